@@ -1,0 +1,268 @@
+//! A person's decisions, written once for the console and the commands.
+//!
+//! `prepare` makes the plan that the operator is shown, and changes nothing. `carry_out` takes the
+//! lock, reads the disk afresh, and refuses if what was shown is no longer so.
+
+mod gate;
+pub mod resume;
+pub mod rollback;
+mod undo;
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+
+use chrono::Utc;
+use git2::Repository;
+
+use crate::board::{self, Project};
+use crate::git::{program, refs};
+use crate::model::*;
+use crate::pages::{Page, Role, brief, span};
+use crate::record::journal::Writer;
+use crate::rules::runs::live_warning;
+use crate::{Error, Result};
+
+/// What loopdeck and the agent CLIs set for the commands that an agent runs.
+const AGENT_MARKS: [&str; 5] = ["LOOPDECK_RUN", "CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI"];
+
+/// The width at which the journal keeps a brief.
+const RECORDED_WIDTH: usize = 100;
+
+/// Only a person opens a gate.
+pub fn require_person() -> Result<()> {
+    if let Some(mark) = AGENT_MARKS.iter().find(|mark| std::env::var_os(mark).is_some()) {
+        return Err(Error::new(format!("only a person decides, and {mark} shows that an agent started this"))
+            .hint("the operator can do it from a terminal of their own"));
+    }
+    match std::io::stdin().is_terminal() {
+        true => Ok(()),
+        false => {
+            Err(Error::new("only a person decides, and this is not a terminal").hint("run it yourself, at a prompt"))
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Request {
+    Approve(Arc<Gate>),
+    Reject(Arc<Gate>),
+    Dismiss(Arc<Gate>),
+    Rollback {
+        run: Arc<Run>,
+        work: Merge,
+        to: rollback::Target,
+    },
+    Resume(Arc<Run>),
+    /// The last decision, or the last on one run.
+    Undo(Option<RunId>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Plan {
+    pub request: Request,
+    pub question: String,
+    pub note: Note,
+    /// Runs whose agents may still be at work.
+    pub warnings: Vec<String>,
+    /// Git may ask for a passphrase.
+    pub needs_terminal: bool,
+    work: Work,
+}
+
+/// Whether the operator is asked to type something, and what.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Note {
+    NotAsked,
+    Optional(&'static str),
+    Required(&'static str),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Work {
+    Approve(Arc<Gate>, Result<Changes>),
+    Close(Arc<Gate>, Act),
+    Rollback(rollback::Preview),
+    Resume(resume::Preview),
+    Undo(Arc<Decision>),
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Done {
+    pub message: String,
+    pub then: Option<resume::Handover>,
+}
+
+impl From<String> for Done {
+    fn from(message: String) -> Self {
+        Self { message, then: None }
+    }
+}
+
+pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Plan> {
+    let (question, note, work) = match &request {
+        Request::Approve(gate) => gate::plan_approval(project, gate)?,
+        Request::Reject(gate) => gate::plan_rejection(gate),
+        Request::Dismiss(gate) => gate::plan_dismissal(gate),
+        Request::Rollback { run, work, to } => rollback::plan(project, board, run, work, to)?,
+        Request::Resume(run) => resume::plan(project, run)?,
+        Request::Undo(run) => undo::plan(project, board, run.as_ref())?,
+    };
+    let commits = matches!(work, Work::Approve(..) | Work::Rollback(_));
+    let needs_terminal = commits && project.location.open().is_ok_and(|repo| program::signs(&repo));
+    let mut plan = Plan { request, question, note, warnings: vec![], needs_terminal, work };
+    plan.warnings = plan.live_warnings(project, board);
+    Ok(plan)
+}
+
+impl Plan {
+    /// The brief or preview. It is what the journal keeps.
+    pub fn page(&self, width: usize) -> Page {
+        let mut page = Page::new(width);
+        for warning in &self.warnings {
+            page.hang([span("! ", Role::Warn)], [span(warning, Role::Warn)]);
+        }
+        page.gap();
+        match &self.work {
+            Work::Approve(gate, changes) => brief::brief(&mut page, gate, Some(changes), Utc::now()),
+            Work::Close(gate, act) => gate::closing_page(&mut page, gate, act),
+            Work::Rollback(preview) => preview.page(&mut page),
+            Work::Resume(preview) => preview.page(&mut page),
+            Work::Undo(decision) => undo::page(&mut page, decision),
+        }
+        page
+    }
+
+    /// For every run that the plan names, or that shares its branch.
+    fn live_warnings(&self, project: &Project, board: &Board) -> Vec<String> {
+        let (named, branch) = match &self.work {
+            Work::Approve(gate, _) | Work::Close(gate, _) => {
+                (Some(gate.runs[0].id()), gate.work().map(|work| &*work.branch))
+            }
+            Work::Rollback(preview) => (None, Some(&*preview.work.branch)),
+            Work::Resume(preview) => (Some(preview.run.id()), preview.run.work_branch.as_deref()),
+            Work::Undo(decision) => (None, decision.moves.as_ref().and(decision.branch.as_deref())),
+        };
+        let is_touched =
+            |run: &&Arc<Run>| Some(run.id()) == named || (branch.is_some() && run.work_branch.as_deref() == branch);
+        let now = Utc::now();
+        board
+            .runs
+            .iter()
+            .filter(|run| run.repo == project.index)
+            .filter(is_touched)
+            .filter_map(|run| live_warning(run, now))
+            .collect()
+    }
+}
+
+pub fn carry_out(project: &Project, plan: &Plan, note: &str) -> Result<Done> {
+    require_person()?;
+    let note = note.trim();
+    if let (Note::Required(prompt), "") = (plan.note, note) {
+        return Err(Error::new(format!("a reason is needed. {prompt}")).hint("give it with -m"));
+    }
+    let repo = project.location.common_dir.as_ref().map(|_| project.location.open()).transpose()?;
+    let was_made = |movement: &RefMove| repo.as_ref().is_some_and(|repo| refs::was_made(repo, movement));
+    let writer = Writer::open(&project.config.state_dir, &project.location, was_made)?;
+    let board = board::read(std::slice::from_ref(project));
+    if plan.live_warnings(project, &board).len() > plan.warnings.len() {
+        return Err(Error::stale("a run has started writing since this was shown"));
+    }
+    let session = Session { project, plan, note, repo, writer, board };
+    match &plan.work {
+        Work::Approve(gate, _) => gate::approve(&session, gate),
+        Work::Close(gate, act) => gate::close(&session, gate, act.clone()),
+        Work::Rollback(preview) => rollback::carry_out(&session, preview),
+        Work::Resume(preview) => resume::carry_out(&session, preview),
+        Work::Undo(decision) => undo::carry_out(&session, decision),
+    }
+}
+
+/// One decision being carried out, under the lock.
+struct Session<'a> {
+    project: &'a Project,
+    plan: &'a Plan,
+    note: &'a str,
+    repo: Option<Repository>,
+    writer: Writer,
+    /// As read after the lock was taken.
+    board: Board,
+}
+
+impl Session<'_> {
+    fn repo(&self) -> Result<&Repository> {
+        self.repo.as_ref().ok_or_else(|| Error::new("this folder is not in a git repository"))
+    }
+
+    fn decision(&self, act: Act, runs: Vec<RunVersion>, work: Option<&Merge>) -> Decision {
+        let account =
+            || std::env::var("USER").unwrap_or_else(|_| format!("user {}", rustix::process::getuid().as_raw()));
+        Decision {
+            id: new_id(),
+            at: Utc::now(),
+            who: program::identity(self.repo.as_ref()).unwrap_or_else(account),
+            why: Some(self.note.to_owned()).filter(|note| !note.is_empty()),
+            act,
+            gate: None,
+            runs,
+            branch: work.map(|work| work.branch.to_string()),
+            commit: work.map(|work| work.tip.clone()),
+            moves: None,
+            brief: self.plan.page(RECORDED_WIDTH).to_string(),
+            undone: false,
+        }
+    }
+
+    fn record(&self, decision: &Decision, act: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.writer
+            .record(decision, act, |movement| self.repo.as_ref().is_some_and(|repo| refs::was_made(repo, movement)))
+    }
+
+    /// The run as it is now, provided that nobody has decided on it since it was shown.
+    fn undecided(&self, shown: &Run) -> Result<&Arc<Run>> {
+        match self.board.runs.iter().find(|run| run.id() == shown.id()) {
+            Some(run) if run.decisions.len() == shown.decisions.len() => Ok(run),
+            Some(_) => Err(Error::stale(format!("another decision was made on {} since this was shown", shown.id()))),
+            None => Err(Error::new(format!("{} is gone", shown.id()))),
+        }
+    }
+}
+
+/// Sorts by time, and is safe in a ref's name.
+fn new_id() -> String {
+    format!("{}-{}", Utc::now().format("%Y%m%d-%H%M%S"), &uuid::Uuid::new_v4().simple().to_string()[..8])
+}
+
+fn version(run: &Run) -> RunVersion {
+    RunVersion {
+        id: run.id().clone(),
+        verdict: run.verdict.as_ref().map(|verdict| verdict.fingerprint),
+        dropped: vec![],
+    }
+}
+
+impl Request {
+    /// The same request about things as they are now, after a plan has gone stale.
+    pub fn renewed(&self, board: &Board) -> Option<Self> {
+        let gate = |shown: &Gate| {
+            board
+                .gates
+                .iter()
+                .find(|gate| (gate.repo, gate.kind(), gate.name()) == (shown.repo, shown.kind(), shown.name()))
+                .cloned()
+        };
+        let run = |shown: &Run| board.runs.iter().find(|run| (run.repo, run.id()) == (shown.repo, shown.id())).cloned();
+        Some(match self {
+            Self::Approve(shown) => Self::Approve(gate(shown)?),
+            Self::Reject(shown) => Self::Reject(gate(shown)?),
+            Self::Dismiss(shown) => Self::Dismiss(gate(shown)?),
+            Self::Resume(shown) => Self::Resume(run(shown)?),
+            Self::Rollback { run: shown, work, to } => {
+                let run = run(shown)?;
+                Self::Rollback { work: run.work.clone().filter(|now| now.branch == work.branch)?, run, to: to.clone() }
+            }
+            // The last decision is now another, which the operator did not ask to undo.
+            Self::Undo(_) => return None,
+        })
+    }
+}

@@ -1,0 +1,367 @@
+//! One run may lie in several checkouts and on several branches. This picks the newest copy, and
+//! works out which branches the run vouches for.
+
+use std::cell::LazyCell;
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use chrono::TimeDelta;
+use git2::{Oid, Repository};
+
+use super::Project;
+use super::checkout::{Checkout, Ledgers};
+use super::survey::{Held, Stored, Survey};
+use crate::config::StateDirs;
+use crate::git::history::StoredFolder;
+use crate::model::*;
+use crate::rules::{ownership, runs};
+use crate::sources::files::{Committed, Disk, Store};
+use crate::sources::loop_file::{self, LoopReader, Loops};
+use crate::sources::loopstate::{Patience, RunFolder};
+
+/// Git writes a folder's files out within this long of each other.
+const CHECKOUT_SPAN: TimeDelta = TimeDelta::seconds(2);
+
+/// Opened by a thread only if it needs to read from git.
+pub type LazyRepo<'a> = LazyCell<Option<Repository>, Box<dyn FnOnce() -> Option<Repository> + 'a>>;
+
+/// What every run of a repository is judged against.
+pub struct Context<'a> {
+    pub project: &'a Project,
+    pub dirs: &'a StateDirs,
+    pub survey: &'a Survey,
+    pub checkouts: &'a HashMap<Arc<Path>, Checkout>,
+    pub loops: &'a Loops,
+    pub around: &'a Mutex<Around>,
+    pub decisions: &'a HashMap<RunId, Vec<Arc<Decision>>>,
+    pub patience: Patience,
+}
+
+/// The ledgers and loop files of branches and other worktrees, read when a run there needs them.
+#[derive(Default)]
+pub struct Around {
+    pub ledgers: HashMap<ObjectId, Ledgers>,
+    pub loops: HashMap<Place, Loops>,
+    pub reader: LoopReader,
+}
+
+struct OnDisk {
+    root: Arc<Path>,
+    path: PathBuf,
+    folder: RunFolder,
+    /// The committed tree that it was compared with, and its newest file that differs.
+    compared: Option<(Oid, Option<Time>)>,
+}
+
+/// Everything known of one run id.
+#[derive(Default)]
+pub struct Slot {
+    on_disk: Vec<OnDisk>,
+    in_git: Vec<(StoredFolder, Option<Arc<Account>>)>,
+    pub run: Option<Arc<Run>>,
+    /// For a branch whose own copy is not the newest: its gate must show what it would merge.
+    pub on_branch: Vec<(Arc<str>, Arc<Run>)>,
+    /// The existing branch that the run names.
+    pub named: Option<Arc<str>>,
+}
+
+#[derive(Clone)]
+struct Copy<'a> {
+    lies: Lies<'a>,
+    time: Time,
+    /// The committed tree, where the copy is nothing but that.
+    tree: Option<Oid>,
+    /// It is new work, not something inherited. That settles a tie in time.
+    is_new: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Lies<'a> {
+    OnDisk { at: usize, is_tracked: bool },
+    InGit(&'a Held),
+}
+
+fn newest<'c, 'a>(copies: impl Iterator<Item = &'c Copy<'a>>) -> Option<&'c Copy<'a>> {
+    // Of equals the first stands: the disk, then the base.
+    copies.min_by_key(|copy| std::cmp::Reverse((copy.time, copy.is_new)))
+}
+
+impl Slot {
+    pub fn is_empty(&self) -> bool {
+        self.on_disk.is_empty() && self.run.is_none()
+    }
+
+    pub fn is_in_doubt(&self) -> bool {
+        self.on_disk.iter().any(|copy| copy.folder.is_in_doubt())
+    }
+
+    pub fn folders(&self) -> impl Iterator<Item = (&Arc<Path>, &Path)> {
+        self.on_disk.iter().map(|copy| (&copy.root, copy.path.as_path()))
+    }
+
+    /// Reads one folder on disk again. Returns whether it changed.
+    pub fn look(&mut self, id: &RunId, root: &Arc<Path>, path: &Path, context: &Context) -> bool {
+        let known = self.on_disk.iter().position(|copy| copy.root == *root && copy.path == path);
+        let exists = context.checkouts.contains_key(root)
+            && context.dirs.hold(path)
+            && root.join(path).symlink_metadata().is_ok_and(|meta| meta.is_dir());
+        if !exists {
+            return known.map(|at| self.on_disk.remove(at)).is_some();
+        }
+        let at = known.unwrap_or_else(|| {
+            self.on_disk.reserve_exact(1);
+            self.on_disk.push(OnDisk {
+                root: root.clone(),
+                path: path.into(),
+                folder: RunFolder::default(),
+                compared: None,
+            });
+            self.on_disk.len() - 1
+        });
+        let copy = &mut self.on_disk[at];
+        let own_id = crate::sources::loopstate::run_id(path);
+        let changed = copy.folder.refresh(&Disk(root), own_id.as_ref().unwrap_or(id), path, context.patience);
+        copy.compared = copy.compared.filter(|_| !changed);
+        changed
+    }
+
+    pub fn assess(&mut self, id: &RunId, context: &Context, repo: &LazyRepo) {
+        let held = context.survey.holdings.copies.get(id).map_or(&[][..], Vec::as_slice);
+        self.in_git.retain(|(folder, _)| held.iter().any(|copy| copy.stored.folder == *folder));
+        let copies = self.copies(id, held, context, repo);
+        (self.run, self.on_branch, self.named) = (None, vec![], None);
+        let Some(best) = newest(copies.iter()) else { return };
+        let Some(account) = self.account(best, context, repo) else { return };
+        self.named = self.named_branch(&account, best, context);
+        let ties = self.ties(&account, best, held, context, repo);
+        for owner in &ties.owners {
+            let own_tree =
+                held.iter().find(|copy| copy.is_own && copy.branch == *owner).map(|copy| copy.stored.folder.tree);
+            let is_there = |copy: &&Copy| match copy.lies {
+                _ if copy.tree.is_some() && copy.tree == own_tree => true,
+                Lies::OnDisk { at, .. } => {
+                    checked_out(&self.on_disk[at].root, context).is_some_and(|(branch, _)| branch == owner)
+                }
+                Lies::InGit(_) => false,
+            };
+            let there = newest(copies.iter().filter(is_there))
+                .filter(|there| own_tree.is_some() && !std::ptr::eq(*there, best));
+            if let Some((there, account)) = there.and_then(|there| Some((there, self.account(there, context, repo)?))) {
+                let ties = Ties { work_branch: Some(owner.clone()), work: context.survey.merge(owner), ..ties.clone() };
+                self.on_branch.push((owner.clone(), self.run_of(account, there, ties, context, repo)));
+            }
+        }
+        self.run = Some(self.run_of(account, best, ties, context, repo));
+    }
+
+    fn copies<'a>(&mut self, id: &RunId, held: &'a [Held], context: &Context, repo: &LazyRepo) -> Vec<Copy<'a>> {
+        let (mut copies, mut superseded) = (Vec::new(), Vec::new());
+        let several = self.on_disk.len() > 1;
+        for (at, copy) in self.on_disk.iter_mut().enumerate().filter(|(_, copy)| copy.folder.account.is_some()) {
+            let head = context.survey.holdings.heads.get(&copy.root).and_then(|listing| listing.get(id));
+            let head = head.filter(|stored| stored.folder.path.as_os_str() == copy.path.as_os_str());
+            let lies = Lies::OnDisk { at, is_tracked: head.is_some() };
+            let Some(head) = head else {
+                let made = || Some(copy.root.join(&copy.path).metadata().ok()?.modified().ok()?.into());
+                let time = copy.folder.written().map(|(_, last)| last).or_else(made).unwrap_or_default();
+                copies.push(Copy { lies, time, tree: None, is_new: true });
+                continue;
+            };
+            let tree = head.folder.tree;
+            superseded.push(tree);
+            let contested = several || held.iter().any(|other| other.stored.folder.tree != tree);
+            copies.push(match copy.edited_at(head, contested, repo) {
+                Some(time) => Copy { lies, time, tree: None, is_new: true },
+                None => {
+                    let is_new = held.iter().any(|other| other.is_own && other.stored.folder.tree == tree);
+                    Copy { lies, time: head.committed_at, tree: Some(tree), is_new }
+                }
+            });
+        }
+        let others = held.iter().filter(|copy| !superseded.contains(&copy.stored.folder.tree));
+        copies.extend(others.map(|copy| Copy {
+            lies: Lies::InGit(copy),
+            time: copy.stored.committed_at,
+            tree: Some(copy.stored.folder.tree),
+            is_new: copy.is_own,
+        }));
+        copies
+    }
+
+    fn account(&mut self, copy: &Copy, context: &Context, repo: &LazyRepo) -> Option<Arc<Account>> {
+        let stored = match copy.lies {
+            Lies::OnDisk { at, .. } => return self.on_disk[at].folder.account.clone(),
+            Lies::InGit(held) => &held.stored.folder,
+        };
+        if let Some((_, account)) = self.in_git.iter().find(|(known, _)| known == stored) {
+            return account.clone();
+        }
+        let store = Committed::folder(repo.as_ref()?, &stored.path, stored.tree).ok()?;
+        let mut folder = RunFolder::default();
+        folder.refresh(&store, &crate::sources::loopstate::run_id(&stored.path)?, &stored.path, context.patience);
+        self.in_git.push((stored.clone(), folder.account.clone()));
+        folder.account
+    }
+
+    fn named_branch(&self, account: &Account, best: &Copy, context: &Context) -> Option<Arc<str>> {
+        let names = &context.survey.holdings.names;
+        match (account.branch.as_deref(), best.lies) {
+            (Some(name), _) => {
+                let bare = name.strip_prefix("refs/heads/").or_else(|| name.strip_prefix("origin/"));
+                names.get(name).or_else(|| names.get(bare?)).cloned()
+            }
+            (None, Lies::OnDisk { at, is_tracked: false }) => {
+                let (branch, is_linked) = checked_out(&self.on_disk[at].root, context)?;
+                ownership::belongs_to_checkout(account.id.loop_id(), branch, is_linked).then(|| branch.clone())
+            }
+            (None, _) => None,
+        }
+    }
+
+    fn ties(&self, account: &Account, best: &Copy, held: &[Held], context: &Context, repo: &LazyRepo) -> Ties {
+        let survey = context.survey;
+        let is_base = |name: &Arc<str>| survey.holdings.base.as_ref().is_some_and(|base| base.name == *name);
+        let standing = |name: &Arc<str>| survey.branches.get(name)?.standing.as_deref();
+        let mut vouched: Vec<_> = held.iter().filter(|copy| copy.is_own).map(|copy| copy.branch.clone()).collect();
+        let named = self.named.as_ref().filter(|name| !is_base(name));
+        let mut is_spent = false;
+        if let Some(name) = named {
+            let is_own = vouched.contains(name);
+            is_spent = !is_own
+                && match standing(name) {
+                    Some(standing) => {
+                        let inherited = || {
+                            let shared = crate::git::commit(repo.as_ref()?, &standing.shared).ok()?;
+                            Some(shared.tree().ok()?.get_path(&account.folder).is_ok())
+                        };
+                        let first_written = match best.lies {
+                            Lies::OnDisk { at, .. } if best.tree.is_none() => {
+                                self.on_disk[at].folder.written().map(|(first, _)| first)
+                            }
+                            _ => None,
+                        };
+                        let matters = standing.resumed_at.is_some() && best.tree.is_some();
+                        standing.has_outlived(first_written.unwrap_or(best.time), best.time)
+                            || (matters && inherited() == Some(true))
+                    }
+                    // Until git has been asked about the branch, the run raises nothing.
+                    None => !survey.branches.contains_key(name),
+                };
+            vouched.retain(|other| other != name);
+            vouched.splice(..0, (!is_spent).then(|| name.clone()));
+        }
+        let owners: Vec<_> =
+            vouched.iter().filter(|name| standing(name).is_some_and(|own| own.holds_work)).cloned().collect();
+        let ran_on_base = self.named.as_ref().is_some_and(is_base) && held.iter().any(|copy| copy.is_base);
+        let is_inherited =
+            best.tree.is_some() && !held.is_empty() && !held.iter().any(|copy| copy.is_own) && !ran_on_base;
+        let work_branch = owners.first().or(vouched.first()).or(named).cloned();
+        let has_commits = |name| vouched.contains(name) && standing(name).is_some_and(|own| own.resumed_at.is_some());
+        Ties {
+            is_history: owners.is_empty() && (is_inherited || (is_spent && vouched.is_empty())),
+            work: work_branch.as_ref().filter(|name| has_commits(name)).and_then(|name| survey.merge(name)),
+            work_branch,
+            owners,
+        }
+    }
+
+    fn run_of(&self, account: Arc<Account>, copy: &Copy, ties: Ties, context: &Context, repo: &LazyRepo) -> Arc<Run> {
+        let place = match copy.lies {
+            Lies::OnDisk { at, .. } => Place::Checkout(self.on_disk[at].root.clone()),
+            Lies::InGit(held) => Place::Branch { name: held.branch.clone(), commit: held.tip.clone() },
+        };
+        let ledger_row = context.ledger_row(&account.id, &place, repo);
+        let setting = runs::Setting {
+            repo: context.project.index,
+            ledger_row: ledger_row.as_ref(),
+            definition: context.definition(&account.id, &place, repo),
+            place,
+            changed_at: copy.time,
+            owners: ties.owners,
+            work_branch: ties.work_branch,
+            is_history: ties.is_history,
+            work: ties.work,
+            decisions: context.decisions.get(&account.id).cloned().unwrap_or_default(),
+            now: context.patience.now,
+            quiet_after: context.project.config.settings.quiet_after(),
+        };
+        Arc::new(runs::assess(account, setting))
+    }
+}
+
+#[derive(Clone)]
+struct Ties {
+    owners: Vec<Arc<str>>,
+    work_branch: Option<Arc<str>>,
+    is_history: bool,
+    work: Option<Merge>,
+}
+
+/// The branch of the worktree at `root`, and whether that is a linked one.
+fn checked_out<'a>(root: &Arc<Path>, context: &'a Context) -> Option<(&'a Arc<str>, bool)> {
+    let worktree = context.survey.holdings.worktrees.iter().find(|worktree| worktree.path == *root)?;
+    Some((worktree.branch.as_ref()?, worktree.is_linked))
+}
+
+impl OnDisk {
+    /// When the newest file that differs from the commit was written. A clone gives every file a
+    /// new time, so a time counts only for content that git does not have. Comparing means hashing,
+    /// which is spared for an ended run whose files were all written at once.
+    fn edited_at(&mut self, head: &Stored, contested: bool, repo: &LazyRepo) -> Option<Time> {
+        let (first, last) = self.folder.written()?;
+        let has_ended = self.folder.account.as_ref().is_some_and(|account| account.verdict.is_some());
+        if last <= head.committed_at || (has_ended && !contested && last - first < CHECKOUT_SPAN) {
+            return None;
+        }
+        if let Some((_, known)) = self.compared.filter(|(tree, _)| *tree == head.folder.tree) {
+            return known;
+        }
+        let committed = Committed::folder(repo.as_ref()?, &self.path, head.folder.tree).ok()?;
+        let differs = |path: &Path| !Disk(&self.root).read(path).is_ok_and(|content| committed.holds(path, &content));
+        let later = self.folder.times().filter(|(path, time)| *time > head.committed_at && differs(path));
+        let edited_at = later.map(|(_, time)| time).max();
+        self.compared = Some((head.folder.tree, edited_at));
+        edited_at
+    }
+}
+
+impl Context<'_> {
+    /// From the ledger beside that copy of the run.
+    fn ledger_row(&self, id: &RunId, place: &Place, repo: &LazyRepo) -> Option<LedgerRow> {
+        let commit = match place {
+            Place::Checkout(root) => return self.checkouts.get(root)?.ledgers.ledger.rows.get(id).cloned(),
+            Place::Branch { commit, .. } => commit,
+        };
+        let mut around = self.around.lock().ok()?;
+        let ledgers = around.ledgers.entry(commit.clone()).or_insert_with(|| {
+            let mut ledgers = Ledgers::default();
+            let store = repo.as_ref().and_then(|repo| Committed::new(repo, commit).ok());
+            store.and_then(|store| ledgers.refresh(&store, self.dirs));
+            ledgers
+        });
+        ledgers.ledger.rows.get(id).cloned()
+    }
+
+    /// The operator's own copy of a loop comes first, so a branch cannot lower its own threshold.
+    fn definition(&self, id: &RunId, place: &Place, repo: &LazyRepo) -> Option<Arc<LoopDef>> {
+        let key = id.loop_id().to_ascii_uppercase();
+        if let Some(definition) = self.loops.get(&key) {
+            return Some(definition.clone());
+        }
+        let Around { loops, reader, .. } = &mut *self.around.lock().ok()?;
+        let found = loops.entry(place.clone()).or_insert_with(|| {
+            let mut found = Loops::new();
+            match place {
+                Place::Checkout(root) => reader.find(&Disk(root), root, &loop_file::FOLDERS, &mut found),
+                Place::Branch { commit, .. } => {
+                    if let Some(store) = repo.as_ref().and_then(|repo| Committed::new(repo, commit).ok()) {
+                        reader.find(&store, Path::new(""), &loop_file::FOLDERS, &mut found);
+                    }
+                }
+            }
+            found
+        });
+        found.get(&key).cloned()
+    }
+}

@@ -1,0 +1,108 @@
+//! Claims and facts in, the runs and gates on show out. Looking changes nothing: no code under
+//! this module writes, takes a lock or starts a program.
+
+mod checkout;
+mod copies;
+mod reader;
+mod survey;
+pub mod watch;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::TimeDelta;
+
+use crate::Result;
+use crate::config::{Config, RepoSettings, StateDirs};
+use crate::git::{self, Location};
+use crate::model::*;
+use crate::sources::files::{Committed, Disk, SPECIAL, Store};
+use reader::RepoReader;
+use survey::Surveyor;
+
+/// One repository, or one folder outside git, and the user's settings.
+#[derive(Debug, Clone)]
+pub struct Project {
+    pub index: RepoIndex,
+    pub location: Location,
+    pub config: Arc<Config>,
+}
+
+impl Project {
+    pub fn open(index: RepoIndex, dir: &Path, config: Arc<Config>) -> Result<Self> {
+        let holds_runs = |folder: &Path| StateDirs::default().iter().any(|state| folder.join(state).is_dir());
+        Ok(Self { index, location: Location::find(dir, holds_runs)?, config })
+    }
+
+    /// The repository's settings, with the user's where it has none.
+    pub fn settings(&self) -> Result<RepoSettings> {
+        let own = RepoSettings::read(&self.location.root)?;
+        Ok(RepoSettings { base: own.base.or_else(|| self.config.settings.base.clone()), ..own })
+    }
+
+    /// One of a run's files, from wherever that copy of the run lies.
+    pub fn text(&self, place: &Place, path: &Path) -> Result<String> {
+        let text = match place {
+            Place::Checkout(root) if Disk(root).is_linked(path) => Err(std::io::Error::other(SPECIAL)),
+            Place::Checkout(root) => Disk(root).text(path),
+            Place::Branch { commit, .. } => Committed::new(&self.location.open()?, commit)?.text(path),
+        };
+        crate::error::AtPath::at(text, path)
+    }
+
+    pub fn changes(&self, merge: &Merge) -> Result<Changes> {
+        git::diff::changes(&self.location.open()?, &self.settings()?.state_dirs, merge)
+    }
+}
+
+/// Reads everything once.
+pub fn read(projects: &[Project]) -> Board {
+    // A command cannot wait long to see whether a half-written file gets finished.
+    const GRACE: TimeDelta = TimeDelta::milliseconds(150);
+    let read = |project: &Project| {
+        let (mut reader, mut surveyor) = (RepoReader::new(project.clone(), GRACE), Surveyor::default());
+        loop {
+            while let Some(ask) = reader.next_ask() {
+                reader.take_survey(surveyor.survey(&project.location, &ask));
+            }
+            reader.advance(None);
+            if reader.is_in_doubt() {
+                std::thread::sleep(Duration::from_millis(50));
+                reader.expire();
+            } else if reader.is_settled() {
+                return reader;
+            }
+        }
+    };
+    let readers: Vec<_> = projects.iter().map(read).collect();
+    let board = assemble(&readers);
+    // Freeing ten thousand runs' readings takes a while, and nobody needs to wait for it.
+    std::thread::spawn(move || drop(readers));
+    board
+}
+
+fn assemble(readers: &[RepoReader]) -> Board {
+    let mut board = Board { complete: true, ..Board::default() };
+    readers.iter().for_each(|reader| reader.add_to(&mut board));
+    // By start, not by last change, so that rows stay put while agents write.
+    let group = |run: &Run| run.state.min(RunState::Quiet);
+    let mut keyed: Vec<_> = board
+        .runs
+        .drain(..)
+        .map(|run| (group(&run), std::cmp::Reverse(run.account.started.unwrap_or(run.changed_at)), run))
+        .collect();
+    keyed.sort_by_key(|(group, started, _)| (*group, *started));
+    board.runs.extend(keyed.into_iter().map(|(_, _, run)| run));
+    board.gates.sort_by(|a, b| b.raised_at.cmp(&a.raised_at).then_with(|| a.id.cmp(&b.id)));
+    board.problems.sort();
+    board.problems.dedup();
+    board
+}
+
+/// The tips that the operator has rolled branches back from. A remote may still hold them.
+pub fn rolled_back_tips(decisions: &[Arc<Decision>]) -> Vec<ObjectId> {
+    let rollbacks =
+        decisions.iter().filter(|decision| !decision.undone && matches!(decision.act, Act::Rollback { .. }));
+    rollbacks.filter_map(|decision| decision.commit.clone()).collect()
+}

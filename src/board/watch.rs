@@ -1,0 +1,231 @@
+//! Keeps the board current. File events say where to look again, and one slow rescan covers
+//! whatever they miss: an exhausted watch limit, or a mount that sends none.
+
+use std::collections::HashMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::time::{Duration, Instant};
+
+use chrono::TimeDelta;
+use notify::event::{CreateKind, ModifyKind};
+use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+
+use super::reader::RepoReader;
+use super::survey::{Ask, Survey, Surveyor};
+use super::{Project, assemble};
+use crate::git::Location;
+use crate::model::{Board, Problem};
+
+/// How long a file may stay half written before that is reported.
+const GRACE: TimeDelta = TimeDelta::seconds(2);
+const DOUBT_POLL: Duration = Duration::from_millis(250);
+/// The first reading shows what it has after the first of these, and then after each of the second.
+const FIRST_SLICE: Duration = Duration::from_millis(8);
+const SLICE: Duration = Duration::from_millis(80);
+/// Rescans are spaced out until they take no more than this part of the time.
+const RESCAN_SHARE: u32 = 200;
+
+enum Input {
+    Event(notify::Result<Event>),
+    Surveyed(usize, Survey),
+    Rescan,
+    Stop,
+}
+
+/// Watching stops when this is dropped.
+pub struct Watch(Sender<Input>);
+
+impl Watch {
+    /// Calls `show` with each new board, from another thread.
+    pub fn start(projects: Vec<Project>, show: impl Fn(Board) + Send + 'static) -> Self {
+        let (inputs, inbox) = mpsc::channel();
+        let sender = inputs.clone();
+        std::thread::spawn(move || keep_current(projects, &sender, &inbox, &show));
+        Self(inputs)
+    }
+
+    pub fn rescan(&self) {
+        let _ = self.0.send(Input::Rescan);
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        let _ = self.0.send(Input::Stop);
+    }
+}
+
+/// Git is asked on a thread of its own, so a long search never delays a file's way to the screen.
+fn start_surveyor(answers: Sender<Input>) -> Sender<(usize, Location, Ask)> {
+    let (asks, inbox) = mpsc::channel::<(usize, Location, Ask)>();
+    std::thread::spawn(move || {
+        let mut surveyors: HashMap<usize, Surveyor> = HashMap::new();
+        for (at, location, ask) in inbox {
+            let _ = answers.send(Input::Surveyed(at, surveyors.entry(at).or_default().survey(&location, &ask)));
+        }
+    });
+    asks
+}
+
+fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver<Input>, show: &dyn Fn(Board)) {
+    let Some(seconds) = projects.first().map(|project| project.config.settings.rescan_seconds.get()) else { return };
+    let interval = Duration::from_secs(seconds.into());
+    let asks = start_surveyor(inputs.clone());
+    let ask_git = |readers: &mut [RepoReader]| {
+        for (at, reader) in readers.iter_mut().enumerate() {
+            if let Some(ask) = reader.next_ask() {
+                let _ = asks.send((at, reader.project.location.clone(), ask));
+            }
+        }
+    };
+    let started = Instant::now();
+    let mut readers: Vec<_> = projects.into_iter().map(|project| RepoReader::new(project, GRACE)).collect();
+    let mut watches: Option<Watches> = None;
+    let (mut pause, mut next_rescan, mut is_rescan) = (started + FIRST_SLICE, started + interval, false);
+    loop {
+        let began = Instant::now();
+        // Before reading, so that nothing falls between a reading and its watch.
+        let mut changed = watches.as_mut().is_some_and(|watches| watches.sync(&mut readers));
+        ask_git(&mut readers);
+        for reader in &mut readers {
+            reader.advance(Some(pause));
+            changed |= reader.take_changed();
+        }
+        ask_git(&mut readers);
+        if changed {
+            let mut board = assemble(&readers);
+            let trouble = watches.as_ref().and_then(|watches| watches.trouble.as_ref());
+            let remedy = |(path, cause): &(PathBuf, String)| {
+                Problem::new(path, format!("not watched, so changes show within {seconds} s: {cause}"))
+            };
+            board.problems.extend(trouble.map(remedy));
+            // Setting watches is slow on a large tree, and the first picture need not wait for it.
+            if board.complete && watches.is_none() {
+                watches = Some(Watches::new(inputs.clone()));
+            }
+            show(board);
+        }
+        if is_rescan {
+            next_rescan = Instant::now() + interval.max(began.elapsed() * RESCAN_SHARE);
+        }
+        let unwatched = watches.as_ref().is_some_and(|watches| watches.is_behind(&readers));
+        let wait = match next_rescan.saturating_duration_since(Instant::now()) {
+            _ if unwatched || readers.iter().any(RepoReader::has_work) => Duration::ZERO,
+            wait if readers.iter().any(RepoReader::is_in_doubt) => wait.min(DOUBT_POLL),
+            wait => wait,
+        };
+        let first = inbox.recv_timeout(wait);
+        is_rescan = Instant::now() >= next_rescan;
+        if is_rescan || (matches!(first, Err(RecvTimeoutError::Timeout)) && !wait.is_zero()) {
+            readers.iter_mut().for_each(RepoReader::expire);
+        }
+        let mut look_everywhere = is_rescan;
+        for input in first.into_iter().chain(inbox.try_iter().take(10_000)) {
+            match (input, &mut watches) {
+                (Input::Stop, _) => return,
+                (Input::Surveyed(at, survey), _) => readers[at].take_survey(survey),
+                (Input::Event(Ok(event)), Some(watches)) if !event.need_rescan() => watches.take(&event, &mut readers),
+                (Input::Event(Ok(_overflow)), Some(watches)) => {
+                    watches.forget_all();
+                    look_everywhere = true;
+                }
+                (Input::Event(Err(error)), Some(watches)) => {
+                    watches.fail(error.paths.first().cloned().unwrap_or_default(), &error);
+                    look_everywhere = true;
+                }
+                (Input::Rescan | Input::Event(_), _) => look_everywhere = true,
+            }
+        }
+        if look_everywhere {
+            readers.iter_mut().for_each(RepoReader::mark_all);
+        }
+        pause = Instant::now() + SLICE;
+    }
+}
+
+struct Watches {
+    watcher: notify::Result<RecommendedWatcher>,
+    /// Each wanted folder, with the inode that it had when watched, or `None` while it is absent.
+    folders: HashMap<PathBuf, Option<u64>>,
+    has_new_folder: bool,
+    trouble: Option<(PathBuf, String)>,
+}
+
+impl Watches {
+    fn new(inputs: Sender<Input>) -> Self {
+        // Without the mask, our own reads would be events.
+        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
+        let watcher = RecommendedWatcher::new(move |event| drop(inputs.send(Input::Event(event))), config);
+        Self { watcher, folders: HashMap::new(), has_new_folder: false, trouble: None }
+    }
+
+    fn fail(&mut self, path: PathBuf, error: &notify::Error) {
+        let cause = match &error.kind {
+            notify::ErrorKind::MaxFilesWatch => "the system's limit is reached (fs.inotify.max_user_watches)".into(),
+            notify::ErrorKind::Io(error) if error.kind() != std::io::ErrorKind::NotFound => error.to_string(),
+            notify::ErrorKind::Generic(cause) => cause.clone(),
+            // The folder went away again, and its return will be an event.
+            _ => return,
+        };
+        self.trouble.get_or_insert((path, cause));
+    }
+
+    fn take(&mut self, event: &Event, readers: &mut [RepoReader]) {
+        let moves = matches!(event.kind, EventKind::Modify(ModifyKind::Name(_)));
+        self.has_new_folder |= moves || event.kind == EventKind::Create(CreateKind::Folder);
+        for path in &event.paths {
+            // A folder that is removed and made again may get the same inode, but not its watch.
+            if moves || event.kind.is_remove() {
+                self.forget(path);
+            }
+            readers.iter_mut().for_each(|reader| reader.mark(path));
+        }
+    }
+
+    fn forget(&mut self, path: &Path) {
+        if let (Some(Some(_)), Ok(watcher)) = (self.folders.remove(path), &mut self.watcher) {
+            let _ = watcher.unwatch(path);
+        }
+    }
+
+    /// After an overflow, folders made meanwhile have no watch.
+    fn forget_all(&mut self) {
+        self.folders.keys().cloned().collect::<Vec<_>>().iter().for_each(|path| self.forget(path));
+    }
+
+    fn is_behind(&self, readers: &[RepoReader]) -> bool {
+        readers.iter().flat_map(RepoReader::watch_list).any(|(path, _)| !self.folders.contains_key(&path))
+    }
+
+    /// Watches what the readers want now. Returns whether that ran into trouble.
+    fn sync(&mut self, readers: &mut [RepoReader]) -> bool {
+        let was_troubled = self.trouble.is_some();
+        let wanted: HashMap<_, _> = readers.iter().flat_map(RepoReader::watch_list).collect();
+        let inode = |path: &Path| path.symlink_metadata().ok().filter(|meta| meta.is_dir()).map(|meta| meta.ino());
+        let outdated =
+            self.folders.iter().filter(|(path, known)| !wanted.contains_key(*path) || **known != inode(path));
+        outdated.map(|(path, _)| path.clone()).collect::<Vec<_>>().iter().for_each(|path| self.forget(path));
+        for (path, recursive) in wanted {
+            if self.folders.contains_key(&path) {
+                continue;
+            }
+            let inode = inode(&path);
+            self.folders.insert(path.clone(), inode);
+            if inode.is_some() {
+                let mode = if recursive { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
+                let watched = match &mut self.watcher {
+                    Ok(watcher) => watcher.watch(&path, mode),
+                    Err(error) => Err(notify::Error::generic(&error.to_string())),
+                };
+                watched.unwrap_or_else(|error| self.fail(path.clone(), &error));
+            }
+            readers.iter_mut().for_each(|reader| reader.mark(&path));
+        }
+        // notify reports a new folder before it watches it. Its answer to any request comes after.
+        if let (true, Ok(watcher)) = (std::mem::take(&mut self.has_new_folder), &mut self.watcher) {
+            let _ = watcher.configure(notify::Config::default());
+        }
+        was_troubled != self.trouble.is_some()
+    }
+}

@@ -1,0 +1,122 @@
+//! `approve`, `reject`, `dismiss`, `rollback`, `undo` and `resume`: show the plan, ask, carry it out.
+
+use std::io::{BufRead, IsTerminal, Write};
+
+use crossterm::clipboard::CopyToClipboard;
+use rustix::termios::{QueueSelector, tcflush};
+
+use super::lookup;
+use crate::actions::resume::Handover;
+use crate::actions::rollback::{self, Target};
+use crate::actions::{self, Done, Note, Plan, Request};
+use crate::board::{self, Project};
+use crate::model::{Board, RepoIndex, RunState};
+use crate::pages::text::clean;
+use crate::{Error, Result, process};
+
+/// A request as typed, with names not yet looked up.
+pub enum Ask {
+    Approve(String),
+    Reject(String),
+    Dismiss(String),
+    Rollback(String, Target),
+    Undo(Option<String>),
+    Resume(String),
+}
+
+impl Ask {
+    fn resolve(self, board: &Board) -> Result<(RepoIndex, Request)> {
+        let on_gate = |name: &str, request: fn(_) -> Request| {
+            lookup::gate(board, name).map(|gate| (gate.repo, request(gate.clone())))
+        };
+        match self {
+            Self::Approve(name) => on_gate(&name, Request::Approve),
+            Self::Reject(name) => on_gate(&name, Request::Reject),
+            Self::Dismiss(name) => on_gate(&name, Request::Dismiss),
+            Self::Rollback(name, to) => {
+                let run = lookup::run(board, &name)?.clone();
+                let work = run.work.clone().ok_or_else(|| rollback::refusal(&run))?;
+                Ok((run.repo, Request::Rollback { run, work, to }))
+            }
+            Self::Resume(name) => lookup::run(board, &name).map(|run| (run.repo, Request::Resume(run.clone()))),
+            Self::Undo(Some(name)) => {
+                lookup::run(board, &name).map(|run| (run.repo, Request::Undo(Some(run.id().clone()))))
+            }
+            Self::Undo(None) => Ok((board.last_decided(), Request::Undo(None))),
+        }
+    }
+}
+
+pub fn run(projects: &[Project], ask: Ask, note: String) -> Result<()> {
+    actions::require_person()?;
+    let board = board::read(projects);
+    let (repo, request) = ask.resolve(&board)?;
+    let project = &projects[repo.0];
+    let plan = actions::prepare(project, &board, request)?;
+    let note = if needs_asking(&plan) { confirm(&plan, note)? } else { note };
+    match actions::carry_out(project, &plan, &note) {
+        Ok(done) => finish(done),
+        Err(error) if error.stale => {
+            let board = board::read(projects);
+            if let Some(afresh) =
+                plan.request.renewed(&board).and_then(|request| actions::prepare(project, &board, request).ok())
+            {
+                eprint!("\n{}\n", afresh.page(super::width()));
+            }
+            Err(error.hint("nothing was changed; look at it as it is now, then run the command again"))
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Closing a gate is typed out in full and can be undone, so it asks only after a warning.
+fn needs_asking(plan: &Plan) -> bool {
+    let is_grave = match &plan.request {
+        Request::Reject(_) | Request::Dismiss(_) => false,
+        Request::Resume(run) => run.state == RunState::Waiting,
+        Request::Approve(_) | Request::Rollback { .. } | Request::Undo(_) => true,
+    };
+    is_grave || !plan.warnings.is_empty()
+}
+
+/// Returns the note, which is asked for here if it is needed and was not given.
+fn confirm(plan: &Plan, mut note: String) -> Result<String> {
+    if !std::io::stderr().is_terminal() {
+        return Err(Error::new("the brief cannot be shown, since standard error is not the terminal")
+            .hint("run it without redirection"));
+    }
+    eprintln!("{}", plan.page(super::width()));
+    // What was typed before the brief appeared is no answer to it.
+    tcflush(std::io::stdin(), QueueSelector::IFlush).map_err(std::io::Error::from)?;
+    let declined = || Error::new("nothing was changed");
+    if let (Note::Required(prompt), "") = (plan.note, note.trim()) {
+        note = Some(answer(prompt)?)
+            .filter(|note| !note.is_empty())
+            .ok_or_else(|| declined().hint("a reason is needed"))?;
+    }
+    let reply = answer(&format!("{} [y/N]", clean(&plan.question)))?;
+    if matches!(&*reply.to_lowercase(), "y" | "yes") { Ok(note) } else { Err(declined()) }
+}
+
+fn answer(question: &str) -> Result<String> {
+    eprint!("{question} ");
+    let mut line = String::new();
+    std::io::stdin().lock().read_line(&mut line)?;
+    Ok(line.trim().to_owned())
+}
+
+fn finish(done: Done) -> Result<()> {
+    let mut out = std::io::stdout();
+    if let Some(Handover::Prompt(prompt)) = &done.then {
+        writeln!(out, "\n{prompt}")?;
+        if std::io::stderr().is_terminal() {
+            crossterm::execute!(std::io::stderr(), CopyToClipboard::to_clipboard_from(prompt))?;
+        }
+    }
+    writeln!(out, "{}", clean(&done.message))?;
+    if let Some(Handover::Start(launch)) = done.then {
+        use std::os::unix::process::CommandExt;
+        return Err(process::cannot_start("the agent", &launch.command().exec()));
+    }
+    Ok(())
+}

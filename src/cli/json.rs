@@ -1,0 +1,213 @@
+//! The shapes of `--json`. They are an interface: see docs/commands.md.
+
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use crate::Result;
+use crate::model::*;
+use crate::pages::text::is_unsafe;
+
+pub fn print(value: &impl Serialize) -> Result<()> {
+    let mut bytes = Vec::new();
+    value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, Escaping)).map_err(io::Error::from)?;
+    bytes.push(b'\n');
+    super::print(|out| out.write_all(&bytes))
+}
+
+/// JSON is printed to terminals too. Escaped, direction marks and the like keep their value and
+/// lose their effect.
+struct Escaping;
+
+impl serde_json::ser::Formatter for Escaping {
+    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+        if text.bytes().all(|byte| byte < 0x7f) {
+            return out.write_all(text.as_bytes());
+        }
+        text.chars().try_for_each(|c| match is_unsafe(c) {
+            true => c.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}")),
+            false => out.write_all(c.encode_utf8(&mut [0; 4]).as_bytes()),
+        })
+    }
+}
+
+#[derive(Serialize)]
+pub struct Status<'a> {
+    runs: Vec<RunJson<'a, NodeJson, FindingJson<'a>>>,
+    gates: Vec<GateJson<'a>>,
+    problems: &'a [Problem],
+}
+
+impl<'a> Status<'a> {
+    pub fn of(board: &'a Board) -> Self {
+        let finding =
+            |own: &'a Arc<Finding>| FindingJson { id: own.id.as_deref(), severity: own.severity, open: own.open };
+        let runs = board.runs.iter().map(|run| RunJson::of(run, NodeJson::of, finding));
+        Self {
+            runs: runs.collect(),
+            gates: board.gates.iter().map(|gate| GateJson::of(gate)).collect(),
+            problems: &board.problems,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct RunJson<'a, N, F> {
+    id: &'a str,
+    state: RunState,
+    verdict: Option<&'a str>,
+    outcome: Option<Outcome>,
+    confidence: Option<f64>,
+    threshold: f64,
+    branch: Option<&'a str>,
+    cost_usd: Option<f64>,
+    changed_at: Time,
+    nodes_total: Option<usize>,
+    nodes: Vec<N>,
+    findings: Vec<F>,
+    flags: &'a [Flag],
+}
+
+impl<'a, N, F> RunJson<'a, N, F> {
+    fn of(run: &'a Run, node: impl Fn(&'a Node) -> N, finding: impl Fn(&'a Arc<Finding>) -> F) -> Self {
+        Self {
+            id: run.id().as_str(),
+            state: run.state,
+            verdict: run.verdict.as_ref().map(|verdict| verdict.words.as_str()),
+            outcome: run.outcome(),
+            confidence: run.score(),
+            threshold: run.threshold(),
+            branch: run.branch(),
+            cost_usd: run.cost_usd,
+            changed_at: run.changed_at,
+            nodes_total: run.progress().1,
+            nodes: run.nodes.iter().map(node).collect(),
+            findings: run.account.findings.iter().map(finding).collect(),
+            flags: &run.flags,
+        }
+    }
+}
+
+#[derive(Serialize)]
+struct NodeJson {
+    number: u32,
+    state: NodeState,
+    confidence: Option<f64>,
+}
+
+impl NodeJson {
+    fn of(node: &Node) -> Self {
+        Self { number: node.number, state: node.state, confidence: node.score() }
+    }
+}
+
+#[derive(Serialize)]
+struct FindingJson<'a> {
+    id: Option<&'a str>,
+    severity: Option<Severity>,
+    open: bool,
+}
+
+#[derive(Serialize)]
+struct GateJson<'a> {
+    id: &'a str,
+    kind: &'a str,
+    runs: Vec<&'a str>,
+    reason: &'a str,
+    flags: &'a [Flag],
+    branch: Option<&'a str>,
+    commit: Option<&'a ObjectId>,
+    raised_at: Time,
+}
+
+impl<'a> GateJson<'a> {
+    fn of(gate: &'a Gate) -> Self {
+        Self {
+            id: &gate.id,
+            kind: gate.kind(),
+            runs: gate.runs.iter().map(|run| run.id().as_str()).collect(),
+            reason: &gate.reason,
+            flags: &gate.flags,
+            branch: gate.work().map(|work| &*work.branch),
+            commit: gate.work().map(|work| &work.tip),
+            raised_at: gate.raised_at,
+        }
+    }
+}
+
+#[derive(Serialize)]
+pub struct GateDetail<'a> {
+    #[serde(flatten)]
+    gate: GateJson<'a>,
+    brief: String,
+}
+
+impl<'a> GateDetail<'a> {
+    pub fn of(gate: &'a Gate, brief: String) -> Self {
+        Self { gate: GateJson::of(gate), brief }
+    }
+}
+
+#[derive(Serialize)]
+pub struct RunDetail<'a> {
+    #[serde(flatten)]
+    run: RunJson<'a, NodeDetail<'a>, &'a Finding>,
+    gate: Option<&'a str>,
+    verdict_source: Option<&'a Source>,
+    confidence_block: Option<&'a Confidence>,
+    trace: &'a [Arc<TraceRow>],
+    files: Vec<String>,
+    decisions: Vec<DecisionJson<'a>>,
+    problems: &'a [Problem],
+}
+
+#[derive(Serialize)]
+struct NodeDetail<'a> {
+    #[serde(flatten)]
+    node: NodeJson,
+    title: Option<&'a str>,
+    parallel: bool,
+    summary: Option<&'a str>,
+    confidence_block: Option<&'a Confidence>,
+}
+
+#[derive(Serialize)]
+struct DecisionJson<'a> {
+    action: &'a str,
+    who: &'a str,
+    when: Time,
+    why: Option<&'a str>,
+    commit: Option<&'a ObjectId>,
+    undone: bool,
+}
+
+impl<'a> RunDetail<'a> {
+    pub fn of(run: &'a Run, board: &'a Board) -> Self {
+        let node = |node: &'a Node| NodeDetail {
+            node: NodeJson::of(node),
+            title: node.title.as_deref(),
+            parallel: node.parallel,
+            summary: node.latest(|claims| claims.summary.as_deref()),
+            confidence_block: node.latest(|claims| claims.confidence.as_deref()),
+        };
+        let decision = |made: &'a Arc<Decision>| DecisionJson {
+            action: made.act.verb(),
+            who: &made.who,
+            when: made.at,
+            why: made.why.as_deref(),
+            commit: made.commit.as_ref(),
+            undone: made.undone,
+        };
+        Self {
+            run: RunJson::of(run, node, |finding| &**finding),
+            gate: board.gate_of(run).map(|gate| gate.id.as_str()),
+            verdict_source: run.verdict.as_ref().map(|verdict| &verdict.source),
+            confidence_block: run.confidence.as_deref(),
+            trace: &run.account.trace,
+            files: run.account.files.iter().map(|file| file.path.display().to_string()).collect(),
+            decisions: run.decisions.iter().map(decision).collect(),
+            problems: &run.account.problems,
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The command line.
+
+mod decide;
+mod json;
+mod lookup;
+mod show;
+mod status;
+
+use std::io::{IsTerminal, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Args, Parser, Subcommand};
+
+use crate::actions::rollback::Target;
+use crate::board::Project;
+use crate::config::Config;
+use crate::model::RepoIndex;
+use crate::pages::text::clean;
+use crate::{Error, Result, ui};
+
+/// A console for people who run coding agents in loops.
+///
+/// Without a command it opens the console. Runs and gates are named by id, or by any part of it
+/// that is unique.
+#[derive(Parser)]
+#[command(version, name = "loopdeck")]
+struct Cli {
+    /// Work in this repository, not the current one
+    #[arg(short = 'C', value_name = "DIR", global = true)]
+    repository: Option<PathBuf>,
+    /// The repositories to open in the console
+    #[arg(value_name = "DIR")]
+    dirs: Vec<PathBuf>,
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the waiting gates, the runs and any unreadable files
+    Status(Format),
+    /// Show a run, or a gate's brief
+    Show {
+        #[arg(value_name = "RUN|GATE")]
+        name: String,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Merge a gate's branch into the base
+    Approve {
+        gate: String,
+        #[command(flatten)]
+        note: Why,
+    },
+    /// Close a gate with a reason, and keep its branch
+    Reject {
+        gate: String,
+        /// The reason, for the journal
+        #[arg(short, long, value_name = "WHY")]
+        message: String,
+    },
+    /// Close a gate without a verdict
+    Dismiss {
+        gate: String,
+        #[command(flatten)]
+        note: Why,
+    },
+    /// Move a run's branch back, after saving what that drops
+    Rollback {
+        run: String,
+        /// The last node or commit to keep
+        #[arg(long, value_name = "NODE|COMMIT")]
+        to: Target,
+        #[command(flatten)]
+        note: Why,
+    },
+    /// Reverse the last rollback, dismissal, rejection or unpushed merge
+    Undo {
+        /// Reverse the last one on this run
+        run: Option<String>,
+        #[command(flatten)]
+        note: Why,
+    },
+    /// Open your agent on a run's branch, with a prompt to go on from the last good checkpoint
+    Resume {
+        run: String,
+        /// A note for the agent
+        #[arg(short, long, value_name = "NOTE")]
+        message: Option<String>,
+    },
+}
+
+#[derive(Args)]
+struct Format {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Args)]
+struct Why {
+    /// The reason, for the journal
+    #[arg(short, long, value_name = "WHY")]
+    message: Option<String>,
+}
+
+pub fn main() -> ExitCode {
+    run(Cli::parse()).map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)
+}
+
+fn report(error: &Error) -> ExitCode {
+    let safe = |text: &str| text.lines().map(clean).collect::<Vec<_>>().join("\n");
+    let hint = error.hint.as_deref().map(|hint| format!("hint: {}\n", safe(hint))).unwrap_or_default();
+    let _ = write!(std::io::stderr(), "error: {}\n{hint}", safe(&error.cause));
+    ExitCode::FAILURE
+}
+
+fn run(cli: Cli) -> Result<()> {
+    // Reading is bound by the disk well before this many threads, and each costs memory all day.
+    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    let config = Arc::new(Config::from_env()?);
+    let here = cli.repository.unwrap_or(".".into());
+    let dirs = if cli.dirs.is_empty() { vec![here] } else { cli.dirs.iter().map(|dir| here.join(dir)).collect() };
+    let mut projects: Vec<Project> = Vec::new();
+    for dir in dirs {
+        let project =
+            Project::open(RepoIndex(projects.len()), &dir, config.clone()).map_err(|error| match dir.exists() {
+                true => error,
+                false => error.hint("name a folder that exists, or one of the commands in `loopdeck --help`"),
+            })?;
+        if projects.iter().all(|known| known.location != project.location) {
+            projects.push(project);
+        }
+    }
+    let text = |message: Option<String>| message.unwrap_or_default();
+    match cli.command {
+        None => ui::run(projects, &config),
+        Some(Command::Status(format)) => status::run(&projects, format.json),
+        Some(Command::Show { name, format }) => show::run(&projects, &name, format.json),
+        Some(Command::Approve { gate, note }) => decide::run(&projects, decide::Ask::Approve(gate), text(note.message)),
+        Some(Command::Reject { gate, message }) => decide::run(&projects, decide::Ask::Reject(gate), message),
+        Some(Command::Dismiss { gate, note }) => decide::run(&projects, decide::Ask::Dismiss(gate), text(note.message)),
+        Some(Command::Rollback { run, to, note }) => {
+            decide::run(&projects, decide::Ask::Rollback(run, to), text(note.message))
+        }
+        Some(Command::Undo { run, note }) => decide::run(&projects, decide::Ask::Undo(run), text(note.message)),
+        Some(Command::Resume { run, message }) => decide::run(&projects, decide::Ask::Resume(run), text(message)),
+    }
+}
+
+fn width() -> usize {
+    const WIDEST: usize = 100;
+    let size = crossterm::terminal::size().ok().filter(|(columns, _)| *columns > 0 && std::io::stdout().is_terminal());
+    size.map_or(WIDEST, |(columns, _)| usize::from(columns).min(WIDEST))
+}
+
+/// A reader that stops early, as `head` does, is no error.
+fn print(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<()> {
+    let mut out = std::io::BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
+    match write(&mut out).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,190 @@
+//! Where loopdeck keeps its files, and the settings of the user and of a repository.
+
+use std::collections::BTreeMap;
+use std::path::{Component, Path, PathBuf};
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::AtPath;
+use crate::{Error, Result};
+
+pub const REPO_SETTINGS: &str = "loopdeck.toml";
+const STATE_DIR: &str = "_loopstate";
+
+/// The user's folders and settings.
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub config_dir: PathBuf,
+    pub state_dir: PathBuf,
+    pub home: Option<PathBuf>,
+    pub settings: Settings,
+}
+
+impl Config {
+    pub fn from_env() -> Result<Self> {
+        let var = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let home = var("HOME");
+        let folder = |xdg, usual: &str| {
+            if let Some(own) = var("LOOPDECK_HOME") {
+                return std::path::absolute(&own).at(&own);
+            }
+            let parent = var(xdg).filter(|path| path.is_absolute());
+            let parent = parent.or_else(|| Some(home.as_ref()?.join(usual)));
+            let missing = || Error::new("HOME is not set").hint("set HOME or LOOPDECK_HOME");
+            Ok(parent.ok_or_else(missing)?.join("loopdeck"))
+        };
+        let config_dir = folder("XDG_CONFIG_HOME", ".config")?;
+        let state_dir = folder("XDG_STATE_HOME", ".local/state")?;
+        let settings = read_toml(&config_dir.join("config.toml"))?.unwrap_or_default();
+        Ok(Self { config_dir, state_dir, home, settings })
+    }
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Settings {
+    pub base: Option<String>,
+    pub theme: String,
+    pub bell: bool,
+    pub notify: Option<UserCommand>,
+    pub resume_command: Option<UserCommand>,
+    pub quiet_after_minutes: u32,
+    pub rescan_seconds: std::num::NonZeroU32,
+    pub keys: BTreeMap<String, OneOrMany>,
+}
+
+impl Settings {
+    pub fn quiet_after(&self) -> chrono::TimeDelta {
+        chrono::TimeDelta::minutes(self.quiet_after_minutes.into())
+    }
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            base: None,
+            theme: "terminal".into(),
+            bell: true,
+            notify: None,
+            resume_command: None,
+            quiet_after_minutes: 10,
+            rescan_seconds: const { std::num::NonZeroU32::new(15).expect("15 is not zero") },
+            keys: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(untagged, expecting = "expected a string or a list of strings")]
+pub enum OneOrMany {
+    One(String),
+    Many(Vec<String>),
+}
+
+impl OneOrMany {
+    pub fn as_slice(&self) -> &[String] {
+        match self {
+            Self::One(one) => std::slice::from_ref(one),
+            Self::Many(many) => many,
+        }
+    }
+}
+
+/// A command from the user's settings. It is given one more argument when it runs.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "OneOrMany")]
+pub struct UserCommand {
+    pub name: String,
+    pub program: String,
+    pub args: Vec<String>,
+}
+
+impl TryFrom<OneOrMany> for UserCommand {
+    type Error = &'static str;
+
+    fn try_from(given: OneOrMany) -> Result<Self, Self::Error> {
+        let first = given.as_slice().first().and_then(|first| first.split_whitespace().next());
+        let name = first.ok_or("the command is empty")?.to_owned();
+        Ok(match given {
+            OneOrMany::Many(mut args) => Self { name, program: args.remove(0), args },
+            OneOrMany::One(line) => {
+                // The extra argument is a parameter of the script, so the shell never parses it.
+                let script = if line.contains("$1") { line } else { format!("{} \"$1\"", line.trim()) };
+                Self { name, program: "sh".into(), args: vec!["-c".into(), script, "sh".into()] }
+            }
+        })
+    }
+}
+
+/// A repository's `loopdeck.toml`. Agents can write it, so it names no command that we run unasked.
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default)]
+pub struct RepoSettings {
+    pub base: Option<String>,
+    pub state_dirs: StateDirs,
+}
+
+impl RepoSettings {
+    pub fn read(root: &Path) -> Result<Self> {
+        Ok(read_toml(&root.join(REPO_SETTINGS))?.unwrap_or_default())
+    }
+}
+
+/// The folders that hold runs: `_loopstate`, and any that the repository adds.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(try_from = "Vec<PathBuf>")]
+pub struct StateDirs(Vec<PathBuf>);
+
+impl StateDirs {
+    pub fn iter(&self) -> impl Iterator<Item = &Path> {
+        self.0.iter().map(PathBuf::as_path)
+    }
+
+    pub fn hold(&self, path: &Path) -> bool {
+        self.iter().any(|dir| path.starts_with(dir))
+    }
+}
+
+impl Default for StateDirs {
+    fn default() -> Self {
+        Self(vec![STATE_DIR.into()])
+    }
+}
+
+impl TryFrom<Vec<PathBuf>> for StateDirs {
+    type Error = String;
+
+    fn try_from(given: Vec<PathBuf>) -> Result<Self, String> {
+        let mut dirs = Self::default();
+        for dir in given {
+            let parts = || dir.components().filter(|part| *part != Component::CurDir);
+            let inside = parts().all(|part| matches!(part, Component::Normal(name) if name != ".git"));
+            if !inside || parts().next().is_none() {
+                return Err(format!("{} is not a folder inside the repository", dir.display()));
+            }
+            let dir: PathBuf = parts().collect();
+            if !dirs.hold(&dir) {
+                dirs.0.push(dir);
+            }
+        }
+        Ok(dirs)
+    }
+}
+
+/// `None` where there is no such file.
+pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
+    if !path.is_file() {
+        return Ok(None);
+    }
+    let bytes = std::fs::read(path).at(path)?;
+    parse_toml(&encoding_rs::UTF_8.decode(&bytes).0, path).map(Some)
+}
+
+pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    toml::from_str(text).map_err(|error| {
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let line = before.matches('\n').count() + 1;
+        Error::new(format!("{}:{line}: {}", path.display(), error.message().trim())).hint("correct or remove that line")
+    })
+}

@@ -1,0 +1,119 @@
+//! What a merge would change. Contents are compared directly, so no `.gitattributes` can hide one.
+
+use std::borrow::Cow;
+
+use git2::{Delta, DiffDelta, DiffFile, DiffOptions, FileMode, Patch, Repository};
+
+use super::work;
+use crate::config::StateDirs;
+use crate::model::{Changes, DiffLine, FileDiff, LineKind, Merge};
+use crate::{Error, Result};
+
+const MAX_FILE_BYTES: usize = 16 << 20;
+const MAX_LINES: usize = 1_000_000;
+
+pub fn changes(repo: &Repository, dirs: &StateDirs, merge: &Merge) -> Result<Changes> {
+    let (base, tip) = (super::commit(repo, &merge.base_tip)?, super::commit(repo, &merge.tip)?);
+    let (fork, tip) = (repo.find_commit(repo.merge_base(base.id(), tip.id())?)?.tree()?, tip.tree()?);
+    let diff = work::with_renames(repo, &fork, &tip)?;
+    let mut deltas: Vec<_> = diff.deltas().map(|delta| (outline(&delta, dirs), delta)).collect();
+    deltas.sort_by_key(|(file, _)| file.is_state);
+    let mut room = MAX_LINES;
+    let files = deltas.into_iter().map(|(mut file, delta)| {
+        let filled = match room {
+            0 => Err(Error::new(format!("the diff is over {MAX_LINES} lines"))),
+            _ => fill(repo, &delta, &mut file),
+        };
+        file.notes.extend(filled.err().map(|error| format!("not shown: {error}")));
+        room = room.saturating_sub(file.lines.len());
+        file
+    });
+    let files = files.collect();
+    let edits = work::edits(repo, &fork, &tip, &|path| super::merge::is_unioned(path, dirs))?;
+    Ok(Changes { files, conflicts: work::conflicts(repo, &fork, edits, &base.tree()?) })
+}
+
+fn outline(delta: &DiffDelta, dirs: &StateDirs) -> FileDiff {
+    let (old, new) = (delta.old_file(), delta.new_file());
+    let (old_path, path) = (old.path().unwrap_or("".as_ref()), new.path().unwrap_or("".as_ref()));
+    let status = match delta.status() {
+        Delta::Added => Some("new".into()),
+        Delta::Deleted => Some("deleted".into()),
+        Delta::Renamed => Some(format!("was {}", old_path.display())),
+        _ => None,
+    };
+    let mode = match new.mode() {
+        FileMode::Commit => Some("submodule"),
+        FileMode::Link => Some("symbolic link"),
+        mode if mode == old.mode() => None,
+        FileMode::BlobExecutable => Some("executable"),
+        FileMode::Blob if old.mode() == FileMode::BlobExecutable => Some("no longer executable"),
+        _ => None,
+    };
+    FileDiff {
+        path: path.to_owned(),
+        notes: status.into_iter().chain(mode.map(str::to_owned)).collect(),
+        is_state: dirs.hold(path) && dirs.hold(old_path),
+        added: 0,
+        removed: 0,
+        lines: vec![],
+    }
+}
+
+fn content(repo: &Repository, file: &DiffFile) -> Result<Vec<u8>> {
+    if file.id().is_zero() {
+        Ok(vec![])
+    } else if file.mode() == FileMode::Commit {
+        Ok(format!("commit {}\n", file.id()).into_bytes())
+    } else if repo.odb()?.read_header(file.id())?.0 > MAX_FILE_BYTES {
+        Err(Error::new(format!("the file is over {} MiB", MAX_FILE_BYTES >> 20)))
+    } else {
+        Ok(repo.find_blob(file.id())?.content().to_vec())
+    }
+}
+
+/// The text with LF line endings, and how many were CRLF.
+fn with_lf(bytes: &[u8]) -> (Cow<'_, [u8]>, usize) {
+    let returns: Vec<_> = memchr::memmem::find_iter(bytes, b"\r\n").collect();
+    if returns.is_empty() {
+        return (bytes.into(), 0);
+    }
+    let starts = [0].into_iter().chain(returns.iter().map(|at| at + 1));
+    let ends = returns.iter().copied().chain([bytes.len()]);
+    (starts.zip(ends).flat_map(|(start, end)| &bytes[start..end]).copied().collect(), returns.len())
+}
+
+fn fill(repo: &Repository, delta: &DiffDelta, file: &mut FileDiff) -> Result<()> {
+    let (old, new) = (content(repo, &delta.old_file())?, content(repo, &delta.new_file())?);
+    // One stray NUL does not make a source file binary, as it would for git.
+    let is_binary = |bytes: &[u8]| memchr::memchr(0, bytes).is_some() && std::str::from_utf8(bytes).is_err();
+    if is_binary(&old) || is_binary(&new) {
+        return Err(Error::new(format!("binary, {} to {} bytes", old.len(), new.len())));
+    }
+    let ((old, old_returns), (new, new_returns)) = (with_lf(&old), with_lf(&new));
+    let mut options = DiffOptions::new();
+    options.force_text(true).indent_heuristic(true);
+    let patch = Patch::from_buffers(&old, None, &new, None, Some(&mut options))?;
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes)).into_owned();
+    for index in 0..patch.num_hunks() {
+        let (hunk, count) = patch.hunk(index)?;
+        file.lines.push(DiffLine { kind: LineKind::Hunk, number: hunk.new_start(), text: text(hunk.header()) });
+        for line in 0..count {
+            let line = patch.line_in_hunk(index, line)?;
+            let kind = match line.origin() {
+                '+' => LineKind::Added,
+                '-' => LineKind::Removed,
+                ' ' => LineKind::Context,
+                _ => continue,
+            };
+            let number = line.new_lineno().or(line.old_lineno()).unwrap_or(0);
+            file.lines.push(DiffLine { kind, number, text: text(line.content()) });
+        }
+    }
+    (_, file.added, file.removed) = patch.line_stats()?;
+    if new_returns > old_returns + file.added || old_returns > new_returns + file.removed {
+        let to = if new_returns > old_returns { "CRLF" } else { "LF" };
+        file.notes.push(format!("line endings changed to {to}, folded"));
+    }
+    Ok(())
+}

@@ -1,0 +1,17 @@
+//! A terminal console for people who run coding agents in loops. See docs/architecture.md.
+
+pub mod actions;
+pub mod board;
+pub mod cli;
+pub mod config;
+mod error;
+pub mod git;
+pub mod model;
+pub mod pages;
+mod process;
+pub mod record;
+pub mod rules;
+pub mod sources;
+pub mod ui;
+
+pub use error::{Error, Result};

@@ -1,0 +1,49 @@
+//! Commits and diffs.
+
+use std::path::PathBuf;
+
+use super::{ObjectId, Time};
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Commit {
+    pub id: ObjectId,
+    pub subject: String,
+    pub author: String,
+    pub authored_at: Time,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum LineKind {
+    Hunk,
+    Context,
+    Added,
+    Removed,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct DiffLine {
+    pub kind: LineKind,
+    /// In the new file, or in the old one for a removed line.
+    pub number: u32,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct FileDiff {
+    pub path: PathBuf,
+    /// What the lines do not show: new, renamed, binary, line endings.
+    pub notes: Vec<String>,
+    /// One of a run's own files, as opposed to its work.
+    pub is_state: bool,
+    pub added: usize,
+    pub removed: usize,
+    pub lines: Vec<DiffLine>,
+}
+
+/// What merging a branch would change.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Changes {
+    /// Work first, then the runs' own files.
+    pub files: Vec<FileDiff>,
+    pub conflicts: Vec<PathBuf>,
+}

@@ -1,0 +1,103 @@
+//! A person's decisions. These types are the journal's format: see docs/journal.md.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Fingerprint, ObjectId, RunId, Time};
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Decision {
+    pub id: String,
+    pub at: Time,
+    pub who: String,
+    pub why: Option<String>,
+    #[serde(flatten)]
+    pub act: Act,
+    pub gate: Option<String>,
+    pub runs: Vec<RunVersion>,
+    pub branch: Option<String>,
+    /// The branch's tip when the decision was made.
+    pub commit: Option<ObjectId>,
+    /// The ref that the decision moves, by which an interrupted one is settled.
+    pub moves: Option<RefMove>,
+    /// The brief or preview as it was shown.
+    pub brief: String,
+    /// Set by the fold over the journal, from a later undo.
+    #[serde(skip)]
+    pub undone: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "act", rename_all = "snake_case")]
+pub enum Act {
+    Approve { base: String },
+    Reject { commits: Vec<ObjectId> },
+    Dismiss,
+    Rollback { target: ObjectId, saved_ref: String, saved: Snapshot },
+    Resume { node: Option<u32> },
+    Undo { decision: String, what: String },
+}
+
+impl Act {
+    pub fn verb(&self) -> &'static str {
+        match self {
+            Self::Approve { .. } => "approve",
+            Self::Reject { .. } => "reject",
+            Self::Dismiss => "dismiss",
+            Self::Rollback { .. } => "rollback",
+            Self::Resume { .. } => "resume",
+            Self::Undo { .. } => "undo",
+        }
+    }
+
+    pub fn noun(&self) -> &'static str {
+        match self {
+            Self::Approve { .. } => "merge",
+            Self::Reject { .. } => "rejection",
+            Self::Dismiss => "dismissal",
+            Self::Rollback { .. } => "rollback",
+            Self::Resume { .. } => "resume",
+            Self::Undo { .. } => "undo",
+        }
+    }
+
+    pub fn can_be_undone(&self) -> bool {
+        !matches!(self, Self::Resume { .. } | Self::Undo { .. })
+    }
+}
+
+/// A run as it stood at a decision.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunVersion {
+    pub id: RunId,
+    pub verdict: Option<Fingerprint>,
+    /// The attempts that a rollback discarded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<DroppedAttempt>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct DroppedAttempt {
+    pub node: u32,
+    pub fingerprint: Fingerprint,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RefMove {
+    pub name: String,
+    pub old: ObjectId,
+    pub new: ObjectId,
+}
+
+/// A branch with its uncommitted edits: a commit, and the trees of the index and the files.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Snapshot {
+    pub head: ObjectId,
+    pub index: ObjectId,
+    pub files: ObjectId,
+}
+
+impl Decision {
+    pub fn version_of(&self, run: &RunId) -> Option<&RunVersion> {
+        self.runs.iter().find(|version| version.id == *run)
+    }
+}

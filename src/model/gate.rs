@@ -1,0 +1,128 @@
+//! Gates, and the board on which runs and gates are shown.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::*;
+
+/// Gates untouched for this long fold away.
+pub const OLDER_AFTER: TimeDelta = TimeDelta::days(14);
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Subject {
+    Merge(Merge),
+    Halt,
+}
+
+/// A branch's unmerged work, at exact commits.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Merge {
+    pub branch: Arc<str>,
+    pub tip: ObjectId,
+    pub base: Arc<str>,
+    pub base_tip: ObjectId,
+    /// Every commit that a merge would bring in, newest first.
+    pub commits: Arc<[Commit]>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Gate {
+    pub repo: RepoIndex,
+    /// `<kind>/<name>@<version>`. New commits, or a new halt, make a new id.
+    pub id: String,
+    pub subject: Subject,
+    /// Worst first, and never empty.
+    pub runs: Vec<Arc<Run>>,
+    pub reason: String,
+    pub flags: Vec<Flag>,
+    /// The incoming commits that the operator has rejected before.
+    pub rejected: Vec<ObjectId>,
+    pub raised_at: Time,
+}
+
+impl Gate {
+    pub fn kind(&self) -> &'static str {
+        match self.subject {
+            Subject::Merge(_) => "merge",
+            Subject::Halt => "halt",
+        }
+    }
+
+    pub fn merge(&self) -> Option<&Merge> {
+        match &self.subject {
+            Subject::Merge(merge) => Some(merge),
+            Subject::Halt => None,
+        }
+    }
+
+    /// The commits behind the gate, which a halt may have too.
+    pub fn work(&self) -> Option<&Merge> {
+        self.merge().or(self.runs[0].work.as_ref())
+    }
+
+    /// The branch or the run that waits.
+    pub fn name(&self) -> &str {
+        self.merge().map_or_else(|| self.runs[0].id().as_str(), |merge| &merge.branch)
+    }
+
+    pub fn holds(&self, run: &Run) -> bool {
+        self.repo == run.repo && self.runs.iter().any(|own| own.id() == run.id())
+    }
+
+    pub fn has_flag(&self, kind: FlagKind) -> bool {
+        self.flags.iter().any(|flag| flag.kind == kind)
+    }
+
+    pub fn is_older(&self, now: Time) -> bool {
+        now - self.raised_at > OLDER_AFTER
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Repo {
+    pub name: String,
+    pub root: PathBuf,
+    pub in_git: bool,
+    pub base: Option<Arc<str>>,
+    /// Oldest first.
+    pub decisions: Arc<[Arc<Decision>]>,
+}
+
+impl Repo {
+    /// The decision that an undo would reverse, of all or on one run.
+    pub fn last_undoable(&self, run: Option<&RunId>) -> Option<&Arc<Decision>> {
+        let is_about = |decision: &Decision| run.is_none_or(|run| decision.version_of(run).is_some());
+        self.decisions.iter().rfind(|decision| decision.act.can_be_undone() && !decision.undone && is_about(decision))
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Board {
+    pub repos: Vec<Repo>,
+    /// Live and waiting runs first, then newest first.
+    pub runs: Vec<Arc<Run>>,
+    /// Newest first.
+    pub gates: Vec<Arc<Gate>>,
+    pub problems: Vec<Problem>,
+    /// The first reading has finished.
+    pub complete: bool,
+}
+
+impl Board {
+    /// The repository that holds the latest decision that still stands.
+    pub fn last_decided(&self) -> RepoIndex {
+        let latest = |repo: &Repo| repo.last_undoable(None).map(|decision| decision.at);
+        RepoIndex((0..self.repos.len()).max_by_key(|at| latest(&self.repos[*at])).unwrap_or(0))
+    }
+
+    /// The gate at which a run waits, preferring that of its own branch.
+    pub fn gate_of(&self, run: &Run) -> Option<&Arc<Gate>> {
+        if run.state != RunState::Waiting {
+            return None;
+        }
+        let holding = self.gates.iter().filter(|gate| gate.holds(run));
+        holding.min_by_key(|gate| run.owners.first().is_none_or(|own| **own != *gate.name()))
+    }
+}

@@ -1,0 +1,194 @@
+//! Names of runs, commits and places in files.
+
+use std::cmp::Ordering;
+use std::fmt::{self, Display};
+use std::hash::{Hash, Hasher};
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+/// `<loop>/<run>` as on disk. The loop's letter case does not tell runs apart.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(from = "String", into = "Arc<str>")]
+pub struct RunId {
+    text: Arc<str>,
+    key: Arc<str>,
+}
+
+impl RunId {
+    pub fn new(loop_id: &str, name: &str) -> Self {
+        let text: Arc<str> = format!("{loop_id}/{name}").into();
+        let key = match loop_id.bytes().any(|byte| byte.is_ascii_lowercase()) {
+            true => format!("{}/{name}", loop_id.to_ascii_uppercase()).into(),
+            false => text.clone(),
+        };
+        Self { text, key }
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    pub fn loop_id(&self) -> &str {
+        self.text.split_once('/').map_or("", |(loop_id, _)| loop_id)
+    }
+
+    pub fn name(&self) -> &str {
+        self.text.split_once('/').map_or("", |(_, name)| name)
+    }
+}
+
+impl From<String> for RunId {
+    fn from(text: String) -> Self {
+        let (loop_id, name) = text.split_once('/').unwrap_or((&text, ""));
+        Self::new(loop_id, name)
+    }
+}
+
+impl From<RunId> for Arc<str> {
+    fn from(id: RunId) -> Self {
+        id.text
+    }
+}
+
+impl PartialEq for RunId {
+    fn eq(&self, other: &Self) -> bool {
+        self.key == other.key
+    }
+}
+
+impl Eq for RunId {}
+
+impl Hash for RunId {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.key.hash(state);
+    }
+}
+
+impl Ord for RunId {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.key.cmp(&other.key)
+    }
+}
+
+impl PartialOrd for RunId {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.text)
+    }
+}
+
+/// A repository's position in the list that the board was given.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct RepoIndex(pub usize);
+
+/// A full git object id. It holds hex digits only, so it is safe as any program's argument.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct ObjectId(Arc<str>);
+
+impl ObjectId {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn short(&self) -> &str {
+        &self.0[..7]
+    }
+}
+
+impl TryFrom<String> for ObjectId {
+    type Error = crate::Error;
+
+    fn try_from(hex: String) -> crate::Result<Self> {
+        match matches!(hex.len(), 40 | 64) && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            true => Ok(Self(hex.into())),
+            false => Err(crate::Error::new(format!("{hex:?} is not a git object id"))),
+        }
+    }
+}
+
+impl From<git2::Oid> for ObjectId {
+    fn from(oid: git2::Oid) -> Self {
+        Self(oid.to_string().into())
+    }
+}
+
+impl Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+/// A hash of content. The journal stores these, so the function may never change.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct Fingerprint(u64);
+
+impl Fingerprint {
+    pub fn of(content: impl AsRef<[u8]>) -> Self {
+        Self(xxhash_rust::xxh3::xxh3_64(content.as_ref()))
+    }
+}
+
+impl Display for Fingerprint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:016x}", self.0)
+    }
+}
+
+impl From<Fingerprint> for String {
+    fn from(fingerprint: Fingerprint) -> Self {
+        fingerprint.to_string()
+    }
+}
+
+impl TryFrom<String> for Fingerprint {
+    type Error = std::num::ParseIntError;
+
+    fn try_from(hex: String) -> Result<Self, Self::Error> {
+        u64::from_str_radix(&hex, 16).map(Self)
+    }
+}
+
+/// Where a value stands: a path from the top of the repository, and a line from 1.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Source {
+    pub file: Arc<Path>,
+    pub line: u32,
+}
+
+impl Source {
+    pub fn new(file: &Arc<Path>, line: u32) -> Self {
+        Self { file: file.clone(), line }
+    }
+
+    pub fn file_name(&self) -> std::borrow::Cow<'_, str> {
+        self.file.file_name().unwrap_or_default().to_string_lossy()
+    }
+}
+
+impl Serialize for Source {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_str(&format_args!("{}:{}", self.file.display(), self.line))
+    }
+}
+
+/// A file that could not be read, and why.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub struct Problem {
+    pub path: String,
+    pub cause: String,
+}
+
+impl Problem {
+    pub fn new(path: &Path, cause: impl Display) -> Self {
+        Self { path: path.display().to_string(), cause: cause.to_string() }
+    }
+}

@@ -1,0 +1,37 @@
+//! Plain types. What a run's files say is a claim; what git and the journal show is a fact.
+
+mod change;
+mod claims;
+mod decision;
+mod gate;
+mod ids;
+mod loop_def;
+mod run;
+
+pub use change::*;
+pub use claims::*;
+pub use decision::*;
+pub use gate::*;
+pub use ids::*;
+pub use loop_def::*;
+pub use run::*;
+
+pub type Time = chrono::DateTime<chrono::Utc>;
+
+/// Gives an enum the one word by which screens and JSON name each variant.
+macro_rules! words {
+    ($name:ident { $($variant:ident => $word:literal),+ $(,)? }) => {
+        impl $name {
+            pub fn word(self) -> &'static str {
+                match self { $(Self::$variant => $word),+ }
+            }
+        }
+
+        impl serde::Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+                out.serialize_str(self.word())
+            }
+        }
+    };
+}
+pub(crate) use words;

@@ -1,0 +1,159 @@
+//! A run as the board shows it: its own account, set beside the facts.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::*;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RunState {
+    Running,
+    Waiting,
+    Quiet,
+    Ended,
+}
+
+words!(RunState { Running => "running", Waiting => "waiting", Quiet => "quiet", Ended => "ended" });
+
+/// Where a copy of a run lies.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Place {
+    Checkout(Arc<Path>),
+    Branch { name: Arc<str>, commit: ObjectId },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Node {
+    pub number: u32,
+    pub title: Option<String>,
+    pub parallel: bool,
+    pub state: NodeState,
+    pub attempts: Vec<Attempt>,
+}
+
+impl Node {
+    /// The latest thing of a kind that an attempt still standing has said.
+    pub fn latest<'a, T>(&'a self, pick: impl Fn(&'a Claims) -> Option<T>) -> Option<T> {
+        let standing = self.attempts.iter().filter(|attempt| !attempt.facts.rolled_back);
+        standing.rev().find_map(|attempt| pick(&attempt.claims))
+    }
+
+    pub fn score(&self) -> Option<f64> {
+        self.latest(|claims| claims.confidence.as_ref()?.score)
+    }
+
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.attempts.iter().filter_map(|attempt| attempt.claims.cost_usd).reduce(|a, b| a + b)
+    }
+
+    pub fn is_rolled_back(&self) -> bool {
+        !self.attempts.is_empty() && self.attempts.iter().all(|attempt| attempt.facts.rolled_back)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FlagKind {
+    OpenCritical,
+    PassBelowThreshold,
+    RolledBack,
+    RejectedCommits,
+    ChangesHooks,
+    NoReview,
+    NoCheck,
+}
+
+words!(FlagKind {
+    OpenCritical => "open-critical",
+    PassBelowThreshold => "pass-below-threshold",
+    RolledBack => "rolled-back",
+    RejectedCommits => "rejected-commits",
+    ChangesHooks => "changes-hooks",
+    NoReview => "no-review",
+    NoCheck => "no-check",
+});
+
+impl FlagKind {
+    /// Missing evidence is said plainly; every other flag is evidence of trouble.
+    pub fn is_alarm(self) -> bool {
+        !matches!(self, Self::NoReview | Self::NoCheck)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Flag {
+    pub kind: FlagKind,
+    pub text: String,
+}
+
+/// What the operator can do to a run, apart from deciding its gate.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Controls {
+    pub roll_back: bool,
+    pub resume: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Run {
+    pub repo: RepoIndex,
+    pub account: Arc<Account>,
+    pub place: Place,
+    pub definition: Option<Arc<LoopDef>>,
+    pub state: RunState,
+    /// The account's, else its ledger row's. So are the next two.
+    pub verdict: Option<Verdict>,
+    pub confidence: Option<Arc<Confidence>>,
+    pub cost_usd: Option<f64>,
+    pub nodes: Vec<Node>,
+    pub flags: Vec<Flag>,
+    /// The branches that hold this run's unmerged work.
+    pub owners: Vec<Arc<str>>,
+    /// The existing branch on which it would go on.
+    pub work_branch: Option<Arc<str>>,
+    /// That branch's unmerged commits, where the run vouches for them.
+    pub work: Option<Merge>,
+    /// Its work has reached the base, so nothing about it waits for a decision.
+    pub is_history: bool,
+    pub changed_at: Time,
+    /// When the operator resumed it, unless it has given a new verdict since.
+    pub resumed_at: Option<Time>,
+    /// Oldest first.
+    pub decisions: Vec<Arc<Decision>>,
+    pub controls: Controls,
+}
+
+impl Run {
+    pub fn id(&self) -> &RunId {
+        &self.account.id
+    }
+
+    pub fn outcome(&self) -> Option<Outcome> {
+        let silent = self.account.has_artifact && self.state != RunState::Running;
+        self.verdict.as_ref().map(|verdict| verdict.outcome).or(silent.then_some(Outcome::Unclear))
+    }
+
+    pub fn score(&self) -> Option<f64> {
+        self.confidence.as_ref()?.score
+    }
+
+    pub fn threshold(&self) -> f64 {
+        self.definition.as_ref().map_or(DEFAULT_THRESHOLD, |definition| definition.threshold)
+    }
+
+    /// The branch that the run names, else the one that holds its work.
+    pub fn branch(&self) -> Option<&str> {
+        self.account.branch.as_deref().or(self.owners.first().map(|name| &**name))
+    }
+
+    /// Finished nodes, and how many the loop has where its file is at hand.
+    pub fn progress(&self) -> (usize, Option<usize>) {
+        let finished = self.nodes.iter().filter(|node| node.state.is_finished()).count();
+        let known = self.definition.as_ref().is_some_and(|definition| !definition.nodes.is_empty());
+        (finished, known.then_some(self.nodes.len()))
+    }
+
+    pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
+        self.account.findings.iter().map(|finding| &**finding).filter(|finding| finding.open)
+    }
+}

@@ -1,0 +1,159 @@
+//! A gate's brief: why it stopped, claims beside facts, unknowns, findings, commits and files.
+
+use super::lists::{self, outcome_mark};
+use super::run::{self, Detail};
+use super::text::{opening, spaces, spread};
+use super::{Page, Role, Row, span};
+use crate::Result;
+use crate::model::*;
+use crate::rules::count;
+
+/// The top of a brief: why the gate waits, and what its runs claim.
+pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
+    why(page, gate);
+    claims(page, gate, now);
+}
+
+fn why(page: &mut Page, gate: &Gate) {
+    match gate.merge() {
+        Some(merge) => {
+            let ended = if gate.runs.len() == 1 { "Its run has ended" } else { "Its runs have ended" };
+            page.line([
+                span(&merge.branch, Role::Strong),
+                span(format!(" holds work that {} lacks. {ended}.", merge.base), Role::Text),
+            ]);
+        }
+        None => page.line([span(gate.name(), Role::Strong), span(" halted before its end.", Role::Text)]),
+    }
+    run::flags(page, &gate.flags);
+}
+
+/// `changes` is `None` while the diff is being read.
+pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, now: Time) {
+    why(page, gate);
+    if let Some((work, Ok(changes))) =
+        gate.work().zip(changes).filter(|(_, changes)| changes.as_ref().is_ok_and(|own| !own.conflicts.is_empty()))
+    {
+        let files: Vec<_> = changes.conflicts.iter().map(|path| path.to_string_lossy()).collect();
+        page.hang(
+            [span("! ", Role::Bad)],
+            [span(format!("expected to conflict with {} in {}", work.base, files.join(", ")), Role::Bad)],
+        );
+    }
+    claims(page, gate, now);
+    facts(page, gate, changes);
+    by_run(page, gate, "Not verified", |page, run| {
+        for unknown in run.confidence.iter().flat_map(|block| &block.unknown) {
+            page.hang([span("? ", Role::Warn)], [span(unknown, Role::Text)]);
+        }
+    });
+    by_run(page, gate, "Open findings", |page, run| {
+        run.open_findings().for_each(|open| run::finding(page, open, Detail::Brief))
+    });
+    let mut decisions: Vec<_> = gate.runs.iter().flat_map(|run| &run.decisions).collect();
+    decisions.sort_by_key(|decision| (decision.at, &decision.id));
+    decisions.dedup_by_key(|decision| &decision.id);
+    if !decisions.is_empty() {
+        page.heading("Earlier decisions");
+        decisions.into_iter().for_each(|decision| run::decision(page, decision));
+    }
+    let Some(work) = gate.work() else { return };
+    page.heading(&count(work.commits.len(), "commit"));
+    for commit in work.commits.iter() {
+        let remark = gate.rejected.contains(&commit.id).then(|| span("(rejected) ", Role::Bad));
+        page.rows.push(run::commit_row(commit, remark, page.width));
+    }
+    if let Some(Ok(changes)) = changes {
+        files(page, changes);
+    }
+}
+
+fn claims(page: &mut Page, gate: &Gate, now: Time) {
+    page.heading("Claimed");
+    if let [run] = &gate.runs[..] {
+        run::verdict(page, run, now);
+        let mut figures = vec![span("confidence ", Role::Text), lists::score(run.score(), run.threshold())];
+        figures.push(span(format!("(needs {}) · {}", crate::rules::score(run.threshold()), run.id()), Role::Dim));
+        page.hang([spaces(2)], figures);
+        (0..run.nodes.len())
+            .filter(|at| run.nodes[*at].state == NodeState::Failed)
+            .for_each(|at| run::node_row(page, run, at));
+        run.account
+            .summary
+            .iter()
+            .for_each(|summary| page.hang([spaces(2)], [span(opening(summary, 600), Role::Text)]));
+        return;
+    }
+    let id_width =
+        gate.runs.iter().map(|run| super::text::width(run.id().as_str())).max().unwrap_or(0).min(page.width / 2);
+    for run in &gate.runs {
+        let (mark, role) = outcome_mark(run.outcome());
+        let mut row = vec![span(format!("{mark} "), role)];
+        row.extend(super::text::fit([span(run.id().as_str(), Role::Text)], id_width));
+        row.extend(lists::right(lists::score(run.score(), run.threshold()), 7));
+        row.push(span(
+            format!(" {}", run.verdict.as_ref().map_or("no verdict".into(), |verdict| opening(&verdict.words, 400))),
+            role,
+        ));
+        page.row(row);
+    }
+}
+
+fn facts(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>) {
+    page.heading("Known");
+    let mut fact = |text: String, role| page.hang([span("· ", Role::Dim)], [span(text, role)]);
+    let Some(work) = gate.work() else {
+        return fact("it has no unmerged commits, so there is no diff".into(), Role::Text);
+    };
+    let (tip, base_tip) = (work.tip.short(), work.base_tip.short());
+    fact(format!("{} at {tip}, against {} at {base_tip}", count(work.commits.len(), "commit"), work.base), Role::Text);
+    match changes {
+        None => fact("reading the diff…".into(), Role::Dim),
+        Some(Err(error)) => fact(format!("the diff cannot be read: {error}"), Role::Bad),
+        Some(Ok(changes)) => {
+            let work: Vec<_> = changes.files.iter().filter(|file| !file.is_state).collect();
+            let (added, removed) =
+                work.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed));
+            fact(
+                format!("{} changed, +{added} −{removed}, apart from the runs' own", count(work.len(), "file")),
+                Role::Text,
+            );
+        }
+    }
+    gate.flags.iter().filter(|flag| !flag.kind.is_alarm()).for_each(|flag| fact(flag.text.clone(), Role::Warn));
+}
+
+/// A section of what each run has to say, left out where none has anything.
+fn by_run(page: &mut Page, gate: &Gate, title: &str, fill: impl Fn(&mut Page, &Run)) {
+    let mut section = Page::new(page.width);
+    for run in &gate.runs {
+        let start = section.rows.len();
+        fill(&mut section, run);
+        if gate.runs.len() > 1 && section.rows.len() > start {
+            section.rows.insert(start, super::text::cut(vec![span(run.id().as_str(), Role::Dim)], page.width));
+        }
+    }
+    if !section.rows.is_empty() {
+        page.heading(title);
+        page.rows.extend(section.rows);
+    }
+}
+
+pub fn file_row(file: &FileDiff, width: usize) -> Row {
+    let notes = file.notes.iter().map(|note| span(format!(" · {note}"), Role::Dim));
+    let left: Row = [span(file.path.to_string_lossy(), Role::Text)].into_iter().chain(notes).collect();
+    spread(
+        left,
+        [span(format!(" +{}", file.added), Role::Added), span(format!(" −{}", file.removed), Role::Removed)],
+        width,
+    )
+}
+
+fn files(page: &mut Page, changes: &Changes) {
+    let (state, work): (Vec<_>, Vec<_>) = changes.files.iter().partition(|file| file.is_state);
+    page.heading(&count(work.len(), "file"));
+    page.rows.extend(work.iter().map(|file| file_row(file, page.width.min(96))));
+    if !state.is_empty() {
+        page.row([span(format!("and {} of the runs' own", count(state.len(), "file")), Role::Dim)]);
+    }
+}

@@ -1,0 +1,211 @@
+//! Runs, gates and problems as single rows. Each state has a glyph and a word as well as a colour.
+
+use super::text::{self, bar, fit, opening, spread};
+use super::{Page, Role, Row, Span, span};
+use crate::model::*;
+use crate::rules::{self, count};
+
+pub fn outcome_mark(outcome: Option<Outcome>) -> (&'static str, Role) {
+    match outcome {
+        Some(Outcome::Pass) => ("✓", Role::Good),
+        Some(Outcome::Qualified) => ("≈", Role::Warn),
+        Some(Outcome::Fail) => ("✗", Role::Bad),
+        Some(Outcome::Halted) => ("■", Role::Bad),
+        Some(Outcome::Unclear) => ("?", Role::Warn),
+        None => ("○", Role::Dim),
+    }
+}
+
+fn run_mark(run: &Run) -> (&'static str, Role) {
+    match run.state {
+        RunState::Running => ("◐", Role::Live),
+        RunState::Waiting => ("◆", Role::Warn),
+        RunState::Quiet => outcome_mark(None),
+        RunState::Ended => outcome_mark(run.outcome()),
+    }
+}
+
+/// A run's outcome once it has one that still stands, and until then its state.
+pub fn standing(run: &Run) -> (&'static str, Role) {
+    match (run.state, run.outcome()) {
+        (RunState::Running, _) => ("running", Role::Live),
+        _ if run.resumed_at.is_some() => ("resumed", Role::Live),
+        _ if run.flags.iter().any(|flag| flag.kind == FlagKind::RolledBack) => ("undone", Role::Warn),
+        (RunState::Quiet, _) | (_, None) => ("quiet", Role::Dim),
+        (_, Some(outcome)) => (outcome.word(), outcome_mark(Some(outcome)).1),
+    }
+}
+
+pub fn dollars(cost: Option<f64>) -> Span {
+    cost.map_or(span("$?", Role::Dim), |cost| span(format!("${cost:.2}"), Role::Text))
+}
+
+/// A score beside its threshold. `↓` says that it falls short.
+pub fn score(score: Option<f64>, threshold: f64) -> Span {
+    match score {
+        Some(score) if score < threshold => span(format!("{}↓", rules::score(score)), Role::Bad),
+        Some(score) => span(format!("{} ", rules::score(score)), Role::Text),
+        None => span("? ", Role::Dim),
+    }
+}
+
+pub fn right(cell: Span, room: usize) -> Row {
+    spread([], [cell], room)
+}
+
+/// The widths of a run's columns: the name, the progress bar and the age. Those of 0 are left out.
+fn run_columns(width: usize) -> (usize, usize, usize) {
+    const FIXED: usize = 2 + 6 + 7 + 7 + 11;
+    let (bar, age) = if width >= 70 { (9, 5) } else { (0, 0) };
+    (width.saturating_sub(FIXED + bar + age), bar, age)
+}
+
+pub fn run_header(width: usize) -> String {
+    let (_, bar, age) = run_columns(width);
+    format!("{:>1$}  conf.  spend {2:10}{3:>age$}", "nodes", bar + 6, "says", if age > 0 { "age" } else { "" })
+}
+
+/// `name` is how the run is called: by id on the command line, by its loop's title in the console.
+pub fn run_row(run: &Run, name: impl Into<Row>, width: usize, now: Time) -> Row {
+    let (name_width, bar_width, age_width) = run_columns(width);
+    let ((mark, mark_role), (word, role)) = (run_mark(run), standing(run));
+    let mut row = vec![span(format!("{mark} "), mark_role)];
+    row.extend(fit(name, name_width));
+    let (finished, total) = run.progress();
+    if bar_width > 0 {
+        let role = if run.state == RunState::Running { Role::Live } else { Role::Dim };
+        row.push(text::spaces(1));
+        // Without the loop's file there is no total, and so nothing to fill a bar against.
+        row.extend(fit(
+            total.map_or(vec![], |total| bar(finished as f64 / total as f64, bar_width - 1, role).to_vec()),
+            bar_width - 1,
+        ));
+    }
+    let nodes = match total {
+        Some(total) => span(format!("{finished}/{total}"), Role::Text),
+        None => span(format!("{finished}/?"), if finished > 0 { Role::Text } else { Role::Dim }),
+    };
+    row.extend(right(nodes, 6));
+    row.extend(right(score(run.score(), if run.verdict.is_some() { run.threshold() } else { NODE_THRESHOLD }), 7));
+    row.extend(right(dollars(run.cost_usd), 7));
+    let alarm = if run.flags.is_empty() && run.account.problems.is_empty() { "" } else { "!" };
+    row.extend(fit([span(format!(" {word}"), role), span(alarm, Role::Bad)], 11));
+    row.extend(right(span(rules::span(now - run.changed_at), Role::Dim), age_width));
+    row
+}
+
+pub fn run_name(run: &Run) -> [Span; 2] {
+    let title = run.definition.as_ref().map_or(run.id().loop_id(), |definition| &definition.title);
+    [span(opening(title, 80), Role::Strong), span(format!(" {}", run.id().name()), Role::Text)]
+}
+
+pub fn gate_mark(gate: &Gate) -> Span {
+    match gate.subject {
+        Subject::Merge(_) => span("◆ merge ", Role::Warn),
+        Subject::Halt => span("■ halt  ", Role::Bad),
+    }
+}
+
+/// The worst of a gate's flags, in two or three words.
+fn alarm(gate: &Gate) -> Option<&'static str> {
+    gate.flags.iter().find_map(|flag| match flag.kind {
+        FlagKind::OpenCritical => Some("open critical"),
+        FlagKind::PassBelowThreshold => Some("below threshold"),
+        FlagKind::RolledBack => Some("rolled back"),
+        FlagKind::RejectedCommits => Some("rejected commits"),
+        FlagKind::ChangesHooks => Some("changes hooks"),
+        FlagKind::NoReview | FlagKind::NoCheck => None,
+    })
+}
+
+pub fn gate_summary(gate: &Gate) -> Row {
+    let alarm = alarm(gate).map(|alarm| span(format!("! {alarm} · "), Role::Bad));
+    alarm.into_iter().chain([span(opening(&gate.reason, 400), Role::Text)]).collect()
+}
+
+pub fn gate_row(gate: &Gate, name_width: usize, width: usize, now: Time) -> Row {
+    let mut row = vec![gate_mark(gate)];
+    row.extend(fit([span(gate.name(), Role::Strong)], name_width.min(width * 2 / 5)));
+    row.push(text::spaces(2));
+    row.extend(gate_summary(gate));
+    spread(row, right(span(rules::span(now - gate.raised_at), Role::Dim), 5), width)
+}
+
+pub fn problems(page: &mut Page, problems: &[Problem]) {
+    for problem in problems {
+        page.hang(
+            [span("! ", Role::Bad)],
+            [span(format!("{}: ", problem.path), Role::Strong), span(&problem.cause, Role::Text)],
+        );
+    }
+}
+
+/// Spend over all runs, which says how many have recorded none.
+pub fn total_spend(board: &Board) -> String {
+    let costs: Vec<_> = board.runs.iter().filter_map(|run| run.cost_usd).collect();
+    let sum: f64 = costs.iter().sum();
+    match board.runs.len() - costs.len() {
+        _ if costs.is_empty() => "spend unknown".into(),
+        0 => format!("spend ${sum:.2}"),
+        unknown => format!("spend ${sum:.2} + {unknown} unknown"),
+    }
+}
+
+/// What to say where there is nothing to show.
+pub fn empty(page: &mut Page, repos: &[Repo]) {
+    page.line([span("No runs yet.", Role::Strong)]);
+    page.gap();
+    for repo in repos {
+        let scope = if repo.in_git { ", its worktrees and its branches" } else { ", which is not a git repository" };
+        page.line([span(format!("Looked in {}{scope}.", repo.root.display()), Role::Text)]);
+    }
+    page.gap();
+    page.line([
+        span("A run is a folder ", Role::Text),
+        span("_loopstate/<loop>/<run>/", Role::Code),
+        span(" in which an agent keeps its checkpoints and reports. Give your agent a loop file to follow, and its run shows up here as it writes.", Role::Text),
+    ]);
+    page.gap();
+    page.line([
+        span("For runs made on another machine, ", Role::Text),
+        span("git fetch", Role::Code),
+        span(" first. For another repository, use ", Role::Text),
+        span("loopdeck -C DIR", Role::Code),
+        span(".", Role::Text),
+    ]);
+}
+
+/// The whole board, for `loopdeck status`.
+pub fn status(board: &Board, width: usize, now: Time) -> Page {
+    let mut page = Page::new(width);
+    if board.runs.is_empty() {
+        empty(&mut page, &board.repos);
+    } else if board.gates.is_empty() {
+        page.heading("Nothing waits for you");
+    }
+    for (title, older) in [("Waiting for you", false), ("Older", true)] {
+        for (at, gate) in board.gates.iter().filter(|gate| gate.is_older(now) == older).enumerate() {
+            if at == 0 {
+                page.heading(title);
+            }
+            page.rows.push(vec![
+                span(&gate.id, Role::Strong),
+                span(format!("  {}", rules::span(now - gate.raised_at)), Role::Dim),
+            ]);
+            page.hang([text::spaces(2)], gate_summary(gate));
+        }
+    }
+    // Ids are what the other commands take, so they are never cut short.
+    if let Some(longest) = board.runs.iter().map(|run| text::row_width(&[span(run.id().as_str(), Role::Text)])).max() {
+        let width = (longest + 47).max(70);
+        let title = span(format!("{} · {}", count(board.runs.len(), "run"), total_spend(board)), Role::Title);
+        page.gap();
+        page.rows.push(spread([title], [span(run_header(width).trim_start(), Role::Dim)], width));
+        page.rows.extend(board.runs.iter().map(|run| run_row(run, [span(run.id().as_str(), Role::Text)], width, now)));
+    }
+    if !board.problems.is_empty() {
+        page.heading("Problems");
+        problems(&mut page, &board.problems);
+    }
+    page
+}

@@ -1,0 +1,297 @@
+//! The pages of one run.
+
+use super::lists::{self, outcome_mark, right};
+use super::text::{bar, fit, opening, spaces, spread};
+use super::{Page, Role, Row, Span, span};
+use crate::model::*;
+use crate::rules::{self, count};
+
+/// An overview is rebuilt at every key, so it quotes only so much.
+const QUOTE: usize = 1_200;
+const LISTED: usize = 8;
+
+pub fn overview(page: &mut Page, run: &Run, now: Time) {
+    verdict(page, run, now);
+    flags(page, &run.flags);
+    lists::problems(page, &run.account.problems[..run.account.problems.len().min(LISTED)]);
+    run.decisions.iter().rev().take(LISTED).rev().for_each(|made| decision(page, made));
+    match &run.confidence {
+        Some(block) if run.verdict.is_some() => confidence(page, block, run.threshold(), Detail::Brief),
+        None if run.outcome().is_some() => page.line([span("Confidence not stated", Role::Dim)]),
+        _ => {}
+    }
+    if !run.nodes.is_empty() {
+        page.gap();
+        (0..run.nodes.len()).for_each(|at| node_row(page, run, at));
+    }
+    if let Some(block) = run.confidence.as_ref().filter(|_| run.verdict.is_none()) {
+        page.gap();
+        confidence(page, block, NODE_THRESHOLD, Detail::Brief);
+    }
+    let open = run.open_findings().count();
+    if open > 0 {
+        page.heading(&format!("{} of {} open", open, count(run.account.findings.len(), "finding")));
+        run.open_findings().take(LISTED).for_each(|open| finding(page, open, Detail::Brief));
+        more(page, open, LISTED);
+    }
+    if let Some(summary) = &run.account.summary {
+        page.heading("In its own words");
+        page.line([span(opening(summary, QUOTE), Role::Text)]);
+    }
+    page.gap();
+    whereabouts(page, run);
+}
+
+pub fn more(page: &mut Page, total: usize, shown: usize) {
+    if total > shown {
+        page.row([span(format!("  and {} more", total - shown), Role::Dim)]);
+    }
+}
+
+pub fn verdict(page: &mut Page, run: &Run, now: Time) {
+    let (mark, role) = outcome_mark(run.outcome());
+    let ago = rules::span(now - run.changed_at);
+    if run.state == RunState::Running {
+        page.line([span("◐ Running", Role::Live), span(format!(" · last wrote {ago} ago"), Role::Dim)]);
+    }
+    match &run.verdict {
+        Some(verdict) => page.hang(
+            [span(format!("{mark} "), role)],
+            [
+                span(if run.state == RunState::Running { "Said earlier " } else { "Says " }, Role::Text),
+                span(opening(&verdict.words, QUOTE), role),
+                span(format!("  {}:{}", verdict.source.file_name(), verdict.source.line), Role::Dim),
+            ],
+        ),
+        None if run.state == RunState::Running => {}
+        None if run.account.has_artifact => page.line([span("? Its report gives no verdict", role)]),
+        None => page.line([span(format!("○ Quiet for {ago}, with no verdict"), Role::Warn)]),
+    }
+}
+
+fn whereabouts(page: &mut Page, run: &Run) {
+    let lies = match &run.place {
+        Place::Checkout(root) => root.join(&run.account.folder).display().to_string(),
+        Place::Branch { name, commit } => format!("on {name} at {}, not checked out", commit.short()),
+    };
+    let nodes =
+        run.definition.is_none().then(|| "file not found, so the node total is unknown and a pass needs 0.85".into());
+    let fields = [
+        ("Run", Some(run.id().to_string())),
+        ("Branch", run.branch().map(str::to_owned)),
+        ("Files", Some(lies)),
+        ("Loop", nodes),
+    ];
+    for (label, value) in fields.into_iter().filter_map(|(label, value)| Some((label, value?))) {
+        page.hang([span(format!("{label:7}"), Role::Dim)], [span(opening(&value, QUOTE), Role::Dim)]);
+    }
+}
+
+pub fn flags(page: &mut Page, flags: &[Flag]) {
+    for flag in flags.iter().filter(|flag| flag.kind.is_alarm()) {
+        page.hang([span("! ", Role::Bad)], [span(&flag.text, Role::Bad)]);
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    Brief,
+    Full,
+}
+
+/// A block against its threshold, with what was not verified before what was.
+pub fn confidence(page: &mut Page, block: &Confidence, threshold: f64, detail: Detail) {
+    let indent = if detail == Detail::Full { 4 } else { 0 };
+    let mut gauge = vec![span("Confidence ", Role::Text), lists::score(block.score, threshold)];
+    if let Some(score) = block.score {
+        gauge.extend(bar(score, 10, if score < threshold { Role::Bad } else { Role::Good }));
+    }
+    gauge.push(span(format!(" needs {}", rules::score(threshold)), Role::Dim));
+    gauge.extend(block.risk.as_ref().map(|risk| span(format!(" · risk {}", opening(risk, 80)), Role::Dim)));
+    page.hang([spaces(indent)], gauge);
+    let lists = [
+        ("Not verified", &block.unknown, Role::Warn),
+        ("Missing", &block.missing_evidence, Role::Dim),
+        ("Evidence", &block.evidence, Role::Dim),
+    ];
+    for (label, items, role) in lists.into_iter().take(if detail == Detail::Full { 3 } else { 1 }) {
+        if !items.is_empty() {
+            let text = items.join("; ");
+            let text = if detail == Detail::Full { text.as_str().into() } else { opening(&text, QUOTE) };
+            page.hang([spaces(indent), span(format!("{label:13}"), role)], [span(text, Role::Text)]);
+        }
+    }
+}
+
+/// One node, with a bracket that joins it to the nodes that run beside it.
+pub fn node_row(page: &mut Page, run: &Run, at: usize) {
+    let node = &run.nodes[at];
+    let joins = |other: Option<usize>| {
+        node.parallel && other.and_then(|at| run.nodes.get(at)).is_some_and(|other| other.parallel)
+    };
+    let bracket = match (joins(at.checked_sub(1)), joins(Some(at + 1))) {
+        (false, true) => "┐",
+        (true, true) => "┤",
+        (true, false) => "┘",
+        (false, false) => " ",
+    };
+    let (mark, role) = match node.state {
+        NodeState::Done => ("✓", Role::Good),
+        NodeState::Running => ("◐", Role::Live),
+        NodeState::Failed => ("✗", Role::Bad),
+        NodeState::Skipped => ("–", Role::Dim),
+        NodeState::Pending => ("·", Role::Dim),
+    };
+    let named = node.title.as_deref().or_else(|| node.latest(|claims| claims.summary.as_deref()));
+    let named = named.or_else(|| node.latest(|claims| claims.result.as_deref())).unwrap_or(node.state.word());
+    let text_role = if node.state == NodeState::Pending { Role::Dim } else { Role::Text };
+    let left = [
+        span(format!("{mark} {:<2}", node.number), role),
+        span(format!("{bracket} "), Role::Border),
+        span(opening(named, 300), text_role),
+    ];
+    let remark = match node.state {
+        _ if node.is_rolled_back() => Some("rolled back"),
+        NodeState::Failed => node.latest(|claims| claims.result.as_deref()),
+        NodeState::Skipped | NodeState::Running => Some(node.state.word()),
+        NodeState::Done | NodeState::Pending => None,
+    };
+    let mut columns: Row = remark.map(|remark| span(format!(" {}", opening(remark, 20)), role)).into_iter().collect();
+    let has_record = node.latest(|_| Some(())).is_some();
+    columns.extend(if has_record { right(lists::score(node.score(), NODE_THRESHOLD), 7) } else { vec![spaces(7)] });
+    if run.nodes.iter().any(|node| node.cost_usd().is_some()) {
+        columns.extend(if has_record { right(lists::dollars(node.cost_usd()), 7) } else { vec![spaces(7)] });
+    }
+    page.rows.push(spread(left, columns, page.width.min(96)));
+}
+
+pub fn nodes(page: &mut Page, run: &Run) {
+    if run.nodes.is_empty() {
+        page.line([span("This run has recorded no nodes.", Role::Dim)]);
+    }
+    let final_block = run.confidence.as_ref().filter(|_| run.verdict.is_some());
+    if let Some(block) = final_block {
+        page.gap();
+        page.item(&block.source, |page| {
+            page.row([span("The whole run", Role::Strong)]);
+            confidence(page, block, run.threshold(), Detail::Full);
+        });
+    }
+    for (at, node) in run.nodes.iter().enumerate() {
+        let Some(last) = node.attempts.last() else {
+            node_row(page, run, at);
+            continue;
+        };
+        page.gap();
+        page.item(&last.claims.source, |page| {
+            node_row(page, run, at);
+            node.attempts.iter().for_each(|own| attempt(page, own));
+        });
+        page.gap();
+    }
+}
+
+fn attempt(page: &mut Page, attempt: &Attempt) {
+    let claims = &attempt.claims;
+    if let Some(block) = &claims.confidence {
+        confidence(page, block, NODE_THRESHOLD, Detail::Full);
+    }
+    if let Some(summary) = &claims.summary {
+        page.hang([spaces(4)], [span(summary, Role::Text)]);
+    }
+    let round = (attempt.round > 1).then(|| format!("round {}", attempt.round));
+    let commit = attempt.commit.as_ref().map(|commit| format!("names commit {}", &commit[..7]));
+    let facts = [Some(claims.source.file_name().into_owned()), claims.result.clone(), round, commit];
+    page.hang([spaces(4)], [span(facts.into_iter().flatten().collect::<Vec<_>>().join(" · "), Role::Dim)]);
+}
+
+pub fn finding(page: &mut Page, finding: &Finding, detail: Detail) {
+    let role = match finding.severity {
+        _ if !finding.open => Role::Dim,
+        Some(Severity::Critical | Severity::High) => Role::Bad,
+        Some(Severity::Medium) | None => Role::Warn,
+        Some(Severity::Low | Severity::Info) => Role::Text,
+    };
+    let mark = if finding.open { "●" } else { "✓" };
+    let lead = span(format!("{mark} {:9}", finding.severity.map_or("unrated", Severity::word)), role);
+    let id = finding.id.as_ref().map(|id| span(format!("{} ", opening(id, 200)), Role::Strong));
+    let text = if detail == Detail::Full { finding.text.as_str().into() } else { opening(&finding.text, QUOTE) };
+    page.hang([lead], id.into_iter().chain([span(text, Role::Text)]).collect::<Row>());
+    if detail == Detail::Full {
+        let state = if finding.open { "open" } else { "closed" };
+        let said = finding.status.as_ref().map(|status| format!("says {status}"));
+        let parts: Vec<_> = [Some(state.to_owned()), said, finding.location.clone()].into_iter().flatten().collect();
+        page.hang([spaces(11)], [span(parts.join(" · "), Role::Dim)]);
+    }
+}
+
+pub fn findings(page: &mut Page, run: &Run) {
+    if run.account.findings.is_empty() {
+        page.line([span("This run lists no findings in a form that loopdeck reads.", Role::Dim)]);
+    }
+    for own in &run.account.findings {
+        page.item(&own.source, |page| finding(page, own, Detail::Full));
+    }
+}
+
+pub fn trace(page: &mut Page, run: &Run) {
+    if run.account.trace.is_empty() {
+        page.line([span("This run has left no trace table.", Role::Dim)]);
+    }
+    for row in &run.account.trace {
+        page.item(&row.source, |page| {
+            let part = |text: &Option<String>, role| text.as_ref().map(|text| span(format!(" · {text}"), role));
+            let score = row.confidence.map(rules::score);
+            let parts = [
+                part(&row.role, Role::Text),
+                part(&row.result, Role::Code),
+                part(&score, Role::Text),
+                part(&row.duration, Role::Dim),
+            ];
+            page.line([span(&row.step, Role::Strong)].into_iter().chain(parts.into_iter().flatten()).collect::<Row>());
+            row.summary.iter().for_each(|summary| page.hang([spaces(4)], [span(summary, Role::Text)]));
+            row.tools.iter().for_each(|tools| page.hang([spaces(4)], [span(format!("tools: {tools}"), Role::Dim)]));
+        });
+    }
+}
+
+pub fn files(page: &mut Page, run: &Run) {
+    if run.account.files.is_empty() {
+        page.line([span("This run has written no file yet.", Role::Dim)]);
+    }
+    for file in &run.account.files {
+        let name = file.path.strip_prefix(&run.account.folder).unwrap_or(&file.path).to_string_lossy();
+        let size =
+            if file.size < 1_000 { format!(" {} B ", file.size) } else { format!(" {:.1} kB", file.size as f64 / 1e3) };
+        let row = spread([span(name, Role::Text)], [span(size, Role::Dim)], page.width.min(72));
+        page.item(&Source::new(&file.path, 1), |page| page.rows.push(row));
+    }
+}
+
+/// What was decided, by whom, when, why and at which commit.
+pub fn decision(page: &mut Page, decision: &Decision) {
+    let what = match &decision.act {
+        Act::Approve { base } => format!("Merged into {base}"),
+        Act::Reject { .. } => "Rejected".into(),
+        Act::Dismiss => "Dismissed".into(),
+        Act::Rollback { target, .. } => format!("Rolled back to {}", target.short()),
+        Act::Resume { node: Some(node) } => format!("Resumed at node {node}"),
+        Act::Resume { node: None } => "Resumed".into(),
+        Act::Undo { what, .. } => format!("Undid the {what}"),
+    };
+    let role = if decision.undone { Role::Dim } else { Role::Strong };
+    let commit = decision.commit.as_ref().map(|commit| format!(" · at {}", commit.short())).unwrap_or_default();
+    let who = decision.who.split(" <").next().unwrap_or_default();
+    let when = decision.at.with_timezone(&chrono::Local).format("%F %H:%M");
+    let mut body = vec![span(what, role), span(if decision.undone { " (undone)" } else { "" }, role)];
+    body.push(span(format!(" by {who} · {when}{commit}"), Role::Dim));
+    body.extend(decision.why.as_ref().map(|why| span(format!(" · “{why}”"), Role::Text)));
+    page.hang([span("» ", role)], body);
+}
+
+pub fn commit_row(commit: &Commit, remark: Option<Span>, width: usize) -> Row {
+    let left = [span(format!("{} ", commit.id.short()), Role::Code)].into_iter().chain(remark);
+    let author =
+        fit([spaces(1), span(&commit.author, Role::Dim)], (super::text::width(&commit.author) + 1).min(width / 4));
+    spread(left.chain([span(opening(&commit.subject, 400), Role::Text)]).collect::<Row>(), author, width.min(96))
+}

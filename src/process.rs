@@ -1,0 +1,63 @@
+//! Runs other programs: to their end, under a time limit.
+
+use std::io::{Read, Seek};
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::{Error, Result};
+
+pub struct Output {
+    pub status: ExitStatus,
+    pub stdout: Vec<u8>,
+    pub stderr: Vec<u8>,
+}
+
+impl Output {
+    /// The end of what the program printed, for an error message.
+    pub fn complaint(&self) -> String {
+        const LINES: usize = 20;
+        let text = String::from_utf8_lossy(&[&self.stdout[..], &self.stderr].concat()).into_owned();
+        let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+        match lines.is_empty() {
+            true => self.status.to_string(),
+            false => lines[lines.len().saturating_sub(LINES)..].join("\n"),
+        }
+    }
+}
+
+/// Output goes to files, not pipes: a child that outlives us can then finish its work, and a
+/// daemon that a hook leaves behind cannot hold us up.
+pub fn run(command: &mut Command, limit: Duration) -> Result<Output> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
+    let mut child = command.spawn().map_err(|error| cannot_start(&program, &error))?;
+    let pid = Pid::from_child(&child);
+    let (done, ended) = mpsc::channel();
+    std::thread::spawn(move || done.send(child.wait()));
+    let Ok(status) = ended.recv_timeout(limit) else {
+        // SIGTERM lets git remove its lock files.
+        let _ = kill_process(pid, Signal::TERM);
+        return Err(Error::new(format!("{program} was stopped after {} s", limit.as_secs())));
+    };
+    let read = |file: &mut std::fs::File| -> Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        file.rewind()?;
+        file.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    };
+    Ok(Output { status: status?, stdout: read(&mut stdout)?, stderr: read(&mut stderr)? })
+}
+
+/// As `run`, for a program that gets no input and must succeed.
+pub fn run_quietly(command: &mut Command, limit: Duration) -> Result<()> {
+    let output = run(command.stdin(Stdio::null()), limit)?;
+    output.status.success().then_some(()).ok_or_else(|| Error::new(output.complaint()))
+}
+
+pub fn cannot_start(program: &str, error: &std::io::Error) -> Error {
+    Error::new(format!("cannot start {program}: {error}")).hint("check that it is installed and on PATH")
+}

@@ -1,0 +1,309 @@
+//! The journal: one append-only JSON Lines file for each repository, in the user's state folder.
+//!
+//! A decision is an intent, synced before anything is changed, and then a result.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::AtPath;
+use crate::git::Location;
+use crate::model::{Act, Decision, Fingerprint, Problem, RefMove, Time};
+use crate::{Error, Result};
+
+const VERSION: u32 = 1;
+/// In git's common folder, so that the journal follows a move and not a clone.
+pub const ID_FILE: &str = "loopdeck-id";
+const JOURNAL_FILE: &str = "journal.jsonl";
+const LOCK_WAIT: Duration = Duration::from_secs(60);
+
+#[derive(Serialize, Deserialize)]
+struct Line {
+    v: u32,
+    #[serde(flatten)]
+    entry: Entry,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Entry {
+    Intent(Box<Decision>),
+    Result { id: String, at: Time, applied: bool, error: Option<String> },
+}
+
+/// The folder of a repository's journal, if it has been given one.
+pub fn folder(state_dir: &Path, location: &Location) -> Option<PathBuf> {
+    let id = match &location.common_dir {
+        Some(dir) => uuid::Uuid::parse_str(fs::read_to_string(dir.join(ID_FILE)).ok()?.trim()).ok()?.to_string(),
+        None => format!("folder-{}", Fingerprint::of(location.root.as_os_str().as_encoded_bytes())),
+    };
+    Some(state_dir.join("repos").join(id))
+}
+
+/// The fold over a journal. It reads only what was appended since last time.
+#[derive(Debug, Default)]
+pub struct Journal {
+    /// The file's inode, and how far it has been read.
+    read: (u64, u64),
+    lines: usize,
+    /// Each intent, and whether it was applied where a result says so.
+    intents: Vec<(Arc<Decision>, Option<bool>)>,
+    pub problems: Vec<Problem>,
+    is_newer: bool,
+}
+
+impl Journal {
+    /// Returns whether there was anything new.
+    pub fn refresh(&mut self, folder: Option<&Path>) -> bool {
+        let Some(path) = folder.map(|folder| folder.join(JOURNAL_FILE)) else { return false };
+        let before = (self.read, self.problems.len());
+        if let Err(error) = self.read_on(&path) {
+            *self = Self::default();
+            self.problems.extend((error.kind() != std::io::ErrorKind::NotFound).then(|| Problem::new(&path, error)));
+        }
+        before != (self.read, self.problems.len())
+    }
+
+    fn read_on(&mut self, path: &Path) -> std::io::Result<()> {
+        let mut file = File::open(path)?;
+        let meta = file.metadata()?;
+        if meta.ino() != self.read.0 || meta.len() < self.read.1 {
+            *self = Self { read: (meta.ino(), 0), ..Self::default() };
+        }
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(self.read.1))?;
+        file.read_to_end(&mut bytes)?;
+        for line in bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")) {
+            self.read.1 += line.len() as u64;
+            self.lines += 1;
+            if let Err(cause) = self.take(line.trim_ascii()) {
+                self.problems.push(Problem::new(path, format!("line {}: {cause}", self.lines)));
+            }
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, line: &[u8]) -> Result<(), String> {
+        #[derive(Deserialize)]
+        struct Version {
+            v: u32,
+        }
+        match serde_json::from_slice::<Version>(line) {
+            // A kill in mid-write leaves this. Nothing was acted on, since the write never returned.
+            Err(error) if error.is_eof() => return Ok(()),
+            Ok(Version { v }) if v > VERSION => {
+                self.is_newer = true;
+                return Err(format!("written by a newer loopdeck (format {v}); upgrade to read it"));
+            }
+            _ => {}
+        }
+        match serde_json::from_slice::<Line>(line).map_err(|error| error.to_string())?.entry {
+            Entry::Intent(decision) => self.intents.push((decision.into(), None)),
+            Entry::Result { id, applied, .. } => {
+                if let Some((_, result)) = self.intents.iter_mut().rfind(|(decision, _)| decision.id == id) {
+                    *result = Some(applied);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Intents without a result: under way, or interrupted.
+    pub fn unsettled(&self) -> impl Iterator<Item = &Decision> {
+        self.intents.iter().filter(|(_, result)| result.is_none()).map(|(decision, _)| &**decision)
+    }
+
+    /// The decisions that took effect, oldest first. `was_made` looks at git for unsettled ones.
+    pub fn decisions(&self, was_made: impl Fn(&RefMove) -> bool) -> Vec<Arc<Decision>> {
+        let mut decisions: Vec<Arc<Decision>> = Vec::new();
+        for (decision, result) in &self.intents {
+            if !result.unwrap_or_else(|| decision.moves.as_ref().is_none_or(&was_made)) {
+                continue;
+            }
+            if let Act::Undo { decision: id, .. } = &decision.act
+                && let Some(undone) = decisions.iter_mut().rfind(|earlier| earlier.id == *id)
+            {
+                Arc::make_mut(undone).undone = true;
+            }
+            decisions.push(decision.clone());
+        }
+        decisions
+    }
+}
+
+/// The right to decide. Only one exists for a repository at a time.
+pub struct Writer {
+    pub folder: PathBuf,
+    pub lock: File,
+    file: File,
+}
+
+impl Writer {
+    /// Takes the lock, then settles whatever an earlier holder left without a result.
+    pub fn open(state_dir: &Path, location: &Location, was_made: impl Fn(&RefMove) -> bool) -> Result<Self> {
+        let folder = match folder(state_dir, location) {
+            Some(folder) => folder,
+            None => assign_id(state_dir, location)?,
+        };
+        make_private(&folder)?;
+        let lock = take_lock(&folder.join("lock"))?;
+        let path = folder.join(JOURNAL_FILE);
+        let file = File::options().read(true).append(true).create(true).open(&path).at(&path)?;
+        File::open(&folder).and_then(|folder| folder.sync_all()).at(&folder)?;
+        let mut writer = Self { folder, lock, file };
+        writer.end_torn_line().at(&path)?;
+        let mut journal = Journal::default();
+        journal.refresh(Some(&writer.folder));
+        if journal.is_newer {
+            return Err(
+                Error::new(format!("{} was written by a newer loopdeck", path.display())).hint("upgrade loopdeck")
+            );
+        }
+        for decision in journal.unsettled() {
+            let applied = decision.moves.as_ref().is_none_or(&was_made);
+            writer.result(decision, applied, Some("interrupted; settled by looking at git".into()))?;
+        }
+        Ok(writer)
+    }
+
+    fn end_torn_line(&mut self) -> std::io::Result<()> {
+        let Some(end) = self.file.metadata()?.len().checked_sub(1) else { return Ok(()) };
+        let mut last = [0];
+        self.file.read_exact_at(&mut last, end)?;
+        if last == *b"\n" { Ok(()) } else { self.file.write_all(b"\n") }
+    }
+
+    fn append(&self, entry: Entry) -> Result<()> {
+        let mut line = serde_json::to_vec(&Line { v: VERSION, entry }).map_err(std::io::Error::from)?;
+        line.push(b'\n');
+        (&self.file).write_all(&line).and_then(|()| self.file.sync_data()).at(&self.folder.join(JOURNAL_FILE))
+    }
+
+    fn result(&self, decision: &Decision, applied: bool, error: Option<String>) -> Result<()> {
+        self.append(Entry::Result { id: decision.id.clone(), at: chrono::Utc::now(), applied, error })
+    }
+
+    /// Syncs the intent, acts, and appends the result. Git has the last word on a move that failed.
+    pub fn record(
+        &self,
+        decision: &Decision,
+        act: impl FnOnce() -> Result<()>,
+        was_made: impl Fn(&RefMove) -> bool,
+    ) -> Result<()> {
+        self.append(Entry::Intent(Box::new(decision.clone())))?;
+        let outcome = act();
+        let moved = |movement: &RefMove| movement.old != movement.new && was_made(movement);
+        let applied = outcome.is_ok() || decision.moves.as_ref().is_some_and(moved);
+        self.result(decision, applied, outcome.as_ref().err().map(|error| error.cause.clone()))?;
+        outcome.map_err(|error| match applied {
+            true => error.hint("the branch did move; `git status` shows what is left to put right"),
+            false => error,
+        })
+    }
+}
+
+/// Briefs and prompts quote private code.
+fn make_private(folder: &Path) -> Result<()> {
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
+}
+
+fn assign_id(state_dir: &Path, location: &Location) -> Result<PathBuf> {
+    let dir = location.common_dir.as_deref().unwrap_or(&location.root);
+    let path = dir.join(ID_FILE);
+    let mut file = tempfile::NamedTempFile::new_in(dir).at(dir)?;
+    writeln!(file, "{}", uuid::Uuid::new_v4()).and_then(|()| file.as_file().sync_all()).at(&path)?;
+    // Of two processes that get here together, one names the journal and both use that name.
+    let _ = file.persist_noclobber(&path);
+    folder(state_dir, location).ok_or_else(|| {
+        Error::new(format!("{} does not hold a journal's id", path.display())).hint(format!(
+            "write the name of its folder under {} there, or remove the file",
+            state_dir.join("repos").display()
+        ))
+    })
+}
+
+fn take_lock(path: &Path) -> Result<File> {
+    let lock = File::options().read(true).append(true).create(true).open(path).at(path)?;
+    let started = Instant::now();
+    loop {
+        match lock.try_lock() {
+            Ok(()) => return Ok(lock),
+            Err(TryLockError::Error(error)) => return Err(error).at(path),
+            Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_WAIT => {
+                std::thread::sleep(Duration::from_millis(20))
+            }
+            Err(TryLockError::WouldBlock) => {
+                return Err(Error::new("another decision on this repository is still being carried out")
+                    .hint("try again when it ends"));
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Format 1, as users have it on disk.
+    const STORED: &str = concat!(
+        r#"{"v":1,"type":"intent","id":"a","at":"2026-01-05T10:00:00Z","who":"op","why":"é","act":"reject","commits":[],"gate":"merge/x@1","runs":[{"id":"L/r","verdict":"00000000000000ff"}],"branch":"x","commit":null,"moves":null,"brief":"b"}"#,
+        "\n",
+        r#"{"v":1,"type":"result","id":"a","at":"2026-01-05T10:00:00Z","applied":true,"error":null}"#,
+        "\n",
+        r#"{"v":1,"type":"intent","id":"b","at":"2026-01-05T10:01:00Z","who":"op","why":null,"act":"undo","decision":"a","what":"rejection","gate":null,"runs":[],"branch":null,"commit":null,"moves":null,"brief":""}"#,
+        "\n",
+    );
+
+    fn folded(bytes: &[u8], then_lock: bool) -> Result<Journal> {
+        let state = tempfile::tempdir()?;
+        let location = Location { root: "/project".into(), common_dir: None };
+        let folder = folder(state.path(), &location).expect("a folder");
+        make_private(&folder)?;
+        fs::write(folder.join(JOURNAL_FILE), bytes)?;
+        if then_lock {
+            Writer::open(state.path(), &location, |_| false)?;
+        }
+        let mut journal = Journal::default();
+        journal.refresh(Some(&folder));
+        Ok(journal)
+    }
+
+    #[test]
+    fn an_undo_marks_its_decision() {
+        let decisions = folded(STORED.as_bytes(), false).expect("read").decisions(|_| false);
+        assert_eq!(decisions.iter().map(|decision| decision.undone).collect::<Vec<_>>(), [true, false]);
+        assert_eq!(decisions[0].why.as_deref(), Some("é"));
+    }
+
+    #[test]
+    fn a_damaged_line_spoils_only_itself() {
+        let journal = folded(format!("junk\n{STORED}").as_bytes(), false).expect("read");
+        assert_eq!((journal.problems.len(), journal.decisions(|_| false).len()), (1, 2));
+    }
+
+    #[test]
+    fn nothing_is_decided_on_a_newer_journal() {
+        let error = folded(b"{\"v\":2}\n", true).expect_err("refused");
+        assert!(error.cause.contains("newer loopdeck"), "{error}");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn a_journal_cut_anywhere_settles_to_its_whole_intents(cut in 0..STORED.len()) {
+            let journal = folded(&STORED.as_bytes()[..cut], true).expect("settled");
+            let whole = STORED.match_indices('\n').step_by(2).filter(|(end, _)| *end <= cut).count();
+            prop_assert_eq!(&journal.problems, &[]);
+            prop_assert_eq!(journal.unsettled().count(), 0);
+            prop_assert_eq!(journal.decisions(|_| false).len(), whole);
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! What loopdeck itself writes down.
+
+pub mod journal;

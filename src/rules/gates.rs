@@ -1,0 +1,148 @@
+//! When a gate is raised, and when a decision has closed it.
+
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::ownership::Standing;
+use super::{count, runs};
+use crate::model::*;
+
+/// A run without a verdict that has been quiet this long no longer holds back its branch's gate.
+const ABANDONED_AFTER: TimeDelta = TimeDelta::hours(24);
+
+/// A branch that holds work, with the runs that vouch for it.
+pub struct Candidate<'a> {
+    pub merge: Merge,
+    pub committed_at: Time,
+    pub standing: &'a Standing,
+    pub runs: Vec<Arc<Run>>,
+}
+
+fn have_ended(runs: &[Arc<Run>], now: Time) -> bool {
+    let Some(last_end) = runs.iter().filter(|run| run.outcome().is_some()).map(|run| run.changed_at).max() else {
+        return false;
+    };
+    runs.iter().all(|run| match run.outcome() {
+        _ if run.state == RunState::Running => false,
+        Some(_) => true,
+        None => run.changed_at <= last_end || now - run.changed_at > ABANDONED_AFTER,
+    })
+}
+
+pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Option<Gate> {
+    let Candidate { merge, committed_at, standing, mut runs } = candidate;
+    if !have_ended(&runs, now) {
+        return None;
+    }
+    let is_critical = |run: &Run| run.open_findings().any(Finding::is_open_critical);
+    runs.sort_by_cached_key(|run| {
+        (!is_critical(run), run.outcome().unwrap_or(Outcome::Unclear), run.flags.is_empty(), run.id().clone())
+    });
+    let was_rejected = |commit: &ObjectId| {
+        let mut standing = decisions.iter().filter(|decision| !decision.undone);
+        standing.any(|decision| matches!(&decision.act, Act::Reject { commits } if commits.contains(commit)))
+    };
+    let rejected: Vec<_> = merge.commits.iter().map(|commit| commit.id.clone()).filter(was_rejected).collect();
+    Some(Gate {
+        repo: runs.first()?.repo,
+        id: format!("merge/{}@{}", merge.branch, &merge.tip.as_str()[..10]),
+        reason: format!("{} → {} · {}", count(merge.commits.len(), "commit"), merge.base, outcomes(&runs)),
+        flags: merge_flags(&merge, standing, &runs, rejected.len()),
+        rejected,
+        raised_at: runs.iter().map(|run| run.changed_at).fold(committed_at, Time::max),
+        subject: Subject::Merge(merge),
+        runs,
+    })
+}
+
+/// `says PASS` for one run, and `1 fail, 2 pass` for several.
+fn outcomes(runs: &[Arc<Run>]) -> String {
+    if let [run] = runs {
+        return run.verdict.as_ref().map_or("gives no verdict".into(), |verdict| format!("says {}", verdict.words));
+    }
+    let mut outcomes: Vec<_> = runs.iter().map(|run| run.outcome()).collect();
+    outcomes.sort();
+    let tally = outcomes
+        .chunk_by(|a, b| a == b)
+        .map(|same| format!("{} {}", same.len(), same[0].map_or("unfinished", Outcome::word)));
+    format!("{} runs: {}", runs.len(), tally.collect::<Vec<_>>().join(", "))
+}
+
+fn run_flags(runs: &[Arc<Run>]) -> Vec<Flag> {
+    let mut flags = Vec::new();
+    for run in runs {
+        // On a gate an open critical finding counts whatever the verdict.
+        let critical = runs::open_critical(run).map(|text| Flag { kind: FlagKind::OpenCritical, text });
+        let own = run.flags.iter().filter(|flag| flag.kind != FlagKind::OpenCritical).cloned();
+        let name = |flag: Flag| {
+            if runs.len() > 1 { Flag { text: format!("{}: {}", run.id(), flag.text), ..flag } } else { flag }
+        };
+        flags.extend(critical.into_iter().chain(own).map(name));
+    }
+    flags
+}
+
+fn merge_flags(merge: &Merge, standing: &Standing, runs: &[Arc<Run>], rejected: usize) -> Vec<Flag> {
+    let mut flags = run_flags(runs);
+    let mut add = |kind, text| flags.push(Flag { kind, text });
+    if rejected > 0 {
+        add(FlagKind::RejectedCommits, format!("brings in {} that you rejected", count(rejected, "commit")));
+    }
+    if standing.changes_hooks {
+        add(FlagKind::ChangesHooks, format!("changes git hooks; the merge runs those of {}", merge.base));
+    }
+    add(FlagKind::NoReview, "no review ran that loopdeck saw".into());
+    add(FlagKind::NoCheck, format!("no check ran at {} that loopdeck saw", merge.tip.short()));
+    flags.sort_by_key(|flag| flag.kind);
+    flags
+}
+
+/// For a run that no merge gate covers.
+pub fn halt(run: &Arc<Run>) -> Option<Gate> {
+    let verdict = run.verdict.as_ref().filter(|verdict| verdict.outcome == Outcome::Halted)?;
+    if run.is_history || run.state == RunState::Running || run.resumed_at.is_some() {
+        return None;
+    }
+    let runs = vec![run.clone()];
+    Some(Gate {
+        repo: run.repo,
+        id: format!("halt/{}@{}", run.id(), &verdict.fingerprint.to_string()[..7]),
+        subject: Subject::Halt,
+        reason: verdict.words.clone(),
+        flags: run_flags(&runs),
+        rejected: vec![],
+        raised_at: run.changed_at,
+        runs,
+    })
+}
+
+/// Whether the decision closes a gate, and so those of its runs' halts that it was made on.
+fn closes(decision: &Decision) -> bool {
+    !decision.undone && matches!(decision.act, Act::Reject { .. } | Act::Dismiss)
+}
+
+pub fn is_decided(gate: &Gate, decisions: &[Arc<Decision>]) -> bool {
+    match &gate.subject {
+        Subject::Merge(merge) => decisions.iter().any(|decision| {
+            closes(decision) && decision.gate.as_ref() == Some(&gate.id) && decision.commit.as_ref() == Some(&merge.tip)
+        }),
+        Subject::Halt => gate.runs.iter().any(|run| {
+            let verdict = run.verdict.as_ref().map(|verdict| verdict.fingerprint);
+            let same_halt =
+                |decision: &Decision| decision.version_of(run.id()).is_some_and(|then| then.verdict == verdict);
+            run.decisions.iter().any(|decision| closes(decision) && same_halt(decision))
+        }),
+    }
+}
+
+/// Whether two readings of a gate show the operator the same commits and the same claims.
+pub fn is_unchanged(shown: &Gate, now: &Gate) -> bool {
+    let same_claims =
+        |(a, b): (&Arc<Run>, &Arc<Run>)| a.id() == b.id() && a.verdict == b.verdict && a.score() == b.score();
+    shown.id == now.id
+        && shown.subject == now.subject
+        && shown.flags == now.flags
+        && shown.runs.len() == now.runs.len()
+        && shown.runs.iter().zip(&now.runs).all(same_claims)
+}

@@ -1,0 +1,166 @@
+//! Lists and reads files, on disk or in a commit, without following links or blocking on pipes.
+
+use std::fs::{self, OpenOptions};
+use std::io::{self, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use rustix::fs::OFlags;
+
+use crate::model::Time;
+
+/// Larger files are refused, not read.
+pub const MAX_FILE_BYTES: u64 = 8 << 20;
+
+/// Tells one version of a file from the next without reading it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Stamp {
+    Disk { inode: u64, changed: (i64, i64), modified: Time },
+    Blob(git2::Oid),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Kind {
+    Folder,
+    File {
+        size: u64,
+        stamp: Stamp,
+    },
+    /// A link, pipe, socket or device.
+    Special,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Entry {
+    /// From the top of the store.
+    pub path: PathBuf,
+    pub kind: Kind,
+}
+
+/// A checkout or a commit.
+pub trait Store {
+    /// A folder that is not there is empty.
+    fn list(&self, folder: &Path) -> io::Result<Vec<Entry>>;
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+
+    fn text(&self, path: &Path) -> io::Result<String> {
+        self.read(path).map(|bytes| decode(&bytes).into_owned())
+    }
+}
+
+pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
+    encoding_rs::UTF_8.decode(bytes).0
+}
+
+fn within_limit(size: u64) -> io::Result<()> {
+    match size <= MAX_FILE_BYTES {
+        true => Ok(()),
+        false => Err(io::Error::other(format!("the file is over the limit of {} MiB", MAX_FILE_BYTES >> 20))),
+    }
+}
+
+pub const SPECIAL: &str = "it is a link or a special file, which is not followed";
+
+pub struct Disk<'a>(pub &'a Path);
+
+impl Disk<'_> {
+    /// Whether the way to `path` leads through a link, and so perhaps out of the checkout.
+    pub fn is_linked(&self, path: &Path) -> bool {
+        path.ancestors().any(|part| !part.as_os_str().is_empty() && self.0.join(part).is_symlink())
+    }
+}
+
+impl Store for Disk<'_> {
+    fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
+        let entries = match fs::read_dir(self.0.join(folder)) {
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                return Ok(vec![]);
+            }
+            entries => entries?,
+        };
+        let described = entries.flatten().filter_map(|entry| {
+            let kind = match entry.file_type().ok()? {
+                kind if kind.is_dir() => Kind::Folder,
+                kind if kind.is_file() => {
+                    let meta = entry.metadata().ok()?;
+                    let modified = Time::from_timestamp(meta.mtime(), meta.mtime_nsec() as u32).unwrap_or_default();
+                    let changed = (meta.ctime(), meta.ctime_nsec());
+                    Kind::File { size: meta.len(), stamp: Stamp::Disk { inode: meta.ino(), changed, modified } }
+                }
+                _ => Kind::Special,
+            };
+            Some(Entry { path: folder.join(entry.file_name()), kind })
+        });
+        Ok(described.collect())
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        const USUAL_SIZE: usize = 16 << 10;
+        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
+        let file = OpenOptions::new().read(true).custom_flags(flags).open(self.0.join(path))?;
+        let mut bytes = Vec::with_capacity(USUAL_SIZE);
+        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
+        within_limit(bytes.len() as u64).map(|()| bytes)
+    }
+}
+
+/// A commit, or one folder of it.
+pub struct Committed<'a> {
+    repo: &'a git2::Repository,
+    top: git2::Tree<'a>,
+    /// Where `top` lies in the commit.
+    at: &'a Path,
+}
+
+impl<'a> Committed<'a> {
+    pub fn new(repo: &'a git2::Repository, commit: &crate::model::ObjectId) -> crate::Result<Self> {
+        Ok(Self { repo, top: crate::git::commit(repo, commit)?.tree()?, at: Path::new("") })
+    }
+
+    /// Starting at a run's own tree spares a search through its loop's, which may be large.
+    pub fn folder(repo: &'a git2::Repository, at: &'a Path, tree: git2::Oid) -> crate::Result<Self> {
+        Ok(Self { repo, top: repo.find_tree(tree)?, at })
+    }
+
+    fn inner<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(self.at).unwrap_or(path)
+    }
+
+    /// Whether the commit holds this very content at `path`.
+    pub fn holds(&self, path: &Path, content: &[u8]) -> bool {
+        let id = git2::Oid::hash_object_ext(git2::ObjectType::Blob, content, self.repo.object_format());
+        self.top.get_path(self.inner(path)).is_ok_and(|entry| id.is_ok_and(|id| id == entry.id()))
+    }
+
+    fn size(&self, blob: git2::Oid) -> Result<u64, git2::Error> {
+        Ok(self.repo.odb()?.read_header(blob)?.0 as u64)
+    }
+}
+
+fn from_git(error: git2::Error) -> io::Error {
+    io::Error::other(error.message().to_owned())
+}
+
+impl Store for Committed<'_> {
+    fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
+        let Some(tree) = crate::git::subtree(self.repo, &self.top, self.inner(folder)) else { return Ok(vec![]) };
+        let described = tree.iter().map(|entry| {
+            let kind = match entry.filemode() {
+                0o040000 => Kind::Folder,
+                0o100644 | 0o100755 => {
+                    Kind::File { size: self.size(entry.id()).unwrap_or(0), stamp: Stamp::Blob(entry.id()) }
+                }
+                _ => Kind::Special,
+            };
+            Entry { path: folder.join(crate::git::path_of(entry.name_bytes())), kind }
+        });
+        Ok(described.collect())
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        let blob = self.top.get_path(self.inner(path)).map_err(from_git)?.id();
+        within_limit(self.size(blob).map_err(from_git)?)?;
+        Ok(self.repo.find_blob(blob).map_err(from_git)?.content().to_vec())
+    }
+}

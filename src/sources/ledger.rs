@@ -1,0 +1,191 @@
+//! Reads a governance ledger. Its columns differ in every repository and even, after a merge, from
+//! row to row, so a header is followed only where the row fits it.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::names::is_loop_id;
+use super::table::{self, cell, column};
+use super::values::{self, Key, plain};
+use super::verdict::{self, Statement, Weight};
+use crate::git::merge::LEDGER;
+use crate::model::*;
+
+pub fn is_ledger(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(LEDGER))
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Ledger {
+    /// Each run's last row.
+    pub rows: HashMap<RunId, LedgerRow>,
+    pub problems: Vec<Problem>,
+}
+
+#[derive(Default)]
+struct Columns {
+    count: usize,
+    date: Option<usize>,
+    loop_id: Option<usize>,
+    run: Option<usize>,
+    verdicts: Vec<usize>,
+    confidence: Option<usize>,
+    cost: Option<usize>,
+}
+
+impl Columns {
+    fn from_header(cells: &[&str]) -> Option<Self> {
+        let headers: Vec<_> = cells.iter().map(|cell| Key::of(cell)).collect();
+        let named = |names| column(&headers, names);
+        let is_verdict = |key: &Key| key.ends_with("verdict") || matches!(&**key, "result" | "outcome" | "status");
+        let columns = Self {
+            count: cells.len(),
+            date: named(&["date", "timestamp", "when"]),
+            loop_id: named(&["loop", "loopid"]),
+            run: named(&["runid", "run"]),
+            verdicts: (0..headers.len()).filter(|at| is_verdict(&headers[*at])).collect(),
+            confidence: headers.iter().position(|key| key.starts_with("conf") || &**key == "finalconfidence"),
+            cost: named(&["costusd", "cost", "spend"]),
+        };
+        (columns.loop_id.is_some() || columns.run.is_some()).then_some(columns)
+    }
+
+    /// For a row with no header of its own: the run follows its loop, and the verdict its run.
+    fn from_row(cells: &[&str]) -> Self {
+        let date = cells.iter().position(|cell| values::time(cell).is_some());
+        let named = cells.iter().position(|cell| is_loop_id(plain(cell).split('/').next().unwrap_or_default()));
+        let loop_id = named.or(date.map(|at| at + 1)).unwrap_or(0);
+        let is_verdict = |at: &usize| verdict::classify(&plain(cells[*at])) != Outcome::Unclear;
+        let verdict = (loop_id + 1..cells.len()).find(is_verdict);
+        let run = if cell(cells, Some(loop_id)).contains('/') { loop_id } else { loop_id + 1 };
+        let run = Some(run).filter(|run| Some(*run) != verdict);
+        // Only the cell right after the run: `PASS` further on may be any part's.
+        let verdicts = vec![run.unwrap_or(loop_id) + 1];
+        Self { count: cells.len(), date, loop_id: Some(loop_id), run, verdicts, ..Self::default() }
+    }
+
+    fn row(&self, cells: &[&str], line: &str, source: Source) -> Option<LedgerRow> {
+        let date = cell(cells, self.date);
+        let run = values::stated(cell(cells, self.run)).or_else(|| values::stated(date))?;
+        let run = match run.split_once('/').filter(|(loop_id, _)| loop_id.contains(char::is_alphabetic)) {
+            Some((loop_id, name)) => RunId::new(loop_id, name),
+            None => RunId::new(&values::stated(cell(cells, self.loop_id)).filter(|id| !id.contains(' '))?, &run),
+        };
+        let said =
+            self.verdicts.iter().map(|at| plain(cell(cells, Some(*at)))).filter(|words| !verdict::is_unfinished(words));
+        let statements: Vec<_> = said
+            .map(|words| {
+                let (outcome, fingerprint) = (verdict::classify(&words), Fingerprint::of(line));
+                Statement {
+                    weight: Weight::Verdict,
+                    verdict: Verdict { outcome, words, source: source.clone(), fingerprint },
+                }
+            })
+            .collect();
+        // In a row that does not fit its header, a bare `0` or `13` may be any other column's.
+        let fits = cells.len() == self.count;
+        let own = cell(cells, self.confidence);
+        let bare = values::leading_score(own).filter(|(_, rest)| !rest.contains(char::is_alphanumeric));
+        let confidence = bare.filter(|_| fits || own.contains(['.', '%'])).map(|(score, _)| score);
+        let packed_cost =
+            line.split_once("cost_usd=").and_then(|(_, rest)| values::dollars(rest.split([';', '|']).next()?));
+        Some(LedgerRow {
+            run,
+            date: values::time(date),
+            verdict: verdict::settle(statements.iter()),
+            confidence: confidence.or_else(|| values::score_in_prose(line)),
+            cost_usd: values::dollars(cell(cells, self.cost)).filter(|_| fits).or(packed_cost),
+            source,
+        })
+    }
+}
+
+impl Ledger {
+    pub fn read(text: &str, file: &Arc<Path>) -> Self {
+        let mut ledger = Self::default();
+        let (mut header, mut in_comment) = (None::<Columns>, false);
+        for (line, number) in text.lines().map(str::trim).zip(1..) {
+            let commented = in_comment || line.starts_with("<!--");
+            in_comment = commented && !line.contains("-->");
+            let cells = table::cells(line);
+            if commented || !line.contains('|') || cells.len() < 2 || !line.contains(char::is_alphanumeric) {
+                continue;
+            }
+            if let Some(columns) = Columns::from_header(&cells) {
+                header = Some(columns);
+                continue;
+            }
+            let source = Source::new(file, number);
+            let read = |columns: &Columns| columns.row(&cells, line, source.clone());
+            let fitting = header.as_ref().filter(|columns| columns.count == cells.len()).and_then(read);
+            let believable = |row: &LedgerRow| is_loop_id(row.run.loop_id()) || row.date.is_some();
+            let inferred = || read(&Columns::from_row(&cells)).filter(believable);
+            let ragged = || {
+                let (by_header, inferred) = (header.as_ref().and_then(read), inferred()?);
+                let agrees = |row: &LedgerRow| row.run == inferred.run && row.verdict == inferred.verdict;
+                Some(by_header.filter(agrees).unwrap_or(inferred))
+            };
+            match fitting.or_else(ragged) {
+                Some(row) => drop(ledger.rows.insert(row.run.clone(), row)),
+                None if line.starts_with('|') && line.contains(|c: char| c.is_ascii_digit()) => {
+                    ledger.problems.push(Problem::new(file, format!("line {number} names no loop and run")));
+                }
+                None => {}
+            }
+        }
+        ledger
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn row(text: &str, run: &str) -> (Option<Outcome>, Option<f64>) {
+        let ledger = Ledger::read(text, &Path::new(LEDGER).into());
+        assert_eq!(ledger.problems, []);
+        let row = &ledger.rows[&RunId::from(run.to_owned())];
+        (row.verdict.as_ref().map(|verdict| verdict.outcome), row.confidence)
+    }
+
+    const HEADER: &str = "| Date | Loop | Run ID | Verdict | Confidence |\n|---|---|---|---|---|\n";
+
+    #[test]
+    fn columns_are_found_in_any_order() {
+        let text = "# Ledger\n\nconfidence | verdict | run | loop\n--|--|--|--\n91% | PASS | a | loop-02\n";
+        assert_eq!(row(text, "LOOP-02/a"), (Some(Outcome::Pass), Some(0.91)));
+    }
+
+    #[test]
+    fn a_commented_schema_is_not_the_header() {
+        let text = format!("<!--\nloop | run | notes\n-->\n{HEADER}\n| 2026-01-05 | LOOP-02 | a | FAIL | 0.4 |\n");
+        assert_eq!(row(&text, "LOOP-02/a"), (Some(Outcome::Fail), Some(0.4)));
+    }
+
+    #[test]
+    fn rows_need_no_header() {
+        let text = "| 2026-01-05 | LOOP-02 | a | HALTED-Timeout | retries=2; confidence=0.5 |\n";
+        assert_eq!(row(text, "LOOP-02/a"), (Some(Outcome::Halted), Some(0.5)));
+    }
+
+    #[test]
+    fn a_longer_row_does_not_lend_a_count_as_its_confidence() {
+        let text = format!("{HEADER}| 2026-01-05 | LOOP-02 | a | PASS | 0 | 2 | 96 | note |\n");
+        assert_eq!(row(&text, "LOOP-02/a"), (Some(Outcome::Pass), None));
+    }
+
+    #[test]
+    fn two_verdict_columns_that_disagree_are_no_pass() {
+        let text = "| Run | Loop verdict | Product verdict |\n|-|-|-|\n| `LOOP-02/a` | FAIL-SCOPE | PASS |\n";
+        assert_eq!(row(text, "LOOP-02/a").0, Some(Outcome::Unclear));
+    }
+
+    #[test]
+    fn a_malformed_row_spoils_only_itself() {
+        let text = format!("{HEADER}| 3 | oops |\n| 2026-01-05 | LOOP-02 | a | PASS | 0.9 |\n");
+        let ledger = Ledger::read(&text, &Path::new(LEDGER).into());
+        assert_eq!(ledger.rows.len(), 1);
+        assert_eq!(ledger.problems[0].cause, "line 3 names no loop and run");
+    }
+}

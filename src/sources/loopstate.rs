@@ -1,0 +1,353 @@
+//! Turns a folder `_loopstate/<loop>/<run>/` into an `Account`, reading only the files that changed.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use chrono::TimeDelta;
+
+use super::files::{self, Entry, Kind, Stamp, Store};
+use super::names::{self, FileName, Format, Role};
+use super::report::{Report, Unreadable};
+use super::values::{self, node_numbers};
+use super::verdict::{self, Weight};
+use crate::model::*;
+
+const MAX_FILES: usize = 5_000;
+const MAX_DEPTH: usize = 4;
+
+/// Reading the clock, and how long a file may look half written before that is reported.
+#[derive(Debug, Clone, Copy)]
+pub struct Patience {
+    pub now: Time,
+    pub grace: TimeDelta,
+}
+
+/// The id of the run that would lie in this folder, given its last two parts.
+pub fn run_id(folder: &Path) -> Option<RunId> {
+    let name = folder.file_name()?.to_string_lossy();
+    let loop_id = folder.parent()?.file_name()?.to_string_lossy();
+    (!names::is_storage(&loop_id) && !names::is_storage(&name)).then(|| RunId::new(&loop_id, &name))
+}
+
+#[derive(Debug, Clone)]
+struct File {
+    path: Arc<Path>,
+    kind: Kind,
+    /// The last good reading.
+    reading: Option<Arc<Reading>>,
+    problem: Option<String>,
+    /// Since when it has looked half written, while that is not yet reported.
+    doubted_since: Option<Time>,
+}
+
+#[derive(Debug)]
+struct Reading {
+    name: FileName,
+    report: Report,
+    /// What a checkpoint says of its node.
+    claims: Option<Arc<Claims>>,
+}
+
+/// One copy of a run's folder, as last read.
+#[derive(Debug, Clone, Default)]
+pub struct RunFolder {
+    files: Vec<File>,
+    /// `None` where the folder is not a run.
+    pub account: Option<Arc<Account>>,
+}
+
+impl RunFolder {
+    /// Returns whether the account changed.
+    pub fn refresh(&mut self, store: &impl Store, id: &RunId, folder: &Path, patience: Patience) -> bool {
+        let (entries, trouble) = list_files(store, folder);
+        let same = |old: &File, new: &Entry| {
+            old.path.as_os_str() == new.path.as_os_str() && old.kind == new.kind && old.doubted_since.is_none()
+        };
+        if self.account.is_some()
+            && entries.len() == self.files.len()
+            && self.files.iter().zip(&entries).all(|(old, new)| same(old, new))
+        {
+            return false;
+        }
+        let mut before: HashMap<_, _> = self.files.drain(..).map(|file| (file.path.clone(), file)).collect();
+        self.files = Vec::with_capacity(entries.len());
+        for entry in entries {
+            self.files.push(match before.remove(entry.path.as_path()) {
+                Some(old) if same(&old, &entry) => old,
+                old => read_file(store, entry, old, patience),
+            });
+        }
+        let account = self.is_run(id, trouble.is_some()).then(|| Arc::new(self.account(id, folder, trouble)));
+        let changed = account.is_some() || self.account.is_some();
+        self.account = account;
+        changed
+    }
+
+    /// A file looks half written, so the folder needs another look even if nothing changes.
+    pub fn is_in_doubt(&self) -> bool {
+        self.files.iter().any(|file| file.doubted_since.is_some())
+    }
+
+    /// When the oldest and the newest file on disk were written.
+    pub fn written(&self) -> Option<(Time, Time)> {
+        let times = self.times().map(|(_, time)| time);
+        Some((times.clone().min()?, times.max()?))
+    }
+
+    /// The files on disk, each with when it was written.
+    pub fn times(&self) -> impl Iterator<Item = (&Path, Time)> + Clone {
+        self.files.iter().filter_map(|file| Some((&*file.path, modified(file.kind)?)))
+    }
+
+    fn readings(&self) -> impl DoubleEndedIterator<Item = &Reading> + Clone {
+        self.files.iter().filter_map(|file| file.reading.as_deref())
+    }
+
+    fn is_run(&self, id: &RunId, unreadable: bool) -> bool {
+        let named_like_one = names::is_loop_id(id.loop_id()) && id.name().contains(|c: char| c.is_ascii_digit());
+        let telling =
+            |file: &File| FileName::of(&file.path).is_some_and(|name| !matches!(name.role, Role::Other | Role::Report));
+        named_like_one
+            || unreadable
+            || self.files.iter().any(telling)
+            || self
+                .readings()
+                .any(|reading| !reading.report.statements.is_empty() || reading.report.confidence.is_some())
+    }
+
+    fn account(&self, id: &RunId, folder: &Path, trouble: Option<Problem>) -> Account {
+        // Those that speak for the whole run come first.
+        let mut readings: Vec<_> = self.readings().collect();
+        readings.sort_by_key(|reading| std::cmp::Reverse((reading.name.role, reading.name.round)));
+        let artifact = readings.first().filter(|reading| reading.name.role == Role::Artifact);
+        let verdict = final_verdict(&readings);
+        let closing = || {
+            let gave_verdict =
+                |reading: &&&Reading| verdict.as_ref().is_some_and(|own| own.fingerprint == reading.report.fingerprint);
+            let reports = readings.iter().filter(|reading| reading.name.role == Role::Report);
+            artifact
+                .into_iter()
+                .chain(readings.iter().filter(gave_verdict))
+                .chain(reports)
+                .map(|reading| &reading.report)
+        };
+        let blocks = || closing().filter_map(|report| report.confidence.clone());
+        let traced = [Role::Trace, Role::Artifact].into_iter().find_map(|role| {
+            let rows =
+                readings.iter().filter(|reading| reading.name.role == role).flat_map(|reading| &reading.report.trace);
+            Some(rows.cloned().collect::<Vec<_>>()).filter(|rows| !rows.is_empty())
+        });
+        let trace = traced.unwrap_or_default();
+        let problems = self.files.iter().filter_map(|file| Some(Problem::new(&file.path, file.problem.as_ref()?)));
+        Account {
+            id: id.clone(),
+            folder: folder.into(),
+            has_artifact: artifact.is_some_and(|reading| {
+                reading.report.status.as_deref().is_none_or(|status| !verdict::is_unfinished(status))
+            }),
+            summary: closing().find_map(|report| report.summary.clone()),
+            confidence: blocks().find(|block| block.score.is_some()).or_else(|| blocks().next()),
+            cost_usd: closing().find_map(|report| report.cost_usd),
+            branch: readings.iter().find_map(|reading| reading.report.branch.clone()),
+            started: values::time(id.name()).or_else(|| readings.iter().find_map(|reading| reading.report.date)),
+            attempts: attempts(&readings, &trace),
+            findings: findings(&readings),
+            files: self.files.iter().map(|file| RunFile { path: file.path.clone(), size: size(file.kind) }).collect(),
+            problems: problems.chain(trouble).collect(),
+            trace,
+            verdict,
+        }
+    }
+}
+
+fn modified(kind: Kind) -> Option<Time> {
+    match kind {
+        Kind::File { stamp: Stamp::Disk { modified, .. }, .. } => Some(modified),
+        _ => None,
+    }
+}
+
+fn size(kind: Kind) -> u64 {
+    if let Kind::File { size, .. } = kind { size } else { 0 }
+}
+
+/// Every file below the folder, sorted, and what kept any from being listed.
+fn list_files(store: &impl Store, folder: &Path) -> (Vec<Entry>, Option<Problem>) {
+    let (mut files, mut trouble) = (Vec::new(), None);
+    let mut folders = std::collections::VecDeque::from([(PathBuf::from(folder), 1)]);
+    while let Some((path, depth)) = folders.pop_front() {
+        let listed = store.list(&path).inspect_err(|error| trouble = Some(Problem::new(&path, error)));
+        for entry in listed.unwrap_or_default() {
+            match entry.kind {
+                Kind::Folder if depth < MAX_DEPTH => folders.push_back((entry.path, depth + 1)),
+                Kind::Folder => {}
+                _ => files.push(entry),
+            }
+        }
+        if files.len() > MAX_FILES {
+            trouble =
+                Some(Problem::new(folder, format!("only {MAX_FILES} of a run's files are read; move the rest out")));
+            files.sort_by_cached_key(|file| std::cmp::Reverse(FileName::of(&file.path).map(|name| name.role)));
+            files.truncate(MAX_FILES);
+            break;
+        }
+    }
+    files.sort_unstable_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+    (files, trouble)
+}
+
+fn read_file(store: &impl Store, entry: Entry, old: Option<File>, patience: Patience) -> File {
+    let path: Arc<Path> = entry.path.into();
+    let mut file = File { path, kind: entry.kind, reading: None, problem: None, doubted_since: None };
+    let Some(name) = FileName::of(&file.path) else { return file };
+    let broken = |cause: String| Unreadable { cause, cut_off: false };
+    let bytes = match entry.kind {
+        Kind::File { .. } => store.read(&file.path).map_err(|error| broken(error.to_string())),
+        _ => Err(broken(files::SPECIAL.into())),
+    };
+    let ends_whole = bytes.as_ref().is_ok_and(|bytes| bytes.ends_with(b"\n"));
+    let report = bytes.and_then(|bytes| Report::read(&files::decode(&bytes), name.format, &file.path));
+    let last_good = old.as_ref().and_then(|old| old.reading.clone());
+    // Markdown has no closing mark. Cut off, it ends in mid-line or lacks the verdict that it had.
+    let cut_off = match (&report, &last_good) {
+        (Err(unreadable), _) => unreadable.cut_off,
+        (Ok(report), Some(last)) if name.format == Format::Markdown => {
+            !ends_whole || (report.statements.is_empty() && !last.report.statements.is_empty())
+        }
+        (Ok(_), _) => false,
+    };
+    let first_doubted = old.filter(|old| old.kind == entry.kind).and_then(|old| old.doubted_since);
+    let since = first_doubted.or(modified(entry.kind).map(|time| time.min(patience.now)));
+    if cut_off && since.is_some_and(|since| patience.now - since < patience.grace) {
+        return File { reading: last_good, doubted_since: since, ..file };
+    }
+    match report {
+        Ok(report) => file.reading = Some(Arc::new(Reading::new(name, report, &file.path))),
+        // Data that a run keeps beside its reports need not be ours to understand.
+        Err(_) if name.role == Role::Other && name.format == Format::Json => {}
+        Err(unreadable) => (file.reading, file.problem) = (last_good.filter(|_| cut_off), Some(unreadable.cause)),
+    }
+    file
+}
+
+impl Reading {
+    fn new(name: FileName, mut report: Report, file: &Arc<Path>) -> Self {
+        let claims = (name.role == Role::Checkpoint).then(|| {
+            let result =
+                verdict::settle(report.statements.iter()).map(|verdict| verdict.words).or(report.status.take());
+            Arc::new(Claims {
+                title: report.title.as_deref().and_then(|title| node_title(title, name.format)).or(name.slug.clone()),
+                state: result.as_deref().map_or(NodeState::Done, verdict::node_state),
+                result,
+                summary: report.summary.take(),
+                confidence: report.confidence.clone(),
+                cost_usd: report.cost_usd,
+                source: Source::new(file, 1),
+                fingerprint: report.fingerprint,
+            })
+        });
+        Self { name, report, claims }
+    }
+}
+
+/// `LOOP-01 node 2 - Queries` is titled `Queries`.
+fn node_title(title: &str, format: Format) -> Option<String> {
+    match format {
+        Format::Json => Some(title.to_owned()),
+        Format::Markdown => {
+            let at = title.to_ascii_lowercase().find("node")?;
+            values::stated(node_numbers(&title[at..]).1.trim_start_matches(|c: char| !c.is_alphanumeric()))
+        }
+    }
+}
+
+/// The artifact's verdict, else that of the closing reports, else that of any other file.
+fn final_verdict(readings: &[&Reading]) -> Option<Verdict> {
+    let counts = |role, weight, outcome: Outcome| match role {
+        Role::Artifact | Role::Report => true,
+        // A plan's `Status: passed` is not the run's.
+        Role::Other => weight != Weight::Status || !outcome.claims_pass(),
+        Role::Trace | Role::Step | Role::Checkpoint => weight == Weight::Final,
+    };
+    [Role::Artifact, Role::Report, Role::Other, Role::Trace, Role::Step, Role::Checkpoint].into_iter().find_map(
+        |role| {
+            let files = readings.iter().filter(move |reading| reading.name.role == role);
+            // `"status": "failed"` in some tool's JSON output is not the run's either.
+            let files = files.filter(move |reading| role != Role::Other || reading.name.format == Format::Markdown);
+            let statements = files.flat_map(|reading| &reading.report.statements);
+            verdict::settle(statements.filter(move |said| counts(role, said.weight, said.verdict.outcome)))
+        },
+    )
+}
+
+/// One for each checkpoint, and one for each trace row of a node that has none.
+fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
+    let mut checkpoints: Vec<_> = readings.iter().filter(|reading| reading.claims.is_some()).collect();
+    checkpoints.sort_by_key(|Reading { name, .. }| (name.round, name.retry, name.format, name.slug.is_none()));
+    let mut attempts = Vec::with_capacity(checkpoints.len());
+    for Reading { name, report, claims } in checkpoints {
+        for (&node, claims) in name.nodes.iter().zip(claims.iter().cycle()) {
+            let (commit, claims) = (report.commit.clone(), claims.clone());
+            attempts.push(Attempt { round: name.round, node, commit, claims, facts: Facts::default() });
+        }
+    }
+    attempts.sort_by_key(|attempt| attempt.node);
+    let recorded = attempts.len();
+    for row in trace {
+        let unrecorded = |node: &u32| attempts[..recorded].binary_search_by_key(node, |attempt| attempt.node).is_err();
+        let nodes: Vec<_> = row.nodes.iter().copied().filter(unrecorded).collect();
+        if nodes.is_empty() {
+            continue;
+        }
+        let claims = Arc::new(Claims {
+            title: values::stated(node_numbers(&row.step).1).or(row.role.clone()),
+            state: row.result.as_deref().map_or(NodeState::Done, verdict::node_state),
+            result: row.result.clone(),
+            summary: row.summary.clone(),
+            confidence: row.confidence.map(|score| Arc::new(Confidence::new(Some(score), row.source.clone()))),
+            cost_usd: None,
+            source: row.source.clone(),
+            fingerprint: Fingerprint::of(
+                [&row.summary, &row.duration, &row.result].map(|part| part.as_deref().unwrap_or_default()).join("\n"),
+            ),
+        });
+        let attempt = |node| Attempt { round: 1, node, commit: None, claims: claims.clone(), facts: Facts::default() };
+        attempts.extend(nodes.into_iter().map(attempt));
+    }
+    attempts.sort_by_key(|attempt| attempt.node);
+    attempts
+}
+
+/// Each finding once, as the most final file gives it. Within a file, a later row updates an
+/// earlier one. Findings without a distinctive id cannot be matched across files, so they come
+/// only from the first file that lists any.
+fn findings(readings: &[&Reading]) -> Vec<Arc<Finding>> {
+    let mut all: Vec<Arc<Finding>> = Vec::new();
+    let mut seen: HashMap<&str, usize> = HashMap::new();
+    for reading in readings {
+        let own_start = all.len();
+        for finding in &reading.report.findings {
+            let id = finding.id.as_deref().filter(|id| id.contains(char::is_alphabetic));
+            match id.map(|id| *seen.entry(id).or_insert(all.len())) {
+                Some(at) if at == all.len() => all.push(finding.clone()),
+                Some(at) if at >= own_start && finding.status.is_some() => {
+                    let Finding { open, status, severity, .. } = Finding::clone(finding);
+                    all[at] = Arc::new(Finding {
+                        open,
+                        status,
+                        severity: severity.or(all[at].severity),
+                        ..Finding::clone(&all[at])
+                    });
+                }
+                // `F-1: still failing` in the artifact takes its severity from where it was raised.
+                Some(at) if all[at].severity.is_none() => Arc::make_mut(&mut all[at]).severity = finding.severity,
+                Some(_) => {}
+                None if own_start == 0 || readings[0].name.role != Role::Artifact => all.push(finding.clone()),
+                None => {}
+            }
+        }
+    }
+    all.sort_by_key(|finding| (!finding.open, finding.severity.unwrap_or(Severity::Medium)));
+    all
+}

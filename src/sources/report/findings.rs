@@ -1,0 +1,237 @@
+//! Findings, from table rows and from bullets or headings.
+
+use crate::model::{Finding, Severity, Source};
+use crate::sources::table::{self, cell, column};
+use crate::sources::values::{Key, has_any, is_any, plain, stated, words};
+
+const CLOSED: &[&str] =
+    &["resolved", "fixed", "closed", "done", "remediated", "addressed", "patched", "withdrawn", "invalid", "refuted"];
+const STILL_OPEN: &[&str] = &[
+    "not",
+    "partial",
+    "partially",
+    "partly",
+    "pending",
+    "but",
+    "except",
+    "open",
+    "reopened",
+    "unverified",
+    "untested",
+    "todo",
+    "deferred",
+    "remains",
+    "remaining",
+    "reverted",
+    "regressed",
+    "wontfix",
+    "won",
+    "awaiting",
+    "needs",
+    "later",
+];
+
+/// What is not clearly closed is open.
+fn is_closed(status: &str) -> bool {
+    let closes =
+        words(status).next().is_some_and(|word| is_any(word, CLOSED)) || Key::of(status).starts_with("falsepositive");
+    closes && !has_any(status, STILL_OPEN) && !status.contains('?')
+}
+
+fn severity_of(word: &str) -> Option<Severity> {
+    Some(match &*Key::of(word) {
+        "critical" | "crit" | "cri" | "c" | "blocker" | "p0" => Severity::Critical,
+        "high" | "hi" | "h" | "major" | "p1" => Severity::High,
+        "medium" | "med" | "m" | "moderate" | "mod" | "p2" => Severity::Medium,
+        "low" | "lo" | "l" | "minor" | "p3" => Severity::Low,
+        "info" | "informational" | "i" | "note" | "nit" => Severity::Info,
+        _ => return None,
+    })
+}
+
+/// The severity that a cell starts with. Of a range such as `HIGH/CRITICAL`, the worst.
+fn severity(text: &str) -> Option<Severity> {
+    let first = severity_of(words(text).next()?)?;
+    let range = words(text.split(['(', ' ']).next().unwrap_or_default()).filter(|word| word.len() > 1);
+    range.filter_map(severity_of).chain([first]).min()
+}
+
+/// A token such as `L07-001`, `F3` or `#4`.
+fn as_id(token: &str) -> Option<&str> {
+    let id = token.trim_matches(|c: char| "*`_[]():.,".contains(c));
+    let shaped = id.starts_with(|c: char| c.is_ascii_uppercase() || c == '#')
+        && id.len() <= 24
+        && id.contains(|c: char| c.is_ascii_digit())
+        && id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"#-_".contains(&byte));
+    (shaped && severity_of(id).is_none()).then_some(id)
+}
+
+/// Text such as `none proven` or `0`, which reports that there is no finding.
+fn says_none(text: &str) -> bool {
+    let mut words = words(text);
+    let Some(first) = words.next() else { return true };
+    let nothing = ["findings", "finding", "issues", "issue", "critical", "new", "open"];
+    is_any(first, &["none", "zero", "0"])
+        || &*Key::of(text) == "na"
+        || (first.eq_ignore_ascii_case("no") && words.next().is_none_or(|word| is_any(word, &nothing)))
+}
+
+/// Where a table, or the keys of a JSON object, hold each part of a finding.
+pub struct Columns {
+    id: Option<usize>,
+    severity: Option<usize>,
+    text: Option<usize>,
+    location: Option<usize>,
+    status: Option<usize>,
+    /// A yes-or-no column, and whether yes means closed.
+    tick: Option<(usize, bool)>,
+}
+
+impl Columns {
+    /// Without a severity column, only a table under a "Findings" heading is one of findings.
+    pub fn of(headers: &[Key], under_findings: bool) -> Option<Self> {
+        let containing = |part| headers.iter().position(|header| header.contains(part));
+        let named = |names| column(headers, names);
+        let columns = Self {
+            id: named(&["id", "findingid", "issueid", "ref", "key", "no"]),
+            severity: named(&["sev", "priority", "prio"])
+                .or_else(|| containing("severity"))
+                .or_else(|| named(&["level", "risk", "impact"]).filter(|_| under_findings)),
+            text: named(&[
+                "description",
+                "desc",
+                "finding",
+                "issue",
+                "title",
+                "summary",
+                "problem",
+                "entry",
+                "text",
+                "what",
+            ]),
+            location: named(&["fileline", "file", "location", "where", "path", "evidence"]),
+            status: containing("status").or_else(|| named(&["resolution", "state", "disposition", "outcome"])),
+            tick: named(&["fixed", "resolved", "closed"])
+                .map(|at| (at, true))
+                .or(named(&["open"]).map(|at| (at, false))),
+        };
+        // `| ID | Finding |` and `| Finding | Description |` both start with the id.
+        let other = named(&["finding", "issue"]).filter(|at| Some(*at) != columns.text);
+        let numbered = headers.first().is_some_and(|header| header.is_empty()).then_some(0);
+        let columns = Self { id: columns.id.or(other).or(numbered), ..columns };
+        let counts = named(&["count", "total"]).is_some();
+        let identifies = columns.id.is_some() || columns.text.is_some() || columns.location.is_some();
+        (identifies && !counts && (columns.severity.is_some() || under_findings)).then_some(columns)
+    }
+
+    pub fn finding(&self, cells: &[&str], source: Source) -> Option<Finding> {
+        let mut text = plain(cell(cells, self.text));
+        let mut id = stated(cell(cells, self.id)).filter(|id| !says_none(id) || id == "0");
+        if id.is_none()
+            && let Some((first, rest)) = text.split_once(' ').or(Some((&text, "")))
+            && let Some(own) = as_id(first)
+        {
+            (id, text) = (Some(own.to_owned()), rest.trim_start_matches([' ', '-', '—']).to_owned());
+        }
+        let severity = severity(cell(cells, self.severity));
+        let location = stated(cell(cells, self.location));
+        let is_real = match (&id, severity) {
+            (Some(_), _) => true,
+            (None, Some(_)) => !says_none(&text) || (self.text.is_none() && location.is_some()),
+            (None, None) => self.severity.is_none() && !says_none(&text),
+        };
+        let status = stated(cell(cells, self.status));
+        let ticked = self.tick.is_some_and(|(at, yes_closes)| {
+            let closing: &[&str] = if yes_closes { &["yes", "y", "true", "✓", "✅"] } else { &["no", "false"] };
+            is_any(cell(cells, Some(at)), closing)
+        });
+        let open = !status.as_deref().map_or(ticked, is_closed);
+        is_real.then_some(Finding { id, severity, open, text, location, status, source })
+    }
+}
+
+/// A bullet or heading that opens with an id and a severity, in either order. Under a "Findings"
+/// heading, either will do.
+pub fn from_line(line: &str, under_findings: bool, source: impl Fn() -> Source) -> Option<Finding> {
+    let ticked = line.strip_prefix("[x]").or_else(|| line.strip_prefix("[X]"));
+    let line = ticked.or_else(|| line.strip_prefix("[ ]")).unwrap_or(line).trim_ascii_start();
+    let (mut id, mut severity, mut rest) = (None, None, line);
+    loop {
+        rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric() && !"#`\"/.".contains(c));
+        let (token, after) = rest.split_at(rest.find([' ', ':', ',', ']', ')']).unwrap_or(rest.len()));
+        // `High latency on /list` starts with an adjective, not with a severity.
+        let marked =
+            !after.starts_with(' ') || token.ends_with('*') || after.starts_with(" —") || after.starts_with(" - ");
+        let rates = token.len() > 1 && (marked || !token.contains(char::is_lowercase));
+        match (as_id(token), severity_of(token)) {
+            (Some(own), _) if id.is_none() => id = Some(own),
+            (_, Some(own)) if severity.is_none() && rates => severity = Some(own),
+            _ => break,
+        }
+        rest = after;
+    }
+    if id.is_some() && severity.is_none() && line.contains(" | ") {
+        return from_cells(&table::cells(line), source());
+    }
+    let is_count =
+        id.is_none() && (says_none(rest) || rest.split([' ', ',']).next().is_some_and(|n| n.parse::<u32>().is_ok()));
+    let enough = (id.is_some() && severity.is_some()) || (under_findings && (id.is_some() || severity.is_some()));
+    (enough && !is_count).then(|| {
+        let (id, text) = (id.map(str::to_owned), plain(rest));
+        let mut finding = Finding { id, severity, open: true, text, location: None, status: None, source: source() };
+        match ticked {
+            Some(_) => set_status(&mut finding, "done"),
+            None => read_trailing_status(&mut finding),
+        }
+        finding
+    })
+}
+
+/// A row without a header, whose cells are known by what they hold.
+fn from_cells(cells: &[&str], source: Source) -> Option<Finding> {
+    let one_word = || cells.iter().skip(1).filter(|cell| !cell.contains(' '));
+    let status = one_word().find(|cell| has_any(cell, CLOSED) || has_any(cell, STILL_OPEN));
+    Some(Finding {
+        id: Some(as_id(cells.first()?)?.to_owned()),
+        severity: Some(one_word().find_map(|cell| severity_of(cell))?),
+        open: !status.is_some_and(|status| is_closed(status)),
+        text: plain(cells.iter().find(|cell| cell.contains(' ')).unwrap_or(&"")),
+        location: None,
+        status: status.map(|status| plain(status)),
+        source,
+    })
+}
+
+pub fn set_status(finding: &mut Finding, status: &str) {
+    (finding.open, finding.status) = (!is_closed(status), stated(status));
+}
+
+/// Takes a line that belongs to a finding's bullet or section: a field, or wrapped text.
+pub fn extend(finding: &mut Finding, line: &str, wrapped: bool) {
+    match line.split_once(':').map(|(label, value)| (Key::of(label), value)) {
+        Some((key, value)) if matches!(&*key, "status" | "fixstatus" | "resolution") => set_status(finding, value),
+        Some((key, value)) if matches!(&*key, "severity" | "sev") => finding.severity = severity(value),
+        Some((key, value)) if matches!(&*key, "file" | "location") => finding.location = stated(value),
+        _ if wrapped => {
+            finding.text.push(' ');
+            finding.text.push_str(&plain(line));
+            read_trailing_status(finding);
+        }
+        _ => {}
+    }
+}
+
+/// A status set off at the end of the text: `(fixed)`, `— RESOLVED`, `Status: fixed`.
+fn read_trailing_status(finding: &mut Finding) {
+    const REACH: usize = 80;
+    let text = &finding.text;
+    let tail = &text[text.ceil_char_boundary(text.len().saturating_sub(REACH))..];
+    let marks = ["(", "[", "—", " - ", "→", "tatus:", "| "];
+    let start = marks.iter().filter_map(|mark| Some(tail.rfind(mark)? + mark.len())).max();
+    let status = start.map(|start| tail[start..].trim_matches([' ', ')', ']', '.']).to_owned());
+    // `— fixed width overflows` is prose: a status is one word, or goes on to say where.
+    let is_status = |status: &String| words(status).nth(1).is_none_or(|next| is_any(next, &["in", "at", "by", "on"]));
+    if let Some(status) = status.filter(|status| is_closed(status) && is_status(status)) {
+        set_status(finding, &status);
+    }
+}

@@ -1,0 +1,259 @@
+use proptest::prelude::*;
+
+use super::*;
+
+fn read(text: &str, format: Format) -> Report {
+    Report::read(text, format, &Path::new("report").into()).expect("readable")
+}
+
+fn markdown(text: &str) -> Report {
+    read(text, Format::Markdown)
+}
+
+fn outcome(text: &str) -> Option<Outcome> {
+    verdict::settle(markdown(text).statements.iter()).map(|verdict| verdict.outcome)
+}
+
+fn score(report: &Report) -> Option<f64> {
+    report.confidence.as_ref()?.score
+}
+
+fn findings(text: &str) -> Vec<String> {
+    let show = |finding: &Arc<Finding>| {
+        let (id, severity) = (finding.id.as_deref().unwrap_or("-"), finding.severity.map_or("?", Severity::word));
+        format!("{id} {severity} {}", if finding.open { "open" } else { "closed" })
+    };
+    markdown(text).findings.iter().map(show).collect()
+}
+
+#[test]
+fn a_verdict_is_found_wherever_it_may_stand() {
+    for text in [
+        "# Run\n## Verdict: PASS",
+        "# Run\n## Verdict\n\n**PASS** — all green.",
+        "# Run\n## 4. VERDICT — pass",
+        "# Run\nStatus: PASS",
+        "# Run\n- **final verdict:** **PASS**",
+        "# Run\n**Verdict**: `PASS`",
+        "# Run\n> Verdict: PASS. Confidence: 0.9.",
+        "# Run\n| Field | Value |\n|---|---|\n| Verdict | PASS |",
+        "---\nverdict: PASS\n---\n# Run",
+        "Run\n===\n\nVerdict\n-------\nPASS",
+        "# Run\n## Verdict\n```\nPASS\n```",
+        "# Run\n## Round 1\nVerdict: FAIL\n## Round 2\n### Verdict: REVISE\n## Verdict: PASS",
+        "# Run\nVerdict: REVISE\n\nFinal verdict: PASS",
+        "# Run\nRound 1 verdict: FAIL\n## Verdict: PASS\n## Findings\n### F-1 (HIGH) Leak\nStatus: blocked",
+    ] {
+        assert_eq!(outcome(text), Some(Outcome::Pass), "{text}");
+    }
+}
+
+#[test]
+fn a_pass_is_never_made_up() {
+    for text in [
+        "# Run\nThe tests PASS.",
+        "# Run\nTest result: PASS",
+        "# Run\nReviewer verdict: PASS",
+        "# Run\n## Round 1\nVerdict: PASS",
+        "# Run\n## Lint\nStatus: PASS",
+        "# Run\n<!--\n## Verdict: PASS\n-->",
+        "# Run\n```\n## Verdict: PASS\nverdict: PASS\n```",
+        "# Run\n## Verdict: pending",
+        "# Run\n| Check | Verdict |\n|---|---|\n| SSRF | PASS |",
+    ] {
+        assert_eq!(outcome(text), None, "{text}");
+    }
+    for text in [
+        "# Run\nStatus: FAIL\n## Verdict: PASS",
+        "# Run\n## Verdict: PASS\n## Verdict: FAIL",
+        "# Run\n## Outcome\n- Product acceptance: PASS\n- Strict result: FAIL-SCOPE",
+        "# Run\n## Verdict\nIt would pass with more tests.",
+    ] {
+        assert_eq!(outcome(text), Some(Outcome::Unclear), "{text}");
+    }
+}
+
+#[test]
+fn confidence_is_found_in_every_form() {
+    for text in [
+        "## Confidence block\n```yaml\nconfidence_block:\n  confidence: 0.86\n```",
+        "## Notes\n```yaml\nassessment:\n  confidence: 0.86\n```",
+        "## Notes\n```json\n{\"review\": {\"confidence\": 0.86}}\n```",
+        "## Notes\nconfidence_block:\n  confidence: 0.86\n  risk: low",
+        "## Confidence\n- score: **0.86**",
+        "## Confidence\n\n86%",
+        "## Confidence: 0.86",
+        "# Run\n- **branch:** `x` · **final confidence:** **0.86** (was 0.5)",
+        "# Run\n## Verdict\n**PASS** — confidence **0.86**.",
+        "# Run\n## Round 1\nConfidence: 0.4\n## Verdict: PASS\nConfidence: 0.86",
+        "# Run\nconfidence_block: {confidence: 0.86, risk: low}",
+    ] {
+        assert_eq!(score(&markdown(text)), Some(0.86), "{text}");
+    }
+    for text in [
+        r#"{"confidence_block": {"confidence": 0.86}}"#,
+        r#"{"confidenceBlock": {"score": "86%"}}"#,
+        r#"{"items": [{"confidence": 0.1}], "confidence": {"score": 0.86}}"#,
+        r#"{"confidence": 0.86, "score": 0.1}"#,
+        r#"{"node": 1, "assessment": {"confidence": 0.86, "risk": "low"}}"#,
+    ] {
+        assert_eq!(score(&read(text, Format::Json)), Some(0.86), "{text}");
+    }
+}
+
+#[test]
+fn an_items_confidence_is_not_the_files() {
+    for text in [
+        "# Run\n## Findings\n- F-1 HIGH: leak\n  Confidence: 0.4",
+        "# Run\n## Routes\n```yaml\nroutes:\n  - path: /a\n    confidence: 0.4\n```",
+        "# Run\n## A\nConfidence: 0.4\n## B\nConfidence: 0.9",
+        "# Run\nScore: 92",
+        "# Run\n## Confidence\n12 tests pass.",
+    ] {
+        assert_eq!(score(&markdown(text)), None, "{text}");
+    }
+    assert_eq!(
+        score(&read(r#"{"node": 1, "routes": [{"confidence": 0.4}], "a": {"confidence": 0.4}}"#, Format::Json)),
+        None
+    );
+}
+
+#[test]
+fn a_block_keeps_its_lists_and_its_line() {
+    let text = "# Run\n```yaml\nconfidence_block:\n  confidence: 0.8\n  risk: low-medium\n  evidence: [tests, \"a, b\"]\n  \
+                unknown:\n    - load: under 1k users\n    - the\n      real schema\n  missing_evidence: []\n```";
+    let block = markdown(text).confidence.expect("a block");
+    assert_eq!(block.risk.as_deref(), Some("low-medium"));
+    assert_eq!(block.evidence, ["tests", "a, b"]);
+    assert_eq!(block.unknown, ["load: under 1k users", "the real schema"]);
+    assert!(block.missing_evidence.is_empty());
+    assert_eq!(block.source.line, 4);
+    let json = read("{\n\"node\": 1,\n\"confidence\": 0.5\n}", Format::Json);
+    assert_eq!(json.confidence.expect("a block").source.line, 3);
+}
+
+#[test]
+fn header_fields_in_every_form() {
+    for text in [
+        "branch: loop/a",
+        "- Branch: `loop/a`",
+        "- **run:** 1 · **branch:** `loop/a` · **base:** 9585ba9",
+        "**Run:** 1 **Branch:** loop/a",
+        "Base branch: main\nBRANCH: loop/a (from main)",
+    ] {
+        assert_eq!(markdown(text).branch.as_deref(), Some("loop/a"), "{text}");
+    }
+    assert_eq!(markdown("branch: none (read-only)").branch, None);
+    assert_eq!(read(r#"{"baseline_sha": "abcdef12"}"#, Format::Json).commit, None);
+    assert_eq!(read(r#"{"gitSha": "abcdef12", "costUsd": 0.25}"#, Format::Json).cost_usd, Some(0.25));
+}
+
+#[test]
+fn findings_in_tables() {
+    let table = "| Fix status | Sev. | ID | Description |\n|-|-|-|-|\n| RESOLVED-IN-BRANCH | CRIT | A-1 | `a | b` |\n\n\
+                 | fixed; rollout pending | med | A-2 | x |\n| OPERATOR-DEFERRED | 🔴 High | A-3 | x |\n| not fixed | L | A-4 | x |";
+    assert_eq!(findings(table), ["A-1 critical closed", "A-2 medium open", "A-3 high open", "A-4 low open"]);
+    assert_eq!(findings("| finding | severity |\n|-|-|\n| #1 leak | NOTE |"), ["#1 info open"]);
+    assert_eq!(findings("## Findings\n| id | description |\n|-|-|\n| A-1 | leak |"), ["A-1 ? open"]);
+    assert!(findings("## Findings\n| severity | count |\n|-|-|\n| CRITICAL | 0 |").is_empty());
+    assert!(findings("| id | severity | description |\n|-|-|-|\n| - | - | none |").is_empty());
+}
+
+#[test]
+fn findings_in_bullets_and_headings() {
+    let text = "## Findings\n- **A-1 MEDIUM:** slow\n  query (fixed)\n- [HIGH] A-2: leak — fixed width overflows\n\
+                - CRITICAL: token in the log\n- CRITICAL: none proven\n- HIGH: 2\n- High latency is expected\n\
+                - A-3 | tester | path escape | resolved | critical | guarded\n### A-4: Race\n- Severity: critical\n- Status: fixed";
+    assert_eq!(
+        findings(text),
+        ["A-1 medium closed", "A-2 high open", "- critical open", "A-3 critical closed", "A-4 critical closed"]
+    );
+    assert!(findings("## Gates\n- CRITICAL: none\n- MEDIUM: two follow-ups").is_empty());
+    let json = read(r#"{"findings": [{"id": "J-1", "severity": "critical", "open": true}]}"#, Format::Json);
+    assert!(json.findings[0].is_open_critical());
+}
+
+#[test]
+fn broken_json_says_whether_it_may_be_half_written() {
+    let fault = |text: &str| Report::read(text, Format::Json, &Path::new("f").into()).expect_err("broken");
+    assert!(fault("{\"node\": ").cut_off && fault("").cut_off);
+    assert!(!fault("{node: 1}").cut_off && !fault(&"[".repeat(100_000)).cut_off);
+}
+
+fn pieces() -> impl Strategy<Value = String> {
+    let piece = prop::sample::select(vec![
+        "\n",
+        "\n\n",
+        "# ",
+        "## ",
+        "- ",
+        "  ",
+        "| ",
+        "|---|\n",
+        "```",
+        "**",
+        "`",
+        ": ",
+        " · ",
+        "—",
+        "é",
+        "漢",
+        "(",
+        ")",
+        "[",
+        "]",
+        "{",
+        "\"",
+        "Verdict",
+        "Status",
+        "final ",
+        "Findings",
+        "confidence",
+        "unknown",
+        "severity",
+        "id",
+        "node",
+        "Round 1",
+        "FAIL",
+        "HALTED",
+        "0.9",
+        "2-4",
+        "F-1",
+        "HIGH",
+        "<!--",
+        "-->",
+        "---",
+        ". ",
+        ", ",
+        "2026-01-05",
+    ]);
+    prop::collection::vec(piece, 1..60).prop_map(|pieces| format!("x\n{}", pieces.concat()))
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), cases: 2000, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn text_without_a_pass_never_reads_as_one(text in pieces()) {
+        prop_assert!(!outcome(&text).is_some_and(Outcome::claims_pass));
+        prop_assert!(score(&markdown(&text)).is_none_or(|score| (0.0..=1.0).contains(&score)));
+    }
+
+    #[test]
+    fn line_endings_change_nothing(text in pieces()) {
+        let reading = |text: &str| {
+            let report = markdown(text);
+            (outcome(text), report.confidence, report.findings, report.trace, report.branch)
+        };
+        prop_assert_eq!(reading(&text), reading(&text.replace('\n', "\r\n")));
+    }
+
+    #[test]
+    fn ledgers_and_loop_files_take_any_text(text in pieces()) {
+        let ledger = crate::sources::ledger::Ledger::read(&text, &Path::new("f").into());
+        prop_assert!(ledger.rows.len() + ledger.problems.len() <= text.lines().count());
+        let file = format!("---\nloop-id: L\n---\n# Execution DAG\n{text}\n# Exit Criteria\n{text}");
+        let threshold = crate::sources::loop_file::read(&file, Path::new("f")).map(|found| found.threshold);
+        prop_assert!(threshold.is_some_and(|threshold| (0.0..=1.0).contains(&threshold)));
+    }
+}

@@ -1,0 +1,3 @@
+pub fn run(_: Vec<crate::board::Project>, _: &crate::config::Config) -> crate::Result<()> {
+    Ok(())
+}
