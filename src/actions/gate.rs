@@ -50,8 +50,7 @@ pub(super) fn closing_page(page: &mut Page, gate: &Gate, act: &Act) {
 
 /// Refuses unless the gate is still open, on the same commits and the same claims.
 fn recheck(session: &Session, shown: &Gate) -> Result<()> {
-    let now = session.board.gates.iter().find(|gate| gate.kind() == shown.kind() && gate.name() == shown.name());
-    let Some(now) = now else {
+    let Some(now) = session.board.gate_now(shown) else {
         return Err(Error::new(format!(
             "{} no longer waits: it was decided elsewhere, or its run went on",
             shown.name()

@@ -132,6 +132,12 @@ impl Plan {
         page
     }
 
+    /// The same plan for things as they are now, after this one has gone stale.
+    pub fn afresh(&self, project: &Project) -> Option<Self> {
+        let board = board::read(std::slice::from_ref(project));
+        prepare(project, &board, self.request.renewed(&board)?).ok()
+    }
+
     /// For every run that the plan names, or that shares its branch.
     fn live_warnings(&self, project: &Project, board: &Board) -> Vec<String> {
         let (named, branch) = match &self.work {
@@ -220,7 +226,7 @@ impl Session<'_> {
 
     /// The run as it is now, provided that nobody has decided on it since it was shown.
     fn undecided(&self, shown: &Run) -> Result<&Arc<Run>> {
-        match self.board.runs.iter().find(|run| run.id() == shown.id()) {
+        match self.board.run_now(shown) {
             Some(run) if run.decisions.len() == shown.decisions.len() => Ok(run),
             Some(_) => Err(Error::stale(format!("another decision was made on {} since this was shown", shown.id()))),
             None => Err(Error::new(format!("{} is gone", shown.id()))),
@@ -242,16 +248,9 @@ fn version(run: &Run) -> RunVersion {
 }
 
 impl Request {
-    /// The same request about things as they are now, after a plan has gone stale.
-    pub fn renewed(&self, board: &Board) -> Option<Self> {
-        let gate = |shown: &Gate| {
-            board
-                .gates
-                .iter()
-                .find(|gate| (gate.repo, gate.kind(), gate.name()) == (shown.repo, shown.kind(), shown.name()))
-                .cloned()
-        };
-        let run = |shown: &Run| board.runs.iter().find(|run| (run.repo, run.id()) == (shown.repo, shown.id())).cloned();
+    fn renewed(&self, board: &Board) -> Option<Self> {
+        let gate = |shown: &Gate| board.gate_now(shown).cloned();
+        let run = |shown: &Run| board.run_now(shown).cloned();
         Some(match self {
             Self::Approve(shown) => Self::Approve(gate(shown)?),
             Self::Reject(shown) => Self::Reject(gate(shown)?),

@@ -35,6 +35,14 @@ impl Project {
         Ok(Self { index, location: Location::find(dir, holds_runs)?, config })
     }
 
+    /// `git init` may come after the console has opened.
+    pub fn as_it_is_now(&self) -> Self {
+        let root = &self.location.root;
+        let is_new = self.location.common_dir.is_none() && root.join(".git").exists();
+        let found = is_new.then(|| Location::find(root, |_| false).ok()).flatten();
+        Self { location: found.unwrap_or_else(|| self.location.clone()), ..self.clone() }
+    }
+
     /// The repository's settings, with the user's where it has none.
     pub fn settings(&self) -> Result<RepoSettings> {
         let own = RepoSettings::read(&self.location.root)?;

@@ -276,12 +276,9 @@ impl RepoReader {
 
     fn read_facts(&mut self) {
         if self.stale.settings {
-            // `git init` may come after the console has opened.
-            let root = &self.project.location.root;
-            if self.project.location.common_dir.is_none() && root.join(".git").exists() {
-                self.project.location = Location::find(root, |_| false).unwrap_or(self.project.location.clone());
-                self.stale.refs = true;
-            }
+            let project = self.project.as_it_is_now();
+            self.stale.refs |= project.location != self.project.location;
+            self.project = project;
             let settings = self.project.settings();
             let problem = settings.as_ref().err().map(|error| Problem::new(Path::new(REPO_SETTINGS), error));
             self.changed |= problem != self.settings_problem;

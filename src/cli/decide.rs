@@ -57,10 +57,7 @@ pub fn run(projects: &[Project], ask: Ask, note: String) -> Result<()> {
     match actions::carry_out(project, &plan, &note) {
         Ok(done) => finish(done),
         Err(error) if error.stale => {
-            let board = board::read(projects);
-            if let Some(afresh) =
-                plan.request.renewed(&board).and_then(|request| actions::prepare(project, &board, request).ok())
-            {
+            if let Some(afresh) = plan.afresh(project) {
                 eprint!("\n{}\n", afresh.page(super::width()));
             }
             Err(error.hint("nothing was changed; look at it as it is now, then run the command again"))

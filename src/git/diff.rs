@@ -83,6 +83,19 @@ fn with_lf(bytes: &[u8]) -> (Cow<'_, [u8]>, usize) {
     (starts.zip(ends).flat_map(|(start, end)| &bytes[start..end]).copied().collect(), returns.len())
 }
 
+/// A long line comes in pieces, each of which fits on a small screen.
+fn push_line(lines: &mut Vec<DiffLine>, kind: LineKind, mut number: u32, mut text: &str) {
+    const LONGEST: usize = 300;
+    loop {
+        let (piece, rest) = text.split_at(text.floor_char_boundary(LONGEST));
+        lines.push(DiffLine { kind, number, text: piece.to_owned() });
+        if rest.is_empty() {
+            return;
+        }
+        (number, text) = (0, rest);
+    }
+}
+
 fn fill(repo: &Repository, delta: &DiffDelta, file: &mut FileDiff) -> Result<()> {
     let (old, new) = (content(repo, &delta.old_file())?, content(repo, &delta.new_file())?);
     // One stray NUL does not make a source file binary, as it would for git.
@@ -107,7 +120,7 @@ fn fill(repo: &Repository, delta: &DiffDelta, file: &mut FileDiff) -> Result<()>
                 _ => continue,
             };
             let number = line.new_lineno().or(line.old_lineno()).unwrap_or(0);
-            file.lines.push(DiffLine { kind, number, text: text(line.content()) });
+            push_line(&mut file.lines, kind, number, &text(line.content()));
         }
     }
     (_, file.added, file.removed) = patch.line_stats()?;

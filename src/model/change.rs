@@ -23,7 +23,7 @@ pub enum LineKind {
 #[derive(Debug, Clone, PartialEq)]
 pub struct DiffLine {
     pub kind: LineKind,
-    /// In the new file, or in the old one for a removed line.
+    /// In the new file, or in the old one for a removed line. 0 continues the line before.
     pub number: u32,
     pub text: String,
 }

@@ -67,6 +67,11 @@ impl Gate {
         self.merge().map_or_else(|| self.runs[0].id().as_str(), |merge| &merge.branch)
     }
 
+    /// Whether both are the same branch's or run's gate, perhaps at different commits.
+    pub fn is_version_of(&self, other: &Self) -> bool {
+        (self.repo, self.kind(), self.name()) == (other.repo, other.kind(), other.name())
+    }
+
     pub fn holds(&self, run: &Run) -> bool {
         self.repo == run.repo && self.runs.iter().any(|own| own.id() == run.id())
     }
@@ -111,6 +116,15 @@ pub struct Board {
 }
 
 impl Board {
+    /// A run from an earlier board, as it is on this one.
+    pub fn run_now(&self, shown: &Run) -> Option<&Arc<Run>> {
+        self.runs.iter().find(|run| run.is_version_of(shown))
+    }
+
+    pub fn gate_now(&self, shown: &Gate) -> Option<&Arc<Gate>> {
+        self.gates.iter().find(|gate| gate.is_version_of(shown))
+    }
+
     /// The repository that holds the latest decision that still stands.
     pub fn last_decided(&self) -> RepoIndex {
         let latest = |repo: &Repo| repo.last_undoable(None).map(|decision| decision.at);

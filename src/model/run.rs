@@ -128,6 +128,10 @@ impl Run {
         &self.account.id
     }
 
+    pub fn is_version_of(&self, other: &Self) -> bool {
+        self.repo == other.repo && self.id() == other.id()
+    }
+
     pub fn outcome(&self) -> Option<Outcome> {
         let silent = self.account.has_artifact && self.state != RunState::Running;
         self.verdict.as_ref().map(|verdict| verdict.outcome).or(silent.then_some(Outcome::Unclear))

@@ -65,25 +65,28 @@ pub fn run_header(width: usize) -> String {
     format!("{:>1$}  conf.  spend {2:10}{3:>age$}", "nodes", bar + 6, "says", if age > 0 { "age" } else { "" })
 }
 
-/// `name` is how the run is called: by id on the command line, by its loop's title in the console.
-pub fn run_row(run: &Run, name: impl Into<Row>, width: usize, now: Time) -> Row {
+/// `name` calls the run by its id on the command line, and by its loop's title in the console. It
+/// is told how much room it has.
+pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Time) -> Row {
     let (name_width, bar_width, age_width) = run_columns(width);
     let ((mark, mark_role), (word, role)) = (run_mark(run), standing(run));
-    let mut row = vec![span(format!("{mark} "), mark_role)];
-    row.extend(fit(name, name_width));
     let (finished, total) = run.progress();
-    if bar_width > 0 {
-        let role = if run.state == RunState::Running { Role::Live } else { Role::Dim };
+    // A run may reach a verdict without one checkpoint, and then nobody knows how far it went.
+    let is_known = run.verdict.is_none() || !run.account.attempts.is_empty();
+    // Without the loop's file there is no total, and so nothing to fill a bar against.
+    let part = total.filter(|_| is_known && bar_width > 0).map(|total| finished as f64 / total as f64);
+    let name_width = if part.is_some() { name_width } else { name_width + bar_width };
+    let mut row = vec![span(format!("{mark} "), mark_role)];
+    row.extend(fit(name(name_width), name_width));
+    if let Some(part) = part {
         row.push(text::spaces(1));
-        // Without the loop's file there is no total, and so nothing to fill a bar against.
-        row.extend(fit(
-            total.map_or(vec![], |total| bar(finished as f64 / total as f64, bar_width - 1, role).to_vec()),
-            bar_width - 1,
-        ));
+        row.extend(bar(part, bar_width - 1, if run.state == RunState::Running { Role::Live } else { Role::Dim }));
     }
-    let nodes = match total {
-        Some(total) => span(format!("{finished}/{total}"), Role::Text),
-        None => span(format!("{finished}/?"), if finished > 0 { Role::Text } else { Role::Dim }),
+    let nodes = match (is_known, total) {
+        (true, Some(total)) => span(format!("{finished}/{total}"), Role::Text),
+        (true, None) => span(format!("{finished}/?"), Role::Text),
+        (false, Some(total)) => span(format!("?/{total}"), Role::Dim),
+        (false, None) => span("?", Role::Dim),
     };
     row.extend(right(nodes, 6));
     row.extend(right(score(run.score(), if run.verdict.is_some() { run.threshold() } else { NODE_THRESHOLD }), 7));
@@ -94,9 +97,14 @@ pub fn run_row(run: &Run, name: impl Into<Row>, width: usize, now: Time) -> Row 
     row
 }
 
-pub fn run_name(run: &Run) -> [Span; 2] {
-    let title = run.definition.as_ref().map_or(run.id().loop_id(), |definition| &definition.title);
-    [span(opening(title, 80), Role::Strong), span(format!(" {}", run.id().name()), Role::Text)]
+/// Where room is short the year goes first, since it rarely tells two runs apart.
+pub fn run_name(run: &Run, room: usize) -> Row {
+    let (title, name) = (run.definition.as_ref().map_or(run.id().loop_id(), |definition| &definition.title), run.id().name());
+    let is_dated = name.split_once('-').filter(|(year, _)| year.len() == 4 && year.starts_with("20"));
+    let name = is_dated.filter(|_| text::width(title) + 1 + text::width(name) > room).map_or(name, |(_, rest)| rest);
+    let mut row = text::cut(vec![span(opening(title, 200), Role::Strong)], room.saturating_sub(1 + text::width(name).min(room / 2)));
+    row.push(span(format!(" {name}"), Role::Text));
+    row
 }
 
 pub fn gate_mark(gate: &Gate) -> Span {
@@ -201,7 +209,7 @@ pub fn status(board: &Board, width: usize, now: Time) -> Page {
         let title = span(format!("{} · {}", count(board.runs.len(), "run"), total_spend(board)), Role::Title);
         page.gap();
         page.rows.push(spread([title], [span(run_header(width).trim_start(), Role::Dim)], width));
-        page.rows.extend(board.runs.iter().map(|run| run_row(run, [span(run.id().as_str(), Role::Text)], width, now)));
+        page.rows.extend(board.runs.iter().map(|run| run_row(run, |_| vec![span(run.id().as_str(), Role::Text)], width, now)));
     }
     if !board.problems.is_empty() {
         page.heading("Problems");

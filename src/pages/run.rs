@@ -143,7 +143,8 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize) {
         NodeState::Pending => ("·", Role::Dim),
     };
     let named = node.title.as_deref().or_else(|| node.latest(|claims| claims.summary.as_deref()));
-    let named = named.or_else(|| node.latest(|claims| claims.result.as_deref())).unwrap_or(node.state.word());
+    let traced = || run.account.trace.iter().find(|row| row.nodes.contains(&node.number))?.summary.as_deref();
+    let named = named.or_else(traced).or_else(|| node.latest(|claims| claims.result.as_deref())).unwrap_or("untitled");
     let text_role = if node.state == NodeState::Pending { Role::Dim } else { Role::Text };
     let left = [
         span(format!("{mark} {:<2}", node.number), role),

@@ -74,7 +74,8 @@ pub fn classify(text: &str) -> Outcome {
     if refused || [FAIL, OBJECTION, HALT, DENIAL].into_iter().any(follows) || tail_contradicts(tail) {
         return Outcome::Unclear;
     }
-    let hedged = words(tail).next().is_some_and(|word| is_any(word, HEDGE) || is_any(word, PARTLY));
+    let is_score = words(tail).nth(1).is_some_and(|word| word.eq_ignore_ascii_case("confidence"));
+    let hedged = !is_score && words(tail).next().is_some_and(|word| is_any(word, HEDGE) || is_any(word, PARTLY));
     if hedged || !rest.is_empty() { Outcome::Qualified } else { Outcome::Pass }
 }
 

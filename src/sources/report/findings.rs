@@ -187,6 +187,20 @@ pub fn from_line(line: &str, under_findings: bool, source: impl Fn() -> Source) 
     })
 }
 
+/// `MEDIUM: Q-1 slow; Q-2 leaks (fixed)` is two findings, and only the second is closed.
+pub fn split_list(finding: Finding) -> Vec<Finding> {
+    let listed = |part: &str| from_line(part, true, || finding.source.clone()).filter(|own| own.id.is_some());
+    let mut parts = finding.text.split("; ");
+    let text = parts.next().unwrap_or_default().to_owned();
+    let Some(others) = parts.map(listed).collect::<Option<Vec<_>>>().filter(|others| !others.is_empty()) else {
+        return vec![finding];
+    };
+    let mut first = Finding { text, open: true, status: None, ..finding.clone() };
+    read_trailing_status(&mut first);
+    let rated = others.into_iter().map(|other| Finding { severity: other.severity.or(finding.severity), ..other });
+    [first].into_iter().chain(rated).collect()
+}
+
 /// A row without a header, whose cells are known by what they hold.
 fn from_cells(cells: &[&str], source: Source) -> Option<Finding> {
     let one_word = || cells.iter().skip(1).filter(|cell| !cell.contains(' '));

@@ -127,7 +127,7 @@ pub fn read(text: &str, file: &Arc<Path>, report: &mut Report) -> Result<(), Unr
             (Label::Findings, Json::List(items)) => {
                 report.findings.extend(items.iter().filter_map(|item| finding(item, &document)).map(Arc::new));
             }
-            (Label::Other, _) => {}
+            (Label::Other | Label::Header, _) => {}
             (label, value) => report.note(label, &value.text()),
         }
     }

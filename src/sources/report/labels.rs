@@ -24,6 +24,8 @@ pub enum Label {
     Summary,
     Title,
     Findings,
+    /// Some other field of a header, which shows that its line is about the whole run.
+    Header,
     Other,
 }
 
@@ -64,6 +66,7 @@ impl Label {
             "summary" | "outputsummary" | "nodesummary" | "reasoningsummary" => Self::Summary,
             "title" | "nodename" | "nodetitle" => Self::Title,
             "findings" => Self::Findings,
+            "run" | "runid" | "loop" | "loopid" | "target" | "base" | "node" => Self::Header,
             key if key.ends_with("verdict") && number_after(text, STEPS).is_none() => Self::Verdict(Weight::Partial),
             key if ["result", "acceptance"].iter().any(|end| key.ends_with(end)) => {
                 let earlier = ["baseline", "before", "previous", "initial"].iter().any(|word| key.contains(word));

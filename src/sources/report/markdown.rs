@@ -317,7 +317,7 @@ impl Reader<'_> {
         if may_start
             && let Some(finding) = findings::from_line(body, under_findings && !self.in_finding, || self.source())
         {
-            self.findings.push(finding);
+            self.findings.extend(findings::split_list(finding));
             self.paragraph = Paragraph::Finding;
             return true;
         }

@@ -168,6 +168,7 @@ fn findings_in_bullets_and_headings() {
         findings(text),
         ["A-1 medium closed", "A-2 high open", "- critical open", "A-3 critical closed", "A-4 critical closed"]
     );
+    assert_eq!(findings("- HIGH: Q-1 slow; Q-2 leaks (fixed)"), ["Q-1 high open", "Q-2 high closed"]);
     assert!(findings("## Gates\n- CRITICAL: none\n- MEDIUM: two follow-ups").is_empty());
     let json = read(r#"{"findings": [{"id": "J-1", "severity": "critical", "open": true}]}"#, Format::Json);
     assert!(json.findings[0].is_open_critical());

@@ -1,0 +1,363 @@
+//! The console's state, and how messages change it. No disk, git or clock is used in here.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crossterm::event::KeyEvent;
+use ratatui::layout::Size;
+
+use super::announce::Announcer;
+use super::dialog::{self, Confirm, Dialog, Pick, Press};
+use super::diff::Chunk;
+use super::keys::{Action, Keymap};
+use super::layout::{self, Panes};
+use super::lists::{Lists, Screen};
+use super::scroll::Cursor;
+use super::shown::Shown;
+use super::view::{Around, Content, Tab, View};
+use crate::actions::resume::{Handover, Launch};
+use crate::actions::{Done, Plan, Request};
+use crate::model::*;
+use crate::pages::{Role, Row};
+use crate::rules::rollback::Line;
+use crate::{Error, Result};
+
+/// How often ages on screen are brought up to date.
+const AGE_TICK: Duration = Duration::from_secs(30);
+const STATUS_SHOWN: Duration = Duration::from_secs(8);
+pub const NOTE_ROWS: usize = 3;
+
+#[derive(Debug, Clone, Copy)]
+pub struct Clock {
+    pub wall: Time,
+    pub instant: Instant,
+}
+
+/// Replies name their question, so that one to an outdated question is dropped.
+#[derive(Debug)]
+pub enum Msg {
+    Board(Shown),
+    Key(KeyEvent),
+    Paste(String),
+    Resize(Size),
+    Tick,
+    Changes(Merge, Result<Changes>),
+    Text(Source, Result<String>),
+    Highlighted(ObjectId, Chunk, Vec<Row>),
+    Line(u64, Arc<Run>, Merge, Result<Line>),
+    Planned(u64, RepoIndex, Result<Box<Plan>>),
+    Done(Result<Done>),
+    /// A plan went stale, and this is how things stand now. The operator's note is kept.
+    Afresh(RepoIndex, Box<Plan>, Error, String),
+    Failed(Error),
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Effect {
+    LoadChanges(RepoIndex, Merge),
+    LoadText(Arc<Run>, Source),
+    Highlight(ObjectId, Arc<Result<Changes>>, Chunk),
+    LoadLine(u64, Arc<Board>, Arc<Run>, Merge),
+    Prepare(u64, Arc<Board>, RepoIndex, Request),
+    CarryOut(RepoIndex, Arc<Plan>, String),
+    Launch(Launch),
+    Edit(RepoIndex, Place, Source),
+    Copy(String),
+    Announce(Vec<Arc<Gate>>),
+    Rescan,
+    Suspend,
+    Quit,
+}
+
+/// What a key would act on.
+#[derive(Debug, Default)]
+pub struct Focus {
+    pub run: Option<Arc<Run>>,
+    pub gate: Option<Arc<Gate>>,
+}
+
+pub struct App {
+    pub keymap: Keymap,
+    pub clock: Clock,
+    pub size: Size,
+    pub screen: Screen,
+    pub lists: Lists,
+    /// The details beside the list.
+    pub detail: Option<View>,
+    pub views: Vec<View>,
+    pub dialog: Option<Dialog>,
+    pub focus: Focus,
+    pub status: Option<(String, Role, Instant)>,
+    /// Why this process may not decide, if it may not.
+    pub refusal: Option<Error>,
+    pub(super) last_press: Option<Press>,
+    pub(super) questions: u64,
+    /// The commit at which each branch's diff was last opened.
+    pub(super) diffs_read: HashMap<(RepoIndex, Arc<str>), ObjectId>,
+    changes: Option<(Merge, Arc<Result<Changes>>)>,
+    /// One of each kind of reading is under way at a time; the next is whatever is wanted then.
+    is_loading_changes: bool,
+    is_highlighting: bool,
+    announcer: Announcer,
+    next_age_tick: Instant,
+}
+
+impl App {
+    pub fn new(keymap: Keymap, size: Size, clock: Clock, refusal: Option<Error>) -> Self {
+        Self {
+            keymap,
+            clock,
+            size,
+            screen: Screen::Runs,
+            lists: Lists::default(),
+            detail: None,
+            views: vec![],
+            dialog: None,
+            focus: Focus::default(),
+            status: None,
+            refusal,
+            last_press: None,
+            questions: 0,
+            diffs_read: HashMap::new(),
+            changes: None,
+            is_loading_changes: false,
+            is_highlighting: false,
+            announcer: Announcer::default(),
+            next_age_tick: clock.instant + AGE_TICK,
+        }
+    }
+
+    pub fn board(&self) -> &Arc<Board> {
+        &self.lists.shown.board
+    }
+
+    pub fn update(&mut self, msg: Msg, clock: Clock) -> Vec<Effect> {
+        self.clock = clock;
+        let mut effects = Vec::new();
+        let awaits = |question| matches!(self.dialog, Some(Dialog::Preparing(own)) if own == question);
+        match msg {
+            Msg::Board(shown) => self.take_board(shown),
+            Msg::Key(key) => effects.extend(self.key(key)),
+            Msg::Paste(text) => self.paste(&text),
+            Msg::Resize(size) => self.size = size,
+            Msg::Tick => {}
+            Msg::Changes(work, changes) => {
+                (self.changes, self.is_loading_changes) = (Some((work, changes.into())), false);
+                self.refresh(|content| matches!(content, Content::Gate(_)));
+            }
+            Msg::Text(source, text) => self.take_text(&source, text),
+            Msg::Highlighted(tip, chunk, rows) => {
+                self.is_highlighting = false;
+                if let Some(Content::Diff(diff)) = self.views.last_mut().map(|view| &mut view.content)
+                    && diff.work.tip == tip
+                {
+                    diff.highlights.insert(chunk, rows);
+                }
+            }
+            Msg::Line(question, run, work, line) if awaits(question) => {
+                self.dialog = Some(line.map_or_else(Dialog::error, |line| Dialog::Pick(Pick { run, work, line, cursor: Cursor { at: 1, top: 0 } })));
+            }
+            Msg::Planned(question, repo, Ok(plan)) if awaits(question) => {
+                let notice = self.unread_commits(repo, &plan.request);
+                self.confirm(repo, *plan, notice, "");
+            }
+            Msg::Planned(question, _, Err(error)) if awaits(question) => self.dialog = Some(Dialog::error(error)),
+            Msg::Line(..) | Msg::Planned(..) => {}
+            Msg::Afresh(repo, plan, error, note) => self.confirm(repo, *plan, Some(format!("Not done: {}. This is how it stands now.", error.cause)), &note),
+            Msg::Done(Ok(done)) => effects.extend(self.finish(done)),
+            Msg::Done(Err(error)) => self.dialog = Some(Dialog::error(error)),
+            Msg::Failed(error) => self.say(error.to_string(), Role::Bad),
+        }
+        effects.extend(self.pass_time());
+        self.lay_out();
+        effects.extend(self.wanted_readings());
+        effects
+    }
+
+    /// When something on screen next changes by itself.
+    pub fn next_wake(&self) -> Instant {
+        let arming = if let Some(Dialog::Confirm(confirm)) = &self.dialog { Some(confirm.armed_at) } else { None };
+        let times = [arming, self.announcer.due, self.status.as_ref().map(|(_, _, until)| *until)];
+        times.into_iter().flatten().filter(|time| *time > self.clock.instant).fold(self.next_age_tick, Instant::min)
+    }
+
+    pub(super) fn say(&mut self, text: String, role: Role) {
+        self.status = Some((text, role, self.clock.instant + STATUS_SHOWN));
+    }
+
+    fn confirm(&mut self, repo: RepoIndex, plan: Plan, notice: Option<String>, note: &str) {
+        self.dialog = Some(Dialog::Confirm(Confirm::new(repo, plan, notice, note, self.last_press, self.clock.instant).into()));
+    }
+
+    fn unread_commits(&self, repo: RepoIndex, request: &Request) -> Option<String> {
+        let Request::Approve(gate) = request else { return None };
+        let merge = gate.merge()?;
+        let read = self.diffs_read.get(&(repo, merge.branch.clone())).filter(|read| **read != merge.tip)?;
+        Some(format!("The branch has moved since you read its diff at {}.", read.short()))
+    }
+
+    fn finish(&mut self, done: Done) -> Option<Effect> {
+        self.dialog = None;
+        if matches!(self.views.last(), Some(View { content: Content::Diff(_), .. })) {
+            self.views.pop();
+        }
+        match done.then {
+            Some(Handover::Prompt(prompt)) => {
+                self.dialog = Some(Dialog::message("Give your agent this prompt", vec![(done.message, Role::Good), (prompt.clone(), Role::Text)]));
+                Some(Effect::Copy(prompt))
+            }
+            then => {
+                self.say(done.message, Role::Good);
+                if let Some(Handover::Start(launch)) = then { Some(Effect::Launch(launch)) } else { None }
+            }
+        }
+    }
+
+    fn take_board(&mut self, shown: Shown) {
+        self.lists.show(shown);
+        let board = self.board().clone();
+        self.announcer.see(&board, self.clock.instant);
+        let gone = self.views.iter_mut().position(|view| !view.follow(&board));
+        self.views.truncate(gone.unwrap_or(self.views.len()));
+        self.detail.take_if(|view| !view.follow(&board));
+    }
+
+    fn take_text(&mut self, source: &Source, text: Result<String>) {
+        for view in &mut self.views {
+            if let Content::File(file) = &mut view.content
+                && file.source == *source
+                && file.text.as_ref() != Some(&text)
+            {
+                (file.text, view.pager.is_stale) = (Some(text), true);
+                return;
+            }
+        }
+    }
+
+    fn refresh(&mut self, which: impl Fn(&Content) -> bool) {
+        self.views.iter_mut().chain(&mut self.detail).for_each(|view| view.pager.is_stale |= which(&view.content));
+    }
+
+    fn pass_time(&mut self) -> Option<Effect> {
+        let now = self.clock.instant;
+        self.status.take_if(|(_, _, until)| *until <= now);
+        if now >= self.next_age_tick {
+            self.next_age_tick = now + AGE_TICK;
+            self.refresh(|content| matches!(content, Content::Run(_, Tab::Overview) | Content::Gate(_)));
+        }
+        Some(self.announcer.take(&self.lists.shown.board, now)).filter(|gates| !gates.is_empty()).map(Effect::Announce)
+    }
+
+    pub fn panes(&self) -> Panes {
+        match self.screen {
+            Screen::Runs => layout::panes(self.size, self.lists.shown.recent_gates, self.board().runs.len()),
+            Screen::Gates => layout::panes(self.size, 0, self.lists.gates.len()),
+        }
+    }
+
+    /// Brings the focus, the pages and the scroll positions in line with everything else.
+    fn lay_out(&mut self) {
+        let panes = self.panes();
+        let lists = &mut self.lists;
+        let height = usize::from(layout::inner(panes.list).height);
+        match self.screen {
+            Screen::Runs => lists.run_cursor.keep_in_view(lists.runs.len(), height),
+            Screen::Gates => lists.gate_cursor.keep_in_view(lists.gates.len(), height),
+        }
+        self.detail = match (self.screen, self.detail.take()) {
+            (Screen::Runs, Some(view)) if matches!((&view.content, lists.run()), (Content::Run(own, _), Some(run)) if own.is_version_of(run)) => Some(view),
+            (Screen::Gates, Some(view)) if matches!((&view.content, lists.gate()), (Content::Gate(own), Some(gate)) if own.is_version_of(gate)) => Some(view),
+            (Screen::Runs, _) => lists.run().map(|run| View::new(Content::Run(run.clone(), Tab::Overview))),
+            (Screen::Gates, _) => lists.gate().map(|gate| View::new(Content::Gate(gate.clone()))),
+        };
+        self.focus = self.find_focus();
+        let work = self.work().cloned();
+        let changes = self.changes.as_ref().filter(|(own, _)| Some(own) == work.as_ref()).map(|(_, changes)| &**changes);
+        let around = Around { board: &self.lists.shown.board, keymap: &self.keymap, changes, now: self.clock.wall };
+        let (view, pane) = match self.views.last_mut() {
+            Some(view) => (Some(view), layout::body(self.size)),
+            None => (self.detail.as_mut(), panes.detail),
+        };
+        if let Some(view) = view {
+            let area = layout::inner(pane);
+            view.lay_out(area.width.min(120).into(), area.height.into(), &around);
+        }
+        self.lay_out_dialog();
+    }
+
+    fn find_focus(&self) -> Focus {
+        let mut contents = self.views.iter().rev().chain(&self.detail).map(|view| &view.content);
+        let of_run = |run: &Arc<Run>| Focus { run: Some(run.clone()), gate: self.board().gate_of(run).cloned() };
+        let focus = contents.find_map(|content| match content {
+            Content::Run(run, _) => Some(of_run(run)),
+            Content::File(file) => Some(of_run(&file.run)),
+            // A gate's runs are worst first, and the worst is the one to resume.
+            Content::Gate(gate) => Some(Focus { run: gate.runs.first().cloned(), gate: Some(gate.clone()) }),
+            Content::Help | Content::Problems => Some(Focus::default()),
+            Content::Diff(_) => None,
+        });
+        // Under a diff, the list's selection may have moved on to another branch.
+        let diffed = if let Some(View { content: Content::Diff(diff), .. }) = self.views.last() { Some(&diff.work.branch) } else { None };
+        focus.filter(|focus| diffed.is_none() || focus.work().map(|work| &work.branch) == diffed).unwrap_or_default()
+    }
+
+    pub(super) fn work(&self) -> Option<&Merge> {
+        self.focus.work()
+    }
+
+    fn lay_out_dialog(&mut self) {
+        let (width, room) = (usize::from(layout::dialog_width(self.size).saturating_sub(4)), layout::dialog_room(self.size));
+        match &mut self.dialog {
+            Some(Dialog::Confirm(confirm)) => {
+                let room = room.saturating_sub(super::draw::question_rows(confirm, width).len() + confirm.note.as_ref().map_or(0, |_| NOTE_ROWS));
+                confirm.pager.lay_out(width, room, |page| *page = confirm.plan.page(width));
+            }
+            Some(Dialog::Message(message)) => message.pager.lay_out(width, room, |page| dialog::fill_message(page, &message.parts)),
+            Some(Dialog::Pick(pick)) => pick.cursor.keep_in_view(pick.line.0.len(), room.saturating_sub(2)),
+            Some(Dialog::Palette(input, cursor)) => cursor.keep_in_view(dialog::palette(&input.text()).len(), room.saturating_sub(1)),
+            _ => {}
+        }
+    }
+
+    /// Asks for whatever the view on screen lacks.
+    fn wanted_readings(&mut self) -> Option<Effect> {
+        let height = usize::from(self.size.height);
+        let loaded = |work: &Merge| self.changes.as_ref().filter(|(own, _)| own == work).map(|(_, changes)| changes.clone());
+        let (repo, work) = match &mut self.views.last_mut().or(self.detail.as_mut())?.content {
+            Content::File(file) => return std::mem::take(&mut file.is_wanted).then(|| Effect::LoadText(file.run.clone(), file.source.clone())),
+            Content::Gate(gate) => (gate.repo, gate.work().filter(|work| loaded(work).is_none())?),
+            Content::Diff(diff) => {
+                if let Some(changes) = loaded(&diff.work).filter(|_| diff.changes.is_none()) {
+                    diff.fill(changes);
+                }
+                if let Some(changes) = &diff.changes {
+                    let chunk = diff.plain_chunk(height).filter(|_| !self.is_highlighting)?;
+                    self.is_highlighting = true;
+                    return Some(Effect::Highlight(diff.work.tip.clone(), changes.clone(), chunk));
+                }
+                (diff.repo, &diff.work)
+            }
+            _ => return None,
+        };
+        (!std::mem::replace(&mut self.is_loading_changes, true)).then(|| Effect::LoadChanges(repo, work.clone()))
+    }
+
+    /// The window's title, which says how many gates wait.
+    pub fn title(&self) -> String {
+        let names: Vec<_> = self.board().repos.iter().map(|repo| repo.name.as_str()).collect();
+        let waiting = Some(self.lists.shown.recent_gates).filter(|count| *count > 0).map(|count| format!("{count} waiting · "));
+        format!("{}{} · loopdeck", waiting.unwrap_or_default(), names.join(", "))
+    }
+
+    pub fn key_name(&self, action: Action) -> String {
+        self.keymap.label(action)
+    }
+}
+
+impl Focus {
+    /// The unmerged commits in view: the gate's, else the run's.
+    fn work(&self) -> Option<&Merge> {
+        self.gate.as_ref().and_then(|gate| gate.work()).or_else(|| self.run.as_ref()?.work.as_ref())
+    }
+}

@@ -1,0 +1,260 @@
+//! What keys do.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::app::{App, Effect};
+use super::dialog::{self, Dialog, Input, Reply};
+use super::diff::{DiffRow, DiffView};
+use super::keys::{Action, Key};
+use super::layout;
+use super::lists::Screen;
+use super::scroll::{Cursor, moved};
+use super::view::{Content, Tab, View};
+use crate::actions::Request;
+use crate::actions::rollback::{self, Target};
+use crate::model::*;
+use crate::pages::Role;
+
+impl App {
+    pub(super) fn key(&mut self, event: KeyEvent) -> Option<Effect> {
+        let key = Key::from(event);
+        (self.status, self.lists.is_pinned) = (None, true);
+        let effect = match (self.dialog.take(), self.keymap.action(key)) {
+            (dialog, Some(Action::Suspend)) if dialog.is_none() || !key.modifiers.is_empty() => {
+                self.dialog = dialog;
+                Some(Effect::Suspend)
+            }
+            (Some(dialog), _) => self.dialog_key(dialog, event),
+            (None, Some(action)) => self.act(action),
+            (None, None) => None,
+        };
+        self.last_press = Some((key, self.clock.instant));
+        effect
+    }
+
+    pub(super) fn paste(&mut self, text: &str) {
+        match &mut self.dialog {
+            Some(Dialog::Filter(input)) => {
+                input.paste(text);
+                self.lists.set_filter(input.text());
+            }
+            Some(Dialog::Confirm(confirm)) => confirm.note.iter_mut().for_each(|note| note.paste(text)),
+            _ => {}
+        }
+    }
+
+    /// Why the action does not apply here, if it does not.
+    pub fn obstacle(&self, action: Action) -> Option<String> {
+        let (run, gate) = (self.focus.run.as_deref(), self.focus.gate.as_deref());
+        let decides = matches!(action, Action::Approve | Action::Reject | Action::Dismiss | Action::Rollback | Action::Resume | Action::Undo | Action::UndoHere);
+        let undoable = |repo: RepoIndex, run| self.board().repos.get(repo.0).is_some_and(|repo| repo.last_undoable(run).is_some());
+        let unless = |applies: bool, why: &str| (!applies).then(|| why.to_owned());
+        match (action, run) {
+            _ if decides && self.refusal.is_some() => self.refusal.as_ref().map(ToString::to_string),
+            (Action::Undo, _) => unless(undoable(self.board().last_decided(), None), "There is no decision to undo."),
+            (Action::Open, _) => unless(self.can_open(), "There is nothing to open here."),
+            (Action::Filter, _) => unless(self.views.is_empty(), "Only the lists can be filtered."),
+            (Action::Edit, _) => unless(self.editable().is_some(), "There is no file to open here."),
+            (Action::Diff, None) => Some("Select a run or a gate first.".into()),
+            (_, None) if decides => Some("Select a run or a gate first.".into()),
+            (Action::Approve | Action::Reject | Action::Dismiss, Some(run)) if gate.is_none() => Some(self.why_no_gate(run)),
+            (Action::Approve, _) => unless(gate.is_some_and(|gate| gate.merge().is_some()), "A halt has nothing to merge: resume, reject or dismiss it."),
+            (Action::Rollback, Some(run)) if !run.controls.roll_back => Some(format!("Cannot roll back: {}.", rollback::refusal(run))),
+            (Action::Resume, Some(run)) => unless(run.controls.resume, "This run cannot be resumed."),
+            (Action::UndoHere, Some(run)) => unless(undoable(run.repo, Some(run.id())), "There is no decision on this run to undo."),
+            (Action::Diff, _) if matches!(self.views.last(), Some(View { content: Content::Diff(_), .. })) => Some("This is the diff.".into()),
+            (Action::Diff, _) => unless(self.work().is_some(), "This run has no unmerged commits, so there is no diff."),
+            _ => None,
+        }
+    }
+
+    fn why_no_gate(&self, run: &Run) -> String {
+        let closed = run.decisions.iter().rfind(|decision| !decision.undone && matches!(decision.act, Act::Reject { .. } | Act::Dismiss));
+        let why = match (run.state, closed) {
+            _ if !self.board().complete => "the repository is still being read".into(),
+            (RunState::Running, _) => "this run is still going".into(),
+            _ if run.is_history => "this run's work has reached the base".into(),
+            (_, Some(closed)) => format!("it was closed by a {}, which {} undoes", closed.act.noun(), self.key_name(Action::UndoHere)),
+            _ if run.outcome().is_none() => "this run has given no verdict".into(),
+            _ if run.owners.is_empty() => "this run has no unmerged work".into(),
+            _ => "another run on its branch has not ended".into(),
+        };
+        format!("No gate: {why}.")
+    }
+
+    fn can_open(&self) -> bool {
+        match self.views.last() {
+            None => self.detail.is_some() || (self.screen == Screen::Gates && self.lists.is_on_fold()),
+            Some(View { content: Content::Run(..) | Content::Gate(_), .. }) => self.editable().is_some(),
+            Some(_) => false,
+        }
+    }
+
+    /// The place in a file that the screen is showing.
+    fn editable(&self) -> Option<(RepoIndex, Place, Source)> {
+        let view = self.views.last();
+        if let Some(View { content: Content::Diff(diff), .. }) = view {
+            let (file, row) = diff.row(diff.top)?;
+            let file = &diff.files()[file];
+            let from = if let DiffRow::Line(line) = row { line } else { 0 };
+            let line = file.lines[from..].iter().find(|line| line.kind != LineKind::Removed && line.number > 0).map_or(1, |line| line.number);
+            let place = Place::Branch { name: diff.work.branch.clone(), commit: diff.work.tip.clone() };
+            return Some((diff.repo, place, Source::new(&file.path.as_path().into(), line)));
+        }
+        let run = self.focus.run.as_ref()?;
+        let source = match view.map(|view| (&view.content, view.pager.source())) {
+            Some((Content::File(file), shown)) => shown.unwrap_or(&file.source).clone(),
+            Some((Content::Run(_, tab), selected)) if *tab != Tab::Overview => selected?.clone(),
+            _ => {
+                let last_checkpoint = || run.account.attempts.last().map(|attempt| attempt.claims.source.clone());
+                let any_file = || run.account.files.first().map(|file| Source::new(&file.path, 1));
+                run.verdict.as_ref().map(|verdict| verdict.source.clone()).or_else(last_checkpoint).or_else(any_file)?
+            }
+        };
+        Some((run.repo, run.place.clone(), source))
+    }
+
+    fn act(&mut self, action: Action) -> Option<Effect> {
+        if let Some(why) = self.obstacle(action) {
+            self.say(why, Role::Warn);
+            return None;
+        }
+        let (run, gate) = (self.focus.run.clone(), self.focus.gate.clone());
+        let repo = run.as_ref().map_or(RepoIndex::default(), |run| run.repo);
+        match action {
+            Action::Approve => return Some(self.prepare(repo, Request::Approve(gate?))),
+            Action::Reject => return Some(self.prepare(repo, Request::Reject(gate?))),
+            Action::Dismiss => return Some(self.prepare(repo, Request::Dismiss(gate?))),
+            Action::Resume => return Some(self.prepare(repo, Request::Resume(run?))),
+            Action::Undo => return Some(self.prepare(self.board().last_decided(), Request::Undo(None))),
+            Action::UndoHere => return Some(self.prepare(repo, Request::Undo(Some(run?.id().clone())))),
+            Action::Rollback => {
+                let (run, work) = (run?, self.work()?.clone());
+                return Some(Effect::LoadLine(self.ask(), self.board().clone(), run, work));
+            }
+            Action::Edit => return self.editable().map(|(repo, place, source)| Effect::Edit(repo, place, source)),
+            Action::Rescan => return Some(Effect::Rescan),
+            Action::Suspend => return Some(Effect::Suspend),
+            Action::Quit => return Some(Effect::Quit),
+            Action::Open => self.open(),
+            Action::Back if self.views.is_empty() => self.lists.set_filter(String::new()),
+            Action::Back => drop(self.views.pop()),
+            Action::Diff => {
+                let work = self.work()?.clone();
+                self.diffs_read.insert((repo, work.branch.clone()), work.tip.clone());
+                self.views.push(View::new(Content::Diff(DiffView::new(repo, work))));
+            }
+            Action::Help | Action::Problems => {
+                let content = if action == Action::Help { Content::Help } else { Content::Problems };
+                let is_open = |view: &mut View| std::mem::discriminant(&view.content) == std::mem::discriminant(&content);
+                if self.views.pop_if(is_open).is_none() {
+                    self.views.push(View::new(content));
+                }
+            }
+            Action::Filter => self.dialog = Some(Dialog::Filter(Input::new(&self.lists.filter))),
+            Action::Palette => self.dialog = Some(Dialog::Palette(Input::new(""), Cursor::default())),
+            Action::Runs | Action::Gates | Action::NextScreen => {
+                let to_runs = action == Action::Runs || (action == Action::NextScreen && self.screen == Screen::Gates);
+                self.screen = if to_runs { Screen::Runs } else { Screen::Gates };
+                self.views.clear();
+            }
+            _ => self.go(action),
+        }
+        None
+    }
+
+    fn go(&mut self, action: Action) {
+        let (list_height, body_height) = (layout::inner(self.panes().list).height, layout::inner(layout::body(self.size)).height);
+        let scroll = match action {
+            Action::DetailDown => Some(Action::Down),
+            Action::DetailUp => Some(Action::Up),
+            _ => None,
+        };
+        if let Some(view) = self.views.last_mut() {
+            if !view.go(scroll.unwrap_or(action), body_height.into()) && action == Action::Left {
+                self.views.pop();
+            }
+        } else if let Some((scroll, detail)) = scroll.zip(self.detail.as_mut()) {
+            for _ in 0..3 {
+                detail.pager.scroll(scroll);
+            }
+        } else if action == Action::Right {
+            self.open();
+        } else {
+            let (cursor, len) = match self.screen {
+                Screen::Runs => (&mut self.lists.run_cursor, self.lists.runs.len()),
+                Screen::Gates => (&mut self.lists.gate_cursor, self.lists.gates.len()),
+            };
+            cursor.at = moved(action, cursor.at, len.saturating_sub(1), list_height.into()).unwrap_or(cursor.at);
+        }
+    }
+
+    fn open(&mut self) {
+        let view = match (self.views.is_empty(), self.screen) {
+            (true, Screen::Gates) if self.lists.is_on_fold() => return self.lists.toggle_older(),
+            (true, Screen::Gates) => self.lists.gate().map(|gate| View::new(Content::Gate(gate.clone()))),
+            (true, Screen::Runs) => self.lists.run().map(|run| View::new(Content::Run(run.clone(), Tab::Overview))),
+            (false, _) => self.focus.run.clone().zip(self.editable()).map(|(run, (_, _, source))| View::file(run, source)),
+        };
+        self.views.extend(view);
+    }
+
+    fn ask(&mut self) -> u64 {
+        self.questions += 1;
+        self.dialog = Some(Dialog::Preparing(self.questions));
+        self.questions
+    }
+
+    fn prepare(&mut self, repo: RepoIndex, request: Request) -> Effect {
+        Effect::Prepare(self.ask(), self.board().clone(), repo, request)
+    }
+
+    /// The dialog has been taken out, and is put back unless the key closes it.
+    fn dialog_key(&mut self, mut dialog: Dialog, mut event: KeyEvent) -> Option<Effect> {
+        if (event.code, event.modifiers) == (KeyCode::Char('c'), KeyModifiers::CONTROL) {
+            event = KeyCode::Esc.into();
+        }
+        let action = self.keymap.action(event.into());
+        let room = layout::dialog_room(self.size);
+        let step = |cursor: &mut Cursor, len: usize| {
+            cursor.at = action.and_then(|action| moved(action, cursor.at, len.saturating_sub(1), room)).unwrap_or(cursor.at);
+        };
+        match (&mut dialog, event.code) {
+            (Dialog::Working(_), _) => {}
+            (Dialog::Confirm(confirm), _) => match confirm.key(event, action, self.last_press, self.clock.instant) {
+                Reply::Undecided => {}
+                Reply::Cancelled => return None,
+                Reply::Confirmed(note) => {
+                    self.dialog = Some(Dialog::Working(confirm.plan.question.clone()));
+                    return Some(Effect::CarryOut(confirm.repo, confirm.plan.clone(), note));
+                }
+            },
+            (Dialog::Filter(_), KeyCode::Esc) => {
+                self.lists.set_filter(String::new());
+                return None;
+            }
+            (_, KeyCode::Esc) | (Dialog::Filter(_) | Dialog::Message(_), KeyCode::Enter) => return None,
+            (Dialog::Message(_) | Dialog::Pick(_), KeyCode::Char('q')) => return None,
+            (Dialog::Filter(_), KeyCode::Up | KeyCode::Down) => action.into_iter().for_each(|action| self.go(action)),
+            (Dialog::Filter(input), _) => {
+                input.key(event);
+                self.lists.set_filter(input.text());
+            }
+            (Dialog::Palette(input, cursor), KeyCode::Enter) => return self.act(dialog::palette(&input.text()).get(cursor.at)?.action),
+            (Dialog::Palette(input, cursor), KeyCode::Up | KeyCode::Down) => step(cursor, dialog::palette(&input.text()).len()),
+            (Dialog::Palette(input, cursor), _) => {
+                input.key(event);
+                *cursor = Cursor::default();
+            }
+            (Dialog::Pick(pick), KeyCode::Enter) => {
+                let to = Target::Commit(pick.line.0.get(pick.cursor.at)?.commit.id.to_string());
+                return Some(self.prepare(pick.run.repo, Request::Rollback { run: pick.run.clone(), work: pick.work.clone(), to }));
+            }
+            (Dialog::Pick(pick), _) => step(&mut pick.cursor, pick.line.0.len()),
+            (Dialog::Message(message), _) => drop(action.map(|action| message.pager.scroll(action))),
+            (Dialog::Preparing(_), _) => {}
+        }
+        self.dialog = Some(dialog);
+        None
+    }
+}

@@ -1,0 +1,67 @@
+//! A board with what the console derives from all of it. This is made on the watcher's thread, so
+//! that no key costs more on ten thousand runs than on ten.
+
+use std::sync::Arc;
+
+use memchr::memmem::Finder;
+
+use crate::model::Board;
+use crate::pages::lists;
+
+#[derive(Debug, Default)]
+pub struct Shown {
+    pub board: Arc<Board>,
+    pub spend: String,
+    pub runs: Index,
+    pub gates: Index,
+    /// Gates are newest first, so those from here on are the older ones.
+    pub recent_gates: usize,
+}
+
+impl Shown {
+    pub fn new(board: Board, now: crate::model::Time) -> Self {
+        let (mut runs, mut gates) = (Index::default(), Index::default());
+        let repo = |at: usize| if board.repos.len() > 1 { board.repos[at].name.as_str() } else { "" };
+        for run in &board.runs {
+            let title = run.definition.as_ref().map_or("", |definition| &definition.title);
+            let verdict = run.verdict.as_ref().map_or("", |verdict| &verdict.words);
+            let words = [run.id().as_str(), title, run.branch().unwrap_or(""), run.state.word(), lists::standing(run).0, repo(run.repo.0)];
+            // Only a verdict's label: its remarks may mention any outcome.
+            runs.add(words.into_iter().chain(verdict.split(' ').next()).chain(run.flags.iter().map(|flag| flag.kind.word())));
+        }
+        for gate in &board.gates {
+            let alarms = gate.flags.iter().filter(|flag| flag.kind.is_alarm()).map(|flag| flag.kind.word());
+            gates.add([&gate.id, &gate.reason, repo(gate.repo.0)].into_iter().chain(alarms).chain(gate.runs.iter().map(|run| run.id().as_str())));
+        }
+        let recent_gates = board.gates.partition_point(|gate| !gate.is_older(now));
+        Self { spend: lists::total_spend(&board), board: board.into(), runs, gates, recent_gates }
+    }
+}
+
+/// The words that each row can be found by, in lower case and in one piece of memory.
+#[derive(Debug, Default)]
+pub struct Index {
+    text: Vec<u8>,
+    ends: Vec<usize>,
+}
+
+impl Index {
+    fn add<'a>(&mut self, words: impl Iterator<Item = &'a str>) {
+        for word in words {
+            match word.is_ascii() {
+                true => self.text.extend(word.bytes().map(|byte| byte.to_ascii_lowercase())),
+                false => self.text.extend(word.to_lowercase().bytes()),
+            }
+            self.text.push(b' ');
+        }
+        self.ends.push(self.text.len());
+    }
+
+    /// The rows that hold every word of the filter.
+    pub fn matching(&self, filter: &str) -> Vec<usize> {
+        let filter = filter.to_lowercase();
+        let finders: Vec<_> = filter.split_whitespace().map(Finder::new).collect();
+        let row = |at: usize| &self.text[at.checked_sub(1).map_or(0, |before| self.ends[before])..self.ends[at]];
+        (0..self.ends.len()).filter(|at| finders.iter().all(|finder| finder.find(row(*at)).is_some())).collect()
+    }
+}
