@@ -95,7 +95,10 @@ impl OneOrMany {
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "OneOrMany")]
 pub struct UserCommand {
+    /// The first word as the user wrote it.
     pub name: String,
+    /// That word names a program, and is not some piece of shell syntax.
+    pub is_plain: bool,
     pub program: String,
     pub args: Vec<String>,
 }
@@ -107,11 +110,13 @@ impl TryFrom<OneOrMany> for UserCommand {
         let first = given.as_slice().first().and_then(|first| first.split_whitespace().next());
         let name = first.ok_or("the command is empty")?.to_owned();
         Ok(match given {
-            OneOrMany::Many(mut args) => Self { name, program: args.remove(0), args },
+            OneOrMany::Many(mut args) => Self { name: args[0].clone(), is_plain: true, program: args.remove(0), args },
             OneOrMany::One(line) => {
                 // The extra argument is a parameter of the script, so the shell never parses it.
                 let script = if line.contains("$1") { line } else { format!("{} \"$1\"", line.trim()) };
-                Self { name, program: "sh".into(), args: vec!["-c".into(), script, "sh".into()] }
+                let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
+                    && !["cd", "exec", "export", "if", "."].contains(&name.as_str());
+                Self { name, is_plain, program: "sh".into(), args: vec!["-c".into(), script, "sh".into()] }
             }
         })
     }

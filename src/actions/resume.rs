@@ -98,13 +98,14 @@ fn find_agent(project: &Project) -> Result<Option<UserCommand>> {
     let Some(set) = &project.config.settings.resume_command else {
         return Ok(USUAL_AGENTS
             .into_iter()
-            .find_map(|name| Some(UserCommand { name: name.into(), program: locate(name)?, args: vec![] })));
+            .find_map(|name| Some(UserCommand { name: name.into(), is_plain: true, program: locate(name)?, args: vec![] })));
     };
     let missing = || {
-        Error::new(format!("resume_command names {}, which is not a program on PATH", set.program))
+        Error::new(format!("resume_command names {}, which is not a program on PATH", set.name))
             .hint("correct it in config.toml")
     };
-    Ok(Some(UserCommand { program: locate(&set.program).ok_or_else(missing)?, ..set.clone() }))
+    let program = locate(&set.program).filter(|_| !set.is_plain || locate(&set.name).is_some());
+    Ok(Some(UserCommand { program: program.ok_or_else(missing)?, ..set.clone() }))
 }
 
 pub(super) fn plan(project: &Project, run: &Arc<Run>) -> Result<(String, Note, Work)> {

@@ -170,7 +170,8 @@ impl Slot {
             };
             let tree = head.folder.tree;
             superseded.push(tree);
-            let contested = several || held.iter().any(|other| other.stored.folder.tree != tree);
+            let is_decided = context.decisions.contains_key(id);
+            let contested = several || is_decided || held.iter().any(|other| other.stored.folder.tree != tree);
             copies.push(match copy.edited_at(head, contested, repo) {
                 Some(time) => Copy { lies, time, tree: None, is_new: true },
                 None => {
@@ -307,7 +308,8 @@ fn checked_out<'a>(root: &Arc<Path>, context: &'a Context) -> Option<(&'a Arc<st
 impl OnDisk {
     /// When the newest file that differs from the commit was written. A clone gives every file a
     /// new time, so a time counts only for content that git does not have. Comparing means hashing,
-    /// which is spared for an ended run whose files were all written at once.
+    /// which is spared for an ended run whose files were all written at once, unless it is `contested`
+    /// by another copy or a decision.
     fn edited_at(&mut self, head: &Stored, contested: bool, repo: &LazyRepo) -> Option<Time> {
         let (first, last) = self.folder.written()?;
         let has_ended = self.folder.account.as_ref().is_some_and(|account| account.verdict.is_some());

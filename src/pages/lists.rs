@@ -30,7 +30,7 @@ pub fn standing(run: &Run) -> (&'static str, Role) {
     match (run.state, run.outcome()) {
         (RunState::Running, _) => ("running", Role::Live),
         _ if run.resumed_at.is_some() => ("resumed", Role::Live),
-        _ if run.flags.iter().any(|flag| flag.kind == FlagKind::RolledBack) => ("undone", Role::Warn),
+        _ if run.flags.iter().any(|flag| flag.kind == FlagKind::RolledBack) => ("stale", Role::Warn),
         (RunState::Quiet, _) | (_, None) => ("quiet", Role::Dim),
         (_, Some(outcome)) => (outcome.word(), outcome_mark(Some(outcome)).1),
     }
@@ -99,10 +99,14 @@ pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Ti
 
 /// Where room is short the year goes first, since it rarely tells two runs apart.
 pub fn run_name(run: &Run, room: usize) -> Row {
-    let (title, name) = (run.definition.as_ref().map_or(run.id().loop_id(), |definition| &definition.title), run.id().name());
+    let (title, name) =
+        (run.definition.as_ref().map_or(run.id().loop_id(), |definition| &definition.title), run.id().name());
     let is_dated = name.split_once('-').filter(|(year, _)| year.len() == 4 && year.starts_with("20"));
     let name = is_dated.filter(|_| text::width(title) + 1 + text::width(name) > room).map_or(name, |(_, rest)| rest);
-    let mut row = text::cut(vec![span(opening(title, 200), Role::Strong)], room.saturating_sub(1 + text::width(name).min(room / 2)));
+    let mut row = text::cut(
+        vec![span(opening(title, 200), Role::Strong)],
+        room.saturating_sub(1 + text::width(name).min(room / 2)),
+    );
     row.push(span(format!(" {name}"), Role::Text));
     row
 }
@@ -209,7 +213,9 @@ pub fn status(board: &Board, width: usize, now: Time) -> Page {
         let title = span(format!("{} · {}", count(board.runs.len(), "run"), total_spend(board)), Role::Title);
         page.gap();
         page.rows.push(spread([title], [span(run_header(width).trim_start(), Role::Dim)], width));
-        page.rows.extend(board.runs.iter().map(|run| run_row(run, |_| vec![span(run.id().as_str(), Role::Text)], width, now)));
+        page.rows.extend(
+            board.runs.iter().map(|run| run_row(run, |_| vec![span(run.id().as_str(), Role::Text)], width, now)),
+        );
     }
     if !board.problems.is_empty() {
         page.heading("Problems");

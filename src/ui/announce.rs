@@ -19,7 +19,9 @@ pub struct Announcer {
 impl Announcer {
     pub fn see(&mut self, board: &Board, now: Instant) {
         match self.known {
-            None if board.complete => self.known = Some(board.gates.iter().map(|gate| (gate.repo, gate.id.clone())).collect()),
+            None if board.complete => {
+                self.known = Some(board.gates.iter().map(|gate| (gate.repo, gate.id.clone())).collect())
+            }
             None => {}
             Some(_) => self.due = self.due.or((!board.gates.is_empty()).then_some(now + SETTLING)),
         }
@@ -32,8 +34,15 @@ impl Announcer {
         let is_own_doing = |gate: &Gate| {
             let decisions = board.repos[gate.repo.0].decisions.iter();
             let moved_here = |new: &ObjectId| gate.merge().is_some_and(|merge| merge.tip == *new);
-            decisions.rev().any(|made| made.gate.as_ref() == Some(&gate.id) || made.moves.as_ref().is_some_and(|moved| moved_here(&moved.new)))
+            decisions.rev().any(|made| {
+                made.gate.as_ref() == Some(&gate.id) || made.moves.as_ref().is_some_and(|moved| moved_here(&moved.new))
+            })
         };
-        board.gates.iter().filter(|gate| known.insert((gate.repo, gate.id.clone())) && !is_own_doing(gate)).cloned().collect()
+        board
+            .gates
+            .iter()
+            .filter(|gate| known.insert((gate.repo, gate.id.clone())) && !is_own_doing(gate))
+            .cloned()
+            .collect()
     }
 }

@@ -156,7 +156,9 @@ impl App {
                 }
             }
             Msg::Line(question, run, work, line) if awaits(question) => {
-                self.dialog = Some(line.map_or_else(Dialog::error, |line| Dialog::Pick(Pick { run, work, line, cursor: Cursor { at: 1, top: 0 } })));
+                self.dialog = Some(line.map_or_else(Dialog::error, |line| {
+                    Dialog::Pick(Pick { run, work, line, cursor: Cursor { at: 1, top: 0 } })
+                }));
             }
             Msg::Planned(question, repo, Ok(plan)) if awaits(question) => {
                 let notice = self.unread_commits(repo, &plan.request);
@@ -164,7 +166,9 @@ impl App {
             }
             Msg::Planned(question, _, Err(error)) if awaits(question) => self.dialog = Some(Dialog::error(error)),
             Msg::Line(..) | Msg::Planned(..) => {}
-            Msg::Afresh(repo, plan, error, note) => self.confirm(repo, *plan, Some(format!("Not done: {}. This is how it stands now.", error.cause)), &note),
+            Msg::Afresh(repo, plan, error, note) => {
+                self.confirm(repo, *plan, Some(format!("Not done: {}. This is how it stands now.", error.cause)), &note)
+            }
             Msg::Done(Ok(done)) => effects.extend(self.finish(done)),
             Msg::Done(Err(error)) => self.dialog = Some(Dialog::error(error)),
             Msg::Failed(error) => self.say(error.to_string(), Role::Bad),
@@ -187,7 +191,8 @@ impl App {
     }
 
     fn confirm(&mut self, repo: RepoIndex, plan: Plan, notice: Option<String>, note: &str) {
-        self.dialog = Some(Dialog::Confirm(Confirm::new(repo, plan, notice, note, self.last_press, self.clock.instant).into()));
+        self.dialog =
+            Some(Dialog::Confirm(Confirm::new(repo, plan, notice, note, self.last_press, self.clock.instant).into()));
     }
 
     fn unread_commits(&self, repo: RepoIndex, request: &Request) -> Option<String> {
@@ -204,7 +209,10 @@ impl App {
         }
         match done.then {
             Some(Handover::Prompt(prompt)) => {
-                self.dialog = Some(Dialog::message("Give your agent this prompt", vec![(done.message, Role::Good), (prompt.clone(), Role::Text)]));
+                self.dialog = Some(Dialog::message(
+                    "Give your agent this prompt",
+                    vec![(done.message, Role::Good), (prompt.clone(), Role::Text)],
+                ));
                 Some(Effect::Copy(prompt))
             }
             then => {
@@ -266,14 +274,19 @@ impl App {
             Screen::Gates => lists.gate_cursor.keep_in_view(lists.gates.len(), height),
         }
         self.detail = match (self.screen, self.detail.take()) {
-            (Screen::Runs, Some(view)) if matches!((&view.content, lists.run()), (Content::Run(own, _), Some(run)) if own.is_version_of(run)) => Some(view),
-            (Screen::Gates, Some(view)) if matches!((&view.content, lists.gate()), (Content::Gate(own), Some(gate)) if own.is_version_of(gate)) => Some(view),
+            (Screen::Runs, Some(view)) if matches!((&view.content, lists.run()), (Content::Run(own, _), Some(run)) if own.is_version_of(run)) => {
+                Some(view)
+            }
+            (Screen::Gates, Some(view)) if matches!((&view.content, lists.gate()), (Content::Gate(own), Some(gate)) if own.is_version_of(gate)) => {
+                Some(view)
+            }
             (Screen::Runs, _) => lists.run().map(|run| View::new(Content::Run(run.clone(), Tab::Overview))),
             (Screen::Gates, _) => lists.gate().map(|gate| View::new(Content::Gate(gate.clone()))),
         };
         self.focus = self.find_focus();
         let work = self.work().cloned();
-        let changes = self.changes.as_ref().filter(|(own, _)| Some(own) == work.as_ref()).map(|(_, changes)| &**changes);
+        let changes =
+            self.changes.as_ref().filter(|(own, _)| Some(own) == work.as_ref()).map(|(_, changes)| &**changes);
         let around = Around { board: &self.lists.shown.board, keymap: &self.keymap, changes, now: self.clock.wall };
         let (view, pane) = match self.views.last_mut() {
             Some(view) => (Some(view), layout::body(self.size)),
@@ -298,7 +311,11 @@ impl App {
             Content::Diff(_) => None,
         });
         // Under a diff, the list's selection may have moved on to another branch.
-        let diffed = if let Some(View { content: Content::Diff(diff), .. }) = self.views.last() { Some(&diff.work.branch) } else { None };
+        let diffed = if let Some(View { content: Content::Diff(diff), .. }) = self.views.last() {
+            Some(&diff.work.branch)
+        } else {
+            None
+        };
         focus.filter(|focus| diffed.is_none() || focus.work().map(|work| &work.branch) == diffed).unwrap_or_default()
     }
 
@@ -307,15 +324,22 @@ impl App {
     }
 
     fn lay_out_dialog(&mut self) {
-        let (width, room) = (usize::from(layout::dialog_width(self.size).saturating_sub(4)), layout::dialog_room(self.size));
+        let (width, room) =
+            (usize::from(layout::dialog_width(self.size).saturating_sub(4)), layout::dialog_room(self.size));
         match &mut self.dialog {
             Some(Dialog::Confirm(confirm)) => {
-                let room = room.saturating_sub(super::draw::question_rows(confirm, width).len() + confirm.note.as_ref().map_or(0, |_| NOTE_ROWS));
+                let room = room.saturating_sub(
+                    super::draw::question_rows(confirm, width).len() + confirm.note.as_ref().map_or(0, |_| NOTE_ROWS),
+                );
                 confirm.pager.lay_out(width, room, |page| *page = confirm.plan.page(width));
             }
-            Some(Dialog::Message(message)) => message.pager.lay_out(width, room, |page| dialog::fill_message(page, &message.parts)),
+            Some(Dialog::Message(message)) => {
+                message.pager.lay_out(width, room, |page| dialog::fill_message(page, &message.parts))
+            }
             Some(Dialog::Pick(pick)) => pick.cursor.keep_in_view(pick.line.0.len(), room.saturating_sub(2)),
-            Some(Dialog::Palette(input, cursor)) => cursor.keep_in_view(dialog::palette(&input.text()).len(), room.saturating_sub(1)),
+            Some(Dialog::Palette(input, cursor)) => {
+                cursor.keep_in_view(dialog::palette(&input.text()).len(), room.saturating_sub(1))
+            }
             _ => {}
         }
     }
@@ -323,9 +347,13 @@ impl App {
     /// Asks for whatever the view on screen lacks.
     fn wanted_readings(&mut self) -> Option<Effect> {
         let height = usize::from(self.size.height);
-        let loaded = |work: &Merge| self.changes.as_ref().filter(|(own, _)| own == work).map(|(_, changes)| changes.clone());
+        let loaded =
+            |work: &Merge| self.changes.as_ref().filter(|(own, _)| own == work).map(|(_, changes)| changes.clone());
         let (repo, work) = match &mut self.views.last_mut().or(self.detail.as_mut())?.content {
-            Content::File(file) => return std::mem::take(&mut file.is_wanted).then(|| Effect::LoadText(file.run.clone(), file.source.clone())),
+            Content::File(file) => {
+                return std::mem::take(&mut file.is_wanted)
+                    .then(|| Effect::LoadText(file.run.clone(), file.source.clone()));
+            }
             Content::Gate(gate) => (gate.repo, gate.work().filter(|work| loaded(work).is_none())?),
             Content::Diff(diff) => {
                 if let Some(changes) = loaded(&diff.work).filter(|_| diff.changes.is_none()) {
@@ -346,7 +374,8 @@ impl App {
     /// The window's title, which says how many gates wait.
     pub fn title(&self) -> String {
         let names: Vec<_> = self.board().repos.iter().map(|repo| repo.name.as_str()).collect();
-        let waiting = Some(self.lists.shown.recent_gates).filter(|count| *count > 0).map(|count| format!("{count} waiting · "));
+        let waiting =
+            Some(self.lists.shown.recent_gates).filter(|count| *count > 0).map(|count| format!("{count} waiting · "));
         format!("{}{} · loopdeck", waiting.unwrap_or_default(), names.join(", "))
     }
 

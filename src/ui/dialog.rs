@@ -79,7 +79,8 @@ pub fn fill_message(page: &mut Page, parts: &[(String, Role)]) {
 pub fn palette(typed: &str) -> Vec<&'static Binding> {
     let typed = typed.to_lowercase();
     let holds = |text: &str| typed.split_whitespace().all(|word| text.contains(word));
-    let mut found: Vec<_> = keys::bindings().filter(|own| holds(&format!("{} {}", own.name, own.help.to_lowercase()))).collect();
+    let mut found: Vec<_> =
+        keys::bindings().filter(|own| holds(&format!("{} {}", own.name, own.help.to_lowercase()))).collect();
     found.sort_by_key(|own| (own.name != typed.trim(), !holds(own.name)));
     found
 }
@@ -142,9 +143,24 @@ pub enum Reply {
 }
 
 impl Confirm {
-    pub fn new(repo: RepoIndex, plan: Plan, notice: Option<String>, note: &str, last: Option<Press>, now: Instant) -> Self {
+    pub fn new(
+        repo: RepoIndex,
+        plan: Plan,
+        notice: Option<String>,
+        note: &str,
+        last: Option<Press>,
+        now: Instant,
+    ) -> Self {
         let note = (plan.note != Note::NotAsked || !note.is_empty()).then(|| Input::wrapping(note));
-        Self { repo, plan: plan.into(), notice, pager: Pager::default(), note, armed_at: now + ARMING, opener: last.map(|(key, _)| key) }
+        Self {
+            repo,
+            plan: plan.into(),
+            notice,
+            pager: Pager::default(),
+            note,
+            armed_at: now + ARMING,
+            opener: last.map(|(key, _)| key),
+        }
     }
 
     pub fn key(&mut self, event: KeyEvent, movement: Option<keys::Action>, last: Option<Press>, now: Instant) -> Reply {
@@ -165,7 +181,8 @@ impl Confirm {
                 (Note::Required(_), text) if text.trim().is_empty() => self.notice = Some("A reason is needed.".into()),
                 (_, text) => return Reply::Confirmed(text),
             },
-            (Some(_), KeyCode::PageUp | KeyCode::PageDown | KeyCode::Up | KeyCode::Down) if movement.is_some_and(|action| self.pager.scroll(action)) => {}
+            (Some(_), KeyCode::PageUp | KeyCode::PageDown | KeyCode::Up | KeyCode::Down)
+                if movement.is_some_and(|action| self.pager.scroll(action)) => {}
             (Some(note), KeyCode::Char(c)) if self.opener.is_some() && repeats_within(REPEAT) => {
                 if note.text().chars().all(|own| own == c) {
                     note.0.clear();

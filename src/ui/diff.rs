@@ -92,7 +92,9 @@ impl DiffView {
     /// The first chunk on screen that has not been highlighted.
     pub fn plain_chunk(&self, height: usize) -> Option<Chunk> {
         (self.top..self.top + height).filter_map(|at| self.row(at)).find_map(|(file, row)| match row {
-            DiffRow::Line(line) => Some(Chunk { file, index: line / CHUNK_LINES }).filter(|chunk| !self.highlights.contains_key(chunk)),
+            DiffRow::Line(line) => {
+                Some(Chunk { file, index: line / CHUNK_LINES }).filter(|chunk| !self.highlights.contains_key(chunk))
+            }
             DiffRow::Title | DiffRow::Gap => None,
         })
     }

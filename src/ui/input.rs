@@ -46,8 +46,18 @@ impl App {
     /// Why the action does not apply here, if it does not.
     pub fn obstacle(&self, action: Action) -> Option<String> {
         let (run, gate) = (self.focus.run.as_deref(), self.focus.gate.as_deref());
-        let decides = matches!(action, Action::Approve | Action::Reject | Action::Dismiss | Action::Rollback | Action::Resume | Action::Undo | Action::UndoHere);
-        let undoable = |repo: RepoIndex, run| self.board().repos.get(repo.0).is_some_and(|repo| repo.last_undoable(run).is_some());
+        let decides = matches!(
+            action,
+            Action::Approve
+                | Action::Reject
+                | Action::Dismiss
+                | Action::Rollback
+                | Action::Resume
+                | Action::Undo
+                | Action::UndoHere
+        );
+        let undoable =
+            |repo: RepoIndex, run| self.board().repos.get(repo.0).is_some_and(|repo| repo.last_undoable(run).is_some());
         let unless = |applies: bool, why: &str| (!applies).then(|| why.to_owned());
         match (action, run) {
             _ if decides && self.refusal.is_some() => self.refusal.as_ref().map(ToString::to_string),
@@ -57,24 +67,42 @@ impl App {
             (Action::Edit, _) => unless(self.editable().is_some(), "There is no file to open here."),
             (Action::Diff, None) => Some("Select a run or a gate first.".into()),
             (_, None) if decides => Some("Select a run or a gate first.".into()),
-            (Action::Approve | Action::Reject | Action::Dismiss, Some(run)) if gate.is_none() => Some(self.why_no_gate(run)),
-            (Action::Approve, _) => unless(gate.is_some_and(|gate| gate.merge().is_some()), "A halt has nothing to merge: resume, reject or dismiss it."),
-            (Action::Rollback, Some(run)) if !run.controls.roll_back => Some(format!("Cannot roll back: {}.", rollback::refusal(run))),
+            (Action::Approve | Action::Reject | Action::Dismiss, Some(run)) if gate.is_none() => {
+                Some(self.why_no_gate(run))
+            }
+            (Action::Approve, _) => unless(
+                gate.is_some_and(|gate| gate.merge().is_some()),
+                "A halt has nothing to merge: resume, reject or dismiss it.",
+            ),
+            (Action::Rollback, Some(run)) if !run.controls.roll_back => {
+                Some(format!("Cannot roll back: {}.", rollback::refusal(run)))
+            }
             (Action::Resume, Some(run)) => unless(run.controls.resume, "This run cannot be resumed."),
-            (Action::UndoHere, Some(run)) => unless(undoable(run.repo, Some(run.id())), "There is no decision on this run to undo."),
-            (Action::Diff, _) if matches!(self.views.last(), Some(View { content: Content::Diff(_), .. })) => Some("This is the diff.".into()),
-            (Action::Diff, _) => unless(self.work().is_some(), "This run has no unmerged commits, so there is no diff."),
+            (Action::UndoHere, Some(run)) => {
+                unless(undoable(run.repo, Some(run.id())), "There is no decision on this run to undo.")
+            }
+            (Action::Diff, _) if matches!(self.views.last(), Some(View { content: Content::Diff(_), .. })) => {
+                Some("This is the diff.".into())
+            }
+            (Action::Diff, _) => {
+                unless(self.work().is_some(), "This run has no unmerged commits, so there is no diff.")
+            }
             _ => None,
         }
     }
 
     fn why_no_gate(&self, run: &Run) -> String {
-        let closed = run.decisions.iter().rfind(|decision| !decision.undone && matches!(decision.act, Act::Reject { .. } | Act::Dismiss));
+        let closed = run
+            .decisions
+            .iter()
+            .rfind(|decision| !decision.undone && matches!(decision.act, Act::Reject { .. } | Act::Dismiss));
         let why = match (run.state, closed) {
             _ if !self.board().complete => "the repository is still being read".into(),
             (RunState::Running, _) => "this run is still going".into(),
             _ if run.is_history => "this run's work has reached the base".into(),
-            (_, Some(closed)) => format!("it was closed by a {}, which {} undoes", closed.act.noun(), self.key_name(Action::UndoHere)),
+            (_, Some(closed)) => {
+                format!("it was closed by a {}, which {} undoes", closed.act.noun(), self.key_name(Action::UndoHere))
+            }
             _ if run.outcome().is_none() => "this run has given no verdict".into(),
             _ if run.owners.is_empty() => "this run has no unmerged work".into(),
             _ => "another run on its branch has not ended".into(),
@@ -97,7 +125,10 @@ impl App {
             let (file, row) = diff.row(diff.top)?;
             let file = &diff.files()[file];
             let from = if let DiffRow::Line(line) = row { line } else { 0 };
-            let line = file.lines[from..].iter().find(|line| line.kind != LineKind::Removed && line.number > 0).map_or(1, |line| line.number);
+            let line = file.lines[from..]
+                .iter()
+                .find(|line| line.kind != LineKind::Removed && line.number > 0)
+                .map_or(1, |line| line.number);
             let place = Place::Branch { name: diff.work.branch.clone(), commit: diff.work.tip.clone() };
             return Some((diff.repo, place, Source::new(&file.path.as_path().into(), line)));
         }
@@ -146,7 +177,8 @@ impl App {
             }
             Action::Help | Action::Problems => {
                 let content = if action == Action::Help { Content::Help } else { Content::Problems };
-                let is_open = |view: &mut View| std::mem::discriminant(&view.content) == std::mem::discriminant(&content);
+                let is_open =
+                    |view: &mut View| std::mem::discriminant(&view.content) == std::mem::discriminant(&content);
                 if self.views.pop_if(is_open).is_none() {
                     self.views.push(View::new(content));
                 }
@@ -164,7 +196,8 @@ impl App {
     }
 
     fn go(&mut self, action: Action) {
-        let (list_height, body_height) = (layout::inner(self.panes().list).height, layout::inner(layout::body(self.size)).height);
+        let (list_height, body_height) =
+            (layout::inner(self.panes().list).height, layout::inner(layout::body(self.size)).height);
         let scroll = match action {
             Action::DetailDown => Some(Action::Down),
             Action::DetailUp => Some(Action::Up),
@@ -194,7 +227,9 @@ impl App {
             (true, Screen::Gates) if self.lists.is_on_fold() => return self.lists.toggle_older(),
             (true, Screen::Gates) => self.lists.gate().map(|gate| View::new(Content::Gate(gate.clone()))),
             (true, Screen::Runs) => self.lists.run().map(|run| View::new(Content::Run(run.clone(), Tab::Overview))),
-            (false, _) => self.focus.run.clone().zip(self.editable()).map(|(run, (_, _, source))| View::file(run, source)),
+            (false, _) => {
+                self.focus.run.clone().zip(self.editable()).map(|(run, (_, _, source))| View::file(run, source))
+            }
         };
         self.views.extend(view);
     }
@@ -217,7 +252,8 @@ impl App {
         let action = self.keymap.action(event.into());
         let room = layout::dialog_room(self.size);
         let step = |cursor: &mut Cursor, len: usize| {
-            cursor.at = action.and_then(|action| moved(action, cursor.at, len.saturating_sub(1), room)).unwrap_or(cursor.at);
+            cursor.at =
+                action.and_then(|action| moved(action, cursor.at, len.saturating_sub(1), room)).unwrap_or(cursor.at);
         };
         match (&mut dialog, event.code) {
             (Dialog::Working(_), _) => {}
@@ -240,15 +276,24 @@ impl App {
                 input.key(event);
                 self.lists.set_filter(input.text());
             }
-            (Dialog::Palette(input, cursor), KeyCode::Enter) => return self.act(dialog::palette(&input.text()).get(cursor.at)?.action),
-            (Dialog::Palette(input, cursor), KeyCode::Up | KeyCode::Down) => step(cursor, dialog::palette(&input.text()).len()),
+            (Dialog::Palette(input, cursor), KeyCode::Enter) => {
+                return self.act(dialog::palette(&input.text()).get(cursor.at)?.action);
+            }
+            (Dialog::Palette(input, cursor), KeyCode::Up | KeyCode::Down) => {
+                step(cursor, dialog::palette(&input.text()).len())
+            }
             (Dialog::Palette(input, cursor), _) => {
                 input.key(event);
                 *cursor = Cursor::default();
             }
             (Dialog::Pick(pick), KeyCode::Enter) => {
                 let to = Target::Commit(pick.line.0.get(pick.cursor.at)?.commit.id.to_string());
-                return Some(self.prepare(pick.run.repo, Request::Rollback { run: pick.run.clone(), work: pick.work.clone(), to }));
+                return Some(
+                    self.prepare(
+                        pick.run.repo,
+                        Request::Rollback { run: pick.run.clone(), work: pick.work.clone(), to },
+                    ),
+                );
             }
             (Dialog::Pick(pick), _) => step(&mut pick.cursor, pick.line.0.len()),
             (Dialog::Message(message), _) => drop(action.map(|action| message.pager.scroll(action))),

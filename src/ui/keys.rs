@@ -142,7 +142,9 @@ impl Key {
 
 impl fmt::Display for Key {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (modifier, name) in [(KeyModifiers::CONTROL, "ctrl-"), (KeyModifiers::ALT, "alt-"), (KeyModifiers::SHIFT, "shift-")] {
+        for (modifier, name) in
+            [(KeyModifiers::CONTROL, "ctrl-"), (KeyModifiers::ALT, "alt-"), (KeyModifiers::SHIFT, "shift-")]
+        {
             f.write_str(if self.modifiers.contains(modifier) { name } else { "" })?;
         }
         match self.code {
@@ -164,17 +166,27 @@ impl Keymap {
         for (name, keys) in own {
             let names = || bindings().map(|binding| binding.name).collect::<Vec<_>>().join(", ");
             let binding = bindings().find(|binding| binding.name == name);
-            let action = binding.ok_or_else(|| fault(format!("there is no action {name}")).hint(format!("use one of {}", names())))?.action;
+            let action = binding
+                .ok_or_else(|| fault(format!("there is no action {name}")).hint(format!("use one of {}", names())))?
+                .action;
             for text in keys.as_slice() {
-                let key = Key::parse(text).ok_or_else(|| fault(format!("{text:?} is not a key")).hint("write keys as a, G, ctrl-r or pagedown"))?;
+                let key = Key::parse(text).ok_or_else(|| {
+                    fault(format!("{text:?} is not a key")).hint("write keys as a, G, ctrl-r or pagedown")
+                })?;
                 if map.iter().any(|(taken, other)| *taken == key && *other != action) {
-                    return Err(fault(format!("{text} is given to two actions")).hint(format!("give {name} another key")));
+                    return Err(
+                        fault(format!("{text} is given to two actions")).hint(format!("give {name} another key"))
+                    );
                 }
                 map.push((key, action));
             }
         }
         for binding in bindings().filter(|binding| !own.contains_key(binding.name)) {
-            let free = binding.keys.iter().filter_map(|text| Key::parse(text)).filter(|key| map.iter().all(|(taken, _)| taken != key));
+            let free = binding
+                .keys
+                .iter()
+                .filter_map(|text| Key::parse(text))
+                .filter(|key| map.iter().all(|(taken, _)| taken != key));
             map.extend(free.map(|key| (key, binding.action)).collect::<Vec<_>>());
         }
         Ok(Self(map))
@@ -190,7 +202,8 @@ impl Keymap {
 
     /// How to name the action's key in a sentence.
     pub fn label(&self, action: Action) -> String {
-        let by_name = || bindings().find(|binding| binding.action == action).map(|binding| format!(":{}", binding.name));
+        let by_name =
+            || bindings().find(|binding| binding.action == action).map(|binding| format!(":{}", binding.name));
         self.keys(action).next().map(|key| key.to_string()).or_else(by_name).unwrap_or_default()
     }
 }
@@ -223,7 +236,11 @@ mod tests {
 
     #[test]
     fn faults_are_named() {
-        for (settings, cause) in [("aprove = \"a\"", "no action aprove"), ("quit = \"hyper\"", "not a key"), ("up = \"w\"\ndown = \"w\"", "two actions")] {
+        for (settings, cause) in [
+            ("aprove = \"a\"", "no action aprove"),
+            ("quit = \"hyper\"", "not a key"),
+            ("up = \"w\"\ndown = \"w\"", "two actions"),
+        ] {
             assert!(keymap(settings).expect_err("refused").cause.contains(cause), "{settings}");
         }
     }

@@ -51,7 +51,9 @@ impl Lists {
 
     /// Takes a new board. The selection stays on its run and gate, wherever they have gone.
     pub fn show(&mut self, shown: Shown) {
-        let place = |runs: &[Arc<Run>], own: &Arc<Run>| runs.iter().position(|run| Arc::ptr_eq(run, own) || run.is_version_of(own));
+        let place = |runs: &[Arc<Run>], own: &Arc<Run>| {
+            runs.iter().position(|run| Arc::ptr_eq(run, own) || run.is_version_of(own))
+        };
         let run = self.run().and_then(|own| place(&shown.board.runs, own));
         let gate = self.gate().and_then(|own| shown.board.gates.iter().position(|gate| gate.is_version_of(own)));
         let (was_pinned, was_on_fold) = (self.is_pinned, self.is_on_fold());

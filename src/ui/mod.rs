@@ -30,8 +30,8 @@ use crossterm::event::{Event, EventStream, KeyEventKind};
 use futures_core::Stream;
 use rustix::process::{Signal, getpid, kill_current_process_group, kill_process};
 use tokio::signal::unix::{self, SignalKind};
-use tokio::task::JoinHandle;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinHandle;
 
 use crate::actions::{self, Plan, rollback};
 use crate::board::Project;
@@ -58,14 +58,30 @@ pub fn run(projects: Vec<Project>, config: &Config) -> Result<()> {
     }
     let (sender, inbox) = unbounded_channel();
     let boards = sender.clone();
-    let watch = Watch::start(projects.clone(), move |board| drop(boards.send(Msg::Board(Shown::new(board, chrono::Utc::now())))));
+    let watch = Watch::start(projects.clone(), move |board| {
+        drop(boards.send(Msg::Board(Shown::new(board, chrono::Utc::now()))))
+    });
     let theme = Theme::load(&config.settings.theme, &config.config_dir)?;
-    let theme = if std::env::var_os("NO_COLOR").is_some_and(|set| !set.is_empty()) { theme.without_colour() } else { theme };
-    let app = App::new(Keymap::new(&config.settings.keys)?, Terminal::size()?, clock(), actions::require_person().err());
+    let theme =
+        if std::env::var_os("NO_COLOR").is_some_and(|set| !set.is_empty()) { theme.without_colour() } else { theme };
+    let app =
+        App::new(Keymap::new(&config.settings.keys)?, Terminal::size()?, clock(), actions::require_person().err());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ended = runtime.block_on(async {
         let signals = Signals::listen()?;
-        Driver { app, theme, projects: projects.into(), watch, sender, inbox, signals, aside: None, console: Some(Console::open()?) }.run().await
+        Driver {
+            app,
+            theme,
+            projects: projects.into(),
+            watch,
+            sender,
+            inbox,
+            signals,
+            aside: None,
+            console: Some(Console::open()?),
+        }
+        .run()
+        .await
     });
     runtime.shutdown_background();
     ended
@@ -106,7 +122,13 @@ enum Signalled {
 impl Signals {
     fn listen() -> std::io::Result<Self> {
         let on = |signal: Signal| unix::signal(SignalKind::from_raw(signal.as_raw()));
-        Ok(Self { terminate: on(Signal::TERM)?, hang_up: on(Signal::HUP)?, interrupt: on(Signal::INT)?, quit: on(Signal::QUIT)?, suspend: on(Signal::TSTP)? })
+        Ok(Self {
+            terminate: on(Signal::TERM)?,
+            hang_up: on(Signal::HUP)?,
+            interrupt: on(Signal::INT)?,
+            quit: on(Signal::QUIT)?,
+            suspend: on(Signal::TSTP)?,
+        })
     }
 
     async fn next(&mut self) -> Signalled {
@@ -155,7 +177,9 @@ impl Driver {
         loop {
             let is_early = !self.app.board().complete && Instant::now() < first_frame;
             if let Some(console) = self.console.as_mut().filter(|_| !is_early) {
-                console.terminal.show(self.app.size, self.app.title(), |buffer| draw::draw(&self.app, &self.theme, buffer))?;
+                console
+                    .terminal
+                    .show(self.app.size, self.app.title(), |buffer| draw::draw(&self.app, &self.theme, buffer))?;
             }
             let wake = if is_early { first_frame } else { self.app.next_wake() };
             let mut next = Some(tokio::select! {
@@ -217,14 +241,21 @@ impl Driver {
                 Msg::Line(question, run, work, line)
             })),
             Effect::Prepare(question, board, repo, request) => {
-                self.start(repo, move |project| Msg::Planned(question, repo, actions::prepare(project, &board, request).map(Box::new)));
+                self.start(repo, move |project| {
+                    Msg::Planned(question, repo, actions::prepare(project, &board, request).map(Box::new))
+                });
             }
             Effect::CarryOut(repo, plan, note) if plan.needs_terminal => self.step_aside(repo, move |project| {
-                let _ = writeln!(std::io::stdout(), "loopdeck: git signs commits here, and may ask for your passphrase.");
+                let _ =
+                    writeln!(std::io::stdout(), "loopdeck: git signs commits here, and may ask for your passphrase.");
                 carry_out(project, &plan, note)
             }),
-            Effect::CarryOut(repo, plan, note) => drop(self.start(repo, move |project| carry_out(project, &plan, note))),
-            Effect::Launch(launch) => self.step_aside(RepoIndex::default(), move |_| run_to_end("The agent", launch.command())),
+            Effect::CarryOut(repo, plan, note) => {
+                drop(self.start(repo, move |project| carry_out(project, &plan, note)))
+            }
+            Effect::Launch(launch) => {
+                self.step_aside(RepoIndex::default(), move |_| run_to_end("The agent", launch.command()))
+            }
             Effect::Edit(repo, place, source) => self.step_aside(repo, move |project| {
                 let edit = || {
                     let scratch = tempfile::tempdir()?;
@@ -238,8 +269,12 @@ impl Driver {
                 if settings.bell {
                     crossterm::execute!(std::io::stdout(), crossterm::style::Print('\x07'))?;
                 }
-                for (gate, command) in gates.into_iter().take(MOST_NOTIFIED).zip(settings.notify.iter().cloned().cycle()) {
-                    self.start(gate.repo, move |project| outside::notify(&command, project, &gate).map_or_else(Msg::Failed, |()| Msg::Tick));
+                for (gate, command) in
+                    gates.into_iter().take(MOST_NOTIFIED).zip(settings.notify.iter().cloned().cycle())
+                {
+                    self.start(gate.repo, move |project| {
+                        outside::notify(&command, project, &gate).map_or_else(Msg::Failed, |()| Msg::Tick)
+                    });
                 }
             }
             Effect::Rescan => {

@@ -23,11 +23,15 @@ pub fn editor(project: &Project, place: &Place, source: &Source, scratch: &Path)
         Place::Checkout(root) => root.join(&source.file),
         Place::Branch { .. } => {
             let copy = scratch.join(source.file.file_name().unwrap_or("file".as_ref()));
-            std::fs::write(&copy, text).and_then(|()| std::fs::set_permissions(&copy, PermissionsExt::from_mode(0o400))).at(&copy)?;
+            std::fs::write(&copy, text)
+                .and_then(|()| std::fs::set_permissions(&copy, PermissionsExt::from_mode(0o400)))
+                .at(&copy)?;
             copy
         }
     };
-    let set = ["VISUAL", "EDITOR"].into_iter().find_map(|name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty()));
+    let set = ["VISUAL", "EDITOR"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok().filter(|editor| !editor.trim().is_empty()));
     let editor = set.unwrap_or("vi".into());
     let mut at_line = path.clone().into_os_string();
     at_line.push(format!(":{}", source.line));
@@ -48,6 +52,10 @@ pub fn notify(command: &UserCommand, project: &Project, gate: &Gate) -> Result<(
     let message = format!("loopdeck: {} gate in {repo}: {}, {}", gate.kind(), gate.name(), opening(&gate.reason, 200));
     let mut notifier = Command::new(&command.program);
     notifier.args(&command.args).arg(&*clean(&message));
-    notifier.env("LOOPDECK_GATE", &*clean(&gate.id)).env("LOOPDECK_GATE_KIND", gate.kind()).env("LOOPDECK_REPO", &project.location.root);
-    process::run_quietly(&mut notifier, NOTIFY_LIMIT).map_err(|error| Error::new(format!("The notify command failed: {error}")))
+    notifier
+        .env("LOOPDECK_GATE", &*clean(&gate.id))
+        .env("LOOPDECK_GATE_KIND", gate.kind())
+        .env("LOOPDECK_REPO", &project.location.root);
+    process::run_quietly(&mut notifier, NOTIFY_LIMIT)
+        .map_err(|error| Error::new(format!("The notify command failed: {error}")))
 }

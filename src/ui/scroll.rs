@@ -80,7 +80,8 @@ impl Pager {
             return true;
         };
         // An item taller than the screen is scrolled through before it is left.
-        let is_cut = (action == Action::Down && rows.end > self.top + self.height) || (action == Action::Up && rows.start < self.top);
+        let is_cut = (action == Action::Down && rows.end > self.top + self.height)
+            || (action == Action::Up && rows.start < self.top);
         let to = moved(action, at, items.len() - 1, 1).unwrap_or(at);
         if matches!(action, Action::PageDown | Action::PageUp) && top != self.top {
             self.item = Some(items.partition_point(|item| item.rows.end <= top).min(items.len() - 1));

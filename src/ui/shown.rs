@@ -25,13 +25,27 @@ impl Shown {
         for run in &board.runs {
             let title = run.definition.as_ref().map_or("", |definition| &definition.title);
             let verdict = run.verdict.as_ref().map_or("", |verdict| &verdict.words);
-            let words = [run.id().as_str(), title, run.branch().unwrap_or(""), run.state.word(), lists::standing(run).0, repo(run.repo.0)];
+            let words = [
+                run.id().as_str(),
+                title,
+                run.branch().unwrap_or(""),
+                run.state.word(),
+                lists::standing(run).0,
+                repo(run.repo.0),
+            ];
             // Only a verdict's label: its remarks may mention any outcome.
-            runs.add(words.into_iter().chain(verdict.split(' ').next()).chain(run.flags.iter().map(|flag| flag.kind.word())));
+            runs.add(
+                words.into_iter().chain(verdict.split(' ').next()).chain(run.flags.iter().map(|flag| flag.kind.word())),
+            );
         }
         for gate in &board.gates {
             let alarms = gate.flags.iter().filter(|flag| flag.kind.is_alarm()).map(|flag| flag.kind.word());
-            gates.add([&gate.id, &gate.reason, repo(gate.repo.0)].into_iter().chain(alarms).chain(gate.runs.iter().map(|run| run.id().as_str())));
+            gates.add(
+                [&gate.id, &gate.reason, repo(gate.repo.0)]
+                    .into_iter()
+                    .chain(alarms)
+                    .chain(gate.runs.iter().map(|run| run.id().as_str())),
+            );
         }
         let recent_gates = board.gates.partition_point(|gate| !gate.is_older(now));
         Self { spend: lists::total_spend(&board), board: board.into(), runs, gates, recent_gates }

@@ -79,10 +79,13 @@ impl Theme {
             let file = match (own, BUILT_IN.iter().find(|(known, _)| *known == name)) {
                 (Some(own), _) => own,
                 (None, Some((_, text))) => parse_toml(text, &path)?,
-                (None, None) if own_files.contains(&name) => return Err(Error::new(format!("the theme {name} inherits from itself"))),
+                (None, None) if own_files.contains(&name) => {
+                    return Err(Error::new(format!("the theme {name} inherits from itself")));
+                }
                 (None, None) => {
                     let names = BUILT_IN.map(|(name, _)| name).join(", ");
-                    return Err(Error::new(format!("there is no theme {name}")).hint(format!("use one of {names}, or write {}", path.display())));
+                    return Err(Error::new(format!("there is no theme {name}"))
+                        .hint(format!("use one of {names}, or write {}", path.display())));
                 }
             };
             for (role, look) in file.roles {

@@ -115,7 +115,9 @@ impl View {
             Content::File(FileView { text: Some(Ok(text)), source, .. }) => markdown::file(page, &source.file, text),
             Content::File(FileView { text: Some(Err(error)), .. }) => page.text(&error.to_string(), Role::Bad),
             Content::Help => help(page, around.keymap),
-            Content::Problems if around.board.problems.is_empty() => page.line([span("Every file was read.", Role::Dim)]),
+            Content::Problems if around.board.problems.is_empty() => {
+                page.line([span("Every file was read.", Role::Dim)])
+            }
             Content::Problems => lists::problems(page, &around.board.problems),
             Content::File(_) | Content::Diff(_) => {}
         });

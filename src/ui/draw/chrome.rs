@@ -22,18 +22,27 @@ pub fn header(canvas: &mut Canvas, app: &App) {
     };
     let mut left = text::cut(vec![span(format!(" {name}"), Role::Strong)], width / 4);
     left.push(text::spaces(2));
-    let tabs = [(Screen::Runs, Action::Runs, "Runs", board.runs.len()), (Screen::Gates, Action::Gates, "Gates", app.lists.shown.recent_gates)];
+    let tabs = [
+        (Screen::Runs, Action::Runs, "Runs", board.runs.len()),
+        (Screen::Gates, Action::Gates, "Gates", app.lists.shown.recent_gates),
+    ];
     for (screen, action, title, count) in tabs {
         let count = if count > 0 { format!(" {count}") } else { String::new() };
         let key = app.key_name(action);
         left.extend(match screen == app.screen {
-            true => [span(format!("[{key} "), Role::Title), span(format!("{title}{count}]"), Role::Title), text::spaces(1)],
-            false => [span(format!(" {key} "), Role::Key), span(format!("{title}{count} "), Role::Text), text::spaces(1)],
+            true => {
+                [span(format!("[{key} "), Role::Title), span(format!("{title}{count}]"), Role::Title), text::spaces(1)]
+            }
+            false => {
+                [span(format!(" {key} "), Role::Key), span(format!("{title}{count} "), Role::Text), text::spaces(1)]
+            }
         });
     }
     let remarks = [
         (!board.complete).then(|| span("reading…  ", Role::Live)),
-        (!board.problems.is_empty()).then(|| span(format!("{} {}  ", app.key_name(Action::Problems), count(board.problems.len(), "problem")), Role::Bad)),
+        (!board.problems.is_empty()).then(|| {
+            span(format!("{} {}  ", app.key_name(Action::Problems), count(board.problems.len(), "problem")), Role::Bad)
+        }),
         (!board.runs.is_empty()).then(|| span(format!("{} ", app.lists.shown.spend), Role::Dim)),
     ];
     let right = text::cut(remarks.into_iter().flatten().collect(), width.saturating_sub(row_width(&left)));
@@ -54,7 +63,9 @@ pub fn footer(canvas: &mut Canvas, app: &App) {
         (Some(Dialog::Confirm(confirm)), _) if confirm.note.is_some() => {
             fixed(&[("enter", "confirm"), ("esc", "cancel"), ("↑↓", "scroll"), ("alt-enter", "new line")])
         }
-        (Some(Dialog::Confirm(_)), _) => fixed(&[("y", "confirm"), ("n", "cancel"), ("m", "add a note"), ("↑↓", "scroll")]),
+        (Some(Dialog::Confirm(_)), _) => {
+            fixed(&[("y", "confirm"), ("n", "cancel"), ("m", "add a note"), ("↑↓", "scroll")])
+        }
         (Some(Dialog::Pick(_)), _) => fixed(&[("enter", "preview"), ("↑↓", "pick"), ("esc", "cancel")]),
         (Some(Dialog::Palette(..)), _) => fixed(&[("enter", "run"), ("↑↓", "pick"), ("esc", "cancel")]),
         (Some(Dialog::Message(_)), _) => fixed(&[("esc", "close"), ("↑↓", "scroll")]),
@@ -80,14 +91,29 @@ fn hint(key: &str, what: &str) -> Row {
 fn offers(app: &App, width: usize) -> Row {
     use Action::*;
     let pair = |what| hint(&format!("{} {}", app.key_name(Left), app.key_name(Right)), what);
-    let deciding = [(Approve, "approve"), (Reject, "reject"), (Rollback, "roll back"), (Resume, "resume"), (Diff, "diff"), (Undo, "undo")];
+    let deciding = [
+        (Approve, "approve"),
+        (Reject, "reject"),
+        (Rollback, "roll back"),
+        (Resume, "resume"),
+        (Diff, "diff"),
+        (Undo, "undo"),
+    ];
     let back = hint(&app.key_name(Back), "back");
     let (mut hints, others): (Vec<Row>, &[_]) = match app.views.last().map(|view| &view.content) {
-        None if app.lists.filter.is_empty() && app.screen == Screen::Gates => (vec![], &[(Dismiss, "dismiss"), (Open, "open"), (Filter, "filter"), (Palette, "actions")]),
-        None if app.lists.filter.is_empty() => (vec![], &[(Open, "open"), (Filter, "filter"), (Dismiss, "dismiss"), (Edit, "edit"), (Palette, "actions")]),
+        None if app.lists.filter.is_empty() && app.screen == Screen::Gates => {
+            (vec![], &[(Dismiss, "dismiss"), (Open, "open"), (Filter, "filter"), (Palette, "actions")])
+        }
+        None if app.lists.filter.is_empty() => {
+            (vec![], &[(Open, "open"), (Filter, "filter"), (Dismiss, "dismiss"), (Edit, "edit"), (Palette, "actions")])
+        }
         None => (vec![hint(&app.key_name(Back), "clear filter")], &[(Open, "open"), (Dismiss, "dismiss")]),
-        Some(Content::Run(_, Tab::Overview)) => (vec![back, pair("tabs")], &[(Open, "report"), (Edit, "edit"), (Dismiss, "dismiss")]),
-        Some(Content::Run(..)) if app.obstacle(Open).is_none() => (vec![back, pair("tabs"), hint(&app.key_name(Open), "read")], &[(Edit, "edit")]),
+        Some(Content::Run(_, Tab::Overview)) => {
+            (vec![back, pair("tabs")], &[(Open, "report"), (Edit, "edit"), (Dismiss, "dismiss")])
+        }
+        Some(Content::Run(..)) if app.obstacle(Open).is_none() => {
+            (vec![back, pair("tabs"), hint(&app.key_name(Open), "read")], &[(Edit, "edit")])
+        }
         Some(Content::Run(..)) => (vec![back, pair("tabs")], &[]),
         Some(Content::Diff(_)) => (vec![back, pair("files")], &[(Edit, "edit")]),
         Some(Content::File(_)) => (vec![back, hint(&app.key_name(Edit), "edit")], &[]),
@@ -96,8 +122,10 @@ fn offers(app: &App, width: usize) -> Row {
     };
     let applying = deciding.iter().chain(others).filter(|(action, _)| app.obstacle(*action).is_none());
     hints.extend(applying.map(|(action, what)| hint(&app.key_name(*action), what)));
-    let last = [hint(&app.key_name(Help), "help"), if width > 70 { hint(&app.key_name(Quit), "quit") } else { vec![] }].concat();
+    let last = [hint(&app.key_name(Help), "help"), if width > 70 { hint(&app.key_name(Quit), "quit") } else { vec![] }]
+        .concat();
     let mut room = (width + 2).saturating_sub(row_width(&last));
-    let fitting = hints.into_iter().take_while(|hint| room.checked_sub(row_width(hint)).map(|left| room = left).is_some());
+    let fitting =
+        hints.into_iter().take_while(|hint| room.checked_sub(row_width(hint)).map(|left| room = left).is_some());
     fitting.flatten().chain(last).collect()
 }

@@ -34,10 +34,16 @@ pub fn dialog(canvas: &mut Canvas, app: &App, dialog: &Dialog) {
 /// Draws a border around `rows` rows, and returns the area for them.
 fn frame(canvas: &mut Canvas, app: &App, title: &str, rows: usize) -> Rect {
     let area = layout::dialog(app.size, rows);
-    canvas.buffer.set_style(layout::body(app.size), canvas.theme.style(Role::Border).remove_modifier(Modifier::BOLD | Modifier::REVERSED));
+    canvas.buffer.set_style(
+        layout::body(app.size),
+        canvas.theme.style(Role::Border).remove_modifier(Modifier::BOLD | Modifier::REVERSED),
+    );
     // With a margin, no wide character lies half under the border.
     canvas.clear(Rect { x: area.x.saturating_sub(1), width: area.width + 2, ..area });
-    Block::bordered().border_type(BorderType::Rounded).border_style(canvas.theme.style(Role::Live)).render(area, canvas.buffer);
+    Block::bordered()
+        .border_type(BorderType::Rounded)
+        .border_style(canvas.theme.style(Role::Live))
+        .render(area, canvas.buffer);
     let top = nth_row(area.inner(Margin::new(2, 0)), 0);
     canvas.row(top, &text::cut(vec![span(format!(" {title} "), Role::Title)], top.width.into()));
     area.inner(Margin::new(2, 1))
@@ -94,7 +100,11 @@ fn pick(canvas: &mut Canvas, app: &App, pick: &Pick) {
             Some((node, _)) => Some(format!("(node {node}) ")),
             None => None,
         };
-        [vec![fate], commit_row(&step.commit, remark.map(|remark| span(remark, Role::Dim)), usize::from(list.width) - 5)].concat()
+        [
+            vec![fate],
+            commit_row(&step.commit, remark.map(|remark| span(remark, Role::Dim)), usize::from(list.width) - 5),
+        ]
+        .concat()
     });
     canvas.rows(list, &rows.collect::<Vec<_>>());
     canvas.select(nth_row(list, at - top));
@@ -112,10 +122,15 @@ fn palette(canvas: &mut Canvas, app: &App, input: &Input, Cursor { at, top }: Cu
         return canvas.row(list, &[span("No action has that name.", Role::Dim)]);
     }
     let rows = found.iter().skip(top).take(list.height.into()).map(|binding| {
-        let (role, remark) = if app.obstacle(binding.action).is_some() { (Role::Dim, " (not here)") } else { (Role::Text, "") };
+        let (role, remark) =
+            if app.obstacle(binding.action).is_some() { (Role::Dim, " (not here)") } else { (Role::Text, "") };
         let mut row = fit([span(binding.name, if remark.is_empty() { Role::Strong } else { role })], 13);
         row.push(span(format!("{}{remark}", binding.help), role));
-        spread(row, Vec::from_iter(app.keymap.keys(binding.action).next().map(|key| span(format!(" {key}"), Role::Key))), list.width.into())
+        spread(
+            row,
+            Vec::from_iter(app.keymap.keys(binding.action).next().map(|key| span(format!(" {key}"), Role::Key))),
+            list.width.into(),
+        )
     });
     canvas.rows(list, &rows.collect::<Vec<_>>());
     canvas.select(nth_row(list, at - top));

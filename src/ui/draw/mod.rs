@@ -23,7 +23,10 @@ pub fn draw(app: &App, theme: &Theme, buffer: &mut Buffer) {
     let mut canvas = Canvas { buffer, theme };
     canvas.clear(area);
     if area.width < layout::SMALLEST.width || area.height < layout::SMALLEST.height {
-        return canvas.rows(area, &text::wrap(vec![span("loopdeck needs a window of at least 40×10.", Role::Warn)], area.width.into()));
+        return canvas.rows(
+            area,
+            &text::wrap(vec![span("loopdeck needs a window of at least 40×10.", Role::Warn)], area.width.into()),
+        );
     }
     chrome::header(&mut canvas, app);
     match app.views.last() {

@@ -43,10 +43,16 @@ fn empty(canvas: &mut Canvas, app: &App) {
     } else {
         page.line([span("Nothing waits for you.", Role::Strong)]);
         page.gap();
-        page.line([span("A gate opens when a branch's runs have ended with work to merge, or when a run halts.", Role::Text)]);
+        page.line([span(
+            "A gate opens when a branch's runs have ended with work to merge, or when a run halts.",
+            Role::Text,
+        )]);
     }
     let spare = body.height.saturating_sub(page.rows.len() as u16);
-    canvas.rows(Rect::new((body.width - page.width as u16) / 2, body.y + spare / 3, page.width as u16, body.height - spare / 3), &page.rows);
+    canvas.rows(
+        Rect::new((body.width - page.width as u16) / 2, body.y + spare / 3, page.width as u16, body.height - spare / 3),
+        &page.rows,
+    );
 }
 
 /// With several repositories, each row says which it is from.
@@ -62,12 +68,20 @@ fn gate_rows(app: &App, rows: &[GateRow], room: usize) -> Vec<Row> {
     let draw = |row: &GateRow| match *row {
         GateRow::Gate(at) => {
             let mut row: Row = repo_name(app, gates[at].repo).into_iter().collect();
-            row.extend(lists::gate_row(&gates[at], name_width, room.saturating_sub(text::row_width(&row)), app.clock.wall));
+            row.extend(lists::gate_row(
+                &gates[at],
+                name_width,
+                room.saturating_sub(text::row_width(&row)),
+                app.clock.wall,
+            ));
             row
         }
         GateRow::Older(older) => {
             let mark = if app.lists.show_older { "−" } else { "+" };
-            vec![span(format!("{mark} Older"), Role::Strong), span(format!(" · {} untouched for 14 days", count(older, "gate")), Role::Dim)]
+            vec![
+                span(format!("{mark} Older"), Role::Strong),
+                span(format!(" · {} untouched for 14 days", count(older, "gate")), Role::Dim),
+            ]
         }
     };
     rows.iter().map(draw).collect()

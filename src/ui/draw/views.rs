@@ -15,14 +15,21 @@ pub fn title(content: &Content) -> Row {
     match content {
         Content::Run(run, _) => {
             let title = run.definition.as_ref().map(|definition| span(format!("{} · ", definition.title), Role::Title));
-            title.into_iter().chain([span(run.id().as_str(), Role::Title), span(format!(" · {}", run.state.word()), Role::Dim)]).collect()
+            title
+                .into_iter()
+                .chain([span(run.id().as_str(), Role::Title), span(format!(" · {}", run.state.word()), Role::Dim)])
+                .collect()
         }
         Content::Gate(gate) => vec![lists::gate_mark(gate), span(gate.name(), Role::Title)],
         Content::File(file) => {
-            let branch = if let Place::Branch { name, .. } = &file.run.place { format!(" on {name}") } else { String::new() };
+            let branch =
+                if let Place::Branch { name, .. } = &file.run.place { format!(" on {name}") } else { String::new() };
             vec![span(file.source.file_name(), Role::Title), span(format!(" · {}{branch}", file.run.id()), Role::Dim)]
         }
-        Content::Diff(diff) => vec![span(&diff.work.branch, Role::Title), span(format!(" at {} → {}", diff.work.tip.short(), diff.work.base), Role::Dim)],
+        Content::Diff(diff) => vec![
+            span(&diff.work.branch, Role::Title),
+            span(format!(" at {} → {}", diff.work.tip.short(), diff.work.base), Role::Dim),
+        ],
         Content::Help => vec![span("Keys", Role::Title)],
         Content::Problems => vec![span("Problems", Role::Title)],
     }
@@ -39,7 +46,8 @@ pub fn view(canvas: &mut Canvas, app: &App, view: &View) {
             };
             let tabs: Row = Tab::ALL.map(tab).into();
             let room = usize::from(body.width).saturating_sub(text::row_width(&tabs) + 6);
-            let name = if room > 12 { text::cut(vec![span(format!(" {}", run.id()), Role::Strong)], room) } else { vec![] };
+            let name =
+                if room > 12 { text::cut(vec![span(format!(" {}", run.id()), Role::Strong)], room) } else { vec![] };
             canvas.title(body, tabs, name);
         }
         content => canvas.title(body, title(content), []),
@@ -58,13 +66,18 @@ fn diff(canvas: &mut Canvas, app: &App, diff: &DiffView, title: Row) {
     }
     match diff.changes.as_deref() {
         None => return canvas.row(nth_row(area, 0), &[span("Reading the diff…", Role::Dim)]),
-        Some(Err(error)) => return canvas.rows(area, &text::wrap(vec![span(error.to_string(), Role::Bad)], area.width.into())),
-        Some(Ok(_)) if files.is_empty() => return canvas.row(nth_row(area, 0), &[span("The branch changes nothing.", Role::Dim)]),
+        Some(Err(error)) => {
+            return canvas.rows(area, &text::wrap(vec![span(error.to_string(), Role::Bad)], area.width.into()));
+        }
+        Some(Ok(_)) if files.is_empty() => {
+            return canvas.row(nth_row(area, 0), &[span("The branch changes nothing.", Role::Dim)]);
+        }
         Some(Ok(_)) => {}
     }
     // The file's name stays in view while its lines scroll.
     let is_inside = diff.row(diff.top).is_some_and(|(_, row)| row != DiffRow::Title);
-    let rows = is_inside.then_some((current, DiffRow::Title)).into_iter().chain((diff.top..).map_while(|at| diff.row(at)));
+    let rows =
+        is_inside.then_some((current, DiffRow::Title)).into_iter().chain((diff.top..).map_while(|at| diff.row(at)));
     let mut y = 0;
     for (file, row) in rows {
         match row {
@@ -76,7 +89,10 @@ fn diff(canvas: &mut Canvas, app: &App, diff: &DiffView, title: Row) {
                 y += 1;
             }
             DiffRow::Line(at) => {
-                let highlighted = diff.highlights.get(&Chunk { file, index: at / CHUNK_LINES }).and_then(|rows| rows.get(at % CHUNK_LINES));
+                let highlighted = diff
+                    .highlights
+                    .get(&Chunk { file, index: at / CHUNK_LINES })
+                    .and_then(|rows| rows.get(at % CHUNK_LINES));
                 y += line(canvas, area, y, &files[file].lines[at], highlighted.filter(|row| !row.is_empty()));
             }
             DiffRow::Gap => y += 1,
@@ -93,7 +109,10 @@ fn line(canvas: &mut Canvas, area: Rect, y: usize, line: &DiffLine, highlighted:
         LineKind::Removed => ('−', Role::Removed, Some(Role::RemovedLine)),
         LineKind::Context => (' ', Role::Dim, None),
         LineKind::Hunk => {
-            canvas.row(nth_row(area, y), &text::cut(vec![text::spaces(GUTTER), span(&line.text, Role::Dim)], area.width.into()));
+            canvas.row(
+                nth_row(area, y),
+                &text::cut(vec![text::spaces(GUTTER), span(&line.text, Role::Dim)], area.width.into()),
+            );
             return 1;
         }
     };

@@ -1,0 +1,56 @@
+//! The terminal is given back however the console ends.
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+#[test]
+fn after_quitting_or_a_signal() {
+    let sandbox = Sandbox::finished_run();
+    for signal in [None, Some(Signal::TERM), Some(Signal::HUP), Some(Signal::INT)] {
+        let mut console = sandbox.console(80, 24);
+        assert!(!console.is_restored());
+        match signal {
+            Some(signal) => console.signal(signal),
+            None => console.send("q"),
+        }
+        console.end().succeeded();
+        assert!(console.is_restored() && console.output().ends_with("\x1b[23;0t"), "{signal:?}");
+    }
+}
+
+#[test]
+fn during_ctrl_z() {
+    let sandbox = Sandbox::finished_run();
+    let mut shell = Pty::start(&sandbox, "/bin/sh", &["-i"], 80, 24);
+    shell.press(&format!("'{}'\r", binary()), "a approve");
+    shell.press("\x1a", "Stopped");
+    assert!(!shell.seen().parser.screen().alternate_screen());
+    shell.press("stty -a | tr ' ' '\\n' | { while read -r flag; do [ \"$flag\" = icanon ] && echo \"cooked $((1 + 1))\"; done; }\r", "cooked 2");
+    shell.press("fg\r", "a approve");
+    shell.press("?", "Keys");
+    shell.send("q");
+    shell.see_no("Keys");
+}
+
+#[test]
+fn after_a_panic_on_any_thread() {
+    const IN_CHILD: &str = "PANIC_IN_TERMINAL";
+    if std::env::var_os(IN_CHILD).is_some() {
+        let _terminal = loopdeck::ui::terminal::Terminal::take().unwrap();
+        std::thread::spawn(|| panic!("the watcher broke")).join().unwrap();
+    }
+    let mut sandbox = Sandbox::bare("plain");
+    sandbox.set_env(IN_CHILD, "1");
+    let mut child =
+        Pty::start(&sandbox, std::env::current_exe().unwrap(), &["after_a_panic_on_any_thread", "--nocapture"], 80, 24);
+    assert_eq!(child.end().code, 101);
+    assert!(
+        child.is_restored() && child.output().contains("\x1b[?1049h") && child.screen().contains("the watcher broke")
+    );
+}
+
+#[test]
+fn without_a_terminal_the_console_points_to_json() {
+    Sandbox::new().loopdeck(&[]).refused("loopdeck status --json");
+}
