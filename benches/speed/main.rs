@@ -28,8 +28,24 @@ impl Table {
     fn row(&mut self, what: &str, own: f64, against: &str, peer: f64, unit: &str, target: f64) {
         let (ratio, is_met) = (own / peer, own <= peer * target);
         self.missed += usize::from(!is_met);
-        let show = |value: f64| format!("{value:.*} {unit}", if value < 1.0 { 3 } else if value < 100.0 { 1 } else { 0 });
-        println!("| {what} | {} | {against} | {} | {ratio:.3} | ≤ {target} {} |", show(own), show(peer), if is_met { "met" } else { "MISSED" });
+        let show = |value: f64| {
+            format!(
+                "{value:.*} {unit}",
+                if value < 1.0 {
+                    3
+                } else if value < 100.0 {
+                    1
+                } else {
+                    0
+                }
+            )
+        };
+        println!(
+            "| {what} | {} | {against} | {} | {ratio:.3} | ≤ {target} {} |",
+            show(own),
+            show(peer),
+            if is_met { "met" } else { "MISSED" }
+        );
     }
 }
 
@@ -62,7 +78,13 @@ fn first_frame(table: &mut Table, small: &Sandbox, large: &Sandbox) {
     };
     let own = Path::new(binary());
     let samples: Vec<_> = (0..31)
-        .map(|_| [time(small, &lazygit(), &["Commits"]), time(small, own, &["Runs 101", "Gates 1", "q quit"]), time(large, own, &["LOOP-", "q quit"])])
+        .map(|_| {
+            [
+                time(small, &lazygit(), &["Commits"]),
+                time(small, own, &["Runs 101", "Gates 1", "q quit"]),
+                time(large, own, &["LOOP-", "q quit"]),
+            ]
+        })
         .collect();
     let median = |at: usize| percentile(samples.iter().map(|sample| sample[at]), 0.5);
     table.row("First full frame, 100 runs", median(1), "lazygit's first frame", median(0), "ms", 0.5);
@@ -76,7 +98,11 @@ fn file_to_screen(table: &mut Table, sandbox: &Sandbox, runs: &str) {
     let console = settled(sandbox);
     let (polled, polls) = std::sync::mpsc::channel();
     let file = path.clone();
-    std::thread::spawn(move || while fs::read(&file).is_ok() && polled.send(Instant::now()).is_ok() { sleep(POLL) });
+    std::thread::spawn(move || {
+        while fs::read(&file).is_ok() && polled.send(Instant::now()).is_ok() {
+            sleep(POLL)
+        }
+    });
     let samples: Vec<_> = (0..500_u64)
         .map(|at| {
             sleep(Duration::from_millis(23 + at % 17));
@@ -89,7 +115,14 @@ fn file_to_screen(table: &mut Table, sandbox: &Sandbox, runs: &str) {
     let polls: Vec<_> = polls.try_iter().collect();
     let by_poll = samples.iter().map(|(written, _)| polls[polls.partition_point(|poll| poll < written)] - *written);
     let own = percentile(samples.iter().map(|(_, took)| *took), 0.99);
-    table.row(&format!("File written to screen, p99, {runs} runs"), own, "a 0.5 s poll", percentile(by_poll, 0.99), "ms", 0.02);
+    table.row(
+        &format!("File written to screen, p99, {runs} runs"),
+        own,
+        "a 0.5 s poll",
+        percentile(by_poll, 0.99),
+        "ms",
+        0.02,
+    );
     fs::remove_dir_all(path.parent().unwrap()).unwrap();
 }
 
@@ -101,7 +134,10 @@ fn key_to_frame<const N: usize>(consoles: &mut [Pty; N], key: impl Fn(usize, usi
             sleep(Duration::from_millis(2));
             let (before, sent) = (console.seen().bytes.len(), Instant::now());
             console.send(key(at, turn));
-            samples[at].push(console.wait_until("a frame", |seen| seen.bytes.len() > before && seen.bytes.ends_with(b"\x1b[0m")) - sent);
+            samples[at].push(
+                console.wait_until("a frame", |seen| seen.bytes.len() > before && seen.bytes.ends_with(b"\x1b[0m"))
+                    - sent,
+            );
         }
     }
     samples.map(|times| percentile(times.into_iter(), 0.99))
@@ -112,13 +148,15 @@ fn keys(table: &mut Table, large: &Sandbox) {
     let mut consoles = [settled(&tiny), settled(large), settled(large)];
     consoles[2].press("d", "step_1(");
     // The short list goes down and up; the others only go down, into rows not yet seen.
-    let [few, many, diff] = key_to_frame(&mut consoles, |at, turn| if at == 0 && turn / 9 % 2 == 1 { "k" } else { "j" });
+    let [few, many, diff] =
+        key_to_frame(&mut consoles, |at, turn| if at == 0 && turn / 9 % 2 == 1 { "k" } else { "j" });
     table.row("Key to frame, p99: `j`, 10,000 runs", many, "10 runs", few, "ms", 2.0);
     table.row("Key to frame, p99: `j`, 50,000-line diff", diff, "10 runs", few, "ms", 2.0);
     let [few, many, _] = consoles;
     let mut consoles = [few, many];
     consoles.iter_mut().for_each(|console| console.press("/", "esc clear"));
-    let [few, many] = key_to_frame(&mut consoles, |_, turn| ["f", "a", "i", "l", "\x7f", "\x7f", "\x7f", "\x7f"][turn % 8]);
+    let [few, many] =
+        key_to_frame(&mut consoles, |_, turn| ["f", "a", "i", "l", "\x7f", "\x7f", "\x7f", "\x7f"][turn % 8]);
     table.row("Key to frame, p99: typing a filter, 10,000 runs", many, "10 runs", few, "ms", 2.0);
 }
 
@@ -132,7 +170,10 @@ fn memory(pid: u32, field: &str) -> f64 {
 fn cpu(pid: u32) -> f64 {
     let field = |text: &str, at: usize| text.split_whitespace().nth(at).unwrap().parse::<f64>().unwrap();
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-    let own: f64 = threads.filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok()).map(|stat| field(&stat, 0)).sum();
+    let own: f64 = threads
+        .filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok())
+        .map(|stat| field(&stat, 0))
+        .sum();
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
     own / 1e9 + (field(&stat, 15) + field(&stat, 16)) / 100.0
 }
@@ -143,7 +184,14 @@ fn idle(table: &mut Table, sandbox: &Sandbox) {
     sleep(IDLE);
     let [peer, own] = [0, 1].map(|at| (cpu(both[at].pid()) - before[at]) / IDLE.as_secs_f64() * 100.0);
     table.row("Idle CPU, 100 runs", own, "lazygit", peer, "%", 0.25);
-    table.row("Idle memory, 100 runs", memory(both[1].pid(), "VmRSS:"), "lazygit", memory(both[0].pid(), "VmRSS:"), "MiB", 0.5);
+    table.row(
+        "Idle memory, 100 runs",
+        memory(both[1].pid(), "VmRSS:"),
+        "lazygit",
+        memory(both[0].pid(), "VmRSS:"),
+        "MiB",
+        0.5,
+    );
 }
 
 fn status(table: &mut Table, sandbox: &Sandbox) {
@@ -173,7 +221,8 @@ fn status(table: &mut Table, sandbox: &Sandbox) {
 fn main() -> ExitCode {
     let picked: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
     let wants = |name: &str| picked.is_empty() || picked.iter().any(|word| name.contains(word));
-    let (small, large) = (LazyCell::new(|| inputs::repository(100, 50)), LazyCell::new(|| inputs::repository(10_000, 50_000)));
+    let (small, large) =
+        (LazyCell::new(|| inputs::repository(100, 50)), LazyCell::new(|| inputs::repository(10_000, 50_000)));
     let mut table = Table::default();
     println!("| What | loopdeck | Against | Its figure | Ratio | Target |\n|---|---|---|---|---|---|");
     if wants("frame") {

@@ -96,9 +96,9 @@ fn in_tmux() -> bool {
 fn find_agent(project: &Project) -> Result<Option<UserCommand>> {
     let locate = |program: &str| Some(std::path::absolute(which::which(program).ok()?).ok()?.to_str()?.to_owned());
     let Some(set) = &project.config.settings.resume_command else {
-        return Ok(USUAL_AGENTS
-            .into_iter()
-            .find_map(|name| Some(UserCommand { name: name.into(), is_plain: true, program: locate(name)?, args: vec![] })));
+        return Ok(USUAL_AGENTS.into_iter().find_map(|name| {
+            Some(UserCommand { name: name.into(), is_plain: true, program: locate(name)?, args: vec![] })
+        }));
     };
     let missing = || {
         Error::new(format!("resume_command names {}, which is not a program on PATH", set.name))

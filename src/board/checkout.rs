@@ -1,6 +1,7 @@
 //! What lies around the runs of one checkout or commit: their folders, ledgers and loop files.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -8,27 +9,15 @@ use crate::config::StateDirs;
 use crate::model::Problem;
 use crate::sources::files::{Disk, Entry, Kind, SPECIAL, Store};
 use crate::sources::ledger::{self, Ledger};
-use crate::sources::loopstate::run_id;
 
-/// The folders that may be runs, at or below `path`, which is a state folder or a loop's.
-pub fn run_folders(root: &Path, dirs: &StateDirs, path: &Path, problems: &mut Vec<Problem>) -> Vec<PathBuf> {
-    let disk = Disk(root);
-    if disk.is_linked(path) {
-        problems.push(Problem::new(path, SPECIAL));
-        return vec![];
+/// The names of the folders in a state folder or a loop's. A link among them, such as `latest`,
+/// names a run that is shown anyway.
+pub fn folders_in(root: &Path, path: &Path) -> std::io::Result<Vec<OsString>> {
+    if Disk(root).is_linked(path) {
+        return Err(std::io::Error::other(SPECIAL));
     }
-    let listed = disk.list(path).inspect_err(|error| problems.push(Problem::new(path, error)));
-    let holds_loops = dirs.iter().any(|dir| dir == path);
-    let mut folders = Vec::new();
-    for Entry { path, kind } in listed.unwrap_or_default() {
-        match kind {
-            Kind::Folder if holds_loops => folders.extend(run_folders(root, dirs, &path, problems)),
-            Kind::Folder => folders.extend(run_id(&path).map(|_| path)),
-            // A link such as `latest` names a run that is shown anyway.
-            Kind::File { .. } | Kind::Special => {}
-        }
-    }
-    folders
+    let folders = Disk(root).list(path)?.into_iter().filter(|entry| entry.kind == Kind::Folder);
+    Ok(folders.filter_map(|entry| entry.path.file_name().map(OsString::from)).collect())
 }
 
 /// The ledgers of one checkout or commit, as one.
@@ -66,6 +55,17 @@ impl Ledgers {
 #[derive(Default)]
 pub struct Checkout {
     pub ledgers: Ledgers,
-    /// Folders that could not be listed.
-    pub problems: Vec<Problem>,
+    /// The folders known to be in each state folder and each loop's.
+    pub listed: HashMap<PathBuf, BTreeSet<OsString>>,
+    /// Why one of those could not be listed.
+    pub problems: HashMap<PathBuf, Problem>,
+}
+
+impl Checkout {
+    /// Remembers a folder that an event told of, so that the next listing misses it if it goes.
+    pub fn note(&mut self, folder: &Path) {
+        if let Some((parent, name)) = folder.parent().zip(folder.file_name()) {
+            self.listed.entry(parent.to_owned()).or_default().insert(name.to_owned());
+        }
+    }
 }

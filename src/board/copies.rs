@@ -18,7 +18,7 @@ use crate::model::*;
 use crate::rules::{ownership, runs};
 use crate::sources::files::{Committed, Disk, Store};
 use crate::sources::loop_file::{self, LoopReader, Loops};
-use crate::sources::loopstate::{Patience, RunFolder};
+use crate::sources::loopstate::{Purpose, RunFolder};
 
 /// Git writes a folder's files out within this long of each other.
 const CHECKOUT_SPAN: TimeDelta = TimeDelta::seconds(2);
@@ -35,7 +35,8 @@ pub struct Context<'a> {
     pub loops: &'a Loops,
     pub around: &'a Mutex<Around>,
     pub decisions: &'a HashMap<RunId, Vec<Arc<Decision>>>,
-    pub patience: Patience,
+    pub purpose: Purpose,
+    pub now: Time,
 }
 
 /// The ledgers and loop files of branches and other worktrees, read when a run there needs them.
@@ -121,7 +122,8 @@ impl Slot {
         });
         let copy = &mut self.on_disk[at];
         let own_id = crate::sources::loopstate::run_id(path);
-        let changed = copy.folder.refresh(&Disk(root), own_id.as_ref().unwrap_or(id), path, context.patience);
+        let changed =
+            copy.folder.refresh(&Disk(root), own_id.as_ref().unwrap_or(id), path, context.purpose, context.now);
         copy.compared = copy.compared.filter(|_| !changed);
         changed
     }
@@ -200,7 +202,13 @@ impl Slot {
         }
         let store = Committed::folder(repo.as_ref()?, &stored.path, stored.tree).ok()?;
         let mut folder = RunFolder::default();
-        folder.refresh(&store, &crate::sources::loopstate::run_id(&stored.path)?, &stored.path, context.patience);
+        folder.refresh(
+            &store,
+            &crate::sources::loopstate::run_id(&stored.path)?,
+            &stored.path,
+            Purpose::Once,
+            context.now,
+        );
         self.in_git.push((stored.clone(), folder.account.clone()));
         folder.account
     }
@@ -284,7 +292,7 @@ impl Slot {
             is_history: ties.is_history,
             work: ties.work,
             decisions: context.decisions.get(&account.id).cloned().unwrap_or_default(),
-            now: context.patience.now,
+            now: context.now,
             quiet_after: context.project.config.settings.quiet_after(),
         };
         Arc::new(runs::assess(account, setting))

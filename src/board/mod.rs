@@ -11,13 +11,12 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::TimeDelta;
-
 use crate::Result;
 use crate::config::{Config, RepoSettings, StateDirs};
 use crate::git::{self, Location};
 use crate::model::*;
 use crate::sources::files::{Committed, Disk, SPECIAL, Store};
+use crate::sources::loopstate::Purpose;
 use reader::RepoReader;
 use survey::Surveyor;
 
@@ -66,10 +65,8 @@ impl Project {
 
 /// Reads everything once.
 pub fn read(projects: &[Project]) -> Board {
-    // A command cannot wait long to see whether a half-written file gets finished.
-    const GRACE: TimeDelta = TimeDelta::milliseconds(150);
     let read = |project: &Project| {
-        let (mut reader, mut surveyor) = (RepoReader::new(project.clone(), GRACE), Surveyor::default());
+        let (mut reader, mut surveyor) = (RepoReader::new(project.clone(), Purpose::Once), Surveyor::default());
         loop {
             while let Some(ask) = reader.next_ask() {
                 reader.take_survey(surveyor.survey(&project.location, &ask));

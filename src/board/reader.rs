@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use chrono::{TimeDelta, Utc};
+use chrono::Utc;
 use rayon::prelude::*;
 
 use super::Project;
@@ -20,10 +20,10 @@ use crate::rules::gates::{self, Candidate};
 use crate::sources::files::Disk;
 use crate::sources::ledger::is_ledger;
 use crate::sources::loop_file::{self, Loops};
-use crate::sources::loopstate::{Patience, run_id};
+use crate::sources::loopstate::{Purpose, run_id};
 
 /// How many runs are read between two looks at the clock.
-const BATCH: usize = 256;
+const BATCH: usize = 128;
 
 #[derive(Default)]
 struct Task {
@@ -47,7 +47,7 @@ struct Stale {
 
 pub struct RepoReader {
     pub project: Project,
-    grace: TimeDelta,
+    purpose: Purpose,
     settings: RepoSettings,
     settings_problem: Option<Problem>,
     survey: Survey,
@@ -72,11 +72,11 @@ pub struct RepoReader {
 }
 
 impl RepoReader {
-    pub fn new(project: Project, grace: TimeDelta) -> Self {
+    pub fn new(project: Project, purpose: Purpose) -> Self {
         let root: Arc<Path> = project.location.root.as_path().into();
         let mut reader = Self {
             project,
-            grace,
+            purpose,
             settings: RepoSettings::default(),
             settings_problem: None,
             survey: Survey::default(),
@@ -133,9 +133,13 @@ impl RepoReader {
                 let depth = inner.strip_prefix(dir).map(|below| below.components().count());
                 match depth {
                     Ok(1) if is_ledger(inner) => self.stale.ledgers = true,
-                    Ok(1) => drop(self.stale.folders.insert((root.clone(), inner.to_owned()))),
+                    Ok(1) => {
+                        self.checkouts.get_mut(&root).into_iter().for_each(|checkout| checkout.note(inner));
+                        self.stale.folders.insert((root.clone(), inner.to_owned()));
+                    }
                     Ok(depth @ 2..) => {
                         let folder = inner.ancestors().nth(depth - 2).unwrap_or(inner);
+                        self.checkouts.get_mut(&root).into_iter().for_each(|checkout| checkout.note(folder));
                         queue(&mut self.tasks, &root, folder.to_owned());
                     }
                     _ if dir.starts_with(inner) => {
@@ -183,7 +187,7 @@ impl RepoReader {
     }
 
     pub fn has_work(&self) -> bool {
-        !self.tasks.is_empty() || !self.stale.folders.is_empty()
+        !self.tasks.is_empty() || !self.stale.folders.is_empty() || self.stale.ledgers
     }
 
     pub fn is_settled(&self) -> bool {
@@ -261,10 +265,18 @@ impl RepoReader {
     /// Does the marked work. During the first reading it stops at `pause`, to show what it has.
     pub fn advance(&mut self, pause: Option<Instant>) {
         self.read_facts();
-        self.read_surroundings();
+        if std::mem::take(&mut self.stale.loops) {
+            self.read_loops();
+        }
         let pause = pause.filter(|_| !self.has_settled);
-        while !self.tasks.is_empty() {
-            self.read_runs(if pause.is_some() { BATCH } else { usize::MAX });
+        let most = if pause.is_some() { BATCH } else { usize::MAX };
+        while self.has_work() {
+            while self.tasks.len() < most && self.list_a_folder() {}
+            // A long ledger would hold up the first picture.
+            if pause.is_none() || !self.slots.is_empty() || self.tasks.is_empty() {
+                self.read_ledgers();
+            }
+            self.read_runs(most);
             if pause.is_some_and(|pause| Instant::now() >= pause) {
                 break;
             }
@@ -316,43 +328,47 @@ impl RepoReader {
         self.changed = true;
     }
 
-    fn read_surroundings(&mut self) {
-        if std::mem::take(&mut self.stale.loops) {
-            self.read_loops();
+    fn read_ledgers(&mut self) {
+        if !std::mem::take(&mut self.stale.ledgers) {
+            return;
         }
         let dirs = &self.settings.state_dirs;
-        if std::mem::take(&mut self.stale.ledgers) {
-            for (root, checkout) in
-                self.checkouts.iter_mut().filter(|(root, _)| !dirs.iter().any(|dir| Disk(root).is_linked(dir)))
+        for (root, checkout) in &mut self.checkouts {
+            let is_linked = dirs.iter().any(|dir| Disk(root).is_linked(dir));
+            let Some(old) = (!is_linked).then(|| checkout.ledgers.refresh(&Disk(root), dirs)).flatten() else {
+                continue;
+            };
+            let (old, new) = (&old.rows, &checkout.ledgers.ledger.rows);
+            for id in
+                old.keys().chain(new.keys()).filter(|id| self.slots.contains_key(id) && old.get(id) != new.get(id))
             {
-                let Some(old) = checkout.ledgers.refresh(&Disk(root), dirs) else { continue };
-                let new = &checkout.ledgers.ledger.rows;
-                for id in old
-                    .rows
-                    .keys()
-                    .chain(new.keys())
-                    .filter(|id| self.slots.contains_key(id) && old.rows.get(id) != new.get(id))
-                {
-                    self.tasks.entry(id.clone()).or_default().assess = true;
-                }
-                self.changed = true;
+                self.tasks.entry(id.clone()).or_default().assess = true;
             }
+            self.changed = true;
         }
-        for (root, path) in std::mem::take(&mut self.stale.folders) {
-            let Some(checkout) = self.checkouts.get_mut(&root) else { continue };
-            let before = checkout.problems.clone();
-            checkout.problems.retain(|problem| !Path::new(&problem.path).starts_with(&path));
-            for folder in checkout::run_folders(&root, dirs, &path, &mut checkout.problems) {
+    }
+
+    /// Lists one state folder or one loop's folder. Returns whether there was one to list.
+    fn list_a_folder(&mut self) -> bool {
+        let Some((root, path)) = self.stale.folders.pop_last() else { return false };
+        let Some(checkout) = self.checkouts.get_mut(&root) else { return true };
+        let listed = checkout::folders_in(&root, &path);
+        let problem = listed.as_ref().err().map(|error| Problem::new(&path, error));
+        self.changed |= checkout.problems.get(&path) != problem.as_ref();
+        checkout.problems.remove(&path);
+        checkout.problems.extend(problem.map(|problem| (path.clone(), problem)));
+        // What was there before is looked at too, to learn that it has gone.
+        let listed = BTreeSet::from_iter(listed.unwrap_or_default());
+        let before = checkout.listed.insert(path.clone(), listed.clone()).unwrap_or_default();
+        let holds_loops = self.settings.state_dirs.iter().any(|dir| dir == path);
+        for folder in listed.union(&before).map(|name| path.join(name)) {
+            if holds_loops {
+                self.stale.folders.insert((root.clone(), folder));
+            } else {
                 queue(&mut self.tasks, &root, folder);
             }
-            self.changed |= before != checkout.problems;
-            let known = self
-                .slots
-                .values()
-                .flat_map(Slot::folders)
-                .filter(|(own, folder)| **own == root && folder.starts_with(&path));
-            known.for_each(|(root, folder)| queue(&mut self.tasks, root, folder.to_owned()));
         }
+        true
     }
 
     fn read_loops(&mut self) {
@@ -383,7 +399,8 @@ impl RepoReader {
             loops: &self.loops,
             around: &self.around,
             decisions: &self.decisions_by_run,
-            patience: Patience { now: Utc::now(), grace: self.grace },
+            purpose: self.purpose,
+            now: Utc::now(),
         };
         let open = || LazyRepo::new(Box::new(|| context.project.location.open().ok()));
         batch.par_iter_mut().with_min_len(16).for_each_init(open, |repo, (slot, id, task)| {
@@ -423,7 +440,7 @@ impl RepoReader {
         let own = self
             .checkouts
             .values()
-            .flat_map(|checkout| checkout.problems.iter().chain(&checkout.ledgers.ledger.problems));
+            .flat_map(|checkout| checkout.problems.values().chain(&checkout.ledgers.ledger.problems));
         board
             .problems
             .extend(own.chain(&self.settings_problem).chain(&holdings.problems).chain(&self.journal.problems).cloned());

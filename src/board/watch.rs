@@ -7,7 +7,6 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::time::{Duration, Instant};
 
-use chrono::TimeDelta;
 use notify::event::{CreateKind, ModifyKind};
 use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
@@ -16,12 +15,11 @@ use super::survey::{Ask, Survey, Surveyor};
 use super::{Project, assemble};
 use crate::git::Location;
 use crate::model::{Board, Problem};
+use crate::sources::loopstate::Purpose;
 
-/// How long a file may stay half written before that is reported.
-const GRACE: TimeDelta = TimeDelta::seconds(2);
 const DOUBT_POLL: Duration = Duration::from_millis(250);
 /// The first reading shows what it has after the first of these, and then after each of the second.
-const FIRST_SLICE: Duration = Duration::from_millis(8);
+const FIRST_SLICE: Duration = Duration::from_millis(6);
 const SLICE: Duration = Duration::from_millis(80);
 /// Rescans are spaced out until they take no more than this part of the time.
 const RESCAN_SHARE: u32 = 200;
@@ -80,7 +78,7 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         }
     };
     let started = Instant::now();
-    let mut readers: Vec<_> = projects.into_iter().map(|project| RepoReader::new(project, GRACE)).collect();
+    let mut readers: Vec<_> = projects.into_iter().map(|project| RepoReader::new(project, Purpose::Watching)).collect();
     let mut watches: Option<Watches> = None;
     let (mut pause, mut next_rescan, mut is_rescan) = (started + FIRST_SLICE, started + interval, false);
     loop {

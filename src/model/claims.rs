@@ -44,19 +44,61 @@ pub struct Verdict {
     pub fingerprint: Fingerprint,
 }
 
+/// A list of one-line texts. There are three in every checkpoint, so each is kept in one piece.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Items(String);
+
+impl Items {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.split_terminator('\n')
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Adds to the last item, or starts the first.
+    pub fn continue_last(&mut self, text: &str) {
+        if self.0.pop().is_some() {
+            self.0.push(' ');
+        }
+        self.extend([text]);
+    }
+}
+
+impl<T: AsRef<str>> Extend<T> for Items {
+    fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
+        for item in items {
+            self.0.reserve(item.as_ref().len() + 1);
+            for line in item.as_ref().split('\n') {
+                self.0.extend([line, " "]);
+            }
+            self.0.pop();
+            self.0.push('\n');
+        }
+    }
+}
+
+impl Serialize for Items {
+    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        out.collect_seq(self.iter())
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Confidence {
     pub score: Option<f64>,
     pub risk: Option<String>,
-    pub unknown: Vec<String>,
-    pub missing_evidence: Vec<String>,
-    pub evidence: Vec<String>,
+    pub unknown: Items,
+    pub missing_evidence: Items,
+    pub evidence: Items,
     pub source: Source,
 }
 
 impl Confidence {
     pub fn new(score: Option<f64>, source: Source) -> Self {
-        Self { score, risk: None, unknown: vec![], missing_evidence: vec![], evidence: vec![], source }
+        let [unknown, missing_evidence, evidence] = Default::default();
+        Self { score, risk: None, unknown, missing_evidence, evidence, source }
     }
 }
 
@@ -156,7 +198,7 @@ pub struct Attempt {
     pub round: u32,
     pub node: u32,
     /// As the checkpoint gives it: perhaps abbreviated, repeated or unknown to this clone.
-    pub commit: Option<String>,
+    pub commit: Option<Arc<str>>,
     pub claims: Arc<Claims>,
     pub facts: Facts,
 }

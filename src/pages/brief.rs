@@ -43,7 +43,7 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
     claims(page, gate, now);
     facts(page, gate, changes);
     by_run(page, gate, "Not verified", |page, run| {
-        for unknown in run.confidence.iter().flat_map(|block| &block.unknown) {
+        for unknown in run.confidence.iter().flat_map(|block| block.unknown.iter()) {
             page.hang([span("? ", Role::Warn)], [span(unknown, Role::Text)]);
         }
     });

@@ -116,7 +116,7 @@ pub fn confidence(page: &mut Page, block: &Confidence, threshold: f64, detail: D
     ];
     for (label, items, role) in lists.into_iter().take(if detail == Detail::Full { 3 } else { 1 }) {
         if !items.is_empty() {
-            let text = items.join("; ");
+            let text = items.iter().collect::<Vec<_>>().join("; ");
             let text = if detail == Detail::Full { text.as_str().into() } else { opening(&text, QUOTE) };
             page.hang([spaces(indent), span(format!("{label:13}"), role)], [span(text, Role::Text)]);
         }

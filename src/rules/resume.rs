@@ -80,7 +80,7 @@ pub fn prompt(run: &Run, branch: Option<&str>, folder: &Path, note: &str) -> Str
     if let Some(verdict) = &run.verdict {
         add(format_args!("> Verdict: {}\n", quoted(&verdict.words)));
     }
-    for unknown in run.confidence.iter().flat_map(|block| &block.unknown).take(MOST_QUOTED) {
+    for unknown in run.confidence.iter().flat_map(|block| block.unknown.iter()).take(MOST_QUOTED) {
         add(format_args!("> Not verified: {}\n", quoted(unknown)));
     }
     for finding in run.open_findings().take(MOST_QUOTED) {

@@ -104,6 +104,7 @@ fn nodes(account: &Account, definition: Option<&LoopDef>, dropped: &[&DroppedAtt
         let rolled_back =
             dropped.contains(&&DroppedAttempt { node: attempt.node, fingerprint: attempt.claims.fingerprint });
         let node = nodes.entry(attempt.node).or_insert_with(|| pending(attempt.node));
+        node.attempts.reserve_exact(1);
         node.attempts.push(Attempt { facts: Facts { rolled_back }, ..attempt.clone() });
     }
     for node in nodes.values_mut() {

@@ -16,11 +16,18 @@ use crate::model::*;
 const MAX_FILES: usize = 5_000;
 const MAX_DEPTH: usize = 4;
 
-/// Reading the clock, and how long a file may look half written before that is reported.
-#[derive(Debug, Clone, Copy)]
-pub struct Patience {
-    pub now: Time,
-    pub grace: TimeDelta,
+/// Whether a folder is read for one command, or kept current in a console.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Once,
+    Watching,
+}
+
+impl Purpose {
+    /// How long a file may look half written before that is reported. A command cannot wait long.
+    fn grace(self) -> TimeDelta {
+        TimeDelta::milliseconds(if self == Self::Once { 150 } else { 2_000 })
+    }
 }
 
 /// The id of the run that would lie in this folder, given its last two parts.
@@ -53,13 +60,15 @@ struct Reading {
 #[derive(Debug, Clone, Default)]
 pub struct RunFolder {
     files: Vec<File>,
+    /// The readings have been dropped, so a change means reading every file again.
+    is_spent: bool,
     /// `None` where the folder is not a run.
     pub account: Option<Arc<Account>>,
 }
 
 impl RunFolder {
     /// Returns whether the account changed.
-    pub fn refresh(&mut self, store: &impl Store, id: &RunId, folder: &Path, patience: Patience) -> bool {
+    pub fn refresh(&mut self, store: &impl Store, id: &RunId, folder: &Path, purpose: Purpose, now: Time) -> bool {
         let (entries, trouble) = list_files(store, folder);
         let same = |old: &File, new: &Entry| {
             old.path.as_os_str() == new.path.as_os_str() && old.kind == new.kind && old.doubted_since.is_none()
@@ -70,17 +79,25 @@ impl RunFolder {
         {
             return false;
         }
+        if std::mem::take(&mut self.is_spent) {
+            self.files.clear();
+        }
         let mut before: HashMap<_, _> = self.files.drain(..).map(|file| (file.path.clone(), file)).collect();
         self.files = Vec::with_capacity(entries.len());
         for entry in entries {
             self.files.push(match before.remove(entry.path.as_path()) {
                 Some(old) if same(&old, &entry) => old,
-                old => read_file(store, entry, old, patience),
+                old => read_file(store, entry, old, purpose, now),
             });
         }
         let account = self.is_run(id, trouble.is_some()).then(|| Arc::new(self.account(id, folder, trouble)));
         let changed = account.is_some() || self.account.is_some();
         self.account = account;
+        // Each file's reading is kept only to spare reading it again.
+        if purpose == Purpose::Once && !self.is_in_doubt() {
+            self.files.iter_mut().for_each(|file| file.reading = None);
+            self.is_spent = true;
+        }
         changed
     }
 
@@ -197,7 +214,7 @@ fn list_files(store: &impl Store, folder: &Path) -> (Vec<Entry>, Option<Problem>
     (files, trouble)
 }
 
-fn read_file(store: &impl Store, entry: Entry, old: Option<File>, patience: Patience) -> File {
+fn read_file(store: &impl Store, entry: Entry, old: Option<File>, purpose: Purpose, now: Time) -> File {
     let path: Arc<Path> = entry.path.into();
     let mut file = File { path, kind: entry.kind, reading: None, problem: None, doubted_since: None };
     let Some(name) = FileName::of(&file.path) else { return file };
@@ -218,8 +235,8 @@ fn read_file(store: &impl Store, entry: Entry, old: Option<File>, patience: Pati
         (Ok(_), _) => false,
     };
     let first_doubted = old.filter(|old| old.kind == entry.kind).and_then(|old| old.doubted_since);
-    let since = first_doubted.or(modified(entry.kind).map(|time| time.min(patience.now)));
-    if cut_off && since.is_some_and(|since| patience.now - since < patience.grace) {
+    let since = first_doubted.or(modified(entry.kind).map(|time| time.min(now)));
+    if cut_off && since.is_some_and(|since| now - since < purpose.grace()) {
         return File { reading: last_good, doubted_since: since, ..file };
     }
     match report {

@@ -9,25 +9,18 @@ pub const MAX_NODE: u32 = 999;
 
 /// A label without its case, spacing, punctuation or markup, so that `**Git SHA**`, `git_sha` and
 /// `gitSha` are one. Text too long to be a label folds to nothing.
-pub struct Key {
-    bytes: [u8; Self::LONGEST],
-    len: usize,
-}
+pub struct Key(arrayvec::ArrayString<48>);
 
 impl Key {
-    const LONGEST: usize = 48;
-
     pub fn of(text: &str) -> Self {
-        let mut key = Self { bytes: [0; Self::LONGEST], len: 0 };
+        let mut key = arrayvec::ArrayString::new();
         for byte in text.bytes().filter(u8::is_ascii_alphanumeric) {
-            if key.len == Self::LONGEST {
-                key.len = 0;
+            if key.try_push(byte.to_ascii_lowercase().into()).is_err() {
+                key.clear();
                 break;
             }
-            key.bytes[key.len] = byte.to_ascii_lowercase();
-            key.len += 1;
         }
-        key
+        Self(key)
     }
 }
 
@@ -35,7 +28,7 @@ impl std::ops::Deref for Key {
     type Target = str;
 
     fn deref(&self) -> &str {
-        std::str::from_utf8(&self.bytes[..self.len]).unwrap_or_default()
+        &self.0
     }
 }
 

@@ -23,7 +23,7 @@ use std::pin::Pin;
 use std::process::Command;
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use crossterm::clipboard::CopyToClipboard;
 use crossterm::event::{Event, EventStream, KeyEventKind};
@@ -45,8 +45,6 @@ use shown::Shown;
 use terminal::Terminal;
 use theme::Theme;
 
-/// A small repository is read within this long, and its first frame is then the whole picture.
-const FIRST_FRAME_WAIT: Duration = Duration::from_millis(14);
 /// How many messages are taken before the screen is drawn again.
 const BATCH: usize = 64;
 /// A fetch may bring a hundred gates at once, and nobody wants a hundred notifications.
@@ -173,15 +171,13 @@ fn poll_input(console: &mut Option<Console>, context: &mut std::task::Context) -
 impl Driver {
     /// Goes on while another program has the terminal, so that new gates are still announced.
     async fn run(mut self) -> Result<()> {
-        let first_frame = Instant::now() + FIRST_FRAME_WAIT;
         loop {
-            let is_early = !self.app.board().complete && Instant::now() < first_frame;
-            if let Some(console) = self.console.as_mut().filter(|_| !is_early) {
+            if let Some(console) = &mut self.console {
                 console
                     .terminal
                     .show(self.app.size, self.app.title(), |buffer| draw::draw(&self.app, &self.theme, buffer))?;
             }
-            let wake = if is_early { first_frame } else { self.app.next_wake() };
+            let wake = self.app.next_wake();
             let mut next = Some(tokio::select! {
                 biased;
                 signal = self.signals.next() => match signal {

@@ -23,7 +23,7 @@ pub struct Seen {
 pub struct Pty {
     child: Box<dyn Child + Send + Sync>,
     master: Box<dyn MasterPty + Send>,
-    input: Box<dyn Write + Send>,
+    input: Arc<Mutex<Box<dyn Write + Send>>>,
     seen: Arc<(Mutex<Seen>, Condvar)>,
     pub started: Instant,
 }
@@ -48,11 +48,19 @@ impl Pty {
         };
         let seen = Arc::new((Mutex::new(seen), Condvar::new()));
         let (mut output, shared) = (pair.master.try_clone_reader().unwrap(), seen.clone());
+        let input = Arc::new(Mutex::new(pair.master.take_writer().unwrap()));
+        let replies = Arc::downgrade(&input);
         std::thread::spawn(move || {
             let mut buffer = vec![0; 1 << 16];
             loop {
                 let count = output.read(&mut buffer).unwrap_or(0);
                 let at = Instant::now();
+                // As every terminal does. A program that asks what it is would wait for the answer.
+                if let Some(replies) =
+                    replies.upgrade().filter(|_| buffer[..count].windows(3).any(|three| three == b"\x1b[c"))
+                {
+                    let _ = replies.lock().unwrap().write_all(b"\x1b[?62;22c");
+                }
                 let Ok(mut seen) = shared.0.lock() else { return };
                 seen.parser.process(&buffer[..count]);
                 seen.bytes.extend(&buffer[..count]);
@@ -65,7 +73,7 @@ impl Pty {
         });
         let started = Instant::now();
         let child = pair.slave.spawn_command(command).unwrap();
-        Self { child, input: pair.master.take_writer().unwrap(), master: pair.master, seen, started }
+        Self { child, input, master: pair.master, seen, started }
     }
 
     pub fn seen(&self) -> MutexGuard<'_, Seen> {
@@ -115,7 +123,7 @@ impl Pty {
     }
 
     pub fn send(&mut self, keys: &str) {
-        self.input.write_all(keys.as_bytes()).and_then(|()| self.input.flush()).unwrap();
+        self.input.lock().unwrap().write_all(keys.as_bytes()).unwrap();
     }
 
     /// Sends keys, and waits for their effect.

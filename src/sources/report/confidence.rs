@@ -1,8 +1,8 @@
 //! Collects the confidence blocks of a Markdown file, and picks the one that speaks for the whole.
 
 use super::labels::List;
-use crate::model::{Confidence, Source};
-use crate::sources::values::{Key, plain, stated};
+use crate::model::{Confidence, Items, Source};
+use crate::sources::values::{Key, stated};
 
 /// How surely a score is the whole file's, as opposed to one item's or one round's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -94,19 +94,12 @@ impl Blocks {
 
     /// Joins a wrapped line to the last item.
     pub fn continue_item(&mut self, text: &str) -> bool {
-        match self.items().map(|items| (items.is_empty(), items)) {
-            Some((true, items)) => items.extend(list_entry(text)),
-            Some((false, items)) => {
-                let last = items.len() - 1;
-                items[last].push(' ');
-                items[last].push_str(&plain(text.trim_end_matches(']')));
-            }
-            None => return false,
-        }
+        let Some(items) = self.items() else { return false };
+        list_entry(text.trim_end_matches(']')).iter().for_each(|text| items.continue_last(text));
         true
     }
 
-    fn items(&mut self) -> Option<&mut Vec<String>> {
+    fn items(&mut self) -> Option<&mut Items> {
         let block = if self.open { &mut self.blocks.last_mut()?.1 } else { self.strays.as_mut()? };
         Some(list_of(block, self.list?))
     }
@@ -124,14 +117,14 @@ impl Blocks {
             best = Confidence { score: best.score, source: best.source, ..fuller };
         }
         if let Some(strays) = self.strays {
-            best.unknown.extend(strays.unknown);
-            best.missing_evidence.extend(strays.missing_evidence);
+            best.unknown.extend(strays.unknown.iter());
+            best.missing_evidence.extend(strays.missing_evidence.iter());
         }
         (best.score.is_some() || has_lists(&best)).then_some(best)
     }
 }
 
-pub fn list_of(block: &mut Confidence, list: List) -> &mut Vec<String> {
+pub fn list_of(block: &mut Confidence, list: List) -> &mut Items {
     match list {
         List::Evidence => &mut block.evidence,
         List::Unknown => &mut block.unknown,

@@ -25,7 +25,7 @@ pub struct Report {
     pub summary: Option<String>,
     pub confidence: Option<Arc<Confidence>>,
     pub branch: Option<String>,
-    pub commit: Option<String>,
+    pub commit: Option<Arc<str>>,
     pub date: Option<Time>,
     pub cost_usd: Option<f64>,
     pub findings: Vec<Arc<Finding>>,
@@ -85,7 +85,9 @@ impl Report {
                 self.branch = name.filter(|name| !values::is_any(name, &absent));
             }
             Label::Commit if self.commit.is_none() => {
-                self.commit = token().filter(|hex| hex.len() >= 7 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()));
+                self.commit = token()
+                    .filter(|hex| hex.len() >= 7 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+                    .map(Arc::from);
             }
             Label::Date if self.date.is_none() => self.date = values::time(value),
             Label::Cost if self.cost_usd.is_none() && value.contains('$') => self.cost_usd = values::dollars(value),

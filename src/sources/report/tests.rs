@@ -124,8 +124,8 @@ fn a_block_keeps_its_lists_and_its_line() {
                 unknown:\n    - load: under 1k users\n    - the\n      real schema\n  missing_evidence: []\n```";
     let block = markdown(text).confidence.expect("a block");
     assert_eq!(block.risk.as_deref(), Some("low-medium"));
-    assert_eq!(block.evidence, ["tests", "a, b"]);
-    assert_eq!(block.unknown, ["load: under 1k users", "the real schema"]);
+    assert_eq!(Vec::from_iter(block.evidence.iter()), ["tests", "a, b"]);
+    assert_eq!(Vec::from_iter(block.unknown.iter()), ["load: under 1k users", "the real schema"]);
     assert!(block.missing_evidence.is_empty());
     assert_eq!(block.source.line, 4);
     let json = read("{\n\"node\": 1,\n\"confidence\": 0.5\n}", Format::Json);

@@ -1,0 +1,85 @@
+//! Remakes the pictures in this folder, from the real program in a pseudo-terminal:
+//! `cargo test --features screenshots --test screenshots`
+#![allow(clippy::unwrap_used)]
+
+mod shop;
+#[path = "../tests/support/mod.rs"]
+mod support;
+
+use resvg::{tiny_skia, usvg};
+use support::Pty;
+
+const FONT: &str = "DejaVu Sans Mono";
+const CELL: (u16, u16) = (9, 18);
+const MARGIN: u16 = 10;
+const SCALE: f32 = 1.5;
+
+fn colour(colour: vt100::Color) -> String {
+    let vt100::Color::Rgb(red, green, blue) = colour else { panic!("the theme leaves a colour to the terminal") };
+    format!("#{red:02x}{green:02x}{blue:02x}")
+}
+
+/// Each cell is placed by itself, so that no font's spacing can bend the columns.
+fn svg(screen: &vt100::Screen) -> String {
+    let (rows, columns) = screen.size();
+    let (mut grounds, mut glyphs) = (String::new(), String::new());
+    for (row, column) in (0..rows.get()).flat_map(|row| (0..columns.get()).map(move |column| (row, column))) {
+        let cell = screen.cell(row, column).unwrap();
+        let (x, y) = (MARGIN + column * CELL.0, MARGIN + row * CELL.1);
+        let (ink, ground) =
+            if cell.inverse() { (cell.bgcolor(), cell.fgcolor()) } else { (cell.fgcolor(), cell.bgcolor()) };
+        grounds +=
+            &format!(r#"<rect x="{x}" y="{y}" width="{}" height="{}" fill="{}"/>"#, CELL.0, CELL.1, colour(ground));
+        if !cell.contents().trim().is_empty() {
+            let (weight, text) = (
+                if cell.bold() { "bold" } else { "normal" },
+                cell.contents().replace('&', "&amp;").replace('<', "&lt;"),
+            );
+            glyphs +=
+                &format!(r#"<text x="{x}" y="{}" fill="{}" font-weight="{weight}">{text}</text>"#, y + 14, colour(ink));
+        }
+    }
+    let (width, height) = (columns.get() * CELL.0 + 2 * MARGIN, rows.get() * CELL.1 + 2 * MARGIN);
+    let ground = colour(screen.cell(0, 0).unwrap().bgcolor());
+    format!(
+        r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="{FONT}" font-size="15" shape-rendering="crispEdges"><rect width="100%" height="100%" fill="{ground}"/>{grounds}{glyphs}</svg>"#
+    )
+}
+
+fn save(console: &Pty, name: &str) {
+    console.wait_until("a whole frame", |seen| seen.bytes.ends_with(b"\x1b[0m") || seen.bytes.ends_with(b"\x07"));
+    let fonts = usvg::FontdbResolver::system();
+    let resolvers = usvg::Resolvers { font: &fonts, ..usvg::Resolvers::default() };
+    let tree =
+        usvg::Tree::from_str(&svg(console.seen().parser.screen()), &usvg::Options::default(), &resolvers).unwrap();
+    // Text that has no font is left out, and then only the backgrounds would be drawn.
+    assert!(tree.has_text_nodes(), "install the font {FONT}");
+    let size = tree.size().to_int_size().scale_by(SCALE).unwrap();
+    let mut picture = tiny_skia::Pixmap::new(size.width(), size.height()).unwrap();
+    resvg::render(&tree, tiny_skia::Transform::from_scale(SCALE, SCALE), &mut picture.as_mut());
+    picture.save_png(format!("{}/screenshots/{name}.png", env!("CARGO_MANIFEST_DIR"))).unwrap();
+}
+
+fn main() {
+    let shop = shop::shop();
+    shop.configure("theme = \"dark\"");
+    let mut console = shop.console(100, 25);
+    save(&console, "runs");
+    console.resize(100, 32);
+    console.press("2", "tests/cart.rs");
+    save(&console, "gate");
+    console.press("d", "saturating_sub");
+    console.wait_until("highlighting", |seen| {
+        seen.parser
+            .screen()
+            .cell(20, 9)
+            .is_some_and(|cell| cell.fgcolor() != seen.parser.screen().cell(0, 0).unwrap().fgcolor())
+    });
+    save(&console, "diff");
+
+    shop.configure("theme = \"light\"");
+    let mut console = shop.console(80, 24);
+    console.press("2b", "Pick the last commit");
+    console.press("j\r", "y confirm");
+    save(&console, "rollback");
+}
