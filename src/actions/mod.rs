@@ -23,7 +23,7 @@ use crate::rules::runs::live_warning;
 use crate::{Error, Result};
 
 /// What loopdeck and the agent CLIs set for the commands that an agent runs.
-const AGENT_MARKS: [&str; 5] = ["LOOPDECK_RUN", "CLAUDECODE", "CODEX_THREAD_ID", "CODEX_SANDBOX", "CODEX_CI"];
+const AGENT_MARKS: [&str; 3] = ["LOOPDECK_RUN", "CLAUDECODE", "CODEX_THREAD_ID"];
 
 /// The width at which the journal keeps a brief.
 const RECORDED_WIDTH: usize = 100;

@@ -119,7 +119,7 @@ impl RepoReader {
         }
         if let Some(inner) = self.project.location.common_dir.as_ref().and_then(|dir| path.strip_prefix(dir).ok()) {
             let is_noise = inner.extension().is_some_and(|ending| ending == "lock")
-                || ["index", "COMMIT_EDITMSG"].iter().any(|name| inner.ends_with(name));
+                || (inner.ends_with("index") && !inner.starts_with("refs"));
             self.stale.refs |= !is_noise;
             self.stale.journal |= Path::new(journal::ID_FILE).starts_with(inner);
         }

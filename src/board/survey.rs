@@ -1,5 +1,6 @@
 //! The facts that git holds: which branches hold which runs, and how each stands to the base.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
@@ -161,8 +162,8 @@ impl Surveyor {
         let base_tips = base.iter().flat_map(|base| &base.tips).copied();
         let mut listings = HashMap::new();
         for tip in base_tips.chain(seen.worktrees.iter().filter_map(|worktree| worktree.head)) {
-            if !listings.contains_key(&tip) {
-                listings.insert(tip, Arc::new(self.listing(repo, dirs, None, tip)?));
+            if let Entry::Vacant(unlisted) = listings.entry(tip) {
+                unlisted.insert(Arc::new(self.listing(repo, dirs, None, tip)?));
             }
         }
         holdings.heads =

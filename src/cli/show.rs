@@ -44,7 +44,8 @@ fn run_page(run: &Run, board: &Board) -> Page {
         page.line([span(format!("Waits at {}", gate.id), Role::Warn)]);
     }
     pages::run::overview(&mut page, run, Utc::now());
-    let sections: [(&str, fn(&mut Page, &Run)); 4] = [
+    type Fill = fn(&mut Page, &Run);
+    let sections: [(&str, Fill); 4] = [
         ("Nodes", pages::run::nodes),
         ("Findings", pages::run::findings),
         ("Trace", pages::run::trace),

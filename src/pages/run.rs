@@ -163,7 +163,7 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize) {
     if run.nodes.iter().any(|node| node.cost_usd().is_some()) {
         columns.extend(if has_record { right(lists::dollars(node.cost_usd()), 7) } else { vec![spaces(7)] });
     }
-    page.rows.push(spread(left, columns, page.width.min(96)));
+    page.rows.push(spread(left, columns, page.width.min(80)));
 }
 
 pub fn nodes(page: &mut Page, run: &Run) {

@@ -51,8 +51,22 @@ pub fn plain(text: &str) -> String {
     let text = quoted('"').or_else(|| quoted('\'')).unwrap_or(text);
     match memchr::memchr2(b'*', b'`', text.as_bytes()) {
         None => text.to_owned(),
-        Some(_) => text.replace("**", "").replace('`', "").trim().to_owned(),
+        Some(_) => without_marks(text),
     }
+}
+
+fn without_marks(text: &str) -> String {
+    let (mut bare, mut from) = (String::with_capacity(text.len()), 0);
+    for at in memchr::memchr2_iter(b'*', b'`', text.as_bytes()) {
+        // One star alone is as likely a glob or a product.
+        let mark = if text[at..].starts_with("**") { 2 } else { usize::from(text[at..].starts_with('`')) };
+        if at >= from && mark > 0 {
+            bare.push_str(&text[from..at]);
+            from = at + mark;
+        }
+    }
+    bare.push_str(&text[from..]);
+    if bare.trim_ascii().len() == bare.len() { bare } else { bare.trim_ascii().to_owned() }
 }
 
 /// As `plain`, unless the text only marks a gap.

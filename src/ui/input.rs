@@ -247,6 +247,10 @@ impl App {
     /// The dialog has been taken out, and is put back unless the key closes it.
     fn dialog_key(&mut self, mut dialog: Dialog, mut event: KeyEvent) -> Option<Effect> {
         if (event.code, event.modifiers) == (KeyCode::Char('c'), KeyModifiers::CONTROL) {
+            // A hook may hang. Leaving is as safe as being killed.
+            if matches!(dialog, Dialog::Working(_)) {
+                return Some(Effect::Quit);
+            }
             event = KeyCode::Esc.into();
         }
         let action = self.keymap.action(event.into());

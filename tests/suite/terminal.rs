@@ -51,6 +51,17 @@ fn after_a_panic_on_any_thread() {
 }
 
 #[test]
+fn a_key_that_comes_with_a_resize_is_not_held_back() {
+    let sandbox = Sandbox::finished_run();
+    let mut console = sandbox.console(80, 24);
+    console.signal(Signal::STOP);
+    console.resize(90, 30);
+    console.send("?");
+    console.signal(Signal::CONT);
+    console.see("Keys");
+}
+
+#[test]
 fn without_a_terminal_the_console_points_to_json() {
     Sandbox::new().loopdeck(&[]).refused("loopdeck status --json");
 }

@@ -72,7 +72,7 @@ fn says_none(text: &str) -> bool {
     let Some(first) = words.next() else { return true };
     let nothing = ["findings", "finding", "issues", "issue", "critical", "new", "open"];
     is_any(first, &["none", "zero", "0"])
-        || &*Key::of(text) == "na"
+        || is_any(text, &["n/a", "na"])
         || (first.eq_ignore_ascii_case("no") && words.next().is_none_or(|word| is_any(word, &nothing)))
 }
 

@@ -70,7 +70,7 @@ pub fn footer(canvas: &mut Canvas, app: &App) {
         (Some(Dialog::Palette(..)), _) => fixed(&[("enter", "run"), ("↑↓", "pick"), ("esc", "cancel")]),
         (Some(Dialog::Message(_)), _) => fixed(&[("esc", "close"), ("↑↓", "scroll")]),
         (Some(Dialog::Preparing(_)), _) => [vec![span("Looking…  ", Role::Live)], fixed(&[("esc", "cancel")])].concat(),
-        (Some(Dialog::Working(_)), _) => vec![],
+        (Some(Dialog::Working(_)), _) => fixed(&[("ctrl-c", "quit")]),
         (None, Some((status, role, _))) => {
             // It grows upwards, so that none of it is cut off.
             let rows = text::wrap(vec![span(text::opening(status, 400), *role)], area.width.into());
