@@ -49,8 +49,10 @@ pub trait Store {
     }
 }
 
+/// A file whose lines end in CR alone gets LF.
 pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    encoding_rs::UTF_8.decode(bytes).0
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
 }
 
 fn within_limit(size: u64) -> io::Result<()> {

@@ -133,10 +133,12 @@ fn fraction(value: f64, scale: f64) -> f64 {
 /// The score in prose such as `…, confidence **0.90**` or `confidence=0.9`.
 pub fn score_in_prose(text: &str) -> Option<f64> {
     let lower = text.to_ascii_lowercase();
-    lower.match_indices("confidence").find_map(|(at, word)| {
+    let before = || score(lower.split_once("% confiden")?.0.rsplit(' ').next()?);
+    let after = lower.match_indices("confidence").find_map(|(at, word)| {
         let rest = lower[at + word.len()..].trim_start_matches([' ', ':', '*']);
-        score(rest.strip_prefix("of ").unwrap_or(rest))
-    })
+        score(["of ", "is "].iter().find_map(|word| rest.strip_prefix(word)).unwrap_or(rest))
+    });
+    after.or_else(before)
 }
 
 /// Dollars, as `$1.82`, `1,204.50` or `1.82 USD`. Any other unit is not money.

@@ -2,7 +2,7 @@
 //!
 //! The worst fault is to show a pass that the run did not claim, so every doubt goes the other way.
 
-use super::values::{has_any, is_any, words};
+use super::values::{Key, has_any, is_any, words};
 use crate::model::{NodeState, Outcome, Verdict};
 
 const PASS: &[&str] = &["pass", "passed", "converged", "success", "succeeded"];
@@ -27,6 +27,8 @@ const DENIAL: &[&str] = &[
     "retracted",
     "false",
     "expected",
+    "requires",
+    "needs",
     "unverified",
     "would",
     "rate",
@@ -45,7 +47,9 @@ fn head_and_tail(text: &str) -> (&str, &str) {
 
 /// Words such as `in progress`, which say that there is no verdict yet.
 pub fn is_unfinished(text: &str) -> bool {
-    matches!(node_state(text), NodeState::Running | NodeState::Pending) || words(text).next().is_none()
+    matches!(node_state(text), NodeState::Running | NodeState::Pending)
+        || matches!(&*Key::of(text), "na" | "none" | "noneyet")
+        || words(text).next().is_none()
 }
 
 pub fn classify(text: &str) -> Outcome {
@@ -61,27 +65,70 @@ pub fn classify(text: &str) -> Outcome {
         return if text.contains('|') && follows(PASS) { Outcome::Unclear } else { Outcome::Fail };
     }
     let negated = is_any(first, &["not", "no", "did"]) && follows(PASS);
-    if negated
-        || matches!(rest, [word] if word.eq_ignore_ascii_case("failure") && !is_any(first, PASS) && !is_any(first, &["no"]))
-    {
-        return Outcome::Fail;
+    // One of the protocol's classes, such as `Tool Failure`.
+    let is_class = matches!(rest, [word] if word.eq_ignore_ascii_case("failure"))
+        && !is_any(first, PASS)
+        && !is_any(first, &["no"]);
+    if negated || is_class {
+        return if shouts(tail, HALT) { Outcome::Halted } else { Outcome::Fail };
     }
     let partly = is_any(first, PARTLY) && follows(PASS);
     if !(partly || is_any(first, PASS)) {
         return Outcome::Unclear;
     }
-    let refused = matches!(rest, [.., last] if last.eq_ignore_ascii_case("no")) || text.contains(['?', '❌']);
+    let refused = matches!(rest, [.., last] if last.eq_ignore_ascii_case("no"))
+        || text.contains(['?', '❌'])
+        || text.starts_with("~~");
     if refused || [FAIL, OBJECTION, HALT, DENIAL].into_iter().any(follows) || tail_contradicts(tail) {
         return Outcome::Unclear;
     }
     let is_score = words(tail).nth(1).is_some_and(|word| word.eq_ignore_ascii_case("confidence"));
     let hedged = !is_score && words(tail).next().is_some_and(|word| is_any(word, HEDGE) || is_any(word, PARTLY));
-    if hedged || !rest.is_empty() { Outcome::Qualified } else { Outcome::Pass }
+    let has_footnote = text.matches('*').count() == 1;
+    if hedged || has_footnote || has_reservation(tail) || !rest.is_empty() { Outcome::Qualified } else { Outcome::Pass }
 }
 
-/// Only capitals make a verdict here: `0 failed` is a count. An objection in brackets is history.
+/// The words of `list` in the text, except those that a `0` or a `no` takes back.
+fn mentions<'t>(text: &'t str, list: &'t [&str]) -> impl Iterator<Item = &'t str> {
+    let pairs = [""].into_iter().chain(words(text)).zip(words(text));
+    pairs
+        .filter(|(before, word)| is_any(word, list) && !is_any(before, &["0", "no", "zero", "none"]))
+        .map(|(_, word)| word)
+}
+
+/// In prose, only capitals make a verdict.
+fn shouts(text: &str, list: &[&str]) -> bool {
+    mentions(text, list).any(|word| !word.contains(char::is_lowercase))
+}
+
+fn has_reservation(tail: &str) -> bool {
+    const RESERVATIONS: &[&str] =
+        &["failing", "but", "except", "pending", "caveat", "caveats", "unverified", "untested"];
+    mentions(tail, RESERVATIONS).next().is_some()
+}
+
+/// The failure that a line under the verdict's heading states, unless it tells of an earlier one.
+pub fn denial_in_prose(line: &str) -> Option<&str> {
+    const EARLIER: &[&str] = &[
+        "round",
+        "earlier",
+        "initial",
+        "initially",
+        "previous",
+        "previously",
+        "before",
+        "baseline",
+        "was",
+        "were",
+        "first",
+    ];
+    let word =
+        mentions(line, FAIL).chain(mentions(line, &["halted"])).find(|word| !word.contains(char::is_lowercase))?;
+    line.find(word).filter(|_| !has_any(line, EARLIER)).map(|at| &line[at..])
+}
+
+/// An objection in brackets is history.
 fn tail_contradicts(tail: &str) -> bool {
-    let shouts = |text: &str, list| words(text).any(|word| is_any(word, list) && !word.contains(char::is_lowercase));
     let unbracketed = tail.split('(').next().unwrap_or_default();
     shouts(tail, FAIL)
         || shouts(tail, HALT)
@@ -116,6 +163,8 @@ pub fn node_state(result: &str) -> NodeState {
 pub enum Weight {
     /// Of some part, as in `Test result:`. It can cast doubt on a pass, and never grant one.
     Partial,
+    /// A `Verdict:` line under some other heading.
+    Section,
     Status,
     Verdict,
     Final,
@@ -131,7 +180,8 @@ pub struct Statement {
 pub fn settle<'a>(statements: impl Iterator<Item = &'a Statement> + Clone) -> Option<Verdict> {
     let top = statements.clone().map(|statement| statement.weight).max()?;
     // A final verdict supersedes plain ones, which are earlier rounds'.
-    let standing = statements.filter(|statement| !(top == Weight::Final && statement.weight == Weight::Verdict));
+    let standing = statements
+        .filter(|statement| !(top == Weight::Final && matches!(statement.weight, Weight::Verdict | Weight::Section)));
     let all = |weight| standing.clone().filter(move |said| said.weight == weight).map(|said| &said.verdict);
     let denial = standing.clone().find(|said| {
         let answered = said.weight < top && has_any(head_and_tail(&said.verdict.words).0, OBJECTION);

@@ -142,7 +142,7 @@ fn files_read_the_same_however_they_were_saved() {
     let forms = [
         format!("\u{feff}{}", report.replace('\n', "\r\n")).into_bytes(),
         utf16,
-        report.replace('\n', "  \n\n").into_bytes(),
+        report.replace('\n', "  \r\r").into_bytes(),
     ];
     for (name, bytes) in ["AUDIT-ARTIFACT.md", "audit-artifact.md", "Audit_Artifact.MD"].into_iter().zip(forms) {
         let sandbox = Sandbox::bare("plain");

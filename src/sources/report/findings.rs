@@ -38,7 +38,7 @@ fn is_closed(status: &str) -> bool {
     closes && !has_any(status, STILL_OPEN) && !status.contains('?')
 }
 
-fn severity_of(word: &str) -> Option<Severity> {
+pub fn severity_of(word: &str) -> Option<Severity> {
     Some(match &*Key::of(word) {
         "critical" | "crit" | "cri" | "c" | "blocker" | "p0" => Severity::Critical,
         "high" | "hi" | "h" | "major" | "p1" => Severity::High,
@@ -155,7 +155,7 @@ impl Columns {
 pub fn from_line(line: &str, under_findings: bool, source: impl Fn() -> Source) -> Option<Finding> {
     let ticked = line.strip_prefix("[x]").or_else(|| line.strip_prefix("[X]"));
     let line = ticked.or_else(|| line.strip_prefix("[ ]")).unwrap_or(line).trim_ascii_start();
-    let (mut id, mut severity, mut rest) = (None, None, line);
+    let (mut id, mut severity, mut rest, mut is_set_off) = (None, None, line, false);
     loop {
         rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric() && !"#`\"/.".contains(c));
         let (token, after) = rest.split_at(rest.find([' ', ':', ',', ']', ')']).unwrap_or(rest.len()));
@@ -168,23 +168,92 @@ pub fn from_line(line: &str, under_findings: bool, source: impl Fn() -> Source) 
             (_, Some(own)) if severity.is_none() && rates => severity = Some(own),
             _ => break,
         }
-        rest = after;
+        (rest, is_set_off) = (after, marked);
     }
     if id.is_some() && severity.is_none() && line.contains(" | ") {
         return from_cells(&table::cells(line), source());
     }
-    let is_count =
-        id.is_none() && (says_none(rest) || rest.split([' ', ',']).next().is_some_and(|n| n.parse::<u32>().is_ok()));
-    let enough = (id.is_some() && severity.is_some()) || (under_findings && (id.is_some() || severity.is_some()));
-    (enough && !is_count).then(|| {
-        let (id, text) = (id.map(str::to_owned), plain(rest));
-        let mut finding = Finding { id, severity, open: true, text, location: None, status: None, source: source() };
-        match ticked {
-            Some(_) => set_status(&mut finding, "done"),
-            None => read_trailing_status(&mut finding),
-        }
+    // `CRITICAL: …` is a finding wherever it stands.
+    let is_alarm = severity == Some(Severity::Critical)
+        && line.trim_start_matches(['*', '[']).starts_with("CRITICAL")
+        && is_set_off;
+    let enough =
+        (id.is_some() && severity.is_some()) || is_alarm || (under_findings && (id.is_some() || severity.is_some()));
+    (enough && (id.is_some() || !is_count(rest))).then(|| {
+        let mut finding = described(rest, ticked.is_some(), source());
+        (finding.id, finding.severity) = (id.map(str::to_owned), severity.or(finding.severity));
         finding
     })
+}
+
+/// Text that its place, and not its first words, shows to be a finding.
+pub fn unmarked(line: &str, source: Source) -> Option<Finding> {
+    let ticked = line.strip_prefix("[x]").or_else(|| line.strip_prefix("[X]"));
+    let text = ticked.or_else(|| line.strip_prefix("[ ]")).unwrap_or(line);
+    (!is_count(text)).then(|| described(text, ticked.is_some(), source))
+}
+
+fn described(text: &str, is_ticked: bool, source: Source) -> Finding {
+    let mut finding = Finding {
+        id: None,
+        severity: rating_in(text),
+        open: true,
+        text: plain(text),
+        location: None,
+        status: None,
+        source,
+    };
+    match is_ticked {
+        true => set_status(&mut finding, "done"),
+        false => read_trailing_status(&mut finding),
+    }
+    finding
+}
+
+/// A severity set off within a text: `… (CRITICAL, open)`, `… — severity: high`.
+fn rating_in(text: &str) -> Option<Severity> {
+    let parts = text.split(['(', ')', '[', ']', '—', '–', '|', ',', ';']).skip(1);
+    let ratings = parts.map(Key::of).filter(|key| key.len() > 2 && &**key != "note");
+    ratings.filter_map(|key| severity_of(key.trim_start_matches("severity").trim_end_matches("severity"))).min()
+}
+
+/// `none proven`, `2`, `findings: 0`: how many there are, and not what one is.
+fn is_count(text: &str) -> bool {
+    let is_number = |word: &str| word.parse::<u32>().is_ok() || word.eq_ignore_ascii_case("none");
+    let tally = [
+        "critical",
+        "high",
+        "medium",
+        "low",
+        "info",
+        "findings",
+        "finding",
+        "issues",
+        "open",
+        "fixed",
+        "resolved",
+        "remaining",
+        "found",
+    ];
+    let is_tally = words(text).any(is_number) && words(text).all(|word| is_number(word) || is_any(word, &tally));
+    says_none(text) || is_tally
+}
+
+fn label_of(line: &str) -> Key {
+    Key::of(line.split_once(':').map_or("", |(label, _)| label))
+}
+
+/// A line such as `Severity: high`.
+pub fn is_rating(line: &str) -> bool {
+    matches!(&*label_of(line), "severity" | "sev")
+        && line.split_once(':').is_some_and(|(_, value)| severity(value).is_some())
+}
+
+/// A line that describes the finding before it.
+pub fn is_field(line: &str) -> bool {
+    const FIELDS: &[&str] =
+        &["severity", "sev", "status", "fixstatus", "resolution", "file", "location", "evidence", "impact", "fix"];
+    FIELDS.contains(&&*label_of(line))
 }
 
 /// `MEDIUM: Q-1 slow; Q-2 leaks (fixed)` is two findings, and only the second is closed.

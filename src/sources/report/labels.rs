@@ -103,7 +103,23 @@ pub fn fields(line: &str) -> Vec<(Label, &str)> {
             fields.push((label, trim_value(&line[value_start..])));
         }
     }
-    fields
+    if fields.is_empty() { loose_field(line).into_iter().collect() } else { fields }
+}
+
+/// The two labels that matter most, with some other mark after them: `**VERDICT — PASS**`,
+/// `Verdict=PASS`, `Final confidence is 0.9`, or `**Verdict**` over its value.
+fn loose_field(line: &str) -> Option<(Label, &str)> {
+    let bare = line.trim_start_matches('*');
+    if !bare.starts_with(['v', 'V', 'c', 'C', 'f', 'F', 'o', 'O']) {
+        return None;
+    }
+    let start = &bare[..bare.floor_char_boundary(32)];
+    let marks =
+        [":", "=", "—", "–", " - ", " is "].into_iter().filter_map(|mark| Some((start.find(mark)?, mark.len())));
+    let (at, width) = marks.min().or((line.starts_with("**") && line.ends_with("**")).then_some((bare.len(), 0)))?;
+    let (label, value) = (Label::of(&bare[..at]), trim_value(&bare[at + width..]));
+    matches!(label, Label::Verdict(Weight::Verdict | Weight::Final) | Label::Confidence | Label::FinalConfidence)
+        .then_some((label, value))
 }
 
 /// The last mark after which a label may start: its offset, its width, and whether it always

@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use super::confidence::{Blocks, Rank};
 use super::labels::{self, Label, List};
+use super::listing::{Listing, Shape};
 use super::{Report, findings, json, trace};
-use crate::model::{Finding, Outcome, Source};
+use crate::model::{Outcome, Source};
 use crate::sources::names::STEPS;
 use crate::sources::table;
 use crate::sources::values::{self, Key, has_any, heading, list_item, plain};
@@ -23,8 +24,8 @@ enum Section {
     Confidence,
     Unknowns,
     Findings,
-    /// One round or node among several.
-    Step,
+    /// One round or node among several, another run, or what is only hoped for.
+    Aside,
     Other,
 }
 
@@ -33,6 +34,8 @@ enum Table {
     Trace(trace::Columns),
     /// Two columns: labels and their values.
     Fields,
+    /// A label over each column.
+    Record(Vec<Label>),
     Other,
 }
 
@@ -41,7 +44,6 @@ enum Table {
 enum Paragraph {
     None,
     Summary,
-    Finding,
     Other,
 }
 
@@ -52,11 +54,11 @@ struct Reader<'a> {
     /// The open headings, with their levels.
     sections: Vec<(usize, Section)>,
     blocks: Blocks,
-    findings: Vec<Finding>,
+    listing: Listing<'a>,
     table: Option<Table>,
     paragraph: Paragraph,
-    /// The last finding's own section or bullet is still open.
-    in_finding: bool,
+    /// The heading above announced the verdict, so prose here may take it back.
+    under_verdict: bool,
     /// A label whose value is the next line of text.
     awaited: Option<Label>,
 }
@@ -68,10 +70,10 @@ pub fn read(text: &str, file: &Arc<Path>, report: &mut Report) {
         line: 0,
         sections: Vec::new(),
         blocks: Blocks::default(),
-        findings: Vec::new(),
+        listing: Listing::new(),
         table: None,
         paragraph: Paragraph::None,
-        in_finding: false,
+        under_verdict: false,
         awaited: None,
     };
     let mut lines = text.lines().zip(1..).peekable();
@@ -83,7 +85,7 @@ pub fn read(text: &str, file: &Arc<Path>, report: &mut Report) {
             ["```", "~~~"].into_iter().find(|fence| line.starts_with(fence) && !line[3..].contains(fence))
         {
             let inside = lines.by_ref().map(|(line, _)| line).take_while(|line| !line.trim_ascii().starts_with(fence));
-            reader.fenced(&inside.collect::<Vec<_>>());
+            reader.fenced(&inside.collect::<Vec<_>>(), line[3..].trim().starts_with("y"));
         } else if line.starts_with("<!--") {
             if !line.contains("-->") {
                 lines.by_ref().find(|(line, _)| line.contains("-->"));
@@ -100,7 +102,7 @@ pub fn read(text: &str, file: &Arc<Path>, report: &mut Report) {
         }
     }
     reader.report.confidence = reader.blocks.finish().map(Arc::new);
-    reader.report.findings = reader.findings.into_iter().map(Arc::new).collect();
+    reader.report.findings = reader.listing.findings.into_iter().map(Arc::new).collect();
 }
 
 fn underline(line: &str) -> Option<usize> {
@@ -108,7 +110,7 @@ fn underline(line: &str) -> Option<usize> {
     if all(b'=') { Some(1) } else { all(b'-').then_some(2) }
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
     fn source(&self) -> Source {
         Source::new(self.file, self.line)
     }
@@ -123,43 +125,55 @@ impl Reader<'_> {
 
     /// What stands here is said of the whole file.
     fn speaks_for_all(&self) -> bool {
-        matches!(self.section(), Section::Header | Section::Conclusion) && !self.in_finding
+        matches!(self.section(), Section::Header | Section::Conclusion) && !self.listing.is_in_finding()
     }
 
     fn can_be_title(&self, line: &str) -> bool {
         self.paragraph == Paragraph::None && !line.is_empty() && !line.contains(':') && list_item(line).is_none()
     }
 
-    fn heading(&mut self, level: usize, title: &str) {
+    fn heading(&mut self, level: usize, title: &'a str) {
+        const ASIDES: &[&str] =
+            &["previous", "prior", "earlier", "history", "criteria", "expected", "template", "example"];
         self.sections.retain(|(open, _)| *open < level);
         self.blocks.close();
         (self.table, self.paragraph, self.awaited) = (None, Paragraph::None, None);
         let name = title.trim_start_matches(|c: char| !c.is_alphabetic());
         let (name, value) =
             [":", " — ", " – ", " - "].iter().find_map(|mark| name.split_once(mark)).unwrap_or((name, ""));
-        let label = Some(Label::of(name)).filter(|label| *label != Label::Other);
-        let label = label.unwrap_or_else(|| Label::of(name.split('(').next().unwrap_or_default()));
         let is_title = level == 1 && self.report.title.is_none();
-        let finding = findings::from_line(title, self.within(Section::Findings), || self.source());
-        let finding = finding.filter(|_| !is_title);
-        self.in_finding = finding.is_some();
-        self.findings.extend(finding);
+        let label = match Label::of(name) {
+            Label::Other => Label::of(name.split('(').next().unwrap_or_default()),
+            Label::Verdict(Weight::Partial)
+                if is_title && !value.is_empty() && verdict::classify(value) != Outcome::Unclear =>
+            {
+                Label::Verdict(Weight::Verdict)
+            }
+            label => label,
+        };
+        let is_findings = has_any(name, &["findings", "finding", "issues", "vulnerabilities", "bugs"]);
+        if !is_title {
+            self.listing.heading(level, title, is_findings || self.within(Section::Findings), self.source());
+        }
         let section = match label {
-            _ if self.in_finding => Section::Other,
             Label::Verdict(Weight::Final) => Section::Conclusion,
-            _ if !is_title && values::number_after(name, STEPS).is_some() => Section::Step,
+            _ if self.listing.is_in_finding() => Section::Other,
+            _ if !is_title && values::number_after(name, STEPS).is_some() => Section::Aside,
             Label::Verdict(Weight::Partial) if is_title => Section::Header,
             Label::Verdict(Weight::Status) | Label::Summary if self.within(Section::Findings) => Section::Other,
             Label::Verdict(Weight::Status | Weight::Verdict) | Label::Summary => Section::Conclusion,
             Label::Confidence | Label::FinalConfidence | Label::ConfidenceBlock => Section::Confidence,
             Label::List(List::Unknown) => Section::Unknowns,
             _ if is_title => Section::Header,
-            _ if has_any(name, &["findings", "finding", "issues", "vulnerabilities"]) => Section::Findings,
+            _ if is_findings => Section::Findings,
+            _ if has_any(name, ASIDES) => Section::Aside,
             _ if has_any(name, &["confidence"]) => Section::Confidence,
             _ if has_any(name, &["conclusion"]) => Section::Conclusion,
             _ => Section::Other,
         };
-        if section == Section::Header {
+        self.under_verdict =
+            matches!(label, Label::Verdict(Weight::Verdict | Weight::Final)) && section == Section::Conclusion;
+        if is_title {
             self.report.title = Some(plain(title));
         }
         self.sections.push((level, section));
@@ -170,7 +184,7 @@ impl Reader<'_> {
                 self.field(Label::Score, value, false);
             }
             (Section::Unknowns, _) => self.blocks.list(List::Unknown, "", self.source()),
-            (Section::Step, _) => {}
+            (Section::Aside, _) => {}
             (_, Label::Verdict(_)) if value.is_empty() => self.awaited = Some(label),
             (_, Label::Verdict(_)) => self.field(label, value, false),
             _ => {}
@@ -178,9 +192,9 @@ impl Reader<'_> {
     }
 
     fn block_rank(&self) -> Rank {
-        if self.in_finding {
+        if self.listing.is_in_finding() {
             Rank::Item
-        } else if self.within(Section::Step) {
+        } else if self.within(Section::Aside) {
             Rank::Loose
         } else {
             Rank::Block
@@ -198,14 +212,21 @@ impl Reader<'_> {
             let headers: Vec<_> = cells.iter().map(|cell| Key::of(cell)).collect();
             let findings = findings::Columns::of(&headers, self.within(Section::Findings)).map(Table::Findings);
             let table = findings.or_else(|| trace::Columns::of(&headers).map(Table::Trace));
+            let labels = cells.iter().map(|cell| Some(Label::of(cell)).filter(|label| *label != Label::Other));
+            let table = table.or_else(|| labels.collect::<Option<_>>().filter(|_| is_header).map(Table::Record));
             self.table = Some(table.unwrap_or(if cells.len() == 2 { Table::Fields } else { Table::Other }));
             if is_header || !matches!(self.table, Some(Table::Fields)) {
                 return;
             }
         }
         match (&self.table, &cells[..]) {
-            (Some(Table::Findings(columns)), _) => self.findings.extend(columns.finding(&cells, source)),
+            (Some(Table::Findings(columns)), _) => {
+                columns.finding(&cells, source).into_iter().for_each(|own| self.listing.add(own))
+            }
             (Some(Table::Trace(columns)), _) => self.report.trace.extend(columns.row(&cells, source).map(Arc::new)),
+            (Some(Table::Record(labels)), _) if self.speaks_for_all() || self.blocks.is_open() => {
+                labels.clone().into_iter().zip(cells).for_each(|(label, value)| self.field(label, value, false));
+            }
             (Some(Table::Fields), [label, value]) if self.speaks_for_all() || self.blocks.is_open() => {
                 self.field(Label::of(label), value, false);
             }
@@ -213,9 +234,9 @@ impl Reader<'_> {
         }
     }
 
-    /// Fenced text is often a quotation, so only confidence blocks are taken from it, and a
-    /// verdict only where a heading has just announced one.
-    fn fenced(&mut self, lines: &[&str]) {
+    /// Fenced text is often a quotation, so a verdict is taken from it only where a heading has
+    /// just announced one, or where it is the report's header as YAML.
+    fn fenced(&mut self, lines: &[&str], is_yaml: bool) {
         let opening = self.line;
         self.table = None;
         let awaited = self.awaited.take();
@@ -224,14 +245,20 @@ impl Reader<'_> {
         {
             return self.blocks.add(self.block_rank(), block);
         }
-        // The indent of the YAML list item that the line is in.
-        let mut item_indent = None;
+        let is_own = awaited.is_some() || (is_yaml && self.speaks_for_all());
+        // The indent of the YAML list item that the line is in, and that item so far.
+        let (mut item_indent, mut record) = (None, (self.source(), Vec::new()));
         for (raw, number) in lines.iter().zip(opening + 1..) {
             self.line = number;
             let line = raw.trim_ascii();
             let indent = raw.len() - raw.trim_ascii_start().len();
             let item = list_item(line);
-            item_indent = item_indent.filter(|own| indent > *own).or(item.map(|_| indent));
+            if item_indent.take_if(|own| indent <= *own).is_some() || item_indent.is_none() {
+                let (source, lines) = std::mem::replace(&mut record, (self.source(), Vec::new()));
+                self.listing.record(&lines, source);
+                item_indent = item.map(|_| indent);
+            }
+            record.1.extend(item_indent.map(|_| item.unwrap_or(line)));
             let fields = if item_indent.is_none() { labels::fields(line) } else { vec![] };
             match (item, awaited) {
                 (Some(item), _) => drop(self.blocks.item(item)),
@@ -241,7 +268,7 @@ impl Reader<'_> {
             }
             for (label, value) in fields {
                 match label {
-                    Label::Verdict(_) if awaited.is_none() => self.field(Label::PartResult, value, false),
+                    Label::Verdict(_) if !is_own || indent > 0 => self.field(Label::PartResult, value, false),
                     Label::Confidence if !self.blocks.awaits_score() => {
                         self.blocks.start(self.block_rank(), self.source());
                         self.field(label, value, false);
@@ -250,14 +277,15 @@ impl Reader<'_> {
                 }
             }
         }
+        self.listing.record(&record.1, record.0);
         self.blocks.close();
     }
 
-    fn text(&mut self, raw: &str) {
+    fn text(&mut self, raw: &'a str) {
         let line = raw.trim_ascii().trim_start_matches(['>', ' ']);
         if line.is_empty() || underline(line).is_some() {
             self.paragraph = Paragraph::None;
-            return;
+            return self.listing.end_paragraph();
         }
         self.table = None;
         let indented = raw.starts_with([' ', '\t']);
@@ -267,11 +295,22 @@ impl Reader<'_> {
         if starts_paragraph && item.is_none() && !matches!(self.section(), Section::Confidence | Section::Unknowns) {
             self.blocks.close();
         }
-        if self.finding_line(body, item.is_some(), indented) {
+        let shape =
+            Shape { is_item: item.is_some(), is_indented: indented, under_findings: self.within(Section::Findings) };
+        let (file, number) = (self.file, self.line);
+        if self.section() != Section::Unknowns && self.listing.line(body, shape, || Source::new(file, number)) {
+            self.paragraph = Paragraph::Other;
             return;
         }
         let fields = labels::fields(body);
         let labelled = fields.first().is_some_and(|(label, _)| *label != Label::Other);
+        if self.under_verdict
+            && !labelled
+            && self.awaited.is_none()
+            && let Some(words) = verdict::denial_in_prose(body)
+        {
+            self.report.state(Weight::Partial, words, self.source());
+        }
         if let Some(label) = self.awaited.take()
             && !matches!(fields.first(), Some((Label::Verdict(_) | Label::PartResult, _)))
             && self.announced(label, body)
@@ -308,29 +347,6 @@ impl Reader<'_> {
         is_verdict
     }
 
-    /// Takes a line that starts a finding or belongs to one.
-    fn finding_line(&mut self, body: &str, is_item: bool, indented: bool) -> bool {
-        let under_findings = self.within(Section::Findings);
-        let in_bullet = self.paragraph == Paragraph::Finding && (indented || !is_item);
-        let may_start =
-            (is_item || body.starts_with("**")) && !(in_bullet && indented) && self.section() != Section::Unknowns;
-        if may_start
-            && let Some(finding) = findings::from_line(body, under_findings && !self.in_finding, || self.source())
-        {
-            self.findings.extend(findings::split_list(finding));
-            self.paragraph = Paragraph::Finding;
-            return true;
-        }
-        match self.findings.last_mut() {
-            Some(finding) if in_bullet || self.in_finding => {
-                findings::extend(finding, body, in_bullet && !is_item);
-                // The report's own closing lines may follow its last finding with no heading.
-                in_bullet || !Key::of(body.split(':').next().unwrap_or_default()).starts_with("final")
-            }
-            _ => false,
-        }
-    }
-
     /// Takes a line that belongs to a list of a confidence block.
     fn list_line(&mut self, body: &str, is_item: bool, starts_paragraph: bool) -> bool {
         if is_item || (starts_paragraph && self.section() == Section::Unknowns) {
@@ -365,8 +381,9 @@ impl Reader<'_> {
                 self.awaited = Some(label).filter(|_| weight > Weight::Status)
             }
             Label::Verdict(weight) => {
-                let aside = self.within(Section::Step) || self.within(Section::Findings) || in_item;
+                let aside = self.within(Section::Aside) || in_item;
                 if weight == Weight::Final || (!aside && (for_all || weight != Weight::Status)) {
+                    let weight = if weight == Weight::Verdict && !for_all { Weight::Section } else { weight };
                     self.report.state(weight, value, self.source());
                     if let Some(score) = values::score_in_prose(value).filter(|_| weight > Weight::Partial) {
                         self.blocks.score(Rank::Header, score, self.source());
@@ -385,7 +402,8 @@ impl Reader<'_> {
                     _ if for_all => Rank::Header,
                     _ => Rank::Loose,
                 };
-                if let Some(score) = values::score(value) {
+                // `High (0.9)`
+                if let Some(score) = values::score(value).or_else(|| values::score(value.split_once('(')?.1)) {
                     self.blocks.score(rank, score, self.source());
                 } else if label == Label::ConfidenceBlock && !self.blocks.awaits_score() {
                     self.blocks.start(self.block_rank(), self.source());

@@ -4,6 +4,7 @@ mod confidence;
 mod findings;
 mod json;
 mod labels;
+mod listing;
 mod markdown;
 mod trace;
 
@@ -60,7 +61,7 @@ impl Report {
         let words = plain(text);
         let outcome = verdict::classify(&words);
         let is_verdict = match outcome {
-            Outcome::Unclear => weight >= Weight::Verdict && !verdict::is_unfinished(&words),
+            Outcome::Unclear => !matches!(weight, Weight::Partial | Weight::Status) && !verdict::is_unfinished(&words),
             _ => true,
         };
         if is_verdict {
