@@ -47,7 +47,6 @@ fn svg(screen: &vt100::Screen) -> String {
 }
 
 fn save(console: &Pty, name: &str) {
-    console.wait_until("a whole frame", |seen| seen.bytes.ends_with(b"\x1b[0m") || seen.bytes.ends_with(b"\x07"));
     let fonts = usvg::FontdbResolver::system();
     let resolvers = usvg::Resolvers { font: &fonts, ..usvg::Resolvers::default() };
     let tree =

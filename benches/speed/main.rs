@@ -137,10 +137,7 @@ fn key_to_frame<const N: usize>(consoles: &mut [Pty; N], key: impl Fn(usize, usi
             sleep(Duration::from_millis(2));
             let (before, sent) = (console.seen().bytes.len(), Instant::now());
             console.send(key(at, turn));
-            samples[at].push(
-                console.wait_until("a frame", |seen| seen.bytes.len() > before && seen.bytes.ends_with(b"\x1b[0m"))
-                    - sent,
-            );
+            samples[at].push(console.wait_until("a frame", |seen| seen.bytes.len() > before) - sent);
         }
     }
     samples.map(|times| percentile(times.into_iter(), 0.99))

@@ -73,6 +73,9 @@ pub(super) fn page(page: &mut Page, decision: &Decision) {
         (_, None) => "The gate opens again.".into(),
     };
     page.line([span(effect, Role::Text)]);
+    if decision.moves.is_some() {
+        page.line([span("How it stands now is saved first, under refs/loopdeck/undo.", Role::Dim)]);
+    }
 }
 
 pub(super) fn carry_out(session: &Session, undone: &Decision) -> Result<Done> {

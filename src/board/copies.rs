@@ -14,8 +14,9 @@ use super::checkout::{Checkout, Ledgers};
 use super::survey::{Held, Stored, Survey};
 use crate::config::StateDirs;
 use crate::git::history::StoredFolder;
+use crate::git::refs::Worktree;
 use crate::model::*;
-use crate::rules::{ownership, runs};
+use crate::rules::{gates, ownership, runs};
 use crate::sources::files::{Committed, Disk, Store};
 use crate::sources::loop_file::{self, LoopReader, Loops};
 use crate::sources::loopstate::{Purpose, RunFolder};
@@ -83,6 +84,17 @@ enum Lies<'a> {
     InGit(&'a Held),
 }
 
+impl<'a> Copy<'a> {
+    fn in_git(held: &'a Held) -> Self {
+        Self {
+            lies: Lies::InGit(held),
+            time: held.stored.committed_at,
+            tree: Some(held.stored.folder.tree),
+            is_new: held.is_own,
+        }
+    }
+}
+
 fn newest<'c, 'a>(copies: impl Iterator<Item = &'c Copy<'a>>) -> Option<&'c Copy<'a>> {
     // Of equals the first stands: the disk, then the base.
     copies.min_by_key(|copy| std::cmp::Reverse((copy.time, copy.is_new)))
@@ -137,24 +149,28 @@ impl Slot {
         let Some(account) = self.account(best, context, repo) else { return };
         self.named = self.named_branch(&account, best, context);
         let ties = self.ties(&account, best, held, context, repo);
-        for owner in &ties.owners {
-            let own_tree =
-                held.iter().find(|copy| copy.is_own && copy.branch == *owner).map(|copy| copy.stored.folder.tree);
-            let is_there = |copy: &&Copy| match copy.lies {
-                _ if copy.tree.is_some() && copy.tree == own_tree => true,
-                Lies::OnDisk { at, .. } => {
-                    checked_out(&self.on_disk[at].root, context).is_some_and(|(branch, _)| branch == owner)
-                }
+        let run = self.run_of(account, best, ties.clone(), context, repo);
+        for own in held.iter().filter(|copy| copy.is_own && ties.owners.contains(&copy.branch)) {
+            let committed = Copy::in_git(own);
+            if best.tree == committed.tree {
+                continue;
+            }
+            let is_beside = |copy: &&Copy| match copy.lies {
+                Lies::OnDisk { at, .. } => checked_out(&self.on_disk[at].root, context)
+                    .is_some_and(|tree| tree.branch.as_ref() == Some(&own.branch)),
                 Lies::InGit(_) => false,
             };
-            let there = newest(copies.iter().filter(is_there))
-                .filter(|there| own_tree.is_some() && !std::ptr::eq(*there, best));
-            if let Some((there, account)) = there.and_then(|there| Some((there, self.account(there, context, repo)?))) {
-                let ties = Ties { work_branch: Some(owner.clone()), work: context.survey.merge(owner), ..ties.clone() };
-                self.on_branch.push((owner.clone(), self.run_of(account, there, ties, context, repo)));
-            }
+            let edited = copies.iter().find(is_beside).filter(|copy| copy.tree.is_none());
+            let ties =
+                Ties { work_branch: Some(own.branch.clone()), work: context.survey.merge(&own.branch), ..ties.clone() };
+            let mut read = |copy: &Copy| {
+                let account = self.account(copy, context, repo)?;
+                Some(self.run_of(account, copy, ties.clone(), context, repo))
+            };
+            let shown = gates::copy_to_show(read(&committed), edited.and_then(read));
+            self.on_branch.extend(shown.map(|shown| (own.branch.clone(), shown)));
         }
-        self.run = Some(self.run_of(account, best, ties, context, repo));
+        self.run = Some(run);
     }
 
     fn copies<'a>(&mut self, id: &RunId, held: &'a [Held], context: &Context, repo: &LazyRepo) -> Vec<Copy<'a>> {
@@ -172,8 +188,8 @@ impl Slot {
             };
             let tree = head.folder.tree;
             superseded.push(tree);
-            let is_decided = context.decisions.contains_key(id);
-            let contested = several || is_decided || held.iter().any(|other| other.stored.folder.tree != tree);
+            let is_at_stake = context.decisions.contains_key(id) || held.iter().any(|other| other.is_own);
+            let contested = several || is_at_stake || held.iter().any(|other| other.stored.folder.tree != tree);
             copies.push(match copy.edited_at(head, contested, repo) {
                 Some(time) => Copy { lies, time, tree: None, is_new: true },
                 None => {
@@ -183,12 +199,7 @@ impl Slot {
             });
         }
         let others = held.iter().filter(|copy| !superseded.contains(&copy.stored.folder.tree));
-        copies.extend(others.map(|copy| Copy {
-            lies: Lies::InGit(copy),
-            time: copy.stored.committed_at,
-            tree: Some(copy.stored.folder.tree),
-            is_new: copy.is_own,
-        }));
+        copies.extend(others.map(Copy::in_git));
         copies
     }
 
@@ -221,8 +232,12 @@ impl Slot {
                 names.get(name).or_else(|| names.get(bare?)).cloned()
             }
             (None, Lies::OnDisk { at, is_tracked: false }) => {
-                let (branch, is_linked) = checked_out(&self.on_disk[at].root, context)?;
-                ownership::belongs_to_checkout(account.id.loop_id(), branch, is_linked).then(|| branch.clone())
+                let worktree = checked_out(&self.on_disk[at].root, context)?;
+                let is_since = worktree.switched_at.is_some_and(|switched| best.time >= switched);
+                let belongs = |branch: &Arc<str>| {
+                    worktree.is_linked || ownership::belongs_to_checkout(account.id.loop_id(), branch, is_since)
+                };
+                worktree.branch.clone().filter(belongs)
             }
             (None, _) => None,
         }
@@ -287,6 +302,11 @@ impl Slot {
             definition: context.definition(&account.id, &place, repo),
             place,
             changed_at: copy.time,
+            concluded_at: if let Lies::OnDisk { at, .. } = copy.lies {
+                self.on_disk[at].folder.concluded_at()
+            } else {
+                None
+            },
             owners: ties.owners,
             work_branch: ties.work_branch,
             is_history: ties.is_history,
@@ -307,17 +327,15 @@ struct Ties {
     work: Option<Merge>,
 }
 
-/// The branch of the worktree at `root`, and whether that is a linked one.
-fn checked_out<'a>(root: &Arc<Path>, context: &'a Context) -> Option<(&'a Arc<str>, bool)> {
-    let worktree = context.survey.holdings.worktrees.iter().find(|worktree| worktree.path == *root)?;
-    Some((worktree.branch.as_ref()?, worktree.is_linked))
+fn checked_out<'a>(root: &Arc<Path>, context: &'a Context) -> Option<&'a Worktree> {
+    context.survey.holdings.worktrees.iter().find(|worktree| worktree.path == *root)
 }
 
 impl OnDisk {
     /// When the newest file that differs from the commit was written. A clone gives every file a
     /// new time, so a time counts only for content that git does not have. Comparing means hashing,
     /// which is spared for an ended run whose files were all written at once, unless it is `contested`
-    /// by another copy or a decision.
+    /// by another copy, or a decision depends on it.
     fn edited_at(&mut self, head: &Stored, contested: bool, repo: &LazyRepo) -> Option<Time> {
         let (first, last) = self.folder.written()?;
         let has_ended = self.folder.account.as_ref().is_some_and(|account| account.verdict.is_some());

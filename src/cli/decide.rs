@@ -87,8 +87,8 @@ fn confirm(plan: &Plan, mut note: String) -> Result<String> {
     tcflush(std::io::stdin(), QueueSelector::IFlush).map_err(std::io::Error::from)?;
     let declined = || Error::new("nothing was changed");
     if let (Note::Required(prompt), "") = (plan.note, note.trim()) {
-        note = Some(answer(prompt)?)
-            .filter(|note| !note.is_empty())
+        note = Some(answer(&format!("{prompt} Type your reason:"))?)
+            .filter(|note| !matches!(&*note.to_lowercase(), "" | "y" | "yes" | "n" | "no"))
             .ok_or_else(|| declined().hint("a reason is needed"))?;
     }
     let reply = answer(&format!("{} [y/N]", clean(&plan.question)))?;

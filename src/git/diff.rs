@@ -1,8 +1,9 @@
 //! What a merge would change. Contents are compared directly, so no `.gitattributes` can hide one.
 
 use std::borrow::Cow;
+use std::path::PathBuf;
 
-use git2::{Delta, DiffDelta, DiffFile, DiffOptions, FileMode, Patch, Repository};
+use git2::{Delta, DiffDelta, DiffFile, DiffOptions, FileMode, Patch, Repository, Status, StatusOptions};
 
 use super::work;
 use crate::config::StateDirs;
@@ -30,7 +31,24 @@ pub fn changes(repo: &Repository, dirs: &StateDirs, merge: &Merge) -> Result<Cha
     });
     let files = files.collect();
     let edits = work::edits(repo, &fork, &tip, &|path| super::merge::is_unioned(path, dirs))?;
-    Ok(Changes { files, conflicts: work::conflicts(repo, &fork, edits, &base.tree()?) })
+    let conflicts = work::conflicts(repo, &fork, edits, &base.tree()?);
+    // git2 cannot read every kind of index, and the diff is worth having without this.
+    Ok(Changes { files, conflicts, uncommitted: uncommitted(repo, dirs, &merge.branch).unwrap_or_default() })
+}
+
+fn uncommitted(repo: &Repository, dirs: &StateDirs, branch: &str) -> Result<Vec<PathBuf>> {
+    let holder = super::refs::worktrees(repo)?.into_iter().find(|tree| tree.branch.as_deref() == Some(branch));
+    let Some(checkout) = holder.map(|tree| Repository::open(tree.path)).transpose()? else { return Ok(vec![]) };
+    let is_sparse = checkout.config()?.get_bool("core.sparseCheckout").unwrap_or(false);
+    let mut options = StatusOptions::new();
+    let statuses =
+        checkout.statuses(Some(options.update_index(false).include_untracked(true).exclude_submodules(true)))?;
+    let changed = statuses.iter().map(|entry| (super::path_of(entry.path_bytes()).to_owned(), entry.status()));
+    // Runs are often left untracked, and git2 takes what a sparse checkout leaves out for deleted.
+    let is_usual = |path: &PathBuf, status| {
+        (status == Status::WT_NEW && dirs.hold(path)) || (status == Status::WT_DELETED && is_sparse)
+    };
+    Ok(changed.filter(|(path, status)| !is_usual(path, *status)).map(|(path, _)| path).collect())
 }
 
 fn outline(delta: &DiffDelta, dirs: &StateDirs) -> FileDiff {

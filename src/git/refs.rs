@@ -7,7 +7,7 @@ use std::sync::Arc;
 use git2::{Oid, Repository, RepositoryState};
 
 use super::{contains, oid};
-use crate::model::{ObjectId, RefMove};
+use crate::model::{ObjectId, RefMove, Time};
 use crate::{Error, Result};
 
 /// The folder name of the worktrees in which merges are built. They hold no runs of their own.
@@ -95,6 +95,7 @@ pub struct Worktree {
     /// The branch that is checked out there, or being rebased.
     pub branch: Option<Arc<str>>,
     pub head: Option<Oid>,
+    pub switched_at: Option<Time>,
     pub is_linked: bool,
     /// A merge, rebase or the like is under way.
     pub is_busy: bool,
@@ -114,6 +115,8 @@ pub fn worktrees(repo: &Repository) -> Result<Vec<Worktree>> {
             path: path.into(),
             branch: branch.and_then(|name| Some(name.trim().strip_prefix("refs/heads/")?.into())),
             head: head.resolve().ok().and_then(|head| head.target()),
+            // A commit moves the branch, and leaves this file alone.
+            switched_at: repo.path().join("HEAD").metadata().and_then(|meta| meta.modified()).ok().map(Time::from),
             is_linked: repo.is_worktree(),
             is_busy: repo.state() != RepositoryState::Clean,
         })

@@ -224,8 +224,6 @@ pub fn edited_files(checkout: &Path, dirs: &StateDirs) -> Result<Vec<String>> {
 }
 
 fn in_the_way(what: &str, paths: &[String], remedy: &str) -> Error {
-    const NAMED: usize = 10;
-    let more = if paths.len() > NAMED { format!(" and {} more", paths.len() - NAMED) } else { String::new() };
-    Error::new(format!("that would overwrite {what} {}{more}", paths[..paths.len().min(NAMED)].join(", ")))
+    Error::new(format!("that would overwrite {what} {}", paths.join(", ")))
         .hint(format!("nothing was changed; {remedy}, then try again"))
 }

@@ -46,4 +46,6 @@ pub struct Changes {
     /// Work first, then the runs' own files.
     pub files: Vec<FileDiff>,
     pub conflicts: Vec<PathBuf>,
+    /// Files where the branch is checked out that its tip lacks, or has otherwise.
+    pub uncommitted: Vec<PathBuf>,
 }

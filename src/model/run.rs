@@ -56,8 +56,8 @@ impl Node {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FlagKind {
     OpenCritical,
-    PassBelowThreshold,
     RolledBack,
+    PassBelowThreshold,
     RejectedCommits,
     ChangesHooks,
     NoReview,

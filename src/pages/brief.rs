@@ -31,14 +31,9 @@ fn why(page: &mut Page, gate: &Gate) {
 /// `changes` is `None` while the diff is being read.
 pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, now: Time) {
     why(page, gate);
-    if let Some((work, Ok(changes))) =
-        gate.work().zip(changes).filter(|(_, changes)| changes.as_ref().is_ok_and(|own| !own.conflicts.is_empty()))
-    {
-        let files: Vec<_> = changes.conflicts.iter().map(|path| path.to_string_lossy()).collect();
-        page.hang(
-            [span("! ", Role::Bad)],
-            [span(format!("expected to conflict with {} in {}", work.base, files.join(", ")), Role::Bad)],
-        );
+    if let Some((work, Ok(changes))) = gate.work().zip(changes) {
+        warn_of(page, &format!("expected to conflict with {} in", work.base), &changes.conflicts, Role::Bad);
+        warn_of(page, "uncommitted, and so left out of a merge:", &changes.uncommitted, Role::Warn);
     }
     claims(page, gate, now);
     facts(page, gate, changes);
@@ -65,6 +60,13 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
     }
     if let Some(Ok(changes)) = changes {
         files(page, changes);
+    }
+}
+
+fn warn_of(page: &mut Page, what: &str, paths: &[std::path::PathBuf], role: Role) {
+    if !paths.is_empty() {
+        let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
+        page.hang([span("! ", role)], [span(format!("{what} {}", crate::rules::some_of(&paths)), role)]);
     }
 }
 

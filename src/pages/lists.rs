@@ -187,13 +187,24 @@ pub fn empty(page: &mut Page, repos: &[Repo]) {
     ]);
 }
 
+/// What to say where no gate is open.
+pub fn no_gates(page: &mut Page, board: &Board) {
+    let Some(repo) = board.repos.iter().find(|repo| repo.in_git && repo.base.is_none()) else {
+        return page.line([span("Nothing waits for you.", Role::Strong)]);
+    };
+    page.line([span(
+        format!("No merge gate can open, since the base branch of {} was not found.", repo.name),
+        Role::Warn,
+    )]);
+}
+
 /// The whole board, for `loopdeck status`.
 pub fn status(board: &Board, width: usize, now: Time) -> Page {
     let mut page = Page::new(width);
     if board.runs.is_empty() {
         empty(&mut page, &board.repos);
     } else if board.gates.is_empty() {
-        page.heading("Nothing waits for you");
+        no_gates(&mut page, board);
     }
     for (title, older) in [("Waiting for you", false), ("Older", true)] {
         for (at, gate) in board.gates.iter().filter(|gate| gate.is_older(now) == older).enumerate() {

@@ -104,6 +104,7 @@ pub fn confidence(page: &mut Page, block: &Confidence, threshold: f64, detail: D
     let indent = if detail == Detail::Full { 4 } else { 0 };
     let mut gauge = vec![span("Confidence ", Role::Text), lists::score(block.score, threshold)];
     if let Some(score) = block.score {
+        gauge.extend((score < threshold).then(|| spaces(1)));
         gauge.extend(bar(score, 10, if score < threshold { Role::Bad } else { Role::Good }));
     }
     gauge.push(span(format!(" needs {}", rules::score(threshold)), Role::Dim));
@@ -284,9 +285,10 @@ pub fn decision(page: &mut Page, decision: &Decision) {
     let commit = decision.commit.as_ref().map(|commit| format!(" · at {}", commit.short())).unwrap_or_default();
     let who = decision.who.split(" <").next().unwrap_or_default();
     let when = decision.at.with_timezone(&chrono::Local).format("%F %H:%M");
-    let mut body = vec![span(what, role), span(if decision.undone { " (undone)" } else { "" }, role)];
+    let mut body = vec![span(what, role)];
     body.push(span(format!(" by {who} · {when}{commit}"), Role::Dim));
     body.extend(decision.why.as_ref().map(|why| span(format!(" · “{why}”"), Role::Text)));
+    body.extend(decision.undone.then(|| span(" · since undone", role)));
     page.hang([span("» ", role)], body);
 }
 

@@ -19,6 +19,18 @@ pub struct Candidate<'a> {
     pub runs: Vec<Arc<Run>>,
 }
 
+/// Of a run as its branch holds it and as edited since, the one for the branch's gate. An edit can
+/// bring the first verdict or a worse one, but cannot improve on what would be merged.
+pub fn copy_to_show(committed: Option<Arc<Run>>, edited: Option<Arc<Run>>) -> Option<Arc<Run>> {
+    match (committed, edited) {
+        (Some(committed), Some(edited)) => {
+            let improves = committed.verdict.is_some() && edited.outcome() > committed.outcome();
+            Some(if improves && edited.state != RunState::Running { committed } else { edited })
+        }
+        (committed, edited) => committed.or(edited),
+    }
+}
+
 fn have_ended(runs: &[Arc<Run>], now: Time) -> bool {
     let Some(last_end) = runs.iter().filter(|run| run.outcome().is_some()).map(|run| run.changed_at).max() else {
         return false;
@@ -47,7 +59,7 @@ pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Op
     Some(Gate {
         repo: runs.first()?.repo,
         id: format!("merge/{}@{}", merge.branch, &merge.tip.as_str()[..10]),
-        reason: format!("{} → {} · {}", count(merge.commits.len(), "commit"), merge.base, outcomes(&runs)),
+        reason: format!("{} · {} → {}", outcomes(&runs), count(merge.commits.len(), "commit"), merge.base),
         flags: merge_flags(&merge, standing, &runs, rejected.len()),
         rejected,
         raised_at: runs.iter().map(|run| run.changed_at).fold(committed_at, Time::max),
@@ -59,14 +71,16 @@ pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Op
 /// `says PASS` for one run, and `1 fail, 2 pass` for several.
 fn outcomes(runs: &[Arc<Run>]) -> String {
     if let [run] = runs {
-        return run.verdict.as_ref().map_or("gives no verdict".into(), |verdict| format!("says {}", verdict.words));
+        return run.verdict.as_ref().map_or("gives no verdict".into(), |verdict| {
+            format!("says {}", verdict.words.split(['(', '—', ';']).next().unwrap_or_default().trim())
+        });
     }
     let mut outcomes: Vec<_> = runs.iter().map(|run| run.outcome()).collect();
     outcomes.sort();
     let tally = outcomes
         .chunk_by(|a, b| a == b)
         .map(|same| format!("{} {}", same.len(), same[0].map_or("unfinished", Outcome::word)));
-    format!("{} runs: {}", runs.len(), tally.collect::<Vec<_>>().join(", "))
+    tally.collect::<Vec<_>>().join(", ")
 }
 
 fn run_flags(runs: &[Arc<Run>]) -> Vec<Flag> {

@@ -30,8 +30,9 @@ impl Standing {
     }
 }
 
-/// Whether a run that names no branch belongs to the one checked out where it lies. The
-/// operator's own checkout changes branch all day while ignored runs stay put.
-pub fn belongs_to_checkout(loop_id: &str, branch: &str, is_linked_worktree: bool) -> bool {
-    is_linked_worktree || branch.to_ascii_lowercase().contains(&loop_id.to_ascii_lowercase())
+/// Whether an uncommitted run that names no branch belongs to the one in the operator's own
+/// checkout, which changes branch all day while such runs stay put. `is_since`: the run has
+/// written since the branch was checked out.
+pub fn belongs_to_checkout(loop_id: &str, branch: &str, is_since: bool) -> bool {
+    (is_since && branch.starts_with("loop/")) || branch.to_ascii_lowercase().contains(&loop_id.to_ascii_lowercase())
 }

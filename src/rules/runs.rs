@@ -18,6 +18,8 @@ pub struct Setting<'a> {
     pub ledger_row: Option<&'a LedgerRow>,
     pub definition: Option<Arc<LoopDef>>,
     pub changed_at: Time,
+    /// When its verdict was last written, even if in the same words.
+    pub concluded_at: Option<Time>,
     pub owners: Vec<Arc<str>>,
     pub work_branch: Option<Arc<str>>,
     pub is_history: bool,
@@ -38,8 +40,11 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
             |decision: &Decision| decision.version_of(&account.id).is_some_and(|then| then.verdict == fingerprint);
         standing().rfind(|decision| is_kind(&decision.act) && same_verdict(decision))
     };
-    let resumed_at = last(|act| matches!(act, Act::Resume { .. })).map(|decision| decision.at);
-    let rollback = last(|act| matches!(act, Act::Rollback { .. }));
+    // The same words count as a new verdict once the run has worked on and then written them again.
+    let is_unanswered =
+        |decision: &&Arc<Decision>| setting.concluded_at.is_none_or(|at| at.min(setting.changed_at) <= decision.at);
+    let resumed_at = last(|act| matches!(act, Act::Resume { .. })).filter(is_unanswered).map(|decision| decision.at);
+    let rollback = last(|act| matches!(act, Act::Rollback { .. })).filter(is_unanswered);
     let dropped: Vec<_> =
         standing().filter_map(|decision| decision.version_of(&account.id)).flat_map(|then| &then.dropped).collect();
     let mut nodes = nodes(&account, setting.definition.as_deref(), &dropped);

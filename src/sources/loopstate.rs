@@ -117,6 +117,13 @@ impl RunFolder {
         self.files.iter().filter_map(|file| Some((&*file.path, modified(file.kind)?)))
     }
 
+    /// When the verdict's file was written, if that was after the rest, as an agent ends its run.
+    pub fn concluded_at(&self) -> Option<Time> {
+        let file = &self.account.as_ref()?.verdict.as_ref()?.source.file;
+        let (first, last) = self.written()?;
+        self.times().find(|(path, time)| *path == &**file && *time == last && first < last).map(|(_, time)| time)
+    }
+
     fn readings(&self) -> impl DoubleEndedIterator<Item = &Reading> + Clone {
         self.files.iter().filter_map(|file| file.reading.as_deref())
     }
@@ -281,10 +288,12 @@ fn node_title(title: &str, format: Format) -> Option<String> {
 
 /// The artifact's verdict, else that of the closing reports, else that of any other file.
 fn final_verdict(readings: &[&Reading]) -> Option<Verdict> {
+    let has_nodes = readings.iter().any(|reading| matches!(reading.name.role, Role::Checkpoint | Role::Step));
     let counts = |role, weight, outcome: Outcome| match role {
         Role::Artifact | Role::Report => true,
-        // A plan's `Status: passed` is not the run's.
-        Role::Other => weight != Weight::Status || !outcome.claims_pass(),
+        // A plan's `Status: passed` is not the run's, and nor is a review's verdict on one node's work.
+        Role::Other if outcome.claims_pass() => weight == Weight::Final || (weight != Weight::Status && !has_nodes),
+        Role::Other => true,
         Role::Trace | Role::Step | Role::Checkpoint => weight == Weight::Final,
     };
     [Role::Artifact, Role::Report, Role::Other, Role::Trace, Role::Step, Role::Checkpoint].into_iter().find_map(
@@ -337,11 +346,15 @@ fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
 }
 
 /// Each finding once, as the most final file gives it. Within a file, a later row updates an
-/// earlier one. Findings without a distinctive id cannot be matched across files, so they come
-/// only from the first file that lists any.
+/// earlier one.
 fn findings(readings: &[&Reading]) -> Vec<Arc<Finding>> {
     let mut all: Vec<Arc<Finding>> = Vec::new();
     let mut seen: HashMap<&str, usize> = HashMap::new();
+    let is_critical = |finding: &Arc<Finding>| finding.severity == Some(Severity::Critical);
+    let artifact =
+        readings.first().filter(|first| first.name.role == Role::Artifact).map(|first| &first.report.findings);
+    let (lists_any, lists_critical) =
+        artifact.map_or((false, false), |own| (!own.is_empty(), own.iter().any(is_critical)));
     for reading in readings {
         let own_start = all.len();
         for finding in &reading.report.findings {
@@ -349,18 +362,21 @@ fn findings(readings: &[&Reading]) -> Vec<Arc<Finding>> {
             match id.map(|id| *seen.entry(id).or_insert(all.len())) {
                 Some(at) if at == all.len() => all.push(finding.clone()),
                 Some(at) if at >= own_start && finding.status.is_some() => {
-                    let Finding { open, status, severity, .. } = Finding::clone(finding);
-                    all[at] = Arc::new(Finding {
-                        open,
-                        status,
-                        severity: severity.or(all[at].severity),
-                        ..Finding::clone(&all[at])
-                    });
+                    let known = Arc::make_mut(&mut all[at]);
+                    (known.open, known.status) = (finding.open, finding.status.clone());
+                    known.severity = finding.severity.or(known.severity);
                 }
                 // `F-1: still failing` in the artifact takes its severity from where it was raised.
                 Some(at) if all[at].severity.is_none() => Arc::make_mut(&mut all[at]).severity = finding.severity,
+                // Two files may each have an F-1, and a closed typo must not hide an open critical.
+                Some(at) if finding.is_open_critical() && !is_critical(&all[at]) => {
+                    seen.extend(id.map(|id| (id, all.len())));
+                    all.push(finding.clone());
+                }
                 Some(_) => {}
-                None if own_start == 0 || readings[0].name.role != Role::Artifact => all.push(finding.clone()),
+                // Without an id it cannot be matched, so the artifact's list is taken as the whole.
+                None if reading.name.role == Role::Artifact || !lists_any => all.push(finding.clone()),
+                None if finding.is_open_critical() && !lists_critical => all.push(finding.clone()),
                 None => {}
             }
         }

@@ -55,7 +55,7 @@ impl FileName {
             _ if !nodes.is_empty() => Role::Checkpoint,
             "auditartifact" | "artifact" => Role::Artifact,
             _ if has_any(stem, &["trace"]) => Role::Trace,
-            _ if number_after(stem, STEPS).is_some() => Role::Step,
+            _ if number_after(stem, STEPS).or(number_after(stem, &["step", "phase", "stage"])).is_some() => Role::Step,
             "readme" | "report" | "runreport" | "summary" | "runsummary" | "result" | "status" => Role::Report,
             _ if has_any(stem, &["verdict", "final", "outcome", "handoff", "artifact"]) => Role::Report,
             _ => Role::Other,

@@ -113,7 +113,9 @@ pub fn leading_score(text: &str) -> Option<(f64, &str)> {
 }
 
 pub fn score(text: &str) -> Option<f64> {
-    leading_score(text).map(|(score, _)| score)
+    let (first, rest) = leading_score(text)?;
+    let has_changed = rest.trim_start_matches([' ', '*']).starts_with(['→', '-']);
+    Some(latest(rest).filter(|_| has_changed).and_then(leading_score).map_or(first, |(last, _)| last))
 }
 
 /// A bare number as a confidence. From 1 to 10 it could be out of ten or a percentage.
@@ -150,6 +152,20 @@ pub fn dollars(text: &str) -> Option<f64> {
     let amount = if thousands { amount.replace(',', "") } else { amount };
     let (value, unit) = decimal(&amount)?;
     (text.contains('$') || matches!(&*Key::of(unit), "" | "usd")).then_some(value)
+}
+
+/// Whether the text counts a part of a whole, as `3 of 7` and `3/7` do.
+pub fn falls_short(text: &str) -> bool {
+    [" of ", "/"].into_iter().flat_map(|joint| text.match_indices(joint)).any(|(at, joint)| {
+        let part = text[..at].rsplit(' ').next().and_then(|part| part.trim_start_matches('(').parse::<u32>().ok());
+        part.zip(words(&text[at + joint.len()..]).next().and_then(|whole| whole.parse().ok()))
+            .is_some_and(|(part, whole)| part < whole)
+    })
+}
+
+/// The last of several values, where the text shows a change as `0.9 → 0.6`.
+pub fn latest(text: &str) -> Option<&str> {
+    text.rsplit_once('→').or_else(|| text.rsplit_once("->")).map(|(_, last)| last)
 }
 
 /// The number after one of `labels`, as in `round-2`, `Round 2` or `round2`.

@@ -2,7 +2,7 @@
 //!
 //! The worst fault is to show a pass that the run did not claim, so every doubt goes the other way.
 
-use super::values::{Key, has_any, is_any, words};
+use super::values::{Key, falls_short, has_any, is_any, words};
 use crate::model::{NodeState, Outcome, Verdict};
 
 const PASS: &[&str] = &["pass", "passed", "converged", "success", "succeeded"];
@@ -54,6 +54,9 @@ pub fn is_unfinished(text: &str) -> bool {
 
 pub fn classify(text: &str) -> Outcome {
     let (head, tail) = head_and_tail(text);
+    // `Passed: 12` and `Pass 2 of 3` count something.
+    let is_tally =
+        falls_short(head) || head.split_once(':').is_some_and(|(_, count)| count.trim().parse::<u32>().is_ok());
     let head: Vec<_> = words(head).filter(|word| word.starts_with(char::is_alphabetic)).collect();
     let [first, rest @ ..] = &head[..] else { return Outcome::Unclear };
     let follows = |list| rest.iter().any(|word| is_any(word, list));
@@ -79,7 +82,7 @@ pub fn classify(text: &str) -> Outcome {
     let refused = matches!(rest, [.., last] if last.eq_ignore_ascii_case("no"))
         || text.contains(['?', '❌'])
         || text.starts_with("~~");
-    if refused || [FAIL, OBJECTION, HALT, DENIAL].into_iter().any(follows) || tail_contradicts(tail) {
+    if refused || is_tally || [FAIL, OBJECTION, HALT, DENIAL].into_iter().any(follows) || tail_contradicts(tail) {
         return Outcome::Unclear;
     }
     let is_score = words(tail).nth(1).is_some_and(|word| word.eq_ignore_ascii_case("confidence"));
@@ -107,24 +110,15 @@ fn has_reservation(tail: &str) -> bool {
     mentions(tail, RESERVATIONS).next().is_some()
 }
 
-/// The failure that a line under the verdict's heading states, unless it tells of an earlier one.
-pub fn denial_in_prose(line: &str) -> Option<&str> {
-    const EARLIER: &[&str] = &[
-        "round",
-        "earlier",
-        "initial",
-        "initially",
-        "previous",
-        "previously",
-        "before",
-        "baseline",
-        "was",
-        "were",
-        "first",
-    ];
-    let word =
-        mentions(line, FAIL).chain(mentions(line, &["halted"])).find(|word| !word.contains(char::is_lowercase))?;
-    line.find(word).filter(|_| !has_any(line, EARLIER)).map(|at| &line[at..])
+/// The failure that a line of prose states of the whole, unless it tells of an earlier one.
+pub fn denial_in_prose(line: &str, under_verdict: bool) -> Option<&str> {
+    const EARLIER: &[&str] =
+        &["round", "earlier", "initial", "initially", "previous", "previously", "before", "baseline", "first"];
+    let at = line.find("FAIL").or_else(|| line.find("HALTED"))?;
+    let is_past =
+        words(&line[..at]).last().is_some_and(|word| is_any(word, &["was", "were", "from"])) || has_any(line, EARLIER);
+    let is_of_whole = under_verdict || has_any(line, &["verdict", "overall"]);
+    (is_of_whole && !is_past && (shouts(line, FAIL) || shouts(line, HALT))).then(|| &line[at..])
 }
 
 /// An objection in brackets is history.
@@ -210,7 +204,16 @@ mod tests {
             (Pass, &["PASS", "pass", "✅ PASS", "CONVERGED", "Passed.", "PASS — 12 passed, 0 failed", "PASS 10/10"]),
             (Pass, &["PASS (review said REVISE, since fixed)", "PASS with confidence 0.9"]),
             (Qualified, &["PASS-NO-LOAD-TEST", "PASS WITH NOTES", "pass_with_debt", "CONDITIONAL PASS"]),
-            (Qualified, &["PASS (with caveats)", "PASS, pending CI", "CONVERGED for the local surface"]),
+            (
+                Qualified,
+                &[
+                    "PASS (with caveats)",
+                    "PASS, pending CI",
+                    "CONVERGED for the local surface",
+                    "PASS*",
+                    "PASS — 2 tests still failing",
+                ],
+            ),
             (Fail, &["FAIL", "FAIL-WITH-ARTIFACT", "REVISE", "REJECT-PASS / ACCEPT-HALT", "NOT PASS", "did not pass"]),
             (Halted, &["HALTED-Rate Limit", "HALTED_PRECONDITION", "BLOCKED-ON-REVIEW — no code yet", "halted"]),
             (Unclear, &["", "looks good", "PASS / FAIL", "PASS | FAIL | HALTED-<class>", "PASS?", "PASS: no"]),

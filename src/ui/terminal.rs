@@ -6,7 +6,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
 use crossterm::style::Print;
-use crossterm::terminal::{self, Clear, ClearType, EnterAlternateScreen, LeaveAlternateScreen, SetTitle};
+use crossterm::terminal::{
+    self, BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
+    SetTitle,
+};
 use crossterm::{cursor, execute, queue};
 use ratatui::backend::{Backend, CrosstermBackend};
 use ratatui::buffer::Buffer;
@@ -72,8 +75,16 @@ impl Terminal {
             queue!(bytes, SetTitle(clean(&title)))?;
             self.title = title;
         }
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        // A terminal that knows these marks shows the frame all at once.
+        let mut frame = Vec::with_capacity(bytes.len() + 16);
+        queue!(frame, BeginSynchronizedUpdate)?;
+        frame.extend(bytes);
+        queue!(frame, EndSynchronizedUpdate)?;
         let mut out = io::stdout().lock();
-        out.write_all(&bytes).and_then(|()| out.flush())
+        out.write_all(&frame).and_then(|()| out.flush())
     }
 }
 

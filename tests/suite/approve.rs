@@ -175,10 +175,10 @@ fn an_approval_is_bound_to_the_commits_shown() {
 fn an_open_critical_finding_needs_a_typed_reason() {
     let sandbox = Sandbox::new();
     sandbox.run_on_branch(BRANCH, RUN, "FAIL\n\n- F-1 CRITICAL: the token is logged", &[("fix.txt", "x\n")]);
-    let asked = "open critical finding? ";
+    let asked = "open critical finding? Type your reason: ";
     let mut silent = sandbox.start(&APPROVE);
     assert!(silent.asks(asked));
-    silent.send("\r");
+    silent.send("y\r");
     silent.end().refused("a reason is needed");
     let mut approval = sandbox.start(&APPROVE);
     assert!(approval.asks(asked));

@@ -133,8 +133,36 @@ fn a_gate_shows_its_own_branchs_copy_of_a_run() {
     let sandbox = Sandbox::new();
     sandbox.run_on_branch("loop/a", RUN, "FAIL", &[("a.txt", "a\n")]);
     sandbox.run_on_branch("loop/b", RUN, "PASS", &[("b.txt", "b\n")]);
-    assert_eq!(sandbox.json(&["show", "merge/loop/a"])["reason"], "2 commits → main · says FAIL");
-    assert_eq!(sandbox.json(&["show", "merge/loop/b"])["reason"], "2 commits → main · says PASS");
+    assert_eq!(sandbox.json(&["show", "merge/loop/a"])["reason"], "says FAIL · 2 commits → main");
+    assert_eq!(sandbox.json(&["show", "merge/loop/b"])["reason"], "says PASS · 2 commits → main");
+}
+
+#[test]
+fn an_uncommitted_pass_does_not_vouch_for_a_commit_that_says_fail() {
+    let sandbox = Sandbox::new();
+    sandbox.run_on_branch(BRANCH, RUN, "FAIL", &[("fix.txt", "wrong\n")]);
+    sandbox.git("switch -q loop/fix");
+    sandbox.write("fix.txt", "right\n");
+    sandbox.write(format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"), artifact(BRANCH, "PASS"));
+    let brief = sandbox.loopdeck(&["show", "merge/"]).succeeded();
+    assert!(
+        brief.contains("Says FAIL") && brief.contains("left out of a merge") && brief.contains("fix.txt"),
+        "{brief}"
+    );
+    sandbox.commit("The rest", &[]);
+    let brief = sandbox.loopdeck(&["show", "merge/"]).succeeded();
+    assert!(brief.contains("Says PASS") && !brief.contains("left out"), "{brief}");
+}
+
+#[test]
+fn an_untracked_run_belongs_to_the_loop_branch_on_which_it_was_written() {
+    let sandbox = Sandbox::new();
+    sandbox.git("switch -qc loop/fix");
+    sandbox.commit("Work", &[("fix.txt", "x\n")]);
+    sandbox.write(format!("_loopstate/{RUN}/verdict.md"), "Verdict: PASS\n");
+    assert_eq!(sandbox.gates(), MERGE);
+    sandbox.git("switch -qc loop/other");
+    assert_eq!(sandbox.gates(), NONE);
 }
 
 #[test]

@@ -116,10 +116,21 @@ fn a_pass_with_an_open_critical_finding_is_flagged() {
 }
 
 #[test]
+fn a_closed_finding_does_not_hide_an_open_critical_with_its_id() {
+    for id in ["1", "F-1"] {
+        let sandbox = Sandbox::bare("plain");
+        let table = |row| format!("\n| id | severity | issue | status |\n|-|-|-|-|\n| {id} | {row} |\n");
+        sandbox.write(file("AUDIT-ARTIFACT.md"), artifact("main", "PASS") + &table("low | typo | fixed"));
+        sandbox.write(file("security.md"), table("critical | injection | open"));
+        assert_eq!(each(&sandbox.run(RUN)["flags"], "kind"), ["open-critical"], "{id}");
+    }
+}
+
+#[test]
 fn a_rounds_verdict_does_not_end_the_run() {
     let sandbox = Sandbox::bare("plain");
     sandbox.write(file("round-1-critique.md"), "# Critique\n\nVerdict: PASS\n");
-    sandbox.write(file("plan.md"), "# Plan\n\nStatus: passed\n");
+    sandbox.write(file("plan.md"), "# Review of the plan\n\nVerdict: PASS\n");
     assert_eq!((&sandbox.run(RUN)["state"], &sandbox.run(RUN)["outcome"]), (&json!("running"), &json!(null)));
     ["round-1-critique.md", "plan.md"].into_iter().for_each(|name| age(&sandbox, &file(name)));
     assert_eq!(sandbox.run(RUN)["state"], "quiet");

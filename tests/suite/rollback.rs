@@ -44,6 +44,12 @@ fn later_nodes_count_as_not_done_until_they_are_written_again() {
     assert_eq!(each(&sandbox.status()["gates"][0]["flags"], "kind")[0], "rolled-back");
     sandbox.write(format!("_loopstate/{RUN}/node-2.json"), r#"{"summary": "Done again."}"#);
     assert_eq!((nodes(&sandbox)[1].as_str(), sandbox.gates().len()), ("done", 0));
+    sandbox.write(format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"), artifact(BRANCH, "PASS"));
+    assert_eq!(
+        each(&sandbox.status()["gates"][0]["flags"], "kind"),
+        ["no-review", "no-check"],
+        "the same words, said anew"
+    );
 }
 
 #[test]

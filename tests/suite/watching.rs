@@ -118,7 +118,7 @@ fn nothing_is_printed_while_the_picture_stays() {
     let before = console.output().len();
     sandbox.write("unrelated.txt", "x");
     console.press("kkk?", "Keys");
-    let frames = console.output()[before..].matches("\x1b[0m").count();
+    let frames = console.output()[before..].matches("\x1b[?2026h").count();
     assert_eq!(frames, 1, "only the help was drawn");
 }
 

@@ -20,6 +20,14 @@ pub struct Seen {
     closed: bool,
 }
 
+impl Seen {
+    /// Output comes in pieces, and half a frame is no picture that anyone sees.
+    fn is_between_frames(&self) -> bool {
+        let mark = memchr::memmem::rfind(&self.bytes, b"\x1b[?2026");
+        mark.is_none_or(|at| self.bytes.get(at + 7) == Some(&b'l'))
+    }
+}
+
 pub struct Pty {
     child: Box<dyn Child + Send + Sync>,
     master: Box<dyn MasterPty + Send>,
@@ -77,7 +85,8 @@ impl Pty {
     }
 
     pub fn seen(&self) -> MutexGuard<'_, Seen> {
-        self.seen.0.lock().unwrap()
+        let is_midway = |seen: &mut Seen| !seen.is_between_frames() && !seen.closed;
+        self.seen.1.wait_timeout_while(self.seen.0.lock().unwrap(), PATIENCE, is_midway).unwrap().0
     }
 
     pub fn screen(&self) -> String {
@@ -92,8 +101,13 @@ impl Pty {
     /// Returns when the output that made it hold came.
     #[track_caller]
     pub fn wait_until(&self, what: &str, holds: impl Fn(&Seen) -> bool) -> Instant {
-        let (seen, _) =
-            self.seen.1.wait_timeout_while(self.seen(), PATIENCE, |seen| !holds(seen) && !seen.closed).unwrap();
+        let (seen, _) = self
+            .seen
+            .1
+            .wait_timeout_while(self.seen(), PATIENCE, |seen| {
+                !(seen.closed || (seen.is_between_frames() && holds(seen)))
+            })
+            .unwrap();
         let (held, at) = (holds(&seen), seen.at);
         drop(seen);
         assert!(held, "never saw {what}. The screen:\n{}", self.screen());

@@ -2,7 +2,7 @@
 
 use crate::model::{Finding, Severity, Source};
 use crate::sources::table::{self, cell, column};
-use crate::sources::values::{Key, has_any, is_any, plain, stated, words};
+use crate::sources::values::{Key, falls_short, has_any, is_any, latest, plain, stated, words};
 
 const CLOSED: &[&str] =
     &["resolved", "fixed", "closed", "done", "remediated", "addressed", "patched", "withdrawn", "invalid", "refuted"];
@@ -29,13 +29,16 @@ const STILL_OPEN: &[&str] = &[
     "awaiting",
     "needs",
     "later",
+    "next",
+    "will",
+    "planned",
 ];
 
 /// What is not clearly closed is open.
 fn is_closed(status: &str) -> bool {
     let closes =
         words(status).next().is_some_and(|word| is_any(word, CLOSED)) || Key::of(status).starts_with("falsepositive");
-    closes && !has_any(status, STILL_OPEN) && !status.contains('?')
+    closes && !has_any(status, STILL_OPEN) && !status.contains('?') && !falls_short(status)
 }
 
 pub fn severity_of(word: &str) -> Option<Severity> {
@@ -51,6 +54,7 @@ pub fn severity_of(word: &str) -> Option<Severity> {
 
 /// The severity that a cell starts with. Of a range such as `HIGH/CRITICAL`, the worst.
 fn severity(text: &str) -> Option<Severity> {
+    let text = latest(text).unwrap_or(text).trim_start();
     let first = severity_of(words(text).next()?)?;
     let range = words(text.split(['(', ' ']).next().unwrap_or_default()).filter(|word| word.len() > 1);
     range.filter_map(severity_of).chain([first]).min()
@@ -119,6 +123,8 @@ impl Columns {
         let other = named(&["finding", "issue"]).filter(|at| Some(*at) != columns.text);
         let numbered = headers.first().is_some_and(|header| header.is_empty()).then_some(0);
         let columns = Self { id: columns.id.or(other).or(numbered), ..columns };
+        let kind = named(&["type", "kind", "class", "category", "check", "rule", "name"]);
+        let columns = Self { text: columns.text.or(kind.filter(|_| columns.id.is_some())), ..columns };
         let counts = named(&["count", "total"]).is_some();
         let identifies = columns.id.is_some() || columns.text.is_some() || columns.location.is_some();
         (identifies && !counts && (columns.severity.is_some() || under_findings)).then_some(columns)

@@ -10,7 +10,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, SeqAccess, Visitor};
 use super::confidence::{list_entry, list_of};
 use super::labels::Label;
 use super::{Report, Unreadable, findings};
-use crate::model::{Confidence, Source};
+use crate::model::{Confidence, Finding, Source};
 use crate::sources::values::{self, Key};
 use crate::sources::verdict::Weight;
 
@@ -26,7 +26,15 @@ enum Json<'a> {
 
 type Member<'a> = (Cow<'a, str>, Json<'a>);
 
-impl Json<'_> {
+impl<'a> Json<'a> {
+    fn members(&self) -> &[Member<'a>] {
+        if let Self::Object(members) = self { members } else { &[] }
+    }
+
+    fn items(&self) -> &[Self] {
+        if let Self::List(items) = self { items } else { &[] }
+    }
+
     /// A scalar, or a list of them, as text.
     fn text(&self) -> Cow<'_, str> {
         match self {
@@ -117,17 +125,18 @@ pub fn read(text: &str, file: &Arc<Path>, report: &mut Report) -> Result<(), Unr
             false => format!("not valid JSON: {error}"),
         },
     })?;
-    let Json::Object(members) = json else { return Ok(()) };
     let document = Document::new(text, Source::new(file, 1));
+    report.findings = listed_findings(&json, &document).map(Arc::new).collect();
+    let Json::Object(members) = json else { return Ok(()) };
     report.confidence = document.confidence(&members).map(Arc::new);
     for (key, value) in &members {
         match (Label::of(key), value) {
             (Label::Verdict(weight), Json::Text(words)) => report.state(weight, words, document.source(key)),
             (Label::PartResult, Json::Text(words)) => report.state(Weight::Partial, words, document.source(key)),
-            (Label::Findings, Json::List(items)) => {
-                report.findings.extend(items.iter().filter_map(|item| finding(item, &document)).map(Arc::new));
+            (_, Json::Bool(false)) if matches!(&*Key::of(key), "passed" | "pass" | "success") => {
+                report.state(Weight::Partial, &format!("FAIL ({key}: false)"), document.source(key));
             }
-            (Label::Other | Label::Header, _) => {}
+            (Label::Other | Label::Header | Label::Findings, _) => {}
             (label, value) => report.note(label, &value.text()),
         }
     }
@@ -140,14 +149,29 @@ pub fn fenced_confidence(text: &str, start: Source) -> Option<Confidence> {
     Document::new(text, start).confidence(&members)
 }
 
-fn finding(item: &Json, document: &Document) -> Option<crate::model::Finding> {
+/// From a file that is one list, and from lists named as findings in its top two levels.
+fn listed_findings<'j>(json: &'j Json, document: &'j Document) -> impl Iterator<Item = Finding> + 'j {
+    let inner = json.members().iter().flat_map(|(_, value)| value.members());
+    let named = json
+        .members()
+        .iter()
+        .chain(inner)
+        .filter(|(key, value)| !value.items().is_empty() && Label::of(key) == Label::Findings);
+    let items = named
+        .flat_map(|(_, list)| list.items())
+        .map(|item| (item, true))
+        .chain(json.items().iter().map(|item| (item, false)));
+    items.filter_map(|(item, is_named)| finding(item, is_named, document))
+}
+
+fn finding(item: &Json, is_named: bool, document: &Document) -> Option<Finding> {
     match item {
-        Json::Text(line) => findings::from_line(line, true, || document.source(line)),
+        Json::Text(line) => findings::from_line(line, is_named, || document.source(line)),
         Json::Object(members) => {
             let headers: Vec<_> = members.iter().map(|(key, _)| Key::of(key)).collect();
             let texts: Vec<_> = members.iter().map(|(_, value)| value.text()).collect();
             let cells: Vec<_> = texts.iter().map(|text| &**text).collect();
-            findings::Columns::of(&headers, true)?.finding(&cells, document.source(&members.first()?.0))
+            findings::Columns::of(&headers, is_named)?.finding(&cells, document.source(&members.first()?.0))
         }
         _ => None,
     }

@@ -38,6 +38,11 @@ pub enum List {
 }
 
 impl Label {
+    /// Whatever follows such a label is the verdict, while a `Status:` may be followed by anything.
+    pub fn names_verdict(self) -> bool {
+        matches!(self, Self::Verdict(Weight::Verdict | Weight::Final))
+    }
+
     pub fn of(text: &str) -> Self {
         let key = Key::of(text);
         match &*key {
@@ -65,7 +70,7 @@ impl Label {
             "costusd" | "totalcostusd" | "spendusd" => Self::CostUsd,
             "summary" | "outputsummary" | "nodesummary" | "reasoningsummary" => Self::Summary,
             "title" | "nodename" | "nodetitle" => Self::Title,
-            "findings" => Self::Findings,
+            "findings" | "issues" | "openfindings" => Self::Findings,
             "run" | "runid" | "loop" | "loopid" | "target" | "base" | "node" => Self::Header,
             key if key.ends_with("verdict") && number_after(text, STEPS).is_none() => Self::Verdict(Weight::Partial),
             key if ["result", "acceptance"].iter().any(|end| key.ends_with(end)) => {

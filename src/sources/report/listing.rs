@@ -31,7 +31,9 @@ enum Open {
 }
 
 pub struct Listing<'a> {
-    pub findings: Vec<Finding>,
+    findings: Vec<Finding>,
+    /// Open critical findings that a table only counts.
+    counted: Option<Finding>,
     open: Open,
     group: Group,
     /// The last heading or bullet, which a `Severity:` line would show to be a finding.
@@ -40,7 +42,23 @@ pub struct Listing<'a> {
 
 impl<'a> Listing<'a> {
     pub fn new() -> Self {
-        Self { findings: vec![], open: Open::None, group: Group::default(), candidate: None }
+        Self { findings: vec![], counted: None, open: Open::None, group: Group::default(), candidate: None }
+    }
+
+    pub fn finish(mut self) -> Vec<Finding> {
+        let is_listed = self.findings.iter().any(Finding::is_open_critical);
+        self.findings.extend(self.counted.filter(|_| !is_listed));
+        self.findings
+    }
+
+    /// A row of a table that counts findings by severity.
+    pub fn tally(&mut self, severity: &str, open: &str, source: Source) {
+        if let (Some(Severity::Critical), Ok(count @ 1..)) =
+            (findings::severity_of(severity), plain(open).parse::<u32>())
+        {
+            self.counted =
+                findings::unmarked(&format!("{count} are open by the report's own count (critical)"), source);
+        }
     }
 
     /// The text being read is one finding's own section.
@@ -81,7 +99,10 @@ impl<'a> Listing<'a> {
         }
         let title = list_item(title).unwrap_or(title);
         let found = findings::from_line(title, is_findings, || source.clone());
-        if let Some(finding) = found.or_else(|| self.group.severity.and(findings::unmarked(title, source))) {
+        if let Some(finding) = found.or_else(|| {
+            findings::unmarked(title, source)
+                .filter(|own| is_findings && own.severity.or(self.group.severity).is_some())
+        }) {
             self.add(finding);
             self.open = Open::Section(level);
         }

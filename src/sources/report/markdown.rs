@@ -36,6 +36,8 @@ enum Table {
     Fields,
     /// A label over each column.
     Record(Vec<Label>),
+    /// Counts by severity, with the column of those still open.
+    Tally(usize),
     Other,
 }
 
@@ -102,7 +104,7 @@ pub fn read(text: &str, file: &Arc<Path>, report: &mut Report) {
         }
     }
     reader.report.confidence = reader.blocks.finish().map(Arc::new);
-    reader.report.findings = reader.listing.findings.into_iter().map(Arc::new).collect();
+    reader.report.findings = reader.listing.finish().into_iter().map(Arc::new).collect();
 }
 
 fn underline(line: &str) -> Option<usize> {
@@ -149,6 +151,7 @@ impl<'a> Reader<'a> {
             {
                 Label::Verdict(Weight::Verdict)
             }
+            Label::Score if !is_title && has_any(name, &["overall"]) => Label::Verdict(Weight::Status),
             label => label,
         };
         let is_findings = has_any(name, &["findings", "finding", "issues", "vulnerabilities", "bugs"]);
@@ -171,8 +174,7 @@ impl<'a> Reader<'a> {
             _ if has_any(name, &["conclusion"]) => Section::Conclusion,
             _ => Section::Other,
         };
-        self.under_verdict =
-            matches!(label, Label::Verdict(Weight::Verdict | Weight::Final)) && section == Section::Conclusion;
+        self.under_verdict = label.names_verdict() && section == Section::Conclusion;
         if is_title {
             self.report.title = Some(plain(title));
         }
@@ -212,6 +214,10 @@ impl<'a> Reader<'a> {
             let headers: Vec<_> = cells.iter().map(|cell| Key::of(cell)).collect();
             let findings = findings::Columns::of(&headers, self.within(Section::Findings)).map(Table::Findings);
             let table = findings.or_else(|| trace::Columns::of(&headers).map(Table::Trace));
+            let is_by_severity = headers.first().is_some_and(|first| first.starts_with("sev"));
+            let table = table.or_else(|| {
+                table::column(&headers, &["open", "remaining"]).filter(|_| is_by_severity).map(Table::Tally)
+            });
             let labels = cells.iter().map(|cell| Some(Label::of(cell)).filter(|label| *label != Label::Other));
             let table = table.or_else(|| labels.collect::<Option<_>>().filter(|_| is_header).map(Table::Record));
             self.table = Some(table.unwrap_or(if cells.len() == 2 { Table::Fields } else { Table::Other }));
@@ -224,6 +230,9 @@ impl<'a> Reader<'a> {
                 columns.finding(&cells, source).into_iter().for_each(|own| self.listing.add(own))
             }
             (Some(Table::Trace(columns)), _) => self.report.trace.extend(columns.row(&cells, source).map(Arc::new)),
+            (Some(Table::Tally(open)), [severity, ..]) => {
+                self.listing.tally(severity, table::cell(&cells, Some(*open)), source)
+            }
             (Some(Table::Record(labels)), _) if self.speaks_for_all() || self.blocks.is_open() => {
                 labels.clone().into_iter().zip(cells).for_each(|(label, value)| self.field(label, value, false));
             }
@@ -304,10 +313,10 @@ impl<'a> Reader<'a> {
         }
         let fields = labels::fields(body);
         let labelled = fields.first().is_some_and(|(label, _)| *label != Label::Other);
-        if self.under_verdict
-            && !labelled
-            && self.awaited.is_none()
-            && let Some(words) = verdict::denial_in_prose(body)
+        if !labelled
+            && !self.awaited.is_some_and(Label::names_verdict)
+            && let Some(words) = verdict::denial_in_prose(body, self.under_verdict)
+            && !self.within(Section::Aside)
         {
             self.report.state(Weight::Partial, words, self.source());
         }
@@ -339,8 +348,7 @@ impl<'a> Reader<'a> {
 
     /// Takes the line that a bare label or heading announced, unless it is only prose.
     fn announced(&mut self, label: Label, line: &str) -> bool {
-        let named = matches!(label, Label::Verdict(Weight::Verdict | Weight::Final));
-        let is_verdict = named || verdict::classify(&plain(line)) != Outcome::Unclear;
+        let is_verdict = label.names_verdict() || verdict::classify(&plain(line)) != Outcome::Unclear;
         if is_verdict {
             self.field(label, line, false);
         }

@@ -33,6 +33,14 @@ fn a_verdict_is_found_wherever_it_may_stand() {
         "# Run\n## Verdict\n\n**PASS** — all green.",
         "# Run\n## 4. VERDICT — pass",
         "# Run\nStatus: PASS",
+        "# LOOP-01 Verdict: PASS",
+        "# Run\n**VERDICT — PASS**",
+        "# Run\n**Verdict**\n\nPASS",
+        "# Run\nVerdict=PASS",
+        "# Run\n```yaml\nverdict: PASS\n```",
+        "# Run\n## Verdict\n| Verdict | Confidence |\n|-|-|\n| PASS | 0.9 |",
+        "# Run\n## Verdict: PASS\nRound 1 was a FAIL. Now 12 pass, 0 FAIL.",
+        "# Run\n## Findings\n- F-1 LOW: typo\n\nVerdict: PASS",
         "# Run\n- **final verdict:** **PASS**",
         "# Run\n**Verdict**: `PASS`",
         "# Run\n> Verdict: PASS. Confidence: 0.9.",
@@ -59,12 +67,21 @@ fn a_pass_is_never_made_up() {
         "# Run\n<!--\n## Verdict: PASS\n-->",
         "# Run\n```\n## Verdict: PASS\nverdict: PASS\n```",
         "# Run\n## Verdict: pending",
+        "# Run\n## Previous run\nVerdict: PASS\n## This run\nThe build is broken.",
+        "# Run\n## Exit criteria\n- Verdict: PASS",
         "# Run\n| Check | Verdict |\n|---|---|\n| SSRF | PASS |",
     ] {
         assert_eq!(outcome(text), None, "{text}");
     }
     for text in [
         "# Run\nStatus: FAIL\n## Verdict: PASS",
+        "## Verdict\n- [ ] PASS\n- [x] FAIL",
+        "## Verdict\n- Pass: 12\n- Fail: 3",
+        "## Verdict\nPassed 3 of 7 gates",
+        "## Verdict: ~~PASS~~",
+        "## Verdict\nPASS\n\nFor lint only. Tests were not run, so FAIL.",
+        "## Verdict: PASS\n## Update\nVerdict revised to FAIL after the rerun.",
+        "# Run\n## Reviewer A\nVerdict: PASS\n## Overall\nIt is an overall FAIL.",
         "# Run\n## Verdict: PASS\n## Verdict: FAIL",
         "# Run\n## Outcome\n- Product acceptance: PASS\n- Strict result: FAIL-SCOPE",
         "# Run\n## Verdict\nIt would pass with more tests.",
@@ -83,6 +100,11 @@ fn confidence_is_found_in_every_form() {
         "## Confidence\n- score: **0.86**",
         "## Confidence\n\n86%",
         "## Confidence: 0.86",
+        "# Run\nConfidence: high (0.86)",
+        "# Run\nConfidence: 0.95 → 0.86 after review",
+        "## Notes\nFinal confidence is 0.86.",
+        "## Confidence\nOverall I am 86% confident.",
+        "## Confidence block\n| confidence | risk |\n|-|-|\n| 0.86 | high |",
         "# Run\n- **branch:** `x` · **final confidence:** **0.86** (was 0.5)",
         "# Run\n## Verdict\n**PASS** — confidence **0.86**.",
         "# Run\n## Round 1\nConfidence: 0.4\n## Verdict: PASS\nConfidence: 0.86",
@@ -172,6 +194,49 @@ fn findings_in_bullets_and_headings() {
     assert!(findings("## Gates\n- CRITICAL: none\n- MEDIUM: two follow-ups").is_empty());
     let json = read(r#"{"findings": [{"id": "J-1", "severity": "critical", "open": true}]}"#, Format::Json);
     assert!(json.findings[0].is_open_critical());
+}
+
+#[test]
+fn an_open_critical_finding_is_found_in_every_form() {
+    let open_criticals = |report: Report| report.findings.iter().filter(|finding| finding.is_open_critical()).count();
+    for text in [
+        "## Findings\n### Critical\n- Injection in login\n### Low\n- A typo",
+        "## Critical issues\n1. Injection in login, not fixed",
+        "## Findings\n- Injection in login (critical, open)",
+        "## Findings\n- F1 — Injection — severity: critical — status: open",
+        "## Findings\n### 1. Injection (CRITICAL)\nText.",
+        "## Audit\n### 1. Injection\n**Severity:** Critical\n**Status:** Open",
+        "## Findings\n- Injection\n  - Severity: critical",
+        "## Notes\n**CRITICAL:** the bypass remains.",
+        "```yaml\nfindings:\n  - id: F1\n    severity: critical\n  - id: F2\n    severity: low\n```",
+        "| Severity | Open | Fixed |\n|-|-|-|\n| Critical | 2 | 1 |",
+        "| ID | Severity |\n|-|-|\n| F1 | High → Critical |",
+        "| ID | Severity | Status |\n|-|-|-|\n| F1 | Critical | Fixed in 1 of 3 places |",
+        "| ID | Severity | Status |\n|-|-|-|\n| F1 | Critical | Resolved in the next sprint |",
+    ] {
+        assert_eq!(open_criticals(markdown(text)), 1, "{text}");
+    }
+    for text in [
+        "## Critical findings\nNone.",
+        "## Findings\n### Critical\n- None",
+        "## Findings\n- No critical issues\n- Critical: 0, High: 2\n- CRITICAL findings: 0",
+        "## Critical findings (fixed)\n- Injection in login",
+        "## Critical path\n- Build, then test",
+        "## Exit criteria\n- CRITICAL and HIGH findings must be resolved",
+        "| Severity | Open | Fixed |\n|-|-|-|\n| Critical | 0 | 1 |",
+    ] {
+        assert_eq!(open_criticals(markdown(text)), 0, "{text}");
+    }
+    let one = r#"[{"id": "F1", "severity": "critical"}]"#;
+    for text in [one.to_owned(), format!(r#"{{"issues": {one}}}"#), format!(r#"{{"output": {{"findings": {one}}}}}"#)] {
+        assert_eq!(open_criticals(read(&text, Format::Json)), 1, "{text}");
+    }
+}
+
+#[test]
+fn json_that_says_it_did_not_pass_is_no_pass() {
+    let report = read(r#"{"status": "success", "passed": false}"#, Format::Json);
+    assert_eq!(verdict::settle(report.statements.iter()).map(|verdict| verdict.outcome), Some(Outcome::Unclear));
 }
 
 #[test]

@@ -41,7 +41,7 @@ fn empty(canvas: &mut Canvas, app: &App) {
     } else if board.runs.is_empty() {
         lists::empty(&mut page, &board.repos);
     } else {
-        page.line([span("Nothing waits for you.", Role::Strong)]);
+        lists::no_gates(&mut page, board);
         page.gap();
         page.line([span(
             "A gate opens when a branch's runs have ended with work to merge, or when a run halts.",
