@@ -64,16 +64,13 @@ fn main() {
     shop.configure("theme = \"dark\"");
     let mut console = shop.console(100, 25);
     save(&console, "runs");
-    console.resize(100, 32);
+    console.resize(100, 37);
     console.press("2", "tests/cart.rs");
     save(&console, "gate");
     console.press("d", "saturating_sub");
-    console.wait_until("highlighting", |seen| {
-        seen.parser
-            .screen()
-            .cell(20, 9)
-            .is_some_and(|cell| cell.fgcolor() != seen.parser.screen().cell(0, 0).unwrap().fgcolor())
-    });
+    let row = console.screen().lines().position(|line| line.contains("1 + # Fix a bug")).unwrap() as u16;
+    // The files on screen are highlighted in order, and the last one's title turns bold.
+    console.wait_until("highlighting", |seen| seen.parser.screen().cell(row, 12).is_some_and(vt100::Cell::bold));
     save(&console, "diff");
 
     shop.configure("theme = \"light\"");

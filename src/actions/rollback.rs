@@ -73,7 +73,12 @@ pub fn line(project: &Project, board: &Board, work: &Merge) -> Result<Line> {
     let runs = runs_on(project, board, work);
     let mut steps = own.iter().map(|commit| step(&repo, &dirs, commit, &runs)).collect::<Result<Vec<_>>>()?;
     let start = own.last().and_then(|oldest| oldest.parent(0).ok());
-    steps.extend(start.map(|commit| Step { commit: history::describe(&commit), runs: vec![], nodes: vec![] }));
+    steps.extend(start.map(|commit| Step {
+        commit: history::describe(&commit),
+        runs: vec![],
+        named: None,
+        recorded: vec![],
+    }));
     Ok(Line(steps))
 }
 
@@ -86,12 +91,12 @@ fn runs_on<'b>(project: &Project, board: &'b Board, work: &Merge) -> Vec<&'b Arc
 fn step(repo: &Repository, dirs: &StateDirs, commit: &git2::Commit, runs: &[&Arc<Run>]) -> Result<Step> {
     let written: Vec<_> =
         history::introduced(repo, dirs, commit)?.iter().filter_map(|folder| run_id(&folder.path)).collect();
-    let mut step = Step { commit: history::describe(commit), runs: written, nodes: vec![] };
+    let mut step = Step { commit: history::describe(commit), runs: written, named: None, recorded: vec![] };
     for run in runs.iter().filter(|run| step.runs.contains(run.id())) {
         // A trace holds every node's row, so a change to it says nothing of any one.
         let checkpoints = run.account.attempts.iter().filter(|attempt| attempt.claims.source.line == 1);
         let written = checkpoints.filter(|attempt| history::touches(commit, &attempt.claims.source.file));
-        step.nodes.extend(written.map(|attempt| (run.id().clone(), attempt.node)));
+        step.recorded.extend(written.map(|attempt| (run.id().clone(), attempt.node)));
     }
     // The protocol's form is `loop(<LOOP-ID>): <node> — <change>`.
     if let Some((loop_id, rest)) = step.commit.subject.strip_prefix("loop(").and_then(|rest| rest.split_once("):")) {
@@ -102,7 +107,7 @@ fn step(repo: &Repository, dirs: &StateDirs, commit: &git2::Commit, runs: &[&Arc
             .next()
             .and_then(|node| node.trim().parse().ok().or(number_after(node, &["node", "n"])));
         if let [id] = of_loop[..] {
-            step.nodes.extend(node.map(|node| (id.clone(), node)));
+            step.named = node.map(|node| (id.clone(), node));
             step.runs.extend((!step.runs.contains(id)).then(|| id.clone()));
         }
     }

@@ -74,8 +74,8 @@ fn claims(page: &mut Page, gate: &Gate, now: Time) {
     page.heading("Claimed");
     if let [run] = &gate.runs[..] {
         run::verdict(page, run, now);
-        let mut figures = vec![span("confidence ", Role::Text), lists::score(run.score(), run.threshold())];
-        figures.push(span(format!("(needs {}) · {}", crate::rules::score(run.threshold()), run.id()), Role::Dim));
+        let mut figures = vec![span("confidence ", Role::Text), lists::score_in_line(run.score(), run.threshold())];
+        figures.push(span(format!("· needs {} · {}", crate::rules::score(run.threshold()), run.id()), Role::Dim));
         page.hang([spaces(2)], figures);
         (0..run.nodes.len())
             .filter(|at| run.nodes[*at].state == NodeState::Failed)

@@ -49,6 +49,12 @@ pub fn score(score: Option<f64>, threshold: f64) -> Span {
     }
 }
 
+/// As `score`, with always one space after it.
+pub fn score_in_line(own: Option<f64>, threshold: f64) -> Span {
+    let score = score(own, threshold);
+    span(format!("{} ", score.text().trim_end()), score.role)
+}
+
 pub fn right(cell: Span, room: usize) -> Row {
     spread([], [cell], room)
 }

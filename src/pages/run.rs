@@ -102,9 +102,8 @@ pub enum Detail {
 /// A block against its threshold, with what was not verified before what was.
 pub fn confidence(page: &mut Page, block: &Confidence, threshold: f64, detail: Detail) {
     let indent = if detail == Detail::Full { 4 } else { 0 };
-    let mut gauge = vec![span("Confidence ", Role::Text), lists::score(block.score, threshold)];
+    let mut gauge = vec![span("Confidence ", Role::Text), lists::score_in_line(block.score, threshold)];
     if let Some(score) = block.score {
-        gauge.extend((score < threshold).then(|| spaces(1)));
         gauge.extend(bar(score, 10, if score < threshold { Role::Bad } else { Role::Good }));
     }
     gauge.push(span(format!(" needs {}", rules::score(threshold)), Role::Dim));

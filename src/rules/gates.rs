@@ -106,8 +106,8 @@ fn merge_flags(merge: &Merge, standing: &Standing, runs: &[Arc<Run>], rejected: 
     if standing.changes_hooks {
         add(FlagKind::ChangesHooks, format!("changes git hooks; the merge runs those of {}", merge.base));
     }
-    add(FlagKind::NoReview, "no review ran that loopdeck saw".into());
-    add(FlagKind::NoCheck, format!("no check ran at {} that loopdeck saw", merge.tip.short()));
+    add(FlagKind::NoReview, "no review ran, other than any that the runs report".into());
+    add(FlagKind::NoCheck, format!("no check ran at {}", merge.tip.short()));
     flags.sort_by_key(|flag| flag.kind);
     flags
 }

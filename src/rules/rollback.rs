@@ -11,8 +11,17 @@ pub struct Step {
     pub commit: Commit,
     /// The runs whose files it changes, or whose loop its subject names.
     pub runs: Vec<RunId>,
-    /// The nodes whose checkpoints it writes, or that its subject names.
-    pub nodes: Vec<(RunId, u32)>,
+    /// The node that its subject names.
+    pub named: Option<(RunId, u32)>,
+    /// The nodes whose checkpoints it writes.
+    pub recorded: Vec<(RunId, u32)>,
+}
+
+impl Step {
+    /// The nodes of one run that it is known to be about.
+    pub fn nodes_of<'a>(&'a self, run: &'a RunId) -> impl Iterator<Item = u32> + Clone {
+        self.named.iter().chain(&self.recorded).filter(move |(id, _)| id == run).map(|(_, node)| *node)
+    }
 }
 
 /// A branch's own commits, newest first, and then the commit from which it starts.
@@ -20,24 +29,23 @@ pub struct Step {
 pub struct Line(pub Vec<Step>);
 
 impl Line {
-    /// The position of the latest commit known to be the node's.
+    fn recording(&self, run: &Run, node: &Node) -> Option<usize> {
+        self.0.iter().position(|step| step.recorded.iter().any(|(id, number)| id == run.id() && *number == node.number))
+    }
+
+    /// The position of the latest commit known to be the node's own.
     fn position(&self, run: &Run, node: &Node) -> Option<usize> {
-        let key = (run.id().clone(), node.number);
-        let in_git = self.0.iter().position(|step| step.nodes.contains(&key));
+        let named = self.0.iter().position(|step| step.named == Some((run.id().clone(), node.number)));
+        // Checkpoints that were committed together say nothing of when each node ran.
+        let recorded =
+            || self.recording(run, node).filter(|at| self.0[*at].nodes_of(run.id()).all(|other| other <= node.number));
         let claimed = |node: &Node| {
             let prefix = node.attempts.iter().rev().find_map(|attempt| attempt.commit.as_ref())?.to_ascii_lowercase();
             self.0.iter().position(|step| step.commit.id.as_str().starts_with(&prefix))
         };
-        let own = claimed(node).filter(|at| at + 1 < self.0.len());
-        let apart =
-            own.filter(|at| !run.nodes.iter().any(|later| later.number > node.number && claimed(later) == Some(*at)));
-        // Checkpoints that were all committed at the end say nothing of when each node ran.
-        let in_bulk = in_git.is_some_and(|at| self.holds_later(at, run, node.number));
-        if in_bulk { apart.or(in_git) } else { in_git.or(apart) }
-    }
-
-    fn holds_later(&self, at: usize, run: &Run, number: u32) -> bool {
-        self.0[at].nodes.iter().any(|(id, other)| id == run.id() && *other > number)
+        let is_apart =
+            |at: &usize| !run.nodes.iter().any(|later| later.number > node.number && claimed(later) == Some(*at));
+        named.or_else(recorded).or_else(|| claimed(node).filter(|at| at + 1 < self.0.len()).filter(is_apart))
     }
 
     /// The commit that holds the work up to this node and none of a later node's.
@@ -49,8 +57,11 @@ impl Line {
 
     /// The last node whose work is known to survive a rollback to `target`.
     pub fn last_kept(&self, run: &Run, target: usize) -> Option<u32> {
-        let known = run.nodes.iter().filter_map(|node| Some((node.number, self.position(run, node)?)));
-        known.take_while(|(_, at)| *at >= target).last().map(|(number, _)| number)
+        let positions = run.nodes.iter().map(|node| (node, self.position(run, node)));
+        let undropped = positions.take_while(|(_, at)| at.is_none_or(|at| at >= target));
+        let kept =
+            undropped.filter(|(node, at)| at.or_else(|| self.recording(run, node)).is_some_and(|at| at >= target));
+        kept.last().map(|(node, _)| node.number)
     }
 
     /// Whether a rollback to `target` drops any of the work of another run on the branch.

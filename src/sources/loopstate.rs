@@ -1,6 +1,6 @@
 //! Turns a folder `_loopstate/<loop>/<run>/` into an `Account`, reading only the files that changed.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -84,11 +84,20 @@ impl RunFolder {
         }
         let mut before: HashMap<_, _> = self.files.drain(..).map(|file| (file.path.clone(), file)).collect();
         self.files = Vec::with_capacity(entries.len());
+        let mut has_news = self.account.is_none();
         for entry in entries {
             self.files.push(match before.remove(entry.path.as_path()) {
                 Some(old) if same(&old, &entry) => old,
-                old => read_file(store, entry, old, purpose, now),
+                old => {
+                    let file = read_file(store, entry, old, purpose, now);
+                    has_news |= file.doubted_since.is_none();
+                    file
+                }
             });
+        }
+        // Most writes start by emptying the file, and that alone says nothing new.
+        if !has_news && before.is_empty() {
+            return false;
         }
         let account = self.is_run(id, trouble.is_some()).then(|| Arc::new(self.account(id, folder, trouble)));
         let changed = account.is_some() || self.account.is_some();
@@ -307,7 +316,7 @@ fn final_verdict(readings: &[&Reading]) -> Option<Verdict> {
     )
 }
 
-/// One for each checkpoint, and one for each trace row of a node that has none.
+/// One for each checkpoint, and one from the last trace row of a node that has none.
 fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
     let mut checkpoints: Vec<_> = readings.iter().filter(|reading| reading.claims.is_some()).collect();
     checkpoints.sort_by_key(|Reading { name, .. }| (name.round, name.retry, name.format, name.slug.is_none()));
@@ -318,11 +327,9 @@ fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
             attempts.push(Attempt { round: name.round, node, commit, claims, facts: Facts::default() });
         }
     }
-    attempts.sort_by_key(|attempt| attempt.node);
-    let recorded = attempts.len();
-    for row in trace {
-        let unrecorded = |node: &u32| attempts[..recorded].binary_search_by_key(node, |attempt| attempt.node).is_err();
-        let nodes: Vec<_> = row.nodes.iter().copied().filter(unrecorded).collect();
+    let mut recorded: BTreeSet<_> = attempts.iter().map(|attempt| attempt.node).collect();
+    for row in trace.iter().rev() {
+        let nodes: Vec<_> = row.nodes.iter().copied().filter(|node| recorded.insert(*node)).collect();
         if nodes.is_empty() {
             continue;
         }

@@ -1,5 +1,8 @@
 //! Rows of Markdown tables, as loosely as agents write them.
 
+/// No real row has this many bars and backticks. What follows them is one cell.
+const MOST_MARKS: usize = 1_000;
+
 /// The cells of a row. A `|` that is escaped, or inside a code span, is text.
 pub fn cells(line: &str) -> Vec<&str> {
     let line = line.trim_ascii();
@@ -7,7 +10,7 @@ pub fn cells(line: &str) -> Vec<&str> {
     let bytes = line.as_bytes();
     let spans_close = memchr::memchr_iter(b'`', bytes).count().is_multiple_of(2);
     let (mut cells, mut start, mut in_code) = (Vec::with_capacity(8), 0, false);
-    for at in memchr::memchr2_iter(b'|', b'`', bytes) {
+    for at in memchr::memchr2_iter(b'|', b'`', bytes).take(MOST_MARKS) {
         if bytes[at] == b'`' {
             in_code = spans_close && !in_code;
         } else if !in_code && (at == 0 || bytes[at - 1] != b'\\') {

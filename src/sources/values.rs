@@ -156,6 +156,7 @@ pub fn dollars(text: &str) -> Option<f64> {
 
 /// Whether the text counts a part of a whole, as `3 of 7` and `3/7` do.
 pub fn falls_short(text: &str) -> bool {
+    let text = &text[..text.floor_char_boundary(200)];
     [" of ", "/"].into_iter().flat_map(|joint| text.match_indices(joint)).any(|(at, joint)| {
         let part = text[..at].rsplit(' ').next().and_then(|part| part.trim_start_matches('(').parse::<u32>().ok());
         part.zip(words(&text[at + joint.len()..]).next().and_then(|whole| whole.parse().ok()))
@@ -185,6 +186,8 @@ pub fn number_after(text: &str, labels: &[&str]) -> Option<u32> {
 
 /// The nodes that the text starts with, and what follows: `3`, `N3`, `node 3`, `2-4`, `2/3/4`.
 pub fn node_numbers(text: &str) -> (Vec<u32>, &str) {
+    /// No one line speaks for more nodes than this.
+    const WIDEST: u32 = 32;
     fn number(text: &str) -> Option<(u32, &str)> {
         let digits = text.trim_start_matches(|c: char| c.is_ascii_alphabetic() || " *`-_".contains(c));
         let named = matches!(&*Key::of(&text[..text.len() - digits.len()]), "" | "n" | "node" | "nodes");
@@ -196,7 +199,9 @@ pub fn node_numbers(text: &str) -> (Vec<u32>, &str) {
     let mut nodes = vec![first];
     while let Some(joint) = rest.chars().next().filter(|c| "-–/,&+".contains(*c)) {
         let last = nodes[nodes.len() - 1];
-        let Some((next, after)) = number(&rest[joint.len_utf8()..]).filter(|(next, _)| *next > last) else {
+        let Some((next, after)) =
+            number(&rest[joint.len_utf8()..]).filter(|(next, _)| *next > last && next - first < WIDEST)
+        else {
             break;
         };
         nodes.extend(if "-–".contains(joint) { last + 1..=next } else { next..=next });

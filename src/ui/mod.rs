@@ -14,6 +14,8 @@ mod outside;
 mod scroll;
 mod shown;
 pub mod terminal;
+#[cfg(test)]
+mod tests;
 mod theme;
 mod view;
 

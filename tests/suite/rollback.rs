@@ -124,6 +124,21 @@ fn commit_subjects_tell_nodes_from_a_persons_work() {
 }
 
 #[test]
+fn checkpoints_committed_at_the_end_do_not_drop_the_nodes_that_are_kept() {
+    for to in ["2", "loop/fix~2"] {
+        let sandbox = Sandbox::new();
+        sandbox.git("switch -qc loop/fix");
+        (2..=3).for_each(|node| {
+            drop(sandbox.commit(&format!("loop(LOOP-01): {node} — work"), &[(&node.to_string(), "x\n")]))
+        });
+        (1..=3).for_each(|node| sandbox.write(format!("_loopstate/{RUN}/node-{node}.json"), checkpoint(node)));
+        sandbox.commit("Record the run", &[]);
+        roll_back(&sandbox, &if to == "2" { to.to_owned() } else { sandbox.tip(to) }).succeeded();
+        assert_eq!(nodes(&sandbox), ["done", "done", "pending"], "{to}");
+    }
+}
+
+#[test]
 fn a_branch_only_on_a_remote_is_made_local_and_nothing_is_pushed() {
     let sandbox = three_nodes();
     sandbox.git("switch -q main && git clone -q --bare . ../origin && git remote add origin ../origin && git fetch -q && git branch -qD loop/fix");

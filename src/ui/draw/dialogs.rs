@@ -93,7 +93,7 @@ fn pick(canvas: &mut Canvas, app: &App, pick: &Pick) {
     let list = Rect { y: area.y + 2, height: area.height.saturating_sub(2), ..area };
     let rows = steps.iter().enumerate().skip(top).take(list.height.into()).map(|(own, step)| {
         let fate = if own < at { span("drop ", Role::Bad) } else { span("keep ", Role::Good) };
-        let nodes = step.nodes.iter().filter(|(run, _)| run == pick.run.id()).map(|(_, node)| *node);
+        let nodes = step.nodes_of(pick.run.id());
         let remark = match nodes.clone().min().zip(nodes.max()) {
             _ if own + 1 == steps.len() => Some("(before the branch) ".into()),
             Some((first, last)) if first < last => Some(format!("(nodes {first}–{last}) ")),

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use super::{Canvas, nth_row};
 use crate::model::{DiffLine, LineKind, Place};
 use crate::pages::text::{self, fold};
-use crate::pages::{Role, Row, brief, lists, span};
+use crate::pages::{Role, Row, brief, span};
 use crate::ui::app::App;
 use crate::ui::diff::{CHUNK_LINES, Chunk, DiffRow, DiffView};
 use crate::ui::layout::{self, inner};
@@ -20,7 +20,7 @@ pub fn title(content: &Content) -> Row {
                 .chain([span(run.id().as_str(), Role::Title), span(format!(" · {}", run.state.word()), Role::Dim)])
                 .collect()
         }
-        Content::Gate(gate) => vec![lists::gate_mark(gate), span(gate.name(), Role::Title)],
+        Content::Gate(gate) => vec![span("Brief", Role::Title), span(format!(" · {}", gate.id), Role::Dim)],
         Content::File(file) => {
             let branch =
                 if let Place::Branch { name, .. } = &file.run.place { format!(" on {name}") } else { String::new() };
