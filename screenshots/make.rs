@@ -69,8 +69,10 @@ fn main() {
     save(&console, "gate");
     console.press("d", "saturating_sub");
     let row = console.screen().lines().position(|line| line.contains("1 + # Fix a bug")).unwrap() as u16;
-    // The files on screen are highlighted in order, and the last one's title turns bold.
-    console.wait_until("highlighting", |seen| seen.parser.screen().cell(row, 12).is_some_and(vt100::Cell::bold));
+    let colour = |screen: &vt100::Screen, row| screen.cell(row, 12).unwrap().fgcolor();
+    // The files on screen are highlighted in order, so this title is the last to get its colour.
+    console
+        .wait_until("highlighting", |seen| colour(seen.parser.screen(), row) != colour(seen.parser.screen(), row + 1));
     save(&console, "diff");
 
     shop.configure("theme = \"light\"");

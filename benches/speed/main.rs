@@ -80,17 +80,18 @@ fn first_frame(table: &mut Table, small: &Sandbox, large: &Sandbox) {
     let samples: Vec<_> = (0..31)
         .map(|_| {
             [
-                time(small, &lazygit(), &["Commits"]),
                 time(small, own, &["Runs 101", "Gates 1", "q quit"]),
+                time(small, &lazygit(), &["Commits", "Record the runs"]),
                 time(large, own, &["q quit"]),
+                time(small, &lazygit(), &["Commits"]),
             ]
         })
         .collect();
     let median = |at: usize| percentile(samples.iter().map(|sample| sample[at]), 0.5);
     let filled = |texts| percentile((0..9).map(|_| time(large, own, texts)), 0.5);
     let (first_runs, all) = (filled(&["LOOP-"]), filled(&["Runs 10001", "Gates 1"]));
-    table.row("First full frame, 100 runs", median(1), "lazygit's first frame", median(0), "ms", 0.5);
-    table.row("First frame, 10,000 runs", median(2), "lazygit's first frame, 100 runs", median(0), "ms", 0.5);
+    table.row("First full frame, 100 runs", median(0), "lazygit's first frame with commits", median(1), "ms", 0.5);
+    table.row("First frame, 10,000 runs", median(2), "lazygit's first, empty frame", median(3), "ms", 0.5);
     println!("| Its first runs, and then all of them | {first_runs:.0} ms, {all:.0} ms | | | | |");
 }
 

@@ -17,7 +17,7 @@ use crate::git::history::StoredFolder;
 use crate::git::refs::Worktree;
 use crate::model::*;
 use crate::rules::{gates, ownership, runs};
-use crate::sources::files::{Committed, Disk, Store};
+use crate::sources::files::{Committed, Disk, OpenFolder, Store};
 use crate::sources::loop_file::{self, LoopReader, Loops};
 use crate::sources::loopstate::{Purpose, RunFolder};
 
@@ -116,10 +116,10 @@ impl Slot {
     /// Reads one folder on disk again. Returns whether it changed.
     pub fn look(&mut self, id: &RunId, root: &Arc<Path>, path: &Path, context: &Context) -> bool {
         let known = self.on_disk.iter().position(|copy| copy.root == *root && copy.path == path);
-        let exists = context.checkouts.contains_key(root)
-            && context.dirs.hold(path)
-            && root.join(path).symlink_metadata().is_ok_and(|meta| meta.is_dir());
-        if !exists {
+        let opened = OpenFolder::new(root, path);
+        // A folder that cannot be opened is still a run, whose listing will say what is wrong.
+        let is_there = opened.is_ok() || root.join(path).symlink_metadata().is_ok_and(|meta| meta.is_dir());
+        if !(is_there && context.checkouts.contains_key(root) && context.dirs.hold(path)) {
             return known.map(|at| self.on_disk.remove(at)).is_some();
         }
         let at = known.unwrap_or_else(|| {
@@ -134,8 +134,11 @@ impl Slot {
         });
         let copy = &mut self.on_disk[at];
         let own_id = crate::sources::loopstate::run_id(path);
-        let changed =
-            copy.folder.refresh(&Disk(root), own_id.as_ref().unwrap_or(id), path, context.purpose, context.now);
+        let (id, purpose, now) = (own_id.as_ref().unwrap_or(id), context.purpose, context.now);
+        let changed = match &opened {
+            Ok(opened) => copy.folder.refresh(opened, id, path, purpose, now),
+            Err(_) => copy.folder.refresh(&Disk(root), id, path, purpose, now),
+        };
         copy.compared = copy.compared.filter(|_| !changed);
         changed
     }

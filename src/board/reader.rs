@@ -182,6 +182,10 @@ impl RepoReader {
         }
     }
 
+    pub fn has_settled(&self) -> bool {
+        self.has_settled
+    }
+
     pub fn is_in_doubt(&self) -> bool {
         !self.in_doubt.is_empty()
     }

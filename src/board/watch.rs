@@ -19,7 +19,7 @@ use crate::sources::loopstate::Purpose;
 
 const DOUBT_POLL: Duration = Duration::from_millis(250);
 /// The first reading shows what it has after the first of these, and then after each of the second.
-const FIRST_SLICE: Duration = Duration::from_millis(6);
+const FIRST_SLICE: Duration = Duration::from_millis(12);
 const SLICE: Duration = Duration::from_millis(80);
 /// Rescans are spaced out until they take no more than this part of the time.
 const RESCAN_SHARE: u32 = 200;
@@ -79,7 +79,7 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
     };
     let started = Instant::now();
     let mut readers: Vec<_> = projects.into_iter().map(|project| RepoReader::new(project, Purpose::Watching)).collect();
-    let mut watches: Option<Watches> = None;
+    let (mut watches, mut is_unshown) = (None::<Watches>, false);
     let (mut pause, mut next_rescan, mut is_rescan) = (started + FIRST_SLICE, started + interval, false);
     loop {
         let began = Instant::now();
@@ -91,7 +91,10 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
             changed |= reader.take_changed();
         }
         ask_git(&mut readers);
-        if changed {
+        // A small repository is read so soon that a partial picture would only delay the whole.
+        is_unshown |= changed;
+        let is_early = started.elapsed() < FIRST_SLICE && !readers.iter().all(RepoReader::has_settled);
+        if !is_early && std::mem::take(&mut is_unshown) {
             let mut board = assemble(&readers);
             let trouble = watches.as_ref().and_then(|watches| watches.trouble.as_ref());
             let remedy = |(path, cause): &(PathBuf, String)| {
@@ -110,6 +113,7 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         let unwatched = watches.as_ref().is_some_and(|watches| watches.is_behind(&readers));
         let wait = match next_rescan.saturating_duration_since(Instant::now()) {
             _ if unwatched || readers.iter().any(RepoReader::has_work) => Duration::ZERO,
+            _ if is_unshown => (started + FIRST_SLICE).saturating_duration_since(Instant::now()),
             wait if readers.iter().any(RepoReader::is_in_doubt) => wait.min(DOUBT_POLL),
             wait => wait,
         };
@@ -138,7 +142,7 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         if look_everywhere {
             readers.iter_mut().for_each(RepoReader::mark_all);
         }
-        pause = Instant::now() + SLICE;
+        pause = if is_early { pause } else { Instant::now() + SLICE };
     }
 }
 

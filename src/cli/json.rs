@@ -10,10 +10,10 @@ use crate::model::*;
 use crate::pages::text::is_unsafe;
 
 pub fn print(value: &impl Serialize) -> Result<()> {
-    let mut bytes = Vec::new();
-    value.serialize(&mut serde_json::Serializer::with_formatter(&mut bytes, Escaping)).map_err(io::Error::from)?;
-    bytes.push(b'\n');
-    super::print(|out| out.write_all(&bytes))
+    super::print(|out| {
+        value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, Escaping))?;
+        writeln!(out)
+    })
 }
 
 /// JSON is printed to terminals too. Escaped, direction marks and the like keep their value and
@@ -34,22 +34,25 @@ impl serde_json::ser::Formatter for Escaping {
 
 #[derive(Serialize)]
 pub struct Status<'a> {
-    runs: Vec<RunJson<'a, NodeJson, FindingJson<'a>>>,
+    #[serde(serialize_with = "one_by_one")]
+    runs: &'a [Arc<Run>],
     gates: Vec<GateJson<'a>>,
     problems: &'a [Problem],
 }
 
 impl<'a> Status<'a> {
     pub fn of(board: &'a Board) -> Self {
-        let finding =
-            |own: &'a Arc<Finding>| FindingJson { id: own.id.as_deref(), severity: own.severity, open: own.open };
-        let runs = board.runs.iter().map(|run| RunJson::of(run, NodeJson::of, finding));
         Self {
-            runs: runs.collect(),
+            runs: &board.runs,
             gates: board.gates.iter().map(|gate| GateJson::of(gate)).collect(),
             problems: &board.problems,
         }
     }
+}
+
+fn one_by_one<'a, S: serde::Serializer>(runs: &&'a [Arc<Run>], out: S) -> Result<S::Ok, S::Error> {
+    let finding = |own: &'a Arc<Finding>| FindingJson { id: own.id.as_deref(), severity: own.severity, open: own.open };
+    out.collect_seq(runs.iter().map(|run| RunJson::of(run, NodeJson::of, finding)))
 }
 
 #[derive(Serialize)]
@@ -156,7 +159,7 @@ pub struct RunDetail<'a> {
     gate: Option<&'a str>,
     verdict_source: Option<&'a Source>,
     confidence_block: Option<&'a Confidence>,
-    trace: &'a [Arc<TraceRow>],
+    trace: Vec<TraceJson<'a>>,
     files: Vec<String>,
     decisions: Vec<DecisionJson<'a>>,
     problems: &'a [Problem],
@@ -170,6 +173,27 @@ struct NodeDetail<'a> {
     parallel: bool,
     summary: Option<&'a str>,
     confidence_block: Option<&'a Confidence>,
+}
+
+#[derive(Serialize)]
+struct TraceJson<'a> {
+    step: Option<&'a str>,
+    role: Option<&'a str>,
+    summary: Option<&'a str>,
+    tools: Option<&'a str>,
+    duration: Option<&'a str>,
+    result: Option<&'a str>,
+    confidence: Option<f64>,
+}
+
+impl<'a> TraceJson<'a> {
+    fn of(row: &'a TraceRow) -> Self {
+        use TraceCell as Cell;
+        let [step, role, summary, tools, duration, result] =
+            [Cell::Step, Cell::Role, Cell::Summary, Cell::Tools, Cell::Duration, Cell::Result]
+                .map(|cell| row.cell(cell));
+        Self { step, role, summary, tools, duration, result, confidence: row.confidence }
+    }
 }
 
 #[derive(Serialize)]
@@ -204,7 +228,7 @@ impl<'a> RunDetail<'a> {
             gate: board.gate_of(run).map(|gate| gate.id.as_str()),
             verdict_source: run.verdict.as_ref().map(|verdict| &verdict.source),
             confidence_block: run.confidence.as_deref(),
-            trace: &run.account.trace,
+            trace: run.account.trace.iter().map(|row| TraceJson::of(row)).collect(),
             files: run.account.files.iter().map(|file| file.path.display().to_string()).collect(),
             decisions: run.decisions.iter().map(decision).collect(),
             problems: &run.account.problems,

@@ -1,5 +1,7 @@
 //! `loopdeck show`
 
+use std::io::Write;
+
 use chrono::Utc;
 
 use super::{json, lookup};

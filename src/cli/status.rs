@@ -1,5 +1,7 @@
 //! `loopdeck status`
 
+use std::io::Write;
+
 use crate::Result;
 use crate::board::{self, Project};
 use crate::pages::lists;

@@ -44,7 +44,7 @@ pub struct Verdict {
     pub fingerprint: Fingerprint,
 }
 
-/// A list of one-line texts. There are three in every checkpoint, so each is kept in one piece.
+/// A list of one-line texts. There are dozens in every run, so each is kept in one piece.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Items(String);
 
@@ -68,12 +68,13 @@ impl Items {
 
 impl<T: AsRef<str>> Extend<T> for Items {
     fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
-        for item in items {
-            self.0.reserve(item.as_ref().len() + 1);
-            for line in item.as_ref().split('\n') {
-                self.0.extend([line, " "]);
+        let items: Vec<_> = items.into_iter().collect();
+        self.0.reserve(items.iter().map(|item| item.as_ref().len() + 1).sum());
+        for item in items.iter().map(T::as_ref) {
+            match item.contains('\n') {
+                true => self.0.push_str(&item.replace('\n', " ")),
+                false => self.0.push_str(item),
             }
-            self.0.pop();
             self.0.push('\n');
         }
     }
@@ -137,18 +138,30 @@ impl Finding {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct TraceRow {
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum TraceCell {
     /// The node cell as written, such as `2-4` or `final`.
-    pub step: String,
-    pub nodes: Vec<u32>,
-    pub role: Option<String>,
-    pub summary: Option<String>,
-    pub tools: Option<String>,
-    pub duration: Option<String>,
+    Step,
+    Role,
+    Summary,
+    Tools,
+    Duration,
+    Result,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct TraceRow {
+    /// One for each `TraceCell`, in that order.
+    pub cells: Items,
+    pub nodes: Box<[u32]>,
     pub confidence: Option<f64>,
-    pub result: Option<String>,
     pub source: Source,
+}
+
+impl TraceRow {
+    pub fn cell(&self, cell: TraceCell) -> Option<&str> {
+        self.cells.iter().nth(cell as usize).filter(|text| !text.is_empty())
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

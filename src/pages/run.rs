@@ -143,7 +143,7 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize) {
         NodeState::Pending => ("·", Role::Dim),
     };
     let named = node.title.as_deref().or_else(|| node.latest(|claims| claims.summary.as_deref()));
-    let traced = || run.account.trace.iter().find(|row| row.nodes.contains(&node.number))?.summary.as_deref();
+    let traced = || run.account.trace.iter().find(|row| row.nodes.contains(&node.number))?.cell(TraceCell::Summary);
     let named = named.or_else(traced).or_else(|| node.latest(|claims| claims.result.as_deref())).unwrap_or("untitled");
     let text_role = if node.state == NodeState::Pending { Role::Dim } else { Role::Text };
     let left = [
@@ -241,17 +241,19 @@ pub fn trace(page: &mut Page, run: &Run) {
     }
     for row in &run.account.trace {
         page.item(&row.source, |page| {
-            let part = |text: &Option<String>, role| text.as_ref().map(|text| span(format!(" · {text}"), role));
-            let score = row.confidence.map(rules::score);
+            let part = |text: Option<&str>, role| text.map(|text| span(format!(" · {text}"), role));
             let parts = [
-                part(&row.role, Role::Text),
-                part(&row.result, Role::Code),
-                part(&score, Role::Text),
-                part(&row.duration, Role::Dim),
+                row.cell(TraceCell::Step).map(|step| span(step, Role::Strong)),
+                part(row.cell(TraceCell::Role), Role::Text),
+                part(row.cell(TraceCell::Result), Role::Code),
+                part(row.confidence.map(rules::score).as_deref(), Role::Text),
+                part(row.cell(TraceCell::Duration), Role::Dim),
             ];
-            page.line([span(&row.step, Role::Strong)].into_iter().chain(parts.into_iter().flatten()).collect::<Row>());
-            row.summary.iter().for_each(|summary| page.hang([spaces(4)], [span(summary, Role::Text)]));
-            row.tools.iter().for_each(|tools| page.hang([spaces(4)], [span(format!("tools: {tools}"), Role::Dim)]));
+            page.line(parts.into_iter().flatten().collect::<Row>());
+            row.cell(TraceCell::Summary).iter().for_each(|summary| page.hang([spaces(4)], [span(summary, Role::Text)]));
+            row.cell(TraceCell::Tools)
+                .iter()
+                .for_each(|tools| page.hang([spaces(4)], [span(format!("tools: {tools}"), Role::Dim)]));
         });
     }
 }

@@ -1,11 +1,13 @@
 //! Lists and reads files, on disk or in a commit, without following links or blocking on pipes.
 
-use std::fs::{self, OpenOptions};
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use rustix::fs::OFlags;
+use rustix::fs::{CWD, Mode, OFlags};
 
 use crate::model::Time;
 
@@ -43,6 +45,11 @@ pub trait Store {
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>>;
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
+
+    /// As `read`, for a file whose size a listing has just given.
+    fn read_listed(&self, path: &Path, _size: u64) -> io::Result<Vec<u8>> {
+        self.read(path)
+    }
 
     fn text(&self, path: &Path) -> io::Result<String> {
         self.read(path).map(|bytes| decode(&bytes).into_owned())
@@ -98,13 +105,54 @@ impl Store for Disk<'_> {
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        const USUAL_SIZE: usize = 16 << 10;
-        let flags = (OFlags::NOFOLLOW | OFlags::NONBLOCK).bits() as i32;
-        let file = OpenOptions::new().read(true).custom_flags(flags).open(self.0.join(path))?;
-        let mut bytes = Vec::with_capacity(USUAL_SIZE);
-        file.take(MAX_FILE_BYTES + 1).read_to_end(&mut bytes)?;
-        within_limit(bytes.len() as u64).map(|()| bytes)
+        read_at(CWD, &self.0.join(path), None)
     }
+}
+
+/// One folder of a checkout, held open so that the way to it is walked once and not for each file.
+pub struct OpenFolder<'a> {
+    disk: Disk<'a>,
+    at: &'a Path,
+    handle: OwnedFd,
+}
+
+impl<'a> OpenFolder<'a> {
+    pub fn new(root: &'a Path, at: &'a Path) -> io::Result<Self> {
+        let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+        Ok(Self { disk: Disk(root), at, handle: rustix::fs::open(root.join(at), flags, Mode::empty())? })
+    }
+}
+
+impl Store for OpenFolder<'_> {
+    fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
+        self.disk.list(folder)
+    }
+
+    fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
+        self.disk.read(path)
+    }
+
+    fn read_listed(&self, path: &Path, size: u64) -> io::Result<Vec<u8>> {
+        let inner = path
+            .as_os_str()
+            .as_bytes()
+            .strip_prefix(self.at.as_os_str().as_bytes())
+            .and_then(|rest| rest.strip_prefix(b"/"));
+        inner.map_or_else(|| self.read(path), |inner| read_at(&self.handle, crate::git::path_of(inner), Some(size)))
+    }
+}
+
+fn read_at(folder: impl AsFd, path: &Path, expected: Option<u64>) -> io::Result<Vec<u8>> {
+    let size = expected.unwrap_or(0);
+    within_limit(size)?;
+    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let file = File::from(rustix::fs::openat(folder, path, flags, Mode::empty())?);
+    let mut bytes = Vec::with_capacity(size as usize + 1);
+    // With room for one byte more, a read of just the expected size has found the end.
+    if rustix::io::read(&file, rustix::buffer::spare_capacity(&mut bytes))? as u64 != size {
+        file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    }
+    within_limit(bytes.len() as u64).map(|()| bytes)
 }
 
 /// A commit, or one folder of it.

@@ -236,7 +236,7 @@ fn read_file(store: &impl Store, entry: Entry, old: Option<File>, purpose: Purpo
     let Some(name) = FileName::of(&file.path) else { return file };
     let broken = |cause: String| Unreadable { cause, cut_off: false };
     let bytes = match entry.kind {
-        Kind::File { .. } => store.read(&file.path).map_err(|error| broken(error.to_string())),
+        Kind::File { size, .. } => store.read_listed(&file.path, size).map_err(|error| broken(error.to_string())),
         _ => Err(broken(files::SPECIAL.into())),
     };
     let ends_whole = bytes.as_ref().is_ok_and(|bytes| bytes.ends_with(b"\n"));
@@ -333,17 +333,19 @@ fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
         if nodes.is_empty() {
             continue;
         }
+        let text = |cell| row.cell(cell).map(str::to_owned);
         let claims = Arc::new(Claims {
-            title: values::stated(node_numbers(&row.step).1).or(row.role.clone()),
-            state: row.result.as_deref().map_or(NodeState::Done, verdict::node_state),
-            result: row.result.clone(),
-            summary: row.summary.clone(),
+            title: row
+                .cell(TraceCell::Step)
+                .and_then(|step| values::stated(node_numbers(step).1))
+                .or(text(TraceCell::Role)),
+            state: row.cell(TraceCell::Result).map_or(NodeState::Done, verdict::node_state),
+            result: text(TraceCell::Result),
+            summary: text(TraceCell::Summary),
             confidence: row.confidence.map(|score| Arc::new(Confidence::new(Some(score), row.source.clone()))),
             cost_usd: None,
             source: row.source.clone(),
-            fingerprint: Fingerprint::of(
-                [&row.summary, &row.duration, &row.result].map(|part| part.as_deref().unwrap_or_default()).join("\n"),
-            ),
+            fingerprint: Fingerprint::of(row.cells.iter().collect::<Vec<_>>().join("\n")),
         });
         let attempt = |node| Attempt { round: 1, node, commit: None, claims: claims.clone(), facts: Facts::default() };
         attempts.extend(nodes.into_iter().map(attempt));

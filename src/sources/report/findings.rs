@@ -246,7 +246,8 @@ fn is_count(text: &str) -> bool {
 }
 
 fn label_of(line: &str) -> Key {
-    Key::of(line.split_once(':').map_or("", |(label, _)| label))
+    let colon = line.bytes().take(24).position(|byte| byte == b':');
+    Key::of(&line[..colon.unwrap_or(0)])
 }
 
 /// A line such as `Severity: high`.

@@ -1,6 +1,6 @@
 //! Rows of a trace table.
 
-use crate::model::{Source, TraceRow};
+use crate::model::{Items, Source, TraceRow};
 use crate::sources::table::{cell, column};
 use crate::sources::values::{self, Key, stated};
 
@@ -31,17 +31,10 @@ impl Columns {
     }
 
     pub fn row(&self, cells: &[&str], source: Source) -> Option<TraceRow> {
-        let step = stated(cell(cells, Some(self.step)))?;
-        Some(TraceRow {
-            nodes: values::node_numbers(&step).0,
-            step,
-            role: stated(cell(cells, self.role)),
-            summary: stated(cell(cells, self.summary)),
-            tools: stated(cell(cells, self.tools)),
-            duration: stated(cell(cells, self.duration)),
-            confidence: values::score(cell(cells, self.confidence)),
-            result: stated(cell(cells, self.result)),
-            source,
-        })
+        let texts = [Some(self.step), self.role, self.summary, self.tools, self.duration, self.result]
+            .map(|at| stated(cell(cells, at)));
+        let (nodes, mut own) = (values::node_numbers(texts[0].as_ref()?).0.into(), Items::default());
+        own.extend(texts.map(Option::unwrap_or_default));
+        Some(TraceRow { cells: own, nodes, confidence: values::score(cell(cells, self.confidence)), source })
     }
 }
