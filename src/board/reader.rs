@@ -114,9 +114,9 @@ impl RepoReader {
 
     /// Notes that something happened at an absolute path.
     pub fn mark(&mut self, path: &Path) {
-        if self.journal_folder.as_ref().is_some_and(|folder| path.starts_with(folder)) {
-            self.stale.journal = true;
-        }
+        // By name, since the state folder may be reached through a link.
+        let journal_name = self.journal_folder.as_ref().and_then(|folder| folder.file_name());
+        self.stale.journal |= journal_name.is_some_and(|name| path.iter().rev().take(2).any(|part| part == name));
         if let Some(inner) = self.project.location.common_dir.as_ref().and_then(|dir| path.strip_prefix(dir).ok()) {
             let is_noise = inner.extension().is_some_and(|ending| ending == "lock")
                 || (inner.ends_with("index") && !inner.starts_with("refs"));
@@ -166,7 +166,13 @@ impl RepoReader {
             list.push((dir.clone(), false));
             list.extend(["refs", "reftable", "worktrees"].map(|folder| (dir.join(folder), true)));
         }
-        list.extend(self.journal_folder.clone().map(|folder| (folder, false)));
+        // Until the first decision makes the journal's folder, the nearest one above it stands in.
+        let nearest = self
+            .journal_folder
+            .iter()
+            .flat_map(|folder| folder.ancestors())
+            .find_map(|folder| folder.canonicalize().ok());
+        list.extend(nearest.map(|folder| (folder, false)));
         list
     }
 

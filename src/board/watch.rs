@@ -146,6 +146,10 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
     }
 }
 
+fn inode(path: &Path) -> Option<u64> {
+    path.symlink_metadata().ok().filter(|meta| meta.is_dir()).map(|meta| meta.ino())
+}
+
 struct Watches {
     watcher: notify::Result<RecommendedWatcher>,
     /// Each wanted folder, with the inode that it had when watched, or `None` while it is absent.
@@ -197,14 +201,16 @@ impl Watches {
     }
 
     fn is_behind(&self, readers: &[RepoReader]) -> bool {
-        readers.iter().flat_map(RepoReader::watch_list).any(|(path, _)| !self.folders.contains_key(&path))
+        readers.iter().flat_map(RepoReader::watch_list).any(|(path, _)| self.folders.get(&path) != Some(&inode(&path)))
     }
 
     /// Watches what the readers want now. Returns whether that ran into trouble.
     fn sync(&mut self, readers: &mut [RepoReader]) -> bool {
         let was_troubled = self.trouble.is_some();
-        let wanted: HashMap<_, _> = readers.iter().flat_map(RepoReader::watch_list).collect();
-        let inode = |path: &Path| path.symlink_metadata().ok().filter(|meta| meta.is_dir()).map(|meta| meta.ino());
+        let mut wanted: HashMap<PathBuf, bool> = HashMap::new();
+        for (path, recursive) in readers.iter().flat_map(RepoReader::watch_list) {
+            *wanted.entry(path).or_default() |= recursive;
+        }
         let outdated =
             self.folders.iter().filter(|(path, known)| !wanted.contains_key(*path) || **known != inode(path));
         outdated.map(|(path, _)| path.clone()).collect::<Vec<_>>().iter().for_each(|path| self.forget(path));

@@ -14,7 +14,8 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
     verdict(page, run, now);
     flags(page, &run.flags);
     lists::problems(page, &run.account.problems[..run.account.problems.len().min(LISTED)]);
-    run.decisions.iter().rev().take(LISTED).rev().for_each(|made| decision(page, made));
+    run.decisions.iter().rev().take(LISTED).for_each(|made| decision(page, made));
+    more(page, run.decisions.len(), LISTED);
     match &run.confidence {
         Some(block) if run.verdict.is_some() => confidence(page, block, run.threshold(), Detail::Brief),
         None if run.outcome().is_some() => page.line([span("Confidence not stated", Role::Dim)]),

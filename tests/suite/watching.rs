@@ -110,6 +110,17 @@ fn refs_the_ledger_loop_files_and_the_journal_are_watched() {
 }
 
 #[test]
+fn the_first_decision_shows_although_its_journal_had_no_folder() {
+    let sandbox = Sandbox::bare("plain");
+    fs::create_dir(sandbox.aside("elsewhere")).unwrap();
+    std::os::unix::fs::symlink(sandbox.aside("elsewhere"), sandbox.home.join(".local")).unwrap();
+    sandbox.write(format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"), artifact("none", "HALTED"));
+    let mut console = by_events(&sandbox);
+    console.confirm("z", "Dismissed by");
+    console.confirm("u", "Undid the dismissal by");
+}
+
+#[test]
 fn nothing_is_printed_while_the_picture_stays() {
     let sandbox = Sandbox::finished_run();
     let mut console = by_events(&sandbox);

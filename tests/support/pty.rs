@@ -119,9 +119,10 @@ impl Pty {
         self.wait_until(what, |seen| holds(&seen.parser.screen().contents()))
     }
 
+    /// A decision's effect may show just before its dialog closes, while keys are still ignored.
     #[track_caller]
     pub fn see(&self, text: &str) -> Instant {
-        self.wait(text, |screen| screen.contains(text))
+        self.wait(text, |screen| screen.contains(text) && !screen.contains("Working…"))
     }
 
     #[track_caller]
