@@ -1,52 +1,23 @@
 //! One run may lie in several checkouts and on several branches. This picks the newest copy, and
 //! works out which branches the run vouches for.
 
-use std::cell::LazyCell;
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use chrono::TimeDelta;
-use git2::{Oid, Repository};
+use git2::Oid;
 
-use super::Project;
-use super::checkout::{Checkout, Ledgers};
-use super::survey::{Held, Stored, Survey};
-use crate::config::StateDirs;
+use super::context::{Context, LazyRepo};
+use super::survey::{Held, Stored};
 use crate::git::history::StoredFolder;
 use crate::git::refs::Worktree;
 use crate::model::*;
 use crate::rules::{gates, ownership, runs};
 use crate::sources::files::{Committed, Disk, OpenFolder, Store};
-use crate::sources::loop_file::{self, LoopReader, Loops};
 use crate::sources::loopstate::{Purpose, RunFolder};
 
 /// Git writes a folder's files out within this long of each other.
 const CHECKOUT_SPAN: TimeDelta = TimeDelta::seconds(2);
-
-/// Opened by a thread only if it needs to read from git.
-pub type LazyRepo<'a> = LazyCell<Option<Repository>, Box<dyn FnOnce() -> Option<Repository> + 'a>>;
-
-/// What every run of a repository is judged against.
-pub struct Context<'a> {
-    pub project: &'a Project,
-    pub dirs: &'a StateDirs,
-    pub survey: &'a Survey,
-    pub checkouts: &'a HashMap<Arc<Path>, Checkout>,
-    pub loops: &'a Loops,
-    pub around: &'a Mutex<Around>,
-    pub decisions: &'a HashMap<RunId, Vec<Arc<Decision>>>,
-    pub purpose: Purpose,
-    pub now: Time,
-}
-
-/// The ledgers and loop files of branches and other worktrees, read when a run there needs them.
-#[derive(Default)]
-pub struct Around {
-    pub ledgers: HashMap<ObjectId, Ledgers>,
-    pub loops: HashMap<Place, Loops>,
-    pub reader: LoopReader,
-}
 
 struct OnDisk {
     root: Arc<Path>,
@@ -354,45 +325,5 @@ impl OnDisk {
         let edited_at = later.map(|(_, time)| time).max();
         self.compared = Some((head.folder.tree, edited_at));
         edited_at
-    }
-}
-
-impl Context<'_> {
-    /// From the ledger beside that copy of the run.
-    fn ledger_row(&self, id: &RunId, place: &Place, repo: &LazyRepo) -> Option<LedgerRow> {
-        let commit = match place {
-            Place::Checkout(root) => return self.checkouts.get(root)?.ledgers.ledger.rows.get(id).cloned(),
-            Place::Branch { commit, .. } => commit,
-        };
-        let mut around = self.around.lock().ok()?;
-        let ledgers = around.ledgers.entry(commit.clone()).or_insert_with(|| {
-            let mut ledgers = Ledgers::default();
-            let store = repo.as_ref().and_then(|repo| Committed::new(repo, commit).ok());
-            store.and_then(|store| ledgers.refresh(&store, self.dirs));
-            ledgers
-        });
-        ledgers.ledger.rows.get(id).cloned()
-    }
-
-    /// The operator's own copy of a loop comes first, so a branch cannot lower its own threshold.
-    fn definition(&self, id: &RunId, place: &Place, repo: &LazyRepo) -> Option<Arc<LoopDef>> {
-        let key = id.loop_id().to_ascii_uppercase();
-        if let Some(definition) = self.loops.get(&key) {
-            return Some(definition.clone());
-        }
-        let Around { loops, reader, .. } = &mut *self.around.lock().ok()?;
-        let found = loops.entry(place.clone()).or_insert_with(|| {
-            let mut found = Loops::new();
-            match place {
-                Place::Checkout(root) => reader.find(&Disk(root), root, &loop_file::FOLDERS, &mut found),
-                Place::Branch { commit, .. } => {
-                    if let Some(store) = repo.as_ref().and_then(|repo| Committed::new(repo, commit).ok()) {
-                        reader.find(&store, Path::new(""), &loop_file::FOLDERS, &mut found);
-                    }
-                }
-            }
-            found
-        });
-        found.get(&key).cloned()
     }
 }

@@ -2,6 +2,7 @@
 //! this module writes, takes a lock or starts a program.
 
 mod checkout;
+mod context;
 mod copies;
 mod reader;
 mod survey;

@@ -51,6 +51,19 @@ fn the_base_moves_wherever_it_is_checked_out() {
 }
 
 #[test]
+fn a_base_and_a_branch_that_are_only_remote_are_merged_locally() {
+    let sandbox = Sandbox::finished_run();
+    sandbox.git("clone -q --bare . ../origin && git remote add origin ../origin && git fetch -q");
+    sandbox.git("switch -q --detach && git branch -qD main loop/fix");
+    let remote = sandbox.git("ls-remote origin");
+    sandbox.decide(&APPROVE).succeeded();
+    assert_eq!(
+        (sandbox.tip("refs/heads/main^2"), sandbox.git("ls-remote origin")),
+        (sandbox.tip("origin/loop/fix"), remote)
+    );
+}
+
+#[test]
 fn two_branches_keep_both_ledgers_rows() {
     let sandbox = Sandbox::new();
     for name in ["a", "b"] {

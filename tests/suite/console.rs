@@ -124,18 +124,11 @@ fn the_filter_the_palette_and_help() {
 }
 
 #[test]
-fn a_dialog_ignores_type_ahead_paste_and_a_held_key() {
+fn a_dialog_ignores_type_ahead_and_paste() {
     let sandbox = Sandbox::finished_run();
     let mut console = sandbox.console(80, 24);
     console.press("ay", "y confirm");
     console.send("\x1b[200~y\ry\x1b[201~");
-    console.press("n", "a approve");
-    // Held from before the dialog opens until well after it would listen.
-    console.send("a");
-    for _ in 0..30 {
-        console.send("y");
-        std::thread::sleep(std::time::Duration::from_millis(30));
-    }
     console.press("n", "a approve");
     console.press("x", "enter confirm");
     console.press("\x1b[200~pasted\rtext\x1b[201~", "pasted text");

@@ -257,6 +257,7 @@ fn looking_changes_nothing_and_runs_nothing() {
     sandbox.commit("Drivers", &[(".gitattributes", "* merge=trap filter=trap diff=trap\n")]);
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("app.txt", "ONE\ntwo\nthree\nfour\nfive\nsix\nseven\n")]);
     sandbox.commit("Go on", &[("app.txt", "one\ntwo\nthree\nfour\nfive\nsix\nSEVEN\n")]);
+    sandbox.git("switch -q loop/fix");
     for setting in
         ["merge.trap.driver", "filter.trap.clean", "filter.trap.smudge", "diff.trap.textconv", "core.fsmonitor"]
     {
@@ -265,7 +266,7 @@ fn looking_changes_nothing_and_runs_nothing() {
     sandbox.write("notes.txt", "edited\n");
     let listing = || sandbox.command("find").args([".", "-printf", "%p %T@ %s\n"]).output().unwrap().stdout;
     let before = listing();
-    assert!(sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("app.txt"));
+    assert!(sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("left out of a merge: notes.txt"));
     sandbox.console(80, 24).press("d", "+ ONE");
     assert!(before == listing() && !before.is_empty() && !sandbox.home.join(".local").exists());
 }

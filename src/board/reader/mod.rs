@@ -1,4 +1,7 @@
-//! Keeps one repository's runs up to date. An event only marks what to look at again.
+//! Keeps one repository's runs up to date.
+
+mod inbox;
+mod marks;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::{Path, PathBuf};
@@ -10,15 +13,14 @@ use rayon::prelude::*;
 
 use super::Project;
 use super::checkout::{self, Checkout};
-use super::copies::{Around, Context, LazyRepo, Slot};
+use super::context::{Around, Context, LazyRepo};
+use super::copies::Slot;
 use super::survey::{Ask, Survey};
 use crate::config::{REPO_SETTINGS, RepoSettings};
-use crate::git::{Location, refs};
+use crate::git::refs;
 use crate::model::*;
 use crate::record::journal::{self, Journal};
-use crate::rules::gates::{self, Candidate};
 use crate::sources::files::Disk;
-use crate::sources::ledger::is_ledger;
 use crate::sources::loop_file::{self, Loops};
 use crate::sources::loopstate::{Purpose, run_id};
 
@@ -100,92 +102,6 @@ impl RepoReader {
         reader.mark_all();
         reader.read_facts();
         reader
-    }
-
-    pub fn mark_all(&mut self) {
-        let roots = self
-            .checkouts
-            .keys()
-            .flat_map(|root| self.settings.state_dirs.iter().map(|dir| (root.clone(), dir.to_owned())));
-        self.stale =
-            Stale { settings: true, refs: true, journal: true, loops: true, ledgers: true, folders: roots.collect() };
-        self.changed = true;
-    }
-
-    /// Notes that something happened at an absolute path.
-    pub fn mark(&mut self, path: &Path) {
-        // By name, since the state folder may be reached through a link.
-        let journal_name = self.journal_folder.as_ref().and_then(|folder| folder.file_name());
-        self.stale.journal |= journal_name.is_some_and(|name| path.iter().rev().take(2).any(|part| part == name));
-        if let Some(inner) = self.project.location.common_dir.as_ref().and_then(|dir| path.strip_prefix(dir).ok()) {
-            let is_noise = inner.extension().is_some_and(|ending| ending == "lock")
-                || (inner.ends_with("index") && !inner.starts_with("refs"));
-            self.stale.refs |= !is_noise;
-            self.stale.journal |= Path::new(journal::ID_FILE).starts_with(inner);
-        }
-        let inside = self.checkouts.keys().filter_map(|root| Some((root.clone(), path.strip_prefix(root).ok()?)));
-        for (root, inner) in inside.collect::<Vec<_>>() {
-            self.stale.settings |= [REPO_SETTINGS, ".git"].iter().any(|name| Path::new(name).starts_with(inner));
-            self.stale.loops |= loop_file::FOLDERS
-                .iter()
-                .any(|folder| inner.starts_with(folder) || Path::new(folder).starts_with(inner));
-            for dir in self.settings.state_dirs.iter() {
-                let depth = inner.strip_prefix(dir).map(|below| below.components().count());
-                match depth {
-                    Ok(1) if is_ledger(inner) => self.stale.ledgers = true,
-                    Ok(1) => {
-                        self.checkouts.get_mut(&root).into_iter().for_each(|checkout| checkout.note(inner));
-                        self.stale.folders.insert((root.clone(), inner.to_owned()));
-                    }
-                    Ok(depth @ 2..) => {
-                        let folder = inner.ancestors().nth(depth - 2).unwrap_or(inner);
-                        self.checkouts.get_mut(&root).into_iter().for_each(|checkout| checkout.note(folder));
-                        queue(&mut self.tasks, &root, folder.to_owned());
-                    }
-                    _ if dir.starts_with(inner) => {
-                        self.stale.folders.insert((root.clone(), dir.to_owned()));
-                        self.stale.ledgers = true;
-                    }
-                    _ => {}
-                }
-            }
-        }
-    }
-
-    /// Every folder whose events `mark` wants, and whether those below it are wanted too.
-    pub fn watch_list(&self) -> Vec<(PathBuf, bool)> {
-        let mut list = Vec::new();
-        for root in self.checkouts.keys() {
-            for dir in self.settings.state_dirs.iter() {
-                list.extend(dir.ancestors().map(|folder| (root.join(folder), folder == dir)));
-            }
-        }
-        let Location { root, common_dir } = &self.project.location;
-        list.extend(loop_file::FOLDERS.map(|folder| (root.join(folder), false)));
-        if let Some(dir) = common_dir {
-            list.push((dir.clone(), false));
-            list.extend(["refs", "reftable", "worktrees"].map(|folder| (dir.join(folder), true)));
-        }
-        // Until the first decision makes the journal's folder, the nearest one above it stands in.
-        let nearest = self
-            .journal_folder
-            .iter()
-            .flat_map(|folder| folder.ancestors())
-            .find_map(|folder| folder.canonicalize().ok());
-        list.extend(nearest.map(|folder| (folder, false)));
-        list
-    }
-
-    /// Marks what time alone has changed: half-written files, and runs that have gone quiet.
-    pub fn expire(&mut self) {
-        for slot in self.in_doubt.iter().filter_map(|id| self.slots.get(id)) {
-            slot.folders().for_each(|(root, path)| queue(&mut self.tasks, root, path.to_owned()));
-        }
-        let cutoff = Utc::now() - self.project.config.settings.quiet_after();
-        let runs = self.slots.iter().filter_map(|(id, slot)| Some((id, slot.run.as_ref()?)));
-        for (id, _) in runs.filter(|(_, run)| run.state == RunState::Running && run.changed_at <= cutoff) {
-            self.tasks.entry(id.clone()).or_default().assess = true;
-        }
     }
 
     pub fn has_settled(&self) -> bool {
@@ -434,69 +350,6 @@ impl RepoReader {
             }
         }
     }
-
-    pub fn add_to(&self, board: &mut Board) {
-        let (location, holdings) = (&self.project.location, &self.survey.holdings);
-        let gates = if self.has_settled { self.gates() } else { vec![] };
-        let waiting: HashMap<_, _> = gates.iter().flat_map(|gate| &gate.runs).map(|run| (run.id(), run)).collect();
-        for run in self.slots.values().filter_map(|slot| slot.run.as_ref()) {
-            board.problems.extend(run.account.problems.iter().cloned());
-            let may_wait = !run.owners.is_empty() || !run.is_history;
-            board.runs.push(match may_wait.then(|| waiting.get(run.id())).flatten() {
-                Some(shown) if Arc::ptr_eq(&shown.account, &run.account) => Arc::clone(shown),
-                Some(_) if run.state != RunState::Running => waits(run),
-                _ => run.clone(),
-            });
-        }
-        let own = self
-            .checkouts
-            .values()
-            .flat_map(|checkout| checkout.problems.values().chain(&checkout.ledgers.ledger.problems));
-        board
-            .problems
-            .extend(own.chain(&self.settings_problem).chain(&holdings.problems).chain(&self.journal.problems).cloned());
-        if let Ok(around) = self.around.lock() {
-            board.problems.extend(around.ledgers.values().flat_map(|ledgers| &ledgers.ledger.problems).cloned());
-        }
-        board.gates.extend(gates.into_iter().map(Arc::new));
-        board.complete &= self.has_settled;
-        board.repos.push(Repo {
-            name: location.root.file_name().unwrap_or(location.root.as_os_str()).to_string_lossy().into_owned(),
-            root: location.root.clone(),
-            in_git: location.common_dir.is_some(),
-            base: holdings.base.as_ref().map(|base| base.name.clone()),
-            decisions: self.decisions.clone(),
-        });
-    }
-
-    fn gates(&self) -> Vec<Gate> {
-        let mut by_branch: BTreeMap<&Arc<str>, Vec<Arc<Run>>> = BTreeMap::new();
-        let slots = || self.slots.values().filter_map(|slot| Some((slot, slot.run.as_ref()?)));
-        for (slot, run) in slots() {
-            for owner in &run.owners {
-                let there = slot.on_branch.iter().find(|(branch, _)| branch == owner).map_or(run, |(_, there)| there);
-                by_branch.entry(owner).or_default().push(there.clone());
-            }
-        }
-        let now = Utc::now();
-        let merge = |(name, runs): (&Arc<str>, _)| {
-            let (merge, branch) = (self.survey.merge(name)?, self.survey.branches.get(name)?);
-            let candidate =
-                Candidate { merge, committed_at: branch.committed_at, standing: branch.standing.as_ref()?, runs };
-            gates::merge(candidate, &self.decisions, now)
-        };
-        let mut all: Vec<_> = by_branch.into_iter().filter_map(merge).collect();
-        let gated: HashSet<_> = all.iter().filter_map(|gate| Some(gate.merge()?.branch.clone())).collect();
-        let uncovered = slots().filter(|(_, run)| !run.owners.iter().any(|owner| gated.contains(owner)));
-        all.extend(uncovered.filter_map(|(_, run)| gates::halt(run)));
-        all.retain(|gate| !gates::is_decided(gate, &self.decisions));
-        all.iter_mut().flat_map(|gate| &mut gate.runs).for_each(|run| *run = waits(run));
-        all
-    }
-}
-
-fn waits(run: &Run) -> Arc<Run> {
-    Arc::new(Run { state: RunState::Waiting, ..run.clone() })
 }
 
 fn queue(tasks: &mut BTreeMap<RunId, Task>, root: &Arc<Path>, folder: PathBuf) {
