@@ -69,7 +69,7 @@ impl Default for Settings {
             notify: None,
             resume_command: None,
             quiet_after_minutes: 10,
-            rescan_seconds: const { std::num::NonZeroU32::new(15).expect("15 is not zero") },
+            rescan_seconds: const { std::num::NonZeroU32::new(30).expect("30 is not zero") },
             keys: BTreeMap::new(),
         }
     }

@@ -21,6 +21,8 @@ const DOUBT_POLL: Duration = Duration::from_millis(250);
 /// The first reading shows what it has after the first of these, and then after each of the second.
 const FIRST_SLICE: Duration = Duration::from_millis(12);
 const SLICE: Duration = Duration::from_millis(80);
+/// Where watching is known to have failed, the rescan comes at least this often.
+const UNWATCHED_RESCAN: Duration = Duration::from_secs(5);
 /// Rescans are spaced out until they take no more than this part of the time.
 const RESCAN_SHARE: u32 = 200;
 
@@ -80,11 +82,14 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
     let started = Instant::now();
     let mut readers: Vec<_> = projects.into_iter().map(|project| RepoReader::new(project, Purpose::Watching)).collect();
     let (mut watches, mut is_unshown) = (None::<Watches>, false);
-    let (mut pause, mut next_rescan, mut is_rescan) = (started + FIRST_SLICE, started + interval, false);
+    let (mut pause, mut is_rescan) = (started + FIRST_SLICE, false);
+    let (mut rescanned, mut rescan_took) = (started, Duration::ZERO);
     loop {
         let began = Instant::now();
         // Before reading, so that nothing falls between a reading and its watch.
         let mut changed = watches.as_mut().is_some_and(|watches| watches.sync(&mut readers));
+        let trouble = watches.as_ref().and_then(|watches| watches.trouble.clone());
+        let interval = if trouble.is_some() { interval.min(UNWATCHED_RESCAN) } else { interval };
         ask_git(&mut readers);
         for reader in &mut readers {
             reader.advance(Some(pause));
@@ -96,11 +101,8 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         let is_early = started.elapsed() < FIRST_SLICE && !readers.iter().all(RepoReader::has_settled);
         if !is_early && std::mem::take(&mut is_unshown) {
             let mut board = assemble(&readers);
-            let trouble = watches.as_ref().and_then(|watches| watches.trouble.as_ref());
-            let remedy = |(path, cause): &(PathBuf, String)| {
-                Problem::new(path, format!("not watched, so changes show within {seconds} s: {cause}"))
-            };
-            board.problems.extend(trouble.map(remedy));
+            let remedy = format!("not watched, so changes show within {} s", interval.as_secs());
+            board.problems.extend(trouble.map(|(path, cause)| Problem::new(&path, format!("{remedy}: {cause}"))));
             // Setting watches is slow on a large tree, and the first picture need not wait for it.
             if board.complete && watches.is_none() {
                 watches = Some(Watches::new(inputs.clone()));
@@ -108,8 +110,9 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
             show(board);
         }
         if is_rescan {
-            next_rescan = Instant::now() + interval.max(began.elapsed() * RESCAN_SHARE);
+            (rescanned, rescan_took) = (Instant::now(), began.elapsed());
         }
+        let next_rescan = rescanned + interval.max(rescan_took * RESCAN_SHARE);
         let unwatched = watches.as_ref().is_some_and(|watches| watches.is_behind(&readers));
         let wait = match next_rescan.saturating_duration_since(Instant::now()) {
             _ if unwatched || readers.iter().any(RepoReader::has_work) => Duration::ZERO,

@@ -156,7 +156,6 @@ fn an_overflow_of_the_event_queue_is_survived() {
 fn without_any_watch_the_rescan_brings_changes() {
     let sandbox = Sandbox::bare("plain");
     write_node(&sandbox, RUN, 1);
-    sandbox.configure("rescan_seconds = 1");
     // The limit is that of a namespace of our own.
     let limited = "echo 0 >/proc/sys/user/max_inotify_watches && exec \"$0\"";
     let mut console =
@@ -164,5 +163,5 @@ fn without_any_watch_the_rescan_brings_changes() {
     console.see("1 problem");
     write_node(&sandbox, RUN, 2);
     console.see("Step 2 is done");
-    console.press("!", "changes show within 1 s");
+    console.press("!", "changes show within 5 s");
 }
