@@ -168,8 +168,7 @@ pub fn carry_out(project: &Project, plan: &Plan, note: &str) -> Result<Done> {
         return Err(Error::new(format!("a reason is needed. {prompt}")).hint("give it with -m"));
     }
     let repo = project.location.common_dir.as_ref().map(|_| project.location.open()).transpose()?;
-    let was_made = |movement: &RefMove| repo.as_ref().is_some_and(|repo| refs::was_made(repo, movement));
-    let writer = Writer::open(&project.config.state_dir, &project.location, was_made)?;
+    let writer = Writer::open(&project.config.state_dir, &project.location, was_made(&repo))?;
     let board = board::read(std::slice::from_ref(project));
     if plan.live_warnings(project, &board).len() > plan.warnings.len() {
         return Err(Error::stale("a run has started writing since this was shown"));
@@ -220,8 +219,7 @@ impl Session<'_> {
     }
 
     fn record(&self, decision: &Decision, act: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.writer
-            .record(decision, act, |movement| self.repo.as_ref().is_some_and(|repo| refs::was_made(repo, movement)))
+        self.writer.record(decision, act, was_made(&self.repo))
     }
 
     /// The run as it is now, provided that nobody has decided on it since it was shown.
@@ -232,6 +230,11 @@ impl Session<'_> {
             None => Err(Error::new(format!("{} is gone", shown.id()))),
         }
     }
+}
+
+/// How the journal asks git whether a ref has moved.
+fn was_made(repo: &Option<Repository>) -> impl Fn(&RefMove) -> bool {
+    move |movement| repo.as_ref().is_some_and(|repo| refs::was_made(repo, movement))
 }
 
 /// Sorts by time, and is safe in a ref's name.

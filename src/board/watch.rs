@@ -87,17 +87,16 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
     loop {
         let began = Instant::now();
         // Before reading, so that nothing falls between a reading and its watch.
-        let mut changed = watches.as_mut().is_some_and(|watches| watches.sync(&mut readers));
+        is_unshown |= watches.as_mut().is_some_and(|watches| watches.sync(&mut readers));
         let trouble = watches.as_ref().and_then(|watches| watches.trouble.clone());
         let interval = if trouble.is_some() { interval.min(UNWATCHED_RESCAN) } else { interval };
         ask_git(&mut readers);
         for reader in &mut readers {
             reader.advance(Some(pause));
-            changed |= reader.take_changed();
+            is_unshown |= reader.take_changed();
         }
         ask_git(&mut readers);
         // A small repository is read so soon that a partial picture would only delay the whole.
-        is_unshown |= changed;
         let is_early = started.elapsed() < FIRST_SLICE && !readers.iter().all(RepoReader::has_settled);
         if !is_early && std::mem::take(&mut is_unshown) {
             let mut board = assemble(&readers);

@@ -75,8 +75,9 @@ fn whereabouts(page: &mut Page, run: &Run) {
         Place::Checkout(root) => root.join(&run.account.folder).display().to_string(),
         Place::Branch { name, commit } => format!("on {name} at {}, not checked out", commit.short()),
     };
-    let nodes =
-        run.definition.is_none().then(|| "file not found, so the node total is unknown and a pass needs 0.85".into());
+    let nodes = run.definition.is_none().then(|| {
+        format!("file not found, so the node total is unknown and a pass needs {}", rules::score(run.threshold()))
+    });
     let fields = [
         ("Run", Some(run.id().to_string())),
         ("Branch", run.branch().map(str::to_owned)),

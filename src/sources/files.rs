@@ -105,7 +105,7 @@ impl Store for Disk<'_> {
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        read_at(CWD, &self.0.join(path), None)
+        read_at(CWD, &self.0.join(path), 0)
     }
 }
 
@@ -138,12 +138,12 @@ impl Store for OpenFolder<'_> {
             .as_bytes()
             .strip_prefix(self.at.as_os_str().as_bytes())
             .and_then(|rest| rest.strip_prefix(b"/"));
-        inner.map_or_else(|| self.read(path), |inner| read_at(&self.handle, crate::git::path_of(inner), Some(size)))
+        inner.map_or_else(|| self.read(path), |inner| read_at(&self.handle, crate::git::path_of(inner), size))
     }
 }
 
-fn read_at(folder: impl AsFd, path: &Path, expected: Option<u64>) -> io::Result<Vec<u8>> {
-    let size = expected.unwrap_or(0);
+/// `size` is what a listing gave, or 0. A file of any other size is still read whole.
+fn read_at(folder: impl AsFd, path: &Path, size: u64) -> io::Result<Vec<u8>> {
     within_limit(size)?;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::openat(folder, path, flags, Mode::empty())?);

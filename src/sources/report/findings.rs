@@ -159,8 +159,8 @@ impl Columns {
 /// A bullet or heading that opens with an id and a severity, in either order. Under a "Findings"
 /// heading, either will do.
 pub fn from_line(line: &str, under_findings: bool, source: impl Fn() -> Source) -> Option<Finding> {
-    let ticked = line.strip_prefix("[x]").or_else(|| line.strip_prefix("[X]"));
-    let line = ticked.or_else(|| line.strip_prefix("[ ]")).unwrap_or(line).trim_ascii_start();
+    let (line, is_ticked) = after_checkbox(line);
+    let line = line.trim_ascii_start();
     let (mut id, mut severity, mut rest, mut is_set_off) = (None, None, line, false);
     loop {
         rest = rest.trim_start_matches(|c: char| !c.is_alphanumeric() && !"#`\"/.".contains(c));
@@ -186,7 +186,7 @@ pub fn from_line(line: &str, under_findings: bool, source: impl Fn() -> Source) 
     let enough =
         (id.is_some() && severity.is_some()) || is_alarm || (under_findings && (id.is_some() || severity.is_some()));
     (enough && (id.is_some() || !is_count(rest))).then(|| {
-        let mut finding = described(rest, ticked.is_some(), source());
+        let mut finding = described(rest, is_ticked, source());
         (finding.id, finding.severity) = (id.map(str::to_owned), severity.or(finding.severity));
         finding
     })
@@ -194,9 +194,14 @@ pub fn from_line(line: &str, under_findings: bool, source: impl Fn() -> Source) 
 
 /// Text that its place, and not its first words, shows to be a finding.
 pub fn unmarked(line: &str, source: Source) -> Option<Finding> {
+    let (text, is_ticked) = after_checkbox(line);
+    (!is_count(text)).then(|| described(text, is_ticked, source))
+}
+
+/// The line without any checkbox, and whether that was ticked.
+fn after_checkbox(line: &str) -> (&str, bool) {
     let ticked = line.strip_prefix("[x]").or_else(|| line.strip_prefix("[X]"));
-    let text = ticked.or_else(|| line.strip_prefix("[ ]")).unwrap_or(line);
-    (!is_count(text)).then(|| described(text, ticked.is_some(), source))
+    (ticked.or_else(|| line.strip_prefix("[ ]")).unwrap_or(line), ticked.is_some())
 }
 
 fn described(text: &str, is_ticked: bool, source: Source) -> Finding {
