@@ -11,7 +11,7 @@ use super::program::{self, Git};
 use super::refs::{self, SCRATCH_WORKTREE};
 use crate::config::StateDirs;
 use crate::error::AtPath;
-use crate::model::{Merge, ObjectId};
+use crate::model::{Merge, ObjectId, some_of};
 use crate::{Error, Result};
 
 /// Every run appends to this file, so any two branches conflict on it unless both sides are kept.
@@ -80,7 +80,7 @@ pub fn build<'r>(
             true => Error::new(format!("git or one of its hooks refused the merge:\n{}", without_advice(&error)))
                 .hint("nothing was changed; mend the cause, then approve again"),
             false => {
-                Error::new(format!("{} conflicts with {} in {}", merge.branch, merge.base, conflicts.join(", "))).hint(
+                Error::new(format!("{} conflicts with {} in {}", merge.branch, merge.base, some_of(&conflicts))).hint(
                     format!("nothing was changed; resume the run with a note to merge {} into the branch", merge.base),
                 )
             }

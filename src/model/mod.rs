@@ -18,6 +18,13 @@ pub use run::*;
 
 pub type Time = chrono::DateTime<chrono::Utc>;
 
+/// `a, b, c and 4 more`.
+pub fn some_of(names: &[impl std::borrow::Borrow<str>]) -> String {
+    const NAMED: usize = 8;
+    let more = Some(names.len().saturating_sub(NAMED)).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    names[..names.len().min(NAMED)].join(", ") + &more.unwrap_or_default()
+}
+
 /// Gives an enum the one word by which screens and JSON name each variant.
 macro_rules! words {
     ($name:ident { $($variant:ident => $word:literal),+ $(,)? }) => {

@@ -66,7 +66,7 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
 fn warn_of(page: &mut Page, what: &str, paths: &[std::path::PathBuf], role: Role) {
     if !paths.is_empty() {
         let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-        page.hang([span("! ", role)], [span(format!("{what} {}", crate::rules::some_of(&paths)), role)]);
+        page.hang([span("! ", role)], [span(format!("{what} {}", some_of(&paths)), role)]);
     }
 }
 

@@ -11,13 +11,6 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// `a, b, c and 4 more`.
-pub fn some_of(names: &[impl std::borrow::Borrow<str>]) -> String {
-    const NAMED: usize = 8;
-    let more = Some(names.len().saturating_sub(NAMED)).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    names[..names.len().min(NAMED)].join(", ") + &more.unwrap_or_default()
-}
-
 /// Two decimals, or as many more as it takes not to round across a threshold.
 pub fn score(score: f64) -> String {
     match (score * 100.0).round() / 100.0 == score {

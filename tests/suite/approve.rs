@@ -87,6 +87,17 @@ fn a_conflict_is_foretold_and_changes_nothing() {
 }
 
 #[test]
+fn a_refusal_names_only_the_first_of_many_files() {
+    let sandbox = Sandbox::new();
+    let names: Vec<_> = (10..22).map(|number| number.to_string()).collect();
+    let files = |content| names.iter().map(|name| (name.as_str(), content)).collect::<Vec<_>>();
+    sandbox.run_on_branch(BRANCH, RUN, "PASS", &files("theirs\n"));
+    sandbox.decide(&APPROVE).succeeded();
+    names.iter().for_each(|name| sandbox.write(name, "mine\n"));
+    sandbox.decide(&["undo"]).refused("your edits to 10, 11, 12, 13, 14, 15, 16, 17 and 4 more");
+}
+
+#[test]
 fn the_operators_own_files_are_never_overwritten() {
     let sandbox = Sandbox::new();
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &[(".env", "theirs\n"), ("notes.txt", "theirs\n")]);
