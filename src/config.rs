@@ -1,6 +1,7 @@
 //! Where loopdeck keeps its files, and the settings of the user and of a repository.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
@@ -10,7 +11,7 @@ use crate::error::AtPath;
 use crate::{Error, Result};
 
 pub const REPO_SETTINGS: &str = "loopdeck.toml";
-const STATE_DIR: &str = "_loopstate";
+pub const STATE_DIR: &str = "_loopstate";
 
 /// The user's folders and settings.
 #[derive(Debug, Clone)]
@@ -34,8 +35,10 @@ impl Config {
             let missing = || Error::new("HOME is not set").hint("set HOME or LOOPDECK_HOME");
             Ok(parent.ok_or_else(missing)?.join("loopdeck"))
         };
-        let config_dir = folder("XDG_CONFIG_HOME", ".config")?;
-        let state_dir = folder("XDG_STATE_HOME", ".local/state")?;
+        Self::read(folder("XDG_CONFIG_HOME", ".config")?, folder("XDG_STATE_HOME", ".local/state")?, home)
+    }
+
+    pub fn read(config_dir: PathBuf, state_dir: PathBuf, home: Option<PathBuf>) -> Result<Self> {
         let settings = read_toml(&config_dir.join("config.toml"))?.unwrap_or_default();
         Ok(Self { config_dir, state_dir, home, settings })
     }
@@ -50,8 +53,45 @@ pub struct Settings {
     pub notify: Option<UserCommand>,
     pub resume_command: Option<UserCommand>,
     pub quiet_after_minutes: u32,
-    pub rescan_seconds: std::num::NonZeroU32,
+    pub rescan_seconds: NonZeroU32,
     pub keys: BTreeMap<String, OneOrMany>,
+    pub agent: Option<String>,
+    pub reviewer: Option<String>,
+    pub agents: BTreeMap<String, AgentSettings>,
+    pub limits: Limits,
+    pub commit_hooks: bool,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AgentSettings {
+    /// The program and its arguments.
+    pub command: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Limits {
+    pub agent_seconds: NonZeroU32,
+    pub command_seconds: NonZeroU32,
+    pub output_mib: NonZeroU32,
+    /// The first wait after a rate limit. It doubles each time.
+    pub backoff_seconds: u16,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            agent_seconds: positive(3_600),
+            command_seconds: positive(1_800),
+            output_mib: positive(64),
+            backoff_seconds: 2,
+        }
+    }
+}
+
+fn positive(number: u32) -> NonZeroU32 {
+    NonZeroU32::new(number).unwrap_or(NonZeroU32::MIN)
 }
 
 impl Settings {
@@ -69,8 +109,13 @@ impl Default for Settings {
             notify: None,
             resume_command: None,
             quiet_after_minutes: 10,
-            rescan_seconds: const { std::num::NonZeroU32::new(30).expect("30 is not zero") },
+            rescan_seconds: positive(30),
             keys: BTreeMap::new(),
+            agent: None,
+            reviewer: None,
+            agents: BTreeMap::new(),
+            limits: Limits::default(),
+            commit_hooks: true,
         }
     }
 }
@@ -122,12 +167,14 @@ impl TryFrom<OneOrMany> for UserCommand {
     }
 }
 
-/// A repository's `loopdeck.toml`. Agents can write it, so it names no command that we run unasked.
+/// A repository's `loopdeck.toml`. Agents can write it, so its commands run only when asked for.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default)]
 pub struct RepoSettings {
     pub base: Option<String>,
     pub state_dirs: StateDirs,
+    pub setup: Option<String>,
+    pub check: Option<String>,
 }
 
 impl RepoSettings {

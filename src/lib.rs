@@ -1,14 +1,16 @@
 //! A terminal console for people who run coding agents in loops. See docs/architecture.md.
 
 pub mod actions;
+pub mod agent;
 pub mod board;
 pub mod cli;
 pub mod config;
 mod error;
 pub mod git;
+pub mod kernel;
 pub mod model;
 pub mod pages;
-mod process;
+pub mod process;
 pub mod record;
 pub mod rules;
 pub mod sources;

@@ -1,17 +1,25 @@
 //! Approve, reject and dismiss.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use super::{Done, Note, Session, Work, version};
 use crate::board::Project;
+use crate::git::workspace::Workspace;
 use crate::git::{merge, refs};
+use crate::kernel::{self, Site};
 use crate::model::*;
 use crate::pages::text::clean;
 use crate::pages::{Page, Role, brief, span};
-use crate::rules::{count, gates};
+use crate::process::strays;
+use crate::record::home::{self, Home};
+use crate::rules::gates;
 use crate::{Error, Result};
 
 pub(super) fn plan_approval(project: &Project, gate: &Arc<Gate>) -> Result<(String, Note, Work)> {
+    if let Subject::Step(asked) = &gate.subject {
+        return super::steer::plan_step(project, gate, asked);
+    }
     let nothing = || Error::new("a halt has nothing to merge").hint("resume the run, or reject or dismiss the gate");
     let merge = gate.merge().ok_or_else(nothing)?;
     let note = match gate.has_flag(FlagKind::OpenCritical) {
@@ -40,6 +48,8 @@ pub(super) fn closing_page(page: &mut Page, gate: &Gate, act: &Act) {
         if *act == Act::Dismiss { "The gate closes without a verdict." } else { "The gate closes, with your reason." };
     let stays = if gate.merge().is_some() {
         "The branch is kept, and new commits on it raise a new gate."
+    } else if gate.runs[0].driven.is_some() {
+        "The run goes no further. Its branch and its work are kept."
     } else {
         "The run's files are kept."
     };
@@ -49,7 +59,7 @@ pub(super) fn closing_page(page: &mut Page, gate: &Gate, act: &Act) {
 }
 
 /// Refuses unless the gate is still open, on the same commits and the same claims.
-fn recheck(session: &Session, shown: &Gate) -> Result<()> {
+pub(super) fn recheck(session: &Session, shown: &Gate) -> Result<()> {
     let Some(now) = session.board.gate_now(shown) else {
         return Err(Error::new(format!(
             "{} no longer waits: it was decided elsewhere, or its run went on",
@@ -69,7 +79,7 @@ fn recheck(session: &Session, shown: &Gate) -> Result<()> {
     }
 }
 
-fn decision(session: &Session, gate: &Gate, act: Act) -> Decision {
+pub(super) fn decision(session: &Session, gate: &Gate, act: Act) -> Decision {
     let runs = gate.runs.iter().map(|run| version(run)).collect();
     Decision { gate: Some(gate.id.clone()), ..session.decision(act, runs, gate.work()) }
 }
@@ -78,6 +88,7 @@ pub(super) fn close(session: &Session, gate: &Gate, act: Act) -> Result<Done> {
     recheck(session, gate)?;
     let verb = if act == Act::Dismiss { "Dismissed" } else { "Rejected" };
     session.record(&decision(session, gate, act), || Ok(()))?;
+    clear_away(session, gate);
     Ok(format!("{verb} {}. Undo reopens the gate.", gate.name()).into())
 }
 
@@ -90,12 +101,31 @@ pub(super) fn approve(session: &Session, gate: &Gate) -> Result<Done> {
     refs::checkout_to_move(repo, &merge.base)?;
     let mut decision = decision(session, gate, Act::Approve { base: merge.base.to_string() });
     let dirs = session.project.settings()?.state_dirs;
-    let built = merge::build(repo, &dirs, merge, &message(merge, &decision), &session.writer.folder.join("scratch"))?;
+    let built = merge::build(repo, &dirs, merge, &message(merge, &decision), &session.writer.folder().join("scratch"))?;
     decision.moves =
         Some(RefMove { name: refs::local_ref(&merge.base), old: merge.base_tip.clone(), new: built.commit.clone() });
     session.record(&decision, || built.land(merge, &session.writer.lock))?;
+    clear_away(session, gate);
     let commits = count(merge.commits.len(), "commit");
     Ok(format!("Merged {commits} into {} as {}. Nothing was pushed.", merge.base, built.commit.short()).into())
+}
+
+/// Removes our worktrees of the gate's branch, where nothing in them would be lost. The decision stands either way.
+fn clear_away(session: &Session, gate: &Gate) {
+    let Ok(site) = Site::open(&session.project.config, &session.project.location) else { return };
+    let folder = session.writer.folder();
+    for drive in gate.runs.iter().filter_map(|run| run.drive()) {
+        let _ = kernel::clear_away(&site, drive, &Home::new(folder, &drive.id));
+    }
+    // One that resume made for the operator's own agent, which must have gone.
+    let Some(merge) = gate.merge().filter(|_| session.plan.warnings.is_empty()) else { return };
+    let is_ours = |path: &Arc<Path>| home::worktrees(folder).canonicalize().is_ok_and(|ours| path.starts_with(ours));
+    let checkout = refs::checkout_to_move(&site.repo, &merge.branch).ok().flatten().filter(is_ours);
+    if let Some(workspace) =
+        checkout.filter(|path| !strays::is_in_use(path)).and_then(|path| Workspace::at(&site.repo, &path, None))
+    {
+        let _ = home::take_turn(folder).and_then(|_turn| workspace.tidy(&site.repo, |_| false));
+    }
 }
 
 /// The subject is git's usual one, which commit linters let through.

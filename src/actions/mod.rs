@@ -3,9 +3,12 @@
 //! `prepare` makes the plan that the operator is shown, and changes nothing. `carry_out` takes the
 //! lock, reads the disk afresh, and refuses if what was shown is no longer so.
 
+pub mod check;
 mod gate;
 pub mod resume;
 pub mod rollback;
+pub mod start;
+pub mod steer;
 mod undo;
 
 use std::io::IsTerminal;
@@ -18,6 +21,7 @@ use crate::board::{self, Project};
 use crate::git::{program, refs};
 use crate::model::*;
 use crate::pages::{Page, Role, brief, span};
+use crate::record::home::RunLock;
 use crate::record::journal::Writer;
 use crate::rules::runs::live_warning;
 use crate::{Error, Result};
@@ -28,12 +32,22 @@ const AGENT_MARKS: [&str; 3] = ["LOOPDECK_RUN", "CLAUDECODE", "CODEX_THREAD_ID"]
 /// The width at which the journal keeps a brief.
 const RECORDED_WIDTH: usize = 100;
 
+fn refuse_agents(marks: &[&str], cause: &str) -> Result<()> {
+    match marks.iter().find(|mark| std::env::var_os(mark).is_some()) {
+        Some(mark) => Err(Error::new(format!("{cause}, and {mark} shows that an agent started this"))
+            .hint("the operator can do it from a terminal of their own")),
+        None => Ok(()),
+    }
+}
+
+/// For what the operator's scripts may do too.
+pub fn require_operator() -> Result<()> {
+    refuse_agents(&AGENT_MARKS, "only a person decides")
+}
+
 /// Only a person opens a gate.
 pub fn require_person() -> Result<()> {
-    if let Some(mark) = AGENT_MARKS.iter().find(|mark| std::env::var_os(mark).is_some()) {
-        return Err(Error::new(format!("only a person decides, and {mark} shows that an agent started this"))
-            .hint("the operator can do it from a terminal of their own"));
-    }
+    require_operator()?;
     match std::io::stdin().is_terminal() {
         true => Ok(()),
         false => {
@@ -55,6 +69,10 @@ pub enum Request {
     Resume(Arc<Run>),
     /// The last decision, or the last on one run.
     Undo(Option<RunId>),
+    Start(Box<start::Wish>),
+    Stop(Arc<Run>),
+    Note(Arc<Run>),
+    Check(Arc<Gate>),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -66,6 +84,8 @@ pub struct Plan {
     pub warnings: Vec<String>,
     /// Git may ask for a passphrase.
     pub needs_terminal: bool,
+    /// The second step of a production gate: the run whose name must be typed.
+    pub challenge: Option<RunId>,
     work: Work,
 }
 
@@ -84,12 +104,38 @@ enum Work {
     Rollback(rollback::Preview),
     Resume(resume::Preview),
     Undo(Arc<Decision>),
+    Start(Box<start::Preview>),
+    /// A driven run's resumption.
+    GoOn(Arc<Run>),
+    /// A step gate's approval, with its node.
+    Allow(Arc<Gate>, u32, Option<Result<Changes>>),
+    Note(Arc<Run>),
+    Stop(Arc<Run>),
+    Check(ObjectId, check::Known),
 }
 
-#[derive(Debug, Clone, PartialEq)]
+/// What the operator has typed.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Consent {
+    pub note: String,
+    /// The answer to the plan's challenge.
+    pub name: String,
+}
+
+#[derive(Debug)]
 pub struct Done {
     pub message: String,
-    pub then: Option<resume::Handover>,
+    pub then: Option<Handover>,
+}
+
+/// What is left for the console or the command to do.
+#[derive(Debug)]
+pub enum Handover {
+    Start(resume::Launch),
+    /// There is no agent, so the prompt is shown and copied.
+    Prompt(String),
+    Drive(RunLock),
+    Try(check::Trial),
 }
 
 impl From<String> for Done {
@@ -104,12 +150,21 @@ pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Pla
         Request::Reject(gate) => gate::plan_rejection(gate),
         Request::Dismiss(gate) => gate::plan_dismissal(gate),
         Request::Rollback { run, work, to } => rollback::plan(project, board, run, work, to)?,
+        Request::Resume(run) if run.driven.is_some() => steer::plan_resumption(project, run)?,
         Request::Resume(run) => resume::plan(project, run)?,
+        Request::Start(wish) => start::plan(project, wish)?,
+        Request::Stop(run) => steer::plan_stop(run)?,
+        Request::Note(run) => steer::plan_note(run)?,
+        Request::Check(gate) => check::plan(project, board, gate)?,
         Request::Undo(run) => undo::plan(project, board, run.as_ref())?,
     };
     let commits = matches!(work, Work::Approve(..) | Work::Rollback(_));
     let needs_terminal = commits && project.location.open().is_ok_and(|repo| program::signs(&repo));
-    let mut plan = Plan { request, question, note, warnings: vec![], needs_terminal, work };
+    let challenge = match &work {
+        Work::Allow(gate, ..) if gate.is_production() => Some(gate.runs[0].id().clone()),
+        _ => None,
+    };
+    let mut plan = Plan { request, question, note, warnings: vec![], needs_terminal, challenge, work };
     plan.warnings = plan.live_warnings(project, board);
     Ok(plan)
 }
@@ -128,8 +183,44 @@ impl Plan {
             Work::Rollback(preview) => preview.page(&mut page),
             Work::Resume(preview) => preview.page(&mut page),
             Work::Undo(decision) => undo::page(&mut page, decision),
+            Work::Start(preview) => preview.page(&mut page),
+            Work::GoOn(run) => steer::page(&mut page, run, steer::resumption_effect(run)),
+            Work::Allow(gate, _, changes) => brief::brief(&mut page, gate, changes.as_ref(), Utc::now()),
+            Work::Note(run) => steer::page(&mut page, run, "Every agent that is called from now on is told it."),
+            Work::Stop(run) => steer::page(
+                &mut page,
+                run,
+                "Its agents and commands are ended. Its work is kept, and it can be resumed.",
+            ),
+            Work::Check(_, known) => check::page(&mut page, known),
         }
         page
+    }
+
+    /// Whether the text answers the challenge: the run's id, or the part after its loop's.
+    pub fn is_named_by(&self, text: &str) -> bool {
+        self.challenge
+            .as_ref()
+            .is_none_or(|id| [id.as_str(), id.name()].iter().any(|name| text.trim().eq_ignore_ascii_case(name)))
+    }
+
+    /// Whether it opens a gate or moves a branch, as opposed to starting, stopping or steering a run.
+    pub fn needs_person(&self) -> bool {
+        match &self.work {
+            Work::GoOn(run) => run.ending().is_some_and(|own| own.is_at_gate() || own.is_final()),
+            Work::Start(_) | Work::Stop(_) | Work::Note(_) | Work::Check(..) => false,
+            _ => true,
+        }
+    }
+
+    pub fn require_authority(&self) -> Result<()> {
+        match self.work {
+            _ if self.needs_person() => require_person(),
+            Work::Stop(_) => Ok(()),
+            // The operator's own agent may start one for them.
+            Work::Start(_) => refuse_agents(&AGENT_MARKS[..1], "a run may not start another"),
+            _ => require_operator(),
+        }
     }
 
     /// The same plan for things as they are now, after this one has gone stale.
@@ -147,6 +238,7 @@ impl Plan {
             Work::Rollback(preview) => (None, Some(&*preview.work.branch)),
             Work::Resume(preview) => (Some(preview.run.id()), preview.run.work_branch.as_deref()),
             Work::Undo(decision) => (None, decision.moves.as_ref().and(decision.branch.as_deref())),
+            _ => (None, None),
         };
         let is_touched =
             |run: &&Arc<Run>| Some(run.id()) == named || (branch.is_some() && run.work_branch.as_deref() == branch);
@@ -161,11 +253,21 @@ impl Plan {
     }
 }
 
-pub fn carry_out(project: &Project, plan: &Plan, note: &str) -> Result<Done> {
-    require_person()?;
-    let note = note.trim();
+pub fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Result<Done> {
+    plan.require_authority()?;
+    let note = consent.note.trim();
+    if !plan.is_named_by(&consent.name) {
+        return Err(Error::new("that is not the run's name").hint("nothing was changed"));
+    }
     if let (Note::Required(prompt), "") = (plan.note, note) {
         return Err(Error::new(format!("a reason is needed. {prompt}")).hint("give it with -m"));
+    }
+    // These are no decisions, and so do not wait for one.
+    match &plan.work {
+        Work::Start(preview) => return start::carry_out(project, preview),
+        Work::Stop(run) => return steer::stop(project, run.id()),
+        Work::Check(commit, known) => return Ok(check::carry_out(commit, known, note)),
+        _ => {}
     }
     let repo = project.location.common_dir.as_ref().map(|_| project.location.open()).transpose()?;
     let writer = Writer::open(&project.config.state_dir, &project.location, was_made(&repo))?;
@@ -180,6 +282,10 @@ pub fn carry_out(project: &Project, plan: &Plan, note: &str) -> Result<Done> {
         Work::Rollback(preview) => rollback::carry_out(&session, preview),
         Work::Resume(preview) => resume::carry_out(&session, preview),
         Work::Undo(decision) => undo::carry_out(&session, decision),
+        Work::GoOn(run) => steer::resume(&session, run),
+        Work::Allow(gate, node, _) => steer::allow(&session, gate, *node),
+        Work::Note(run) => steer::note(&session, run),
+        Work::Start(_) | Work::Stop(_) | Work::Check(..) => Err(Error::new("that is not a decision")),
     }
 }
 
@@ -264,7 +370,7 @@ impl Request {
                 Self::Rollback { work: run.work.clone().filter(|now| now.branch == work.branch)?, run, to: to.clone() }
             }
             // The last decision is now another, which the operator did not ask to undo.
-            Self::Undo(_) => return None,
+            Self::Undo(_) | Self::Start(_) | Self::Stop(_) | Self::Note(_) | Self::Check(_) => return None,
         })
     }
 }

@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Done, Note, Session, Work, version};
+use super::{Done, Handover, Note, Session, Work, version};
 use crate::board::{self, Project};
 use crate::config::UserCommand;
 use crate::error::AtPath;
@@ -32,14 +32,6 @@ pub struct Preview {
     branch: Option<Arc<str>>,
     /// `None` where the branch needs a new worktree.
     dir: Option<Arc<Path>>,
-}
-
-/// What is left for whoever has the terminal.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Handover {
-    Start(Launch),
-    /// There is no agent, so the prompt is shown and copied.
-    Prompt(String),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -171,7 +163,7 @@ pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
         (dir, ..) => dir.as_deref().map(Path::to_owned),
     };
     let prompt = preview.prompt(dir.as_deref(), session.note);
-    let prompt_file = session.writer.folder.join(format!("prompt-{}.md", decision.id));
+    let prompt_file = session.writer.folder().join(format!("prompt-{}.md", decision.id));
     std::fs::write(&prompt_file, &prompt).at(&prompt_file)?;
     let Some((agent, dir)) = preview.agent.clone().zip(dir) else {
         session.record(&decision, || Ok(()))?;
@@ -204,7 +196,7 @@ fn new_worktree(session: &Session, branch: &str) -> Result<PathBuf> {
     let rolled_back: Vec<_> = rolled_back.iter().filter_map(|id| git::oid(repo, id).ok()).collect();
     let tip = refs::branches(repo)?.get(branch).and_then(|tips| tips.current(repo, &rolled_back));
     let tip = tip.ok_or_else(|| Error::new(format!("the branch {branch} is gone")))?;
-    let folder = session.writer.folder.join("worktrees");
+    let folder = crate::record::home::worktrees(session.writer.folder());
     let named =
         |number| folder.join(if number == 1 { file_name(branch) } else { format!("{}-{number}", file_name(branch)) });
     let path = (1..u32::MAX).map(named).find(|path| !path.exists()).unwrap_or_default();

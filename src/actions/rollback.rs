@@ -10,11 +10,12 @@ use crate::config::StateDirs;
 use crate::git::history::{self, Parents};
 use crate::git::shift::{self, Shift};
 use crate::git::{self, refs};
+use crate::kernel::{self, Site};
 use crate::model::*;
 use crate::pages::run::{commit_row, more};
 use crate::pages::{Page, Role, span, text};
-use crate::rules::count;
-use crate::rules::rollback::{Line, Step, dropped_attempts};
+use crate::record::home::Home;
+use crate::rules::rollback::{Line, Step};
 use crate::sources::loopstate::run_id;
 use crate::sources::number_after;
 use crate::{Error, Result};
@@ -55,6 +56,7 @@ pub struct Preview {
 /// Why a run cannot be rolled back.
 pub fn refusal(run: &Run) -> Error {
     match run.branch() {
+        _ if run.driven.is_some() && run.state == RunState::Running => super::steer::refusal(run, "roll back"),
         _ if run.is_history => {
             Error::new("this run's work has reached the base, which never moves back").hint("use git revert")
         }
@@ -97,6 +99,13 @@ fn step(repo: &Repository, dirs: &StateDirs, commit: &git2::Commit, runs: &[&Arc
         let checkpoints = run.account.attempts.iter().filter(|attempt| attempt.claims.source.line == 1);
         let written = checkpoints.filter(|attempt| history::touches(commit, &attempt.claims.source.file));
         step.recorded.extend(written.map(|attempt| (run.id().clone(), attempt.node)));
+    }
+    // A driven run commits each checkpoint with the node after it, and its journal knows better.
+    for drive in runs.iter().filter_map(|run| run.drive()) {
+        step.recorded.retain(|(id, _)| *id != drive.id);
+        let landed =
+            drive.standing().filter(|own| own.landing().is_some_and(|landing| landing.commit == step.commit.id));
+        step.recorded.extend(landed.filter_map(|own| Some((drive.id.clone(), own.stage?))));
     }
     // The protocol's form is `loop(<LOOP-ID>): <node> — <change>`.
     if let Some((loop_id, rest)) = step.commit.subject.strip_prefix("loop(").and_then(|rest| rest.split_once("):")) {
@@ -141,6 +150,15 @@ fn choose(line: &Line, run: &Run, work: &Merge, to: &Target) -> Result<usize> {
     })
 }
 
+/// The run that loopdeck drives on the branch.
+fn driven_on<'b>(board: &'b Board, work: &Merge) -> Option<&'b Arc<Run>> {
+    board.runs.iter().find(|run| run.driven.is_some() && run.work.as_ref().is_some_and(|own| own.branch == work.branch))
+}
+
+fn require_idle(board: &Board, work: &Merge) -> Result<()> {
+    driven_on(board, work).filter(|run| run.state == RunState::Running).map_or(Ok(()), |run| Err(refusal(run)))
+}
+
 pub(super) fn plan(
     project: &Project,
     board: &Board,
@@ -153,6 +171,7 @@ pub(super) fn plan(
     if refs::default_base(&repo, &refs::branches(&repo)?).as_ref() == Some(&work.branch) {
         return Err(Error::new(format!("{} is the repository's main line, which never moves back", work.branch)));
     }
+    require_idle(board, work)?;
     let line = line(project, board, work)?;
     let at = choose(&line, run, work, to)?;
     let (target, on_branch) = (line.0[at].commit.clone(), runs_on(project, board, work));
@@ -161,11 +180,11 @@ pub(super) fn plan(
     let dropped = dropped.iter().map(|commit| step(&repo, &dirs, commit, &on_branch)).collect::<Result<Vec<_>>>()?;
     let edits = refs::checkout_to_move(&repo, &work.branch)?.map(|checkout| shift::edited_files(&checkout, &dirs));
     let edits = edits.transpose()?.unwrap_or_default();
-    let kept = if let Target::Node(number) = to { Some(*number) } else { line.last_kept(run, at) };
+    let node = if let Target::Node(number) = to { Some(*number) } else { None };
     let others = on_branch.iter().filter(|other| other.id() != run.id() && line.affects(other, at));
-    let runs = [(run, kept)].into_iter().chain(others.map(|other| (*other, line.last_kept(other, at))));
+    let runs = [(run, node)].into_iter().chain(others.map(|other| (*other, None)));
     let runs: Vec<_> =
-        runs.map(|(run, kept)| RunVersion { dropped: dropped_attempts(run, kept), ..version(run) }).collect();
+        runs.map(|(run, node)| RunVersion { dropped: line.dropped(run, at, node), ..version(run) }).collect();
     if dropped.is_empty() && edits.is_empty() && (matches!(to, Target::Commit(_)) || runs[0].dropped.is_empty()) {
         return Err(Error::new(format!(
             "{} is at {} already, with nothing uncommitted",
@@ -224,12 +243,17 @@ impl Preview {
 pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
     let Preview { work, target, .. } = preview;
     session.undecided(&preview.run)?;
+    require_idle(&session.board, work)?;
     let gates = session.board.gates.iter().filter_map(|gate| gate.merge());
     let mut now = session.board.runs.iter().filter_map(|run| run.work.as_ref()).chain(gates);
     if !now.any(|now| now.branch == work.branch && now.tip == work.tip) {
         return Err(Error::stale(format!("{} has moved since it was shown", work.branch)));
     }
     let (repo, dirs, lock) = (session.repo()?, session.project.settings()?.state_dirs, &session.writer.lock);
+    if let Some(drive) = driven_on(&session.board, work).and_then(|run| run.drive()) {
+        let site = Site::open(&session.project.config, &session.project.location)?;
+        kernel::settle(&site, drive, &Home::new(session.writer.folder(), &drive.id))?;
+    }
     let shift = Shift::new(repo, &work.branch, &work.tip)?;
     let head = shift.keeping_runs(&target.id, &work.tip, &dirs)?;
     let to = shift.reset_to(&head, &shift.present, &dirs)?;

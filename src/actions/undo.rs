@@ -22,6 +22,7 @@ fn subject(decision: &Decision) -> String {
 
 pub(super) fn plan(project: &Project, board: &Board, run: Option<&RunId>) -> Result<(String, Note, Work)> {
     let decision = last(board, project, run).ok_or_else(|| Error::new("there is no decision to undo"))?;
+    require_unresumed(board, decision)?;
     if let Some(movement) = &decision.moves {
         check(&project.location.open()?, decision, movement)?;
     }
@@ -30,6 +31,21 @@ pub(super) fn plan(project: &Project, board: &Board, run: Option<&RunId>) -> Res
         Note::NotAsked,
         Work::Undo(decision.clone()),
     ))
+}
+
+/// A driven run that has gone on from a rollback cannot be put back to before it, even if it has made no commit.
+fn require_unresumed(board: &Board, decision: &Decision) -> Result<()> {
+    let Act::Rollback { saved_ref, .. } = &decision.act else { return Ok(()) };
+    let mut drives = board
+        .runs
+        .iter()
+        .filter(|run| run.decisions.iter().any(|own| own.id == decision.id))
+        .filter_map(|run| run.drive());
+    match drives.find(|drive| drive.before_rollback.as_ref().is_none_or(|(id, _)| *id != decision.id)) {
+        Some(drive) => Err(Error::new(format!("{} has been resumed since the rollback", drive.id))
+            .hint(format!("what was dropped is kept: git branch rescued {saved_ref}"))),
+        None => Ok(()),
+    }
 }
 
 /// A ref goes back only from exactly where we left it, and the base only while nobody has built on it.
@@ -83,6 +99,7 @@ pub(super) fn carry_out(session: &Session, undone: &Decision) -> Result<Done> {
     if last(&session.board, session.project, run).is_none_or(|last| last.id != undone.id) {
         return Err(Error::new("another decision was made since this was shown").hint("nothing was changed"));
     }
+    require_unresumed(&session.board, undone)?;
     let act = Act::Undo { decision: undone.id.clone(), what: undone.act.noun().into() };
     let runs = undone.runs.iter().map(|run| RunVersion { dropped: vec![], ..run.clone() }).collect();
     let mut decision =

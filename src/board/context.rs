@@ -9,6 +9,7 @@ use git2::Repository;
 
 use super::Project;
 use super::checkout::{Checkout, Ledgers};
+use super::driven::Drives;
 use super::survey::Survey;
 use crate::config::StateDirs;
 use crate::model::*;
@@ -27,6 +28,7 @@ pub struct Context<'a> {
     pub loops: &'a Loops,
     pub around: &'a Mutex<Around>,
     pub decisions: &'a HashMap<RunId, Vec<Arc<Decision>>>,
+    pub drives: &'a Drives,
     pub purpose: Purpose,
     pub now: Time,
 }
@@ -75,6 +77,8 @@ impl Context<'_> {
             }
             found
         });
-        found.get(&key).cloned()
+        // The bundled loops are read only if one of them may be meant.
+        let bundled = || loop_file::bundled().iter().map(|(own, _)| own).find(|own| own.id == key);
+        found.get(&key).or_else(|| key.starts_with("LOOP-5").then(bundled).flatten()).cloned()
     }
 }

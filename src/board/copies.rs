@@ -115,6 +115,10 @@ impl Slot {
     }
 
     pub fn assess(&mut self, id: &RunId, context: &Context, repo: &LazyRepo) {
+        if let Some(followed) = context.drives.0.get(id) {
+            self.in_git.drain(..self.in_git.len().saturating_sub(1));
+            return self.assess_driven(followed, context, repo);
+        }
         let held = context.survey.holdings.copies.get(id).map_or(&[][..], Vec::as_slice);
         self.in_git.retain(|(folder, _)| held.iter().any(|copy| copy.stored.folder == *folder));
         let copies = self.copies(id, held, context, repo);
@@ -178,10 +182,23 @@ impl Slot {
     }
 
     fn account(&mut self, copy: &Copy, context: &Context, repo: &LazyRepo) -> Option<Arc<Account>> {
-        let stored = match copy.lies {
-            Lies::OnDisk { at, .. } => return self.on_disk[at].folder.account.clone(),
-            Lies::InGit(held) => &held.stored.folder,
-        };
+        match copy.lies {
+            Lies::OnDisk { at, .. } => self.on_disk[at].folder.account.clone(),
+            Lies::InGit(held) => self.stored_account(&held.stored.folder, context, repo),
+        }
+    }
+
+    /// Each with the checkout in which it lies.
+    pub(super) fn accounts_on_disk(&self) -> impl Iterator<Item = (&Arc<Path>, &Arc<Account>)> {
+        self.on_disk.iter().filter_map(|copy| Some((&copy.root, copy.folder.account.as_ref()?)))
+    }
+
+    pub(super) fn stored_account(
+        &mut self,
+        stored: &StoredFolder,
+        context: &Context,
+        repo: &LazyRepo,
+    ) -> Option<Arc<Account>> {
         if let Some((_, account)) = self.in_git.iter().find(|(known, _)| known == stored) {
             return account.clone();
         }

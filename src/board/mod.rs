@@ -4,6 +4,7 @@
 mod checkout;
 mod context;
 mod copies;
+mod driven;
 mod reader;
 mod survey;
 pub mod watch;
@@ -20,6 +21,8 @@ use crate::sources::files::{Committed, Disk, SPECIAL, Store};
 use crate::sources::loopstate::Purpose;
 use reader::RepoReader;
 use survey::Surveyor;
+
+const LOG_BYTES: u64 = 128 << 10;
 
 /// One repository, or one folder outside git, and the user's settings.
 #[derive(Debug, Clone)]
@@ -52,6 +55,8 @@ impl Project {
     /// One of a run's files, from wherever that copy of the run lies.
     pub fn text(&self, place: &Place, path: &Path) -> Result<String> {
         let text = match place {
+            // A call's log, which lies beside the journal and may be of any length.
+            _ if path.is_absolute() => crate::record::home::tail(path, LOG_BYTES),
             Place::Checkout(root) if Disk(root).is_linked(path) => Err(std::io::Error::other(SPECIAL)),
             Place::Checkout(root) => Disk(root).text(path),
             Place::Branch { commit, .. } => Committed::new(&self.location.open()?, commit)?.text(path),

@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use notify::event::{CreateKind, ModifyKind};
@@ -17,7 +17,7 @@ use crate::git::Location;
 use crate::model::{Board, Problem};
 use crate::sources::loopstate::Purpose;
 
-const DOUBT_POLL: Duration = Duration::from_millis(250);
+const POLL: Duration = Duration::from_millis(250);
 /// The first reading shows what it has after the first of these, and then after each of the second.
 const FIRST_SLICE: Duration = Duration::from_millis(12);
 const SLICE: Duration = Duration::from_millis(80);
@@ -83,7 +83,7 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
     let mut readers: Vec<_> = projects.into_iter().map(|project| RepoReader::new(project, Purpose::Watching)).collect();
     let (mut watches, mut is_unshown) = (None::<Watches>, false);
     let (mut pause, mut is_rescan) = (started + FIRST_SLICE, false);
-    let (mut rescanned, mut rescan_took) = (started, Duration::ZERO);
+    let (mut rescanned, mut rescan_took, mut polled) = (started, Duration::ZERO, started);
     loop {
         let began = Instant::now();
         // Before reading, so that nothing falls between a reading and its watch.
@@ -113,15 +113,17 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         }
         let next_rescan = rescanned + interval.max(rescan_took * RESCAN_SHARE);
         let unwatched = watches.as_ref().is_some_and(|watches| watches.is_behind(&readers));
-        let wait = match next_rescan.saturating_duration_since(Instant::now()) {
+        let next_look =
+            if readers.iter().any(RepoReader::needs_polling) { next_rescan.min(polled + POLL) } else { next_rescan };
+        let wait = match next_look.saturating_duration_since(Instant::now()) {
             _ if unwatched || readers.iter().any(RepoReader::has_work) => Duration::ZERO,
             _ if is_unshown => (started + FIRST_SLICE).saturating_duration_since(Instant::now()),
-            wait if readers.iter().any(RepoReader::is_in_doubt) => wait.min(DOUBT_POLL),
             wait => wait,
         };
         let first = inbox.recv_timeout(wait);
         is_rescan = Instant::now() >= next_rescan;
-        if is_rescan || (matches!(first, Err(RecvTimeoutError::Timeout)) && !wait.is_zero()) {
+        if Instant::now() >= next_look {
+            polled = Instant::now();
             readers.iter_mut().for_each(RepoReader::expire);
         }
         let mut look_everywhere = is_rescan;

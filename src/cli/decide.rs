@@ -1,14 +1,15 @@
-//! `approve`, `reject`, `dismiss`, `rollback`, `undo` and `resume`: show the plan, ask, carry it out.
+//! The commands that act on a gate or a run: show the plan, ask, carry it out.
 
 use std::io::{BufRead, IsTerminal, Write};
+use std::process::ExitCode;
 
 use crossterm::clipboard::CopyToClipboard;
 use rustix::termios::{QueueSelector, tcflush};
 
 use super::lookup;
-use crate::actions::resume::Handover;
+use super::run::{self, Manner};
 use crate::actions::rollback::{self, Target};
-use crate::actions::{self, Done, Note, Plan, Request};
+use crate::actions::{self, Consent, Done, Handover, Note, Plan, Request};
 use crate::board::{self, Project};
 use crate::model::{Board, RepoIndex, RunState};
 use crate::pages::text::clean;
@@ -22,12 +23,17 @@ pub enum Ask {
     Rollback(String, Target),
     Undo(Option<String>),
     Resume(String),
+    Stop(String),
+    Note(String),
 }
 
 impl Ask {
     fn resolve(self, board: &Board) -> Result<(RepoIndex, Request)> {
         let on_gate = |name: &str, request: fn(_) -> Request| {
             lookup::gate(board, name).map(|gate| (gate.repo, request(gate.clone())))
+        };
+        let on_run = |name: &str, request: fn(_) -> Request| {
+            lookup::run(board, name).map(|run| (run.repo, request(run.clone())))
         };
         match self {
             Self::Approve(name) => on_gate(&name, Request::Approve),
@@ -38,7 +44,9 @@ impl Ask {
                 let work = run.work.clone().ok_or_else(|| rollback::refusal(&run))?;
                 Ok((run.repo, Request::Rollback { run, work, to }))
             }
-            Self::Resume(name) => lookup::run(board, &name).map(|run| (run.repo, Request::Resume(run.clone()))),
+            Self::Resume(name) => on_run(&name, Request::Resume),
+            Self::Stop(name) => on_run(&name, Request::Stop),
+            Self::Note(name) => on_run(&name, Request::Note),
             Self::Undo(Some(name)) => {
                 lookup::run(board, &name).map(|run| (run.repo, Request::Undo(Some(run.id().clone()))))
             }
@@ -47,15 +55,18 @@ impl Ask {
     }
 }
 
-pub fn run(projects: &[Project], ask: Ask, note: String) -> Result<()> {
-    actions::require_person()?;
+pub fn run(projects: &[Project], ask: Ask, note: String, manner: Manner) -> Result<ExitCode> {
+    if !matches!(ask, Ask::Resume(_) | Ask::Stop(_) | Ask::Note(_)) {
+        actions::require_person()?;
+    }
     let board = board::read(projects);
     let (repo, request) = ask.resolve(&board)?;
     let project = &projects[repo.0];
     let plan = actions::prepare(project, &board, request)?;
-    let note = if needs_asking(&plan) { confirm(&plan, note)? } else { note };
-    match actions::carry_out(project, &plan, &note) {
-        Ok(done) => finish(done),
+    plan.require_authority()?;
+    let consent = if needs_asking(&plan) { confirm(&plan, note)? } else { Consent { note, name: String::new() } };
+    match actions::carry_out(project, &plan, &consent) {
+        Ok(done) => finish(project, done, manner),
         Err(error) if error.stale => {
             if let Some(afresh) = plan.afresh(project) {
                 eprint!("\n{}\n", afresh.page(super::width()));
@@ -69,15 +80,15 @@ pub fn run(projects: &[Project], ask: Ask, note: String) -> Result<()> {
 /// Closing a gate is typed out in full and can be undone, so it asks only after a warning.
 fn needs_asking(plan: &Plan) -> bool {
     let is_grave = match &plan.request {
-        Request::Reject(_) | Request::Dismiss(_) => false,
-        Request::Resume(run) => run.state == RunState::Waiting,
+        Request::Resume(run) => run.state == RunState::Waiting && plan.needs_person(),
         Request::Approve(_) | Request::Rollback { .. } | Request::Undo(_) => true,
+        _ => false,
     };
     is_grave || !plan.warnings.is_empty()
 }
 
-/// Returns the note, which is asked for here if it is needed and was not given.
-fn confirm(plan: &Plan, mut note: String) -> Result<String> {
+/// The note is asked for here if it is needed and was not given.
+fn confirm(plan: &Plan, mut note: String) -> Result<Consent> {
     if !std::io::stderr().is_terminal() {
         return Err(Error::new("the brief cannot be shown, since standard error is not the terminal")
             .hint("run it without redirection"));
@@ -92,7 +103,11 @@ fn confirm(plan: &Plan, mut note: String) -> Result<String> {
             .ok_or_else(|| declined().hint("a reason is needed"))?;
     }
     let reply = answer(&format!("{} [y/N]", clean(&plan.question)))?;
-    if matches!(&*reply.to_lowercase(), "y" | "yes") { Ok(note) } else { Err(declined()) }
+    if !matches!(&*reply.to_lowercase(), "y" | "yes") {
+        return Err(declined());
+    }
+    let name = plan.challenge.as_ref().map(|id| answer(&format!("This is production. Type the run's name, {id}:")));
+    Ok(Consent { note, name: name.transpose()?.unwrap_or_default() })
 }
 
 fn answer(question: &str) -> Result<String> {
@@ -102,7 +117,7 @@ fn answer(question: &str) -> Result<String> {
     Ok(line.trim().to_owned())
 }
 
-fn finish(done: Done) -> Result<()> {
+fn finish(project: &Project, done: Done, manner: Manner) -> Result<ExitCode> {
     let mut out = std::io::stdout();
     if let Some(Handover::Prompt(prompt)) = &done.then {
         writeln!(out, "\n{prompt}")?;
@@ -110,10 +125,13 @@ fn finish(done: Done) -> Result<()> {
             crossterm::execute!(std::io::stderr(), CopyToClipboard::to_clipboard_from(prompt))?;
         }
     }
-    writeln!(out, "{}", clean(&done.message))?;
-    if let Some(Handover::Start(launch)) = done.then {
-        use std::os::unix::process::CommandExt;
-        return Err(process::cannot_start("the agent", &launch.command().exec()));
+    manner.say(&done.message);
+    match done.then {
+        Some(Handover::Start(launch)) => {
+            use std::os::unix::process::CommandExt;
+            Err(process::cannot_start("the agent", &launch.command().exec()))
+        }
+        Some(Handover::Drive(lock)) => run::drive(project, lock, manner),
+        _ => Ok(ExitCode::SUCCESS),
     }
-    Ok(())
 }

@@ -7,7 +7,6 @@ use serde::Serialize;
 
 use crate::Result;
 use crate::model::*;
-use crate::pages::text::is_unsafe;
 
 pub fn print(value: &impl Serialize) -> Result<()> {
     super::print(|out| {
@@ -122,6 +121,13 @@ struct GateJson<'a> {
     branch: Option<&'a str>,
     commit: Option<&'a ObjectId>,
     raised_at: Time,
+    checks: Vec<CheckJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct CheckJson<'a> {
+    command: &'a str,
+    passed: bool,
 }
 
 impl<'a> GateJson<'a> {
@@ -135,6 +141,11 @@ impl<'a> GateJson<'a> {
             branch: gate.work().map(|work| &*work.branch),
             commit: gate.work().map(|work| &work.tip),
             raised_at: gate.raised_at,
+            checks: gate
+                .checks
+                .iter()
+                .map(|own| CheckJson { command: &own.exit.command, passed: own.exit.has_passed() })
+                .collect(),
         }
     }
 }
@@ -157,12 +168,45 @@ pub struct RunDetail<'a> {
     #[serde(flatten)]
     run: RunJson<'a, NodeDetail<'a>, &'a Finding>,
     gate: Option<&'a str>,
+    driven: Option<DrivenJson<'a>>,
     verdict_source: Option<&'a Source>,
     confidence_block: Option<&'a Confidence>,
     trace: Vec<TraceJson<'a>>,
     files: Vec<String>,
     decisions: Vec<DecisionJson<'a>>,
     problems: &'a [Problem],
+}
+
+#[derive(Serialize)]
+struct DrivenJson<'a> {
+    task: &'a str,
+    goal: Option<&'a str>,
+    agent: Option<&'a str>,
+    reviewer: Option<&'a str>,
+    setup: Option<&'a str>,
+    checks: &'a [String],
+    round: u32,
+    reason: Option<String>,
+    worktree: Option<String>,
+    saved: &'a [String],
+}
+
+impl<'a> DrivenJson<'a> {
+    fn of(driven: &'a Driven) -> Self {
+        let (drive, terms) = (&driven.drive, &driven.drive.terms);
+        Self {
+            task: &terms.task,
+            goal: terms.goal.as_deref(),
+            agent: terms.agent.as_deref(),
+            reviewer: terms.reviewer.as_deref(),
+            setup: terms.setup.as_deref(),
+            checks: &terms.checks,
+            round: drive.round,
+            reason: drive.ending().map(Ending::reason),
+            worktree: driven.worktree.as_ref().map(|path| path.display().to_string()),
+            saved: &drive.saved,
+        }
+    }
 }
 
 #[derive(Serialize)]
@@ -226,6 +270,7 @@ impl<'a> RunDetail<'a> {
         Self {
             run: RunJson::of(run, node, |finding| &**finding),
             gate: board.gate_of(run).map(|gate| gate.id.as_str()),
+            driven: run.driven.as_deref().map(DrivenJson::of),
             verdict_source: run.verdict.as_ref().map(|verdict| &verdict.source),
             confidence_block: run.confidence.as_deref(),
             trace: run.account.trace.iter().map(|row| TraceJson::of(row)).collect(),

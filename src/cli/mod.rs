@@ -1,10 +1,15 @@
 //! The command line.
 
+mod check;
 mod decide;
+mod demo;
 mod json;
 mod lookup;
+mod loops;
+mod run;
 mod show;
 mod status;
+mod validate;
 
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
@@ -19,6 +24,7 @@ use crate::config::Config;
 use crate::model::RepoIndex;
 use crate::pages::text::clean;
 use crate::{Error, Result, ui};
+use decide::Ask;
 
 /// A console for people who run coding agents in loops.
 ///
@@ -39,6 +45,27 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Try it out: real runs in a scratch repository, with a scripted agent
+    Demo,
+    /// Drive a loop in a worktree of its own
+    ///
+    /// Exits with 0 if it passed, 1 if it failed or could not start, and 3 if it stopped at a gate.
+    /// A merge always waits for you.
+    Run(run::Options),
+    /// List the loops that can be run, or print one
+    Loops {
+        #[arg(value_name = "LOOP")]
+        name: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Check loop files, or folders of them
+    Validate {
+        #[arg(value_name = "PATH", required = true)]
+        paths: Vec<PathBuf>,
+        #[command(flatten)]
+        format: Format,
+    },
     /// List the waiting gates, the runs and any unreadable files
     Status(Format),
     /// Show a run, or a gate's brief
@@ -48,7 +75,7 @@ enum Command {
         #[command(flatten)]
         format: Format,
     },
-    /// Merge a gate's branch into the base
+    /// Merge a gate's branch into the base, or let a step through
     Approve {
         gate: String,
         #[command(flatten)]
@@ -83,13 +110,25 @@ enum Command {
         #[command(flatten)]
         note: Why,
     },
-    /// Open your agent on a run's branch, with a prompt to go on from the last good checkpoint
+    /// Go on from the first unfinished node. For a watched run, that opens your agent
     Resume {
         run: String,
         /// A note for the agent
         #[arg(short, long, value_name = "NOTE")]
         message: Option<String>,
+        #[command(flatten)]
+        manner: run::Manner,
     },
+    /// End a driven run's agents and commands, and keep its work
+    Stop { run: String },
+    /// Tell a driven run's next attempt something
+    Note { run: String, text: String },
+    /// Run the project's check on a gate's exact commit, in a fresh worktree
+    Check(check::Options),
+    #[command(hide = true)]
+    Drive { run: String },
+    #[command(hide = true)]
+    DemoAgent,
 }
 
 #[derive(Args)]
@@ -107,7 +146,7 @@ struct Why {
 }
 
 pub fn main() -> ExitCode {
-    run(Cli::parse()).map_or_else(|error| report(&error), |()| ExitCode::SUCCESS)
+    run(Cli::parse()).unwrap_or_else(|error| report(&error))
 }
 
 fn report(error: &Error) -> ExitCode {
@@ -117,13 +156,20 @@ fn report(error: &Error) -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn run(cli: Cli) -> Result<()> {
+fn run(cli: Cli) -> Result<ExitCode> {
+    let succeeded = |()| ExitCode::SUCCESS;
     // Reading is bound by the disk well before this many threads, and each costs memory all day.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
     let config = Arc::new(Config::from_env()?);
+    match cli.command {
+        Some(Command::Demo) => return demo::run(&config).map(succeeded),
+        Some(Command::DemoAgent) => return demo::script::act().map(succeeded),
+        _ => {}
+    }
     let here = cli.repository.unwrap_or(".".into());
-    let dirs = if cli.dirs.is_empty() { vec![here] } else { cli.dirs.iter().map(|dir| here.join(dir)).collect() };
+    let dirs =
+        if cli.dirs.is_empty() { vec![here.clone()] } else { cli.dirs.iter().map(|dir| here.join(dir)).collect() };
     let mut projects: Vec<Project> = Vec::new();
     for dir in dirs {
         let project =
@@ -135,19 +181,28 @@ fn run(cli: Cli) -> Result<()> {
             projects.push(project);
         }
     }
-    let text = |message: Option<String>| message.unwrap_or_default();
+    let project = &projects[0];
+    let decide =
+        |ask, note: Option<String>| decide::run(&projects, ask, note.unwrap_or_default(), run::Manner::DETACHED);
     match cli.command {
-        None => ui::run(projects, &config),
-        Some(Command::Status(format)) => status::run(&projects, format.json),
-        Some(Command::Show { name, format }) => show::run(&projects, &name, format.json),
-        Some(Command::Approve { gate, note }) => decide::run(&projects, decide::Ask::Approve(gate), text(note.message)),
-        Some(Command::Reject { gate, message }) => decide::run(&projects, decide::Ask::Reject(gate), message),
-        Some(Command::Dismiss { gate, note }) => decide::run(&projects, decide::Ask::Dismiss(gate), text(note.message)),
-        Some(Command::Rollback { run, to, note }) => {
-            decide::run(&projects, decide::Ask::Rollback(run, to), text(note.message))
+        None | Some(Command::Demo | Command::DemoAgent) => ui::run(projects.clone(), &config).map(succeeded),
+        Some(Command::Run(options)) => run::start(project, options),
+        Some(Command::Drive { run }) => run::drive_inherited(project, run),
+        Some(Command::Loops { name, format }) => loops::run(project, name.as_deref(), format.json).map(succeeded),
+        Some(Command::Validate { paths, format }) => validate::run(project, &here, &paths, format.json),
+        Some(Command::Check(options)) => check::run(project, options),
+        Some(Command::Status(format)) => status::run(&projects, format.json).map(succeeded),
+        Some(Command::Show { name, format }) => show::run(&projects, &name, format.json).map(succeeded),
+        Some(Command::Approve { gate, note }) => decide(Ask::Approve(gate), note.message),
+        Some(Command::Reject { gate, message }) => decide(Ask::Reject(gate), Some(message)),
+        Some(Command::Dismiss { gate, note }) => decide(Ask::Dismiss(gate), note.message),
+        Some(Command::Rollback { run, to, note }) => decide(Ask::Rollback(run, to), note.message),
+        Some(Command::Undo { run, note }) => decide(Ask::Undo(run), note.message),
+        Some(Command::Stop { run }) => decide(Ask::Stop(run), None),
+        Some(Command::Note { run, text }) => decide(Ask::Note(run), Some(text)),
+        Some(Command::Resume { run, message, manner }) => {
+            decide::run(&projects, Ask::Resume(run), message.unwrap_or_default(), manner)
         }
-        Some(Command::Undo { run, note }) => decide::run(&projects, decide::Ask::Undo(run), text(note.message)),
-        Some(Command::Resume { run, message }) => decide::run(&projects, decide::Ask::Resume(run), text(message)),
     }
 }
 

@@ -1,9 +1,9 @@
 //! What a merge would change. Contents are compared directly, so no `.gitattributes` can hide one.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use git2::{Delta, DiffDelta, DiffFile, DiffOptions, FileMode, Patch, Repository, Status, StatusOptions};
+use git2::{Delta, DiffDelta, DiffFile, DiffOptions, FileMode, Patch, Repository, Status, StatusOptions, Tree};
 
 use super::work;
 use crate::config::StateDirs;
@@ -16,8 +16,26 @@ const MAX_LINES: usize = 1_000_000;
 pub fn changes(repo: &Repository, dirs: &StateDirs, merge: &Merge) -> Result<Changes> {
     let (base, tip) = (super::commit(repo, &merge.base_tip)?, super::commit(repo, &merge.tip)?);
     let (fork, tip) = (repo.find_commit(repo.merge_base(base.id(), tip.id())?)?.tree()?, tip.tree()?);
-    let diff = work::with_renames(repo, &fork, &tip)?;
-    let mut deltas: Vec<_> = diff.deltas().map(|delta| (outline(&delta, dirs), delta)).collect();
+    let files = between(repo, dirs, &fork, &tip, |_| false)?;
+    let edits = work::edits(repo, &fork, &tip, &|path| super::merge::is_unioned(path, dirs))?;
+    let conflicts = work::conflicts(repo, &fork, edits, &base.tree()?);
+    // git2 cannot read every kind of index, and the diff is worth having without this.
+    Ok(Changes { files, conflicts, uncommitted: uncommitted(repo, dirs, &merge.branch).unwrap_or_default() })
+}
+
+/// Work first, then the runs' own files.
+pub fn between(
+    repo: &Repository,
+    dirs: &StateDirs,
+    old: &Tree,
+    new: &Tree,
+    skip: impl Fn(&Path) -> bool,
+) -> Result<Vec<FileDiff>> {
+    let diff = work::with_renames(repo, old, new)?;
+    let is_skipped =
+        |delta: &DiffDelta| [delta.old_file(), delta.new_file()].iter().all(|file| file.path().is_some_and(&skip));
+    let mut deltas: Vec<_> =
+        diff.deltas().filter(|delta| !is_skipped(delta)).map(|delta| (outline(&delta, dirs), delta)).collect();
     deltas.sort_by_key(|(file, _)| file.is_state);
     let mut room = MAX_LINES;
     let files = deltas.into_iter().map(|(mut file, delta)| {
@@ -29,11 +47,7 @@ pub fn changes(repo: &Repository, dirs: &StateDirs, merge: &Merge) -> Result<Cha
         room = room.saturating_sub(file.lines.len());
         file
     });
-    let files = files.collect();
-    let edits = work::edits(repo, &fork, &tip, &|path| super::merge::is_unioned(path, dirs))?;
-    let conflicts = work::conflicts(repo, &fork, edits, &base.tree()?);
-    // git2 cannot read every kind of index, and the diff is worth having without this.
-    Ok(Changes { files, conflicts, uncommitted: uncommitted(repo, dirs, &merge.branch).unwrap_or_default() })
+    Ok(files.collect())
 }
 
 fn uncommitted(repo: &Repository, dirs: &StateDirs, branch: &str) -> Result<Vec<PathBuf>> {

@@ -8,7 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use git2::Repository;
 
 use super::program::{self, Git};
-use super::refs::{self, SCRATCH_WORKTREE};
+use super::refs::{self, SCRATCH_ENDING};
 use crate::config::StateDirs;
 use crate::error::AtPath;
 use crate::model::{Merge, ObjectId, some_of};
@@ -42,10 +42,14 @@ impl Drop for Scratch<'_> {
     fn drop(&mut self) {
         for dir in fs::read_dir(&self.parent).into_iter().flatten().flatten() {
             let remove = Git::at(self.repo.path()).args(["worktree", "remove", "--force", "--force"]);
-            let _ = remove.args([dir.path().join(SCRATCH_WORKTREE)]).run();
+            let _ = remove.args([worktree_in(&dir.path())]).run();
             let _ = fs::remove_dir_all(dir.path());
         }
     }
+}
+
+fn worktree_in(dir: &Path) -> PathBuf {
+    dir.join("merge").with_extension(SCRATCH_ENDING)
 }
 
 pub fn build<'r>(
@@ -58,7 +62,7 @@ pub fn build<'r>(
     let dir = scratch.join(uuid::Uuid::new_v4().simple().to_string());
     fs::create_dir_all(&dir).at(&dir)?;
     let scratch = Scratch { repo, parent: scratch.to_owned(), dir };
-    let tree = scratch.dir.join(SCRATCH_WORKTREE);
+    let tree = worktree_in(&scratch.dir);
     let add = Git::at(repo.path()).without_hooks().args(["worktree", "add", "--quiet", "--detach"]);
     add.args([&tree]).args([merge.base_tip.as_str()]).run()?;
     let hooks = base_hooks(repo, merge, &tree, &scratch.dir)?;
@@ -176,14 +180,7 @@ fn commit_hooks(hooks: &Path, scratch: &Path) -> Result<PathBuf> {
 
 /// The user's own attributes, which this file replaces, and the rule for ledgers.
 fn union_attributes(repo: &Repository, dirs: &StateDirs) -> String {
-    let usual = || {
-        let config = std::env::var_os("XDG_CONFIG_HOME")
-            .map(PathBuf::from)
-            .or_else(|| Some(std::env::home_dir()?.join(".config")));
-        Some(config?.join("git/attributes"))
-    };
-    let own = repo.config().ok().and_then(|config| config.get_path("core.attributesFile").ok()).or_else(usual);
-    let own = own.and_then(|path| fs::read_to_string(path).ok()).unwrap_or_default();
+    let own = super::users_file(repo, "core.attributesFile", "attributes");
     let any_case: String =
         LEDGER.chars().map(|c| format!("[{c}{}]", c.to_ascii_uppercase()).replace("[--]", "-")).collect();
     dirs.iter().fold(own, |text, dir| format!("{text}\n\"/{}/**/{any_case}\" merge=union\n", dir.display()))

@@ -8,7 +8,9 @@ pub mod merge;
 pub mod program;
 pub mod refs;
 pub mod shift;
+mod tidy;
 pub mod work;
+pub mod workspace;
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -84,4 +86,30 @@ pub fn path_of(bytes: &[u8]) -> &Path {
 
 pub fn time_of(time: git2::Time) -> Time {
     Time::from_timestamp(time.seconds(), 0).unwrap_or_default()
+}
+
+/// The text of the user's own attributes or ignore file, which a setting of ours would replace.
+fn users_file(repo: &Repository, setting: &str, name: &str) -> String {
+    let usual = || {
+        let config = std::env::var_os("XDG_CONFIG_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(std::env::home_dir()?.join(".config")));
+        Some(config?.join("git").join(name))
+    };
+    let own = repo.config().ok().and_then(|config| config.get_path(setting).ok()).or_else(usual);
+    own.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default()
+}
+
+/// The tree of a commit, or the tree itself.
+pub fn tree<'r>(repo: &'r Repository, id: &ObjectId) -> Result<Tree<'r>> {
+    Ok(repo.find_object(oid(repo, id)?, None)?.peel_to_tree()?)
+}
+
+/// Whether two commits or trees differ outside the state folders.
+pub fn differ(repo: &Repository, dirs: &crate::config::StateDirs, old: &ObjectId, new: &ObjectId) -> Result<bool> {
+    Ok(!work::work(repo, dirs, &tree(repo, old)?, &tree(repo, new)?)?.is_empty())
+}
+
+pub fn descends(repo: &Repository, tip: &ObjectId, commit: &ObjectId) -> bool {
+    oid(repo, tip).is_ok_and(|tip| oid(repo, commit).is_ok_and(|commit| contains(repo, tip, commit)))
 }

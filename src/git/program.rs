@@ -15,7 +15,7 @@ use crate::{Error, Result, process};
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
 
 /// What would aim git at another repository, as when loopdeck is started from a git hook.
-const REDIRECTS: [&str; 6] =
+pub const REDIRECTS: [&str; 6] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"];
 
 pub struct Git(Command);
@@ -52,6 +52,11 @@ impl Git {
 
     pub fn without_hooks(self) -> Self {
         self.config("core.hooksPath=/dev/null")
+    }
+
+    /// For commits that only keep work, which need nobody's name.
+    pub fn anonymous(self) -> Self {
+        self.config("user.name=loopdeck").config("user.email=loopdeck@localhost")
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {

@@ -10,8 +10,8 @@ use super::{contains, oid};
 use crate::model::{ObjectId, RefMove, Time};
 use crate::{Error, Result};
 
-/// The folder name of the worktrees in which merges are built. They hold no runs of their own.
-pub const SCRATCH_WORKTREE: &str = "loopdeck-merge";
+/// How the names of our worktrees for merges, checks and single nodes end. They hold no runs of their own.
+pub const SCRATCH_ENDING: &str = "loopdeck";
 
 /// A local branch and the remote-tracking ones of the same name.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -104,7 +104,8 @@ pub struct Worktree {
 /// The main worktree and every linked one that still exists.
 pub fn worktrees(repo: &Repository) -> Result<Vec<Worktree>> {
     let describe = |repo: &Repository| {
-        let path = repo.workdir()?.canonicalize().ok().filter(|path| !path.ends_with(SCRATCH_WORKTREE))?;
+        let path =
+            repo.workdir()?.canonicalize().ok().filter(|path| path.extension() != Some(SCRATCH_ENDING.as_ref()))?;
         let head = repo.find_reference("HEAD").ok()?;
         let rebased = || {
             let name = |dir| std::fs::read_to_string(repo.path().join(dir).join("head-name")).ok();

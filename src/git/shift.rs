@@ -134,7 +134,7 @@ impl<'r> Shift<'r> {
     /// Keeps the present commits, index and files reachable from `name`, laid out as a stash is.
     pub fn save(&self, name: &str, tip: &ObjectId, lock: &File) -> Result<()> {
         let commit = |tree: &ObjectId, parents: &[&ObjectId], message| {
-            let git = Git::at(self.repo.path()).config("user.name=loopdeck").config("user.email=loopdeck@localhost");
+            let git = Git::at(self.repo.path()).anonymous();
             let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
             git.args(["commit-tree", "-m", message]).args(parents).args([tree.as_str()]).id()
         };

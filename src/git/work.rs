@@ -59,6 +59,10 @@ impl Edit {
     pub fn adds(&self) -> bool {
         self.old.is_none()
     }
+
+    pub fn removes(&self) -> bool {
+        self.new.is_none()
+    }
 }
 
 /// The changes outside the state folders.

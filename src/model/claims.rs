@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Fingerprint, Problem, RunId, Source, Time, words};
+use super::{Fingerprint, Problem, RunId, Source, Time, Try, words};
 
 /// A verdict's words, classified. Ordered worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -133,6 +133,11 @@ pub struct Finding {
 }
 
 impl Finding {
+    /// Open ones first, and the gravest of those.
+    pub fn order(&self) -> impl Ord + use<> {
+        (!self.open, self.severity.unwrap_or(Severity::Medium))
+    }
+
     pub fn is_open_critical(&self) -> bool {
         self.open && self.severity == Some(Severity::Critical)
     }
@@ -201,9 +206,11 @@ pub struct Claims {
 }
 
 /// What loopdeck itself knows of an attempt.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct Facts {
     pub rolled_back: bool,
+    /// Where loopdeck made the attempt itself.
+    pub seen: Option<Arc<Try>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

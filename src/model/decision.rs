@@ -29,18 +29,38 @@ pub struct Decision {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "snake_case")]
 pub enum Act {
-    Approve { base: String },
-    Reject { commits: Vec<ObjectId> },
+    Approve {
+        base: String,
+    },
+    Reject {
+        commits: Vec<ObjectId>,
+    },
     Dismiss,
-    Rollback { target: ObjectId, saved_ref: String, saved: Snapshot },
-    Resume { node: Option<u32> },
-    Undo { decision: String, what: String },
+    Rollback {
+        target: ObjectId,
+        saved_ref: String,
+        saved: Snapshot,
+    },
+    Resume {
+        node: Option<u32>,
+    },
+    Undo {
+        decision: String,
+        what: String,
+    },
+    /// The approval of a step gate.
+    Allow {
+        node: u32,
+    },
+    /// Words for a driven run's next attempts, which are in `why`.
+    Note,
 }
 
 impl Act {
     pub fn verb(&self) -> &'static str {
         match self {
-            Self::Approve { .. } => "approve",
+            Self::Approve { .. } | Self::Allow { .. } => "approve",
+            Self::Note => "note",
             Self::Reject { .. } => "reject",
             Self::Dismiss => "dismiss",
             Self::Rollback { .. } => "rollback",
@@ -52,6 +72,8 @@ impl Act {
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Approve { .. } => "merge",
+            Self::Allow { .. } => "approval",
+            Self::Note => "note",
             Self::Reject { .. } => "rejection",
             Self::Dismiss => "dismissal",
             Self::Rollback { .. } => "rollback",
@@ -61,7 +83,7 @@ impl Act {
     }
 
     pub fn can_be_undone(&self) -> bool {
-        !matches!(self, Self::Resume { .. } | Self::Undo { .. })
+        matches!(self, Self::Approve { .. } | Self::Reject { .. } | Self::Dismiss | Self::Rollback { .. })
     }
 }
 

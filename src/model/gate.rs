@@ -14,6 +14,7 @@ pub const OLDER_AFTER: TimeDelta = TimeDelta::days(14);
 pub enum Subject {
     Merge(Merge),
     Halt,
+    Step(Approval),
 }
 
 /// A branch's unmerged work, at exact commits.
@@ -37,6 +38,9 @@ pub struct Gate {
     pub runs: Vec<Arc<Run>>,
     pub reason: String,
     pub flags: Vec<Flag>,
+    /// The checks that loopdeck saw run on this very work, and what it saw of reviews.
+    pub checks: Vec<Checked>,
+    pub reviews: Option<String>,
     /// The incoming commits that the operator has rejected before.
     pub rejected: Vec<ObjectId>,
     pub raised_at: Time,
@@ -47,19 +51,20 @@ impl Gate {
         match self.subject {
             Subject::Merge(_) => "merge",
             Subject::Halt => "halt",
+            Subject::Step(_) => "step",
         }
     }
 
     pub fn merge(&self) -> Option<&Merge> {
         match &self.subject {
             Subject::Merge(merge) => Some(merge),
-            Subject::Halt => None,
+            Subject::Halt | Subject::Step(_) => None,
         }
     }
 
     /// The commits behind the gate, which a halt may have too.
     pub fn work(&self) -> Option<&Merge> {
-        self.merge().or(self.runs[0].work.as_ref())
+        self.merge().or(self.runs[0].shown_work())
     }
 
     /// The branch or the run that waits.
@@ -74,6 +79,10 @@ impl Gate {
 
     pub fn holds(&self, run: &Run) -> bool {
         self.repo == run.repo && self.runs.iter().any(|own| own.id() == run.id())
+    }
+
+    pub fn is_production(&self) -> bool {
+        matches!(&self.subject, Subject::Step(asked) if asked.need.class == ApprovalClass::Production)
     }
 
     pub fn has_flag(&self, kind: FlagKind) -> bool {

@@ -3,32 +3,35 @@
 mod change;
 mod claims;
 mod decision;
+mod drive;
+mod event;
 mod gate;
 mod ids;
 mod loop_def;
+mod reply;
 mod run;
+mod text;
 
 pub use change::*;
 pub use claims::*;
 pub use decision::*;
+pub use drive::*;
+pub use event::*;
 pub use gate::*;
 pub use ids::*;
 pub use loop_def::*;
+pub use reply::*;
 pub use run::*;
+pub use text::*;
 
 pub type Time = chrono::DateTime<chrono::Utc>;
 
-/// `a, b, c and 4 more`.
-pub fn some_of(names: &[impl std::borrow::Borrow<str>]) -> String {
-    const NAMED: usize = 8;
-    let more = Some(names.len().saturating_sub(NAMED)).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-    names[..names.len().min(NAMED)].join(", ") + &more.unwrap_or_default()
-}
-
-/// Gives an enum the one word by which screens and JSON name each variant.
+/// Gives an enum the one word by which screens, JSON and the journal name each variant.
 macro_rules! words {
     ($name:ident { $($variant:ident => $word:literal),+ $(,)? }) => {
         impl $name {
+            pub const ALL: &[Self] = &[$(Self::$variant),+];
+
             pub fn word(self) -> &'static str {
                 match self { $(Self::$variant => $word),+ }
             }
@@ -37,6 +40,15 @@ macro_rules! words {
         impl serde::Serialize for $name {
             fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
                 out.serialize_str(self.word())
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $name {
+            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+                match &*String::deserialize(input)? {
+                    $($word => Ok(Self::$variant),)+
+                    other => Err(serde::de::Error::unknown_variant(other, &[$($word),+])),
+                }
             }
         }
     };

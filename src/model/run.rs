@@ -11,11 +11,13 @@ use super::*;
 pub enum RunState {
     Running,
     Waiting,
+    /// Its driver died.
+    Interrupted,
     Quiet,
     Ended,
 }
 
-words!(RunState { Running => "running", Waiting => "waiting", Quiet => "quiet", Ended => "ended" });
+words!(RunState { Running => "running", Waiting => "waiting", Interrupted => "interrupted", Quiet => "quiet", Ended => "ended" });
 
 /// Where a copy of a run lies.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -55,21 +57,25 @@ impl Node {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum FlagKind {
+    CheckFailed,
     OpenCritical,
     RolledBack,
     PassBelowThreshold,
     RejectedCommits,
     ChangesHooks,
+    ReadOnlyChanged,
     NoReview,
     NoCheck,
 }
 
 words!(FlagKind {
+    CheckFailed => "check-failed",
     OpenCritical => "open-critical",
     PassBelowThreshold => "pass-below-threshold",
     RolledBack => "rolled-back",
     RejectedCommits => "rejected-commits",
     ChangesHooks => "changes-hooks",
+    ReadOnlyChanged => "read-only-changed",
     NoReview => "no-review",
     NoCheck => "no-check",
 });
@@ -92,6 +98,21 @@ pub struct Flag {
 pub struct Controls {
     pub roll_back: bool,
     pub resume: bool,
+    pub stop: bool,
+    pub note: bool,
+}
+
+/// A call that is under way.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Activity {
+    pub stage: Stage,
+    pub job: Job,
+    pub attempt: u32,
+    pub tier: Option<Tier>,
+    /// In the future while it waits for a rate limit.
+    pub since: Time,
+    /// The last lines that it has printed.
+    pub output: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -121,6 +142,19 @@ pub struct Run {
     /// Oldest first.
     pub decisions: Vec<Arc<Decision>>,
     pub controls: Controls,
+    pub driven: Option<Arc<Driven>>,
+}
+
+/// What is known of a run because loopdeck drives it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Driven {
+    pub drive: Arc<Drive>,
+    pub activity: Vec<Activity>,
+    /// The output of its latest call.
+    pub log: Option<Source>,
+    pub worktree: Option<Arc<Path>>,
+    /// Its commits and its uncommitted work together, where it stopped with some.
+    pub pending: Option<Merge>,
 }
 
 impl Run {
@@ -130,6 +164,19 @@ impl Run {
 
     pub fn is_version_of(&self, other: &Self) -> bool {
         self.repo == other.repo && self.id() == other.id()
+    }
+
+    pub fn drive(&self) -> Option<&Drive> {
+        self.driven.as_ref().map(|driven| &*driven.drive)
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.drive()?.ending()
+    }
+
+    /// All that there is to look at: its unmerged commits, with any work that it left uncommitted.
+    pub fn shown_work(&self) -> Option<&Merge> {
+        self.driven.as_ref().and_then(|driven| driven.pending.as_ref()).or(self.work.as_ref())
     }
 
     pub fn outcome(&self) -> Option<Outcome> {

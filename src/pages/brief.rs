@@ -2,11 +2,10 @@
 
 use super::lists::{self, outcome_mark};
 use super::run::{self, Detail};
-use super::text::{opening, spaces, spread};
-use super::{Page, Role, Row, span};
+use super::text::{spaces, spread};
+use super::{Page, Role, Row, launch, span};
 use crate::Result;
 use crate::model::*;
-use crate::rules::count;
 
 /// The top of a brief: why the gate waits, and what its runs claim.
 pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
@@ -15,17 +14,29 @@ pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
 }
 
 fn why(page: &mut Page, gate: &Gate) {
-    match gate.merge() {
-        Some(merge) => {
+    match &gate.subject {
+        Subject::Merge(merge) => {
             let ended = if gate.runs.len() == 1 { "Its run has ended" } else { "Its runs have ended" };
             page.line([
                 span(&merge.branch, Role::Strong),
                 span(format!(" holds work that {} lacks. {ended}.", merge.base), Role::Text),
             ]);
         }
-        None => page.line([span(gate.name(), Role::Strong), span(" halted before its end.", Role::Text)]),
+        Subject::Halt => page.line([span(gate.name(), Role::Strong), span(" halted before its end.", Role::Text)]),
+        Subject::Step(asked) => step(page, gate, asked),
     }
     run::flags(page, &gate.flags);
+}
+
+fn step(page: &mut Page, gate: &Gate, asked: &Approval) {
+    let when = if asked.is_before { "may start" } else { "is committed" };
+    let text = format!(" needs {} approval before node {} {when}:", asked.need.class.word(), asked.node);
+    page.line([span(gate.name(), Role::Strong), span(text, Role::Text)]);
+    page.hang([spaces(2)], [span(&asked.need.why, Role::Warn)]);
+    let node = gate.runs[0].definition.as_ref().and_then(|definition| definition.node(asked.node));
+    for command in node.filter(|_| asked.is_before).and_then(|node| node.run.as_ref()).into_iter() {
+        page.hang([span("  runs ", Role::Dim)], [span(command, Role::Code)]);
+    }
 }
 
 /// `changes` is `None` while the diff is being read.
@@ -33,12 +44,17 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
     why(page, gate);
     if let Some((work, Ok(changes))) = gate.work().zip(changes) {
         warn_of(page, &format!("expected to conflict with {} in", work.base), &changes.conflicts, Role::Bad);
-        warn_of(page, "uncommitted, and so left out of a merge:", &changes.uncommitted, Role::Warn);
+        let is_shown = gate.runs[0].driven.as_ref().is_some_and(|driven| driven.pending.as_ref() == Some(work));
+        let left_out = if is_shown { &[] } else { &changes.uncommitted[..] };
+        warn_of(page, "uncommitted, and so left out of a merge:", left_out, Role::Warn);
     }
     claims(page, gate, now);
     facts(page, gate, changes);
     by_run(page, gate, "Not verified", |page, run| {
-        for unknown in run.confidence.iter().flat_map(|block| block.unknown.iter()) {
+        let waiting = run.nodes.iter().filter(|node| run.driven.is_some() && !node.state.is_finished());
+        let blocks =
+            run.confidence.iter().chain(waiting.filter_map(|node| node.latest(|claims| claims.confidence.as_ref())));
+        for unknown in blocks.flat_map(|block| block.unknown.iter()) {
             page.hang([span("? ", Role::Warn)], [span(unknown, Role::Text)]);
         }
     });
@@ -71,15 +87,20 @@ fn warn_of(page: &mut Page, what: &str, paths: &[std::path::PathBuf], role: Role
 }
 
 fn claims(page: &mut Page, gate: &Gate, now: Time) {
+    if let [run] = &gate.runs[..]
+        && let Some(drive) = run.drive()
+    {
+        return driven_claims(page, gate, run, drive, now);
+    }
     page.heading("Claimed");
     if let [run] = &gate.runs[..] {
         run::verdict(page, run, now);
         let mut figures = vec![span("confidence ", Role::Text), lists::score_in_line(run.score(), run.threshold())];
-        figures.push(span(format!("· needs {} · {}", crate::rules::score(run.threshold()), run.id()), Role::Dim));
+        figures.push(span(format!("· needs {} · {}", score(run.threshold()), run.id()), Role::Dim));
         page.hang([spaces(2)], figures);
         (0..run.nodes.len())
             .filter(|at| run.nodes[*at].state == NodeState::Failed)
-            .for_each(|at| run::node_row(page, run, at));
+            .for_each(|at| run::node_row(page, run, at, now));
         run.account
             .summary
             .iter()
@@ -101,14 +122,43 @@ fn claims(page: &mut Page, gate: &Gate, now: Time) {
     }
 }
 
+/// The verdict is loopdeck's own here. What its agents claim is their summaries and their confidence.
+fn driven_claims(page: &mut Page, gate: &Gate, run: &Run, drive: &Drive, now: Time) {
+    if !matches!(gate.subject, Subject::Step(_)) {
+        run::verdict(page, run, now);
+    }
+    run::task(page, run);
+    let unfinished =
+        run.nodes.iter().filter(|node| !node.state.is_finished()).filter_map(|node| drive.latest(Some(node.number)));
+    let said: Vec<_> = drive.landed().chain(unfinished).filter_map(|own| Some((own.stage?, own.answer()?))).collect();
+    if !said.is_empty() {
+        page.heading("Claimed");
+    }
+    for (node, answer) in said {
+        let lead =
+            [span(format!("{node:>2} "), Role::Dim), lists::score_in_line(answer.block.confidence, run.threshold())];
+        page.hang(lead, [span(opening(&answer.summary, 600), Role::Text)]);
+    }
+}
+
 fn facts(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>) {
     page.heading("Known");
+    gate.checks.iter().for_each(|checked| launch::exit(page, "check", &checked.exit, 8));
+    gate.reviews.iter().for_each(|reviews| page.hang([span("✓ ", Role::Good)], [span(reviews, Role::Good)]));
     let mut fact = |text: String, role| page.hang([span("· ", Role::Dim)], [span(text, role)]);
     let Some(work) = gate.work() else {
         return fact("it has no unmerged commits, so there is no diff".into(), Role::Text);
     };
     let (tip, base_tip) = (work.tip.short(), work.base_tip.short());
-    fact(format!("{} at {tip}, against {} at {base_tip}", count(work.commits.len(), "commit"), work.base), Role::Text);
+    let pending = if gate.runs[0].work.as_ref().is_none_or(|own| own.tip != work.tip) && gate.merge().is_none() {
+        " and uncommitted work"
+    } else {
+        ""
+    };
+    fact(
+        format!("{}{pending} at {tip}, against {} at {base_tip}", count(work.commits.len(), "commit"), work.base),
+        Role::Text,
+    );
     match changes {
         None => fact("reading the diff…".into(), Role::Dim),
         Some(Err(error)) => fact(format!("the diff cannot be read: {error}"), Role::Bad),

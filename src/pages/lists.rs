@@ -1,9 +1,9 @@
 //! Runs, gates and problems as single rows. Each state has a glyph and a word as well as a colour.
 
-use super::text::{self, bar, fit, opening, spread};
+use super::text::{self, bar, fit, spread};
 use super::{Page, Role, Row, Span, span};
 use crate::model::*;
-use crate::rules::{self, count};
+use crate::rules;
 
 pub fn outcome_mark(outcome: Option<Outcome>) -> (&'static str, Role) {
     match outcome {
@@ -20,6 +20,7 @@ fn run_mark(run: &Run) -> (&'static str, Role) {
     match run.state {
         RunState::Running => ("◐", Role::Live),
         RunState::Waiting => ("◆", Role::Warn),
+        RunState::Interrupted => ("⊘", Role::Warn),
         RunState::Quiet => outcome_mark(None),
         RunState::Ended => outcome_mark(run.outcome()),
     }
@@ -29,6 +30,9 @@ fn run_mark(run: &Run) -> (&'static str, Role) {
 pub fn standing(run: &Run) -> (&'static str, Role) {
     match (run.state, run.outcome()) {
         (RunState::Running, _) => ("running", Role::Live),
+        (RunState::Interrupted, _) => ("cut off", Role::Warn),
+        _ if run.ending() == Some(&Ending::Stopped) => ("stopped", Role::Warn),
+        (RunState::Waiting, _) if matches!(run.ending(), Some(Ending::Asks(_))) => ("asks you", Role::Warn),
         _ if run.resumed_at.is_some() => ("resumed", Role::Live),
         _ if run.flags.iter().any(|flag| flag.kind == FlagKind::RolledBack) => ("stale", Role::Warn),
         (RunState::Quiet, _) | (_, None) => ("quiet", Role::Dim),
@@ -43,8 +47,8 @@ pub fn dollars(cost: Option<f64>) -> Span {
 /// A score beside its threshold. `↓` says that it falls short.
 pub fn score(score: Option<f64>, threshold: f64) -> Span {
     match score {
-        Some(score) if score < threshold => span(format!("{}↓", rules::score(score)), Role::Bad),
-        Some(score) => span(format!("{} ", rules::score(score)), Role::Text),
+        Some(score) if score < threshold => span(format!("{}↓", crate::model::score(score)), Role::Bad),
+        Some(score) => span(format!("{} ", crate::model::score(score)), Role::Text),
         None => span("? ", Role::Dim),
     }
 }
@@ -121,12 +125,15 @@ pub fn gate_mark(gate: &Gate) -> Span {
     match gate.subject {
         Subject::Merge(_) => span("◆ merge ", Role::Warn),
         Subject::Halt => span("■ halt  ", Role::Bad),
+        Subject::Step(_) => span("◇ step  ", Role::Warn),
     }
 }
 
 /// The worst of a gate's flags, in two or three words.
 fn alarm(gate: &Gate) -> Option<&'static str> {
     gate.flags.iter().find_map(|flag| match flag.kind {
+        FlagKind::CheckFailed => Some("check failed"),
+        FlagKind::ReadOnlyChanged => Some("not read-only"),
         FlagKind::OpenCritical => Some("open critical"),
         FlagKind::PassBelowThreshold => Some("below threshold"),
         FlagKind::RolledBack => Some("rolled back"),
@@ -179,9 +186,18 @@ pub fn empty(page: &mut Page, repos: &[Repo]) {
     }
     page.gap();
     page.line([
-        span("A run is a folder ", Role::Text),
+        span("n", Role::Code),
+        span(" in the console starts one, and so does ", Role::Text),
+        span("loopdeck run", Role::Code),
+        span(". ", Role::Text),
+        span("loopdeck demo", Role::Code),
+        span(" shows some at work.", Role::Text),
+    ]);
+    page.gap();
+    page.line([
+        span("Your own agent's runs show up too. A run is a folder ", Role::Text),
         span("_loopstate/<loop>/<run>/", Role::Code),
-        span(" in which an agent keeps its checkpoints and reports. Give your agent a loop file to follow, and its run shows up here as it writes.", Role::Text),
+        span(" in which an agent keeps its checkpoints and reports.", Role::Text),
     ]);
     page.gap();
     page.line([

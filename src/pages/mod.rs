@@ -2,6 +2,8 @@
 //! journal keeps them, so a brief is written once.
 
 pub mod brief;
+pub mod driven;
+pub mod launch;
 pub mod lists;
 pub mod markdown;
 pub mod run;

@@ -1,10 +1,10 @@
 //! The pages of one run.
 
 use super::lists::{self, outcome_mark, right};
-use super::text::{bar, fit, opening, spaces, spread};
-use super::{Page, Role, Row, Span, span};
+use super::text::{bar, fit, spaces, spread};
+use super::{Page, Role, Row, Span, driven, span};
 use crate::model::*;
-use crate::rules::{self, count};
+use crate::rules;
 
 /// An overview is rebuilt at every key, so it quotes only so much.
 const QUOTE: usize = 1_200;
@@ -12,18 +12,25 @@ const LISTED: usize = 8;
 
 pub fn overview(page: &mut Page, run: &Run, now: Time) {
     verdict(page, run, now);
+    task(page, run);
     flags(page, &run.flags);
     lists::problems(page, &run.account.problems[..run.account.problems.len().min(LISTED)]);
     run.decisions.iter().rev().take(LISTED).for_each(|made| decision(page, made));
     more(page, run.decisions.len(), LISTED);
     match &run.confidence {
         Some(block) if run.verdict.is_some() => confidence(page, block, run.threshold(), Detail::Brief),
-        None if run.outcome().is_some() => page.line([span("Confidence not stated", Role::Dim)]),
+        None if run.outcome().is_some() && run.driven.is_none() => {
+            page.line([span("Confidence not stated", Role::Dim)])
+        }
         _ => {}
     }
     if !run.nodes.is_empty() {
         page.gap();
-        (0..run.nodes.len()).for_each(|at| node_row(page, run, at));
+        for (at, node) in run.nodes.iter().enumerate() {
+            node_row(page, run, at, now);
+            driven::live_output(page, run, Some(node.number));
+        }
+        driven::exit_row(page, run, now);
     }
     if let Some(block) = run.confidence.as_ref().filter(|_| run.verdict.is_none()) {
         page.gap();
@@ -40,7 +47,16 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
         page.line([span(opening(summary, QUOTE), Role::Text)]);
     }
     page.gap();
-    whereabouts(page, run);
+    match &run.driven {
+        Some(own) => driven::terms(page, own),
+        None => whereabouts(page, run),
+    }
+}
+
+pub fn task(page: &mut Page, run: &Run) {
+    if let Some(task) = run.drive().map(|drive| &drive.terms.task).filter(|task| !task.is_empty()) {
+        page.hang([span("Task ", Role::Dim)], [span(opening(&one_line(task), 300), Role::Text)]);
+    }
 }
 
 pub fn more(page: &mut Page, total: usize, shown: usize) {
@@ -50,6 +66,9 @@ pub fn more(page: &mut Page, total: usize, shown: usize) {
 }
 
 pub fn verdict(page: &mut Page, run: &Run, now: Time) {
+    if run.driven.is_some() {
+        return driven::standing(page, run, now);
+    }
     let (mark, role) = outcome_mark(run.outcome());
     let ago = rules::span(now - run.changed_at);
     if run.state == RunState::Running {
@@ -75,9 +94,10 @@ fn whereabouts(page: &mut Page, run: &Run) {
         Place::Checkout(root) => root.join(&run.account.folder).display().to_string(),
         Place::Branch { name, commit } => format!("on {name} at {}, not checked out", commit.short()),
     };
-    let nodes = run.definition.is_none().then(|| {
-        format!("file not found, so the node total is unknown and a pass needs {}", rules::score(run.threshold()))
-    });
+    let nodes = run
+        .definition
+        .is_none()
+        .then(|| format!("file not found, so the node total is unknown and a pass needs {}", score(run.threshold())));
     let fields = [
         ("Run", Some(run.id().to_string())),
         ("Branch", run.branch().map(str::to_owned)),
@@ -108,7 +128,7 @@ pub fn confidence(page: &mut Page, block: &Confidence, threshold: f64, detail: D
     if let Some(score) = block.score {
         gauge.extend(bar(score, 10, if score < threshold { Role::Bad } else { Role::Good }));
     }
-    gauge.push(span(format!(" needs {}", rules::score(threshold)), Role::Dim));
+    gauge.push(span(format!(" needs {}", score(threshold)), Role::Dim));
     gauge.extend(block.risk.as_ref().map(|risk| span(format!(" · risk {}", opening(risk, 80)), Role::Dim)));
     page.hang([spaces(indent)], gauge);
     let lists = [
@@ -126,7 +146,7 @@ pub fn confidence(page: &mut Page, block: &Confidence, threshold: f64, detail: D
 }
 
 /// One node, with a bracket that joins it to the nodes that run beside it.
-pub fn node_row(page: &mut Page, run: &Run, at: usize) {
+pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
     let node = &run.nodes[at];
     let joins = |other: Option<usize>| {
         node.parallel && other.and_then(|at| run.nodes.get(at)).is_some_and(|other| other.parallel)
@@ -153,14 +173,23 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize) {
         span(format!("{bracket} "), Role::Border),
         span(opening(named, 300), text_role),
     ];
+    let progress = driven::progress(run, Some(node.number), now);
     let remark = match node.state {
         _ if node.is_rolled_back() => Some("rolled back"),
         NodeState::Failed => node.latest(|claims| claims.result.as_deref()),
+        NodeState::Running if progress.is_some() => None,
         NodeState::Skipped | NodeState::Running => Some(node.state.word()),
         NodeState::Done | NodeState::Pending => None,
     };
     let mut columns: Row = remark.map(|remark| span(format!(" {}", opening(remark, 20)), role)).into_iter().collect();
-    let has_record = node.latest(|_| Some(())).is_some();
+    if let Some((doing, time)) = &progress {
+        let role = if node.state == NodeState::Running { Role::Live } else { Role::Dim };
+        columns.extend((!doing.is_empty()).then(|| span(format!(" {doing}"), role)));
+        columns.extend(right(span(time, role), 7));
+    }
+    // A driven node that has not answered, or is a command, has nothing unknown to show.
+    let has_record =
+        node.latest(|_| Some(())).is_some() && (run.driven.is_none() || (progress.is_some() && node.score().is_some()));
     columns.extend(if has_record { right(lists::score(node.score(), NODE_THRESHOLD), 7) } else { vec![spaces(7)] });
     if run.nodes.iter().any(|node| node.cost_usd().is_some()) {
         columns.extend(if has_record { right(lists::dollars(node.cost_usd()), 7) } else { vec![spaces(7)] });
@@ -169,6 +198,7 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize) {
 }
 
 pub fn nodes(page: &mut Page, run: &Run) {
+    let now = chrono::Utc::now();
     if run.nodes.is_empty() {
         page.line([span("This run has recorded no nodes.", Role::Dim)]);
     }
@@ -182,12 +212,12 @@ pub fn nodes(page: &mut Page, run: &Run) {
     }
     for (at, node) in run.nodes.iter().enumerate() {
         let Some(last) = node.attempts.last() else {
-            node_row(page, run, at);
+            node_row(page, run, at, now);
             continue;
         };
         page.gap();
         page.item(&last.claims.source, |page| {
-            node_row(page, run, at);
+            node_row(page, run, at, now);
             node.attempts.iter().for_each(|own| attempt(page, own));
         });
         page.gap();
@@ -196,11 +226,25 @@ pub fn nodes(page: &mut Page, run: &Run) {
 
 fn attempt(page: &mut Page, attempt: &Attempt) {
     let claims = &attempt.claims;
+    if let Some(own) = &attempt.facts.seen {
+        let fate = if own.is_rolled_back {
+            " · rolled back"
+        } else if own.is_discarded {
+            " · discarded"
+        } else {
+            ""
+        };
+        let title = format!("Round {} · attempt {} · {}{fate}", own.round, own.number, own.tier.word());
+        page.hang([spaces(2)], [span(title, Role::Strong)]);
+    }
     if let Some(block) = &claims.confidence {
         confidence(page, block, NODE_THRESHOLD, Detail::Full);
     }
     if let Some(summary) = &claims.summary {
         page.hang([spaces(4)], [span(summary, Role::Text)]);
+    }
+    if let Some(own) = &attempt.facts.seen {
+        return driven::attempt(page, own);
     }
     let round = (attempt.round > 1).then(|| format!("round {}", attempt.round));
     let commit = attempt.commit.as_ref().map(|commit| format!("names commit {}", &commit[..7]));
@@ -248,7 +292,7 @@ pub fn trace(page: &mut Page, run: &Run) {
                 row.cell(TraceCell::Step).map(|step| span(step, Role::Strong)),
                 part(row.cell(TraceCell::Role), Role::Text),
                 part(row.cell(TraceCell::Result), Role::Code),
-                part(row.confidence.map(rules::score).as_deref(), Role::Text),
+                part(row.confidence.map(score).as_deref(), Role::Text),
                 part(row.cell(TraceCell::Duration), Role::Dim),
             ];
             page.line(parts.into_iter().flatten().collect::<Row>());
@@ -282,6 +326,8 @@ pub fn decision(page: &mut Page, decision: &Decision) {
         Act::Rollback { target, .. } => format!("Rolled back to {}", target.short()),
         Act::Resume { node: Some(node) } => format!("Resumed at node {node}"),
         Act::Resume { node: None } => "Resumed".into(),
+        Act::Allow { node } => format!("Approved node {node}"),
+        Act::Note => "A note".into(),
         Act::Undo { what, .. } => format!("Undid the {what}"),
     };
     let role = if decision.undone { Role::Dim } else { Role::Strong };

@@ -6,6 +6,8 @@ use serde::Deserialize;
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
+use crate::model::is_unsafe;
+
 /// What a piece of text is for. A theme gives each role a style.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -58,12 +60,6 @@ pub fn spaces(count: usize) -> Span {
     Span { text: " ".repeat(count), role: Role::Text }
 }
 
-/// Characters that steer a terminal, reorder text or hide in it.
-pub fn is_unsafe(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
-}
-
 /// Shows unsafe characters instead of dropping them: in a diff, their presence is the news.
 pub fn clean(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
@@ -80,14 +76,6 @@ pub fn clean(text: &str) -> Cow<'_, str> {
         }
     }
     safe.into()
-}
-
-/// The start of a text that may be of any length, for a place that has room for little.
-pub fn opening(text: &str, bytes: usize) -> Cow<'_, str> {
-    match text.len() <= bytes {
-        true => text.into(),
-        false => format!("{}…", &text[..text.floor_char_boundary(bytes)]).into(),
-    }
 }
 
 pub fn width(text: &str) -> usize {

@@ -1,9 +1,11 @@
 //! The journal: one append-only JSON Lines file for each repository, in the user's state folder.
 //!
-//! A decision is an intent, synced before anything is changed, and then a result.
+//! A decision is an intent, synced before anything is changed, and then a result. A driven run is a
+//! series of events.
 
+use std::collections::HashMap;
 use std::fs::{self, File, TryLockError};
-use std::io::{Read, Seek, SeekFrom, Write};
+use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,12 +13,13 @@ use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 
+use super::fold;
 use crate::error::AtPath;
 use crate::git::Location;
-use crate::model::{Act, Decision, Fingerprint, Problem, RefMove, Time};
+use crate::model::*;
 use crate::{Error, Result};
 
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
 /// In git's common folder, so that the journal follows a move and not a clone.
 pub const ID_FILE: &str = "loopdeck-id";
 const JOURNAL_FILE: &str = "journal.jsonl";
@@ -31,9 +34,22 @@ struct Line {
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-enum Entry {
+pub enum Entry {
     Intent(Box<Decision>),
     Result { id: String, at: Time, applied: bool, error: Option<String> },
+    Loop(LockedLoop),
+    Run { run: RunId, at: Time, event: Event },
+    Check(Checked),
+}
+
+/// What tells a line's kind, and all of a `Run` line, which most are. Reading those straight in
+/// takes a third of the time that going through `Entry` does.
+#[derive(Deserialize)]
+struct Glance {
+    v: u32,
+    run: Option<RunId>,
+    at: Option<Time>,
+    event: Option<Event>,
 }
 
 /// The folder of a repository's journal, if it has been given one.
@@ -53,11 +69,21 @@ pub struct Journal {
     lines: usize,
     /// Each intent, and whether it was applied where a result says so.
     intents: Vec<(Arc<Decision>, Option<bool>)>,
+    pub drives: HashMap<RunId, Arc<Drive>>,
+    pub loops: HashMap<String, Arc<LockedLoop>>,
+    /// Oldest first.
+    pub checks: Vec<Checked>,
     pub problems: Vec<Problem>,
     is_newer: bool,
 }
 
 impl Journal {
+    pub fn read(folder: Option<&Path>) -> Self {
+        let mut journal = Self::default();
+        journal.refresh(folder);
+        journal
+    }
+
     /// Returns whether there was anything new.
     pub fn refresh(&mut self, folder: Option<&Path>) -> bool {
         let Some(path) = folder.map(|folder| folder.join(JOURNAL_FILE)) else { return false };
@@ -75,15 +101,15 @@ impl Journal {
         if meta.ino() != self.read.0 || meta.len() < self.read.1 {
             *self = Self { read: (meta.ino(), 0), ..Self::default() };
         }
-        let mut bytes = Vec::new();
         file.seek(SeekFrom::Start(self.read.1))?;
-        file.read_to_end(&mut bytes)?;
-        for line in bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| line.ends_with(b"\n")) {
+        let (mut lines, mut line) = (BufReader::new(file), Vec::new());
+        while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             self.read.1 += line.len() as u64;
             self.lines += 1;
             if let Err(cause) = self.take(line.trim_ascii()) {
                 self.problems.push(Problem::new(path, format!("line {}: {cause}", self.lines)));
             }
+            line.clear();
         }
         Ok(())
     }
@@ -93,24 +119,54 @@ impl Journal {
         struct Version {
             v: u32,
         }
+        if let Ok(Glance { v: ..=VERSION, run: Some(run), at: Some(at), event: Some(event) }) =
+            serde_json::from_slice(line)
+        {
+            return self.take_entry(Entry::Run { run, at, event });
+        }
         match serde_json::from_slice::<Version>(line) {
             // A kill in mid-write leaves this. Nothing was acted on, since the write never returned.
-            Err(error) if error.is_eof() => return Ok(()),
+            Err(error) if error.is_eof() => Ok(()),
             Ok(Version { v }) if v > VERSION => {
                 self.is_newer = true;
-                return Err(format!("written by a newer loopdeck (format {v}); upgrade to read it"));
+                Err(format!("written by a newer loopdeck (format {v}); upgrade to read it"))
             }
-            _ => {}
+            _ => self.take_entry(serde_json::from_slice::<Line>(line).map_err(|error| error.to_string())?.entry),
         }
-        match serde_json::from_slice::<Line>(line).map_err(|error| error.to_string())?.entry {
+    }
+
+    fn take_entry(&mut self, entry: Entry) -> Result<(), String> {
+        match entry {
             Entry::Intent(decision) => self.intents.push((decision.into(), None)),
             Entry::Result { id, applied, .. } => {
-                if let Some((_, result)) = self.intents.iter_mut().rfind(|(decision, _)| decision.id == id) {
-                    *result = Some(applied);
+                let Some((decision, result)) = self.intents.iter_mut().rfind(|(own, _)| own.id == id) else {
+                    return Ok(());
+                };
+                *result = Some(applied);
+                for version in decision.runs.iter().filter(|_| applied) {
+                    self.drives
+                        .get_mut(&version.id)
+                        .into_iter()
+                        .for_each(|drive| fold::decide(drive, decision, version));
                 }
             }
+            Entry::Loop(locked) => drop(self.loops.insert(locked.id.clone(), locked.into())),
+            Entry::Run { run, at, event: Event::Started(terms) } => {
+                let locked = self.loops.get(&terms.locked).ok_or("the run's loop is not in the journal")?.clone();
+                self.drives.insert(run.clone(), fold::start(run, at, *terms, locked).into());
+            }
+            Entry::Run { run, at, event } => {
+                let drive = self.drives.get_mut(&run).ok_or("the run's start is not in the journal")?;
+                fold::apply(Arc::make_mut(drive), at, event);
+            }
+            Entry::Check(checked) => self.checks.push(checked),
         }
         Ok(())
+    }
+
+    /// How many decisions have been begun and settled. It grows whenever `decisions` may differ.
+    pub fn progress(&self) -> (usize, usize) {
+        (self.intents.len(), self.unsettled().count())
     }
 
     /// Intents without a result: under way, or interrupted.
@@ -136,52 +192,86 @@ impl Journal {
     }
 }
 
-/// The right to decide. Only one exists for a repository at a time.
-pub struct Writer {
+/// Adds lines. Any number of processes may do so at once.
+pub struct Appender {
     pub folder: PathBuf,
-    pub lock: File,
     file: File,
 }
 
-impl Writer {
-    /// Takes the lock, then settles whatever an earlier holder left without a result.
-    pub fn open(state_dir: &Path, location: &Location, was_made: impl Fn(&RefMove) -> bool) -> Result<Self> {
+impl Appender {
+    pub fn open(state_dir: &Path, location: &Location) -> Result<Self> {
         let folder = match folder(state_dir, location) {
             Some(folder) => folder,
             None => assign_id(state_dir, location)?,
         };
         make_private(&folder)?;
-        let lock = take_lock(&folder.join("lock"))?;
         let path = folder.join(JOURNAL_FILE);
         let file = File::options().read(true).append(true).create(true).open(&path).at(&path)?;
         File::open(&folder).and_then(|folder| folder.sync_all()).at(&folder)?;
-        let mut writer = Self { folder, lock, file };
-        writer.end_torn_line().at(&path)?;
-        let mut journal = Journal::default();
-        journal.refresh(Some(&writer.folder));
-        if journal.is_newer {
+        let appender = Self { folder, file };
+        appender.write(b"")?;
+        Ok(appender)
+    }
+
+    /// The line outlasts a kill. Only `sync` makes it outlast a loss of power.
+    pub fn append(&self, entry: Entry) -> Result<()> {
+        let mut line = serde_json::to_vec(&Line { v: VERSION, entry }).map_err(std::io::Error::from)?;
+        line.push(b'\n');
+        self.write(&line)
+    }
+
+    pub fn sync(&self) -> Result<()> {
+        self.file.sync_data().at(&self.folder.join(JOURNAL_FILE))
+    }
+
+    fn write(&self, line: &[u8]) -> Result<()> {
+        let written = self.file.lock().and_then(|()| self.end_torn_line()).and_then(|()| (&self.file).write_all(line));
+        self.file.unlock().and(written).at(&self.folder.join(JOURNAL_FILE))
+    }
+
+    fn end_torn_line(&self) -> std::io::Result<()> {
+        let Some(end) = self.file.metadata()?.len().checked_sub(1) else { return Ok(()) };
+        let mut last = [0];
+        self.file.read_exact_at(&mut last, end)?;
+        if last == *b"\n" { Ok(()) } else { (&self.file).write_all(b"\n") }
+    }
+}
+
+/// The right to decide, or to start a run. Only one exists for a repository at a time.
+pub struct Writer {
+    pub lock: File,
+    pub lines: Appender,
+    /// As it stood when the lock was taken.
+    pub journal: Journal,
+}
+
+impl Writer {
+    /// Takes the lock, then settles whatever an earlier holder left without a result.
+    pub fn open(state_dir: &Path, location: &Location, was_made: impl Fn(&RefMove) -> bool) -> Result<Self> {
+        let lines = Appender::open(state_dir, location)?;
+        let lock = lock_within(&lines.folder.join("lock"), LOCK_WAIT)?.ok_or_else(|| {
+            Error::new("another decision on this repository is still being carried out").hint("try again when it ends")
+        })?;
+        let writer = Self { lock, journal: Journal::read(Some(&lines.folder)), lines };
+        if writer.journal.is_newer {
+            let path = writer.folder().join(JOURNAL_FILE);
             return Err(
                 Error::new(format!("{} was written by a newer loopdeck", path.display())).hint("upgrade loopdeck")
             );
         }
-        for decision in journal.unsettled() {
+        for decision in writer.journal.unsettled() {
             let applied = decision.moves.as_ref().is_none_or(&was_made);
             writer.result(decision, applied, Some("interrupted; settled by looking at git".into()))?;
         }
         Ok(writer)
     }
 
-    fn end_torn_line(&mut self) -> std::io::Result<()> {
-        let Some(end) = self.file.metadata()?.len().checked_sub(1) else { return Ok(()) };
-        let mut last = [0];
-        self.file.read_exact_at(&mut last, end)?;
-        if last == *b"\n" { Ok(()) } else { self.file.write_all(b"\n") }
+    pub fn folder(&self) -> &Path {
+        &self.lines.folder
     }
 
-    fn append(&self, entry: Entry) -> Result<()> {
-        let mut line = serde_json::to_vec(&Line { v: VERSION, entry }).map_err(std::io::Error::from)?;
-        line.push(b'\n');
-        (&self.file).write_all(&line).and_then(|()| self.file.sync_data()).at(&self.folder.join(JOURNAL_FILE))
+    pub fn append(&self, entry: Entry) -> Result<()> {
+        self.lines.append(entry).and_then(|()| self.lines.sync())
     }
 
     fn result(&self, decision: &Decision, applied: bool, error: Option<String>) -> Result<()> {
@@ -208,7 +298,7 @@ impl Writer {
 }
 
 /// Briefs and prompts quote private code.
-fn make_private(folder: &Path) -> Result<()> {
+pub(super) fn make_private(folder: &Path) -> Result<()> {
     fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
 }
 
@@ -227,20 +317,16 @@ fn assign_id(state_dir: &Path, location: &Location) -> Result<PathBuf> {
     })
 }
 
-fn take_lock(path: &Path) -> Result<File> {
+/// `None` if someone else holds it for all that time.
+pub(super) fn lock_within(path: &Path, wait: Duration) -> Result<Option<File>> {
     let lock = File::options().read(true).append(true).create(true).open(path).at(path)?;
     let started = Instant::now();
     loop {
         match lock.try_lock() {
-            Ok(()) => return Ok(lock),
+            Ok(()) => return Ok(Some(lock)),
             Err(TryLockError::Error(error)) => return Err(error).at(path),
-            Err(TryLockError::WouldBlock) if started.elapsed() < LOCK_WAIT => {
-                std::thread::sleep(Duration::from_millis(20))
-            }
-            Err(TryLockError::WouldBlock) => {
-                return Err(Error::new("another decision on this repository is still being carried out")
-                    .hint("try again when it ends"));
-            }
+            Err(TryLockError::WouldBlock) if started.elapsed() < wait => std::thread::sleep(Duration::from_millis(10)),
+            Err(TryLockError::WouldBlock) => return Ok(None),
         }
     }
 }
@@ -270,9 +356,7 @@ mod tests {
         if then_lock {
             Writer::open(state.path(), &location, |_| false)?;
         }
-        let mut journal = Journal::default();
-        journal.refresh(Some(&folder));
-        Ok(journal)
+        Ok(Journal::read(Some(&folder)))
     }
 
     #[test]
@@ -290,7 +374,7 @@ mod tests {
 
     #[test]
     fn nothing_is_decided_on_a_newer_journal() {
-        let error = folded(b"{\"v\":2}\n", true).expect_err("refused");
+        let error = folded(b"{\"v\":3}\n", true).expect_err("refused");
         assert!(error.cause.contains("newer loopdeck"), "{error}");
     }
 

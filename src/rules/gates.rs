@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::ownership::Standing;
-use super::{count, runs};
+use super::runs;
 use crate::model::*;
 
 /// A run without a verdict that has been quiet this long no longer holds back its branch's gate.
@@ -31,7 +31,15 @@ pub fn copy_to_show(committed: Option<Arc<Run>>, edited: Option<Arc<Run>>) -> Op
     }
 }
 
-fn have_ended(runs: &[Arc<Run>], now: Time) -> bool {
+fn have_ended(runs: &[Arc<Run>], merge: &Merge, now: Time) -> bool {
+    // A driven run says for itself whether its branch is done with, whatever folders its agents have made there.
+    for drive in runs.iter().filter_map(|run| run.drive()).filter(|drive| *drive.terms.branch == *merge.branch) {
+        match drive.closing.as_ref().filter(|closing| !closing.ending.is_at_gate()) {
+            Some(closing) if closing.tip == merge.tip => return true,
+            Some(_) => {}
+            None => return false,
+        }
+    }
     let Some(last_end) = runs.iter().filter(|run| run.outcome().is_some()).map(|run| run.changed_at).max() else {
         return false;
     };
@@ -44,7 +52,7 @@ fn have_ended(runs: &[Arc<Run>], now: Time) -> bool {
 
 pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Option<Gate> {
     let Candidate { merge, committed_at, standing, mut runs } = candidate;
-    if !have_ended(&runs, now) {
+    if !have_ended(&runs, &merge, now) {
         return None;
     }
     let is_critical = |run: &Run| run.open_findings().any(Finding::is_open_critical);
@@ -61,6 +69,8 @@ pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Op
         id: format!("merge/{}@{}", merge.branch, &merge.tip.as_str()[..10]),
         reason: format!("{} · {} → {}", outcomes(&runs), count(merge.commits.len(), "commit"), merge.base),
         flags: merge_flags(&merge, standing, &runs, rejected.len()),
+        checks: vec![],
+        reviews: None,
         rejected,
         raised_at: runs.iter().map(|run| run.changed_at).fold(committed_at, Time::max),
         subject: Subject::Merge(merge),
@@ -71,8 +81,9 @@ pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Op
 /// `says PASS` for one run, and `1 fail, 2 pass` for several.
 fn outcomes(runs: &[Arc<Run>]) -> String {
     if let [run] = runs {
+        let says = if run.driven.is_some() { "" } else { "says " };
         return run.verdict.as_ref().map_or("gives no verdict".into(), |verdict| {
-            format!("says {}", verdict.words.split(['(', '—', ';']).next().unwrap_or_default().trim())
+            format!("{says}{}", verdict.words.split(['(', '—', ';']).next().unwrap_or_default().trim())
         });
     }
     let mut outcomes: Vec<_> = runs.iter().map(|run| run.outcome()).collect();
@@ -106,29 +117,41 @@ fn merge_flags(merge: &Merge, standing: &Standing, runs: &[Arc<Run>], rejected: 
     if standing.changes_hooks {
         add(FlagKind::ChangesHooks, format!("changes git hooks; the merge runs those of {}", merge.base));
     }
-    add(FlagKind::NoReview, "no review ran, other than any that the runs report".into());
-    add(FlagKind::NoCheck, format!("no check ran at {}", merge.tip.short()));
-    flags.sort_by_key(|flag| flag.kind);
+    let is_read_only = |run: &Arc<Run>| run.drive().is_some_and(|drive| drive.definition().is_read_only);
+    if runs.iter().all(is_read_only) {
+        add(FlagKind::ReadOnlyChanged, "its loop is read-only, and yet it changes files".into());
+    }
     flags
 }
 
-/// For a run that no merge gate covers.
-pub fn halt(run: &Arc<Run>) -> Option<Gate> {
-    let verdict = run.verdict.as_ref().filter(|verdict| verdict.outcome == Outcome::Halted)?;
-    if run.is_history || run.state == RunState::Running || run.resumed_at.is_some() {
-        return None;
-    }
+/// The gate at which a run has stopped before its end. `is_covered`: a merge gate holds the run.
+pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
+    let verdict = run.verdict.as_ref().filter(|verdict| verdict.outcome == Outcome::Halted && !run.is_history)?;
+    let (subject, reason) = match run.ending() {
+        Some(ending @ Ending::Asks(asked)) => (Subject::Step(asked.clone()), ending.reason()),
+        Some(ending @ Ending::Halted { .. }) => (Subject::Halt, ending.reason()),
+        None if !is_covered && run.state != RunState::Running && run.resumed_at.is_none() => {
+            (Subject::Halt, verdict.words.clone())
+        }
+        _ => return None,
+    };
+    // A command's last words are most often its cause.
+    let last_line = reason.lines().skip(1).filter(|line| !line.trim().is_empty()).last();
     let runs = vec![run.clone()];
-    Some(Gate {
+    let mut gate = Gate {
         repo: run.repo,
-        id: format!("halt/{}@{}", run.id(), &verdict.fingerprint.to_string()[..7]),
-        subject: Subject::Halt,
-        reason: verdict.words.clone(),
+        id: String::new(),
+        reason: last_line.map_or(reason.clone(), |last| format!("{}: {}", first_line(&reason), last.trim())),
+        subject,
         flags: run_flags(&runs),
+        checks: vec![],
+        reviews: None,
         rejected: vec![],
         raised_at: run.changed_at,
         runs,
-    })
+    };
+    gate.id = format!("{}/{}@{}", gate.kind(), run.id(), &verdict.fingerprint.to_string()[..7]);
+    Some(gate)
 }
 
 /// Whether the decision closes a gate, and so those of its runs' halts that it was made on.
@@ -141,7 +164,7 @@ pub fn is_decided(gate: &Gate, decisions: &[Arc<Decision>]) -> bool {
         Subject::Merge(merge) => decisions.iter().any(|decision| {
             closes(decision) && decision.gate.as_ref() == Some(&gate.id) && decision.commit.as_ref() == Some(&merge.tip)
         }),
-        Subject::Halt => gate.runs.iter().any(|run| {
+        Subject::Halt | Subject::Step(_) => gate.runs.iter().any(|run| {
             let verdict = run.verdict.as_ref().map(|verdict| verdict.fingerprint);
             let same_halt =
                 |decision: &Decision| decision.version_of(run.id()).is_some_and(|then| then.verdict == verdict);
@@ -156,6 +179,7 @@ pub fn is_unchanged(shown: &Gate, now: &Gate) -> bool {
         |(a, b): (&Arc<Run>, &Arc<Run>)| a.id() == b.id() && a.verdict == b.verdict && a.score() == b.score();
     shown.id == now.id
         && shown.subject == now.subject
+        && shown.work().map(|work| &work.tip) == now.work().map(|work| &work.tip)
         && shown.flags == now.flags
         && shown.runs.len() == now.runs.len()
         && shown.runs.iter().zip(&now.runs).all(same_claims)

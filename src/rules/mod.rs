@@ -1,23 +1,13 @@
 //! The product's judgements, as functions without I/O.
 
+pub mod driven;
+pub mod evidence;
 pub mod gates;
 pub mod ownership;
 pub mod resume;
 pub mod rollback;
 pub mod runs;
-
-/// `1 commit`, `2 commits`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// Two decimals, or as many more as it takes not to round across a threshold.
-pub fn score(score: f64) -> String {
-    match (score * 100.0).round() / 100.0 == score {
-        true => format!("{score:.2}"),
-        false => format!("{:.3}", (score * 1000.0 + 1e-6).floor() / 1000.0),
-    }
-}
+pub mod sameness;
 
 /// `<1m`, `12m`, `3h`, `20d`.
 pub fn span(span: chrono::TimeDelta) -> String {

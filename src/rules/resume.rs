@@ -3,7 +3,6 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use super::score;
 use crate::model::*;
 
 const LONGEST_QUOTE: usize = 600;
@@ -27,11 +26,7 @@ pub fn restart(run: &Run) -> Restart<'_> {
 
 /// A run's own words, on one line and of bounded length, so that they cannot pass for ours.
 fn quoted(text: &str) -> String {
-    let words: Vec<_> =
-        text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|word| !word.is_empty()).collect();
-    let text = words.join(" ");
-    let end = text.floor_char_boundary(LONGEST_QUOTE);
-    format!("{}{}", &text[..end], if end < text.len() { "…" } else { "" })
+    opening(&one_line(text), LONGEST_QUOTE).into_owned()
 }
 
 /// `folder` is where the agent will find the run's files.
@@ -42,8 +37,12 @@ pub fn prompt(run: &Run, branch: Option<&str>, folder: &Path, note: &str) -> Str
     let mut add = |line: std::fmt::Arguments| text.write_fmt(line).unwrap_or_default();
     add(format_args!("{}.\n", branch.map(|branch| format!(" on the branch {branch}")).unwrap_or_default()));
     add(format_args!("Its files are in {}.\n", quoted(&folder.to_string_lossy())));
-    if let Some(definition) = &run.definition {
-        add(format_args!("The loop is defined in {}; read it first.\n", quoted(&definition.path.to_string_lossy())));
+    match run.definition.as_ref().map(|definition| (&definition.id, definition.path.to_string_lossy())) {
+        Some((id, path)) if path.is_empty() => {
+            add(format_args!("`loopdeck loops {id}` prints the loop; read it first.\n"))
+        }
+        Some((_, path)) => add(format_args!("The loop is defined in {}; read it first.\n", quoted(&path))),
+        None => {}
     }
     let titled = |number| {
         let title = run.nodes.iter().find(|node| node.number == number).and_then(|node| node.title.as_deref());

@@ -50,13 +50,48 @@ impl Line {
 
     /// The commit that holds the work up to this node and none of a later node's.
     pub fn after_node(&self, run: &Run, number: u32) -> Option<usize> {
+        if let Some(drive) = run.drive() {
+            return self.place_of(landing_of(drive, number)?);
+        }
         let at = self.position(run, run.nodes.iter().find(|node| node.number == number)?)?;
         let mut later = run.nodes.iter().filter(|node| node.number > number);
         later.all(|node| self.position(run, node).is_none_or(|other| other < at)).then_some(at)
     }
 
+    fn place_of(&self, landing: &Landing) -> Option<usize> {
+        self.0.iter().position(|step| step.commit.id == landing.commit)
+    }
+
+    /// The attempts that no longer count once the branch is back at `target`, which was named as the
+    /// end of `node` if that is given.
+    pub fn dropped(&self, run: &Run, target: usize, node: Option<u32>) -> Vec<DroppedAttempt> {
+        let standing = run.account.attempts.iter().filter(|attempt| !attempt.facts.rolled_back);
+        let dropped: Vec<_> = match run.drive() {
+            // Nodes need not land in the order of their numbers, and several may share a commit.
+            Some(drive) => {
+                let last = node.and_then(|node| landing_of(drive, node)).map_or(u32::MAX, |landing| landing.order);
+                let survives =
+                    |landing: &Landing| landing.order <= last && self.place_of(landing).is_some_and(|at| at >= target);
+                let kept: Vec<_> = drive
+                    .standing()
+                    .filter(|own| own.landing().is_some_and(survives))
+                    .map(|own| (own.round, own.stage))
+                    .collect();
+                standing.filter(|attempt| !kept.contains(&(attempt.round, Some(attempt.node)))).collect()
+            }
+            None => {
+                let kept = node.or_else(|| self.last_kept(run, target));
+                run.account.attempts.iter().filter(|attempt| Some(attempt.node) > kept).collect()
+            }
+        };
+        dropped
+            .iter()
+            .map(|attempt| DroppedAttempt { node: attempt.node, fingerprint: attempt.claims.fingerprint })
+            .collect()
+    }
+
     /// The last node whose work is known to survive a rollback to `target`.
-    pub fn last_kept(&self, run: &Run, target: usize) -> Option<u32> {
+    fn last_kept(&self, run: &Run, target: usize) -> Option<u32> {
         let positions = run.nodes.iter().map(|node| (node, self.position(run, node)));
         let undropped = positions.take_while(|(_, at)| at.is_none_or(|at| at >= target));
         let kept =
@@ -71,8 +106,6 @@ impl Line {
     }
 }
 
-/// The attempts that no longer count once the run is back at node `kept`.
-pub fn dropped_attempts(run: &Run, kept: Option<u32>) -> Vec<DroppedAttempt> {
-    let later = run.account.attempts.iter().filter(|attempt| Some(attempt.node) > kept);
-    later.map(|attempt| DroppedAttempt { node: attempt.node, fingerprint: attempt.claims.fingerprint }).collect()
+fn landing_of(drive: &Drive, node: u32) -> Option<&Landing> {
+    drive.standing().rev().filter(|own| own.stage == Some(node)).find_map(Try::landing)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::{count, score, span};
+use super::span;
 use crate::model::*;
 
 /// A run that has been quiet for less than this may only be at a long node.
@@ -83,7 +83,8 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
         owners: setting.owners,
         work_branch: setting.work_branch,
         changed_at: setting.changed_at,
-        controls: Controls { roll_back: setting.work.is_some(), resume: true },
+        controls: Controls { roll_back: setting.work.is_some(), resume: true, ..Controls::default() },
+        driven: None,
         work: setting.work,
         flags: vec![],
         decisions: vec![],
@@ -110,7 +111,7 @@ fn nodes(account: &Account, definition: Option<&LoopDef>, dropped: &[&DroppedAtt
             dropped.contains(&&DroppedAttempt { node: attempt.node, fingerprint: attempt.claims.fingerprint });
         let node = nodes.entry(attempt.node).or_insert_with(|| pending(attempt.node));
         node.attempts.reserve_exact(1);
-        node.attempts.push(Attempt { facts: Facts { rolled_back }, ..attempt.clone() });
+        node.attempts.push(Attempt { facts: Facts { rolled_back, seen: None }, ..attempt.clone() });
     }
     for node in nodes.values_mut() {
         let with_result = node.latest(|claims| claims.result.as_ref().map(|_| claims.state));
@@ -173,6 +174,9 @@ pub fn open_critical(run: &Run) -> Option<String> {
 
 /// A warning where the run's agent may still be at work. A watched run has no process to ask.
 pub fn live_warning(run: &Run, now: Time) -> Option<String> {
+    if run.driven.is_some() {
+        return (run.state == RunState::Running).then(|| format!("{} is running", run.id()));
+    }
     let unfinished = run.verdict.is_none() || run.state == RunState::Running;
     let (what, when) = match run.resumed_at.filter(|resumed| *resumed > run.changed_at) {
         Some(resumed) => ("it was resumed", resumed),

@@ -12,6 +12,7 @@ use super::report::{Report, Unreadable};
 use super::values::{self, node_numbers};
 use super::verdict::{self, Weight};
 use crate::model::*;
+use crate::record::files::{OUTPUTS, START};
 
 const MAX_FILES: usize = 5_000;
 const MAX_DEPTH: usize = 4;
@@ -84,12 +85,16 @@ impl RunFolder {
         }
         let mut before: HashMap<_, _> = self.files.drain(..).map(|file| (file.path.clone(), file)).collect();
         self.files = Vec::with_capacity(entries.len());
+        // What the agents of a driven run leave beside its records is listed, and speaks for nothing.
+        let is_start = |entry: &Entry| entry.path.as_os_str().as_encoded_bytes().ends_with(START.as_bytes());
+        let outputs = entries.iter().any(is_start).then(|| folder.join(OUTPUTS));
         let mut has_news = self.account.is_none();
         for entry in entries {
             self.files.push(match before.remove(entry.path.as_path()) {
                 Some(old) if same(&old, &entry) => old,
                 old => {
-                    let file = read_file(store, entry, old, purpose, now);
+                    let is_output = outputs.as_ref().is_some_and(|outputs| entry.path.starts_with(outputs));
+                    let file = read_file(store, entry, is_output, old, purpose, now);
                     has_news |= file.doubted_since.is_none();
                     file
                 }
@@ -230,10 +235,17 @@ fn list_files(store: &impl Store, folder: &Path) -> (Vec<Entry>, Option<Problem>
     (files, trouble)
 }
 
-fn read_file(store: &impl Store, entry: Entry, old: Option<File>, purpose: Purpose, now: Time) -> File {
+fn read_file(
+    store: &impl Store,
+    entry: Entry,
+    is_output: bool,
+    old: Option<File>,
+    purpose: Purpose,
+    now: Time,
+) -> File {
     let path: Arc<Path> = entry.path.into();
     let mut file = File { path, kind: entry.kind, reading: None, problem: None, doubted_since: None };
-    let Some(name) = FileName::of(&file.path) else { return file };
+    let Some(name) = FileName::of(&file.path).filter(|_| !is_output) else { return file };
     let broken = |cause: String| Unreadable { cause, cut_off: false };
     let bytes = match entry.kind {
         Kind::File { size, .. } => store.read_listed(&file.path, size).map_err(|error| broken(error.to_string())),
@@ -390,6 +402,6 @@ fn findings(readings: &[&Reading]) -> Vec<Arc<Finding>> {
             }
         }
     }
-    all.sort_by_key(|finding| (!finding.open, finding.severity.unwrap_or(Severity::Medium)));
+    all.sort_by_key(|finding| finding.order());
     all
 }

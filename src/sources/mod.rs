@@ -5,9 +5,11 @@ pub mod ledger;
 pub mod loop_file;
 pub mod loopstate;
 mod names;
+pub mod project;
 mod report;
 mod table;
 mod values;
 mod verdict;
 
-pub use values::number_after;
+pub use report::{is_closed, severity_of};
+pub use values::{Key, number_after};

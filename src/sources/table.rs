@@ -8,12 +8,13 @@ pub fn cells(line: &str) -> Vec<&str> {
     let line = line.trim_ascii();
     let line = line.strip_prefix('|').unwrap_or(line);
     let bytes = line.as_bytes();
-    let spans_close = memchr::memchr_iter(b'`', bytes).count().is_multiple_of(2);
+    let is_bare = |at: &usize| *at == 0 || bytes[at - 1] != b'\\';
+    let spans_close = memchr::memchr_iter(b'`', bytes).filter(is_bare).count().is_multiple_of(2);
     let (mut cells, mut start, mut in_code) = (Vec::with_capacity(8), 0, false);
-    for at in memchr::memchr2_iter(b'|', b'`', bytes).take(MOST_MARKS) {
+    for at in memchr::memchr2_iter(b'|', b'`', bytes).filter(is_bare).take(MOST_MARKS) {
         if bytes[at] == b'`' {
             in_code = spans_close && !in_code;
-        } else if !in_code && (at == 0 || bytes[at - 1] != b'\\') {
+        } else if !in_code {
             cells.push(line[start..at].trim_ascii());
             start = at + 1;
         }

@@ -3,6 +3,7 @@
 use chrono::{FixedOffset, NaiveDate, NaiveTime};
 
 use crate::model::Time;
+use crate::record::markdown::ESCAPED;
 
 /// No loop has more nodes than this, so a larger number is a year or a count.
 pub const MAX_NODE: u32 = 999;
@@ -44,12 +45,12 @@ pub fn has_any(text: &str, list: &[&str]) -> bool {
     words(text).any(|word| is_any(word, list))
 }
 
-/// Text without Markdown's emphasis and code marks, or the quotes around it.
+/// Text without Markdown's emphasis, code marks and escapes, or the quotes around it.
 pub fn plain(text: &str) -> String {
     let text = text.trim_ascii();
     let quoted = |quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote));
     let text = quoted('"').or_else(|| quoted('\'')).unwrap_or(text);
-    match memchr::memchr2(b'*', b'`', text.as_bytes()) {
+    match memchr::memchr3(b'*', b'`', b'\\', text.as_bytes()) {
         None => text.to_owned(),
         Some(_) => without_marks(text),
     }
@@ -57,9 +58,15 @@ pub fn plain(text: &str) -> String {
 
 fn without_marks(text: &str) -> String {
     let (mut bare, mut from) = (String::with_capacity(text.len()), 0);
-    for at in memchr::memchr2_iter(b'*', b'`', text.as_bytes()) {
+    let mut escaped = None;
+    for at in memchr::memchr3_iter(b'*', b'`', b'\\', text.as_bytes()) {
+        if escaped == Some(at) {
+            continue;
+        }
+        let escapes = text[at..].starts_with('\\') && text[at + 1..].starts_with(ESCAPED);
+        escaped = escapes.then_some(at + 1);
         // One star alone is as likely a glob or a product.
-        let mark = if text[at..].starts_with("**") { 2 } else { usize::from(text[at..].starts_with('`')) };
+        let mark = if text[at..].starts_with("**") { 2 } else { usize::from(escapes || text[at..].starts_with('`')) };
         if at >= from && mark > 0 {
             bare.push_str(&text[from..at]);
             from = at + mark;

@@ -11,13 +11,16 @@ use super::announce::Announcer;
 use super::dialog::{self, Confirm, Dialog, Pick, Press};
 use super::diff::Chunk;
 use super::keys::{Action, Keymap};
+use super::launcher::Launcher;
 use super::layout::{self, Panes};
 use super::lists::{Lists, Screen};
 use super::scroll::Cursor;
 use super::shown::Shown;
 use super::view::{Around, Content, Tab, View};
-use crate::actions::resume::{Handover, Launch};
-use crate::actions::{Done, Plan, Request};
+use crate::actions::check::{Trial, Tried};
+use crate::actions::resume::Launch;
+use crate::actions::start::Offer;
+use crate::actions::{Consent, Done, Handover, Plan, Request};
 use crate::model::*;
 use crate::pages::{Role, Row};
 use crate::rules::rollback::Line;
@@ -25,6 +28,8 @@ use crate::{Error, Result};
 
 /// How often ages on screen are brought up to date.
 const AGE_TICK: Duration = Duration::from_secs(30);
+/// And the clocks of a run that is being driven.
+const LIVE_TICK: Duration = Duration::from_secs(1);
 const STATUS_SHOWN: Duration = Duration::from_secs(8);
 pub const NOTE_ROWS: usize = 3;
 
@@ -47,7 +52,11 @@ pub enum Msg {
     Highlighted(ObjectId, Chunk, Vec<Row>),
     Line(u64, Arc<Run>, Merge, Result<Line>),
     Planned(u64, RepoIndex, Result<Box<Plan>>),
-    Done(Result<Done>),
+    Offered(u64, RepoIndex, Result<Box<Offer>>),
+    Done(RepoIndex, Result<Done>),
+    /// A run has been handed to its driver.
+    Driving(RepoIndex, RunId, String),
+    Tried(Trial, Result<Tried>),
     /// A plan went stale, and this is how things stand now. The operator's note is kept.
     Afresh(RepoIndex, Box<Plan>, Error, String),
     Failed(Error),
@@ -60,7 +69,9 @@ pub enum Effect {
     Highlight(ObjectId, Arc<Result<Changes>>, Chunk),
     LoadLine(u64, Arc<Board>, Arc<Run>, Merge),
     Prepare(u64, Arc<Board>, RepoIndex, Request),
-    CarryOut(RepoIndex, Arc<Plan>, String),
+    LoadOffer(u64, Arc<Board>, RepoIndex),
+    CarryOut(RepoIndex, Arc<Plan>, Consent),
+    Try(RepoIndex, Trial),
     Launch(Launch),
     Edit(RepoIndex, Place, Source),
     Copy(String),
@@ -91,6 +102,10 @@ pub struct App {
     pub status: Option<(String, Role, Instant)>,
     /// Why this process may not decide, if it may not.
     pub refusal: Option<Error>,
+    /// The checks of gates that are under way.
+    pub checking: Vec<Trial>,
+    /// The launcher, from when it is left until its run has started.
+    pub(super) draft: Option<Box<Launcher>>,
     pub(super) last_press: Option<Press>,
     pub(super) questions: u64,
     /// The commit at which each branch's diff was last opened.
@@ -100,7 +115,7 @@ pub struct App {
     is_loading_changes: bool,
     is_highlighting: bool,
     announcer: Announcer,
-    next_age_tick: Instant,
+    aged_at: Instant,
 }
 
 impl App {
@@ -117,6 +132,8 @@ impl App {
             focus: Focus::default(),
             status: None,
             refusal,
+            checking: vec![],
+            draft: None,
             last_press: None,
             questions: 0,
             diffs_read: HashMap::new(),
@@ -124,7 +141,7 @@ impl App {
             is_loading_changes: false,
             is_highlighting: false,
             announcer: Announcer::default(),
-            next_age_tick: clock.instant + AGE_TICK,
+            aged_at: clock.instant,
         }
     }
 
@@ -164,13 +181,27 @@ impl App {
                 let notice = self.unread_commits(repo, &plan.request);
                 self.confirm(repo, *plan, notice, "");
             }
-            Msg::Planned(question, _, Err(error)) if awaits(question) => self.dialog = Some(Dialog::error(error)),
-            Msg::Line(..) | Msg::Planned(..) => {}
+            Msg::Planned(question, _, Err(error)) if awaits(question) => self.refuse(error),
+            Msg::Offered(question, repo, offer) if awaits(question) => {
+                let earlier = self.draft.take();
+                let launcher = offer.map(|offer| Launcher::new(repo, *offer, earlier.as_deref()));
+                self.dialog = Some(launcher.map_or_else(Dialog::error, |launcher| Dialog::Launch(launcher.into())));
+            }
+            Msg::Line(..) | Msg::Planned(..) | Msg::Offered(..) => {}
+            Msg::Driving(repo, id, message) => {
+                if self.draft.take_if(|draft| draft.chosen.is_some()).is_some() {
+                    self.views.clear();
+                    self.screen = Screen::Runs;
+                    self.lists.go_to(repo, id);
+                }
+                self.finish(repo, message.into());
+            }
+            Msg::Tried(trial, tried) => self.take_trial(&trial, tried),
             Msg::Afresh(repo, plan, error, note) => {
                 self.confirm(repo, *plan, Some(format!("Not done: {}. This is how it stands now.", error.cause)), &note)
             }
-            Msg::Done(Ok(done)) => effects.extend(self.finish(done)),
-            Msg::Done(Err(error)) => self.dialog = Some(Dialog::error(error)),
+            Msg::Done(repo, Ok(done)) => effects.extend(self.finish(repo, done)),
+            Msg::Done(_, Err(error)) => self.refuse(error),
             Msg::Failed(error) => self.say(error.to_string(), Role::Bad),
         }
         effects.extend(self.pass_time());
@@ -183,7 +214,12 @@ impl App {
     pub fn next_wake(&self) -> Instant {
         let arming = if let Some(Dialog::Confirm(confirm)) = &self.dialog { Some(confirm.armed_at) } else { None };
         let times = [arming, self.announcer.due, self.status.as_ref().map(|(_, _, until)| *until)];
-        times.into_iter().flatten().filter(|time| *time > self.clock.instant).fold(self.next_age_tick, Instant::min)
+        times.into_iter().flatten().filter(|time| *time > self.clock.instant).fold(self.next_age_tick(), Instant::min)
+    }
+
+    fn next_age_tick(&self) -> Instant {
+        let is_live = self.focus.run.as_ref().is_some_and(|run| run.driven.is_some() && run.state == RunState::Running);
+        self.aged_at + if is_live { LIVE_TICK } else { AGE_TICK }
     }
 
     pub(super) fn say(&mut self, text: String, role: Role) {
@@ -202,8 +238,51 @@ impl App {
         Some(format!("The branch has moved since you read its diff at {}.", read.short()))
     }
 
-    fn finish(&mut self, done: Done) -> Option<Effect> {
+    /// A run that cannot start goes back to its form, with all that was typed.
+    fn refuse(&mut self, error: Error) {
+        self.dialog = Some(match self.draft.take_if(|draft| draft.chosen.is_some()) {
+            Some(mut draft) => {
+                (draft.refusal, draft.pager) = (Some(error), Default::default());
+                Dialog::Launch(draft)
+            }
+            None => Dialog::error(error),
+        });
+    }
+
+    fn take_trial(&mut self, trial: &Trial, tried: Result<Tried>) {
+        if let Some(at) = self.checking.iter().position(|own| own == trial) {
+            self.checking.remove(at);
+            let last =
+                tried.and_then(|tried| Ok((tried.commands.last().cloned().ok_or(Error::new("nothing ran"))?, tried)));
+            return match last {
+                Ok((last, tried)) => {
+                    let cause =
+                        last.exit.output.lines().last().filter(|_| !tried.passed).map(|line| format!(": {line}"));
+                    let (what, at) = (format!("{} {}", last.role.word(), last.exit.headline()), tried.commit.short());
+                    self.say(
+                        format!("The {what} at {at}{}", cause.unwrap_or(".".into())),
+                        if tried.passed { Role::Good } else { Role::Bad },
+                    )
+                }
+                Err(error) => self.say(format!("The check could not run: {error}"), Role::Bad),
+            };
+        }
+        let open =
+            if let Some(Dialog::Launch(launcher)) = &mut self.dialog { Some(launcher) } else { self.draft.as_mut() };
+        if let Some(launcher) = open
+            && let Some((_, result)) = launcher.trial.as_mut().filter(|(own, _)| own == trial)
+        {
+            (*result, launcher.pager) = (Some(tried), Default::default());
+        }
+    }
+
+    fn finish(&mut self, repo: RepoIndex, done: Done) -> Option<Effect> {
         self.dialog = None;
+        if let Some(Handover::Try(trial)) = done.then {
+            self.checking.push(trial.clone());
+            self.say(done.message, Role::Live);
+            return Some(Effect::Try(repo, trial));
+        }
         if matches!(self.views.last(), Some(View { content: Content::Diff(_), .. })) {
             self.views.pop();
         }
@@ -237,6 +316,8 @@ impl App {
                 && file.source == *source
                 && file.text.as_ref() != Some(&text)
             {
+                // A log is read from its end, and followed for as long as that is in view.
+                file.is_placed &= !(source.file.is_absolute() && view.pager.is_at_end());
                 (file.text, view.pager.is_stale) = (Some(text), true);
                 return;
             }
@@ -250,9 +331,9 @@ impl App {
     fn pass_time(&mut self) -> Option<Effect> {
         let now = self.clock.instant;
         self.status.take_if(|(_, _, until)| *until <= now);
-        if now >= self.next_age_tick {
-            self.next_age_tick = now + AGE_TICK;
-            self.refresh(|content| matches!(content, Content::Run(_, Tab::Overview) | Content::Gate(_)));
+        if now >= self.next_age_tick() {
+            self.aged_at = now;
+            self.refresh(|content| matches!(content, Content::Run(_, Tab::Overview | Tab::Nodes) | Content::Gate(_)));
         }
         Some(self.announcer.take(&self.lists.shown.board, now)).filter(|gates| !gates.is_empty()).map(Effect::Announce)
     }
@@ -329,12 +410,19 @@ impl App {
         match &mut self.dialog {
             Some(Dialog::Confirm(confirm)) => {
                 let room = room.saturating_sub(
-                    super::draw::question_rows(confirm, width).len() + confirm.note.as_ref().map_or(0, |_| NOTE_ROWS),
+                    super::draw::question_rows(confirm, width).len() + confirm.input().map_or(0, |_| NOTE_ROWS),
                 );
                 confirm.pager.lay_out(width, room, |page| *page = confirm.plan.page(width));
             }
             Some(Dialog::Message(message)) => {
                 message.pager.lay_out(width, room, |page| dialog::fill_message(page, &message.parts))
+            }
+            Some(Dialog::Launch(launcher)) => {
+                let (top, below) = super::draw::launcher_split(self.size, launcher);
+                launcher.cursor.keep_in_view(launcher.matching().len(), top.saturating_sub(1));
+                let mut pager = std::mem::take(&mut launcher.pager);
+                pager.lay_out(width, below, |page| launcher.fill(page));
+                launcher.pager = pager;
             }
             Some(Dialog::Pick(pick)) => pick.cursor.keep_in_view(pick.line.0.len(), room.saturating_sub(2)),
             Some(Dialog::Palette(input, cursor)) => {
@@ -387,6 +475,6 @@ impl App {
 impl Focus {
     /// The unmerged commits in view: the gate's, else the run's.
     fn work(&self) -> Option<&Merge> {
-        self.gate.as_ref().and_then(|gate| gate.work()).or_else(|| self.run.as_ref()?.work.as_ref())
+        self.gate.as_ref().and_then(|gate| gate.work()).or_else(|| self.run.as_ref()?.shown_work())
     }
 }

@@ -8,10 +8,11 @@ use ratatui::style::Style;
 use ratatui_textarea::{TextArea, WrapMode};
 
 use super::keys::{self, Binding, Key};
+use super::launcher::Launcher;
 use super::scroll::{Cursor, Pager};
-use crate::actions::{Note, Plan};
+use crate::actions::{Consent, Note, Plan};
+use crate::model::is_unsafe;
 use crate::model::{Merge, RepoIndex, Run};
-use crate::pages::text::is_unsafe;
 use crate::pages::{Page, Role};
 use crate::rules::rollback::Line;
 
@@ -32,6 +33,7 @@ pub enum Dialog {
     /// A plan is being made. Its reply carries this number.
     Preparing(u64),
     Pick(Pick),
+    Launch(Box<Launcher>),
     Confirm(Box<Confirm>),
     Working(String),
     Message(Message),
@@ -97,7 +99,7 @@ impl Input {
         Self(area.into())
     }
 
-    fn wrapping(text: &str) -> Self {
+    pub fn wrapping(text: &str) -> Self {
         let mut input = Self::new(text);
         input.0.set_wrap_mode(WrapMode::WordOrGlyph);
         input
@@ -130,6 +132,8 @@ pub struct Confirm {
     pub notice: Option<String>,
     pub pager: Pager,
     pub note: Option<Input>,
+    /// The second step of a production gate, once the first has been taken.
+    pub name: Option<Input>,
     pub armed_at: Instant,
     /// The key that opened the dialog, until another is pressed.
     opener: Option<Key>,
@@ -139,7 +143,7 @@ pub struct Confirm {
 pub enum Reply {
     Undecided,
     Cancelled,
-    Confirmed(String),
+    Confirmed(Consent),
 }
 
 impl Confirm {
@@ -158,9 +162,31 @@ impl Confirm {
             notice,
             pager: Pager::default(),
             note,
+            name: None,
             armed_at: now + ARMING,
             opener: last.map(|(key, _)| key),
         }
+    }
+
+    /// The text area that has the cursor.
+    pub fn input(&self) -> Option<&Input> {
+        self.name.as_ref().or(self.note.as_ref())
+    }
+
+    /// Whether `m` adds a note, which only a decision has a place for.
+    pub fn takes_note(&self) -> bool {
+        self.plan.needs_person()
+    }
+
+    fn confirm(&mut self) -> Reply {
+        let text = |input: &Option<Input>| input.as_ref().map(Input::text).unwrap_or_default();
+        let consent = Consent { note: text(&self.note), name: text(&self.name) };
+        if self.plan.is_named_by(&consent.name) {
+            return Reply::Confirmed(consent);
+        }
+        self.notice = self.name.is_some().then(|| "That is not the run's name.".into());
+        self.name.get_or_insert_with(|| Input::new(""));
+        Reply::Undecided
     }
 
     pub fn key(&mut self, event: KeyEvent, movement: Option<keys::Action>, last: Option<Press>, now: Instant) -> Reply {
@@ -169,17 +195,20 @@ impl Confirm {
         let is_deliberate = now >= self.armed_at && !repeats_within(FIRST_REPEAT);
         self.opener = self.opener.filter(|opener| *opener == key);
         let is_plain = key.modifiers.is_empty();
-        match (&mut self.note, key.code) {
+        let takes_note = self.takes_note();
+        match (self.name.as_mut().or(self.note.as_mut()), key.code) {
             (_, KeyCode::Esc) | (None, KeyCode::Char('n' | 'q')) => return Reply::Cancelled,
-            (None, KeyCode::Char('y')) if is_plain && is_deliberate => return Reply::Confirmed(String::new()),
-            (None, KeyCode::Char('m')) if is_deliberate => self.note = Some(Input::wrapping("")),
+            (None, KeyCode::Char('y')) if is_plain && is_deliberate => return self.confirm(),
+            (None, KeyCode::Char('m')) if is_deliberate && takes_note => self.note = Some(Input::wrapping("")),
             (None, _) if movement.is_some_and(|action| self.pager.scroll(action)) => {}
             // Stray keys are typing meant for something else, in which a `y` may well follow.
             (None, _) => self.armed_at = self.armed_at.max(now + ARMING),
             (Some(note), KeyCode::Enter) if key.modifiers == KeyModifiers::ALT => note.0.insert_newline(),
             (Some(note), KeyCode::Enter) if is_deliberate => match (self.plan.note, note.text()) {
-                (Note::Required(_), text) if text.trim().is_empty() => self.notice = Some("A reason is needed.".into()),
-                (_, text) => return Reply::Confirmed(text),
+                (Note::Required(_), text) if text.trim().is_empty() => {
+                    self.notice = Some(if takes_note { "A reason is needed." } else { "Type something first." }.into())
+                }
+                _ => return self.confirm(),
             },
             (Some(_), KeyCode::PageUp | KeyCode::PageDown | KeyCode::Up | KeyCode::Down)
                 if movement.is_some_and(|action| self.pager.scroll(action)) => {}

@@ -6,19 +6,20 @@ use super::app::{App, Effect};
 use super::dialog::{self, Dialog, Input, Reply};
 use super::diff::{DiffRow, DiffView};
 use super::keys::{Action, Key};
+use super::launcher;
 use super::layout;
 use super::lists::Screen;
 use super::scroll::{Cursor, moved};
 use super::view::{Content, Tab, View};
-use crate::actions::Request;
 use crate::actions::rollback::{self, Target};
+use crate::actions::{Request, steer};
 use crate::model::*;
 use crate::pages::Role;
 
 impl App {
     pub(super) fn key(&mut self, event: KeyEvent) -> Option<Effect> {
         let key = Key::from(event);
-        (self.status, self.lists.is_pinned) = (None, true);
+        (self.status, self.lists.is_pinned, self.lists.awaited) = (None, true, None);
         let effect = match (self.dialog.take(), self.keymap.action(key)) {
             (dialog, Some(Action::Suspend)) if dialog.is_none() || !key.modifiers.is_empty() => {
                 self.dialog = dialog;
@@ -38,7 +39,11 @@ impl App {
                 input.paste(text);
                 self.lists.set_filter(input.text());
             }
-            Some(Dialog::Confirm(confirm)) => confirm.note.iter_mut().for_each(|note| note.paste(text)),
+            // A production run's name is typed, and never pasted.
+            Some(Dialog::Confirm(confirm)) if confirm.name.is_none() => {
+                confirm.note.iter_mut().for_each(|note| note.paste(text))
+            }
+            Some(Dialog::Launch(launcher)) => launcher.paste(text),
             _ => {}
         }
     }
@@ -55,29 +60,43 @@ impl App {
                 | Action::Resume
                 | Action::Undo
                 | Action::UndoHere
+                | Action::Note
+                | Action::Check
         );
         let undoable =
             |repo: RepoIndex, run| self.board().repos.get(repo.0).is_some_and(|repo| repo.last_undoable(run).is_some());
         let unless = |applies: bool, why: &str| (!applies).then(|| why.to_owned());
+        let refused = |run, what| Some(format!("Cannot {what}: {}.", steer::refusal(run, what)));
         match (action, run) {
             _ if decides && self.refusal.is_some() => self.refusal.as_ref().map(ToString::to_string),
             (Action::Undo, _) => unless(undoable(self.board().last_decided(), None), "There is no decision to undo."),
             (Action::Open, _) => unless(self.can_open(), "There is nothing to open here."),
             (Action::Filter, _) => unless(self.views.is_empty(), "Only the lists can be filtered."),
             (Action::Edit, _) => unless(self.editable().is_some(), "There is no file to open here."),
-            (Action::Diff, None) => Some("Select a run or a gate first.".into()),
+            (Action::Diff | Action::Stop | Action::Output, None) => Some("Select a run or a gate first.".into()),
             (_, None) if decides => Some("Select a run or a gate first.".into()),
-            (Action::Approve | Action::Reject | Action::Dismiss, Some(run)) if gate.is_none() => {
+            (Action::Approve | Action::Reject | Action::Dismiss | Action::Check, Some(run)) if gate.is_none() => {
                 Some(self.why_no_gate(run))
             }
             (Action::Approve, _) => unless(
-                gate.is_some_and(|gate| gate.merge().is_some()),
+                gate.is_some_and(|gate| gate.subject != Subject::Halt),
                 "A halt has nothing to merge: resume, reject or dismiss it.",
             ),
             (Action::Rollback, Some(run)) if !run.controls.roll_back => {
                 Some(format!("Cannot roll back: {}.", rollback::refusal(run)))
             }
-            (Action::Resume, Some(run)) => unless(run.controls.resume, "This run cannot be resumed."),
+            (Action::Resume, Some(run)) if !run.controls.resume => refused(run, "resume"),
+            (Action::Resume, _) => unless(
+                !gate.is_some_and(|gate| matches!(&gate.subject, Subject::Step(asked) if asked.is_before)),
+                "This node waits for approval: approve or reject that.",
+            ),
+            (Action::Stop, Some(run)) if !run.controls.stop => refused(run, "stop"),
+            (Action::Note, Some(run)) if !run.controls.note => refused(run, "steer"),
+            (Action::Check, _) => unless(self.work().is_some(), "This run has no commits to check."),
+            (Action::Output, Some(run)) => unless(
+                run.driven.as_ref().is_some_and(|driven| driven.log.is_some()),
+                "There is no output: loopdeck has made no call for this run.",
+            ),
             (Action::UndoHere, Some(run)) => {
                 unless(undoable(run.repo, Some(run.id())), "There is no decision on this run to undo.")
             }
@@ -99,6 +118,7 @@ impl App {
         let why = match (run.state, closed) {
             _ if !self.board().complete => "the repository is still being read".into(),
             (RunState::Running, _) => "this run is still going".into(),
+            (RunState::Interrupted, _) => "this run was cut off, and can be resumed".into(),
             _ if run.is_history => "this run's work has reached the base".into(),
             (_, Some(closed)) => {
                 format!("it was closed by a {}, which {} undoes", closed.act.noun(), self.key_name(Action::UndoHere))
@@ -157,10 +177,21 @@ impl App {
             Action::Reject => return Some(self.prepare(repo, Request::Reject(gate?))),
             Action::Dismiss => return Some(self.prepare(repo, Request::Dismiss(gate?))),
             Action::Resume => return Some(self.prepare(repo, Request::Resume(run?))),
+            Action::Stop => return Some(self.prepare(repo, Request::Stop(run?))),
+            Action::Note => return Some(self.prepare(repo, Request::Note(run?))),
+            Action::Check => return Some(self.prepare(repo, Request::Check(gate?))),
+            Action::New => return Some(Effect::LoadOffer(self.ask(), self.board().clone(), repo)),
+            Action::Output => {
+                let log = run.as_ref()?.driven.as_ref()?.log.clone()?;
+                self.views.pop_if(|view| matches!(view.content, Content::File(_)));
+                self.views.push(View::file(run?, log, true));
+            }
             Action::Undo => return Some(self.prepare(self.board().last_decided(), Request::Undo(None))),
             Action::UndoHere => return Some(self.prepare(repo, Request::Undo(Some(run?.id().clone())))),
             Action::Rollback => {
-                let (run, work) = (run?, self.work()?.clone());
+                // A gate's work may hold uncommitted changes too, and a rollback is among commits.
+                let work = gate.as_ref().and_then(|gate| gate.merge()).or(run.as_ref()?.work.as_ref())?.clone();
+                let run = run?;
                 return Some(Effect::LoadLine(self.ask(), self.board().clone(), run, work));
             }
             Action::Edit => return self.editable().map(|(repo, place, source)| Effect::Edit(repo, place, source)),
@@ -228,7 +259,7 @@ impl App {
             (true, Screen::Gates) => self.lists.gate().map(|gate| View::new(Content::Gate(gate.clone()))),
             (true, Screen::Runs) => self.lists.run().map(|run| View::new(Content::Run(run.clone(), Tab::Overview))),
             (false, _) => {
-                self.focus.run.clone().zip(self.editable()).map(|(run, (_, _, source))| View::file(run, source))
+                self.focus.run.clone().zip(self.editable()).map(|(run, (_, _, source))| View::file(run, source, false))
             }
         };
         self.views.extend(view);
@@ -242,6 +273,25 @@ impl App {
 
     fn prepare(&mut self, repo: RepoIndex, request: Request) -> Effect {
         Effect::Prepare(self.ask(), self.board().clone(), repo, request)
+    }
+
+    fn back_to_form(&mut self) -> Option<Effect> {
+        self.dialog = self.draft.take_if(|draft| draft.chosen.is_some()).map(Dialog::Launch);
+        None
+    }
+
+    fn launcher_reply(&mut self, dialog: Dialog, repo: RepoIndex, reply: launcher::Reply) -> Option<Effect> {
+        match (dialog, &reply) {
+            (Dialog::Launch(launcher), launcher::Reply::Closed | launcher::Reply::Start(_)) => {
+                self.draft = Some(launcher)
+            }
+            (dialog, _) => self.dialog = Some(dialog),
+        }
+        match reply {
+            launcher::Reply::Start(wish) => Some(self.prepare(repo, Request::Start(wish.into()))),
+            launcher::Reply::Try(trial) => Some(Effect::Try(repo, trial)),
+            launcher::Reply::Undecided | launcher::Reply::Closed => None,
+        }
     }
 
     /// The dialog has been taken out, and is put back unless the key closes it.
@@ -263,12 +313,17 @@ impl App {
             (Dialog::Working(_), _) => {}
             (Dialog::Confirm(confirm), _) => match confirm.key(event, action, self.last_press, self.clock.instant) {
                 Reply::Undecided => {}
-                Reply::Cancelled => return None,
-                Reply::Confirmed(note) => {
+                Reply::Cancelled => return self.back_to_form(),
+                Reply::Confirmed(consent) => {
                     self.dialog = Some(Dialog::Working(confirm.plan.question.clone()));
-                    return Some(Effect::CarryOut(confirm.repo, confirm.plan.clone(), note));
+                    return Some(Effect::CarryOut(confirm.repo, confirm.plan.clone(), consent));
                 }
             },
+            (Dialog::Launch(launcher), _) => {
+                let (repo, reply) = (launcher.repo, launcher.key(event));
+                return self.launcher_reply(dialog, repo, reply);
+            }
+            (Dialog::Preparing(_), KeyCode::Esc) => return self.back_to_form(),
             (Dialog::Filter(_), KeyCode::Esc) => {
                 self.lists.set_filter(String::new());
                 return None;

@@ -17,6 +17,11 @@ pub enum Action {
     Resume,
     Undo,
     UndoHere,
+    New,
+    Stop,
+    Note,
+    Check,
+    Output,
     Open,
     Back,
     Diff,
@@ -55,17 +60,27 @@ const fn bind(action: Action, name: &'static str, keys: &'static [&'static str],
     Binding { action, name, keys, help }
 }
 
-pub const GROUPS: [(&str, &[Binding]); 4] = [
+pub const GROUPS: [(&str, &[Binding]); 5] = [
     (
         "Decide",
         &[
-            bind(Action::Approve, "approve", &["a"], "Merge the branch into the base"),
+            bind(Action::Approve, "approve", &["a"], "Merge the branch into the base, or let the step through"),
             bind(Action::Reject, "reject", &["x"], "Close the gate with a reason; the branch stays"),
             bind(Action::Dismiss, "dismiss", &["z"], "Close the gate without a verdict"),
             bind(Action::Rollback, "rollback", &["b"], "Roll back the branch, saving what it drops"),
-            bind(Action::Resume, "resume", &["r"], "Open your agent at the last good checkpoint"),
+            bind(Action::Resume, "resume", &["r"], "Go on from the last good checkpoint"),
             bind(Action::Undo, "undo", &["u"], "Reverse the last decision"),
             bind(Action::UndoHere, "undo_here", &["U"], "Reverse the last decision on this run"),
+        ],
+    ),
+    (
+        "Drive",
+        &[
+            bind(Action::New, "new", &["n"], "Start a run"),
+            bind(Action::Stop, "stop", &["s"], "Stop the run, and keep its work"),
+            bind(Action::Note, "note", &["m"], "Leave a note for the next attempt"),
+            bind(Action::Check, "check", &["c"], "Run the project's check on the gate's commit"),
+            bind(Action::Output, "output", &["o"], "Follow the run's output"),
         ],
     ),
     (

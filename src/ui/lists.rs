@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::scroll::Cursor;
 use super::shown::Shown;
-use crate::model::{Gate, Run};
+use crate::model::{Gate, RepoIndex, Run, RunId};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Screen {
@@ -31,6 +31,8 @@ pub struct Lists {
     pub gate_cursor: Cursor,
     /// Until the first key or the end of the first reading, the selection stays at the top.
     pub is_pinned: bool,
+    /// A run that the operator has just started, to select when it shows, unless a key comes first.
+    pub awaited: Option<(RepoIndex, RunId)>,
 }
 
 impl Lists {
@@ -62,6 +64,17 @@ impl Lists {
         self.list(run.filter(|_| was_pinned), gate);
         if let Some(fold) = self.gates.iter().position(|row| matches!(row, GateRow::Older(_))).filter(|_| was_on_fold) {
             self.gate_cursor.follow(fold);
+        }
+        self.awaited.take().into_iter().for_each(|(repo, id)| self.go_to(repo, id));
+    }
+
+    pub fn go_to(&mut self, repo: RepoIndex, id: RunId) {
+        match self.shown.board.runs.iter().position(|run| run.repo == repo && *run.id() == id) {
+            Some(at) => {
+                self.filter.clear();
+                self.list(Some(at), None);
+            }
+            None => self.awaited = Some((repo, id)),
         }
     }
 

@@ -8,6 +8,7 @@ mod draw;
 mod highlight;
 mod input;
 mod keys;
+mod launcher;
 mod layout;
 mod lists;
 mod outside;
@@ -35,7 +36,7 @@ use tokio::signal::unix::{self, SignalKind};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 
-use crate::actions::{self, Plan, rollback};
+use crate::actions::{self, Consent, Done, Handover, Plan, rollback, start, steer};
 use crate::board::Project;
 use crate::board::watch::Watch;
 use crate::config::Config;
@@ -243,14 +244,23 @@ impl Driver {
                     Msg::Planned(question, repo, actions::prepare(project, &board, request).map(Box::new))
                 });
             }
-            Effect::CarryOut(repo, plan, note) if plan.needs_terminal => self.step_aside(repo, move |project| {
+            Effect::CarryOut(repo, plan, consent) if plan.needs_terminal => self.step_aside(repo, move |project| {
                 let _ =
                     writeln!(std::io::stdout(), "loopdeck: git signs commits here, and may ask for your passphrase.");
-                carry_out(project, &plan, note)
+                carry_out(project, &plan, consent)
             }),
-            Effect::CarryOut(repo, plan, note) => {
-                drop(self.start(repo, move |project| carry_out(project, &plan, note)))
+            Effect::CarryOut(repo, plan, consent) => {
+                drop(self.start(repo, move |project| carry_out(project, &plan, consent)))
             }
+            Effect::LoadOffer(question, board, repo) => {
+                self.start(repo, move |project| {
+                    Msg::Offered(question, repo, start::offer(project, &board).map(Box::new))
+                });
+            }
+            Effect::Try(repo, trial) => drop(self.start(repo, move |project| {
+                let tried = trial.run_apart(project);
+                Msg::Tried(trial, tried)
+            })),
             Effect::Launch(launch) => {
                 self.step_aside(RepoIndex::default(), move |_| run_to_end("The agent", launch.command()))
             }
@@ -312,12 +322,17 @@ fn run_to_end(name: &str, mut command: Command) -> Msg {
     }
 }
 
-fn carry_out(project: &Project, plan: &Plan, note: String) -> Msg {
-    match actions::carry_out(project, plan, &note) {
+fn carry_out(project: &Project, plan: &Plan, consent: Consent) -> Msg {
+    let repo = project.index;
+    match actions::carry_out(project, plan, &consent) {
         Err(error) if error.stale => match plan.afresh(project) {
-            Some(plan) => Msg::Afresh(project.index, plan.into(), error, note),
-            None => Msg::Done(Err(error)),
+            Some(plan) => Msg::Afresh(repo, plan.into(), error, consent.note),
+            None => Msg::Done(repo, Err(error)),
         },
-        done => Msg::Done(done),
+        Ok(Done { message, then: Some(Handover::Drive(lock)) }) => {
+            let driving = Msg::Driving(repo, lock.id.clone(), message);
+            steer::detach(project, lock).map_or_else(|error| Msg::Done(repo, Err(error)), |()| driving)
+        }
+        done => Msg::Done(repo, done),
     }
 }

@@ -9,8 +9,9 @@ use std::time::Duration;
 use crate::board::Project;
 use crate::config::UserCommand;
 use crate::error::AtPath;
+use crate::model::opening;
 use crate::model::{Gate, Place, Source};
-use crate::pages::text::{clean, opening};
+use crate::pages::text::clean;
 use crate::{Error, Result, process};
 
 const NOTIFY_LIMIT: Duration = Duration::from_secs(30);

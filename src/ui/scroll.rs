@@ -71,6 +71,10 @@ impl Pager {
         self.page.rows.len().saturating_sub(self.height)
     }
 
+    pub fn is_at_end(&self) -> bool {
+        self.top >= self.last_top()
+    }
+
     /// Returns whether the action is a movement.
     pub fn scroll(&mut self, action: Action) -> bool {
         let Some(top) = moved(action, self.top, self.last_top(), self.height) else { return false };

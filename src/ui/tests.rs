@@ -51,9 +51,9 @@ impl Session {
                     Msg::Planned(question, repo, actions::prepare(&self.project, &board, request).map(Box::new))
                 }
                 Effect::LoadText(run, source) => Msg::Text(source.clone(), self.project.text(&run.place, &source.file)),
-                Effect::CarryOut(_, _, note) => {
-                    self.confirmed.push(note);
-                    Msg::Done(Ok(Done::from(String::new())))
+                Effect::CarryOut(repo, _, consent) => {
+                    self.confirmed.push(consent.note);
+                    Msg::Done(repo, Ok(Done::from(String::new())))
                 }
                 _ => continue,
             };

@@ -52,6 +52,8 @@ pub struct FileView {
     pub is_wanted: bool,
     /// The page has been scrolled to the source's line.
     pub is_placed: bool,
+    /// It moves on to each new call's log.
+    pub follows: bool,
 }
 
 #[derive(Debug)]
@@ -75,8 +77,8 @@ impl View {
         Self { content, pager }
     }
 
-    pub fn file(run: Arc<Run>, source: Source) -> Self {
-        Self::new(Content::File(FileView { run, source, text: None, is_wanted: true, is_placed: false }))
+    pub fn file(run: Arc<Run>, source: Source, follows: bool) -> Self {
+        Self::new(Content::File(FileView { run, source, text: None, is_wanted: true, is_placed: false, follows }))
     }
 
     /// Follows its run or gate onto a new board. Returns whether it is still there.
@@ -96,6 +98,12 @@ impl View {
                 let Some(now) = board.run_now(&file.run) else { return false };
                 file.is_wanted |= !Arc::ptr_eq(&file.run.account, &now.account);
                 file.run = now.clone();
+                let log = now
+                    .driven
+                    .as_ref()
+                    .and_then(|driven| driven.log.as_ref())
+                    .filter(|_| file.follows && self.pager.is_at_end());
+                file.source = log.unwrap_or(&file.source).clone();
             }
             Content::Problems => self.pager.is_stale = true,
             // A diff stays on the commit that it was opened at.
@@ -122,7 +130,7 @@ impl View {
             Content::File(_) | Content::Diff(_) => {}
         });
         if let Content::File(file @ FileView { text: Some(_), is_placed: false, .. }) = &mut self.content {
-            self.pager.go_to_line(file.source.line);
+            self.pager.go_to_line(if file.source.file.is_absolute() { u32::MAX } else { file.source.line });
             file.is_placed = true;
         }
     }
@@ -142,13 +150,15 @@ impl View {
 }
 
 fn help(page: &mut Page, keymap: &Keymap) {
-    const MARKS: [(&str, Role, &str); 11] = [
-        ("◐", Role::Live, "running: its files are changing"),
+    const MARKS: [(&str, Role, &str); 13] = [
+        ("◐", Role::Live, "running"),
         ("◆", Role::Warn, "waiting for you at a gate"),
+        ("◇", Role::Warn, "a step that needs your approval"),
+        ("⊘", Role::Warn, "cut off: its driver died, and it can be resumed"),
         ("○", Role::Dim, "quiet: no verdict, and its files have stopped changing"),
-        ("✓", Role::Good, "says it passed"),
-        ("≈", Role::Warn, "says it passed, with a qualification"),
-        ("✗", Role::Bad, "says it failed"),
+        ("✓", Role::Good, "passed, or says so"),
+        ("≈", Role::Warn, "the same, with a qualification"),
+        ("✗", Role::Bad, "failed"),
         ("■", Role::Bad, "halted"),
         ("?", Role::Warn, "unclear, or not known"),
         ("!", Role::Bad, "a flag: the evidence speaks against the claim"),

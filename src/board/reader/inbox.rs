@@ -7,6 +7,7 @@ use chrono::Utc;
 
 use super::RepoReader;
 use crate::model::*;
+use crate::rules::evidence;
 use crate::rules::gates::{self, Candidate};
 
 impl RepoReader {
@@ -62,9 +63,11 @@ impl RepoReader {
         };
         let mut all: Vec<_> = by_branch.into_iter().filter_map(merge).collect();
         let gated: HashSet<_> = all.iter().filter_map(|gate| Some(gate.merge()?.branch.clone())).collect();
-        let uncovered = slots().filter(|(_, run)| !run.owners.iter().any(|owner| gated.contains(owner)));
-        all.extend(uncovered.filter_map(|(_, run)| gates::halt(run)));
+        all.extend(
+            slots().filter_map(|(_, run)| gates::stop(run, run.owners.iter().any(|owner| gated.contains(owner)))),
+        );
         all.retain(|gate| !gates::is_decided(gate, &self.decisions));
+        all.iter_mut().for_each(|gate| evidence::add(gate, &self.journal.checks));
         all.iter_mut().flat_map(|gate| &mut gate.runs).for_each(|run| *run = waits(run));
         all
     }

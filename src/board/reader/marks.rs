@@ -87,14 +87,17 @@ impl RepoReader {
         list
     }
 
-    /// Marks what time alone has changed: half-written files, and runs that have gone quiet.
+    /// Marks what time alone has changed: half-written files, runs that have gone quiet, and live drivers.
     pub fn expire(&mut self) {
+        self.stale.journal |= self.drives.any_live();
         for slot in self.in_doubt.iter().filter_map(|id| self.slots.get(id)) {
             slot.folders().for_each(|(root, path)| queue(&mut self.tasks, root, path.to_owned()));
         }
         let cutoff = Utc::now() - self.project.config.settings.quiet_after();
         let runs = self.slots.iter().filter_map(|(id, slot)| Some((id, slot.run.as_ref()?)));
-        for (id, _) in runs.filter(|(_, run)| run.state == RunState::Running && run.changed_at <= cutoff) {
+        for (id, _) in
+            runs.filter(|(_, run)| run.state == RunState::Running && run.driven.is_none() && run.changed_at <= cutoff)
+        {
             self.tasks.entry(id.clone()).or_default().assess = true;
         }
     }

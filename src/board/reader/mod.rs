@@ -15,13 +15,14 @@ use super::Project;
 use super::checkout::{self, Checkout};
 use super::context::{Around, Context, LazyRepo};
 use super::copies::Slot;
+use super::driven::Drives;
 use super::survey::{Ask, Survey};
 use crate::config::{REPO_SETTINGS, RepoSettings};
 use crate::git::refs;
 use crate::model::*;
 use crate::record::journal::{self, Journal};
 use crate::sources::files::Disk;
-use crate::sources::loop_file::{self, Loops};
+use crate::sources::loop_file::Loops;
 use crate::sources::loopstate::{Purpose, run_id};
 
 /// How many runs are read between two looks at the clock.
@@ -62,8 +63,11 @@ pub struct RepoReader {
     around: Mutex<Around>,
     journal_folder: Option<PathBuf>,
     journal: Journal,
+    /// How far the journal had got when the next two were made, apart from driven runs.
+    folded: Option<(usize, usize, usize, usize)>,
     decisions: Arc<[Arc<Decision>]>,
     decisions_by_run: HashMap<RunId, Vec<Arc<Decision>>>,
+    drives: Drives,
     slots: BTreeMap<RunId, Slot>,
     tasks: BTreeMap<RunId, Task>,
     in_doubt: HashSet<RunId>,
@@ -92,6 +96,8 @@ impl RepoReader {
             journal: Journal::default(),
             decisions: Arc::new([]),
             decisions_by_run: HashMap::new(),
+            folded: None,
+            drives: Drives::default(),
             slots: BTreeMap::new(),
             tasks: BTreeMap::new(),
             in_doubt: HashSet::new(),
@@ -110,6 +116,11 @@ impl RepoReader {
 
     pub fn is_in_doubt(&self) -> bool {
         !self.in_doubt.is_empty()
+    }
+
+    /// Something may change without a file event.
+    pub fn needs_polling(&self) -> bool {
+        self.is_in_doubt() || self.drives.any_live()
     }
 
     pub fn has_work(&self) -> bool {
@@ -236,8 +247,12 @@ impl RepoReader {
     fn read_journal(&mut self) {
         let location = &self.project.location;
         self.journal_folder = journal::folder(&self.project.config.state_dir, location);
-        let grew = self.journal.refresh(self.journal_folder.as_deref());
-        if !grew && self.journal.unsettled().next().is_none() {
+        let news = self.drives.follow(&mut self.journal, self.journal_folder.as_deref());
+        self.stale.refs |= news.has_one_closed;
+        news.changed.into_iter().for_each(|id| self.tasks.entry(id).or_default().assess = true);
+        let (begun, unsettled) = self.journal.progress();
+        let folded = Some((begun, unsettled, self.journal.checks.len(), self.journal.problems.len()));
+        if std::mem::replace(&mut self.folded, folded) == folded && unsettled == 0 {
             return;
         }
         self.decisions =
@@ -299,13 +314,7 @@ impl RepoReader {
 
     fn read_loops(&mut self) {
         let Ok(around) = self.around.get_mut() else { return };
-        let (root, config) = (&self.project.location.root, &self.project.config);
-        let mut loops = Loops::new();
-        around.reader.find(&Disk(root), root, &loop_file::FOLDERS, &mut loops);
-        around.reader.find(&Disk(&config.config_dir), &config.config_dir, &["loops", "skills"], &mut loops);
-        if let Some(home) = &config.home {
-            around.reader.find(&Disk(home), home, &[".claude/skills"], &mut loops);
-        }
+        let loops = around.reader.find_own(&self.project.location.root, &self.project.config);
         if loops != self.loops {
             around.loops.clear();
             self.loops = loops;
@@ -325,6 +334,7 @@ impl RepoReader {
             loops: &self.loops,
             around: &self.around,
             decisions: &self.decisions_by_run,
+            drives: &self.drives,
             purpose: self.purpose,
             now: Utc::now(),
         };

@@ -35,7 +35,7 @@ const STILL_OPEN: &[&str] = &[
 ];
 
 /// What is not clearly closed is open.
-fn is_closed(status: &str) -> bool {
+pub fn is_closed(status: &str) -> bool {
     let closes =
         words(status).next().is_some_and(|word| is_any(word, CLOSED)) || Key::of(status).starts_with("falsepositive");
     closes && !has_any(status, STILL_OPEN) && !status.contains('?') && !falls_short(status)

@@ -8,6 +8,8 @@ mod listing;
 mod markdown;
 mod trace;
 
+pub use findings::{is_closed, severity_of};
+
 use std::path::Path;
 use std::sync::Arc;
 

@@ -4,9 +4,9 @@ use ratatui::layout::Rect;
 use ratatui::widgets::Widget;
 
 use super::{Canvas, nth_row};
+use crate::model::count;
 use crate::pages::text::{self, row_width};
 use crate::pages::{Role, Row, span};
-use crate::rules::count;
 use crate::ui::app::App;
 use crate::ui::dialog::Dialog;
 use crate::ui::keys::Action;
@@ -40,6 +40,7 @@ pub fn header(canvas: &mut Canvas, app: &App) {
     }
     let remarks = [
         (!board.complete).then(|| span("reading…  ", Role::Live)),
+        (!app.checking.is_empty()).then(|| span("checking…  ", Role::Live)),
         (!board.problems.is_empty()).then(|| {
             span(format!("{} {}  ", app.key_name(Action::Problems), count(board.problems.len(), "problem")), Role::Bad)
         }),
@@ -60,8 +61,17 @@ pub fn footer(canvas: &mut Canvas, app: &App) {
             return input.0.render(Rect { x: 2, width, ..area }, canvas.buffer);
         }
         (Some(Dialog::Confirm(confirm)), _) if app.clock.instant < confirm.armed_at => fixed(&[("esc", "cancel")]),
-        (Some(Dialog::Confirm(confirm)), _) if confirm.note.is_some() => {
+        (Some(Dialog::Confirm(confirm)), _) if confirm.input().is_some() => {
             fixed(&[("enter", "confirm"), ("esc", "cancel"), ("↑↓", "scroll"), ("alt-enter", "new line")])
+        }
+        (Some(Dialog::Confirm(confirm)), _) if !confirm.takes_note() => {
+            fixed(&[("y", "confirm"), ("n", "cancel"), ("↑↓", "scroll")])
+        }
+        (Some(Dialog::Launch(launcher)), _) if launcher.chosen.is_some() => {
+            fixed(&[("enter", "go on"), ("tab", "next field"), ("ctrl-t", "try setup and check"), ("esc", "back")])
+        }
+        (Some(Dialog::Launch(_)), _) => {
+            fixed(&[("enter", "choose"), ("↑↓", "pick"), ("type", "to filter"), ("esc", "cancel")])
         }
         (Some(Dialog::Confirm(_)), _) => {
             fixed(&[("y", "confirm"), ("n", "cancel"), ("m", "add a note"), ("↑↓", "scroll")])
@@ -73,7 +83,7 @@ pub fn footer(canvas: &mut Canvas, app: &App) {
         (Some(Dialog::Working(_)), _) => fixed(&[("ctrl-c", "quit")]),
         (None, Some((status, role, _))) => {
             // It grows upwards, so that none of it is cut off.
-            let rows = text::wrap(vec![span(text::opening(status, 400), *role)], area.width.into());
+            let rows = text::wrap(vec![span(crate::model::opening(status, 400), *role)], area.width.into());
             let height = (rows.len() as u16).min(app.size.height / 2);
             canvas.clear(Rect::new(0, app.size.height - height, app.size.width, height));
             return canvas.rows(Rect { y: app.size.height - height, height, ..area }, &rows);
@@ -96,28 +106,51 @@ fn offers(app: &App, width: usize) -> Row {
         (Reject, "reject"),
         (Rollback, "roll back"),
         (Resume, "resume"),
+        (Stop, "stop"),
+        (Note, "note"),
         (Diff, "diff"),
         (Undo, "undo"),
     ];
     let back = hint(&app.key_name(Back), "back");
     let (mut hints, others): (Vec<Row>, &[_]) = match app.views.last().map(|view| &view.content) {
-        None if app.lists.filter.is_empty() && app.screen == Screen::Gates => {
-            (vec![], &[(Dismiss, "dismiss"), (Open, "open"), (Filter, "filter"), (Palette, "actions")])
-        }
-        None if app.lists.filter.is_empty() => {
-            (vec![], &[(Open, "open"), (Filter, "filter"), (Dismiss, "dismiss"), (Edit, "edit"), (Palette, "actions")])
-        }
+        None if app.lists.filter.is_empty() && app.screen == Screen::Gates => (
+            vec![],
+            &[
+                (Check, "check"),
+                (Dismiss, "dismiss"),
+                (Open, "open"),
+                (New, "new"),
+                (Filter, "filter"),
+                (Palette, "actions"),
+            ],
+        ),
+        None if app.lists.filter.is_empty() => (
+            vec![],
+            &[
+                (New, "new"),
+                (Output, "output"),
+                (Check, "check"),
+                (Open, "open"),
+                (Filter, "filter"),
+                (Dismiss, "dismiss"),
+                (Edit, "edit"),
+                (Palette, "actions"),
+            ],
+        ),
         None => (vec![hint(&app.key_name(Back), "clear filter")], &[(Open, "open"), (Dismiss, "dismiss")]),
-        Some(Content::Run(_, Tab::Overview)) => {
-            (vec![back, pair("tabs")], &[(Open, "report"), (Edit, "edit"), (Dismiss, "dismiss")])
-        }
+        Some(Content::Run(_, Tab::Overview)) => (
+            vec![back, pair("tabs")],
+            &[(Output, "output"), (Check, "check"), (Open, "report"), (Edit, "edit"), (Dismiss, "dismiss")],
+        ),
         Some(Content::Run(..)) if app.obstacle(Open).is_none() => {
             (vec![back, pair("tabs"), hint(&app.key_name(Open), "read")], &[(Edit, "edit")])
         }
         Some(Content::Run(..)) => (vec![back, pair("tabs")], &[]),
         Some(Content::Diff(_)) => (vec![back, pair("files")], &[(Edit, "edit")]),
         Some(Content::File(_)) => (vec![back, hint(&app.key_name(Edit), "edit")], &[]),
-        Some(Content::Gate(_)) => (vec![back], &[(Dismiss, "dismiss"), (Open, "report")]),
+        Some(Content::Gate(_)) => {
+            (vec![back], &[(Check, "check"), (Dismiss, "dismiss"), (Output, "output"), (Open, "report")])
+        }
         Some(Content::Help | Content::Problems) => (vec![back], &[]),
     };
     let applying = deciding.iter().chain(others).filter(|(action, _)| app.obstacle(*action).is_none());

@@ -18,6 +18,7 @@ pub fn dialog(canvas: &mut Canvas, app: &App, dialog: &Dialog) {
     match dialog {
         Dialog::Filter(_) | Dialog::Preparing(_) => {}
         Dialog::Confirm(own) => confirm(canvas, app, own),
+        Dialog::Launch(own) => super::launcher::launcher(canvas, app, own),
         Dialog::Pick(own) => pick(canvas, app, own),
         Dialog::Palette(input, cursor) => palette(canvas, app, input, *cursor),
         Dialog::Working(question) => {
@@ -32,7 +33,7 @@ pub fn dialog(canvas: &mut Canvas, app: &App, dialog: &Dialog) {
 }
 
 /// Draws a border around `rows` rows, and returns the area for them.
-fn frame(canvas: &mut Canvas, app: &App, title: &str, rows: usize) -> Rect {
+pub(super) fn frame(canvas: &mut Canvas, app: &App, title: &str, rows: usize) -> Rect {
     let area = layout::dialog(app.size, rows);
     canvas.buffer.set_style(
         layout::body(app.size),
@@ -56,6 +57,10 @@ pub fn question_rows(confirm: &Confirm, width: usize) -> Vec<Row> {
     confirm.notice.iter().for_each(|notice| page.hang([span("! ", Role::Warn)], [span(notice, Role::Warn)]));
     page.line([span(&confirm.plan.question, Role::Strong)]);
     match confirm.plan.note {
+        _ if confirm.name.is_some() => {
+            let name = confirm.plan.challenge.as_ref().map(ToString::to_string).unwrap_or_default();
+            page.line([span("This is production. Type the run's name: ", Role::Bad), span(name, Role::Strong)]);
+        }
         Note::Required(prompt) | Note::Optional(prompt) => page.line([span(prompt, Role::Warn)]),
         Note::NotAsked if confirm.note.is_some() => page.line([span("A note for the journal", Role::Warn)]),
         Note::NotAsked => {}
@@ -71,15 +76,19 @@ fn confirm(canvas: &mut Canvas, app: &App, confirm: &Confirm) {
         Request::Rollback { .. } => "Roll back",
         Request::Resume(_) => "Resume",
         Request::Undo(_) => "Undo",
+        Request::Start(_) => "New run",
+        Request::Stop(_) => "Stop",
+        Request::Note(_) => "Note",
+        Request::Check(_) => "Check",
     };
     let question = question_rows(confirm, confirm.pager.page.width);
-    let below = question.len() + confirm.note.as_ref().map_or(0, |_| NOTE_ROWS);
+    let below = question.len() + confirm.input().map_or(0, |_| NOTE_ROWS);
     let area = frame(canvas, app, title, confirm.pager.page.rows.len() + below);
     let brief = Rect { height: area.height.saturating_sub(below as u16), ..area };
     canvas.pager(brief, &confirm.pager);
     let rest = Rect { y: brief.bottom(), height: area.height - brief.height, ..area };
     canvas.rows(rest, &question);
-    if let Some(note) = &confirm.note {
+    if let Some(note) = confirm.input() {
         let field = Rect { y: rest.y + question.len() as u16, height: NOTE_ROWS as u16, ..rest }.intersection(area);
         canvas.row(nth_row(field, 0), &[span(">", Role::Key)]);
         note.0.render(Rect { x: field.x + 2, width: field.width.saturating_sub(2), ..field }, canvas.buffer);

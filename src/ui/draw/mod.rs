@@ -2,6 +2,7 @@
 
 mod chrome;
 mod dialogs;
+mod launcher;
 mod screens;
 mod views;
 
@@ -17,6 +18,7 @@ use crate::pages::text::{self, row_width};
 use crate::pages::{Role, Row, Span, span};
 
 pub(super) use dialogs::question_rows;
+pub(super) use launcher::split as launcher_split;
 
 pub fn draw(app: &App, theme: &Theme, buffer: &mut Buffer) {
     let area = buffer.area;

@@ -4,9 +4,9 @@ use ratatui::layout::Rect;
 
 use super::{Canvas, nth_row, views};
 use crate::model::RepoIndex;
+use crate::model::count;
 use crate::pages::text::{self, width};
 use crate::pages::{Page, Role, Row, Span, lists, span};
-use crate::rules::count;
 use crate::ui::app::App;
 use crate::ui::keys::Action;
 use crate::ui::layout::{self, inner};
@@ -44,7 +44,7 @@ fn empty(canvas: &mut Canvas, app: &App) {
         lists::no_gates(&mut page, board);
         page.gap();
         page.line([span(
-            "A gate opens when a branch's runs have ended with work to merge, or when a run halts.",
+            "A gate opens when a branch's runs have ended with work to merge, or when a run halts or needs approval.",
             Role::Text,
         )]);
     }
@@ -58,7 +58,7 @@ fn empty(canvas: &mut Canvas, app: &App) {
 /// With several repositories, each row says which it is from.
 fn repo_name(app: &App, repo: RepoIndex) -> Option<Span> {
     let repos = &app.board().repos;
-    (repos.len() > 1).then(|| span(format!("{} ", text::opening(&repos[repo.0].name, 16)), Role::Dim))
+    (repos.len() > 1).then(|| span(format!("{} ", crate::model::opening(&repos[repo.0].name, 16)), Role::Dim))
 }
 
 fn gate_rows(app: &App, rows: &[GateRow], room: usize) -> Vec<Row> {

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::{Canvas, nth_row};
-use crate::model::{DiffLine, LineKind, Place};
+use crate::model::{DiffLine, LineKind, Place, TraceCell};
 use crate::pages::text::{self, fold};
 use crate::pages::{Role, Row, brief, span};
 use crate::ui::app::App;
@@ -21,6 +21,12 @@ pub fn title(content: &Content) -> Row {
                 .collect()
         }
         Content::Gate(gate) => vec![span("Brief", Role::Title), span(format!(" · {}", gate.id), Role::Dim)],
+        Content::File(file) if file.source.file.is_absolute() => {
+            let row = file.run.account.trace.iter().find(|row| row.source == file.source);
+            let cells = [TraceCell::Step, TraceCell::Role, TraceCell::Result]
+                .map(|cell| row.and_then(|row| row.cell(cell)).unwrap_or_default());
+            vec![span("Output", Role::Title), span(format!(" · {} · {}", file.run.id(), cells.join(" · ")), Role::Dim)]
+        }
         Content::File(file) => {
             let branch =
                 if let Place::Branch { name, .. } = &file.run.place { format!(" on {name}") } else { String::new() };

@@ -1,12 +1,17 @@
 //! Runs other programs: to their end, under a time limit.
 
+pub mod strays;
+pub mod supervise;
+
 use std::io::{Read, Seek};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
 
+use process_wrap::std::{ChildWrapper, CommandWrap, ProcessSession};
 use rustix::process::{Pid, Signal, kill_process};
 
+use crate::model::is_unsafe;
 use crate::{Error, Result};
 
 pub struct Output {
@@ -58,6 +63,31 @@ pub fn run_quietly(command: &mut Command, limit: Duration) -> Result<()> {
     output.status.success().then_some(()).ok_or_else(|| Error::new(output.complaint()))
 }
 
+/// There it has no terminal, and gets none of ours' signals.
+pub fn in_own_session(command: Command) -> Result<Box<dyn ChildWrapper>> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let spawned = CommandWrap::from(command).wrap(ProcessSession).spawn();
+    spawned.map(ChildWrapper::into_inner).map_err(|error| cannot_start(&program, &error))
+}
+
 pub fn cannot_start(program: &str, error: &std::io::Error) -> Error {
     Error::new(format!("cannot start {program}: {error}")).hint("check that it is installed and on PATH")
+}
+
+/// A program's output without its colours and other controls. `is_cut`: it may start in mid-line.
+pub fn readable(output: &[u8], is_cut: bool) -> String {
+    let text = String::from_utf8_lossy(output).replace("\r\n", "\n").replace('\r', "\n").replace('\t', "    ");
+    let whole = text.split_once('\n').filter(|(_, rest)| is_cut && !rest.is_empty()).map_or(&*text, |(_, rest)| rest);
+    strip_ansi_escapes::strip_str(whole).replace(|c| c != '\n' && is_unsafe(c), "")
+}
+
+/// This program, started again to work on by itself, with the same settings.
+pub fn ourselves(config: &crate::config::Config, root: &std::path::Path) -> Result<Command> {
+    let mut command = Command::new(std::env::current_exe()?);
+    command.current_dir(root).stdin(Stdio::null());
+    // The demo has a home of its own, which its environment does not show.
+    if config.config_dir == config.state_dir {
+        command.env("LOOPDECK_HOME", &config.state_dir);
+    }
+    Ok(command)
 }

@@ -1,0 +1,254 @@
+//! Starts a driven run. All that can be refused is refused before anything is made.
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use chrono::Utc;
+use git2::Repository;
+
+use super::{Done, Handover, Note, Work, check};
+use crate::agent::{self, Agent};
+use crate::board::Project;
+use crate::config::STATE_DIR;
+use crate::git::{self, refs, shift};
+use crate::kernel::{Site, kept_ref};
+use crate::model::*;
+use crate::pages::{Page, launch};
+use crate::record::files;
+use crate::record::home::Home;
+use crate::record::journal::{Entry, Journal, Writer};
+use crate::sources::Key;
+use crate::sources::files::Disk;
+use crate::sources::loop_file::{self, lint::Level};
+use crate::{Error, Result};
+
+/// The task goes in a variable of the environment, which the system limits.
+const LONGEST_TASK: usize = 100_000;
+
+/// What the operator asks for. What is `None` comes from the settings, and an empty command means none.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Wish {
+    /// A loop's id, a part of its id or title, or a file.
+    pub name: String,
+    pub task: String,
+    pub goal: Option<String>,
+    pub agent: Option<String>,
+    pub reviewer: Option<String>,
+    pub setup: Option<String>,
+    pub check: Option<String>,
+    pub from: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Preview {
+    text: String,
+    definition: Arc<LoopDef>,
+    /// Its branch and its loop's place in the journal are settled under the lock.
+    terms: Terms,
+    agents: Vec<Agent>,
+}
+
+/// What the launcher has to offer.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Offer {
+    pub loops: Vec<Arc<LoopDef>>,
+    /// The default one first.
+    pub agents: Vec<String>,
+    pub known: check::Known,
+    /// The base, and its commit.
+    pub from: String,
+    pub commit: ObjectId,
+}
+
+pub fn offer(project: &Project, board: &Board) -> Result<Offer> {
+    let (from, commit) = starting_point(project, None)?;
+    let loops = loop_file::catalogue(&project.location.root, &project.config);
+    Ok(Offer { loops, agents: agent::names(&project.config), known: check::known(project, board, None)?, from, commit })
+}
+
+fn find_loop(project: &Project, name: &str) -> Result<(String, LoopDef)> {
+    let as_file =
+        [Path::new(name).to_owned(), project.location.root.join(name)].into_iter().find(|path| path.is_file());
+    let (text, path) = match as_file.filter(|_| name.contains(['/', '.'])) {
+        Some(path) => (loop_file::text_at(&path)?, path),
+        None => {
+            let found = named_loop(project, name)?;
+            (loop_file::text_of(&found)?, found.path.clone())
+        }
+    };
+    let parsed = loop_file::parse(&text, &path);
+    let errors = parsed.faults().iter().filter(|lint| lint.level == Level::Error);
+    let errors: Vec<_> =
+        errors.map(|lint| format!("{}:{}: {}; {}", path.display(), lint.line, lint.cause, lint.hint)).collect();
+    match parsed.definition.filter(|_| errors.is_empty()) {
+        Some(definition) => Ok((text, definition)),
+        None => Err(Error::new(errors.join("\n")).hint("mend the loop file; `loopdeck validate` checks it")),
+    }
+}
+
+/// By its id, its number, its name, or a unique part of those.
+pub fn named_loop(project: &Project, name: &str) -> Result<Arc<LoopDef>> {
+    let (all, key) = (loop_file::catalogue(&project.location.root, &project.config), Key::of(name));
+    let key = key.strip_prefix("loop").unwrap_or(&key);
+    let names = |own: &LoopDef| {
+        let file = own.path.file_stem().unwrap_or_default().to_string_lossy();
+        [&*own.id, &own.title, &file].map(|name| Key::of(name).trim_start_matches("loop").to_owned())
+    };
+    let matching = |test: &dyn Fn(&String) -> bool| {
+        all.iter().filter(|own| !key.is_empty() && names(own).iter().any(test)).collect::<Vec<_>>()
+    };
+    let exact = matching(&|own| own == key);
+    // `LOOP-5` is an id that is not there, and not a part of `LOOP-51`.
+    let may_be_part = exact.is_empty() && key.contains(char::is_alphabetic);
+    match &(if may_be_part { matching(&|own| own.contains(key)) } else { exact })[..] {
+        [one] => Ok(Arc::clone(one)),
+        [] => Err(Error::new(format!("there is no loop {name}"))
+            .hint("`loopdeck loops` lists them; for a file that is not listed, `loopdeck validate FILE` says why")),
+        several => {
+            let listed: String = several.iter().map(|own| format!("\n  {} {}", own.id, own.title)).collect();
+            Err(Error::new(format!("{} loops match {name:?}", several.len()))
+                .hint(format!("name one of them:{listed}")))
+        }
+    }
+}
+
+/// The base, unless another revision is asked for.
+pub fn starting_point(project: &Project, from: Option<&str>) -> Result<(String, ObjectId)> {
+    Site::open(&project.config, &project.location)?;
+    let repo = project.location.open()?;
+    let base = refs::base(&repo, &refs::branches(&repo)?, project.settings()?.base.as_deref())?;
+    let base = base
+        .ok_or_else(|| Error::new("this repository has no commits").hint("commit first; a run starts from a commit"))?;
+    let Some(from) = from else { return Ok((base.name.to_string(), base.tip.into())) };
+    let commit = repo.revparse_single(from).and_then(|object| object.peel_to_commit());
+    let commit = commit
+        .map_err(|_| Error::new(format!("{from} is not a commit here")).hint("name a branch, a tag or a commit"))?;
+    Ok((from.into(), commit.id().into()))
+}
+
+pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work)> {
+    let (site, settings) = (Site::open(&project.config, &project.location)?, project.settings()?);
+    let (text, definition) = find_loop(project, &wish.name)?;
+    let (from, commit) = starting_point(project, wish.from.as_deref())?;
+    if wish.task.len() > LONGEST_TASK {
+        return Err(
+            Error::new(format!("the task is over {LONGEST_TASK} bytes")).hint("commit it as a file, and name that")
+        );
+    }
+    let given = |text: Option<&String>| text.map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
+    let goal = given(wish.goal.as_ref());
+    let has_makers = definition.agent_nodes() > 0;
+    let maker = || agent::choose(&project.config, wish.agent.as_deref());
+    let reviewer = || wish.reviewer.clone().or(project.config.settings.reviewer.clone()).map_or_else(maker, Ok);
+    let (agent, reviewer) =
+        (has_makers.then(maker).transpose()?, (has_makers || goal.is_some()).then(reviewer).transpose()?);
+    let agents = agent.iter().chain(&reviewer).map(|name| Agent::find(&project.config, name, &site.checkout));
+    let mut checks = definition.checks.clone();
+    checks.extend(
+        given(wish.check.as_ref().or(settings.check.as_ref())).filter(|check| !definition.checks.contains(check)),
+    );
+    let checkout = Repository::open(&site.checkout)?;
+    let is_ignored = |path: &Path| checkout.is_path_ignored(path).unwrap_or(false);
+    let sample = files::folder(&RunId::new(&definition.id, &today())).join(files::ARTIFACT);
+    let terms = Terms {
+        agent: agent.clone(),
+        reviewer: reviewer.clone(),
+        locked: String::new(),
+        branch: String::new(),
+        task: wish.task.trim().into(),
+        setup: given(wish.setup.as_ref().or(settings.setup.as_ref())),
+        ignores_records: is_ignored(&sample),
+        // A tracked file is never ignored, and changing it would dirty the operator's checkout.
+        ignores_ledger: is_ignored(&files::ledger())
+            && git::tree(&site.repo, &commit)?.get_path(&files::ledger()).is_err(),
+        start: Start {
+            checkout: checkout.head().ok().and_then(|head| head.shorthand().ok().map(str::to_owned)),
+            edited_files: shift::edited_files(&site.checkout, &site.dirs).map_or(0, |files| files.len()),
+            platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
+            from,
+            commit,
+        },
+        goal,
+        checks,
+    };
+    require_room(&site, &definition, &terms)?;
+    let question = format!("Start {}, {}?", definition.id, definition.title);
+    let preview = Preview { text, definition: definition.into(), terms, agents: agents.collect::<Result<_>>()? };
+    Ok((question, Note::NotAsked, Work::Start(preview.into())))
+}
+
+/// The run's folder and its branch must be able to have their names.
+fn require_room(site: &Site, definition: &LoopDef, terms: &Terms) -> Result<()> {
+    let (tree, folder) = (git::tree(&site.repo, &terms.start.commit)?, Path::new(STATE_DIR).join(&definition.id));
+    for path in folder.ancestors().take(2) {
+        let in_commit = tree.get_path(path).is_ok_and(|entry| entry.kind() != Some(git2::ObjectType::Tree));
+        let on_disk = Disk(&site.checkout).is_linked(path) || site.checkout.join(path).is_file();
+        if in_commit || (on_disk && (terms.ignores_records || terms.ignores_ledger)) {
+            return Err(Error::new(format!("{} is a link or a file", path.display()))
+                .hint("make it a folder; the run's records go there"));
+        }
+    }
+    match refs::tip(&site.repo, &refs::local_ref("loop")) {
+        Some(_) => {
+            Err(Error::new("a branch named loop is in the way of the run's, which starts with loop/").hint("rename it"))
+        }
+        None => Ok(()),
+    }
+}
+
+fn today() -> String {
+    chrono::Local::now().format("%F").to_string()
+}
+
+impl Preview {
+    pub(super) fn page(&self, page: &mut Page) {
+        let agents: Vec<_> = self.agents.iter().map(|agent| (agent.name.as_str(), agent.command_line())).collect();
+        launch::preview(page, &self.definition, &self.terms, &agents);
+    }
+}
+
+/// Today's date, with a number if any run, branch or folder has had that name.
+fn free_name(site: &Site, journal: &Journal, loop_id: &str, start: &ObjectId) -> Result<(RunId, String)> {
+    let (repo, branches, worktrees) = (&site.repo, refs::branches(&site.repo)?, refs::worktrees(&site.repo)?);
+    let tips = branches.values().flat_map(|tips| tips.local.iter().chain(&tips.remote)).map(|tip| ObjectId::from(*tip));
+    let spellings =
+        [loop_id.to_ascii_uppercase(), loop_id.to_ascii_lowercase()].map(|id| Path::new(STATE_DIR).join(id));
+    let trees = tips.chain([start.clone()]).filter_map(|tip| git::tree(repo, &tip).ok());
+    let folders: Vec<_> =
+        trees.flat_map(|tree| spellings.clone().map(|folder| git::subtree(repo, &tree, &folder))).flatten().collect();
+    let named = |number| {
+        let name = if number == 1 { today() } else { format!("{}-{number}", today()) };
+        (RunId::new(loop_id, &name), format!("loop/{loop_id}-{name}"))
+    };
+    let is_free = |(id, branch): &(RunId, String)| {
+        let is_on_disk = |root: &Path| spellings.iter().any(|folder| root.join(folder).join(id.name()).exists());
+        !journal.drives.contains_key(id)
+            && !branches
+                .keys()
+                .any(|other| other.eq_ignore_ascii_case(branch) || other.starts_with(&format!("{branch}/")))
+            && refs::tip(repo, &kept_ref(id)).is_none()
+            && !folders.iter().any(|folder| folder.get_name(id.name()).is_some())
+            && !worktrees.iter().any(|worktree| is_on_disk(&worktree.path))
+    };
+    (1..u32::MAX).map(named).find(is_free).ok_or_else(|| Error::new("no name is free"))
+}
+
+pub(super) fn carry_out(project: &Project, preview: &Preview) -> Result<Done> {
+    let site = Site::open(&project.config, &project.location)?;
+    let writer =
+        Writer::open(&project.config.state_dir, &project.location, |movement| refs::was_made(&site.repo, movement))?;
+    let (id, branch) = free_name(&site, &writer.journal, &preview.definition.id, &preview.terms.start.commit)?;
+    let lock = Home::new(writer.folder(), &id).lock(&id, Duration::ZERO)?;
+    let lock = lock.ok_or_else(|| Error::new(format!("{id} is already being driven")))?;
+    let definition = Arc::new(LoopDef { path: Default::default(), ..LoopDef::clone(&preview.definition) });
+    let known = writer.journal.loops.values().find(|own| own.text == preview.text && own.definition == definition);
+    let locked = known.map_or_else(super::new_id, |known| known.id.clone());
+    if known.is_none() {
+        writer.lines.append(Entry::Loop(LockedLoop { id: locked.clone(), text: preview.text.clone(), definition }))?;
+    }
+    let message = format!("Started {id} on {branch}.");
+    let terms = Terms { locked, branch, ..preview.terms.clone() };
+    writer.append(Entry::Run { run: id, at: Utc::now(), event: Event::Started(terms.into()) })?;
+    Ok(Done { message, then: Some(Handover::Drive(lock)) })
+}

@@ -1,0 +1,137 @@
+//! `loopdeck run`, and driving any run at a prompt.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::{json, lookup};
+use crate::actions::start::Wish;
+use crate::actions::{self, Consent, Handover, Request, steer};
+use crate::board::{self, Project};
+use crate::kernel::{self, Site};
+use crate::model::*;
+use crate::pages::driven;
+use crate::pages::text::clean;
+use crate::process::supervise::Cancel;
+use crate::record::home::RunLock;
+use crate::{Error, Result};
+
+const AT_GATE: u8 = 3;
+
+#[derive(Args)]
+pub struct Options {
+    /// A loop's id, a part of its name, or a file
+    #[arg(value_name = "LOOP")]
+    name: String,
+    /// What it should do this time
+    task: Option<String>,
+    /// The agent that does the work, from config.toml
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+    /// The agent that reviews and judges it [default: a fresh one of the same kind]
+    #[arg(long, value_name = "NAME")]
+    reviewer: Option<String>,
+    /// Must exit with 0 for the run to pass [default: `check` in loopdeck.toml]
+    #[arg(long, value_name = "CMD")]
+    check: Option<String>,
+    /// Prepares each fresh worktree [default: `setup` in loopdeck.toml]
+    #[arg(long, value_name = "CMD")]
+    setup: Option<String>,
+    /// A judge must find this met, or the loop goes round again, up to three times in all
+    #[arg(long, value_name = "TEXT")]
+    goal: Option<String>,
+    /// Start from this branch or commit [default: the base]
+    #[arg(long, value_name = "REV")]
+    from: Option<String>,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+#[derive(Args, Clone, Copy, Default)]
+pub struct Manner {
+    /// Leave it running, and return at once
+    #[arg(long)]
+    pub detach: bool,
+    /// Print nothing but the run at the end, as `show --json` does
+    #[arg(long)]
+    json: bool,
+}
+
+impl Manner {
+    pub const DETACHED: Self = Self { detach: true, json: false };
+
+    /// A reader that has gone away does not stop the run.
+    pub fn say(self, text: &str) {
+        for line in text.lines().filter(|_| !self.json) {
+            let _ = writeln!(std::io::stdout(), "{}", clean(line));
+        }
+    }
+}
+
+pub fn start(project: &Project, options: Options) -> Result<ExitCode> {
+    let Options { name, task, agent, reviewer, check, setup, goal, from, manner } = options;
+    let wish = Wish { name, task: task.unwrap_or_default(), goal, agent, reviewer, setup, check, from };
+    let plan = actions::prepare(project, &Board::default(), Request::Start(wish.into()))?;
+    let done = actions::carry_out(project, &plan, &Consent::default())?;
+    manner.say(&format!("{}\n\n{} ", done.message, plan.page(super::width())));
+    match done.then {
+        Some(Handover::Drive(lock)) => drive(project, lock, manner),
+        _ => Err(Error::new("the run was not started")),
+    }
+}
+
+/// What `detach` starts.
+pub fn drive_inherited(project: &Project, id: String) -> Result<ExitCode> {
+    let id = RunId::from(id);
+    drive(project, steer::home(project, &id)?.inherit_lock(&id)?, Manner::default())
+}
+
+pub fn drive(project: &Project, lock: RunLock, manner: Manner) -> Result<ExitCode> {
+    let id = lock.id.clone();
+    let code = if manner.detach {
+        steer::detach(project, lock)?;
+        manner.say(&format!("It goes on by itself. `loopdeck` shows it live, and `loopdeck stop {id}` stops it."));
+        ExitCode::SUCCESS
+    } else {
+        let (site, cancel) = (Site::open(&project.config, &project.location)?, Cancel::on_signals()?);
+        lock.sign()?;
+        let mut report = |drive: &Drive, event: &Event| {
+            driven::event(drive, event).iter().for_each(|line| manner.say(line.trim_end()))
+        };
+        let drive = kernel::drive(&site, &lock, &cancel, &mut report)
+            .map_err(|error| error.hint(format!("mend the cause, then `loopdeck resume {id}`")))?;
+        conclude(&drive, manner)
+    };
+    if manner.json {
+        let board = board::read(std::slice::from_ref(project));
+        json::print(&json::RunDetail::of(lookup::run(&board, id.as_str())?, &board))?;
+    }
+    Ok(code)
+}
+
+fn conclude(drive: &Drive, manner: Manner) -> ExitCode {
+    let Some(Closing { ending, has_work, remarks, .. }) = &drive.closing else { return ExitCode::FAILURE };
+    let (id, branch) = (&drive.id, &drive.terms.branch);
+    let next = match ending {
+        Ending::Passed(_) if *has_work => {
+            format!("{branch} waits at a merge gate: `loopdeck approve {id}` shows its brief and asks.")
+        }
+        Ending::Passed(_) => {
+            format!("It changed nothing, so there is nothing to merge. `loopdeck show {id}` has its findings.")
+        }
+        Ending::Failed(_) => format!("`loopdeck show {id}` says more, and `loopdeck resume {id}` goes round again."),
+        Ending::Halted { .. } => {
+            format!("It waits at a halt gate, with its work kept: `loopdeck resume {id} -m NOTE` goes on.")
+        }
+        Ending::Asks(_) => format!("It waits at a step gate: `loopdeck approve {id}` shows its brief and asks."),
+        Ending::Stopped | Ending::RolledBack => format!("Its work is kept, and `loopdeck resume {id}` goes on."),
+    };
+    let remarks: String = remarks.iter().map(|remark| format!("! {remark}\n")).collect();
+    manner.say(&format!("\n{}: {}\n{remarks}{next}", ending.verdict(), ending.reason()));
+    match ending {
+        Ending::Passed(_) => ExitCode::SUCCESS,
+        _ if ending.is_at_gate() => AT_GATE.into(),
+        _ => ExitCode::FAILURE,
+    }
+}

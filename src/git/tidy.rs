@@ -1,0 +1,95 @@
+//! Removes a worktree when nothing in it would be lost. `git worktree remove` deletes ignored files
+//! without a word, so each must be known for a by-product.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use git2::Repository;
+
+use super::workspace::Workspace;
+use crate::Result;
+use crate::model::some_of;
+
+const BY_PRODUCTS: &str = "loopdeck-by-products";
+
+/// What common tools make again whenever they run. Others mark their folder with `CACHEDIR.TAG`.
+const CACHES: [&str; 16] = [
+    "node_modules",
+    "__pycache__",
+    "target",
+    "build",
+    "dist",
+    "coverage",
+    ".coverage",
+    ".venv",
+    ".tox",
+    ".gradle",
+    ".next",
+    ".turbo",
+    ".cache",
+    ".eslintcache",
+    ".hypothesis",
+    ".DS_Store",
+];
+
+/// Paths as `git status` gives them, a folder's with a `/` at its end.
+#[derive(Default)]
+pub struct Loose {
+    pub edited: Vec<String>,
+    pub untracked: Vec<String>,
+    pub ignored: BTreeSet<String>,
+}
+
+impl Workspace {
+    pub fn loose_files(&self) -> Result<Loose> {
+        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching"];
+        let mut loose = Loose::default();
+        for entry in self.git().args(status).args(["--ignore-submodules=none"]).entries()? {
+            match entry.split_at_checked(3) {
+                Some(("!! ", path)) => drop(loose.ignored.insert(path.into())),
+                Some(("?? ", path)) => loose.untracked.push(path.into()),
+                Some((_, path)) => loose.edited.push(path.into()),
+                None => {}
+            }
+        }
+        Ok(loose)
+    }
+
+    /// Remembers what the run's setup or a check has made, and so can make again.
+    pub fn add_by_products<'a>(&self, paths: impl Iterator<Item = &'a String>) -> Result<()> {
+        let added: String = paths.flat_map(|path| [path, "\0"]).collect();
+        if added.is_empty() {
+            Ok(())
+        } else {
+            self.note(BY_PRODUCTS, &(self.noted(BY_PRODUCTS).unwrap_or_default() + &added))
+        }
+    }
+
+    /// Returns why it stays, if it does. `is_kept` knows the paths that are safe elsewhere.
+    pub fn tidy(&self, repo: &Repository, is_kept: impl Fn(&Path) -> bool) -> Result<Option<String>> {
+        let (loose, noted) = (self.loose_files()?, self.noted(BY_PRODUCTS).unwrap_or_default());
+        let made: BTreeSet<_> = noted.split('\0').collect();
+        let is_by_product = |path: &&String| {
+            let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+            made.contains(path.as_str())
+                || CACHES.contains(&name)
+                || [".pyc", ".egg-info", ".tsbuildinfo"].iter().any(|ending| name.ends_with(ending))
+                || self.path.join(path).join("CACHEDIR.TAG").exists()
+        };
+        let ignored = loose.ignored.iter().filter(|path| !is_by_product(path));
+        let mut at_stake: Vec<_> = loose.edited.iter().chain(&loose.untracked).chain(ignored).cloned().collect();
+        at_stake.retain(|path| !is_kept(path.as_ref()));
+        at_stake.extend(self.nested_repositories()?);
+        if !at_stake.is_empty() {
+            return Ok(Some(format!("{} stays, since it alone holds {}", self.path.display(), some_of(&at_stake))));
+        }
+        self.remove(repo).map(|()| None)
+    }
+
+    /// A commit holds only a pointer to each, and their own commits may exist nowhere else.
+    fn nested_repositories(&self) -> Result<Vec<String>> {
+        let entries = self.git().args(["ls-files", "--stage", "-z"]).entries()?;
+        let links = entries.iter().filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
+        Ok(links.filter(|path| self.path.join(path).join(".git").exists()).map(str::to_owned).collect())
+    }
+}

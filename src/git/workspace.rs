@@ -1,0 +1,239 @@
+//! A worktree of ours, in which agents and commands work.
+//!
+//! Git is always told where its folder is. An agent may delete the `.git` file, and git would then
+//! go looking for some other repository above.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use git2::{Repository, RepositoryState};
+
+use super::program::{self, Git};
+use super::refs;
+use crate::error::AtPath;
+use crate::model::ObjectId;
+use crate::process::strays;
+use crate::{Error, Result};
+
+/// Our notes on a worktree lie in its git folder, and go when it does.
+const MADE: &str = "loopdeck-made";
+const SET_UP: &str = "loopdeck-set-up";
+const EXCLUDES: &str = "loopdeck-excludes";
+
+#[derive(Debug, Clone)]
+pub struct Workspace {
+    pub path: PathBuf,
+    pub(super) git_dir: PathBuf,
+    /// The full name of its branch. Without one it stays detached.
+    branch: Option<String>,
+    /// The index as a tree, where we know it.
+    staged: Option<ObjectId>,
+}
+
+impl Workspace {
+    /// Any worktree of the repository at that path.
+    pub fn at(repo: &Repository, path: &Path, branch: Option<&str>) -> Option<Self> {
+        let path = path.canonicalize().ok()?;
+        let is_there = |name: &&str| {
+            repo.find_worktree(name).is_ok_and(|worktree| worktree.path().canonicalize().is_ok_and(|own| own == path))
+        };
+        let names = repo.worktrees().ok()?;
+        let name = names.iter_bytes().filter_map(|name| std::str::from_utf8(name).ok()).find(is_there)?;
+        let git_dir = repo.commondir().join("worktrees").join(name);
+        Some(Self { path, git_dir, branch: branch.map(refs::local_ref), staged: None })
+    }
+
+    /// One that was made to the end. No other process of the run may be alive.
+    pub fn find(repo: &Repository, path: &Path, branch: Option<&str>) -> Option<Self> {
+        let found = Self::at(repo, path, branch).filter(|found| found.git_dir.join(MADE).exists())?;
+        if Repository::open(&found.path).is_err() {
+            // The repository has moved.
+            let _ = Git::at(repo.path()).args(["worktree", "repair"]).args([&found.path]).run();
+        }
+        let own_ref = found.branch.as_ref().map(|name| repo.commondir().join(format!("{name}.lock")));
+        for stale in ["index.lock", "HEAD.lock"].map(|name| found.git_dir.join(name)).into_iter().chain(own_ref) {
+            let _ = fs::remove_file(stale);
+        }
+        Some(found)
+    }
+
+    /// The branch is made at `at` if it does not exist.
+    pub fn add(repo: &Repository, path: &Path, branch: Option<&str>, at: &ObjectId) -> Result<Self> {
+        let git = || Git::at(repo.path()).without_hooks();
+        if let Some(half_made) = Self::at(repo, path, branch) {
+            half_made.remove(repo)?;
+        } else if path.exists() {
+            // Git no longer knows it, so nobody can say what in it is work.
+            fs::rename(path, path.with_extension(format!("kept-{}", chrono::Utc::now().timestamp()))).at(path)?;
+        }
+        // Twice, `--force` takes over the name of one whose folder was deleted, even in mid-making.
+        let add = git().args(["worktree", "add", "--quiet", "--force", "--force"]);
+        let add = match branch {
+            Some(name) if refs::tip(repo, &refs::local_ref(name)).is_some() => add.args([path]).args([name]),
+            Some(name) => add.args(["--no-track", "-b", name]).args([path]).args([at.as_str()]),
+            None => add.args(["--detach"]).args([path]).args([at.as_str()]),
+        };
+        add.run().map_err(|error| Error::new(format!("git could not make a worktree:\n{error}")))?;
+        let made = Self::at(repo, path, branch).ok_or_else(|| Error::new("git did not make the worktree"))?;
+        made.note(MADE, "")?;
+        Ok(made)
+    }
+
+    pub fn remove(&self, repo: &Repository) -> Result<()> {
+        let remove =
+            || Git::at(repo.path()).args(["worktree", "remove", "--force", "--force"]).args([&self.path]).run();
+        // Git refuses one that has lost its `.git` file, and not one that has gone altogether.
+        remove().or_else(|_| fs::remove_dir_all(&self.path).at(&self.path).and_then(|()| remove())).map(drop)
+    }
+
+    pub(super) fn note(&self, name: &str, text: &str) -> Result<()> {
+        fs::write(self.git_dir.join(name), text).at(&self.git_dir)
+    }
+
+    pub(super) fn noted(&self, name: &str) -> Option<String> {
+        fs::read_to_string(self.git_dir.join(name)).ok()
+    }
+
+    pub fn is_set_up(&self) -> bool {
+        self.noted(SET_UP).is_some()
+    }
+
+    pub fn mark_set_up(&self) -> Result<()> {
+        self.note(SET_UP, "")
+    }
+
+    pub fn repo(&self) -> Result<Repository> {
+        Ok(Repository::open(&self.git_dir)?)
+    }
+
+    fn with_hooks(&self) -> Git {
+        let git = Git::at(&self.path).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.path);
+        let excludes = self.git_dir.join(EXCLUDES);
+        if excludes.exists() { git.config_path("core.excludesFile", &excludes) } else { git }
+    }
+
+    pub(super) fn git(&self) -> Git {
+        self.with_hooks().without_hooks()
+    }
+
+    /// Keeps these paths out of our commits, as if they were ignored.
+    pub fn exclude(&self, paths: &[String]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        let mut text = self.noted(EXCLUDES).unwrap_or(super::users_file(&self.repo()?, "core.excludesFile", "ignore"));
+        for path in paths {
+            text.push_str("\n/");
+            text.extend(path.chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])));
+        }
+        self.note(EXCLUDES, &text)
+    }
+
+    /// Its commit, or how it has left its place.
+    pub fn head(&self) -> Result<Result<ObjectId, String>> {
+        let repo = self.repo()?;
+        let head = repo.find_reference("HEAD")?;
+        let on = head.symbolic_target()?;
+        Ok(match (on, head.resolve().ok().and_then(|head| head.target())) {
+            _ if repo.state() != RepositoryState::Clean => Err("left a merge, rebase or the like unfinished".into()),
+            (on, Some(commit)) if on == self.branch.as_deref() => Ok(commit.into()),
+            (on, None) if on == self.branch.as_deref() => Err("deleted its branch".into()),
+            (Some(other), _) => Err(format!("left its branch for {}", other.trim_start_matches("refs/heads/"))),
+            (None, _) => Err("left its branch for a detached commit".into()),
+        })
+    }
+
+    /// Where it should be: at its branch's tip, or else wherever it is.
+    pub fn tip(&self) -> Result<Option<ObjectId>> {
+        Ok(refs::tip(&self.repo()?, self.branch.as_deref().unwrap_or("HEAD")))
+    }
+
+    /// Puts every file that is not ignored in the index, and returns that as a tree.
+    pub fn stage(&mut self) -> Result<ObjectId> {
+        self.staged = None;
+        self.git().args(["add", "--all", "--sparse", "--no-warn-embedded-repo"]).run()?;
+        Ok(self.staged.insert(self.git().args(["write-tree"]).id()?).clone())
+    }
+
+    /// As `stage`, where nothing has been at work since the last time.
+    pub fn staged(&mut self) -> Result<ObjectId> {
+        self.staged.clone().map_or_else(|| self.stage(), Ok)
+    }
+
+    /// For after a file has been written.
+    pub fn forget_staged(&mut self) {
+        self.staged = None;
+    }
+
+    /// Keeps the files and the commits under a new ref in `folder`. Returns the ref and its commit.
+    pub fn save(&mut self, folder: &str) -> Result<(String, ObjectId)> {
+        let (tree, repo) = (self.staged()?, self.repo()?);
+        let mut parents: Vec<_> = refs::tip(&repo, "HEAD").into_iter().chain(self.tip()?).collect();
+        parents.dedup();
+        let commit = self.git().anonymous().args(["commit-tree", "-m", "loopdeck: saved work"]);
+        let commit =
+            commit.args(parents.iter().flat_map(|parent| ["-p", parent.as_str()])).args([tree.as_str()]).id()?;
+        let name = format!("{folder}/{}", &commit.as_str()[..10]);
+        self.git().args(["update-ref", &name, commit.as_str()]).run()?;
+        Ok((name, commit))
+    }
+
+    /// Goes back to its place at `head`, with the files of `files`. All that is there must be staged.
+    pub fn restore(&mut self, head: &ObjectId, files: &ObjectId) -> Result<()> {
+        self.staged = None;
+        self.repo()?.cleanup_state()?;
+        // HEAD first, so that no other branch is ever moved.
+        match &self.branch {
+            Some(name) => self.git().args(["symbolic-ref", "HEAD", name]).run()?,
+            None => self.git().args(["update-ref", "--no-deref", "HEAD", head.as_str()]).run()?,
+        };
+        self.git().args(["update-ref", "-m", "loopdeck", "HEAD", head.as_str()]).run()?;
+        self.git().args(["read-tree", "--reset", "-u", files.as_str()]).run().map(drop)
+    }
+
+    fn committer(&self, git: Git) -> Result<Git> {
+        let config = self.repo()?.config()?;
+        let is_known = program::identity(Some(&self.repo()?)).is_some() && config.get_string("user.email").is_ok();
+        Ok(if is_known { git } else { git.anonymous() })
+    }
+
+    /// Commits what is staged, or only these paths. With a mark, the repository's hooks run and carry it.
+    pub fn commit(&mut self, message: &str, only: &[PathBuf], mark: Option<&str>) -> Result<()> {
+        const MESSAGE: &str = "loopdeck-message";
+        self.staged = None;
+        self.note(MESSAGE, message)?;
+        let git = mark.map_or_else(|| self.git(), |mark| self.with_hooks().env(strays::MARK, mark));
+        let commit = self.committer(git)?.args(["commit", "--quiet", "--cleanup=whitespace", "--file"]);
+        commit.args([self.git_dir.join(MESSAGE)]).args(["--"]).args(only).run().map(drop)
+    }
+
+    /// Commits these paths alone, even if ignored, provided that they have changed.
+    pub fn commit_only(&mut self, message: &str, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        self.git().args(["add", "--all", "--sparse", "--force", "--"]).args(paths).run()?;
+        let changed =
+            self.git().args(["diff-index", "--cached", "--name-only", "-z", "HEAD", "--"]).args(paths).entries()?;
+        if changed.is_empty() { Ok(()) } else { self.commit(message, paths, None) }
+    }
+
+    /// Brings a lane's commits onto this branch. Returns whether they went on without a conflict.
+    pub fn take_from(&mut self, lane: &mut Self) -> Result<bool> {
+        let tip = |own: &Self| own.tip()?.ok_or_else(|| Error::new(format!("{} has no commit", own.path.display())));
+        let (own, theirs, repo) = (tip(self)?, tip(lane)?, self.repo()?);
+        if super::descends(&repo, &own, &theirs) {
+            return Ok(true);
+        }
+        (self.staged, lane.staged) = (None, None);
+        if !super::descends(&repo, &theirs, &own) {
+            let rebase = lane.committer(lane.git())?.config("rerere.enabled=false").args(["rebase", "--quiet"]);
+            if rebase.args(["--no-autosquash", "--no-autostash", "--no-update-refs", own.as_str()]).run().is_err() {
+                let _ = lane.git().args(["rebase", "--abort"]).run();
+                return Ok(false);
+            }
+        }
+        let forward = self.git().args(["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash"]);
+        Ok(forward.args(["--no-squash", "--no-verify-signatures", tip(lane)?.as_str()]).run().is_ok())
+    }
+}

@@ -1,0 +1,199 @@
+//! One call to an agent or a command, and what is done about the worktree after it.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::{Duration, Instant};
+
+use chrono::Utc;
+
+use crate::agent::{Agent, answer};
+use crate::config::Limits;
+use crate::error::AtPath;
+use crate::git::workspace::Workspace;
+use crate::git::{self, program};
+use crate::model::*;
+use crate::process::supervise::{Bounds, Cancel, End, Outcome, supervise};
+use crate::{Error, Result};
+
+pub enum Callee {
+    Agent { agent: Agent, prompt: String, prompt_file: PathBuf },
+    Shell(String),
+}
+
+pub struct Order<'a> {
+    pub job: Job,
+    pub callee: Callee,
+    pub variables: Vec<(&'static str, OsString)>,
+    pub not_before: Option<Time>,
+    pub log: PathBuf,
+    pub mark: String,
+    pub limits: Limits,
+    pub cancel: &'a Cancel,
+    /// Where work is saved before it is taken out of the worktree.
+    pub saved_refs: String,
+}
+
+#[derive(Default)]
+pub struct Served {
+    /// `None` where it was cancelled, or never began.
+    pub end: Option<CallEnd>,
+    pub saved: Option<String>,
+    /// The worktree is not known to be as the journal says, so the attempt cannot go on.
+    pub trouble: Option<Error>,
+}
+
+impl Order<'_> {
+    pub fn serve(&self, workspace: &mut Workspace) -> Served {
+        // By the clock on the wall, which also runs while the machine sleeps.
+        while let Some(left) = self.not_before.and_then(|then| (then - Utc::now()).to_std().ok()) {
+            if self.cancel.comes_within(left.min(Duration::from_secs(30))) {
+                return Served::default();
+            }
+        }
+        let mut served = Served::default();
+        let done = match self.job {
+            Job::Make | Job::Run => self.work(workspace, &mut served),
+            Job::Setup | Job::Check | Job::Review | Job::Judge => self.look(workspace, &mut served),
+        };
+        Served { trouble: done.err(), ..served }
+    }
+
+    /// A call whose changes are the attempt's work, whether or not it commits them itself.
+    fn work(&self, workspace: &mut Workspace, served: &mut Served) -> Result<()> {
+        let before = workspace.head()?.map_err(Error::new)?;
+        served.end = self.call(&workspace.path)?;
+        let tree = workspace.stage()?;
+        let strayed = match workspace.head()? {
+            Ok(head) if git::descends(&workspace.repo()?, &head, &before) => None,
+            Ok(_) => Some("moved its branch back, or rewrote its history".into()),
+            Err(how) => Some(how),
+        };
+        let Some(how) = strayed else {
+            served.end.iter_mut().for_each(|end| end.tree = Some(tree.clone()));
+            return Ok(());
+        };
+        let name = served.saved.insert(reclaim(workspace, &before, &self.saved_refs)?);
+        let fault = Failure::new(
+            FailureClass::Permission,
+            format!("the {} {how}; its work is kept as {name}", self.job.word()),
+        );
+        served.end.iter_mut().for_each(|end| end.reply = Reply::Fault(fault.clone()));
+        Ok(())
+    }
+
+    /// A call that must leave the work as it is, so that what is committed is what was checked and reviewed.
+    fn look(&self, workspace: &mut Workspace, served: &mut Served) -> Result<()> {
+        let (head, files) = (workspace.head()?.map_err(Error::new)?, workspace.staged()?);
+        let is_command = matches!(self.callee, Callee::Shell(_));
+        let before = is_command.then(|| workspace.loose_files()).transpose()?;
+        served.end = self.call(&workspace.path)?;
+        if let Some(before) = before {
+            let after = workspace.loose_files()?;
+            let installed = if self.job == Job::Setup { &after.untracked[..] } else { &[] };
+            workspace.exclude(installed)?;
+            workspace.add_by_products(after.ignored.difference(&before.ignored).chain(installed))?;
+        }
+        if workspace.stage()? != files || workspace.head()? != Ok(head.clone()) {
+            if !is_command {
+                let name = served.saved.insert(workspace.save(&self.saved_refs)?.0);
+                let text = format!(
+                    "the {} changed the files, so its verdict is void; the changes are kept as {name}",
+                    self.job.word()
+                );
+                served
+                    .end
+                    .iter_mut()
+                    .for_each(|end| end.reply = Reply::Fault(Failure::new(FailureClass::Workflow, &text)));
+            }
+            workspace.restore(&head, &files)?;
+        }
+        match served.end.as_ref().map(|end| &end.reply) {
+            Some(Reply::Exit(exit)) if self.job == Job::Setup && exit.has_passed() => workspace.mark_set_up(),
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` where it was cancelled.
+    pub fn call(&self, dir: &Path) -> Result<Option<CallEnd>> {
+        let (mut command, input, seconds) = match &self.callee {
+            Callee::Agent { agent, prompt, prompt_file } => {
+                let input = fs::write(prompt_file, prompt).and_then(|()| File::open(prompt_file)).at(prompt_file)?;
+                (agent.command(), input.into(), self.limits.agent_seconds)
+            }
+            Callee::Shell(line) => {
+                let mut shell = Command::new("sh");
+                shell.args(["-c", "--", line]);
+                (shell, Stdio::null(), self.limits.command_seconds)
+            }
+        };
+        command.current_dir(dir).env("PWD", dir).envs(self.variables.iter().cloned());
+        for name in program::REDIRECTS {
+            command.env_remove(name);
+        }
+        let bounds = Bounds {
+            time: Duration::from_secs(seconds.get().into()),
+            output: u64::from(self.limits.output_mib.get()) << 20,
+            stops_at_flood: matches!(self.callee, Callee::Agent { .. }),
+            mark: self.mark.clone(),
+            cancel: self.cancel,
+        };
+        let (log, started) = (File::create(&self.log).at(&self.log)?, Instant::now());
+        let outcome = supervise(command, input, log, &bounds);
+        let millis = started.elapsed().as_millis() as u64;
+        let end = |reply| CallEnd { millis, cost_usd: None, tokens: None, reply, tree: None };
+        let outcome = match outcome {
+            Ok(outcome) => outcome,
+            Err(error) => return Ok(Some(end(Reply::Fault(Failure::new(FailureClass::Tool, error.to_string()))))),
+        };
+        let status = match outcome.end {
+            End::Cancelled => return Ok(None),
+            End::Exited(status) => status.code().map_or(Status::Signal(status.signal().unwrap_or(0)), Status::Code),
+            End::TimedOut | End::Flooded => Status::TimedOut(bounds.time.as_secs()),
+        };
+        Ok(Some(match &self.callee {
+            Callee::Shell(line) => end(Reply::Exit(Exit { command: line.clone(), status, output: outcome.output })),
+            Callee::Agent { .. } => {
+                let answered = answer::read(self.job, &outcome.stdout, Utc::now());
+                let reply = self.believed(answered.reply, status, &outcome);
+                CallEnd { cost_usd: answered.cost_usd, tokens: answered.tokens, ..end(reply) }
+            }
+        }))
+    }
+
+    /// Bad news is believed however the agent ended, and good news only if it ended well.
+    fn believed(&self, reply: Result<Reply, String>, status: Status, outcome: &Outcome) -> Reply {
+        let who = self.job.word();
+        let fault =
+            |class, text: String| Reply::Fault(Failure::new(class, format!("{text}\n{}", outcome.output).trim_end()));
+        let is_bad_news = |reply: &Reply| match reply {
+            Reply::Answer(answer) => matches!(answer.result, NodeResult::Failed(_)),
+            Reply::Review(review) => review.verdict != ReviewVerdict::Pass,
+            Reply::Judgement(judgement) => !judgement.is_met,
+            Reply::Exit(_) | Reply::Fault(_) => true,
+        };
+        match (reply, outcome.end) {
+            (_, End::Flooded) => {
+                let text = format!("the {who} was stopped after printing {} MiB", self.limits.output_mib);
+                Reply::Fault(Failure::new(FailureClass::ContextOverflow, text))
+            }
+            (Ok(reply), _) if status == Status::Code(0) || is_bad_news(&reply) => reply,
+            (_, End::TimedOut) => Reply::Fault(Failure::new(FailureClass::Timeout, format!("the {who} {status}"))),
+            (Err(why), _) if status == Status::Code(0) => {
+                fault(FailureClass::Syntax, format!("the {who} gave no usable answer: {why}"))
+            }
+            _ => fault(FailureClass::Tool, format!("the {who} {status}")),
+        }
+    }
+}
+
+/// Saves what is staged, then puts the worktree back in its place, with any commits made there since
+/// `floor`. Returns the ref that holds the rest.
+pub fn reclaim(workspace: &mut Workspace, floor: &ObjectId, saved_refs: &str) -> Result<String> {
+    let (name, _) = workspace.save(saved_refs)?;
+    let repo = workspace.repo()?;
+    let head = workspace.tip()?.filter(|tip| git::descends(&repo, tip, floor)).unwrap_or(floor.clone());
+    workspace.restore(&head, &head).map(|()| name)
+}

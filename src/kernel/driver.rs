@@ -1,0 +1,260 @@
+//! Does what `next` says. Calls run on threads of their own, and everything else on this one, so no
+//! two steps change the repository at once.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::sync::{Arc, mpsc};
+
+use chrono::{TimeDelta, Utc};
+
+use super::call::{Callee, Order, Served};
+use super::next::{Next, Step, next};
+use super::{Site, prompt, saved_refs};
+use crate::agent::Agent;
+use crate::git::workspace::Workspace;
+use crate::git::{self, diff};
+use crate::model::*;
+use crate::process::strays;
+use crate::process::supervise::Cancel;
+use crate::record::files;
+use crate::record::findings::{self, Tracked};
+use crate::record::home::{Home, RunLock};
+use crate::record::journal::{Appender, Entry, Journal};
+use crate::{Error, Result};
+
+/// How many earlier runs a loop that remembers is told of.
+const REMEMBERED_RUNS: usize = 30;
+
+pub(super) struct Driver<'a> {
+    pub site: &'a Site<'a>,
+    pub home: Home,
+    pub drive: Arc<Drive>,
+    /// By the node of a lane, and `None` for the run's own. A call takes its one along.
+    pub workspaces: HashMap<Stage, Workspace>,
+    lines: Appender,
+    journal: Journal,
+    cancel: &'a Cancel,
+    report: &'a mut dyn FnMut(&Drive, &Event),
+}
+
+/// Drives the run until it ends, reaches a gate or is cancelled. `report` hears each event.
+pub fn drive(
+    site: &Site,
+    lock: &RunLock,
+    cancel: &Cancel,
+    report: &mut dyn FnMut(&Drive, &Event),
+) -> Result<Arc<Drive>> {
+    let lines = Appender::open(&site.config.state_dir, site.location)?;
+    let journal = Journal::read(Some(&lines.folder));
+    let drive =
+        journal.drives.get(&lock.id).ok_or_else(|| Error::new(format!("{} is not in the journal", lock.id)))?.clone();
+    if drive.closing.is_some() {
+        return Ok(drive);
+    }
+    let home = Home::new(&lines.folder, &lock.id);
+    let mut driver = Driver { site, home, drive, workspaces: HashMap::new(), lines, journal, cancel, report };
+    if !driver.drive.tries.is_empty() {
+        strays::end(&driver.home.mark(), None);
+    }
+    driver.record(Event::Opened)?;
+    let ending = std::thread::scope(|scope| {
+        let ending = driver.run(scope);
+        // The scope waits for its threads, and they for their programs.
+        ending.inspect_err(|_| cancel.raise())
+    });
+    strays::end(&driver.home.mark(), None);
+    let closing = driver.close(ending?)?;
+    driver.record(Event::Closed(closing.into()))?;
+    driver.lines.sync()?;
+    Ok(driver.drive)
+}
+
+/// A call's stage, and the worktree that it gives back.
+type Returned = (Stage, Workspace, Served);
+
+impl<'a> Driver<'a> {
+    /// The run is read back from the journal, so the operator's notes arrive the same way.
+    pub fn record(&mut self, event: Event) -> Result<()> {
+        let id = self.drive.id.clone();
+        self.lines.append(Entry::Run { run: id.clone(), at: Utc::now(), event: event.clone() })?;
+        let problems = self.journal.problems.len();
+        let has_grown = self.journal.refresh(Some(&self.lines.folder));
+        let drive = self.journal.drives.get(&id).filter(|drive| has_grown && !Arc::ptr_eq(drive, &self.drive));
+        let cause = || self.journal.problems.get(problems).map_or("it has been removed or replaced", |own| &own.cause);
+        self.drive = drive.ok_or_else(|| Error::new(format!("the journal cannot be read back: {}", cause())))?.clone();
+        (self.report)(&self.drive, &event);
+        Ok(())
+    }
+
+    fn run<'scope>(&mut self, scope: &'scope std::thread::Scope<'scope, '_>) -> Result<Ending>
+    where
+        'a: 'scope,
+    {
+        let backoff = TimeDelta::seconds(self.site.config.settings.limits.backoff_seconds.into());
+        let (returns, returned) = mpsc::channel::<Returned>();
+        let is_calling = |drive: &Drive| drive.tries.iter().filter(|own| own.is_calling).count();
+        let mut abandoned = 0;
+        let ending = loop {
+            let (stage, done) = match next(&self.drive, backoff) {
+                Next::Close(ending) => break ending,
+                _ if self.cancel.is_raised() => break Ending::Stopped,
+                Next::Record(event) => {
+                    self.record(event)?;
+                    continue;
+                }
+                Next::Wait => {
+                    abandoned += returned.recv().map_or(Ok(0), |returned| self.take(returned))?;
+                    continue;
+                }
+                Next::Do(stage, Step::Prepare) => (stage, self.prepare(stage)),
+                Next::Do(stage, Step::Land) => (stage, self.land(stage)),
+                Next::Do(stage, Step::Call { job, tier, not_before }) => {
+                    let started = self.order(stage, job, tier, not_before).map(|(order, mut workspace)| {
+                        let returns = returns.clone();
+                        scope.spawn(move || {
+                            let served = order.serve(&mut workspace);
+                            let _ = returns.send((stage, workspace, served));
+                        });
+                    });
+                    (stage, started)
+                }
+            };
+            done.or_else(|error| self.fail(stage, &error))?;
+        };
+        let under_way = is_calling(&self.drive) - abandoned;
+        if under_way > 0 {
+            self.cancel.raise();
+        }
+        returned.iter().take(under_way).try_for_each(|returned| self.take(returned).map(drop))?;
+        Ok(ending)
+    }
+
+    /// Trouble with git or the disk is routed like any other failure, unless a stop has caused it.
+    fn fail(&mut self, stage: Stage, error: &Error) -> Result<()> {
+        self.workspaces.remove(&self.place(stage));
+        match self.cancel.is_raised() || self.drive.latest(stage).is_none_or(|own| own.fate != Fate::Open) {
+            true => Ok(()),
+            false => {
+                self.record(Event::Failed { stage, failure: Failure::new(FailureClass::Workflow, error.to_string()) })
+            }
+        }
+    }
+
+    /// Returns 1 for a call that the journal still shows as under way, which only a stop leaves.
+    fn take(&mut self, (stage, workspace, served): Returned) -> Result<usize> {
+        self.workspaces.insert(self.place(stage), workspace);
+        let fault = |error: &Error| Reply::Fault(Failure::new(FailureClass::Workflow, error.to_string()));
+        let unbegun = |error| CallEnd { millis: 0, cost_usd: None, tokens: None, reply: fault(error), tree: None };
+        let end = served.end.or(served.trouble.as_ref().map(unbegun));
+        let is_abandoned = end.is_none();
+        let is_restored = served.saved.is_some() && self.place(stage).is_none();
+        served.saved.map_or(Ok(()), |name| self.record(Event::Saved(name)))?;
+        end.map_or(Ok(()), |end| self.record(Event::Called { stage, end: end.into() }))?;
+        let trouble =
+            served.trouble.or_else(|| is_restored.then(|| self.files(&self.home.worktree()).open().err()).flatten());
+        trouble.map_or(Ok(()), |error| self.fail(stage, &error))?;
+        Ok(is_abandoned.into())
+    }
+
+    /// The key of the worktree in which the stage's latest attempt works.
+    pub fn place(&self, stage: Stage) -> Stage {
+        stage.filter(|_| self.drive.latest(stage).is_some_and(|own| own.in_lane))
+    }
+
+    pub fn attempt(&self, stage: Stage) -> Result<Try> {
+        self.drive.latest(stage).cloned().ok_or_else(|| Error::new(format!("{} has no attempt", stage_name(stage))))
+    }
+
+    /// Records the call as begun.
+    fn order(
+        &mut self,
+        stage: Stage,
+        job: Job,
+        tier: Option<Tier>,
+        not_before: Option<Time>,
+    ) -> Result<(Order<'a>, Workspace)> {
+        let (own, number) = (self.attempt(stage)?, self.drive.calls + 1);
+        let mut workspace = self.workspace(self.place(stage))?;
+        let root = if self.drive.terms.ignores_records { &self.site.checkout } else { &workspace.path };
+        let outputs = root.join(files::folder(&self.drive.id)).join(files::OUTPUTS);
+        let order = Order {
+            callee: self.callee(job, &own, &mut workspace, &outputs, number)?,
+            variables: self.variables(job, tier, &own, outputs),
+            job,
+            not_before,
+            log: self.home.log(number),
+            mark: format!("{}{number}.", self.home.mark()),
+            limits: self.site.config.settings.limits,
+            cancel: self.cancel,
+            saved_refs: saved_refs(&self.drive.id),
+        };
+        self.record(Event::Calling { stage, job, tier, not_before })?;
+        Ok((order, workspace))
+    }
+
+    fn variables(&self, job: Job, tier: Option<Tier>, own: &Try, outputs: PathBuf) -> Vec<(&'static str, OsString)> {
+        vec![
+            ("LOOPDECK_RUN", self.drive.id.as_str().into()),
+            ("LOOPDECK_ROLE", job.word().into()),
+            ("LOOPDECK_NODE", own.stage.unwrap_or(0).to_string().into()),
+            ("LOOPDECK_ROUND", own.round.to_string().into()),
+            ("LOOPDECK_ATTEMPT", own.number.to_string().into()),
+            ("LOOPDECK_TIER", tier.unwrap_or(own.tier).word().into()),
+            ("LOOPDECK_TASK", self.drive.terms.task.as_str().into()),
+            ("LOOPDECK_OUTPUTS", outputs.into()),
+        ]
+    }
+
+    fn callee(
+        &self,
+        job: Job,
+        own: &Try,
+        workspace: &mut Workspace,
+        outputs: &std::path::Path,
+        number: u32,
+    ) -> Result<Callee> {
+        let (drive, terms) = (&*self.drive, &self.drive.terms);
+        let ask = |name: &Option<String>, prompt| {
+            let agent = Agent::find(self.site.config, name.as_deref().unwrap_or_default(), &self.site.checkout)?;
+            Ok(Callee::Agent { agent, prompt, prompt_file: self.home.prompt(number) })
+        };
+        let mut diff = |since: &ObjectId| {
+            let repo = &self.site.repo;
+            let (old, new) = (git::tree(repo, since)?, git::tree(repo, &workspace.staged()?)?);
+            diff::between(repo, &self.site.dirs, &old, &new, |path| files::is_ours(&drive.id, path))
+        };
+        let command = match job {
+            Job::Make => {
+                std::fs::create_dir_all(outputs)?;
+                return ask(&terms.agent, prompt::maker(drive, own, outputs, &self.remembered()));
+            }
+            Job::Review => {
+                // From the first attempt whose work is still here, so that no commit escapes review.
+                let standing = drive.tries_at(own.stage).filter(|other| other.in_lane == own.in_lane);
+                let since = standing.filter_map(|other| other.head.as_ref()).next().unwrap_or(&terms.start.commit);
+                return ask(&terms.reviewer, prompt::reviewer(drive, own, &diff(since)?, since));
+            }
+            Job::Judge => return ask(&terms.reviewer, prompt::judge(drive, own, &diff(&terms.start.commit)?)),
+            Job::Setup => terms.setup.as_ref(),
+            Job::Run => {
+                std::fs::create_dir_all(outputs)?;
+                own.stage.and_then(|node| drive.definition().node(node)?.run.as_ref())
+            }
+            Job::Check => drive.checks(own.stage).nth(own.replies(Job::Check).count()),
+        };
+        command.cloned().map(Callee::Shell).ok_or_else(|| Error::new(format!("there is no {} to run", job.word())))
+    }
+
+    /// What the loop's earlier runs found, newest first and each once.
+    fn remembered(&self) -> Vec<Tracked> {
+        let is_earlier =
+            |other: &&Arc<Drive>| other.id.loop_id() == self.drive.id.loop_id() && other.started < self.drive.started;
+        let others = self.journal.drives.values().filter(|_| self.drive.definition().remembers);
+        let mut earlier: Vec<_> = others.filter(is_earlier).collect();
+        earlier.sort_by_key(|other| std::cmp::Reverse(other.started));
+        let mut seen = std::collections::HashSet::new();
+        let found = earlier.into_iter().take(REMEMBERED_RUNS).flat_map(|other| findings::track(other));
+        found.filter(|finding| seen.insert(finding.text.clone())).collect()
+    }
+}

@@ -1,0 +1,253 @@
+//! What agents are told. The loop's text comes first, where a model's cache can keep it. No prompt
+//! holds another call's transcript.
+
+use std::path::Path;
+
+use super::{judge, route};
+use crate::model::*;
+use crate::record::findings::{self, Tracked};
+
+const LONGEST_DIFF: usize = 200_000;
+const MOST_FINDINGS: usize = 200;
+
+/// The forms have placeholders that are not JSON, so an agent that only echoes its prompt has not answered.
+const FINDING: &str = r#"{"id": <id>, "severity": <"critical", "high", "medium", "low" or "info">, "status": <"open", "fixed" or "refuted">, "location": <"file:line">, "description": <text>}"#;
+
+struct Prompt<'a> {
+    own: &'a Try,
+    text: String,
+}
+
+impl<'a> Prompt<'a> {
+    fn new(drive: &'a Drive, own: &'a Try) -> Self {
+        let text = format!(
+            "You are one step of a loop that the program loopdeck drives. It makes the branch, runs the checks and \
+             the reviews, commits, and writes the checkpoints, the artifact and the ledger row. Where the loop \
+             below speaks of those, leave them to it. The loop is locked: a copy in the repository counts for nothing.\n\n\
+             <loop>\n{}\n</loop>\n",
+            drive.locked.text.trim_end()
+        );
+        let mut prompt = Self { own, text };
+        let terms = &drive.terms;
+        prompt.section(
+            "The task",
+            if terms.task.is_empty() { "Apply the loop to this repository." } else { &terms.task },
+        );
+        prompt.section("The goal", terms.goal.as_deref().unwrap_or_default());
+        prompt.list("Notes from the operator, oldest first", drive.notes.iter().cloned());
+        let done = drive.landed().map(|own| {
+            format!("{}, {}: {}", titled(drive, own.stage), own.result(), own.summary().unwrap_or_default())
+        });
+        prompt.list("What earlier nodes reported", done);
+        prompt.list(
+            "Open findings",
+            findings::track(drive).iter().filter(|own| own.is_open()).map(describe).take(MOST_FINDINGS),
+        );
+        prompt
+    }
+
+    fn section(&mut self, title: &str, body: &str) {
+        if !body.is_empty() {
+            self.text.extend(["\n# ", title, "\n\n", body.trim_end(), "\n"]);
+        }
+    }
+
+    fn list(&mut self, title: &str, items: impl Iterator<Item = String>) {
+        self.section(title, &items.map(|item| format!("- {}\n", item.replace('\n', "\n  "))).collect::<String>());
+    }
+
+    /// What a reviewer or a judge gets to go on.
+    fn evidence(&mut self, block: &Block, diff: &[FileDiff], since: &ObjectId) {
+        self.list("Not verified, which you attack first", block.unknown.iter().cloned());
+        self.section("The confidence block", &format!("{:#}", serde_json::json!(block)));
+        let checks: Vec<_> =
+            self.own.exits(Job::Check).map(|exit| format!("{}\n{}", exit.headline(), quoted(&exit.output))).collect();
+        self.section(
+            "The checks, as loopdeck ran them",
+            &if checks.is_empty() { "None ran.".into() } else { checks.join("\n") },
+        );
+        self.section("The diff", &patch(diff, since));
+    }
+}
+
+fn titled(drive: &Drive, stage: Stage) -> String {
+    let title = stage.and_then(|node| drive.definition().node(node)).map(|node| format!(" ({})", node.title));
+    stage_name(stage) + &title.unwrap_or_default()
+}
+
+fn describe(finding: &Tracked) -> String {
+    let place = finding.location.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
+    format!("{} ({}){place}: {}", finding.id, finding.severity.map_or("unrated", Severity::word), finding.text)
+}
+
+/// Output is information, and must not pass for a part of the prompt.
+fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("> {line}\n")).collect()
+}
+
+fn patch(files: &[FileDiff], since: &ObjectId) -> String {
+    let mut text = String::from(if files.is_empty() { "No file was changed." } else { "" });
+    for file in files {
+        let notes: String = file.notes.iter().map(|note| format!(", {note}")).collect();
+        text += &format!("\n=== {} (+{} -{}{notes})", one_line(&file.path.to_string_lossy()), file.added, file.removed);
+        for line in &file.lines {
+            if text.len() > LONGEST_DIFF {
+                text += &format!("\n(cut short here: `git diff --cached {since}` shows the rest)");
+                break;
+            }
+            let lead = match line.kind {
+                _ if line.number == 0 && line.kind != LineKind::Hunk => "",
+                LineKind::Hunk => "\n",
+                LineKind::Context => "\n ",
+                LineKind::Added => "\n+",
+                LineKind::Removed => "\n-",
+            };
+            text.extend([lead, &line.text]);
+        }
+    }
+    text.trim_start_matches('\n').into()
+}
+
+/// `remembered`: what earlier runs of the loop found.
+pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -> String {
+    let mut prompt = Prompt::new(drive, own);
+    let seen = remembered.iter().take(MOST_FINDINGS).map(|own| format!("{} [{}]", describe(own), own.status.word()));
+    prompt.list("Seen by earlier runs of this loop", seen);
+    let unmet = drive
+        .unmet
+        .as_ref()
+        .map(|unmet| format!("This is round {}. The last fell short:\n{}", drive.round, quoted(unmet)));
+    prompt.section("Why the loop goes round again", &unmet.unwrap_or_default());
+    prompt.section("The attempts before this one", &critique(drive, own));
+    let place = match own.in_lane {
+        true => "a detached worktree, while other nodes work in theirs".to_owned(),
+        false => format!("a worktree on the branch {}", drive.terms.branch),
+    };
+    let mut rules = format!(
+        "Do {} and no other node. This is attempt {} of {MOST_ATTEMPTS}.\n\n\
+         - You are in {place}. Stay on it. You may commit, and need not. Do not reset, merge into another branch or push.\n\
+         - Put notes and reports in {}, where later nodes can read them.\n\
+         - A fresh reviewer will see your diff and your answer, and nothing else that you print.\n",
+        titled(drive, own.stage),
+        own.number,
+        outputs.display(),
+    );
+    rules.extend(drive.definition().is_read_only.then_some("- This loop is read-only: change no other file.\n"));
+    rules.extend(drive.checks(own.stage).map(|check| format!("- This must then exit with 0: {check}\n")));
+    let later = drive.terms.checks.iter().filter(|check| !drive.checks(own.stage).any(|own| own == *check));
+    rules.extend(later.map(|check| format!("- After the last node, this must exit with 0: {check}\n")));
+    prompt.section("Your part", &rules);
+    let classes: Vec<_> = FailureClass::ALL.iter().map(|class| class.word()).collect();
+    let form = format!(
+        "Print one JSON object last.\n\n\
+         - `result` is PASS, SKIPPED if the node does not apply, or the kind of failure: {}.\n\
+         - `summary` is all that later nodes are told. Its first sentence becomes the commit's subject.\n\
+         - `confidence` is your calibrated belief that the node's work is right. Under {} the attempt fails, and a \
+           pass of the whole loop needs {} at every node. List under `unknown` what you did not verify.\n\
+         - `findings` holds new ones, with ids such as N{}-1, and open ones whose status you have changed.\n\
+         - Where the loop calls for a person, prepare the step without taking it, and give `needs_approval` with \
+           an `approval_class` of operator, migration or production.\n\n\
+         {{\"result\": <text>, \"summary\": <text>, \"confidence_block\": {{\"confidence\": <0 to 1>, \"risk\": \
+         <\"low\", \"medium\", \"high\" or \"critical\">, \"evidence\": [<text>], \"unknown\": [<text>], \
+         \"missing_evidence\": [<text>]}}, \"findings\": [{FINDING}], \"needs_approval\": <why, or null>}}",
+        classes.join(", "),
+        score(NODE_THRESHOLD),
+        score(drive.definition().threshold),
+        own.stage.unwrap_or(0),
+    );
+    prompt.section("Your answer", &form);
+    prompt.text
+}
+
+/// Each earlier failure's first line, and the last one in full with what to do about it.
+fn critique(drive: &Drive, own: &Try) -> String {
+    let mut earlier: Vec<_> = drive.tries_at(own.stage).filter(|other| other.fate != Fate::Open).collect();
+    let Some(last) = earlier.pop() else { return String::new() };
+    let older = earlier.iter().filter_map(|other| other.failure());
+    let mut text: String =
+        older.map(|own| format!("Earlier, {}:\n{}\n", own.class.word(), quoted(first_line(&own.text)))).collect();
+    text += &match &last.fate {
+        Fate::Failed(own) => {
+            format!("Last, {}:\n{}\n{}", own.class.word(), quoted(&own.text), route::handling(own.class).advice)
+        }
+        Fate::Dropped(Dropped::Conflict) => {
+            "The last one conflicted with another node's work, which is now here.".into()
+        }
+        Fate::Dropped(Dropped::SentBack) => "The operator did not approve the last one, and sent it back.".into(),
+        _ => "The files have changed since the last one.".into(),
+    };
+    text + if last.is_discarded {
+        "\nIts changes are gone: start afresh."
+    } else {
+        "\nIts changes are still in the worktree."
+    }
+}
+
+/// The protocol's four kinds of debate, each as what one reviewer is asked to do.
+fn briefing(drive: &Drive, own: &Try) -> String {
+    const ANGLES: [&str; 4] = ["correctness", "security", "the tests", "the design and its upkeep"];
+    let reviews = drive.tries_at(own.stage).map(|other| other.reviews().count()).sum::<usize>();
+    match drive.definition().debate {
+        Debate::Independent => "Attack the work on your own. Nobody needs you to agree.".into(),
+        Debate::Consensus => {
+            "The stakes are low. Object only to what any careful reviewer would, and let taste pass.".into()
+        }
+        Debate::Experts => format!("Go over it quickly once for each of {}, then give one verdict.", ANGLES.join(", ")),
+        Debate::Rotating => format!("Each review takes another angle. Yours is {}.", ANGLES[reviews % ANGLES.len()]),
+    }
+}
+
+const LOOK_ONLY: &str = "Change no file and make no commit, or your verdict is void.";
+
+pub fn reviewer(drive: &Drive, own: &Try, diff: &[FileDiff], since: &ObjectId) -> String {
+    let mut prompt = Prompt::new(drive, own);
+    if let Some(answer) = own.answer() {
+        prompt.section("What the maker claims", &quoted(&format!("{}: {}", answer.result.word(), answer.summary)));
+        let closed = answer.findings.iter().filter(|own| own.status != FindingStatus::Open);
+        let claim =
+            |own: &Reported| format!("{} is {}: {}", own.id.as_deref().unwrap_or("One"), own.status.word(), own.text);
+        prompt.list("Findings that the maker says are closed", closed.map(claim));
+        prompt.evidence(&answer.block, diff, since);
+    }
+    let mut part = format!(
+        "Review {}, as the persona under the loop's Adversarial Check. You did not make this work. Start with what was \
+         not verified, then hold the diff against the node's spec and the task. {} {LOOK_ONLY}",
+        titled(drive, own.stage),
+        briefing(drive, own),
+    );
+    part.extend(
+        drive
+            .definition()
+            .is_read_only
+            .then_some(" The loop is read-only, so object to any change outside `_loopstate`."),
+    );
+    part.extend(judge::wants_hostile(drive, own).then_some(
+        "\n\nBe hostile. Assume that the work is wrong and that its claims are invented, and try to prove it.",
+    ));
+    prompt.section("Your part", &part);
+    let form = format!(
+        "Print one JSON object last. `evidence` says what you looked at and what it showed; a PASS without any counts \
+         for nothing. REVISE asks for a correction, and REJECT for another approach. If the work is a danger, add \
+         `class`: Security Failure or Architecture Failure, which halts the run. Give `needs_approval` where the loop \
+         calls for a person.\n\n\
+         {{\"verdict\": <\"PASS\", \"REVISE\" or \"REJECT\">, \"evidence\": [<text>], \"findings\": [{FINDING}], \
+         \"needs_approval\": <why, or null>}}"
+    );
+    prompt.section("Your answer", &form);
+    prompt.text
+}
+
+pub fn judge(drive: &Drive, own: &Try, diff: &[FileDiff]) -> String {
+    let mut prompt = Prompt::new(drive, own);
+    prompt.evidence(&drive.block(), diff, &drive.terms.start.commit);
+    prompt.section(
+        "Your part",
+        &format!("Judge whether the goal is met, by what is in this worktree and not by what was reported. In doubt, it is not. {LOOK_ONLY}"),
+    );
+    prompt.section(
+        "Your answer",
+        "Print one JSON object last. `evidence` says what shows the goal to be met, or what is still missing.\n\n\
+         {\"verdict\": <\"MET\" or \"UNMET\">, \"evidence\": [<text>]}",
+    );
+    prompt.text
+}

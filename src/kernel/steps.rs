@@ -1,0 +1,193 @@
+//! The steps that change the repository: making a worktree ready, and committing a node's work.
+
+use std::path::Path;
+
+use super::call::reclaim;
+use super::driver::Driver;
+use super::{kept_ref, saved_refs};
+use crate::config::STATE_DIR;
+use crate::git::workspace::Workspace;
+use crate::git::{self, refs};
+use crate::model::*;
+use crate::record::files::Files;
+use crate::record::home::take_turn;
+use crate::{Error, Result};
+
+const LONGEST_CHANGE: usize = 60;
+
+impl Driver<'_> {
+    pub fn files<'s>(&'s self, worktree: &'s Path) -> Files<'s> {
+        Files::new(&self.drive, worktree, &self.site.checkout)
+    }
+
+    pub fn differ(&self, old: &ObjectId, new: &ObjectId) -> Result<bool> {
+        git::differ(&self.site.repo, &self.site.dirs, old, new)
+    }
+
+    /// The branch's tip, or the best that there is to make the branch from.
+    pub fn tip(&self) -> ObjectId {
+        let (drive, repo) = (&self.drive, &self.site.repo);
+        let landings = drive.standing().filter_map(Try::landing);
+        let landed = landings.max_by_key(|own| own.order).map_or(&drive.terms.start.commit, |own| &own.commit);
+        let kept = || refs::tip(repo, &kept_ref(&drive.id)).filter(|kept| git::descends(repo, kept, landed));
+        refs::tip(repo, &refs::local_ref(&drive.terms.branch)).or_else(kept).unwrap_or(landed.clone())
+    }
+
+    pub fn existing(&mut self, place: Stage) -> Option<Workspace> {
+        let find = |path: &Path, branch| Workspace::find(&self.site.repo, path, branch);
+        self.workspaces.remove(&place).or_else(|| match place {
+            Some(node) => find(&self.home.lane(node), None),
+            None => find(&self.home.worktree(), Some(&self.drive.terms.branch)),
+        })
+    }
+
+    /// Takes a worktree out for use, in its place, making it if need be.
+    pub fn workspace(&mut self, place: Stage) -> Result<Workspace> {
+        if let Some(workspace) = self.workspaces.remove(&place) {
+            return Ok(workspace);
+        }
+        let mut workspace = self.existing(place).map_or_else(|| self.add(place), Ok)?;
+        if workspace.head()?.is_err() {
+            // An agent was killed while it was away from its branch.
+            let name = reclaim(&mut workspace, &self.tip(), &saved_refs(&self.drive.id))?;
+            self.record(Event::Saved(name))?;
+        }
+        if place.is_none() {
+            let _turn = take_turn(self.home.journal_folder())?;
+            self.files(&workspace.path).open()?;
+            workspace.forget_staged();
+        }
+        Ok(workspace)
+    }
+
+    fn add(&self, place: Stage) -> Result<Workspace> {
+        let (repo, terms, tip) = (&self.site.repo, &self.drive.terms, self.tip());
+        let _turn = take_turn(self.home.journal_folder())?;
+        let mut workspace = match place {
+            Some(node) => Workspace::add(repo, &self.home.lane(node), None, &tip)?,
+            None => {
+                super::close::require_free(repo, &terms.branch, &self.home)?;
+                Workspace::add(repo, &self.home.worktree(), Some(&terms.branch), &tip)?
+            }
+        };
+        if terms.ignores_records && terms.ignores_ledger {
+            workspace.exclude(&[STATE_DIR.into()])?;
+        }
+        // Its last worktree was cleared away with work in it.
+        let was_in_lane =
+            self.drive.standing().any(|own| own.in_lane && !self.drive.finished.contains(&own.stage.unwrap_or(0)));
+        if let Some(pending) = self.drive.pending.as_ref().filter(|_| place.is_none() && !was_in_lane)
+            && !self.differ(&git::commit(repo, pending)?.parent_id(0)?.into(), &tip)?
+        {
+            workspace.restore(&tip, pending)?;
+        }
+        Ok(workspace)
+    }
+
+    /// Saves all that the worktree holds beyond `target`, and goes back to that.
+    pub fn rewind(&mut self, workspace: &mut Workspace, place: Stage, target: &ObjectId) -> Result<()> {
+        let (files, head) = (workspace.stage()?, workspace.tip()?);
+        if head.as_ref() != Some(target) || git::tree(&self.site.repo, target)?.id().to_string() != files.as_str() {
+            let (name, _) = workspace.save(&saved_refs(&self.drive.id))?;
+            self.record(Event::Saved(name))?;
+            workspace.restore(target, target)?;
+        }
+        if place.is_none() {
+            self.files(&workspace.path).open()?;
+            workspace.forget_staged();
+        }
+        Ok(())
+    }
+
+    pub fn prepare(&mut self, stage: Stage) -> Result<()> {
+        let (own, place) = (self.attempt(stage)?, self.place(stage));
+        if place.is_some() {
+            let main = self.workspace(None)?;
+            self.workspaces.insert(None, main);
+        }
+        let is_reused = place.is_some_and(|node| self.home.lane(node).exists());
+        let mut workspace = self.workspace(place)?;
+        let head = |workspace: &Workspace| workspace.head()?.map_err(Error::new);
+        let now = head(&workspace)?;
+        let floor = self
+            .drive
+            .tries_at(stage)
+            .filter(|other| other.counts && other.in_lane == own.in_lane)
+            .find_map(|other| other.head.clone());
+        let target = match floor {
+            _ if stage.is_none() && self.differ(&now, &workspace.stage()?)? => Some(now),
+            _ if own.head.is_some() => None,
+            Some(floor) if own.rewinds && git::descends(&self.site.repo, &now, &floor) => Some(floor),
+            _ if own.rewinds => Some(now),
+            // A lane from before a rollback, or from another round.
+            _ if is_reused && self.drive.tries_at(stage).count() == 1 => Some(self.tip()),
+            _ => None,
+        };
+        target.map_or(Ok(()), |target| self.rewind(&mut workspace, place, &target))?;
+        // What was checked, reviewed or approved before a pause must be what is there now.
+        let seen = if stage.is_none() { own.head.as_ref() } else { own.tree() };
+        let has_changed = seen.map(|seen| self.differ(seen, &workspace.stage()?)).transpose()?.unwrap_or(false);
+        let terms = &self.drive.terms;
+        let is_idle = stage.is_none() && terms.checks.is_empty() && terms.goal.is_none();
+        let event = match has_changed {
+            true => Event::Dropped { stage, cause: Dropped::Changed },
+            false => Event::Prepared {
+                stage,
+                head: head(&workspace)?,
+                needs_setup: terms.setup.is_some() && !is_idle && !workspace.is_set_up(),
+            },
+        };
+        self.workspaces.insert(place, workspace);
+        self.record(event)
+    }
+
+    pub fn land(&mut self, stage: Stage) -> Result<()> {
+        let (own, place, node) = (self.attempt(stage)?, self.place(stage), stage.unwrap_or_default());
+        let mut workspace = self.workspace(place)?;
+        self.commit(&mut workspace, &own)?;
+        let main = match place {
+            None => workspace,
+            Some(_) => {
+                let mut main = self.workspace(None)?;
+                if !main.take_from(&mut workspace)? {
+                    let (name, _) = workspace.save(&saved_refs(&self.drive.id))?;
+                    self.workspaces.insert(None, main);
+                    self.record(Event::Saved(name))?;
+                    return self.record(Event::Dropped { stage, cause: Dropped::Conflict });
+                }
+                main
+            }
+        };
+        self.record(Event::Landed { node, commit: main.head()?.map_err(Error::new)? })?;
+        self.files(&main.path).after_node(node)?;
+        self.workspaces.insert(None, main);
+        // One that must stay is named when the run closes.
+        if place.is_some() { self.tidy(place).map(drop) } else { Ok(()) }
+    }
+
+    /// The checkpoint of the node before goes in too.
+    fn commit(&self, workspace: &mut Workspace, own: &Try) -> Result<()> {
+        let (head, files) = (workspace.head()?.map_err(Error::new)?, workspace.staged()?);
+        if git::tree(&self.site.repo, &head)?.id().to_string() == files.as_str() {
+            return Ok(());
+        }
+        let title = own.stage.and_then(|node| self.drive.definition().node(node)).map_or("", |node| &node.title);
+        let summary = own.summary().unwrap_or_default();
+        let change =
+            own.answer().map_or(title, |_| summary.split(". ").next().unwrap_or_default().trim_end_matches('.'));
+        let message = self.message(
+            &format!("{} — {}", stage_name(own.stage), opening(&one_line(change), LONGEST_CHANGE)),
+            &format!("{title}: {summary}"),
+            own.answer().and_then(|answer| answer.block.confidence),
+        );
+        let runs_hooks = self.site.config.settings.commit_hooks && self.differ(&head, &files)?;
+        let mark = runs_hooks.then(|| format!("{}commit.", self.home.mark()));
+        let committed = workspace.commit(&message, &[], mark.as_deref());
+        committed.map_err(|error| Error::new(format!("git or one of its hooks refused the commit\n{error}")))
+    }
+
+    pub fn message(&self, subject: &str, body: &str, confidence: Option<f64>) -> String {
+        let (id, confidence) = (&self.drive.id, confidence.map_or("n/a".into(), score));
+        format!("loop({}): {subject}\n\n{}\n\nConfidence: {confidence}\nLoop-Run: {id}\n", id.loop_id(), one_line(body))
+    }
+}

@@ -1,0 +1,303 @@
+//! A driven run as the journal has it. The kernel and the board both read this, and only the fold in
+//! `record` changes it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::*;
+
+/// No node gets more attempts than this before a person is asked.
+pub const MOST_ATTEMPTS: u32 = 4;
+pub const MOST_ROUNDS: u32 = 3;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    /// Counts through the whole run, and names the call's log.
+    pub number: u32,
+    pub job: Job,
+    pub tier: Option<Tier>,
+    pub began: Time,
+    /// `None` while it runs, and for good if its driver died.
+    pub end: Option<CallEnd>,
+}
+
+impl Call {
+    pub fn reply(&self) -> Option<&Reply> {
+        self.end.as_ref().map(|end| &end.reply)
+    }
+
+    pub fn rate_limit(&self) -> Option<&Failure> {
+        match self.reply()? {
+            Reply::Fault(failure) if failure.class == FailureClass::RateLimit => Some(failure),
+            _ => None,
+        }
+    }
+
+    pub fn is_to_agent(&self) -> bool {
+        matches!(self.job, Job::Make | Job::Review | Job::Judge)
+    }
+}
+
+/// A node's commit, and its place in the order in which the run's nodes were committed.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Landing {
+    pub order: u32,
+    pub commit: ObjectId,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Fate {
+    Open,
+    Failed(Failure),
+    Dropped(Dropped),
+    Landed(Landing),
+}
+
+/// One attempt at a node, or at the exit criteria.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Try {
+    pub round: u32,
+    pub stage: Stage,
+    /// From 1, among those that count.
+    pub number: u32,
+    pub tier: Tier,
+    /// It has a worktree of its own, beside other nodes.
+    pub in_lane: bool,
+    /// It begins by discarding what the attempts before it did.
+    pub rewinds: bool,
+    /// The commit at which it began.
+    pub head: Option<ObjectId>,
+    /// The present driver has made its worktree ready.
+    pub is_prepared: bool,
+    pub needs_setup: bool,
+    pub calls: Vec<Call>,
+    /// The last call is under way.
+    pub is_calling: bool,
+    pub fate: Fate,
+    /// It counts toward the limits, which a person's resume renews.
+    pub counts: bool,
+    pub is_approved: bool,
+    /// Its work is no longer in the worktree.
+    pub is_discarded: bool,
+    pub is_rolled_back: bool,
+}
+
+impl Try {
+    /// The replies to one kind of call, apart from rate limits.
+    pub fn replies(&self, job: Job) -> impl DoubleEndedIterator<Item = &Reply> {
+        self.calls.iter().filter(move |call| call.job == job && call.rate_limit().is_none()).filter_map(Call::reply)
+    }
+
+    pub fn answer(&self) -> Option<&Answer> {
+        self.replies(Job::Make).find_map(|reply| if let Reply::Answer(answer) = reply { Some(answer) } else { None })
+    }
+
+    pub fn exits(&self, job: Job) -> impl DoubleEndedIterator<Item = &Exit> {
+        self.replies(job).filter_map(|reply| if let Reply::Exit(exit) = reply { Some(exit) } else { None })
+    }
+
+    pub fn reviews(&self) -> impl DoubleEndedIterator<Item = &Review> {
+        self.replies(Job::Review)
+            .filter_map(|reply| if let Reply::Review(review) = reply { Some(review) } else { None })
+    }
+
+    pub fn tree(&self) -> Option<&ObjectId> {
+        self.calls.iter().rev().find_map(|call| call.end.as_ref()?.tree.as_ref())
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        if let Fate::Failed(failure) = &self.fate { Some(failure) } else { None }
+    }
+
+    pub fn landing(&self) -> Option<&Landing> {
+        if let Fate::Landed(landing) = &self.fate { Some(landing) } else { None }
+    }
+
+    /// The gravest thing for which its maker or a reviewer asked for a person.
+    pub fn need(&self) -> Option<&Need> {
+        let by_reviewers = self.reviews().filter_map(|review| review.needs_approval.as_ref());
+        by_reviewers
+            .chain(self.answer().and_then(|answer| answer.needs_approval.as_ref()))
+            .max_by_key(|need| need.class)
+    }
+
+    /// What it did, in the maker's words or by its command's ending.
+    pub fn summary(&self) -> Option<String> {
+        let said = self.answer().map(|answer| answer.summary.clone());
+        said.or_else(|| self.exits(Job::Run).next().map(Exit::headline))
+    }
+
+    /// `PASS`, `SKIPPED`, a failure's class, or `pending`.
+    pub fn result(&self) -> &'static str {
+        match &self.fate {
+            Fate::Landed(_) => self.answer().map_or(NodeResult::Pass, |answer| answer.result).word(),
+            Fate::Failed(failure) => failure.class.word(),
+            Fate::Open | Fate::Dropped(_) => "pending",
+        }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Drive {
+    pub id: RunId,
+    pub terms: Arc<Terms>,
+    pub locked: Arc<LockedLoop>,
+    pub started: Time,
+    pub changed_at: Time,
+    pub round: u32,
+    /// The round in which a person last resumed it. The cap on rounds counts from there.
+    pub first_round: u32,
+    /// Why the round before this one was not enough.
+    pub unmet: Option<String>,
+    /// Oldest first.
+    pub tries: Vec<Arc<Try>>,
+    /// In this round: the nodes that have landed, and those that a person has let start.
+    pub finished: BTreeSet<u32>,
+    pub allowed: BTreeSet<u32>,
+    pub calls: u32,
+    /// The operator's, oldest first.
+    pub notes: Vec<String>,
+    /// The refs that hold discarded or unfinished work.
+    pub saved: Vec<String>,
+    /// The uncommitted work with which it last stopped, until that is committed or discarded.
+    pub pending: Option<ObjectId>,
+    /// How often a person has overruled or redirected it, and rolled it back.
+    pub overrides: u32,
+    pub rollbacks: u32,
+    /// `None` while it runs, and if its driver died.
+    pub closing: Option<Closing>,
+    /// A rollback's id and how things stood before it, for as long as it can be undone.
+    pub before_rollback: Option<(String, Arc<Drive>)>,
+}
+
+impl Drive {
+    pub fn definition(&self) -> &LoopDef {
+        &self.locked.definition
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.closing.as_ref().map(|closing| &closing.ending)
+    }
+
+    /// Those that no rollback has taken away.
+    pub fn standing(&self) -> impl DoubleEndedIterator<Item = &Try> + Clone {
+        self.tries.iter().map(|own| &**own).filter(|own| !own.is_rolled_back)
+    }
+
+    /// The attempts at a stage in this round.
+    pub fn tries_at(&self, stage: Stage) -> impl DoubleEndedIterator<Item = &Try> + Clone {
+        self.standing().filter(move |own| own.stage == stage && own.round == self.round)
+    }
+
+    pub fn latest(&self, stage: Stage) -> Option<&Try> {
+        self.tries_at(stage).next_back()
+    }
+
+    /// The attempts that finished this round's nodes.
+    pub fn landed(&self) -> impl DoubleEndedIterator<Item = &Try> + Clone {
+        self.standing().filter(|own| own.round == self.round && own.landing().is_some())
+    }
+
+    /// The commands that must pass at a stage, in order.
+    pub fn checks(&self, stage: Stage) -> impl Iterator<Item = &String> {
+        let node = stage.and_then(|number| self.definition().node(number));
+        let objective = self.terms.checks.iter().filter(move |_| node.is_none_or(|node| node.checks_project));
+        node.into_iter().flat_map(|node| &node.checks).chain(objective)
+    }
+
+    pub fn all_calls(&self) -> impl Iterator<Item = &Call> + Clone {
+        self.tries.iter().flat_map(|own| &own.calls)
+    }
+
+    /// What its agents have reported. Unknown if they were called and reported nothing.
+    pub fn cost_usd(&self) -> Option<f64> {
+        let reported = sum_dollars(self.all_calls());
+        reported.or((self.definition().agent_nodes() == 0 && self.terms.goal.is_none()).then_some(0.0))
+    }
+
+    /// The whole run's block: its weakest node's score, with what any node left unverified.
+    pub fn block(&self) -> Block {
+        const RISKS: [&str; 4] = ["low", "medium", "high", "critical"];
+        let blocks = || self.landed().filter_map(Try::answer).map(|answer| &answer.block);
+        let gather = |list: fn(&Block) -> &Vec<String>| {
+            let mut seen = BTreeSet::new();
+            blocks().flat_map(list).filter(|item| seen.insert(*item)).cloned().collect()
+        };
+        let risks = blocks().filter_map(|block| block.risk.as_ref());
+        Block {
+            confidence: blocks().filter_map(|block| block.confidence).reduce(f64::min),
+            risk: risks.max_by_key(|risk| RISKS.iter().position(|known| risk.eq_ignore_ascii_case(known))).cloned(),
+            evidence: gather(|block| &block.evidence),
+            unknown: gather(|block| &block.unknown),
+            missing_evidence: gather(|block| &block.missing_evidence),
+        }
+    }
+}
+
+/// Rounded, so that 0.1 and 0.2 make 0.3.
+pub fn sum_dollars<'a>(calls: impl Iterator<Item = &'a Call>) -> Option<f64> {
+    let sum = calls.filter_map(|call| call.end.as_ref()?.cost_usd).reduce(|a, b| a + b)?;
+    Some((sum * 1e9).round() / 1e9)
+}
+
+/// `node 3`, or `the exit criteria`.
+pub fn stage_name(stage: Stage) -> String {
+    stage.map_or("the exit criteria".into(), |node| format!("node {node}"))
+}
+
+impl Ending {
+    /// Only our own words, so that a reader of the artifact classifies them as we do.
+    pub fn verdict(&self) -> String {
+        match self {
+            Self::Passed(reservations) => {
+                ["PASS"].into_iter().chain(reservations.iter().map(|own| own.word())).collect::<Vec<_>>().join("-")
+            }
+            Self::Failed(_) => "FAIL".into(),
+            Self::Halted { failure, .. } => format!("HALTED-{}", failure.class.word()),
+            Self::Asks(_) => "HALTED-Approval".into(),
+            Self::Stopped => "HALTED-Stopped".into(),
+            Self::RolledBack => "HALTED-Rolled Back".into(),
+        }
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self {
+            Self::Passed(reservations) if reservations.is_empty() => Outcome::Pass,
+            Self::Passed(_) => Outcome::Qualified,
+            Self::Failed(_) => Outcome::Fail,
+            Self::Halted { .. } | Self::Asks(_) | Self::Stopped | Self::RolledBack => Outcome::Halted,
+        }
+    }
+
+    /// Every node was done, and the exit criteria decided.
+    pub fn is_final(&self) -> bool {
+        matches!(self, Self::Passed(_) | Self::Failed(_))
+    }
+
+    /// The run waits at a gate of its own, and so at no merge gate.
+    pub fn is_at_gate(&self) -> bool {
+        matches!(self, Self::Halted { .. } | Self::Asks(_))
+    }
+
+    /// One line on why, and then any output that shows it.
+    pub fn reason(&self) -> String {
+        let reservation = |own: &Reservation| match own {
+            Reservation::NoCheck => ", but no objective check was set",
+            Reservation::OpenHighFinding => ", but a high finding is still open",
+            Reservation::SilentReview => ", but a node passed review without any evidence",
+        };
+        match self {
+            Self::Passed(reservations) => {
+                format!("the exit criteria are met{}", reservations.iter().map(reservation).collect::<String>())
+            }
+            Self::Failed(why) => why.clone(),
+            Self::Halted { stage, why, failure } => format!("{} {why}: {}", stage_name(*stage), failure.text),
+            Self::Asks(Approval { node, need, is_before }) => {
+                let when = if *is_before { "to start" } else { "to commit" };
+                format!("node {node} needs {} approval {when}: {}", need.class.word(), need.why)
+            }
+            Self::Stopped => "it was stopped".into(),
+            Self::RolledBack => "it was rolled back".into(),
+        }
+    }
+}

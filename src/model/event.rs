@@ -1,0 +1,199 @@
+//! What happens in a driven run. These types are the journal's format: see docs/journal.md.
+
+use serde::{Deserialize, Serialize};
+
+use super::*;
+
+/// A node's number, or `None` for the exit criteria.
+pub type Stage = Option<u32>;
+
+/// A loop as it stood when a run of it began. Runs of the same text share one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LockedLoop {
+    pub id: String,
+    pub text: String,
+    pub definition: std::sync::Arc<LoopDef>,
+}
+
+/// All that is fixed before the first node.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Terms {
+    /// The id of its `LockedLoop`.
+    pub locked: String,
+    pub task: String,
+    pub goal: Option<String>,
+    pub setup: Option<String>,
+    /// The objective checks.
+    pub checks: Vec<String>,
+    /// Names from the user's settings. A loop made only of commands needs neither.
+    pub agent: Option<String>,
+    pub reviewer: Option<String>,
+    pub branch: String,
+    pub start: Start,
+    /// The repository ignores the run's folder, or the ledger, so that goes in the operator's checkout.
+    pub ignores_records: bool,
+    pub ignores_ledger: bool,
+}
+
+/// How things stood before the first node.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    /// The branch or revision that the run starts from.
+    pub from: String,
+    pub commit: ObjectId,
+    /// What the operator had checked out, and how many files were edited there.
+    pub checkout: Option<String>,
+    pub edited_files: usize,
+    pub platform: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Job {
+    Setup,
+    Make,
+    Run,
+    Check,
+    Review,
+    Judge,
+}
+
+words!(Job {
+    Setup => "setup",
+    Make => "maker",
+    Run => "command",
+    Check => "check",
+    Review => "reviewer",
+    Judge => "judge",
+});
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct CallEnd {
+    pub millis: u64,
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub reply: Reply,
+    /// The files as a maker or a command node left them.
+    pub tree: Option<ObjectId>,
+}
+
+/// Why an attempt is given up without having failed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Dropped {
+    /// With the work of a node that ran beside it.
+    Conflict,
+    /// Its files changed while the run was not running.
+    Changed,
+    /// The operator resumed the run without approving it.
+    SentBack,
+}
+
+words!(Dropped { Conflict => "conflict", Changed => "changed", SentBack => "sent back" });
+
+/// What makes a pass a qualified one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reservation {
+    NoCheck,
+    OpenHighFinding,
+    SilentReview,
+}
+
+words!(Reservation {
+    NoCheck => "NO-CHECK",
+    OpenHighFinding => "OPEN-HIGH-FINDING",
+    SilentReview => "SILENT-REVIEW",
+});
+
+/// What a step gate asks.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Approval {
+    pub node: u32,
+    pub need: Need,
+    /// Whether the node may start, as opposed to whether its work may be committed.
+    pub is_before: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Passed(Vec<Reservation>),
+    /// The exit criteria were not met: one line on why, and then any output.
+    Failed(String),
+    Halted {
+        stage: Stage,
+        /// The rule that stopped it.
+        why: String,
+        failure: Failure,
+    },
+    Asks(Approval),
+    Stopped,
+    RolledBack,
+}
+
+/// A driver's last word before it exits.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Closing {
+    pub at: Time,
+    pub ending: Ending,
+    /// The commit with the run's records. It differs from the last one checked in those alone.
+    pub tip: ObjectId,
+    /// It has committed changes outside the state folders.
+    pub has_work: bool,
+    /// A commit of the uncommitted work at the stage where it stopped.
+    pub pending: Option<ObjectId>,
+    /// What the operator should know of the cleaning up.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Started(Box<Terms>),
+    /// A driver has taken the run up. Calls still under way died with the last one.
+    Opened,
+    /// The goal is not met, for this reason, so the graph is gone through again.
+    Round(String),
+    Attempt {
+        stage: Stage,
+        tier: Tier,
+        in_lane: bool,
+        rewinds: bool,
+    },
+    Prepared {
+        stage: Stage,
+        head: ObjectId,
+        needs_setup: bool,
+    },
+    Calling {
+        stage: Stage,
+        job: Job,
+        tier: Option<Tier>,
+        not_before: Option<Time>,
+    },
+    Called {
+        stage: Stage,
+        end: Box<CallEnd>,
+    },
+    Failed {
+        stage: Stage,
+        failure: Failure,
+    },
+    Dropped {
+        stage: Stage,
+        cause: Dropped,
+    },
+    Landed {
+        node: u32,
+        commit: ObjectId,
+    },
+    /// Work was put under this ref before it was discarded or left.
+    Saved(String),
+    Closed(Box<Closing>),
+}
+
+/// A check that the operator had run on one commit, outside any run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checked {
+    pub at: Time,
+    pub commit: ObjectId,
+    pub exit: Exit,
+}

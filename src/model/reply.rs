@@ -1,0 +1,205 @@
+//! What comes back from an agent or a command. These types are part of the journal's format.
+
+use serde::{Deserialize, Serialize};
+
+use super::{ApprovalClass, Severity, Time, words};
+
+/// The protocol's thirteen kinds of failure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FailureClass {
+    Syntax,
+    Logic,
+    Architecture,
+    Security,
+    Dependency,
+    ContextOverflow,
+    Tool,
+    RateLimit,
+    Timeout,
+    Permission,
+    Hallucination,
+    Workflow,
+    Memory,
+}
+
+words!(FailureClass {
+    Syntax => "Syntax Failure",
+    Logic => "Logic Failure",
+    Architecture => "Architecture Failure",
+    Security => "Security Failure",
+    Dependency => "Dependency Failure",
+    ContextOverflow => "Context Overflow",
+    Tool => "Tool Failure",
+    RateLimit => "Rate Limit",
+    Timeout => "Timeout",
+    Permission => "Permission Failure",
+    Hallucination => "Model Hallucination",
+    Workflow => "Workflow Failure",
+    Memory => "Memory Failure",
+});
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Failure {
+    pub class: FailureClass,
+    /// One line, and then any output that shows it.
+    pub text: String,
+    /// A reviewer said REVISE or REJECT.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_objection: bool,
+    /// When a rate limit is said to lift.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resets_at: Option<Time>,
+}
+
+impl Failure {
+    pub fn new(class: FailureClass, text: impl Into<String>) -> Self {
+        Self { class, text: text.into(), is_objection: false, resets_at: None }
+    }
+}
+
+/// A confidence block as an agent gave it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    pub confidence: Option<f64>,
+    pub risk: Option<String>,
+    pub evidence: Vec<String>,
+    pub unknown: Vec<String>,
+    pub missing_evidence: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FindingStatus {
+    Open,
+    Fixed,
+    Refuted,
+}
+
+words!(FindingStatus { Open => "open", Fixed => "fixed", Refuted => "refuted" });
+
+/// A finding as one answer reports it: new, or an update to one that has the same id.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reported {
+    pub id: Option<String>,
+    pub severity: Option<Severity>,
+    pub status: FindingStatus,
+    pub text: String,
+    pub location: Option<String>,
+    pub domain: Option<String>,
+}
+
+/// Why a person must agree, and how grave it is.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Need {
+    pub class: ApprovalClass,
+    pub why: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeResult {
+    Pass,
+    Skipped,
+    Failed(FailureClass),
+}
+
+impl NodeResult {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Pass => "PASS",
+            Self::Skipped => "SKIPPED",
+            Self::Failed(class) => class.word(),
+        }
+    }
+}
+
+/// A maker's answer.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Answer {
+    pub result: NodeResult,
+    pub summary: String,
+    pub block: Block,
+    pub findings: Vec<Reported>,
+    pub needs_approval: Option<Need>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ReviewVerdict {
+    Pass,
+    Revise,
+    Reject,
+}
+
+words!(ReviewVerdict { Pass => "PASS", Revise => "REVISE", Reject => "REJECT" });
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Review {
+    pub verdict: ReviewVerdict,
+    pub evidence: Vec<String>,
+    /// The kind of failure that an objection names.
+    pub class: Option<FailureClass>,
+    pub findings: Vec<Reported>,
+    pub needs_approval: Option<Need>,
+}
+
+impl Review {
+    /// The protocol's silent agreement.
+    pub fn is_silent(&self) -> bool {
+        self.verdict == ReviewVerdict::Pass && self.evidence.is_empty()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Judgement {
+    pub is_met: bool,
+    pub evidence: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Code(i32),
+    Signal(i32),
+    /// After this many seconds.
+    TimedOut(u64),
+}
+
+impl std::fmt::Display for Status {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Code(0) => f.write_str("passed"),
+            Self::Code(code) => write!(f, "exited with {code}"),
+            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Self::TimedOut(seconds) => write!(f, "was stopped at its limit of {seconds} s"),
+        }
+    }
+}
+
+/// How a command ended.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Exit {
+    pub command: String,
+    pub status: Status,
+    /// The end of what it printed.
+    pub output: String,
+}
+
+impl Exit {
+    pub fn has_passed(&self) -> bool {
+        self.status == Status::Code(0)
+    }
+
+    pub fn headline(&self) -> String {
+        format!("`{}` {}", self.command, self.status)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reply {
+    Answer(Answer),
+    Review(Review),
+    Judgement(Judgement),
+    Exit(Exit),
+    /// The call gave nothing that can be used.
+    Fault(Failure),
+}

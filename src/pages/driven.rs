@@ -1,0 +1,180 @@
+//! The parts of a run's pages that only a driven run can fill: what it is doing, and why it stopped.
+
+use super::launch::{self, field};
+use super::lists::outcome_mark;
+use super::{Page, Role, span};
+use crate::model::*;
+
+const OUTPUT_LINES: usize = 8;
+
+/// Where the run stands, and why.
+pub fn standing(page: &mut Page, run: &Run, now: Time) {
+    let Some(drive) = run.drive() else { return };
+    let round = if drive.round > 1 { format!(" · round {}", drive.round) } else { String::new() };
+    let Some(closing) = &drive.closing else {
+        return page.line(match run.state {
+            RunState::Running => {
+                [span("◐ Running", Role::Live), span(format!(" · {}{round}", elapsed(drive.started, now)), Role::Dim)]
+            }
+            _ => [
+                span("⊘ Interrupted", Role::Warn),
+                span(
+                    format!("{round} · its driver died. Resume it, or stop it to end what it left running"),
+                    Role::Text,
+                ),
+            ],
+        });
+    };
+    let (mark, role) = outcome_mark(run.outcome());
+    let reason = closing.ending.reason();
+    let (why, output) = reason.split_once('\n').unwrap_or((&reason, ""));
+    page.hang(
+        [span(format!("{mark} "), role)],
+        [span(closing.ending.verdict(), role), span(format!("{round} · {why}"), Role::Text)],
+    );
+    launch::output(page, output, OUTPUT_LINES);
+    closing.remarks.iter().for_each(|remark| page.hang([span("! ", Role::Warn)], [span(remark, Role::Warn)]));
+}
+
+fn elapsed(since: Time, now: Time) -> String {
+    match (now - since).num_seconds() {
+        ..1 => "0s".into(),
+        seconds => duration(seconds as u64 * 1_000),
+    }
+}
+
+fn activity_at(run: &Run, stage: Stage) -> Option<&Activity> {
+    run.driven.as_ref()?.activity.iter().find(|own| own.stage == stage)
+}
+
+/// For a stage's row: its attempt and tier, with what is under way, and then its time.
+pub fn progress(run: &Run, stage: Stage, now: Time) -> Option<(String, String)> {
+    let drive = run.drive()?;
+    let latest = drive.latest(stage)?;
+    let calls = || drive.tries_at(stage).flat_map(|own| &own.calls);
+    let spent: u64 = calls().filter_map(|call| call.end.as_ref()).map(|end| end.millis).sum();
+    let attempt = (latest.number > 1).then(|| format!("try {}/{MOST_ATTEMPTS}", latest.number));
+    let (doing, tier, time) = match activity_at(run, stage) {
+        Some(own) if own.since > now => (Some("rate limited".into()), None, format!("-{}", elapsed(now, own.since))),
+        Some(own) => (
+            Some(own.job.word().into()),
+            own.tier,
+            elapsed(own.since - chrono::TimeDelta::milliseconds(spent as i64), now),
+        ),
+        None => {
+            let is_made = calls().any(|call| call.job == Job::Make);
+            let is_waiting = matches!(drive.ending(), Some(Ending::Asks(asked)) if Some(asked.node) == stage);
+            (is_waiting.then(|| "waits for you".into()), is_made.then_some(latest.tier), duration(spent))
+        }
+    };
+    let parts: Vec<String> = [doing, attempt, tier.map(|tier| tier.word().into())].into_iter().flatten().collect();
+    Some((parts.join(" · "), time))
+}
+
+/// What the stage's call has just printed. Nodes that run side by side share the room.
+pub fn live_output(page: &mut Page, run: &Run, stage: Stage) {
+    let (Some(own), Some(driven)) = (activity_at(run, stage), &run.driven) else { return };
+    let most = (if page.width > 78 { OUTPUT_LINES } else { 4 } / driven.activity.len()).max(1);
+    for line in &own.output[own.output.len().saturating_sub(most)..] {
+        page.row([span("     │ ", Role::Border), span(opening(line, 400), Role::Dim)]);
+    }
+}
+
+/// A row for the exit criteria, while they are being checked.
+pub fn exit_row(page: &mut Page, run: &Run, now: Time) {
+    if let Some((doing, time)) = activity_at(run, None).and(progress(run, None, now)) {
+        page.row([
+            span("◐    ", Role::Live),
+            span("Exit criteria ", Role::Text),
+            span(format!("{doing} · {time}"), Role::Live),
+        ]);
+        live_output(page, run, None);
+    }
+}
+
+/// What was locked at the start, and where the run's work lies.
+pub fn terms(page: &mut Page, driven: &Driven) {
+    let (drive, terms) = (&driven.drive, &driven.drive.terms);
+    let unmetered = drive
+        .all_calls()
+        .filter(|call| call.is_to_agent() && call.end.as_ref().is_some_and(|end| end.cost_usd.is_none()));
+    let unmetered = Some(unmetered.count()).filter(|calls| *calls > 0 && drive.cost_usd().is_some());
+    let agents = terms
+        .agent
+        .as_ref()
+        .zip(terms.reviewer.as_ref())
+        .map(|(agent, reviewer)| format!("{agent}, reviewed by {reviewer}"));
+    let fields = [
+        ("Goal", terms.goal.clone()),
+        ("Agent", agents),
+        ("Setup", terms.setup.clone()),
+        ("Check", Some(terms.checks.join("\n"))),
+        ("Spend", unmetered.map(|calls| format!("leaves out {} that reported no cost", count(calls, "call")))),
+        ("Run", Some(drive.id.to_string())),
+        ("Branch", Some(format!("{}, from {} at {}", terms.branch, terms.start.from, terms.start.commit.short()))),
+        ("Worktree", driven.worktree.as_ref().map(|path| path.display().to_string())),
+        ("Saved", Some(drive.saved.join("\n"))),
+    ];
+    fields.iter().for_each(|(label, value)| field(page, label, value.as_deref().unwrap_or_default(), Role::Dim));
+}
+
+/// What loopdeck saw of one attempt: its checks, its reviews and its fate.
+pub fn attempt(page: &mut Page, own: &Try) {
+    let mut fact = |text: String, role| page.hang([span("    · ", Role::Dim)], [span(text, role)]);
+    let good = |is_good| if is_good { Role::Good } else { Role::Bad };
+    own.exits(Job::Check).for_each(|exit| fact(format!("check {}", exit.headline()), good(exit.has_passed())));
+    for review in own.reviews().filter(|review| review.verdict == ReviewVerdict::Pass) {
+        let evidence = if review.is_silent() { "with no evidence".into() } else { review.evidence.join("; ") };
+        fact(format!("review PASS: {evidence}"), if review.is_silent() { Role::Warn } else { Role::Good });
+    }
+    match &own.fate {
+        Fate::Failed(failure) => {
+            fact(format!("{}: {}", failure.class.word(), opening(&failure.text, 1_000)), Role::Bad)
+        }
+        Fate::Dropped(cause) => fact(format!("given up: {}", cause.word()), Role::Warn),
+        Fate::Landed(landing) => fact(format!("committed as {}", landing.commit.short()), Role::Dim),
+        Fate::Open => {}
+    }
+}
+
+/// One line on an event, for a run that is watched at a prompt. `None` for those that say nothing new.
+pub fn event(drive: &Drive, event: &Event) -> Option<String> {
+    let title =
+        |stage: Stage| stage.and_then(|node| drive.definition().node(node)).map_or("Exit criteria", |node| &node.title);
+    let lead = |stage: Stage| stage.map_or("  ".into(), |node| format!("{node:>2}"));
+    Some(match event {
+        Event::Round(unmet) => format!("\nRound {}, since {}", drive.round, first_line(unmet)),
+        Event::Attempt { stage, rewinds, .. } => {
+            let again =
+                drive.latest(*stage).filter(|own| own.number > 1).map(|own| format!(", attempt {}", own.number));
+            format!(
+                "{} {}{}{}",
+                lead(*stage),
+                title(*stage),
+                again.unwrap_or_default(),
+                if *rewinds { ", after a rewind" } else { "" }
+            )
+        }
+        Event::Calling { stage, not_before: Some(then), .. } => {
+            format!("{}   waits until {}", lead(*stage), then.with_timezone(&chrono::Local).format("%F %T"))
+        }
+        Event::Called { stage, .. } => {
+            let own = drive.latest(*stage)?;
+            let traced = crate::record::trace::Traced::of(own, own.calls.last()?);
+            let tier = traced.call.tier.map(|tier| format!(" ({})", tier.word())).unwrap_or_default();
+            let stated = traced.confidence.map(|own| format!(" {}", score(own))).unwrap_or_default();
+            let (job, time) = (traced.call.job.word(), traced.duration());
+            format!(
+                "{}   {job}{tier}: {}{stated}, {time}. {}",
+                lead(*stage),
+                traced.result,
+                opening(&traced.summary, 160)
+            )
+        }
+        Event::Failed { stage, failure } => format!("{}   ✗ {}", lead(*stage), failure.class.word()),
+        Event::Dropped { stage, cause } => format!("{}   given up ({}), and done again", lead(*stage), cause.word()),
+        Event::Landed { node, commit } => format!("{node:>2}   ✓ {}", commit.short()),
+        Event::Saved(name) => format!("     saved as {name}"),
+        _ => return None,
+    })
+}

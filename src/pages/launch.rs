@@ -1,0 +1,79 @@
+//! What a run will do, before it starts.
+
+use super::text::fit;
+use super::{Page, Role, span};
+use crate::model::*;
+use crate::sources::loop_file::lint::ONE_PASS;
+
+pub const LABEL_WIDTH: usize = 10;
+
+pub fn field(page: &mut Page, label: &str, value: &str, role: Role) {
+    for (at, line) in value.lines().enumerate() {
+        page.hang(fit([span(if at == 0 { label } else { "" }, Role::Dim)], LABEL_WIDTH), [span(line, role)]);
+    }
+}
+
+fn warn(page: &mut Page, text: &str) {
+    page.hang([span("! ", Role::Warn)], [span(text, Role::Warn)]);
+}
+
+/// `agents`: the maker's name and command, and then the reviewer's.
+pub fn preview(page: &mut Page, definition: &LoopDef, terms: &Terms, agents: &[(&str, String)]) {
+    field(page, "Task", &opening(&terms.task, 1_000), Role::Text);
+    terms.goal.iter().for_each(|goal| field(page, "Goal", &format!("{goal} (up to {MOST_ROUNDS} rounds)"), Role::Text));
+    let labels = terms.agent.as_ref().map(|_| "Agent").into_iter().chain(["Reviewer"]);
+    for (at, (label, (name, command))) in labels.zip(agents).enumerate() {
+        let command = if at > 0 && agents[0].0 == *name { "a fresh one for each review" } else { command };
+        page.hang(
+            fit([span(label, Role::Dim)], LABEL_WIDTH),
+            [span(name, Role::Strong), span(format!(" · {command}"), Role::Dim)],
+        );
+    }
+    terms.setup.iter().for_each(|setup| field(page, "Setup", setup, Role::Code));
+    terms.checks.iter().for_each(|check| field(page, "Check", check, Role::Code));
+    let start = &terms.start;
+    field(page, "From", &format!("{} at {}, in a worktree of its own", start.from, start.commit.short()), Role::Text);
+    if let Some(other) = start.checkout.as_ref().filter(|other| **other != start.from && start.from != "HEAD") {
+        warn(page, &format!("you are on {other}, and the run does not start from that"));
+    }
+    if start.edited_files > 0 {
+        warn(page, &format!("the run will not see your uncommitted edits to {}", count(start.edited_files, "file")));
+    }
+    if terms.checks.is_empty() {
+        warn(page, "no check is set, so a pass can only be a qualified one");
+    }
+    page.gap();
+    outline(page, definition);
+}
+
+/// The nodes, with every command that they run and every approval that they ask for.
+pub fn outline(page: &mut Page, definition: &LoopDef) {
+    if definition.repeats {
+        warn(page, ONE_PASS);
+    }
+    for node in &definition.nodes {
+        let mut row = vec![span(&node.title, Role::Text)];
+        row.extend(node.parallel.then(|| span(" [P]", Role::Dim)));
+        row.extend(node.approval.map(|class| span(format!(" · waits for {} approval", class.word()), Role::Warn)));
+        page.hang([span(format!("{:>2} ", node.number), Role::Dim)], row);
+        for (label, command) in
+            node.run.iter().map(|run| ("run", run)).chain(node.checks.iter().map(|check| ("check", check)))
+        {
+            page.hang([span(format!("   {label:6}"), Role::Dim)], [span(command, Role::Code)]);
+        }
+    }
+}
+
+/// The last lines of a command's output, set off.
+pub fn output(page: &mut Page, text: &str, most: usize) {
+    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    for line in &lines[lines.len().saturating_sub(most)..] {
+        page.hang([span("  │ ", Role::Border)], [span(opening(line, 400), Role::Text)]);
+    }
+}
+
+pub fn exit(page: &mut Page, what: &str, exit: &Exit, most_lines: usize) {
+    let (mark, role) = if exit.has_passed() { ("✓ ", Role::Good) } else { ("✗ ", Role::Bad) };
+    page.hang([span(mark, role)], [span(format!("{what} {}: ", exit.status), role), span(&exit.command, Role::Code)]);
+    output(page, &exit.output, if exit.has_passed() { 0 } else { most_lines });
+}

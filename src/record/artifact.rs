@@ -1,0 +1,84 @@
+//! `AUDIT-ARTIFACT.md`. An agent's words stand only in table cells and JSON strings, where no reader
+//! takes them for the report's own.
+
+use std::path::{Path, PathBuf};
+
+use super::findings::Tracked;
+use super::markdown::{self, table};
+use crate::model::*;
+
+/// What git shows of the run's work.
+pub struct Work {
+    pub tip: ObjectId,
+    /// Newest first.
+    pub commits: Vec<Commit>,
+    pub files: Vec<PathBuf>,
+}
+
+pub fn document(drive: &Drive, ending: &Ending, work: &Work, findings: &[Tracked], row: &[(&str, String)]) -> String {
+    let (terms, block) = (&drive.terms, drive.block());
+    let field = |name: &str, value: Option<f64>| value.map(|value| format!("- {name}: {value}\n")).unwrap_or_default();
+    let lines =
+        |text: &str| text.lines().filter(|line| !line.trim().is_empty()).map(|line| [line.into()]).collect::<Vec<_>>();
+    let asked = lines(&terms.task).into_iter().chain(terms.goal.iter().map(|goal| [format!("Goal: {goal}")]));
+    let nodes =
+        drive.landed().map(|own| [stage_name(own.stage), own.result().into(), own.summary().unwrap_or_default()]);
+    let checks = drive.latest(None).into_iter().flat_map(|own| own.exits(Job::Check)).map(|exit| [exit.headline()]);
+    let finding = |own: &Tracked| {
+        let (domain, location) = (own.domain.clone().unwrap_or_default(), own.location.clone().unwrap_or_default());
+        let severity = own.severity.map_or("unrated", Severity::word);
+        [own.id.clone(), severity.into(), domain, location, own.text.clone(), own.status.word().into()]
+    };
+    let commit = |own: &Commit| [own.id.short().into(), own.subject.clone(), own.author.clone()];
+    let tests = work.files.iter().filter(|path| is_test(path)).map(|path| [path.display().to_string()]);
+    let names: Vec<_> = row.iter().map(|(name, _)| *name).collect();
+    let sections = [
+        ("Why", table(["reason"], lines(&ending.reason()))),
+        ("Task", table(["asked"], asked)),
+        ("Confidence block (final)", format!("```json\n{:#}\n```\n", serde_json::json!({ "confidence_block": block }))),
+        ("Nodes", table(["what", "ended", "words"], nodes)),
+        ("Objective checks", table(["ran"], checks)),
+        (
+            "Findings",
+            table(["id", "severity", "domain", "file:line", "description", "fix status"], findings.iter().map(finding)),
+        ),
+        ("Diffs applied", table(["commit", "subject", "author"], work.commits.iter().rev().map(commit))),
+        ("Tests generated", table(["test files added or changed"], tests)),
+        ("Governance row", markdown::header(&names) + &markdown::row(row.iter().map(|(_, value)| value))),
+        ("Recommended next loops", next_loops(ending, findings).into()),
+    ];
+    let mut text = format!(
+        "# {} Run Artifact\n\n- run_id: {}\n- date: {}\n- target: this repository at {}\n- branch: {}\n- git_sha: {}\n{}{}\n\
+         ## Verdict: {}\n\nloopdeck drove this run, and {} of its {} were done in round {}.\n",
+        drive.id.loop_id(),
+        drive.id.name(),
+        drive.started.to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
+        terms.start.commit,
+        terms.branch,
+        work.tip,
+        field("confidence", block.confidence),
+        field("cost_usd", drive.cost_usd()),
+        ending.verdict(),
+        drive.finished.len(),
+        count(drive.definition().nodes.len(), "node"),
+        drive.round,
+    );
+    text.extend(sections.map(|(title, body)| format!("\n## {title}\n\n{body}")));
+    text
+}
+
+fn is_test(path: &Path) -> bool {
+    let path = path.to_string_lossy();
+    let is_marked = |word: &str| ["test", "tests", "spec", "specs"].contains(&word) || word.ends_with("Test");
+    path.split(|c: char| !c.is_alphanumeric()).any(is_marked)
+}
+
+fn next_loops(ending: &Ending, findings: &[Tracked]) -> &'static str {
+    match ending {
+        Ending::Halted { failure, .. } if failure.class == FailureClass::Architecture => {
+            "LOOP-13, on drift and debt.\n"
+        }
+        _ if findings.iter().any(Tracked::is_open) => "LOOP-53, to address what is still open.\n",
+        _ => "None.\n",
+    }
+}

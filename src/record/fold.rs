@@ -1,0 +1,202 @@
+//! How events and decisions change a driven run. It only keeps count: what to do next is the
+//! kernel's to say, so an old journal means the same under new rules.
+
+use std::sync::Arc;
+
+use crate::model::*;
+
+pub fn start(id: RunId, at: Time, terms: Terms, locked: Arc<LockedLoop>) -> Drive {
+    Drive {
+        id,
+        terms: terms.into(),
+        locked,
+        started: at,
+        changed_at: at,
+        round: 1,
+        first_round: 1,
+        unmet: None,
+        tries: vec![],
+        finished: Default::default(),
+        allowed: Default::default(),
+        calls: 0,
+        notes: vec![],
+        saved: vec![],
+        pending: None,
+        overrides: 0,
+        rollbacks: 0,
+        closing: None,
+        before_rollback: None,
+    }
+}
+
+/// How a rollback's record names the attempt at this position.
+pub fn fingerprint(position: usize) -> Fingerprint {
+    Fingerprint::of(format!("attempt {position}"))
+}
+
+/// This round's attempts at a stage, newest first.
+fn tries_at(drive: &mut Drive, stage: Stage) -> impl Iterator<Item = &mut Try> {
+    let round = drive.round;
+    let at_stage = move |own: &&mut Arc<Try>| own.stage == stage && own.round == round && !own.is_rolled_back;
+    drive.tries.iter_mut().rev().filter(at_stage).map(Arc::make_mut)
+}
+
+fn change_latest(drive: &mut Drive, stage: Stage, change: impl FnOnce(&mut Try)) {
+    tries_at(drive, stage).take(1).next().map(change).unwrap_or_default();
+}
+
+fn next_round(drive: &mut Drive, unmet: Option<String>) {
+    (drive.round, drive.unmet) = (drive.round + 1, unmet);
+    drive.finished.clear();
+    drive.allowed.clear();
+}
+
+pub fn apply(drive: &mut Drive, at: Time, event: Event) {
+    (drive.changed_at, drive.before_rollback) = (at, None);
+    match event {
+        Event::Started(_) => {}
+        Event::Opened => forget_driver(drive),
+        Event::Round(unmet) => next_round(drive, Some(unmet)),
+        Event::Attempt { stage, tier, in_lane, rewinds } => begin(drive, stage, tier, in_lane, rewinds),
+        Event::Prepared { stage, head, needs_setup } => change_latest(drive, stage, |own| {
+            own.head.get_or_insert(head);
+            (own.is_prepared, own.needs_setup) = (true, needs_setup);
+        }),
+        Event::Calling { stage, job, tier, not_before } => {
+            drive.calls += 1;
+            let call =
+                Call { number: drive.calls, job, tier, began: not_before.map_or(at, |then| then.max(at)), end: None };
+            change_latest(drive, stage, |own| {
+                own.calls.push(call);
+                own.is_calling = true;
+            });
+        }
+        Event::Called { stage, end } => change_latest(drive, stage, |own| {
+            let Some(call) = own.calls.last_mut() else { return };
+            own.needs_setup &=
+                !(call.job == Job::Setup && matches!(&end.reply, Reply::Exit(exit) if exit.has_passed()));
+            (call.end, own.is_calling) = (Some(*end), false);
+        }),
+        Event::Failed { stage, failure } => change_latest(drive, stage, |own| own.fate = Fate::Failed(failure)),
+        Event::Dropped { stage, cause } => {
+            change_latest(drive, stage, |own| own.fate = Fate::Dropped(cause));
+            tries_at(drive, stage).for_each(|own| own.is_discarded |= cause == Dropped::Conflict);
+        }
+        Event::Landed { node, commit } => {
+            let order = drive.tries.iter().filter(|own| own.landing().is_some()).count() as u32 + 1;
+            change_latest(drive, Some(node), |own| own.fate = Fate::Landed(Landing { order, commit }));
+            drive.finished.insert(node);
+            drive.pending = None;
+        }
+        Event::Saved(name) => drive.saved.extend((!drive.saved.contains(&name)).then_some(name)),
+        Event::Closed(closing) => {
+            forget_driver(drive);
+            (drive.pending, drive.closing) = (closing.pending.clone(), Some(*closing));
+        }
+    }
+}
+
+fn forget_driver(drive: &mut Drive) {
+    for own in drive.tries.iter_mut().filter(|own| own.fate == Fate::Open).map(Arc::make_mut) {
+        (own.is_prepared, own.is_calling) = (false, false);
+    }
+}
+
+fn begin(drive: &mut Drive, stage: Stage, tier: Tier, in_lane: bool, rewinds: bool) {
+    drive.pending.take_if(|_| rewinds);
+    let mut number = 1;
+    for earlier in tries_at(drive, stage).filter(|own| own.counts) {
+        number += u32::from(earlier.failure().is_some());
+        earlier.is_discarded |= rewinds;
+    }
+    drive.tries.push(Arc::new(Try {
+        round: drive.round,
+        stage,
+        number,
+        tier,
+        in_lane,
+        rewinds,
+        head: None,
+        is_prepared: false,
+        needs_setup: false,
+        calls: vec![],
+        is_calling: false,
+        fate: Fate::Open,
+        counts: true,
+        is_approved: false,
+        is_discarded: false,
+        is_rolled_back: false,
+    }));
+}
+
+/// Takes a decision that was carried out. `version` is the run's own entry in it.
+pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion) {
+    let before = shared.clone();
+    match (&decision.act, &before.before_rollback) {
+        (Act::Resume { .. }, _) => resume(Arc::make_mut(shared)),
+        (Act::Allow { node }, _) => allow(Arc::make_mut(shared), *node),
+        (Act::Note, _) => Arc::make_mut(shared).overrides += 1,
+        (Act::Rollback { .. }, _) => {
+            let drive = Arc::make_mut(shared);
+            roll_back(drive, decision.at, &version.dropped);
+            drive.before_rollback = Some((decision.id.clone(), before.clone()));
+        }
+        (Act::Undo { decision: undone, .. }, Some((rollback, earlier))) if undone == rollback => {
+            *shared = Arc::new(Drive { notes: before.notes.clone(), ..Drive::clone(earlier) });
+        }
+        _ => {}
+    }
+    if matches!(decision.act, Act::Resume { .. } | Act::Allow { .. } | Act::Note) {
+        Arc::make_mut(shared).notes.extend(decision.why.clone());
+    }
+}
+
+/// Only the stage that the operator was shown is renewed: another may have halted beside it.
+fn resume(drive: &mut Drive) {
+    drive.before_rollback = None;
+    let stage = match drive.closing.take().map(|closing| closing.ending) {
+        None | Some(Ending::Stopped | Ending::Asks(Approval { is_before: true, .. })) => return,
+        Some(Ending::RolledBack) => return drive.first_round = drive.round,
+        Some(Ending::Halted { stage, .. }) => stage,
+        Some(Ending::Asks(Approval { node, .. })) => {
+            change_latest(drive, Some(node), |own| own.fate = Fate::Dropped(Dropped::SentBack));
+            Some(node)
+        }
+        Some(ending @ (Ending::Passed(_) | Ending::Failed(_))) => {
+            next_round(drive, if let Ending::Failed(why) = ending { Some(why) } else { None });
+            None
+        }
+    };
+    tries_at(drive, stage).for_each(|own| own.counts = false);
+    drive.first_round = drive.round;
+    drive.overrides += 1;
+}
+
+/// An approval is good for the one question that was open, and is used up by it.
+fn allow(drive: &mut Drive, node: u32) {
+    let asks_so = |closing: &mut Closing| matches!(&closing.ending, Ending::Asks(asked) if asked.node == node);
+    match drive.closing.take_if(asks_so).map(|closing| closing.ending) {
+        Some(Ending::Asks(Approval { is_before: true, .. })) => drop(drive.allowed.insert(node)),
+        Some(_) => change_latest(drive, Some(node), |own| own.is_approved = true),
+        None => {}
+    }
+}
+
+fn roll_back(drive: &mut Drive, at: Time, dropped: &[DroppedAttempt]) {
+    let is_dropped = |position| dropped.iter().any(|own| own.fingerprint == fingerprint(position));
+    let positions = 0..drive.tries.len();
+    drive.round = positions.filter(|at| is_dropped(*at)).map(|at| drive.tries[at].round).fold(drive.round, u32::min);
+    for (position, own) in drive.tries.iter_mut().enumerate() {
+        if is_dropped(position) || (own.stage.is_none() && own.round >= drive.round) {
+            Arc::make_mut(own).is_rolled_back = true;
+        }
+    }
+    drive.finished = drive.landed().filter_map(|own| own.stage).collect();
+    drive.allowed.clear();
+    drive.pending = None;
+    drive.rollbacks += 1;
+    drive.overrides += 1;
+    let tip = drive.closing.take().map_or_else(|| drive.terms.start.commit.clone(), |closing| closing.tip);
+    drive.closing =
+        Some(Closing { at, ending: Ending::RolledBack, tip, has_work: false, pending: None, remarks: vec![] });
+}

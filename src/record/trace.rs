@@ -1,0 +1,91 @@
+//! One line on each call of a driven run, for `trace.md` and for the screen.
+
+use super::markdown;
+use crate::model::*;
+
+const LONGEST_SUMMARY: usize = 400;
+
+pub struct Traced<'a> {
+    pub own: &'a Try,
+    pub call: &'a Call,
+    pub summary: String,
+    pub result: &'static str,
+    pub confidence: Option<f64>,
+}
+
+impl<'a> Traced<'a> {
+    pub fn of(own: &'a Try, call: &'a Call) -> Self {
+        let (summary, result, confidence) = match call.reply() {
+            Some(Reply::Answer(answer)) => (answer.summary.clone(), answer.result.word(), answer.block.confidence),
+            Some(Reply::Review(review)) if review.is_silent() => ("no evidence was given".into(), "PASS", None),
+            Some(Reply::Review(review)) => (review.evidence.join("; "), review.verdict.word(), None),
+            Some(Reply::Judgement(own)) => (own.evidence.join("; "), if own.is_met { "MET" } else { "UNMET" }, None),
+            Some(Reply::Exit(exit)) => (exit.headline(), if exit.has_passed() { "PASS" } else { "FAIL" }, None),
+            Some(Reply::Fault(failure)) => (first_line(&failure.text).into(), failure.class.word(), None),
+            None if own.is_calling && own.calls.last() == Some(call) => (String::new(), "running", None),
+            None => (String::new(), "interrupted", None),
+        };
+        Self { own, call, summary: opening(&summary, LONGEST_SUMMARY).into_owned(), result, confidence }
+    }
+
+    pub fn step(&self) -> String {
+        self.own.stage.map_or("exit".into(), |node| node.to_string())
+    }
+
+    /// The agent's name, or the shell.
+    pub fn tool<'d>(&self, drive: &'d Drive) -> &'d str {
+        let agent = match self.call.job {
+            Job::Make => &drive.terms.agent,
+            Job::Review | Job::Judge => &drive.terms.reviewer,
+            Job::Setup | Job::Run | Job::Check => &None,
+        };
+        agent.as_deref().unwrap_or("sh")
+    }
+
+    pub fn duration(&self) -> String {
+        self.call.end.as_ref().map(|end| duration(end.millis)).unwrap_or_default()
+    }
+}
+
+/// In the order in which they began.
+pub fn calls(drive: &Drive) -> Vec<Traced<'_>> {
+    let mut all: Vec<_> =
+        drive.tries.iter().flat_map(|own| own.calls.iter().map(|call| Traced::of(own, call))).collect();
+    all.sort_by_key(|traced| traced.call.number);
+    all
+}
+
+pub fn document(drive: &Drive) -> String {
+    let names = [
+        "task_id",
+        "node",
+        "round",
+        "attempt",
+        "role",
+        "tier",
+        "reasoning_summary",
+        "tools_used",
+        "duration",
+        "tokens",
+        "confidence",
+        "result",
+    ];
+    let rows = calls(drive).into_iter().map(|traced| {
+        let tokens = traced.call.end.as_ref().and_then(|end| end.tokens);
+        [
+            traced.call.number.to_string(),
+            traced.step(),
+            traced.own.round.to_string(),
+            traced.own.number.to_string(),
+            traced.call.job.word().into(),
+            traced.call.tier.map_or("", Tier::word).into(),
+            traced.summary.clone(),
+            traced.tool(drive).into(),
+            traced.duration(),
+            tokens.map(|tokens| tokens.to_string()).unwrap_or_default(),
+            traced.confidence.map(|score| score.to_string()).unwrap_or_default(),
+            traced.result.into(),
+        ]
+    });
+    format!("# Trace\n\n{}", markdown::table(names, rows))
+}

@@ -1,0 +1,204 @@
+//! A driven run as the board shows it. Its account is taken from the journal and not from its files,
+//! which an agent could have written.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::model::*;
+use crate::record::{files, findings, fold, trace};
+
+/// What is known of the run apart from its journal.
+pub struct Setting<'a> {
+    pub repo: RepoIndex,
+    pub place: Place,
+    /// A reading of its folder, for the list of its files.
+    pub read: Option<Arc<Account>>,
+    /// Its driver holds the lock.
+    pub is_live: bool,
+    pub log: &'a dyn Fn(u32) -> Source,
+    pub output: &'a dyn Fn(u32) -> Vec<String>,
+    pub worktree: Option<Arc<Path>>,
+    /// What merging its branch would mean, where that exists.
+    pub merge: Option<Merge>,
+    pub owners: Vec<Arc<str>>,
+    pub has_reached_base: bool,
+    pub decisions: Vec<Arc<Decision>>,
+}
+
+pub fn assess(drive: &Arc<Drive>, setting: Setting) -> Run {
+    let account = account(drive, &setting);
+    let ending = drive.ending();
+    let state = match ending {
+        Some(_) => RunState::Ended,
+        None if setting.is_live => RunState::Running,
+        None => RunState::Interrupted,
+    };
+    let fingerprint = account.verdict.as_ref().map(|verdict| verdict.fingerprint);
+    let was_approved = setting.decisions.iter().filter(|made| !made.undone).any(|made| {
+        matches!(made.act, Act::Approve { .. })
+            && made.version_of(&drive.id).is_some_and(|then| then.verdict == fingerprint)
+    });
+    let is_history = ending.is_some() && (setting.has_reached_base || was_approved);
+    let is_live = state == RunState::Running;
+    let work = setting.merge.clone().filter(|merge| !is_history && !merge.commits.is_empty());
+    let pending = drive.closing.as_ref().and_then(|closing| closing.pending.clone());
+    let driven = Driven {
+        drive: drive.clone(),
+        activity: drive
+            .standing()
+            .filter(|own| is_live && own.is_calling)
+            .filter_map(|own| activity(own, &setting))
+            .collect(),
+        log: drive
+            .all_calls()
+            .filter(|call| call.end.is_none() && is_live)
+            .chain(last_telling(drive))
+            .next()
+            .map(|call| (setting.log)(call.number)),
+        worktree: setting.worktree,
+        pending: setting.merge.as_ref().zip(pending).map(|(merge, tip)| Merge { tip, ..merge.clone() }),
+    };
+    let rolled_back = Flag { kind: FlagKind::RolledBack, text: "it was rolled back, and has not gone on since".into() };
+    Run {
+        repo: setting.repo,
+        place: setting.place,
+        definition: Some(drive.locked.definition.clone()),
+        state,
+        verdict: account.verdict.clone(),
+        confidence: account.confidence.clone(),
+        cost_usd: account.cost_usd,
+        nodes: drive.definition().nodes.iter().map(|own| node(drive, own, &account, is_live)).collect(),
+        flags: Vec::from_iter((ending == Some(&Ending::RolledBack)).then_some(rolled_back)),
+        owners: if setting.has_reached_base { vec![] } else { setting.owners },
+        work_branch: setting.merge.map(|merge| merge.branch),
+        is_history,
+        changed_at: drive.closing.as_ref().map_or(drive.changed_at, |closing| closing.at),
+        resumed_at: None,
+        decisions: setting.decisions,
+        controls: Controls {
+            roll_back: work.is_some() && !is_live,
+            resume: !is_live && !is_history,
+            stop: ending.is_none(),
+            note: ending.is_none(),
+        },
+        work,
+        account: account.into(),
+        driven: Some(driven.into()),
+    }
+}
+
+/// The last call at the stage where it halted, or else the last of all.
+fn last_telling(drive: &Drive) -> Option<&Call> {
+    match drive.ending() {
+        Some(Ending::Halted { stage, .. }) => drive.latest(*stage)?.calls.last(),
+        _ => drive.all_calls().max_by_key(|call| call.number),
+    }
+}
+
+fn activity(own: &Try, setting: &Setting) -> Option<Activity> {
+    let call = own.calls.last()?;
+    let output = (setting.output)(call.number);
+    Some(Activity { stage: own.stage, job: call.job, attempt: own.number, tier: call.tier, since: call.began, output })
+}
+
+fn state_of(own: &Try, is_live: bool) -> NodeState {
+    match &own.fate {
+        Fate::Landed(_) if own.answer().is_some_and(|answer| answer.result == NodeResult::Skipped) => {
+            NodeState::Skipped
+        }
+        Fate::Landed(_) => NodeState::Done,
+        Fate::Failed(_) => NodeState::Failed,
+        Fate::Open if is_live => NodeState::Running,
+        Fate::Open | Fate::Dropped(_) => NodeState::Pending,
+    }
+}
+
+fn node(drive: &Drive, own: &NodeDef, account: &Account, is_live: bool) -> Node {
+    Node {
+        number: own.number,
+        title: Some(own.title.clone()),
+        parallel: own.parallel,
+        state: drive.latest(Some(own.number)).map_or(NodeState::Pending, |latest| state_of(latest, is_live)),
+        attempts: account.attempts.iter().filter(|attempt| attempt.node == own.number).cloned().collect(),
+    }
+}
+
+fn confidence(block: &Block, source: &Source) -> Option<Arc<Confidence>> {
+    let mut own = Confidence { risk: block.risk.clone(), ..Confidence::new(Some(block.confidence?), source.clone()) };
+    own.unknown.extend(&block.unknown);
+    own.missing_evidence.extend(&block.missing_evidence);
+    own.evidence.extend(&block.evidence);
+    Some(own.into())
+}
+
+fn attempt(drive: &Drive, position: usize, own: &Arc<Try>) -> Option<Attempt> {
+    let node = own.stage?;
+    let source = Source::new(&files::checkpoint(&drive.id, node).into(), 1);
+    let is_free = drive.definition().node(node)?.run.is_some();
+    let claims = Claims {
+        title: None,
+        state: state_of(own, false),
+        result: Some(own.result().into()),
+        summary: own.summary(),
+        confidence: own.answer().and_then(|answer| confidence(&answer.block, &source)),
+        cost_usd: sum_dollars(own.calls.iter()).or(is_free.then_some(0.0)),
+        fingerprint: fold::fingerprint(position),
+        source,
+    };
+    Some(Attempt {
+        round: own.round,
+        node,
+        commit: own.landing().map(|landing| landing.commit.as_str().into()),
+        claims: claims.into(),
+        facts: Facts { rolled_back: own.is_rolled_back, seen: Some(own.clone()) },
+    })
+}
+
+fn account(drive: &Drive, setting: &Setting) -> Account {
+    let (folder, read) = (files::folder(&drive.id), setting.read.as_deref());
+    let artifact = Source::new(&folder.join(files::ARTIFACT).into(), 1);
+    let written = read
+        .and_then(|read| read.verdict.as_ref())
+        .map(|verdict| &verdict.source)
+        .filter(|own| own.file == artifact.file);
+    let verdict = drive.closing.as_ref().map(|closing| Verdict {
+        words: closing.ending.verdict(),
+        outcome: closing.ending.outcome(),
+        source: written.unwrap_or(&artifact).clone(),
+        fingerprint: Fingerprint::of(format!("{} {}", drive.id, closing.at)),
+    });
+    let mut attempts: Vec<_> = drive.tries.iter().enumerate().filter_map(|(at, own)| attempt(drive, at, own)).collect();
+    attempts.sort_by_key(|attempt| attempt.node);
+    let finding = |own: findings::Tracked| {
+        let (open, status) = (own.is_open(), Some(own.status.word().into()));
+        let (text, location, source) = (own.text, own.location, artifact.clone());
+        Arc::new(Finding { id: Some(own.id), severity: own.severity, open, text, location, status, source })
+    };
+    let mut findings: Vec<_> = findings::track(drive).into_iter().map(finding).collect();
+    findings.sort_by_key(|finding| finding.order());
+    let row = |traced: trace::Traced| {
+        let mut cells = Items::default();
+        let role = traced.call.tier.map_or(String::new(), |tier| format!(" ({})", tier.word()));
+        let result = if traced.result == "running" && !setting.is_live { "interrupted" } else { traced.result };
+        let role = format!("{}{role}", traced.call.job.word());
+        cells.extend([&traced.step(), &role, &traced.summary, traced.tool(drive), &traced.duration(), result]);
+        let (nodes, source) = (traced.own.stage.into_iter().collect(), (setting.log)(traced.call.number));
+        Arc::new(TraceRow { cells, nodes, confidence: traced.confidence, source })
+    };
+    Account {
+        id: drive.id.clone(),
+        has_artifact: verdict.is_some(),
+        summary: None,
+        confidence: confidence(&drive.block(), &artifact),
+        branch: Some(drive.terms.branch.clone()),
+        started: Some(drive.started),
+        cost_usd: drive.cost_usd(),
+        trace: trace::calls(drive).into_iter().map(row).collect(),
+        files: read.map(|read| read.files.clone()).unwrap_or_default(),
+        problems: vec![],
+        folder: folder.into(),
+        verdict,
+        attempts,
+        findings,
+    }
+}
