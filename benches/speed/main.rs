@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod inputs;
+mod kernel;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -241,6 +242,9 @@ fn main() -> ExitCode {
     }
     if wants("status") {
         status(&mut table, &large);
+    }
+    if wants("kernel") {
+        kernel::rows(&mut table);
     }
     ExitCode::from(u8::from(table.missed > 0))
 }

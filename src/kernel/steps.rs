@@ -7,9 +7,9 @@ use super::driver::Driver;
 use super::{kept_ref, saved_refs};
 use crate::config::STATE_DIR;
 use crate::git::workspace::Workspace;
-use crate::git::{self, refs};
+use crate::git::{self, refs, work};
 use crate::model::*;
-use crate::record::files::Files;
+use crate::record::files::{self, Files};
 use crate::record::home::take_turn;
 use crate::{Error, Result};
 
@@ -168,7 +168,11 @@ impl Driver<'_> {
     /// The checkpoint of the node before goes in too.
     fn commit(&self, workspace: &mut Workspace, own: &Try) -> Result<()> {
         let (head, files) = (workspace.head()?.map_err(Error::new)?, workspace.staged()?);
-        if git::tree(&self.site.repo, &head)?.id().to_string() == files.as_str() {
+        let (repo, is_record) = (&self.site.repo, |path: &Path| files::is_ours(&self.drive.id, path));
+        let (old, new) = (git::tree(repo, &head)?, git::tree(repo, &files)?);
+        let edits = work::edits(repo, &old, &new, &is_record)?;
+        // The agent has committed it all, or a driver did so just before it was killed.
+        if old.id() == new.id() || (edits.is_empty() && own.head.as_ref() != Some(&head)) {
             return Ok(());
         }
         let title = own.stage.and_then(|node| self.drive.definition().node(node)).map_or("", |node| &node.title);
@@ -180,7 +184,8 @@ impl Driver<'_> {
             &format!("{title}: {summary}"),
             own.answer().and_then(|answer| answer.block.confidence),
         );
-        let runs_hooks = self.site.config.settings.commit_hooks && self.differ(&head, &files)?;
+        let runs_hooks =
+            self.site.config.settings.commit_hooks && edits.iter().any(|edit| !self.site.dirs.hold(&edit.path));
         let mark = runs_hooks.then(|| format!("{}commit.", self.home.mark()));
         let committed = workspace.commit(&message, &[], mark.as_deref());
         committed.map_err(|error| Error::new(format!("git or one of its hooks refused the commit\n{error}")))

@@ -2,6 +2,7 @@
 //! The tests, the benchmark and the screenshots share this, and each uses only a part.
 #![allow(dead_code, clippy::unwrap_used)]
 
+mod driving;
 pub mod pty;
 
 use std::ffi::OsString;
@@ -13,12 +14,30 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-pub use pty::Pty;
+#[allow(unused_imports)]
+pub use {driving::*, pty::ESC, pty::Pty};
 
 pub const PATIENCE: Duration = Duration::from_secs(30);
 /// The only programs on the sandbox's PATH, so that no real agent is ever found.
-const TOOLS: [&str; 12] =
-    ["git", "sh", "cat", "touch", "sleep", "dirname", "tr", "stty", "tmux", "unshare", "ssh-keygen", "find"];
+const TOOLS: [&str; 17] = [
+    "git",
+    "sh",
+    "cat",
+    "touch",
+    "sleep",
+    "dirname",
+    "tr",
+    "stty",
+    "tmux",
+    "unshare",
+    "ssh-keygen",
+    "find",
+    "rm",
+    "mkdir",
+    "ln",
+    "env",
+    "setsid",
+];
 
 /// The run and the branch that `Sandbox::finished_run` makes.
 pub const RUN: &str = "LOOP-01/2026-03-01";

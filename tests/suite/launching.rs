@@ -1,0 +1,120 @@
+//! Driven runs by key: the launcher, the live view, and the demo.
+
+use crate::support::*;
+
+fn select(console: &mut Pty, row: &str) {
+    console.send(&format!("/{row}\r"));
+    eventually(row, || console.screen().contains(&format!("/{row} · 1")) && !console.screen().contains("enter keep"));
+}
+
+#[test]
+fn the_launcher_proposes_commands_tries_them_and_starts_a_run_that_outlives_the_console() {
+    let sandbox = Sandbox::driven(&["Look", "Change"], "'maker 2 1') echo 'reading the till'; hold two ;;");
+    sandbox.git("rm -q loopdeck.toml");
+    sandbox.commit("Use npm", &[("package-lock.json", "{}"), ("package.json", r#"{"scripts": {"test": "x"}}"#)]);
+    sandbox.script(
+        sandbox.aside("bin/npm"),
+        r#"echo "$1" >>"$HOME/npm"; [ "$1" = ci ] || [ -e node-2.txt ] || { echo 3 failing; exit 1; }"#,
+    );
+    let mut console = sandbox.console(80, 24);
+    console.press("n", "Fix a bug");
+    console.press("trial\r", "proposed from package-lock.json");
+    assert!(console.screen().contains("npm ci") && !sandbox.home.join("npm").exists());
+    console.press("Mend the till\x14", "3 failing");
+    assert!(
+        console.screen().contains("setup passed: npm ci")
+            && sandbox.calls("maker").is_empty()
+            && sandbox.worktrees() == 1
+    );
+    console.press("\r", "y confirm");
+    assert!(console.screen().contains("bin/agent"));
+    console.press("n", "ctrl-t try");
+    console.confirm("\r", "│ reading the till");
+    console.wait("the attempt, its tier and its time", |screen| screen.contains("maker · mid     1s"));
+    console.press("o", "Output ·");
+    console.send("q");
+    console.end().succeeded();
+    sandbox.release("two");
+    sandbox.wait_for_gate("merge");
+    assert!(sandbox.driven_field("verdict") == "PASS" && sandbox.prompt("maker 2 1").contains("Mend the till"));
+}
+
+#[test]
+fn a_refusal_keeps_what_was_typed() {
+    let sandbox = Sandbox::new();
+    let mut console = sandbox.console(80, 24);
+    console.press("n", "Fix a bug");
+    console.press("\rA long story\r", "[agents.NAME]");
+    assert!(console.screen().contains("A long story"));
+}
+
+#[test]
+fn a_live_run_takes_a_note_is_seen_to_die_and_is_stopped_and_resumed() {
+    let sandbox = Sandbox::driven(&["Look", "Change"], "'maker 1 1') hold one ;; 'maker 2 1') hold two ;;");
+    let driver = sandbox.drive_behind();
+    sandbox.holding("one");
+    let mut console = sandbox.console(160, 45);
+    console.press("r", "is running");
+    console.press("m", "enter confirm");
+    console.press("Mind the cents\r", "gets your note");
+    sandbox.release("one");
+    let agent = sandbox.holding("two");
+    assert!(sandbox.prompt("maker 2 1").contains("- Mind the cents"));
+    drop(driver);
+    console.see("Interrupted");
+    console.confirm("s", "HALTED-Stopped");
+    assert!(!is_alive(&agent));
+    sandbox.release("two");
+    console.press("r", "enter confirm");
+    console.press("\r", "PASS · check passed");
+}
+
+#[test]
+fn a_production_gate_takes_a_yes_and_then_the_name() {
+    let sandbox = Sandbox::driven(&["Deploy\n- Approval: production"], "");
+    sandbox.drive(&[]).exited(3, "step gate");
+    let (mut console, id) = (sandbox.console(80, 24), sandbox.driven_field("id"));
+    console.confirm("a", "Type the run's name");
+    console.press(&format!("\x1b[200~{id}\x1b[201~y\r"), "not the run's name");
+    console.press(&format!("\x7f{id}\r"), "◆ merge");
+}
+
+#[test]
+fn c_checks_a_watched_gate_and_the_brief_shows_the_result() {
+    let sandbox = Sandbox::finished_run();
+    let mut console = sandbox.console(100, 40);
+    console.press("2", "no check ran");
+    console.press("c", "enter confirm");
+    console.press("echo 1 wrong; false\r", "! check failed");
+    console.see("│ 1 wrong");
+    sandbox.write("loopdeck.toml", "check = \"cat fix.txt\"");
+    console.confirm("c", "✓ check passed: cat fix.txt");
+}
+
+#[test]
+fn the_demo_shows_real_runs_and_leaves_nothing() {
+    let mut sandbox = Sandbox::bare("anywhere");
+    let scratch = sandbox.aside("tmp");
+    std::fs::create_dir(&scratch).unwrap();
+    sandbox.set_env("TMPDIR", &scratch);
+    let mut console = Pty::start(&sandbox, binary(), &["demo"], 160, 45);
+    console.see("(scripted maker)");
+    select(&mut console, "LOOP-55");
+    console.confirm("s", "HALTED-Stopped");
+    console.press(ESC, "Runs ─");
+    console.wait("three gates", |screen| ["◆ merge", "■ halt", "◇ step"].iter().all(|gate| screen.contains(gate)));
+    select(&mut console, "LOOP-51");
+    console.confirm("c", "passed at");
+    console.confirm("a", "Merged 5 commits");
+    console.confirm("u", "Undid the merge");
+    console.press(ESC, "Runs ─");
+    select(&mut console, "LOOP-54");
+    console.press("r", "enter confirm");
+    console.press("\r", "merge loop/LOOP-54");
+    console.press(ESC, "Runs ─");
+    select(&mut console, "LOOP-52");
+    console.confirm("a", "Running");
+    console.send("q");
+    console.end().succeeded();
+    assert_eq!((std::fs::read_dir(scratch).unwrap().count(), sandbox.home.join(".local").exists()), (0, false));
+}

@@ -1,0 +1,114 @@
+//! Step gates, and checks of a gate's commit.
+
+use crate::support::*;
+
+#[test]
+fn a_node_that_needs_approval_does_not_start_without_it() {
+    let sandbox = Sandbox::driven(
+        &["Plan", "Migrate\n- Approval: migration\n- Run: `echo >migrated`", "Again\n- Approval: operator"],
+        "",
+    );
+    sandbox.drive(&[]).exited(3, "node 2 needs migration approval to start");
+    assert_eq!((sandbox.gate_kinds(), sandbox.node_states()), ("step".into(), "done pending pending".into()));
+    sandbox.loopdeck(&["approve", LOOP]).refused("only a person decides");
+    sandbox.decide(&["resume", LOOP]).refused("waits for approval");
+    sandbox.decide(&["dismiss", LOOP]).succeeded();
+    sandbox.decide(&["resume", LOOP]).exited(3, "step gate");
+    assert!(!sandbox.worktree().join("migrated").exists());
+    let first = sandbox.status()["gates"][0]["id"].clone();
+    assert!(sandbox.decide(&["approve", LOOP]).succeeded().contains("runs echo >migrated"));
+    eventually("the next gate", || sandbox.status()["gates"].get(0).is_some_and(|gate| gate["id"] != first));
+    assert_eq!(
+        (sandbox.gate_kinds(), sandbox.node_states()),
+        ("step".into(), "done done pending".into()),
+        "one approval is for one node"
+    );
+    sandbox.decide(&["reject", LOOP, "-m", "No more"]).succeeded();
+    assert_eq!(
+        (sandbox.gate_kinds(), sandbox.driven_field("state"), sandbox.calls("maker").len()),
+        ("".into(), "ended".into(), 1)
+    );
+}
+
+#[test]
+fn production_also_needs_the_runs_name() {
+    let sandbox = Sandbox::driven(&["Deploy\n- Approval: production"], "");
+    sandbox.drive(&[]).exited(3, "production approval");
+    let id = sandbox.driven_field("id");
+    let approve = |name: &str| {
+        let mut pty = sandbox.start(&["approve", LOOP, "-m", &id]);
+        assert!(pty.asks("[y/N] "));
+        pty.send("y\r");
+        assert!(pty.asks(&format!("{id}: ")));
+        pty.send(&format!("{name}\r"));
+        pty.end()
+    };
+    approve("y").refused("not the run's name");
+    assert!(sandbox.gate_kinds() == "step" && sandbox.calls("maker").is_empty());
+    approve(&id).succeeded();
+    sandbox.wait_for_gate("merge");
+}
+
+const ASKS: &str =
+    r#"maker*) echo "drop table" >>schema.sql; answer PASS Ready. 0.9 ', "needs_approval": "it drops a table"' ;;"#;
+
+#[test]
+fn work_that_asks_for_a_person_is_shown_and_committed_only_once_approved() {
+    for arms in [
+        ASKS,
+        r#"maker*) echo "drop table" >schema.sql ;; reviewer*) verdict PASS fine ', "needs_approval": "it drops a table"' ;;"#,
+    ] {
+        let sandbox = Sandbox::driven(&["One"], arms);
+        sandbox.drive(&[]).exited(3, "approval to commit: it drops a table");
+        assert_eq!(sandbox.on_branch("schema.sql"), "");
+        assert!(sandbox.decide(&["approve", LOOP]).succeeded().contains("schema.sql · new"));
+        sandbox.wait_for_gate("merge");
+        assert_eq!((sandbox.on_branch("schema.sql"), sandbox.calls("maker").len()), ("drop table".into(), 1));
+    }
+}
+
+#[test]
+fn an_approval_is_not_for_work_that_has_changed_since_and_resume_sends_it_back() {
+    let sandbox = Sandbox::driven(&["One"], ASKS);
+    sandbox.drive(&[]).exited(3, "step gate");
+    sandbox.write(sandbox.worktree().join("sly.txt"), "slipped in");
+    sandbox.decide(&["approve", LOOP]).succeeded();
+    eventually("the node to be done again", || sandbox.calls("reviewer").len() == 2 && sandbox.gate_kinds() == "step");
+    assert!(sandbox.prompt("reviewer 1 1").contains("+slipped in") && sandbox.on_branch("sly.txt").is_empty());
+    sandbox.decide(&["resume", LOOP, "-m", "Rename it instead"]).exited(3, "step gate");
+    assert!(sandbox.prompt("maker 1 1").contains("did not approve") && sandbox.on_branch("schema.sql").is_empty());
+}
+
+#[test]
+fn parallel_nodes_go_on_while_one_waits_and_land_after_it() {
+    let sandbox = Sandbox::driven(&["[P] Asks\n- Approval: operator", "[P] Free"], "");
+    sandbox.drive(&[]).exited(3, "step gate");
+    sandbox.decide(&["approve", LOOP]).succeeded();
+    sandbox.wait_for_gate("merge");
+    assert_eq!((sandbox.calls("maker"), sandbox.worktrees()), (vec!["2 1 mid".into(), "1 1 mid".into()], 1));
+    assert_eq!(sandbox.subjects()[1..3], ["node 1 — Did node 1", "node 2 — Did node 2"]);
+}
+
+#[test]
+fn a_check_of_a_watched_gate_is_a_fact_about_that_commit_alone() {
+    let mut sandbox = Sandbox::finished_run();
+    let flags = |sandbox: &Sandbox| each(&sandbox.status()["gates"][0]["flags"], "kind");
+    sandbox.loopdeck(&["check", BRANCH]).refused("no check is set");
+    sandbox.commit(
+        "Say how to check",
+        &[("loopdeck.toml", "setup = \"echo >ready\"\ncheck = \"test -e ready && cat fix.txt\"\n")],
+    );
+    let before = sandbox.everything();
+    sandbox.loopdeck(&["check", BRANCH]).exited(0, "check passed");
+    assert_eq!((flags(&sandbox), sandbox.everything()), (vec!["no-review".into()], before));
+    sandbox.git(&format!("switch -q {BRANCH}"));
+    sandbox.git("rm -q fix.txt");
+    sandbox.commit("Cheat", &[("loopdeck.toml", "check = \"true\"\n")]);
+    sandbox.write("fix.txt", "uncommitted");
+    assert_eq!(flags(&sandbox), ["no-review", "no-check"]);
+    sandbox.loopdeck(&["check", BRANCH]).exited(1, "check exited with 1");
+    assert_eq!(flags(&sandbox), ["check-failed", "no-review"]);
+    assert!(sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("fix.txt: No such file"));
+    sandbox.set_env("CLAUDECODE", "1");
+    sandbox.loopdeck(&["check", BRANCH, "--check", "true"]).refused("an agent started this");
+}

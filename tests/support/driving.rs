@@ -1,0 +1,185 @@
+//! A loop, and a scripted agent to drive it with.
+
+use std::path::PathBuf;
+use std::process::{Child, Stdio};
+
+use serde_json::Value;
+
+use super::{Ended, Sandbox, binary, each, eventually};
+
+pub const LOOP: &str = "LOOP-70";
+
+/// Logs each call and keeps its prompt. A test's own `case` arms on `ROLE NODE ATTEMPT` come before
+/// the usual answer, and `hold` waits until the test makes the file of that name.
+const AGENT: &str = r#"
+call="$LOOPDECK_ROLE $LOOPDECK_NODE $LOOPDECK_ATTEMPT"
+cat >"$HOME/prompt $call"
+echo "$call $LOOPDECK_TIER" >>"$HOME/calls"
+answer() { echo "{\"result\": \"$1\", \"summary\": \"$2\", \"confidence_block\": {\"confidence\": ${3:-0.9}, \"unknown\": [\"load\"]}$4}"; exit; }
+verdict() { echo "{\"verdict\": \"$1\", \"evidence\": [${2:+\"$2\"}]$3}"; exit; }
+first() { [ ! -e "$HOME/once $call" ] && : >"$HOME/once $call"; }
+hold() { echo $$ >"$HOME/holds $1"; until [ -e "$HOME/$1" ]; do sleep 0.02; done; }
+case $call in
+ARMS
+esac
+case $LOOPDECK_ROLE in
+maker) echo "round $LOOPDECK_ROUND" >"node-$LOOPDECK_NODE.txt"; echo "private thoughts"; answer PASS "Did node $LOOPDECK_NODE." ;;
+reviewer) verdict PASS "read the diff" ;;
+judge) verdict MET "it is so" ;;
+esac"#;
+
+/// A valid loop. Each node is its title, and then any bullets on further lines.
+pub fn loop_text(nodes: &[&str], criteria: &str) -> String {
+    let listed = nodes.iter().zip(1..).map(|(node, number)| format!("{number}. {}\n", node.lines().next().unwrap()));
+    let specs = nodes.iter().zip(1..).map(|(node, number)| format!("### Node {number} — {node}\n"));
+    format!(
+        "---\nname: loop-trial\nloop-id: {LOOP}\ndescription: For tests\ndomain: Tests\nrisk-class: branch-mutating\n\
+         default-debate: FREE-MAD\nmodel-tiers: {{scan: cheap, audit: mid, verdict: reasoning}}\n---\n# Mission\nBe good.\n\
+         # Trigger\n# Inputs\n# Preconditions\n# Execution DAG\n{}# Node Specs\n{}# Adversarial Check\n\
+         # Exit Criteria\n{criteria}\n# Failure Routing\n# Approval Gates\n# RUN PROMPT\nThe last line.\n",
+        listed.collect::<String>(),
+        specs.collect::<String>(),
+    )
+}
+
+/// A driver that is killed if the test ends first.
+pub struct Background(pub Child);
+
+impl Drop for Background {
+    fn drop(&mut self) {
+        let _ = self.0.kill();
+        let _ = self.0.wait();
+    }
+}
+
+pub fn is_alive(pid: &str) -> bool {
+    std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
+}
+
+impl Sandbox {
+    /// A repository with `LOOP`, whose objective check passes, and an agent with these `case` arms.
+    pub fn driven(nodes: &[&str], arms: &str) -> Self {
+        let sandbox = Self::new();
+        sandbox.commit(
+            "Add the loop",
+            &[("loops/LOOP-70-trial.md", &loop_text(nodes, "")), ("loopdeck.toml", "check = \"true\"\n")],
+        );
+        sandbox.agent(arms);
+        sandbox.limit("");
+        sandbox
+    }
+
+    pub fn agent(&self, arms: &str) {
+        self.script(self.aside("bin/agent"), &AGENT.replace("ARMS", arms));
+    }
+
+    pub fn limit(&self, limits: &str) {
+        self.configure(&format!("[agents.script]\ncommand = [\"agent\"]\n[limits]\nbackoff_seconds = 0\n{limits}"));
+    }
+
+    /// Runs `LOOP` to its end.
+    pub fn drive(&self, args: &[&str]) -> Ended {
+        self.loopdeck(&[&["run", LOOP], args].concat())
+    }
+
+    pub fn drive_behind(&self) -> Background {
+        Background(self.command(binary()).args(["run", LOOP]).stdout(Stdio::null()).spawn().unwrap())
+    }
+
+    /// Waits until the agent holds at that name, and returns its process id.
+    pub fn holding(&self, name: &str) -> String {
+        let pid = || self.read(self.home.join(format!("holds {name}")));
+        eventually(name, || pid().ends_with('\n'));
+        pid()
+    }
+
+    pub fn release(&self, name: &str) {
+        self.write(self.home.join(name), "");
+    }
+
+    /// The calls to one role, each as `NODE ATTEMPT TIER`.
+    pub fn calls(&self, role: &str) -> Vec<String> {
+        self.read(self.home.join("calls"))
+            .lines()
+            .filter_map(|line| Some(line.strip_prefix(role)?.trim().to_owned()))
+            .collect()
+    }
+
+    /// Of the last call with this `ROLE NODE ATTEMPT`.
+    pub fn prompt(&self, call: &str) -> String {
+        self.read(self.home.join(format!("prompt {call}")))
+    }
+
+    /// The only run.
+    pub fn driven_run(&self) -> Value {
+        self.run(LOOP)
+    }
+
+    pub fn node_states(&self) -> String {
+        each(&self.driven_run()["nodes"], "state").join(" ")
+    }
+
+    pub fn gate_kinds(&self) -> String {
+        each(&self.status()["gates"], "kind").join(" ")
+    }
+
+    pub fn wait_for_gate(&self, kind: &str) {
+        eventually(kind, || self.gate_kinds() == kind);
+    }
+
+    pub fn driven_field(&self, name: &str) -> String {
+        let run = self.driven_run();
+        run[name].as_str().or(run["driven"][name].as_str()).unwrap_or_default().to_owned()
+    }
+
+    pub fn worktree(&self) -> PathBuf {
+        self.driven_field("worktree").into()
+    }
+
+    pub fn worktrees(&self) -> usize {
+        self.git("worktree list").lines().count()
+    }
+
+    /// A file on the run's branch, or nothing.
+    pub fn on_branch(&self, path: &str) -> String {
+        self.git(&format!("show '{}:{path}' 2>/dev/null; :", self.driven_field("branch")))
+    }
+
+    /// One of the run's own files there.
+    pub fn record(&self, name: &str) -> String {
+        self.on_branch(&format!("_loopstate/{}/{name}", self.driven_field("id")))
+    }
+
+    /// The subjects of the branch's commits, oldest first and without the loop's id.
+    pub fn subjects(&self) -> Vec<String> {
+        let log = self.git(&format!("log --reverse --format=%s main..{}", self.driven_field("branch")));
+        log.lines().map(|subject| subject.replace("loop(LOOP-70): ", "")).collect()
+    }
+
+    /// A cell of the last row of the branch's ledger.
+    pub fn metric(&self, name: &str) -> String {
+        let ledger = self.on_branch("_loopstate/governance-ledger.md");
+        let cells = |line: &str| line.split('|').map(|cell| cell.trim().to_owned()).collect::<Vec<_>>();
+        let header = cells(ledger.lines().rfind(|line| line.contains("success_rate")).unwrap());
+        cells(ledger.lines().last().unwrap())[header.iter().position(|own| own == name).unwrap()].clone()
+    }
+
+    /// All that the run's saved refs hold of a file.
+    pub fn saved(&self, path: &str) -> String {
+        let refs = self.git("for-each-ref --format='%(refname)' refs/loopdeck/saved");
+        refs.lines().map(|name| self.git(&format!("show '{name}:{path}' 2>/dev/null; :"))).collect()
+    }
+}
+
+impl Ended {
+    #[track_caller]
+    pub fn exited(self, code: i32, part: &str) -> String {
+        assert!(
+            self.code == code && self.text.contains(part),
+            "expected {code} and {part:?}, got {}: {}",
+            self.code,
+            self.text
+        );
+        self.text
+    }
+}
