@@ -208,7 +208,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
 
 fn width() -> usize {
     const WIDEST: usize = 100;
-    let size = crossterm::terminal::size().ok().filter(|(columns, _)| *columns > 0 && std::io::stdout().is_terminal());
+    let size = std::io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
+    let size = size.filter(|(columns, _)| *columns > 0);
     size.map_or(WIDEST, |(columns, _)| usize::from(columns).min(WIDEST))
 }
 

@@ -3,6 +3,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Command, Stdio};
@@ -62,6 +63,13 @@ impl Git {
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
         self.0.env(name, value);
         self
+    }
+
+    pub fn input(mut self, text: &str) -> Result<Self> {
+        let file = tempfile::tempfile()?;
+        file.write_all_at(text.as_bytes(), 0)?;
+        self.0.stdin(file);
+        Ok(self)
     }
 
     pub fn index(self, file: &Path) -> Self {

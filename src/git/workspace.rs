@@ -3,12 +3,14 @@
 //! Git is always told where its folder is. An agent may delete the `.git` file, and git would then
 //! go looking for some other repository above.
 
+use std::cell::OnceCell;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use git2::{Repository, RepositoryState};
 
-use super::program::{self, Git};
+use super::program::Git;
 use super::refs;
 use crate::error::AtPath;
 use crate::model::ObjectId;
@@ -20,14 +22,17 @@ const MADE: &str = "loopdeck-made";
 const SET_UP: &str = "loopdeck-set-up";
 const EXCLUDES: &str = "loopdeck-excludes";
 
-#[derive(Debug, Clone)]
+/// A file's inode and time of change. Git never writes its index in place.
+type Stamp = (u64, i64, i64);
+
 pub struct Workspace {
     pub path: PathBuf,
     pub(super) git_dir: PathBuf,
     /// The full name of its branch. Without one it stays detached.
     branch: Option<String>,
-    /// The index as a tree, where we know it.
-    staged: Option<ObjectId>,
+    /// The index as a tree, where we know it, and the stamp that the index had then.
+    staged: Option<(ObjectId, Option<Stamp>)>,
+    repo: OnceCell<Repository>,
 }
 
 impl Workspace {
@@ -40,7 +45,7 @@ impl Workspace {
         let names = repo.worktrees().ok()?;
         let name = names.iter_bytes().filter_map(|name| std::str::from_utf8(name).ok()).find(is_there)?;
         let git_dir = repo.commondir().join("worktrees").join(name);
-        Some(Self { path, git_dir, branch: branch.map(refs::local_ref), staged: None })
+        Some(Self { path, git_dir, branch: branch.map(refs::local_ref), staged: None, repo: OnceCell::new() })
     }
 
     /// One that was made to the end. No other process of the run may be alive.
@@ -102,8 +107,11 @@ impl Workspace {
         self.note(SET_UP, "")
     }
 
-    pub fn repo(&self) -> Result<Repository> {
-        Ok(Repository::open(&self.git_dir)?)
+    pub fn repo(&self) -> Result<&Repository> {
+        match self.repo.get() {
+            Some(repo) => Ok(repo),
+            None => Ok(Repository::open(&self.git_dir).map(|repo| self.repo.get_or_init(|| repo))?),
+        }
     }
 
     fn with_hooks(&self) -> Git {
@@ -121,7 +129,7 @@ impl Workspace {
         if paths.is_empty() {
             return Ok(());
         }
-        let mut text = self.noted(EXCLUDES).unwrap_or(super::users_file(&self.repo()?, "core.excludesFile", "ignore"));
+        let mut text = self.noted(EXCLUDES).unwrap_or(super::users_file(self.repo()?, "core.excludesFile", "ignore"));
         for path in paths {
             text.push_str("\n/");
             text.extend(path.chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])));
@@ -145,19 +153,28 @@ impl Workspace {
 
     /// Where it should be: at its branch's tip, or else wherever it is.
     pub fn tip(&self) -> Result<Option<ObjectId>> {
-        Ok(refs::tip(&self.repo()?, self.branch.as_deref().unwrap_or("HEAD")))
+        Ok(refs::tip(self.repo()?, self.branch.as_deref().unwrap_or("HEAD")))
     }
 
     /// Puts every file that is not ignored in the index, and returns that as a tree.
     pub fn stage(&mut self) -> Result<ObjectId> {
-        self.staged = None;
-        self.git().args(["add", "--all", "--sparse", "--no-warn-embedded-repo"]).run()?;
-        Ok(self.staged.insert(self.git().args(["write-tree"]).id()?).clone())
+        let untouched = self.staged.take().filter(|(_, stamp)| stamp.is_some() && *stamp == self.index_stamp());
+        let added = self.git().args(["add", "--all", "--sparse", "--verbose", "--no-warn-embedded-repo"]).run()?;
+        let tree = match untouched {
+            Some((tree, _)) if added.is_empty() => tree,
+            _ => self.git().args(["write-tree"]).id()?,
+        };
+        self.staged = Some((tree.clone(), self.index_stamp()));
+        Ok(tree)
+    }
+
+    fn index_stamp(&self) -> Option<Stamp> {
+        fs::metadata(self.git_dir.join("index")).ok().map(|meta| (meta.ino(), meta.ctime(), meta.ctime_nsec()))
     }
 
     /// As `stage`, where nothing has been at work since the last time.
     pub fn staged(&mut self) -> Result<ObjectId> {
-        self.staged.clone().map_or_else(|| self.stage(), Ok)
+        self.staged.clone().map_or_else(|| self.stage(), |(tree, _)| Ok(tree))
     }
 
     /// For after a file has been written.
@@ -168,7 +185,7 @@ impl Workspace {
     /// Keeps the files and the commits under a new ref in `folder`. Returns the ref and its commit.
     pub fn save(&mut self, folder: &str) -> Result<(String, ObjectId)> {
         let (tree, repo) = (self.staged()?, self.repo()?);
-        let mut parents: Vec<_> = refs::tip(&repo, "HEAD").into_iter().chain(self.tip()?).collect();
+        let mut parents: Vec<_> = refs::tip(repo, "HEAD").into_iter().chain(self.tip()?).collect();
         parents.dedup();
         let commit = self.git().anonymous().args(["commit-tree", "-m", "loopdeck: saved work"]);
         let commit =
@@ -192,41 +209,38 @@ impl Workspace {
     }
 
     fn committer(&self, git: Git) -> Result<Git> {
-        let config = self.repo()?.config()?;
-        let is_known = program::identity(Some(&self.repo()?)).is_some() && config.get_string("user.email").is_ok();
+        let config = self.repo()?.config()?.snapshot()?;
+        let is_known = ["user.name", "user.email"].iter().all(|name| config.get_bytes(name).is_ok());
         Ok(if is_known { git } else { git.anonymous() })
     }
 
     /// Commits what is staged, or only these paths. With a mark, the repository's hooks run and carry it.
     pub fn commit(&mut self, message: &str, only: &[PathBuf], mark: Option<&str>) -> Result<()> {
-        const MESSAGE: &str = "loopdeck-message";
         self.staged = None;
-        self.note(MESSAGE, message)?;
         let git = mark.map_or_else(|| self.git(), |mark| self.with_hooks().env(strays::MARK, mark));
-        let commit = self.committer(git)?.args(["commit", "--quiet", "--cleanup=whitespace", "--file"]);
-        commit.args([self.git_dir.join(MESSAGE)]).args(["--"]).args(only).run().map(drop)
+        let commit =
+            self.committer(git)?.args(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
+        commit.input(message)?.args(["--"]).args(only).run().map(drop)
     }
 
-    /// Commits these paths alone, even if ignored, provided that they have changed.
+    /// Commits these paths alone, even if they are ignored.
     pub fn commit_only(&mut self, message: &str, paths: &[PathBuf]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
         }
         self.git().args(["add", "--all", "--sparse", "--force", "--"]).args(paths).run()?;
-        let changed =
-            self.git().args(["diff-index", "--cached", "--name-only", "-z", "HEAD", "--"]).args(paths).entries()?;
-        if changed.is_empty() { Ok(()) } else { self.commit(message, paths, None) }
+        self.commit(message, paths, None)
     }
 
     /// Brings a lane's commits onto this branch. Returns whether they went on without a conflict.
     pub fn take_from(&mut self, lane: &mut Self) -> Result<bool> {
         let tip = |own: &Self| own.tip()?.ok_or_else(|| Error::new(format!("{} has no commit", own.path.display())));
-        let (own, theirs, repo) = (tip(self)?, tip(lane)?, self.repo()?);
-        if super::descends(&repo, &own, &theirs) {
+        let (own, theirs) = (tip(self)?, tip(lane)?);
+        if super::descends(self.repo()?, &own, &theirs) {
             return Ok(true);
         }
         (self.staged, lane.staged) = (None, None);
-        if !super::descends(&repo, &theirs, &own) {
+        if !super::descends(self.repo()?, &theirs, &own) {
             let rebase = lane.committer(lane.git())?.config("rerere.enabled=false").args(["rebase", "--quiet"]);
             if rebase.args(["--no-autosquash", "--no-autostash", "--no-update-refs", own.as_str()]).run().is_err() {
                 let _ = lane.git().args(["rebase", "--abort"]).run();

@@ -67,7 +67,7 @@ impl Order<'_> {
         served.end = self.call(&workspace.path)?;
         let tree = workspace.stage()?;
         let strayed = match workspace.head()? {
-            Ok(head) if git::descends(&workspace.repo()?, &head, &before) => None,
+            Ok(head) if git::descends(workspace.repo()?, &head, &before) => None,
             Ok(_) => Some("moved its branch back, or rewrote its history".into()),
             Err(how) => Some(how),
         };
@@ -194,6 +194,6 @@ impl Order<'_> {
 pub fn reclaim(workspace: &mut Workspace, floor: &ObjectId, saved_refs: &str) -> Result<String> {
     let (name, _) = workspace.save(saved_refs)?;
     let repo = workspace.repo()?;
-    let head = workspace.tip()?.filter(|tip| git::descends(&repo, tip, floor)).unwrap_or(floor.clone());
+    let head = workspace.tip()?.filter(|tip| git::descends(repo, tip, floor)).unwrap_or(floor.clone());
     workspace.restore(&head, &head).map(|()| name)
 }

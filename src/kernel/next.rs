@@ -83,10 +83,11 @@ fn at_node(drive: &Drive, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> 
         return ask(Need { class, why: node.title.clone() }, true);
     }
     let tier = node.tier.unwrap_or(drive.definition().tiers.audit);
-    let (own, call) = match under_way(drive, stage, tier, in_lane, backoff) {
+    let (own, not_before) = match under_way(drive, stage, tier, in_lane, backoff) {
         Ok(found) => found,
         Err(next) => return *next,
     };
+    let call = |job, tier| Next::Do(stage, Step::Call { job, tier, not_before });
     let work = if node.run.is_some() { Job::Run } else { Job::Make };
     if own.replies(work).next().is_none() {
         call(work, node.run.is_none().then_some(own.tier))
@@ -103,10 +104,11 @@ fn at_node(drive: &Drive, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> 
 
 fn at_exit(drive: &Drive, backoff: TimeDelta) -> Next {
     let tier = drive.definition().tiers.verdict;
-    let (own, call) = match under_way(drive, None, tier, false, backoff) {
+    let (own, not_before) = match under_way(drive, None, tier, false, backoff) {
         Ok(found) => found,
         Err(next) => return *next,
     };
+    let call = |job, tier| Next::Do(None, Step::Call { job, tier, not_before });
     if own.exits(Job::Check).all(Exit::has_passed) && own.replies(Job::Check).count() < drive.checks(None).count() {
         return call(Job::Check, None);
     }
@@ -121,7 +123,7 @@ fn at_exit(drive: &Drive, backoff: TimeDelta) -> Next {
     }
 }
 
-/// The stage's attempt that is ready for its next call, and how to ask for that. Or else what must
+/// The stage's attempt that is ready for its next call, and when that may start. Or else what must
 /// come first: a new attempt, its worktree, the end of a call, or the record of its failure.
 fn under_way(
     drive: &Drive,
@@ -129,7 +131,7 @@ fn under_way(
     first_tier: Tier,
     in_lane: bool,
     backoff: TimeDelta,
-) -> Result<(&Try, impl Fn(Job, Option<Tier>) -> Next), Box<Next>> {
+) -> Result<(&Try, Option<Time>), Box<Next>> {
     let begin = |tier, rewinds| Err(Next::Record(Event::Attempt { stage, tier, in_lane, rewinds }).into());
     let fail = |failure| Err(Next::Record(Event::Failed { stage, failure }).into());
     let Some(own) = drive.latest(stage) else { return begin(first_tier, false) };
@@ -153,10 +155,9 @@ fn under_way(
         (None, Err(limit)) => return fail(limit.clone()),
         (None, Ok(not_before)) => not_before,
     };
-    let call = move |job, tier| Next::Do(stage, Step::Call { job, tier, not_before });
     match (own.is_prepared, own.needs_setup) {
         (false, _) => Err(Next::Do(stage, Step::Prepare).into()),
-        (true, true) => Err(call(Job::Setup, None).into()),
-        (true, false) => Ok((own, call)),
+        (true, true) => Err(Next::Do(stage, Step::Call { job: Job::Setup, tier: None, not_before }).into()),
+        (true, false) => Ok((own, not_before)),
     }
 }

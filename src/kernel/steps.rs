@@ -145,7 +145,7 @@ impl Driver<'_> {
         let (own, place, node) = (self.attempt(stage)?, self.place(stage), stage.unwrap_or_default());
         let mut workspace = self.workspace(place)?;
         self.commit(&mut workspace, &own)?;
-        let main = match place {
+        let mut main = match place {
             None => workspace,
             Some(_) => {
                 let mut main = self.workspace(None)?;
@@ -160,6 +160,7 @@ impl Driver<'_> {
         };
         self.record(Event::Landed { node, commit: main.head()?.map_err(Error::new)? })?;
         self.files(&main.path).after_node(node)?;
+        main.forget_staged();
         self.workspaces.insert(None, main);
         // One that must stay is named when the run closes.
         if place.is_some() { self.tidy(place).map(drop) } else { Ok(()) }

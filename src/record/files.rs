@@ -3,7 +3,6 @@
 
 use std::fs;
 use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
@@ -115,11 +114,11 @@ impl<'a> Files<'a> {
             "cost_usd": sum_dollars(tries().flat_map(|own| &own.calls)),
             "attempts": tries().map(attempt).collect::<Vec<_>>(),
         });
-        replace(self.records, &path, format!("{record:#}\n").as_bytes())
+        write(self.records, &path, format!("{record:#}\n").as_bytes())
     }
 
     fn write(&self, name: &str, text: &str) -> Result<()> {
-        replace(self.records, &folder(&self.drive.id).join(name), text.as_bytes())
+        write(self.records, &folder(&self.drive.id).join(name), text.as_bytes())
     }
 
     /// Takes the run's row out, and adds the new one. Every other line stays as it is.
@@ -147,13 +146,18 @@ impl<'a> Files<'a> {
             let is_crlf = lines.first().is_some_and(|line| line.ends_with(b"\r\n"));
             new.extend(if is_crlf { added.replace('\n', "\r\n") } else { added }.bytes());
         }
-        if new == old { Ok(()) } else { replace(self.ledger, &ledger(), &new) }
+        if new == old {
+            return Ok(());
+        }
+        // It alone holds what the journal does not, so it is replaced at one stroke.
+        let draft = ledger().with_extension("new");
+        write(self.ledger, &draft, &new).and_then(|()| fs::rename(self.ledger.join(draft), &path).at(&path))
     }
 }
 
-/// Writes at one stroke. A link or a file in place of a folder on the way is removed and never
+/// A link in place of the file, or of a folder on the way, is removed and never
 /// followed: a run starts only where there is none, so an agent has put it there.
-fn replace(root: &Path, path: &Path, content: &[u8]) -> Result<()> {
+fn write(root: &Path, path: &Path, content: &[u8]) -> Result<()> {
     let mut folder = root.to_owned();
     for part in path.parent().into_iter().flatten() {
         folder.push(part);
@@ -163,7 +167,6 @@ fn replace(root: &Path, path: &Path, content: &[u8]) -> Result<()> {
         }
     }
     let path = root.join(path);
-    let mut file =
-        tempfile::Builder::new().permissions(PermissionsExt::from_mode(0o666)).tempfile_in(&folder).at(&folder)?;
-    file.write_all(content).and_then(|()| Ok(file.persist(&path)?)).map(drop).at(&path)
+    let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
+    fs::File::create_new(&path).and_then(|mut file| file.write_all(content)).at(&path)
 }
