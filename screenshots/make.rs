@@ -75,6 +75,12 @@ fn main() {
         .wait_until("highlighting", |seen| colour(seen.parser.screen(), row) != colour(seen.parser.screen(), row + 1));
     save(&console, "diff");
 
+    shop.configure("theme = \"dark\"\n[agents.mine]\ncommand = [\"sh\"]");
+    let mut console = shop.console(100, 32);
+    console.press("nbug\r", "what it should do this time");
+    console.press("An empty cart shows a negative total", "negative total");
+    save(&console, "launcher");
+
     shop.configure("theme = \"light\"");
     let mut console = shop.console(80, 24);
     console.press("2b", "Pick the last commit");

@@ -181,6 +181,17 @@ impl RepoSettings {
     pub fn read(root: &Path) -> Result<Self> {
         Ok(read_toml(&root.join(REPO_SETTINGS))?.unwrap_or_default())
     }
+
+    /// A mistyped key would leave a run without its check or its cap. Looking at runs needs neither.
+    pub fn require_known_keys(root: &Path) -> Result<()> {
+        const KEYS: [&str; 4] = ["base", "state_dirs", "setup", "check"];
+        let path = root.join(REPO_SETTINGS);
+        match read_toml::<toml::Table>(&path)?.unwrap_or_default().keys().find(|key| !KEYS.contains(&key.as_str())) {
+            Some(key) => Err(Error::new(format!("{}: there is no setting `{key}`", path.display()))
+                .hint(format!("remove it, or use one of {}", KEYS.join(", ")))),
+            None => Ok(()),
+        }
+    }
 }
 
 /// The folders that hold runs: `_loopstate`, and any that the repository adds.

@@ -22,11 +22,13 @@ pub(super) fn plan_approval(project: &Project, gate: &Arc<Gate>) -> Result<(Stri
     }
     let nothing = || Error::new("a halt has nothing to merge").hint("resume the run, or reject or dismiss the gate");
     let merge = gate.merge().ok_or_else(nothing)?;
-    let note = match gate.has_flag(FlagKind::OpenCritical) {
-        true => Note::Required("Why merge with an open critical finding?"),
-        false => Note::NotAsked,
+    let note = match () {
+        () if gate.has_flag(FlagKind::OpenCritical) => Note::Required("Why merge with an open critical finding?"),
+        () if gate.has_flag(FlagKind::Unapproved) => Note::Required("Why merge work that never got its approval?"),
+        () => Note::NotAsked,
     };
-    let question = format!("Merge {} at {} into {}?", merge.branch, merge.tip.short(), merge.base);
+    let although = if gate.has_flag(FlagKind::CheckFailed) { ", although its check failed" } else { "" };
+    let question = format!("Merge {} at {} into {}{although}?", merge.branch, merge.tip.short(), merge.base);
     Ok((question, note, Work::Approve(gate.clone(), project.changes(merge))))
 }
 

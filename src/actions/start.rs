@@ -10,7 +10,7 @@ use git2::Repository;
 use super::{Done, Handover, Note, Work, check};
 use crate::agent::{self, Agent};
 use crate::board::Project;
-use crate::config::STATE_DIR;
+use crate::config::{RepoSettings, STATE_DIR};
 use crate::git::{self, refs, shift};
 use crate::kernel::{Site, kept_ref};
 use crate::model::*;
@@ -143,6 +143,7 @@ pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work
     let reviewer = || wish.reviewer.clone().or(project.config.settings.reviewer.clone()).map_or_else(maker, Ok);
     let (agent, reviewer) =
         (has_makers.then(maker).transpose()?, (has_makers || goal.is_some()).then(reviewer).transpose()?);
+    RepoSettings::require_known_keys(&project.location.root)?;
     let agents = agent.iter().chain(&reviewer).map(|name| Agent::find(&project.config, name, &site.checkout));
     let mut checks = definition.checks.clone();
     checks.extend(

@@ -145,7 +145,12 @@ fn answer(
         let (summary, findings) = (summary.unwrap_or(result.word().into()), findings(object).unwrap_or_default());
         return Ok(Answer { result, summary, block, findings, needs_approval: None });
     }
-    block.confidence.ok_or("it has no `confidence_block` with a `confidence` from 0 to 1")?;
+    let stated = field(object, "confidenceblock").and_then(|block| text(block.as_object()?, &["confidence"]));
+    block.confidence.ok_or(
+        stated.map_or("it has no `confidence_block` with a `confidence` from 0 to 1".into(), |stated| {
+            format!("its `confidence` is {stated}, and not a number from 0 to 1")
+        }),
+    )?;
     let summary = summary.ok_or("it has no `summary`")?;
     Ok(Answer { result, summary, block, findings: findings(object)?, needs_approval: need(object) })
 }

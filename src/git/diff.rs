@@ -20,7 +20,16 @@ pub fn changes(repo: &Repository, dirs: &StateDirs, merge: &Merge) -> Result<Cha
     let edits = work::edits(repo, &fork, &tip, &|path| super::merge::is_unioned(path, dirs))?;
     let conflicts = work::conflicts(repo, &fork, edits, &base.tree()?);
     // git2 cannot read every kind of index, and the diff is worth having without this.
-    Ok(Changes { files, conflicts, uncommitted: uncommitted(repo, dirs, &merge.branch).unwrap_or_default() })
+    let loose = uncommitted(repo, dirs, &merge.branch).unwrap_or_default();
+    let in_worktree = Status::WT_NEW | Status::WT_MODIFIED | Status::WT_DELETED | Status::WT_TYPECHANGE;
+    let unstaged = loose.iter().filter(|(path, status)| status.intersects(in_worktree) && !dirs.hold(path));
+    Ok(Changes {
+        files,
+        conflicts,
+        unstaged: unstaged.map(|(path, _)| path.clone()).collect(),
+        uncommitted: loose.into_iter().map(|(path, _)| path).collect(),
+        has_base_moved: super::differ(repo, dirs, &fork.id().into(), &merge.base_tip)?,
+    })
 }
 
 /// Work first, then the runs' own files.
@@ -50,7 +59,7 @@ pub fn between(
     Ok(files.collect())
 }
 
-fn uncommitted(repo: &Repository, dirs: &StateDirs, branch: &str) -> Result<Vec<PathBuf>> {
+fn uncommitted(repo: &Repository, dirs: &StateDirs, branch: &str) -> Result<Vec<(PathBuf, Status)>> {
     let holder = super::refs::worktrees(repo)?.into_iter().find(|tree| tree.branch.as_deref() == Some(branch));
     let Some(checkout) = holder.map(|tree| Repository::open(tree.path)).transpose()? else { return Ok(vec![]) };
     let is_sparse = checkout.config()?.get_bool("core.sparseCheckout").unwrap_or(false);
@@ -62,7 +71,7 @@ fn uncommitted(repo: &Repository, dirs: &StateDirs, branch: &str) -> Result<Vec<
     let is_usual = |path: &PathBuf, status| {
         (status == Status::WT_NEW && dirs.hold(path)) || (status == Status::WT_DELETED && is_sparse)
     };
-    Ok(changed.filter(|(path, status)| !is_usual(path, *status)).map(|(path, _)| path).collect())
+    Ok(changed.filter(|(path, status)| !is_usual(path, *status)).collect())
 }
 
 fn outline(delta: &DiffDelta, dirs: &StateDirs) -> FileDiff {
@@ -75,7 +84,7 @@ fn outline(delta: &DiffDelta, dirs: &StateDirs) -> FileDiff {
         _ => None,
     };
     let mode = match new.mode() {
-        FileMode::Commit => Some("submodule"),
+        FileMode::Commit => Some("submodule: only its commit id, and none of its files"),
         FileMode::Link => Some("symbolic link"),
         mode if mode == old.mode() => None,
         FileMode::BlobExecutable => Some("executable"),

@@ -46,11 +46,15 @@ impl Driver<'_> {
         if let Some(workspace) = self.workspaces.remove(&place) {
             return Ok(workspace);
         }
-        let mut workspace = self.existing(place).map_or_else(|| self.add(place), Ok)?;
+        let existing = self.existing(place);
+        let was_there = existing.is_some();
+        let mut workspace = existing.map_or_else(|| self.add(place), Ok)?;
         if workspace.head()?.is_err() {
             // An agent was killed while it was away from its branch.
             let name = reclaim(&mut workspace, &self.tip(), &saved_refs(&self.drive.id))?;
             self.record(Event::Saved(name))?;
+        } else if was_there {
+            self.save_edits(&mut workspace)?;
         }
         if place.is_none() {
             let _turn = take_turn(self.home.journal_folder())?;
@@ -58,6 +62,18 @@ impl Driver<'_> {
             workspace.forget_staged();
         }
         Ok(workspace)
+    }
+
+    /// The operator may have worked there during a pause, and the next agent may write over that.
+    fn save_edits(&mut self, workspace: &mut Workspace) -> Result<()> {
+        let files = workspace.stage()?;
+        let saved = self.drive.saved.iter().filter_map(|name| refs::tip(&self.site.repo, name));
+        let mut known = workspace.head()?.ok().into_iter().chain(saved);
+        if known.any(|commit| self.differ(&commit, &files).is_ok_and(|differs| !differs)) {
+            return Ok(());
+        }
+        let (name, _) = workspace.save(&saved_refs(&self.drive.id))?;
+        self.record(Event::Saved(name))
     }
 
     fn add(&self, place: Stage) -> Result<Workspace> {

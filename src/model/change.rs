@@ -48,4 +48,8 @@ pub struct Changes {
     pub conflicts: Vec<PathBuf>,
     /// Files where the branch is checked out that its tip lacks, or has otherwise.
     pub uncommitted: Vec<PathBuf>,
+    /// Those of them that are not staged. A driver stages all of its work, so these came after it.
+    pub unstaged: Vec<PathBuf>,
+    /// The base has changes that the branch was not built on.
+    pub has_base_moved: bool,
 }

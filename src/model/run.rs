@@ -59,6 +59,7 @@ impl Node {
 pub enum FlagKind {
     CheckFailed,
     OpenCritical,
+    Unapproved,
     RolledBack,
     PassBelowThreshold,
     RejectedCommits,
@@ -72,6 +73,7 @@ words!(FlagKind {
     CheckFailed => "check-failed",
     OpenCritical => "open-critical",
     PassBelowThreshold => "pass-below-threshold",
+    Unapproved => "unapproved",
     RolledBack => "rolled-back",
     RejectedCommits => "rejected-commits",
     ChangesHooks => "changes-hooks",

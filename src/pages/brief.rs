@@ -45,8 +45,15 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
     if let Some((work, Ok(changes))) = gate.work().zip(changes) {
         warn_of(page, &format!("expected to conflict with {} in", work.base), &changes.conflicts, Role::Bad);
         let is_shown = gate.runs[0].driven.as_ref().is_some_and(|driven| driven.pending.as_ref() == Some(work));
-        let left_out = if is_shown { &[] } else { &changes.uncommitted[..] };
-        warn_of(page, "uncommitted, and so left out of a merge:", left_out, Role::Warn);
+        let loose = if is_shown { &changes.unstaged } else { &changes.uncommitted };
+        let fate = match &gate.subject {
+            Subject::Step(asked) if !asked.is_before => "edited since the review, so the node will be done again:",
+            Subject::Step(_) | Subject::Halt if gate.runs[0].driven.is_some() => {
+                "edited since it stopped, and so part of the next attempt's work:"
+            }
+            _ => "uncommitted, and so left out of a merge:",
+        };
+        warn_of(page, fate, loose, Role::Warn);
     }
     claims(page, gate, now);
     facts(page, gate, changes);
@@ -130,14 +137,15 @@ fn driven_claims(page: &mut Page, gate: &Gate, run: &Run, drive: &Drive, now: Ti
     run::task(page, run);
     let unfinished =
         run.nodes.iter().filter(|node| !node.state.is_finished()).filter_map(|node| drive.latest(Some(node.number)));
-    let said: Vec<_> = drive.landed().chain(unfinished).filter_map(|own| Some((own.stage?, own.answer()?))).collect();
+    let said: Vec<_> =
+        drive.landed().chain(unfinished).filter_map(|own| Some((own.stage?, own.answer(), own.summary()?))).collect();
     if !said.is_empty() {
         page.heading("Claimed");
     }
-    for (node, answer) in said {
-        let lead =
-            [span(format!("{node:>2} "), Role::Dim), lists::score_in_line(answer.block.confidence, run.threshold())];
-        page.hang(lead, [span(opening(&answer.summary, 600), Role::Text)]);
+    for (node, answer, summary) in said {
+        let stated = answer.map(|answer| lists::score_in_line(answer.block.confidence, run.threshold()));
+        let lead = [span(format!("{node:>2} "), Role::Dim), stated.unwrap_or(span("ran  ", Role::Dim))];
+        page.hang(lead, [span(opening(&summary, 600), Role::Text)]);
     }
 }
 
@@ -163,13 +171,16 @@ fn facts(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>) {
         None => fact("reading the diff…".into(), Role::Dim),
         Some(Err(error)) => fact(format!("the diff cannot be read: {error}"), Role::Bad),
         Some(Ok(changes)) => {
-            let work: Vec<_> = changes.files.iter().filter(|file| !file.is_state).collect();
+            let files: Vec<_> = changes.files.iter().filter(|file| !file.is_state).collect();
             let (added, removed) =
-                work.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed));
+                files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed));
             fact(
-                format!("{} changed, +{added} −{removed}, apart from the runs' own", count(work.len(), "file")),
+                format!("{} changed, +{added} −{removed}, apart from the runs' own", count(files.len(), "file")),
                 Role::Text,
             );
+            if changes.has_base_moved && !gate.checks.is_empty() {
+                fact(format!("{} has moved on since, and the check ran without those changes", work.base), Role::Warn);
+            }
         }
     }
     gate.flags.iter().filter(|flag| !flag.kind.is_alarm()).for_each(|flag| fact(flag.text.clone(), Role::Warn));

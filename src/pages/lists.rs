@@ -136,6 +136,7 @@ fn alarm(gate: &Gate) -> Option<&'static str> {
         FlagKind::ReadOnlyChanged => Some("not read-only"),
         FlagKind::OpenCritical => Some("open critical"),
         FlagKind::PassBelowThreshold => Some("below threshold"),
+        FlagKind::Unapproved => Some("unapproved work"),
         FlagKind::RolledBack => Some("rolled back"),
         FlagKind::RejectedCommits => Some("rejected commits"),
         FlagKind::ChangesHooks => Some("changes hooks"),

@@ -24,7 +24,10 @@ pub fn add(gate: &mut Gate, asked_for: &[Checked]) {
     let mut flags: Vec<_> = (checks.iter().filter(|checked| !checked.exit.has_passed()))
         .map(|checked| (FlagKind::CheckFailed, format!("the check {} at {}", checked.exit.headline(), tip.short())))
         .collect();
-    if gate.merge().is_some() {
+    if let Some(merge) = gate.merge() {
+        flags.extend(
+            gate.runs.iter().filter_map(|run| unapproved(run.drive()?, merge)).map(|text| (FlagKind::Unapproved, text)),
+        );
         flags.extend(reviews.clone().err().map(|text| (FlagKind::NoReview, text)));
         flags.extend(checks.is_empty().then(|| (FlagKind::NoCheck, format!("no check ran at {}", tip.short()))));
         let has_passed = !checks.is_empty() && checks.iter().all(|checked| checked.exit.has_passed());
@@ -35,6 +38,19 @@ pub fn add(gate: &mut Gate, asked_for: &[Checked]) {
     gate.flags.extend(flags.into_iter().map(|(kind, text)| Flag { kind, text }));
     gate.flags.sort_by_key(|flag| flag.kind);
     (gate.checks, gate.reviews) = (checks, reviews.ok());
+}
+
+/// An agent may commit by itself and then ask for a person. A stop or a rollback must not bury that.
+fn unapproved(drive: &Drive, merge: &Merge) -> Option<String> {
+    let is_built_on = |head: &ObjectId| {
+        *head != merge.tip
+            && (*head == drive.terms.start.commit || merge.commits.iter().any(|commit| commit.id == *head))
+    };
+    let unfinished = drive.tries.iter().filter(|own| own.stage.is_some_and(|node| !drive.finished.contains(&node)));
+    let mut waiting =
+        unfinished.filter(|own| !own.is_approved && !own.is_discarded && own.head.as_ref().is_some_and(is_built_on));
+    let (stage, need) = waiting.find_map(|own| Some((own.stage, own.need()?)))?;
+    Some(format!("{} asked for {} approval and never got it: {}", stage_name(stage), need.class.word(), need.why))
 }
 
 /// The attempt whose checks were of the work at `tip`.

@@ -112,3 +112,49 @@ fn a_check_of_a_watched_gate_is_a_fact_about_that_commit_alone() {
     sandbox.set_env("CLAUDECODE", "1");
     sandbox.loopdeck(&["check", BRANCH, "--check", "true"]).refused("an agent started this");
 }
+
+#[test]
+fn an_edit_at_a_gate_is_named_in_the_brief_and_saved_before_an_agent_can_overwrite_it() {
+    let sandbox = Sandbox::driven(&["One"], &ASKS.replace(">>", ">"));
+    sandbox.drive(&[]).exited(3, "step gate");
+    assert!(!sandbox.loopdeck(&["show", "step/"]).succeeded().contains("edited since"));
+    sandbox.write(sandbox.worktree().join("schema.sql"), "by hand");
+    assert!(sandbox.decide(&["approve", LOOP]).succeeded().contains("the node will be done again: schema.sql"));
+    eventually("the node to be done again", || sandbox.calls("reviewer").len() == 2 && sandbox.gate_kinds() == "step");
+    assert!(sandbox.saved("schema.sql").contains("by hand"));
+}
+
+#[test]
+fn a_rollback_does_not_bury_a_request_for_approval() {
+    let sandbox =
+        Sandbox::driven(&["One"], &ASKS.replace("; answer", "; git add schema.sql; git commit -qm own; answer"));
+    sandbox.drive(&[]).exited(3, "step gate");
+    let own = sandbox.git(&format!("log --format=%H --grep=^own {}", sandbox.driven_field("branch")));
+    sandbox.decide(&["rollback", LOOP, "--to", &own]).succeeded();
+    assert!(sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("never got it: it drops a table"));
+}
+
+#[test]
+fn a_brief_says_when_the_check_did_not_see_the_base_as_it_is() {
+    let sandbox = Sandbox::driven(&["One"], "");
+    sandbox.drive(&[]).exited(0, "PASS");
+    let is_said = || sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("main has moved on since");
+    assert!(!is_said());
+    sandbox.commit("Move on", &[("other.txt", "new")]);
+    assert!(is_said());
+}
+
+#[test]
+fn a_mistyped_gate_or_check_is_refused() {
+    for bullet in
+        ["- Aproval: migration", "- Approval required: migration", "Approval: production", "- Checks: `false`"]
+    {
+        Sandbox::driven(&[&format!("One\n{bullet}")], "").drive(&[]).refused("would have no effect");
+    }
+    let sandbox = Sandbox::driven(&["One"], "");
+    let misplaced = loop_text(&["One"], "").replace("# Approval Gates\n", "# Approval Gates\n- Approval: migration\n");
+    sandbox.write("misplaced.md", misplaced);
+    sandbox.loopdeck(&["run", "misplaced.md"]).refused("would have no effect");
+    sandbox.write("loopdeck.toml", "chek = \"false\"");
+    sandbox.drive(&[]).refused("no setting `chek`");
+}

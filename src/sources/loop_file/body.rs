@@ -102,13 +102,20 @@ impl Reader {
                 lints,
             ),
             CRITERIA => self.criteria.extend([line.trim(), " "]),
-            _ => return,
+            _ => {}
         }
-        let Some((label, value)) = bullet(line) else { return };
+        let is_read = |(label, _): &(Key, &str)| {
+            matches!(self.section, DAG | SPECS) || (self.section, &**label) == (CRITERIA, "check")
+        };
+        let Some((label, value)) = bullet(line).filter(is_read) else {
+            return meant_as(line).into_iter().for_each(|label| {
+                let hint = format!("write `- {label}: …` under its node in Node Specs, or reword it if it is prose");
+                lints.error(number, format!("this looks like a {label} bullet, but would have no effect"), hint);
+            });
+        };
         let mut fault = |(cause, hint): Fault| lints.error(number, cause, hint);
-        match (self.section, &*label) {
-            (CRITERIA, "check") => command(value).map_or_else(fault, |command| definition.checks.push(command)),
-            (CRITERIA, _) => {}
+        match self.section {
+            CRITERIA => command(value).map_or_else(fault, |command| definition.checks.push(command)),
             _ if self.current.is_empty() => {
                 fault(("this bullet belongs to no node".into(), "put it under `### Node 1 — Title`"))
             }
@@ -162,6 +169,21 @@ fn bullet(line: &str) -> Option<(Key, &str)> {
     let (label, value) = list_item(line.trim_start())?.split_once(':')?;
     let is_ours = matches!(&*Key::of(label), "needs" | "run" | "check" | "tier" | "approval");
     is_ours.then(|| (Key::of(label), value.trim_start_matches(['*', '_']).trim()))
+}
+
+/// The bullet that a mistyped or misplaced line was meant as: its label is near, and its value would do.
+fn meant_as(line: &str) -> Option<&'static str> {
+    let (label, value) =
+        list_item(line.trim_start()).unwrap_or(line).split_once(':').filter(|(label, _)| label.len() < 32)?;
+    let (label, value) = (Key::of(label), value.trim_start_matches(['*', '_']).trim());
+    ["Approval", "Check", "Run", "Needs", "Tier"].into_iter().find(|own| {
+        let (own, mut node) = (Key::of(own), NodeDef::default());
+        let is_near =
+            (own.len() > 5 && label.contains(&*own)) || strsim::osa_distance(&label, &own) <= 1 + own.len() / 8;
+        let is_bare =
+            value.trim_end_matches('.').ends_with('`') || values::words(value).count() == 1 || &*own == "needs";
+        is_near && is_bare && take_bullet(&mut node, &own, value).is_ok() && node != NodeDef::default()
+    })
 }
 
 fn take_bullet(node: &mut NodeDef, label: &str, value: &str) -> Result<(), Fault> {
