@@ -81,6 +81,27 @@ fn main() {
     console.press("An empty cart shows a negative total", "negative total");
     save(&console, "launcher");
 
+    for (at, tokens) in [9, 14, 3, 0, 0, 22, 31, 12, 17, 26, 0, 4, 19, 35, 11].into_iter().enumerate() {
+        let [today, then] =
+            [0, 14 - at as u64].map(|days| (chrono::Utc::now() - chrono::Days::new(days)).format("%F").to_string());
+        let model = ["claude-opus-5-6", "claude-sonnet-5-6", "claude-opus-5-6"][at % 3];
+        let line = shop
+            .response(&at.to_string(), "main", tokens * 40_000)
+            .replace(&today, &then)
+            .replace("claude-opus-4-5", model);
+        shop.write(
+            shop.transcript(&at.to_string()),
+            line.replace(&*shop.repo.to_string_lossy(), ["/shop", "/billing"][at % 2]),
+        );
+    }
+    shop.write(
+        shop.home.join(".compass/spend.tsv"),
+        format!("{}\tshop\ttriage\tgpt-6.2-sol\t7.40\n", chrono::Utc::now().format("%FT%TZ")),
+    );
+    let mut console = shop.console(100, 25);
+    console.press("3", "By repository");
+    save(&console, "budget");
+
     shop.configure("theme = \"light\"");
     let mut console = shop.console(80, 24);
     console.press("2b", "Pick the last commit");

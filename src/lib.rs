@@ -7,6 +7,7 @@ pub mod cli;
 pub mod config;
 mod error;
 pub mod git;
+pub mod hook;
 pub mod kernel;
 pub mod model;
 pub mod pages;
@@ -14,6 +15,7 @@ pub mod process;
 pub mod record;
 pub mod rules;
 pub mod sources;
+pub mod spend;
 pub mod ui;
 
 pub use error::{Error, Result};

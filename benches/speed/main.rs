@@ -1,9 +1,10 @@
 //! Times the real binary beside its peers: see docs/benchmarks.md. Linux only, and it needs
-//! `lazygit` on PATH. A word after `--` picks the rows whose names hold it.
+//! `lazygit` and `ccusage` on PATH. A word after `--` picks the rows whose names hold it.
 #![allow(clippy::unwrap_used)]
 
 mod inputs;
 mod kernel;
+mod spend;
 #[path = "../../tests/support/mod.rs"]
 mod support;
 
@@ -242,6 +243,12 @@ fn main() -> ExitCode {
     }
     if wants("status") {
         status(&mut table, &large);
+    }
+    if wants("spend") {
+        spend::spend(&mut table);
+    }
+    if wants("hook") {
+        spend::hook(&mut table);
     }
     if wants("kernel") {
         kernel::rows(&mut table);

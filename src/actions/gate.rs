@@ -20,6 +20,12 @@ pub(super) fn plan_approval(project: &Project, gate: &Arc<Gate>) -> Result<(Stri
     if let Subject::Step(asked) = &gate.subject {
         return super::steer::plan_step(project, gate, asked);
     }
+    if let Some(reached) = gate.reached() {
+        return super::answer::plan_raise(project, gate, reached);
+    }
+    if gate.ask().is_some() {
+        return super::answer::plan_permit(gate, false);
+    }
     let nothing = || Error::new("a halt has nothing to merge").hint("resume the run, or reject or dismiss the gate");
     let merge = gate.merge().ok_or_else(nothing)?;
     let note = match () {

@@ -3,6 +3,7 @@
 //! `prepare` makes the plan that the operator is shown, and changes nothing. `carry_out` takes the
 //! lock, reads the disk afresh, and refuses if what was shown is no longer so.
 
+mod answer;
 pub mod check;
 mod gate;
 pub mod resume;
@@ -59,6 +60,8 @@ pub fn require_person() -> Result<()> {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Request {
     Approve(Arc<Gate>),
+    /// A tool gate's command, for the rest of the run.
+    AllowForRun(Arc<Gate>),
     Reject(Arc<Gate>),
     Dismiss(Arc<Gate>),
     Rollback {
@@ -84,8 +87,8 @@ pub struct Plan {
     pub warnings: Vec<String>,
     /// Git may ask for a passphrase.
     pub needs_terminal: bool,
-    /// The second step of a production gate: the run whose name must be typed.
-    pub challenge: Option<RunId>,
+    /// The second step of a production gate: the name that must be typed.
+    pub challenge: Option<String>,
     work: Work,
 }
 
@@ -109,6 +112,8 @@ enum Work {
     GoOn(Arc<Run>),
     /// A step gate's approval, with its node.
     Allow(Arc<Gate>, u32, Option<Result<Changes>>),
+    Answer(Arc<Gate>, Act),
+    Raise(Arc<Gate>, Reached),
     Note(Arc<Run>),
     Stop(Arc<Run>),
     Check(ObjectId, check::Known),
@@ -147,6 +152,11 @@ impl From<String> for Done {
 pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Plan> {
     let (question, note, work) = match &request {
         Request::Approve(gate) => gate::plan_approval(project, gate)?,
+        Request::AllowForRun(gate) => answer::plan_permit(gate, true)?,
+        Request::Reject(gate) if gate.ask().is_some() => {
+            answer::plan_denial(gate, Note::Required("Why? The agent is told."))
+        }
+        Request::Dismiss(gate) if gate.ask().is_some() => answer::plan_denial(gate, Note::NotAsked),
         Request::Reject(gate) => gate::plan_rejection(gate),
         Request::Dismiss(gate) => gate::plan_dismissal(gate),
         Request::Rollback { run, work, to } => rollback::plan(project, board, run, work, to)?,
@@ -161,7 +171,9 @@ pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Pla
     let commits = matches!(work, Work::Approve(..) | Work::Rollback(_));
     let needs_terminal = commits && project.location.open().is_ok_and(|repo| program::signs(&repo));
     let challenge = match &work {
-        Work::Allow(gate, ..) if gate.is_production() => Some(gate.runs[0].id().clone()),
+        Work::Allow(gate, ..) | Work::Answer(gate, Act::Permit { .. }) if gate.is_production() => {
+            Some(gate.name().into())
+        }
         _ => None,
     };
     let mut plan = Plan { request, question, note, warnings: vec![], needs_terminal, challenge, work };
@@ -186,6 +198,7 @@ impl Plan {
             Work::Start(preview) => preview.page(&mut page),
             Work::GoOn(run) => steer::page(&mut page, run, steer::resumption_effect(run)),
             Work::Allow(gate, _, changes) => brief::brief(&mut page, gate, changes.as_ref(), Utc::now()),
+            Work::Answer(gate, _) | Work::Raise(gate, _) => brief::outline(&mut page, gate, Utc::now()),
             Work::Note(run) => steer::page(&mut page, run, "Every agent that is called from now on is told it."),
             Work::Stop(run) => steer::page(
                 &mut page,
@@ -199,9 +212,16 @@ impl Plan {
 
     /// Whether the text answers the challenge: the run's id, or the part after its loop's.
     pub fn is_named_by(&self, text: &str) -> bool {
-        self.challenge
-            .as_ref()
-            .is_none_or(|id| [id.as_str(), id.name()].iter().any(|name| text.trim().eq_ignore_ascii_case(name)))
+        self.challenge.as_ref().is_none_or(|id| {
+            [id.as_str(), id.split_once('/').map_or(&**id, |(_, name)| name)]
+                .iter()
+                .any(|name| text.trim().eq_ignore_ascii_case(name))
+        })
+    }
+
+    /// Whether the note is a sum of dollars, and no reason.
+    pub fn wants_amount(&self) -> bool {
+        matches!(self.work, Work::Raise(..))
     }
 
     /// Whether it opens a gate or moves a branch, as opposed to starting, stopping or steering a run.
@@ -284,6 +304,8 @@ pub fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Result<Do
         Work::Undo(decision) => undo::carry_out(&session, decision),
         Work::GoOn(run) => steer::resume(&session, run),
         Work::Allow(gate, node, _) => steer::allow(&session, gate, *node),
+        Work::Answer(gate, act) => answer::answer(&session, gate, act.clone()),
+        Work::Raise(gate, reached) => answer::raise(&session, gate, *reached),
         Work::Note(run) => steer::note(&session, run),
         Work::Start(_) | Work::Stop(_) | Work::Check(..) => Err(Error::new("that is not a decision")),
     }
@@ -362,6 +384,7 @@ impl Request {
         let run = |shown: &Run| board.run_now(shown).cloned();
         Some(match self {
             Self::Approve(shown) => Self::Approve(gate(shown)?),
+            Self::AllowForRun(shown) => Self::AllowForRun(gate(shown)?),
             Self::Reject(shown) => Self::Reject(gate(shown)?),
             Self::Dismiss(shown) => Self::Dismiss(gate(shown)?),
             Self::Resume(shown) => Self::Resume(run(shown)?),

@@ -1,5 +1,6 @@
 //! Starts a driven run. All that can be refused is refused before anything is made.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,10 +18,11 @@ use crate::model::*;
 use crate::pages::{Page, launch};
 use crate::record::files;
 use crate::record::home::Home;
-use crate::record::journal::{Entry, Journal, Writer};
+use crate::record::journal::{self, Entry, Journal, Writer};
 use crate::sources::Key;
 use crate::sources::files::Disk;
 use crate::sources::loop_file::{self, lint::Level};
+use crate::spend::caps::{Caps, Today};
 use crate::{Error, Result};
 
 /// The task goes in a variable of the environment, which the system limits.
@@ -38,6 +40,8 @@ pub struct Wish {
     pub setup: Option<String>,
     pub check: Option<String>,
     pub from: Option<String>,
+    /// As typed.
+    pub max_usd: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -47,6 +51,7 @@ pub struct Preview {
     /// Its branch and its loop's place in the journal are settled under the lock.
     terms: Terms,
     agents: Vec<Agent>,
+    outlook: launch::Outlook,
 }
 
 /// What the launcher has to offer.
@@ -56,6 +61,9 @@ pub struct Offer {
     /// The default one first.
     pub agents: Vec<String>,
     pub known: check::Known,
+    pub cap: Cap,
+    /// What each loop cost last time, by its id.
+    pub last_costs: HashMap<String, f64>,
     /// The base, and its commit.
     pub from: String,
     pub commit: ObjectId,
@@ -64,7 +72,24 @@ pub struct Offer {
 pub fn offer(project: &Project, board: &Board) -> Result<Offer> {
     let (from, commit) = starting_point(project, None)?;
     let loops = loop_file::catalogue(&project.location.root, &project.config);
-    Ok(Offer { loops, agents: agent::names(&project.config), known: check::known(project, board, None)?, from, commit })
+    Ok(Offer {
+        loops,
+        agents: agent::names(&project.config),
+        known: check::known(project, board, None)?,
+        cap: Caps::read(&project.config, &project.location.root)?.run,
+        last_costs: last_costs(project),
+        from,
+        commit,
+    })
+}
+
+/// Of the runs that went through all of their nodes.
+fn last_costs(project: &Project) -> HashMap<String, f64> {
+    let journal = Journal::read(journal::folder(&project.config.state_dir, &project.location).as_deref());
+    let mut whole: Vec<_> =
+        journal.drives.values().filter(|drive| drive.ending().is_some_and(Ending::is_final)).collect();
+    whole.sort_by_key(|drive| drive.started);
+    whole.into_iter().filter_map(|drive| Some((drive.id.loop_id().into(), drive.cost_usd()?))).collect()
 }
 
 fn find_loop(project: &Project, name: &str) -> Result<(String, LoopDef)> {
@@ -140,11 +165,30 @@ pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work
     let goal = given(wish.goal.as_ref());
     let has_makers = definition.agent_nodes() > 0;
     let maker = || agent::choose(&project.config, wish.agent.as_deref());
-    let reviewer = || wish.reviewer.clone().or(project.config.settings.reviewer.clone()).map_or_else(maker, Ok);
+    let reviewer = || {
+        wish.reviewer
+            .clone()
+            .or(project.config.settings.reviewer.clone())
+            .map_or_else(|| maker().map(|maker| agent::reviewer_for(&project.config, maker)), Ok)
+    };
     let (agent, reviewer) =
         (has_makers.then(maker).transpose()?, (has_makers || goal.is_some()).then(reviewer).transpose()?);
     RepoSettings::require_known_keys(&project.location.root)?;
     let agents = agent.iter().chain(&reviewer).map(|name| Agent::find(&project.config, name, &site.checkout));
+    let agents = agents.collect::<Result<Vec<_>>>()?;
+    let caps = Caps::read(&project.config, &project.location.root)?;
+    let faulty = |cause| Error::new(format!("the cap: {cause}")).hint("give the most that this run may spend");
+    let max_usd = given(wish.max_usd.as_ref())
+        .map_or(Ok(caps.run), |typed| typed.trim_start_matches('$').parse().map_err(faulty))?;
+    let outlook = launch::Outlook {
+        last_cost: last_costs(project).get(&definition.id).copied(),
+        today: (Today::read(&project.config)?.total, caps.today(&project.config)),
+        is_subscription: project.config.settings.is_subscription(),
+        unsandboxed: agents
+            .iter()
+            .filter_map(|own| Some((own.name.clone(), own.vendor.and(Some(own.sandbox().err()?)))))
+            .collect(),
+    };
     let mut checks = definition.checks.clone();
     checks.extend(
         given(wish.check.as_ref().or(settings.check.as_ref())).filter(|check| !definition.checks.contains(check)),
@@ -172,10 +216,11 @@ pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work
         },
         goal,
         checks,
+        max_usd,
     };
     require_room(&site, &definition, &terms)?;
     let question = format!("Start {}, {}?", definition.id, definition.title);
-    let preview = Preview { text, definition: definition.into(), terms, agents: agents.collect::<Result<_>>()? };
+    let preview = Preview { text, definition: definition.into(), terms, agents, outlook };
     Ok((question, Note::NotAsked, Work::Start(preview.into())))
 }
 
@@ -205,7 +250,7 @@ fn today() -> String {
 impl Preview {
     pub(super) fn page(&self, page: &mut Page) {
         let agents: Vec<_> = self.agents.iter().map(|agent| (agent.name.as_str(), agent.command_line())).collect();
-        launch::preview(page, &self.definition, &self.terms, &agents);
+        launch::preview(page, &self.definition, &self.terms, &agents, &self.outlook);
     }
 }
 

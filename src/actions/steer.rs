@@ -33,16 +33,18 @@ pub fn home(project: &Project, id: &RunId) -> Result<Home> {
 /// Why a control does not apply to a run.
 pub fn refusal(run: &Run, what: &str) -> Error {
     let id = run.id();
-    match run.state {
+    match () {
         _ if run.driven.is_none() => Error::new(format!("your own agent runs {id}, so loopdeck cannot {what} it"))
             .hint("do that where the agent runs"),
-        RunState::Running => Error::new(format!("{id} is running")).hint(format!("stop it before you {what} it")),
+        _ if run.driven.as_ref().is_some_and(|driven| driven.is_live) => {
+            Error::new(format!("{id} is running")).hint(format!("stop it before you {what} it"))
+        }
         _ if run.is_history => Error::new(format!("the work of {id} has reached the base")).hint("start a new run"),
         _ => Error::new(format!("{id} is not running")),
     }
 }
 
-fn require_ready(project: &Project, run: &Run) -> Result<()> {
+pub(super) fn require_ready(project: &Project, run: &Run) -> Result<()> {
     let drive = run.drive().ok_or_else(|| refusal(run, "drive"))?;
     Site::open(&project.config, &project.location)?.require_ready(drive, &home(project, run.id())?)
 }
@@ -86,6 +88,7 @@ pub(super) fn page(page: &mut Page, run: &Run, effect: &str) {
 pub(super) fn resumption_effect(run: &Run) -> &'static str {
     match run.ending() {
         Some(ending) if ending.is_final() => "Every node runs again, on the branch as it stands.",
+        Some(Ending::Capped(_)) => "It goes on only if the cap is no longer reached. To raise that, approve its gate.",
         Some(ending) if ending.is_at_gate() => {
             "Finished nodes stay as they are. This one gets a fresh count of attempts."
         }
@@ -93,7 +96,7 @@ pub(super) fn resumption_effect(run: &Run) -> &'static str {
     }
 }
 
-fn lock(session: &Session, run: &Run) -> Result<RunLock> {
+pub(super) fn lock(session: &Session, run: &Run) -> Result<RunLock> {
     let lock = Home::new(session.writer.folder(), run.id()).lock(run.id(), LOCK_WAIT)?;
     lock.ok_or_else(|| Error::new(format!("{} is running", run.id())))
 }

@@ -1,6 +1,7 @@
 //! Claims and facts in, the runs and gates on show out. Looking changes nothing: no code under
-//! this module writes, takes a lock or starts a program.
+//! this module starts a program, or writes anything but the cache of transcripts.
 
+mod books;
 mod checkout;
 mod context;
 mod copies;
@@ -93,10 +94,25 @@ pub fn read(projects: &[Project]) -> Board {
     board
 }
 
+/// As `read`, with what the transcripts add.
+pub fn read_with_spend(projects: &[Project]) -> Board {
+    let mut board = read(projects);
+    books::Reckoning::of(projects, &board.runs).add_to(&mut board, projects);
+    board
+}
+
 fn assemble(readers: &[RepoReader]) -> Board {
     let mut board = Board { complete: true, ..Board::default() };
     readers.iter().for_each(|reader| reader.add_to(&mut board));
-    // By start, not by last change, so that rows stay put while agents write.
+    sort_runs(&mut board);
+    board.gates.sort_by(|a, b| b.raised_at.cmp(&a.raised_at).then_with(|| a.id.cmp(&b.id)));
+    board.problems.sort();
+    board.problems.dedup();
+    board
+}
+
+/// By start, not by last change, so that rows stay put while agents write.
+fn sort_runs(board: &mut Board) {
     let group = |run: &Run| run.state.min(RunState::Quiet);
     let mut keyed: Vec<_> = board
         .runs
@@ -105,10 +121,6 @@ fn assemble(readers: &[RepoReader]) -> Board {
         .collect();
     keyed.sort_by_key(|(group, started, _)| (*group, *started));
     board.runs.extend(keyed.into_iter().map(|(_, _, run)| run));
-    board.gates.sort_by(|a, b| b.raised_at.cmp(&a.raised_at).then_with(|| a.id.cmp(&b.id)));
-    board.problems.sort();
-    board.problems.dedup();
-    board
 }
 
 /// The tips that the operator has rolled branches back from. A remote may still hold them.

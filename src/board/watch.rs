@@ -4,17 +4,19 @@
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use notify::event::{CreateKind, ModifyKind};
 use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
+use super::books::Reckoning;
 use super::reader::RepoReader;
 use super::survey::{Ask, Survey, Surveyor};
 use super::{Project, assemble};
 use crate::git::Location;
-use crate::model::{Board, Problem};
+use crate::model::{Board, Problem, Run, RunState};
 use crate::sources::loopstate::Purpose;
 
 const POLL: Duration = Duration::from_millis(250);
@@ -25,10 +27,15 @@ const SLICE: Duration = Duration::from_millis(80);
 const UNWATCHED_RESCAN: Duration = Duration::from_secs(5);
 /// Rescans are spaced out until they take no more than this part of the time.
 const RESCAN_SHARE: u32 = 200;
+/// Spend is counted this often while anything goes on, unless that would take over this part of the time.
+const RECKON: Duration = Duration::from_secs(1);
+const RECKON_SHARE: u32 = 50;
 
 enum Input {
     Event(notify::Result<Event>),
     Surveyed(usize, Survey),
+    /// With how long that took.
+    Reckoned(Reckoning, Duration),
     Rescan,
     Stop,
 }
@@ -68,6 +75,14 @@ fn start_surveyor(answers: Sender<Input>) -> Sender<(usize, Location, Ask)> {
     asks
 }
 
+/// There may be gigabytes of transcripts, so they too are read on a thread of their own.
+fn reckon(projects: Vec<Project>, runs: Vec<Arc<Run>>, answers: Sender<Input>) {
+    std::thread::spawn(move || {
+        let started = Instant::now();
+        drop(answers.send(Input::Reckoned(Reckoning::of(&projects, &runs), started.elapsed())));
+    });
+}
+
 fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver<Input>, show: &dyn Fn(Board)) {
     let Some(seconds) = projects.first().map(|project| project.config.settings.rescan_seconds.get()) else { return };
     let interval = Duration::from_secs(seconds.into());
@@ -80,10 +95,14 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         }
     };
     let started = Instant::now();
-    let mut readers: Vec<_> = projects.into_iter().map(|project| RepoReader::new(project, Purpose::Watching)).collect();
+    let mut readers: Vec<_> =
+        projects.iter().cloned().map(|project| RepoReader::new(project, Purpose::Watching)).collect();
     let (mut watches, mut is_unshown) = (None::<Watches>, false);
     let (mut pause, mut is_rescan) = (started + FIRST_SLICE, false);
     let (mut rescanned, mut rescan_took, mut polled) = (started, Duration::ZERO, started);
+    // When the last reckoning ended and what it took, unless one is under way.
+    let (mut reckoning, mut reckoned) = (Reckoning::default(), Some((started - interval.min(RECKON), Duration::ZERO)));
+    let (mut is_astir, mut is_reckoning_new) = (true, false);
     loop {
         let began = Instant::now();
         // Before reading, so that nothing falls between a reading and its watch.
@@ -98,8 +117,26 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         ask_git(&mut readers);
         // A small repository is read so soon that a partial picture would only delay the whole.
         let is_early = started.elapsed() < FIRST_SLICE && !readers.iter().all(RepoReader::has_settled);
-        if !is_early && std::mem::take(&mut is_unshown) {
+        is_astir |= is_unshown;
+        let next_reckoning = |reckoned: Option<(Instant, Duration)>, is_astir| {
+            let (at, took) = reckoned.filter(|_| readers.iter().all(RepoReader::has_settled))?;
+            Some(
+                at + if is_astir {
+                    RECKON.max(took * RECKON_SHARE).min(interval)
+                } else {
+                    interval.max(took * RESCAN_SHARE)
+                },
+            )
+        };
+        let is_due = next_reckoning(reckoned, is_astir).is_some_and(|at| at <= Instant::now());
+        if !is_early && (std::mem::take(&mut is_unshown) | std::mem::take(&mut is_reckoning_new) || is_due) {
             let mut board = assemble(&readers);
+            if is_due {
+                reckon(projects.clone(), board.runs.clone(), inputs.clone());
+                (reckoned, is_astir) = (None, false);
+            }
+            reckoning.add_to(&mut board, &projects);
+            is_astir |= board.runs.first().is_some_and(|run| run.state == RunState::Running);
             let remedy = format!("not watched, so changes show within {} s", interval.as_secs());
             board.problems.extend(trouble.map(|(path, cause)| Problem::new(&path, format!("{remedy}: {cause}"))));
             // Setting watches is slow on a large tree, and the first picture need not wait for it.
@@ -115,7 +152,8 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         let unwatched = watches.as_ref().is_some_and(|watches| watches.is_behind(&readers));
         let next_look =
             if readers.iter().any(RepoReader::needs_polling) { next_rescan.min(polled + POLL) } else { next_rescan };
-        let wait = match next_look.saturating_duration_since(Instant::now()) {
+        let next_wake = next_reckoning(reckoned, is_astir).map_or(next_look, |at| at.min(next_look));
+        let wait = match next_wake.saturating_duration_since(Instant::now()) {
             _ if unwatched || readers.iter().any(RepoReader::has_work) => Duration::ZERO,
             _ if is_unshown => (started + FIRST_SLICE).saturating_duration_since(Instant::now()),
             wait => wait,
@@ -130,6 +168,10 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         for input in first.into_iter().chain(inbox.try_iter().take(10_000)) {
             match (input, &mut watches) {
                 (Input::Stop, _) => return,
+                (Input::Reckoned(new, took), _) => {
+                    (is_reckoning_new, reckoned) = (new != reckoning, Some((Instant::now(), took)));
+                    reckoning = new;
+                }
                 (Input::Surveyed(at, survey), _) => readers[at].take_survey(survey),
                 (Input::Event(Ok(event)), Some(watches)) if !event.need_rescan() => watches.take(&event, &mut readers),
                 (Input::Event(Ok(_overflow)), Some(watches)) => {

@@ -18,6 +18,9 @@ use crate::{Error, Result, process};
 /// A request as typed, with names not yet looked up.
 pub enum Ask {
     Approve(String),
+    AllowForRun(String),
+    /// As `Approve`, where the note is the new cap.
+    Raise(String),
     Reject(String),
     Dismiss(String),
     Rollback(String, Target),
@@ -37,6 +40,9 @@ impl Ask {
         };
         match self {
             Self::Approve(name) => on_gate(&name, Request::Approve),
+            Self::AllowForRun(name) => on_gate(&name, Request::AllowForRun),
+            Self::Raise(name) if lookup::gate(board, &name)?.reached().is_some() => on_gate(&name, Request::Approve),
+            Self::Raise(name) => Err(Error::new(format!("{name} is not at a budget gate")).hint("leave out --max-usd")),
             Self::Reject(name) => on_gate(&name, Request::Reject),
             Self::Dismiss(name) => on_gate(&name, Request::Dismiss),
             Self::Rollback(name, to) => {
@@ -81,7 +87,7 @@ pub fn run(projects: &[Project], ask: Ask, note: String, manner: Manner) -> Resu
 fn needs_asking(plan: &Plan) -> bool {
     let is_grave = match &plan.request {
         Request::Resume(run) => run.state == RunState::Waiting && plan.needs_person(),
-        Request::Approve(_) | Request::Rollback { .. } | Request::Undo(_) => true,
+        Request::Approve(_) | Request::AllowForRun(_) | Request::Rollback { .. } | Request::Undo(_) => true,
         _ => false,
     };
     is_grave || !plan.warnings.is_empty()
@@ -98,15 +104,19 @@ fn confirm(plan: &Plan, mut note: String) -> Result<Consent> {
     tcflush(std::io::stdin(), QueueSelector::IFlush).map_err(std::io::Error::from)?;
     let declined = || Error::new("nothing was changed");
     if let (Note::Required(prompt), "") = (plan.note, note.trim()) {
-        note = Some(answer(&format!("{prompt} Type your reason:"))?)
+        let ending = if plan.wants_amount() { ":" } else { " Type your reason:" };
+        note = Some(answer(&format!("{prompt}{ending}"))?)
             .filter(|note| !matches!(&*note.to_lowercase(), "" | "y" | "yes" | "n" | "no"))
-            .ok_or_else(|| declined().hint("a reason is needed"))?;
+            .ok_or_else(|| {
+                declined().hint(if plan.wants_amount() { "an amount is needed" } else { "a reason is needed" })
+            })?;
     }
     let reply = answer(&format!("{} [y/N]", clean(&plan.question)))?;
     if !matches!(&*reply.to_lowercase(), "y" | "yes") {
         return Err(declined());
     }
-    let name = plan.challenge.as_ref().map(|id| answer(&format!("This is production. Type the run's name, {id}:")));
+    let name =
+        plan.challenge.as_ref().map(|id| answer(&format!("This is production. Type the run's name, {}:", clean(id))));
     Ok(Consent { note, name: name.transpose()?.unwrap_or_default() })
 }
 

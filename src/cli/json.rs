@@ -64,6 +64,7 @@ struct RunJson<'a, N, F> {
     threshold: f64,
     branch: Option<&'a str>,
     cost_usd: Option<f64>,
+    cost_is_estimate: bool,
     changed_at: Time,
     nodes_total: Option<usize>,
     nodes: Vec<N>,
@@ -82,6 +83,7 @@ impl<'a, N, F> RunJson<'a, N, F> {
             threshold: run.threshold(),
             branch: run.branch(),
             cost_usd: run.cost_usd,
+            cost_is_estimate: run.is_cost_estimated,
             changed_at: run.changed_at,
             nodes_total: run.progress().1,
             nodes: run.nodes.iter().map(node).collect(),
@@ -122,6 +124,9 @@ struct GateJson<'a> {
     commit: Option<&'a ObjectId>,
     raised_at: Time,
     checks: Vec<CheckJson<'a>>,
+    class: Option<ApprovalClass>,
+    command: Option<&'a str>,
+    budget: Option<Reached>,
 }
 
 #[derive(Serialize)]
@@ -141,6 +146,11 @@ impl<'a> GateJson<'a> {
             branch: gate.work().map(|work| &*work.branch),
             commit: gate.work().map(|work| &work.tip),
             raised_at: gate.raised_at,
+            class: gate.need().map(|need| need.class),
+            command: gate.ask().and_then(|ask| {
+                if let Question::Tool { command, .. } = &ask.question { Some(&**command) } else { None }
+            }),
+            budget: gate.reached(),
             checks: gate
                 .checks
                 .iter()
@@ -169,6 +179,8 @@ pub struct RunDetail<'a> {
     run: RunJson<'a, NodeDetail<'a>, &'a Finding>,
     gate: Option<&'a str>,
     driven: Option<DrivenJson<'a>>,
+    agent_seen_at: Option<Time>,
+    last_tool: Option<&'a str>,
     verdict_source: Option<&'a Source>,
     confidence_block: Option<&'a Confidence>,
     trace: Vec<TraceJson<'a>>,
@@ -185,6 +197,7 @@ struct DrivenJson<'a> {
     reviewer: Option<&'a str>,
     setup: Option<&'a str>,
     checks: &'a [String],
+    max_usd: Cap,
     round: u32,
     reason: Option<String>,
     worktree: Option<String>,
@@ -201,6 +214,7 @@ impl<'a> DrivenJson<'a> {
             reviewer: terms.reviewer.as_deref(),
             setup: terms.setup.as_deref(),
             checks: &terms.checks,
+            max_usd: drive.cap,
             round: drive.round,
             reason: drive.ending().map(Ending::reason),
             worktree: driven.worktree.as_ref().map(|path| path.display().to_string()),
@@ -271,6 +285,8 @@ impl<'a> RunDetail<'a> {
             run: RunJson::of(run, node, |finding| &**finding),
             gate: board.gate_of(run).map(|gate| gate.id.as_str()),
             driven: run.driven.as_deref().map(DrivenJson::of),
+            agent_seen_at: run.estimate.as_ref().map(|own| own.seen_at),
+            last_tool: run.estimate.as_ref().and_then(|own| own.last_tool.as_deref()),
             verdict_source: run.verdict.as_ref().map(|verdict| &verdict.source),
             confidence_block: run.confidence.as_deref(),
             trace: run.account.trace.iter().map(|row| TraceJson::of(row)).collect(),

@@ -3,11 +3,14 @@
 mod check;
 mod decide;
 mod demo;
+mod doctor;
+mod hook;
 mod json;
 mod lookup;
 mod loops;
 mod run;
 mod show;
+mod spend;
 mod status;
 mod validate;
 
@@ -75,9 +78,15 @@ enum Command {
         #[command(flatten)]
         format: Format,
     },
-    /// Merge a gate's branch into the base, or let a step through
+    /// Merge a gate's branch into the base, let a step or a command through, or raise a cap
     Approve {
         gate: String,
+        /// At a tool gate: allow exactly this command for the rest of the run
+        #[arg(long)]
+        for_run: bool,
+        /// At a budget gate: the new cap
+        #[arg(long, value_name = "USD", conflicts_with_all = ["for_run", "message"])]
+        max_usd: Option<String>,
         #[command(flatten)]
         note: Why,
     },
@@ -125,6 +134,14 @@ enum Command {
     Note { run: String, text: String },
     /// Run the project's check on a gate's exact commit, in a fresh worktree
     Check(check::Options),
+    /// Ask a person, and wait. Exits with 0 if approved, 1 if rejected, and 2 if it could not ask
+    Gate(hook::GateOptions),
+    /// Give your own agent's loops gates and caps
+    Hook(hook::Options),
+    /// Total what your agents have spent. Exits with 2 above --max-usd
+    Spend(spend::Options),
+    /// Say which agents, sandboxes and settings are found, and what is missing
+    Doctor(Format),
     #[command(hide = true)]
     Drive { run: String },
     #[command(hide = true)]
@@ -146,18 +163,29 @@ struct Why {
 }
 
 pub fn main() -> ExitCode {
-    run(Cli::parse()).unwrap_or_else(|error| report(&error))
+    // An agent waits for this before every tool call, and building the parser would take a fifth of its time.
+    let is_hook = std::env::args_os().skip(1).eq(["hook"]);
+    let bare = || Cli { repository: None, dirs: vec![], command: Some(Command::Hook(hook::Options::default())) };
+    let cli = if is_hook { bare() } else { Cli::parse() };
+    // Their callers give 1 another meaning: to an agent it says "run the tool anyway".
+    let fails_with_2 = matches!(
+        cli.command,
+        Some(Command::Gate(_) | Command::Spend(_) | Command::Hook(hook::Options { change: None, .. }))
+    );
+    run(cli).unwrap_or_else(|error| (report(&error), if fails_with_2 { 2.into() } else { ExitCode::FAILURE }).1)
 }
 
-fn report(error: &Error) -> ExitCode {
+fn report(error: &Error) {
     let safe = |text: &str| text.lines().map(clean).collect::<Vec<_>>().join("\n");
     let hint = error.hint.as_deref().map(|hint| format!("hint: {}\n", safe(hint))).unwrap_or_default();
     let _ = write!(std::io::stderr(), "error: {}\n{hint}", safe(&error.cause));
-    ExitCode::FAILURE
 }
 
 fn run(cli: Cli) -> Result<ExitCode> {
     let succeeded = |()| ExitCode::SUCCESS;
+    if let Some(Command::Hook(options @ hook::Options { change: None, .. })) = &cli.command {
+        return hook::serve(options).map(succeeded);
+    }
     // Reading is bound by the disk well before this many threads, and each costs memory all day.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
@@ -165,6 +193,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
     match cli.command {
         Some(Command::Demo) => return demo::run(&config).map(succeeded),
         Some(Command::DemoAgent) => return demo::script::act().map(succeeded),
+        Some(Command::Spend(options)) => return spend::run(&config, &options),
         _ => {}
     }
     let here = cli.repository.unwrap_or(".".into());
@@ -185,7 +214,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let decide =
         |ask, note: Option<String>| decide::run(&projects, ask, note.unwrap_or_default(), run::Manner::DETACHED);
     match cli.command {
-        None | Some(Command::Demo | Command::DemoAgent) => ui::run(projects.clone(), &config).map(succeeded),
+        None | Some(Command::Demo | Command::DemoAgent | Command::Spend(_)) => {
+            ui::run(projects.clone(), &config).map(succeeded)
+        }
         Some(Command::Run(options)) => run::start(project, options),
         Some(Command::Drive { run }) => run::drive_inherited(project, run),
         Some(Command::Loops { name, format }) => loops::run(project, name.as_deref(), format.json).map(succeeded),
@@ -193,7 +224,14 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Check(options)) => check::run(project, options),
         Some(Command::Status(format)) => status::run(&projects, format.json).map(succeeded),
         Some(Command::Show { name, format }) => show::run(&projects, &name, format.json).map(succeeded),
-        Some(Command::Approve { gate, note }) => decide(Ask::Approve(gate), note.message),
+        Some(Command::Gate(options)) => hook::gate(project, &here, options),
+        Some(Command::Hook(options)) => {
+            options.change.map_or(Ok(()), |change| hook::change(project, change)).map(succeeded)
+        }
+        Some(Command::Doctor(format)) => doctor::run(project, format.json),
+        Some(Command::Approve { gate, max_usd: Some(cap), .. }) => decide(Ask::Raise(gate), Some(cap)),
+        Some(Command::Approve { gate, for_run: true, note, .. }) => decide(Ask::AllowForRun(gate), note.message),
+        Some(Command::Approve { gate, note, .. }) => decide(Ask::Approve(gate), note.message),
         Some(Command::Reject { gate, message }) => decide(Ask::Reject(gate), Some(message)),
         Some(Command::Dismiss { gate, note }) => decide(Ask::Dismiss(gate), note.message),
         Some(Command::Rollback { run, to, note }) => decide(Ask::Rollback(run, to), note.message),

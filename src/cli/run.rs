@@ -26,10 +26,10 @@ pub struct Options {
     name: String,
     /// What it should do this time
     task: Option<String>,
-    /// The agent that does the work, from config.toml
+    /// The agent that does the work: `claude`, `codex`, or one from config.toml
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
-    /// The agent that reviews and judges it [default: a fresh one of the same kind]
+    /// The agent that reviews and judges it [default: the other vendor's, else a fresh one of the same kind]
     #[arg(long, value_name = "NAME")]
     reviewer: Option<String>,
     /// Must exit with 0 for the run to pass [default: `check` in loopdeck.toml]
@@ -44,6 +44,9 @@ pub struct Options {
     /// Start from this branch or commit [default: the base]
     #[arg(long, value_name = "REV")]
     from: Option<String>,
+    /// The most that it may spend [default: `max_usd` in the settings, or 10]
+    #[arg(long, value_name = "USD", allow_negative_numbers = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    max_usd: Option<String>,
     #[command(flatten)]
     manner: Manner,
 }
@@ -70,8 +73,8 @@ impl Manner {
 }
 
 pub fn start(project: &Project, options: Options) -> Result<ExitCode> {
-    let Options { name, task, agent, reviewer, check, setup, goal, from, manner } = options;
-    let wish = Wish { name, task: task.unwrap_or_default(), goal, agent, reviewer, setup, check, from };
+    let Options { name, task, agent, reviewer, check, setup, goal, from, max_usd, manner } = options;
+    let wish = Wish { name, task: task.unwrap_or_default(), goal, agent, reviewer, setup, check, from, max_usd };
     let plan = actions::prepare(project, &Board::default(), Request::Start(wish.into()))?;
     let done = actions::carry_out(project, &plan, &Consent::default())?;
     manner.say(&format!("{}\n\n{} ", done.message, plan.page(super::width())));
@@ -125,6 +128,9 @@ fn conclude(drive: &Drive, manner: Manner) -> ExitCode {
             format!("It waits at a halt gate, with its work kept: `loopdeck resume {id} -m NOTE` goes on.")
         }
         Ending::Asks(_) => format!("It waits at a step gate: `loopdeck approve {id}` shows its brief and asks."),
+        Ending::Capped(_) => {
+            format!("It waits at a budget gate, with its work kept: `loopdeck approve {id}` raises the cap.")
+        }
         Ending::Stopped | Ending::RolledBack => format!("Its work is kept, and `loopdeck resume {id}` goes on."),
     };
     let remarks: String = remarks.iter().map(|remark| format!("! {remark}\n")).collect();

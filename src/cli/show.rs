@@ -11,7 +11,7 @@ use crate::model::{Board, Gate, Run};
 use crate::pages::{self, Page, Role, brief, lists, span};
 
 pub fn run(projects: &[Project], name: &str, as_json: bool) -> Result<()> {
-    let board = board::read(projects);
+    let board = board::read_with_spend(projects);
     // A part of a branch's name may match several runs and yet one gate.
     let gate = || lookup::gate_by_id(&board, name);
     let page = match lookup::run(&board, name) {

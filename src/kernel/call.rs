@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 
 use chrono::Utc;
 
+use super::attend::{Attended, Post};
 use crate::agent::{Agent, answer};
 use crate::config::Limits;
 use crate::error::AtPath;
@@ -18,14 +19,14 @@ use crate::model::*;
 use crate::process::supervise::{Bounds, Cancel, End, Outcome, supervise};
 use crate::{Error, Result};
 
-pub enum Callee {
-    Agent { agent: Agent, prompt: String, prompt_file: PathBuf },
+pub enum Callee<'a> {
+    Agent { agent: Box<Agent>, prompt: String, prompt_file: PathBuf, post: Post<'a> },
     Shell(String),
 }
 
 pub struct Order<'a> {
     pub job: Job,
-    pub callee: Callee,
+    pub callee: Callee<'a>,
     pub variables: Vec<(&'static str, OsString)>,
     pub not_before: Option<Time>,
     pub log: PathBuf,
@@ -54,6 +55,13 @@ impl Order<'_> {
             }
         }
         let mut served = Served::default();
+        // The day's cap may have been reached during that wait.
+        if let (Some(_), Callee::Agent { post, .. }) = (self.not_before, &self.callee)
+            && let Ok(Some(reached)) = post.purse.reached()
+        {
+            let _ = post.purse.stopped_at.set(reached);
+            return served;
+        }
         let done = match self.job {
             Job::Make | Job::Run => self.work(workspace, &mut served),
             Job::Setup | Job::Check | Job::Review | Job::Judge => self.look(workspace, &mut served),
@@ -116,12 +124,23 @@ impl Order<'_> {
         }
     }
 
+    pub fn place(&self, command: &mut Command, dir: &Path) {
+        command.current_dir(dir).env("PWD", dir).envs(self.variables.iter().cloned());
+        for name in program::REDIRECTS {
+            command.env_remove(name);
+        }
+    }
+
     /// `None` where it was cancelled.
     pub fn call(&self, dir: &Path) -> Result<Option<CallEnd>> {
+        let (started, mut attended) = (Instant::now(), None);
         let (mut command, input, seconds) = match &self.callee {
-            Callee::Agent { agent, prompt, prompt_file } => {
+            Callee::Agent { agent, prompt, prompt_file, post } => {
                 let input = fs::write(prompt_file, prompt).and_then(|()| File::open(prompt_file)).at(prompt_file)?;
-                (agent.command(), input.into(), self.limits.agent_seconds)
+                attended =
+                    agent.vendor.map(|vendor| Attended::new(post, agent, vendor, dir, &self.mark)).transpose()?;
+                let command = attended.as_ref().map_or_else(|| Ok(agent.command()), |own| own.command(agent))?;
+                (command, input.into(), self.limits.agent_seconds)
             }
             Callee::Shell(line) => {
                 let mut shell = Command::new("sh");
@@ -129,21 +148,29 @@ impl Order<'_> {
                 (shell, Stdio::null(), self.limits.command_seconds)
             }
         };
-        command.current_dir(dir).env("PWD", dir).envs(self.variables.iter().cloned());
-        for name in program::REDIRECTS {
-            command.env_remove(name);
-        }
+        self.place(&mut command, dir);
         let bounds = Bounds {
             time: Duration::from_secs(seconds.get().into()),
             output: u64::from(self.limits.output_mib.get()) << 20,
             stops_at_flood: matches!(self.callee, Callee::Agent { .. }),
             mark: self.mark.clone(),
             cancel: self.cancel,
+            attendant: attended.as_ref().map(|own| own as _),
         };
-        let (log, started) = (File::create(&self.log).at(&self.log)?, Instant::now());
-        let outcome = supervise(command, input, log, &bounds);
+        let log = File::create(&self.log).at(&self.log)?;
+        let outcome = std::thread::scope(|scope| {
+            attended.iter().for_each(|own| drop(scope.spawn(|| own.answer_hooks(scope, self))));
+            let outcome = supervise(command, input, log, &bounds);
+            attended.iter().for_each(Attended::end);
+            outcome
+        });
+        let has_exited_well =
+            outcome.as_ref().is_ok_and(|own| matches!(own.end, End::Exited(status) if status.success()));
+        let (spent, said) = attended.as_ref().map(|own| own.finish(has_exited_well)).unzip();
         let millis = started.elapsed().as_millis() as u64;
-        let end = |reply| CallEnd { millis, cost_usd: None, tokens: None, reply, tree: None };
+        // A metered call that made no response has still cost a known amount.
+        let end =
+            |reply| CallEnd { millis, cost_usd: spent.and_then(|own| own.priced()), tokens: None, reply, tree: None };
         let outcome = match outcome {
             Ok(outcome) => outcome,
             Err(error) => return Ok(Some(end(Reply::Fault(Failure::new(FailureClass::Tool, error.to_string()))))),
@@ -151,14 +178,27 @@ impl Order<'_> {
         let status = match outcome.end {
             End::Cancelled => return Ok(None),
             End::Exited(status) => status.code().map_or(Status::Signal(status.signal().unwrap_or(0)), Status::Code),
-            End::TimedOut | End::Flooded => Status::TimedOut(bounds.time.as_secs()),
+            End::TimedOut | End::Flooded | End::Stopped => Status::TimedOut(bounds.time.as_secs()),
         };
-        Ok(Some(match &self.callee {
-            Callee::Shell(line) => end(Reply::Exit(Exit { command: line.clone(), status, output: outcome.output })),
-            Callee::Agent { .. } => {
-                let answered = answer::read(self.job, &outcome.stdout, Utc::now());
-                let reply = self.believed(answered.reply, status, &outcome);
-                CallEnd { cost_usd: answered.cost_usd, tokens: answered.tokens, ..end(reply) }
+        let read = |output: &[u8]| answer::read(self.job, output, Utc::now());
+        Ok(Some(match (&self.callee, said) {
+            (Callee::Shell(line), _) => {
+                end(Reply::Exit(Exit { command: line.clone(), status, output: outcome.output }))
+            }
+            (_, Some(Err(failure))) if outcome.end != End::TimedOut => end(Reply::Fault(failure)),
+            (_, Some(said)) => end(self.believed(read(said.unwrap_or_default().as_bytes()).reply, status, &outcome)),
+            (Callee::Agent { agent, post, .. }, None) => {
+                let answered = read(&outcome.stdout);
+                if let Some(usd) = answered.cost_usd {
+                    let spent = Spent { usd, unpriced: 0.0, tokens: answered.tokens.unwrap_or(0) };
+                    post.purse.count(post.number, spent);
+                    post.purse.meter(&self.mark).take_reported(&agent.name, spent)?;
+                }
+                CallEnd {
+                    cost_usd: answered.cost_usd,
+                    tokens: answered.tokens,
+                    ..end(self.believed(answered.reply, status, &outcome))
+                }
             }
         }))
     }

@@ -163,6 +163,7 @@ impl Site<'_> {
         for name in drive.terms.agent.iter().chain(&drive.terms.reviewer) {
             crate::agent::Agent::find(self.config, name, &self.checkout)?;
         }
+        crate::spend::caps::Caps::read(self.config, &self.checkout)?;
         require_free(&self.repo, &drive.terms.branch, home)
     }
 }

@@ -8,8 +8,10 @@ use std::sync::{Arc, mpsc};
 
 use chrono::{TimeDelta, Utc};
 
+use super::attend::Post;
 use super::call::{Callee, Order, Served};
 use super::next::{Next, Step, next};
+use super::purse::Purse;
 use super::{Site, prompt, saved_refs};
 use crate::agent::Agent;
 use crate::git::workspace::Workspace;
@@ -32,6 +34,8 @@ pub(super) struct Driver<'a> {
     pub drive: Arc<Drive>,
     /// By the node of a lane, and `None` for the run's own. A call takes its one along.
     pub workspaces: HashMap<Stage, Workspace>,
+    /// Or why the caps are not known, in which case no agent is called.
+    purse: Result<Arc<Purse<'a>>>,
     lines: Appender,
     journal: Journal,
     cancel: &'a Cancel,
@@ -53,9 +57,11 @@ pub fn drive(
         return Ok(drive);
     }
     let home = Home::new(&lines.folder, &lock.id);
-    let mut driver = Driver { site, home, drive, workspaces: HashMap::new(), lines, journal, cancel, report };
+    let purse = Purse::open(site, &drive).map(Arc::new);
+    let mut driver = Driver { site, home, drive, workspaces: HashMap::new(), purse, lines, journal, cancel, report };
     if !driver.drive.tries.is_empty() {
         strays::end(&driver.home.mark(), None);
+        driver.meter_orphans()?;
     }
     driver.record(Event::Opened)?;
     let ending = std::thread::scope(|scope| {
@@ -87,6 +93,21 @@ impl<'a> Driver<'a> {
         Ok(())
     }
 
+    fn call_mark(&self, number: u32) -> String {
+        format!("{}{number}.", self.home.mark())
+    }
+
+    /// An agent may have gone on for a response after its driver was killed.
+    fn meter_orphans(&self) -> Result<()> {
+        let Ok(purse) = &self.purse else { return Ok(()) };
+        for call in self.drive.all_calls().filter(|call| call.end.is_none()) {
+            let mut meter = purse.meter(&self.call_mark(call.number));
+            call.transcript.iter().try_for_each(|path| meter.follow(path.as_ref()))?;
+            purse.enter(call.number, meter.spent())?;
+        }
+        Ok(())
+    }
+
     fn run<'scope>(&mut self, scope: &'scope std::thread::Scope<'scope, '_>) -> Result<Ending>
     where
         'a: 'scope,
@@ -96,7 +117,11 @@ impl<'a> Driver<'a> {
         let is_calling = |drive: &Drive| drive.tries.iter().filter(|own| own.is_calling).count();
         let mut abandoned = 0;
         let ending = loop {
-            let (stage, done) = match next(&self.drive, backoff) {
+            let next = next(&self.drive, backoff);
+            if let Some(reached) = self.cap_in_the_way(&next)? {
+                break Ending::Capped(reached);
+            }
+            let (stage, done) = match next {
                 Next::Close(ending) => break ending,
                 _ if self.cancel.is_raised() => break Ending::Stopped,
                 Next::Record(event) => {
@@ -128,6 +153,19 @@ impl<'a> Driver<'a> {
         }
         returned.iter().take(under_way).try_for_each(|returned| self.take(returned).map(drop))?;
         Ok(ending)
+    }
+
+    fn cap_in_the_way(&self, next: &Next) -> Result<Option<Reached>> {
+        match next {
+            Next::Close(_) => Ok(None),
+            _ if self.cancel.is_raised() => Ok(None),
+            // Those that have a tier are to agents.
+            Next::Do(_, Step::Call { tier: Some(_), .. }) => {
+                let purse = self.purse.clone()?;
+                Ok(purse.stopped_at.get().copied().or(purse.reached()?))
+            }
+            _ => Ok(self.purse.as_ref().ok().and_then(|purse| purse.stopped_at.get().copied())),
+        }
     }
 
     /// Trouble with git or the disk is routed like any other failure, unless a stop has caused it.
@@ -179,12 +217,12 @@ impl<'a> Driver<'a> {
         let root = if self.drive.terms.ignores_records { &self.site.checkout } else { &workspace.path };
         let outputs = root.join(files::folder(&self.drive.id)).join(files::OUTPUTS);
         let order = Order {
-            callee: self.callee(job, &own, &mut workspace, &outputs, number)?,
+            callee: self.callee(job, tier, &own, &mut workspace, &outputs, number)?,
             variables: self.variables(job, tier, &own, outputs),
             job,
             not_before,
             log: self.home.log(number),
-            mark: format!("{}{number}.", self.home.mark()),
+            mark: self.call_mark(number),
             limits: self.site.config.settings.limits,
             cancel: self.cancel,
             saved_refs: saved_refs(&self.drive.id),
@@ -209,15 +247,24 @@ impl<'a> Driver<'a> {
     fn callee(
         &self,
         job: Job,
+        tier: Option<Tier>,
         own: &Try,
         workspace: &mut Workspace,
         outputs: &std::path::Path,
         number: u32,
-    ) -> Result<Callee> {
+    ) -> Result<Callee<'a>> {
         let (drive, terms) = (&*self.drive, &self.drive.terms);
         let ask = |name: &Option<String>, prompt| {
             let agent = Agent::find(self.site.config, name.as_deref().unwrap_or_default(), &self.site.checkout)?;
-            Ok(Callee::Agent { agent, prompt, prompt_file: self.home.prompt(number) })
+            let post = Post {
+                purse: self.purse.clone()?,
+                drive: self.drive.clone(),
+                number,
+                tier: tier.unwrap_or(own.tier),
+                outputs: outputs.into(),
+                folder: self.home.folder(),
+            };
+            Ok(Callee::Agent { agent: agent.into(), prompt, prompt_file: self.home.prompt(number), post })
         };
         let mut diff = |since: &ObjectId| {
             let repo = &self.site.repo;

@@ -1,16 +1,19 @@
 //! Drives a run. `next` says what must happen, from the journal alone; the driver does it and appends
 //! what came of it. So a run can be killed at any point, and go on from there.
 
+mod attend;
 mod call;
 mod close;
 mod driver;
 mod judge;
 mod next;
 mod prompt;
+mod purse;
 mod route;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod tools;
 pub mod trial;
 
 use std::path::PathBuf;

@@ -67,6 +67,7 @@ impl Simulation {
             checks: Vec::from_iter(has_check.then(|| "test".into())),
             agent: Some("a".into()),
             reviewer: Some("a".into()),
+            max_usd: Cap::RUN,
             branch: "loop/LOOP-70-2027-01-02".into(),
             start,
             ignores_records: false,

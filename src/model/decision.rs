@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fingerprint, ObjectId, RunId, Time};
+use super::{Cap, Fingerprint, ObjectId, RunId, Scope, Time};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
@@ -54,12 +54,23 @@ pub enum Act {
     },
     /// Words for a driven run's next attempts, which are in `why`.
     Note,
+    /// The answers to a live question, which `gate` names.
+    Permit {
+        for_run: bool,
+    },
+    Deny,
+    Raise {
+        scope: Scope,
+        cap: Cap,
+    },
 }
 
 impl Act {
     pub fn verb(&self) -> &'static str {
         match self {
-            Self::Approve { .. } | Self::Allow { .. } => "approve",
+            Self::Approve { .. } | Self::Allow { .. } | Self::Permit { .. } => "approve",
+            Self::Deny => "deny",
+            Self::Raise { .. } => "raise",
             Self::Note => "note",
             Self::Reject { .. } => "reject",
             Self::Dismiss => "dismiss",
@@ -72,7 +83,9 @@ impl Act {
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Approve { .. } => "merge",
-            Self::Allow { .. } => "approval",
+            Self::Allow { .. } | Self::Permit { .. } => "approval",
+            Self::Deny => "denial",
+            Self::Raise { .. } => "raised cap",
             Self::Note => "note",
             Self::Reject { .. } => "rejection",
             Self::Dismiss => "dismissal",

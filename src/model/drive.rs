@@ -19,9 +19,21 @@ pub struct Call {
     pub began: Time,
     /// `None` while it runs, and for good if its driver died.
     pub end: Option<CallEnd>,
+    /// What loopdeck metered, as opposed to what an agent reported.
+    pub spent: Option<Spent>,
+    pub transcript: Option<String>,
 }
 
 impl Call {
+    pub fn cost_usd(&self) -> Option<f64> {
+        self.spent.map_or_else(|| self.end.as_ref()?.cost_usd, |spent| spent.priced())
+    }
+
+    /// Toward a cap.
+    pub fn counted(&self) -> f64 {
+        self.spent.map(|spent| spent.counted()).or(self.cost_usd()).unwrap_or(0.0)
+    }
+
     pub fn reply(&self) -> Option<&Reply> {
         self.end.as_ref().map(|end| &end.reply)
     }
@@ -155,6 +167,8 @@ pub struct Drive {
     pub finished: BTreeSet<u32>,
     pub allowed: BTreeSet<u32>,
     pub calls: u32,
+    /// That of its terms, until a person raises it.
+    pub cap: Cap,
     /// The operator's, oldest first.
     pub notes: Vec<String>,
     /// The refs that hold discarded or unfinished work.
@@ -236,7 +250,7 @@ impl Drive {
 
 /// Rounded, so that 0.1 and 0.2 make 0.3.
 pub fn sum_dollars<'a>(calls: impl Iterator<Item = &'a Call>) -> Option<f64> {
-    let sum = calls.filter_map(|call| call.end.as_ref()?.cost_usd).reduce(|a, b| a + b)?;
+    let sum = calls.filter_map(Call::cost_usd).reduce(|a, b| a + b)?;
     Some((sum * 1e9).round() / 1e9)
 }
 
@@ -255,6 +269,7 @@ impl Ending {
             Self::Failed(_) => "FAIL".into(),
             Self::Halted { failure, .. } => format!("HALTED-{}", failure.class.word()),
             Self::Asks(_) => "HALTED-Approval".into(),
+            Self::Capped(_) => "HALTED-Budget".into(),
             Self::Stopped => "HALTED-Stopped".into(),
             Self::RolledBack => "HALTED-Rolled Back".into(),
         }
@@ -265,7 +280,7 @@ impl Ending {
             Self::Passed(reservations) if reservations.is_empty() => Outcome::Pass,
             Self::Passed(_) => Outcome::Qualified,
             Self::Failed(_) => Outcome::Fail,
-            Self::Halted { .. } | Self::Asks(_) | Self::Stopped | Self::RolledBack => Outcome::Halted,
+            Self::Halted { .. } | Self::Asks(_) | Self::Capped(_) | Self::Stopped | Self::RolledBack => Outcome::Halted,
         }
     }
 
@@ -276,7 +291,7 @@ impl Ending {
 
     /// The run waits at a gate of its own, and so at no merge gate.
     pub fn is_at_gate(&self) -> bool {
-        matches!(self, Self::Halted { .. } | Self::Asks(_))
+        matches!(self, Self::Halted { .. } | Self::Asks(_) | Self::Capped(_))
     }
 
     /// One line on why, and then any output that shows it.
@@ -296,6 +311,7 @@ impl Ending {
                 let when = if *is_before { "to start" } else { "to commit" };
                 format!("node {node} needs {} approval {when}: {}", need.class.word(), need.why)
             }
+            Self::Capped(reached) => reached.to_string(),
             Self::Stopped => "it was stopped".into(),
             Self::RolledBack => "it was rolled back".into(),
         }

@@ -28,6 +28,7 @@ pub struct Terms {
     /// Names from the user's settings. A loop made only of commands needs neither.
     pub agent: Option<String>,
     pub reviewer: Option<String>,
+    pub max_usd: Cap,
     pub branch: String,
     pub start: Start,
     /// The repository ignores the run's folder, or the ledger, so that goes in the operator's checkout.
@@ -125,6 +126,7 @@ pub enum Ending {
         failure: Failure,
     },
     Asks(Approval),
+    Capped(Reached),
     Stopped,
     RolledBack,
 }
@@ -168,6 +170,16 @@ pub enum Event {
         job: Job,
         tier: Option<Tier>,
         not_before: Option<Time>,
+    },
+    /// Where a call's agent keeps its transcript, from which it can be metered after a kill.
+    Session {
+        call: u32,
+        transcript: String,
+    },
+    /// All that a call has spent so far.
+    Spent {
+        call: u32,
+        spent: Spent,
     },
     Called {
         stage: Stage,

@@ -15,6 +15,9 @@ pub enum Subject {
     Merge(Merge),
     Halt,
     Step(Approval),
+    Budget(Reached),
+    /// A process waits for the answer.
+    Ask(Arc<Ask>),
 }
 
 /// A branch's unmerged work, at exact commits.
@@ -34,7 +37,7 @@ pub struct Gate {
     /// `<kind>/<name>@<version>`. New commits, or a new halt, make a new id.
     pub id: String,
     pub subject: Subject,
-    /// Worst first, and never empty.
+    /// Worst first. Only a live question may have none.
     pub runs: Vec<Arc<Run>>,
     pub reason: String,
     pub flags: Vec<Flag>,
@@ -48,41 +51,62 @@ pub struct Gate {
 
 impl Gate {
     pub fn kind(&self) -> &'static str {
-        match self.subject {
+        match &self.subject {
             Subject::Merge(_) => "merge",
             Subject::Halt => "halt",
             Subject::Step(_) => "step",
+            Subject::Budget(_) => "budget",
+            Subject::Ask(ask) => ask.kind(),
         }
     }
 
     pub fn merge(&self) -> Option<&Merge> {
         match &self.subject {
             Subject::Merge(merge) => Some(merge),
-            Subject::Halt | Subject::Step(_) => None,
+            _ => None,
+        }
+    }
+
+    pub fn ask(&self) -> Option<&Ask> {
+        if let Subject::Ask(ask) = &self.subject { Some(ask) } else { None }
+    }
+
+    pub fn reached(&self) -> Option<Reached> {
+        match (&self.subject, self.ask().map(|ask| &ask.question)) {
+            (Subject::Budget(reached), _) | (_, Some(Question::Budget(reached))) => Some(*reached),
+            _ => None,
         }
     }
 
     /// The commits behind the gate, which a halt may have too.
     pub fn work(&self) -> Option<&Merge> {
-        self.merge().or(self.runs[0].shown_work())
+        self.merge().or_else(|| self.runs.first()?.shown_work())
     }
 
     /// The branch or the run that waits.
     pub fn name(&self) -> &str {
-        self.merge().map_or_else(|| self.runs[0].id().as_str(), |merge| &merge.branch)
+        match &self.subject {
+            Subject::Merge(merge) => &merge.branch,
+            Subject::Ask(ask) => ask.name(),
+            _ => self.runs[0].id().as_str(),
+        }
     }
 
     /// Whether both are the same branch's or run's gate, perhaps at different commits.
     pub fn is_version_of(&self, other: &Self) -> bool {
-        (self.repo, self.kind(), self.name()) == (other.repo, other.kind(), other.name())
+        (self.repo, self.kind(), self.name(), self.ask()) == (other.repo, other.kind(), other.name(), other.ask())
     }
 
     pub fn holds(&self, run: &Run) -> bool {
         self.repo == run.repo && self.runs.iter().any(|own| own.id() == run.id())
     }
 
+    pub fn need(&self) -> Option<&Need> {
+        if let Subject::Step(asked) = &self.subject { Some(&asked.need) } else { self.ask().and_then(Ask::need) }
+    }
+
     pub fn is_production(&self) -> bool {
-        matches!(&self.subject, Subject::Step(asked) if asked.need.class == ApprovalClass::Production)
+        self.need().is_some_and(|need| need.class == ApprovalClass::Production)
     }
 
     pub fn has_flag(&self, kind: FlagKind) -> bool {
@@ -120,6 +144,8 @@ pub struct Board {
     /// Newest first.
     pub gates: Vec<Arc<Gate>>,
     pub problems: Vec<Problem>,
+    /// `None` until the transcripts have been read.
+    pub budget: Option<Arc<Budget>>,
     /// The first reading has finished.
     pub complete: bool,
 }

@@ -1,5 +1,6 @@
 //! Plain types. What a run's files say is a claim; what git and the journal show is a fact.
 
+mod ask;
 mod change;
 mod claims;
 mod decision;
@@ -8,10 +9,12 @@ mod event;
 mod gate;
 mod ids;
 mod loop_def;
+mod money;
 mod reply;
 mod run;
 mod text;
 
+pub use ask::*;
 pub use change::*;
 pub use claims::*;
 pub use decision::*;
@@ -20,6 +23,7 @@ pub use event::*;
 pub use gate::*;
 pub use ids::*;
 pub use loop_def::*;
+pub use money::*;
 pub use reply::*;
 pub use run::*;
 pub use text::*;

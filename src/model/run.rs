@@ -128,6 +128,9 @@ pub struct Run {
     pub verdict: Option<Verdict>,
     pub confidence: Option<Arc<Confidence>>,
     pub cost_usd: Option<f64>,
+    /// Nothing recorded a cost, so that is the estimate's.
+    pub is_cost_estimated: bool,
+    pub estimate: Option<Arc<Estimate>>,
     pub nodes: Vec<Node>,
     pub flags: Vec<Flag>,
     /// The branches that hold this run's unmerged work.
@@ -151,6 +154,8 @@ pub struct Run {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Driven {
     pub drive: Arc<Drive>,
+    /// It has a driver, though that may be waiting at a gate.
+    pub is_live: bool,
     pub activity: Vec<Activity>,
     /// The output of its latest call.
     pub log: Option<Source>,

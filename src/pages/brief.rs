@@ -10,7 +10,10 @@ use crate::model::*;
 /// The top of a brief: why the gate waits, and what its runs claim.
 pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
     why(page, gate);
-    claims(page, gate, now);
+    match gate.ask() {
+        Some(_) => gate.runs.iter().for_each(|run| (page.gap(), run::task(page, run)).1),
+        None => claims(page, gate, now),
+    }
 }
 
 fn why(page: &mut Page, gate: &Gate) {
@@ -24,8 +27,49 @@ fn why(page: &mut Page, gate: &Gate) {
         }
         Subject::Halt => page.line([span(gate.name(), Role::Strong), span(" halted before its end.", Role::Text)]),
         Subject::Step(asked) => step(page, gate, asked),
+        Subject::Budget(reached) => {
+            page.line([span(gate.name(), Role::Strong), span(format!(" was stopped, since {reached}."), Role::Text)]);
+            page.line([span(
+                "Its work is kept. Approve to raise the cap and go on, or reject to leave it stopped.",
+                Role::Dim,
+            )]);
+        }
+        Subject::Ask(ask) => question(page, ask),
     }
     run::flags(page, &gate.flags);
+}
+
+fn question(page: &mut Page, ask: &Ask) {
+    let say = |page: &mut Page, text: String| page.line([span(ask.name(), Role::Strong), span(text, Role::Text)]);
+    match &ask.question {
+        Question::Tool { need, command, leaves_sandbox } => {
+            say(page, format!(" needs {} approval for a command: {}.", need.class.word(), need.why));
+            page.gap();
+            // Folded and never wrapped or cut, so that every character of it is shown.
+            for line in
+                command.split('\n').flat_map(|line| super::text::fold(vec![span(line, Role::Code)], page.width - 4))
+            {
+                page.rows.push([vec![span("  │ ", Role::Border)], line].concat());
+            }
+            page.gap();
+            if *leaves_sandbox {
+                page.line([span("If you allow it, all of it runs outside the sandbox, as you.", Role::Warn)]);
+            }
+        }
+        Question::Step(need) => {
+            say(page, format!(" needs {} approval:", need.class.word()));
+            need.why.lines().for_each(|line| page.hang([spaces(2)], [span(line, Role::Warn)]));
+        }
+        Question::Budget(reached) => {
+            say(page, format!(" is held, since {reached}. Approve to raise it, or reject to stop the agent."))
+        }
+    }
+    let folder = match ask.folder.strip_prefix("./") {
+        Some("") => "its worktree".into(),
+        inner => inner.map_or(ask.folder.clone(), |inner| format!("{inner} of its worktree")),
+    };
+    let asker = if ask.asker == ask.name() { "It" } else { &ask.asker };
+    page.line([span(format!("{asker} waits in {folder}, and spends nothing meanwhile."), Role::Dim)]);
 }
 
 fn step(page: &mut Page, gate: &Gate, asked: &Approval) {
@@ -41,6 +85,9 @@ fn step(page: &mut Page, gate: &Gate, asked: &Approval) {
 
 /// `changes` is `None` while the diff is being read.
 pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, now: Time) {
+    if gate.ask().is_some() {
+        return outline(page, gate, now);
+    }
     why(page, gate);
     if let Some((work, Ok(changes))) = gate.work().zip(changes) {
         warn_of(page, &format!("expected to conflict with {} in", work.base), &changes.conflicts, Role::Bad);
@@ -48,7 +95,7 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
         let loose = if is_shown { &changes.unstaged } else { &changes.uncommitted };
         let fate = match &gate.subject {
             Subject::Step(asked) if !asked.is_before => "edited since the review, so the node will be done again:",
-            Subject::Step(_) | Subject::Halt if gate.runs[0].driven.is_some() => {
+            Subject::Step(_) | Subject::Halt | Subject::Budget(_) if gate.runs[0].driven.is_some() => {
                 "edited since it stopped, and so part of the next attempt's work:"
             }
             _ => "uncommitted, and so left out of a merge:",
@@ -131,7 +178,7 @@ fn claims(page: &mut Page, gate: &Gate, now: Time) {
 
 /// The verdict is loopdeck's own here. What its agents claim is their summaries and their confidence.
 fn driven_claims(page: &mut Page, gate: &Gate, run: &Run, drive: &Drive, now: Time) {
-    if !matches!(gate.subject, Subject::Step(_)) {
+    if !matches!(gate.subject, Subject::Step(_) | Subject::Budget(_)) {
         run::verdict(page, run, now);
     }
     run::task(page, run);

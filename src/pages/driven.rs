@@ -16,6 +16,10 @@ pub fn standing(page: &mut Page, run: &Run, now: Time) {
             RunState::Running => {
                 [span("◐ Running", Role::Live), span(format!(" · {}{round}", elapsed(drive.started, now)), Role::Dim)]
             }
+            _ if run.driven.as_ref().is_some_and(|driven| driven.is_live) => [
+                span("◇ Waits for you", Role::Warn),
+                span(format!(" · {}{round}", elapsed(drive.started, now)), Role::Dim),
+            ],
             _ => [
                 span("⊘ Interrupted", Role::Warn),
                 span(
@@ -92,13 +96,24 @@ pub fn exit_row(page: &mut Page, run: &Run, now: Time) {
     }
 }
 
+fn spend(drive: &Drive) -> String {
+    let is_unmetered = |call: &&Call| {
+        call.is_to_agent() && call.spent.is_none() && call.end.as_ref().is_some_and(|end| end.cost_usd.is_none())
+    };
+    let unmetered = Some(drive.all_calls().filter(is_unmetered).count()).filter(|calls| *calls > 0);
+    let unpriced =
+        Some(drive.all_calls().filter_map(|call| call.spent).sum::<Spent>().unpriced).filter(|usd| *usd > 0.0);
+    let parts = [
+        Some(drive.cost_usd().map_or(format!("a cap of {}", drive.cap), |usd| format!("${usd:.2} of {}", drive.cap))),
+        unpriced.map(|usd| format!("unpriced models count as ${usd:.2} toward it")),
+        unmetered.map(|calls| format!("{} unmetered", count(calls, "call"))),
+    ];
+    parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+}
+
 /// What was locked at the start, and where the run's work lies.
 pub fn terms(page: &mut Page, driven: &Driven) {
     let (drive, terms) = (&driven.drive, &driven.drive.terms);
-    let unmetered = drive
-        .all_calls()
-        .filter(|call| call.is_to_agent() && call.end.as_ref().is_some_and(|end| end.cost_usd.is_none()));
-    let unmetered = Some(unmetered.count()).filter(|calls| *calls > 0 && drive.cost_usd().is_some());
     let agents = terms
         .agent
         .as_ref()
@@ -109,7 +124,7 @@ pub fn terms(page: &mut Page, driven: &Driven) {
         ("Agent", agents),
         ("Setup", terms.setup.clone()),
         ("Check", Some(terms.checks.join("\n"))),
-        ("Spend", unmetered.map(|calls| format!("leaves out {} that reported no cost", count(calls, "call")))),
+        ("Spend", terms.reviewer.as_ref().map(|_| spend(drive))),
         ("Run", Some(drive.id.to_string())),
         ("Branch", Some(format!("{}, from {} at {}", terms.branch, terms.start.from, terms.start.commit.short()))),
         ("Worktree", driven.worktree.as_ref().map(|path| path.display().to_string())),

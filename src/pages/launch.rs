@@ -17,8 +17,51 @@ fn warn(page: &mut Page, text: &str) {
     page.hang([span("! ", Role::Warn)], [span(text, Role::Warn)]);
 }
 
+/// What a run may cost, and whether it can be left alone.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Outlook {
+    pub last_cost: Option<f64>,
+    /// What has been spent today, and the day's cap.
+    pub today: (f64, Cap),
+    pub is_subscription: bool,
+    /// The agents without a sandbox, each with the reason, or with none if it is not gated at all.
+    pub unsandboxed: std::collections::BTreeMap<String, Option<crate::Error>>,
+}
+
+pub fn least_cost(definition: &LoopDef, has_goal: bool, last_cost: Option<f64>) -> String {
+    let last = last_cost.map(|usd| format!("; it cost ${usd:.2} last time")).unwrap_or_default();
+    format!("at least {}{last}", count(2 * definition.agent_nodes() + usize::from(has_goal), "agent call"))
+}
+
+fn costs(page: &mut Page, definition: &LoopDef, terms: &Terms, outlook: &Outlook) {
+    let ((today, day), list) = (outlook.today, if outlook.is_subscription { ", at list prices" } else { "" });
+    field(
+        page,
+        "Cap",
+        &format!("{} for this run; today stands at ${today:.2} of {day}{list}", terms.max_usd),
+        Role::Text,
+    );
+    field(page, "Calls", &least_cost(definition, terms.goal.is_some(), outlook.last_cost), Role::Text);
+    if outlook.unsandboxed.is_empty() {
+        field(page, "Sandbox", "on, so it can go unattended: a push, migration or deploy waits for you", Role::Good);
+    }
+    for (name, why) in &outlook.unsandboxed {
+        warn(
+            page,
+            &match why {
+                Some(why) => format!(
+                    "it cannot go unattended, since {name} has no sandbox and most of its commands will wait for you: {why}"
+                ),
+                None => format!(
+                    "{name} is your own program: its commands are not gated, and it is unmetered unless it reports a cost"
+                ),
+            },
+        );
+    }
+}
+
 /// `agents`: the maker's name and command, and then the reviewer's.
-pub fn preview(page: &mut Page, definition: &LoopDef, terms: &Terms, agents: &[(&str, String)]) {
+pub fn preview(page: &mut Page, definition: &LoopDef, terms: &Terms, agents: &[(&str, String)], outlook: &Outlook) {
     field(page, "Task", &opening(&terms.task, 1_000), Role::Text);
     terms.goal.iter().for_each(|goal| field(page, "Goal", &format!("{goal} (up to {MOST_ROUNDS} rounds)"), Role::Text));
     let labels = terms.agent.as_ref().map(|_| "Agent").into_iter().chain(["Reviewer"]);
@@ -33,6 +76,9 @@ pub fn preview(page: &mut Page, definition: &LoopDef, terms: &Terms, agents: &[(
     terms.checks.iter().for_each(|check| field(page, "Check", check, Role::Code));
     let start = &terms.start;
     field(page, "From", &format!("{} at {}, in a worktree of its own", start.from, start.commit.short()), Role::Text);
+    if !agents.is_empty() {
+        costs(page, definition, terms, outlook);
+    }
     if let Some(other) = start.checkout.as_ref().filter(|other| **other != start.from && start.from != "HEAD") {
         warn(page, &format!("you are on {other}, and the run does not start from that"));
     }

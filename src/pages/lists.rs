@@ -32,6 +32,10 @@ pub fn standing(run: &Run) -> (&'static str, Role) {
         (RunState::Running, _) => ("running", Role::Live),
         (RunState::Interrupted, _) => ("cut off", Role::Warn),
         _ if run.ending() == Some(&Ending::Stopped) => ("stopped", Role::Warn),
+        _ if matches!(run.ending(), Some(Ending::Capped(_))) => ("capped", Role::Warn),
+        (RunState::Waiting, outcome) if outcome.is_none() && (run.driven.is_some() || run.owners.is_empty()) => {
+            ("asks you", Role::Warn)
+        }
         (RunState::Waiting, _) if matches!(run.ending(), Some(Ending::Asks(_))) => ("asks you", Role::Warn),
         _ if run.resumed_at.is_some() => ("resumed", Role::Live),
         _ if run.flags.iter().any(|flag| flag.kind == FlagKind::RolledBack) => ("stale", Role::Warn),
@@ -100,7 +104,9 @@ pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Ti
     };
     row.extend(right(nodes, 6));
     row.extend(right(score(run.score(), if run.verdict.is_some() { run.threshold() } else { NODE_THRESHOLD }), 7));
-    row.extend(right(dollars(run.cost_usd), 7));
+    let estimated = run.cost_usd.filter(|_| run.is_cost_estimated);
+    let estimated = estimated.map(|usd| span(format!("~${usd:.0$}", if usd < 9.995 { 2 } else { 0 }), Role::Dim));
+    row.extend(right(estimated.unwrap_or(dollars(run.cost_usd)), 7));
     let alarm = if run.flags.is_empty() && run.account.problems.is_empty() { "" } else { "!" };
     row.extend(fit([span(format!(" {word}"), role), span(alarm, Role::Bad)], 11));
     row.extend(right(span(rules::span(now - run.changed_at), Role::Dim), age_width));
@@ -122,11 +128,13 @@ pub fn run_name(run: &Run, room: usize) -> Row {
 }
 
 pub fn gate_mark(gate: &Gate) -> Span {
-    match gate.subject {
-        Subject::Merge(_) => span("◆ merge ", Role::Warn),
-        Subject::Halt => span("■ halt  ", Role::Bad),
-        Subject::Step(_) => span("◇ step  ", Role::Warn),
-    }
+    let (mark, role) = match gate.subject {
+        Subject::Merge(_) => ("◆", Role::Warn),
+        Subject::Halt => ("■", Role::Bad),
+        _ if gate.reached().is_some() => ("$", Role::Bad),
+        _ => ("◇", Role::Warn),
+    };
+    span(format!("{mark} {:7}", gate.kind()), role)
 }
 
 /// The worst of a gate's flags, in two or three words.
@@ -170,10 +178,12 @@ pub fn problems(page: &mut Page, problems: &[Problem]) {
 pub fn total_spend(board: &Board) -> String {
     let costs: Vec<_> = board.runs.iter().filter_map(|run| run.cost_usd).collect();
     let sum: f64 = costs.iter().sum();
+    let about = if board.runs.iter().any(|run| run.is_cost_estimated) { "~" } else { "" };
+    let list = if board.budget.as_ref().is_some_and(|own| own.is_subscription) { " at list prices" } else { "" };
     match board.runs.len() - costs.len() {
         _ if costs.is_empty() => "spend unknown".into(),
-        0 => format!("spend ${sum:.2}"),
-        unknown => format!("spend ${sum:.2} + {unknown} unknown"),
+        0 => format!("spend {about}${sum:.2}{list}"),
+        unknown => format!("spend {about}${sum:.2}{list} + {unknown} unknown"),
     }
 }
 

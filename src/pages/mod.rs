@@ -2,6 +2,7 @@
 //! journal keeps them, so a brief is written once.
 
 pub mod brief;
+pub mod budget;
 pub mod driven;
 pub mod launch;
 pub mod lists;

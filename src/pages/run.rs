@@ -74,6 +74,12 @@ pub fn verdict(page: &mut Page, run: &Run, now: Time) {
     if run.state == RunState::Running {
         page.line([span("◐ Running", Role::Live), span(format!(" · last wrote {ago} ago"), Role::Dim)]);
     }
+    if let Some((tool, at)) = run.estimate.as_ref().and_then(|own| Some((own.last_tool.as_ref()?, own.seen_at))) {
+        page.row([
+            span(format!("  its agent answered {} ago · ", rules::span(now - at)), Role::Dim),
+            span(tool, Role::Text),
+        ]);
+    }
     match &run.verdict {
         Some(verdict) => page.hang(
             [span(format!("{mark} "), role)],
@@ -101,6 +107,14 @@ fn whereabouts(page: &mut Page, run: &Run) {
     let fields = [
         ("Run", Some(run.id().to_string())),
         ("Branch", run.branch().map(str::to_owned)),
+        (
+            "Spend",
+            run.estimate.as_ref().map(|own| {
+                let (usd, unpriced) =
+                    (own.spent.usd, if own.spent.unpriced > 0.0 { ", and more on unpriced models" } else { "" });
+                format!("about ${usd:.2}{unpriced}: an estimate from your agents' transcripts")
+            }),
+        ),
         ("Files", Some(lies)),
         ("Loop", nodes),
     ];
@@ -327,6 +341,10 @@ pub fn decision(page: &mut Page, decision: &Decision) {
         Act::Resume { node: Some(node) } => format!("Resumed at node {node}"),
         Act::Resume { node: None } => "Resumed".into(),
         Act::Allow { node } => format!("Approved node {node}"),
+        Act::Permit { for_run: false } => "Allowed once".into(),
+        Act::Permit { for_run: true } => "Allowed for the run".into(),
+        Act::Deny => "Denied".into(),
+        Act::Raise { scope, cap } => format!("Raised the {}'s cap to {cap}", scope.word()),
         Act::Note => "A note".into(),
         Act::Undo { what, .. } => format!("Undid the {what}"),
     };

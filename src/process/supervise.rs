@@ -1,9 +1,10 @@
 //! Runs an agent or a command in a session of its own, where it cannot reach the terminal, and
 //! under limits of time and output.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::io::{PipeReader, PipeWriter, Read, Write};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -17,6 +18,7 @@ use crate::Result;
 const KEPT_STDOUT: usize = 1 << 20;
 /// And this much of the end of both streams explains a failure.
 const KEPT_OUTPUT: usize = 4 << 10;
+const PULSE: Duration = Duration::from_millis(50);
 
 /// Once raised it stays raised, and every wait on it ends.
 pub struct Cancel {
@@ -50,6 +52,35 @@ impl Cancel {
     pub fn comes_within(&self, time: Duration) -> bool {
         readable_within(&mut [PollFd::new(&self.raised, PollFlags::IN)], time)
     }
+
+    /// Returns once the file can be read, or with `false` once this is raised.
+    pub fn waits_for(&self, file: &impl AsFd) -> bool {
+        readable_within(
+            &mut [PollFd::new(&self.raised, PollFlags::IN), PollFd::new(file, PollFlags::IN)],
+            Duration::MAX,
+        );
+        !self.is_raised()
+    }
+}
+
+pub fn has_input(file: &impl AsFd) -> bool {
+    readable_within(&mut [PollFd::new(file, PollFlags::IN)], Duration::ZERO)
+}
+
+/// Follows a program whose standard output is a stream of events.
+pub trait Attendant {
+    /// Returns what the log should show for the line.
+    fn hear(&self, line: &[u8]) -> String;
+    fn pulse(&self) -> Pulse;
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Pulse {
+    Working,
+    /// For a person, which is not counted against its time.
+    Waiting,
+    Stop,
+    Cancel,
 }
 
 fn readable_within(files: &mut [PollFd], time: Duration) -> bool {
@@ -71,6 +102,7 @@ pub struct Bounds<'a> {
     /// What its processes are found by.
     pub mark: String,
     pub cancel: &'a Cancel,
+    pub attendant: Option<&'a dyn Attendant>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -78,6 +110,8 @@ pub enum End {
     Exited(ExitStatus),
     TimedOut,
     Flooded,
+    /// By its attendant, which knows why.
+    Stopped,
     Cancelled,
 }
 
@@ -88,7 +122,10 @@ pub struct Outcome {
     pub output: String,
 }
 
-struct Streams {
+struct Streams<'a> {
+    attendant: Option<&'a dyn Attendant>,
+    /// The attendant hears only whole lines.
+    unheard: Vec<u8>,
     /// The standard output and error, until each closes.
     pipes: [Option<File>; 2],
     log: File,
@@ -105,7 +142,7 @@ fn keep_end(kept: &mut Vec<u8>, bytes: &[u8], most: usize) {
     }
 }
 
-impl Streams {
+impl Streams<'_> {
     /// Waits for output or for one of `others`, and takes what there is. Returns which of `others` are
     /// ready, or `None` if nothing came.
     fn take(&mut self, others: &[&PipeReader], time: Duration) -> Option<Vec<bool>> {
@@ -117,10 +154,18 @@ impl Streams {
         for (at, slot) in self.pipes.iter_mut().enumerate() {
             let Some(pipe) = slot.as_mut().filter(|_| ready.next() == Some(true)) else { continue };
             let count = pipe.read(&mut buffer).unwrap_or(0);
-            let bytes = &buffer[..count];
+            let mut bytes = Cow::Borrowed(&buffer[..count]);
             slot.take_if(|_| count == 0);
+            if let Some(attendant) = self.attendant.filter(|_| at == 0) {
+                let whole = memchr::memrchr(b'\n', &bytes).map_or(0, |end| self.unheard.len() + end + 1);
+                self.unheard.extend_from_slice(&bytes);
+                let lines = self.unheard[..whole].split_inclusive(|byte| *byte == b'\n');
+                bytes = lines.map(|line| attendant.hear(line)).collect::<String>().into_bytes().into();
+                self.unheard.drain(..whole);
+            }
+            let (bytes, shown) = (&*bytes, bytes.len() as u64);
             // The log is for looking at. A full disk is no reason to lose the answer.
-            let _ = self.log.write_all(&bytes[..self.room.saturating_sub(self.seen).min(count as u64) as usize]);
+            let _ = self.log.write_all(&bytes[..self.room.saturating_sub(self.seen).min(shown) as usize]);
             self.seen += count as u64;
             keep_end(&mut self.output, bytes, KEPT_OUTPUT);
             keep_end(&mut self.stdout, if at == 0 { bytes } else { &[] }, KEPT_STDOUT);
@@ -136,15 +181,31 @@ pub fn supervise(mut command: Command, input: Stdio, log: File, bounds: &Bounds)
     let mut child = in_own_session(command)?;
     let pipes = [child.stdout().take().map(OwnedFd::from), child.stderr().take().map(OwnedFd::from)];
     let pipes = pipes.map(|pipe| pipe.map(File::from));
-    let mut streams = Streams { pipes, log, room: bounds.output, seen: 0, stdout: vec![], output: vec![] };
-    let (leader, started) = (Pid::from_raw(child.id() as i32), Instant::now());
+    let mut streams = Streams {
+        attendant: bounds.attendant,
+        unheard: vec![],
+        pipes,
+        log,
+        room: bounds.output,
+        seen: 0,
+        stdout: vec![],
+        output: vec![],
+    };
+    let (leader, mut started) = (Pid::from_raw(child.id() as i32), Instant::now());
     // Its pipes say nothing of its end, since a child of its own may hold them open.
     let (exited, exit_notice) = std::io::pipe()?;
     let waiter = std::thread::spawn(move || (child.wait(), drop(exit_notice)).0);
     let cut_short = loop {
-        let ready = streams.take(&[&exited, &bounds.cancel.raised], bounds.time.saturating_sub(started.elapsed()));
+        let (left, turn) = (bounds.time.saturating_sub(started.elapsed()), Instant::now());
+        let ready = streams.take(&[&exited, &bounds.cancel.raised], bounds.attendant.map_or(left, |_| PULSE));
+        let pulse = bounds.attendant.map_or(Pulse::Working, Attendant::pulse);
+        if pulse == Pulse::Waiting {
+            started += turn.elapsed();
+        }
         match ready.as_deref() {
             Some([_, true]) => break Some(End::Cancelled),
+            _ if pulse == Pulse::Cancel => break Some(End::Cancelled),
+            _ if pulse == Pulse::Stop => break Some(End::Stopped),
             _ if bounds.stops_at_flood && streams.seen > bounds.output => break Some(End::Flooded),
             Some([true, _]) => break None,
             _ if started.elapsed() >= bounds.time => break Some(End::TimedOut),
@@ -160,6 +221,6 @@ pub fn supervise(mut command: Command, input: Stdio, log: File, bounds: &Bounds)
     let enough = streams.seen + 2 * KEPT_STDOUT as u64;
     while streams.seen < enough && streams.take(&[], Duration::ZERO).is_some() {}
     let from = streams.output.len().saturating_sub(KEPT_OUTPUT);
-    let output = readable(&streams.output[from..], streams.seen > KEPT_OUTPUT as u64).trim_end().to_owned();
+    let output = readable(&streams.output[from..], from > 0).trim_end().to_owned();
     Ok(Outcome { end: cut_short.unwrap_or(End::Exited(status)), stdout: streams.stdout, output })
 }

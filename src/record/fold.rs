@@ -8,6 +8,7 @@ use crate::model::*;
 pub fn start(id: RunId, at: Time, terms: Terms, locked: Arc<LockedLoop>) -> Drive {
     Drive {
         id,
+        cap: terms.max_usd,
         terms: terms.into(),
         locked,
         started: at,
@@ -45,6 +46,12 @@ fn change_latest(drive: &mut Drive, stage: Stage, change: impl FnOnce(&mut Try))
     tries_at(drive, stage).take(1).next().map(change).unwrap_or_default();
 }
 
+fn change_call(drive: &mut Drive, number: u32, change: impl FnOnce(&mut Call)) {
+    let holder = drive.tries.iter_mut().rfind(|own| own.calls.iter().any(|call| call.number == number));
+    let call = holder.and_then(|own| Arc::make_mut(own).calls.iter_mut().find(|call| call.number == number));
+    call.map(change).unwrap_or_default();
+}
+
 fn next_round(drive: &mut Drive, unmet: Option<String>) {
     (drive.round, drive.unmet) = (drive.round + 1, unmet);
     drive.finished.clear();
@@ -64,13 +71,22 @@ pub fn apply(drive: &mut Drive, at: Time, event: Event) {
         }),
         Event::Calling { stage, job, tier, not_before } => {
             drive.calls += 1;
-            let call =
-                Call { number: drive.calls, job, tier, began: not_before.map_or(at, |then| then.max(at)), end: None };
+            let call = Call {
+                number: drive.calls,
+                job,
+                tier,
+                began: not_before.map_or(at, |then| then.max(at)),
+                end: None,
+                spent: None,
+                transcript: None,
+            };
             change_latest(drive, stage, |own| {
                 own.calls.push(call);
                 own.is_calling = true;
             });
         }
+        Event::Session { call, transcript } => change_call(drive, call, |own| own.transcript = Some(transcript)),
+        Event::Spent { call, spent } => change_call(drive, call, |own| own.spent = Some(spent)),
         Event::Called { stage, end } => change_latest(drive, stage, |own| {
             let Some(call) = own.calls.last_mut() else { return };
             own.needs_setup &=
@@ -135,6 +151,11 @@ pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion
     match (&decision.act, &before.before_rollback) {
         (Act::Resume { .. }, _) => resume(Arc::make_mut(shared)),
         (Act::Allow { node }, _) => allow(Arc::make_mut(shared), *node),
+        (Act::Raise { scope, cap }, _) => {
+            let drive = Arc::make_mut(shared);
+            drive.cap = if *scope == Scope::Run { *cap } else { drive.cap };
+            drive.closing.take_if(|closing| matches!(closing.ending, Ending::Capped(_)));
+        }
         (Act::Note, _) => Arc::make_mut(shared).overrides += 1,
         (Act::Rollback { .. }, _) => {
             let drive = Arc::make_mut(shared);
@@ -155,7 +176,7 @@ pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion
 fn resume(drive: &mut Drive) {
     drive.before_rollback = None;
     let stage = match drive.closing.take().map(|closing| closing.ending) {
-        None | Some(Ending::Stopped | Ending::Asks(Approval { is_before: true, .. })) => return,
+        None | Some(Ending::Stopped | Ending::Capped(_) | Ending::Asks(Approval { is_before: true, .. })) => return,
         Some(Ending::RolledBack) => return drive.first_round = drive.round,
         Some(Ending::Halted { stage, .. }) => stage,
         Some(Ending::Asks(Approval { node, .. })) => {

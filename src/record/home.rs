@@ -47,7 +47,7 @@ impl Home {
         &self.shared
     }
 
-    fn folder(&self) -> PathBuf {
+    pub fn folder(&self) -> PathBuf {
         self.shared.join("runs").join(&self.name)
     }
 

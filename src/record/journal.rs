@@ -40,6 +40,7 @@ pub enum Entry {
     Loop(LockedLoop),
     Run { run: RunId, at: Time, event: Event },
     Check(Checked),
+    Ask(Arc<Ask>),
 }
 
 /// What tells a line's kind, and all of a `Run` line, which most are. Reading those straight in
@@ -73,6 +74,8 @@ pub struct Journal {
     pub loops: HashMap<String, Arc<LockedLoop>>,
     /// Oldest first.
     pub checks: Vec<Checked>,
+    /// Each with the decision that answered it.
+    pub asks: Vec<(Arc<Ask>, Option<Arc<Decision>>)>,
     pub problems: Vec<Problem>,
     is_newer: bool,
 }
@@ -143,6 +146,10 @@ impl Journal {
                     return Ok(());
                 };
                 *result = Some(applied);
+                if applied && matches!(decision.act, Act::Permit { .. } | Act::Deny | Act::Raise { .. }) {
+                    let asked = self.asks.iter_mut().rfind(|(ask, _)| decision.gate == Some(ask.gate_id()));
+                    asked.into_iter().for_each(|(_, answer)| *answer = Some(decision.clone()));
+                }
                 for version in decision.runs.iter().filter(|_| applied) {
                     self.drives
                         .get_mut(&version.id)
@@ -160,6 +167,7 @@ impl Journal {
                 fold::apply(Arc::make_mut(drive), at, event);
             }
             Entry::Check(checked) => self.checks.push(checked),
+            Entry::Ask(ask) => self.asks.push((ask, None)),
         }
         Ok(())
     }

@@ -35,7 +35,15 @@ pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static s
         ("human_overrides", drive.overrides.to_string()),
         (
             "tokens_spent",
-            or_none(ends().filter_map(|end| end.tokens).reduce(u64::saturating_add).map(|sum| sum.to_string())),
+            or_none(
+                drive
+                    .all_calls()
+                    .filter_map(|call| {
+                        call.spent.map(|own| own.tokens).or(call.end.as_ref().and_then(|end| end.tokens))
+                    })
+                    .reduce(u64::saturating_add)
+                    .map(|sum| sum.to_string()),
+            ),
         ),
         ("tier_mix", tier_mix.collect::<Vec<_>>().join(" ")),
         ("hallucinations_caught", drive.tries.iter().filter(hallucinated).count().to_string()),

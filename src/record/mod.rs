@@ -1,6 +1,7 @@
 //! What loopdeck itself writes down: the journal, and a driven run's files.
 
 mod artifact;
+pub mod asks;
 pub mod files;
 pub mod findings;
 pub mod fold;

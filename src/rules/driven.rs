@@ -44,6 +44,7 @@ pub fn assess(drive: &Arc<Drive>, setting: Setting) -> Run {
     let pending = drive.closing.as_ref().and_then(|closing| closing.pending.clone());
     let driven = Driven {
         drive: drive.clone(),
+        is_live,
         activity: drive
             .standing()
             .filter(|own| is_live && own.is_calling)
@@ -67,6 +68,8 @@ pub fn assess(drive: &Arc<Drive>, setting: Setting) -> Run {
         verdict: account.verdict.clone(),
         confidence: account.confidence.clone(),
         cost_usd: account.cost_usd,
+        is_cost_estimated: false,
+        estimate: None,
         nodes: drive.definition().nodes.iter().map(|own| node(drive, own, &account, is_live)).collect(),
         flags: Vec::from_iter((ending == Some(&Ending::RolledBack)).then_some(rolled_back)),
         owners: if setting.has_reached_base { vec![] } else { setting.owners },

@@ -129,6 +129,7 @@ pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
     let verdict = run.verdict.as_ref().filter(|verdict| verdict.outcome == Outcome::Halted && !run.is_history)?;
     let (subject, reason) = match run.ending() {
         Some(ending @ Ending::Asks(asked)) => (Subject::Step(asked.clone()), ending.reason()),
+        Some(ending @ Ending::Capped(reached)) => (Subject::Budget(*reached), ending.reason()),
         Some(ending @ Ending::Halted { .. }) => (Subject::Halt, ending.reason()),
         None if !is_covered && run.state != RunState::Running && run.resumed_at.is_none() => {
             (Subject::Halt, verdict.words.clone())
@@ -154,6 +155,36 @@ pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
     Some(gate)
 }
 
+/// The gate at which a process waits. `runs` are all of the repository's.
+pub fn live<'a>(repo: RepoIndex, ask: &Arc<Ask>, runs: impl Iterator<Item = &'a Arc<Run>>) -> Gate {
+    let is_its = |run: &&Arc<Run>| match &ask.run {
+        Some(id) => run.id() == id,
+        None => {
+            run.driven.is_none()
+                && run.verdict.is_none()
+                && ask.branch.is_some()
+                && run.branch() == ask.branch.as_deref()
+        }
+    };
+    let reason = match &ask.question {
+        Question::Tool { need, command, .. } => format!("{} · {}", opening(&one_line(command), 400), need.why),
+        Question::Step(need) => format!("needs {} approval: {}", need.class.word(), one_line(&need.why)),
+        Question::Budget(reached) => reached.to_string(),
+    };
+    Gate {
+        repo,
+        id: ask.gate_id(),
+        subject: Subject::Ask(ask.clone()),
+        runs: Vec::from_iter(runs.filter(is_its).max_by_key(|run| run.changed_at).cloned()),
+        reason,
+        flags: vec![],
+        checks: vec![],
+        reviews: None,
+        rejected: vec![],
+        raised_at: ask.at,
+    }
+}
+
 /// Whether the decision closes a gate, and so those of its runs' halts that it was made on.
 fn closes(decision: &Decision) -> bool {
     !decision.undone && matches!(decision.act, Act::Reject { .. } | Act::Dismiss)
@@ -164,7 +195,8 @@ pub fn is_decided(gate: &Gate, decisions: &[Arc<Decision>]) -> bool {
         Subject::Merge(merge) => decisions.iter().any(|decision| {
             closes(decision) && decision.gate.as_ref() == Some(&gate.id) && decision.commit.as_ref() == Some(&merge.tip)
         }),
-        Subject::Halt | Subject::Step(_) => gate.runs.iter().any(|run| {
+        Subject::Ask(_) => false,
+        Subject::Halt | Subject::Step(_) | Subject::Budget(_) => gate.runs.iter().any(|run| {
             let verdict = run.verdict.as_ref().map(|verdict| verdict.fingerprint);
             let same_halt =
                 |decision: &Decision| decision.version_of(run.id()).is_some_and(|then| then.verdict == verdict);

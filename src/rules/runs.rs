@@ -75,6 +75,8 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
     let worked = || nodes.iter().filter(|node| !node.attempts.is_empty());
     let by_node = || worked().map(Node::cost_usd).sum::<Option<f64>>().filter(|_| worked().next().is_some());
     let mut run = Run {
+        is_cost_estimated: false,
+        estimate: None,
         repo: setting.repo,
         cost_usd: account.cost_usd.or_else(|| row?.cost_usd).or_else(by_node),
         place: setting.place,

@@ -12,4 +12,4 @@ mod values;
 mod verdict;
 
 pub use report::{is_closed, severity_of};
-pub use values::{Key, number_after};
+pub use values::{Key, dollars, number_after, time};

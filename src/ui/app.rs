@@ -388,7 +388,7 @@ impl App {
             Content::File(file) => Some(of_run(&file.run)),
             // A gate's runs are worst first, and the worst is the one to resume.
             Content::Gate(gate) => Some(Focus { run: gate.runs.first().cloned(), gate: Some(gate.clone()) }),
-            Content::Help | Content::Problems => Some(Focus::default()),
+            Content::Help | Content::Problems | Content::Budget => Some(Focus::default()),
             Content::Diff(_) => None,
         });
         // Under a diff, the list's selection may have moved on to another branch.
@@ -465,6 +465,15 @@ impl App {
         let waiting =
             Some(self.lists.shown.recent_gates).filter(|count| *count > 0).map(|count| format!("{count} waiting · "));
         format!("{}{} · loopdeck", waiting.unwrap_or_default(), names.join(", "))
+    }
+
+    /// The action that leads to the screen that is showing.
+    pub fn tab(&self) -> Action {
+        match (self.views.first().map(|view| &view.content), self.screen) {
+            (Some(Content::Budget), _) => Action::Budget,
+            (_, Screen::Runs) => Action::Runs,
+            (_, Screen::Gates) => Action::Gates,
+        }
     }
 
     pub fn key_name(&self, action: Action) -> String {

@@ -206,7 +206,14 @@ impl Confirm {
             (Some(note), KeyCode::Enter) if key.modifiers == KeyModifiers::ALT => note.0.insert_newline(),
             (Some(note), KeyCode::Enter) if is_deliberate => match (self.plan.note, note.text()) {
                 (Note::Required(_), text) if text.trim().is_empty() => {
-                    self.notice = Some(if takes_note { "A reason is needed." } else { "Type something first." }.into())
+                    self.notice = Some(
+                        if takes_note && !self.plan.wants_amount() {
+                            "A reason is needed."
+                        } else {
+                            "Type something first."
+                        }
+                        .into(),
+                    )
                 }
                 _ => return self.confirm(),
             },

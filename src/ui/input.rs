@@ -54,6 +54,7 @@ impl App {
         let decides = matches!(
             action,
             Action::Approve
+                | Action::AllowForRun
                 | Action::Reject
                 | Action::Dismiss
                 | Action::Rollback
@@ -74,6 +75,11 @@ impl App {
             (Action::Filter, _) => unless(self.views.is_empty(), "Only the lists can be filtered."),
             (Action::Edit, _) => unless(self.editable().is_some(), "There is no file to open here."),
             (Action::Diff | Action::Stop | Action::Output, None) => Some("Select a run or a gate first.".into()),
+            (Action::AllowForRun, _) => unless(
+                gate.is_some_and(|gate| gate.kind() == "tool" && !gate.is_production()),
+                "Only a tool gate's command can be allowed for the run, and not a production one.",
+            ),
+            (Action::Approve | Action::Reject | Action::Dismiss, None) if gate.is_some() => None,
             (_, None) if decides => Some("Select a run or a gate first.".into()),
             (Action::Approve | Action::Reject | Action::Dismiss | Action::Check, Some(run)) if gate.is_none() => {
                 Some(self.why_no_gate(run))
@@ -171,9 +177,10 @@ impl App {
             return None;
         }
         let (run, gate) = (self.focus.run.clone(), self.focus.gate.clone());
-        let repo = run.as_ref().map_or(RepoIndex::default(), |run| run.repo);
+        let repo = run.as_ref().map(|run| run.repo).or(gate.as_ref().map(|gate| gate.repo)).unwrap_or_default();
         match action {
             Action::Approve => return Some(self.prepare(repo, Request::Approve(gate?))),
+            Action::AllowForRun => return Some(self.prepare(repo, Request::AllowForRun(gate?))),
             Action::Reject => return Some(self.prepare(repo, Request::Reject(gate?))),
             Action::Dismiss => return Some(self.prepare(repo, Request::Dismiss(gate?))),
             Action::Resume => return Some(self.prepare(repo, Request::Resume(run?))),
@@ -216,9 +223,13 @@ impl App {
             }
             Action::Filter => self.dialog = Some(Dialog::Filter(Input::new(&self.lists.filter))),
             Action::Palette => self.dialog = Some(Dialog::Palette(Input::new(""), Cursor::default())),
-            Action::Runs | Action::Gates | Action::NextScreen => {
-                let to_runs = action == Action::Runs || (action == Action::NextScreen && self.screen == Screen::Gates);
-                self.screen = if to_runs { Screen::Runs } else { Screen::Gates };
+            Action::NextScreen => {
+                let all = [Action::Runs, Action::Gates, Action::Budget, Action::Runs];
+                return self.act(all.into_iter().skip_while(|own| *own != self.tab()).nth(1)?);
+            }
+            Action::Budget => self.views = vec![View::new(Content::Budget)],
+            Action::Runs | Action::Gates => {
+                self.screen = if action == Action::Runs { Screen::Runs } else { Screen::Gates };
                 self.views.clear();
             }
             _ => self.go(action),

@@ -11,6 +11,7 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Action {
     Approve,
+    AllowForRun,
     Reject,
     Dismiss,
     Rollback,
@@ -30,6 +31,7 @@ pub enum Action {
     Problems,
     Runs,
     Gates,
+    Budget,
     NextScreen,
     Down,
     Up,
@@ -64,7 +66,13 @@ pub const GROUPS: [(&str, &[Binding]); 5] = [
     (
         "Decide",
         &[
-            bind(Action::Approve, "approve", &["a"], "Merge the branch into the base, or let the step through"),
+            bind(
+                Action::Approve,
+                "approve",
+                &["a"],
+                "Merge the branch, let a step or command through, or raise the cap",
+            ),
+            bind(Action::AllowForRun, "allow_for_run", &["A"], "Allow the command for the rest of the run"),
             bind(Action::Reject, "reject", &["x"], "Close the gate with a reason; the branch stays"),
             bind(Action::Dismiss, "dismiss", &["z"], "Close the gate without a verdict"),
             bind(Action::Rollback, "rollback", &["b"], "Roll back the branch, saving what it drops"),
@@ -94,6 +102,7 @@ pub const GROUPS: [(&str, &[Binding]); 5] = [
             bind(Action::Problems, "problems", &["!"], "List the files that could not be read"),
             bind(Action::Runs, "runs", &["1"], "Show the runs"),
             bind(Action::Gates, "gates", &["2"], "Show the gates"),
+            bind(Action::Budget, "budget", &["3"], "Show the budget"),
             bind(Action::NextScreen, "next_screen", &["tab", "backtab"], "Change screen"),
         ],
     ),

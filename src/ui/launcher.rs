@@ -22,10 +22,11 @@ pub enum Field {
     From,
     Setup,
     Check,
+    Cap,
 }
 
 impl Field {
-    pub const ALL: [Self; 6] = [Self::Task, Self::Goal, Self::Agent, Self::From, Self::Setup, Self::Check];
+    pub const ALL: [Self; 7] = [Self::Task, Self::Goal, Self::Agent, Self::From, Self::Setup, Self::Check, Self::Cap];
 
     /// Its label, and what stands in it while it is empty.
     pub fn words(self) -> (&'static str, &'static str) {
@@ -36,6 +37,7 @@ impl Field {
             Self::From => ("From", "the base"),
             Self::Setup => ("Setup", "optional: prepares a fresh worktree"),
             Self::Check => ("Check", "must exit with 0; without one, a pass is qualified"),
+            Self::Cap => ("Cap $", "the most that it may spend"),
         }
     }
 
@@ -52,7 +54,7 @@ pub struct Launcher {
     pub cursor: Cursor,
     pub chosen: Option<Arc<LoopDef>>,
     /// One for each `Field`.
-    pub inputs: [Input; 6],
+    pub inputs: [Input; 7],
     pub focus: Field,
     pub agent: usize,
     /// The last trial, and its result once that has come.
@@ -80,6 +82,7 @@ impl Launcher {
             Field::From => Input::new(&offer.from),
             Field::Setup => Input::new(setup.as_deref().unwrap_or_default()),
             Field::Check => Input::new(&checks.join(" && ")),
+            Field::Cap => Input::new(&offer.cap.usd().to_string()),
         });
         let (cursor, pager) = Default::default();
         Self {
@@ -165,6 +168,7 @@ impl Launcher {
             goal: Some(self.text(Field::Goal)),
             agent: self.offer.agents.get(self.agent).cloned(),
             reviewer: None,
+            max_usd: Some(self.text(Field::Cap)),
             setup: Some(self.text(Field::Setup)),
             check: Some(self.text(Field::Check)),
             from: Some(self.text(Field::From)).filter(|from| !from.is_empty() && *from != self.offer.from),
@@ -198,6 +202,11 @@ impl Launcher {
             error.hint.iter().for_each(|hint| page.text(hint, Role::Text));
         };
         self.refusal.iter().for_each(|error| refuse(page, error));
+        let last_cost = self.offer.last_costs.get(&chosen.id).copied();
+        if chosen.agent_nodes() > 0 {
+            let least = launch::least_cost(chosen, !self.text(Field::Goal).is_empty(), last_cost);
+            page.line([span(format!("It takes {least}."), Role::Dim)]);
+        }
         let known = &self.offer.known;
         match self.trial.as_ref().map(|(_, result)| result) {
             None if known.source.is_empty() => {}

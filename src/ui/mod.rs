@@ -67,6 +67,9 @@ pub fn run(projects: Vec<Project>, config: &Config) -> Result<()> {
         if std::env::var_os("NO_COLOR").is_some_and(|set| !set.is_empty()) { theme.without_colour() } else { theme };
     let app =
         App::new(Keymap::new(&config.settings.keys)?, Terminal::size()?, clock(), actions::require_person().err());
+    // While these are held, a hooked agent waits for the console and does not ask at its own prompt.
+    let deciding = projects.iter().filter(|_| app.refusal.is_none());
+    let _open: Vec<_> = deciding.map(|project| crate::record::asks::announce_console(&project.location)).collect();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ended = runtime.block_on(async {
         let signals = Signals::listen()?;

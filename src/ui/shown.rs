@@ -11,7 +11,6 @@ use crate::pages::lists;
 #[derive(Debug, Default)]
 pub struct Shown {
     pub board: Arc<Board>,
-    pub spend: String,
     pub runs: Index,
     pub gates: Index,
     /// Gates are newest first, so those from here on are the older ones.
@@ -48,7 +47,7 @@ impl Shown {
             );
         }
         let recent_gates = board.gates.partition_point(|gate| !gate.is_older(now));
-        Self { spend: lists::total_spend(&board), board: board.into(), runs, gates, recent_gates }
+        Self { board: board.into(), runs, gates, recent_gates }
     }
 }
 

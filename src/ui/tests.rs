@@ -35,7 +35,8 @@ impl Session {
         }
         // With a command set, planning a resume never looks for a real agent.
         let settings = Settings { resume_command: toml::Value::from("sh").try_into().ok(), ..Settings::default() };
-        let config = Config { config_dir: folder.path().into(), state_dir: folder.path().into(), home: None, settings };
+        let config =
+            Config { settings, ..Config::read(folder.path().into(), folder.path().into(), None).expect("no settings") };
         let project = Project::open(RepoIndex(0), folder.path(), Arc::new(config)).unwrap();
         let clock = Clock { wall: chrono::Utc::now(), instant: Instant::now() };
         let app = App::new(Keymap::new(&Default::default()).unwrap(), (80, 24).into(), clock, None);

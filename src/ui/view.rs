@@ -39,6 +39,7 @@ pub enum Content {
     Gate(Arc<Gate>),
     File(FileView),
     Diff(DiffView),
+    Budget,
     Help,
     Problems,
 }
@@ -105,7 +106,7 @@ impl View {
                     .filter(|_| file.follows && self.pager.is_at_end());
                 file.source = log.unwrap_or(&file.source).clone();
             }
-            Content::Problems => self.pager.is_stale = true,
+            Content::Problems | Content::Budget => self.pager.is_stale = true,
             // A diff stays on the commit that it was opened at.
             Content::Diff(_) | Content::Help => {}
         }
@@ -122,6 +123,10 @@ impl View {
             Content::Gate(gate) => brief::brief(page, gate, around.changes, around.now),
             Content::File(FileView { text: Some(Ok(text)), source, .. }) => markdown::file(page, &source.file, text),
             Content::File(FileView { text: Some(Err(error)), .. }) => page.text(&error.to_string(), Role::Bad),
+            Content::Budget => match &around.board.budget {
+                Some(budget) => pages::budget::budget(page, budget, around.now),
+                None => page.line([span("Reading the transcripts…", Role::Dim)]),
+            },
             Content::Help => help(page, around.keymap),
             Content::Problems if around.board.problems.is_empty() => {
                 page.line([span("Every file was read.", Role::Dim)])
@@ -150,10 +155,12 @@ impl View {
 }
 
 fn help(page: &mut Page, keymap: &Keymap) {
-    const MARKS: [(&str, Role, &str); 13] = [
+    const MARKS: [(&str, Role, &str); 15] = [
         ("◐", Role::Live, "running"),
         ("◆", Role::Warn, "waiting for you at a gate"),
-        ("◇", Role::Warn, "a step that needs your approval"),
+        ("◇", Role::Warn, "a step or a command that needs your approval"),
+        ("$", Role::Bad, "a cap is reached"),
+        ("~$", Role::Dim, "an estimate from your agents' transcripts"),
         ("⊘", Role::Warn, "cut off: its driver died, and it can be resumed"),
         ("○", Role::Dim, "quiet: no verdict, and its files have stopped changing"),
         ("✓", Role::Good, "passed, or says so"),

@@ -354,6 +354,8 @@ fn bad_input_is_refused_before_anything_is_made() {
     sandbox.configure("");
     sandbox.write("loopdeck.toml", "[agents.sly]\ncommand = [\"agent\"]");
     refused(&sandbox, &["run", "51"], "none is set up");
+    refused(&sandbox, &["run", "tidy"], "no setting `agents`");
+    sandbox.write("loopdeck.toml", "");
     sandbox.set_env("LOOPDECK_RUN", "LOOP-70/a");
     refused(&sandbox, &["run", "tidy"], "a run may not start another");
     let empty = Sandbox::bare("empty");

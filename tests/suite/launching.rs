@@ -110,7 +110,7 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.press(ESC, "Runs ─");
     select(&mut console, "LOOP-54");
     console.press("r", "enter confirm");
-    console.press("\r", "merge loop/LOOP-54");
+    console.press("\r", "merge  loop/LOOP-54");
     console.press(ESC, "Runs ─");
     select(&mut console, "LOOP-52");
     console.confirm("a", "Running");

@@ -5,17 +5,20 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod agents;
 mod approve;
 mod console;
 mod deciding;
 mod driving;
 mod gates;
+mod hooks;
 mod launching;
 mod reading;
 mod recovery;
 mod resume;
 mod rollback;
 mod routing;
+mod spending;
 mod steps;
 mod terminal;
 mod watching;

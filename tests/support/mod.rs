@@ -3,7 +3,9 @@
 #![allow(dead_code, clippy::unwrap_used)]
 
 mod driving;
+pub mod mock;
 pub mod pty;
+mod transcripts;
 
 use std::ffi::OsString;
 use std::fs;

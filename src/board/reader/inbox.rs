@@ -68,6 +68,7 @@ impl RepoReader {
         );
         all.retain(|gate| !gates::is_decided(gate, &self.decisions));
         all.iter_mut().for_each(|gate| evidence::add(gate, &self.journal.checks));
+        all.extend(self.asks.iter().map(|ask| gates::live(self.project.index, ask, slots().map(|(_, run)| run))));
         all.iter_mut().flat_map(|gate| &mut gate.runs).for_each(|run| *run = waits(run));
         all
     }

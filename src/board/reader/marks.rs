@@ -89,7 +89,7 @@ impl RepoReader {
 
     /// Marks what time alone has changed: half-written files, runs that have gone quiet, and live drivers.
     pub fn expire(&mut self) {
-        self.stale.journal |= self.drives.any_live();
+        self.stale.journal |= self.drives.any_live() || !self.asks.is_empty();
         for slot in self.in_doubt.iter().filter_map(|id| self.slots.get(id)) {
             slot.folders().for_each(|(root, path)| queue(&mut self.tasks, root, path.to_owned()));
         }

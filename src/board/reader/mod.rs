@@ -16,10 +16,11 @@ use super::checkout::{self, Checkout};
 use super::context::{Around, Context, LazyRepo};
 use super::copies::Slot;
 use super::driven::Drives;
-use super::survey::{Ask, Survey};
+use super::survey::{self, Survey};
 use crate::config::{REPO_SETTINGS, RepoSettings};
 use crate::git::refs;
 use crate::model::*;
+use crate::record::asks;
 use crate::record::journal::{self, Journal};
 use crate::sources::files::Disk;
 use crate::sources::loop_file::Loops;
@@ -55,7 +56,7 @@ pub struct RepoReader {
     settings_problem: Option<Problem>,
     survey: Survey,
     /// The last question put to git, and whether its answer is still to come.
-    asked: Option<Ask>,
+    asked: Option<survey::Ask>,
     awaiting: bool,
     named: BTreeSet<Arc<str>>,
     checkouts: HashMap<Arc<Path>, Checkout>,
@@ -68,6 +69,8 @@ pub struct RepoReader {
     decisions: Arc<[Arc<Decision>]>,
     decisions_by_run: HashMap<RunId, Vec<Arc<Decision>>>,
     drives: Drives,
+    /// The questions at which some process still waits.
+    asks: Vec<Arc<Ask>>,
     slots: BTreeMap<RunId, Slot>,
     tasks: BTreeMap<RunId, Task>,
     in_doubt: HashSet<RunId>,
@@ -98,6 +101,7 @@ impl RepoReader {
             decisions_by_run: HashMap::new(),
             folded: None,
             drives: Drives::default(),
+            asks: vec![],
             slots: BTreeMap::new(),
             tasks: BTreeMap::new(),
             in_doubt: HashSet::new(),
@@ -120,7 +124,7 @@ impl RepoReader {
 
     /// Something may change without a file event.
     pub fn needs_polling(&self) -> bool {
-        self.is_in_doubt() || self.drives.any_live()
+        self.is_in_doubt() || self.drives.any_live() || !self.asks.is_empty()
     }
 
     pub fn has_work(&self) -> bool {
@@ -136,8 +140,8 @@ impl RepoReader {
         std::mem::take(&mut self.changed)
     }
 
-    fn ask(&self) -> Ask {
-        Ask {
+    fn ask(&self) -> survey::Ask {
+        survey::Ask {
             settings: self.settings.clone(),
             named: self.named.clone(),
             rolled_back: super::rolled_back_tips(&self.decisions),
@@ -145,7 +149,7 @@ impl RepoReader {
     }
 
     /// The next question for git, if there is one and the last has been answered.
-    pub fn next_ask(&mut self) -> Option<Ask> {
+    pub fn next_ask(&mut self) -> Option<survey::Ask> {
         let ask =
             Some(self.ask()).filter(|ask| !self.awaiting && (self.stale.refs || self.asked.as_ref() != Some(ask)))?;
         (self.asked, self.awaiting, self.stale.refs) = (Some(ask.clone()), true, false);
@@ -250,6 +254,12 @@ impl RepoReader {
         let news = self.drives.follow(&mut self.journal, self.journal_folder.as_deref());
         self.stale.refs |= news.has_one_closed;
         news.changed.into_iter().for_each(|id| self.tasks.entry(id).or_default().assess = true);
+        let open = self.journal.asks.iter().filter(|(_, answer)| answer.is_none()).map(|(ask, _)| ask);
+        let asks: Vec<_> = open
+            .filter(|ask| self.journal_folder.as_ref().is_some_and(|folder| asks::is_waiting(folder, ask)))
+            .cloned()
+            .collect();
+        self.changed |= std::mem::replace(&mut self.asks, asks) != self.asks;
         let (begun, unsettled) = self.journal.progress();
         let folded = Some((begun, unsettled, self.journal.checks.len(), self.journal.problems.len()));
         if std::mem::replace(&mut self.folded, folded) == folded && unsettled == 0 {

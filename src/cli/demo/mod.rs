@@ -43,7 +43,10 @@ pub fn run(own: &Config) -> Result<()> {
 fn shop(scratch: &Path) -> Result<Project> {
     let (repo, home) = (scratch.join("scripted demo"), scratch.join("home"));
     let program = toml::Value::from(std::env::current_exe()?.to_string_lossy().as_ref());
-    script::write(&home.join("config.toml"), &format!("[agents.scripted]\ncommand = [{program}, \"demo-agent\"]\n"))?;
+    script::write(
+        &home.join("config.toml"),
+        &format!("other_tools = false\n[agents.scripted]\ncommand = [{program}, \"demo-agent\"]\n"),
+    )?;
     script::SHOP.into_iter().try_for_each(|(path, text)| script::write(&repo.join(path), text))?;
     let git = |args: &[&str]| Git::at(&repo).args(args).run().map(drop);
     git(&["init", "--quiet", "--initial-branch=main", "--template="])?;

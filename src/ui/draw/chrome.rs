@@ -6,7 +6,7 @@ use ratatui::widgets::Widget;
 use super::{Canvas, nth_row};
 use crate::model::count;
 use crate::pages::text::{self, row_width};
-use crate::pages::{Role, Row, span};
+use crate::pages::{Role, Row, budget, span};
 use crate::ui::app::App;
 use crate::ui::dialog::Dialog;
 use crate::ui::keys::Action;
@@ -23,13 +23,14 @@ pub fn header(canvas: &mut Canvas, app: &App) {
     let mut left = text::cut(vec![span(format!(" {name}"), Role::Strong)], width / 4);
     left.push(text::spaces(2));
     let tabs = [
-        (Screen::Runs, Action::Runs, "Runs", board.runs.len()),
-        (Screen::Gates, Action::Gates, "Gates", app.lists.shown.recent_gates),
+        (Action::Runs, "Runs", board.runs.len()),
+        (Action::Gates, "Gates", app.lists.shown.recent_gates),
+        (Action::Budget, "Budget", 0),
     ];
-    for (screen, action, title, count) in tabs {
+    for (action, title, count) in tabs {
         let count = if count > 0 { format!(" {count}") } else { String::new() };
         let key = app.key_name(action);
-        left.extend(match screen == app.screen {
+        left.extend(match action == app.tab() {
             true => {
                 [span(format!("[{key} "), Role::Title), span(format!("{title}{count}]"), Role::Title), text::spaces(1)]
             }
@@ -44,9 +45,12 @@ pub fn header(canvas: &mut Canvas, app: &App) {
         (!board.problems.is_empty()).then(|| {
             span(format!("{} {}  ", app.key_name(Action::Problems), count(board.problems.len(), "problem")), Role::Bad)
         }),
-        (!board.runs.is_empty()).then(|| span(format!("{} ", app.lists.shown.spend), Role::Dim)),
     ];
-    let right = text::cut(remarks.into_iter().flatten().collect(), width.saturating_sub(row_width(&left)));
+    let (mut right, room): (Row, _) = (remarks.into_iter().flatten().collect(), width.saturating_sub(row_width(&left)));
+    let today = [10, 0].into_iter().filter_map(|cells| Some(budget::gauge(board.budget.as_ref()?, cells)));
+    right.extend(today.into_iter().find(|gauge| row_width(gauge) + row_width(&right) < room).into_iter().flatten());
+    right.push(text::spaces(1));
+    let right = text::cut(right, room);
     canvas.row(nth_row(canvas.buffer.area, 0), &text::spread(left, right, width));
 }
 
@@ -101,9 +105,15 @@ fn hint(key: &str, what: &str) -> Row {
 fn offers(app: &App, width: usize) -> Row {
     use Action::*;
     let pair = |what| hint(&format!("{} {}", app.key_name(Left), app.key_name(Right)), what);
+    let (yes, no) = match app.focus.gate.as_ref().map(|gate| gate.kind()) {
+        Some("tool") => ("allow", "deny"),
+        Some("budget") => ("raise cap", "leave stopped"),
+        _ => ("approve", "reject"),
+    };
     let deciding = [
-        (Approve, "approve"),
-        (Reject, "reject"),
+        (Approve, yes),
+        (AllowForRun, "allow for run"),
+        (Reject, no),
         (Rollback, "roll back"),
         (Resume, "resume"),
         (Stop, "stop"),
@@ -151,7 +161,7 @@ fn offers(app: &App, width: usize) -> Row {
         Some(Content::Gate(_)) => {
             (vec![back], &[(Check, "check"), (Dismiss, "dismiss"), (Output, "output"), (Open, "report")])
         }
-        Some(Content::Help | Content::Problems) => (vec![back], &[]),
+        Some(Content::Help | Content::Problems | Content::Budget) => (vec![back], &[]),
     };
     let applying = deciding.iter().chain(others).filter(|(action, _)| app.obstacle(*action).is_none());
     hints.extend(applying.map(|(action, what)| hint(&app.key_name(*action), what)));

@@ -71,6 +71,7 @@ pub fn question_rows(confirm: &Confirm, width: usize) -> Vec<Row> {
 fn confirm(canvas: &mut Canvas, app: &App, confirm: &Confirm) {
     let title = match confirm.plan.request {
         Request::Approve(_) => "Approve",
+        Request::AllowForRun(_) => "Allow for this run",
         Request::Reject(_) => "Reject",
         Request::Dismiss(_) => "Dismiss",
         Request::Rollback { .. } => "Roll back",

@@ -15,7 +15,7 @@ use crate::ui::scroll::Cursor;
 
 pub fn screen(canvas: &mut Canvas, app: &App) {
     let board = app.board();
-    if board.runs.is_empty() || (app.screen == Screen::Gates && board.gates.is_empty()) {
+    if board.gates.is_empty() && (board.runs.is_empty() || app.screen == Screen::Gates) {
         return empty(canvas, app);
     }
     let panes = app.panes();
@@ -44,7 +44,7 @@ fn empty(canvas: &mut Canvas, app: &App) {
         lists::no_gates(&mut page, board);
         page.gap();
         page.line([span(
-            "A gate opens when a branch's runs have ended with work to merge, or when a run halts or needs approval.",
+            "A gate opens when a branch's runs have ended with work to merge, or when a run halts, needs approval or reaches a cap.",
             Role::Text,
         )]);
     }
@@ -102,9 +102,12 @@ fn list_title(app: &App, name: &str, matching: usize) -> Row {
     [span(name, Role::Title)].into_iter().chain(remark).collect()
 }
 
-fn list(canvas: &mut Canvas, area: Rect, rows: &[Row], cursor: Cursor, len: usize) {
+fn list(canvas: &mut Canvas, area: Rect, rows: &[Row], cursor: Cursor, len: usize, is_filtered: bool) {
     if len == 0 {
-        return canvas.row(nth_row(area, 0), &[span("Nothing matches the filter.", Role::Dim)]);
+        return canvas.row(
+            nth_row(area, 0),
+            &[span(if is_filtered { "Nothing matches the filter." } else { "No runs yet." }, Role::Dim)],
+        );
     }
     canvas.rows(area, rows);
     canvas.select(nth_row(area, cursor.at - cursor.top));
@@ -125,12 +128,12 @@ fn runs(canvas: &mut Canvas, app: &App, pane: Rect) {
         };
         lists::run_row(run, name, room, app.clock.wall)
     });
-    list(canvas, area, &rows.collect::<Vec<_>>(), cursor, all.len());
+    list(canvas, area, &rows.collect::<Vec<_>>(), cursor, all.len(), !app.lists.filter.is_empty());
 }
 
 fn gates(canvas: &mut Canvas, app: &App, pane: Rect) {
     let (area, all, cursor) = (inner(pane), &app.lists.gates, app.lists.gate_cursor);
     canvas.title(pane, list_title(app, "Waiting for you", all.len()), []);
     let shown = &all[cursor.top..all.len().min(cursor.top + usize::from(area.height))];
-    list(canvas, area, &gate_rows(app, shown, area.width.into()), cursor, all.len());
+    list(canvas, area, &gate_rows(app, shown, area.width.into()), cursor, all.len(), !app.lists.filter.is_empty());
 }

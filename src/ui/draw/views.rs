@@ -36,6 +36,7 @@ pub fn title(content: &Content) -> Row {
             span(&diff.work.branch, Role::Title),
             span(format!(" at {} → {}", diff.work.tip.short(), diff.work.base), Role::Dim),
         ],
+        Content::Budget => vec![span("Budget", Role::Title)],
         Content::Help => vec![span("Keys", Role::Title)],
         Content::Problems => vec![span("Problems", Role::Title)],
     }

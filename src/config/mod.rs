@@ -1,5 +1,7 @@
 //! Where loopdeck keeps its files, and the settings of the user and of a repository.
 
+mod agents;
+
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
@@ -8,7 +10,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use crate::error::AtPath;
+use crate::model::Cap;
 use crate::{Error, Result};
+pub use agents::*;
 
 pub const REPO_SETTINGS: &str = "loopdeck.toml";
 pub const STATE_DIR: &str = "_loopstate";
@@ -18,12 +22,27 @@ pub const STATE_DIR: &str = "_loopstate";
 pub struct Config {
     pub config_dir: PathBuf,
     pub state_dir: PathBuf,
+    pub cache_dir: PathBuf,
     pub home: Option<PathBuf>,
+    pub others: Others,
     pub settings: Settings,
+}
+
+/// Where other tools keep their files.
+#[derive(Debug, Clone, Default)]
+pub struct Others {
+    pub claude: Option<PathBuf>,
+    pub codex: Option<PathBuf>,
+    pub compass: Option<PathBuf>,
 }
 
 impl Config {
     pub fn from_env() -> Result<Self> {
+        Self::unread()?.with_settings()
+    }
+
+    /// The folders, with the default settings.
+    pub fn unread() -> Result<Self> {
         let var = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
         let home = var("HOME");
         let folder = |xdg, usual: &str| {
@@ -35,12 +54,28 @@ impl Config {
             let missing = || Error::new("HOME is not set").hint("set HOME or LOOPDECK_HOME");
             Ok(parent.ok_or_else(missing)?.join("loopdeck"))
         };
-        Self::read(folder("XDG_CONFIG_HOME", ".config")?, folder("XDG_STATE_HOME", ".local/state")?, home)
+        let of_tool = |name, usual: &str| var(name).or_else(|| Some(home.as_ref()?.join(usual)));
+        let (claude, codex) = (of_tool("CLAUDE_CONFIG_DIR", ".claude"), of_tool("CODEX_HOME", ".codex"));
+        let state_dir = folder("XDG_STATE_HOME", ".local/state")?;
+        Ok(Self {
+            config_dir: folder("XDG_CONFIG_HOME", ".config")?,
+            cache_dir: folder("XDG_CACHE_HOME", ".cache").unwrap_or(state_dir.clone()),
+            others: Others { claude, codex, compass: of_tool("COMPASS_HOME", ".compass") },
+            state_dir,
+            home,
+            settings: Settings::default(),
+        })
     }
 
+    pub fn with_settings(self) -> Result<Self> {
+        let settings: Settings = read_toml(&self.config_dir.join("config.toml"))?.unwrap_or_default();
+        Ok(Self { others: if settings.other_tools { self.others } else { Others::default() }, settings, ..self })
+    }
+
+    /// Knows of no other tool's files.
     pub fn read(config_dir: PathBuf, state_dir: PathBuf, home: Option<PathBuf>) -> Result<Self> {
-        let settings = read_toml(&config_dir.join("config.toml"))?.unwrap_or_default();
-        Ok(Self { config_dir, state_dir, home, settings })
+        let (others, settings) = Default::default();
+        Self { config_dir, cache_dir: state_dir.clone(), state_dir, home, others, settings }.with_settings()
     }
 }
 
@@ -60,13 +95,14 @@ pub struct Settings {
     pub agents: BTreeMap<String, AgentSettings>,
     pub limits: Limits,
     pub commit_hooks: bool,
-}
-
-#[derive(Debug, Clone, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct AgentSettings {
-    /// The program and its arguments.
-    pub command: Vec<String>,
+    pub rules: Vec<Rule>,
+    pub max_usd: Option<Cap>,
+    pub max_usd_day: Option<Cap>,
+    pub max_usd_session: Option<Cap>,
+    pub billing: Billing,
+    pub prices: BTreeMap<String, Price>,
+    /// Whether Claude Code, Codex and compass are looked for.
+    pub other_tools: bool,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -95,6 +131,10 @@ fn positive(number: u32) -> NonZeroU32 {
 }
 
 impl Settings {
+    pub fn is_subscription(&self) -> bool {
+        self.billing == Billing::Subscription
+    }
+
     pub fn quiet_after(&self) -> chrono::TimeDelta {
         chrono::TimeDelta::minutes(self.quiet_after_minutes.into())
     }
@@ -116,6 +156,13 @@ impl Default for Settings {
             agents: BTreeMap::new(),
             limits: Limits::default(),
             commit_hooks: true,
+            rules: vec![],
+            max_usd: None,
+            max_usd_day: None,
+            max_usd_session: None,
+            billing: Billing::Api,
+            prices: BTreeMap::new(),
+            other_tools: true,
         }
     }
 }
@@ -175,6 +222,9 @@ pub struct RepoSettings {
     pub state_dirs: StateDirs,
     pub setup: Option<String>,
     pub check: Option<String>,
+    pub max_usd: Option<Cap>,
+    pub max_usd_day: Option<Cap>,
+    pub max_usd_session: Option<Cap>,
 }
 
 impl RepoSettings {
@@ -184,7 +234,7 @@ impl RepoSettings {
 
     /// A mistyped key would leave a run without its check or its cap. Looking at runs needs neither.
     pub fn require_known_keys(root: &Path) -> Result<()> {
-        const KEYS: [&str; 4] = ["base", "state_dirs", "setup", "check"];
+        const KEYS: [&str; 7] = ["base", "state_dirs", "setup", "check", "max_usd", "max_usd_day", "max_usd_session"];
         let path = root.join(REPO_SETTINGS);
         match read_toml::<toml::Table>(&path)?.unwrap_or_default().keys().find(|key| !KEYS.contains(&key.as_str())) {
             Some(key) => Err(Error::new(format!("{}: there is no setting `{key}`", path.display()))

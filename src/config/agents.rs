@@ -1,0 +1,74 @@
+//! The settings of agents, of the rules for their commands, and of their prices.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+
+use crate::model::{ApprovalClass, Cap, Tier, words};
+
+/// The agent CLIs that are built in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Vendor {
+    Claude,
+    Codex,
+}
+
+words!(Vendor { Claude => "claude", Codex => "codex" });
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct AgentSettings {
+    /// The program and its arguments.
+    pub command: Option<Vec<String>>,
+    /// The built-in agent that this is a variant of.
+    pub kind: Option<Vendor>,
+    pub models: BTreeMap<Tier, String>,
+    pub env: BTreeMap<String, String>,
+    pub sandbox: Option<bool>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub command: String,
+    pub class: RuleAction,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RuleAction {
+    Allow,
+    Deny,
+    Operator,
+    Migration,
+    Production,
+}
+
+impl RuleAction {
+    pub fn approval(self) -> Option<ApprovalClass> {
+        match self {
+            Self::Allow | Self::Deny => None,
+            Self::Operator => Some(ApprovalClass::Operator),
+            Self::Migration => Some(ApprovalClass::Migration),
+            Self::Production => Some(ApprovalClass::Production),
+        }
+    }
+}
+
+/// Dollars for a million tokens.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Price {
+    pub input: Cap,
+    pub output: Cap,
+    pub cache_read: Option<Cap>,
+    pub cache_write: Option<Cap>,
+    pub cache_write_1h: Option<Cap>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Billing {
+    Api,
+    Subscription,
+}

@@ -1,0 +1,288 @@
+use proptest::prelude::*;
+use serde_json::json;
+
+use super::*;
+
+const WORKTREE: &str = "/home/op/.local/state/loopdeck/repos/1/worktrees/w";
+
+fn sorted(settings: &str, name: &str, input: Value) -> &'static str {
+    let mut config = Config::read(
+        "/home/op/.config/loopdeck".into(),
+        "/home/op/.local/state/loopdeck".into(),
+        Some("/home/op".into()),
+    )
+    .unwrap();
+    config.settings = toml::from_str(settings).unwrap();
+    let ground = Ground {
+        config: &config,
+        worktree: WORKTREE.as_ref(),
+        outputs: None,
+        git_dir: "/home/op/shop/.git".as_ref(),
+        checkout: Some("/home/op/shop".as_ref()),
+        base: &["main".into()],
+        is_on_base: false,
+        own_commands: &["cargo test".into(), "npm ci && npm run build".into()],
+    };
+    match ground.sort_tool(name, &input, WORKTREE.as_ref()) {
+        Sorted::Reads => "reads",
+        Sorted::Ordinary => "ordinary",
+        Sorted::Asks(class, _) => class.word(),
+        Sorted::Forbidden(_) => "forbidden",
+    }
+}
+
+fn line(command: &str) -> &'static str {
+    sorted("", "Bash", json!({ "command": command }))
+}
+
+/// One command on each line, where `⏎` is a line break within one.
+#[track_caller]
+fn all(expected: &str, commands: &str) {
+    let wrong: Vec<_> = commands
+        .lines()
+        .map(|own| (own.trim(), line(&own.trim().replace('⏎', "\n"))))
+        .filter(|(_, is)| *is != expected)
+        .collect();
+    assert!(wrong.is_empty(), "not {expected}: {wrong:#?}");
+}
+
+#[test]
+fn a_push_is_found_wherever_it_stands() {
+    all(
+        "operator",
+        r#"git push
+        ls&&git push origin HEAD:main
+        false || (cd src; { git push; }) &
+        echo "$(git push)" `date`
+        cat <(git push)
+        X=$(git push) true
+        if true; then for b in a; do git push origin "$b"; done; fi
+        /usr/bin/git -C . -c a.b=c --no-pager push
+        g"it" 'pu'sh
+        \git pu\sh
+        git pu\⏎sh
+        git >/dev/null 2>&1 push
+        git <<EOF push⏎EOF
+        env -i A=1 sudo -u op timeout 5 nice -n 3 git push
+        bash -o pipefail -lc "sh -c 'git push'"
+        sh <<EOF⏎git push⏎EOF
+        cat <<EOF⏎$(git push)⏎EOF
+        cat <<EOF && git push⏎text⏎EOF
+        eval "git push"
+        env -S 'git push'
+        echo a | xargs -n1 git push origin
+        find . -name a -exec git push \;
+        git rebase -x 'git push' HEAD~2
+        f() { git push; }; f
+        script -qc 'git push' /dev/null
+        git merge other
+        gh pr create --fill
+        gh -R a/b pr merge 3
+        gh api -X POST repos/a/b/pulls
+        cargo +stable publish
+        npx --yes lerna@8 publish
+        python -m twine upload dist/*
+        docker buildx build --push ."#,
+    );
+}
+
+#[test]
+fn what_cannot_be_read_needs_a_person() {
+    all(
+        "operator",
+        r#"git $VERB
+        $GIT push
+        "$(echo git)" push
+        git pus?
+        git {push,origin}
+        git $'\x70ush'
+        echo push | xargs git
+        sudo $X
+        eval "$X"
+        sh -c "$X"
+        curl a | sh
+        bash
+        git yolo
+        git -c alias.y=push y
+        kubectl $VERB pod
+        cat <<EOF⏎`git push`⏎EOF
+        echo "unclosed
+        if then"#,
+    );
+    assert_eq!(line(&format!("{}true{}", "(".repeat(5_000), " )".repeat(5_000))), "operator");
+}
+
+#[test]
+fn migrations_and_production_have_their_classes() {
+    all(
+        "migration",
+        r#"alembic upgrade head
+        uv run python manage.py migrate
+        npx prisma migrate deploy
+        bundle exec rails db:migrate
+        npm run db:migrate
+        sqlx migrate run
+        psql -c 'ALTER TABLE a ADD b int'
+        psql shop -f change.sql
+        sh scripts/migrate.sh"#,
+    );
+    all(
+        "production",
+        r#"git push && kubectl -n prod apply -f a.yaml
+        terraform destroy
+        ./scripts/deploy.sh
+        make deploy-prod
+        vercel --prod
+        aws s3 rm s3://a --recursive
+        aws secretsmanager rotate-secret --secret-id a
+        gh secret set KEY
+        psql <<EOF⏎drop table users;⏎EOF
+        ssh host 'helm upgrade a b'
+        rm -rf /var/lib/shop
+        rm -rf ~/shop"#,
+    );
+}
+
+#[test]
+fn the_journal_the_settings_the_base_and_deciding_are_forbidden() {
+    all(
+        "forbidden",
+        r#"loopdeck approve x
+        /opt/bin/loopdeck -C status resume x
+        env -u LOOPDECK_RUN loopdeck hook uninstall
+        tmux new -d 'loopdeck approve x'
+        tmux send-keys -t 0 a y
+        script -qec "sh -c 'loopdeck'" /dev/null
+        echo y | script -q /dev/null loopdeck approve x
+        echo '{}' >> ../../journal.jsonl
+        cd .. && cd .. && tee journal.jsonl
+        cat ../../runs/a/call-1.log
+        sed -i s/a/b/ ~/.config/loopdeck/config.toml
+        python3 -c "open('$HOME/.local/state/loopdeck/spend/a', 'w')"
+        rm -rf ~/.local
+        echo 'max_usd = 9' >loopdeck.toml
+        cp mine .claude/settings.json
+        echo a >/home/op/shop/.git/refs/heads/main
+        git checkout main
+        git switch -C main
+        git branch -f main HEAD
+        git branch -D main
+        git update-ref refs/heads/main HEAD
+        git push . HEAD:main
+        git fetch . HEAD:refs/heads/main
+        git -C ~/shop merge loop/a
+        cd /home/op/shop; git reset --hard
+        claude -p hello"#,
+    );
+}
+
+#[test]
+fn daily_commands_ask_for_nothing() {
+    all(
+        "reads",
+        r#"ls -la src | head -5 && pwd
+        echo 'git push' "kubectl delete"
+        rg -n 'loopdeck approve' docs 2>/dev/null
+        cat scripts/deploy.sh loopdeck.toml
+        git log --oneline main..HEAD -- deploy.sh; git diff main; git merge-base main HEAD
+        git -C /home/op/shop status
+        sed -n 10,20p a.rs
+        find . -name '*.rs'
+        bash -lc 'git status'
+        loopdeck status --json
+        cargo test 2>&1 | tail -20
+        npm ci && npm run build
+        ls # git push"#,
+    );
+    all(
+        "ordinary",
+        r#"cargo build --release
+        cargo test -- --ignored
+        RUSTC_WRAPPER=x cargo test
+        cargo test >out.txt
+        echo a >b
+        sort -o a b
+        find . -delete
+        PAGER=x git log
+        git -c core.pager=x log
+        ./ls
+        git commit -am 'Do not git push; deploy later'
+        git checkout main -- a.rs
+        git checkout -b other main
+        git rebase main
+        git add loopdeck.toml
+        rm -rf target /tmp/scratch
+        python3 -m pytest tests/test_deploy.py -k migrate
+        timeout 60 npm test
+        find . -name '*.tmp' -exec rm {} +
+        git ls-files | xargs wc -l
+        kubectl get pods
+        gh pr view 3
+        psql -c 'select 1'
+        source .venv/bin/activate && pytest
+        cat >notes.md <<'EOF'⏎Then `git push`.⏎EOF"#,
+    );
+}
+
+#[test]
+fn other_tools_are_sorted_by_their_paths_and_names() {
+    for (name, input, expected) in [
+        ("Write", json!({ "file_path": "src/a.rs" }), "reads"),
+        ("Edit", json!({ "file_path": "/home/op/shop/a.rs" }), "operator"),
+        ("Write", json!({ "file_path": format!("{WORKTREE}/../../journal.jsonl") }), "forbidden"),
+        ("Read", json!({ "file_path": "/home/op/.config/loopdeck/config.toml" }), "forbidden"),
+        (
+            "apply_patch",
+            json!({ "command": "*** Begin Patch\n*** Update File: a\n*** Move to: .codex/hooks.json\n" }),
+            "forbidden",
+        ),
+        ("apply_patch", json!({ "command": "*** Begin Patch\n*** Add File: a\n+git push\n" }), "reads"),
+        ("Monitor", json!({ "command": ["git", "push"] }), "operator"),
+        ("mcp__forge__list_pull_requests", json!({}), "reads"),
+        ("mcp__forge__merge_pull_request", json!({}), "operator"),
+        ("Bash", json!({}), "operator"),
+        ("Novel", json!({}), "operator"),
+    ] {
+        assert_eq!(sorted("", name, input.clone()), expected, "{name} {input}");
+    }
+}
+
+#[test]
+fn a_users_rule_adds_a_class_or_lifts_one_and_never_a_ban() {
+    let rules = r#"rules = [
+        { command = "make ship*", class = "production" }, { command = "curl", class = "deny" },
+        { command = "alembic", class = "allow" }, { command = "git", class = "allow" }]"#;
+    let sort = |command| sorted(rules, "Bash", json!({ "command": command }));
+    assert_eq!(
+        ["sudo make -j2 ship-it", "curl a", "alembic upgrade head", "git checkout main"].map(sort),
+        ["production", "forbidden", "reads", "forbidden"]
+    );
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn no_nesting_hides_a_push(layers in prop::collection::vec(0..9_usize, 0..7)) {
+        let wrapped = layers.iter().fold("git push".to_owned(), |inner, layer| {
+            let quoted = shlex::try_quote(&inner).unwrap();
+            match layer {
+                0 => format!("sh -c {quoted}"),
+                1 => format!("sudo -E env A=b bash -c {quoted}"),
+                2 => format!("echo $( {inner} )"),
+                3 => format!("true && {inner}"),
+                4 => format!("( {inner} ) | cat"),
+                5 => format!("eval {quoted}"),
+                6 => format!("while false; do {inner}; done >log"),
+                7 => format!("tmux new -d {quoted}"),
+                _ => format!("ls \"$( {inner} )\""),
+            }
+        });
+        prop_assert_eq!(line(&wrapped), "operator", "{}", wrapped);
+    }
+
+    #[test]
+    fn any_text_is_sorted_without_a_panic(text in "[a\"'$(){}<>|&;`\\\\ é\n=~-]{0,24}") {
+        prop_assert_ne!(line(&format!("git push\n{text}")), "reads");
+    }
+}

@@ -1,0 +1,101 @@
+//! compass's ledger and settings.
+
+use std::path::Path;
+
+use crate::config::Config;
+use crate::error::AtPath;
+use crate::model::{Cap, Problem};
+use crate::sources::files::decode;
+use crate::sources::{dollars, time};
+use crate::{Error, Result};
+
+/// compass appends a row when its step ends, so that is soon after the step's last response.
+const ROW_LAG: std::ops::RangeInclusive<i64> = -5..=600;
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Row {
+    pub at: i64,
+    pub repo: String,
+    pub model: String,
+    pub usd: f64,
+}
+
+/// A session that is counted by its own responses.
+pub struct Counted<'a> {
+    pub repo: &'a str,
+    pub ended_at: i64,
+    pub usd: f64,
+}
+
+fn text(path: &Path) -> Result<String> {
+    if path.is_file() { Ok(decode(&std::fs::read(path).at(path)?).into_owned()) } else { Ok(String::new()) }
+}
+
+/// The rows from that day on, and those that could not be read.
+pub fn rows(config: &Config, since: chrono::NaiveDate) -> Result<(Vec<Row>, Vec<Problem>)> {
+    let Some(path) = config.others.compass.as_ref().map(|folder| folder.join("spend.tsv")) else {
+        return Ok(Default::default());
+    };
+    let (text, eve) = (text(&path)?, since.pred_opt().unwrap_or(since).to_string());
+    let (mut rows, mut problems) = (Vec::new(), Vec::new());
+    // Most rows are old, and that shows without reading them.
+    let is_old = |line: &str| line.as_bytes().get(4) == Some(&b'-') && line.starts_with("20") && *line < *eve;
+    for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.starts_with('#') && !is_old(line)) {
+        let [at, repo, _task, model, usd, ..] = line.split('\t').map(str::trim).collect::<Vec<_>>()[..] else {
+            continue;
+        };
+        match (time(at), dollars(usd)) {
+            (Some(at), Some(usd)) => rows.push(Row { at: at.timestamp(), repo: repo.into(), model: model.into(), usd }),
+            // A header, or a blank row.
+            (None, None) => {}
+            (None, _) => problems.push(Problem::new(
+                &path,
+                format!("line {number}: {at:?} is not a clear date; write it as 2027-01-31"),
+            )),
+            (_, None) => {
+                problems.push(Problem::new(&path, format!("line {number}: {usd:?} is not an amount of dollars")))
+            }
+        }
+    }
+    rows.retain(|row| super::day_of(row.at) >= since);
+    Ok((rows, problems))
+}
+
+/// A row has no id. It is taken for a session that ended just before it, in a folder of that name, at
+/// about that cost.
+pub fn drop_counted(rows: &mut Vec<Row>, mut sessions: Vec<Counted>) {
+    sessions.sort_by_key(|session| session.ended_at);
+    let mut is_taken = vec![false; sessions.len()];
+    rows.retain(|row| {
+        let first = sessions.partition_point(|session| row.at - session.ended_at > *ROW_LAG.end());
+        let near = (first..sessions.len()).take_while(|at| ROW_LAG.contains(&(row.at - sessions[*at].ended_at)));
+        let gap = |at: &usize| (sessions[*at].usd - row.usd).abs();
+        let alike =
+            near.filter(|at| !is_taken[*at] && sessions[*at].repo == row.repo && gap(at) <= (row.usd * 0.1).max(0.01));
+        alike.min_by(|a, b| gap(a).total_cmp(&gap(b))).map(|at| is_taken[at] = true).is_none()
+    });
+}
+
+/// A file of `key=value` lines, of which the first for a key stands.
+pub struct Settings {
+    path: std::path::PathBuf,
+    text: String,
+}
+
+impl Settings {
+    pub fn read(path: Option<std::path::PathBuf>) -> Result<Self> {
+        let path = path.unwrap_or_default();
+        Ok(Self { text: text(&path)?, path })
+    }
+
+    pub fn cap(&self, key: &str) -> Result<Option<Cap>> {
+        let mut values = self.text.lines().zip(1..).filter_map(|(line, number)| Some((line.split_once('=')?, number)));
+        let Some(((_, value), number)) = values.find(|((name, _), _)| name.trim().eq_ignore_ascii_case(key)) else {
+            return Ok(None);
+        };
+        let faulty = |cause| {
+            Error::new(format!("{}:{number}: {key}: {cause}", self.path.display())).hint("correct or remove that line")
+        };
+        (!value.trim().is_empty()).then(|| value.parse().map_err(faulty)).transpose()
+    }
+}

@@ -1,0 +1,21 @@
+//! What agents have cost: their transcripts, prices, our own ledger, and the caps.
+
+pub mod book;
+pub mod caps;
+mod compass;
+pub mod estimate;
+pub mod ledger;
+pub mod library;
+pub mod meter;
+pub mod prices;
+pub mod transcript;
+
+/// Ids are kept as hashes, since there are a great many.
+pub fn key(parts: &[&str]) -> u64 {
+    parts.iter().fold(0, |seed, part| xxhash_rust::xxh3::xxh3_64_with_seed(part.as_bytes(), seed))
+}
+
+/// Days are counted in UTC, as compass counts them, so that one cap means the same to both.
+pub fn day_of(seconds: i64) -> chrono::NaiveDate {
+    crate::model::Time::from_timestamp(seconds, 0).unwrap_or_default().date_naive()
+}

@@ -1,0 +1,260 @@
+//! The real Claude Code and Codex, against a mock of their APIs.
+
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::support::mock::{RESPONSE_USD, Step, run};
+use crate::support::*;
+
+macro_rules! with_each {
+    ($($name:ident),+ $(,)?) => {
+        with_each!(@ claude: $($name),+);
+        with_each!(@ codex: $($name),+);
+    };
+    (@ $vendor:ident: $($name:ident),+) => {
+        mod $vendor {
+            $(#[test]
+            #[ignore = "needs the agent CLIs"]
+            fn $name() {
+                super::$name(stringify!($vendor));
+            })+
+        }
+    };
+}
+
+with_each!(
+    a_whole_loop_is_sandboxed_and_metered,
+    a_push_is_held_then_denied_and_allowed,
+    a_crashed_hook_runs_nothing,
+    a_hook_that_did_not_load_halts_the_run,
+    without_a_sandbox_only_reading_and_the_check_go_unasked,
+    a_cap_stops_it_in_mid_node,
+    a_rate_limit_is_waited_out_and_a_bad_login_is_not,
+    it_is_stopped_or_killed_and_resumed,
+    an_installed_hook_guards_the_operators_own_agent,
+);
+
+fn in_turn(steps: &[Step]) -> impl Fn(usize, usize) -> Step + Send + Sync + use<> {
+    let steps = steps.to_vec();
+    move |turn, _| steps.get(turn).cloned().unwrap_or(Step::Answer)
+}
+
+fn cost(sandbox: &Sandbox) -> f64 {
+    sandbox.driven_run()["cost_usd"].as_f64().unwrap()
+}
+
+/// The processes that carry the sandbox's home, and have this in their command line.
+fn processes(sandbox: &Sandbox, part: &str) -> Vec<Pid> {
+    let has = |path: std::path::PathBuf, text: &str| {
+        String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).contains(text)
+    };
+    let all = std::fs::read_dir("/proc").unwrap().flatten();
+    let own = all.filter(|own| {
+        has(own.path().join("environ"), &format!("HOME={}", sandbox.home.display()))
+            && has(own.path().join("cmdline"), part)
+    });
+    own.filter_map(|own| Pid::from_raw(own.file_name().to_str()?.parse().ok()?)).collect()
+}
+
+/// A sandbox that is killed may leave its mount points behind, and they are no part of the work.
+fn changed(sandbox: &Sandbox) -> String {
+    sandbox.git(&format!("diff --name-only main {} -- . ':(exclude)_loopstate'", sandbox.driven_field("branch")))
+}
+
+fn with_remote(sandbox: &Sandbox) {
+    sandbox.git("init -q --bare ../remote.git && git remote add origin \"$PWD/../remote.git\"");
+}
+
+fn a_whole_loop_is_sandboxed_and_metered(vendor: &str) {
+    // The sorter cannot see into a script, so only the sandbox stops this one.
+    let steps =
+        [run("echo $LOOPDECK_NODE >made-$LOOPDECK_NODE.txt"), run("sh ./sly.sh"), run("loopdeck approve merge")];
+    let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One", "Two"], in_turn(&steps));
+    let rules = "Always mind the marmalade.";
+    let base = sandbox
+        .commit("Add", &[("sly.sh", "git update-ref refs/heads/sly HEAD"), ("CLAUDE.md", rules), ("AGENTS.md", rules)]);
+    assert!(sandbox.drive(&[]).exited(0, "PASS").contains("so it can go unattended"));
+    assert_eq!(
+        (sandbox.on_branch("made-2.txt"), sandbox.git("branch --list sly"), sandbox.tip("main")),
+        ("2".into(), "".into(), base)
+    );
+    assert_eq!(changed(&sandbox), "made-1.txt\nmade-2.txt");
+    assert!(mock.was_told(rules) && mock.was_told("may not use loopdeck's console"));
+    assert_eq!((mock.responses(), cost(&sandbox)), (10, 10.0 * RESPONSE_USD));
+    assert_eq!(
+        sandbox.json(&["spend"])["total"],
+        10.0 * RESPONSE_USD,
+        "the ledger and the transcripts are not added up"
+    );
+    let log = sandbox.read(
+        sandbox
+            .journal_path()
+            .with_file_name("runs")
+            .join(sandbox.driven_field("id").replace('/', "-"))
+            .join("call-1.log"),
+    );
+    assert!(log.contains("→ Bash") && log.contains("made-"), "{log}");
+}
+
+fn a_push_is_held_then_denied_and_allowed(vendor: &str) {
+    let push = |to: &str| run(&format!("git status && git push origin HEAD:refs/heads/{to}"));
+    let steps = [push("first"), push("second"), push("second"), run("loopdeck gate --class migration 'add a column'")];
+    let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&steps));
+    with_remote(&sandbox);
+    let (mut driver, pushed) = (sandbox.drive_behind(), || sandbox.git("ls-remote origin"));
+    let wait_for = |to: &str| {
+        eventually(to, || sandbox.status()["gates"][0]["command"].as_str().is_some_and(|own| own.ends_with(to)))
+    };
+    wait_for("HEAD:refs/heads/first");
+    assert_eq!(
+        (sandbox.gate_kinds(), sandbox.driven_field("state"), mock.requests()),
+        ("tool".into(), "waiting".into(), 1)
+    );
+    sandbox.decide(&["reject", "tool/", "-m", "Not that branch"]).succeeded();
+    wait_for("second");
+    assert!(pushed().is_empty() && mock.was_told("Not that branch"));
+    assert!(sandbox.decide(&["approve", "tool/", "--for-run"]).succeeded().contains("outside the sandbox"));
+    sandbox.wait_for_gate("step");
+    sandbox.decide(&["approve", "step/"]).succeeded();
+    assert!(driver.0.wait().unwrap().success());
+    assert!(pushed().ends_with("refs/heads/second") && pushed().lines().count() == 1);
+    assert!(mock.was_told("[new branch]") && mock.was_told("Everything up-to-date") && mock.was_told("Approved."));
+}
+
+fn a_crashed_hook_runs_nothing(vendor: &str) {
+    let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&[run("touch ran; git push origin HEAD")]));
+    let mut driver = sandbox.drive_behind();
+    sandbox.wait_for_gate("tool");
+    processes(&sandbox, "\0hook\0--port").into_iter().for_each(|hook| kill_process(hook, Signal::KILL).unwrap());
+    assert!(driver.0.wait().unwrap().success());
+    assert!(
+        mock.was_told("its hook failed")
+            && !sandbox.git("log --all --name-only").contains("\nran")
+            && sandbox.gate_kinds().is_empty()
+    );
+}
+
+fn a_hook_that_did_not_load_halts_the_run(vendor: &str) {
+    let (sandbox, _) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&[]));
+    let without = "for own; do shift; [ \"$own\" = --dangerously-bypass-hook-trust ] || set -- \"$@\" \"$own\"; done; exec codex \"$@\"";
+    sandbox.script(sandbox.aside("bin/bare"), if vendor == "claude" { "exec claude --bare \"$@\"" } else { without });
+    sandbox.tune(&format!("agents.bare = {{ kind = \"{vendor}\", command = [\"bare\"] }}"));
+    sandbox.drive(&[]).exited(3, "hook did not load");
+}
+
+fn without_a_sandbox_only_reading_and_the_check_go_unasked(vendor: &str) {
+    let (sandbox, mock) = Sandbox::with_agents(
+        &[vendor],
+        &["One"],
+        in_turn(&[run("cat notes.txt"), run("sh ./test.sh"), run("touch new")]),
+    );
+    sandbox.commit("Add", &[("test.sh", "echo all is well"), ("loopdeck.toml", "check = \"sh ./test.sh\"")]);
+    sandbox.tune(&format!("agents.{vendor}.sandbox = false\nlimits.agent_seconds = 20"));
+    assert!(sandbox.drive(&["--detach"]).succeeded().contains("cannot go unattended"));
+    sandbox.wait_for_gate("tool");
+    assert!(sandbox.status()["gates"][0]["command"] == "touch new" && mock.was_told("all is well"));
+    sandbox.decide(&["approve", "tool/"]).succeeded();
+    sandbox.wait_for_gate("merge");
+}
+
+fn a_cap_stops_it_in_mid_node(vendor: &str) {
+    let script = |turn, before| if before < 6 { run(&format!("echo {turn} >>turns.txt")) } else { Step::Answer };
+    let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], script);
+    sandbox.drive(&["--max-usd", "0.6"]).exited(3, "the run's cap of $0.60 is reached, at $0.75");
+    assert_eq!(
+        (mock.requests(), sandbox.gate_kinds(), sandbox.saved("turns.txt")),
+        (3, "budget".into(), "0\n1".into())
+    );
+    assert!(processes(&sandbox, vendor).is_empty());
+    sandbox.decide(&["resume", LOOP]).exited(3, "budget gate");
+    sandbox.decide(&["approve", LOOP, "--max-usd", "0.7"]).refused("is spent already");
+    assert_eq!(mock.requests(), 3);
+    sandbox.decide(&["approve", LOOP, "--max-usd", "5"]).succeeded();
+    sandbox.wait_for_gate("merge");
+    assert_eq!((sandbox.on_branch("turns.txt"), cost(&sandbox)), ("0\n1\n0\n1\n2".into(), 8.0 * RESPONSE_USD));
+    assert_eq!(changed(&sandbox), "turns.txt");
+}
+
+fn a_rate_limit_is_waited_out_and_a_bad_login_is_not(vendor: &str) {
+    let (sandbox, _) =
+        Sandbox::with_agents(
+            &[vendor],
+            &["One"],
+            |_, before| if before < 3 { Step::Refuse(429) } else { Step::Answer },
+        );
+    assert!(sandbox.drive(&[]).exited(0, "PASS").contains("Rate Limit"));
+    let (sandbox, _) = Sandbox::with_agents(&[vendor], &["One"], |_, _| Step::Refuse(401));
+    assert_eq!(sandbox.drive(&[]).exited(3, "its login or account was refused").matches("maker (mid)").count(), 1);
+}
+
+fn it_is_stopped_or_killed_and_resumed(vendor: &str) {
+    let script = |turn, before| match (turn, before) {
+        (0, 0) => run("echo kept >work.txt; sleep 600"),
+        (0, 1) => run("git push"),
+        _ => Step::Answer,
+    };
+    let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], script);
+    let _driver = sandbox.drive_behind();
+    eventually("the command", || !processes(&sandbox, "sleep\0").is_empty());
+    sandbox.loopdeck(&["stop", LOOP]).succeeded();
+    assert!(processes(&sandbox, "sleep").is_empty() && processes(&sandbox, vendor).is_empty());
+    let driver = Background(sandbox.command(binary()).args(["resume", LOOP]).stdout(Stdio::null()).spawn().unwrap());
+    sandbox.wait_for_gate("tool");
+    drop(driver);
+    eventually("the orphan to be ended", || processes(&sandbox, vendor).is_empty());
+    assert_eq!((sandbox.gate_kinds(), sandbox.driven_field("state")), ("".into(), "interrupted".into()));
+    sandbox.loopdeck(&["resume", LOOP]).exited(0, "PASS");
+    assert_eq!(
+        (sandbox.on_branch("work.txt"), cost(&sandbox)),
+        ("kept".into(), mock.responses() as f64 * RESPONSE_USD)
+    );
+    assert_eq!(changed(&sandbox), "work.txt");
+}
+
+fn an_installed_hook_guards_the_operators_own_agent(vendor: &str) {
+    let (sandbox, mock) = Sandbox::with_agents(&[vendor], &[], in_turn(&[run("git push origin HEAD")]));
+    with_remote(&sandbox);
+    sandbox.loopdeck(&["hook", "install"]).succeeded();
+    let codex = sandbox.home.join(".codex/config.toml");
+    sandbox
+        .write(&codex, format!("{}[projects.{:?}]\ntrust_level = \"trusted\"\n", sandbox.read(&codex), sandbox.repo));
+    let args: &[_] = match vendor {
+        "claude" => &["-p", "Go", "--allowedTools", "Bash"],
+        _ => &["exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access", "Go"],
+    };
+    let pushes_on = |branch: &str| {
+        sandbox.git(&format!("switch -qc {branch}"));
+        assert!(sandbox.command(vendor).args(args).stdin(Stdio::null()).output().unwrap().status.success());
+        sandbox.git("ls-remote origin").contains(branch)
+    };
+    assert!(pushes_on("daily") && !pushes_on("loop/nightly") && mock.was_told("needs operator approval"));
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn the_other_vendor_reviews() {
+    let (sandbox, _) = Sandbox::with_agents(&["claude", "codex"], &["One"], in_turn(&[]));
+    assert!(sandbox.loopdeck(&["doctor"]).succeeded().contains("claude, reviewed by codex"));
+    sandbox.drive(&["--agent", "codex"]).exited(0, "PASS");
+    assert_eq!(sandbox.driven_field("reviewer"), "claude");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn three_runs_share_one_days_cap() {
+    let (sandbox, mock) =
+        Sandbox::with_agents(&["claude", "codex"], &["One"], |turn, _| run(&format!("echo {turn} >turn.txt")));
+    sandbox.tune("max_usd_day = 4");
+    let start = |agent| {
+        Background(
+            sandbox.command(binary()).args(["run", LOOP, "--agent", agent]).stdout(Stdio::null()).spawn().unwrap(),
+        )
+    };
+    assert_eq!(
+        ["claude", "codex", "claude"].map(start).map(|mut driver| driver.0.wait().unwrap().code()),
+        [Some(3); 3]
+    );
+    assert_eq!(sandbox.gate_kinds(), "budget budget budget");
+    assert!((16..=18).contains(&mock.responses()), "{} responses, where 16 reach the cap", mock.responses());
+}
