@@ -84,7 +84,7 @@ impl Agent {
         };
         let vendor = settings.kind.or(by_name.filter(|_| settings.command.is_none()));
         let hint = match settings.command {
-            None if vendor.is_some() => "install it; `loopdeck doctor` says what is found".into(),
+            None if vendor.is_some() => "install it".into(),
             _ => format!("correct [agents.{name}] in config.toml"),
         };
         let faulty = |cause: String| Error::new(cause).hint(&hint);
@@ -92,7 +92,8 @@ impl Agent {
         let (program, args) =
             command.split_first().ok_or_else(|| faulty(format!("the agent {name} has an empty command")))?;
         let found = which::which_in(program, std::env::var_os("PATH"), root).map_err(|_| {
-            faulty(format!("the agent {name} runs {program}, which is not an executable file or on PATH"))
+            let runs = if name == program { String::new() } else { format!(" runs {program}, which") };
+            faulty(format!("the agent {name}{runs} is not an executable file or on PATH"))
         })?;
         Ok(Self { name: name.into(), vendor, program: root.join(found), args: args.to_vec(), settings })
     }

@@ -1,7 +1,6 @@
 //! Everything known to have been spent, with each response once: transcripts, our ledger and compass's.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::hash::{BuildHasherDefault, Hasher};
 use std::path::Path;
 
 use chrono::{Days, NaiveDate, Utc};
@@ -12,31 +11,13 @@ use super::ledger::{self, Ledger};
 use super::library::{self, Shelved};
 use super::prices::Prices;
 use super::transcript::Response;
-use super::{day_of, key};
+use super::{ByKey, day_of, key};
 use crate::Result;
 use crate::config::Config;
 use crate::model::{Budget, Problem, Spent};
 
 /// The Budget screen looks this far back.
 pub const DAYS_SHOWN: u64 = 30;
-
-/// For keys that are hashes already.
-#[derive(Default)]
-struct AsItIs(u64);
-
-impl Hasher for AsItIs {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = xxhash_rust::xxh3::xxh3_64(bytes);
-    }
-
-    fn write_u64(&mut self, key: u64) {
-        self.0 = key;
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
-    }
-}
 
 /// What one session, or one of compass's steps, spent on one model in one day.
 #[derive(Debug, Clone, PartialEq)]
@@ -64,7 +45,7 @@ fn folder_name(folder: &str) -> &str {
 /// A resumed or forked session copies earlier responses into its own file.
 fn drop_copies(shelf: &mut [Shelved]) {
     let all = shelf.iter().map(|own| own.transcript.responses.len()).sum();
-    let mut first = HashMap::with_capacity_and_hasher(all, BuildHasherDefault::<AsItIs>::default());
+    let mut first = ByKey::with_capacity_and_hasher(all, Default::default());
     for at in 0..shelf.len() {
         let (earlier, [own, ..]) = shelf.split_at_mut(at) else { continue };
         let mut kept = 0_u32;

@@ -2,7 +2,6 @@
 //! stopped last time.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::Path;
@@ -11,7 +10,7 @@ use memchr::memmem::{self, Finder};
 use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
 
-use super::key;
+use super::{ByKey, key};
 use crate::model::{one_line, opening};
 
 const CHUNK: usize = 128 << 10;
@@ -172,7 +171,7 @@ struct Scan {
     needles: Vec<Finder<'static>>,
     id: Finder<'static>,
     content: Finder<'static>,
-    by_key: HashMap<u64, usize>,
+    by_key: ByKey<usize>,
     spliced: Vec<u8>,
 }
 
@@ -274,14 +273,17 @@ impl Transcript {
             spliced.extend_from_slice(&line[end..]);
         }
         let has_usage = |own: &Line| own.message.as_ref().is_some_and(|message| message.usage.is_some());
-        let parsed =
-            serde_json::from_slice(&spliced).ok().filter(has_usage).or_else(|| serde_json::from_slice(line).ok());
+        let parsed = str::from_utf8(&spliced)
+            .ok()
+            .and_then(|text| serde_json::from_str(text).ok())
+            .filter(has_usage)
+            .or_else(|| serde_json::from_slice(line).ok());
         let is_read = parsed.map(|parsed| self.take(parsed, &mut scan.by_key)).is_some();
         scan.spliced = spliced;
         is_read
     }
 
-    fn take(&mut self, line: Line, by_key: &mut HashMap<u64, usize>) {
+    fn take(&mut self, line: Line, by_key: &mut ByKey<usize>) {
         let written = line.timestamp.and_then(|at| chrono::DateTime::parse_from_rfc3339(&at).ok());
         // One without a time counts as new, since that is the safe side of a cap.
         let at = written.map_or_else(|| chrono::Utc::now().timestamp(), |at| at.timestamp()) as u32;

@@ -218,7 +218,8 @@ impl App {
     }
 
     fn next_age_tick(&self) -> Instant {
-        let is_live = self.focus.run.as_ref().is_some_and(|run| run.driven.is_some() && run.state == RunState::Running);
+        let is_live =
+            self.focus.run.as_ref().is_some_and(|run| run.driven.as_ref().is_some_and(|driven| driven.is_live));
         self.aged_at + if is_live { LIVE_TICK } else { AGE_TICK }
     }
 

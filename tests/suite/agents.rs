@@ -27,6 +27,7 @@ with_each!(
     a_whole_loop_is_sandboxed_and_metered,
     a_push_is_held_then_denied_and_allowed,
     a_crashed_hook_runs_nothing,
+    the_projects_own_guard_still_holds,
     a_hook_that_did_not_load_halts_the_run,
     without_a_sandbox_only_reading_and_the_check_go_unasked,
     a_cap_stops_it_in_mid_node,
@@ -60,6 +61,12 @@ fn processes(sandbox: &Sandbox, part: &str) -> Vec<Pid> {
 /// A sandbox that is killed may leave its mount points behind, and they are no part of the work.
 fn changed(sandbox: &Sandbox) -> String {
     sandbox.git(&format!("diff --name-only main {} -- . ':(exclude)_loopstate'", sandbox.driven_field("branch")))
+}
+
+fn trust(sandbox: &Sandbox) {
+    let codex = sandbox.home.join(".codex/config.toml");
+    sandbox
+        .write(&codex, format!("{}[projects.{:?}]\ntrust_level = \"trusted\"\n", sandbox.read(&codex), sandbox.repo));
 }
 
 fn with_remote(sandbox: &Sandbox) {
@@ -133,6 +140,15 @@ fn a_crashed_hook_runs_nothing(vendor: &str) {
             && !sandbox.git("log --all --name-only").contains("\nran")
             && sandbox.gate_kinds().is_empty()
     );
+}
+
+fn the_projects_own_guard_still_holds(vendor: &str) {
+    let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&[run("touch ran")]));
+    let guard = r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "echo the guard says no >&2; exit 2"}]}]}}"#;
+    sandbox.commit("Guard", &[(".claude/settings.json", guard), (".codex/hooks.json", guard)]);
+    trust(&sandbox);
+    sandbox.drive(&[]).exited(0, "PASS");
+    assert!(mock.was_told("the guard says no") && !sandbox.git("log --all --name-only").contains("\nran"));
 }
 
 fn a_hook_that_did_not_load_halts_the_run(vendor: &str) {
@@ -216,9 +232,7 @@ fn an_installed_hook_guards_the_operators_own_agent(vendor: &str) {
     let (sandbox, mock) = Sandbox::with_agents(&[vendor], &[], in_turn(&[run("git push origin HEAD")]));
     with_remote(&sandbox);
     sandbox.loopdeck(&["hook", "install"]).succeeded();
-    let codex = sandbox.home.join(".codex/config.toml");
-    sandbox
-        .write(&codex, format!("{}[projects.{:?}]\ntrust_level = \"trusted\"\n", sandbox.read(&codex), sandbox.repo));
+    trust(&sandbox);
     let args: &[_] = match vendor {
         "claude" => &["-p", "Go", "--allowedTools", "Bash"],
         _ => &["exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access", "Go"],
@@ -257,4 +271,14 @@ fn three_runs_share_one_days_cap() {
     );
     assert_eq!(sandbox.gate_kinds(), "budget budget budget");
     assert!((16..=18).contains(&mock.responses()), "{} responses, where 16 reach the cap", mock.responses());
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn a_subagent_is_metered_and_capped() {
+    let (sandbox, mock) = Sandbox::with_agents(&["claude"], &["One"], |turn, before| {
+        if before == 0 { Step::Delegate } else { run(&format!("echo {turn} >turn.txt")) }
+    });
+    sandbox.drive(&["--max-usd", "1"]).exited(3, "the run's cap of $1 is reached, at $1.00");
+    assert_eq!((mock.requests(), cost(&sandbox), &sandbox.json(&["spend"])["total"]), (4, 1.0, &1.0.into()));
 }

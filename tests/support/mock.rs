@@ -19,6 +19,8 @@ const AGENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/agents/node_mo
 #[derive(Clone)]
 pub enum Step {
     Run(String),
+    /// To a subagent of Claude Code's.
+    Delegate,
     Refuse(u16),
     Answer,
 }
@@ -80,7 +82,7 @@ impl Mock {
             true => r#"{"verdict": "PASS", "evidence": ["read the diff"]}"#,
             false => r#"Done. {"result": "PASS", "summary": "Did it.", "confidence_block": {"confidence": 0.9}}"#,
         };
-        let command = match step {
+        let tool = match step {
             Step::Refuse(status) => {
                 return reply(
                     status,
@@ -88,11 +90,13 @@ impl Mock {
                     json!({"type": "error", "error": {"type": "error", "message": "mock"}}).to_string(),
                 );
             }
-            Step::Run(command) => Some(command),
+            Step::Run(command) if path.contains("/responses") => Some(("exec_command", json!({ "cmd": command }))),
+            Step::Run(command) => Some(("Bash", json!({ "command": command }))),
+            Step::Delegate => Some(("Agent", json!({"description": "Help", "prompt": "Help out"}))),
             Step::Answer => None,
         };
         let events =
-            if path.contains("/responses") { openai(number, command, text) } else { anthropic(number, command, text) };
+            if path.contains("/responses") { openai(number, tool, text) } else { anthropic(number, tool, text) };
         reply(
             200,
             "text/event-stream",
@@ -104,11 +108,11 @@ impl Mock {
     }
 }
 
-fn anthropic(number: usize, command: Option<String>, text: &str) -> Vec<Value> {
-    let (block, delta, stop) = match command {
-        Some(command) => (
-            json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": "Bash", "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": json!({"command": command}).to_string()}),
+fn anthropic(number: usize, tool: Option<(&str, Value)>, text: &str) -> Vec<Value> {
+    let (block, delta, stop) = match tool {
+        Some((name, input)) => (
+            json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {}}),
+            json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             "tool_use",
         ),
         None => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn"),
@@ -124,10 +128,10 @@ fn anthropic(number: usize, command: Option<String>, text: &str) -> Vec<Value> {
     ]
 }
 
-fn openai(number: usize, command: Option<String>, text: &str) -> Vec<Value> {
-    let item = match command {
-        Some(command) => {
-            json!({"type": "function_call", "id": format!("fc_{number}"), "call_id": format!("call_{number}"), "name": "exec_command", "arguments": json!({"cmd": command}).to_string()})
+fn openai(number: usize, tool: Option<(&str, Value)>, text: &str) -> Vec<Value> {
+    let item = match tool {
+        Some((name, input)) => {
+            json!({"type": "function_call", "id": format!("fc_{number}"), "call_id": format!("call_{number}"), "name": name, "arguments": input.to_string()})
         }
         None => {
             json!({"type": "message", "id": format!("msg_{number}"), "role": "assistant", "content": [{"type": "output_text", "text": text}]})
