@@ -63,6 +63,7 @@ fn main() {
     let shop = shop::shop();
     shop.configure("theme = \"dark\"");
     let mut console = shop.console(100, 25);
+    console.see("today $");
     save(&console, "runs");
     console.resize(100, 37);
     console.press("2", "tests/cart.rs");
@@ -77,7 +78,8 @@ fn main() {
 
     shop.configure("theme = \"dark\"\n[agents.mine]\ncommand = [\"sh\"]");
     let mut console = shop.console(100, 32);
-    console.press("nbug\r", "what it should do this time");
+    console.press("n", "LOOP-51");
+    console.press("51\r", "what it should do this time");
     console.press("An empty cart shows a negative total", "negative total");
     save(&console, "launcher");
 
@@ -106,5 +108,6 @@ fn main() {
     let mut console = shop.console(80, 24);
     console.press("2b", "Pick the last commit");
     console.press("j\r", "y confirm");
+    console.see("today $");
     save(&console, "rollback");
 }

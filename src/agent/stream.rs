@@ -132,7 +132,8 @@ impl Stream {
     fn codex(&mut self, event: &Value) -> Option<String> {
         let item = &event["item"];
         // Its hooks first run after `turn.started`.
-        self.has_begun |= event["type"] == "turn.completed" || item["type"].as_str().is_some_and(|kind| kind != "error");
+        self.has_begun |=
+            event["type"] == "turn.completed" || item["type"].as_str().is_some_and(|kind| kind != "error");
         match (text(&event["type"]), text(&item["type"])) {
             ("item.completed", "agent_message") => {
                 self.answer = text(&item["text"]).into();

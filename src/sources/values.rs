@@ -154,7 +154,12 @@ pub fn score_in_prose(text: &str) -> Option<f64> {
 pub fn dollars(text: &str) -> Option<f64> {
     let text = plain(text);
     let amount = text.trim_start_matches(['~', '≈', '$', ' ']);
-    let amount = if amount.contains('.') { amount.replace(',', "") } else { amount.to_owned() };
+    // Of a point and a comma, the earlier groups thousands.
+    let marks = || amount.split(' ').next().unwrap_or_default().trim_end_matches([',', '.']).matches([',', '.']);
+    let amount = match (marks().next(), marks().next_back()) {
+        (Some(first), Some(last)) if first != last => amount.replace(first, ""),
+        _ => amount.to_owned(),
+    };
     let thousands = amount.split_once(',').is_some_and(|(whole, rest)| whole != "0" && rest.len() == 3);
     let amount = if thousands { amount.replace(',', "") } else { amount };
     let (value, unit) = decimal(&amount)?;

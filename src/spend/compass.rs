@@ -41,10 +41,18 @@ pub fn rows(config: &Config, since: chrono::NaiveDate) -> Result<(Vec<Row>, Vec<
     // Most rows are old, and that shows without reading them.
     let is_old = |line: &str| line.as_bytes().get(4) == Some(&b'-') && line.starts_with("20") && *line < *eve;
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.starts_with('#') && !is_old(line)) {
-        let [at, repo, _task, model, usd, ..] = line.split('\t').map(str::trim).collect::<Vec<_>>()[..] else {
+        let fields: Vec<_> = line.split('\t').map(|field| field.trim().trim_matches('"')).collect();
+        let [at, repo, _task, model, usd, ..] = fields[..] else {
+            // A title has no date. A row that has one was spend, and must not vanish.
+            let is_dated =
+                line.split(['\t', ',', ';']).next().and_then(|first| time(first.trim_matches('"'))).is_some();
+            problems.extend(is_dated.then(|| {
+                Problem::new(&path, format!("line {number}: it does not have five fields with tabs between them"))
+            }));
             continue;
         };
-        match (time(at), dollars(usd)) {
+        let amount = usd.parse().map(Cap::usd).ok().or(dollars(usd));
+        match (time(at), amount) {
             (Some(at), Some(usd)) => rows.push(Row { at: at.timestamp(), repo: repo.into(), model: model.into(), usd }),
             // A header, or a blank row.
             (None, None) => {}

@@ -37,6 +37,18 @@ fn each_response_counts_once_across_transcripts_and_compass() {
 }
 
 #[test]
+fn a_row_of_compass_is_read_or_named() {
+    let sandbox = Sandbox::new();
+    let rows = ["\"shop\"\ta\topus\t\"1.5\"", "shop\ta\topus\t5.0E-01", "shop\ta\topus\t1.234,50", "shop;a;opus;9"];
+    sandbox.write(
+        sandbox.home.join(".compass/spend.tsv"),
+        rows.map(|row| format!("2027-01-01T10:00:00Z\t{row}\n")).concat(),
+    );
+    let report = sandbox.json(&["spend", "--all"]);
+    assert_eq!((&report["by_repo"], each(&report["problems"], "cause").len()), (&json!({"shop": 1236.5}), 1));
+}
+
+#[test]
 fn a_malformed_cap_is_an_error_wherever_it_stands() {
     for (path, text) in [
         ("../home/.compass/config", "max_usd_day=$5\n"),
