@@ -12,10 +12,14 @@ pub(super) fn plan_permit(gate: &Arc<Gate>, for_run: bool) -> Result<(String, No
     let question = match (gate.ask().map(|ask| &ask.question), for_run) {
         (Some(Question::Tool { .. }), false) => "Allow this once?",
         (Some(Question::Tool { .. }), true) if gate.is_production() => {
-            return Err(Error::new("a production command is allowed only once at a time").hint("approve it"));
+            return Err(
+                Error::new("a production command is allowed only once at a time").hint("approve it without --for-run")
+            );
         }
         (Some(Question::Tool { .. }), true) => "Allow exactly this command for the rest of the run?",
-        (_, true) => return Err(Error::new("only a tool gate can be allowed for the run").hint("approve it")),
+        (_, true) => {
+            return Err(Error::new("only a tool gate can be allowed for the run").hint("approve it without --for-run"));
+        }
         (_, false) => "Approve it?",
     };
     Ok((question.into(), Note::NotAsked, Work::Answer(gate.clone(), Act::Permit { for_run })))

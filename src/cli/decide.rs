@@ -111,6 +111,9 @@ fn confirm(plan: &Plan, mut note: String) -> Result<Consent> {
                 declined().hint(if plan.wants_amount() { "an amount is needed" } else { "a reason is needed" })
             })?;
     }
+    if plan.wants_amount() {
+        eprintln!("The new cap is ${}.", clean(note.trim().trim_start_matches('$')));
+    }
     let reply = answer(&format!("{} [y/N]", clean(&plan.question)))?;
     if !matches!(&*reply.to_lowercase(), "y" | "yes") {
         return Err(declined());

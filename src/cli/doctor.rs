@@ -40,9 +40,9 @@ fn of_agent(project: &Project, name: &str) -> Vec<Check> {
             )];
         }
     };
-    let models = Tier::ALL
-        .iter()
-        .map(|tier| format!("{} {}", tier.word(), agent.model(&project.config, *tier).unwrap_or("its own".into())));
+    let models = Tier::ALL.iter().map(|tier| {
+        format!("{} {}", tier.word(), agent.model(&project.config, *tier).unwrap_or("(its own setting)".into()))
+    });
     let unsandboxed =
         |error: Error| Error { cause: format!("none, so most commands will wait at a gate: {}", error.cause), ..error };
     vec![
@@ -97,7 +97,11 @@ pub fn run(project: &Project, as_json: bool) -> Result<ExitCode> {
         check("caps", true, caps),
         check("hook", false, hook.map(|()| format!("in {}", install::FILES.join(" and ")))),
         check("transcripts", false, Ok(count(library::list(config).len(), "file"))),
-        check("settings", false, Ok(config.config_dir.join("config.toml").display().to_string())),
+        check(
+            "settings",
+            false,
+            Ok(format!("read from {}, if that exists", config.config_dir.join("config.toml").display())),
+        ),
     ]);
     if as_json {
         super::json::print(&serde_json::json!({ "checks": checks }))?;

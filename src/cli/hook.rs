@@ -117,7 +117,9 @@ pub fn gate(project: &Project, here: &Path, GateOptions { class, why }: GateOpti
         clean(&checkout.to_string_lossy()),
         clean(&ask.gate_id())
     );
-    let answer = asks::put(&project.config.state_dir, &project.location, ask, || false)?;
+    let answer = asks::put(&project.config.state_dir, &project.location, ask, || false).map_err(|error| {
+        error.hint("in a sandbox, give `loopdeck gate …` as a command by itself, with no && or script around it")
+    })?;
     let is_approved = answer.as_ref().is_some_and(|answer| matches!(answer.act, Act::Permit { .. }));
     let why = answer.and_then(|answer| Some(format!(": {}", clean(answer.why.as_ref()?)))).unwrap_or(".".into());
     super::print(|out| writeln!(out, "{}{why}", if is_approved { "Approved" } else { "Rejected" }))?;

@@ -163,10 +163,13 @@ struct Why {
 }
 
 pub fn main() -> ExitCode {
-    // An agent waits for this before every tool call, and building the parser would take a fifth of its time.
-    let is_hook = std::env::args_os().skip(1).eq(["hook"]);
-    let bare = || Cli { repository: None, dirs: vec![], command: Some(Command::Hook(hook::Options::default())) };
-    let cli = if is_hook { bare() } else { Cli::parse() };
+    // The parser is large. An agent waits for the hook before every tool call, and the console stays in memory all day.
+    let bare = |command| Cli { repository: None, dirs: vec![], command };
+    let cli = match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
+        [] => bare(None),
+        [only] if only == "hook" => bare(Some(Command::Hook(hook::Options::default()))),
+        _ => Cli::parse(),
+    };
     // Their callers give 1 another meaning: to an agent it says "run the tool anyway".
     let fails_with_2 = matches!(
         cli.command,

@@ -149,7 +149,9 @@ fn headline(page: &mut Page, report: &Report, since: NaiveDate) {
         ));
     }
     match report.against {
-        Some(own) if own.over_budget => say(format!("OVER_BUDGET: ${:.2} above {}.", -own.remaining, own.max_usd)),
+        Some(own) if own.over_budget => {
+            say(format!("OVER_BUDGET: that is ${:.2} more than {}.", -own.remaining, own.max_usd))
+        }
         Some(own) => say(format!("${:.2} of {} is left.", own.remaining, own.max_usd)),
         None => {}
     }

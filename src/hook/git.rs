@@ -104,3 +104,15 @@ pub fn runs_others(args: &[String]) -> bool {
         matches!((&**verb, &**arg), ("rebase", "-x") | ("submodule", "foreach") | ("bisect", "run")) || arg.starts_with("--exec")
     }))
 }
+
+pub fn removes_ignored(args: &[String]) -> bool {
+    let Some((verb, rest)) = split(args).1.split_first() else { return false };
+    let has = |letters: &[char]| {
+        rest.iter().any(|arg| arg.starts_with('-') && !arg.starts_with("--") && arg.contains(letters))
+    };
+    match &**verb {
+        "clean" => has(&['x', 'X']) && !has(&['n']),
+        "stash" => has(&['a']) || rest.iter().any(|arg| arg == "--all"),
+        _ => false,
+    }
+}

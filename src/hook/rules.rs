@@ -32,6 +32,9 @@ const RULES: &[(ApprovalClass, &str, &[&str])] = &[
             "aws|gcloud|az|gsutil|doctl|fly|flyctl|heroku|vercel|wrangler delete*|terminate*|rm|rb|remove*|*destroy",
             "gh|glab repo|release delete",
             "dropdb",
+            "curl|http|https delete|-XDELETE",
+            "docker|podman volume rm|prune",
+            "docker|podman prune --volumes",
             "redis-cli flushall|flushdb",
         ],
     ),
@@ -47,7 +50,7 @@ const RULES: &[(ApprovalClass, &str, &[&str])] = &[
             "railway up",
             "vercel --prod|promote",
             "aws update*|create*|put*|run-instances|sync|cp|mv",
-            "ansible-playbook",
+            "ansible-playbook|gh-pages",
             "gh workflow run",
             "RUNNERS *deploy*",
             "*deploy*",
@@ -80,6 +83,7 @@ const RULES: &[(ApprovalClass, &str, &[&str])] = &[
         "opens or changes a pull request",
         &["gh|glab pr|mr create|new|edit|ready|close|reopen|review|approve|comment", "hub pull-request"],
     ),
+    (Operator, "acts on another machine", &["ssh|scp|sftp"]),
     (Operator, "merges", &["gh|glab|hub merge"]),
     (Operator, "pushes", &["hg|jj|sl|hub|gt push|submit", "gh repo sync|create", "svn commit|ci"]),
     (
@@ -120,6 +124,30 @@ pub fn matches(rule: &str, program: &str, args: &[String]) -> bool {
 
 /// The gravest class that the command is in, and what it does.
 pub fn class_of(program: &str, args: &[String]) -> Option<(ApprovalClass, &'static str)> {
+    let has = |patterns| args.iter().any(|arg| is_like(patterns, arg));
+    // A script of the project's own may take no notice of these.
+    let is_known = !is_like(RUNNERS, program) || has("publish");
+    let is_known =
+        is_known && (!program.contains(['.', '_']) || program == "manage.py") && !is_like("*deploy*|*rotate*", program);
+    let runs_tests = is_like(RUNNERS, program)
+        && args.first().is_some_and(|verb| verb == "test")
+        && args.get(1).is_some_and(|next| next == "--");
+    match program {
+        _ if runs_tests || (is_known && has("--dry-run|--dry-run=client|--dry-run=server|--help|--plan")) => {
+            return None;
+        }
+        "rails" | "rake" if args == ["db:migrate:status"] => return None,
+        "alembic" if has("--sql") || args.first().is_some_and(|verb| verb == "revision") => return None,
+        "vercel" if args.iter().all(|arg| arg.starts_with('-')) && !has("--version") => {
+            return Some((Production, "deploys"));
+        }
+        "rsync"
+            if args.last().is_some_and(|target| target.split('/').next().is_some_and(|host| host.contains(':'))) =>
+        {
+            return Some((Operator, "acts on another machine"));
+        }
+        _ => {}
+    }
     let by_rule = RULES.iter().find(|(.., rules)| rules.iter().any(|rule| matches(rule, program, args)));
     by_rule.map(|(class, what, _)| (*class, *what))
 }
@@ -139,11 +167,14 @@ pub fn hides_verb(program: &str, args: &[String]) -> bool {
 pub fn class_of_statements(program: &str, texts: &[&str]) -> Option<(ApprovalClass, &'static str)> {
     let text = is_like("psql|mysql|mariadb|mongosh|mongo|sqlcmd|cockroach|clickhouse*", program)
         .then(|| texts.join(" ").to_ascii_lowercase())?;
-    let has = |patterns| text.split(|c: char| !c.is_alphanumeric()).any(|word| is_like(patterns, word));
+    let has = |patterns| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| is_like(patterns, word));
     let runs_file = || {
         texts.iter().any(|arg| is_like("-f|--file*|*.sql", arg)) || !has("select|show|explain|version|help|list|dt|l")
     };
-    match (has("drop*|truncate|delete*"), has("alter|create*|insert*|update*|grant") || runs_file()) {
+    match (
+        has("drop|dropDatabase|dropIndex|truncate|delete|deleteOne|deleteMany"),
+        has("alter|create|createIndex|insert|insertOne|insertMany|update|updateOne|updateMany|grant") || runs_file(),
+    ) {
         (true, _) => Some((Production, "deletes from a database")),
         (_, true) => Some((Migration, "may change a database")),
         _ => None,

@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::session::Held;
-use super::sort::{Ground, Sorted, writes_loopstate};
+use super::sort::{Ground, Sorted, branch_switches, writes_loopstate};
 use super::{Input, Moment, Output};
 use crate::Result;
 use crate::config::{Config, RepoSettings};
@@ -58,8 +58,16 @@ pub fn serve(input: &Input) -> Result<Output> {
         return Ok(Output::Nothing);
     }
     let (location, branch) = checkout(&input.cwd.canonicalize().or_else(|_| std::env::current_dir())?);
-    let is_loop = branch.as_ref().is_some_and(|own| own.starts_with("loop/"))
-        || writes_loopstate(&input.tool_name, &input.tool_input);
+    let is_on_loop = branch.as_ref().is_some_and(|own| own.starts_with("loop/"));
+    let makes_loop = |words: &Vec<String>| {
+        words.windows(2).any(|pair| {
+            pair[0].starts_with('-') && pair[0].ends_with(['b', 'B', 'c', 'C']) && pair[1].starts_with("loop/")
+        })
+    };
+    // An agent does not shed its gates by leaving the branch. If the operator leaves it, the loop is over.
+    let is_marked = writes_loopstate(&input.tool_name, &input.tool_input)
+        || branch_switches(&input.tool_input).iter().any(|words| is_on_loop || makes_loop(words));
+    let is_loop = is_on_loop || is_marked;
     // No fault of ours or in the settings may get in the way of daily work.
     let (config, mut held) =
         match Config::unread().and_then(|config| Ok((Held::open(&config, &input.session_id)?, config))) {
@@ -67,7 +75,7 @@ pub fn serve(input: &Input) -> Result<Output> {
             Err(_) if !is_loop => return Ok(Output::Nothing),
             Err(error) => return Err(error),
         };
-    held.session.is_loop |= writes_loopstate(&input.tool_name, &input.tool_input);
+    held.session.is_loop |= is_marked;
     input.transcript_path.iter().for_each(|path| held.session.read_on(path));
     if !is_loop && !held.session.is_loop {
         let _ = held.store();

@@ -125,7 +125,8 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
     };
     let mut rules = format!(
         "Do {} and no other node. This is attempt {} of {MOST_ATTEMPTS}.\n\n\
-         - You are in {place}. Stay on it. You may commit, and need not. Do not reset, merge into another branch or push.\n\
+         - You are in {place}. Stay on it. Do not reset, merge into another branch or push.\n\
+         - Your work is committed for you, so leave out any step that stages or commits. In a sandbox git is read-only, and that is no failure.\n\
          - Put notes and reports in {}, where later nodes can read them.\n\
          - A fresh reviewer will see your diff and your answer, and nothing else that you print.\n",
         titled(drive, own.stage),

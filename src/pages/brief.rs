@@ -68,7 +68,7 @@ fn question(page: &mut Page, ask: &Ask) {
         Some("") => "its worktree".into(),
         inner => inner.map_or(ask.folder.clone(), |inner| format!("{inner} of its worktree")),
     };
-    let asker = if ask.asker == ask.name() { "It" } else { &ask.asker };
+    let asker = if ask.run.is_some() || ask.asker == ask.name() { "It".into() } else { format!("The {}", ask.asker) };
     page.line([span(format!("{asker} waits in {folder}, and spends nothing meanwhile."), Role::Dim)]);
 }
 

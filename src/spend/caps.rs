@@ -66,7 +66,8 @@ impl Caps {
         cap: Option<Cap>,
         spent: f64,
     ) -> Result<Option<Reached>> {
-        let own = cap.map(|cap| Reached { scope, cap, spent });
+        // The sum of nothing is -0.
+        let own = cap.map(|cap| Reached { scope, cap, spent: spent.abs() });
         tally.catch_up(config)?;
         let day = || {
             Today::read(config).map(|today| Reached { scope: Scope::Day, cap: self.today(config), spent: today.total })

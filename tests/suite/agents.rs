@@ -282,3 +282,17 @@ fn a_subagent_is_metered_and_capped() {
     sandbox.drive(&["--max-usd", "1"]).exited(3, "the run's cap of $1 is reached, at $1.00");
     assert_eq!((mock.requests(), cost(&sandbox), &sandbox.json(&["spend"])["total"]), (4, 1.0, &1.0.into()));
 }
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn waiting_at_a_gate_is_not_counted_against_the_time_limit() {
+    let (sandbox, _) = Sandbox::with_agents(&["codex"], &["One"], in_turn(&[run("git push")]));
+    sandbox.tune("limits.agent_seconds = 8");
+    let mut driver = sandbox.drive_behind();
+    sandbox.wait_for_gate("tool");
+    let (gate, raised) = (sandbox.gates(), std::time::Instant::now());
+    eventually("the limit to pass", || raised.elapsed().as_secs() > 8);
+    assert_eq!(sandbox.gates(), gate);
+    sandbox.decide(&["dismiss", "tool/"]).succeeded();
+    assert!(driver.0.wait().unwrap().success());
+}

@@ -43,6 +43,12 @@ fn only_a_session_that_runs_a_loop_is_gated() {
     );
     sandbox.git("switch -qc loop/x");
     assert_eq!(decision(sandbox.hook("daily", "git push")), "ask");
+    assert_eq!(decision(sandbox.hook("daily", "git clean -fdx")), "ask");
+    assert_eq!(decision(sandbox.hook("leaver", "git checkout -b other")), "");
+    sandbox.git("switch -qc other");
+    assert_eq!(["leaver", "daily"].map(|session| decision(sandbox.hook(session, "git push"))), ["ask", ""]);
+    assert_eq!(decision(sandbox.hook("starter", "git checkout -qb loop/y && git push")), "ask");
+    sandbox.git("switch -q loop/x");
     assert_eq!(decision(sandbox.hook("rollout-codex", "git push")), "deny");
     sandbox.configure("max_usd_day = \"broken\"");
     assert!(said(sandbox.hook("daily", "ls")).contains("config.toml:1"));

@@ -3,6 +3,8 @@
 //! This reads what a command says, and cannot see into the programs that it runs. It stops an agent's
 //! shortcuts. Only a sandbox stops what is hidden in a script.
 
+mod operands;
+
 use std::path::{Component, Path, PathBuf};
 
 use serde_json::Value;
@@ -325,24 +327,8 @@ impl Ground<'_> {
             _ => by_rule().unwrap_or(Sorted::Ordinary),
         };
         let own = own.or_worse(if is_installed { Sorted::Reads } else { Sorted::Ordinary });
-        let only_reads = own == Sorted::Reads;
-        let operands = args
-            .iter()
-            .map(|arg| arg.split_once('=').map_or(&**arg, |(_, value)| value))
-            .filter(|arg| !arg.starts_with('-'));
-        let by_path = operands.filter(|arg| arg.len() < 4_096 && !arg.contains('\n')).map(|arg| {
-            let path = resolve(folder, arg.split(UNKNOWN).next().unwrap_or_default());
-            let destroys = matches!(name, "rm" | "mv" | "shred" | "rmdir");
-            match destroys && self.is_outside(&path) {
-                true if self.private().iter().any(|own| own.starts_with(&path)) => {
-                    Sorted::forbidden("touch loopdeck's journal or settings")
-                }
-                true if name != "mv" => Sorted::asks(ApprovalClass::Production, "deletes outside the worktree")
-                    .or_worse(self.guard(&path, false)),
-                _ => self.guard(&path, only_reads || name == "git"),
-            }
-        });
-        self.by_users_rules(name, args, by_path.fold(own, Sorted::or_worse))
+        let by_path = self.by_operands(name, args, folder, own == Sorted::Reads);
+        self.by_users_rules(name, args, own.or_worse(by_path))
     }
 
     fn by_users_rules(&self, name: &str, args: &[String], sorted: Sorted) -> Sorted {
@@ -384,6 +370,9 @@ impl Ground<'_> {
             Effect::Reads => Sorted::Reads,
             Effect::Asks("pushes") => Sorted::asks(ApprovalClass::Operator, "pushes"),
             _ if is_operators => Sorted::forbidden("change the operator's checkout"),
+            Effect::Writes if self.checkout.is_none() && git::removes_ignored(args) => {
+                Sorted::asks(ApprovalClass::Operator, "removes ignored files, and with them loopdeck's hook")
+            }
             Effect::Writes => Sorted::Ordinary,
             Effect::Asks(what) => Sorted::asks(ApprovalClass::Operator, what),
             Effect::TouchesBase => Sorted::forbidden("touch the base branch: the operator merges"),
@@ -401,6 +390,18 @@ fn sort_loopdeck(args: &[String]) -> Sorted {
         ) => Sorted::Reads,
         _ => Sorted::forbidden("use loopdeck's console or its deciding commands"),
     }
+}
+
+/// The words of each `git checkout` or `git switch` in the call.
+pub fn branch_switches(input: &Value) -> Vec<Vec<String>> {
+    let line = command_of(input).filter(|line| line.contains("checkout") || line.contains("switch"));
+    let commands = line.and_then(|line| shell::commands(&line, "/")).unwrap_or_default();
+    let switch = |simple: &Simple| {
+        let (program, args) = simple.words.split_first()?;
+        let (verb, rest) = git::split(args).1.split_first()?;
+        (name_of(program) == "git" && matches!(&**verb, "checkout" | "switch")).then(|| rest.to_vec())
+    };
+    commands.iter().filter_map(switch).collect()
 }
 
 /// Whether the line is one plain `loopdeck gate`, and nothing else.

@@ -139,7 +139,7 @@ fn migrations_and_production_have_their_classes() {
         psql <<EOF⏎drop table users;⏎EOF
         ssh host 'helm upgrade a b'
         rm -rf /var/lib/shop
-        rm -rf ~/shop"#,
+        rm -rf ~/other"#,
     );
 }
 
@@ -285,4 +285,28 @@ proptest! {
     fn any_text_is_sorted_without_a_panic(text in "[a\"'$(){}<>|&;`\\\\ é\n=~-]{0,24}") {
         prop_assert_ne!(line(&format!("git push\n{text}")), "reads");
     }
+}
+
+#[test]
+fn a_path_is_judged_by_what_is_done_to_it_and_a_rehearsal_is_no_act() {
+    all("forbidden", "rm -rf ~/shop\nrm -rf .claude\nmv .codex old\ncp a .git\ncp -t .git a\nfind ~ -delete");
+    all(
+        "production",
+        "find /srv -delete\nfind /srv -name x -exec rm {} +\nnpx vercel\ncurl -X DELETE https://example.invalid\n./deploy.sh --dry-run\nmake deploy --dry-run",
+    );
+    all("operator", "rsync -a dist/ prod:/var/www\nssh prod reboot");
+    all(
+        "ordinary",
+        r#"tar czf /tmp/a.tgz --exclude=.git .
+        rsync -a --exclude .git ./ /tmp/copy/
+        cp .git/config /tmp/c
+        mv src/a .
+        find . -name '*.pyc' -delete
+        psql -c "select created_at from deleted_users"
+        npm test -- deploy
+        kubectl apply --dry-run=client -f a.yml
+        rails db:migrate:status
+        python manage.py migrate --plan
+        cargo publish --dry-run"#,
+    );
 }

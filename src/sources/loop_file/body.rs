@@ -54,19 +54,22 @@ pub fn read<'a>(
     definition: &mut LoopDef,
     lints: &mut Lints,
 ) -> Vec<(u32, String)> {
-    let (mut reader, mut fence, mut in_comment, mut last) = (Reader::default(), None::<(&str, u32)>, false, 1);
+    let (mut reader, mut fence, mut in_comment, mut last) = (Reader::default(), None::<(String, u32)>, false, 1);
     for (line, number) in lines {
+        // Editors slip in no-break spaces. A command keeps its own.
+        let (prose, code) = line.split_at(line.find('`').unwrap_or(line.len()));
+        let line = &(prose.replace('\u{a0}', " ") + code);
         let bare = line.trim_start();
         let marks = &bare[..bare.len() - bare.trim_start_matches(['`', '~']).len()];
         let is_fence = marks.len() >= 3 && !bare[marks.len()..].contains('`');
         last = number;
-        match fence {
+        match &fence {
             Some((opening, _)) if is_fence && marks.starts_with(opening) => fence = None,
             Some(_) if reader.section == DAG => reader.add(listed_node(line, true), number, lints),
             Some(_) if reader.section == CRITERIA => reader.criteria.extend([line.trim(), " "]),
             Some(_) => {}
             None if in_comment || bare.starts_with("<!--") => in_comment = !line.contains("-->"),
-            None if is_fence => fence = Some((marks, number)),
+            None if is_fence => fence = Some((marks.into(), number)),
             None => reader.line(line, number, definition, lints),
         }
     }

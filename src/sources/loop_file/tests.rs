@@ -15,6 +15,7 @@ fn nodes(body: &str) -> Vec<String> {
 fn node_lists_in_every_form() {
     for body in [
         "# Execution DAG (numbered)\n1. Map — find things.\n2. [P] Scan (after 1)\n",
+        "# Execution DAG\n1.\u{a0}Map\n# Node Specs\n###\u{a0}Node\u{a0}2 — Scan [P]\n",
         "# Execution DAG\n1. **N1 — Map** (anchor)\n2. **N2 [P] — Scan**\n",
         "# Execution DAG\n```text\n1 Map\n  -> 2 [P] Scan\n```\n",
         "# Execution DAG\n```\n1 → 2 ─┐\n```\n# Node Specs\n**Node 1 — Map.** Text.\n### Node 2 — Scan [P]\n",

@@ -38,7 +38,7 @@ fn empty(canvas: &mut Canvas, app: &App) {
     let mut page = Page::new(usize::from(body.width - 6).min(72));
     if !board.complete {
         page.line([span("Reading…", Role::Dim)]);
-    } else if board.runs.is_empty() {
+    } else if board.runs.is_empty() && app.screen == Screen::Runs {
         lists::empty(&mut page, &board.repos);
     } else {
         lists::no_gates(&mut page, board);
