@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::journal::{Appender, Entry, Journal, make_private};
+use super::journal::{Appender, Entry, Journal, is_locked, make_private};
 use crate::Result;
 use crate::error::AtPath;
 use crate::git::Location;
@@ -18,8 +18,7 @@ fn lock_path(journal_folder: &Path, ask: &Ask) -> PathBuf {
 }
 
 pub fn is_waiting(journal_folder: &Path, ask: &Ask) -> bool {
-    File::open(lock_path(journal_folder, ask))
-        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    is_locked(&lock_path(journal_folder, ask))
 }
 
 /// Raises a gate and waits for a person's decision. `None` if `gives_up` comes first.

@@ -1,13 +1,13 @@
 //! A driven run's own folder beside the journal: its lock, its logs and its worktrees.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::journal::{lock_within, make_private};
+use super::journal::{is_locked, lock_within, make_private};
 use crate::error::AtPath;
 use crate::git::refs::SCRATCH_ENDING;
 use crate::model::{Fingerprint, RunId};
@@ -102,7 +102,7 @@ impl Home {
     }
 
     pub fn is_locked(&self) -> bool {
-        File::open(self.lock_path()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        is_locked(&self.lock_path())
     }
 
     /// The driver's process id, once it listens for a stop.

@@ -325,6 +325,10 @@ fn assign_id(state_dir: &Path, location: &Location) -> Result<PathBuf> {
     })
 }
 
+pub(super) fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
 /// `None` if someone else holds it for all that time.
 pub(super) fn lock_within(path: &Path, wait: Duration) -> Result<Option<File>> {
     let lock = File::options().read(true).append(true).create(true).open(path).at(path)?;
