@@ -39,17 +39,20 @@ impl Reckoning {
     pub fn add_to(&self, board: &mut Board, projects: &[Project]) {
         board.budget = self.budget.clone();
         board.problems.extend(self.problems.iter().cloned());
+        if self.estimates.iter().all(HashMap::is_empty) {
+            return;
+        }
         let mut has_woken = false;
-        for run in board.runs.iter_mut().filter(|_| self.estimates.iter().any(|own| !own.is_empty())) {
+        for run in &mut board.runs {
             let Some(estimate) = self.estimates.get(run.repo.0).and_then(|own| own.get(run.id())) else { continue };
             let is_alive = Utc::now() - estimate.seen_at < projects[run.repo.0].config.settings.quiet_after();
             let run = Arc::make_mut(run);
             if is_alive && run.state == RunState::Quiet {
                 (run.state, has_woken) = (RunState::Running, true);
             }
-            run.cost_usd = run
-                .cost_usd
-                .or_else(|| (estimate.spent.priced(), run.is_cost_estimated = estimate.spent.priced().is_some()).0);
+            if let (None, Some(usd)) = (run.cost_usd, estimate.spent.priced()) {
+                (run.cost_usd, run.is_cost_estimated) = (Some(usd), true);
+            }
             run.estimate = Some(estimate.clone().into());
         }
         if has_woken {

@@ -106,8 +106,9 @@ impl Watcher<'_> {
         let caps = Caps::read(config, &self.location.root)?;
         let cap = caps.session.map(|own| session.raised.filter(|raised| *raised > own).unwrap_or(own));
         let repo = self.location.common_dir.as_deref().and_then(Path::parent).unwrap_or(&self.location.root);
+        let repo = repo.file_name().unwrap_or_default().to_string_lossy();
+        session.enter(config, &repo)?;
         loop {
-            session.enter(config, &repo.file_name().unwrap_or_default().to_string_lossy())?;
             let reached = caps.reached(config, &mut session.tally, Scope::Session, cap, session.spent)?;
             // The response that made this call is worth waiting for only if it could reach a cap.
             let margin = 2.0 * session.most;
@@ -124,7 +125,7 @@ impl Watcher<'_> {
                 std::thread::sleep(Duration::from_millis(20));
             }
             session.read_on(path);
-            session.enter(config, &repo.file_name().unwrap_or_default().to_string_lossy())?;
+            session.enter(config, &repo)?;
             if is_there && session.spent == before {
                 return Ok(None);
             }
