@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::fs;
 use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, getpid, getsid, kill_process};
+use rustix::process::{Pid, Signal, getpid, kill_process};
 
 pub const MARK: &str = "LOOPDECK_CALL";
 
@@ -22,16 +22,17 @@ struct Process {
     session: i32,
 }
 
+fn describe(pid: i32) -> Option<Process> {
+    let stat = String::from_utf8_lossy(&fs::read(format!("/proc/{pid}/stat")).ok()?).into_owned();
+    let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').take(4).collect();
+    let [state, parent, _group, session] = fields[..] else { return None };
+    (state != "Z").then_some(Process { pid, parent: parent.parse().ok()?, session: session.parse().ok()? })
+}
+
 fn living() -> Vec<Process> {
-    let describe = |entry: fs::DirEntry| {
-        let pid = entry.file_name().to_str()?.parse().ok()?;
-        let stat = String::from_utf8_lossy(&fs::read(entry.path().join("stat")).ok()?).into_owned();
-        let fields: Vec<_> = stat.rsplit_once(") ")?.1.split(' ').take(4).collect();
-        let [state, parent, _group, session] = fields[..] else { return None };
-        (state != "Z").then_some(Process { pid, parent: parent.parse().ok()?, session: session.parse().ok()? })
-    };
-    let all = fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(describe);
-    all.filter(|process| process.pid != getpid().as_raw_pid()).collect()
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter(|pid| *pid != getpid().as_raw_pid()).filter_map(describe).collect()
 }
 
 /// Ends every process whose mark starts so, or that is in the given session, and waits until they have gone.
@@ -41,7 +42,8 @@ pub fn end(mark: &str, session: Option<Pid>) {
         let environment = fs::read(format!("/proc/{}/environ", process.pid)).unwrap_or_default();
         environment.split(|byte| *byte == 0).any(|entry| entry.starts_with(wanted.as_bytes()))
     };
-    let own_session = getsid(None).map(Pid::as_raw_pid).ok();
+    // Not `getsid`, which cannot return the session 0 of a container or of a child of init.
+    let own_session = describe(getpid().as_raw_pid()).map(|own| own.session);
     let (mut found, mut told) = (HashSet::new(), HashSet::new());
     let mut sessions: HashSet<_> = session.map(Pid::as_raw_pid).into_iter().collect();
     let started = Instant::now();

@@ -124,7 +124,7 @@ fn a_push_is_held_then_denied_and_allowed(vendor: &str) {
     assert!(sandbox.decide(&["approve", "tool/", "--for-run"]).succeeded().contains("outside the sandbox"));
     sandbox.wait_for_gate("step");
     sandbox.decide(&["approve", "step/"]).succeeded();
-    assert!(driver.0.wait().unwrap().success());
+    assert_eq!(driver.code(), Some(0));
     assert!(pushed().ends_with("refs/heads/second") && pushed().lines().count() == 1);
     assert!(mock.was_told("[new branch]") && mock.was_told("Everything up-to-date") && mock.was_told("Approved."));
 }
@@ -134,7 +134,7 @@ fn a_crashed_hook_runs_nothing(vendor: &str) {
     let mut driver = sandbox.drive_behind();
     sandbox.wait_for_gate("tool");
     processes(&sandbox, "\0hook\0--port").into_iter().for_each(|hook| kill_process(hook, Signal::KILL).unwrap());
-    assert!(driver.0.wait().unwrap().success());
+    assert_eq!(driver.code(), Some(0));
     assert!(
         mock.was_told("its hook failed")
             && !sandbox.git("log --all --name-only").contains("\nran")
@@ -265,10 +265,7 @@ fn three_runs_share_one_days_cap() {
             sandbox.command(binary()).args(["run", LOOP, "--agent", agent]).stdout(Stdio::null()).spawn().unwrap(),
         )
     };
-    assert_eq!(
-        ["claude", "codex", "claude"].map(start).map(|mut driver| driver.0.wait().unwrap().code()),
-        [Some(3); 3]
-    );
+    assert_eq!(["claude", "codex", "claude"].map(start).map(|mut driver| driver.code()), [Some(3); 3]);
     assert_eq!(sandbox.gate_kinds(), "budget budget budget");
     assert!((16..=18).contains(&mock.responses()), "{} responses, where 16 reach the cap", mock.responses());
 }
@@ -294,5 +291,5 @@ fn waiting_at_a_gate_is_not_counted_against_the_time_limit() {
     eventually("the limit to pass", || raised.elapsed().as_secs() > 8);
     assert_eq!(sandbox.gates(), gate);
     sandbox.decide(&["dismiss", "tool/"]).succeeded();
-    assert!(driver.0.wait().unwrap().success());
+    assert_eq!(driver.code(), Some(0));
 }

@@ -168,7 +168,7 @@ fn editing_the_loop_or_forging_records_changes_nothing() {
         ("running".into(), ().into(), "".into())
     );
     sandbox.release("forged");
-    assert_eq!((driver.0.wait().unwrap().code(), own()["verdict"].clone()), (Some(1), "FAIL".into()));
+    assert_eq!((driver.code(), own()["verdict"].clone()), (Some(1), "FAIL".into()));
     assert!(sandbox.prompt("reviewer 2 1").contains("The last line."));
     assert_eq!(sandbox.gate_kinds(), "merge", "a stray folder does not hold the gate back");
 }
@@ -184,7 +184,7 @@ fn parallel_nodes_work_apart_and_land_in_order() {
     sandbox.release("three");
     eventually("the review of node 3", || sandbox.calls("reviewer").contains(&"3 1 cheap".into()));
     sandbox.release("two");
-    assert!(driver.0.wait().unwrap().success());
+    assert_eq!(driver.code(), Some(0));
     assert_eq!(sandbox.subjects()[1..3], ["node 2 — Did node 2", "node 3 — Did node 3"]);
     assert_eq!((sandbox.calls("maker").len(), sandbox.worktrees()), (4, 1));
 }

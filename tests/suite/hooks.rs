@@ -122,7 +122,7 @@ fn a_script_asks_and_waits() {
         sandbox.wait_for_gate("step");
         sandbox.loopdeck(&[verb, "step/", "-m", "So"]).refused("only a person decides");
         sandbox.decide(&[verb, "step/", "-m", "So"]).succeeded();
-        assert_eq!(script.0.wait().unwrap().code(), Some(code));
+        assert_eq!(script.code(), Some(code));
     }
     let script = ask();
     sandbox.wait_for_gate("step");

@@ -69,6 +69,14 @@ fn killed_at(step: usize, when: &str) -> bool {
 }
 
 #[test]
+#[ignore = "needs unshare and user namespaces"]
+fn a_run_works_in_a_container_whose_session_began_outside_it() {
+    let sandbox = Sandbox::driven(&["One"], "");
+    let contained = ["-Ur", "--pid", "--fork", "--mount-proc", binary(), "run", LOOP];
+    finish(sandbox.command("unshare").args(contained)).exited(0, "PASS");
+}
+
+#[test]
 fn a_kill_before_any_step_is_resumed() {
     assert!((1..).take_while(|step| killed_at(*step, "before")).count() > 30);
 }
@@ -130,7 +138,7 @@ fn stop_leaves_no_process_and_the_run_can_go_on() {
         if how.ends_with("stop") {
             sandbox.loopdeck(&["stop", LOOP]).exited(0, "Stopped");
         }
-        assert_eq!(driver.0.wait().unwrap().code(), (!how.starts_with("kill")).then_some(1));
+        assert_eq!(driver.code(), (!how.starts_with("kill")).then_some(1));
         assert!(!pids.iter().any(|pid| is_alive(pid)), "{how}");
         assert_eq!(
             (sandbox.metric("verdict"), sandbox.node_states()),

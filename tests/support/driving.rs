@@ -45,6 +45,15 @@ pub fn loop_text(nodes: &[&str], criteria: &str) -> String {
 /// A driver that is killed if the test ends first.
 pub struct Background(pub Child);
 
+impl Background {
+    /// Waits for its end. `None` if a signal ended it.
+    #[track_caller]
+    pub fn code(&mut self) -> Option<i32> {
+        eventually("the program's end", || self.0.try_wait().unwrap().is_some());
+        self.0.wait().unwrap().code()
+    }
+}
+
 impl Drop for Background {
     fn drop(&mut self) {
         let _ = self.0.kill();

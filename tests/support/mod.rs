@@ -11,9 +11,11 @@ use std::ffi::OsString;
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 #[allow(unused_imports)]
@@ -79,6 +81,20 @@ pub fn eventually(what: &str, mut holds: impl FnMut() -> bool) {
         assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
+}
+
+/// Runs a program to its end. One that hangs fails its test, and holds up no other.
+#[track_caller]
+pub fn finish(command: &mut Command) -> Ended {
+    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let (pid, (done, ended)) = (Pid::from_child(&child), mpsc::channel());
+    std::thread::spawn(move || done.send(child.wait_with_output().unwrap()));
+    let Ok(output) = ended.recv_timeout(PATIENCE * 4) else {
+        let _ = kill_process(pid, Signal::KILL);
+        panic!("gave up waiting for {:?}", command.get_args());
+    };
+    let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+    Ended { code: output.status.code().unwrap_or(-1), text }
 }
 
 pub fn artifact(branch: &str, verdict: &str) -> String {
@@ -207,9 +223,7 @@ impl Sandbox {
 
     /// Without a terminal.
     pub fn loopdeck(&self, args: &[&str]) -> Ended {
-        let output = self.command(binary()).args(args).output().unwrap();
-        let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-        Ended { code: output.status.code().unwrap_or(-1), text }
+        finish(self.command(binary()).args(args))
     }
 
     pub fn json(&self, args: &[&str]) -> Value {
