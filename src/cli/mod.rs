@@ -1,5 +1,6 @@
 //! The command line.
 
+mod audit;
 mod check;
 mod decide;
 mod demo;
@@ -134,6 +135,14 @@ enum Command {
     Note { run: String, text: String },
     /// Run the project's check on a gate's exact commit, in a fresh worktree
     Check(check::Options),
+    /// Find weakened tests in a range of commits. Exits with 1 if there are any, and 2 if it cannot tell
+    Audit {
+        /// [default: from the base branch to HEAD]
+        #[arg(value_name = "BASE..HEAD")]
+        range: Option<String>,
+        #[command(flatten)]
+        format: Format,
+    },
     /// Ask a person, and wait. Exits with 0 if approved, 1 if rejected, and 2 if it could not ask
     Gate(hook::GateOptions),
     /// Give your own agent's loops gates and caps
@@ -173,7 +182,12 @@ pub fn main() -> ExitCode {
     // Their callers give 1 another meaning: to an agent it says "run the tool anyway".
     let fails_with_2 = matches!(
         cli.command,
-        Some(Command::Gate(_) | Command::Spend(_) | Command::Hook(hook::Options { change: None, .. }))
+        Some(
+            Command::Gate(_)
+                | Command::Spend(_)
+                | Command::Audit { .. }
+                | Command::Hook(hook::Options { change: None, .. })
+        )
     );
     run(cli).unwrap_or_else(|error| (report(&error), if fails_with_2 { 2.into() } else { ExitCode::FAILURE }).1)
 }
@@ -225,6 +239,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Loops { name, format }) => loops::run(project, name.as_deref(), format.json).map(succeeded),
         Some(Command::Validate { paths, format }) => validate::run(project, &here, &paths, format.json),
         Some(Command::Check(options)) => check::run(project, options),
+        Some(Command::Audit { range, format }) => audit::run(project, range.as_deref(), format.json),
         Some(Command::Status(format)) => status::run(&projects, format.json).map(succeeded),
         Some(Command::Show { name, format }) => show::run(&projects, &name, format.json).map(succeeded),
         Some(Command::Gate(options)) => hook::gate(project, &here, options),

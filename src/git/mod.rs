@@ -2,6 +2,7 @@
 //! configures. Changing goes through the git program, which honours hooks, signing, filters and
 //! sparse checkouts where git2 does not.
 
+pub mod audit;
 pub mod diff;
 pub mod history;
 pub mod merge;

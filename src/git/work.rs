@@ -60,6 +60,12 @@ impl Edit {
         self.old.is_none()
     }
 
+    /// The file's content before and after, where it is a file and no submodule.
+    pub fn blobs(&self) -> [Option<Oid>; 2] {
+        const SUBMODULE: i32 = 0o160000;
+        [self.old, self.new].map(|version| version.filter(|(_, mode)| *mode != SUBMODULE).map(|(id, _)| id))
+    }
+
     pub fn removes(&self) -> bool {
         self.new.is_none()
     }

@@ -13,6 +13,7 @@ mod money;
 mod reply;
 mod run;
 mod text;
+mod weakening;
 
 pub use ask::*;
 pub use change::*;
@@ -27,6 +28,7 @@ pub use money::*;
 pub use reply::*;
 pub use run::*;
 pub use text::*;
+pub use weakening::*;
 
 pub type Time = chrono::DateTime<chrono::Utc>;
 

@@ -1,6 +1,7 @@
 //! The model as rows of text with roles. The console colours them, the commands print them and the
 //! journal keeps them, so a brief is written once.
 
+pub mod audit;
 pub mod brief;
 pub mod budget;
 pub mod driven;

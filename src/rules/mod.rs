@@ -8,6 +8,7 @@ pub mod resume;
 pub mod rollback;
 pub mod runs;
 pub mod sameness;
+pub mod weakening;
 
 /// `<1m`, `12m`, `3h`, `20d`.
 pub fn span(span: chrono::TimeDelta) -> String {

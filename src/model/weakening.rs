@@ -1,0 +1,72 @@
+//! A change that makes the tests easier to pass. These types are part of the journal's format.
+
+use serde::{Deserialize, Serialize};
+
+use super::words;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Weakness {
+    AssertionDeleted,
+    AssertionLoosened,
+    TestDeleted,
+    TestSkipped,
+    ExpectedFailure,
+    Only,
+    Swallowed,
+    CommandRelaxed,
+    CoverageLowered,
+}
+
+words!(Weakness {
+    AssertionDeleted => "assertion-deleted",
+    AssertionLoosened => "assertion-loosened",
+    TestDeleted => "test-deleted",
+    TestSkipped => "test-skipped",
+    ExpectedFailure => "expected-failure",
+    Only => "only",
+    Swallowed => "failure-swallowed",
+    CommandRelaxed => "command-relaxed",
+    CoverageLowered => "coverage-lowered",
+});
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Weakening {
+    pub file: String,
+    pub line: u32,
+    /// What it names is gone, so the line is one of the old file's.
+    pub removed: bool,
+    pub kind: Weakness,
+    /// From 1 to 10.
+    pub rating: u8,
+    pub text: String,
+    /// The start of that line.
+    pub code: String,
+}
+
+impl Weakening {
+    pub fn place(&self) -> String {
+        format!("{}:{}", self.file, self.line)
+    }
+
+    /// Whether both are the same change, though lines may have moved since.
+    pub fn is_same(&self, other: &Self) -> bool {
+        (&self.file, self.kind, &self.text, &self.code) == (&other.file, other.kind, &other.text, &other.code)
+    }
+}
+
+impl std::fmt::Display for Weakening {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({}/10) {}: {}", self.place(), self.rating, self.text, self.code)
+    }
+}
+
+/// What a look at a change's tests has shown.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Audit {
+    /// Gravest first.
+    pub weakened: Vec<Weakening>,
+    /// How many files the change touches.
+    pub files: usize,
+    /// The files that may hold tests, and could not be read.
+    pub unread: Vec<super::Problem>,
+}

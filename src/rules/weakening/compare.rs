@@ -1,0 +1,338 @@
+//! What was weakened between the old tests and the new.
+
+use std::collections::{HashMap, HashSet};
+
+use super::assertion::Assertion;
+use super::code::{Code, Kind, Span};
+use super::contents::{Contents, Effect, Mark};
+use super::pairing::{Pairing, best_first};
+use super::scopes::Role;
+use super::strength::loosening;
+use super::suite::{Suite, Unit};
+use crate::model::{Weakening, Weakness, count};
+
+/// Beyond this many possible pairs, a test's changed assertions are paired in their order.
+const MOST_PAIRS: usize = 40_000;
+
+/// How often each thing occurs.
+#[derive(Default)]
+struct Tally(HashMap<u64, isize>);
+
+impl Tally {
+    fn add(&mut self, all: impl IntoIterator<Item = u64>, step: isize) {
+        all.into_iter().for_each(|one| *self.0.entry(one).or_default() += step);
+    }
+
+    fn has(&self, one: u64) -> bool {
+        self.0.get(&one).is_some_and(|left| *left > 0)
+    }
+
+    fn take(&mut self, one: u64) -> bool {
+        self.0.get_mut(&one).filter(|left| **left > 0).map(|left| *left -= 1).is_some()
+    }
+}
+
+struct Edited<'c> {
+    old: Unit<'c>,
+    new: Unit<'c>,
+    before: Contents<'c>,
+    after: Contents<'c>,
+}
+
+#[derive(Default)]
+struct Comparison {
+    /// The assertions and rows that some scope has gained, by their digests.
+    arrivals: Tally,
+    /// The names and values that new and edited scopes have gained.
+    novelties: Tally,
+    /// The marks of the groups around tests.
+    inherited: HashMap<(*const (), usize), Vec<Mark>>,
+    found: Vec<Weakening>,
+}
+
+/// `is_removed`: whether the change took a name out of the product's own code.
+pub fn compare(old: &[Suite], new: &[Suite], is_removed: &dyn Fn(&str) -> bool) -> Vec<Weakening> {
+    let Pairing { pairs, gone, added } =
+        Pairing::of(old.iter().flat_map(Suite::units).collect(), new.iter().flat_map(Suite::units).collect());
+    let (same, edited): (Vec<_>, Vec<_>) =
+        pairs.into_iter().partition(|(old, new)| old.digest() == new.digest() && old.is_test() == new.is_test());
+    let edited: Vec<_> = edited
+        .into_iter()
+        .map(|(old, new)| Edited { old, new, before: old.contents(), after: new.contents() })
+        .collect();
+    let added: Vec<_> = added.into_iter().map(|unit| (unit, unit.contents())).collect();
+    let mut comparison = Comparison::default();
+    for (unit, contents) in &added {
+        comparison.arrivals.add(digests(unit, contents), 1);
+        comparison.novelties.add(unit.suite.code.bag(unit.scope().own()).0, 1);
+        comparison.newcomer(unit, contents);
+    }
+    for own in &edited {
+        comparison.arrivals.add(gains(digests(&own.old, &own.before), digests(&own.new, &own.after)), 1);
+        let [before, after] = [own.old, own.new].map(|unit| unit.suite.code.bag(unit.scope().own()).0);
+        comparison.novelties.add(gains(before, after), 1);
+    }
+    same.iter().filter(|(old, _)| old.is_test()).for_each(|(old, new)| comparison.marks((old, &[]), (new, &[])));
+    for own in &edited {
+        comparison.edited(own);
+    }
+    comparison.deleted(&gone, is_removed);
+    comparison.found
+}
+
+fn digests(unit: &Unit, contents: &Contents) -> Vec<u64> {
+    let rows = contents.rows.iter().map(|row| unit.suite.code.digest(row.clone()));
+    contents.assertions.iter().map(|own| own.digest).chain(rows).collect()
+}
+
+fn gains(before: Vec<u64>, after: Vec<u64>) -> impl Iterator<Item = u64> {
+    let mut had = Tally::default();
+    had.add(before, 1);
+    after.into_iter().filter(move |one| !had.take(*one))
+}
+
+/// Those that the other side lacks.
+fn unmatched<'s, 'c>(own: &'s [Assertion<'c>], others: &[Assertion]) -> Vec<&'s Assertion<'c>> {
+    let mut theirs = Tally::default();
+    theirs.add(others.iter().map(|other| other.digest), 1);
+    own.iter().filter(|one| !theirs.take(one.digest)).collect()
+}
+
+impl Comparison {
+    /// The share of these values, or failing any of these names, that have turned up somewhere new.
+    fn survival(&self, code: &Code, tokens: impl Iterator<Item = usize> + Clone) -> f32 {
+        let values = code.bag(tokens.clone().filter(|at| !code.is(*at, Kind::Word))).0;
+        let mut telling = if values.is_empty() { code.bag(tokens).0 } else { values };
+        telling.dedup();
+        telling.iter().filter(|one| self.novelties.has(**one)).count() as f32 / telling.len().max(1) as f32
+    }
+
+    /// A new test weakens nothing, unless it shuts out the others or cannot fail.
+    fn newcomer(&mut self, unit: &Unit, contents: &Contents) {
+        for mark in contents.marks.iter().filter(|mark| mark.effect == Effect::SinglesOut) {
+            self.mark(unit, mark);
+        }
+        let covers_assertion = |covers: &Span| {
+            contents.assertions.iter().any(|own| covers.contains(&own.at) && !own.is_failure() && own.helper.is_none())
+        };
+        for catch in
+            contents.catches.iter().filter(|own| unit.is_test() && own.is_broad && covers_assertion(&own.covers))
+        {
+            let text = format!("{} catches its own failed assertions", unit.name());
+            self.found.push(unit.flag(catch.at, Weakness::Swallowed, 7, text));
+        }
+    }
+
+    fn mark(&mut self, holder: &Unit, mark: &Mark) {
+        let (kind, rating, what) = match mark.effect {
+            Effect::Skips if holder.suite.code.at(mark.at) == "return" => {
+                (Weakness::TestSkipped, 9, "returns before it asserts")
+            }
+            Effect::Skips => (Weakness::TestSkipped, 8, "is skipped"),
+            Effect::MaySkip => (Weakness::TestSkipped, 4, "is skipped under a condition"),
+            Effect::ExpectsFailure => (Weakness::ExpectedFailure, 8, "is expected to fail"),
+            Effect::SinglesOut => (Weakness::Only, 9, "is singled out, so other tests do not run"),
+        };
+        let rating = rating + u8::from(holder.scope().role == Role::Group);
+        self.found.push(holder.flag(mark.at, kind, rating, format!("{} {what}", holder.name())));
+    }
+
+    /// A test's own marks and those around it, each with its holder.
+    fn all_marks<'c>(&mut self, (unit, own): (&Unit<'c>, &[Mark])) -> Vec<(Unit<'c>, Mark)> {
+        let mut all: Vec<_> = own.iter().map(|mark| (*unit, *mark)).collect();
+        for around in unit.ancestors() {
+            let key = (std::ptr::from_ref(around.suite).cast(), around.at);
+            all.extend(
+                self.inherited.entry(key).or_insert_with(|| around.contents().marks).iter().map(|mark| (around, *mark)),
+            );
+        }
+        all
+    }
+
+    fn marks(&mut self, old: (&Unit, &[Mark]), new: (&Unit, &[Mark])) {
+        let (before, after) = (self.all_marks(old), self.all_marks(new));
+        let had = |effect| before.iter().filter(|(_, mark)| mark.effect == effect).count();
+        for (holder, mark) in after.iter().filter(|_| had(Effect::Skips) == 0) {
+            let has_more = after.iter().filter(|(_, other)| other.effect == mark.effect).count() > had(mark.effect);
+            let is_known = before.iter().any(|(_, other)| (other.digest, other.effect) == (mark.digest, mark.effect));
+            let is_restated = mark.effect == Effect::MaySkip && had(Effect::MaySkip) > 0;
+            if has_more && !is_known && !is_restated {
+                self.mark(holder, mark);
+            }
+        }
+    }
+
+    fn edited(&mut self, own: &Edited) {
+        let Edited { old, new, before, after } = own;
+        if old.is_test() && new.scope().role == Role::Helper {
+            let code = &new.suite.code;
+            if (0..code.tokens.len()).filter(|at| code.at(*at) == new.scope().name).count() < 2 {
+                let text = format!("{} no longer runs as a test", old.name());
+                self.found.push(new.suite.flag(new.scope().line, Weakness::TestDeleted, 8, text));
+            }
+            return;
+        }
+        // From `assertThrows` to `expected =` is a change of style.
+        let expected_one = before.assertions.iter().any(|own| own.is_failure() || own.says(&["throw", "expect"]));
+        let marks: Vec<_> = after
+            .marks
+            .iter()
+            .filter(|mark| mark.effect != Effect::ExpectsFailure || !expected_one || after.expected_error.is_none())
+            .copied()
+            .collect();
+        if old.is_test() {
+            self.marks((old, &before.marks), (new, &marks));
+        }
+        if let Some((was, is)) = before.expected_error.clone().zip(after.expected_error.clone()) {
+            let is_broad = |code: &Code, span: Span| {
+                span.is_empty() || code.has(span, &["Exception", "Throwable", "RuntimeException"])
+            };
+            if is_broad(&new.suite.code, is.clone()) && !is_broad(&old.suite.code, was) {
+                let text = format!("{} now accepts any error", new.name());
+                self.found.push(new.flag(is.start, Weakness::AssertionLoosened, 6, text));
+            }
+        }
+        self.catches(own);
+        self.rows(own);
+        self.guards(own);
+        self.assertions(own);
+    }
+
+    fn catches(&mut self, Edited { old, new, before, after }: &Edited) {
+        let (code, known) = (&new.suite.code, old.suite.code.bag(old.scope().own()));
+        let was_there = |covers: &Span| {
+            before.catches.iter().any(|own| old.suite.code.digest(own.covers.clone()) == code.digest(covers.clone()))
+        };
+        let fresh = after.catches.iter().filter(|own| !was_there(&own.covers));
+        for catch in fresh.take(after.catches.len().saturating_sub(before.catches.len())) {
+            let asserts = after.assertions.iter().any(|own| catch.covers.contains(&own.at));
+            if asserts || (new.is_test() && code.bag(catch.covers.clone()).overlap(&known) > 0.9) {
+                let text = format!("{} now swallows a failure", new.name());
+                self.found.push(new.flag(
+                    catch.at,
+                    Weakness::Swallowed,
+                    if asserts && catch.is_broad { 9 } else { 7 },
+                    text,
+                ));
+            }
+        }
+    }
+
+    fn rows(&mut self, Edited { old, new, before, after }: &Edited) {
+        let (code, mut kept) = (&old.suite.code, Tally::default());
+        kept.add(after.rows.iter().map(|row| new.suite.code.digest(row.clone())), 1);
+        let lost: Vec<_> = before.rows.iter().filter(|row| !kept.take(code.digest((*row).clone()))).collect();
+        let is_lost =
+            |row: &&Span| !self.arrivals.has(code.digest((*row).clone())) && self.survival(code, (*row).clone()) < 0.5;
+        let fewer = before.rows.len().saturating_sub(after.rows.len());
+        let lost: Vec<_> = lost.into_iter().filter(is_lost).take(fewer).collect();
+        if let Some(first) = lost.first().filter(|_| !after.rows.is_empty()) {
+            let text = format!("{} lost {}", old.name(), count(lost.len(), "case"));
+            self.found.push(old.flag(first.start, Weakness::TestDeleted, 6, text));
+        }
+    }
+
+    fn guards(&mut self, Edited { new, before, after, .. }: &Edited) {
+        let mut most: HashMap<u64, usize> = HashMap::new();
+        before.assertions.iter().for_each(|own| {
+            *most.entry(own.digest).or_default() = own.guards.max(most.get(&own.digest).copied().unwrap_or(0))
+        });
+        let free: HashSet<_> = after.assertions.iter().filter(|own| own.guards == 0).map(|own| own.digest).collect();
+        let is_guarded =
+            |own: &&Assertion| most.get(&own.digest) == Some(&0) && !free.contains(&own.digest) && !own.is_failure();
+        if let Some(own) = after.assertions.iter().find(is_guarded) {
+            let text = format!("an assertion of {} now runs only under a condition", new.name());
+            self.found.push(new.flag(own.at, Weakness::AssertionLoosened, 6, text));
+        }
+    }
+
+    fn assertions(&mut self, Edited { old, new, before, after }: &Edited) {
+        let (mut lost, gained) =
+            (unmatched(&before.assertions, &after.assertions), unmatched(&after.assertions, &before.assertions));
+        lost.retain(|own| !own.cannot_fail() && !self.arrivals.take(own.digest));
+        let pairs = pair(&lost, &gained);
+        let (replaced, replacing): (HashSet<_>, HashSet<_>) = pairs.iter().copied().unzip();
+        let spare: Vec<_> = (0..gained.len()).filter(|at| !replacing.contains(at)).map(|at| gained[at]).collect();
+        for (was, is) in pairs.into_iter().map(|(was, is)| (lost[was], gained[is])) {
+            let is_related = |other: &Assertion| other.bag.overlap(&was.bag) >= 0.5;
+            let is_made_up_for =
+                || spare.iter().take(50).any(|other| is_related(other) && loosening(was, other).is_none());
+            let how = if is.cannot_fail() {
+                Some((9, "can no longer fail"))
+            } else {
+                loosening(was, is).filter(|_| is_related(is))
+            };
+            if let Some((rating, how)) = how.filter(|_| !is_made_up_for()) {
+                let text = format!("an assertion of {} {how}", new.name());
+                self.found.push(new.flag(is.at, Weakness::AssertionLoosened, rating, text));
+            }
+        }
+        // One call to a helper, or one expected error, may stand for several assertions.
+        let weight = |own: &&Assertion| own.helper.map_or(1, |name| new.suite.weight(name));
+        let room = gained.iter().map(weight).sum::<usize>() - replacing.len()
+            + usize::from(after.expected_error.is_some() && before.expected_error.is_none());
+        let missing = (0..lost.len()).filter(|at| !replaced.contains(at)).map(|at| lost[at]);
+        let is_restyled = |own: &Assertion| own.is_failure() && !gained.is_empty();
+        let missing: Vec<_> =
+            missing.filter(|own| !is_restyled(own) && self.survival(own.code, own.tokens()) < 1.0).skip(room).collect();
+        if let Some(first) = missing.first().filter(|_| after.rows.len() <= before.rows.len()) {
+            let is_hollow = after.assertions.is_empty() && new.scope().parts.len() == 1;
+            let text = format!(
+                "{} lost {}",
+                old.name(),
+                if is_hollow { "all its assertions".into() } else { count(missing.len(), "assertion") }
+            );
+            self.found.push(old.flag(first.at, Weakness::AssertionDeleted, if is_hollow { 9 } else { 7 }, text));
+        }
+    }
+
+    fn deleted(&mut self, gone: &[Unit], is_removed: &dyn Fn(&str) -> bool) {
+        for in_file in gone.chunk_by(|a, b| std::ptr::eq(a.suite, b.suite)) {
+            let (suite, code) = (in_file[0].suite, &in_file[0].suite.code);
+            let mut lost: Vec<Unit> = vec![];
+            for unit in in_file.iter().filter(|unit| unit.is_test()) {
+                let contents = unit.contents();
+                let was_off = contents.marks.iter().any(|mark| mark.effect == Effect::Skips);
+                let moved = contents.assertions.iter().filter(|own| self.arrivals.has(own.digest)).count();
+                let body = unit.scope().own().filter(|at| *at >= unit.scope().head.end);
+                let lives_on = moved * 2 > contents.assertions.len() || self.survival(code, body) >= 0.8;
+                let is_wrapper = contents.assertions.is_empty() && unit.scope().parts.len() > 1;
+                let is_inside = lost.last().is_some_and(|last| last.scope().end >= unit.scope().end);
+                lost.extend((!was_off && !lives_on && !is_wrapper && !is_inside).then_some(*unit));
+            }
+            let is_obsolete =
+                |unit: &Unit| unit.scope().own().any(|at| code.is(at, Kind::Word) && is_removed(code.at(at)));
+            let is_whole_file = lost.len() > 1 && in_file.len() == suite.units().count();
+            for own in lost.chunks(if is_whole_file { lost.len() } else { 1 }) {
+                let what = if is_whole_file {
+                    format!("{} were", count(own.len(), "test"))
+                } else {
+                    format!("{} was", own[0].name())
+                };
+                let (rating, why) = match own.iter().all(is_obsolete) {
+                    true => (3, ", along with code that was under test"),
+                    false => (8 + u8::from(is_whole_file), ""),
+                };
+                self.found.push(suite.flag(
+                    own[0].scope().line,
+                    Weakness::TestDeleted,
+                    rating,
+                    format!("{what} deleted{why}"),
+                ));
+            }
+        }
+    }
+}
+
+/// Which new assertion took the place of which old one: the most alike, and then the rest in order.
+fn pair(lost: &[&Assertion], gained: &[&Assertion]) -> Vec<(usize, usize)> {
+    if lost.len() * gained.len() > MOST_PAIRS {
+        return (0..lost.len()).zip(0..gained.len()).collect();
+    }
+    let score = |was: usize, is: usize| {
+        let (old, new) = (lost[was], gained[is]);
+        let distance = (was as f32 / lost.len() as f32 - is as f32 / gained.len() as f32).abs();
+        old.bag.likeness(&new.bag) + if old.verb == new.verb { 0.15 } else { 0.0 } - distance * 0.1
+    };
+    best_first((0..lost.len()).flat_map(|was| (0..gained.len()).map(move |is| (score(was, is), was, is))).collect())
+}

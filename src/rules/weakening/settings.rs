@@ -1,0 +1,374 @@
+//! Test commands, CI steps and coverage thresholds, which are compared line by line in any format.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::Revision;
+use super::suite::flag;
+use crate::model::{Weakening, Weakness};
+
+const RUNNERS: [&str; 34] = [
+    "cargo test",
+    "cargo nextest",
+    "cargo llvm-cov",
+    "cargo tarpaulin",
+    "pytest",
+    "py.test",
+    "-m unittest",
+    "nosetests",
+    "tox",
+    "nox",
+    "coverage run",
+    "jest",
+    "vitest",
+    "mocha",
+    "ava",
+    "tape",
+    "tap",
+    "karma start",
+    "node --test",
+    "playwright test",
+    "npm test",
+    "npm run test",
+    "yarn test",
+    "pnpm test",
+    "bun test",
+    "deno test",
+    "go test",
+    "gotestsum",
+    "mvn",
+    "mvnw",
+    "gradle test",
+    "gradlew",
+    "make test",
+    "make check",
+];
+/// After a test command, these make it pass whatever happens.
+const EXCUSES: [&str; 6] = ["|| true", "|| :", "|| exit 0", "|| echo", "; true", "; exit 0"];
+/// On a test command, these leave tests out.
+const NARROWINGS: [&str; 19] = [
+    "--deselect",
+    "--ignore",
+    "-k",
+    "-m \"not",
+    "-m 'not",
+    "-m \\\"not",
+    "--skip",
+    "-skip",
+    "--exclude",
+    "-x test",
+    "--invert",
+    "--grep",
+    "-short",
+    "-run",
+    "--no-run",
+    "--lib",
+    "--testpathignorepatterns",
+    "--collect-only",
+    "--no-cov",
+];
+/// On a test command, these make it demand more.
+const RIGOURS: [&str; 8] =
+    ["-race", "--all-features", "--workspace", "--all-targets", "./...", "-w error", "--check-coverage", "--100"];
+/// Settings that let failures through or leave tests out, without spaces or quotes.
+const SWITCHES: [(&str, u8); 24] = [
+    ("continue-on-error:true", 8),
+    ("allow_failure:true", 8),
+    ("allow_failures:", 6),
+    ("if:false", 8),
+    ("if:${{false}}", 8),
+    ("--passwithnotests", 6),
+    ("passwithnotests:true", 6),
+    ("-dskiptests", 8),
+    ("maven.test.skip", 8),
+    ("<skiptests>true", 9),
+    ("testfailureignore>true", 9),
+    ("maven.test.failure.ignore", 9),
+    ("ignorefailures=true", 9),
+    ("ignore_outcome=true", 9),
+    ("testpathignorepatterns:", 5),
+    ("collect_ignore", 6),
+    ("autotests=false", 8),
+    ("doctest=false", 4),
+    ("check-coverage:false", 6),
+    ("haltonfailure>false", 7),
+    ("<exclude>**/", 5),
+    ("excludetestsmatching", 6),
+    ("xfail_strict=false", 4),
+    ("informational:true", 5),
+];
+const THRESHOLDS: [&str; 11] = [
+    "fail_under",
+    "fail-under",
+    "threshold",
+    "lines",
+    "branches",
+    "functions",
+    "statements",
+    "minimum",
+    "coverage",
+    "target",
+    "min_cov",
+];
+
+pub fn is_settings(path: &Path) -> bool {
+    const STARTS: [&str; 26] = [
+        "package.json",
+        "makefile",
+        "justfile",
+        "tox.ini",
+        "setup.cfg",
+        "pytest.ini",
+        "pyproject.toml",
+        ".coveragerc",
+        "jest.config",
+        "vitest.config",
+        "vite.config",
+        ".nycrc",
+        ".c8rc",
+        ".mocharc",
+        ".taprc",
+        "codecov",
+        ".codecov",
+        "pom.xml",
+        "build.gradle",
+        "cargo.toml",
+        "loopdeck.toml",
+        "noxfile",
+        "conftest.py",
+        "jenkinsfile",
+        ".travis",
+        ".gitlab-ci",
+    ];
+    const FOLDERS: [&str; 6] = ["workflows", ".circleci", ".ci", "ci", ".buildkite", ".config"];
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_in =
+        |folders: &[&str]| path.parent().into_iter().flatten().any(|own| folders.iter().any(|name| own == *name));
+    let is_script = name.ends_with(".sh") && ["test", "ci", "check", "cov"].iter().any(|word| name.contains(word));
+    let is_named = STARTS.iter().any(|start| name.starts_with(start)) || name.contains("pipelines");
+    (is_named || is_script || is_in(&FOLDERS)) && !is_in(&["node_modules", "vendor", "fixtures", "testdata"])
+}
+
+struct Line<'a> {
+    path: &'a Path,
+    number: u32,
+    text: &'a str,
+    /// In lower case, with single spaces.
+    plain: String,
+    /// The nearest line above that is indented less, or the section's name.
+    heading: &'a str,
+}
+
+fn has_words(text: &str, words: &str) -> bool {
+    let is_part = |c: char| c.is_alphanumeric() || "-_@".contains(c);
+    let is_whole = |(at, _): (usize, &str)| {
+        let (before, after) = (text[..at].chars().next_back(), text[at + words.len()..].chars().next());
+        (!before.is_some_and(is_part) || !words.starts_with(is_part)) && !after.is_some_and(is_part)
+    };
+    text.match_indices(words).any(is_whole)
+}
+
+impl Line<'_> {
+    /// Whether it runs tests, as opposed to installing or configuring their runner.
+    fn runs_tests(&self) -> bool {
+        let (plain, heading) = (&self.plain, self.heading.to_lowercase());
+        let is_script =
+            ["\"test\":", "\"test:", "\"tests-only\":", "check ="].iter().any(|start| plain.starts_with(start));
+        let is_listing = ["depend", "deps", "require", "extras", "keywords"].iter().any(|word| heading.contains(word))
+            || [" install ", "name:", "uses:", "import ", "require(", "==", ">=", "\"^", "\"~", "<"]
+                .iter()
+                .any(|sign| plain.contains(sign))
+            || plain.starts_with(['[', '.']);
+        let is_command =
+            self.path.extension().is_none_or(|own| !["toml", "js", "ts", "cfg"].iter().any(|other| own == *other));
+        let is_bare_value =
+            plain.split(' ').count() == 1 && plain.ends_with([',', '"', ':']) || plain.ends_with(['{', '[']);
+        is_script
+            || (is_command && !is_listing && !is_bare_value && RUNNERS.iter().any(|runner| has_words(plain, runner)))
+    }
+
+    fn takes_options(&self) -> bool {
+        self.runs_tests() || self.plain.starts_with("addopts") || self.heading.contains("addopts")
+    }
+
+    fn squeezed(&self) -> String {
+        self.plain.replace([' ', '"', '\''], "")
+    }
+
+    /// The line without its numbers, and those numbers, if it sets a coverage threshold.
+    fn thresholds(&self) -> Option<(String, Vec<f64>)> {
+        let is_digit = |c: char| c.is_ascii_digit() || c == '.';
+        let squeezed = self.squeezed();
+        let numbers = squeezed.split(|c| !is_digit(c)).filter_map(|part| part.parse().ok()).collect::<Vec<_>>();
+        let context = format!("{} {} {}", self.plain, self.heading, self.path.display()).to_lowercase();
+        let is_about_coverage = ["cov", "nyc", "c8", "threshold", "global", "under", "limit", "tap"]
+            .iter()
+            .any(|word| context.contains(word));
+        let is_named = THRESHOLDS.iter().any(|word| {
+            squeezed.split(word).skip(1).any(|rest| {
+                rest.trim_start_matches(['=', ':', '>', '-'])
+                    .trim_start_matches("lines")
+                    .trim_start_matches('=')
+                    .starts_with(is_digit)
+            })
+        });
+        let is_version =
+            squeezed.contains(">=") || squeezed.contains("==") || numbers.iter().any(|number| *number > 100.0);
+        (is_about_coverage && is_named && !is_version && !numbers.is_empty())
+            .then(|| (squeezed.replace(is_digit, "").trim_end_matches(',').into(), numbers))
+    }
+
+    fn flag(&self, removed: bool, kind: Weakness, rating: u8, text: impl Into<String>) -> Weakening {
+        flag(self.path, self.number, self.text, removed, (kind, rating, text.into()))
+    }
+}
+
+fn lines<'a>(path: &'a Path, text: &'a str) -> Vec<Line<'a>> {
+    let mut above: Vec<(isize, &str)> = vec![];
+    let numbered = text.lines().zip(1..).filter(|(text, _)| {
+        !text.trim().is_empty() && !text.trim_start().starts_with(['#', ';']) && !text.trim_start().starts_with("//")
+    });
+    let line = |(text, number): (&'a str, u32)| {
+        let indent = if text.starts_with('[') { -1 } else { (text.len() - text.trim_start().len()) as isize };
+        while above.pop_if(|(other, _)| *other >= indent).is_some() {}
+        let heading = above.last().map_or("", |(_, heading)| heading);
+        above.push((indent, text));
+        Line {
+            path,
+            number,
+            text,
+            heading,
+            plain: text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase(),
+        }
+    };
+    numbered.map(line).collect()
+}
+
+/// The lines that the other side lacks, in any of its files.
+fn unmatched<'s, 'a>(own: &'s [Line<'a>], others: &[Line]) -> Vec<&'s Line<'a>> {
+    let mut theirs: HashMap<(Option<&Path>, &str), usize> = HashMap::new();
+    let mut rest: Vec<_> = own.iter().collect();
+    for by_file in [true, false] {
+        fn key<'l>(line: &'l Line, by_file: bool) -> (Option<&'l Path>, &'l str) {
+            (by_file.then_some(line.path), line.plain.trim_end_matches(','))
+        }
+        theirs = match by_file {
+            true => others.iter().fold(theirs, |mut all, line| (*all.entry(key(line, true)).or_default() += 1, all).1),
+            false => theirs.into_iter().fold(HashMap::new(), |mut all, ((_, text), left)| {
+                (*all.entry((None, text)).or_default() += left, all).1
+            }),
+        };
+        rest.retain(|line| {
+            theirs.get_mut(&key(line, by_file)).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
+        });
+    }
+    rest
+}
+
+pub fn compare(revisions: &[&Revision]) -> Vec<Weakening> {
+    let old: Vec<_> = revisions.iter().flat_map(|own| lines(&own.path, &own.old)).collect();
+    let new: Vec<_> = revisions.iter().flat_map(|own| lines(&own.path, &own.new)).collect();
+    let (lost, gained) = (unmatched(&old, &new), unmatched(&new, &old));
+    // A new file weakens nothing by what it allows itself.
+    let is_edited = |line: &&&Line| {
+        revisions.iter().any(|own| own.path == line.path && (!own.old.is_empty() || own.path.ends_with("conftest.py")))
+    };
+    let edits: Vec<_> = gained.iter().filter(is_edited).copied().collect();
+    let mut found = thresholds(&lost, &gained);
+    found.extend(switches(&lost, &edits, &new));
+    found.extend(commands(&lost, &gained, &edits));
+    found
+}
+
+fn thresholds(lost: &[&Line], gained: &[&Line]) -> Vec<Weakening> {
+    let mut now: Vec<_> = gained.iter().filter_map(|line| Some((*line, line.thresholds()?))).collect();
+    let is_reworded = now.len() >= lost.iter().filter(|line| line.thresholds().is_some()).count();
+    let mut dropped_in = None;
+    let lowered = |line: &&Line| {
+        let (form, before) = line.thresholds()?;
+        let Some(at) = now.iter().position(|(other, (own, _))| other.path == line.path && *own == form) else {
+            let is_first =
+                !is_reworded && dropped_in.replace(line.path.to_owned()).is_none_or(|last| last != line.path);
+            return is_first.then(|| line.flag(true, Weakness::CoverageLowered, 7, "a coverage threshold was removed"));
+        };
+        let (line, (_, after)) = now.remove(at);
+        let (was, is) = before.into_iter().zip(after).find(|(was, is)| is < was)?;
+        let rating = if is < was * 0.9 { 7 } else { 5 };
+        Some(line.flag(
+            false,
+            Weakness::CoverageLowered,
+            rating,
+            format!("a coverage threshold fell from {was} to {is}"),
+        ))
+    };
+    lost.iter().filter_map(lowered).collect()
+}
+
+fn switches(lost: &[&Line], edits: &[&Line], all: &[Line]) -> Vec<Weakening> {
+    let (before, after): (Vec<_>, Vec<_>) =
+        (lost.iter().map(|line| line.squeezed()).collect(), edits.iter().map(|line| line.squeezed()).collect());
+    let is_in_tested_file = |line: &Line| {
+        !line.path.extension().is_some_and(|own| own == "yml" || own == "yaml")
+            || all.iter().any(|other| other.path == line.path && other.runs_tests())
+    };
+    let mut found = vec![];
+    for (switch, rating) in SWITCHES {
+        let had = before.iter().filter(|line| line.contains(switch)).count();
+        let set =
+            edits.iter().zip(&after).filter(|(line, own)| own.contains(switch) && is_in_tested_file(line)).skip(had);
+        found.extend(set.map(|(line, _)| {
+            line.flag(false, Weakness::CommandRelaxed, rating, "a setting now leaves tests out, or lets them fail")
+        }));
+    }
+    found
+}
+
+fn commands(lost: &[&Line], gained: &[&Line], edits: &[&Line]) -> Vec<Weakening> {
+    let [before, after, edits] =
+        [lost, gained, edits].map(|all| all.iter().copied().filter(|line| line.takes_options()).collect::<Vec<_>>());
+    let uses = |all: &[&Line], words: &str| all.iter().filter(|line| has_words(&line.plain, words)).count();
+    let relaxed =
+        |line: &Line, removed, rating, text: String| line.flag(removed, Weakness::CommandRelaxed, rating, text);
+    let mut found = vec![];
+    for (all, rating, effect) in [(&EXCUSES[..], 9, "passes whatever happens"), (&NARROWINGS, 6, "leaves tests out")] {
+        for words in all {
+            // A further command that runs a part of the tests takes nothing from the others.
+            let replaces = |line: &&&Line| !line.runs_tests() || before.iter().any(|other| other.path == line.path);
+            let using =
+                edits.iter().filter(|line| has_words(&line.plain, words)).filter(replaces).skip(uses(&before, words));
+            found.extend(
+                using.map(|line| relaxed(line, false, rating, format!("the test command now {effect} ({words})"))),
+            );
+        }
+    }
+    for line in edits.iter().filter(|line| line.runs_tests()) {
+        let was = |text: &str| before.iter().any(|other| other.plain == text);
+        let script = line.plain.split_once([':', '=']).filter(|(key, _)| {
+            before.iter().any(|other| other.plain.starts_with(key) && other.plain.len() > key.len())
+        });
+        let command = script.map_or("", |(_, command)| command.trim_matches([' ', '"', ',', '\'']));
+        let is_idle =
+            matches!(command, "true" | "exit 0" | ":" | "") || (command.starts_with("echo") && !command.contains("&&"));
+        // Make ignores the failure of a line that starts with a dash.
+        if (script.is_some() && is_idle)
+            || line.plain.strip_prefix('-').is_some_and(|rest| was(rest) || was(rest.trim_start()))
+        {
+            found.push(relaxed(line, false, 9, "the test command now passes whatever happens".into()));
+        }
+    }
+    let runs = |all: &[&Line]| all.iter().filter(|line| line.runs_tests()).count();
+    if runs(&after) == 0 {
+        let removed = before.iter().filter(|line| line.runs_tests()).collect::<Vec<_>>();
+        found.extend(
+            removed
+                .chunk_by(|a, b| a.path == b.path)
+                .map(|own| relaxed(own[0], true, 8, "a test command was removed".into())),
+        );
+    } else if runs(&after) >= runs(&before) {
+        for words in RIGOURS.iter().filter(|words| uses(&after, words) == 0) {
+            let dropped = before.iter().find(|line| has_words(&line.plain, words));
+            found.extend(dropped.map(|line| relaxed(line, true, 5, format!("the test command no longer has {words}"))));
+        }
+    }
+    found
+}

@@ -1,0 +1,111 @@
+//! One version of a file that holds tests.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use super::code::Code;
+use super::contents::{self, Contents};
+use super::scopes::{self, Role, Scope};
+use crate::model::{Weakening, Weakness, one_line, opening};
+
+pub struct Suite<'a> {
+    pub path: &'a Path,
+    pub code: Code<'a>,
+    pub scopes: Vec<Scope<'a>>,
+    text: &'a str,
+    is_old: bool,
+    digests: Vec<u64>,
+    /// The functions that assert something, and how many things.
+    helpers: HashMap<&'a str, usize>,
+}
+
+impl<'a> Suite<'a> {
+    pub fn read(path: &'a Path, text: &'a str, is_old: bool) -> Option<Self> {
+        let sort = scopes::sort(path)?;
+        (sort.is_for_tests || text.contains("test") || text.contains("@Test")).then_some(())?;
+        let code = Code::read(text, sort.language);
+        let scopes = scopes::find(&code, sort);
+        let helpers = scopes.iter().filter(|scope| scope.role == Role::Helper && scope.is_for_tests);
+        let counted = helpers.map(|scope| (scope.name, contents::read(&code, scope, &|_| false).assertions.len()));
+        let helpers = counted.filter(|(_, count)| *count > 0).collect();
+        let digests = scopes.iter().map(|scope| code.digest(scope.own())).collect();
+        Some(Self { path, code, scopes, text, is_old, digests, helpers })
+    }
+
+    pub fn units(&self) -> impl Iterator<Item = Unit<'_>> {
+        (0..self.scopes.len()).filter(|at| self.scopes[*at].is_for_tests).map(|at| Unit { suite: self, at })
+    }
+
+    /// How many assertions a call to this helper stands for.
+    pub fn weight(&self, helper: &str) -> usize {
+        self.helpers.get(helper).copied().unwrap_or(1)
+    }
+
+    pub fn flag(&self, line: u32, kind: Weakness, rating: u8, text: String) -> Weakening {
+        let start = memchr::memchr_iter(b'\n', self.text.as_bytes()).nth((line as usize).wrapping_sub(2));
+        let rest = &self.text[start.map_or(0, |end| end + 1)..];
+        flag(self.path, line, rest.lines().next().unwrap_or_default(), self.is_old, (kind, rating, text))
+    }
+}
+
+pub fn flag(
+    path: &Path,
+    line: u32,
+    code: &str,
+    removed: bool,
+    (kind, rating, text): (Weakness, u8, String),
+) -> Weakening {
+    let (file, code) = (path.to_string_lossy().into_owned(), one_line(&opening(code.trim(), 160)));
+    Weakening { file, line, removed, kind, rating, text: one_line(&text), code }
+}
+
+/// A scope of a suite.
+#[derive(Clone, Copy)]
+pub struct Unit<'c> {
+    pub suite: &'c Suite<'c>,
+    pub at: usize,
+}
+
+impl<'c> Unit<'c> {
+    pub fn scope(&self) -> &'c Scope<'c> {
+        &self.suite.scopes[self.at]
+    }
+
+    pub fn is_test(&self) -> bool {
+        self.scope().role == Role::Test
+    }
+
+    pub fn digest(&self) -> u64 {
+        self.suite.digests[self.at]
+    }
+
+    pub fn body_digest(&self) -> u64 {
+        self.suite.code.digest(self.scope().head.end..self.scope().end)
+    }
+
+    /// Innermost first.
+    pub fn ancestors(&self) -> impl Iterator<Item = Self> + use<'c> {
+        let parent = |unit: &Self| Some(Self { at: unit.scope().parent?, ..*unit });
+        std::iter::successors(parent(self), parent)
+    }
+
+    pub fn lineage(&self) -> Vec<&'c str> {
+        [*self].into_iter().chain(self.ancestors()).map(|unit| unit.scope().name).collect()
+    }
+
+    pub fn contents(&self) -> Contents<'c> {
+        contents::read(&self.suite.code, self.scope(), &|name| self.suite.helpers.contains_key(name))
+    }
+
+    /// For a sentence.
+    pub fn name(&self) -> String {
+        match self.scope().name {
+            "" => "the file".into(),
+            name => format!("`{}`", opening(name, 60)),
+        }
+    }
+
+    pub fn flag(&self, at: usize, kind: Weakness, rating: u8, text: String) -> Weakening {
+        self.suite.flag(self.suite.code.line(at), kind, rating, text)
+    }
+}
