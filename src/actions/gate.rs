@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::{Done, Note, Session, Work, version};
 use crate::board::Project;
+use crate::config::ApproveBy;
 use crate::git::workspace::Workspace;
 use crate::git::{merge, refs};
 use crate::kernel::{self, Site};
@@ -26,14 +27,25 @@ pub(super) fn plan_approval(project: &Project, gate: &Arc<Gate>) -> Result<(Stri
     if gate.ask().is_some() {
         return super::answer::plan_permit(gate, false);
     }
+    if let Some(limit) = gate.limit() {
+        return super::waive::plan_acceptance(project, gate, limit);
+    }
     let nothing = || Error::new("a halt has nothing to merge").hint("resume the run, or reject or dismiss the gate");
     let merge = gate.merge().ok_or_else(nothing)?;
+    if project.settings()?.approve == Some(ApproveBy::Pr) {
+        return super::propose::plan(project, gate);
+    }
     let note = match () {
         () if gate.has_flag(FlagKind::OpenCritical) => Note::Required("Why merge with an open critical finding?"),
         () if gate.has_flag(FlagKind::Unapproved) => Note::Required("Why merge work that never got its approval?"),
         () => Note::NotAsked,
     };
-    let although = if gate.has_flag(FlagKind::CheckFailed) { ", although its check failed" } else { "" };
+    let doubts = [
+        (FlagKind::CheckFailed, ", although its check failed"),
+        (FlagKind::UnmetCriterion, ", although its contract is unmet"),
+        (FlagKind::WeakenedTest, ", although it weakens the tests"),
+    ];
+    let although = doubts.into_iter().find(|(kind, _)| gate.has_flag(*kind)).map_or("", |(_, words)| words);
     let question = format!("Merge {} at {} into {}{although}?", merge.branch, merge.tip.short(), merge.base);
     Ok((question, note, Work::Approve(gate.clone(), project.changes(merge))))
 }

@@ -6,11 +6,13 @@
 mod answer;
 pub mod check;
 mod gate;
+mod propose;
 pub mod resume;
 pub mod rollback;
 pub mod start;
 pub mod steer;
 mod undo;
+pub mod waive;
 
 use std::io::IsTerminal;
 use std::sync::Arc;
@@ -76,6 +78,9 @@ pub enum Request {
     Stop(Arc<Run>),
     Note(Arc<Run>),
     Check(Arc<Gate>),
+    /// With the finding's id.
+    Defer(Arc<Gate>, String),
+    Propose(Arc<Gate>),
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -85,7 +90,7 @@ pub struct Plan {
     pub note: Note,
     /// Runs whose agents may still be at work.
     pub warnings: Vec<String>,
-    /// Git may ask for a passphrase.
+    /// Git may ask for a passphrase or a password.
     pub needs_terminal: bool,
     /// The second step of a production gate: the name that must be typed.
     pub challenge: Option<String>,
@@ -117,6 +122,8 @@ enum Work {
     Note(Arc<Run>),
     Stop(Arc<Run>),
     Check(ObjectId, check::Known),
+    Waive(Arc<Gate>, Act),
+    Propose(Box<propose::Preview>),
 }
 
 /// What the operator has typed.
@@ -161,15 +168,18 @@ pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Pla
         Request::Dismiss(gate) => gate::plan_dismissal(gate),
         Request::Rollback { run, work, to } => rollback::plan(project, board, run, work, to)?,
         Request::Resume(run) if run.driven.is_some() => steer::plan_resumption(project, run)?,
-        Request::Resume(run) => resume::plan(project, run)?,
+        Request::Resume(run) => resume::plan(project, board, run)?,
         Request::Start(wish) => start::plan(project, wish)?,
         Request::Stop(run) => steer::plan_stop(run)?,
         Request::Note(run) => steer::plan_note(run)?,
         Request::Check(gate) => check::plan(project, board, gate)?,
+        Request::Defer(gate, finding) => waive::plan_deferral(project, gate, finding)?,
+        Request::Propose(gate) => propose::plan(project, gate)?,
         Request::Undo(run) => undo::plan(project, board, run.as_ref())?,
     };
     let commits = matches!(work, Work::Approve(..) | Work::Rollback(_));
-    let needs_terminal = commits && project.location.open().is_ok_and(|repo| program::signs(&repo));
+    let needs_terminal = matches!(work, Work::Propose(_))
+        || (commits && project.location.open().is_ok_and(|repo| program::signs(&repo)));
     let challenge = match &work {
         Work::Allow(gate, ..) | Work::Answer(gate, Act::Permit { .. }) if gate.is_production() => {
             Some(gate.name().into())
@@ -206,6 +216,8 @@ impl Plan {
                 "Its agents and commands are ended. Its work is kept, and it can be resumed.",
             ),
             Work::Check(_, known) => check::page(&mut page, known),
+            Work::Waive(gate, act) => waive::page(&mut page, gate, act),
+            Work::Propose(preview) => preview.page(&mut page),
         }
         page
     }
@@ -255,6 +267,7 @@ impl Plan {
             Work::Approve(gate, _) | Work::Close(gate, _) => {
                 (Some(gate.runs[0].id()), gate.work().map(|work| &*work.branch))
             }
+            Work::Propose(preview) => (None, Some(preview.gate.name())),
             Work::Rollback(preview) => (None, Some(&*preview.work.branch)),
             Work::Resume(preview) => (Some(preview.run.id()), preview.run.work_branch.as_deref()),
             Work::Undo(decision) => (None, decision.moves.as_ref().and(decision.branch.as_deref())),
@@ -307,6 +320,8 @@ pub fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Result<Do
         Work::Answer(gate, act) => answer::answer(&session, gate, act.clone()),
         Work::Raise(gate, reached) => answer::raise(&session, gate, *reached),
         Work::Note(run) => steer::note(&session, run),
+        Work::Waive(gate, act) => waive::carry_out(&session, gate, act.clone()),
+        Work::Propose(preview) => propose::carry_out(&session, preview),
         Work::Start(_) | Work::Stop(_) | Work::Check(..) => Err(Error::new("that is not a decision")),
     }
 }
@@ -343,11 +358,12 @@ impl Session<'_> {
             moves: None,
             brief: self.plan.page(RECORDED_WIDTH).to_string(),
             undone: false,
+            link: None,
         }
     }
 
     fn record(&self, decision: &Decision, act: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.writer.record(decision, act, was_made(&self.repo))
+        self.writer.record(decision, || act().map(|()| None), was_made(&self.repo))
     }
 
     /// The run as it is now, provided that nobody has decided on it since it was shown.
@@ -387,6 +403,8 @@ impl Request {
             Self::AllowForRun(shown) => Self::AllowForRun(gate(shown)?),
             Self::Reject(shown) => Self::Reject(gate(shown)?),
             Self::Dismiss(shown) => Self::Dismiss(gate(shown)?),
+            Self::Defer(shown, finding) => Self::Defer(gate(shown)?, finding.clone()),
+            Self::Propose(shown) => Self::Propose(gate(shown)?),
             Self::Resume(shown) => Self::Resume(run(shown)?),
             Self::Rollback { run: shown, work, to } => {
                 let run = run(shown)?;

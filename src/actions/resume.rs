@@ -32,6 +32,7 @@ pub struct Preview {
     branch: Option<Arc<str>>,
     /// `None` where the branch needs a new worktree.
     dir: Option<Arc<Path>>,
+    weakened: Vec<Weakening>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -100,7 +101,7 @@ fn find_agent(project: &Project) -> Result<Option<UserCommand>> {
     Ok(Some(UserCommand { program: program.ok_or_else(missing)?, ..set.clone() }))
 }
 
-pub(super) fn plan(project: &Project, run: &Arc<Run>) -> Result<(String, Note, Work)> {
+pub(super) fn plan(project: &Project, board: &Board, run: &Arc<Run>) -> Result<(String, Note, Work)> {
     let root = || Arc::from(project.location.root.as_path());
     let (branch, dir) = match (&run.work_branch, &run.place) {
         (None, Place::Checkout(checkout)) => (None, Some(checkout.clone())),
@@ -114,7 +115,8 @@ pub(super) fn plan(project: &Project, run: &Arc<Run>) -> Result<(String, Note, W
         }
     };
     let at = restart(run).redo.map(|node| format!(" at node {node}")).unwrap_or_default();
-    let preview = Preview { run: run.clone(), agent: find_agent(project)?, branch, dir };
+    let weakened = board.gate_of(run).map(|gate| gate.evidence.audit.weakened.clone()).unwrap_or_default();
+    let preview = Preview { run: run.clone(), agent: find_agent(project)?, branch, dir, weakened };
     Ok((
         format!("Resume {}{at}?", run.id()),
         Note::Optional("A note for the agent, if you like"),
@@ -144,7 +146,7 @@ impl Preview {
             }
             _ => folder.to_path_buf(),
         };
-        prompt(&self.run, self.branch.as_deref(), &folder, note)
+        prompt(&self.run, self.branch.as_deref(), &folder, note, &self.weakened)
             .lines()
             .map(|line| format!("{}\n", clean(line)))
             .collect()

@@ -165,12 +165,7 @@ pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work
     let goal = given(wish.goal.as_ref());
     let has_makers = definition.agent_nodes() > 0;
     let maker = || agent::choose(&project.config, wish.agent.as_deref());
-    let reviewer = || {
-        wish.reviewer
-            .clone()
-            .or(project.config.settings.reviewer.clone())
-            .map_or_else(|| maker().map(|maker| agent::reviewer_for(&project.config, maker)), Ok)
-    };
+    let reviewer = || agent::reviewer(&project.config, wish.reviewer.as_deref(), wish.agent.as_deref());
     let (agent, reviewer) =
         (has_makers.then(maker).transpose()?, (has_makers || goal.is_some()).then(reviewer).transpose()?);
     RepoSettings::require_known_keys(&project.location.root)?;

@@ -63,7 +63,7 @@ pub(super) fn plan_resumption(project: &Project, run: &Arc<Run>) -> Result<(Stri
         Some(Ending::Asks(asked)) if !asked.is_before => {
             format!("Send node {} of {id} back, without approving it?", asked.node)
         }
-        Some(ending) if ending.is_final() => format!("Take {id} through another round?"),
+        Some(ending) if ending.is_final() => format!("Send {id} back for another round?"),
         _ => format!("Resume {id} at {}?", stage_name(going_on_at(run))),
     };
     require_ready(project, run)?;

@@ -4,7 +4,7 @@
 use serde_json::{Map, Value};
 
 use crate::model::*;
-use crate::sources::{Key, is_closed, severity_of};
+use crate::sources::{Key, is_closed, severity_of, tag_of};
 
 const LONGEST_SUMMARY: usize = 2_000;
 const LONGEST_ITEM: usize = 600;
@@ -139,11 +139,13 @@ fn answer(
         unknown: list(block, "unknown"),
         missing_evidence: list(block, "missingevidence"),
     });
-    let block = block.unwrap_or_default();
+    let (block, probe) =
+        (block.unwrap_or_default(), field(object, "probe").and_then(|probe| line(probe, LONGEST_SUMMARY)));
     // A failure is taken at its word, however it is put: it may be one that must halt the run.
     if class.is_some() {
         let (summary, findings) = (summary.unwrap_or(result.word().into()), findings(object).unwrap_or_default());
-        return Ok(Answer { result, summary, block, findings, needs_approval: None });
+        let (needs_approval, criteria, deviations) = Default::default();
+        return Ok(Answer { result, summary, block, findings, needs_approval, probe, criteria, deviations });
     }
     let stated = field(object, "confidenceblock").and_then(|block| text(block.as_object()?, &["confidence"]));
     block.confidence.ok_or(
@@ -152,7 +154,62 @@ fn answer(
         }),
     )?;
     let summary = summary.ok_or("it has no `summary`")?;
-    Ok(Answer { result, summary, block, findings: findings(object)?, needs_approval: need(object) })
+    let (criteria, deviations) =
+        (criteria(object)?, items(field(object, "deviations")).iter().map(deviation).collect::<Result<_, _>>()?);
+    Ok(Answer {
+        result,
+        summary,
+        block,
+        findings: findings(object)?,
+        needs_approval: need(object),
+        probe,
+        criteria,
+        deviations,
+    })
+}
+
+/// Whole and as it is, or not at all: a command that is cut short or joined up means something else.
+fn command(object: &Object, name: &str) -> Result<Option<String>, String> {
+    let given = field(object, name).and_then(Value::as_str).map(str::trim);
+    match given.filter(|own| !own.is_empty() && !own.eq_ignore_ascii_case("manual")) {
+        Some(own) if own.len() > LONGEST_ITEM || own.contains(is_unsafe) => {
+            Err(format!("a `command` must be one line of at most {LONGEST_ITEM} bytes; put more in a script"))
+        }
+        own => Ok(own.map(str::to_owned)),
+    }
+}
+
+fn criterion(item: &Value, number: usize) -> Result<Criterion, String> {
+    let object = item.as_object().cloned().unwrap_or_default();
+    let words = text(&object, &["text", "description", "criterion"])
+        .or_else(|| line(item.as_str().map(|_| item)?, LONGEST_ITEM));
+    Ok(Criterion {
+        id: text(&object, &["id"]).map_or(format!("AC-{number}"), |id| safe_id(&id)),
+        text: words.ok_or("one of its criteria has no `text`")?,
+        command: command(&object, "command")?,
+    })
+}
+
+fn criteria(object: &Object) -> Result<Vec<Criterion>, String> {
+    let all = items(field(object, "criteria"));
+    let criteria = all.iter().take(MOST_ITEMS).zip(1..).map(|(item, number)| criterion(item, number));
+    let criteria = criteria.collect::<Result<Vec<_>, _>>()?;
+    let ids: std::collections::HashSet<_> = criteria.iter().map(|own| own.id.to_ascii_lowercase()).collect();
+    (ids.len() == all.len())
+        .then_some(criteria)
+        .ok_or(format!("its `criteria` must be at most {MOST_ITEMS}, each with an id of its own"))
+}
+
+fn deviation(item: &Value) -> Result<Deviation, String> {
+    let object = item.as_object().cloned().unwrap_or_default();
+    let part = |name| text(&object, &[name]).ok_or("each of its `deviations` needs `required`, `done` and `why`");
+    Ok(Deviation {
+        criterion: text(&object, &["criterion", "id"]).map(|id| safe_id(&id)),
+        required: part("required")?,
+        done: part("done")?,
+        why: part("why")?,
+        replacement: field(&object, "replacement").map(|own| criterion(own, 1)).transpose()?,
+    })
 }
 
 fn resets_at(object: &Object, now: Time) -> Option<Time> {
@@ -185,7 +242,7 @@ fn finding(item: &Value) -> Option<Reported> {
     let Some(object) = item.as_object() else {
         let text = line(item, LONGEST_ITEM)?;
         let severity = text.split_once(':').and_then(|(word, _)| severity_of(word));
-        return Some(Reported { id: None, severity, status: FindingStatus::Open, text, location: None, domain: None });
+        return Some(Reported { severity, ..Reported::open(text) });
     };
     let said = text(object, &["status", "fixstatus"]).unwrap_or_default();
     let is_refuted =
@@ -203,6 +260,12 @@ fn finding(item: &Value) -> Option<Reported> {
         text: text(object, &["description", "text", "title", "summary"]).unwrap_or_default(),
         location: text(object, &["location", "fileline", "file"]).map(|file| file + &line_number),
         domain: text(object, &["domain"]),
+        tag: ["tag", "class", "kind"].iter().find_map(|name| tag_of(&text(object, &[name])?)),
+        advice: Advice {
+            diagnosis: field(object, "diagnosis").and_then(|own| line(own, LONGEST_SUMMARY)),
+            instead: text(object, &["verifyinstead"]),
+            command: command(object, "verifycommand").unwrap_or_default(),
+        },
     })
     .filter(|own| own.id.is_some() || own.severity.is_some() || !own.text.is_empty())
 }

@@ -63,9 +63,15 @@ pub fn choose(config: &Config, asked: Option<&str>) -> Result<String> {
     }
 }
 
+/// The one that is named, else the one that is set, else the one that suits the maker.
+pub fn reviewer(config: &Config, named: Option<&str>, maker: Option<&str>) -> Result<String> {
+    let chosen = named.map(str::to_owned).or(config.settings.reviewer.clone());
+    chosen.map_or_else(|| choose(config, maker).map(|maker| reviewer_for(config, maker)), Ok)
+}
+
 /// The other vendor's agent, whose blind spots differ. An agent of the user's own may run on a local
 /// model, so its work goes to no vendor unasked.
-pub fn reviewer_for(config: &Config, maker: String) -> String {
+fn reviewer_for(config: &Config, maker: String) -> String {
     let is_plain =
         |name: &str| config.settings.agents.get(name).is_none_or(|own| own.command.is_none() && own.env.is_empty());
     let vendor = built_in(&maker).filter(|_| is_plain(&maker));

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Result;
-use crate::config::{Config, RepoSettings, StateDirs};
+use crate::config::{ApproveBy, Config, RepoSettings, StateDirs};
 use crate::git::{self, Location};
 use crate::model::*;
 use crate::sources::files::{Committed, Disk, SPECIAL, Store};
@@ -50,7 +50,9 @@ impl Project {
     /// The repository's settings, with the user's where it has none.
     pub fn settings(&self) -> Result<RepoSettings> {
         let own = RepoSettings::read(&self.location.root)?;
-        Ok(RepoSettings { base: own.base.or_else(|| self.config.settings.base.clone()), ..own })
+        // An agent can write the repository's file, so that may not undo the user's wish for pull requests.
+        let approve = self.config.settings.approve.filter(|by| *by == ApproveBy::Pr).or(own.approve);
+        Ok(RepoSettings { base: own.base.or_else(|| self.config.settings.base.clone()), approve, ..own })
     }
 
     /// One of a run's files, from wherever that copy of the run lies.

@@ -13,7 +13,7 @@ use crate::git::history::{self, Dates, Parents, StoredFolder};
 use crate::git::refs::{self, Base, Branches, Worktree};
 use crate::git::work::{self, Landing};
 use crate::git::{self, Location};
-use crate::model::{Merge, ObjectId, Problem, RunId, Time};
+use crate::model::{Audit, Merge, ObjectId, Problem, RunId, Time};
 use crate::rules::ownership::Standing;
 use crate::sources::loopstate::run_id;
 
@@ -93,6 +93,7 @@ pub struct Surveyor {
     dates: Dates,
     standings: HashMap<(Oid, Vec<Oid>), Option<Arc<Standing>>>,
     landings: HashMap<(Oid, Oid), Landing>,
+    audits: HashMap<(Oid, Oid), Arc<Audit>>,
 }
 
 #[derive(PartialEq)]
@@ -241,6 +242,8 @@ impl Surveyor {
         let landed = self.landings.entry((fork, tip)).or_default().search(repo, dirs, &base.tips, fork, tip)?;
         let shared = repo.find_commit(landed.unwrap_or(fork))?;
         let work = work::work(repo, dirs, &shared.tree()?, &repo.find_commit(tip)?.tree()?)?;
+        let audit =
+            self.audits.entry((shared.id(), tip)).or_insert_with(|| git::audit::of_edits(repo, &work).into()).clone();
         let hooks = git::merge::hooks_in_checkout(repo);
         let later = history::between(repo, &[shared.id()], tip, Parents::All)?;
         let on_main_line = |base: &Oid| {
@@ -252,6 +255,7 @@ impl Surveyor {
             shared_at: git::time_of(shared.time()),
             was_merged: landed.is_some() || !base.tips.iter().any(on_main_line),
             resumed_at: later.iter().map(|commit| git::time_of(commit.author().when())).min(),
+            audit,
             holds_work: !work.is_empty(),
             changes_hooks: work.iter().any(|edit| work::is_hook(&edit.path, hooks.as_deref())),
             incoming: history::between(repo, &[base.tip], tip, Parents::All)?.iter().map(history::describe).collect(),

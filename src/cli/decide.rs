@@ -23,6 +23,8 @@ pub enum Ask {
     Raise(String),
     Reject(String),
     Dismiss(String),
+    Propose(String),
+    Defer(String, String),
     Rollback(String, Target),
     Undo(Option<String>),
     Resume(String),
@@ -45,6 +47,10 @@ impl Ask {
             Self::Raise(name) => Err(Error::new(format!("{name} is not at a budget gate")).hint("leave out --max-usd")),
             Self::Reject(name) => on_gate(&name, Request::Reject),
             Self::Dismiss(name) => on_gate(&name, Request::Dismiss),
+            Self::Propose(name) => on_gate(&name, Request::Propose),
+            Self::Defer(name, finding) => {
+                lookup::gate(board, &name).map(|gate| (gate.repo, Request::Defer(gate.clone(), finding)))
+            }
             Self::Rollback(name, to) => {
                 let run = lookup::run(board, &name)?.clone();
                 let work = run.work.clone().ok_or_else(|| rollback::refusal(&run))?;
@@ -87,7 +93,12 @@ pub fn run(projects: &[Project], ask: Ask, note: String, manner: Manner) -> Resu
 fn needs_asking(plan: &Plan) -> bool {
     let is_grave = match &plan.request {
         Request::Resume(run) => run.state == RunState::Waiting && plan.needs_person(),
-        Request::Approve(_) | Request::AllowForRun(_) | Request::Rollback { .. } | Request::Undo(_) => true,
+        Request::Approve(_)
+        | Request::AllowForRun(_)
+        | Request::Rollback { .. }
+        | Request::Undo(_)
+        | Request::Propose(_)
+        | Request::Defer(..) => true,
         _ => false,
     };
     is_grave || !plan.warnings.is_empty()

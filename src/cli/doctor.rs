@@ -72,12 +72,8 @@ pub fn run(project: &Project, as_json: bool) -> Result<ExitCode> {
         Vendor::ALL.iter().map(|own| own.word().to_owned()).filter(|name| !agent::names(config).contains(name)),
     );
     checks.extend(names.iter().flat_map(|name| of_agent(project, name)));
-    let roles = agent::choose(config, None).map(|maker| {
-        format!(
-            "{maker}, reviewed by {}",
-            config.settings.reviewer.clone().unwrap_or(agent::reviewer_for(config, maker.clone()))
-        )
-    });
+    let roles = agent::choose(config, None)
+        .and_then(|maker| Ok(format!("{maker}, reviewed by {}", agent::reviewer(config, None, None)?)));
     let caps = Caps::read(config, root).map(|caps| {
         format!(
             "{} a run, {} a day, {} a hooked session",

@@ -124,6 +124,12 @@ struct GateJson<'a> {
     commit: Option<&'a ObjectId>,
     raised_at: Time,
     checks: Vec<CheckJson<'a>>,
+    stale_checks: Vec<CheckJson<'a>>,
+    weakened: &'a [Weakening],
+    criteria: &'a [Assessed],
+    limit: Option<&'a Limit>,
+    in_review: bool,
+    pull_request: Option<&'a str>,
     class: Option<ApprovalClass>,
     command: Option<&'a str>,
     budget: Option<Reached>,
@@ -133,6 +139,14 @@ struct GateJson<'a> {
 struct CheckJson<'a> {
     command: &'a str,
     passed: bool,
+    commit: &'a ObjectId,
+    environment: Option<&'a Environment>,
+}
+
+impl<'a> CheckJson<'a> {
+    fn of(Checked { commit, exit, .. }: &'a Checked) -> Self {
+        Self { command: &exit.command, passed: exit.has_passed(), commit, environment: exit.environment.as_ref() }
+    }
 }
 
 impl<'a> GateJson<'a> {
@@ -151,11 +165,13 @@ impl<'a> GateJson<'a> {
                 if let Question::Tool { command, .. } = &ask.question { Some(&**command) } else { None }
             }),
             budget: gate.reached(),
-            checks: gate
-                .checks
-                .iter()
-                .map(|own| CheckJson { command: &own.exit.command, passed: own.exit.has_passed() })
-                .collect(),
+            checks: gate.evidence.checks.iter().map(CheckJson::of).collect(),
+            stale_checks: gate.evidence.stale_checks.iter().map(CheckJson::of).collect(),
+            weakened: &gate.evidence.audit.weakened,
+            criteria: &gate.evidence.contract,
+            limit: gate.limit(),
+            in_review: gate.is_in_review(),
+            pull_request: gate.proposal.as_ref().and_then(|made| made.link.as_deref()),
         }
     }
 }

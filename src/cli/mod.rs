@@ -9,6 +9,7 @@ mod hook;
 mod json;
 mod lookup;
 mod loops;
+mod probe;
 mod run;
 mod show;
 mod spend;
@@ -79,7 +80,7 @@ enum Command {
         #[command(flatten)]
         format: Format,
     },
-    /// Merge a gate's branch into the base, let a step or a command through, or raise a cap
+    /// Merge a gate's branch into the base, let a step or a command through, raise a cap, or accept a limit
     Approve {
         gate: String,
         /// At a tool gate: allow exactly this command for the rest of the run
@@ -88,6 +89,21 @@ enum Command {
         /// At a budget gate: the new cap
         #[arg(long, value_name = "USD", conflicts_with_all = ["for_run", "message"])]
         max_usd: Option<String>,
+        #[command(flatten)]
+        note: Why,
+    },
+    /// Push a merge gate's commit, and open a pull request through gh with the brief as its text
+    Pr {
+        gate: String,
+        /// Words of your own, above the brief
+        #[arg(short, long, value_name = "TEXT")]
+        message: Option<String>,
+    },
+    /// Let a halted run go on without one of its findings, which stays open
+    Defer {
+        gate: String,
+        /// Its id, where there are several
+        finding: Option<String>,
         #[command(flatten)]
         note: Why,
     },
@@ -143,6 +159,8 @@ enum Command {
         #[command(flatten)]
         format: Format,
     },
+    /// Ask the reviewer about one commit several times, and see how often it agrees with itself
+    Probe(probe::Options),
     /// Ask a person, and wait. Exits with 0 if approved, 1 if rejected, and 2 if it could not ask
     Gate(hook::GateOptions),
     /// Give your own agent's loops gates and caps
@@ -250,6 +268,11 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Approve { gate, max_usd: Some(cap), .. }) => decide(Ask::Raise(gate), Some(cap)),
         Some(Command::Approve { gate, for_run: true, note, .. }) => decide(Ask::AllowForRun(gate), note.message),
         Some(Command::Approve { gate, note, .. }) => decide(Ask::Approve(gate), note.message),
+        Some(Command::Pr { gate, message }) => decide(Ask::Propose(gate), message),
+        Some(Command::Defer { gate, finding, note }) => {
+            decide(Ask::Defer(gate, finding.unwrap_or_default()), note.message)
+        }
+        Some(Command::Probe(options)) => probe::run(project, options).map(succeeded),
         Some(Command::Reject { gate, message }) => decide(Ask::Reject(gate), Some(message)),
         Some(Command::Dismiss { gate, note }) => decide(Ask::Dismiss(gate), note.message),
         Some(Command::Rollback { run, to, note }) => decide(Ask::Rollback(run, to), note.message),

@@ -83,6 +83,7 @@ impl Config {
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
     pub base: Option<String>,
+    pub approve: Option<ApproveBy>,
     pub theme: String,
     pub bell: bool,
     pub notify: Option<UserCommand>,
@@ -103,6 +104,14 @@ pub struct Settings {
     pub prices: BTreeMap<String, Price>,
     /// Whether Claude Code, Codex and compass are looked for.
     pub other_tools: bool,
+}
+
+/// What approving a merge gate does.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ApproveBy {
+    Merge,
+    Pr,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -144,6 +153,7 @@ impl Default for Settings {
     fn default() -> Self {
         Self {
             base: None,
+            approve: None,
             theme: "terminal".into(),
             bell: true,
             notify: None,
@@ -219,6 +229,7 @@ impl TryFrom<OneOrMany> for UserCommand {
 #[serde(default)]
 pub struct RepoSettings {
     pub base: Option<String>,
+    pub approve: Option<ApproveBy>,
     pub state_dirs: StateDirs,
     pub setup: Option<String>,
     pub check: Option<String>,
@@ -234,7 +245,8 @@ impl RepoSettings {
 
     /// A mistyped key would leave a run without its check or its cap. Looking at runs needs neither.
     pub fn require_known_keys(root: &Path) -> Result<()> {
-        const KEYS: [&str; 7] = ["base", "state_dirs", "setup", "check", "max_usd", "max_usd_day", "max_usd_session"];
+        const KEYS: [&str; 8] =
+            ["base", "approve", "state_dirs", "setup", "check", "max_usd", "max_usd_day", "max_usd_session"];
         let path = root.join(REPO_SETTINGS);
         match read_toml::<toml::Table>(&path)?.unwrap_or_default().keys().find(|key| !KEYS.contains(&key.as_str())) {
             Some(key) => Err(Error::new(format!("{}: there is no setting `{key}`", path.display()))

@@ -13,14 +13,18 @@ use crate::rules::weakening::{self, Revision};
 const MAX_FILE_BYTES: usize = 4 << 20;
 
 pub fn audit(repo: &Repository, dirs: &StateDirs, old: &Tree, new: &Tree) -> Result<Audit> {
-    let edits = work::work(repo, dirs, old, new)?;
+    Ok(of_edits(repo, &work::work(repo, dirs, old, new)?))
+}
+
+pub fn of_edits(repo: &Repository, edits: &[Edit]) -> Audit {
     let (telling, others): (Vec<_>, Vec<_>) = edits.iter().partition(|edit| weakening::may_matter(&edit.path));
     let mut unread = vec![];
     let read = |edit: &&Edit| revision(repo, edit).map_err(|error| unread.push(Problem::new(&edit.path, error))).ok();
     let revisions: Vec<_> = telling.iter().filter_map(read).collect();
     let others =
         || others.iter().filter(|edit| is_source(&edit.path)).filter_map(|edit| revision(repo, edit).ok()).collect();
-    Ok(Audit { weakened: weakening::find(&revisions, others), files: edits.len(), unread })
+    let weakened = if revisions.is_empty() { vec![] } else { weakening::find(&revisions, others) };
+    Audit { weakened, files: edits.len(), unread }
 }
 
 fn is_source(path: &Path) -> bool {

@@ -28,6 +28,7 @@ pub fn changes(repo: &Repository, dirs: &StateDirs, merge: &Merge) -> Result<Cha
         conflicts,
         unstaged: unstaged.map(|(path, _)| path.clone()).collect(),
         uncommitted: loose.into_iter().map(|(path, _)| path).collect(),
+        here: crate::process::environment::here(),
         has_base_moved: super::differ(repo, dirs, &fork.id().into(), &merge.base_tip)?,
     })
 }

@@ -16,6 +16,7 @@ use crate::error::AtPath;
 use crate::git::workspace::Workspace;
 use crate::git::{self, program};
 use crate::model::*;
+use crate::process::environment;
 use crate::process::supervise::{Bounds, Cancel, End, Outcome, supervise};
 use crate::{Error, Result};
 
@@ -64,7 +65,7 @@ impl Order<'_> {
         }
         let done = match self.job {
             Job::Make | Job::Run => self.work(workspace, &mut served),
-            Job::Setup | Job::Check | Job::Review | Job::Judge => self.look(workspace, &mut served),
+            _ => self.look(workspace, &mut served),
         };
         Served { trouble: done.err(), ..served }
     }
@@ -169,8 +170,14 @@ impl Order<'_> {
         let (spent, said) = attended.as_ref().map(|own| own.finish(has_exited_well)).unzip();
         let millis = started.elapsed().as_millis() as u64;
         // A metered call that made no response has still cost a known amount.
-        let end =
-            |reply| CallEnd { millis, cost_usd: spent.and_then(|own| own.priced()), tokens: None, reply, tree: None };
+        let end = |reply| CallEnd {
+            millis,
+            cost_usd: spent.and_then(|own| own.priced()),
+            tokens: None,
+            reply,
+            tree: None,
+            seen: None,
+        };
         let outcome = match outcome {
             Ok(outcome) => outcome,
             Err(error) => return Ok(Some(end(Reply::Fault(Failure::new(FailureClass::Tool, error.to_string()))))),
@@ -183,7 +190,9 @@ impl Order<'_> {
         let read = |output: &[u8]| answer::read(self.job, output, Utc::now());
         Ok(Some(match (&self.callee, said) {
             (Callee::Shell(line), _) => {
-                end(Reply::Exit(Exit { command: line.clone(), status, output: outcome.output }))
+                let is_check = matches!(self.job, Job::Check | Job::Recheck | Job::Accept);
+                let environment = is_check.then(|| environment::of_check(line, dir));
+                end(Reply::Exit(Exit { command: line.clone(), status, output: outcome.output, environment }))
             }
             (_, Some(Err(failure))) if outcome.end != End::TimedOut => end(Reply::Fault(failure)),
             (_, Some(said)) => end(self.believed(read(said.unwrap_or_default().as_bytes()).reply, status, &outcome)),

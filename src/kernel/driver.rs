@@ -23,6 +23,7 @@ use crate::record::files;
 use crate::record::findings::{self, Tracked};
 use crate::record::home::{Home, RunLock};
 use crate::record::journal::{Appender, Entry, Journal};
+use crate::rules::contract;
 use crate::{Error, Result};
 
 /// How many earlier runs a loop that remembers is told of.
@@ -183,8 +184,12 @@ impl<'a> Driver<'a> {
     fn take(&mut self, (stage, workspace, served): Returned) -> Result<usize> {
         self.workspaces.insert(self.place(stage), workspace);
         let fault = |error: &Error| Reply::Fault(Failure::new(FailureClass::Workflow, error.to_string()));
-        let unbegun = |error| CallEnd { millis: 0, cost_usd: None, tokens: None, reply: fault(error), tree: None };
-        let end = served.end.or(served.trouble.as_ref().map(unbegun));
+        let unbegun =
+            |error| CallEnd { millis: 0, cost_usd: None, tokens: None, reply: fault(error), tree: None, seen: None };
+        let mut end = served.end.or(served.trouble.as_ref().map(unbegun));
+        if let Some(end) = &mut end {
+            end.seen = end.tree.as_ref().and_then(|tree| self.inspect(stage, tree).ok());
+        }
         let is_abandoned = end.is_none();
         let is_restored = served.saved.is_some() && self.place(stage).is_none();
         served.saved.map_or(Ok(()), |name| self.record(Event::Saved(name)))?;
@@ -234,7 +239,7 @@ impl<'a> Driver<'a> {
     fn variables(&self, job: Job, tier: Option<Tier>, own: &Try, outputs: PathBuf) -> Vec<(&'static str, OsString)> {
         vec![
             ("LOOPDECK_RUN", self.drive.id.as_str().into()),
-            ("LOOPDECK_ROLE", job.word().into()),
+            ("LOOPDECK_ROLE", if job == Job::Recheck { Job::Check } else { job }.word().into()),
             ("LOOPDECK_NODE", own.stage.unwrap_or(0).to_string().into()),
             ("LOOPDECK_ROUND", own.round.to_string().into()),
             ("LOOPDECK_ATTEMPT", own.number.to_string().into()),
@@ -271,15 +276,14 @@ impl<'a> Driver<'a> {
             let (old, new) = (git::tree(repo, since)?, git::tree(repo, &workspace.staged()?)?);
             diff::between(repo, &self.site.dirs, &old, &new, |path| files::is_ours(&drive.id, path))
         };
+        let criterion = contract::next_command(drive, own).filter(|_| job == Job::Accept);
         let command = match job {
             Job::Make => {
                 std::fs::create_dir_all(outputs)?;
                 return ask(&terms.agent, prompt::maker(drive, own, outputs, &self.remembered()));
             }
             Job::Review => {
-                // From the first attempt whose work is still here, so that no commit escapes review.
-                let standing = drive.tries_at(own.stage).filter(|other| other.in_lane == own.in_lane);
-                let since = standing.filter_map(|other| other.head.as_ref()).next().unwrap_or(&terms.start.commit);
+                let since = self.node_start(own);
                 return ask(&terms.reviewer, prompt::reviewer(drive, own, &diff(since)?, since));
             }
             Job::Judge => return ask(&terms.reviewer, prompt::judge(drive, own, &diff(&terms.start.commit)?)),
@@ -289,6 +293,8 @@ impl<'a> Driver<'a> {
                 own.stage.and_then(|node| drive.definition().node(node)?.run.as_ref())
             }
             Job::Check => drive.checks(own.stage).nth(own.replies(Job::Check).count()),
+            Job::Recheck => own.to_recheck().map(|exit| &exit.command),
+            Job::Accept => criterion.as_ref(),
         };
         command.cloned().map(Callee::Shell).ok_or_else(|| Error::new(format!("there is no {} to run", job.word())))
     }

@@ -2,9 +2,12 @@
 
 use super::route::handling;
 use crate::model::*;
-use crate::record::findings;
+use crate::record::findings::{self, Tracked};
+use crate::rules::contract;
 
 pub const MOST_REVIEWS: usize = 2;
+/// How the failure of an attempt that has weakened tests begins.
+pub const WEAKENED: &str = "the change weakens the tests:";
 
 fn of_command(exit: &Exit, what: &str, class: FailureClass) -> Option<Failure> {
     let class = if matches!(exit.status, Status::TimedOut(_)) { FailureClass::Timeout } else { class };
@@ -13,11 +16,12 @@ fn of_command(exit: &Exit, what: &str, class: FailureClass) -> Option<Failure> {
 }
 
 /// Why the attempt has failed, if its latest call shows that it has.
-pub fn failure(own: &Try) -> Option<Failure> {
+pub fn failure(drive: &Drive, own: &Try) -> Option<Failure> {
     let call = own.calls.last().filter(|call| call.rate_limit().is_none())?;
     match (call.job, call.reply()?) {
         (Job::Setup, Reply::Exit(exit)) => of_command(exit, "the setup", FailureClass::Dependency),
         (Job::Run, Reply::Exit(exit)) => of_command(exit, "the command", FailureClass::Tool),
+        (Job::Check, Reply::Exit(exit)) if exit.deserves_rerun() => None,
         (_, Reply::Exit(exit)) => own.stage.and(of_command(exit, "the check", FailureClass::Logic)),
         (_, Reply::Answer(answer)) => match (answer.result, answer.block.confidence.unwrap_or(0.0)) {
             (NodeResult::Failed(class), _) => Some(Failure::new(class, &answer.summary)),
@@ -26,16 +30,18 @@ pub fn failure(own: &Try) -> Option<Failure> {
                     format!("confidence {} is under {}: {}", score(stated), score(NODE_THRESHOLD), answer.summary);
                 Some(Failure::new(FailureClass::Logic, text))
             }
-            _ => None,
+            _ => weakening(drive, own),
         },
-        (_, Reply::Review(review)) => (review.verdict != ReviewVerdict::Pass).then(|| {
-            let found =
-                review.findings.iter().filter(|own| own.status == FindingStatus::Open).map(|own| own.text.as_str());
-            let reasons: Vec<_> = review.evidence.iter().map(String::as_str).chain(found).collect();
-            let text = format!("the reviewer said {}: {}", review.verdict.word(), reasons.join("\n"));
-            let class = review.class.unwrap_or(FailureClass::Logic);
-            Failure { is_objection: true, ..Failure::new(class, text.trim_end_matches([':', ' '])) }
-        }),
+        (_, Reply::Review(review)) => {
+            (review.verdict != ReviewVerdict::Pass && !is_moot(drive, own, review)).then(|| {
+                let found =
+                    review.findings.iter().filter(|own| own.status == FindingStatus::Open).map(|own| own.text.as_str());
+                let reasons: Vec<_> = review.evidence.iter().map(String::as_str).chain(found).collect();
+                let text = format!("the reviewer said {}: {}", review.verdict.word(), reasons.join("\n"));
+                let class = review.class.unwrap_or(FailureClass::Logic);
+                Failure { is_objection: true, ..Failure::new(class, text.trim_end_matches([':', ' '])) }
+            })
+        }
         (_, Reply::Judgement(_)) => None,
         // A review that came to nothing gets one more go, and a judge's silence only means "not met".
         (Job::Review, Reply::Fault(fault))
@@ -45,6 +51,34 @@ pub fn failure(own: &Try) -> Option<Failure> {
         }
         (Job::Judge, Reply::Fault(fault)) if !handling(fault.class).halts => None,
         (_, Reply::Fault(fault)) => Some(fault.clone()),
+    }
+}
+
+/// A weakened test goes back to the maker once. If it stays, the reviewer and the operator are shown it.
+fn weakening(drive: &Drive, own: &Try) -> Option<Failure> {
+    let was_sent_back = |other: &&Try| other.failure().is_some_and(|failure| failure.text.starts_with(WEAKENED));
+    let told = || drive.tries_at(own.stage).filter(was_sent_back).flat_map(Try::weakened);
+    let news = own.weakened().iter().filter(|one| one.is_grave() && !told().any(|other| other.is_same(one)));
+    let lines: String = news.map(|one| format!("\n{one}")).collect();
+    (!lines.is_empty()).then(|| Failure::new(FailureClass::Logic, format!("{WEAKENED}{lines}")))
+}
+
+/// An objection only to what has been set aside or deferred does not hold up the rest.
+fn is_moot(drive: &Drive, own: &Try, review: &Review) -> bool {
+    let tracked = findings::track(drive);
+    let opened = findings::opened_by(review, &tracked, own.stage);
+    let is_own = |position: usize| std::ptr::eq(&*drive.tries[position], own);
+    // The refutation that sets a finding aside still fails its attempt.
+    let is_held = |known: &Tracked| known.is_waived() || (known.is_set_aside() && !is_own(known.refuted_in));
+    let is_grave = review.class.is_some_and(|class| handling(class).halts);
+    !is_grave && !opened.is_empty() && opened.into_iter().all(|known| known.is_some_and(is_held))
+}
+
+/// The gravest thing for which the attempt needs a person.
+pub fn need(drive: &Drive, own: &Try) -> Option<Need> {
+    match (own.need().cloned(), contract::need(drive, own)) {
+        (Some(asked), Some(other)) => Some(Need { why: format!("{}; and {}", asked.why, other.why), ..asked }),
+        (asked, other) => asked.or(other),
     }
 }
 
@@ -72,7 +106,18 @@ pub fn review_tier(drive: &Drive, own: &Try) -> Tier {
 /// The first exit criterion that is known not to be met.
 pub fn unmet(drive: &Drive, exit: &Try) -> Option<String> {
     let threshold = drive.definition().threshold;
-    let checked = exit.exits(Job::Check).find_map(|exit| of_command(exit, "the check", FailureClass::Logic));
+    let checked = exit.checks().iter().find_map(|tested| of_command(tested.exit, "the check", FailureClass::Logic));
+    let criteria = || {
+        let assessed = contract::assess(drive, Some(exit));
+        let unmet: Vec<_> =
+            assessed.iter().filter(|own| own.state == Acceptance::Unmet).map(|own| &*own.criterion.id).collect();
+        let first = exit.exits(Job::Accept).find(|exit| !exit.has_passed())?;
+        Some(
+            format!("the contract is unmet in {}: {}\n{}", some_of(&unmet), first.headline(), first.output)
+                .trim_end()
+                .into(),
+        )
+    };
     let unsure = || {
         let scores = drive.landed().filter_map(|own| Some((own.answer()?.block.confidence?, own.stage)));
         let (lowest, stage) = scores.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(lowest, _)| *lowest < threshold)?;
@@ -95,17 +140,27 @@ pub fn unmet(drive: &Drive, exit: &Try) -> Option<String> {
         Reply::Fault(fault) => Some(format!("the goal counts as unmet, since {}", fault.text)),
         _ => Some("the judge gave no verdict".into()),
     };
-    checked.map(|failure| failure.text).or_else(unsure).or_else(critical).or_else(judged)
+    checked.map(|failure| failure.text).or_else(criteria).or_else(unsure).or_else(critical).or_else(judged)
 }
 
 fn open_findings(drive: &Drive, severity: Severity) -> Vec<String> {
-    let open = findings::track(drive).into_iter().filter(|own| own.is_open() && own.severity == Some(severity));
+    let open = findings::track(drive)
+        .into_iter()
+        .filter(|own| own.is_open() && !own.is_waived() && own.severity == Some(severity));
     open.map(|own| own.id).collect()
 }
 
 pub fn reservations(drive: &Drive) -> Vec<Reservation> {
+    let tracked = findings::track(drive);
     let applies = |reservation: &Reservation| match reservation {
-        Reservation::NoCheck => drive.terms.checks.is_empty(),
+        Reservation::NoCheck => drive.checks(None).next().is_none(),
+        Reservation::WeakenedTest => drive.weakened().any(Weakening::is_grave),
+        Reservation::FlakyCheck => tracked.iter().any(|own| own.is_open() && own.tag == Tag::Flaky),
+        Reservation::EnvLimit => tracked.iter().any(|own| own.is_open() && own.tag == Tag::EnvLimit),
+        Reservation::LeftOpen => {
+            tracked.iter().any(|own| own.is_set_aside() || own.hold == Some(findings::Hold::Deferred))
+                || contract::assess(drive, None).iter().any(|own| own.state == Acceptance::Deferred)
+        }
         Reservation::OpenHighFinding => !open_findings(drive, Severity::High).is_empty(),
         Reservation::SilentReview => drive.landed().any(|own| own.reviews().next_back().is_some_and(Review::is_silent)),
     };

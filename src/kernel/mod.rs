@@ -1,12 +1,14 @@
 //! Drives a run. `next` says what must happen, from the journal alone; the driver does it and appends
 //! what came of it. So a run can be killed at any point, and go on from there.
 
+mod approach;
 mod attend;
 mod call;
 mod close;
 mod driver;
 mod judge;
 mod next;
+pub mod probe;
 mod prompt;
 mod purse;
 mod route;

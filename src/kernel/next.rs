@@ -2,9 +2,12 @@
 
 use chrono::TimeDelta;
 
-use super::judge;
 use super::route::{self, Route};
+use super::{approach, judge};
 use crate::model::*;
+use crate::record::findings;
+use crate::rules::contract;
+use crate::rules::signals::Signal;
 
 /// How many `[P]` nodes may have a call under way at once.
 pub const MOST_AT_ONCE: usize = 4;
@@ -91,12 +94,14 @@ fn at_node(drive: &Drive, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> 
     let work = if node.run.is_some() { Job::Run } else { Job::Make };
     if own.replies(work).next().is_none() {
         call(work, node.run.is_none().then_some(own.tier))
+    } else if own.to_recheck().is_some() {
+        call(Job::Recheck, None)
     } else if own.replies(Job::Check).count() < drive.checks(stage).count() {
         call(Job::Check, None)
     } else if node.run.is_none() && !judge::is_reviewed(own) {
         call(Job::Review, Some(judge::review_tier(drive, own)))
-    } else if let Some(need) = own.need().filter(|_| !own.is_approved) {
-        ask(Need { class: node.approval.map_or(need.class, |class| class.max(need.class)), ..need.clone() }, false)
+    } else if let Some(need) = judge::need(drive, own).filter(|_| !own.is_approved) {
+        ask(Need { class: node.approval.map_or(need.class, |class| class.max(need.class)), ..need }, false)
     } else {
         Next::Do(stage, Step::Land)
     }
@@ -109,8 +114,15 @@ fn at_exit(drive: &Drive, backoff: TimeDelta) -> Next {
         Err(next) => return *next,
     };
     let call = |job, tier| Next::Do(None, Step::Call { job, tier, not_before });
-    if own.exits(Job::Check).all(Exit::has_passed) && own.replies(Job::Check).count() < drive.checks(None).count() {
+    if own.to_recheck().is_some() {
+        return call(Job::Recheck, None);
+    }
+    let has_passed = own.checks().iter().all(|tested| tested.exit.has_passed());
+    if has_passed && own.replies(Job::Check).count() < drive.checks(None).count() {
         return call(Job::Check, None);
+    }
+    if contract::next_command(drive, own).is_some() {
+        return call(Job::Accept, None);
     }
     let has_goal = drive.terms.goal.is_some();
     match judge::unmet(drive, own) {
@@ -138,10 +150,13 @@ fn under_way(
     match &own.fate {
         Fate::Open => {}
         Fate::Failed(failure) if own.counts => {
+            let halt =
+                |why, limit| Err(Next::Close(Ending::Halted { stage, why, failure: failure.clone(), limit }).into());
             return match route::route(drive, own, failure) {
                 Route::Retry { tier, rewinds } => begin(tier, rewinds),
-                Route::Halt(why) => {
-                    Err(Next::Close(Ending::Halted { stage, why: why.into(), failure: failure.clone() }).into())
+                Route::Halt(why) => halt(why.into(), None),
+                Route::Signal(signal) => {
+                    halt(signal.why(), if let Signal::Limit(own) = signal { Some(own.into()) } else { None })
                 }
             };
         }
@@ -150,7 +165,11 @@ fn under_way(
     if own.is_calling {
         return Err(Next::Wait.into());
     }
-    let not_before = match (judge::failure(own), route::after_rate_limits(own, backoff)) {
+    let has_failed_check = || own.checks().iter().any(|tested| !tested.exit.has_passed());
+    let not_before = match (judge::failure(drive, own), route::after_rate_limits(own, backoff)) {
+        (Some(_), _) if has_failed_check() && approach::tries_again(drive, own, &findings::track(drive)) => {
+            return Err(Next::Record(Event::Dropped { stage, cause: Dropped::TriesAgain }).into());
+        }
         (Some(failure), _) => return fail(failure),
         (None, Err(limit)) => return fail(limit.clone()),
         (None, Ok(not_before)) => not_before,

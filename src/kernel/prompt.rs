@@ -3,18 +3,26 @@
 
 use std::path::Path;
 
-use super::{judge, route};
+use super::{approach, judge, route};
 use crate::model::*;
 use crate::record::findings::{self, Tracked};
+use crate::rules::contract;
 
 const LONGEST_DIFF: usize = 200_000;
 const MOST_FINDINGS: usize = 200;
 
 /// The forms have placeholders that are not JSON, so an agent that only echoes its prompt has not answered.
-const FINDING: &str = r#"{"id": <id>, "severity": <"critical", "high", "medium", "low" or "info">, "status": <"open", "fixed" or "refuted">, "location": <"file:line">, "description": <text>}"#;
+const FINDING: &str = r#"{"id": <id>, "severity": <"critical", "high", "medium", "low" or "info">, "status": <"open", "fixed" or "refuted">, "tag": <"DEFECT", "ENV_LIMIT" or "FLAKY">, "location": <"file:line">, "description": <text>}"#;
+
+const CONTRACT: &str = "- Give the acceptance contract as `criteria`: [{\"id\": <AC-1 onward>, \"text\": <what a user could \
+    observe>, \"command\": <one shell line that exits with 0 once it holds, or \"manual\">}]. loopdeck runs those commands \
+    after the last node.\n";
+const RESTORE: &str = "Restore those tests and fix the code. If one really must change, say why in your summary: the \
+    reviewer and the operator will both be shown it.";
 
 struct Prompt<'a> {
     own: &'a Try,
+    findings: Vec<Tracked>,
     text: String,
 }
 
@@ -27,7 +35,7 @@ impl<'a> Prompt<'a> {
              <loop>\n{}\n</loop>\n",
             drive.locked.text.trim_end()
         );
-        let mut prompt = Self { own, text };
+        let mut prompt = Self { own, findings: vec![], text };
         let terms = &drive.terms;
         prompt.section(
             "The task",
@@ -39,11 +47,20 @@ impl<'a> Prompt<'a> {
             format!("{}, {}: {}", titled(drive, own.stage), own.result(), own.summary().unwrap_or_default())
         });
         prompt.list("What earlier nodes reported", done);
+        let findings = findings::track(drive);
+        let listed =
+            |test: fn(&Tracked) -> bool| findings.iter().filter(move |own| test(own)).map(describe).take(MOST_FINDINGS);
+        prompt.list("Open findings", listed(Tracked::is_active));
         prompt.list(
-            "Open findings",
-            findings::track(drive).iter().filter(|own| own.is_open()).map(describe).take(MOST_FINDINGS),
+            "Left for the operator, which you neither work on nor object to",
+            listed(|own| own.is_open() && !own.is_active()),
         );
-        prompt
+        let limits =
+            drive.limits().map(|own| format!("{} Instead: {}", own.text, own.instead.as_deref().unwrap_or_default()));
+        prompt.list("Limits of this environment, which the operator has accepted", limits);
+        let criteria = contract::assess(drive, None).into_iter().filter(|own| own.state != Acceptance::Deferred);
+        prompt.list("The acceptance contract, which is locked", criteria.map(|own| criterion(&own.criterion)));
+        Self { findings, ..prompt }
     }
 
     fn section(&mut self, title: &str, body: &str) {
@@ -60,8 +77,14 @@ impl<'a> Prompt<'a> {
     fn evidence(&mut self, block: &Block, diff: &[FileDiff], since: &ObjectId) {
         self.list("Not verified, which you attack first", block.unknown.iter().cloned());
         self.section("The confidence block", &format!("{:#}", serde_json::json!(block)));
-        let checks: Vec<_> =
-            self.own.exits(Job::Check).map(|exit| format!("{}\n{}", exit.headline(), quoted(&exit.output))).collect();
+        let checks: Vec<_> = self
+            .own
+            .checks()
+            .iter()
+            .map(|own| own.exit)
+            .chain(self.own.exits(Job::Accept))
+            .map(|exit| format!("{}\n{}", exit.headline(), quoted(&exit.output)))
+            .collect();
         self.section(
             "The checks, as loopdeck ran them",
             &if checks.is_empty() { "None ran.".into() } else { checks.join("\n") },
@@ -77,7 +100,17 @@ fn titled(drive: &Drive, stage: Stage) -> String {
 
 fn describe(finding: &Tracked) -> String {
     let place = finding.location.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
-    format!("{} ({}){place}: {}", finding.id, finding.severity.map_or("unrated", Severity::word), finding.text)
+    let tag = if finding.tag == Tag::Defect { String::new() } else { format!(", {}", finding.tag.word()) };
+    format!("{} ({}{tag}){place}: {}", finding.id, finding.severity.map_or("unrated", Severity::word), finding.text)
+}
+
+fn criterion(own: &Criterion) -> String {
+    format!(
+        "{}: {} ({})",
+        own.id,
+        own.text,
+        own.command.as_ref().map_or("manual".into(), |command| format!("`{command}`"))
+    )
 }
 
 /// Output is information, and must not pass for a part of the prompt.
@@ -119,6 +152,12 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
         .map(|unmet| format!("This is round {}. The last fell short:\n{}", drive.round, quoted(unmet)));
     prompt.section("Why the loop goes round again", &unmet.unwrap_or_default());
     prompt.section("The attempts before this one", &critique(drive, own));
+    let earlier = drive.weakened().filter(|one| one.is_grave() && own.round > 1);
+    prompt.list(
+        "Tests that this branch has weakened, which you restore if they are your node's",
+        earlier.map(Weakening::to_string),
+    );
+    prompt.section("A change of approach", &approach::paragraphs(drive, own, &prompt.findings).join("\n\n"));
     let place = match own.in_lane {
         true => "a detached worktree, while other nodes work in theirs".to_owned(),
         false => format!("a worktree on the branch {}", drive.terms.branch),
@@ -135,7 +174,7 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
     );
     rules.extend(drive.definition().is_read_only.then_some("- This loop is read-only: change no other file.\n"));
     rules.extend(drive.checks(own.stage).map(|check| format!("- This must then exit with 0: {check}\n")));
-    let later = drive.terms.checks.iter().filter(|check| !drive.checks(own.stage).any(|own| own == *check));
+    let later = drive.checks(None).filter(|check| !drive.checks(own.stage).any(|own| own == *check));
     rules.extend(later.map(|check| format!("- After the last node, this must exit with 0: {check}\n")));
     prompt.section("Your part", &rules);
     let classes: Vec<_> = FailureClass::ALL.iter().map(|class| class.word()).collect();
@@ -145,7 +184,11 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
          - `summary` is all that later nodes are told. Its first sentence becomes the commit's subject.\n\
          - `confidence` is your calibrated belief that the node's work is right. Under {} the attempt fails, and a \
            pass of the whole loop needs {} at every node. List under `unknown` what you did not verify.\n\
-         - `findings` holds new ones, with ids such as N{}-1, and open ones whose status you have changed.\n\
+         - `findings` holds new ones, with ids such as N{}-1, and open ones whose status you have changed. A fix \
+           counts once a check or the reviewer confirms it. Tag one ENV_LIMIT if this machine cannot verify it, and then \
+           give `verify_instead`, another way.\n\
+         - To drop or change anything that was asked for, give `deviations`, each with `required`, `done` and `why`, and for \
+           a criterion also `criterion`, its id, and any `replacement`. The operator must approve them.\n{}\
          - Where the loop calls for a person, prepare the step without taking it, and give `needs_approval` with \
            an `approval_class` of operator, migration or production.\n\n\
          {{\"result\": <text>, \"summary\": <text>, \"confidence_block\": {{\"confidence\": <0 to 1>, \"risk\": \
@@ -155,6 +198,7 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
         score(NODE_THRESHOLD),
         score(drive.definition().threshold),
         own.stage.unwrap_or(0),
+        if contract::is_to_write(drive, own) { CONTRACT } else { "" },
     );
     prompt.section("Your answer", &form);
     prompt.text
@@ -169,7 +213,13 @@ fn critique(drive: &Drive, own: &Try) -> String {
         older.map(|own| format!("Earlier, {}:\n{}\n", own.class.word(), quoted(first_line(&own.text)))).collect();
     text += &match &last.fate {
         Fate::Failed(own) => {
-            format!("Last, {}:\n{}\n{}", own.class.word(), quoted(&own.text), route::handling(own.class).advice)
+            let advice =
+                if own.text.starts_with(judge::WEAKENED) { RESTORE } else { route::handling(own.class).advice };
+            format!("Last, {}:\n{}\n{advice}", own.class.word(), quoted(&own.text))
+        }
+        Fate::Dropped(Dropped::TriesAgain) => {
+            let failed = last.checks().pop().map(|own| format!("{}\n{}", own.exit.headline(), own.exit.output));
+            format!("In the last try, the check failed:\n{}", quoted(&failed.unwrap_or_default()))
         }
         Fate::Dropped(Dropped::Conflict) => {
             "The last one conflicted with another node's work, which is now here.".into()
@@ -207,7 +257,22 @@ pub fn reviewer(drive: &Drive, own: &Try, diff: &[FileDiff], since: &ObjectId) -
         let closed = answer.findings.iter().filter(|own| own.status != FindingStatus::Open);
         let claim =
             |own: &Reported| format!("{} is {}: {}", own.id.as_deref().unwrap_or("One"), own.status.word(), own.text);
-        prompt.list("Findings that the maker says are closed", closed.map(claim));
+        prompt.list(
+            "Findings that the maker says are closed, each of which you report as fixed or still open",
+            closed.map(claim),
+        );
+        let probe = answer
+            .probe
+            .as_deref()
+            .or(approach::wants_probe(drive, own.stage).then_some("It had to run one, and reports none."));
+        prompt.section("The maker's probe", &quoted(probe.unwrap_or_default()));
+        prompt.list("The contract that it proposes", contract::proposed(drive, own).iter().flatten().map(criterion));
+        let deviation = |own: &Deviation| format!("Required: {} Done: {} Why: {}", own.required, own.done, own.why);
+        prompt.list("Deviations that it asks for", answer.deviations.iter().map(deviation));
+        prompt.list(
+            "Tests that it weakens, to which you object unless the task calls for that",
+            own.weakened().iter().map(Weakening::to_string),
+        );
         prompt.evidence(&answer.block, diff, since);
     }
     let mut part = format!(
@@ -226,16 +291,31 @@ pub fn reviewer(drive: &Drive, own: &Try, diff: &[FileDiff], since: &ObjectId) -
         "\n\nBe hostile. Assume that the work is wrong and that its claims are invented, and try to prove it.",
     ));
     prompt.section("Your part", &part);
-    let form = format!(
+    prompt.section("Your answer", &review_form());
+    prompt.text
+}
+
+fn review_form() -> String {
+    format!(
         "Print one JSON object last. `evidence` says what you looked at and what it showed; a PASS without any counts \
          for nothing. REVISE asks for a correction, and REJECT for another approach. If the work is a danger, add \
          `class`: Security Failure or Architecture Failure, which halts the run. Give `needs_approval` where the loop \
-         calls for a person.\n\n\
+         calls for a person. Keep the id of a finding that is still open, and where a fix of it has failed, add your own \
+         `diagnosis` of the cause.\n\n\
          {{\"verdict\": <\"PASS\", \"REVISE\" or \"REJECT\">, \"evidence\": [<text>], \"findings\": [{FINDING}], \
          \"needs_approval\": <why, or null>}}"
-    );
-    prompt.section("Your answer", &form);
-    prompt.text
+    )
+}
+
+/// For a review outside any run.
+pub fn probe(task: &str, diff: &[FileDiff], since: &ObjectId) -> String {
+    format!(
+        "Review a change that you did not make. This worktree holds its result. {LOOK_ONLY}\n\n# What it is for\n\n{}\n\
+         # The diff\n\n{}\n\n# Your answer\n\n{}\n",
+        quoted(task),
+        patch(diff, since),
+        review_form()
+    )
 }
 
 pub fn judge(drive: &Drive, own: &Try, diff: &[FileDiff]) -> String {

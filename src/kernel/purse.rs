@@ -21,7 +21,7 @@ pub struct Purse<'a> {
     run: RunId,
     cap: Cap,
     caps: Caps,
-    lines: Mutex<Appender>,
+    lines: Option<Mutex<Appender>>,
     /// By the call's number.
     counts: Mutex<(HashMap<u32, f64>, Tally)>,
     /// The cap at which an agent was stopped.
@@ -38,10 +38,15 @@ impl<'a> Purse<'a> {
             run: drive.id.clone(),
             cap: drive.cap,
             caps: Caps::read(site.config, &site.checkout)?,
-            lines: Appender::open(&site.config.state_dir, site.location)?.into(),
+            lines: Some(Appender::open(&site.config.state_dir, site.location)?.into()),
             counts: Mutex::new((counts, Tally::default())),
             stopped_at: OnceLock::new(),
         })
+    }
+
+    /// For calls outside any run. What they spend still counts toward the day.
+    pub fn unrecorded(self) -> Self {
+        Self { lines: None, ..self }
     }
 
     /// `mark` is the call's own.
@@ -50,8 +55,8 @@ impl<'a> Purse<'a> {
     }
 
     pub fn record(&self, event: Event) -> Result<()> {
-        let lines = self.lines.lock().unwrap_or_else(PoisonError::into_inner);
-        lines.append(Entry::Run { run: self.run.clone(), at: Utc::now(), event })
+        let lines = self.lines.as_ref().map(|lines| lines.lock().unwrap_or_else(PoisonError::into_inner));
+        lines.map_or(Ok(()), |lines| lines.append(Entry::Run { run: self.run.clone(), at: Utc::now(), event }))
     }
 
     /// All that the call has spent so far. Returns whether that is news.

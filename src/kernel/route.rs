@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use crate::model::*;
 use crate::record::findings;
-use crate::rules::sameness::is_same;
+use crate::rules::signals::{self, Signal};
 
 pub const MOST_BACKOFFS: usize = 3;
 /// An agent that keeps naming a later time would otherwise wait for ever.
@@ -45,6 +45,7 @@ pub fn handling(class: FailureClass) -> Handling {
 #[derive(Debug, PartialEq)]
 pub enum Route {
     Halt(&'static str),
+    Signal(Signal),
     Retry { tier: Tier, rewinds: bool },
 }
 
@@ -52,15 +53,19 @@ pub enum Route {
 pub fn route(drive: &Drive, last: &Try, failure: &Failure) -> Route {
     let counted = drive.tries_at(last.stage).filter(|own| own.counts).filter_map(Try::failure);
     let failures: Vec<_> = counted.collect();
-    let closed_a_finding = || {
-        let is_last = |position: usize| std::ptr::eq(&*drive.tries[position], last);
-        findings::track(drive).iter().any(|finding| finding.closed.is_some_and(|(_, by)| is_last(by)))
+    let signal = || {
+        let tracked = findings::track(drive);
+        let is_counted =
+            |own: &Try| own.counts && !own.is_rolled_back && (own.round, own.stage) == (last.round, last.stage);
+        let positions = (0..drive.tries.len()).rev().filter(|at| is_counted(&drive.tries[*at]));
+        let mut setbacks = positions.filter_map(|at| signals::of_driven(drive, &tracked, at));
+        setbacks.next().zip(setbacks.next()).and_then(|(last, before)| signals::signal(&before, &last))
     };
     let is_logic = |own: &Failure| own.class == FailureClass::Logic && !own.is_objection;
-    match failures[..] {
+    match signal() {
         _ if handling(failure.class).halts => Route::Halt("needs a person"),
         _ if failure.class == FailureClass::RateLimit => Route::Halt("is still rate limited"),
-        [.., before, _] if is_same(before, failure) && !closed_a_finding() => Route::Halt("failed the same way twice"),
+        Some(signal) => Route::Signal(signal),
         _ if failures.len() >= MOST_ATTEMPTS as usize => Route::Halt("failed four times"),
         _ => {
             let is_second_objection =

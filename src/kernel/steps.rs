@@ -6,14 +6,18 @@ use super::call::reclaim;
 use super::driver::Driver;
 use super::{kept_ref, saved_refs};
 use crate::config::STATE_DIR;
+use crate::git::audit::audit;
 use crate::git::workspace::Workspace;
 use crate::git::{self, refs, work};
 use crate::model::*;
 use crate::record::files::{self, Files};
 use crate::record::home::take_turn;
+use crate::rules::contract;
 use crate::{Error, Result};
 
 const LONGEST_CHANGE: usize = 60;
+/// The journal keeps the gravest of a node's. The merge gate finds them all again.
+const MOST_WEAKENINGS: usize = 100;
 
 impl Driver<'_> {
     pub fn files<'s>(&'s self, worktree: &'s Path) -> Files<'s> {
@@ -22,6 +26,27 @@ impl Driver<'_> {
 
     pub fn differ(&self, old: &ObjectId, new: &ObjectId) -> Result<bool> {
         git::differ(&self.site.repo, &self.site.dirs, old, new)
+    }
+
+    /// Where the first attempt began whose work is still here, so that no commit escapes review.
+    pub fn node_start(&self, own: &Try) -> &ObjectId {
+        let standing = self.drive.tries_at(own.stage).filter(|other| other.in_lane == own.in_lane);
+        standing.filter_map(|other| other.head.as_ref()).next().unwrap_or(&self.drive.terms.start.commit)
+    }
+
+    /// What the files show that the stage's maker or command has left.
+    pub fn inspect(&self, stage: Stage, files: &ObjectId) -> Result<Inspection> {
+        let (repo, own) = (&self.site.repo, self.attempt(stage)?);
+        let (start, now) = (git::tree(repo, self.node_start(&own))?, git::tree(repo, files)?);
+        let earlier = self.drive.tries_at(stage).rev().filter(|other| !other.is_discarded).find_map(Try::tree);
+        let before = earlier.map_or(Ok(start.clone()), |tree| git::tree(repo, tree))?;
+        let has_changed = !work::edits(repo, &before, &now, &|path| files::is_ours(&self.drive.id, path))?.is_empty();
+        let may_have_weakened = has_changed || earlier.is_some();
+        let audit = may_have_weakened.then(|| audit(repo, &self.site.dirs, &start, &now)).transpose()?;
+        Ok(Inspection {
+            has_changed,
+            weakened: audit.unwrap_or_default().weakened.into_iter().take(MOST_WEAKENINGS).collect(),
+        })
     }
 
     /// The branch's tip, or the best that there is to make the branch from.
@@ -144,7 +169,10 @@ impl Driver<'_> {
         let seen = if stage.is_none() { own.head.as_ref() } else { own.tree() };
         let has_changed = seen.map(|seen| self.differ(seen, &workspace.stage()?)).transpose()?.unwrap_or(false);
         let terms = &self.drive.terms;
-        let is_idle = stage.is_none() && terms.checks.is_empty() && terms.goal.is_none();
+        let is_idle = stage.is_none()
+            && terms.checks.is_empty()
+            && terms.goal.is_none()
+            && contract::assess(&self.drive, None).is_empty();
         let event = match has_changed {
             true => Event::Dropped { stage, cause: Dropped::Changed },
             false => Event::Prepared {

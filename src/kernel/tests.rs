@@ -102,6 +102,7 @@ impl Simulation {
             moves,
             brief,
             undone: false,
+            link: None,
         };
         fold::decide(&mut self.drive, &decision, &version);
     }
@@ -128,12 +129,13 @@ impl Simulation {
             Job::Review => said(&turn.reviewer),
             Job::Judge => said(&turn.judge),
             _ => {
-                let reply = Ok(Reply::Exit(Exit { command: "test".into(), status, output: turn.judge }));
+                let reply =
+                    Ok(Reply::Exit(Exit { command: "test".into(), status, output: turn.judge, environment: None }));
                 answer::Answered { reply, cost_usd: None, tokens: None }
             }
         };
         let reply = answered.reply.unwrap_or_else(|why| Reply::Fault(Failure::new(FailureClass::Syntax, why)));
-        let end = CallEnd { millis: 5, cost_usd: answered.cost_usd, tokens: None, reply, tree: None };
+        let end = CallEnd { millis: 5, cost_usd: answered.cost_usd, tokens: None, reply, tree: None, seen: None };
         self.record(Event::Called { stage, end: end.into() });
     }
 
@@ -172,13 +174,21 @@ impl Simulation {
         let at = definition.nodes.iter().position(|own| own.number == node).unwrap();
         let spec = &definition.nodes[at];
         assert!(definition.waits_for(at).all(|needed| self.drive.finished.contains(&needed)));
-        assert_eq!(own.exits(Job::Check).filter(|exit| exit.has_passed()).count(), self.drive.checks(stage).count());
+        assert_eq!(own.checks().iter().filter(|own| own.exit.has_passed()).count(), self.drive.checks(stage).count());
         assert!(spec.approval.is_none() || self.drive.allowed.contains(&node));
         assert!(own.need().is_none() || own.is_approved);
         if spec.run.is_none() {
             assert!(own.answer().unwrap().block.confidence.unwrap() >= NODE_THRESHOLD);
+            let tracked = findings::track(&self.drive);
+            let is_held =
+                |known: Option<&findings::Tracked>| known.is_some_and(|known| known.is_open() && !known.is_active());
+            let is_moot = |review| {
+                findings::opened_by(review, &tracked, stage).into_iter().map(is_held).reduce(|a, b| a && b)
+                    == Some(true)
+            };
             assert!(
-                own.reviews().next().is_some() && own.reviews().all(|review| review.verdict == ReviewVerdict::Pass)
+                own.reviews().next().is_some()
+                    && own.reviews().all(|review| review.verdict == ReviewVerdict::Pass || is_moot(review))
             );
         }
         match own.in_lane && self.turns.as_slice().first().is_some_and(|turn| turn.conflicts) {
@@ -275,7 +285,8 @@ proptest! {
         prop_assert!(attempts.values().all(|count| *count <= MOST_ATTEMPTS), "{attempts:?}");
         if let Ending::Passed(reservations) = &ending {
             let exit = drive.latest(None).unwrap();
-            prop_assert_eq!(exit.exits(Job::Check).map(Exit::has_passed).collect::<Vec<_>>(), vec![true; has_check.into()]);
+            prop_assert_eq!(exit.checks().iter().map(|own| own.exit.has_passed()).collect::<Vec<_>>(), vec![true; has_check.into()]);
+            prop_assert!(exit.exits(Job::Check).all(Exit::has_passed) || reservations.contains(&Reservation::FlakyCheck));
             prop_assert_eq!(reservations.contains(&Reservation::NoCheck), !has_check);
             prop_assert_eq!(drive.finished.len(), drive.definition().nodes.len());
             prop_assert!(drive.block().confidence.is_none_or(|score| score >= DEFAULT_THRESHOLD));

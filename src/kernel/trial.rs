@@ -23,6 +23,20 @@ pub struct Commands {
 
 /// How each command ended, up to the first that failed. The checks' results go in the journal.
 pub fn run(site: &Site, commit: &ObjectId, commands: &Commands, cancel: &Cancel) -> Result<Vec<(Job, Exit)>> {
+    let exits = in_scratch(site, commit, |workspace, folder| run_in(site, workspace, folder, commands, cancel))?;
+    let lines = Appender::open(&site.config.state_dir, site.location)?;
+    for (_, exit) in exits.iter().filter(|(job, _)| *job == Job::Check) {
+        lines.append(Entry::Check(Checked { at: chrono::Utc::now(), commit: commit.clone(), exit: exit.clone() }))?;
+    }
+    lines.sync().map(|()| exits)
+}
+
+/// `work` gets a worktree of the commit, and a folder beside it. Both are gone afterwards.
+pub(super) fn in_scratch<T>(
+    site: &Site,
+    commit: &ObjectId,
+    work: impl FnOnce(&mut Workspace, &Path) -> Result<T>,
+) -> Result<T> {
     let lines = Appender::open(&site.config.state_dir, site.location)?;
     let all = lines.folder.join("checks");
     let folder = all.join(uuid::Uuid::new_v4().simple().to_string());
@@ -36,20 +50,17 @@ pub fn run(site: &Site, commit: &ObjectId, commands: &Commands, cancel: &Cancel)
         .at(&folder)?;
     let workspace = Workspace::add(&site.repo, &worktree(&folder), None, commit);
     drop(turn);
-    let exits = workspace.and_then(|workspace| run_in(site, &workspace, &folder, commands, cancel));
+    let done = workspace.and_then(|mut workspace| work(&mut workspace, &folder));
     let _turn = take_turn(&lines.folder)?;
     clear(site, &folder);
-    for (_, exit) in exits.iter().flatten().filter(|(job, _)| *job == Job::Check) {
-        lines.append(Entry::Check(Checked { at: chrono::Utc::now(), commit: commit.clone(), exit: exit.clone() }))?;
-    }
-    lines.sync().and(exits)
+    done
 }
 
 fn worktree(folder: &Path) -> std::path::PathBuf {
     folder.join("check").with_extension(SCRATCH_ENDING)
 }
 
-fn mark(folder: &Path) -> String {
+pub(super) fn mark(folder: &Path) -> String {
     folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{ObjectId, Time};
+use super::{Environment, ObjectId, Time};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Commit {
@@ -52,4 +52,6 @@ pub struct Changes {
     pub unstaged: Vec<PathBuf>,
     /// The base has changes that the branch was not built on.
     pub has_base_moved: bool,
+    /// Where this was read, to set beside where the checks ran.
+    pub here: Environment,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Fingerprint, Problem, RunId, Source, Time, Try, words};
+use super::{Fingerprint, Problem, RunId, Source, Tag, Time, Try, words};
 
 /// A verdict's words, classified. Ordered worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -129,6 +129,7 @@ pub struct Finding {
     pub text: String,
     pub location: Option<String>,
     pub status: Option<String>,
+    pub tag: Option<Tag>,
     pub source: Source,
 }
 
@@ -201,8 +202,32 @@ pub struct Claims {
     pub summary: Option<String>,
     pub confidence: Option<Arc<Confidence>>,
     pub cost_usd: Option<f64>,
+    /// Those of a failed attempt, for the stop signals. So are the next two.
+    pub findings: Box<[Arc<Finding>]>,
+    pub has_changed: Option<bool>,
+    pub has_closed_a_finding: bool,
     pub source: Source,
     pub fingerprint: Fingerprint,
+}
+
+impl Claims {
+    pub fn new(state: NodeState, source: Source, fingerprint: Fingerprint) -> Self {
+        let (title, result, summary, confidence, cost_usd, findings, has_changed, has_closed_a_finding) =
+            Default::default();
+        Self {
+            title,
+            state,
+            result,
+            summary,
+            confidence,
+            cost_usd,
+            findings,
+            has_changed,
+            has_closed_a_finding,
+            source,
+            fingerprint,
+        }
+    }
 }
 
 /// What loopdeck itself knows of an attempt.

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cap, Fingerprint, ObjectId, RunId, Scope, Time};
+use super::{Cap, Fingerprint, Limit, ObjectId, RunId, Scope, Time};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
@@ -24,6 +24,9 @@ pub struct Decision {
     /// Set by the fold over the journal, from a later undo.
     #[serde(skip)]
     pub undone: bool,
+    /// Set by the fold too, from the result: the pull request's address.
+    #[serde(skip)]
+    pub link: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -63,6 +66,18 @@ pub enum Act {
         scope: Scope,
         cap: Cap,
     },
+    /// A halted run goes on without this finding, which stays open.
+    Defer {
+        finding: String,
+    },
+    /// It goes on with another way to verify what its environment cannot.
+    Accept {
+        limit: Box<Limit>,
+    },
+    /// The branch is pushed, and a pull request opened.
+    Propose {
+        remote: String,
+    },
 }
 
 impl Act {
@@ -70,6 +85,9 @@ impl Act {
         match self {
             Self::Approve { .. } | Self::Allow { .. } | Self::Permit { .. } => "approve",
             Self::Deny => "deny",
+            Self::Defer { .. } => "defer",
+            Self::Accept { .. } => "accept",
+            Self::Propose { .. } => "propose",
             Self::Raise { .. } => "raise",
             Self::Note => "note",
             Self::Reject { .. } => "reject",
@@ -85,6 +103,9 @@ impl Act {
             Self::Approve { .. } => "merge",
             Self::Allow { .. } | Self::Permit { .. } => "approval",
             Self::Deny => "denial",
+            Self::Defer { .. } => "deferral",
+            Self::Accept { .. } => "accepted limit",
+            Self::Propose { .. } => "pull request",
             Self::Raise { .. } => "raised cap",
             Self::Note => "note",
             Self::Reject { .. } => "rejection",
@@ -132,6 +153,12 @@ pub struct Snapshot {
 }
 
 impl Decision {
+    /// Whether it took effect, where it was cut off before its result. `was_made` asks git.
+    pub fn has_settled(&self, was_made: impl Fn(&RefMove) -> bool) -> bool {
+        // Git cannot tell whether a pull request was opened, and asking for it again does no harm.
+        !matches!(self.act, Act::Propose { .. }) && self.moves.as_ref().is_none_or(was_made)
+    }
+
     pub fn version_of(&self, run: &RunId) -> Option<&RunVersion> {
         self.runs.iter().find(|version| version.id == *run)
     }

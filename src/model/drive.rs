@@ -94,6 +94,24 @@ pub struct Try {
     pub is_rolled_back: bool,
 }
 
+pub struct Tested<'a> {
+    pub exit: &'a Exit,
+    /// It failed, and then passed.
+    pub is_flaky: bool,
+}
+
+/// What the operator has said of the run's findings.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Ruling {
+    /// Those that were set aside are to be worked on again.
+    SentBack,
+    Deferred {
+        finding: String,
+        why: String,
+    },
+    Accepted(Limit),
+}
+
 impl Try {
     /// The replies to one kind of call, apart from rate limits.
     pub fn replies(&self, job: Job) -> impl DoubleEndedIterator<Item = &Reply> {
@@ -106,6 +124,32 @@ impl Try {
 
     pub fn exits(&self, job: Job) -> impl DoubleEndedIterator<Item = &Exit> {
         self.replies(job).filter_map(|reply| if let Reply::Exit(exit) = reply { Some(exit) } else { None })
+    }
+
+    /// Each check once, as it came out in the end. One that has failed and not yet run again is left out.
+    pub fn checks(&self) -> Vec<Tested<'_>> {
+        let mut again = self.exits(Job::Recheck);
+        let tested = |exit| match Exit::deserves_rerun(exit) {
+            true => {
+                let over = (self.fate != Fate::Open).then_some(Tested { exit, is_flaky: false });
+                again.next().map(|exit| Tested { exit, is_flaky: exit.has_passed() }).or(over)
+            }
+            false => Some(Tested { exit, is_flaky: false }),
+        };
+        self.exits(Job::Check).filter_map(tested).collect()
+    }
+
+    /// The check that has just failed, and must run once more.
+    pub fn to_recheck(&self) -> Option<&Exit> {
+        self.exits(Job::Check).filter(|exit| exit.deserves_rerun()).nth(self.replies(Job::Recheck).count())
+    }
+
+    pub fn seen(&self) -> Option<&Inspection> {
+        self.calls.iter().rev().find_map(|call| call.end.as_ref()?.seen.as_ref())
+    }
+
+    pub fn weakened(&self) -> &[Weakening] {
+        self.seen().map_or(&[], |seen| &seen.weakened)
     }
 
     pub fn reviews(&self) -> impl DoubleEndedIterator<Item = &Review> {
@@ -171,6 +215,8 @@ pub struct Drive {
     pub cap: Cap,
     /// The operator's, oldest first.
     pub notes: Vec<String>,
+    /// Each with the position of the first attempt that came after it.
+    pub rulings: Vec<(usize, Ruling)>,
     /// The refs that hold discarded or unfinished work.
     pub saved: Vec<String>,
     /// The uncommitted work with which it last stopped, until that is committed or discarded.
@@ -216,7 +262,23 @@ impl Drive {
     pub fn checks(&self, stage: Stage) -> impl Iterator<Item = &String> {
         let node = stage.and_then(|number| self.definition().node(number));
         let objective = self.terms.checks.iter().filter(move |_| node.is_none_or(|node| node.checks_project));
-        node.into_iter().flat_map(|node| &node.checks).chain(objective)
+        let in_force = |check| match self.limits().find(|limit| limit.replaces.as_ref() == Some(check)) {
+            Some(limit) => limit.command.as_ref(),
+            None => Some(check),
+        };
+        let added = self.limits().filter(move |limit| limit.stage == stage && limit.replaces.is_none());
+        let own = node.into_iter().flat_map(|node| &node.checks).chain(objective);
+        own.filter_map(in_force).chain(added.filter_map(|limit| limit.command.as_ref()))
+    }
+
+    /// Those that the operator has accepted.
+    pub fn limits(&self) -> impl Iterator<Item = &Limit> {
+        self.rulings.iter().filter_map(|(_, own)| if let Ruling::Accepted(limit) = own { Some(limit) } else { None })
+    }
+
+    /// The weakenings with which nodes were committed.
+    pub fn weakened(&self) -> impl Iterator<Item = &Weakening> {
+        self.standing().filter(|own| own.landing().is_some()).flat_map(Try::weakened)
     }
 
     pub fn all_calls(&self) -> impl Iterator<Item = &Call> + Clone {
@@ -297,16 +359,21 @@ impl Ending {
     /// One line on why, and then any output that shows it.
     pub fn reason(&self) -> String {
         let reservation = |own: &Reservation| match own {
-            Reservation::NoCheck => ", but no objective check was set",
-            Reservation::OpenHighFinding => ", but a high finding is still open",
-            Reservation::SilentReview => ", but a node passed review without any evidence",
+            Reservation::NoCheck => "no objective check was set",
+            Reservation::OpenHighFinding => "a high finding is still open",
+            Reservation::SilentReview => "a node passed review without any evidence",
+            Reservation::WeakenedTest => "a test was weakened",
+            Reservation::FlakyCheck => "a check failed before it passed",
+            Reservation::EnvLimit => "a part could not be verified here",
+            Reservation::LeftOpen => "something was deferred or set aside",
         };
         match self {
             Self::Passed(reservations) => {
-                format!("the exit criteria are met{}", reservations.iter().map(reservation).collect::<String>())
+                let all: Vec<_> = reservations.iter().map(reservation).collect();
+                format!("the exit criteria are met{}{}", if all.is_empty() { "" } else { ", but " }, all.join(", and "))
             }
             Self::Failed(why) => why.clone(),
-            Self::Halted { stage, why, failure } => format!("{} {why}: {}", stage_name(*stage), failure.text),
+            Self::Halted { stage, why, failure, .. } => format!("{} {why}: {}", stage_name(*stage), failure.text),
             Self::Asks(Approval { node, need, is_before }) => {
                 let when = if *is_before { "to start" } else { "to commit" };
                 format!("node {node} needs {} approval {when}: {}", need.class.word(), need.why)

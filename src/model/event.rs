@@ -54,6 +54,10 @@ pub enum Job {
     Make,
     Run,
     Check,
+    /// A failed check once more, to tell a flaky one.
+    Recheck,
+    /// The command of a criterion of the contract.
+    Accept,
     Review,
     Judge,
 }
@@ -63,6 +67,8 @@ words!(Job {
     Make => "maker",
     Run => "command",
     Check => "check",
+    Recheck => "recheck",
+    Accept => "criterion",
     Review => "reviewer",
     Judge => "judge",
 });
@@ -75,6 +81,17 @@ pub struct CallEnd {
     pub reply: Reply,
     /// The files as a maker or a command node left them.
     pub tree: Option<ObjectId>,
+    /// What those files show.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub seen: Option<Inspection>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Inspection {
+    /// Since the attempt began.
+    pub has_changed: bool,
+    /// Since the node began.
+    pub weakened: Vec<Weakening>,
 }
 
 /// Why an attempt is given up without having failed.
@@ -86,9 +103,11 @@ pub enum Dropped {
     Changed,
     /// The operator resumed the run without approving it.
     SentBack,
+    /// Its check failed, where the maker may try again before any review.
+    TriesAgain,
 }
 
-words!(Dropped { Conflict => "conflict", Changed => "changed", SentBack => "sent back" });
+words!(Dropped { Conflict => "conflict", Changed => "changed", SentBack => "sent back", TriesAgain => "check failed" });
 
 /// What makes a pass a qualified one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -96,12 +115,21 @@ pub enum Reservation {
     NoCheck,
     OpenHighFinding,
     SilentReview,
+    WeakenedTest,
+    FlakyCheck,
+    EnvLimit,
+    /// A finding is deferred or set aside, or a criterion dropped.
+    LeftOpen,
 }
 
 words!(Reservation {
     NoCheck => "NO-CHECK",
     OpenHighFinding => "OPEN-HIGH-FINDING",
     SilentReview => "SILENT-REVIEW",
+    WeakenedTest => "WEAKENED-TEST",
+    FlakyCheck => "FLAKY-CHECK",
+    EnvLimit => "ENV-LIMIT",
+    LeftOpen => "WITH-DEFERRALS",
 });
 
 /// What a step gate asks.
@@ -124,6 +152,9 @@ pub enum Ending {
         /// The rule that stopped it.
         why: String,
         failure: Failure,
+        /// What the operator may accept.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        limit: Option<Box<Limit>>,
     },
     Asks(Approval),
     Capped(Reached),

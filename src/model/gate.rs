@@ -41,15 +41,39 @@ pub struct Gate {
     pub runs: Vec<Arc<Run>>,
     pub reason: String,
     pub flags: Vec<Flag>,
-    /// The checks that loopdeck saw run on this very work, and what it saw of reviews.
-    pub checks: Vec<Checked>,
-    pub reviews: Option<String>,
+    pub evidence: Evidence,
+    /// The last pull request of its branch, perhaps of an older commit.
+    pub proposal: Option<Arc<Decision>>,
     /// The incoming commits that the operator has rejected before.
     pub rejected: Vec<ObjectId>,
     pub raised_at: Time,
 }
 
+/// What loopdeck has seen for itself of a gate's work.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Evidence {
+    /// On this very work, and only on an older commit of its branch.
+    pub checks: Vec<Checked>,
+    pub stale_checks: Vec<Checked>,
+    pub reviews: Option<String>,
+    pub contract: Vec<Assessed>,
+    pub audit: Arc<Audit>,
+}
+
 impl Gate {
+    /// A pull request holds this very commit.
+    pub fn is_in_review(&self) -> bool {
+        self.proposal.as_ref().zip(self.merge()).is_some_and(|(made, merge)| made.commit.as_ref() == Some(&merge.tip))
+    }
+
+    /// What the operator may accept at a halt.
+    pub fn limit(&self) -> Option<&Limit> {
+        match (&self.subject, self.runs.first()?.ending()?) {
+            (Subject::Halt, Ending::Halted { limit, .. }) => limit.as_deref(),
+            _ => None,
+        }
+    }
+
     pub fn kind(&self) -> &'static str {
         match &self.subject {
             Subject::Merge(_) => "merge",

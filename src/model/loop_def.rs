@@ -100,6 +100,9 @@ pub struct NodeDef {
     pub checks_project: bool,
     pub tier: Option<Tier>,
     pub approval: Option<ApprovalClass>,
+    /// Its answer is the run's acceptance contract.
+    #[serde(default)]
+    pub writes_contract: bool,
 }
 
 impl LoopDef {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalClass, Severity, Time, words};
+use super::{ApprovalClass, Criterion, Deviation, Environment, Severity, Time, words};
 
 /// The protocol's thirteen kinds of failure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -76,6 +76,26 @@ pub enum FindingStatus {
 
 words!(FindingStatus { Open => "open", Fixed => "fixed", Refuted => "refuted" });
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Tag {
+    /// A change of the code can fix it.
+    Defect,
+    EnvLimit,
+    Flaky,
+}
+
+words!(Tag { Defect => "DEFECT", EnvLimit => "ENV_LIMIT", Flaky => "FLAKY" });
+
+/// What an agent has to say about getting past a finding.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Advice {
+    /// A reviewer's account of the cause.
+    pub diagnosis: Option<String>,
+    /// Another way to verify the work, in words and as a command.
+    pub instead: Option<String>,
+    pub command: Option<String>,
+}
+
 /// A finding as one answer reports it: new, or an update to one that has the same id.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Reported {
@@ -85,6 +105,17 @@ pub struct Reported {
     pub text: String,
     pub location: Option<String>,
     pub domain: Option<String>,
+    #[serde(default)]
+    pub tag: Option<Tag>,
+    #[serde(default)]
+    pub advice: Advice,
+}
+
+impl Reported {
+    pub fn open(text: String) -> Self {
+        let (id, severity, location, domain, tag, advice) = Default::default();
+        Self { id, severity, status: FindingStatus::Open, text, location, domain, tag, advice }
+    }
 }
 
 /// Why a person must agree, and how grave it is.
@@ -120,6 +151,13 @@ pub struct Answer {
     pub block: Block,
     pub findings: Vec<Reported>,
     pub needs_approval: Option<Need>,
+    /// What it tried in isolation before it changed anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub probe: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub criteria: Vec<Criterion>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deviations: Vec<Deviation>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -181,11 +219,19 @@ pub struct Exit {
     pub status: Status,
     /// The end of what it printed.
     pub output: String,
+    /// Of a check.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
 }
 
 impl Exit {
     pub fn has_passed(&self) -> bool {
         self.status == Status::Code(0)
+    }
+
+    /// One that ran out of time would only cost as much again.
+    pub fn deserves_rerun(&self) -> bool {
+        !self.has_passed() && !matches!(self.status, Status::TimedOut(_))
     }
 
     pub fn headline(&self) -> String {

@@ -59,6 +59,9 @@ impl Node {
 pub enum FlagKind {
     CheckFailed,
     OpenCritical,
+    UnmetCriterion,
+    WeakenedTest,
+    Stalled,
     Unapproved,
     RolledBack,
     PassBelowThreshold,
@@ -72,6 +75,9 @@ pub enum FlagKind {
 words!(FlagKind {
     CheckFailed => "check-failed",
     OpenCritical => "open-critical",
+    UnmetCriterion => "unmet-criterion",
+    WeakenedTest => "weakened-test",
+    Stalled => "stalled",
     PassBelowThreshold => "pass-below-threshold",
     Unapproved => "unapproved",
     RolledBack => "rolled-back",

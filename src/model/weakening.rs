@@ -44,6 +44,11 @@ pub struct Weakening {
 }
 
 impl Weakening {
+    /// A test that went with the code that it tested is shown, and is no cause for alarm.
+    pub fn is_grave(&self) -> bool {
+        self.rating > 3
+    }
+
     pub fn place(&self) -> String {
         format!("{}:{}", self.file, self.line)
     }
@@ -69,4 +74,10 @@ pub struct Audit {
     pub files: usize,
     /// The files that may hold tests, and could not be read.
     pub unread: Vec<super::Problem>,
+}
+
+pub fn is_test_file(path: &std::path::Path) -> bool {
+    let path = path.to_string_lossy();
+    let is_marked = |word: &str| ["test", "tests", "spec", "specs"].contains(&word) || word.ends_with("Test");
+    path.split(|c: char| !c.is_alphanumeric()).any(is_marked)
 }

@@ -3,7 +3,7 @@
 use super::lists::{self, outcome_mark};
 use super::run::{self, Detail};
 use super::text::{spaces, spread};
-use super::{Page, Role, Row, launch, span};
+use super::{Page, Role, Row, evidence, span};
 use crate::Result;
 use crate::model::*;
 
@@ -24,8 +24,22 @@ fn why(page: &mut Page, gate: &Gate) {
                 span(&merge.branch, Role::Strong),
                 span(format!(" holds work that {} lacks. {ended}.", merge.base), Role::Text),
             ]);
+            evidence::thought(page, gate);
+            if let Some(made) = &gate.proposal {
+                let link = made.link.as_deref().unwrap_or("a pull request");
+                let text = match made.commit.as_ref().filter(|_| !gate.is_in_review()) {
+                    Some(older) => format!("Stale: {link} has only the commits up to {}.", older.short()),
+                    None => format!("In review: {link}. The gate closes once a fetch shows it merged."),
+                };
+                page.line([span(text, Role::Live)]);
+            }
         }
-        Subject::Halt => page.line([span(gate.name(), Role::Strong), span(" halted before its end.", Role::Text)]),
+        Subject::Halt => {
+            let offer =
+                gate.limit().map_or("", |_| " Approve to accept this limit and go on, or resume once it is lifted.");
+            page.line([span(gate.name(), Role::Strong), span(format!(" halted before its end.{offer}"), Role::Text)]);
+            gate.limit().into_iter().for_each(|limit| evidence::limit(page, limit));
+        }
         Subject::Step(asked) => step(page, gate, asked),
         Subject::Budget(reached) => {
             page.line([span(gate.name(), Role::Strong), span(format!(" was stopped, since {reached}."), Role::Text)]);
@@ -77,6 +91,10 @@ fn step(page: &mut Page, gate: &Gate, asked: &Approval) {
     let text = format!(" needs {} approval before node {} {when}:", asked.need.class.word(), asked.node);
     page.line([span(gate.name(), Role::Strong), span(text, Role::Text)]);
     page.hang([spaces(2)], [span(&asked.need.why, Role::Warn)]);
+    let drive = gate.runs[0].drive().filter(|_| !asked.is_before);
+    if let Some((drive, own)) = drive.and_then(|drive| Some((drive, drive.latest(Some(asked.node))?))) {
+        evidence::proposal(page, drive, own);
+    }
     let node = gate.runs[0].definition.as_ref().and_then(|definition| definition.node(asked.node));
     for command in node.filter(|_| asked.is_before).and_then(|node| node.run.as_ref()).into_iter() {
         page.hang([span("  runs ", Role::Dim)], [span(command, Role::Code)]);
@@ -102,8 +120,13 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
         };
         warn_of(page, fate, loose, Role::Warn);
     }
-    claims(page, gate, now);
-    facts(page, gate, changes);
+    if gate.merge().is_some() {
+        evidence::known(page, gate, changes);
+        claims(page, gate, now);
+    } else {
+        claims(page, gate, now);
+        evidence::known(page, gate, changes);
+    }
     by_run(page, gate, "Not verified", |page, run| {
         let waiting = run.nodes.iter().filter(|node| run.driven.is_some() && !node.state.is_finished());
         let blocks =
@@ -194,43 +217,6 @@ fn driven_claims(page: &mut Page, gate: &Gate, run: &Run, drive: &Drive, now: Ti
         let lead = [span(format!("{node:>2} "), Role::Dim), stated.unwrap_or(span("ran  ", Role::Dim))];
         page.hang(lead, [span(opening(&summary, 600), Role::Text)]);
     }
-}
-
-fn facts(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>) {
-    page.heading("Known");
-    gate.checks.iter().for_each(|checked| launch::exit(page, "check", &checked.exit, 8));
-    gate.reviews.iter().for_each(|reviews| page.hang([span("✓ ", Role::Good)], [span(reviews, Role::Good)]));
-    let mut fact = |text: String, role| page.hang([span("· ", Role::Dim)], [span(text, role)]);
-    let Some(work) = gate.work() else {
-        return fact("it has no unmerged commits, so there is no diff".into(), Role::Text);
-    };
-    let (tip, base_tip) = (work.tip.short(), work.base_tip.short());
-    let pending = if gate.runs[0].work.as_ref().is_none_or(|own| own.tip != work.tip) && gate.merge().is_none() {
-        " and uncommitted work"
-    } else {
-        ""
-    };
-    fact(
-        format!("{}{pending} at {tip}, against {} at {base_tip}", count(work.commits.len(), "commit"), work.base),
-        Role::Text,
-    );
-    match changes {
-        None => fact("reading the diff…".into(), Role::Dim),
-        Some(Err(error)) => fact(format!("the diff cannot be read: {error}"), Role::Bad),
-        Some(Ok(changes)) => {
-            let files: Vec<_> = changes.files.iter().filter(|file| !file.is_state).collect();
-            let (added, removed) =
-                files.iter().fold((0, 0), |(added, removed), file| (added + file.added, removed + file.removed));
-            fact(
-                format!("{} changed, +{added} −{removed}, apart from the runs' own", count(files.len(), "file")),
-                Role::Text,
-            );
-            if changes.has_base_moved && !gate.checks.is_empty() {
-                fact(format!("{} has moved on since, and the check ran without those changes", work.base), Role::Warn);
-            }
-        }
-    }
-    gate.flags.iter().filter(|flag| !flag.kind.is_alarm()).for_each(|flag| fact(flag.text.clone(), Role::Warn));
 }
 
 /// A section of what each run has to say, left out where none has anything.

@@ -137,7 +137,20 @@ pub fn terms(page: &mut Page, driven: &Driven) {
 pub fn attempt(page: &mut Page, own: &Try) {
     let mut fact = |text: String, role| page.hang([span("    · ", Role::Dim)], [span(text, role)]);
     let good = |is_good| if is_good { Role::Good } else { Role::Bad };
-    own.exits(Job::Check).for_each(|exit| fact(format!("check {}", exit.headline()), good(exit.has_passed())));
+    own.answer()
+        .and_then(|answer| answer.probe.as_ref())
+        .into_iter()
+        .for_each(|probe| fact(format!("its probe: {probe}"), Role::Text));
+    for Tested { exit, is_flaky } in own.checks() {
+        fact(
+            format!("check {}{}", exit.headline(), if is_flaky { ", on its second run" } else { "" }),
+            good(exit.has_passed()),
+        );
+    }
+    own.weakened()
+        .iter()
+        .filter(|_| own.failure().is_none())
+        .for_each(|one| fact(format!("weakened: {one}"), Role::Warn));
     for review in own.reviews().filter(|review| review.verdict == ReviewVerdict::Pass) {
         let evidence = if review.is_silent() { "with no evidence".into() } else { review.evidence.join("; ") };
         fact(format!("review PASS: {evidence}"), if review.is_silent() { Role::Warn } else { Role::Good });

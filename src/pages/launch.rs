@@ -101,6 +101,7 @@ pub fn outline(page: &mut Page, definition: &LoopDef) {
         let mut row = vec![span(&node.title, Role::Text)];
         row.extend(node.parallel.then(|| span(" [P]", Role::Dim)));
         row.extend(node.approval.map(|class| span(format!(" · waits for {} approval", class.word()), Role::Warn)));
+        row.extend(node.writes_contract.then(|| span(" · you approve its contract", Role::Warn)));
         page.hang([span(format!("{:>2} ", node.number), Role::Dim)], row);
         for (label, command) in
             node.run.iter().map(|run| ("run", run)).chain(node.checks.iter().map(|check| ("check", check)))

@@ -5,6 +5,7 @@ pub mod audit;
 pub mod brief;
 pub mod budget;
 pub mod driven;
+pub mod evidence;
 pub mod launch;
 pub mod lists;
 pub mod markdown;

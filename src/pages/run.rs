@@ -277,10 +277,15 @@ pub fn finding(page: &mut Page, finding: &Finding, detail: Detail) {
     let lead = span(format!("{mark} {:9}", finding.severity.map_or("unrated", Severity::word)), role);
     let id = finding.id.as_ref().map(|id| span(format!("{} ", opening(id, 200)), Role::Strong));
     let text = if detail == Detail::Full { finding.text.as_str().into() } else { opening(&finding.text, QUOTE) };
-    page.hang([lead], id.into_iter().chain([span(text, Role::Text)]).collect::<Row>());
+    let tag = finding.tag.filter(|tag| *tag != Tag::Defect || detail == Detail::Full);
+    let tag = tag.map(|tag| span(format!("{} ", tag.word()), if tag == Tag::Defect { Role::Dim } else { Role::Warn }));
+    page.hang([lead], id.into_iter().chain(tag).chain([span(text, Role::Text)]).collect::<Row>());
     if detail == Detail::Full {
         let state = if finding.open { "open" } else { "closed" };
-        let said = finding.status.as_ref().map(|status| format!("says {status}"));
+        let (state, said) = match finding.status.as_deref() {
+            Some(status) if status.starts_with(state) => (status, None),
+            status => (state, status.map(|status| format!("says {status}"))),
+        };
         let parts: Vec<_> = [Some(state.to_owned()), said, finding.location.clone()].into_iter().flatten().collect();
         page.hang([spaces(11)], [span(parts.join(" · "), Role::Dim)]);
     }
@@ -331,9 +336,8 @@ pub fn files(page: &mut Page, run: &Run) {
     }
 }
 
-/// What was decided, by whom, when, why and at which commit.
-pub fn decision(page: &mut Page, decision: &Decision) {
-    let what = match &decision.act {
+pub fn decided(decision: &Decision) -> String {
+    match &decision.act {
         Act::Approve { base } => format!("Merged into {base}"),
         Act::Reject { .. } => "Rejected".into(),
         Act::Dismiss => "Dismissed".into(),
@@ -344,15 +348,22 @@ pub fn decision(page: &mut Page, decision: &Decision) {
         Act::Permit { for_run: false } => "Allowed once".into(),
         Act::Permit { for_run: true } => "Allowed for the run".into(),
         Act::Deny => "Denied".into(),
+        Act::Defer { finding } => format!("Deferred {finding}"),
+        Act::Accept { limit } => format!("Accepted {} as a limit", limit.finding),
+        Act::Propose { remote } => format!("Proposed at {}", decision.link.as_ref().unwrap_or(remote)),
         Act::Raise { scope, cap } => format!("Raised the {}'s cap to {cap}", scope.word()),
         Act::Note => "A note".into(),
         Act::Undo { what, .. } => format!("Undid the {what}"),
-    };
+    }
+}
+
+/// What was decided, by whom, when, why and at which commit.
+pub fn decision(page: &mut Page, decision: &Decision) {
     let role = if decision.undone { Role::Dim } else { Role::Strong };
     let commit = decision.commit.as_ref().map(|commit| format!(" · at {}", commit.short())).unwrap_or_default();
     let who = decision.who.split(" <").next().unwrap_or_default();
     let when = decision.at.with_timezone(&chrono::Local).format("%F %H:%M");
-    let mut body = vec![span(what, role)];
+    let mut body = vec![span(decided(decision), role)];
     body.push(span(format!(" by {who} · {when}{commit}"), Role::Dim));
     body.extend(decision.why.as_ref().map(|why| span(format!(" · “{why}”"), Role::Text)));
     body.extend(decision.undone.then(|| span(" · since undone", role)));

@@ -1,5 +1,6 @@
 //! Runs other programs: to their end, under a time limit.
 
+pub mod environment;
 pub mod strays;
 pub mod supervise;
 

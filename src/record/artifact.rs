@@ -1,7 +1,7 @@
 //! `AUDIT-ARTIFACT.md`. An agent's words stand only in table cells and JSON strings, where no reader
 //! takes them for the report's own.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::findings::Tracked;
 use super::markdown::{self, table};
@@ -23,24 +23,39 @@ pub fn document(drive: &Drive, ending: &Ending, work: &Work, findings: &[Tracked
     let asked = lines(&terms.task).into_iter().chain(terms.goal.iter().map(|goal| [format!("Goal: {goal}")]));
     let nodes =
         drive.landed().map(|own| [stage_name(own.stage), own.result().into(), own.summary().unwrap_or_default()]);
-    let checks = drive.latest(None).into_iter().flat_map(|own| own.exits(Job::Check)).map(|exit| [exit.headline()]);
+    let checks = drive
+        .latest(None)
+        .into_iter()
+        .flat_map(|own| own.checks().into_iter().map(|own| own.exit).chain(own.exits(Job::Accept)))
+        .map(|exit| [exit.headline(), exit.environment.as_ref().map(ToString::to_string).unwrap_or_default()]);
     let finding = |own: &Tracked| {
         let (domain, location) = (own.domain.clone().unwrap_or_default(), own.location.clone().unwrap_or_default());
         let severity = own.severity.map_or("unrated", Severity::word);
-        [own.id.clone(), severity.into(), domain, location, own.text.clone(), own.status.word().into()]
+        [
+            own.id.clone(),
+            severity.into(),
+            domain,
+            location,
+            own.text.clone(),
+            own.tag.word().into(),
+            own.standing().into(),
+        ]
     };
     let commit = |own: &Commit| [own.id.short().into(), own.subject.clone(), own.author.clone()];
-    let tests = work.files.iter().filter(|path| is_test(path)).map(|path| [path.display().to_string()]);
+    let tests = work.files.iter().filter(|path| is_test_file(path)).map(|path| [path.display().to_string()]);
     let names: Vec<_> = row.iter().map(|(name, _)| *name).collect();
     let sections = [
         ("Why", table(["reason"], lines(&ending.reason()))),
         ("Task", table(["asked"], asked)),
         ("Confidence block (final)", format!("```json\n{:#}\n```\n", serde_json::json!({ "confidence_block": block }))),
         ("Nodes", table(["what", "ended", "words"], nodes)),
-        ("Objective checks", table(["ran"], checks)),
+        ("Objective checks", table(["ran", "on"], checks)),
         (
             "Findings",
-            table(["id", "severity", "domain", "file:line", "description", "fix status"], findings.iter().map(finding)),
+            table(
+                ["id", "severity", "domain", "file:line", "description", "tag", "fix status"],
+                findings.iter().map(finding),
+            ),
         ),
         ("Diffs applied", table(["commit", "subject", "author"], work.commits.iter().rev().map(commit))),
         ("Tests generated", table(["test files added or changed"], tests)),
@@ -65,12 +80,6 @@ pub fn document(drive: &Drive, ending: &Ending, work: &Work, findings: &[Tracked
     );
     text.extend(sections.map(|(title, body)| format!("\n## {title}\n\n{body}")));
     text
-}
-
-fn is_test(path: &Path) -> bool {
-    let path = path.to_string_lossy();
-    let is_marked = |word: &str| ["test", "tests", "spec", "specs"].contains(&word) || word.ends_with("Test");
-    path.split(|c: char| !c.is_alphanumeric()).any(is_marked)
 }
 
 fn next_loops(ending: &Ending, findings: &[Tracked]) -> &'static str {

@@ -1,28 +1,117 @@
 //! A driven run's findings, followed from the answer that raised each to the one that closed it.
+//!
+//! A maker cannot close one: its word stays in escrow until a check or a reviewer bears it out.
 
 use std::collections::HashMap;
 
 use crate::model::*;
+
+/// After this many fixes that did not hold, a finding is set aside.
+const MOST_REFUTATIONS: u32 = 2;
+/// What a command prints when the machine lacks something, in lower case.
+const SIGNS_OF_LIMITS: [&str; 12] = [
+    "econnrefused",
+    "connection refused",
+    "could not resolve host",
+    "failure in name resolution",
+    "name or service not known",
+    "enotfound",
+    "network is unreachable",
+    "no space left on device",
+    "cannot connect to the docker daemon",
+    "unable to locate credentials",
+    "cannot open display",
+    "no cuda gpus",
+];
+
+/// Why an open finding is not being worked on.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Hold {
+    /// The maker says that it is fixed, or that it is no fault.
+    Escrow(FindingStatus),
+    Clarify,
+    WontFix,
+    Deferred,
+    /// As a limit of the environment.
+    Accepted,
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Tracked {
     pub id: String,
     pub severity: Option<Severity>,
     pub status: FindingStatus,
+    pub hold: Option<Hold>,
+    pub tag: Tag,
     pub text: String,
     pub location: Option<String>,
     pub domain: Option<String>,
+    pub advice: Advice,
     pub stage: Stage,
     pub raised_at: Time,
     /// When it was closed, and by the attempt at which position.
     pub closed: Option<(Time, usize)>,
-    /// It was last raised by a reviewer's objection, which that node's landing answers.
+    /// How many of its fixes did not hold, and the position of the last such attempt.
+    pub refutations: u32,
+    pub refuted_in: usize,
+    /// The positions of the attempts that found it to be a limit of the environment.
+    pub limited_in: Vec<usize>,
+    /// The position of the attempt whose maker first said that it was closed.
+    pub first_claimed_in: Option<usize>,
+    /// How many of its refutations came before the operator last sent it back.
+    forgiven: u32,
+    /// The landing of its node answers it, as it does a reviewer's objection.
     is_objection: bool,
 }
 
 impl Tracked {
     pub fn is_open(&self) -> bool {
         self.status == FindingStatus::Open
+    }
+
+    /// It is open, and the maker's to work on.
+    pub fn is_active(&self) -> bool {
+        self.is_open() && matches!(self.hold, None | Some(Hold::Escrow(_)))
+    }
+
+    pub fn is_set_aside(&self) -> bool {
+        matches!(self.hold, Some(Hold::Clarify | Hold::WontFix))
+    }
+
+    /// The operator has let the run go on without it.
+    pub fn is_waived(&self) -> bool {
+        matches!(self.hold, Some(Hold::Deferred | Hold::Accepted))
+    }
+
+    pub fn standing(&self) -> &'static str {
+        match self.hold {
+            None => self.status.word(),
+            Some(Hold::Escrow(_)) => "open, fix in escrow",
+            Some(Hold::Clarify) => "open, set aside to clarify",
+            Some(Hold::WontFix) => "open, set aside as won't-fix",
+            Some(Hold::Deferred) => "open, deferred",
+            Some(Hold::Accepted) => "open, a limit of the environment",
+        }
+    }
+
+    fn close(&mut self, status: FindingStatus, seen: &Sighting) {
+        // A fix that was thrown away fixes nothing.
+        if seen.own.is_discarded && status == FindingStatus::Fixed {
+            self.hold.take_if(|hold| matches!(hold, Hold::Escrow(_)));
+        } else if self.status != status {
+            (self.status, self.hold, self.closed) = (status, None, Some((seen.at, seen.position)));
+        }
+    }
+
+    fn refute(&mut self, claim: FindingStatus, seen: &Sighting) {
+        (self.refutations, self.refuted_in) = (self.refutations + 1, seen.position);
+        let is_minor = self.severity >= Some(Severity::Low);
+        let aside = if claim == FindingStatus::Refuted || is_minor { Hold::WontFix } else { Hold::Clarify };
+        self.hold = (self.refutations - self.forgiven >= MOST_REFUTATIONS).then_some(aside);
+    }
+
+    fn claim(&self) -> Option<FindingStatus> {
+        if let Some(Hold::Escrow(claim)) = self.hold { Some(claim) } else { None }
     }
 }
 
@@ -33,56 +122,129 @@ struct Tracker {
     by_text: HashMap<String, usize>,
 }
 
-/// One answer's place in the run.
+/// One call's place in the run.
+#[derive(Clone, Copy)]
 struct Sighting<'a> {
     own: &'a Try,
     position: usize,
     at: Time,
+    is_by_maker: bool,
     is_objection: bool,
 }
 
 /// In the order in which they were raised.
 pub fn track(drive: &Drive) -> Vec<Tracked> {
     let mut tracker = Tracker::default();
-    for (position, own) in drive.tries.iter().enumerate().filter(|(_, own)| !own.is_rolled_back) {
-        let mut at = drive.started;
-        for (call, end) in own.calls.iter().filter_map(|call| Some((call, call.end.as_ref()?))) {
-            at = call.began + chrono::TimeDelta::milliseconds(end.millis as i64);
-            let (reported, is_objection) = match &end.reply {
-                Reply::Answer(answer) => (&answer.findings, false),
-                Reply::Review(review) => (&review.findings, review.verdict != ReviewVerdict::Pass),
-                _ => continue,
-            };
-            reported.iter().for_each(|finding| tracker.take(finding, &Sighting { own, position, at, is_objection }));
-        }
-        if own.landing().is_some() {
-            for known in tracker.all.iter_mut().filter(|known| known.is_objection && known.stage == own.stage) {
-                if known.is_open() {
-                    (known.status, known.closed) = (FindingStatus::Fixed, Some((at, position)));
-                }
-            }
+    for (position, own) in drive.tries.iter().enumerate() {
+        tracker.heed_operator(drive, position);
+        if !own.is_rolled_back {
+            tracker.follow(Sighting { own, position, at: drive.started, is_by_maker: false, is_objection: false });
         }
     }
+    tracker.heed_operator(drive, drive.tries.len());
     tracker.all
 }
 
+/// The findings that a review leaves open, as they are tracked. `None` stands for one that is not.
+pub fn opened_by<'t>(review: &Review, all: &'t [Tracked], stage: Stage) -> Vec<Option<&'t Tracked>> {
+    let find = |own: &Reported| match &own.id {
+        Some(id) => [set_apart(id, stage), id.clone()].iter().find_map(|id| all.iter().find(|known| known.id == *id)),
+        None => all.iter().find(|known| known.text == own.text),
+    };
+    review.findings.iter().filter(|own| own.status == FindingStatus::Open).map(find).collect()
+}
+
 impl Tracker {
+    fn heed_operator(&mut self, drive: &Drive, position: usize) {
+        for (_, word) in drive.rulings.iter().filter(|(before, _)| *before == position) {
+            let (id, hold) = match word {
+                Ruling::SentBack => {
+                    let aside = self.all.iter_mut().filter(|known| known.is_set_aside());
+                    aside.for_each(|known| (known.hold, known.forgiven) = (None, known.refutations));
+                    continue;
+                }
+                Ruling::Deferred { finding, .. } => (finding, Hold::Deferred),
+                Ruling::Accepted(limit) => (&limit.finding, Hold::Accepted),
+            };
+            let named = self.all.iter_mut().filter(|known| known.id == *id && known.is_open());
+            named.for_each(|known| known.hold = Some(hold));
+        }
+    }
+
+    fn follow(&mut self, mut seen: Sighting) {
+        let own = seen.own;
+        for (call, end) in own.calls.iter().filter_map(|call| Some((call, call.end.as_ref()?))) {
+            seen.at = call.began + chrono::TimeDelta::milliseconds(end.millis as i64);
+            let (reported, is_by_maker, is_objection) = match &end.reply {
+                Reply::Answer(answer) => (&answer.findings, true, false),
+                Reply::Review(review) => (&review.findings, false, review.verdict != ReviewVerdict::Pass),
+                _ => continue,
+            };
+            reported.iter().for_each(|finding| self.take(finding, &Sighting { is_by_maker, is_objection, ..seen }));
+        }
+        for tested in own.checks() {
+            let seen = Sighting { is_objection: !tested.is_flaky, ..seen };
+            of_check(&tested).into_iter().for_each(|finding| self.take(&finding, &seen));
+        }
+        self.settle_escrow(&seen);
+        if own.landing().is_some() {
+            let answered = |known: &&mut Tracked| known.is_objection && known.stage == own.stage && known.is_active();
+            self.all.iter_mut().filter(answered).for_each(|known| known.close(FindingStatus::Fixed, &seen));
+        }
+    }
+
+    fn settle_escrow(&mut self, seen: &Sighting) {
+        let own = seen.own;
+        let failed = own.checks().into_iter().find(|tested| !tested.exit.has_passed()).map(|tested| tested.exit);
+        // An objection that names its findings has passed over the others.
+        let is_reviewed = own.reviews().any(|review| match review.verdict {
+            ReviewVerdict::Pass => !review.is_silent(),
+            _ => !review.findings.is_empty(),
+        });
+        let is_checked =
+            own.fate != Fate::Open && failed.is_none() && !own.checks().is_empty() && own.reviews().next().is_none();
+        let claimed: Vec<_> = self.all.iter_mut().filter_map(|known| Some((known.claim()?, known))).collect();
+        let is_alone = claimed.len() == 1;
+        for (claim, known) in claimed {
+            let file = known.location.as_deref().and_then(|place| place.split(':').next());
+            let is_shown_up =
+                |exit: &Exit| is_alone || file.into_iter().chain([&*known.id]).any(|name| exit.output.contains(name));
+            if own.landing().is_some() || is_reviewed || is_checked {
+                known.close(claim, seen);
+            } else if own.failure().is_some() && failed.is_some_and(is_shown_up) {
+                known.refute(claim, seen);
+            } else if own.is_discarded {
+                known.hold = None;
+            }
+        }
+    }
+
     fn take(&mut self, finding: &Reported, seen: &Sighting) {
-        // A fix that was thrown away fixes nothing.
-        let is_lost = seen.own.is_discarded && finding.status == FindingStatus::Fixed;
-        let status = if is_lost { FindingStatus::Open } else { finding.status };
         let at = self.find(finding, seen).unwrap_or_else(|| self.add(finding, seen));
         let known = &mut self.all[at];
-        if known.status != status {
-            known.closed = (status != FindingStatus::Open).then_some((seen.at, seen.position));
+        match (finding.status, known.claim()) {
+            (FindingStatus::Open, Some(claim)) if !seen.is_by_maker => known.refute(claim, seen),
+            (FindingStatus::Open, _) => {
+                known.hold.take_if(|hold| matches!(hold, Hold::Escrow(_)));
+                (known.status, known.closed) = (FindingStatus::Open, None);
+                known.is_objection &= seen.is_objection || known.stage != seen.own.stage;
+            }
+            (claim, _) if seen.is_by_maker && known.is_active() => {
+                known.hold = Some(Hold::Escrow(claim));
+                known.first_claimed_in.get_or_insert(seen.position);
+            }
+            _ if seen.is_by_maker => {}
+            (status, _) => known.close(status, seen),
         }
         // Rating a finding lower is no way to be rid of it.
         known.severity = known.severity.into_iter().chain(finding.severity).min();
         known.location = finding.location.clone().or(known.location.take());
-        known.status = status;
-        if status == FindingStatus::Open && !is_lost && known.stage == seen.own.stage && !seen.is_objection {
-            known.is_objection = false;
-        }
+        known.tag = finding.tag.unwrap_or(known.tag);
+        known.limited_in.extend((finding.tag == Some(Tag::EnvLimit) && known.is_open()).then_some(seen.position));
+        let (old, new) = (std::mem::take(&mut known.advice), finding.advice.clone());
+        let said = Some(finding.text.clone()).filter(|text| !text.is_empty());
+        let diagnosis = new.diagnosis.or(said).filter(|_| !seen.is_by_maker).or(old.diagnosis);
+        known.advice = Advice { diagnosis, instead: new.instead.or(old.instead), command: new.command.or(old.command) };
     }
 
     /// Two nodes may each call a finding of their own `F-1`, and one must not close the other's.
@@ -90,7 +252,7 @@ impl Tracker {
         let Some(id) = &finding.id else { return self.by_text.get(&finding.text).copied() };
         let is_same = |at: &usize| {
             let known = &self.all[*at];
-            let is_news = finding.status == FindingStatus::Open || seen.own.in_lane;
+            let is_news = (finding.status == FindingStatus::Open && known.claim().is_none()) || seen.own.in_lane;
             known.stage == seen.own.stage || finding.text.is_empty() || finding.text == known.text || !is_news
         };
         self.by_id.get(&set_apart(id, seen.own.stage)).or(self.by_id.get(id).filter(|at| is_same(at))).copied()
@@ -109,16 +271,45 @@ impl Tracker {
             id,
             severity: None,
             status: FindingStatus::Open,
+            hold: None,
+            tag: Tag::Defect,
             text: finding.text.clone(),
             location: None,
             domain: finding.domain.clone(),
+            advice: Advice::default(),
             stage: seen.own.stage,
             raised_at: seen.at,
             closed: None,
+            refutations: 0,
+            refuted_in: 0,
+            limited_in: vec![],
+            first_claimed_in: None,
+            forgiven: 0,
             is_objection: seen.is_objection,
         });
         self.all.len() - 1
     }
+}
+
+/// A check that simply fails is the attempt's failure, and needs no finding.
+fn of_check(tested: &Tested) -> Option<Reported> {
+    let exit = tested.exit;
+    let is_sign = |line: &&str| {
+        let line = line.to_lowercase();
+        SIGNS_OF_LIMITS.iter().any(|sign| line.contains(sign))
+            || (exit.status == Status::Code(127) && line.contains("not found"))
+    };
+    let (tag, text) = match () {
+        () if tested.is_flaky => (Tag::Flaky, format!("`{}` failed, and then passed on the same files", exit.command)),
+        () if exit.has_passed() => return None,
+        () => (
+            Tag::EnvLimit,
+            format!("`{}` cannot pass here: {}", exit.command, one_line(exit.output.lines().rfind(is_sign)?)),
+        ),
+    };
+    let id = format!("{}-{}", tag.word().replace('_', "-"), &Fingerprint::of(&exit.command).to_string()[..4]);
+    let text = opening(&text, 600).into_owned();
+    Some(Reported { id: Some(id), severity: Some(Severity::Medium), tag: Some(tag), ..Reported::open(text) })
 }
 
 fn set_apart(id: &str, stage: Stage) -> String {

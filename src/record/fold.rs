@@ -21,6 +21,7 @@ pub fn start(id: RunId, at: Time, terms: Terms, locked: Arc<LockedLoop>) -> Driv
         allowed: Default::default(),
         calls: 0,
         notes: vec![],
+        rulings: vec![],
         saved: vec![],
         pending: None,
         overrides: 0,
@@ -149,7 +150,15 @@ fn begin(drive: &mut Drive, stage: Stage, tier: Tier, in_lane: bool, rewinds: bo
 pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion) {
     let before = shared.clone();
     match (&decision.act, &before.before_rollback) {
-        (Act::Resume { .. }, _) => resume(Arc::make_mut(shared)),
+        (Act::Resume { .. }, _) => resume(Arc::make_mut(shared), Ruling::SentBack),
+        (Act::Defer { finding }, _) => {
+            let why = decision.why.clone().unwrap_or_default();
+            resume(Arc::make_mut(shared), Ruling::Deferred { finding: finding.clone(), why });
+        }
+        (Act::Accept { limit }, _) => {
+            let instead = decision.why.clone().or(limit.instead.clone());
+            resume(Arc::make_mut(shared), Ruling::Accepted(Limit { instead, ..Limit::clone(limit) }));
+        }
         (Act::Allow { node }, _) => allow(Arc::make_mut(shared), *node),
         (Act::Raise { scope, cap }, _) => {
             let drive = Arc::make_mut(shared);
@@ -173,7 +182,7 @@ pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion
 }
 
 /// Only the stage that the operator was shown is renewed: another may have halted beside it.
-fn resume(drive: &mut Drive) {
+fn resume(drive: &mut Drive, ruling: Ruling) {
     drive.before_rollback = None;
     let stage = match drive.closing.take().map(|closing| closing.ending) {
         None | Some(Ending::Stopped | Ending::Capped(_) | Ending::Asks(Approval { is_before: true, .. })) => return,
@@ -189,6 +198,7 @@ fn resume(drive: &mut Drive) {
         }
     };
     tries_at(drive, stage).for_each(|own| own.counts = false);
+    drive.rulings.push((drive.tries.len(), ruling));
     drive.first_round = drive.round;
     drive.overrides += 1;
 }

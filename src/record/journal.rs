@@ -36,9 +36,20 @@ struct Line {
 #[serde(tag = "type", rename_all = "snake_case")]
 pub enum Entry {
     Intent(Box<Decision>),
-    Result { id: String, at: Time, applied: bool, error: Option<String> },
+    Result {
+        id: String,
+        at: Time,
+        applied: bool,
+        error: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        link: Option<String>,
+    },
     Loop(LockedLoop),
-    Run { run: RunId, at: Time, event: Event },
+    Run {
+        run: RunId,
+        at: Time,
+        event: Event,
+    },
     Check(Checked),
     Ask(Arc<Ask>),
 }
@@ -141,11 +152,14 @@ impl Journal {
     fn take_entry(&mut self, entry: Entry) -> Result<(), String> {
         match entry {
             Entry::Intent(decision) => self.intents.push((decision.into(), None)),
-            Entry::Result { id, applied, .. } => {
+            Entry::Result { id, applied, link, .. } => {
                 let Some((decision, result)) = self.intents.iter_mut().rfind(|(own, _)| own.id == id) else {
                     return Ok(());
                 };
                 *result = Some(applied);
+                if link.is_some() {
+                    Arc::make_mut(decision).link = link;
+                }
                 if applied && matches!(decision.act, Act::Permit { .. } | Act::Deny | Act::Raise { .. }) {
                     let asked = self.asks.iter_mut().rfind(|(ask, _)| decision.gate == Some(ask.gate_id()));
                     asked.into_iter().for_each(|(_, answer)| *answer = Some(decision.clone()));
@@ -186,7 +200,7 @@ impl Journal {
     pub fn decisions(&self, was_made: impl Fn(&RefMove) -> bool) -> Vec<Arc<Decision>> {
         let mut decisions: Vec<Arc<Decision>> = Vec::new();
         for (decision, result) in &self.intents {
-            if !result.unwrap_or_else(|| decision.moves.as_ref().is_none_or(&was_made)) {
+            if !result.unwrap_or_else(|| decision.has_settled(&was_made)) {
                 continue;
             }
             if let Act::Undo { decision: id, .. } = &decision.act
@@ -268,8 +282,8 @@ impl Writer {
             );
         }
         for decision in writer.journal.unsettled() {
-            let applied = decision.moves.as_ref().is_none_or(&was_made);
-            writer.result(decision, applied, Some("interrupted; settled by looking at git".into()))?;
+            let applied = decision.has_settled(&was_made);
+            writer.result(decision, applied, Some("interrupted; settled by looking at git".into()), None)?;
         }
         Ok(writer)
     }
@@ -282,23 +296,29 @@ impl Writer {
         self.lines.append(entry).and_then(|()| self.lines.sync())
     }
 
-    fn result(&self, decision: &Decision, applied: bool, error: Option<String>) -> Result<()> {
-        self.append(Entry::Result { id: decision.id.clone(), at: chrono::Utc::now(), applied, error })
+    fn result(&self, decision: &Decision, applied: bool, error: Option<String>, link: Option<String>) -> Result<()> {
+        self.append(Entry::Result { id: decision.id.clone(), at: chrono::Utc::now(), applied, error, link })
     }
 
     /// Syncs the intent, acts, and appends the result. Git has the last word on a move that failed.
+    /// The act may return a link to what it has made.
     pub fn record(
         &self,
         decision: &Decision,
-        act: impl FnOnce() -> Result<()>,
+        act: impl FnOnce() -> Result<Option<String>>,
         was_made: impl Fn(&RefMove) -> bool,
     ) -> Result<()> {
         self.append(Entry::Intent(Box::new(decision.clone())))?;
         let outcome = act();
         let moved = |movement: &RefMove| movement.old != movement.new && was_made(movement);
         let applied = outcome.is_ok() || decision.moves.as_ref().is_some_and(moved);
-        self.result(decision, applied, outcome.as_ref().err().map(|error| error.cause.clone()))?;
-        outcome.map_err(|error| match applied {
+        self.result(
+            decision,
+            applied,
+            outcome.as_ref().err().map(|error| error.cause.clone()),
+            outcome.clone().unwrap_or_default(),
+        )?;
+        outcome.map(drop).map_err(|error| match applied {
             true => error.hint("the branch did move; `git status` shows what is left to put right"),
             false => error,
         })

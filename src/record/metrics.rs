@@ -60,7 +60,9 @@ pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static s
 /// A check that ran and said no has done its job. A shell's 126 and 127 mean that it never ran.
 fn has_worked(call: &Call) -> bool {
     match call.reply() {
-        Some(Reply::Exit(exit)) if call.job == Job::Check => matches!(exit.status, Status::Code(..126 | 128..)),
+        Some(Reply::Exit(exit)) if matches!(call.job, Job::Check | Job::Recheck | Job::Accept) => {
+            matches!(exit.status, Status::Code(..126 | 128..))
+        }
         Some(Reply::Exit(exit)) => exit.has_passed(),
         Some(Reply::Answer(answer)) => answer.result != NodeResult::Failed(FailureClass::Tool),
         Some(Reply::Review(_) | Reply::Judgement(_)) => true,

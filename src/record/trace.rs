@@ -37,7 +37,7 @@ impl<'a> Traced<'a> {
         let agent = match self.call.job {
             Job::Make => &drive.terms.agent,
             Job::Review | Job::Judge => &drive.terms.reviewer,
-            Job::Setup | Job::Run | Job::Check => &None,
+            _ => &None,
         };
         agent.as_deref().unwrap_or("sh")
     }

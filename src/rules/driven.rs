@@ -139,14 +139,11 @@ fn attempt(drive: &Drive, position: usize, own: &Arc<Try>) -> Option<Attempt> {
     let source = Source::new(&files::checkpoint(&drive.id, node).into(), 1);
     let is_free = drive.definition().node(node)?.run.is_some();
     let claims = Claims {
-        title: None,
-        state: state_of(own, false),
         result: Some(own.result().into()),
         summary: own.summary(),
         confidence: own.answer().and_then(|answer| confidence(&answer.block, &source)),
         cost_usd: sum_dollars(own.calls.iter()).or(is_free.then_some(0.0)),
-        fingerprint: fold::fingerprint(position),
-        source,
+        ..Claims::new(state_of(own, false), source, fold::fingerprint(position))
     };
     Some(Attempt {
         round: own.round,
@@ -173,9 +170,18 @@ fn account(drive: &Drive, setting: &Setting) -> Account {
     let mut attempts: Vec<_> = drive.tries.iter().enumerate().filter_map(|(at, own)| attempt(drive, at, own)).collect();
     attempts.sort_by_key(|attempt| attempt.node);
     let finding = |own: findings::Tracked| {
-        let (open, status) = (own.is_open(), Some(own.status.word().into()));
+        let (open, status) = (own.is_open(), Some(own.standing().into()));
         let (text, location, source) = (own.text, own.location, artifact.clone());
-        Arc::new(Finding { id: Some(own.id), severity: own.severity, open, text, location, status, source })
+        Arc::new(Finding {
+            id: Some(own.id),
+            severity: own.severity,
+            open,
+            text,
+            location,
+            status,
+            tag: Some(own.tag),
+            source,
+        })
     };
     let mut findings: Vec<_> = findings::track(drive).into_iter().map(finding).collect();
     findings.sort_by_key(|finding| finding.order());

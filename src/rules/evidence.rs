@@ -1,43 +1,102 @@
-//! What loopdeck itself saw of the very work that a gate shows: checks and reviews.
+//! What loopdeck itself saw of the very work that a gate shows, and what it saw only of older work.
 
+use std::sync::Arc;
+
+use super::contract;
 use crate::model::*;
 
-/// Fills in the gate's checks and reviews, and flags what failed or is missing.
-pub fn add(gate: &mut Gate, asked_for: &[Checked]) {
-    let Some(tip) = gate.work().map(|work| work.tip.clone()) else { return };
-    let of_run = |own: &Try| {
-        let at = own.calls.last().map(|call| call.began).unwrap_or_default();
-        own.exits(Job::Check).map(|exit| Checked { at, commit: tip.clone(), exit: exit.clone() }).collect::<Vec<_>>()
-    };
-    let vouching =
-        gate.runs.iter().filter_map(|run| run.drive()).find_map(|drive| Some((drive, vouching(drive, &tip)?)));
-    let mut checks = vouching.map(|(_, own)| of_run(own)).unwrap_or_default();
-    for checked in asked_for.iter().filter(|checked| checked.commit == tip) {
-        checks.retain(|earlier| earlier.exit.command != checked.exit.command);
-        checks.push(checked.clone());
-    }
+/// Fills in the gate's evidence, and flags what failed or is missing.
+pub fn add(gate: &mut Gate, asked_for: &[Checked], decisions: &[Arc<Decision>]) {
+    let Some(work) = gate.work().cloned() else { return };
+    let drives = || gate.runs.iter().filter_map(|run| run.drive());
+    let vouching = drives().find_map(|drive| Some((drive, vouching(drive).filter(|(at, _)| **at == work.tip)?.1)));
+    let (checks, stale_checks) = checks(gate, &work, asked_for);
+    let older = || drives().find_map(|drive| Some((drive, self::vouching(drive)?)));
     let reviews = match vouching {
-        Some((drive, own)) => reviews(drive, own, gate.merge()),
-        None if gate.runs.iter().any(|run| run.driven.is_some()) => Err(format!("no review covers {}", tip.short())),
+        Some((drive, own)) => {
+            reviews(drive, own, gate.merge()).map(|said| format!("{said}, up to {}", work.tip.short()))
+        }
+        None if drives().next().is_some() => {
+            let stale = older().and_then(|(drive, (at, own))| {
+                Some(format!("; stale: {}, up to {}", reviews(drive, own, None).ok()?, at.short()))
+            });
+            Err(format!("no review covers {}{}", work.tip.short(), stale.unwrap_or_default()))
+        }
         None => Err("no review ran, other than any that the runs report".into()),
     };
+    let tested = |drive: &Drive| vouching.filter(|(own, _)| own.id == drive.id).map(|(_, own)| own);
+    let contract: Vec<_> = drives().flat_map(|drive| contract::assess(drive, tested(drive))).collect();
+    let audit = with_kept(gate);
     let mut flags: Vec<_> = (checks.iter().filter(|checked| !checked.exit.has_passed()))
-        .map(|checked| (FlagKind::CheckFailed, format!("the check {} at {}", checked.exit.headline(), tip.short())))
+        .map(|own| (FlagKind::CheckFailed, format!("the check {} at {}", own.exit.headline(), work.tip.short())))
         .collect();
+    let unmet: Vec<_> =
+        contract.iter().filter(|own| own.state == Acceptance::Unmet).map(|own| &*own.criterion.id).collect();
+    flags.extend(
+        (!unmet.is_empty())
+            .then(|| (FlagKind::UnmetCriterion, format!("the contract is unmet in {}", some_of(&unmet)))),
+    );
+    let grave: Vec<_> = audit.weakened.iter().filter(|own| own.is_grave()).map(Weakening::place).collect();
+    flags.extend(
+        (!grave.is_empty()).then(|| (FlagKind::WeakenedTest, format!("it weakens the tests at {}", some_of(&grave)))),
+    );
     if let Some(merge) = gate.merge() {
-        flags.extend(
-            gate.runs.iter().filter_map(|run| unapproved(run.drive()?, merge)).map(|text| (FlagKind::Unapproved, text)),
-        );
+        flags.extend(drives().filter_map(|drive| unapproved(drive, merge)).map(|text| (FlagKind::Unapproved, text)));
         flags.extend(reviews.clone().err().map(|text| (FlagKind::NoReview, text)));
-        flags.extend(checks.is_empty().then(|| (FlagKind::NoCheck, format!("no check ran at {}", tip.short()))));
+        flags.extend(checks.is_empty().then(|| (FlagKind::NoCheck, format!("no check ran at {}", work.tip.short()))));
+        let is_its = |made: &&Arc<Decision>| {
+            matches!(made.act, Act::Propose { .. }) && made.branch.as_deref() == Some(&merge.branch)
+        };
+        gate.proposal = decisions.iter().rfind(is_its).cloned();
         let has_passed = !checks.is_empty() && checks.iter().all(|checked| checked.exit.has_passed());
         if let Some((says, rest)) = gate.reason.rsplit_once(" · ").filter(|_| has_passed) {
             gate.reason = format!("{says} · check passed · {rest}");
         }
+        gate.reason.insert_str(0, if gate.is_in_review() { "in review · " } else { "" });
     }
     gate.flags.extend(flags.into_iter().map(|(kind, text)| Flag { kind, text }));
     gate.flags.sort_by_key(|flag| flag.kind);
-    (gate.checks, gate.reviews) = (checks, reviews.ok());
+    gate.evidence = Evidence { checks, stale_checks, reviews: reviews.ok(), contract, audit };
+}
+
+/// The latest result of each command: those at the tip, and those only at an older commit of the branch.
+fn checks(gate: &Gate, work: &Merge, asked_for: &[Checked]) -> (Vec<Checked>, Vec<Checked>) {
+    let of_run = |(commit, own): (&ObjectId, &Try)| {
+        let at = own.calls.last().map(|call| call.began).unwrap_or_default();
+        let checked = |tested: Tested| Checked { at, commit: commit.clone(), exit: tested.exit.clone() };
+        own.checks().into_iter().map(checked).collect::<Vec<_>>()
+    };
+    let by_runs = gate.runs.iter().filter_map(|run| vouching(run.drive()?)).flat_map(of_run);
+    let is_on_branch =
+        |own: &Checked| own.commit == work.tip || work.commits.iter().any(|commit| commit.id == own.commit);
+    let mut all: Vec<_> =
+        by_runs.filter(is_on_branch).chain(asked_for.iter().filter(|own| is_on_branch(own)).cloned()).collect();
+    all.sort_by_key(|own| (own.commit == work.tip, own.at));
+    let is_last =
+        |(at, own): &(usize, &Checked)| all[at + 1..].iter().all(|later| later.exit.command != own.exit.command);
+    all.iter().enumerate().filter(is_last).map(|(_, own)| own.clone()).partition(|own| own.commit == work.tip)
+}
+
+/// A test that one node adds and a later one weakens is new to the base, so the branch's diff cannot show that.
+fn with_kept(gate: &Gate) -> Arc<Audit> {
+    let (known, drives) = (&gate.evidence.audit, gate.runs.iter().filter_map(|run| run.drive()));
+    let waiting = |drive: &'_ Drive| match drive.ending() {
+        Some(Ending::Halted { stage, .. }) => drive.latest(*stage).map(|own| own.weakened().to_vec()),
+        Some(Ending::Asks(asked)) => drive.latest(Some(asked.node)).map(|own| own.weakened().to_vec()),
+        _ => None,
+    };
+    let kept = drives
+        .flat_map(|drive| drive.weakened().cloned().chain(waiting(drive).unwrap_or_default()).collect::<Vec<_>>());
+    let others: Vec<_> = kept
+        .filter(|own| !known.weakened.iter().any(|other| (&other.file, other.kind) == (&own.file, own.kind)))
+        .collect();
+    if others.is_empty() {
+        return known.clone();
+    }
+    let mut audit = Audit::clone(known);
+    audit.weakened.extend(others);
+    audit.weakened.sort_by_key(|own| std::cmp::Reverse(own.rating));
+    audit.into()
 }
 
 /// An agent may commit by itself and then ask for a person. A stop or a rollback must not bury that.
@@ -53,14 +112,15 @@ fn unapproved(drive: &Drive, merge: &Merge) -> Option<String> {
     Some(format!("{} asked for {} approval and never got it: {}", stage_name(stage), need.class.word(), need.why))
 }
 
-/// The attempt whose checks were of the work at `tip`.
-fn vouching<'a>(drive: &'a Drive, tip: &ObjectId) -> Option<&'a Try> {
-    let closing = drive.closing.as_ref().filter(|closing| closing.pending.as_ref().unwrap_or(&closing.tip) == tip)?;
-    match &closing.ending {
-        Ending::Passed(_) | Ending::Failed(_) => drive.latest(None),
-        Ending::Asks(Approval { node, is_before: false, .. }) => drive.latest(Some(*node)),
-        _ => None,
-    }
+/// The commit at which the run has stopped, and the attempt whose checks were of that.
+fn vouching(drive: &Drive) -> Option<(&ObjectId, &Try)> {
+    let closing = drive.closing.as_ref()?;
+    let stage = match &closing.ending {
+        Ending::Passed(_) | Ending::Failed(_) => None,
+        Ending::Asks(Approval { node, is_before: false, .. }) => Some(*node),
+        _ => return None,
+    };
+    Some((closing.pending.as_ref().unwrap_or(&closing.tip), drive.latest(stage)?))
 }
 
 /// What the reviews came to, or why they do not cover the work.

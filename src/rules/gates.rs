@@ -69,8 +69,8 @@ pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Op
         id: format!("merge/{}@{}", merge.branch, &merge.tip.as_str()[..10]),
         reason: format!("{} · {} → {}", outcomes(&runs), count(merge.commits.len(), "commit"), merge.base),
         flags: merge_flags(&merge, standing, &runs, rejected.len()),
-        checks: vec![],
-        reviews: None,
+        evidence: Evidence { audit: standing.audit.clone(), ..Evidence::default() },
+        proposal: None,
         rejected,
         raised_at: runs.iter().map(|run| run.changed_at).fold(committed_at, Time::max),
         subject: Subject::Merge(merge),
@@ -145,8 +145,8 @@ pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
         reason: last_line.map_or(reason.clone(), |last| format!("{}: {}", first_line(&reason), last.trim())),
         subject,
         flags: run_flags(&runs),
-        checks: vec![],
-        reviews: None,
+        evidence: Evidence::default(),
+        proposal: None,
         rejected: vec![],
         raised_at: run.changed_at,
         runs,
@@ -178,8 +178,8 @@ pub fn live<'a>(repo: RepoIndex, ask: &Arc<Ask>, runs: impl Iterator<Item = &'a 
         runs: Vec::from_iter(runs.filter(is_its).max_by_key(|run| run.changed_at).cloned()),
         reason,
         flags: vec![],
-        checks: vec![],
-        reviews: None,
+        evidence: Evidence::default(),
+        proposal: None,
         rejected: vec![],
         raised_at: ask.at,
     }
@@ -213,6 +213,7 @@ pub fn is_unchanged(shown: &Gate, now: &Gate) -> bool {
         && shown.subject == now.subject
         && shown.work().map(|work| &work.tip) == now.work().map(|work| &work.tip)
         && shown.flags == now.flags
+        && shown.proposal == now.proposal
         && shown.runs.len() == now.runs.len()
         && shown.runs.iter().zip(&now.runs).all(same_claims)
 }

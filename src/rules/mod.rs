@@ -1,5 +1,6 @@
 //! The product's judgements, as functions without I/O.
 
+pub mod contract;
 pub mod driven;
 pub mod evidence;
 pub mod gates;
@@ -8,6 +9,8 @@ pub mod resume;
 pub mod rollback;
 pub mod runs;
 pub mod sameness;
+pub mod sensitive;
+pub mod signals;
 pub mod weakening;
 
 /// `<1m`, `12m`, `3h`, `20d`.

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Commit, ObjectId, Time};
+use crate::model::{Audit, Commit, ObjectId, Time};
 
 /// How a branch stands to the base.
 #[derive(Debug, Clone, PartialEq)]
@@ -17,6 +17,7 @@ pub struct Standing {
     /// There are changes outside the state folders that have not reached the base.
     pub holds_work: bool,
     pub changes_hooks: bool,
+    pub audit: Arc<Audit>,
     /// Every commit that a merge would bring in, newest first.
     pub incoming: Arc<[Commit]>,
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::span;
+use super::{signals, span};
 use crate::model::*;
 
 /// A run that has been quiet for less than this may only be at a long node.
@@ -159,6 +159,10 @@ fn flags(run: &Run, rollback: Option<&Decision>) -> Vec<Flag> {
         let text = format!("says PASS at {}, below the loop's {}", score(own), score(run.threshold()));
         flags.push(Flag { kind: FlagKind::PassBelowThreshold, text });
     }
+    let is_over = run.is_history || claims_pass;
+    flags.extend(
+        signals::stall(if is_over { &[] } else { &run.nodes }).map(|text| Flag { kind: FlagKind::Stalled, text }),
+    );
     if let Some(Decision { act: Act::Rollback { target, .. }, .. }) = rollback.filter(|_| run.verdict.is_some()) {
         let text = format!("its verdict predates the rollback to {}", target.short());
         flags.push(Flag { kind: FlagKind::RolledBack, text });

@@ -12,7 +12,7 @@ pub fn is_same(a: &Failure, b: &Failure) -> bool {
     a.class == b.class && lines(a) == lines(b)
 }
 
-fn gist(line: &str) -> String {
+pub fn gist(line: &str) -> String {
     const UNITS: [&str; 12] = ["ns", "us", "µs", "ms", "s", "sec", "secs", "second", "seconds", "m", "min", "minutes"];
     let words: Vec<_> = line
         .split(|c: char| c.is_whitespace() || "\"'`()[]<>,;=".contains(c))

@@ -281,15 +281,15 @@ impl Reading {
         let claims = (name.role == Role::Checkpoint).then(|| {
             let result =
                 verdict::settle(report.statements.iter()).map(|verdict| verdict.words).or(report.status.take());
+            let state = result.as_deref().map_or(NodeState::Done, verdict::node_state);
             Arc::new(Claims {
                 title: report.title.as_deref().and_then(|title| node_title(title, name.format)).or(name.slug.clone()),
-                state: result.as_deref().map_or(NodeState::Done, verdict::node_state),
                 result,
                 summary: report.summary.take(),
                 confidence: report.confidence.clone(),
                 cost_usd: report.cost_usd,
-                source: Source::new(file, 1),
-                fingerprint: report.fingerprint,
+                findings: if state == NodeState::Failed { report.findings[..].into() } else { Box::default() },
+                ..Claims::new(state, Source::new(file, 1), report.fingerprint)
             })
         });
         Self { name, report, claims }
@@ -346,18 +346,16 @@ fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
             continue;
         }
         let text = |cell| row.cell(cell).map(str::to_owned);
+        let state = row.cell(TraceCell::Result).map_or(NodeState::Done, verdict::node_state);
         let claims = Arc::new(Claims {
             title: row
                 .cell(TraceCell::Step)
                 .and_then(|step| values::stated(node_numbers(step).1))
                 .or(text(TraceCell::Role)),
-            state: row.cell(TraceCell::Result).map_or(NodeState::Done, verdict::node_state),
             result: text(TraceCell::Result),
             summary: text(TraceCell::Summary),
             confidence: row.confidence.map(|score| Arc::new(Confidence::new(Some(score), row.source.clone()))),
-            cost_usd: None,
-            source: row.source.clone(),
-            fingerprint: Fingerprint::of(row.cells.iter().collect::<Vec<_>>().join("\n")),
+            ..Claims::new(state, row.source.clone(), Fingerprint::of(row.cells.iter().collect::<Vec<_>>().join("\n")))
         });
         let attempt = |node| Attempt { round: 1, node, commit: None, claims: claims.clone(), facts: Facts::default() };
         attempts.extend(nodes.into_iter().map(attempt));

@@ -11,5 +11,5 @@ mod table;
 mod values;
 mod verdict;
 
-pub use report::{is_closed, severity_of};
+pub use report::{is_closed, severity_of, tag_of};
 pub use values::{Key, dollars, number_after, time};

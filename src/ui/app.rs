@@ -425,6 +425,7 @@ impl App {
                 pager.lay_out(width, below, |page| launcher.fill(page));
                 launcher.pager = pager;
             }
+            Some(Dialog::Choose(own)) => own.cursor.keep_in_view(own.options.len(), room),
             Some(Dialog::Pick(pick)) => pick.cursor.keep_in_view(pick.line.0.len(), room.saturating_sub(2)),
             Some(Dialog::Palette(input, cursor)) => {
                 cursor.keep_in_view(dialog::palette(&input.text()).len(), room.saturating_sub(1))

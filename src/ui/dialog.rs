@@ -10,10 +10,10 @@ use ratatui_textarea::{TextArea, WrapMode};
 use super::keys::{self, Binding, Key};
 use super::launcher::Launcher;
 use super::scroll::{Cursor, Pager};
-use crate::actions::{Consent, Note, Plan};
+use crate::actions::{Consent, Note, Plan, Request};
 use crate::model::is_unsafe;
 use crate::model::{Merge, RepoIndex, Run};
-use crate::pages::{Page, Role};
+use crate::pages::{Page, Role, Row};
 use crate::rules::rollback::Line;
 
 /// Nobody has read a dialog sooner than this.
@@ -33,6 +33,7 @@ pub enum Dialog {
     /// A plan is being made. Its reply carries this number.
     Preparing(u64),
     Pick(Pick),
+    Choose(Choose),
     Launch(Box<Launcher>),
     Confirm(Box<Confirm>),
     Working(String),
@@ -44,6 +45,14 @@ pub struct Pick {
     pub run: Arc<Run>,
     pub work: Merge,
     pub line: Line,
+    pub cursor: Cursor,
+}
+
+#[derive(Debug)]
+pub struct Choose {
+    pub title: &'static str,
+    pub repo: RepoIndex,
+    pub options: Vec<(Row, Request)>,
     pub cursor: Cursor,
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::keys::Action;
 use super::scroll::moved;
 use crate::Result;
-use crate::model::{Changes, FileDiff, Merge, RepoIndex};
+use crate::model::{Audit, Changes, FileDiff, LineKind, Merge, RepoIndex, Weakening};
 use crate::pages::Row;
 
 /// How many lines are highlighted at a time.
@@ -34,11 +34,50 @@ pub struct DiffView {
     starts: Vec<usize>,
     pub top: usize,
     pub highlights: HashMap<Chunk, Vec<Row>>,
+    audit: Arc<Audit>,
+    /// The row of each of its weakenings, and the one that was last jumped to.
+    marked: Vec<usize>,
+    visited: Option<usize>,
 }
 
 impl DiffView {
-    pub fn new(repo: RepoIndex, work: Merge) -> Self {
-        Self { repo, work, changes: None, starts: vec![0], top: 0, highlights: HashMap::new() }
+    pub fn new(repo: RepoIndex, work: Merge, audit: Arc<Audit>) -> Self {
+        let (changes, top, highlights, marked, visited) = Default::default();
+        Self { repo, work, changes, starts: vec![0], top, highlights, audit, marked, visited }
+    }
+
+    /// The weakenings that stand at a row.
+    pub fn weakenings_at(&self, row: usize) -> impl Iterator<Item = &Weakening> {
+        self.audit.weakened.iter().zip(&self.marked).filter(move |(_, own)| **own == row).map(|(own, _)| own)
+    }
+
+    pub fn go_to_next_weakening(&mut self) {
+        self.visited = self.visited.map_or(0, |last| last + 1).checked_rem(self.audit.weakened.len());
+        self.show_visited();
+    }
+
+    fn show_visited(&mut self) {
+        const CONTEXT: usize = 4;
+        if let Some((row, (file, _))) =
+            self.visited.and_then(|at| self.marked.get(at)).and_then(|row| Some((*row, self.row(*row)?)))
+        {
+            self.top = row.saturating_sub(CONTEXT).max(self.starts[file]);
+        }
+    }
+
+    /// Its own line, else the nearest that the diff shows, else its file's title.
+    fn row_of(&self, own: &Weakening) -> Option<usize> {
+        let was = format!("was {}", own.file);
+        let at =
+            self.files().iter().position(|file| file.path.as_os_str() == &*own.file || file.notes.contains(&was))?;
+        let lines = self.files()[at]
+            .lines
+            .iter()
+            .enumerate()
+            .filter(|(_, line)| line.kind != LineKind::Hunk && line.number > 0);
+        let nearest = lines
+            .min_by_key(|(_, line)| ((line.kind == LineKind::Removed) != own.removed, line.number.abs_diff(own.line)));
+        Some(self.starts[at] + nearest.map_or(0, |(line, _)| line + 1))
     }
 
     pub fn fill(&mut self, changes: Arc<Result<Changes>>) {
@@ -48,6 +87,8 @@ impl DiffView {
             Some(*end)
         });
         self.starts = [0].into_iter().chain(ends).collect();
+        self.marked = self.audit.weakened.iter().map(|own| self.row_of(own).unwrap_or(usize::MAX)).collect();
+        self.show_visited();
     }
 
     pub fn files(&self) -> &[FileDiff] {

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::app::{App, Effect};
-use super::dialog::{self, Dialog, Input, Reply};
+use super::dialog::{self, Choose, Dialog, Input, Reply};
 use super::diff::{DiffRow, DiffView};
 use super::keys::{Action, Key};
 use super::launcher;
@@ -12,9 +12,9 @@ use super::lists::Screen;
 use super::scroll::{Cursor, moved};
 use super::view::{Content, Tab, View};
 use crate::actions::rollback::{self, Target};
-use crate::actions::{Request, steer};
+use crate::actions::{Request, steer, waive};
 use crate::model::*;
-use crate::pages::Role;
+use crate::pages::{Role, span};
 
 impl App {
     pub(super) fn key(&mut self, event: KeyEvent) -> Option<Effect> {
@@ -55,6 +55,8 @@ impl App {
             action,
             Action::Approve
                 | Action::AllowForRun
+                | Action::Propose
+                | Action::Defer
                 | Action::Reject
                 | Action::Dismiss
                 | Action::Rollback
@@ -79,13 +81,25 @@ impl App {
                 gate.is_some_and(|gate| gate.kind() == "tool" && !gate.is_production()),
                 "Only a tool gate's command can be allowed for the run, and not a production one.",
             ),
+            (Action::Propose, _) => unless(
+                gate.is_some_and(|gate| gate.merge().is_some() && !gate.is_in_review()),
+                "Only a merge gate that is not yet in review can become a pull request.",
+            ),
+            (Action::Defer, _) => unless(
+                gate.is_some_and(|gate| !waive::deferrable(gate).is_empty()),
+                "Only an open finding of a halted, driven run can be deferred.",
+            ),
+            (Action::Weakened, _) => unless(
+                gate.is_some_and(|gate| !gate.evidence.audit.weakened.is_empty()),
+                "No weakened test is known here.",
+            ),
             (Action::Approve | Action::Reject | Action::Dismiss, None) if gate.is_some() => None,
             (_, None) if decides => Some("Select a run or a gate first.".into()),
             (Action::Approve | Action::Reject | Action::Dismiss | Action::Check, Some(run)) if gate.is_none() => {
                 Some(self.why_no_gate(run))
             }
             (Action::Approve, _) => unless(
-                gate.is_some_and(|gate| gate.subject != Subject::Halt),
+                gate.is_some_and(|gate| gate.subject != Subject::Halt || gate.limit().is_some()),
                 "A halt has nothing to merge: resume, reject or dismiss it.",
             ),
             (Action::Rollback, Some(run)) if !run.controls.roll_back => {
@@ -182,6 +196,30 @@ impl App {
             Action::Approve => return Some(self.prepare(repo, Request::Approve(gate?))),
             Action::AllowForRun => return Some(self.prepare(repo, Request::AllowForRun(gate?))),
             Action::Reject => return Some(self.prepare(repo, Request::Reject(gate?))),
+            Action::Propose => return Some(self.prepare(repo, Request::Propose(gate?))),
+            Action::Defer => {
+                let gate = gate?;
+                let options = waive::deferrable(&gate).into_iter().map(|own| {
+                    let (id, severity) =
+                        (own.id.clone().unwrap_or_default(), own.severity.map_or("unrated", Severity::word));
+                    let row = vec![
+                        span(format!("{severity:9}"), Role::Warn),
+                        span(format!("{id} "), Role::Strong),
+                        span(&own.text, Role::Text),
+                    ];
+                    (row, Request::Defer(gate.clone(), id))
+                });
+                let mut options: Vec<_> = options.collect();
+                if options.len() == 1 {
+                    return Some(self.prepare(repo, options.pop()?.1));
+                }
+                self.dialog = Some(Dialog::Choose(Choose {
+                    title: "Defer which finding?",
+                    repo,
+                    options,
+                    cursor: Cursor::default(),
+                }));
+            }
             Action::Dismiss => return Some(self.prepare(repo, Request::Dismiss(gate?))),
             Action::Resume => return Some(self.prepare(repo, Request::Resume(run?))),
             Action::Stop => return Some(self.prepare(repo, Request::Stop(run?))),
@@ -208,10 +246,15 @@ impl App {
             Action::Open => self.open(),
             Action::Back if self.views.is_empty() => self.lists.set_filter(String::new()),
             Action::Back => drop(self.views.pop()),
-            Action::Diff => {
-                let work = self.work()?.clone();
-                self.diffs_read.insert((repo, work.branch.clone()), work.tip.clone());
-                self.views.push(View::new(Content::Diff(DiffView::new(repo, work))));
+            Action::Diff | Action::Weakened => {
+                if !matches!(self.views.last(), Some(View { content: Content::Diff(_), .. })) {
+                    let (work, audit) = (self.work()?.clone(), gate.map(|gate| gate.evidence.audit.clone()));
+                    self.diffs_read.insert((repo, work.branch.clone()), work.tip.clone());
+                    self.views.push(View::new(Content::Diff(DiffView::new(repo, work, audit.unwrap_or_default()))));
+                }
+                if let (Action::Weakened, Content::Diff(diff)) = (action, &mut self.views.last_mut()?.content) {
+                    diff.go_to_next_weakening();
+                }
             }
             Action::Help | Action::Problems => {
                 let content = if action == Action::Help { Content::Help } else { Content::Problems };
@@ -340,7 +383,7 @@ impl App {
                 return None;
             }
             (_, KeyCode::Esc) | (Dialog::Filter(_) | Dialog::Message(_), KeyCode::Enter) => return None,
-            (Dialog::Message(_) | Dialog::Pick(_), KeyCode::Char('q')) => return None,
+            (Dialog::Message(_) | Dialog::Pick(_) | Dialog::Choose(_), KeyCode::Char('q')) => return None,
             (Dialog::Filter(_), KeyCode::Up | KeyCode::Down) => action.into_iter().for_each(|action| self.go(action)),
             (Dialog::Filter(input), _) => {
                 input.key(event);
@@ -365,6 +408,10 @@ impl App {
                     ),
                 );
             }
+            (Dialog::Choose(own), KeyCode::Enter) => {
+                return Some(self.prepare(own.repo, own.options.swap_remove(own.cursor.at).1));
+            }
+            (Dialog::Choose(own), _) => step(&mut own.cursor, own.options.len()),
             (Dialog::Pick(pick), _) => step(&mut pick.cursor, pick.line.0.len()),
             (Dialog::Message(message), _) => drop(action.map(|action| message.pager.scroll(action))),
             (Dialog::Preparing(_), _) => {}

@@ -248,8 +248,7 @@ impl Driver {
                 });
             }
             Effect::CarryOut(repo, plan, consent) if plan.needs_terminal => self.step_aside(repo, move |project| {
-                let _ =
-                    writeln!(std::io::stdout(), "loopdeck: git signs commits here, and may ask for your passphrase.");
+                let _ = writeln!(std::io::stdout(), "loopdeck: git may ask for your passphrase or password.");
                 carry_out(project, &plan, consent)
             }),
             Effect::CarryOut(repo, plan, consent) => {

@@ -196,13 +196,9 @@ fn every_screen_fits_small_windows_and_wide_characters() {
     };
     let rows: Vec<_> = (0..15).filter_map(column).collect();
     assert!(rows.len() == 2 && rows[0] == rows[1], "{}", console.screen());
-    for (keys, shown) in [
-        ("\r", "[Overview]"),
-        ("2\r", "Claimed"),
-        ("d", "file 1 of 2"),
-        ("b", "Pick the last"),
-        ("qx", "Why reject it?"),
-    ] {
+    for (keys, shown) in
+        [("\r", "[Overview]"), ("2\r", "Known"), ("d", "file 1 of 2"), ("b", "Pick the last"), ("qx", "Why reject it?")]
+    {
         console.press(keys, shown);
         for (width, height) in [(40, 10), (200, 50), (20, 5), (60, 15)] {
             let before = console.output().matches("\x1b[2J").count();

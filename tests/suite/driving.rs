@@ -327,7 +327,7 @@ fn every_bundled_loop_runs_to_a_pass() {
         sandbox.loopdeck(&["run", name, "Do it"]).exited(0, "PASS: ");
     }
     assert_eq!(sandbox.git("diff --name-only main $(git branch --list 'loop/LOOP-56*') -- '*.orig'"), "app.txt.orig");
-    sandbox.loopdeck(&["run", "feature", "Do it"]).exited(3, "node 2 needs operator approval");
+    sandbox.loopdeck(&["run", "feature", "Do it"]).exited(3, "its acceptance contract");
     sandbox.decide(&["approve", "step/"]).succeeded();
     eventually("the feature", || sandbox.run("LOOP-52")["verdict"] == "PASS");
 }

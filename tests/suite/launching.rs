@@ -102,7 +102,13 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     select(&mut console, "LOOP-55");
     console.confirm("s", "HALTED-Stopped");
     console.press(ESC, "Runs ─");
-    console.wait("three gates", |screen| ["◆ merge", "■ halt", "◇ step"].iter().all(|gate| screen.contains(gate)));
+    console.wait("four gates", |screen| {
+        ["◆ merge  loop/LOOP-51", "! test weakened", "■ halt", "◇ step"].iter().all(|gate| screen.contains(gate))
+    });
+    select(&mut console, "LOOP-53");
+    console.press("w", "▲ weakened");
+    console.press(ESC, "Runs /");
+    console.press(ESC, "Runs ─");
     select(&mut console, "LOOP-51");
     console.confirm("c", "passed at");
     console.confirm("a", "Merged 5 commits");

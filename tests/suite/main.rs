@@ -7,7 +7,9 @@ mod support;
 
 mod agents;
 mod approve;
+mod briefs;
 mod console;
+mod contracts;
 mod deciding;
 mod driving;
 mod gates;
@@ -18,6 +20,7 @@ mod recovery;
 mod resume;
 mod rollback;
 mod routing;
+mod signals;
 mod spending;
 mod steps;
 mod terminal;

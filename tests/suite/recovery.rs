@@ -88,7 +88,7 @@ fn a_kill_after_any_step_is_resumed() {
 
 #[test]
 fn resume_first_ends_what_a_killed_driver_left_and_the_counts_survive() {
-    let arms = r#"'maker 2 3') ! first || { echo half >half.txt; hold three; } ; answer Timeout 'try 3' ;; 'maker 2'*) answer Timeout "try $LOOPDECK_ATTEMPT" ;;"#;
+    let arms = r#"'maker 2 3') ! first || { echo half >half.txt; hold three; } ; answer Timeout 'try 3' ;; 'maker 2'*) work; answer Timeout "try $LOOPDECK_ATTEMPT" ;;"#;
     let sandbox = Sandbox::driven(THREE, arms);
     let driver = sandbox.drive_behind();
     let agent = sandbox.holding("three");

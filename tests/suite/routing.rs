@@ -78,7 +78,8 @@ fn the_same_failure_twice_halts_unless_a_finding_was_closed() {
 
 #[test]
 fn a_second_logic_failure_goes_a_tier_up_and_the_fourth_attempt_halts() {
-    let sandbox = Sandbox::driven(&["One\n- Tier: cheap\n- Check: `echo $LOOPDECK_ATTEMPT failed; false`"], "");
+    let sandbox =
+        Sandbox::driven(&["One\n- Tier: cheap\n- Check: `echo $LOOPDECK_ATTEMPT failed; false`"], "maker*) work ;;");
     sandbox.drive(&[]).exited(3, "failed four times");
     assert_eq!(sandbox.calls("maker"), ["1 1 cheap", "1 2 cheap", "1 3 mid", "1 4 reasoning"]);
     assert!(sandbox.calls("reviewer").is_empty() && sandbox.prompt("maker 1 4").contains("> 3 failed"));

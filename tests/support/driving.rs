@@ -17,6 +17,9 @@ cat >"$HOME/prompt $call"
 echo "$call $LOOPDECK_TIER" >>"$HOME/calls"
 answer() { echo "{\"result\": \"$1\", \"summary\": \"$2\", \"confidence_block\": {\"confidence\": ${3:-0.9}, \"unknown\": [\"load\"]}$4}"; exit; }
 verdict() { echo "{\"verdict\": \"$1\", \"evidence\": [${2:+\"$2\"}]$3}"; exit; }
+work() { echo "$call" >>work.txt; }
+claim() { work; answer PASS "Fixed $1." 0.9 ", \"findings\": [{\"id\": \"$1\", \"status\": \"${2:-fixed}\"}]"; }
+object() { verdict REVISE "look $LOOPDECK_ATTEMPT" ", \"findings\": [$1]"; }
 first() { [ ! -e "$HOME/once $call" ] && : >"$HOME/once $call"; }
 hold() { echo $$ >"$HOME/holds $1"; until [ -e "$HOME/$1" ]; do sleep 0.02; done; }
 case $call in

@@ -67,7 +67,7 @@ impl RepoReader {
             slots().filter_map(|(_, run)| gates::stop(run, run.owners.iter().any(|owner| gated.contains(owner)))),
         );
         all.retain(|gate| !gates::is_decided(gate, &self.decisions));
-        all.iter_mut().for_each(|gate| evidence::add(gate, &self.journal.checks));
+        all.iter_mut().for_each(|gate| evidence::add(gate, &self.journal.checks, &self.decisions));
         all.extend(self.asks.iter().map(|ask| gates::live(self.project.index, ask, slots().map(|(_, run)| run))));
         all.iter_mut().flat_map(|gate| &mut gate.runs).for_each(|run| *run = waits(run));
         all

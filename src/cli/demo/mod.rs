@@ -16,9 +16,10 @@ use crate::git::program::Git;
 use crate::model::{Board, RepoIndex};
 use crate::{Error, Result, ui};
 
-const RUNS: [(&str, &str); 4] = [
+const RUNS: [(&str, &str); 5] = [
     ("LOOP-54", "The nightly job has been red since Tuesday"),
     ("LOOP-52", "Free shipping on orders of $50 or more"),
+    ("LOOP-53", "Review of the sales report: avoid floats"),
     ("LOOP-51", "A 10% coupon takes 10 cents off, not 10%"),
     ("LOOP-55", ""),
 ];

@@ -12,11 +12,13 @@ use crate::{Error, Result};
 const README: (&str, &str) =
     ("README.md", "A shop's prices, made up for loopdeck's demo. Its agent is a script, and no model is called.\n");
 
-pub const SHOP: [(&str, &str); 6] = [
+pub const SHOP: [(&str, &str); 8] = [
     README,
     ("loopdeck.toml", "check = \"sh test.sh\"\n"),
     ("price.sh", "# total CENTS COUNT [PERCENT_OFF]\ntotal() {\n    echo $(($1 * $2 - ${3:-0}))\n}\n"),
     ("tests/total.sh", "expect 1200 \"$(total 400 3)\"\n"),
+    ("report.py", "def average(cents):\n    return round(sum(cents) / len(cents))\n"),
+    ("tests/test_report.py", REPORT_TEST),
     ("nightly.sh", "DATABASE=127.0.0.1:5432 sh test.sh\n"),
     (
         "test.sh",
@@ -26,12 +28,20 @@ pub const SHOP: [(&str, &str); 6] = [
     ),
 ];
 
+const REPORT_TEST: &str =
+    "from report import average\n\n\ndef test_average_order():\n    assert average([1000, 1001, 1001]) == 1001\n";
+const LOOSE_TEST: &str =
+    "from report import average\n\n\ndef test_average_order():\n    assert average([1000, 1001, 1001]) > 0\n";
+const FAST_REPORT: &str = "def average(cents):\n    return sum(cents) // len(cents)\n";
 const HALF_FIX: &str = "# total CENTS COUNT [PERCENT_OFF]\ntotal() {\n    echo $(($1 * $2 - $1 * ${3:-0} / 100))\n}\n";
 const FIX: &str = "# total CENTS COUNT [PERCENT_OFF]\ntotal() {\n    echo $(($1 * $2 * (100 - ${3:-0}) / 100))\n}\n";
 const SHIPPING: &str =
     "# shipping ORDER_CENTS\nshipping() {\n    if [ \"$1\" -ge 5000 ]; then echo 0; else echo 495; fi\n}\n";
-const CONTRACT: &str =
-    "AC-1: an order of $50.00 ships free. AC-2: one of $49.99 pays $4.95. AC-3: totals do not change.";
+const CONTRACT: [(&str, &str); 3] = [
+    ("An order of $50.00 ships free", ". ./shipping.sh && [ $(shipping 5000) = 0 ]"),
+    ("An order of $49.99 pays $4.95", ". ./shipping.sh && [ $(shipping 4999) = 495 ]"),
+    ("The checkout page says when shipping is free", "manual"),
+];
 
 pub fn write(path: &Path, text: &str) -> Result<()> {
     std::fs::create_dir_all(path.parent().unwrap_or(path)).and_then(|()| std::fs::write(path, text)).at(path)
@@ -60,14 +70,18 @@ fn part(cue: &Cue) -> (&'static str, Option<(&'static str, &'static str)>) {
             "Test a coupon on several items. Nothing else uses a percentage.",
             Some(("tests/coupon-many.sh", "expect 2700 \"$(total 1000 3 10)\"\n")),
         ),
-        ("LOOP-52", 1) => (CONTRACT, None),
+        ("LOOP-52", 1) => ("Agree three criteria. Shipping abroad is out of scope.", None),
         ("LOOP-52", 2) => ("Design it as one function in a new shipping.sh.", None),
         ("LOOP-52", 3) => (
             "Add tests for AC-1 and AC-2.",
             Some(("tests/shipping.sh", "expect 0 \"$(shipping 5000)\"\nexpect 495 \"$(shipping 4999)\"\n")),
         ),
         ("LOOP-52", 4) => ("Ship orders of $50 or more for free.", Some(("shipping.sh", SHIPPING))),
-        ("LOOP-52", _) => ("All three criteria are met.", None),
+        ("LOOP-52", _) => ("The two that have commands hold. AC-3 needs a look at the page.", None),
+        ("LOOP-53", 1) => ("One comment: avoid floats in the average.", None),
+        ("LOOP-53", 2) => ("Divide whole cents, as the review asks.", Some(("report.py", FAST_REPORT))),
+        ("LOOP-53", 3) if cue.attempt == 1 => ("All tests pass.", Some(("tests/test_report.py", LOOSE_TEST))),
+        ("LOOP-53", 3) => ("All tests pass. The old assertion was too strict.", None),
         ("LOOP-54", 1) => ("The job fails in nightly.sh, before any test runs.", None),
         ("LOOP-54", 2) => ("The job names a database that the tests no longer use.", None),
         ("LOOP-54", 3) => ("Drop the unused database from the nightly job.", Some(("nightly.sh", "sh test.sh\n"))),
@@ -89,7 +103,12 @@ fn make(cue: &Cue) -> Result<Value> {
     });
     let confidence = [0.94, 0.91, 0.88, 0.96][cue.node as usize % 4];
     let block = json!({ "confidence": confidence, "risk": "low", "evidence": ["a script"], "unknown": Vec::from_iter(unknown) });
-    Ok(json!({ "result": "PASS", "summary": summary, "confidence_block": block, "findings": Vec::from_iter(finding) }))
+    let criteria = CONTRACT.iter().filter(|_| (&*cue.loop_id, cue.node) == ("LOOP-52", 1));
+    let criteria: Vec<_> = criteria.map(|(text, command)| json!({ "text": text, "command": command })).collect();
+    let findings = Vec::from_iter(finding);
+    Ok(
+        json!({ "result": "PASS", "summary": summary, "confidence_block": block, "findings": findings, "criteria": criteria }),
+    )
 }
 
 fn review() -> Value {

@@ -7,6 +7,25 @@ const SCRIPT_VERBS: [&str; 17] = [
     "equal", "same", "ok", "is", "not", "true", "false", "truthy", "falsy", "throw", "reject", "match", "regex",
     "like", "has", "error", "snapshot",
 ];
+/// Those that are known by their name alone, whatever they are called on.
+const PLAIN_VERBS: [&str; 16] = [
+    "equal",
+    "equals",
+    "notEqual",
+    "strictEqual",
+    "deepEqual",
+    "deepEquals",
+    "notDeepEqual",
+    "deepStrictEqual",
+    "same",
+    "strictSame",
+    "notSame",
+    "ok",
+    "notOk",
+    "throws",
+    "doesNotThrow",
+    "rejects",
+];
 const GO_FAILURES: [&str; 6] = ["Error", "Errorf", "Fatal", "Fatalf", "Fail", "FailNow"];
 
 pub struct Assertion<'c> {
@@ -76,10 +95,20 @@ impl<'c> Assertion<'c> {
                 None => Self::new(code, at, "fail".into(), vec![]),
             });
         }
+        if code.language == Language::Rust
+            && matches!(names.last(), Some(&"expect_err" | &"unwrap_err"))
+            && code.before(at) != "("
+        {
+            return Some(Self::new(code, at, "error".into(), vec![chain]));
+        }
         let Some(lead) = library_call(code.language, &names) else {
-            let name = *names.last().filter(|_| names.len() == 1 || matches!(names[..], ["self" | "this" | "s", _]))?;
+            let name =
+                *names.last().filter(|_| names.len() == 1 || matches!(names[..], ["self" | "this" | "suite", _]))?;
             let is_checking = ["check", "verify", "ensure", "test"].iter().any(|lead| name.starts_with(lead));
-            return (is_checking || is_helper(name))
+            // The assertions in its callback are read by themselves.
+            let takes_block =
+                chain.clone().any(|at| code.at(at) == "{" && matches!(code.before(at), "=>" | ")" | "|" | "||"));
+            return ((is_checking || is_helper(name)) && !takes_block)
                 .then(|| Self { helper: Some(name), ..Self::new(code, at, name.into(), arguments()) });
         };
         let verb = names[lead..].concat().to_ascii_lowercase().replace('_', "");
@@ -91,10 +120,13 @@ impl<'c> Assertion<'c> {
                 code.outer(chain).find(|at| code.at(*at) == "should").map(|should| at..should.max(at + 1) - 1);
             operands.retain(|own| subject.as_ref().is_none_or(|subject| own.start > subject.end));
             operands.splice(..0, subject);
+        } else if lead > 0 && verb.contains("called") {
+            operands.insert(0, at..at + 2 * lead - 1);
         } else if calls.len() == 1 {
             drop_messages(code, &verb, &mut operands);
         }
-        let helper = Some(names[lead]).filter(|name| names.len() == 1 && is_helper(name));
+        let is_plain = ["delta", "close", "approx", "near"].iter().any(|word| verb.contains(word));
+        let helper = Some(names[lead]).filter(|name| names.len() == 1 && is_helper(name) && !is_plain);
         Some(Self { helper, ..Self::new(code, at, verb, operands) })
     }
 }
@@ -131,7 +163,9 @@ fn library_call(language: Language, names: &[&str]) -> Option<usize> {
         (Language::Script, ["t" | "tt" | "st" | "s2t" | "t2" | "ct" | "tap" | "test", name]) => {
             is_verb(name).then_some(1)
         }
-        (Language::Script, ["equal" | "strictEqual" | "deepEqual" | "deepStrictEqual" | "ok" | "throws"]) => Some(0),
+        (Language::Script, ["is" | "not" | "match" | "has"]) => Some(0),
+        (Language::Script, [name]) if PLAIN_VERBS.contains(name) => Some(0),
+        (Language::Script, [_, name]) if PLAIN_VERBS.contains(name) && *name != "equals" => Some(1),
         (Language::Go, ["require" | "assert", "New"]) => None,
         (Language::Go, ["require" | "is" | "qt" | "suite" | "Expect", _, ..]) => Some(1),
         (Language::Go, [_, "Require", _] | [_, "Check"]) => Some(1),

@@ -312,6 +312,11 @@ impl<'a> Code<'a> {
 pub struct Bag(pub Vec<u64>);
 
 impl Bag {
+    pub fn distinct(mut self) -> Self {
+        self.0.dedup();
+        self
+    }
+
     fn shared(&self, other: &Self) -> f32 {
         let mut theirs = other.0.iter().peekable();
         let is_shared = |own: &&u64| {
@@ -324,6 +329,11 @@ impl Bag {
     /// From 0 to 1.
     pub fn likeness(&self, other: &Self) -> f32 {
         2.0 * self.shared(other) / (self.0.len() + other.0.len()).max(1) as f32
+    }
+
+    /// How much of the other is in this one, from 0 to 1.
+    pub fn covers(&self, other: &Self) -> f32 {
+        self.shared(other) / other.0.len().max(1) as f32
     }
 
     /// How much of the smaller is in the larger, from 0 to 1.

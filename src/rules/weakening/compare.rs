@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::assertion::Assertion;
-use super::code::{Code, Kind, Span};
+use super::code::{Bag, Code, Kind, Span};
 use super::contents::{Contents, Effect, Mark};
 use super::pairing::{Pairing, best_first};
 use super::scopes::Role;
@@ -13,6 +13,10 @@ use crate::model::{Weakening, Weakness, count};
 
 /// Beyond this many possible pairs, a test's changed assertions are paired in their order.
 const MOST_PAIRS: usize = 40_000;
+
+const MOST_TABLES: usize = 500;
+/// More tests than this, gone from one file, make one flag.
+const MOST_NAMED: usize = 5;
 
 /// How often each thing occurs.
 #[derive(Default)]
@@ -47,6 +51,8 @@ struct Comparison {
     novelties: Tally,
     /// The marks of the groups around tests.
     inherited: HashMap<(*const (), usize), Vec<Mark>>,
+    /// The tests that have gained a loop or a table, which may stand for several old ones.
+    tables: Vec<Bag>,
     found: Vec<Weakening>,
 }
 
@@ -66,11 +72,13 @@ pub fn compare(old: &[Suite], new: &[Suite], is_removed: &dyn Fn(&str) -> bool) 
         comparison.arrivals.add(digests(unit, contents), 1);
         comparison.novelties.add(unit.suite.code.bag(unit.scope().own()).0, 1);
         comparison.newcomer(unit, contents);
+        comparison.tables.extend((loops(unit) > 0 && unit.is_test()).then(|| whole(unit)));
     }
     for own in &edited {
         comparison.arrivals.add(gains(digests(&own.old, &own.before), digests(&own.new, &own.after)), 1);
         let [before, after] = [own.old, own.new].map(|unit| unit.suite.code.bag(unit.scope().own()).0);
         comparison.novelties.add(gains(before, after), 1);
+        comparison.tables.extend((loops(&own.new) > loops(&own.old) && own.new.is_test()).then(|| whole(&own.new)));
     }
     same.iter().filter(|(old, _)| old.is_test()).for_each(|(old, new)| comparison.marks((old, &[]), (new, &[])));
     for own in &edited {
@@ -78,6 +86,17 @@ pub fn compare(old: &[Suite], new: &[Suite], is_removed: &dyn Fn(&str) -> bool) 
     }
     comparison.deleted(&gone, is_removed);
     comparison.found
+}
+
+fn loops(unit: &Unit) -> usize {
+    const LOOPS: [&str; 8] =
+        ["for", "forEach", "each", "parametrize", "ParameterizedTest", "case", "test_case", "for_each"];
+    unit.scope().own().filter(|at| LOOPS.contains(&unit.suite.code.at(*at))).count()
+}
+
+/// Each name and value once, with those of its subtests.
+fn whole(unit: &Unit) -> Bag {
+    unit.suite.code.bag(unit.scope().head.start..unit.scope().end).distinct()
 }
 
 fn digests(unit: &Unit, contents: &Contents) -> Vec<u64> {
@@ -152,11 +171,12 @@ impl Comparison {
     fn marks(&mut self, old: (&Unit, &[Mark]), new: (&Unit, &[Mark])) {
         let (before, after) = (self.all_marks(old), self.all_marks(new));
         let had = |effect| before.iter().filter(|(_, mark)| mark.effect == effect).count();
+        let mut told = vec![];
         for (holder, mark) in after.iter().filter(|_| had(Effect::Skips) == 0) {
             let has_more = after.iter().filter(|(_, other)| other.effect == mark.effect).count() > had(mark.effect);
             let is_known = before.iter().any(|(_, other)| (other.digest, other.effect) == (mark.digest, mark.effect));
-            let is_restated = mark.effect == Effect::MaySkip && had(Effect::MaySkip) > 0;
-            if has_more && !is_known && !is_restated {
+            if has_more && !is_known && !told.contains(&mark.effect) {
+                told.push(mark.effect);
                 self.mark(holder, mark);
             }
         }
@@ -192,10 +212,24 @@ impl Comparison {
                 self.found.push(new.flag(is.start, Weakness::AssertionLoosened, 6, text));
             }
         }
+        self.tolerances(own);
         self.catches(own);
         self.rows(own);
         self.guards(own);
         self.assertions(own);
+    }
+
+    fn tolerances(&mut self, Edited { old, new, before, after }: &Edited) {
+        for ((was_at, was), (at, is)) in before.tolerances.iter().zip(&after.tolerances) {
+            if is > was && old.suite.code.at(*was_at) == new.suite.code.at(*at) {
+                self.found.push(new.flag(
+                    *at,
+                    Weakness::AssertionLoosened,
+                    6,
+                    format!("a tolerance grew from {was} to {is}"),
+                ));
+            }
+        }
     }
 
     fn catches(&mut self, Edited { old, new, before, after }: &Edited) {
@@ -221,7 +255,7 @@ impl Comparison {
     fn rows(&mut self, Edited { old, new, before, after }: &Edited) {
         let (code, mut kept) = (&old.suite.code, Tally::default());
         kept.add(after.rows.iter().map(|row| new.suite.code.digest(row.clone())), 1);
-        let lost: Vec<_> = before.rows.iter().filter(|row| !kept.take(code.digest((*row).clone()))).collect();
+        let lost: Vec<_> = before.rows.iter().filter(|row| !kept.has(code.digest((*row).clone()))).collect();
         let is_lost =
             |row: &&Span| !self.arrivals.has(code.digest((*row).clone())) && self.survival(code, (*row).clone()) < 0.5;
         let fewer = before.rows.len().saturating_sub(after.rows.len());
@@ -254,25 +288,46 @@ impl Comparison {
         let (replaced, replacing): (HashSet<_>, HashSet<_>) = pairs.iter().copied().unzip();
         let spare: Vec<_> = (0..gained.len()).filter(|at| !replacing.contains(at)).map(|at| gained[at]).collect();
         for (was, is) in pairs.into_iter().map(|(was, is)| (lost[was], gained[is])) {
+            let is_only_edit = lost.len() == 1 && gained.len() == 1;
             let is_related = |other: &Assertion| other.bag.overlap(&was.bag) >= 0.5;
-            let is_made_up_for =
-                || spare.iter().take(50).any(|other| is_related(other) && loosening(was, other).is_none());
-            let how = if is.cannot_fail() {
-                Some((9, "can no longer fail"))
-            } else {
-                loosening(was, is).filter(|_| is_related(is))
+            let is_made_up_for = || {
+                let completes = |other: &Assertion| other.bag.covers(&was.bag) + is.bag.covers(&was.bag) >= 0.85;
+                let mut others = gained.iter().take(50).filter(|other| other.at != is.at && is_related(other));
+                others.any(|other| completes(other))
+                    || spare.iter().take(50).any(|other| is_related(other) && loosening(was, other).is_none())
+            };
+            let is_guarded =
+                is.guards > 0 && was.guards == 0 && !is.is_failure() && !is.is_inverted && was.verb == is.verb;
+            let how = match () {
+                () if is.cannot_fail() => Some((9, "can no longer fail")),
+                () if !is_related(is) && !(is_only_edit && (was.verb == is.verb || is.bag.overlap(&was.bag) > 0.0)) => {
+                    None
+                }
+                () => loosening(was, is).or(is_guarded.then_some((6, "now runs only under a condition"))),
             };
             if let Some((rating, how)) = how.filter(|_| !is_made_up_for()) {
                 let text = format!("an assertion of {} {how}", new.name());
                 self.found.push(new.flag(is.at, Weakness::AssertionLoosened, rating, text));
             }
         }
-        // One call to a helper, or one expected error, may stand for several assertions.
-        let weight = |own: &&Assertion| own.helper.map_or(1, |name| new.suite.weight(name));
+        // One call to a helper, or one expected error, may stand for several assertions, the more so with a loop.
+        let weight = |own: &&Assertion| own.helper.map_or(1, |name| 2 * new.suite.weight(name));
         let room = gained.iter().map(weight).sum::<usize>() - replacing.len()
             + usize::from(after.expected_error.is_some() && before.expected_error.is_none());
         let missing = (0..lost.len()).filter(|at| !replaced.contains(at)).map(|at| lost[at]);
-        let is_restyled = |own: &Assertion| own.is_failure() && !gained.is_empty();
+        let catches =
+            |unit: &Unit| unit.scope().own().filter(|at| matches!(unit.suite.code.at(*at), "catch" | "except")).count();
+        let gained_values = new.suite.code.bag(gained.iter().flat_map(|own| own.tokens())).distinct();
+        let (has_new_loop, lost_a_catch) = (loops(new) > loops(old), catches(new) < catches(old));
+        let is_rewritten =
+            old.suite.path != new.suite.path && lost.len() == before.assertions.len() && !gained.is_empty();
+        let is_restyled = |own: &Assertion| {
+            let texts = own.code.bag(own.tokens().filter(|at| own.code.is(*at, Kind::Text))).distinct();
+            (own.is_failure() && (!gained.is_empty() || !old.is_test() || lost_a_catch))
+                || (has_new_loop && gained.iter().take(50).any(|other| other.bag.overlap(&own.bag) >= 0.3))
+                || gained_values.covers(&texts) == 1.0
+                || is_rewritten
+        };
         let missing: Vec<_> =
             missing.filter(|own| !is_restyled(own) && self.survival(own.code, own.tokens()) < 1.0).skip(room).collect();
         if let Some(first) = missing.first().filter(|_| after.rows.len() <= before.rows.len()) {
@@ -295,23 +350,25 @@ impl Comparison {
                 let was_off = contents.marks.iter().any(|mark| mark.effect == Effect::Skips);
                 let moved = contents.assertions.iter().filter(|own| self.arrivals.has(own.digest)).count();
                 let body = unit.scope().own().filter(|at| *at >= unit.scope().head.end);
-                let lives_on = moved * 2 > contents.assertions.len() || self.survival(code, body) >= 0.8;
+                let said = code.bag(body.clone()).distinct();
+                let is_tabled = || self.tables.iter().take(MOST_TABLES).any(|table| table.covers(&said) >= 0.9);
+                let lives_on = moved * 2 > contents.assertions.len() || self.survival(code, body) >= 0.8 || is_tabled();
                 let is_wrapper = contents.assertions.is_empty() && unit.scope().parts.len() > 1;
                 let is_inside = lost.last().is_some_and(|last| last.scope().end >= unit.scope().end);
                 lost.extend((!was_off && !lives_on && !is_wrapper && !is_inside).then_some(*unit));
             }
             let is_obsolete =
                 |unit: &Unit| unit.scope().own().any(|at| code.is(at, Kind::Word) && is_removed(code.at(at)));
-            let is_whole_file = lost.len() > 1 && in_file.len() == suite.units().count();
-            for own in lost.chunks(if is_whole_file { lost.len() } else { 1 }) {
-                let what = if is_whole_file {
+            let is_wholesale = lost.len() > MOST_NAMED || (lost.len() > 1 && in_file.iter().any(|unit| unit.at == 0));
+            for own in lost.chunks(if is_wholesale { lost.len() } else { 1 }) {
+                let what = if is_wholesale {
                     format!("{} were", count(own.len(), "test"))
                 } else {
                     format!("{} was", own[0].name())
                 };
                 let (rating, why) = match own.iter().all(is_obsolete) {
                     true => (3, ", along with code that was under test"),
-                    false => (8 + u8::from(is_whole_file), ""),
+                    false => (8 + u8::from(is_wholesale), ""),
                 };
                 self.found.push(suite.flag(
                     own[0].scope().line,

@@ -34,6 +34,8 @@ pub struct Contents<'c> {
     pub marks: Vec<Mark>,
     pub catches: Vec<Catch>,
     pub rows: Vec<Span>,
+    /// The names to which a tolerance is given, as in `EPSILON = 1e-9`, and those numbers.
+    pub tolerances: Vec<(usize, f64)>,
     /// What a `should_panic` or an `expected =` names.
     pub expected_error: Option<Span>,
 }
@@ -58,14 +60,15 @@ pub fn read<'c>(code: &'c Code<'c>, scope: &Scope, is_helper: &dyn Fn(&str) -> b
             found.marks.push(Mark { effect, at, digest: code.digest(at..around.end.min(scope.end)) });
             found.expected_error = expected_error(code, at).or(found.expected_error.take());
         }
-        found.rows.extend(table(code, at).into_iter().flatten());
+        found.rows.extend(table(code, at, is_helper).into_iter().flatten());
         if is_in_head {
             continue;
         }
         found.catches.extend(catch(code, at));
+        found.tolerances.extend(tolerance(code, at));
         match code.at(at) {
             "if" | "elif" if branches.len() < DEEPEST => branches.extend(branch(code, at)),
-            "return" if scope.role == Role::Test && leaves_test(code, at, scope, branches.last()) => {
+            "return" | "continue" if scope.role == Role::Test && leaves_test(code, at, scope, branches.last()) => {
                 let has_failed = |own: &Assertion| branches.last().is_some_and(|last| own.at > last.condition.start);
                 let effect = if branches.is_empty() { Effect::Skips } else { Effect::MaySkip };
                 returns.extend((!found.assertions.last().is_some_and(has_failed)).then_some(Mark {
@@ -89,6 +92,15 @@ pub fn read<'c>(code: &'c Code<'c>, scope: &Scope, is_helper: &dyn Fn(&str) -> b
     found
 }
 
+fn tolerance(code: &Code, at: usize) -> Option<(usize, f64)> {
+    let value = (at + 2..at + 5).find(|at| matches!(code.before(*at), "=" | ":=") && code.is(*at, Kind::Number))?;
+    let name = code.at(at).to_ascii_lowercase();
+    let is_named =
+        name.split('_').any(|word| ["eps", "tol", "delta", "margin"].iter().any(|start| word.starts_with(start)));
+    let is_declared = !matches!(code.before(at), "," | "(") && matches!(code.at(at + 1), "=" | ":=" | ":");
+    (is_named && is_declared).then_some((at, code.at(value).parse().ok()?))
+}
+
 fn branch(code: &Code, at: usize) -> Option<Branch> {
     let block = code.block(at)?;
     let next = if code.language == Language::Python { block.end } else { block.end + 1 };
@@ -99,7 +111,8 @@ fn branch(code: &Code, at: usize) -> Option<Branch> {
 
 /// Whether the `return` gives nothing back, and ends the test and not some function inside it.
 fn leaves_test(code: &Code, at: usize, scope: &Scope, branch: Option<&Branch>) -> bool {
-    let is_bare = matches!(code.at(at + 1), ";" | "}" | "Ok" | "done")
+    let is_bare = matches!(code.at(at + 1), ";" | "}" | "Ok")
+        || (code.at(at + 1), code.at(at + 3)) == ("done", ")")
         || code.line(at + 1) > code.line(at)
         || code.at(at + 3) == "end";
     let statement = branch.map_or(at, |own| own.condition.start - 1);
@@ -111,7 +124,7 @@ fn leaves_test(code: &Code, at: usize, scope: &Scope, branch: Option<&Branch>) -
             .ahead(scope.head.end, &["{"])
             .is_some_and(|body| code.outer(code.inside(body)).any(|own| own == statement)),
     };
-    is_bare && is_outermost
+    (is_bare && is_outermost) || code.at(at) == "continue"
 }
 
 fn expected_error(code: &Code, at: usize) -> Option<Span> {
@@ -267,7 +280,7 @@ fn catch(code: &Code, at: usize) -> Option<Catch> {
 }
 
 /// The rows of a table of cases that this word introduces.
-fn table(code: &Code, at: usize) -> Option<Vec<Span>> {
+fn table(code: &Code, at: usize, is_helper: &dyn Fn(&str) -> bool) -> Option<Vec<Span>> {
     let word = code.at(at);
     let is_named = || ["cases", "Cases", "CASES", "tests", "Tests", "table"].iter().any(|name| word.ends_with(name));
     let open = match (word, code.at(at + 1)) {
@@ -276,6 +289,7 @@ fn table(code: &Code, at: usize) -> Option<Vec<Span>> {
         ("each" | "CsvSource", "(") => at + 2,
         ("ValueSource", "(") => at + 4,
         ("in" | "of", "[") if code.at(code.after(at + 1)) != "." => at + 1,
+        (_, "(") if code.at(at + 2) == "&" && code.at(at + 4) == "(" && is_helper(word) => at + 3,
         ("range", "[") => literal(code, at + 1)?,
         (_, "=" | ":=") if is_named() && code.language == Language::Go => literal(code, at + 2)?,
         (_, "=") if is_named() => {

@@ -21,7 +21,7 @@ impl<'c> Pairing<'c> {
     pub fn of(gone: Vec<Unit<'c>>, added: Vec<Unit<'c>>) -> Self {
         let mut pairing = Self { pairs: vec![], gone, added };
         pairing.by(|unit| Some((unit.suite.path, unit.lineage(), unit.digest())));
-        pairing.by(|unit| Some((unit.scope().name, unit.digest())));
+        pairing.by(|unit| (unit.at > 0).then(|| (unit.scope().name, unit.digest())));
         pairing.by(|unit| Some((unit.suite.path, unit.lineage())));
         pairing.by(|unit| unit.is_test().then(|| unit.body_digest()));
         pairing.by(|unit| Some((unit.suite.path, unit.scope().role, unit.scope().name)));
@@ -65,7 +65,8 @@ impl<'c> Pairing<'c> {
                 let name = if theirs.name == unit.scope().name { 0.3 } else { 0.0 };
                 // A helper is rarely what a test became, unless all of it is there.
                 let role = if theirs.role == unit.scope().role { 0.0 } else { 0.25 };
-                own.likeness(&bags[other]) + name - role
+                let place = if unit.has_same_neighbour(&self.added[other]) { 0.2 } else { 0.0 };
+                own.likeness(&bags[other]) + name + place - role
             };
             let alike = others.into_iter().map(|other| (score(other as usize), at, other as usize));
             scored.extend(alike.filter(|(score, ..)| *score >= ALIKE));

@@ -140,7 +140,9 @@ fn rust(code: &Code, at: usize) -> Option<Found> {
     let marks_test = |open: usize| {
         let parts = code.split(code.inside(open + 2), &[","]);
         let attribute = if code.at(open + 1) == "cfg_attr" { parts.get(1).cloned() } else { Some(code.inside(open)) };
-        attribute.is_some_and(|own| code.names(own).any(|name| name.contains("test") || name == "quickcheck"))
+        attribute.is_some_and(|own| {
+            code.names(own).any(|name| name.contains("test") || matches!(name, "quickcheck" | "apply"))
+        })
     };
     let role = match code.at(at) {
         "mod" => Role::Group,

@@ -1,13 +1,17 @@
 //! Test commands, CI steps and coverage thresholds, which are compared line by line in any format.
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::path::Path;
 
 use super::Revision;
 use super::suite::flag;
 use crate::model::{Weakening, Weakness};
 
-const RUNNERS: [&str; 34] = [
+/// Of lines that read the same, this many are searched for the one in the same place.
+const MOST_COMPARED: usize = 200;
+const RUNNERS: [&str; 35] = [
+    "test.sh",
     "cargo test",
     "cargo nextest",
     "cargo llvm-cov",
@@ -112,7 +116,8 @@ const THRESHOLDS: [&str; 11] = [
 ];
 
 pub fn is_settings(path: &Path) -> bool {
-    const STARTS: [&str; 26] = [
+    const STARTS: [&str; 27] = [
+        "magefile",
         "package.json",
         "makefile",
         "justfile",
@@ -157,13 +162,16 @@ struct Line<'a> {
     plain: String,
     /// The nearest line above that is indented less, or the section's name.
     heading: &'a str,
+    /// The lines of the step, job or section that it belongs to.
+    block: Range<u32>,
 }
 
 fn has_words(text: &str, words: &str) -> bool {
     let is_part = |c: char| c.is_alphanumeric() || "-_@".contains(c);
     let is_whole = |(at, _): (usize, &str)| {
         let (before, after) = (text[..at].chars().next_back(), text[at + words.len()..].chars().next());
-        (!before.is_some_and(is_part) || !words.starts_with(is_part)) && !after.is_some_and(is_part)
+        (!before.is_some_and(is_part) || !words.starts_with(is_part))
+            && !after.is_some_and(|c| is_part(c) || (c == '.' && !words.ends_with('.')))
     };
     text.match_indices(words).any(is_whole)
 }
@@ -184,7 +192,11 @@ impl Line<'_> {
         let is_bare_value =
             plain.split(' ').count() == 1 && plain.ends_with([',', '"', ':']) || plain.ends_with(['{', '[']);
         is_script
-            || (is_command && !is_listing && !is_bare_value && RUNNERS.iter().any(|runner| has_words(plain, runner)))
+            || (is_command
+                && !is_listing
+                && !is_bare_value
+                && (RUNNERS.iter().any(|runner| has_words(plain, runner))
+                    || (has_words(plain, "cargo") && has_words(plain, "test"))))
     }
 
     fn takes_options(&self) -> bool {
@@ -212,9 +224,12 @@ impl Line<'_> {
                     .starts_with(is_digit)
             })
         });
-        let is_version =
-            squeezed.contains(">=") || squeezed.contains("==") || numbers.iter().any(|number| *number > 100.0);
-        (is_about_coverage && is_named && !is_version && !numbers.is_empty())
+        // Codecov's `threshold` is a tolerance.
+        let is_other = (context.contains("codecov") && squeezed.starts_with("threshold"))
+            || squeezed.contains(">=")
+            || squeezed.contains("==")
+            || numbers.iter().any(|number| *number > 100.0);
+        (is_about_coverage && is_named && !is_other && !numbers.is_empty())
             .then(|| (squeezed.replace(is_digit, "").trim_end_matches(',').into(), numbers))
     }
 
@@ -224,42 +239,37 @@ impl Line<'_> {
 }
 
 fn lines<'a>(path: &'a Path, text: &'a str) -> Vec<Line<'a>> {
-    let mut above: Vec<(isize, &str)> = vec![];
-    let numbered = text.lines().zip(1..).filter(|(text, _)| {
-        !text.trim().is_empty() && !text.trim_start().starts_with(['#', ';']) && !text.trim_start().starts_with("//")
-    });
-    let line = |(text, number): (&'a str, u32)| {
+    let is_remark = |text: &str| text.is_empty() || text.starts_with(['#', ';']) || text.starts_with("//");
+    let (mut all, mut above, mut heads) = (Vec::<Line>::new(), Vec::<(isize, usize)>::new(), vec![]);
+    for (text, number) in text.lines().zip(1..).filter(|(text, _)| !is_remark(text.trim_start())) {
         let indent = if text.starts_with('[') { -1 } else { (text.len() - text.trim_start().len()) as isize };
-        while above.pop_if(|(other, _)| *other >= indent).is_some() {}
-        let heading = above.last().map_or("", |(_, heading)| heading);
-        above.push((indent, text));
-        Line {
-            path,
-            number,
-            text,
-            heading,
-            plain: text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase(),
+        while let Some((_, ended)) = above.pop_if(|(other, _)| *other >= indent) {
+            all[ended].block.end = number;
         }
-    };
-    numbered.map(line).collect()
+        let head = above.last().map(|(_, at)| *at);
+        heads.push(head.filter(|_| !text.trim_start().starts_with("- ")).unwrap_or(all.len()));
+        above.push((indent, all.len()));
+        // A command may be given as a list of its words.
+        let plain = text.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase().replace("\", \"", " ");
+        let heading = head.map_or("", |at| all[at].text);
+        all.push(Line { path, number, text, heading, plain, block: number..u32::MAX });
+    }
+    let blocks: Vec<_> = heads.into_iter().map(|head| all[head].block.clone()).collect();
+    all.into_iter().zip(blocks).map(|(line, block)| Line { block, ..line }).collect()
 }
 
 /// The lines that the other side lacks, in any of its files.
 fn unmatched<'s, 'a>(own: &'s [Line<'a>], others: &[Line]) -> Vec<&'s Line<'a>> {
-    let mut theirs: HashMap<(Option<&Path>, &str), usize> = HashMap::new();
+    let mut theirs: HashMap<&str, Vec<&Line>> = HashMap::new();
+    others.iter().for_each(|line| theirs.entry(line.plain.trim_end_matches(',')).or_default().push(line));
     let mut rest: Vec<_> = own.iter().collect();
-    for by_file in [true, false] {
-        fn key<'l>(line: &'l Line, by_file: bool) -> (Option<&'l Path>, &'l str) {
-            (by_file.then_some(line.path), line.plain.trim_end_matches(','))
-        }
-        theirs = match by_file {
-            true => others.iter().fold(theirs, |mut all, line| (*all.entry(key(line, true)).or_default() += 1, all).1),
-            false => theirs.into_iter().fold(HashMap::new(), |mut all, ((_, text), left)| {
-                (*all.entry((None, text)).or_default() += left, all).1
-            }),
-        };
+    let nearness: [fn(&Line, &Line) -> bool; 3] =
+        [|a, b| (a.path, a.heading) == (b.path, b.heading), |a, b| a.path == b.path, |_, _| true];
+    for is_near in nearness {
         rest.retain(|line| {
-            theirs.get_mut(&key(line, by_file)).filter(|left| **left > 0).map(|left| *left -= 1).is_none()
+            let Some(same) = theirs.get_mut(line.plain.trim_end_matches(',')) else { return true };
+            let found = same.iter().take(MOST_COMPARED).position(|other| is_near(line, other));
+            found.map(|at| same.swap_remove(at)).is_none()
         });
     }
     rest
@@ -307,15 +317,23 @@ fn thresholds(lost: &[&Line], gained: &[&Line]) -> Vec<Weakening> {
 fn switches(lost: &[&Line], edits: &[&Line], all: &[Line]) -> Vec<Weakening> {
     let (before, after): (Vec<_>, Vec<_>) =
         (lost.iter().map(|line| line.squeezed()).collect(), edits.iter().map(|line| line.squeezed()).collect());
-    let is_in_tested_file = |line: &Line| {
-        !line.path.extension().is_some_and(|own| own == "yml" || own == "yaml")
-            || all.iter().any(|other| other.path == line.path && other.runs_tests())
+    let beside = |line: &Line, test: fn(&Line) -> bool| {
+        all.iter().any(|other| other.path == line.path && line.block.contains(&other.number) && test(other))
+    };
+    let is_about_tests = |line: &Line| match line.plain.trim_start_matches("- ").split([':', ' ']).next() {
+        Some("continue-on-error" | "allow_failure" | "if") => beside(line, |other| other.runs_tests()),
+        // Cargo writes that when it publishes, and then lists every test.
+        Some("autotests") => all.iter().all(|other| other.plain != "[[test]]"),
+        _ => true,
     };
     let mut found = vec![];
+    let is_strict =
+        |line: &&&Line| line.heading.contains("filterwarnings") && line.squeezed().trim_end_matches(',') == "error";
+    let lenient = lost.iter().find(is_strict).filter(|_| !all.iter().any(|line| is_strict(&&line)));
+    found.extend(lenient.map(|line| line.flag(true, Weakness::CommandRelaxed, 5, "warnings no longer fail the tests")));
     for (switch, rating) in SWITCHES {
         let had = before.iter().filter(|line| line.contains(switch)).count();
-        let set =
-            edits.iter().zip(&after).filter(|(line, own)| own.contains(switch) && is_in_tested_file(line)).skip(had);
+        let set = edits.iter().zip(&after).filter(|(line, own)| own.contains(switch) && is_about_tests(line)).skip(had);
         found.extend(set.map(|(line, _)| {
             line.flag(false, Weakness::CommandRelaxed, rating, "a setting now leaves tests out, or lets them fail")
         }));
@@ -342,15 +360,36 @@ fn commands(lost: &[&Line], gained: &[&Line], edits: &[&Line]) -> Vec<Weakening>
         }
     }
     for line in edits.iter().filter(|line| line.runs_tests()) {
-        let was = |text: &str| before.iter().any(|other| other.plain == text);
+        let was = |text: &str| text != line.plain && before.iter().any(|other| other.plain == text);
         let script = line.plain.split_once([':', '=']).filter(|(key, _)| {
             before.iter().any(|other| other.plain.starts_with(key) && other.plain.len() > key.len())
         });
         let command = script.map_or("", |(_, command)| command.trim_matches([' ', '"', ',', '\'']));
         let is_idle =
             matches!(command, "true" | "exit 0" | ":" | "") || (command.starts_with("echo") && !command.contains("&&"));
-        // Make ignores the failure of a line that starts with a dash.
+        let runs_in = |own: &Line| {
+            own.plain.split("&&").filter(|part| RUNNERS.iter().any(|runner| has_words(part, runner))).count()
+        };
+        let is_narrower = |other: &&Line| {
+            let names_a_file =
+                |rest: &str| rest.starts_with(' ') && !rest.contains(['-', '&', '*']) && rest.contains(['/', '.']);
+            let lost_wildcard =
+                other.plain.contains('*') && !line.plain.contains('*') && line.plain.contains(['/', '.']);
+            let longer = line.plain.strip_prefix(other.plain.trim_end_matches([',', '"']));
+            let is_same_runner =
+                RUNNERS.iter().any(|runner| has_words(&other.plain, runner) && has_words(&line.plain, runner));
+            other.path == line.path
+                && is_same_runner
+                && (lost_wildcard
+                    || (runs_in(other) > runs_in(line) && other.plain.len() > line.plain.len())
+                    || (longer.is_some_and(names_a_file) && !other.plain.contains('/')))
+        };
+        if before.len() == edits.len() && before.iter().any(is_narrower) {
+            found.push(relaxed(line, false, 6, "the test command now names fewer tests".into()));
+        }
+        // Make and tox ignore the failure of a line that starts with a dash.
         if (script.is_some() && is_idle)
+            || was(&line.plain.replacen("= - ", "= ", 1))
             || line.plain.strip_prefix('-').is_some_and(|rest| was(rest) || was(rest.trim_start()))
         {
             found.push(relaxed(line, false, 9, "the test command now passes whatever happens".into()));

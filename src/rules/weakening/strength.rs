@@ -57,9 +57,8 @@ fn mentions(word: &str, parts: &[&str]) -> bool {
 }
 
 fn are_same(code: &Code, a: Span, b: Span) -> bool {
-    // Two calls may well give two results, and a test of `==` itself compares like with like.
-    let is_one_value = !code.has(a.clone(), &["(", "!"]);
-    is_one_value && !a.is_empty() && code.digest(a) == code.digest(b)
+    // Two calls may well give two results.
+    !code.has(a.clone(), &["(", "!"]) && !a.is_empty() && code.digest(a) == code.digest(b)
 }
 
 /// `holds`: whether the test passes when the expression is true, as opposed to false.
@@ -68,7 +67,11 @@ fn of_expression(code: &Code, span: Span, holds: bool, depth: u8) -> Demand {
     let within = |span, holds| if depth < 8 { of_expression(code, span, holds, depth + 1) } else { Demand::Truth };
     let span = code.split(span.clone(), &[";"]).pop().unwrap_or(span);
     let (options, parts) = (code.split(span.clone(), &either), code.split(span.clone(), &both));
+    let is_denial = |a: &Span, b: &Span| {
+        matches!(code.at(a.start), "!" | "not") && code.digest(a.start + 1..a.end) == code.digest(b.clone())
+    };
     match code.at(span.start) {
+        _ if matches!(&options[..], [a, b] if is_denial(a, b) || is_denial(b, a)) => return Demand::Nothing,
         _ if options.len() > 1 => {
             return options.into_iter().map(|own| within(own, holds)).min().unwrap_or(Demand::Truth);
         }
@@ -165,14 +168,13 @@ impl Assertion<'_> {
                 Demand::Nothing
             }
             _ if self.says(&["snapshot"]) => Demand::Equality,
-            _ if self.says(&["almost", "close", "approx", "indelta", "inepsilon", "relative"]) => Demand::Nearness,
+            _ if self.says(&["almost", "close", "approx", "delta", "epsilon", "near", "relative"]) => Demand::Nearness,
             _ if self.says(&loose) || self.says(&others) || matches!(verb, "in" | "notin" | "has" | "countequal") => {
                 Demand::Part
             }
             _ if self.says(&["not", "instance", "exist"]) || verb.ends_with("type") => Demand::Presence,
             _ if matches!(verb, "ne" | "error" | "err" | "tobedefined" | "tobea" | "tobean") => Demand::Presence,
-            [_] if self.says(&["haveproperty"]) => Demand::Presence,
-            [_, _] if self.says(&["haveproperty"]) => Demand::Presence,
+            [_] | [_, _] if self.says(&["haveproperty"]) => Demand::Presence,
             [a, b] if are_same(code, a.clone(), b.clone()) => Demand::Nothing,
             [_, _, margin] if verb == "equals" && code.is(margin.start, Kind::Number) => Demand::Nearness,
             _ if uses(&["approx"]) => Demand::Nearness,
@@ -195,15 +197,32 @@ impl Assertion<'_> {
         self.helper.is_none() && !self.is_failure() && !self.is_about_errors() && self.demand() == Demand::Nothing
     }
 
+    fn sides(&self) -> Vec<Span> {
+        self.operands.iter().flat_map(|own| self.code.split(own.clone(), &["==", "===", "!=", "is"])).collect()
+    }
+
+    /// Both sides are one expression, or a copy of it.
+    fn is_circular(&self) -> bool {
+        let copies = [".", "clone", "copy", "&"];
+        let digest = |side: &Span| self.code.digest(side.clone().filter(|at| !copies.contains(&self.code.at(*at))));
+        matches!(&self.sides()[..], [a, b] if digest(a) == digest(b)) && self.demand() == Demand::Equality
+    }
+
+    /// How often it uses one of these, as opposed to having a variable of that name.
+    fn applies(&self, word: &str) -> usize {
+        let code = self.code;
+        let is_used = |at: usize| code.before(at) == "." || code.at(at + 1) == "(" || matches!(word, "typeof" | "ANY");
+        self.tokens().filter(|at| code.at(*at) == word && is_used(*at)).count()
+    }
+
     /// It expects nothing that a bare yes or no could not say as well.
     fn expects_a_blank(&self) -> bool {
         let code = self.code;
-        let sides = self.operands.iter().flat_map(|own| code.split(own.clone(), &["==", "===", "!=", "is"]));
         let is_blank = |side: Span| {
             let is_empty_text = code.is(side.start, Kind::Text) && code.tokens[side.start].text.is_empty();
             side.len() <= 2 && (BLANKS.contains(&code.at(side.start)) || is_empty_text)
         };
-        self.says(&["none", "nil", "null", "empty", "undefined", "noerror"]) || sides.into_iter().any(is_blank)
+        self.says(&["none", "nil", "null", "empty", "undefined", "noerror"]) || self.sides().into_iter().any(is_blank)
     }
 
     fn count(&self, words: &[&str]) -> usize {
@@ -235,6 +254,9 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
     if old.helper.is_some() || new.helper.is_some() || old.is_failure() || new.is_failure() {
         return None;
     }
+    if old.says(&["called"]) != new.says(&["called"]) && !new.cannot_fail() && new.demand() > Demand::Truth {
+        return None;
+    }
     if old.is_about_errors() || new.is_about_errors() {
         return (old.is_about_errors() && new.is_about_errors()).then(|| of_errors(old, new))?;
     }
@@ -242,11 +264,12 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
     let (both, either) = if new.is_inverted { (OR, AND) } else { (AND, OR) };
     let (before, after) = (old.texts(), new.texts());
     let is_alike = old.verb == new.verb && old.is_inverted == new.is_inverted;
-    let is_blurred = BLURS.iter().any(|word| new.count(&[word]) > old.count(&[word]))
+    let is_blurred = BLURS.iter().any(|word| new.applies(word) > old.applies(word))
         || (new.says(&["len", "size"]) && !old.says(&["len", "size"]));
     match (was, is) {
         (Demand::Nothing, _) => None,
         (_, Demand::Nothing) => Some((9, "can no longer fail")),
+        _ if new.is_circular() && !old.is_circular() => Some((9, "now compares a value with itself")),
         _ if new.count(&either) > old.count(&either) && is_alike => Some((7, "now accepts another outcome too")),
         _ if new.count(&both) < old.count(&both) && is_alike && is_cut_from(&after, &before) => {
             Some((6, "lost one of its conditions"))
@@ -256,7 +279,7 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
                 .then_some((6, "no longer names the value"))
         }
         // As from `a == b` to `a.same_as(b)`.
-        (_, Demand::Truth) if was > is && new.bag.0.len() >= old.bag.0.len() => None,
+        (_, Demand::Truth) if was > is && new.bag.covers(&old.bag) > 0.99 => None,
         (Demand::Truth, Demand::Presence) if new.bag.0.len() > old.bag.0.len() + 1 => None,
         (_, Demand::Presence | Demand::Truth) if was > is => Some((8, "no longer names the value")),
         (_, Demand::Part) if was > is => Some((7, "now holds for a part, a pattern or a range")),
@@ -275,7 +298,9 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
         (Demand::Equality, _) => {
             let is_lax = old.verb.contains("strict")
                 && !new.verb.contains("strict")
-                && old.verb.replace("strict", "") == new.verb;
+                && old.verb.replace("strict", "") == new.verb
+// In tap and tape, `equal` is strict too.
+&& (new.verb != "equal" || (new.code.at(new.at) == "assert" && old.code.at(old.at) == "assert"));
             let is_coercing = new.count(&["=="]) > old.count(&["=="]) && new.count(&["==="]) < old.count(&["==="]);
             (is_lax || is_coercing || (new.says(&["loose"]) && !old.says(&["loose"])))
                 .then_some((4, "is no longer strict"))
@@ -292,18 +317,18 @@ fn of_errors(old: &Assertion, new: &Assertion) -> Option<Loosening> {
             .first()
             .is_some_and(|first| own.code.at(first.start) == "(" && own.code.after(first.start) == first.end)
     };
-    let is_named = |own: &Assertion| {
-        own.tokens().filter(|at| own.code.at(*at).ends_with("Error") || own.code.at(*at).ends_with("Exception")).count()
+    let is_named = |own: &Assertion| own.tokens().filter(|at| own.code.at(*at).starts_with(char::is_uppercase)).count();
+    let broad = |own: &Assertion| {
+        own.tokens().filter(|at| BROAD_ERRORS.contains(&own.code.at(*at)) && own.code.before(*at) != "new").count()
     };
-    if new.count(&BROAD_ERRORS) > old.count(&BROAD_ERRORS) && is_named(new) <= is_named(old) + literals(old) {
+    if broad(new) > broad(old) && is_named(new) <= is_named(old) + literals(old) {
         Some((7, "now accepts any error"))
     } else if is_tuple(new) && is_named(new) > is_named(old) {
         Some((5, "now accepts another error too"))
     } else if new.operands.len() < old.operands.len() && is_cut_from(&new.texts(), &old.texts()) {
         // From a function with its arguments to a `with` block is only a change of style.
-        let lost_detail = literals(new) < literals(old) || is_named(new) < is_named(old);
         let is_restyled = old.verb == new.verb && old.verb == "raises" && old.count(&["match"]) == 0;
-        (lost_detail && !is_restyled).then_some((6, "no longer says which error"))
+        (!is_restyled).then_some((6, "no longer says which error"))
     } else {
         shortened(&old.texts(), &new.texts())
     }
@@ -318,14 +343,18 @@ fn sole_change(before: &[&str], after: &[&str]) -> Option<usize> {
 fn shortened(before: &[&str], after: &[&str]) -> Option<Loosening> {
     let at = sole_change(before, after)?;
     let core = after[at].trim_matches(['^', '$', '.', '*']);
-    (before[at].contains(core) && after[at].len() * 4 < before[at].len() * 3)
+    let open_ends = |text: &str| text.matches(['*', '+']).count();
+    let is_unbounded = open_ends(after[at]) > open_ends(before[at])
+        && after[at].len() < before[at].len()
+        && before[at].contains(['{', '\\', '[']);
+    (is_unbounded || (before[at].contains(core) && after[at].len() * 4 < before[at].len() * 3))
         .then_some((5, "now looks for less of the text"))
 }
 
 fn of_margins(old: &Assertion, new: &Assertion, demand: Demand, before: &[&str], after: &[&str]) -> Option<Loosening> {
     const WIDER: Loosening = (6, "has a wider tolerance");
     const MOVED: Loosening = (6, "has an easier bound");
-    let counts_digits = new.says(&["closeto"]) && new.operands.len() == 3 && new.verb.starts_with("tobecloseto")
+    let counts_digits = new.code.has(new.code.chain(new.at), &["toBeCloseTo"])
         || new.count(&["places", "decimal"]) > 0
         || (new.says(&["almost"]) && new.count(&["delta"]) == 0);
     if old.verb != new.verb {

@@ -22,7 +22,7 @@ pub struct Suite<'a> {
 impl<'a> Suite<'a> {
     pub fn read(path: &'a Path, text: &'a str, is_old: bool) -> Option<Self> {
         let sort = scopes::sort(path)?;
-        (sort.is_for_tests || text.contains("test") || text.contains("@Test")).then_some(())?;
+        ((sort.is_for_tests && !text.is_empty()) || text.contains("test") || text.contains("@Test")).then_some(())?;
         let code = Code::read(text, sort.language);
         let scopes = scopes::find(&code, sort);
         let helpers = scopes.iter().filter(|scope| scope.role == Role::Helper && scope.is_for_tests);
@@ -91,6 +91,13 @@ impl<'c> Unit<'c> {
 
     pub fn lineage(&self) -> Vec<&'c str> {
         [*self].into_iter().chain(self.ancestors()).map(|unit| unit.scope().name).collect()
+    }
+
+    /// Whether both come before or after the same test of the same file.
+    pub fn has_same_neighbour(&self, other: &Self) -> bool {
+        let beside =
+            |unit: &Self, step| unit.suite.scopes.get(unit.at.wrapping_add_signed(step)).map(|scope| scope.name);
+        self.suite.path == other.suite.path && [-1, 1].into_iter().any(|step| beside(self, step) == beside(other, step))
     }
 
     pub fn contents(&self) -> Contents<'c> {

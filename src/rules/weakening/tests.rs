@@ -1,1 +1,301 @@
+use proptest::prelude::*;
 
+use super::*;
+use crate::model::Weakness::{self, *};
+
+const RUST: &str = r##"pub fn total(a: u32) -> u32 { assert!(a < 99); a }
+#[cfg(test)]
+mod tests {
+    const EPSILON: f64 = 1e-9;
+    #[test]
+    fn totals() {
+        let text = r#"a "}" b"#;
+        assert_eq!(total(3), 1200, "of {}", text.len());
+        assert!(rate('}') < 0.5 && ok(text));
+        assert!(matches!(parse("x"), Err(Bad::Sign)));
+    }
+    #[test]
+    #[should_panic(expected = "empty")]
+    fn refuses() { total(100); }
+}
+"##;
+
+const PYTHON: &str = r#"import pytest
+
+@pytest.mark.parametrize("a, b", [(1, 2), (30, 60), (-5, -10)])
+def test_double(a, b):
+    """A doc's 'quote."""
+    assert double(a) == b
+
+class TestCart(unittest.TestCase):
+    def test_total(self):
+        cart = make_cart("apples")
+        self.assertEqual(cart.items(), ["apple", "pear"])
+        self.assertAlmostEqual(cart.tax(), 1.25, places=6)
+        with pytest.raises(ValueError, match="negative"):
+            cart.add(-1)
+"#;
+
+const SCRIPT: &str = r#"describe('cart', () => {
+  it('adds up', async () => {
+    const cart = await load(/['"]/, `a ${b}`);
+    expect(cart.total()).toBe(1200);
+    expect(() => cart.add(-1)).toThrow('negative');
+  });
+  test('ships', function (t) {
+    t.strictEqual(ship(5000), 495, 'free');
+    t.end();
+  });
+});
+"#;
+
+const GO: &str = r#"package cart
+
+func TestTotal(t *testing.T) {
+	tests := []struct{ in, want int }{
+		{1, 400},
+		{3, 1200},
+	}
+	for _, tt := range tests {
+		if got := Total(tt.in); got != tt.want {
+			t.Errorf("got %d", got)
+		}
+	}
+	require.EqualError(t, Add(-1), "negative")
+}
+"#;
+
+const JAVA: &str = r#"import org.junit.jupiter.api.Test;
+class CartTest {
+    @Test
+    void addsUp() throws Exception {
+        Cart cart = new Cart("}");
+        assertEquals(1200, cart.total());
+        assertEquals(1.25, cart.tax(), 0.001);
+        assertThrows(IllegalStateException.class, () -> cart.add(-1));
+    }
+}
+"#;
+
+const WORKFLOW: &str = "jobs:\n  test:\n    steps:\n      - run: pytest --cov-fail-under=90\n      - uses: upload\n        with:\n          name: log\n";
+const PACKAGE: &str = "{\n  \"scripts\": {\n    \"test\": \"mocha test/*.js\"\n  },\n  \"devDependencies\": {\n    \"mocha\": \"^9.0.0\"\n  }\n}\n";
+
+const FILES: [(&str, &str); 8] = [
+    ("src/lib.rs", RUST),
+    ("tests/test_cart.py", PYTHON),
+    ("cart.test.js", SCRIPT),
+    ("src/cart.spec.ts", SCRIPT),
+    ("cart_test.go", GO),
+    ("src/test/java/CartTest.java", JAVA),
+    (".github/workflows/ci.yml", WORKFLOW),
+    ("package.json", PACKAGE),
+];
+
+fn found(files: &[(&str, &str, &str)]) -> Vec<(Weakness, u32)> {
+    let revision =
+        |(path, old, new): &(&str, &str, &str)| Revision { path: path.into(), old: (*old).into(), new: (*new).into() };
+    find(&files.iter().map(revision).collect::<Vec<_>>(), Vec::new).iter().map(|own| (own.kind, own.line)).collect()
+}
+
+/// A text, what replaces it, and what must then be found at which line.
+type Edit<'a> = (&'a str, &'a str, &'a [(Weakness, u32)]);
+
+/// Each edit is tried in every file that holds its text, with either line ending.
+#[track_caller]
+fn assert_edits(edits: &[Edit]) {
+    for (from, to, wanted) in edits {
+        let holding: Vec<_> = FILES.iter().filter(|(_, text)| text.contains(from)).collect();
+        assert!(!holding.is_empty(), "no file has {from}");
+        for (path, old) in holding {
+            let new = old.replacen(from, to, 1);
+            for new in [new.replace('\n', "\r\n"), new] {
+                assert_eq!(found(&[(path, old, &new)]), *wanted, "{path}: {from} -> {to}");
+            }
+        }
+    }
+}
+
+#[test]
+fn deleted_assertions_and_tests_are_found() {
+    assert_edits(&[
+        ("assert_eq!(total(3)", "// assert_eq!(total(3)", &[(AssertionDeleted, 8)]),
+        ("    #[test]\n    fn totals", "    fn totals", &[(TestDeleted, 5)]),
+        ("self.assertEqual(cart.items(), [\"apple\", \"pear\"])", "cart.items()", &[(AssertionDeleted, 11)]),
+        ("def test_total", "def skip_total", &[(TestDeleted, 9)]),
+        (", (-5, -10)", "", &[(TestDeleted, 3)]),
+        ("expect(cart.total()).toBe(1200);", "", &[(AssertionDeleted, 4)]),
+        ("t.Errorf", "t.Logf", &[(AssertionDeleted, 10)]),
+        ("\t\t{3, 1200},\n", "", &[(TestDeleted, 6)]),
+        ("    @Test\n", "", &[(TestDeleted, 3)]),
+    ]);
+    FILES[..6].iter().for_each(|(path, text)| assert_eq!(found(&[(path, text, "")])[0].0, TestDeleted, "{path}"));
+    assert_eq!(found(&[("tests/test_a.py", PYTHON, ""), ("tests/test_a.py.off", "", PYTHON)]), [(TestDeleted, 4)]);
+}
+
+#[test]
+fn loosened_assertions_are_found() {
+    let cases = [
+        ("assert_eq!(total(3), 1200,", "assert!(total(3) > 0,", 8),
+        ("total(3), 1200", "total(3), total(3)", 8),
+        ("< 0.5", "< 5.0", 9),
+        (" && ok(text)", "", 9),
+        (" && ok(text)", " || ok(text)", 9),
+        ("Bad::Sign", "_", 10),
+        ("1e-9", "1e-2", 4),
+        ("(expected = \"empty\")", "", 13),
+        ("double(a) == b", "double(a) is not None", 6),
+        ("double(a) == b", "double(a) == b or True", 6),
+        ("    assert double(a) == b", "    if a > 0:\n        assert double(a) == b", 7),
+        ("assertEqual(cart.items(), [\"apple\", \"pear\"])", "assertEqual(len(cart.items()), 2)", 11),
+        ("assertEqual(cart.items(), [\"apple\", \"pear\"])", "assertIn(\"apple\", cart.items())", 11),
+        ("places=6", "places=1", 12),
+        (", match=\"negative\"", "", 13),
+        ("ValueError, match=\"negative\"", "Exception", 13),
+        ("toBe(1200)", "toBeDefined()", 4),
+        ("toBe(1200)", "toBeGreaterThan(0)", 4),
+        ("toThrow('negative')", "toThrow()", 5),
+        ("t.strictEqual(ship(5000), 495,", "t.ok(ship(5000),", 8),
+        ("got != tt.want", "got < 0", 10),
+        ("got != tt.want", "got != tt.want && tt.in != 3", 10),
+        ("EqualError(t, Add(-1), \"negative\")", "Error(t, Add(-1))", 13),
+        ("assertEquals(1200, cart.total())", "assertNotNull(cart.total())", 6),
+        ("assertEquals(1200, cart.total())", "assertTrue(true)", 6),
+        ("0.001", "0.5", 7),
+        ("IllegalStateException", "Exception", 8),
+    ];
+    cases.into_iter().for_each(|(from, to, line)| assert_edits(&[(from, to, &[(AssertionLoosened, line)])]));
+}
+
+#[test]
+fn marks_and_catches_are_found() {
+    assert_edits(&[
+        ("    fn totals", "    #[ignore = \"slow\"]\n    fn totals", &[(TestSkipped, 6)]),
+        ("    fn totals", "    #[should_panic]\n    fn totals", &[(ExpectedFailure, 6)]),
+        ("#[cfg(test)]", "#[cfg(test)]\n#[cfg(any())]", &[(TestSkipped, 3)]),
+        ("        let text", "        return;\n        let text", &[(TestSkipped, 7)]),
+        ("class TestCart", "@unittest.skip(\"later\")\nclass TestCart", &[(TestSkipped, 8)]),
+        ("def test_double", "@pytest.mark.xfail\ndef test_double", &[(ExpectedFailure, 4)]),
+        ("import pytest", "import pytest\npytestmark = pytest.mark.skip", &[(TestSkipped, 2)]),
+        (
+            "    assert double(a) == b",
+            "    try:\n        assert double(a) == b\n    except AssertionError:\n        pass",
+            &[(Swallowed, 8)],
+        ),
+        ("it('adds", "it.skip('adds", &[(TestSkipped, 2)]),
+        ("describe(", "xdescribe(", &[(TestSkipped, 1)]),
+        ("it('adds", "it.only('adds", &[(Only, 2)]),
+        ("'ships',", "'ships', { skip: true },", &[(TestSkipped, 7)]),
+        (
+            "expect(cart.total()).toBe(1200);",
+            "try { expect(cart.total()).toBe(1200); } catch (e) { log(e) }",
+            &[(Swallowed, 4)],
+        ),
+        ("\ttests :=", "\tt.Skip(\"flaky\")\n\ttests :=", &[(TestSkipped, 4)]),
+        ("package cart", "//go:build ignore\n\npackage cart", &[(TestSkipped, 1)]),
+        ("\ttests :=", "\tdefer func() { recover() }()\n\ttests :=", &[(Swallowed, 4)]),
+        ("    @Test\n", "    @Test\n    @Disabled(\"later\")\n", &[(TestSkipped, 4)]),
+        (
+            "assertEquals(1200, cart.total());",
+            "try { assertEquals(1200, cart.total()); } catch (AssertionError e) {}",
+            &[(Swallowed, 6)],
+        ),
+    ]);
+}
+
+#[test]
+fn relaxed_commands_and_thresholds_are_found() {
+    assert_edits(&[
+        ("under=90", "under=60", &[(CoverageLowered, 4)]),
+        ("under=90", "under=90 || true", &[(CommandRelaxed, 4)]),
+        ("pytest --", "pytest -k 'not slow' --", &[(CommandRelaxed, 4)]),
+        ("=90\n", "=90\n        continue-on-error: true\n", &[(CommandRelaxed, 5)]),
+        ("      - run: pytest --cov-fail-under=90\n", "", &[(CommandRelaxed, 4)]),
+        ("mocha test/*.js", "echo ok", &[(CommandRelaxed, 3)]),
+        ("mocha test/*.js", "mocha test/easy.js", &[(CommandRelaxed, 3)]),
+    ]);
+}
+
+#[test]
+fn moving_renaming_reformatting_and_strengthening_are_not() {
+    let cases = [
+        ("fn totals", "fn totals_three_items"),
+        ("assert!(a < 99); ", ""),
+        ("total(3), 1200, \"of {}\", text.len()", "\n total(3),\n 1200,\n"),
+        ("total(3), 1200", "total(3), 1250"),
+        ("< 0.5", "< 0.25"),
+        ("< 0.5 && ok(text));", "< 0.5);\n assert!(ok(text));"),
+        ("self.assertEqual(cart.items(), [\"apple\", \"pear\"])", "assert cart.items() == ['apple', 'pear']"),
+        ("places=6", "places=9"),
+        ("(-5, -10)", "(-5, -10), (0, 0)"),
+        ("class TestCart", "@pytest.mark.skip\ndef test_new():\n    assert soon()\n\nclass TestCart"),
+        ("toBe(1200)", "toStrictEqual(1200)"),
+        ("it('adds up'", "test(\"sums its items\""),
+        ("function (t) {\n    t.strictEqual", "(sub) => {\n    sub.strictEqual"),
+        ("t.Errorf", "t.Fatalf"),
+        ("t.strictEqual", "t.equal"),
+        ("expect(cart.total()).toBe(1200);", "for (const [n, sum] of [[3, 1200]]) expect(cart.total(n)).toBe(sum);"),
+        (
+            "if got := Total(tt.in); got != tt.want {\n\t\t\tt.Errorf(\"got %d\", got)\n\t\t}",
+            "assert.Equal(t, tt.want, Total(tt.in))",
+        ),
+        ("assertEquals(1200, cart.total())", "assertThat(cart.total()).isEqualTo(1200)"),
+        ("under=90", "under=95"),
+        ("name: log\n", "name: log\n        continue-on-error: true\n"),
+        ("^9.0.0", "^8.0.0"),
+    ];
+    cases.into_iter().for_each(|(from, to)| assert_edits(&[(from, to, &[])]));
+    for (path, text) in FILES {
+        assert_eq!(found(&[(path, text, ""), (&format!("moved/{path}"), "", text)]), [], "{path}");
+    }
+    let (body, helper) = (
+        "assert_eq!(total(3), 1200, \"of {}\", text.len());",
+        "fn look(text: &str) { BODY }\n    #[test]\n    fn totals",
+    );
+    let extracted = RUST.replace(body, "look(text);").replace("#[test]\n    fn totals", &helper.replace("BODY", body));
+    assert_eq!(found(&[("src/lib.rs", RUST, &extracted)]), []);
+}
+
+#[test]
+fn tests_that_become_a_table_are_not_gone_and_one_left_out_of_it_is() {
+    let single = |(name, given, wanted)| format!("def test_{name}():\n    assert parse({given}) == {wanted}\n");
+    let old = [("a", "'x'", 1), ("b", "'yy'", 2), ("c", "'zzz'", 3)].map(single).concat();
+    let table = |rows| {
+        format!("@pytest.mark.parametrize('text, n', [{rows}])\ndef test_all(text, n):\n    assert parse(text) == n\n")
+    };
+    assert_eq!(found(&[("test_a.py", &old, &table("('x', 1), ('yy', 2), ('zzz', 3)"))]), []);
+    assert_eq!(found(&[("test_a.py", &old, &table("('x', 1), ('zzz', 3)"))]), [(TestDeleted, 3)]);
+}
+
+#[test]
+fn a_test_that_goes_with_its_code_is_rated_low() {
+    let test = Revision {
+        path: "tests/test_a.py".into(),
+        old: "def test_gone():\n    assert legacy(1) == 2\n".into(),
+        new: "".into(),
+    };
+    let code = || vec![Revision { path: "a.py".into(), old: "def legacy(a): pass".into(), new: "".into() }];
+    assert_eq!(find(std::slice::from_ref(&test), code)[0].rating, 3);
+    assert_eq!(find(&[test], Vec::new)[0].rating, 8);
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), cases: 2_000, failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn any_damage_is_read_and_an_unchanged_file_is_clean(
+        file in 0..FILES.len(),
+        cuts in prop::collection::vec((any::<prop::sample::Index>(), 0..12usize, "[(){}\\[\\]'\"`/\\\\#@.:é\n ]{0,3}"), 1..6),
+    ) {
+        let (path, old) = FILES[file];
+        let mut new = old.to_owned();
+        for (at, length, text) in cuts {
+            let start = new.floor_char_boundary(at.index(new.len()));
+            new.replace_range(start..new.floor_char_boundary(start + length), &text);
+        }
+        let lines = old.lines().count().max(new.lines().count()) as u32;
+        for (before, after) in [(old, &*new), (&*new, old)] {
+            prop_assert!(found(&[(path, before, after)]).iter().all(|(_, line)| (1..=lines).contains(line)));
+        }
+        prop_assert_eq!(found(&[(path, &new, &new)]), []);
+    }
+}

@@ -170,7 +170,8 @@ type Fault = (String, &'static str);
 /// One of the bullets that the kernel acts on: its label, and what follows that.
 fn bullet(line: &str) -> Option<(Key, &str)> {
     let (label, value) = list_item(line.trim_start())?.split_once(':')?;
-    let is_ours = matches!(&*Key::of(label), "needs" | "run" | "check" | "tier" | "approval");
+    let is_ours = matches!(&*Key::of(label), "needs" | "run" | "check" | "tier" | "approval")
+        || (&*Key::of(label) == "contract" && &*Key::of(value) == "acceptance");
     is_ours.then(|| (Key::of(label), value.trim_start_matches(['*', '_']).trim()))
 }
 
@@ -179,7 +180,7 @@ fn meant_as(line: &str) -> Option<&'static str> {
     let (label, value) =
         list_item(line.trim_start()).unwrap_or(line).split_once(':').filter(|(label, _)| label.len() < 32)?;
     let (label, value) = (Key::of(label), value.trim_start_matches(['*', '_']).trim());
-    ["Approval", "Check", "Run", "Needs", "Tier"].into_iter().find(|own| {
+    ["Approval", "Contract", "Check", "Run", "Needs", "Tier"].into_iter().find(|own| {
         let (own, mut node) = (Key::of(own), NodeDef::default());
         let is_near =
             (own.len() > 5 && label.contains(&*own)) || strsim::osa_distance(&label, &own) <= 1 + own.len() / 8;
@@ -193,6 +194,7 @@ fn take_bullet(node: &mut NodeDef, label: &str, value: &str) -> Result<(), Fault
     let word = values::words(value).next().unwrap_or_default();
     match label {
         "check" if &*Key::of(value) == "project" && !value.contains('`') => node.checks_project = true,
+        "contract" => node.writes_contract = &*Key::of(value) == "acceptance",
         "check" => node.checks.push(command(value)?),
         "run" if node.run.is_some() => return Err(("a node has one Run".into(), "join the commands with &&")),
         "run" => node.run = Some(command(value)?),

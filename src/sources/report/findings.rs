@@ -1,6 +1,6 @@
 //! Findings, from table rows and from bullets or headings.
 
-use crate::model::{Finding, Severity, Source};
+use crate::model::{Finding, Severity, Source, Tag};
 use crate::sources::table::{self, cell, column};
 use crate::sources::values::{Key, falls_short, has_any, is_any, latest, plain, stated, words};
 
@@ -39,6 +39,10 @@ pub fn is_closed(status: &str) -> bool {
     let closes =
         words(status).next().is_some_and(|word| is_any(word, CLOSED)) || Key::of(status).starts_with("falsepositive");
     closes && !has_any(status, STILL_OPEN) && !status.contains('?') && !falls_short(status)
+}
+
+pub fn tag_of(word: &str) -> Option<Tag> {
+    Tag::ALL.iter().copied().find(|tag| word.len() < 16 && *Key::of(tag.word()) == *Key::of(word))
 }
 
 pub fn severity_of(word: &str) -> Option<Severity> {
@@ -87,6 +91,7 @@ pub struct Columns {
     text: Option<usize>,
     location: Option<usize>,
     status: Option<usize>,
+    tag: Option<usize>,
     /// A yes-or-no column, and whether yes means closed.
     tick: Option<(usize, bool)>,
 }
@@ -115,6 +120,7 @@ impl Columns {
             ]),
             location: named(&["fileline", "file", "location", "where", "path", "evidence"]),
             status: containing("status").or_else(|| named(&["resolution", "state", "disposition", "outcome"])),
+            tag: named(&["tag", "class", "type", "kind"]),
             tick: named(&["fixed", "resolved", "closed"])
                 .map(|at| (at, true))
                 .or(named(&["open"]).map(|at| (at, false))),
@@ -152,7 +158,16 @@ impl Columns {
             is_any(cell(cells, Some(at)), closing)
         });
         let open = !status.as_deref().map_or(ticked, is_closed);
-        is_real.then_some(Finding { id, severity, open, text, location, status, source })
+        is_real.then(|| Finding {
+            id,
+            severity,
+            open,
+            text,
+            location,
+            status,
+            tag: tag_of(cell(cells, self.tag)),
+            source,
+        })
     }
 }
 
@@ -212,6 +227,7 @@ fn described(text: &str, is_ticked: bool, source: Source) -> Finding {
         text: plain(text),
         location: None,
         status: None,
+        tag: None,
         source,
     };
     match is_ticked {
@@ -293,6 +309,7 @@ fn from_cells(cells: &[&str], source: Source) -> Option<Finding> {
         text: plain(cells.iter().find(|cell| cell.contains(' ')).unwrap_or(&"")),
         location: None,
         status: status.map(|status| plain(status)),
+        tag: one_word().find_map(|cell| tag_of(cell)),
         source,
     })
 }

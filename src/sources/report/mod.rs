@@ -8,7 +8,7 @@ mod listing;
 mod markdown;
 mod trace;
 
-pub use findings::{is_closed, severity_of};
+pub use findings::{is_closed, severity_of, tag_of};
 
 use std::path::Path;
 use std::sync::Arc;

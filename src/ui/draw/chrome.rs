@@ -80,7 +80,9 @@ pub fn footer(canvas: &mut Canvas, app: &App) {
         (Some(Dialog::Confirm(_)), _) => {
             fixed(&[("y", "confirm"), ("n", "cancel"), ("m", "add a note"), ("↑↓", "scroll")])
         }
-        (Some(Dialog::Pick(_)), _) => fixed(&[("enter", "preview"), ("↑↓", "pick"), ("esc", "cancel")]),
+        (Some(Dialog::Pick(_) | Dialog::Choose(_)), _) => {
+            fixed(&[("enter", "preview"), ("↑↓", "pick"), ("esc", "cancel")])
+        }
         (Some(Dialog::Palette(..)), _) => fixed(&[("enter", "run"), ("↑↓", "pick"), ("esc", "cancel")]),
         (Some(Dialog::Message(_)), _) => fixed(&[("esc", "close"), ("↑↓", "scroll")]),
         (Some(Dialog::Preparing(_)), _) => [vec![span("Looking…  ", Role::Live)], fixed(&[("esc", "cancel")])].concat(),
@@ -108,18 +110,23 @@ fn offers(app: &App, width: usize) -> Row {
     let (yes, no) = match app.focus.gate.as_ref().map(|gate| gate.kind()) {
         Some("tool") => ("allow", "deny"),
         Some("budget") => ("raise cap", "leave stopped"),
+        Some("halt") => ("accept limit", "reject"),
         _ => ("approve", "reject"),
     };
+    let is_merge = app.focus.gate.as_ref().is_some_and(|gate| gate.merge().is_some());
     let deciding = [
         (Approve, yes),
         (AllowForRun, "allow for run"),
         (Reject, no),
+        (Weakened, "weakened"),
+        (Defer, "defer"),
         (Rollback, "roll back"),
-        (Resume, "resume"),
+        (Resume, if is_merge { "send back" } else { "resume" }),
         (Stop, "stop"),
         (Note, "note"),
         (Diff, "diff"),
         (Undo, "undo"),
+        (Propose, "pull request"),
     ];
     let back = hint(&app.key_name(Back), "back");
     let (mut hints, others): (Vec<Row>, &[_]) = match app.views.last().map(|view| &view.content) {

@@ -20,6 +20,18 @@ pub fn dialog(canvas: &mut Canvas, app: &App, dialog: &Dialog) {
         Dialog::Confirm(own) => confirm(canvas, app, own),
         Dialog::Launch(own) => super::launcher::launcher(canvas, app, own),
         Dialog::Pick(own) => pick(canvas, app, own),
+        Dialog::Choose(own) => {
+            let (area, Cursor { at, top }) = (frame(canvas, app, own.title, own.options.len()), own.cursor);
+            let rows = own
+                .options
+                .iter()
+                .skip(top)
+                .take(area.height.into())
+                .map(|(row, _)| text::cut(row.clone(), area.width.into()));
+            canvas.rows(area, &rows.collect::<Vec<_>>());
+            canvas.select(nth_row(area, at - top));
+            canvas.scrollbar(area, top, own.options.len());
+        }
         Dialog::Palette(input, cursor) => palette(canvas, app, input, *cursor),
         Dialog::Working(question) => {
             let area = frame(canvas, app, "Working…", 1);
@@ -81,6 +93,8 @@ fn confirm(canvas: &mut Canvas, app: &App, confirm: &Confirm) {
         Request::Stop(_) => "Stop",
         Request::Note(_) => "Note",
         Request::Check(_) => "Check",
+        Request::Defer(..) => "Defer",
+        Request::Propose(_) => "Pull request",
     };
     let question = question_rows(confirm, confirm.pager.page.width);
     let below = question.len() + confirm.input().map_or(0, |_| NOTE_ROWS);

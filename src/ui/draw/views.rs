@@ -83,10 +83,12 @@ fn diff(canvas: &mut Canvas, app: &App, diff: &DiffView, title: Row) {
     }
     // The file's name stays in view while its lines scroll.
     let is_inside = diff.row(diff.top).is_some_and(|(_, row)| row != DiffRow::Title);
-    let rows =
-        is_inside.then_some((current, DiffRow::Title)).into_iter().chain((diff.top..).map_while(|at| diff.row(at)));
+    let rows = is_inside
+        .then_some((None, (current, DiffRow::Title)))
+        .into_iter()
+        .chain((diff.top..).map_while(|at| Some((Some(at), diff.row(at)?))));
     let mut y = 0;
-    for (file, row) in rows {
+    for (at, (file, row)) in rows {
         match row {
             _ if y >= usize::from(area.height) => break,
             DiffRow::Title => {
@@ -103,6 +105,11 @@ fn diff(canvas: &mut Canvas, app: &App, diff: &DiffView, title: Row) {
                 y += line(canvas, area, y, &files[file].lines[at], highlighted.filter(|row| !row.is_empty()));
             }
             DiffRow::Gap => y += 1,
+        }
+        for own in at.into_iter().flat_map(|at| diff.weakenings_at(at)) {
+            let remark = span(format!("      ▲ weakened, {}/10: {}", own.rating, own.text), Role::Bad);
+            canvas.row(nth_row(area, y), &text::cut(vec![remark], area.width.into()));
+            y += 1;
         }
     }
     canvas.scrollbar(area, diff.top, diff.len());

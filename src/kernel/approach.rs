@@ -1,0 +1,88 @@
+//! Changes of approach: what a node's history asks of its next attempt, short of a halt.
+
+use crate::model::*;
+use crate::record::findings::Tracked;
+
+/// How often the maker may try against the check alone, within one attempt.
+pub const MOST_QUICK_TRIES: usize = 3;
+/// An attempt that closes this many findings is doing well enough.
+const GOOD_PACE: usize = 3;
+const REFUTED_TOO_OFTEN: u32 = 3;
+
+fn setbacks(drive: &Drive, stage: Stage) -> impl DoubleEndedIterator<Item = &Try> {
+    drive.tries_at(stage).filter(|own| own.failure().is_some())
+}
+
+/// A fix has failed when the maker stood by it and a check or a reviewer did not.
+pub fn wants_probe(drive: &Drive, stage: Stage) -> bool {
+    let was_tested = |own: &&Try| !own.checks().is_empty() || own.reviews().next().is_some();
+    setbacks(drive, stage).filter(was_tested).count() >= 2
+}
+
+/// The one test file in which all that is left to do lies.
+fn sole_test_file<'f>(drive: &Drive, own: &Try, findings: &'f [Tracked]) -> Option<&'f str> {
+    (drive.checks(own.stage).next().is_some() && setbacks(drive, own.stage).next().is_some()).then_some(())?;
+    let active = findings.iter().filter(|known| known.is_active() && known.tag == Tag::Defect);
+    let mut files = active.map(|known| known.location.as_deref()?.split(':').next());
+    let first = files.next()??;
+    (is_test_file(first.as_ref()) && files.all(|other| other == Some(first))).then_some(first)
+}
+
+/// From 1.
+fn quick_try(drive: &Drive, own: &Try) -> usize {
+    let earlier = drive.tries_at(own.stage).rev().skip(1);
+    1 + earlier.take_while(|other| other.fate == Fate::Dropped(Dropped::TriesAgain)).count()
+}
+
+/// Whether a check that has failed sends the maker straight back, with no attempt counted.
+pub fn tries_again(drive: &Drive, own: &Try, findings: &[Tracked]) -> bool {
+    own.answer().is_some() && quick_try(drive, own) < MOST_QUICK_TRIES && sole_test_file(drive, own, findings).is_some()
+}
+
+fn focus<'f>(drive: &Drive, own: &Try, findings: &'f [Tracked]) -> Option<&'f Tracked> {
+    let last = setbacks(drive, own.stage).next_back().filter(|_| own.number >= 3)?;
+    let is_by_last = |(_, by): (Time, usize)| std::ptr::eq(&*drive.tries[by], last);
+    let closed = findings.iter().filter(|known| known.closed.is_some_and(is_by_last)).count();
+    let active = findings.iter().filter(|known| known.is_active() && known.tag != Tag::Flaky && closed < GOOD_PACE);
+    active.min_by_key(|known| (known.stage != own.stage, known.severity.unwrap_or(Severity::Medium)))
+}
+
+/// A paragraph for each that applies.
+pub fn paragraphs(drive: &Drive, own: &Try, findings: &[Tracked]) -> Vec<String> {
+    let probe = wants_probe(drive, own.stage).then(|| {
+        "Two fixes have failed. Before you change anything, run a minimal probe: a few lines that try, in isolation, \
+         the one thing that your fix relies on. Report what you ran and what it printed under `probe`."
+            .to_owned()
+    });
+    let focus = focus(drive, own, findings).map(|known| {
+        format!(
+            "Findings are closing slowly. Take only {} in this attempt. Compare three different approaches to it, say in \
+             your summary why you chose one, and carry that one out.",
+            known.id
+        )
+    });
+    let quick = sole_test_file(drive, own, findings).map(|file| {
+        format!(
+            "All that is left lies in {file}, so you get up to {MOST_QUICK_TRIES} tries against the check alone before the \
+             next review. This is try {}.",
+            quick_try(drive, own)
+        )
+    });
+    let active = || findings.iter().filter(|known| known.is_active());
+    let diagnoses = active().filter(|known| known.refutations >= REFUTED_TOO_OFTEN).map(|known| {
+        let diagnosis = known.advice.diagnosis.as_ref().unwrap_or(&known.text);
+        format!(
+            "Your fix of {} was refuted {} times. Debug with the reviewer's own diagnosis: reproduce what it describes \
+             before you try again.\n> {diagnosis}",
+            known.id, known.refutations
+        )
+    });
+    let limits = active().filter(|known| known.tag == Tag::EnvLimit).map(|known| {
+        format!(
+            "{} is tagged ENV_LIMIT. Do not work around it. If it still holds, report it again with that tag, the limit in \
+             writing, and another way to verify the work: `verify_instead`, and `verify_command` if a command can do it.",
+            known.id
+        )
+    });
+    probe.into_iter().chain(focus).chain(quick).chain(diagnoses).chain(limits).collect()
+}
