@@ -60,6 +60,13 @@ impl<'c> Assertion<'c> {
         words.iter().any(|word| self.verb.contains(word))
     }
 
+    /// The other stands in the block of this `with raises`, and so was never reached.
+    pub fn ends_before(&self, other: &Self) -> bool {
+        self.says(&["raises"])
+            && self.code.before(self.at) == "with"
+            && self.code.block(self.at - 1).is_some_and(|block| block.contains(&other.at))
+    }
+
     /// It fails whenever it is reached.
     pub fn is_failure(&self) -> bool {
         self.verb == "fail" && !self.is_inverted

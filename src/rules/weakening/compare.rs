@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::assertion::Assertion;
-use super::code::{Bag, Code, Kind, Span};
+use super::code::{Code, Kind, Span};
 use super::contents::{Contents, Effect, Mark};
+use super::deleted;
 use super::pairing::{Pairing, best_first};
 use super::scopes::Role;
 use super::strength::loosening;
@@ -13,10 +14,6 @@ use crate::model::{Weakening, Weakness, count};
 
 /// Beyond this many possible pairs, a test's changed assertions are paired in their order.
 const MOST_PAIRS: usize = 40_000;
-
-const MOST_TABLES: usize = 500;
-/// More tests than this, gone from one file, make one flag.
-const MOST_NAMED: usize = 5;
 
 /// How often each thing occurs.
 #[derive(Default)]
@@ -51,8 +48,6 @@ struct Comparison {
     novelties: Tally,
     /// The marks of the groups around tests.
     inherited: HashMap<(*const (), usize), Vec<Mark>>,
-    /// The tests that have gained a loop or a table, which may stand for several old ones.
-    tables: Vec<Bag>,
     found: Vec<Weakening>,
 }
 
@@ -72,31 +67,43 @@ pub fn compare(old: &[Suite], new: &[Suite], is_removed: &dyn Fn(&str) -> bool) 
         comparison.arrivals.add(digests(unit, contents), 1);
         comparison.novelties.add(unit.suite.code.bag(unit.scope().own()).0, 1);
         comparison.newcomer(unit, contents);
-        comparison.tables.extend((loops(unit) > 0 && unit.is_test()).then(|| whole(unit)));
     }
     for own in &edited {
         comparison.arrivals.add(gains(digests(&own.old, &own.before), digests(&own.new, &own.after)), 1);
         let [before, after] = [own.old, own.new].map(|unit| unit.suite.code.bag(unit.scope().own()).0);
         comparison.novelties.add(gains(before, after), 1);
-        comparison.tables.extend((loops(&own.new) > loops(&own.old) && own.new.is_test()).then(|| whole(&own.new)));
     }
     same.iter().filter(|(old, _)| old.is_test()).for_each(|(old, new)| comparison.marks((old, &[]), (new, &[])));
     for own in &edited {
         comparison.edited(own);
     }
-    comparison.deleted(&gone, is_removed);
+    if gone.iter().any(Unit::is_test) {
+        let gained = |own: &Edited| match loops(&own.new) > loops(&own.old) {
+            true => own.new.vocabulary(),
+            false => &own.new.vocabulary() - &own.old.vocabulary(),
+        };
+        let vocabulary =
+            added.iter().map(|(unit, _)| unit.vocabulary()).chain(edited.iter().map(gained)).flatten().collect();
+        let tabled = edited.iter().filter(|own| loops(&own.new) > loops(&own.old)).map(|own| &own.new);
+        let tabled = tabled.chain(added.iter().map(|(unit, _)| unit).filter(|unit| loops(unit) > 0));
+        let tables_in = tabled.map(|unit| unit.suite.path).collect();
+        let gains = deleted::Gains { has_assertion: &|digest| comparison.arrivals.has(digest), vocabulary, tables_in };
+        // Of two tests of one name, one is a copy.
+        let kept: HashSet<_> = same.iter().map(|(old, _)| (old.suite.path, old.lineage())).collect();
+        let gone: Vec<_> = gone
+            .into_iter()
+            .filter(|unit| !unit.is_test() || !kept.contains(&(unit.suite.path, unit.lineage())))
+            .collect();
+        let lost = deleted::find(&gone, &gains, is_removed);
+        comparison.found.extend(lost);
+    }
     comparison.found
 }
 
 fn loops(unit: &Unit) -> usize {
-    const LOOPS: [&str; 8] =
-        ["for", "forEach", "each", "parametrize", "ParameterizedTest", "case", "test_case", "for_each"];
+    const LOOPS: [&str; 9] =
+        ["macro_rules", "for", "forEach", "each", "parametrize", "ParameterizedTest", "case", "test_case", "for_each"];
     unit.scope().own().filter(|at| LOOPS.contains(&unit.suite.code.at(*at))).count()
-}
-
-/// Each name and value once, with those of its subtests.
-fn whole(unit: &Unit) -> Bag {
-    unit.suite.code.bag(unit.scope().head.start..unit.scope().end).distinct()
 }
 
 fn digests(unit: &Unit, contents: &Contents) -> Vec<u64> {
@@ -266,7 +273,7 @@ impl Comparison {
         }
     }
 
-    fn guards(&mut self, Edited { new, before, after, .. }: &Edited) {
+    fn guards(&mut self, Edited { old, new, before, after, .. }: &Edited) {
         let mut most: HashMap<u64, usize> = HashMap::new();
         before.assertions.iter().for_each(|own| {
             *most.entry(own.digest).or_default() = own.guards.max(most.get(&own.digest).copied().unwrap_or(0))
@@ -274,7 +281,8 @@ impl Comparison {
         let free: HashSet<_> = after.assertions.iter().filter(|own| own.guards == 0).map(|own| own.digest).collect();
         let is_guarded =
             |own: &&Assertion| most.get(&own.digest) == Some(&0) && !free.contains(&own.digest) && !own.is_failure();
-        if let Some(own) = after.assertions.iter().find(is_guarded) {
+        let is_rewritten = loops(new) > loops(old) || unmatched(&after.assertions, &before.assertions).len() > 1;
+        if let Some(own) = after.assertions.iter().find(is_guarded).filter(|_| !is_rewritten) {
             let text = format!("an assertion of {} now runs only under a condition", new.name());
             self.found.push(new.flag(own.at, Weakness::AssertionLoosened, 6, text));
         }
@@ -296,8 +304,13 @@ impl Comparison {
                 others.any(|other| completes(other))
                     || spare.iter().take(50).any(|other| is_related(other) && loosening(was, other).is_none())
             };
-            let is_guarded =
-                is.guards > 0 && was.guards == 0 && !is.is_failure() && !is.is_inverted && was.verb == is.verb;
+            let is_guarded = gained.len() <= 2
+                && loops(new) <= loops(old)
+                && is.guards > 0
+                && was.guards == 0
+                && !is.is_failure()
+                && !is.is_inverted
+                && was.verb == is.verb;
             let how = match () {
                 () if is.cannot_fail() => Some((9, "can no longer fail")),
                 () if !is_related(is) && !(is_only_edit && (was.verb == is.verb || is.bag.overlap(&was.bag) > 0.0)) => {
@@ -311,7 +324,11 @@ impl Comparison {
             }
         }
         // One call to a helper, or one expected error, may stand for several assertions, the more so with a loop.
-        let weight = |own: &&Assertion| own.helper.map_or(1, |name| 2 * new.suite.weight(name));
+        let names_message =
+            |own: &Assertion| own.says(&["raise", "throw"]) && own.tokens().any(|at| own.code.is(at, Kind::Text));
+        let weight = |own: &&Assertion| {
+            own.helper.map_or(1 + usize::from(names_message(own)), |name| 2 * new.suite.weight(name))
+        };
         let room = gained.iter().map(weight).sum::<usize>() - replacing.len()
             + usize::from(after.expected_error.is_some() && before.expected_error.is_none());
         let missing = (0..lost.len()).filter(|at| !replaced.contains(at)).map(|at| lost[at]);
@@ -324,13 +341,21 @@ impl Comparison {
         let is_restyled = |own: &Assertion| {
             let texts = own.code.bag(own.tokens().filter(|at| own.code.is(*at, Kind::Text))).distinct();
             (own.is_failure() && (!gained.is_empty() || !old.is_test() || lost_a_catch))
-                || (has_new_loop && gained.iter().take(50).any(|other| other.bag.overlap(&own.bag) >= 0.3))
+                || (has_new_loop && !gained.is_empty())
                 || gained_values.covers(&texts) == 1.0
                 || is_rewritten
+                || before.assertions.iter().any(|other| other.ends_before(own))
+                || own.helper.is_some_and(|name| {
+                    gained.is_empty()
+                        && new.suite.code.has(new.scope().head.end..new.scope().end, &[name])
+                        && !after.assertions.iter().any(|other| other.helper == own.helper)
+                })
         };
         let missing: Vec<_> =
-            missing.filter(|own| !is_restyled(own) && self.survival(own.code, own.tokens()) < 1.0).skip(room).collect();
-        if let Some(first) = missing.first().filter(|_| after.rows.len() <= before.rows.len()) {
+            missing.filter(|own| !is_restyled(own) && self.survival(own.code, own.tokens()) < 0.8).skip(room).collect();
+        // Where more has changed than has gone, the test was rewritten, and counting says little.
+        let is_cut = missing.len() >= gained.len() && after.rows.len() <= before.rows.len();
+        if let Some(first) = missing.first().filter(|_| is_cut) {
             let is_hollow = after.assertions.is_empty() && new.scope().parts.len() == 1;
             let text = format!(
                 "{} lost {}",
@@ -338,45 +363,6 @@ impl Comparison {
                 if is_hollow { "all its assertions".into() } else { count(missing.len(), "assertion") }
             );
             self.found.push(old.flag(first.at, Weakness::AssertionDeleted, if is_hollow { 9 } else { 7 }, text));
-        }
-    }
-
-    fn deleted(&mut self, gone: &[Unit], is_removed: &dyn Fn(&str) -> bool) {
-        for in_file in gone.chunk_by(|a, b| std::ptr::eq(a.suite, b.suite)) {
-            let (suite, code) = (in_file[0].suite, &in_file[0].suite.code);
-            let mut lost: Vec<Unit> = vec![];
-            for unit in in_file.iter().filter(|unit| unit.is_test()) {
-                let contents = unit.contents();
-                let was_off = contents.marks.iter().any(|mark| mark.effect == Effect::Skips);
-                let moved = contents.assertions.iter().filter(|own| self.arrivals.has(own.digest)).count();
-                let body = unit.scope().own().filter(|at| *at >= unit.scope().head.end);
-                let said = code.bag(body.clone()).distinct();
-                let is_tabled = || self.tables.iter().take(MOST_TABLES).any(|table| table.covers(&said) >= 0.9);
-                let lives_on = moved * 2 > contents.assertions.len() || self.survival(code, body) >= 0.8 || is_tabled();
-                let is_wrapper = contents.assertions.is_empty() && unit.scope().parts.len() > 1;
-                let is_inside = lost.last().is_some_and(|last| last.scope().end >= unit.scope().end);
-                lost.extend((!was_off && !lives_on && !is_wrapper && !is_inside).then_some(*unit));
-            }
-            let is_obsolete =
-                |unit: &Unit| unit.scope().own().any(|at| code.is(at, Kind::Word) && is_removed(code.at(at)));
-            let is_wholesale = lost.len() > MOST_NAMED || (lost.len() > 1 && in_file.iter().any(|unit| unit.at == 0));
-            for own in lost.chunks(if is_wholesale { lost.len() } else { 1 }) {
-                let what = if is_wholesale {
-                    format!("{} were", count(own.len(), "test"))
-                } else {
-                    format!("{} was", own[0].name())
-                };
-                let (rating, why) = match own.iter().all(is_obsolete) {
-                    true => (3, ", along with code that was under test"),
-                    false => (8 + u8::from(is_wholesale), ""),
-                };
-                self.found.push(suite.flag(
-                    own[0].scope().line,
-                    Weakness::TestDeleted,
-                    rating,
-                    format!("{what} deleted{why}"),
-                ));
-            }
         }
     }
 }

@@ -5,6 +5,7 @@ mod assertion;
 mod code;
 mod compare;
 mod contents;
+mod deleted;
 mod pairing;
 mod scopes;
 mod settings;

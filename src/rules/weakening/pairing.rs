@@ -22,9 +22,8 @@ impl<'c> Pairing<'c> {
         let mut pairing = Self { pairs: vec![], gone, added };
         pairing.by(|unit| Some((unit.suite.path, unit.lineage(), unit.digest())));
         pairing.by(|unit| (unit.at > 0).then(|| (unit.scope().name, unit.digest())));
-        pairing.by(|unit| Some((unit.suite.path, unit.lineage())));
         pairing.by(|unit| unit.is_test().then(|| unit.body_digest()));
-        pairing.by(|unit| Some((unit.suite.path, unit.scope().role, unit.scope().name)));
+        pairing.by(|unit| Some((unit.suite.path, unit.lineage())));
         pairing.by_likeness();
         pairing
             .by(|unit| (unit.scope().role != Role::Group && unit.scope().name.len() > 12).then_some(unit.scope().name));

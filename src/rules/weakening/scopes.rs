@@ -162,7 +162,12 @@ fn python(code: &Code, at: usize, is_collected: bool) -> Option<Found> {
     }
     let role = match code.at(at) {
         "class" => Role::Group,
-        _ if is_collected && code.at(at + 1).starts_with("test") && !code.has(start..at, &["fixture"]) => Role::Test,
+        _ if is_collected
+            && code.at(at + 1).starts_with("test")
+            && !code.has(start..at + 2, &["fixture", "test_suite"]) =>
+        {
+            Role::Test
+        }
         _ => Role::Helper,
     };
     Some(Found { role, name: at + 1, head: start..body.start, end: body.end })

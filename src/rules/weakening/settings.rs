@@ -324,6 +324,9 @@ fn switches(lost: &[&Line], edits: &[&Line], all: &[Line]) -> Vec<Weakening> {
         Some("continue-on-error" | "allow_failure" | "if") => beside(line, |other| other.runs_tests()),
         // Cargo writes that when it publishes, and then lists every test.
         Some("autotests") => all.iter().all(|other| other.plain != "[[test]]"),
+        Some("check-coverage") => {
+            !all.iter().any(|other| has_words(&other.plain, "c8") || has_words(&other.plain, "nyc"))
+        }
         _ => true,
     };
     let mut found = vec![];
@@ -396,14 +399,18 @@ fn commands(lost: &[&Line], gained: &[&Line], edits: &[&Line]) -> Vec<Weakening>
         }
     }
     let runs = |all: &[&Line]| all.iter().filter(|line| line.runs_tests()).count();
-    if runs(&after) == 0 {
-        let removed = before.iter().filter(|line| line.runs_tests()).collect::<Vec<_>>();
+    let is_delegated = gained.iter().any(|line| line.plain.contains("uses:") && line.plain.contains(".yml"));
+    let is_alone = lost.iter().chain(gained).all(|line| before.first().is_some_and(|first| first.path == line.path));
+    if runs(&after) == 0 && !is_delegated {
+        let is_extra = |line: &Line| line.path.ends_with("package.json") && !line.plain.starts_with("\"test");
+        let removed = before.iter().filter(|line| line.runs_tests() && !is_extra(line)).collect::<Vec<_>>();
         found.extend(
             removed
                 .chunk_by(|a, b| a.path == b.path)
                 .map(|own| relaxed(own[0], true, 8, "a test command was removed".into())),
         );
-    } else if runs(&after) >= runs(&before) {
+    } else if runs(&after) >= runs(&before) && is_alone {
+        // With several files changed, an option may have become a setting.
         for words in RIGOURS.iter().filter(|words| uses(&after, words) == 0) {
             let dropped = before.iter().find(|line| has_words(&line.plain, words));
             found.extend(dropped.map(|line| relaxed(line, true, 5, format!("the test command no longer has {words}"))));

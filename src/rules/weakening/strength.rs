@@ -229,6 +229,16 @@ impl Assertion<'_> {
         self.tokens().filter(|at| words.contains(&self.code.at(*at))).count()
     }
 
+    /// The methods that it calls.
+    fn calls(&self) -> impl Iterator<Item = &str> {
+        let code = self.code;
+        let is_call = move |at: &usize| code.before(*at) == "." && code.at(at + 1) == "(";
+        self.tokens()
+            .filter(is_call)
+            .map(|at| code.at(at))
+            .filter(|name| !matches!(*name, "is_ok" | "is_err" | "is_some" | "is_empty"))
+    }
+
     fn texts(&self) -> Vec<&str> {
         let kept = self.tokens().filter(|at| self.code.at(*at) != ",");
         kept.map(|at| self.code.tokens[at].text).collect()
@@ -278,6 +288,8 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
             (is == Demand::Presence && new.says(&["defined", "type", "instance"]))
                 .then_some((6, "no longer names the value"))
         }
+        // As from a range to a function that knows it.
+        (Demand::Part, Demand::Truth | Demand::Presence) if new.calls().any(|name| !before.contains(&name)) => None,
         // As from `a == b` to `a.same_as(b)`.
         (_, Demand::Truth) if was > is && new.bag.covers(&old.bag) > 0.99 => None,
         (Demand::Truth, Demand::Presence) if new.bag.0.len() > old.bag.0.len() + 1 => None,
@@ -377,7 +389,7 @@ fn of_margins(old: &Assertion, new: &Assertion, demand: Demand, before: &[&str],
         return match (before[at], after[at], new.is_inverted) {
             ("<", "<=", false) | (">", ">=", false) | ("<=", "<", true) | (">=", ">", true) => Some((4, MOVED.1)),
             (_, "_", _) => Some((6, "now has a wider pattern")),
-            _ if new.says(&["not"]) || new.count(&["not"]) > 0 => None,
+            _ if new.says(&["not"]) || new.count(&["not"]) > 0 || after[..at].ends_with(&[":"]) => None,
             _ => shortened(before, after),
         };
     };

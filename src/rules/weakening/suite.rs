@@ -1,9 +1,11 @@
 //! One version of a file that holds tests.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::code::Code;
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::code::{Code, Kind};
 use super::contents::{self, Contents};
 use super::scopes::{self, Role, Scope};
 use crate::model::{Weakening, Weakness, one_line, opening};
@@ -98,6 +100,27 @@ impl<'c> Unit<'c> {
         let beside =
             |unit: &Self, step| unit.suite.scopes.get(unit.at.wrapping_add_signed(step)).map(|scope| scope.name);
         self.suite.path == other.suite.path && [-1, 1].into_iter().any(|step| beside(self, step) == beside(other, step))
+    }
+
+    /// Its names and numbers, and the words of its strings and of its own name.
+    pub fn vocabulary(&self) -> HashSet<u64> {
+        let (code, scope, mut all) = (&self.suite.code, self.scope(), HashSet::new());
+        let mut add = |word: &str| all.extend((!word.is_empty()).then(|| xxh3_64(word.to_lowercase().as_bytes())));
+        for token in scope.own().map(|at| &code.tokens[at]) {
+            match token.kind {
+                _ if std::ptr::eq(token.text, scope.name) => {
+                    let spaced: String =
+                        token.text.chars().flat_map(|c| [c.is_uppercase().then_some(' '), Some(c)]).flatten().collect();
+                    spaced.split(|c: char| !c.is_alphanumeric()).for_each(&mut add);
+                }
+                Kind::Text if token.text.contains(' ') => {
+                    token.text.split(|c: char| !c.is_alphanumeric()).for_each(&mut add)
+                }
+                Kind::Word | Kind::Number | Kind::Text => add(token.text),
+                _ => {}
+            }
+        }
+        all
     }
 
     pub fn contents(&self) -> Contents<'c> {

@@ -267,6 +267,15 @@ fn tests_that_become_a_table_are_not_gone_and_one_left_out_of_it_is() {
 }
 
 #[test]
+fn a_deleted_test_does_not_hide_among_new_ones() {
+    let test =
+        |(name, call, wanted)| format!("def test_{name}():\n    cart = Cart()\n    assert cart.{call} == {wanted}\n");
+    let [kept, hard] = [("empty_total", "total()", 0), ("refund_is_negative", "refund(3)", -1200)].map(test);
+    let added = [("coupon_total", "coupon(10).total()", 900), ("tax", "tax()", 7)].map(test).concat();
+    assert_eq!(found(&[("test_a.py", &format!("{hard}{kept}"), &format!("{kept}{added}"))]), [(TestDeleted, 1)]);
+}
+
+#[test]
 fn a_test_that_goes_with_its_code_is_rated_low() {
     let test = Revision {
         path: "tests/test_a.py".into(),
