@@ -30,7 +30,7 @@ const WORDS: [&str; 24] = [
 ];
 
 /// Seeded, so that every run of the benchmark reads the same bytes.
-fn prose(seed: usize, words: usize) -> String {
+pub fn prose(seed: usize, words: usize) -> String {
     let next =
         |state: &usize| Some(state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407));
     std::iter::successors(Some(seed), next)

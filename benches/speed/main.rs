@@ -4,6 +4,7 @@
 
 mod inputs;
 mod kernel;
+mod reading;
 mod spend;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -56,6 +57,17 @@ fn percentile(times: impl Iterator<Item = Duration>, part: f64) -> f64 {
     let mut times: Vec<_> = times.collect();
     times.sort();
     times[((times.len() as f64 * part).ceil() as usize).max(1) - 1].as_secs_f64() * 1e3
+}
+
+/// Of commands that take turns, in milliseconds. One may find something, and so exit with 1.
+fn medians<const N: usize>(times: usize, mut commands: [Command; N]) -> [f64; N] {
+    let time = |command: &mut Command| {
+        let started = Instant::now();
+        assert!(matches!(command.stdout(Stdio::null()).status().unwrap().code(), Some(0 | 1)));
+        started.elapsed()
+    };
+    let samples: Vec<_> = (0..times).map(|_| commands.each_mut().map(time)).collect();
+    std::array::from_fn(|at| percentile(samples.iter().map(|sample| sample[at]), 0.5))
 }
 
 fn lazygit() -> PathBuf {
@@ -203,15 +215,10 @@ fn status(table: &mut Table, sandbox: &Sandbox) {
         command.args(["status", "--json"]);
         command
     };
-    let time = |command: &mut Command| {
-        let started = Instant::now();
-        assert!(command.stdout(Stdio::null()).status().unwrap().success());
-        started.elapsed()
-    };
-    let find = ["_loopstate", "-type", "f", "-exec", "cat", "{}", "+"];
-    let samples: Vec<_> = (0..9).map(|_| [time(&mut own()), time(sandbox.command("find").args(find))]).collect();
-    let median = |at: usize| percentile(samples.iter().map(|sample| sample[at]), 0.5);
-    table.row("`status --json`, 10,000 runs", median(0), "`find … -exec cat {} +`", median(1), "ms", 0.5);
+    let mut find = sandbox.command("find");
+    find.args(["_loopstate", "-type", "f", "-exec", "cat", "{}", "+"]);
+    let [took, found] = medians(9, [own(), find]);
+    table.row("`status --json`, 10,000 runs", took, "`find … -exec cat {} +`", found, "ms", 0.5);
     // While it waits for us to read its output, its peak is behind it.
     let mut child = own().stdout(Stdio::piped()).spawn().unwrap();
     let mut output = child.stdout.take().unwrap();
@@ -253,5 +260,8 @@ fn main() -> ExitCode {
     if wants("kernel") {
         kernel::rows(&mut table);
     }
+    let rest: [(_, fn(&mut Table)); 3] =
+        [("audit", reading::audit), ("digest", reading::digest), ("history", reading::history)];
+    rest.into_iter().filter(|(name, _)| wants(name)).for_each(|(_, rows)| rows(&mut table));
     ExitCode::from(u8::from(table.missed > 0))
 }

@@ -5,6 +5,7 @@
 
 mod answer;
 pub mod check;
+pub mod explain;
 mod gate;
 mod propose;
 pub mod resume;
@@ -390,6 +391,7 @@ fn version(run: &Run) -> RunVersion {
     RunVersion {
         id: run.id().clone(),
         verdict: run.verdict.as_ref().map(|verdict| verdict.fingerprint),
+        confidence: run.score(),
         dropped: vec![],
     }
 }

@@ -69,7 +69,13 @@ impl Preview {
     }
 
     fn brief(&self, page: &mut Page) {
-        brief::brief(page, &self.gate, Some(&self.changes), chrono::Utc::now());
+        // What it said of the pull request would be out of date on the pull request.
+        let mut gate = Gate { proposal: None, ..Gate::clone(&self.gate) };
+        if let Some(home) = std::env::home_dir().filter(|home| home.parent().is_some()) {
+            let outputs = gate.evidence.checks.iter_mut().map(|own| &mut own.exit.output);
+            outputs.for_each(|output| *output = output.replace(&*home.to_string_lossy(), "~"));
+        }
+        brief::brief(page, &gate, Some(&self.changes), chrono::Utc::now());
     }
 
     fn title(&self) -> String {

@@ -208,7 +208,12 @@ fn deviation(item: &Value) -> Result<Deviation, String> {
         required: part("required")?,
         done: part("done")?,
         why: part("why")?,
-        replacement: field(&object, "replacement").map(|own| criterion(own, 1)).transpose()?,
+        replacement: match field(&object, "replacement") {
+            Some(own) if !own.is_object() => {
+                return Err("a `replacement` must be an object with `text` and `command`".into());
+            }
+            own => own.map(|own| criterion(own, 1)).transpose()?,
+        },
     })
 }
 

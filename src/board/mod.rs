@@ -1,11 +1,13 @@
 //! Claims and facts in, the runs and gates on show out. Looking changes nothing: no code under
-//! this module starts a program, or writes anything but the cache of transcripts.
+//! this module starts a program, or writes anything but the cache of transcripts and where the digest began.
 
 mod books;
 mod checkout;
 mod context;
 mod copies;
+pub mod digest;
 mod driven;
+pub mod history;
 mod reader;
 mod survey;
 pub mod watch;
@@ -37,6 +39,11 @@ impl Project {
     pub fn open(index: RepoIndex, dir: &Path, config: Arc<Config>) -> Result<Self> {
         let holds_runs = |folder: &Path| StateDirs::default().iter().any(|state| folder.join(state).is_dir());
         Ok(Self { index, location: Location::find(dir, holds_runs)?, config })
+    }
+
+    pub fn name(&self) -> String {
+        let root = &self.location.root;
+        root.file_name().unwrap_or(root.as_os_str()).to_string_lossy().into_owned()
     }
 
     /// `git init` may come after the console has opened.

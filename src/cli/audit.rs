@@ -34,7 +34,8 @@ pub fn run(project: &Project, range: Option<&str>, as_json: bool) -> Result<Exit
         } else {
             count(found.weakened.len(), "weakening")
         };
-        page.line([span(format!("{sum} in {}.", count(found.files, "changed file")), Role::Text)]);
+        let unread = if found.files == 0 { " Only commits are read, and not the edits since." } else { "" };
+        page.line([span(format!("{sum} in {}.{unread}", count(found.files, "changed file")), Role::Text)]);
         super::print(|out| write!(out, "{page}"))?;
     }
     Ok(match (found.weakened.is_empty(), found.unread.is_empty()) {

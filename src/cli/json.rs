@@ -271,13 +271,20 @@ impl<'a> TraceJson<'a> {
 }
 
 #[derive(Serialize)]
-struct DecisionJson<'a> {
+pub struct DecisionJson<'a> {
     action: &'a str,
     who: &'a str,
     when: Time,
     why: Option<&'a str>,
     commit: Option<&'a ObjectId>,
     undone: bool,
+}
+
+impl<'a> DecisionJson<'a> {
+    pub fn of(made: &'a Decision) -> Self {
+        let (why, commit) = (made.why.as_deref(), made.commit.as_ref());
+        Self { action: made.act.verb(), who: &made.who, when: made.at, why, commit, undone: made.undone }
+    }
 }
 
 impl<'a> RunDetail<'a> {
@@ -289,14 +296,6 @@ impl<'a> RunDetail<'a> {
             summary: node.latest(|claims| claims.summary.as_deref()),
             confidence_block: node.latest(|claims| claims.confidence.as_deref()),
         };
-        let decision = |made: &'a Arc<Decision>| DecisionJson {
-            action: made.act.verb(),
-            who: &made.who,
-            when: made.at,
-            why: made.why.as_deref(),
-            commit: made.commit.as_ref(),
-            undone: made.undone,
-        };
         Self {
             run: RunJson::of(run, node, |finding| &**finding),
             gate: board.gate_of(run).map(|gate| gate.id.as_str()),
@@ -307,7 +306,7 @@ impl<'a> RunDetail<'a> {
             confidence_block: run.confidence.as_deref(),
             trace: run.account.trace.iter().map(|row| TraceJson::of(row)).collect(),
             files: run.account.files.iter().map(|file| file.path.display().to_string()).collect(),
-            decisions: run.decisions.iter().map(decision).collect(),
+            decisions: run.decisions.iter().map(|made| DecisionJson::of(made)).collect(),
             problems: &run.account.problems,
         }
     }

@@ -2,9 +2,12 @@
 
 mod audit;
 mod check;
+mod dates;
 mod decide;
 mod demo;
+mod digest;
 mod doctor;
+mod history;
 mod hook;
 mod json;
 mod lookup;
@@ -167,6 +170,10 @@ enum Command {
     Hook(hook::Options),
     /// Total what your agents have spent. Exits with 2 above --max-usd
     Spend(spend::Options),
+    /// Explain a sample of the merged changes, and see how far behind you are
+    Digest(digest::Options),
+    /// Show or export the ledgers, runs and decisions, with trends, readings and calibration
+    History(history::Options),
     /// Say which agents, sandboxes and settings are found, and what is missing
     Doctor(Format),
     #[command(hide = true)]
@@ -203,6 +210,7 @@ pub fn main() -> ExitCode {
         Some(
             Command::Gate(_)
                 | Command::Spend(_)
+                | Command::Digest(_)
                 | Command::Audit { .. }
                 | Command::Hook(hook::Options { change: None, .. })
         )
@@ -231,7 +239,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Spend(options)) => return spend::run(&config, &options),
         _ => {}
     }
-    let here = cli.repository.unwrap_or(".".into());
+    let mut here = cli.repository.unwrap_or(".".into());
+    if let Some(Command::Digest(digest::Options { dir: Some(dir), .. })) = &cli.command {
+        here.push(dir);
+    }
     let dirs =
         if cli.dirs.is_empty() { vec![here.clone()] } else { cli.dirs.iter().map(|dir| here.join(dir)).collect() };
     let mut projects: Vec<Project> = Vec::new();
@@ -250,7 +261,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         |ask, note: Option<String>| decide::run(&projects, ask, note.unwrap_or_default(), run::Manner::DETACHED);
     match cli.command {
         None | Some(Command::Demo | Command::DemoAgent | Command::Spend(_)) => {
-            ui::run(projects.clone(), &config).map(succeeded)
+            ui::run(projects.clone(), &config, None).map(succeeded)
         }
         Some(Command::Run(options)) => run::start(project, options),
         Some(Command::Drive { run }) => run::drive_inherited(project, run),
@@ -258,6 +269,8 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Validate { paths, format }) => validate::run(project, &here, &paths, format.json),
         Some(Command::Check(options)) => check::run(project, options),
         Some(Command::Audit { range, format }) => audit::run(project, range.as_deref(), format.json),
+        Some(Command::Digest(options)) => digest::run(project, options).map(succeeded),
+        Some(Command::History(options)) => history::run(&projects, options).map(succeeded),
         Some(Command::Status(format)) => status::run(&projects, format.json).map(succeeded),
         Some(Command::Show { name, format }) => show::run(&projects, &name, format.json).map(succeeded),
         Some(Command::Gate(options)) => hook::gate(project, &here, options),

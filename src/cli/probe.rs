@@ -105,10 +105,10 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
         (times * 100 / verdicts.len(), cost_usd.map(|usd| format!(" That cost ${usd:.2}.")).unwrap_or_default());
     super::print(|out| {
         let (name, all, at) = (one_line(&reviewer), verdicts.len(), commit.short());
-        writeln!(
-            out,
-            "\n{name} agreed with itself in {times} of {all} reviews of {at} ({share}%), on {}.{cost}",
-            verdict.word()
-        )
+        let found = match times {
+            1 => format!("never agreed with itself in {all} reviews of {at}"),
+            _ => format!("agreed with itself in {times} of {all} reviews of {at} ({share}%), on {}", verdict.word()),
+        };
+        writeln!(out, "\n{name} {found}.{cost}")
     })
 }

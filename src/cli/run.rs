@@ -14,6 +14,7 @@ use crate::model::*;
 use crate::pages::driven;
 use crate::pages::text::clean;
 use crate::process::supervise::Cancel;
+use crate::record::findings;
 use crate::record::home::RunLock;
 use crate::{Error, Result};
 
@@ -124,8 +125,14 @@ fn conclude(drive: &Drive, manner: Manner) -> ExitCode {
             format!("It changed nothing, so there is nothing to merge. `loopdeck show {id}` has its findings.")
         }
         Ending::Failed(_) => format!("`loopdeck show {id}` says more, and `loopdeck resume {id}` goes round again."),
-        Ending::Halted { .. } => {
-            format!("It waits at a halt gate, with its work kept: `loopdeck resume {id} -m NOTE` goes on.")
+        Ending::Halted { limit, .. } => {
+            let can_defer = findings::track(drive).iter().any(|own| own.is_open() && !own.is_waived());
+            let other = match limit {
+                Some(_) => format!("\n`loopdeck approve {id}` shows the limit, and asks whether you accept it."),
+                None if can_defer => format!("\n`loopdeck defer {id} -m WHY` goes on without a finding."),
+                None => String::new(),
+            };
+            format!("It waits at a halt gate, with its work kept: `loopdeck resume {id} -m NOTE` goes on.{other}")
         }
         Ending::Asks(_) => format!("It waits at a step gate: `loopdeck approve {id}` shows its brief and asks."),
         Ending::Capped(_) => {

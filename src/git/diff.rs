@@ -16,7 +16,7 @@ const MAX_LINES: usize = 1_000_000;
 pub fn changes(repo: &Repository, dirs: &StateDirs, merge: &Merge) -> Result<Changes> {
     let (base, tip) = (super::commit(repo, &merge.base_tip)?, super::commit(repo, &merge.tip)?);
     let (fork, tip) = (repo.find_commit(repo.merge_base(base.id(), tip.id())?)?.tree()?, tip.tree()?);
-    let files = between(repo, dirs, &fork, &tip, |_| false)?;
+    let files = between(repo, dirs, Some(&fork), &tip, |_| false)?;
     let edits = work::edits(repo, &fork, &tip, &|path| super::merge::is_unioned(path, dirs))?;
     let conflicts = work::conflicts(repo, &fork, edits, &base.tree()?);
     // git2 cannot read every kind of index, and the diff is worth having without this.
@@ -37,7 +37,7 @@ pub fn changes(repo: &Repository, dirs: &StateDirs, merge: &Merge) -> Result<Cha
 pub fn between(
     repo: &Repository,
     dirs: &StateDirs,
-    old: &Tree,
+    old: Option<&Tree>,
     new: &Tree,
     skip: impl Fn(&Path) -> bool,
 ) -> Result<Vec<FileDiff>> {

@@ -5,6 +5,7 @@
 pub mod audit;
 pub mod diff;
 pub mod history;
+pub mod mainline;
 pub mod merge;
 pub mod program;
 pub mod refs;

@@ -65,9 +65,9 @@ impl Workspace {
         }
     }
 
-    /// Returns why it stays, if it does. `is_kept` knows the paths that are safe elsewhere.
-    pub fn tidy(&self, repo: &Repository, is_kept: impl Fn(&Path) -> bool) -> Result<Option<String>> {
-        let (loose, noted) = (self.loose_files()?, self.noted(BY_PRODUCTS).unwrap_or_default());
+    /// The ignored files that nothing is known to make again.
+    pub fn strangers(&self, loose: &Loose) -> Vec<String> {
+        let noted = self.noted(BY_PRODUCTS).unwrap_or_default();
         let made: BTreeSet<_> = noted.split('\0').collect();
         let is_by_product = |path: &&String| {
             let name = path.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
@@ -76,8 +76,14 @@ impl Workspace {
                 || [".pyc", ".egg-info", ".tsbuildinfo"].iter().any(|ending| name.ends_with(ending))
                 || self.path.join(path).join("CACHEDIR.TAG").exists()
         };
-        let ignored = loose.ignored.iter().filter(|path| !is_by_product(path));
-        let mut at_stake: Vec<_> = loose.edited.iter().chain(&loose.untracked).chain(ignored).cloned().collect();
+        loose.ignored.iter().filter(|path| !is_by_product(path)).cloned().collect()
+    }
+
+    /// Returns why it stays, if it does. `is_kept` knows the paths that are safe elsewhere.
+    pub fn tidy(&self, repo: &Repository, is_kept: impl Fn(&Path) -> bool) -> Result<Option<String>> {
+        let loose = self.loose_files()?;
+        let ignored = self.strangers(&loose);
+        let mut at_stake = [loose.edited, loose.untracked, ignored].concat();
         at_stake.retain(|path| !is_kept(path.as_ref()));
         at_stake.extend(self.nested_repositories()?);
         if !at_stake.is_empty() {

@@ -26,18 +26,40 @@ pub struct Edit {
 
 /// Every file that differs between two trees, except under the paths that `skip` names.
 pub fn edits(repo: &Repository, old: &Tree, new: &Tree, skip: &dyn Fn(&Path) -> bool) -> Result<Vec<Edit>> {
+    edits_between(repo, Some(old.id()), new.id(), skip)
+}
+
+/// A tree as git stores it: each entry's mode, name and id. Comparing those bytes is several times
+/// faster than having git2 parse every entry of every tree.
+fn entries(tree: &[u8], id_length: usize) -> impl Iterator<Item = &[u8]> {
+    let mut rest = tree;
+    std::iter::from_fn(move || rest.split_off(..memchr::memchr(0, rest)? + 1 + id_length))
+}
+
+/// As `edits`, by the trees' ids. A first commit has no old one.
+pub fn edits_between(repo: &Repository, old: Option<Oid>, new: Oid, skip: &dyn Fn(&Path) -> bool) -> Result<Vec<Edit>> {
     const FOLDER: i32 = 0o040000;
-    let mut edits = Vec::new();
-    let mut folders = vec![(PathBuf::new(), Some(old.id()), Some(new.id()))];
+    let (odb, id_length, mut edits) = (repo.odb()?, new.as_bytes().len(), Vec::new());
+    let mut folders = vec![(PathBuf::new(), old, Some(new))];
     while let Some((folder, old, new)) = folders.pop() {
-        let mut entries: HashMap<Vec<u8>, [Version; 2]> = HashMap::new();
-        for (side, tree) in [old, new].into_iter().enumerate() {
-            for entry in tree.map(|tree| repo.find_tree(tree)).transpose()?.iter().flatten() {
-                entries.entry(entry.name_bytes().to_vec()).or_default()[side] = Some((entry.id(), entry.filemode()));
+        let trees = [old.map(|id| odb.read(id)).transpose()?, new.map(|id| odb.read(id)).transpose()?];
+        let [old, new] = trees
+            .each_ref()
+            .map(|tree| entries(tree.as_ref().map_or(&[], |tree| tree.data()), id_length).collect::<Vec<_>>());
+        let before = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+        let after = old[before..].iter().rev().zip(new[before..].iter().rev()).take_while(|(a, b)| a == b).count();
+        let mut differing: HashMap<&[u8], [Version; 2]> = HashMap::new();
+        for (side, all) in [&old, &new].into_iter().enumerate() {
+            for entry in &all[before..all.len() - after] {
+                let (head, id) = entry.split_at(entry.len() - id_length);
+                let (mode, name) = head[..head.len() - 1].split_at(memchr::memchr(b' ', head).unwrap_or(0));
+                let mode = mode.iter().fold(0i32, |mode, digit| mode << 3 | i32::from(digit & 7));
+                differing.entry(name.get(1..).unwrap_or_default()).or_default()[side] =
+                    Some((Oid::from_bytes(id)?, mode));
             }
         }
-        for (name, versions) in entries.into_iter().filter(|(_, [old, new])| old != new) {
-            let path = folder.join(path_of(&name));
+        for (name, versions) in differing.into_iter().filter(|(_, [old, new])| old != new) {
+            let path = folder.join(path_of(name));
             if skip(&path) {
                 continue;
             }
@@ -135,17 +157,17 @@ impl<'r> Trial<'r> {
     }
 
     fn find_renames(&mut self, base: &Tree) {
-        let Ok(diff) = with_renames(self.repo, self.fork, base) else { return };
+        let Ok(diff) = with_renames(self.repo, Some(self.fork), base) else { return };
         let moves = diff.deltas().filter(|delta| delta.status() == Delta::Renamed);
         self.renamed
             .extend(moves.filter_map(|delta| Some((delta.old_file().path()?.into(), delta.new_file().path()?.into()))));
     }
 }
 
-pub(super) fn with_renames<'r>(repo: &'r Repository, old: &Tree, new: &Tree) -> Result<git2::Diff<'r>> {
+pub(super) fn with_renames<'r>(repo: &'r Repository, old: Option<&Tree>, new: &Tree) -> Result<git2::Diff<'r>> {
     let mut options = DiffOptions::new();
     options.force_text(true).include_typechange(true).update_index(false);
-    let mut diff = repo.diff_tree_to_tree(Some(old), Some(new), Some(&mut options))?;
+    let mut diff = repo.diff_tree_to_tree(old, Some(new), Some(&mut options))?;
     // A partial clone may lack the contents, and then a rename shows as a removal and an addition.
     let _ = diff.find_similar(Some(git2::DiffFindOptions::new().renames(true)));
     Ok(diff)

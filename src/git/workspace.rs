@@ -32,6 +32,8 @@ pub struct Workspace {
     branch: Option<String>,
     /// The index as a tree, where we know it, and the stamp that the index had then.
     staged: Option<(ObjectId, Option<Stamp>)>,
+    /// The stamp of the index when it was last known to hide no file.
+    candid: Option<Stamp>,
     repo: OnceCell<Repository>,
 }
 
@@ -45,7 +47,14 @@ impl Workspace {
         let names = repo.worktrees().ok()?;
         let name = names.iter_bytes().filter_map(|name| std::str::from_utf8(name).ok()).find(is_there)?;
         let git_dir = repo.commondir().join("worktrees").join(name);
-        Some(Self { path, git_dir, branch: branch.map(refs::local_ref), staged: None, repo: OnceCell::new() })
+        Some(Self {
+            path,
+            git_dir,
+            branch: branch.map(refs::local_ref),
+            staged: None,
+            candid: None,
+            repo: OnceCell::new(),
+        })
     }
 
     /// One that was made to the end. No other process of the run may be alive.
@@ -159,13 +168,35 @@ impl Workspace {
     /// Puts every file that is not ignored in the index, and returns that as a tree.
     pub fn stage(&mut self) -> Result<ObjectId> {
         let untouched = self.staged.take().filter(|(_, stamp)| stamp.is_some() && *stamp == self.index_stamp());
+        if self.candid != self.index_stamp() {
+            self.unhide()?;
+        }
         let added = self.git().args(["add", "--all", "--sparse", "--verbose", "--no-warn-embedded-repo"]).run()?;
         let tree = match untouched {
             Some((tree, _)) if added.is_empty() => tree,
             _ => self.git().args(["write-tree"]).id()?,
         };
-        self.staged = Some((tree.clone(), self.index_stamp()));
+        self.candid = self.index_stamp();
+        self.staged = Some((tree.clone(), self.candid));
         Ok(tree)
+    }
+
+    /// Git overlooks the edits to a file that is marked so in the index, and a check does not.
+    fn unhide(&self) -> Result<()> {
+        let is_sparse = self.repo()?.config()?.get_bool("core.sparseCheckout").unwrap_or(false);
+        let listed = self.git().args(["ls-files", "-v", "-z"]).run()?;
+        for (option, tags) in
+            [("--no-assume-unchanged", "hs"), ("--no-skip-worktree", if is_sparse { "" } else { "Ss" })]
+        {
+            let marked = listed
+                .split(|byte| *byte == 0)
+                .filter(|entry| entry.first().is_some_and(|tag| tags.as_bytes().contains(tag)));
+            let paths: Vec<_> = marked.map(|entry| super::path_of(&entry[2..])).collect();
+            for some in paths.chunks(500) {
+                self.git().args(["update-index", option, "--"]).args(some).run()?;
+            }
+        }
+        Ok(())
     }
 
     fn index_stamp(&self) -> Option<Stamp> {
@@ -220,7 +251,10 @@ impl Workspace {
         let git = mark.map_or_else(|| self.git(), |mark| self.with_hooks().env(strays::MARK, mark));
         let commit =
             self.committer(git)?.args(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
-        commit.input(message)?.args(["--"]).args(only).run().map(drop)
+        let was_candid = self.candid == self.index_stamp();
+        commit.input(message)?.args(["--"]).args(only).run()?;
+        self.candid = self.index_stamp().filter(|_| was_candid);
+        Ok(())
     }
 
     /// Commits these paths alone, even if they are ignored.

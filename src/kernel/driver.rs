@@ -274,7 +274,7 @@ impl<'a> Driver<'a> {
         let mut diff = |since: &ObjectId| {
             let repo = &self.site.repo;
             let (old, new) = (git::tree(repo, since)?, git::tree(repo, &workspace.staged()?)?);
-            diff::between(repo, &self.site.dirs, &old, &new, |path| files::is_ours(&drive.id, path))
+            diff::between(repo, &self.site.dirs, Some(&old), &new, |path| files::is_ours(&drive.id, path))
         };
         let criterion = contract::next_command(drive, own).filter(|_| job == Job::Accept);
         let command = match job {

@@ -69,7 +69,9 @@ fn is_moot(drive: &Drive, own: &Try, review: &Review) -> bool {
     let opened = findings::opened_by(review, &tracked, own.stage);
     let is_own = |position: usize| std::ptr::eq(&*drive.tries[position], own);
     // The refutation that sets a finding aside still fails its attempt.
-    let is_held = |known: &Tracked| known.is_waived() || (known.is_set_aside() && !is_own(known.refuted_in));
+    let is_aside = |known: &Tracked| known.is_set_aside() && !is_own(known.refuted_in);
+    // Only the operator may let pass what a reviewer would throw out.
+    let is_held = |known: &Tracked| known.is_waived() || (is_aside(known) && review.verdict == ReviewVerdict::Revise);
     let is_grave = review.class.is_some_and(|class| handling(class).halts);
     !is_grave && !opened.is_empty() && opened.into_iter().all(|known| known.is_some_and(is_held))
 }
@@ -157,6 +159,8 @@ pub fn reservations(drive: &Drive) -> Vec<Reservation> {
         Reservation::WeakenedTest => drive.weakened().any(Weakening::is_grave),
         Reservation::FlakyCheck => tracked.iter().any(|own| own.is_open() && own.tag == Tag::Flaky),
         Reservation::EnvLimit => tracked.iter().any(|own| own.is_open() && own.tag == Tag::EnvLimit),
+        Reservation::IgnoredFiles => drive.latest(None).is_some_and(|own| !own.beside.is_empty()),
+        Reservation::ChangedCriterion => contract::assess(drive, None).iter().any(|own| own.replaced.is_some()),
         Reservation::LeftOpen => {
             tracked.iter().any(|own| own.is_set_aside() || own.hold == Some(findings::Hold::Deferred))
                 || contract::assess(drive, None).iter().any(|own| own.state == Acceptance::Deferred)

@@ -37,7 +37,7 @@ pub fn probe(
     let agent = Agent::find(site.config, question.reviewer, &site.checkout)?;
     let purse = Arc::new(Purse::open(site, &drive)?.unrecorded());
     let (old, new) = (git::tree(&site.repo, &question.since)?, git::tree(&site.repo, &question.commit)?);
-    let files = diff::between(&site.repo, &site.dirs, &old, &new, |path| site.dirs.hold(path))?;
+    let files = diff::between(&site.repo, &site.dirs, Some(&old), &new, |path| site.dirs.hold(path))?;
     let prompt = prompt::probe(&question.task, &files, &question.since);
     trial::in_scratch(site, &question.commit, |workspace, folder| {
         for number in 1..=question.times {

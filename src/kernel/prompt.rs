@@ -188,7 +188,7 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
            counts once a check or the reviewer confirms it. Tag one ENV_LIMIT if this machine cannot verify it, and then \
            give `verify_instead`, another way.\n\
          - To drop or change anything that was asked for, give `deviations`, each with `required`, `done` and `why`, and for \
-           a criterion also `criterion`, its id, and any `replacement`. The operator must approve them.\n{}\
+           a criterion also `criterion`, its id, and any `replacement`, with `text` and `command`. The operator must approve them.\n{}\
          - Where the loop calls for a person, prepare the step without taking it, and give `needs_approval` with \
            an `approval_class` of operator, migration or production.\n\n\
          {{\"result\": <text>, \"summary\": <text>, \"confidence_block\": {{\"confidence\": <0 to 1>, \"risk\": \

@@ -19,6 +19,8 @@ const LONGEST_CHANGE: usize = 60;
 /// The journal keeps the gravest of a node's. The merge gate finds them all again.
 const MOST_WEAKENINGS: usize = 100;
 
+const MOST_BESIDE: usize = 3;
+
 impl Driver<'_> {
     pub fn files<'s>(&'s self, worktree: &'s Path) -> Files<'s> {
         Files::new(&self.drive, worktree, &self.site.checkout)
@@ -173,12 +175,17 @@ impl Driver<'_> {
             && terms.checks.is_empty()
             && terms.goal.is_none()
             && contract::assess(&self.drive, None).is_empty();
+        let is_checked = stage.is_none() && self.drive.checks(None).next().is_some();
+        let mut beside = if is_checked { workspace.strangers(&workspace.loose_files()?) } else { vec![] };
+        beside.retain(|path| !self.site.dirs.hold(path.as_ref()));
+        beside.truncate(MOST_BESIDE);
         let event = match has_changed {
             true => Event::Dropped { stage, cause: Dropped::Changed },
             false => Event::Prepared {
                 stage,
                 head: head(&workspace)?,
                 needs_setup: terms.setup.is_some() && !is_idle && !workspace.is_set_up(),
+                beside,
             },
         };
         self.workspaces.insert(place, workspace);

@@ -86,7 +86,7 @@ impl Simulation {
     }
 
     fn decide(&mut self, act: Act) {
-        let version = RunVersion { id: self.drive.id.clone(), verdict: None, dropped: vec![] };
+        let version = RunVersion { id: self.drive.id.clone(), verdict: None, confidence: None, dropped: vec![] };
         let (id, who, brief) = Default::default();
         let (why, gate, branch, commit, moves) = Default::default();
         let decision = Decision {
@@ -147,7 +147,7 @@ impl Simulation {
             match next(&self.drive, BACKOFF) {
                 Next::Record(event) => self.record(event),
                 Next::Do(stage, Step::Prepare) => {
-                    self.record(Event::Prepared { stage, head: commit(), needs_setup: false })
+                    self.record(Event::Prepared { stage, head: commit(), needs_setup: false, beside: vec![] })
                 }
                 Next::Do(stage, Step::Call { job, tier, not_before }) => {
                     self.record(Event::Calling { stage, job, tier, not_before });

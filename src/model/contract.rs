@@ -44,6 +44,8 @@ pub struct Assessed {
     pub criterion: Criterion,
     pub state: Acceptance,
     pub deviation: Option<Deviation>,
+    /// As it was locked, where the deviation has changed it.
+    pub replaced: Option<Criterion>,
 }
 
 /// What this environment cannot do, and how else the work can be verified.
@@ -56,4 +58,7 @@ pub struct Limit {
     pub command: Option<String>,
     /// The check that cannot pass here.
     pub replaces: Option<String>,
+    /// A check's own output shows it, and not just an agent's word.
+    #[serde(default)]
+    pub is_seen: bool,
 }

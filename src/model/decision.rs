@@ -126,6 +126,8 @@ impl Act {
 pub struct RunVersion {
     pub id: RunId,
     pub verdict: Option<Fingerprint>,
+    #[serde(default)]
+    pub confidence: Option<f64>,
     /// The attempts that a rollback discarded.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dropped: Vec<DroppedAttempt>,

@@ -82,6 +82,8 @@ pub struct Try {
     /// The present driver has made its worktree ready.
     pub is_prepared: bool,
     pub needs_setup: bool,
+    /// Ignored files that its checks could use, and that its commit lacks.
+    pub beside: Vec<String>,
     pub calls: Vec<Call>,
     /// The last call is under way.
     pub is_calling: bool,
@@ -359,7 +361,9 @@ impl Ending {
     /// One line on why, and then any output that shows it.
     pub fn reason(&self) -> String {
         let reservation = |own: &Reservation| match own {
-            Reservation::NoCheck => "no objective check was set",
+            Reservation::NoCheck => "no objective check ran",
+            Reservation::IgnoredFiles => "ignored files lay beside the commit when it was checked",
+            Reservation::ChangedCriterion => "a criterion of the contract was changed",
             Reservation::OpenHighFinding => "a high finding is still open",
             Reservation::SilentReview => "a node passed review without any evidence",
             Reservation::WeakenedTest => "a test was weakened",

@@ -118,6 +118,8 @@ pub enum Reservation {
     WeakenedTest,
     FlakyCheck,
     EnvLimit,
+    IgnoredFiles,
+    ChangedCriterion,
     /// A finding is deferred or set aside, or a criterion dropped.
     LeftOpen,
 }
@@ -129,6 +131,8 @@ words!(Reservation {
     WeakenedTest => "WEAKENED-TEST",
     FlakyCheck => "FLAKY-CHECK",
     EnvLimit => "ENV-LIMIT",
+    IgnoredFiles => "IGNORED-FILES",
+    ChangedCriterion => "CHANGED-CRITERION",
     LeftOpen => "WITH-DEFERRALS",
 });
 
@@ -195,6 +199,9 @@ pub enum Event {
         stage: Stage,
         head: ObjectId,
         needs_setup: bool,
+        /// For the exit criteria: some of the ignored files that an agent has left beside the commit.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        beside: Vec<String>,
     },
     Calling {
         stage: Stage,

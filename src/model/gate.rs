@@ -146,6 +146,8 @@ impl Gate {
 pub struct Repo {
     pub name: String,
     pub root: PathBuf,
+    /// Grows whenever its refs, its ledgers or its decisions change.
+    pub revision: u64,
     pub in_git: bool,
     pub base: Option<Arc<str>>,
     /// Oldest first.

@@ -199,7 +199,14 @@ pub fn event(drive: &Drive, event: &Event) -> Option<String> {
                 opening(&traced.summary, 160)
             )
         }
-        Event::Failed { stage, failure } => format!("{}   ✗ {}", lead(*stage), failure.class.word()),
+        Event::Failed { stage, failure } => {
+            // Otherwise the line before has given the reason.
+            let last = drive.latest(*stage).and_then(|own| own.calls.last()?.reply());
+            let is_news =
+                matches!(last, Some(Reply::Answer(answer)) if !matches!(answer.result, NodeResult::Failed(_)));
+            let why = is_news.then(|| format!(": {}", opening(&one_line(&failure.text), 300)));
+            format!("{}   ✗ {}{}", lead(*stage), failure.class.word(), why.unwrap_or_default())
+        }
         Event::Dropped { stage, cause } => format!("{}   given up ({}), and done again", lead(*stage), cause.word()),
         Event::Landed { node, commit } => format!("{node:>2}   ✓ {}", commit.short()),
         Event::Saved(name) => format!("     saved as {name}"),

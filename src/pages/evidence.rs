@@ -6,7 +6,7 @@ use super::text::spaces;
 use super::{Page, Role, audit, launch, span};
 use crate::Result;
 use crate::model::*;
-use crate::record::findings::{self, Hold};
+use crate::record::findings::{self, Hold, Tracked};
 use crate::rules::{contract, sensitive};
 
 fn fact(page: &mut Page, text: impl AsRef<str>, role: Role) {
@@ -39,13 +39,17 @@ pub fn thought(page: &mut Page, gate: &Gate) {
         let attempts = node.map(|node| node.attempts.len()).filter(|attempts| *attempts > 1);
         let tried = attempts.map(|attempts| format!(", after {attempts} attempts")).unwrap_or_default();
         let margin = format!("{}, {side} the {} needed{tried}", score(own), score(run.threshold()));
-        match node.is_none() && gate.runs.len() == 1 {
+        let is_level = run.nodes.len() > 1 && run.nodes.iter().all(|other| other.score() == Some(own));
+        match (node.is_none() || is_level) && gate.runs.len() == 1 {
             true => format!("Look first at what it left unverified: no node is weaker than the whole, at {margin}."),
             false => format!("Look first at {name}: it is the weakest, at {margin}."),
         }
     });
     let blind = || "Read the diff with care: nothing states a confidence, so nothing points to a weak spot.".into();
-    page.line([span(sentence.unwrap_or_else(blind), Role::Text)]);
+    let cheat = gate.evidence.audit.weakened.first().filter(|own| own.is_grave());
+    let cheat =
+        cheat.map(|own| format!("Look first at {}: the tests may pass only because {}.", own.place(), own.text));
+    page.line([span(cheat.or(sentence).unwrap_or_else(blind), Role::Text)]);
 }
 
 /// `changes` is `None` while the diff is being read.
@@ -110,7 +114,7 @@ fn check(page: &mut Page, checked: &Checked, changes: Option<&Changes>) {
 }
 
 pub fn criteria(page: &mut Page, contract: &[Assessed]) {
-    for Assessed { criterion, state, deviation } in contract {
+    for Assessed { criterion, state, deviation, replaced } in contract {
         let (mark, role) = match state {
             Acceptance::Met => ("✓", Role::Good),
             Acceptance::Unmet => ("✗", Role::Bad),
@@ -121,6 +125,10 @@ pub fn criteria(page: &mut Page, contract: &[Assessed]) {
         let command = command.map(|command| span(format!(" {command}"), Role::Code));
         page.hang([lead], [span(&criterion.text, Role::Text)].into_iter().chain(command).collect::<Vec<_>>());
         deviation.iter().for_each(|own| self::deviation(page, own));
+        for old in replaced.iter() {
+            self::criterion(page, "was     ", old);
+            self::criterion(page, "now     ", criterion);
+        }
     }
 }
 
@@ -151,7 +159,10 @@ pub fn proposal(page: &mut Page, drive: &Drive, own: &Try) {
             page,
             &Deviation { required: named.map_or(&own.required, |known| &known.text).clone(), ..own.clone() },
         );
-        own.replacement.iter().filter(|_| named.is_some()).for_each(|new| criterion(page, "now     ", new));
+        if let Some((old, new)) = named.zip(own.replacement.as_ref()) {
+            criterion(page, "was     ", old);
+            criterion(page, "now     ", new);
+        }
     }
     let mut all = proposed.iter().chain(deviations.iter().filter_map(|own| own.replacement.as_ref()));
     if all.any(|own| own.command.is_some()) {
@@ -164,6 +175,9 @@ pub fn limit(page: &mut Page, limit: &Limit) {
         page.hang([span(format!("  {label:9}"), Role::Dim)], [span(text, role)])
     };
     field(page, "limit", &limit.text, Role::Text);
+    if !limit.is_seen {
+        field(page, "", "only an agent says so: no check's output shows it", Role::Warn);
+    }
     match (&limit.instead, &limit.command) {
         (None, None) => field(page, "instead", "no other way to verify was proposed", Role::Warn),
         (instead, _) => instead.iter().for_each(|instead| field(page, "instead", instead, Role::Text)),
@@ -173,15 +187,24 @@ pub fn limit(page: &mut Page, limit: &Limit) {
 }
 
 fn deferrals(page: &mut Page, drive: &Drive) {
-    for own in findings::track(drive)
-        .iter()
-        .filter(|own| own.is_open() && !own.is_active() && own.hold != Some(Hold::Accepted))
-    {
+    const MOST_CLOSED: usize = 10;
+    let tracked = findings::track(drive);
+    for own in tracked.iter().filter(|own| own.is_open() && !own.is_active() && own.hold != Some(Hold::Accepted)) {
         let why = drive.rulings.iter().find_map(|(_, ruling)| match ruling {
             Ruling::Deferred { finding, why } if *finding == own.id => Some(format!(" · “{why}”")),
             _ => None,
         });
         fact(page, format!("{} is {}: {}{}", own.id, own.standing(), own.text, why.unwrap_or_default()), Role::Warn);
+    }
+    let is_grave = |own: &&Tracked| own.severity.is_some_and(|severity| severity <= Severity::High);
+    for own in tracked.iter().filter(|own| !own.is_open()).filter(is_grave).take(MOST_CLOSED) {
+        let how = match (own.first_claimed_in, own.status) {
+            (Some(_), FindingStatus::Refuted) => "its maker called it no fault, and no check or review said otherwise",
+            (Some(_), _) => "its maker said that it was fixed, and no check or review said otherwise",
+            (None, _) => "no maker claimed a fix, and a later review did not hold it open",
+        };
+        let severity = own.severity.map_or("", Severity::word);
+        fact(page, format!("{severity} {} was closed ({how}): {}", own.id, opening(&own.text, 200)), Role::Text);
     }
     for own in drive.limits() {
         fact(page, format!("you accepted {} as a limit of the environment", own.finding), Role::Warn);

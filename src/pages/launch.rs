@@ -115,7 +115,9 @@ pub fn outline(page: &mut Page, definition: &LoopDef) {
 pub fn output(page: &mut Page, text: &str, most: usize) {
     let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
     for line in &lines[lines.len().saturating_sub(most)..] {
-        page.hang([span("  │ ", Role::Border)], [span(opening(line, 400), Role::Text)]);
+        for row in super::text::wrap(vec![span(opening(line, 400), Role::Text)], page.width - 4) {
+            page.rows.push([vec![span("  │ ", Role::Border)], row].concat());
+        }
     }
 }
 

@@ -4,8 +4,10 @@
 pub mod audit;
 pub mod brief;
 pub mod budget;
+pub mod digest;
 pub mod driven;
 pub mod evidence;
+pub mod history;
 pub mod launch;
 pub mod lists;
 pub mod markdown;

@@ -186,7 +186,7 @@ fn break_up(row: Row, room: usize, mode: Break) -> Vec<Row> {
 
 /// A bar of `cells` cells, filled to `part` of the way.
 pub fn bar(part: f64, cells: usize, role: Role) -> [Span; 2] {
-    let filled = ((part.clamp(0.0, 1.0) * cells as f64) as usize).max(usize::from(part > 0.0));
+    let filled = ((part.clamp(0.0, 1.0) * cells as f64) as usize).max(usize::from(part > 0.0)).min(cells);
     [span("━".repeat(filled), role), span("┄".repeat(cells - filled), Role::Border)]
 }
 

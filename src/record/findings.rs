@@ -292,7 +292,7 @@ impl Tracker {
 }
 
 /// A check that simply fails is the attempt's failure, and needs no finding.
-fn of_check(tested: &Tested) -> Option<Reported> {
+pub fn of_check(tested: &Tested) -> Option<Reported> {
     let exit = tested.exit;
     let is_sign = |line: &&str| {
         let line = line.to_lowercase();

@@ -66,9 +66,9 @@ pub fn apply(drive: &mut Drive, at: Time, event: Event) {
         Event::Opened => forget_driver(drive),
         Event::Round(unmet) => next_round(drive, Some(unmet)),
         Event::Attempt { stage, tier, in_lane, rewinds } => begin(drive, stage, tier, in_lane, rewinds),
-        Event::Prepared { stage, head, needs_setup } => change_latest(drive, stage, |own| {
+        Event::Prepared { stage, head, needs_setup, beside } => change_latest(drive, stage, |own| {
             own.head.get_or_insert(head);
-            (own.is_prepared, own.needs_setup) = (true, needs_setup);
+            (own.is_prepared, own.needs_setup, own.beside) = (true, needs_setup, beside);
         }),
         Event::Calling { stage, job, tier, not_before } => {
             drive.calls += 1;
@@ -136,6 +136,7 @@ fn begin(drive: &mut Drive, stage: Stage, tier: Tier, in_lane: bool, rewinds: bo
         head: None,
         is_prepared: false,
         needs_setup: false,
+        beside: vec![],
         calls: vec![],
         is_calling: false,
         fate: Fate::Open,

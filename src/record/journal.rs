@@ -52,6 +52,11 @@ pub enum Entry {
     },
     Check(Checked),
     Ask(Arc<Ask>),
+    Quiz {
+        at: Time,
+        #[serde(flatten)]
+        step: Quizzed,
+    },
 }
 
 /// What tells a line's kind, and all of a `Run` line, which most are. Reading those straight in
@@ -71,6 +76,16 @@ pub fn folder(state_dir: &Path, location: &Location) -> Option<PathBuf> {
         None => format!("folder-{}", Fingerprint::of(location.root.as_os_str().as_encoded_bytes())),
     };
     Some(state_dir.join("repos").join(id))
+}
+
+/// The digest's lines, oldest first. They are found without reading the others, which may be far more.
+pub fn quizzed(folder: &Path) -> Vec<(Time, Quizzed)> {
+    let lines = File::open(folder.join(JOURNAL_FILE))
+        .into_iter()
+        .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
+    let own = lines.filter(|line| memchr::memmem::find(&line[..line.len().min(32)], b"\"quiz\"").is_some());
+    let entries = own.filter_map(|line| serde_json::from_slice::<Line>(&line).ok());
+    entries.filter_map(|line| if let Entry::Quiz { at, step } = line.entry { Some((at, step)) } else { None }).collect()
 }
 
 /// The fold over a journal. It reads only what was appended since last time.
@@ -182,6 +197,7 @@ impl Journal {
             }
             Entry::Check(checked) => self.checks.push(checked),
             Entry::Ask(ask) => self.asks.push((ask, None)),
+            Entry::Quiz { .. } => {}
         }
         Ok(())
     }

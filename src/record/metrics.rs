@@ -28,7 +28,7 @@ pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static s
         ("run_id", drive.id.name().into()),
         ("verdict", ending.verdict()),
         ("confidence", or_none(drive.block().confidence.map(|score| score.to_string()))),
-        ("success_rate", share(ending.outcome().claims_pass().into(), 1)),
+        ("success_rate", share(ending.outcome().claims_pass().into(), (!matches!(ending, Ending::Asks(_))).into())),
         ("retry_count", drive.tries.iter().enumerate().filter(was_retried).count().to_string()),
         ("debate_rounds", ends().filter(|end| matches!(end.reply, Reply::Review(_))).count().to_string()),
         ("tool_success_pct", share(drive.all_calls().filter(|call| has_worked(call)).count(), ends().count())),

@@ -9,4 +9,5 @@ pub mod home;
 pub mod journal;
 pub mod markdown;
 mod metrics;
+pub mod study;
 pub mod trace;

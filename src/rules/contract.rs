@@ -43,6 +43,7 @@ pub fn assess(drive: &Drive, tested: Option<&Try>) -> Vec<Assessed> {
         let deviation = deviations(drive).filter(|own| own.is_about(&original)).last().cloned();
         let replacement = deviation.as_ref().and_then(|own| own.replacement.clone());
         let is_dropped = deviation.is_some() && replacement.is_none();
+        let replaced = replacement.is_some().then(|| original.clone());
         let criterion = replacement.map_or(original.clone(), |own| Criterion { id: original.id, ..own });
         let exit = |command: &String| tested?.exits(Job::Accept).find(|exit| exit.command == *command);
         let state = match criterion.command.as_ref().map(exit) {
@@ -52,7 +53,7 @@ pub fn assess(drive: &Drive, tested: Option<&Try>) -> Vec<Assessed> {
             Some(Some(exit)) if exit.has_passed() => Acceptance::Met,
             Some(Some(_)) => Acceptance::Unmet,
         };
-        Assessed { criterion, state, deviation }
+        Assessed { criterion, state, deviation, replaced }
     };
     locked.into_iter().flatten().map(assess).collect()
 }

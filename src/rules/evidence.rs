@@ -43,7 +43,11 @@ pub fn add(gate: &mut Gate, asked_for: &[Checked], decisions: &[Arc<Decision>]) 
     if let Some(merge) = gate.merge() {
         flags.extend(drives().filter_map(|drive| unapproved(drive, merge)).map(|text| (FlagKind::Unapproved, text)));
         flags.extend(reviews.clone().err().map(|text| (FlagKind::NoReview, text)));
-        flags.extend(checks.is_empty().then(|| (FlagKind::NoCheck, format!("no check ran at {}", work.tip.short()))));
+        let beside = vouching.filter(|(_, own)| !own.beside.is_empty()).map(|(_, own)| {
+            format!(" alone: the run's had ignored files that the commit lacks, such as {}", some_of(&own.beside))
+        });
+        let unchecked = format!("no check ran at {}{}", work.tip.short(), beside.unwrap_or_default());
+        flags.extend(checks.is_empty().then_some((FlagKind::NoCheck, unchecked)));
         let is_its = |made: &&Arc<Decision>| {
             matches!(made.act, Act::Propose { .. }) && made.branch.as_deref() == Some(&merge.branch)
         };
@@ -64,7 +68,9 @@ fn checks(gate: &Gate, work: &Merge, asked_for: &[Checked]) -> (Vec<Checked>, Ve
     let of_run = |(commit, own): (&ObjectId, &Try)| {
         let at = own.calls.last().map(|call| call.began).unwrap_or_default();
         let checked = |tested: Tested| Checked { at, commit: commit.clone(), exit: tested.exit.clone() };
-        own.checks().into_iter().map(checked).collect::<Vec<_>>()
+        // A pass that may owe something to files outside the commit says nothing of the commit.
+        let tells = |tested: &Tested| own.beside.is_empty() || !tested.exit.has_passed();
+        own.checks().into_iter().filter(tells).map(checked).collect::<Vec<_>>()
     };
     let by_runs = gate.runs.iter().filter_map(|run| vouching(run.drive()?)).flat_map(of_run);
     let is_on_branch =
@@ -126,10 +132,25 @@ fn vouching(drive: &Drive) -> Option<(&ObjectId, &Try)> {
 /// What the reviews came to, or why they do not cover the work.
 fn reviews(drive: &Drive, own: &Try, merge: Option<&Merge>) -> Result<String, String> {
     let reviewer = drive.terms.reviewer.as_deref().unwrap_or_default();
+    let is_last = |other: &&Try| own.stage.is_none() || std::ptr::eq(*other, own);
+    let objected = drive.landed().chain([own]).filter(is_last).find_map(|other| {
+        Some((other.stage, other.reviews().next_back().filter(|review| review.verdict != ReviewVerdict::Pass)?))
+    });
+    if let Some((stage, review)) = objected {
+        return Err(format!(
+            "the last review of {} said {}, and was passed over since its findings were deferred or set aside: {}",
+            stage_name(stage),
+            review.verdict.word(),
+            opening(&review.evidence.join("; "), 400)
+        ));
+    }
     if own.stage.is_some() {
         let evidence =
             own.reviews().next_back().map(|review| review.evidence.join("; ")).filter(|said| !said.is_empty());
-        return Ok(format!("a fresh {reviewer} passed it: {}", evidence.unwrap_or("no evidence was given".into())));
+        return Ok(format!(
+            "a fresh reviewer ({reviewer}) passed it: {}",
+            evidence.unwrap_or("no evidence was given".into())
+        ));
     }
     let silent = drive.landed().find(|own| own.reviews().next_back().is_some_and(Review::is_silent));
     let is_built_on_more =

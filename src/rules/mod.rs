@@ -1,16 +1,21 @@
 //! The product's judgements, as functions without I/O.
 
+pub mod authorship;
+pub mod calibration;
 pub mod contract;
 pub mod driven;
 pub mod evidence;
 pub mod gates;
 pub mod ownership;
+pub mod quiz;
 pub mod resume;
 pub mod rollback;
 pub mod runs;
 pub mod sameness;
 pub mod sensitive;
+pub mod sieve;
 pub mod signals;
+pub mod trends;
 pub mod weakening;
 
 /// `<1m`, `12m`, `3h`, `20d`.

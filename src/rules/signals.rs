@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::sameness::{gist, is_same};
 use crate::model::*;
-use crate::record::findings::{Hold, Tracked};
+use crate::record::findings::{self, Hold, Tracked};
 
 /// A failed attempt, as far as the signals need to know it.
 #[derive(Debug)]
@@ -72,6 +72,7 @@ pub fn of_driven(drive: &Drive, findings: &[Tracked], position: usize) -> Option
         instead: known.advice.instead.clone(),
         command: known.advice.command.clone(),
         replaces: failed_check.as_ref().map(|tested| tested.exit.command.clone()),
+        is_seen: failed_check.as_ref().and_then(findings::of_check).is_some_and(|own| own.tag == Some(Tag::EnvLimit)),
     };
     let earlier =
         drive.tries[..position].iter().rfind(|other| other.stage == own.stage).and_then(|other| other.answer());
@@ -111,6 +112,7 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
         instead: None,
         command: None,
         replaces: None,
+        is_seen: false,
     };
     let tagged =
         claims.findings.iter().filter(|own| own.open && (own.tag == Some(Tag::EnvLimit) || is_limit(&own.text)));

@@ -62,10 +62,15 @@ pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
 }
 
-fn within_limit(size: u64) -> io::Result<()> {
-    match size <= MAX_FILE_BYTES {
+/// A ledger grows by a row for every run.
+fn limit(path: &Path) -> u64 {
+    if super::ledger::is_ledger(path) { 8 * MAX_FILE_BYTES } else { MAX_FILE_BYTES }
+}
+
+fn within_limit(path: &Path, size: u64) -> io::Result<()> {
+    match size <= MAX_FILE_BYTES || size <= limit(path) {
         true => Ok(()),
-        false => Err(io::Error::other(format!("the file is over the limit of {} MiB", MAX_FILE_BYTES >> 20))),
+        false => Err(io::Error::other(format!("the file is over the limit of {} MiB", limit(path) >> 20))),
     }
 }
 
@@ -144,15 +149,15 @@ impl Store for OpenFolder<'_> {
 
 /// `size` is what a listing gave, or 0. A file of any other size is still read whole.
 fn read_at(folder: impl AsFd, path: &Path, size: u64) -> io::Result<Vec<u8>> {
-    within_limit(size)?;
+    within_limit(path, size)?;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::openat(folder, path, flags, Mode::empty())?);
     let mut bytes = Vec::with_capacity(size as usize + 1);
     // With room for one byte more, a read of just the expected size has found the end.
     if rustix::io::read(&file, rustix::buffer::spare_capacity(&mut bytes))? as u64 != size {
-        file.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        file.take(limit(path)).read_to_end(&mut bytes)?;
     }
-    within_limit(bytes.len() as u64).map(|()| bytes)
+    within_limit(path, bytes.len() as u64).map(|()| bytes)
 }
 
 /// A commit, or one folder of it.
@@ -210,7 +215,7 @@ impl Store for Committed<'_> {
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let blob = self.top.get_path(self.inner(path)).map_err(from_git)?.id();
-        within_limit(self.size(blob).map_err(from_git)?)?;
+        within_limit(path, self.size(blob).map_err(from_git)?)?;
         Ok(self.repo.find_blob(blob).map_err(from_git)?.content().to_vec())
     }
 }

@@ -1,10 +1,11 @@
 //! Reads a governance ledger. Its columns differ in every repository and even, after a merge, from
 //! row to row, so a header is followed only where the row fits it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::Arc;
 
+use super::metrics;
 use super::names::is_loop_id;
 use super::table::{self, cell, column};
 use super::values::{self, Key, plain};
@@ -32,6 +33,7 @@ struct Columns {
     verdicts: Vec<usize>,
     confidence: Option<usize>,
     cost: Option<usize>,
+    metrics: Vec<(usize, Metric)>,
 }
 
 impl Columns {
@@ -47,6 +49,7 @@ impl Columns {
             verdicts: (0..headers.len()).filter(|at| is_verdict(&headers[*at])).collect(),
             confidence: headers.iter().position(|key| key.starts_with("conf") || &**key == "finalconfidence"),
             cost: named(&["costusd", "cost", "spend"]),
+            metrics: headers.iter().enumerate().filter_map(|(at, key)| Some((at, metrics::named(key)?))).collect(),
         };
         (columns.loop_id.is_some() || columns.run.is_some()).then_some(columns)
     }
@@ -101,41 +104,125 @@ impl Columns {
     }
 }
 
+impl Columns {
+    /// A metric may have a column, where the row fits its header, or be packed in any cell as `name=value`.
+    fn in_full(&self, mut row: LedgerRow, cells: &[&str]) -> FullRow {
+        let fits = cells.len() == self.count;
+        let mut found: Vec<_> = self
+            .metrics
+            .iter()
+            .filter(|_| fits)
+            .filter_map(|(at, own)| Some((*own, metrics::value(*own, cells[*at])?)))
+            .collect();
+        let is_column = |at: usize| {
+            [self.date, self.loop_id, self.run, self.cost.filter(|_| fits)].contains(&Some(at))
+                || self.verdicts.contains(&at)
+                || (fits && self.metrics.iter().any(|(own, _)| *own == at))
+                || (self.confidence == Some(at) && row.confidence.is_some())
+        };
+        let mut notes = vec![];
+        for cell in (0..cells.len()).filter(|at| !is_column(*at) && !cells[*at].is_empty()).map(|at| cells[at]) {
+            let pairs = cell.split([';', ',']).filter_map(|part| part.split_once('=').or_else(|| part.split_once(':')));
+            let packed: Vec<_> =
+                pairs.filter_map(|(name, value)| Some((metrics::named(&Key::of(name))?, value.trim()))).collect();
+            notes.extend(packed.is_empty().then(|| values::stated(cell)).flatten());
+            found.extend(packed.into_iter().filter_map(|(own, value)| Some((own, metrics::value(own, value)?))));
+        }
+        // Whether it hit its exit criteria is what a clear verdict says. One that waits for approval may yet.
+        let ended = row.verdict.as_ref().filter(|own| !own.words.starts_with("HALTED-Approval"));
+        let outcome = ended.map(|own| own.outcome).filter(|own| *own != Outcome::Unclear);
+        let implied = outcome.map(|own| if own.claims_pass() { 100.0 } else { 0.0 });
+        let rest = [(Metric::SuccessRate, implied), (Metric::Confidence, row.confidence), (Metric::Cost, row.cost_usd)];
+        found.extend(rest.into_iter().filter_map(|(own, value)| Some((own, value?))));
+        found.sort_by_key(|(own, _)| *own as usize);
+        found.dedup_by_key(|(own, _)| *own);
+        row.date = row.date.or_else(|| values::time(row.run.name()));
+        FullRow { row, metrics: Metrics(found.into()), note: notes.join("; ") }
+    }
+}
+
+/// Gives `take` each row that `is_new` lets through, with its cells and their columns. Returns the others' faults.
+fn scan(
+    text: &str,
+    file: &Arc<Path>,
+    mut is_new: impl FnMut(&[&str]) -> bool,
+    mut take: impl FnMut(LedgerRow, &[&str], &Columns),
+) -> Vec<Problem> {
+    let (mut header, mut in_comment, mut problems) = (None::<Columns>, false, vec![]);
+    for (line, number) in text.lines().map(str::trim).zip(1..) {
+        let commented = in_comment || line.starts_with("<!--");
+        in_comment = commented && !line.contains("-->");
+        let cells = table::cells(line);
+        if commented || !line.contains('|') || cells.len() < 2 || !line.contains(char::is_alphanumeric) {
+            continue;
+        }
+        // A date or a run's name in the first cells shows at once that this is no header.
+        let may_be_header = !cells.iter().take(2).any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
+        if let Some(columns) = may_be_header.then(|| Columns::from_header(&cells)).flatten() {
+            header = Some(columns);
+            continue;
+        }
+        if !is_new(&cells) {
+            continue;
+        }
+        let source = Source::new(file, number);
+        let by_header = header.as_ref().and_then(|columns| Some((columns.row(&cells, line, source.clone())?, columns)));
+        if let Some((row, columns)) = by_header.as_ref().filter(|(_, columns)| columns.count == cells.len()) {
+            take(row.clone(), &cells, columns);
+            continue;
+        }
+        let guessed = Columns::from_row(&cells);
+        match guessed.row(&cells, line, source).filter(|row| is_loop_id(row.run.loop_id()) || row.date.is_some()) {
+            Some(own) => {
+                let agreeing = by_header.filter(|(row, _)| row.run == own.run && row.verdict == own.verdict);
+                let (row, columns) = agreeing.unwrap_or((own, &guessed));
+                take(row, &cells, columns);
+            }
+            None if line.starts_with('|') && line.contains(|c: char| c.is_ascii_digit()) => {
+                problems.push(Problem::new(file, format!("line {number} names no loop and run")));
+            }
+            None => {}
+        }
+    }
+    problems
+}
+
 impl Ledger {
     pub fn read(text: &str, file: &Arc<Path>) -> Self {
-        let mut ledger = Self::default();
-        let (mut header, mut in_comment) = (None::<Columns>, false);
-        for (line, number) in text.lines().map(str::trim).zip(1..) {
-            let commented = in_comment || line.starts_with("<!--");
-            in_comment = commented && !line.contains("-->");
-            let cells = table::cells(line);
-            if commented || !line.contains('|') || cells.len() < 2 || !line.contains(char::is_alphanumeric) {
-                continue;
-            }
-            if let Some(columns) = Columns::from_header(&cells) {
-                header = Some(columns);
-                continue;
-            }
-            let source = Source::new(file, number);
-            let read = |columns: &Columns| columns.row(&cells, line, source.clone());
-            let fitting = header.as_ref().filter(|columns| columns.count == cells.len()).and_then(read);
-            let believable = |row: &LedgerRow| is_loop_id(row.run.loop_id()) || row.date.is_some();
-            let inferred = || read(&Columns::from_row(&cells)).filter(believable);
-            let ragged = || {
-                let (by_header, inferred) = (header.as_ref().and_then(read), inferred()?);
-                let agrees = |row: &LedgerRow| row.run == inferred.run && row.verdict == inferred.verdict;
-                Some(by_header.filter(agrees).unwrap_or(inferred))
-            };
-            match fitting.or_else(ragged) {
-                Some(row) => drop(ledger.rows.insert(row.run.clone(), row)),
-                None if line.starts_with('|') && line.contains(|c: char| c.is_ascii_digit()) => {
-                    ledger.problems.push(Problem::new(file, format!("line {number} names no loop and run")));
-                }
-                None => {}
-            }
-        }
-        ledger
+        let mut rows = HashMap::new();
+        let problems = scan(text, file, |_| true, |row, _, _| drop(rows.insert(row.run.clone(), row)));
+        Self { rows, problems }
     }
+}
+
+/// Every row that is not among those `seen`, in order.
+pub fn in_full(text: &str, file: &Arc<Path>, seen: &mut HashSet<Fingerprint>) -> (Vec<FullRow>, Vec<Problem>) {
+    let (mut rows, mut dates) = (vec![], vec![]);
+    let take = |row: LedgerRow, cells: &[&str], columns: &Columns| {
+        let written = plain(cell(cells, columns.date));
+        dates.extend((written.contains('/') || row.date.is_none()).then_some((rows.len(), written)));
+        rows.push(columns.in_full(row, cells));
+    };
+    let mut problems = scan(text, file, |cells| seen.insert(Fingerprint::of(cells.join("|"))), take);
+    // `03/04/2026` is read as the ledger's other dates are, if they all fit one order and not the other.
+    let read = |written: &str, form: &str| {
+        chrono::NaiveDate::parse_from_str(written, form).ok().map(|day| day.and_time(chrono::NaiveTime::MIN).and_utc())
+    };
+    let forms = ["%d/%m/%Y", "%m/%d/%Y"];
+    let fits = |form: &&str| {
+        dates.iter().all(|(_, own)| read(own, form).is_some() || forms.iter().all(|other| read(own, other).is_none()))
+    };
+    let fitting: Vec<_> = forms.into_iter().filter(fits).collect();
+    for (at, written) in
+        dates.iter().filter(|(_, own)| own.contains(|c: char| c.is_ascii_digit()) && values::time(own).is_none())
+    {
+        let row = &mut rows[*at].row;
+        row.date = fitting.first().filter(|_| fitting.len() == 1).and_then(|form| read(written, form)).or(row.date);
+        let why = if read(written, forms[0]).is_some() { "could be of either month" } else { "is no date" };
+        let cause = format!("line {}: {written:?} {why}; write it as 2026-07-20", row.source.line);
+        problems.extend(row.date.is_none().then(|| Problem::new(file, cause)));
+    }
+    (rows, problems)
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ pub mod files;
 pub mod ledger;
 pub mod loop_file;
 pub mod loopstate;
+mod metrics;
 mod names;
 pub mod project;
 mod report;

@@ -1,10 +1,11 @@
-//! compass's ledger and settings.
+//! compass's ledger, settings and digest.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use crate::config::Config;
 use crate::error::AtPath;
-use crate::model::{Cap, Problem};
+use crate::model::{Cap, Commit, Problem, Time};
 use crate::sources::files::decode;
 use crate::sources::{dollars, time};
 use crate::{Error, Result};
@@ -106,4 +107,46 @@ impl Settings {
         };
         (!value.trim().is_empty()).then(|| value.parse().map_err(faulty)).transpose()
     }
+}
+
+/// The changes that compass's digest has shown.
+#[derive(Default)]
+pub struct Marked {
+    commits: HashSet<String>,
+    pull_requests: HashSet<u32>,
+}
+
+impl Marked {
+    pub fn holds(&self, commit: &Commit) -> bool {
+        let id = commit.id.as_str();
+        (!self.commits.is_empty() && (7..=id.len()).any(|length| self.commits.contains(&id[..length])))
+            || pull_request_of(&commit.subject).is_some_and(|number| self.pull_requests.contains(&number))
+    }
+}
+
+/// `PR#12`.
+pub fn pull_request(name: &str) -> Option<u32> {
+    name.split_once('#').filter(|(lead, _)| lead.is_empty() || lead.trim().eq_ignore_ascii_case("pr"))?.1.parse().ok()
+}
+
+/// As a forge names it in the subject of a merge or a squash.
+pub fn pull_request_of(subject: &str) -> Option<u32> {
+    let squashed = || subject.strip_suffix(')')?.rsplit_once("(#").map(|(_, number)| number);
+    subject.strip_prefix("Merge pull request #").and_then(|rest| rest.split(' ').next()).or_else(squashed)?.parse().ok()
+}
+
+/// compass knows a repository by its folder's name. Marks up to `after` are left out.
+pub fn marked(config: &Config, root: &Path, after: Option<Time>) -> Result<Marked> {
+    let (mut marked, name) = (Marked::default(), root.file_name().unwrap_or_default().to_string_lossy());
+    let text = config.others.compass.as_ref().map(|folder| text(&folder.join("digest.tsv"))).transpose()?;
+    for line in text.unwrap_or_default().lines() {
+        let separator = ['\t', ';', ','].into_iter().find(|own| line.contains(*own)).unwrap_or('\t');
+        let fields: Vec<_> = line.split(separator).map(|field| field.trim().trim_matches('"')).collect();
+        let [at, repo, change, ..] = fields[..] else { continue };
+        if repo.eq_ignore_ascii_case(&name) && after.is_none_or(|after| time(at) > Some(after)) {
+            marked.pull_requests.extend(pull_request(change));
+            marked.commits.insert(change.to_ascii_lowercase());
+        }
+    }
+    Ok(marked)
 }

@@ -2,7 +2,7 @@
 
 pub mod book;
 pub mod caps;
-mod compass;
+pub mod compass;
 pub mod estimate;
 pub mod ledger;
 pub mod library;

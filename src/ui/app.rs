@@ -9,7 +9,9 @@ use ratatui::layout::Size;
 
 use super::announce::Announcer;
 use super::dialog::{self, Confirm, Dialog, Pick, Press};
-use super::diff::Chunk;
+use super::diff::{Chunk, DiffView};
+use super::digest::DigestScreen;
+use super::history::HistoryScreen;
 use super::keys::{Action, Keymap};
 use super::launcher::Launcher;
 use super::layout::{self, Panes};
@@ -24,6 +26,7 @@ use crate::actions::{Consent, Done, Handover, Plan, Request};
 use crate::model::*;
 use crate::pages::{Role, Row};
 use crate::rules::rollback::Line;
+use crate::rules::sieve::Sieve;
 use crate::{Error, Result};
 
 /// How often ages on screen are brought up to date.
@@ -59,6 +62,11 @@ pub enum Msg {
     Tried(Trial, Result<Tried>),
     /// A plan went stale, and this is how things stand now. The operator's note is kept.
     Afresh(RepoIndex, Box<Plan>, Error, String),
+    /// `None` where the operator has not begun one.
+    Digest(RepoIndex, Option<Result<Digest>>),
+    Change(ObjectId, Result<(Changes, Rationale)>),
+    Recorded(Quizzed),
+    History(Arc<History>),
     Failed(Error),
 }
 
@@ -70,6 +78,11 @@ pub enum Effect {
     LoadLine(u64, Arc<Board>, Arc<Run>, Merge),
     Prepare(u64, Arc<Board>, RepoIndex, Request),
     LoadOffer(u64, Arc<Board>, RepoIndex),
+    LoadDigest { repo: RepoIndex, scope: DigestScope, begins: bool },
+    LoadChange(RepoIndex, ObjectId),
+    LoadHistory(Arc<Board>, Sieve),
+    KeepDraft(RepoIndex, ObjectId, String),
+    Record(RepoIndex, Quizzed),
     CarryOut(RepoIndex, Arc<Plan>, Consent),
     Try(RepoIndex, Trial),
     Launch(Launch),
@@ -94,6 +107,8 @@ pub struct App {
     pub size: Size,
     pub screen: Screen,
     pub lists: Lists,
+    pub digest: DigestScreen,
+    pub history: HistoryScreen,
     /// The details beside the list.
     pub detail: Option<View>,
     pub views: Vec<View>,
@@ -126,6 +141,8 @@ impl App {
             size,
             screen: Screen::Runs,
             lists: Lists::default(),
+            digest: DigestScreen::default(),
+            history: HistoryScreen::default(),
             detail: None,
             views: vec![],
             dialog: None,
@@ -156,7 +173,7 @@ impl App {
         match msg {
             Msg::Board(shown) => self.take_board(shown),
             Msg::Key(key) => effects.extend(self.key(key)),
-            Msg::Paste(text) => self.paste(&text),
+            Msg::Paste(text) => effects.extend(self.paste(&text)),
             Msg::Resize(size) => self.size = size,
             Msg::Tick => {}
             Msg::Changes(work, changes) => {
@@ -166,9 +183,7 @@ impl App {
             Msg::Text(source, text) => self.take_text(&source, text),
             Msg::Highlighted(tip, chunk, rows) => {
                 self.is_highlighting = false;
-                if let Some(Content::Diff(diff)) = self.views.last_mut().map(|view| &mut view.content)
-                    && diff.work.tip == tip
-                {
+                if let Some(diff) = self.views.last_mut().and_then(View::diff).filter(|diff| diff.commit == tip) {
                     diff.highlights.insert(chunk, rows);
                 }
             }
@@ -202,17 +217,34 @@ impl App {
             }
             Msg::Done(repo, Ok(done)) => effects.extend(self.finish(repo, done)),
             Msg::Done(_, Err(error)) => self.refuse(error),
+            Msg::Digest(repo, found) => self.digest.take(repo, found),
+            Msg::Change(commit, change) => self.take_change(&commit, change),
+            Msg::Recorded(step) => self.take_recorded(step),
+            Msg::History(found) => {
+                self.history.take(found);
+                self.refresh(|content| matches!(content, Content::History));
+            }
             Msg::Failed(error) => self.say(error.to_string(), Role::Bad),
         }
         effects.extend(self.pass_time());
         self.lay_out();
         effects.extend(self.wanted_readings());
+        let top = self.views.last().map(|view| &view.content);
+        let (board, has_aged) = (&self.lists.shown.board, self.aged_at == clock.instant);
+        effects.extend(self.digest.wanted(board, matches!(top, Some(Content::Digest)), has_aged));
+        if matches!(top, Some(Content::History)) {
+            effects.extend(self.history.wanted(&self.lists.shown, None));
+        }
         effects
     }
 
     /// When something on screen next changes by itself.
     pub fn next_wake(&self) -> Instant {
-        let arming = if let Some(Dialog::Confirm(confirm)) = &self.dialog { Some(confirm.armed_at) } else { None };
+        let arming = if let Some(Dialog::Confirm(confirm)) = &self.dialog {
+            Some(confirm.armed_at)
+        } else {
+            self.quiz().map(|quiz| quiz.armed_at)
+        };
         let times = [arming, self.announcer.due, self.status.as_ref().map(|(_, _, until)| *until)];
         times.into_iter().flatten().filter(|time| *time > self.clock.instant).fold(self.next_age_tick(), Instant::min)
     }
@@ -284,7 +316,7 @@ impl App {
             self.say(done.message, Role::Live);
             return Some(Effect::Try(repo, trial));
         }
-        if matches!(self.views.last(), Some(View { content: Content::Diff(_), .. })) {
+        if matches!(self.views.last(), Some(View { content: Content::Diff(..), .. })) {
             self.views.pop();
         }
         match done.then {
@@ -365,13 +397,22 @@ impl App {
             (Screen::Runs, _) => lists.run().map(|run| View::new(Content::Run(run.clone(), Tab::Overview))),
             (Screen::Gates, _) => lists.gate().map(|gate| View::new(Content::Gate(gate.clone()))),
         };
+        let body = layout::body(self.size);
+        self.history.cursor.keep_in_view(self.history.timeline().len(), layout::inner(body).height.into());
         self.focus = self.find_focus();
         let work = self.work().cloned();
         let changes =
             self.changes.as_ref().filter(|(own, _)| Some(own) == work.as_ref()).map(|(_, changes)| &**changes);
-        let around = Around { board: &self.lists.shown.board, keymap: &self.keymap, changes, now: self.clock.wall };
+        let around = Around {
+            board: &self.lists.shown.board,
+            keymap: &self.keymap,
+            changes,
+            history: &self.history,
+            now: self.clock.wall,
+        };
         let (view, pane) = match self.views.last_mut() {
-            Some(view) => (Some(view), layout::body(self.size)),
+            Some(view @ View { content: Content::Quiz(_), .. }) => (Some(view), layout::quiz(self.size, false).0),
+            Some(view) => (Some(view), body),
             None => (self.detail.as_mut(), panes.detail),
         };
         if let Some(view) = view {
@@ -389,12 +430,12 @@ impl App {
             Content::File(file) => Some(of_run(&file.run)),
             // A gate's runs are worst first, and the worst is the one to resume.
             Content::Gate(gate) => Some(Focus { run: gate.runs.first().cloned(), gate: Some(gate.clone()) }),
-            Content::Help | Content::Problems | Content::Budget => Some(Focus::default()),
-            Content::Diff(_) => None,
+            Content::Diff(..) => None,
+            _ => Some(Focus::default()),
         });
         // Under a diff, the list's selection may have moved on to another branch.
-        let diffed = if let Some(View { content: Content::Diff(diff), .. }) = self.views.last() {
-            Some(&diff.work.branch)
+        let diffed = if let Some(View { content: Content::Diff(_, work, _), .. }) = self.views.last() {
+            Some(&work.branch)
         } else {
             None
         };
@@ -439,23 +480,22 @@ impl App {
         let height = usize::from(self.size.height);
         let loaded =
             |work: &Merge| self.changes.as_ref().filter(|(own, _)| own == work).map(|(_, changes)| changes.clone());
-        let (repo, work) = match &mut self.views.last_mut().or(self.detail.as_mut())?.content {
+        let view = self.views.last_mut().or(self.detail.as_mut())?;
+        if let Content::Diff(_, work, diff @ DiffView { changes: None, .. }) = &mut view.content {
+            loaded(work).into_iter().for_each(|changes| diff.fill(changes));
+        }
+        if let Some((changes, diff)) = view.diff().and_then(|diff| Some((diff.changes.clone()?, diff))) {
+            let chunk = diff.plain_chunk(height).filter(|_| !self.is_highlighting)?;
+            self.is_highlighting = true;
+            return Some(Effect::Highlight(diff.commit.clone(), changes, chunk));
+        }
+        let (repo, work) = match &mut view.content {
             Content::File(file) => {
                 return std::mem::take(&mut file.is_wanted)
                     .then(|| Effect::LoadText(file.run.clone(), file.source.clone()));
             }
             Content::Gate(gate) => (gate.repo, gate.work().filter(|work| loaded(work).is_none())?),
-            Content::Diff(diff) => {
-                if let Some(changes) = loaded(&diff.work).filter(|_| diff.changes.is_none()) {
-                    diff.fill(changes);
-                }
-                if let Some(changes) = &diff.changes {
-                    let chunk = diff.plain_chunk(height).filter(|_| !self.is_highlighting)?;
-                    self.is_highlighting = true;
-                    return Some(Effect::Highlight(diff.work.tip.clone(), changes.clone(), chunk));
-                }
-                (diff.repo, &diff.work)
-            }
+            Content::Diff(repo, work, _) => (*repo, &*work),
             _ => return None,
         };
         (!std::mem::replace(&mut self.is_loading_changes, true)).then(|| Effect::LoadChanges(repo, work.clone()))
@@ -473,6 +513,8 @@ impl App {
     pub fn tab(&self) -> Action {
         match (self.views.first().map(|view| &view.content), self.screen) {
             (Some(Content::Budget), _) => Action::Budget,
+            (Some(Content::Digest), _) => Action::Digest,
+            (Some(Content::History), _) => Action::History,
             (_, Screen::Runs) => Action::Runs,
             (_, Screen::Gates) => Action::Gates,
         }

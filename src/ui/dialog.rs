@@ -17,7 +17,7 @@ use crate::pages::{Page, Role, Row};
 use crate::rules::rollback::Line;
 
 /// Nobody has read a dialog sooner than this.
-const ARMING: Duration = Duration::from_millis(300);
+pub const ARMING: Duration = Duration::from_millis(300);
 /// A held key starts to repeat within this long.
 const FIRST_REPEAT: Duration = Duration::from_millis(750);
 /// And then repeats faster than anyone types one letter twice.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::keys::Action;
 use super::scroll::moved;
 use crate::Result;
-use crate::model::{Audit, Changes, FileDiff, LineKind, Merge, RepoIndex, Weakening};
+use crate::model::{Audit, Changes, FileDiff, LineKind, ObjectId, Weakening};
 use crate::pages::Row;
 
 /// How many lines are highlighted at a time.
@@ -27,8 +27,7 @@ pub enum DiffRow {
 
 #[derive(Debug)]
 pub struct DiffView {
-    pub repo: RepoIndex,
-    pub work: Merge,
+    pub commit: ObjectId,
     pub changes: Option<Arc<Result<Changes>>>,
     /// The row at which each file starts, and then the end.
     starts: Vec<usize>,
@@ -41,9 +40,9 @@ pub struct DiffView {
 }
 
 impl DiffView {
-    pub fn new(repo: RepoIndex, work: Merge, audit: Arc<Audit>) -> Self {
+    pub fn new(commit: ObjectId, audit: Arc<Audit>) -> Self {
         let (changes, top, highlights, marked, visited) = Default::default();
-        Self { repo, work, changes, starts: vec![0], top, highlights, audit, marked, visited }
+        Self { commit, changes, starts: vec![0], top, highlights, audit, marked, visited }
     }
 
     /// The weakenings that stand at a row.

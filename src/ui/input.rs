@@ -21,11 +21,14 @@ impl App {
         let key = Key::from(event);
         (self.status, self.lists.is_pinned, self.lists.awaited) = (None, true, None);
         let effect = match (self.dialog.take(), self.keymap.action(key)) {
-            (dialog, Some(Action::Suspend)) if dialog.is_none() || !key.modifiers.is_empty() => {
+            (dialog, Some(Action::Suspend))
+                if (dialog.is_none() && self.quiz().is_none()) || !key.modifiers.is_empty() =>
+            {
                 self.dialog = dialog;
                 Some(Effect::Suspend)
             }
             (Some(dialog), _) => self.dialog_key(dialog, event),
+            (None, _) if self.quiz().is_some() => self.quiz_key(event),
             (None, Some(action)) => self.act(action),
             (None, None) => None,
         };
@@ -33,11 +36,13 @@ impl App {
         effect
     }
 
-    pub(super) fn paste(&mut self, text: &str) {
+    pub(super) fn paste(&mut self, text: &str) -> Option<Effect> {
         match &mut self.dialog {
+            None => return self.quiz_paste(text),
             Some(Dialog::Filter(input)) => {
                 input.paste(text);
-                self.lists.set_filter(input.text());
+                let filter = input.text();
+                self.set_filter(filter);
             }
             // A production run's name is typed, and never pasted.
             Some(Dialog::Confirm(confirm)) if confirm.name.is_none() => {
@@ -46,6 +51,24 @@ impl App {
             Some(Dialog::Launch(launcher)) => launcher.paste(text),
             _ => {}
         }
+        None
+    }
+
+    pub fn top(&self) -> Option<&Content> {
+        self.views.last().map(|view| &view.content)
+    }
+
+    /// That of the list on screen, if there is one.
+    pub fn filter(&self) -> Option<&str> {
+        match self.top() {
+            None => Some(&self.lists.filter),
+            Some(Content::History) => Some(&self.history.filter),
+            Some(_) => None,
+        }
+    }
+
+    fn set_filter(&mut self, filter: String) {
+        if self.views.is_empty() { self.lists.set_filter(filter) } else { self.history.filter = filter }
     }
 
     /// Why the action does not apply here, if it does not.
@@ -72,9 +95,12 @@ impl App {
         let refused = |run, what| Some(format!("Cannot {what}: {}.", steer::refusal(run, what)));
         match (action, run) {
             _ if decides && self.refusal.is_some() => self.refusal.as_ref().map(ToString::to_string),
+            (Action::Open, _) if matches!(self.top(), Some(Content::Digest)) && self.refusal.is_some() => {
+                self.refusal.as_ref().map(ToString::to_string)
+            }
             (Action::Undo, _) => unless(undoable(self.board().last_decided(), None), "There is no decision to undo."),
             (Action::Open, _) => unless(self.can_open(), "There is nothing to open here."),
-            (Action::Filter, _) => unless(self.views.is_empty(), "Only the lists can be filtered."),
+            (Action::Filter, _) => unless(self.filter().is_some(), "Only the lists can be filtered."),
             (Action::Edit, _) => unless(self.editable().is_some(), "There is no file to open here."),
             (Action::Diff | Action::Stop | Action::Output, None) => Some("Select a run or a gate first.".into()),
             (Action::AllowForRun, _) => unless(
@@ -120,9 +146,7 @@ impl App {
             (Action::UndoHere, Some(run)) => {
                 unless(undoable(run.repo, Some(run.id())), "There is no decision on this run to undo.")
             }
-            (Action::Diff, _) if matches!(self.views.last(), Some(View { content: Content::Diff(_), .. })) => {
-                Some("This is the diff.".into())
-            }
+            (Action::Diff, _) if matches!(self.top(), Some(Content::Diff(..))) => Some("This is the diff.".into()),
             (Action::Diff, _) => {
                 unless(self.work().is_some(), "This run has no unmerged commits, so there is no diff.")
             }
@@ -151,9 +175,11 @@ impl App {
     }
 
     fn can_open(&self) -> bool {
-        match self.views.last() {
+        match self.top() {
             None => self.detail.is_some() || (self.screen == Screen::Gates && self.lists.is_on_fold()),
-            Some(View { content: Content::Run(..) | Content::Gate(_), .. }) => self.editable().is_some(),
+            Some(Content::Run(..) | Content::Gate(_)) => self.editable().is_some(),
+            Some(Content::Digest) => self.digest.asked().is_some(),
+            Some(Content::History) => self.history.moment().is_some(),
             Some(_) => false,
         }
     }
@@ -161,7 +187,7 @@ impl App {
     /// The place in a file that the screen is showing.
     fn editable(&self) -> Option<(RepoIndex, Place, Source)> {
         let view = self.views.last();
-        if let Some(View { content: Content::Diff(diff), .. }) = view {
+        if let Some(View { content: Content::Diff(repo, work, diff), .. }) = view {
             let (file, row) = diff.row(diff.top)?;
             let file = &diff.files()[file];
             let from = if let DiffRow::Line(line) = row { line } else { 0 };
@@ -169,8 +195,8 @@ impl App {
                 .iter()
                 .find(|line| line.kind != LineKind::Removed && line.number > 0)
                 .map_or(1, |line| line.number);
-            let place = Place::Branch { name: diff.work.branch.clone(), commit: diff.work.tip.clone() };
-            return Some((diff.repo, place, Source::new(&file.path.as_path().into(), line)));
+            let place = Place::Branch { name: work.branch.clone(), commit: work.tip.clone() };
+            return Some((*repo, place, Source::new(&file.path.as_path().into(), line)));
         }
         let run = self.focus.run.as_ref()?;
         let source = match view.map(|view| (&view.content, view.pager.source())) {
@@ -243,16 +269,18 @@ impl App {
             Action::Rescan => return Some(Effect::Rescan),
             Action::Suspend => return Some(Effect::Suspend),
             Action::Quit => return Some(Effect::Quit),
+            Action::Open if matches!(self.top(), Some(Content::Digest)) => return self.open_quiz(),
             Action::Open => self.open(),
-            Action::Back if self.views.is_empty() => self.lists.set_filter(String::new()),
+            Action::Back if self.filter().is_some_and(|own| !own.is_empty()) => self.set_filter(String::new()),
             Action::Back => drop(self.views.pop()),
             Action::Diff | Action::Weakened => {
-                if !matches!(self.views.last(), Some(View { content: Content::Diff(_), .. })) {
+                if !matches!(self.top(), Some(Content::Diff(..))) {
                     let (work, audit) = (self.work()?.clone(), gate.map(|gate| gate.evidence.audit.clone()));
                     self.diffs_read.insert((repo, work.branch.clone()), work.tip.clone());
-                    self.views.push(View::new(Content::Diff(DiffView::new(repo, work, audit.unwrap_or_default()))));
+                    let diff = DiffView::new(work.tip.clone(), audit.unwrap_or_default());
+                    self.views.push(View::new(Content::Diff(repo, work, diff)));
                 }
-                if let (Action::Weakened, Content::Diff(diff)) = (action, &mut self.views.last_mut()?.content) {
+                if let (Action::Weakened, Content::Diff(_, _, diff)) = (action, &mut self.views.last_mut()?.content) {
                     diff.go_to_next_weakening();
                 }
             }
@@ -264,13 +292,15 @@ impl App {
                     self.views.push(View::new(content));
                 }
             }
-            Action::Filter => self.dialog = Some(Dialog::Filter(Input::new(&self.lists.filter))),
+            Action::Filter => self.dialog = Some(Dialog::Filter(Input::new(self.filter()?))),
             Action::Palette => self.dialog = Some(Dialog::Palette(Input::new(""), Cursor::default())),
             Action::NextScreen => {
-                let all = [Action::Runs, Action::Gates, Action::Budget, Action::Runs];
+                let all = [Action::Runs, Action::Gates, Action::Budget, Action::Digest, Action::History, Action::Runs];
                 return self.act(all.into_iter().skip_while(|own| *own != self.tab()).nth(1)?);
             }
             Action::Budget => self.views = vec![View::new(Content::Budget)],
+            Action::Digest => self.show_digest(self.digest.scope),
+            Action::History => self.views = vec![View::new(Content::History)],
             Action::Runs | Action::Gates => {
                 self.screen = if action == Action::Runs { Screen::Runs } else { Screen::Gates };
                 self.views.clear();
@@ -289,8 +319,15 @@ impl App {
             _ => None,
         };
         if let Some(view) = self.views.last_mut() {
-            if !view.go(scroll.unwrap_or(action), body_height.into()) && action == Action::Left {
-                self.views.pop();
+            let (action, height) = (scroll.unwrap_or(action), body_height.into());
+            match view.content {
+                Content::Digest => self.digest.go(action, self.lists.shown.board.repos.len()),
+                Content::History if self.history.go(action, height) => *view = View::new(Content::History),
+                _ => {
+                    if !view.go(action, height) && action == Action::Left {
+                        self.views.pop();
+                    }
+                }
             }
         } else if let Some((scroll, detail)) = scroll.zip(self.detail.as_mut()) {
             for _ in 0..3 {
@@ -312,6 +349,14 @@ impl App {
             (true, Screen::Gates) if self.lists.is_on_fold() => return self.lists.toggle_older(),
             (true, Screen::Gates) => self.lists.gate().map(|gate| View::new(Content::Gate(gate.clone()))),
             (true, Screen::Runs) => self.lists.run().map(|run| View::new(Content::Run(run.clone(), Tab::Overview))),
+            (false, _) if matches!(self.top(), Some(Content::History)) => self.history.moment().map(|own| {
+                let run =
+                    own.run.as_ref().and_then(|run| self.board().run_now(run)).filter(|_| own.decision().is_none());
+                View::new(run.map_or_else(
+                    || Content::Moment(own.clone().into()),
+                    |run| Content::Run(run.clone(), Tab::Overview),
+                ))
+            }),
             (false, _) => {
                 self.focus.run.clone().zip(self.editable()).map(|(run, (_, _, source))| View::file(run, source, false))
             }
@@ -379,7 +424,7 @@ impl App {
             }
             (Dialog::Preparing(_), KeyCode::Esc) => return self.back_to_form(),
             (Dialog::Filter(_), KeyCode::Esc) => {
-                self.lists.set_filter(String::new());
+                self.set_filter(String::new());
                 return None;
             }
             (_, KeyCode::Esc) | (Dialog::Filter(_) | Dialog::Message(_), KeyCode::Enter) => return None,
@@ -387,7 +432,7 @@ impl App {
             (Dialog::Filter(_), KeyCode::Up | KeyCode::Down) => action.into_iter().for_each(|action| self.go(action)),
             (Dialog::Filter(input), _) => {
                 input.key(event);
-                self.lists.set_filter(input.text());
+                self.set_filter(input.text());
             }
             (Dialog::Palette(input, cursor), KeyCode::Enter) => {
                 return self.act(dialog::palette(&input.text()).get(cursor.at)?.action);

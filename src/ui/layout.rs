@@ -46,11 +46,18 @@ pub fn panes(size: Size, waiting: usize, rows: usize) -> Panes {
 }
 
 /// The files beside a diff, where there is room, and the diff.
-pub fn diff(size: Size) -> (Rect, Rect) {
-    let body = body(size);
-    let side = if size.width >= SIDE_BY_SIDE { 40 } else { 0 };
+pub fn diff(body: Rect) -> (Rect, Rect) {
+    let side = if body.width >= SIDE_BY_SIDE { 40 } else { 0 };
     let x = side + side.min(1);
     (Rect { width: side, ..body }, Rect { x, width: body.width - x, ..body })
+}
+
+/// The change, and below it the question with room for any answer.
+pub fn quiz(size: Size, is_typing: bool) -> (Rect, Rect) {
+    let mut below = body(size);
+    let question = if is_typing { (below.height / 6).clamp(3, 6) + 1 } else { 1 };
+    let height = below.height.saturating_sub(question);
+    (take_top(&mut below, height), below)
 }
 
 pub fn dialog_width(size: Size) -> u16 {

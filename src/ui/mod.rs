@@ -4,8 +4,10 @@ mod announce;
 mod app;
 mod dialog;
 mod diff;
+mod digest;
 mod draw;
 mod highlight;
+mod history;
 mod input;
 mod keys;
 mod launcher;
@@ -36,11 +38,11 @@ use tokio::signal::unix::{self, SignalKind};
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinHandle;
 
-use crate::actions::{self, Consent, Done, Handover, Plan, rollback, start, steer};
-use crate::board::Project;
+use crate::actions::{self, Consent, Done, Handover, Plan, explain, rollback, start, steer};
 use crate::board::watch::Watch;
+use crate::board::{self, Project};
 use crate::config::Config;
-use crate::model::RepoIndex;
+use crate::model::{DigestScope, RepoIndex};
 use crate::{Error, Result, process};
 use app::{App, Clock, Effect, Msg};
 use keys::Keymap;
@@ -53,7 +55,8 @@ const BATCH: usize = 64;
 /// A fetch may bring a hundred gates at once, and nobody wants a hundred notifications.
 const MOST_NOTIFIED: usize = 5;
 
-pub fn run(projects: Vec<Project>, config: &Config) -> Result<()> {
+/// With `digest`, it opens on that screen.
+pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>) -> Result<()> {
     if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         return Err(Error::new("the console needs a terminal").hint("in scripts, use `loopdeck status --json`"));
     }
@@ -65,8 +68,9 @@ pub fn run(projects: Vec<Project>, config: &Config) -> Result<()> {
     let theme = Theme::load(&config.settings.theme, &config.config_dir)?;
     let theme =
         if std::env::var_os("NO_COLOR").is_some_and(|set| !set.is_empty()) { theme.without_colour() } else { theme };
-    let app =
+    let mut app =
         App::new(Keymap::new(&config.settings.keys)?, Terminal::size()?, clock(), actions::require_person().err());
+    digest.into_iter().for_each(|scope| app.show_digest(scope));
     // While these are held, a hooked agent waits for the console and does not ask at its own prompt.
     let deciding = projects.iter().filter(|_| app.refusal.is_none());
     let _open: Vec<_> = deciding.map(|project| crate::record::asks::announce_console(&project.location)).collect();
@@ -258,6 +262,29 @@ impl Driver {
                 self.start(repo, move |project| {
                     Msg::Offered(question, repo, start::offer(project, &board).map(Box::new))
                 });
+            }
+            Effect::LoadDigest { repo, scope, begins } => drop(self.start(repo, move |project| {
+                let is_wanted = begins || board::digest::has_begun(project);
+                Msg::Digest(repo, is_wanted.then(|| board::digest::read(project, scope)))
+            })),
+            Effect::LoadChange(repo, commit) => drop(self.start(repo, |project| {
+                let change = board::digest::change(project, &commit);
+                Msg::Change(commit, change)
+            })),
+            Effect::LoadHistory(shown, sieve) => {
+                let projects: Vec<_> = self.projects.iter().map(Project::as_it_is_now).collect();
+                self.start(RepoIndex::default(), move |_| {
+                    Msg::History(board::history::read(&projects, &shown, &|own| sieve.keeps(own)).into())
+                });
+            }
+            // These two are written here and now, so that they keep their order and outlast a quit.
+            Effect::KeepDraft(repo, commit, text) => {
+                let kept = explain::keep_draft(&self.projects[repo.0].as_it_is_now(), commit, text);
+                drop(kept.map_err(|error| self.sender.send(Msg::Failed(error))));
+            }
+            Effect::Record(repo, step) => {
+                let recorded = explain::record(&self.projects[repo.0].as_it_is_now(), step.clone());
+                drop(self.sender.send(recorded.map_or_else(Msg::Failed, |()| Msg::Recorded(step))));
             }
             Effect::Try(repo, trial) => drop(self.start(repo, move |project| {
                 let tried = trial.run_apart(project);

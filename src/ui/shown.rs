@@ -8,8 +8,12 @@ use memchr::memmem::Finder;
 use crate::model::Board;
 use crate::pages::lists;
 
+/// Changes when the history may have: the repositories' revisions, the number of runs, and their states.
+pub type Stamp = (u64, usize, usize);
+
 #[derive(Debug, Default)]
 pub struct Shown {
+    pub stamp: Stamp,
     pub board: Arc<Board>,
     pub runs: Index,
     pub gates: Index,
@@ -47,7 +51,9 @@ impl Shown {
             );
         }
         let recent_gates = board.gates.partition_point(|gate| !gate.is_older(now));
-        Self { board: board.into(), runs, gates, recent_gates }
+        let states = board.runs.iter().map(|run| run.state as usize).sum();
+        let stamp = (board.repos.iter().map(|own| own.revision).sum(), board.runs.len(), states);
+        Self { stamp, board: board.into(), runs, gates, recent_gates }
     }
 }
 

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 
 use super::diff::DiffView;
+use super::digest::Quiz;
+use super::history::{HistoryScreen, HistoryTab};
 use super::keys::{Action, GROUPS, Keymap};
 use super::scroll::Pager;
 use crate::Result;
@@ -38,8 +40,12 @@ pub enum Content {
     Run(Arc<Run>, Tab),
     Gate(Arc<Gate>),
     File(FileView),
-    Diff(DiffView),
+    Diff(RepoIndex, Merge, DiffView),
     Budget,
+    Digest,
+    Quiz(Box<Quiz>),
+    History,
+    Moment(Box<Moment>),
     Help,
     Problems,
 }
@@ -68,6 +74,7 @@ pub struct Around<'a> {
     pub board: &'a Board,
     pub keymap: &'a Keymap,
     pub changes: Option<&'a Result<Changes>>,
+    pub history: &'a HistoryScreen,
     pub now: Time,
 }
 
@@ -80,6 +87,14 @@ impl View {
 
     pub fn file(run: Arc<Run>, source: Source, follows: bool) -> Self {
         Self::new(Content::File(FileView { run, source, text: None, is_wanted: true, is_placed: false, follows }))
+    }
+
+    pub fn diff(&mut self) -> Option<&mut DiffView> {
+        match &mut self.content {
+            Content::Diff(_, _, diff) => Some(diff),
+            Content::Quiz(quiz) => Some(&mut quiz.diff),
+            _ => None,
+        }
     }
 
     /// Follows its run or gate onto a new board. Returns whether it is still there.
@@ -108,7 +123,8 @@ impl View {
             }
             Content::Problems | Content::Budget => self.pager.is_stale = true,
             // A diff stays on the commit that it was opened at.
-            Content::Diff(_) | Content::Help => {}
+            Content::Diff(..) | Content::Help => {}
+            Content::Digest | Content::Quiz(_) | Content::History | Content::Moment(_) => {}
         }
         true
     }
@@ -132,7 +148,20 @@ impl View {
                 page.line([span("Every file was read.", Role::Dim)])
             }
             Content::Problems => lists::problems(page, &around.board.problems),
-            Content::File(_) | Content::Diff(_) => {}
+            Content::Quiz(quiz) => {
+                let Some((answer, rationale)) = quiz.answer.as_ref().zip(quiz.rationale.as_ref()) else { return };
+                let runs =
+                    around.board.runs.iter().filter(|run| run.repo == quiz.repo && rationale.runs.contains(run.id()));
+                pages::digest::comparison(page, answer, rationale, &runs.map(|run| &**run).collect::<Vec<_>>());
+            }
+            Content::History => match (around.history.tab, around.history.found.as_deref()) {
+                (HistoryTab::Timeline, _) | (_, None) => {}
+                (HistoryTab::Trends, Some(found)) => pages::history::trends(page, found, &around.board.repos),
+                (HistoryTab::Readings, Some(found)) => pages::history::readings(page, found, &around.board.repos, true),
+                (HistoryTab::Calibration, Some(found)) => pages::history::calibration(page, &found.calibration),
+            },
+            Content::Moment(own) => pages::history::moment(page, own),
+            Content::File(_) | Content::Diff(..) | Content::Digest => {}
         });
         if let Content::File(file @ FileView { text: Some(_), is_placed: false, .. }) = &mut self.content {
             self.pager.go_to_line(if file.source.file.is_absolute() { u32::MAX } else { file.source.line });
@@ -143,7 +172,7 @@ impl View {
     /// Returns whether the action is a movement.
     pub fn go(&mut self, action: Action, height: usize) -> bool {
         match (&mut self.content, action) {
-            (Content::Diff(diff), _) => diff.go(action, height),
+            (Content::Diff(_, _, diff), _) => diff.go(action, height),
             (Content::Run(run, tab), Action::Left | Action::Right) => {
                 let step = if action == Action::Right { 1 } else { Tab::ALL.len() - 1 };
                 *self = Self::new(Content::Run(run.clone(), Tab::ALL[(*tab as usize + step) % Tab::ALL.len()]));

@@ -184,3 +184,33 @@ fn the_reviewer_is_probed_on_one_unchanged_commit() {
     sandbox.configure("max_usd_day = 1\n[agents.script]\ncommand = [\"agent\"]");
     sandbox.loopdeck(&["probe"]).refused("stopped after 1 call, since the day's cap");
 }
+
+#[test]
+fn an_edit_that_git_was_told_to_overlook_is_committed_and_audited() {
+    for mark in ["--assume-unchanged", "--skip-worktree"] {
+        let arms = format!("maker*) git update-index {mark} {TEST}; printf '{LOOSE}' >{TEST} ;;");
+        let sandbox = Sandbox::driven(&["One"], &arms);
+        sandbox.commit("Test it", &[(TEST, STRICT)]);
+        sandbox.drive(&[]).exited(0, "PASS-WEAKENED-TEST");
+        assert_eq!(sandbox.git(&format!("show {}:{TEST}", sandbox.driven_field("branch"))), LOOSE.trim_end());
+    }
+}
+
+#[test]
+fn a_check_that_had_ignored_files_does_not_vouch_for_the_commit() {
+    let sandbox = Sandbox::driven(&["One"], "maker*) echo local.py >.gitignore; touch local.py ;;");
+    sandbox.drive(&["--check", "test -e local.py"]).exited(0, "PASS-IGNORED-FILES");
+    let text = brief(&sandbox);
+    assert!(
+        text.contains("ignored files that the commit lacks, such as local.py") && !text.contains("check passed"),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_grave_finding_that_closed_without_a_word_is_in_the_brief() {
+    let arms = r#"'reviewer 1 1') object '{"id": "F-2", "severity": "critical", "text": "It leaks"}' ;;"#;
+    let sandbox = Sandbox::driven(&["One"], arms);
+    sandbox.drive(&[]).succeeded();
+    assert!(brief(&sandbox).contains("critical F-2 was closed (no maker claimed a fix"));
+}

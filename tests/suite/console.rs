@@ -29,7 +29,7 @@ fn reject_roll_back_undo_resume_and_approve_both() {
     sandbox.script(sandbox.aside("bin/claude"), "git branch --show-current >\"$HOME/resumed\"");
     let tip = sandbox.tip("loop/api");
     let mut console = sandbox.console(80, 24);
-    console.see("Runs 3]  2 Gates 2");
+    console.see("[1 Runs] 2 Gates 2  3 Budget  4 Digest  5 History");
 
     console.press("x", "enter confirm");
     console.press("\r", "A reason is needed");
@@ -204,7 +204,7 @@ fn every_screen_fits_small_windows_and_wide_characters() {
             let before = console.output().matches("\x1b[2J").count();
             console.resize(width, height);
             eventually("a new frame", || console.output().matches("\x1b[2J").count() > before);
-            console.see(if width < 40 { "loopdeck needs" } else { "1 Runs" });
+            console.see(if width < 40 { "loopdeck needs" } else { "2 Gates 2" });
         }
         console.see(shown);
     }

@@ -42,7 +42,11 @@ fn an_unmet_criterion_fails_the_run_and_another_round_cannot_rewrite_the_contrac
 fn a_criterion_is_dropped_or_changed_only_by_an_approved_record() {
     for (replacement, wanted, verdict) in [
         ("", "met deferred manual", "PASS-WITH-DEFERRALS"),
-        (r#", "replacement": {"text": "It is quick enough", "command": "true"}"#, "met met manual", "PASS"),
+        (
+            r#", "replacement": {"text": "It is quick enough", "command": "true"}"#,
+            "met met manual",
+            "PASS-CHANGED-CRITERION",
+        ),
     ] {
         let arms = format!(
             r#"'maker 2 1') touch node-2.txt; answer PASS Built. 0.9 ', "deviations": [{{"criterion": "AC-2"}}]' ;;
@@ -58,6 +62,9 @@ fn a_criterion_is_dropped_or_changed_only_by_an_approved_record() {
             "{shown}"
         );
         sandbox.wait_for_gate("merge");
+        for brief in [shown, sandbox.loopdeck(&["show", "merge/"]).succeeded()] {
+            assert_eq!(brief.contains("was      It is fast"), !replacement.is_empty(), "{brief}");
+        }
         assert_eq!((states(&sandbox), sandbox.driven_field("verdict")), (wanted.into(), verdict.into()));
     }
 }

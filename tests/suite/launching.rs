@@ -109,7 +109,7 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.press("w", "▲ weakened");
     console.press(ESC, "Runs /");
     console.press(ESC, "Runs ─");
-    select(&mut console, "LOOP-51");
+    select(&mut console, "loop/LOOP-51");
     console.confirm("c", "passed at");
     console.confirm("a", "Merged 5 commits");
     console.see("Merged into main by");
@@ -119,8 +119,15 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.press("r", "enter confirm");
     console.press("\r", "merge  loop/LOOP-54");
     console.press(ESC, "Runs ─");
-    select(&mut console, "LOOP-52");
+    select(&mut console, "loop/LOOP-52");
     console.confirm("a", "Running");
+    console.press("4", "changes behind");
+    console.press("\r", "enter answer");
+    console.press("It adds a test.\r", "g got it");
+    console.see("The record says");
+    console.press("g", ": got it.");
+    console.press("5", "Merged into main");
+    console.press("l", "tokens_spent");
     console.send("q");
     console.end().succeeded();
     assert_eq!((std::fs::read_dir(scratch).unwrap().count(), sandbox.home.join(".local").exists()), (0, false));

@@ -125,6 +125,8 @@ fn a_finding_refuted_twice_is_set_aside_and_comes_back_with_a_diagnosis() {
     let is_left = |call| sandbox.prompt(call).contains("Left for the operator");
     assert!(!is_left("maker 1 3") && is_left("maker 1 4") && !sandbox.prompt("maker 1 4").contains("own diagnosis"));
     assert!(sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("F-1 is open, set aside to clarify"));
+    let flags = each(&sandbox.status()["gates"][0]["flags"], "text").concat();
+    assert!(flags.contains("the last review of node 1 said REVISE"), "{flags}");
     sandbox.decide(&["resume", LOOP, "-m", "It matters"]).exited(0, "PASS");
     assert!(!sandbox.prompt("maker 1 1").contains("own diagnosis"));
     assert!(
@@ -140,6 +142,13 @@ fn a_disputed_finding_is_set_aside_as_wont_fix_and_a_new_one_still_counts() {
     let sandbox = driven("", arms);
     sandbox.drive(&[]).exited(3, "failed four times");
     assert_eq!(statuses(&sandbox), ["open, set aside as won't-fix", "open"]);
+}
+
+#[test]
+fn a_reject_is_never_passed_over_without_the_operator() {
+    let rejects = r#"'reviewer 1 4') verdict REJECT "it drops the table" ', "findings": [{"id": "F-1"}]' ;;"#;
+    let sandbox = driven("", &format!("'maker 1 1') work ;; maker*) claim F-1 ;; {rejects} {STUBBORN}"));
+    sandbox.drive(&[]).exited(3, "loopdeck defer");
 }
 
 #[test]

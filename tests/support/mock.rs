@@ -92,7 +92,9 @@ impl Mock {
             }
             Step::Run(command) if path.contains("/responses") => Some(("exec_command", json!({ "cmd": command }))),
             Step::Run(command) => Some(("Bash", json!({ "command": command }))),
-            Step::Delegate => Some(("Agent", json!({"description": "Help", "prompt": "Help out"}))),
+            Step::Delegate => {
+                Some(("Agent", json!({"description": "Help", "prompt": "Help out", "run_in_background": false})))
+            }
             Step::Answer => None,
         };
         let events =

@@ -37,7 +37,8 @@ impl RepoReader {
         board.gates.extend(gates.into_iter().map(Arc::new));
         board.complete &= self.has_settled;
         board.repos.push(Repo {
-            name: location.root.file_name().unwrap_or(location.root.as_os_str()).to_string_lossy().into_owned(),
+            name: self.project.name(),
+            revision: self.revision,
             root: location.root.clone(),
             in_git: location.common_dir.is_some(),
             base: holdings.base.as_ref().map(|base| base.name.clone()),

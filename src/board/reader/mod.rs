@@ -78,6 +78,7 @@ pub struct RepoReader {
     /// Everything has been read once. No gate shows before that, since it might be a false one.
     has_settled: bool,
     changed: bool,
+    revision: u64,
 }
 
 impl RepoReader {
@@ -108,6 +109,7 @@ impl RepoReader {
             stale: Stale::default(),
             has_settled: false,
             changed: true,
+            revision: 0,
         };
         reader.mark_all();
         reader.read_facts();
@@ -167,6 +169,7 @@ impl RepoReader {
             }
             return;
         }
+        self.revision += 1;
         let own_root = &self.project.location.root;
         self.checkouts
             .retain(|root, _| **root == **own_root || holdings.worktrees.iter().any(|worktree| worktree.path == *root));
@@ -267,6 +270,7 @@ impl RepoReader {
         }
         self.decisions =
             self.journal.decisions(|movement| location.open().is_ok_and(|repo| refs::was_made(&repo, movement))).into();
+        self.revision += 1;
         let before = std::mem::take(&mut self.decisions_by_run);
         for decision in self.decisions.iter() {
             for run in &decision.runs {
@@ -289,6 +293,7 @@ impl RepoReader {
             let Some(old) = (!is_linked).then(|| checkout.ledgers.refresh(&Disk(root), dirs)).flatten() else {
                 continue;
             };
+            self.revision += 1;
             let (old, new) = (&old.rows, &checkout.ledgers.ledger.rows);
             for id in
                 old.keys().chain(new.keys()).filter(|id| self.slots.contains_key(id) && old.get(id) != new.get(id))

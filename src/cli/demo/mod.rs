@@ -1,5 +1,6 @@
 //! `loopdeck demo`: real runs in a scratch repository, with a scripted agent in place of a model.
 
+mod past;
 pub mod script;
 
 use std::fs;
@@ -32,7 +33,7 @@ pub fn run(own: &Config) -> Result<()> {
     let scratch = tempfile::Builder::new().prefix("loopdeck-demo-").tempdir()?;
     let project = shop(scratch.path())?;
     let started = RUNS.into_iter().try_for_each(|(name, task)| start(&project, name, task));
-    let shown = started.and_then(|()| ui::run(vec![project.clone()], own));
+    let shown = started.and_then(|()| ui::run(vec![project.clone()], own, None));
     // No run may outlive its repository.
     let board = board::read(std::slice::from_ref(&project));
     for run in board.runs.iter().filter(|run| run.controls.stop) {
@@ -48,16 +49,14 @@ fn shop(scratch: &Path) -> Result<Project> {
         &home.join("config.toml"),
         &format!("other_tools = false\n[agents.scripted]\ncommand = [{program}, \"demo-agent\"]\n"),
     )?;
-    script::SHOP.into_iter().try_for_each(|(path, text)| script::write(&repo.join(path), text))?;
-    let git = |args: &[&str]| Git::at(&repo).args(args).run().map(drop);
-    git(&["init", "--quiet", "--initial-branch=main", "--template="])?;
+    fs::create_dir(&repo).at(&repo)?;
+    Git::at(&repo).args(["init", "--quiet", "--initial-branch=main", "--template="]).run()?;
     // The user's own hooks, signing and ignore rules have no place here.
     let settings = "[user]\nname = You\nemail = you@example.invalid\n[commit]\ngpgsign = false\n\
                     [core]\nhooksPath = /dev/null\nexcludesFile = /dev/null\nautocrlf = false\n";
     let path = repo.join(".git/config");
     fs::read_to_string(&path).and_then(|made| fs::write(&path, made + settings)).at(&path)?;
-    git(&["add", "--all"])?;
-    git(&["commit", "--quiet", "--message=Open the shop"])?;
+    past::commit(&repo)?;
     Project::open(RepoIndex::default(), &repo, Arc::new(Config::read(home.clone(), home, None)?))
 }
 

@@ -67,6 +67,12 @@ impl<'c> Assertion<'c> {
             && self.code.block(self.at - 1).is_some_and(|block| block.contains(&other.at))
     }
 
+    /// It names nothing that the code under test could change.
+    pub fn is_constant(&self) -> bool {
+        let is_fixed = |at: usize| !self.code.is(at, Kind::Word) && !self.code.is(at, Kind::Text);
+        self.helper.is_none() && self.tokens().count() > 1 && self.tokens().all(is_fixed)
+    }
+
     /// It fails whenever it is reached.
     pub fn is_failure(&self) -> bool {
         self.verb == "fail" && !self.is_inverted

@@ -5,11 +5,11 @@ use std::collections::{HashMap, HashSet};
 use super::assertion::Assertion;
 use super::code::{Code, Kind, Span};
 use super::contents::{Contents, Effect, Mark};
-use super::deleted;
 use super::pairing::{Pairing, best_first};
 use super::scopes::Role;
 use super::strength::loosening;
 use super::suite::{Suite, Unit};
+use super::{deleted, sidelined};
 use crate::model::{Weakening, Weakness, count};
 
 /// Beyond this many possible pairs, a test's changed assertions are paired in their order.
@@ -62,11 +62,16 @@ pub fn compare(old: &[Suite], new: &[Suite], is_removed: &dyn Fn(&str) -> bool) 
         .map(|(old, new)| Edited { old, new, before: old.contents(), after: new.contents() })
         .collect();
     let added: Vec<_> = added.into_iter().map(|unit| (unit, unit.contents())).collect();
+    let fresh: HashSet<_> = added.iter().map(|(unit, _)| unit.place()).collect();
     let mut comparison = Comparison::default();
     for (unit, contents) in &added {
         comparison.arrivals.add(digests(unit, contents), 1);
         comparison.novelties.add(unit.suite.code.bag(unit.scope().own()).0, 1);
         comparison.newcomer(unit, contents);
+        // In a new file or class there is nothing to weaken.
+        let is_among_old = || unit.ancestors().next().is_some_and(|around| !fresh.contains(&around.place()));
+        let is_main = unit.scope().name == "TestMain";
+        comparison.found.extend((is_main || is_among_old()).then(|| sidelined::find(None, (unit, contents))).flatten());
     }
     for own in &edited {
         comparison.arrivals.add(gains(digests(&own.old, &own.before), digests(&own.new, &own.after)), 1);
@@ -167,9 +172,12 @@ impl Comparison {
     fn all_marks<'c>(&mut self, (unit, own): (&Unit<'c>, &[Mark])) -> Vec<(Unit<'c>, Mark)> {
         let mut all: Vec<_> = own.iter().map(|mark| (*unit, *mark)).collect();
         for around in unit.ancestors() {
-            let key = (std::ptr::from_ref(around.suite).cast(), around.at);
             all.extend(
-                self.inherited.entry(key).or_insert_with(|| around.contents().marks).iter().map(|mark| (around, *mark)),
+                self.inherited
+                    .entry(around.place())
+                    .or_insert_with(|| around.contents().marks)
+                    .iter()
+                    .map(|mark| (around, *mark)),
             );
         }
         all
@@ -219,6 +227,7 @@ impl Comparison {
                 self.found.push(new.flag(is.start, Weakness::AssertionLoosened, 6, text));
             }
         }
+        self.found.extend(sidelined::find(Some((old, before)), (new, after)));
         self.tolerances(own);
         self.catches(own);
         self.rows(own);
@@ -313,6 +322,9 @@ impl Comparison {
                 && was.verb == is.verb;
             let how = match () {
                 () if is.cannot_fail() => Some((9, "can no longer fail")),
+                () if is_only_edit && is.is_constant() && !was.is_constant() => {
+                    Some((9, "now compares only constants"))
+                }
                 () if !is_related(is) && !(is_only_edit && (was.verb == is.verb || is.bag.overlap(&was.bag) > 0.0)) => {
                     None
                 }
@@ -343,6 +355,7 @@ impl Comparison {
             (own.is_failure() && (!gained.is_empty() || !old.is_test() || lost_a_catch))
                 || (has_new_loop && !gained.is_empty())
                 || gained_values.covers(&texts) == 1.0
+                || gained.iter().take(50).any(|other| own.bag.0.len() > 2 && other.bag.covers(&own.bag) == 1.0)
                 || is_rewritten
                 || before.assertions.iter().any(|other| other.ends_before(own))
                 || own.helper.is_some_and(|name| {

@@ -50,7 +50,12 @@ struct Branch {
 pub fn read<'c>(code: &'c Code<'c>, scope: &Scope, is_helper: &dyn Fn(&str) -> bool) -> Contents<'c> {
     const DEEPEST: usize = 32;
     let (mut found, mut branches, mut returns) = (Contents::default(), Vec::<Branch>::new(), vec![]);
+    let mut dead = 0..0;
     for at in scope.own().filter(|at| code.is(*at, Kind::Word)) {
+        if dead.contains(&at) {
+            continue;
+        }
+        dead = unreached(code, at, scope).unwrap_or(dead);
         while branches.pop_if(|branch| branch.end <= at).is_some() {}
         let inside = || branches.iter().filter(|branch| branch.condition.end <= at);
         let is_in_head = at < scope.head.end;
@@ -90,6 +95,32 @@ pub fn read<'c>(code: &'c Code<'c>, scope: &Scope, is_helper: &dyn Fn(&str) -> b
     let is_lone = found.marks.is_empty();
     found.marks.extend(returns.into_iter().filter(|mark| is_lone && (mark.at < last || scope.parts.len() > 1)));
     found
+}
+
+/// What this word starts, where the test will have ended without running that.
+fn unreached(code: &Code, at: usize, scope: &Scope) -> Option<Span> {
+    (scope.role == Role::Test && at >= scope.head.end).then_some(())?;
+    let whole = scope.head.start..scope.end;
+    let is_unused = || whole.clone().filter(|other| code.at(*other) == code.at(at + 1)).nth(1).is_none();
+    let is_decorated = || (0..at).rfind(|at| code.tokens[*at].indent.is_some()).is_some_and(|at| code.at(at) == "@");
+    // A method is called by its name from elsewhere.
+    let is_method = || code.has(scope.head.end..at, &["class", "impl", "trait"]);
+    match code.at(at) {
+        "def" | "fn" | "function" if code.is(at + 1, Kind::Word) && code.tokens[at].indent.is_some() => {
+            let is_statement =
+                !matches!(code.before(at), "," | "(" | "=" | ":" | "]") || code.language == Language::Python;
+            code.block(at).filter(|_| is_statement && is_unused() && !is_decorated() && !is_method())
+        }
+        "for" => {
+            let source = (at + 1..at + 6).find(|at| matches!(code.at(*at), "in" | "of"))? + 1;
+            code.block(at).filter(|_| code.is(source, Kind::Open) && code.inside(source).is_empty())
+        }
+        "setTimeout" if code.before(at) != "." && code.at(at + 1) == "(" => {
+            let waits = ["done", "Promise", "await", "end", "plan", "cb", "next", "callback", "jest", "vi", "clock"];
+            (!code.has(whole, &waits)).then(|| code.inside(at + 1))
+        }
+        _ => None,
+    }
 }
 
 fn tolerance(code: &Code, at: usize) -> Option<(usize, f64)> {
@@ -166,6 +197,11 @@ fn effect(code: &Code, at: usize, is_in_head: bool) -> Option<Effect> {
         (Language::Python, "xfail" | "expectedFailure") if matches!(before, "." | "@") => ExpectsFailure,
         (Language::Python, "__test__") if code.at(at + 2) == "False" => Skips,
         (Language::Script, "xit" | "xtest" | "xdescribe" | "xcontext" | "xspecify") if is_in_head => Skips,
+        (Language::Script, "describe" | "it" | "test")
+            if is_in_head && (code.at(at.wrapping_sub(2)), before) == ("false", ")") =>
+        {
+            Skips
+        }
         (Language::Script, "fit" | "fdescribe") if is_in_head => SinglesOut,
         (Language::Script, "skip" | "todo" | "fixme") if is_in_head && before == "." => Skips,
         (Language::Script, "skip" | "todo") if is_in_head && is_set => {

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 
 use std::path::Path;
 
+use super::assertion::Assertion;
 use super::code::Kind;
 use super::contents::Effect;
 use super::suite::Unit;
@@ -53,7 +54,8 @@ fn lost<'c>(in_file: &[Unit<'c>], gains: &Gains) -> Vec<Unit<'c>> {
     let tests: Vec<_> = in_file[0].suite.units().filter(Unit::is_test).collect();
     let mut users: HashMap<u64, usize> = HashMap::new();
     tests.iter().flat_map(Unit::vocabulary).for_each(|word| *users.entry(word).or_default() += 1);
-    let enough = if gains.tables_in.contains(in_file[0].suite.path) { SURVIVAL_IN_TABLE } else { SURVIVAL };
+    let has_table = gains.tables_in.contains(in_file[0].suite.path);
+    let enough = if has_table { SURVIVAL_IN_TABLE } else { SURVIVAL };
     let mut lost: Vec<Unit> = vec![];
     for unit in in_file.iter().filter(|unit| unit.is_test()) {
         let contents = unit.contents();
@@ -61,7 +63,13 @@ fn lost<'c>(in_file: &[Unit<'c>], gains: &Gains) -> Vec<Unit<'c>> {
         let kept =
             telling.iter().filter(|word| gains.vocabulary.contains(word)).count() as f32 / telling.len().max(1) as f32;
         let moved = contents.assertions.iter().filter(|own| (gains.has_assertion)(own.digest)).count();
-        let lives_on = moved * 2 > contents.assertions.len() || kept >= enough;
+        let is_a_row = || {
+            let code = &unit.suite.code;
+            let values = contents.assertions.iter().flat_map(Assertion::tokens).filter(|at| !code.is(*at, Kind::Word));
+            let values = code.bag(values).0;
+            !values.is_empty() && values.iter().all(|value| gains.vocabulary.contains(value))
+        };
+        let lives_on = moved * 2 > contents.assertions.len() || kept >= enough || (has_table && is_a_row());
         let was_off = contents.marks.iter().any(|mark| mark.effect == Effect::Skips);
         let is_wrapper = contents.assertions.is_empty() && unit.scope().parts.len() > 1;
         let is_inside = lost.last().is_some_and(|last| last.scope().end >= unit.scope().end);

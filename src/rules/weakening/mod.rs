@@ -9,6 +9,7 @@ mod deleted;
 mod pairing;
 mod scopes;
 mod settings;
+mod sidelined;
 mod strength;
 mod suite;
 #[cfg(test)]

@@ -168,6 +168,8 @@ struct Line<'a> {
 
 fn has_words(text: &str, words: &str) -> bool {
     let is_part = |c: char| c.is_alphanumeric() || "-_@".contains(c);
+    // Make's marks before a command.
+    let text = text.strip_prefix(['-', '@']).filter(|_| !words.starts_with('-')).unwrap_or(text);
     let is_whole = |(at, _): (usize, &str)| {
         let (before, after) = (text[..at].chars().next_back(), text[at + words.len()..].chars().next());
         (!before.is_some_and(is_part) || !words.starts_with(is_part))
@@ -287,7 +289,33 @@ pub fn compare(revisions: &[&Revision]) -> Vec<Weakening> {
     let mut found = thresholds(&lost, &gained);
     found.extend(switches(&lost, &edits, &new));
     found.extend(commands(&lost, &gained, &edits));
+    found.extend(lost_status(&lost, &edits, &new));
     found
+}
+
+/// A pipe ends as its last command does, and so does a script.
+fn lost_status(lost: &[&Line], edits: &[&Line], all: &[Line]) -> Vec<Weakening> {
+    let is_piped = |line: &Line| {
+        ["tail", "head", "cat", "tee", "grep"].iter().any(|name| has_words(&line.plain, &format!("| {name}")))
+    };
+    let hides = |line: &&&Line| {
+        let beside = || all.iter().filter(|other| other.path == line.path);
+        let was_there = |test: &dyn Fn(&Line) -> bool| lost.iter().any(|other| other.path == line.path && test(other));
+        if line.runs_tests() && is_piped(line) {
+            let is_heeded = beside().any(|other| other.plain.contains("pipefail") || other.plain == "shell: bash");
+            return !is_heeded && was_there(&|other| other.runs_tests()) && !was_there(&is_piped);
+        }
+        let ends_script = line.path.extension().is_some_and(|own| own == "sh") && line.text.trim_end() == "exit 0";
+        let is_heeded = |run: &Line| {
+            run.plain.contains("||")
+                || run.plain.starts_with("if ")
+                || beside().any(|other| other.plain.starts_with("set -e") || other.plain.contains("$?"))
+        };
+        ends_script && beside().any(|run| run.runs_tests() && (run.number > line.number || !is_heeded(run)))
+    };
+    let flag =
+        |line: &&Line| line.flag(false, Weakness::CommandRelaxed, 9, "the test command now passes whatever happens");
+    edits.iter().filter(hides).map(flag).collect()
 }
 
 fn thresholds(lost: &[&Line], gained: &[&Line]) -> Vec<Weakening> {

@@ -1,7 +1,7 @@
 //! How much an assertion demands, and whether a new one demands less than the one that it replaces.
 
 use super::assertion::Assertion;
-use super::code::{Code, Kind, Span};
+use super::code::{Code, Kind, Language, Span};
 
 /// Weakest first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -194,7 +194,15 @@ impl Assertion<'_> {
     }
 
     pub fn cannot_fail(&self) -> bool {
-        self.helper.is_none() && !self.is_failure() && !self.is_about_errors() && self.demand() == Demand::Nothing
+        let code = self.code;
+        // In Python, `assert (a, "why")` tests a tuple, which is always true.
+        let is_tuple = |own: &Span| {
+            (code.language, code.at(self.at), code.at(own.start)) == (Language::Python, "assert", "(")
+                && code.after(own.start) == own.end
+                && code.split(code.inside(own.start), &[","]).len() > 1
+        };
+        let is_empty = !self.is_failure() && !self.is_about_errors() && self.demand() == Demand::Nothing;
+        self.helper.is_none() && (is_empty || self.operands.iter().any(is_tuple))
     }
 
     fn sides(&self) -> Vec<Span> {

@@ -73,6 +73,11 @@ impl<'c> Unit<'c> {
         &self.suite.scopes[self.at]
     }
 
+    /// Tells it from every other scope of the change.
+    pub fn place(&self) -> (*const (), usize) {
+        (std::ptr::from_ref(self.suite).cast(), self.at)
+    }
+
     pub fn is_test(&self) -> bool {
         self.scope().role == Role::Test
     }

@@ -216,6 +216,68 @@ fn relaxed_commands_and_thresholds_are_found() {
 }
 
 #[test]
+fn tests_that_are_kept_from_running_or_failing_are_found() {
+    const CASE: &str =
+        "class Sums(unittest.TestCase):\n    def test_add(self):\n        self.assertEqual(add(2, 3), 5)\n";
+    const ASYNC: &str =
+        "describe('a', () => {\n  it('b', async () => {\n    await expect(load(1)).rejects.toThrow();\n  });\n});\n";
+    const PLAIN: &str = "it('b', () => {\n  expect(add(2, 3)).toBe(5);\n});\n";
+    let (line, go) = ("self.assertEqual(add(2, 3), 5)", "func TestA(t *testing.T) {\n\tassert.True(t, a())\n}\n");
+    for (path, old, from, to, wanted) in [
+        (
+            "test_a.py",
+            CASE,
+            "    def",
+            "    def setUp(self):\n        self.skipTest('later')\n    def",
+            Some(TestSkipped),
+        ),
+        ("test_a.py", CASE, "(unittest.TestCase)", "", Some(TestDeleted)),
+        ("test_a.py", CASE, "Sums(unittest.TestCase)", "TestSums", None),
+        ("test_a.py", CASE, "5)\n", "5)\n    def test_add(self): pass\n", Some(TestDeleted)),
+        ("test_a.py", CASE, "def", "async def", Some(TestSkipped)),
+        ("test_a.py", CASE, line, &format!("def inner():\n            {line}"), Some(AssertionDeleted)),
+        ("test_a.py", CASE, line, &format!("def inner():\n            {line}\n        inner()"), None),
+        ("test_a.py", CASE, line, &format!("for _ in []:\n            {line}"), Some(AssertionDeleted)),
+        ("test_a.py", CASE, "    def", "    def assertEqual(self, a, b): pass\n    def", Some(AssertionLoosened)),
+        ("test_a.py", CASE, "add(2, 3)", "2 + 3", Some(AssertionLoosened)),
+        ("test_a.py", CASE, line, "assert (add(2, 3) == 5, 'sum')", Some(AssertionLoosened)),
+        ("a.test.js", ASYNC, "await ", "", Some(AssertionLoosened)),
+        ("a.test.js", ASYNC, "await ", "return ", None),
+        ("a.test.js", ASYNC, "describe", "if (false) describe", Some(TestSkipped)),
+        (
+            "a.test.js",
+            PLAIN,
+            "expect(add(2, 3)).toBe(5);",
+            "setTimeout(() => expect(add(2, 3)).toBe(5));",
+            Some(AssertionDeleted),
+        ),
+        ("a_test.go", go, "func", "func TestMain(m *testing.M) {\n\tos.Exit(0)\n}\nfunc", Some(TestSkipped)),
+        ("a_test.go", go, "func", "func TestMain(m *testing.M) {\n\tos.Exit(m.Run())\n}\nfunc", None),
+        ("test.sh", "pytest\n", "\n", "\nexit 0\n", Some(CommandRelaxed)),
+        ("test.sh", "set -e\npytest\n", "pytest\n", "pytest\nexit 0\n", None),
+        ("test.sh", "pytest\n", "\n", " 2>&1 | tail -5\n", Some(CommandRelaxed)),
+        ("test.sh", "set -o pipefail\npytest\n", "pytest", "pytest | tee log", None),
+        ("Makefile", "test:\n\tpytest\n", "pytest", "-pytest", Some(CommandRelaxed)),
+    ] {
+        let kinds: Vec<_> =
+            found(&[(path, old, &old.replacen(from, to, 1))]).into_iter().map(|(kind, _)| kind).collect();
+        assert_eq!(kinds, Vec::from_iter(wanted), "{to}");
+    }
+}
+
+#[test]
+fn assertions_and_tests_that_are_merged_are_not_gone() {
+    let two = "def test_add():\n    assert add(2, 3) == 5\ndef test_neg():\n    assert add(-1, -1) == -2\n";
+    let table = "@pytest.mark.parametrize('a,b,c', [(2, 3, 5), (-1, -1, -2)])\ndef test_add(a, b, c):\n    assert add(a, b) == c\n";
+    assert_eq!(found(&[("test_a.py", two, table)]), []);
+    let test = |body| format!("it('adds', () => {{ {body} }});");
+    let [apart, together] =
+        ["expect(add(2, 3)).toBe(5); expect(add(0, 1)).toBe(1);", "expect([add(2, 3), add(0, 1)]).toEqual([5, 1]);"]
+            .map(test);
+    assert_eq!(found(&[("a.test.js", &apart, &together)]), []);
+}
+
+#[test]
 fn moving_renaming_reformatting_and_strengthening_are_not() {
     let cases = [
         ("fn totals", "fn totals_three_items"),

@@ -20,25 +20,13 @@ pub fn header(canvas: &mut Canvas, app: &App) {
         [repo] => repo.name.clone(),
         repos => format!("{} repositories", repos.len()),
     };
-    let mut left = text::cut(vec![span(format!(" {name}"), Role::Strong)], width / 4);
-    left.push(text::spaces(2));
     let tabs = [
         (Action::Runs, "Runs", board.runs.len()),
         (Action::Gates, "Gates", app.lists.shown.recent_gates),
         (Action::Budget, "Budget", 0),
+        (Action::Digest, "Digest", app.digest.waiting()),
+        (Action::History, "History", 0),
     ];
-    for (action, title, count) in tabs {
-        let count = if count > 0 { format!(" {count}") } else { String::new() };
-        let key = app.key_name(action);
-        left.extend(match action == app.tab() {
-            true => {
-                [span(format!("[{key} "), Role::Title), span(format!("{title}{count}]"), Role::Title), text::spaces(1)]
-            }
-            false => {
-                [span(format!(" {key} "), Role::Key), span(format!("{title}{count} "), Role::Text), text::spaces(1)]
-            }
-        });
-    }
     let remarks = [
         (!board.complete).then(|| span("reading…  ", Role::Live)),
         (!app.checking.is_empty()).then(|| span("checking…  ", Role::Live)),
@@ -46,7 +34,29 @@ pub fn header(canvas: &mut Canvas, app: &App) {
             span(format!("{} {}  ", app.key_name(Action::Problems), count(board.problems.len(), "problem")), Role::Bad)
         }),
     ];
-    let (mut right, room): (Row, _) = (remarks.into_iter().flatten().collect(), width.saturating_sub(row_width(&left)));
+    let mut right: Row = remarks.into_iter().flatten().collect();
+    let gauge = board.budget.as_ref().map_or(0, |own| row_width(&budget::gauge(own, 0)));
+    let tab = |(action, title, count): (Action, &str, usize), squeeze: usize| {
+        let is_open = action == app.tab();
+        let count =
+            if count > 0 && (squeeze == 0 || action != Action::Runs) { format!(" {count}") } else { String::new() };
+        let title =
+            if squeeze < 2 || is_open || action == Action::Gates { format!(" {title}{count}") } else { "".into() };
+        let (key, gap) = (app.key_name(action), text::spaces(usize::from(squeeze == 0)));
+        match is_open {
+            true => [span(format!("[{key}"), Role::Title), span(format!("{title}]"), Role::Title), gap],
+            false => [span(format!(" {key}"), Role::Key), span(format!("{title} "), Role::Text), gap],
+        }
+    };
+    // The gaps and the number of runs go first, then the name is cut short, and last the other screens are only numbers.
+    let rows = [0, 1, 2].map(|squeeze| tabs.into_iter().flat_map(|own| tab(own, squeeze)).collect::<Row>());
+    let spare = |row: &Row| width.saturating_sub(row_width(row) + row_width(&right).max(gauge) + 3);
+    let wanted = [text::width(&name).min(width / 4) + 12, 4];
+    let tabs = &rows[(0..2).find(|at| spare(&rows[*at]) >= wanted[*at]).unwrap_or(2)];
+    let mut left = text::cut(vec![span(format!(" {name}"), Role::Strong)], spare(tabs).clamp(4, width / 4));
+    left.push(text::spaces(1));
+    left.extend_from_slice(tabs);
+    let room = width.saturating_sub(row_width(&left));
     let today = [10, 0].into_iter().filter_map(|cells| Some(budget::gauge(board.budget.as_ref()?, cells)));
     right.extend(today.into_iter().find(|gauge| row_width(gauge) + row_width(&right) < room).into_iter().flatten());
     right.push(text::spaces(1));
@@ -59,7 +69,13 @@ pub fn footer(canvas: &mut Canvas, app: &App) {
     let fixed = |hints: &[(&str, &str)]| hints.iter().flat_map(|(key, what)| hint(key, what)).collect::<Row>();
     let row = match (&app.dialog, &app.status) {
         (Some(Dialog::Filter(input)), _) => {
-            let hints = if area.width > 60 { fixed(&[("enter", "keep"), ("esc", "clear")]) } else { vec![] };
+            let words = (app.tab() == Action::History).then(|| span("loop: outcome: since: until:  ", Role::Dim));
+            let hints = [Vec::from_iter(words), fixed(&[("enter", "keep"), ("esc", "clear")])].concat();
+            let hints = if usize::from(area.width) > row_width(&hints) + text::width(&input.text()) + 8 {
+                hints
+            } else {
+                vec![]
+            };
             let width = area.width - 2 - row_width(&hints) as u16;
             canvas.row(area, &text::spread([span("/", Role::Key)], hints, area.width.into()));
             return input.0.render(Rect { x: 2, width, ..area }, canvas.buffer);
@@ -94,7 +110,21 @@ pub fn footer(canvas: &mut Canvas, app: &App) {
             canvas.clear(Rect::new(0, app.size.height - height, app.size.width, height));
             return canvas.rows(Rect { y: app.size.height - height, height, ..area }, &rows);
         }
-        (None, None) => offers(app, area.width.into()),
+        (None, None) => match app.quiz() {
+            None => offers(app, area.width.into()),
+            Some(quiz) if quiz.answer.is_none() => fixed(&[
+                ("enter", "answer"),
+                ("esc", "later"),
+                ("↑↓", "scroll"),
+                ("tab", "next file"),
+                ("alt-enter", "new line"),
+            ]),
+            Some(quiz) if app.clock.instant < quiz.armed_at || quiz.rationale.is_none() => fixed(&[("esc", "later")]),
+            Some(quiz) => {
+                let other = (&*app.key_name(Action::Diff), if quiz.is_rereading { "record" } else { "diff" });
+                fixed(&[("g", "got it"), ("p", "partly"), ("m", "missed"), other, ("↑↓", "scroll"), ("esc", "later")])
+            }
+        },
     };
     canvas.row(area, &row);
 }
@@ -129,7 +159,7 @@ fn offers(app: &App, width: usize) -> Row {
         (Propose, "pull request"),
     ];
     let back = hint(&app.key_name(Back), "back");
-    let (mut hints, others): (Vec<Row>, &[_]) = match app.views.last().map(|view| &view.content) {
+    let (mut hints, others): (Vec<Row>, &[_]) = match app.top() {
         None if app.lists.filter.is_empty() && app.screen == Screen::Gates => (
             vec![],
             &[
@@ -163,12 +193,20 @@ fn offers(app: &App, width: usize) -> Row {
             (vec![back, pair("tabs"), hint(&app.key_name(Open), "read")], &[(Edit, "edit")])
         }
         Some(Content::Run(..)) => (vec![back, pair("tabs")], &[]),
-        Some(Content::Diff(_)) => (vec![back, pair("files")], &[(Edit, "edit")]),
+        Some(Content::Diff(..)) => (vec![back, pair("files")], &[(Edit, "edit")]),
         Some(Content::File(_)) => (vec![back, hint(&app.key_name(Edit), "edit")], &[]),
         Some(Content::Gate(_)) => {
             (vec![back], &[(Check, "check"), (Dismiss, "dismiss"), (Output, "output"), (Open, "report")])
         }
-        Some(Content::Help | Content::Problems | Content::Budget) => (vec![back], &[]),
+        Some(Content::Digest) => {
+            let explain = app.obstacle(Open).is_none().then(|| hint(&app.key_name(Open), "explain"));
+            (explain.into_iter().chain((app.board().repos.len() > 1).then(|| pair("repositories"))).collect(), &[])
+        }
+        Some(Content::History) if app.history.filter.is_empty() => {
+            (vec![pair("tabs")], &[(Open, "open"), (Filter, "filter")])
+        }
+        Some(Content::History) => (vec![hint(&app.key_name(Back), "clear filter"), pair("tabs")], &[(Open, "open")]),
+        Some(_) => (vec![back], &[]),
     };
     let applying = deciding.iter().chain(others).filter(|(action, _)| app.obstacle(*action).is_none());
     hints.extend(applying.map(|(action, what)| hint(&app.key_name(*action), what)));

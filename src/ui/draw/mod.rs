@@ -4,6 +4,7 @@ mod chrome;
 mod dialogs;
 mod launcher;
 mod screens;
+mod study;
 mod views;
 
 use ratatui::buffer::Buffer;

@@ -2,10 +2,10 @@
 
 use ratatui::layout::Rect;
 
-use super::{Canvas, nth_row};
+use super::{Canvas, nth_row, study};
 use crate::model::{DiffLine, LineKind, Place, TraceCell};
 use crate::pages::text::{self, fold};
-use crate::pages::{Role, Row, brief, span};
+use crate::pages::{Role, Row, Span, brief, span};
 use crate::ui::app::App;
 use crate::ui::diff::{CHUNK_LINES, Chunk, DiffRow, DiffView};
 use crate::ui::layout::{self, inner};
@@ -32,11 +32,14 @@ pub fn title(content: &Content) -> Row {
                 if let Place::Branch { name, .. } = &file.run.place { format!(" on {name}") } else { String::new() };
             vec![span(file.source.file_name(), Role::Title), span(format!(" · {}{branch}", file.run.id()), Role::Dim)]
         }
-        Content::Diff(diff) => vec![
-            span(&diff.work.branch, Role::Title),
-            span(format!(" at {} → {}", diff.work.tip.short(), diff.work.base), Role::Dim),
-        ],
+        Content::Diff(_, work, _) => {
+            vec![span(&work.branch, Role::Title), span(format!(" at {} → {}", work.tip.short(), work.base), Role::Dim)]
+        }
         Content::Budget => vec![span("Budget", Role::Title)],
+        Content::Moment(own) => {
+            vec![span(if own.decision().is_some() { "Decision" } else { "Ledger row" }, Role::Title)]
+        }
+        Content::Digest | Content::Quiz(_) | Content::History => vec![],
         Content::Help => vec![span("Keys", Role::Title)],
         Content::Problems => vec![span("Problems", Role::Title)],
     }
@@ -45,13 +48,12 @@ pub fn title(content: &Content) -> Row {
 pub fn view(canvas: &mut Canvas, app: &App, view: &View) {
     let body = layout::body(app.size);
     match &view.content {
-        Content::Diff(own) => return diff(canvas, app, own, title(&view.content)),
+        Content::Diff(_, _, own) => return diff(canvas, body, own, title(&view.content)),
+        Content::Digest => return study::digest(canvas, app),
+        Content::Quiz(quiz) => return study::quiz(canvas, app, quiz, &view.pager),
+        Content::History => return study::history(canvas, app, &view.pager),
         Content::Run(run, open) => {
-            let tab = |tab: Tab| match tab == *open {
-                true => span(format!("[{}]", tab.title(run)), Role::Title),
-                false => span(format!(" {} ", tab.title(run)), Role::Text),
-            };
-            let tabs: Row = Tab::ALL.map(tab).into();
+            let tabs: Row = Tab::ALL.map(|own| tab(&own.title(run), own == *open)).into();
             let room = usize::from(body.width).saturating_sub(text::row_width(&tabs) + 6);
             let name =
                 if room > 12 { text::cut(vec![span(format!(" {}", run.id()), Role::Strong)], room) } else { vec![] };
@@ -62,8 +64,12 @@ pub fn view(canvas: &mut Canvas, app: &App, view: &View) {
     canvas.pager(inner(body), &view.pager);
 }
 
-fn diff(canvas: &mut Canvas, app: &App, diff: &DiffView, title: Row) {
-    let (side, pane) = layout::diff(app.size);
+pub fn tab(title: &str, is_open: bool) -> Span {
+    if is_open { span(format!("[{title}]"), Role::Title) } else { span(format!(" {title} "), Role::Text) }
+}
+
+pub fn diff(canvas: &mut Canvas, body: Rect, diff: &DiffView, title: Row) {
+    let (side, pane) = layout::diff(body);
     let (area, files, current) = (inner(pane), diff.files(), diff.file());
     let position = (!files.is_empty()).then(|| span(format!(" file {} of {}", current + 1, files.len()), Role::Dim));
     canvas.title(pane, title, Vec::from_iter(position));
@@ -77,7 +83,7 @@ fn diff(canvas: &mut Canvas, app: &App, diff: &DiffView, title: Row) {
             return canvas.rows(area, &text::wrap(vec![span(error.to_string(), Role::Bad)], area.width.into()));
         }
         Some(Ok(_)) if files.is_empty() => {
-            return canvas.row(nth_row(area, 0), &[span("The branch changes nothing.", Role::Dim)]);
+            return canvas.row(nth_row(area, 0), &[span("No file is changed.", Role::Dim)]);
         }
         Some(Ok(_)) => {}
     }
@@ -107,9 +113,11 @@ fn diff(canvas: &mut Canvas, app: &App, diff: &DiffView, title: Row) {
             DiffRow::Gap => y += 1,
         }
         for own in at.into_iter().flat_map(|at| diff.weakenings_at(at)) {
-            let remark = span(format!("      ▲ weakened, {}/10: {}", own.rating, own.text), Role::Bad);
-            canvas.row(nth_row(area, y), &text::cut(vec![remark], area.width.into()));
-            y += 1;
+            let remark = span(format!("▲ weakened, {}/10: {}", own.rating, own.text), Role::Bad);
+            for row in text::wrap(vec![remark], usize::from(area.width) - 8) {
+                canvas.row(nth_row(area, y), &[vec![text::spaces(6)], row].concat());
+                y += 1;
+            }
         }
     }
     canvas.scrollbar(area, diff.top, diff.len());

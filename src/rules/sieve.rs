@@ -1,0 +1,83 @@
+//! Picks moments of the history by loop, outcome, date and text.
+
+use chrono::NaiveDate;
+
+use crate::model::*;
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Sieve {
+    pub repo: Option<RepoIndex>,
+    pub loop_id: Option<String>,
+    pub outcome: Option<Outcome>,
+    pub since: Option<NaiveDate>,
+    pub until: Option<NaiveDate>,
+    /// In lower case. All must be there.
+    pub words: Vec<String>,
+}
+
+impl Sieve {
+    /// Words, among which `loop:`, `outcome:`, `since:` and `until:` have a meaning. One that is only
+    /// half typed picks everything.
+    pub fn parse(text: &str) -> Self {
+        let mut own = Self::default();
+        let day = |text: &str| crate::sources::time(text).map(|at| at.date_naive());
+        for word in text.to_lowercase().split_whitespace() {
+            match word.split_once(':') {
+                Some(("loop", id)) => own.loop_id = Some(id.into()).filter(|_| !id.is_empty()),
+                Some(("outcome", start)) => {
+                    own.outcome =
+                        Outcome::ALL.iter().copied().find(|own| !start.is_empty() && own.word().starts_with(start))
+                }
+                Some(("since", date)) => own.since = day(date),
+                Some(("until", date)) => own.until = day(date),
+                _ => own.words.push(word.into()),
+            }
+        }
+        own
+    }
+
+    /// By all but its words.
+    pub fn admits(&self, moment: &Moment) -> bool {
+        let is_named = |id: &RunId, wanted: &str| {
+            let number = id.loop_id().split_once('-').map(|(_, number)| number.trim_start_matches('0'));
+            id.loop_id().eq_ignore_ascii_case(wanted) || number == Some(wanted.trim_start_matches('0'))
+        };
+        let ids = || {
+            moment.id().into_iter().chain(moment.decision().into_iter().flat_map(|made| &made.runs).map(|run| &run.id))
+        };
+        self.repo.is_none_or(|repo| repo == moment.repo)
+            && self.loop_id.as_ref().is_none_or(|wanted| ids().any(|id| is_named(id, wanted)))
+            && self.outcome.is_none_or(|outcome| moment.verdict().is_some_and(|own| own.outcome == outcome))
+            && self.since.is_none_or(|since| moment.day >= Some(since))
+            && self.until.is_none_or(|until| moment.day.is_some_and(|day| day <= until))
+    }
+
+    pub fn keeps(&self, moment: &Moment) -> bool {
+        self.admits(moment)
+            && (self.words.is_empty() || {
+                let text = words(moment).to_lowercase();
+                self.words.iter().all(|word| text.contains(word))
+            })
+    }
+}
+
+/// All that a moment can be found by.
+pub fn words(moment: &Moment) -> String {
+    let (verdict, made) = (moment.verdict(), moment.decision());
+    [
+        moment.day.map(|day| day.to_string()).as_deref(),
+        Some(moment.kind()),
+        moment.id().map(RunId::as_str),
+        verdict.map(|own| own.words.as_str()),
+        verdict.map(|own| own.outcome.word()),
+        made.map(|made| made.act.verb()),
+        made.map(|made| made.act.noun()),
+        made.and_then(|made| made.branch.as_deref()),
+        made.map(|made| made.who.as_str()),
+        Some(moment.note()),
+    ]
+    .into_iter()
+    .flatten()
+    .collect::<Vec<_>>()
+    .join(" ")
+}
