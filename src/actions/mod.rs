@@ -7,6 +7,7 @@ mod answer;
 pub mod check;
 pub mod explain;
 mod gate;
+mod humanize;
 mod propose;
 pub mod resume;
 pub mod rollback;
@@ -211,6 +212,11 @@ impl Plan {
             Work::Allow(gate, _, changes) => brief::brief(&mut page, gate, changes.as_ref(), Utc::now()),
             Work::Answer(gate, _) | Work::Raise(gate, _) => brief::outline(&mut page, gate, Utc::now()),
             Work::Note(run) => steer::page(&mut page, run, "Every agent that is called from now on is told it."),
+            Work::Stop(run) if run.driven.is_none() => {
+                page.line([span("Its loop is cancelled, as humanize would do it. No process is ended.", Role::Text)]);
+                page.gap();
+                crate::pages::run::verdict(&mut page, run, Utc::now());
+            }
             Work::Stop(run) => steer::page(
                 &mut page,
                 run,
@@ -247,9 +253,10 @@ impl Plan {
     }
 
     pub fn require_authority(&self) -> Result<()> {
-        match self.work {
+        match &self.work {
             _ if self.needs_person() => require_person(),
-            Work::Stop(_) => Ok(()),
+            // An agent may not let itself out of another harness's loop.
+            Work::Stop(run) if run.driven.is_some() => Ok(()),
             // The operator's own agent may start one for them.
             Work::Start(_) => refuse_agents(&AGENT_MARKS[..1], "a run may not start another"),
             _ => require_operator(),
@@ -265,6 +272,7 @@ impl Plan {
     /// For every run that the plan names, or that shares its branch.
     fn live_warnings(&self, project: &Project, board: &Board) -> Vec<String> {
         let (named, branch) = match &self.work {
+            Work::Stop(run) => return Vec::from_iter(humanize::stop_warning(run)),
             Work::Approve(gate, _) | Work::Close(gate, _) => {
                 (Some(gate.runs[0].id()), gate.work().map(|work| &*work.branch))
             }
@@ -274,8 +282,12 @@ impl Plan {
             Work::Undo(decision) => (None, decision.moves.as_ref().and(decision.branch.as_deref())),
             _ => (None, None),
         };
-        let is_touched =
-            |run: &&Arc<Run>| Some(run.id()) == named || (branch.is_some() && run.work_branch.as_deref() == branch);
+        // A merge changes the files under a harness that works on the base.
+        let base = if let Work::Approve(gate, _) = &self.work { gate.merge().map(|own| &*own.base) } else { None };
+        let is_touched = |run: &&Arc<Run>| {
+            let is_on_base = run.account.course.is_some() && base.is_some() && run.branch() == base;
+            Some(run.id()) == named || (branch.is_some() && run.work_branch.as_deref() == branch) || is_on_base
+        };
         let now = Utc::now();
         board
             .runs
@@ -299,6 +311,7 @@ pub fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Result<Do
     // These are no decisions, and so do not wait for one.
     match &plan.work {
         Work::Start(preview) => return start::carry_out(project, preview),
+        Work::Stop(run) if run.driven.is_none() => return humanize::cancel(run),
         Work::Stop(run) => return steer::stop(project, run.id()),
         Work::Check(commit, known) => return Ok(check::carry_out(commit, known, note)),
         _ => {}

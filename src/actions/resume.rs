@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Done, Handover, Note, Session, Work, version};
+use super::{Done, Handover, Note, Session, Work, humanize, version};
 use crate::board::{self, Project};
 use crate::config::UserCommand;
 use crate::error::AtPath;
@@ -104,6 +104,7 @@ fn find_agent(project: &Project) -> Result<Option<UserCommand>> {
 pub(super) fn plan(project: &Project, board: &Board, run: &Arc<Run>) -> Result<(String, Note, Work)> {
     let root = || Arc::from(project.location.root.as_path());
     let (branch, dir) = match (&run.work_branch, &run.place) {
+        _ if run.account.course.is_some() => (None, Some(humanize::require_ready(project, run)?.into())),
         (None, Place::Checkout(checkout)) => (None, Some(checkout.clone())),
         (None, Place::Branch { .. }) if run.is_history => (None, Some(root())),
         (Some(branch), _) | (None, Place::Branch { name: branch, .. }) => {
@@ -114,7 +115,10 @@ pub(super) fn plan(project: &Project, board: &Board, run: &Arc<Run>) -> Result<(
             )
         }
     };
-    let at = restart(run).redo.map(|node| format!(" at node {node}")).unwrap_or_default();
+    let at = match &run.account.course {
+        Some(course) => format!(" at round {}", course.round),
+        None => restart(run).redo.map(|node| format!(" at node {node}")).unwrap_or_default(),
+    };
     let weakened = board.gate_of(run).map(|gate| gate.evidence.audit.weakened.clone()).unwrap_or_default();
     let preview = Preview { run: run.clone(), agent: find_agent(project)?, branch, dir, weakened };
     Ok((
@@ -167,8 +171,12 @@ pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
     let prompt = preview.prompt(dir.as_deref(), session.note);
     let prompt_file = session.writer.folder().join(format!("prompt-{}.md", decision.id));
     std::fs::write(&prompt_file, &prompt).at(&prompt_file)?;
+    let reopen = || match run.account.course {
+        Some(_) => humanize::require_ready(session.project, run).and_then(|_| humanize::reopen(run, decision.at)),
+        None => Ok(()),
+    };
     let Some((agent, dir)) = preview.agent.clone().zip(dir) else {
-        session.record(&decision, || Ok(()))?;
+        session.record(&decision, reopen)?;
         if in_tmux() {
             // By default tmux does not pass a program's clipboard request on.
             let _ =
@@ -178,7 +186,7 @@ pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
         return Ok(Done { message, then: Some(Handover::Prompt(prompt)) });
     };
     let launch = Launch { agent, dir, run: run.id().clone(), prompt, prompt_file };
-    session.record(&decision, || if in_tmux() { launch.open_window() } else { Ok(()) })?;
+    session.record(&decision, || reopen().and_then(|()| if in_tmux() { launch.open_window() } else { Ok(()) }))?;
     Ok(match in_tmux() {
         true => format!("Resumed {} in a new tmux window.", launch.run).into(),
         false => Done {

@@ -34,6 +34,7 @@ pub fn home(project: &Project, id: &RunId) -> Result<Home> {
 pub fn refusal(run: &Run, what: &str) -> Error {
     let id = run.id();
     match () {
+        _ if run.account.course.is_some() && what == "stop" => Error::new(format!("{id} has ended")),
         _ if run.driven.is_none() => Error::new(format!("your own agent runs {id}, so loopdeck cannot {what} it"))
             .hint("do that where the agent runs"),
         _ if run.driven.as_ref().is_some_and(|driven| driven.is_live) => {

@@ -290,7 +290,8 @@ impl Slot {
         let setting = runs::Setting {
             repo: context.project.index,
             ledger_row: ledger_row.as_ref(),
-            definition: context.definition(&account.id, &place, repo),
+            definition: (account.course.as_ref().map(|own| own.definition.clone()))
+                .or_else(|| context.definition(&account.id, &place, repo)),
             place,
             changed_at: copy.time,
             concluded_at: if let Lies::OnDisk { at, .. } = copy.lies {

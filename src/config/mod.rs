@@ -16,6 +16,9 @@ pub use agents::*;
 
 pub const REPO_SETTINGS: &str = "loopdeck.toml";
 pub const STATE_DIR: &str = "_loopstate";
+/// Of all that humanize keeps in its folder, only this holds runs.
+pub const RLCR_DIR: &str = ".humanize/rlcr";
+const HUMANIZE_DIR: &str = ".humanize";
 
 /// The user's folders and settings.
 #[derive(Debug, Clone)]
@@ -256,7 +259,7 @@ impl RepoSettings {
     }
 }
 
-/// The folders that hold runs: `_loopstate`, and any that the repository adds.
+/// The folders that hold runs, two levels down: `_loopstate`, humanize's, and any that the repository adds.
 #[derive(Debug, Clone, PartialEq, Deserialize)]
 #[serde(try_from = "Vec<PathBuf>")]
 pub struct StateDirs(Vec<PathBuf>);
@@ -266,14 +269,19 @@ impl StateDirs {
         self.0.iter().map(PathBuf::as_path)
     }
 
+    /// Those in which everything is a run's record, and nothing its work.
+    pub fn records(&self) -> impl Iterator<Item = &Path> {
+        self.iter().map(|dir| if dir.as_os_str() == HUMANIZE_DIR { Path::new(RLCR_DIR) } else { dir })
+    }
+
     pub fn hold(&self, path: &Path) -> bool {
-        self.iter().any(|dir| path.starts_with(dir))
+        self.records().any(|dir| path.starts_with(dir))
     }
 }
 
 impl Default for StateDirs {
     fn default() -> Self {
-        Self(vec![STATE_DIR.into()])
+        Self(vec![STATE_DIR.into(), HUMANIZE_DIR.into()])
     }
 }
 
@@ -289,7 +297,7 @@ impl TryFrom<Vec<PathBuf>> for StateDirs {
                 return Err(format!("{} is not a folder inside the repository", dir.display()));
             }
             let dir: PathBuf = parts().collect();
-            if !dirs.hold(&dir) {
+            if !dirs.iter().any(|known| dir.starts_with(known)) {
                 dirs.0.push(dir);
             }
         }

@@ -81,6 +81,7 @@ pub fn changed_folders(repo: &Repository, dirs: &StateDirs, old: Option<&Tree>, 
             descend(repo, dir, old.and_then(|old| subtree(repo, old, dir)), &state, false, &mut found);
         }
     }
+    found.retain(|own| dirs.hold(&own.path));
     found
 }
 

@@ -79,7 +79,7 @@ impl<'r> Shift<'r> {
     /// `target`'s tree, with the state folders of the tree `state`.
     fn with_state(&self, target: &ObjectId, state: &ObjectId, dirs: &StateDirs) -> Result<ObjectId> {
         self.on_trees().args(["read-tree", target.as_str()]).run()?;
-        self.on_trees().args(["reset", "--quiet", state.as_str(), "--"]).args(dirs.iter()).run()?;
+        self.on_trees().args(["reset", "--quiet", state.as_str(), "--"]).args(dirs.records()).run()?;
         self.on_trees().args(["write-tree"]).id()
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Fingerprint, Problem, RunId, Source, Tag, Time, Try, words};
+use super::{Course, Fingerprint, Headway, Problem, RunId, Source, Tag, Time, Try, words};
 
 /// A verdict's words, classified. Ordered worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -202,31 +202,18 @@ pub struct Claims {
     pub summary: Option<String>,
     pub confidence: Option<Arc<Confidence>>,
     pub cost_usd: Option<f64>,
-    /// Those of a failed attempt, for the stop signals. So are the next two.
+    /// Those of a failed attempt, for the stop signals.
     pub findings: Box<[Arc<Finding>]>,
-    pub has_changed: Option<bool>,
-    pub has_closed_a_finding: bool,
+    /// Where a reviewer has judged it. Its findings are then all that failed.
+    pub headway: Option<Headway>,
     pub source: Source,
     pub fingerprint: Fingerprint,
 }
 
 impl Claims {
     pub fn new(state: NodeState, source: Source, fingerprint: Fingerprint) -> Self {
-        let (title, result, summary, confidence, cost_usd, findings, has_changed, has_closed_a_finding) =
-            Default::default();
-        Self {
-            title,
-            state,
-            result,
-            summary,
-            confidence,
-            cost_usd,
-            findings,
-            has_changed,
-            has_closed_a_finding,
-            source,
-            fingerprint,
-        }
+        let (title, result, summary, confidence, cost_usd, findings, headway) = Default::default();
+        Self { title, state, result, summary, confidence, cost_usd, findings, headway, source, fingerprint }
     }
 }
 
@@ -273,6 +260,7 @@ pub struct Account {
     pub trace: Vec<Arc<TraceRow>>,
     pub files: Vec<RunFile>,
     pub problems: Vec<Problem>,
+    pub course: Option<Box<Course>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -197,6 +197,19 @@ impl Run {
         self.verdict.as_ref().map(|verdict| verdict.outcome).or(silent.then_some(Outcome::Unclear))
     }
 
+    pub fn was_cancelled(&self) -> bool {
+        self.account.course.as_ref().is_some_and(|own| own.was_cancelled)
+    }
+
+    /// Whether its protocol has such a thing.
+    pub fn states_confidence(&self) -> bool {
+        self.account.course.is_none()
+    }
+
+    pub fn criteria(&self) -> Option<Criteria> {
+        self.account.course.as_ref()?.criteria
+    }
+
     pub fn score(&self) -> Option<f64> {
         self.confidence.as_ref()?.score
     }

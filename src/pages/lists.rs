@@ -31,7 +31,7 @@ pub fn standing(run: &Run) -> (&'static str, Role) {
     match (run.state, run.outcome()) {
         (RunState::Running, _) => ("running", Role::Live),
         (RunState::Interrupted, _) => ("cut off", Role::Warn),
-        _ if run.ending() == Some(&Ending::Stopped) => ("stopped", Role::Warn),
+        _ if run.ending() == Some(&Ending::Stopped) || run.was_cancelled() => ("stopped", Role::Warn),
         _ if matches!(run.ending(), Some(Ending::Capped(_))) => ("capped", Role::Warn),
         (RunState::Waiting, outcome) if outcome.is_none() && (run.driven.is_some() || run.owners.is_empty()) => {
             ("asks you", Role::Warn)
@@ -76,7 +76,7 @@ fn run_columns(width: usize) -> (usize, usize, usize) {
 
 pub fn run_header(width: usize) -> String {
     let (_, bar, age) = run_columns(width);
-    format!("{:>1$}  conf.  spend {2:10}{3:>age$}", "nodes", bar + 6, "says", if age > 0 { "age" } else { "" })
+    format!("{:>1$}  conf.  spend {2:10}{3:>age$}", "done", bar + 6, "says", if age > 0 { "age" } else { "" })
 }
 
 /// `name` calls the run by its id on the command line, and by its loop's title in the console. It
@@ -84,7 +84,7 @@ pub fn run_header(width: usize) -> String {
 pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Time) -> Row {
     let (name_width, bar_width, age_width) = run_columns(width);
     let ((mark, mark_role), (word, role)) = (run_mark(run), standing(run));
-    let (finished, total) = run.progress();
+    let (finished, total) = run.criteria().map_or(run.progress(), |own| (own.done, Some(own.total)));
     // A run may reach a verdict without one checkpoint, and then nobody knows how far it went.
     let is_known = run.verdict.is_none() || !run.account.attempts.is_empty();
     // Without the loop's file there is no total, and so nothing to fill a bar against.
@@ -226,7 +226,14 @@ pub fn empty(page: &mut Page, repos: &[Repo]) {
 /// What to say where no gate is open.
 pub fn no_gates(page: &mut Page, board: &Board) {
     let Some(repo) = board.repos.iter().find(|repo| repo.in_git && repo.base.is_none()) else {
-        return page.line([span("Nothing waits for you.", Role::Strong)]);
+        let is_stuck = |run: &&std::sync::Arc<Run>| {
+            run.state == RunState::Interrupted
+                || (run.verdict.is_none() && run.flags.iter().any(|own| own.kind == FlagKind::Stalled))
+        };
+        return page.line([match board.runs.iter().filter(is_stuck).count() {
+            0 => span("Nothing waits for you.", Role::Strong),
+            stuck => span(format!("No gate is open. Cut off or stalled: {}.", count(stuck, "run")), Role::Warn),
+        }]);
     };
     page.line([span(
         format!("No merge gate can open, since the base branch of {} was not found.", repo.name),

@@ -19,7 +19,7 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
     more(page, run.decisions.len(), LISTED);
     match &run.confidence {
         Some(block) if run.verdict.is_some() => confidence(page, block, run.threshold(), Detail::Brief),
-        None if run.outcome().is_some() && run.driven.is_none() => {
+        None if run.outcome().is_some() && run.states_confidence() && run.driven.is_none() => {
             page.line([span("Confidence not stated", Role::Dim)])
         }
         _ => {}
@@ -92,6 +92,14 @@ pub fn verdict(page: &mut Page, run: &Run, now: Time) {
         None if run.state == RunState::Running => {}
         None if run.account.has_artifact => page.line([span("? Its report gives no verdict", role)]),
         None => page.line([span(format!("○ Quiet for {ago}, with no verdict"), Role::Warn)]),
+    }
+    if let Some(Course { round, phase, criteria, .. }) = run.account.course.as_deref() {
+        let met =
+            |own: &Criteria| format!(" · {} of {} criteria claimed, {} verified", own.done, own.total, own.verified);
+        page.hang(
+            [spaces(2)],
+            [span(format!("Round {round} · {phase}{}", criteria.as_ref().map(met).unwrap_or_default()), Role::Text)],
+        );
     }
 }
 
@@ -202,8 +210,9 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
         columns.extend(right(span(time, role), 7));
     }
     // A driven node that has not answered, or is a command, has nothing unknown to show.
-    let has_record =
-        node.latest(|_| Some(())).is_some() && (run.driven.is_none() || (progress.is_some() && node.score().is_some()));
+    let has_record = run.states_confidence()
+        && node.latest(|_| Some(())).is_some()
+        && (run.driven.is_none() || (progress.is_some() && node.score().is_some()));
     columns.extend(if has_record { right(lists::score(node.score(), NODE_THRESHOLD), 7) } else { vec![spaces(7)] });
     if run.nodes.iter().any(|node| node.cost_usd().is_some()) {
         columns.extend(if has_record { right(lists::dollars(node.cost_usd()), 7) } else { vec![spaces(7)] });

@@ -195,6 +195,7 @@ fn account(drive: &Drive, setting: &Setting) -> Account {
         Arc::new(TraceRow { cells, nodes, confidence: traced.confidence, source })
     };
     Account {
+        course: None,
         id: drive.id.clone(),
         has_artifact: verdict.is_some(),
         summary: None,

@@ -131,7 +131,7 @@ pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
         Some(ending @ Ending::Asks(asked)) => (Subject::Step(asked.clone()), ending.reason()),
         Some(ending @ Ending::Capped(reached)) => (Subject::Budget(*reached), ending.reason()),
         Some(ending @ Ending::Halted { .. }) => (Subject::Halt, ending.reason()),
-        None if !is_covered && run.state != RunState::Running && run.resumed_at.is_none() => {
+        None if !is_covered && !run.was_cancelled() && run.state != RunState::Running && run.resumed_at.is_none() => {
             (Subject::Halt, verdict.words.clone())
         }
         _ => return None,

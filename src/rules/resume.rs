@@ -37,23 +37,28 @@ pub fn prompt(run: &Run, branch: Option<&str>, folder: &Path, note: &str, weaken
     let mut add = |line: std::fmt::Arguments| text.write_fmt(line).unwrap_or_default();
     add(format_args!("{}.\n", branch.map(|branch| format!(" on the branch {branch}")).unwrap_or_default()));
     add(format_args!("Its files are in {}.\n", quoted(&folder.to_string_lossy())));
-    match run.definition.as_ref().map(|definition| (&definition.id, definition.path.to_string_lossy())) {
+    let titled = |number| {
+        let title = run.nodes.iter().find(|node| node.number == number).and_then(|node| node.title.as_deref());
+        format!("node {number}{}", title.map(|title| format!(" ({})", quoted(title))).unwrap_or_default())
+    };
+    let course = run.account.course.as_deref();
+    match run.definition.as_ref().filter(|_| course.is_none()).map(|own| (&own.id, own.path.to_string_lossy())) {
         Some((id, path)) if path.is_empty() => {
             add(format_args!("`loopdeck loops {id}` prints the loop; read it first.\n"))
         }
         Some((_, path)) => add(format_args!("The loop is defined in {}; read it first.\n", quoted(&path))),
         None => {}
     }
-    let titled = |number| {
-        let title = run.nodes.iter().find(|node| node.number == number).and_then(|node| node.title.as_deref());
-        format!("node {number}{}", title.map(|title| format!(" ({})", quoted(title))).unwrap_or_default())
-    };
-    match redo {
-        Some(number) => add(format_args!(
+    match (course, redo) {
+        (Some(Course { round, .. }), _) => add(format_args!(
+            "\nIt is a humanize RLCR loop, open again at round {round}. Read plan.md, goal-tracker.md, \
+             round-{round}-prompt.md and the latest review there, and go on with that round.\n"
+        )),
+        (_, Some(number)) => add(format_args!(
             "\nRedo {}, then go on with the rest of the loop. Do not repeat earlier nodes.\n",
             titled(number)
         )),
-        None => add(format_args!(
+        (_, None) => add(format_args!(
             "\nEvery node has a record. Deal with what is still open, then check the exit criteria again.\n"
         )),
     }
@@ -78,6 +83,7 @@ pub fn prompt(run: &Run, branch: Option<&str>, folder: &Path, note: &str, weaken
                 add(format_args!("> Its summary: {}\n", quoted(summary)));
             }
         }
+        None if course.is_some() => {}
         None => add(format_args!("> Last good checkpoint: none\n")),
     }
     if let Some(verdict) = &run.verdict {
@@ -90,9 +96,16 @@ pub fn prompt(run: &Run, branch: Option<&str>, folder: &Path, note: &str, weaken
         let (id, severity) = (finding.id.as_deref().unwrap_or_default(), finding.severity.map_or("", Severity::word));
         add(format_args!("> Open finding: {}\n", quoted(&format!("{id} {severity} {}", finding.text))));
     }
-    add(format_args!(
-        "\nWrite a checkpoint after each node. At the end, write AUDIT-ARTIFACT.md afresh with the new verdict. \
-         Commit on a loop branch only, and do not merge or push: the operator decides that.\n"
-    ));
+    let ending = match course {
+        Some(_) => {
+            "Commit your work, write the round's summary, and finish your turn, so that humanize reviews it. \
+                    Leave its state file alone"
+        }
+        None => {
+            "Write a checkpoint after each node. At the end, write AUDIT-ARTIFACT.md afresh with the new verdict. \
+                 Commit on a loop branch only"
+        }
+    };
+    add(format_args!("\n{ending}, and do not merge or push: the operator decides that.\n"));
     text
 }

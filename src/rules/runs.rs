@@ -85,7 +85,12 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
         owners: setting.owners,
         work_branch: setting.work_branch,
         changed_at: setting.changed_at,
-        controls: Controls { roll_back: setting.work.is_some(), resume: true, ..Controls::default() },
+        controls: Controls {
+            roll_back: setting.work.is_some(),
+            resume: true,
+            stop: account.course.as_ref().is_some_and(|own| own.is_open),
+            ..Controls::default()
+        },
         driven: None,
         work: setting.work,
         flags: vec![],
@@ -159,10 +164,9 @@ fn flags(run: &Run, rollback: Option<&Decision>) -> Vec<Flag> {
         let text = format!("says PASS at {}, below the loop's {}", score(own), score(run.threshold()));
         flags.push(Flag { kind: FlagKind::PassBelowThreshold, text });
     }
-    let is_over = run.is_history || claims_pass;
-    flags.extend(
-        signals::stall(if is_over { &[] } else { &run.nodes }).map(|text| Flag { kind: FlagKind::Stalled, text }),
-    );
+    let is_over = run.is_history || claims_pass || run.was_cancelled();
+    let stall = || signals::stall(&run.nodes).or_else(|| run.account.course.as_ref()?.stall.clone());
+    flags.extend((!is_over).then(stall).flatten().map(|text| Flag { kind: FlagKind::Stalled, text }));
     if let Some(Decision { act: Act::Rollback { target, .. }, .. }) = rollback.filter(|_| run.verdict.is_some()) {
         let text = format!("its verdict predates the rollback to {}", target.short());
         flags.push(Flag { kind: FlagKind::RolledBack, text });

@@ -116,12 +116,19 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
     };
     let tagged =
         claims.findings.iter().filter(|own| own.open && (own.tag == Some(Tag::EnvLimit) || is_limit(&own.text)));
-    let words: Vec<_> = claims.result.iter().chain(&claims.summary).map(String::as_str).collect();
+    let words: Vec<_> =
+        claims.result.iter().chain(&claims.summary).filter(|_| claims.headway.is_none()).map(String::as_str).collect();
     let (result, open_now) = (words.join(": "), open(claims));
     // A bare FAIL says too little to be the same as another.
-    let unique = (claims.summary.is_none() && open_now.is_empty() && !result.contains(':'))
-        .then(|| format!("attempt {position}"));
-    let lines: Vec<_> = [result.clone()].into_iter().chain(open_now.iter().cloned()).chain(unique).collect();
+    let unique =
+        (words.len() < 2 && open_now.is_empty() && !result.contains(':')).then(|| format!("attempt {position}"));
+    let lines: Vec<_> = [result.clone()]
+        .into_iter()
+        .filter(|own| !own.is_empty())
+        .chain(open_now.iter().cloned())
+        .chain(unique)
+        .collect();
+    let has_advanced = claims.headway.filter(|own| *own != Headway::Unstated).map(|own| own == Headway::Advanced);
     Some(Setback {
         failure: Failure::new(FailureClass::Logic, lines.join("\n")),
         missing_evidence: claims
@@ -130,12 +137,12 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
             .flat_map(|block| block.missing_evidence.iter())
             .map(str::to_owned)
             .collect(),
-        has_changed: claims.has_changed.or(earlier
+        has_changed: has_advanced.or(earlier
             .filter(|_| commits_tell)
             .and_then(|earlier| Some(earlier.commit.as_ref()? != own.commit.as_ref()?))),
-        has_closed_a_finding: claims.has_closed_a_finding
-            || earlier
-                .is_some_and(|earlier| !claims.findings.is_empty() && !open(&earlier.claims).is_subset(&open_now)),
+        has_closed_a_finding: has_advanced.unwrap_or_else(|| {
+            earlier.is_some_and(|earlier| !claims.findings.is_empty() && !open(&earlier.claims).is_subset(&open_now))
+        }),
         limits: (tagged.map(|own| limit(name(own), &own.text)))
             .chain(is_limit(&result).then(|| limit("its result".into(), &result)))
             .collect(),
@@ -145,13 +152,15 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
 /// Why a watched run would have been halted by now, had it been driven.
 pub fn stall(nodes: &[Node]) -> Option<String> {
     let stalled = |node: &Node| {
-        let last = node.attempts.len().checked_sub(1).filter(|last| *last > 0)?;
+        let last =
+            node.attempts.iter().rposition(|own| own.claims.state != NodeState::Running).filter(|last| *last > 0)?;
         // Many runs write their starting commit in every checkpoint.
         let mut commits = nodes.iter().flat_map(|node| &node.attempts).filter_map(|own| own.commit.as_ref());
         let commits_tell = commits.next().is_some_and(|first| commits.any(|other| other != first));
-        let (before, last) = (of_watched(node, last - 1, commits_tell)?, of_watched(node, last, commits_tell)?);
-        let why = signal(&before, &last)?.why();
-        Some(format!("node {} {why}: {}", node.number, opening(first_line(&last.failure.text), 300)))
+        let (before, own) = (of_watched(node, last - 1, commits_tell)?, of_watched(node, last, commits_tell)?);
+        let (why, claims) = (signal(&before, &own)?.why(), &node.attempts[last].claims);
+        let judged = claims.headway.map(|headway| claims.findings.first().map_or(headway.word(), |own| &own.text));
+        Some(format!("node {} {why}: {}", node.number, opening(judged.unwrap_or(first_line(&own.failure.text)), 300)))
     };
     nodes.iter().find_map(stalled)
 }

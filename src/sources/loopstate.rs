@@ -9,8 +9,10 @@ use chrono::TimeDelta;
 use super::files::{self, Entry, Kind, Stamp, Store};
 use super::names::{self, FileName, Format, Role};
 use super::report::{Report, Unreadable};
+use super::rlcr;
 use super::values::{self, node_numbers};
 use super::verdict::{self, Weight};
+use crate::config::RLCR_DIR;
 use crate::model::*;
 use crate::record::files::{OUTPUTS, START};
 
@@ -79,6 +81,19 @@ impl RunFolder {
             && self.files.iter().zip(&entries).all(|(old, new)| same(old, new))
         {
             return false;
+        }
+        if folder.starts_with(RLCR_DIR) {
+            let mut account = rlcr::account(store, id, folder, &entries);
+            account.iter_mut().for_each(|own| own.problems.extend(trouble.clone()));
+            let unread = |entry: Entry| File {
+                path: entry.path.into(),
+                kind: entry.kind,
+                reading: None,
+                problem: None,
+                doubted_since: None,
+            };
+            self.files = entries.into_iter().map(unread).collect();
+            return std::mem::replace(&mut self.account, account.map(Arc::new)).is_some() || self.account.is_some();
         }
         if std::mem::take(&mut self.is_spent) {
             self.files.clear();
@@ -193,6 +208,7 @@ impl RunFolder {
             findings: findings(&readings),
             files: self.files.iter().map(|file| RunFile { path: file.path.clone(), size: size(file.kind) }).collect(),
             problems: problems.chain(trouble).collect(),
+            course: None,
             trace,
             verdict,
         }

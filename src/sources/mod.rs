@@ -8,6 +8,7 @@ mod metrics;
 mod names;
 pub mod project;
 mod report;
+pub mod rlcr;
 mod table;
 mod values;
 mod verdict;

@@ -280,7 +280,7 @@ impl Driver {
             // These two are written here and now, so that they keep their order and outlast a quit.
             Effect::KeepDraft(repo, commit, text) => {
                 let kept = explain::keep_draft(&self.projects[repo.0].as_it_is_now(), commit, text);
-                drop(kept.map_err(|error| self.sender.send(Msg::Failed(error))));
+                kept.unwrap_or_else(|error| drop(self.sender.send(Msg::Failed(error))));
             }
             Effect::Record(repo, step) => {
                 let recorded = explain::record(&self.projects[repo.0].as_it_is_now(), step.clone());

@@ -20,6 +20,7 @@ mod launching;
 mod reading;
 mod recovery;
 mod resume;
+mod rlcr;
 mod rollback;
 mod routing;
 mod signals;
