@@ -4,7 +4,7 @@ use crate::Result;
 use crate::board::Project;
 use crate::model::{ObjectId, Quizzed};
 use crate::record::journal::{Appender, Entry};
-use crate::record::study::Study;
+use crate::record::visit::Visit;
 
 pub fn record(project: &Project, step: Quizzed) -> Result<()> {
     super::require_operator()?;
@@ -13,11 +13,11 @@ pub fn record(project: &Project, step: Quizzed) -> Result<()> {
     lines.append(Entry::Quiz { at: chrono::Utc::now(), step: step.clone() }).and_then(|()| lines.sync())?;
     match step {
         Quizzed::Answer { commit, .. } => keep_draft(project, commit, String::new()),
-        Quizzed::Reset => Study::change(state_dir, location, |own| own.horizon = None),
+        Quizzed::Reset => Visit::change(state_dir, location, |own| own.horizon = None),
         Quizzed::Grade { .. } | Quizzed::Mark { .. } => Ok(()),
     }
 }
 
 pub fn keep_draft(project: &Project, commit: ObjectId, text: String) -> Result<()> {
-    Study::change(&project.config.state_dir, &project.location, |own| drop(own.drafts.insert(commit, text)))
+    Visit::change(&project.config.state_dir, &project.location, |own| drop(own.drafts.insert(commit, text)))
 }

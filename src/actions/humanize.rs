@@ -40,11 +40,8 @@ impl<'r> Folder<'r> {
         Ok(Self { root, path, status, state })
     }
 
-    /// Never through a link, and never half written.
     fn write(&self, name: &str, text: &str) -> Result<()> {
-        let file = tempfile::NamedTempFile::new_in(&self.path).at(&self.path)?;
-        fs::write(&file, text).at(&self.path)?;
-        file.persist(self.path.join(name)).map(drop).map_err(|error| error.error).at(&self.path)
+        crate::record::replace(&self.path.join(name), text.as_bytes())
     }
 
     fn rename(&self, to: Status) -> Result<()> {

@@ -6,11 +6,13 @@
 mod answer;
 pub mod check;
 pub mod explain;
+pub mod fetch;
 mod gate;
 mod humanize;
 mod propose;
 pub mod resume;
 pub mod rollback;
+pub mod schedule;
 pub mod start;
 pub mod steer;
 mod undo;
@@ -76,7 +78,7 @@ pub enum Request {
     Resume(Arc<Run>),
     /// The last decision, or the last on one run.
     Undo(Option<RunId>),
-    Start(Box<start::Wish>),
+    Start(Box<Wish>),
     Stop(Arc<Run>),
     Note(Arc<Run>),
     Check(Arc<Gate>),

@@ -28,26 +28,10 @@ use crate::{Error, Result};
 /// The task goes in a variable of the environment, which the system limits.
 const LONGEST_TASK: usize = 100_000;
 
-/// What the operator asks for. What is `None` comes from the settings, and an empty command means none.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub struct Wish {
-    /// A loop's id, a part of its id or title, or a file.
-    pub name: String,
-    pub task: String,
-    pub goal: Option<String>,
-    pub agent: Option<String>,
-    pub reviewer: Option<String>,
-    pub setup: Option<String>,
-    pub check: Option<String>,
-    pub from: Option<String>,
-    /// As typed.
-    pub max_usd: Option<String>,
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub struct Preview {
     text: String,
-    definition: Arc<LoopDef>,
+    pub(super) definition: Arc<LoopDef>,
     /// Its branch and its loop's place in the journal are settled under the lock.
     terms: Terms,
     agents: Vec<Agent>,

@@ -9,7 +9,7 @@ use super::Project;
 use crate::git::{self, diff, mainline, refs};
 use crate::model::*;
 use crate::record::journal;
-use crate::record::study::Study;
+use crate::record::visit::Visit;
 use crate::rules::quiz;
 use crate::spend::compass;
 use crate::{Error, Result};
@@ -40,15 +40,15 @@ fn log(project: &Project) -> Vec<(Time, Quizzed)> {
 }
 
 /// The journal's follows a move of the repository.
-fn horizon(log: &[(Time, Quizzed)], study: &Study) -> Option<Horizon> {
+fn horizon(log: &[(Time, Quizzed)], visit: &Visit) -> Option<Horizon> {
     let mut since_reset = log.rsplit(|(_, step)| *step == Quizzed::Reset).next().into_iter().flatten();
     let kept = since_reset
         .find_map(|(_, step)| if let Quizzed::Answer { horizon, .. } = step { horizon.clone() } else { None });
-    kept.or(study.horizon.clone())
+    kept.or(visit.horizon.clone())
 }
 
 pub fn has_begun(project: &Project) -> bool {
-    horizon(&log(project), &Study::read(&project.config.state_dir, &project.location)).is_some()
+    horizon(&log(project), &Visit::read(&project.config.state_dir, &project.location)).is_some()
 }
 
 /// The first reading without a date of its own fixes the horizon, in the user's state folder.
@@ -57,8 +57,8 @@ pub fn read(project: &Project, scope: DigestScope) -> Result<Digest> {
     let Some((base, tip)) = main_line(project, &repo)? else {
         return Ok(Digest { remarks: vec!["This repository has no commits yet.".into()], ..Digest::default() });
     };
-    let (log, study) = (log(project), Study::read(&project.config.state_dir, &project.location));
-    let (known, mut line, mut beyond) = (horizon(&log, &study), vec![], None);
+    let (log, visit) = (log(project), Visit::read(&project.config.state_dir, &project.location));
+    let (known, mut line, mut beyond) = (horizon(&log, &visit), vec![], None);
     for commit in mainline::walk(&repo, tip) {
         let (id, at) = (ObjectId::from(commit.id()), git::time_of(commit.time()));
         let is_beyond = match (scope.since, &known) {
@@ -84,7 +84,7 @@ pub fn read(project: &Project, scope: DigestScope) -> Result<Digest> {
         at: beyond.as_ref().map(|own| git::time_of(own.time())).unwrap_or_default(),
     }));
     if horizon != known {
-        let kept = Study::change(&project.config.state_dir, &project.location, |own| own.horizon = horizon.clone());
+        let kept = Visit::change(&project.config.state_dir, &project.location, |own| own.horizon = horizon.clone());
         remarks.extend(kept.err().map(|error| format!("Where the digest began could not be kept: {error}")));
     }
     let ids: HashSet<_> = line.iter().chain(&beyond).map(git2::Commit::id).collect();
@@ -95,21 +95,17 @@ pub fn read(project: &Project, scope: DigestScope) -> Result<Digest> {
     remarks.extend((unread > 0).then(|| format!("The files of {} are not in this clone.", count(unread, "change"))));
     let mut progress = quiz::progress(&log);
     let is_wanted = |own: &quiz::Progress| own.ungraded.is_some() || own.returns_at.is_some_and(|at| at <= now);
-    let older =
-        progress.iter().filter(|(id, own)| is_wanted(own) && !changes.iter().any(|change| change.commit.id == **id));
-    let mut older: Vec<_> = older.filter_map(|(id, _)| describe(&git::commit(&repo, id).ok()?).ok()).collect();
+    let wanted: HashSet<_> =
+        progress.iter().filter(|(_, own)| is_wanted(own)).map(|(id, _)| id).chain(visit.drafts.keys()).collect();
+    let older = wanted.into_iter().filter(|id| !changes.iter().any(|change| change.commit.id == **id));
+    let mut older: Vec<_> = older.filter_map(|id| describe(&git::commit(&repo, id).ok()?).ok()).collect();
     older.sort_by_key(|change| std::cmp::Reverse((change.merged_at, change.commit.id.clone())));
     let reset_at = log.iter().rfind(|(_, step)| *step == Quizzed::Reset).map(|(at, _)| *at);
     let marked = compass::marked(&project.config, &project.location.root, reset_at)?;
     for change in changes.iter().filter(|change| marked.holds(&change.commit)) {
         progress.entry(change.commit.id.clone()).or_default();
     }
-    let mut digest = Digest { base, horizon, remarks, ..quiz::digest(&changes, &older, &progress, scope, now) };
-    digest
-        .sample
-        .iter_mut()
-        .for_each(|own| own.draft = study.drafts.get(&own.change.commit.id).cloned().unwrap_or_default());
-    Ok(digest)
+    Ok(Digest { base, horizon, remarks, ..quiz::digest(&changes, &older, &progress, &visit.drafts, scope, now) })
 }
 
 /// Its diff without the runs' own files, which would give the answer away, and its rationale.
@@ -121,7 +117,7 @@ pub fn change(project: &Project, id: &ObjectId) -> Result<(Changes, Rationale)> 
     Ok((Changes { files, ..Changes::default() }, mainline::rationale(&repo, &dirs, &commit)?))
 }
 
-/// By a name that git knows, or as `PR#12`.
+/// By a name that git knows for it or for a commit that it merged, or as `PR#12`.
 pub fn find(project: &Project, name: &str) -> Result<ObjectId> {
     let repo = project.location.open()?;
     let found = match compass::pull_request(name) {
@@ -129,7 +125,11 @@ pub fn find(project: &Project, name: &str) -> Result<ObjectId> {
             mainline::walk(&repo, tip)
                 .find(|own| compass::pull_request_of(&git::history::describe(own).subject) == Some(number))
         }),
-        None => repo.revparse_single(name).and_then(|object| object.peel_to_commit()).ok(),
+        None => {
+            let named = repo.revparse_single(name).and_then(|object| object.peel_to_commit()).ok();
+            let tip = main_line(project, &repo)?.map(|(_, tip)| tip);
+            named.map(|own| tip.and_then(|tip| mainline::bringing(&repo, tip, &own)).unwrap_or(own))
+        }
     };
     found
         .map(|commit| commit.id().into())

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use chrono::Local;
 use git2::Repository;
 
-use super::{Project, digest};
+use super::{Project, checkout, digest};
 use crate::config::StateDirs;
 use crate::git::{self, mainline, refs};
 use crate::model::*;
 use crate::rules::calibration::{self, Sample};
-use crate::rules::trends;
+use crate::rules::{sieve, trends};
 use crate::sources::files::{Committed, Disk, Kind, SPECIAL, Stamp, Store};
+use crate::sources::loopstate::{Purpose, RunFolder};
 use crate::sources::{ledger, time};
 
 /// Reverts are looked for among this many of the base's latest changes.
@@ -29,8 +30,8 @@ pub fn read(projects: &[Project], board: &Board, keeps: &dyn Fn(&Moment) -> bool
         history.problems.append(&mut ledgers.problems);
         let mut own = moments(project.index, ledgers.rows, board);
         own.retain(keeps);
-        samples
-            .extend(self::samples(&own, &repo.map(|repo| reverted(project, &repo, &dirs, &own)).unwrap_or_default()));
+        let reverted = repo.map(|repo| reverted(project, &repo, &dirs, board)).unwrap_or_default();
+        samples.extend(self::samples(&own, &reverted, keeps));
         history.timeline.append(&mut own);
     }
     // Of those at one time, the later line of a ledger is the newer.
@@ -130,7 +131,7 @@ fn series(timeline: &[Moment]) -> (Series, Vec<Series>) {
     for (at, own) in timeline.iter().enumerate() {
         let Some(id) = own.id().filter(|_| own.decision().is_none()) else { continue };
         let named = || Series { repo: Some(own.repo), name: id.loop_id().into(), ..Series::default() };
-        let series = loops.entry((own.repo, id.loop_id().to_ascii_uppercase())).or_insert_with(named);
+        let series = loops.entry((own.repo, sieve::loop_key(id.loop_id()))).or_insert_with(named);
         if own.row().is_some() && seen.insert((own.repo, id)) {
             series.rows.push(at);
             overall.rows.push(at);
@@ -146,32 +147,68 @@ fn series(timeline: &[Moment]) -> (Series, Vec<Series>) {
     (overall, loops)
 }
 
-/// The runs whose work the base has taken back, and not brought in again.
-fn reverted(project: &Project, repo: &Repository, dirs: &StateDirs, moments: &[Moment]) -> HashSet<RunId> {
-    let began =
-        moments.iter().filter(|own| own.run.is_some() || own.decision().is_some()).filter_map(|own| own.at).min();
-    let Some((began, (_, tip))) = began.zip(digest::main_line(project, repo).ok().flatten()) else {
-        return HashSet::new();
-    };
-    let (mut undone, mut runs) = (HashSet::new(), HashSet::new());
-    for commit in mainline::walk(repo, tip).take(MOST_SEARCHED).take_while(|own| git::time_of(own.time()) >= began) {
+/// The runs of whose work the base has taken back any, and not brought it in again. A revert may have taken a
+/// run's own files too, so each comes with its row or report as it was merged, if the board lacks the run.
+fn reverted(project: &Project, repo: &Repository, dirs: &StateDirs, board: &Board) -> HashMap<RunId, Option<Moment>> {
+    let Some((_, tip)) = digest::main_line(project, repo).ok().flatten() else { return HashMap::new() };
+    let (mut undone, mut runs) = (HashSet::new(), HashMap::new());
+    for commit in mainline::walk(repo, tip).take(MOST_SEARCHED) {
+        let targets = if undone.contains(&commit.id()) { vec![] } else { mainline::reverted(repo, &commit) };
         for target in
-            mainline::reverted(repo, &commit).into_iter().filter(|_| !undone.contains(&commit.id())).collect::<Vec<_>>()
+            targets.into_iter().filter(|own| undone.insert(own.id()) && mainline::reverted(repo, own).is_empty())
         {
-            undone.insert(target.id());
-            let is_revert = !mainline::reverted(repo, &target).is_empty();
-            runs.extend(
-                mainline::rationale(repo, dirs, &target).into_iter().filter(|_| !is_revert).flat_map(|own| own.runs),
-            );
+            let named = |own| mainline::rationale(repo, dirs, own).map(|own| own.runs).unwrap_or_default();
+            let merge = mainline::bringing(repo, commit.id(), &target).unwrap_or(target.clone());
+            let own = Some(named(&target)).filter(|own| !own.is_empty()).unwrap_or_else(|| named(&merge));
+            for id in own {
+                let is_shown = board.runs.iter().any(|run| run.repo == project.index && *run.id() == id);
+                let gone = (!is_shown).then(|| as_merged(project.index, repo, dirs, &merge, &id)).flatten();
+                runs.insert(id, gone);
+            }
         }
     }
     runs
 }
 
+fn as_merged(
+    index: RepoIndex,
+    repo: &Repository,
+    dirs: &StateDirs,
+    merge: &git2::Commit,
+    id: &RunId,
+) -> Option<Moment> {
+    let (store, at) = (Committed::new(repo, &merge.id().into()).ok()?, git::time_of(merge.time()));
+    let account = dirs.iter().find_map(|dir| {
+        let mut folder = RunFolder::default();
+        folder.refresh(&store, id, &dir.join(id.as_str()), Purpose::Once, at);
+        folder.account.filter(|own| !own.files.is_empty())
+    })?;
+    let mut ledgers = checkout::Ledgers::default();
+    ledgers.refresh(&store, dirs);
+    let row = ledgers.ledger.rows.remove(id);
+    let confidence =
+        account.confidence.as_ref().and_then(|own| own.score).or(row.as_ref().and_then(|own| own.confidence));
+    let verdict = account.verdict.clone().or(row.and_then(|own| own.verdict));
+    let row = LedgerRow {
+        run: id.clone(),
+        date: Some(at),
+        verdict,
+        confidence,
+        cost_usd: None,
+        source: Source::new(&account.folder, 1),
+    };
+    let what = Happening::Row(FullRow { row, metrics: Metrics::default(), note: String::new() });
+    Some(Moment { repo: index, at: Some(at), day: Some(at.date_naive()), what, run: None })
+}
+
 /// One for each decision on a run's verdict, and one for each run that was merged by other means.
-fn samples(moments: &[Moment], reverted: &HashSet<RunId>) -> Vec<Sample> {
+fn samples(
+    moments: &[Moment],
+    reverted: &HashMap<RunId, Option<Moment>>,
+    keeps: &dyn Fn(&Moment) -> bool,
+) -> Vec<Sample> {
     let mut found: HashMap<(&RunId, Option<Fingerprint>), Sample> = HashMap::new();
-    let stated = |own: &Moment| own.run.as_ref().and_then(|run| run.score()).or(own.row()?.row.confidence);
+    let stated = |own: &Moment| own.run.as_ref().and_then(|run| run.score()).or_else(|| own.row()?.row.confidence);
     let of_runs = || moments.iter().filter(|own| own.decision().is_none());
     let decided: HashSet<_> = moments
         .iter()
@@ -183,7 +220,7 @@ fn samples(moments: &[Moment], reverted: &HashSet<RunId>) -> Vec<Sample> {
     let scores: HashMap<_, _> =
         of_runs().filter_map(|own| Some((own.id().filter(|id| decided.contains(id))?, stated(own)?))).collect();
     let fate = |id: &RunId, sequel| {
-        if sequel == Sequel::Approved && reverted.contains(id) { Sequel::Reverted } else { sequel }
+        if sequel == Sequel::Approved && reverted.contains_key(id) { Sequel::Reverted } else { sequel }
     };
     for (made, sequel) in
         moments.iter().filter_map(Moment::decision).filter_map(|made| Some((made, calibration::sequel(made)?)))
@@ -201,9 +238,17 @@ fn samples(moments: &[Moment], reverted: &HashSet<RunId>) -> Vec<Sample> {
         of_runs().filter_map(|own| Some((own, own.run.as_ref()?))).filter(|(_, run)| !decided.contains(run.id()))
     {
         let was_merged =
-            (run.is_history || reverted.contains(run.id())) && run.outcome().is_some_and(Outcome::claims_pass);
+            (run.is_history || reverted.contains_key(run.id())) && run.outcome().is_some_and(Outcome::claims_pass);
         let sample = |(stated, at)| ((run.id(), None), Sample { at, stated, sequel: fate(run.id(), Sequel::Approved) });
         found.extend(stated(own).zip(own.at).filter(|_| was_merged).map(sample));
+    }
+    for (id, own) in reverted
+        .iter()
+        .filter_map(|(id, own)| Some((id, own.as_ref().filter(|own| keeps(own) && !decided.contains(id))?)))
+    {
+        found.extend(
+            stated(own).zip(own.at).map(|(stated, at)| ((id, None), Sample { at, stated, sequel: Sequel::Reverted })),
+        );
     }
     found.into_values().collect()
 }

@@ -9,6 +9,7 @@ pub mod digest;
 mod driven;
 pub mod history;
 mod reader;
+pub mod schedules;
 mod survey;
 pub mod watch;
 
@@ -39,6 +40,18 @@ impl Project {
     pub fn open(index: RepoIndex, dir: &Path, config: Arc<Config>) -> Result<Self> {
         let holds_runs = |folder: &Path| StateDirs::default().iter().any(|state| folder.join(state).is_dir());
         Ok(Self { index, location: Location::find(dir, holds_runs)?, config })
+    }
+
+    /// One of the user's list. If it cannot be opened, that is a problem on the board, and it may yet come.
+    pub fn listed(index: RepoIndex, dir: &Path, config: Arc<Config>) -> Self {
+        let absent = Self { index, location: Location { root: dir.into(), common_dir: None }, config: config.clone() };
+        Self::open(index, dir, config).unwrap_or(absent)
+    }
+
+    /// It is a repository, or holds runs.
+    pub fn is_of_interest(&self) -> bool {
+        self.location.common_dir.is_some()
+            || StateDirs::default().records().any(|dir| self.location.root.join(dir).is_dir())
     }
 
     pub fn name(&self) -> String {
@@ -117,6 +130,12 @@ fn assemble(readers: &[RepoReader]) -> Board {
     board.gates.sort_by(|a, b| b.raised_at.cmp(&a.raised_at).then_with(|| a.id.cmp(&b.id)));
     board.problems.sort();
     board.problems.dedup();
+    board.schedules.sort_by_key(|own| own.next);
+    let names: Vec<_> = board.repos.iter().map(|own| own.name.clone()).collect();
+    for repo in board.repos.iter_mut().filter(|repo| names.iter().filter(|name| **name == repo.name).count() > 1) {
+        let parent = repo.root.parent().and_then(Path::file_name).unwrap_or_default();
+        repo.name = format!("{}/{}", parent.display(), repo.name);
+    }
     board
 }
 

@@ -22,10 +22,13 @@ pub struct Options {
     /// Keep one loop's
     #[arg(long = "loop", value_name = "LOOP")]
     loop_id: Option<String>,
+    /// Keep what ended so
     #[arg(long, value_parser = ["pass", "qualified", "fail", "halted", "unclear"])]
     outcome: Option<String>,
+    /// Keep this day and later ones: 2026-07-20, or "2 weeks ago"
     #[arg(long, value_name = "DATE", value_parser = dates::day)]
     since: Option<NaiveDate>,
+    /// Keep this day and earlier ones
     #[arg(long, value_name = "DATE", value_parser = dates::day)]
     until: Option<NaiveDate>,
     /// How much of the timeline to print as text. An export has all of it
@@ -43,13 +46,14 @@ pub struct Options {
 }
 
 pub fn run(projects: &[Project], options: Options) -> Result<()> {
+    let typed = Sieve::parse(&options.words.join(" "));
+    let outcome = Outcome::ALL.iter().copied().find(|own| Some(own.word()) == options.outcome.as_deref());
     let sieve = Sieve {
-        repo: None,
-        loop_id: options.loop_id,
-        outcome: Outcome::ALL.iter().copied().find(|own| Some(own.word()) == options.outcome.as_deref()),
-        since: options.since,
-        until: options.until,
-        words: options.words.iter().flat_map(|text| text.split_whitespace()).map(str::to_lowercase).collect(),
+        loop_id: options.loop_id.or(typed.loop_id),
+        outcome: outcome.or(typed.outcome),
+        since: options.since.or(typed.since),
+        until: options.until.or(typed.until),
+        ..typed
     };
     let board = board::read(projects);
     let found = board::history::read(projects, &board, &|moment| sieve.keeps(moment));
@@ -75,7 +79,7 @@ pub fn run(projects: &[Project], options: Options) -> Result<()> {
 fn page(found: &History, repos: &[Repo], most: usize, is_filtered: bool) -> Page {
     let mut page = Page::new(super::width());
     if found.timeline.is_empty() && is_filtered {
-        page.text("Nothing matches.", crate::pages::Role::Text);
+        page.text("Nothing matches. For another repository, use -C DIR.", crate::pages::Role::Text);
         return page;
     }
     found.timeline.iter().take(most).for_each(|own| page.rows.push(history::moment_row(own, repos, page.width)));
@@ -173,7 +177,12 @@ struct RowJson<'a> {
     outcome: Option<Outcome>,
     repo: &'a str,
     note: &'a str,
-    metrics: Option<&'a Metrics>,
+    #[serde(serialize_with = "metrics")]
+    metrics: &'a Moment,
+}
+
+fn metrics<S: serde::Serializer>(moment: &&Moment, out: S) -> Result<S::Ok, S::Error> {
+    out.collect_map(Metric::ALL.iter().map(|metric| (metric.word(), moment.metric(*metric))))
 }
 
 #[derive(Serialize)]
@@ -210,7 +219,7 @@ impl<'a> HistoryJson<'a> {
             outcome: own.verdict().map(|own| own.outcome),
             repo: &repos[own.repo.0].name,
             note: own.note(),
-            metrics: own.row().map(|own| &own.metrics),
+            metrics: own,
         };
         let decision = |own: &'a Moment| {
             let made = own.decision()?;

@@ -34,24 +34,40 @@ impl serde_json::ser::Formatter for Escaping {
 #[derive(Serialize)]
 pub struct Status<'a> {
     #[serde(serialize_with = "one_by_one")]
-    runs: &'a [Arc<Run>],
-    gates: Vec<GateJson<'a>>,
+    runs: &'a Board,
+    gates: Vec<InRepo<'a, GateJson<'a>>>,
     problems: &'a [Problem],
+}
+
+#[derive(Serialize)]
+struct InRepo<'a, T> {
+    #[serde(flatten)]
+    own: T,
+    repo: &'a str,
 }
 
 impl<'a> Status<'a> {
     pub fn of(board: &'a Board) -> Self {
         Self {
-            runs: &board.runs,
-            gates: board.gates.iter().map(|gate| GateJson::of(gate)).collect(),
+            runs: board,
+            gates: board
+                .gates
+                .iter()
+                .map(|gate| InRepo { own: GateJson::of(gate), repo: &board.repos[gate.repo.0].name })
+                .collect(),
             problems: &board.problems,
         }
     }
 }
 
-fn one_by_one<'a, S: serde::Serializer>(runs: &&'a [Arc<Run>], out: S) -> Result<S::Ok, S::Error> {
+fn one_by_one<'a, S: serde::Serializer>(board: &&'a Board, out: S) -> Result<S::Ok, S::Error> {
     let finding = |own: &'a Arc<Finding>| FindingJson { id: own.id.as_deref(), severity: own.severity, open: own.open };
-    out.collect_seq(runs.iter().map(|run| RunJson::of(run, NodeJson::of, finding)))
+    out.collect_seq(
+        board
+            .runs
+            .iter()
+            .map(|run| InRepo { own: RunJson::of(run, NodeJson::of, finding), repo: &board.repos[run.repo.0].name }),
+    )
 }
 
 #[derive(Serialize)]

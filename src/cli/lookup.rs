@@ -2,11 +2,18 @@
 
 use std::sync::Arc;
 
-use crate::model::{Board, Gate, Run};
+use crate::model::{Board, Gate, Run, Scheduled};
 use crate::{Error, Result};
 
 pub fn run<'b>(board: &'b Board, name: &str) -> Result<&'b Arc<Run>> {
     unique(&board.runs, name, "run", |run| vec![run.id().as_str()])
+}
+
+pub fn schedule<'s>(all: &'s [Scheduled], name: &str) -> Result<&'s Scheduled> {
+    let found = unique(all, name, "schedule", |own| vec![&own.schedule.id, &own.schedule.title]);
+    found.map_err(|error| {
+        if error.cause.starts_with("no ") { error.hint("`loopdeck schedule list` lists them") } else { error }
+    })
 }
 
 pub fn gate_by_id<'b>(board: &'b Board, name: &str) -> Result<&'b Arc<Gate>> {
@@ -37,6 +44,10 @@ fn unique<'b, T>(all: &'b [T], part: &str, noun: &str, names: impl Fn(&'b T) -> 
     match found[..] {
         [one] => Ok(one),
         [] => Err(Error::new(format!("no {noun} matches {part:?}")).hint("`loopdeck status` lists them")),
+        [first, ..] if found.iter().all(|one| names(one)[0] == names(first)[0]) => {
+            Err(Error::new(format!("{} repositories have the {noun} {}", found.len(), names(first)[0]))
+                .hint("name one with -C DIR"))
+        }
         _ => {
             let listed: String = found.iter().take(LISTED).map(|one| format!("\n  {}", names(one)[0])).collect();
             Err(Error::new(format!("{} {noun}s match {part:?}", found.len()))

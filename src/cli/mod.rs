@@ -12,8 +12,10 @@ mod hook;
 mod json;
 mod lookup;
 mod loops;
+mod manual;
 mod probe;
 mod run;
+mod schedule;
 mod show;
 mod spend;
 mod status;
@@ -174,6 +176,13 @@ enum Command {
     Digest(digest::Options),
     /// Show or export the ledgers, runs and decisions, with trends, readings and calibration
     History(history::Options),
+    /// Run a loop every night, or whenever else, through your crontab
+    #[command(subcommand)]
+    Schedule(schedule::Command),
+    /// Print the completions for a shell
+    Completions { shell: clap_complete::Shell },
+    /// Print the manual page, or write one for each command into a folder
+    Man { dir: Option<PathBuf> },
     /// Say which agents, sandboxes and settings are found, and what is missing
     Doctor(Format),
     #[command(hide = true)]
@@ -232,6 +241,12 @@ fn run(cli: Cli) -> Result<ExitCode> {
     // Reading is bound by the disk well before this many threads, and each costs memory all day.
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).build_global();
+    match &cli.command {
+        Some(Command::Schedule(schedule::Command::Run { file, dressed })) => return schedule::tick(file, *dressed),
+        Some(Command::Completions { shell }) => return manual::completions(*shell).map(succeeded),
+        Some(Command::Man { dir }) => return manual::man(dir.as_deref()).map(succeeded),
+        _ => {}
+    }
     let config = Arc::new(Config::from_env()?);
     match cli.command {
         Some(Command::Demo) => return demo::run(&config).map(succeeded),
@@ -239,30 +254,28 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Spend(options)) => return spend::run(&config, &options),
         _ => {}
     }
+    let is_named = cli.repository.is_some() || !cli.dirs.is_empty();
     let mut here = cli.repository.unwrap_or(".".into());
     if let Some(Command::Digest(digest::Options { dir: Some(dir), .. })) = &cli.command {
         here.push(dir);
     }
     let dirs =
         if cli.dirs.is_empty() { vec![here.clone()] } else { cli.dirs.iter().map(|dir| here.join(dir)).collect() };
-    let mut projects: Vec<Project> = Vec::new();
-    for dir in dirs {
-        let project =
-            Project::open(RepoIndex(projects.len()), &dir, config.clone()).map_err(|error| match dir.exists() {
-                true => error,
-                false => error.hint("name a folder that exists, or one of the commands in `loopdeck --help`"),
-            })?;
-        if projects.iter().all(|known| known.location != project.location) {
-            projects.push(project);
-        }
-    }
+    let projects = open(&config, &dirs, false)?;
     let project = &projects[0];
+    let projects = if is_named || config.settings.repositories.is_empty() {
+        projects.clone()
+    } else {
+        open(&config, &dirs, true)?
+    };
     let decide =
         |ask, note: Option<String>| decide::run(&projects, ask, note.unwrap_or_default(), run::Manner::DETACHED);
     match cli.command {
-        None | Some(Command::Demo | Command::DemoAgent | Command::Spend(_)) => {
-            ui::run(projects.clone(), &config, None).map(succeeded)
-        }
+        Some(Command::Schedule(command)) => schedule::run(project, command).map(succeeded),
+        None
+        | Some(
+            Command::Demo | Command::DemoAgent | Command::Spend(_) | Command::Completions { .. } | Command::Man { .. },
+        ) => ui::run(projects.clone(), &config, None).map(succeeded),
         Some(Command::Run(options)) => run::start(project, options),
         Some(Command::Drive { run }) => run::drive_inherited(project, run),
         Some(Command::Loops { name, format }) => loops::run(project, name.as_deref(), format.json).map(succeeded),
@@ -296,6 +309,33 @@ fn run(cli: Cli) -> Result<ExitCode> {
             decide::run(&projects, Ask::Resume(run), message.unwrap_or_default(), manner)
         }
     }
+}
+
+/// `with_list`: the user's own come too, and then a folder that is no repository and holds no runs is left out.
+fn open(config: &Arc<Config>, dirs: &[PathBuf], with_list: bool) -> Result<Vec<Project>> {
+    let first = RepoIndex::default();
+    let named = |dir: &PathBuf| {
+        Project::open(first, dir, config.clone()).map_err(|error| match dir.exists() {
+            true => error,
+            false => error.hint("name a folder that exists, or one of the commands in `loopdeck --help`"),
+        })
+    };
+    let named = dirs
+        .iter()
+        .map(named)
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .filter(|own| !with_list || own.is_of_interest());
+    let listed = config.repositories().filter(|_| with_list).map(|dir| Project::listed(first, &dir, config.clone()));
+    let mut projects: Vec<Project> = Vec::new();
+    for project in named.chain(listed) {
+        // Each worktree of a repository shows all of its runs.
+        let place = |own: &Project| own.location.common_dir.clone().unwrap_or(own.location.root.clone());
+        if projects.iter().all(|known| place(known) != place(&project)) {
+            projects.push(Project { index: RepoIndex(projects.len()), ..project });
+        }
+    }
+    Ok(projects)
 }
 
 fn width() -> usize {

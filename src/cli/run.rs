@@ -6,7 +6,6 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::{json, lookup};
-use crate::actions::start::Wish;
 use crate::actions::{self, Consent, Handover, Request, steer};
 use crate::board::{self, Project};
 use crate::kernel::{self, Site};
@@ -22,6 +21,14 @@ const AT_GATE: u8 = 3;
 
 #[derive(Args)]
 pub struct Options {
+    #[command(flatten)]
+    wanted: Wanted,
+    #[command(flatten)]
+    manner: Manner,
+}
+
+#[derive(Args)]
+pub struct Wanted {
     /// A loop's id, a part of its name, or a file
     #[arg(value_name = "LOOP")]
     name: String,
@@ -48,8 +55,12 @@ pub struct Options {
     /// The most that it may spend [default: `max_usd` in the settings, or 10]
     #[arg(long, value_name = "USD", allow_negative_numbers = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     max_usd: Option<String>,
-    #[command(flatten)]
-    manner: Manner,
+}
+
+impl From<Wanted> for Wish {
+    fn from(Wanted { name, task, agent, reviewer, check, setup, goal, from, max_usd }: Wanted) -> Self {
+        Self { name, task: task.unwrap_or_default(), goal, agent, reviewer, setup, check, from, max_usd }
+    }
 }
 
 #[derive(Args, Clone, Copy, Default)]
@@ -60,22 +71,24 @@ pub struct Manner {
     /// Print nothing but the run at the end, as `show --json` does
     #[arg(long)]
     json: bool,
+    #[arg(skip)]
+    is_silent: bool,
 }
 
 impl Manner {
-    pub const DETACHED: Self = Self { detach: true, json: false };
+    pub const DETACHED: Self = Self { detach: true, json: false, is_silent: false };
+    pub const SILENT: Self = Self { detach: false, json: false, is_silent: true };
 
     /// A reader that has gone away does not stop the run.
     pub fn say(self, text: &str) {
-        for line in text.lines().filter(|_| !self.json) {
+        for line in text.lines().filter(|_| !self.json && !self.is_silent) {
             let _ = writeln!(std::io::stdout(), "{}", clean(line));
         }
     }
 }
 
 pub fn start(project: &Project, options: Options) -> Result<ExitCode> {
-    let Options { name, task, agent, reviewer, check, setup, goal, from, max_usd, manner } = options;
-    let wish = Wish { name, task: task.unwrap_or_default(), goal, agent, reviewer, setup, check, from, max_usd };
+    let (wish, manner) = (Wish::from(options.wanted), options.manner);
     let plan = actions::prepare(project, &Board::default(), Request::Start(wish.into()))?;
     let done = actions::carry_out(project, &plan, &Consent::default())?;
     manner.say(&format!("{}\n\n{} ", done.message, plan.page(super::width())));

@@ -75,6 +75,12 @@ impl Config {
         Ok(Self { others: if settings.other_tools { self.others } else { Others::default() }, settings, ..self })
     }
 
+    /// The user's list. A relative path starts at the home folder, as does one with `~`.
+    pub fn repositories(&self) -> impl Iterator<Item = PathBuf> {
+        let home = self.home.as_ref().unwrap_or(&self.config_dir);
+        self.settings.repositories.iter().map(|path| home.join(path.strip_prefix("~").unwrap_or(path)))
+    }
+
     /// Knows of no other tool's files.
     pub fn read(config_dir: PathBuf, state_dir: PathBuf, home: Option<PathBuf>) -> Result<Self> {
         let (others, settings) = Default::default();
@@ -85,6 +91,7 @@ impl Config {
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Settings {
+    pub repositories: Vec<PathBuf>,
     pub base: Option<String>,
     pub approve: Option<ApproveBy>,
     pub theme: String,
@@ -155,6 +162,7 @@ impl Settings {
 impl Default for Settings {
     fn default() -> Self {
         Self {
+            repositories: vec![],
             base: None,
             approve: None,
             theme: "terminal".into(),

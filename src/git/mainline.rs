@@ -83,6 +83,14 @@ pub fn rationale(repo: &Repository, dirs: &StateDirs, commit: &Commit) -> Result
     Ok(Rationale { messages, runs })
 }
 
+/// The change of the line that is this commit, or that merged it.
+pub fn bringing<'r>(repo: &'r Repository, tip: Oid, commit: &Commit) -> Option<Commit<'r>> {
+    const MOST_SEARCHED: usize = 5_000;
+    let line: Vec<_> = walk(repo, tip).take(MOST_SEARCHED).take_while(|own| own.time() >= commit.time()).collect();
+    let holding = line.partition_point(|own| super::contains(repo, own.id(), commit.id()));
+    line.into_iter().nth(holding.checked_sub(1)?)
+}
+
 /// The commits that this one says it reverts, in git's words or a forge's.
 pub fn reverted<'r>(repo: &'r Repository, commit: &Commit) -> Vec<Commit<'r>> {
     let own = [commit.clone()].into_iter().chain(commit.parents().skip(1));

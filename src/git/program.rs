@@ -93,6 +93,12 @@ impl Git {
         if output.status.success() { Ok(output.stdout) } else { Err(Error::new(output.complaint())) }
     }
 
+    /// It can ask for no password, and may not take long.
+    pub fn run_unattended(self) -> Result<()> {
+        let output = process::run_without_terminal(self.env("GIT_TERMINAL_PROMPT", "0").0, TIME_LIMIT / 6)?;
+        output.status.success().then_some(()).ok_or_else(|| Error::new(output.complaint()))
+    }
+
     /// For a command that prints one object id.
     pub fn id(self) -> Result<ObjectId> {
         String::from_utf8_lossy(&self.run()?).trim().to_owned().try_into()

@@ -59,6 +59,7 @@ pub enum Quizzed {
 pub struct Asked {
     pub change: Change,
     pub is_return: bool,
+    pub is_reviewed: bool,
     /// What was typed and not submitted.
     pub draft: String,
     /// What was submitted and not yet graded.

@@ -169,6 +169,8 @@ pub struct Board {
     pub runs: Vec<Arc<Run>>,
     /// Newest first.
     pub gates: Vec<Arc<Gate>>,
+    /// Soonest first.
+    pub schedules: Vec<Scheduled>,
     pub problems: Vec<Problem>,
     /// `None` until the transcripts have been read.
     pub budget: Option<Arc<Budget>>,

@@ -70,12 +70,6 @@ impl Metrics {
     }
 }
 
-impl Serialize for Metrics {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_map(Metric::ALL.iter().map(|metric| (metric.word(), self.get(*metric))))
-    }
-}
-
 /// A ledger row with all that the history wants of it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct FullRow {
@@ -142,7 +136,12 @@ impl Moment {
     }
 
     pub fn metric(&self, metric: Metric) -> Option<f64> {
-        self.row()?.metrics.get(metric)
+        let of_run = || match (metric, self.run.as_ref().filter(|_| self.decision().is_none())?) {
+            (Metric::Confidence, run) => run.score(),
+            (Metric::Cost, run) => run.cost_usd,
+            _ => None,
+        };
+        self.row().and_then(|own| own.metrics.get(metric)).or_else(of_run)
     }
 
     /// Its own words beside the verdict.

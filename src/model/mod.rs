@@ -17,8 +17,10 @@ mod loop_def;
 mod money;
 mod reply;
 mod run;
+mod schedule;
 mod text;
 mod weakening;
+mod wish;
 
 pub use ask::*;
 pub use change::*;
@@ -37,8 +39,10 @@ pub use loop_def::*;
 pub use money::*;
 pub use reply::*;
 pub use run::*;
+pub use schedule::*;
 pub use text::*;
 pub use weakening::*;
+pub use wish::*;
 
 pub type Time = chrono::DateTime<chrono::Utc>;
 

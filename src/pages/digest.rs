@@ -53,7 +53,7 @@ pub fn asked_row(asked: &Asked, width: usize, now: Time) -> Row {
         all => format!(
             "{} in {}",
             count(all.len(), "file"),
-            some_of(&folders.iter().map(|own| if own.is_empty() { "." } else { own }).collect::<Vec<_>>())
+            some_of(&folders.iter().map(|own| if own.is_empty() { "the top level" } else { own }).collect::<Vec<_>>())
         ),
     };
     let (who, role) = match () {
@@ -65,6 +65,7 @@ pub fn asked_row(asked: &Asked, width: usize, now: Time) -> Row {
         () if asked.answer.is_some() => " to grade",
         () if !asked.draft.is_empty() => " begun",
         () if asked.is_return => " missed before",
+        () if asked.is_reviewed => " reviewed",
         () => "",
     };
     let left = [

@@ -13,11 +13,6 @@ fn day(moment: &Moment) -> String {
     moment.day.map_or("undated".into(), |day| day.to_string())
 }
 
-/// With several repositories, which one.
-fn whose(repos: &[Repo], repo: Option<RepoIndex>) -> String {
-    repo.filter(|_| repos.len() > 1).map(|at| format!("{} ", opening(&repos[at.0].name, 16))).unwrap_or_default()
-}
-
 /// What a moment's row says happened.
 pub fn headline(moment: &Moment) -> String {
     match (moment.decision(), moment.verdict(), &moment.run) {
@@ -43,16 +38,11 @@ pub fn moment_row(moment: &Moment, repos: &[Repo], width: usize) -> Row {
         .unwrap_or_default();
     let mut row = vec![span(format!("{:11}", day(moment)), Role::Dim), span(format!("{mark} "), role)];
     row.extend(fit(
-        [span(whose(repos, Some(moment.repo)), Role::Dim), span(opening(name, 200), Role::Text)],
+        [lists::repo_name(repos, moment.repo), span(opening(name, 200), Role::Text)],
         (width * 2 / 5).min(44),
     ));
     row.push(span(format!(" {}", opening(&headline(moment), 200)), role));
-    let stated = moment.metric(Metric::Confidence).or(moment
-        .run
-        .as_ref()
-        .filter(|_| moment.decision().is_none())
-        .and_then(|run| run.score()));
-    row.extend(stated.map(|own| span(format!(" {}", score(own)), Role::Text)));
+    row.extend(moment.metric(Metric::Confidence).map(|own| span(format!(" {}", score(own)), Role::Text)));
     let lacks = match (&moment.what, &moment.run) {
         (Happening::Row(_), None) => " · no run",
         (Happening::Run, _) if moment.verdict().is_some() => " · no row",
@@ -88,6 +78,10 @@ pub fn moment(page: &mut Page, moment: &Moment) {
         format!("From {}:{}. No copy of its run was found.", own.row.source.file.display(), own.row.source.line),
         Role::Dim,
     )]);
+}
+
+fn series_name(own: &Series, repos: &[Repo]) -> String {
+    format!("{}{}", own.repo.map(|repo| lists::repo_name(repos, repo)).as_ref().map_or("", Span::text), own.name)
 }
 
 fn health(own: Health) -> Span {
@@ -139,7 +133,7 @@ fn series(page: &mut Page, history: &History, own: &Series, repos: &[Repo]) {
     let (Some(first), Some(last)) = (rows.first(), rows.last()) else { return };
     let (from, to) = (day(&history.timeline[*first]), day(&history.timeline[*last]));
     let shown = if rows.len() < own.rows.len() { format!("the last {} of ", rows.len()) } else { String::new() };
-    let mut title = vec![span(format!("{}{} ", whose(repos, own.repo), own.name), Role::Title)];
+    let mut title = vec![span(format!("{} ", series_name(own, repos)), Role::Title)];
     title.extend(own.readings.first().map(|reading| health(reading.health)));
     let days = if from == to { from } else { format!("{from} to {to}") };
     title.push(span(
@@ -190,7 +184,7 @@ pub fn readings(page: &mut Page, history: &History, repos: &[Repo], in_full: boo
     if history.loops.is_empty() {
         no_rows(page);
     }
-    let name = |own: &Series| format!("{}{}", whose(repos, own.repo), own.name);
+    let name = |own: &Series| series_name(own, repos);
     let names =
         history.loops.iter().map(|own| super::text::width(&name(own))).max().unwrap_or(0).min(page.width / 4) + 2;
     for own in &history.loops {

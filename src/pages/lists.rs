@@ -114,7 +114,9 @@ pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Ti
 }
 
 /// Where room is short the year goes first, since it rarely tells two runs apart.
-pub fn run_name(run: &Run, room: usize) -> Row {
+pub fn run_name(run: &Run, repos: &[Repo], room: usize) -> Row {
+    let whose = repo_name(repos, run.repo);
+    let room = room.saturating_sub(text::width(whose.text()));
     let (title, name) =
         (run.definition.as_ref().map_or(run.id().loop_id(), |definition| &definition.title), run.id().name());
     let is_dated = name.split_once('-').filter(|(year, _)| year.len() == 4 && year.starts_with("20"));
@@ -124,7 +126,15 @@ pub fn run_name(run: &Run, room: usize) -> Row {
         room.saturating_sub(1 + text::width(name).min(room / 2)),
     );
     row.push(span(format!(" {name}"), Role::Text));
+    row.insert(0, whose);
     row
+}
+
+/// Empty, unless there are several.
+pub fn repo_name(repos: &[Repo], repo: RepoIndex) -> Span {
+    let widest = repos.iter().map(|own| text::width(&own.name)).max().filter(|_| repos.len() > 1);
+    let name = widest.map(|widest| fit([span(&repos[repo.0].name, Role::Dim)], widest.min(14)));
+    span(name.map(|name| name.iter().map(Span::text).collect::<String>() + " ").unwrap_or_default(), Role::Dim)
 }
 
 pub fn gate_mark(gate: &Gate) -> Span {
@@ -160,8 +170,8 @@ pub fn gate_summary(gate: &Gate) -> Row {
     alarm.into_iter().chain([span(opening(&gate.reason, 400), Role::Text)]).collect()
 }
 
-pub fn gate_row(gate: &Gate, name_width: usize, width: usize, now: Time) -> Row {
-    let mut row = vec![gate_mark(gate)];
+pub fn gate_row(gate: &Gate, repos: &[Repo], name_width: usize, width: usize, now: Time) -> Row {
+    let mut row = vec![gate_mark(gate), repo_name(repos, gate.repo)];
     row.extend(fit([span(gate.name(), Role::Strong)], name_width.min(width * 2 / 5)));
     row.push(text::spaces(2));
     row.extend(gate_summary(gate));
@@ -216,8 +226,8 @@ pub fn empty(page: &mut Page, repos: &[Repo]) {
     page.gap();
     page.line([
         span("For runs made on another machine, ", Role::Text),
-        span("git fetch", Role::Code),
-        span(" first. For another repository, use ", Role::Text),
+        span("F", Role::Code),
+        span(" in the console fetches them. For another repository, use ", Role::Text),
         span("loopdeck -C DIR", Role::Code),
         span(".", Role::Text),
     ]);
@@ -255,6 +265,7 @@ pub fn status(board: &Board, width: usize, now: Time) -> Page {
                 page.heading(title);
             }
             page.rows.push(vec![
+                repo_name(&board.repos, gate.repo),
                 span(&gate.id, Role::Strong),
                 span(format!("  {}", rules::span(now - gate.raised_at)), Role::Dim),
             ]);
@@ -262,14 +273,17 @@ pub fn status(board: &Board, width: usize, now: Time) -> Page {
         }
     }
     // Ids are what the other commands take, so they are never cut short.
-    if let Some(longest) = board.runs.iter().map(|run| text::row_width(&[span(run.id().as_str(), Role::Text)])).max() {
+    let name = |run: &Run| vec![repo_name(&board.repos, run.repo), span(run.id().as_str(), Role::Text)];
+    if let Some(longest) = board.runs.iter().map(|run| text::row_width(&name(run))).max() {
         let width = (longest + 47).max(70);
         let title = span(format!("{} · {}", count(board.runs.len(), "run"), total_spend(board)), Role::Title);
         page.gap();
         page.rows.push(spread([title], [span(run_header(width).trim_start(), Role::Dim)], width));
-        page.rows.extend(
-            board.runs.iter().map(|run| run_row(run, |_| vec![span(run.id().as_str(), Role::Text)], width, now)),
-        );
+        page.rows.extend(board.runs.iter().map(|run| run_row(run, |_| name(run), width, now)));
+    }
+    if !board.schedules.is_empty() {
+        page.heading("Scheduled");
+        super::schedules::schedules(&mut page, &board.schedules, now);
     }
     if !board.problems.is_empty() {
         page.heading("Problems");

@@ -11,7 +11,9 @@ pub mod history;
 pub mod launch;
 pub mod lists;
 pub mod markdown;
+pub mod meanwhile;
 pub mod run;
+pub mod schedules;
 pub mod text;
 
 use std::ops::Range;

@@ -1,5 +1,6 @@
 //! Runs other programs: to their end, under a time limit.
 
+pub mod crontab;
 pub mod environment;
 pub mod strays;
 pub mod supervise;
@@ -38,15 +39,29 @@ impl Output {
 /// daemon that a hook leaves behind cannot hold us up.
 pub fn run(command: &mut Command, limit: Duration) -> Result<Output> {
     let program = command.get_program().to_string_lossy().into_owned();
+    run_as(command, limit, |command| Ok(Box::new(command.spawn().map_err(|error| cannot_start(&program, &error))?)))
+}
+
+/// As `run`, for a program that might otherwise ask for a password at the console's terminal.
+pub fn run_without_terminal(mut command: Command, limit: Duration) -> Result<Output> {
+    run_as(&mut command, limit, |command| in_own_session(std::mem::replace(command, Command::new(""))))
+}
+
+fn run_as(
+    command: &mut Command,
+    limit: Duration,
+    start: impl FnOnce(&mut Command) -> Result<Box<dyn ChildWrapper>>,
+) -> Result<Output> {
+    let program = command.get_program().to_string_lossy().into_owned();
     let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
     command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
-    let mut child = command.spawn().map_err(|error| cannot_start(&program, &error))?;
-    let pid = Pid::from_child(&child);
+    let mut child = start(command)?;
+    let pid = Pid::from_raw(child.id() as i32);
     let (done, ended) = mpsc::channel();
     std::thread::spawn(move || done.send(child.wait()));
     let Ok(status) = ended.recv_timeout(limit) else {
         // SIGTERM lets git remove its lock files.
-        let _ = kill_process(pid, Signal::TERM);
+        let _ = pid.map(|pid| kill_process(pid, Signal::TERM));
         return Err(Error::new(format!("{program} was stopped after {} s", limit.as_secs())));
     };
     let read = |file: &mut std::fs::File| -> Result<Vec<u8>> {

@@ -66,11 +66,13 @@ fn risk(change: &Change) -> f64 {
     f64::from(u8::from(is_sensitive)) + (change.files.len() as f64).ln_1p().min(4.0) / if is_prose { 16.0 } else { 4.0 }
 }
 
-/// `changes` are those since the horizon, newest first. `older` are any from before it that have come back.
+/// `changes` are those since the horizon, newest first. `older` are any from before it that have come back, or
+/// whose answer was begun.
 pub fn digest(
     changes: &[Change],
     older: &[Change],
     progress: &HashMap<ObjectId, Progress>,
+    drafts: &BTreeMap<ObjectId, String>,
     scope: DigestScope,
     now: Time,
 ) -> Digest {
@@ -90,11 +92,17 @@ pub fn digest(
         let known = areas(change).into_iter().filter_map(|folder| by_area.get(folder)).map(|own| own.explained);
         1.0 / (1.0 + known.min().unwrap_or(0) as f64)
     };
-    let is_open = |change: &&Change| scope.all || of(change).is_none_or(|own| own.ungraded.is_some() || is_due(own));
+    let is_open = |change: &&Change| {
+        scope.all
+            || drafts.contains_key(&change.commit.id)
+            || of(change).is_none_or(|own| own.ungraded.is_some() || is_due(own))
+    };
     let rank = |change: &Change| {
         let turn = match of(change) {
             Some(own) if own.ungraded.is_some() => 0,
+            _ if drafts.contains_key(&change.commit.id) => 0,
             Some(own) if is_due(own) => 1,
+            Some(_) => 5,
             _ if change.is_routine => 4,
             _ => 3 - u8::from(change.is_by_agent),
         };
@@ -105,7 +113,8 @@ pub fn digest(
     let ask = |change: &Change| Asked {
         change: change.clone(),
         is_return: of(change).is_some_and(is_due),
-        draft: String::new(),
+        is_reviewed: of(change).is_some(),
+        draft: drafts.get(&change.commit.id).cloned().unwrap_or_default(),
         answer: of(change).and_then(|own| own.ungraded.clone()),
     };
     let sample = open.into_iter().take(scope.size).map(ask).collect();
@@ -143,7 +152,7 @@ mod tests {
         let (mut log, mut grades, mut asked) = (vec![], grades.iter(), vec![]);
         for hour in 0..24 * 40 {
             let now = Time::UNIX_EPOCH + TimeDelta::hours(hour);
-            let found = digest(&changes, &[], &progress(&log), DigestScope::default(), now);
+            let found = digest(&changes, &[], &progress(&log), &BTreeMap::new(), DigestScope::default(), now);
             assert_eq!(
                 (found.unreviewed, found.due),
                 (usize::from(hour == 0), usize::from(hour > 0 && !found.sample.is_empty()))

@@ -16,20 +16,24 @@ pub struct Sieve {
 }
 
 impl Sieve {
-    /// Words, among which `loop:`, `outcome:`, `since:` and `until:` have a meaning. One that is only
-    /// half typed picks everything.
+    /// Words, among which `loop:`, `outcome:`, `since:` and `until:` have a meaning. With a value that
+    /// means nothing, they are words like any other.
     pub fn parse(text: &str) -> Self {
         let mut own = Self::default();
-        let day = |text: &str| crate::sources::time(text).map(|at| at.date_naive());
+        let day = |text: &str| crate::sources::time(text).map(|at| at.date_naive()).or(text.parse().ok());
+        let outcome = |typed: &str| {
+            Outcome::ALL
+                .iter()
+                .copied()
+                .find(|own| own.word().starts_with(typed) || typed.starts_with(&own.word()[..4]))
+        };
         for word in text.to_lowercase().split_whitespace() {
             match word.split_once(':') {
-                Some(("loop", id)) => own.loop_id = Some(id.into()).filter(|_| !id.is_empty()),
-                Some(("outcome", start)) => {
-                    own.outcome =
-                        Outcome::ALL.iter().copied().find(|own| !start.is_empty() && own.word().starts_with(start))
-                }
-                Some(("since", date)) => own.since = day(date),
-                Some(("until", date)) => own.until = day(date),
+                Some(("loop" | "outcome" | "since" | "until", "")) => {}
+                Some(("loop", id)) => own.loop_id = Some(id.into()),
+                Some(("outcome", typed)) if outcome(typed).is_some() => own.outcome = outcome(typed),
+                Some(("since", date)) if day(date).is_some() => own.since = day(date),
+                Some(("until", date)) if day(date).is_some() => own.until = day(date),
                 _ => own.words.push(word.into()),
             }
         }
@@ -37,10 +41,10 @@ impl Sieve {
     }
 
     /// By all but its words.
-    pub fn admits(&self, moment: &Moment) -> bool {
+    fn admits(&self, moment: &Moment) -> bool {
         let is_named = |id: &RunId, wanted: &str| {
-            let number = id.loop_id().split_once('-').map(|(_, number)| number.trim_start_matches('0'));
-            id.loop_id().eq_ignore_ascii_case(wanted) || number == Some(wanted.trim_start_matches('0'))
+            let (own, wanted) = (loop_key(id.loop_id()), loop_key(wanted));
+            own == wanted || own.strip_prefix("LOOP-") == Some(&wanted)
         };
         let ids = || {
             moment.id().into_iter().chain(moment.decision().into_iter().flat_map(|made| &made.runs).map(|run| &run.id))
@@ -59,6 +63,11 @@ impl Sieve {
                 self.words.iter().all(|word| text.contains(word))
             })
     }
+}
+
+/// The same for `loop-7` and `LOOP-07`.
+pub fn loop_key(id: &str) -> String {
+    id.split('-').map(|part| part.trim_start_matches('0')).collect::<Vec<_>>().join("-").to_ascii_uppercase()
 }
 
 /// All that a moment can be found by.

@@ -34,7 +34,7 @@ pub fn readings(timeline: &[Moment], rows: &[usize]) -> Vec<Reading> {
         drift(Looping, RetryCount, true),
         window.exhausted(),
         window.refought(),
-        window.success(false),
+        window.success(false).or_else(|| window.always_failing()),
         drift(Degrading, FalsePositiveRate, true),
         window.thinning_trace(),
         drift(LessReliable, Rollbacks, true),
@@ -98,10 +98,21 @@ impl Window<'_> {
         let last = &points[points.len().checked_sub(5)?..];
         let began = (last[0].1 + last[1].1) / 2.0;
         let (health, way) = if rises { (Health::Improving, "rose") } else { (Health::Degrading, "fell") };
-        let holds = last[3..].iter().all(|(_, own)| if rises { *own > began } else { *own < began });
+        let is_beyond = |own: f64, mark: f64| if rises { own > mark } else { own < mark };
+        let holds = last[3..].iter().all(|(_, own)| is_beyond(*own, began) && is_beyond(*own, last[0].1));
         holds.then(|| {
             reading(health, &format!("success_rate {way} over five runs"), last, |own| Metric::SuccessRate.show(own))
         })
+    }
+
+    /// With nothing left to fall, that would read as stable.
+    fn always_failing(&self) -> Option<Reading> {
+        let points = self.points(|own| own.metric(Metric::SuccessRate));
+        let last = &points[points.len().checked_sub(FEWEST_ROWS)?..];
+        let show = |own| Metric::SuccessRate.show(own);
+        last.iter()
+            .all(|(_, own)| *own == 0.0)
+            .then(|| reading(Health::Degrading, "its last three runs all failed", last, show))
     }
 
     fn exhausted(&self) -> Option<Reading> {
@@ -158,7 +169,8 @@ impl Window<'_> {
         let ((at, last), earlier) = points.split_last().filter(|_| points.len() >= FEWEST_ROWS)?;
         let mean = earlier.iter().map(|(_, own)| own).sum::<f64>() / earlier.len() as f64;
         let [now, usual] = [*last, mean].map(|own| Metric::Tokens.show(own));
-        let why = format!("its last run spent {now} tokens for each closed finding, against a mean of {usual} before");
+        let each = if self.runs().any(|(_, run)| closed(run) > 1) { " for each closed finding" } else { "" };
+        let why = format!("its last run spent {now} tokens{each}, against a mean of {usual} before");
         (*last >= 1.5 * mean && mean > 0.0).then(|| Reading { health: Health::Wasting, why, rows: vec![*at] })
     }
 

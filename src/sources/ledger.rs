@@ -70,7 +70,9 @@ impl Columns {
 
     fn row(&self, cells: &[&str], line: &str, source: Source) -> Option<LedgerRow> {
         let date = cell(cells, self.date);
-        let run = values::stated(cell(cells, self.run)).or_else(|| values::stated(date))?;
+        let run = cell(cells, self.run);
+        let run = run.strip_prefix('[').and_then(|link| link.split_once("](")).map_or(run, |(text, _)| text);
+        let run = values::stated(run).or_else(|| values::stated(date))?;
         let run = match run.split_once('/').filter(|(loop_id, _)| loop_id.contains(char::is_alphabetic)) {
             Some((loop_id, name)) => RunId::new(loop_id, name),
             None => RunId::new(&values::stated(cell(cells, self.loop_id)).filter(|id| !id.contains(' '))?, &run),
@@ -221,6 +223,11 @@ pub fn in_full(text: &str, file: &Arc<Path>, seen: &mut HashSet<Fingerprint>) ->
         let why = if read(written, forms[0]).is_some() { "could be of either month" } else { "is no date" };
         let cause = format!("line {}: {written:?} {why}; write it as 2026-07-20", row.source.line);
         problems.extend(row.date.is_none().then(|| Problem::new(file, cause)));
+    }
+    // Only their order tells which of one day's rows is the later, and some ledgers grow at the top.
+    let days: Vec<_> = rows.iter().filter_map(|own| own.row.date).collect();
+    if days.windows(2).map(|two| two[0].cmp(&two[1]) as isize).sum::<isize>() > 0 {
+        rows.reverse();
     }
     (rows, problems)
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use crossterm::event::KeyEvent;
 use ratatui::layout::Size;
 
+use super::absence::Absence;
 use super::announce::Announcer;
 use super::dialog::{self, Confirm, Dialog, Pick, Press};
 use super::diff::{Chunk, DiffView};
@@ -67,6 +68,8 @@ pub enum Msg {
     Change(ObjectId, Result<(Changes, Rationale)>),
     Recorded(Quizzed),
     History(Arc<History>),
+    /// Whether there was a remote.
+    Fetched(Result<bool>),
     Failed(Error),
 }
 
@@ -89,6 +92,7 @@ pub enum Effect {
     Edit(RepoIndex, Place, Source),
     Copy(String),
     Announce(Vec<Arc<Gate>>),
+    Fetch(RepoIndex),
     Rescan,
     Suspend,
     Quit,
@@ -101,12 +105,22 @@ pub struct Focus {
     pub gate: Option<Arc<Gate>>,
 }
 
+/// The repositories are fetched one after another.
+#[derive(Debug, Default)]
+pub struct Fetching {
+    pub left: Vec<RepoIndex>,
+    fetched: usize,
+    errors: Vec<String>,
+}
+
 pub struct App {
     pub keymap: Keymap,
     pub clock: Clock,
     pub size: Size,
     pub screen: Screen,
     pub lists: Lists,
+    pub absence: Absence,
+    pub fetching: Option<Fetching>,
     pub digest: DigestScreen,
     pub history: HistoryScreen,
     /// The details beside the list.
@@ -141,6 +155,8 @@ impl App {
             size,
             screen: Screen::Runs,
             lists: Lists::default(),
+            absence: Absence::default(),
+            fetching: None,
             digest: DigestScreen::default(),
             history: HistoryScreen::default(),
             detail: None,
@@ -224,6 +240,7 @@ impl App {
                 self.history.take(found);
                 self.refresh(|content| matches!(content, Content::History));
             }
+            Msg::Fetched(done) => effects.extend(self.take_fetched(done)),
             Msg::Failed(error) => self.say(error.to_string(), Role::Bad),
         }
         effects.extend(self.pass_time());
@@ -233,7 +250,7 @@ impl App {
         let (board, has_aged) = (&self.lists.shown.board, self.aged_at == clock.instant);
         effects.extend(self.digest.wanted(board, matches!(top, Some(Content::Digest)), has_aged));
         if matches!(top, Some(Content::History)) {
-            effects.extend(self.history.wanted(&self.lists.shown, None));
+            effects.extend(self.history.wanted(&self.lists.shown, self.lists.repo));
         }
         effects
     }
@@ -334,9 +351,35 @@ impl App {
         }
     }
 
+    pub(super) fn fetch(&mut self) -> Option<Effect> {
+        let mut left: Vec<_> =
+            (0..self.board().repos.len()).rev().map(RepoIndex).filter(|repo| self.lists.shows(*repo)).collect();
+        let first = left.pop()?;
+        self.fetching = Some(Fetching { left, ..Fetching::default() });
+        Some(Effect::Fetch(first))
+    }
+
+    fn take_fetched(&mut self, done: Result<bool>) -> Option<Effect> {
+        let own = self.fetching.as_mut()?;
+        own.fetched += usize::from(done == Ok(true));
+        own.errors.extend(done.err().map(|error| one_line(&error.to_string())));
+        if let Some(next) = own.left.pop() {
+            return Some(Effect::Fetch(next));
+        }
+        match self.fetching.take()? {
+            Fetching { errors, .. } if !errors.is_empty() => {
+                self.say(format!("The fetch failed. {}", errors.join(" · ")), Role::Bad)
+            }
+            Fetching { fetched: 0, .. } => self.say("There is no remote to fetch from.".into(), Role::Warn),
+            _ => self.say("Fetched.".into(), Role::Good),
+        }
+        None
+    }
+
     fn take_board(&mut self, shown: Shown) {
         self.lists.show(shown);
         let board = self.board().clone();
+        self.absence.see(&board);
         self.announcer.see(&board, self.clock.instant);
         let gone = self.views.iter_mut().position(|view| !view.follow(&board));
         self.views.truncate(gone.unwrap_or(self.views.len()));
@@ -363,18 +406,25 @@ impl App {
 
     fn pass_time(&mut self) -> Option<Effect> {
         let now = self.clock.instant;
+        self.absence.pass_time(&self.lists.shown.board, self.clock.wall);
         self.status.take_if(|(_, _, until)| *until <= now);
         if now >= self.next_age_tick() {
             self.aged_at = now;
-            self.refresh(|content| matches!(content, Content::Run(_, Tab::Overview | Tab::Nodes) | Content::Gate(_)));
+            self.refresh(|content| {
+                matches!(content, Content::Run(_, Tab::Overview | Tab::Nodes) | Content::Gate(_) | Content::Schedules)
+            });
         }
         Some(self.announcer.take(&self.lists.shown.board, now)).filter(|gates| !gates.is_empty()).map(Effect::Announce)
     }
 
     pub fn panes(&self) -> Panes {
         match self.screen {
-            Screen::Runs => layout::panes(self.size, self.lists.shown.recent_gates, self.board().runs.len()),
-            Screen::Gates => layout::panes(self.size, 0, self.lists.gates.len()),
+            Screen::Runs => {
+                let notices =
+                    usize::from(self.absence.news.is_some()) + usize::from(self.lists.schedules().next().is_some());
+                layout::panes(self.size, notices, self.lists.waiting.len(), self.board().runs.len())
+            }
+            Screen::Gates => layout::panes(self.size, 0, 0, self.lists.gates.len()),
         }
     }
 

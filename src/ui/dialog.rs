@@ -51,9 +51,14 @@ pub struct Pick {
 #[derive(Debug)]
 pub struct Choose {
     pub title: &'static str,
-    pub repo: RepoIndex,
-    pub options: Vec<(Row, Request)>,
+    pub options: Vec<(Row, Choice)>,
     pub cursor: Cursor,
+}
+
+#[derive(Debug)]
+pub enum Choice {
+    Request(RepoIndex, Request),
+    Repository(Option<RepoIndex>),
 }
 
 #[derive(Debug)]

@@ -181,7 +181,12 @@ impl App {
     pub(super) fn quiz_paste(&mut self, text: &str) -> Option<Effect> {
         let Content::Quiz(quiz) = &mut self.views.last_mut()?.content else { return None };
         quiz.answer.is_none().then(|| {
-            quiz.input.paste(text);
+            for (at, line) in text.replace("\r\n", "\n").split(['\r', '\n']).enumerate() {
+                if at > 0 {
+                    quiz.input.0.insert_newline();
+                }
+                quiz.input.paste(line);
+            }
             Effect::KeepDraft(quiz.repo, quiz.diff.commit.clone(), quiz.input.text())
         })
     }

@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::app::{App, Effect};
-use super::dialog::{self, Choose, Dialog, Input, Reply};
+use super::dialog::{self, Choice, Choose, Dialog, Input, Reply};
 use super::diff::{DiffRow, DiffView};
 use super::keys::{Action, Key};
 use super::launcher;
@@ -32,6 +32,7 @@ impl App {
             (None, Some(action)) => self.act(action),
             (None, None) => None,
         };
+        self.absence.take_key(&self.lists.shown.board, self.clock.wall);
         self.last_press = Some((key, self.clock.instant));
         effect
     }
@@ -100,6 +101,11 @@ impl App {
             }
             (Action::Undo, _) => unless(undoable(self.board().last_decided(), None), "There is no decision to undo."),
             (Action::Open, _) => unless(self.can_open(), "There is nothing to open here."),
+            (Action::Repository, _) => unless(
+                self.board().repos.len() > 1,
+                "Only one repository is open. Name several, or list them as `repositories` in config.toml.",
+            ),
+            (Action::Fetch, _) => unless(self.fetching.is_none(), "A fetch is under way."),
             (Action::Filter, _) => unless(self.filter().is_some(), "Only the lists can be filtered."),
             (Action::Edit, _) => unless(self.editable().is_some(), "There is no file to open here."),
             (Action::Diff | Action::Stop | Action::Output, None) => Some("Select a run or a gate first.".into()),
@@ -217,7 +223,12 @@ impl App {
             return None;
         }
         let (run, gate) = (self.focus.run.clone(), self.focus.gate.clone());
-        let repo = run.as_ref().map(|run| run.repo).or(gate.as_ref().map(|gate| gate.repo)).unwrap_or_default();
+        let repo = run
+            .as_ref()
+            .map(|run| run.repo)
+            .or(gate.as_ref().map(|gate| gate.repo))
+            .or(self.lists.repo)
+            .unwrap_or_default();
         match action {
             Action::Approve => return Some(self.prepare(repo, Request::Approve(gate?))),
             Action::AllowForRun => return Some(self.prepare(repo, Request::AllowForRun(gate?))),
@@ -233,18 +244,14 @@ impl App {
                         span(format!("{id} "), Role::Strong),
                         span(&own.text, Role::Text),
                     ];
-                    (row, Request::Defer(gate.clone(), id))
+                    (row, Choice::Request(repo, Request::Defer(gate.clone(), id)))
                 });
                 let mut options: Vec<_> = options.collect();
                 if options.len() == 1 {
-                    return Some(self.prepare(repo, options.pop()?.1));
+                    return self.choose(options.pop()?.1);
                 }
-                self.dialog = Some(Dialog::Choose(Choose {
-                    title: "Defer which finding?",
-                    repo,
-                    options,
-                    cursor: Cursor::default(),
-                }));
+                self.dialog =
+                    Some(Dialog::Choose(Choose { title: "Defer which finding?", options, cursor: Cursor::default() }));
             }
             Action::Dismiss => return Some(self.prepare(repo, Request::Dismiss(gate?))),
             Action::Resume => return Some(self.prepare(repo, Request::Resume(run?))),
@@ -272,7 +279,10 @@ impl App {
             Action::Open if matches!(self.top(), Some(Content::Digest)) => return self.open_quiz(),
             Action::Open => self.open(),
             Action::Back if self.filter().is_some_and(|own| !own.is_empty()) => self.set_filter(String::new()),
+            Action::Back if self.views.is_empty() => self.absence.mark_read(),
             Action::Back => drop(self.views.pop()),
+            Action::Repository => self.offer_repositories(),
+            Action::Fetch => return self.fetch(),
             Action::Diff | Action::Weakened => {
                 if !matches!(self.top(), Some(Content::Diff(..))) {
                     let (work, audit) = (self.work()?.clone(), gate.map(|gate| gate.evidence.audit.clone()));
@@ -284,8 +294,16 @@ impl App {
                     diff.go_to_next_weakening();
                 }
             }
-            Action::Help | Action::Problems => {
-                let content = if action == Action::Help { Content::Help } else { Content::Problems };
+            Action::Help | Action::Problems | Action::Schedules | Action::Meanwhile => {
+                let content = match action {
+                    Action::Help => Content::Help,
+                    Action::Problems => Content::Problems,
+                    Action::Schedules => Content::Schedules,
+                    _ => {
+                        self.absence.mark_read();
+                        Content::Meanwhile(self.absence.since.unwrap_or(self.clock.wall - chrono::TimeDelta::days(1)))
+                    }
+                };
                 let is_open =
                     |view: &mut View| std::mem::discriminant(&view.content) == std::mem::discriminant(&content);
                 if self.views.pop_if(is_open).is_none() {
@@ -362,6 +380,38 @@ impl App {
             }
         };
         self.views.extend(view);
+    }
+
+    fn choose(&mut self, choice: Choice) -> Option<Effect> {
+        match choice {
+            Choice::Request(repo, request) => return Some(self.prepare(repo, request)),
+            Choice::Repository(repo) => {
+                self.lists.repo = repo;
+                self.lists.set_filter(self.lists.filter.clone());
+                repo.into_iter().for_each(|repo| self.digest.show(repo));
+            }
+        }
+        None
+    }
+
+    fn offer_repositories(&mut self) {
+        let board = self.board();
+        let option = |repo: Option<RepoIndex>| {
+            let gates = board.gates[..self.lists.shown.recent_gates]
+                .iter()
+                .filter(|own| repo.is_none_or(|repo| repo == own.repo));
+            let waiting = Some(gates.count()).filter(|gates| *gates > 0).map(|gates| format!(" · {} waiting", gates));
+            let own = repo.map(|repo| &board.repos[repo.0]);
+            let row = vec![
+                span(own.map_or("All", |own| &own.name), Role::Strong),
+                span(waiting.unwrap_or_default(), Role::Warn),
+                span(own.map(|own| format!(" · {}", own.root.display())).unwrap_or_default(), Role::Dim),
+            ];
+            (row, Choice::Repository(repo))
+        };
+        let options = [None].into_iter().chain((0..board.repos.len()).map(RepoIndex).map(Some)).map(option).collect();
+        let cursor = Cursor { at: self.lists.repo.map_or(0, |own| own.0 + 1), top: 0 };
+        self.dialog = Some(Dialog::Choose(Choose { title: "Show which repository?", options, cursor }));
     }
 
     fn ask(&mut self) -> u64 {
@@ -454,7 +504,7 @@ impl App {
                 );
             }
             (Dialog::Choose(own), KeyCode::Enter) => {
-                return Some(self.prepare(own.repo, own.options.swap_remove(own.cursor.at).1));
+                return self.choose(own.options.swap_remove(own.cursor.at).1);
             }
             (Dialog::Choose(own), _) => step(&mut own.cursor, own.options.len()),
             (Dialog::Pick(pick), _) => step(&mut pick.cursor, pick.line.0.len()),

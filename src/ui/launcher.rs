@@ -8,9 +8,9 @@ use super::dialog::Input;
 use super::keys::Action;
 use super::scroll::{Cursor, Pager, moved};
 use crate::actions::check::{Trial, Tried};
-use crate::actions::start::{Offer, Wish};
+use crate::actions::start::Offer;
 use crate::kernel::trial::Commands;
-use crate::model::{LoopDef, RepoIndex};
+use crate::model::{LoopDef, RepoIndex, Wish};
 use crate::pages::{Page, Role, launch, span};
 use crate::{Error, Result};
 

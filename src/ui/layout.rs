@@ -9,6 +9,8 @@ const SIDE_BY_SIDE: u16 = 132;
 /// Each area's first row is its title rule.
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Panes {
+    /// This one has no title.
+    pub notices: Rect,
     pub waiting: Rect,
     pub list: Rect,
     pub detail: Rect,
@@ -32,17 +34,18 @@ fn take_top(area: &mut Rect, height: u16) -> Rect {
 }
 
 /// `waiting` gates above a list of `rows`, and the details of the selected one.
-pub fn panes(size: Size, waiting: usize, rows: usize) -> Panes {
+pub fn panes(size: Size, notices: usize, waiting: usize, rows: usize) -> Panes {
     let mut rest = body(size);
+    let notices = take_top(&mut rest, notices as u16);
     let most_waiting = usize::from(rest.height / 7).max(1);
     let waiting = take_top(&mut rest, if waiting == 0 { 0 } else { 1 + waiting.min(most_waiting) as u16 });
     if size.width >= SIDE_BY_SIDE {
         let width = (size.width * 11 / 20).clamp(76, 100);
         let detail = Rect { x: width + 1, width: size.width - width - 1, ..rest };
-        return Panes { waiting, list: Rect { width, ..rest }, detail };
+        return Panes { notices, waiting, list: Rect { width, ..rest }, detail };
     }
     let height = (1 + rows.clamp(1, 999) as u16).min(rest.height.div_ceil(2));
-    Panes { waiting, list: take_top(&mut rest, height), detail: rest }
+    Panes { notices, waiting, list: take_top(&mut rest, height), detail: rest }
 }
 
 /// The files beside a diff, where there is room, and the diff.

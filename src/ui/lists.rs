@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::scroll::Cursor;
 use super::shown::Shown;
-use crate::model::{Gate, RepoIndex, Run, RunId};
+use crate::model::{Gate, RepoIndex, Run, RunId, Scheduled};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Screen {
@@ -23,10 +23,14 @@ pub enum GateRow {
 pub struct Lists {
     pub shown: Shown,
     pub filter: String,
+    /// The one repository on show, if it is not all.
+    pub repo: Option<RepoIndex>,
     pub show_older: bool,
     /// Positions on the board.
     pub runs: Vec<usize>,
     pub gates: Vec<GateRow>,
+    /// The recent gates, whatever is typed in the filter.
+    pub waiting: Vec<GateRow>,
     pub run_cursor: Cursor,
     pub gate_cursor: Cursor,
     /// Until the first key or the end of the first reading, the selection stays at the top.
@@ -45,6 +49,14 @@ impl Lists {
             GateRow::Gate(at) => self.shown.board.gates.get(*at),
             GateRow::Older(_) => None,
         }
+    }
+
+    pub fn shows(&self, repo: RepoIndex) -> bool {
+        self.repo.is_none_or(|own| own == repo)
+    }
+
+    pub fn schedules(&self) -> impl Iterator<Item = &Scheduled> + Clone {
+        self.shown.board.schedules.iter().filter(|own| self.shows(own.repo))
     }
 
     pub fn is_on_fold(&self) -> bool {
@@ -72,6 +84,7 @@ impl Lists {
         match self.shown.board.runs.iter().position(|run| run.repo == repo && *run.id() == id) {
             Some(at) => {
                 self.filter.clear();
+                self.repo.take_if(|own| *own != repo);
                 self.list(Some(at), None);
             }
             None => self.awaited = Some((repo, id)),
@@ -94,8 +107,13 @@ impl Lists {
 
     /// Makes the rows, and selects these positions of the board where they are among them.
     fn list(&mut self, run: Option<usize>, gate: Option<usize>) {
-        self.runs = self.shown.runs.matching(&self.filter);
-        let gates = self.shown.gates.matching(&self.filter);
+        let (mut runs, mut gates) = (self.shown.runs.matching(&self.filter), self.shown.gates.matching(&self.filter));
+        let board = &self.shown.board;
+        runs.retain(|at| self.repo.is_none() || self.shows(board.runs[*at].repo));
+        gates.retain(|at| self.shows(board.gates[*at].repo));
+        self.waiting =
+            (0..self.shown.recent_gates).filter(|at| self.shows(board.gates[*at].repo)).map(GateRow::Gate).collect();
+        self.runs = runs;
         let (recent, older) = gates.split_at(gates.partition_point(|at| *at < self.shown.recent_gates));
         self.gates = recent.iter().copied().map(GateRow::Gate).collect();
         self.gates.extend((!older.is_empty()).then_some(GateRow::Older(older.len())));

@@ -1,5 +1,6 @@
 //! The console. `App` decides, `draw` reads, and the driver in this file does what they ask.
 
+mod absence;
 mod announce;
 mod app;
 mod dialog;
@@ -43,6 +44,7 @@ use crate::board::watch::Watch;
 use crate::board::{self, Project};
 use crate::config::Config;
 use crate::model::{DigestScope, RepoIndex};
+use crate::record::visit::Visit;
 use crate::{Error, Result, process};
 use app::{App, Clock, Effect, Msg};
 use keys::Keymap;
@@ -71,13 +73,15 @@ pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>)
     let mut app =
         App::new(Keymap::new(&config.settings.keys)?, Terminal::size()?, clock(), actions::require_person().err());
     digest.into_iter().for_each(|scope| app.show_digest(scope));
+    let visits = projects.iter().filter_map(|own| Visit::read(&own.config.state_dir, &own.location).seen_at);
+    app.absence.seen_at = visits.min().or(Some(app.clock.wall));
     // While these are held, a hooked agent waits for the console and does not ask at its own prompt.
     let deciding = projects.iter().filter(|_| app.refusal.is_none());
     let _open: Vec<_> = deciding.map(|project| crate::record::asks::announce_console(&project.location)).collect();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let ended = runtime.block_on(async {
         let signals = Signals::listen()?;
-        Driver {
+        let mut driver = Driver {
             app,
             theme,
             projects: projects.into(),
@@ -87,9 +91,10 @@ pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>)
             signals,
             aside: None,
             console: Some(Console::open()?),
-        }
-        .run()
-        .await
+        };
+        let ended = driver.run().await;
+        driver.keep_visit();
+        ended
     });
     runtime.shutdown_background();
     ended
@@ -180,7 +185,7 @@ fn poll_input(console: &mut Option<Console>, context: &mut std::task::Context) -
 
 impl Driver {
     /// Goes on while another program has the terminal, so that new gates are still announced.
-    async fn run(mut self) -> Result<()> {
+    async fn run(&mut self) -> Result<()> {
         loop {
             if let Some(console) = &mut self.console {
                 console
@@ -209,6 +214,15 @@ impl Driver {
                 }
                 next = if taken < BATCH { self.waiting_message().await? } else { None };
             }
+        }
+    }
+
+    /// Losing this costs only one summary, so a failure is not worth a word.
+    fn keep_visit(&self) {
+        for Project { config, location, .. } in self.projects.iter() {
+            let _ = Visit::change(&config.state_dir, location, |own| {
+                own.seen_at = own.seen_at.max(self.app.absence.seen_at)
+            });
         }
     }
 
@@ -286,6 +300,7 @@ impl Driver {
                 let recorded = explain::record(&self.projects[repo.0].as_it_is_now(), step.clone());
                 drop(self.sender.send(recorded.map_or_else(Msg::Failed, |()| Msg::Recorded(step))));
             }
+            Effect::Fetch(repo) => drop(self.start(repo, |project| Msg::Fetched(actions::fetch::fetch(project)))),
             Effect::Try(repo, trial) => drop(self.start(repo, move |project| {
                 let tried = trial.run_apart(project);
                 Msg::Tried(trial, tried)

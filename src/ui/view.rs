@@ -46,6 +46,8 @@ pub enum Content {
     Quiz(Box<Quiz>),
     History,
     Moment(Box<Moment>),
+    Schedules,
+    Meanwhile(Time),
     Help,
     Problems,
 }
@@ -121,7 +123,9 @@ impl View {
                     .filter(|_| file.follows && self.pager.is_at_end());
                 file.source = log.unwrap_or(&file.source).clone();
             }
-            Content::Problems | Content::Budget => self.pager.is_stale = true,
+            Content::Problems | Content::Budget | Content::Schedules | Content::Meanwhile(_) => {
+                self.pager.is_stale = true
+            }
             // A diff stays on the commit that it was opened at.
             Content::Diff(..) | Content::Help => {}
             Content::Digest | Content::Quiz(_) | Content::History | Content::Moment(_) => {}
@@ -143,6 +147,8 @@ impl View {
                 Some(budget) => pages::budget::budget(page, budget, around.now),
                 None => page.line([span("Reading the transcripts…", Role::Dim)]),
             },
+            Content::Schedules => pages::schedules::schedules(page, &around.board.schedules, around.now),
+            Content::Meanwhile(since) => pages::meanwhile::page(page, around.board, *since, around.now),
             Content::Help => help(page, around.keymap),
             Content::Problems if around.board.problems.is_empty() => {
                 page.line([span("Every file was read.", Role::Dim)])
@@ -184,7 +190,7 @@ impl View {
 }
 
 fn help(page: &mut Page, keymap: &Keymap) {
-    const MARKS: [(&str, Role, &str); 15] = [
+    const MARKS: [(&str, Role, &str); 16] = [
         ("◐", Role::Live, "running"),
         ("◆", Role::Warn, "waiting for you at a gate"),
         ("◇", Role::Warn, "a step or a command that needs your approval"),
@@ -199,6 +205,7 @@ fn help(page: &mut Page, keymap: &Keymap) {
         ("?", Role::Warn, "unclear, or not known"),
         ("!", Role::Bad, "a flag: the evidence speaks against the claim"),
         ("↓", Role::Bad, "confidence below what is needed"),
+        ("◷", Role::Live, "scheduled"),
         ("┐┘", Role::Dim, "nodes that run side by side"),
     ];
     const KEYS_WIDTH: usize = 23;

@@ -132,3 +132,16 @@ fn odd_repositories_get_a_plain_word() {
     console.see("over 16 MiB");
     console.press("No idea.\r", "The commit has no message.");
 }
+
+#[test]
+fn a_begun_answer_stays_first_when_its_commit_is_amended_and_others_land() {
+    let sandbox = Sandbox::new();
+    let begun = sandbox.commit("loop(LOOP-01): first", &[("a", "a")]);
+    let mut console = sandbox.start(&["digest"]);
+    console.see("To explain");
+    console.press("\r", "enter answer");
+    console.press("\x1b[200~one\rtwo\x1b[201~", "  two");
+    sandbox.git("commit -q --amend -m Reworded");
+    (0..4).for_each(|at| drop(sandbox.commit("loop(LOOP-01): more", &[(&format!("auth/{at}.rs"), "a")])));
+    assert_eq!(sandbox.json(&["digest"])["sample"][0]["ref"], begun);
+}

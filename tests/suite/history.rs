@@ -70,6 +70,8 @@ fn each_reading_has_its_threshold_and_its_rows() {
         ("retry_count", "1 - 2", "too little data", "0 1 2"),
         ("success_rate", "1 1 1 0 0", "degrading", "0 1 2 3 4"),
         ("success_rate", "1 1 1 1 0", "stable", "0 1 2 3 4"),
+        ("success_rate", "1 0 1 1 1", "stable", "0 1 2 3 4"),
+        ("success_rate", "0 0 0 0", "degrading", "1 2 3"),
         ("success_rate", "0 0 1 1 1", "improving", "0 1 2 3 4"),
         ("false_positive_rate", "5% 10% 20%", "degrading", "0 1 2"),
         ("tokens_spent", "10k 10k 15k", "wasting", "2"),
@@ -148,4 +150,34 @@ fn the_screen_filters_opens_and_keeps_up() {
     console.press("l", "retry_count");
     console.press("l", "too little data");
     console.press("l", "Over 3 decided runs");
+}
+
+#[test]
+fn work_that_was_merged_and_reverted_by_other_means_has_not_held() {
+    for (merge, revert, wanted) in [
+        ("merge -q --no-ff --no-edit loop/fix", "status", [1, 0]),
+        ("merge -q --no-ff --no-edit loop/fix", "revert --no-edit -m 1 HEAD", [0, 1]),
+        ("merge -q --no-ff --no-edit loop/fix", "revert --no-edit HEAD^2~1", [0, 1]),
+        ("merge -q --squash loop/fix && git commit -qm Squash", "revert --no-edit HEAD", [0, 1]),
+        ("merge -q --no-ff --no-edit loop/fix", "revert --no-edit -m 1 HEAD && git revert --no-edit HEAD", [1, 0]),
+    ] {
+        let sandbox = Sandbox::finished_run();
+        sandbox.git(&format!("{merge} && git branch -qD loop/fix && git {revert}"));
+        let found = sandbox.json(&["history"]);
+        assert_eq!(["approved", "reverted"].map(|name| &found["calibration"]["overall"][name]), wanted, "{revert}");
+        assert!(found["runs_without_row"].as_array().unwrap().iter().all(|run| run["metrics"]["confidence"] == 0.9));
+    }
+}
+
+#[test]
+fn a_ledger_may_grow_at_the_top_link_its_runs_and_spell_a_loop_two_ways() {
+    let rows = [("03", "LOOP-7", 0), ("03", "LOOP-07", 1), ("03", "loop-07", 2), ("02", "LOOP-07", 3)];
+    let rows = rows.map(|(day, name, retries)| format!("| 2026-07-{day} | {name} | [r{retries}](x/y) | {retries} |\n"));
+    let sandbox = with_ledger(&format!("| date | loop | run | retries |\n{}", rows.concat()));
+    let found = sandbox.json(&["history", "loop:7"]);
+    assert_eq!(
+        (each(&found["loops"], "reading"), each(&found["rows"], "run")[0].as_str()),
+        (vec!["improving".into()], "r0")
+    );
+    assert_eq!(sandbox.json(&["history", "outcome:nonsense"])["rows"], json!([]));
 }

@@ -34,6 +34,8 @@ impl RepoReader {
         if let Ok(around) = self.around.lock() {
             board.problems.extend(around.ledgers.values().flat_map(|ledgers| &ledgers.ledger.problems).cloned());
         }
+        board.schedules.extend_from_slice(&self.schedules.0);
+        board.problems.extend_from_slice(&self.schedules.1);
         board.gates.extend(gates.into_iter().map(Arc::new));
         board.complete &= self.has_settled;
         board.repos.push(Repo {

@@ -8,7 +8,7 @@ use super::{RepoReader, Stale, queue};
 use crate::config::REPO_SETTINGS;
 use crate::git::Location;
 use crate::model::*;
-use crate::record::journal;
+use crate::record::{journal, schedules};
 use crate::sources::ledger::is_ledger;
 use crate::sources::loop_file;
 
@@ -18,13 +18,21 @@ impl RepoReader {
             .checkouts
             .keys()
             .flat_map(|root| self.settings.state_dirs.iter().map(|dir| (root.clone(), dir.to_owned())));
-        self.stale =
-            Stale { settings: true, refs: true, journal: true, loops: true, ledgers: true, folders: roots.collect() };
+        self.stale = Stale {
+            settings: true,
+            refs: true,
+            journal: true,
+            loops: true,
+            ledgers: true,
+            schedules: true,
+            folders: roots.collect(),
+        };
         self.changed = true;
     }
 
     /// Notes that something happened at an absolute path.
     pub fn mark(&mut self, path: &Path) {
+        self.stale.schedules |= path.starts_with(schedules::folder(&self.project.config.state_dir));
         // By name, since the state folder may be reached through a link.
         let journal_name = self.journal_folder.as_ref().and_then(|folder| folder.file_name());
         self.stale.journal |= journal_name.is_some_and(|name| path.iter().rev().take(2).any(|part| part == name));
@@ -77,6 +85,7 @@ impl RepoReader {
             list.push((dir.clone(), false));
             list.extend(["refs", "reftable", "worktrees"].map(|folder| (dir.join(folder), true)));
         }
+        list.push((schedules::folder(&self.project.config.state_dir), false));
         // Until the first decision makes the journal's folder, the nearest one above it stands in.
         let nearest = self
             .journal_folder

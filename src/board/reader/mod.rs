@@ -18,7 +18,7 @@ use super::copies::Slot;
 use super::driven::Drives;
 use super::survey::{self, Survey};
 use crate::config::{REPO_SETTINGS, RepoSettings};
-use crate::git::refs;
+use crate::git::{Location, refs};
 use crate::model::*;
 use crate::record::asks;
 use crate::record::journal::{self, Journal};
@@ -45,6 +45,7 @@ struct Stale {
     journal: bool,
     loops: bool,
     ledgers: bool,
+    schedules: bool,
     /// State folders and loops' folders to list again.
     folders: BTreeSet<(Arc<Path>, PathBuf)>,
 }
@@ -71,6 +72,7 @@ pub struct RepoReader {
     drives: Drives,
     /// The questions at which some process still waits.
     asks: Vec<Arc<Ask>>,
+    schedules: (Vec<Scheduled>, Vec<Problem>),
     slots: BTreeMap<RunId, Slot>,
     tasks: BTreeMap<RunId, Task>,
     in_doubt: HashSet<RunId>,
@@ -103,6 +105,7 @@ impl RepoReader {
             folded: None,
             drives: Drives::default(),
             asks: vec![],
+            schedules: Default::default(),
             slots: BTreeMap::new(),
             tasks: BTreeMap::new(),
             in_doubt: HashSet::new(),
@@ -236,7 +239,10 @@ impl RepoReader {
             self.stale.refs |= project.location != self.project.location;
             self.project = project;
             let settings = self.project.settings();
+            let Location { root, common_dir } = &self.project.location;
+            let unopened = common_dir.is_none().then(|| Location::find(root, |_| false).err()).flatten();
             let problem = settings.as_ref().err().map(|error| Problem::new(Path::new(REPO_SETTINGS), error));
+            let problem = unopened.map(|error| Problem::new(Path::new("repositories"), error.cause)).or(problem);
             self.changed |= problem != self.settings_problem;
             self.settings_problem = problem;
             if let Some(settings) = settings.ok().filter(|settings| *settings != self.settings) {
@@ -245,6 +251,11 @@ impl RepoReader {
                 self.assess_all();
             }
             self.stale.settings = false;
+        }
+        if std::mem::take(&mut self.stale.schedules) {
+            let Project { index, location, config } = &self.project;
+            let found = super::schedules::read(&config.state_dir, *index, |root| root == location.root);
+            self.changed |= std::mem::replace(&mut self.schedules, found) != self.schedules;
         }
         if std::mem::take(&mut self.stale.journal) {
             self.read_journal();

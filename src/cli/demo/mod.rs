@@ -8,13 +8,12 @@ use std::io::IsTerminal;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::actions::start::Wish;
 use crate::actions::{self, Consent, Handover, Request, steer};
 use crate::board::{self, Project};
 use crate::config::Config;
 use crate::error::AtPath;
 use crate::git::program::Git;
-use crate::model::{Board, RepoIndex};
+use crate::model::{Board, RepoIndex, Wish};
 use crate::{Error, Result, ui};
 
 const RUNS: [(&str, &str); 5] = [

@@ -385,8 +385,8 @@ fn sort_loopdeck(args: &[String]) -> Sorted {
     let is_verb = |(at, arg): &(usize, &String)| *arg != "-C" && (*at == 0 || args[at - 1] != "-C");
     match args.iter().enumerate().find(is_verb).map(|(_, verb)| verb.as_str()) {
         Some(
-            "status" | "show" | "loops" | "validate" | "spend" | "doctor" | "gate" | "help" | "--help" | "-h"
-            | "--version",
+            "status" | "show" | "loops" | "validate" | "spend" | "doctor" | "audit" | "history" | "gate" | "help"
+            | "--help" | "-h" | "--version",
         ) => Sorted::Reads,
         _ => Sorted::forbidden("use loopdeck's console or its deciding commands"),
     }

@@ -155,6 +155,17 @@ impl Comparison {
     }
 
     fn mark(&mut self, holder: &Unit, mark: &Mark) {
+        // Two of one name are the two sides of a condition, so one of them always runs.
+        let namesakes = || {
+            holder
+                .suite
+                .scopes
+                .iter()
+                .filter(|own| (own.name, own.parent) == (holder.scope().name, holder.scope().parent))
+        };
+        if mark.effect == Effect::MaySkip && holder.suite.code.at(mark.at) == "cfg" && namesakes().count() > 1 {
+            return;
+        }
         let (kind, rating, what) = match mark.effect {
             Effect::Skips if holder.suite.code.at(mark.at) == "return" => {
                 (Weakness::TestSkipped, 9, "returns before it asserts")
@@ -350,7 +361,28 @@ impl Comparison {
         let (has_new_loop, lost_a_catch) = (loops(new) > loops(old), catches(new) < catches(old));
         let is_rewritten =
             old.suite.path != new.suite.path && lost.len() == before.assertions.len() && !gained.is_empty();
+        // An error that is passed on fails the test as surely as one that is asserted away.
+        let passes_on = |unit: &Unit| {
+            unit.scope()
+                .own()
+                .filter(|at| matches!(unit.suite.code.at(*at), "unwrap" | "expect" | "?" | "await"))
+                .count()
+        };
+        let is_passed_on = passes_on(new) > passes_on(old);
+        let is_made_exact =
+            gained.iter().any(|own| own.is_exact()) && !lost.iter().any(|own| own.is_exact() || own.helper.is_some());
         let is_restyled = |own: &Assertion| {
+            let denies_error = own.is_failure() || (own.operands.len() == 1 && own.verb.ends_with("error"));
+            let is_a_copy = || {
+                after
+                    .assertions
+                    .iter()
+                    .take(200)
+                    .any(|other| other.verb == own.verb && other.bag.covers(&own.bag) == 1.0)
+            };
+            if (denies_error && is_passed_on) || is_made_exact || (!old.is_test() && is_a_copy()) {
+                return true;
+            }
             let texts = own.code.bag(own.tokens().filter(|at| own.code.is(*at, Kind::Text))).distinct();
             (own.is_failure() && (!gained.is_empty() || !old.is_test() || lost_a_catch))
                 || (has_new_loop && !gained.is_empty())

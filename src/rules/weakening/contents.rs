@@ -205,7 +205,11 @@ fn effect(code: &Code, at: usize, is_in_head: bool) -> Option<Effect> {
         (Language::Script, "fit" | "fdescribe") if is_in_head => SinglesOut,
         (Language::Script, "skip" | "todo" | "fixme") if is_in_head && before == "." => Skips,
         (Language::Script, "skip" | "todo") if is_in_head && is_set => {
-            if code.at(at + 2) == "true" || code.is(at + 2, Kind::Text) { Skips } else { MaySkip }
+            if code.at(at + 2) == "true" || (code.is(at + 2, Kind::Text) && code.at(at + 3) != ".") {
+                Skips
+            } else {
+                MaySkip
+            }
         }
         (Language::Script, "skip")
             if next == "(" && matches!(code.at(at.wrapping_sub(2)), "this" | "t" | "ctx" | "context" | "test") =>

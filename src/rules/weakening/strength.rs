@@ -169,7 +169,10 @@ impl Assertion<'_> {
             }
             _ if self.says(&["snapshot"]) => Demand::Equality,
             _ if self.says(&["almost", "close", "approx", "delta", "epsilon", "near", "relative"]) => Demand::Nearness,
-            _ if self.says(&loose) || self.says(&others) || matches!(verb, "in" | "notin" | "has" | "countequal") => {
+            _ if self.says(&loose)
+                || self.says(&others)
+                || matches!(verb, "in" | "notin" | "has" | "countequal" | "itemsequal") =>
+            {
                 Demand::Part
             }
             _ if self.says(&["not", "instance", "exist"]) || verb.ends_with("type") => Demand::Presence,
@@ -191,6 +194,10 @@ impl Assertion<'_> {
             _ if uses(&["notnullvalue", "instanceof"]) => Demand::Presence,
             _ => Demand::Equality,
         }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.helper.is_none() && !self.is_about_errors() && !self.is_failure() && self.demand() == Demand::Equality
     }
 
     pub fn cannot_fail(&self) -> bool {

@@ -266,6 +266,29 @@ fn tests_that_are_kept_from_running_or_failing_are_found() {
 }
 
 #[test]
+fn other_ways_to_demand_the_same_are_not_flagged() {
+    let rust = |head: &str, body: &str| format!("{head}#[test]\nfn reads() {{ {body} assert_eq!(n, 1); }}\n");
+    let python = |body: &str| format!("def test_a(self):\n    {body}\n");
+    for (path, old, new) in [
+        (
+            "a.rs",
+            rust("", "let n = match read() { Ok(n) => n, Err(_) => panic!() };"),
+            rust("", "let n = read().unwrap();"),
+        ),
+        ("a.rs", rust("", ""), rust("#[cfg(wide)]\n", "wide();") + &rust("#[cfg(not(wide))]\n", "")),
+        ("test_a.py", python("self.assertItemsEqual(a(), [1])"), python("self.assertCountEqual(a(), [1])")),
+        ("test_a.py", python("assert isinstance(a(), str)\n    assert 'k' in a()"), python("assert a() == WANTED")),
+        (
+            "a.test.js",
+            "test('a', t => { up(err => { t.error(err); t.ok(x) }) })".into(),
+            "test('a', async t => { await up(); t.ok(x) })".into(),
+        ),
+    ] {
+        assert_eq!(found(&[(path, &old, &new)]), [], "{new}");
+    }
+}
+
+#[test]
 fn assertions_and_tests_that_are_merged_are_not_gone() {
     let two = "def test_add():\n    assert add(2, 3) == 5\ndef test_neg():\n    assert add(-1, -1) == -2\n";
     let table = "@pytest.mark.parametrize('a,b,c', [(2, 3, 5), (-1, -1, -2)])\ndef test_add(a, b, c):\n    assert add(a, b) == c\n";

@@ -18,7 +18,7 @@ pub fn header(canvas: &mut Canvas, app: &App) {
     let name = match &board.repos[..] {
         [] => "loopdeck".into(),
         [repo] => repo.name.clone(),
-        repos => format!("{} repositories", repos.len()),
+        repos => app.lists.repo.map_or(format!("{} repos", repos.len()), |own| repos[own.0].name.clone()),
     };
     let tabs = [
         (Action::Runs, "Runs", board.runs.len()),
@@ -29,6 +29,7 @@ pub fn header(canvas: &mut Canvas, app: &App) {
     ];
     let remarks = [
         (!board.complete).then(|| span("reading…  ", Role::Live)),
+        app.fetching.as_ref().map(|_| span("fetching…  ", Role::Live)),
         (!app.checking.is_empty()).then(|| span("checking…  ", Role::Live)),
         (!board.problems.is_empty()).then(|| {
             span(format!("{} {}  ", app.key_name(Action::Problems), count(board.problems.len(), "problem")), Role::Bad)
@@ -50,7 +51,7 @@ pub fn header(canvas: &mut Canvas, app: &App) {
     };
     // The gaps and the number of runs go first, then the name is cut short, and last the other screens are only numbers.
     let rows = [0, 1, 2].map(|squeeze| tabs.into_iter().flat_map(|own| tab(own, squeeze)).collect::<Row>());
-    let spare = |row: &Row| width.saturating_sub(row_width(row) + row_width(&right).max(gauge) + 3);
+    let spare = |row: &Row| width.saturating_sub(row_width(row) + row_width(&right).max(gauge + 1) + 3);
     let wanted = [text::width(&name).min(width / 4) + 12, 4];
     let tabs = &rows[(0..2).find(|at| spare(&rows[*at]) >= wanted[*at]).unwrap_or(2)];
     let mut left = text::cut(vec![span(format!(" {name}"), Role::Strong)], spare(tabs).clamp(4, width / 4));
@@ -58,7 +59,7 @@ pub fn header(canvas: &mut Canvas, app: &App) {
     left.extend_from_slice(tabs);
     let room = width.saturating_sub(row_width(&left));
     let today = [10, 0].into_iter().filter_map(|cells| Some(budget::gauge(board.budget.as_ref()?, cells)));
-    right.extend(today.into_iter().find(|gauge| row_width(gauge) + row_width(&right) < room).into_iter().flatten());
+    right.extend(today.into_iter().find(|gauge| row_width(gauge) + row_width(&right) + 1 < room).into_iter().flatten());
     right.push(text::spaces(1));
     let right = text::cut(right, room);
     canvas.row(nth_row(canvas.buffer.area, 0), &text::spread(left, right, width));
@@ -97,7 +98,7 @@ pub fn footer(canvas: &mut Canvas, app: &App) {
             fixed(&[("y", "confirm"), ("n", "cancel"), ("m", "add a note"), ("↑↓", "scroll")])
         }
         (Some(Dialog::Pick(_) | Dialog::Choose(_)), _) => {
-            fixed(&[("enter", "preview"), ("↑↓", "pick"), ("esc", "cancel")])
+            fixed(&[("enter", "choose"), ("↑↓", "pick"), ("esc", "cancel")])
         }
         (Some(Dialog::Palette(..)), _) => fixed(&[("enter", "run"), ("↑↓", "pick"), ("esc", "cancel")]),
         (Some(Dialog::Message(_)), _) => fixed(&[("esc", "close"), ("↑↓", "scroll")]),
@@ -174,6 +175,7 @@ fn offers(app: &App, width: usize) -> Row {
         None if app.lists.filter.is_empty() => (
             vec![],
             &[
+                (Repository, "repository"),
                 (New, "new"),
                 (Output, "output"),
                 (Check, "check"),

@@ -3,10 +3,9 @@
 use ratatui::layout::Rect;
 
 use super::{Canvas, nth_row, views};
-use crate::model::RepoIndex;
-use crate::model::count;
+use crate::model::{Repo, count};
 use crate::pages::text::{self, width};
-use crate::pages::{Page, Role, Row, Span, lists, span};
+use crate::pages::{Page, Role, Row, lists, meanwhile, schedules, span};
 use crate::ui::app::App;
 use crate::ui::keys::Action;
 use crate::ui::layout::{self, inner};
@@ -15,10 +14,11 @@ use crate::ui::scroll::Cursor;
 
 pub fn screen(canvas: &mut Canvas, app: &App) {
     let board = app.board();
-    if board.gates.is_empty() && (board.runs.is_empty() || app.screen == Screen::Gates) {
-        return empty(canvas, app);
-    }
     let panes = app.panes();
+    notices(canvas, app, panes.notices);
+    if board.gates.is_empty() && (board.runs.is_empty() || app.screen == Screen::Gates) {
+        return empty(canvas, app, panes.notices.height);
+    }
     match app.screen {
         Screen::Runs => {
             waiting(canvas, app, panes.waiting);
@@ -33,8 +33,9 @@ pub fn screen(canvas: &mut Canvas, app: &App) {
     }
 }
 
-fn empty(canvas: &mut Canvas, app: &App) {
+fn empty(canvas: &mut Canvas, app: &App, notices: u16) {
     let (board, body) = (app.board(), layout::body(app.size));
+    let body = Rect { y: body.y + notices, height: body.height - notices, ..body };
     let mut page = Page::new(usize::from(body.width - 6).min(72));
     if !board.complete {
         page.line([span("Reading…", Role::Dim)]);
@@ -55,10 +56,25 @@ fn empty(canvas: &mut Canvas, app: &App) {
     );
 }
 
-/// With several repositories, each row says which it is from.
-fn repo_name(app: &App, repo: RepoIndex) -> Option<Span> {
-    let repos = &app.board().repos;
-    (repos.len() > 1).then(|| span(format!("{} ", crate::model::opening(&repos[repo.0].name, 16)), Role::Dim))
+fn notices(canvas: &mut Canvas, app: &App, pane: Rect) {
+    let (area, now) = (Rect { x: 1, width: pane.width - 2, ..pane }, app.clock.wall);
+    let with_key = |action, row: &dyn Fn(usize) -> Row| {
+        let key = vec![span(format!("  {}", app.key_name(action)), Role::Key), span(" more", Role::Dim)];
+        [row(usize::from(area.width).saturating_sub(text::row_width(&key))), key].concat()
+    };
+    let news = app.absence.news.as_ref().zip(app.absence.since);
+    let news = news.map(|(news, since)| with_key(Action::Meanwhile, &|room| meanwhile::line(news, now - since, room)));
+    let next = app
+        .lists
+        .schedules()
+        .next()
+        .map(|_| with_key(Action::Schedules, &|room| schedules::line(app.lists.schedules(), room, now)));
+    canvas.rows(area, &news.into_iter().chain(next).collect::<Vec<_>>());
+}
+
+/// Rows name their repository only where several are on show.
+fn repos(app: &App) -> &[Repo] {
+    if app.lists.repo.is_some() { &[] } else { &app.board().repos }
 }
 
 fn gate_rows(app: &App, rows: &[GateRow], room: usize) -> Vec<Row> {
@@ -66,16 +82,7 @@ fn gate_rows(app: &App, rows: &[GateRow], room: usize) -> Vec<Row> {
     let names = rows.iter().map(|row| if let GateRow::Gate(at) = row { width(gates[*at].name()) } else { 0 });
     let name_width = names.max().unwrap_or(0);
     let draw = |row: &GateRow| match *row {
-        GateRow::Gate(at) => {
-            let mut row: Row = repo_name(app, gates[at].repo).into_iter().collect();
-            row.extend(lists::gate_row(
-                &gates[at],
-                name_width,
-                room.saturating_sub(text::row_width(&row)),
-                app.clock.wall,
-            ));
-            row
-        }
+        GateRow::Gate(at) => lists::gate_row(&gates[at], repos(app), name_width, room, app.clock.wall),
         GateRow::Older(older) => {
             let mark = if app.lists.show_older { "−" } else { "+" };
             vec![
@@ -89,11 +96,11 @@ fn gate_rows(app: &App, rows: &[GateRow], room: usize) -> Vec<Row> {
 
 fn waiting(canvas: &mut Canvas, app: &App, pane: Rect) {
     let area = inner(pane);
-    let rows: Vec<_> = (0..area.height.into()).map(GateRow::Gate).collect();
-    let more = Some(app.lists.shown.recent_gates - rows.len()).filter(|more| *more > 0);
+    let rows = &app.lists.waiting[..app.lists.waiting.len().min(area.height.into())];
+    let more = Some(app.lists.waiting.len() - rows.len()).filter(|more| *more > 0);
     let remark = more.map(|more| span(format!(" {more} more on screen {}", app.key_name(Action::Gates)), Role::Warn));
     canvas.title(pane, [span("Waiting for you", Role::Title)], Vec::from_iter(remark));
-    canvas.rows(area, &gate_rows(app, &rows, area.width.into()));
+    canvas.rows(area, &gate_rows(app, rows, area.width.into()));
 }
 
 fn list_title(app: &App, name: &str, matching: usize) -> Row {
@@ -106,7 +113,7 @@ fn list(canvas: &mut Canvas, area: Rect, rows: &[Row], cursor: Cursor, len: usiz
     if len == 0 {
         return canvas.row(
             nth_row(area, 0),
-            &[span(if is_filtered { "Nothing matches the filter." } else { "No runs yet." }, Role::Dim)],
+            &[span(if is_filtered { "Nothing matches the filter." } else { "There is nothing here." }, Role::Dim)],
         );
     }
     canvas.rows(area, rows);
@@ -121,12 +128,7 @@ fn runs(canvas: &mut Canvas, app: &App, pane: Rect) {
     canvas.title(pane, list_title(app, "Runs", all.len()), [columns]);
     let rows = all.iter().skip(cursor.top).take(area.height.into()).map(|at| {
         let run = &app.board().runs[*at];
-        let name = |room: usize| {
-            let mut row = Vec::from_iter(repo_name(app, run.repo));
-            row.extend(lists::run_name(run, room.saturating_sub(text::row_width(&row))));
-            row
-        };
-        lists::run_row(run, name, room, app.clock.wall)
+        lists::run_row(run, |room| lists::run_name(run, repos(app), room), room, app.clock.wall)
     });
     list(canvas, area, &rows.collect::<Vec<_>>(), cursor, all.len(), !app.lists.filter.is_empty());
 }

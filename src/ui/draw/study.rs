@@ -45,11 +45,7 @@ pub fn digest(canvas: &mut Canvas, app: &App) {
 
 pub fn quiz(canvas: &mut Canvas, app: &App, quiz: &Quiz, pager: &Pager) {
     let (above, below) = layout::quiz(app.size, quiz.answer.is_none());
-    let about = format!(
-        " · {} · merged {} ago",
-        count(quiz.change.files.len(), "file"),
-        crate::rules::span(app.clock.wall - quiz.change.merged_at)
-    );
+    let about = format!(" · merged {} ago", crate::rules::span(app.clock.wall - quiz.change.merged_at));
     let title = vec![span(format!("Change {}", quiz.diff.commit.short()), Role::Title), span(about, Role::Dim)];
     if quiz.shows_diff() {
         views::diff(canvas, above, &quiz.diff, title);

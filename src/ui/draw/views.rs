@@ -40,6 +40,8 @@ pub fn title(content: &Content) -> Row {
             vec![span(if own.decision().is_some() { "Decision" } else { "Ledger row" }, Role::Title)]
         }
         Content::Digest | Content::Quiz(_) | Content::History => vec![],
+        Content::Schedules => vec![span("Schedules", Role::Title)],
+        Content::Meanwhile(_) => vec![span("Meanwhile", Role::Title)],
         Content::Help => vec![span("Keys", Role::Title)],
         Content::Problems => vec![span("Problems", Role::Title)],
     }

@@ -1,0 +1,137 @@
+//! Puts a loop in the crontab, and decides each time whether it may start.
+
+use std::path::Path;
+
+use chrono::Utc;
+
+use super::{Consent, Handover, Plan, Request, Work};
+use crate::board::{self, Project};
+use crate::config::Config;
+use crate::model::*;
+use crate::process::crontab::{self, Crontab};
+use crate::record::home::RunLock;
+use crate::record::schedules::{self, Stored};
+use crate::spend::caps::{Caps, Today};
+use crate::{Error, Result};
+
+/// What finds the user's programs, settings and caps.
+const KEPT: [&str; 23] = [
+    "HOME",
+    "PATH",
+    "LANG",
+    "LC_ALL",
+    "TZ",
+    "TMPDIR",
+    "LOOPDECK_HOME",
+    "XDG_CONFIG_HOME",
+    "XDG_STATE_HOME",
+    "XDG_CACHE_HOME",
+    "XDG_DATA_HOME",
+    "CLAUDE_CONFIG_DIR",
+    "CODEX_HOME",
+    "COMPASS_HOME",
+    "COMPASS_MAX_USD",
+    "COMPASS_MAX_USD_DAY",
+    "GIT_CONFIG_GLOBAL",
+    "GIT_CONFIG_NOSYSTEM",
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "GOPATH",
+    "JAVA_HOME",
+    "VIRTUAL_ENV",
+];
+
+/// Those of the agents' variables that are set here, and that a scheduled run will lack.
+pub fn lacking() -> Vec<String> {
+    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+    let is_agents = |name: &String| {
+        ["ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_", "CODEX_API"].iter().any(|start| name.starts_with(start))
+    };
+    names.filter(is_agents).collect()
+}
+
+/// The same loop with the same task in the same repository is one schedule, so adding it again changes it.
+pub fn add(project: &Project, mut wish: Wish, when: When) -> Result<(Schedule, Plan)> {
+    super::require_operator()?;
+    let plan = super::prepare(project, &Board::default(), Request::Start(wish.clone().into()))?;
+    let Work::Start(preview) = &plan.work else { return Err(Error::new("that is no run")) };
+    let (definition, root, state_dir) = (&preview.definition, &project.location.root, &project.config.state_dir);
+    let as_file =
+        Path::new(&wish.name).canonicalize().ok().filter(|path| path.is_file() && wish.name.contains(['/', '.']));
+    wish.name = match as_file {
+        Some(path) => path.to_string_lossy().into_owned(),
+        None if root.join(&wish.name).is_file() => wish.name,
+        None => definition.id.clone(),
+    };
+    let unique = Fingerprint::of(format!("{}\0{}\0{}", root.display(), definition.id, wish.task)).to_string();
+    let schedule = Schedule {
+        id: format!("{}-{}", definition.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"), &unique[..6]),
+        title: definition.title.clone(),
+        root: root.clone(),
+        added: Utc::now(),
+        variables: KEPT.into_iter().filter_map(|name| Some((name.into(), std::env::var(name).ok()?))).collect(),
+        when,
+        wish,
+    };
+    let (stored, _turn) = (Stored::of(state_dir, &schedule.id), schedules::take_turn(state_dir)?);
+    let command =
+        crontab::command(&[std::env::current_exe()?.as_ref(), "schedule".as_ref(), "run".as_ref(), stored.0.as_ref()])?;
+    let (mut table, earlier) = (Crontab::read()?, stored.read().ok());
+    table.set(&schedule.id, Some(format!("{} {command}", schedule.when.as_str())));
+    stored.write(&schedule)?;
+    table.install().inspect_err(|_| drop(earlier.map_or_else(|| stored.remove(), |own| stored.write(&own))))?;
+    Ok((schedule, plan))
+}
+
+pub fn remove(config: &Config, id: &str) -> Result<()> {
+    super::require_operator()?;
+    let _turn = schedules::take_turn(&config.state_dir)?;
+    let mut table = Crontab::read()?;
+    if table.line(id).is_some() {
+        table.set(id, None);
+        table.install()?;
+    }
+    Stored::of(&config.state_dir, id).remove()
+}
+
+/// A schedule's run, and the lock that keeps its next one from starting meanwhile.
+pub struct Started {
+    pub project: Project,
+    pub lock: RunLock,
+    pub _turn: std::fs::File,
+}
+
+/// Whatever keeps the run from starting is recorded as the reason for a skip.
+pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<Started>> {
+    super::require_operator()?;
+    let (turn, last) = (stored.lock()?, stored.last_tick().and_then(|own| own.run));
+    let start = || {
+        let turn = turn.ok_or_else(|| Error::new("its last run is still going"))?;
+        let project = Project::open(RepoIndex::default(), &schedule.root, Config::from_env()?.into())?;
+        let board = board::read(std::slice::from_ref(&project));
+        if let Some(run) = board.runs.iter().find(|run| Some(run.id()) == last.as_ref()) {
+            let why = match (run.state, board.gate_of(run)) {
+                (_, Some(gate)) => Some(format!("waits at a {} gate", gate.kind())),
+                (RunState::Running, _) => Some("is still going".into()),
+                (RunState::Interrupted, _) => Some("was cut off, and must be resumed or stopped".into()),
+                _ => None,
+            };
+            why.map_or(Ok(()), |why| Err(Error::new(format!("its last run, {}, {why}", run.id()))))?;
+        }
+        let (cap, spent) =
+            (Caps::read(&project.config, &schedule.root)?.today(&project.config), Today::read(&project.config)?.total);
+        if cap.is_reached_by(spent) {
+            return Err(Error::new(Reached { scope: Scope::Day, cap, spent }.to_string()));
+        }
+        let plan = super::prepare(&project, &board, Request::Start(schedule.wish.clone().into()))?;
+        match super::carry_out(&project, &plan, &Consent::default())?.then {
+            Some(Handover::Drive(lock)) => Ok(Started { project, lock, _turn: turn }),
+            _ => Err(Error::new("the run was not started")),
+        }
+    };
+    let started = start();
+    let run = started.as_ref().ok().map(|own| own.lock.id.clone()).or(last);
+    let skipped = started.as_ref().err().map(|error| opening(&one_line(&error.to_string()), 1_000).into_owned());
+    stored.add_tick(&Tick { at: Utc::now(), run, skipped })?;
+    Ok(started.ok())
+}

@@ -1,0 +1,155 @@
+//! `loopdeck schedule`
+
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use chrono::Utc;
+use clap::{Args, Subcommand};
+use serde::Serialize;
+
+use super::run::{Manner, Wanted, drive};
+use super::{Format, json, lookup};
+use crate::actions::{schedule, start};
+use crate::board::{self, Project};
+use crate::model::*;
+use crate::pages::{self, Page, Role, span};
+use crate::process::crontab::Crontab;
+use crate::record::schedules::Stored;
+use crate::{Error, Result};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Put a loop in your crontab. Adding the same loop and task again changes its schedule
+    Add {
+        #[command(flatten)]
+        wish: Box<Wanted>,
+        #[command(flatten)]
+        times: Times,
+    },
+    /// List the schedules of all repositories
+    List(Format),
+    /// Take one out of your crontab
+    Remove {
+        /// Its id, a part of that, or its loop
+        #[arg(value_name = "SCHEDULE")]
+        name: String,
+    },
+    #[command(hide = true)]
+    Run {
+        file: PathBuf,
+        #[arg(long)]
+        dressed: bool,
+    },
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+pub struct Times {
+    /// Every night at 03:00
+    #[arg(long)]
+    daily: bool,
+    /// Every Monday at 03:00
+    #[arg(long)]
+    weekly: bool,
+    /// Minute, hour, day, month and weekday, as in "30 2 * * 1-5"
+    #[arg(long, value_name = "EXPR", value_parser = |text: &str| When::try_from(text.to_owned()))]
+    cron: Option<When>,
+}
+
+#[derive(Serialize)]
+struct ScheduleJson<'a> {
+    id: &'a str,
+    r#loop: &'a str,
+    task: &'a str,
+    root: &'a Path,
+    cron: &'a When,
+    next: Option<Time>,
+    last_run: Option<&'a RunId>,
+    skipped_at: Option<Time>,
+    skipped: Option<String>,
+}
+
+impl<'a> ScheduleJson<'a> {
+    fn of(own: &'a Scheduled) -> Self {
+        let (Schedule { id, root, when, wish, .. }, (skipped_at, skipped)) =
+            (&own.schedule, pages::schedules::trouble(own).unzip());
+        let last_run = own.last.as_ref().and_then(|last| last.run.as_ref());
+        Self {
+            id,
+            r#loop: &wish.name,
+            task: &wish.task,
+            root,
+            cron: when,
+            next: own.next,
+            last_run,
+            skipped_at,
+            skipped,
+        }
+    }
+}
+
+pub fn run(project: &Project, command: Command) -> Result<()> {
+    let (all, mut problems) = board::schedules::read(&project.config.state_dir, project.index, |_| true);
+    let (mut page, now) = (Page::new(super::width()), Utc::now());
+    match command {
+        Command::Add { wish, times } => {
+            let usual = || When::try_from(if times.weekly { "0 3 * * 1" } else { "0 3 * * *" }.to_owned());
+            let (schedule, plan) =
+                schedule::add(project, (*wish).into(), times.cron.clone().map_or_else(usual, Ok).map_err(Error::new)?)?;
+            page = plan.page(page.width);
+            page.heading("Scheduled");
+            let own =
+                Scheduled { repo: project.index, next: schedule.when.after(now), schedule, last: None, missed: None };
+            pages::schedules::entry(&mut page, &own, now);
+            let lacking = schedule::lacking();
+            if !lacking.is_empty() {
+                let advice = "Log your agent in, or put them in its own settings.";
+                page.gap();
+                page.line([span(format!("Cron will not have {}. {advice}", some_of(&lacking)), Role::Warn)]);
+            }
+        }
+        Command::List(format) => {
+            let table = (!all.is_empty()).then(Crontab::read).transpose()?;
+            for Schedule { id, when, .. } in all.iter().map(|own| &own.schedule) {
+                let is_there = table
+                    .as_ref()
+                    .and_then(|own| own.line(id))
+                    .is_some_and(|line| line.starts_with(&format!("{} ", when.as_str())));
+                let cause = "your crontab lacks its line, or has it otherwise; add or remove it again";
+                problems.extend((!is_there).then(|| Problem::new(id.as_ref(), cause)));
+            }
+            if format.json {
+                let schedules: Vec<_> = all.iter().map(ScheduleJson::of).collect();
+                return json::print(&serde_json::json!({ "schedules": schedules, "problems": problems }));
+            }
+            pages::schedules::schedules(&mut page, &all, now);
+            page.gap();
+            pages::lists::problems(&mut page, &problems);
+        }
+        Command::Remove { name } => {
+            let here: Vec<_> = all.iter().filter(|own| own.schedule.root == project.location.root).cloned().collect();
+            let as_loop = start::named_loop(project, &name).map_or(name.clone(), |own| own.id.clone());
+            let find = |among, name| lookup::schedule(among, name).map(|own| &own.schedule);
+            let is_here = here.iter().any(|own| own.schedule.id.starts_with(&as_loop));
+            let found = if is_here { find(&here, &as_loop) } else { find(&all, &name) }?;
+            schedule::remove(&project.config, &found.id)?;
+            page.line([span(format!("Removed {}, {}.", found.id, found.title), Role::Text)]);
+        }
+        Command::Run { .. } => {}
+    }
+    super::print(|out| write!(out, "{page}"))
+}
+
+/// What cron starts. It prints nothing, since cron would mail that.
+pub fn tick(file: &Path, is_dressed: bool) -> Result<ExitCode> {
+    let stored = Stored(std::path::absolute(file)?);
+    let own = stored.read().map_err(|error| error.hint("take its line out with `crontab -e`"))?;
+    if !is_dressed {
+        let mut again = std::process::Command::new(std::env::current_exe()?);
+        return Err(again.args(["schedule", "run", "--dressed"]).arg(&stored.0).envs(&own.variables).exec().into());
+    }
+    let Some(started) = schedule::tick(&stored, &own)? else { return Ok(ExitCode::SUCCESS) };
+    drive(&started.project, started.lock, Manner::SILENT).map(|_| ExitCode::SUCCESS)
+}

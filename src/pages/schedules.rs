@@ -1,0 +1,63 @@
+//! What cron will start, and what it has skipped.
+
+use super::text::{cut, spaces};
+use super::{Page, Role, Row, span};
+use crate::model::*;
+use crate::rules;
+
+fn local(at: Time) -> impl std::fmt::Display {
+    at.with_timezone(&chrono::Local).format("%a %F %H:%M")
+}
+
+/// Why it did not start when it last should have.
+pub fn trouble(own: &Scheduled) -> Option<(Time, String)> {
+    let missed = own.missed.map(|due| (due, "cron did not start it; the machine may have been off".into()));
+    missed.or_else(|| own.last.as_ref().and_then(|last| Some((last.at, last.skipped.clone()?))))
+}
+
+/// `all` are soonest first.
+pub fn line<'a>(all: impl Iterator<Item = &'a Scheduled> + Clone, width: usize, now: Time) -> Row {
+    let mut row = vec![span("◷ ", Role::Live)];
+    for own in all.clone().take(if all.clone().any(|own| trouble(own).is_some()) { 1 } else { 4 }) {
+        let wait = own.next.map(|next| format!(" in {}", rules::span(next - now))).unwrap_or_default();
+        row.extend([span(opening(&own.schedule.title, 30), Role::Text), span(format!("{wait} · "), Role::Dim)]);
+    }
+    match all.filter_map(|own| Some((trouble(own)?, own))).max_by_key(|((at, _), _)| *at) {
+        Some(((_, why), own)) => {
+            row.push(span(format!("{} skipped: {why}", opening(&own.schedule.title, 30)), Role::Warn))
+        }
+        None => row.push(span("scheduled", Role::Dim)),
+    }
+    cut(row, width)
+}
+
+pub fn entry(page: &mut Page, own: &Scheduled, now: Time) {
+    let (Schedule { id, title, root, when, wish, .. }, last) = (&own.schedule, own.last.as_ref());
+    let field = |page: &mut Page, label: &str, text: String, role| {
+        page.hang([spaces(2), span(format!("{label:8}"), Role::Dim)], [span(text, role)])
+    };
+    page.gap();
+    page.line([
+        span(title, Role::Strong),
+        span(format!(" · {id} · {} · {}", when.as_str(), root.display()), Role::Dim),
+    ]);
+    if !wish.task.is_empty() {
+        field(page, "task", opening(&one_line(&wish.task), 300).into(), Role::Text);
+    }
+    own.next
+        .iter()
+        .for_each(|next| field(page, "next", format!("{}, in {}", local(*next), rules::span(*next - now)), Role::Text));
+    trouble(own).iter().for_each(|(at, why)| field(page, "skipped", format!("{}: {why}", local(*at)), Role::Warn));
+    last.and_then(|own| own.run.as_ref()).iter().for_each(|run| field(page, "last", run.to_string(), Role::Text));
+}
+
+pub fn schedules(page: &mut Page, all: &[Scheduled], now: Time) {
+    if all.is_empty() {
+        page.line([
+            span("Nothing is scheduled. ", Role::Text),
+            span("loopdeck schedule add triage --daily", Role::Code),
+            span(" would run a loop every night.", Role::Text),
+        ]);
+    }
+    all.iter().for_each(|own| entry(page, own, now));
+}

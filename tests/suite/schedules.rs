@@ -1,0 +1,122 @@
+//! Schedules: the crontab's block, what is skipped, and the real cron.
+
+use std::process::Stdio;
+
+use serde_json::Value;
+
+use crate::support::*;
+
+const OWN: &[u8] = b"MAILTO=\"\"\n# caf\xe9\n5 4 * * * backup 100\\%\n";
+
+/// With a stand-in for `crontab`, so that the machine's own is never touched.
+fn scheduled(arms: &str, times: &[&str]) -> Sandbox {
+    let mut sandbox = Sandbox::driven(&["One"], arms);
+    let home = sandbox.aside("50% o'clock");
+    sandbox.write(home.join("config.toml"), sandbox.read(sandbox.home.join(".config/loopdeck/config.toml")));
+    sandbox.set_env("LOOPDECK_HOME", home);
+    sandbox.script(
+        sandbox.aside("bin/crontab"),
+        r#"if [ "$1" = -l ]; then cat "$HOME/crontab"; else cat >"$HOME/crontab"; fi"#,
+    );
+    sandbox.write(sandbox.home.join("crontab"), OWN);
+    sandbox.loopdeck(&[&["schedule", "add", "70", "Look around"], times].concat()).succeeded();
+    sandbox
+}
+
+fn crontab(sandbox: &Sandbox) -> Vec<u8> {
+    std::fs::read(sandbox.home.join("crontab")).unwrap()
+}
+
+/// The block's line, as cron would start it.
+fn as_cron(sandbox: &Sandbox) -> std::process::Command {
+    let text = String::from_utf8_lossy(&crontab(sandbox)).into_owned();
+    let line = text.lines().find(|line| line.contains("# loopdeck:")).unwrap().splitn(6, ' ').last().unwrap();
+    assert!(!line.replace("\\%", "").contains('%'));
+    let mut command = std::process::Command::new("/bin/sh");
+    command.args(["-c", &line.replace("\\%", "%")]).env_clear().env("PATH", "/nowhere").current_dir("/");
+    command
+}
+
+fn tick(sandbox: &Sandbox) -> Value {
+    assert_eq!(finish(&mut as_cron(sandbox)).succeeded(), "");
+    sandbox.json(&["schedule", "list"])["schedules"][0].clone()
+}
+
+#[test]
+fn the_block_comes_and_goes_and_the_rest_stays() {
+    let sandbox = scheduled("", &["--daily"]);
+    sandbox.loopdeck(&["schedule", "add", "70", "Look around", "--weekly"]).succeeded();
+    sandbox.loopdeck(&["schedule", "add", "tidy-up", "--cron", "30 2 * * Mon-Fri"]).succeeded();
+    let listed = sandbox.json(&["schedule", "list"]);
+    assert_eq!(each(&listed["schedules"], "cron"), ["30 2 * * mon-fri", "0 3 * * 1"]);
+    assert!(crontab(&sandbox).starts_with(OWN) && listed["problems"] == serde_json::json!([]));
+    assert_eq!(sandbox.loopdeck(&["schedule", "add", "70", "--cron", "0 0 30 2 *"]).code, 2);
+    sandbox.loopdeck(&["schedule", "add", "nothing", "--daily"]).refused("there is no loop");
+    sandbox.loopdeck(&["schedule", "remove", "tidy-up"]).succeeded();
+    sandbox.loopdeck(&["schedule", "remove", "70"]).succeeded();
+    assert_eq!(crontab(&sandbox), OWN);
+    sandbox.loopdeck(&["schedule", "remove", "70"]).refused("no schedule matches");
+}
+
+#[test]
+fn a_crontab_that_cannot_be_read_is_not_replaced_and_an_agent_schedules_nothing() {
+    let mut sandbox = scheduled("", &["--daily"]);
+    sandbox.write(sandbox.home.join("crontab"), OWN);
+    assert!(sandbox.loopdeck(&["schedule", "list"]).succeeded().contains("your crontab lacks its line"));
+    sandbox.script(sandbox.aside("bin/crontab"), r#"[ "$1" = -l ] && echo denied >&2 && exit 1; cat >"$HOME/crontab""#);
+    sandbox.loopdeck(&["schedule", "add", "tidy-up", "--daily"]).refused("denied");
+    sandbox.set_env("CLAUDECODE", "1");
+    sandbox.loopdeck(&["schedule", "add", "tidy-up", "--daily"]).refused("an agent started this");
+    assert_eq!(crontab(&sandbox), OWN);
+}
+
+#[test]
+fn a_run_never_overlaps_itself_or_piles_on_an_undecided_one() {
+    let sandbox = scheduled("'maker 1 1') ! first || hold go; work ;;", &["--daily"]);
+    let mut console = sandbox.console(120, 24);
+    console.see("◷ Trial in ");
+    let mut first = Background(as_cron(&sandbox).spawn().unwrap());
+    sandbox.holding("go");
+    assert_eq!(tick(&sandbox)["skipped"], "its last run is still going");
+    sandbox.release("go");
+    assert_eq!(first.code(), Some(0));
+    assert!(tick(&sandbox)["skipped"].as_str().unwrap().ends_with("waits at a merge gate"));
+    console.see("Trial skipped: its last run, LOOP-70/");
+    console.press("S", "task    Look around");
+    sandbox.decide(&["approve", "merge/"]).succeeded();
+    let last = tick(&sandbox);
+    assert!(last["skipped"].is_null() && last["last_run"].as_str().unwrap().ends_with("-2"), "{last}");
+}
+
+#[test]
+fn the_days_cap_and_a_missing_agent_are_reasons_to_skip() {
+    let sandbox = scheduled(r#"maker*) answer PASS Dear. 0.9 ', "cost_usd": 5' ;;"#, &["--daily"]);
+    assert!(tick(&sandbox)["skipped"].is_null());
+    sandbox.write("loopdeck.toml", "max_usd_day = 5\n");
+    assert!(tick(&sandbox)["skipped"].as_str().unwrap().contains("$5"));
+    sandbox.write("loopdeck.toml", "");
+    std::fs::remove_file(sandbox.aside("bin/agent")).unwrap();
+    assert!(tick(&sandbox)["skipped"].as_str().unwrap().contains("agent"));
+    assert_eq!(sandbox.calls("maker").len(), 1);
+}
+
+#[test]
+#[ignore = "needs Debian's cron and root, for namespaces in which the machine's own crontabs are out of reach"]
+fn the_real_cron_starts_a_run_that_ends_at_a_gate_in_the_console() {
+    let sandbox = Sandbox::driven(&["One"], "");
+    std::os::unix::fs::symlink("/usr/bin/crontab", sandbox.aside("bin/crontab")).unwrap();
+    let script = r#"set -e
+        for folder in /var/spool/cron/crontabs /etc/cron.d /run; do /bin/mount -t tmpfs none $folder; done
+        /bin/mount --bind /dev/null /etc/crontab
+        echo '# mine' | crontab -
+        "$0" schedule add 70 --cron '* * * * *'
+        crontab -l >"$HOME/crontab"
+        exec /usr/sbin/cron -f"#;
+    let mut cron = sandbox.command("unshare");
+    cron.args(["--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", script, binary()]);
+    let _cron = Background(cron.stdout(Stdio::null()).spawn().unwrap());
+    eventually("the crontab", || sandbox.read(sandbox.home.join("crontab")).starts_with("# mine\n# >>> loopdeck"));
+    let console = sandbox.console(100, 24);
+    // Cron comes on the minute.
+    eventually_within(PATIENCE * 5, "the gate", || console.screen().contains("◆ merge  loop/LOOP-70"));
+}
