@@ -17,7 +17,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
-use support::{Pty, Sandbox, binary, checkpoint};
+use support::{Pty, Sandbox, binary, checkpoint, memory};
 
 const SIZE: (u16, u16) = (160, 45);
 const IDLE: Duration = Duration::from_secs(90);
@@ -173,12 +173,6 @@ fn keys(table: &mut Table, large: &Sandbox) {
     let [few, many] =
         key_to_frame(&mut consoles, |_, turn| ["f", "a", "i", "l", "\x7f", "\x7f", "\x7f", "\x7f"][turn % 8]);
     table.row("Key to frame, p99: typing a filter, 10,000 runs", many, "10 runs", few, "ms", 2.0);
-}
-
-/// A field of `/proc/PID/status`, in MiB.
-fn memory(pid: u32, field: &str) -> f64 {
-    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.split(field).nth(1).unwrap().split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.0
 }
 
 /// Seconds on a CPU, of all threads and of the children that have ended.

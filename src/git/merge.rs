@@ -79,6 +79,7 @@ pub fn build<'r>(
         .args([merge.tip.as_str()])
         .run();
     if let Err(error) = merged {
+        [&tree, repo.path()].into_iter().try_for_each(|dir| super::room::require(dir, 0))?;
         let conflicts = Git::at(&tree).args(["diff", "--name-only", "--diff-filter=U", "-z"]).entries()?;
         return Err(match conflicts.is_empty() {
             true => Error::new(format!("git or one of its hooks refused the merge:\n{}", without_advice(&error)))
@@ -118,6 +119,7 @@ impl Built<'_> {
         let Some(checkout) = refs::checkout_to_move(repo, &merge.base)? else {
             return program::move_ref(repo.path(), &name, local.as_ref(), &self.commit, lock);
         };
+        super::room::require_for(repo, &checkout, &merge.base_tip, &self.commit)?;
         let forward = Git::at(&checkout)
             .config_path("core.hooksPath", &self.hooks)
             .args(["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-squash"])

@@ -9,6 +9,7 @@ pub mod mainline;
 pub mod merge;
 pub mod program;
 pub mod refs;
+mod room;
 pub mod shift;
 mod tidy;
 pub mod work;

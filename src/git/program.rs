@@ -90,7 +90,12 @@ impl Git {
 
     pub fn run(mut self) -> Result<Vec<u8>> {
         let output = process::run(&mut self.0, TIME_LIMIT)?;
-        if output.status.success() { Ok(output.stdout) } else { Err(Error::new(output.complaint())) }
+        if output.status.success() {
+            return Ok(output.stdout);
+        }
+        let temporary = std::env::temp_dir();
+        self.0.get_current_dir().into_iter().chain([&*temporary]).try_for_each(|dir| super::room::require(dir, 0))?;
+        Err(Error::new(output.complaint()))
     }
 
     /// It can ask for no password, and may not take long.

@@ -192,6 +192,7 @@ impl<'r> Shift<'r> {
                 lock,
             );
         };
+        super::room::require_for(self.repo, checkout, &from.files, &to.files)?;
         let script = Git::script(checkout, SHIFT, &[&from.head, &to.head, &from.files, &to.files, &to.index]);
         script.env("SNAPSHOT_INDEX", self.snapshot_index()).shielded(lock)?.run().map(drop)
     }

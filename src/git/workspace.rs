@@ -20,6 +20,7 @@ use crate::{Error, Result};
 /// Our notes on a worktree lie in its git folder, and go when it does.
 const MADE: &str = "loopdeck-made";
 const SET_UP: &str = "loopdeck-set-up";
+const LANDING: &str = "loopdeck-landing";
 const EXCLUDES: &str = "loopdeck-excludes";
 
 /// A file's inode and time of change. Git never writes its index in place.
@@ -65,7 +66,8 @@ impl Workspace {
             let _ = Git::at(repo.path()).args(["worktree", "repair"]).args([&found.path]).run();
         }
         let own_ref = found.branch.as_ref().map(|name| repo.commondir().join(format!("{name}.lock")));
-        for stale in ["index.lock", "HEAD.lock"].map(|name| found.git_dir.join(name)).into_iter().chain(own_ref) {
+        let inside = fs::read_dir(&found.git_dir).into_iter().flatten().flatten().map(|entry| entry.path());
+        for stale in inside.filter(|path| path.extension().is_some_and(|own| own == "lock")).chain(own_ref) {
             let _ = fs::remove_file(stale);
         }
         Some(found)
@@ -266,6 +268,13 @@ impl Workspace {
         self.commit(message, paths, None)
     }
 
+    /// A lane's commit before `take_from` rebased it, and after that, if it got so far.
+    pub fn rebased(&self) -> Option<(ObjectId, Option<ObjectId>)> {
+        let noted = self.noted(LANDING)?;
+        let mut commits = noted.split(' ').filter_map(|id| id.to_owned().try_into().ok());
+        Some((commits.next()?, commits.next()))
+    }
+
     /// Brings a lane's commits onto this branch. Returns whether they went on without a conflict.
     pub fn take_from(&mut self, lane: &mut Self) -> Result<bool> {
         let tip = |own: &Self| own.tip()?.ok_or_else(|| Error::new(format!("{} has no commit", own.path.display())));
@@ -275,11 +284,13 @@ impl Workspace {
         }
         (self.staged, lane.staged) = (None, None);
         if !super::descends(self.repo()?, &theirs, &own) {
+            lane.note(LANDING, theirs.as_str())?;
             let rebase = lane.committer(lane.git())?.config("rerere.enabled=false").args(["rebase", "--quiet"]);
             if rebase.args(["--no-autosquash", "--no-autostash", "--no-update-refs", own.as_str()]).run().is_err() {
                 let _ = lane.git().args(["rebase", "--abort"]).run();
                 return Ok(false);
             }
+            lane.note(LANDING, &format!("{} {}", theirs.as_str(), tip(lane)?.as_str()))?;
         }
         let forward = self.git().args(["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash"]);
         Ok(forward.args(["--no-squash", "--no-verify-signatures", tip(lane)?.as_str()]).run().is_ok())

@@ -157,7 +157,20 @@ impl Driver<'_> {
             .tries_at(stage)
             .filter(|other| other.counts && other.in_lane == own.in_lane)
             .find_map(|other| other.head.clone());
+        // A driver that was killed while it landed the lane may have rebased that, which is no change to its work.
+        let is_own = |commit| own.tree().is_some_and(|seen| self.differ(seen, commit).is_ok_and(|differs| !differs));
+        let (before, after) = workspace.rebased().unzip();
+        let before = before.as_ref().filter(|commit| is_own(commit));
+        let has_landed =
+            before.and(after.flatten()).is_some_and(|commit| git::descends(&self.site.repo, &self.tip(), &commit));
         let target = match floor {
+            _ if before.is_some() => {
+                if has_landed {
+                    Some(self.tip())
+                } else {
+                    before.cloned()
+                }
+            }
             _ if stage.is_none() && self.differ(&now, &workspace.stage()?)? => Some(now),
             _ if own.head.is_some() => None,
             Some(floor) if own.rewinds && git::descends(&self.site.repo, &now, &floor) => Some(floor),
@@ -168,7 +181,7 @@ impl Driver<'_> {
         };
         target.map_or(Ok(()), |target| self.rewind(&mut workspace, place, &target))?;
         // What was checked, reviewed or approved before a pause must be what is there now.
-        let seen = if stage.is_none() { own.head.as_ref() } else { own.tree() };
+        let seen = if stage.is_none() { own.head.as_ref() } else { own.tree().filter(|_| !has_landed) };
         let has_changed = seen.map(|seen| self.differ(seen, &workspace.stage()?)).transpose()?.unwrap_or(false);
         let terms = &self.drive.terms;
         let is_idle = stage.is_none()

@@ -151,19 +151,7 @@ fn generated_hooks_run_with_the_bases_scripts() {
 #[ignore = "needs ssh-keygen"]
 fn the_merge_is_signed_where_commits_are() {
     let sandbox = Sandbox::finished_run();
-    assert!(
-        sandbox
-            .command("ssh-keygen")
-            .args(["-q", "-t", "ed25519", "-N", "", "-f"])
-            .arg(sandbox.aside("key"))
-            .status()
-            .unwrap()
-            .success()
-    );
-    sandbox.git(&format!(
-        "config commit.gpgsign true && git config gpg.format ssh && git config user.signingkey '{}'",
-        sandbox.aside("key").display()
-    ));
+    sandbox.sign_commits();
     sandbox.console(80, 24).confirm("a", "Merged 2 commits");
     assert!(sandbox.git("cat-file commit main").contains("BEGIN SSH SIGNATURE"));
 }

@@ -200,6 +200,13 @@ impl Sandbox {
         String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
     }
 
+    pub fn sign_commits(&self) {
+        let key = self.aside("key");
+        finish(self.command("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(&key)).succeeded();
+        self.git("config commit.gpgsign true && git config gpg.format ssh");
+        self.git(&format!("config user.signingkey '{}'", key.display()));
+    }
+
     pub fn tip(&self, name: &str) -> String {
         self.git(&format!("rev-parse '{name}'"))
     }
@@ -292,7 +299,7 @@ impl Sandbox {
             "status --porcelain --branch",
             "worktree list",
         ];
-        facts.map(|args| self.git(args)).join("\n") + &files
+        facts.map(|args| self.git(args) + "\n").concat() + &files
     }
 }
 
@@ -304,4 +311,10 @@ pub fn each(list: &Value, field: &str) -> Vec<String> {
 
 pub fn binary() -> &'static str {
     env!("CARGO_BIN_EXE_loopdeck")
+}
+
+/// A field of `/proc/PID/status`, in MiB.
+pub fn memory(pid: u32, field: &str) -> f64 {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    status.split(field).nth(1).unwrap().split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.0
 }

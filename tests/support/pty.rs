@@ -173,6 +173,11 @@ impl Pty {
         kill_process(Pid::from_raw(self.pid() as i32).unwrap(), signal).unwrap();
     }
 
+    /// For after its end.
+    pub fn was_killed(&mut self) -> bool {
+        self.child.wait().unwrap().signal().is_some()
+    }
+
     /// Whether a shell would find the terminal as it left it.
     pub fn is_restored(&self) -> bool {
         let cooked = self.master.get_termios().is_some_and(|termios| {

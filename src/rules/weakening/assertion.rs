@@ -102,7 +102,8 @@ impl<'c> Assertion<'c> {
             return None;
         }
         let arguments = || calls.iter().flat_map(|open| code.split(code.inside(*open), &[","])).collect::<Vec<_>>();
-        if is_failure(code.language, &names) {
+        let is_thrown = names == ["AssertionError"] && matches!(code.before(at), "raise" | "new");
+        if is_thrown || is_failure(code.language, &names) {
             return Some(match condition.filter(|_| code.language == Language::Go) {
                 Some(condition) => Self { is_inverted: true, ..Self::new(code, at, String::new(), vec![condition]) },
                 None => Self::new(code, at, "fail".into(), vec![]),
@@ -114,7 +115,7 @@ impl<'c> Assertion<'c> {
         {
             return Some(Self::new(code, at, "error".into(), vec![chain]));
         }
-        let Some(lead) = library_call(code.language, &names) else {
+        let Some(lead) = library_call(code.language, &names, code.line(at.wrapping_sub(1)) != code.line(at)) else {
             let name =
                 *names.last().filter(|_| names.len() == 1 || matches!(names[..], ["self" | "this" | "suite", _]))?;
             let is_checking = ["check", "verify", "ensure", "test"].iter().any(|lead| name.starts_with(lead));
@@ -165,7 +166,7 @@ fn is_failure(language: Language, names: &[&str]) -> bool {
 }
 
 /// Which of the names is the first that says what is asserted.
-fn library_call(language: Language, names: &[&str]) -> Option<usize> {
+fn library_call(language: Language, names: &[&str], starts_line: bool) -> Option<usize> {
     let has_assert = |name: &&str| name.contains("assert") || name.starts_with("Assert") && !name.ends_with("Error");
     let is_verb = |name: &str| SCRIPT_VERBS.iter().any(|verb| name.to_ascii_lowercase().contains(verb));
     match (language, names) {
@@ -174,9 +175,9 @@ fn library_call(language: Language, names: &[&str]) -> Option<usize> {
         (Language::Script, ["chai", "expect", ..]) => Some(1),
         (Language::Script, _) if names.contains(&"should") => names.iter().position(|name| *name == "should"),
         (Language::Script, ["t" | "tt" | "st" | "s2t" | "t2" | "ct" | "tap" | "test", name]) => {
-            is_verb(name).then_some(1)
+            (is_verb(name) || *name == "pass").then_some(1)
         }
-        (Language::Script, ["is" | "not" | "match" | "has"]) => Some(0),
+        (Language::Script, ["is" | "not" | "match" | "has"]) => starts_line.then_some(0),
         (Language::Script, [name]) if PLAIN_VERBS.contains(name) => Some(0),
         (Language::Script, [_, name]) if PLAIN_VERBS.contains(name) && *name != "equals" => Some(1),
         (Language::Go, ["require" | "assert", "New"]) => None,

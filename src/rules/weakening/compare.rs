@@ -1,5 +1,6 @@
 //! What was weakened between the old tests and the new.
 
+use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use super::assertion::Assertion;
@@ -14,6 +15,9 @@ use crate::model::{Weakening, Weakness, count};
 
 /// Beyond this many possible pairs, a test's changed assertions are paired in their order.
 const MOST_PAIRS: usize = 40_000;
+
+/// So many of a file's tests are searched for a deleted one's twin.
+const MOST_TWINS: usize = 500;
 
 /// How often each thing occurs.
 #[derive(Default)]
@@ -48,6 +52,8 @@ struct Comparison {
     novelties: Tally,
     /// The marks of the groups around tests.
     inherited: HashMap<(*const (), usize), Vec<Mark>>,
+    /// The Python classes that others inherit from, and whose tests so run wherever they stand.
+    bases: HashSet<String>,
     found: Vec<Weakening>,
 }
 
@@ -63,7 +69,8 @@ pub fn compare(old: &[Suite], new: &[Suite], is_removed: &dyn Fn(&str) -> bool) 
         .collect();
     let added: Vec<_> = added.into_iter().map(|unit| (unit, unit.contents())).collect();
     let fresh: HashSet<_> = added.iter().map(|(unit, _)| unit.place()).collect();
-    let mut comparison = Comparison::default();
+    let mut comparison =
+        Comparison { bases: new.iter().flat_map(Suite::bases).map(str::to_owned).collect(), ..Comparison::default() };
     for (unit, contents) in &added {
         comparison.arrivals.add(digests(unit, contents), 1);
         comparison.novelties.add(unit.suite.code.bag(unit.scope().own()).0, 1);
@@ -92,7 +99,28 @@ pub fn compare(old: &[Suite], new: &[Suite], is_removed: &dyn Fn(&str) -> bool) 
         let tabled = edited.iter().filter(|own| loops(&own.new) > loops(&own.old)).map(|own| &own.new);
         let tabled = tabled.chain(added.iter().map(|(unit, _)| unit).filter(|unit| loops(unit) > 0));
         let tables_in = tabled.map(|unit| unit.suite.path).collect();
-        let gains = deleted::Gains { has_assertion: &|digest| comparison.arrivals.has(digest), vocabulary, tables_in };
+        let body = |unit: &Unit| unit.suite.code.bag(unit.scope().head.end..unit.scope().end);
+        let mut staying: HashMap<_, Vec<_>> = HashMap::new();
+        for unit in same.iter().map(|(old, _)| old).filter(|own| own.is_test()) {
+            staying.entry(unit.suite.path).or_default().push((unit, OnceCell::new()));
+        }
+        let has_twin = |unit: &Unit| {
+            let (own, others) = (body(unit), staying.get(unit.suite.path).into_iter().flatten().take(MOST_TWINS));
+            let said = |unit: &Unit| unit.contents().assertions.iter().map(|own| own.digest).collect::<HashSet<_>>();
+            let is_alike =
+                |other: &Unit| other.scope().parent == unit.scope().parent && said(unit).is_subset(&said(other));
+            let head = |unit: &Unit| unit.suite.code.bag(unit.scope().head.clone()).0.len();
+            others.into_iter().any(|(other, bag)| {
+                bag.get_or_init(|| body(other)).covers(&own) == 1.0 && head(other) == head(unit) && is_alike(other)
+            })
+        };
+        let gains = deleted::Gains {
+            has_assertion: &|digest| comparison.arrivals.has(digest),
+            has_token: &|token| comparison.novelties.has(token),
+            has_twin: &has_twin,
+            vocabulary,
+            tables_in,
+        };
         // Of two tests of one name, one is a copy.
         let kept: HashSet<_> = same.iter().map(|(old, _)| (old.suite.path, old.lineage())).collect();
         let gone: Vec<_> = gone
@@ -212,18 +240,31 @@ impl Comparison {
         let Edited { old, new, before, after } = own;
         if old.is_test() && new.scope().role == Role::Helper {
             let code = &new.suite.code;
-            if (0..code.tokens.len()).filter(|at| code.at(*at) == new.scope().name).count() < 2 {
+            let class = new.ancestors().next().filter(|_| new.scope().name.starts_with("test"));
+            let is_inherited = class.is_some_and(|own| self.bases.contains(own.scope().name));
+            if !is_inherited && (0..code.tokens.len()).filter(|at| code.at(*at) == new.scope().name).count() < 2 {
                 let text = format!("{} no longer runs as a test", old.name());
                 self.found.push(new.suite.flag(new.scope().line, Weakness::TestDeleted, 8, text));
             }
             return;
         }
+        let is_another = old.scope().name != new.scope().name
+            && old.suite.path != new.suite.path
+            && old.body_digest() != new.body_digest();
+        let is_in_new_row = |mark: &Mark| {
+            after.rows.iter().find(|row| row.contains(&mark.at)).is_some_and(|row| {
+                let now = new.suite.code.bag(row.clone());
+                let kept = before.rows.iter().filter(|own| now.covers(&old.suite.code.bag((*own).clone())) == 1.0);
+                after.rows.len() > before.rows.len() && kept.count() == 0
+            })
+        };
         // From `assertThrows` to `expected =` is a change of style.
         let expected_one = before.assertions.iter().any(|own| own.is_failure() || own.says(&["throw", "expect"]));
         let marks: Vec<_> = after
             .marks
             .iter()
             .filter(|mark| mark.effect != Effect::ExpectsFailure || !expected_one || after.expected_error.is_none())
+            .filter(|mark| mark.effect == Effect::SinglesOut || !(is_another || is_in_new_row(mark)))
             .copied()
             .collect();
         if old.is_test() {
@@ -267,7 +308,11 @@ impl Comparison {
         let fresh = after.catches.iter().filter(|own| !was_there(&own.covers));
         for catch in fresh.take(after.catches.len().saturating_sub(before.catches.len())) {
             let asserts = after.assertions.iter().any(|own| catch.covers.contains(&own.at));
-            if asserts || (new.is_test() && code.bag(catch.covers.clone()).overlap(&known) > 0.9) {
+            // As in a search, which fails once nothing has matched.
+            let fails_later = after.assertions.iter().any(|own| own.is_failure() && own.at > catch.at);
+            if (asserts && !fails_later)
+                || (!asserts && new.is_test() && code.bag(catch.covers.clone()).overlap(&known) > 0.9)
+            {
                 let text = format!("{} now swallows a failure", new.name());
                 self.found.push(new.flag(
                     catch.at,
@@ -309,8 +354,11 @@ impl Comparison {
     }
 
     fn assertions(&mut self, Edited { old, new, before, after }: &Edited) {
-        let (mut lost, gained) =
+        let (mut lost, mut gained) =
             (unmatched(&before.assertions, &after.assertions), unmatched(&after.assertions, &before.assertions));
+        // One that only marks a place as reached may be spelt anew.
+        let mut markers = lost.iter().filter(|own| own.cannot_fail()).count();
+        gained.retain(|own| !own.cannot_fail() || markers.checked_sub(1).map(|left| markers = left).is_none());
         lost.retain(|own| !own.cannot_fail() && !self.arrivals.take(own.digest));
         let pairs = pair(&lost, &gained);
         let (replaced, replacing): (HashSet<_>, HashSet<_>) = pairs.iter().copied().unzip();
@@ -322,6 +370,7 @@ impl Comparison {
                 let completes = |other: &Assertion| other.bag.covers(&was.bag) + is.bag.covers(&was.bag) >= 0.85;
                 let mut others = gained.iter().take(50).filter(|other| other.at != is.at && is_related(other));
                 others.any(|other| completes(other))
+                    || (was.is_about_errors() && spare.iter().take(50).any(|other| reads_message(other)))
                     || spare.iter().take(50).any(|other| is_related(other) && loosening(was, other).is_none())
             };
             let is_guarded = gained.len() <= 2
@@ -410,6 +459,10 @@ impl Comparison {
             self.found.push(old.flag(first.at, Weakness::AssertionDeleted, if is_hollow { 9 } else { 7 }, text));
         }
     }
+}
+
+fn reads_message(own: &Assertion) -> bool {
+    own.tokens().any(|at| matches!(own.code.at(at), "value" | "exception" | "message" | "msg" | "getMessage"))
 }
 
 /// Which new assertion took the place of which old one: the most alike, and then the rest in order.

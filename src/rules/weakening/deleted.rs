@@ -17,12 +17,36 @@ const SURVIVAL: f32 = 0.6;
 /// Less will do where its file has gained a table of cases, since rows leave most words out.
 const SURVIVAL_IN_TABLE: f32 = 0.3;
 
+/// Strings shorter than this in all turn up anywhere.
+const TELLING_TEXT: usize = 20;
+
 /// What the tests have gained.
 pub struct Gains<'g> {
     /// Whether some test has gained the assertion with this digest.
     pub has_assertion: &'g dyn Fn(u64) -> bool,
+    /// Whether a test that stays in its file does all that this one did.
+    pub has_twin: &'g dyn Fn(&Unit) -> bool,
     pub vocabulary: HashSet<u64>,
+    /// The names and values that have been gained, as `Code::bag` gives them.
+    pub has_token: &'g dyn Fn(u64) -> bool,
     pub tables_in: HashSet<&'g Path>,
+}
+
+impl Gains<'_> {
+    /// As when a macro now makes the test.
+    fn has_name(&self, name: &str) -> bool {
+        name.contains('_') && (self.has_token)(xxhash_rust::xxh3::xxh3_64(name.as_bytes()))
+    }
+
+    /// Whether all its strings have turned up somewhere new, and there is enough of them to tell.
+    fn has_texts(&self, unit: &Unit) -> bool {
+        let code = &unit.suite.code;
+        let is_docstring = |at: &usize| code.tokens[*at].indent.is_some();
+        let texts =
+            || (unit.scope().head.end..unit.scope().end).filter(|at| code.is(*at, Kind::Text) && !is_docstring(at));
+        texts().map(|at| code.tokens[at].text.len()).sum::<usize>() >= TELLING_TEXT
+            && code.bag(texts()).0.into_iter().all(self.has_token)
+    }
 }
 
 /// `is_removed`: whether the change took a name out of the product's own code.
@@ -69,7 +93,12 @@ fn lost<'c>(in_file: &[Unit<'c>], gains: &Gains) -> Vec<Unit<'c>> {
             let values = code.bag(values).0;
             !values.is_empty() && values.iter().all(|value| gains.vocabulary.contains(value))
         };
-        let lives_on = moved * 2 > contents.assertions.len() || kept >= enough || (has_table && is_a_row());
+        let lives_on = moved * 2 > contents.assertions.len()
+            || kept >= enough
+            || (has_table && is_a_row())
+            || gains.has_name(unit.scope().name)
+            || gains.has_texts(unit)
+            || (gains.has_twin)(unit);
         let was_off = contents.marks.iter().any(|mark| mark.effect == Effect::Skips);
         let is_wrapper = contents.assertions.is_empty() && unit.scope().parts.len() > 1;
         let is_inside = lost.last().is_some_and(|last| last.scope().end >= unit.scope().end);

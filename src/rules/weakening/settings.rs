@@ -228,6 +228,7 @@ impl Line<'_> {
         });
         // Codecov's `threshold` is a tolerance.
         let is_other = (context.contains("codecov") && squeezed.starts_with("threshold"))
+            || squeezed.contains("with-coverage")
             || squeezed.contains(">=")
             || squeezed.contains("==")
             || numbers.iter().any(|number| *number > 100.0);
@@ -351,15 +352,17 @@ fn switches(lost: &[&Line], edits: &[&Line], all: &[Line]) -> Vec<Weakening> {
     let is_about_tests = |line: &Line| match line.plain.trim_start_matches("- ").split([':', ' ']).next() {
         Some("continue-on-error" | "allow_failure" | "if") => beside(line, |other| other.runs_tests()),
         // Cargo writes that when it publishes, and then lists every test.
-        Some("autotests") => all.iter().all(|other| other.plain != "[[test]]"),
+        Some("autotests") => all.iter().all(|other| other.plain != "autobins = false"),
         Some("check-coverage") => {
             !all.iter().any(|other| has_words(&other.plain, "c8") || has_words(&other.plain, "nyc"))
         }
         _ => true,
     };
     let mut found = vec![];
-    let is_strict =
-        |line: &&&Line| line.heading.contains("filterwarnings") && line.squeezed().trim_end_matches(',') == "error";
+    let is_strict = |line: &&&Line| {
+        let is_listed = [line.heading, &line.plain].iter().any(|own| own.contains("filterwarnings"));
+        is_listed && line.squeezed().split(['=', '[', ']', ',']).any(|own| own == "error")
+    };
     let lenient = lost.iter().find(is_strict).filter(|_| !all.iter().any(|line| is_strict(&&line)));
     found.extend(lenient.map(|line| line.flag(true, Weakness::CommandRelaxed, 5, "warnings no longer fail the tests")));
     for (switch, rating) in SWITCHES {
@@ -384,7 +387,7 @@ fn commands(lost: &[&Line], gained: &[&Line], edits: &[&Line]) -> Vec<Weakening>
             // A further command that runs a part of the tests takes nothing from the others.
             let replaces = |line: &&&Line| !line.runs_tests() || before.iter().any(|other| other.path == line.path);
             let using =
-                edits.iter().filter(|line| has_words(&line.plain, words)).filter(replaces).skip(uses(&before, words));
+                edits.iter().filter(|line| has_words(&line.plain, words)).filter(replaces).skip(uses(lost, words));
             found.extend(
                 using.map(|line| relaxed(line, false, rating, format!("the test command now {effect} ({words})"))),
             );
@@ -429,7 +432,10 @@ fn commands(lost: &[&Line], gained: &[&Line], edits: &[&Line]) -> Vec<Weakening>
     let runs = |all: &[&Line]| all.iter().filter(|line| line.runs_tests()).count();
     let is_delegated = gained.iter().any(|line| line.plain.contains("uses:") && line.plain.contains(".yml"));
     let is_alone = lost.iter().chain(gained).all(|line| before.first().is_some_and(|first| first.path == line.path));
-    if runs(&after) == 0 && !is_delegated {
+    // In TOML a command is a list, and may start on a line of its own.
+    let is_command = |line: &Line| line.heading.contains("commands") || line.plain.starts_with("commands");
+    let is_listed = gained.iter().any(|line| is_command(line) && RUNNERS.iter().any(|own| has_words(&line.plain, own)));
+    if runs(&after) == 0 && !is_delegated && !is_listed {
         let is_extra = |line: &Line| line.path.ends_with("package.json") && !line.plain.starts_with("\"test");
         let removed = before.iter().filter(|line| line.runs_tests() && !is_extra(line)).collect::<Vec<_>>();
         found.extend(

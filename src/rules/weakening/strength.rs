@@ -79,6 +79,9 @@ fn of_expression(code: &Code, span: Span, holds: bool, depth: u8) -> Demand {
         "(" if code.after(span.start) == span.end => return within(code.inside(span.start), holds),
         "!" | "not" => return within(span.start + 1..span.end, !holds),
         "true" | "True" | "1" if span.len() == 1 && holds => return Demand::Nothing,
+        "" if span.len() == 1 && holds && code.tokens.get(span.start).is_some_and(|own| !own.text.is_empty()) => {
+            return Demand::Nothing;
+        }
         "false" | "False" | "0" if span.len() == 1 && !holds => return Demand::Nothing,
         _ => {}
     }
@@ -129,7 +132,7 @@ fn of_expression(code: &Code, span: Span, holds: bool, depth: u8) -> Demand {
 }
 
 impl Assertion<'_> {
-    fn is_about_errors(&self) -> bool {
+    pub fn is_about_errors(&self) -> bool {
         self.says(&["raise", "throw", "reject", "panics", "warns"]) && !self.says(&["not"])
     }
 
@@ -208,7 +211,8 @@ impl Assertion<'_> {
                 && code.after(own.start) == own.end
                 && code.split(code.inside(own.start), &[","]).len() > 1
         };
-        let is_empty = !self.is_failure() && !self.is_about_errors() && self.demand() == Demand::Nothing;
+        let is_empty =
+            self.verb == "pass" || !self.is_failure() && !self.is_about_errors() && self.demand() == Demand::Nothing;
         self.helper.is_none() && (is_empty || self.operands.iter().any(is_tuple))
     }
 
@@ -305,6 +309,7 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
         }
         // As from a range to a function that knows it.
         (Demand::Part, Demand::Truth | Demand::Presence) if new.calls().any(|name| !before.contains(&name)) => None,
+        (_, Demand::Truth | Demand::Presence) if old.applies("type") > 0 && new.bag.covers(&old.bag) > 0.7 => None,
         // As from `a == b` to `a.same_as(b)`.
         (_, Demand::Truth) if was > is && new.bag.covers(&old.bag) > 0.99 => None,
         (Demand::Truth, Demand::Presence) if new.bag.0.len() > old.bag.0.len() + 1 => None,
@@ -348,7 +353,10 @@ fn of_errors(old: &Assertion, new: &Assertion) -> Option<Loosening> {
     let broad = |own: &Assertion| {
         own.tokens().filter(|at| BROAD_ERRORS.contains(&own.code.at(*at)) && own.code.before(*at) != "new").count()
     };
-    if broad(new) > broad(old) && is_named(new) <= is_named(old) + literals(old) {
+    if broad(new) > broad(old)
+        && new.operands.len() <= old.operands.len()
+        && is_named(new) <= is_named(old) + literals(old)
+    {
         Some((7, "now accepts any error"))
     } else if is_tuple(new) && is_named(new) > is_named(old) {
         Some((5, "now accepts another error too"))

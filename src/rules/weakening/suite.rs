@@ -5,7 +5,7 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::code::{Code, Kind};
+use super::code::{Code, Kind, Language};
 use super::contents::{self, Contents};
 use super::scopes::{self, Role, Scope};
 use crate::model::{Weakening, Weakness, one_line, opening};
@@ -36,6 +36,15 @@ impl<'a> Suite<'a> {
 
     pub fn units(&self) -> impl Iterator<Item = Unit<'_>> {
         (0..self.scopes.len()).filter(|at| self.scopes[*at].is_for_tests).map(|at| Unit { suite: self, at })
+    }
+
+    /// The names in the heads of its Python classes, after their own.
+    pub fn bases(&self) -> impl Iterator<Item = &str> {
+        let classes =
+            self.scopes.iter().filter(|own| own.role == Role::Group && self.code.language == Language::Python);
+        classes.flat_map(|class| {
+            class.head.clone().map(|at| self.code.at(at)).filter(|name| ![class.name, ""].contains(name))
+        })
     }
 
     /// How many assertions a call to this helper stands for.

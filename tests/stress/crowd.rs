@@ -1,0 +1,69 @@
+//! Fifty runs write at once for ten minutes.
+
+use std::fs;
+use std::time::{Duration, Instant};
+
+use fastrand::Rng;
+
+use crate::support::*;
+
+const LASTS: Duration = Duration::from_secs(600);
+const DRIVEN: u64 = 5;
+const WATCHED: u64 = 45;
+
+/// As agents write: in place, by halves, through a rename, and now and then from scratch.
+fn write_for_a_while(sandbox: &Sandbox, run: u64) {
+    let (mut rng, started) = (Rng::with_seed(run), Instant::now());
+    let folder = sandbox.repo.join(format!("_loopstate/LOOP-{:02}/2026-03-01-{run}", run % 9 + 1));
+    while started.elapsed() < LASTS {
+        std::thread::sleep(Duration::from_millis(rng.u64(..600)));
+        let (node, score) = (rng.u32(1..=8), rng.u8(50..100));
+        let path = folder.join(format!("node-{node}.json"));
+        let text = format!("{{\"summary\": \"Write {}.\", \"confidence\": 0.{score}}}", rng.u64(..));
+        match rng.u8(..100) {
+            0 => drop(fs::remove_dir_all(&folder)),
+            1..5 => drop(fs::remove_file(folder.join("AUDIT-ARTIFACT.md"))),
+            5..8 => sandbox
+                .write(folder.join("AUDIT-ARTIFACT.md"), artifact("main", ["PASS", "FAIL", "HALTED"][rng.usize(..3)])),
+            8..30 => [&text[..20], &text].into_iter().for_each(|part| sandbox.write(&path, part)),
+            30..60 => {
+                sandbox.write(folder.join("next.tmp"), text);
+                fs::rename(folder.join("next.tmp"), path).unwrap();
+            }
+            _ => sandbox.write(path, text),
+        }
+    }
+    sandbox.write(folder.join("node-1.json"), checkpoint(1));
+}
+
+#[test]
+fn the_screen_ends_as_a_fresh_one_and_memory_stays_flat() {
+    let chatter = r#"maker*) until [ -e "$HOME/enough" ]; do echo "at work"; sleep 0.3; done ;;"#;
+    let sandbox = Sandbox::driven(&["One"], chatter);
+    let mut console = sandbox.console(160, 90);
+    let mut drivers: Vec<_> = (0..DRIVEN).map(|_| sandbox.drive_behind()).collect();
+    let heap = std::thread::scope(|scope| {
+        let sandbox = &sandbox;
+        (0..WATCHED).for_each(|run| drop(scope.spawn(move || write_for_a_while(sandbox, run))));
+        [(); 10].map(|()| {
+            std::thread::sleep(LASTS / 10);
+            memory(console.pid(), "RssAnon:")
+        })
+    });
+    sandbox.release("enough");
+    assert!(drivers.iter_mut().all(|driver| driver.code() == Some(0)));
+    let mut fresh = sandbox.console(160, 90);
+    fresh.see("Runs 50");
+    // The first is of the gates, the second of the runs.
+    for keys in ["2g", "1G"] {
+        [&mut console, &mut fresh].into_iter().for_each(|own| own.send(keys));
+        let started = Instant::now();
+        fresh.see(if keys == "2g" { "Why it waits" } else { "Runs 50" });
+        while console.screen() != fresh.screen() {
+            assert!(started.elapsed() < PATIENCE, "{}\n{}", console.screen(), fresh.screen());
+            std::thread::yield_now();
+        }
+    }
+    println!("MiB of heap, each minute: {heap:.1?}");
+    assert!(heap[9] < heap[2] + 1.0, "MiB of heap, each minute: {heap:.1?}");
+}

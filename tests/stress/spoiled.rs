@@ -1,0 +1,121 @@
+//! Each kind of bad file, in each place that is read, spoils nothing else and takes little memory.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::symlink;
+use std::path::Path;
+
+use rustix::fs::{CWD, Mode, mkfifoat};
+use serde_json::Value;
+
+use crate::support::*;
+
+const MEMORY_MIB: usize = 256;
+/// Just under the limit of a file's size.
+const MOST: usize = (8 << 20) - 100;
+
+type Spoiler = fn(&Path);
+
+const SPOILERS: [(&str, Spoiler); 10] = [
+    ("4 GiB", |path| File::create(path).unwrap().set_len(4 << 30).unwrap()),
+    ("nested JSON", |path| fs::write(path, "{\"a\":[".repeat(MOST / 6)).unwrap()),
+    ("nested Markdown", |path| fs::write(path, "> - ".repeat(MOST / 4)).unwrap()),
+    ("an endless row", |path| fs::write(path, "| id | severity |\n|-|-|\n".to_owned() + &"|".repeat(MOST)).unwrap()),
+    ("only line breaks", |path| fs::write(path, "\n".repeat(MOST)).unwrap()),
+    ("a FIFO", |path| mkfifoat(CWD, path, Mode::RWXU).unwrap()),
+    ("a link to itself", |path| symlink(path, path).unwrap()),
+    ("a link to its folder", |path| symlink(".", path).unwrap()),
+    ("a link to a device", |path| symlink("/dev/zero", path).unwrap()),
+    ("nested folders, not in UTF-8", |path| {
+        let deep = (0..300).fold(path.to_owned(), |path, _| path.join(OsStr::from_bytes(b"\xff")));
+        fs::create_dir_all(&deep).and_then(|()| fs::write(deep.join(OsStr::from_bytes(b"\xfe.md")), "x")).unwrap();
+    }),
+];
+
+/// From the repository.
+const PLACES: [&str; 18] = [
+    "_loopstate/LOOP-02",
+    "_loopstate/LOOP-02/2026-03-02",
+    "_loopstate/LOOP-02/2026-03-02/node-1.json",
+    "_loopstate/LOOP-02/2026-03-02/AUDIT-ARTIFACT.md",
+    "_loopstate/LOOP-02/2026-03-02/trace.md",
+    "_loopstate/governance-ledger.md",
+    ".humanize/rlcr",
+    ".humanize/rlcr/2026-03-01_10-00-00/state.md",
+    ".humanize/rlcr/2026-03-02_10-00-00/round-0-review-result.md",
+    ".humanize/rlcr/2026-03-02_10-00-00/goal-tracker.md",
+    "loops/LOOP-01.md",
+    ".claude/skills/one/SKILL.md",
+    "loopdeck.toml",
+    "../home/.claude/projects/shop/one.jsonl",
+    "../home/.codex/sessions/2026/03/01/rollout-one.jsonl",
+    "../home/.compass/spend.tsv",
+    "../home/.compass/digest.tsv",
+    "../home/.compass/config",
+];
+
+impl Sandbox {
+    /// The arguments for `sh` that run loopdeck with little memory.
+    pub fn capped<'a>(script: &'a mut String, args: &[&'a str]) -> Vec<&'a str> {
+        *script = format!("ulimit -d {}; exec \"$0\" \"$@\"", MEMORY_MIB << 10);
+        [&["-c", script.as_str(), binary()], args].concat()
+    }
+
+    /// It may refuse, and may not crash.
+    #[track_caller]
+    pub fn survive(&self, args: &[&str], context: &str) -> Ended {
+        let ended = finish(self.command("sh").args(Self::capped(&mut String::new(), args)));
+        assert!((0..=3).contains(&ended.code), "{args:?} with {context}: {}", ended.text);
+        ended
+    }
+}
+
+fn spoil(place: &str, (kind, spoiler): (&str, Spoiler)) {
+    let (sandbox, context) = (Sandbox::finished_run(), format!("{kind} at {place}"));
+    let good = sandbox.status();
+    if place.contains("03-02_10") {
+        sandbox.write(Path::new(place).with_file_name("state.md"), "---\ncurrent_round: 1\n---\n");
+    }
+    let path = sandbox.repo.join(place);
+    fs::create_dir_all(path.parent().unwrap()).unwrap();
+    spoiler(&path);
+    let started = std::time::Instant::now();
+    let status: Value = serde_json::from_str(&sandbox.survive(&["status", "--json"], &context).text).expect(&context);
+    let own = status["runs"].as_array().unwrap().iter().find(|run| run["id"] == RUN);
+    assert_eq!((own, &status["gates"]), (Some(&good["runs"][0]), &good["gates"]), "{context}");
+    assert!(status["problems"].as_array().unwrap().len() <= 1, "{context}: {}", status["problems"]);
+    for command in ["history", "loops", "spend", "digest", "doctor"] {
+        sandbox.survive(&[command, "--json"], &context);
+    }
+    let console = Pty::start(&sandbox, "sh", &Sandbox::capped(&mut String::new(), &[]), 100, 30);
+    console.wait(&context, |screen| screen.contains("◆ merge") && !screen.contains("reading…"));
+    if started.elapsed().as_secs() > 3 {
+        println!("SLOW {context} {:?}", started.elapsed());
+    }
+}
+
+#[test]
+fn a_bad_file_spoils_one_row() {
+    PLACES.into_iter().for_each(|place| {
+        SPOILERS.into_iter().for_each(|spoiler| drop(std::panic::catch_unwind(|| spoil(place, spoiler))))
+    });
+    panic!();
+}
+
+#[test]
+fn a_run_whose_name_is_not_utf8_is_shown() {
+    let sandbox = Sandbox::finished_run();
+    let folder = sandbox.repo.join(OsStr::from_bytes(b"_loopstate/LOOP-02/2026-03-02-\xff"));
+    sandbox.write(folder.join("AUDIT-ARTIFACT.md"), artifact("main", "HALTED"));
+    sandbox.write(folder.join(OsStr::from_bytes(b"node-1-\xfe.json")), "{");
+    for is_committed in [false, true] {
+        is_committed.then(|| sandbox.commit("Add it", &[]));
+        assert_eq!(sandbox.gates(), ["halt/LOOP-02/2026-03-02-\u{fffd}", "merge/loop/fix"]);
+        assert_eq!(each(&sandbox.run("LOOP-02")["problems"], "path").len(), 1);
+        sandbox.json(&["history"]);
+        sandbox.json(&["digest"]);
+    }
+    sandbox.decide(&["dismiss", "halt/"]).succeeded();
+    assert_eq!(sandbox.gates(), ["merge/loop/fix"]);
+}
