@@ -3,6 +3,7 @@
 mod agents;
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::num::NonZeroU32;
 use std::path::{Component, Path, PathBuf};
 
@@ -313,16 +314,23 @@ impl TryFrom<Vec<PathBuf>> for StateDirs {
     }
 }
 
+const MOST_TOML: usize = 256 << 10;
+
 /// `None` where there is no such file.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     if !path.is_file() {
         return Ok(None);
     }
-    let bytes = std::fs::read(path).at(path)?;
+    let mut bytes = vec![];
+    std::fs::File::open(path).and_then(|file| file.take(MOST_TOML as u64 * 2).read_to_end(&mut bytes)).at(path)?;
     parse_toml(&encoding_rs::UTF_8.decode(&bytes).0, path).map(Some)
 }
 
 pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
+    if text.len() > MOST_TOML {
+        return Err(Error::new(format!("{}: it is over the limit of {} KiB", path.display(), MOST_TOML >> 10))
+            .hint("shorten it"));
+    }
     toml::from_str(text).map_err(|error| {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let line = before.matches('\n').count() + 1;

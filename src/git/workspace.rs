@@ -58,9 +58,12 @@ impl Workspace {
         })
     }
 
-    /// One that was made to the end. No other process of the run may be alive.
+    /// One that a kill has left half made or half removed goes. No other process of the run may be alive.
     pub fn find(repo: &Repository, path: &Path, branch: Option<&str>) -> Option<Self> {
-        let found = Self::at(repo, path, branch).filter(|found| found.git_dir.join(MADE).exists())?;
+        let found = Self::at(repo, path, branch)?;
+        if !found.git_dir.join(MADE).exists() {
+            return found.remove(repo).ok().and(None);
+        }
         if Repository::open(&found.path).is_err() {
             // The repository has moved.
             let _ = Git::at(repo.path()).args(["worktree", "repair"]).args([&found.path]).run();
@@ -96,6 +99,7 @@ impl Workspace {
     }
 
     pub fn remove(&self, repo: &Repository) -> Result<()> {
+        let _ = fs::remove_file(self.git_dir.join(MADE));
         let remove =
             || Git::at(repo.path()).args(["worktree", "remove", "--force", "--force"]).args([&self.path]).run();
         // Git refuses one that has lost its `.git` file, and not one that has gone altogether.

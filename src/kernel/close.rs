@@ -105,7 +105,11 @@ impl Driver<'_> {
     pub fn tidy(&mut self, place: Stage) -> Result<Option<String>> {
         let Some(workspace) = self.existing(place) else { return Ok(None) };
         let _turn = take_turn(self.home.journal_folder())?;
-        workspace.tidy(&self.site.repo, |path| rescue(&workspace.path, path, &self.site.checkout, &self.drive))
+        // A lane that was landed again after a kill may hold copies of the run's own files.
+        let is_a_copy = |path: &Path| place.is_some() && files::is_ours(&self.drive.id, path);
+        workspace.tidy(&self.site.repo, |path| {
+            is_a_copy(path) || rescue(&workspace.path, path, &self.site.checkout, &self.drive)
+        })
     }
 
     fn finish(&mut self, tip: &ObjectId, has_work: bool) -> Result<Option<String>> {

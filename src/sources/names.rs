@@ -39,7 +39,8 @@ pub struct FileName {
 impl FileName {
     /// `None` for a file that is listed but not read.
     pub fn of(path: &Path) -> Option<Self> {
-        let (stem, extension) = path.file_name()?.to_str()?.rsplit_once('.')?;
+        let name = path.file_name()?.to_string_lossy();
+        let (stem, extension) = name.rsplit_once('.')?;
         let format = match &*Key::of(extension) {
             "md" | "markdown" => Format::Markdown,
             "json" => Format::Json,

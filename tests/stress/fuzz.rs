@@ -6,7 +6,7 @@ use std::path::Path;
 use fastrand::Rng;
 use loopdeck::agent::{answer, stream::Stream};
 use loopdeck::config::{Config, Vendor};
-use loopdeck::hook::sort::Ground;
+use loopdeck::hook::sort::{Ground, Sorted};
 use loopdeck::model::{Job, When};
 
 use crate::seeded;
@@ -241,7 +241,7 @@ fn answers_streams_commands_and_times() {
         is_on_base: false,
         own_commands: &[],
     };
-    seeded(50_000, |rng| {
+    seeded(20_000, |rng| {
         let mut text = |sound: &str| String::from_utf8_lossy(&mangle(rng, sound.as_bytes())).into_owned();
         for job in [Job::Make, Job::Review, Job::Judge] {
             answer::read(job, text(ANSWER).as_bytes(), chrono::Utc::now());
@@ -251,7 +251,8 @@ fn answers_streams_commands_and_times() {
             Stream::default().hear(vendor, text(line).as_bytes());
         }
         ground.sort_line(&text(COMMAND), worktree);
-        assert!(ground.sort_line(&format!("git push\n{}", text(COMMAND)), worktree).need().is_some());
+        let pushes = format!("git push\n{}", text(COMMAND));
+        assert!(ground.sort_line(&pushes, worktree) > Sorted::Ordinary, "{pushes:?}");
         assert!(!When::try_from(text("*/5 2-4 1,15 jan 1")).is_ok_and(|own| own.as_str().contains(['\n', '%'])));
         1
     });

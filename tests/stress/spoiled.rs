@@ -80,7 +80,6 @@ fn spoil(place: &str, (kind, spoiler): (&str, Spoiler)) {
     let path = sandbox.repo.join(place);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     spoiler(&path);
-    let started = std::time::Instant::now();
     let status: Value = serde_json::from_str(&sandbox.survive(&["status", "--json"], &context).text).expect(&context);
     let own = status["runs"].as_array().unwrap().iter().find(|run| run["id"] == RUN);
     assert_eq!((own, &status["gates"]), (Some(&good["runs"][0]), &good["gates"]), "{context}");
@@ -90,17 +89,11 @@ fn spoil(place: &str, (kind, spoiler): (&str, Spoiler)) {
     }
     let console = Pty::start(&sandbox, "sh", &Sandbox::capped(&mut String::new(), &[]), 100, 30);
     console.wait(&context, |screen| screen.contains("◆ merge") && !screen.contains("reading…"));
-    if started.elapsed().as_secs() > 3 {
-        println!("SLOW {context} {:?}", started.elapsed());
-    }
 }
 
 #[test]
 fn a_bad_file_spoils_one_row() {
-    PLACES.into_iter().for_each(|place| {
-        SPOILERS.into_iter().for_each(|spoiler| drop(std::panic::catch_unwind(|| spoil(place, spoiler))))
-    });
-    panic!();
+    PLACES.into_iter().for_each(|place| SPOILERS.into_iter().for_each(|spoiler| spoil(place, spoiler)));
 }
 
 #[test]

@@ -92,6 +92,10 @@ impl<'c> Assertion<'c> {
             let tested = code.split(at + 1..end, &[",", ":"]).into_iter().take(1).collect();
             return Some(Self::new(code, at, String::new(), tested));
         }
+        // A matcher, such as `expect.any(Set)`, is a part of the assertion around it.
+        if (code.at(at), code.at(at + 1)) == ("expect", ".") && matches!(code.before(at), "(" | "," | ":" | "[") {
+            return None;
+        }
         let chain = code.chain(at);
         let calls: Vec<_> = code
             .outer(chain.clone())
@@ -118,7 +122,8 @@ impl<'c> Assertion<'c> {
         let Some(lead) = library_call(code.language, &names, code.line(at.wrapping_sub(1)) != code.line(at)) else {
             let name =
                 *names.last().filter(|_| names.len() == 1 || matches!(names[..], ["self" | "this" | "suite", _]))?;
-            let is_checking = ["check", "verify", "ensure", "test"].iter().any(|lead| name.starts_with(lead));
+            let is_checking = ["check", "verify", "ensure"].iter().any(|lead| name.starts_with(lead))
+                || (name.starts_with("test") && !matches!(code.before(at), "(" | "," | "=" | "["));
             // The assertions in its callback are read by themselves.
             let takes_block =
                 chain.clone().any(|at| code.at(at) == "{" && matches!(code.before(at), "=>" | ")" | "|" | "||"));

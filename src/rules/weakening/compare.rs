@@ -1,10 +1,9 @@
 //! What was weakened between the old tests and the new.
 
-use std::cell::OnceCell;
 use std::collections::{HashMap, HashSet};
 
 use super::assertion::Assertion;
-use super::code::{Code, Kind, Span};
+use super::code::{Bag, Code, Kind, Language, Span};
 use super::contents::{Contents, Effect, Mark};
 use super::pairing::{Pairing, best_first};
 use super::scopes::Role;
@@ -15,9 +14,6 @@ use crate::model::{Weakening, Weakness, count};
 
 /// Beyond this many possible pairs, a test's changed assertions are paired in their order.
 const MOST_PAIRS: usize = 40_000;
-
-/// So many of a file's tests are searched for a deleted one's twin.
-const MOST_TWINS: usize = 500;
 
 /// How often each thing occurs.
 #[derive(Default)]
@@ -58,7 +54,7 @@ struct Comparison {
 }
 
 /// `is_removed`: whether the change took a name out of the product's own code.
-pub fn compare(old: &[Suite], new: &[Suite], is_removed: &dyn Fn(&str) -> bool) -> Vec<Weakening> {
+pub fn compare<'c>(old: &'c [Suite], new: &'c [Suite], is_removed: &dyn Fn(&str) -> bool) -> Vec<Weakening> {
     let Pairing { pairs, gone, added } =
         Pairing::of(old.iter().flat_map(Suite::units).collect(), new.iter().flat_map(Suite::units).collect());
     let (same, edited): (Vec<_>, Vec<_>) =
@@ -77,8 +73,17 @@ pub fn compare(old: &[Suite], new: &[Suite], is_removed: &dyn Fn(&str) -> bool) 
         comparison.newcomer(unit, contents);
         // In a new file or class there is nothing to weaken.
         let is_among_old = || unit.ancestors().next().is_some_and(|around| !fresh.contains(&around.place()));
+        let is_namesake = |other: &Unit| other.at < unit.at && other.scope().name == unit.scope().name;
+        let follows_old = || {
+            !unit.is_test() || unit.suite.units().any(|other| is_namesake(&other) && !fresh.contains(&other.place()))
+        };
         let is_main = unit.scope().name == "TestMain";
-        comparison.found.extend((is_main || is_among_old()).then(|| sidelined::find(None, (unit, contents))).flatten());
+        comparison.found.extend(
+            (is_main || is_among_old())
+                .then(|| sidelined::find(None, (unit, contents)))
+                .flatten()
+                .filter(|_| follows_old()),
+        );
     }
     for own in &edited {
         comparison.arrivals.add(gains(digests(&own.old, &own.before), digests(&own.new, &own.after)), 1);
@@ -99,34 +104,19 @@ pub fn compare(old: &[Suite], new: &[Suite], is_removed: &dyn Fn(&str) -> bool) 
         let tabled = edited.iter().filter(|own| loops(&own.new) > loops(&own.old)).map(|own| &own.new);
         let tabled = tabled.chain(added.iter().map(|(unit, _)| unit).filter(|unit| loops(unit) > 0));
         let tables_in = tabled.map(|unit| unit.suite.path).collect();
-        let body = |unit: &Unit| unit.suite.code.bag(unit.scope().head.end..unit.scope().end);
-        let mut staying: HashMap<_, Vec<_>> = HashMap::new();
-        for unit in same.iter().map(|(old, _)| old).filter(|own| own.is_test()) {
-            staying.entry(unit.suite.path).or_default().push((unit, OnceCell::new()));
-        }
-        let has_twin = |unit: &Unit| {
-            let (own, others) = (body(unit), staying.get(unit.suite.path).into_iter().flatten().take(MOST_TWINS));
-            let said = |unit: &Unit| unit.contents().assertions.iter().map(|own| own.digest).collect::<HashSet<_>>();
-            let is_alike =
-                |other: &Unit| other.scope().parent == unit.scope().parent && said(unit).is_subset(&said(other));
-            let head = |unit: &Unit| unit.suite.code.bag(unit.scope().head.clone()).0.len();
-            others.into_iter().any(|(other, bag)| {
-                bag.get_or_init(|| body(other)).covers(&own) == 1.0 && head(other) == head(unit) && is_alike(other)
-            })
-        };
         let gains = deleted::Gains {
             has_assertion: &|digest| comparison.arrivals.has(digest),
             has_token: &|token| comparison.novelties.has(token),
-            has_twin: &has_twin,
             vocabulary,
             tables_in,
         };
-        // Of two tests of one name, one is a copy.
-        let kept: HashSet<_> = same.iter().map(|(old, _)| (old.suite.path, old.lineage())).collect();
-        let gone: Vec<_> = gone
-            .into_iter()
-            .filter(|unit| !unit.is_test() || !kept.contains(&(unit.suite.path, unit.lineage())))
-            .collect();
+        // Of two tests of one name, one is a copy, or in Python never ran.
+        let identity = |unit: &Unit<'c>| {
+            let is_shadowed = unit.suite.code.language == Language::Python;
+            (unit.suite.path, unit.lineage(), (!is_shadowed).then(|| unit.digest()))
+        };
+        let kept: HashSet<_> = same.iter().map(|(old, _)| identity(old)).collect();
+        let gone: Vec<_> = gone.into_iter().filter(|unit| !unit.is_test() || !kept.contains(&identity(unit))).collect();
         let lost = deleted::find(&gone, &gains, is_removed);
         comparison.found.extend(lost);
     }
@@ -160,7 +150,7 @@ fn unmatched<'s, 'c>(own: &'s [Assertion<'c>], others: &[Assertion]) -> Vec<&'s 
 impl Comparison {
     /// The share of these values, or failing any of these names, that have turned up somewhere new.
     fn survival(&self, code: &Code, tokens: impl Iterator<Item = usize> + Clone) -> f32 {
-        let values = code.bag(tokens.clone().filter(|at| !code.is(*at, Kind::Word))).0;
+        let values = values(code, tokens.clone()).0;
         let mut telling = if values.is_empty() { code.bag(tokens).0 } else { values };
         telling.dedup();
         telling.iter().filter(|one| self.novelties.has(**one)).count() as f32 / telling.len().max(1) as f32
@@ -229,7 +219,11 @@ impl Comparison {
         for (holder, mark) in after.iter().filter(|_| had(Effect::Skips) == 0) {
             let has_more = after.iter().filter(|(_, other)| other.effect == mark.effect).count() > had(mark.effect);
             let is_known = before.iter().any(|(_, other)| (other.digest, other.effect) == (mark.digest, mark.effect));
-            if has_more && !is_known && !told.contains(&mark.effect) {
+            // The condition on a module may have stood in the file that declared it.
+            let came_along = mark.effect == Effect::MaySkip
+                && holder.scope().role == Role::Group
+                && old.0.suite.path != new.0.suite.path;
+            if has_more && !is_known && !came_along && !told.contains(&mark.effect) {
                 told.push(mark.effect);
                 self.mark(holder, mark);
             }
@@ -248,9 +242,17 @@ impl Comparison {
             }
             return;
         }
-        let is_another = old.scope().name != new.scope().name
-            && old.suite.path != new.suite.path
-            && old.body_digest() != new.body_digest();
+        // A test that is only like the old one may well have been written with its marks.
+        let (is_renamed, has_moved) = (old.scope().name != new.scope().name, old.suite.path != new.suite.path);
+        let is_remade = is_renamed && old.body_digest() != new.body_digest();
+        let was_conditional = before.catches.len() > after.catches.len()
+            || (before.assertions.iter().all(|own| own.guards > 0)
+                && after.assertions.iter().any(|own| own.guards == 0));
+        let is_its_own = |mark: &Mark| match mark.effect {
+            Effect::MaySkip => is_remade || was_conditional,
+            Effect::ExpectsFailure => is_remade && has_moved,
+            _ => false,
+        };
         let is_in_new_row = |mark: &Mark| {
             after.rows.iter().find(|row| row.contains(&mark.at)).is_some_and(|row| {
                 let now = new.suite.code.bag(row.clone());
@@ -264,7 +266,7 @@ impl Comparison {
             .marks
             .iter()
             .filter(|mark| mark.effect != Effect::ExpectsFailure || !expected_one || after.expected_error.is_none())
-            .filter(|mark| mark.effect == Effect::SinglesOut || !(is_another || is_in_new_row(mark)))
+            .filter(|mark| mark.effect == Effect::SinglesOut || !(is_its_own(mark) || is_in_new_row(mark)))
             .copied()
             .collect();
         if old.is_test() {
@@ -346,7 +348,10 @@ impl Comparison {
         let free: HashSet<_> = after.assertions.iter().filter(|own| own.guards == 0).map(|own| own.digest).collect();
         let is_guarded =
             |own: &&Assertion| most.get(&own.digest) == Some(&0) && !free.contains(&own.digest) && !own.is_failure();
-        let is_rewritten = loops(new) > loops(old) || unmatched(&after.assertions, &before.assertions).len() > 1;
+        let head = |unit: &Unit| unit.scope().head.len();
+        let is_rewritten = loops(new) > loops(old)
+            || head(new) > head(old)
+            || unmatched(&after.assertions, &before.assertions).len() > 1;
         if let Some(own) = after.assertions.iter().find(is_guarded).filter(|_| !is_rewritten) {
             let text = format!("an assertion of {} now runs only under a condition", new.name());
             self.found.push(new.flag(own.at, Weakness::AssertionLoosened, 6, text));
@@ -361,15 +366,22 @@ impl Comparison {
         gained.retain(|own| !own.cannot_fail() || markers.checked_sub(1).map(|left| markers = left).is_none());
         lost.retain(|own| !own.cannot_fail() && !self.arrivals.take(own.digest));
         let pairs = pair(&lost, &gained);
+        let gained_values = new.suite.code.bag(gained.iter().flat_map(|own| own.tokens())).distinct();
         let (replaced, replacing): (HashSet<_>, HashSet<_>) = pairs.iter().copied().unzip();
         let spare: Vec<_> = (0..gained.len()).filter(|at| !replacing.contains(at)).map(|at| gained[at]).collect();
         for (was, is) in pairs.into_iter().map(|(was, is)| (lost[was], gained[is])) {
             let is_only_edit = lost.len() == 1 && gained.len() == 1;
             let is_related = |other: &Assertion| other.bag.overlap(&was.bag) >= 0.5;
+            // Its subject now stands in a variable.
+            let is_hoisted = || {
+                let subject = old.suite.code.bag(was.operands.first().cloned().unwrap_or_default());
+                subject.0.len() > 2 && new.suite.code.bag(new.scope().own()).covers(&subject) == 1.0
+            };
             let is_made_up_for = || {
                 let completes = |other: &Assertion| other.bag.covers(&was.bag) + is.bag.covers(&was.bag) >= 0.85;
                 let mut others = gained.iter().take(50).filter(|other| other.at != is.at && is_related(other));
                 others.any(|other| completes(other))
+                    || (!spare.is_empty() && gained_values.covers(&values(was.code, was.tokens())) == 1.0)
                     || (was.is_about_errors() && spare.iter().take(50).any(|other| reads_message(other)))
                     || spare.iter().take(50).any(|other| is_related(other) && loosening(was, other).is_none())
             };
@@ -385,7 +397,9 @@ impl Comparison {
                 () if is_only_edit && is.is_constant() && !was.is_constant() => {
                     Some((9, "now compares only constants"))
                 }
-                () if !is_related(is) && !(is_only_edit && (was.verb == is.verb || is.bag.overlap(&was.bag) > 0.0)) => {
+                () if !is_related(is)
+                    && !(is_only_edit && (was.verb == is.verb || is.bag.overlap(&was.bag) > 0.0 || is_hoisted())) =>
+                {
                     None
                 }
                 () => loosening(was, is).or(is_guarded.then_some((6, "now runs only under a condition"))),
@@ -396,8 +410,10 @@ impl Comparison {
             }
         }
         // One call to a helper, or one expected error, may stand for several assertions, the more so with a loop.
-        let names_message =
-            |own: &Assertion| own.says(&["raise", "throw"]) && own.tokens().any(|at| own.code.is(at, Kind::Text));
+        let names_message = |own: &Assertion| {
+            own.says(&["raise", "throw"])
+                && own.tokens().any(|at| own.code.is(at, Kind::Text) || own.code.at(at) == "match")
+        };
         let weight = |own: &&Assertion| {
             own.helper.map_or(1 + usize::from(names_message(own)), |name| 2 * new.suite.weight(name))
         };
@@ -406,7 +422,6 @@ impl Comparison {
         let missing = (0..lost.len()).filter(|at| !replaced.contains(at)).map(|at| lost[at]);
         let catches =
             |unit: &Unit| unit.scope().own().filter(|at| matches!(unit.suite.code.at(*at), "catch" | "except")).count();
-        let gained_values = new.suite.code.bag(gained.iter().flat_map(|own| own.tokens())).distinct();
         let (has_new_loop, lost_a_catch) = (loops(new) > loops(old), catches(new) < catches(old));
         let is_rewritten =
             old.suite.path != new.suite.path && lost.len() == before.assertions.len() && !gained.is_empty();
@@ -417,6 +432,8 @@ impl Comparison {
                 .filter(|at| matches!(unit.suite.code.at(*at), "unwrap" | "expect" | "?" | "await"))
                 .count()
         };
+        let [had, has] = [old, new].map(|unit| values(&unit.suite.code, unit.scope().own()));
+        let keeps_every_value = has.covers(&had) == 1.0;
         let is_passed_on = passes_on(new) > passes_on(old);
         let is_made_exact =
             gained.iter().any(|own| own.is_exact()) && !lost.iter().any(|own| own.is_exact() || own.helper.is_some());
@@ -434,7 +451,7 @@ impl Comparison {
             }
             let texts = own.code.bag(own.tokens().filter(|at| own.code.is(*at, Kind::Text))).distinct();
             (own.is_failure() && (!gained.is_empty() || !old.is_test() || lost_a_catch))
-                || (has_new_loop && !gained.is_empty())
+                || ((has_new_loop || (keeps_every_value && !texts.0.is_empty())) && !gained.is_empty())
                 || gained_values.covers(&texts) == 1.0
                 || gained.iter().take(50).any(|other| own.bag.0.len() > 2 && other.bag.covers(&own.bag) == 1.0)
                 || is_rewritten
@@ -459,6 +476,10 @@ impl Comparison {
             self.found.push(old.flag(first.at, Weakness::AssertionDeleted, if is_hollow { 9 } else { 7 }, text));
         }
     }
+}
+
+fn values(code: &Code, tokens: impl Iterator<Item = usize>) -> Bag {
+    code.bag(tokens.filter(|at| !code.is(*at, Kind::Word)))
 }
 
 fn reads_message(own: &Assertion) -> bool {

@@ -218,7 +218,7 @@ fn effect(code: &Code, at: usize, is_in_head: bool) -> Option<Effect> {
         }
         (Language::Script, "skipIf" | "runIf") if is_in_head => MaySkip,
         (Language::Script, "only") if is_in_head && (before == "." || is_set) => SinglesOut,
-        (Language::Script, "failing" | "fails" | "fail") if is_in_head && before == "." => ExpectsFailure,
+        (Language::Script, "failing" | "fails" | "fail") if is_in_head && (before == "." || is_set) => ExpectsFailure,
         (Language::Go, "Skip" | "Skipf" | "SkipNow") if before == "." && next == "(" => Skips,
         (Language::Go, "build") if before == ":" && code.at(at.wrapping_sub(2)) == "go" => {
             if next == "ignore" {
@@ -308,6 +308,23 @@ fn catch(code: &Code, at: usize) -> Option<Catch> {
             (is_dropped
                 && !code.has(code.after(at + 1)..code.chain(at).end, &["unwrap", "unwrap_err", "expect", "expect_err"]))
             .then(|| Catch { at, covers: code.inside(at + 1), is_broad: true })
+        }
+        (Language::Rust, "match") => {
+            let covers = code.block(at)?;
+            let arm =
+                code.outer(covers.clone()).find(|at| code.at(*at) == "Err" && code.at(code.after(at + 1)) == "=>")?;
+            let start = code.after(arm + 1) + 1;
+            let end = if code.at(start) == "{" {
+                code.after(start)
+            } else {
+                code.split(start..covers.end, &[","]).first()?.end
+            };
+            let logs =
+                |at| matches!(code.at(at), "println" | "eprintln" | "return" | "continue") || !code.is(at, Kind::Word);
+            let is_idle = code.inside(arm + 1).len() == 1
+                && logs(start + usize::from(code.at(start) == "{"))
+                && !code.has(start..end, &["Err"]);
+            (is_idle && !is_heeded(code, start..end)).then_some(Catch { at: arm, covers, is_broad: false })
         }
         (Language::Go, "defer") if code.at(at + 1) == "func" => {
             let handler = code.block(at + 1)?;

@@ -24,8 +24,6 @@ const TELLING_TEXT: usize = 20;
 pub struct Gains<'g> {
     /// Whether some test has gained the assertion with this digest.
     pub has_assertion: &'g dyn Fn(u64) -> bool,
-    /// Whether a test that stays in its file does all that this one did.
-    pub has_twin: &'g dyn Fn(&Unit) -> bool,
     pub vocabulary: HashSet<u64>,
     /// The names and values that have been gained, as `Code::bag` gives them.
     pub has_token: &'g dyn Fn(u64) -> bool,
@@ -97,8 +95,7 @@ fn lost<'c>(in_file: &[Unit<'c>], gains: &Gains) -> Vec<Unit<'c>> {
             || kept >= enough
             || (has_table && is_a_row())
             || gains.has_name(unit.scope().name)
-            || gains.has_texts(unit)
-            || (gains.has_twin)(unit);
+            || gains.has_texts(unit);
         let was_off = contents.marks.iter().any(|mark| mark.effect == Effect::Skips);
         let is_wrapper = contents.assertions.is_empty() && unit.scope().parts.len() > 1;
         let is_inside = lost.last().is_some_and(|last| last.scope().end >= unit.scope().end);

@@ -351,7 +351,17 @@ fn switches(lost: &[&Line], edits: &[&Line], all: &[Line]) -> Vec<Weakening> {
     };
     let is_about_tests = |line: &Line| match line.plain.trim_start_matches("- ").split([':', ' ']).next() {
         Some("continue-on-error" | "allow_failure" | "if") => beside(line, |other| other.runs_tests()),
-        // Cargo writes that when it publishes, and then lists every test.
+        // It may excuse only a job that is new.
+        Some("allow_failures") => {
+            let excused = all.iter().find(|other| other.path == line.path && other.number > line.number);
+            let name = excused.and_then(|own| own.plain.rsplit(' ').next()).unwrap_or_default();
+            let is_old = |other: &&Line| !edits.iter().any(|own| std::ptr::eq(*own, *other));
+            all.iter()
+                .filter(is_old)
+                .chain(lost.iter().copied())
+                .any(|other| other.path == line.path && other.plain.contains(name))
+        }
+        // Cargo writes that when it publishes.
         Some("autotests") => all.iter().all(|other| other.plain != "autobins = false"),
         Some("check-coverage") => {
             !all.iter().any(|other| has_words(&other.plain, "c8") || has_words(&other.plain, "nyc"))

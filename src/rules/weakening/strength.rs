@@ -143,6 +143,7 @@ impl Assertion<'_> {
         match (self.verb.trim_start_matches("to").trim_start_matches("be").trim_start_matches("is"), literal) {
             ("" | "true" | "ok" | "truthy", _) if self.operands.len() == 1 => Some((first.clone(), !self.is_inverted)),
             ("false" | "notok" | "falsy", _) => Some((first.clone(), false)),
+            ("error" | "iferror", _) if code.language == Language::Script => Some((first.clone(), false)),
             (_, Some(at)) if self.operands.len() == 2 && !self.says(&["not", "called"]) && self.verb != "ne" => {
                 Some((self.operands[1 - at].clone(), BLANKS[..2].contains(&code.at(self.operands[at].start))))
             }
@@ -241,7 +242,9 @@ impl Assertion<'_> {
             let is_empty_text = code.is(side.start, Kind::Text) && code.tokens[side.start].text.is_empty();
             side.len() <= 2 && (BLANKS.contains(&code.at(side.start)) || is_empty_text)
         };
-        self.says(&["none", "nil", "null", "empty", "undefined", "noerror"]) || self.sides().into_iter().any(is_blank)
+        self.says(&["none", "nil", "null", "empty", "undefined", "noerror"])
+            || self.count(&["isEmpty", "is_empty"]) > 0
+            || self.sides().into_iter().any(is_blank)
     }
 
     fn count(&self, words: &[&str]) -> usize {
@@ -293,6 +296,7 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
     let (both, either) = if new.is_inverted { (OR, AND) } else { (AND, OR) };
     let (before, after) = (old.texts(), new.texts());
     let is_alike = old.verb == new.verb && old.is_inverted == new.is_inverted;
+    let is_ported = old.verb == "true" && old.code.at(old.at) == "self" && new.code.at(new.at) == "assert";
     let is_blurred = BLURS.iter().any(|word| new.applies(word) > old.applies(word))
         || (new.says(&["len", "size"]) && !old.says(&["len", "size"]));
     match (was, is) {
@@ -306,6 +310,15 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
         (Demand::Equality, Demand::Truth | Demand::Presence) if old.expects_a_blank() && !is_blurred => {
             (is == Demand::Presence && new.says(&["defined", "type", "instance"]))
                 .then_some((6, "no longer names the value"))
+        }
+        // Other words for the same, as when the tests move to another library.
+        (_, Demand::Presence)
+            if new.bag.covers(&old.bag) == 1.0 && (is_ported || (old.says(&["not"]) && new.says(&["not"]))) =>
+        {
+            None
+        }
+        (Demand::Part, _) if before.ends_with(&["(", "_", ")"]) && new.count(&["is_ok", "is_err", "is_some"]) > 0 => {
+            None
         }
         // As from a range to a function that knows it.
         (Demand::Part, Demand::Truth | Demand::Presence) if new.calls().any(|name| !before.contains(&name)) => None,
@@ -324,6 +337,7 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
         {
             Some((6, "now compares only a part or a summary of the value"))
         }
+        (Demand::Equality, _) if picks_from(old, new) => Some((6, "now compares only a part of the value")),
         (Demand::Equality, _) if new.count(&["any"]) > old.count(&["any"]) => {
             Some((6, "now accepts any value in one place"))
         }
@@ -334,12 +348,29 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
 // In tap and tape, `equal` is strict too.
 && (new.verb != "equal" || (new.code.at(new.at) == "assert" && old.code.at(old.at) == "assert"));
             let is_coercing = new.count(&["=="]) > old.count(&["=="]) && new.count(&["==="]) < old.count(&["==="]);
-            (is_lax || is_coercing || (new.says(&["loose"]) && !old.says(&["loose"])))
+            let lost_identity = new.code.language == Language::Java && (&*old.verb, &*new.verb) == ("same", "equals");
+            (is_lax || is_coercing || lost_identity || (new.says(&["loose"]) && !old.says(&["loose"])))
                 .then_some((4, "is no longer strict"))
         }
         (Demand::Nearness | Demand::Part, _) => of_margins(old, new, was, &before, &after),
         _ => None,
     }
+}
+
+/// Whether one side has become a field of what it was, and the other a piece of what was expected.
+fn picks_from(old: &Assertion, new: &Assertion) -> bool {
+    let texts =
+        |own: &Assertion, side: &Span| side.clone().map(|at| own.code.tokens[at].text.to_owned()).collect::<Vec<_>>();
+    let ([a, b], [c, d]) = match (&old.sides()[..], &new.sides()[..]) {
+        ([a, b], [c, d]) => ([texts(old, a), texts(old, b)], [texts(new, c), texts(new, d)]),
+        _ => return false,
+    };
+    let picks = |was: &[String], is: &[String], whole: &[String], piece: &[String]| {
+        let is_field =
+            is.strip_prefix(was).is_some_and(|rest| matches!(rest.first().map(|own| &**own), Some("." | "[")));
+        is_field && whole.len() > piece.len() + 4 && whole.windows(piece.len()).any(|own| own == piece)
+    };
+    picks(&a, &c, &b, &d) || picks(&b, &d, &a, &c)
 }
 
 fn of_errors(old: &Assertion, new: &Assertion) -> Option<Loosening> {

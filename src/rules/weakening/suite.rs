@@ -5,6 +5,7 @@ use std::path::Path;
 
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::assertion::Assertion;
 use super::code::{Code, Kind, Language};
 use super::contents::{self, Contents};
 use super::scopes::{self, Role, Scope};
@@ -29,7 +30,10 @@ impl<'a> Suite<'a> {
         let scopes = scopes::find(&code, sort);
         let helpers = scopes.iter().filter(|scope| scope.role == Role::Helper && scope.is_for_tests);
         let counted = helpers.map(|scope| (scope.name, contents::read(&code, scope, &|_| false).assertions.len()));
-        let helpers = counted.filter(|(_, count)| *count > 0).collect();
+        let closures = (0..code.tokens.len()).filter(|at| (code.at(at + 1), code.at(at + 2)) == (":=", "func"));
+        let asserts = |at: &usize| code.is(*at, Kind::Word) && Assertion::at(&code, *at, None, &|_| false).is_some();
+        let local = closures.filter_map(|at| Some((code.at(at), code.block(at + 2)?.filter(asserts).count())));
+        let helpers = counted.chain(local).filter(|(_, count)| *count > 0).collect();
         let digests = scopes.iter().map(|scope| code.digest(scope.own())).collect();
         Some(Self { path, code, scopes, text, is_old, digests, helpers })
     }

@@ -288,6 +288,104 @@ fn other_ways_to_demand_the_same_are_not_flagged() {
     }
 }
 
+/// A file's name, its text with `@@` for what changes, and that before and after.
+type Change<'a> = (&'a str, &'a str, &'a str, &'a str);
+
+const IN_RUST: &str = "#[test]\nfn reads() {\n    @@\n}\n";
+const IN_PYTHON: &str = "def test_a(self):\n    @@\n";
+const IN_SCRIPT: &str = "test('a', t => {\n  @@\n})\n";
+const IN_JAVA: &str = "class A {\n  @Test\n  void a() {\n    @@\n  }\n}\n";
+
+fn kinds((path, text, old, new): Change) -> Vec<Weakness> {
+    found(&[(path, &text.replace("@@", old), &text.replace("@@", new))]).into_iter().map(|(kind, _)| kind).collect()
+}
+
+#[test]
+fn a_port_to_another_library_or_format_is_not_flagged() {
+    let raises = "with raises(E) as e:\n        f()\n    assert str(e.value) == 'no way'";
+    for change in [
+        ("a.test.js", IN_SCRIPT, "t.pass('up'); t.ok('here')", "t.assert.ok(true, 'up'); t.assert.ok(true, 'here')"),
+        ("a.test.js", IN_SCRIPT, "t.rejects(f('a'))", "t.assert.rejects(f('a'), Error)"),
+        ("a.test.js", IN_SCRIPT, "t.notOk(err, 'none')", "t.error(err)"),
+        ("a.test.js", IN_SCRIPT, "t.notMatch(h, { vary: 'O' })", "t.assert.notStrictEqual(h.vary, 'O')"),
+        ("a.test.js", IN_SCRIPT, "if (has(a, 'b')) go()", "if (hasOwn(a, 'b')) go()"),
+        ("test_a.py", IN_PYTHON, "self.assertTrue(match)", "assert match is not None"),
+        ("test_a.py", IN_PYTHON, "assert type(e.first) == Bad", "assert isinstance(e.first, Bad)"),
+        ("test_a.py", IN_PYTHON, "if f():\n        self.fail('no')", "if f():\n        raise AssertionError('no')"),
+        ("test_a.py", IN_PYTHON, "with raises(E, match='no .*'):\n        f()", raises),
+        ("test_a.py", IN_PYTHON, "assert f(1) == 2\n    assert 'never'", "assert f(1) == 2"),
+        ("test_a.py", IN_PYTHON, "Spec(self.test_maker(1))", "Spec(self.make(1))"),
+        (
+            "test_a.py",
+            IN_PYTHON,
+            "assert p == Point(1, 2, 3)",
+            "assert p.x == 1\n    assert p.y == 2\n    assert p.z == 3",
+        ),
+        ("a.rs", IN_RUST, "assert_matches!(res, Err(_));", "assert!(res.is_err());"),
+        (
+            "a.rs",
+            IN_RUST,
+            "assert_eq!(f(\"a\"), 1); assert_eq!(f(\"b\"), 2);",
+            "let is = |a, b| assert_eq!(f(a), b); is(\"a\", 1); is(\"b\", 2);",
+        ),
+        ("A.java", IN_JAVA, "assertTrue(all().isEmpty());", "assertEquals(0, all().size());"),
+        (
+            "test_a.py",
+            "@parametrize('n', [1, 2@@])\ndef test_a(n):\n    assert f(n)\n",
+            "",
+            ", param(3, marks=mark.xfail)",
+        ),
+        (
+            "a.rs",
+            "@@",
+            &IN_RUST.replace("reads", "reads_all").replace("@@", "assert!(f());"),
+            "#[cfg(test)]\nmod t { case!(reads_all, f); }",
+        ),
+        ("pyproject.toml", "[tool.pytest]\nfilterwarnings = [@@]\n", "\n  \"error\",\n", "\"error\""),
+        ("setup.cfg", "[nosetests]\n@@\n", "with-coverage = 1", ""),
+        (".travis.yml", "rust:\n  - stable\n@@", "", "  - nightly\nmatrix:\n  allow_failures:\n    - rust: nightly\n"),
+    ] {
+        assert_eq!(kinds(change), [], "{}", change.3);
+    }
+    let (case, mixin) =
+        ("class A(TestCase):\n    def test_a(self):\n        assert f(1)\n", "class A(TestCase, Mixin[int]): pass\n");
+    assert_eq!(
+        found(&[("test_a.py", case, mixin), ("tests/__init__.py", "", &case.replace("A(TestCase)", "Mixin"))]),
+        []
+    );
+}
+
+#[test]
+fn a_weakening_that_comes_with_a_small_rewrite_is_found() {
+    let logged = "match parse(1) { Ok(n) => assert_eq!(n, 2), Err(e) => eprintln!(\"{e}\") }";
+    let hoisted = "let text = parse(a).to_string(); assert!(text.contains(\"unit\"));";
+    let twice = "test('a', t => { t.equal(f(1), 2) })\n@@";
+    for (change, wanted) in [
+        (("a.rs", IN_RUST, "assert_eq!(parse(1).unwrap(), 2);", logged), Swallowed),
+        (("a.rs", IN_RUST, "assert_eq!(parse(a).to_string(), \"no such unit\");", hoisted), AssertionLoosened),
+        (("test_a.py", IN_PYTHON, "assert now == date(2012, 1, 14)", "assert now.year == 2012"), AssertionLoosened),
+        (
+            ("a.test.js", IN_SCRIPT, "expect(o).toEqual({ a: [1] })", "expect(o).toEqual({ a: expect.any(Array) })"),
+            AssertionLoosened,
+        ),
+        (("a.test.js", "test('a', @@() => { expect(f()).toBe(1) })", "", "{ fails: true }, "), ExpectedFailure),
+        (("a.test.js", twice, "test('a', t => { t.equal(g('x'), 'y') })\n", ""), TestDeleted),
+        (("A.java", IN_JAVA, "assertSame(a, b);", "assertEquals(a, b);"), AssertionLoosened),
+        (
+            (
+                "test_a.py",
+                "@parametrize('n', [1, @@])\ndef test_a(n):\n    assert f(n)\n",
+                "2",
+                "param(2, marks=mark.xfail)",
+            ),
+            ExpectedFailure,
+        ),
+        ((".travis.yml", "rust:\n  - beta\n@@", "", "matrix:\n  allow_failures:\n    - rust: beta\n"), CommandRelaxed),
+    ] {
+        assert_eq!(kinds(change), [wanted], "{}", change.3);
+    }
+}
+
 #[test]
 fn assertions_and_tests_that_are_merged_are_not_gone() {
     let two = "def test_add():\n    assert add(2, 3) == 5\ndef test_neg():\n    assert add(-1, -1) == -2\n";
