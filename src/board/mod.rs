@@ -12,6 +12,7 @@ mod reader;
 pub mod schedules;
 mod survey;
 pub mod watch;
+mod watches;
 
 use std::path::Path;
 use std::sync::Arc;

@@ -2,18 +2,16 @@
 //! whatever they miss: an exhausted watch limit, or a mount that sends none.
 
 use std::collections::HashMap;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
-use notify::event::{CreateKind, ModifyKind};
-use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::Event;
 
 use super::books::Reckoning;
 use super::reader::RepoReader;
 use super::survey::{Ask, Survey, Surveyor};
+use super::watches::Watches;
 use super::{Project, assemble};
 use crate::git::Location;
 use crate::model::{Board, Problem, Run, RunState};
@@ -75,12 +73,40 @@ fn start_surveyor(answers: Sender<Input>) -> Sender<(usize, Location, Ask)> {
     asks
 }
 
-/// There may be gigabytes of transcripts, so they too are read on a thread of their own.
-fn reckon(projects: Vec<Project>, runs: Vec<Arc<Run>>, answers: Sender<Input>) {
-    std::thread::spawn(move || {
-        let started = Instant::now();
-        drop(answers.send(Input::Reckoned(Reckoning::of(&projects, &runs), started.elapsed())));
-    });
+/// When spend is counted. There may be gigabytes of transcripts, so they too are read on a thread of their own.
+struct Reckoner {
+    latest: Reckoning,
+    is_unshown: bool,
+    /// When the last count ended and what it took, unless one is under way.
+    ended: Option<(Instant, Duration)>,
+    /// Something has gone on since.
+    is_astir: bool,
+}
+
+impl Reckoner {
+    fn new() -> Self {
+        let ended = Some((Instant::now() - RECKON, Duration::ZERO));
+        Self { latest: Reckoning::default(), is_unshown: false, ended, is_astir: true }
+    }
+
+    fn due(&self, readers: &[RepoReader], interval: Duration) -> Option<Instant> {
+        let (at, took) = self.ended.filter(|_| readers.iter().all(RepoReader::has_settled))?;
+        let (soon, late) = (RECKON.max(took * RECKON_SHARE).min(interval), interval.max(took * RESCAN_SHARE));
+        Some(at + if self.is_astir { soon } else { late })
+    }
+
+    fn start(&mut self, projects: Vec<Project>, runs: Vec<Arc<Run>>, answers: Sender<Input>) {
+        (self.ended, self.is_astir) = (None, false);
+        std::thread::spawn(move || {
+            let started = Instant::now();
+            drop(answers.send(Input::Reckoned(Reckoning::of(&projects, &runs), started.elapsed())));
+        });
+    }
+
+    fn take(&mut self, new: Reckoning, took: Duration) {
+        (self.is_unshown, self.ended) = (new != self.latest, Some((Instant::now(), took)));
+        self.latest = new;
+    }
 }
 
 fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver<Input>, show: &dyn Fn(Board)) {
@@ -100,9 +126,7 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
     let (mut watches, mut is_unshown) = (None::<Watches>, false);
     let (mut pause, mut is_rescan) = (started + FIRST_SLICE, false);
     let (mut rescanned, mut rescan_took, mut polled) = (started, Duration::ZERO, started);
-    // When the last reckoning ended and what it took, unless one is under way.
-    let (mut reckoning, mut reckoned) = (Reckoning::default(), Some((started - interval.min(RECKON), Duration::ZERO)));
-    let (mut is_astir, mut is_reckoning_new) = (true, false);
+    let mut reckoner = Reckoner::new();
     loop {
         let began = Instant::now();
         // Before reading, so that nothing falls between a reading and its watch.
@@ -117,31 +141,21 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         ask_git(&mut readers);
         // A small repository is read so soon that a partial picture would only delay the whole.
         let is_early = started.elapsed() < FIRST_SLICE && !readers.iter().all(RepoReader::has_settled);
-        is_astir |= is_unshown;
-        let next_reckoning = |reckoned: Option<(Instant, Duration)>, is_astir| {
-            let (at, took) = reckoned.filter(|_| readers.iter().all(RepoReader::has_settled))?;
-            Some(
-                at + if is_astir {
-                    RECKON.max(took * RECKON_SHARE).min(interval)
-                } else {
-                    interval.max(took * RESCAN_SHARE)
-                },
-            )
-        };
-        let is_due = next_reckoning(reckoned, is_astir).is_some_and(|at| at <= Instant::now());
-        if !is_early && (std::mem::take(&mut is_unshown) | std::mem::take(&mut is_reckoning_new) || is_due) {
+        reckoner.is_astir |= is_unshown;
+        let is_due = reckoner.due(&readers, interval).is_some_and(|at| at <= Instant::now());
+        if !is_early && (std::mem::take(&mut is_unshown) | std::mem::take(&mut reckoner.is_unshown) || is_due) {
             let mut board = assemble(&readers);
             if is_due {
-                reckon(projects.clone(), board.runs.clone(), inputs.clone());
-                (reckoned, is_astir) = (None, false);
+                reckoner.start(projects.clone(), board.runs.clone(), inputs.clone());
             }
-            reckoning.add_to(&mut board, &projects);
-            is_astir |= board.runs.first().is_some_and(|run| run.state == RunState::Running);
+            reckoner.latest.add_to(&mut board, &projects);
+            reckoner.is_astir |= board.runs.first().is_some_and(|run| run.state == RunState::Running);
             let remedy = format!("not watched, so changes show within {} s", interval.as_secs());
             board.problems.extend(trouble.map(|(path, cause)| Problem::new(&path, format!("{remedy}: {cause}"))));
             // Setting watches is slow on a large tree, and the first picture need not wait for it.
             if board.complete && watches.is_none() {
-                watches = Some(Watches::new(inputs.clone()));
+                let inputs = inputs.clone();
+                watches = Some(Watches::new(move |event| drop(inputs.send(Input::Event(event)))));
             }
             show(board);
         }
@@ -152,7 +166,7 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         let unwatched = watches.as_ref().is_some_and(|watches| watches.is_behind(&readers));
         let next_look =
             if readers.iter().any(RepoReader::needs_polling) { next_rescan.min(polled + POLL) } else { next_rescan };
-        let next_wake = next_reckoning(reckoned, is_astir).map_or(next_look, |at| at.min(next_look));
+        let next_wake = reckoner.due(&readers, interval).map_or(next_look, |at| at.min(next_look));
         let wait = match next_wake.saturating_duration_since(Instant::now()) {
             _ if unwatched || readers.iter().any(RepoReader::has_work) => Duration::ZERO,
             _ if is_unshown => (started + FIRST_SLICE).saturating_duration_since(Instant::now()),
@@ -168,10 +182,7 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         for input in first.into_iter().chain(inbox.try_iter().take(10_000)) {
             match (input, &mut watches) {
                 (Input::Stop, _) => return,
-                (Input::Reckoned(new, took), _) => {
-                    (is_reckoning_new, reckoned) = (new != reckoning, Some((Instant::now(), took)));
-                    reckoning = new;
-                }
+                (Input::Reckoned(new, took), _) => reckoner.take(new, took),
                 (Input::Surveyed(at, survey), _) => readers[at].take_survey(survey),
                 (Input::Event(Ok(event)), Some(watches)) if !event.need_rescan() => watches.take(&event, &mut readers),
                 (Input::Event(Ok(_overflow)), Some(watches)) => {
@@ -189,97 +200,5 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
             readers.iter_mut().for_each(RepoReader::mark_all);
         }
         pause = if is_early { pause } else { Instant::now() + SLICE };
-    }
-}
-
-fn inode(path: &Path) -> Option<u64> {
-    path.symlink_metadata().ok().filter(|meta| meta.is_dir()).map(|meta| meta.ino())
-}
-
-struct Watches {
-    watcher: notify::Result<RecommendedWatcher>,
-    /// Each wanted folder, with the inode that it had when watched, or `None` while it is absent.
-    folders: HashMap<PathBuf, Option<u64>>,
-    has_new_folder: bool,
-    trouble: Option<(PathBuf, String)>,
-}
-
-impl Watches {
-    fn new(inputs: Sender<Input>) -> Self {
-        // Without the mask, our own reads would be events.
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
-        let watcher = RecommendedWatcher::new(move |event| drop(inputs.send(Input::Event(event))), config);
-        Self { watcher, folders: HashMap::new(), has_new_folder: false, trouble: None }
-    }
-
-    fn fail(&mut self, path: PathBuf, error: &notify::Error) {
-        let cause = match &error.kind {
-            notify::ErrorKind::MaxFilesWatch => "the system's limit is reached (fs.inotify.max_user_watches)".into(),
-            notify::ErrorKind::Io(error) if error.kind() != std::io::ErrorKind::NotFound => error.to_string(),
-            notify::ErrorKind::Generic(cause) => cause.clone(),
-            // The folder went away again, and its return will be an event.
-            _ => return,
-        };
-        self.trouble.get_or_insert((path, cause));
-    }
-
-    fn take(&mut self, event: &Event, readers: &mut [RepoReader]) {
-        let moves = matches!(event.kind, EventKind::Modify(ModifyKind::Name(_)));
-        self.has_new_folder |= moves || event.kind == EventKind::Create(CreateKind::Folder);
-        for path in &event.paths {
-            // A folder that is removed and made again may get the same inode, but not its watch.
-            if moves || event.kind.is_remove() {
-                self.forget(path);
-            }
-            readers.iter_mut().for_each(|reader| reader.mark(path));
-        }
-    }
-
-    fn forget(&mut self, path: &Path) {
-        if let (Some(Some(_)), Ok(watcher)) = (self.folders.remove(path), &mut self.watcher) {
-            let _ = watcher.unwatch(path);
-        }
-    }
-
-    /// After an overflow, folders made meanwhile have no watch.
-    fn forget_all(&mut self) {
-        self.folders.keys().cloned().collect::<Vec<_>>().iter().for_each(|path| self.forget(path));
-    }
-
-    fn is_behind(&self, readers: &[RepoReader]) -> bool {
-        readers.iter().flat_map(RepoReader::watch_list).any(|(path, _)| self.folders.get(&path) != Some(&inode(&path)))
-    }
-
-    /// Watches what the readers want now. Returns whether that ran into trouble.
-    fn sync(&mut self, readers: &mut [RepoReader]) -> bool {
-        let was_troubled = self.trouble.is_some();
-        let mut wanted: HashMap<PathBuf, bool> = HashMap::new();
-        for (path, recursive) in readers.iter().flat_map(RepoReader::watch_list) {
-            *wanted.entry(path).or_default() |= recursive;
-        }
-        let outdated =
-            self.folders.iter().filter(|(path, known)| !wanted.contains_key(*path) || **known != inode(path));
-        outdated.map(|(path, _)| path.clone()).collect::<Vec<_>>().iter().for_each(|path| self.forget(path));
-        for (path, recursive) in wanted {
-            if self.folders.contains_key(&path) {
-                continue;
-            }
-            let inode = inode(&path);
-            self.folders.insert(path.clone(), inode);
-            if inode.is_some() {
-                let mode = if recursive { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
-                let watched = match &mut self.watcher {
-                    Ok(watcher) => watcher.watch(&path, mode),
-                    Err(error) => Err(notify::Error::generic(&error.to_string())),
-                };
-                watched.unwrap_or_else(|error| self.fail(path.clone(), &error));
-            }
-            readers.iter_mut().for_each(|reader| reader.mark(&path));
-        }
-        // notify reports a new folder before it watches it. Its answer to any request comes after.
-        if let (true, Ok(watcher)) = (std::mem::take(&mut self.has_new_folder), &mut self.watcher) {
-            let _ = watcher.configure(notify::Config::default());
-        }
-        was_troubled != self.trouble.is_some()
     }
 }

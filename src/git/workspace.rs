@@ -41,9 +41,11 @@ pub struct Workspace {
 impl Workspace {
     /// Any worktree of the repository at that path.
     pub fn at(repo: &Repository, path: &Path, branch: Option<&str>) -> Option<Self> {
-        let path = path.canonicalize().ok()?;
+        // Its folder may have gone.
+        let real = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        let path = real(path)?;
         let is_there = |name: &&str| {
-            repo.find_worktree(name).is_ok_and(|worktree| worktree.path().canonicalize().is_ok_and(|own| own == path))
+            repo.find_worktree(name).is_ok_and(|worktree| real(worktree.path()).is_some_and(|own| own == path))
         };
         let names = repo.worktrees().ok()?;
         let name = names.iter_bytes().filter_map(|name| std::str::from_utf8(name).ok()).find(is_there)?;
@@ -60,17 +62,19 @@ impl Workspace {
 
     /// One that a kill has left half made or half removed goes. No other process of the run may be alive.
     pub fn find(repo: &Repository, path: &Path, branch: Option<&str>) -> Option<Self> {
+        if let Some(name) = branch {
+            let _ = fs::remove_file(repo.commondir().join(refs::local_ref(name) + ".lock"));
+        }
         let found = Self::at(repo, path, branch)?;
-        if !found.git_dir.join(MADE).exists() {
+        if !found.git_dir.join(MADE).exists() || !found.path.exists() {
             return found.remove(repo).ok().and(None);
         }
         if Repository::open(&found.path).is_err() {
             // The repository has moved.
             let _ = Git::at(repo.path()).args(["worktree", "repair"]).args([&found.path]).run();
         }
-        let own_ref = found.branch.as_ref().map(|name| repo.commondir().join(format!("{name}.lock")));
         let inside = fs::read_dir(&found.git_dir).into_iter().flatten().flatten().map(|entry| entry.path());
-        for stale in inside.filter(|path| path.extension().is_some_and(|own| own == "lock")).chain(own_ref) {
+        for stale in inside.filter(|path| path.extension().is_some_and(|own| own == "lock")) {
             let _ = fs::remove_file(stale);
         }
         Some(found)

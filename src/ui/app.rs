@@ -4,30 +4,26 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crossterm::event::KeyEvent;
 use ratatui::layout::Size;
 
 use super::absence::Absence;
 use super::announce::Announcer;
-use super::dialog::{self, Confirm, Dialog, Pick, Press};
-use super::diff::{Chunk, DiffView};
+use super::dialog::{Confirm, Dialog, Pick, Press};
+use super::diff::DiffView;
 use super::digest::DigestScreen;
+use super::fetch::Fetching;
 use super::history::HistoryScreen;
 use super::keys::{Action, Keymap};
 use super::launcher::Launcher;
-use super::layout::{self, Panes};
 use super::lists::{Lists, Screen};
+use super::message::{Effect, Msg};
 use super::scroll::Cursor;
 use super::shown::Shown;
-use super::view::{Around, Content, Tab, View};
+use super::view::{Content, Tab, View};
 use crate::actions::check::{Trial, Tried};
-use crate::actions::resume::Launch;
-use crate::actions::start::Offer;
-use crate::actions::{Consent, Done, Handover, Plan, Request};
+use crate::actions::{Done, Handover, Plan, Request};
 use crate::model::*;
-use crate::pages::{Role, Row};
-use crate::rules::rollback::Line;
-use crate::rules::sieve::Sieve;
+use crate::pages::Role;
 use crate::{Error, Result};
 
 /// How often ages on screen are brought up to date.
@@ -43,74 +39,11 @@ pub struct Clock {
     pub instant: Instant,
 }
 
-/// Replies name their question, so that one to an outdated question is dropped.
-#[derive(Debug)]
-pub enum Msg {
-    Board(Shown),
-    Key(KeyEvent),
-    Paste(String),
-    Resize(Size),
-    Tick,
-    Changes(Merge, Result<Changes>),
-    Text(Source, Result<String>),
-    Highlighted(ObjectId, Chunk, Vec<Row>),
-    Line(u64, Arc<Run>, Merge, Result<Line>),
-    Planned(u64, RepoIndex, Result<Box<Plan>>),
-    Offered(u64, RepoIndex, Result<Box<Offer>>),
-    Done(RepoIndex, Result<Done>),
-    /// A run has been handed to its driver.
-    Driving(RepoIndex, RunId, String),
-    Tried(Trial, Result<Tried>),
-    /// A plan went stale, and this is how things stand now. The operator's note is kept.
-    Afresh(RepoIndex, Box<Plan>, Error, String),
-    /// `None` where the operator has not begun one.
-    Digest(RepoIndex, Option<Result<Digest>>),
-    Change(ObjectId, Result<(Changes, Rationale)>),
-    Recorded(Quizzed),
-    History(Arc<History>),
-    /// Whether there was a remote.
-    Fetched(Result<bool>),
-    Failed(Error),
-}
-
-#[derive(Debug, PartialEq)]
-pub enum Effect {
-    LoadChanges(RepoIndex, Merge),
-    LoadText(Arc<Run>, Source),
-    Highlight(ObjectId, Arc<Result<Changes>>, Chunk),
-    LoadLine(u64, Arc<Board>, Arc<Run>, Merge),
-    Prepare(u64, Arc<Board>, RepoIndex, Request),
-    LoadOffer(u64, Arc<Board>, RepoIndex),
-    LoadDigest { repo: RepoIndex, scope: DigestScope, begins: bool },
-    LoadChange(RepoIndex, ObjectId),
-    LoadHistory(Arc<Board>, Sieve),
-    KeepDraft(RepoIndex, ObjectId, String),
-    Record(RepoIndex, Quizzed),
-    CarryOut(RepoIndex, Arc<Plan>, Consent),
-    Try(RepoIndex, Trial),
-    Launch(Launch),
-    Edit(RepoIndex, Place, Source),
-    Copy(String),
-    Announce(Vec<Arc<Gate>>),
-    Fetch(RepoIndex),
-    Rescan,
-    Suspend,
-    Quit,
-}
-
 /// What a key would act on.
 #[derive(Debug, Default)]
 pub struct Focus {
     pub run: Option<Arc<Run>>,
     pub gate: Option<Arc<Gate>>,
-}
-
-/// The repositories are fetched one after another.
-#[derive(Debug, Default)]
-pub struct Fetching {
-    pub left: Vec<RepoIndex>,
-    fetched: usize,
-    errors: Vec<String>,
 }
 
 pub struct App {
@@ -139,7 +72,7 @@ pub struct App {
     pub(super) questions: u64,
     /// The commit at which each branch's diff was last opened.
     pub(super) diffs_read: HashMap<(RepoIndex, Arc<str>), ObjectId>,
-    changes: Option<(Merge, Arc<Result<Changes>>)>,
+    pub(super) changes: Option<(Merge, Arc<Result<Changes>>)>,
     /// One of each kind of reading is under way at a time; the next is whatever is wanted then.
     is_loading_changes: bool,
     is_highlighting: bool,
@@ -351,31 +284,6 @@ impl App {
         }
     }
 
-    pub(super) fn fetch(&mut self) -> Option<Effect> {
-        let mut left: Vec<_> =
-            (0..self.board().repos.len()).rev().map(RepoIndex).filter(|repo| self.lists.shows(*repo)).collect();
-        let first = left.pop()?;
-        self.fetching = Some(Fetching { left, ..Fetching::default() });
-        Some(Effect::Fetch(first))
-    }
-
-    fn take_fetched(&mut self, done: Result<bool>) -> Option<Effect> {
-        let own = self.fetching.as_mut()?;
-        own.fetched += usize::from(done == Ok(true));
-        own.errors.extend(done.err().map(|error| one_line(&error.to_string())));
-        if let Some(next) = own.left.pop() {
-            return Some(Effect::Fetch(next));
-        }
-        match self.fetching.take()? {
-            Fetching { errors, .. } if !errors.is_empty() => {
-                self.say(format!("The fetch failed. {}", errors.join(" · ")), Role::Bad)
-            }
-            Fetching { fetched: 0, .. } => self.say("There is no remote to fetch from.".into(), Role::Warn),
-            _ => self.say("Fetched.".into(), Role::Good),
-        }
-        None
-    }
-
     fn take_board(&mut self, shown: Shown) {
         self.lists.show(shown);
         let board = self.board().clone();
@@ -415,114 +323,6 @@ impl App {
             });
         }
         Some(self.announcer.take(&self.lists.shown.board, now)).filter(|gates| !gates.is_empty()).map(Effect::Announce)
-    }
-
-    pub fn panes(&self) -> Panes {
-        match self.screen {
-            Screen::Runs => {
-                let notices =
-                    usize::from(self.absence.news.is_some()) + usize::from(self.lists.schedules().next().is_some());
-                layout::panes(self.size, notices, self.lists.waiting.len(), self.board().runs.len())
-            }
-            Screen::Gates => layout::panes(self.size, 0, 0, self.lists.gates.len()),
-        }
-    }
-
-    /// Brings the focus, the pages and the scroll positions in line with everything else.
-    fn lay_out(&mut self) {
-        let panes = self.panes();
-        let lists = &mut self.lists;
-        let height = usize::from(layout::inner(panes.list).height);
-        match self.screen {
-            Screen::Runs => lists.run_cursor.keep_in_view(lists.runs.len(), height),
-            Screen::Gates => lists.gate_cursor.keep_in_view(lists.gates.len(), height),
-        }
-        self.detail = match (self.screen, self.detail.take()) {
-            (Screen::Runs, Some(view)) if matches!((&view.content, lists.run()), (Content::Run(own, _), Some(run)) if own.is_version_of(run)) => {
-                Some(view)
-            }
-            (Screen::Gates, Some(view)) if matches!((&view.content, lists.gate()), (Content::Gate(own), Some(gate)) if own.is_version_of(gate)) => {
-                Some(view)
-            }
-            (Screen::Runs, _) => lists.run().map(|run| View::new(Content::Run(run.clone(), Tab::Overview))),
-            (Screen::Gates, _) => lists.gate().map(|gate| View::new(Content::Gate(gate.clone()))),
-        };
-        let body = layout::body(self.size);
-        self.history.cursor.keep_in_view(self.history.timeline().len(), layout::inner(body).height.into());
-        self.focus = self.find_focus();
-        let work = self.work().cloned();
-        let changes =
-            self.changes.as_ref().filter(|(own, _)| Some(own) == work.as_ref()).map(|(_, changes)| &**changes);
-        let around = Around {
-            board: &self.lists.shown.board,
-            keymap: &self.keymap,
-            changes,
-            history: &self.history,
-            now: self.clock.wall,
-        };
-        let (view, pane) = match self.views.last_mut() {
-            Some(view @ View { content: Content::Quiz(_), .. }) => (Some(view), layout::quiz(self.size, false).0),
-            Some(view) => (Some(view), body),
-            None => (self.detail.as_mut(), panes.detail),
-        };
-        if let Some(view) = view {
-            let area = layout::inner(pane);
-            view.lay_out(area.width.min(120).into(), area.height.into(), &around);
-        }
-        self.lay_out_dialog();
-    }
-
-    fn find_focus(&self) -> Focus {
-        let mut contents = self.views.iter().rev().chain(&self.detail).map(|view| &view.content);
-        let of_run = |run: &Arc<Run>| Focus { run: Some(run.clone()), gate: self.board().gate_of(run).cloned() };
-        let focus = contents.find_map(|content| match content {
-            Content::Run(run, _) => Some(of_run(run)),
-            Content::File(file) => Some(of_run(&file.run)),
-            // A gate's runs are worst first, and the worst is the one to resume.
-            Content::Gate(gate) => Some(Focus { run: gate.runs.first().cloned(), gate: Some(gate.clone()) }),
-            Content::Diff(..) => None,
-            _ => Some(Focus::default()),
-        });
-        // Under a diff, the list's selection may have moved on to another branch.
-        let diffed = if let Some(View { content: Content::Diff(_, work, _), .. }) = self.views.last() {
-            Some(&work.branch)
-        } else {
-            None
-        };
-        focus.filter(|focus| diffed.is_none() || focus.work().map(|work| &work.branch) == diffed).unwrap_or_default()
-    }
-
-    pub(super) fn work(&self) -> Option<&Merge> {
-        self.focus.work()
-    }
-
-    fn lay_out_dialog(&mut self) {
-        let (width, room) =
-            (usize::from(layout::dialog_width(self.size).saturating_sub(4)), layout::dialog_room(self.size));
-        match &mut self.dialog {
-            Some(Dialog::Confirm(confirm)) => {
-                let room = room.saturating_sub(
-                    super::draw::question_rows(confirm, width).len() + confirm.input().map_or(0, |_| NOTE_ROWS),
-                );
-                confirm.pager.lay_out(width, room, |page| *page = confirm.plan.page(width));
-            }
-            Some(Dialog::Message(message)) => {
-                message.pager.lay_out(width, room, |page| dialog::fill_message(page, &message.parts))
-            }
-            Some(Dialog::Launch(launcher)) => {
-                let (top, below) = super::draw::launcher_split(self.size, launcher);
-                launcher.cursor.keep_in_view(launcher.matching().len(), top.saturating_sub(1));
-                let mut pager = std::mem::take(&mut launcher.pager);
-                pager.lay_out(width, below, |page| launcher.fill(page));
-                launcher.pager = pager;
-            }
-            Some(Dialog::Choose(own)) => own.cursor.keep_in_view(own.options.len(), room),
-            Some(Dialog::Pick(pick)) => pick.cursor.keep_in_view(pick.line.0.len(), room.saturating_sub(2)),
-            Some(Dialog::Palette(input, cursor)) => {
-                cursor.keep_in_view(dialog::palette(&input.text()).len(), room.saturating_sub(1))
-            }
-            _ => {}
-        }
     }
 
     /// Asks for whatever the view on screen lacks.
@@ -577,7 +377,7 @@ impl App {
 
 impl Focus {
     /// The unmerged commits in view: the gate's, else the run's.
-    fn work(&self) -> Option<&Merge> {
+    pub(super) fn work(&self) -> Option<&Merge> {
         self.gate.as_ref().and_then(|gate| gate.work()).or_else(|| self.run.as_ref()?.shown_work())
     }
 }

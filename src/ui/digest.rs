@@ -5,11 +5,12 @@ use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::app::{App, Effect};
+use super::app::App;
 use super::dialog::{ARMING, Input};
 use super::diff::DiffView;
 use super::keys::Action;
 use super::layout;
+use super::message::Effect;
 use super::scroll::moved;
 use super::view::{Content, View};
 use crate::Result;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::app::Effect;
 use super::keys::Action;
+use super::message::Effect;
 use super::scroll::{Cursor, moved};
 use super::shown::{Shown, Stamp};
 use crate::model::{History, Moment, RepoIndex, words};

@@ -1,18 +1,17 @@
 //! What keys do.
 
-use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use crossterm::event::KeyEvent;
 
-use super::app::{App, Effect};
-use super::dialog::{self, Choice, Choose, Dialog, Input, Reply};
-use super::diff::{DiffRow, DiffView};
+use super::app::App;
+use super::dialog::{Choice, Choose, Dialog, Input};
+use super::diff::DiffView;
 use super::keys::{Action, Key};
-use super::launcher;
 use super::layout;
 use super::lists::Screen;
+use super::message::Effect;
 use super::scroll::{Cursor, moved};
 use super::view::{Content, Tab, View};
-use crate::actions::rollback::{self, Target};
-use crate::actions::{Request, steer, waive};
+use crate::actions::{Request, waive};
 use crate::model::*;
 use crate::pages::{Role, span};
 
@@ -68,156 +67,11 @@ impl App {
         }
     }
 
-    fn set_filter(&mut self, filter: String) {
+    pub(super) fn set_filter(&mut self, filter: String) {
         if self.views.is_empty() { self.lists.set_filter(filter) } else { self.history.filter = filter }
     }
 
-    /// Why the action does not apply here, if it does not.
-    pub fn obstacle(&self, action: Action) -> Option<String> {
-        let (run, gate) = (self.focus.run.as_deref(), self.focus.gate.as_deref());
-        let decides = matches!(
-            action,
-            Action::Approve
-                | Action::AllowForRun
-                | Action::Propose
-                | Action::Defer
-                | Action::Reject
-                | Action::Dismiss
-                | Action::Rollback
-                | Action::Resume
-                | Action::Undo
-                | Action::UndoHere
-                | Action::Note
-                | Action::Check
-        );
-        let undoable =
-            |repo: RepoIndex, run| self.board().repos.get(repo.0).is_some_and(|repo| repo.last_undoable(run).is_some());
-        let unless = |applies: bool, why: &str| (!applies).then(|| why.to_owned());
-        let refused = |run, what| Some(format!("Cannot {what}: {}.", steer::refusal(run, what)));
-        match (action, run) {
-            _ if decides && self.refusal.is_some() => self.refusal.as_ref().map(ToString::to_string),
-            (Action::Open, _) if matches!(self.top(), Some(Content::Digest)) && self.refusal.is_some() => {
-                self.refusal.as_ref().map(ToString::to_string)
-            }
-            (Action::Undo, _) => unless(undoable(self.board().last_decided(), None), "There is no decision to undo."),
-            (Action::Open, _) => unless(self.can_open(), "There is nothing to open here."),
-            (Action::Repository, _) => unless(
-                self.board().repos.len() > 1,
-                "Only one repository is open. Name several, or list them as `repositories` in config.toml.",
-            ),
-            (Action::Fetch, _) => unless(self.fetching.is_none(), "A fetch is under way."),
-            (Action::Filter, _) => unless(self.filter().is_some(), "Only the lists can be filtered."),
-            (Action::Edit, _) => unless(self.editable().is_some(), "There is no file to open here."),
-            (Action::Diff | Action::Stop | Action::Output, None) => Some("Select a run or a gate first.".into()),
-            (Action::AllowForRun, _) => unless(
-                gate.is_some_and(|gate| gate.kind() == "tool" && !gate.is_production()),
-                "Only a tool gate's command can be allowed for the run, and not a production one.",
-            ),
-            (Action::Propose, _) => unless(
-                gate.is_some_and(|gate| gate.merge().is_some() && !gate.is_in_review()),
-                "Only a merge gate that is not yet in review can become a pull request.",
-            ),
-            (Action::Defer, _) => unless(
-                gate.is_some_and(|gate| !waive::deferrable(gate).is_empty()),
-                "Only an open finding of a halted, driven run can be deferred.",
-            ),
-            (Action::Weakened, _) => unless(
-                gate.is_some_and(|gate| !gate.evidence.audit.weakened.is_empty()),
-                "No weakened test is known here.",
-            ),
-            (Action::Approve | Action::Reject | Action::Dismiss, None) if gate.is_some() => None,
-            (_, None) if decides => Some("Select a run or a gate first.".into()),
-            (Action::Approve | Action::Reject | Action::Dismiss | Action::Check, Some(run)) if gate.is_none() => {
-                Some(self.why_no_gate(run))
-            }
-            (Action::Approve, _) => unless(
-                gate.is_some_and(|gate| gate.subject != Subject::Halt || gate.limit().is_some()),
-                "A halt has nothing to merge: resume, reject or dismiss it.",
-            ),
-            (Action::Rollback, Some(run)) if !run.controls.roll_back => {
-                Some(format!("Cannot roll back: {}.", rollback::refusal(run)))
-            }
-            (Action::Resume, Some(run)) if !run.controls.resume => refused(run, "resume"),
-            (Action::Resume, _) => unless(
-                !gate.is_some_and(|gate| matches!(&gate.subject, Subject::Step(asked) if asked.is_before)),
-                "This node waits for approval: approve or reject that.",
-            ),
-            (Action::Stop, Some(run)) if !run.controls.stop => refused(run, "stop"),
-            (Action::Note, Some(run)) if !run.controls.note => refused(run, "steer"),
-            (Action::Check, _) => unless(self.work().is_some(), "This run has no commits to check."),
-            (Action::Output, Some(run)) => unless(
-                run.driven.as_ref().is_some_and(|driven| driven.log.is_some()),
-                "There is no output: loopdeck has made no call for this run.",
-            ),
-            (Action::UndoHere, Some(run)) => {
-                unless(undoable(run.repo, Some(run.id())), "There is no decision on this run to undo.")
-            }
-            (Action::Diff, _) if matches!(self.top(), Some(Content::Diff(..))) => Some("This is the diff.".into()),
-            (Action::Diff, _) => {
-                unless(self.work().is_some(), "This run has no unmerged commits, so there is no diff.")
-            }
-            _ => None,
-        }
-    }
-
-    fn why_no_gate(&self, run: &Run) -> String {
-        let closed = run
-            .decisions
-            .iter()
-            .rfind(|decision| !decision.undone && matches!(decision.act, Act::Reject { .. } | Act::Dismiss));
-        let why = match (run.state, closed) {
-            _ if !self.board().complete => "the repository is still being read".into(),
-            (RunState::Running, _) => "this run is still going".into(),
-            (RunState::Interrupted, _) => "this run was cut off, and can be resumed".into(),
-            _ if run.is_history => "this run's work has reached the base".into(),
-            (_, Some(closed)) => {
-                format!("it was closed by a {}, which {} undoes", closed.act.noun(), self.key_name(Action::UndoHere))
-            }
-            _ if run.outcome().is_none() => "this run has given no verdict".into(),
-            _ if run.owners.is_empty() => "this run has no unmerged work".into(),
-            _ => "another run on its branch has not ended".into(),
-        };
-        format!("No gate: {why}.")
-    }
-
-    fn can_open(&self) -> bool {
-        match self.top() {
-            None => self.detail.is_some() || (self.screen == Screen::Gates && self.lists.is_on_fold()),
-            Some(Content::Run(..) | Content::Gate(_)) => self.editable().is_some(),
-            Some(Content::Digest) => self.digest.asked().is_some(),
-            Some(Content::History) => self.history.moment().is_some(),
-            Some(_) => false,
-        }
-    }
-
-    /// The place in a file that the screen is showing.
-    fn editable(&self) -> Option<(RepoIndex, Place, Source)> {
-        let view = self.views.last();
-        if let Some(View { content: Content::Diff(repo, work, diff), .. }) = view {
-            let (file, row) = diff.row(diff.top)?;
-            let file = &diff.files()[file];
-            let from = if let DiffRow::Line(line) = row { line } else { 0 };
-            let line = file.lines[from..]
-                .iter()
-                .find(|line| line.kind != LineKind::Removed && line.number > 0)
-                .map_or(1, |line| line.number);
-            let place = Place::Branch { name: work.branch.clone(), commit: work.tip.clone() };
-            return Some((*repo, place, Source::new(&file.path.as_path().into(), line)));
-        }
-        let run = self.focus.run.as_ref()?;
-        let source = match view.map(|view| (&view.content, view.pager.source())) {
-            Some((Content::File(file), shown)) => shown.unwrap_or(&file.source).clone(),
-            Some((Content::Run(_, tab), selected)) if *tab != Tab::Overview => selected?.clone(),
-            _ => {
-                let last_checkpoint = || run.account.attempts.last().map(|attempt| attempt.claims.source.clone());
-                let any_file = || run.account.files.first().map(|file| Source::new(&file.path, 1));
-                run.verdict.as_ref().map(|verdict| verdict.source.clone()).or_else(last_checkpoint).or_else(any_file)?
-            }
-        };
-        Some((run.repo, run.place.clone(), source))
-    }
-
-    fn act(&mut self, action: Action) -> Option<Effect> {
+    pub(super) fn act(&mut self, action: Action) -> Option<Effect> {
         if let Some(why) = self.obstacle(action) {
             self.say(why, Role::Warn);
             return None;
@@ -328,7 +182,7 @@ impl App {
         None
     }
 
-    fn go(&mut self, action: Action) {
+    pub(super) fn go(&mut self, action: Action) {
         let (list_height, body_height) =
             (layout::inner(self.panes().list).height, layout::inner(layout::body(self.size)).height);
         let scroll = match action {
@@ -382,7 +236,7 @@ impl App {
         self.views.extend(view);
     }
 
-    fn choose(&mut self, choice: Choice) -> Option<Effect> {
+    pub(super) fn choose(&mut self, choice: Choice) -> Option<Effect> {
         match choice {
             Choice::Request(repo, request) => return Some(self.prepare(repo, request)),
             Choice::Repository(repo) => {
@@ -420,98 +274,7 @@ impl App {
         self.questions
     }
 
-    fn prepare(&mut self, repo: RepoIndex, request: Request) -> Effect {
+    pub(super) fn prepare(&mut self, repo: RepoIndex, request: Request) -> Effect {
         Effect::Prepare(self.ask(), self.board().clone(), repo, request)
-    }
-
-    fn back_to_form(&mut self) -> Option<Effect> {
-        self.dialog = self.draft.take_if(|draft| draft.chosen.is_some()).map(Dialog::Launch);
-        None
-    }
-
-    fn launcher_reply(&mut self, dialog: Dialog, repo: RepoIndex, reply: launcher::Reply) -> Option<Effect> {
-        match (dialog, &reply) {
-            (Dialog::Launch(launcher), launcher::Reply::Closed | launcher::Reply::Start(_)) => {
-                self.draft = Some(launcher)
-            }
-            (dialog, _) => self.dialog = Some(dialog),
-        }
-        match reply {
-            launcher::Reply::Start(wish) => Some(self.prepare(repo, Request::Start(wish.into()))),
-            launcher::Reply::Try(trial) => Some(Effect::Try(repo, trial)),
-            launcher::Reply::Undecided | launcher::Reply::Closed => None,
-        }
-    }
-
-    /// The dialog has been taken out, and is put back unless the key closes it.
-    fn dialog_key(&mut self, mut dialog: Dialog, mut event: KeyEvent) -> Option<Effect> {
-        if (event.code, event.modifiers) == (KeyCode::Char('c'), KeyModifiers::CONTROL) {
-            // A hook may hang. Leaving is as safe as being killed.
-            if matches!(dialog, Dialog::Working(_)) {
-                return Some(Effect::Quit);
-            }
-            event = KeyCode::Esc.into();
-        }
-        let action = self.keymap.action(event.into());
-        let room = layout::dialog_room(self.size);
-        let step = |cursor: &mut Cursor, len: usize| {
-            cursor.at =
-                action.and_then(|action| moved(action, cursor.at, len.saturating_sub(1), room)).unwrap_or(cursor.at);
-        };
-        match (&mut dialog, event.code) {
-            (Dialog::Working(_), _) => {}
-            (Dialog::Confirm(confirm), _) => match confirm.key(event, action, self.last_press, self.clock.instant) {
-                Reply::Undecided => {}
-                Reply::Cancelled => return self.back_to_form(),
-                Reply::Confirmed(consent) => {
-                    self.dialog = Some(Dialog::Working(confirm.plan.question.clone()));
-                    return Some(Effect::CarryOut(confirm.repo, confirm.plan.clone(), consent));
-                }
-            },
-            (Dialog::Launch(launcher), _) => {
-                let (repo, reply) = (launcher.repo, launcher.key(event));
-                return self.launcher_reply(dialog, repo, reply);
-            }
-            (Dialog::Preparing(_), KeyCode::Esc) => return self.back_to_form(),
-            (Dialog::Filter(_), KeyCode::Esc) => {
-                self.set_filter(String::new());
-                return None;
-            }
-            (_, KeyCode::Esc) | (Dialog::Filter(_) | Dialog::Message(_), KeyCode::Enter) => return None,
-            (Dialog::Message(_) | Dialog::Pick(_) | Dialog::Choose(_), KeyCode::Char('q')) => return None,
-            (Dialog::Filter(_), KeyCode::Up | KeyCode::Down) => action.into_iter().for_each(|action| self.go(action)),
-            (Dialog::Filter(input), _) => {
-                input.key(event);
-                self.set_filter(input.text());
-            }
-            (Dialog::Palette(input, cursor), KeyCode::Enter) => {
-                return self.act(dialog::palette(&input.text()).get(cursor.at)?.action);
-            }
-            (Dialog::Palette(input, cursor), KeyCode::Up | KeyCode::Down) => {
-                step(cursor, dialog::palette(&input.text()).len())
-            }
-            (Dialog::Palette(input, cursor), _) => {
-                input.key(event);
-                *cursor = Cursor::default();
-            }
-            (Dialog::Pick(pick), KeyCode::Enter) => {
-                let to = Target::Commit(pick.line.0.get(pick.cursor.at)?.commit.id.to_string());
-                return Some(
-                    self.prepare(
-                        pick.run.repo,
-                        Request::Rollback { run: pick.run.clone(), work: pick.work.clone(), to },
-                    ),
-                );
-            }
-            (Dialog::Choose(own), KeyCode::Enter) => {
-                return self.choose(own.options.swap_remove(own.cursor.at).1);
-            }
-            (Dialog::Choose(own), _) => step(&mut own.cursor, own.options.len()),
-            (Dialog::Pick(pick), _) => step(&mut pick.cursor, pick.line.0.len()),
-            (Dialog::Message(message), _) => drop(action.map(|action| message.pager.scroll(action))),
-            (Dialog::Preparing(_), _) => {}
-        }
-        self.dialog = Some(dialog);
-        None
     }
 }

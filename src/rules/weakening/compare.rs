@@ -312,9 +312,7 @@ impl Comparison {
             let asserts = after.assertions.iter().any(|own| catch.covers.contains(&own.at));
             // As in a search, which fails once nothing has matched.
             let fails_later = after.assertions.iter().any(|own| own.is_failure() && own.at > catch.at);
-            if (asserts && !fails_later)
-                || (!asserts && new.is_test() && code.bag(catch.covers.clone()).overlap(&known) > 0.9)
-            {
+            if !fails_later && (asserts || (new.is_test() && code.bag(catch.covers.clone()).overlap(&known) > 0.9)) {
                 let text = format!("{} now swallows a failure", new.name());
                 self.found.push(new.flag(
                     catch.at,

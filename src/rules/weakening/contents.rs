@@ -172,13 +172,17 @@ fn effect(code: &Code, at: usize, is_in_head: bool) -> Option<Effect> {
     let (word, before, next) = (code.at(at), code.before(at), code.at(at + 1));
     let is_set = matches!(next, ":" | "=") && !matches!(code.at(at + 2), "false" | "False");
     let unless_always = |words: &[&str]| if words.contains(&code.at(at + 2)) { Skips } else { MaySkip };
+    let is_named_marker = || {
+        let name = code.tokens.get(at.wrapping_sub(6)).filter(|own| own.indent == Some(0));
+        name.is_some_and(|own| own.text != "pytestmark") && code.at(at - 5) == "="
+    };
     Some(match (code.language, word) {
         (Language::Rust, "ignore") if before == "[" && code.at(at - 2) == "#" => Skips,
         (Language::Rust, "ignore") if is_in_head && before == "," => MaySkip,
         (Language::Rust, "should_panic") if is_in_head => ExpectsFailure,
         (Language::Rust, "cfg") if before == "[" && (is_in_head || code.at(at.wrapping_sub(2)) == "!") => {
             match code.inside(at + 1).map(|at| code.at(at)).collect::<Vec<_>>()[..] {
-                ["test"] => return None,
+                _ if usually_holds(code, code.inside(at + 1), 0) == Some(true) => return None,
                 ["any", "(", ")"] | ["FALSE" | "false" | "never"] | ["not", "(", "test", ")"] => Skips,
                 _ => MaySkip,
             }
@@ -191,6 +195,8 @@ fn effect(code: &Code, at: usize, is_in_head: bool) -> Option<Effect> {
         {
             Skips
         }
+        // A marker with a name of its own skips only the tests that use it.
+        (Language::Python, "skipif" | "xfail") if is_named_marker() => return None,
         (Language::Python, "skipif" | "skipIf") if next == "(" => unless_always(&["True"]),
         (Language::Python, "skipUnless") if next == "(" => unless_always(&["False"]),
         (Language::Python, "importorskip") => MaySkip,
@@ -236,6 +242,24 @@ fn effect(code: &Code, at: usize, is_in_head: bool) -> Option<Effect> {
         (Language::Java, _) if word.starts_with("assume") && next == "(" => unless_always(&["false"]),
         _ => return None,
     })
+}
+
+/// Whether a `cfg` holds in a plain `cargo test` on a Unix. `None` where that depends on the machine or the crate.
+fn usually_holds(code: &Code, span: Span, depth: u8) -> Option<bool> {
+    let parts =
+        || code.split(code.inside(span.start + 1), &[","]).into_iter().map(|own| usually_holds(code, own, depth + 1));
+    let value = code.tokens.get(span.start + 2).map_or("", |own| own.text);
+    match code.at(span.start) {
+        _ if depth > 8 => None,
+        "not" => parts().next()?.map(|holds| !holds),
+        "all" => parts().all(|own| own == Some(true)).then_some(true),
+        "any" if parts().any(|own| own == Some(true)) => Some(true),
+        "any" => parts().all(|own| own == Some(false)).then_some(false),
+        "test" | "unix" => Some(true),
+        "feature" => matches!(value, "std" | "alloc").then_some(true),
+        "miri" | "loom" | "windows" => Some(false),
+        _ => ["wasm", "wasi", "emscripten", "windows"].iter().any(|name| value.starts_with(name)).then_some(false),
+    }
 }
 
 /// Whether a handler passes the error on, fails the test or at least examines the error.

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::model::Weakening;
+use crate::model::{Weakening, Weakness};
 use suite::Suite;
 
 /// A file before and after. A side on which it does not exist is empty.
@@ -48,6 +48,7 @@ pub fn find(revisions: &[Revision], others: impl FnOnce() -> Vec<Revision>) -> V
     let (old, new) = rayon::join(|| read(true), || read(false));
     let removed = LazyCell::new(|| removed_names(revisions.iter().chain(&others())));
     let mut found = compare::compare(&old, &new, &|name| removed.contains(name));
+    found.retain(|own| own.kind != Weakness::TestSkipped || !needs_a_default_feature(&own.code, revisions));
     found.extend(settings::compare(
         &revisions.iter().filter(|own| settings::is_settings(&own.path)).collect::<Vec<_>>(),
     ));
@@ -55,6 +56,14 @@ pub fn find(revisions: &[Revision], others: impl FnOnce() -> Vec<Revision>) -> V
     found.dedup_by(|a, b| (&a.file, a.line, a.removed) == (&b.file, b.line, b.removed));
     found.sort_by_key(|own| std::cmp::Reverse(own.rating));
     found
+}
+
+/// A change that puts tests behind a new feature also says whether that is on.
+fn needs_a_default_feature(line: &str, revisions: &[Revision]) -> bool {
+    let feature = line.strip_prefix("#[cfg(feature = ").and_then(|rest| rest.strip_suffix(")]"));
+    let manifests = revisions.iter().filter(|own| own.path.ends_with("Cargo.toml"));
+    let mut defaults = manifests.filter_map(|own| own.new.split_once("\ndefault = [")?.1.split(']').next());
+    feature.is_some_and(|name| defaults.any(|list| list.contains(name)))
 }
 
 /// What the product's own code defined before the change, and no longer mentions.

@@ -121,7 +121,7 @@ pub fn is_settings(path: &Path) -> bool {
         "package.json",
         "makefile",
         "justfile",
-        "tox.ini",
+        "tox",
         "setup.cfg",
         "pytest.ini",
         "pyproject.toml",
@@ -188,7 +188,9 @@ impl Line<'_> {
             || [" install ", "name:", "uses:", "import ", "require(", "==", ">=", "\"^", "\"~", "<"]
                 .iter()
                 .any(|sign| plain.contains(sign))
-            || plain.starts_with(['[', '.']);
+            || plain.starts_with(['[', '.'])
+            || plain.starts_with("deps")
+            || heading.contains("after_success");
         let is_command =
             self.path.extension().is_none_or(|own| !["toml", "js", "ts", "cfg"].iter().any(|other| own == *other));
         let is_bare_value =
@@ -228,7 +230,7 @@ impl Line<'_> {
         });
         // Codecov's `threshold` is a tolerance.
         let is_other = (context.contains("codecov") && squeezed.starts_with("threshold"))
-            || squeezed.contains("with-coverage")
+            || squeezed.contains("coverage=1") && numbers.last() == Some(&1.0)
             || squeezed.contains(">=")
             || squeezed.contains("==")
             || numbers.iter().any(|number| *number > 100.0);
@@ -395,7 +397,12 @@ fn commands(lost: &[&Line], gained: &[&Line], edits: &[&Line]) -> Vec<Weakening>
     for (all, rating, effect) in [(&EXCUSES[..], 9, "passes whatever happens"), (&NARROWINGS, 6, "leaves tests out")] {
         for words in all {
             // A further command that runs a part of the tests takes nothing from the others.
-            let replaces = |line: &&&Line| !line.runs_tests() || before.iter().any(|other| other.path == line.path);
+            let replaces = |line: &&&Line| match line.runs_tests() {
+                true => before.iter().any(|other| other.path == line.path),
+                false => {
+                    *words != "--ignore" || line.plain.rsplit("--ignore").next().is_some_and(|own| own.contains("test"))
+                }
+            };
             let using =
                 edits.iter().filter(|line| has_words(&line.plain, words)).filter(replaces).skip(uses(lost, words));
             found.extend(

@@ -87,7 +87,7 @@ fn of_expression(code: &Code, span: Span, holds: bool, depth: u8) -> Demand {
     }
     let sign =
         |signs: &[&str]| code.outer(span.clone()).find(|at| signs.contains(&code.at(*at)) && code.before(*at) != "::");
-    let is_near = code.has(span.clone(), &NEAR);
+    let is_near = span.clone().any(|at| NEAR.contains(&code.at(at)) && code.at(at + 1) == "(");
     if let Some(at) = sign(&["==", "===", "!=", "!==", "is"]) {
         let is_equal = !code.at(at).starts_with('!') && code.at(at + 1) != "not";
         return match is_equal == holds {
@@ -107,7 +107,7 @@ fn of_expression(code: &Code, span: Span, holds: bool, depth: u8) -> Demand {
     }
     let calls = |parts: &[&str]| code.names(span.clone()).any(|name| mentions(name, parts));
     let partial =
-        ["contain", "include", "startswith", "endswith", "hasprefix", "hassuffix", "match", "search", "issub"];
+        ["contain", "include", "startswith", "endswith", "hasprefix", "hassuffix", "matches", "matchstring", "issub"];
     match () {
         () if is_near => Demand::Nearness,
         () if calls(&["equalfold", "equalsignore", "eqignore"]) => Demand::Part,
@@ -118,7 +118,9 @@ fn of_expression(code: &Code, span: Span, holds: bool, depth: u8) -> Demand {
                 Demand::Presence
             }
         }
-        () if sign(&["in", "test", "any", "some", "Is"]).is_some() || calls(&partial) => Demand::Part,
+        () if sign(&["in", "test", "any", "some", "Is", "match", "Match", "search"]).is_some() || calls(&partial) => {
+            Demand::Part
+        }
         () if calls(&["isinstance", "instanceof", "isok", "iserr", "issome", "isarray", "hasattr"]) => Demand::Presence,
         () if calls(&["isempty", "isnone"]) => {
             if holds {
@@ -231,8 +233,9 @@ impl Assertion<'_> {
     /// How often it uses one of these, as opposed to having a variable of that name.
     fn applies(&self, word: &str) -> usize {
         let code = self.code;
+        let is_on_literal = |at: usize| code.before(at) == "." && code.is(at.wrapping_sub(2), Kind::Text);
         let is_used = |at: usize| code.before(at) == "." || code.at(at + 1) == "(" || matches!(word, "typeof" | "ANY");
-        self.tokens().filter(|at| code.at(*at) == word && is_used(*at)).count()
+        self.tokens().filter(|at| code.at(*at) == word && is_used(*at) && !is_on_literal(*at)).count()
     }
 
     /// It expects nothing that a bare yes or no could not say as well.
@@ -310,6 +313,11 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
         (Demand::Equality, Demand::Truth | Demand::Presence) if old.expects_a_blank() && !is_blurred => {
             (is == Demand::Presence && new.says(&["defined", "type", "instance"]))
                 .then_some((6, "no longer names the value"))
+        }
+        (Demand::Equality, Demand::Part)
+            if old.expects_a_blank() && after.windows(2).any(|two| two == ["not", "in"]) =>
+        {
+            None
         }
         // Other words for the same, as when the tests move to another library.
         (_, Demand::Presence)

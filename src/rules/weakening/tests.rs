@@ -341,12 +341,28 @@ fn a_port_to_another_library_or_format_is_not_flagged() {
             &IN_RUST.replace("reads", "reads_all").replace("@@", "assert!(f());"),
             "#[cfg(test)]\nmod t { case!(reads_all, f); }",
         ),
+        (
+            "a.rs",
+            "@@#[test]\nfn a() { assert!(f()); }",
+            "",
+            "#[cfg(all(any(unix, windows), feature = \"std\", not(miri)))]\n",
+        ),
+        ("test_a.py", "@@\ndef test_a():\n    assert f()\n", "", "on_posix = pytest.mark.skipif(NT, reason='no')"),
+        ("test_a.py", IN_PYTHON, "self.assertEqual(a.offset, Span(9))", "assert a.offset == Span(9)"),
+        ("test_a.py", IN_PYTHON, "self.assertEqual(log.get('a'), None)", "assert 'a' not in log"),
+        ("test_a.py", IN_PYTHON, "assert show(a) == 'a b'", "assert show(a) == ' a b c'.strip()"),
+        ("tox.ini", "[testenv]\n@@\ncommands = pytest\n", "deps=pytest", "deps =\n  pytest"),
         ("pyproject.toml", "[tool.pytest]\nfilterwarnings = [@@]\n", "\n  \"error\",\n", "\"error\""),
         ("setup.cfg", "[nosetests]\n@@\n", "with-coverage = 1", ""),
         (".travis.yml", "rust:\n  - stable\n@@", "", "  - nightly\nmatrix:\n  allow_failures:\n    - rust: nightly\n"),
     ] {
         assert_eq!(kinds(change), [], "{}", change.3);
     }
+    let (plain, manifest) = (IN_RUST.replace("@@", "assert!(f());"), "[features]\ndefault = [\"wide\"]\n");
+    assert_eq!(
+        found(&[("a.rs", &plain, &format!("#[cfg(feature = \"wide\")]\n{plain}")), ("Cargo.toml", "", manifest)]),
+        []
+    );
     let (case, mixin) =
         ("class A(TestCase):\n    def test_a(self):\n        assert f(1)\n", "class A(TestCase, Mixin[int]): pass\n");
     assert_eq!(
@@ -370,6 +386,11 @@ fn a_weakening_that_comes_with_a_small_rewrite_is_found() {
         ),
         (("a.test.js", "test('a', @@() => { expect(f()).toBe(1) })", "", "{ fails: true }, "), ExpectedFailure),
         (("a.test.js", twice, "test('a', t => { t.equal(g('x'), 'y') })\n", ""), TestDeleted),
+        (
+            ("a.rs", "@@#[test]\nfn a() { assert!(f()); }", "", "#[cfg(any(windows, feature = \"slow\"))]\n"),
+            TestSkipped,
+        ),
+        (("a.rs", "@@#[test]\nfn a() { assert!(f()); }", "", "#[cfg(not(target_os = \"linux\"))]\n"), TestSkipped),
         (("A.java", IN_JAVA, "assertSame(a, b);", "assertEquals(a, b);"), AssertionLoosened),
         (
             (
