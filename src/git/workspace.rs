@@ -239,7 +239,7 @@ impl Workspace {
     /// Goes back to its place at `head`, with the files of `files`. All that is there must be staged.
     pub fn restore(&mut self, head: &ObjectId, files: &ObjectId) -> Result<()> {
         self.staged = None;
-        self.repo()?.cleanup_state()?;
+        self.give_up()?;
         // HEAD first, so that no other branch is ever moved.
         match &self.branch {
             Some(name) => self.git().args(["symbolic-ref", "HEAD", name]).run()?,
@@ -247,6 +247,19 @@ impl Workspace {
         };
         self.git().args(["update-ref", "-m", "loopdeck", "HEAD", head.as_str()]).run()?;
         self.git().args(["read-tree", "--reset", "-u", files.as_str()]).run().map(drop)
+    }
+
+    /// Forgets a merge, rebase or the like. git2's `cleanup_state` would end the main checkout's cherry-pick instead.
+    fn give_up(&self) -> Result<()> {
+        if self.repo()?.state() == RepositoryState::Clean {
+            return Ok(());
+        }
+        // Git removes the last two itself, but not past the lock on `packed-refs` that a killed git leaves.
+        let marks = ["rebase-merge", "rebase-apply", "BISECT_LOG", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+        for path in marks.map(|name| self.git_dir.join(name)) {
+            let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
+        }
+        self.git().args(["cherry-pick", "--quit"]).run().map(drop)
     }
 
     fn committer(&self, git: Git) -> Result<Git> {

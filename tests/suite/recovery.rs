@@ -217,3 +217,29 @@ fn a_rejected_halt_is_cleared_away_and_undo_brings_its_work_back() {
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
     assert_eq!(sandbox.on_branch("half.txt"), "half");
 }
+
+#[test]
+fn the_lock_that_a_killed_git_leaves_on_packed_refs_does_not_stop_a_run() {
+    let sandbox = Sandbox::driven(&["[P] Left", "[P] Right"], "");
+    sandbox.git("config core.packedRefsTimeout 0");
+    sandbox.write(".git/packed-refs.lock", "");
+    sandbox.drive(&[]).exited(0, "PASS");
+    assert_eq!((sandbox.calls("maker").len(), sandbox.worktrees()), (2, 1));
+}
+
+#[test]
+fn what_an_agent_leaves_unfinished_is_given_up_and_the_operators_own_is_not() {
+    for operation in ["cherry-pick other", "merge other", "rebase other", "revert --no-edit other"] {
+        let clash =
+            format!("'maker 1 1') ! first || {{ echo own >app.txt; git commit -qam Own; git {operation}; }} ;;");
+        let sandbox = Sandbox::driven(&["One"], &clash);
+        sandbox.git("switch -qc other");
+        let other = sandbox.commit("Theirs", &[("app.txt", "theirs\n")]);
+        sandbox.git("switch -q main");
+        sandbox.commit("Mine", &[("app.txt", "mine\n")]);
+        sandbox.git("cherry-pick other || true");
+        sandbox.drive(&[]).exited(3, "unfinished");
+        sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
+        assert_eq!(sandbox.tip("CHERRY_PICK_HEAD"), other, "{operation}");
+    }
+}

@@ -145,7 +145,8 @@ impl<'c> Assertion<'c> {
             drop_messages(code, &verb, &mut operands);
         }
         let is_plain = ["delta", "close", "approx", "near"].iter().any(|word| verb.contains(word));
-        let helper = Some(names[lead]).filter(|name| names.len() == 1 && is_helper(name) && !is_plain);
+        let helper = Some(names[lead])
+            .filter(|name| (names.len() == 1 && is_helper(name) && !is_plain) || name.ends_with("Test"));
         Some(Self { helper, ..Self::new(code, at, verb, operands) })
     }
 }
@@ -179,7 +180,7 @@ fn library_call(language: Language, names: &[&str], starts_line: bool) -> Option
         (Language::Script, ["expect" | "expectTypeOf" | "expectType", ..]) => Some(0),
         (Language::Script, ["chai", "expect", ..]) => Some(1),
         (Language::Script, _) if names.contains(&"should") => names.iter().position(|name| *name == "should"),
-        (Language::Script, ["t" | "tt" | "st" | "s2t" | "t2" | "ct" | "tap" | "test", name]) => {
+        (Language::Script, ["t" | "tt" | "st" | "s2t" | "t2" | "ct" | "tap" | "test" | "plan", name]) => {
             (is_verb(name) || *name == "pass").then_some(1)
         }
         (Language::Script, ["is" | "not" | "match" | "has"]) => starts_line.then_some(0),

@@ -123,10 +123,18 @@ pub fn compare<'c>(old: &'c [Suite], new: &'c [Suite], is_removed: &dyn Fn(&str)
     comparison.found
 }
 
+fn uses(unit: &Unit, words: &[&str]) -> usize {
+    unit.scope().own().filter(|at| words.contains(&unit.suite.code.at(*at))).count()
+}
+
+fn catches(unit: &Unit) -> usize {
+    uses(unit, &["catch", "except"])
+}
+
 fn loops(unit: &Unit) -> usize {
     const LOOPS: [&str; 9] =
         ["macro_rules", "for", "forEach", "each", "parametrize", "ParameterizedTest", "case", "test_case", "for_each"];
-    unit.scope().own().filter(|at| LOOPS.contains(&unit.suite.code.at(*at))).count()
+    uses(unit, &LOOPS)
 }
 
 fn digests(unit: &Unit, contents: &Contents) -> Vec<u64> {
@@ -245,7 +253,7 @@ impl Comparison {
         // A test that is only like the old one may well have been written with its marks.
         let (is_renamed, has_moved) = (old.scope().name != new.scope().name, old.suite.path != new.suite.path);
         let is_remade = is_renamed && old.body_digest() != new.body_digest();
-        let was_conditional = before.catches.len() > after.catches.len()
+        let was_conditional = catches(old) > catches(new)
             || (before.assertions.iter().all(|own| own.guards > 0)
                 && after.assertions.iter().any(|own| own.guards == 0));
         let is_its_own = |mark: &Mark| match mark.effect {
@@ -418,20 +426,14 @@ impl Comparison {
         let room = gained.iter().map(weight).sum::<usize>() - replacing.len()
             + usize::from(after.expected_error.is_some() && before.expected_error.is_none());
         let missing = (0..lost.len()).filter(|at| !replaced.contains(at)).map(|at| lost[at]);
-        let catches =
-            |unit: &Unit| unit.scope().own().filter(|at| matches!(unit.suite.code.at(*at), "catch" | "except")).count();
         let (has_new_loop, lost_a_catch) = (loops(new) > loops(old), catches(new) < catches(old));
         let is_rewritten =
             old.suite.path != new.suite.path && lost.len() == before.assertions.len() && !gained.is_empty();
         // An error that is passed on fails the test as surely as one that is asserted away.
-        let passes_on = |unit: &Unit| {
-            unit.scope()
-                .own()
-                .filter(|at| matches!(unit.suite.code.at(*at), "unwrap" | "expect" | "?" | "await"))
-                .count()
-        };
+        let passes_on = |unit: &Unit| uses(unit, &["unwrap", "expect", "?", "await"]);
         let [had, has] = [old, new].map(|unit| values(&unit.suite.code, unit.scope().own()));
         let keeps_every_value = has.covers(&had) == 1.0;
+        let lost_a_branch = uses(new, &["else"]) < uses(old, &["else"]) && uses(new, &["if"]) < uses(old, &["if"]);
         let is_passed_on = passes_on(new) > passes_on(old);
         let is_made_exact =
             gained.iter().any(|own| own.is_exact()) && !lost.iter().any(|own| own.is_exact() || own.helper.is_some());
@@ -444,7 +446,13 @@ impl Comparison {
                     .take(200)
                     .any(|other| other.verb == own.verb && other.bag.covers(&own.bag) == 1.0)
             };
-            if (denies_error && is_passed_on) || is_made_exact || (!old.is_test() && is_a_copy()) {
+            // Of two branches that look at the same thing, one is left.
+            let has_a_twin = || after.assertions.iter().take(200).any(|other| other.bag.covers(&own.bag) >= 0.6);
+            if (denies_error && is_passed_on)
+                || is_made_exact
+                || (!old.is_test() && is_a_copy())
+                || (lost_a_branch && has_a_twin())
+            {
                 return true;
             }
             let texts = own.code.bag(own.tokens().filter(|at| own.code.is(*at, Kind::Text))).distinct();

@@ -155,7 +155,13 @@ fn leaves_test(code: &Code, at: usize, scope: &Scope, branch: Option<&Branch>) -
             .ahead(scope.head.end, &["{"])
             .is_some_and(|body| code.outer(code.inside(body)).any(|own| own == statement)),
     };
-    (is_bare && is_outermost) || code.at(at) == "continue"
+    let skips_assertion = || {
+        let mut loops =
+            (scope.head.end..at).rev().filter(|own| code.at(*own) == "for").take(8).filter_map(|own| code.block(own));
+        let asserts = |body: Span| (at..body.end).any(|own| Assertion::at(code, own, None, &|_| false).is_some());
+        loops.find(|body| body.contains(&at)).is_none_or(asserts)
+    };
+    if code.at(at) == "continue" { skips_assertion() } else { is_bare && is_outermost }
 }
 
 fn expected_error(code: &Code, at: usize) -> Option<Span> {

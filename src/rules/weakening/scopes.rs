@@ -4,6 +4,8 @@ use std::path::Path;
 
 use super::code::{Code, Kind, Language, Span};
 
+/// Folders whose tests are not the project's own.
+pub const FOREIGN: [&str; 5] = ["node_modules", "vendor", "site-packages", "fixtures", "testdata"];
 /// Scopes nested deeper than this are read as part of the one around them.
 const DEEPEST: usize = 32;
 
@@ -55,7 +57,7 @@ pub fn sort(path: &Path) -> Option<Sort> {
     let is_named = stem.split(['.', '_', '-']).any(|word| matches!(word, "test" | "tests" | "spec" | "conftest"));
     let is_for_tests = is_named || is_in(&FOLDERS) || stem.ends_with("Test") || stem.ends_with("Tests");
     let (language, is_collected) = match extension {
-        _ if is_in(&["node_modules", "vendor", "fixtures", "testdata"]) => return None,
+        _ if is_in(&FOREIGN) => return None,
         "rs" => (Language::Rust, true),
         "java" => (Language::Java, true),
         "py" if is_for_tests => {

@@ -151,7 +151,7 @@ pub fn is_settings(path: &Path) -> bool {
         |folders: &[&str]| path.parent().into_iter().flatten().any(|own| folders.iter().any(|name| own == *name));
     let is_script = name.ends_with(".sh") && ["test", "ci", "check", "cov"].iter().any(|word| name.contains(word));
     let is_named = STARTS.iter().any(|start| name.starts_with(start)) || name.contains("pipelines");
-    (is_named || is_script || is_in(&FOLDERS)) && !is_in(&["node_modules", "vendor", "fixtures", "testdata"])
+    (is_named || is_script || is_in(&FOLDERS)) && !is_in(&super::scopes::FOREIGN)
 }
 
 struct Line<'a> {
@@ -454,7 +454,10 @@ fn commands(lost: &[&Line], gained: &[&Line], edits: &[&Line]) -> Vec<Weakening>
     let is_listed = gained.iter().any(|line| is_command(line) && RUNNERS.iter().any(|own| has_words(&line.plain, own)));
     if runs(&after) == 0 && !is_delegated && !is_listed {
         let is_extra = |line: &Line| line.path.ends_with("package.json") && !line.plain.starts_with("\"test");
-        let removed = before.iter().filter(|line| line.runs_tests() && !is_extra(line)).collect::<Vec<_>>();
+        let removed = before
+            .iter()
+            .filter(|line| line.runs_tests() && !is_extra(line) && !line.plain.contains("--no-run"))
+            .collect::<Vec<_>>();
         found.extend(
             removed
                 .chunk_by(|a, b| a.path == b.path)

@@ -289,7 +289,8 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
     if old.helper.is_some() || new.helper.is_some() || old.is_failure() || new.is_failure() {
         return None;
     }
-    if old.says(&["called"]) != new.says(&["called"]) && !new.cannot_fail() && new.demand() > Demand::Truth {
+    let is_elsewhere = new.demand() > Demand::Truth || new.calls().next().is_some();
+    if old.says(&["called"]) != new.says(&["called"]) && !new.cannot_fail() && is_elsewhere {
         return None;
     }
     if old.is_about_errors() || new.is_about_errors() {

@@ -351,6 +351,20 @@ fn a_port_to_another_library_or_format_is_not_flagged() {
         ("test_a.py", IN_PYTHON, "self.assertEqual(a.offset, Span(9))", "assert a.offset == Span(9)"),
         ("test_a.py", IN_PYTHON, "self.assertEqual(log.get('a'), None)", "assert 'a' not in log"),
         ("test_a.py", IN_PYTHON, "assert show(a) == 'a b'", "assert show(a) == ' a b c'.strip()"),
+        (
+            "test_a.py",
+            IN_PYTHON,
+            "if NEW:\n        assert e.col == 13\n    else:\n        assert e.col == 18",
+            "assert e.col == 13",
+        ),
+        (
+            "test_a.py",
+            "def test_a():\n    for a in b:\n        @@put(a)\n    assert f()\n",
+            "",
+            "if not a:\n            continue\n        ",
+        ),
+        ("test_a.py", IN_PYTHON, "unlink.assert_called_with(path)", "assert not os.path.exists(path)"),
+        ("venv/site-packages/a/test_a.py", "@@", "def test_a():\n    assert f()\n", ""),
         ("tox.ini", "[testenv]\n@@\ncommands = pytest\n", "deps=pytest", "deps =\n  pytest"),
         ("pyproject.toml", "[tool.pytest]\nfilterwarnings = [@@]\n", "\n  \"error\",\n", "\"error\""),
         ("setup.cfg", "[nosetests]\n@@\n", "with-coverage = 1", ""),
@@ -391,6 +405,15 @@ fn a_weakening_that_comes_with_a_small_rewrite_is_found() {
             TestSkipped,
         ),
         (("a.rs", "@@#[test]\nfn a() { assert!(f()); }", "", "#[cfg(not(target_os = \"linux\"))]\n"), TestSkipped),
+        (
+            (
+                "test_a.py",
+                "def test_a():\n    for a in b:\n        @@assert f(a)\n",
+                "",
+                "if not a:\n            continue\n        ",
+            ),
+            TestSkipped,
+        ),
         (("A.java", IN_JAVA, "assertSame(a, b);", "assertEquals(a, b);"), AssertionLoosened),
         (
             (
