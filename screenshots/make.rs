@@ -104,6 +104,10 @@ fn main() {
     console.press("3", "By repository");
     save(&console, "budget");
 
+    let mut console = shop.console(100, 25);
+    console.press("5", "LOOP-");
+    save(&console, "history");
+
     shop.configure("theme = \"light\"");
     let mut console = shop.console(80, 24);
     console.press("2b", "Pick the last commit");

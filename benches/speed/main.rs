@@ -5,6 +5,7 @@
 mod inputs;
 mod kernel;
 mod reading;
+mod rest;
 mod spend;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -254,8 +255,8 @@ fn main() -> ExitCode {
     if wants("kernel") {
         kernel::rows(&mut table);
     }
-    let rest: [(_, fn(&mut Table)); 3] =
-        [("audit", reading::audit), ("digest", reading::digest), ("history", reading::history)];
-    rest.into_iter().filter(|(name, _)| wants(name)).for_each(|(_, rows)| rows(&mut table));
+    let others: [(_, fn(&mut Table)); 4] =
+        [("audit", reading::audit), ("digest", reading::digest), ("history", reading::history), ("rest", rest::rows)];
+    others.into_iter().filter(|(name, _)| wants(name)).for_each(|(_, rows)| rows(&mut table));
     ExitCode::from(u8::from(table.missed > 0))
 }

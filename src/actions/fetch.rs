@@ -2,6 +2,7 @@
 
 use crate::board::Project;
 use crate::git::program::Git;
+use crate::model::first_line;
 use crate::{Error, Result};
 
 /// Returns whether there was a remote to fetch from.
@@ -16,7 +17,8 @@ pub fn fetch(project: &Project) -> Result<bool> {
         "--no-write-fetch-head",
         "--no-recurse-submodules",
     ]);
-    let failed =
-        |error: Error| Error::new(format!("{}: {}", project.name(), error.cause)).hint("try `git fetch` at a prompt");
+    let failed = |error: Error| {
+        Error::new(format!("{}: {}", project.name(), first_line(&error.cause))).hint("try `git fetch` at a prompt")
+    };
     git.run_unattended().map(|()| true).map_err(failed)
 }

@@ -80,9 +80,8 @@ pub(super) fn require_ready(project: &Project, run: &Run) -> Result<PathBuf> {
     let others = fs::read_dir(path.parent().unwrap_or(&path)).at(&path)?.flatten().map(|entry| entry.path());
     if let Some(later) = others.filter(|other| other.is_dir() && *other > path).max() {
         let name = later.file_name().unwrap_or_default().display();
-        return Err(
-            Error::new(format!("humanize follows only its latest loop, which is rlcr/{name}")).hint("start a new loop")
-        );
+        return Err(Error::new(format!("humanize follows only its latest loop, which is rlcr/{name}"))
+            .hint("start a new loop, or move that folder away if it is none"));
     }
     let worktrees = project.location.open().and_then(|repo| refs::worktrees(&repo)).unwrap_or_default();
     let here = worktrees.iter().find(|own| *own.path == *root);
@@ -97,10 +96,10 @@ pub(super) fn require_ready(project: &Project, run: &Run) -> Result<PathBuf> {
         .map(Path::new)
         .filter(|plan| plan.components().all(|part| matches!(part, std::path::Component::Normal(_))));
     match plan.filter(|_| !state.is("review_started", "true")) {
-        Some(plan) if Disk(root).read(plan).ok() != Disk(&path).read("plan.md".as_ref()).ok() => {
-            Err(Error::new(format!("{} has changed since {id} began, which humanize does not allow", plan.display()))
-                .hint(format!("copy it back from {}, or start a new loop", path.join("plan.md").display())))
-        }
+        Some(plan) if Disk(root).read(plan).ok() != Disk(&path).read("plan.md".as_ref()).ok() => Err(Error::new(
+            format!("{} has changed or gone since {id} began, which humanize does not allow", plan.display()),
+        )
+        .hint(format!("copy it back from {}, or start a new loop", path.join("plan.md").display()))),
         _ => Ok(root.into()),
     }
 }

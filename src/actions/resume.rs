@@ -116,6 +116,9 @@ pub(super) fn plan(project: &Project, board: &Board, run: &Arc<Run>) -> Result<(
         }
     };
     let at = match &run.account.course {
+        Some(course) if run.outcome().is_some_and(|own| own != Outcome::Halted) => {
+            format!(" at round {}, and so take back its pass", course.round)
+        }
         Some(course) => format!(" at round {}", course.round),
         None => restart(run).redo.map(|node| format!(" at node {node}")).unwrap_or_default(),
     };

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use chrono::Utc;
 
-use super::{Consent, Handover, Plan, Request, Work};
+use super::{Consent, Handover, Plan, Request};
 use crate::board::{self, Project};
 use crate::config::Config;
 use crate::model::*;
@@ -50,12 +50,18 @@ pub fn lacking() -> Vec<String> {
     names.filter(is_agents).collect()
 }
 
-/// The same loop with the same task in the same repository is one schedule, so adding it again changes it.
-pub fn add(project: &Project, mut wish: Wish, when: When) -> Result<(Schedule, Plan)> {
+/// The same loop with the same task in the same repository is one schedule. Adding it again changes what is given, so
+/// that a new time never lifts its cap.
+pub fn add(project: &Project, wish: Wish, when: When) -> Result<(Schedule, Plan)> {
     super::require_operator()?;
+    let (root, state_dir) = (&project.location.root, &project.config.state_dir);
+    let (_, definition) = super::start::find_loop(project, &wish.name)?;
+    let unique = Fingerprint::of(format!("{}\0{}\0{}", root.display(), definition.id, wish.task)).to_string();
+    let id = format!("{}-{}", definition.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"), &unique[..6]);
+    let stored = Stored::of(state_dir, &id);
+    let earlier = stored.read().ok();
+    let mut wish = wish.over(earlier.as_ref().map(|own| own.wish.clone()).unwrap_or_default());
     let plan = super::prepare(project, &Board::default(), Request::Start(wish.clone().into()))?;
-    let Work::Start(preview) = &plan.work else { return Err(Error::new("that is no run")) };
-    let (definition, root, state_dir) = (&preview.definition, &project.location.root, &project.config.state_dir);
     let as_file =
         Path::new(&wish.name).canonicalize().ok().filter(|path| path.is_file() && wish.name.contains(['/', '.']));
     wish.name = match as_file {
@@ -63,9 +69,8 @@ pub fn add(project: &Project, mut wish: Wish, when: When) -> Result<(Schedule, P
         None if root.join(&wish.name).is_file() => wish.name,
         None => definition.id.clone(),
     };
-    let unique = Fingerprint::of(format!("{}\0{}\0{}", root.display(), definition.id, wish.task)).to_string();
     let schedule = Schedule {
-        id: format!("{}-{}", definition.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"), &unique[..6]),
+        id,
         title: definition.title.clone(),
         root: root.clone(),
         added: Utc::now(),
@@ -73,10 +78,10 @@ pub fn add(project: &Project, mut wish: Wish, when: When) -> Result<(Schedule, P
         when,
         wish,
     };
-    let (stored, _turn) = (Stored::of(state_dir, &schedule.id), schedules::take_turn(state_dir)?);
+    let _turn = schedules::take_turn(state_dir)?;
     let command =
         crontab::command(&[std::env::current_exe()?.as_ref(), "schedule".as_ref(), "run".as_ref(), stored.0.as_ref()])?;
-    let (mut table, earlier) = (Crontab::read()?, stored.read().ok());
+    let mut table = Crontab::read()?;
     table.set(&schedule.id, Some(format!("{} {command}", schedule.when.as_str())));
     stored.write(&schedule)?;
     table.install().inspect_err(|_| drop(earlier.map_or_else(|| stored.remove(), |own| stored.write(&own))))?;
@@ -106,13 +111,15 @@ pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<Started>> {
     super::require_operator()?;
     let (turn, last) = (stored.lock()?, stored.last_tick().and_then(|own| own.run));
     let start = || {
-        let turn = turn.ok_or_else(|| Error::new("its last run is still going"))?;
-        let project = Project::open(RepoIndex::default(), &schedule.root, Config::from_env()?.into())?;
+        let turn = turn.ok_or_else(|| Error::new("its last run was still going"))?;
+        let project = Project::open(RepoIndex::default(), &schedule.root, Config::from_env()?.into());
+        let project =
+            project.map_err(|error| Error::new(format!("its repository could not be opened: {}", error.cause)))?;
         let board = board::read(std::slice::from_ref(&project));
         if let Some(run) = board.runs.iter().find(|run| Some(run.id()) == last.as_ref()) {
             let why = match (run.state, board.gate_of(run)) {
-                (_, Some(gate)) => Some(format!("waits at a {} gate", gate.kind())),
-                (RunState::Running, _) => Some("is still going".into()),
+                (_, Some(gate)) => Some(format!("was waiting at a {} gate", gate.kind())),
+                (RunState::Running, _) => Some("was still going".into()),
                 (RunState::Interrupted, _) => Some("was cut off, and must be resumed or stopped".into()),
                 _ => None,
             };

@@ -76,7 +76,7 @@ fn last_costs(project: &Project) -> HashMap<String, f64> {
     whole.into_iter().filter_map(|drive| Some((drive.id.loop_id().into(), drive.cost_usd()?))).collect()
 }
 
-fn find_loop(project: &Project, name: &str) -> Result<(String, LoopDef)> {
+pub(super) fn find_loop(project: &Project, name: &str) -> Result<(String, LoopDef)> {
     let as_file =
         [Path::new(name).to_owned(), project.location.root.join(name)].into_iter().find(|path| path.is_file());
     let (text, path) = match as_file.filter(|_| name.contains(['/', '.'])) {

@@ -92,6 +92,8 @@ pub fn run(projects: &[Project], ask: Ask, note: String, manner: Manner) -> Resu
 /// Closing a gate is typed out in full and can be undone, so it asks only after a warning.
 fn needs_asking(plan: &Plan) -> bool {
     let is_grave = match &plan.request {
+        // Reopening another harness's run rewrites its ending.
+        Request::Resume(run) if run.account.course.is_some() && run.verdict.is_some() => true,
         Request::Resume(run) => run.state == RunState::Waiting && plan.needs_person(),
         Request::Approve(_)
         | Request::AllowForRun(_)

@@ -1,19 +1,43 @@
 //! Finds a run or a gate by its id, or by a unique part of it.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Board, Gate, Run, Scheduled};
+use crate::model::{Board, Gate, Run, Schedule, Scheduled, one_line, opening};
 use crate::{Error, Result};
 
 pub fn run<'b>(board: &'b Board, name: &str) -> Result<&'b Arc<Run>> {
     unique(&board.runs, name, "run", |run| vec![run.id().as_str()])
 }
 
-pub fn schedule<'s>(all: &'s [Scheduled], name: &str) -> Result<&'s Scheduled> {
-    let found = unique(all, name, "schedule", |own| vec![&own.schedule.id, &own.schedule.title]);
-    found.map_err(|error| {
-        if error.cause.starts_with("no ") { error.hint("`loopdeck schedule list` lists them") } else { error }
-    })
+/// In a repository, another's schedule is found only by its whole id. `as_loop` is the loop that the name stands for.
+pub fn schedule<'s>(
+    all: &'s [Scheduled],
+    name: &str,
+    as_loop: Option<&str>,
+    here: Option<&Path>,
+) -> Result<&'s Schedule> {
+    let (all, part) = (all.iter().map(|own| &own.schedule), name.to_lowercase());
+    let is_named = |own: &&Schedule| {
+        let has_part = [&own.id, &own.title].iter().any(|text| !part.is_empty() && text.to_lowercase().contains(&part));
+        has_part || as_loop.is_some_and(|id| own.id.rsplit_once('-').is_some_and(|(own, _)| own == id))
+    };
+    let (near, far): (Vec<_>, Vec<_>) =
+        all.filter(is_named).partition(|own| own.id == name || here.is_none_or(|root| own.root == root));
+    let choice = |cause: String, among: &[&Schedule]| {
+        let line = |own: &&Schedule| {
+            format!("\n  {}  {}  {}", own.id, own.root.display(), opening(&one_line(&own.wish.task), 40))
+        };
+        Err(Error::new(cause).hint(format!("name one by its id:{}", among.iter().map(line).collect::<String>())))
+    };
+    match (&near[..], &far[..]) {
+        ([one], _) => Ok(one),
+        ([], []) => {
+            Err(Error::new(format!("no schedule matches {name:?}")).hint("`loopdeck schedule list` lists them"))
+        }
+        ([], far) => choice(format!("only other repositories' schedules match {name:?}"), far),
+        (near, _) => choice(format!("{} schedules match {name:?}", near.len()), near),
+    }
 }
 
 pub fn gate_by_id<'b>(board: &'b Board, name: &str) -> Result<&'b Arc<Gate>> {

@@ -150,7 +150,7 @@ enum Command {
         #[command(flatten)]
         manner: run::Manner,
     },
-    /// End a driven run's agents and commands, and keep its work
+    /// End a driven run's agents and commands and keep its work, or cancel an RLCR run
     Stop { run: String },
     /// Tell a driven run's next attempt something
     Note { run: String, text: String },
@@ -317,7 +317,12 @@ fn open(config: &Arc<Config>, dirs: &[PathBuf], with_list: bool) -> Result<Vec<P
     let named = |dir: &PathBuf| {
         Project::open(first, dir, config.clone()).map_err(|error| match dir.exists() {
             true => error,
-            false => error.hint("name a folder that exists, or one of the commands in `loopdeck --help`"),
+            false => error.hint(
+                like_a_command(dir)
+                    .map_or("name a folder that exists, or one of the commands in `loopdeck --help`".into(), |name| {
+                        format!("did you mean `loopdeck {name}`?")
+                    }),
+            ),
         })
     };
     let named = dirs
@@ -336,6 +341,12 @@ fn open(config: &Arc<Config>, dirs: &[PathBuf], with_list: bool) -> Result<Vec<P
         }
     }
     Ok(projects)
+}
+
+fn like_a_command(dir: &std::path::Path) -> Option<String> {
+    let (typed, all) = (dir.file_name()?.to_str()?, <Cli as clap::CommandFactory>::command());
+    let mut names = all.get_subcommands().filter(|own| !own.is_hide_set()).map(clap::Command::get_name);
+    names.find(|name| strsim::osa_distance(name, typed) == 1).map(str::to_owned)
 }
 
 fn width() -> usize {

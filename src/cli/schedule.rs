@@ -21,7 +21,7 @@ use crate::{Error, Result};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Put a loop in your crontab. Adding the same loop and task again changes its schedule
+    /// Put a loop in your crontab. Adding the same loop and task again changes its time, and any option that you give
     Add {
         #[command(flatten)]
         wish: Box<Wanted>,
@@ -63,6 +63,7 @@ struct ScheduleJson<'a> {
     id: &'a str,
     r#loop: &'a str,
     task: &'a str,
+    options: serde_json::Map<String, serde_json::Value>,
     root: &'a Path,
     cron: &'a When,
     next: Option<Time>,
@@ -80,6 +81,7 @@ impl<'a> ScheduleJson<'a> {
             id,
             r#loop: &wish.name,
             task: &wish.task,
+            options: wish.options().into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
             root,
             cron: when,
             next: own.next,
@@ -91,7 +93,7 @@ impl<'a> ScheduleJson<'a> {
 }
 
 pub fn run(project: &Project, command: Command) -> Result<()> {
-    let (all, mut problems) = board::schedules::read(&project.config.state_dir, project.index, |_| true);
+    let (mut all, mut problems) = board::schedules::read(&project.config.state_dir, project.index, |_| true);
     let (mut page, now) = (Page::new(super::width()), Utc::now());
     match command {
         Command::Add { wish, times } => {
@@ -112,13 +114,13 @@ pub fn run(project: &Project, command: Command) -> Result<()> {
         }
         Command::List(format) => {
             let table = (!all.is_empty()).then(Crontab::read).transpose()?;
-            for Schedule { id, when, .. } in all.iter().map(|own| &own.schedule) {
-                let is_there = table
-                    .as_ref()
-                    .and_then(|own| own.line(id))
-                    .is_some_and(|line| line.starts_with(&format!("{} ", when.as_str())));
-                let cause = "your crontab lacks its line, or has it otherwise; add or remove it again";
-                problems.extend((!is_there).then(|| Problem::new(id.as_ref(), cause)));
+            for Scheduled { schedule: Schedule { id, when, .. }, next, .. } in &mut all {
+                let line = table.as_ref().and_then(|own| own.line(id));
+                if !line.is_some_and(|line| line.starts_with(&format!("{} ", when.as_str()))) {
+                    *next = None;
+                    let cause = "its line in your crontab is gone or has been edited; add it again, or remove it";
+                    problems.push(Problem::new(id.as_ref(), cause));
+                }
             }
             if format.json {
                 let schedules: Vec<_> = all.iter().map(ScheduleJson::of).collect();
@@ -129,13 +131,14 @@ pub fn run(project: &Project, command: Command) -> Result<()> {
             pages::lists::problems(&mut page, &problems);
         }
         Command::Remove { name } => {
-            let here: Vec<_> = all.iter().filter(|own| own.schedule.root == project.location.root).cloned().collect();
-            let as_loop = start::named_loop(project, &name).map_or(name.clone(), |own| own.id.clone());
-            let find = |among, name| lookup::schedule(among, name).map(|own| &own.schedule);
-            let is_here = here.iter().any(|own| own.schedule.id.starts_with(&as_loop));
-            let found = if is_here { find(&here, &as_loop) } else { find(&all, &name) }?;
+            let as_loop = start::named_loop(project, &name).ok().map(|own| own.id.clone());
+            let here = project.location.common_dir.as_ref().map(|_| &*project.location.root);
+            let found = lookup::schedule(&all, &name, as_loop.as_deref(), here)?;
             schedule::remove(&project.config, &found.id)?;
-            page.line([span(format!("Removed {}, {}.", found.id, found.title), Role::Text)]);
+            page.line([span(
+                format!("Removed {}, {}, from {}.", found.id, found.title, found.root.display()),
+                Role::Text,
+            )]);
         }
         Command::Run { .. } => {}
     }

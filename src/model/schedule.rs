@@ -65,7 +65,7 @@ impl TryFrom<String> for When {
         match is_sound && own.after(Time::UNIX_EPOCH).is_some() {
             true => Ok(own),
             false => Err(format!(
-                "cron would never start {text:?}; give minute, hour, day, month and weekday, as in \"30 2 * * 1-5\""
+                "{text:?} names no time that comes round; give minute, hour, day, month and weekday, as in \"30 2 * * 1-5\""
             )),
         }
     }

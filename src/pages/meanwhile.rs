@@ -61,5 +61,8 @@ pub fn page(page: &mut Page, board: &Board, since: Time, now: Time) {
         page.rows.push(lists::run_row(own, |room| lists::run_name(own, &board.repos, room), page.width, now));
     }
     run::more(page, runs(board, since).count(), LISTED);
+    if skipped(board, since).next().is_some() {
+        page.heading("Skipped schedules");
+    }
     skipped(board, since).for_each(|own| schedules::entry(page, own, now));
 }

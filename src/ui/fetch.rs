@@ -30,8 +30,13 @@ impl App {
             return Some(Effect::Fetch(next));
         }
         match self.fetching.take()? {
-            Fetching { errors, .. } if !errors.is_empty() => {
-                self.say(format!("The fetch failed. {}", errors.join(" · ")), Role::Bad)
+            Fetching { errors, fetched, .. } if !errors.is_empty() => {
+                let part = if fetched == 0 {
+                    String::new()
+                } else {
+                    format!(" in {} of {}", errors.len(), errors.len() + fetched)
+                };
+                self.say(format!("The fetch failed{part}. {}", errors.join(" · ")), Role::Bad)
             }
             Fetching { fetched: 0, .. } => self.say("There is no remote to fetch from.".into(), Role::Warn),
             _ => self.say("Fetched.".into(), Role::Good),

@@ -28,6 +28,8 @@ pub struct Lists {
     pub show_older: bool,
     /// Positions on the board.
     pub runs: Vec<usize>,
+    /// Of the repositories on show, whatever is typed in the filter.
+    pub run_count: usize,
     pub gates: Vec<GateRow>,
     /// The recent gates, whatever is typed in the filter.
     pub waiting: Vec<GateRow>,
@@ -114,6 +116,8 @@ impl Lists {
         self.waiting =
             (0..self.shown.recent_gates).filter(|at| self.shows(board.gates[*at].repo)).map(GateRow::Gate).collect();
         self.runs = runs;
+        self.run_count =
+            self.repo.map_or(board.runs.len(), |repo| board.runs.iter().filter(|run| run.repo == repo).count());
         let (recent, older) = gates.split_at(gates.partition_point(|at| *at < self.shown.recent_gates));
         self.gates = recent.iter().copied().map(GateRow::Gate).collect();
         self.gates.extend((!older.is_empty()).then_some(GateRow::Older(older.len())));

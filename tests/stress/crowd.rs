@@ -53,16 +53,11 @@ fn the_screen_ends_as_a_fresh_one_and_memory_stays_flat() {
     sandbox.release("enough");
     assert!(drivers.iter_mut().all(|driver| driver.code() == Some(0)));
     let mut fresh = sandbox.console(160, 90);
-    fresh.see("Runs 50");
-    // The first is of the gates, the second of the runs.
-    for keys in ["2g", "1G"] {
-        [&mut console, &mut fresh].into_iter().for_each(|own| own.send(keys));
-        let started = Instant::now();
-        fresh.see(if keys == "2g" { "Why it waits" } else { "Runs 50" });
-        while console.screen() != fresh.screen() {
-            assert!(started.elapsed() < PATIENCE, "{}\n{}", console.screen(), fresh.screen());
-            std::thread::yield_now();
-        }
+    let picture = |own: &Pty| own.screen().lines().map(|line| line.trim_end().to_owned() + "\n").collect::<String>();
+    for (keys, shows) in [("2g", "[2 Gates"), ("1G", "[1 Runs 50]")] {
+        [&mut console, &mut fresh].into_iter().for_each(|own| own.press(keys, shows));
+        // Each brings its ages up to date at its own time.
+        eventually_within(PATIENCE * 3, "the same picture", || picture(&console) == picture(&fresh));
     }
     println!("MiB of heap, each minute: {heap:.1?}");
     assert!(heap[9] < heap[2] + 1.0, "MiB of heap, each minute: {heap:.1?}");

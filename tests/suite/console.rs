@@ -194,7 +194,7 @@ fn every_screen_fits_small_windows_and_wide_characters() {
     let column = |row| {
         (0..60).find(|at| console.seen().parser.screen().cell(row, *at).is_some_and(|cell| cell.contents() == "$"))
     };
-    let rows: Vec<_> = (0..15).filter_map(column).collect();
+    let rows: Vec<_> = (1..15).filter_map(column).collect();
     assert!(rows.len() == 2 && rows[0] == rows[1], "{}", console.screen());
     for (keys, shown) in
         [("\r", "[Overview]"), ("2\r", "Known"), ("d", "file 1 of 2"), ("b", "Pick the last"), ("qx", "Why reject it?")]

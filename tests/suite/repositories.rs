@@ -32,6 +32,7 @@ fn the_list_in_the_settings_gives_one_inbox_and_one_history() {
     console.press("R", "Show which repository?");
     console.press("jj\r", " work/api ");
     console.see_no("the shop");
+    console.see("[1 Runs 1]  2 Gates 1");
     console.confirm("a", "Merged 2 commits");
     assert_eq!(
         (sandbox.read(sandbox.home.join("work/api/fix.txt")), sandbox.read("fix.txt")),
@@ -89,7 +90,8 @@ fn after_an_absence_the_console_says_what_happened() {
 fn there_are_completions_and_a_manual_page() {
     let sandbox = Sandbox::bare("anywhere");
     for shell in ["bash", "zsh", "fish"] {
-        assert!(sandbox.loopdeck(&["completions", shell]).succeeded().contains("rollback"), "{shell}");
+        let script = sandbox.loopdeck(&["completions", shell]).succeeded();
+        assert!(script.contains("rollback") && script.contains("max-usd") && !script.contains("demo-agent"), "{shell}");
     }
     assert!(sandbox.loopdeck(&["man"]).succeeded().contains(".TH loopdeck 1"));
     sandbox.loopdeck(&["man", "man1"]).succeeded();

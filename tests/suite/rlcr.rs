@@ -132,7 +132,7 @@ fn what_humanize_would_block_is_not_reopened() {
     sandbox.decide(&["resume", ID]).refused("only on its branch, main");
     sandbox.git("switch -q main");
     sandbox.write("plan.md", "Another plan\n");
-    sandbox.decide(&["resume", ID]).refused("plan.md has changed");
+    sandbox.decide(&["resume", ID]).refused("plan.md has changed or gone");
     sandbox.write(".humanize/rlcr/2027-02-01_00-00-00/state.md", "---\ncurrent_round: 0\n---\n");
     sandbox.decide(&["resume", ID]).refused("only its latest loop");
     assert_eq!(names(&sandbox), [".cancel-requested", "cancel-state.md"]);
@@ -156,4 +156,15 @@ fn a_finished_branch_waits_at_a_merge_gate() {
     sandbox.commit("Retry", &[("retry.rs", "retry\n")]);
     write(&sandbox, "complete-state.md", "---\ncurrent_round: 1\nstart_branch: feature\nreview_started: true\n---\n");
     assert_eq!(sandbox.gates(), ["merge/feature"]);
+}
+
+#[test]
+fn a_pass_is_taken_back_only_after_a_question() {
+    let sandbox = Sandbox::new();
+    write(&sandbox, "complete-state.md", "---\ncurrent_round: 1\nreview_started: true\n---\n");
+    let mut resume = sandbox.start(&["resume", ID]);
+    assert!(resume.asks("take back its pass? [y/N] "));
+    resume.send("n\r");
+    resume.end().refused("nothing was changed");
+    assert_eq!(names(&sandbox), ["complete-state.md"]);
 }

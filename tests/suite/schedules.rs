@@ -59,10 +59,26 @@ fn the_block_comes_and_goes_and_the_rest_stays() {
 }
 
 #[test]
+fn a_new_time_keeps_the_cap_and_another_repositorys_schedule_is_not_removed_by_its_loop() {
+    let mut sandbox = scheduled("", &["--daily", "--max-usd", "3"]);
+    sandbox.loopdeck(&["schedule", "add", "70", "Look around", "--weekly", "--check", "false"]).succeeded();
+    let own = sandbox.json(&["schedule", "list"])["schedules"][0].clone();
+    assert_eq!(own["options"], serde_json::json!({"max-usd": "3", "check": "false"}));
+    sandbox.loopdeck(&["schedule", "add", "tidy-up", "--daily"]).succeeded();
+    sandbox.git("init -q ../other");
+    sandbox.repo = sandbox.aside("other");
+    sandbox.loopdeck(&["schedule", "remove", "tidy-up"]).refused("the shop");
+    sandbox.loopdeck(&["schedule", "remove", own["id"].as_str().unwrap()]).exited(0, "the shop");
+    sandbox.repo = sandbox.home.clone();
+    sandbox.loopdeck(&["schedule", "remove", "tidy-up"]).succeeded();
+    assert_eq!(crontab(&sandbox), OWN);
+}
+
+#[test]
 fn a_crontab_that_cannot_be_read_is_not_replaced_and_an_agent_schedules_nothing() {
     let mut sandbox = scheduled("", &["--daily"]);
     sandbox.write(sandbox.home.join("crontab"), OWN);
-    assert!(sandbox.loopdeck(&["schedule", "list"]).succeeded().contains("your crontab lacks its line"));
+    assert!(sandbox.loopdeck(&["schedule", "list"]).succeeded().contains("next    never"));
     sandbox.script(sandbox.aside("bin/crontab"), r#"[ "$1" = -l ] && echo denied >&2 && exit 1; cat >"$HOME/crontab""#);
     sandbox.loopdeck(&["schedule", "add", "tidy-up", "--daily"]).refused("denied");
     sandbox.set_env("CLAUDECODE", "1");
@@ -77,11 +93,11 @@ fn a_run_never_overlaps_itself_or_piles_on_an_undecided_one() {
     console.see("◷ Trial in ");
     let mut first = Background(as_cron(&sandbox).spawn().unwrap());
     sandbox.holding("go");
-    assert_eq!(tick(&sandbox)["skipped"], "its last run is still going");
+    assert_eq!(tick(&sandbox)["skipped"], "its last run was still going");
     sandbox.release("go");
     assert_eq!(first.code(), Some(0));
-    assert!(tick(&sandbox)["skipped"].as_str().unwrap().ends_with("waits at a merge gate"));
-    console.see("Trial skipped: its last run, LOOP-70/");
+    assert!(tick(&sandbox)["skipped"].as_str().unwrap().ends_with("was waiting at a merge gate"));
+    console.see("Trial skipped <1m ago: its last run, LOOP-70/");
     console.press("S", "task    Look around");
     sandbox.decide(&["approve", "merge/"]).succeeded();
     let last = tick(&sandbox);

@@ -398,7 +398,14 @@ fn commands(lost: &[&Line], gained: &[&Line], edits: &[&Line]) -> Vec<Weakening>
         for words in all {
             // A further command that runs a part of the tests takes nothing from the others.
             let replaces = |line: &&&Line| match line.runs_tests() {
-                true => before.iter().any(|other| other.path == line.path),
+                true => {
+                    let beside = |all: &[&Line]| all.iter().filter(|other| other.path == line.path).count();
+                    let grew_from = |other: &&Line| {
+                        other.path == line.path
+                            && other.plain.split(' ').all(|word| line.plain.contains(word.trim_matches(['"', ','])))
+                    };
+                    beside(&edits) <= beside(&before) || before.iter().any(grew_from)
+                }
                 false => {
                     *words != "--ignore" || line.plain.rsplit("--ignore").next().is_some_and(|own| own.contains("test"))
                 }

@@ -321,9 +321,8 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
             None
         }
         // Other words for the same, as when the tests move to another library.
-        (_, Demand::Presence)
-            if new.bag.covers(&old.bag) == 1.0 && (is_ported || (old.says(&["not"]) && new.says(&["not"]))) =>
-        {
+        (_, Demand::Presence) if is_ported && new.bag.covers(&old.bag) == 1.0 => None,
+        (Demand::Part, Demand::Presence) if old.says(&["not"]) && new.says(&["notstrict", "notdeep", "notequal"]) => {
             None
         }
         (Demand::Part, _) if before.ends_with(&["(", "_", ")"]) && new.count(&["is_ok", "is_err", "is_some"]) > 0 => {

@@ -65,7 +65,7 @@ impl Blocks {
 
     pub fn risk(&mut self, risk: &str) {
         if let Some((_, block)) = self.blocks.last_mut().filter(|_| self.open) {
-            block.risk = stated(risk.split(" #").next().unwrap_or_default());
+            block.risk = stated(risk.split(" #").next().unwrap_or_default().trim_end().trim_end_matches(','));
         }
         self.list = None;
     }

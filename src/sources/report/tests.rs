@@ -124,6 +124,16 @@ fn confidence_is_found_in_every_form() {
 }
 
 #[test]
+fn a_risk_in_quoted_json_is_read_without_its_comma() {
+    for (given, wanted) in [("null", None), ("\"low\"", Some("low"))] {
+        let text = format!(
+            "# Run\n## Confidence\n```json\n{{\n\"confidence\": 0.9,\n\"risk\": {given},\n\"unknown\": []\n}}\n```"
+        );
+        assert_eq!(read(&text, Format::Markdown).confidence.expect("a block").risk.as_deref(), wanted);
+    }
+}
+
+#[test]
 fn an_items_confidence_is_not_the_files() {
     for text in [
         "# Run\n## Findings\n- F-1 HIGH: leak\n  Confidence: 0.4",

@@ -21,8 +21,8 @@ pub fn header(canvas: &mut Canvas, app: &App) {
         repos => app.lists.repo.map_or(format!("{} repos", repos.len()), |own| repos[own.0].name.clone()),
     };
     let tabs = [
-        (Action::Runs, "Runs", board.runs.len()),
-        (Action::Gates, "Gates", app.lists.shown.recent_gates),
+        (Action::Runs, "Runs", app.lists.run_count),
+        (Action::Gates, "Gates", app.lists.waiting.len()),
         (Action::Budget, "Budget", 0),
         (Action::Digest, "Digest", app.digest.waiting()),
         (Action::History, "History", 0),

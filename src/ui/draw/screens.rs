@@ -64,11 +64,10 @@ fn notices(canvas: &mut Canvas, app: &App, pane: Rect) {
     };
     let news = app.absence.news.as_ref().zip(app.absence.since);
     let news = news.map(|(news, since)| with_key(Action::Meanwhile, &|room| meanwhile::line(news, now - since, room)));
-    let next = app
-        .lists
-        .schedules()
-        .next()
-        .map(|_| with_key(Action::Schedules, &|room| schedules::line(app.lists.schedules(), room, now)));
+    let next =
+        app.lists.schedules().next().map(|_| {
+            with_key(Action::Schedules, &|room| schedules::line(app.lists.schedules(), repos(app), room, now))
+        });
     canvas.rows(area, &news.into_iter().chain(next).collect::<Vec<_>>());
 }
 
