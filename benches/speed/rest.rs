@@ -65,7 +65,7 @@ pub fn rows(table: &mut Table) {
         }
     }
     let screens = [
-        ("Gates, with its brief", "2", "steps.rs"),
+        ("Gates, with its brief", "2", "1 file changed"),
         ("Budget", "3", "Today"),
         ("Digest", "4", "behind"),
         ("History", "5", "Rejected"),
