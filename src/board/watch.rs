@@ -43,10 +43,10 @@ pub struct Watch(Sender<Input>);
 
 impl Watch {
     /// Calls `show` with each new board, from another thread.
-    pub fn start(projects: Vec<Project>, show: impl Fn(Board) + Send + 'static) -> Self {
+    pub fn start(projects: Vec<Project>, mut show: impl FnMut(Board) + Send + 'static) -> Self {
         let (inputs, inbox) = mpsc::channel();
         let sender = inputs.clone();
-        std::thread::spawn(move || keep_current(projects, &sender, &inbox, &show));
+        std::thread::spawn(move || keep_current(projects, &sender, &inbox, &mut show));
         Self(inputs)
     }
 
@@ -109,7 +109,7 @@ impl Reckoner {
     }
 }
 
-fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver<Input>, show: &dyn Fn(Board)) {
+fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver<Input>, show: &mut dyn FnMut(Board)) {
     let Some(seconds) = projects.first().map(|project| project.config.settings.rescan_seconds.get()) else { return };
     let interval = Duration::from_secs(seconds.into());
     let asks = start_surveyor(inputs.clone());

@@ -66,7 +66,7 @@ impl Git {
     }
 
     pub fn input(mut self, text: &str) -> Result<Self> {
-        let file = tempfile::tempfile()?;
+        let file = process::nameless_file()?;
         file.write_all_at(text.as_bytes(), 0)?;
         self.0.stdin(file);
         Ok(self)

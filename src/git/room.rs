@@ -1,4 +1,4 @@
-//! Git gives up halfway through a checkout when the disk fills, and then cannot even print why.
+//! Git gives up halfway through a checkout when the disk fills, and may then blame something else.
 
 use std::path::Path;
 

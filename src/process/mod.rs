@@ -47,13 +47,21 @@ pub fn run_without_terminal(mut command: Command, limit: Duration) -> Result<Out
     run_as(&mut command, limit, |command| in_own_session(std::mem::replace(command, Command::new(""))))
 }
 
+/// In memory where that can be had, which spares the disk's journal some ten entries for each node.
+pub fn nameless_file() -> std::io::Result<std::fs::File> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::fs::memfd_create("loopdeck", rustix::fs::MemfdFlags::CLOEXEC)?.into());
+    #[cfg(not(target_os = "linux"))]
+    tempfile::tempfile()
+}
+
 fn run_as(
     command: &mut Command,
     limit: Duration,
     start: impl FnOnce(&mut Command) -> Result<Box<dyn ChildWrapper>>,
 ) -> Result<Output> {
     let program = command.get_program().to_string_lossy().into_owned();
-    let (mut stdout, mut stderr) = (tempfile::tempfile()?, tempfile::tempfile()?);
+    let (mut stdout, mut stderr) = (nameless_file()?, nameless_file()?);
     command.stdout(stdout.try_clone()?).stderr(stderr.try_clone()?);
     let mut child = start(command)?;
     let pid = Pid::from_raw(child.id() as i32);

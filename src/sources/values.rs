@@ -1,5 +1,7 @@
 //! Small values as agents spell them: labels, scores, money, dates, node numbers.
 
+use std::borrow::Cow;
+
 use chrono::{FixedOffset, NaiveDate, NaiveTime};
 
 use crate::model::Time;
@@ -47,12 +49,16 @@ pub fn has_any(text: &str, list: &[&str]) -> bool {
 
 /// Text without Markdown's emphasis, code marks and escapes, or the quotes around it.
 pub fn plain(text: &str) -> String {
+    bare(text).into_owned()
+}
+
+fn bare(text: &str) -> Cow<'_, str> {
     let text = text.trim_ascii();
     let quoted = |quote| text.strip_prefix(quote)?.strip_suffix(quote).filter(|inner| !inner.contains(quote));
     let text = quoted('"').or_else(|| quoted('\'')).unwrap_or(text);
     match memchr::memchr3(b'*', b'`', b'\\', text.as_bytes()) {
-        None => text.to_owned(),
-        Some(_) => without_marks(text),
+        None => text.into(),
+        Some(_) => without_marks(text).into(),
     }
 }
 
@@ -78,7 +84,12 @@ fn without_marks(text: &str) -> String {
 
 /// As `plain`, unless the text only marks a gap.
 pub fn stated(text: &str) -> Option<String> {
-    Some(plain(text)).filter(|text| !matches!(&**text, "" | "-" | "—" | "–" | "null"))
+    stated_in(text).map(Cow::into_owned)
+}
+
+/// As `stated`, without a copy where there is nothing to take out.
+pub fn stated_in(text: &str) -> Option<Cow<'_, str>> {
+    Some(bare(text)).filter(|text| !matches!(&**text, "" | "-" | "—" | "–" | "null"))
 }
 
 /// The text of a bullet or a numbered item.

@@ -70,8 +70,11 @@ pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>)
     }
     let (sender, inbox) = unbounded_channel();
     let boards = sender.clone();
+    let mut last = Shown::default();
     let watch = Watch::start(projects.clone(), move |board| {
-        drop(boards.send(Msg::Board(Shown::new(board, chrono::Utc::now()))))
+        let shown = Shown::new(board, &last, chrono::Utc::now());
+        drop(boards.send(Msg::Board(shown.clone())));
+        last = shown;
     });
     let theme = Theme::load(&config.settings.theme, &config.config_dir)?;
     let theme =

@@ -41,7 +41,11 @@ impl Session {
         let clock = Clock { wall: chrono::Utc::now(), instant: Instant::now() };
         let app = App::new(Keymap::new(&Default::default()).unwrap(), (80, 24).into(), clock, None);
         let mut session = Self { app, clock, project, confirmed: vec![], _folder: folder };
-        session.send(Msg::Board(Shown::new(board::read(std::slice::from_ref(&session.project)), clock.wall)));
+        session.send(Msg::Board(Shown::new(
+            board::read(std::slice::from_ref(&session.project)),
+            &Shown::default(),
+            clock.wall,
+        )));
         session
     }
 
@@ -104,6 +108,26 @@ fn holding_the_key_that_opens_a_note_does_not_fill_it() {
     session.type_every(30, "rrrrrr");
     session.type_every(400, "retry\r");
     assert_eq!(session.confirmed, ["retry"]);
+}
+
+#[test]
+fn the_filter_finds_the_same_runs_whatever_was_shown_before() {
+    let (folder, now) = (tempfile::tempdir().expect("a folder"), chrono::Utc::now());
+    for name in ["1-ant", "2-bee", "3-cat"] {
+        let run = folder.path().join("_loopstate/LOOP-01").join(name);
+        std::fs::create_dir_all(&run).and_then(|()| std::fs::write(run.join("node-1.json"), "{}")).expect("a run");
+    }
+    let config = Config::read(folder.path().into(), folder.path().into(), None).expect("settings");
+    let all =
+        board::read(&[Project::open(RepoIndex::default(), folder.path(), config.into()).expect("a project")]).runs;
+    let board = |order: &[usize]| Board { runs: order.iter().map(|at| all[*at].clone()).collect(), ..Board::default() };
+    let mut last = Shown::default();
+    for order in [&[1, 2][..], &[0, 1, 2], &[1, 0, 2], &[2], &[]] {
+        last = Shown::new(board(order), &last, now);
+        for (row, at) in order.iter().enumerate() {
+            assert_eq!(last.runs.matching(all[*at].id().name()), [row]);
+        }
+    }
 }
 
 proptest! {

@@ -1,8 +1,10 @@
 //! Collects the confidence blocks of a Markdown file, and picks the one that speaks for the whole.
 
+use std::borrow::Cow;
+
 use super::labels::List;
 use crate::model::{Confidence, Items, Source};
-use crate::sources::values::{Key, stated};
+use crate::sources::values::{Key, stated, stated_in};
 
 /// How surely a score is the whole file's, as opposed to one item's or one round's.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -133,8 +135,8 @@ pub fn list_of(block: &mut Confidence, list: List) -> &mut Items {
 }
 
 /// An item, unless it only says that there is none.
-pub fn list_entry(text: &str) -> Option<String> {
-    stated(text).filter(|text| text.len() > 8 || !(matches!(&*Key::of(text), "none" | "na") || text == "]"))
+pub fn list_entry(text: &str) -> Option<Cow<'_, str>> {
+    stated_in(text).filter(|text| text.len() > 8 || !(matches!(&*Key::of(text), "none" | "na") || text == "]"))
 }
 
 /// Splits at `mark`, except inside quotes or brackets.

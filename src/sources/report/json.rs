@@ -94,7 +94,8 @@ impl<'a> Document<'a> {
                 }
                 (Label::Risk, value) => block.risk = values::stated(&value.text()),
                 (Label::List(list), Json::List(items)) => {
-                    list_of(&mut block, list).extend(items.iter().filter_map(|item| list_entry(&item.text())));
+                    let texts: Vec<_> = items.iter().map(Json::text).collect();
+                    list_of(&mut block, list).extend(texts.iter().filter_map(|text| list_entry(text)));
                 }
                 (Label::List(list), value) => list_of(&mut block, list).extend(list_entry(&value.text())),
                 _ => {}

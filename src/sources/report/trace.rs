@@ -2,7 +2,7 @@
 
 use crate::model::{Items, Source, TraceRow};
 use crate::sources::table::{cell, column};
-use crate::sources::values::{self, Key, stated};
+use crate::sources::values::{self, Key, stated_in};
 
 pub struct Columns {
     step: usize,
@@ -32,7 +32,7 @@ impl Columns {
 
     pub fn row(&self, cells: &[&str], source: Source) -> Option<TraceRow> {
         let texts = [Some(self.step), self.role, self.summary, self.tools, self.duration, self.result]
-            .map(|at| stated(cell(cells, at)));
+            .map(|at| stated_in(cell(cells, at)));
         let (nodes, mut own) = (values::node_numbers(texts[0].as_ref()?).0.into(), Items::default());
         own.extend(texts.map(Option::unwrap_or_default));
         Some(TraceRow { cells: own, nodes, confidence: values::score(cell(cells, self.confidence)), source })
