@@ -66,7 +66,7 @@ pub fn rows(table: &mut Table) {
     }
     let screens = [
         ("Gates, with its brief", "2", "1 file changed"),
-        ("Budget", "3", "Today"),
+        ("Budget", "3", "Last 30 days"),
         ("Digest", "4", "behind"),
         ("History", "5", "Rejected"),
         ("A diff", "2d", "step_1("),

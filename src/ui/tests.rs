@@ -13,6 +13,7 @@ use super::*;
 use crate::actions::Done;
 use crate::board;
 use crate::config::Settings;
+use crate::model::Board;
 
 /// A console on a folder with two halted runs, whose clock moves only when told to.
 struct Session {
