@@ -242,7 +242,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
     // So that a rescan never keeps a key waiting. Only on Linux does a thread have a priority of its own.
     let yields = cli.command.is_none() && cfg!(target_os = "linux");
-    let start = move |_| drop(yields.then(|| rustix::process::nice(10)));
+    let start = move |_| _ = yields.then(|| rustix::process::nice(10));
     let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(start).build_global();
     match &cli.command {
         Some(Command::Schedule(schedule::Command::Run { file, dressed })) => return schedule::tick(file, *dressed),
