@@ -66,7 +66,7 @@ fn main() {
     console.see("today $");
     save(&console, "runs");
     console.resize(100, 37);
-    console.press("2", "tests/cart.rs");
+    console.press("2", "2 files changed");
     save(&console, "gate");
     console.press("d", "saturating_sub");
     let row = console.screen().lines().position(|line| line.contains("1 + # Fix a bug")).unwrap() as u16;
@@ -104,9 +104,13 @@ fn main() {
     console.press("3", "By repository");
     save(&console, "budget");
 
-    let mut console = shop.console(100, 25);
-    console.press("5", "LOOP-");
+    let mut console = Pty::start(&shop, support::binary(), &["demo"], 100, 25);
+    console.see("◆ merge");
+    console.press("5", "Trends");
+    console.press("l", "9 rows");
     save(&console, "history");
+    console.send("q");
+    console.end();
 
     shop.configure("theme = \"light\"");
     let mut console = shop.console(80, 24);
