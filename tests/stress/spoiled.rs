@@ -11,7 +11,8 @@ use serde_json::Value;
 
 use crate::support::*;
 
-const MEMORY_MIB: usize = 256;
+/// For `sh`, to run a program with 256 MiB.
+const CAPPED: &str = r#"ulimit -d 262144; exec "$0" "$@""#;
 /// Just under the limit of a file's size.
 const MOST: usize = (8 << 20) - 100;
 
@@ -56,16 +57,10 @@ const PLACES: [&str; 18] = [
 ];
 
 impl Sandbox {
-    /// The arguments for `sh` that run loopdeck with little memory.
-    pub fn capped<'a>(script: &'a mut String, args: &[&'a str]) -> Vec<&'a str> {
-        *script = format!("ulimit -d {}; exec \"$0\" \"$@\"", MEMORY_MIB << 10);
-        [&["-c", script.as_str(), binary()], args].concat()
-    }
-
     /// It may refuse, and may not crash.
     #[track_caller]
     pub fn survive(&self, args: &[&str], context: &str) -> Ended {
-        let ended = finish(self.command("sh").args(Self::capped(&mut String::new(), args)));
+        let ended = finish(self.command("sh").args(["-c", CAPPED, binary()]).args(args));
         assert!((0..=3).contains(&ended.code), "{args:?} with {context}: {}", ended.text);
         ended
     }
@@ -87,7 +82,7 @@ fn spoil(place: &str, (kind, spoiler): (&str, Spoiler)) {
     for command in ["history", "loops", "spend", "digest", "doctor"] {
         sandbox.survive(&[command, "--json"], &context);
     }
-    let console = Pty::start(&sandbox, "sh", &Sandbox::capped(&mut String::new(), &[]), 100, 30);
+    let console = Pty::start(&sandbox, "sh", &["-c", CAPPED, binary()], 100, 30);
     console.wait(&context, |screen| screen.contains("◆ merge") && !screen.contains("reading…"));
 }
 

@@ -24,13 +24,13 @@ fn only_the_last_line_and_the_verdict_line_speak() {
 
 #[test]
 fn findings_are_read_once_and_a_denial_is_none() {
-    let one = "- [P1] Close the file — /work/a.rs:3-9\n  It leaks.\n";
+    let one = "- [P1] Close the file — /shop/a.rs:3-9\n  It leaks.\n";
     let text = format!(
         "- No `[P0]` issue.\n{one}{one}## Mainline Gaps\n1. **AC-2 fails**\n   - detail\n## Blocking Side Issues\n- None.\n## Notes\n- Nice\n"
     );
     let found: Vec<_> =
         review(&text).findings.iter().map(|own| (own.severity, own.text.clone(), own.location.clone())).collect();
-    let first = (Some(Severity::High), "Close the file".into(), Some("/work/a.rs:3-9".into()));
+    let first = (Some(Severity::High), "Close the file".into(), Some("/shop/a.rs:3-9".into()));
     assert_eq!(found, [first, (None, "AC-2 fails".into(), None)]);
 }
 
