@@ -99,9 +99,10 @@ impl<'a> Attended<'a> {
 
     pub fn command(&self, agent: &Agent) -> Result<Command> {
         // Older versions ignore `onFailure`, and block only at this exit code with a reason.
+        // The hook outlives a stop's first signal, or the agent would take its end for a denial and buy another response.
         let port = self.listener.local_addr()?.port();
         let hook = format!(
-            "{} hook --port {port} || {{ echo 'loopdeck: its hook failed' >&2; exit 2; }}",
+            "trap '' TERM; {} hook --port {port} || {{ echo 'loopdeck: its hook failed' >&2; exit 2; }}",
             install::program()?
         );
         let bay = Bay {
