@@ -45,6 +45,7 @@ fn merge(sandbox: &Sandbox) {
     let (before, status) = (sandbox.everything(), sandbox.git("status --porcelain"));
     let mut console = sandbox.console(100, 30);
     console.confirm("a", "Merged");
+    console.see("» Merged into main");
     console.confirm("u", "Undid");
     assert_eq!(sandbox.everything(), before);
     sandbox.decide(&["approve", LOOP]).succeeded();
