@@ -4,6 +4,7 @@ pub mod actions;
 pub mod agent;
 pub mod board;
 pub mod cli;
+mod clock;
 pub mod config;
 mod error;
 pub mod git;

@@ -62,7 +62,7 @@ pub(super) fn raise(session: &Session, gate: &Gate, reached: Reached) -> Result<
     let lock = gate.runs.first().filter(|_| gate.ask().is_none()).map(|run| steer::lock(session, run)).transpose()?;
     let decision = Decision { why: None, ..gate::decision(session, gate, Act::Raise { scope: reached.scope, cap }) };
     session.record(&decision, || match reached.scope {
-        Scope::Day => Ledger::new(&session.project.config.state_dir).raise(chrono::Utc::now().date_naive(), cap),
+        Scope::Day => Ledger::new(&session.project.config.state_dir).raise(crate::clock::now().date_naive(), cap),
         Scope::Run | Scope::Session => Ok(()),
     })?;
     let message = format!("The {}'s cap is now {cap}, and {} goes on.", reached.scope.word(), gate.name());

@@ -75,7 +75,7 @@ pub(super) fn closing_page(page: &mut Page, gate: &Gate, act: &Act) {
     };
     page.line([span(format!("{closes} {stays}"), Role::Text)]);
     page.gap();
-    brief::outline(page, gate, chrono::Utc::now());
+    brief::outline(page, gate, crate::clock::now());
 }
 
 /// Refuses unless the gate is still open, on the same commits and the same claims.

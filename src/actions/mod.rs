@@ -21,7 +21,6 @@ pub mod waive;
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-use chrono::Utc;
 use git2::Repository;
 
 use crate::board::{self, Project};
@@ -204,20 +203,20 @@ impl Plan {
         }
         page.gap();
         match &self.work {
-            Work::Approve(gate, changes) => brief::brief(&mut page, gate, Some(changes), Utc::now()),
+            Work::Approve(gate, changes) => brief::brief(&mut page, gate, Some(changes), crate::clock::now()),
             Work::Close(gate, act) => gate::closing_page(&mut page, gate, act),
             Work::Rollback(preview) => preview.page(&mut page),
             Work::Resume(preview) => preview.page(&mut page),
             Work::Undo(decision) => undo::page(&mut page, decision),
             Work::Start(preview) => preview.page(&mut page),
             Work::GoOn(run) => steer::page(&mut page, run, steer::resumption_effect(run)),
-            Work::Allow(gate, _, changes) => brief::brief(&mut page, gate, changes.as_ref(), Utc::now()),
-            Work::Answer(gate, _) | Work::Raise(gate, _) => brief::outline(&mut page, gate, Utc::now()),
+            Work::Allow(gate, _, changes) => brief::brief(&mut page, gate, changes.as_ref(), crate::clock::now()),
+            Work::Answer(gate, _) | Work::Raise(gate, _) => brief::outline(&mut page, gate, crate::clock::now()),
             Work::Note(run) => steer::page(&mut page, run, "Every agent that is called from now on is told it."),
             Work::Stop(run) if run.driven.is_none() => {
                 page.line([span("Its loop is cancelled, as humanize would do it. No process is ended.", Role::Text)]);
                 page.gap();
-                crate::pages::run::verdict(&mut page, run, Utc::now());
+                crate::pages::run::verdict(&mut page, run, crate::clock::now());
             }
             Work::Stop(run) => steer::page(
                 &mut page,
@@ -290,7 +289,7 @@ impl Plan {
             let is_on_base = run.account.course.is_some() && base.is_some() && run.branch() == base;
             Some(run.id()) == named || (branch.is_some() && run.work_branch.as_deref() == branch) || is_on_base
         };
-        let now = Utc::now();
+        let now = crate::clock::now();
         board
             .runs
             .iter()
@@ -363,7 +362,7 @@ impl Session<'_> {
             || std::env::var("USER").unwrap_or_else(|_| format!("user {}", rustix::process::getuid().as_raw()));
         Decision {
             id: new_id(),
-            at: Utc::now(),
+            at: crate::clock::now(),
             who: program::identity(self.repo.as_ref()).unwrap_or_else(account),
             why: Some(self.note.to_owned()).filter(|note| !note.is_empty()),
             act,
@@ -399,7 +398,7 @@ fn was_made(repo: &Option<Repository>) -> impl Fn(&RefMove) -> bool {
 
 /// Sorts by time, and is safe in a ref's name.
 fn new_id() -> String {
-    format!("{}-{}", Utc::now().format("%Y%m%d-%H%M%S"), &uuid::Uuid::new_v4().simple().to_string()[..8])
+    format!("{}-{}", crate::clock::now().format("%Y%m%d-%H%M%S"), &uuid::Uuid::new_v4().simple().to_string()[..8])
 }
 
 fn version(run: &Run) -> RunVersion {

@@ -75,7 +75,7 @@ impl Preview {
             let outputs = gate.evidence.checks.iter_mut().map(|own| &mut own.exit.output);
             outputs.for_each(|output| *output = output.replace(&*home.to_string_lossy(), "~"));
         }
-        brief::brief(page, &gate, Some(&self.changes), chrono::Utc::now());
+        brief::brief(page, &gate, Some(&self.changes), crate::clock::now());
     }
 
     fn title(&self) -> String {

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use chrono::Utc;
-
 use super::{Consent, Handover, Plan, Request};
 use crate::board::{self, Project};
 use crate::config::Config;
@@ -73,7 +71,7 @@ pub fn add(project: &Project, wish: Wish, when: When) -> Result<(Schedule, Plan)
         id,
         title: definition.title.clone(),
         root: root.clone(),
-        added: Utc::now(),
+        added: crate::clock::now(),
         variables: KEPT.into_iter().filter_map(|name| Some((name.into(), std::env::var(name).ok()?))).collect(),
         when,
         wish,
@@ -139,6 +137,6 @@ pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<Started>> {
     let started = start();
     let run = started.as_ref().ok().map(|own| own.lock.id.clone()).or(last);
     let skipped = started.as_ref().err().map(|error| opening(&one_line(&error.to_string()), 1_000).into_owned());
-    stored.add_tick(&Tick { at: Utc::now(), run, skipped })?;
+    stored.add_tick(&Tick { at: crate::clock::now(), run, skipped })?;
     Ok(started.ok())
 }

@@ -5,7 +5,6 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use chrono::Utc;
 use git2::Repository;
 
 use super::{Done, Handover, Note, Work, check};
@@ -223,7 +222,7 @@ fn require_room(site: &Site, definition: &LoopDef, terms: &Terms) -> Result<()> 
 }
 
 fn today() -> String {
-    chrono::Local::now().format("%F").to_string()
+    crate::clock::now().with_timezone(&chrono::Local).format("%F").to_string()
 }
 
 impl Preview {
@@ -274,6 +273,6 @@ pub(super) fn carry_out(project: &Project, preview: &Preview) -> Result<Done> {
     }
     let message = format!("Started {id} on {branch}.");
     let terms = Terms { locked, branch, ..preview.terms.clone() };
-    writer.append(Entry::Run { run: id, at: Utc::now(), event: Event::Started(terms.into()) })?;
+    writer.append(Entry::Run { run: id, at: crate::clock::now(), event: Event::Started(terms.into()) })?;
     Ok(Done { message, then: Some(Handover::Drive(lock)) })
 }

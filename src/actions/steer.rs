@@ -83,7 +83,7 @@ fn going_on_at(run: &Run) -> Stage {
 pub(super) fn page(page: &mut Page, run: &Run, effect: &str) {
     page.line([span(effect, Role::Text)]);
     page.gap();
-    driven::standing(page, run, chrono::Utc::now());
+    driven::standing(page, run, crate::clock::now());
 }
 
 pub(super) fn resumption_effect(run: &Run) -> &'static str {

@@ -72,7 +72,7 @@ pub(super) fn page(page: &mut Page, gate: &Gate, act: &Act) {
         _ => {}
     }
     page.gap();
-    run::verdict(page, &gate.runs[0], chrono::Utc::now());
+    run::verdict(page, &gate.runs[0], crate::clock::now());
 }
 
 pub(super) fn carry_out(session: &Session, gate: &Gate, act: Act) -> Result<Done> {

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use chrono::{Days, Local, NaiveDateTime, NaiveTime, Utc};
+use chrono::{Days, Local, NaiveDateTime, NaiveTime};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -151,7 +151,7 @@ impl Stream {
                     .split(|c: char| !c.is_alphanumeric())
                     .filter_map(|word| word.parse().ok())
                     .find(|own| (400..600).contains(own));
-                (None, self.failure = Some(failure(status, said, try_again_at(said, Utc::now())))).0
+                (None, self.failure = Some(failure(status, said, try_again_at(said, crate::clock::now())))).0
             }
             _ => None,
         }

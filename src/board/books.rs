@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use chrono::Utc;
-
 use super::Project;
 use crate::git::refs;
 use crate::model::*;
@@ -45,7 +43,7 @@ impl Reckoning {
         let mut has_woken = false;
         for run in &mut board.runs {
             let Some(estimate) = self.estimates.get(run.repo.0).and_then(|own| own.get(run.id())) else { continue };
-            let is_alive = Utc::now() - estimate.seen_at < projects[run.repo.0].config.settings.quiet_after();
+            let is_alive = crate::clock::now() - estimate.seen_at < projects[run.repo.0].config.settings.quiet_after();
             let run = Arc::make_mut(run);
             if is_alive && run.state == RunState::Quiet {
                 (run.state, has_woken) = (RunState::Running, true);

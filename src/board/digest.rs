@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 use git2::Repository;
 
 use super::Project;
@@ -53,7 +53,7 @@ pub fn has_begun(project: &Project) -> bool {
 
 /// The first reading without a date of its own fixes the horizon, in the user's state folder.
 pub fn read(project: &Project, scope: DigestScope) -> Result<Digest> {
-    let (repo, dirs, now) = (project.location.open()?, project.settings()?.state_dirs, Utc::now());
+    let (repo, dirs, now) = (project.location.open()?, project.settings()?.state_dirs, crate::clock::now());
     let Some((base, tip)) = main_line(project, &repo)? else {
         return Ok(Digest { remarks: vec!["This repository has no commits yet.".into()], ..Digest::default() });
     };

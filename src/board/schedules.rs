@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 
 use crate::model::{Problem, RepoIndex, Scheduled};
 use crate::record::schedules;
@@ -12,7 +12,7 @@ const GRACE: TimeDelta = TimeDelta::minutes(5);
 
 /// `keeps` is given each one's repository.
 pub fn read(state_dir: &Path, repo: RepoIndex, keeps: impl Fn(&Path) -> bool) -> (Vec<Scheduled>, Vec<Problem>) {
-    let (mut found, mut problems, now) = (vec![], vec![], Utc::now());
+    let (mut found, mut problems, now) = (vec![], vec![], crate::clock::now());
     for stored in schedules::all(state_dir) {
         match stored.read() {
             Ok(schedule) if keeps(&schedule.root) => {

@@ -1,6 +1,6 @@
 //! Dates as they are typed in options.
 
-use chrono::{Local, NaiveDate, NaiveTime, TimeDelta, Utc};
+use chrono::{Local, NaiveDate, NaiveTime, TimeDelta};
 
 use crate::model::Time;
 use crate::sources::time;
@@ -27,13 +27,15 @@ pub fn moment(text: &str) -> Result<Time, String> {
     let at_midnight =
         |day: NaiveDate| Some(day.and_time(NaiveTime::MIN).and_local_timezone(Local).earliest()?.to_utc());
     let stated = || match time(text) {
-        None if text.eq_ignore_ascii_case("today") => at_midnight(Local::now().date_naive()),
+        None if text.eq_ignore_ascii_case("today") => {
+            at_midnight(crate::clock::now().with_timezone(&Local).date_naive())
+        }
         None => at_midnight(text.parse().ok()?),
         Some(at) if at.time() == NaiveTime::MIN && !text.contains(':') => at_midnight(at.date_naive()),
         at => at,
     };
     ago(text)
-        .map(|span| Utc::now() - span)
+        .map(|span| crate::clock::now() - span)
         .or_else(stated)
         .ok_or("write a date such as 2026-07-20, or a time such as \"2 weeks ago\"".into())
 }

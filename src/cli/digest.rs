@@ -3,7 +3,7 @@
 use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 
-use chrono::{Local, Utc};
+use chrono::Local;
 use clap::Args;
 use serde::Serialize;
 
@@ -99,10 +99,13 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
         return ui::run(vec![project.clone()], &project.config, Some(scope));
     }
     let mut page = Page::new(super::width());
-    pages::digest::standing(&mut page, &found, Utc::now());
+    pages::digest::standing(&mut page, &found, crate::clock::now());
     if !found.sample.is_empty() {
         page.heading("To explain");
-        found.sample.iter().for_each(|asked| page.rows.push(pages::digest::asked_row(asked, page.width, Utc::now())));
+        found
+            .sample
+            .iter()
+            .for_each(|asked| page.rows.push(pages::digest::asked_row(asked, page.width, crate::clock::now())));
         page.line([span("Run this in a terminal to answer. Nothing was marked.", Role::Dim)]);
     }
     pages::digest::map(&mut page, &found, 10);

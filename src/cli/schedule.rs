@@ -5,7 +5,6 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use chrono::Utc;
 use clap::{Args, Subcommand};
 use serde::Serialize;
 
@@ -94,7 +93,7 @@ impl<'a> ScheduleJson<'a> {
 
 pub fn run(project: &Project, command: Command) -> Result<()> {
     let (mut all, mut problems) = board::schedules::read(&project.config.state_dir, project.index, |_| true);
-    let (mut page, now) = (Page::new(super::width()), Utc::now());
+    let (mut page, now) = (Page::new(super::width()), crate::clock::now());
     match command {
         Command::Add { wish, times } => {
             let usual = || When::try_from(if times.weekly { "0 3 * * 1" } else { "0 3 * * *" }.to_owned());

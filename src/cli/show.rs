@@ -2,8 +2,6 @@
 
 use std::io::Write;
 
-use chrono::Utc;
-
 use super::{json, lookup};
 use crate::Result;
 use crate::board::{self, Project};
@@ -32,7 +30,7 @@ pub fn run(projects: &[Project], name: &str, as_json: bool) -> Result<()> {
 fn gate_page(project: &Project, gate: &Gate) -> Page {
     let mut page = Page::new(super::width());
     page.line([span(&gate.id, Role::Title)]);
-    brief::brief(&mut page, gate, gate.work().map(|work| project.changes(work)).as_ref(), Utc::now());
+    brief::brief(&mut page, gate, gate.work().map(|work| project.changes(work)).as_ref(), crate::clock::now());
     page
 }
 
@@ -45,7 +43,7 @@ fn run_page(run: &Run, board: &Board) -> Page {
     if let Some(gate) = board.gate_of(run) {
         page.line([span(format!("Waits at {}", gate.id), Role::Warn)]);
     }
-    pages::run::overview(&mut page, run, Utc::now());
+    pages::run::overview(&mut page, run, crate::clock::now());
     type Fill = fn(&mut Page, &Run);
     let sections: [(&str, Fill); 4] = [
         ("Nodes", pages::run::nodes),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
 use std::process::ExitCode;
 
-use chrono::{Datelike, Days, Local, NaiveDate, Utc};
+use chrono::{Datelike, Days, Local, NaiveDate};
 use clap::Args;
 use serde::Serialize;
 
@@ -79,9 +79,9 @@ fn sums(sums: &[(String, Spent)]) -> Sums {
 
 pub fn run(config: &Config, options: &Options) -> Result<ExitCode> {
     const FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", "other"];
-    let local = Local::now().date_naive();
+    let local = crate::clock::now().with_timezone(&Local).date_naive();
     let (window, since) = match options {
-        Options { today: true, .. } => ("today", Utc::now().date_naive()),
+        Options { today: true, .. } => ("today", crate::clock::now().date_naive()),
         Options { week: true, .. } => ("week", local - Days::new(7)),
         Options { all: true, .. } => ("all", NaiveDate::default()),
         _ => ("month", local - Days::new(local.day0().into())),

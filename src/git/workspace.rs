@@ -87,7 +87,7 @@ impl Workspace {
             half_made.remove(repo)?;
         } else if path.exists() {
             // Git no longer knows it, so nobody can say what in it is work.
-            fs::rename(path, path.with_extension(format!("kept-{}", chrono::Utc::now().timestamp()))).at(path)?;
+            fs::rename(path, path.with_extension(format!("kept-{}", crate::clock::now().timestamp()))).at(path)?;
         }
         // Twice, `--force` takes over the name of one whose folder was deleted, even in mid-making.
         let add = git().args(["worktree", "add", "--quiet", "--force", "--force"]);

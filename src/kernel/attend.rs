@@ -174,7 +174,7 @@ impl<'a> Attended<'a> {
             match heard {
                 Heard::Activity(text) => shown.extend([&text, "\n"]),
                 Heard::Response { id, model, tokens } => {
-                    seen.meter.take(id, &model, tokens, chrono::Utc::now().timestamp())?;
+                    seen.meter.take(id, &model, tokens, crate::clock::now().timestamp())?;
                     self.settle(seen, seen.stream.open.is_none() && seen.stream.goes_on)?;
                 }
                 Heard::Total { model, tokens } => seen.totals.push((model, tokens)),

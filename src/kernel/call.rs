@@ -7,8 +7,6 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use chrono::Utc;
-
 use super::attend::{Attended, Post};
 use crate::agent::{Agent, answer};
 use crate::config::Limits;
@@ -50,7 +48,7 @@ pub struct Served {
 impl Order<'_> {
     pub fn serve(&self, workspace: &mut Workspace) -> Served {
         // By the clock on the wall, which also runs while the machine sleeps.
-        while let Some(left) = self.not_before.and_then(|then| (then - Utc::now()).to_std().ok()) {
+        while let Some(left) = self.not_before.and_then(|then| (then - crate::clock::now()).to_std().ok()) {
             if self.cancel.comes_within(left.min(Duration::from_secs(30))) {
                 return Served::default();
             }
@@ -187,7 +185,7 @@ impl Order<'_> {
             End::Exited(status) => status.code().map_or(Status::Signal(status.signal().unwrap_or(0)), Status::Code),
             End::TimedOut | End::Flooded | End::Stopped => Status::TimedOut(bounds.time.as_secs()),
         };
-        let read = |output: &[u8]| answer::read(self.job, output, Utc::now());
+        let read = |output: &[u8]| answer::read(self.job, output, crate::clock::now());
         Ok(Some(match (&self.callee, said) {
             (Callee::Shell(line), _) => {
                 let is_check = matches!(self.job, Job::Check | Job::Recheck | Job::Accept);

@@ -49,7 +49,7 @@ impl Driver<'_> {
         if ending.is_final() && is_written {
             remark("its worktree could not be removed", self.finish(&tip, has_work));
         }
-        Ok(Closing { at: chrono::Utc::now(), ending, tip, has_work, pending, remarks })
+        Ok(Closing { at: crate::clock::now(), ending, tip, has_work, pending, remarks })
     }
 
     /// Returns a commit of the work that is not on the branch, if there is any.

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 
 use super::attend::Post;
 use super::call::{Callee, Order, Served};
@@ -84,7 +84,7 @@ impl<'a> Driver<'a> {
     /// The run is read back from the journal, so the operator's notes arrive the same way.
     pub fn record(&mut self, event: Event) -> Result<()> {
         let id = self.drive.id.clone();
-        self.lines.append(Entry::Run { run: id.clone(), at: Utc::now(), event: event.clone() })?;
+        self.lines.append(Entry::Run { run: id.clone(), at: crate::clock::now(), event: event.clone() })?;
         let problems = self.journal.problems.len();
         let has_grown = self.journal.refresh(Some(&self.lines.folder));
         let drive = self.journal.drives.get(&id).filter(|drive| has_grown && !Arc::ptr_eq(drive, &self.drive));

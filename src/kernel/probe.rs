@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use chrono::Utc;
-
 use super::attend::Post;
 use super::call::{Callee, Order};
 use super::purse::Purse;
@@ -105,5 +103,5 @@ fn stand_in(question: &Question, max_usd: Cap) -> Drive {
         ignores_ledger,
     };
     let locked = LockedLoop { id: String::new(), text: String::new(), definition: Default::default() };
-    fold::start(RunId::new("probe", question.commit.short()), Utc::now(), terms, locked.into())
+    fold::start(RunId::new("probe", question.commit.short()), crate::clock::now(), terms, locked.into())
 }

@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Mutex, OnceLock, PoisonError};
 
-use chrono::Utc;
-
 use crate::Result;
 use crate::config::Config;
 use crate::git::Location;
@@ -56,7 +54,7 @@ impl<'a> Purse<'a> {
 
     pub fn record(&self, event: Event) -> Result<()> {
         let lines = self.lines.as_ref().map(|lines| lines.lock().unwrap_or_else(PoisonError::into_inner));
-        lines.map_or(Ok(()), |lines| lines.append(Entry::Run { run: self.run.clone(), at: Utc::now(), event }))
+        lines.map_or(Ok(()), |lines| lines.append(Entry::Run { run: self.run.clone(), at: crate::clock::now(), event }))
     }
 
     /// All that the call has spent so far. Returns whether that is news.

@@ -313,7 +313,7 @@ proptest! {
         let work = Work { tip: commit(), commits: vec![], files: vec![] };
         Files::new(drive, root.path(), root.path()).close(&ending, &work).unwrap();
         let mut folder = RunFolder::default();
-        folder.refresh(&Disk(root.path()), &drive.id, &files::folder(&drive.id), Purpose::Once, chrono::Utc::now());
+        folder.refresh(&Disk(root.path()), &drive.id, &files::folder(&drive.id), Purpose::Once, crate::clock::now());
         let read = folder.account.unwrap();
         let verdict = |verdict: &Option<Verdict>| verdict.as_ref().map(|own| (own.words.clone(), own.outcome));
         let expected = (Some((ending.verdict(), ending.outcome())), drive.block().confidence, drive.cost_usd());

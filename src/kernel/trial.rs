@@ -26,7 +26,7 @@ pub fn run(site: &Site, commit: &ObjectId, commands: &Commands, cancel: &Cancel)
     let exits = in_scratch(site, commit, |workspace, folder| run_in(site, workspace, folder, commands, cancel))?;
     let lines = Appender::open(&site.config.state_dir, site.location)?;
     for (_, exit) in exits.iter().filter(|(job, _)| *job == Job::Check) {
-        lines.append(Entry::Check(Checked { at: chrono::Utc::now(), commit: commit.clone(), exit: exit.clone() }))?;
+        lines.append(Entry::Check(Checked { at: crate::clock::now(), commit: commit.clone(), exit: exit.clone() }))?;
     }
     lines.sync().map(|()| exits)
 }

@@ -29,7 +29,7 @@ impl Ask {
         let id = uuid::Uuid::new_v4().simple().to_string()[..10].into();
         Self {
             id,
-            at: chrono::Utc::now(),
+            at: crate::clock::now(),
             asker,
             run: None,
             branch: None,

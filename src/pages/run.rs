@@ -221,7 +221,7 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
 }
 
 pub fn nodes(page: &mut Page, run: &Run) {
-    let now = chrono::Utc::now();
+    let now = crate::clock::now();
     if run.nodes.is_empty() {
         page.line([span("This run has recorded no nodes.", Role::Dim)]);
     }

@@ -313,7 +313,7 @@ impl Writer {
     }
 
     fn result(&self, decision: &Decision, applied: bool, error: Option<String>, link: Option<String>) -> Result<()> {
-        self.append(Entry::Result { id: decision.id.clone(), at: chrono::Utc::now(), applied, error, link })
+        self.append(Entry::Result { id: decision.id.clone(), at: crate::clock::now(), applied, error, link })
     }
 
     /// Syncs the intent, acts, and appends the result. Git has the last word on a move that failed.

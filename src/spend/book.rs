@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
-use chrono::{Days, NaiveDate, Utc};
+use chrono::{Days, NaiveDate};
 
 use super::caps::{Caps, Today};
 use super::compass::{self, Counted};
@@ -189,7 +189,7 @@ impl Book {
     }
 
     pub fn first_day_shown() -> NaiveDate {
-        Utc::now().date_naive() - Days::new(DAYS_SHOWN - 1)
+        crate::clock::now().date_naive() - Days::new(DAYS_SHOWN - 1)
     }
 
     /// `root` is the repository whose own caps apply.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use chrono::{Datelike, Utc};
+use chrono::Datelike;
 
 use super::compass::{self, Counted};
 use super::ledger::{self, Ledger};
@@ -52,7 +52,7 @@ impl Caps {
     /// What a person raised it to today, if that is more.
     pub fn today(&self, config: &Config) -> Cap {
         Ledger::new(&config.state_dir)
-            .raised(Utc::now().date_naive())
+            .raised(crate::clock::now().date_naive())
             .filter(|raised| *raised > self.day)
             .unwrap_or(self.day)
     }
@@ -88,7 +88,7 @@ pub struct Tally {
 
 impl Tally {
     fn catch_up(&mut self, config: &Config) -> Result<()> {
-        let today = Utc::now().date_naive();
+        let today = crate::clock::now().date_naive();
         if self.day != today.num_days_from_ce() {
             *self = Self { day: today.num_days_from_ce(), ..Self::default() };
         }
@@ -111,7 +111,7 @@ pub struct Today {
 
 impl Today {
     pub fn read(config: &Config) -> Result<Self> {
-        let now = Utc::now();
+        let now = crate::clock::now();
         let text = Ledger::new(&config.state_dir).text(now.date_naive())?;
         let (rows, (mut others, _)) = (ledger::rows(&text), compass::rows(config, now.date_naive())?);
         let mut sessions = HashMap::new();

@@ -92,7 +92,7 @@ pub fn estimates<'a>(
             }
         }
     }
-    let lately = chrono::Utc::now() - config.settings.quiet_after();
+    let lately = crate::clock::now() - config.settings.quiet_after();
     let with_tool = |(id, (estimate, path)): (RunId, (Estimate, &str))| {
         (
             id,

@@ -3,8 +3,6 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use chrono::Utc;
-
 use super::key;
 use super::ledger::{Ledger, Row};
 use super::prices::Prices;
@@ -93,7 +91,10 @@ impl<'a> Meter<'a> {
 
     /// What an agent that is not metered says that its call cost.
     pub fn take_reported(&mut self, agent: &str, spent: Spent) -> Result<()> {
-        self.enter(0, Seen { model: agent.into(), tokens: Tokens::default(), at: Utc::now().timestamp(), spent })
+        self.enter(
+            0,
+            Seen { model: agent.into(), tokens: Tokens::default(), at: crate::clock::now().timestamp(), spent },
+        )
     }
 
     /// The agent's own count for a model. It also covers requests that no stream or transcript shows.
@@ -108,7 +109,7 @@ impl<'a> Meter<'a> {
             output: rest.output.saturating_sub(tokens.output),
             searches: rest.searches.saturating_sub(tokens.searches),
         });
-        self.take(id, model, tokens, Utc::now().timestamp())
+        self.take(id, model, tokens, crate::clock::now().timestamp())
     }
 
     /// Takes whatever is new in the session's files. They may not exist yet.

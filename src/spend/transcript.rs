@@ -286,7 +286,7 @@ impl Transcript {
     fn take(&mut self, line: Line, by_key: &mut ByKey<usize>) {
         let written = line.timestamp.and_then(|at| chrono::DateTime::parse_from_rfc3339(&at).ok());
         // One without a time counts as new, since that is the safe side of a cap.
-        let at = written.map_or_else(|| chrono::Utc::now().timestamp(), |at| at.timestamp()) as u32;
+        let at = written.map_or_else(|| crate::clock::now().timestamp(), |at| at.timestamp()) as u32;
         let response = match (line.message, line.payload) {
             (Some(Message { id, model, usage: Some(usage) }), _) => {
                 let (id, request) = (

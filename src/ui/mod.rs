@@ -72,7 +72,7 @@ pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>)
     let boards = sender.clone();
     let mut last = Shown::default();
     let watch = Watch::start(projects.clone(), move |board| {
-        let shown = Shown::new(board, &last, chrono::Utc::now());
+        let shown = Shown::new(board, &last, crate::clock::now());
         drop(boards.send(Msg::Board(shown.clone())));
         last = shown;
     });
@@ -110,7 +110,7 @@ pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>)
 }
 
 fn clock() -> Clock {
-    Clock { wall: chrono::Utc::now(), instant: Instant::now() }
+    Clock { wall: crate::clock::now(), instant: Instant::now() }
 }
 
 /// The terminal and its input, which are given up together.

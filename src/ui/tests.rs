@@ -39,7 +39,7 @@ impl Session {
         let config =
             Config { settings, ..Config::read(folder.path().into(), folder.path().into(), None).expect("no settings") };
         let project = Project::open(RepoIndex(0), folder.path(), Arc::new(config)).unwrap();
-        let clock = Clock { wall: chrono::Utc::now(), instant: Instant::now() };
+        let clock = Clock { wall: crate::clock::now(), instant: Instant::now() };
         let app = App::new(Keymap::new(&Default::default()).unwrap(), (80, 24).into(), clock, None);
         let mut session = Self { app, clock, project, confirmed: vec![], _folder: folder };
         session.send(Msg::Board(Shown::new(
@@ -113,7 +113,7 @@ fn holding_the_key_that_opens_a_note_does_not_fill_it() {
 
 #[test]
 fn the_filter_finds_the_same_runs_whatever_was_shown_before() {
-    let (folder, now) = (tempfile::tempdir().expect("a folder"), chrono::Utc::now());
+    let (folder, now) = (tempfile::tempdir().expect("a folder"), crate::clock::now());
     for name in ["1-ant", "2-bee", "3-cat"] {
         let run = folder.path().join("_loopstate/LOOP-01").join(name);
         std::fs::create_dir_all(&run).and_then(|()| std::fs::write(run.join("node-1.json"), "{}")).expect("a run");

@@ -3,8 +3,6 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
-use chrono::Utc;
-
 use super::RepoReader;
 use crate::model::*;
 use crate::rules::evidence;
@@ -57,7 +55,7 @@ impl RepoReader {
                 by_branch.entry(owner).or_default().push(there.clone());
             }
         }
-        let now = Utc::now();
+        let now = crate::clock::now();
         let merge = |(name, runs): (&Arc<str>, _)| {
             let (merge, branch) = (self.survey.merge(name)?, self.survey.branches.get(name)?);
             let candidate =

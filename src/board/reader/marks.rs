@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use chrono::Utc;
-
 use super::{RepoReader, Stale, queue};
 use crate::config::REPO_SETTINGS;
 use crate::git::Location;
@@ -102,7 +100,7 @@ impl RepoReader {
         for slot in self.in_doubt.iter().filter_map(|id| self.slots.get(id)) {
             slot.folders().for_each(|(root, path)| queue(&mut self.tasks, root, path.to_owned()));
         }
-        let cutoff = Utc::now() - self.project.config.settings.quiet_after();
+        let cutoff = crate::clock::now() - self.project.config.settings.quiet_after();
         let runs = self.slots.iter().filter_map(|(id, slot)| Some((id, slot.run.as_ref()?)));
         for (id, _) in
             runs.filter(|(_, run)| run.state == RunState::Running && run.driven.is_none() && run.changed_at <= cutoff)

@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
-use chrono::Utc;
 use rayon::prelude::*;
 
 use super::Project;
@@ -362,7 +361,7 @@ impl RepoReader {
             decisions: &self.decisions_by_run,
             drives: &self.drives,
             purpose: self.purpose,
-            now: Utc::now(),
+            now: crate::clock::now(),
         };
         let open = || LazyRepo::new(Box::new(|| context.project.location.open().ok()));
         batch.par_iter_mut().with_min_len(16).for_each_init(open, |repo, (slot, id, task)| {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use chrono::{TimeDelta, Utc};
+use chrono::TimeDelta;
 
 use super::script::{SHOP, write};
 use crate::Result;
@@ -77,7 +77,7 @@ const PAST: [Merged; 5] = [
 /// Commits the shop's files: some as a person's start, and each of the rest as a run's work.
 pub fn commit(repo: &Path) -> Result<()> {
     let commit = |days: usize, message: &str| {
-        let at = (Utc::now() - TimeDelta::days(days as i64)).to_rfc2822();
+        let at = (crate::clock::now() - TimeDelta::days(days as i64)).to_rfc2822();
         Git::at(repo).args(["add", "--all"]).run()?;
         let dated = Git::at(repo).env("GIT_AUTHOR_DATE", &at).env("GIT_COMMITTER_DATE", &at);
         dated.args(["commit", "--quiet", "--message", message]).run().map(drop)
@@ -91,7 +91,7 @@ pub fn commit(repo: &Path) -> Result<()> {
         "| date | loop | run | verdict | confidence | retry_count | tokens_spent |\n|-|-|-|-|-|-|-|\n".to_owned();
     for (at, Merged { loop_id, file, subject, why, unknown, confidence, retries, tokens }) in PAST.iter().enumerate() {
         let days = 3 * (PAST.len() - at);
-        let day = (Utc::now() - TimeDelta::days(days as i64)).date_naive();
+        let day = (crate::clock::now() - TimeDelta::days(days as i64)).date_naive();
         let report =
             format!("# Run\n\n## Verdict: PASS\n\n## Confidence\n\n- score: {confidence}\n- unknown: {unknown}\n");
         ledger += &format!("| {day} | {loop_id} | {day} | PASS | {confidence} | {retries} | {tokens} |\n");
