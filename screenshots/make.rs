@@ -15,7 +15,9 @@ const MARGIN: u16 = 10;
 const SCALE: f32 = 1.5;
 
 fn colour(colour: vt100::Color) -> String {
-    let vt100::Color::Rgb(red, green, blue) = colour else { panic!("the theme leaves a colour to the terminal") };
+    let vt100::Color::Rgb(red, green, blue) = colour else {
+        panic!("the theme leaves a colour to the terminal")
+    };
     format!("#{red:02x}{green:02x}{blue:02x}")
 }
 
@@ -23,23 +25,38 @@ fn colour(colour: vt100::Color) -> String {
 fn svg(screen: &vt100::Screen) -> String {
     let (rows, columns) = screen.size();
     let (mut grounds, mut glyphs) = (String::new(), String::new());
-    for (row, column) in (0..rows.get()).flat_map(|row| (0..columns.get()).map(move |column| (row, column))) {
+    for (row, column) in
+        (0..rows.get()).flat_map(|row| (0..columns.get()).map(move |column| (row, column)))
+    {
         let cell = screen.cell(row, column).unwrap();
         let (x, y) = (MARGIN + column * CELL.0, MARGIN + row * CELL.1);
-        let (ink, ground) =
-            if cell.inverse() { (cell.bgcolor(), cell.fgcolor()) } else { (cell.fgcolor(), cell.bgcolor()) };
-        grounds +=
-            &format!(r#"<rect x="{x}" y="{y}" width="{}" height="{}" fill="{}"/>"#, CELL.0, CELL.1, colour(ground));
+        let (ink, ground) = if cell.inverse() {
+            (cell.bgcolor(), cell.fgcolor())
+        } else {
+            (cell.fgcolor(), cell.bgcolor())
+        };
+        grounds += &format!(
+            r#"<rect x="{x}" y="{y}" width="{}" height="{}" fill="{}"/>"#,
+            CELL.0,
+            CELL.1,
+            colour(ground)
+        );
         if !cell.contents().trim().is_empty() {
             let (weight, text) = (
                 if cell.bold() { "bold" } else { "normal" },
                 cell.contents().replace('&', "&amp;").replace('<', "&lt;"),
             );
-            glyphs +=
-                &format!(r#"<text x="{x}" y="{}" fill="{}" font-weight="{weight}">{text}</text>"#, y + 14, colour(ink));
+            glyphs += &format!(
+                r#"<text x="{x}" y="{}" fill="{}" font-weight="{weight}">{text}</text>"#,
+                y + 14,
+                colour(ink)
+            );
         }
     }
-    let (width, height) = (columns.get() * CELL.0 + 2 * MARGIN, rows.get() * CELL.1 + 2 * MARGIN);
+    let (width, height) = (
+        columns.get() * CELL.0 + 2 * MARGIN,
+        rows.get() * CELL.1 + 2 * MARGIN,
+    );
     let ground = colour(screen.cell(0, 0).unwrap().bgcolor());
     format!(
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="{FONT}" font-size="15" shape-rendering="crispEdges"><rect width="100%" height="100%" fill="{ground}"/>{grounds}{glyphs}</svg>"#
@@ -48,15 +65,31 @@ fn svg(screen: &vt100::Screen) -> String {
 
 fn save(console: &Pty, name: &str) {
     let fonts = usvg::FontdbResolver::system();
-    let resolvers = usvg::Resolvers { font: &fonts, ..usvg::Resolvers::default() };
-    let tree =
-        usvg::Tree::from_str(&svg(console.seen().parser.screen()), &usvg::Options::default(), &resolvers).unwrap();
+    let resolvers = usvg::Resolvers {
+        font: &fonts,
+        ..usvg::Resolvers::default()
+    };
+    let tree = usvg::Tree::from_str(
+        &svg(console.seen().parser.screen()),
+        &usvg::Options::default(),
+        &resolvers,
+    )
+    .unwrap();
     // Text that has no font is left out, and then only the backgrounds would be drawn.
     assert!(tree.has_text_nodes(), "install the font {FONT}");
     let size = tree.size().to_int_size().scale_by(SCALE).unwrap();
     let mut picture = tiny_skia::Pixmap::new(size.width(), size.height()).unwrap();
-    resvg::render(&tree, tiny_skia::Transform::from_scale(SCALE, SCALE), &mut picture.as_mut());
-    picture.save_png(format!("{}/screenshots/{name}.png", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    resvg::render(
+        &tree,
+        tiny_skia::Transform::from_scale(SCALE, SCALE),
+        &mut picture.as_mut(),
+    );
+    picture
+        .save_png(format!(
+            "{}/screenshots/{name}.png",
+            env!("CARGO_MANIFEST_DIR")
+        ))
+        .unwrap();
 }
 
 fn main() {
@@ -69,11 +102,16 @@ fn main() {
     console.press("2", "2 files changed");
     save(&console, "gate");
     console.press("d", "saturating_sub");
-    let row = console.screen().lines().position(|line| line.contains("1 + # Fix a bug")).unwrap() as u16;
+    let row = console
+        .screen()
+        .lines()
+        .position(|line| line.contains("1 + # Fix a bug"))
+        .unwrap() as u16;
     let colour = |screen: &vt100::Screen, row| screen.cell(row, 12).unwrap().fgcolor();
     // The files on screen are highlighted in order, so this title is the last to get its colour.
-    console
-        .wait_until("highlighting", |seen| colour(seen.parser.screen(), row) != colour(seen.parser.screen(), row + 1));
+    console.wait_until("highlighting", |seen| {
+        colour(seen.parser.screen(), row) != colour(seen.parser.screen(), row + 1)
+    });
     save(&console, "diff");
 
     shop.configure("theme = \"dark\"\n[agents.mine]\ncommand = [\"sh\"]");
@@ -83,9 +121,15 @@ fn main() {
     console.press("An empty cart shows a negative total", "negative total");
     save(&console, "launcher");
 
-    for (at, tokens) in [9, 14, 3, 0, 0, 22, 31, 12, 17, 26, 0, 4, 19, 35, 11].into_iter().enumerate() {
-        let [today, then] =
-            [0, 14 - at as u64].map(|days| (chrono::Utc::now() - chrono::Days::new(days)).format("%F").to_string());
+    for (at, tokens) in [9, 14, 3, 0, 0, 22, 31, 12, 17, 26, 0, 4, 19, 35, 11]
+        .into_iter()
+        .enumerate()
+    {
+        let [today, then] = [0, 14 - at as u64].map(|days| {
+            (chrono::Utc::now() - chrono::Days::new(days))
+                .format("%F")
+                .to_string()
+        });
         let model = ["claude-opus-5-6", "claude-sonnet-5-6", "claude-opus-5-6"][at % 3];
         let line = shop
             .response(&at.to_string(), "main", tokens * 40_000)
@@ -98,7 +142,10 @@ fn main() {
     }
     shop.write(
         shop.home.join(".compass/spend.tsv"),
-        format!("{}\tshop\ttriage\tgpt-6.2-sol\t7.40\n", chrono::Utc::now().format("%FT%TZ")),
+        format!(
+            "{}\tshop\ttriage\tgpt-6.2-sol\t7.40\n",
+            chrono::Utc::now().format("%FT%TZ")
+        ),
     );
     let mut console = shop.console(100, 25);
     console.press("3", "By repository");

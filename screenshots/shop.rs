@@ -18,9 +18,33 @@ const LOOPS: [(&str, &str, &[&str]); 4] = [
             "Regression tests",
         ],
     ),
-    ("LOOP-32", "Fix a bug", &["Reproduce it", "Write a failing test", "Find the cause", "Fix it", "Review"]),
-    ("LOOP-33", "Repair CI", &["Read the logs", "Run it locally", "Fix the job", "Prove it", "Review"]),
-    ("LOOP-34", "Update dependencies", &["List what is old", "Update", "Run the tests"]),
+    (
+        "LOOP-32",
+        "Fix a bug",
+        &[
+            "Reproduce it",
+            "Write a failing test",
+            "Find the cause",
+            "Fix it",
+            "Review",
+        ],
+    ),
+    (
+        "LOOP-33",
+        "Repair CI",
+        &[
+            "Read the logs",
+            "Run it locally",
+            "Fix the job",
+            "Prove it",
+            "Review",
+        ],
+    ),
+    (
+        "LOOP-34",
+        "Update dependencies",
+        &["List what is old", "Update", "Run the tests"],
+    ),
 ];
 
 const BEFORE: &str = r#"use crate::money::Cents;
@@ -80,7 +104,9 @@ fn nodes(shop: &Sandbox, folder: &str, figures: &[(f64, f64)]) {
 
 fn commit(shop: &mut Sandbox, minutes_ago: i64, message: &str) {
     let date = (Utc::now() - TimeDelta::minutes(minutes_ago)).to_rfc3339();
-    ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].into_iter().for_each(|name| shop.set_env(name, &date));
+    ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"]
+        .into_iter()
+        .for_each(|name| shop.set_env(name, &date));
     shop.commit(message, &[]);
 }
 
@@ -88,31 +114,57 @@ pub fn shop() -> Sandbox {
     let mut shop = Sandbox::bare("shop-api").initialised("");
     let day = |ago| (Utc::now() - TimeDelta::days(ago)).format("%F");
     for (id, title, nodes) in LOOPS {
-        let list: String = nodes.iter().zip(1..).map(|(title, number)| format!("{number}. {title}\n")).collect();
+        let list: String = nodes
+            .iter()
+            .zip(1..)
+            .map(|(title, number)| format!("{number}. {title}\n"))
+            .collect();
         shop.write(
             format!("loops/{id}.md"),
             format!("---\nloop-id: {id}\ntitle: {title}\n---\n# Execution DAG\n{list}"),
         );
     }
     shop.write("src/cart.rs", BEFORE);
-    for (id, ago, verdict, count) in
-        [("LOOP-31", 9, "FAIL-WITH-ARTIFACT", 7), ("LOOP-32", 4, "PASS-WITH-NOTES", 5), ("LOOP-34", 2, "PASS", 3)]
-    {
+    for (id, ago, verdict, count) in [
+        ("LOOP-31", 9, "FAIL-WITH-ARTIFACT", 7),
+        ("LOOP-32", 4, "PASS-WITH-NOTES", 5),
+        ("LOOP-34", 2, "PASS", 3),
+    ] {
         let folder = format!("_loopstate/{id}/{}", day(ago));
         nodes(&shop, &folder, &vec![(0.9, 0.31); count]);
-        shop.write(format!("{folder}/AUDIT-ARTIFACT.md"), format!("## Verdict: {verdict}\n\nConfidence: 0.9{count}\n"));
+        shop.write(
+            format!("{folder}/AUDIT-ARTIFACT.md"),
+            format!("## Verdict: {verdict}\n\nConfidence: 0.9{count}\n"),
+        );
         commit(&mut shop, ago * 24 * 60, "Record a run");
     }
 
     shop.git("switch -qc loop/coupon-total");
     shop.write("tests/cart.rs", TEST);
-    commit(&mut shop, 31, "loop(LOOP-32): 2 — show the negative total in a test");
+    commit(
+        &mut shop,
+        31,
+        "loop(LOOP-32): 2 — show the negative total in a test",
+    );
     let fixed = "    // A coupon lowers the price. It is never paid out.\n    let discount = coupon.filter(|coupon| !coupon.is_expired());\n    \
                  sum.saturating_sub(discount.map_or(0, |coupon| coupon.amount))\n}\n";
-    shop.write("src/cart.rs", format!("{}{fixed}", &BEFORE[..BEFORE.find("    match").unwrap()]));
+    shop.write(
+        "src/cart.rs",
+        format!("{}{fixed}", &BEFORE[..BEFORE.find("    match").unwrap()]),
+    );
     commit(&mut shop, 19, "loop(LOOP-32): 4 — stop the total at zero");
     let folder = format!("_loopstate/LOOP-32/{}", day(0));
-    nodes(&shop, &folder, &[(0.95, 0.18), (0.93, 0.26), (0.9, 0.41), (0.86, 0.37), (0.82, 0.52)]);
+    nodes(
+        &shop,
+        &folder,
+        &[
+            (0.95, 0.18),
+            (0.93, 0.26),
+            (0.9, 0.41),
+            (0.86, 0.37),
+            (0.82, 0.52),
+        ],
+    );
     shop.write(format!("{folder}/AUDIT-ARTIFACT.md"), REPORT);
     commit(&mut shop, 12, "loop(LOOP-32): 5 — record the run");
 
@@ -126,6 +178,10 @@ pub fn shop() -> Sandbox {
     commit(&mut shop, 43, "loop(LOOP-33): 3 — halt");
 
     shop.git("switch -q main");
-    nodes(&shop, &format!("_loopstate/LOOP-31/{}", day(0)), &[(0.94, 0.21), (0.91, 0.4), (0.88, 0.35)]);
+    nodes(
+        &shop,
+        &format!("_loopstate/LOOP-31/{}", day(0)),
+        &[(0.94, 0.21), (0.91, 0.4), (0.88, 0.35)],
+    );
     shop
 }

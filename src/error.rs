@@ -15,15 +15,25 @@ pub struct Error {
 
 impl Error {
     pub fn new(cause: impl Into<String>) -> Self {
-        Self { cause: cause.into(), hint: None, stale: false }
+        Self {
+            cause: cause.into(),
+            hint: None,
+            stale: false,
+        }
     }
 
     pub fn stale(cause: impl Into<String>) -> Self {
-        Self { stale: true, ..Self::new(cause) }
+        Self {
+            stale: true,
+            ..Self::new(cause)
+        }
     }
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
-        Self { hint: Some(hint.into()), ..self }
+        Self {
+            hint: Some(hint.into()),
+            ..self
+        }
     }
 }
 

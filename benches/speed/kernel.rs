@@ -14,8 +14,12 @@ esac"#;
 
 fn repository(files: usize) -> Sandbox {
     let sandbox = Sandbox::new();
-    (0..files)
-        .for_each(|at| sandbox.write(format!("src/part-{}/file-{at}.rs", at / 50), format!("// {at}\n").repeat(100)));
+    (0..files).for_each(|at| {
+        sandbox.write(
+            format!("src/part-{}/file-{at}.rs", at / 50),
+            format!("// {at}\n").repeat(100),
+        )
+    });
     sandbox.commit("Add the sources", &[]);
     sandbox.script(sandbox.aside("bin/instant"), AGENT);
     sandbox.configure("[agents.instant]\ncommand = [\"instant\"]");
@@ -24,7 +28,15 @@ fn repository(files: usize) -> Sandbox {
 
 fn time(sandbox: &Sandbox, program: &str, args: &[&str]) -> Duration {
     let started = Instant::now();
-    assert!(sandbox.command(program).args(args).stdout(Stdio::null()).status().unwrap().success());
+    assert!(
+        sandbox
+            .command(program)
+            .args(args)
+            .stdout(Stdio::null())
+            .status()
+            .unwrap()
+            .success()
+    );
     started.elapsed()
 }
 
@@ -44,11 +56,19 @@ fn by_hand(sandbox: &Sandbox, commits: u32) -> Duration {
 }
 
 pub fn rows(table: &mut Table) {
-    let median = |samples: &[[Duration; 3]], at: usize| percentile(samples.iter().map(|sample| sample[at]), 0.5);
+    let median = |samples: &[[Duration; 3]], at: usize| {
+        percentile(samples.iter().map(|sample| sample[at]), 0.5)
+    };
     let against = "`git add` + `git commit`";
     for (files, nodes) in [(100, 20), (100, 200), (20_000, 100)] {
         let sandbox = repository(files);
-        let sample = |_| [run(&sandbox, "Write", 1), run(&sandbox, "Write", nodes + 1), by_hand(&sandbox, 20)];
+        let sample = |_| {
+            [
+                run(&sandbox, "Write", 1),
+                run(&sandbox, "Write", nodes + 1),
+                by_hand(&sandbox, 20),
+            ]
+        };
         let samples: Vec<_> = (0..5).map(sample).collect();
         let each = (median(&samples, 1) - median(&samples, 0)) / nodes as f64;
         table.row(
@@ -59,11 +79,21 @@ pub fn rows(table: &mut Table) {
             "ms",
             3.0,
         );
-        println!("| A whole run of one node there | {:.0} ms | | | | |", median(&samples, 0));
+        println!(
+            "| A whole run of one node there | {:.0} ms | | | | |",
+            median(&samples, 0)
+        );
     }
     let sandbox = repository(100);
-    let samples: Vec<_> =
-        (0..5).map(|_| [run(&sandbox, "Write", 1), run(&sandbox, "[P] Write", 21), by_hand(&sandbox, 20)]).collect();
+    let samples: Vec<_> = (0..5)
+        .map(|_| {
+            [
+                run(&sandbox, "Write", 1),
+                run(&sandbox, "[P] Write", 21),
+                by_hand(&sandbox, 20),
+            ]
+        })
+        .collect();
     let each = (median(&samples, 1) - median(&samples, 0)) / 20.0;
     println!(
         "| Each of 20 `[P]` nodes, with its worktree, 100 files | {each:.1} ms | {against} | {:.1} ms | | |",

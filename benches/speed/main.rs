@@ -64,7 +64,10 @@ fn percentile(times: impl Iterator<Item = Duration>, part: f64) -> f64 {
 fn medians<const N: usize>(times: usize, mut commands: [Command; N]) -> [f64; N] {
     let time = |command: &mut Command| {
         let started = Instant::now();
-        assert!(matches!(command.stdout(Stdio::null()).status().unwrap().code(), Some(0 | 1)));
+        assert!(matches!(
+            command.stdout(Stdio::null()).status().unwrap().code(),
+            Some(0 | 1)
+        ));
         started.elapsed()
     };
     let samples: Vec<_> = (0..times).map(|_| commands.each_mut().map(time)).collect();
@@ -89,7 +92,9 @@ fn settled(sandbox: &Sandbox) -> Pty {
 fn first_frame(table: &mut Table, small: &Sandbox, large: &Sandbox) {
     let time = |sandbox, program: &Path, texts: &[&str]| {
         let pty = open(sandbox, program);
-        pty.wait("the first frame", |screen| texts.iter().all(|text| screen.contains(text))) - pty.started
+        pty.wait("the first frame", |screen| {
+            texts.iter().all(|text| screen.contains(text))
+        }) - pty.started
     };
     let own = Path::new(binary());
     let samples: Vec<_> = (0..31)
@@ -105,14 +110,30 @@ fn first_frame(table: &mut Table, small: &Sandbox, large: &Sandbox) {
     let median = |at: usize| percentile(samples.iter().map(|sample| sample[at]), 0.5);
     let filled = |texts| percentile((0..9).map(|_| time(large, own, texts)), 0.5);
     let (first_runs, all) = (filled(&["LOOP-"]), filled(&["Runs 10001", "Gates 1"]));
-    table.row("First full frame, 100 runs", median(0), "lazygit's first frame with commits", median(1), "ms", 0.5);
-    table.row("First frame, 10,000 runs", median(2), "lazygit's first, empty frame", median(3), "ms", 0.5);
+    table.row(
+        "First full frame, 100 runs",
+        median(0),
+        "lazygit's first frame with commits",
+        median(1),
+        "ms",
+        0.5,
+    );
+    table.row(
+        "First frame, 10,000 runs",
+        median(2),
+        "lazygit's first, empty frame",
+        median(3),
+        "ms",
+        0.5,
+    );
     println!("| Its first runs, and then all of them | {first_runs:.0} ms, {all:.0} ms | | | | |");
 }
 
 fn file_to_screen(table: &mut Table, sandbox: &Sandbox, runs: &str) {
     const POLL: Duration = Duration::from_millis(500);
-    let path = sandbox.repo.join("_loopstate/LOOP-01/2027-01-01-live/node-1.json");
+    let path = sandbox
+        .repo
+        .join("_loopstate/LOOP-01/2027-01-01-live/node-1.json");
     sandbox.write(&path, checkpoint(1));
     let console = settled(sandbox);
     let (polled, polls) = std::sync::mpsc::channel();
@@ -132,7 +153,9 @@ fn file_to_screen(table: &mut Table, sandbox: &Sandbox, runs: &str) {
         .collect();
     sleep(POLL * 2);
     let polls: Vec<_> = polls.try_iter().collect();
-    let by_poll = samples.iter().map(|(written, _)| polls[polls.partition_point(|poll| poll < written)] - *written);
+    let by_poll = samples
+        .iter()
+        .map(|(written, _)| polls[polls.partition_point(|poll| poll < written)] - *written);
     let own = percentile(samples.iter().map(|(_, took)| *took), 0.99);
     table.row(
         &format!("File written to screen, p99, {runs} runs"),
@@ -146,14 +169,18 @@ fn file_to_screen(table: &mut Table, sandbox: &Sandbox, runs: &str) {
 }
 
 /// The p99 of each console, which take turns so that the machine's noise falls on all alike.
-fn key_to_frame<const N: usize>(consoles: &mut [Pty; N], key: impl Fn(usize, usize) -> &'static str) -> [f64; N] {
+fn key_to_frame<const N: usize>(
+    consoles: &mut [Pty; N],
+    key: impl Fn(usize, usize) -> &'static str,
+) -> [f64; N] {
     let mut samples = [const { Vec::new() }; N];
     for turn in 0..2_000 {
         for (at, console) in consoles.iter_mut().enumerate() {
             sleep(Duration::from_millis(2));
             let (before, sent) = (console.seen().bytes.len(), Instant::now());
             console.send(key(at, turn));
-            samples[at].push(console.wait_until("a frame", |seen| seen.bytes.len() > before) - sent);
+            samples[at]
+                .push(console.wait_until("a frame", |seen| seen.bytes.len() > before) - sent);
         }
     }
     samples.map(|times| percentile(times.into_iter(), 0.99))
@@ -164,21 +191,56 @@ fn keys(table: &mut Table, large: &Sandbox) {
     let mut consoles = [settled(&tiny), settled(large), settled(large)];
     consoles[2].press("d", "step_1(");
     // The short list goes down and up; the others only go down, into rows not yet seen.
-    let [few, many, diff] =
-        key_to_frame(&mut consoles, |at, turn| if at == 0 && turn / 9 % 2 == 1 { "k" } else { "j" });
-    table.row("Key to frame, p99: `j`, 10,000 runs", many, "10 runs", few, "ms", 2.0);
-    table.row("Key to frame, p99: `j`, 50,000-line diff", diff, "10 runs", few, "ms", 2.0);
+    let [few, many, diff] = key_to_frame(&mut consoles, |at, turn| {
+        if at == 0 && turn / 9 % 2 == 1 {
+            "k"
+        } else {
+            "j"
+        }
+    });
+    table.row(
+        "Key to frame, p99: `j`, 10,000 runs",
+        many,
+        "10 runs",
+        few,
+        "ms",
+        2.0,
+    );
+    table.row(
+        "Key to frame, p99: `j`, 50,000-line diff",
+        diff,
+        "10 runs",
+        few,
+        "ms",
+        2.0,
+    );
     let [few, many, _] = consoles;
     let mut consoles = [few, many];
-    consoles.iter_mut().for_each(|console| console.press("/", "esc clear"));
-    let [few, many] =
-        key_to_frame(&mut consoles, |_, turn| ["f", "a", "i", "l", "\x7f", "\x7f", "\x7f", "\x7f"][turn % 8]);
-    table.row("Key to frame, p99: typing a filter, 10,000 runs", many, "10 runs", few, "ms", 2.0);
+    consoles
+        .iter_mut()
+        .for_each(|console| console.press("/", "esc clear"));
+    let [few, many] = key_to_frame(&mut consoles, |_, turn| {
+        ["f", "a", "i", "l", "\x7f", "\x7f", "\x7f", "\x7f"][turn % 8]
+    });
+    table.row(
+        "Key to frame, p99: typing a filter, 10,000 runs",
+        many,
+        "10 runs",
+        few,
+        "ms",
+        2.0,
+    );
 }
 
 /// Seconds on a CPU, of all threads and of the children that have ended.
 fn cpu(pid: u32) -> f64 {
-    let field = |text: &str, at: usize| text.split_whitespace().nth(at).unwrap().parse::<f64>().unwrap();
+    let field = |text: &str, at: usize| {
+        text.split_whitespace()
+            .nth(at)
+            .unwrap()
+            .parse::<f64>()
+            .unwrap()
+    };
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
     let own: f64 = threads
         .filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok())
@@ -192,7 +254,8 @@ fn idle(table: &mut Table, sandbox: &Sandbox) {
     let both = [open(sandbox, &lazygit()), settled(sandbox)];
     let before = both.each_ref().map(|pty| cpu(pty.pid()));
     sleep(IDLE);
-    let [peer, own] = [0, 1].map(|at| (cpu(both[at].pid()) - before[at]) / IDLE.as_secs_f64() * 100.0);
+    let [peer, own] =
+        [0, 1].map(|at| (cpu(both[at].pid()) - before[at]) / IDLE.as_secs_f64() * 100.0);
     table.row("Idle CPU, 100 runs", own, "lazygit", peer, "%", 0.25);
     table.row(
         "Idle memory, 100 runs",
@@ -213,23 +276,44 @@ fn status(table: &mut Table, sandbox: &Sandbox) {
     let mut find = sandbox.command("find");
     find.args(["_loopstate", "-type", "f", "-exec", "cat", "{}", "+"]);
     let [took, found] = medians(9, [own(), find]);
-    table.row("`status --json`, 10,000 runs", took, "`find … -exec cat {} +`", found, "ms", 0.5);
+    table.row(
+        "`status --json`, 10,000 runs",
+        took,
+        "`find … -exec cat {} +`",
+        found,
+        "ms",
+        0.5,
+    );
     // While it waits for us to read its output, its peak is behind it.
     let mut child = own().stdout(Stdio::piped()).spawn().unwrap();
     let mut output = child.stdout.take().unwrap();
     output.read_exact(&mut [0]).unwrap();
-    table.row("Its peak memory", memory(child.id(), "VmHWM:"), "the limit", 200.0, "MiB", 1.0);
+    table.row(
+        "Its peak memory",
+        memory(child.id(), "VmHWM:"),
+        "the limit",
+        200.0,
+        "MiB",
+        1.0,
+    );
     drop(output);
     child.wait().unwrap();
 }
 
 fn main() -> ExitCode {
-    let picked: Vec<_> = std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
+    let picked: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|arg| !arg.starts_with('-'))
+        .collect();
     let wants = |name: &str| picked.is_empty() || picked.iter().any(|word| name.contains(word));
-    let (small, large) =
-        (LazyCell::new(|| inputs::repository(100, 50)), LazyCell::new(|| inputs::repository(10_000, 50_000)));
+    let (small, large) = (
+        LazyCell::new(|| inputs::repository(100, 50)),
+        LazyCell::new(|| inputs::repository(10_000, 50_000)),
+    );
     let mut table = Table::default();
-    println!("| What | loopdeck | Against | Its figure | Ratio | Target |\n|---|---|---|---|---|---|");
+    println!(
+        "| What | loopdeck | Against | Its figure | Ratio | Target |\n|---|---|---|---|---|---|"
+    );
     if wants("frame") {
         first_frame(&mut table, &small, &large);
     }
@@ -255,8 +339,15 @@ fn main() -> ExitCode {
     if wants("kernel") {
         kernel::rows(&mut table);
     }
-    let others: [(_, fn(&mut Table)); 4] =
-        [("audit", reading::audit), ("digest", reading::digest), ("history", reading::history), ("rest", rest::rows)];
-    others.into_iter().filter(|(name, _)| wants(name)).for_each(|(_, rows)| rows(&mut table));
+    let others: [(_, fn(&mut Table)); 4] = [
+        ("audit", reading::audit),
+        ("digest", reading::digest),
+        ("history", reading::history),
+        ("rest", rest::rows),
+    ];
+    others
+        .into_iter()
+        .filter(|(name, _)| wants(name))
+        .for_each(|(_, rows)| rows(&mut table));
     ExitCode::from(u8::from(table.missed > 0))
 }

@@ -12,17 +12,31 @@ fn repository(size: usize) -> Sandbox {
     let sandbox = inputs::repository(100 * size, 500 * size);
     for at in 0..10 * size {
         let write = |name: &str, text: String| {
-            sandbox.write(format!(".humanize/rlcr/2026-03-01_10-{:02}-{:02}/{name}", at / 60, at % 60), text)
+            sandbox.write(
+                format!(
+                    ".humanize/rlcr/2026-03-01_10-{:02}-{:02}/{name}",
+                    at / 60,
+                    at % 60
+                ),
+                text,
+            )
         };
-        write("complete-state.md", "---\ncurrent_round: 4\nreview_started: true\n---\n".into());
+        write(
+            "complete-state.md",
+            "---\ncurrent_round: 4\nreview_started: true\n---\n".into(),
+        );
         for round in 0..5 {
-            write(&format!("round-{round}-summary.md"), inputs::prose(at + round, 400));
+            write(
+                &format!("round-{round}-summary.md"),
+                inputs::prose(at + round, 400),
+            );
             write(
                 &format!("round-{round}-review-result.md"),
                 format!("## Mainline Gaps\n1. {}\n", inputs::prose(round, 400)),
             );
         }
-        let text = loop_text(&["Look", "Change", "Finish"], "").replace("LOOP-70", &format!("LOOP-{}", 100 + at));
+        let text = loop_text(&["Look", "Change", "Finish"], "")
+            .replace("LOOP-70", &format!("LOOP-{}", 100 + at));
         sandbox.write(format!("loops/LOOP-{}-trial.md", 100 + at), text);
     }
     sandbox.commit("Add the loops", &[("loopdeck.toml", "check = \"true\"\n")]);
@@ -30,7 +44,9 @@ fn repository(size: usize) -> Sandbox {
     sandbox.script(sandbox.aside("bin/crontab"), crontab);
     sandbox.write(sandbox.home.join("crontab"), "");
     for task in 0..5 * size {
-        sandbox.loopdeck(&["schedule", "add", "tidy-up", &task.to_string(), "--daily"]).succeeded();
+        sandbox
+            .loopdeck(&["schedule", "add", "tidy-up", &task.to_string(), "--daily"])
+            .succeeded();
     }
     sandbox
 }
@@ -38,30 +54,69 @@ fn repository(size: usize) -> Sandbox {
 /// From its start to its end, saying yes where it asks.
 fn command(sandbox: &Sandbox, line: &str) -> Duration {
     let started = Instant::now();
-    sandbox.decide(&line.split(' ').collect::<Vec<_>>()).succeeded();
+    sandbox
+        .decide(&line.split(' ').collect::<Vec<_>>())
+        .succeeded();
     started.elapsed()
 }
 
 fn row(table: &mut Table, what: &str, samples: &[[Duration; 2]]) {
-    let [usual, tenfold] = [0, 1].map(|at| percentile(samples.iter().map(|sample| sample[at]), 0.5));
+    let [usual, tenfold] =
+        [0, 1].map(|at| percentile(samples.iter().map(|sample| sample[at]), 0.5));
     table.row(what, tenfold, "a tenth of the size", usual, "ms", 10.0);
 }
 
 pub fn rows(table: &mut Table) {
     let both = [1, 10].map(repository);
     let (show, check) = (format!("show {WAITING}"), format!("check {WAITING}"));
-    let alone = ["status", &show, "show merge/", "history", "loops", "validate loops", "schedule list", "doctor"];
+    let alone = [
+        "status",
+        &show,
+        "show merge/",
+        "history",
+        "loops",
+        "validate loops",
+        "schedule list",
+        "doctor",
+    ];
     for line in alone.into_iter().chain([&*check, "completions zsh", "man"]) {
-        let samples: Vec<_> = (0..9).map(|_| both.each_ref().map(|own| command(own, line))).collect();
-        row(table, &format!("`{}`", line.replace(WAITING, "RUN").replace("merge/", "GATE")), &samples);
+        let samples: Vec<_> = (0..9)
+            .map(|_| both.each_ref().map(|own| command(own, line)))
+            .collect();
+        row(
+            table,
+            &format!(
+                "`{}`",
+                line.replace(WAITING, "RUN").replace("merge/", "GATE")
+            ),
+            &samples,
+        );
     }
     let roll_back = format!("rollback {WAITING} --to {{}}");
-    for (name, line) in [("approve", "approve merge/"), ("reject", "reject merge/ -m No"), ("rollback", &roll_back)] {
-        let pair =
-            |own: &Sandbox| [command(own, &line.replace("{}", &own.tip("loop/waiting~2"))), command(own, "undo")];
+    for (name, line) in [
+        ("approve", "approve merge/"),
+        ("reject", "reject merge/ -m No"),
+        ("rollback", &roll_back),
+    ] {
+        let pair = |own: &Sandbox| {
+            [
+                command(own, &line.replace("{}", &own.tip("loop/waiting~2"))),
+                command(own, "undo"),
+            ]
+        };
         let samples: Vec<_> = (0..9).map(|_| both.each_ref().map(pair)).collect();
-        for (at, what) in [format!("`{name}`"), "Its `undo`".into()].into_iter().enumerate() {
-            row(table, &what, &samples.iter().map(|own| [own[0][at], own[1][at]]).collect::<Vec<_>>());
+        for (at, what) in [format!("`{name}`"), "Its `undo`".into()]
+            .into_iter()
+            .enumerate()
+        {
+            row(
+                table,
+                &what,
+                &samples
+                    .iter()
+                    .map(|own| [own[0][at], own[1][at]])
+                    .collect::<Vec<_>>(),
+            );
         }
     }
     let screens = [
@@ -91,15 +146,27 @@ pub fn rows(table: &mut Table) {
         row(
             table,
             &format!("First opening: {name}"),
-            &samples.iter().map(|own| [own[0][at], own[1][at]]).collect::<Vec<_>>(),
+            &samples
+                .iter()
+                .map(|own| [own[0][at], own[1][at]])
+                .collect::<Vec<_>>(),
         );
     }
     let many: Vec<_> = (0..30).map(|_| inputs::repository(100, 50)).collect();
     let open = |count: usize| {
-        let folders: Vec<_> = many[..count].iter().map(|own| own.repo.to_str().unwrap()).collect();
+        let folders: Vec<_> = many[..count]
+            .iter()
+            .map(|own| own.repo.to_str().unwrap())
+            .collect();
         let console = Pty::start(&many[0], binary(), &folders, SIZE.0, SIZE.1);
         let all = [format!("Runs {}", 101 * count), format!("Gates {count}")];
-        console.wait("every run", |screen| all.iter().all(|text| screen.contains(text))) - console.started
+        console.wait("every run", |screen| {
+            all.iter().all(|text| screen.contains(text))
+        }) - console.started
     };
-    row(table, "First full frame, 30 repositories", &(0..9).map(|_| [3, 30].map(open)).collect::<Vec<_>>());
+    row(
+        table,
+        "First full frame, 30 repositories",
+        &(0..9).map(|_| [3, 30].map(open)).collect::<Vec<_>>(),
+    );
 }

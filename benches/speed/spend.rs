@@ -14,15 +14,23 @@ use super::{Table, percentile};
 /// As in real sessions, a response is written twice and most bytes are tools' results. About 14 kB each.
 fn write_session(path: &Path, session: usize, responses: usize) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
-    let mut file = BufWriter::new(File::options().append(true).create(true).open(path).unwrap());
+    let mut file = BufWriter::new(
+        File::options()
+            .append(true)
+            .create(true)
+            .open(path)
+            .unwrap(),
+    );
     let text = "    let total = cart.items().map(|item| \"price\").sum(); // é\n".repeat(400);
     let at = chrono::Utc::now().format("%FT%T%.3fZ").to_string();
     for number in 0..responses {
-        let part = |most: usize| &text[..text.floor_char_boundary((session * 31 + number * 7_919) % most)];
+        let part =
+            |most: usize| &text[..text.floor_char_boundary((session * 31 + number * 7_919) % most)];
         let mut line = |kind: &str, rest: Value| {
-            let mut own =
-                json!({"cwd": "/home/dev/shop", "sessionId": format!("s{session}"), "version": "2.1.50", "type": kind});
-            own.as_object_mut().unwrap().extend(rest.as_object().unwrap().clone());
+            let mut own = json!({"cwd": "/home/dev/shop", "sessionId": format!("s{session}"), "version": "2.1.50", "type": kind});
+            own.as_object_mut()
+                .unwrap()
+                .extend(rest.as_object().unwrap().clone());
             (own["uuid"], own["timestamp"]) = (json!(uuid::Uuid::new_v4().to_string()), json!(at));
             writeln!(file, "{own}").unwrap();
         };
@@ -30,7 +38,10 @@ fn write_session(path: &Path, session: usize, responses: usize) {
             let usage = json!({"input_tokens": 5, "cache_creation_input_tokens": 900, "cache_read_input_tokens": 40_000 + number, "output_tokens": output});
             let content = json!([{"type": "text", "text": part(1_600)}]);
             let message = json!({"model": "claude-sonnet-4-5-20250929", "id": format!("msg_{session}_{number}"), "role": "assistant", "content": content, "usage": usage});
-            line("assistant", json!({"message": message, "requestId": format!("req_{session}_{number}")}));
+            line(
+                "assistant",
+                json!({"message": message, "requestId": format!("req_{session}_{number}")}),
+            );
         }
         let content = json!([{"type": "tool_result", "content": part(10_000)}]);
         line(
@@ -43,34 +54,74 @@ fn write_session(path: &Path, session: usize, responses: usize) {
 /// What it printed, its CPU time in milliseconds and its peak memory in MiB, from GNU time and bash.
 fn measure(sandbox: &Sandbox, program: &Path, args: &[&str]) -> (Value, f64, f64) {
     let script = "TIMEFORMAT='%3U %3S'; time /usr/bin/time -f %M \"$@\"";
-    let output = sandbox.command("/bin/bash").args(["-c", script, "bash"]).arg(program).args(args).output().unwrap();
+    let output = sandbox
+        .command("/bin/bash")
+        .args(["-c", script, "bash"])
+        .arg(program)
+        .args(args)
+        .output()
+        .unwrap();
     let said = String::from_utf8_lossy(&output.stderr).into_owned();
-    let [system, user, memory] =
-        said.split_whitespace().rev().take(3).map(|own| own.parse::<f64>().unwrap()).collect::<Vec<_>>()[..]
+    let [system, user, memory] = said
+        .split_whitespace()
+        .rev()
+        .take(3)
+        .map(|own| own.parse::<f64>().unwrap())
+        .collect::<Vec<_>>()[..]
     else {
         panic!("{said}")
     };
-    (serde_json::from_slice(&output.stdout).unwrap(), (user + system) * 1e3, memory / 1024.0)
+    (
+        serde_json::from_slice(&output.stdout).unwrap(),
+        (user + system) * 1e3,
+        memory / 1024.0,
+    )
 }
 
 pub fn spend(table: &mut Table) {
     let ccusage = which::which("ccusage").expect("ccusage must be on PATH");
     for (form, files) in [("900 files", 900), ("one file", 1)] {
         let sandbox = Sandbox::new();
-        (0..900).for_each(|session| write_session(&sandbox.transcript(&format!("s{}", session % files)), session, 78));
+        (0..900).for_each(|session| {
+            write_session(
+                &sandbox.transcript(&format!("s{}", session % files)),
+                session,
+                78,
+            )
+        });
         let own = || measure(&sandbox, binary().as_ref(), &["spend", "--all", "--json"]);
         let sample = |_| {
             let _ = fs::remove_dir_all(sandbox.home.join(".cache"));
-            [own(), own(), measure(&sandbox, &ccusage, &["daily", "--json", "--offline"])]
+            [
+                own(),
+                own(),
+                measure(&sandbox, &ccusage, &["daily", "--json", "--offline"]),
+            ]
         };
         let samples: Vec<_> = (0..5).map(sample).collect();
-        let cpu = |at: usize| percentile(samples.iter().map(|sample| Duration::from_secs_f64(sample[at].1 / 1e3)), 0.5);
+        let cpu = |at: usize| {
+            percentile(
+                samples
+                    .iter()
+                    .map(|sample| Duration::from_secs_f64(sample[at].1 / 1e3)),
+                0.5,
+            )
+        };
         let [(first, _, memory), _, (peer, ..)] = &samples[0];
         assert!(
-            (first["total"].as_f64().unwrap() - peer["totals"]["totalCost"].as_f64().unwrap()).abs() < 0.005,
+            (first["total"].as_f64().unwrap() - peer["totals"]["totalCost"].as_f64().unwrap())
+                .abs()
+                < 0.005,
             "the totals differ"
         );
-        table.row(&format!("`spend`, CPU, 1 GB in {form}, first time"), cpu(0), "ccusage", cpu(2), "ms", 0.25);
+        table.row(
+            &format!("`spend`, CPU, 1 GB in {form}, first time"),
+            cpu(0),
+            "ccusage",
+            cpu(2),
+            "ms",
+            0.25,
+        );
         table.row("Again", cpu(1), "ccusage", cpu(2), "ms", 0.02);
         table.row("Its peak memory", *memory, "the limit", 50.0, "MiB", 1.0);
     }
@@ -101,6 +152,13 @@ pub fn hook(table: &mut Table) {
         };
         let samples: Vec<_> = (1..500).map(sample).collect();
         let median = |at: usize| percentile(samples.iter().map(|sample| sample[at]), 0.5);
-        table.row(&format!("`hook`, an allowed call, {what}"), median(0), "starting `true`", median(1), "ms", 5.0);
+        table.row(
+            &format!("`hook`, an allowed call, {what}"),
+            median(0),
+            "starting `true`",
+            median(1),
+            "ms",
+            5.0,
+        );
     }
 }

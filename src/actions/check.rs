@@ -54,48 +54,97 @@ pub struct Known {
 pub fn known(project: &Project, board: &Board, judged: Option<&str>) -> Result<Known> {
     let (repo, (_, base)) = (project.location.open()?, starting_point(project, None)?);
     let files = Committed::new(&repo, &base)?;
-    let is_checked_out = repo.head().is_ok_and(|head| judged.is_some() && head.shorthand().ok() == judged);
+    let is_checked_out = repo
+        .head()
+        .is_ok_and(|head| judged.is_some() && head.shorthand().ok() == judged);
     let settings: RepoSettings = match is_checked_out {
-        true => {
-            config::parse_toml(&files.text(Path::new(REPO_SETTINGS)).unwrap_or_default(), Path::new(REPO_SETTINGS))?
-        }
+        true => config::parse_toml(
+            &files.text(Path::new(REPO_SETTINGS)).unwrap_or_default(),
+            Path::new(REPO_SETTINGS),
+        )?,
         false => project.settings()?,
     };
     let known = |setup, check: Option<String>, source: &str, is_proposal| {
-        let commands = Commands { setup, checks: Vec::from_iter(check) };
-        (commands != Commands::default()).then(|| Known { commands, source: source.into(), is_proposal })
+        let commands = Commands {
+            setup,
+            checks: Vec::from_iter(check),
+        };
+        (commands != Commands::default()).then(|| Known {
+            commands,
+            source: source.into(),
+            is_proposal,
+        })
     };
     let last_run = || {
-        let drives = board.runs.iter().filter(|run| run.repo == project.index).filter_map(|run| run.drive());
+        let drives = board
+            .runs
+            .iter()
+            .filter(|run| run.repo == project.index)
+            .filter_map(|run| run.drive());
         let drive = drives.max_by_key(|drive| drive.started)?;
-        let check = drive.terms.checks.iter().find(|check| !drive.definition().checks.contains(check));
-        known(drive.terms.setup.clone(), Some(check?.clone()), "your last run", false)
+        let check = drive
+            .terms
+            .checks
+            .iter()
+            .find(|check| !drive.definition().checks.contains(check));
+        known(
+            drive.terms.setup.clone(),
+            Some(check?.clone()),
+            "your last run",
+            false,
+        )
     };
     let proposed = || propose(&files).and_then(|own| known(own.setup, own.check, own.source, true));
-    Ok(match known(settings.setup, settings.check, REPO_SETTINGS, false) {
-        Some(own) => own,
-        None => last_run().or_else(proposed).unwrap_or_default(),
-    })
+    Ok(
+        match known(settings.setup, settings.check, REPO_SETTINGS, false) {
+            Some(own) => own,
+            None => last_run().or_else(proposed).unwrap_or_default(),
+        },
+    )
 }
 
 /// A driven run's own commands, or else the project's.
 pub fn for_gate(project: &Project, board: &Board, gate: &Gate) -> Result<(ObjectId, Known)> {
-    let work = gate.work().ok_or_else(|| Error::new(format!("{} has no commits to check", gate.name())))?;
-    let locked =
-        gate.runs.iter().filter_map(|run| run.drive()).find(|drive| !drive.terms.checks.is_empty()).map(|drive| {
-            let commands = Commands { setup: drive.terms.setup.clone(), checks: drive.terms.checks.clone() };
-            Known { commands, source: "the run's own terms".into(), is_proposal: false }
+    let work = gate
+        .work()
+        .ok_or_else(|| Error::new(format!("{} has no commits to check", gate.name())))?;
+    let locked = gate
+        .runs
+        .iter()
+        .filter_map(|run| run.drive())
+        .find(|drive| !drive.terms.checks.is_empty())
+        .map(|drive| {
+            let commands = Commands {
+                setup: drive.terms.setup.clone(),
+                checks: drive.terms.checks.clone(),
+            };
+            Known {
+                commands,
+                source: "the run's own terms".into(),
+                is_proposal: false,
+            }
         });
-    Ok((work.tip.clone(), locked.map_or_else(|| known(project, board, Some(&work.branch)), Ok)?))
+    Ok((
+        work.tip.clone(),
+        locked.map_or_else(|| known(project, board, Some(&work.branch)), Ok)?,
+    ))
 }
 
-pub(super) fn plan(project: &Project, board: &Board, gate: &Arc<Gate>) -> Result<(String, Note, Work)> {
+pub(super) fn plan(
+    project: &Project,
+    board: &Board,
+    gate: &Arc<Gate>,
+) -> Result<(String, Note, Work)> {
     let (commit, known) = for_gate(project, board, gate)?;
     let note = match known.commands.checks.is_empty() {
         true => Note::Required("Type the command. `check` in loopdeck.toml saves typing it."),
         false => Note::NotAsked,
     };
-    Ok((format!("Check {} at {}?", gate.name(), commit.short()), note, Work::Check(commit, known)))
+    Ok((
+        format!("Check {} at {}?", gate.name(), commit.short()),
+        note,
+        Work::Check(commit, known),
+    ))
 }
 
 pub(super) fn page(page: &mut Page, known: &Known) {
@@ -104,13 +153,29 @@ pub(super) fn page(page: &mut Page, known: &Known) {
         Role::Text,
     )]);
     page.gap();
-    known.commands.setup.iter().for_each(|setup| launch::field(page, "Setup", setup, Role::Code));
-    known.commands.checks.iter().for_each(|check| launch::field(page, "Check", check, Role::Code));
+    known
+        .commands
+        .setup
+        .iter()
+        .for_each(|setup| launch::field(page, "Setup", setup, Role::Code));
+    known
+        .commands
+        .checks
+        .iter()
+        .for_each(|check| launch::field(page, "Check", check, Role::Code));
     if !known.source.is_empty() {
         launch::field(
             page,
             "",
-            &format!("{} {}", if known.is_proposal { "proposed from" } else { "from" }, known.source),
+            &format!(
+                "{} {}",
+                if known.is_proposal {
+                    "proposed from"
+                } else {
+                    "from"
+                },
+                known.source
+            ),
             Role::Dim,
         );
     }
@@ -118,10 +183,15 @@ pub(super) fn page(page: &mut Page, known: &Known) {
 
 pub(super) fn carry_out(commit: &ObjectId, known: &Known, typed: &str) -> Done {
     let mut commands = known.commands.clone();
-    commands.checks.extend(commands.checks.is_empty().then(|| typed.to_owned()));
+    commands
+        .checks
+        .extend(commands.checks.is_empty().then(|| typed.to_owned()));
     Done {
         message: format!("Checking {}…", commit.short()),
-        then: Some(Handover::Try(Trial { at: commit.to_string(), commands })),
+        then: Some(Handover::Try(Trial {
+            at: commit.to_string(),
+            commands,
+        })),
     }
 }
 
@@ -129,10 +199,23 @@ impl Trial {
     /// In a process of its own, which finishes and tidies up even if the console is closed.
     pub fn run_apart(&self, project: &Project) -> Result<Tried> {
         let mut command = process::ourselves(&project.config, &project.location.root)?;
-        command.process_group(0).args(["check", "--json", &format!("--at={}", self.at)]);
-        command.arg(format!("--setup={}", self.commands.setup.as_deref().unwrap_or_default())).arg("--check=");
-        command.args(self.commands.checks.iter().map(|check| format!("--check={check}")));
+        command
+            .process_group(0)
+            .args(["check", "--json", &format!("--at={}", self.at)]);
+        command
+            .arg(format!(
+                "--setup={}",
+                self.commands.setup.as_deref().unwrap_or_default()
+            ))
+            .arg("--check=");
+        command.args(
+            self.commands
+                .checks
+                .iter()
+                .map(|check| format!("--check={check}")),
+        );
         let output = process::run(&mut command, Duration::MAX)?;
-        serde_json::from_slice(&output.stdout).map_err(|_| Error::new(output.complaint().trim_start_matches("error: ")))
+        serde_json::from_slice(&output.stdout)
+            .map_err(|_| Error::new(output.complaint().trim_start_matches("error: ")))
     }
 }

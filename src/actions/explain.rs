@@ -10,7 +10,12 @@ pub fn record(project: &Project, step: Quizzed) -> Result<()> {
     super::require_operator()?;
     let (state_dir, location) = (&project.config.state_dir, &project.location);
     let lines = Appender::open(state_dir, location)?;
-    lines.append(Entry::Quiz { at: crate::clock::now(), step: step.clone() }).and_then(|()| lines.sync())?;
+    lines
+        .append(Entry::Quiz {
+            at: crate::clock::now(),
+            step: step.clone(),
+        })
+        .and_then(|()| lines.sync())?;
     match step {
         Quizzed::Answer { commit, .. } => keep_draft(project, commit, String::new()),
         Quizzed::Reset => Visit::change(state_dir, location, |own| own.horizon = None),
@@ -19,5 +24,7 @@ pub fn record(project: &Project, step: Quizzed) -> Result<()> {
 }
 
 pub fn keep_draft(project: &Project, commit: ObjectId, text: String) -> Result<()> {
-    Visit::change(&project.config.state_dir, &project.location, |own| drop(own.drafts.insert(commit, text)))
+    Visit::change(&project.config.state_dir, &project.location, |own| {
+        drop(own.drafts.insert(commit, text))
+    })
 }

@@ -30,14 +30,21 @@ pub(super) fn plan_approval(project: &Project, gate: &Arc<Gate>) -> Result<(Stri
     if let Some(limit) = gate.limit() {
         return super::waive::plan_acceptance(project, gate, limit);
     }
-    let nothing = || Error::new("a halt has nothing to merge").hint("resume the run, or reject or dismiss the gate");
+    let nothing = || {
+        Error::new("a halt has nothing to merge")
+            .hint("resume the run, or reject or dismiss the gate")
+    };
     let merge = gate.merge().ok_or_else(nothing)?;
     if project.settings()?.approve == Some(ApproveBy::Pr) {
         return super::propose::plan(project, gate);
     }
     let note = match () {
-        () if gate.has_flag(FlagKind::OpenCritical) => Note::Required("Why merge with an open critical finding?"),
-        () if gate.has_flag(FlagKind::Unapproved) => Note::Required("Why merge work that never got its approval?"),
+        () if gate.has_flag(FlagKind::OpenCritical) => {
+            Note::Required("Why merge with an open critical finding?")
+        }
+        () if gate.has_flag(FlagKind::Unapproved) => {
+            Note::Required("Why merge work that never got its approval?")
+        }
         () => Note::NotAsked,
     };
     let doubts = [
@@ -45,13 +52,30 @@ pub(super) fn plan_approval(project: &Project, gate: &Arc<Gate>) -> Result<(Stri
         (FlagKind::UnmetCriterion, ", although its contract is unmet"),
         (FlagKind::WeakenedTest, ", although it weakens the tests"),
     ];
-    let although = doubts.into_iter().find(|(kind, _)| gate.has_flag(*kind)).map_or("", |(_, words)| words);
-    let question = format!("Merge {} at {} into {}{although}?", merge.branch, merge.tip.short(), merge.base);
-    Ok((question, note, Work::Approve(gate.clone(), project.changes(merge))))
+    let although = doubts
+        .into_iter()
+        .find(|(kind, _)| gate.has_flag(*kind))
+        .map_or("", |(_, words)| words);
+    let question = format!(
+        "Merge {} at {} into {}{although}?",
+        merge.branch,
+        merge.tip.short(),
+        merge.base
+    );
+    Ok((
+        question,
+        note,
+        Work::Approve(gate.clone(), project.changes(merge)),
+    ))
 }
 
 pub(super) fn plan_rejection(gate: &Arc<Gate>) -> (String, Note, Work) {
-    let commits = gate.merge().iter().flat_map(|merge| merge.commits.iter()).map(|commit| commit.id.clone()).collect();
+    let commits = gate
+        .merge()
+        .iter()
+        .flat_map(|merge| merge.commits.iter())
+        .map(|commit| commit.id.clone())
+        .collect();
     (
         format!("Reject {}?", gate.name()),
         Note::Required("Why reject it?"),
@@ -60,12 +84,19 @@ pub(super) fn plan_rejection(gate: &Arc<Gate>) -> (String, Note, Work) {
 }
 
 pub(super) fn plan_dismissal(gate: &Arc<Gate>) -> (String, Note, Work) {
-    (format!("Dismiss {}?", gate.name()), Note::NotAsked, Work::Close(gate.clone(), Act::Dismiss))
+    (
+        format!("Dismiss {}?", gate.name()),
+        Note::NotAsked,
+        Work::Close(gate.clone(), Act::Dismiss),
+    )
 }
 
 pub(super) fn closing_page(page: &mut Page, gate: &Gate, act: &Act) {
-    let closes =
-        if *act == Act::Dismiss { "The gate closes without a verdict." } else { "The gate closes, with your reason." };
+    let closes = if *act == Act::Dismiss {
+        "The gate closes without a verdict."
+    } else {
+        "The gate closes, with your reason."
+    };
     let stays = if gate.merge().is_some() {
         "The branch is kept, and new commits on it raise a new gate."
     } else if gate.runs[0].driven.is_some() {
@@ -89,24 +120,35 @@ pub(super) fn recheck(session: &Session, shown: &Gate) -> Result<()> {
     };
     match (shown.merge(), now.merge()) {
         _ if gates::is_unchanged(shown, now) => Ok(()),
-        (Some(shown), Some(now)) if shown.tip != now.tip => {
-            Err(Error::stale(format!("{} has moved since it was shown", now.branch)))
-        }
-        (Some(shown), Some(now)) if shown.base_tip != now.base_tip => {
-            Err(Error::stale(format!("{} has moved since it was shown", now.base)))
-        }
-        _ => Err(Error::stale("what the runs say has changed since it was shown")),
+        (Some(shown), Some(now)) if shown.tip != now.tip => Err(Error::stale(format!(
+            "{} has moved since it was shown",
+            now.branch
+        ))),
+        (Some(shown), Some(now)) if shown.base_tip != now.base_tip => Err(Error::stale(format!(
+            "{} has moved since it was shown",
+            now.base
+        ))),
+        _ => Err(Error::stale(
+            "what the runs say has changed since it was shown",
+        )),
     }
 }
 
 pub(super) fn decision(session: &Session, gate: &Gate, act: Act) -> Decision {
     let runs = gate.runs.iter().map(|run| version(run)).collect();
-    Decision { gate: Some(gate.id.clone()), ..session.decision(act, runs, gate.work()) }
+    Decision {
+        gate: Some(gate.id.clone()),
+        ..session.decision(act, runs, gate.work())
+    }
 }
 
 pub(super) fn close(session: &Session, gate: &Gate, act: Act) -> Result<Done> {
     recheck(session, gate)?;
-    let verb = if act == Act::Dismiss { "Dismissed" } else { "Rejected" };
+    let verb = if act == Act::Dismiss {
+        "Dismissed"
+    } else {
+        "Rejected"
+    };
     session.record(&decision(session, gate, act), || Ok(()))?;
     clear_away(session, gate);
     Ok(format!("{verb} {}. Undo reopens the gate.", gate.name()).into())
@@ -119,30 +161,62 @@ pub(super) fn approve(session: &Session, gate: &Gate) -> Result<Done> {
     };
     // Before the hooks spend their time on a merge that could not land.
     refs::checkout_to_move(repo, &merge.base)?;
-    let mut decision = decision(session, gate, Act::Approve { base: merge.base.to_string() });
+    let mut decision = decision(
+        session,
+        gate,
+        Act::Approve {
+            base: merge.base.to_string(),
+        },
+    );
     let dirs = session.project.settings()?.state_dirs;
-    let built = merge::build(repo, &dirs, merge, &message(merge, &decision), &session.writer.folder().join("scratch"))?;
-    decision.moves =
-        Some(RefMove { name: refs::local_ref(&merge.base), old: merge.base_tip.clone(), new: built.commit.clone() });
+    let built = merge::build(
+        repo,
+        &dirs,
+        merge,
+        &message(merge, &decision),
+        &session.writer.folder().join("scratch"),
+    )?;
+    decision.moves = Some(RefMove {
+        name: refs::local_ref(&merge.base),
+        old: merge.base_tip.clone(),
+        new: built.commit.clone(),
+    });
     session.record(&decision, || built.land(merge, &session.writer.lock))?;
     clear_away(session, gate);
     let commits = count(merge.commits.len(), "commit");
-    Ok(format!("Merged {commits} into {} as {}. Nothing was pushed.", merge.base, built.commit.short()).into())
+    Ok(format!(
+        "Merged {commits} into {} as {}. Nothing was pushed.",
+        merge.base,
+        built.commit.short()
+    )
+    .into())
 }
 
 /// Removes our worktrees of the gate's branch, where nothing in them would be lost. The decision stands either way.
 fn clear_away(session: &Session, gate: &Gate) {
-    let Ok(site) = Site::open(&session.project.config, &session.project.location) else { return };
+    let Ok(site) = Site::open(&session.project.config, &session.project.location) else {
+        return;
+    };
     let folder = session.writer.folder();
     for drive in gate.runs.iter().filter_map(|run| run.drive()) {
         let _ = kernel::clear_away(&site, drive, &Home::new(folder, &drive.id));
     }
     // One that resume made for the operator's own agent, which must have gone.
-    let Some(merge) = gate.merge().filter(|_| session.plan.warnings.is_empty()) else { return };
-    let is_ours = |path: &Arc<Path>| home::worktrees(folder).canonicalize().is_ok_and(|ours| path.starts_with(ours));
-    let checkout = refs::checkout_to_move(&site.repo, &merge.branch).ok().flatten().filter(is_ours);
-    if let Some(workspace) =
-        checkout.filter(|path| !strays::is_in_use(path)).and_then(|path| Workspace::at(&site.repo, &path, None))
+    let Some(merge) = gate.merge().filter(|_| session.plan.warnings.is_empty()) else {
+        return;
+    };
+    let is_ours = |path: &Arc<Path>| {
+        home::worktrees(folder)
+            .canonicalize()
+            .is_ok_and(|ours| path.starts_with(ours))
+    };
+    let checkout = refs::checkout_to_move(&site.repo, &merge.branch)
+        .ok()
+        .flatten()
+        .filter(is_ours);
+    if let Some(workspace) = checkout
+        .filter(|path| !strays::is_in_use(path))
+        .and_then(|path| Workspace::at(&site.repo, &path, None))
     {
         let _ = home::take_turn(folder).and_then(|_turn| workspace.tidy(&site.repo, |_| false));
     }
@@ -150,7 +224,19 @@ fn clear_away(session: &Session, gate: &Gate) {
 
 /// The subject is git's usual one, which commit linters let through.
 fn message(merge: &Merge, decision: &Decision) -> String {
-    let why = decision.why.as_ref().map(|why| format!("{why}\n\n")).unwrap_or_default();
-    let runs: String = decision.runs.iter().map(|run| format!("Loop-Run: {}\n", clean(run.id.as_str()))).collect();
-    format!("Merge branch '{}'\n\n{why}{runs}Approved-by: {}\n", clean(&merge.branch), decision.who)
+    let why = decision
+        .why
+        .as_ref()
+        .map(|why| format!("{why}\n\n"))
+        .unwrap_or_default();
+    let runs: String = decision
+        .runs
+        .iter()
+        .map(|run| format!("Loop-Run: {}\n", clean(run.id.as_str())))
+        .collect();
+    format!(
+        "Merge branch '{}'\n\n{why}{runs}Approved-by: {}\n",
+        clean(&merge.branch),
+        decision.who
+    )
 }

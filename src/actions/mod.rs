@@ -40,8 +40,10 @@ const RECORDED_WIDTH: usize = 100;
 
 fn refuse_agents(marks: &[&str], cause: &str) -> Result<()> {
     match marks.iter().find(|mark| std::env::var_os(mark).is_some()) {
-        Some(mark) => Err(Error::new(format!("{cause}, and {mark} shows that an agent started this"))
-            .hint("the operator can do it from a terminal of their own")),
+        Some(mark) => Err(Error::new(format!(
+            "{cause}, and {mark} shows that an agent started this"
+        ))
+        .hint("the operator can do it from a terminal of their own")),
         None => Ok(()),
     }
 }
@@ -56,9 +58,10 @@ pub fn require_person() -> Result<()> {
     require_operator()?;
     match std::io::stdin().is_terminal() {
         true => Ok(()),
-        false => {
-            Err(Error::new("only a person decides, and this is not a terminal").hint("run it yourself, at a prompt"))
-        }
+        false => Err(
+            Error::new("only a person decides, and this is not a terminal")
+                .hint("run it yourself, at a prompt"),
+        ),
     }
 }
 
@@ -155,7 +158,10 @@ pub enum Handover {
 
 impl From<String> for Done {
     fn from(message: String) -> Self {
-        Self { message, then: None }
+        Self {
+            message,
+            then: None,
+        }
     }
 }
 
@@ -182,14 +188,26 @@ pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Pla
     };
     let commits = matches!(work, Work::Approve(..) | Work::Rollback(_));
     let needs_terminal = matches!(work, Work::Propose(_))
-        || (commits && project.location.open().is_ok_and(|repo| program::signs(&repo)));
+        || (commits
+            && project
+                .location
+                .open()
+                .is_ok_and(|repo| program::signs(&repo)));
     let challenge = match &work {
         Work::Allow(gate, ..) | Work::Answer(gate, Act::Permit { .. }) if gate.is_production() => {
             Some(gate.name().into())
         }
         _ => None,
     };
-    let mut plan = Plan { request, question, note, warnings: vec![], needs_terminal, challenge, work };
+    let mut plan = Plan {
+        request,
+        question,
+        note,
+        warnings: vec![],
+        needs_terminal,
+        challenge,
+        work,
+    };
     plan.warnings = plan.live_warnings(project, board);
     Ok(plan)
 }
@@ -203,18 +221,31 @@ impl Plan {
         }
         page.gap();
         match &self.work {
-            Work::Approve(gate, changes) => brief::brief(&mut page, gate, Some(changes), crate::clock::now()),
+            Work::Approve(gate, changes) => {
+                brief::brief(&mut page, gate, Some(changes), crate::clock::now())
+            }
             Work::Close(gate, act) => gate::closing_page(&mut page, gate, act),
             Work::Rollback(preview) => preview.page(&mut page),
             Work::Resume(preview) => preview.page(&mut page),
             Work::Undo(decision) => undo::page(&mut page, decision),
             Work::Start(preview) => preview.page(&mut page),
             Work::GoOn(run) => steer::page(&mut page, run, steer::resumption_effect(run)),
-            Work::Allow(gate, _, changes) => brief::brief(&mut page, gate, changes.as_ref(), crate::clock::now()),
-            Work::Answer(gate, _) | Work::Raise(gate, _) => brief::outline(&mut page, gate, crate::clock::now()),
-            Work::Note(run) => steer::page(&mut page, run, "Every agent that is called from now on is told it."),
+            Work::Allow(gate, _, changes) => {
+                brief::brief(&mut page, gate, changes.as_ref(), crate::clock::now())
+            }
+            Work::Answer(gate, _) | Work::Raise(gate, _) => {
+                brief::outline(&mut page, gate, crate::clock::now())
+            }
+            Work::Note(run) => steer::page(
+                &mut page,
+                run,
+                "Every agent that is called from now on is told it.",
+            ),
             Work::Stop(run) if run.driven.is_none() => {
-                page.line([span("Its loop is cancelled, as humanize would do it. No process is ended.", Role::Text)]);
+                page.line([span(
+                    "Its loop is cancelled, as humanize would do it. No process is ended.",
+                    Role::Text,
+                )]);
                 page.gap();
                 crate::pages::run::verdict(&mut page, run, crate::clock::now());
             }
@@ -233,9 +264,12 @@ impl Plan {
     /// Whether the text answers the challenge: the run's id, or the part after its loop's.
     pub fn is_named_by(&self, text: &str) -> bool {
         self.challenge.as_ref().is_none_or(|id| {
-            [id.as_str(), id.split_once('/').map_or(&**id, |(_, name)| name)]
-                .iter()
-                .any(|name| text.trim().eq_ignore_ascii_case(name))
+            [
+                id.as_str(),
+                id.split_once('/').map_or(&**id, |(_, name)| name),
+            ]
+            .iter()
+            .any(|name| text.trim().eq_ignore_ascii_case(name))
         })
     }
 
@@ -247,7 +281,9 @@ impl Plan {
     /// Whether it opens a gate or moves a branch, as opposed to starting, stopping or steering a run.
     pub fn needs_person(&self) -> bool {
         match &self.work {
-            Work::GoOn(run) => run.ending().is_some_and(|own| own.is_at_gate() || own.is_final()),
+            Work::GoOn(run) => run
+                .ending()
+                .is_some_and(|own| own.is_at_gate() || own.is_final()),
             Work::Start(_) | Work::Stop(_) | Work::Note(_) | Work::Check(..) => false,
             _ => true,
         }
@@ -274,20 +310,30 @@ impl Plan {
     fn live_warnings(&self, project: &Project, board: &Board) -> Vec<String> {
         let (named, branch) = match &self.work {
             Work::Stop(run) => return Vec::from_iter(humanize::stop_warning(run)),
-            Work::Approve(gate, _) | Work::Close(gate, _) => {
-                (Some(gate.runs[0].id()), gate.work().map(|work| &*work.branch))
-            }
+            Work::Approve(gate, _) | Work::Close(gate, _) => (
+                Some(gate.runs[0].id()),
+                gate.work().map(|work| &*work.branch),
+            ),
             Work::Propose(preview) => (None, Some(preview.gate.name())),
             Work::Rollback(preview) => (None, Some(&*preview.work.branch)),
             Work::Resume(preview) => (Some(preview.run.id()), preview.run.work_branch.as_deref()),
-            Work::Undo(decision) => (None, decision.moves.as_ref().and(decision.branch.as_deref())),
+            Work::Undo(decision) => (
+                None,
+                decision.moves.as_ref().and(decision.branch.as_deref()),
+            ),
             _ => (None, None),
         };
         // A merge changes the files under a harness that works on the base.
-        let base = if let Work::Approve(gate, _) = &self.work { gate.merge().map(|own| &*own.base) } else { None };
+        let base = if let Work::Approve(gate, _) = &self.work {
+            gate.merge().map(|own| &*own.base)
+        } else {
+            None
+        };
         let is_touched = |run: &&Arc<Run>| {
             let is_on_base = run.account.course.is_some() && base.is_some() && run.branch() == base;
-            Some(run.id()) == named || (branch.is_some() && run.work_branch.as_deref() == branch) || is_on_base
+            Some(run.id()) == named
+                || (branch.is_some() && run.work_branch.as_deref() == branch)
+                || is_on_base
         };
         let now = crate::clock::now();
         board
@@ -317,13 +363,31 @@ pub fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Result<Do
         Work::Check(commit, known) => return Ok(check::carry_out(commit, known, note)),
         _ => {}
     }
-    let repo = project.location.common_dir.as_ref().map(|_| project.location.open()).transpose()?;
-    let writer = Writer::open(&project.config.state_dir, &project.location, was_made(&repo))?;
+    let repo = project
+        .location
+        .common_dir
+        .as_ref()
+        .map(|_| project.location.open())
+        .transpose()?;
+    let writer = Writer::open(
+        &project.config.state_dir,
+        &project.location,
+        was_made(&repo),
+    )?;
     let board = board::read(std::slice::from_ref(project));
     if plan.live_warnings(project, &board).len() > plan.warnings.len() {
-        return Err(Error::stale("a run has started writing since this was shown"));
+        return Err(Error::stale(
+            "a run has started writing since this was shown",
+        ));
     }
-    let session = Session { project, plan, note, repo, writer, board };
+    let session = Session {
+        project,
+        plan,
+        note,
+        repo,
+        writer,
+        board,
+    };
     match &plan.work {
         Work::Approve(gate, _) => gate::approve(&session, gate),
         Work::Close(gate, act) => gate::close(&session, gate, act.clone()),
@@ -337,7 +401,9 @@ pub fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Result<Do
         Work::Note(run) => steer::note(&session, run),
         Work::Waive(gate, act) => waive::carry_out(&session, gate, act.clone()),
         Work::Propose(preview) => propose::carry_out(&session, preview),
-        Work::Start(_) | Work::Stop(_) | Work::Check(..) => Err(Error::new("that is not a decision")),
+        Work::Start(_) | Work::Stop(_) | Work::Check(..) => {
+            Err(Error::new("that is not a decision"))
+        }
     }
 }
 
@@ -354,12 +420,16 @@ struct Session<'a> {
 
 impl Session<'_> {
     fn repo(&self) -> Result<&Repository> {
-        self.repo.as_ref().ok_or_else(|| Error::new("this folder is not in a git repository"))
+        self.repo
+            .as_ref()
+            .ok_or_else(|| Error::new("this folder is not in a git repository"))
     }
 
     fn decision(&self, act: Act, runs: Vec<RunVersion>, work: Option<&Merge>) -> Decision {
-        let account =
-            || std::env::var("USER").unwrap_or_else(|_| format!("user {}", rustix::process::getuid().as_raw()));
+        let account = || {
+            std::env::var("USER")
+                .unwrap_or_else(|_| format!("user {}", rustix::process::getuid().as_raw()))
+        };
         Decision {
             id: new_id(),
             at: crate::clock::now(),
@@ -378,14 +448,18 @@ impl Session<'_> {
     }
 
     fn record(&self, decision: &Decision, act: impl FnOnce() -> Result<()>) -> Result<()> {
-        self.writer.record(decision, || act().map(|()| None), was_made(&self.repo))
+        self.writer
+            .record(decision, || act().map(|()| None), was_made(&self.repo))
     }
 
     /// The run as it is now, provided that nobody has decided on it since it was shown.
     fn undecided(&self, shown: &Run) -> Result<&Arc<Run>> {
         match self.board.run_now(shown) {
             Some(run) if run.decisions.len() == shown.decisions.len() => Ok(run),
-            Some(_) => Err(Error::stale(format!("another decision was made on {} since this was shown", shown.id()))),
+            Some(_) => Err(Error::stale(format!(
+                "another decision was made on {} since this was shown",
+                shown.id()
+            ))),
             None => Err(Error::new(format!("{} is gone", shown.id()))),
         }
     }
@@ -393,12 +467,19 @@ impl Session<'_> {
 
 /// How the journal asks git whether a ref has moved.
 fn was_made(repo: &Option<Repository>) -> impl Fn(&RefMove) -> bool {
-    move |movement| repo.as_ref().is_some_and(|repo| refs::was_made(repo, movement))
+    move |movement| {
+        repo.as_ref()
+            .is_some_and(|repo| refs::was_made(repo, movement))
+    }
 }
 
 /// Sorts by time, and is safe in a ref's name.
 fn new_id() -> String {
-    format!("{}-{}", crate::clock::now().format("%Y%m%d-%H%M%S"), &uuid::Uuid::new_v4().simple().to_string()[..8])
+    format!(
+        "{}-{}",
+        crate::clock::now().format("%Y%m%d-%H%M%S"),
+        &uuid::Uuid::new_v4().simple().to_string()[..8]
+    )
 }
 
 fn version(run: &Run) -> RunVersion {
@@ -422,12 +503,22 @@ impl Request {
             Self::Defer(shown, finding) => Self::Defer(gate(shown)?, finding.clone()),
             Self::Propose(shown) => Self::Propose(gate(shown)?),
             Self::Resume(shown) => Self::Resume(run(shown)?),
-            Self::Rollback { run: shown, work, to } => {
+            Self::Rollback {
+                run: shown,
+                work,
+                to,
+            } => {
                 let run = run(shown)?;
-                Self::Rollback { work: run.work.clone().filter(|now| now.branch == work.branch)?, run, to: to.clone() }
+                Self::Rollback {
+                    work: run.work.clone().filter(|now| now.branch == work.branch)?,
+                    run,
+                    to: to.clone(),
+                }
             }
             // The last decision is now another, which the operator did not ask to undo.
-            Self::Undo(_) | Self::Start(_) | Self::Stop(_) | Self::Note(_) | Self::Check(_) => return None,
+            Self::Undo(_) | Self::Start(_) | Self::Stop(_) | Self::Note(_) | Self::Check(_) => {
+                return None;
+            }
         })
     }
 }

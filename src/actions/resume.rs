@@ -55,7 +55,11 @@ impl Launch {
 
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.agent.program);
-        command.args(&self.agent.args).arg(&self.prompt).current_dir(&self.dir).envs(self.variables());
+        command
+            .args(&self.agent.args)
+            .arg(&self.prompt)
+            .current_dir(&self.dir)
+            .envs(self.variables());
         command
     }
 
@@ -67,18 +71,27 @@ impl Launch {
         };
         let mut tmux = Command::new("tmux");
         // Started in the folder, tmux opens the window there, with no format to expand.
-        tmux.current_dir(&self.dir).env("PWD", &self.dir).args(["new-window", "-n", &file_name(self.run.loop_id())]);
+        tmux.current_dir(&self.dir).env("PWD", &self.dir).args([
+            "new-window",
+            "-n",
+            &file_name(self.run.loop_id()),
+        ]);
         for (name, value) in self.variables() {
-            tmux.arg("-e").arg(literal(&[OsStr::new(name), &value].join(OsStr::new("="))));
+            tmux.arg("-e")
+                .arg(literal(&[OsStr::new(name), &value].join(OsStr::new("="))));
         }
         let agent = [&self.agent.program].into_iter().chain(&self.agent.args);
-        tmux.args(["--", "sh", "-c", IN_WINDOW, "sh"]).args(agent.map(|arg| literal(arg.as_ref())));
+        tmux.args(["--", "sh", "-c", IN_WINDOW, "sh"])
+            .args(agent.map(|arg| literal(arg.as_ref())));
         process::run_quietly(&mut tmux, TMUX_LIMIT)
     }
 }
 
 fn file_name(text: &str) -> String {
-    text.chars().take(60).map(|c| if c.is_ascii_alphanumeric() { c } else { '-' }).collect()
+    text.chars()
+        .take(60)
+        .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
+        .collect()
 }
 
 fn in_tmux() -> bool {
@@ -87,31 +100,58 @@ fn in_tmux() -> bool {
 
 /// With its program's full path, so that a file of that name in the branch is never what runs.
 fn find_agent(project: &Project) -> Result<Option<UserCommand>> {
-    let locate = |program: &str| Some(std::path::absolute(which::which(program).ok()?).ok()?.to_str()?.to_owned());
+    let locate = |program: &str| {
+        Some(
+            std::path::absolute(which::which(program).ok()?)
+                .ok()?
+                .to_str()?
+                .to_owned(),
+        )
+    };
     let Some(set) = &project.config.settings.resume_command else {
         return Ok(USUAL_AGENTS.into_iter().find_map(|name| {
-            Some(UserCommand { name: name.into(), is_plain: true, program: locate(name)?, args: vec![] })
+            Some(UserCommand {
+                name: name.into(),
+                is_plain: true,
+                program: locate(name)?,
+                args: vec![],
+            })
         }));
     };
     let missing = || {
-        Error::new(format!("resume_command names {}, which is not a program on PATH", set.name))
-            .hint("correct it in config.toml")
+        Error::new(format!(
+            "resume_command names {}, which is not a program on PATH",
+            set.name
+        ))
+        .hint("correct it in config.toml")
     };
     let program = locate(&set.program).filter(|_| !set.is_plain || locate(&set.name).is_some());
-    Ok(Some(UserCommand { program: program.ok_or_else(missing)?, ..set.clone() }))
+    Ok(Some(UserCommand {
+        program: program.ok_or_else(missing)?,
+        ..set.clone()
+    }))
 }
 
-pub(super) fn plan(project: &Project, board: &Board, run: &Arc<Run>) -> Result<(String, Note, Work)> {
+pub(super) fn plan(
+    project: &Project,
+    board: &Board,
+    run: &Arc<Run>,
+) -> Result<(String, Note, Work)> {
     let root = || Arc::from(project.location.root.as_path());
     let (branch, dir) = match (&run.work_branch, &run.place) {
-        _ if run.account.course.is_some() => (None, Some(humanize::require_ready(project, run)?.into())),
+        _ if run.account.course.is_some() => {
+            (None, Some(humanize::require_ready(project, run)?.into()))
+        }
         (None, Place::Checkout(checkout)) => (None, Some(checkout.clone())),
         (None, Place::Branch { .. }) if run.is_history => (None, Some(root())),
         (Some(branch), _) | (None, Place::Branch { name: branch, .. }) => {
             let worktrees = refs::worktrees(&project.location.open()?)?;
             (
                 Some(branch.clone()),
-                worktrees.into_iter().find(|tree| tree.branch.as_ref() == Some(branch)).map(|tree| tree.path),
+                worktrees
+                    .into_iter()
+                    .find(|tree| tree.branch.as_ref() == Some(branch))
+                    .map(|tree| tree.path),
             )
         }
     };
@@ -120,10 +160,22 @@ pub(super) fn plan(project: &Project, board: &Board, run: &Arc<Run>) -> Result<(
             format!(" at round {}, and so take back its pass", course.round)
         }
         Some(course) => format!(" at round {}", course.round),
-        None => restart(run).redo.map(|node| format!(" at node {node}")).unwrap_or_default(),
+        None => restart(run)
+            .redo
+            .map(|node| format!(" at node {node}"))
+            .unwrap_or_default(),
     };
-    let weakened = board.gate_of(run).map(|gate| gate.evidence.audit.weakened.clone()).unwrap_or_default();
-    let preview = Preview { run: run.clone(), agent: find_agent(project)?, branch, dir, weakened };
+    let weakened = board
+        .gate_of(run)
+        .map(|gate| gate.evidence.audit.weakened.clone())
+        .unwrap_or_default();
+    let preview = Preview {
+        run: run.clone(),
+        agent: find_agent(project)?,
+        branch,
+        dir,
+        weakened,
+    };
     Ok((
         format!("Resume {}{at}?", run.id()),
         Note::Optional("A note for the agent, if you like"),
@@ -133,7 +185,11 @@ pub(super) fn plan(project: &Project, board: &Board, run: &Arc<Run>) -> Result<(
 
 impl Preview {
     pub(super) fn page(&self, page: &mut Page) {
-        let window = if in_tmux() { "in a new tmux window" } else { "here" };
+        let window = if in_tmux() {
+            "in a new tmux window"
+        } else {
+            "here"
+        };
         let opening = match (&self.agent, &self.dir) {
             (None, _) => "Neither claude nor codex is on PATH, and resume_command is not set, so this prompt will be shown and copied:".into(),
             (Some(agent), Some(dir)) => format!("Opens {} {window}, in {}, with this prompt:", agent.name, dir.display()),
@@ -148,48 +204,93 @@ impl Preview {
         let folder = &self.run.account.folder;
         // An untracked run stays in the checkout where it was written, whatever its branch.
         let folder = match &self.run.place {
-            Place::Checkout(root) if dir != Some(root) && !dir.is_some_and(|dir| dir.join(folder).is_dir()) => {
+            Place::Checkout(root)
+                if dir != Some(root) && !dir.is_some_and(|dir| dir.join(folder).is_dir()) =>
+            {
                 root.join(folder)
             }
             _ => folder.to_path_buf(),
         };
-        prompt(&self.run, self.branch.as_deref(), &folder, note, &self.weakened)
-            .lines()
-            .map(|line| format!("{}\n", clean(line)))
-            .collect()
+        prompt(
+            &self.run,
+            self.branch.as_deref(),
+            &folder,
+            note,
+            &self.weakened,
+        )
+        .lines()
+        .map(|line| format!("{}\n", clean(line)))
+        .collect()
     }
 }
 
 pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
     let run = session.undecided(&preview.run)?;
     if restart(run).redo != restart(&preview.run).redo {
-        return Err(Error::stale(format!("{} has gone on since this was shown", run.id())));
+        return Err(Error::stale(format!(
+            "{} has gone on since this was shown",
+            run.id()
+        )));
     }
-    let mut decision = session.decision(Act::Resume { node: restart(run).redo }, vec![version(run)], run.work.as_ref());
+    let mut decision = session.decision(
+        Act::Resume {
+            node: restart(run).redo,
+        },
+        vec![version(run)],
+        run.work.as_ref(),
+    );
     decision.gate = session.board.gate_of(run).map(|gate| gate.id.clone());
     let dir = match (&preview.dir, &preview.branch, &preview.agent) {
         (None, Some(branch), Some(_)) => Some(new_worktree(session, branch)?),
         (dir, ..) => dir.as_deref().map(Path::to_owned),
     };
     let prompt = preview.prompt(dir.as_deref(), session.note);
-    let prompt_file = session.writer.folder().join(format!("prompt-{}.md", decision.id));
+    let prompt_file = session
+        .writer
+        .folder()
+        .join(format!("prompt-{}.md", decision.id));
     std::fs::write(&prompt_file, &prompt).at(&prompt_file)?;
     let reopen = || match run.account.course {
-        Some(_) => humanize::require_ready(session.project, run).and_then(|_| humanize::reopen(run, decision.at)),
+        Some(_) => humanize::require_ready(session.project, run)
+            .and_then(|_| humanize::reopen(run, decision.at)),
         None => Ok(()),
     };
     let Some((agent, dir)) = preview.agent.clone().zip(dir) else {
         session.record(&decision, reopen)?;
         if in_tmux() {
             // By default tmux does not pass a program's clipboard request on.
-            let _ =
-                process::run_quietly(Command::new("tmux").args(["load-buffer", "-w"]).arg(&prompt_file), TMUX_LIMIT);
+            let _ = process::run_quietly(
+                Command::new("tmux")
+                    .args(["load-buffer", "-w"])
+                    .arg(&prompt_file),
+                TMUX_LIMIT,
+            );
         }
-        let message = format!("The prompt was sent to the clipboard, and is in {}", prompt_file.display());
-        return Ok(Done { message, then: Some(Handover::Prompt(prompt)) });
+        let message = format!(
+            "The prompt was sent to the clipboard, and is in {}",
+            prompt_file.display()
+        );
+        return Ok(Done {
+            message,
+            then: Some(Handover::Prompt(prompt)),
+        });
     };
-    let launch = Launch { agent, dir, run: run.id().clone(), prompt, prompt_file };
-    session.record(&decision, || reopen().and_then(|()| if in_tmux() { launch.open_window() } else { Ok(()) }))?;
+    let launch = Launch {
+        agent,
+        dir,
+        run: run.id().clone(),
+        prompt,
+        prompt_file,
+    };
+    session.record(&decision, || {
+        reopen().and_then(|()| {
+            if in_tmux() {
+                launch.open_window()
+            } else {
+                Ok(())
+            }
+        })
+    })?;
     Ok(match in_tmux() {
         true => format!("Resumed {} in a new tmux window.", launch.run).into(),
         false => Done {
@@ -206,13 +307,26 @@ fn new_worktree(session: &Session, branch: &str) -> Result<PathBuf> {
         return Ok(checkout.to_path_buf());
     }
     let rolled_back = board::rolled_back_tips(&session.board.repos[0].decisions);
-    let rolled_back: Vec<_> = rolled_back.iter().filter_map(|id| git::oid(repo, id).ok()).collect();
-    let tip = refs::branches(repo)?.get(branch).and_then(|tips| tips.current(repo, &rolled_back));
+    let rolled_back: Vec<_> = rolled_back
+        .iter()
+        .filter_map(|id| git::oid(repo, id).ok())
+        .collect();
+    let tip = refs::branches(repo)?
+        .get(branch)
+        .and_then(|tips| tips.current(repo, &rolled_back));
     let tip = tip.ok_or_else(|| Error::new(format!("the branch {branch} is gone")))?;
     let folder = crate::record::home::worktrees(session.writer.folder());
-    let named =
-        |number| folder.join(if number == 1 { file_name(branch) } else { format!("{}-{number}", file_name(branch)) });
-    let path = (1..u32::MAX).map(named).find(|path| !path.exists()).unwrap_or_default();
+    let named = |number| {
+        folder.join(if number == 1 {
+            file_name(branch)
+        } else {
+            format!("{}-{number}", file_name(branch))
+        })
+    };
+    let path = (1..u32::MAX)
+        .map(named)
+        .find(|path| !path.exists())
+        .unwrap_or_default();
     program::add_worktree(repo, &path, branch, &tip.into(), &session.writer.lock)?;
     Ok(path)
 }

@@ -38,7 +38,9 @@ impl std::str::FromStr for Target {
             None if text.len() >= 4 && text.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
                 Ok(Self::Commit(text.to_ascii_lowercase()))
             }
-            None => Err(Error::new("give a node's number, or at least four digits of a commit's id")),
+            None => Err(Error::new(
+                "give a node's number, or at least four digits of a commit's id",
+            )),
         }
     }
 }
@@ -56,13 +58,16 @@ pub struct Preview {
 /// Why a run cannot be rolled back.
 pub fn refusal(run: &Run) -> Error {
     match run.branch() {
-        _ if run.driven.is_some() && run.state == RunState::Running => super::steer::refusal(run, "roll back"),
+        _ if run.driven.is_some() && run.state == RunState::Running => {
+            super::steer::refusal(run, "roll back")
+        }
         _ if run.is_history => {
-            Error::new("this run's work has reached the base, which never moves back").hint("use git revert")
+            Error::new("this run's work has reached the base, which never moves back")
+                .hint("use git revert")
         }
-        Some(branch) => {
-            Error::new(format!("there is no loop branch with unmerged commits to roll back: the run names {branch}"))
-        }
+        Some(branch) => Error::new(format!(
+            "there is no loop branch with unmerged commits to roll back: the run names {branch}"
+        )),
         None => Error::new("this run has no branch of its own to roll back"),
     }
 }
@@ -70,10 +75,17 @@ pub fn refusal(run: &Run) -> Error {
 /// The commits that the operator can pick among.
 pub fn line(project: &Project, board: &Board, work: &Merge) -> Result<Line> {
     let (repo, dirs) = (project.location.open()?, project.settings()?.state_dirs);
-    let own =
-        history::between(&repo, &[git::oid(&repo, &work.base_tip)?], git::oid(&repo, &work.tip)?, Parents::First)?;
+    let own = history::between(
+        &repo,
+        &[git::oid(&repo, &work.base_tip)?],
+        git::oid(&repo, &work.tip)?,
+        Parents::First,
+    )?;
     let runs = runs_on(project, board, work);
-    let mut steps = own.iter().map(|commit| step(&repo, &dirs, commit, &runs)).collect::<Result<Vec<_>>>()?;
+    let mut steps = own
+        .iter()
+        .map(|commit| step(&repo, &dirs, commit, &runs))
+        .collect::<Result<Vec<_>>>()?;
     let start = own.last().and_then(|oldest| oldest.parent(0).ok());
     steps.extend(start.map(|commit| Step {
         commit: history::describe(&commit),
@@ -85,39 +97,80 @@ pub fn line(project: &Project, board: &Board, work: &Merge) -> Result<Line> {
 }
 
 fn runs_on<'b>(project: &Project, board: &'b Board, work: &Merge) -> Vec<&'b Arc<Run>> {
-    let is_on =
-        |run: &Run| run.owners.contains(&work.branch) || run.work.as_ref().is_some_and(|own| own.branch == work.branch);
-    board.runs.iter().filter(|run| run.repo == project.index && is_on(run)).collect()
+    let is_on = |run: &Run| {
+        run.owners.contains(&work.branch)
+            || run
+                .work
+                .as_ref()
+                .is_some_and(|own| own.branch == work.branch)
+    };
+    board
+        .runs
+        .iter()
+        .filter(|run| run.repo == project.index && is_on(run))
+        .collect()
 }
 
-fn step(repo: &Repository, dirs: &StateDirs, commit: &git2::Commit, runs: &[&Arc<Run>]) -> Result<Step> {
-    let written: Vec<_> =
-        history::introduced(repo, dirs, commit)?.iter().filter_map(|folder| run_id(&folder.path)).collect();
-    let mut step = Step { commit: history::describe(commit), runs: written, named: None, recorded: vec![] };
+fn step(
+    repo: &Repository,
+    dirs: &StateDirs,
+    commit: &git2::Commit,
+    runs: &[&Arc<Run>],
+) -> Result<Step> {
+    let written: Vec<_> = history::introduced(repo, dirs, commit)?
+        .iter()
+        .filter_map(|folder| run_id(&folder.path))
+        .collect();
+    let mut step = Step {
+        commit: history::describe(commit),
+        runs: written,
+        named: None,
+        recorded: vec![],
+    };
     for run in runs.iter().filter(|run| step.runs.contains(run.id())) {
         // A trace holds every node's row, so a change to it says nothing of any one.
-        let checkpoints = run.account.attempts.iter().filter(|attempt| attempt.claims.source.line == 1);
-        let written = checkpoints.filter(|attempt| history::touches(commit, &attempt.claims.source.file));
-        step.recorded.extend(written.map(|attempt| (run.id().clone(), attempt.node)));
+        let checkpoints = run
+            .account
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.claims.source.line == 1);
+        let written =
+            checkpoints.filter(|attempt| history::touches(commit, &attempt.claims.source.file));
+        step.recorded
+            .extend(written.map(|attempt| (run.id().clone(), attempt.node)));
     }
     // A driven run commits each checkpoint with the node after it, and its journal knows better.
     for drive in runs.iter().filter_map(|run| run.drive()) {
         step.recorded.retain(|(id, _)| *id != drive.id);
-        let landed =
-            drive.standing().filter(|own| own.landing().is_some_and(|landing| landing.commit == step.commit.id));
-        step.recorded.extend(landed.filter_map(|own| Some((drive.id.clone(), own.stage?))));
+        let landed = drive.standing().filter(|own| {
+            own.landing()
+                .is_some_and(|landing| landing.commit == step.commit.id)
+        });
+        step.recorded
+            .extend(landed.filter_map(|own| Some((drive.id.clone(), own.stage?))));
     }
     // The protocol's form is `loop(<LOOP-ID>): <node> — <change>`.
-    if let Some((loop_id, rest)) = step.commit.subject.strip_prefix("loop(").and_then(|rest| rest.split_once("):")) {
-        let of_loop: Vec<_> =
-            runs.iter().map(|run| run.id()).filter(|id| id.loop_id().eq_ignore_ascii_case(loop_id)).collect();
-        let node = rest
-            .split(['—', '–', ':'])
-            .next()
-            .and_then(|node| node.trim().parse().ok().or(number_after(node, &["node", "n"])));
+    if let Some((loop_id, rest)) = step
+        .commit
+        .subject
+        .strip_prefix("loop(")
+        .and_then(|rest| rest.split_once("):"))
+    {
+        let of_loop: Vec<_> = runs
+            .iter()
+            .map(|run| run.id())
+            .filter(|id| id.loop_id().eq_ignore_ascii_case(loop_id))
+            .collect();
+        let node = rest.split(['—', '–', ':']).next().and_then(|node| {
+            node.trim()
+                .parse()
+                .ok()
+                .or(number_after(node, &["node", "n"]))
+        });
         if let [id] = of_loop[..] {
             step.named = node.map(|node| (id.clone(), node));
-            step.runs.extend((!step.runs.contains(id)).then(|| id.clone()));
+            step.runs
+                .extend((!step.runs.contains(id)).then(|| id.clone()));
         }
     }
     Ok(step)
@@ -127,7 +180,8 @@ fn choose(line: &Line, run: &Run, work: &Merge, to: &Target) -> Result<usize> {
     let found = match to {
         Target::Node(number) => line.after_node(run, *number),
         Target::Commit(start) => {
-            let mut matching = (0..line.0.len()).filter(|at| line.0[*at].commit.id.as_str().starts_with(start));
+            let mut matching =
+                (0..line.0.len()).filter(|at| line.0[*at].commit.id.as_str().starts_with(start));
             matching.next().filter(|_| matching.next().is_none())
         }
     };
@@ -137,14 +191,25 @@ fn choose(line: &Line, run: &Run, work: &Merge, to: &Target) -> Result<usize> {
                 format!("{} has no node {number}", run.id())
             }
             Target::Node(number) => {
-                format!("git does not show which commit ends node {number}, and loopdeck does not guess")
+                format!(
+                    "git does not show which commit ends node {number}, and loopdeck does not guess"
+                )
             }
-            Target::Commit(start) => format!("{start} does not name one of the commits of {}", work.branch),
+            Target::Commit(start) => format!(
+                "{start} does not name one of the commits of {}",
+                work.branch
+            ),
         };
         let choices: String = line
             .0
             .iter()
-            .map(|step| format!("\n  {} {}", step.commit.id.short(), text::clean(&step.commit.subject)))
+            .map(|step| {
+                format!(
+                    "\n  {} {}",
+                    step.commit.id.short(),
+                    text::clean(&step.commit.subject)
+                )
+            })
             .collect();
         Error::new(cause).hint(format!("give --to the last commit to keep:{choices}"))
     })
@@ -152,11 +217,19 @@ fn choose(line: &Line, run: &Run, work: &Merge, to: &Target) -> Result<usize> {
 
 /// The run that loopdeck drives on the branch.
 fn driven_on<'b>(board: &'b Board, work: &Merge) -> Option<&'b Arc<Run>> {
-    board.runs.iter().find(|run| run.driven.is_some() && run.work.as_ref().is_some_and(|own| own.branch == work.branch))
+    board.runs.iter().find(|run| {
+        run.driven.is_some()
+            && run
+                .work
+                .as_ref()
+                .is_some_and(|own| own.branch == work.branch)
+    })
 }
 
 fn require_idle(board: &Board, work: &Merge) -> Result<()> {
-    driven_on(board, work).filter(|run| run.state == RunState::Running).map_or(Ok(()), |run| Err(refusal(run)))
+    driven_on(board, work)
+        .filter(|run| run.state == RunState::Running)
+        .map_or(Ok(()), |run| Err(refusal(run)))
 }
 
 pub(super) fn plan(
@@ -169,23 +242,48 @@ pub(super) fn plan(
     let (repo, dirs) = (project.location.open()?, project.settings()?.state_dirs);
     // `loopdeck.toml` may name another base, and an agent can write that file.
     if refs::default_base(&repo, &refs::branches(&repo)?).as_ref() == Some(&work.branch) {
-        return Err(Error::new(format!("{} is the repository's main line, which never moves back", work.branch)));
+        return Err(Error::new(format!(
+            "{} is the repository's main line, which never moves back",
+            work.branch
+        )));
     }
     require_idle(board, work)?;
     let line = line(project, board, work)?;
     let at = choose(&line, run, work, to)?;
     let (target, on_branch) = (line.0[at].commit.clone(), runs_on(project, board, work));
-    let hidden = [git::oid(&repo, &target.id)?, git::oid(&repo, &work.base_tip)?];
+    let hidden = [
+        git::oid(&repo, &target.id)?,
+        git::oid(&repo, &work.base_tip)?,
+    ];
     let dropped = history::between(&repo, &hidden, git::oid(&repo, &work.tip)?, Parents::All)?;
-    let dropped = dropped.iter().map(|commit| step(&repo, &dirs, commit, &on_branch)).collect::<Result<Vec<_>>>()?;
-    let edits = refs::checkout_to_move(&repo, &work.branch)?.map(|checkout| shift::edited_files(&checkout, &dirs));
+    let dropped = dropped
+        .iter()
+        .map(|commit| step(&repo, &dirs, commit, &on_branch))
+        .collect::<Result<Vec<_>>>()?;
+    let edits = refs::checkout_to_move(&repo, &work.branch)?
+        .map(|checkout| shift::edited_files(&checkout, &dirs));
     let edits = edits.transpose()?.unwrap_or_default();
-    let node = if let Target::Node(number) = to { Some(*number) } else { None };
-    let others = on_branch.iter().filter(|other| other.id() != run.id() && line.affects(other, at));
-    let runs = [(run, node)].into_iter().chain(others.map(|other| (*other, None)));
-    let runs: Vec<_> =
-        runs.map(|(run, node)| RunVersion { dropped: line.dropped(run, at, node), ..version(run) }).collect();
-    if dropped.is_empty() && edits.is_empty() && (matches!(to, Target::Commit(_)) || runs[0].dropped.is_empty()) {
+    let node = if let Target::Node(number) = to {
+        Some(*number)
+    } else {
+        None
+    };
+    let others = on_branch
+        .iter()
+        .filter(|other| other.id() != run.id() && line.affects(other, at));
+    let runs = [(run, node)]
+        .into_iter()
+        .chain(others.map(|other| (*other, None)));
+    let runs: Vec<_> = runs
+        .map(|(run, node)| RunVersion {
+            dropped: line.dropped(run, at, node),
+            ..version(run)
+        })
+        .collect();
+    if dropped.is_empty()
+        && edits.is_empty()
+        && (matches!(to, Target::Commit(_)) || runs[0].dropped.is_empty())
+    {
         return Err(Error::new(format!(
             "{} is at {} already, with nothing uncommitted",
             work.branch,
@@ -197,7 +295,14 @@ pub(super) fn plan(
     Ok((
         question,
         Note::NotAsked,
-        Work::Rollback(Preview { run: run.clone(), work: work.clone(), target, dropped, edits, runs }),
+        Work::Rollback(Preview {
+            run: run.clone(),
+            work: work.clone(),
+            target,
+            dropped,
+            edits,
+            runs,
+        }),
     ))
 }
 
@@ -213,24 +318,45 @@ impl Preview {
             page.hang(
                 [text::spaces(8)],
                 match whose.is_empty() {
-                    true => [span("not tied to any run, so it may be a person's work", Role::Warn)],
+                    true => [span(
+                        "not tied to any run, so it may be a person's work",
+                        Role::Warn,
+                    )],
                     false => [span(format!("from {}", whose.join(", ")), Role::Dim)],
                 },
             );
         }
         if !self.edits.is_empty() {
-            page.heading(&format!("Drops uncommitted edits to {}", count(self.edits.len(), "file")));
-            self.edits.iter().take(NAMED).for_each(|file| page.row([span(file, Role::Warn)]));
+            page.heading(&format!(
+                "Drops uncommitted edits to {}",
+                count(self.edits.len(), "file")
+            ));
+            self.edits
+                .iter()
+                .take(NAMED)
+                .for_each(|file| page.row([span(file, Role::Warn)]));
             more(page, self.edits.len(), NAMED);
         }
-        for (at, run) in self.runs.iter().filter(|run| !run.dropped.is_empty()).enumerate() {
+        for (at, run) in self
+            .runs
+            .iter()
+            .filter(|run| !run.dropped.is_empty())
+            .enumerate()
+        {
             if at == 0 {
                 page.heading("No longer done");
             }
-            let mut nodes: Vec<_> = run.dropped.iter().map(|attempt| attempt.node.to_string()).collect();
+            let mut nodes: Vec<_> = run
+                .dropped
+                .iter()
+                .map(|attempt| attempt.node.to_string())
+                .collect();
             nodes.dedup();
             let noun = if nodes.len() == 1 { "node" } else { "nodes" };
-            page.line([span(format!("{}: {noun} {}", run.id, nodes.join(", ")), Role::Text)]);
+            page.line([span(
+                format!("{}: {noun} {}", run.id, nodes.join(", ")),
+                Role::Text,
+            )]);
         }
         page.gap();
         page.line([span(
@@ -245,11 +371,23 @@ pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
     session.undecided(&preview.run)?;
     require_idle(&session.board, work)?;
     let gates = session.board.gates.iter().filter_map(|gate| gate.merge());
-    let mut now = session.board.runs.iter().filter_map(|run| run.work.as_ref()).chain(gates);
+    let mut now = session
+        .board
+        .runs
+        .iter()
+        .filter_map(|run| run.work.as_ref())
+        .chain(gates);
     if !now.any(|now| now.branch == work.branch && now.tip == work.tip) {
-        return Err(Error::stale(format!("{} has moved since it was shown", work.branch)));
+        return Err(Error::stale(format!(
+            "{} has moved since it was shown",
+            work.branch
+        )));
     }
-    let (repo, dirs, lock) = (session.repo()?, session.project.settings()?.state_dirs, &session.writer.lock);
+    let (repo, dirs, lock) = (
+        session.repo()?,
+        session.project.settings()?.state_dirs,
+        &session.writer.lock,
+    );
     if let Some(drive) = driven_on(&session.board, work).and_then(|run| run.drive()) {
         let site = Site::open(&session.project.config, &session.project.location)?;
         kernel::settle(&site, drive, &Home::new(session.writer.folder(), &drive.id))?;
@@ -261,9 +399,21 @@ pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
     let id = super::new_id();
     let saved_ref = format!("refs/loopdeck/rollback/{id}");
     shift.save(&saved_ref, &work.tip, lock)?;
-    let act = Act::Rollback { target: target.id.clone(), saved_ref, saved: shift.present.clone() };
-    let decision =
-        Decision { id, moves: Some(shift.movement(&to)), ..session.decision(act, preview.runs.clone(), Some(work)) };
+    let act = Act::Rollback {
+        target: target.id.clone(),
+        saved_ref,
+        saved: shift.present.clone(),
+    };
+    let decision = Decision {
+        id,
+        moves: Some(shift.movement(&to)),
+        ..session.decision(act, preview.runs.clone(), Some(work))
+    };
     session.record(&decision, || shift.apply(&to, lock))?;
-    Ok(format!("Rolled {} back to {}. Undo brings it back.", work.branch, target.id.short()).into())
+    Ok(format!(
+        "Rolled {} back to {}. Undo brings it back.",
+        work.branch,
+        target.id.short()
+    )
+    .into())
 }

@@ -43,7 +43,9 @@ const KEPT: [&str; 23] = [
 pub fn lacking() -> Vec<String> {
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let is_agents = |name: &String| {
-        ["ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_", "CODEX_API"].iter().any(|start| name.starts_with(start))
+        ["ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_", "CODEX_API"]
+            .iter()
+            .any(|start| name.starts_with(start))
     };
     names.filter(is_agents).collect()
 }
@@ -54,14 +56,37 @@ pub fn add(project: &Project, wish: Wish, when: When) -> Result<(Schedule, Plan)
     super::require_operator()?;
     let (root, state_dir) = (&project.location.root, &project.config.state_dir);
     let (_, definition) = super::start::find_loop(project, &wish.name)?;
-    let unique = Fingerprint::of(format!("{}\0{}\0{}", root.display(), definition.id, wish.task)).to_string();
-    let id = format!("{}-{}", definition.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-"), &unique[..6]);
+    let unique = Fingerprint::of(format!(
+        "{}\0{}\0{}",
+        root.display(),
+        definition.id,
+        wish.task
+    ))
+    .to_string();
+    let id = format!(
+        "{}-{}",
+        definition
+            .id
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "-"),
+        &unique[..6]
+    );
     let stored = Stored::of(state_dir, &id);
     let earlier = stored.read().ok();
-    let mut wish = wish.over(earlier.as_ref().map(|own| own.wish.clone()).unwrap_or_default());
-    let plan = super::prepare(project, &Board::default(), Request::Start(wish.clone().into()))?;
-    let as_file =
-        Path::new(&wish.name).canonicalize().ok().filter(|path| path.is_file() && wish.name.contains(['/', '.']));
+    let mut wish = wish.over(
+        earlier
+            .as_ref()
+            .map(|own| own.wish.clone())
+            .unwrap_or_default(),
+    );
+    let plan = super::prepare(
+        project,
+        &Board::default(),
+        Request::Start(wish.clone().into()),
+    )?;
+    let as_file = Path::new(&wish.name)
+        .canonicalize()
+        .ok()
+        .filter(|path| path.is_file() && wish.name.contains(['/', '.']));
     wish.name = match as_file {
         Some(path) => path.to_string_lossy().into_owned(),
         None if root.join(&wish.name).is_file() => wish.name,
@@ -72,17 +97,29 @@ pub fn add(project: &Project, wish: Wish, when: When) -> Result<(Schedule, Plan)
         title: definition.title.clone(),
         root: root.clone(),
         added: crate::clock::now(),
-        variables: KEPT.into_iter().filter_map(|name| Some((name.into(), std::env::var(name).ok()?))).collect(),
+        variables: KEPT
+            .into_iter()
+            .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)))
+            .collect(),
         when,
         wish,
     };
     let _turn = schedules::take_turn(state_dir)?;
-    let command =
-        crontab::command(&[std::env::current_exe()?.as_ref(), "schedule".as_ref(), "run".as_ref(), stored.0.as_ref()])?;
+    let command = crontab::command(&[
+        std::env::current_exe()?.as_ref(),
+        "schedule".as_ref(),
+        "run".as_ref(),
+        stored.0.as_ref(),
+    ])?;
     let mut table = Crontab::read()?;
-    table.set(&schedule.id, Some(format!("{} {command}", schedule.when.as_str())));
+    table.set(
+        &schedule.id,
+        Some(format!("{} {command}", schedule.when.as_str())),
+    );
     stored.write(&schedule)?;
-    table.install().inspect_err(|_| drop(earlier.map_or_else(|| stored.remove(), |own| stored.write(&own))))?;
+    table
+        .install()
+        .inspect_err(|_| drop(earlier.map_or_else(|| stored.remove(), |own| stored.write(&own))))?;
     Ok((schedule, plan))
 }
 
@@ -110,33 +147,77 @@ pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<Started>> {
     let (turn, last) = (stored.lock()?, stored.last_tick().and_then(|own| own.run));
     let start = || {
         let turn = turn.ok_or_else(|| Error::new("its last run was still going"))?;
-        let project = Project::open(RepoIndex::default(), &schedule.root, Config::from_env()?.into());
-        let project =
-            project.map_err(|error| Error::new(format!("its repository could not be opened: {}", error.cause)))?;
+        let project = Project::open(
+            RepoIndex::default(),
+            &schedule.root,
+            Config::from_env()?.into(),
+        );
+        let project = project.map_err(|error| {
+            Error::new(format!(
+                "its repository could not be opened: {}",
+                error.cause
+            ))
+        })?;
         let board = board::read(std::slice::from_ref(&project));
-        if let Some(run) = board.runs.iter().find(|run| Some(run.id()) == last.as_ref()) {
+        if let Some(run) = board
+            .runs
+            .iter()
+            .find(|run| Some(run.id()) == last.as_ref())
+        {
             let why = match (run.state, board.gate_of(run)) {
                 (_, Some(gate)) => Some(format!("was waiting at a {} gate", gate.kind())),
                 (RunState::Running, _) => Some("was still going".into()),
-                (RunState::Interrupted, _) => Some("was cut off, and must be resumed or stopped".into()),
+                (RunState::Interrupted, _) => {
+                    Some("was cut off, and must be resumed or stopped".into())
+                }
                 _ => None,
             };
-            why.map_or(Ok(()), |why| Err(Error::new(format!("its last run, {}, {why}", run.id()))))?;
+            why.map_or(Ok(()), |why| {
+                Err(Error::new(format!("its last run, {}, {why}", run.id())))
+            })?;
         }
-        let (cap, spent) =
-            (Caps::read(&project.config, &schedule.root)?.today(&project.config), Today::read(&project.config)?.total);
+        let (cap, spent) = (
+            Caps::read(&project.config, &schedule.root)?.today(&project.config),
+            Today::read(&project.config)?.total,
+        );
         if cap.is_reached_by(spent) {
-            return Err(Error::new(Reached { scope: Scope::Day, cap, spent }.to_string()));
+            return Err(Error::new(
+                Reached {
+                    scope: Scope::Day,
+                    cap,
+                    spent,
+                }
+                .to_string(),
+            ));
         }
-        let plan = super::prepare(&project, &board, Request::Start(schedule.wish.clone().into()))?;
+        let plan = super::prepare(
+            &project,
+            &board,
+            Request::Start(schedule.wish.clone().into()),
+        )?;
         match super::carry_out(&project, &plan, &Consent::default())?.then {
-            Some(Handover::Drive(lock)) => Ok(Started { project, lock, _turn: turn }),
+            Some(Handover::Drive(lock)) => Ok(Started {
+                project,
+                lock,
+                _turn: turn,
+            }),
             _ => Err(Error::new("the run was not started")),
         }
     };
     let started = start();
-    let run = started.as_ref().ok().map(|own| own.lock.id.clone()).or(last);
-    let skipped = started.as_ref().err().map(|error| opening(&one_line(&error.to_string()), 1_000).into_owned());
-    stored.add_tick(&Tick { at: crate::clock::now(), run, skipped })?;
+    let run = started
+        .as_ref()
+        .ok()
+        .map(|own| own.lock.id.clone())
+        .or(last);
+    let skipped = started
+        .as_ref()
+        .err()
+        .map(|error| opening(&one_line(&error.to_string()), 1_000).into_owned());
+    stored.add_tick(&Tick {
+        at: crate::clock::now(),
+        run,
+        skipped,
+    })?;
     Ok(started.ok())
 }

@@ -27,20 +27,29 @@ const DRIVER_WAIT: Duration = Duration::from_secs(30);
 
 pub fn home(project: &Project, id: &RunId) -> Result<Home> {
     let folder = journal::folder(&project.config.state_dir, &project.location);
-    Ok(Home::new(&folder.ok_or_else(|| Error::new("this repository has no journal"))?, id))
+    Ok(Home::new(
+        &folder.ok_or_else(|| Error::new("this repository has no journal"))?,
+        id,
+    ))
 }
 
 /// Why a control does not apply to a run.
 pub fn refusal(run: &Run, what: &str) -> Error {
     let id = run.id();
     match () {
-        _ if run.account.course.is_some() && what == "stop" => Error::new(format!("{id} has ended")),
-        _ if run.driven.is_none() => Error::new(format!("your own agent runs {id}, so loopdeck cannot {what} it"))
-            .hint("do that where the agent runs"),
+        _ if run.account.course.is_some() && what == "stop" => {
+            Error::new(format!("{id} has ended"))
+        }
+        _ if run.driven.is_none() => Error::new(format!(
+            "your own agent runs {id}, so loopdeck cannot {what} it"
+        ))
+        .hint("do that where the agent runs"),
         _ if run.driven.as_ref().is_some_and(|driven| driven.is_live) => {
             Error::new(format!("{id} is running")).hint(format!("stop it before you {what} it"))
         }
-        _ if run.is_history => Error::new(format!("the work of {id} has reached the base")).hint("start a new run"),
+        _ if run.is_history => {
+            Error::new(format!("the work of {id} has reached the base")).hint("start a new run")
+        }
         _ => Error::new(format!("{id} is not running")),
     }
 }
@@ -58,17 +67,25 @@ pub(super) fn plan_resumption(project: &Project, run: &Arc<Run>) -> Result<(Stri
     let question = match run.ending() {
         Some(Ending::Asks(asked)) if asked.is_before && run.state == RunState::Waiting => {
             return Err(
-                Error::new(format!("node {} of {id} waits for approval", asked.node)).hint("approve or reject that")
+                Error::new(format!("node {} of {id} waits for approval", asked.node))
+                    .hint("approve or reject that"),
             );
         }
         Some(Ending::Asks(asked)) if !asked.is_before => {
-            format!("Send node {} of {id} back, without approving it?", asked.node)
+            format!(
+                "Send node {} of {id} back, without approving it?",
+                asked.node
+            )
         }
         Some(ending) if ending.is_final() => format!("Send {id} back for another round?"),
         _ => format!("Resume {id} at {}?", stage_name(going_on_at(run))),
     };
     require_ready(project, run)?;
-    Ok((question, Note::Optional("A note for the next attempt, if you like"), Work::GoOn(run.clone())))
+    Ok((
+        question,
+        Note::Optional("A note for the next attempt, if you like"),
+        Work::GoOn(run.clone()),
+    ))
 }
 
 fn going_on_at(run: &Run) -> Stage {
@@ -76,7 +93,11 @@ fn going_on_at(run: &Run) -> Stage {
         Some(Ending::Halted { stage, .. }) => *stage,
         Some(Ending::Asks(asked)) => Some(asked.node),
         Some(ending) if ending.is_final() => run.nodes.first().map(|node| node.number),
-        _ => run.nodes.iter().find(|node| !node.state.is_finished()).map(|node| node.number),
+        _ => run
+            .nodes
+            .iter()
+            .find(|node| !node.state.is_finished())
+            .map(|node| node.number),
     }
 }
 
@@ -89,7 +110,9 @@ pub(super) fn page(page: &mut Page, run: &Run, effect: &str) {
 pub(super) fn resumption_effect(run: &Run) -> &'static str {
     match run.ending() {
         Some(ending) if ending.is_final() => "Every node runs again, on the branch as it stands.",
-        Some(Ending::Capped(_)) => "It goes on only if the cap is no longer reached. To raise that, approve its gate.",
+        Some(Ending::Capped(_)) => {
+            "It goes on only if the cap is no longer reached. To raise that, approve its gate."
+        }
         Some(ending) if ending.is_at_gate() => {
             "Finished nodes stay as they are. This one gets a fresh count of attempts."
         }
@@ -107,32 +130,62 @@ fn unmoved<'s>(session: &'s Session, shown: &Run) -> Result<&'s Arc<Run>> {
     let run = session.undecided(shown)?;
     match run.verdict == shown.verdict && run.controls.resume {
         true => Ok(run),
-        false => Err(Error::stale(format!("{} has gone on since this was shown", run.id()))),
+        false => Err(Error::stale(format!(
+            "{} has gone on since this was shown",
+            run.id()
+        ))),
     }
 }
 
 pub(super) fn resume(session: &Session, shown: &Run) -> Result<Done> {
     let run = unmoved(session, shown)?;
     let lock = lock(session, run)?;
-    let mut decision = session.decision(Act::Resume { node: going_on_at(run) }, vec![version(run)], run.work.as_ref());
+    let mut decision = session.decision(
+        Act::Resume {
+            node: going_on_at(run),
+        },
+        vec![version(run)],
+        run.work.as_ref(),
+    );
     decision.gate = session.board.gate_of(run).map(|gate| gate.id.clone());
     session.record(&decision, || Ok(()))?;
-    Ok(Done { message: format!("Resumed {}.", run.id()), then: Some(Handover::Drive(lock)) })
+    Ok(Done {
+        message: format!("Resumed {}.", run.id()),
+        then: Some(Handover::Drive(lock)),
+    })
 }
 
-pub(super) fn plan_step(project: &Project, gate: &Arc<Gate>, asked: &Approval) -> Result<(String, Note, Work)> {
+pub(super) fn plan_step(
+    project: &Project,
+    gate: &Arc<Gate>,
+    asked: &Approval,
+) -> Result<(String, Note, Work)> {
     require_ready(project, &gate.runs[0])?;
     let question = match asked.is_before {
         true => format!("Let node {} of {} start?", asked.node, gate.name()),
-        false => format!("Commit the work of node {} of {}, and go on?", asked.node, gate.name()),
+        false => format!(
+            "Commit the work of node {} of {}, and go on?",
+            asked.node,
+            gate.name()
+        ),
     };
-    Ok((question, Note::NotAsked, Work::Allow(gate.clone(), asked.node, gate.work().map(|work| project.changes(work)))))
+    Ok((
+        question,
+        Note::NotAsked,
+        Work::Allow(
+            gate.clone(),
+            asked.node,
+            gate.work().map(|work| project.changes(work)),
+        ),
+    ))
 }
 
 pub(super) fn allow(session: &Session, gate: &Gate, node: u32) -> Result<Done> {
     gate::recheck(session, gate)?;
     let lock = lock(session, &gate.runs[0])?;
-    session.record(&gate::decision(session, gate, Act::Allow { node }), || Ok(()))?;
+    session.record(&gate::decision(session, gate, Act::Allow { node }), || {
+        Ok(())
+    })?;
     Ok(Done {
         message: format!("Approved node {node}, and {} goes on.", gate.name()),
         then: Some(Handover::Drive(lock)),
@@ -146,26 +199,39 @@ pub(super) fn plan_note(run: &Arc<Run>) -> Result<(String, Note, Work)> {
             Note::Required("What should it know?"),
             Work::Note(run.clone()),
         )),
-        false if run.driven.is_some() => Err(refusal(run, "steer").hint("give the note when you resume it")),
+        false if run.driven.is_some() => {
+            Err(refusal(run, "steer").hint("give the note when you resume it"))
+        }
         false => Err(refusal(run, "steer")),
     }
 }
 
 pub(super) fn note(session: &Session, run: &Run) -> Result<Done> {
-    session.record(&session.decision(Act::Note, vec![version(run)], None), || Ok(()))?;
+    session.record(
+        &session.decision(Act::Note, vec![version(run)], None),
+        || Ok(()),
+    )?;
     Ok(format!("The next attempt of {} gets your note.", run.id()).into())
 }
 
 pub(super) fn plan_stop(run: &Arc<Run>) -> Result<(String, Note, Work)> {
     match run.controls.stop {
-        true => Ok((format!("Stop {}?", run.id()), Note::NotAsked, Work::Stop(run.clone()))),
+        true => Ok((
+            format!("Stop {}?", run.id()),
+            Note::NotAsked,
+            Work::Stop(run.clone()),
+        )),
         false => Err(refusal(run, "stop")),
     }
 }
 
 /// The driver is asked to close the run. If it has died or will not, that is done from here.
 pub fn stop(project: &Project, id: &RunId) -> Result<Done> {
-    let (site, home, started) = (Site::open(&project.config, &project.location)?, home(project, id)?, Instant::now());
+    let (site, home, started) = (
+        Site::open(&project.config, &project.location)?,
+        home(project, id)?,
+        Instant::now(),
+    );
     let (mut told, mut has_swept) = (None, false);
     let lock = loop {
         if let Some(lock) = home.lock(id, Duration::from_millis(30))? {
@@ -173,33 +239,53 @@ pub fn stop(project: &Project, id: &RunId) -> Result<Done> {
         }
         let driver = home.driver().and_then(Pid::from_raw);
         if let Some(pid) = driver.filter(|_| std::mem::replace(&mut told, driver) != driver) {
-            [Signal::TERM, Signal::CONT].into_iter().for_each(|signal| kill_process(pid, signal).unwrap_or_default());
+            [Signal::TERM, Signal::CONT]
+                .into_iter()
+                .for_each(|signal| kill_process(pid, signal).unwrap_or_default());
         }
         if started.elapsed() > HOOK_WAIT && !std::mem::replace(&mut has_swept, true) {
             strays::end(&home.mark(), None);
         }
         if started.elapsed() > DRIVER_WAIT {
-            let stuck =
-                || Error::new(format!("the driver of {id} cannot be reached")).hint("stop it where it was started");
+            let stuck = || {
+                Error::new(format!("the driver of {id} cannot be reached"))
+                    .hint("stop it where it was started")
+            };
             kill_process(driver.ok_or_else(stuck)?, Signal::KILL).map_err(|_| stuck())?;
         }
     };
     let cancel = Cancel::new()?;
     cancel.raise();
-    Ok(match kernel::drive(&site, &lock, &cancel, &mut |_, _| {})?.ending() {
-        Some(Ending::Stopped) | None => format!("Stopped {id}. Its work is kept, and it can be resumed."),
-        Some(ending) => format!("{id} had just ended: {}.", ending.verdict()),
-    }
-    .into())
+    Ok(
+        match kernel::drive(&site, &lock, &cancel, &mut |_, _| {})?.ending() {
+            Some(Ending::Stopped) | None => {
+                format!("Stopped {id}. Its work is kept, and it can be resumed.")
+            }
+            Some(ending) => format!("{id} had just ended: {}.", ending.verdict()),
+        }
+        .into(),
+    )
 }
 
 /// Hands the run, with its lock, to a process that outlives this one.
 pub fn detach(project: &Project, lock: RunLock) -> Result<()> {
-    let (site, log) = (Site::open(&project.config, &project.location)?, home(project, &lock.id)?.driver_log());
-    let output = File::options().append(true).create(true).open(&log).at(&log)?;
+    let (site, log) = (
+        Site::open(&project.config, &project.location)?,
+        home(project, &lock.id)?.driver_log(),
+    );
+    let output = File::options()
+        .append(true)
+        .create(true)
+        .open(&log)
+        .at(&log)?;
     let mut driver = process::ourselves(&project.config, &site.checkout)?;
-    driver.args(["drive", lock.id.as_str()]).stdin(lock.file).stdout(Stdio::null()).stderr(output);
-    let mut child = process::in_own_session(driver).map_err(|error| error.hint("resume the run to try again"))?;
+    driver
+        .args(["drive", lock.id.as_str()])
+        .stdin(lock.file)
+        .stdout(Stdio::null())
+        .stderr(output);
+    let mut child = process::in_own_session(driver)
+        .map_err(|error| error.hint("resume the run to try again"))?;
     std::thread::spawn(move || child.wait());
     Ok(())
 }

@@ -12,47 +12,90 @@ use crate::{Error, Result};
 
 /// The findings that can be deferred at a gate, those of the halted node first.
 pub fn deferrable(gate: &Gate) -> Vec<&Finding> {
-    let Some((run, drive)) = gate.runs.first().and_then(|run| Some((run, run.drive()?))) else { return vec![] };
-    let Some(Ending::Halted { stage, .. }) = drive.ending().filter(|_| gate.subject == Subject::Halt) else {
+    let Some((run, drive)) = gate.runs.first().and_then(|run| Some((run, run.drive()?))) else {
         return vec![];
     };
-    let mut open: Vec<_> = findings::track(drive).into_iter().filter(|own| own.is_open() && !own.is_waived()).collect();
+    let Some(Ending::Halted { stage, .. }) =
+        drive.ending().filter(|_| gate.subject == Subject::Halt)
+    else {
+        return vec![];
+    };
+    let mut open: Vec<_> = findings::track(drive)
+        .into_iter()
+        .filter(|own| own.is_open() && !own.is_waived())
+        .collect();
     open.sort_by_key(|own| own.stage != *stage);
-    open.iter().filter_map(|own| run.open_findings().find(|shown| shown.id.as_ref() == Some(&own.id))).collect()
+    open.iter()
+        .filter_map(|own| {
+            run.open_findings()
+                .find(|shown| shown.id.as_ref() == Some(&own.id))
+        })
+        .collect()
 }
 
 /// `name` may be empty where there is only one.
-pub(super) fn plan_deferral(project: &Project, gate: &Arc<Gate>, name: &str) -> Result<(String, Note, Work)> {
-    let ids: Vec<_> = deferrable(gate).iter().filter_map(|own| own.id.as_deref()).collect();
-    let id = match ids.iter().find(|id| id.eq_ignore_ascii_case(name) || (name.is_empty() && ids.len() == 1)) {
+pub(super) fn plan_deferral(
+    project: &Project,
+    gate: &Arc<Gate>,
+    name: &str,
+) -> Result<(String, Note, Work)> {
+    let ids: Vec<_> = deferrable(gate)
+        .iter()
+        .filter_map(|own| own.id.as_deref())
+        .collect();
+    let id = match ids
+        .iter()
+        .find(|id| id.eq_ignore_ascii_case(name) || (name.is_empty() && ids.len() == 1))
+    {
         Some(id) => *id,
         None if ids.is_empty() => {
-            return Err(Error::new(format!("{} has no finding to defer", gate.name()))
-                .hint("only an open finding of a halted, driven run can be deferred"));
+            return Err(
+                Error::new(format!("{} has no finding to defer", gate.name()))
+                    .hint("only an open finding of a halted, driven run can be deferred"),
+            );
         }
         None => {
-            return Err(Error::new("name the finding to defer").hint(format!("the open ones are {}", some_of(&ids))));
+            return Err(Error::new("name the finding to defer")
+                .hint(format!("the open ones are {}", some_of(&ids))));
         }
     };
     steer::require_ready(project, &gate.runs[0])?;
     let question = format!("Defer {id}, and let {} go on?", gate.name());
-    Ok((question, Note::Required("Why can it wait?"), Work::Waive(gate.clone(), Act::Defer { finding: id.into() })))
+    Ok((
+        question,
+        Note::Required("Why can it wait?"),
+        Work::Waive(gate.clone(), Act::Defer { finding: id.into() }),
+    ))
 }
 
-pub(super) fn plan_acceptance(project: &Project, gate: &Arc<Gate>, limit: &Limit) -> Result<(String, Note, Work)> {
+pub(super) fn plan_acceptance(
+    project: &Project,
+    gate: &Arc<Gate>,
+    limit: &Limit,
+) -> Result<(String, Note, Work)> {
     steer::require_ready(project, &gate.runs[0])?;
     let note = match (&limit.instead, &limit.command) {
         (None, None) => Note::Required("How will it be verified instead?"),
         _ => Note::NotAsked,
     };
-    let act = Act::Accept { limit: limit.clone().into() };
-    Ok((format!("Accept that limit, and let {} go on?", gate.name()), note, Work::Waive(gate.clone(), act)))
+    let act = Act::Accept {
+        limit: limit.clone().into(),
+    };
+    Ok((
+        format!("Accept that limit, and let {} go on?", gate.name()),
+        note,
+        Work::Waive(gate.clone(), act),
+    ))
 }
 
 pub(super) fn page(page: &mut Page, gate: &Gate, act: &Act) {
     match act {
         Act::Accept { limit } => {
-            let runs = if limit.command.is_some() { " The command runs as you, outside any sandbox." } else { "" };
+            let runs = if limit.command.is_some() {
+                " The command runs as you, outside any sandbox."
+            } else {
+                ""
+            };
             page.line([span(
                 format!("The limit stays in the merge brief, and a pass is a qualified one.{runs}"),
                 Role::Text,
@@ -66,7 +109,9 @@ pub(super) fn page(page: &mut Page, gate: &Gate, act: &Act) {
                 Role::Text,
             )]);
             page.gap();
-            let named = gate.runs[0].open_findings().filter(|own| own.id.as_ref() == Some(finding));
+            let named = gate.runs[0]
+                .open_findings()
+                .filter(|own| own.id.as_ref() == Some(finding));
             named.for_each(|own| run::finding(page, own, Detail::Full));
         }
         _ => {}
@@ -78,8 +123,14 @@ pub(super) fn page(page: &mut Page, gate: &Gate, act: &Act) {
 pub(super) fn carry_out(session: &Session, gate: &Gate, act: Act) -> Result<Done> {
     gate::recheck(session, gate)?;
     let lock = steer::lock(session, &gate.runs[0])?;
-    let done =
-        if let Act::Defer { finding } = &act { format!("Deferred {finding}") } else { "Accepted the limit".into() };
+    let done = if let Act::Defer { finding } = &act {
+        format!("Deferred {finding}")
+    } else {
+        "Accepted the limit".into()
+    };
     session.record(&gate::decision(session, gate, act), || Ok(()))?;
-    Ok(Done { message: format!("{done}, and {} goes on.", gate.name()), then: Some(Handover::Drive(lock)) })
+    Ok(Done {
+        message: format!("{done}, and {} goes on.", gate.name()),
+        then: Some(Handover::Drive(lock)),
+    })
 }

@@ -22,7 +22,13 @@ pub struct Answered {
 
 pub fn read(job: Job, stdout: &[u8], now: Time) -> Answered {
     let object = last_object(&encoding_rs::UTF_8.decode(stdout).0);
-    let number = |name| object.as_ref().ok().and_then(|object| number(field(object, name)?)).filter(|own| *own >= 0.0);
+    let number = |name| {
+        object
+            .as_ref()
+            .ok()
+            .and_then(|object| number(field(object, name)?))
+            .filter(|own| *own >= 0.0)
+    };
     Answered {
         cost_usd: number("costusd"),
         tokens: number("tokens").map(|tokens| tokens as u64),
@@ -42,8 +48,12 @@ fn last_object(text: &str) -> Result<Object, String> {
             Some(Ok(object)) => (objects.byte_offset(), last = Ok(object)).0,
             Some(Err(error)) => {
                 last = Err(format!("its last JSON object is broken: {error}"));
-                let lines = rest.split_inclusive('\n').take(error.line().saturating_sub(1));
-                rest.ceil_char_boundary((lines.map(str::len).sum::<usize>() + error.column()).max(1))
+                let lines = rest
+                    .split_inclusive('\n')
+                    .take(error.line().saturating_sub(1));
+                rest.ceil_char_boundary(
+                    (lines.map(str::len).sum::<usize>() + error.column()).max(1),
+                )
             }
             None => 1,
         };
@@ -60,54 +70,96 @@ fn opens_with_key(text: &str) -> bool {
 
 /// By its folded name.
 fn field<'a>(object: &'a Object, name: &str) -> Option<&'a Value> {
-    object.iter().find(|(key, value)| &*Key::of(key) == name && !value.is_null()).map(|(_, value)| value)
+    object
+        .iter()
+        .find(|(key, value)| &*Key::of(key) == name && !value.is_null())
+        .map(|(_, value)| value)
 }
 
 fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok()).filter(|number: &f64| number.is_finite())
+    value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok())
+        .filter(|number: &f64| number.is_finite())
 }
 
 fn line(value: &Value, longest: usize) -> Option<String> {
-    let text = value.as_str().map_or_else(|| one_line(&value.to_string()), one_line);
-    let is_blank = text.is_empty() || matches!(value, Value::Null | Value::Bool(_)) || matches!(&*text, "{}" | "[]");
+    let text = value
+        .as_str()
+        .map_or_else(|| one_line(&value.to_string()), one_line);
+    let is_blank = text.is_empty()
+        || matches!(value, Value::Null | Value::Bool(_))
+        || matches!(&*text, "{}" | "[]");
     (!is_blank).then(|| opening(&text, longest).into_owned())
 }
 
 fn text(object: &Object, names: &[&str]) -> Option<String> {
-    names.iter().find_map(|name| line(field(object, name)?, LONGEST_ITEM))
+    names
+        .iter()
+        .find_map(|name| line(field(object, name)?, LONGEST_ITEM))
 }
 
 fn items(value: Option<&Value>) -> &[Value] {
-    value.map_or(&[], |value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice))
+    value.map_or(&[], |value| {
+        value
+            .as_array()
+            .map_or(std::slice::from_ref(value), Vec::as_slice)
+    })
 }
 
 fn list(object: &Object, name: &str) -> Vec<String> {
-    items(field(object, name)).iter().filter_map(|item| line(item, LONGEST_ITEM)).take(MOST_ITEMS).collect()
+    items(field(object, name))
+        .iter()
+        .filter_map(|item| line(item, LONGEST_ITEM))
+        .take(MOST_ITEMS)
+        .collect()
 }
 
 /// `Logic Failure`, `logic_failure` or `Logic`.
 fn class(words: &str) -> Option<FailureClass> {
-    let fold = |words: &str| Key::of(words).trim_end_matches("failure").trim_start_matches("model").to_owned();
-    FailureClass::ALL.iter().copied().find(|class| fold(class.word()) == fold(words))
+    let fold = |words: &str| {
+        Key::of(words)
+            .trim_end_matches("failure")
+            .trim_start_matches("model")
+            .to_owned()
+    };
+    FailureClass::ALL
+        .iter()
+        .copied()
+        .find(|class| fold(class.word()) == fold(words))
 }
 
 fn reply(job: Job, object: &Object, now: Time) -> Result<Reply, String> {
     let (result, verdict) = (text(object, &["result"]), text(object, &["verdict"]));
     let summary = field(object, "summary").and_then(|summary| line(summary, LONGEST_SUMMARY));
-    let class = [&result, &verdict, &text(object, &["class"])].into_iter().find_map(|words| class(words.as_ref()?));
-    let review = ReviewVerdict::ALL
-        .iter()
-        .find(|own| verdict.as_ref().is_some_and(|said| said.eq_ignore_ascii_case(own.word())));
-    let objects = job == Job::Review && review.is_some_and(|verdict| *verdict != ReviewVerdict::Pass);
-    if let Some(class) = class.filter(|class| *class == FailureClass::RateLimit || (job != Job::Make && !objects)) {
+    let class = [&result, &verdict, &text(object, &["class"])]
+        .into_iter()
+        .find_map(|words| class(words.as_ref()?));
+    let review = ReviewVerdict::ALL.iter().find(|own| {
+        verdict
+            .as_ref()
+            .is_some_and(|said| said.eq_ignore_ascii_case(own.word()))
+    });
+    let objects =
+        job == Job::Review && review.is_some_and(|verdict| *verdict != ReviewVerdict::Pass);
+    if let Some(class) =
+        class.filter(|class| *class == FailureClass::RateLimit || (job != Job::Make && !objects))
+    {
         let resets_at = resets_at(object, now);
-        return Ok(Reply::Fault(Failure { resets_at, ..Failure::new(class, summary.unwrap_or(class.word().into())) }));
+        return Ok(Reply::Fault(Failure {
+            resets_at,
+            ..Failure::new(class, summary.unwrap_or(class.word().into()))
+        }));
     }
     let evidence = list(object, "evidence");
     Ok(match job {
         Job::Review => Reply::Review(Review {
             verdict: *review.ok_or("its `verdict` is not PASS, REVISE or REJECT")?,
-            evidence: if evidence.is_empty() && objects { summary.into_iter().collect() } else { evidence },
+            evidence: if evidence.is_empty() && objects {
+                summary.into_iter().collect()
+            } else {
+                evidence
+            },
             class,
             findings: findings(object)?,
             needs_approval: need(object),
@@ -116,7 +168,12 @@ fn reply(job: Job, object: &Object, now: Time) -> Result<Reply, String> {
             is_met: verdict.is_some_and(|said| said.eq_ignore_ascii_case("MET")),
             evidence,
         }),
-        _ => Reply::Answer(answer(object, result.as_deref().unwrap_or_default(), class, summary)?),
+        _ => Reply::Answer(answer(
+            object,
+            result.as_deref().unwrap_or_default(),
+            class,
+            summary,
+        )?),
     })
 }
 
@@ -130,32 +187,57 @@ fn answer(
         (Some(class), _) => NodeResult::Failed(class),
         (None, "PASS") => NodeResult::Pass,
         (None, "SKIPPED") => NodeResult::Skipped,
-        (None, _) => return Err("its `result` is not PASS, SKIPPED or one of the failure classes".into()),
+        (None, _) => {
+            return Err("its `result` is not PASS, SKIPPED or one of the failure classes".into());
+        }
     };
-    let block = field(object, "confidenceblock").and_then(Value::as_object).map(|block| Block {
-        confidence: field(block, "confidence").and_then(number).filter(|score| (0.0..=1.0).contains(score)),
-        risk: text(block, &["risk"]),
-        evidence: list(block, "evidence"),
-        unknown: list(block, "unknown"),
-        missing_evidence: list(block, "missingevidence"),
-    });
-    let (block, probe) =
-        (block.unwrap_or_default(), field(object, "probe").and_then(|probe| line(probe, LONGEST_SUMMARY)));
+    let block = field(object, "confidenceblock")
+        .and_then(Value::as_object)
+        .map(|block| Block {
+            confidence: field(block, "confidence")
+                .and_then(number)
+                .filter(|score| (0.0..=1.0).contains(score)),
+            risk: text(block, &["risk"]),
+            evidence: list(block, "evidence"),
+            unknown: list(block, "unknown"),
+            missing_evidence: list(block, "missingevidence"),
+        });
+    let (block, probe) = (
+        block.unwrap_or_default(),
+        field(object, "probe").and_then(|probe| line(probe, LONGEST_SUMMARY)),
+    );
     // A failure is taken at its word, however it is put: it may be one that must halt the run.
     if class.is_some() {
-        let (summary, findings) = (summary.unwrap_or(result.word().into()), findings(object).unwrap_or_default());
+        let (summary, findings) = (
+            summary.unwrap_or(result.word().into()),
+            findings(object).unwrap_or_default(),
+        );
         let (needs_approval, criteria, deviations) = Default::default();
-        return Ok(Answer { result, summary, block, findings, needs_approval, probe, criteria, deviations });
+        return Ok(Answer {
+            result,
+            summary,
+            block,
+            findings,
+            needs_approval,
+            probe,
+            criteria,
+            deviations,
+        });
     }
-    let stated = field(object, "confidenceblock").and_then(|block| text(block.as_object()?, &["confidence"]));
-    block.confidence.ok_or(
-        stated.map_or("it has no `confidence_block` with a `confidence` from 0 to 1".into(), |stated| {
-            format!("its `confidence` is {stated}, and not a number from 0 to 1")
-        }),
-    )?;
+    let stated = field(object, "confidenceblock")
+        .and_then(|block| text(block.as_object()?, &["confidence"]));
+    block.confidence.ok_or(stated.map_or(
+        "it has no `confidence_block` with a `confidence` from 0 to 1".into(),
+        |stated| format!("its `confidence` is {stated}, and not a number from 0 to 1"),
+    ))?;
     let summary = summary.ok_or("it has no `summary`")?;
-    let (criteria, deviations) =
-        (criteria(object)?, items(field(object, "deviations")).iter().map(deviation).collect::<Result<_, _>>()?);
+    let (criteria, deviations) = (
+        criteria(object)?,
+        items(field(object, "deviations"))
+            .iter()
+            .map(deviation)
+            .collect::<Result<_, _>>()?,
+    );
     Ok(Answer {
         result,
         summary,
@@ -172,9 +254,9 @@ fn answer(
 fn command(object: &Object, name: &str) -> Result<Option<String>, String> {
     let given = field(object, name).and_then(Value::as_str).map(str::trim);
     match given.filter(|own| !own.is_empty() && !own.eq_ignore_ascii_case("manual")) {
-        Some(own) if own.len() > LONGEST_ITEM || own.contains(is_unsafe) => {
-            Err(format!("a `command` must be one line of at most {LONGEST_ITEM} bytes; put more in a script"))
-        }
+        Some(own) if own.len() > LONGEST_ITEM || own.contains(is_unsafe) => Err(format!(
+            "a `command` must be one line of at most {LONGEST_ITEM} bytes; put more in a script"
+        )),
         own => Ok(own.map(str::to_owned)),
     }
 }
@@ -192,17 +274,26 @@ fn criterion(item: &Value, number: usize) -> Result<Criterion, String> {
 
 fn criteria(object: &Object) -> Result<Vec<Criterion>, String> {
     let all = items(field(object, "criteria"));
-    let criteria = all.iter().take(MOST_ITEMS).zip(1..).map(|(item, number)| criterion(item, number));
+    let criteria = all
+        .iter()
+        .take(MOST_ITEMS)
+        .zip(1..)
+        .map(|(item, number)| criterion(item, number));
     let criteria = criteria.collect::<Result<Vec<_>, _>>()?;
-    let ids: std::collections::HashSet<_> = criteria.iter().map(|own| own.id.to_ascii_lowercase()).collect();
-    (ids.len() == all.len())
-        .then_some(criteria)
-        .ok_or(format!("its `criteria` must be at most {MOST_ITEMS}, each with an id of its own"))
+    let ids: std::collections::HashSet<_> = criteria
+        .iter()
+        .map(|own| own.id.to_ascii_lowercase())
+        .collect();
+    (ids.len() == all.len()).then_some(criteria).ok_or(format!(
+        "its `criteria` must be at most {MOST_ITEMS}, each with an id of its own"
+    ))
 }
 
 fn deviation(item: &Value) -> Result<Deviation, String> {
     let object = item.as_object().cloned().unwrap_or_default();
-    let part = |name| text(&object, &[name]).ok_or("each of its `deviations` needs `required`, `done` and `why`");
+    let part = |name| {
+        text(&object, &[name]).ok_or("each of its `deviations` needs `required`, `done` and `why`")
+    };
     Ok(Deviation {
         criterion: text(&object, &["criterion", "id"]).map(|id| safe_id(&id)),
         required: part("required")?,
@@ -219,26 +310,45 @@ fn deviation(item: &Value) -> Result<Deviation, String> {
 
 fn resets_at(object: &Object, now: Time) -> Option<Time> {
     let stated = field(object, "resetsat").and_then(|at| {
-        let written = at.as_str().and_then(|at| chrono::DateTime::parse_from_rfc3339(at).ok());
-        written.map(|at| at.to_utc()).or_else(|| Time::from_timestamp(number(at)? as i64, 0))
+        let written = at
+            .as_str()
+            .and_then(|at| chrono::DateTime::parse_from_rfc3339(at).ok());
+        written
+            .map(|at| at.to_utc())
+            .or_else(|| Time::from_timestamp(number(at)? as i64, 0))
     });
-    let after = || chrono::TimeDelta::try_milliseconds((number(field(object, "retryafter")?)? * 1e3) as i64);
+    let after = || {
+        chrono::TimeDelta::try_milliseconds((number(field(object, "retryafter")?)? * 1e3) as i64)
+    };
     stated.or_else(|| now.checked_add_signed(after()?))
 }
 
 /// Anything but a plain no asks for a person.
 fn need(object: &Object) -> Option<Need> {
     let asked = field(object, "needsapproval")?;
-    let why = line(asked, LONGEST_ITEM).or((*asked == true).then(|| "the agent gave no reason".into()));
+    let why =
+        line(asked, LONGEST_ITEM).or((*asked == true).then(|| "the agent gave no reason".into()));
     let class = text(object, &["approvalclass"]).unwrap_or_default();
-    let class = ApprovalClass::ALL.iter().find(|own| class.eq_ignore_ascii_case(own.word()));
-    let why = why.filter(|why| !matches!(&*why.to_ascii_lowercase(), "no" | "false" | "none" | "null" | "n/a"))?;
-    Some(Need { class: class.copied().unwrap_or(ApprovalClass::Operator), why })
+    let class = ApprovalClass::ALL
+        .iter()
+        .find(|own| class.eq_ignore_ascii_case(own.word()));
+    let why = why.filter(|why| {
+        !matches!(
+            &*why.to_ascii_lowercase(),
+            "no" | "false" | "none" | "null" | "n/a"
+        )
+    })?;
+    Some(Need {
+        class: class.copied().unwrap_or(ApprovalClass::Operator),
+        why,
+    })
 }
 
 fn findings(object: &Object) -> Result<Vec<Reported>, String> {
     match items(field(object, "findings")) {
-        all if all.len() > MOST_FINDINGS => Err(format!("it lists over {MOST_FINDINGS} findings; report the gravest")),
+        all if all.len() > MOST_FINDINGS => Err(format!(
+            "it lists over {MOST_FINDINGS} findings; report the gravest"
+        )),
         all => Ok(all.iter().filter_map(finding).collect()),
     }
 }
@@ -247,25 +357,37 @@ fn finding(item: &Value) -> Option<Reported> {
     let Some(object) = item.as_object() else {
         let text = line(item, LONGEST_ITEM)?;
         let severity = text.split_once(':').and_then(|(word, _)| severity_of(word));
-        return Some(Reported { severity, ..Reported::open(text) });
+        return Some(Reported {
+            severity,
+            ..Reported::open(text)
+        });
     };
     let said = text(object, &["status", "fixstatus"]).unwrap_or_default();
-    let is_refuted =
-        ["refuted", "invalid", "withdrawn", "falsepositive"].iter().any(|word| Key::of(&said).starts_with(word));
-    let status = match field(object, "open").and_then(Value::as_bool).unwrap_or(!is_closed(&said)) {
+    let is_refuted = ["refuted", "invalid", "withdrawn", "falsepositive"]
+        .iter()
+        .any(|word| Key::of(&said).starts_with(word));
+    let status = match field(object, "open")
+        .and_then(Value::as_bool)
+        .unwrap_or(!is_closed(&said))
+    {
         true => FindingStatus::Open,
         false if is_refuted => FindingStatus::Refuted,
         false => FindingStatus::Fixed,
     };
-    let line_number = text(object, &["line"]).map(|line| format!(":{line}")).unwrap_or_default();
+    let line_number = text(object, &["line"])
+        .map(|line| format!(":{line}"))
+        .unwrap_or_default();
     Some(Reported {
         id: text(object, &["id"]).map(|id| safe_id(&id)),
-        severity: text(object, &["severity"]).and_then(|words| severity_of(words.split([' ', '/']).next()?)),
+        severity: text(object, &["severity"])
+            .and_then(|words| severity_of(words.split([' ', '/']).next()?)),
         status,
         text: text(object, &["description", "text", "title", "summary"]).unwrap_or_default(),
         location: text(object, &["location", "fileline", "file"]).map(|file| file + &line_number),
         domain: text(object, &["domain"]),
-        tag: ["tag", "class", "kind"].iter().find_map(|name| tag_of(&text(object, &[name])?)),
+        tag: ["tag", "class", "kind"]
+            .iter()
+            .find_map(|name| tag_of(&text(object, &[name])?)),
         advice: Advice {
             diagnosis: field(object, "diagnosis").and_then(|own| line(own, LONGEST_SUMMARY)),
             instead: text(object, &["verifyinstead"]),
@@ -277,11 +399,28 @@ fn finding(item: &Value) -> Option<Reported> {
 
 /// An id that reads back as itself from a table: it starts with a letter, and does not say "none".
 fn safe_id(id: &str) -> String {
-    let id: String =
-        id.chars().take(64).map(|c| if c.is_ascii_alphanumeric() || "._".contains(c) { c } else { '-' }).collect();
-    let first = id.split(|c: char| !c.is_alphanumeric()).next().unwrap_or_default().to_ascii_lowercase();
+    let id: String = id
+        .chars()
+        .take(64)
+        .map(|c| {
+            if c.is_ascii_alphanumeric() || "._".contains(c) {
+                c
+            } else {
+                '-'
+            }
+        })
+        .collect();
+    let first = id
+        .split(|c: char| !c.is_alphanumeric())
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     let says_none = matches!(&*first, "no" | "none" | "zero" | "null" | "na");
-    if id.starts_with(char::is_alphabetic) && !says_none { id } else { format!("F-{id}") }
+    if id.starts_with(char::is_alphabetic) && !says_none {
+        id
+    } else {
+        format!("F-{id}")
+    }
 }
 
 #[cfg(test)]
@@ -290,7 +429,8 @@ mod tests {
 
     use super::*;
 
-    const GOOD: &str = r#"{"result": "PASS", "summary": "Done {a}.", "confidence_block": {"confidence": 0.9}}"#;
+    const GOOD: &str =
+        r#"{"result": "PASS", "summary": "Done {a}.", "confidence_block": {"confidence": 0.9}}"#;
 
     fn said(job: Job, output: &str) -> Result<Reply, String> {
         read(job, output.as_bytes(), Time::UNIX_EPOCH).reply
@@ -305,13 +445,18 @@ mod tests {
 
     #[test]
     fn the_last_object_is_found_among_anything() {
-        let pretty = format!("{:#}", serde_json::from_str::<Value>(GOOD).expect("JSON")).replace('\n', "\r\n");
+        let pretty = format!("{:#}", serde_json::from_str::<Value>(GOOD).expect("JSON"))
+            .replace('\n', "\r\n");
         for output in [
             format!("\u{feff}{GOOD}"),
-            format!("fn main() {{ x }} {{\"result\": \"Timeout\"}}\n```json\n{pretty}\n```\nDone {{}}."),
+            format!(
+                "fn main() {{ x }} {{\"result\": \"Timeout\"}}\n```json\n{pretty}\n```\nDone {{}}."
+            ),
             format!("{{\"a\": [1, oops\n{GOOD}"),
             format!("{{\"quoted {GOOD}"),
-            GOOD.replace("result", "Result").replace("PASS", "pass").replace("0.9", "\"0.9\""),
+            GOOD.replace("result", "Result")
+                .replace("PASS", "pass")
+                .replace("0.9", "\"0.9\""),
         ] {
             assert_eq!(result(&output), Ok(NodeResult::Pass), "{output}");
         }
@@ -322,7 +467,10 @@ mod tests {
         for (output, cause) in [
             ("PASS".to_owned(), "no JSON"),
             (format!("{GOOD}\n{{\"result\": \"Logic Fai"), "broken"),
-            (format!("{{\"result\": \"Timeout\", \"for example\": {GOOD}"), "broken"),
+            (
+                format!("{{\"result\": \"Timeout\", \"for example\": {GOOD}"),
+                "broken",
+            ),
             (format!("{GOOD} {{\"done\": true}}"), "`result`"),
             (GOOD.replace("PASS", "PASS, mostly"), "`result`"),
             (GOOD.replace("0.9", "90"), "from 0 to 1"),
@@ -330,7 +478,11 @@ mod tests {
             (GOOD.replace("Done {a}.", " "), "`summary`"),
             ("{\"a\":".repeat(100_000), "broken"),
         ] {
-            assert!(result(&output).is_err_and(|own| own.contains(cause)), "{cause}: {}", opening(&output, 200));
+            assert!(
+                result(&output).is_err_and(|own| own.contains(cause)),
+                "{cause}: {}",
+                opening(&output, 200)
+            );
         }
     }
 
@@ -338,7 +490,11 @@ mod tests {
     fn every_class_is_known_by_its_names() {
         for own in FailureClass::ALL {
             let bare = own.word().replace(" Failure", "");
-            for name in [own.word().to_owned(), own.word().to_uppercase().replace(' ', "_"), bare] {
+            for name in [
+                own.word().to_owned(),
+                own.word().to_uppercase().replace(' ', "_"),
+                bare,
+            ] {
                 assert_eq!(class(&name), Some(*own), "{name}");
             }
         }
@@ -347,22 +503,45 @@ mod tests {
 
     #[test]
     fn only_a_clear_met_is_met() {
-        for (verdict, is_met) in
-            [("\"MET\"", true), ("\"NOT MET\"", false), ("\"MET?\"", false), ("true", false), ("[\"MET\"]", false)]
-        {
+        for (verdict, is_met) in [
+            ("\"MET\"", true),
+            ("\"NOT MET\"", false),
+            ("\"MET?\"", false),
+            ("true", false),
+            ("[\"MET\"]", false),
+        ] {
             let reply = said(Job::Judge, &format!("{{\"verdict\": {verdict}}}"));
-            assert_eq!(reply, Ok(Reply::Judgement(Judgement { is_met, evidence: vec![] })), "{verdict}");
+            assert_eq!(
+                reply,
+                Ok(Reply::Judgement(Judgement {
+                    is_met,
+                    evidence: vec![]
+                })),
+                "{verdict}"
+            );
         }
     }
 
     #[test]
     fn blank_evidence_is_none_and_a_need_is_any_yes() {
-        for (asked, is_needed) in
-            [("true", true), ("\"drops a table\"", true), ("{\"why\": 1}", true), ("false", false), ("\"\"", false)]
-        {
-            let output = format!("{{\"verdict\": \"PASS\", \"evidence\": [\" \", null], \"needs_approval\": {asked}}}");
-            let Ok(Reply::Review(review)) = said(Job::Review, &output) else { panic!("{output}") };
-            assert_eq!((review.is_silent(), review.needs_approval.is_some()), (true, is_needed), "{asked}");
+        for (asked, is_needed) in [
+            ("true", true),
+            ("\"drops a table\"", true),
+            ("{\"why\": 1}", true),
+            ("false", false),
+            ("\"\"", false),
+        ] {
+            let output = format!(
+                "{{\"verdict\": \"PASS\", \"evidence\": [\" \", null], \"needs_approval\": {asked}}}"
+            );
+            let Ok(Reply::Review(review)) = said(Job::Review, &output) else {
+                panic!("{output}")
+            };
+            assert_eq!(
+                (review.is_silent(), review.needs_approval.is_some()),
+                (true, is_needed),
+                "{asked}"
+            );
         }
     }
 

@@ -30,19 +30,32 @@ pub struct Bay<'a> {
 
 impl Agent {
     pub fn version(&self) -> Result<String> {
-        let output = process::run(self.command().arg("--version").stdin(Stdio::null()), PROBE_LIMIT)?;
+        let output = process::run(
+            self.command().arg("--version").stdin(Stdio::null()),
+            PROBE_LIMIT,
+        )?;
         let said = first_line(String::from_utf8_lossy(&output.stdout).trim()).to_owned();
-        output.status.success().then_some(said).ok_or_else(|| Error::new(output.complaint()))
+        output
+            .status
+            .success()
+            .then_some(said)
+            .ok_or_else(|| Error::new(output.complaint()))
     }
 
     /// Why its commands cannot be sandboxed here, if they cannot. A sandbox that works is tried only once.
     pub fn sandbox(&self) -> Result<()> {
         static WORKING: Mutex<Vec<String>> = Mutex::new(vec![]);
-        if WORKING.lock().is_ok_and(|working| working.contains(&self.name)) {
+        if WORKING
+            .lock()
+            .is_ok_and(|working| working.contains(&self.name))
+        {
             return Ok(());
         }
         self.try_sandbox()?;
-        WORKING.lock().into_iter().for_each(|mut working| working.push(self.name.clone()));
+        WORKING
+            .lock()
+            .into_iter()
+            .for_each(|mut working| working.push(self.name.clone()));
         Ok(())
     }
 
@@ -54,15 +67,24 @@ impl Agent {
             }
             Some(Vendor::Claude) if cfg!(target_os = "macos") => return Ok(()),
             Some(Vendor::Claude) => {
-                let missing: Vec<_> =
-                    ["bwrap", "socat"].into_iter().filter(|name| which::which(name).is_err()).collect();
+                let missing: Vec<_> = ["bwrap", "socat"]
+                    .into_iter()
+                    .filter(|name| which::which(name).is_err())
+                    .collect();
                 if !missing.is_empty() {
-                    return Err(
-                        Error::new(format!("it needs {}", missing.join(" and "))).hint("install bubblewrap and socat")
-                    );
+                    return Err(Error::new(format!("it needs {}", missing.join(" and ")))
+                        .hint("install bubblewrap and socat"));
                 }
                 let mut bwrap = Command::new("bwrap");
-                bwrap.args(["--ro-bind", "/", "/", "--unshare-net", "--unshare-pid", "--proc", "/proc"]);
+                bwrap.args([
+                    "--ro-bind",
+                    "/",
+                    "/",
+                    "--unshare-net",
+                    "--unshare-pid",
+                    "--proc",
+                    "/proc",
+                ]);
                 bwrap
             }
             Some(Vendor::Codex) => {
@@ -72,8 +94,11 @@ impl Agent {
             }
         };
         process::run_quietly(probe.args(["/bin/sh", "-c", ":"]), PROBE_LIMIT).map_err(|error| {
-            Error::new(format!("it does not start: {}", error.cause.lines().last().unwrap_or_default()))
-                .hint("allow unprivileged user namespaces")
+            Error::new(format!(
+                "it does not start: {}",
+                error.cause.lines().last().unwrap_or_default()
+            ))
+            .hint("allow unprivileged user namespaces")
         })
     }
 
@@ -81,18 +106,26 @@ impl Agent {
     pub fn model(&self, config: &Config, tier: Tier) -> Option<String> {
         // Another provider does not have OpenAI's models.
         let has_own_provider = || {
-            let own = config
-                .others
-                .codex
-                .as_ref()
-                .and_then(|folder| read_toml::<toml::Table>(&folder.join("config.toml")).ok()?);
-            own.is_some_and(|own| own.get("model_provider").is_some_and(|name| name.as_str() != Some("openai")))
+            let own =
+                config.others.codex.as_ref().and_then(|folder| {
+                    read_toml::<toml::Table>(&folder.join("config.toml")).ok()?
+                });
+            own.is_some_and(|own| {
+                own.get("model_provider")
+                    .is_some_and(|name| name.as_str() != Some("openai"))
+            })
         };
         let usual = || match self.vendor? {
             Vendor::Claude => Some(["haiku", "sonnet", "opus"]),
-            Vendor::Codex => (!has_own_provider()).then_some(["gpt-6.1-terra", "gpt-6.2-sol", "gpt-6.3-astra"]),
+            Vendor::Codex => {
+                (!has_own_provider()).then_some(["gpt-6.1-terra", "gpt-6.2-sol", "gpt-6.3-astra"])
+            }
         };
-        self.settings.models.get(&tier).cloned().or_else(|| Some(usual()?[tier as usize].into()))
+        self.settings
+            .models
+            .get(&tier)
+            .cloned()
+            .or_else(|| Some(usual()?[tier as usize].into()))
     }
 
     /// The prompt goes on its standard input.
@@ -102,7 +135,10 @@ impl Agent {
             Vendor::Claude => self.claude(&mut command, bay),
             Vendor::Codex => codex(&mut command, bay),
         }
-        command.args(self.model(config, bay.tier).map(|model| format!("--model={model}")));
+        command.args(
+            self.model(config, bay.tier)
+                .map(|model| format!("--model={model}")),
+        );
         command
     }
 
@@ -121,10 +157,26 @@ impl Agent {
                 "filesystem": {"denyWrite": [bay.git_dir.to_string_lossy()], "allowWrite": [bay.outputs.to_string_lossy()]},
             },
         });
-        command.args(["-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
-        command.args(["--permission-mode", "manual", "--settings", &settings.to_string()]).env_remove("CLAUDECODE");
+        command.args([
+            "-p",
+            "--output-format",
+            "stream-json",
+            "--verbose",
+            "--include-partial-messages",
+        ]);
+        command
+            .args([
+                "--permission-mode",
+                "manual",
+                "--settings",
+                &settings.to_string(),
+            ])
+            .env_remove("CLAUDECODE");
         // A background task would outlive the answer, and loopdeck does the backing off.
-        for (name, value) in [("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"), ("CLAUDE_CODE_MAX_RETRIES", "2")] {
+        for (name, value) in [
+            ("CLAUDE_CODE_DISABLE_BACKGROUND_TASKS", "1"),
+            ("CLAUDE_CODE_MAX_RETRIES", "2"),
+        ] {
             if !self.settings.env.contains_key(name) && std::env::var_os(name).is_none() {
                 command.env(name, value);
             }
@@ -133,17 +185,43 @@ impl Agent {
 }
 
 fn codex(command: &mut Command, bay: &Bay) {
-    command.args(["exec", "--json", "--dangerously-bypass-hook-trust", "--enable", "hooks"]);
-    command.args(["-s", if bay.has_sandbox { "workspace-write" } else { "danger-full-access" }]);
-    command.args(["-c", "approval_policy=\"on-request\"", "--add-dir"]).arg(bay.outputs);
+    command.args([
+        "exec",
+        "--json",
+        "--dangerously-bypass-hook-trust",
+        "--enable",
+        "hooks",
+    ]);
+    command.args([
+        "-s",
+        if bay.has_sandbox {
+            "workspace-write"
+        } else {
+            "danger-full-access"
+        },
+    ]);
+    command
+        .args(["-c", "approval_policy=\"on-request\"", "--add-dir"])
+        .arg(bay.outputs);
     // Its sandbox leaves the temporary folders open, and the repository or the journal may lie in one.
-    let is_temporary = |path: &Path| path.starts_with("/tmp") || path.starts_with(std::env::temp_dir());
+    let is_temporary =
+        |path: &Path| path.starts_with("/tmp") || path.starts_with(std::env::temp_dir());
     if is_temporary(bay.git_dir) || is_temporary(bay.scratch) {
-        command.args(["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]).env("TMPDIR", bay.scratch);
+        command
+            .args(["-c", "sandbox_workspace_write.exclude_slash_tmp=true"])
+            .env("TMPDIR", bay.scratch);
     }
     for event in EVENTS {
-        let (hook, blocks) = (json!(bay.hook), if event == "PreToolUse" { ",onFailure=\"block\"" } else { "" });
-        let entry = format!("{{type=\"command\",command={hook},timeout={LONGEST_WAIT_SECONDS}{blocks}}}");
+        let (hook, blocks) = (
+            json!(bay.hook),
+            if event == "PreToolUse" {
+                ",onFailure=\"block\""
+            } else {
+                ""
+            },
+        );
+        let entry =
+            format!("{{type=\"command\",command={hook},timeout={LONGEST_WAIT_SECONDS}{blocks}}}");
         command.args(["-c", &format!("hooks.{event}=[{{hooks=[{entry}]}}]")]);
     }
 }

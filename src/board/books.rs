@@ -19,19 +19,49 @@ pub struct Reckoning {
 
 impl Reckoning {
     pub fn of(projects: &[Project], runs: &[Arc<Run>]) -> Self {
-        let Some(Project { config, location, .. }) = projects.first() else { return Self::default() };
+        let Some(Project {
+            config, location, ..
+        }) = projects.first()
+        else {
+            return Self::default();
+        };
         let book = match Book::read(config, Book::first_day_shown()) {
             Ok(book) => book,
-            Err(error) => return Self { problems: vec![Problem::new(&config.state_dir, error)], ..Self::default() },
+            Err(error) => {
+                return Self {
+                    problems: vec![Problem::new(&config.state_dir, error)],
+                    ..Self::default()
+                };
+            }
         };
         let of_repo = |project: &Project| {
-            let worktrees = project.location.open().and_then(|repo| refs::worktrees(&repo)).unwrap_or_default();
-            let checkouts: Vec<_> =
-                worktrees.into_iter().map(|own| own.path).chain([project.location.root.as_path().into()]).collect();
-            estimates(&book, config, &checkouts, runs.iter().filter(|run| run.repo == project.index))
+            let worktrees = project
+                .location
+                .open()
+                .and_then(|repo| refs::worktrees(&repo))
+                .unwrap_or_default();
+            let checkouts: Vec<_> = worktrees
+                .into_iter()
+                .map(|own| own.path)
+                .chain([project.location.root.as_path().into()])
+                .collect();
+            estimates(
+                &book,
+                config,
+                &checkouts,
+                runs.iter().filter(|run| run.repo == project.index),
+            )
         };
-        let estimates = projects.iter().filter(|_| book.has_transcripts()).map(of_repo).collect();
-        Self { budget: Some(book.budget(config, &location.root).into()), estimates, problems: book.problems }
+        let estimates = projects
+            .iter()
+            .filter(|_| book.has_transcripts())
+            .map(of_repo)
+            .collect();
+        Self {
+            budget: Some(book.budget(config, &location.root).into()),
+            estimates,
+            problems: book.problems,
+        }
     }
 
     pub fn add_to(&self, board: &mut Board, projects: &[Project]) {
@@ -42,8 +72,15 @@ impl Reckoning {
         }
         let mut has_woken = false;
         for run in &mut board.runs {
-            let Some(estimate) = self.estimates.get(run.repo.0).and_then(|own| own.get(run.id())) else { continue };
-            let is_alive = crate::clock::now() - estimate.seen_at < projects[run.repo.0].config.settings.quiet_after();
+            let Some(estimate) = self
+                .estimates
+                .get(run.repo.0)
+                .and_then(|own| own.get(run.id()))
+            else {
+                continue;
+            };
+            let is_alive = crate::clock::now() - estimate.seen_at
+                < projects[run.repo.0].config.settings.quiet_after();
             let run = Arc::make_mut(run);
             if is_alive && run.state == RunState::Quiet {
                 (run.state, has_woken) = (RunState::Running, true);

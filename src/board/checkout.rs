@@ -16,8 +16,13 @@ pub fn folders_in(root: &Path, path: &Path) -> std::io::Result<Vec<OsString>> {
     if Disk(root).is_linked(path) {
         return Err(std::io::Error::other(SPECIAL));
     }
-    let folders = Disk(root).list(path)?.into_iter().filter(|entry| entry.kind == Kind::Folder);
-    Ok(folders.filter_map(|entry| entry.path.file_name().map(OsString::from)).collect())
+    let folders = Disk(root)
+        .list(path)?
+        .into_iter()
+        .filter(|entry| entry.kind == Kind::Folder);
+    Ok(folders
+        .filter_map(|entry| entry.path.file_name().map(OsString::from))
+        .collect())
 }
 
 /// The ledgers of one checkout or commit, as one.
@@ -30,15 +35,25 @@ pub struct Ledgers {
 impl Ledgers {
     /// Returns the earlier reading if a file has changed.
     pub fn refresh(&mut self, store: &impl Store, dirs: &StateDirs) -> Option<Ledger> {
-        let listed = dirs.iter().flat_map(|dir| store.list(dir).unwrap_or_default());
-        let files: Vec<_> = listed.filter(|entry| ledger::is_ledger(&entry.path)).collect();
+        let listed = dirs
+            .iter()
+            .flat_map(|dir| store.list(dir).unwrap_or_default());
+        let files: Vec<_> = listed
+            .filter(|entry| ledger::is_ledger(&entry.path))
+            .collect();
         if files == self.files {
             return None;
         }
-        let mut all = Ledger { rows: HashMap::new(), problems: vec![] };
+        let mut all = Ledger {
+            rows: HashMap::new(),
+            problems: vec![],
+        };
         for entry in &files {
-            let text =
-                if entry.kind == Kind::Special { Err(std::io::Error::other(SPECIAL)) } else { store.text(&entry.path) };
+            let text = if entry.kind == Kind::Special {
+                Err(std::io::Error::other(SPECIAL))
+            } else {
+                store.text(&entry.path)
+            };
             match text.map(|text| Ledger::read(&text, &Arc::from(entry.path.as_path()))) {
                 Ok(Ledger { rows, problems }) => {
                     all.rows.extend(rows);
@@ -65,7 +80,10 @@ impl Checkout {
     /// Remembers a folder that an event told of, so that the next listing misses it if it goes.
     pub fn note(&mut self, folder: &Path) {
         if let Some((parent, name)) = folder.parent().zip(folder.file_name()) {
-            self.listed.entry(parent.to_owned()).or_default().insert(name.to_owned());
+            self.listed
+                .entry(parent.to_owned())
+                .or_default()
+                .insert(name.to_owned());
         }
     }
 }

@@ -45,13 +45,24 @@ impl Context<'_> {
     /// From the ledger beside that copy of the run.
     pub fn ledger_row(&self, id: &RunId, place: &Place, repo: &LazyRepo) -> Option<LedgerRow> {
         let commit = match place {
-            Place::Checkout(root) => return self.checkouts.get(root)?.ledgers.ledger.rows.get(id).cloned(),
+            Place::Checkout(root) => {
+                return self
+                    .checkouts
+                    .get(root)?
+                    .ledgers
+                    .ledger
+                    .rows
+                    .get(id)
+                    .cloned();
+            }
             Place::Branch { commit, .. } => commit,
         };
         let mut around = self.around.lock().ok()?;
         let ledgers = around.ledgers.entry(commit.clone()).or_insert_with(|| {
             let mut ledgers = Ledgers::default();
-            let store = repo.as_ref().and_then(|repo| Committed::new(repo, commit).ok());
+            let store = repo
+                .as_ref()
+                .and_then(|repo| Committed::new(repo, commit).ok());
             store.and_then(|store| ledgers.refresh(&store, self.dirs));
             ledgers
         });
@@ -68,9 +79,14 @@ impl Context<'_> {
         let found = loops.entry(place.clone()).or_insert_with(|| {
             let mut found = Loops::new();
             match place {
-                Place::Checkout(root) => reader.find(&Disk(root), root, &loop_file::FOLDERS, &mut found),
+                Place::Checkout(root) => {
+                    reader.find(&Disk(root), root, &loop_file::FOLDERS, &mut found)
+                }
                 Place::Branch { commit, .. } => {
-                    if let Some(store) = repo.as_ref().and_then(|repo| Committed::new(repo, commit).ok()) {
+                    if let Some(store) = repo
+                        .as_ref()
+                        .and_then(|repo| Committed::new(repo, commit).ok())
+                    {
                         reader.find(&store, Path::new(""), &loop_file::FOLDERS, &mut found);
                     }
                 }
@@ -78,7 +94,15 @@ impl Context<'_> {
             found
         });
         // The bundled loops are read only if one of them may be meant.
-        let bundled = || loop_file::bundled().iter().map(|(own, _)| own).find(|own| own.id == key);
-        found.get(&key).or_else(|| key.starts_with("LOOP-5").then(bundled).flatten()).cloned()
+        let bundled = || {
+            loop_file::bundled()
+                .iter()
+                .map(|(own, _)| own)
+                .find(|own| own.id == key)
+        };
+        found
+            .get(&key)
+            .or_else(|| key.starts_with("LOOP-5").then(bundled).flatten())
+            .cloned()
     }
 }

@@ -81,15 +81,24 @@ impl Slot {
     }
 
     pub fn folders(&self) -> impl Iterator<Item = (&Arc<Path>, &Path)> {
-        self.on_disk.iter().map(|copy| (&copy.root, copy.path.as_path()))
+        self.on_disk
+            .iter()
+            .map(|copy| (&copy.root, copy.path.as_path()))
     }
 
     /// Reads one folder on disk again. Returns whether it changed.
     pub fn look(&mut self, id: &RunId, root: &Arc<Path>, path: &Path, context: &Context) -> bool {
-        let known = self.on_disk.iter().position(|copy| copy.root == *root && copy.path == path);
+        let known = self
+            .on_disk
+            .iter()
+            .position(|copy| copy.root == *root && copy.path == path);
         let opened = OpenFolder::new(root, path);
         // A folder that cannot be opened is still a run, whose listing will say what is wrong.
-        let is_there = opened.is_ok() || root.join(path).symlink_metadata().is_ok_and(|meta| meta.is_dir());
+        let is_there = opened.is_ok()
+            || root
+                .join(path)
+                .symlink_metadata()
+                .is_ok_and(|meta| meta.is_dir());
         if !(is_there && context.checkouts.contains_key(root) && context.dirs.hold(path)) {
             return known.map(|at| self.on_disk.remove(at)).is_some();
         }
@@ -119,16 +128,29 @@ impl Slot {
             self.in_git.drain(..self.in_git.len().saturating_sub(1));
             return self.assess_driven(followed, context, repo);
         }
-        let held = context.survey.holdings.copies.get(id).map_or(&[][..], Vec::as_slice);
-        self.in_git.retain(|(folder, _)| held.iter().any(|copy| copy.stored.folder == *folder));
+        let held = context
+            .survey
+            .holdings
+            .copies
+            .get(id)
+            .map_or(&[][..], Vec::as_slice);
+        self.in_git
+            .retain(|(folder, _)| held.iter().any(|copy| copy.stored.folder == *folder));
         let copies = self.copies(id, held, context, repo);
         (self.run, self.on_branch, self.named) = (None, vec![], None);
-        let Some(best) = newest(copies.iter()) else { return };
-        let Some(account) = self.account(best, context, repo) else { return };
+        let Some(best) = newest(copies.iter()) else {
+            return;
+        };
+        let Some(account) = self.account(best, context, repo) else {
+            return;
+        };
         self.named = self.named_branch(&account, best, context);
         let ties = self.ties(&account, best, held, context, repo);
         let run = self.run_of(account, best, ties.clone(), context, repo);
-        for own in held.iter().filter(|copy| copy.is_own && ties.owners.contains(&copy.branch)) {
+        for own in held
+            .iter()
+            .filter(|copy| copy.is_own && ties.owners.contains(&copy.branch))
+        {
             let committed = Copy::in_git(own);
             if best.tree == committed.tree {
                 continue;
@@ -138,45 +160,108 @@ impl Slot {
                     .is_some_and(|tree| tree.branch.as_ref() == Some(&own.branch)),
                 Lies::InGit(_) => false,
             };
-            let edited = copies.iter().find(is_beside).filter(|copy| copy.tree.is_none());
-            let ties =
-                Ties { work_branch: Some(own.branch.clone()), work: context.survey.merge(&own.branch), ..ties.clone() };
+            let edited = copies
+                .iter()
+                .find(is_beside)
+                .filter(|copy| copy.tree.is_none());
+            let ties = Ties {
+                work_branch: Some(own.branch.clone()),
+                work: context.survey.merge(&own.branch),
+                ..ties.clone()
+            };
             let mut read = |copy: &Copy| {
                 let account = self.account(copy, context, repo)?;
                 Some(self.run_of(account, copy, ties.clone(), context, repo))
             };
             let shown = gates::copy_to_show(read(&committed), edited.and_then(read));
-            self.on_branch.extend(shown.map(|shown| (own.branch.clone(), shown)));
+            self.on_branch
+                .extend(shown.map(|shown| (own.branch.clone(), shown)));
         }
         self.run = Some(run);
     }
 
-    fn copies<'a>(&mut self, id: &RunId, held: &'a [Held], context: &Context, repo: &LazyRepo) -> Vec<Copy<'a>> {
+    fn copies<'a>(
+        &mut self,
+        id: &RunId,
+        held: &'a [Held],
+        context: &Context,
+        repo: &LazyRepo,
+    ) -> Vec<Copy<'a>> {
         let (mut copies, mut superseded) = (Vec::new(), Vec::new());
         let several = self.on_disk.len() > 1;
-        for (at, copy) in self.on_disk.iter_mut().enumerate().filter(|(_, copy)| copy.folder.account.is_some()) {
-            let head = context.survey.holdings.heads.get(&copy.root).and_then(|listing| listing.get(id));
-            let head = head.filter(|stored| stored.folder.path.as_os_str() == copy.path.as_os_str());
-            let lies = Lies::OnDisk { at, is_tracked: head.is_some() };
+        for (at, copy) in self
+            .on_disk
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, copy)| copy.folder.account.is_some())
+        {
+            let head = context
+                .survey
+                .holdings
+                .heads
+                .get(&copy.root)
+                .and_then(|listing| listing.get(id));
+            let head =
+                head.filter(|stored| stored.folder.path.as_os_str() == copy.path.as_os_str());
+            let lies = Lies::OnDisk {
+                at,
+                is_tracked: head.is_some(),
+            };
             let Some(head) = head else {
-                let made = || Some(copy.root.join(&copy.path).metadata().ok()?.modified().ok()?.into());
-                let time = copy.folder.written().map(|(_, last)| last).or_else(made).unwrap_or_default();
-                copies.push(Copy { lies, time, tree: None, is_new: true });
+                let made = || {
+                    Some(
+                        copy.root
+                            .join(&copy.path)
+                            .metadata()
+                            .ok()?
+                            .modified()
+                            .ok()?
+                            .into(),
+                    )
+                };
+                let time = copy
+                    .folder
+                    .written()
+                    .map(|(_, last)| last)
+                    .or_else(made)
+                    .unwrap_or_default();
+                copies.push(Copy {
+                    lies,
+                    time,
+                    tree: None,
+                    is_new: true,
+                });
                 continue;
             };
             let tree = head.folder.tree;
             superseded.push(tree);
-            let is_at_stake = context.decisions.contains_key(id) || held.iter().any(|other| other.is_own);
-            let contested = several || is_at_stake || held.iter().any(|other| other.stored.folder.tree != tree);
+            let is_at_stake =
+                context.decisions.contains_key(id) || held.iter().any(|other| other.is_own);
+            let contested =
+                several || is_at_stake || held.iter().any(|other| other.stored.folder.tree != tree);
             copies.push(match copy.edited_at(head, contested, repo) {
-                Some(time) => Copy { lies, time, tree: None, is_new: true },
+                Some(time) => Copy {
+                    lies,
+                    time,
+                    tree: None,
+                    is_new: true,
+                },
                 None => {
-                    let is_new = held.iter().any(|other| other.is_own && other.stored.folder.tree == tree);
-                    Copy { lies, time: head.committed_at, tree: Some(tree), is_new }
+                    let is_new = held
+                        .iter()
+                        .any(|other| other.is_own && other.stored.folder.tree == tree);
+                    Copy {
+                        lies,
+                        time: head.committed_at,
+                        tree: Some(tree),
+                        is_new,
+                    }
                 }
             });
         }
-        let others = held.iter().filter(|copy| !superseded.contains(&copy.stored.folder.tree));
+        let others = held
+            .iter()
+            .filter(|copy| !superseded.contains(&copy.stored.folder.tree));
         copies.extend(others.map(Copy::in_git));
         copies
     }
@@ -190,7 +275,9 @@ impl Slot {
 
     /// Each with the checkout in which it lies.
     pub(super) fn accounts_on_disk(&self) -> impl Iterator<Item = (&Arc<Path>, &Arc<Account>)> {
-        self.on_disk.iter().filter_map(|copy| Some((&copy.root, copy.folder.account.as_ref()?)))
+        self.on_disk
+            .iter()
+            .filter_map(|copy| Some((&copy.root, copy.folder.account.as_ref()?)))
     }
 
     pub(super) fn stored_account(
@@ -219,14 +306,25 @@ impl Slot {
         let names = &context.survey.holdings.names;
         match (account.branch.as_deref(), best.lies) {
             (Some(name), _) => {
-                let bare = name.strip_prefix("refs/heads/").or_else(|| name.strip_prefix("origin/"));
+                let bare = name
+                    .strip_prefix("refs/heads/")
+                    .or_else(|| name.strip_prefix("origin/"));
                 names.get(name).or_else(|| names.get(bare?)).cloned()
             }
-            (None, Lies::OnDisk { at, is_tracked: false }) => {
+            (
+                None,
+                Lies::OnDisk {
+                    at,
+                    is_tracked: false,
+                },
+            ) => {
                 let worktree = checked_out(&self.on_disk[at].root, context)?;
-                let is_since = worktree.switched_at.is_some_and(|switched| best.time >= switched);
+                let is_since = worktree
+                    .switched_at
+                    .is_some_and(|switched| best.time >= switched);
                 let belongs = |branch: &Arc<str>| {
-                    worktree.is_linked || ownership::belongs_to_checkout(account.id.loop_id(), branch, is_since)
+                    worktree.is_linked
+                        || ownership::belongs_to_checkout(account.id.loop_id(), branch, is_since)
                 };
                 worktree.branch.clone().filter(belongs)
             }
@@ -234,11 +332,28 @@ impl Slot {
         }
     }
 
-    fn ties(&self, account: &Account, best: &Copy, held: &[Held], context: &Context, repo: &LazyRepo) -> Ties {
+    fn ties(
+        &self,
+        account: &Account,
+        best: &Copy,
+        held: &[Held],
+        context: &Context,
+        repo: &LazyRepo,
+    ) -> Ties {
         let survey = context.survey;
-        let is_base = |name: &Arc<str>| survey.holdings.base.as_ref().is_some_and(|base| base.name == *name);
+        let is_base = |name: &Arc<str>| {
+            survey
+                .holdings
+                .base
+                .as_ref()
+                .is_some_and(|base| base.name == *name)
+        };
         let standing = |name: &Arc<str>| survey.branches.get(name)?.standing.as_deref();
-        let mut vouched: Vec<_> = held.iter().filter(|copy| copy.is_own).map(|copy| copy.branch.clone()).collect();
+        let mut vouched: Vec<_> = held
+            .iter()
+            .filter(|copy| copy.is_own)
+            .map(|copy| copy.branch.clone())
+            .collect();
         let named = self.named.as_ref().filter(|name| !is_base(name));
         let mut is_spent = false;
         if let Some(name) = named {
@@ -247,7 +362,8 @@ impl Slot {
                 && match standing(name) {
                     Some(standing) => {
                         let inherited = || {
-                            let shared = crate::git::commit(repo.as_ref()?, &standing.shared).ok()?;
+                            let shared =
+                                crate::git::commit(repo.as_ref()?, &standing.shared).ok()?;
                             Some(shared.tree().ok()?.get_path(&account.folder).is_ok())
                         };
                         let first_written = match best.lies {
@@ -266,25 +382,46 @@ impl Slot {
             vouched.retain(|other| other != name);
             vouched.splice(..0, (!is_spent).then(|| name.clone()));
         }
-        let owners: Vec<_> =
-            vouched.iter().filter(|name| standing(name).is_some_and(|own| own.holds_work)).cloned().collect();
-        let ran_on_base = self.named.as_ref().is_some_and(is_base) && held.iter().any(|copy| copy.is_base);
-        let is_inherited =
-            best.tree.is_some() && !held.is_empty() && !held.iter().any(|copy| copy.is_own) && !ran_on_base;
+        let owners: Vec<_> = vouched
+            .iter()
+            .filter(|name| standing(name).is_some_and(|own| own.holds_work))
+            .cloned()
+            .collect();
+        let ran_on_base =
+            self.named.as_ref().is_some_and(is_base) && held.iter().any(|copy| copy.is_base);
+        let is_inherited = best.tree.is_some()
+            && !held.is_empty()
+            && !held.iter().any(|copy| copy.is_own)
+            && !ran_on_base;
         let work_branch = owners.first().or(vouched.first()).or(named).cloned();
-        let has_commits = |name| vouched.contains(name) && standing(name).is_some_and(|own| own.resumed_at.is_some());
+        let has_commits = |name| {
+            vouched.contains(name) && standing(name).is_some_and(|own| own.resumed_at.is_some())
+        };
         Ties {
             is_history: owners.is_empty() && (is_inherited || (is_spent && vouched.is_empty())),
-            work: work_branch.as_ref().filter(|name| has_commits(name)).and_then(|name| survey.merge(name)),
+            work: work_branch
+                .as_ref()
+                .filter(|name| has_commits(name))
+                .and_then(|name| survey.merge(name)),
             work_branch,
             owners,
         }
     }
 
-    fn run_of(&self, account: Arc<Account>, copy: &Copy, ties: Ties, context: &Context, repo: &LazyRepo) -> Arc<Run> {
+    fn run_of(
+        &self,
+        account: Arc<Account>,
+        copy: &Copy,
+        ties: Ties,
+        context: &Context,
+        repo: &LazyRepo,
+    ) -> Arc<Run> {
         let place = match copy.lies {
             Lies::OnDisk { at, .. } => Place::Checkout(self.on_disk[at].root.clone()),
-            Lies::InGit(held) => Place::Branch { name: held.branch.clone(), commit: held.tip.clone() },
+            Lies::InGit(held) => Place::Branch {
+                name: held.branch.clone(),
+                commit: held.tip.clone(),
+            },
         };
         let ledger_row = context.ledger_row(&account.id, &place, repo);
         let setting = runs::Setting {
@@ -303,7 +440,11 @@ impl Slot {
             work_branch: ties.work_branch,
             is_history: ties.is_history,
             work: ties.work,
-            decisions: context.decisions.get(&account.id).cloned().unwrap_or_default(),
+            decisions: context
+                .decisions
+                .get(&account.id)
+                .cloned()
+                .unwrap_or_default(),
             now: context.now,
             quiet_after: context.project.config.settings.quiet_after(),
         };
@@ -320,7 +461,12 @@ struct Ties {
 }
 
 fn checked_out<'a>(root: &Arc<Path>, context: &'a Context) -> Option<&'a Worktree> {
-    context.survey.holdings.worktrees.iter().find(|worktree| worktree.path == *root)
+    context
+        .survey
+        .holdings
+        .worktrees
+        .iter()
+        .find(|worktree| worktree.path == *root)
 }
 
 impl OnDisk {
@@ -330,7 +476,11 @@ impl OnDisk {
     /// by another copy, or a decision depends on it.
     fn edited_at(&mut self, head: &Stored, contested: bool, repo: &LazyRepo) -> Option<Time> {
         let (first, last) = self.folder.written()?;
-        let has_ended = self.folder.account.as_ref().is_some_and(|account| account.verdict.is_some());
+        let has_ended = self
+            .folder
+            .account
+            .as_ref()
+            .is_some_and(|account| account.verdict.is_some());
         if last <= head.committed_at || (has_ended && !contested && last - first < CHECKOUT_SPAN) {
             return None;
         }
@@ -338,8 +488,15 @@ impl OnDisk {
             return known;
         }
         let committed = Committed::folder(repo.as_ref()?, &self.path, head.folder.tree).ok()?;
-        let differs = |path: &Path| !Disk(&self.root).read(path).is_ok_and(|content| committed.holds(path, &content));
-        let later = self.folder.times().filter(|(path, time)| *time > head.committed_at && differs(path));
+        let differs = |path: &Path| {
+            !Disk(&self.root)
+                .read(path)
+                .is_ok_and(|content| committed.holds(path, &content))
+        };
+        let later = self
+            .folder
+            .times()
+            .filter(|(path, time)| *time > head.committed_at && differs(path));
         let edited_at = later.map(|(_, time)| time).max();
         self.compared = Some((head.folder.tree, edited_at));
         edited_at

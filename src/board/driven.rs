@@ -50,58 +50,114 @@ impl Drives {
         let Some(folder) = folder else { return news };
         // A driver that ends in good order has written its ending by the time its lock is free.
         let live = loop {
-            let open = journal.drives.values().filter(|drive| drive.closing.is_none());
-            let live: HashMap<_, _> =
-                open.map(|drive| (drive.id.clone(), Home::new(folder, &drive.id).is_locked())).collect();
+            let open = journal
+                .drives
+                .values()
+                .filter(|drive| drive.closing.is_none());
+            let live: HashMap<_, _> = open
+                .map(|drive| (drive.id.clone(), Home::new(folder, &drive.id).is_locked()))
+                .collect();
             if live.values().all(|is_live| *is_live) || !journal.refresh(Some(folder)) {
                 break live;
             }
         };
-        news.changed.extend(self.0.extract_if(|id, _| !journal.drives.contains_key(id)).map(|(id, _)| id));
+        news.changed.extend(
+            self.0
+                .extract_if(|id, _| !journal.drives.contains_key(id))
+                .map(|(id, _)| id),
+        );
         for (id, drive) in &journal.drives {
             let (known, is_live) = (self.0.get(id), live.get(id) == Some(&true));
-            let is_same = known.is_some_and(|known| Arc::ptr_eq(&known.drive, drive) && known.is_live == is_live);
+            let is_same = known
+                .is_some_and(|known| Arc::ptr_eq(&known.drive, drive) && known.is_live == is_live);
             if is_same && !is_live {
                 continue;
             }
             let home = Home::new(folder, id);
-            let calls = drive.standing().filter(|own| is_live && own.is_calling).filter_map(|own| own.calls.last());
-            let printed = calls.filter_map(|call| home.log(call.number).metadata().ok()).map(|meta| meta.len()).sum();
+            let calls = drive
+                .standing()
+                .filter(|own| is_live && own.is_calling)
+                .filter_map(|own| own.calls.last());
+            let printed = calls
+                .filter_map(|call| home.log(call.number).metadata().ok())
+                .map(|meta| meta.len())
+                .sum();
             if is_same && known.is_some_and(|known| known.printed == printed) {
                 continue;
             }
-            news.has_one_closed |=
-                drive.closing.is_some() && known.is_none_or(|known| known.drive.closing != drive.closing);
+            news.has_one_closed |= drive.closing.is_some()
+                && known.is_none_or(|known| known.drive.closing != drive.closing);
             news.changed.push(id.clone());
-            self.0.insert(id.clone(), Followed { drive: drive.clone(), home, is_live, printed });
+            self.0.insert(
+                id.clone(),
+                Followed {
+                    drive: drive.clone(),
+                    home,
+                    is_live,
+                    printed,
+                },
+            );
         }
         news
     }
 }
 
 impl Slot {
-    pub(super) fn assess_driven(&mut self, followed: &Followed, context: &Context, repo: &LazyRepo) {
-        let Followed { drive, home, is_live, .. } = followed;
+    pub(super) fn assess_driven(
+        &mut self,
+        followed: &Followed,
+        context: &Context,
+        repo: &LazyRepo,
+    ) {
+        let Followed {
+            drive,
+            home,
+            is_live,
+            ..
+        } = followed;
         let survey = context.survey;
         let worktree: Option<Arc<Path>> = home.worktree().canonicalize().ok().map(Arc::from);
         let (place, read) = self.files_of(drive, worktree.as_ref(), context, repo);
-        self.named = survey.holdings.names.get(drive.terms.branch.as_str()).cloned();
+        self.named = survey
+            .holdings
+            .names
+            .get(drive.terms.branch.as_str())
+            .cloned();
         let standing = |name: &Arc<str>| survey.branches.get(name)?.standing.as_deref();
-        let held = survey.holdings.copies.get(&drive.id).map_or(&[][..], Vec::as_slice);
-        let has_reached_base =
-            drive.closing.as_ref().filter(|closing| closing.has_work).is_some_and(|closing| match &self.named {
+        let held = survey
+            .holdings
+            .copies
+            .get(&drive.id)
+            .map_or(&[][..], Vec::as_slice);
+        let has_reached_base = drive
+            .closing
+            .as_ref()
+            .filter(|closing| closing.has_work)
+            .is_some_and(|closing| match &self.named {
                 Some(name) => standing(name)
                     .zip(repo.as_ref())
                     .is_some_and(|(own, repo)| git::descends(repo, &own.shared, &closing.tip)),
                 None => held.iter().any(|copy| copy.is_base),
             });
         // Once it has ended, a branch that was built on it holds its work too.
-        let others = held.iter().filter(|copy| copy.is_own && drive.ending().is_some_and(Ending::is_final));
-        let others = others.map(|copy| &copy.branch).filter(|name| Some(*name) != self.named.as_ref());
-        let owners = self.named.iter().chain(others).filter(|name| standing(name).is_some_and(|own| own.holds_work));
+        let others = held
+            .iter()
+            .filter(|copy| copy.is_own && drive.ending().is_some_and(Ending::is_final));
+        let others = others
+            .map(|copy| &copy.branch)
+            .filter(|name| Some(*name) != self.named.as_ref());
+        let owners = self
+            .named
+            .iter()
+            .chain(others)
+            .filter(|name| standing(name).is_some_and(|own| own.holds_work));
         let output = |call| {
             let tail = home::tail(&home.log(call), LIVE_BYTES).unwrap_or_default();
-            let lines: Vec<_> = tail.lines().filter(|line| !line.trim().is_empty()).map(str::to_owned).collect();
+            let lines: Vec<_> = tail
+                .lines()
+                .filter(|line| !line.trim().is_empty())
+                .map(str::to_owned)
+                .collect();
             lines[lines.len().saturating_sub(LIVE_LINES)..].to_vec()
         };
         let setting = Setting {
@@ -115,7 +171,11 @@ impl Slot {
             merge: self.named.as_ref().and_then(|name| survey.merge(name)),
             owners: owners.cloned().collect(),
             has_reached_base,
-            decisions: context.decisions.get(&drive.id).cloned().unwrap_or_default(),
+            decisions: context
+                .decisions
+                .get(&drive.id)
+                .cloned()
+                .unwrap_or_default(),
         };
         (self.run, self.on_branch) = (Some(driven::assess(drive, setting).into()), vec![]);
     }
@@ -129,19 +189,37 @@ impl Slot {
         repo: &LazyRepo,
     ) -> (Place, Option<Arc<Account>>) {
         let root: Arc<Path> = context.project.location.root.as_path().into();
-        let own = if drive.terms.ignores_records { Some(&root) } else { worktree };
+        let own = if drive.terms.ignores_records {
+            Some(&root)
+        } else {
+            worktree
+        };
         let on_disk = |wanted: Option<&Arc<Path>>| {
-            let (root, account) =
-                self.accounts_on_disk().find(|(root, _)| wanted.is_none_or(|wanted| wanted == *root))?;
+            let (root, account) = self
+                .accounts_on_disk()
+                .find(|(root, _)| wanted.is_none_or(|wanted| wanted == *root))?;
             Some((Place::Checkout(root.clone()), Some(account.clone())))
         };
         let (at_home, anywhere) = (own.and_then(|own| on_disk(Some(own))), on_disk(None));
         let committed = || {
             let (tip, path) = (&drive.closing.as_ref()?.tip, files::folder(&drive.id));
-            let tree = git::tree(repo.as_ref()?, tip).ok()?.get_path(&path).ok()?.id();
-            let place = Place::Branch { name: drive.terms.branch.as_str().into(), commit: tip.clone() };
-            Some((place, self.stored_account(&StoredFolder { path, tree }, context, repo)))
+            let tree = git::tree(repo.as_ref()?, tip)
+                .ok()?
+                .get_path(&path)
+                .ok()?
+                .id();
+            let place = Place::Branch {
+                name: drive.terms.branch.as_str().into(),
+                commit: tip.clone(),
+            };
+            Some((
+                place,
+                self.stored_account(&StoredFolder { path, tree }, context, repo),
+            ))
         };
-        at_home.or_else(committed).or(anywhere).unwrap_or((Place::Checkout(own.unwrap_or(&root).clone()), None))
+        at_home
+            .or_else(committed)
+            .or(anywhere)
+            .unwrap_or((Place::Checkout(own.unwrap_or(&root).clone()), None))
     }
 }

@@ -23,24 +23,39 @@ const MOST_SEARCHED: usize = 5_000;
 pub fn read(projects: &[Project], board: &Board, keeps: &dyn Fn(&Moment) -> bool) -> History {
     let (mut history, mut samples) = (History::default(), vec![]);
     for project in projects {
-        let (repo, dirs) = (project.location.open().ok(), project.settings().unwrap_or_default().state_dirs);
-        let mut ledgers =
-            Ledgers { dirs: &dirs, rows: vec![], lines: HashSet::new(), blobs: HashSet::new(), problems: vec![] };
+        let (repo, dirs) = (
+            project.location.open().ok(),
+            project.settings().unwrap_or_default().state_dirs,
+        );
+        let mut ledgers = Ledgers {
+            dirs: &dirs,
+            rows: vec![],
+            lines: HashSet::new(),
+            blobs: HashSet::new(),
+            problems: vec![],
+        };
         ledgers.read_all(project, repo.as_ref());
         history.problems.append(&mut ledgers.problems);
         let mut own = moments(project.index, ledgers.rows, board);
         own.retain(keeps);
-        let reverted = repo.map(|repo| reverted(project, &repo, &dirs, board)).unwrap_or_default();
+        let reverted = repo
+            .map(|repo| reverted(project, &repo, &dirs, board))
+            .unwrap_or_default();
         samples.extend(self::samples(&own, &reverted, keeps));
         history.timeline.append(&mut own);
     }
     // Of those at one time, the later line of a ledger is the newer.
     history.timeline.reverse();
-    history.timeline.sort_by_cached_key(|own| std::cmp::Reverse((own.day, own.at)));
+    history
+        .timeline
+        .sort_by_cached_key(|own| std::cmp::Reverse((own.day, own.at)));
     history.problems.sort();
     history.problems.dedup();
     (history.overall, history.loops) = series(&history.timeline);
-    History { calibration: calibration::calibrate(samples), ..history }
+    History {
+        calibration: calibration::calibrate(samples),
+        ..history
+    }
 }
 
 struct Ledgers<'a> {
@@ -54,15 +69,22 @@ struct Ledgers<'a> {
 
 impl Ledgers<'_> {
     fn read_all(&mut self, project: &Project, repo: Option<&Repository>) {
-        let worktrees = repo.and_then(|repo| refs::worktrees(repo).ok()).unwrap_or_default();
-        let others = worktrees.iter().map(|own| &*own.path).filter(|path| *path != project.location.root);
+        let worktrees = repo
+            .and_then(|repo| refs::worktrees(repo).ok())
+            .unwrap_or_default();
+        let others = worktrees
+            .iter()
+            .map(|own| &*own.path)
+            .filter(|path| *path != project.location.root);
         let roots = [&*project.location.root].into_iter().chain(others);
         roots
             .filter(|root| !self.dirs.iter().any(|dir| Disk(root).is_linked(dir)))
             .for_each(|root| self.read(&Disk(root), None));
         let Some(repo) = repo else { return };
         for reference in repo.references().into_iter().flatten().flatten() {
-            let (Ok(name), Some(tip)) = (reference.name(), reference.target()) else { continue };
+            let (Ok(name), Some(tip)) = (reference.name(), reference.target()) else {
+                continue;
+            };
             let branch = ["refs/heads/", "refs/remotes/", "refs/loopdeck/runs/"]
                 .iter()
                 .find_map(|start| name.strip_prefix(start));
@@ -75,10 +97,16 @@ impl Ledgers<'_> {
     }
 
     fn read(&mut self, store: &impl Store, branch: Option<&str>) {
-        let listed = self.dirs.iter().flat_map(|dir| store.list(dir).unwrap_or_default());
+        let listed = self
+            .dirs
+            .iter()
+            .flat_map(|dir| store.list(dir).unwrap_or_default());
         for entry in listed.filter(|entry| ledger::is_ledger(&entry.path)) {
             let text = match entry.kind {
-                Kind::File { stamp: Stamp::Blob(id), .. } if !self.blobs.insert(id) => continue,
+                Kind::File {
+                    stamp: Stamp::Blob(id),
+                    ..
+                } if !self.blobs.insert(id) => continue,
                 Kind::File { .. } => store.text(&entry.path),
                 _ => Err(std::io::Error::other(SPECIAL)),
             };
@@ -97,41 +125,104 @@ impl Ledgers<'_> {
 }
 
 fn moments(repo: RepoIndex, rows: Vec<FullRow>, board: &Board) -> Vec<Moment> {
-    let runs: HashMap<_, _> = board.runs.iter().filter(|run| run.repo == repo).map(|run| (run.id(), run)).collect();
+    let runs: HashMap<_, _> = board
+        .runs
+        .iter()
+        .filter(|run| run.repo == repo)
+        .map(|run| (run.id(), run))
+        .collect();
     let local = |at: Time| Some(at.with_timezone(&Local).date_naive());
     let mut with_row = HashSet::new();
     let of_row = |own: FullRow| {
         let run = runs.get(&own.row.run).map(|run| Arc::clone(run));
         with_row.extend(run.as_ref().map(|run| run.id().clone()));
-        let started = run.as_ref().and_then(|run| run.account.started).or_else(|| time(own.row.run.name()));
+        let started = run
+            .as_ref()
+            .and_then(|run| run.account.started)
+            .or_else(|| time(own.row.run.name()));
         let day = own.row.date.or(started).map(|at| at.date_naive());
         // A ledger mostly gives only the day, and the run's name the hour.
         let at = started
-            .filter(|at| own.row.date.is_none_or(|date| (*at - date).num_hours().abs() < 40 && *at > date))
+            .filter(|at| {
+                own.row
+                    .date
+                    .is_none_or(|date| (*at - date).num_hours().abs() < 40 && *at > date)
+            })
             .or(own.row.date);
-        Moment { repo, at, day, what: Happening::Row(own), run }
+        Moment {
+            repo,
+            at,
+            day,
+            what: Happening::Row(own),
+            run,
+        }
     };
     let mut all: Vec<_> = rows.into_iter().map(of_row).collect();
-    for run in board.runs.iter().rev().filter(|run| run.repo == repo && !with_row.contains(run.id())) {
+    for run in board
+        .runs
+        .iter()
+        .rev()
+        .filter(|run| run.repo == repo && !with_row.contains(run.id()))
+    {
         let at = run.account.started.unwrap_or(run.changed_at);
-        let day = if at.time() == chrono::NaiveTime::MIN { Some(at.date_naive()) } else { local(at) };
-        all.push(Moment { repo, at: Some(at), day, what: Happening::Run, run: Some(run.clone()) });
+        let day = if at.time() == chrono::NaiveTime::MIN {
+            Some(at.date_naive())
+        } else {
+            local(at)
+        };
+        all.push(Moment {
+            repo,
+            at: Some(at),
+            day,
+            what: Happening::Run,
+            run: Some(run.clone()),
+        });
     }
-    all.extend(board.repos.get(repo.0).into_iter().flat_map(|own| own.decisions.iter()).map(|made| {
-        let run = made.runs.first().and_then(|own| runs.get(&own.id)).map(|run| Arc::clone(run));
-        Moment { repo, at: Some(made.at), day: local(made.at), what: Happening::Decision(made.clone()), run }
-    }));
+    all.extend(
+        board
+            .repos
+            .get(repo.0)
+            .into_iter()
+            .flat_map(|own| own.decisions.iter())
+            .map(|made| {
+                let run = made
+                    .runs
+                    .first()
+                    .and_then(|own| runs.get(&own.id))
+                    .map(|run| Arc::clone(run));
+                Moment {
+                    repo,
+                    at: Some(made.at),
+                    day: local(made.at),
+                    what: Happening::Decision(made.clone()),
+                    run,
+                }
+            }),
+    );
     all
 }
 
 fn series(timeline: &[Moment]) -> (Series, Vec<Series>) {
-    let (mut seen, mut overall) =
-        (HashSet::with_capacity(timeline.len()), Series { name: "All loops".into(), ..Series::default() });
+    let (mut seen, mut overall) = (
+        HashSet::with_capacity(timeline.len()),
+        Series {
+            name: "All loops".into(),
+            ..Series::default()
+        },
+    );
     let mut loops: BTreeMap<_, Series> = BTreeMap::new();
     for (at, own) in timeline.iter().enumerate() {
-        let Some(id) = own.id().filter(|_| own.decision().is_none()) else { continue };
-        let named = || Series { repo: Some(own.repo), name: id.loop_id().into(), ..Series::default() };
-        let series = loops.entry((own.repo, sieve::loop_key(id.loop_id()))).or_insert_with(named);
+        let Some(id) = own.id().filter(|_| own.decision().is_none()) else {
+            continue;
+        };
+        let named = || Series {
+            repo: Some(own.repo),
+            name: id.loop_id().into(),
+            ..Series::default()
+        };
+        let series = loops
+            .entry((own.repo, sieve::loop_key(id.loop_id())))
+            .or_insert_with(named);
         if own.row().is_some() && seen.insert((own.repo, id)) {
             series.rows.push(at);
             overall.rows.push(at);
@@ -139,7 +230,10 @@ fn series(timeline: &[Moment]) -> (Series, Vec<Series>) {
     }
     let finish = |mut own: Series| {
         own.rows.reverse();
-        Series { readings: trends::readings(timeline, &own.rows), ..own }
+        Series {
+            readings: trends::readings(timeline, &own.rows),
+            ..own
+        }
     };
     let mut loops: Vec<_> = loops.into_values().map(finish).collect();
     loops.sort_by_cached_key(|own| own.readings[0].health);
@@ -149,20 +243,43 @@ fn series(timeline: &[Moment]) -> (Series, Vec<Series>) {
 
 /// The runs of whose work the base has taken back any, and not brought it in again. A revert may have taken a
 /// run's own files too, so each comes with its row or report as it was merged, if the board lacks the run.
-fn reverted(project: &Project, repo: &Repository, dirs: &StateDirs, board: &Board) -> HashMap<RunId, Option<Moment>> {
-    let Some((_, tip)) = digest::main_line(project, repo).ok().flatten() else { return HashMap::new() };
+fn reverted(
+    project: &Project,
+    repo: &Repository,
+    dirs: &StateDirs,
+    board: &Board,
+) -> HashMap<RunId, Option<Moment>> {
+    let Some((_, tip)) = digest::main_line(project, repo).ok().flatten() else {
+        return HashMap::new();
+    };
     let (mut undone, mut runs) = (HashSet::new(), HashMap::new());
     for commit in mainline::walk(repo, tip).take(MOST_SEARCHED) {
-        let targets = if undone.contains(&commit.id()) { vec![] } else { mainline::reverted(repo, &commit) };
-        for target in
-            targets.into_iter().filter(|own| undone.insert(own.id()) && mainline::reverted(repo, own).is_empty())
+        let targets = if undone.contains(&commit.id()) {
+            vec![]
+        } else {
+            mainline::reverted(repo, &commit)
+        };
+        for target in targets
+            .into_iter()
+            .filter(|own| undone.insert(own.id()) && mainline::reverted(repo, own).is_empty())
         {
-            let named = |own| mainline::rationale(repo, dirs, own).map(|own| own.runs).unwrap_or_default();
+            let named = |own| {
+                mainline::rationale(repo, dirs, own)
+                    .map(|own| own.runs)
+                    .unwrap_or_default()
+            };
             let merge = mainline::bringing(repo, commit.id(), &target).unwrap_or(target.clone());
-            let own = Some(named(&target)).filter(|own| !own.is_empty()).unwrap_or_else(|| named(&merge));
+            let own = Some(named(&target))
+                .filter(|own| !own.is_empty())
+                .unwrap_or_else(|| named(&merge));
             for id in own {
-                let is_shown = board.runs.iter().any(|run| run.repo == project.index && *run.id() == id);
-                let gone = (!is_shown).then(|| as_merged(project.index, repo, dirs, &merge, &id)).flatten();
+                let is_shown = board
+                    .runs
+                    .iter()
+                    .any(|run| run.repo == project.index && *run.id() == id);
+                let gone = (!is_shown)
+                    .then(|| as_merged(project.index, repo, dirs, &merge, &id))
+                    .flatten();
                 runs.insert(id, gone);
             }
         }
@@ -177,7 +294,10 @@ fn as_merged(
     merge: &git2::Commit,
     id: &RunId,
 ) -> Option<Moment> {
-    let (store, at) = (Committed::new(repo, &merge.id().into()).ok()?, git::time_of(merge.time()));
+    let (store, at) = (
+        Committed::new(repo, &merge.id().into()).ok()?,
+        git::time_of(merge.time()),
+    );
     let account = dirs.iter().find_map(|dir| {
         let mut folder = RunFolder::default();
         folder.refresh(&store, id, &dir.join(id.as_str()), Purpose::Once, at);
@@ -186,8 +306,11 @@ fn as_merged(
     let mut ledgers = checkout::Ledgers::default();
     ledgers.refresh(&store, dirs);
     let row = ledgers.ledger.rows.remove(id);
-    let confidence =
-        account.confidence.as_ref().and_then(|own| own.score).or(row.as_ref().and_then(|own| own.confidence));
+    let confidence = account
+        .confidence
+        .as_ref()
+        .and_then(|own| own.score)
+        .or(row.as_ref().and_then(|own| own.confidence));
     let verdict = account.verdict.clone().or(row.and_then(|own| own.verdict));
     let row = LedgerRow {
         run: id.clone(),
@@ -197,8 +320,18 @@ fn as_merged(
         cost_usd: None,
         source: Source::new(&account.folder, 1),
     };
-    let what = Happening::Row(FullRow { row, metrics: Metrics::default(), note: String::new() });
-    Some(Moment { repo: index, at: Some(at), day: Some(at.date_naive()), what, run: None })
+    let what = Happening::Row(FullRow {
+        row,
+        metrics: Metrics::default(),
+        note: String::new(),
+    });
+    Some(Moment {
+        repo: index,
+        at: Some(at),
+        day: Some(at.date_naive()),
+        what,
+        run: None,
+    })
 }
 
 /// One for each decision on a run's verdict, and one for each run that was merged by other means.
@@ -208,7 +341,12 @@ fn samples(
     keeps: &dyn Fn(&Moment) -> bool,
 ) -> Vec<Sample> {
     let mut found: HashMap<(&RunId, Option<Fingerprint>), Sample> = HashMap::new();
-    let stated = |own: &Moment| own.run.as_ref().and_then(|run| run.score()).or_else(|| own.row()?.row.confidence);
+    let stated = |own: &Moment| {
+        own.run
+            .as_ref()
+            .and_then(|run| run.score())
+            .or_else(|| own.row()?.row.confidence)
+    };
     let of_runs = || moments.iter().filter(|own| own.decision().is_none());
     let decided: HashSet<_> = moments
         .iter()
@@ -217,38 +355,70 @@ fn samples(
         .flat_map(|made| &made.runs)
         .map(|run| &run.id)
         .collect();
-    let scores: HashMap<_, _> =
-        of_runs().filter_map(|own| Some((own.id().filter(|id| decided.contains(id))?, stated(own)?))).collect();
+    let scores: HashMap<_, _> = of_runs()
+        .filter_map(|own| Some((own.id().filter(|id| decided.contains(id))?, stated(own)?)))
+        .collect();
     let fate = |id: &RunId, sequel| {
-        if sequel == Sequel::Approved && reverted.contains_key(id) { Sequel::Reverted } else { sequel }
+        if sequel == Sequel::Approved && reverted.contains_key(id) {
+            Sequel::Reverted
+        } else {
+            sequel
+        }
     };
-    for (made, sequel) in
-        moments.iter().filter_map(Moment::decision).filter_map(|made| Some((made, calibration::sequel(made)?)))
+    for (made, sequel) in moments
+        .iter()
+        .filter_map(Moment::decision)
+        .filter_map(|made| Some((made, calibration::sequel(made)?)))
     {
         for run in &made.runs {
             let stated = run.confidence.or(scores.get(&run.id).copied());
-            found.extend(
-                stated.map(|stated| {
-                    ((&run.id, run.verdict), Sample { at: made.at, stated, sequel: fate(&run.id, sequel) })
-                }),
-            );
+            found.extend(stated.map(|stated| {
+                (
+                    (&run.id, run.verdict),
+                    Sample {
+                        at: made.at,
+                        stated,
+                        sequel: fate(&run.id, sequel),
+                    },
+                )
+            }));
         }
     }
-    for (own, run) in
-        of_runs().filter_map(|own| Some((own, own.run.as_ref()?))).filter(|(_, run)| !decided.contains(run.id()))
+    for (own, run) in of_runs()
+        .filter_map(|own| Some((own, own.run.as_ref()?)))
+        .filter(|(_, run)| !decided.contains(run.id()))
     {
-        let was_merged =
-            (run.is_history || reverted.contains_key(run.id())) && run.outcome().is_some_and(Outcome::claims_pass);
-        let sample = |(stated, at)| ((run.id(), None), Sample { at, stated, sequel: fate(run.id(), Sequel::Approved) });
+        let was_merged = (run.is_history || reverted.contains_key(run.id()))
+            && run.outcome().is_some_and(Outcome::claims_pass);
+        let sample = |(stated, at)| {
+            (
+                (run.id(), None),
+                Sample {
+                    at,
+                    stated,
+                    sequel: fate(run.id(), Sequel::Approved),
+                },
+            )
+        };
         found.extend(stated(own).zip(own.at).filter(|_| was_merged).map(sample));
     }
-    for (id, own) in reverted
-        .iter()
-        .filter_map(|(id, own)| Some((id, own.as_ref().filter(|own| keeps(own) && !decided.contains(id))?)))
-    {
-        found.extend(
-            stated(own).zip(own.at).map(|(stated, at)| ((id, None), Sample { at, stated, sequel: Sequel::Reverted })),
-        );
+    for (id, own) in reverted.iter().filter_map(|(id, own)| {
+        Some((
+            id,
+            own.as_ref()
+                .filter(|own| keeps(own) && !decided.contains(id))?,
+        ))
+    }) {
+        found.extend(stated(own).zip(own.at).map(|(stated, at)| {
+            (
+                (id, None),
+                Sample {
+                    at,
+                    stated,
+                    sequel: Sequel::Reverted,
+                },
+            )
+        }));
     }
     found.into_values().collect()
 }

@@ -39,41 +39,75 @@ pub struct Project {
 
 impl Project {
     pub fn open(index: RepoIndex, dir: &Path, config: Arc<Config>) -> Result<Self> {
-        let holds_runs = |folder: &Path| StateDirs::default().iter().any(|state| folder.join(state).is_dir());
-        Ok(Self { index, location: Location::find(dir, holds_runs)?, config })
+        let holds_runs = |folder: &Path| {
+            StateDirs::default()
+                .iter()
+                .any(|state| folder.join(state).is_dir())
+        };
+        Ok(Self {
+            index,
+            location: Location::find(dir, holds_runs)?,
+            config,
+        })
     }
 
     /// One of the user's list. If it cannot be opened, that is a problem on the board, and it may yet come.
     pub fn listed(index: RepoIndex, dir: &Path, config: Arc<Config>) -> Self {
-        let absent = Self { index, location: Location { root: dir.into(), common_dir: None }, config: config.clone() };
+        let absent = Self {
+            index,
+            location: Location {
+                root: dir.into(),
+                common_dir: None,
+            },
+            config: config.clone(),
+        };
         Self::open(index, dir, config).unwrap_or(absent)
     }
 
     /// It is a repository, or holds runs.
     pub fn is_of_interest(&self) -> bool {
         self.location.common_dir.is_some()
-            || StateDirs::default().records().any(|dir| self.location.root.join(dir).is_dir())
+            || StateDirs::default()
+                .records()
+                .any(|dir| self.location.root.join(dir).is_dir())
     }
 
     pub fn name(&self) -> String {
         let root = &self.location.root;
-        root.file_name().unwrap_or(root.as_os_str()).to_string_lossy().into_owned()
+        root.file_name()
+            .unwrap_or(root.as_os_str())
+            .to_string_lossy()
+            .into_owned()
     }
 
     /// `git init` may come after the console has opened.
     pub fn as_it_is_now(&self) -> Self {
         let root = &self.location.root;
         let is_new = self.location.common_dir.is_none() && root.join(".git").exists();
-        let found = is_new.then(|| Location::find(root, |_| false).ok()).flatten();
-        Self { location: found.unwrap_or_else(|| self.location.clone()), ..self.clone() }
+        let found = is_new
+            .then(|| Location::find(root, |_| false).ok())
+            .flatten();
+        Self {
+            location: found.unwrap_or_else(|| self.location.clone()),
+            ..self.clone()
+        }
     }
 
     /// The repository's settings, with the user's where it has none.
     pub fn settings(&self) -> Result<RepoSettings> {
         let own = RepoSettings::read(&self.location.root)?;
         // An agent can write the repository's file, so that may not undo the user's wish for pull requests.
-        let approve = self.config.settings.approve.filter(|by| *by == ApproveBy::Pr).or(own.approve);
-        Ok(RepoSettings { base: own.base.or_else(|| self.config.settings.base.clone()), approve, ..own })
+        let approve = self
+            .config
+            .settings
+            .approve
+            .filter(|by| *by == ApproveBy::Pr)
+            .or(own.approve);
+        Ok(RepoSettings {
+            base: own.base.or_else(|| self.config.settings.base.clone()),
+            approve,
+            ..own
+        })
     }
 
     /// One of a run's files, from wherever that copy of the run lies.
@@ -81,9 +115,13 @@ impl Project {
         let text = match place {
             // A call's log, which lies beside the journal and may be of any length.
             _ if path.is_absolute() => crate::record::home::tail(path, LOG_BYTES),
-            Place::Checkout(root) if Disk(root).is_linked(path) => Err(std::io::Error::other(SPECIAL)),
+            Place::Checkout(root) if Disk(root).is_linked(path) => {
+                Err(std::io::Error::other(SPECIAL))
+            }
             Place::Checkout(root) => Disk(root).text(path),
-            Place::Branch { commit, .. } => Committed::new(&self.location.open()?, commit)?.text(path),
+            Place::Branch { commit, .. } => {
+                Committed::new(&self.location.open()?, commit)?.text(path)
+            }
         };
         crate::error::AtPath::at(text, path)
     }
@@ -96,7 +134,10 @@ impl Project {
 /// Reads everything once.
 pub fn read(projects: &[Project]) -> Board {
     let read = |project: &Project| {
-        let (mut reader, mut surveyor) = (RepoReader::new(project.clone(), Purpose::Once), Surveyor::default());
+        let (mut reader, mut surveyor) = (
+            RepoReader::new(project.clone(), Purpose::Once),
+            Surveyor::default(),
+        );
         loop {
             while let Some(ask) = reader.next_ask() {
                 reader.take_survey(surveyor.survey(&project.location, &ask));
@@ -125,16 +166,29 @@ pub fn read_with_spend(projects: &[Project]) -> Board {
 }
 
 fn assemble(readers: &[RepoReader]) -> Board {
-    let mut board = Board { complete: true, ..Board::default() };
+    let mut board = Board {
+        complete: true,
+        ..Board::default()
+    };
     readers.iter().for_each(|reader| reader.add_to(&mut board));
     sort_runs(&mut board);
-    board.gates.sort_by(|a, b| b.raised_at.cmp(&a.raised_at).then_with(|| a.id.cmp(&b.id)));
+    board
+        .gates
+        .sort_by(|a, b| b.raised_at.cmp(&a.raised_at).then_with(|| a.id.cmp(&b.id)));
     board.problems.sort();
     board.problems.dedup();
     board.schedules.sort_by_key(|own| own.next);
     let names: Vec<_> = board.repos.iter().map(|own| own.name.clone()).collect();
-    for repo in board.repos.iter_mut().filter(|repo| names.iter().filter(|name| **name == repo.name).count() > 1) {
-        let parent = repo.root.parent().and_then(Path::file_name).unwrap_or_default();
+    for repo in board
+        .repos
+        .iter_mut()
+        .filter(|repo| names.iter().filter(|name| **name == repo.name).count() > 1)
+    {
+        let parent = repo
+            .root
+            .parent()
+            .and_then(Path::file_name)
+            .unwrap_or_default();
         repo.name = format!("{}/{}", parent.display(), repo.name);
     }
     board
@@ -146,7 +200,13 @@ fn sort_runs(board: &mut Board) {
     let mut keyed: Vec<_> = board
         .runs
         .drain(..)
-        .map(|run| (group(&run), std::cmp::Reverse(run.account.started.unwrap_or(run.changed_at)), run))
+        .map(|run| {
+            (
+                group(&run),
+                std::cmp::Reverse(run.account.started.unwrap_or(run.changed_at)),
+                run,
+            )
+        })
         .collect();
     keyed.sort_by_key(|(group, started, _)| (*group, *started));
     board.runs.extend(keyed.into_iter().map(|(_, _, run)| run));
@@ -154,7 +214,10 @@ fn sort_runs(board: &mut Board) {
 
 /// The tips that the operator has rolled branches back from. A remote may still hold them.
 pub fn rolled_back_tips(decisions: &[Arc<Decision>]) -> Vec<ObjectId> {
-    let rollbacks =
-        decisions.iter().filter(|decision| !decision.undone && matches!(decision.act, Act::Rollback { .. }));
-    rollbacks.filter_map(|decision| decision.commit.clone()).collect()
+    let rollbacks = decisions
+        .iter()
+        .filter(|decision| !decision.undone && matches!(decision.act, Act::Rollback { .. }));
+    rollbacks
+        .filter_map(|decision| decision.commit.clone())
+        .collect()
 }

@@ -11,15 +11,27 @@ use crate::record::schedules;
 const GRACE: TimeDelta = TimeDelta::minutes(5);
 
 /// `keeps` is given each one's repository.
-pub fn read(state_dir: &Path, repo: RepoIndex, keeps: impl Fn(&Path) -> bool) -> (Vec<Scheduled>, Vec<Problem>) {
+pub fn read(
+    state_dir: &Path,
+    repo: RepoIndex,
+    keeps: impl Fn(&Path) -> bool,
+) -> (Vec<Scheduled>, Vec<Problem>) {
     let (mut found, mut problems, now) = (vec![], vec![], crate::clock::now());
     for stored in schedules::all(state_dir) {
         match stored.read() {
             Ok(schedule) if keeps(&schedule.root) => {
                 let last = stored.last_tick();
-                let since = last.as_ref().map_or(schedule.added, |own| own.at.max(schedule.added));
+                let since = last
+                    .as_ref()
+                    .map_or(schedule.added, |own| own.at.max(schedule.added));
                 let missed = schedule.when.after(since).filter(|due| now - *due > GRACE);
-                found.push(Scheduled { repo, next: schedule.when.after(now), schedule, last, missed });
+                found.push(Scheduled {
+                    repo,
+                    next: schedule.when.after(now),
+                    schedule,
+                    last,
+                    missed,
+                });
             }
             Ok(_) => {}
             Err(error) => problems.push(Problem::new(Path::new("a schedule"), error)),

@@ -109,10 +109,19 @@ impl Surveyor {
         if location.common_dir.is_none() {
             return Survey::default();
         }
-        location.open().and_then(|repo| self.try_survey(&repo, ask)).unwrap_or_else(|error| {
-            let holdings = Holdings { problems: vec![Problem::new(&location.root, error)], ..Holdings::default() };
-            Survey { holdings: holdings.into(), ..Survey::default() }
-        })
+        location
+            .open()
+            .and_then(|repo| self.try_survey(&repo, ask))
+            .unwrap_or_else(|error| {
+                let holdings = Holdings {
+                    problems: vec![Problem::new(&location.root, error)],
+                    ..Holdings::default()
+                };
+                Survey {
+                    holdings: holdings.into(),
+                    ..Survey::default()
+                }
+            })
     }
 
     fn try_survey(&mut self, repo: &Repository, ask: &Ask) -> Result<Survey> {
@@ -120,7 +129,11 @@ impl Surveyor {
             branches: refs::branches(repo)?,
             worktrees: refs::worktrees(repo)?,
             settings: ask.settings.clone(),
-            rolled_back: ask.rolled_back.iter().filter_map(|id| git::oid(repo, id).ok()).collect(),
+            rolled_back: ask
+                .rolled_back
+                .iter()
+                .filter_map(|id| git::oid(repo, id).ok())
+                .collect(),
         };
         let (holdings, owners) = match self.last.take() {
             Some((last, holdings, owners)) if last == seen => (holdings, owners),
@@ -132,22 +145,46 @@ impl Surveyor {
             }
         };
         let (dirs, mut branches) = (&seen.settings.state_dirs, HashMap::new());
-        for name in
-            owners.iter().chain(&ask.named).filter(|name| holdings.base.as_ref().is_none_or(|base| base.name != **name))
-        {
-            let Some(tip) = seen.branches.get(name).and_then(|tips| tips.current(repo, &seen.rolled_back)) else {
+        for name in owners.iter().chain(&ask.named).filter(|name| {
+            holdings
+                .base
+                .as_ref()
+                .is_none_or(|base| base.name != **name)
+        }) {
+            let Some(tip) = seen
+                .branches
+                .get(name)
+                .and_then(|tips| tips.current(repo, &seen.rolled_back))
+            else {
                 continue;
             };
-            let committed_at = repo.find_commit(tip).map(|commit| git::time_of(commit.time())).unwrap_or_default();
-            let standing = holdings.base.as_ref().and_then(|base| self.standing(repo, dirs, base, tip).ok()?);
-            branches.insert(name.clone(), Branch { tip: tip.into(), committed_at, standing });
+            let committed_at = repo
+                .find_commit(tip)
+                .map(|commit| git::time_of(commit.time()))
+                .unwrap_or_default();
+            let standing = holdings
+                .base
+                .as_ref()
+                .and_then(|base| self.standing(repo, dirs, base, tip).ok()?);
+            branches.insert(
+                name.clone(),
+                Branch {
+                    tip: tip.into(),
+                    committed_at,
+                    standing,
+                },
+            );
         }
         self.last = Some((seen, holdings.clone(), owners));
         Ok(Survey { holdings, branches })
     }
 
     /// Also returns the branches that own runs.
-    fn holdings(&mut self, repo: &Repository, seen: &Seen) -> Result<(Arc<Holdings>, Vec<Arc<str>>)> {
+    fn holdings(
+        &mut self,
+        repo: &Repository,
+        seen: &Seen,
+    ) -> Result<(Arc<Holdings>, Vec<Arc<str>>)> {
         let dirs = &seen.settings.state_dirs;
         let mut holdings = Holdings {
             names: seen.branches.keys().cloned().collect(),
@@ -156,10 +193,13 @@ impl Surveyor {
         };
         match refs::base(repo, &seen.branches, seen.settings.base.as_deref()) {
             Ok(base) => holdings.base = base,
-            Err(error) => holdings.problems.push(Problem::new(Path::new(crate::config::REPO_SETTINGS), error)),
+            Err(error) => holdings
+                .problems
+                .push(Problem::new(Path::new(crate::config::REPO_SETTINGS), error)),
         }
         let base = holdings.base.clone();
-        self.standings.retain(|(_, tips), _| base.as_ref().is_some_and(|base| base.tips == *tips));
+        self.standings
+            .retain(|(_, tips), _| base.as_ref().is_some_and(|base| base.tips == *tips));
         let base_tips = base.iter().flat_map(|base| &base.tips).copied();
         let mut listings = HashMap::new();
         for tip in base_tips.chain(seen.worktrees.iter().filter_map(|worktree| worktree.head)) {
@@ -167,23 +207,41 @@ impl Surveyor {
                 unlisted.insert(Arc::new(self.listing(repo, dirs, None, tip)?));
             }
         }
-        holdings.heads =
-            seen.worktrees.iter().filter_map(|tree| Some((tree.path.clone(), listings[&tree.head?].clone()))).collect();
-        for (base, tip) in base.iter().flat_map(|base| base.tips.iter().map(move |tip| (base, *tip))) {
+        holdings.heads = seen
+            .worktrees
+            .iter()
+            .filter_map(|tree| Some((tree.path.clone(), listings[&tree.head?].clone())))
+            .collect();
+        for (base, tip) in base
+            .iter()
+            .flat_map(|base| base.tips.iter().map(move |tip| (base, *tip)))
+        {
             holdings.add(&listings[&tip], &base.name, tip, true, false);
         }
         let mut owners = Vec::new();
-        for (name, tips) in
-            seen.branches.iter().filter(|(name, _)| base.as_ref().is_none_or(|base| base.name != **name))
+        for (name, tips) in seen
+            .branches
+            .iter()
+            .filter(|(name, _)| base.as_ref().is_none_or(|base| base.name != **name))
         {
-            let Some(tip) = tips.current(repo, &seen.rolled_back) else { continue };
+            let Some(tip) = tips.current(repo, &seen.rolled_back) else {
+                continue;
+            };
             match self.add_branch(repo, dirs, &mut holdings, name, tip) {
                 Ok(owns_runs) => owners.extend(owns_runs.then(|| name.clone())),
-                Err(error) => holdings.problems.push(Problem::new(Path::new(&refs::local_ref(name)), error)),
+                Err(error) => holdings
+                    .problems
+                    .push(Problem::new(Path::new(&refs::local_ref(name)), error)),
             }
             // A remote that has parted from the local branch may hold runs of its own.
-            for other in tips.remote.iter().filter(|other| !git::contains(repo, tip, **other)) {
-                let listing = self.listing(repo, dirs, Some(tip), *other).unwrap_or_default();
+            for other in tips
+                .remote
+                .iter()
+                .filter(|other| !git::contains(repo, tip, **other))
+            {
+                let listing = self
+                    .listing(repo, dirs, Some(tip), *other)
+                    .unwrap_or_default();
                 holdings.add(&listing, name, *other, false, false);
             }
         }
@@ -205,7 +263,9 @@ impl Surveyor {
             return Ok(false);
         }
         // The search for a squash is the costly part, and a branch that changes no run needs none.
-        let fork = base.as_ref().and_then(|base| history::fork(repo, &base.tips, tip));
+        let fork = base
+            .as_ref()
+            .and_then(|base| history::fork(repo, &base.tips, tip));
         let mut own = self.listing(repo, dirs, fork, tip)?;
         if let Some(base) = base.filter(|_| !own.is_empty())
             && let Some(standing) = self.standing(repo, dirs, &base, tip)?
@@ -219,12 +279,31 @@ impl Surveyor {
     }
 
     /// The runs at `tip` that `since` lacks or has otherwise.
-    fn listing(&mut self, repo: &Repository, dirs: &StateDirs, since: Option<Oid>, tip: Oid) -> Result<Listing> {
+    fn listing(
+        &mut self,
+        repo: &Repository,
+        dirs: &StateDirs,
+        since: Option<Oid>,
+        tip: Oid,
+    ) -> Result<Listing> {
         let tree = |commit| repo.find_commit(commit)?.tree();
-        let folders = history::changed_folders(repo, dirs, since.map(tree).transpose()?.as_ref(), &tree(tip)?);
+        let folders = history::changed_folders(
+            repo,
+            dirs,
+            since.map(tree).transpose()?.as_ref(),
+            &tree(tip)?,
+        );
         let times = self.dates.of(repo, dirs, tip, &folders)?;
-        let stored = folders.into_iter().zip(times).map(|(folder, committed_at)| Stored { folder, committed_at });
-        Ok(stored.filter_map(|stored| Some((run_id(&stored.folder.path)?, stored))).collect())
+        let stored = folders
+            .into_iter()
+            .zip(times)
+            .map(|(folder, committed_at)| Stored {
+                folder,
+                committed_at,
+            });
+        Ok(stored
+            .filter_map(|stored| Some((run_id(&stored.folder.path)?, stored)))
+            .collect())
     }
 
     fn standing(
@@ -238,27 +317,47 @@ impl Surveyor {
         if let Some(known) = self.standings.get(&key) {
             return Ok(known.clone());
         }
-        let Some(fork) = history::fork(repo, &base.tips, tip) else { return Ok(None) };
-        let landed = self.landings.entry((fork, tip)).or_default().search(repo, dirs, &base.tips, fork, tip)?;
+        let Some(fork) = history::fork(repo, &base.tips, tip) else {
+            return Ok(None);
+        };
+        let landed = self
+            .landings
+            .entry((fork, tip))
+            .or_default()
+            .search(repo, dirs, &base.tips, fork, tip)?;
         let shared = repo.find_commit(landed.unwrap_or(fork))?;
         let work = work::work(repo, dirs, &shared.tree()?, &repo.find_commit(tip)?.tree()?)?;
-        let audit =
-            self.audits.entry((shared.id(), tip)).or_insert_with(|| git::audit::of_edits(repo, &work).into()).clone();
+        let audit = self
+            .audits
+            .entry((shared.id(), tip))
+            .or_insert_with(|| git::audit::of_edits(repo, &work).into())
+            .clone();
         let hooks = git::merge::hooks_in_checkout(repo);
         let later = history::between(repo, &[shared.id()], tip, Parents::All)?;
         let on_main_line = |base: &Oid| {
             let since = history::between(repo, &[fork], *base, Parents::First).unwrap_or_default();
-            since.last().map_or(Some(*base), |oldest| oldest.parent_ids().next()) == Some(fork)
+            since
+                .last()
+                .map_or(Some(*base), |oldest| oldest.parent_ids().next())
+                == Some(fork)
         };
         let standing = Some(Arc::new(Standing {
             shared: shared.id().into(),
             shared_at: git::time_of(shared.time()),
             was_merged: landed.is_some() || !base.tips.iter().any(on_main_line),
-            resumed_at: later.iter().map(|commit| git::time_of(commit.author().when())).min(),
+            resumed_at: later
+                .iter()
+                .map(|commit| git::time_of(commit.author().when()))
+                .min(),
             audit,
             holds_work: !work.is_empty(),
-            changes_hooks: work.iter().any(|edit| work::is_hook(&edit.path, hooks.as_deref())),
-            incoming: history::between(repo, &[base.tip], tip, Parents::All)?.iter().map(history::describe).collect(),
+            changes_hooks: work
+                .iter()
+                .any(|edit| work::is_hook(&edit.path, hooks.as_deref())),
+            incoming: history::between(repo, &[base.tip], tip, Parents::All)?
+                .iter()
+                .map(history::describe)
+                .collect(),
         }));
         self.standings.insert(key, standing.clone());
         Ok(standing)
@@ -269,10 +368,23 @@ impl Holdings {
     fn add(&mut self, listing: &Listing, branch: &Arc<str>, tip: Oid, is_base: bool, is_own: bool) {
         let tip = ObjectId::from(tip);
         for (id, stored) in listing {
-            let copies = self.copies.entry(id.clone()).or_insert_with(|| Vec::with_capacity(1));
+            let copies = self
+                .copies
+                .entry(id.clone())
+                .or_insert_with(|| Vec::with_capacity(1));
             // Many branches may have inherited the same copy, and one of them is enough.
-            if is_own || copies.iter().all(|copy| copy.stored.folder != stored.folder) {
-                copies.push(Held { stored: stored.clone(), branch: branch.clone(), tip: tip.clone(), is_base, is_own });
+            if is_own
+                || copies
+                    .iter()
+                    .all(|copy| copy.stored.folder != stored.folder)
+            {
+                copies.push(Held {
+                    stored: stored.clone(),
+                    branch: branch.clone(),
+                    tip: tip.clone(),
+                    is_base,
+                    is_own,
+                });
             }
         }
     }

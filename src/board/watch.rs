@@ -67,7 +67,10 @@ fn start_surveyor(answers: Sender<Input>) -> Sender<(usize, Location, Ask)> {
     std::thread::spawn(move || {
         let mut surveyors: HashMap<usize, Surveyor> = HashMap::new();
         for (at, location, ask) in inbox {
-            let _ = answers.send(Input::Surveyed(at, surveyors.entry(at).or_default().survey(&location, &ask)));
+            let _ = answers.send(Input::Surveyed(
+                at,
+                surveyors.entry(at).or_default().survey(&location, &ask),
+            ));
         }
     });
     asks
@@ -86,12 +89,22 @@ struct Reckoner {
 impl Reckoner {
     fn new() -> Self {
         let ended = Some((Instant::now() - RECKON, Duration::ZERO));
-        Self { latest: Reckoning::default(), is_unshown: false, ended, is_astir: true }
+        Self {
+            latest: Reckoning::default(),
+            is_unshown: false,
+            ended,
+            is_astir: true,
+        }
     }
 
     fn due(&self, readers: &[RepoReader], interval: Duration) -> Option<Instant> {
-        let (at, took) = self.ended.filter(|_| readers.iter().all(RepoReader::has_settled))?;
-        let (soon, late) = (RECKON.max(took * RECKON_SHARE).min(interval), interval.max(took * RESCAN_SHARE));
+        let (at, took) = self
+            .ended
+            .filter(|_| readers.iter().all(RepoReader::has_settled))?;
+        let (soon, late) = (
+            RECKON.max(took * RECKON_SHARE).min(interval),
+            interval.max(took * RESCAN_SHARE),
+        );
         Some(at + if self.is_astir { soon } else { late })
     }
 
@@ -99,7 +112,10 @@ impl Reckoner {
         (self.ended, self.is_astir) = (None, false);
         std::thread::spawn(move || {
             let started = Instant::now();
-            drop(answers.send(Input::Reckoned(Reckoning::of(&projects, &runs), started.elapsed())));
+            drop(answers.send(Input::Reckoned(
+                Reckoning::of(&projects, &runs),
+                started.elapsed(),
+            )));
         });
     }
 
@@ -109,8 +125,18 @@ impl Reckoner {
     }
 }
 
-fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver<Input>, show: &mut dyn FnMut(Board)) {
-    let Some(seconds) = projects.first().map(|project| project.config.settings.rescan_seconds.get()) else { return };
+fn keep_current(
+    projects: Vec<Project>,
+    inputs: &Sender<Input>,
+    inbox: &Receiver<Input>,
+    show: &mut dyn FnMut(Board),
+) {
+    let Some(seconds) = projects
+        .first()
+        .map(|project| project.config.settings.rescan_seconds.get())
+    else {
+        return;
+    };
     let interval = Duration::from_secs(seconds.into());
     let asks = start_surveyor(inputs.clone());
     let ask_git = |readers: &mut [RepoReader]| {
@@ -121,8 +147,11 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         }
     };
     let started = Instant::now();
-    let mut readers: Vec<_> =
-        projects.iter().cloned().map(|project| RepoReader::new(project, Purpose::Watching)).collect();
+    let mut readers: Vec<_> = projects
+        .iter()
+        .cloned()
+        .map(|project| RepoReader::new(project, Purpose::Watching))
+        .collect();
     let (mut watches, mut is_unshown) = (None::<Watches>, false);
     let (mut pause, mut is_rescan) = (started + FIRST_SLICE, false);
     let (mut rescanned, mut rescan_took, mut polled) = (started, Duration::ZERO, started);
@@ -130,9 +159,15 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
     loop {
         let began = Instant::now();
         // Before reading, so that nothing falls between a reading and its watch.
-        is_unshown |= watches.as_mut().is_some_and(|watches| watches.sync(&mut readers));
+        is_unshown |= watches
+            .as_mut()
+            .is_some_and(|watches| watches.sync(&mut readers));
         let trouble = watches.as_ref().and_then(|watches| watches.trouble.clone());
-        let interval = if trouble.is_some() { interval.min(UNWATCHED_RESCAN) } else { interval };
+        let interval = if trouble.is_some() {
+            interval.min(UNWATCHED_RESCAN)
+        } else {
+            interval
+        };
         ask_git(&mut readers);
         for reader in &mut readers {
             reader.advance(Some(pause));
@@ -140,22 +175,38 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         }
         ask_git(&mut readers);
         // A small repository is read so soon that a partial picture would only delay the whole.
-        let is_early = started.elapsed() < FIRST_SLICE && !readers.iter().all(RepoReader::has_settled);
+        let is_early =
+            started.elapsed() < FIRST_SLICE && !readers.iter().all(RepoReader::has_settled);
         reckoner.is_astir |= is_unshown;
-        let is_due = reckoner.due(&readers, interval).is_some_and(|at| at <= Instant::now());
-        if !is_early && (std::mem::take(&mut is_unshown) | std::mem::take(&mut reckoner.is_unshown) || is_due) {
+        let is_due = reckoner
+            .due(&readers, interval)
+            .is_some_and(|at| at <= Instant::now());
+        if !is_early
+            && (std::mem::take(&mut is_unshown) | std::mem::take(&mut reckoner.is_unshown)
+                || is_due)
+        {
             let mut board = assemble(&readers);
             if is_due {
                 reckoner.start(projects.clone(), board.runs.clone(), inputs.clone());
             }
             reckoner.latest.add_to(&mut board, &projects);
-            reckoner.is_astir |= board.runs.first().is_some_and(|run| run.state == RunState::Running);
-            let remedy = format!("not watched, so changes show within {} s", interval.as_secs());
-            board.problems.extend(trouble.map(|(path, cause)| Problem::new(&path, format!("{remedy}: {cause}"))));
+            reckoner.is_astir |= board
+                .runs
+                .first()
+                .is_some_and(|run| run.state == RunState::Running);
+            let remedy = format!(
+                "not watched, so changes show within {} s",
+                interval.as_secs()
+            );
+            board.problems.extend(
+                trouble.map(|(path, cause)| Problem::new(&path, format!("{remedy}: {cause}"))),
+            );
             // Setting watches is slow on a large tree, and the first picture need not wait for it.
             if board.complete && watches.is_none() {
                 let inputs = inputs.clone();
-                watches = Some(Watches::new(move |event| drop(inputs.send(Input::Event(event)))));
+                watches = Some(Watches::new(move |event| {
+                    drop(inputs.send(Input::Event(event)))
+                }));
             }
             show(board);
         }
@@ -163,10 +214,17 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
             (rescanned, rescan_took) = (Instant::now(), began.elapsed());
         }
         let next_rescan = rescanned + interval.max(rescan_took * RESCAN_SHARE);
-        let unwatched = watches.as_ref().is_some_and(|watches| watches.is_behind(&readers));
-        let next_look =
-            if readers.iter().any(RepoReader::needs_polling) { next_rescan.min(polled + POLL) } else { next_rescan };
-        let next_wake = reckoner.due(&readers, interval).map_or(next_look, |at| at.min(next_look));
+        let unwatched = watches
+            .as_ref()
+            .is_some_and(|watches| watches.is_behind(&readers));
+        let next_look = if readers.iter().any(RepoReader::needs_polling) {
+            next_rescan.min(polled + POLL)
+        } else {
+            next_rescan
+        };
+        let next_wake = reckoner
+            .due(&readers, interval)
+            .map_or(next_look, |at| at.min(next_look));
         let wait = match next_wake.saturating_duration_since(Instant::now()) {
             _ if unwatched || readers.iter().any(RepoReader::has_work) => Duration::ZERO,
             _ if is_unshown => (started + FIRST_SLICE).saturating_duration_since(Instant::now()),
@@ -184,7 +242,9 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
                 (Input::Stop, _) => return,
                 (Input::Reckoned(new, took), _) => reckoner.take(new, took),
                 (Input::Surveyed(at, survey), _) => readers[at].take_survey(survey),
-                (Input::Event(Ok(event)), Some(watches)) if !event.need_rescan() => watches.take(&event, &mut readers),
+                (Input::Event(Ok(event)), Some(watches)) if !event.need_rescan() => {
+                    watches.take(&event, &mut readers)
+                }
                 (Input::Event(Ok(_overflow)), Some(watches)) => {
                     watches.forget_all();
                     look_everywhere = true;
@@ -199,6 +259,10 @@ fn keep_current(projects: Vec<Project>, inputs: &Sender<Input>, inbox: &Receiver
         if look_everywhere {
             readers.iter_mut().for_each(RepoReader::mark_all);
         }
-        pause = if is_early { pause } else { Instant::now() + SLICE };
+        pause = if is_early {
+            pause
+        } else {
+            Instant::now() + SLICE
+        };
     }
 }

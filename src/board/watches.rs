@@ -8,7 +8,10 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 fn inode(path: &Path) -> Option<u64> {
-    path.symlink_metadata().ok().filter(|meta| meta.is_dir()).map(|meta| meta.ino())
+    path.symlink_metadata()
+        .ok()
+        .filter(|meta| meta.is_dir())
+        .map(|meta| meta.ino())
 }
 
 pub struct Watches {
@@ -22,15 +25,26 @@ pub struct Watches {
 impl Watches {
     pub fn new(tell: impl notify::EventHandler) -> Self {
         // Without the mask, our own reads would be events.
-        let config = notify::Config::default().with_event_kinds(EventKindMask::CORE).with_follow_symlinks(false);
+        let config = notify::Config::default()
+            .with_event_kinds(EventKindMask::CORE)
+            .with_follow_symlinks(false);
         let watcher = RecommendedWatcher::new(tell, config);
-        Self { watcher, folders: HashMap::new(), has_new_folder: false, trouble: None }
+        Self {
+            watcher,
+            folders: HashMap::new(),
+            has_new_folder: false,
+            trouble: None,
+        }
     }
 
     pub fn fail(&mut self, path: PathBuf, error: &notify::Error) {
         let cause = match &error.kind {
-            notify::ErrorKind::MaxFilesWatch => "the system's limit is reached (fs.inotify.max_user_watches)".into(),
-            notify::ErrorKind::Io(error) if error.kind() != std::io::ErrorKind::NotFound => error.to_string(),
+            notify::ErrorKind::MaxFilesWatch => {
+                "the system's limit is reached (fs.inotify.max_user_watches)".into()
+            }
+            notify::ErrorKind::Io(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                error.to_string()
+            }
             notify::ErrorKind::Generic(cause) => cause.clone(),
             // The folder went away again, and its return will be an event.
             _ => return,
@@ -58,11 +72,19 @@ impl Watches {
 
     /// After an overflow, folders made meanwhile have no watch.
     pub fn forget_all(&mut self) {
-        self.folders.keys().cloned().collect::<Vec<_>>().iter().for_each(|path| self.forget(path));
+        self.folders
+            .keys()
+            .cloned()
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|path| self.forget(path));
     }
 
     pub fn is_behind(&self, readers: &[RepoReader]) -> bool {
-        readers.iter().flat_map(RepoReader::watch_list).any(|(path, _)| self.folders.get(&path) != Some(&inode(&path)))
+        readers
+            .iter()
+            .flat_map(RepoReader::watch_list)
+            .any(|(path, _)| self.folders.get(&path) != Some(&inode(&path)))
     }
 
     /// Watches what the readers want now. Returns whether that ran into trouble.
@@ -72,9 +94,15 @@ impl Watches {
         for (path, recursive) in readers.iter().flat_map(RepoReader::watch_list) {
             *wanted.entry(path).or_default() |= recursive;
         }
-        let outdated =
-            self.folders.iter().filter(|(path, known)| !wanted.contains_key(*path) || **known != inode(path));
-        outdated.map(|(path, _)| path.clone()).collect::<Vec<_>>().iter().for_each(|path| self.forget(path));
+        let outdated = self
+            .folders
+            .iter()
+            .filter(|(path, known)| !wanted.contains_key(*path) || **known != inode(path));
+        outdated
+            .map(|(path, _)| path.clone())
+            .collect::<Vec<_>>()
+            .iter()
+            .for_each(|path| self.forget(path));
         for (path, recursive) in wanted {
             if self.folders.contains_key(&path) {
                 continue;
@@ -82,7 +110,11 @@ impl Watches {
             let inode = inode(&path);
             self.folders.insert(path.clone(), inode);
             if inode.is_some() {
-                let mode = if recursive { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
+                let mode = if recursive {
+                    RecursiveMode::Recursive
+                } else {
+                    RecursiveMode::NonRecursive
+                };
                 let watched = match &mut self.watcher {
                     Ok(watcher) => watcher.watch(&path, mode),
                     Err(error) => Err(notify::Error::generic(&error.to_string())),

@@ -14,15 +14,35 @@ use crate::{Error, Result};
 /// As in a pull request, the change is what the second has done since it parted from the first.
 pub fn run(project: &Project, range: Option<&str>, as_json: bool) -> Result<ExitCode> {
     let (repo, range) = (project.location.open()?, range.unwrap_or_default());
-    let (base, head) = range.split_once("...").or(range.split_once("..")).unwrap_or((range, ""));
+    let (base, head) = range
+        .split_once("...")
+        .or(range.split_once(".."))
+        .unwrap_or((range, ""));
     let commit = |name: &str| {
-        let found = repo.revparse_single(name).and_then(|object| object.peel_to_commit());
-        found.map_err(|_| Error::new(format!("there is no commit {name:?}")).hint("give a range such as main..HEAD"))
+        let found = repo
+            .revparse_single(name)
+            .and_then(|object| object.peel_to_commit());
+        found.map_err(|_| {
+            Error::new(format!("there is no commit {name:?}"))
+                .hint("give a range such as main..HEAD")
+        })
     };
     let head = commit(if head.is_empty() { "HEAD" } else { head })?;
-    let base = if base.is_empty() { git::commit(&repo, &starting_point(project, None)?.1)? } else { commit(base)? };
-    let fork = repo.merge_base(base.id(), head.id()).and_then(|fork| repo.find_commit(fork)).unwrap_or(base);
-    let found = audit(&repo, &project.settings()?.state_dirs, &fork.tree()?, &head.tree()?)?;
+    let base = if base.is_empty() {
+        git::commit(&repo, &starting_point(project, None)?.1)?
+    } else {
+        commit(base)?
+    };
+    let fork = repo
+        .merge_base(base.id(), head.id())
+        .and_then(|fork| repo.find_commit(fork))
+        .unwrap_or(base);
+    let found = audit(
+        &repo,
+        &project.settings()?.state_dirs,
+        &fork.tree()?,
+        &head.tree()?,
+    )?;
     if as_json {
         json::print(&found)?;
     } else {
@@ -34,8 +54,15 @@ pub fn run(project: &Project, range: Option<&str>, as_json: bool) -> Result<Exit
         } else {
             count(found.weakened.len(), "weakening")
         };
-        let unread = if found.files == 0 { " Only commits are read, and not the edits since." } else { "" };
-        page.line([span(format!("{sum} in {}.{unread}", count(found.files, "changed file")), Role::Text)]);
+        let unread = if found.files == 0 {
+            " Only commits are read, and not the edits since."
+        } else {
+            ""
+        };
+        page.line([span(
+            format!("{sum} in {}.{unread}", count(found.files, "changed file")),
+            Role::Text,
+        )]);
         super::print(|out| write!(out, "{page}"))?;
     }
     Ok(match (found.weakened.is_empty(), found.unread.is_empty()) {

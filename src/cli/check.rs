@@ -41,30 +41,67 @@ pub fn run(project: &Project, options: Options) -> Result<ExitCode> {
             let board = board::read(std::slice::from_ref(project));
             check::for_gate(project, &board, lookup::gate(&board, name)?)?
         }
-        None => {
-            (start::starting_point(project, options.at.as_deref())?.1, check::known(project, &Board::default(), None)?)
-        }
+        None => (
+            start::starting_point(project, options.at.as_deref())?.1,
+            check::known(project, &Board::default(), None)?,
+        ),
     };
-    let chosen = if known.is_proposal { Commands::default() } else { known.commands.clone() };
-    let mut checks = if options.check.is_empty() { chosen.checks } else { options.check };
+    let chosen = if known.is_proposal {
+        Commands::default()
+    } else {
+        known.commands.clone()
+    };
+    let mut checks = if options.check.is_empty() {
+        chosen.checks
+    } else {
+        options.check
+    };
     checks.retain(|check| !check.trim().is_empty());
-    let commands = Commands { setup: options.setup.or(chosen.setup).filter(|setup| !setup.trim().is_empty()), checks };
+    let commands = Commands {
+        setup: options
+            .setup
+            .or(chosen.setup)
+            .filter(|setup| !setup.trim().is_empty()),
+        checks,
+    };
     if commands.checks.is_empty() && (commands.setup.is_none() || options.gate.is_some()) {
-        let proposal = known.commands.checks.first().map(|check| format!("; {} suggests {check:?}", known.source));
-        return Err(Error::new("no check is set")
-            .hint(format!("give --check, or set `check` in loopdeck.toml{}", proposal.unwrap_or_default())));
+        let proposal = known
+            .commands
+            .checks
+            .first()
+            .map(|check| format!("; {} suggests {check:?}", known.source));
+        return Err(Error::new("no check is set").hint(format!(
+            "give --check, or set `check` in loopdeck.toml{}",
+            proposal.unwrap_or_default()
+        )));
     }
-    let exits =
-        trial::run(&Site::open(&project.config, &project.location)?, &commit, &commands, &Cancel::on_signals()?)?;
+    let exits = trial::run(
+        &Site::open(&project.config, &project.location)?,
+        &commit,
+        &commands,
+        &Cancel::on_signals()?,
+    )?;
     let passed = exits.iter().all(|(_, exit)| exit.has_passed());
-    let tried =
-        Tried { commit, passed, commands: exits.into_iter().map(|(role, exit)| TriedCommand { role, exit }).collect() };
+    let tried = Tried {
+        commit,
+        passed,
+        commands: exits
+            .into_iter()
+            .map(|(role, exit)| TriedCommand { role, exit })
+            .collect(),
+    };
     if options.format.json {
         json::print(&tried)?;
     } else {
         let mut page = Page::new(super::width());
-        page.line([span(format!("At {}, in a fresh worktree:", tried.commit.short()), Role::Text)]);
-        tried.commands.iter().for_each(|own| launch::exit(&mut page, own.role.word(), &own.exit, usize::MAX));
+        page.line([span(
+            format!("At {}, in a fresh worktree:", tried.commit.short()),
+            Role::Text,
+        )]);
+        tried
+            .commands
+            .iter()
+            .for_each(|own| launch::exit(&mut page, own.role.word(), &own.exit, usize::MAX));
         super::print(|out| write!(out, "{page}"))?;
     }
     Ok(u8::from(!passed).into())

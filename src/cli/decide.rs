@@ -43,14 +43,18 @@ impl Ask {
         match self {
             Self::Approve(name) => on_gate(&name, Request::Approve),
             Self::AllowForRun(name) => on_gate(&name, Request::AllowForRun),
-            Self::Raise(name) if lookup::gate(board, &name)?.reached().is_some() => on_gate(&name, Request::Approve),
-            Self::Raise(name) => Err(Error::new(format!("{name} is not at a budget gate")).hint("leave out --max-usd")),
+            Self::Raise(name) if lookup::gate(board, &name)?.reached().is_some() => {
+                on_gate(&name, Request::Approve)
+            }
+            Self::Raise(name) => {
+                Err(Error::new(format!("{name} is not at a budget gate"))
+                    .hint("leave out --max-usd"))
+            }
             Self::Reject(name) => on_gate(&name, Request::Reject),
             Self::Dismiss(name) => on_gate(&name, Request::Dismiss),
             Self::Propose(name) => on_gate(&name, Request::Propose),
-            Self::Defer(name, finding) => {
-                lookup::gate(board, &name).map(|gate| (gate.repo, Request::Defer(gate.clone(), finding)))
-            }
+            Self::Defer(name, finding) => lookup::gate(board, &name)
+                .map(|gate| (gate.repo, Request::Defer(gate.clone(), finding))),
             Self::Rollback(name, to) => {
                 let run = lookup::run(board, &name)?.clone();
                 let work = run.work.clone().ok_or_else(|| rollback::refusal(&run))?;
@@ -59,9 +63,8 @@ impl Ask {
             Self::Resume(name) => on_run(&name, Request::Resume),
             Self::Stop(name) => on_run(&name, Request::Stop),
             Self::Note(name) => on_run(&name, Request::Note),
-            Self::Undo(Some(name)) => {
-                lookup::run(board, &name).map(|run| (run.repo, Request::Undo(Some(run.id().clone()))))
-            }
+            Self::Undo(Some(name)) => lookup::run(board, &name)
+                .map(|run| (run.repo, Request::Undo(Some(run.id().clone())))),
             Self::Undo(None) => Ok((board.last_decided(), Request::Undo(None))),
         }
     }
@@ -76,14 +79,22 @@ pub fn run(projects: &[Project], ask: Ask, note: String, manner: Manner) -> Resu
     let project = &projects[repo.0];
     let plan = actions::prepare(project, &board, request)?;
     plan.require_authority()?;
-    let consent = if needs_asking(&plan) { confirm(&plan, note)? } else { Consent { note, name: String::new() } };
+    let consent = if needs_asking(&plan) {
+        confirm(&plan, note)?
+    } else {
+        Consent {
+            note,
+            name: String::new(),
+        }
+    };
     match actions::carry_out(project, &plan, &consent) {
         Ok(done) => finish(project, done, manner),
         Err(error) if error.stale => {
             if let Some(afresh) = plan.afresh(project) {
                 eprint!("\n{}\n", afresh.page(super::width()));
             }
-            Err(error.hint("nothing was changed; look at it as it is now, then run the command again"))
+            Err(error
+                .hint("nothing was changed; look at it as it is now, then run the command again"))
         }
         Err(error) => Err(error),
     }
@@ -109,31 +120,51 @@ fn needs_asking(plan: &Plan) -> bool {
 /// The note is asked for here if it is needed and was not given.
 fn confirm(plan: &Plan, mut note: String) -> Result<Consent> {
     if !std::io::stderr().is_terminal() {
-        return Err(Error::new("the brief cannot be shown, since standard error is not the terminal")
-            .hint("run it without redirection"));
+        return Err(Error::new(
+            "the brief cannot be shown, since standard error is not the terminal",
+        )
+        .hint("run it without redirection"));
     }
     eprintln!("{}", plan.page(super::width()));
     // What was typed before the brief appeared is no answer to it.
     tcflush(std::io::stdin(), QueueSelector::IFlush).map_err(std::io::Error::from)?;
     let declined = || Error::new("nothing was changed");
     if let (Note::Required(prompt), "") = (plan.note, note.trim()) {
-        let ending = if plan.wants_amount() { ":" } else { " Type your reason:" };
+        let ending = if plan.wants_amount() {
+            ":"
+        } else {
+            " Type your reason:"
+        };
         note = Some(answer(&format!("{prompt}{ending}"))?)
             .filter(|note| !matches!(&*note.to_lowercase(), "" | "y" | "yes" | "n" | "no"))
             .ok_or_else(|| {
-                declined().hint(if plan.wants_amount() { "an amount is needed" } else { "a reason is needed" })
+                declined().hint(if plan.wants_amount() {
+                    "an amount is needed"
+                } else {
+                    "a reason is needed"
+                })
             })?;
     }
     if plan.wants_amount() {
-        eprintln!("The new cap is ${}.", clean(note.trim().trim_start_matches('$')));
+        eprintln!(
+            "The new cap is ${}.",
+            clean(note.trim().trim_start_matches('$'))
+        );
     }
     let reply = answer(&format!("{} [y/N]", clean(&plan.question)))?;
     if !matches!(&*reply.to_lowercase(), "y" | "yes") {
         return Err(declined());
     }
-    let name =
-        plan.challenge.as_ref().map(|id| answer(&format!("This is production. Type the run's name, {}:", clean(id))));
-    Ok(Consent { note, name: name.transpose()?.unwrap_or_default() })
+    let name = plan.challenge.as_ref().map(|id| {
+        answer(&format!(
+            "This is production. Type the run's name, {}:",
+            clean(id)
+        ))
+    });
+    Ok(Consent {
+        note,
+        name: name.transpose()?.unwrap_or_default(),
+    })
 }
 
 fn answer(question: &str) -> Result<String> {
@@ -148,7 +179,10 @@ fn finish(project: &Project, done: Done, manner: Manner) -> Result<ExitCode> {
     if let Some(Handover::Prompt(prompt)) = &done.then {
         writeln!(out, "\n{prompt}")?;
         if std::io::stderr().is_terminal() {
-            crossterm::execute!(std::io::stderr(), CopyToClipboard::to_clipboard_from(prompt))?;
+            crossterm::execute!(
+                std::io::stderr(),
+                CopyToClipboard::to_clipboard_from(prompt)
+            )?;
         }
     }
     manner.say(&done.message);

@@ -63,26 +63,50 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
     let say = |text: String| super::print(|out| writeln!(out, "{text}"));
     if let Some(name) = &options.mark {
         let commit = digest::find(project, name)?;
-        return explain::record(project, Quizzed::Mark { commit: commit.clone() })
-            .and_then(|()| say(format!("Marked {} as reviewed.", commit.short())));
+        return explain::record(
+            project,
+            Quizzed::Mark {
+                commit: commit.clone(),
+            },
+        )
+        .and_then(|()| say(format!("Marked {} as reviewed.", commit.short())));
     }
     if options.reset {
         project.location.open()?;
-        return explain::record(project, Quizzed::Reset)
-            .and_then(|()| say("The digest starts afresh. Your answers stay in the journal.".into()));
+        return explain::record(project, Quizzed::Reset).and_then(|()| {
+            say("The digest starts afresh. Your answers stay in the journal.".into())
+        });
     }
-    let scope = DigestScope { size: options.size, since: options.since, all: options.all };
+    let scope = DigestScope {
+        size: options.size,
+        since: options.since,
+        all: options.all,
+    };
     let found = digest::read(project, scope)?;
     if options.format.json {
         let sample = found.sample.iter().map(|Asked { change, .. }| SampleJson {
             r#ref: &change.commit.id,
             title: &change.commit.subject,
             author: &change.commit.author,
-            date: change.merged_at.with_timezone(&Local).date_naive().to_string(),
+            date: change
+                .merged_at
+                .with_timezone(&Local)
+                .date_naive()
+                .to_string(),
             agent: change.is_by_agent,
         });
-        let Digest { considered, unreviewed, due, .. } = found;
-        let (repo, sampled, folders, remarks) = (project.name(), found.sample.len(), &found.areas, &found.remarks);
+        let Digest {
+            considered,
+            unreviewed,
+            due,
+            ..
+        } = found;
+        let (repo, sampled, folders, remarks) = (
+            project.name(),
+            found.sample.len(),
+            &found.areas,
+            &found.remarks,
+        );
         return json::print(&DigestJson {
             repo,
             source: "git",
@@ -95,18 +119,25 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
             remarks,
         });
     }
-    if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !found.sample.is_empty() {
+    if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !found.sample.is_empty()
+    {
         return ui::run(vec![project.clone()], &project.config, Some(scope));
     }
     let mut page = Page::new(super::width());
     pages::digest::standing(&mut page, &found, crate::clock::now());
     if !found.sample.is_empty() {
         page.heading("To explain");
-        found
-            .sample
-            .iter()
-            .for_each(|asked| page.rows.push(pages::digest::asked_row(asked, page.width, crate::clock::now())));
-        page.line([span("Run this in a terminal to answer. Nothing was marked.", Role::Dim)]);
+        found.sample.iter().for_each(|asked| {
+            page.rows.push(pages::digest::asked_row(
+                asked,
+                page.width,
+                crate::clock::now(),
+            ))
+        });
+        page.line([span(
+            "Run this in a terminal to answer. Nothing was marked.",
+            Role::Dim,
+        )]);
     }
     pages::digest::map(&mut page, &found, 10);
     super::print(|out| write!(out, "{page}"))

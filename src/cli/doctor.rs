@@ -26,7 +26,12 @@ struct Check {
 }
 
 fn check(name: &str, required: bool, found: Result<String>) -> Check {
-    Check { name: name.into(), ok: found.is_ok(), required, detail: found.unwrap_or_else(|error| error.to_string()) }
+    Check {
+        name: name.into(),
+        ok: found.is_ok(),
+        required,
+        detail: found.unwrap_or_else(|error| error.to_string()),
+    }
 }
 
 fn of_agent(project: &Project, name: &str) -> Vec<Check> {
@@ -36,25 +41,61 @@ fn of_agent(project: &Project, name: &str) -> Vec<Check> {
             return vec![check(
                 name,
                 false,
-                other.map(|own| format!("{}: not gated, and metered only by its own word", own.command_line())),
+                other.map(|own| {
+                    format!(
+                        "{}: not gated, and metered only by its own word",
+                        own.command_line()
+                    )
+                }),
             )];
         }
     };
     let models = Tier::ALL.iter().map(|tier| {
-        format!("{} {}", tier.word(), agent.model(&project.config, *tier).unwrap_or("(its own setting)".into()))
+        format!(
+            "{} {}",
+            tier.word(),
+            agent
+                .model(&project.config, *tier)
+                .unwrap_or("(its own setting)".into())
+        )
     });
-    let unsandboxed =
-        |error: Error| Error { cause: format!("none, so most commands will wait at a gate: {}", error.cause), ..error };
+    let unsandboxed = |error: Error| Error {
+        cause: format!(
+            "none, so most commands will wait at a gate: {}",
+            error.cause
+        ),
+        ..error
+    };
     vec![
-        check(name, false, agent.version().map(|version| format!("{version}, at {}", agent.command_line()))),
-        check(&format!("{name} models"), false, Ok(models.collect::<Vec<_>>().join(", "))),
-        check(&format!("{name} sandbox"), false, agent.sandbox().map(|()| "works".into()).map_err(unsandboxed)),
+        check(
+            name,
+            false,
+            agent
+                .version()
+                .map(|version| format!("{version}, at {}", agent.command_line())),
+        ),
+        check(
+            &format!("{name} models"),
+            false,
+            Ok(models.collect::<Vec<_>>().join(", ")),
+        ),
+        check(
+            &format!("{name} sandbox"),
+            false,
+            agent
+                .sandbox()
+                .map(|()| "works".into())
+                .map_err(unsandboxed),
+        ),
     ]
 }
 
 pub fn run(project: &Project, as_json: bool) -> Result<ExitCode> {
     let (config, root) = (&project.config, &project.location.root);
-    let git = process::run(Command::new("git").arg("--version").stdin(Stdio::null()), Duration::from_secs(10));
+    let git = process::run(
+        Command::new("git").arg("--version").stdin(Stdio::null()),
+        Duration::from_secs(10),
+    );
     let mut checks = vec![
         check("git", true, git.map(|output| output.complaint())),
         check(
@@ -69,34 +110,57 @@ pub fn run(project: &Project, as_json: bool) -> Result<ExitCode> {
     ];
     let mut names = agent::names(config);
     names.extend(
-        Vendor::ALL.iter().map(|own| own.word().to_owned()).filter(|name| !agent::names(config).contains(name)),
+        Vendor::ALL
+            .iter()
+            .map(|own| own.word().to_owned())
+            .filter(|name| !agent::names(config).contains(name)),
     );
     checks.extend(names.iter().flat_map(|name| of_agent(project, name)));
-    let roles = agent::choose(config, None)
-        .and_then(|maker| Ok(format!("{maker}, reviewed by {}", agent::reviewer(config, None, None)?)));
+    let roles = agent::choose(config, None).and_then(|maker| {
+        Ok(format!(
+            "{maker}, reviewed by {}",
+            agent::reviewer(config, None, None)?
+        ))
+    });
     let caps = Caps::read(config, root).map(|caps| {
         format!(
             "{} a run, {} a day, {} a hooked session",
             caps.run,
             caps.day,
-            caps.session.map_or("none for".into(), |cap| cap.to_string())
+            caps.session
+                .map_or("none for".into(), |cap| cap.to_string())
         )
     });
     let hook =
-        install::FILES.into_iter().try_for_each(|file| match install::is_installed(root, file)? {
-            true => Ok(()),
-            false => Err(Error::new("your own agent's loops get no gates or caps here")
-                .hint("`loopdeck hook install` adds them")),
-        });
+        install::FILES
+            .into_iter()
+            .try_for_each(|file| match install::is_installed(root, file)? {
+                true => Ok(()),
+                false => Err(
+                    Error::new("your own agent's loops get no gates or caps here")
+                        .hint("`loopdeck hook install` adds them"),
+                ),
+            });
     checks.extend([
         check("default agent", false, roles),
         check("caps", true, caps),
-        check("hook", false, hook.map(|()| format!("in {}", install::FILES.join(" and ")))),
-        check("transcripts", false, Ok(count(library::list(config).len(), "file"))),
+        check(
+            "hook",
+            false,
+            hook.map(|()| format!("in {}", install::FILES.join(" and "))),
+        ),
+        check(
+            "transcripts",
+            false,
+            Ok(count(library::list(config).len(), "file")),
+        ),
         check(
             "settings",
             false,
-            Ok(format!("read from {}, if that exists", config.config_dir.join("config.toml").display())),
+            Ok(format!(
+                "read from {}, if that exists",
+                config.config_dir.join("config.toml").display()
+            )),
         ),
     ]);
     if as_json {

@@ -47,7 +47,10 @@ pub struct Options {
 
 pub fn run(projects: &[Project], options: Options) -> Result<()> {
     let typed = Sieve::parse(&options.words.join(" "));
-    let outcome = Outcome::ALL.iter().copied().find(|own| Some(own.word()) == options.outcome.as_deref());
+    let outcome = Outcome::ALL
+        .iter()
+        .copied()
+        .find(|own| Some(own.word()) == options.outcome.as_deref());
     let sieve = Sieve {
         loop_id: options.loop_id.or(typed.loop_id),
         outcome: outcome.or(typed.outcome),
@@ -58,18 +61,29 @@ pub fn run(projects: &[Project], options: Options) -> Result<()> {
     let board = board::read(projects);
     let found = board::history::read(projects, &board, &|moment| sieve.keeps(moment));
     if options.csv || options.markdown {
-        found
-            .problems
-            .iter()
-            .for_each(|own| eprintln!("warning: {}", one_line(&format!("{}: {}", own.path, own.cause))));
+        found.problems.iter().for_each(|own| {
+            eprintln!(
+                "warning: {}",
+                one_line(&format!("{}: {}", own.path, own.cause))
+            )
+        });
     }
     let printed = match () {
         () if options.json => json::print(&HistoryJson::of(&found, &board.repos)),
         () if options.csv => super::print(|out| csv(out, &found, &board.repos)),
         () if options.markdown => super::print(|out| document(out, &found, &board.repos)),
-        () => {
-            super::print(|out| write!(out, "{}", page(&found, &board.repos, options.most, sieve != Sieve::default())))
-        }
+        () => super::print(|out| {
+            write!(
+                out,
+                "{}",
+                page(
+                    &found,
+                    &board.repos,
+                    options.most,
+                    sieve != Sieve::default()
+                )
+            )
+        }),
     };
     // The process ends now, and freeing a long history would take a tenth of its time.
     std::mem::forget((found, board));
@@ -79,10 +93,17 @@ pub fn run(projects: &[Project], options: Options) -> Result<()> {
 fn page(found: &History, repos: &[Repo], most: usize, is_filtered: bool) -> Page {
     let mut page = Page::new(super::width());
     if found.timeline.is_empty() && is_filtered {
-        page.text("Nothing matches. For another repository, use -C DIR.", crate::pages::Role::Text);
+        page.text(
+            "Nothing matches. For another repository, use -C DIR.",
+            crate::pages::Role::Text,
+        );
         return page;
     }
-    found.timeline.iter().take(most).for_each(|own| page.rows.push(history::moment_row(own, repos, page.width)));
+    found
+        .timeline
+        .iter()
+        .take(most)
+        .for_each(|own| page.rows.push(history::moment_row(own, repos, page.width)));
     run::more(&mut page, found.timeline.len(), most);
     if !found.overall.rows.is_empty() {
         page.heading("── Trends ──");
@@ -95,10 +116,15 @@ fn page(found: &History, repos: &[Repo], most: usize, is_filtered: bool) -> Page
     page
 }
 
-const COLUMNS: [&str; 9] = ["date", "loop", "run", "verdict", "outcome", "kind", "repo", "who", "note"];
+const COLUMNS: [&str; 9] = [
+    "date", "loop", "run", "verdict", "outcome", "kind", "repo", "who", "note",
+];
 
 fn columns() -> Vec<&'static str> {
-    COLUMNS.into_iter().chain(Metric::ALL.iter().map(|metric| metric.word())).collect()
+    COLUMNS
+        .into_iter()
+        .chain(Metric::ALL.iter().map(|metric| metric.word()))
+        .collect()
 }
 
 fn cells(moment: &Moment, repos: &[Repo]) -> impl Iterator<Item = String> {
@@ -118,38 +144,77 @@ fn cells(moment: &Moment, repos: &[Repo]) -> impl Iterator<Item = String> {
         text(moment.decision().map(|made| &*made.who)),
         moment.note().into(),
     ];
-    words
-        .into_iter()
-        .chain(Metric::ALL.iter().map(|metric| moment.metric(*metric).map(|own| own.to_string()).unwrap_or_default()))
+    words.into_iter().chain(Metric::ALL.iter().map(|metric| {
+        moment
+            .metric(*metric)
+            .map(|own| own.to_string())
+            .unwrap_or_default()
+    }))
 }
 
 fn csv(out: impl Write, found: &History, repos: &[Repo]) -> io::Result<()> {
     // A spreadsheet would run a cell that starts so.
     let inert = |cell: String| {
         let cell = one_line(&cell);
-        if cell.starts_with(['=', '+', '-', '@']) { format!("'{cell}") } else { cell }
+        if cell.starts_with(['=', '+', '-', '@']) {
+            format!("'{cell}")
+        } else {
+            cell
+        }
     };
     let mut table = csv::Writer::from_writer(out);
     let io_error = |error: csv::Error| {
-        if let csv::ErrorKind::Io(error) = error.into_kind() { error } else { io::ErrorKind::InvalidData.into() }
+        if let csv::ErrorKind::Io(error) = error.into_kind() {
+            error
+        } else {
+            io::ErrorKind::InvalidData.into()
+        }
     };
     table.write_record(columns()).map_err(io_error)?;
-    found.timeline.iter().try_for_each(|own| table.write_record(cells(own, repos).map(inert))).map_err(io_error)?;
+    found
+        .timeline
+        .iter()
+        .try_for_each(|own| table.write_record(cells(own, repos).map(inert)))
+        .map_err(io_error)?;
     table.flush()
 }
 
 fn document(mut out: impl Write, found: &History, repos: &[Repo]) -> io::Result<()> {
-    write!(out, "# Governance history\n\n{}", markdown::header(&columns()))?;
-    found.timeline.iter().try_for_each(|own| out.write_all(markdown::row(cells(own, repos)).as_bytes()))?;
+    write!(
+        out,
+        "# Governance history\n\n{}",
+        markdown::header(&columns())
+    )?;
+    found
+        .timeline
+        .iter()
+        .try_for_each(|own| out.write_all(markdown::row(cells(own, repos)).as_bytes()))?;
     let readings = found.loops.iter().flat_map(|own| {
-        own.readings.iter().map(|reading| [own.name.clone(), reading.health.word().into(), reading.why.clone()])
+        own.readings.iter().map(|reading| {
+            [
+                own.name.clone(),
+                reading.health.word().into(),
+                reading.why.clone(),
+            ]
+        })
     });
-    let Calibration { overall, bands, months } = &found.calibration;
+    let Calibration {
+        overall,
+        bands,
+        months,
+    } = &found.calibration;
     let tally = |own: &Tally| {
-        [own.label.clone(), own.runs.to_string(), format!("{:.2}", own.stated), format!("{:.2}", own.held)]
+        [
+            own.label.clone(),
+            own.runs.to_string(),
+            format!("{:.2}", own.stated),
+            format!("{:.2}", own.held),
+        ]
     };
-    let tallies =
-        markdown::table(["of", "runs", "stated", "held"], overall.iter().chain(bands).chain(months).map(tally));
+    let tallies = markdown::table(
+        ["of", "runs", "stated", "held"],
+        overall.iter().chain(bands).chain(months).map(tally),
+    );
     write!(
         out,
         "\n## Readings\n\n{}\n## Calibration\n\n{tallies}",
@@ -182,7 +247,11 @@ struct RowJson<'a> {
 }
 
 fn metrics<S: serde::Serializer>(moment: &&Moment, out: S) -> Result<S::Ok, S::Error> {
-    out.collect_map(Metric::ALL.iter().map(|metric| (metric.word(), moment.metric(*metric))))
+    out.collect_map(
+        Metric::ALL
+            .iter()
+            .map(|metric| (metric.word(), moment.metric(*metric))),
+    )
 }
 
 #[derive(Serialize)]
@@ -232,8 +301,17 @@ impl<'a> HistoryJson<'a> {
             })
         };
         let sign = |own: &'a Reading| {
-            let runs = own.rows.iter().filter_map(|at| found.timeline[*at].id()).map(RunId::as_str).collect();
-            SignJson { reading: own.health, why: &own.why, runs }
+            let runs = own
+                .rows
+                .iter()
+                .filter_map(|at| found.timeline[*at].id())
+                .map(RunId::as_str)
+                .collect();
+            SignJson {
+                reading: own.health,
+                why: &own.why,
+                runs,
+            }
         };
         let series = |own: &'a Series| LoopJson {
             r#loop: &own.name,
@@ -242,9 +320,18 @@ impl<'a> HistoryJson<'a> {
             signs: own.readings.iter().map(sign).collect(),
         };
         Self {
-            rows: found.timeline.iter().filter(|own| own.row().is_some()).map(row).collect(),
+            rows: found
+                .timeline
+                .iter()
+                .filter(|own| own.row().is_some())
+                .map(row)
+                .collect(),
             runs_without_row: found.runs_without_row().map(row).collect(),
-            rows_without_run: found.rows_without_run().filter_map(Moment::id).map(RunId::as_str).collect(),
+            rows_without_run: found
+                .rows_without_run()
+                .filter_map(Moment::id)
+                .map(RunId::as_str)
+                .collect(),
             decisions: found.timeline.iter().filter_map(decision).collect(),
             loops: found.loops.iter().map(series).collect(),
             calibration: &found.calibration,

@@ -33,10 +33,13 @@ pub enum Change {
 
 pub fn serve(options: &Options) -> Result<()> {
     if std::io::stdin().is_terminal() {
-        return Err(Error::new("Claude Code and Codex run this command").hint("`loopdeck hook install` sets that up"));
+        return Err(Error::new("Claude Code and Codex run this command")
+            .hint("`loopdeck hook install` sets that up"));
     }
     let mut bytes = Vec::with_capacity(4_096);
-    std::io::stdin().take(hook::LONGEST_INPUT).read_to_end(&mut bytes)?;
+    std::io::stdin()
+        .take(hook::LONGEST_INPUT)
+        .read_to_end(&mut bytes)?;
     let reply = match options.port {
         Some(port) => hook::relay(port, &bytes)?,
         // The driver's own hook has this call too.
@@ -48,7 +51,11 @@ pub fn serve(options: &Options) -> Result<()> {
                 .render(input.moment, input.vendor())
         }
     };
-    if reply.is_empty() { Ok(()) } else { super::print(|out| writeln!(out, "{reply}")) }
+    if reply.is_empty() {
+        Ok(())
+    } else {
+        super::print(|out| writeln!(out, "{reply}"))
+    }
 }
 
 pub fn change(project: &Project, change: Change) -> Result<()> {
@@ -60,8 +67,16 @@ pub fn change(project: &Project, change: Change) -> Result<()> {
     if let Some(repo) = project.location.open().ok().filter(|_| is_wanted) {
         // They name a path on this machine, so they are not for committing.
         let exclude = repo.commondir().join("info/exclude");
-        for file in install::FILES.into_iter().filter(|file| !repo.is_path_ignored(file).unwrap_or(true)) {
-            let open = || std::fs::File::options().append(true).create(true).open(&exclude);
+        for file in install::FILES
+            .into_iter()
+            .filter(|file| !repo.is_path_ignored(file).unwrap_or(true))
+        {
+            let open = || {
+                std::fs::File::options()
+                    .append(true)
+                    .create(true)
+                    .open(&exclude)
+            };
             std::fs::create_dir_all(repo.commondir().join("info"))
                 .and_then(|()| write!(open()?, "\n/{file}\n"))
                 .at(&exclude)?;
@@ -94,24 +109,52 @@ pub struct GateOptions {
 }
 
 fn class(word: &str) -> Result<ApprovalClass, &'static str> {
-    let found = ApprovalClass::ALL.iter().find(|class| class.word().eq_ignore_ascii_case(word));
-    found.copied().ok_or("use operator, migration or production")
+    let found = ApprovalClass::ALL
+        .iter()
+        .find(|class| class.word().eq_ignore_ascii_case(word));
+    found
+        .copied()
+        .ok_or("use operator, migration or production")
 }
 
-pub fn gate(project: &Project, here: &Path, GateOptions { class, why }: GateOptions) -> Result<ExitCode> {
+pub fn gate(
+    project: &Project,
+    here: &Path,
+    GateOptions { class, why }: GateOptions,
+) -> Result<ExitCode> {
     if why.trim().is_empty() {
         return Err(Error::new("a gate needs a reason").hint("say what you want to do"));
     }
     let repo = project.location.open().ok();
-    let branch = repo
-        .as_ref()
-        .and_then(|repo| Some(repo.head().ok().filter(git2::Reference::is_branch)?.shorthand().ok()?.to_owned()));
-    let run = std::env::var("LOOPDECK_RUN").ok().filter(|run| run.contains('/')).map(RunId::from);
-    let question = Question::Step(Need { class, why: opening(&why, 10_000).into() });
-    let ask =
-        Ask { run, branch, ..Ask::new(format!("process {}", std::process::id()), &here.canonicalize()?, question) };
-    let checkout =
-        Site::open(&project.config, &project.location).map_or(project.location.root.clone(), |site| site.checkout);
+    let branch = repo.as_ref().and_then(|repo| {
+        Some(
+            repo.head()
+                .ok()
+                .filter(git2::Reference::is_branch)?
+                .shorthand()
+                .ok()?
+                .to_owned(),
+        )
+    });
+    let run = std::env::var("LOOPDECK_RUN")
+        .ok()
+        .filter(|run| run.contains('/'))
+        .map(RunId::from);
+    let question = Question::Step(Need {
+        class,
+        why: opening(&why, 10_000).into(),
+    });
+    let ask = Ask {
+        run,
+        branch,
+        ..Ask::new(
+            format!("process {}", std::process::id()),
+            &here.canonicalize()?,
+            question,
+        )
+    };
+    let checkout = Site::open(&project.config, &project.location)
+        .map_or(project.location.root.clone(), |site| site.checkout);
     eprintln!(
         "Waiting for a person in {}: loopdeck approve {}",
         clean(&checkout.to_string_lossy()),
@@ -120,8 +163,18 @@ pub fn gate(project: &Project, here: &Path, GateOptions { class, why }: GateOpti
     let answer = asks::put(&project.config.state_dir, &project.location, ask, || false).map_err(|error| {
         error.hint("in a sandbox, give `loopdeck gate …` as a command by itself, with no && or script around it")
     })?;
-    let is_approved = answer.as_ref().is_some_and(|answer| matches!(answer.act, Act::Permit { .. }));
-    let why = answer.and_then(|answer| Some(format!(": {}", clean(answer.why.as_ref()?)))).unwrap_or(".".into());
-    super::print(|out| writeln!(out, "{}{why}", if is_approved { "Approved" } else { "Rejected" }))?;
+    let is_approved = answer
+        .as_ref()
+        .is_some_and(|answer| matches!(answer.act, Act::Permit { .. }));
+    let why = answer
+        .and_then(|answer| Some(format!(": {}", clean(answer.why.as_ref()?))))
+        .unwrap_or(".".into());
+    super::print(|out| {
+        writeln!(
+            out,
+            "{}{why}",
+            if is_approved { "Approved" } else { "Rejected" }
+        )
+    })?;
     Ok(u8::from(!is_approved).into())
 }

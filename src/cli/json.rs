@@ -10,7 +10,9 @@ use crate::model::*;
 
 pub fn print(value: &impl Serialize) -> Result<()> {
     super::print(|out| {
-        value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, Escaping))?;
+        value.serialize(&mut serde_json::Serializer::with_formatter(
+            &mut *out, Escaping,
+        ))?;
         writeln!(out)
     })
 }
@@ -20,12 +22,19 @@ pub fn print(value: &impl Serialize) -> Result<()> {
 struct Escaping;
 
 impl serde_json::ser::Formatter for Escaping {
-    fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, text: &str) -> io::Result<()> {
+    fn write_string_fragment<W: ?Sized + Write>(
+        &mut self,
+        out: &mut W,
+        text: &str,
+    ) -> io::Result<()> {
         if text.bytes().all(|byte| byte < 0x7f) {
             return out.write_all(text.as_bytes());
         }
         text.chars().try_for_each(|c| match is_unsafe(c) {
-            true => c.encode_utf16(&mut [0; 2]).iter().try_for_each(|unit| write!(out, "\\u{unit:04x}")),
+            true => c
+                .encode_utf16(&mut [0; 2])
+                .iter()
+                .try_for_each(|unit| write!(out, "\\u{unit:04x}")),
             false => out.write_all(c.encode_utf8(&mut [0; 4]).as_bytes()),
         })
     }
@@ -53,7 +62,10 @@ impl<'a> Status<'a> {
             gates: board
                 .gates
                 .iter()
-                .map(|gate| InRepo { own: GateJson::of(gate), repo: &board.repos[gate.repo.0].name })
+                .map(|gate| InRepo {
+                    own: GateJson::of(gate),
+                    repo: &board.repos[gate.repo.0].name,
+                })
                 .collect(),
             problems: &board.problems,
         }
@@ -61,13 +73,15 @@ impl<'a> Status<'a> {
 }
 
 fn one_by_one<'a, S: serde::Serializer>(board: &&'a Board, out: S) -> Result<S::Ok, S::Error> {
-    let finding = |own: &'a Arc<Finding>| FindingJson { id: own.id.as_deref(), severity: own.severity, open: own.open };
-    out.collect_seq(
-        board
-            .runs
-            .iter()
-            .map(|run| InRepo { own: RunJson::of(run, NodeJson::of, finding), repo: &board.repos[run.repo.0].name }),
-    )
+    let finding = |own: &'a Arc<Finding>| FindingJson {
+        id: own.id.as_deref(),
+        severity: own.severity,
+        open: own.open,
+    };
+    out.collect_seq(board.runs.iter().map(|run| InRepo {
+        own: RunJson::of(run, NodeJson::of, finding),
+        repo: &board.repos[run.repo.0].name,
+    }))
 }
 
 #[derive(Serialize)]
@@ -92,7 +106,11 @@ struct RunJson<'a, N, F> {
 }
 
 impl<'a, N, F> RunJson<'a, N, F> {
-    fn of(run: &'a Run, node: impl Fn(&'a Node) -> N, finding: impl Fn(&'a Arc<Finding>) -> F) -> Self {
+    fn of(
+        run: &'a Run,
+        node: impl Fn(&'a Node) -> N,
+        finding: impl Fn(&'a Arc<Finding>) -> F,
+    ) -> Self {
         Self {
             id: run.id().as_str(),
             state: run.state,
@@ -104,7 +122,12 @@ impl<'a, N, F> RunJson<'a, N, F> {
             cost_usd: run.cost_usd,
             cost_is_estimate: run.is_cost_estimated,
             changed_at: run.changed_at,
-            round: run.account.course.as_ref().map(|own| own.round).or(run.drive().map(|drive| drive.round)),
+            round: run
+                .account
+                .course
+                .as_ref()
+                .map(|own| own.round)
+                .or(run.drive().map(|drive| drive.round)),
             phase: run.account.course.as_ref().map(|own| &*own.phase),
             criteria: run.criteria(),
             nodes_total: run.progress().1,
@@ -124,7 +147,11 @@ struct NodeJson {
 
 impl NodeJson {
     fn of(node: &Node) -> Self {
-        Self { number: node.number, state: node.state, confidence: node.score() }
+        Self {
+            number: node.number,
+            state: node.state,
+            confidence: node.score(),
+        }
     }
 }
 
@@ -167,7 +194,12 @@ struct CheckJson<'a> {
 
 impl<'a> CheckJson<'a> {
     fn of(Checked { commit, exit, .. }: &'a Checked) -> Self {
-        Self { command: &exit.command, passed: exit.has_passed(), commit, environment: exit.environment.as_ref() }
+        Self {
+            command: &exit.command,
+            passed: exit.has_passed(),
+            commit,
+            environment: exit.environment.as_ref(),
+        }
     }
 }
 
@@ -184,11 +216,20 @@ impl<'a> GateJson<'a> {
             raised_at: gate.raised_at,
             class: gate.need().map(|need| need.class),
             command: gate.ask().and_then(|ask| {
-                if let Question::Tool { command, .. } = &ask.question { Some(&**command) } else { None }
+                if let Question::Tool { command, .. } = &ask.question {
+                    Some(&**command)
+                } else {
+                    None
+                }
             }),
             budget: gate.reached(),
             checks: gate.evidence.checks.iter().map(CheckJson::of).collect(),
-            stale_checks: gate.evidence.stale_checks.iter().map(CheckJson::of).collect(),
+            stale_checks: gate
+                .evidence
+                .stale_checks
+                .iter()
+                .map(CheckJson::of)
+                .collect(),
             weakened: &gate.evidence.audit.weakened,
             criteria: &gate.evidence.contract,
             limit: gate.limit(),
@@ -207,7 +248,10 @@ pub struct GateDetail<'a> {
 
 impl<'a> GateDetail<'a> {
     pub fn of(gate: &'a Gate, brief: String) -> Self {
-        Self { gate: GateJson::of(gate), brief }
+        Self {
+            gate: GateJson::of(gate),
+            brief,
+        }
     }
 }
 
@@ -255,7 +299,10 @@ impl<'a> DrivenJson<'a> {
             max_usd: drive.cap,
             round: drive.round,
             reason: drive.ending().map(Ending::reason),
-            worktree: driven.worktree.as_ref().map(|path| path.display().to_string()),
+            worktree: driven
+                .worktree
+                .as_ref()
+                .map(|path| path.display().to_string()),
             saved: &drive.saved,
         }
     }
@@ -285,10 +332,24 @@ struct TraceJson<'a> {
 impl<'a> TraceJson<'a> {
     fn of(row: &'a TraceRow) -> Self {
         use TraceCell as Cell;
-        let [step, role, summary, tools, duration, result] =
-            [Cell::Step, Cell::Role, Cell::Summary, Cell::Tools, Cell::Duration, Cell::Result]
-                .map(|cell| row.cell(cell));
-        Self { step, role, summary, tools, duration, result, confidence: row.confidence }
+        let [step, role, summary, tools, duration, result] = [
+            Cell::Step,
+            Cell::Role,
+            Cell::Summary,
+            Cell::Tools,
+            Cell::Duration,
+            Cell::Result,
+        ]
+        .map(|cell| row.cell(cell));
+        Self {
+            step,
+            role,
+            summary,
+            tools,
+            duration,
+            result,
+            confidence: row.confidence,
+        }
     }
 }
 
@@ -305,7 +366,14 @@ pub struct DecisionJson<'a> {
 impl<'a> DecisionJson<'a> {
     pub fn of(made: &'a Decision) -> Self {
         let (why, commit) = (made.why.as_deref(), made.commit.as_ref());
-        Self { action: made.act.verb(), who: &made.who, when: made.at, why, commit, undone: made.undone }
+        Self {
+            action: made.act.verb(),
+            who: &made.who,
+            when: made.at,
+            why,
+            commit,
+            undone: made.undone,
+        }
     }
 }
 
@@ -323,12 +391,29 @@ impl<'a> RunDetail<'a> {
             gate: board.gate_of(run).map(|gate| gate.id.as_str()),
             driven: run.driven.as_deref().map(DrivenJson::of),
             agent_seen_at: run.estimate.as_ref().map(|own| own.seen_at),
-            last_tool: run.estimate.as_ref().and_then(|own| own.last_tool.as_deref()),
+            last_tool: run
+                .estimate
+                .as_ref()
+                .and_then(|own| own.last_tool.as_deref()),
             verdict_source: run.verdict.as_ref().map(|verdict| &verdict.source),
             confidence_block: run.confidence.as_deref(),
-            trace: run.account.trace.iter().map(|row| TraceJson::of(row)).collect(),
-            files: run.account.files.iter().map(|file| file.path.display().to_string()).collect(),
-            decisions: run.decisions.iter().map(|made| DecisionJson::of(made)).collect(),
+            trace: run
+                .account
+                .trace
+                .iter()
+                .map(|row| TraceJson::of(row))
+                .collect(),
+            files: run
+                .account
+                .files
+                .iter()
+                .map(|file| file.path.display().to_string())
+                .collect(),
+            decisions: run
+                .decisions
+                .iter()
+                .map(|made| DecisionJson::of(made))
+                .collect(),
             problems: &run.account.problems,
         }
     }

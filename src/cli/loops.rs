@@ -35,7 +35,10 @@ struct List<'a> {
 
 impl<'a> Listed<'a> {
     fn of(definition: &'a LoopDef, project: &Project) -> Self {
-        let path = definition.path.strip_prefix(&project.location.root).unwrap_or(&definition.path);
+        let path = definition
+            .path
+            .strip_prefix(&project.location.root)
+            .unwrap_or(&definition.path);
         let problem = loop_file::text_of(definition).map(|text| {
             let parsed = loop_file::parse(&text, path);
             parsed
@@ -62,23 +65,42 @@ pub fn run(project: &Project, name: Option<&str>, as_json: bool) -> Result<()> {
         let definition = named_loop(project, name)?;
         let text = loop_file::text_of(&definition)?;
         return match as_json {
-            true => json::print(&Listed { text: Some(text), ..Listed::of(&definition, project) }),
-            false => super::print(|out| text.lines().try_for_each(|line| writeln!(out, "{}", clean(line)))),
+            true => json::print(&Listed {
+                text: Some(text),
+                ..Listed::of(&definition, project)
+            }),
+            false => super::print(|out| {
+                text.lines()
+                    .try_for_each(|line| writeln!(out, "{}", clean(line)))
+            }),
         };
     }
     let all = loop_file::catalogue(&project.location.root, &project.config);
-    let loops: Vec<_> = all.iter().map(|definition| Listed::of(definition, project)).collect();
+    let loops: Vec<_> = all
+        .iter()
+        .map(|definition| Listed::of(definition, project))
+        .collect();
     if as_json {
         return json::print(&List { loops });
     }
     let mut page = Page::new(super::width());
     for own in &loops {
-        let facts = format!(" · {} · {}", count(own.nodes, "node"), own.path.as_deref().unwrap_or("bundled"));
-        page.hang(fit([span(own.id, Role::Strong)], 10), [span(own.title, Role::Text), span(facts, Role::Dim)]);
+        let facts = format!(
+            " · {} · {}",
+            count(own.nodes, "node"),
+            own.path.as_deref().unwrap_or("bundled")
+        );
+        page.hang(
+            fit([span(own.id, Role::Strong)], 10),
+            [span(own.title, Role::Text), span(facts, Role::Dim)],
+        );
         page.hang([spaces(10)], [span(own.description, Role::Text)]);
-        own.problem
-            .iter()
-            .for_each(|problem| page.hang([spaces(10)], [span(format!("! cannot be run: {problem}"), Role::Bad)]));
+        own.problem.iter().for_each(|problem| {
+            page.hang(
+                [spaces(10)],
+                [span(format!("! cannot be run: {problem}"), Role::Bad)],
+            )
+        });
     }
     super::print(|out| write!(out, "{page}"))
 }

@@ -26,7 +26,9 @@ fn public(command: &Command) -> Command {
 }
 
 fn manual() -> Command {
-    Cli::command().disable_help_subcommand(true).after_long_help(APPENDIX)
+    Cli::command()
+        .disable_help_subcommand(true)
+        .after_long_help(APPENDIX)
 }
 
 pub fn completions(shell: clap_complete::Shell) -> Result<()> {
@@ -38,7 +40,9 @@ pub fn completions(shell: clap_complete::Shell) -> Result<()> {
 
 pub fn man(dir: Option<&Path>) -> Result<()> {
     match dir {
-        Some(dir) => std::fs::create_dir_all(dir).and_then(|()| clap_mangen::generate_to(manual(), dir)).at(dir),
+        Some(dir) => std::fs::create_dir_all(dir)
+            .and_then(|()| clap_mangen::generate_to(manual(), dir))
+            .at(dir),
         None => super::print(|out| clap_mangen::Man::new(manual()).render(out)),
     }
 }

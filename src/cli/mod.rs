@@ -207,7 +207,11 @@ struct Why {
 
 pub fn main() -> ExitCode {
     // The parser is large. An agent waits for the hook before every tool call, and the console stays in memory all day.
-    let bare = |command| Cli { repository: None, dirs: vec![], command };
+    let bare = |command| Cli {
+        repository: None,
+        dirs: vec![],
+        command,
+    };
     let cli = match &std::env::args_os().skip(1).collect::<Vec<_>>()[..] {
         [] => bare(None),
         [only] if only == "hook" => bare(Some(Command::Hook(hook::Options::default()))),
@@ -224,12 +228,26 @@ pub fn main() -> ExitCode {
                 | Command::Hook(hook::Options { change: None, .. })
         )
     );
-    run(cli).unwrap_or_else(|error| (report(&error), if fails_with_2 { 2.into() } else { ExitCode::FAILURE }).1)
+    run(cli).unwrap_or_else(|error| {
+        (
+            report(&error),
+            if fails_with_2 {
+                2.into()
+            } else {
+                ExitCode::FAILURE
+            },
+        )
+            .1
+    })
 }
 
 fn report(error: &Error) {
     let safe = |text: &str| text.lines().map(clean).collect::<Vec<_>>().join("\n");
-    let hint = error.hint.as_deref().map(|hint| format!("hint: {}\n", safe(hint))).unwrap_or_default();
+    let hint = error
+        .hint
+        .as_deref()
+        .map(|hint| format!("hint: {}\n", safe(hint)))
+        .unwrap_or_default();
     let _ = write!(std::io::stderr(), "error: {}\n{hint}", safe(&error.cause));
 }
 
@@ -239,13 +257,20 @@ fn run(cli: Cli) -> Result<ExitCode> {
         return hook::serve(options).map(succeeded);
     }
     // Reading is bound by the disk well before this many threads, and each costs memory all day.
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(4);
+    let threads = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(4);
     // So that a rescan never keeps a key waiting. Only on Linux does a thread have a priority of its own.
     let yields = cli.command.is_none() && cfg!(target_os = "linux");
     let start = move |_| _ = yields.then(|| rustix::process::nice(10));
-    let _ = rayon::ThreadPoolBuilder::new().num_threads(threads).start_handler(start).build_global();
+    let _ = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .start_handler(start)
+        .build_global();
     match &cli.command {
-        Some(Command::Schedule(schedule::Command::Run { file, dressed })) => return schedule::tick(file, *dressed),
+        Some(Command::Schedule(schedule::Command::Run { file, dressed })) => {
+            return schedule::tick(file, *dressed);
+        }
         Some(Command::Completions { shell }) => return manual::completions(*shell).map(succeeded),
         Some(Command::Man { dir }) => return manual::man(dir.as_deref()).map(succeeded),
         _ => {}
@@ -262,8 +287,11 @@ fn run(cli: Cli) -> Result<ExitCode> {
     if let Some(Command::Digest(digest::Options { dir: Some(dir), .. })) = &cli.command {
         here.push(dir);
     }
-    let dirs =
-        if cli.dirs.is_empty() { vec![here.clone()] } else { cli.dirs.iter().map(|dir| here.join(dir)).collect() };
+    let dirs = if cli.dirs.is_empty() {
+        vec![here.clone()]
+    } else {
+        cli.dirs.iter().map(|dir| here.join(dir)).collect()
+    };
     let projects = open(&config, &dirs, false)?;
     let project = &projects[0];
     let projects = if is_named || config.settings.repositories.is_empty() {
@@ -271,36 +299,66 @@ fn run(cli: Cli) -> Result<ExitCode> {
     } else {
         open(&config, &dirs, true)?
     };
-    let decide =
-        |ask, note: Option<String>| decide::run(&projects, ask, note.unwrap_or_default(), run::Manner::DETACHED);
+    let decide = |ask, note: Option<String>| {
+        decide::run(
+            &projects,
+            ask,
+            note.unwrap_or_default(),
+            run::Manner::DETACHED,
+        )
+    };
     match cli.command {
         Some(Command::Schedule(command)) => schedule::run(project, command).map(succeeded),
         None
         | Some(
-            Command::Demo | Command::DemoAgent | Command::Spend(_) | Command::Completions { .. } | Command::Man { .. },
+            Command::Demo
+            | Command::DemoAgent
+            | Command::Spend(_)
+            | Command::Completions { .. }
+            | Command::Man { .. },
         ) => ui::run(projects.clone(), &config, None).map(succeeded),
         Some(Command::Run(options)) => run::start(project, options),
         Some(Command::Drive { run }) => run::drive_inherited(project, run),
-        Some(Command::Loops { name, format }) => loops::run(project, name.as_deref(), format.json).map(succeeded),
-        Some(Command::Validate { paths, format }) => validate::run(project, &here, &paths, format.json),
+        Some(Command::Loops { name, format }) => {
+            loops::run(project, name.as_deref(), format.json).map(succeeded)
+        }
+        Some(Command::Validate { paths, format }) => {
+            validate::run(project, &here, &paths, format.json)
+        }
         Some(Command::Check(options)) => check::run(project, options),
-        Some(Command::Audit { range, format }) => audit::run(project, range.as_deref(), format.json),
+        Some(Command::Audit { range, format }) => {
+            audit::run(project, range.as_deref(), format.json)
+        }
         Some(Command::Digest(options)) => digest::run(project, options).map(succeeded),
         Some(Command::History(options)) => history::run(&projects, options).map(succeeded),
         Some(Command::Status(format)) => status::run(&projects, format.json).map(succeeded),
-        Some(Command::Show { name, format }) => show::run(&projects, &name, format.json).map(succeeded),
-        Some(Command::Gate(options)) => hook::gate(project, &here, options),
-        Some(Command::Hook(options)) => {
-            options.change.map_or(Ok(()), |change| hook::change(project, change)).map(succeeded)
+        Some(Command::Show { name, format }) => {
+            show::run(&projects, &name, format.json).map(succeeded)
         }
+        Some(Command::Gate(options)) => hook::gate(project, &here, options),
+        Some(Command::Hook(options)) => options
+            .change
+            .map_or(Ok(()), |change| hook::change(project, change))
+            .map(succeeded),
         Some(Command::Doctor(format)) => doctor::run(project, format.json),
-        Some(Command::Approve { gate, max_usd: Some(cap), .. }) => decide(Ask::Raise(gate), Some(cap)),
-        Some(Command::Approve { gate, for_run: true, note, .. }) => decide(Ask::AllowForRun(gate), note.message),
+        Some(Command::Approve {
+            gate,
+            max_usd: Some(cap),
+            ..
+        }) => decide(Ask::Raise(gate), Some(cap)),
+        Some(Command::Approve {
+            gate,
+            for_run: true,
+            note,
+            ..
+        }) => decide(Ask::AllowForRun(gate), note.message),
         Some(Command::Approve { gate, note, .. }) => decide(Ask::Approve(gate), note.message),
         Some(Command::Pr { gate, message }) => decide(Ask::Propose(gate), message),
-        Some(Command::Defer { gate, finding, note }) => {
-            decide(Ask::Defer(gate, finding.unwrap_or_default()), note.message)
-        }
+        Some(Command::Defer {
+            gate,
+            finding,
+            note,
+        }) => decide(Ask::Defer(gate, finding.unwrap_or_default()), note.message),
         Some(Command::Probe(options)) => probe::run(project, options).map(succeeded),
         Some(Command::Reject { gate, message }) => decide(Ask::Reject(gate), Some(message)),
         Some(Command::Dismiss { gate, note }) => decide(Ask::Dismiss(gate), note.message),
@@ -308,9 +366,16 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Some(Command::Undo { run, note }) => decide(Ask::Undo(run), note.message),
         Some(Command::Stop { run }) => decide(Ask::Stop(run), None),
         Some(Command::Note { run, text }) => decide(Ask::Note(run), Some(text)),
-        Some(Command::Resume { run, message, manner }) => {
-            decide::run(&projects, Ask::Resume(run), message.unwrap_or_default(), manner)
-        }
+        Some(Command::Resume {
+            run,
+            message,
+            manner,
+        }) => decide::run(
+            &projects,
+            Ask::Resume(run),
+            message.unwrap_or_default(),
+            manner,
+        ),
     }
 }
 
@@ -320,12 +385,10 @@ fn open(config: &Arc<Config>, dirs: &[PathBuf], with_list: bool) -> Result<Vec<P
     let named = |dir: &PathBuf| {
         Project::open(first, dir, config.clone()).map_err(|error| match dir.exists() {
             true => error,
-            false => error.hint(
-                like_a_command(dir)
-                    .map_or("name a folder that exists, or one of the commands in `loopdeck --help`".into(), |name| {
-                        format!("did you mean `loopdeck {name}`?")
-                    }),
-            ),
+            false => error.hint(like_a_command(dir).map_or(
+                "name a folder that exists, or one of the commands in `loopdeck --help`".into(),
+                |name| format!("did you mean `loopdeck {name}`?"),
+            )),
         })
     };
     let named = dirs
@@ -334,33 +397,57 @@ fn open(config: &Arc<Config>, dirs: &[PathBuf], with_list: bool) -> Result<Vec<P
         .collect::<Result<Vec<_>>>()?
         .into_iter()
         .filter(|own| !with_list || own.is_of_interest());
-    let listed = config.repositories().filter(|_| with_list).map(|dir| Project::listed(first, &dir, config.clone()));
+    let listed = config
+        .repositories()
+        .filter(|_| with_list)
+        .map(|dir| Project::listed(first, &dir, config.clone()));
     let mut projects: Vec<Project> = Vec::new();
     for project in named.chain(listed) {
         // Each worktree of a repository shows all of its runs.
-        let place = |own: &Project| own.location.common_dir.clone().unwrap_or(own.location.root.clone());
+        let place = |own: &Project| {
+            own.location
+                .common_dir
+                .clone()
+                .unwrap_or(own.location.root.clone())
+        };
         if projects.iter().all(|known| place(known) != place(&project)) {
-            projects.push(Project { index: RepoIndex(projects.len()), ..project });
+            projects.push(Project {
+                index: RepoIndex(projects.len()),
+                ..project
+            });
         }
     }
     Ok(projects)
 }
 
 fn like_a_command(dir: &std::path::Path) -> Option<String> {
-    let (typed, all) = (dir.file_name()?.to_str()?, <Cli as clap::CommandFactory>::command());
-    let mut names = all.get_subcommands().filter(|own| !own.is_hide_set()).map(clap::Command::get_name);
-    names.find(|name| strsim::osa_distance(name, typed) == 1).map(str::to_owned)
+    let (typed, all) = (
+        dir.file_name()?.to_str()?,
+        <Cli as clap::CommandFactory>::command(),
+    );
+    let mut names = all
+        .get_subcommands()
+        .filter(|own| !own.is_hide_set())
+        .map(clap::Command::get_name);
+    names
+        .find(|name| strsim::osa_distance(name, typed) == 1)
+        .map(str::to_owned)
 }
 
 fn width() -> usize {
     const WIDEST: usize = 100;
-    let size = std::io::stdout().is_terminal().then(crossterm::terminal::size).and_then(Result::ok);
+    let size = std::io::stdout()
+        .is_terminal()
+        .then(crossterm::terminal::size)
+        .and_then(Result::ok);
     let size = size.filter(|(columns, _)| *columns > 0);
     size.map_or(WIDEST, |(columns, _)| usize::from(columns).min(WIDEST))
 }
 
 /// A reader that stops early, as `head` does, is no error.
-fn print(write: impl FnOnce(&mut std::io::BufWriter<std::io::StdoutLock>) -> std::io::Result<()>) -> Result<()> {
+fn print(
+    write: impl FnOnce(&mut std::io::BufWriter<std::io::StdoutLock>) -> std::io::Result<()>,
+) -> Result<()> {
     let mut out = std::io::BufWriter::with_capacity(1 << 16, std::io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),

@@ -45,31 +45,67 @@ struct Probed {
 
 /// What the change is for, where it starts and where it ends.
 fn change(project: &Project, name: &str) -> Result<(String, ObjectId, ObjectId)> {
-    let (repo, board) = (project.location.open()?, board::read(std::slice::from_ref(project)));
+    let (repo, board) = (
+        project.location.open()?,
+        board::read(std::slice::from_ref(project)),
+    );
     let named = start::starting_point(project, Some(name)).map(|(_, commit)| commit);
     if let Some((gate, work)) = lookup::gate(&board, name)
         .ok()
         .filter(|gate| named.is_err() || gate.name() == name)
         .and_then(|gate| Some((gate, gate.work()?)))
     {
-        let fork = repo.merge_base(git::oid(&repo, &work.base_tip)?, git::oid(&repo, &work.tip)?)?;
-        let subjects = || work.commits.iter().rev().map(|commit| format!("{}\n", commit.subject)).collect();
-        let task = gate.runs.iter().find_map(|run| run.drive()).map(|drive| drive.terms.task.clone());
-        return Ok((task.filter(|task| !task.is_empty()).unwrap_or_else(subjects), fork.into(), work.tip.clone()));
+        let fork = repo.merge_base(
+            git::oid(&repo, &work.base_tip)?,
+            git::oid(&repo, &work.tip)?,
+        )?;
+        let subjects = || {
+            work.commits
+                .iter()
+                .rev()
+                .map(|commit| format!("{}\n", commit.subject))
+                .collect()
+        };
+        let task = gate
+            .runs
+            .iter()
+            .find_map(|run| run.drive())
+            .map(|drive| drive.terms.task.clone());
+        return Ok((
+            task.filter(|task| !task.is_empty())
+                .unwrap_or_else(subjects),
+            fork.into(),
+            work.tip.clone(),
+        ));
     }
     let commit = git::commit(&repo, &named?)?;
-    let parent = commit
-        .parent_id(0)
-        .map_err(|_| Error::new(format!("{name} has no parent to compare it with")).hint("name a later commit"))?;
-    Ok((String::from_utf8_lossy(commit.message_bytes()).into_owned(), parent.into(), commit.id().into()))
+    let parent = commit.parent_id(0).map_err(|_| {
+        Error::new(format!("{name} has no parent to compare it with")).hint("name a later commit")
+    })?;
+    Ok((
+        String::from_utf8_lossy(commit.message_bytes()).into_owned(),
+        parent.into(),
+        commit.id().into(),
+    ))
 }
 
 pub fn run(project: &Project, options: Options) -> Result<()> {
     actions::require_operator()?;
     let (task, since, commit) = change(project, &options.what)?;
     let reviewer = agent::reviewer(&project.config, options.reviewer.as_deref(), None)?;
-    let tier = Tier::ALL.iter().copied().find(|tier| tier.word() == options.tier).unwrap_or(Tier::Cheap);
-    let question = Question { reviewer: &reviewer, tier, task, since, commit: commit.clone(), times: options.times };
+    let tier = Tier::ALL
+        .iter()
+        .copied()
+        .find(|tier| tier.word() == options.tier)
+        .unwrap_or(Tier::Cheap);
+    let question = Question {
+        reviewer: &reviewer,
+        tier,
+        task,
+        since,
+        commit: commit.clone(),
+        times: options.times,
+    };
     let (mut verdicts, mut cost_usd) = (vec![], None);
     let mut hear = |end: CallEnd| {
         let (verdict, said) = match end.reply {
@@ -78,10 +114,18 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
             _ => (None, String::new()),
         };
         verdicts.push(verdict);
-        cost_usd = cost_usd.into_iter().chain(end.cost_usd).reduce(|a, b| a + b);
+        cost_usd = cost_usd
+            .into_iter()
+            .chain(end.cost_usd)
+            .reduce(|a, b| a + b);
         if !options.format.json {
             let word = verdict.map_or("none", ReviewVerdict::word);
-            let _ = writeln!(std::io::stdout(), "{:>2} {word:7}{}", verdicts.len(), opening(&one_line(&said), 160));
+            let _ = writeln!(
+                std::io::stdout(),
+                "{:>2} {word:7}{}",
+                verdicts.len(),
+                opening(&one_line(&said), 160)
+            );
         }
     };
     let site = Site::open(&project.config, &project.location)?;
@@ -92,22 +136,45 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
         ))
         .hint("raise the cap in config.toml"));
     }
-    let tally =
-        ReviewVerdict::ALL.iter().map(|own| (verdicts.iter().filter(|other| **other == Some(*own)).count(), *own));
-    let commonest = tally.max_by_key(|(times, _)| *times).filter(|(times, _)| *times > 0);
+    let tally = ReviewVerdict::ALL.iter().map(|own| {
+        (
+            verdicts
+                .iter()
+                .filter(|other| **other == Some(*own))
+                .count(),
+            *own,
+        )
+    });
+    let commonest = tally
+        .max_by_key(|(times, _)| *times)
+        .filter(|(times, _)| *times > 0);
     let agreement = commonest.map(|(times, _)| times as f64 / verdicts.len() as f64);
     if options.format.json {
-        return json::print(&Probed { commit, reviewer, verdicts, agreement, cost_usd });
+        return json::print(&Probed {
+            commit,
+            reviewer,
+            verdicts,
+            agreement,
+            cost_usd,
+        });
     }
-    let (times, verdict) = commonest
-        .ok_or_else(|| Error::new(format!("{reviewer} gave no verdict")).hint("`loopdeck doctor` may say why"))?;
-    let (share, cost) =
-        (times * 100 / verdicts.len(), cost_usd.map(|usd| format!(" That cost ${usd:.2}.")).unwrap_or_default());
+    let (times, verdict) = commonest.ok_or_else(|| {
+        Error::new(format!("{reviewer} gave no verdict")).hint("`loopdeck doctor` may say why")
+    })?;
+    let (share, cost) = (
+        times * 100 / verdicts.len(),
+        cost_usd
+            .map(|usd| format!(" That cost ${usd:.2}."))
+            .unwrap_or_default(),
+    );
     super::print(|out| {
         let (name, all, at) = (one_line(&reviewer), verdicts.len(), commit.short());
         let found = match times {
             1 => format!("never agreed with itself in {all} reviews of {at}"),
-            _ => format!("agreed with itself in {times} of {all} reviews of {at} ({share}%), on {}", verdict.word()),
+            _ => format!(
+                "agreed with itself in {times} of {all} reviews of {at} ({share}%), on {}",
+                verdict.word()
+            ),
         };
         writeln!(out, "\n{name} {found}.{cost}")
     })

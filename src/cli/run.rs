@@ -58,8 +58,30 @@ pub struct Wanted {
 }
 
 impl From<Wanted> for Wish {
-    fn from(Wanted { name, task, agent, reviewer, check, setup, goal, from, max_usd }: Wanted) -> Self {
-        Self { name, task: task.unwrap_or_default(), goal, agent, reviewer, setup, check, from, max_usd }
+    fn from(
+        Wanted {
+            name,
+            task,
+            agent,
+            reviewer,
+            check,
+            setup,
+            goal,
+            from,
+            max_usd,
+        }: Wanted,
+    ) -> Self {
+        Self {
+            name,
+            task: task.unwrap_or_default(),
+            goal,
+            agent,
+            reviewer,
+            setup,
+            check,
+            from,
+            max_usd,
+        }
     }
 }
 
@@ -76,8 +98,16 @@ pub struct Manner {
 }
 
 impl Manner {
-    pub const DETACHED: Self = Self { detach: true, json: false, is_silent: false };
-    pub const SILENT: Self = Self { detach: false, json: false, is_silent: true };
+    pub const DETACHED: Self = Self {
+        detach: true,
+        json: false,
+        is_silent: false,
+    };
+    pub const SILENT: Self = Self {
+        detach: false,
+        json: false,
+        is_silent: true,
+    };
 
     /// A reader that has gone away does not stop the run.
     pub fn say(self, text: &str) {
@@ -91,7 +121,11 @@ pub fn start(project: &Project, options: Options) -> Result<ExitCode> {
     let (wish, manner) = (Wish::from(options.wanted), options.manner);
     let plan = actions::prepare(project, &Board::default(), Request::Start(wish.into()))?;
     let done = actions::carry_out(project, &plan, &Consent::default())?;
-    manner.say(&format!("{}\n\n{} ", done.message, plan.page(super::width())));
+    manner.say(&format!(
+        "{}\n\n{} ",
+        done.message,
+        plan.page(super::width())
+    ));
     match done.then {
         Some(Handover::Drive(lock)) => drive(project, lock, manner),
         _ => Err(Error::new("the run was not started")),
@@ -101,20 +135,31 @@ pub fn start(project: &Project, options: Options) -> Result<ExitCode> {
 /// What `detach` starts.
 pub fn drive_inherited(project: &Project, id: String) -> Result<ExitCode> {
     let id = RunId::from(id);
-    drive(project, steer::home(project, &id)?.inherit_lock(&id)?, Manner::default())
+    drive(
+        project,
+        steer::home(project, &id)?.inherit_lock(&id)?,
+        Manner::default(),
+    )
 }
 
 pub fn drive(project: &Project, lock: RunLock, manner: Manner) -> Result<ExitCode> {
     let id = lock.id.clone();
     let code = if manner.detach {
         steer::detach(project, lock)?;
-        manner.say(&format!("It goes on by itself. `loopdeck` shows it live, and `loopdeck stop {id}` stops it."));
+        manner.say(&format!(
+            "It goes on by itself. `loopdeck` shows it live, and `loopdeck stop {id}` stops it."
+        ));
         ExitCode::SUCCESS
     } else {
-        let (site, cancel) = (Site::open(&project.config, &project.location)?, Cancel::on_signals()?);
+        let (site, cancel) = (
+            Site::open(&project.config, &project.location)?,
+            Cancel::on_signals()?,
+        );
         lock.sign()?;
         let mut report = |drive: &Drive, event: &Event| {
-            driven::event(drive, event).iter().for_each(|line| manner.say(line.trim_end()))
+            driven::event(drive, event)
+                .iter()
+                .for_each(|line| manner.say(line.trim_end()))
         };
         let drive = kernel::drive(&site, &lock, &cancel, &mut report)
             .map_err(|error| error.hint(format!("mend the cause, then `loopdeck resume {id}`")))?;
@@ -122,39 +167,77 @@ pub fn drive(project: &Project, lock: RunLock, manner: Manner) -> Result<ExitCod
     };
     if manner.json {
         let board = board::read(std::slice::from_ref(project));
-        json::print(&json::RunDetail::of(lookup::run(&board, id.as_str())?, &board))?;
+        json::print(&json::RunDetail::of(
+            lookup::run(&board, id.as_str())?,
+            &board,
+        ))?;
     }
     Ok(code)
 }
 
 fn conclude(drive: &Drive, manner: Manner) -> ExitCode {
-    let Some(Closing { ending, has_work, remarks, .. }) = &drive.closing else { return ExitCode::FAILURE };
+    let Some(Closing {
+        ending,
+        has_work,
+        remarks,
+        ..
+    }) = &drive.closing
+    else {
+        return ExitCode::FAILURE;
+    };
     let (id, branch) = (&drive.id, &drive.terms.branch);
     let next = match ending {
         Ending::Passed(_) if *has_work => {
-            format!("{branch} waits at a merge gate: `loopdeck approve {id}` shows its brief and asks.")
+            format!(
+                "{branch} waits at a merge gate: `loopdeck approve {id}` shows its brief and asks."
+            )
         }
         Ending::Passed(_) => {
-            format!("It changed nothing, so there is nothing to merge. `loopdeck show {id}` has its findings.")
+            format!(
+                "It changed nothing, so there is nothing to merge. `loopdeck show {id}` has its findings."
+            )
         }
-        Ending::Failed(_) => format!("`loopdeck show {id}` says more, and `loopdeck resume {id}` goes round again."),
+        Ending::Failed(_) => {
+            format!("`loopdeck show {id}` says more, and `loopdeck resume {id}` goes round again.")
+        }
         Ending::Halted { limit, .. } => {
-            let can_defer = findings::track(drive).iter().any(|own| own.is_open() && !own.is_waived());
+            let can_defer = findings::track(drive)
+                .iter()
+                .any(|own| own.is_open() && !own.is_waived());
             let other = match limit {
-                Some(_) => format!("\n`loopdeck approve {id}` shows the limit, and asks whether you accept it."),
-                None if can_defer => format!("\n`loopdeck defer {id} -m WHY` goes on without a finding."),
+                Some(_) => format!(
+                    "\n`loopdeck approve {id}` shows the limit, and asks whether you accept it."
+                ),
+                None if can_defer => {
+                    format!("\n`loopdeck defer {id} -m WHY` goes on without a finding.")
+                }
                 None => String::new(),
             };
-            format!("It waits at a halt gate, with its work kept: `loopdeck resume {id} -m NOTE` goes on.{other}")
+            format!(
+                "It waits at a halt gate, with its work kept: `loopdeck resume {id} -m NOTE` goes on.{other}"
+            )
         }
-        Ending::Asks(_) => format!("It waits at a step gate: `loopdeck approve {id}` shows its brief and asks."),
+        Ending::Asks(_) => {
+            format!("It waits at a step gate: `loopdeck approve {id}` shows its brief and asks.")
+        }
         Ending::Capped(_) => {
-            format!("It waits at a budget gate, with its work kept: `loopdeck approve {id}` raises the cap.")
+            format!(
+                "It waits at a budget gate, with its work kept: `loopdeck approve {id}` raises the cap."
+            )
         }
-        Ending::Stopped | Ending::RolledBack => format!("Its work is kept, and `loopdeck resume {id}` goes on."),
+        Ending::Stopped | Ending::RolledBack => {
+            format!("Its work is kept, and `loopdeck resume {id}` goes on.")
+        }
     };
-    let remarks: String = remarks.iter().map(|remark| format!("! {remark}\n")).collect();
-    manner.say(&format!("\n{}: {}\n{remarks}{next}", ending.verdict(), ending.reason()));
+    let remarks: String = remarks
+        .iter()
+        .map(|remark| format!("! {remark}\n"))
+        .collect();
+    manner.say(&format!(
+        "\n{}: {}\n{remarks}{next}",
+        ending.verdict(),
+        ending.reason()
+    ));
     match ending {
         Ending::Passed(_) => ExitCode::SUCCESS,
         _ if ending.is_at_gate() => AT_GATE.into(),

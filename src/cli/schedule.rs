@@ -73,14 +73,26 @@ struct ScheduleJson<'a> {
 
 impl<'a> ScheduleJson<'a> {
     fn of(own: &'a Scheduled) -> Self {
-        let (Schedule { id, root, when, wish, .. }, (skipped_at, skipped)) =
-            (&own.schedule, pages::schedules::trouble(own).unzip());
+        let (
+            Schedule {
+                id,
+                root,
+                when,
+                wish,
+                ..
+            },
+            (skipped_at, skipped),
+        ) = (&own.schedule, pages::schedules::trouble(own).unzip());
         let last_run = own.last.as_ref().and_then(|last| last.run.as_ref());
         Self {
             id,
             r#loop: &wish.name,
             task: &wish.task,
-            options: wish.options().into_iter().map(|(name, value)| (name.into(), value.into())).collect(),
+            options: wish
+                .options()
+                .into_iter()
+                .map(|(name, value)| (name.into(), value.into()))
+                .collect(),
             root,
             cron: when,
             next: own.next,
@@ -92,28 +104,58 @@ impl<'a> ScheduleJson<'a> {
 }
 
 pub fn run(project: &Project, command: Command) -> Result<()> {
-    let (mut all, mut problems) = board::schedules::read(&project.config.state_dir, project.index, |_| true);
+    let (mut all, mut problems) =
+        board::schedules::read(&project.config.state_dir, project.index, |_| true);
     let (mut page, now) = (Page::new(super::width()), crate::clock::now());
     match command {
         Command::Add { wish, times } => {
-            let usual = || When::try_from(if times.weekly { "0 3 * * 1" } else { "0 3 * * *" }.to_owned());
-            let (schedule, plan) =
-                schedule::add(project, (*wish).into(), times.cron.clone().map_or_else(usual, Ok).map_err(Error::new)?)?;
+            let usual = || {
+                When::try_from(
+                    if times.weekly {
+                        "0 3 * * 1"
+                    } else {
+                        "0 3 * * *"
+                    }
+                    .to_owned(),
+                )
+            };
+            let (schedule, plan) = schedule::add(
+                project,
+                (*wish).into(),
+                times
+                    .cron
+                    .clone()
+                    .map_or_else(usual, Ok)
+                    .map_err(Error::new)?,
+            )?;
             page = plan.page(page.width);
             page.heading("Scheduled");
-            let own =
-                Scheduled { repo: project.index, next: schedule.when.after(now), schedule, last: None, missed: None };
+            let own = Scheduled {
+                repo: project.index,
+                next: schedule.when.after(now),
+                schedule,
+                last: None,
+                missed: None,
+            };
             pages::schedules::entry(&mut page, &own, now);
             let lacking = schedule::lacking();
             if !lacking.is_empty() {
                 let advice = "Log your agent in, or put them in its own settings.";
                 page.gap();
-                page.line([span(format!("Cron will not have {}. {advice}", some_of(&lacking)), Role::Warn)]);
+                page.line([span(
+                    format!("Cron will not have {}. {advice}", some_of(&lacking)),
+                    Role::Warn,
+                )]);
             }
         }
         Command::List(format) => {
             let table = (!all.is_empty()).then(Crontab::read).transpose()?;
-            for Scheduled { schedule: Schedule { id, when, .. }, next, .. } in &mut all {
+            for Scheduled {
+                schedule: Schedule { id, when, .. },
+                next,
+                ..
+            } in &mut all
+            {
                 let line = table.as_ref().and_then(|own| own.line(id));
                 if !line.is_some_and(|line| line.starts_with(&format!("{} ", when.as_str()))) {
                     *next = None;
@@ -123,19 +165,32 @@ pub fn run(project: &Project, command: Command) -> Result<()> {
             }
             if format.json {
                 let schedules: Vec<_> = all.iter().map(ScheduleJson::of).collect();
-                return json::print(&serde_json::json!({ "schedules": schedules, "problems": problems }));
+                return json::print(
+                    &serde_json::json!({ "schedules": schedules, "problems": problems }),
+                );
             }
             pages::schedules::schedules(&mut page, &all, now);
             page.gap();
             pages::lists::problems(&mut page, &problems);
         }
         Command::Remove { name } => {
-            let as_loop = start::named_loop(project, &name).ok().map(|own| own.id.clone());
-            let here = project.location.common_dir.as_ref().map(|_| &*project.location.root);
+            let as_loop = start::named_loop(project, &name)
+                .ok()
+                .map(|own| own.id.clone());
+            let here = project
+                .location
+                .common_dir
+                .as_ref()
+                .map(|_| &*project.location.root);
             let found = lookup::schedule(&all, &name, as_loop.as_deref(), here)?;
             schedule::remove(&project.config, &found.id)?;
             page.line([span(
-                format!("Removed {}, {}, from {}.", found.id, found.title, found.root.display()),
+                format!(
+                    "Removed {}, {}, from {}.",
+                    found.id,
+                    found.title,
+                    found.root.display()
+                ),
                 Role::Text,
             )]);
         }
@@ -147,11 +202,20 @@ pub fn run(project: &Project, command: Command) -> Result<()> {
 /// What cron starts. It prints nothing, since cron would mail that.
 pub fn tick(file: &Path, is_dressed: bool) -> Result<ExitCode> {
     let stored = Stored(std::path::absolute(file)?);
-    let own = stored.read().map_err(|error| error.hint("take its line out with `crontab -e`"))?;
+    let own = stored
+        .read()
+        .map_err(|error| error.hint("take its line out with `crontab -e`"))?;
     if !is_dressed {
         let mut again = std::process::Command::new(std::env::current_exe()?);
-        return Err(again.args(["schedule", "run", "--dressed"]).arg(&stored.0).envs(&own.variables).exec().into());
+        return Err(again
+            .args(["schedule", "run", "--dressed"])
+            .arg(&stored.0)
+            .envs(&own.variables)
+            .exec()
+            .into());
     }
-    let Some(started) = schedule::tick(&stored, &own)? else { return Ok(ExitCode::SUCCESS) };
+    let Some(started) = schedule::tick(&stored, &own)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
     drive(&started.project, started.lock, Manner::SILENT).map(|_| ExitCode::SUCCESS)
 }

@@ -30,14 +30,22 @@ pub fn run(projects: &[Project], name: &str, as_json: bool) -> Result<()> {
 fn gate_page(project: &Project, gate: &Gate) -> Page {
     let mut page = Page::new(super::width());
     page.line([span(&gate.id, Role::Title)]);
-    brief::brief(&mut page, gate, gate.work().map(|work| project.changes(work)).as_ref(), crate::clock::now());
+    brief::brief(
+        &mut page,
+        gate,
+        gate.work().map(|work| project.changes(work)).as_ref(),
+        crate::clock::now(),
+    );
     page
 }
 
 fn run_page(run: &Run, board: &Board) -> Page {
     let mut page = Page::new(super::width());
     page.line([
-        span(format!("{} · {} · spend ", run.id(), run.state.word()), Role::Title),
+        span(
+            format!("{} · {} · spend ", run.id(), run.state.word()),
+            Role::Title,
+        ),
         lists::dollars(run.cost_usd),
     ]);
     if let Some(gate) = board.gate_of(run) {

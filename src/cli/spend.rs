@@ -74,7 +74,9 @@ fn rounded(usd: f64) -> f64 {
 }
 
 fn sums(sums: &[(String, Spent)]) -> Sums {
-    sums.iter().map(|(name, spent)| (name.clone(), rounded(spent.usd))).collect()
+    sums.iter()
+        .map(|(name, spent)| (name.clone(), rounded(spent.usd)))
+        .collect()
 }
 
 pub fn run(config: &Config, options: &Options) -> Result<ExitCode> {
@@ -86,18 +88,40 @@ pub fn run(config: &Config, options: &Options) -> Result<ExitCode> {
         Options { all: true, .. } => ("all", NaiveDate::default()),
         _ => ("month", local - Days::new(local.day0().into())),
     };
-    let cap = options.max_usd.map_or_else(|| caps::from_variable(config, "COMPASS_MAX_USD"), |own| Ok(Some(own)))?;
+    let cap = options.max_usd.map_or_else(
+        || caps::from_variable(config, "COMPASS_MAX_USD"),
+        |own| Ok(Some(own)),
+    )?;
     let book = Book::read(config, since)?;
-    let (total, models, repos, runs) = (book.total(), book.by_model(), book.by_repo(), book.by_run());
-    let family =
-        |model: &str| FAMILIES.into_iter().find(|name| model.to_ascii_lowercase().contains(name)).unwrap_or("other");
-    let of_family = |name| models.iter().filter(|(model, _)| family(model) == name).map(|(_, spent)| spent.usd).sum();
+    let (total, models, repos, runs) =
+        (book.total(), book.by_model(), book.by_repo(), book.by_run());
+    let family = |model: &str| {
+        FAMILIES
+            .into_iter()
+            .find(|name| model.to_ascii_lowercase().contains(name))
+            .unwrap_or("other")
+    };
+    let of_family = |name| {
+        models
+            .iter()
+            .filter(|(model, _)| family(model) == name)
+            .map(|(_, spent)| spent.usd)
+            .sum()
+    };
     let counted = rounded(total.counted());
     let report = Report {
         window,
         total: rounded(total.usd),
-        runs: book.entries.iter().map(|entry| entry.session).collect::<HashSet<_>>().len(),
-        by_model: FAMILIES.into_iter().map(|name| (name.into(), rounded(of_family(name)))).collect(),
+        runs: book
+            .entries
+            .iter()
+            .map(|entry| entry.session)
+            .collect::<HashSet<_>>()
+            .len(),
+        by_model: FAMILIES
+            .into_iter()
+            .map(|name| (name.into(), rounded(of_family(name))))
+            .collect(),
         by_repo: sums(&repos),
         budget: caps::display_budget(config)?,
         against: cap.map(|cap| Against {
@@ -105,7 +129,10 @@ pub fn run(config: &Config, options: &Options) -> Result<ExitCode> {
             remaining: rounded(cap.usd() - counted),
             over_budget: counted > cap.usd(),
         }),
-        note: book.entries.is_empty().then_some("no spend is recorded in this window"),
+        note: book
+            .entries
+            .is_empty()
+            .then_some("no spend is recorded in this window"),
         models: sums(&models),
         by_run: sums(&runs),
         by_day: sums(&book.by(|entry| Some(entry.day))),
@@ -122,7 +149,11 @@ pub fn run(config: &Config, options: &Options) -> Result<ExitCode> {
     } else {
         let mut page = Page::new(super::width());
         headline(&mut page, &report, since);
-        for (title, sums) in [("By model", &models), ("By repository", &repos), ("By run", &runs)] {
+        for (title, sums) in [
+            ("By model", &models),
+            ("By repository", &repos),
+            ("By run", &runs),
+        ] {
             budget::totals(&mut page, title, sums, 20);
         }
         page.gap();
@@ -130,7 +161,11 @@ pub fn run(config: &Config, options: &Options) -> Result<ExitCode> {
         budget::footnote(&mut page, report.is_subscription);
         super::print(|out| write!(out, "{page}"))?;
     }
-    let code = if report.against.is_some_and(|own| own.over_budget) { OVER_BUDGET } else { 0 };
+    let code = if report.against.is_some_and(|own| own.over_budget) {
+        OVER_BUDGET
+    } else {
+        0
+    };
     // The process ends here, which frees it all faster.
     std::mem::forget(book);
     Ok(code.into())
@@ -138,10 +173,21 @@ pub fn run(config: &Config, options: &Options) -> Result<ExitCode> {
 
 fn headline(page: &mut Page, report: &Report, since: NaiveDate) {
     let mut say = |text: String| page.line([span(text, Role::Text)]);
-    let when = if report.window == "all" { "in all".into() } else { format!("since {since}") };
-    say(format!("${:.2} {when}, over {}.", report.total, count(report.runs, "session")));
+    let when = if report.window == "all" {
+        "in all".into()
+    } else {
+        format!("since {since}")
+    };
+    say(format!(
+        "${:.2} {when}, over {}.",
+        report.total,
+        count(report.runs, "session")
+    ));
     if let Some(budget) = report.budget.filter(|own| own.usd() > 0.0) {
-        say(format!("That is {:.0}% of your budget of {budget}.", report.total / budget.usd() * 100.0));
+        say(format!(
+            "That is {:.0}% of your budget of {budget}.",
+            report.total / budget.usd() * 100.0
+        ));
     }
     for (model, usd) in &report.unpriced {
         say(format!(
@@ -149,9 +195,10 @@ fn headline(page: &mut Page, report: &Report, since: NaiveDate) {
         ));
     }
     match report.against {
-        Some(own) if own.over_budget => {
-            say(format!("OVER_BUDGET: that is ${:.2} more than {}.", -own.remaining, own.max_usd))
-        }
+        Some(own) if own.over_budget => say(format!(
+            "OVER_BUDGET: that is ${:.2} more than {}.",
+            -own.remaining, own.max_usd
+        )),
         Some(own) => say(format!("${:.2} of {} is left.", own.remaining, own.max_usd)),
         None => {}
     }

@@ -47,7 +47,11 @@ impl Config {
 
     /// The folders, with the default settings.
     pub fn unread() -> Result<Self> {
-        let var = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let var = |name| {
+            std::env::var_os(name)
+                .filter(|value| !value.is_empty())
+                .map(PathBuf::from)
+        };
         let home = var("HOME");
         let folder = |xdg, usual: &str| {
             if let Some(own) = var("LOOPDECK_HOME") {
@@ -59,12 +63,19 @@ impl Config {
             Ok(parent.ok_or_else(missing)?.join("loopdeck"))
         };
         let of_tool = |name, usual: &str| var(name).or_else(|| Some(home.as_ref()?.join(usual)));
-        let (claude, codex) = (of_tool("CLAUDE_CONFIG_DIR", ".claude"), of_tool("CODEX_HOME", ".codex"));
+        let (claude, codex) = (
+            of_tool("CLAUDE_CONFIG_DIR", ".claude"),
+            of_tool("CODEX_HOME", ".codex"),
+        );
         let state_dir = folder("XDG_STATE_HOME", ".local/state")?;
         Ok(Self {
             config_dir: folder("XDG_CONFIG_HOME", ".config")?,
             cache_dir: folder("XDG_CACHE_HOME", ".cache").unwrap_or(state_dir.clone()),
-            others: Others { claude, codex, compass: of_tool("COMPASS_HOME", ".compass") },
+            others: Others {
+                claude,
+                codex,
+                compass: of_tool("COMPASS_HOME", ".compass"),
+            },
             state_dir,
             home,
             settings: Settings::default(),
@@ -72,20 +83,40 @@ impl Config {
     }
 
     pub fn with_settings(self) -> Result<Self> {
-        let settings: Settings = read_toml(&self.config_dir.join("config.toml"))?.unwrap_or_default();
-        Ok(Self { others: if settings.other_tools { self.others } else { Others::default() }, settings, ..self })
+        let settings: Settings =
+            read_toml(&self.config_dir.join("config.toml"))?.unwrap_or_default();
+        Ok(Self {
+            others: if settings.other_tools {
+                self.others
+            } else {
+                Others::default()
+            },
+            settings,
+            ..self
+        })
     }
 
     /// The user's list. A relative path starts at the home folder, as does one with `~`.
     pub fn repositories(&self) -> impl Iterator<Item = PathBuf> {
         let home = self.home.as_ref().unwrap_or(&self.config_dir);
-        self.settings.repositories.iter().map(|path| home.join(path.strip_prefix("~").unwrap_or(path)))
+        self.settings
+            .repositories
+            .iter()
+            .map(|path| home.join(path.strip_prefix("~").unwrap_or(path)))
     }
 
     /// Knows of no other tool's files.
     pub fn read(config_dir: PathBuf, state_dir: PathBuf, home: Option<PathBuf>) -> Result<Self> {
         let (others, settings) = Default::default();
-        Self { config_dir, cache_dir: state_dir.clone(), state_dir, home, others, settings }.with_settings()
+        Self {
+            config_dir,
+            cache_dir: state_dir.clone(),
+            state_dir,
+            home,
+            others,
+            settings,
+        }
+        .with_settings()
     }
 }
 
@@ -221,16 +252,35 @@ impl TryFrom<OneOrMany> for UserCommand {
     type Error = &'static str;
 
     fn try_from(given: OneOrMany) -> Result<Self, Self::Error> {
-        let first = given.as_slice().first().and_then(|first| first.split_whitespace().next());
+        let first = given
+            .as_slice()
+            .first()
+            .and_then(|first| first.split_whitespace().next());
         let name = first.ok_or("the command is empty")?.to_owned();
         Ok(match given {
-            OneOrMany::Many(mut args) => Self { name: args[0].clone(), is_plain: true, program: args.remove(0), args },
+            OneOrMany::Many(mut args) => Self {
+                name: args[0].clone(),
+                is_plain: true,
+                program: args.remove(0),
+                args,
+            },
             OneOrMany::One(line) => {
                 // The extra argument is a parameter of the script, so the shell never parses it.
-                let script = if line.contains("$1") { line } else { format!("{} \"$1\"", line.trim()) };
-                let is_plain = name.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c))
+                let script = if line.contains("$1") {
+                    line
+                } else {
+                    format!("{} \"$1\"", line.trim())
+                };
+                let is_plain = name
+                    .chars()
+                    .all(|c| c.is_alphanumeric() || "-_./".contains(c))
                     && !["cd", "exec", "export", "if", "."].contains(&name.as_str());
-                Self { name, is_plain, program: "sh".into(), args: vec!["-c".into(), script, "sh".into()] }
+                Self {
+                    name,
+                    is_plain,
+                    program: "sh".into(),
+                    args: vec!["-c".into(), script, "sh".into()],
+                }
             }
         })
     }
@@ -257,12 +307,27 @@ impl RepoSettings {
 
     /// A mistyped key would leave a run without its check or its cap. Looking at runs needs neither.
     pub fn require_known_keys(root: &Path) -> Result<()> {
-        const KEYS: [&str; 8] =
-            ["base", "approve", "state_dirs", "setup", "check", "max_usd", "max_usd_day", "max_usd_session"];
+        const KEYS: [&str; 8] = [
+            "base",
+            "approve",
+            "state_dirs",
+            "setup",
+            "check",
+            "max_usd",
+            "max_usd_day",
+            "max_usd_session",
+        ];
         let path = root.join(REPO_SETTINGS);
-        match read_toml::<toml::Table>(&path)?.unwrap_or_default().keys().find(|key| !KEYS.contains(&key.as_str())) {
-            Some(key) => Err(Error::new(format!("{}: there is no setting `{key}`", path.display()))
-                .hint(format!("remove it, or use one of {}", KEYS.join(", ")))),
+        match read_toml::<toml::Table>(&path)?
+            .unwrap_or_default()
+            .keys()
+            .find(|key| !KEYS.contains(&key.as_str()))
+        {
+            Some(key) => Err(Error::new(format!(
+                "{}: there is no setting `{key}`",
+                path.display()
+            ))
+            .hint(format!("remove it, or use one of {}", KEYS.join(", ")))),
             None => Ok(()),
         }
     }
@@ -280,7 +345,13 @@ impl StateDirs {
 
     /// Those in which everything is a run's record, and nothing its work.
     pub fn records(&self) -> impl Iterator<Item = &Path> {
-        self.iter().map(|dir| if dir.as_os_str() == HUMANIZE_DIR { Path::new(RLCR_DIR) } else { dir })
+        self.iter().map(|dir| {
+            if dir.as_os_str() == HUMANIZE_DIR {
+                Path::new(RLCR_DIR)
+            } else {
+                dir
+            }
+        })
     }
 
     pub fn hold(&self, path: &Path) -> bool {
@@ -301,9 +372,13 @@ impl TryFrom<Vec<PathBuf>> for StateDirs {
         let mut dirs = Self::default();
         for dir in given {
             let parts = || dir.components().filter(|part| *part != Component::CurDir);
-            let inside = parts().all(|part| matches!(part, Component::Normal(name) if name != ".git"));
+            let inside =
+                parts().all(|part| matches!(part, Component::Normal(name) if name != ".git"));
             if !inside || parts().next().is_none() {
-                return Err(format!("{} is not a folder inside the repository", dir.display()));
+                return Err(format!(
+                    "{} is not a folder inside the repository",
+                    dir.display()
+                ));
             }
             let dir: PathBuf = parts().collect();
             if !dirs.iter().any(|known| dir.starts_with(known)) {
@@ -322,18 +397,32 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
         return Ok(None);
     }
     let mut bytes = vec![];
-    std::fs::File::open(path).and_then(|file| file.take(MOST_TOML as u64 * 2).read_to_end(&mut bytes)).at(path)?;
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MOST_TOML as u64 * 2).read_to_end(&mut bytes))
+        .at(path)?;
     parse_toml(&encoding_rs::UTF_8.decode(&bytes).0, path).map(Some)
 }
 
 pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
     if text.len() > MOST_TOML {
-        return Err(Error::new(format!("{}: it is over the limit of {} KiB", path.display(), MOST_TOML >> 10))
-            .hint("shorten it"));
+        return Err(Error::new(format!(
+            "{}: it is over the limit of {} KiB",
+            path.display(),
+            MOST_TOML >> 10
+        ))
+        .hint("shorten it"));
     }
     toml::from_str(text).map_err(|error| {
-        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let before = error
+            .span()
+            .and_then(|span| text.get(..span.start))
+            .unwrap_or_default();
         let line = before.matches('\n').count() + 1;
-        Error::new(format!("{}:{line}: {}", path.display(), error.message().trim())).hint("correct or remove that line")
+        Error::new(format!(
+            "{}:{line}: {}",
+            path.display(),
+            error.message().trim()
+        ))
+        .hint("correct or remove that line")
     })
 }

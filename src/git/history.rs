@@ -14,7 +14,8 @@ pub fn describe(commit: &git2::Commit) -> Commit {
     let author = commit.author();
     Commit {
         id: commit.id().into(),
-        subject: String::from_utf8_lossy(commit.summary_bytes().unwrap_or(b"(no message)")).into_owned(),
+        subject: String::from_utf8_lossy(commit.summary_bytes().unwrap_or(b"(no message)"))
+            .into_owned(),
         author: String::from_utf8_lossy(author.name_bytes()).into_owned(),
         authored_at: time_of(author.when()),
     }
@@ -27,7 +28,12 @@ pub enum Parents {
 }
 
 /// The commits that `tip` has and none of `hidden` has, newest first.
-pub fn between<'r>(repo: &'r Repository, hidden: &[Oid], tip: Oid, parents: Parents) -> Result<Vec<git2::Commit<'r>>> {
+pub fn between<'r>(
+    repo: &'r Repository,
+    hidden: &[Oid],
+    tip: Oid,
+    parents: Parents,
+) -> Result<Vec<git2::Commit<'r>>> {
     let mut walk = repo.revwalk()?;
     walk.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::TIME)?;
     walk.push(tip)?;
@@ -40,8 +46,16 @@ pub fn between<'r>(repo: &'r Repository, hidden: &[Oid], tip: Oid, parents: Pare
 
 /// Where `tip` left the base, taking the latest point where the base has several tips.
 pub fn fork(repo: &Repository, base_tips: &[Oid], tip: Oid) -> Option<Oid> {
-    let forks = base_tips.iter().filter_map(|base| repo.merge_base(*base, tip).ok());
-    forks.reduce(|best, other| if super::contains(repo, other, best) { other } else { best })
+    let forks = base_tips
+        .iter()
+        .filter_map(|base| repo.merge_base(*base, tip).ok());
+    forks.reduce(|best, other| {
+        if super::contains(repo, other, best) {
+            other
+        } else {
+            best
+        }
+    })
 }
 
 /// A run's folder in some commit.
@@ -52,7 +66,12 @@ pub struct StoredFolder {
 }
 
 /// The folders two levels below a state folder that `new` holds and `old` lacks or has otherwise.
-pub fn changed_folders(repo: &Repository, dirs: &StateDirs, old: Option<&Tree>, new: &Tree) -> Vec<StoredFolder> {
+pub fn changed_folders(
+    repo: &Repository,
+    dirs: &StateDirs,
+    old: Option<&Tree>,
+    new: &Tree,
+) -> Vec<StoredFolder> {
     fn descend(
         repo: &Repository,
         path: &Path,
@@ -61,24 +80,50 @@ pub fn changed_folders(repo: &Repository, dirs: &StateDirs, old: Option<&Tree>, 
         last: bool,
         found: &mut Vec<StoredFolder>,
     ) {
-        for entry in new.iter().filter(|entry| entry.kind() == Some(ObjectType::Tree)) {
-            let before = old.as_ref().and_then(|old| old.get_name_bytes(entry.name_bytes())).map(|entry| entry.id());
+        for entry in new
+            .iter()
+            .filter(|entry| entry.kind() == Some(ObjectType::Tree))
+        {
+            let before = old
+                .as_ref()
+                .and_then(|old| old.get_name_bytes(entry.name_bytes()))
+                .map(|entry| entry.id());
             if before == Some(entry.id()) {
                 continue;
             }
             let path = path.join(path_of(entry.name_bytes()));
             if last {
-                found.push(StoredFolder { path, tree: entry.id() });
+                found.push(StoredFolder {
+                    path,
+                    tree: entry.id(),
+                });
             } else if let Ok(inner) = repo.find_tree(entry.id()) {
-                descend(repo, &path, before.and_then(|id| repo.find_tree(id).ok()), &inner, true, found);
+                descend(
+                    repo,
+                    &path,
+                    before.and_then(|id| repo.find_tree(id).ok()),
+                    &inner,
+                    true,
+                    found,
+                );
             }
         }
     }
     let mut found = Vec::new();
     for dir in dirs.iter() {
         let id = |top: &Tree| top.get_path(dir).ok().map(|entry| entry.id());
-        if let Some(state) = (old.and_then(id) != id(new)).then(|| subtree(repo, new, dir)).flatten() {
-            descend(repo, dir, old.and_then(|old| subtree(repo, old, dir)), &state, false, &mut found);
+        if let Some(state) = (old.and_then(id) != id(new))
+            .then(|| subtree(repo, new, dir))
+            .flatten()
+        {
+            descend(
+                repo,
+                dir,
+                old.and_then(|old| subtree(repo, old, dir)),
+                &state,
+                false,
+                &mut found,
+            );
         }
     }
     found.retain(|own| dirs.hold(&own.path));
@@ -94,17 +139,32 @@ impl Dates {
     /// Beyond this many commits, the oldest time seen stands in: the run is at least that old.
     const REACH: usize = 2_000;
 
-    pub fn of(&mut self, repo: &Repository, dirs: &StateDirs, tip: Oid, folders: &[StoredFolder]) -> Result<Vec<Time>> {
-        let mut undated: HashSet<_> = folders.iter().filter(|folder| !self.0.contains_key(folder)).collect();
+    pub fn of(
+        &mut self,
+        repo: &Repository,
+        dirs: &StateDirs,
+        tip: Oid,
+        folders: &[StoredFolder],
+    ) -> Result<Vec<Time>> {
+        let mut undated: HashSet<_> = folders
+            .iter()
+            .filter(|folder| !self.0.contains_key(folder))
+            .collect();
         let (mut queue, mut seen) = (BinaryHeap::from([(0, tip)]), HashSet::new());
         let mut oldest = Time::MAX_UTC;
-        while let Some((_, id)) = queue.pop().filter(|_| !undated.is_empty() && seen.len() < Self::REACH) {
+        while let Some((_, id)) = queue
+            .pop()
+            .filter(|_| !undated.is_empty() && seen.len() < Self::REACH)
+        {
             let commit = repo.find_commit(id)?;
             let time = time_of(commit.author().when());
             oldest = oldest.min(time);
             for folder in introduced(repo, dirs, &commit)? {
                 undated.remove(&folder);
-                self.0.entry(folder).and_modify(|known| *known = time.min(*known)).or_insert(time);
+                self.0
+                    .entry(folder)
+                    .and_modify(|known| *known = time.min(*known))
+                    .or_insert(time);
             }
             queue.extend(
                 commit
@@ -113,15 +173,21 @@ impl Dates {
                     .map(|parent| (parent.time().seconds(), parent.id())),
             );
         }
-        self.0.extend(undated.into_iter().map(|folder| (folder.clone(), oldest)));
+        self.0
+            .extend(undated.into_iter().map(|folder| (folder.clone(), oldest)));
         Ok(folders.iter().map(|folder| self.0[folder]).collect())
     }
 }
 
 /// The run folders that differ from those of every parent, so that a merge introduces none.
-pub fn introduced(repo: &Repository, dirs: &StateDirs, commit: &git2::Commit) -> Result<Vec<StoredFolder>> {
+pub fn introduced(
+    repo: &Repository,
+    dirs: &StateDirs,
+    commit: &git2::Commit,
+) -> Result<Vec<StoredFolder>> {
     let tree = commit.tree()?;
-    let against = |parent: git2::Commit| changed_folders(repo, dirs, parent.tree().ok().as_ref(), &tree);
+    let against =
+        |parent: git2::Commit| changed_folders(repo, dirs, parent.tree().ok().as_ref(), &tree);
     let common = commit.parents().map(against).reduce(|mut folders, others| {
         let others: HashSet<_> = others.into_iter().collect();
         folders.retain(|folder| others.contains(folder));

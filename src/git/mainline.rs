@@ -28,17 +28,40 @@ fn message(commit: &Commit) -> String {
 
 fn author(commit: &Commit) -> String {
     let own = commit.author();
-    format!("{} <{}>", String::from_utf8_lossy(own.name_bytes()), String::from_utf8_lossy(own.email_bytes()))
+    format!(
+        "{} <{}>",
+        String::from_utf8_lossy(own.name_bytes()),
+        String::from_utf8_lossy(own.email_bytes())
+    )
 }
 
 /// The files that it changes, apart from the runs' own, and the runs whose files it changes.
-fn touched(repo: &Repository, dirs: &StateDirs, commit: &Commit) -> Result<(Vec<PathBuf>, Vec<RunId>)> {
-    let edits =
-        work::edits_between(repo, commit.parent(0).ok().map(|parent| parent.tree_id()), commit.tree_id(), &|_| false)?;
-    let (records, files): (Vec<_>, Vec<_>) = edits.into_iter().map(|edit| edit.path).partition(|path| dirs.hold(path));
+fn touched(
+    repo: &Repository,
+    dirs: &StateDirs,
+    commit: &Commit,
+) -> Result<(Vec<PathBuf>, Vec<RunId>)> {
+    let edits = work::edits_between(
+        repo,
+        commit.parent(0).ok().map(|parent| parent.tree_id()),
+        commit.tree_id(),
+        &|_| false,
+    )?;
+    let (records, files): (Vec<_>, Vec<_>) = edits
+        .into_iter()
+        .map(|edit| edit.path)
+        .partition(|path| dirs.hold(path));
     let run_of = |path: &PathBuf| {
         let inner = dirs.iter().find_map(|dir| path.strip_prefix(dir).ok())?;
-        run_id(inner.ancestors().nth(inner.iter().count().checked_sub(2).filter(|below| *below > 0)?)?)
+        run_id(
+            inner.ancestors().nth(
+                inner
+                    .iter()
+                    .count()
+                    .checked_sub(2)
+                    .filter(|below| *below > 0)?,
+            )?,
+        )
     };
     let mut runs: Vec<_> = records.iter().filter_map(run_of).collect();
     runs.dedup();
@@ -57,12 +80,16 @@ pub fn change(
     let is_marked = |own: &Commit| authorship::is_by_agent(&author(own), &message(own));
     let merged = commit.parent_ids().skip(1).flat_map(|tip| {
         let side = walk(repo, tip).enumerate();
-        side.take_while(move |(at, own)| !line.contains(&own.id()) && (*at == 0 || own.time() > oldest))
-            .take(MOST_MERGED)
+        side.take_while(move |(at, own)| {
+            !line.contains(&own.id()) && (*at == 0 || own.time() > oldest)
+        })
+        .take(MOST_MERGED)
     });
     let described = history::describe(commit);
     Ok(Change {
-        is_by_agent: !runs.is_empty() || is_marked(commit) || merged.into_iter().any(|(_, own)| is_marked(&own)),
+        is_by_agent: !runs.is_empty()
+            || is_marked(commit)
+            || merged.into_iter().any(|(_, own)| is_marked(&own)),
         is_routine: authorship::is_routine(&described.author, &described.subject, &files),
         merged_at: super::time_of(commit.time()),
         commit: described,
@@ -86,7 +113,10 @@ pub fn rationale(repo: &Repository, dirs: &StateDirs, commit: &Commit) -> Result
 /// The change of the line that is this commit, or that merged it.
 pub fn bringing<'r>(repo: &'r Repository, tip: Oid, commit: &Commit) -> Option<Commit<'r>> {
     const MOST_SEARCHED: usize = 5_000;
-    let line: Vec<_> = walk(repo, tip).take(MOST_SEARCHED).take_while(|own| own.time() >= commit.time()).collect();
+    let line: Vec<_> = walk(repo, tip)
+        .take(MOST_SEARCHED)
+        .take_while(|own| own.time() >= commit.time())
+        .collect();
     let holding = line.partition_point(|own| super::contains(repo, own.id(), commit.id()));
     line.into_iter().nth(holding.checked_sub(1)?)
 }
@@ -95,7 +125,14 @@ pub fn bringing<'r>(repo: &'r Repository, tip: Oid, commit: &Commit) -> Option<C
 pub fn reverted<'r>(repo: &'r Repository, commit: &Commit) -> Vec<Commit<'r>> {
     let own = [commit.clone()].into_iter().chain(commit.parents().skip(1));
     let texts: Vec<_> = own.map(|own| message(&own)).collect();
-    let named = texts.iter().flat_map(|text| text.split("This reverts commit ").skip(1));
-    let ids = named.filter_map(|rest| rest.split(|c: char| !c.is_ascii_hexdigit()).next().filter(|id| id.len() >= 7));
-    ids.filter_map(|id| repo.find_commit_by_prefix(id).ok()).collect()
+    let named = texts
+        .iter()
+        .flat_map(|text| text.split("This reverts commit ").skip(1));
+    let ids = named.filter_map(|rest| {
+        rest.split(|c: char| !c.is_ascii_hexdigit())
+            .next()
+            .filter(|id| id.len() >= 7)
+    });
+    ids.filter_map(|id| repo.find_commit_by_prefix(id).ok())
+        .collect()
 }

@@ -35,24 +35,36 @@ pub struct Location {
 impl Location {
     /// Outside git, the root is the nearest folder for which `is_root` holds, else `dir` itself.
     pub fn find(dir: &Path, is_root: impl Fn(&Path) -> bool) -> Result<Self> {
-        let dir = dir.canonicalize().at(dir).map_err(|error| error.hint("name a folder that exists"))?;
+        let dir = dir
+            .canonicalize()
+            .at(dir)
+            .map_err(|error| error.hint("name a folder that exists"))?;
         if !dir.is_dir() {
-            return Err(Error::new(format!("{} is not a folder", dir.display())).hint("name the repository's folder"));
+            return Err(Error::new(format!("{} is not a folder", dir.display()))
+                .hint("name the repository's folder"));
         }
         match Repository::discover(&dir) {
             Ok(repo) => {
                 let root = repo.workdir().unwrap_or(repo.path());
                 let common_dir = repo.commondir().canonicalize().at(repo.commondir())?;
-                Ok(Self { root: root.canonicalize().at(root)?, common_dir: Some(common_dir) })
+                Ok(Self {
+                    root: root.canonicalize().at(root)?,
+                    common_dir: Some(common_dir),
+                })
             }
             Err(error) if error.code() == ErrorCode::NotFound => {
-                let root = dir.ancestors().find(|folder| is_root(folder)).unwrap_or(&dir);
-                Ok(Self { root: root.to_owned(), common_dir: None })
+                let root = dir
+                    .ancestors()
+                    .find(|folder| is_root(folder))
+                    .unwrap_or(&dir);
+                Ok(Self {
+                    root: root.to_owned(),
+                    common_dir: None,
+                })
             }
-            Err(error) if error.code() == ErrorCode::Owner => {
-                Err(Error::from(error)
-                    .hint("if you trust it, run: git config --global --add safe.directory <that path>"))
-            }
+            Err(error) if error.code() == ErrorCode::Owner => Err(Error::from(error).hint(
+                "if you trust it, run: git config --global --add safe.directory <that path>",
+            )),
             Err(error) => Err(Error::from(error).hint("`git status` may say more")),
         }
     }
@@ -60,7 +72,10 @@ impl Location {
     pub fn open(&self) -> Result<Repository> {
         match self.common_dir {
             Some(_) => Ok(Repository::open(&self.root)?),
-            None => Err(Error::new(format!("{} is not in a git repository", self.root.display()))),
+            None => Err(Error::new(format!(
+                "{} is not in a git repository",
+                self.root.display()
+            ))),
         }
     }
 }
@@ -74,7 +89,11 @@ pub fn commit<'r>(repo: &'r Repository, id: &ObjectId) -> Result<git2::Commit<'r
 }
 
 pub fn subtree<'r>(repo: &'r Repository, top: &Tree, folder: &Path) -> Option<Tree<'r>> {
-    let id = if folder.as_os_str().is_empty() { top.id() } else { top.get_path(folder).ok()?.id() };
+    let id = if folder.as_os_str().is_empty() {
+        top.id()
+    } else {
+        top.get_path(folder).ok()?.id()
+    };
     repo.find_tree(id).ok()
 }
 
@@ -99,8 +118,13 @@ fn users_file(repo: &Repository, setting: &str, name: &str) -> String {
             .or_else(|| Some(std::env::home_dir()?.join(".config")));
         Some(config?.join("git").join(name))
     };
-    let own = repo.config().ok().and_then(|config| config.get_path(setting).ok()).or_else(usual);
-    own.and_then(|path| std::fs::read_to_string(path).ok()).unwrap_or_default()
+    let own = repo
+        .config()
+        .ok()
+        .and_then(|config| config.get_path(setting).ok())
+        .or_else(usual);
+    own.and_then(|path| std::fs::read_to_string(path).ok())
+        .unwrap_or_default()
 }
 
 /// The tree of a commit, or the tree itself.
@@ -109,10 +133,16 @@ pub fn tree<'r>(repo: &'r Repository, id: &ObjectId) -> Result<Tree<'r>> {
 }
 
 /// Whether two commits or trees differ outside the state folders.
-pub fn differ(repo: &Repository, dirs: &crate::config::StateDirs, old: &ObjectId, new: &ObjectId) -> Result<bool> {
+pub fn differ(
+    repo: &Repository,
+    dirs: &crate::config::StateDirs,
+    old: &ObjectId,
+    new: &ObjectId,
+) -> Result<bool> {
     Ok(!work::work(repo, dirs, &tree(repo, old)?, &tree(repo, new)?)?.is_empty())
 }
 
 pub fn descends(repo: &Repository, tip: &ObjectId, commit: &ObjectId) -> bool {
-    oid(repo, tip).is_ok_and(|tip| oid(repo, commit).is_ok_and(|commit| contains(repo, tip, commit)))
+    oid(repo, tip)
+        .is_ok_and(|tip| oid(repo, commit).is_ok_and(|commit| contains(repo, tip, commit)))
 }

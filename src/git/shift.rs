@@ -51,11 +51,21 @@ impl<'r> Shift<'r> {
             present: clean(repo, local.as_ref().unwrap_or(tip))?,
         };
         if let Some(checkout) = &shift.checkout {
-            let (real, copy) = (Repository::open(checkout)?.path().join("index"), shift.snapshot_index());
+            let (real, copy) = (
+                Repository::open(checkout)?.path().join("index"),
+                shift.snapshot_index(),
+            );
             // Git trusts a file's recorded time only if the index is newer, so the copy keeps its time.
-            let modified = fs::metadata(&real).and_then(|meta| meta.modified()).at(&real)?;
+            let modified = fs::metadata(&real)
+                .and_then(|meta| meta.modified())
+                .at(&real)?;
             fs::copy(&real, &copy)
-                .and_then(|_| File::options().write(true).open(&copy)?.set_modified(modified))
+                .and_then(|_| {
+                    File::options()
+                        .write(true)
+                        .open(&copy)?
+                        .set_modified(modified)
+                })
                 .at(&copy)?;
             let git = || Git::at(checkout).index(&copy);
             shift.present.index = git().args(["write-tree"]).id()?;
@@ -73,33 +83,71 @@ impl<'r> Shift<'r> {
     fn on_trees(&self) -> Git {
         let dir = self.repo.workdir().unwrap_or(self.repo.path());
         let git = Git::at(dir).index(&self.scratch.path().join("trees"));
-        git.config("core.sparseCheckout=false").config("index.sparse=false").env("GIT_LITERAL_PATHSPECS", "1")
+        git.config("core.sparseCheckout=false")
+            .config("index.sparse=false")
+            .env("GIT_LITERAL_PATHSPECS", "1")
     }
 
     /// `target`'s tree, with the state folders of the tree `state`.
-    fn with_state(&self, target: &ObjectId, state: &ObjectId, dirs: &StateDirs) -> Result<ObjectId> {
+    fn with_state(
+        &self,
+        target: &ObjectId,
+        state: &ObjectId,
+        dirs: &StateDirs,
+    ) -> Result<ObjectId> {
         self.on_trees().args(["read-tree", target.as_str()]).run()?;
-        self.on_trees().args(["reset", "--quiet", state.as_str(), "--"]).args(dirs.records()).run()?;
+        self.on_trees()
+            .args(["reset", "--quiet", state.as_str(), "--"])
+            .args(dirs.records())
+            .run()?;
         self.on_trees().args(["write-tree"]).id()
     }
 
     /// What is left of `before` at commit `head`: no edits, except to the runs' own files.
-    pub fn reset_to(&self, head: &ObjectId, before: &Snapshot, dirs: &StateDirs) -> Result<Snapshot> {
-        let (index, files) = (self.with_state(head, &before.index, dirs)?, self.with_state(head, &before.files, dirs)?);
-        Ok(Snapshot { head: head.clone(), index, files })
+    pub fn reset_to(
+        &self,
+        head: &ObjectId,
+        before: &Snapshot,
+        dirs: &StateDirs,
+    ) -> Result<Snapshot> {
+        let (index, files) = (
+            self.with_state(head, &before.index, dirs)?,
+            self.with_state(head, &before.files, dirs)?,
+        );
+        Ok(Snapshot {
+            head: head.clone(),
+            index,
+            files,
+        })
     }
 
     /// `target`, or a commit on top of it that keeps `tip`'s record of the runs.
-    pub fn keeping_runs(&self, target: &ObjectId, tip: &ObjectId, dirs: &StateDirs) -> Result<ObjectId> {
+    pub fn keeping_runs(
+        &self,
+        target: &ObjectId,
+        tip: &ObjectId,
+        dirs: &StateDirs,
+    ) -> Result<ObjectId> {
         let tree = self.with_state(target, tip, dirs)?;
         if tree == clean(self.repo, target)?.index {
             return Ok(target.clone());
         }
         // The runs did not change just now, and their commit's date says when they did.
-        let date = format!("@{} +0000", super::commit(self.repo, tip)?.author().when().seconds());
-        let message = format!("Keep the runs' records after rolling back from {}", tip.short());
-        let commit = Git::at(self.repo.path()).env("GIT_AUTHOR_DATE", date).args(["commit-tree", "-m", &message]);
-        commit.args(program::signs(self.repo).then_some("-S")).args(["-p", target.as_str(), tree.as_str()]).id()
+        let date = format!(
+            "@{} +0000",
+            super::commit(self.repo, tip)?.author().when().seconds()
+        );
+        let message = format!(
+            "Keep the runs' records after rolling back from {}",
+            tip.short()
+        );
+        let commit = Git::at(self.repo.path())
+            .env("GIT_AUTHOR_DATE", date)
+            .args(["commit-tree", "-m", &message]);
+        commit
+            .args(program::signs(self.repo).then_some("-S"))
+            .args(["-p", target.as_str(), tree.as_str()])
+            .id()
     }
 
     /// The present, with the change from `from` to `to` applied and any newer edits kept.
@@ -110,14 +158,32 @@ impl<'r> Shift<'r> {
         let carry = |from: &ObjectId, present: &ObjectId, to: &ObjectId| {
             self.on_trees().args(["read-tree", "--empty"]).run()?;
             self.on_trees()
-                .args(["read-tree", "-i", "-m", "--aggressive", from.as_str(), present.as_str(), to.as_str()])
+                .args([
+                    "read-tree",
+                    "-i",
+                    "-m",
+                    "--aggressive",
+                    from.as_str(),
+                    present.as_str(),
+                    to.as_str(),
+                ])
                 .run()?;
-            let mut clashes: Vec<_> = self.on_trees().args(["ls-files", "--unmerged", "-z"]).entries()?;
-            clashes = clashes.iter().filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned())).collect();
+            let mut clashes: Vec<_> = self
+                .on_trees()
+                .args(["ls-files", "--unmerged", "-z"])
+                .entries()?;
+            clashes = clashes
+                .iter()
+                .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
+                .collect();
             clashes.dedup();
             match clashes.is_empty() {
                 true => self.on_trees().args(["write-tree"]).id(),
-                false => Err(in_the_way("your edits to", &clashes, "commit or stash them")),
+                false => Err(in_the_way(
+                    "your edits to",
+                    &clashes,
+                    "commit or stash them",
+                )),
             }
         };
         Ok(Snapshot {
@@ -136,24 +202,51 @@ impl<'r> Shift<'r> {
         let commit = |tree: &ObjectId, parents: &[&ObjectId], message| {
             let git = Git::at(self.repo.path()).anonymous();
             let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
-            git.args(["commit-tree", "-m", message]).args(parents).args([tree.as_str()]).id()
+            git.args(["commit-tree", "-m", message])
+                .args(parents)
+                .args([tree.as_str()])
+                .id()
         };
         let Snapshot { head, index, files } = &self.present;
         let index = commit(index, &[head], "loopdeck: saved index")?;
-        let parents: Vec<_> = [head, &index].into_iter().chain((tip != head).then_some(tip)).collect();
-        program::move_ref(self.repo.path(), name, None, &commit(files, &parents, "loopdeck: saved files")?, lock)
+        let parents: Vec<_> = [head, &index]
+            .into_iter()
+            .chain((tip != head).then_some(tip))
+            .collect();
+        program::move_ref(
+            self.repo.path(),
+            name,
+            None,
+            &commit(files, &parents, "loopdeck: saved files")?,
+            lock,
+        )
     }
 
     /// Refuses a move that would overwrite anything that the snapshot does not hold.
     pub fn check(&self, to: &Snapshot) -> Result<()> {
-        let Some(checkout) = &self.checkout else { return Ok(()) };
+        let Some(checkout) = &self.checkout else {
+            return Ok(());
+        };
         let tree = |id| Ok::<_, Error>(self.repo.find_tree(super::oid(self.repo, id)?)?);
         let present = tree(&self.present.files)?;
         let mut clashes = Vec::new();
-        for edit in work::edits(self.repo, &present, &tree(&to.files)?, &|_| false)?.iter().filter(|edit| edit.adds()) {
+        for edit in work::edits(self.repo, &present, &tree(&to.files)?, &|_| false)?
+            .iter()
+            .filter(|edit| edit.adds())
+        {
             // A file in place of one of its folders, then anything at or below the path itself.
-            let is_file = |path: &Path| checkout.join(path).symlink_metadata().is_ok_and(|meta| !meta.is_dir());
-            let blocker = edit.path.ancestors().filter(|path| is_file(path)).last().map(Path::to_owned);
+            let is_file = |path: &Path| {
+                checkout
+                    .join(path)
+                    .symlink_metadata()
+                    .is_ok_and(|meta| !meta.is_dir())
+            };
+            let blocker = edit
+                .path
+                .ancestors()
+                .filter(|path| is_file(path))
+                .last()
+                .map(Path::to_owned);
             let mut paths = vec![blocker.unwrap_or(edit.path.clone())];
             while let Some(path) = paths.pop() {
                 if !is_file(&path) {
@@ -173,12 +266,20 @@ impl<'r> Shift<'r> {
         if clashes.is_empty() {
             Ok(())
         } else {
-            Err(in_the_way("the untracked or ignored", &clashes, "move them away"))
+            Err(in_the_way(
+                "the untracked or ignored",
+                &clashes,
+                "move them away",
+            ))
         }
     }
 
     pub fn movement(&self, to: &Snapshot) -> RefMove {
-        RefMove { name: self.name.clone(), old: self.present.head.clone(), new: to.head.clone() }
+        RefMove {
+            name: self.name.clone(),
+            old: self.present.head.clone(),
+            new: to.head.clone(),
+        }
     }
 
     pub fn apply(&self, to: &Snapshot, lock: &File) -> Result<()> {
@@ -193,15 +294,27 @@ impl<'r> Shift<'r> {
             );
         };
         super::room::require_for(self.repo, checkout, &from.files, &to.files)?;
-        let script = Git::script(checkout, SHIFT, &[&from.head, &to.head, &from.files, &to.files, &to.index]);
-        script.env("SNAPSHOT_INDEX", self.snapshot_index()).shielded(lock)?.run().map(drop)
+        let script = Git::script(
+            checkout,
+            SHIFT,
+            &[&from.head, &to.head, &from.files, &to.files, &to.index],
+        );
+        script
+            .env("SNAPSHOT_INDEX", self.snapshot_index())
+            .shielded(lock)?
+            .run()
+            .map(drop)
     }
 }
 
 /// A commit with nothing edited.
 pub fn clean(repo: &Repository, head: &ObjectId) -> Result<Snapshot> {
     let tree = ObjectId::from(super::commit(repo, head)?.tree_id());
-    Ok(Snapshot { head: head.clone(), index: tree.clone(), files: tree })
+    Ok(Snapshot {
+        head: head.clone(),
+        index: tree.clone(),
+        files: tree,
+    })
 }
 
 /// The tracked files that are edited or staged, outside the state folders.

@@ -43,9 +43,21 @@ pub struct Loose {
 
 impl Workspace {
     pub fn loose_files(&self) -> Result<Loose> {
-        let status = ["status", "--porcelain", "-z", "--no-renames", "--untracked-files=normal", "--ignored=matching"];
+        let status = [
+            "status",
+            "--porcelain",
+            "-z",
+            "--no-renames",
+            "--untracked-files=normal",
+            "--ignored=matching",
+        ];
         let mut loose = Loose::default();
-        for entry in self.git().args(status).args(["--ignore-submodules=none"]).entries()? {
+        for entry in self
+            .git()
+            .args(status)
+            .args(["--ignore-submodules=none"])
+            .entries()?
+        {
             match entry.split_at_checked(3) {
                 Some(("!! ", path)) => drop(loose.ignored.insert(path.into())),
                 Some(("?? ", path)) => loose.untracked.push(path.into()),
@@ -62,7 +74,10 @@ impl Workspace {
         if added.is_empty() {
             Ok(())
         } else {
-            self.note(BY_PRODUCTS, &(self.noted(BY_PRODUCTS).unwrap_or_default() + &added))
+            self.note(
+                BY_PRODUCTS,
+                &(self.noted(BY_PRODUCTS).unwrap_or_default() + &added),
+            )
         }
     }
 
@@ -70,46 +85,94 @@ impl Workspace {
     pub fn strangers(&self, loose: &Loose) -> Vec<String> {
         let noted = self.noted(BY_PRODUCTS).unwrap_or_default();
         let made: BTreeSet<_> = noted.split('\0').collect();
-        let is_by_product = |path: &&String| made.contains(path.as_str()) || is_cache(&self.path.join(path));
-        loose.ignored.iter().filter(|path| !is_by_product(path)).cloned().collect()
+        let is_by_product =
+            |path: &&String| made.contains(path.as_str()) || is_cache(&self.path.join(path));
+        loose
+            .ignored
+            .iter()
+            .filter(|path| !is_by_product(path))
+            .cloned()
+            .collect()
     }
 
     /// Returns why it stays, if it does. `is_kept` knows the paths that are safe elsewhere.
-    pub fn tidy(&self, repo: &Repository, is_kept: impl Fn(&Path) -> bool) -> Result<Option<String>> {
+    pub fn tidy(
+        &self,
+        repo: &Repository,
+        is_kept: impl Fn(&Path) -> bool,
+    ) -> Result<Option<String>> {
         let loose = self.loose_files()?;
         let ignored = self.strangers(&loose);
         let mut at_stake = [loose.edited, loose.untracked, ignored].concat();
         at_stake.retain(|path| !is_kept(path.as_ref()));
         let nested = nested_repositories(self.git(), &self.path)?;
-        at_stake.extend(nested.into_iter().filter(|path| !is_all_on_its_remote(&self.path.join(path))));
+        at_stake.extend(
+            nested
+                .into_iter()
+                .filter(|path| !is_all_on_its_remote(&self.path.join(path))),
+        );
         if !at_stake.is_empty() {
-            return Ok(Some(format!("{} stays, since it alone holds {}", self.path.display(), some_of(&at_stake))));
+            return Ok(Some(format!(
+                "{} stays, since it alone holds {}",
+                self.path.display(),
+                some_of(&at_stake)
+            )));
         }
         self.remove(repo).map(|()| None)
     }
 }
 
 fn is_cache(path: &Path) -> bool {
-    let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+    let name = path
+        .file_name()
+        .and_then(|name| name.to_str())
+        .unwrap_or_default();
     CACHES.contains(&name)
-        || [".pyc", ".egg-info", ".tsbuildinfo"].iter().any(|ending| name.ends_with(ending))
+        || [".pyc", ".egg-info", ".tsbuildinfo"]
+            .iter()
+            .any(|ending| name.ends_with(ending))
         || path.join("CACHEDIR.TAG").exists()
 }
 
 /// A commit holds only a pointer to each, and their own commits may exist nowhere else.
 fn nested_repositories(git: Git, top: &Path) -> Result<Vec<String>> {
     let entries = git.args(["ls-files", "--stage", "-z"]).entries()?;
-    let links = entries.iter().filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
-    Ok(links.filter(|path| top.join(path).join(".git").exists()).map(str::to_owned).collect())
+    let links = entries
+        .iter()
+        .filter_map(|entry| Some(entry.strip_prefix("160000 ")?.split_once('\t')?.1));
+    Ok(links
+        .filter(|path| top.join(path).join(".git").exists())
+        .map(str::to_owned)
+        .collect())
 }
 
 /// As a submodule is that a setup has checked out, and that nobody has worked in.
 fn is_all_on_its_remote(top: &Path) -> bool {
     let git = || Git::at(top).without_hooks();
-    let own_commits = git().args(["rev-list", "-1", "--exclude=refs/tags/*", "--all", "--not", "--remotes"]);
-    let loose = git().args(["status", "--porcelain", "-z", "--untracked-files=normal", "--ignored=matching"]);
-    let is_spare = |entry: &String| entry.strip_prefix("!! ").is_some_and(|path| is_cache(&top.join(path)));
+    let own_commits = git().args([
+        "rev-list",
+        "-1",
+        "--exclude=refs/tags/*",
+        "--all",
+        "--not",
+        "--remotes",
+    ]);
+    let loose = git().args([
+        "status",
+        "--porcelain",
+        "-z",
+        "--untracked-files=normal",
+        "--ignored=matching",
+    ]);
+    let is_spare = |entry: &String| {
+        entry
+            .strip_prefix("!! ")
+            .is_some_and(|path| is_cache(&top.join(path)))
+    };
     own_commits.run().is_ok_and(|listed| listed.is_empty())
-        && loose.entries().is_ok_and(|entries| entries.iter().all(is_spare))
-        && nested_repositories(git(), top).is_ok_and(|all| all.iter().all(|path| is_all_on_its_remote(&top.join(path))))
+        && loose
+            .entries()
+            .is_ok_and(|entries| entries.iter().all(is_spare))
+        && nested_repositories(git(), top)
+            .is_ok_and(|all| all.iter().all(|path| is_all_on_its_remote(&top.join(path))))
 }

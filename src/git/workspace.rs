@@ -45,10 +45,14 @@ impl Workspace {
         let real = |path: &Path| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
         let path = real(path)?;
         let is_there = |name: &&str| {
-            repo.find_worktree(name).is_ok_and(|worktree| real(worktree.path()).is_some_and(|own| own == path))
+            repo.find_worktree(name)
+                .is_ok_and(|worktree| real(worktree.path()).is_some_and(|own| own == path))
         };
         let names = repo.worktrees().ok()?;
-        let name = names.iter_bytes().filter_map(|name| std::str::from_utf8(name).ok()).find(is_there)?;
+        let name = names
+            .iter_bytes()
+            .filter_map(|name| std::str::from_utf8(name).ok())
+            .find(is_there)?;
         let git_dir = repo.commondir().join("worktrees").join(name);
         Some(Self {
             path,
@@ -71,9 +75,16 @@ impl Workspace {
         }
         if Repository::open(&found.path).is_err() {
             // The repository has moved.
-            let _ = Git::at(repo.path()).args(["worktree", "repair"]).args([&found.path]).run();
+            let _ = Git::at(repo.path())
+                .args(["worktree", "repair"])
+                .args([&found.path])
+                .run();
         }
-        let inside = fs::read_dir(&found.git_dir).into_iter().flatten().flatten().map(|entry| entry.path());
+        let inside = fs::read_dir(&found.git_dir)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
         for stale in inside.filter(|path| path.extension().is_some_and(|own| own == "lock")) {
             let _ = fs::remove_file(stale);
         }
@@ -81,33 +92,59 @@ impl Workspace {
     }
 
     /// The branch is made at `at` if it does not exist.
-    pub fn add(repo: &Repository, path: &Path, branch: Option<&str>, at: &ObjectId) -> Result<Self> {
+    pub fn add(
+        repo: &Repository,
+        path: &Path,
+        branch: Option<&str>,
+        at: &ObjectId,
+    ) -> Result<Self> {
         let git = || Git::at(repo.path()).without_hooks();
         if let Some(half_made) = Self::at(repo, path, branch) {
             half_made.remove(repo)?;
         } else if path.exists() {
             // Git no longer knows it, so nobody can say what in it is work.
-            fs::rename(path, path.with_extension(format!("kept-{}", crate::clock::now().timestamp()))).at(path)?;
+            fs::rename(
+                path,
+                path.with_extension(format!("kept-{}", crate::clock::now().timestamp())),
+            )
+            .at(path)?;
         }
         // Twice, `--force` takes over the name of one whose folder was deleted, even in mid-making.
         let add = git().args(["worktree", "add", "--quiet", "--force", "--force"]);
         let add = match branch {
-            Some(name) if refs::tip(repo, &refs::local_ref(name)).is_some() => add.args([path]).args([name]),
-            Some(name) => add.args(["--no-track", "-b", name]).args([path]).args([at.as_str()]),
+            Some(name) if refs::tip(repo, &refs::local_ref(name)).is_some() => {
+                add.args([path]).args([name])
+            }
+            Some(name) => add
+                .args(["--no-track", "-b", name])
+                .args([path])
+                .args([at.as_str()]),
             None => add.args(["--detach"]).args([path]).args([at.as_str()]),
         };
-        add.run().map_err(|error| Error::new(format!("git could not make a worktree:\n{error}")))?;
-        let made = Self::at(repo, path, branch).ok_or_else(|| Error::new("git did not make the worktree"))?;
+        add.run()
+            .map_err(|error| Error::new(format!("git could not make a worktree:\n{error}")))?;
+        let made = Self::at(repo, path, branch)
+            .ok_or_else(|| Error::new("git did not make the worktree"))?;
         made.note(MADE, "")?;
         Ok(made)
     }
 
     pub fn remove(&self, repo: &Repository) -> Result<()> {
         let _ = fs::remove_file(self.git_dir.join(MADE));
-        let remove =
-            || Git::at(repo.path()).args(["worktree", "remove", "--force", "--force"]).args([&self.path]).run();
+        let remove = || {
+            Git::at(repo.path())
+                .args(["worktree", "remove", "--force", "--force"])
+                .args([&self.path])
+                .run()
+        };
         // Git refuses one that has lost its `.git` file, and not one that has gone altogether.
-        remove().or_else(|_| fs::remove_dir_all(&self.path).at(&self.path).and_then(|()| remove())).map(drop)
+        remove()
+            .or_else(|_| {
+                fs::remove_dir_all(&self.path)
+                    .at(&self.path)
+                    .and_then(|()| remove())
+            })
+            .map(drop)
     }
 
     pub(super) fn note(&self, name: &str, text: &str) -> Result<()> {
@@ -134,9 +171,15 @@ impl Workspace {
     }
 
     fn with_hooks(&self) -> Git {
-        let git = Git::at(&self.path).env("GIT_DIR", &self.git_dir).env("GIT_WORK_TREE", &self.path);
+        let git = Git::at(&self.path)
+            .env("GIT_DIR", &self.git_dir)
+            .env("GIT_WORK_TREE", &self.path);
         let excludes = self.git_dir.join(EXCLUDES);
-        if excludes.exists() { git.config_path("core.excludesFile", &excludes) } else { git }
+        if excludes.exists() {
+            git.config_path("core.excludesFile", &excludes)
+        } else {
+            git
+        }
     }
 
     pub(super) fn git(&self) -> Git {
@@ -148,10 +191,17 @@ impl Workspace {
         if paths.is_empty() {
             return Ok(());
         }
-        let mut text = self.noted(EXCLUDES).unwrap_or(super::users_file(self.repo()?, "core.excludesFile", "ignore"));
+        let mut text = self.noted(EXCLUDES).unwrap_or(super::users_file(
+            self.repo()?,
+            "core.excludesFile",
+            "ignore",
+        ));
         for path in paths {
             text.push_str("\n/");
-            text.extend(path.chars().flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])));
+            text.extend(
+                path.chars()
+                    .flat_map(|c| "\\*?[ ".contains(c).then_some('\\').into_iter().chain([c])),
+            );
         }
         self.note(EXCLUDES, &text)
     }
@@ -161,27 +211,49 @@ impl Workspace {
         let repo = self.repo()?;
         let head = repo.find_reference("HEAD")?;
         let on = head.symbolic_target()?;
-        Ok(match (on, head.resolve().ok().and_then(|head| head.target())) {
-            _ if repo.state() != RepositoryState::Clean => Err("left a merge, rebase or the like unfinished".into()),
-            (on, Some(commit)) if on == self.branch.as_deref() => Ok(commit.into()),
-            (on, None) if on == self.branch.as_deref() => Err("deleted its branch".into()),
-            (Some(other), _) => Err(format!("left its branch for {}", other.trim_start_matches("refs/heads/"))),
-            (None, _) => Err("left its branch for a detached commit".into()),
-        })
+        Ok(
+            match (on, head.resolve().ok().and_then(|head| head.target())) {
+                _ if repo.state() != RepositoryState::Clean => {
+                    Err("left a merge, rebase or the like unfinished".into())
+                }
+                (on, Some(commit)) if on == self.branch.as_deref() => Ok(commit.into()),
+                (on, None) if on == self.branch.as_deref() => Err("deleted its branch".into()),
+                (Some(other), _) => Err(format!(
+                    "left its branch for {}",
+                    other.trim_start_matches("refs/heads/")
+                )),
+                (None, _) => Err("left its branch for a detached commit".into()),
+            },
+        )
     }
 
     /// Where it should be: at its branch's tip, or else wherever it is.
     pub fn tip(&self) -> Result<Option<ObjectId>> {
-        Ok(refs::tip(self.repo()?, self.branch.as_deref().unwrap_or("HEAD")))
+        Ok(refs::tip(
+            self.repo()?,
+            self.branch.as_deref().unwrap_or("HEAD"),
+        ))
     }
 
     /// Puts every file that is not ignored in the index, and returns that as a tree.
     pub fn stage(&mut self) -> Result<ObjectId> {
-        let untouched = self.staged.take().filter(|(_, stamp)| stamp.is_some() && *stamp == self.index_stamp());
+        let untouched = self
+            .staged
+            .take()
+            .filter(|(_, stamp)| stamp.is_some() && *stamp == self.index_stamp());
         if self.candid != self.index_stamp() {
             self.unhide()?;
         }
-        let added = self.git().args(["add", "--all", "--sparse", "--verbose", "--no-warn-embedded-repo"]).run()?;
+        let added = self
+            .git()
+            .args([
+                "add",
+                "--all",
+                "--sparse",
+                "--verbose",
+                "--no-warn-embedded-repo",
+            ])
+            .run()?;
         let tree = match untouched {
             Some((tree, _)) if added.is_empty() => tree,
             _ => self.git().args(["write-tree"]).id()?,
@@ -193,29 +265,43 @@ impl Workspace {
 
     /// Git overlooks the edits to a file that is marked so in the index, and a check does not.
     fn unhide(&self) -> Result<()> {
-        let is_sparse = self.repo()?.config()?.get_bool("core.sparseCheckout").unwrap_or(false);
+        let is_sparse = self
+            .repo()?
+            .config()?
+            .get_bool("core.sparseCheckout")
+            .unwrap_or(false);
         let listed = self.git().args(["ls-files", "-v", "-z"]).run()?;
-        for (option, tags) in
-            [("--no-assume-unchanged", "hs"), ("--no-skip-worktree", if is_sparse { "" } else { "Ss" })]
-        {
-            let marked = listed
-                .split(|byte| *byte == 0)
-                .filter(|entry| entry.first().is_some_and(|tag| tags.as_bytes().contains(tag)));
+        for (option, tags) in [
+            ("--no-assume-unchanged", "hs"),
+            ("--no-skip-worktree", if is_sparse { "" } else { "Ss" }),
+        ] {
+            let marked = listed.split(|byte| *byte == 0).filter(|entry| {
+                entry
+                    .first()
+                    .is_some_and(|tag| tags.as_bytes().contains(tag))
+            });
             let paths: Vec<_> = marked.map(|entry| super::path_of(&entry[2..])).collect();
             for some in paths.chunks(500) {
-                self.git().args(["update-index", option, "--"]).args(some).run()?;
+                self.git()
+                    .args(["update-index", option, "--"])
+                    .args(some)
+                    .run()?;
             }
         }
         Ok(())
     }
 
     fn index_stamp(&self) -> Option<Stamp> {
-        fs::metadata(self.git_dir.join("index")).ok().map(|meta| (meta.ino(), meta.ctime(), meta.ctime_nsec()))
+        fs::metadata(self.git_dir.join("index"))
+            .ok()
+            .map(|meta| (meta.ino(), meta.ctime(), meta.ctime_nsec()))
     }
 
     /// As `stage`, where nothing has been at work since the last time.
     pub fn staged(&mut self) -> Result<ObjectId> {
-        self.staged.clone().map_or_else(|| self.stage(), |(tree, _)| Ok(tree))
+        self.staged
+            .clone()
+            .map_or_else(|| self.stage(), |(tree, _)| Ok(tree))
     }
 
     /// For after a file has been written.
@@ -226,13 +312,23 @@ impl Workspace {
     /// Keeps the files and the commits under a new ref in `folder`. Returns the ref and its commit.
     pub fn save(&mut self, folder: &str) -> Result<(String, ObjectId)> {
         let (tree, repo) = (self.staged()?, self.repo()?);
-        let mut parents: Vec<_> = refs::tip(repo, "HEAD").into_iter().chain(self.tip()?).collect();
+        let mut parents: Vec<_> = refs::tip(repo, "HEAD")
+            .into_iter()
+            .chain(self.tip()?)
+            .collect();
         parents.dedup();
-        let commit = self.git().anonymous().args(["commit-tree", "-m", "loopdeck: saved work"]);
-        let commit =
-            commit.args(parents.iter().flat_map(|parent| ["-p", parent.as_str()])).args([tree.as_str()]).id()?;
+        let commit = self
+            .git()
+            .anonymous()
+            .args(["commit-tree", "-m", "loopdeck: saved work"]);
+        let commit = commit
+            .args(parents.iter().flat_map(|parent| ["-p", parent.as_str()]))
+            .args([tree.as_str()])
+            .id()?;
         let name = format!("{folder}/{}", &commit.as_str()[..10]);
-        self.git().args(["update-ref", &name, commit.as_str()]).run()?;
+        self.git()
+            .args(["update-ref", &name, commit.as_str()])
+            .run()?;
         Ok((name, commit))
     }
 
@@ -243,10 +339,18 @@ impl Workspace {
         // HEAD first, so that no other branch is ever moved.
         match &self.branch {
             Some(name) => self.git().args(["symbolic-ref", "HEAD", name]).run()?,
-            None => self.git().args(["update-ref", "--no-deref", "HEAD", head.as_str()]).run()?,
+            None => self
+                .git()
+                .args(["update-ref", "--no-deref", "HEAD", head.as_str()])
+                .run()?,
         };
-        self.git().args(["update-ref", "-m", "loopdeck", "HEAD", head.as_str()]).run()?;
-        self.git().args(["read-tree", "--reset", "-u", files.as_str()]).run().map(drop)
+        self.git()
+            .args(["update-ref", "-m", "loopdeck", "HEAD", head.as_str()])
+            .run()?;
+        self.git()
+            .args(["read-tree", "--reset", "-u", files.as_str()])
+            .run()
+            .map(drop)
     }
 
     /// Forgets a merge, rebase or the like. git2's `cleanup_state` would end the main checkout's cherry-pick instead.
@@ -255,7 +359,13 @@ impl Workspace {
             return Ok(());
         }
         // Git removes the last two itself, but not past the lock on `packed-refs` that a killed git leaves.
-        let marks = ["rebase-merge", "rebase-apply", "BISECT_LOG", "CHERRY_PICK_HEAD", "REVERT_HEAD"];
+        let marks = [
+            "rebase-merge",
+            "rebase-apply",
+            "BISECT_LOG",
+            "CHERRY_PICK_HEAD",
+            "REVERT_HEAD",
+        ];
         for path in marks.map(|name| self.git_dir.join(name)) {
             let _ = fs::remove_dir_all(&path).or_else(|_| fs::remove_file(&path));
         }
@@ -264,16 +374,26 @@ impl Workspace {
 
     fn committer(&self, git: Git) -> Result<Git> {
         let config = self.repo()?.config()?.snapshot()?;
-        let is_known = ["user.name", "user.email"].iter().all(|name| config.get_bytes(name).is_ok());
+        let is_known = ["user.name", "user.email"]
+            .iter()
+            .all(|name| config.get_bytes(name).is_ok());
         Ok(if is_known { git } else { git.anonymous() })
     }
 
     /// Commits what is staged, or only these paths. With a mark, the repository's hooks run and carry it.
     pub fn commit(&mut self, message: &str, only: &[PathBuf], mark: Option<&str>) -> Result<()> {
         self.staged = None;
-        let git = mark.map_or_else(|| self.git(), |mark| self.with_hooks().env(strays::MARK, mark));
-        let commit =
-            self.committer(git)?.args(["commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-"]);
+        let git = mark.map_or_else(
+            || self.git(),
+            |mark| self.with_hooks().env(strays::MARK, mark),
+        );
+        let commit = self.committer(git)?.args([
+            "commit",
+            "--quiet",
+            "--allow-empty",
+            "--cleanup=whitespace",
+            "--file=-",
+        ]);
         let was_candid = self.candid == self.index_stamp();
         commit.input(message)?.args(["--"]).args(only).run()?;
         self.candid = self.index_stamp().filter(|_| was_candid);
@@ -285,20 +405,28 @@ impl Workspace {
         if paths.is_empty() {
             return Ok(());
         }
-        self.git().args(["add", "--all", "--sparse", "--force", "--"]).args(paths).run()?;
+        self.git()
+            .args(["add", "--all", "--sparse", "--force", "--"])
+            .args(paths)
+            .run()?;
         self.commit(message, paths, None)
     }
 
     /// A lane's commit before `take_from` rebased it, and after that, if it got so far.
     pub fn rebased(&self) -> Option<(ObjectId, Option<ObjectId>)> {
         let noted = self.noted(LANDING)?;
-        let mut commits = noted.split(' ').filter_map(|id| id.to_owned().try_into().ok());
+        let mut commits = noted
+            .split(' ')
+            .filter_map(|id| id.to_owned().try_into().ok());
         Some((commits.next()?, commits.next()))
     }
 
     /// Brings a lane's commits onto this branch. Returns whether they went on without a conflict.
     pub fn take_from(&mut self, lane: &mut Self) -> Result<bool> {
-        let tip = |own: &Self| own.tip()?.ok_or_else(|| Error::new(format!("{} has no commit", own.path.display())));
+        let tip = |own: &Self| {
+            own.tip()?
+                .ok_or_else(|| Error::new(format!("{} has no commit", own.path.display())))
+        };
         let (own, theirs) = (tip(self)?, tip(lane)?);
         if super::descends(self.repo()?, &own, &theirs) {
             return Ok(true);
@@ -306,14 +434,38 @@ impl Workspace {
         (self.staged, lane.staged) = (None, None);
         if !super::descends(self.repo()?, &theirs, &own) {
             lane.note(LANDING, theirs.as_str())?;
-            let rebase = lane.committer(lane.git())?.config("rerere.enabled=false").args(["rebase", "--quiet"]);
-            if rebase.args(["--no-autosquash", "--no-autostash", "--no-update-refs", own.as_str()]).run().is_err() {
+            let rebase = lane
+                .committer(lane.git())?
+                .config("rerere.enabled=false")
+                .args(["rebase", "--quiet"]);
+            if rebase
+                .args([
+                    "--no-autosquash",
+                    "--no-autostash",
+                    "--no-update-refs",
+                    own.as_str(),
+                ])
+                .run()
+                .is_err()
+            {
                 let _ = lane.git().args(["rebase", "--abort"]).run();
                 return Ok(false);
             }
-            lane.note(LANDING, &format!("{} {}", theirs.as_str(), tip(lane)?.as_str()))?;
+            lane.note(
+                LANDING,
+                &format!("{} {}", theirs.as_str(), tip(lane)?.as_str()),
+            )?;
         }
-        let forward = self.git().args(["merge", "--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash"]);
-        Ok(forward.args(["--no-squash", "--no-verify-signatures", tip(lane)?.as_str()]).run().is_ok())
+        let forward = self.git().args([
+            "merge",
+            "--quiet",
+            "--ff-only",
+            "--no-overwrite-ignore",
+            "--no-autostash",
+        ]);
+        Ok(forward
+            .args(["--no-squash", "--no-verify-signatures", tip(lane)?.as_str()])
+            .run()
+            .is_ok())
     }
 }

@@ -23,9 +23,14 @@ pub fn split(args: &[String]) -> (Vec<&str>, &[String]) {
     while let [option, after @ ..] = rest
         && option.starts_with('-')
     {
-        let (name, value) = option.split_once('=').map_or((&**option, None), |(name, value)| (name, Some(value)));
+        let (name, value) = option
+            .split_once('=')
+            .map_or((&**option, None), |(name, value)| (name, Some(value)));
         let takes_next = value.is_none()
-            && matches!(name, "-C" | "-c" | "--git-dir" | "--work-tree" | "--namespace" | "--config-env");
+            && matches!(
+                name,
+                "-C" | "-c" | "--git-dir" | "--work-tree" | "--namespace" | "--config-env"
+            );
         if matches!(name, "-C" | "--git-dir" | "--work-tree") {
             folders.extend(value.or(after.first().map(String::as_str)));
         }
@@ -36,45 +41,80 @@ pub fn split(args: &[String]) -> (Vec<&str>, &[String]) {
 
 /// `is_on_base`: the base is what is checked out there.
 pub fn effect(args: &[String], base: &[String], is_on_base: bool) -> Effect {
-    let [verb, rest @ ..] = split(args).1 else { return Effect::Reads };
+    let [verb, rest @ ..] = split(args).1 else {
+        return Effect::Reads;
+    };
     let has = |options: &[&str]| {
-        rest.iter().any(|arg| options.iter().any(|option| arg == option || arg.starts_with(&format!("{option}="))))
+        rest.iter().any(|arg| {
+            options
+                .iter()
+                .any(|option| arg == option || arg.starts_with(&format!("{option}=")))
+        })
     };
-    let operands: Vec<_> =
-        rest.iter().take_while(|arg| *arg != "--").filter(|arg| !arg.starts_with('-')).map(String::as_str).collect();
-    let is_base = |name: &&str| {
-        base.iter().any(|base| name.trim_start_matches("refs/heads/") == base) || name.starts_with("refs/loopdeck")
-    };
-    let lands_on_base = || operands.iter().any(|spec| spec.split_once(':').is_some_and(|(_, to)| is_base(&to)));
-    let is_configured = args[..args.len() - rest.len()]
+    let operands: Vec<_> = rest
         .iter()
-        .any(|arg| arg == "-c" || arg.starts_with("--config-env") || arg.starts_with("--exec-path"));
-    let moves_head = "commit merge pull reset rebase cherry-pick revert am".split(' ').any(|own| own == verb);
+        .take_while(|arg| *arg != "--")
+        .filter(|arg| !arg.starts_with('-'))
+        .map(String::as_str)
+        .collect();
+    let is_base = |name: &&str| {
+        base.iter()
+            .any(|base| name.trim_start_matches("refs/heads/") == base)
+            || name.starts_with("refs/loopdeck")
+    };
+    let lands_on_base = || {
+        operands
+            .iter()
+            .any(|spec| spec.split_once(':').is_some_and(|(_, to)| is_base(&to)))
+    };
+    let is_configured = args[..args.len() - rest.len()].iter().any(|arg| {
+        arg == "-c" || arg.starts_with("--config-env") || arg.starts_with("--exec-path")
+    });
+    let moves_head = "commit merge pull reset rebase cherry-pick revert am"
+        .split(' ')
+        .any(|own| own == verb);
     match (&**verb, &operands[..]) {
-        ("push" | "send-pack", [".", ..]) | ("fetch" | "pull", _) if lands_on_base() => Effect::TouchesBase,
-        ("push" | "send-pack" | "send-email", _) | ("lfs" | "subtree", ["push", ..]) | ("svn" | "p4", _) => {
-            Effect::Asks("pushes")
+        ("push" | "send-pack", [".", ..]) | ("fetch" | "pull", _) if lands_on_base() => {
+            Effect::TouchesBase
         }
+        ("push" | "send-pack" | "send-email", _)
+        | ("lfs" | "subtree", ["push", ..])
+        | ("svn" | "p4", _) => Effect::Asks("pushes"),
         _ if moves_head && is_on_base => Effect::TouchesBase,
         ("merge", _) if has(&["--abort", "--quit"]) => Effect::Writes,
         ("merge" | "pull", _) => Effect::Asks("merges"),
         ("checkout" | "switch", [first, more @ ..])
-            if is_base(first) && !has(&["--detach", "--"]) && (more.is_empty() || has(&["-B", "-C"])) =>
+            if is_base(first)
+                && !has(&["--detach", "--"])
+                && (more.is_empty() || has(&["-B", "-C"])) =>
         {
             Effect::TouchesBase
         }
         ("checkout" | "switch", []) if has(&["-"]) => Effect::Unclear,
         ("branch", [first, ..]) if is_base(first) && has(&["-f", "--force"]) => Effect::TouchesBase,
-        ("branch", _) if operands.iter().any(is_base) && has(&["-d", "-D", "--delete", "-m", "-M", "--move", "-C"]) => {
+        ("branch", _)
+            if operands.iter().any(is_base)
+                && has(&["-d", "-D", "--delete", "-m", "-M", "--move", "-C"]) =>
+        {
             Effect::TouchesBase
         }
-        ("update-ref", [first, ..]) | ("symbolic-ref", [_, first]) | ("symbolic-ref", [first, _]) if is_base(first) => {
+        ("update-ref", [first, ..])
+        | ("symbolic-ref", [_, first])
+        | ("symbolic-ref", [first, _])
+            if is_base(first) =>
+        {
             Effect::TouchesBase
         }
-        ("rebase", [.., _, last]) if is_base(last) && (!has(&["--onto"]) || operands.len() > 2) => Effect::TouchesBase,
-        ("worktree", ["add", _, name]) if is_base(name) && !has(&["--detach"]) => Effect::TouchesBase,
+        ("rebase", [.., _, last]) if is_base(last) && (!has(&["--onto"]) || operands.len() > 2) => {
+            Effect::TouchesBase
+        }
+        ("worktree", ["add", _, name]) if is_base(name) && !has(&["--detach"]) => {
+            Effect::TouchesBase
+        }
         ("update-ref", _) if has(&["--stdin"]) => Effect::Unclear,
-        ("checkout" | "switch" | "update-ref" | "symbolic-ref", [first, ..]) if first.starts_with(UNKNOWN) => {
+        ("checkout" | "switch" | "update-ref" | "symbolic-ref", [first, ..])
+            if first.starts_with(UNKNOWN) =>
+        {
             Effect::Unclear
         }
         // Settings can name any program for git to run.
@@ -83,7 +123,15 @@ pub fn effect(args: &[String], base: &[String], is_on_base: bool) -> Effect {
             written_or_unclear(verb)
         }
         ("branch" | "tag" | "remote" | "reflog", [])
-            if !has(&["-d", "-D", "-m", "-M", "-u", "--unset-upstream", "--edit-description"]) =>
+            if !has(&[
+                "-d",
+                "-D",
+                "-m",
+                "-M",
+                "-u",
+                "--unset-upstream",
+                "--edit-description",
+            ]) =>
         {
             Effect::Reads
         }
@@ -95,7 +143,15 @@ pub fn effect(args: &[String], base: &[String], is_on_base: bool) -> Effect {
 
 /// Any other verb may be an alias for a push.
 fn written_or_unclear(verb: &str) -> Effect {
-    if WRITING.split(' ').chain(READING.split(' ')).any(|own| own == verb) { Effect::Writes } else { Effect::Unclear }
+    if WRITING
+        .split(' ')
+        .chain(READING.split(' '))
+        .any(|own| own == verb)
+    {
+        Effect::Writes
+    } else {
+        Effect::Unclear
+    }
 }
 
 /// What it runs in turn, as in `git rebase --exec`.
@@ -106,9 +162,12 @@ pub fn runs_others(args: &[String]) -> bool {
 }
 
 pub fn removes_ignored(args: &[String]) -> bool {
-    let Some((verb, rest)) = split(args).1.split_first() else { return false };
+    let Some((verb, rest)) = split(args).1.split_first() else {
+        return false;
+    };
     let has = |letters: &[char]| {
-        rest.iter().any(|arg| arg.starts_with('-') && !arg.starts_with("--") && arg.contains(letters))
+        rest.iter()
+            .any(|arg| arg.starts_with('-') && !arg.starts_with("--") && arg.contains(letters))
     };
     match &**verb {
         "clean" => has(&['x', 'X']) && !has(&['n']),

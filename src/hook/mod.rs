@@ -56,14 +56,24 @@ pub struct Input {
 impl Input {
     pub fn parse(bytes: &[u8]) -> Result<Self> {
         serde_json::from_str(&encoding_rs::UTF_8.decode(bytes).0).map_err(|error| {
-            Error::new(format!("the hook's input is not a tool call of up to {} MiB: {error}", LONGEST_INPUT >> 20))
-                .hint("Claude Code and Codex run this command; `loopdeck hook install` sets that up")
+            Error::new(format!(
+                "the hook's input is not a tool call of up to {} MiB: {error}",
+                LONGEST_INPUT >> 20
+            ))
+            .hint("Claude Code and Codex run this command; `loopdeck hook install` sets that up")
         })
     }
 
     pub fn vendor(&self) -> Vendor {
-        let is_rollout = self.transcript_path.as_deref().is_some_and(crate::spend::transcript::is_rollout);
-        if self.turn_id.is_some() || is_rollout { Vendor::Codex } else { Vendor::Claude }
+        let is_rollout = self
+            .transcript_path
+            .as_deref()
+            .is_some_and(crate::spend::transcript::is_rollout);
+        if self.turn_id.is_some() || is_rollout {
+            Vendor::Codex
+        } else {
+            Vendor::Claude
+        }
     }
 
     /// All that would run, for a person to read.
@@ -88,16 +98,25 @@ pub enum Output {
 
 impl Output {
     pub fn denied(decision: &Decision) -> Self {
-        let why = decision.why.as_ref().map(|why| format!(" Their reason: {why}")).unwrap_or_default();
-        Self::Deny(format!("the operator denied this. Do not try it another way.{why}"))
+        let why = decision
+            .why
+            .as_ref()
+            .map(|why| format!(" Their reason: {why}"))
+            .unwrap_or_default();
+        Self::Deny(format!(
+            "the operator denied this. Do not try it another way.{why}"
+        ))
     }
 
     pub fn render(self, moment: Moment, vendor: Vendor) -> String {
         let said = |why: &str| format!("loopdeck: {why}");
         let before = |decision: &str, why: &str| json!({"hookEventName": "PreToolUse", "permissionDecision": decision, "permissionDecisionReason": said(why)});
-        let asked = |decision: Value| json!({"hookEventName": "PermissionRequest", "decision": decision});
+        let asked =
+            |decision: Value| json!({"hookEventName": "PermissionRequest", "decision": decision});
         let specific = match (self, moment, vendor) {
-            (Self::Nothing, ..) | (Self::Allow(None), Moment::PreToolUse, Vendor::Codex) => return String::new(),
+            (Self::Nothing, ..) | (Self::Allow(None), Moment::PreToolUse, Vendor::Codex) => {
+                return String::new();
+            }
             (Self::Allow(_), Moment::PermissionRequest, _) => asked(json!({"behavior": "allow"})),
             (Self::Ask(why) | Self::Deny(why) | Self::Halt(why), Moment::PermissionRequest, _) => {
                 asked(json!({"behavior": "deny", "message": said(&why)}))
@@ -126,18 +145,27 @@ impl Output {
 /// Passes a driven agent's request to its driver, as two lines, and returns the one line that comes back.
 pub fn relay(port: u16, input: &[u8]) -> Result<String> {
     let exchange = || {
-        let (mut driver, mut reply) = (TcpStream::connect((Ipv4Addr::LOCALHOST, port))?, String::new());
+        let (mut driver, mut reply) = (
+            TcpStream::connect((Ipv4Addr::LOCALHOST, port))?,
+            String::new(),
+        );
         let token = std::env::var(TOKEN).unwrap_or_default();
-        let line: Vec<_> = input.iter().map(|byte| if *byte == b'\n' { b' ' } else { *byte }).collect();
+        let line: Vec<_> = input
+            .iter()
+            .map(|byte| if *byte == b'\n' { b' ' } else { *byte })
+            .collect();
         driver.write_all(&[token.as_bytes(), b"\n", &line, b"\n"].concat())?;
         driver.read_to_string(&mut reply).map(|_| reply)
     };
-    exchange().ok().and_then(|reply| Some(reply.strip_suffix('\n')?.to_owned())).ok_or_else(|| {
-        // Without its driver the agent would go on spending, with nobody to count it.
-        std::env::var(strays::MARK)
-            .into_iter()
-            .filter(|mark| !mark.is_empty())
-            .for_each(|mark| strays::end(&mark, None));
-        Error::new("the run's driver has gone")
-    })
+    exchange()
+        .ok()
+        .and_then(|reply| Some(reply.strip_suffix('\n')?.to_owned()))
+        .ok_or_else(|| {
+            // Without its driver the agent would go on spending, with nobody to count it.
+            std::env::var(strays::MARK)
+                .into_iter()
+                .filter(|mark| !mark.is_empty())
+                .for_each(|mark| strays::end(&mark, None));
+            Error::new("the run's driver has gone")
+        })
 }

@@ -6,7 +6,8 @@
 use super::shell::UNKNOWN;
 use crate::model::ApprovalClass::{self, Migration, Operator, Production};
 
-const RUNNERS: &str = "make|just|task|rake|npm|pnpm|yarn|bun|mix|gradle|gradlew|mvn|mvnw|invoke|nox|tox|mise";
+const RUNNERS: &str =
+    "make|just|task|rake|npm|pnpm|yarn|bun|mix|gradle|gradlew|mvn|mvnw|invoke|nox|tox|mise";
 
 /// Each with what it does.
 const RULES: &[(ApprovalClass, &str, &[&str])] = &[
@@ -81,11 +82,22 @@ const RULES: &[(ApprovalClass, &str, &[&str])] = &[
     (
         Operator,
         "opens or changes a pull request",
-        &["gh|glab pr|mr create|new|edit|ready|close|reopen|review|approve|comment", "hub pull-request"],
+        &[
+            "gh|glab pr|mr create|new|edit|ready|close|reopen|review|approve|comment",
+            "hub pull-request",
+        ],
     ),
     (Operator, "acts on another machine", &["ssh|scp|sftp"]),
     (Operator, "merges", &["gh|glab|hub merge"]),
-    (Operator, "pushes", &["hg|jj|sl|hub|gt push|submit", "gh repo sync|create", "svn commit|ci"]),
+    (
+        Operator,
+        "pushes",
+        &[
+            "hg|jj|sl|hub|gt push|submit",
+            "gh repo sync|create",
+            "svn commit|ci",
+        ],
+    ),
     (
         Operator,
         "publishes",
@@ -107,18 +119,22 @@ const READERS: &str = "ls|cat|head|tail|wc|grep|egrep|fgrep|pwd|echo|printf|true
                        basename|dirname|realpath|readlink|cd|sleep|uname|whoami|id|jq|column|comm|tac|od|seq|sha256sum|md5sum";
 
 fn is_like(pattern: &str, word: &str) -> bool {
-    pattern.split('|').any(|one| match (one.strip_prefix('*'), one.strip_suffix('*')) {
-        _ if one == "RUNNERS" => is_like(RUNNERS, word),
-        (Some(rest), Some(_)) => word.contains(rest.trim_end_matches('*')),
-        (Some(end), None) => word.ends_with(end),
-        (None, Some(start)) => word.starts_with(start),
-        (None, None) => word.eq_ignore_ascii_case(one),
-    })
+    pattern
+        .split('|')
+        .any(|one| match (one.strip_prefix('*'), one.strip_suffix('*')) {
+            _ if one == "RUNNERS" => is_like(RUNNERS, word),
+            (Some(rest), Some(_)) => word.contains(rest.trim_end_matches('*')),
+            (Some(end), None) => word.ends_with(end),
+            (None, Some(start)) => word.starts_with(start),
+            (None, None) => word.eq_ignore_ascii_case(one),
+        })
 }
 
 pub fn matches(rule: &str, program: &str, args: &[String]) -> bool {
     let (mut patterns, mut args) = (rule.split_whitespace(), args.iter());
-    patterns.next().is_some_and(|first| is_like(first.rsplit('/').next().unwrap_or(first), program))
+    patterns
+        .next()
+        .is_some_and(|first| is_like(first.rsplit('/').next().unwrap_or(first), program))
         && patterns.all(|pattern| args.any(|arg| is_like(pattern, arg)))
 }
 
@@ -127,28 +143,40 @@ pub fn class_of(program: &str, args: &[String]) -> Option<(ApprovalClass, &'stat
     let has = |patterns| args.iter().any(|arg| is_like(patterns, arg));
     // A script of the project's own may take no notice of these.
     let is_known = !is_like(RUNNERS, program) || has("publish");
-    let is_known =
-        is_known && (!program.contains(['.', '_']) || program == "manage.py") && !is_like("*deploy*|*rotate*", program);
+    let is_known = is_known
+        && (!program.contains(['.', '_']) || program == "manage.py")
+        && !is_like("*deploy*|*rotate*", program);
     let runs_tests = is_like(RUNNERS, program)
         && args.first().is_some_and(|verb| verb == "test")
         && args.get(1).is_some_and(|next| next == "--");
     match program {
-        _ if runs_tests || (is_known && has("--dry-run|--dry-run=client|--dry-run=server|--help|--plan")) => {
+        _ if runs_tests
+            || (is_known && has("--dry-run|--dry-run=client|--dry-run=server|--help|--plan")) =>
+        {
             return None;
         }
         "rails" | "rake" if args == ["db:migrate:status"] => return None,
-        "alembic" if has("--sql") || args.first().is_some_and(|verb| verb == "revision") => return None,
+        "alembic" if has("--sql") || args.first().is_some_and(|verb| verb == "revision") => {
+            return None;
+        }
         "vercel" if args.iter().all(|arg| arg.starts_with('-')) && !has("--version") => {
             return Some((Production, "deploys"));
         }
         "rsync"
-            if args.last().is_some_and(|target| target.split('/').next().is_some_and(|host| host.contains(':'))) =>
+            if args.last().is_some_and(|target| {
+                target
+                    .split('/')
+                    .next()
+                    .is_some_and(|host| host.contains(':'))
+            }) =>
         {
             return Some((Operator, "acts on another machine"));
         }
         _ => {}
     }
-    let by_rule = RULES.iter().find(|(.., rules)| rules.iter().any(|rule| matches(rule, program, args)));
+    let by_rule = RULES
+        .iter()
+        .find(|(.., rules)| rules.iter().any(|rule| matches(rule, program, args)));
     by_rule.map(|(class, what, _)| (*class, *what))
 }
 
@@ -160,20 +188,32 @@ pub fn hides_verb(program: &str, args: &[String]) -> bool {
             .flat_map(|(.., rules)| *rules)
             .any(|rule| matches(rule.split(' ').next().unwrap_or(rule), program, &[]))
     };
-    args.iter().find(|arg| !arg.starts_with('-')).is_some_and(|verb| verb.starts_with(UNKNOWN)) && has_rules()
+    args.iter()
+        .find(|arg| !arg.starts_with('-'))
+        .is_some_and(|verb| verb.starts_with(UNKNOWN))
+        && has_rules()
 }
 
 /// For a database's client, by the statements that it is given.
 pub fn class_of_statements(program: &str, texts: &[&str]) -> Option<(ApprovalClass, &'static str)> {
-    let text = is_like("psql|mysql|mariadb|mongosh|mongo|sqlcmd|cockroach|clickhouse*", program)
-        .then(|| texts.join(" ").to_ascii_lowercase())?;
-    let has = |patterns| text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| is_like(patterns, word));
+    let text = is_like(
+        "psql|mysql|mariadb|mongosh|mongo|sqlcmd|cockroach|clickhouse*",
+        program,
+    )
+    .then(|| texts.join(" ").to_ascii_lowercase())?;
+    let has = |patterns| {
+        text.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| is_like(patterns, word))
+    };
     let runs_file = || {
-        texts.iter().any(|arg| is_like("-f|--file*|*.sql", arg)) || !has("select|show|explain|version|help|list|dt|l")
+        texts.iter().any(|arg| is_like("-f|--file*|*.sql", arg))
+            || !has("select|show|explain|version|help|list|dt|l")
     };
     match (
         has("drop|dropDatabase|dropIndex|truncate|delete|deleteOne|deleteMany"),
-        has("alter|create|createIndex|insert|insertOne|insertMany|update|updateOne|updateMany|grant") || runs_file(),
+        has(
+            "alter|create|createIndex|insert|insertOne|insertMany|update|updateOne|updateMany|grant",
+        ) || runs_file(),
     ) {
         (true, _) => Some((Production, "deletes from a database")),
         (_, true) => Some((Migration, "may change a database")),
@@ -182,19 +222,32 @@ pub fn class_of_statements(program: &str, texts: &[&str]) -> Option<(ApprovalCla
 }
 
 pub fn only_reads(program: &str, args: &[String]) -> bool {
-    let lacks = |patterns| !args.iter().any(|arg| is_like(patterns, arg) || arg.starts_with(UNKNOWN));
+    let lacks = |patterns| {
+        !args
+            .iter()
+            .any(|arg| is_like(patterns, arg) || arg.starts_with(UNKNOWN))
+    };
     let is_range = |script: &String| {
-        script
-            .strip_suffix('p')
-            .is_some_and(|range| range.bytes().all(|byte| byte.is_ascii_digit() || b",$".contains(&byte)))
+        script.strip_suffix('p').is_some_and(|range| {
+            range
+                .bytes()
+                .all(|byte| byte.is_ascii_digit() || b",$".contains(&byte))
+        })
     };
     match (program, args) {
         ("find", _) => lacks("-exec*|-ok*|-delete|-fprint*|-fls"),
         ("rg", _) => lacks("--pre*|--hostname-bin*"),
-        ("sort" | "tree", _) => !args.iter().any(|arg| arg.starts_with('-') && arg.contains('o')) && lacks(""),
+        ("sort" | "tree", _) => {
+            !args
+                .iter()
+                .any(|arg| arg.starts_with('-') && arg.contains('o'))
+                && lacks("")
+        }
         ("uniq", _) => args.iter().filter(|arg| !arg.starts_with('-')).count() < 2,
         ("sed", [quiet, script, files @ ..]) => {
-            quiet == "-n" && is_range(script) && !files.iter().any(|file| file.starts_with(['-', UNKNOWN]))
+            quiet == "-n"
+                && is_range(script)
+                && !files.iter().any(|file| file.starts_with(['-', UNKNOWN]))
         }
         ("printf", _) => lacks("-v"),
         _ => is_like(READERS, program),

@@ -47,22 +47,48 @@ impl Held {
     pub fn open(config: &Config, id: &str) -> Result<Self> {
         let folder = config.state_dir.join("sessions");
         let path = folder.join(format!("{:016x}-1.bin", key(&[id])));
-        let open = || File::options().read(true).write(true).create(true).truncate(false).open(&path);
-        let made = |_| fs::DirBuilder::new().recursive(true).mode(0o700).create(&folder).and_then(|()| open());
+        let open = || {
+            File::options()
+                .read(true)
+                .write(true)
+                .create(true)
+                .truncate(false)
+                .open(&path)
+        };
+        let made = |_| {
+            fs::DirBuilder::new()
+                .recursive(true)
+                .mode(0o700)
+                .create(&folder)
+                .and_then(|()| open())
+        };
         let (mut file, mut stored) = (open().or_else(made).at(&path)?, Vec::new());
-        file.lock().and_then(|()| file.read_to_end(&mut stored)).at(&path)?;
+        file.lock()
+            .and_then(|()| file.read_to_end(&mut stored))
+            .at(&path)?;
         // One that a kill has torn is made again from the transcripts.
-        let whole = stored.split_last_chunk().filter(|(body, sum)| checksum(body) == **sum);
-        let session = whole.and_then(|(body, _)| postcard::from_bytes(body).ok()).unwrap_or_default();
-        Ok(Self { file, stored, session })
+        let whole = stored
+            .split_last_chunk()
+            .filter(|(body, sum)| checksum(body) == **sum);
+        let session = whole
+            .and_then(|(body, _)| postcard::from_bytes(body).ok())
+            .unwrap_or_default();
+        Ok(Self {
+            file,
+            stored,
+            session,
+        })
     }
 
     pub fn store(self) -> Result<()> {
-        let mut bytes = postcard::to_extend(&self.session, Vec::with_capacity(self.stored.len() + 256))
-            .map_err(std::io::Error::other)?;
+        let mut bytes =
+            postcard::to_extend(&self.session, Vec::with_capacity(self.stored.len() + 256))
+                .map_err(std::io::Error::other)?;
         bytes.extend(checksum(&bytes));
         if bytes != self.stored {
-            self.file.write_all_at(&bytes, 0).and_then(|()| self.file.set_len(bytes.len() as u64))?;
+            self.file
+                .write_all_at(&bytes, 0)
+                .and_then(|()| self.file.set_len(bytes.len() as u64))?;
         }
         Ok(())
     }
@@ -76,7 +102,10 @@ impl Session {
     /// A transcript may not exist yet.
     pub fn read_on(&mut self, transcript: &Path) {
         for path in files_of(transcript) {
-            let (own, _) = self.transcripts.entry(path.to_string_lossy().into()).or_default();
+            let (own, _) = self
+                .transcripts
+                .entry(path.to_string_lossy().into())
+                .or_default();
             let _ = own.read_on_with(&path, |text| {
                 self.has_news = true;
                 let has_name = |text: &&[u8]| memmem::find(text, STATE_DIR.as_bytes()).is_some();
@@ -84,15 +113,20 @@ impl Session {
                     .filter(|text| !self.is_loop && has_name(text))
                     .into_iter()
                     .flat_map(|text| text.split(|byte| *byte == b'\n'));
-                self.is_loop |=
-                    lines.filter(has_name).flat_map(tool_calls).any(|(name, input)| writes_loopstate(&name, &input));
+                self.is_loop |= lines
+                    .filter(has_name)
+                    .flat_map(tool_calls)
+                    .any(|(name, input)| writes_loopstate(&name, &input));
             });
         }
     }
 
     /// Brings its total, and the ledger, up to what has been read.
     pub fn enter(&mut self, config: &Config, repo: &str) -> Result<()> {
-        let is_entered = self.transcripts.values().all(|(own, entered)| own.responses.len() == *entered);
+        let is_entered = self
+            .transcripts
+            .values()
+            .all(|(own, entered)| own.responses.len() == *entered);
         if !std::mem::take(&mut self.has_news) && is_entered {
             return Ok(());
         }
@@ -105,8 +139,11 @@ impl Session {
                 let rates = prices.of(model);
                 for one in alike {
                     let spent = rates.spent(&one.tokens, one.at.into());
-                    (self.spent, self.most, at) =
-                        (self.spent + spent.counted(), self.most.max(spent.counted()), at + 1);
+                    (self.spent, self.most, at) = (
+                        self.spent + spent.counted(),
+                        self.most.max(spent.counted()),
+                        at + 1,
+                    );
                     // The last one entered may have grown since.
                     if at >= *entered {
                         rows.push(Row {

@@ -21,29 +21,60 @@ const TRANSCRIPT_LAG: Duration = Duration::from_millis(600);
 
 /// The checkout around a folder, and its branch. Starting git2 would take longer than all the rest.
 fn checkout(folder: &Path) -> (Location, Option<String>) {
-    let read = |path: &Path| fs::read_to_string(path).ok().map(|text| text.trim_end().to_owned());
-    let Some(root) = folder.ancestors().find(|own| own.join(".git").exists()) else {
-        return (Location { root: folder.into(), common_dir: None }, None);
+    let read = |path: &Path| {
+        fs::read_to_string(path)
+            .ok()
+            .map(|text| text.trim_end().to_owned())
     };
-    let linked = read(&root.join(".git")).and_then(|text| Some(root.join(text.strip_prefix("gitdir: ")?)));
+    let Some(root) = folder.ancestors().find(|own| own.join(".git").exists()) else {
+        return (
+            Location {
+                root: folder.into(),
+                common_dir: None,
+            },
+            None,
+        );
+    };
+    let linked =
+        read(&root.join(".git")).and_then(|text| Some(root.join(text.strip_prefix("gitdir: ")?)));
     let own = linked.unwrap_or(root.join(".git"));
-    let common_dir = read(&own.join("commondir")).and_then(|common| own.join(common).canonicalize().ok());
-    let branch = match read(&own.join("HEAD")).as_deref().and_then(|head| head.strip_prefix("ref: refs/heads/")) {
+    let common_dir =
+        read(&own.join("commondir")).and_then(|common| own.join(common).canonicalize().ok());
+    let branch = match read(&own.join("HEAD"))
+        .as_deref()
+        .and_then(|head| head.strip_prefix("ref: refs/heads/"))
+    {
         // Refs are in a reftable.
-        Some(".invalid") => {
-            git2::Repository::open(root).ok().and_then(|repo| Some(repo.head().ok()?.shorthand().ok()?.into()))
-        }
+        Some(".invalid") => git2::Repository::open(root)
+            .ok()
+            .and_then(|repo| Some(repo.head().ok()?.shorthand().ok()?.into())),
         branch => branch.map(str::to_owned),
     };
-    (Location { root: root.into(), common_dir: common_dir.or(Some(own)) }, branch)
+    (
+        Location {
+            root: root.into(),
+            common_dir: common_dir.or(Some(own)),
+        },
+        branch,
+    )
 }
 
 /// Whichever of them there is, is the base.
 pub fn base_names(config: &Config, root: &Path, git_dir: &Path) -> Result<Vec<String>> {
-    let set = RepoSettings::read(root)?.base.or(config.settings.base.clone());
+    let set = RepoSettings::read(root)?
+        .base
+        .or(config.settings.base.clone());
     let remote = fs::read_to_string(git_dir.join("refs/remotes/origin/HEAD")).unwrap_or_default();
     let remote = remote.trim_end().strip_prefix("ref: refs/remotes/origin/");
-    Ok(set.into_iter().chain(remote.into_iter().chain(["main", "master"]).map(str::to_owned)).collect())
+    Ok(set
+        .into_iter()
+        .chain(
+            remote
+                .into_iter()
+                .chain(["main", "master"])
+                .map(str::to_owned),
+        )
+        .collect())
 }
 
 struct Watcher<'a> {
@@ -57,43 +88,69 @@ pub fn serve(input: &Input) -> Result<Output> {
     if input.moment != Moment::PreToolUse {
         return Ok(Output::Nothing);
     }
-    let (location, branch) = checkout(&input.cwd.canonicalize().or_else(|_| std::env::current_dir())?);
+    let (location, branch) = checkout(
+        &input
+            .cwd
+            .canonicalize()
+            .or_else(|_| std::env::current_dir())?,
+    );
     let is_on_loop = branch.as_ref().is_some_and(|own| own.starts_with("loop/"));
     let makes_loop = |words: &Vec<String>| {
         words.windows(2).any(|pair| {
-            pair[0].starts_with('-') && pair[0].ends_with(['b', 'B', 'c', 'C']) && pair[1].starts_with("loop/")
+            pair[0].starts_with('-')
+                && pair[0].ends_with(['b', 'B', 'c', 'C'])
+                && pair[1].starts_with("loop/")
         })
     };
     // An agent does not shed its gates by leaving the branch. If the operator leaves it, the loop is over.
     let is_marked = writes_loopstate(&input.tool_name, &input.tool_input)
-        || branch_switches(&input.tool_input).iter().any(|words| is_on_loop || makes_loop(words));
+        || branch_switches(&input.tool_input)
+            .iter()
+            .any(|words| is_on_loop || makes_loop(words));
     let is_loop = is_on_loop || is_marked;
     // No fault of ours or in the settings may get in the way of daily work.
-    let (config, mut held) =
-        match Config::unread().and_then(|config| Ok((Held::open(&config, &input.session_id)?, config))) {
-            Ok((held, config)) => (config, held),
-            Err(_) if !is_loop => return Ok(Output::Nothing),
-            Err(error) => return Err(error),
-        };
+    let (config, mut held) = match Config::unread()
+        .and_then(|config| Ok((Held::open(&config, &input.session_id)?, config)))
+    {
+        Ok((held, config)) => (config, held),
+        Err(_) if !is_loop => return Ok(Output::Nothing),
+        Err(error) => return Err(error),
+    };
     held.session.is_loop |= is_marked;
-    input.transcript_path.iter().for_each(|path| held.session.read_on(path));
+    input
+        .transcript_path
+        .iter()
+        .for_each(|path| held.session.read_on(path));
     if !is_loop && !held.session.is_loop {
         let _ = held.store();
         return Ok(Output::Nothing);
     }
     // The mark of a loop outlasts whatever goes wrong from here on.
-    let watcher = config.with_settings().map(|config| Watcher { config, input, location, branch });
-    let reached = watcher.as_ref().map_err(Clone::clone).and_then(|watcher| watcher.meter(&mut held));
+    let watcher = config.with_settings().map(|config| Watcher {
+        config,
+        input,
+        location,
+        branch,
+    });
+    let reached = watcher
+        .as_ref()
+        .map_err(Clone::clone)
+        .and_then(|watcher| watcher.meter(&mut held));
     held.store()?;
     let (watcher, mut reached) = (watcher?, reached?);
     while let Some(cap) = reached {
-        let Some(Act::Raise { scope, cap: raised }) =
-            watcher.ask(Question::Budget(cap))?.map(|answer| answer.act.clone())
+        let Some(Act::Raise { scope, cap: raised }) = watcher
+            .ask(Question::Budget(cap))?
+            .map(|answer| answer.act.clone())
         else {
-            return Ok(Output::Halt(format!("{cap}. Stop here, and tell the operator")));
+            return Ok(Output::Halt(format!(
+                "{cap}. Stop here, and tell the operator"
+            )));
         };
         let mut held = Held::open(&watcher.config, &input.session_id)?;
-        held.session.raised = (scope == Scope::Session).then_some(raised).or(held.session.raised);
+        held.session.raised = (scope == Scope::Session)
+            .then_some(raised)
+            .or(held.session.raised);
         reached = watcher.meter(&mut held)?;
         held.store()?;
     }
@@ -104,20 +161,39 @@ impl Watcher<'_> {
     fn meter(&self, held: &mut Held) -> Result<Option<Reached>> {
         let (config, session, started) = (&self.config, &mut held.session, Instant::now());
         let caps = Caps::read(config, &self.location.root)?;
-        let cap = caps.session.map(|own| session.raised.filter(|raised| *raised > own).unwrap_or(own));
-        let repo = self.location.common_dir.as_deref().and_then(Path::parent).unwrap_or(&self.location.root);
+        let cap = caps
+            .session
+            .map(|own| session.raised.filter(|raised| *raised > own).unwrap_or(own));
+        let repo = self
+            .location
+            .common_dir
+            .as_deref()
+            .and_then(Path::parent)
+            .unwrap_or(&self.location.root);
         let repo = repo.file_name().unwrap_or_default().to_string_lossy();
         session.enter(config, &repo)?;
         loop {
-            let reached = caps.reached(config, &mut session.tally, Scope::Session, cap, session.spent)?;
+            let reached = caps.reached(
+                config,
+                &mut session.tally,
+                Scope::Session,
+                cap,
+                session.spent,
+            )?;
             // The response that made this call is worth waiting for only if it could reach a cap.
             let margin = 2.0 * session.most;
             let is_near = cap.is_some_and(|cap| cap.is_reached_by(session.spent + margin))
                 || caps.day.is_reached_by(session.tally.at_most + margin);
-            let awaited = self.input.transcript_path.as_ref().zip(self.input.tool_use_id.as_ref());
-            let Some((path, id)) = awaited
-                .filter(|_| reached.is_none() && (is_near || margin == 0.0) && started.elapsed() < TRANSCRIPT_LAG)
-            else {
+            let awaited = self
+                .input
+                .transcript_path
+                .as_ref()
+                .zip(self.input.tool_use_id.as_ref());
+            let Some((path, id)) = awaited.filter(|_| {
+                reached.is_none()
+                    && (is_near || margin == 0.0)
+                    && started.elapsed() < TRANSCRIPT_LAG
+            }) else {
                 return Ok(reached);
             };
             let (is_there, before) = (has_metered(path, id), session.spent);
@@ -134,16 +210,28 @@ impl Watcher<'_> {
 
     /// `None` if no console is open, or once none is.
     fn ask(&self, question: Question) -> Result<Option<std::sync::Arc<Decision>>> {
-        let asker = format!("{} session {}", self.input.vendor().word(), self.input.session_id);
-        let ask = Ask { branch: self.branch.clone(), ..Ask::new(asker, &self.input.cwd, question) };
+        let asker = format!(
+            "{} session {}",
+            self.input.vendor().word(),
+            self.input.session_id
+        );
+        let ask = Ask {
+            branch: self.branch.clone(),
+            ..Ask::new(asker, &self.input.cwd, question)
+        };
         let parent = rustix::process::getppid();
-        let gives_up = || !asks::has_console(&self.location) || rustix::process::getppid() != parent;
+        let gives_up =
+            || !asks::has_console(&self.location) || rustix::process::getppid() != parent;
         asks::put(&self.config.state_dir, &self.location, ask, gives_up)
     }
 
     fn gate(&self) -> Result<Output> {
         let (input, root) = (self.input, &self.location.root);
-        let git_dir = self.location.common_dir.clone().unwrap_or(root.join(".git"));
+        let git_dir = self
+            .location
+            .common_dir
+            .clone()
+            .unwrap_or(root.join(".git"));
         let base = base_names(&self.config, root, &git_dir)?;
         let is_on_base = self.branch.as_ref().is_some_and(|own| base.contains(own));
         let ground = Ground {
@@ -158,13 +246,23 @@ impl Watcher<'_> {
         };
         let sorted = ground.sort_tool(&input.tool_name, &input.tool_input, &root.join(&input.cwd));
         let Some(need) = sorted.need() else {
-            return Ok(if let Sorted::Forbidden(why) = sorted { Output::Deny(why) } else { Output::Nothing });
+            return Ok(if let Sorted::Forbidden(why) = sorted {
+                Output::Deny(why)
+            } else {
+                Output::Nothing
+            });
         };
         let why = format!("this needs {} approval: {}", need.class.word(), need.why);
-        Ok(match self.ask(Question::Tool { need, command: input.shown(), leaves_sandbox: false })? {
-            Some(answer) if matches!(answer.act, Act::Permit { .. }) => Output::Nothing,
-            Some(answer) => Output::denied(&answer),
-            None => Output::Ask(why),
-        })
+        Ok(
+            match self.ask(Question::Tool {
+                need,
+                command: input.shown(),
+                leaves_sandbox: false,
+            })? {
+                Some(answer) if matches!(answer.act, Act::Permit { .. }) => Output::Nothing,
+                Some(answer) => Output::denied(&answer),
+                None => Output::Ask(why),
+            },
+        )
     }
 }

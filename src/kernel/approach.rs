@@ -21,8 +21,11 @@ pub fn wants_probe(drive: &Drive, stage: Stage) -> bool {
 
 /// The one test file in which all that is left to do lies.
 fn sole_test_file<'f>(drive: &Drive, own: &Try, findings: &'f [Tracked]) -> Option<&'f str> {
-    (drive.checks(own.stage).next().is_some() && setbacks(drive, own.stage).next().is_some()).then_some(())?;
-    let active = findings.iter().filter(|known| known.is_active() && known.tag == Tag::Defect);
+    (drive.checks(own.stage).next().is_some() && setbacks(drive, own.stage).next().is_some())
+        .then_some(())?;
+    let active = findings
+        .iter()
+        .filter(|known| known.is_active() && known.tag == Tag::Defect);
     let mut files = active.map(|known| known.location.as_deref()?.split(':').next());
     let first = files.next()??;
     (is_test_file(first.as_ref()) && files.all(|other| other == Some(first))).then_some(first)
@@ -31,20 +34,36 @@ fn sole_test_file<'f>(drive: &Drive, own: &Try, findings: &'f [Tracked]) -> Opti
 /// From 1.
 fn quick_try(drive: &Drive, own: &Try) -> usize {
     let earlier = drive.tries_at(own.stage).rev().skip(1);
-    1 + earlier.take_while(|other| other.fate == Fate::Dropped(Dropped::TriesAgain)).count()
+    1 + earlier
+        .take_while(|other| other.fate == Fate::Dropped(Dropped::TriesAgain))
+        .count()
 }
 
 /// Whether a check that has failed sends the maker straight back, with no attempt counted.
 pub fn tries_again(drive: &Drive, own: &Try, findings: &[Tracked]) -> bool {
-    own.answer().is_some() && quick_try(drive, own) < MOST_QUICK_TRIES && sole_test_file(drive, own, findings).is_some()
+    own.answer().is_some()
+        && quick_try(drive, own) < MOST_QUICK_TRIES
+        && sole_test_file(drive, own, findings).is_some()
 }
 
 fn focus<'f>(drive: &Drive, own: &Try, findings: &'f [Tracked]) -> Option<&'f Tracked> {
-    let last = setbacks(drive, own.stage).next_back().filter(|_| own.number >= 3)?;
+    let last = setbacks(drive, own.stage)
+        .next_back()
+        .filter(|_| own.number >= 3)?;
     let is_by_last = |(_, by): (Time, usize)| std::ptr::eq(&*drive.tries[by], last);
-    let closed = findings.iter().filter(|known| known.closed.is_some_and(is_by_last)).count();
-    let active = findings.iter().filter(|known| known.is_active() && known.tag != Tag::Flaky && closed < GOOD_PACE);
-    active.min_by_key(|known| (known.stage != own.stage, known.severity.unwrap_or(Severity::Medium)))
+    let closed = findings
+        .iter()
+        .filter(|known| known.closed.is_some_and(is_by_last))
+        .count();
+    let active = findings
+        .iter()
+        .filter(|known| known.is_active() && known.tag != Tag::Flaky && closed < GOOD_PACE);
+    active.min_by_key(|known| {
+        (
+            known.stage != own.stage,
+            known.severity.unwrap_or(Severity::Medium),
+        )
+    })
 }
 
 /// A paragraph for each that applies.
@@ -84,5 +103,11 @@ pub fn paragraphs(drive: &Drive, own: &Try, findings: &[Tracked]) -> Vec<String>
             known.id
         )
     });
-    probe.into_iter().chain(focus).chain(quick).chain(diagnoses).chain(limits).collect()
+    probe
+        .into_iter()
+        .chain(focus)
+        .chain(quick)
+        .chain(diagnoses)
+        .chain(limits)
+        .collect()
 }

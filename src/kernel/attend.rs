@@ -63,7 +63,13 @@ pub struct Attended<'a> {
 }
 
 impl<'a> Attended<'a> {
-    pub fn new(post: &'a Post<'a>, agent: &Agent, vendor: Vendor, worktree: &'a Path, mark: &str) -> Result<Self> {
+    pub fn new(
+        post: &'a Post<'a>,
+        agent: &Agent,
+        vendor: Vendor,
+        worktree: &'a Path,
+        mark: &str,
+    ) -> Result<Self> {
         let seen = Seen {
             stream: Stream::default(),
             meter: post.purse.meter(mark),
@@ -94,7 +100,12 @@ impl<'a> Attended<'a> {
     }
 
     pub(super) fn git_dir(&self) -> &Path {
-        self.post.purse.location.common_dir.as_deref().unwrap_or(self.worktree)
+        self.post
+            .purse
+            .location
+            .common_dir
+            .as_deref()
+            .unwrap_or(self.worktree)
     }
 
     pub fn command(&self, agent: &Agent) -> Result<Command> {
@@ -123,7 +134,9 @@ impl<'a> Attended<'a> {
     pub(super) fn settle(&self, seen: &mut Seen, is_final: bool) -> Result<()> {
         let purse = &self.post.purse;
         self.follow(seen)?;
-        let Some(reached) = purse.reached()? else { return Ok(()) };
+        let Some(reached) = purse.reached()? else {
+            return Ok(());
+        };
         // A response that may be its answer is paid for already, and so may finish.
         let responses = seen.meter.responses();
         if is_final || responses > *seen.capped_after.get_or_insert(responses) + 1 {
@@ -134,14 +147,18 @@ impl<'a> Attended<'a> {
 
     fn follow(&self, seen: &mut Seen) -> Result<()> {
         seen.followed = Instant::now();
-        seen.transcript.as_ref().map_or(Ok(()), |path| seen.meter.follow(path))?;
+        seen.transcript
+            .as_ref()
+            .map_or(Ok(()), |path| seen.meter.follow(path))?;
         self.post.purse.enter(self.post.number, seen.meter.spent())
     }
 
     /// Whatever keeps it from being metered or gated ends it.
     pub(super) fn fail(&self, seen: &mut Seen, error: &Error) {
-        seen.fault
-            .get_or_insert(Failure::new(FailureClass::Permission, format!("the agent was stopped, since {error}")));
+        seen.fault.get_or_insert(Failure::new(
+            FailureClass::Permission,
+            format!("the agent was stopped, since {error}"),
+        ));
     }
 
     /// What it spent, and its last words or why it has none.
@@ -152,19 +169,25 @@ impl<'a> Attended<'a> {
             .and_then(|()| self.require_hook(seen))
             .unwrap_or_else(|error| self.fail(seen, &error));
         let failure = seen.fault.take().or(seen.stream.failure.take());
-        (seen.meter.spent(), failure.map_or(Ok(std::mem::take(&mut seen.stream.answer)), Err))
+        (
+            seen.meter.spent(),
+            failure.map_or(Ok(std::mem::take(&mut seen.stream.answer)), Err),
+        )
     }
 
     fn count_the_rest(&self, seen: &mut Seen) -> Result<()> {
         self.follow(seen)?;
-        seen.totals.iter().try_for_each(|(model, tokens)| seen.meter.take_total(model, *tokens))?;
+        seen.totals
+            .iter()
+            .try_for_each(|(model, tokens)| seen.meter.take_total(model, *tokens))?;
         self.post.purse.enter(self.post.number, seen.meter.spent())
     }
 
     fn require_hook(&self, seen: &Seen) -> Result<()> {
         match seen.stream.has_begun && !seen.is_hooked {
-            true => Err(Error::new("loopdeck's hook did not load in it")
-                .hint("update the agent, and remove any option or managed setting that turns hooks off")),
+            true => Err(Error::new("loopdeck's hook did not load in it").hint(
+                "update the agent, and remove any option or managed setting that turns hooks off",
+            )),
             false => Ok(()),
         }
     }
@@ -174,7 +197,8 @@ impl<'a> Attended<'a> {
             match heard {
                 Heard::Activity(text) => shown.extend([&text, "\n"]),
                 Heard::Response { id, model, tokens } => {
-                    seen.meter.take(id, &model, tokens, crate::clock::now().timestamp())?;
+                    seen.meter
+                        .take(id, &model, tokens, crate::clock::now().timestamp())?;
                     self.settle(seen, seen.stream.open.is_none() && seen.stream.goes_on)?;
                 }
                 Heard::Total { model, tokens } => seen.totals.push((model, tokens)),
@@ -187,16 +211,22 @@ impl<'a> Attended<'a> {
 impl Attendant for Attended<'_> {
     fn hear(&self, line: &[u8]) -> String {
         let (seen, mut shown) = (&mut *self.seen(), String::new());
-        self.take(seen, line, &mut shown).unwrap_or_else(|error| self.fail(seen, &error));
+        self.take(seen, line, &mut shown)
+            .unwrap_or_else(|error| self.fail(seen, &error));
         shown
     }
 
     fn pulse(&self) -> Pulse {
         let seen = &mut *self.seen();
         if seen.followed.elapsed() > FOLLOW {
-            self.settle(seen, false).unwrap_or_else(|error| self.fail(seen, &error));
+            self.settle(seen, false)
+                .unwrap_or_else(|error| self.fail(seen, &error));
         }
-        let is_refused = seen.stream.failure.as_ref().is_some_and(|own| own.class == FailureClass::Permission);
+        let is_refused = seen
+            .stream
+            .failure
+            .as_ref()
+            .is_some_and(|own| own.class == FailureClass::Permission);
         match () {
             () if seen.fault.is_some() || is_refused => Pulse::Stop,
             () if self.post.purse.stopped_at.get().is_some() => Pulse::Cancel,

@@ -19,7 +19,12 @@ use crate::process::supervise::{Bounds, Cancel, End, Outcome, supervise};
 use crate::{Error, Result};
 
 pub enum Callee<'a> {
-    Agent { agent: Box<Agent>, prompt: String, prompt_file: PathBuf, post: Post<'a> },
+    Agent {
+        agent: Box<Agent>,
+        prompt: String,
+        prompt_file: PathBuf,
+        post: Post<'a>,
+    },
     Shell(String),
 }
 
@@ -48,7 +53,10 @@ pub struct Served {
 impl Order<'_> {
     pub fn serve(&self, workspace: &mut Workspace) -> Served {
         // By the clock on the wall, which also runs while the machine sleeps.
-        while let Some(left) = self.not_before.and_then(|then| (then - crate::clock::now()).to_std().ok()) {
+        while let Some(left) = self
+            .not_before
+            .and_then(|then| (then - crate::clock::now()).to_std().ok())
+        {
             if self.cancel.comes_within(left.min(Duration::from_secs(30))) {
                 return Served::default();
             }
@@ -65,7 +73,10 @@ impl Order<'_> {
             Job::Make | Job::Run => self.work(workspace, &mut served),
             _ => self.look(workspace, &mut served),
         };
-        Served { trouble: done.err(), ..served }
+        Served {
+            trouble: done.err(),
+            ..served
+        }
     }
 
     /// A call whose changes are the attempt's work, whether or not it commits them itself.
@@ -79,15 +90,23 @@ impl Order<'_> {
             Err(how) => Some(how),
         };
         let Some(how) = strayed else {
-            served.end.iter_mut().for_each(|end| end.tree = Some(tree.clone()));
+            served
+                .end
+                .iter_mut()
+                .for_each(|end| end.tree = Some(tree.clone()));
             return Ok(());
         };
-        let name = served.saved.insert(reclaim(workspace, &before, &self.saved_refs)?);
+        let name = served
+            .saved
+            .insert(reclaim(workspace, &before, &self.saved_refs)?);
         let fault = Failure::new(
             FailureClass::Permission,
             format!("the {} {how}; its work is kept as {name}", self.job.word()),
         );
-        served.end.iter_mut().for_each(|end| end.reply = Reply::Fault(fault.clone()));
+        served
+            .end
+            .iter_mut()
+            .for_each(|end| end.reply = Reply::Fault(fault.clone()));
         Ok(())
     }
 
@@ -99,9 +118,14 @@ impl Order<'_> {
         served.end = self.call(&workspace.path)?;
         if let Some(before) = before {
             let after = workspace.loose_files()?;
-            let installed = if self.job == Job::Setup { &after.untracked[..] } else { &[] };
+            let installed = if self.job == Job::Setup {
+                &after.untracked[..]
+            } else {
+                &[]
+            };
             workspace.exclude(installed)?;
-            workspace.add_by_products(after.ignored.difference(&before.ignored).chain(installed))?;
+            workspace
+                .add_by_products(after.ignored.difference(&before.ignored).chain(installed))?;
         }
         if workspace.stage()? != files || workspace.head()? != Ok(head.clone()) {
             if !is_command {
@@ -110,21 +134,25 @@ impl Order<'_> {
                     "the {} changed the files, so its verdict is void; the changes are kept as {name}",
                     self.job.word()
                 );
-                served
-                    .end
-                    .iter_mut()
-                    .for_each(|end| end.reply = Reply::Fault(Failure::new(FailureClass::Workflow, &text)));
+                served.end.iter_mut().for_each(|end| {
+                    end.reply = Reply::Fault(Failure::new(FailureClass::Workflow, &text))
+                });
             }
             workspace.restore(&head, &files)?;
         }
         match served.end.as_ref().map(|end| &end.reply) {
-            Some(Reply::Exit(exit)) if self.job == Job::Setup && exit.has_passed() => workspace.mark_set_up(),
+            Some(Reply::Exit(exit)) if self.job == Job::Setup && exit.has_passed() => {
+                workspace.mark_set_up()
+            }
             _ => Ok(()),
         }
     }
 
     pub fn place(&self, command: &mut Command, dir: &Path) {
-        command.current_dir(dir).env("PWD", dir).envs(self.variables.iter().cloned());
+        command
+            .current_dir(dir)
+            .env("PWD", dir)
+            .envs(self.variables.iter().cloned());
         for name in program::REDIRECTS {
             command.env_remove(name);
         }
@@ -134,11 +162,22 @@ impl Order<'_> {
     pub fn call(&self, dir: &Path) -> Result<Option<CallEnd>> {
         let (started, mut attended) = (Instant::now(), None);
         let (mut command, input, seconds) = match &self.callee {
-            Callee::Agent { agent, prompt, prompt_file, post } => {
-                let input = fs::write(prompt_file, prompt).and_then(|()| File::open(prompt_file)).at(prompt_file)?;
-                attended =
-                    agent.vendor.map(|vendor| Attended::new(post, agent, vendor, dir, &self.mark)).transpose()?;
-                let command = attended.as_ref().map_or_else(|| Ok(agent.command()), |own| own.command(agent))?;
+            Callee::Agent {
+                agent,
+                prompt,
+                prompt_file,
+                post,
+            } => {
+                let input = fs::write(prompt_file, prompt)
+                    .and_then(|()| File::open(prompt_file))
+                    .at(prompt_file)?;
+                attended = agent
+                    .vendor
+                    .map(|vendor| Attended::new(post, agent, vendor, dir, &self.mark))
+                    .transpose()?;
+                let command = attended
+                    .as_ref()
+                    .map_or_else(|| Ok(agent.command()), |own| own.command(agent))?;
                 (command, input.into(), self.limits.agent_seconds)
             }
             Callee::Shell(line) => {
@@ -158,14 +197,20 @@ impl Order<'_> {
         };
         let log = File::create(&self.log).at(&self.log)?;
         let outcome = std::thread::scope(|scope| {
-            attended.iter().for_each(|own| drop(scope.spawn(|| own.answer_hooks(scope, self))));
+            attended
+                .iter()
+                .for_each(|own| drop(scope.spawn(|| own.answer_hooks(scope, self))));
             let outcome = supervise(command, input, log, &bounds);
             attended.iter().for_each(Attended::end);
             outcome
         });
-        let has_exited_well =
-            outcome.as_ref().is_ok_and(|own| matches!(own.end, End::Exited(status) if status.success()));
-        let (spent, said) = attended.as_ref().map(|own| own.finish(has_exited_well)).unzip();
+        let has_exited_well = outcome
+            .as_ref()
+            .is_ok_and(|own| matches!(own.end, End::Exited(status) if status.success()));
+        let (spent, said) = attended
+            .as_ref()
+            .map(|own| own.finish(has_exited_well))
+            .unzip();
         let millis = started.elapsed().as_millis() as u64;
         // A metered call that made no response has still cost a known amount.
         let end = |reply| CallEnd {
@@ -178,11 +223,18 @@ impl Order<'_> {
         };
         let outcome = match outcome {
             Ok(outcome) => outcome,
-            Err(error) => return Ok(Some(end(Reply::Fault(Failure::new(FailureClass::Tool, error.to_string()))))),
+            Err(error) => {
+                return Ok(Some(end(Reply::Fault(Failure::new(
+                    FailureClass::Tool,
+                    error.to_string(),
+                )))));
+            }
         };
         let status = match outcome.end {
             End::Cancelled => return Ok(None),
-            End::Exited(status) => status.code().map_or(Status::Signal(status.signal().unwrap_or(0)), Status::Code),
+            End::Exited(status) => status
+                .code()
+                .map_or(Status::Signal(status.signal().unwrap_or(0)), Status::Code),
             End::TimedOut | End::Flooded | End::Stopped => Status::TimedOut(bounds.time.as_secs()),
         };
         let read = |output: &[u8]| answer::read(self.job, output, crate::clock::now());
@@ -190,16 +242,31 @@ impl Order<'_> {
             (Callee::Shell(line), _) => {
                 let is_check = matches!(self.job, Job::Check | Job::Recheck | Job::Accept);
                 let environment = is_check.then(|| environment::of_check(line, dir));
-                end(Reply::Exit(Exit { command: line.clone(), status, output: outcome.output, environment }))
+                end(Reply::Exit(Exit {
+                    command: line.clone(),
+                    status,
+                    output: outcome.output,
+                    environment,
+                }))
             }
             (_, Some(Err(failure))) if outcome.end != End::TimedOut => end(Reply::Fault(failure)),
-            (_, Some(said)) => end(self.believed(read(said.unwrap_or_default().as_bytes()).reply, status, &outcome)),
+            (_, Some(said)) => end(self.believed(
+                read(said.unwrap_or_default().as_bytes()).reply,
+                status,
+                &outcome,
+            )),
             (Callee::Agent { agent, post, .. }, None) => {
                 let answered = read(&outcome.stdout);
                 if let Some(usd) = answered.cost_usd {
-                    let spent = Spent { usd, unpriced: 0.0, tokens: answered.tokens.unwrap_or(0) };
+                    let spent = Spent {
+                        usd,
+                        unpriced: 0.0,
+                        tokens: answered.tokens.unwrap_or(0),
+                    };
                     post.purse.count(post.number, spent);
-                    post.purse.meter(&self.mark).take_reported(&agent.name, spent)?;
+                    post.purse
+                        .meter(&self.mark)
+                        .take_reported(&agent.name, spent)?;
                 }
                 CallEnd {
                     cost_usd: answered.cost_usd,
@@ -213,8 +280,12 @@ impl Order<'_> {
     /// Bad news is believed however the agent ended, and good news only if it ended well.
     fn believed(&self, reply: Result<Reply, String>, status: Status, outcome: &Outcome) -> Reply {
         let who = self.job.word();
-        let fault =
-            |class, text: String| Reply::Fault(Failure::new(class, format!("{text}\n{}", outcome.output).trim_end()));
+        let fault = |class, text: String| {
+            Reply::Fault(Failure::new(
+                class,
+                format!("{text}\n{}", outcome.output).trim_end(),
+            ))
+        };
         let is_bad_news = |reply: &Reply| match reply {
             Reply::Answer(answer) => matches!(answer.result, NodeResult::Failed(_)),
             Reply::Review(review) => review.verdict != ReviewVerdict::Pass,
@@ -223,14 +294,21 @@ impl Order<'_> {
         };
         match (reply, outcome.end) {
             (_, End::Flooded) => {
-                let text = format!("the {who} was stopped after printing {} MiB", self.limits.output_mib);
+                let text = format!(
+                    "the {who} was stopped after printing {} MiB",
+                    self.limits.output_mib
+                );
                 Reply::Fault(Failure::new(FailureClass::ContextOverflow, text))
             }
             (Ok(reply), _) if status == Status::Code(0) || is_bad_news(&reply) => reply,
-            (_, End::TimedOut) => Reply::Fault(Failure::new(FailureClass::Timeout, format!("the {who} {status}"))),
-            (Err(why), _) if status == Status::Code(0) => {
-                fault(FailureClass::Syntax, format!("the {who} gave no usable answer: {why}"))
-            }
+            (_, End::TimedOut) => Reply::Fault(Failure::new(
+                FailureClass::Timeout,
+                format!("the {who} {status}"),
+            )),
+            (Err(why), _) if status == Status::Code(0) => fault(
+                FailureClass::Syntax,
+                format!("the {who} gave no usable answer: {why}"),
+            ),
             _ => fault(FailureClass::Tool, format!("the {who} {status}")),
         }
     }
@@ -241,6 +319,9 @@ impl Order<'_> {
 pub fn reclaim(workspace: &mut Workspace, floor: &ObjectId, saved_refs: &str) -> Result<String> {
     let (name, _) = workspace.save(saved_refs)?;
     let repo = workspace.repo()?;
-    let head = workspace.tip()?.filter(|tip| git::descends(repo, tip, floor)).unwrap_or(floor.clone());
+    let head = workspace
+        .tip()?
+        .filter(|tip| git::descends(repo, tip, floor))
+        .unwrap_or(floor.clone());
     workspace.restore(&head, &head).map(|()| name)
 }

@@ -31,25 +31,53 @@ impl Driver<'_> {
         let mut remark = |what: &str, done: Result<Option<String>>| {
             remarks.extend(done.unwrap_or_else(|error| Some(format!("{what}: {error}"))));
         };
-        let lanes = self.drive.tries.iter().filter(|own| own.in_lane).map(|own| own.stage);
-        for place in lanes.chain([None]).collect::<std::collections::BTreeSet<_>>() {
-            let is_done = place.is_some_and(|node| ending.is_final() || self.drive.finished.contains(&node));
+        let lanes = self
+            .drive
+            .tries
+            .iter()
+            .filter(|own| own.in_lane)
+            .map(|own| own.stage);
+        for place in lanes
+            .chain([None])
+            .collect::<std::collections::BTreeSet<_>>()
+        {
+            let is_done =
+                place.is_some_and(|node| ending.is_final() || self.drive.finished.contains(&node));
             if is_done {
                 remark("a node's worktree could not be removed", self.tidy(place));
             } else {
                 let saved = self.save_unfinished(place, &ending);
-                pending = pending.or(saved.clone().ok().flatten().filter(|_| place == self.place(stage)));
-                remark("unfinished work could not be saved, and is only in its worktree", saved.map(|_| None));
+                pending = pending.or(saved
+                    .clone()
+                    .ok()
+                    .flatten()
+                    .filter(|_| place == self.place(stage)));
+                remark(
+                    "unfinished work could not be saved, and is only in its worktree",
+                    saved.map(|_| None),
+                );
             }
         }
         let written = self.write_records(&ending);
         let (tip, is_written) = (self.tip(), written.is_ok());
         remark("its records could not be written", written.map(|()| None));
-        let has_work = self.differ(&self.drive.terms.start.commit, &tip).unwrap_or(true);
+        let has_work = self
+            .differ(&self.drive.terms.start.commit, &tip)
+            .unwrap_or(true);
         if ending.is_final() && is_written {
-            remark("its worktree could not be removed", self.finish(&tip, has_work));
+            remark(
+                "its worktree could not be removed",
+                self.finish(&tip, has_work),
+            );
         }
-        Ok(Closing { at: crate::clock::now(), ending, tip, has_work, pending, remarks })
+        Ok(Closing {
+            at: crate::clock::now(),
+            ending,
+            tip,
+            has_work,
+            pending,
+            remarks,
+        })
     }
 
     /// Returns a commit of the work that is not on the branch, if there is any.
@@ -59,8 +87,16 @@ impl Driver<'_> {
         }
         let mut workspace = self.workspace(place)?;
         let (files, tip) = (workspace.stage()?, self.tip());
-        let checked = self.drive.latest(None).and_then(|own| own.head.clone()).filter(|_| ending.is_final());
-        let fork = if place.is_none() { tip } else { self.fork(&workspace, &tip)? };
+        let checked = self
+            .drive
+            .latest(None)
+            .and_then(|own| own.head.clone())
+            .filter(|_| ending.is_final());
+        let fork = if place.is_none() {
+            tip
+        } else {
+            self.fork(&workspace, &tip)?
+        };
         let saved = match checked {
             // The verdict is about the commit that was checked, so nothing may come after that.
             Some(checked) if self.differ(&checked, &files)? || self.differ(&checked, &fork)? => {
@@ -71,39 +107,71 @@ impl Driver<'_> {
             _ => None,
         };
         self.workspaces.insert(place, workspace);
-        saved.map(|(name, commit)| self.record(Event::Saved(name)).map(|()| commit)).transpose()
+        saved
+            .map(|(name, commit)| self.record(Event::Saved(name)).map(|()| commit))
+            .transpose()
     }
 
     fn fork(&self, lane: &Workspace, tip: &ObjectId) -> Result<ObjectId> {
         let repo = &self.site.repo;
-        Ok(repo.merge_base(git::oid(repo, &lane.head()?.map_err(Error::new)?)?, git::oid(repo, tip)?)?.into())
+        Ok(repo
+            .merge_base(
+                git::oid(repo, &lane.head()?.map_err(Error::new)?)?,
+                git::oid(repo, tip)?,
+            )?
+            .into())
     }
 
     fn write_records(&mut self, ending: &Ending) -> Result<()> {
         let mut main = self.workspace(None)?;
         let (repo, terms, tip) = (&self.site.repo, &self.drive.terms, self.tip());
-        let commits =
-            history::between(repo, &[git::oid(repo, &terms.start.commit)?], git::oid(repo, &tip)?, Parents::All)?;
-        let edits = work::work(repo, &self.site.dirs, &git::tree(repo, &terms.start.commit)?, &git::tree(repo, &tip)?)?;
+        let commits = history::between(
+            repo,
+            &[git::oid(repo, &terms.start.commit)?],
+            git::oid(repo, &tip)?,
+            Parents::All,
+        )?;
+        let edits = work::work(
+            repo,
+            &self.site.dirs,
+            &git::tree(repo, &terms.start.commit)?,
+            &git::tree(repo, &tip)?,
+        )?;
         let work = Work {
             commits: commits.iter().map(history::describe).collect(),
-            files: edits.into_iter().filter(|edit| !edit.removes()).map(|edit| edit.path).collect(),
+            files: edits
+                .into_iter()
+                .filter(|edit| !edit.removes())
+                .map(|edit| edit.path)
+                .collect(),
             tip,
         };
         let turn = take_turn(self.home.journal_folder())?;
         self.files(&main.path).close(ending, &work)?;
         drop(turn);
-        let own = [(files::folder(&self.drive.id), terms.ignores_records), (files::ledger(), terms.ignores_ledger)];
-        let tracked: Vec<_> = own.into_iter().filter(|(_, is_ignored)| !is_ignored).map(|(path, _)| path).collect();
+        let own = [
+            (files::folder(&self.drive.id), terms.ignores_records),
+            (files::ledger(), terms.ignores_ledger),
+        ];
+        let tracked: Vec<_> = own
+            .into_iter()
+            .filter(|(_, is_ignored)| !is_ignored)
+            .map(|(path, _)| path)
+            .collect();
         let (subject, reason) = (format!("record — {}", ending.verdict()), ending.reason());
-        main.commit_only(&self.message(&subject, first_line(&reason), self.drive.block().confidence), &tracked)?;
+        main.commit_only(
+            &self.message(&subject, first_line(&reason), self.drive.block().confidence),
+            &tracked,
+        )?;
         self.workspaces.insert(None, main);
         Ok(())
     }
 
     /// Returns why the worktree stays, if it does.
     pub fn tidy(&mut self, place: Stage) -> Result<Option<String>> {
-        let Some(workspace) = self.existing(place) else { return Ok(None) };
+        let Some(workspace) = self.existing(place) else {
+            return Ok(None);
+        };
         let _turn = take_turn(self.home.journal_folder())?;
         // A lane that was landed again after a kill may hold copies of the run's own files.
         let is_a_copy = |path: &Path| place.is_some() && files::is_ours(&self.drive.id, path);
@@ -113,11 +181,21 @@ impl Driver<'_> {
     }
 
     fn finish(&mut self, tip: &ObjectId, has_work: bool) -> Result<Option<String>> {
-        let git = || Git::at(self.site.repo.path()).without_hooks().args(["update-ref"]);
+        let git = || {
+            Git::at(self.site.repo.path())
+                .without_hooks()
+                .args(["update-ref"])
+        };
         if !has_work {
-            git().args([&kept_ref(&self.drive.id), tip.as_str()]).run()?;
+            git()
+                .args([&kept_ref(&self.drive.id), tip.as_str()])
+                .run()?;
         }
-        let delete = git().args(["-d", &refs::local_ref(&self.drive.terms.branch), tip.as_str()]);
+        let delete = git().args([
+            "-d",
+            &refs::local_ref(&self.drive.terms.branch),
+            tip.as_str(),
+        ]);
         let stays = self.tidy(None)?;
         if !has_work && stays.is_none() {
             delete.run()?;
@@ -134,12 +212,16 @@ fn rescue(worktree: &Path, path: &Path, checkout: &Path, drive: &Drive) -> bool 
         _ if !drive.terms.ignores_records || !path.starts_with(STATE_DIR) => false,
         Ok(meta) if meta.is_dir() => fs::read_dir(from).is_ok_and(|entries| {
             let lost = entries.filter(|entry| {
-                !entry.as_ref().is_ok_and(|own| rescue(worktree, &path.join(own.file_name()), checkout, drive))
+                !entry
+                    .as_ref()
+                    .is_ok_and(|own| rescue(worktree, &path.join(own.file_name()), checkout, drive))
             });
             lost.count() == 0
         }),
         Ok(meta) if meta.is_file() && to.symlink_metadata().is_err() => {
-            to.parent().is_some_and(|folder| fs::create_dir_all(folder).is_ok()) && fs::copy(from, to).is_ok()
+            to.parent()
+                .is_some_and(|folder| fs::create_dir_all(folder).is_ok())
+                && fs::copy(from, to).is_ok()
         }
         Ok(meta) => {
             meta.is_file()
@@ -153,10 +235,17 @@ fn rescue(worktree: &Path, path: &Path, checkout: &Path, drive: &Drive) -> bool 
 /// A branch that is checked out twice would be moved under the operator's feet.
 pub(super) fn require_free(repo: &Repository, branch: &str, home: &Home) -> Result<()> {
     let own = home.worktree().canonicalize().ok();
-    let holders = refs::worktrees(repo)?.into_iter().filter(|tree| tree.branch.as_deref() == Some(branch));
-    match holders.map(|tree| tree.path).find(|path| own.as_deref() != Some(path)) {
-        Some(path) => Err(Error::new(format!("{branch} is checked out in {}", path.display()))
-            .hint("switch that to another branch; a run works in a worktree of its own")),
+    let holders = refs::worktrees(repo)?
+        .into_iter()
+        .filter(|tree| tree.branch.as_deref() == Some(branch));
+    match holders
+        .map(|tree| tree.path)
+        .find(|path| own.as_deref() != Some(path))
+    {
+        Some(path) => Err(
+            Error::new(format!("{branch} is checked out in {}", path.display()))
+                .hint("switch that to another branch; a run works in a worktree of its own"),
+        ),
         None => Ok(()),
     }
 }
@@ -183,20 +272,40 @@ pub fn settle(site: &Site, drive: &Drive, home: &Home) -> Result<()> {
 /// Removes the worktrees of a run that the operator is done with, if all in them is safe in git.
 pub fn clear_away(site: &Site, drive: &Drive, home: &Home) -> Result<()> {
     let _turn = take_turn(home.journal_folder())?;
-    let lanes = drive.definition().nodes.iter().map(|node| (home.lane(node.number), None));
-    let places: Vec<(PathBuf, _)> = lanes.chain([(home.worktree(), Some(&*drive.terms.branch))]).collect();
-    let saved: Vec<_> = drive.saved.iter().filter_map(|name| refs::tip(&site.repo, name)).collect();
-    let free = places.iter().filter(|(path, _)| path.canonicalize().is_ok_and(|path| !strays::is_in_use(&path)));
-    for mut workspace in free.filter_map(|(path, branch)| Workspace::find(&site.repo, path, *branch)) {
-        let (Ok(head), files) = (workspace.head()?, workspace.stage()?) else { continue };
-        let holds =
-            |commit: &ObjectId| git::differ(&site.repo, &site.dirs, commit, &files).is_ok_and(|differs| !differs);
+    let lanes = drive
+        .definition()
+        .nodes
+        .iter()
+        .map(|node| (home.lane(node.number), None));
+    let places: Vec<(PathBuf, _)> = lanes
+        .chain([(home.worktree(), Some(&*drive.terms.branch))])
+        .collect();
+    let saved: Vec<_> = drive
+        .saved
+        .iter()
+        .filter_map(|name| refs::tip(&site.repo, name))
+        .collect();
+    let free = places.iter().filter(|(path, _)| {
+        path.canonicalize()
+            .is_ok_and(|path| !strays::is_in_use(&path))
+    });
+    for mut workspace in
+        free.filter_map(|(path, branch)| Workspace::find(&site.repo, path, *branch))
+    {
+        let (Ok(head), files) = (workspace.head()?, workspace.stage()?) else {
+            continue;
+        };
+        let holds = |commit: &ObjectId| {
+            git::differ(&site.repo, &site.dirs, commit, &files).is_ok_and(|differs| !differs)
+        };
         let is_saved = saved.iter().any(holds);
         let branch_tip = refs::tip(&site.repo, &refs::local_ref(&drive.terms.branch));
         if is_saved || branch_tip.is_some_and(|tip| git::descends(&site.repo, &tip, &head)) {
             let edited = workspace.loose_files()?.edited;
             let is_kept = |path: &Path| {
-                (is_saved && !site.dirs.hold(path) && edited.iter().any(|own| Path::new(own) == path))
+                (is_saved
+                    && !site.dirs.hold(path)
+                    && edited.iter().any(|own| Path::new(own) == path))
                     || rescue(&workspace.path, path, &site.checkout, drive)
             };
             workspace.tidy(&site.repo, is_kept)?;

@@ -52,14 +52,27 @@ pub fn drive(
 ) -> Result<Arc<Drive>> {
     let lines = Appender::open(&site.config.state_dir, site.location)?;
     let journal = Journal::read(Some(&lines.folder));
-    let drive =
-        journal.drives.get(&lock.id).ok_or_else(|| Error::new(format!("{} is not in the journal", lock.id)))?.clone();
+    let drive = journal
+        .drives
+        .get(&lock.id)
+        .ok_or_else(|| Error::new(format!("{} is not in the journal", lock.id)))?
+        .clone();
     if drive.closing.is_some() {
         return Ok(drive);
     }
     let home = Home::new(&lines.folder, &lock.id);
     let purse = Purse::open(site, &drive).map(Arc::new);
-    let mut driver = Driver { site, home, drive, workspaces: HashMap::new(), purse, lines, journal, cancel, report };
+    let mut driver = Driver {
+        site,
+        home,
+        drive,
+        workspaces: HashMap::new(),
+        purse,
+        lines,
+        journal,
+        cancel,
+        report,
+    };
     if !driver.drive.tries.is_empty() {
         strays::end(&driver.home.mark(), None);
         driver.meter_orphans()?;
@@ -84,12 +97,27 @@ impl<'a> Driver<'a> {
     /// The run is read back from the journal, so the operator's notes arrive the same way.
     pub fn record(&mut self, event: Event) -> Result<()> {
         let id = self.drive.id.clone();
-        self.lines.append(Entry::Run { run: id.clone(), at: crate::clock::now(), event: event.clone() })?;
+        self.lines.append(Entry::Run {
+            run: id.clone(),
+            at: crate::clock::now(),
+            event: event.clone(),
+        })?;
         let problems = self.journal.problems.len();
         let has_grown = self.journal.refresh(Some(&self.lines.folder));
-        let drive = self.journal.drives.get(&id).filter(|drive| has_grown && !Arc::ptr_eq(drive, &self.drive));
-        let cause = || self.journal.problems.get(problems).map_or("it has been removed or replaced", |own| &own.cause);
-        self.drive = drive.ok_or_else(|| Error::new(format!("the journal cannot be read back: {}", cause())))?.clone();
+        let drive = self
+            .journal
+            .drives
+            .get(&id)
+            .filter(|drive| has_grown && !Arc::ptr_eq(drive, &self.drive));
+        let cause = || {
+            self.journal
+                .problems
+                .get(problems)
+                .map_or("it has been removed or replaced", |own| &own.cause)
+        };
+        self.drive = drive
+            .ok_or_else(|| Error::new(format!("the journal cannot be read back: {}", cause())))?
+            .clone();
         (self.report)(&self.drive, &event);
         Ok(())
     }
@@ -100,10 +128,14 @@ impl<'a> Driver<'a> {
 
     /// An agent may have gone on for a response after its driver was killed.
     fn meter_orphans(&self) -> Result<()> {
-        let Ok(purse) = &self.purse else { return Ok(()) };
+        let Ok(purse) = &self.purse else {
+            return Ok(());
+        };
         for call in self.drive.all_calls().filter(|call| call.end.is_none()) {
             let mut meter = purse.meter(&self.call_mark(call.number));
-            call.transcript.iter().try_for_each(|path| meter.follow(path.as_ref()))?;
+            call.transcript
+                .iter()
+                .try_for_each(|path| meter.follow(path.as_ref()))?;
             purse.enter(call.number, meter.spent())?;
         }
         Ok(())
@@ -130,19 +162,30 @@ impl<'a> Driver<'a> {
                     continue;
                 }
                 Next::Wait => {
-                    abandoned += returned.recv().map_or(Ok(0), |returned| self.take(returned))?;
+                    abandoned += returned
+                        .recv()
+                        .map_or(Ok(0), |returned| self.take(returned))?;
                     continue;
                 }
                 Next::Do(stage, Step::Prepare) => (stage, self.prepare(stage)),
                 Next::Do(stage, Step::Land) => (stage, self.land(stage)),
-                Next::Do(stage, Step::Call { job, tier, not_before }) => {
-                    let started = self.order(stage, job, tier, not_before).map(|(order, mut workspace)| {
-                        let returns = returns.clone();
-                        scope.spawn(move || {
-                            let served = order.serve(&mut workspace);
-                            let _ = returns.send((stage, workspace, served));
-                        });
-                    });
+                Next::Do(
+                    stage,
+                    Step::Call {
+                        job,
+                        tier,
+                        not_before,
+                    },
+                ) => {
+                    let started =
+                        self.order(stage, job, tier, not_before)
+                            .map(|(order, mut workspace)| {
+                                let returns = returns.clone();
+                                scope.spawn(move || {
+                                    let served = order.serve(&mut workspace);
+                                    let _ = returns.send((stage, workspace, served));
+                                });
+                            });
                     (stage, started)
                 }
             };
@@ -152,7 +195,10 @@ impl<'a> Driver<'a> {
         if under_way > 0 {
             self.cancel.raise();
         }
-        returned.iter().take(under_way).try_for_each(|returned| self.take(returned).map(drop))?;
+        returned
+            .iter()
+            .take(under_way)
+            .try_for_each(|returned| self.take(returned).map(drop))?;
         Ok(ending)
     }
 
@@ -165,37 +211,67 @@ impl<'a> Driver<'a> {
                 let purse = self.purse.clone()?;
                 Ok(purse.stopped_at.get().copied().or(purse.reached()?))
             }
-            _ => Ok(self.purse.as_ref().ok().and_then(|purse| purse.stopped_at.get().copied())),
+            _ => Ok(self
+                .purse
+                .as_ref()
+                .ok()
+                .and_then(|purse| purse.stopped_at.get().copied())),
         }
     }
 
     /// Trouble with git or the disk is routed like any other failure, unless a stop has caused it.
     fn fail(&mut self, stage: Stage, error: &Error) -> Result<()> {
         self.workspaces.remove(&self.place(stage));
-        match self.cancel.is_raised() || self.drive.latest(stage).is_none_or(|own| own.fate != Fate::Open) {
+        match self.cancel.is_raised()
+            || self
+                .drive
+                .latest(stage)
+                .is_none_or(|own| own.fate != Fate::Open)
+        {
             true => Ok(()),
-            false => {
-                self.record(Event::Failed { stage, failure: Failure::new(FailureClass::Workflow, error.to_string()) })
-            }
+            false => self.record(Event::Failed {
+                stage,
+                failure: Failure::new(FailureClass::Workflow, error.to_string()),
+            }),
         }
     }
 
     /// Returns 1 for a call that the journal still shows as under way, which only a stop leaves.
     fn take(&mut self, (stage, workspace, served): Returned) -> Result<usize> {
         self.workspaces.insert(self.place(stage), workspace);
-        let fault = |error: &Error| Reply::Fault(Failure::new(FailureClass::Workflow, error.to_string()));
-        let unbegun =
-            |error| CallEnd { millis: 0, cost_usd: None, tokens: None, reply: fault(error), tree: None, seen: None };
+        let fault =
+            |error: &Error| Reply::Fault(Failure::new(FailureClass::Workflow, error.to_string()));
+        let unbegun = |error| CallEnd {
+            millis: 0,
+            cost_usd: None,
+            tokens: None,
+            reply: fault(error),
+            tree: None,
+            seen: None,
+        };
         let mut end = served.end.or(served.trouble.as_ref().map(unbegun));
         if let Some(end) = &mut end {
-            end.seen = end.tree.as_ref().and_then(|tree| self.inspect(stage, tree).ok());
+            end.seen = end
+                .tree
+                .as_ref()
+                .and_then(|tree| self.inspect(stage, tree).ok());
         }
         let is_abandoned = end.is_none();
         let is_restored = served.saved.is_some() && self.place(stage).is_none();
-        served.saved.map_or(Ok(()), |name| self.record(Event::Saved(name)))?;
-        end.map_or(Ok(()), |end| self.record(Event::Called { stage, end: end.into() }))?;
-        let trouble =
-            served.trouble.or_else(|| is_restored.then(|| self.files(&self.home.worktree()).open().err()).flatten());
+        served
+            .saved
+            .map_or(Ok(()), |name| self.record(Event::Saved(name)))?;
+        end.map_or(Ok(()), |end| {
+            self.record(Event::Called {
+                stage,
+                end: end.into(),
+            })
+        })?;
+        let trouble = served.trouble.or_else(|| {
+            is_restored
+                .then(|| self.files(&self.home.worktree()).open().err())
+                .flatten()
+        });
         trouble.map_or(Ok(()), |error| self.fail(stage, &error))?;
         Ok(is_abandoned.into())
     }
@@ -206,7 +282,10 @@ impl<'a> Driver<'a> {
     }
 
     pub fn attempt(&self, stage: Stage) -> Result<Try> {
-        self.drive.latest(stage).cloned().ok_or_else(|| Error::new(format!("{} has no attempt", stage_name(stage))))
+        self.drive
+            .latest(stage)
+            .cloned()
+            .ok_or_else(|| Error::new(format!("{} has no attempt", stage_name(stage))))
     }
 
     /// Records the call as begun.
@@ -219,8 +298,14 @@ impl<'a> Driver<'a> {
     ) -> Result<(Order<'a>, Workspace)> {
         let (own, number) = (self.attempt(stage)?, self.drive.calls + 1);
         let mut workspace = self.workspace(self.place(stage))?;
-        let root = if self.drive.terms.ignores_records { &self.site.checkout } else { &workspace.path };
-        let outputs = root.join(files::folder(&self.drive.id)).join(files::OUTPUTS);
+        let root = if self.drive.terms.ignores_records {
+            &self.site.checkout
+        } else {
+            &workspace.path
+        };
+        let outputs = root
+            .join(files::folder(&self.drive.id))
+            .join(files::OUTPUTS);
         let order = Order {
             callee: self.callee(job, tier, &own, &mut workspace, &outputs, number)?,
             variables: self.variables(job, tier, &own, outputs),
@@ -232,14 +317,30 @@ impl<'a> Driver<'a> {
             cancel: self.cancel,
             saved_refs: saved_refs(&self.drive.id),
         };
-        self.record(Event::Calling { stage, job, tier, not_before })?;
+        self.record(Event::Calling {
+            stage,
+            job,
+            tier,
+            not_before,
+        })?;
         Ok((order, workspace))
     }
 
-    fn variables(&self, job: Job, tier: Option<Tier>, own: &Try, outputs: PathBuf) -> Vec<(&'static str, OsString)> {
+    fn variables(
+        &self,
+        job: Job,
+        tier: Option<Tier>,
+        own: &Try,
+        outputs: PathBuf,
+    ) -> Vec<(&'static str, OsString)> {
         vec![
             ("LOOPDECK_RUN", self.drive.id.as_str().into()),
-            ("LOOPDECK_ROLE", if job == Job::Recheck { Job::Check } else { job }.word().into()),
+            (
+                "LOOPDECK_ROLE",
+                if job == Job::Recheck { Job::Check } else { job }
+                    .word()
+                    .into(),
+            ),
             ("LOOPDECK_NODE", own.stage.unwrap_or(0).to_string().into()),
             ("LOOPDECK_ROUND", own.round.to_string().into()),
             ("LOOPDECK_ATTEMPT", own.number.to_string().into()),
@@ -260,7 +361,11 @@ impl<'a> Driver<'a> {
     ) -> Result<Callee<'a>> {
         let (drive, terms) = (&*self.drive, &self.drive.terms);
         let ask = |name: &Option<String>, prompt| {
-            let agent = Agent::find(self.site.config, name.as_deref().unwrap_or_default(), &self.site.checkout)?;
+            let agent = Agent::find(
+                self.site.config,
+                name.as_deref().unwrap_or_default(),
+                &self.site.checkout,
+            )?;
             let post = Post {
                 purse: self.purse.clone()?,
                 drive: self.drive.clone(),
@@ -269,45 +374,80 @@ impl<'a> Driver<'a> {
                 outputs: outputs.into(),
                 folder: self.home.folder(),
             };
-            Ok(Callee::Agent { agent: agent.into(), prompt, prompt_file: self.home.prompt(number), post })
+            Ok(Callee::Agent {
+                agent: agent.into(),
+                prompt,
+                prompt_file: self.home.prompt(number),
+                post,
+            })
         };
         let mut diff = |since: &ObjectId| {
             let repo = &self.site.repo;
-            let (old, new) = (git::tree(repo, since)?, git::tree(repo, &workspace.staged()?)?);
-            diff::between(repo, &self.site.dirs, Some(&old), &new, |path| files::is_ours(&drive.id, path))
+            let (old, new) = (
+                git::tree(repo, since)?,
+                git::tree(repo, &workspace.staged()?)?,
+            );
+            diff::between(repo, &self.site.dirs, Some(&old), &new, |path| {
+                files::is_ours(&drive.id, path)
+            })
         };
         let criterion = contract::next_command(drive, own).filter(|_| job == Job::Accept);
         let command = match job {
             Job::Make => {
                 std::fs::create_dir_all(outputs)?;
-                return ask(&terms.agent, prompt::maker(drive, own, outputs, &self.remembered()));
+                return ask(
+                    &terms.agent,
+                    prompt::maker(drive, own, outputs, &self.remembered()),
+                );
             }
             Job::Review => {
                 let since = self.node_start(own);
-                return ask(&terms.reviewer, prompt::reviewer(drive, own, &diff(since)?, since));
+                return ask(
+                    &terms.reviewer,
+                    prompt::reviewer(drive, own, &diff(since)?, since),
+                );
             }
-            Job::Judge => return ask(&terms.reviewer, prompt::judge(drive, own, &diff(&terms.start.commit)?)),
+            Job::Judge => {
+                return ask(
+                    &terms.reviewer,
+                    prompt::judge(drive, own, &diff(&terms.start.commit)?),
+                );
+            }
             Job::Setup => terms.setup.as_ref(),
             Job::Run => {
                 std::fs::create_dir_all(outputs)?;
-                own.stage.and_then(|node| drive.definition().node(node)?.run.as_ref())
+                own.stage
+                    .and_then(|node| drive.definition().node(node)?.run.as_ref())
             }
             Job::Check => drive.checks(own.stage).nth(own.replies(Job::Check).count()),
             Job::Recheck => own.to_recheck().map(|exit| &exit.command),
             Job::Accept => criterion.as_ref(),
         };
-        command.cloned().map(Callee::Shell).ok_or_else(|| Error::new(format!("there is no {} to run", job.word())))
+        command
+            .cloned()
+            .map(Callee::Shell)
+            .ok_or_else(|| Error::new(format!("there is no {} to run", job.word())))
     }
 
     /// What the loop's earlier runs found, newest first and each once.
     fn remembered(&self) -> Vec<Tracked> {
-        let is_earlier =
-            |other: &&Arc<Drive>| other.id.loop_id() == self.drive.id.loop_id() && other.started < self.drive.started;
-        let others = self.journal.drives.values().filter(|_| self.drive.definition().remembers);
+        let is_earlier = |other: &&Arc<Drive>| {
+            other.id.loop_id() == self.drive.id.loop_id() && other.started < self.drive.started
+        };
+        let others = self
+            .journal
+            .drives
+            .values()
+            .filter(|_| self.drive.definition().remembers);
         let mut earlier: Vec<_> = others.filter(is_earlier).collect();
         earlier.sort_by_key(|other| std::cmp::Reverse(other.started));
         let mut seen = std::collections::HashSet::new();
-        let found = earlier.into_iter().take(REMEMBERED_RUNS).flat_map(|other| findings::track(other));
-        found.filter(|finding| seen.insert(finding.text.clone())).collect()
+        let found = earlier
+            .into_iter()
+            .take(REMEMBERED_RUNS)
+            .flat_map(|other| findings::track(other));
+        found
+            .filter(|finding| seen.insert(finding.text.clone()))
+            .collect()
     }
 }

@@ -10,36 +10,65 @@ pub const MOST_REVIEWS: usize = 2;
 pub const WEAKENED: &str = "the change weakens the tests:";
 
 fn of_command(exit: &Exit, what: &str, class: FailureClass) -> Option<Failure> {
-    let class = if matches!(exit.status, Status::TimedOut(_)) { FailureClass::Timeout } else { class };
+    let class = if matches!(exit.status, Status::TimedOut(_)) {
+        FailureClass::Timeout
+    } else {
+        class
+    };
     let text = format!("{what} {}\n{}", exit.headline(), exit.output);
     (!exit.has_passed()).then(|| Failure::new(class, text.trim_end()))
 }
 
 /// Why the attempt has failed, if its latest call shows that it has.
 pub fn failure(drive: &Drive, own: &Try) -> Option<Failure> {
-    let call = own.calls.last().filter(|call| call.rate_limit().is_none())?;
+    let call = own
+        .calls
+        .last()
+        .filter(|call| call.rate_limit().is_none())?;
     match (call.job, call.reply()?) {
         (Job::Setup, Reply::Exit(exit)) => of_command(exit, "the setup", FailureClass::Dependency),
         (Job::Run, Reply::Exit(exit)) => of_command(exit, "the command", FailureClass::Tool),
         (Job::Check, Reply::Exit(exit)) if exit.deserves_rerun() => None,
-        (_, Reply::Exit(exit)) => own.stage.and(of_command(exit, "the check", FailureClass::Logic)),
-        (_, Reply::Answer(answer)) => match (answer.result, answer.block.confidence.unwrap_or(0.0)) {
+        (_, Reply::Exit(exit)) => own
+            .stage
+            .and(of_command(exit, "the check", FailureClass::Logic)),
+        (_, Reply::Answer(answer)) => match (answer.result, answer.block.confidence.unwrap_or(0.0))
+        {
             (NodeResult::Failed(class), _) => Some(Failure::new(class, &answer.summary)),
             (_, stated) if stated < NODE_THRESHOLD => {
-                let text =
-                    format!("confidence {} is under {}: {}", score(stated), score(NODE_THRESHOLD), answer.summary);
+                let text = format!(
+                    "confidence {} is under {}: {}",
+                    score(stated),
+                    score(NODE_THRESHOLD),
+                    answer.summary
+                );
                 Some(Failure::new(FailureClass::Logic, text))
             }
             _ => weakening(drive, own),
         },
         (_, Reply::Review(review)) => {
             (review.verdict != ReviewVerdict::Pass && !is_moot(drive, own, review)).then(|| {
-                let found =
-                    review.findings.iter().filter(|own| own.status == FindingStatus::Open).map(|own| own.text.as_str());
-                let reasons: Vec<_> = review.evidence.iter().map(String::as_str).chain(found).collect();
-                let text = format!("the reviewer said {}: {}", review.verdict.word(), reasons.join("\n"));
+                let found = review
+                    .findings
+                    .iter()
+                    .filter(|own| own.status == FindingStatus::Open)
+                    .map(|own| own.text.as_str());
+                let reasons: Vec<_> = review
+                    .evidence
+                    .iter()
+                    .map(String::as_str)
+                    .chain(found)
+                    .collect();
+                let text = format!(
+                    "the reviewer said {}: {}",
+                    review.verdict.word(),
+                    reasons.join("\n")
+                );
                 let class = review.class.unwrap_or(FailureClass::Logic);
-                Failure { is_objection: true, ..Failure::new(class, text.trim_end_matches([':', ' '])) }
+                Failure {
+                    is_objection: true,
+                    ..Failure::new(class, text.trim_end_matches([':', ' ']))
+                }
             })
         }
         (_, Reply::Judgement(_)) => None,
@@ -56,9 +85,21 @@ pub fn failure(drive: &Drive, own: &Try) -> Option<Failure> {
 
 /// A weakened test goes back to the maker once. If it stays, the reviewer and the operator are shown it.
 fn weakening(drive: &Drive, own: &Try) -> Option<Failure> {
-    let was_sent_back = |other: &&Try| other.failure().is_some_and(|failure| failure.text.starts_with(WEAKENED));
-    let told = || drive.tries_at(own.stage).filter(was_sent_back).flat_map(Try::weakened);
-    let news = own.weakened().iter().filter(|one| one.is_grave() && !told().any(|other| other.is_same(one)));
+    let was_sent_back = |other: &&Try| {
+        other
+            .failure()
+            .is_some_and(|failure| failure.text.starts_with(WEAKENED))
+    };
+    let told = || {
+        drive
+            .tries_at(own.stage)
+            .filter(was_sent_back)
+            .flat_map(Try::weakened)
+    };
+    let news = own
+        .weakened()
+        .iter()
+        .filter(|one| one.is_grave() && !told().any(|other| other.is_same(one)));
     let lines: String = news.map(|one| format!("\n{one}")).collect();
     (!lines.is_empty()).then(|| Failure::new(FailureClass::Logic, format!("{WEAKENED}{lines}")))
 }
@@ -71,7 +112,9 @@ fn is_moot(drive: &Drive, own: &Try, review: &Review) -> bool {
     // The refutation that sets a finding aside still fails its attempt.
     let is_aside = |known: &Tracked| known.is_set_aside() && !is_own(known.refuted_in);
     // Only the operator may let pass what a reviewer would throw out.
-    let is_held = |known: &Tracked| known.is_waived() || (is_aside(known) && review.verdict == ReviewVerdict::Revise);
+    let is_held = |known: &Tracked| {
+        known.is_waived() || (is_aside(known) && review.verdict == ReviewVerdict::Revise)
+    };
     let is_grave = review.class.is_some_and(|class| handling(class).halts);
     !is_grave && !opened.is_empty() && opened.into_iter().all(|known| known.is_some_and(is_held))
 }
@@ -79,50 +122,80 @@ fn is_moot(drive: &Drive, own: &Try, review: &Review) -> bool {
 /// The gravest thing for which the attempt needs a person.
 pub fn need(drive: &Drive, own: &Try) -> Option<Need> {
     match (own.need().cloned(), contract::need(drive, own)) {
-        (Some(asked), Some(other)) => Some(Need { why: format!("{}; and {}", asked.why, other.why), ..asked }),
+        (Some(asked), Some(other)) => Some(Need {
+            why: format!("{}; and {}", asked.why, other.why),
+            ..asked
+        }),
         (asked, other) => asked.or(other),
     }
 }
 
 /// For an attempt that has not failed.
 pub fn is_reviewed(own: &Try) -> bool {
-    own.reviews().any(|review| !review.is_silent()) || own.replies(Job::Review).count() >= MOST_REVIEWS
+    own.reviews().any(|review| !review.is_silent())
+        || own.replies(Job::Review).count() >= MOST_REVIEWS
 }
 
 /// Whether the attempt's next reviewer is told to assume that the work is wrong.
 pub fn wants_hostile(drive: &Drive, own: &Try) -> bool {
-    let was_invented =
-        drive.tries_at(own.stage).filter_map(Try::failure).any(|failure| handling(failure.class).discards);
+    let was_invented = drive
+        .tries_at(own.stage)
+        .filter_map(Try::failure)
+        .any(|failure| handling(failure.class).discards);
     was_invented || own.replies(Job::Review).next().is_some()
 }
 
 /// A cheap reviewer goes first, and a dear one wherever there is doubt.
 pub fn review_tier(drive: &Drive, own: &Try) -> Tier {
     let definition = drive.definition();
-    let is_unsure =
-        own.answer().and_then(|answer| answer.block.confidence).is_none_or(|score| score < definition.threshold);
-    let was_opposed = drive.tries_at(own.stage).filter_map(Try::failure).any(|failure| failure.is_objection);
-    if is_unsure || was_opposed || wants_hostile(drive, own) { definition.tiers.verdict } else { definition.tiers.scan }
+    let is_unsure = own
+        .answer()
+        .and_then(|answer| answer.block.confidence)
+        .is_none_or(|score| score < definition.threshold);
+    let was_opposed = drive
+        .tries_at(own.stage)
+        .filter_map(Try::failure)
+        .any(|failure| failure.is_objection);
+    if is_unsure || was_opposed || wants_hostile(drive, own) {
+        definition.tiers.verdict
+    } else {
+        definition.tiers.scan
+    }
 }
 
 /// The first exit criterion that is known not to be met.
 pub fn unmet(drive: &Drive, exit: &Try) -> Option<String> {
     let threshold = drive.definition().threshold;
-    let checked = exit.checks().iter().find_map(|tested| of_command(tested.exit, "the check", FailureClass::Logic));
+    let checked = exit
+        .checks()
+        .iter()
+        .find_map(|tested| of_command(tested.exit, "the check", FailureClass::Logic));
     let criteria = || {
         let assessed = contract::assess(drive, Some(exit));
-        let unmet: Vec<_> =
-            assessed.iter().filter(|own| own.state == Acceptance::Unmet).map(|own| &*own.criterion.id).collect();
+        let unmet: Vec<_> = assessed
+            .iter()
+            .filter(|own| own.state == Acceptance::Unmet)
+            .map(|own| &*own.criterion.id)
+            .collect();
         let first = exit.exits(Job::Accept).find(|exit| !exit.has_passed())?;
         Some(
-            format!("the contract is unmet in {}: {}\n{}", some_of(&unmet), first.headline(), first.output)
-                .trim_end()
-                .into(),
+            format!(
+                "the contract is unmet in {}: {}\n{}",
+                some_of(&unmet),
+                first.headline(),
+                first.output
+            )
+            .trim_end()
+            .into(),
         )
     };
     let unsure = || {
-        let scores = drive.landed().filter_map(|own| Some((own.answer()?.block.confidence?, own.stage)));
-        let (lowest, stage) = scores.min_by(|a, b| a.0.total_cmp(&b.0)).filter(|(lowest, _)| *lowest < threshold)?;
+        let scores = drive
+            .landed()
+            .filter_map(|own| Some((own.answer()?.block.confidence?, own.stage)));
+        let (lowest, stage) = scores
+            .min_by(|a, b| a.0.total_cmp(&b.0))
+            .filter(|(lowest, _)| *lowest < threshold)?;
         Some(format!(
             "the confidence of {} is {}, and a pass needs {}",
             stage_name(stage),
@@ -132,17 +205,33 @@ pub fn unmet(drive: &Drive, exit: &Try) -> Option<String> {
     };
     let critical = || {
         let open = open_findings(drive, Severity::Critical);
-        (!open.is_empty()).then(|| format!("{} still open: {}", count(open.len(), "critical finding"), some_of(&open)))
+        (!open.is_empty()).then(|| {
+            format!(
+                "{} still open: {}",
+                count(open.len(), "critical finding"),
+                some_of(&open)
+            )
+        })
     };
     let judged = || match exit.replies(Job::Judge).next()? {
         Reply::Judgement(Judgement { is_met: true, .. }) => None,
-        Reply::Judgement(own) => {
-            Some(format!("the judge found the goal unmet\n{}", own.evidence.join("\n")).trim_end().into())
-        }
+        Reply::Judgement(own) => Some(
+            format!(
+                "the judge found the goal unmet\n{}",
+                own.evidence.join("\n")
+            )
+            .trim_end()
+            .into(),
+        ),
         Reply::Fault(fault) => Some(format!("the goal counts as unmet, since {}", fault.text)),
         _ => Some("the judge gave no verdict".into()),
     };
-    checked.map(|failure| failure.text).or_else(criteria).or_else(unsure).or_else(critical).or_else(judged)
+    checked
+        .map(|failure| failure.text)
+        .or_else(criteria)
+        .or_else(unsure)
+        .or_else(critical)
+        .or_else(judged)
 }
 
 fn open_findings(drive: &Drive, severity: Severity) -> Vec<String> {
@@ -157,16 +246,28 @@ pub fn reservations(drive: &Drive) -> Vec<Reservation> {
     let applies = |reservation: &Reservation| match reservation {
         Reservation::NoCheck => drive.checks(None).next().is_none(),
         Reservation::WeakenedTest => drive.weakened().any(Weakening::is_grave),
-        Reservation::FlakyCheck => tracked.iter().any(|own| own.is_open() && own.tag == Tag::Flaky),
-        Reservation::EnvLimit => tracked.iter().any(|own| own.is_open() && own.tag == Tag::EnvLimit),
+        Reservation::FlakyCheck => tracked
+            .iter()
+            .any(|own| own.is_open() && own.tag == Tag::Flaky),
+        Reservation::EnvLimit => tracked
+            .iter()
+            .any(|own| own.is_open() && own.tag == Tag::EnvLimit),
         Reservation::IgnoredFiles => drive.latest(None).is_some_and(|own| !own.beside.is_empty()),
-        Reservation::ChangedCriterion => contract::assess(drive, None).iter().any(|own| own.replaced.is_some()),
+        Reservation::ChangedCriterion => contract::assess(drive, None)
+            .iter()
+            .any(|own| own.replaced.is_some()),
         Reservation::LeftOpen => {
-            tracked.iter().any(|own| own.is_set_aside() || own.hold == Some(findings::Hold::Deferred))
-                || contract::assess(drive, None).iter().any(|own| own.state == Acceptance::Deferred)
+            tracked
+                .iter()
+                .any(|own| own.is_set_aside() || own.hold == Some(findings::Hold::Deferred))
+                || contract::assess(drive, None)
+                    .iter()
+                    .any(|own| own.state == Acceptance::Deferred)
         }
         Reservation::OpenHighFinding => !open_findings(drive, Severity::High).is_empty(),
-        Reservation::SilentReview => drive.landed().any(|own| own.reviews().next_back().is_some_and(Review::is_silent)),
+        Reservation::SilentReview => drive
+            .landed()
+            .any(|own| own.reviews().next_back().is_some_and(Review::is_silent)),
     };
     Reservation::ALL.iter().copied().filter(applies).collect()
 }

@@ -42,13 +42,29 @@ pub struct Site<'a> {
 impl<'a> Site<'a> {
     pub fn open(config: &'a Config, location: &'a Location) -> Result<Self> {
         let outside = || {
-            Error::new(format!("{} is not in a git repository", location.root.display()))
-                .hint("a run works on a branch; run `git init` and commit first")
+            Error::new(format!(
+                "{} is not in a git repository",
+                location.root.display()
+            ))
+            .hint("a run works on a branch; run `git init` and commit first")
         };
         let repo = Repository::open(location.common_dir.as_ref().ok_or_else(outside)?)?;
-        let is_ours = config.state_dir.canonicalize().is_ok_and(|state| location.root.starts_with(state.join("repos")));
-        let checkout = repo.workdir().filter(|_| is_ours).unwrap_or(&location.root).to_owned();
-        Ok(Self { dirs: RepoSettings::read(&checkout)?.state_dirs, config, location, checkout, repo })
+        let is_ours = config
+            .state_dir
+            .canonicalize()
+            .is_ok_and(|state| location.root.starts_with(state.join("repos")));
+        let checkout = repo
+            .workdir()
+            .filter(|_| is_ours)
+            .unwrap_or(&location.root)
+            .to_owned();
+        Ok(Self {
+            dirs: RepoSettings::read(&checkout)?.state_dirs,
+            config,
+            location,
+            checkout,
+            repo,
+        })
     }
 }
 

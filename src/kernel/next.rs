@@ -16,7 +16,11 @@ pub const MOST_AT_ONCE: usize = 4;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Step {
     Prepare,
-    Call { job: Job, tier: Option<Tier>, not_before: Option<Time> },
+    Call {
+        job: Job,
+        tier: Option<Tier>,
+        not_before: Option<Time>,
+    },
     Land,
 }
 
@@ -37,9 +41,14 @@ pub fn next(drive: &Drive, backoff: TimeDelta) -> Next {
     let definition = drive.definition();
     let is_ready = |at: &usize| {
         !drive.finished.contains(&definition.nodes[*at].number)
-            && definition.waits_for(*at).all(|needed| drive.finished.contains(&needed))
+            && definition
+                .waits_for(*at)
+                .all(|needed| drive.finished.contains(&needed))
     };
-    let ready: Vec<_> = (0..definition.nodes.len()).filter(is_ready).map(|at| &definition.nodes[at]).collect();
+    let ready: Vec<_> = (0..definition.nodes.len())
+        .filter(is_ready)
+        .map(|at| &definition.nodes[at])
+        .collect();
     match ready.is_empty() {
         true => at_exit(drive, backoff),
         false => among(drive, &ready, backoff),
@@ -53,11 +62,22 @@ fn among(drive: &Drive, ready: &[&NodeDef], backoff: TimeDelta) -> Next {
         Some(own) => own.in_lane && own.fate != Fate::Dropped(Dropped::Conflict),
         None => node.parallel && has_company,
     };
-    let wants: Vec<_> = ready.iter().map(|node| (*node, at_node(drive, node, in_lane(node), backoff))).collect();
-    let find = |test: fn(&Next) -> bool| wants.iter().map(|(_, want)| want).find(|want| test(want)).cloned();
+    let wants: Vec<_> = ready
+        .iter()
+        .map(|node| (*node, at_node(drive, node, in_lane(node), backoff)))
+        .collect();
+    let find = |test: fn(&Next) -> bool| {
+        wants
+            .iter()
+            .map(|(_, want)| want)
+            .find(|want| test(want))
+            .cloned()
+    };
     let calling = wants.iter().filter(|(_, want)| *want == Next::Wait).count();
     let is_grave = |want: &Next| matches!(want, Next::Close(Ending::Halted { failure, .. }) if route::handling(failure.class).halts);
-    if let Some(urgent) = find(|want| matches!(want, Next::Record(Event::Failed { .. }))).or_else(|| find(is_grave)) {
+    if let Some(urgent) =
+        find(|want| matches!(want, Next::Record(Event::Failed { .. }))).or_else(|| find(is_grave))
+    {
         return urgent;
     }
     // Calls under way are paid for, so they may finish.
@@ -71,7 +91,10 @@ fn among(drive: &Drive, ready: &[&NodeDef], backoff: TimeDelta) -> Next {
         _ if in_lane(ready[0]) => in_lane(node) && calling < MOST_AT_ONCE,
         _ => at == 0 && calling == 0,
     };
-    let going = wants.iter().enumerate().find(|(at, (node, want))| may_go(*at, node, want));
+    let going = wants
+        .iter()
+        .enumerate()
+        .find(|(at, (node, want))| may_go(*at, node, want));
     match going {
         Some((_, (_, want))) => want.clone(),
         None if calling > 0 => Next::Wait,
@@ -81,17 +104,45 @@ fn among(drive: &Drive, ready: &[&NodeDef], backoff: TimeDelta) -> Next {
 
 fn at_node(drive: &Drive, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> Next {
     let stage = Some(node.number);
-    let ask = |need: Need, is_before| Next::Close(Ending::Asks(Approval { node: node.number, need, is_before }));
-    if let Some(class) = node.approval.filter(|_| !drive.allowed.contains(&node.number)) {
-        return ask(Need { class, why: node.title.clone() }, true);
+    let ask = |need: Need, is_before| {
+        Next::Close(Ending::Asks(Approval {
+            node: node.number,
+            need,
+            is_before,
+        }))
+    };
+    if let Some(class) = node
+        .approval
+        .filter(|_| !drive.allowed.contains(&node.number))
+    {
+        return ask(
+            Need {
+                class,
+                why: node.title.clone(),
+            },
+            true,
+        );
     }
     let tier = node.tier.unwrap_or(drive.definition().tiers.audit);
     let (own, not_before) = match under_way(drive, stage, tier, in_lane, backoff) {
         Ok(found) => found,
         Err(next) => return *next,
     };
-    let call = |job, tier| Next::Do(stage, Step::Call { job, tier, not_before });
-    let work = if node.run.is_some() { Job::Run } else { Job::Make };
+    let call = |job, tier| {
+        Next::Do(
+            stage,
+            Step::Call {
+                job,
+                tier,
+                not_before,
+            },
+        )
+    };
+    let work = if node.run.is_some() {
+        Job::Run
+    } else {
+        Job::Make
+    };
     if own.replies(work).next().is_none() {
         call(work, node.run.is_none().then_some(own.tier))
     } else if own.to_recheck().is_some() {
@@ -101,7 +152,15 @@ fn at_node(drive: &Drive, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> 
     } else if node.run.is_none() && !judge::is_reviewed(own) {
         call(Job::Review, Some(judge::review_tier(drive, own)))
     } else if let Some(need) = judge::need(drive, own).filter(|_| !own.is_approved) {
-        ask(Need { class: node.approval.map_or(need.class, |class| class.max(need.class)), ..need }, false)
+        ask(
+            Need {
+                class: node
+                    .approval
+                    .map_or(need.class, |class| class.max(need.class)),
+                ..need
+            },
+            false,
+        )
     } else {
         Next::Do(stage, Step::Land)
     }
@@ -113,7 +172,16 @@ fn at_exit(drive: &Drive, backoff: TimeDelta) -> Next {
         Ok(found) => found,
         Err(next) => return *next,
     };
-    let call = |job, tier| Next::Do(None, Step::Call { job, tier, not_before });
+    let call = |job, tier| {
+        Next::Do(
+            None,
+            Step::Call {
+                job,
+                tier,
+                not_before,
+            },
+        )
+    };
     if own.to_recheck().is_some() {
         return call(Job::Recheck, None);
     }
@@ -130,7 +198,9 @@ fn at_exit(drive: &Drive, backoff: TimeDelta) -> Next {
             Next::Record(Event::Round(unmet))
         }
         Some(unmet) => Next::Close(Ending::Failed(unmet)),
-        None if has_goal && own.replies(Job::Judge).next().is_none() => call(Job::Judge, Some(tier)),
+        None if has_goal && own.replies(Job::Judge).next().is_none() => {
+            call(Job::Judge, Some(tier))
+        }
         None => Next::Close(Ending::Passed(judge::reservations(drive))),
     }
 }
@@ -144,20 +214,42 @@ fn under_way(
     in_lane: bool,
     backoff: TimeDelta,
 ) -> Result<(&Try, Option<Time>), Box<Next>> {
-    let begin = |tier, rewinds| Err(Next::Record(Event::Attempt { stage, tier, in_lane, rewinds }).into());
+    let begin = |tier, rewinds| {
+        Err(Next::Record(Event::Attempt {
+            stage,
+            tier,
+            in_lane,
+            rewinds,
+        })
+        .into())
+    };
     let fail = |failure| Err(Next::Record(Event::Failed { stage, failure }).into());
-    let Some(own) = drive.latest(stage) else { return begin(first_tier, false) };
+    let Some(own) = drive.latest(stage) else {
+        return begin(first_tier, false);
+    };
     match &own.fate {
         Fate::Open => {}
         Fate::Failed(failure) if own.counts => {
-            let halt =
-                |why, limit| Err(Next::Close(Ending::Halted { stage, why, failure: failure.clone(), limit }).into());
+            let halt = |why, limit| {
+                Err(Next::Close(Ending::Halted {
+                    stage,
+                    why,
+                    failure: failure.clone(),
+                    limit,
+                })
+                .into())
+            };
             return match route::route(drive, own, failure) {
                 Route::Retry { tier, rewinds } => begin(tier, rewinds),
                 Route::Halt(why) => halt(why.into(), None),
-                Route::Signal(signal) => {
-                    halt(signal.why(), if let Signal::Limit(own) = signal { Some(own.into()) } else { None })
-                }
+                Route::Signal(signal) => halt(
+                    signal.why(),
+                    if let Signal::Limit(own) = signal {
+                        Some(own.into())
+                    } else {
+                        None
+                    },
+                ),
             };
         }
         _ => return begin(own.tier, false),
@@ -166,9 +258,18 @@ fn under_way(
         return Err(Next::Wait.into());
     }
     let has_failed_check = || own.checks().iter().any(|tested| !tested.exit.has_passed());
-    let not_before = match (judge::failure(drive, own), route::after_rate_limits(own, backoff)) {
-        (Some(_), _) if has_failed_check() && approach::tries_again(drive, own, &findings::track(drive)) => {
-            return Err(Next::Record(Event::Dropped { stage, cause: Dropped::TriesAgain }).into());
+    let not_before = match (
+        judge::failure(drive, own),
+        route::after_rate_limits(own, backoff),
+    ) {
+        (Some(_), _)
+            if has_failed_check() && approach::tries_again(drive, own, &findings::track(drive)) =>
+        {
+            return Err(Next::Record(Event::Dropped {
+                stage,
+                cause: Dropped::TriesAgain,
+            })
+            .into());
         }
         (Some(failure), _) => return fail(failure),
         (None, Err(limit)) => return fail(limit.clone()),
@@ -176,7 +277,15 @@ fn under_way(
     };
     match (own.is_prepared, own.needs_setup) {
         (false, _) => Err(Next::Do(stage, Step::Prepare).into()),
-        (true, true) => Err(Next::Do(stage, Step::Call { job: Job::Setup, tier: None, not_before }).into()),
+        (true, true) => Err(Next::Do(
+            stage,
+            Step::Call {
+                job: Job::Setup,
+                tier: None,
+                not_before,
+            },
+        )
+        .into()),
         (true, false) => Ok((own, not_before)),
     }
 }

@@ -31,11 +31,19 @@ pub fn probe(
     cancel: &Cancel,
     hear: &mut dyn FnMut(CallEnd),
 ) -> Result<Option<Reached>> {
-    let drive = Arc::new(stand_in(question, Caps::read(site.config, &site.checkout)?.run));
+    let drive = Arc::new(stand_in(
+        question,
+        Caps::read(site.config, &site.checkout)?.run,
+    ));
     let agent = Agent::find(site.config, question.reviewer, &site.checkout)?;
     let purse = Arc::new(Purse::open(site, &drive)?.unrecorded());
-    let (old, new) = (git::tree(&site.repo, &question.since)?, git::tree(&site.repo, &question.commit)?);
-    let files = diff::between(&site.repo, &site.dirs, Some(&old), &new, |path| site.dirs.hold(path))?;
+    let (old, new) = (
+        git::tree(&site.repo, &question.since)?,
+        git::tree(&site.repo, &question.commit)?,
+    );
+    let files = diff::between(&site.repo, &site.dirs, Some(&old), &new, |path| {
+        site.dirs.hold(path)
+    })?;
     let prompt = prompt::probe(&question.task, &files, &question.since);
     trial::in_scratch(site, &question.commit, |workspace, folder| {
         for number in 1..=question.times {
@@ -43,13 +51,23 @@ pub fn probe(
                 return Ok(Some(reached));
             }
             let (drive, tier) = (drive.clone(), question.tier);
-            let variables =
-                [("LOOPDECK_RUN", drive.id.as_str()), ("LOOPDECK_ROLE", Job::Review.word()), ("LOOPDECK_NODE", "0")];
-            let others = [("LOOPDECK_ATTEMPT", &*number.to_string()), ("LOOPDECK_TIER", tier.word())]
-                .map(|(name, value)| (name, value.into()));
+            let variables = [
+                ("LOOPDECK_RUN", drive.id.as_str()),
+                ("LOOPDECK_ROLE", Job::Review.word()),
+                ("LOOPDECK_NODE", "0"),
+            ];
+            let others = [
+                ("LOOPDECK_ATTEMPT", &*number.to_string()),
+                ("LOOPDECK_TIER", tier.word()),
+            ]
+            .map(|(name, value)| (name, value.into()));
             let order = Order {
                 job: Job::Review,
-                variables: variables.map(|(name, value)| (name, value.into())).into_iter().chain(others).collect(),
+                variables: variables
+                    .map(|(name, value)| (name, value.into()))
+                    .into_iter()
+                    .chain(others)
+                    .collect(),
                 not_before: None,
                 log: folder.join("log"),
                 mark: format!("{}.{number}.", trial::mark(folder)),
@@ -86,8 +104,15 @@ pub fn probe(
 fn stand_in(question: &Question, max_usd: Cap) -> Drive {
     let (from, checkout, edited_files, platform) = Default::default();
     let (locked, task, goal, setup, checks, agent, branch) = Default::default();
-    let start = Start { from, commit: question.commit.clone(), checkout, edited_files, platform };
-    let (reviewer, ignores_records, ignores_ledger) = (Some(question.reviewer.into()), false, false);
+    let start = Start {
+        from,
+        commit: question.commit.clone(),
+        checkout,
+        edited_files,
+        platform,
+    };
+    let (reviewer, ignores_records, ignores_ledger) =
+        (Some(question.reviewer.into()), false, false);
     let terms = Terms {
         locked,
         task,
@@ -102,6 +127,15 @@ fn stand_in(question: &Question, max_usd: Cap) -> Drive {
         ignores_records,
         ignores_ledger,
     };
-    let locked = LockedLoop { id: String::new(), text: String::new(), definition: Default::default() };
-    fold::start(RunId::new("probe", question.commit.short()), crate::clock::now(), terms, locked.into())
+    let locked = LockedLoop {
+        id: String::new(),
+        text: String::new(),
+        definition: Default::default(),
+    };
+    fold::start(
+        RunId::new("probe", question.commit.short()),
+        crate::clock::now(),
+        terms,
+        locked.into(),
+    )
 }

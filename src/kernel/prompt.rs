@@ -35,48 +35,94 @@ impl<'a> Prompt<'a> {
              <loop>\n{}\n</loop>\n",
             drive.locked.text.trim_end()
         );
-        let mut prompt = Self { own, findings: vec![], text };
+        let mut prompt = Self {
+            own,
+            findings: vec![],
+            text,
+        };
         let terms = &drive.terms;
         prompt.section(
             "The task",
-            if terms.task.is_empty() { "Apply the loop to this repository." } else { &terms.task },
+            if terms.task.is_empty() {
+                "Apply the loop to this repository."
+            } else {
+                &terms.task
+            },
         );
         prompt.section("The goal", terms.goal.as_deref().unwrap_or_default());
-        prompt.list("Notes from the operator, oldest first", drive.notes.iter().cloned());
+        prompt.list(
+            "Notes from the operator, oldest first",
+            drive.notes.iter().cloned(),
+        );
         let done = drive.landed().map(|own| {
-            format!("{}, {}: {}", titled(drive, own.stage), own.result(), own.summary().unwrap_or_default())
+            format!(
+                "{}, {}: {}",
+                titled(drive, own.stage),
+                own.result(),
+                own.summary().unwrap_or_default()
+            )
         });
         prompt.list("What earlier nodes reported", done);
         let findings = findings::track(drive);
-        let listed =
-            |test: fn(&Tracked) -> bool| findings.iter().filter(move |own| test(own)).map(describe).take(MOST_FINDINGS);
+        let listed = |test: fn(&Tracked) -> bool| {
+            findings
+                .iter()
+                .filter(move |own| test(own))
+                .map(describe)
+                .take(MOST_FINDINGS)
+        };
         prompt.list("Open findings", listed(Tracked::is_active));
         prompt.list(
             "Left for the operator, which you neither work on nor object to",
             listed(|own| own.is_open() && !own.is_active()),
         );
-        let limits =
-            drive.limits().map(|own| format!("{} Instead: {}", own.text, own.instead.as_deref().unwrap_or_default()));
-        prompt.list("Limits of this environment, which the operator has accepted", limits);
-        let criteria = contract::assess(drive, None).into_iter().filter(|own| own.state != Acceptance::Deferred);
-        prompt.list("The acceptance contract, which is locked", criteria.map(|own| criterion(&own.criterion)));
+        let limits = drive.limits().map(|own| {
+            format!(
+                "{} Instead: {}",
+                own.text,
+                own.instead.as_deref().unwrap_or_default()
+            )
+        });
+        prompt.list(
+            "Limits of this environment, which the operator has accepted",
+            limits,
+        );
+        let criteria = contract::assess(drive, None)
+            .into_iter()
+            .filter(|own| own.state != Acceptance::Deferred);
+        prompt.list(
+            "The acceptance contract, which is locked",
+            criteria.map(|own| criterion(&own.criterion)),
+        );
         Self { findings, ..prompt }
     }
 
     fn section(&mut self, title: &str, body: &str) {
         if !body.is_empty() {
-            self.text.extend(["\n# ", title, "\n\n", body.trim_end(), "\n"]);
+            self.text
+                .extend(["\n# ", title, "\n\n", body.trim_end(), "\n"]);
         }
     }
 
     fn list(&mut self, title: &str, items: impl Iterator<Item = String>) {
-        self.section(title, &items.map(|item| format!("- {}\n", item.replace('\n', "\n  "))).collect::<String>());
+        self.section(
+            title,
+            &items
+                .map(|item| format!("- {}\n", item.replace('\n', "\n  ")))
+                .collect::<String>(),
+        );
     }
 
     /// What a reviewer or a judge gets to go on.
     fn evidence(&mut self, block: &Block, diff: &[FileDiff], since: &ObjectId) {
-        self.list("Not verified, which you attack first", block.unknown.iter().cloned());
-        self.section("The confidence block", &format!("{:#}", serde_json::json!(block)));
+        self.list(
+            "Not verified, which you attack first",
+            block.unknown.iter().cloned(),
+        );
+        self.section(
+            "The confidence block",
+            &format!("{:#}", serde_json::json!(block)),
+        );
         let checks: Vec<_> = self
             .own
             .checks()
@@ -87,21 +133,40 @@ impl<'a> Prompt<'a> {
             .collect();
         self.section(
             "The checks, as loopdeck ran them",
-            &if checks.is_empty() { "None ran.".into() } else { checks.join("\n") },
+            &if checks.is_empty() {
+                "None ran.".into()
+            } else {
+                checks.join("\n")
+            },
         );
         self.section("The diff", &patch(diff, since));
     }
 }
 
 fn titled(drive: &Drive, stage: Stage) -> String {
-    let title = stage.and_then(|node| drive.definition().node(node)).map(|node| format!(" ({})", node.title));
+    let title = stage
+        .and_then(|node| drive.definition().node(node))
+        .map(|node| format!(" ({})", node.title));
     stage_name(stage) + &title.unwrap_or_default()
 }
 
 fn describe(finding: &Tracked) -> String {
-    let place = finding.location.as_ref().map(|place| format!(" at {place}")).unwrap_or_default();
-    let tag = if finding.tag == Tag::Defect { String::new() } else { format!(", {}", finding.tag.word()) };
-    format!("{} ({}{tag}){place}: {}", finding.id, finding.severity.map_or("unrated", Severity::word), finding.text)
+    let place = finding
+        .location
+        .as_ref()
+        .map(|place| format!(" at {place}"))
+        .unwrap_or_default();
+    let tag = if finding.tag == Tag::Defect {
+        String::new()
+    } else {
+        format!(", {}", finding.tag.word())
+    };
+    format!(
+        "{} ({}{tag}){place}: {}",
+        finding.id,
+        finding.severity.map_or("unrated", Severity::word),
+        finding.text
+    )
 }
 
 fn criterion(own: &Criterion) -> String {
@@ -109,7 +174,9 @@ fn criterion(own: &Criterion) -> String {
         "{}: {} ({})",
         own.id,
         own.text,
-        own.command.as_ref().map_or("manual".into(), |command| format!("`{command}`"))
+        own.command
+            .as_ref()
+            .map_or("manual".into(), |command| format!("`{command}`"))
     )
 }
 
@@ -119,10 +186,19 @@ fn quoted(text: &str) -> String {
 }
 
 fn patch(files: &[FileDiff], since: &ObjectId) -> String {
-    let mut text = String::from(if files.is_empty() { "No file was changed." } else { "" });
+    let mut text = String::from(if files.is_empty() {
+        "No file was changed."
+    } else {
+        ""
+    });
     for file in files {
         let notes: String = file.notes.iter().map(|note| format!(", {note}")).collect();
-        text += &format!("\n=== {} (+{} -{}{notes})", one_line(&file.path.to_string_lossy()), file.added, file.removed);
+        text += &format!(
+            "\n=== {} (+{} -{}{notes})",
+            one_line(&file.path.to_string_lossy()),
+            file.added,
+            file.removed
+        );
         for line in &file.lines {
             if text.len() > LONGEST_DIFF {
                 text += &format!("\n(cut short here: `git diff --cached {since}` shows the rest)");
@@ -144,20 +220,31 @@ fn patch(files: &[FileDiff], since: &ObjectId) -> String {
 /// `remembered`: what earlier runs of the loop found.
 pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -> String {
     let mut prompt = Prompt::new(drive, own);
-    let seen = remembered.iter().take(MOST_FINDINGS).map(|own| format!("{} [{}]", describe(own), own.status.word()));
+    let seen = remembered
+        .iter()
+        .take(MOST_FINDINGS)
+        .map(|own| format!("{} [{}]", describe(own), own.status.word()));
     prompt.list("Seen by earlier runs of this loop", seen);
-    let unmet = drive
-        .unmet
-        .as_ref()
-        .map(|unmet| format!("This is round {}. The last fell short:\n{}", drive.round, quoted(unmet)));
+    let unmet = drive.unmet.as_ref().map(|unmet| {
+        format!(
+            "This is round {}. The last fell short:\n{}",
+            drive.round,
+            quoted(unmet)
+        )
+    });
     prompt.section("Why the loop goes round again", &unmet.unwrap_or_default());
     prompt.section("The attempts before this one", &critique(drive, own));
-    let earlier = drive.weakened().filter(|one| one.is_grave() && own.round > 1);
+    let earlier = drive
+        .weakened()
+        .filter(|one| one.is_grave() && own.round > 1);
     prompt.list(
         "Tests that this branch has weakened, which you restore if they are your node's",
         earlier.map(Weakening::to_string),
     );
-    prompt.section("A change of approach", &approach::paragraphs(drive, own, &prompt.findings).join("\n\n"));
+    prompt.section(
+        "A change of approach",
+        &approach::paragraphs(drive, own, &prompt.findings).join("\n\n"),
+    );
     let place = match own.in_lane {
         true => "a detached worktree, while other nodes work in theirs".to_owned(),
         false => format!("a worktree on the branch {}", drive.terms.branch),
@@ -172,10 +259,23 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
         own.number,
         outputs.display(),
     );
-    rules.extend(drive.definition().is_read_only.then_some("- This loop is read-only: change no other file.\n"));
-    rules.extend(drive.checks(own.stage).map(|check| format!("- This must then exit with 0: {check}\n")));
-    let later = drive.checks(None).filter(|check| !drive.checks(own.stage).any(|own| own == *check));
-    rules.extend(later.map(|check| format!("- After the last node, this must exit with 0: {check}\n")));
+    rules.extend(
+        drive
+            .definition()
+            .is_read_only
+            .then_some("- This loop is read-only: change no other file.\n"),
+    );
+    rules.extend(
+        drive
+            .checks(own.stage)
+            .map(|check| format!("- This must then exit with 0: {check}\n")),
+    );
+    let later = drive
+        .checks(None)
+        .filter(|check| !drive.checks(own.stage).any(|own| own == *check));
+    rules.extend(
+        later.map(|check| format!("- After the last node, this must exit with 0: {check}\n")),
+    );
     prompt.section("Your part", &rules);
     let classes: Vec<_> = FailureClass::ALL.iter().map(|class| class.word()).collect();
     let form = format!(
@@ -198,7 +298,11 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
         score(NODE_THRESHOLD),
         score(drive.definition().threshold),
         own.stage.unwrap_or(0),
-        if contract::is_to_write(drive, own) { CONTRACT } else { "" },
+        if contract::is_to_write(drive, own) {
+            CONTRACT
+        } else {
+            ""
+        },
     );
     prompt.section("Your answer", &form);
     prompt.text
@@ -206,25 +310,52 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
 
 /// Each earlier failure's first line, and the last one in full with what to do about it.
 fn critique(drive: &Drive, own: &Try) -> String {
-    let mut earlier: Vec<_> = drive.tries_at(own.stage).filter(|other| other.fate != Fate::Open).collect();
-    let Some(last) = earlier.pop() else { return String::new() };
+    let mut earlier: Vec<_> = drive
+        .tries_at(own.stage)
+        .filter(|other| other.fate != Fate::Open)
+        .collect();
+    let Some(last) = earlier.pop() else {
+        return String::new();
+    };
     let older = earlier.iter().filter_map(|other| other.failure());
-    let mut text: String =
-        older.map(|own| format!("Earlier, {}:\n{}\n", own.class.word(), quoted(first_line(&own.text)))).collect();
+    let mut text: String = older
+        .map(|own| {
+            format!(
+                "Earlier, {}:\n{}\n",
+                own.class.word(),
+                quoted(first_line(&own.text))
+            )
+        })
+        .collect();
     text += &match &last.fate {
         Fate::Failed(own) => {
-            let advice =
-                if own.text.starts_with(judge::WEAKENED) { RESTORE } else { route::handling(own.class).advice };
-            format!("Last, {}:\n{}\n{advice}", own.class.word(), quoted(&own.text))
+            let advice = if own.text.starts_with(judge::WEAKENED) {
+                RESTORE
+            } else {
+                route::handling(own.class).advice
+            };
+            format!(
+                "Last, {}:\n{}\n{advice}",
+                own.class.word(),
+                quoted(&own.text)
+            )
         }
         Fate::Dropped(Dropped::TriesAgain) => {
-            let failed = last.checks().pop().map(|own| format!("{}\n{}", own.exit.headline(), own.exit.output));
-            format!("In the last try, the check failed:\n{}", quoted(&failed.unwrap_or_default()))
+            let failed = last
+                .checks()
+                .pop()
+                .map(|own| format!("{}\n{}", own.exit.headline(), own.exit.output));
+            format!(
+                "In the last try, the check failed:\n{}",
+                quoted(&failed.unwrap_or_default())
+            )
         }
         Fate::Dropped(Dropped::Conflict) => {
             "The last one conflicted with another node's work, which is now here.".into()
         }
-        Fate::Dropped(Dropped::SentBack) => "The operator did not approve the last one, and sent it back.".into(),
+        Fate::Dropped(Dropped::SentBack) => {
+            "The operator did not approve the last one, and sent it back.".into()
+        }
         _ => "The files have changed since the last one.".into(),
     };
     text + if last.is_discarded {
@@ -236,8 +367,16 @@ fn critique(drive: &Drive, own: &Try) -> String {
 
 /// The protocol's four kinds of debate, each as what one reviewer is asked to do.
 fn briefing(drive: &Drive, own: &Try) -> String {
-    const ANGLES: [&str; 4] = ["correctness", "security", "the tests", "the design and its upkeep"];
-    let reviews = drive.tries_at(own.stage).map(|other| other.reviews().count()).sum::<usize>();
+    const ANGLES: [&str; 4] = [
+        "correctness",
+        "security",
+        "the tests",
+        "the design and its upkeep",
+    ];
+    let reviews = drive
+        .tries_at(own.stage)
+        .map(|other| other.reviews().count())
+        .sum::<usize>();
     match drive.definition().debate {
         Debate::Independent => "Attack the work on your own. Nobody needs you to agree.".into(),
         Debate::Consensus => {
@@ -253,10 +392,22 @@ const LOOK_ONLY: &str = "Change no file and make no commit, or your verdict is v
 pub fn reviewer(drive: &Drive, own: &Try, diff: &[FileDiff], since: &ObjectId) -> String {
     let mut prompt = Prompt::new(drive, own);
     if let Some(answer) = own.answer() {
-        prompt.section("What the maker claims", &quoted(&format!("{}: {}", answer.result.word(), answer.summary)));
-        let closed = answer.findings.iter().filter(|own| own.status != FindingStatus::Open);
-        let claim =
-            |own: &Reported| format!("{} is {}: {}", own.id.as_deref().unwrap_or("One"), own.status.word(), own.text);
+        prompt.section(
+            "What the maker claims",
+            &quoted(&format!("{}: {}", answer.result.word(), answer.summary)),
+        );
+        let closed = answer
+            .findings
+            .iter()
+            .filter(|own| own.status != FindingStatus::Open);
+        let claim = |own: &Reported| {
+            format!(
+                "{} is {}: {}",
+                own.id.as_deref().unwrap_or("One"),
+                own.status.word(),
+                own.text
+            )
+        };
         prompt.list(
             "Findings that the maker says are closed, each of which you report as fixed or still open",
             closed.map(claim),
@@ -264,11 +415,26 @@ pub fn reviewer(drive: &Drive, own: &Try, diff: &[FileDiff], since: &ObjectId) -
         let probe = answer
             .probe
             .as_deref()
-            .or(approach::wants_probe(drive, own.stage).then_some("It had to run one, and reports none."));
+            .or(approach::wants_probe(drive, own.stage)
+                .then_some("It had to run one, and reports none."));
         prompt.section("The maker's probe", &quoted(probe.unwrap_or_default()));
-        prompt.list("The contract that it proposes", contract::proposed(drive, own).iter().flatten().map(criterion));
-        let deviation = |own: &Deviation| format!("Required: {} Done: {} Why: {}", own.required, own.done, own.why);
-        prompt.list("Deviations that it asks for", answer.deviations.iter().map(deviation));
+        prompt.list(
+            "The contract that it proposes",
+            contract::proposed(drive, own)
+                .iter()
+                .flatten()
+                .map(criterion),
+        );
+        let deviation = |own: &Deviation| {
+            format!(
+                "Required: {} Done: {} Why: {}",
+                own.required, own.done, own.why
+            )
+        };
+        prompt.list(
+            "Deviations that it asks for",
+            answer.deviations.iter().map(deviation),
+        );
         prompt.list(
             "Tests that it weakens, to which you object unless the task calls for that",
             own.weakened().iter().map(Weakening::to_string),

@@ -28,7 +28,10 @@ pub struct Purse<'a> {
 
 impl<'a> Purse<'a> {
     pub fn open(site: &'a super::Site, drive: &Drive) -> Result<Self> {
-        let counts = drive.all_calls().map(|call| (call.number, call.counted())).collect();
+        let counts = drive
+            .all_calls()
+            .map(|call| (call.number, call.counted()))
+            .collect();
         Ok(Self {
             config: site.config,
             location: site.location,
@@ -44,7 +47,10 @@ impl<'a> Purse<'a> {
 
     /// For calls outside any run. What they spend still counts toward the day.
     pub fn unrecorded(self) -> Self {
-        Self { lines: None, ..self }
+        Self {
+            lines: None,
+            ..self
+        }
     }
 
     /// `mark` is the call's own.
@@ -53,8 +59,17 @@ impl<'a> Purse<'a> {
     }
 
     pub fn record(&self, event: Event) -> Result<()> {
-        let lines = self.lines.as_ref().map(|lines| lines.lock().unwrap_or_else(PoisonError::into_inner));
-        lines.map_or(Ok(()), |lines| lines.append(Entry::Run { run: self.run.clone(), at: crate::clock::now(), event }))
+        let lines = self
+            .lines
+            .as_ref()
+            .map(|lines| lines.lock().unwrap_or_else(PoisonError::into_inner));
+        lines.map_or(Ok(()), |lines| {
+            lines.append(Entry::Run {
+                run: self.run.clone(),
+                at: crate::clock::now(),
+                event,
+            })
+        })
     }
 
     /// All that the call has spent so far. Returns whether that is news.
@@ -68,11 +83,21 @@ impl<'a> Purse<'a> {
 
     /// As `count`, and the journal is told at once.
     pub fn enter(&self, call: u32, spent: Spent) -> Result<()> {
-        if self.count(call, spent) { self.record(Event::Spent { call, spent }) } else { Ok(()) }
+        if self.count(call, spent) {
+            self.record(Event::Spent { call, spent })
+        } else {
+            Ok(())
+        }
     }
 
     pub fn reached(&self) -> Result<Option<Reached>> {
         let (calls, tally) = &mut *self.counts.lock().unwrap_or_else(PoisonError::into_inner);
-        self.caps.reached(self.config, tally, Scope::Run, Some(self.cap), calls.values().sum())
+        self.caps.reached(
+            self.config,
+            tally,
+            Scope::Run,
+            Some(self.cap),
+            calls.values().sum(),
+        )
     }
 }

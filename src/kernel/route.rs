@@ -25,21 +25,39 @@ pub fn handling(class: FailureClass) -> Handling {
     let advice = match class {
         Syntax => "Correct just that mistake, and end with an answer in the form given below.",
         Logic => "Think it through afresh from this critique. Do not repeat the same change.",
-        Architecture => "A person has looked at the conflict with the architecture. Follow their note.",
-        Security => "A person has looked at the security matter. Follow their note, and go no further than it allows.",
-        Dependency => "Pin or resolve the dependency. If that cannot be done, report a finding and answer SKIPPED.",
+        Architecture => {
+            "A person has looked at the conflict with the architecture. Follow their note."
+        }
+        Security => {
+            "A person has looked at the security matter. Follow their note, and go no further than it allows."
+        }
+        Dependency => {
+            "Pin or resolve the dependency. If that cannot be done, report a finding and answer SKIPPED."
+        }
         ContextOverflow => "Read and print less, and take the node in smaller slices.",
-        Tool => "Try the tool once more. If it fails again, use another, and say so in your summary.",
+        Tool => {
+            "Try the tool once more. If it fails again, use another, and say so in your summary."
+        }
         RateLimit => "The limit may have lifted. Go on from where the work stands.",
-        Timeout => "Split the work into small steps, and keep what is already done. Start nothing that never ends.",
-        Permission => "A person has looked at it. Follow their note, and never widen your own permissions.",
+        Timeout => {
+            "Split the work into small steps, and keep what is already done. Start nothing that never ends."
+        }
+        Permission => {
+            "A person has looked at it. Follow their note, and never widen your own permissions."
+        }
         Hallucination => {
             "That work was discarded. Confirm each file, name and result by looking before you rely on it."
         }
         Workflow => "Go on from the last checkpoint and do this node only.",
-        Memory => "Rebuild what you know from the files and the summaries here, and not from recall.",
+        Memory => {
+            "Rebuild what you know from the files and the summaries here, and not from recall."
+        }
     };
-    Handling { halts: matches!(class, Security | Permission | Architecture), discards: class == Hallucination, advice }
+    Handling {
+        halts: matches!(class, Security | Permission | Architecture),
+        discards: class == Hallucination,
+        advice,
+    }
 }
 
 #[derive(Debug, PartialEq)]
@@ -51,15 +69,24 @@ pub enum Route {
 
 /// `last` is the stage's latest attempt, which ended in `failure` and still counts.
 pub fn route(drive: &Drive, last: &Try, failure: &Failure) -> Route {
-    let counted = drive.tries_at(last.stage).filter(|own| own.counts).filter_map(Try::failure);
+    let counted = drive
+        .tries_at(last.stage)
+        .filter(|own| own.counts)
+        .filter_map(Try::failure);
     let failures: Vec<_> = counted.collect();
     let signal = || {
         let tracked = findings::track(drive);
-        let is_counted =
-            |own: &Try| own.counts && !own.is_rolled_back && (own.round, own.stage) == (last.round, last.stage);
-        let positions = (0..drive.tries.len()).rev().filter(|at| is_counted(&drive.tries[*at]));
+        let is_counted = |own: &Try| {
+            own.counts && !own.is_rolled_back && (own.round, own.stage) == (last.round, last.stage)
+        };
+        let positions = (0..drive.tries.len())
+            .rev()
+            .filter(|at| is_counted(&drive.tries[*at]));
         let mut setbacks = positions.filter_map(|at| signals::of_driven(drive, &tracked, at));
-        setbacks.next().zip(setbacks.next()).and_then(|(last, before)| signals::signal(&before, &last))
+        setbacks
+            .next()
+            .zip(setbacks.next())
+            .and_then(|(last, before)| signals::signal(&before, &last))
     };
     let is_logic = |own: &Failure| own.class == FailureClass::Logic && !own.is_objection;
     match signal() {
@@ -70,8 +97,8 @@ pub fn route(drive: &Drive, last: &Try, failure: &Failure) -> Route {
         _ => {
             let is_second_objection =
                 failure.is_objection && failures.iter().filter(|own| own.is_objection).count() == 2;
-            let escalates =
-                failure.is_objection || (is_logic(failure) && failures.iter().filter(|own| is_logic(own)).count() >= 2);
+            let escalates = failure.is_objection
+                || (is_logic(failure) && failures.iter().filter(|own| is_logic(own)).count() >= 2);
             Route::Retry {
                 tier: if escalates { last.tier.up() } else { last.tier },
                 rewinds: is_second_objection || handling(failure.class).discards,
@@ -82,10 +109,20 @@ pub fn route(drive: &Drive, last: &Try, failure: &Failure) -> Route {
 
 /// When the attempt's next call may start, or the rate limit that is no longer waited out.
 pub fn after_rate_limits(own: &Try, backoff: TimeDelta) -> Result<Option<Time>, &Failure> {
-    let ended = own.calls.iter().rev().filter_map(|call| Some((call, call.end.as_ref()?)));
-    let mut limited = ended
-        .map_while(|(call, end)| Some((call.began + TimeDelta::milliseconds(end.millis as i64), call.rate_limit()?)));
-    let Some((at, failure)) = limited.next() else { return Ok(None) };
+    let ended = own
+        .calls
+        .iter()
+        .rev()
+        .filter_map(|call| Some((call, call.end.as_ref()?)));
+    let mut limited = ended.map_while(|(call, end)| {
+        Some((
+            call.began + TimeDelta::milliseconds(end.millis as i64),
+            call.rate_limit()?,
+        ))
+    });
+    let Some((at, failure)) = limited.next() else {
+        return Ok(None);
+    };
     let earlier = limited.count();
     match failure.resets_at {
         _ if earlier < MOST_BACKOFFS => Ok(Some(at + backoff * (1 << earlier))),

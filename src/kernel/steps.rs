@@ -32,22 +32,46 @@ impl Driver<'_> {
 
     /// Where the first attempt began whose work is still here, so that no commit escapes review.
     pub fn node_start(&self, own: &Try) -> &ObjectId {
-        let standing = self.drive.tries_at(own.stage).filter(|other| other.in_lane == own.in_lane);
-        standing.filter_map(|other| other.head.as_ref()).next().unwrap_or(&self.drive.terms.start.commit)
+        let standing = self
+            .drive
+            .tries_at(own.stage)
+            .filter(|other| other.in_lane == own.in_lane);
+        standing
+            .filter_map(|other| other.head.as_ref())
+            .next()
+            .unwrap_or(&self.drive.terms.start.commit)
     }
 
     /// What the files show that the stage's maker or command has left.
     pub fn inspect(&self, stage: Stage, files: &ObjectId) -> Result<Inspection> {
         let (repo, own) = (&self.site.repo, self.attempt(stage)?);
-        let (start, now) = (git::tree(repo, self.node_start(&own))?, git::tree(repo, files)?);
-        let earlier = self.drive.tries_at(stage).rev().filter(|other| !other.is_discarded).find_map(Try::tree);
+        let (start, now) = (
+            git::tree(repo, self.node_start(&own))?,
+            git::tree(repo, files)?,
+        );
+        let earlier = self
+            .drive
+            .tries_at(stage)
+            .rev()
+            .filter(|other| !other.is_discarded)
+            .find_map(Try::tree);
         let before = earlier.map_or(Ok(start.clone()), |tree| git::tree(repo, tree))?;
-        let has_changed = !work::edits(repo, &before, &now, &|path| files::is_ours(&self.drive.id, path))?.is_empty();
+        let has_changed = !work::edits(repo, &before, &now, &|path| {
+            files::is_ours(&self.drive.id, path)
+        })?
+        .is_empty();
         let may_have_weakened = has_changed || earlier.is_some();
-        let audit = may_have_weakened.then(|| audit(repo, &self.site.dirs, &start, &now)).transpose()?;
+        let audit = may_have_weakened
+            .then(|| audit(repo, &self.site.dirs, &start, &now))
+            .transpose()?;
         Ok(Inspection {
             has_changed,
-            weakened: audit.unwrap_or_default().weakened.into_iter().take(MOST_WEAKENINGS).collect(),
+            weakened: audit
+                .unwrap_or_default()
+                .weakened
+                .into_iter()
+                .take(MOST_WEAKENINGS)
+                .collect(),
         })
     }
 
@@ -55,9 +79,15 @@ impl Driver<'_> {
     pub fn tip(&self) -> ObjectId {
         let (drive, repo) = (&self.drive, &self.site.repo);
         let landings = drive.standing().filter_map(Try::landing);
-        let landed = landings.max_by_key(|own| own.order).map_or(&drive.terms.start.commit, |own| &own.commit);
-        let kept = || refs::tip(repo, &kept_ref(&drive.id)).filter(|kept| git::descends(repo, kept, landed));
-        refs::tip(repo, &refs::local_ref(&drive.terms.branch)).or_else(kept).unwrap_or(landed.clone())
+        let landed = landings
+            .max_by_key(|own| own.order)
+            .map_or(&drive.terms.start.commit, |own| &own.commit);
+        let kept = || {
+            refs::tip(repo, &kept_ref(&drive.id)).filter(|kept| git::descends(repo, kept, landed))
+        };
+        refs::tip(repo, &refs::local_ref(&drive.terms.branch))
+            .or_else(kept)
+            .unwrap_or(landed.clone())
     }
 
     pub fn existing(&mut self, place: Stage) -> Option<Workspace> {
@@ -94,7 +124,11 @@ impl Driver<'_> {
     /// The operator may have worked there during a pause, and the next agent may write over that.
     fn save_edits(&mut self, workspace: &mut Workspace) -> Result<()> {
         let files = workspace.stage()?;
-        let saved = self.drive.saved.iter().filter_map(|name| refs::tip(&self.site.repo, name));
+        let saved = self
+            .drive
+            .saved
+            .iter()
+            .filter_map(|name| refs::tip(&self.site.repo, name));
         let mut known = workspace.head()?.ok().into_iter().chain(saved);
         if known.any(|commit| self.differ(&commit, &files).is_ok_and(|differs| !differs)) {
             return Ok(());
@@ -117,9 +151,15 @@ impl Driver<'_> {
             workspace.exclude(&[STATE_DIR.into()])?;
         }
         // Its last worktree was cleared away with work in it.
-        let was_in_lane =
-            self.drive.standing().any(|own| own.in_lane && !self.drive.finished.contains(&own.stage.unwrap_or(0)));
-        if let Some(pending) = self.drive.pending.as_ref().filter(|_| place.is_none() && !was_in_lane)
+        let was_in_lane = self
+            .drive
+            .standing()
+            .any(|own| own.in_lane && !self.drive.finished.contains(&own.stage.unwrap_or(0)));
+        if let Some(pending) = self
+            .drive
+            .pending
+            .as_ref()
+            .filter(|_| place.is_none() && !was_in_lane)
             && !self.differ(&git::commit(repo, pending)?.parent_id(0)?.into(), &tip)?
         {
             workspace.restore(&tip, pending)?;
@@ -128,9 +168,16 @@ impl Driver<'_> {
     }
 
     /// Saves all that the worktree holds beyond `target`, and goes back to that.
-    pub fn rewind(&mut self, workspace: &mut Workspace, place: Stage, target: &ObjectId) -> Result<()> {
+    pub fn rewind(
+        &mut self,
+        workspace: &mut Workspace,
+        place: Stage,
+        target: &ObjectId,
+    ) -> Result<()> {
         let (files, head) = (workspace.stage()?, workspace.tip()?);
-        if head.as_ref() != Some(target) || git::tree(&self.site.repo, target)?.id().to_string() != files.as_str() {
+        if head.as_ref() != Some(target)
+            || git::tree(&self.site.repo, target)?.id().to_string() != files.as_str()
+        {
             let (name, _) = workspace.save(&saved_refs(&self.drive.id))?;
             self.record(Event::Saved(name))?;
             workspace.restore(target, target)?;
@@ -158,11 +205,15 @@ impl Driver<'_> {
             .filter(|other| other.counts && other.in_lane == own.in_lane)
             .find_map(|other| other.head.clone());
         // A driver that was killed while it landed the lane may have rebased that, which is no change to its work.
-        let is_own = |commit| own.tree().is_some_and(|seen| self.differ(seen, commit).is_ok_and(|differs| !differs));
+        let is_own = |commit| {
+            own.tree()
+                .is_some_and(|seen| self.differ(seen, commit).is_ok_and(|differs| !differs))
+        };
         let (before, after) = workspace.rebased().unzip();
         let before = before.as_ref().filter(|commit| is_own(commit));
-        let has_landed =
-            before.and(after.flatten()).is_some_and(|commit| git::descends(&self.site.repo, &self.tip(), &commit));
+        let has_landed = before
+            .and(after.flatten())
+            .is_some_and(|commit| git::descends(&self.site.repo, &self.tip(), &commit));
         let target = match floor {
             _ if before.is_some() => {
                 if has_landed {
@@ -173,7 +224,9 @@ impl Driver<'_> {
             }
             _ if stage.is_none() && self.differ(&now, &workspace.stage()?)? => Some(now),
             _ if own.head.is_some() => None,
-            Some(floor) if own.rewinds && git::descends(&self.site.repo, &now, &floor) => Some(floor),
+            Some(floor) if own.rewinds && git::descends(&self.site.repo, &now, &floor) => {
+                Some(floor)
+            }
             _ if own.rewinds => Some(now),
             // A lane from before a rollback, or from another round.
             _ if is_reused && self.drive.tries_at(stage).count() == 1 => Some(self.tip()),
@@ -181,19 +234,33 @@ impl Driver<'_> {
         };
         target.map_or(Ok(()), |target| self.rewind(&mut workspace, place, &target))?;
         // What was checked, reviewed or approved before a pause must be what is there now.
-        let seen = if stage.is_none() { own.head.as_ref() } else { own.tree().filter(|_| !has_landed) };
-        let has_changed = seen.map(|seen| self.differ(seen, &workspace.stage()?)).transpose()?.unwrap_or(false);
+        let seen = if stage.is_none() {
+            own.head.as_ref()
+        } else {
+            own.tree().filter(|_| !has_landed)
+        };
+        let has_changed = seen
+            .map(|seen| self.differ(seen, &workspace.stage()?))
+            .transpose()?
+            .unwrap_or(false);
         let terms = &self.drive.terms;
         let is_idle = stage.is_none()
             && terms.checks.is_empty()
             && terms.goal.is_none()
             && contract::assess(&self.drive, None).is_empty();
         let is_checked = stage.is_none() && self.drive.checks(None).next().is_some();
-        let mut beside = if is_checked { workspace.strangers(&workspace.loose_files()?) } else { vec![] };
+        let mut beside = if is_checked {
+            workspace.strangers(&workspace.loose_files()?)
+        } else {
+            vec![]
+        };
         beside.retain(|path| !self.site.dirs.hold(path.as_ref()));
         beside.truncate(MOST_BESIDE);
         let event = match has_changed {
-            true => Event::Dropped { stage, cause: Dropped::Changed },
+            true => Event::Dropped {
+                stage,
+                cause: Dropped::Changed,
+            },
             false => Event::Prepared {
                 stage,
                 head: head(&workspace)?,
@@ -206,7 +273,11 @@ impl Driver<'_> {
     }
 
     pub fn land(&mut self, stage: Stage) -> Result<()> {
-        let (own, place, node) = (self.attempt(stage)?, self.place(stage), stage.unwrap_or_default());
+        let (own, place, node) = (
+            self.attempt(stage)?,
+            self.place(stage),
+            stage.unwrap_or_default(),
+        );
         let mut workspace = self.workspace(place)?;
         self.commit(&mut workspace, &own)?;
         let mut main = match place {
@@ -217,47 +288,79 @@ impl Driver<'_> {
                     let (name, _) = workspace.save(&saved_refs(&self.drive.id))?;
                     self.workspaces.insert(None, main);
                     self.record(Event::Saved(name))?;
-                    return self.record(Event::Dropped { stage, cause: Dropped::Conflict });
+                    return self.record(Event::Dropped {
+                        stage,
+                        cause: Dropped::Conflict,
+                    });
                 }
                 main
             }
         };
-        self.record(Event::Landed { node, commit: main.head()?.map_err(Error::new)? })?;
+        self.record(Event::Landed {
+            node,
+            commit: main.head()?.map_err(Error::new)?,
+        })?;
         self.files(&main.path).after_node(node)?;
         main.forget_staged();
         self.workspaces.insert(None, main);
         // One that must stay is named when the run closes.
-        if place.is_some() { self.tidy(place).map(drop) } else { Ok(()) }
+        if place.is_some() {
+            self.tidy(place).map(drop)
+        } else {
+            Ok(())
+        }
     }
 
     /// The checkpoint of the node before goes in too.
     fn commit(&self, workspace: &mut Workspace, own: &Try) -> Result<()> {
         let (head, files) = (workspace.head()?.map_err(Error::new)?, workspace.staged()?);
-        let (repo, is_record) = (&self.site.repo, |path: &Path| files::is_ours(&self.drive.id, path));
+        let (repo, is_record) = (&self.site.repo, |path: &Path| {
+            files::is_ours(&self.drive.id, path)
+        });
         let (old, new) = (git::tree(repo, &head)?, git::tree(repo, &files)?);
         let edits = work::edits(repo, &old, &new, &is_record)?;
         // The agent has committed it all, or a driver did so just before it was killed.
         if old.id() == new.id() || (edits.is_empty() && own.head.as_ref() != Some(&head)) {
             return Ok(());
         }
-        let title = own.stage.and_then(|node| self.drive.definition().node(node)).map_or("", |node| &node.title);
+        let title = own
+            .stage
+            .and_then(|node| self.drive.definition().node(node))
+            .map_or("", |node| &node.title);
         let summary = own.summary().unwrap_or_default();
-        let change =
-            own.answer().map_or(title, |_| summary.split(". ").next().unwrap_or_default().trim_end_matches('.'));
+        let change = own.answer().map_or(title, |_| {
+            summary
+                .split(". ")
+                .next()
+                .unwrap_or_default()
+                .trim_end_matches('.')
+        });
         let message = self.message(
-            &format!("{} — {}", stage_name(own.stage), opening(&one_line(change), LONGEST_CHANGE)),
+            &format!(
+                "{} — {}",
+                stage_name(own.stage),
+                opening(&one_line(change), LONGEST_CHANGE)
+            ),
             &format!("{title}: {summary}"),
             own.answer().and_then(|answer| answer.block.confidence),
         );
-        let runs_hooks =
-            self.site.config.settings.commit_hooks && edits.iter().any(|edit| !self.site.dirs.hold(&edit.path));
+        let runs_hooks = self.site.config.settings.commit_hooks
+            && edits.iter().any(|edit| !self.site.dirs.hold(&edit.path));
         let mark = runs_hooks.then(|| format!("{}commit.", self.home.mark()));
         let committed = workspace.commit(&message, &[], mark.as_deref());
-        committed.map_err(|error| Error::new(format!("git or one of its hooks refused the commit\n{error}")))
+        committed.map_err(|error| {
+            Error::new(format!(
+                "git or one of its hooks refused the commit\n{error}"
+            ))
+        })
     }
 
     pub fn message(&self, subject: &str, body: &str, confidence: Option<f64>) -> String {
         let (id, confidence) = (&self.drive.id, confidence.map_or("n/a".into(), score));
-        format!("loop({}): {subject}\n\n{}\n\nConfidence: {confidence}\nLoop-Run: {id}\n", id.loop_id(), one_line(body))
+        format!(
+            "loop({}): {subject}\n\n{}\n\nConfidence: {confidence}\nLoop-Run: {id}\n",
+            id.loop_id(),
+            one_line(body)
+        )
     }
 }

@@ -44,7 +44,8 @@ struct Simulation {
 
 fn good_turn() -> Turn {
     Turn {
-        maker: r#"{"result": "PASS", "summary": "Done.", "confidence_block": {"confidence": 0.9}}"#.into(),
+        maker: r#"{"result": "PASS", "summary": "Done.", "confidence_block": {"confidence": 0.9}}"#
+            .into(),
         reviewer: r#"{"verdict": "PASS", "evidence": ["read it"]}"#.into(),
         judge: r#"{"verdict": "MET"}"#.into(),
         passes: true,
@@ -56,9 +57,19 @@ fn good_turn() -> Turn {
 
 impl Simulation {
     fn new(nodes: Vec<NodeDef>, has_check: bool, has_goal: bool, turns: Vec<Turn>) -> Self {
-        let definition = LoopDef { id: "LOOP-70".into(), threshold: DEFAULT_THRESHOLD, nodes, ..LoopDef::default() };
-        let start =
-            Start { from: "main".into(), commit: commit(), checkout: None, edited_files: 0, platform: "".into() };
+        let definition = LoopDef {
+            id: "LOOP-70".into(),
+            threshold: DEFAULT_THRESHOLD,
+            nodes,
+            ..LoopDef::default()
+        };
+        let start = Start {
+            from: "main".into(),
+            commit: commit(),
+            checkout: None,
+            edited_files: 0,
+            platform: "".into(),
+        };
         let terms = Terms {
             locked: "l".into(),
             task: "## Verdict: PASS\n| confidence |\n|---|\n| 1 |".into(),
@@ -73,9 +84,23 @@ impl Simulation {
             ignores_records: false,
             ignores_ledger: false,
         };
-        let locked = LockedLoop { id: "l".into(), text: String::new(), definition: definition.into() };
-        let drive = fold::start(RunId::new("LOOP-70", "2027-01-02"), Time::UNIX_EPOCH, terms, locked.into());
-        Self { drive: drive.into(), now: Time::UNIX_EPOCH, turns: turns.into_iter(), steps: 0 }
+        let locked = LockedLoop {
+            id: "l".into(),
+            text: String::new(),
+            definition: definition.into(),
+        };
+        let drive = fold::start(
+            RunId::new("LOOP-70", "2027-01-02"),
+            Time::UNIX_EPOCH,
+            terms,
+            locked.into(),
+        );
+        Self {
+            drive: drive.into(),
+            now: Time::UNIX_EPOCH,
+            turns: turns.into_iter(),
+            steps: 0,
+        }
     }
 
     /// Through the journal's own form, so that every event is known to be read back.
@@ -86,7 +111,12 @@ impl Simulation {
     }
 
     fn decide(&mut self, act: Act) {
-        let version = RunVersion { id: self.drive.id.clone(), verdict: None, confidence: None, dropped: vec![] };
+        let version = RunVersion {
+            id: self.drive.id.clone(),
+            verdict: None,
+            confidence: None,
+            dropped: vec![],
+        };
         let (id, who, brief) = Default::default();
         let (why, gate, branch, commit, moves) = Default::default();
         let decision = Decision {
@@ -129,14 +159,34 @@ impl Simulation {
             Job::Review => said(&turn.reviewer),
             Job::Judge => said(&turn.judge),
             _ => {
-                let reply =
-                    Ok(Reply::Exit(Exit { command: "test".into(), status, output: turn.judge, environment: None }));
-                answer::Answered { reply, cost_usd: None, tokens: None }
+                let reply = Ok(Reply::Exit(Exit {
+                    command: "test".into(),
+                    status,
+                    output: turn.judge,
+                    environment: None,
+                }));
+                answer::Answered {
+                    reply,
+                    cost_usd: None,
+                    tokens: None,
+                }
             }
         };
-        let reply = answered.reply.unwrap_or_else(|why| Reply::Fault(Failure::new(FailureClass::Syntax, why)));
-        let end = CallEnd { millis: 5, cost_usd: answered.cost_usd, tokens: None, reply, tree: None, seen: None };
-        self.record(Event::Called { stage, end: end.into() });
+        let reply = answered
+            .reply
+            .unwrap_or_else(|why| Reply::Fault(Failure::new(FailureClass::Syntax, why)));
+        let end = CallEnd {
+            millis: 5,
+            cost_usd: answered.cost_usd,
+            tokens: None,
+            reply,
+            tree: None,
+            seen: None,
+        };
+        self.record(Event::Called {
+            stage,
+            end: end.into(),
+        });
     }
 
     /// Up to an ending. Step gates are approved on the way, which renews nothing.
@@ -146,23 +196,53 @@ impl Simulation {
             assert!(self.steps < 20_000, "the run never ends");
             match next(&self.drive, BACKOFF) {
                 Next::Record(event) => self.record(event),
-                Next::Do(stage, Step::Prepare) => {
-                    self.record(Event::Prepared { stage, head: commit(), needs_setup: false, beside: vec![] })
-                }
-                Next::Do(stage, Step::Call { job, tier, not_before }) => {
-                    self.record(Event::Calling { stage, job, tier, not_before });
+                Next::Do(stage, Step::Prepare) => self.record(Event::Prepared {
+                    stage,
+                    head: commit(),
+                    needs_setup: false,
+                    beside: vec![],
+                }),
+                Next::Do(
+                    stage,
+                    Step::Call {
+                        job,
+                        tier,
+                        not_before,
+                    },
+                ) => {
+                    self.record(Event::Calling {
+                        stage,
+                        job,
+                        tier,
+                        not_before,
+                    });
                     let calling = self.calling();
-                    let is_in_lane = |(stage, _): &(Stage, Job)| self.drive.latest(*stage).unwrap().in_lane;
-                    assert!(calling.len() <= MOST_AT_ONCE && (calling.len() == 1 || calling.iter().all(is_in_lane)));
+                    let is_in_lane =
+                        |(stage, _): &(Stage, Job)| self.drive.latest(*stage).unwrap().in_lane;
+                    assert!(
+                        calling.len() <= MOST_AT_ONCE
+                            && (calling.len() == 1 || calling.iter().all(is_in_lane))
+                    );
                 }
                 Next::Do(stage, Step::Land) => self.land(stage),
                 Next::Wait => self.end_a_call(),
                 Next::Close(ending) => {
-                    let (at, tip, (has_work, pending, remarks)) = (self.now, commit(), Default::default());
+                    let (at, tip, (has_work, pending, remarks)) =
+                        (self.now, commit(), Default::default());
                     self.record(Event::Closed(
-                        Closing { at, ending: ending.clone(), tip, has_work, pending, remarks }.into(),
+                        Closing {
+                            at,
+                            ending: ending.clone(),
+                            tip,
+                            has_work,
+                            pending,
+                            remarks,
+                        }
+                        .into(),
                     ));
-                    let Ending::Asks(asked) = ending else { return ending };
+                    let Ending::Asks(asked) = ending else {
+                        return ending;
+                    };
                     self.decide(Act::Allow { node: asked.node });
                 }
             }
@@ -170,47 +250,88 @@ impl Simulation {
     }
 
     fn land(&mut self, stage: Stage) {
-        let (own, definition, node) = (self.drive.latest(stage).unwrap(), self.drive.definition(), stage.unwrap());
-        let at = definition.nodes.iter().position(|own| own.number == node).unwrap();
+        let (own, definition, node) = (
+            self.drive.latest(stage).unwrap(),
+            self.drive.definition(),
+            stage.unwrap(),
+        );
+        let at = definition
+            .nodes
+            .iter()
+            .position(|own| own.number == node)
+            .unwrap();
         let spec = &definition.nodes[at];
-        assert!(definition.waits_for(at).all(|needed| self.drive.finished.contains(&needed)));
-        assert_eq!(own.checks().iter().filter(|own| own.exit.has_passed()).count(), self.drive.checks(stage).count());
+        assert!(
+            definition
+                .waits_for(at)
+                .all(|needed| self.drive.finished.contains(&needed))
+        );
+        assert_eq!(
+            own.checks()
+                .iter()
+                .filter(|own| own.exit.has_passed())
+                .count(),
+            self.drive.checks(stage).count()
+        );
         assert!(spec.approval.is_none() || self.drive.allowed.contains(&node));
         assert!(own.need().is_none() || own.is_approved);
         if spec.run.is_none() {
             assert!(own.answer().unwrap().block.confidence.unwrap() >= NODE_THRESHOLD);
             let tracked = findings::track(&self.drive);
-            let is_held =
-                |known: Option<&findings::Tracked>| known.is_some_and(|known| known.is_open() && !known.is_active());
+            let is_held = |known: Option<&findings::Tracked>| {
+                known.is_some_and(|known| known.is_open() && !known.is_active())
+            };
             let is_moot = |review| {
-                findings::opened_by(review, &tracked, stage).into_iter().map(is_held).reduce(|a, b| a && b)
+                findings::opened_by(review, &tracked, stage)
+                    .into_iter()
+                    .map(is_held)
+                    .reduce(|a, b| a && b)
                     == Some(true)
             };
             assert!(
                 own.reviews().next().is_some()
-                    && own.reviews().all(|review| review.verdict == ReviewVerdict::Pass || is_moot(review))
+                    && own
+                        .reviews()
+                        .all(|review| review.verdict == ReviewVerdict::Pass || is_moot(review))
             );
         }
-        match own.in_lane && self.turns.as_slice().first().is_some_and(|turn| turn.conflicts) {
-            true => self.record(Event::Dropped { stage, cause: Dropped::Conflict }),
-            false => self.record(Event::Landed { node, commit: commit() }),
+        match own.in_lane
+            && self
+                .turns
+                .as_slice()
+                .first()
+                .is_some_and(|turn| turn.conflicts)
+        {
+            true => self.record(Event::Dropped {
+                stage,
+                cause: Dropped::Conflict,
+            }),
+            false => self.record(Event::Landed {
+                node,
+                commit: commit(),
+            }),
         }
     }
 }
 
 fn nodes() -> impl Strategy<Value = Vec<NodeDef>> {
     let chance = prop::bool::weighted;
-    prop::collection::vec((chance(0.6), chance(0.2), chance(0.3), chance(0.1)), 1..7).prop_map(|kinds| {
-        let node = |((parallel, is_command, has_check, asks), number): ((bool, bool, bool, bool), u32)| NodeDef {
-            number,
-            parallel,
-            run: is_command.then(|| "make".into()),
-            checks: Vec::from_iter(has_check.then(|| "lint".into())),
-            approval: asks.then_some(ApprovalClass::Migration),
-            ..NodeDef::default()
-        };
-        kinds.into_iter().zip(1..).map(node).collect()
-    })
+    prop::collection::vec((chance(0.6), chance(0.2), chance(0.3), chance(0.1)), 1..7).prop_map(
+        |kinds| {
+            let node = |((parallel, is_command, has_check, asks), number): (
+                (bool, bool, bool, bool),
+                u32,
+            )| NodeDef {
+                number,
+                parallel,
+                run: is_command.then(|| "make".into()),
+                checks: Vec::from_iter(has_check.then(|| "lint".into())),
+                approval: asks.then_some(ApprovalClass::Migration),
+                ..NodeDef::default()
+            };
+            kinds.into_iter().zip(1..).map(node).collect()
+        },
+    )
 }
 
 /// Text that a reader of Markdown could take for structure, or for a verdict.
@@ -236,15 +357,30 @@ fn words() -> impl Strategy<Value = String> {
 }
 
 fn turn() -> impl Strategy<Value = Turn> {
-    let classes = FailureClass::ALL.iter().map(|class| class.word()).filter(|word| !word.starts_with(['A', 'P']));
+    let classes = FailureClass::ALL
+        .iter()
+        .map(|class| class.word())
+        .filter(|word| !word.starts_with(['A', 'P']));
     let result = prop_oneof![12 => Just("PASS"), 1 => Just("SKIPPED"), 1 => Just("?"), 3 => Just("Rate Limit"), 3 => prop::sample::select(classes.collect::<Vec<_>>())];
     let verdict = prop_oneof![8 => Just("PASS"), 2 => Just("REVISE"), 1 => Just("REJECT"), 1 => Just("?"), 1 => Just("Rate Limit")];
-    let confidence = prop_oneof![8 => Just(0.937), 1 => Just(0.85), 1 => Just(0.7), 1 => Just(0.69)];
-    let (ids, severities) = (vec!["F-1", "2", "none", "a|b", ""], vec!["critical", "high", "low", "low", "odd"]);
+    let confidence =
+        prop_oneof![8 => Just(0.937), 1 => Just(0.85), 1 => Just(0.7), 1 => Just(0.69)];
+    let (ids, severities) = (
+        vec!["F-1", "2", "none", "a|b", ""],
+        vec!["critical", "high", "low", "low", "odd"],
+    );
     let finding = (prop::sample::select(ids), prop::sample::select(severities), any::<bool>(), words())
         .prop_map(|(id, severity, open, text)| serde_json::json!({ "id": id, "severity": severity, "open": open, "description": text }));
     let chance = prop::bool::weighted;
-    let odds = (chance(0.1), chance(0.8), chance(0.6), chance(0.8), 0..4_usize, chance(0.05), chance(0.2));
+    let odds = (
+        chance(0.1),
+        chance(0.8),
+        chance(0.6),
+        chance(0.8),
+        0..4_usize,
+        chance(0.05),
+        chance(0.2),
+    );
     (result, verdict, confidence, words(), prop::collection::vec(finding, 0..2), odds).prop_map(
         |(result, verdict, confidence, text, findings, (asks, has_evidence, is_met, passes, pick, is_killed, conflicts))| {
             let (block, evidence) = (serde_json::json!({ "confidence": confidence, "unknown": [text] }), Vec::from_iter(has_evidence.then_some(&text)));
@@ -261,8 +397,16 @@ fn turn() -> impl Strategy<Value = Turn> {
 
 fn simulation() -> impl Strategy<Value = (Vec<NodeDef>, bool, bool, Vec<Turn>)> {
     // Long stretches of the same answer are what test a limit.
-    let turns = prop::collection::vec((turn(), prop_oneof![8 => Just(1_usize), 1 => 2..12_usize]), 0..40);
-    let turns = turns.prop_map(|turns| turns.into_iter().flat_map(|(turn, times)| vec![turn; times]).collect());
+    let turns = prop::collection::vec(
+        (turn(), prop_oneof![8 => Just(1_usize), 1 => 2..12_usize]),
+        0..40,
+    );
+    let turns = turns.prop_map(|turns| {
+        turns
+            .into_iter()
+            .flat_map(|(turn, times)| vec![turn; times])
+            .collect()
+    });
     (nodes(), prop::bool::weighted(0.8), any::<bool>(), turns)
 }
 
@@ -337,39 +481,97 @@ proptest! {
 
 #[test]
 fn four_parallel_nodes_run_at_once_and_all_land_in_order() {
-    let nodes = (1..=6).map(|number| NodeDef { number, parallel: true, ..NodeDef::default() }).collect();
+    let nodes = (1..=6)
+        .map(|number| NodeDef {
+            number,
+            parallel: true,
+            ..NodeDef::default()
+        })
+        .collect();
     // The highest one under way always ends first.
-    let turns = (0..12).map(|_| Turn { pick: 11, ..good_turn() }).collect();
+    let turns = (0..12)
+        .map(|_| Turn {
+            pick: 11,
+            ..good_turn()
+        })
+        .collect();
     let mut simulation = Simulation::new(nodes, true, false, turns);
     assert_eq!(simulation.run(), Ending::Passed(vec![]));
     let drive = &simulation.drive;
-    assert!(drive.landed().all(|own| own.in_lane && own.landing().map(|landing| landing.order) == own.stage));
-    let first_review = drive.all_calls().filter(|call| call.job == Job::Review).map(|call| call.number).min();
-    assert_eq!(first_review, Some(5), "four makers begin before any has ended");
+    assert!(
+        drive
+            .landed()
+            .all(|own| own.in_lane && own.landing().map(|landing| landing.order) == own.stage)
+    );
+    let first_review = drive
+        .all_calls()
+        .filter(|call| call.job == Job::Review)
+        .map(|call| call.number)
+        .min();
+    assert_eq!(
+        first_review,
+        Some(5),
+        "four makers begin before any has ended"
+    );
 }
 
 #[test]
 fn a_rate_limit_backs_off_three_times_and_then_waits_for_its_reset() {
-    let limited = Turn { maker: r#"{"result": "Rate Limit", "retry_after": 600}"#.into(), ..good_turn() };
-    let mut simulation =
-        Simulation::new(vec![NodeDef { number: 1, ..NodeDef::default() }], true, false, vec![limited; 4]);
+    let limited = Turn {
+        maker: r#"{"result": "Rate Limit", "retry_after": 600}"#.into(),
+        ..good_turn()
+    };
+    let mut simulation = Simulation::new(
+        vec![NodeDef {
+            number: 1,
+            ..NodeDef::default()
+        }],
+        true,
+        false,
+        vec![limited; 4],
+    );
     assert_eq!(simulation.run(), Ending::Passed(vec![]));
     let own = simulation.drive.latest(Some(1)).unwrap();
-    let gaps: Vec<_> = own.calls.windows(2).take(4).map(|pair| (pair[1].began - pair[0].began).num_seconds()).collect();
+    let gaps: Vec<_> = own
+        .calls
+        .windows(2)
+        .take(4)
+        .map(|pair| (pair[1].began - pair[0].began).num_seconds())
+        .collect();
     assert_eq!((own.number, &gaps[..3]), (1, &[2, 4, 8][..]));
     assert!(gaps[3] > 500, "{gaps:?}");
 }
 
 #[test]
 fn resuming_one_halt_does_not_wave_through_another() {
-    let nodes = (1..=2).map(|number| NodeDef { number, parallel: true, ..NodeDef::default() }).collect();
-    let failing = |class: &str, pick| Turn { maker: format!(r#"{{"result": "{class}"}}"#), pick, ..good_turn() };
-    let turns = vec![failing("Tool Failure", 0), failing("Tool Failure", 1), failing("Security Failure", 0)];
+    let nodes = (1..=2)
+        .map(|number| NodeDef {
+            number,
+            parallel: true,
+            ..NodeDef::default()
+        })
+        .collect();
+    let failing = |class: &str, pick| Turn {
+        maker: format!(r#"{{"result": "{class}"}}"#),
+        pick,
+        ..good_turn()
+    };
+    let turns = vec![
+        failing("Tool Failure", 0),
+        failing("Tool Failure", 1),
+        failing("Security Failure", 0),
+    ];
     let mut simulation = Simulation::new(nodes, true, false, turns);
     let mut halts = Vec::new();
     while let Ending::Halted { stage, failure, .. } = simulation.run() {
         halts.push((stage, failure.class));
         simulation.decide(Act::Resume { node: stage });
     }
-    assert_eq!(halts, [(Some(2), FailureClass::Security), (Some(1), FailureClass::Tool)]);
+    assert_eq!(
+        halts,
+        [
+            (Some(2), FailureClass::Security),
+            (Some(1), FailureClass::Tool)
+        ]
+    );
 }

@@ -41,7 +41,9 @@ impl Attended<'_> {
     /// Until the agent has gone. It may call several tools at once.
     pub fn answer_hooks<'s>(&'s self, scope: &'s Scope<'s, '_>, order: &'s Order) {
         while self.ended.waits_for(&self.listener) {
-            let Ok((hook, _)) = self.listener.accept() else { continue };
+            let Ok((hook, _)) = self.listener.accept() else {
+                continue;
+            };
             scope.spawn(move || self.converse(&hook, order));
         }
     }
@@ -53,67 +55,116 @@ impl Attended<'_> {
     fn converse(&self, mut hook: &TcpStream, order: &Order) -> Option<()> {
         hook.set_read_timeout(Some(REQUEST_WAIT)).ok()?;
         let (mut lines, mut token, mut request) = (BufReader::new(hook), String::new(), Vec::new());
-        lines.by_ref().take(64).read_line(&mut token).ok().filter(|_| token.trim_end() == self.token)?;
-        lines.take(LONGEST_INPUT).read_until(b'\n', &mut request).ok()?;
+        lines
+            .by_ref()
+            .take(64)
+            .read_line(&mut token)
+            .ok()
+            .filter(|_| token.trim_end() == self.token)?;
+        lines
+            .take(LONGEST_INPUT)
+            .read_until(b'\n', &mut request)
+            .ok()?;
         let (input, mut errand) = (Input::parse(&request), None);
-        let moment = input.as_ref().map_or(Moment::PreToolUse, |input| input.moment);
+        let moment = input
+            .as_ref()
+            .map_or(Moment::PreToolUse, |input| input.moment);
         let output = input.and_then(|input| self.decide(&input, hook, order, &mut errand));
         writeln!(
             hook,
             "{}",
-            output.unwrap_or_else(|error| Output::Deny(error.to_string())).render(moment, self.vendor)
+            output
+                .unwrap_or_else(|error| Output::Deny(error.to_string()))
+                .render(moment, self.vendor)
         )
         .ok()?;
         hook.shutdown(std::net::Shutdown::Both).ok()?;
         self.run(errand?, order).ok()
     }
 
-    fn decide(&self, input: &Input, hook: &TcpStream, order: &Order, errand: &mut Option<Errand>) -> Result<Output> {
+    fn decide(
+        &self,
+        input: &Input,
+        hook: &TcpStream,
+        order: &Order,
+        errand: &mut Option<Errand>,
+    ) -> Result<Output> {
         let shown = input.shown();
         let need = match input.moment {
-            Moment::SessionStart | Moment::Other => return self.greet(input).map(|()| Output::Nothing),
-            Moment::PermissionRequest if self.seen().permitted.contains(&shown) => return Ok(Output::Allow(None)),
-            Moment::PermissionRequest => {
-                Some(Need { class: ApprovalClass::Operator, why: "the agent's own rules ask for a person".into() })
+            Moment::SessionStart | Moment::Other => {
+                return self.greet(input).map(|()| Output::Nothing);
             }
+            Moment::PermissionRequest if self.seen().permitted.contains(&shown) => {
+                return Ok(Output::Allow(None));
+            }
+            Moment::PermissionRequest => Some(Need {
+                class: ApprovalClass::Operator,
+                why: "the agent's own rules ask for a person".into(),
+            }),
             Moment::PreToolUse => {
                 self.seen().permitted.retain(|own| *own != shown);
                 if let Some(refusal) = self.hold_at_cap(input) {
                     return Ok(refusal);
                 }
-                let asks = |why: &str| Some(Need { class: ApprovalClass::Operator, why: why.into() });
+                let asks = |why: &str| {
+                    Some(Need {
+                        class: ApprovalClass::Operator,
+                        why: why.into(),
+                    })
+                };
                 match self.sort(input)? {
                     Sorted::Forbidden(why) => return Ok(Output::Deny(why)),
                     Sorted::Asks(class, why) => Some(Need { class, why }),
                     // It raises a gate of its own, for which it must reach the journal.
                     _ if is_gate_command(&shown) => None,
-                    _ if self.has_sandbox && input.tool_input["dangerouslyDisableSandbox"] == true => {
+                    _ if self.has_sandbox
+                        && input.tool_input["dangerouslyDisableSandbox"] == true =>
+                    {
                         asks("it asks to leave the sandbox")
                     }
-                    Sorted::Ordinary if !self.has_sandbox => asks("there is no sandbox, and it does more than read"),
+                    Sorted::Ordinary if !self.has_sandbox => {
+                        asks("there is no sandbox, and it does more than read")
+                    }
                     Sorted::Ordinary | Sorted::Reads => return Ok(Output::Allow(None)),
                 }
             }
         };
-        let line = command_of(&input.tool_input).filter(|_| self.has_sandbox && input.tool_name == "Bash");
+        let line =
+            command_of(&input.tool_input).filter(|_| self.has_sandbox && input.tool_name == "Bash");
         if let Some(need) = need {
             match self.ask(
                 input,
-                Question::Tool { need, command: shown.clone(), leaves_sandbox: line.is_some() },
+                Question::Tool {
+                    need,
+                    command: shown.clone(),
+                    leaves_sandbox: line.is_some(),
+                },
                 hook,
             )? {
                 Some(answer) if matches!(answer.act, Act::Permit { .. }) => {}
                 answer => {
-                    return Ok(answer.map_or(Output::Deny("nobody answered".into()), |answer| Output::denied(&answer)));
+                    return Ok(
+                        answer.map_or(Output::Deny("nobody answered".into()), |answer| {
+                            Output::denied(&answer)
+                        }),
+                    );
                 }
             }
         }
         let mut changed = input.tool_input.clone();
-        let (permitted, changed) = match (line.filter(|_| input.moment == Moment::PreToolUse), self.vendor) {
+        let (permitted, changed) = match (
+            line.filter(|_| input.moment == Moment::PreToolUse),
+            self.vendor,
+        ) {
             (None, _) => (shown, None),
-            (Some(_), Vendor::Claude) => (shown, Some((changed["dangerouslyDisableSandbox"] = json!(true), changed).1)),
+            (Some(_), Vendor::Claude) => (
+                shown,
+                Some((changed["dangerouslyDisableSandbox"] = json!(true), changed).1),
+            ),
             (Some(line), Vendor::Codex) => {
-                let reader = errand.insert(Errand::new(&line, &input.cwd, &self.post.folder, order)?).reader()?;
+                let reader = errand
+                    .insert(Errand::new(&line, &input.cwd, &self.post.folder, order)?)
+                    .reader()?;
                 (reader.clone(), Some(json!({ "command": reader })))
             }
         };
@@ -125,14 +176,22 @@ impl Attended<'_> {
         let mut seen = self.seen();
         (seen.is_hooked, seen.transcript) = (true, input.transcript_path.clone());
         seen.meter.session = input.session_id.clone();
-        let session =
-            |transcript: &Path| Event::Session { call: self.post.number, transcript: transcript.display().to_string() };
-        input.transcript_path.as_deref().map_or(Ok(()), |path| self.post.purse.record(session(path)))
+        let session = |transcript: &Path| Event::Session {
+            call: self.post.number,
+            transcript: transcript.display().to_string(),
+        };
+        input
+            .transcript_path
+            .as_deref()
+            .map_or(Ok(()), |path| self.post.purse.record(session(path)))
     }
 
     /// No tool runs, and so no further response is asked for, until the last one has been counted.
     fn hold_at_cap(&self, input: &Input) -> Option<Output> {
-        let (started, id) = (Instant::now(), input.tool_use_id.as_deref().unwrap_or_default());
+        let (started, id) = (
+            Instant::now(),
+            input.tool_use_id.as_deref().unwrap_or_default(),
+        );
         let is_streamed = self.vendor == Vendor::Claude && input.agent_id.is_none();
         let is_awaited = || match (&*self.seen(), &input.transcript_path) {
             (seen, _) if is_streamed && seen.stream.tools.contains(id) => {
@@ -144,7 +203,9 @@ impl Attended<'_> {
         };
         while is_awaited() && !self.ended.comes_within(GLANCE) {}
         let mut seen = self.seen();
-        let settled = self.settle(&mut seen, true).inspect_err(|error| self.fail(&mut seen, error));
+        let settled = self
+            .settle(&mut seen, true)
+            .inspect_err(|error| self.fail(&mut seen, error));
         drop(seen);
         (settled.is_err() || self.post.purse.stopped_at.get().is_some()).then(|| {
             // A denial would only buy another response.
@@ -155,9 +216,19 @@ impl Attended<'_> {
 
     fn sort(&self, input: &Input) -> Result<Sorted> {
         let (purse, drive) = (&self.post.purse, &self.post.drive);
-        let of_nodes = drive.definition().nodes.iter().flat_map(|node| &node.checks);
-        let own_commands: Vec<_> =
-            drive.terms.setup.iter().chain(&drive.terms.checks).chain(of_nodes).cloned().collect();
+        let of_nodes = drive
+            .definition()
+            .nodes
+            .iter()
+            .flat_map(|node| &node.checks);
+        let own_commands: Vec<_> = drive
+            .terms
+            .setup
+            .iter()
+            .chain(&drive.terms.checks)
+            .chain(of_nodes)
+            .cloned()
+            .collect();
         let ground = Ground {
             config: purse.config,
             worktree: &self.worktree.canonicalize()?,
@@ -168,10 +239,19 @@ impl Attended<'_> {
             is_on_base: false,
             own_commands: &own_commands,
         };
-        Ok(ground.sort_tool(&input.tool_name, &input.tool_input, &self.worktree.join(&input.cwd).canonicalize()?))
+        Ok(ground.sort_tool(
+            &input.tool_name,
+            &input.tool_input,
+            &self.worktree.join(&input.cwd).canonicalize()?,
+        ))
     }
 
-    fn ask(&self, input: &Input, question: Question, hook: &TcpStream) -> Result<Option<std::sync::Arc<Decision>>> {
+    fn ask(
+        &self,
+        input: &Input,
+        question: Question,
+        hook: &TcpStream,
+    ) -> Result<Option<std::sync::Arc<Decision>>> {
         let (purse, drive) = (&self.post.purse, &self.post.drive);
         let folder = input.cwd.canonicalize()?;
         // Nodes that run side by side have worktrees of their own.
@@ -185,8 +265,9 @@ impl Attended<'_> {
         };
         self.seen().waiting += 1;
         // A hook says nothing more, so anything to read is its end.
-        let answer =
-            asks::put(&purse.config.state_dir, purse.location, ask, || self.ended.is_raised() || has_input(hook));
+        let answer = asks::put(&purse.config.state_dir, purse.location, ask, || {
+            self.ended.is_raised() || has_input(hook)
+        });
         self.seen().waiting -= 1;
         answer
     }
@@ -195,13 +276,19 @@ impl Attended<'_> {
     fn run(&self, errand: Errand, order: &Order) -> Result<()> {
         let Errand { folder, command } = errand;
         let open = || {
-            File::options().write(true).custom_flags(OFlags::NONBLOCK.bits() as i32).open(folder.path().join("output"))
+            File::options()
+                .write(true)
+                .custom_flags(OFlags::NONBLOCK.bits() as i32)
+                .open(folder.path().join("output"))
         };
         let started = Instant::now();
         let pipe = loop {
             match open() {
                 Ok(pipe) => break pipe,
-                Err(error) if self.ended.comes_within(GLANCE) || started.elapsed() > Duration::from_secs(600) => {
+                Err(error)
+                    if self.ended.comes_within(GLANCE)
+                        || started.elapsed() > Duration::from_secs(600) =>
+                {
                     return Err(error.into());
                 }
                 Err(_) => {}
@@ -231,7 +318,10 @@ impl Errand {
     fn new(line: &str, cwd: &Path, run_folder: &Path, order: &Order) -> Result<Self> {
         // Beside the call's log, which the sandbox can read and cannot write.
         let folder = tempfile::tempdir_in(run_folder)?;
-        process::run_quietly(Command::new("mkfifo").arg(folder.path().join("output")), REQUEST_WAIT)?;
+        process::run_quietly(
+            Command::new("mkfifo").arg(folder.path().join("output")),
+            REQUEST_WAIT,
+        )?;
         let mut command = Command::new(std::env::var_os("SHELL").unwrap_or("sh".into()));
         order.place(command.args(["-c", line]), cwd);
         Ok(Self { folder, command })
@@ -240,6 +330,8 @@ impl Errand {
     fn reader(&self) -> Result<String> {
         let folder = self.folder.path().to_string_lossy();
         let folder = shlex::try_quote(&folder).map_err(std::io::Error::other)?;
-        Ok(format!("cat {folder}/output && exit $(cat {folder}/status)"))
+        Ok(format!(
+            "cat {folder}/output && exit $(cat {folder}/status)"
+        ))
     }
 }

@@ -22,11 +22,22 @@ pub struct Commands {
 }
 
 /// How each command ended, up to the first that failed. The checks' results go in the journal.
-pub fn run(site: &Site, commit: &ObjectId, commands: &Commands, cancel: &Cancel) -> Result<Vec<(Job, Exit)>> {
-    let exits = in_scratch(site, commit, |workspace, folder| run_in(site, workspace, folder, commands, cancel))?;
+pub fn run(
+    site: &Site,
+    commit: &ObjectId,
+    commands: &Commands,
+    cancel: &Cancel,
+) -> Result<Vec<(Job, Exit)>> {
+    let exits = in_scratch(site, commit, |workspace, folder| {
+        run_in(site, workspace, folder, commands, cancel)
+    })?;
     let lines = Appender::open(&site.config.state_dir, site.location)?;
     for (_, exit) in exits.iter().filter(|(job, _)| *job == Job::Check) {
-        lines.append(Entry::Check(Checked { at: crate::clock::now(), commit: commit.clone(), exit: exit.clone() }))?;
+        lines.append(Entry::Check(Checked {
+            at: crate::clock::now(),
+            commit: commit.clone(),
+            exit: exit.clone(),
+        }))?;
     }
     lines.sync().map(|()| exits)
 }
@@ -42,8 +53,14 @@ pub(super) fn in_scratch<T>(
     let folder = all.join(uuid::Uuid::new_v4().simple().to_string());
     let turn = take_turn(&lines.folder)?;
     let is_left = |other: &Path| File::open(other).is_ok_and(|other| other.try_lock().is_ok());
-    let others = fs::read_dir(&all).into_iter().flatten().flatten().map(|entry| entry.path());
-    others.filter(|other| is_left(other)).for_each(|other| clear(site, &other));
+    let others = fs::read_dir(&all)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    others
+        .filter(|other| is_left(other))
+        .for_each(|other| clear(site, &other));
     let _held = fs::create_dir_all(&folder)
         .and_then(|()| File::open(&folder))
         .and_then(|own| own.lock().map(|()| own))
@@ -61,12 +78,17 @@ fn worktree(folder: &Path) -> std::path::PathBuf {
 }
 
 pub(super) fn mark(folder: &Path) -> String {
-    folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    folder
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn clear(site: &Site, folder: &Path) {
     strays::end(&mark(folder), None);
-    let _ = Workspace::at(&site.repo, &worktree(folder), None).map(|workspace| workspace.remove(&site.repo));
+    let _ = Workspace::at(&site.repo, &worktree(folder), None)
+        .map(|workspace| workspace.remove(&site.repo));
     let _ = fs::remove_dir_all(folder);
 }
 
@@ -84,7 +106,10 @@ fn run_in(
             job,
             callee: Callee::Shell(line.clone()),
             // The commit's code is an agent's, and may not decide.
-            variables: vec![("LOOPDECK_RUN", "check".into()), ("LOOPDECK_ROLE", job.word().into())],
+            variables: vec![
+                ("LOOPDECK_RUN", "check".into()),
+                ("LOOPDECK_ROLE", job.word().into()),
+            ],
             not_before: None,
             log: folder.join("log"),
             mark: mark(folder),

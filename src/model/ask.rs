@@ -19,7 +19,11 @@ pub struct Ask {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Question {
-    Tool { need: Need, command: String, leaves_sandbox: bool },
+    Tool {
+        need: Need,
+        command: String,
+        leaves_sandbox: bool,
+    },
     Step(Need),
     Budget(Reached),
 }
@@ -47,7 +51,11 @@ impl Ask {
     }
 
     pub fn name(&self) -> &str {
-        self.run.as_ref().map(RunId::as_str).or(self.branch.as_deref()).unwrap_or(&self.asker)
+        self.run
+            .as_ref()
+            .map(RunId::as_str)
+            .or(self.branch.as_deref())
+            .unwrap_or(&self.asker)
     }
 
     pub fn gate_id(&self) -> String {
@@ -63,6 +71,7 @@ impl Ask {
 
     /// Whether an answer "for this run" to one holds for the other.
     pub fn is_same_as(&self, other: &Self) -> bool {
-        (&self.asker, &self.folder, &self.question) == (&other.asker, &other.folder, &other.question)
+        (&self.asker, &self.folder, &self.question)
+            == (&other.asker, &other.folder, &other.question)
     }
 }

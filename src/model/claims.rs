@@ -69,7 +69,8 @@ impl Items {
 impl<T: AsRef<str>> Extend<T> for Items {
     fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
         let items: Vec<_> = items.into_iter().collect();
-        self.0.reserve(items.iter().map(|item| item.as_ref().len() + 1).sum());
+        self.0
+            .reserve(items.iter().map(|item| item.as_ref().len() + 1).sum());
         for item in items.iter().map(T::as_ref) {
             match item.contains('\n') {
                 true => self.0.push_str(&item.replace('\n', " ")),
@@ -99,7 +100,14 @@ pub struct Confidence {
 impl Confidence {
     pub fn new(score: Option<f64>, source: Source) -> Self {
         let [unknown, missing_evidence, evidence] = Default::default();
-        Self { score, risk: None, unknown, missing_evidence, evidence, source }
+        Self {
+            score,
+            risk: None,
+            unknown,
+            missing_evidence,
+            evidence,
+            source,
+        }
     }
 }
 
@@ -166,7 +174,10 @@ pub struct TraceRow {
 
 impl TraceRow {
     pub fn cell(&self, cell: TraceCell) -> Option<&str> {
-        self.cells.iter().nth(cell as usize).filter(|text| !text.is_empty())
+        self.cells
+            .iter()
+            .nth(cell as usize)
+            .filter(|text| !text.is_empty())
     }
 }
 
@@ -213,7 +224,18 @@ pub struct Claims {
 impl Claims {
     pub fn new(state: NodeState, source: Source, fingerprint: Fingerprint) -> Self {
         let (title, result, summary, confidence, cost_usd, findings, headway) = Default::default();
-        Self { title, state, result, summary, confidence, cost_usd, findings, headway, source, fingerprint }
+        Self {
+            title,
+            state,
+            result,
+            summary,
+            confidence,
+            cost_usd,
+            findings,
+            headway,
+            source,
+            fingerprint,
+        }
     }
 }
 

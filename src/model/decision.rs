@@ -117,7 +117,10 @@ impl Act {
     }
 
     pub fn can_be_undone(&self) -> bool {
-        matches!(self, Self::Approve { .. } | Self::Reject { .. } | Self::Dismiss | Self::Rollback { .. })
+        matches!(
+            self,
+            Self::Approve { .. } | Self::Reject { .. } | Self::Dismiss | Self::Rollback { .. }
+        )
     }
 }
 

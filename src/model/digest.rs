@@ -105,7 +105,11 @@ pub struct DigestScope {
 
 impl Default for DigestScope {
     fn default() -> Self {
-        Self { size: 3, since: None, all: false }
+        Self {
+            size: 3,
+            since: None,
+            all: false,
+        }
     }
 }
 

@@ -26,12 +26,16 @@ pub struct Call {
 
 impl Call {
     pub fn cost_usd(&self) -> Option<f64> {
-        self.spent.map_or_else(|| self.end.as_ref()?.cost_usd, |spent| spent.priced())
+        self.spent
+            .map_or_else(|| self.end.as_ref()?.cost_usd, |spent| spent.priced())
     }
 
     /// Toward a cap.
     pub fn counted(&self) -> f64 {
-        self.spent.map(|spent| spent.counted()).or(self.cost_usd()).unwrap_or(0.0)
+        self.spent
+            .map(|spent| spent.counted())
+            .or(self.cost_usd())
+            .unwrap_or(0.0)
     }
 
     pub fn reply(&self) -> Option<&Reply> {
@@ -117,15 +121,30 @@ pub enum Ruling {
 impl Try {
     /// The replies to one kind of call, apart from rate limits.
     pub fn replies(&self, job: Job) -> impl DoubleEndedIterator<Item = &Reply> {
-        self.calls.iter().filter(move |call| call.job == job && call.rate_limit().is_none()).filter_map(Call::reply)
+        self.calls
+            .iter()
+            .filter(move |call| call.job == job && call.rate_limit().is_none())
+            .filter_map(Call::reply)
     }
 
     pub fn answer(&self) -> Option<&Answer> {
-        self.replies(Job::Make).find_map(|reply| if let Reply::Answer(answer) = reply { Some(answer) } else { None })
+        self.replies(Job::Make).find_map(|reply| {
+            if let Reply::Answer(answer) = reply {
+                Some(answer)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn exits(&self, job: Job) -> impl DoubleEndedIterator<Item = &Exit> {
-        self.replies(job).filter_map(|reply| if let Reply::Exit(exit) = reply { Some(exit) } else { None })
+        self.replies(job).filter_map(|reply| {
+            if let Reply::Exit(exit) = reply {
+                Some(exit)
+            } else {
+                None
+            }
+        })
     }
 
     /// Each check once, as it came out in the end. One that has failed and not yet run again is left out.
@@ -133,21 +152,38 @@ impl Try {
         let mut again = self.exits(Job::Recheck);
         let tested = |exit| match Exit::deserves_rerun(exit) {
             true => {
-                let over = (self.fate != Fate::Open).then_some(Tested { exit, is_flaky: false });
-                again.next().map(|exit| Tested { exit, is_flaky: exit.has_passed() }).or(over)
+                let over = (self.fate != Fate::Open).then_some(Tested {
+                    exit,
+                    is_flaky: false,
+                });
+                again
+                    .next()
+                    .map(|exit| Tested {
+                        exit,
+                        is_flaky: exit.has_passed(),
+                    })
+                    .or(over)
             }
-            false => Some(Tested { exit, is_flaky: false }),
+            false => Some(Tested {
+                exit,
+                is_flaky: false,
+            }),
         };
         self.exits(Job::Check).filter_map(tested).collect()
     }
 
     /// The check that has just failed, and must run once more.
     pub fn to_recheck(&self) -> Option<&Exit> {
-        self.exits(Job::Check).filter(|exit| exit.deserves_rerun()).nth(self.replies(Job::Recheck).count())
+        self.exits(Job::Check)
+            .filter(|exit| exit.deserves_rerun())
+            .nth(self.replies(Job::Recheck).count())
     }
 
     pub fn seen(&self) -> Option<&Inspection> {
-        self.calls.iter().rev().find_map(|call| call.end.as_ref()?.seen.as_ref())
+        self.calls
+            .iter()
+            .rev()
+            .find_map(|call| call.end.as_ref()?.seen.as_ref())
     }
 
     pub fn weakened(&self) -> &[Weakening] {
@@ -155,27 +191,48 @@ impl Try {
     }
 
     pub fn reviews(&self) -> impl DoubleEndedIterator<Item = &Review> {
-        self.replies(Job::Review)
-            .filter_map(|reply| if let Reply::Review(review) = reply { Some(review) } else { None })
+        self.replies(Job::Review).filter_map(|reply| {
+            if let Reply::Review(review) = reply {
+                Some(review)
+            } else {
+                None
+            }
+        })
     }
 
     pub fn tree(&self) -> Option<&ObjectId> {
-        self.calls.iter().rev().find_map(|call| call.end.as_ref()?.tree.as_ref())
+        self.calls
+            .iter()
+            .rev()
+            .find_map(|call| call.end.as_ref()?.tree.as_ref())
     }
 
     pub fn failure(&self) -> Option<&Failure> {
-        if let Fate::Failed(failure) = &self.fate { Some(failure) } else { None }
+        if let Fate::Failed(failure) = &self.fate {
+            Some(failure)
+        } else {
+            None
+        }
     }
 
     pub fn landing(&self) -> Option<&Landing> {
-        if let Fate::Landed(landing) = &self.fate { Some(landing) } else { None }
+        if let Fate::Landed(landing) = &self.fate {
+            Some(landing)
+        } else {
+            None
+        }
     }
 
     /// The gravest thing for which its maker or a reviewer asked for a person.
     pub fn need(&self) -> Option<&Need> {
-        let by_reviewers = self.reviews().filter_map(|review| review.needs_approval.as_ref());
+        let by_reviewers = self
+            .reviews()
+            .filter_map(|review| review.needs_approval.as_ref());
         by_reviewers
-            .chain(self.answer().and_then(|answer| answer.needs_approval.as_ref()))
+            .chain(
+                self.answer()
+                    .and_then(|answer| answer.needs_approval.as_ref()),
+            )
             .max_by_key(|need| need.class)
     }
 
@@ -188,7 +245,10 @@ impl Try {
     /// `PASS`, `SKIPPED`, a failure's class, or `pending`.
     pub fn result(&self) -> &'static str {
         match &self.fate {
-            Fate::Landed(_) => self.answer().map_or(NodeResult::Pass, |answer| answer.result).word(),
+            Fate::Landed(_) => self
+                .answer()
+                .map_or(NodeResult::Pass, |answer| answer.result)
+                .word(),
             Fate::Failed(failure) => failure.class.word(),
             Fate::Open | Fate::Dropped(_) => "pending",
         }
@@ -243,12 +303,16 @@ impl Drive {
 
     /// Those that no rollback has taken away.
     pub fn standing(&self) -> impl DoubleEndedIterator<Item = &Try> + Clone {
-        self.tries.iter().map(|own| &**own).filter(|own| !own.is_rolled_back)
+        self.tries
+            .iter()
+            .map(|own| &**own)
+            .filter(|own| !own.is_rolled_back)
     }
 
     /// The attempts at a stage in this round.
     pub fn tries_at(&self, stage: Stage) -> impl DoubleEndedIterator<Item = &Try> + Clone {
-        self.standing().filter(move |own| own.stage == stage && own.round == self.round)
+        self.standing()
+            .filter(move |own| own.stage == stage && own.round == self.round)
     }
 
     pub fn latest(&self, stage: Stage) -> Option<&Try> {
@@ -257,30 +321,52 @@ impl Drive {
 
     /// The attempts that finished this round's nodes.
     pub fn landed(&self) -> impl DoubleEndedIterator<Item = &Try> + Clone {
-        self.standing().filter(|own| own.round == self.round && own.landing().is_some())
+        self.standing()
+            .filter(|own| own.round == self.round && own.landing().is_some())
     }
 
     /// The commands that must pass at a stage, in order.
     pub fn checks(&self, stage: Stage) -> impl Iterator<Item = &String> {
         let node = stage.and_then(|number| self.definition().node(number));
-        let objective = self.terms.checks.iter().filter(move |_| node.is_none_or(|node| node.checks_project));
-        let in_force = |check| match self.limits().find(|limit| limit.replaces.as_ref() == Some(check)) {
+        let objective = self
+            .terms
+            .checks
+            .iter()
+            .filter(move |_| node.is_none_or(|node| node.checks_project));
+        let in_force = |check| match self
+            .limits()
+            .find(|limit| limit.replaces.as_ref() == Some(check))
+        {
             Some(limit) => limit.command.as_ref(),
             None => Some(check),
         };
-        let added = self.limits().filter(move |limit| limit.stage == stage && limit.replaces.is_none());
-        let own = node.into_iter().flat_map(|node| &node.checks).chain(objective);
-        own.filter_map(in_force).chain(added.filter_map(|limit| limit.command.as_ref()))
+        let added = self
+            .limits()
+            .filter(move |limit| limit.stage == stage && limit.replaces.is_none());
+        let own = node
+            .into_iter()
+            .flat_map(|node| &node.checks)
+            .chain(objective);
+        own.filter_map(in_force)
+            .chain(added.filter_map(|limit| limit.command.as_ref()))
     }
 
     /// Those that the operator has accepted.
     pub fn limits(&self) -> impl Iterator<Item = &Limit> {
-        self.rulings.iter().filter_map(|(_, own)| if let Ruling::Accepted(limit) = own { Some(limit) } else { None })
+        self.rulings.iter().filter_map(|(_, own)| {
+            if let Ruling::Accepted(limit) = own {
+                Some(limit)
+            } else {
+                None
+            }
+        })
     }
 
     /// The weakenings with which nodes were committed.
     pub fn weakened(&self) -> impl Iterator<Item = &Weakening> {
-        self.standing().filter(|own| own.landing().is_some()).flat_map(Try::weakened)
+        self.standing()
+            .filter(|own| own.landing().is_some())
+            .flat_map(Try::weakened)
     }
 
     pub fn all_calls(&self) -> impl Iterator<Item = &Call> + Clone {
@@ -290,21 +376,38 @@ impl Drive {
     /// What its agents have reported. Unknown if they were called and reported nothing.
     pub fn cost_usd(&self) -> Option<f64> {
         let reported = sum_dollars(self.all_calls());
-        reported.or((self.definition().agent_nodes() == 0 && self.terms.goal.is_none()).then_some(0.0))
+        reported
+            .or((self.definition().agent_nodes() == 0 && self.terms.goal.is_none()).then_some(0.0))
     }
 
     /// The whole run's block: its weakest node's score, with what any node left unverified.
     pub fn block(&self) -> Block {
         const RISKS: [&str; 4] = ["low", "medium", "high", "critical"];
-        let blocks = || self.landed().filter_map(Try::answer).map(|answer| &answer.block);
+        let blocks = || {
+            self.landed()
+                .filter_map(Try::answer)
+                .map(|answer| &answer.block)
+        };
         let gather = |list: fn(&Block) -> &Vec<String>| {
             let mut seen = BTreeSet::new();
-            blocks().flat_map(list).filter(|item| seen.insert(*item)).cloned().collect()
+            blocks()
+                .flat_map(list)
+                .filter(|item| seen.insert(*item))
+                .cloned()
+                .collect()
         };
         let risks = blocks().filter_map(|block| block.risk.as_ref());
         Block {
-            confidence: blocks().filter_map(|block| block.confidence).reduce(f64::min),
-            risk: risks.max_by_key(|risk| RISKS.iter().position(|known| risk.eq_ignore_ascii_case(known))).cloned(),
+            confidence: blocks()
+                .filter_map(|block| block.confidence)
+                .reduce(f64::min),
+            risk: risks
+                .max_by_key(|risk| {
+                    RISKS
+                        .iter()
+                        .position(|known| risk.eq_ignore_ascii_case(known))
+                })
+                .cloned(),
             evidence: gather(|block| &block.evidence),
             unknown: gather(|block| &block.unknown),
             missing_evidence: gather(|block| &block.missing_evidence),
@@ -327,9 +430,11 @@ impl Ending {
     /// Only our own words, so that a reader of the artifact classifies them as we do.
     pub fn verdict(&self) -> String {
         match self {
-            Self::Passed(reservations) => {
-                ["PASS"].into_iter().chain(reservations.iter().map(|own| own.word())).collect::<Vec<_>>().join("-")
-            }
+            Self::Passed(reservations) => ["PASS"]
+                .into_iter()
+                .chain(reservations.iter().map(|own| own.word()))
+                .collect::<Vec<_>>()
+                .join("-"),
             Self::Failed(_) => "FAIL".into(),
             Self::Halted { failure, .. } => format!("HALTED-{}", failure.class.word()),
             Self::Asks(_) => "HALTED-Approval".into(),
@@ -344,7 +449,11 @@ impl Ending {
             Self::Passed(reservations) if reservations.is_empty() => Outcome::Pass,
             Self::Passed(_) => Outcome::Qualified,
             Self::Failed(_) => Outcome::Fail,
-            Self::Halted { .. } | Self::Asks(_) | Self::Capped(_) | Self::Stopped | Self::RolledBack => Outcome::Halted,
+            Self::Halted { .. }
+            | Self::Asks(_)
+            | Self::Capped(_)
+            | Self::Stopped
+            | Self::RolledBack => Outcome::Halted,
         }
     }
 
@@ -374,13 +483,30 @@ impl Ending {
         match self {
             Self::Passed(reservations) => {
                 let all: Vec<_> = reservations.iter().map(reservation).collect();
-                format!("the exit criteria are met{}{}", if all.is_empty() { "" } else { ", but " }, all.join(", and "))
+                format!(
+                    "the exit criteria are met{}{}",
+                    if all.is_empty() { "" } else { ", but " },
+                    all.join(", and ")
+                )
             }
             Self::Failed(why) => why.clone(),
-            Self::Halted { stage, why, failure, .. } => format!("{} {why}: {}", stage_name(*stage), failure.text),
-            Self::Asks(Approval { node, need, is_before }) => {
+            Self::Halted {
+                stage,
+                why,
+                failure,
+                ..
+            } => format!("{} {why}: {}", stage_name(*stage), failure.text),
+            Self::Asks(Approval {
+                node,
+                need,
+                is_before,
+            }) => {
                 let when = if *is_before { "to start" } else { "to commit" };
-                format!("node {node} needs {} approval {when}: {}", need.class.word(), need.why)
+                format!(
+                    "node {node} needs {} approval {when}: {}",
+                    need.class.word(),
+                    need.why
+                )
             }
             Self::Capped(reached) => reached.to_string(),
             Self::Stopped => "it was stopped".into(),

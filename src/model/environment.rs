@@ -24,23 +24,47 @@ impl Environment {
     /// What is otherwise `here`.
     pub fn differences(&self, here: &Self) -> Vec<String> {
         let os = (self.os != here.os).then(|| format!("this is {}", here.os));
-        let tools = self.tools.iter().filter_map(|own| match here.tools.iter().find(|other| other.name == own.name) {
-            Some(other) => (other.file != own.file).then(|| format!("{} is another program", own.name)),
-            None => Some(format!("there is no {}", own.name)),
+        let tools = self.tools.iter().filter_map(|own| {
+            match here.tools.iter().find(|other| other.name == own.name) {
+                Some(other) => {
+                    (other.file != own.file).then(|| format!("{} is another program", own.name))
+                }
+                None => Some(format!("there is no {}", own.name)),
+            }
         });
         let only = |a: &Self, b: &Self, what: &str| {
-            let names: Vec<_> = a.variables.iter().filter(|name| !b.variables.contains(name)).cloned().collect();
-            (!names.is_empty())
-                .then(|| format!("{} {} {what}", some_of(&names), if names.len() == 1 { "is" } else { "are" }))
+            let names: Vec<_> = a
+                .variables
+                .iter()
+                .filter(|name| !b.variables.contains(name))
+                .cloned()
+                .collect();
+            (!names.is_empty()).then(|| {
+                format!(
+                    "{} {} {what}",
+                    some_of(&names),
+                    if names.len() == 1 { "is" } else { "are" }
+                )
+            })
         };
-        os.into_iter().chain(tools).chain(only(self, here, "not set")).chain(only(here, self, "set")).collect()
+        os.into_iter()
+            .chain(tools)
+            .chain(only(self, here, "not set"))
+            .chain(only(here, self, "set"))
+            .collect()
     }
 }
 
 impl std::fmt::Display for Environment {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.os)?;
-        self.tools.iter().try_for_each(|tool| write!(f, ", {} {}", tool.name, tool.version))?;
-        if self.variables.is_empty() { Ok(()) } else { write!(f, ", with {} set", some_of(&self.variables)) }
+        self.tools
+            .iter()
+            .try_for_each(|tool| write!(f, ", {} {}", tool.name, tool.version))?;
+        if self.variables.is_empty() {
+            Ok(())
+        } else {
+            write!(f, ", with {} set", some_of(&self.variables))
+        }
     }
 }

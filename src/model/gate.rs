@@ -63,7 +63,10 @@ pub struct Evidence {
 impl Gate {
     /// A pull request holds this very commit.
     pub fn is_in_review(&self) -> bool {
-        self.proposal.as_ref().zip(self.merge()).is_some_and(|(made, merge)| made.commit.as_ref() == Some(&merge.tip))
+        self.proposal
+            .as_ref()
+            .zip(self.merge())
+            .is_some_and(|(made, merge)| made.commit.as_ref() == Some(&merge.tip))
     }
 
     /// What the operator may accept at a halt.
@@ -92,7 +95,11 @@ impl Gate {
     }
 
     pub fn ask(&self) -> Option<&Ask> {
-        if let Subject::Ask(ask) = &self.subject { Some(ask) } else { None }
+        if let Subject::Ask(ask) = &self.subject {
+            Some(ask)
+        } else {
+            None
+        }
     }
 
     pub fn reached(&self) -> Option<Reached> {
@@ -118,7 +125,8 @@ impl Gate {
 
     /// Whether both are the same branch's or run's gate, perhaps at different commits.
     pub fn is_version_of(&self, other: &Self) -> bool {
-        (self.repo, self.kind(), self.name(), self.ask()) == (other.repo, other.kind(), other.name(), other.ask())
+        (self.repo, self.kind(), self.name(), self.ask())
+            == (other.repo, other.kind(), other.name(), other.ask())
     }
 
     pub fn holds(&self, run: &Run) -> bool {
@@ -126,11 +134,16 @@ impl Gate {
     }
 
     pub fn need(&self) -> Option<&Need> {
-        if let Subject::Step(asked) = &self.subject { Some(&asked.need) } else { self.ask().and_then(Ask::need) }
+        if let Subject::Step(asked) = &self.subject {
+            Some(&asked.need)
+        } else {
+            self.ask().and_then(Ask::need)
+        }
     }
 
     pub fn is_production(&self) -> bool {
-        self.need().is_some_and(|need| need.class == ApprovalClass::Production)
+        self.need()
+            .is_some_and(|need| need.class == ApprovalClass::Production)
     }
 
     pub fn has_flag(&self, kind: FlagKind) -> bool {
@@ -157,8 +170,11 @@ pub struct Repo {
 impl Repo {
     /// The decision that an undo would reverse, of all or on one run.
     pub fn last_undoable(&self, run: Option<&RunId>) -> Option<&Arc<Decision>> {
-        let is_about = |decision: &Decision| run.is_none_or(|run| decision.version_of(run).is_some());
-        self.decisions.iter().rfind(|decision| decision.act.can_be_undone() && !decision.undone && is_about(decision))
+        let is_about =
+            |decision: &Decision| run.is_none_or(|run| decision.version_of(run).is_some());
+        self.decisions.iter().rfind(|decision| {
+            decision.act.can_be_undone() && !decision.undone && is_about(decision)
+        })
     }
 }
 
@@ -191,7 +207,11 @@ impl Board {
     /// The repository that holds the latest decision that still stands.
     pub fn last_decided(&self) -> RepoIndex {
         let latest = |repo: &Repo| repo.last_undoable(None).map(|decision| decision.at);
-        RepoIndex((0..self.repos.len()).max_by_key(|at| latest(&self.repos[*at])).unwrap_or(0))
+        RepoIndex(
+            (0..self.repos.len())
+                .max_by_key(|at| latest(&self.repos[*at]))
+                .unwrap_or(0),
+        )
     }
 
     /// The gate at which a run waits, preferring that of its own branch.

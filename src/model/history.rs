@@ -44,7 +44,10 @@ words!(Metric {
 
 impl Metric {
     pub fn is_share(self) -> bool {
-        matches!(self, Self::SuccessRate | Self::ToolSuccess | Self::ReasoningShare | Self::FalsePositiveRate)
+        matches!(
+            self,
+            Self::SuccessRate | Self::ToolSuccess | Self::ReasoningShare | Self::FalsePositiveRate
+        )
     }
 
     pub fn show(self, value: f64) -> String {
@@ -66,7 +69,10 @@ pub struct Metrics(pub Box<[(Metric, f64)]>);
 
 impl Metrics {
     pub fn get(&self, metric: Metric) -> Option<f64> {
-        self.0.iter().find(|(own, _)| *own == metric).map(|(_, value)| *value)
+        self.0
+            .iter()
+            .find(|(own, _)| *own == metric)
+            .map(|(_, value)| *value)
     }
 }
 
@@ -108,15 +114,24 @@ impl Moment {
 
     pub fn is_version_of(&self, other: &Self) -> bool {
         let made = |own: &Self| own.decision().map(|made| made.id.clone());
-        (self.repo, self.day, self.id()) == (other.repo, other.day, other.id()) && made(self) == made(other)
+        (self.repo, self.day, self.id()) == (other.repo, other.day, other.id())
+            && made(self) == made(other)
     }
 
     pub fn row(&self) -> Option<&FullRow> {
-        if let Happening::Row(own) = &self.what { Some(own) } else { None }
+        if let Happening::Row(own) = &self.what {
+            Some(own)
+        } else {
+            None
+        }
     }
 
     pub fn decision(&self) -> Option<&Decision> {
-        if let Happening::Decision(own) = &self.what { Some(own) } else { None }
+        if let Happening::Decision(own) = &self.what {
+            Some(own)
+        } else {
+            None
+        }
     }
 
     pub fn id(&self) -> Option<&RunId> {
@@ -136,19 +151,28 @@ impl Moment {
     }
 
     pub fn metric(&self, metric: Metric) -> Option<f64> {
-        let of_run = || match (metric, self.run.as_ref().filter(|_| self.decision().is_none())?) {
+        let of_run = || match (
+            metric,
+            self.run.as_ref().filter(|_| self.decision().is_none())?,
+        ) {
             (Metric::Confidence, run) => run.score(),
             (Metric::Cost, run) => run.cost_usd,
             _ => None,
         };
-        self.row().and_then(|own| own.metrics.get(metric)).or_else(of_run)
+        self.row()
+            .and_then(|own| own.metrics.get(metric))
+            .or_else(of_run)
     }
 
     /// Its own words beside the verdict.
     pub fn note(&self) -> &str {
         match &self.what {
             Happening::Row(own) => &own.note,
-            Happening::Run => self.run.as_ref().and_then(|run| run.drive()).map_or("", |drive| &drive.terms.task),
+            Happening::Run => self
+                .run
+                .as_ref()
+                .and_then(|run| run.drive())
+                .map_or("", |drive| &drive.terms.task),
             Happening::Decision(made) => made.why.as_deref().unwrap_or_default(),
         }
     }
@@ -240,10 +264,14 @@ pub struct History {
 impl History {
     /// Of those that have ended.
     pub fn runs_without_row(&self) -> impl Iterator<Item = &Moment> {
-        self.timeline.iter().filter(|own| matches!(own.what, Happening::Run) && own.verdict().is_some())
+        self.timeline
+            .iter()
+            .filter(|own| matches!(own.what, Happening::Run) && own.verdict().is_some())
     }
 
     pub fn rows_without_run(&self) -> impl Iterator<Item = &Moment> {
-        self.timeline.iter().filter(|own| own.row().is_some() && own.run.is_none())
+        self.timeline
+            .iter()
+            .filter(|own| own.row().is_some() && own.run.is_none())
     }
 }

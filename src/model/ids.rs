@@ -166,7 +166,10 @@ pub struct Source {
 
 impl Source {
     pub fn new(file: &Arc<Path>, line: u32) -> Self {
-        Self { file: file.clone(), line }
+        Self {
+            file: file.clone(),
+            line,
+        }
     }
 
     pub fn file_name(&self) -> std::borrow::Cow<'_, str> {
@@ -189,6 +192,9 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(path: &Path, cause: impl Display) -> Self {
-        Self { path: path.display().to_string(), cause: cause.to_string() }
+        Self {
+            path: path.display().to_string(),
+            cause: cause.to_string(),
+        }
     }
 }

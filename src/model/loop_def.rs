@@ -21,7 +21,11 @@ words!(Tier { Cheap => "cheap", Mid => "mid", Reasoning => "reasoning" });
 
 impl Tier {
     pub fn up(self) -> Self {
-        if self == Self::Cheap { Self::Mid } else { Self::Reasoning }
+        if self == Self::Cheap {
+            Self::Mid
+        } else {
+            Self::Reasoning
+        }
     }
 }
 
@@ -38,7 +42,11 @@ pub struct Tiers {
 
 impl Default for Tiers {
     fn default() -> Self {
-        Self { scan: Tier::Cheap, audit: Tier::Mid, verdict: Tier::Reasoning }
+        Self {
+            scan: Tier::Cheap,
+            audit: Tier::Mid,
+            verdict: Tier::Reasoning,
+        }
     }
 }
 
@@ -107,15 +115,29 @@ pub struct NodeDef {
 
 impl LoopDef {
     pub fn node(&self, number: u32) -> Option<&NodeDef> {
-        self.nodes.binary_search_by_key(&number, |node| node.number).ok().map(|at| &self.nodes[at])
+        self.nodes
+            .binary_search_by_key(&number, |node| node.number)
+            .ok()
+            .map(|at| &self.nodes[at])
     }
 
     /// The nodes that the one at this position waits for, nearest first.
     pub fn waits_for(&self, at: usize) -> impl Iterator<Item = u32> {
         let node = &self.nodes[at];
-        let earlier = if node.needs.is_some() { &[] } else { &self.nodes[..at] };
-        let by_default = earlier.iter().rev().skip_while(|other| node.parallel && other.parallel);
-        node.needs.iter().flatten().copied().chain(by_default.map(|other| other.number))
+        let earlier = if node.needs.is_some() {
+            &[]
+        } else {
+            &self.nodes[..at]
+        };
+        let by_default = earlier
+            .iter()
+            .rev()
+            .skip_while(|other| node.parallel && other.parallel);
+        node.needs
+            .iter()
+            .flatten()
+            .copied()
+            .chain(by_default.map(|other| other.number))
     }
 
     pub fn agent_nodes(&self) -> usize {

@@ -31,7 +31,11 @@ impl TryFrom<f64> for Cap {
     type Error = String;
 
     fn try_from(usd: f64) -> Result<Self, String> {
-        if usd.is_finite() && usd >= 0.0 { Ok(Self(usd)) } else { Err(format!("{usd} is not an amount of dollars")) }
+        if usd.is_finite() && usd >= 0.0 {
+            Ok(Self(usd))
+        } else {
+            Err(format!("{usd} is not an amount of dollars"))
+        }
     }
 }
 
@@ -48,8 +52,13 @@ impl std::str::FromStr for Cap {
 
 impl std::fmt::Display for Cap {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let has_cents = (self.0 * 100.0 - (self.0 * 100.0).round()).abs() < 1e-9 && self.0.fract() != 0.0;
-        if has_cents { write!(f, "${:.2}", self.0) } else { write!(f, "${}", self.0) }
+        let has_cents =
+            (self.0 * 100.0 - (self.0 * 100.0).round()).abs() < 1e-9 && self.0.fract() != 0.0;
+        if has_cents {
+            write!(f, "${:.2}", self.0)
+        } else {
+            write!(f, "${}", self.0)
+        }
     }
 }
 
@@ -71,7 +80,13 @@ pub struct Reached {
 
 impl std::fmt::Display for Reached {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "the {}'s cap of {} is reached, at ${:.2}", self.scope.word(), self.cap, self.spent)
+        write!(
+            f,
+            "the {}'s cap of {} is reached, at ${:.2}",
+            self.scope.word(),
+            self.cap,
+            self.spent
+        )
     }
 }
 

@@ -53,7 +53,12 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(class: FailureClass, text: impl Into<String>) -> Self {
-        Self { class, text: text.into(), is_objection: false, resets_at: None }
+        Self {
+            class,
+            text: text.into(),
+            is_objection: false,
+            resets_at: None,
+        }
     }
 }
 
@@ -114,7 +119,16 @@ pub struct Reported {
 impl Reported {
     pub fn open(text: String) -> Self {
         let (id, severity, location, domain, tag, advice) = Default::default();
-        Self { id, severity, status: FindingStatus::Open, text, location, domain, tag, advice }
+        Self {
+            id,
+            severity,
+            status: FindingStatus::Open,
+            text,
+            location,
+            domain,
+            tag,
+            advice,
+        }
     }
 }
 

@@ -38,7 +38,10 @@ pub struct Node {
 impl Node {
     /// The latest thing of a kind that an attempt still standing has said.
     pub fn latest<'a, T>(&'a self, pick: impl Fn(&'a Claims) -> Option<T>) -> Option<T> {
-        let standing = self.attempts.iter().filter(|attempt| !attempt.facts.rolled_back);
+        let standing = self
+            .attempts
+            .iter()
+            .filter(|attempt| !attempt.facts.rolled_back);
         standing.rev().find_map(|attempt| pick(&attempt.claims))
     }
 
@@ -47,11 +50,18 @@ impl Node {
     }
 
     pub fn cost_usd(&self) -> Option<f64> {
-        self.attempts.iter().filter_map(|attempt| attempt.claims.cost_usd).reduce(|a, b| a + b)
+        self.attempts
+            .iter()
+            .filter_map(|attempt| attempt.claims.cost_usd)
+            .reduce(|a, b| a + b)
     }
 
     pub fn is_rolled_back(&self) -> bool {
-        !self.attempts.is_empty() && self.attempts.iter().all(|attempt| attempt.facts.rolled_back)
+        !self.attempts.is_empty()
+            && self
+                .attempts
+                .iter()
+                .all(|attempt| attempt.facts.rolled_back)
     }
 }
 
@@ -189,16 +199,25 @@ impl Run {
 
     /// All that there is to look at: its unmerged commits, with any work that it left uncommitted.
     pub fn shown_work(&self) -> Option<&Merge> {
-        self.driven.as_ref().and_then(|driven| driven.pending.as_ref()).or(self.work.as_ref())
+        self.driven
+            .as_ref()
+            .and_then(|driven| driven.pending.as_ref())
+            .or(self.work.as_ref())
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
         let silent = self.account.has_artifact && self.state != RunState::Running;
-        self.verdict.as_ref().map(|verdict| verdict.outcome).or(silent.then_some(Outcome::Unclear))
+        self.verdict
+            .as_ref()
+            .map(|verdict| verdict.outcome)
+            .or(silent.then_some(Outcome::Unclear))
     }
 
     pub fn was_cancelled(&self) -> bool {
-        self.account.course.as_ref().is_some_and(|own| own.was_cancelled)
+        self.account
+            .course
+            .as_ref()
+            .is_some_and(|own| own.was_cancelled)
     }
 
     /// Whether its protocol has such a thing.
@@ -215,22 +234,38 @@ impl Run {
     }
 
     pub fn threshold(&self) -> f64 {
-        self.definition.as_ref().map_or(DEFAULT_THRESHOLD, |definition| definition.threshold)
+        self.definition
+            .as_ref()
+            .map_or(DEFAULT_THRESHOLD, |definition| definition.threshold)
     }
 
     /// The branch that the run names, else the one that holds its work.
     pub fn branch(&self) -> Option<&str> {
-        self.account.branch.as_deref().or(self.owners.first().map(|name| &**name))
+        self.account
+            .branch
+            .as_deref()
+            .or(self.owners.first().map(|name| &**name))
     }
 
     /// Finished nodes, and how many the loop has where its file is at hand.
     pub fn progress(&self) -> (usize, Option<usize>) {
-        let finished = self.nodes.iter().filter(|node| node.state.is_finished()).count();
-        let known = self.definition.as_ref().is_some_and(|definition| !definition.nodes.is_empty());
+        let finished = self
+            .nodes
+            .iter()
+            .filter(|node| node.state.is_finished())
+            .count();
+        let known = self
+            .definition
+            .as_ref()
+            .is_some_and(|definition| !definition.nodes.is_empty());
         (finished, known.then_some(self.nodes.len()))
     }
 
     pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.account.findings.iter().map(|finding| &**finding).filter(|finding| finding.open)
+        self.account
+            .findings
+            .iter()
+            .map(|finding| &**finding)
+            .filter(|finding| finding.open)
     }
 }

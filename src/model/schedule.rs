@@ -34,10 +34,17 @@ impl When {
     pub fn after(&self, time: Time) -> Option<Time> {
         let fields: Vec<_> = self.0.split(' ').collect();
         // Cron wants either of the two days to match, unless one starts with a star.
-        let wants_both = [2, 4].iter().any(|at| fields.get(*at).is_some_and(|own| own.starts_with('*')));
-        let parser = CronParser::builder().seconds(Seconds::Disallowed).year(Year::Disallowed).dom_and_dow(wants_both);
+        let wants_both = [2, 4]
+            .iter()
+            .any(|at| fields.get(*at).is_some_and(|own| own.starts_with('*')));
+        let parser = CronParser::builder()
+            .seconds(Seconds::Disallowed)
+            .year(Year::Disallowed)
+            .dom_and_dow(wants_both);
         let cron = parser.build().parse(&self.0).ok()?;
-        cron.find_next_occurrence(&time.with_timezone(&Local), false).ok().map(|next| next.to_utc())
+        cron.find_next_occurrence(&time.with_timezone(&Local), false)
+            .ok()
+            .map(|next| next.to_utc())
     }
 }
 
@@ -45,7 +52,8 @@ impl TryFrom<String> for When {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        const NAMES: &str = "jan feb mar apr may jun jul aug sep oct nov dec sun mon tue wed thu fri sat";
+        const NAMES: &str =
+            "jan feb mar apr may jun jul aug sep oct nov dec sun mon tue wed thu fri sat";
         let text = text.trim().to_ascii_lowercase();
         let fields: Vec<_> = match &*text {
             "@hourly" => "0 * * * *",
@@ -58,8 +66,9 @@ impl TryFrom<String> for When {
         .split_whitespace()
         .collect();
         // Other crons' `L`, `W`, `#` and `?` mean nothing to Debian's.
-        let is_known =
-            |word: &str| word == "*" || word.parse::<u8>().is_ok() || NAMES.split(' ').any(|own| own == word);
+        let is_known = |word: &str| {
+            word == "*" || word.parse::<u8>().is_ok() || NAMES.split(' ').any(|own| own == word)
+        };
         let own = Self(fields.join(" "));
         let is_sound = fields.len() == 5 && own.0.split([' ', ',', '-', '/']).all(is_known);
         match is_sound && own.after(Time::UNIX_EPOCH).is_some() {
@@ -120,9 +129,21 @@ mod tests {
 
     #[test]
     fn either_day_will_do_unless_one_starts_with_a_star() {
-        let saturday = Local.with_ymd_and_hms(2027, 1, 2, 12, 0, 0).unwrap().to_utc();
-        let day =
-            |text: &str| When::try_from(text.to_owned()).unwrap().after(saturday).unwrap().with_timezone(&Local).day();
-        assert_eq!(["0 3 20 * 1", "0 3 */2 * 1", "0 3 * * 7"].map(day), [4, 11, 3]);
+        let saturday = Local
+            .with_ymd_and_hms(2027, 1, 2, 12, 0, 0)
+            .unwrap()
+            .to_utc();
+        let day = |text: &str| {
+            When::try_from(text.to_owned())
+                .unwrap()
+                .after(saturday)
+                .unwrap()
+                .with_timezone(&Local)
+                .day()
+        };
+        assert_eq!(
+            ["0 3 20 * 1", "0 3 */2 * 1", "0 3 * * 7"].map(day),
+            [4, 11, 3]
+        );
     }
 }

@@ -9,7 +9,9 @@ pub fn is_unsafe(c: char) -> bool {
 /// `a, b, c and 4 more`.
 pub fn some_of(names: &[impl std::borrow::Borrow<str>]) -> String {
     const NAMED: usize = 8;
-    let more = Some(names.len().saturating_sub(NAMED)).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    let more = Some(names.len().saturating_sub(NAMED))
+        .filter(|more| *more > 0)
+        .map(|more| format!(" and {more} more"));
     names[..names.len().min(NAMED)].join(", ") + &more.unwrap_or_default()
 }
 
@@ -24,7 +26,10 @@ pub fn opening(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
 /// The words of a text with one space between them, and no line break or unsafe character.
 pub fn one_line(text: &str) -> String {
     let words = text.split(|c: char| c.is_whitespace() || is_unsafe(c));
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    words
+        .filter(|word| !word.is_empty())
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 /// `1 commit`, `2 commits`.

@@ -55,13 +55,21 @@ impl Weakening {
 
     /// Whether both are the same change, though lines may have moved since.
     pub fn is_same(&self, other: &Self) -> bool {
-        (&self.file, self.kind, &self.text, &self.code) == (&other.file, other.kind, &other.text, &other.code)
+        (&self.file, self.kind, &self.text, &self.code)
+            == (&other.file, other.kind, &other.text, &other.code)
     }
 }
 
 impl std::fmt::Display for Weakening {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{} ({}/10) {}: {}", self.place(), self.rating, self.text, self.code)
+        write!(
+            f,
+            "{} ({}/10) {}: {}",
+            self.place(),
+            self.rating,
+            self.text,
+            self.code
+        )
     }
 }
 
@@ -78,6 +86,7 @@ pub struct Audit {
 
 pub fn is_test_file(path: &std::path::Path) -> bool {
     let path = path.to_string_lossy();
-    let is_marked = |word: &str| ["test", "tests", "spec", "specs"].contains(&word) || word.ends_with("Test");
+    let is_marked =
+        |word: &str| ["test", "tests", "spec", "specs"].contains(&word) || word.ends_with("Test");
     path.split(|c: char| !c.is_alphanumeric()).any(is_marked)
 }

@@ -21,7 +21,16 @@ pub struct Wish {
 
 impl Wish {
     fn options_mut(&mut self) -> [(&'static str, &mut Option<String>); 7] {
-        let Self { goal, agent, reviewer, setup, check, from, max_usd, .. } = self;
+        let Self {
+            goal,
+            agent,
+            reviewer,
+            setup,
+            check,
+            from,
+            max_usd,
+            ..
+        } = self;
         [
             ("max-usd", max_usd),
             ("agent", agent),
@@ -35,7 +44,11 @@ impl Wish {
 
     /// Those that are given, by their names on the command line.
     pub fn options(&self) -> Vec<(&'static str, String)> {
-        self.clone().options_mut().into_iter().filter_map(|(name, value)| Some((name, value.take()?))).collect()
+        self.clone()
+            .options_mut()
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value.take()?)))
+            .collect()
     }
 
     /// With the other's options where it gives none.

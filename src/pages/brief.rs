@@ -11,7 +11,10 @@ use crate::model::*;
 pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
     why(page, gate);
     match gate.ask() {
-        Some(_) => gate.runs.iter().for_each(|run| (page.gap(), run::task(page, run)).1),
+        Some(_) => gate
+            .runs
+            .iter()
+            .for_each(|run| (page.gap(), run::task(page, run)).1),
         None => claims(page, gate, now),
     }
 }
@@ -19,30 +22,52 @@ pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
 fn why(page: &mut Page, gate: &Gate) {
     match &gate.subject {
         Subject::Merge(merge) => {
-            let ended = if gate.runs.len() == 1 { "Its run has ended" } else { "Its runs have ended" };
+            let ended = if gate.runs.len() == 1 {
+                "Its run has ended"
+            } else {
+                "Its runs have ended"
+            };
             page.line([
                 span(&merge.branch, Role::Strong),
-                span(format!(" holds work that {} lacks. {ended}.", merge.base), Role::Text),
+                span(
+                    format!(" holds work that {} lacks. {ended}.", merge.base),
+                    Role::Text,
+                ),
             ]);
             evidence::thought(page, gate);
             if let Some(made) = &gate.proposal {
                 let link = made.link.as_deref().unwrap_or("a pull request");
                 let text = match made.commit.as_ref().filter(|_| !gate.is_in_review()) {
-                    Some(older) => format!("Stale: {link} has only the commits up to {}.", older.short()),
-                    None => format!("In review: {link}. The gate closes once a fetch shows it merged."),
+                    Some(older) => format!(
+                        "Stale: {link} has only the commits up to {}.",
+                        older.short()
+                    ),
+                    None => {
+                        format!("In review: {link}. The gate closes once a fetch shows it merged.")
+                    }
                 };
                 page.line([span(text, Role::Live)]);
             }
         }
         Subject::Halt => {
-            let offer =
-                gate.limit().map_or("", |_| " Approve to accept this limit and go on, or resume once it is lifted.");
-            page.line([span(gate.name(), Role::Strong), span(format!(" halted before its end.{offer}"), Role::Text)]);
-            gate.limit().into_iter().for_each(|limit| evidence::limit(page, limit));
+            let offer = gate.limit().map_or(
+                "",
+                |_| " Approve to accept this limit and go on, or resume once it is lifted.",
+            );
+            page.line([
+                span(gate.name(), Role::Strong),
+                span(format!(" halted before its end.{offer}"), Role::Text),
+            ]);
+            gate.limit()
+                .into_iter()
+                .for_each(|limit| evidence::limit(page, limit));
         }
         Subject::Step(asked) => step(page, gate, asked),
         Subject::Budget(reached) => {
-            page.line([span(gate.name(), Role::Strong), span(format!(" was stopped, since {reached}."), Role::Text)]);
+            page.line([
+                span(gate.name(), Role::Strong),
+                span(format!(" was stopped, since {reached}."), Role::Text),
+            ]);
             page.line([span(
                 "Its work is kept. Approve to raise the cap and go on, or reject to leave it stopped.",
                 Role::Dim,
@@ -54,49 +79,96 @@ fn why(page: &mut Page, gate: &Gate) {
 }
 
 fn question(page: &mut Page, ask: &Ask) {
-    let say = |page: &mut Page, text: String| page.line([span(ask.name(), Role::Strong), span(text, Role::Text)]);
+    let say = |page: &mut Page, text: String| {
+        page.line([span(ask.name(), Role::Strong), span(text, Role::Text)])
+    };
     match &ask.question {
-        Question::Tool { need, command, leaves_sandbox } => {
-            say(page, format!(" needs {} approval for a command: {}.", need.class.word(), need.why));
+        Question::Tool {
+            need,
+            command,
+            leaves_sandbox,
+        } => {
+            say(
+                page,
+                format!(
+                    " needs {} approval for a command: {}.",
+                    need.class.word(),
+                    need.why
+                ),
+            );
             page.gap();
             // Folded and never wrapped or cut, so that every character of it is shown.
-            for line in
-                command.split('\n').flat_map(|line| super::text::fold(vec![span(line, Role::Code)], page.width - 4))
+            for line in command
+                .split('\n')
+                .flat_map(|line| super::text::fold(vec![span(line, Role::Code)], page.width - 4))
             {
-                page.rows.push([vec![span("  │ ", Role::Border)], line].concat());
+                page.rows
+                    .push([vec![span("  │ ", Role::Border)], line].concat());
             }
             page.gap();
             if *leaves_sandbox {
-                page.line([span("If you allow it, all of it runs outside the sandbox, as you.", Role::Warn)]);
+                page.line([span(
+                    "If you allow it, all of it runs outside the sandbox, as you.",
+                    Role::Warn,
+                )]);
             }
         }
         Question::Step(need) => {
             say(page, format!(" needs {} approval:", need.class.word()));
-            need.why.lines().for_each(|line| page.hang([spaces(2)], [span(line, Role::Warn)]));
+            need.why
+                .lines()
+                .for_each(|line| page.hang([spaces(2)], [span(line, Role::Warn)]));
         }
-        Question::Budget(reached) => {
-            say(page, format!(" is held, since {reached}. Approve to raise it, or reject to stop the agent."))
-        }
+        Question::Budget(reached) => say(
+            page,
+            format!(" is held, since {reached}. Approve to raise it, or reject to stop the agent."),
+        ),
     }
     let folder = match ask.folder.strip_prefix("./") {
         Some("") => "its worktree".into(),
-        inner => inner.map_or(ask.folder.clone(), |inner| format!("{inner} of its worktree")),
+        inner => inner.map_or(ask.folder.clone(), |inner| {
+            format!("{inner} of its worktree")
+        }),
     };
-    let asker = if ask.run.is_some() || ask.asker == ask.name() { "It".into() } else { format!("The {}", ask.asker) };
-    page.line([span(format!("{asker} waits in {folder}, and spends nothing meanwhile."), Role::Dim)]);
+    let asker = if ask.run.is_some() || ask.asker == ask.name() {
+        "It".into()
+    } else {
+        format!("The {}", ask.asker)
+    };
+    page.line([span(
+        format!("{asker} waits in {folder}, and spends nothing meanwhile."),
+        Role::Dim,
+    )]);
 }
 
 fn step(page: &mut Page, gate: &Gate, asked: &Approval) {
-    let when = if asked.is_before { "may start" } else { "is committed" };
-    let text = format!(" needs {} approval before node {} {when}:", asked.need.class.word(), asked.node);
+    let when = if asked.is_before {
+        "may start"
+    } else {
+        "is committed"
+    };
+    let text = format!(
+        " needs {} approval before node {} {when}:",
+        asked.need.class.word(),
+        asked.node
+    );
     page.line([span(gate.name(), Role::Strong), span(text, Role::Text)]);
     page.hang([spaces(2)], [span(&asked.need.why, Role::Warn)]);
     let drive = gate.runs[0].drive().filter(|_| !asked.is_before);
-    if let Some((drive, own)) = drive.and_then(|drive| Some((drive, drive.latest(Some(asked.node))?))) {
+    if let Some((drive, own)) =
+        drive.and_then(|drive| Some((drive, drive.latest(Some(asked.node))?)))
+    {
         evidence::proposal(page, drive, own);
     }
-    let node = gate.runs[0].definition.as_ref().and_then(|definition| definition.node(asked.node));
-    for command in node.filter(|_| asked.is_before).and_then(|node| node.run.as_ref()).into_iter() {
+    let node = gate.runs[0]
+        .definition
+        .as_ref()
+        .and_then(|definition| definition.node(asked.node));
+    for command in node
+        .filter(|_| asked.is_before)
+        .and_then(|node| node.run.as_ref())
+        .into_iter()
+    {
         page.hang([span("  runs ", Role::Dim)], [span(command, Role::Code)]);
     }
 }
@@ -108,12 +180,28 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
     }
     why(page, gate);
     if let Some((work, Ok(changes))) = gate.work().zip(changes) {
-        warn_of(page, &format!("expected to conflict with {} in", work.base), &changes.conflicts, Role::Bad);
-        let is_shown = gate.runs[0].driven.as_ref().is_some_and(|driven| driven.pending.as_ref() == Some(work));
-        let loose = if is_shown { &changes.unstaged } else { &changes.uncommitted };
+        warn_of(
+            page,
+            &format!("expected to conflict with {} in", work.base),
+            &changes.conflicts,
+            Role::Bad,
+        );
+        let is_shown = gate.runs[0]
+            .driven
+            .as_ref()
+            .is_some_and(|driven| driven.pending.as_ref() == Some(work));
+        let loose = if is_shown {
+            &changes.unstaged
+        } else {
+            &changes.uncommitted
+        };
         let fate = match &gate.subject {
-            Subject::Step(asked) if !asked.is_before => "edited since the review, so the node will be done again:",
-            Subject::Step(_) | Subject::Halt | Subject::Budget(_) if gate.runs[0].driven.is_some() => {
+            Subject::Step(asked) if !asked.is_before => {
+                "edited since the review, so the node will be done again:"
+            }
+            Subject::Step(_) | Subject::Halt | Subject::Budget(_)
+                if gate.runs[0].driven.is_some() =>
+            {
                 "edited since it stopped, and so part of the next attempt's work:"
             }
             _ => "uncommitted, and so left out of a merge:",
@@ -128,27 +216,38 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
         evidence::known(page, gate, changes);
     }
     by_run(page, gate, "Not verified", |page, run| {
-        let waiting = run.nodes.iter().filter(|node| run.driven.is_some() && !node.state.is_finished());
-        let blocks =
-            run.confidence.iter().chain(waiting.filter_map(|node| node.latest(|claims| claims.confidence.as_ref())));
+        let waiting = run
+            .nodes
+            .iter()
+            .filter(|node| run.driven.is_some() && !node.state.is_finished());
+        let blocks = run
+            .confidence
+            .iter()
+            .chain(waiting.filter_map(|node| node.latest(|claims| claims.confidence.as_ref())));
         for unknown in blocks.flat_map(|block| block.unknown.iter()) {
             page.hang([span("? ", Role::Warn)], [span(unknown, Role::Text)]);
         }
     });
     by_run(page, gate, "Open findings", |page, run| {
-        run.open_findings().for_each(|open| run::finding(page, open, Detail::Brief))
+        run.open_findings()
+            .for_each(|open| run::finding(page, open, Detail::Brief))
     });
     let mut decisions: Vec<_> = gate.runs.iter().flat_map(|run| &run.decisions).collect();
     decisions.sort_by_key(|decision| (decision.at, &decision.id));
     decisions.dedup_by_key(|decision| &decision.id);
     if !decisions.is_empty() {
         page.heading("Earlier decisions");
-        decisions.into_iter().for_each(|decision| run::decision(page, decision));
+        decisions
+            .into_iter()
+            .for_each(|decision| run::decision(page, decision));
     }
     let Some(work) = gate.work() else { return };
     page.heading(&count(work.commits.len(), "commit"));
     for commit in work.commits.iter() {
-        let remark = gate.rejected.contains(&commit.id).then(|| span("(rejected) ", Role::Bad));
+        let remark = gate
+            .rejected
+            .contains(&commit.id)
+            .then(|| span("(rejected) ", Role::Bad));
         page.rows.push(run::commit_row(commit, remark, page.width));
     }
     if let Some(Ok(changes)) = changes {
@@ -159,7 +258,10 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
 fn warn_of(page: &mut Page, what: &str, paths: &[std::path::PathBuf], role: Role) {
     if !paths.is_empty() {
         let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
-        page.hang([span("! ", role)], [span(format!("{what} {}", some_of(&paths)), role)]);
+        page.hang(
+            [span("! ", role)],
+            [span(format!("{what} {}", some_of(&paths)), role)],
+        );
     }
 }
 
@@ -172,8 +274,14 @@ fn claims(page: &mut Page, gate: &Gate, now: Time) {
     page.heading("Claimed");
     if let [run] = &gate.runs[..] {
         run::verdict(page, run, now);
-        let mut figures = vec![span("confidence ", Role::Text), lists::score_in_line(run.score(), run.threshold())];
-        figures.push(span(format!("· needs {} · {}", score(run.threshold()), run.id()), Role::Dim));
+        let mut figures = vec![
+            span("confidence ", Role::Text),
+            lists::score_in_line(run.score(), run.threshold()),
+        ];
+        figures.push(span(
+            format!("· needs {} · {}", score(run.threshold()), run.id()),
+            Role::Dim,
+        ));
         page.hang([spaces(2)], figures);
         (0..run.nodes.len())
             .filter(|at| run.nodes[*at].state == NodeState::Failed)
@@ -184,15 +292,28 @@ fn claims(page: &mut Page, gate: &Gate, now: Time) {
             .for_each(|summary| page.hang([spaces(2)], [span(opening(summary, 600), Role::Text)]));
         return;
     }
-    let id_width =
-        gate.runs.iter().map(|run| super::text::width(run.id().as_str())).max().unwrap_or(0).min(page.width / 2);
+    let id_width = gate
+        .runs
+        .iter()
+        .map(|run| super::text::width(run.id().as_str()))
+        .max()
+        .unwrap_or(0)
+        .min(page.width / 2);
     for run in &gate.runs {
         let (mark, role) = outcome_mark(run.outcome());
         let mut row = vec![span(format!("{mark} "), role)];
-        row.extend(super::text::fit([span(run.id().as_str(), Role::Text)], id_width));
+        row.extend(super::text::fit(
+            [span(run.id().as_str(), Role::Text)],
+            id_width,
+        ));
         row.extend(lists::right(lists::score(run.score(), run.threshold()), 7));
         row.push(span(
-            format!(" {}", run.verdict.as_ref().map_or("no verdict".into(), |verdict| opening(&verdict.words, 400))),
+            format!(
+                " {}",
+                run.verdict
+                    .as_ref()
+                    .map_or("no verdict".into(), |verdict| opening(&verdict.words, 400))
+            ),
             role,
         ));
         page.row(row);
@@ -205,16 +326,26 @@ fn driven_claims(page: &mut Page, gate: &Gate, run: &Run, drive: &Drive, now: Ti
         run::verdict(page, run, now);
     }
     run::task(page, run);
-    let unfinished =
-        run.nodes.iter().filter(|node| !node.state.is_finished()).filter_map(|node| drive.latest(Some(node.number)));
-    let said: Vec<_> =
-        drive.landed().chain(unfinished).filter_map(|own| Some((own.stage?, own.answer(), own.summary()?))).collect();
+    let unfinished = run
+        .nodes
+        .iter()
+        .filter(|node| !node.state.is_finished())
+        .filter_map(|node| drive.latest(Some(node.number)));
+    let said: Vec<_> = drive
+        .landed()
+        .chain(unfinished)
+        .filter_map(|own| Some((own.stage?, own.answer(), own.summary()?)))
+        .collect();
     if !said.is_empty() {
         page.heading("Claimed");
     }
     for (node, answer, summary) in said {
-        let stated = answer.map(|answer| lists::score_in_line(answer.block.confidence, run.threshold()));
-        let lead = [span(format!("{node:>2} "), Role::Dim), stated.unwrap_or(span("ran  ", Role::Dim))];
+        let stated =
+            answer.map(|answer| lists::score_in_line(answer.block.confidence, run.threshold()));
+        let lead = [
+            span(format!("{node:>2} "), Role::Dim),
+            stated.unwrap_or(span("ran  ", Role::Dim)),
+        ];
         page.hang(lead, [span(opening(&summary, 600), Role::Text)]);
     }
 }
@@ -226,7 +357,10 @@ fn by_run(page: &mut Page, gate: &Gate, title: &str, fill: impl Fn(&mut Page, &R
         let start = section.rows.len();
         fill(&mut section, run);
         if gate.runs.len() > 1 && section.rows.len() > start {
-            section.rows.insert(start, super::text::cut(vec![span(run.id().as_str(), Role::Dim)], page.width));
+            section.rows.insert(
+                start,
+                super::text::cut(vec![span(run.id().as_str(), Role::Dim)], page.width),
+            );
         }
     }
     if !section.rows.is_empty() {
@@ -236,11 +370,20 @@ fn by_run(page: &mut Page, gate: &Gate, title: &str, fill: impl Fn(&mut Page, &R
 }
 
 pub fn file_row(file: &FileDiff, width: usize) -> Row {
-    let notes = file.notes.iter().map(|note| span(format!(" · {note}"), Role::Dim));
-    let left: Row = [span(file.path.to_string_lossy(), Role::Text)].into_iter().chain(notes).collect();
+    let notes = file
+        .notes
+        .iter()
+        .map(|note| span(format!(" · {note}"), Role::Dim));
+    let left: Row = [span(file.path.to_string_lossy(), Role::Text)]
+        .into_iter()
+        .chain(notes)
+        .collect();
     spread(
         left,
-        [span(format!(" +{}", file.added), Role::Added), span(format!(" −{}", file.removed), Role::Removed)],
+        [
+            span(format!(" +{}", file.added), Role::Added),
+            span(format!(" −{}", file.removed), Role::Removed),
+        ],
         width,
     )
 }
@@ -248,8 +391,12 @@ pub fn file_row(file: &FileDiff, width: usize) -> Row {
 fn files(page: &mut Page, changes: &Changes) {
     let (state, work): (Vec<_>, Vec<_>) = changes.files.iter().partition(|file| file.is_state);
     page.heading(&count(work.len(), "file"));
-    page.rows.extend(work.iter().map(|file| file_row(file, page.width.min(96))));
+    page.rows
+        .extend(work.iter().map(|file| file_row(file, page.width.min(96))));
     if !state.is_empty() {
-        page.row([span(format!("and {} of the runs' own", count(state.len(), "file")), Role::Dim)]);
+        page.row([span(
+            format!("and {} of the runs' own", count(state.len(), "file")),
+            Role::Dim,
+        )]);
     }
 }

@@ -10,7 +10,11 @@ const OUTPUT_LINES: usize = 8;
 /// Where the run stands, and why.
 pub fn standing(page: &mut Page, run: &Run, now: Time) {
     let Some(drive) = run.drive() else { return };
-    let round = if drive.round > 1 { format!(" · round {}", drive.round) } else { String::new() };
+    let round = if drive.round > 1 {
+        format!(" · round {}", drive.round)
+    } else {
+        String::new()
+    };
     let Some(closing) = &drive.closing else {
         return page.line(match run.state {
             RunState::Running => {
@@ -34,10 +38,16 @@ pub fn standing(page: &mut Page, run: &Run, now: Time) {
     let (why, output) = reason.split_once('\n').unwrap_or((&reason, ""));
     page.hang(
         [span(format!("{mark} "), role)],
-        [span(closing.ending.verdict(), role), span(format!("{round} · {why}"), Role::Text)],
+        [
+            span(closing.ending.verdict(), role),
+            span(format!("{round} · {why}"), Role::Text),
+        ],
     );
     launch::output(page, output, OUTPUT_LINES);
-    closing.remarks.iter().for_each(|remark| page.hang([span("! ", Role::Warn)], [span(remark, Role::Warn)]));
+    closing
+        .remarks
+        .iter()
+        .for_each(|remark| page.hang([span("! ", Role::Warn)], [span(remark, Role::Warn)]));
 }
 
 fn elapsed(since: Time, now: Time) -> String {
@@ -48,7 +58,11 @@ fn elapsed(since: Time, now: Time) -> String {
 }
 
 fn activity_at(run: &Run, stage: Stage) -> Option<&Activity> {
-    run.driven.as_ref()?.activity.iter().find(|own| own.stage == stage)
+    run.driven
+        .as_ref()?
+        .activity
+        .iter()
+        .find(|own| own.stage == stage)
 }
 
 /// For a stage's row: its attempt and tier, with what is under way, and then its time.
@@ -56,31 +70,54 @@ pub fn progress(run: &Run, stage: Stage, now: Time) -> Option<(String, String)> 
     let drive = run.drive()?;
     let latest = drive.latest(stage)?;
     let calls = || drive.tries_at(stage).flat_map(|own| &own.calls);
-    let spent: u64 = calls().filter_map(|call| call.end.as_ref()).map(|end| end.millis).sum();
+    let spent: u64 = calls()
+        .filter_map(|call| call.end.as_ref())
+        .map(|end| end.millis)
+        .sum();
     let attempt = (latest.number > 1).then(|| format!("try {}/{MOST_ATTEMPTS}", latest.number));
     let (doing, tier, time) = match activity_at(run, stage) {
-        Some(own) if own.since > now => (Some("rate limited".into()), None, format!("-{}", elapsed(now, own.since))),
+        Some(own) if own.since > now => (
+            Some("rate limited".into()),
+            None,
+            format!("-{}", elapsed(now, own.since)),
+        ),
         Some(own) => (
             Some(own.job.word().into()),
             own.tier,
-            elapsed(own.since - chrono::TimeDelta::milliseconds(spent as i64), now),
+            elapsed(
+                own.since - chrono::TimeDelta::milliseconds(spent as i64),
+                now,
+            ),
         ),
         None => {
             let is_made = calls().any(|call| call.job == Job::Make);
-            let is_waiting = matches!(drive.ending(), Some(Ending::Asks(asked)) if Some(asked.node) == stage);
-            (is_waiting.then(|| "waits for you".into()), is_made.then_some(latest.tier), duration(spent))
+            let is_waiting =
+                matches!(drive.ending(), Some(Ending::Asks(asked)) if Some(asked.node) == stage);
+            (
+                is_waiting.then(|| "waits for you".into()),
+                is_made.then_some(latest.tier),
+                duration(spent),
+            )
         }
     };
-    let parts: Vec<String> = [doing, attempt, tier.map(|tier| tier.word().into())].into_iter().flatten().collect();
+    let parts: Vec<String> = [doing, attempt, tier.map(|tier| tier.word().into())]
+        .into_iter()
+        .flatten()
+        .collect();
     Some((parts.join(" · "), time))
 }
 
 /// What the stage's call has just printed. Nodes that run side by side share the room.
 pub fn live_output(page: &mut Page, run: &Run, stage: Stage) {
-    let (Some(own), Some(driven)) = (activity_at(run, stage), &run.driven) else { return };
+    let (Some(own), Some(driven)) = (activity_at(run, stage), &run.driven) else {
+        return;
+    };
     let most = (if page.width > 78 { OUTPUT_LINES } else { 4 } / driven.activity.len()).max(1);
     for line in &own.output[own.output.len().saturating_sub(most)..] {
-        page.row([span("     │ ", Role::Border), span(opening(line, 400), Role::Dim)]);
+        page.row([
+            span("     │ ", Role::Border),
+            span(opening(line, 400), Role::Dim),
+        ]);
     }
 }
 
@@ -98,13 +135,27 @@ pub fn exit_row(page: &mut Page, run: &Run, now: Time) {
 
 fn spend(drive: &Drive) -> String {
     let is_unmetered = |call: &&Call| {
-        call.is_to_agent() && call.spent.is_none() && call.end.as_ref().is_some_and(|end| end.cost_usd.is_none())
+        call.is_to_agent()
+            && call.spent.is_none()
+            && call.end.as_ref().is_some_and(|end| end.cost_usd.is_none())
     };
     let unmetered = Some(drive.all_calls().filter(is_unmetered).count()).filter(|calls| *calls > 0);
-    let unpriced =
-        Some(drive.all_calls().filter_map(|call| call.spent).sum::<Spent>().unpriced).filter(|usd| *usd > 0.0);
+    let unpriced = Some(
+        drive
+            .all_calls()
+            .filter_map(|call| call.spent)
+            .sum::<Spent>()
+            .unpriced,
+    )
+    .filter(|usd| *usd > 0.0);
     let parts = [
-        Some(drive.cost_usd().map_or(format!("a cap of {}", drive.cap), |usd| format!("${usd:.2} of {}", drive.cap))),
+        Some(
+            drive
+                .cost_usd()
+                .map_or(format!("a cap of {}", drive.cap), |usd| {
+                    format!("${usd:.2} of {}", drive.cap)
+                }),
+        ),
         unpriced.map(|usd| format!("unpriced models count as ${usd:.2} toward it")),
         unmetered.map(|calls| format!("{} unmetered", count(calls, "call"))),
     ];
@@ -126,11 +177,27 @@ pub fn terms(page: &mut Page, driven: &Driven) {
         ("Check", Some(terms.checks.join("\n"))),
         ("Spend", terms.reviewer.as_ref().map(|_| spend(drive))),
         ("Run", Some(drive.id.to_string())),
-        ("Branch", Some(format!("{}, from {} at {}", terms.branch, terms.start.from, terms.start.commit.short()))),
-        ("Worktree", driven.worktree.as_ref().map(|path| path.display().to_string())),
+        (
+            "Branch",
+            Some(format!(
+                "{}, from {} at {}",
+                terms.branch,
+                terms.start.from,
+                terms.start.commit.short()
+            )),
+        ),
+        (
+            "Worktree",
+            driven
+                .worktree
+                .as_ref()
+                .map(|path| path.display().to_string()),
+        ),
         ("Saved", Some(drive.saved.join("\n"))),
     ];
-    fields.iter().for_each(|(label, value)| field(page, label, value.as_deref().unwrap_or_default(), Role::Dim));
+    fields.iter().for_each(|(label, value)| {
+        field(page, label, value.as_deref().unwrap_or_default(), Role::Dim)
+    });
 }
 
 /// What loopdeck saw of one attempt: its checks, its reviews and its fate.
@@ -143,7 +210,11 @@ pub fn attempt(page: &mut Page, own: &Try) {
         .for_each(|probe| fact(format!("its probe: {probe}"), Role::Text));
     for Tested { exit, is_flaky } in own.checks() {
         fact(
-            format!("check {}{}", exit.headline(), if is_flaky { ", on its second run" } else { "" }),
+            format!(
+                "check {}{}",
+                exit.headline(),
+                if is_flaky { ", on its second run" } else { "" }
+            ),
             good(exit.has_passed()),
         );
     }
@@ -151,30 +222,57 @@ pub fn attempt(page: &mut Page, own: &Try) {
         .iter()
         .filter(|_| own.failure().is_none())
         .for_each(|one| fact(format!("weakened: {one}"), Role::Warn));
-    for review in own.reviews().filter(|review| review.verdict == ReviewVerdict::Pass) {
-        let evidence = if review.is_silent() { "with no evidence".into() } else { review.evidence.join("; ") };
-        fact(format!("review PASS: {evidence}"), if review.is_silent() { Role::Warn } else { Role::Good });
+    for review in own
+        .reviews()
+        .filter(|review| review.verdict == ReviewVerdict::Pass)
+    {
+        let evidence = if review.is_silent() {
+            "with no evidence".into()
+        } else {
+            review.evidence.join("; ")
+        };
+        fact(
+            format!("review PASS: {evidence}"),
+            if review.is_silent() {
+                Role::Warn
+            } else {
+                Role::Good
+            },
+        );
     }
     match &own.fate {
-        Fate::Failed(failure) => {
-            fact(format!("{}: {}", failure.class.word(), opening(&failure.text, 1_000)), Role::Bad)
-        }
+        Fate::Failed(failure) => fact(
+            format!(
+                "{}: {}",
+                failure.class.word(),
+                opening(&failure.text, 1_000)
+            ),
+            Role::Bad,
+        ),
         Fate::Dropped(cause) => fact(format!("given up: {}", cause.word()), Role::Warn),
-        Fate::Landed(landing) => fact(format!("committed as {}", landing.commit.short()), Role::Dim),
+        Fate::Landed(landing) => fact(
+            format!("committed as {}", landing.commit.short()),
+            Role::Dim,
+        ),
         Fate::Open => {}
     }
 }
 
 /// One line on an event, for a run that is watched at a prompt. `None` for those that say nothing new.
 pub fn event(drive: &Drive, event: &Event) -> Option<String> {
-    let title =
-        |stage: Stage| stage.and_then(|node| drive.definition().node(node)).map_or("Exit criteria", |node| &node.title);
+    let title = |stage: Stage| {
+        stage
+            .and_then(|node| drive.definition().node(node))
+            .map_or("Exit criteria", |node| &node.title)
+    };
     let lead = |stage: Stage| stage.map_or("  ".into(), |node| format!("{node:>2}"));
     Some(match event {
         Event::Round(unmet) => format!("\nRound {}, since {}", drive.round, first_line(unmet)),
         Event::Attempt { stage, rewinds, .. } => {
-            let again =
-                drive.latest(*stage).filter(|own| own.number > 1).map(|own| format!(", attempt {}", own.number));
+            let again = drive
+                .latest(*stage)
+                .filter(|own| own.number > 1)
+                .map(|own| format!(", attempt {}", own.number));
             format!(
                 "{} {}{}{}",
                 lead(*stage),
@@ -183,14 +281,29 @@ pub fn event(drive: &Drive, event: &Event) -> Option<String> {
                 if *rewinds { ", after a rewind" } else { "" }
             )
         }
-        Event::Calling { stage, not_before: Some(then), .. } => {
-            format!("{}   waits until {}", lead(*stage), then.with_timezone(&chrono::Local).format("%F %T"))
+        Event::Calling {
+            stage,
+            not_before: Some(then),
+            ..
+        } => {
+            format!(
+                "{}   waits until {}",
+                lead(*stage),
+                then.with_timezone(&chrono::Local).format("%F %T")
+            )
         }
         Event::Called { stage, .. } => {
             let own = drive.latest(*stage)?;
             let traced = crate::record::trace::Traced::of(own, own.calls.last()?);
-            let tier = traced.call.tier.map(|tier| format!(" ({})", tier.word())).unwrap_or_default();
-            let stated = traced.confidence.map(|own| format!(" {}", score(own))).unwrap_or_default();
+            let tier = traced
+                .call
+                .tier
+                .map(|tier| format!(" ({})", tier.word()))
+                .unwrap_or_default();
+            let stated = traced
+                .confidence
+                .map(|own| format!(" {}", score(own)))
+                .unwrap_or_default();
             let (job, time) = (traced.call.job.word(), traced.duration());
             format!(
                 "{}   {job}{tier}: {}{stated}, {time}. {}",
@@ -201,13 +314,23 @@ pub fn event(drive: &Drive, event: &Event) -> Option<String> {
         }
         Event::Failed { stage, failure } => {
             // Otherwise the line before has given the reason.
-            let last = drive.latest(*stage).and_then(|own| own.calls.last()?.reply());
-            let is_news =
-                matches!(last, Some(Reply::Answer(answer)) if !matches!(answer.result, NodeResult::Failed(_)));
+            let last = drive
+                .latest(*stage)
+                .and_then(|own| own.calls.last()?.reply());
+            let is_news = matches!(last, Some(Reply::Answer(answer)) if !matches!(answer.result, NodeResult::Failed(_)));
             let why = is_news.then(|| format!(": {}", opening(&one_line(&failure.text), 300)));
-            format!("{}   ✗ {}{}", lead(*stage), failure.class.word(), why.unwrap_or_default())
+            format!(
+                "{}   ✗ {}{}",
+                lead(*stage),
+                failure.class.word(),
+                why.unwrap_or_default()
+            )
         }
-        Event::Dropped { stage, cause } => format!("{}   given up ({}), and done again", lead(*stage), cause.word()),
+        Event::Dropped { stage, cause } => format!(
+            "{}   given up ({}), and done again",
+            lead(*stage),
+            cause.word()
+        ),
         Event::Landed { node, commit } => format!("{node:>2}   ✓ {}", commit.short()),
         Event::Saved(name) => format!("     saved as {name}"),
         _ => return None,

@@ -9,7 +9,13 @@ pub const LABEL_WIDTH: usize = 10;
 
 pub fn field(page: &mut Page, label: &str, value: &str, role: Role) {
     for (at, line) in value.lines().enumerate() {
-        page.hang(fit([span(if at == 0 { label } else { "" }, Role::Dim)], LABEL_WIDTH), [span(line, role)]);
+        page.hang(
+            fit(
+                [span(if at == 0 { label } else { "" }, Role::Dim)],
+                LABEL_WIDTH,
+            ),
+            [span(line, role)],
+        );
     }
 }
 
@@ -29,21 +35,49 @@ pub struct Outlook {
 }
 
 pub fn least_cost(definition: &LoopDef, has_goal: bool, last_cost: Option<f64>) -> String {
-    let last = last_cost.map(|usd| format!("; it cost ${usd:.2} last time")).unwrap_or_default();
-    format!("at least {}{last}", count(2 * definition.agent_nodes() + usize::from(has_goal), "agent call"))
+    let last = last_cost
+        .map(|usd| format!("; it cost ${usd:.2} last time"))
+        .unwrap_or_default();
+    format!(
+        "at least {}{last}",
+        count(
+            2 * definition.agent_nodes() + usize::from(has_goal),
+            "agent call"
+        )
+    )
 }
 
 fn costs(page: &mut Page, definition: &LoopDef, terms: &Terms, outlook: &Outlook) {
-    let ((today, day), list) = (outlook.today, if outlook.is_subscription { ", at list prices" } else { "" });
+    let ((today, day), list) = (
+        outlook.today,
+        if outlook.is_subscription {
+            ", at list prices"
+        } else {
+            ""
+        },
+    );
     field(
         page,
         "Cap",
-        &format!("{} for this run; today stands at ${today:.2} of {day}{list}", terms.max_usd),
+        &format!(
+            "{} for this run; today stands at ${today:.2} of {day}{list}",
+            terms.max_usd
+        ),
         Role::Text,
     );
-    field(page, "Calls", &least_cost(definition, terms.goal.is_some(), outlook.last_cost), Role::Text);
+    field(
+        page,
+        "Calls",
+        &least_cost(definition, terms.goal.is_some(), outlook.last_cost),
+        Role::Text,
+    );
     if outlook.unsandboxed.is_empty() {
-        field(page, "Sandbox", "on, so it can go unattended: a push, migration or deploy waits for you", Role::Good);
+        field(
+            page,
+            "Sandbox",
+            "on, so it can go unattended: a push, migration or deploy waits for you",
+            Role::Good,
+        );
     }
     for (name, why) in &outlook.unsandboxed {
         warn(
@@ -61,32 +95,88 @@ fn costs(page: &mut Page, definition: &LoopDef, terms: &Terms, outlook: &Outlook
 }
 
 /// `agents`: the maker's name and command, and then the reviewer's.
-pub fn preview(page: &mut Page, definition: &LoopDef, terms: &Terms, agents: &[(&str, String)], outlook: &Outlook) {
+pub fn preview(
+    page: &mut Page,
+    definition: &LoopDef,
+    terms: &Terms,
+    agents: &[(&str, String)],
+    outlook: &Outlook,
+) {
     field(page, "Task", &opening(&terms.task, 1_000), Role::Text);
-    terms.goal.iter().for_each(|goal| field(page, "Goal", &format!("{goal} (up to {MOST_ROUNDS} rounds)"), Role::Text));
-    let labels = terms.agent.as_ref().map(|_| "Agent").into_iter().chain(["Reviewer"]);
+    terms.goal.iter().for_each(|goal| {
+        field(
+            page,
+            "Goal",
+            &format!("{goal} (up to {MOST_ROUNDS} rounds)"),
+            Role::Text,
+        )
+    });
+    let labels = terms
+        .agent
+        .as_ref()
+        .map(|_| "Agent")
+        .into_iter()
+        .chain(["Reviewer"]);
     for (at, (label, (name, command))) in labels.zip(agents).enumerate() {
-        let command = if at > 0 && agents[0].0 == *name { "a fresh one for each review" } else { command };
+        let command = if at > 0 && agents[0].0 == *name {
+            "a fresh one for each review"
+        } else {
+            command
+        };
         page.hang(
             fit([span(label, Role::Dim)], LABEL_WIDTH),
-            [span(name, Role::Strong), span(format!(" · {command}"), Role::Dim)],
+            [
+                span(name, Role::Strong),
+                span(format!(" · {command}"), Role::Dim),
+            ],
         );
     }
-    terms.setup.iter().for_each(|setup| field(page, "Setup", setup, Role::Code));
-    terms.checks.iter().for_each(|check| field(page, "Check", check, Role::Code));
+    terms
+        .setup
+        .iter()
+        .for_each(|setup| field(page, "Setup", setup, Role::Code));
+    terms
+        .checks
+        .iter()
+        .for_each(|check| field(page, "Check", check, Role::Code));
     let start = &terms.start;
-    field(page, "From", &format!("{} at {}, in a worktree of its own", start.from, start.commit.short()), Role::Text);
+    field(
+        page,
+        "From",
+        &format!(
+            "{} at {}, in a worktree of its own",
+            start.from,
+            start.commit.short()
+        ),
+        Role::Text,
+    );
     if !agents.is_empty() {
         costs(page, definition, terms, outlook);
     }
-    if let Some(other) = start.checkout.as_ref().filter(|other| **other != start.from && start.from != "HEAD") {
-        warn(page, &format!("you are on {other}, and the run does not start from that"));
+    if let Some(other) = start
+        .checkout
+        .as_ref()
+        .filter(|other| **other != start.from && start.from != "HEAD")
+    {
+        warn(
+            page,
+            &format!("you are on {other}, and the run does not start from that"),
+        );
     }
     if start.edited_files > 0 {
-        warn(page, &format!("the run will not see your uncommitted edits to {}", count(start.edited_files, "file")));
+        warn(
+            page,
+            &format!(
+                "the run will not see your uncommitted edits to {}",
+                count(start.edited_files, "file")
+            ),
+        );
     }
     if terms.checks.is_empty() {
-        warn(page, "no check is set, so a pass can only be a qualified one");
+        warn(
+            page,
+            "no check is set, so a pass can only be a qualified one",
+        );
     }
     page.gap();
     outline(page, definition);
@@ -100,29 +190,61 @@ pub fn outline(page: &mut Page, definition: &LoopDef) {
     for node in &definition.nodes {
         let mut row = vec![span(&node.title, Role::Text)];
         row.extend(node.parallel.then(|| span(" [P]", Role::Dim)));
-        row.extend(node.approval.map(|class| span(format!(" · waits for {} approval", class.word()), Role::Warn)));
-        row.extend(node.writes_contract.then(|| span(" · you approve its contract", Role::Warn)));
+        row.extend(node.approval.map(|class| {
+            span(
+                format!(" · waits for {} approval", class.word()),
+                Role::Warn,
+            )
+        }));
+        row.extend(
+            node.writes_contract
+                .then(|| span(" · you approve its contract", Role::Warn)),
+        );
         page.hang([span(format!("{:>2} ", node.number), Role::Dim)], row);
-        for (label, command) in
-            node.run.iter().map(|run| ("run", run)).chain(node.checks.iter().map(|check| ("check", check)))
+        for (label, command) in node
+            .run
+            .iter()
+            .map(|run| ("run", run))
+            .chain(node.checks.iter().map(|check| ("check", check)))
         {
-            page.hang([span(format!("   {label:6}"), Role::Dim)], [span(command, Role::Code)]);
+            page.hang(
+                [span(format!("   {label:6}"), Role::Dim)],
+                [span(command, Role::Code)],
+            );
         }
     }
 }
 
 /// The last lines of a command's output, set off.
 pub fn output(page: &mut Page, text: &str, most: usize) {
-    let lines: Vec<_> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let lines: Vec<_> = text
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
     for line in &lines[lines.len().saturating_sub(most)..] {
         for row in super::text::wrap(vec![span(opening(line, 400), Role::Text)], page.width - 4) {
-            page.rows.push([vec![span("  │ ", Role::Border)], row].concat());
+            page.rows
+                .push([vec![span("  │ ", Role::Border)], row].concat());
         }
     }
 }
 
 pub fn exit(page: &mut Page, what: &str, exit: &Exit, most_lines: usize) {
-    let (mark, role) = if exit.has_passed() { ("✓ ", Role::Good) } else { ("✗ ", Role::Bad) };
-    page.hang([span(mark, role)], [span(format!("{what} {}: ", exit.status), role), span(&exit.command, Role::Code)]);
-    output(page, &exit.output, if exit.has_passed() { 0 } else { most_lines });
+    let (mark, role) = if exit.has_passed() {
+        ("✓ ", Role::Good)
+    } else {
+        ("✗ ", Role::Bad)
+    };
+    page.hang(
+        [span(mark, role)],
+        [
+            span(format!("{what} {}: ", exit.status), role),
+            span(&exit.command, Role::Code),
+        ],
+    );
+    output(
+        page,
+        &exit.output,
+        if exit.has_passed() { 0 } else { most_lines },
+    );
 }

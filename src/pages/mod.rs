@@ -37,7 +37,11 @@ pub struct Page {
 
 impl Page {
     pub fn new(width: usize) -> Self {
-        Self { width: width.max(12), rows: vec![], items: vec![] }
+        Self {
+            width: width.max(12),
+            rows: vec![],
+            items: vec![],
+        }
     }
 
     /// Wraps `body` beside `lead`, which is indented away on later rows.
@@ -46,7 +50,8 @@ impl Page {
         let indent = text::row_width(&lead);
         for row in text::wrap(body.into(), self.width - indent) {
             lead.extend(row);
-            self.rows.push(std::mem::replace(&mut lead, vec![text::spaces(indent)]));
+            self.rows
+                .push(std::mem::replace(&mut lead, vec![text::spaces(indent)]));
         }
     }
 
@@ -78,14 +83,21 @@ impl Page {
     pub fn item(&mut self, source: &Source, fill: impl FnOnce(&mut Self)) {
         let start = self.rows.len();
         fill(self);
-        self.items.push(Item { rows: start..self.rows.len(), source: source.clone() });
+        self.items.push(Item {
+            rows: start..self.rows.len(),
+            source: source.clone(),
+        });
     }
 }
 
 impl std::fmt::Display for Page {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.rows
-            .iter()
-            .try_for_each(|row| writeln!(f, "{}", row.iter().map(Span::text).collect::<String>().trim_end()))
+        self.rows.iter().try_for_each(|row| {
+            writeln!(
+                f,
+                "{}",
+                row.iter().map(Span::text).collect::<String>().trim_end()
+            )
+        })
     }
 }

@@ -14,11 +14,20 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
     verdict(page, run, now);
     task(page, run);
     flags(page, &run.flags);
-    lists::problems(page, &run.account.problems[..run.account.problems.len().min(LISTED)]);
-    run.decisions.iter().rev().take(LISTED).for_each(|made| decision(page, made));
+    lists::problems(
+        page,
+        &run.account.problems[..run.account.problems.len().min(LISTED)],
+    );
+    run.decisions
+        .iter()
+        .rev()
+        .take(LISTED)
+        .for_each(|made| decision(page, made));
     more(page, run.decisions.len(), LISTED);
     match &run.confidence {
-        Some(block) if run.verdict.is_some() => confidence(page, block, run.threshold(), Detail::Brief),
+        Some(block) if run.verdict.is_some() => {
+            confidence(page, block, run.threshold(), Detail::Brief)
+        }
         None if run.outcome().is_some() && run.states_confidence() && run.driven.is_none() => {
             page.line([span("Confidence not stated", Role::Dim)])
         }
@@ -38,8 +47,14 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
     }
     let open = run.open_findings().count();
     if open > 0 {
-        page.heading(&format!("{} of {} open", open, count(run.account.findings.len(), "finding")));
-        run.open_findings().take(LISTED).for_each(|open| finding(page, open, Detail::Brief));
+        page.heading(&format!(
+            "{} of {} open",
+            open,
+            count(run.account.findings.len(), "finding")
+        ));
+        run.open_findings()
+            .take(LISTED)
+            .for_each(|open| finding(page, open, Detail::Brief));
         more(page, open, LISTED);
     }
     if let Some(summary) = &run.account.summary {
@@ -54,8 +69,15 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
 }
 
 pub fn task(page: &mut Page, run: &Run) {
-    if let Some(task) = run.drive().map(|drive| &drive.terms.task).filter(|task| !task.is_empty()) {
-        page.hang([span("Task ", Role::Dim)], [span(opening(&one_line(task), 300), Role::Text)]);
+    if let Some(task) = run
+        .drive()
+        .map(|drive| &drive.terms.task)
+        .filter(|task| !task.is_empty())
+    {
+        page.hang(
+            [span("Task ", Role::Dim)],
+            [span(opening(&one_line(task), 300), Role::Text)],
+        );
     }
 }
 
@@ -72,11 +94,21 @@ pub fn verdict(page: &mut Page, run: &Run, now: Time) {
     let (mark, role) = outcome_mark(run.outcome());
     let ago = rules::span(now - run.changed_at);
     if run.state == RunState::Running {
-        page.line([span("◐ Running", Role::Live), span(format!(" · last wrote {ago} ago"), Role::Dim)]);
+        page.line([
+            span("◐ Running", Role::Live),
+            span(format!(" · last wrote {ago} ago"), Role::Dim),
+        ]);
     }
-    if let Some((tool, at)) = run.estimate.as_ref().and_then(|own| Some((own.last_tool.as_ref()?, own.seen_at))) {
+    if let Some((tool, at)) = run
+        .estimate
+        .as_ref()
+        .and_then(|own| Some((own.last_tool.as_ref()?, own.seen_at)))
+    {
         page.row([
-            span(format!("  its agent answered {} ago · ", rules::span(now - at)), Role::Dim),
+            span(
+                format!("  its agent answered {} ago · ", rules::span(now - at)),
+                Role::Dim,
+            ),
             span(tool, Role::Text),
         ]);
     }
@@ -84,21 +116,52 @@ pub fn verdict(page: &mut Page, run: &Run, now: Time) {
         Some(verdict) => page.hang(
             [span(format!("{mark} "), role)],
             [
-                span(if run.state == RunState::Running { "Said earlier " } else { "Says " }, Role::Text),
+                span(
+                    if run.state == RunState::Running {
+                        "Said earlier "
+                    } else {
+                        "Says "
+                    },
+                    Role::Text,
+                ),
                 span(opening(&verdict.words, QUOTE), role),
-                span(format!("  {}:{}", verdict.source.file_name(), verdict.source.line), Role::Dim),
+                span(
+                    format!("  {}:{}", verdict.source.file_name(), verdict.source.line),
+                    Role::Dim,
+                ),
             ],
         ),
         None if run.state == RunState::Running => {}
-        None if run.account.has_artifact => page.line([span("? Its report gives no verdict", role)]),
-        None => page.line([span(format!("○ Quiet for {ago}, with no verdict"), Role::Warn)]),
+        None if run.account.has_artifact => {
+            page.line([span("? Its report gives no verdict", role)])
+        }
+        None => page.line([span(
+            format!("○ Quiet for {ago}, with no verdict"),
+            Role::Warn,
+        )]),
     }
-    if let Some(Course { round, phase, criteria, .. }) = run.account.course.as_deref() {
-        let met =
-            |own: &Criteria| format!(" · {} of {} criteria claimed, {} verified", own.done, own.total, own.verified);
+    if let Some(Course {
+        round,
+        phase,
+        criteria,
+        ..
+    }) = run.account.course.as_deref()
+    {
+        let met = |own: &Criteria| {
+            format!(
+                " · {} of {} criteria claimed, {} verified",
+                own.done, own.total, own.verified
+            )
+        };
         page.hang(
             [spaces(2)],
-            [span(format!("Round {round} · {phase}{}", criteria.as_ref().map(met).unwrap_or_default()), Role::Text)],
+            [span(
+                format!(
+                    "Round {round} · {phase}{}",
+                    criteria.as_ref().map(met).unwrap_or_default()
+                ),
+                Role::Text,
+            )],
         );
     }
 }
@@ -106,28 +169,44 @@ pub fn verdict(page: &mut Page, run: &Run, now: Time) {
 fn whereabouts(page: &mut Page, run: &Run) {
     let lies = match &run.place {
         Place::Checkout(root) => root.join(&run.account.folder).display().to_string(),
-        Place::Branch { name, commit } => format!("on {name} at {}, not checked out", commit.short()),
+        Place::Branch { name, commit } => {
+            format!("on {name} at {}, not checked out", commit.short())
+        }
     };
-    let nodes = run
-        .definition
-        .is_none()
-        .then(|| format!("file not found, so the node total is unknown and a pass needs {}", score(run.threshold())));
+    let nodes = run.definition.is_none().then(|| {
+        format!(
+            "file not found, so the node total is unknown and a pass needs {}",
+            score(run.threshold())
+        )
+    });
     let fields = [
         ("Run", Some(run.id().to_string())),
         ("Branch", run.branch().map(str::to_owned)),
         (
             "Spend",
             run.estimate.as_ref().map(|own| {
-                let (usd, unpriced) =
-                    (own.spent.usd, if own.spent.unpriced > 0.0 { ", and more on unpriced models" } else { "" });
+                let (usd, unpriced) = (
+                    own.spent.usd,
+                    if own.spent.unpriced > 0.0 {
+                        ", and more on unpriced models"
+                    } else {
+                        ""
+                    },
+                );
                 format!("about ${usd:.2}{unpriced}: an estimate from your agents' transcripts")
             }),
         ),
         ("Files", Some(lies)),
         ("Loop", nodes),
     ];
-    for (label, value) in fields.into_iter().filter_map(|(label, value)| Some((label, value?))) {
-        page.hang([span(format!("{label:7}"), Role::Dim)], [span(opening(&value, QUOTE), Role::Dim)]);
+    for (label, value) in fields
+        .into_iter()
+        .filter_map(|(label, value)| Some((label, value?)))
+    {
+        page.hang(
+            [span(format!("{label:7}"), Role::Dim)],
+            [span(opening(&value, QUOTE), Role::Dim)],
+        );
     }
 }
 
@@ -146,23 +225,49 @@ pub enum Detail {
 /// A block against its threshold, with what was not verified before what was.
 pub fn confidence(page: &mut Page, block: &Confidence, threshold: f64, detail: Detail) {
     let indent = if detail == Detail::Full { 4 } else { 0 };
-    let mut gauge = vec![span("Confidence ", Role::Text), lists::score_in_line(block.score, threshold)];
+    let mut gauge = vec![
+        span("Confidence ", Role::Text),
+        lists::score_in_line(block.score, threshold),
+    ];
     if let Some(score) = block.score {
-        gauge.extend(bar(score, 10, if score < threshold { Role::Bad } else { Role::Good }));
+        gauge.extend(bar(
+            score,
+            10,
+            if score < threshold {
+                Role::Bad
+            } else {
+                Role::Good
+            },
+        ));
     }
     gauge.push(span(format!(" needs {}", score(threshold)), Role::Dim));
-    gauge.extend(block.risk.as_ref().map(|risk| span(format!(" · risk {}", opening(risk, 80)), Role::Dim)));
+    gauge.extend(
+        block
+            .risk
+            .as_ref()
+            .map(|risk| span(format!(" · risk {}", opening(risk, 80)), Role::Dim)),
+    );
     page.hang([spaces(indent)], gauge);
     let lists = [
         ("Not verified", &block.unknown, Role::Warn),
         ("Missing", &block.missing_evidence, Role::Dim),
         ("Evidence", &block.evidence, Role::Dim),
     ];
-    for (label, items, role) in lists.into_iter().take(if detail == Detail::Full { 3 } else { 1 }) {
+    for (label, items, role) in lists
+        .into_iter()
+        .take(if detail == Detail::Full { 3 } else { 1 })
+    {
         if !items.is_empty() {
             let text = items.iter().collect::<Vec<_>>().join("; ");
-            let text = if detail == Detail::Full { text.as_str().into() } else { opening(&text, QUOTE) };
-            page.hang([spaces(indent), span(format!("{label:13}"), role)], [span(text, Role::Text)]);
+            let text = if detail == Detail::Full {
+                text.as_str().into()
+            } else {
+                opening(&text, QUOTE)
+            };
+            page.hang(
+                [spaces(indent), span(format!("{label:13}"), role)],
+                [span(text, Role::Text)],
+            );
         }
     }
 }
@@ -171,7 +276,10 @@ pub fn confidence(page: &mut Page, block: &Confidence, threshold: f64, detail: D
 pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
     let node = &run.nodes[at];
     let joins = |other: Option<usize>| {
-        node.parallel && other.and_then(|at| run.nodes.get(at)).is_some_and(|other| other.parallel)
+        node.parallel
+            && other
+                .and_then(|at| run.nodes.get(at))
+                .is_some_and(|other| other.parallel)
     };
     let bracket = match (joins(at.checked_sub(1)), joins(Some(at + 1))) {
         (false, true) => "┐",
@@ -186,10 +294,26 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
         NodeState::Skipped => ("–", Role::Dim),
         NodeState::Pending => ("·", Role::Dim),
     };
-    let named = node.title.as_deref().or_else(|| node.latest(|claims| claims.summary.as_deref()));
-    let traced = || run.account.trace.iter().find(|row| row.nodes.contains(&node.number))?.cell(TraceCell::Summary);
-    let named = named.or_else(traced).or_else(|| node.latest(|claims| claims.result.as_deref())).unwrap_or("untitled");
-    let text_role = if node.state == NodeState::Pending { Role::Dim } else { Role::Text };
+    let named = node
+        .title
+        .as_deref()
+        .or_else(|| node.latest(|claims| claims.summary.as_deref()));
+    let traced = || {
+        run.account
+            .trace
+            .iter()
+            .find(|row| row.nodes.contains(&node.number))?
+            .cell(TraceCell::Summary)
+    };
+    let named = named
+        .or_else(traced)
+        .or_else(|| node.latest(|claims| claims.result.as_deref()))
+        .unwrap_or("untitled");
+    let text_role = if node.state == NodeState::Pending {
+        Role::Dim
+    } else {
+        Role::Text
+    };
     let left = [
         span(format!("{mark} {:<2}", node.number), role),
         span(format!("{bracket} "), Role::Border),
@@ -203,9 +327,16 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
         NodeState::Skipped | NodeState::Running => Some(node.state.word()),
         NodeState::Done | NodeState::Pending => None,
     };
-    let mut columns: Row = remark.map(|remark| span(format!(" {}", opening(remark, 20)), role)).into_iter().collect();
+    let mut columns: Row = remark
+        .map(|remark| span(format!(" {}", opening(remark, 20)), role))
+        .into_iter()
+        .collect();
     if let Some((doing, time)) = &progress {
-        let role = if node.state == NodeState::Running { Role::Live } else { Role::Dim };
+        let role = if node.state == NodeState::Running {
+            Role::Live
+        } else {
+            Role::Dim
+        };
         columns.extend((!doing.is_empty()).then(|| span(format!(" {doing}"), role)));
         columns.extend(right(span(time, role), 7));
     }
@@ -213,9 +344,17 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
     let has_record = run.states_confidence()
         && node.latest(|_| Some(())).is_some()
         && (run.driven.is_none() || (progress.is_some() && node.score().is_some()));
-    columns.extend(if has_record { right(lists::score(node.score(), NODE_THRESHOLD), 7) } else { vec![spaces(7)] });
+    columns.extend(if has_record {
+        right(lists::score(node.score(), NODE_THRESHOLD), 7)
+    } else {
+        vec![spaces(7)]
+    });
     if run.nodes.iter().any(|node| node.cost_usd().is_some()) {
-        columns.extend(if has_record { right(lists::dollars(node.cost_usd()), 7) } else { vec![spaces(7)] });
+        columns.extend(if has_record {
+            right(lists::dollars(node.cost_usd()), 7)
+        } else {
+            vec![spaces(7)]
+        });
     }
     page.rows.push(spread(left, columns, page.width.min(80)));
 }
@@ -257,7 +396,12 @@ fn attempt(page: &mut Page, attempt: &Attempt) {
         } else {
             ""
         };
-        let title = format!("Round {} · attempt {} · {}{fate}", own.round, own.number, own.tier.word());
+        let title = format!(
+            "Round {} · attempt {} · {}{fate}",
+            own.round,
+            own.number,
+            own.tier.word()
+        );
         page.hang([spaces(2)], [span(title, Role::Strong)]);
     }
     if let Some(block) = &claims.confidence {
@@ -270,9 +414,23 @@ fn attempt(page: &mut Page, attempt: &Attempt) {
         return driven::attempt(page, own);
     }
     let round = (attempt.round > 1).then(|| format!("round {}", attempt.round));
-    let commit = attempt.commit.as_ref().map(|commit| format!("names commit {}", &commit[..7]));
-    let facts = [Some(claims.source.file_name().into_owned()), claims.result.clone(), round, commit];
-    page.hang([spaces(4)], [span(facts.into_iter().flatten().collect::<Vec<_>>().join(" · "), Role::Dim)]);
+    let commit = attempt
+        .commit
+        .as_ref()
+        .map(|commit| format!("names commit {}", &commit[..7]));
+    let facts = [
+        Some(claims.source.file_name().into_owned()),
+        claims.result.clone(),
+        round,
+        commit,
+    ];
+    page.hang(
+        [spaces(4)],
+        [span(
+            facts.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+            Role::Dim,
+        )],
+    );
 }
 
 pub fn finding(page: &mut Page, finding: &Finding, detail: Detail) {
@@ -283,26 +441,62 @@ pub fn finding(page: &mut Page, finding: &Finding, detail: Detail) {
         Some(Severity::Low | Severity::Info) => Role::Text,
     };
     let mark = if finding.open { "●" } else { "✓" };
-    let lead = span(format!("{mark} {:9}", finding.severity.map_or("unrated", Severity::word)), role);
-    let id = finding.id.as_ref().map(|id| span(format!("{} ", opening(id, 200)), Role::Strong));
-    let text = if detail == Detail::Full { finding.text.as_str().into() } else { opening(&finding.text, QUOTE) };
-    let tag = finding.tag.filter(|tag| *tag != Tag::Defect || detail == Detail::Full);
-    let tag = tag.map(|tag| span(format!("{} ", tag.word()), if tag == Tag::Defect { Role::Dim } else { Role::Warn }));
-    page.hang([lead], id.into_iter().chain(tag).chain([span(text, Role::Text)]).collect::<Row>());
+    let lead = span(
+        format!(
+            "{mark} {:9}",
+            finding.severity.map_or("unrated", Severity::word)
+        ),
+        role,
+    );
+    let id = finding
+        .id
+        .as_ref()
+        .map(|id| span(format!("{} ", opening(id, 200)), Role::Strong));
+    let text = if detail == Detail::Full {
+        finding.text.as_str().into()
+    } else {
+        opening(&finding.text, QUOTE)
+    };
+    let tag = finding
+        .tag
+        .filter(|tag| *tag != Tag::Defect || detail == Detail::Full);
+    let tag = tag.map(|tag| {
+        span(
+            format!("{} ", tag.word()),
+            if tag == Tag::Defect {
+                Role::Dim
+            } else {
+                Role::Warn
+            },
+        )
+    });
+    page.hang(
+        [lead],
+        id.into_iter()
+            .chain(tag)
+            .chain([span(text, Role::Text)])
+            .collect::<Row>(),
+    );
     if detail == Detail::Full {
         let state = if finding.open { "open" } else { "closed" };
         let (state, said) = match finding.status.as_deref() {
             Some(status) if status.starts_with(state) => (status, None),
             status => (state, status.map(|status| format!("says {status}"))),
         };
-        let parts: Vec<_> = [Some(state.to_owned()), said, finding.location.clone()].into_iter().flatten().collect();
+        let parts: Vec<_> = [Some(state.to_owned()), said, finding.location.clone()]
+            .into_iter()
+            .flatten()
+            .collect();
         page.hang([spaces(11)], [span(parts.join(" · "), Role::Dim)]);
     }
 }
 
 pub fn findings(page: &mut Page, run: &Run) {
     if run.account.findings.is_empty() {
-        page.line([span("This run lists no findings in a form that loopdeck reads.", Role::Dim)]);
+        page.line([span(
+            "This run lists no findings in a form that loopdeck reads.",
+            Role::Dim,
+        )]);
     }
     for own in &run.account.findings {
         page.item(&own.source, |page| finding(page, own, Detail::Full));
@@ -317,17 +511,20 @@ pub fn trace(page: &mut Page, run: &Run) {
         page.item(&row.source, |page| {
             let part = |text: Option<&str>, role| text.map(|text| span(format!(" · {text}"), role));
             let parts = [
-                row.cell(TraceCell::Step).map(|step| span(step, Role::Strong)),
+                row.cell(TraceCell::Step)
+                    .map(|step| span(step, Role::Strong)),
                 part(row.cell(TraceCell::Role), Role::Text),
                 part(row.cell(TraceCell::Result), Role::Code),
                 part(row.confidence.map(score).as_deref(), Role::Text),
                 part(row.cell(TraceCell::Duration), Role::Dim),
             ];
             page.line(parts.into_iter().flatten().collect::<Row>());
-            row.cell(TraceCell::Summary).iter().for_each(|summary| page.hang([spaces(4)], [span(summary, Role::Text)]));
-            row.cell(TraceCell::Tools)
+            row.cell(TraceCell::Summary)
                 .iter()
-                .for_each(|tools| page.hang([spaces(4)], [span(format!("tools: {tools}"), Role::Dim)]));
+                .for_each(|summary| page.hang([spaces(4)], [span(summary, Role::Text)]));
+            row.cell(TraceCell::Tools).iter().for_each(|tools| {
+                page.hang([spaces(4)], [span(format!("tools: {tools}"), Role::Dim)])
+            });
         });
     }
 }
@@ -337,10 +534,21 @@ pub fn files(page: &mut Page, run: &Run) {
         page.line([span("This run has written no file yet.", Role::Dim)]);
     }
     for file in &run.account.files {
-        let name = file.path.strip_prefix(&run.account.folder).unwrap_or(&file.path).to_string_lossy();
-        let size =
-            if file.size < 1_000 { format!(" {} B ", file.size) } else { format!(" {:.1} kB", file.size as f64 / 1e3) };
-        let row = spread([span(name, Role::Text)], [span(size, Role::Dim)], page.width.min(72));
+        let name = file
+            .path
+            .strip_prefix(&run.account.folder)
+            .unwrap_or(&file.path)
+            .to_string_lossy();
+        let size = if file.size < 1_000 {
+            format!(" {} B ", file.size)
+        } else {
+            format!(" {:.1} kB", file.size as f64 / 1e3)
+        };
+        let row = spread(
+            [span(name, Role::Text)],
+            [span(size, Role::Dim)],
+            page.width.min(72),
+        );
         page.item(&Source::new(&file.path, 1), |page| page.rows.push(row));
     }
 }
@@ -359,7 +567,9 @@ pub fn decided(decision: &Decision) -> String {
         Act::Deny => "Denied".into(),
         Act::Defer { finding } => format!("Deferred {finding}"),
         Act::Accept { limit } => format!("Accepted {} as a limit", limit.finding),
-        Act::Propose { remote } => format!("Proposed at {}", decision.link.as_ref().unwrap_or(remote)),
+        Act::Propose { remote } => {
+            format!("Proposed at {}", decision.link.as_ref().unwrap_or(remote))
+        }
         Act::Raise { scope, cap } => format!("Raised the {}'s cap to {cap}", scope.word()),
         Act::Note => "A note".into(),
         Act::Undo { what, .. } => format!("Undid the {what}"),
@@ -368,20 +578,42 @@ pub fn decided(decision: &Decision) -> String {
 
 /// What was decided, by whom, when, why and at which commit.
 pub fn decision(page: &mut Page, decision: &Decision) {
-    let role = if decision.undone { Role::Dim } else { Role::Strong };
-    let commit = decision.commit.as_ref().map(|commit| format!(" · at {}", commit.short())).unwrap_or_default();
+    let role = if decision.undone {
+        Role::Dim
+    } else {
+        Role::Strong
+    };
+    let commit = decision
+        .commit
+        .as_ref()
+        .map(|commit| format!(" · at {}", commit.short()))
+        .unwrap_or_default();
     let who = decision.who.split(" <").next().unwrap_or_default();
     let when = decision.at.with_timezone(&chrono::Local).format("%F %H:%M");
     let mut body = vec![span(decided(decision), role)];
     body.push(span(format!(" by {who} · {when}{commit}"), Role::Dim));
-    body.extend(decision.why.as_ref().map(|why| span(format!(" · “{why}”"), Role::Text)));
+    body.extend(
+        decision
+            .why
+            .as_ref()
+            .map(|why| span(format!(" · “{why}”"), Role::Text)),
+    );
     body.extend(decision.undone.then(|| span(" · since undone", role)));
     page.hang([span("» ", role)], body);
 }
 
 pub fn commit_row(commit: &Commit, remark: Option<Span>, width: usize) -> Row {
-    let left = [span(format!("{} ", commit.id.short()), Role::Code)].into_iter().chain(remark);
-    let author =
-        fit([spaces(1), span(&commit.author, Role::Dim)], (super::text::width(&commit.author) + 1).min(width / 4));
-    spread(left.chain([span(opening(&commit.subject, 400), Role::Text)]).collect::<Row>(), author, width.min(96))
+    let left = [span(format!("{} ", commit.id.short()), Role::Code)]
+        .into_iter()
+        .chain(remark);
+    let author = fit(
+        [spaces(1), span(&commit.author, Role::Dim)],
+        (super::text::width(&commit.author) + 1).min(width / 4),
+    );
+    spread(
+        left.chain([span(opening(&commit.subject, 400), Role::Text)])
+            .collect::<Row>(),
+        author,
+        width.min(96),
+    )
 }

@@ -53,11 +53,17 @@ impl Span {
 }
 
 pub fn span(text: impl AsRef<str>, role: Role) -> Span {
-    Span { text: clean(text.as_ref()).into_owned(), role }
+    Span {
+        text: clean(text.as_ref()).into_owned(),
+        role,
+    }
 }
 
 pub fn spaces(count: usize) -> Span {
-    Span { text: " ".repeat(count), role: Role::Text }
+    Span {
+        text: " ".repeat(count),
+        role: Role::Text,
+    }
 }
 
 /// Shows unsafe characters instead of dropping them: in a diff, their presence is the news.
@@ -79,7 +85,11 @@ pub fn clean(text: &str) -> Cow<'_, str> {
 }
 
 pub fn width(text: &str) -> usize {
-    if text.is_ascii() { text.len() } else { text.width() }
+    if text.is_ascii() {
+        text.len()
+    } else {
+        text.width()
+    }
 }
 
 pub fn row_width(row: &[Span]) -> usize {
@@ -104,7 +114,9 @@ pub fn cut(mut row: Row, room: usize) -> Row {
     if row_width(&row) <= room {
         return row;
     }
-    let Some(mut left) = room.checked_sub(1) else { return vec![] };
+    let Some(mut left) = room.checked_sub(1) else {
+        return vec![];
+    };
     for (at, span) in row.iter_mut().enumerate() {
         let own = width(&span.text);
         if own > left {
@@ -158,25 +170,47 @@ fn break_up(row: Row, room: usize, mode: Break) -> Vec<Row> {
         let mut rest = span.text.as_str();
         while !rest.is_empty() {
             let fitting = start_within(rest, room.saturating_sub(used));
-            let at_space =
-                || if rest[fitting.len()..].starts_with(' ') { Some(fitting.len()) } else { fitting.rfind(' ') };
+            let at_space = || {
+                if rest[fitting.len()..].starts_with(' ') {
+                    Some(fitting.len())
+                } else {
+                    fitting.rfind(' ')
+                }
+            };
             // A word longer than a whole row is broken where it stands.
-            let word_fits =
-                || start_within(rest, room + 1).contains(' ') || start_within(rest, room).len() == rest.len();
+            let word_fits = || {
+                start_within(rest, room + 1).contains(' ')
+                    || start_within(rest, room).len() == rest.len()
+            };
             let end = match mode {
                 _ if fitting.len() == rest.len() => rest.len(),
-                Break::BetweenWords => at_space().unwrap_or(if used > 0 && word_fits() { 0 } else { fitting.len() }),
+                Break::BetweenWords => at_space().unwrap_or(if used > 0 && word_fits() {
+                    0
+                } else {
+                    fitting.len()
+                }),
                 Break::Anywhere => fitting.len(),
             };
             // Something is always taken from an empty row, however wide it is.
-            let end = if end == 0 && used == 0 { rest.ceil_char_boundary(1) } else { end };
-            current.push(Span { text: rest[..end].to_owned(), role: span.role });
+            let end = if end == 0 && used == 0 {
+                rest.ceil_char_boundary(1)
+            } else {
+                end
+            };
+            current.push(Span {
+                text: rest[..end].to_owned(),
+                role: span.role,
+            });
             used += width(&rest[..end]);
             rest = &rest[end..];
             if !rest.is_empty() {
                 rows.push(std::mem::take(&mut current));
                 used = 0;
-                rest = if mode == Break::BetweenWords { rest.trim_start_matches(' ') } else { rest };
+                rest = if mode == Break::BetweenWords {
+                    rest.trim_start_matches(' ')
+                } else {
+                    rest
+                };
             }
         }
     }
@@ -186,8 +220,13 @@ fn break_up(row: Row, room: usize, mode: Break) -> Vec<Row> {
 
 /// A bar of `cells` cells, filled to `part` of the way.
 pub fn bar(part: f64, cells: usize, role: Role) -> [Span; 2] {
-    let filled = ((part.clamp(0.0, 1.0) * cells as f64) as usize).max(usize::from(part > 0.0)).min(cells);
-    [span("━".repeat(filled), role), span("┄".repeat(cells - filled), Role::Border)]
+    let filled = ((part.clamp(0.0, 1.0) * cells as f64) as usize)
+        .max(usize::from(part > 0.0))
+        .min(cells);
+    [
+        span("━".repeat(filled), role),
+        span("┄".repeat(cells - filled), Role::Border),
+    ]
 }
 
 #[cfg(test)]
@@ -202,14 +241,23 @@ mod tests {
 
     #[test]
     fn unsafe_characters_are_shown() {
-        assert_eq!(clean("a\x1b[2J\u{202e}b\u{9b}\r"), "a␛[2J<U+202E>b<U+009B>␍");
+        assert_eq!(
+            clean("a\x1b[2J\u{202e}b\u{9b}\r"),
+            "a␛[2J<U+202E>b<U+009B>␍"
+        );
     }
 
     #[test]
     fn wide_characters_take_two_cells() {
         assert_eq!(text_of(&fit([span("漢字漢字", Role::Text)], 6)), "漢字… ");
-        let rows = wrap(vec![span("one two ", Role::Text), span("漢字漢字漢", Role::Bad)], 8);
-        assert_eq!(rows.iter().map(|row| text_of(row)).collect::<Vec<_>>(), ["one two ", "漢字漢字", "漢"]);
+        let rows = wrap(
+            vec![span("one two ", Role::Text), span("漢字漢字漢", Role::Bad)],
+            8,
+        );
+        assert_eq!(
+            rows.iter().map(|row| text_of(row)).collect::<Vec<_>>(),
+            ["one two ", "漢字漢字", "漢"]
+        );
     }
 
     proptest! {

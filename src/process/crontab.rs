@@ -26,41 +26,73 @@ fn tag(id: &str) -> String {
 /// As a shell will read it, once cron has taken out the `\` before each `%`.
 pub fn command(words: &[&std::ffi::OsStr]) -> Result<String> {
     let quote = |word: &&std::ffi::OsStr| {
-        let text = word.to_str().filter(|text| !text.contains(|c: char| c.is_control() || c == '\\'));
+        let text = word
+            .to_str()
+            .filter(|text| !text.contains(|c: char| c.is_control() || c == '\\'));
         let unfit = || {
             Error::new(format!("a crontab cannot hold the path {word:?}"))
                 .hint("use one without a backslash or a line break")
         };
-        Ok(shlex::try_quote(text.ok_or_else(unfit)?).map_err(|_| unfit())?.replace('%', "\\%"))
+        Ok(shlex::try_quote(text.ok_or_else(unfit)?)
+            .map_err(|_| unfit())?
+            .replace('%', "\\%"))
     };
-    let line = words.iter().map(quote).collect::<Result<Vec<_>>>()?.join(" ");
-    if line.len() < LONGEST_COMMAND - 100 { Ok(line) } else { Err(Error::new("the paths are too long for a crontab")) }
+    let line = words
+        .iter()
+        .map(quote)
+        .collect::<Result<Vec<_>>>()?
+        .join(" ");
+    if line.len() < LONGEST_COMMAND - 100 {
+        Ok(line)
+    } else {
+        Err(Error::new("the paths are too long for a crontab"))
+    }
 }
 
 impl Crontab {
     pub fn read() -> Result<Self> {
-        let listed = super::run(Command::new("crontab").arg("-l").env("LC_ALL", "C").stdin(Stdio::null()), TIME_LIMIT)
-            .map_err(|error| error.hint("install cron, as with `apt install cron`"))?;
+        let listed = super::run(
+            Command::new("crontab")
+                .arg("-l")
+                .env("LC_ALL", "C")
+                .stdin(Stdio::null()),
+            TIME_LIMIT,
+        )
+        .map_err(|error| error.hint("install cron, as with `apt install cron`"))?;
         match listed.status.success() || listed.complaint().contains("no crontab") {
             true => Self::parse(&listed.stdout),
-            false => {
-                Err(Error::new(format!("`crontab -l` failed: {}", listed.complaint())).hint("nothing was changed"))
-            }
+            false => Err(
+                Error::new(format!("`crontab -l` failed: {}", listed.complaint()))
+                    .hint("nothing was changed"),
+            ),
         }
     }
 
     fn parse(bytes: &[u8]) -> Result<Self> {
         let lines: Vec<_> = bytes.split_inclusive(|byte| *byte == b'\n').collect();
-        let places = |mark| (0..lines.len()).filter(|at| lines[*at].trim_ascii() == mark).collect::<Vec<_>>();
+        let places = |mark| {
+            (0..lines.len())
+                .filter(|at| lines[*at].trim_ascii() == mark)
+                .collect::<Vec<_>>()
+        };
         match (&places(START)[..], &places(END)[..]) {
-            ([], []) => Ok(Self { before: bytes.into(), block: vec![], after: vec![] }),
+            ([], []) => Ok(Self {
+                before: bytes.into(),
+                block: vec![],
+                after: vec![],
+            }),
             (&[start], &[end]) if start < end => Ok(Self {
                 before: lines[..start].concat(),
-                block: lines[start + 1..end].iter().map(|line| line.trim_ascii_end().into()).collect(),
+                block: lines[start + 1..end]
+                    .iter()
+                    .map(|line| line.trim_ascii_end().into())
+                    .collect(),
                 after: lines[end + 1..].concat(),
             }),
-            _ => Err(Error::new("the marks around loopdeck's block in your crontab do not pair up")
-                .hint("mend them with `crontab -e`")),
+            _ => Err(Error::new(
+                "the marks around loopdeck's block in your crontab do not pair up",
+            )
+            .hint("mend them with `crontab -e`")),
         }
     }
 
@@ -74,14 +106,18 @@ impl Crontab {
     /// `None` takes its line out.
     pub fn set(&mut self, id: &str, line: Option<String>) {
         self.block.retain(|own| !own.ends_with(tag(id).as_bytes()));
-        self.block.extend(line.map(|line| (line + &tag(id)).into_bytes()));
+        self.block
+            .extend(line.map(|line| (line + &tag(id)).into_bytes()));
     }
 
     fn bytes(&self) -> Vec<u8> {
         let mut bytes = self.before.clone();
         if !self.block.is_empty() {
             bytes.extend(bytes.last().filter(|last| **last != b'\n').map(|_| b'\n'));
-            let lines = [START].into_iter().chain(self.block.iter().map(Vec::as_slice)).chain([END]);
+            let lines = [START]
+                .into_iter()
+                .chain(self.block.iter().map(Vec::as_slice))
+                .chain([END]);
             bytes.extend(lines.flat_map(|line| line.iter().chain(b"\n")));
         }
         [&bytes[..], &self.after].concat()
@@ -91,7 +127,10 @@ impl Crontab {
         let mut file = tempfile::tempfile()?;
         file.write_all(&self.bytes()).and_then(|()| file.rewind())?;
         let done = super::run(Command::new("crontab").arg("-").stdin(file), TIME_LIMIT)?;
-        let refused = || Error::new(format!("crontab refused it: {}", done.complaint())).hint("nothing was changed");
+        let refused = || {
+            Error::new(format!("crontab refused it: {}", done.complaint()))
+                .hint("nothing was changed")
+        };
         done.status.success().then_some(()).ok_or_else(refused)
     }
 }

@@ -56,7 +56,10 @@ impl Cancel {
     /// Returns once the file can be read, or with `false` once this is raised.
     pub fn waits_for(&self, file: &impl AsFd) -> bool {
         readable_within(
-            &mut [PollFd::new(&self.raised, PollFlags::IN), PollFd::new(file, PollFlags::IN)],
+            &mut [
+                PollFd::new(&self.raised, PollFlags::IN),
+                PollFd::new(file, PollFlags::IN),
+            ],
             Duration::MAX,
         );
         !self.is_raised()
@@ -86,7 +89,12 @@ pub enum Pulse {
 fn readable_within(files: &mut [PollFd], time: Duration) -> bool {
     let started = Instant::now();
     loop {
-        match poll(files, Timespec::try_from(time.saturating_sub(started.elapsed())).ok().as_ref()) {
+        match poll(
+            files,
+            Timespec::try_from(time.saturating_sub(started.elapsed()))
+                .ok()
+                .as_ref(),
+        ) {
             Err(rustix::io::Errno::INTR) => {}
             ready => return ready.is_ok_and(|count| count > 0),
         }
@@ -146,29 +154,52 @@ impl Streams<'_> {
     /// Waits for output or for one of `others`, and takes what there is. Returns which of `others` are
     /// ready, or `None` if nothing came.
     fn take(&mut self, others: &[&PipeReader], time: Duration) -> Option<Vec<bool>> {
-        let open = self.pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN));
-        let mut files: Vec<_> = open.chain(others.iter().map(|other| PollFd::new(other, PollFlags::IN))).collect();
+        let open = self
+            .pipes
+            .iter()
+            .flatten()
+            .map(|pipe| PollFd::new(pipe, PollFlags::IN));
+        let mut files: Vec<_> = open
+            .chain(others.iter().map(|other| PollFd::new(other, PollFlags::IN)))
+            .collect();
         readable_within(&mut files, time).then_some(())?;
-        let mut ready = files.iter().map(|file| !file.revents().is_empty()).collect::<Vec<_>>().into_iter();
+        let mut ready = files
+            .iter()
+            .map(|file| !file.revents().is_empty())
+            .collect::<Vec<_>>()
+            .into_iter();
         let mut buffer = [0; 1 << 16];
         for (at, slot) in self.pipes.iter_mut().enumerate() {
-            let Some(pipe) = slot.as_mut().filter(|_| ready.next() == Some(true)) else { continue };
+            let Some(pipe) = slot.as_mut().filter(|_| ready.next() == Some(true)) else {
+                continue;
+            };
             let count = pipe.read(&mut buffer).unwrap_or(0);
             let mut bytes = Cow::Borrowed(&buffer[..count]);
             slot.take_if(|_| count == 0);
             if let Some(attendant) = self.attendant.filter(|_| at == 0) {
-                let whole = memchr::memrchr(b'\n', &bytes).map_or(0, |end| self.unheard.len() + end + 1);
+                let whole =
+                    memchr::memrchr(b'\n', &bytes).map_or(0, |end| self.unheard.len() + end + 1);
                 self.unheard.extend_from_slice(&bytes);
                 let lines = self.unheard[..whole].split_inclusive(|byte| *byte == b'\n');
-                bytes = lines.map(|line| attendant.hear(line)).collect::<String>().into_bytes().into();
+                bytes = lines
+                    .map(|line| attendant.hear(line))
+                    .collect::<String>()
+                    .into_bytes()
+                    .into();
                 self.unheard.drain(..whole);
             }
             let (bytes, shown) = (&*bytes, bytes.len() as u64);
             // The log is for looking at. A full disk is no reason to lose the answer.
-            let _ = self.log.write_all(&bytes[..self.room.saturating_sub(self.seen).min(shown) as usize]);
+            let _ = self
+                .log
+                .write_all(&bytes[..self.room.saturating_sub(self.seen).min(shown) as usize]);
             self.seen += count as u64;
             keep_end(&mut self.output, bytes, KEPT_OUTPUT);
-            keep_end(&mut self.stdout, if at == 0 { bytes } else { &[] }, KEPT_STDOUT);
+            keep_end(
+                &mut self.stdout,
+                if at == 0 { bytes } else { &[] },
+                KEPT_STDOUT,
+            );
         }
         Some(ready.collect())
     }
@@ -176,10 +207,22 @@ impl Streams<'_> {
 
 /// When it returns, the program's process group is gone. After anything but its own exit, so is
 /// whatever left that group.
-pub fn supervise(mut command: Command, input: Stdio, log: File, bounds: &Bounds) -> Result<Outcome> {
-    command.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped()).env(strays::MARK, &bounds.mark);
+pub fn supervise(
+    mut command: Command,
+    input: Stdio,
+    log: File,
+    bounds: &Bounds,
+) -> Result<Outcome> {
+    command
+        .stdin(input)
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .env(strays::MARK, &bounds.mark);
     let mut child = in_own_session(command)?;
-    let pipes = [child.stdout().take().map(OwnedFd::from), child.stderr().take().map(OwnedFd::from)];
+    let pipes = [
+        child.stdout().take().map(OwnedFd::from),
+        child.stderr().take().map(OwnedFd::from),
+    ];
     let pipes = pipes.map(|pipe| pipe.map(File::from));
     let mut streams = Streams {
         attendant: bounds.attendant,
@@ -196,8 +239,14 @@ pub fn supervise(mut command: Command, input: Stdio, log: File, bounds: &Bounds)
     let (exited, exit_notice) = std::io::pipe()?;
     let waiter = std::thread::spawn(move || (child.wait(), drop(exit_notice)).0);
     let cut_short = loop {
-        let (left, turn) = (bounds.time.saturating_sub(started.elapsed()), Instant::now());
-        let ready = streams.take(&[&exited, &bounds.cancel.raised], bounds.attendant.map_or(left, |_| PULSE));
+        let (left, turn) = (
+            bounds.time.saturating_sub(started.elapsed()),
+            Instant::now(),
+        );
+        let ready = streams.take(
+            &[&exited, &bounds.cancel.raised],
+            bounds.attendant.map_or(left, |_| PULSE),
+        );
         let pulse = bounds.attendant.map_or(Pulse::Working, Attendant::pulse);
         if pulse == Pulse::Waiting {
             started += turn.elapsed();
@@ -216,11 +265,19 @@ pub fn supervise(mut command: Command, input: Stdio, log: File, bounds: &Bounds)
         strays::end(&bounds.mark, leader);
     }
     let _ = leader.map(|leader| kill_process_group(leader, Signal::KILL));
-    let status = waiter.join().map_err(|_| std::io::Error::other("the wait for it failed"))??;
+    let status = waiter
+        .join()
+        .map_err(|_| std::io::Error::other("the wait for it failed"))??;
     // A pipe holds at most a mebibyte, and a daemon could fill it for ever.
     let enough = streams.seen + 2 * KEPT_STDOUT as u64;
     while streams.seen < enough && streams.take(&[], Duration::ZERO).is_some() {}
     let from = streams.output.len().saturating_sub(KEPT_OUTPUT);
-    let output = readable(&streams.output[from..], from > 0).trim_end().to_owned();
-    Ok(Outcome { end: cut_short.unwrap_or(End::Exited(status)), stdout: streams.stdout, output })
+    let output = readable(&streams.output[from..], from > 0)
+        .trim_end()
+        .to_owned();
+    Ok(Outcome {
+        end: cut_short.unwrap_or(End::Exited(status)),
+        stdout: streams.stdout,
+        output,
+    })
 }

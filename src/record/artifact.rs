@@ -15,21 +15,58 @@ pub struct Work {
     pub files: Vec<PathBuf>,
 }
 
-pub fn document(drive: &Drive, ending: &Ending, work: &Work, findings: &[Tracked], row: &[(&str, String)]) -> String {
+pub fn document(
+    drive: &Drive,
+    ending: &Ending,
+    work: &Work,
+    findings: &[Tracked],
+    row: &[(&str, String)],
+) -> String {
     let (terms, block) = (&drive.terms, drive.block());
-    let field = |name: &str, value: Option<f64>| value.map(|value| format!("- {name}: {value}\n")).unwrap_or_default();
-    let lines =
-        |text: &str| text.lines().filter(|line| !line.trim().is_empty()).map(|line| [line.into()]).collect::<Vec<_>>();
-    let asked = lines(&terms.task).into_iter().chain(terms.goal.iter().map(|goal| [format!("Goal: {goal}")]));
-    let nodes =
-        drive.landed().map(|own| [stage_name(own.stage), own.result().into(), own.summary().unwrap_or_default()]);
+    let field = |name: &str, value: Option<f64>| {
+        value
+            .map(|value| format!("- {name}: {value}\n"))
+            .unwrap_or_default()
+    };
+    let lines = |text: &str| {
+        text.lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(|line| [line.into()])
+            .collect::<Vec<_>>()
+    };
+    let asked = lines(&terms.task)
+        .into_iter()
+        .chain(terms.goal.iter().map(|goal| [format!("Goal: {goal}")]));
+    let nodes = drive.landed().map(|own| {
+        [
+            stage_name(own.stage),
+            own.result().into(),
+            own.summary().unwrap_or_default(),
+        ]
+    });
     let checks = drive
         .latest(None)
         .into_iter()
-        .flat_map(|own| own.checks().into_iter().map(|own| own.exit).chain(own.exits(Job::Accept)))
-        .map(|exit| [exit.headline(), exit.environment.as_ref().map(ToString::to_string).unwrap_or_default()]);
+        .flat_map(|own| {
+            own.checks()
+                .into_iter()
+                .map(|own| own.exit)
+                .chain(own.exits(Job::Accept))
+        })
+        .map(|exit| {
+            [
+                exit.headline(),
+                exit.environment
+                    .as_ref()
+                    .map(ToString::to_string)
+                    .unwrap_or_default(),
+            ]
+        });
     let finding = |own: &Tracked| {
-        let (domain, location) = (own.domain.clone().unwrap_or_default(), own.location.clone().unwrap_or_default());
+        let (domain, location) = (
+            own.domain.clone().unwrap_or_default(),
+            own.location.clone().unwrap_or_default(),
+        );
         let severity = own.severity.map_or("unrated", Severity::word);
         [
             own.id.clone(),
@@ -41,33 +78,74 @@ pub fn document(drive: &Drive, ending: &Ending, work: &Work, findings: &[Tracked
             own.standing().into(),
         ]
     };
-    let commit = |own: &Commit| [own.id.short().into(), own.subject.clone(), own.author.clone()];
-    let tests = work.files.iter().filter(|path| is_test_file(path)).map(|path| [path.display().to_string()]);
+    let commit = |own: &Commit| {
+        [
+            own.id.short().into(),
+            own.subject.clone(),
+            own.author.clone(),
+        ]
+    };
+    let tests = work
+        .files
+        .iter()
+        .filter(|path| is_test_file(path))
+        .map(|path| [path.display().to_string()]);
     let names: Vec<_> = row.iter().map(|(name, _)| *name).collect();
     let sections = [
         ("Why", table(["reason"], lines(&ending.reason()))),
         ("Task", table(["asked"], asked)),
-        ("Confidence block (final)", format!("```json\n{:#}\n```\n", serde_json::json!({ "confidence_block": block }))),
+        (
+            "Confidence block (final)",
+            format!(
+                "```json\n{:#}\n```\n",
+                serde_json::json!({ "confidence_block": block })
+            ),
+        ),
         ("Nodes", table(["what", "ended", "words"], nodes)),
         ("Objective checks", table(["ran", "on"], checks)),
         (
             "Findings",
             table(
-                ["id", "severity", "domain", "file:line", "description", "tag", "fix status"],
+                [
+                    "id",
+                    "severity",
+                    "domain",
+                    "file:line",
+                    "description",
+                    "tag",
+                    "fix status",
+                ],
                 findings.iter().map(finding),
             ),
         ),
-        ("Diffs applied", table(["commit", "subject", "author"], work.commits.iter().rev().map(commit))),
-        ("Tests generated", table(["test files added or changed"], tests)),
-        ("Governance row", markdown::header(&names) + &markdown::row(row.iter().map(|(_, value)| value))),
-        ("Recommended next loops", next_loops(ending, findings).into()),
+        (
+            "Diffs applied",
+            table(
+                ["commit", "subject", "author"],
+                work.commits.iter().rev().map(commit),
+            ),
+        ),
+        (
+            "Tests generated",
+            table(["test files added or changed"], tests),
+        ),
+        (
+            "Governance row",
+            markdown::header(&names) + &markdown::row(row.iter().map(|(_, value)| value)),
+        ),
+        (
+            "Recommended next loops",
+            next_loops(ending, findings).into(),
+        ),
     ];
     let mut text = format!(
         "# {} Run Artifact\n\n- run_id: {}\n- date: {}\n- target: this repository at {}\n- branch: {}\n- git_sha: {}\n{}{}\n\
          ## Verdict: {}\n\nloopdeck drove this run, and {} of its {} were done in round {}.\n",
         drive.id.loop_id(),
         drive.id.name(),
-        drive.started.to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
+        drive
+            .started
+            .to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
         terms.start.commit,
         terms.branch,
         work.tip,

@@ -31,7 +31,10 @@ pub fn put(
     let lines = Appender::open(state_dir, location)?;
     let mut journal = Journal::read(Some(&lines.folder));
     let settles = |(earlier, answer): &&(Arc<Ask>, Option<Arc<Decision>>)| {
-        answer.as_ref().is_some_and(|answer| answer.act == Act::Permit { for_run: true }) && earlier.is_same_as(&ask)
+        answer
+            .as_ref()
+            .is_some_and(|answer| answer.act == Act::Permit { for_run: true })
+            && earlier.is_same_as(&ask)
     };
     if let Some((_, standing)) = journal.asks.iter().find(settles) {
         return Ok(standing.clone());
@@ -41,12 +44,18 @@ pub fn put(
     }
     let (path, id) = (lock_path(&lines.folder, &ask), ask.id.clone());
     make_private(&lines.folder.join("asks"))?;
-    let _held = File::create(&path).and_then(|file| file.lock().map(|()| file)).at(&path)?;
+    let _held = File::create(&path)
+        .and_then(|file| file.lock().map(|()| file))
+        .at(&path)?;
     lines.append(Entry::Ask(ask.into()))?;
     let answer = loop {
         std::thread::sleep(POLL);
         journal.refresh(Some(&lines.folder));
-        let answer = journal.asks.iter().rfind(|(own, _)| own.id == id).and_then(|(_, answer)| answer.clone());
+        let answer = journal
+            .asks
+            .iter()
+            .rfind(|(own, _)| own.id == id)
+            .and_then(|(_, answer)| answer.clone());
         if answer.is_some() || gives_up() {
             break answer;
         }

@@ -36,9 +36,16 @@ pub fn checkpoint(id: &RunId, node: u32) -> PathBuf {
 
 /// Whether the kernel writes this file, as opposed to an agent.
 pub fn is_ours(id: &RunId, path: &Path) -> bool {
-    let is_named =
-        |name: &str| [ARTIFACT, TRACE, START].contains(&name) || (name.starts_with("node-") && name.ends_with(".json"));
-    path == ledger() || path.strip_prefix(folder(id)).ok().and_then(Path::to_str).is_some_and(is_named)
+    let is_named = |name: &str| {
+        [ARTIFACT, TRACE, START].contains(&name)
+            || (name.starts_with("node-") && name.ends_with(".json"))
+    };
+    path == ledger()
+        || path
+            .strip_prefix(folder(id))
+            .ok()
+            .and_then(Path::to_str)
+            .is_some_and(is_named)
 }
 
 pub struct Files<'a> {
@@ -51,7 +58,11 @@ pub struct Files<'a> {
 impl<'a> Files<'a> {
     pub fn new(drive: &'a Drive, worktree: &'a Path, checkout: &'a Path) -> Self {
         let pick = |is_ignored| if is_ignored { checkout } else { worktree };
-        Self { drive, records: pick(drive.terms.ignores_records), ledger: pick(drive.terms.ignores_ledger) }
+        Self {
+            drive,
+            records: pick(drive.terms.ignores_records),
+            ledger: pick(drive.terms.ignores_ledger),
+        }
     }
 
     /// Everything that a run under way has. An earlier verdict is taken back.
@@ -71,12 +82,17 @@ impl<'a> Files<'a> {
         self.write_progress()?;
         let findings = findings::track(self.drive);
         let row = metrics::row(self.drive, ending, &findings);
-        self.write(ARTIFACT, &artifact::document(self.drive, ending, work, &findings, &row))?;
+        self.write(
+            ARTIFACT,
+            &artifact::document(self.drive, ending, work, &findings, &row),
+        )?;
         self.set_row(Some(&row))
     }
 
     fn write_progress(&self) -> Result<()> {
-        let Drive { id, terms, started, .. } = self.drive;
+        let Drive {
+            id, terms, started, ..
+        } = self.drive;
         let start = json!({
             "run_id": id, "date": started, "branch": terms.branch, "starting_state": terms.start,
             "terms": {
@@ -86,7 +102,11 @@ impl<'a> Files<'a> {
         });
         self.write(START, &format!("{start:#}\n"))?;
         self.write(TRACE, &trace::document(self.drive))?;
-        self.drive.definition().nodes.iter().try_for_each(|node| self.write_checkpoint(node.number))
+        self.drive
+            .definition()
+            .nodes
+            .iter()
+            .try_for_each(|node| self.write_checkpoint(node.number))
     }
 
     /// One file for a node, which says how it stands now. A node that was never begun has none.
@@ -118,40 +138,69 @@ impl<'a> Files<'a> {
     }
 
     fn write(&self, name: &str, text: &str) -> Result<()> {
-        write(self.records, &folder(&self.drive.id).join(name), text.as_bytes())
+        write(
+            self.records,
+            &folder(&self.drive.id).join(name),
+            text.as_bytes(),
+        )
     }
 
     /// Takes the run's row out, and adds the new one. Every other line stays as it is.
     fn set_row(&self, row: Option<&[(&str, String)]>) -> Result<()> {
         let path = self.ledger.join(ledger());
         let is_plain_file = path.symlink_metadata().is_ok_and(|meta| meta.is_file());
-        let old = if is_plain_file { fs::read(&path).at(&path)? } else { vec![] };
+        let old = if is_plain_file {
+            fs::read(&path).at(&path)?
+        } else {
+            vec![]
+        };
         let old = match encoding_rs::Encoding::for_bom(&old) {
-            Some((encoding, _)) if encoding != encoding_rs::UTF_8 => encoding.decode(&old).0.into_owned().into_bytes(),
+            Some((encoding, _)) if encoding != encoding_rs::UTF_8 => {
+                encoding.decode(&old).0.into_owned().into_bytes()
+            }
             _ => old,
         };
         let holds = |line: &[u8], part: &str| memchr::memmem::find(line, part.as_bytes()).is_some();
-        let own = format!(" | {} | {} | ", self.drive.id.loop_id(), self.drive.id.name());
-        let lines: Vec<_> = old.split_inclusive(|byte| *byte == b'\n').filter(|line| !holds(line, &own)).collect();
+        let own = format!(
+            " | {} | {} | ",
+            self.drive.id.loop_id(),
+            self.drive.id.name()
+        );
+        let lines: Vec<_> = old
+            .split_inclusive(|byte| *byte == b'\n')
+            .filter(|line| !holds(line, &own))
+            .collect();
         let mut new = lines.concat();
         if let Some(row) = row {
             let names: Vec<_> = row.iter().map(|(name, _)| *name).collect();
             let mut last_table = lines.iter().rev().take_while(|line| line.starts_with(b"|"));
-            let mut added = String::from(if new.is_empty() { "# Governance ledger\n" } else { "" });
+            let mut added = String::from(if new.is_empty() {
+                "# Governance ledger\n"
+            } else {
+                ""
+            });
             added.extend((!new.is_empty() && !new.ends_with(b"\n")).then_some('\n'));
             if !last_table.any(|line| holds(line, markdown::row(&names).trim_end())) {
                 added.extend(["\n", &markdown::header(&names)]);
             }
             added += &markdown::row(row.iter().map(|(_, value)| value));
             let is_crlf = lines.first().is_some_and(|line| line.ends_with(b"\r\n"));
-            new.extend(if is_crlf { added.replace('\n', "\r\n") } else { added }.bytes());
+            new.extend(
+                if is_crlf {
+                    added.replace('\n', "\r\n")
+                } else {
+                    added
+                }
+                .bytes(),
+            );
         }
         if new == old {
             return Ok(());
         }
         // It alone holds what the journal does not, so it is replaced at one stroke.
         let draft = ledger().with_extension("new");
-        write(self.ledger, &draft, &new).and_then(|()| fs::rename(self.ledger.join(draft), &path).at(&path))
+        write(self.ledger, &draft, &new)
+            .and_then(|()| fs::rename(self.ledger.join(draft), &path).at(&path))
     }
 }
 
@@ -168,5 +217,7 @@ fn write(root: &Path, path: &Path, content: &[u8]) -> Result<()> {
     }
     let path = root.join(path);
     let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
-    fs::File::create_new(&path).and_then(|mut file| file.write_all(content)).at(&path)
+    fs::File::create_new(&path)
+        .and_then(|mut file| file.write_all(content))
+        .at(&path)
 }

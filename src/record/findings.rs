@@ -106,12 +106,20 @@ impl Tracked {
     fn refute(&mut self, claim: FindingStatus, seen: &Sighting) {
         (self.refutations, self.refuted_in) = (self.refutations + 1, seen.position);
         let is_minor = self.severity >= Some(Severity::Low);
-        let aside = if claim == FindingStatus::Refuted || is_minor { Hold::WontFix } else { Hold::Clarify };
+        let aside = if claim == FindingStatus::Refuted || is_minor {
+            Hold::WontFix
+        } else {
+            Hold::Clarify
+        };
         self.hold = (self.refutations - self.forgiven >= MOST_REFUTATIONS).then_some(aside);
     }
 
     fn claim(&self) -> Option<FindingStatus> {
-        if let Some(Hold::Escrow(claim)) = self.hold { Some(claim) } else { None }
+        if let Some(Hold::Escrow(claim)) = self.hold {
+            Some(claim)
+        } else {
+            None
+        }
     }
 }
 
@@ -138,7 +146,13 @@ pub fn track(drive: &Drive) -> Vec<Tracked> {
     for (position, own) in drive.tries.iter().enumerate() {
         tracker.heed_operator(drive, position);
         if !own.is_rolled_back {
-            tracker.follow(Sighting { own, position, at: drive.started, is_by_maker: false, is_objection: false });
+            tracker.follow(Sighting {
+                own,
+                position,
+                at: drive.started,
+                is_by_maker: false,
+                is_objection: false,
+            });
         }
     }
     tracker.heed_operator(drive, drive.tries.len());
@@ -146,69 +160,133 @@ pub fn track(drive: &Drive) -> Vec<Tracked> {
 }
 
 /// The findings that a review leaves open, as they are tracked. `None` stands for one that is not.
-pub fn opened_by<'t>(review: &Review, all: &'t [Tracked], stage: Stage) -> Vec<Option<&'t Tracked>> {
+pub fn opened_by<'t>(
+    review: &Review,
+    all: &'t [Tracked],
+    stage: Stage,
+) -> Vec<Option<&'t Tracked>> {
     let find = |own: &Reported| match &own.id {
-        Some(id) => [set_apart(id, stage), id.clone()].iter().find_map(|id| all.iter().find(|known| known.id == *id)),
+        Some(id) => [set_apart(id, stage), id.clone()]
+            .iter()
+            .find_map(|id| all.iter().find(|known| known.id == *id)),
         None => all.iter().find(|known| known.text == own.text),
     };
-    review.findings.iter().filter(|own| own.status == FindingStatus::Open).map(find).collect()
+    review
+        .findings
+        .iter()
+        .filter(|own| own.status == FindingStatus::Open)
+        .map(find)
+        .collect()
 }
 
 impl Tracker {
     fn heed_operator(&mut self, drive: &Drive, position: usize) {
-        for (_, word) in drive.rulings.iter().filter(|(before, _)| *before == position) {
+        for (_, word) in drive
+            .rulings
+            .iter()
+            .filter(|(before, _)| *before == position)
+        {
             let (id, hold) = match word {
                 Ruling::SentBack => {
                     let aside = self.all.iter_mut().filter(|known| known.is_set_aside());
-                    aside.for_each(|known| (known.hold, known.forgiven) = (None, known.refutations));
+                    aside
+                        .for_each(|known| (known.hold, known.forgiven) = (None, known.refutations));
                     continue;
                 }
                 Ruling::Deferred { finding, .. } => (finding, Hold::Deferred),
                 Ruling::Accepted(limit) => (&limit.finding, Hold::Accepted),
             };
-            let named = self.all.iter_mut().filter(|known| known.id == *id && known.is_open());
+            let named = self
+                .all
+                .iter_mut()
+                .filter(|known| known.id == *id && known.is_open());
             named.for_each(|known| known.hold = Some(hold));
         }
     }
 
     fn follow(&mut self, mut seen: Sighting) {
         let own = seen.own;
-        for (call, end) in own.calls.iter().filter_map(|call| Some((call, call.end.as_ref()?))) {
+        for (call, end) in own
+            .calls
+            .iter()
+            .filter_map(|call| Some((call, call.end.as_ref()?)))
+        {
             seen.at = call.began + chrono::TimeDelta::milliseconds(end.millis as i64);
             let (reported, is_by_maker, is_objection) = match &end.reply {
                 Reply::Answer(answer) => (&answer.findings, true, false),
-                Reply::Review(review) => (&review.findings, false, review.verdict != ReviewVerdict::Pass),
+                Reply::Review(review) => (
+                    &review.findings,
+                    false,
+                    review.verdict != ReviewVerdict::Pass,
+                ),
                 _ => continue,
             };
-            reported.iter().for_each(|finding| self.take(finding, &Sighting { is_by_maker, is_objection, ..seen }));
+            reported.iter().for_each(|finding| {
+                self.take(
+                    finding,
+                    &Sighting {
+                        is_by_maker,
+                        is_objection,
+                        ..seen
+                    },
+                )
+            });
         }
         for tested in own.checks() {
-            let seen = Sighting { is_objection: !tested.is_flaky, ..seen };
-            of_check(&tested).into_iter().for_each(|finding| self.take(&finding, &seen));
+            let seen = Sighting {
+                is_objection: !tested.is_flaky,
+                ..seen
+            };
+            of_check(&tested)
+                .into_iter()
+                .for_each(|finding| self.take(&finding, &seen));
         }
         self.settle_escrow(&seen);
         if own.landing().is_some() {
-            let answered = |known: &&mut Tracked| known.is_objection && known.stage == own.stage && known.is_active();
-            self.all.iter_mut().filter(answered).for_each(|known| known.close(FindingStatus::Fixed, &seen));
+            let answered = |known: &&mut Tracked| {
+                known.is_objection && known.stage == own.stage && known.is_active()
+            };
+            self.all
+                .iter_mut()
+                .filter(answered)
+                .for_each(|known| known.close(FindingStatus::Fixed, &seen));
         }
     }
 
     fn settle_escrow(&mut self, seen: &Sighting) {
         let own = seen.own;
-        let failed = own.checks().into_iter().find(|tested| !tested.exit.has_passed()).map(|tested| tested.exit);
+        let failed = own
+            .checks()
+            .into_iter()
+            .find(|tested| !tested.exit.has_passed())
+            .map(|tested| tested.exit);
         // An objection that names its findings has passed over the others.
         let is_reviewed = own.reviews().any(|review| match review.verdict {
             ReviewVerdict::Pass => !review.is_silent(),
             _ => !review.findings.is_empty(),
         });
-        let is_checked =
-            own.fate != Fate::Open && failed.is_none() && !own.checks().is_empty() && own.reviews().next().is_none();
-        let claimed: Vec<_> = self.all.iter_mut().filter_map(|known| Some((known.claim()?, known))).collect();
+        let is_checked = own.fate != Fate::Open
+            && failed.is_none()
+            && !own.checks().is_empty()
+            && own.reviews().next().is_none();
+        let claimed: Vec<_> = self
+            .all
+            .iter_mut()
+            .filter_map(|known| Some((known.claim()?, known)))
+            .collect();
         let is_alone = claimed.len() == 1;
         for (claim, known) in claimed {
-            let file = known.location.as_deref().and_then(|place| place.split(':').next());
-            let is_shown_up =
-                |exit: &Exit| is_alone || file.into_iter().chain([&*known.id]).any(|name| exit.output.contains(name));
+            let file = known
+                .location
+                .as_deref()
+                .and_then(|place| place.split(':').next());
+            let is_shown_up = |exit: &Exit| {
+                is_alone
+                    || file
+                        .into_iter()
+                        .chain([&*known.id])
+                        .any(|name| exit.output.contains(name))
+            };
             if own.landing().is_some() || is_reviewed || is_checked {
                 known.close(claim, seen);
             } else if own.failure().is_some() && failed.is_some_and(is_shown_up) {
@@ -220,7 +298,9 @@ impl Tracker {
     }
 
     fn take(&mut self, finding: &Reported, seen: &Sighting) {
-        let at = self.find(finding, seen).unwrap_or_else(|| self.add(finding, seen));
+        let at = self
+            .find(finding, seen)
+            .unwrap_or_else(|| self.add(finding, seen));
         let known = &mut self.all[at];
         match (finding.status, known.claim()) {
             (FindingStatus::Open, Some(claim)) if !seen.is_by_maker => known.refute(claim, seen),
@@ -240,27 +320,49 @@ impl Tracker {
         known.severity = known.severity.into_iter().chain(finding.severity).min();
         known.location = finding.location.clone().or(known.location.take());
         known.tag = finding.tag.unwrap_or(known.tag);
-        known.limited_in.extend((finding.tag == Some(Tag::EnvLimit) && known.is_open()).then_some(seen.position));
+        known.limited_in.extend(
+            (finding.tag == Some(Tag::EnvLimit) && known.is_open()).then_some(seen.position),
+        );
         let (old, new) = (std::mem::take(&mut known.advice), finding.advice.clone());
         let said = Some(finding.text.clone()).filter(|text| !text.is_empty());
-        let diagnosis = new.diagnosis.or(said).filter(|_| !seen.is_by_maker).or(old.diagnosis);
-        known.advice = Advice { diagnosis, instead: new.instead.or(old.instead), command: new.command.or(old.command) };
+        let diagnosis = new
+            .diagnosis
+            .or(said)
+            .filter(|_| !seen.is_by_maker)
+            .or(old.diagnosis);
+        known.advice = Advice {
+            diagnosis,
+            instead: new.instead.or(old.instead),
+            command: new.command.or(old.command),
+        };
     }
 
     /// Two nodes may each call a finding of their own `F-1`, and one must not close the other's.
     fn find(&self, finding: &Reported, seen: &Sighting) -> Option<usize> {
-        let Some(id) = &finding.id else { return self.by_text.get(&finding.text).copied() };
+        let Some(id) = &finding.id else {
+            return self.by_text.get(&finding.text).copied();
+        };
         let is_same = |at: &usize| {
             let known = &self.all[*at];
-            let is_news = (finding.status == FindingStatus::Open && known.claim().is_none()) || seen.own.in_lane;
-            known.stage == seen.own.stage || finding.text.is_empty() || finding.text == known.text || !is_news
+            let is_news = (finding.status == FindingStatus::Open && known.claim().is_none())
+                || seen.own.in_lane;
+            known.stage == seen.own.stage
+                || finding.text.is_empty()
+                || finding.text == known.text
+                || !is_news
         };
-        self.by_id.get(&set_apart(id, seen.own.stage)).or(self.by_id.get(id).filter(|at| is_same(at))).copied()
+        self.by_id
+            .get(&set_apart(id, seen.own.stage))
+            .or(self.by_id.get(id).filter(|at| is_same(at)))
+            .copied()
     }
 
     fn add(&mut self, finding: &Reported, seen: &Sighting) -> usize {
-        let unnamed =
-            || (self.all.len() + 1..).map(|number| format!("U-{number}")).find(|id| !self.by_id.contains_key(id));
+        let unnamed = || {
+            (self.all.len() + 1..)
+                .map(|number| format!("U-{number}"))
+                .find(|id| !self.by_id.contains_key(id))
+        };
         let id = match &finding.id {
             Some(id) if self.by_id.contains_key(id) => set_apart(id, seen.own.stage),
             id => id.clone().or_else(unnamed).unwrap_or_default(),
@@ -300,16 +402,35 @@ pub fn of_check(tested: &Tested) -> Option<Reported> {
             || (exit.status == Status::Code(127) && line.contains("not found"))
     };
     let (tag, text) = match () {
-        () if tested.is_flaky => (Tag::Flaky, format!("`{}` failed, and then passed on the same files", exit.command)),
+        () if tested.is_flaky => (
+            Tag::Flaky,
+            format!(
+                "`{}` failed, and then passed on the same files",
+                exit.command
+            ),
+        ),
         () if exit.has_passed() => return None,
         () => (
             Tag::EnvLimit,
-            format!("`{}` cannot pass here: {}", exit.command, one_line(exit.output.lines().rfind(is_sign)?)),
+            format!(
+                "`{}` cannot pass here: {}",
+                exit.command,
+                one_line(exit.output.lines().rfind(is_sign)?)
+            ),
         ),
     };
-    let id = format!("{}-{}", tag.word().replace('_', "-"), &Fingerprint::of(&exit.command).to_string()[..4]);
+    let id = format!(
+        "{}-{}",
+        tag.word().replace('_', "-"),
+        &Fingerprint::of(&exit.command).to_string()[..4]
+    );
     let text = opening(&text, 600).into_owned();
-    Some(Reported { id: Some(id), severity: Some(Severity::Medium), tag: Some(tag), ..Reported::open(text) })
+    Some(Reported {
+        id: Some(id),
+        severity: Some(Severity::Medium),
+        tag: Some(tag),
+        ..Reported::open(text)
+    })
 }
 
 fn set_apart(id: &str, stage: Stage) -> String {

@@ -39,17 +39,35 @@ pub fn fingerprint(position: usize) -> Fingerprint {
 /// This round's attempts at a stage, newest first.
 fn tries_at(drive: &mut Drive, stage: Stage) -> impl Iterator<Item = &mut Try> {
     let round = drive.round;
-    let at_stage = move |own: &&mut Arc<Try>| own.stage == stage && own.round == round && !own.is_rolled_back;
-    drive.tries.iter_mut().rev().filter(at_stage).map(Arc::make_mut)
+    let at_stage =
+        move |own: &&mut Arc<Try>| own.stage == stage && own.round == round && !own.is_rolled_back;
+    drive
+        .tries
+        .iter_mut()
+        .rev()
+        .filter(at_stage)
+        .map(Arc::make_mut)
 }
 
 fn change_latest(drive: &mut Drive, stage: Stage, change: impl FnOnce(&mut Try)) {
-    tries_at(drive, stage).take(1).next().map(change).unwrap_or_default();
+    tries_at(drive, stage)
+        .take(1)
+        .next()
+        .map(change)
+        .unwrap_or_default();
 }
 
 fn change_call(drive: &mut Drive, number: u32, change: impl FnOnce(&mut Call)) {
-    let holder = drive.tries.iter_mut().rfind(|own| own.calls.iter().any(|call| call.number == number));
-    let call = holder.and_then(|own| Arc::make_mut(own).calls.iter_mut().find(|call| call.number == number));
+    let holder = drive
+        .tries
+        .iter_mut()
+        .rfind(|own| own.calls.iter().any(|call| call.number == number));
+    let call = holder.and_then(|own| {
+        Arc::make_mut(own)
+            .calls
+            .iter_mut()
+            .find(|call| call.number == number)
+    });
     call.map(change).unwrap_or_default();
 }
 
@@ -65,12 +83,27 @@ pub fn apply(drive: &mut Drive, at: Time, event: Event) {
         Event::Started(_) => {}
         Event::Opened => forget_driver(drive),
         Event::Round(unmet) => next_round(drive, Some(unmet)),
-        Event::Attempt { stage, tier, in_lane, rewinds } => begin(drive, stage, tier, in_lane, rewinds),
-        Event::Prepared { stage, head, needs_setup, beside } => change_latest(drive, stage, |own| {
+        Event::Attempt {
+            stage,
+            tier,
+            in_lane,
+            rewinds,
+        } => begin(drive, stage, tier, in_lane, rewinds),
+        Event::Prepared {
+            stage,
+            head,
+            needs_setup,
+            beside,
+        } => change_latest(drive, stage, |own| {
             own.head.get_or_insert(head);
             (own.is_prepared, own.needs_setup, own.beside) = (true, needs_setup, beside);
         }),
-        Event::Calling { stage, job, tier, not_before } => {
+        Event::Calling {
+            stage,
+            job,
+            tier,
+            not_before,
+        } => {
             drive.calls += 1;
             let call = Call {
                 number: drive.calls,
@@ -86,26 +119,41 @@ pub fn apply(drive: &mut Drive, at: Time, event: Event) {
                 own.is_calling = true;
             });
         }
-        Event::Session { call, transcript } => change_call(drive, call, |own| own.transcript = Some(transcript)),
+        Event::Session { call, transcript } => {
+            change_call(drive, call, |own| own.transcript = Some(transcript))
+        }
         Event::Spent { call, spent } => change_call(drive, call, |own| own.spent = Some(spent)),
         Event::Called { stage, end } => change_latest(drive, stage, |own| {
-            let Some(call) = own.calls.last_mut() else { return };
-            own.needs_setup &=
-                !(call.job == Job::Setup && matches!(&end.reply, Reply::Exit(exit) if exit.has_passed()));
+            let Some(call) = own.calls.last_mut() else {
+                return;
+            };
+            own.needs_setup &= !(call.job == Job::Setup
+                && matches!(&end.reply, Reply::Exit(exit) if exit.has_passed()));
             (call.end, own.is_calling) = (Some(*end), false);
         }),
-        Event::Failed { stage, failure } => change_latest(drive, stage, |own| own.fate = Fate::Failed(failure)),
+        Event::Failed { stage, failure } => {
+            change_latest(drive, stage, |own| own.fate = Fate::Failed(failure))
+        }
         Event::Dropped { stage, cause } => {
             change_latest(drive, stage, |own| own.fate = Fate::Dropped(cause));
             tries_at(drive, stage).for_each(|own| own.is_discarded |= cause == Dropped::Conflict);
         }
         Event::Landed { node, commit } => {
-            let order = drive.tries.iter().filter(|own| own.landing().is_some()).count() as u32 + 1;
-            change_latest(drive, Some(node), |own| own.fate = Fate::Landed(Landing { order, commit }));
+            let order = drive
+                .tries
+                .iter()
+                .filter(|own| own.landing().is_some())
+                .count() as u32
+                + 1;
+            change_latest(drive, Some(node), |own| {
+                own.fate = Fate::Landed(Landing { order, commit })
+            });
             drive.finished.insert(node);
             drive.pending = None;
         }
-        Event::Saved(name) => drive.saved.extend((!drive.saved.contains(&name)).then_some(name)),
+        Event::Saved(name) => drive
+            .saved
+            .extend((!drive.saved.contains(&name)).then_some(name)),
         Event::Closed(closing) => {
             forget_driver(drive);
             (drive.pending, drive.closing) = (closing.pending.clone(), Some(*closing));
@@ -114,7 +162,12 @@ pub fn apply(drive: &mut Drive, at: Time, event: Event) {
 }
 
 fn forget_driver(drive: &mut Drive) {
-    for own in drive.tries.iter_mut().filter(|own| own.fate == Fate::Open).map(Arc::make_mut) {
+    for own in drive
+        .tries
+        .iter_mut()
+        .filter(|own| own.fate == Fate::Open)
+        .map(Arc::make_mut)
+    {
         (own.is_prepared, own.is_calling) = (false, false);
     }
 }
@@ -154,17 +207,35 @@ pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion
         (Act::Resume { .. }, _) => resume(Arc::make_mut(shared), Ruling::SentBack),
         (Act::Defer { finding }, _) => {
             let why = decision.why.clone().unwrap_or_default();
-            resume(Arc::make_mut(shared), Ruling::Deferred { finding: finding.clone(), why });
+            resume(
+                Arc::make_mut(shared),
+                Ruling::Deferred {
+                    finding: finding.clone(),
+                    why,
+                },
+            );
         }
         (Act::Accept { limit }, _) => {
             let instead = decision.why.clone().or(limit.instead.clone());
-            resume(Arc::make_mut(shared), Ruling::Accepted(Limit { instead, ..Limit::clone(limit) }));
+            resume(
+                Arc::make_mut(shared),
+                Ruling::Accepted(Limit {
+                    instead,
+                    ..Limit::clone(limit)
+                }),
+            );
         }
         (Act::Allow { node }, _) => allow(Arc::make_mut(shared), *node),
         (Act::Raise { scope, cap }, _) => {
             let drive = Arc::make_mut(shared);
-            drive.cap = if *scope == Scope::Run { *cap } else { drive.cap };
-            drive.closing.take_if(|closing| matches!(closing.ending, Ending::Capped(_)));
+            drive.cap = if *scope == Scope::Run {
+                *cap
+            } else {
+                drive.cap
+            };
+            drive
+                .closing
+                .take_if(|closing| matches!(closing.ending, Ending::Capped(_)));
         }
         (Act::Note, _) => Arc::make_mut(shared).overrides += 1,
         (Act::Rollback { .. }, _) => {
@@ -172,12 +243,23 @@ pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion
             roll_back(drive, decision.at, &version.dropped);
             drive.before_rollback = Some((decision.id.clone(), before.clone()));
         }
-        (Act::Undo { decision: undone, .. }, Some((rollback, earlier))) if undone == rollback => {
-            *shared = Arc::new(Drive { notes: before.notes.clone(), ..Drive::clone(earlier) });
+        (
+            Act::Undo {
+                decision: undone, ..
+            },
+            Some((rollback, earlier)),
+        ) if undone == rollback => {
+            *shared = Arc::new(Drive {
+                notes: before.notes.clone(),
+                ..Drive::clone(earlier)
+            });
         }
         _ => {}
     }
-    if matches!(decision.act, Act::Resume { .. } | Act::Allow { .. } | Act::Note) {
+    if matches!(
+        decision.act,
+        Act::Resume { .. } | Act::Allow { .. } | Act::Note
+    ) {
         Arc::make_mut(shared).notes.extend(decision.why.clone());
     }
 }
@@ -186,15 +268,31 @@ pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion
 fn resume(drive: &mut Drive, ruling: Ruling) {
     drive.before_rollback = None;
     let stage = match drive.closing.take().map(|closing| closing.ending) {
-        None | Some(Ending::Stopped | Ending::Capped(_) | Ending::Asks(Approval { is_before: true, .. })) => return,
+        None
+        | Some(
+            Ending::Stopped
+            | Ending::Capped(_)
+            | Ending::Asks(Approval {
+                is_before: true, ..
+            }),
+        ) => return,
         Some(Ending::RolledBack) => return drive.first_round = drive.round,
         Some(Ending::Halted { stage, .. }) => stage,
         Some(Ending::Asks(Approval { node, .. })) => {
-            change_latest(drive, Some(node), |own| own.fate = Fate::Dropped(Dropped::SentBack));
+            change_latest(drive, Some(node), |own| {
+                own.fate = Fate::Dropped(Dropped::SentBack)
+            });
             Some(node)
         }
         Some(ending @ (Ending::Passed(_) | Ending::Failed(_))) => {
-            next_round(drive, if let Ending::Failed(why) = ending { Some(why) } else { None });
+            next_round(
+                drive,
+                if let Ending::Failed(why) = ending {
+                    Some(why)
+                } else {
+                    None
+                },
+            );
             None
         }
     };
@@ -208,16 +306,25 @@ fn resume(drive: &mut Drive, ruling: Ruling) {
 fn allow(drive: &mut Drive, node: u32) {
     let asks_so = |closing: &mut Closing| matches!(&closing.ending, Ending::Asks(asked) if asked.node == node);
     match drive.closing.take_if(asks_so).map(|closing| closing.ending) {
-        Some(Ending::Asks(Approval { is_before: true, .. })) => drop(drive.allowed.insert(node)),
+        Some(Ending::Asks(Approval {
+            is_before: true, ..
+        })) => drop(drive.allowed.insert(node)),
         Some(_) => change_latest(drive, Some(node), |own| own.is_approved = true),
         None => {}
     }
 }
 
 fn roll_back(drive: &mut Drive, at: Time, dropped: &[DroppedAttempt]) {
-    let is_dropped = |position| dropped.iter().any(|own| own.fingerprint == fingerprint(position));
+    let is_dropped = |position| {
+        dropped
+            .iter()
+            .any(|own| own.fingerprint == fingerprint(position))
+    };
     let positions = 0..drive.tries.len();
-    drive.round = positions.filter(|at| is_dropped(*at)).map(|at| drive.tries[at].round).fold(drive.round, u32::min);
+    drive.round = positions
+        .filter(|at| is_dropped(*at))
+        .map(|at| drive.tries[at].round)
+        .fold(drive.round, u32::min);
     for (position, own) in drive.tries.iter_mut().enumerate() {
         if is_dropped(position) || (own.stage.is_none() && own.round >= drive.round) {
             Arc::make_mut(own).is_rolled_back = true;
@@ -228,7 +335,16 @@ fn roll_back(drive: &mut Drive, at: Time, dropped: &[DroppedAttempt]) {
     drive.pending = None;
     drive.rollbacks += 1;
     drive.overrides += 1;
-    let tip = drive.closing.take().map_or_else(|| drive.terms.start.commit.clone(), |closing| closing.tip);
-    drive.closing =
-        Some(Closing { at, ending: Ending::RolledBack, tip, has_work: false, pending: None, remarks: vec![] });
+    let tip = drive
+        .closing
+        .take()
+        .map_or_else(|| drive.terms.start.commit.clone(), |closing| closing.tip);
+    drive.closing = Some(Closing {
+        at,
+        ending: Ending::RolledBack,
+        tip,
+        has_work: false,
+        pending: None,
+        remarks: vec![],
+    });
 }

@@ -35,12 +35,17 @@ pub fn worktrees(journal_folder: &Path) -> PathBuf {
 /// Git cannot safely add or remove two worktrees at once, and two runs may share a ledger.
 pub fn take_turn(journal_folder: &Path) -> Result<File> {
     let path = journal_folder.join("worktrees.lock");
-    File::create(&path).and_then(|file| file.lock().map(|()| file)).at(&path)
+    File::create(&path)
+        .and_then(|file| file.lock().map(|()| file))
+        .at(&path)
 }
 
 impl Home {
     pub fn new(journal_folder: &Path, id: &RunId) -> Self {
-        Self { shared: journal_folder.into(), name: id.as_str().replace('/', "-") }
+        Self {
+            shared: journal_folder.into(),
+            name: id.as_str().replace('/', "-"),
+        }
     }
 
     pub fn journal_folder(&self) -> &Path {
@@ -75,7 +80,11 @@ impl Home {
 
     /// What all of the run's processes carry, so that they can be found.
     pub fn mark(&self) -> String {
-        let unique = self.shared.file_name().unwrap_or_default().to_string_lossy();
+        let unique = self
+            .shared
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy();
         format!("{}/", Fingerprint::of(format!("{unique}/{}", self.name)))
     }
 
@@ -86,18 +95,30 @@ impl Home {
     /// `None` if a driver holds it for all that time.
     pub fn lock(&self, id: &RunId, wait: Duration) -> Result<Option<RunLock>> {
         make_private(&self.folder())?;
-        let Some(file) = lock_within(&self.lock_path(), wait)? else { return Ok(None) };
+        let Some(file) = lock_within(&self.lock_path(), wait)? else {
+            return Ok(None);
+        };
         file.set_len(0).at(&self.lock_path())?;
-        Ok(Some(RunLock { id: id.clone(), file }))
+        Ok(Some(RunLock {
+            id: id.clone(),
+            file,
+        }))
     }
 
     /// The lock that the parent process took and passed on as standard input.
     pub fn inherit_lock(&self, id: &RunId) -> Result<RunLock> {
         let file = File::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-        let (given, own) = (file.metadata()?, fs::metadata(self.lock_path()).at(&self.lock_path())?);
+        let (given, own) = (
+            file.metadata()?,
+            fs::metadata(self.lock_path()).at(&self.lock_path())?,
+        );
         match (given.dev(), given.ino()) == (own.dev(), own.ino()) && file.try_lock().is_ok() {
-            true => Ok(RunLock { id: id.clone(), file }),
-            false => Err(Error::new("only loopdeck itself starts this command").hint("use `loopdeck resume`")),
+            true => Ok(RunLock {
+                id: id.clone(),
+                file,
+            }),
+            false => Err(Error::new("only loopdeck itself starts this command")
+                .hint("use `loopdeck resume`")),
         }
     }
 
@@ -107,7 +128,12 @@ impl Home {
 
     /// The driver's process id, once it listens for a stop.
     pub fn driver(&self) -> Option<i32> {
-        fs::read_to_string(self.lock_path()).ok()?.strip_suffix('\n')?.parse().ok().filter(|_| self.is_locked())
+        fs::read_to_string(self.lock_path())
+            .ok()?
+            .strip_suffix('\n')?
+            .parse()
+            .ok()
+            .filter(|_| self.is_locked())
     }
 }
 
@@ -124,7 +150,9 @@ pub fn tail(path: &Path, bytes: u64) -> std::io::Result<String> {
         return Ok(String::new());
     }
     let (mut file, mut end) = (File::open(path)?, Vec::new());
-    let start = file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(bytes)))?;
+    let start = file.seek(SeekFrom::Start(
+        file.metadata()?.len().saturating_sub(bytes),
+    ))?;
     file.take(bytes).read_to_end(&mut end)?;
     Ok(crate::process::readable(&end, start > 0))
 }

@@ -72,8 +72,13 @@ struct Glance {
 /// The folder of a repository's journal, if it has been given one.
 pub fn folder(state_dir: &Path, location: &Location) -> Option<PathBuf> {
     let id = match &location.common_dir {
-        Some(dir) => uuid::Uuid::parse_str(fs::read_to_string(dir.join(ID_FILE)).ok()?.trim()).ok()?.to_string(),
-        None => format!("folder-{}", Fingerprint::of(location.root.as_os_str().as_encoded_bytes())),
+        Some(dir) => uuid::Uuid::parse_str(fs::read_to_string(dir.join(ID_FILE)).ok()?.trim())
+            .ok()?
+            .to_string(),
+        None => format!(
+            "folder-{}",
+            Fingerprint::of(location.root.as_os_str().as_encoded_bytes())
+        ),
     };
     Some(state_dir.join("repos").join(id))
 }
@@ -83,9 +88,18 @@ pub fn quizzed(folder: &Path) -> Vec<(Time, Quizzed)> {
     let lines = File::open(folder.join(JOURNAL_FILE))
         .into_iter()
         .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
-    let own = lines.filter(|line| memchr::memmem::find(&line[..line.len().min(32)], b"\"quiz\"").is_some());
+    let own = lines
+        .filter(|line| memchr::memmem::find(&line[..line.len().min(32)], b"\"quiz\"").is_some());
     let entries = own.filter_map(|line| serde_json::from_slice::<Line>(&line).ok());
-    entries.filter_map(|line| if let Entry::Quiz { at, step } = line.entry { Some((at, step)) } else { None }).collect()
+    entries
+        .filter_map(|line| {
+            if let Entry::Quiz { at, step } = line.entry {
+                Some((at, step))
+            } else {
+                None
+            }
+        })
+        .collect()
 }
 
 /// The fold over a journal. It reads only what was appended since last time.
@@ -115,11 +129,15 @@ impl Journal {
 
     /// Returns whether there was anything new.
     pub fn refresh(&mut self, folder: Option<&Path>) -> bool {
-        let Some(path) = folder.map(|folder| folder.join(JOURNAL_FILE)) else { return false };
+        let Some(path) = folder.map(|folder| folder.join(JOURNAL_FILE)) else {
+            return false;
+        };
         let before = (self.read, self.problems.len());
         if let Err(error) = self.read_on(&path) {
             *self = Self::default();
-            self.problems.extend((error.kind() != std::io::ErrorKind::NotFound).then(|| Problem::new(&path, error)));
+            self.problems.extend(
+                (error.kind() != std::io::ErrorKind::NotFound).then(|| Problem::new(&path, error)),
+            );
         }
         before != (self.read, self.problems.len())
     }
@@ -128,7 +146,10 @@ impl Journal {
         let mut file = File::open(path)?;
         let meta = file.metadata()?;
         if meta.ino() != self.read.0 || meta.len() < self.read.1 {
-            *self = Self { read: (meta.ino(), 0), ..Self::default() };
+            *self = Self {
+                read: (meta.ino(), 0),
+                ..Self::default()
+            };
         }
         file.seek(SeekFrom::Start(self.read.1))?;
         let (mut lines, mut line) = (BufReader::new(file), Vec::new());
@@ -136,7 +157,8 @@ impl Journal {
             self.read.1 += line.len() as u64;
             self.lines += 1;
             if let Err(cause) = self.take(line.trim_ascii()) {
-                self.problems.push(Problem::new(path, format!("line {}: {cause}", self.lines)));
+                self.problems
+                    .push(Problem::new(path, format!("line {}: {cause}", self.lines)));
             }
             line.clear();
         }
@@ -148,8 +170,12 @@ impl Journal {
         struct Version {
             v: u32,
         }
-        if let Ok(Glance { v: ..=VERSION, run: Some(run), at: Some(at), event: Some(event) }) =
-            serde_json::from_slice(line)
+        if let Ok(Glance {
+            v: ..=VERSION,
+            run: Some(run),
+            at: Some(at),
+            event: Some(event),
+        }) = serde_json::from_slice(line)
         {
             return self.take_entry(Entry::Run { run, at, event });
         }
@@ -158,26 +184,46 @@ impl Journal {
             Err(error) if error.is_eof() => Ok(()),
             Ok(Version { v }) if v > VERSION => {
                 self.is_newer = true;
-                Err(format!("written by a newer loopdeck (format {v}); upgrade to read it"))
+                Err(format!(
+                    "written by a newer loopdeck (format {v}); upgrade to read it"
+                ))
             }
-            _ => self.take_entry(serde_json::from_slice::<Line>(line).map_err(|error| error.to_string())?.entry),
+            _ => self.take_entry(
+                serde_json::from_slice::<Line>(line)
+                    .map_err(|error| error.to_string())?
+                    .entry,
+            ),
         }
     }
 
     fn take_entry(&mut self, entry: Entry) -> Result<(), String> {
         match entry {
             Entry::Intent(decision) => self.intents.push((decision.into(), None)),
-            Entry::Result { id, applied, link, .. } => {
-                let Some((decision, result)) = self.intents.iter_mut().rfind(|(own, _)| own.id == id) else {
+            Entry::Result {
+                id, applied, link, ..
+            } => {
+                let Some((decision, result)) =
+                    self.intents.iter_mut().rfind(|(own, _)| own.id == id)
+                else {
                     return Ok(());
                 };
                 *result = Some(applied);
                 if link.is_some() {
                     Arc::make_mut(decision).link = link;
                 }
-                if applied && matches!(decision.act, Act::Permit { .. } | Act::Deny | Act::Raise { .. }) {
-                    let asked = self.asks.iter_mut().rfind(|(ask, _)| decision.gate == Some(ask.gate_id()));
-                    asked.into_iter().for_each(|(_, answer)| *answer = Some(decision.clone()));
+                if applied
+                    && matches!(
+                        decision.act,
+                        Act::Permit { .. } | Act::Deny | Act::Raise { .. }
+                    )
+                {
+                    let asked = self
+                        .asks
+                        .iter_mut()
+                        .rfind(|(ask, _)| decision.gate == Some(ask.gate_id()));
+                    asked
+                        .into_iter()
+                        .for_each(|(_, answer)| *answer = Some(decision.clone()));
                 }
                 for version in decision.runs.iter().filter(|_| applied) {
                     self.drives
@@ -187,12 +233,24 @@ impl Journal {
                 }
             }
             Entry::Loop(locked) => drop(self.loops.insert(locked.id.clone(), locked.into())),
-            Entry::Run { run, at, event: Event::Started(terms) } => {
-                let locked = self.loops.get(&terms.locked).ok_or("the run's loop is not in the journal")?.clone();
-                self.drives.insert(run.clone(), fold::start(run, at, *terms, locked).into());
+            Entry::Run {
+                run,
+                at,
+                event: Event::Started(terms),
+            } => {
+                let locked = self
+                    .loops
+                    .get(&terms.locked)
+                    .ok_or("the run's loop is not in the journal")?
+                    .clone();
+                self.drives
+                    .insert(run.clone(), fold::start(run, at, *terms, locked).into());
             }
             Entry::Run { run, at, event } => {
-                let drive = self.drives.get_mut(&run).ok_or("the run's start is not in the journal")?;
+                let drive = self
+                    .drives
+                    .get_mut(&run)
+                    .ok_or("the run's start is not in the journal")?;
                 fold::apply(Arc::make_mut(drive), at, event);
             }
             Entry::Check(checked) => self.checks.push(checked),
@@ -209,7 +267,10 @@ impl Journal {
 
     /// Intents without a result: under way, or interrupted.
     pub fn unsettled(&self) -> impl Iterator<Item = &Decision> {
-        self.intents.iter().filter(|(_, result)| result.is_none()).map(|(decision, _)| &**decision)
+        self.intents
+            .iter()
+            .filter(|(_, result)| result.is_none())
+            .map(|(decision, _)| &**decision)
     }
 
     /// The decisions that took effect, oldest first. `was_made` looks at git for unsettled ones.
@@ -244,8 +305,15 @@ impl Appender {
         };
         make_private(&folder)?;
         let path = folder.join(JOURNAL_FILE);
-        let file = File::options().read(true).append(true).create(true).open(&path).at(&path)?;
-        File::open(&folder).and_then(|folder| folder.sync_all()).at(&folder)?;
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&path)
+            .at(&path)?;
+        File::open(&folder)
+            .and_then(|folder| folder.sync_all())
+            .at(&folder)?;
         let appender = Self { folder, file };
         appender.write(b"")?;
         Ok(appender)
@@ -253,7 +321,8 @@ impl Appender {
 
     /// The line outlasts a kill. Only `sync` makes it outlast a loss of power.
     pub fn append(&self, entry: Entry) -> Result<()> {
-        let mut line = serde_json::to_vec(&Line { v: VERSION, entry }).map_err(std::io::Error::from)?;
+        let mut line =
+            serde_json::to_vec(&Line { v: VERSION, entry }).map_err(std::io::Error::from)?;
         line.push(b'\n');
         self.write(&line)
     }
@@ -263,15 +332,28 @@ impl Appender {
     }
 
     fn write(&self, line: &[u8]) -> Result<()> {
-        let written = self.file.lock().and_then(|()| self.end_torn_line()).and_then(|()| (&self.file).write_all(line));
-        self.file.unlock().and(written).at(&self.folder.join(JOURNAL_FILE))
+        let written = self
+            .file
+            .lock()
+            .and_then(|()| self.end_torn_line())
+            .and_then(|()| (&self.file).write_all(line));
+        self.file
+            .unlock()
+            .and(written)
+            .at(&self.folder.join(JOURNAL_FILE))
     }
 
     fn end_torn_line(&self) -> std::io::Result<()> {
-        let Some(end) = self.file.metadata()?.len().checked_sub(1) else { return Ok(()) };
+        let Some(end) = self.file.metadata()?.len().checked_sub(1) else {
+            return Ok(());
+        };
         let mut last = [0];
         self.file.read_exact_at(&mut last, end)?;
-        if last == *b"\n" { Ok(()) } else { (&self.file).write_all(b"\n") }
+        if last == *b"\n" {
+            Ok(())
+        } else {
+            (&self.file).write_all(b"\n")
+        }
     }
 }
 
@@ -285,21 +367,37 @@ pub struct Writer {
 
 impl Writer {
     /// Takes the lock, then settles whatever an earlier holder left without a result.
-    pub fn open(state_dir: &Path, location: &Location, was_made: impl Fn(&RefMove) -> bool) -> Result<Self> {
+    pub fn open(
+        state_dir: &Path,
+        location: &Location,
+        was_made: impl Fn(&RefMove) -> bool,
+    ) -> Result<Self> {
         let lines = Appender::open(state_dir, location)?;
         let lock = lock_within(&lines.folder.join("lock"), LOCK_WAIT)?.ok_or_else(|| {
-            Error::new("another decision on this repository is still being carried out").hint("try again when it ends")
+            Error::new("another decision on this repository is still being carried out")
+                .hint("try again when it ends")
         })?;
-        let writer = Self { lock, journal: Journal::read(Some(&lines.folder)), lines };
+        let writer = Self {
+            lock,
+            journal: Journal::read(Some(&lines.folder)),
+            lines,
+        };
         if writer.journal.is_newer {
             let path = writer.folder().join(JOURNAL_FILE);
-            return Err(
-                Error::new(format!("{} was written by a newer loopdeck", path.display())).hint("upgrade loopdeck")
-            );
+            return Err(Error::new(format!(
+                "{} was written by a newer loopdeck",
+                path.display()
+            ))
+            .hint("upgrade loopdeck"));
         }
         for decision in writer.journal.unsettled() {
             let applied = decision.has_settled(&was_made);
-            writer.result(decision, applied, Some("interrupted; settled by looking at git".into()), None)?;
+            writer.result(
+                decision,
+                applied,
+                Some("interrupted; settled by looking at git".into()),
+                None,
+            )?;
         }
         Ok(writer)
     }
@@ -312,8 +410,20 @@ impl Writer {
         self.lines.append(entry).and_then(|()| self.lines.sync())
     }
 
-    fn result(&self, decision: &Decision, applied: bool, error: Option<String>, link: Option<String>) -> Result<()> {
-        self.append(Entry::Result { id: decision.id.clone(), at: crate::clock::now(), applied, error, link })
+    fn result(
+        &self,
+        decision: &Decision,
+        applied: bool,
+        error: Option<String>,
+        link: Option<String>,
+    ) -> Result<()> {
+        self.append(Entry::Result {
+            id: decision.id.clone(),
+            at: crate::clock::now(),
+            applied,
+            error,
+            link,
+        })
     }
 
     /// Syncs the intent, acts, and appends the result. Git has the last word on a move that failed.
@@ -343,14 +453,20 @@ impl Writer {
 
 /// Briefs and prompts quote private code.
 pub(super) fn make_private(folder: &Path) -> Result<()> {
-    fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).at(folder)
+    fs::DirBuilder::new()
+        .recursive(true)
+        .mode(0o700)
+        .create(folder)
+        .at(folder)
 }
 
 fn assign_id(state_dir: &Path, location: &Location) -> Result<PathBuf> {
     let dir = location.common_dir.as_deref().unwrap_or(&location.root);
     let path = dir.join(ID_FILE);
     let mut file = tempfile::NamedTempFile::new_in(dir).at(dir)?;
-    writeln!(file, "{}", uuid::Uuid::new_v4()).and_then(|()| file.as_file().sync_all()).at(&path)?;
+    writeln!(file, "{}", uuid::Uuid::new_v4())
+        .and_then(|()| file.as_file().sync_all())
+        .at(&path)?;
     // Of two processes that get here together, one names the journal and both use that name.
     let _ = file.persist_noclobber(&path);
     folder(state_dir, location).ok_or_else(|| {
@@ -362,18 +478,26 @@ fn assign_id(state_dir: &Path, location: &Location) -> Result<PathBuf> {
 }
 
 pub(super) fn is_locked(path: &Path) -> bool {
-    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    File::open(path)
+        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// `None` if someone else holds it for all that time.
 pub(super) fn lock_within(path: &Path, wait: Duration) -> Result<Option<File>> {
-    let lock = File::options().read(true).append(true).create(true).open(path).at(path)?;
+    let lock = File::options()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path)
+        .at(path)?;
     let started = Instant::now();
     loop {
         match lock.try_lock() {
             Ok(()) => return Ok(Some(lock)),
             Err(TryLockError::Error(error)) => return Err(error).at(path),
-            Err(TryLockError::WouldBlock) if started.elapsed() < wait => std::thread::sleep(Duration::from_millis(10)),
+            Err(TryLockError::WouldBlock) if started.elapsed() < wait => {
+                std::thread::sleep(Duration::from_millis(10))
+            }
             Err(TryLockError::WouldBlock) => return Ok(None),
         }
     }
@@ -397,7 +521,10 @@ mod tests {
 
     fn folded(bytes: &[u8], then_lock: bool) -> Result<Journal> {
         let state = tempfile::tempdir()?;
-        let location = Location { root: "/project".into(), common_dir: None };
+        let location = Location {
+            root: "/project".into(),
+            common_dir: None,
+        };
         let folder = folder(state.path(), &location).expect("a folder");
         make_private(&folder)?;
         fs::write(folder.join(JOURNAL_FILE), bytes)?;
@@ -409,15 +536,26 @@ mod tests {
 
     #[test]
     fn an_undo_marks_its_decision() {
-        let decisions = folded(STORED.as_bytes(), false).expect("read").decisions(|_| false);
-        assert_eq!(decisions.iter().map(|decision| decision.undone).collect::<Vec<_>>(), [true, false]);
+        let decisions = folded(STORED.as_bytes(), false)
+            .expect("read")
+            .decisions(|_| false);
+        assert_eq!(
+            decisions
+                .iter()
+                .map(|decision| decision.undone)
+                .collect::<Vec<_>>(),
+            [true, false]
+        );
         assert_eq!(decisions[0].why.as_deref(), Some("é"));
     }
 
     #[test]
     fn a_damaged_line_spoils_only_itself() {
         let journal = folded(format!("junk\n{STORED}").as_bytes(), false).expect("read");
-        assert_eq!((journal.problems.len(), journal.decisions(|_| false).len()), (1, 2));
+        assert_eq!(
+            (journal.problems.len(), journal.decisions(|_| false).len()),
+            (1, 2)
+        );
     }
 
     #[test]

@@ -25,7 +25,14 @@ pub fn header(names: &[&str]) -> String {
 }
 
 /// `None.` where there are no rows.
-pub fn table<const N: usize>(names: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub fn table<const N: usize>(
+    names: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
     let rows: String = rows.into_iter().map(row).collect();
-    if rows.is_empty() { "None.\n".into() } else { header(&names) + &rows }
+    if rows.is_empty() {
+        "None.\n".into()
+    } else {
+        header(&names) + &rows
+    }
 }

@@ -6,32 +6,88 @@ use crate::model::*;
 /// The ledger's columns, each with this run's value.
 pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static str, String); 17] {
     let or_none = |value: Option<String>| value.unwrap_or("n/a".into());
-    let share = |part: usize, whole: usize| or_none((whole > 0).then(|| format!("{}%", part * 100 / whole)));
+    let share = |part: usize, whole: usize| {
+        or_none((whole > 0).then(|| format!("{}%", part * 100 / whole)))
+    };
     let ends = || drive.all_calls().filter_map(|call| call.end.as_ref());
     let was_retried = |(at, own): &(usize, &std::sync::Arc<Try>)| {
         own.failure().is_some()
-            && drive.tries[at + 1..].iter().any(|later| (later.round, later.stage) == (own.round, own.stage))
+            && drive.tries[at + 1..]
+                .iter()
+                .any(|later| (later.round, later.stage) == (own.round, own.stage))
     };
-    let hallucinated =
-        |own: &&std::sync::Arc<Try>| own.failure().is_some_and(|own| own.class == FailureClass::Hallucination);
-    let tier_mix = Tier::ALL
+    let hallucinated = |own: &&std::sync::Arc<Try>| {
+        own.failure()
+            .is_some_and(|own| own.class == FailureClass::Hallucination)
+    };
+    let tier_mix = Tier::ALL.iter().map(|tier| {
+        format!(
+            "{}={}",
+            tier.word(),
+            drive
+                .all_calls()
+                .filter(|call| call.tier == Some(*tier))
+                .count()
+        )
+    });
+    let fixed = findings
         .iter()
-        .map(|tier| format!("{}={}", tier.word(), drive.all_calls().filter(|call| call.tier == Some(*tier)).count()));
-    let fixed = findings.iter().filter(|finding| finding.status == FindingStatus::Fixed);
-    let repairs: Vec<_> =
-        fixed.filter_map(|own| Some((own.closed?.0 - own.raised_at).num_milliseconds().max(0))).collect();
-    let refuted = findings.iter().filter(|finding| finding.status == FindingStatus::Refuted).count();
+        .filter(|finding| finding.status == FindingStatus::Fixed);
+    let repairs: Vec<_> = fixed
+        .filter_map(|own| Some((own.closed?.0 - own.raised_at).num_milliseconds().max(0)))
+        .collect();
+    let refuted = findings
+        .iter()
+        .filter(|finding| finding.status == FindingStatus::Refuted)
+        .count();
     let rewinds = drive.tries.iter().filter(|own| own.rewinds).count();
     [
-        ("date", drive.started.with_timezone(&chrono::Local).format("%F").to_string()),
+        (
+            "date",
+            drive
+                .started
+                .with_timezone(&chrono::Local)
+                .format("%F")
+                .to_string(),
+        ),
         ("loop", drive.id.loop_id().into()),
         ("run_id", drive.id.name().into()),
         ("verdict", ending.verdict()),
-        ("confidence", or_none(drive.block().confidence.map(|score| score.to_string()))),
-        ("success_rate", share(ending.outcome().claims_pass().into(), (!matches!(ending, Ending::Asks(_))).into())),
-        ("retry_count", drive.tries.iter().enumerate().filter(was_retried).count().to_string()),
-        ("debate_rounds", ends().filter(|end| matches!(end.reply, Reply::Review(_))).count().to_string()),
-        ("tool_success_pct", share(drive.all_calls().filter(|call| has_worked(call)).count(), ends().count())),
+        (
+            "confidence",
+            or_none(drive.block().confidence.map(|score| score.to_string())),
+        ),
+        (
+            "success_rate",
+            share(
+                ending.outcome().claims_pass().into(),
+                (!matches!(ending, Ending::Asks(_))).into(),
+            ),
+        ),
+        (
+            "retry_count",
+            drive
+                .tries
+                .iter()
+                .enumerate()
+                .filter(was_retried)
+                .count()
+                .to_string(),
+        ),
+        (
+            "debate_rounds",
+            ends()
+                .filter(|end| matches!(end.reply, Reply::Review(_)))
+                .count()
+                .to_string(),
+        ),
+        (
+            "tool_success_pct",
+            share(
+                drive.all_calls().filter(|call| has_worked(call)).count(),
+                ends().count(),
+            ),
+        ),
         ("human_overrides", drive.overrides.to_string()),
         (
             "tokens_spent",
@@ -39,21 +95,38 @@ pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static s
                 drive
                     .all_calls()
                     .filter_map(|call| {
-                        call.spent.map(|own| own.tokens).or(call.end.as_ref().and_then(|end| end.tokens))
+                        call.spent
+                            .map(|own| own.tokens)
+                            .or(call.end.as_ref().and_then(|end| end.tokens))
                     })
                     .reduce(u64::saturating_add)
                     .map(|sum| sum.to_string()),
             ),
         ),
         ("tier_mix", tier_mix.collect::<Vec<_>>().join(" ")),
-        ("hallucinations_caught", drive.tries.iter().filter(hallucinated).count().to_string()),
+        (
+            "hallucinations_caught",
+            drive.tries.iter().filter(hallucinated).count().to_string(),
+        ),
         ("false_positive_rate", share(refuted, findings.len())),
         (
             "mttr",
-            or_none(repairs.iter().sum::<i64>().checked_div(repairs.len() as i64).map(|mean| duration(mean as u64))),
+            or_none(
+                repairs
+                    .iter()
+                    .sum::<i64>()
+                    .checked_div(repairs.len() as i64)
+                    .map(|mean| duration(mean as u64)),
+            ),
         ),
-        ("rollbacks", (rewinds + drive.rollbacks as usize).to_string()),
-        ("cost_usd", or_none(drive.cost_usd().map(|cost| cost.to_string()))),
+        (
+            "rollbacks",
+            (rewinds + drive.rollbacks as usize).to_string(),
+        ),
+        (
+            "cost_usd",
+            or_none(drive.cost_usd().map(|cost| cost.to_string())),
+        ),
     ]
 }
 

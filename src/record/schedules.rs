@@ -20,8 +20,14 @@ pub struct Stored(pub PathBuf);
 
 /// By id.
 pub fn all(state_dir: &Path) -> Vec<Stored> {
-    let paths = fs::read_dir(folder(state_dir)).into_iter().flatten().flatten().map(|entry| entry.path());
-    let mut paths: Vec<_> = paths.filter(|path| path.extension().is_some_and(|own| own == "json")).collect();
+    let paths = fs::read_dir(folder(state_dir))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
+    let mut paths: Vec<_> = paths
+        .filter(|path| path.extension().is_some_and(|own| own == "json"))
+        .collect();
     paths.sort();
     paths.into_iter().map(Stored).collect()
 }
@@ -39,15 +45,22 @@ impl Stored {
     }
 
     pub fn read(&self) -> Result<Schedule> {
-        serde_json::from_slice(&fs::read(&self.0).at(&self.0)?).map_err(std::io::Error::from).at(&self.0)
+        serde_json::from_slice(&fs::read(&self.0).at(&self.0)?)
+            .map_err(std::io::Error::from)
+            .at(&self.0)
     }
 
     pub fn write(&self, schedule: &Schedule) -> Result<()> {
-        replace(&self.0, &serde_json::to_vec_pretty(schedule).map_err(std::io::Error::from)?)
+        replace(
+            &self.0,
+            &serde_json::to_vec_pretty(schedule).map_err(std::io::Error::from)?,
+        )
     }
 
     pub fn remove(&self) -> Result<()> {
-        ["ticks", "lock"].into_iter().for_each(|ending| drop(fs::remove_file(self.0.with_extension(ending))));
+        ["ticks", "lock"]
+            .into_iter()
+            .for_each(|ending| drop(fs::remove_file(self.0.with_extension(ending))));
         fs::remove_file(&self.0).at(&self.0)
     }
 
@@ -58,11 +71,16 @@ impl Stored {
 
     pub fn last_tick(&self) -> Option<Tick> {
         let end = home::tail(&self.0.with_extension("ticks"), 16 << 10).ok()?;
-        end.lines().rev().find_map(|line| serde_json::from_str(line).ok())
+        end.lines()
+            .rev()
+            .find_map(|line| serde_json::from_str(line).ok())
     }
 
     pub fn add_tick(&self, tick: &Tick) -> Result<()> {
-        let (path, line) = (self.0.with_extension("ticks"), serde_json::to_string(tick).map_err(std::io::Error::from)?);
+        let (path, line) = (
+            self.0.with_extension("ticks"),
+            serde_json::to_string(tick).map_err(std::io::Error::from)?,
+        );
         // The break comes first, so that a line which a full disk cut off spoils no other.
         File::options()
             .append(true)

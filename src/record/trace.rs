@@ -16,20 +16,48 @@ pub struct Traced<'a> {
 impl<'a> Traced<'a> {
     pub fn of(own: &'a Try, call: &'a Call) -> Self {
         let (summary, result, confidence) = match call.reply() {
-            Some(Reply::Answer(answer)) => (answer.summary.clone(), answer.result.word(), answer.block.confidence),
-            Some(Reply::Review(review)) if review.is_silent() => ("no evidence was given".into(), "PASS", None),
-            Some(Reply::Review(review)) => (review.evidence.join("; "), review.verdict.word(), None),
-            Some(Reply::Judgement(own)) => (own.evidence.join("; "), if own.is_met { "MET" } else { "UNMET" }, None),
-            Some(Reply::Exit(exit)) => (exit.headline(), if exit.has_passed() { "PASS" } else { "FAIL" }, None),
-            Some(Reply::Fault(failure)) => (first_line(&failure.text).into(), failure.class.word(), None),
-            None if own.is_calling && own.calls.last() == Some(call) => (String::new(), "running", None),
+            Some(Reply::Answer(answer)) => (
+                answer.summary.clone(),
+                answer.result.word(),
+                answer.block.confidence,
+            ),
+            Some(Reply::Review(review)) if review.is_silent() => {
+                ("no evidence was given".into(), "PASS", None)
+            }
+            Some(Reply::Review(review)) => {
+                (review.evidence.join("; "), review.verdict.word(), None)
+            }
+            Some(Reply::Judgement(own)) => (
+                own.evidence.join("; "),
+                if own.is_met { "MET" } else { "UNMET" },
+                None,
+            ),
+            Some(Reply::Exit(exit)) => (
+                exit.headline(),
+                if exit.has_passed() { "PASS" } else { "FAIL" },
+                None,
+            ),
+            Some(Reply::Fault(failure)) => {
+                (first_line(&failure.text).into(), failure.class.word(), None)
+            }
+            None if own.is_calling && own.calls.last() == Some(call) => {
+                (String::new(), "running", None)
+            }
             None => (String::new(), "interrupted", None),
         };
-        Self { own, call, summary: opening(&summary, LONGEST_SUMMARY).into_owned(), result, confidence }
+        Self {
+            own,
+            call,
+            summary: opening(&summary, LONGEST_SUMMARY).into_owned(),
+            result,
+            confidence,
+        }
     }
 
     pub fn step(&self) -> String {
-        self.own.stage.map_or("exit".into(), |node| node.to_string())
+        self.own
+            .stage
+            .map_or("exit".into(), |node| node.to_string())
     }
 
     /// The agent's name, or the shell.
@@ -43,14 +71,21 @@ impl<'a> Traced<'a> {
     }
 
     pub fn duration(&self) -> String {
-        self.call.end.as_ref().map(|end| duration(end.millis)).unwrap_or_default()
+        self.call
+            .end
+            .as_ref()
+            .map(|end| duration(end.millis))
+            .unwrap_or_default()
     }
 }
 
 /// In the order in which they began.
 pub fn calls(drive: &Drive) -> Vec<Traced<'_>> {
-    let mut all: Vec<_> =
-        drive.tries.iter().flat_map(|own| own.calls.iter().map(|call| Traced::of(own, call))).collect();
+    let mut all: Vec<_> = drive
+        .tries
+        .iter()
+        .flat_map(|own| own.calls.iter().map(|call| Traced::of(own, call)))
+        .collect();
     all.sort_by_key(|traced| traced.call.number);
     all
 }
@@ -83,7 +118,10 @@ pub fn document(drive: &Drive) -> String {
             traced.tool(drive).into(),
             traced.duration(),
             tokens.map(|tokens| tokens.to_string()).unwrap_or_default(),
-            traced.confidence.map(|score| score.to_string()).unwrap_or_default(),
+            traced
+                .confidence
+                .map(|score| score.to_string())
+                .unwrap_or_default(),
             traced.result.into(),
         ]
     });

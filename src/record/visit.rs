@@ -21,7 +21,10 @@ pub struct Visit {
 
 fn path(state_dir: &Path, location: &Location) -> PathBuf {
     let place = location.common_dir.as_ref().unwrap_or(&location.root);
-    state_dir.join("visits").join(format!("{}.json", Fingerprint::of(place.as_os_str().as_encoded_bytes())))
+    state_dir.join("visits").join(format!(
+        "{}.json",
+        Fingerprint::of(place.as_os_str().as_encoded_bytes())
+    ))
 }
 
 impl Visit {
@@ -32,12 +35,22 @@ impl Visit {
             .unwrap_or_default()
     }
 
-    pub fn change(state_dir: &Path, location: &Location, change: impl FnOnce(&mut Self)) -> Result<()> {
-        let (mut own, path, folder) =
-            (Self::read(state_dir, location), path(state_dir, location), state_dir.join("visits"));
+    pub fn change(
+        state_dir: &Path,
+        location: &Location,
+        change: impl FnOnce(&mut Self),
+    ) -> Result<()> {
+        let (mut own, path, folder) = (
+            Self::read(state_dir, location),
+            path(state_dir, location),
+            state_dir.join("visits"),
+        );
         change(&mut own);
         own.drafts.retain(|_, text| !text.is_empty());
         make_private(&folder)?;
-        super::replace(&path, &serde_json::to_vec(&own).map_err(std::io::Error::from)?)
+        super::replace(
+            &path,
+            &serde_json::to_vec(&own).map_err(std::io::Error::from)?,
+        )
     }
 }

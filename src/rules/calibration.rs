@@ -30,9 +30,16 @@ pub fn sequel(decision: &Decision) -> Option<Sequel> {
 }
 
 fn tally(label: String, samples: &[Sample]) -> Tally {
-    let [approved, rejected, rolled_back, reverted] =
-        [0, 1, 2, 3].map(|at| samples.iter().filter(|own| own.sequel == Sequel::ALL[at]).count());
-    let (runs, stated) = (samples.len(), samples.iter().map(|own| own.stated).sum::<f64>());
+    let [approved, rejected, rolled_back, reverted] = [0, 1, 2, 3].map(|at| {
+        samples
+            .iter()
+            .filter(|own| own.sequel == Sequel::ALL[at])
+            .count()
+    });
+    let (runs, stated) = (
+        samples.len(),
+        samples.iter().map(|own| own.stated).sum::<f64>(),
+    );
     Tally {
         label,
         runs,
@@ -46,11 +53,26 @@ fn tally(label: String, samples: &[Sample]) -> Tally {
 }
 
 pub fn calibrate(mut samples: Vec<Sample>) -> Calibration {
-    let band = |own: &Sample| BANDS.iter().rfind(|(from, _)| own.stated >= *from).map_or("", |(_, label)| label);
+    let band = |own: &Sample| {
+        BANDS
+            .iter()
+            .rfind(|(from, _)| own.stated >= *from)
+            .map_or("", |(_, label)| label)
+    };
     let month = |own: &Sample| own.at.format("%Y-%m").to_string();
     samples.sort_by(|a, b| a.stated.total_cmp(&b.stated));
-    let bands = samples.chunk_by(|a, b| band(a) == band(b)).map(|own| tally(band(&own[0]).into(), own)).collect();
+    let bands = samples
+        .chunk_by(|a, b| band(a) == band(b))
+        .map(|own| tally(band(&own[0]).into(), own))
+        .collect();
     samples.sort_by_key(|own| own.at);
-    let months = samples.chunk_by(|a, b| month(a) == month(b)).map(|own| tally(month(&own[0]), own)).collect();
-    Calibration { overall: (!samples.is_empty()).then(|| tally("all".into(), &samples)), bands, months }
+    let months = samples
+        .chunk_by(|a, b| month(a) == month(b))
+        .map(|own| tally(month(&own[0]), own))
+        .collect();
+    Calibration {
+        overall: (!samples.is_empty()).then(|| tally("all".into(), &samples)),
+        bands,
+        months,
+    }
 }

@@ -12,13 +12,19 @@ fn approved(drive: &Drive) -> impl Iterator<Item = (&Try, &Answer)> {
 }
 
 fn writes_it(drive: &Drive, own: &Try) -> bool {
-    own.stage.and_then(|node| drive.definition().node(node)).is_some_and(|node| node.writes_contract)
+    own.stage
+        .and_then(|node| drive.definition().node(node))
+        .is_some_and(|node| node.writes_contract)
 }
 
 /// An answer without criteria stands for one, which is its summary and which a person must see to.
 fn criteria_of(answer: &Answer) -> Vec<Criterion> {
     match answer.criteria.is_empty() {
-        true => vec![Criterion { id: "AC-1".into(), text: answer.summary.clone(), command: None }],
+        true => vec![Criterion {
+            id: "AC-1".into(),
+            text: answer.summary.clone(),
+            command: None,
+        }],
         false => answer.criteria.clone(),
     }
 }
@@ -38,14 +44,26 @@ pub fn deviations(drive: &Drive) -> impl Iterator<Item = &Deviation> {
 
 /// `tested`: the attempt at the exit criteria whose results are about the work that is meant.
 pub fn assess(drive: &Drive, tested: Option<&Try>) -> Vec<Assessed> {
-    let locked = approved(drive).find(|(own, _)| writes_it(drive, own)).map(|(_, answer)| criteria_of(answer));
+    let locked = approved(drive)
+        .find(|(own, _)| writes_it(drive, own))
+        .map(|(_, answer)| criteria_of(answer));
     let assess = |original: Criterion| {
-        let deviation = deviations(drive).filter(|own| own.is_about(&original)).last().cloned();
+        let deviation = deviations(drive)
+            .filter(|own| own.is_about(&original))
+            .last()
+            .cloned();
         let replacement = deviation.as_ref().and_then(|own| own.replacement.clone());
         let is_dropped = deviation.is_some() && replacement.is_none();
         let replaced = replacement.is_some().then(|| original.clone());
-        let criterion = replacement.map_or(original.clone(), |own| Criterion { id: original.id, ..own });
-        let exit = |command: &String| tested?.exits(Job::Accept).find(|exit| exit.command == *command);
+        let criterion = replacement.map_or(original.clone(), |own| Criterion {
+            id: original.id,
+            ..own
+        });
+        let exit = |command: &String| {
+            tested?
+                .exits(Job::Accept)
+                .find(|exit| exit.command == *command)
+        };
         let state = match criterion.command.as_ref().map(exit) {
             _ if is_dropped => Acceptance::Deferred,
             None => Acceptance::Manual,
@@ -53,14 +71,23 @@ pub fn assess(drive: &Drive, tested: Option<&Try>) -> Vec<Assessed> {
             Some(Some(exit)) if exit.has_passed() => Acceptance::Met,
             Some(Some(_)) => Acceptance::Unmet,
         };
-        Assessed { criterion, state, deviation, replaced }
+        Assessed {
+            criterion,
+            state,
+            deviation,
+            replaced,
+        }
     };
     locked.into_iter().flatten().map(assess).collect()
 }
 
 /// The next command that the exit criteria must run.
 pub fn next_command(drive: &Drive, exit: &Try) -> Option<String> {
-    assess(drive, Some(exit)).into_iter().find(|own| own.state == Acceptance::Unchecked)?.criterion.command
+    assess(drive, Some(exit))
+        .into_iter()
+        .find(|own| own.state == Acceptance::Unchecked)?
+        .criterion
+        .command
 }
 
 /// Why the attempt needs the operator, apart from what its agents have asked.
@@ -70,15 +97,23 @@ pub fn need(drive: &Drive, own: &Try) -> Option<Need> {
         (Some(_), _) => "its acceptance contract is locked once you approve it".into(),
         (None, []) => return None,
         (None, all) => {
-            let names: Vec<_> = all.iter().map(|own| own.criterion.as_deref().unwrap_or("the plan")).collect();
+            let names: Vec<_> = all
+                .iter()
+                .map(|own| own.criterion.as_deref().unwrap_or("the plan"))
+                .collect();
             format!("it deviates from {}", some_of(&names))
         }
     };
-    Some(Need { class: ApprovalClass::Operator, why })
+    Some(Need {
+        class: ApprovalClass::Operator,
+        why,
+    })
 }
 
 impl Deviation {
     pub fn is_about(&self, criterion: &Criterion) -> bool {
-        self.criterion.as_ref().is_some_and(|id| id.eq_ignore_ascii_case(&criterion.id))
+        self.criterion
+            .as_ref()
+            .is_some_and(|id| id.eq_ignore_ascii_case(&criterion.id))
     }
 }

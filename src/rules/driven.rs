@@ -34,14 +34,26 @@ pub fn assess(drive: &Arc<Drive>, setting: Setting) -> Run {
         None => RunState::Interrupted,
     };
     let fingerprint = account.verdict.as_ref().map(|verdict| verdict.fingerprint);
-    let was_approved = setting.decisions.iter().filter(|made| !made.undone).any(|made| {
-        matches!(made.act, Act::Approve { .. })
-            && made.version_of(&drive.id).is_some_and(|then| then.verdict == fingerprint)
-    });
+    let was_approved = setting
+        .decisions
+        .iter()
+        .filter(|made| !made.undone)
+        .any(|made| {
+            matches!(made.act, Act::Approve { .. })
+                && made
+                    .version_of(&drive.id)
+                    .is_some_and(|then| then.verdict == fingerprint)
+        });
     let is_history = ending.is_some() && (setting.has_reached_base || was_approved);
     let is_live = state == RunState::Running;
-    let work = setting.merge.clone().filter(|merge| !is_history && !merge.commits.is_empty());
-    let pending = drive.closing.as_ref().and_then(|closing| closing.pending.clone());
+    let work = setting
+        .merge
+        .clone()
+        .filter(|merge| !is_history && !merge.commits.is_empty());
+    let pending = drive
+        .closing
+        .as_ref()
+        .and_then(|closing| closing.pending.clone());
     let driven = Driven {
         drive: drive.clone(),
         is_live,
@@ -57,9 +69,19 @@ pub fn assess(drive: &Arc<Drive>, setting: Setting) -> Run {
             .next()
             .map(|call| (setting.log)(call.number)),
         worktree: setting.worktree,
-        pending: setting.merge.as_ref().zip(pending).map(|(merge, tip)| Merge { tip, ..merge.clone() }),
+        pending: setting
+            .merge
+            .as_ref()
+            .zip(pending)
+            .map(|(merge, tip)| Merge {
+                tip,
+                ..merge.clone()
+            }),
     };
-    let rolled_back = Flag { kind: FlagKind::RolledBack, text: "it was rolled back, and has not gone on since".into() };
+    let rolled_back = Flag {
+        kind: FlagKind::RolledBack,
+        text: "it was rolled back, and has not gone on since".into(),
+    };
     Run {
         repo: setting.repo,
         place: setting.place,
@@ -70,12 +92,24 @@ pub fn assess(drive: &Arc<Drive>, setting: Setting) -> Run {
         cost_usd: account.cost_usd,
         is_cost_estimated: false,
         estimate: None,
-        nodes: drive.definition().nodes.iter().map(|own| node(drive, own, &account, is_live)).collect(),
+        nodes: drive
+            .definition()
+            .nodes
+            .iter()
+            .map(|own| node(drive, own, &account, is_live))
+            .collect(),
         flags: Vec::from_iter((ending == Some(&Ending::RolledBack)).then_some(rolled_back)),
-        owners: if setting.has_reached_base { vec![] } else { setting.owners },
+        owners: if setting.has_reached_base {
+            vec![]
+        } else {
+            setting.owners
+        },
         work_branch: setting.merge.map(|merge| merge.branch),
         is_history,
-        changed_at: drive.closing.as_ref().map_or(drive.changed_at, |closing| closing.at),
+        changed_at: drive
+            .closing
+            .as_ref()
+            .map_or(drive.changed_at, |closing| closing.at),
         resumed_at: None,
         decisions: setting.decisions,
         controls: Controls {
@@ -101,12 +135,23 @@ fn last_telling(drive: &Drive) -> Option<&Call> {
 fn activity(own: &Try, setting: &Setting) -> Option<Activity> {
     let call = own.calls.last()?;
     let output = (setting.output)(call.number);
-    Some(Activity { stage: own.stage, job: call.job, attempt: own.number, tier: call.tier, since: call.began, output })
+    Some(Activity {
+        stage: own.stage,
+        job: call.job,
+        attempt: own.number,
+        tier: call.tier,
+        since: call.began,
+        output,
+    })
 }
 
 fn state_of(own: &Try, is_live: bool) -> NodeState {
     match &own.fate {
-        Fate::Landed(_) if own.answer().is_some_and(|answer| answer.result == NodeResult::Skipped) => {
+        Fate::Landed(_)
+            if own
+                .answer()
+                .is_some_and(|answer| answer.result == NodeResult::Skipped) =>
+        {
             NodeState::Skipped
         }
         Fate::Landed(_) => NodeState::Done,
@@ -121,13 +166,23 @@ fn node(drive: &Drive, own: &NodeDef, account: &Account, is_live: bool) -> Node 
         number: own.number,
         title: Some(own.title.clone()),
         parallel: own.parallel,
-        state: drive.latest(Some(own.number)).map_or(NodeState::Pending, |latest| state_of(latest, is_live)),
-        attempts: account.attempts.iter().filter(|attempt| attempt.node == own.number).cloned().collect(),
+        state: drive
+            .latest(Some(own.number))
+            .map_or(NodeState::Pending, |latest| state_of(latest, is_live)),
+        attempts: account
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.node == own.number)
+            .cloned()
+            .collect(),
     }
 }
 
 fn confidence(block: &Block, source: &Source) -> Option<Arc<Confidence>> {
-    let mut own = Confidence { risk: block.risk.clone(), ..Confidence::new(Some(block.confidence?), source.clone()) };
+    let mut own = Confidence {
+        risk: block.risk.clone(),
+        ..Confidence::new(Some(block.confidence?), source.clone())
+    };
     own.unknown.extend(&block.unknown);
     own.missing_evidence.extend(&block.missing_evidence);
     own.evidence.extend(&block.evidence);
@@ -141,7 +196,9 @@ fn attempt(drive: &Drive, position: usize, own: &Arc<Try>) -> Option<Attempt> {
     let claims = Claims {
         result: Some(own.result().into()),
         summary: own.summary(),
-        confidence: own.answer().and_then(|answer| confidence(&answer.block, &source)),
+        confidence: own
+            .answer()
+            .and_then(|answer| confidence(&answer.block, &source)),
         cost_usd: sum_dollars(own.calls.iter()).or(is_free.then_some(0.0)),
         ..Claims::new(state_of(own, false), source, fold::fingerprint(position))
     };
@@ -150,7 +207,10 @@ fn attempt(drive: &Drive, position: usize, own: &Arc<Try>) -> Option<Attempt> {
         node,
         commit: own.landing().map(|landing| landing.commit.as_str().into()),
         claims: claims.into(),
-        facts: Facts { rolled_back: own.is_rolled_back, seen: Some(own.clone()) },
+        facts: Facts {
+            rolled_back: own.is_rolled_back,
+            seen: Some(own.clone()),
+        },
     })
 }
 
@@ -167,7 +227,12 @@ fn account(drive: &Drive, setting: &Setting) -> Account {
         source: written.unwrap_or(&artifact).clone(),
         fingerprint: Fingerprint::of(format!("{} {}", drive.id, closing.at)),
     });
-    let mut attempts: Vec<_> = drive.tries.iter().enumerate().filter_map(|(at, own)| attempt(drive, at, own)).collect();
+    let mut attempts: Vec<_> = drive
+        .tries
+        .iter()
+        .enumerate()
+        .filter_map(|(at, own)| attempt(drive, at, own))
+        .collect();
     attempts.sort_by_key(|attempt| attempt.node);
     let finding = |own: findings::Tracked| {
         let (open, status) = (own.is_open(), Some(own.standing().into()));
@@ -187,12 +252,34 @@ fn account(drive: &Drive, setting: &Setting) -> Account {
     findings.sort_by_key(|finding| finding.order());
     let row = |traced: trace::Traced| {
         let mut cells = Items::default();
-        let role = traced.call.tier.map_or(String::new(), |tier| format!(" ({})", tier.word()));
-        let result = if traced.result == "running" && !setting.is_live { "interrupted" } else { traced.result };
+        let role = traced
+            .call
+            .tier
+            .map_or(String::new(), |tier| format!(" ({})", tier.word()));
+        let result = if traced.result == "running" && !setting.is_live {
+            "interrupted"
+        } else {
+            traced.result
+        };
         let role = format!("{}{role}", traced.call.job.word());
-        cells.extend([&traced.step(), &role, &traced.summary, traced.tool(drive), &traced.duration(), result]);
-        let (nodes, source) = (traced.own.stage.into_iter().collect(), (setting.log)(traced.call.number));
-        Arc::new(TraceRow { cells, nodes, confidence: traced.confidence, source })
+        cells.extend([
+            &traced.step(),
+            &role,
+            &traced.summary,
+            traced.tool(drive),
+            &traced.duration(),
+            result,
+        ]);
+        let (nodes, source) = (
+            traced.own.stage.into_iter().collect(),
+            (setting.log)(traced.call.number),
+        );
+        Arc::new(TraceRow {
+            cells,
+            nodes,
+            confidence: traced.confidence,
+            source,
+        })
     };
     Account {
         course: None,

@@ -25,7 +25,11 @@ pub fn copy_to_show(committed: Option<Arc<Run>>, edited: Option<Arc<Run>>) -> Op
     match (committed, edited) {
         (Some(committed), Some(edited)) => {
             let improves = committed.verdict.is_some() && edited.outcome() > committed.outcome();
-            Some(if improves && edited.state != RunState::Running { committed } else { edited })
+            Some(if improves && edited.state != RunState::Running {
+                committed
+            } else {
+                edited
+            })
         }
         (committed, edited) => committed.or(edited),
     }
@@ -33,14 +37,27 @@ pub fn copy_to_show(committed: Option<Arc<Run>>, edited: Option<Arc<Run>>) -> Op
 
 fn have_ended(runs: &[Arc<Run>], merge: &Merge, now: Time) -> bool {
     // A driven run says for itself whether its branch is done with, whatever folders its agents have made there.
-    for drive in runs.iter().filter_map(|run| run.drive()).filter(|drive| *drive.terms.branch == *merge.branch) {
-        match drive.closing.as_ref().filter(|closing| !closing.ending.is_at_gate()) {
+    for drive in runs
+        .iter()
+        .filter_map(|run| run.drive())
+        .filter(|drive| *drive.terms.branch == *merge.branch)
+    {
+        match drive
+            .closing
+            .as_ref()
+            .filter(|closing| !closing.ending.is_at_gate())
+        {
             Some(closing) if closing.tip == merge.tip => return true,
             Some(_) => {}
             None => return false,
         }
     }
-    let Some(last_end) = runs.iter().filter(|run| run.outcome().is_some()).map(|run| run.changed_at).max() else {
+    let Some(last_end) = runs
+        .iter()
+        .filter(|run| run.outcome().is_some())
+        .map(|run| run.changed_at)
+        .max()
+    else {
         return false;
     };
     runs.iter().all(|run| match run.outcome() {
@@ -51,28 +68,56 @@ fn have_ended(runs: &[Arc<Run>], merge: &Merge, now: Time) -> bool {
 }
 
 pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Option<Gate> {
-    let Candidate { merge, committed_at, standing, mut runs } = candidate;
+    let Candidate {
+        merge,
+        committed_at,
+        standing,
+        mut runs,
+    } = candidate;
     if !have_ended(&runs, &merge, now) {
         return None;
     }
     let is_critical = |run: &Run| run.open_findings().any(Finding::is_open_critical);
     runs.sort_by_cached_key(|run| {
-        (!is_critical(run), run.outcome().unwrap_or(Outcome::Unclear), run.flags.is_empty(), run.id().clone())
+        (
+            !is_critical(run),
+            run.outcome().unwrap_or(Outcome::Unclear),
+            run.flags.is_empty(),
+            run.id().clone(),
+        )
     });
     let was_rejected = |commit: &ObjectId| {
         let mut standing = decisions.iter().filter(|decision| !decision.undone);
-        standing.any(|decision| matches!(&decision.act, Act::Reject { commits } if commits.contains(commit)))
+        standing.any(
+            |decision| matches!(&decision.act, Act::Reject { commits } if commits.contains(commit)),
+        )
     };
-    let rejected: Vec<_> = merge.commits.iter().map(|commit| commit.id.clone()).filter(was_rejected).collect();
+    let rejected: Vec<_> = merge
+        .commits
+        .iter()
+        .map(|commit| commit.id.clone())
+        .filter(was_rejected)
+        .collect();
     Some(Gate {
         repo: runs.first()?.repo,
         id: format!("merge/{}@{}", merge.branch, &merge.tip.as_str()[..10]),
-        reason: format!("{} · {} → {}", outcomes(&runs), count(merge.commits.len(), "commit"), merge.base),
+        reason: format!(
+            "{} · {} → {}",
+            outcomes(&runs),
+            count(merge.commits.len(), "commit"),
+            merge.base
+        ),
         flags: merge_flags(&merge, standing, &runs, rejected.len()),
-        evidence: Evidence { audit: standing.audit.clone(), ..Evidence::default() },
+        evidence: Evidence {
+            audit: standing.audit.clone(),
+            ..Evidence::default()
+        },
         proposal: None,
         rejected,
-        raised_at: runs.iter().map(|run| run.changed_at).fold(committed_at, Time::max),
+        raised_at: runs
+            .iter()
+            .map(|run| run.changed_at)
+            .fold(committed_at, Time::max),
         subject: Subject::Merge(merge),
         runs,
     })
@@ -82,15 +127,30 @@ pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Op
 fn outcomes(runs: &[Arc<Run>]) -> String {
     if let [run] = runs {
         let says = if run.driven.is_some() { "" } else { "says " };
-        return run.verdict.as_ref().map_or("gives no verdict".into(), |verdict| {
-            format!("{says}{}", verdict.words.split(['(', '—', ';']).next().unwrap_or_default().trim())
-        });
+        return run
+            .verdict
+            .as_ref()
+            .map_or("gives no verdict".into(), |verdict| {
+                format!(
+                    "{says}{}",
+                    verdict
+                        .words
+                        .split(['(', '—', ';'])
+                        .next()
+                        .unwrap_or_default()
+                        .trim()
+                )
+            });
     }
     let mut outcomes: Vec<_> = runs.iter().map(|run| run.outcome()).collect();
     outcomes.sort();
-    let tally = outcomes
-        .chunk_by(|a, b| a == b)
-        .map(|same| format!("{} {}", same.len(), same[0].map_or("unfinished", Outcome::word)));
+    let tally = outcomes.chunk_by(|a, b| a == b).map(|same| {
+        format!(
+            "{} {}",
+            same.len(),
+            same[0].map_or("unfinished", Outcome::word)
+        )
+    });
     tally.collect::<Vec<_>>().join(", ")
 }
 
@@ -98,51 +158,95 @@ fn run_flags(runs: &[Arc<Run>]) -> Vec<Flag> {
     let mut flags = Vec::new();
     for run in runs {
         // On a gate an open critical finding counts whatever the verdict.
-        let critical = runs::open_critical(run).map(|text| Flag { kind: FlagKind::OpenCritical, text });
-        let own = run.flags.iter().filter(|flag| flag.kind != FlagKind::OpenCritical).cloned();
+        let critical = runs::open_critical(run).map(|text| Flag {
+            kind: FlagKind::OpenCritical,
+            text,
+        });
+        let own = run
+            .flags
+            .iter()
+            .filter(|flag| flag.kind != FlagKind::OpenCritical)
+            .cloned();
         let name = |flag: Flag| {
-            if runs.len() > 1 { Flag { text: format!("{}: {}", run.id(), flag.text), ..flag } } else { flag }
+            if runs.len() > 1 {
+                Flag {
+                    text: format!("{}: {}", run.id(), flag.text),
+                    ..flag
+                }
+            } else {
+                flag
+            }
         };
         flags.extend(critical.into_iter().chain(own).map(name));
     }
     flags
 }
 
-fn merge_flags(merge: &Merge, standing: &Standing, runs: &[Arc<Run>], rejected: usize) -> Vec<Flag> {
+fn merge_flags(
+    merge: &Merge,
+    standing: &Standing,
+    runs: &[Arc<Run>],
+    rejected: usize,
+) -> Vec<Flag> {
     let mut flags = run_flags(runs);
     let mut add = |kind, text| flags.push(Flag { kind, text });
     if rejected > 0 {
-        add(FlagKind::RejectedCommits, format!("brings in {} that you rejected", count(rejected, "commit")));
+        add(
+            FlagKind::RejectedCommits,
+            format!("brings in {} that you rejected", count(rejected, "commit")),
+        );
     }
     if standing.changes_hooks {
-        add(FlagKind::ChangesHooks, format!("changes git hooks; the merge runs those of {}", merge.base));
+        add(
+            FlagKind::ChangesHooks,
+            format!("changes git hooks; the merge runs those of {}", merge.base),
+        );
     }
-    let is_read_only = |run: &Arc<Run>| run.drive().is_some_and(|drive| drive.definition().is_read_only);
+    let is_read_only = |run: &Arc<Run>| {
+        run.drive()
+            .is_some_and(|drive| drive.definition().is_read_only)
+    };
     if runs.iter().all(is_read_only) {
-        add(FlagKind::ReadOnlyChanged, "its loop is read-only, and yet it changes files".into());
+        add(
+            FlagKind::ReadOnlyChanged,
+            "its loop is read-only, and yet it changes files".into(),
+        );
     }
     flags
 }
 
 /// The gate at which a run has stopped before its end. `is_covered`: a merge gate holds the run.
 pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
-    let verdict = run.verdict.as_ref().filter(|verdict| verdict.outcome == Outcome::Halted && !run.is_history)?;
+    let verdict = run
+        .verdict
+        .as_ref()
+        .filter(|verdict| verdict.outcome == Outcome::Halted && !run.is_history)?;
     let (subject, reason) = match run.ending() {
         Some(ending @ Ending::Asks(asked)) => (Subject::Step(asked.clone()), ending.reason()),
         Some(ending @ Ending::Capped(reached)) => (Subject::Budget(*reached), ending.reason()),
         Some(ending @ Ending::Halted { .. }) => (Subject::Halt, ending.reason()),
-        None if !is_covered && !run.was_cancelled() && run.state != RunState::Running && run.resumed_at.is_none() => {
+        None if !is_covered
+            && !run.was_cancelled()
+            && run.state != RunState::Running
+            && run.resumed_at.is_none() =>
+        {
             (Subject::Halt, verdict.words.clone())
         }
         _ => return None,
     };
     // A command's last words are most often its cause.
-    let last_line = reason.lines().skip(1).filter(|line| !line.trim().is_empty()).last();
+    let last_line = reason
+        .lines()
+        .skip(1)
+        .filter(|line| !line.trim().is_empty())
+        .last();
     let runs = vec![run.clone()];
     let mut gate = Gate {
         repo: run.repo,
         id: String::new(),
-        reason: last_line.map_or(reason.clone(), |last| format!("{}: {}", first_line(&reason), last.trim())),
+        reason: last_line.map_or(reason.clone(), |last| {
+            format!("{}: {}", first_line(&reason), last.trim())
+        }),
         subject,
         flags: run_flags(&runs),
         evidence: Evidence::default(),
@@ -151,7 +255,12 @@ pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
         raised_at: run.changed_at,
         runs,
     };
-    gate.id = format!("{}/{}@{}", gate.kind(), run.id(), &verdict.fingerprint.to_string()[..7]);
+    gate.id = format!(
+        "{}/{}@{}",
+        gate.kind(),
+        run.id(),
+        &verdict.fingerprint.to_string()[..7]
+    );
     Some(gate)
 }
 
@@ -167,15 +276,25 @@ pub fn live<'a>(repo: RepoIndex, ask: &Arc<Ask>, runs: impl Iterator<Item = &'a 
         }
     };
     let reason = match &ask.question {
-        Question::Tool { need, command, .. } => format!("{} · {}", opening(&one_line(command), 400), need.why),
-        Question::Step(need) => format!("needs {} approval: {}", need.class.word(), one_line(&need.why)),
+        Question::Tool { need, command, .. } => {
+            format!("{} · {}", opening(&one_line(command), 400), need.why)
+        }
+        Question::Step(need) => format!(
+            "needs {} approval: {}",
+            need.class.word(),
+            one_line(&need.why)
+        ),
         Question::Budget(reached) => reached.to_string(),
     };
     Gate {
         repo,
         id: ask.gate_id(),
         subject: Subject::Ask(ask.clone()),
-        runs: Vec::from_iter(runs.filter(is_its).max_by_key(|run| run.changed_at).cloned()),
+        runs: Vec::from_iter(
+            runs.filter(is_its)
+                .max_by_key(|run| run.changed_at)
+                .cloned(),
+        ),
         reason,
         flags: vec![],
         evidence: Evidence::default(),
@@ -193,22 +312,30 @@ fn closes(decision: &Decision) -> bool {
 pub fn is_decided(gate: &Gate, decisions: &[Arc<Decision>]) -> bool {
     match &gate.subject {
         Subject::Merge(merge) => decisions.iter().any(|decision| {
-            closes(decision) && decision.gate.as_ref() == Some(&gate.id) && decision.commit.as_ref() == Some(&merge.tip)
+            closes(decision)
+                && decision.gate.as_ref() == Some(&gate.id)
+                && decision.commit.as_ref() == Some(&merge.tip)
         }),
         Subject::Ask(_) => false,
         Subject::Halt | Subject::Step(_) | Subject::Budget(_) => gate.runs.iter().any(|run| {
             let verdict = run.verdict.as_ref().map(|verdict| verdict.fingerprint);
-            let same_halt =
-                |decision: &Decision| decision.version_of(run.id()).is_some_and(|then| then.verdict == verdict);
-            run.decisions.iter().any(|decision| closes(decision) && same_halt(decision))
+            let same_halt = |decision: &Decision| {
+                decision
+                    .version_of(run.id())
+                    .is_some_and(|then| then.verdict == verdict)
+            };
+            run.decisions
+                .iter()
+                .any(|decision| closes(decision) && same_halt(decision))
         }),
     }
 }
 
 /// Whether two readings of a gate show the operator the same commits and the same claims.
 pub fn is_unchanged(shown: &Gate, now: &Gate) -> bool {
-    let same_claims =
-        |(a, b): (&Arc<Run>, &Arc<Run>)| a.id() == b.id() && a.verdict == b.verdict && a.score() == b.score();
+    let same_claims = |(a, b): (&Arc<Run>, &Arc<Run>)| {
+        a.id() == b.id() && a.verdict == b.verdict && a.score() == b.score()
+    };
     shown.id == now.id
         && shown.subject == now.subject
         && shown.work().map(|work| &work.tip) == now.work().map(|work| &work.tip)

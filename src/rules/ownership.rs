@@ -35,5 +35,8 @@ impl Standing {
 /// checkout, which changes branch all day while such runs stay put. `is_since`: the run has
 /// written since the branch was checked out.
 pub fn belongs_to_checkout(loop_id: &str, branch: &str, is_since: bool) -> bool {
-    (is_since && branch.starts_with("loop/")) || branch.to_ascii_lowercase().contains(&loop_id.to_ascii_lowercase())
+    (is_since && branch.starts_with("loop/"))
+        || branch
+            .to_ascii_lowercase()
+            .contains(&loop_id.to_ascii_lowercase())
 }

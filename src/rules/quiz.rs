@@ -33,11 +33,19 @@ pub fn progress(log: &[(Time, Quizzed)]) -> HashMap<ObjectId, Progress> {
             Quizzed::Grade { commit, grade } => {
                 let own = all.entry(commit.clone()).or_default();
                 // One right answer may be luck, so the three returns all come. After them, only a miss brings another.
-                let goes_on = *grade == Grade::Missed || (1..RETURNS_AFTER_DAYS.len()).contains(&own.returns);
+                let goes_on =
+                    *grade == Grade::Missed || (1..RETURNS_AFTER_DAYS.len()).contains(&own.returns);
                 let days = RETURNS_AFTER_DAYS[own.returns.min(RETURNS_AFTER_DAYS.len() - 1)];
-                let (returns_at, returns) =
-                    (goes_on.then(|| *at + TimeDelta::days(days)), if goes_on { own.returns + 1 } else { 0 });
-                *own = Progress { ungraded: None, grade: Some(*grade), returns_at, returns };
+                let (returns_at, returns) = (
+                    goes_on.then(|| *at + TimeDelta::days(days)),
+                    if goes_on { own.returns + 1 } else { 0 },
+                );
+                *own = Progress {
+                    ungraded: None,
+                    grade: Some(*grade),
+                    returns_at,
+                    returns,
+                };
             }
         }
     }
@@ -47,7 +55,10 @@ pub fn progress(log: &[(Time, Quizzed)]) -> HashMap<ObjectId, Progress> {
 /// A file's folder, to a depth of two.
 pub fn area(path: &Path) -> &Path {
     let folder = path.parent().unwrap_or(path);
-    folder.ancestors().nth(folder.iter().count().saturating_sub(2)).unwrap_or(folder)
+    folder
+        .ancestors()
+        .nth(folder.iter().count().saturating_sub(2))
+        .unwrap_or(folder)
 }
 
 fn areas(change: &Change) -> BTreeSet<&Path> {
@@ -62,8 +73,12 @@ fn risk(change: &Change) -> f64 {
         .iter()
         .take(LOOKED_AT)
         .any(|path| sensitive::kind(path).is_some_and(|kind| kind != "dependencies"));
-    let is_prose = change.files.iter().all(|path| path.extension().is_some_and(|own| own == "md" || own == "txt"));
-    f64::from(u8::from(is_sensitive)) + (change.files.len() as f64).ln_1p().min(4.0) / if is_prose { 16.0 } else { 4.0 }
+    let is_prose = change.files.iter().all(|path| {
+        path.extension()
+            .is_some_and(|own| own == "md" || own == "txt")
+    });
+    f64::from(u8::from(is_sensitive))
+        + (change.files.len() as f64).ln_1p().min(4.0) / if is_prose { 16.0 } else { 4.0 }
 }
 
 /// `changes` are those since the horizon, newest first. `older` are any from before it that have come back, or
@@ -89,7 +104,10 @@ pub fn digest(
         }
     }
     let strangeness = |change: &Change| {
-        let known = areas(change).into_iter().filter_map(|folder| by_area.get(folder)).map(|own| own.explained);
+        let known = areas(change)
+            .into_iter()
+            .filter_map(|folder| by_area.get(folder))
+            .map(|own| own.explained);
         1.0 / (1.0 + known.min().unwrap_or(0) as f64)
     };
     let is_open = |change: &&Change| {
@@ -118,20 +136,47 @@ pub fn digest(
         answer: of(change).and_then(|own| own.ungraded.clone()),
     };
     let sample = open.into_iter().take(scope.size).map(ask).collect();
-    let name =
-        |folder: &Path| if folder.as_os_str().is_empty() { ".".into() } else { folder.to_string_lossy().into_owned() };
-    let mut areas: Vec<_> = by_area.into_iter().map(|(folder, own)| Area { folder: name(folder), ..own }).collect();
+    let name = |folder: &Path| {
+        if folder.as_os_str().is_empty() {
+            ".".into()
+        } else {
+            folder.to_string_lossy().into_owned()
+        }
+    };
+    let mut areas: Vec<_> = by_area
+        .into_iter()
+        .map(|(folder, own)| Area {
+            folder: name(folder),
+            ..own
+        })
+        .collect();
     areas.sort_by_cached_key(|own| {
-        (own.explained as isize - own.by_agents as isize, own.explained as isize - own.changes as isize)
+        (
+            own.explained as isize - own.by_agents as isize,
+            own.explained as isize - own.changes as isize,
+        )
     });
     let unreviewed = || changes.iter().filter(|change| of(change).is_none());
     Digest {
         considered: changes.len(),
         unreviewed: unreviewed().count(),
         oldest_unreviewed: unreviewed().map(|change| change.merged_at).min(),
-        due: changes.iter().chain(older).filter(|change| of(change).is_some_and(is_due)).count(),
-        next_due: progress.values().filter_map(|own| own.returns_at).filter(|at| *at > now).min(),
-        grades: [0, 1, 2].map(|at| progress.values().filter(|own| own.grade == Some(Grade::ALL[at])).count()),
+        due: changes
+            .iter()
+            .chain(older)
+            .filter(|change| of(change).is_some_and(is_due))
+            .count(),
+        next_due: progress
+            .values()
+            .filter_map(|own| own.returns_at)
+            .filter(|at| *at > now)
+            .min(),
+        grades: [0, 1, 2].map(|at| {
+            progress
+                .values()
+                .filter(|own| own.grade == Some(Grade::ALL[at]))
+                .count()
+        }),
         sample,
         areas,
         ..Digest::default()
@@ -145,22 +190,47 @@ mod tests {
     /// The days on which a change is asked about, given the grades that it gets.
     fn days(grades: &[Grade]) -> Vec<i64> {
         let id: ObjectId = "a".repeat(40).try_into().expect("an id");
-        let commit =
-            Commit { id: id.clone(), subject: String::new(), author: String::new(), authored_at: Time::UNIX_EPOCH };
-        let changes =
-            [Change { commit, merged_at: Time::UNIX_EPOCH, is_by_agent: true, is_routine: false, files: vec![] }];
+        let commit = Commit {
+            id: id.clone(),
+            subject: String::new(),
+            author: String::new(),
+            authored_at: Time::UNIX_EPOCH,
+        };
+        let changes = [Change {
+            commit,
+            merged_at: Time::UNIX_EPOCH,
+            is_by_agent: true,
+            is_routine: false,
+            files: vec![],
+        }];
         let (mut log, mut grades, mut asked) = (vec![], grades.iter(), vec![]);
         for hour in 0..24 * 40 {
             let now = Time::UNIX_EPOCH + TimeDelta::hours(hour);
-            let found = digest(&changes, &[], &progress(&log), &BTreeMap::new(), DigestScope::default(), now);
+            let found = digest(
+                &changes,
+                &[],
+                &progress(&log),
+                &BTreeMap::new(),
+                DigestScope::default(),
+                now,
+            );
             assert_eq!(
                 (found.unreviewed, found.due),
-                (usize::from(hour == 0), usize::from(hour > 0 && !found.sample.is_empty()))
+                (
+                    usize::from(hour == 0),
+                    usize::from(hour > 0 && !found.sample.is_empty())
+                )
             );
             if !found.sample.is_empty() {
                 assert_eq!(hour % 24, 0);
                 asked.push(hour / 24);
-                log.push((now, Quizzed::Grade { commit: id.clone(), grade: *grades.next().unwrap_or(&Grade::GotIt) }));
+                log.push((
+                    now,
+                    Quizzed::Grade {
+                        commit: id.clone(),
+                        grade: *grades.next().unwrap_or(&Grade::GotIt),
+                    },
+                ));
             }
         }
         asked
@@ -169,7 +239,10 @@ mod tests {
     #[test]
     fn a_missed_change_comes_back_after_one_three_and_seven_days() {
         assert_eq!([days(&[Grade::GotIt]), days(&[Grade::Partly])], [[0], [0]]);
-        assert_eq!([days(&[Grade::Missed]), days(&[Grade::Missed; 3])], [[0, 1, 4, 11], [0, 1, 4, 11]]);
+        assert_eq!(
+            [days(&[Grade::Missed]), days(&[Grade::Missed; 3])],
+            [[0, 1, 4, 11], [0, 1, 4, 11]]
+        );
         assert_eq!(days(&[Grade::Missed; 4]), [0, 1, 4, 11, 18]);
     }
 }

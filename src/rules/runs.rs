@@ -36,17 +36,27 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
     let standing = || setting.decisions.iter().filter(|decision| !decision.undone);
     // The last decision of a kind that was made on the verdict as it still stands.
     let last = |is_kind: fn(&Act) -> bool| {
-        let same_verdict =
-            |decision: &Decision| decision.version_of(&account.id).is_some_and(|then| then.verdict == fingerprint);
+        let same_verdict = |decision: &Decision| {
+            decision
+                .version_of(&account.id)
+                .is_some_and(|then| then.verdict == fingerprint)
+        };
         standing().rfind(|decision| is_kind(&decision.act) && same_verdict(decision))
     };
     // The same words count as a new verdict once the run has worked on and then written them again.
-    let is_unanswered =
-        |decision: &&Arc<Decision>| setting.concluded_at.is_none_or(|at| at.min(setting.changed_at) <= decision.at);
-    let resumed_at = last(|act| matches!(act, Act::Resume { .. })).filter(is_unanswered).map(|decision| decision.at);
+    let is_unanswered = |decision: &&Arc<Decision>| {
+        setting
+            .concluded_at
+            .is_none_or(|at| at.min(setting.changed_at) <= decision.at)
+    };
+    let resumed_at = last(|act| matches!(act, Act::Resume { .. }))
+        .filter(is_unanswered)
+        .map(|decision| decision.at);
     let rollback = last(|act| matches!(act, Act::Rollback { .. })).filter(is_unanswered);
-    let dropped: Vec<_> =
-        standing().filter_map(|decision| decision.version_of(&account.id)).flat_map(|then| &then.dropped).collect();
+    let dropped: Vec<_> = standing()
+        .filter_map(|decision| decision.version_of(&account.id))
+        .flat_map(|then| &then.dropped)
+        .collect();
     let mut nodes = nodes(&account, setting.definition.as_deref(), &dropped);
 
     let is_fresh = setting.now - setting.changed_at < setting.quiet_after;
@@ -60,20 +70,36 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
     };
     mark_running(&mut nodes, state == RunState::Running);
 
-    let from_row = || Some(Arc::new(Confidence::new(Some(row?.confidence?), row?.source.clone())));
-    let latest_node = || nodes.iter().rev().find_map(|node| node.latest(|claims| claims.confidence.clone()));
+    let from_row = || {
+        Some(Arc::new(Confidence::new(
+            Some(row?.confidence?),
+            row?.source.clone(),
+        )))
+    };
+    let latest_node = || {
+        nodes
+            .iter()
+            .rev()
+            .find_map(|node| node.latest(|claims| claims.confidence.clone()))
+    };
     let own = account.confidence.clone();
     let confidence = match (own, verdict.is_some()) {
         (Some(own), _) if own.score.is_some() => Some(own),
-        (Some(own), _) => {
-            Some(Arc::new(Confidence { score: row.and_then(|row| row.confidence), ..Confidence::clone(&own) }))
-        }
+        (Some(own), _) => Some(Arc::new(Confidence {
+            score: row.and_then(|row| row.confidence),
+            ..Confidence::clone(&own)
+        })),
         (None, true) => from_row(),
         (None, false) => latest_node(),
     };
     // A sum that leaves a node out would read as the whole.
     let worked = || nodes.iter().filter(|node| !node.attempts.is_empty());
-    let by_node = || worked().map(Node::cost_usd).sum::<Option<f64>>().filter(|_| worked().next().is_some());
+    let by_node = || {
+        worked()
+            .map(Node::cost_usd)
+            .sum::<Option<f64>>()
+            .filter(|_| worked().next().is_some())
+    };
     let mut run = Run {
         is_cost_estimated: false,
         estimate: None,
@@ -107,25 +133,63 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
     run
 }
 
-fn nodes(account: &Account, definition: Option<&LoopDef>, dropped: &[&DroppedAttempt]) -> Vec<Node> {
-    let pending = |number| Node { number, title: None, parallel: false, state: NodeState::Pending, attempts: vec![] };
+fn nodes(
+    account: &Account,
+    definition: Option<&LoopDef>,
+    dropped: &[&DroppedAttempt],
+) -> Vec<Node> {
+    let pending = |number| Node {
+        number,
+        title: None,
+        parallel: false,
+        state: NodeState::Pending,
+        attempts: vec![],
+    };
     let defined = definition.iter().flat_map(|definition| &definition.nodes);
     let mut nodes: BTreeMap<u32, Node> = defined
-        .map(|def| (def.number, Node { title: Some(def.title.clone()), parallel: def.parallel, ..pending(def.number) }))
+        .map(|def| {
+            (
+                def.number,
+                Node {
+                    title: Some(def.title.clone()),
+                    parallel: def.parallel,
+                    ..pending(def.number)
+                },
+            )
+        })
         .collect();
     for attempt in &account.attempts {
-        let rolled_back =
-            dropped.contains(&&DroppedAttempt { node: attempt.node, fingerprint: attempt.claims.fingerprint });
-        let node = nodes.entry(attempt.node).or_insert_with(|| pending(attempt.node));
+        let rolled_back = dropped.contains(&&DroppedAttempt {
+            node: attempt.node,
+            fingerprint: attempt.claims.fingerprint,
+        });
+        let node = nodes
+            .entry(attempt.node)
+            .or_insert_with(|| pending(attempt.node));
         node.attempts.reserve_exact(1);
-        node.attempts.push(Attempt { facts: Facts { rolled_back, seen: None }, ..attempt.clone() });
+        node.attempts.push(Attempt {
+            facts: Facts {
+                rolled_back,
+                seen: None,
+            },
+            ..attempt.clone()
+        });
     }
     for node in nodes.values_mut() {
         let with_result = node.latest(|claims| claims.result.as_ref().map(|_| claims.state));
-        node.state = with_result.or(node.latest(|claims| Some(claims.state))).unwrap_or(NodeState::Pending);
+        node.state = with_result
+            .or(node.latest(|claims| Some(claims.state)))
+            .unwrap_or(NodeState::Pending);
         if node.title.is_none() {
-            node.title = node.attempts.iter().rev().find_map(|attempt| attempt.claims.title.clone());
-            node.parallel = node.title.as_ref().is_some_and(|title| title.contains("[P]"));
+            node.title = node
+                .attempts
+                .iter()
+                .rev()
+                .find_map(|attempt| attempt.claims.title.clone());
+            node.parallel = node
+                .title
+                .as_ref()
+                .is_some_and(|title| title.contains("[P]"));
         }
     }
     nodes.into_values().collect()
@@ -143,13 +207,24 @@ fn mark_running(nodes: &mut [Node], is_live: bool) {
     if nodes.iter().any(|node| node.state == NodeState::Running) {
         return;
     }
-    let last_seen = nodes.iter().rfind(|node| node.state != NodeState::Pending).map(|node| node.number);
+    let last_seen = nodes
+        .iter()
+        .rfind(|node| node.state != NodeState::Pending)
+        .map(|node| node.number);
     let mut groups = nodes.chunk_by_mut(|a, b| a.parallel && b.parallel);
     let is_open = |group: &&mut [Node]| {
         let reached = group.iter().any(|node| Some(node.number) >= last_seen);
-        reached && group.iter().any(|node| matches!(node.state, NodeState::Pending | NodeState::Failed))
+        reached
+            && group
+                .iter()
+                .any(|node| matches!(node.state, NodeState::Pending | NodeState::Failed))
     };
-    for node in groups.find(is_open).into_iter().flatten().filter(|node| node.state == NodeState::Pending) {
+    for node in groups
+        .find(is_open)
+        .into_iter()
+        .flatten()
+        .filter(|node| node.state == NodeState::Pending)
+    {
         node.state = NodeState::Running;
     }
 }
@@ -158,28 +233,64 @@ fn flags(run: &Run, rollback: Option<&Decision>) -> Vec<Flag> {
     let mut flags = Vec::new();
     let claims_pass = run.outcome().is_some_and(Outcome::claims_pass);
     if let Some(critical) = open_critical(run).filter(|_| claims_pass) {
-        flags.push(Flag { kind: FlagKind::OpenCritical, text: format!("says PASS with {critical}") });
+        flags.push(Flag {
+            kind: FlagKind::OpenCritical,
+            text: format!("says PASS with {critical}"),
+        });
     }
-    if let Some(own) = run.score().filter(|own| claims_pass && *own < run.threshold()) {
-        let text = format!("says PASS at {}, below the loop's {}", score(own), score(run.threshold()));
-        flags.push(Flag { kind: FlagKind::PassBelowThreshold, text });
+    if let Some(own) = run
+        .score()
+        .filter(|own| claims_pass && *own < run.threshold())
+    {
+        let text = format!(
+            "says PASS at {}, below the loop's {}",
+            score(own),
+            score(run.threshold())
+        );
+        flags.push(Flag {
+            kind: FlagKind::PassBelowThreshold,
+            text,
+        });
     }
     let is_over = run.is_history || claims_pass || run.was_cancelled();
-    let stall = || signals::stall(&run.nodes).or_else(|| run.account.course.as_ref()?.stall.clone());
-    flags.extend((!is_over).then(stall).flatten().map(|text| Flag { kind: FlagKind::Stalled, text }));
-    if let Some(Decision { act: Act::Rollback { target, .. }, .. }) = rollback.filter(|_| run.verdict.is_some()) {
+    let stall =
+        || signals::stall(&run.nodes).or_else(|| run.account.course.as_ref()?.stall.clone());
+    flags.extend((!is_over).then(stall).flatten().map(|text| Flag {
+        kind: FlagKind::Stalled,
+        text,
+    }));
+    if let Some(Decision {
+        act: Act::Rollback { target, .. },
+        ..
+    }) = rollback.filter(|_| run.verdict.is_some())
+    {
         let text = format!("its verdict predates the rollback to {}", target.short());
-        flags.push(Flag { kind: FlagKind::RolledBack, text });
+        flags.push(Flag {
+            kind: FlagKind::RolledBack,
+            text,
+        });
     }
     flags
 }
 
 /// `1 open critical finding (F-1)`.
 pub fn open_critical(run: &Run) -> Option<String> {
-    let critical: Vec<_> = run.open_findings().filter(|finding| finding.is_open_critical()).collect();
-    let ids: Vec<_> = critical.iter().filter_map(|finding| finding.id.as_deref()).take(5).collect();
-    let named = if ids.is_empty() { String::new() } else { format!(" ({})", ids.join(", ")) };
-    (!critical.is_empty()).then(|| format!("{}{named}", count(critical.len(), "open critical finding")))
+    let critical: Vec<_> = run
+        .open_findings()
+        .filter(|finding| finding.is_open_critical())
+        .collect();
+    let ids: Vec<_> = critical
+        .iter()
+        .filter_map(|finding| finding.id.as_deref())
+        .take(5)
+        .collect();
+    let named = if ids.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", ids.join(", "))
+    };
+    (!critical.is_empty())
+        .then(|| format!("{}{named}", count(critical.len(), "open critical finding")))
 }
 
 /// A warning where the run's agent may still be at work. A watched run has no process to ask.
@@ -193,5 +304,11 @@ pub fn live_warning(run: &Run, now: Time) -> Option<String> {
         None if unfinished || run.resumed_at.is_some() => ("its files changed", run.changed_at),
         None => return None,
     };
-    (now - when < PERHAPS_LIVE).then(|| format!("{} may still be live: {what} {} ago", run.id(), span(now - when)))
+    (now - when < PERHAPS_LIVE).then(|| {
+        format!(
+            "{} may still be live: {what} {} ago",
+            run.id(),
+            span(now - when)
+        )
+    })
 }

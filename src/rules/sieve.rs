@@ -20,7 +20,11 @@ impl Sieve {
     /// means nothing, they are words like any other.
     pub fn parse(text: &str) -> Self {
         let mut own = Self::default();
-        let day = |text: &str| crate::sources::time(text).map(|at| at.date_naive()).or(text.parse().ok());
+        let day = |text: &str| {
+            crate::sources::time(text)
+                .map(|at| at.date_naive())
+                .or(text.parse().ok())
+        };
         let outcome = |typed: &str| {
             Outcome::ALL
                 .iter()
@@ -31,7 +35,9 @@ impl Sieve {
             match word.split_once(':') {
                 Some(("loop" | "outcome" | "since" | "until", "")) => {}
                 Some(("loop", id)) => own.loop_id = Some(id.into()),
-                Some(("outcome", typed)) if outcome(typed).is_some() => own.outcome = outcome(typed),
+                Some(("outcome", typed)) if outcome(typed).is_some() => {
+                    own.outcome = outcome(typed)
+                }
                 Some(("since", date)) if day(date).is_some() => own.since = day(date),
                 Some(("until", date)) if day(date).is_some() => own.until = day(date),
                 _ => own.words.push(word.into()),
@@ -47,13 +53,26 @@ impl Sieve {
             own == wanted || own.strip_prefix("LOOP-") == Some(&wanted)
         };
         let ids = || {
-            moment.id().into_iter().chain(moment.decision().into_iter().flat_map(|made| &made.runs).map(|run| &run.id))
+            moment.id().into_iter().chain(
+                moment
+                    .decision()
+                    .into_iter()
+                    .flat_map(|made| &made.runs)
+                    .map(|run| &run.id),
+            )
         };
         self.repo.is_none_or(|repo| repo == moment.repo)
-            && self.loop_id.as_ref().is_none_or(|wanted| ids().any(|id| is_named(id, wanted)))
-            && self.outcome.is_none_or(|outcome| moment.verdict().is_some_and(|own| own.outcome == outcome))
+            && self
+                .loop_id
+                .as_ref()
+                .is_none_or(|wanted| ids().any(|id| is_named(id, wanted)))
+            && self
+                .outcome
+                .is_none_or(|outcome| moment.verdict().is_some_and(|own| own.outcome == outcome))
             && self.since.is_none_or(|since| moment.day >= Some(since))
-            && self.until.is_none_or(|until| moment.day.is_some_and(|day| day <= until))
+            && self
+                .until
+                .is_none_or(|until| moment.day.is_some_and(|day| day <= until))
     }
 
     pub fn keeps(&self, moment: &Moment) -> bool {
@@ -67,7 +86,11 @@ impl Sieve {
 
 /// The same for `loop-7` and `LOOP-07`.
 pub fn loop_key(id: &str) -> String {
-    id.split('-').map(|part| part.trim_start_matches('0')).collect::<Vec<_>>().join("-").to_ascii_uppercase()
+    id.split('-')
+        .map(|part| part.trim_start_matches('0'))
+        .collect::<Vec<_>>()
+        .join("-")
+        .to_ascii_uppercase()
 }
 
 /// All that a moment can be found by.

@@ -29,9 +29,14 @@ impl Signal {
     /// What the node has done, with the evidence where that is not its failure.
     pub fn why(&self) -> String {
         match self {
-            Self::Limit(limit) => format!("met a limit of this environment twice ({}, ENV_LIMIT)", limit.finding),
+            Self::Limit(limit) => format!(
+                "met a limit of this environment twice ({}, ENV_LIMIT)",
+                limit.finding
+            ),
             Self::SameFailure => "failed the same way twice".into(),
-            Self::SameMissingEvidence(what) => format!("lacked the same evidence twice ({})", opening(what, 200)),
+            Self::SameMissingEvidence(what) => {
+                format!("lacked the same evidence twice ({})", opening(what, 200))
+            }
             Self::NoChange => "failed twice and changed nothing".into(),
         }
     }
@@ -39,30 +44,46 @@ impl Signal {
 
 /// For two attempts at one node, the second straight after the first.
 pub fn signal(before: &Setback, last: &Setback) -> Option<Signal> {
-    let gists =
-        |own: &Setback| own.missing_evidence.iter().map(|item| gist(&item.to_lowercase())).collect::<BTreeSet<_>>();
-    let is_repeated = |limit: &&Limit| before.limits.iter().any(|earlier| earlier.finding == limit.finding);
+    let gists = |own: &Setback| {
+        own.missing_evidence
+            .iter()
+            .map(|item| gist(&item.to_lowercase()))
+            .collect::<BTreeSet<_>>()
+    };
+    let is_repeated = |limit: &&Limit| {
+        before
+            .limits
+            .iter()
+            .any(|earlier| earlier.finding == limit.finding)
+    };
     match last.limits.iter().find(is_repeated) {
         _ if last.has_closed_a_finding => None,
         Some(limit) => Some(Signal::Limit(limit.clone())),
         None if is_same(&before.failure, &last.failure) => Some(Signal::SameFailure),
         // Finding even one of the missing pieces is progress.
         None if !before.missing_evidence.is_empty() && gists(before).is_subset(&gists(last)) => {
-            Some(Signal::SameMissingEvidence(before.missing_evidence.join("; ")))
+            Some(Signal::SameMissingEvidence(
+                before.missing_evidence.join("; "),
+            ))
         }
-        None => (before.has_changed == Some(false) && last.has_changed == Some(false)).then_some(Signal::NoChange),
+        None => (before.has_changed == Some(false) && last.has_changed == Some(false))
+            .then_some(Signal::NoChange),
     }
 }
 
 /// Of the driven attempt at this position.
 pub fn of_driven(drive: &Drive, findings: &[Tracked], position: usize) -> Option<Setback> {
     let own = &drive.tries[position];
-    let failed_check = own.checks().into_iter().find(|tested| !tested.exit.has_passed());
+    let failed_check = own
+        .checks()
+        .into_iter()
+        .find(|tested| !tested.exit.has_passed());
     let is_untested = own.checks().is_empty() && own.reviews().next().is_none();
     let is_closed = |known: &Tracked| {
         // A first claim that nothing has yet had the chance to refute earns one more attempt.
-        let is_pending =
-            is_untested && matches!(known.hold, Some(Hold::Escrow(_))) && known.first_claimed_in == Some(position);
+        let is_pending = is_untested
+            && matches!(known.hold, Some(Hold::Escrow(_)))
+            && known.first_claimed_in == Some(position);
         is_pending || known.closed.is_some_and(|(_, by)| by == position)
     };
     let limit = |known: &Tracked| Limit {
@@ -71,21 +92,32 @@ pub fn of_driven(drive: &Drive, findings: &[Tracked], position: usize) -> Option
         text: known.text.clone(),
         instead: known.advice.instead.clone(),
         command: known.advice.command.clone(),
-        replaces: failed_check.as_ref().map(|tested| tested.exit.command.clone()),
-        is_seen: failed_check.as_ref().and_then(findings::of_check).is_some_and(|own| own.tag == Some(Tag::EnvLimit)),
+        replaces: failed_check
+            .as_ref()
+            .map(|tested| tested.exit.command.clone()),
+        is_seen: failed_check
+            .as_ref()
+            .and_then(findings::of_check)
+            .is_some_and(|own| own.tag == Some(Tag::EnvLimit)),
     };
-    let earlier =
-        drive.tries[..position].iter().rfind(|other| other.stage == own.stage).and_then(|other| other.answer());
+    let earlier = drive.tries[..position]
+        .iter()
+        .rfind(|other| other.stage == own.stage)
+        .and_then(|other| other.answer());
     // The work of a node that only reads is its answer.
     let has_new_words = own.answer().is_some_and(|answer| {
         let is_work = drive.definition().is_read_only && answer.result == NodeResult::Pass;
         is_work
-            && earlier
-                .is_none_or(|earlier| (&earlier.summary, &earlier.findings) != (&answer.summary, &answer.findings))
+            && earlier.is_none_or(|earlier| {
+                (&earlier.summary, &earlier.findings) != (&answer.summary, &answer.findings)
+            })
     });
     Some(Setback {
         failure: own.failure()?.clone(),
-        missing_evidence: own.answer().map(|answer| answer.block.missing_evidence.clone()).unwrap_or_default(),
+        missing_evidence: own
+            .answer()
+            .map(|answer| answer.block.missing_evidence.clone())
+            .unwrap_or_default(),
         has_changed: own.seen().map(|seen| seen.has_changed || has_new_words),
         has_closed_a_finding: findings.iter().any(is_closed),
         limits: findings
@@ -98,13 +130,25 @@ pub fn of_driven(drive: &Drive, findings: &[Tracked], position: usize) -> Option
 
 /// Of a watched node's attempt at this position, from what it says of itself.
 fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setback> {
-    let own =
-        node.attempts.get(position).filter(|own| own.claims.state == NodeState::Failed && !own.facts.rolled_back)?;
+    let own = node
+        .attempts
+        .get(position)
+        .filter(|own| own.claims.state == NodeState::Failed && !own.facts.rolled_back)?;
     let (claims, earlier) = (&own.claims, node.attempts[..position].last());
     let name = |finding: &Finding| finding.id.clone().unwrap_or_else(|| gist(&finding.text));
-    let open =
-        |claims: &Claims| claims.findings.iter().filter(|own| own.open).map(|own| name(own)).collect::<BTreeSet<_>>();
-    let is_limit = |text: &str| text.to_ascii_uppercase().replace(['-', ' '], "_").contains("ENV_LIMIT");
+    let open = |claims: &Claims| {
+        claims
+            .findings
+            .iter()
+            .filter(|own| own.open)
+            .map(|own| name(own))
+            .collect::<BTreeSet<_>>()
+    };
+    let is_limit = |text: &str| {
+        text.to_ascii_uppercase()
+            .replace(['-', ' '], "_")
+            .contains("ENV_LIMIT")
+    };
     let limit = |finding, text: &str| Limit {
         finding,
         stage: Some(node.number),
@@ -114,21 +158,31 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
         replaces: None,
         is_seen: false,
     };
-    let tagged =
-        claims.findings.iter().filter(|own| own.open && (own.tag == Some(Tag::EnvLimit) || is_limit(&own.text)));
-    let words: Vec<_> =
-        claims.result.iter().chain(&claims.summary).filter(|_| claims.headway.is_none()).map(String::as_str).collect();
+    let tagged = claims
+        .findings
+        .iter()
+        .filter(|own| own.open && (own.tag == Some(Tag::EnvLimit) || is_limit(&own.text)));
+    let words: Vec<_> = claims
+        .result
+        .iter()
+        .chain(&claims.summary)
+        .filter(|_| claims.headway.is_none())
+        .map(String::as_str)
+        .collect();
     let (result, open_now) = (words.join(": "), open(claims));
     // A bare FAIL says too little to be the same as another.
-    let unique =
-        (words.len() < 2 && open_now.is_empty() && !result.contains(':')).then(|| format!("attempt {position}"));
+    let unique = (words.len() < 2 && open_now.is_empty() && !result.contains(':'))
+        .then(|| format!("attempt {position}"));
     let lines: Vec<_> = [result.clone()]
         .into_iter()
         .filter(|own| !own.is_empty())
         .chain(open_now.iter().cloned())
         .chain(unique)
         .collect();
-    let has_advanced = claims.headway.filter(|own| *own != Headway::Unstated).map(|own| own == Headway::Advanced);
+    let has_advanced = claims
+        .headway
+        .filter(|own| *own != Headway::Unstated)
+        .map(|own| own == Headway::Advanced);
     Some(Setback {
         failure: Failure::new(FailureClass::Logic, lines.join("\n")),
         missing_evidence: claims
@@ -141,7 +195,9 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
             .filter(|_| commits_tell)
             .and_then(|earlier| Some(earlier.commit.as_ref()? != own.commit.as_ref()?))),
         has_closed_a_finding: has_advanced.unwrap_or_else(|| {
-            earlier.is_some_and(|earlier| !claims.findings.is_empty() && !open(&earlier.claims).is_subset(&open_now))
+            earlier.is_some_and(|earlier| {
+                !claims.findings.is_empty() && !open(&earlier.claims).is_subset(&open_now)
+            })
         }),
         limits: (tagged.map(|own| limit(name(own), &own.text)))
             .chain(is_limit(&result).then(|| limit("its result".into(), &result)))
@@ -152,15 +208,35 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
 /// Why a watched run would have been halted by now, had it been driven.
 pub fn stall(nodes: &[Node]) -> Option<String> {
     let stalled = |node: &Node| {
-        let last =
-            node.attempts.iter().rposition(|own| own.claims.state != NodeState::Running).filter(|last| *last > 0)?;
+        let last = node
+            .attempts
+            .iter()
+            .rposition(|own| own.claims.state != NodeState::Running)
+            .filter(|last| *last > 0)?;
         // Many runs write their starting commit in every checkpoint.
-        let mut commits = nodes.iter().flat_map(|node| &node.attempts).filter_map(|own| own.commit.as_ref());
-        let commits_tell = commits.next().is_some_and(|first| commits.any(|other| other != first));
-        let (before, own) = (of_watched(node, last - 1, commits_tell)?, of_watched(node, last, commits_tell)?);
+        let mut commits = nodes
+            .iter()
+            .flat_map(|node| &node.attempts)
+            .filter_map(|own| own.commit.as_ref());
+        let commits_tell = commits
+            .next()
+            .is_some_and(|first| commits.any(|other| other != first));
+        let (before, own) = (
+            of_watched(node, last - 1, commits_tell)?,
+            of_watched(node, last, commits_tell)?,
+        );
         let (why, claims) = (signal(&before, &own)?.why(), &node.attempts[last].claims);
-        let judged = claims.headway.map(|headway| claims.findings.first().map_or(headway.word(), |own| &own.text));
-        Some(format!("node {} {why}: {}", node.number, opening(judged.unwrap_or(first_line(&own.failure.text)), 300)))
+        let judged = claims.headway.map(|headway| {
+            claims
+                .findings
+                .first()
+                .map_or(headway.word(), |own| &own.text)
+        });
+        Some(format!(
+            "node {} {why}: {}",
+            node.number,
+            opening(judged.unwrap_or(first_line(&own.failure.text)), 300)
+        ))
     };
     nodes.iter().find_map(stalled)
 }

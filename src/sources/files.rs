@@ -17,7 +17,11 @@ pub const MAX_FILE_BYTES: u64 = 8 << 20;
 /// Tells one version of a file from the next without reading it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stamp {
-    Disk { inode: u64, changed: (i64, i64), modified: Time },
+    Disk {
+        inode: u64,
+        changed: (i64, i64),
+        modified: Time,
+    },
     Blob(git2::Oid),
 }
 
@@ -59,18 +63,29 @@ pub trait Store {
 /// A file whose lines end in CR alone gets LF.
 pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     let text = encoding_rs::UTF_8.decode(bytes).0;
-    if text.contains('\n') { text } else { text.replace('\r', "\n").into() }
+    if text.contains('\n') {
+        text
+    } else {
+        text.replace('\r', "\n").into()
+    }
 }
 
 /// A ledger grows by a row for every run.
 fn limit(path: &Path) -> u64 {
-    if super::ledger::is_ledger(path) { 8 * MAX_FILE_BYTES } else { MAX_FILE_BYTES }
+    if super::ledger::is_ledger(path) {
+        8 * MAX_FILE_BYTES
+    } else {
+        MAX_FILE_BYTES
+    }
 }
 
 fn within_limit(path: &Path, size: u64) -> io::Result<()> {
     match size <= MAX_FILE_BYTES || size <= limit(path) {
         true => Ok(()),
-        false => Err(io::Error::other(format!("the file is over the limit of {} MiB", limit(path) >> 20))),
+        false => Err(io::Error::other(format!(
+            "the file is over the limit of {} MiB",
+            limit(path) >> 20
+        ))),
     }
 }
 
@@ -81,14 +96,20 @@ pub struct Disk<'a>(pub &'a Path);
 impl Disk<'_> {
     /// Whether the way to `path` leads through a link, and so perhaps out of the checkout.
     pub fn is_linked(&self, path: &Path) -> bool {
-        path.ancestors().any(|part| !part.as_os_str().is_empty() && self.0.join(part).is_symlink())
+        path.ancestors()
+            .any(|part| !part.as_os_str().is_empty() && self.0.join(part).is_symlink())
     }
 }
 
 impl Store for Disk<'_> {
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
         let entries = match fs::read_dir(self.0.join(folder)) {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
+                ) =>
+            {
                 return Ok(vec![]);
             }
             entries => entries?,
@@ -98,13 +119,24 @@ impl Store for Disk<'_> {
                 kind if kind.is_dir() => Kind::Folder,
                 kind if kind.is_file() => {
                     let meta = entry.metadata().ok()?;
-                    let modified = Time::from_timestamp(meta.mtime(), meta.mtime_nsec() as u32).unwrap_or_default();
+                    let modified = Time::from_timestamp(meta.mtime(), meta.mtime_nsec() as u32)
+                        .unwrap_or_default();
                     let changed = (meta.ctime(), meta.ctime_nsec());
-                    Kind::File { size: meta.len(), stamp: Stamp::Disk { inode: meta.ino(), changed, modified } }
+                    Kind::File {
+                        size: meta.len(),
+                        stamp: Stamp::Disk {
+                            inode: meta.ino(),
+                            changed,
+                            modified,
+                        },
+                    }
                 }
                 _ => Kind::Special,
             };
-            Some(Entry { path: folder.join(entry.file_name()), kind })
+            Some(Entry {
+                path: folder.join(entry.file_name()),
+                kind,
+            })
         });
         Ok(described.collect())
     }
@@ -124,7 +156,11 @@ pub struct OpenFolder<'a> {
 impl<'a> OpenFolder<'a> {
     pub fn new(root: &'a Path, at: &'a Path) -> io::Result<Self> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        Ok(Self { disk: Disk(root), at, handle: rustix::fs::open(root.join(at), flags, Mode::empty())? })
+        Ok(Self {
+            disk: Disk(root),
+            at,
+            handle: rustix::fs::open(root.join(at), flags, Mode::empty())?,
+        })
     }
 }
 
@@ -143,7 +179,10 @@ impl Store for OpenFolder<'_> {
             .as_bytes()
             .strip_prefix(self.at.as_os_str().as_bytes())
             .and_then(|rest| rest.strip_prefix(b"/"));
-        inner.map_or_else(|| self.read(path), |inner| read_at(&self.handle, crate::git::path_of(inner), size))
+        inner.map_or_else(
+            || self.read(path),
+            |inner| read_at(&self.handle, crate::git::path_of(inner), size),
+        )
     }
 }
 
@@ -170,12 +209,24 @@ pub struct Committed<'a> {
 
 impl<'a> Committed<'a> {
     pub fn new(repo: &'a git2::Repository, commit: &crate::model::ObjectId) -> crate::Result<Self> {
-        Ok(Self { repo, top: crate::git::commit(repo, commit)?.tree()?, at: Path::new("") })
+        Ok(Self {
+            repo,
+            top: crate::git::commit(repo, commit)?.tree()?,
+            at: Path::new(""),
+        })
     }
 
     /// Starting at a run's own tree spares a search through its loop's, which may be large.
-    pub fn folder(repo: &'a git2::Repository, at: &'a Path, tree: git2::Oid) -> crate::Result<Self> {
-        Ok(Self { repo, top: repo.find_tree(tree)?, at })
+    pub fn folder(
+        repo: &'a git2::Repository,
+        at: &'a Path,
+        tree: git2::Oid,
+    ) -> crate::Result<Self> {
+        Ok(Self {
+            repo,
+            top: repo.find_tree(tree)?,
+            at,
+        })
     }
 
     fn inner<'p>(&self, path: &'p Path) -> &'p Path {
@@ -184,8 +235,11 @@ impl<'a> Committed<'a> {
 
     /// Whether the commit holds this very content at `path`.
     pub fn holds(&self, path: &Path, content: &[u8]) -> bool {
-        let id = git2::Oid::hash_object_ext(git2::ObjectType::Blob, content, self.repo.object_format());
-        self.top.get_path(self.inner(path)).is_ok_and(|entry| id.is_ok_and(|id| id == entry.id()))
+        let id =
+            git2::Oid::hash_object_ext(git2::ObjectType::Blob, content, self.repo.object_format());
+        self.top
+            .get_path(self.inner(path))
+            .is_ok_and(|entry| id.is_ok_and(|id| id == entry.id()))
     }
 
     fn size(&self, blob: git2::Oid) -> Result<u64, git2::Error> {
@@ -199,16 +253,22 @@ fn from_git(error: git2::Error) -> io::Error {
 
 impl Store for Committed<'_> {
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
-        let Some(tree) = crate::git::subtree(self.repo, &self.top, self.inner(folder)) else { return Ok(vec![]) };
+        let Some(tree) = crate::git::subtree(self.repo, &self.top, self.inner(folder)) else {
+            return Ok(vec![]);
+        };
         let described = tree.iter().map(|entry| {
             let kind = match entry.filemode() {
                 0o040000 => Kind::Folder,
-                0o100644 | 0o100755 => {
-                    Kind::File { size: self.size(entry.id()).unwrap_or(0), stamp: Stamp::Blob(entry.id()) }
-                }
+                0o100644 | 0o100755 => Kind::File {
+                    size: self.size(entry.id()).unwrap_or(0),
+                    stamp: Stamp::Blob(entry.id()),
+                },
                 _ => Kind::Special,
             };
-            Entry { path: folder.join(crate::git::path_of(entry.name_bytes())), kind }
+            Entry {
+                path: folder.join(crate::git::path_of(entry.name_bytes())),
+                kind,
+            }
         });
         Ok(described.collect())
     }
@@ -216,6 +276,11 @@ impl Store for Committed<'_> {
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         let blob = self.top.get_path(self.inner(path)).map_err(from_git)?.id();
         within_limit(path, self.size(blob).map_err(from_git)?)?;
-        Ok(self.repo.find_blob(blob).map_err(from_git)?.content().to_vec())
+        Ok(self
+            .repo
+            .find_blob(blob)
+            .map_err(from_git)?
+            .content()
+            .to_vec())
     }
 }

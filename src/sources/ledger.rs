@@ -14,7 +14,8 @@ use crate::git::merge::LEDGER;
 use crate::model::*;
 
 pub fn is_ledger(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(LEDGER))
+    path.file_name()
+        .is_some_and(|name| name.eq_ignore_ascii_case(LEDGER))
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -40,16 +41,26 @@ impl Columns {
     fn from_header(cells: &[&str]) -> Option<Self> {
         let headers: Vec<_> = cells.iter().map(|cell| Key::of(cell)).collect();
         let named = |names| column(&headers, names);
-        let is_verdict = |key: &Key| key.ends_with("verdict") || matches!(&**key, "result" | "outcome" | "status");
+        let is_verdict = |key: &Key| {
+            key.ends_with("verdict") || matches!(&**key, "result" | "outcome" | "status")
+        };
         let columns = Self {
             count: cells.len(),
             date: named(&["date", "timestamp", "when"]),
             loop_id: named(&["loop", "loopid"]),
             run: named(&["runid", "run"]),
-            verdicts: (0..headers.len()).filter(|at| is_verdict(&headers[*at])).collect(),
-            confidence: headers.iter().position(|key| key.starts_with("conf") || &**key == "finalconfidence"),
+            verdicts: (0..headers.len())
+                .filter(|at| is_verdict(&headers[*at]))
+                .collect(),
+            confidence: headers
+                .iter()
+                .position(|key| key.starts_with("conf") || &**key == "finalconfidence"),
             cost: named(&["costusd", "cost", "spend"]),
-            metrics: headers.iter().enumerate().filter_map(|(at, key)| Some((at, metrics::named(key)?))).collect(),
+            metrics: headers
+                .iter()
+                .enumerate()
+                .filter_map(|(at, key)| Some((at, metrics::named(key)?)))
+                .collect(),
         };
         (columns.loop_id.is_some() || columns.run.is_some()).then_some(columns)
     }
@@ -57,50 +68,86 @@ impl Columns {
     /// For a row with no header of its own: the run follows its loop, and the verdict its run.
     fn from_row(cells: &[&str]) -> Self {
         let date = cells.iter().position(|cell| values::time(cell).is_some());
-        let named = cells.iter().position(|cell| is_loop_id(plain(cell).split('/').next().unwrap_or_default()));
+        let named = cells
+            .iter()
+            .position(|cell| is_loop_id(plain(cell).split('/').next().unwrap_or_default()));
         let loop_id = named.or(date.map(|at| at + 1)).unwrap_or(0);
         let is_verdict = |at: &usize| verdict::classify(&plain(cells[*at])) != Outcome::Unclear;
         let verdict = (loop_id + 1..cells.len()).find(is_verdict);
-        let run = if cell(cells, Some(loop_id)).contains('/') { loop_id } else { loop_id + 1 };
+        let run = if cell(cells, Some(loop_id)).contains('/') {
+            loop_id
+        } else {
+            loop_id + 1
+        };
         let run = Some(run).filter(|run| Some(*run) != verdict);
         // Only the cell right after the run: `PASS` further on may be any part's.
         let verdicts = vec![run.unwrap_or(loop_id) + 1];
-        Self { count: cells.len(), date, loop_id: Some(loop_id), run, verdicts, ..Self::default() }
+        Self {
+            count: cells.len(),
+            date,
+            loop_id: Some(loop_id),
+            run,
+            verdicts,
+            ..Self::default()
+        }
     }
 
     fn row(&self, cells: &[&str], line: &str, source: Source) -> Option<LedgerRow> {
         let date = cell(cells, self.date);
         let run = cell(cells, self.run);
-        let run = run.strip_prefix('[').and_then(|link| link.split_once("](")).map_or(run, |(text, _)| text);
+        let run = run
+            .strip_prefix('[')
+            .and_then(|link| link.split_once("]("))
+            .map_or(run, |(text, _)| text);
         let run = values::stated(run).or_else(|| values::stated(date))?;
-        let run = match run.split_once('/').filter(|(loop_id, _)| loop_id.contains(char::is_alphabetic)) {
+        let run = match run
+            .split_once('/')
+            .filter(|(loop_id, _)| loop_id.contains(char::is_alphabetic))
+        {
             Some((loop_id, name)) => RunId::new(loop_id, name),
-            None => RunId::new(&values::stated(cell(cells, self.loop_id)).filter(|id| !id.contains(' '))?, &run),
+            None => RunId::new(
+                &values::stated(cell(cells, self.loop_id)).filter(|id| !id.contains(' '))?,
+                &run,
+            ),
         };
-        let said =
-            self.verdicts.iter().map(|at| plain(cell(cells, Some(*at)))).filter(|words| !verdict::is_unfinished(words));
+        let said = self
+            .verdicts
+            .iter()
+            .map(|at| plain(cell(cells, Some(*at))))
+            .filter(|words| !verdict::is_unfinished(words));
         let statements: Vec<_> = said
             .map(|words| {
                 let (outcome, fingerprint) = (verdict::classify(&words), Fingerprint::of(line));
                 Statement {
                     weight: Weight::Verdict,
-                    verdict: Verdict { outcome, words, source: source.clone(), fingerprint },
+                    verdict: Verdict {
+                        outcome,
+                        words,
+                        source: source.clone(),
+                        fingerprint,
+                    },
                 }
             })
             .collect();
         // In a row that does not fit its header, a bare `0` or `13` may be any other column's.
         let fits = cells.len() == self.count;
         let own = cell(cells, self.confidence);
-        let bare = values::leading_score(own).filter(|(_, rest)| !rest.contains(char::is_alphanumeric));
-        let confidence = bare.filter(|_| fits || own.contains(['.', '%'])).map(|(score, _)| score);
-        let packed_cost =
-            line.split_once("cost_usd=").and_then(|(_, rest)| values::dollars(rest.split([';', '|']).next()?));
+        let bare =
+            values::leading_score(own).filter(|(_, rest)| !rest.contains(char::is_alphanumeric));
+        let confidence = bare
+            .filter(|_| fits || own.contains(['.', '%']))
+            .map(|(score, _)| score);
+        let packed_cost = line
+            .split_once("cost_usd=")
+            .and_then(|(_, rest)| values::dollars(rest.split([';', '|']).next()?));
         Some(LedgerRow {
             run,
             date: values::time(date),
             verdict: verdict::settle(statements.iter()),
             confidence: confidence.or_else(|| values::score_in_prose(line)),
-            cost_usd: values::dollars(cell(cells, self.cost)).filter(|_| fits).or(packed_cost),
+            cost_usd: values::dollars(cell(cells, self.cost))
+                .filter(|_| fits)
+                .or(packed_cost),
             source,
         })
     }
@@ -117,29 +164,61 @@ impl Columns {
             .filter_map(|(at, own)| Some((*own, metrics::value(*own, cells[*at])?)))
             .collect();
         let is_column = |at: usize| {
-            [self.date, self.loop_id, self.run, self.cost.filter(|_| fits)].contains(&Some(at))
+            [
+                self.date,
+                self.loop_id,
+                self.run,
+                self.cost.filter(|_| fits),
+            ]
+            .contains(&Some(at))
                 || self.verdicts.contains(&at)
                 || (fits && self.metrics.iter().any(|(own, _)| *own == at))
                 || (self.confidence == Some(at) && row.confidence.is_some())
         };
         let mut notes = vec![];
-        for cell in (0..cells.len()).filter(|at| !is_column(*at) && !cells[*at].is_empty()).map(|at| cells[at]) {
-            let pairs = cell.split([';', ',']).filter_map(|part| part.split_once('=').or_else(|| part.split_once(':')));
-            let packed: Vec<_> =
-                pairs.filter_map(|(name, value)| Some((metrics::named(&Key::of(name))?, value.trim()))).collect();
+        for cell in (0..cells.len())
+            .filter(|at| !is_column(*at) && !cells[*at].is_empty())
+            .map(|at| cells[at])
+        {
+            let pairs = cell
+                .split([';', ','])
+                .filter_map(|part| part.split_once('=').or_else(|| part.split_once(':')));
+            let packed: Vec<_> = pairs
+                .filter_map(|(name, value)| Some((metrics::named(&Key::of(name))?, value.trim())))
+                .collect();
             notes.extend(packed.is_empty().then(|| values::stated(cell)).flatten());
-            found.extend(packed.into_iter().filter_map(|(own, value)| Some((own, metrics::value(own, value)?))));
+            found.extend(
+                packed
+                    .into_iter()
+                    .filter_map(|(own, value)| Some((own, metrics::value(own, value)?))),
+            );
         }
         // Whether it hit its exit criteria is what a clear verdict says. One that waits for approval may yet.
-        let ended = row.verdict.as_ref().filter(|own| !own.words.starts_with("HALTED-Approval"));
-        let outcome = ended.map(|own| own.outcome).filter(|own| *own != Outcome::Unclear);
+        let ended = row
+            .verdict
+            .as_ref()
+            .filter(|own| !own.words.starts_with("HALTED-Approval"));
+        let outcome = ended
+            .map(|own| own.outcome)
+            .filter(|own| *own != Outcome::Unclear);
         let implied = outcome.map(|own| if own.claims_pass() { 100.0 } else { 0.0 });
-        let rest = [(Metric::SuccessRate, implied), (Metric::Confidence, row.confidence), (Metric::Cost, row.cost_usd)];
-        found.extend(rest.into_iter().filter_map(|(own, value)| Some((own, value?))));
+        let rest = [
+            (Metric::SuccessRate, implied),
+            (Metric::Confidence, row.confidence),
+            (Metric::Cost, row.cost_usd),
+        ];
+        found.extend(
+            rest.into_iter()
+                .filter_map(|(own, value)| Some((own, value?))),
+        );
         found.sort_by_key(|(own, _)| *own as usize);
         found.dedup_by_key(|(own, _)| *own);
         row.date = row.date.or_else(|| values::time(row.run.name()));
-        FullRow { row, metrics: Metrics(found.into()), note: notes.join("; ") }
+        FullRow {
+            row,
+            metrics: Metrics(found.into()),
+            note: notes.join("; "),
+        }
     }
 }
 
@@ -155,12 +234,22 @@ fn scan(
         let commented = in_comment || line.starts_with("<!--");
         in_comment = commented && !line.contains("-->");
         let cells = table::cells(line);
-        if commented || !line.contains('|') || cells.len() < 2 || !line.contains(char::is_alphanumeric) {
+        if commented
+            || !line.contains('|')
+            || cells.len() < 2
+            || !line.contains(char::is_alphanumeric)
+        {
             continue;
         }
         // A date or a run's name in the first cells shows at once that this is no header.
-        let may_be_header = !cells.iter().take(2).any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
-        if let Some(columns) = may_be_header.then(|| Columns::from_header(&cells)).flatten() {
+        let may_be_header = !cells
+            .iter()
+            .take(2)
+            .any(|cell| cell.contains(|c: char| c.is_ascii_digit()));
+        if let Some(columns) = may_be_header
+            .then(|| Columns::from_header(&cells))
+            .flatten()
+        {
             header = Some(columns);
             continue;
         }
@@ -168,20 +257,32 @@ fn scan(
             continue;
         }
         let source = Source::new(file, number);
-        let by_header = header.as_ref().and_then(|columns| Some((columns.row(&cells, line, source.clone())?, columns)));
-        if let Some((row, columns)) = by_header.as_ref().filter(|(_, columns)| columns.count == cells.len()) {
+        let by_header = header
+            .as_ref()
+            .and_then(|columns| Some((columns.row(&cells, line, source.clone())?, columns)));
+        if let Some((row, columns)) = by_header
+            .as_ref()
+            .filter(|(_, columns)| columns.count == cells.len())
+        {
             take(row.clone(), &cells, columns);
             continue;
         }
         let guessed = Columns::from_row(&cells);
-        match guessed.row(&cells, line, source).filter(|row| is_loop_id(row.run.loop_id()) || row.date.is_some()) {
+        match guessed
+            .row(&cells, line, source)
+            .filter(|row| is_loop_id(row.run.loop_id()) || row.date.is_some())
+        {
             Some(own) => {
-                let agreeing = by_header.filter(|(row, _)| row.run == own.run && row.verdict == own.verdict);
+                let agreeing =
+                    by_header.filter(|(row, _)| row.run == own.run && row.verdict == own.verdict);
                 let (row, columns) = agreeing.unwrap_or((own, &guessed));
                 take(row, &cells, columns);
             }
             None if line.starts_with('|') && line.contains(|c: char| c.is_ascii_digit()) => {
-                problems.push(Problem::new(file, format!("line {number} names no loop and run")));
+                problems.push(Problem::new(
+                    file,
+                    format!("line {number} names no loop and run"),
+                ));
             }
             None => {}
         }
@@ -192,41 +293,76 @@ fn scan(
 impl Ledger {
     pub fn read(text: &str, file: &Arc<Path>) -> Self {
         let mut rows = HashMap::new();
-        let problems = scan(text, file, |_| true, |row, _, _| drop(rows.insert(row.run.clone(), row)));
+        let problems = scan(
+            text,
+            file,
+            |_| true,
+            |row, _, _| drop(rows.insert(row.run.clone(), row)),
+        );
         Self { rows, problems }
     }
 }
 
 /// Every row that is not among those `seen`, in order.
-pub fn in_full(text: &str, file: &Arc<Path>, seen: &mut HashSet<Fingerprint>) -> (Vec<FullRow>, Vec<Problem>) {
+pub fn in_full(
+    text: &str,
+    file: &Arc<Path>,
+    seen: &mut HashSet<Fingerprint>,
+) -> (Vec<FullRow>, Vec<Problem>) {
     let (mut rows, mut dates) = (vec![], vec![]);
     let take = |row: LedgerRow, cells: &[&str], columns: &Columns| {
         let written = plain(cell(cells, columns.date));
-        dates.extend((written.contains('/') || row.date.is_none()).then_some((rows.len(), written)));
+        dates
+            .extend((written.contains('/') || row.date.is_none()).then_some((rows.len(), written)));
         rows.push(columns.in_full(row, cells));
     };
-    let mut problems = scan(text, file, |cells| seen.insert(Fingerprint::of(cells.join("|"))), take);
+    let mut problems = scan(
+        text,
+        file,
+        |cells| seen.insert(Fingerprint::of(cells.join("|"))),
+        take,
+    );
     // `03/04/2026` is read as the ledger's other dates are, if they all fit one order and not the other.
     let read = |written: &str, form: &str| {
-        chrono::NaiveDate::parse_from_str(written, form).ok().map(|day| day.and_time(chrono::NaiveTime::MIN).and_utc())
+        chrono::NaiveDate::parse_from_str(written, form)
+            .ok()
+            .map(|day| day.and_time(chrono::NaiveTime::MIN).and_utc())
     };
     let forms = ["%d/%m/%Y", "%m/%d/%Y"];
     let fits = |form: &&str| {
-        dates.iter().all(|(_, own)| read(own, form).is_some() || forms.iter().all(|other| read(own, other).is_none()))
+        dates.iter().all(|(_, own)| {
+            read(own, form).is_some() || forms.iter().all(|other| read(own, other).is_none())
+        })
     };
     let fitting: Vec<_> = forms.into_iter().filter(fits).collect();
-    for (at, written) in
-        dates.iter().filter(|(_, own)| own.contains(|c: char| c.is_ascii_digit()) && values::time(own).is_none())
-    {
+    for (at, written) in dates.iter().filter(|(_, own)| {
+        own.contains(|c: char| c.is_ascii_digit()) && values::time(own).is_none()
+    }) {
         let row = &mut rows[*at].row;
-        row.date = fitting.first().filter(|_| fitting.len() == 1).and_then(|form| read(written, form)).or(row.date);
-        let why = if read(written, forms[0]).is_some() { "could be of either month" } else { "is no date" };
-        let cause = format!("line {}: {written:?} {why}; write it as 2026-07-20", row.source.line);
+        row.date = fitting
+            .first()
+            .filter(|_| fitting.len() == 1)
+            .and_then(|form| read(written, form))
+            .or(row.date);
+        let why = if read(written, forms[0]).is_some() {
+            "could be of either month"
+        } else {
+            "is no date"
+        };
+        let cause = format!(
+            "line {}: {written:?} {why}; write it as 2026-07-20",
+            row.source.line
+        );
         problems.extend(row.date.is_none().then(|| Problem::new(file, cause)));
     }
     // Only their order tells which of one day's rows is the later, and some ledgers grow at the top.
     let days: Vec<_> = rows.iter().filter_map(|own| own.row.date).collect();
-    if days.windows(2).map(|two| two[0].cmp(&two[1]) as isize).sum::<isize>() > 0 {
+    if days
+        .windows(2)
+        .map(|two| two[0].cmp(&two[1]) as isize)
+        .sum::<isize>()
+        > 0
+    {
         rows.reverse();
     }
     (rows, problems)
@@ -240,7 +376,10 @@ mod tests {
         let ledger = Ledger::read(text, &Path::new(LEDGER).into());
         assert_eq!(ledger.problems, []);
         let row = &ledger.rows[&RunId::from(run.to_owned())];
-        (row.verdict.as_ref().map(|verdict| verdict.outcome), row.confidence)
+        (
+            row.verdict.as_ref().map(|verdict| verdict.outcome),
+            row.confidence,
+        )
     }
 
     const HEADER: &str = "| Date | Loop | Run ID | Verdict | Confidence |\n|---|---|---|---|---|\n";
@@ -253,7 +392,9 @@ mod tests {
 
     #[test]
     fn a_commented_schema_is_not_the_header() {
-        let text = format!("<!--\nloop | run | notes\n-->\n{HEADER}\n| 2026-01-05 | LOOP-02 | a | FAIL | 0.4 |\n");
+        let text = format!(
+            "<!--\nloop | run | notes\n-->\n{HEADER}\n| 2026-01-05 | LOOP-02 | a | FAIL | 0.4 |\n"
+        );
         assert_eq!(row(&text, "LOOP-02/a"), (Some(Outcome::Fail), Some(0.4)));
     }
 

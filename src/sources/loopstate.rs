@@ -71,20 +71,35 @@ pub struct RunFolder {
 
 impl RunFolder {
     /// Returns whether the account changed.
-    pub fn refresh(&mut self, store: &impl Store, id: &RunId, folder: &Path, purpose: Purpose, now: Time) -> bool {
+    pub fn refresh(
+        &mut self,
+        store: &impl Store,
+        id: &RunId,
+        folder: &Path,
+        purpose: Purpose,
+        now: Time,
+    ) -> bool {
         let (entries, trouble) = list_files(store, folder);
         let same = |old: &File, new: &Entry| {
-            old.path.as_os_str() == new.path.as_os_str() && old.kind == new.kind && old.doubted_since.is_none()
+            old.path.as_os_str() == new.path.as_os_str()
+                && old.kind == new.kind
+                && old.doubted_since.is_none()
         };
         if self.account.is_some()
             && entries.len() == self.files.len()
-            && self.files.iter().zip(&entries).all(|(old, new)| same(old, new))
+            && self
+                .files
+                .iter()
+                .zip(&entries)
+                .all(|(old, new)| same(old, new))
         {
             return false;
         }
         if folder.starts_with(RLCR_DIR) {
             let mut account = rlcr::account(store, id, folder, &entries);
-            account.iter_mut().for_each(|own| own.problems.extend(trouble.clone()));
+            account
+                .iter_mut()
+                .for_each(|own| own.problems.extend(trouble.clone()));
             let unread = |entry: Entry| File {
                 path: entry.path.into(),
                 kind: entry.kind,
@@ -93,22 +108,35 @@ impl RunFolder {
                 doubted_since: None,
             };
             self.files = entries.into_iter().map(unread).collect();
-            return std::mem::replace(&mut self.account, account.map(Arc::new)).is_some() || self.account.is_some();
+            return std::mem::replace(&mut self.account, account.map(Arc::new)).is_some()
+                || self.account.is_some();
         }
         if std::mem::take(&mut self.is_spent) {
             self.files.clear();
         }
-        let mut before: HashMap<_, _> = self.files.drain(..).map(|file| (file.path.clone(), file)).collect();
+        let mut before: HashMap<_, _> = self
+            .files
+            .drain(..)
+            .map(|file| (file.path.clone(), file))
+            .collect();
         self.files = Vec::with_capacity(entries.len());
         // What the agents of a driven run leave beside its records is listed, and speaks for nothing.
-        let is_start = |entry: &Entry| entry.path.as_os_str().as_encoded_bytes().ends_with(START.as_bytes());
+        let is_start = |entry: &Entry| {
+            entry
+                .path
+                .as_os_str()
+                .as_encoded_bytes()
+                .ends_with(START.as_bytes())
+        };
         let outputs = entries.iter().any(is_start).then(|| folder.join(OUTPUTS));
         let mut has_news = self.account.is_none();
         for entry in entries {
             self.files.push(match before.remove(entry.path.as_path()) {
                 Some(old) if same(&old, &entry) => old,
                 old => {
-                    let is_output = outputs.as_ref().is_some_and(|outputs| entry.path.starts_with(outputs));
+                    let is_output = outputs
+                        .as_ref()
+                        .is_some_and(|outputs| entry.path.starts_with(outputs));
                     let file = read_file(store, entry, is_output, old, purpose, now);
                     has_news |= file.doubted_since.is_none();
                     file
@@ -119,7 +147,9 @@ impl RunFolder {
         if !has_news && before.is_empty() {
             return false;
         }
-        let account = self.is_run(id, trouble.is_some()).then(|| Arc::new(self.account(id, folder, trouble)));
+        let account = self
+            .is_run(id, trouble.is_some())
+            .then(|| Arc::new(self.account(id, folder, trouble)));
         let changed = account.is_some() || self.account.is_some();
         self.account = account;
         // Each file's reading is kept only to spare reading it again.
@@ -143,14 +173,18 @@ impl RunFolder {
 
     /// The files on disk, each with when it was written.
     pub fn times(&self) -> impl Iterator<Item = (&Path, Time)> + Clone {
-        self.files.iter().filter_map(|file| Some((&*file.path, modified(file.kind)?)))
+        self.files
+            .iter()
+            .filter_map(|file| Some((&*file.path, modified(file.kind)?)))
     }
 
     /// When the verdict's file was written, if that was after the rest, as an agent ends its run.
     pub fn concluded_at(&self) -> Option<Time> {
         let file = &self.account.as_ref()?.verdict.as_ref()?.source.file;
         let (first, last) = self.written()?;
-        self.times().find(|(path, time)| *path == &**file && *time == last && first < last).map(|(_, time)| time)
+        self.times()
+            .find(|(path, time)| *path == &**file && *time == last && first < last)
+            .map(|(_, time)| time)
     }
 
     fn readings(&self) -> impl DoubleEndedIterator<Item = &Reading> + Clone {
@@ -158,27 +192,37 @@ impl RunFolder {
     }
 
     fn is_run(&self, id: &RunId, unreadable: bool) -> bool {
-        let named_like_one = names::is_loop_id(id.loop_id()) && id.name().contains(|c: char| c.is_ascii_digit());
-        let telling =
-            |file: &File| FileName::of(&file.path).is_some_and(|name| !matches!(name.role, Role::Other | Role::Report));
+        let named_like_one =
+            names::is_loop_id(id.loop_id()) && id.name().contains(|c: char| c.is_ascii_digit());
+        let telling = |file: &File| {
+            FileName::of(&file.path)
+                .is_some_and(|name| !matches!(name.role, Role::Other | Role::Report))
+        };
         named_like_one
             || unreadable
             || self.files.iter().any(telling)
-            || self
-                .readings()
-                .any(|reading| !reading.report.statements.is_empty() || reading.report.confidence.is_some())
+            || self.readings().any(|reading| {
+                !reading.report.statements.is_empty() || reading.report.confidence.is_some()
+            })
     }
 
     fn account(&self, id: &RunId, folder: &Path, trouble: Option<Problem>) -> Account {
         // Those that speak for the whole run come first.
         let mut readings: Vec<_> = self.readings().collect();
         readings.sort_by_key(|reading| std::cmp::Reverse((reading.name.role, reading.name.round)));
-        let artifact = readings.first().filter(|reading| reading.name.role == Role::Artifact);
+        let artifact = readings
+            .first()
+            .filter(|reading| reading.name.role == Role::Artifact);
         let verdict = final_verdict(&readings);
         let closing = || {
-            let gave_verdict =
-                |reading: &&&Reading| verdict.as_ref().is_some_and(|own| own.fingerprint == reading.report.fingerprint);
-            let reports = readings.iter().filter(|reading| reading.name.role == Role::Report);
+            let gave_verdict = |reading: &&&Reading| {
+                verdict
+                    .as_ref()
+                    .is_some_and(|own| own.fingerprint == reading.report.fingerprint)
+            };
+            let reports = readings
+                .iter()
+                .filter(|reading| reading.name.role == Role::Report);
             artifact
                 .into_iter()
                 .chain(readings.iter().filter(gave_verdict))
@@ -187,26 +231,47 @@ impl RunFolder {
         };
         let blocks = || closing().filter_map(|report| report.confidence.clone());
         let traced = [Role::Trace, Role::Artifact].into_iter().find_map(|role| {
-            let rows =
-                readings.iter().filter(|reading| reading.name.role == role).flat_map(|reading| &reading.report.trace);
+            let rows = readings
+                .iter()
+                .filter(|reading| reading.name.role == role)
+                .flat_map(|reading| &reading.report.trace);
             Some(rows.cloned().collect::<Vec<_>>()).filter(|rows| !rows.is_empty())
         });
         let trace = traced.unwrap_or_default();
-        let problems = self.files.iter().filter_map(|file| Some(Problem::new(&file.path, file.problem.as_ref()?)));
+        let problems = self
+            .files
+            .iter()
+            .filter_map(|file| Some(Problem::new(&file.path, file.problem.as_ref()?)));
         Account {
             id: id.clone(),
             folder: folder.into(),
             has_artifact: artifact.is_some_and(|reading| {
-                reading.report.status.as_deref().is_none_or(|status| !verdict::is_unfinished(status))
+                reading
+                    .report
+                    .status
+                    .as_deref()
+                    .is_none_or(|status| !verdict::is_unfinished(status))
             }),
             summary: closing().find_map(|report| report.summary.clone()),
-            confidence: blocks().find(|block| block.score.is_some()).or_else(|| blocks().next()),
+            confidence: blocks()
+                .find(|block| block.score.is_some())
+                .or_else(|| blocks().next()),
             cost_usd: closing().find_map(|report| report.cost_usd),
-            branch: readings.iter().find_map(|reading| reading.report.branch.clone()),
-            started: values::time(id.name()).or_else(|| readings.iter().find_map(|reading| reading.report.date)),
+            branch: readings
+                .iter()
+                .find_map(|reading| reading.report.branch.clone()),
+            started: values::time(id.name())
+                .or_else(|| readings.iter().find_map(|reading| reading.report.date)),
             attempts: attempts(&readings, &trace),
             findings: findings(&readings),
-            files: self.files.iter().map(|file| RunFile { path: file.path.clone(), size: size(file.kind) }).collect(),
+            files: self
+                .files
+                .iter()
+                .map(|file| RunFile {
+                    path: file.path.clone(),
+                    size: size(file.kind),
+                })
+                .collect(),
             problems: problems.chain(trouble).collect(),
             course: None,
             trace,
@@ -217,13 +282,20 @@ impl RunFolder {
 
 fn modified(kind: Kind) -> Option<Time> {
     match kind {
-        Kind::File { stamp: Stamp::Disk { modified, .. }, .. } => Some(modified),
+        Kind::File {
+            stamp: Stamp::Disk { modified, .. },
+            ..
+        } => Some(modified),
         _ => None,
     }
 }
 
 fn size(kind: Kind) -> u64 {
-    if let Kind::File { size, .. } = kind { size } else { 0 }
+    if let Kind::File { size, .. } = kind {
+        size
+    } else {
+        0
+    }
 }
 
 /// Every file below the folder, sorted, and what kept any from being listed.
@@ -231,7 +303,9 @@ fn list_files(store: &impl Store, folder: &Path) -> (Vec<Entry>, Option<Problem>
     let (mut files, mut trouble) = (Vec::new(), None);
     let mut folders = std::collections::VecDeque::from([(PathBuf::from(folder), 1)]);
     while let Some((path, depth)) = folders.pop_front() {
-        let listed = store.list(&path).inspect_err(|error| trouble = Some(Problem::new(&path, error)));
+        let listed = store
+            .list(&path)
+            .inspect_err(|error| trouble = Some(Problem::new(&path, error)));
         for entry in listed.unwrap_or_default() {
             match entry.kind {
                 Kind::Folder if depth < MAX_DEPTH => folders.push_back((entry.path, depth + 1)),
@@ -240,9 +314,13 @@ fn list_files(store: &impl Store, folder: &Path) -> (Vec<Entry>, Option<Problem>
             }
         }
         if files.len() > MAX_FILES {
-            trouble =
-                Some(Problem::new(folder, format!("only {MAX_FILES} of a run's files are read; move the rest out")));
-            files.sort_by_cached_key(|file| std::cmp::Reverse(FileName::of(&file.path).map(|name| name.role)));
+            trouble = Some(Problem::new(
+                folder,
+                format!("only {MAX_FILES} of a run's files are read; move the rest out"),
+            ));
+            files.sort_by_cached_key(|file| {
+                std::cmp::Reverse(FileName::of(&file.path).map(|name| name.role))
+            });
             files.truncate(MAX_FILES);
             break;
         }
@@ -260,15 +338,29 @@ fn read_file(
     now: Time,
 ) -> File {
     let path: Arc<Path> = entry.path.into();
-    let mut file = File { path, kind: entry.kind, reading: None, problem: None, doubted_since: None };
-    let Some(name) = FileName::of(&file.path).filter(|_| !is_output) else { return file };
-    let broken = |cause: String| Unreadable { cause, cut_off: false };
+    let mut file = File {
+        path,
+        kind: entry.kind,
+        reading: None,
+        problem: None,
+        doubted_since: None,
+    };
+    let Some(name) = FileName::of(&file.path).filter(|_| !is_output) else {
+        return file;
+    };
+    let broken = |cause: String| Unreadable {
+        cause,
+        cut_off: false,
+    };
     let bytes = match entry.kind {
-        Kind::File { size, .. } => store.read_listed(&file.path, size).map_err(|error| broken(error.to_string())),
+        Kind::File { size, .. } => store
+            .read_listed(&file.path, size)
+            .map_err(|error| broken(error.to_string())),
         _ => Err(broken(files::SPECIAL.into())),
     };
     let ends_whole = bytes.as_ref().is_ok_and(|bytes| bytes.ends_with(b"\n"));
-    let report = bytes.and_then(|bytes| Report::read(&files::decode(&bytes), name.format, &file.path));
+    let report =
+        bytes.and_then(|bytes| Report::read(&files::decode(&bytes), name.format, &file.path));
     let last_good = old.as_ref().and_then(|old| old.reading.clone());
     // Markdown has no closing mark. Cut off, it ends in mid-line or lacks the verdict that it had.
     let cut_off = match (&report, &last_good) {
@@ -278,16 +370,24 @@ fn read_file(
         }
         (Ok(_), _) => false,
     };
-    let first_doubted = old.filter(|old| old.kind == entry.kind).and_then(|old| old.doubted_since);
+    let first_doubted = old
+        .filter(|old| old.kind == entry.kind)
+        .and_then(|old| old.doubted_since);
     let since = first_doubted.or(modified(entry.kind).map(|time| time.min(now)));
     if cut_off && since.is_some_and(|since| now - since < purpose.grace()) {
-        return File { reading: last_good, doubted_since: since, ..file };
+        return File {
+            reading: last_good,
+            doubted_since: since,
+            ..file
+        };
     }
     match report {
         Ok(report) => file.reading = Some(Arc::new(Reading::new(name, report, &file.path))),
         // Data that a run keeps beside its reports need not be ours to understand.
         Err(_) if name.role == Role::Other && name.format == Format::Json => {}
-        Err(unreadable) => (file.reading, file.problem) = (last_good.filter(|_| cut_off), Some(unreadable.cause)),
+        Err(unreadable) => {
+            (file.reading, file.problem) = (last_good.filter(|_| cut_off), Some(unreadable.cause))
+        }
     }
     file
 }
@@ -295,20 +395,35 @@ fn read_file(
 impl Reading {
     fn new(name: FileName, mut report: Report, file: &Arc<Path>) -> Self {
         let claims = (name.role == Role::Checkpoint).then(|| {
-            let result =
-                verdict::settle(report.statements.iter()).map(|verdict| verdict.words).or(report.status.take());
-            let state = result.as_deref().map_or(NodeState::Done, verdict::node_state);
+            let result = verdict::settle(report.statements.iter())
+                .map(|verdict| verdict.words)
+                .or(report.status.take());
+            let state = result
+                .as_deref()
+                .map_or(NodeState::Done, verdict::node_state);
             Arc::new(Claims {
-                title: report.title.as_deref().and_then(|title| node_title(title, name.format)).or(name.slug.clone()),
+                title: report
+                    .title
+                    .as_deref()
+                    .and_then(|title| node_title(title, name.format))
+                    .or(name.slug.clone()),
                 result,
                 summary: report.summary.take(),
                 confidence: report.confidence.clone(),
                 cost_usd: report.cost_usd,
-                findings: if state == NodeState::Failed { report.findings[..].into() } else { Box::default() },
+                findings: if state == NodeState::Failed {
+                    report.findings[..].into()
+                } else {
+                    Box::default()
+                },
                 ..Claims::new(state, Source::new(file, 1), report.fingerprint)
             })
         });
-        Self { name, report, claims }
+        Self {
+            name,
+            report,
+            claims,
+        }
     }
 }
 
@@ -318,51 +433,94 @@ fn node_title(title: &str, format: Format) -> Option<String> {
         Format::Json => Some(title.to_owned()),
         Format::Markdown => {
             let at = title.to_ascii_lowercase().find("node")?;
-            values::stated(node_numbers(&title[at..]).1.trim_start_matches(|c: char| !c.is_alphanumeric()))
+            values::stated(
+                node_numbers(&title[at..])
+                    .1
+                    .trim_start_matches(|c: char| !c.is_alphanumeric()),
+            )
         }
     }
 }
 
 /// The artifact's verdict, else that of the closing reports, else that of any other file.
 fn final_verdict(readings: &[&Reading]) -> Option<Verdict> {
-    let has_nodes = readings.iter().any(|reading| matches!(reading.name.role, Role::Checkpoint | Role::Step));
+    let has_nodes = readings
+        .iter()
+        .any(|reading| matches!(reading.name.role, Role::Checkpoint | Role::Step));
     let counts = |role, weight, outcome: Outcome| match role {
         Role::Artifact | Role::Report => true,
         // A plan's `Status: passed` is not the run's, and nor is a review's verdict on one node's work.
-        Role::Other if outcome.claims_pass() => weight == Weight::Final || (weight != Weight::Status && !has_nodes),
+        Role::Other if outcome.claims_pass() => {
+            weight == Weight::Final || (weight != Weight::Status && !has_nodes)
+        }
         Role::Other => true,
         Role::Trace | Role::Step | Role::Checkpoint => weight == Weight::Final,
     };
-    [Role::Artifact, Role::Report, Role::Other, Role::Trace, Role::Step, Role::Checkpoint].into_iter().find_map(
-        |role| {
-            let files = readings.iter().filter(move |reading| reading.name.role == role);
-            // `"status": "failed"` in some tool's JSON output is not the run's either.
-            let files = files.filter(move |reading| role != Role::Other || reading.name.format == Format::Markdown);
-            let statements = files.flat_map(|reading| &reading.report.statements);
-            verdict::settle(statements.filter(move |said| counts(role, said.weight, said.verdict.outcome)))
-        },
-    )
+    [
+        Role::Artifact,
+        Role::Report,
+        Role::Other,
+        Role::Trace,
+        Role::Step,
+        Role::Checkpoint,
+    ]
+    .into_iter()
+    .find_map(|role| {
+        let files = readings
+            .iter()
+            .filter(move |reading| reading.name.role == role);
+        // `"status": "failed"` in some tool's JSON output is not the run's either.
+        let files = files
+            .filter(move |reading| role != Role::Other || reading.name.format == Format::Markdown);
+        let statements = files.flat_map(|reading| &reading.report.statements);
+        verdict::settle(
+            statements.filter(move |said| counts(role, said.weight, said.verdict.outcome)),
+        )
+    })
 }
 
 /// One for each checkpoint, and one from the last trace row of a node that has none.
 fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
-    let mut checkpoints: Vec<_> = readings.iter().filter(|reading| reading.claims.is_some()).collect();
-    checkpoints.sort_by_key(|Reading { name, .. }| (name.round, name.retry, name.format, name.slug.is_none()));
+    let mut checkpoints: Vec<_> = readings
+        .iter()
+        .filter(|reading| reading.claims.is_some())
+        .collect();
+    checkpoints.sort_by_key(|Reading { name, .. }| {
+        (name.round, name.retry, name.format, name.slug.is_none())
+    });
     let mut attempts = Vec::with_capacity(checkpoints.len());
-    for Reading { name, report, claims } in checkpoints {
+    for Reading {
+        name,
+        report,
+        claims,
+    } in checkpoints
+    {
         for (&node, claims) in name.nodes.iter().zip(claims.iter().cycle()) {
             let (commit, claims) = (report.commit.clone(), claims.clone());
-            attempts.push(Attempt { round: name.round, node, commit, claims, facts: Facts::default() });
+            attempts.push(Attempt {
+                round: name.round,
+                node,
+                commit,
+                claims,
+                facts: Facts::default(),
+            });
         }
     }
     let mut recorded: BTreeSet<_> = attempts.iter().map(|attempt| attempt.node).collect();
     for row in trace.iter().rev() {
-        let nodes: Vec<_> = row.nodes.iter().copied().filter(|node| recorded.insert(*node)).collect();
+        let nodes: Vec<_> = row
+            .nodes
+            .iter()
+            .copied()
+            .filter(|node| recorded.insert(*node))
+            .collect();
         if nodes.is_empty() {
             continue;
         }
         let text = |cell| row.cell(cell).map(str::to_owned);
-        let state = row.cell(TraceCell::Result).map_or(NodeState::Done, verdict::node_state);
+        let state = row
+            .cell(TraceCell::Result)
+            .map_or(NodeState::Done, verdict::node_state);
         let claims = Arc::new(Claims {
             title: row
                 .cell(TraceCell::Step)
@@ -370,10 +528,22 @@ fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
                 .or(text(TraceCell::Role)),
             result: text(TraceCell::Result),
             summary: text(TraceCell::Summary),
-            confidence: row.confidence.map(|score| Arc::new(Confidence::new(Some(score), row.source.clone()))),
-            ..Claims::new(state, row.source.clone(), Fingerprint::of(row.cells.iter().collect::<Vec<_>>().join("\n")))
+            confidence: row
+                .confidence
+                .map(|score| Arc::new(Confidence::new(Some(score), row.source.clone()))),
+            ..Claims::new(
+                state,
+                row.source.clone(),
+                Fingerprint::of(row.cells.iter().collect::<Vec<_>>().join("\n")),
+            )
         });
-        let attempt = |node| Attempt { round: 1, node, commit: None, claims: claims.clone(), facts: Facts::default() };
+        let attempt = |node| Attempt {
+            round: 1,
+            node,
+            commit: None,
+            claims: claims.clone(),
+            facts: Facts::default(),
+        };
         attempts.extend(nodes.into_iter().map(attempt));
     }
     attempts.sort_by_key(|attempt| attempt.node);
@@ -386,14 +556,20 @@ fn findings(readings: &[&Reading]) -> Vec<Arc<Finding>> {
     let mut all: Vec<Arc<Finding>> = Vec::new();
     let mut seen: HashMap<&str, usize> = HashMap::new();
     let is_critical = |finding: &Arc<Finding>| finding.severity == Some(Severity::Critical);
-    let artifact =
-        readings.first().filter(|first| first.name.role == Role::Artifact).map(|first| &first.report.findings);
-    let (lists_any, lists_critical) =
-        artifact.map_or((false, false), |own| (!own.is_empty(), own.iter().any(is_critical)));
+    let artifact = readings
+        .first()
+        .filter(|first| first.name.role == Role::Artifact)
+        .map(|first| &first.report.findings);
+    let (lists_any, lists_critical) = artifact.map_or((false, false), |own| {
+        (!own.is_empty(), own.iter().any(is_critical))
+    });
     for reading in readings {
         let own_start = all.len();
         for finding in &reading.report.findings {
-            let id = finding.id.as_deref().filter(|id| id.contains(char::is_alphabetic));
+            let id = finding
+                .id
+                .as_deref()
+                .filter(|id| id.contains(char::is_alphabetic));
             match id.map(|id| *seen.entry(id).or_insert(all.len())) {
                 Some(at) if at == all.len() => all.push(finding.clone()),
                 Some(at) if at >= own_start && finding.status.is_some() => {
@@ -402,7 +578,9 @@ fn findings(readings: &[&Reading]) -> Vec<Arc<Finding>> {
                     known.severity = finding.severity.or(known.severity);
                 }
                 // `F-1: still failing` in the artifact takes its severity from where it was raised.
-                Some(at) if all[at].severity.is_none() => Arc::make_mut(&mut all[at]).severity = finding.severity,
+                Some(at) if all[at].severity.is_none() => {
+                    Arc::make_mut(&mut all[at]).severity = finding.severity
+                }
                 // Two files may each have an F-1, and a closed typo must not hide an open critical.
                 Some(at) if finding.is_open_critical() && !is_critical(&all[at]) => {
                     seen.extend(id.map(|id| (id, all.len())));
@@ -410,7 +588,9 @@ fn findings(readings: &[&Reading]) -> Vec<Arc<Finding>> {
                 }
                 Some(_) => {}
                 // Without an id it cannot be matched, so the artifact's list is taken as the whole.
-                None if reading.name.role == Role::Artifact || !lists_any => all.push(finding.clone()),
+                None if reading.name.role == Role::Artifact || !lists_any => {
+                    all.push(finding.clone())
+                }
                 None if finding.is_open_critical() && !lists_critical => all.push(finding.clone()),
                 None => {}
             }

@@ -23,12 +23,22 @@ pub fn named(key: &Key) -> Option<Metric> {
 /// The number that a text starts with, and what follows it.
 fn leading(text: &str) -> Option<(f64, &str)> {
     let text = text.trim_start_matches(['~', '≈', '*', '`', ' ']);
-    let end = text.find(|c: char| !c.is_ascii_digit() && !".,".contains(c)).unwrap_or(text.len());
-    let (digits, rest) = (text[..end].trim_end_matches([',', '.']), text[end..].trim_start());
+    let end = text
+        .find(|c: char| !c.is_ascii_digit() && !".,".contains(c))
+        .unwrap_or(text.len());
+    let (digits, rest) = (
+        text[..end].trim_end_matches([',', '.']),
+        text[end..].trim_start(),
+    );
     let groups_thousands = !digits.starts_with('0')
-        && digits.split(',').skip(1).all(|part| part.split('.').next().is_some_and(|own| own.len() == 3));
+        && digits
+            .split(',')
+            .skip(1)
+            .all(|part| part.split('.').next().is_some_and(|own| own.len() == 3));
     let number = if digits.contains(',') {
-        digits.replace(',', if groups_thousands { "" } else { "." }).parse()
+        digits
+            .replace(',', if groups_thousands { "" } else { "." })
+            .parse()
     } else {
         digits.parse()
     };
@@ -42,26 +52,35 @@ pub fn value(metric: Metric, text: &str) -> Option<f64> {
         (Metric::SuccessRate, None) if values::is_any(text, &["yes", "true"]) => Some(100.0),
         (Metric::SuccessRate, None) if values::is_any(text, &["no", "false"]) => Some(0.0),
         (_, None) => None,
-        (_, Some((number, rest))) if metric.is_share() => match rest.strip_prefix('/').and_then(leading) {
-            Some((whole, _)) => Some(100.0 * number / whole),
-            None if number <= 1.0 && !rest.starts_with('%') => Some(100.0 * number),
-            None => Some(number),
+        (_, Some((number, rest))) if metric.is_share() => {
+            match rest.strip_prefix('/').and_then(leading) {
+                Some((whole, _)) => Some(100.0 * number / whole),
+                None if number <= 1.0 && !rest.starts_with('%') => Some(100.0 * number),
+                None => Some(number),
+            }
+            .filter(|share| (0.0..=100.0).contains(share))
         }
-        .filter(|share| (0.0..=100.0).contains(share)),
-        (Metric::Tokens, Some((number, rest))) => Some(match rest.split(|c: char| !c.is_alphabetic()).next() {
-            Some("k" | "K") => number * 1e3,
-            Some("m" | "M") => number * 1e6,
-            _ => number,
-        }),
+        (Metric::Tokens, Some((number, rest))) => {
+            Some(match rest.split(|c: char| !c.is_alphabetic()).next() {
+                Some("k" | "K") => number * 1e3,
+                Some("m" | "M") => number * 1e6,
+                _ => number,
+            })
+        }
         (_, Some((number, _))) => Some(number),
     }
 }
 
 /// `cheap=2 mid=3 reasoning=1`. Names without counts give no share.
 fn reasoning_share(text: &str) -> Option<f64> {
-    let count =
-        |tier: &str| leading(text.split_once(tier)?.1.trim_start_matches(['=', ':', ' '])).map(|(count, _)| count);
-    let all = ["cheap", "mid", "standard", "reasoning"].into_iter().filter_map(count).sum::<f64>();
+    let count = |tier: &str| {
+        leading(text.split_once(tier)?.1.trim_start_matches(['=', ':', ' ']))
+            .map(|(count, _)| count)
+    };
+    let all = ["cheap", "mid", "standard", "reasoning"]
+        .into_iter()
+        .filter_map(count)
+        .sum::<f64>();
     (all > 0.0).then(|| 100.0 * count("reasoning").unwrap_or(0.0) / all)
 }
 
@@ -69,7 +88,10 @@ fn reasoning_share(text: &str) -> Option<f64> {
 fn seconds(mut text: &str) -> Option<f64> {
     let mut sum = None;
     while let Some((number, rest)) = leading(text) {
-        let (unit, after) = rest.split_at(rest.find(|c: char| !c.is_alphabetic()).unwrap_or(rest.len()));
+        let (unit, after) = rest.split_at(
+            rest.find(|c: char| !c.is_alphabetic())
+                .unwrap_or(rest.len()),
+        );
         let size = match unit.trim_end_matches('s') {
             _ if unit == "ms" => 1e-3,
             _ if unit == "s" => 1.0,
@@ -93,18 +115,44 @@ mod tests {
     #[test]
     fn spellings_are_read_and_words_are_gaps() {
         for (metric, texts, wanted) in [
-            (SuccessRate, &["1", "1.0", "100", "100 %", "yes", "**100%**"][..], Some(100.0)),
-            (FalsePositiveRate, &["0.25", "0,25", "25%", "1/4"], Some(25.0)),
+            (
+                SuccessRate,
+                &["1", "1.0", "100", "100 %", "yes", "**100%**"][..],
+                Some(100.0),
+            ),
+            (
+                FalsePositiveRate,
+                &["0.25", "0,25", "25%", "1/4"],
+                Some(25.0),
+            ),
             (ToolSuccess, &["0%", "0"], Some(0.0)),
-            (Tokens, &["12000", "12,000", "~12k", "0.012M", "12000 mid"], Some(12_000.0)),
-            (Mttr, &["90s", "1m30s", "1.5 min", "1.5", "0.025 hours"], Some(90.0)),
-            (ReasoningShare, &["cheap=2 mid=1 reasoning=1", "mid: 3, reasoning: 1"], Some(25.0)),
-            (ReasoningShare, &["standard+reasoning", "cheap=0 mid=0 reasoning=0"], None),
+            (
+                Tokens,
+                &["12000", "12,000", "~12k", "0.012M", "12000 mid"],
+                Some(12_000.0),
+            ),
+            (
+                Mttr,
+                &["90s", "1m30s", "1.5 min", "1.5", "0.025 hours"],
+                Some(90.0),
+            ),
+            (
+                ReasoningShare,
+                &["cheap=2 mid=1 reasoning=1", "mid: 3, reasoning: 1"],
+                Some(25.0),
+            ),
+            (
+                ReasoningShare,
+                &["standard+reasoning", "cheap=0 mid=0 reasoning=0"],
+                None,
+            ),
             (RetryCount, &["", "n/a", "—", "unavailable"], None),
             (Mttr, &["unresolved", "3 rounds"], None),
             (FalsePositiveRate, &["0/0", "250%"], None),
         ] {
-            texts.iter().for_each(|text| assert_eq!(value(metric, text), wanted, "{text}"));
+            texts
+                .iter()
+                .for_each(|text| assert_eq!(value(metric, text), wanted, "{text}"));
         }
     }
 }

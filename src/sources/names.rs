@@ -47,7 +47,10 @@ impl FileName {
             _ => return None,
         };
         let key = Key::of(stem);
-        let (nodes, slug) = match stem.get(..4).is_some_and(|start| start.eq_ignore_ascii_case("node")) {
+        let (nodes, slug) = match stem
+            .get(..4)
+            .is_some_and(|start| start.eq_ignore_ascii_case("node"))
+        {
             true => node_numbers(stem),
             false => (vec![], ""),
         };
@@ -56,9 +59,22 @@ impl FileName {
             _ if !nodes.is_empty() => Role::Checkpoint,
             "auditartifact" | "artifact" => Role::Artifact,
             _ if has_any(stem, &["trace"]) => Role::Trace,
-            _ if number_after(stem, STEPS).or(number_after(stem, &["step", "phase", "stage"])).is_some() => Role::Step,
-            "readme" | "report" | "runreport" | "summary" | "runsummary" | "result" | "status" => Role::Report,
-            _ if has_any(stem, &["verdict", "final", "outcome", "handoff", "artifact"]) => Role::Report,
+            _ if number_after(stem, STEPS)
+                .or(number_after(stem, &["step", "phase", "stage"]))
+                .is_some() =>
+            {
+                Role::Step
+            }
+            "readme" | "report" | "runreport" | "summary" | "runsummary" | "result" | "status" => {
+                Role::Report
+            }
+            _ if has_any(
+                stem,
+                &["verdict", "final", "outcome", "handoff", "artifact"],
+            ) =>
+            {
+                Role::Report
+            }
             _ => Role::Other,
         };
         let retried = u32::from(has_any(slug, &["retry", "rerun", "redo"]));
@@ -75,7 +91,15 @@ impl FileName {
 
 /// Folders that loops keep beside their runs.
 pub fn is_storage(folder: &str) -> bool {
-    const STORAGE: &[&str] = &["baseline", "baselines", "cache", "fixtures", "patterns", "templates", "tmp"];
+    const STORAGE: &[&str] = &[
+        "baseline",
+        "baselines",
+        "cache",
+        "fixtures",
+        "patterns",
+        "templates",
+        "tmp",
+    ];
     folder.starts_with('.') || is_any(folder, STORAGE)
 }
 

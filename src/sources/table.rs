@@ -9,9 +9,15 @@ pub fn cells(line: &str) -> Vec<&str> {
     let line = line.strip_prefix('|').unwrap_or(line);
     let bytes = line.as_bytes();
     let is_bare = |at: &usize| *at == 0 || bytes[at - 1] != b'\\';
-    let spans_close = memchr::memchr_iter(b'`', bytes).filter(is_bare).count().is_multiple_of(2);
+    let spans_close = memchr::memchr_iter(b'`', bytes)
+        .filter(is_bare)
+        .count()
+        .is_multiple_of(2);
     let (mut cells, mut start, mut in_code) = (Vec::with_capacity(8), 0, false);
-    for at in memchr::memchr2_iter(b'|', b'`', bytes).filter(is_bare).take(MOST_MARKS) {
+    for at in memchr::memchr2_iter(b'|', b'`', bytes)
+        .filter(is_bare)
+        .take(MOST_MARKS)
+    {
         if bytes[at] == b'`' {
             in_code = spans_close && !in_code;
         } else if !in_code {
@@ -32,10 +38,14 @@ pub fn is_rule(line: &str) -> bool {
 
 /// The position of the column that has the earliest of `names`, given folded headers.
 pub fn column(headers: &[super::values::Key], names: &[&str]) -> Option<usize> {
-    names.iter().find_map(|name| headers.iter().position(|header| &**header == *name))
+    names
+        .iter()
+        .find_map(|name| headers.iter().position(|header| &**header == *name))
 }
 
 /// The cell of a column that the table, or this row, may lack.
 pub fn cell<'a>(cells: &[&'a str], column: Option<usize>) -> &'a str {
-    column.and_then(|column| cells.get(column).copied()).unwrap_or_default()
+    column
+        .and_then(|column| cells.get(column).copied())
+        .unwrap_or_default()
 }

@@ -9,11 +9,26 @@ const PASS: &[&str] = &["pass", "passed", "converged", "success", "succeeded"];
 const FAIL: &[&str] = &["fail", "failed", "fails", "failing", "failure"];
 /// A reviewer's objections, which a later round may have answered.
 const OBJECTION: &[&str] = &["revise", "reject", "rejected"];
-const HALT: &[&str] = &["halt", "halted", "blocked", "aborted", "stopped", "suspended"];
-const PARTLY: &[&str] = &["conditional", "conditionally", "partial", "partially", "qualified", "provisional", "soft"];
+const HALT: &[&str] = &[
+    "halt",
+    "halted",
+    "blocked",
+    "aborted",
+    "stopped",
+    "suspended",
+];
+const PARTLY: &[&str] = &[
+    "conditional",
+    "conditionally",
+    "partial",
+    "partially",
+    "qualified",
+    "provisional",
+    "soft",
+];
 const HEDGE: &[&str] = &[
-    "with", "but", "except", "pending", "only", "subject", "for", "unless", "if", "assuming", "although", "though",
-    "however",
+    "with", "but", "except", "pending", "only", "subject", "for", "unless", "if", "assuming",
+    "although", "though", "however",
 ];
 const DENIAL: &[&str] = &[
     "not",
@@ -35,14 +50,42 @@ const DENIAL: &[&str] = &[
     "criteria",
     "threshold",
 ];
-const UNDER_WAY: &[&str] = &["running", "started", "continue", "continuing", "ongoing", "wip", "active", "inprogress"];
+const UNDER_WAY: &[&str] = &[
+    "running",
+    "started",
+    "continue",
+    "continuing",
+    "ongoing",
+    "wip",
+    "active",
+    "inprogress",
+];
 const NOT_BEGUN: &[&str] = &["pending", "tbd", "todo", "queued", "draft"];
 
 /// A verdict's label proper, and the remarks after it.
 fn head_and_tail(text: &str) -> (&str, &str) {
     let lower = text.to_ascii_lowercase();
-    let marks = ["—", "–", " - ", " -- ", ". ", "(", ";", ",", " with confidence", " at confidence", " confidence"];
-    text.split_at(marks.iter().filter_map(|mark| lower.find(mark)).filter(|at| *at > 0).min().unwrap_or(text.len()))
+    let marks = [
+        "—",
+        "–",
+        " - ",
+        " -- ",
+        ". ",
+        "(",
+        ";",
+        ",",
+        " with confidence",
+        " at confidence",
+        " confidence",
+    ];
+    text.split_at(
+        marks
+            .iter()
+            .filter_map(|mark| lower.find(mark))
+            .filter(|at| *at > 0)
+            .min()
+            .unwrap_or(text.len()),
+    )
 }
 
 /// Words such as `in progress`, which say that there is no verdict yet.
@@ -55,17 +98,27 @@ pub fn is_unfinished(text: &str) -> bool {
 pub fn classify(text: &str) -> Outcome {
     let (head, tail) = head_and_tail(text);
     // `Passed: 12` and `Pass 2 of 3` count something.
-    let is_tally =
-        falls_short(head) || head.split_once(':').is_some_and(|(_, count)| count.trim().parse::<u32>().is_ok());
-    let head: Vec<_> = words(head).filter(|word| word.starts_with(char::is_alphabetic)).collect();
-    let [first, rest @ ..] = &head[..] else { return Outcome::Unclear };
+    let is_tally = falls_short(head)
+        || head
+            .split_once(':')
+            .is_some_and(|(_, count)| count.trim().parse::<u32>().is_ok());
+    let head: Vec<_> = words(head)
+        .filter(|word| word.starts_with(char::is_alphabetic))
+        .collect();
+    let [first, rest @ ..] = &head[..] else {
+        return Outcome::Unclear;
+    };
     let follows = |list| rest.iter().any(|word| is_any(word, list));
     if is_any(first, HALT) {
         return Outcome::Halted;
     }
     if is_any(first, FAIL) || is_any(first, OBJECTION) {
         // `FAIL | PASS | HALTED` is the template, left unfilled.
-        return if text.contains('|') && follows(PASS) { Outcome::Unclear } else { Outcome::Fail };
+        return if text.contains('|') && follows(PASS) {
+            Outcome::Unclear
+        } else {
+            Outcome::Fail
+        };
     }
     let negated = is_any(first, &["not", "no", "did"]) && follows(PASS);
     // One of the protocol's classes, such as `Tool Failure`.
@@ -73,7 +126,11 @@ pub fn classify(text: &str) -> Outcome {
         && !is_any(first, PASS)
         && !is_any(first, &["no"]);
     if negated || is_class {
-        return if shouts(tail, HALT) { Outcome::Halted } else { Outcome::Fail };
+        return if shouts(tail, HALT) {
+            Outcome::Halted
+        } else {
+            Outcome::Fail
+        };
     }
     let partly = is_any(first, PARTLY) && follows(PASS);
     if !(partly || is_any(first, PASS)) {
@@ -82,20 +139,35 @@ pub fn classify(text: &str) -> Outcome {
     let refused = matches!(rest, [.., last] if last.eq_ignore_ascii_case("no"))
         || text.contains(['?', '❌'])
         || text.starts_with("~~");
-    if refused || is_tally || [FAIL, OBJECTION, HALT, DENIAL].into_iter().any(follows) || tail_contradicts(tail) {
+    if refused
+        || is_tally
+        || [FAIL, OBJECTION, HALT, DENIAL].into_iter().any(follows)
+        || tail_contradicts(tail)
+    {
         return Outcome::Unclear;
     }
-    let is_score = words(tail).nth(1).is_some_and(|word| word.eq_ignore_ascii_case("confidence"));
-    let hedged = !is_score && words(tail).next().is_some_and(|word| is_any(word, HEDGE) || is_any(word, PARTLY));
+    let is_score = words(tail)
+        .nth(1)
+        .is_some_and(|word| word.eq_ignore_ascii_case("confidence"));
+    let hedged = !is_score
+        && words(tail)
+            .next()
+            .is_some_and(|word| is_any(word, HEDGE) || is_any(word, PARTLY));
     let has_footnote = text.matches('*').count() == 1;
-    if hedged || has_footnote || has_reservation(tail) || !rest.is_empty() { Outcome::Qualified } else { Outcome::Pass }
+    if hedged || has_footnote || has_reservation(tail) || !rest.is_empty() {
+        Outcome::Qualified
+    } else {
+        Outcome::Pass
+    }
 }
 
 /// The words of `list` in the text, except those that a `0` or a `no` takes back.
 fn mentions<'t>(text: &'t str, list: &'t [&str]) -> impl Iterator<Item = &'t str> {
     let pairs = [""].into_iter().chain(words(text)).zip(words(text));
     pairs
-        .filter(|(before, word)| is_any(word, list) && !is_any(before, &["0", "no", "zero", "none"]))
+        .filter(|(before, word)| {
+            is_any(word, list) && !is_any(before, &["0", "no", "zero", "none"])
+        })
         .map(|(_, word)| word)
 }
 
@@ -105,18 +177,37 @@ fn shouts(text: &str, list: &[&str]) -> bool {
 }
 
 fn has_reservation(tail: &str) -> bool {
-    const RESERVATIONS: &[&str] =
-        &["failing", "but", "except", "pending", "caveat", "caveats", "unverified", "untested"];
+    const RESERVATIONS: &[&str] = &[
+        "failing",
+        "but",
+        "except",
+        "pending",
+        "caveat",
+        "caveats",
+        "unverified",
+        "untested",
+    ];
     mentions(tail, RESERVATIONS).next().is_some()
 }
 
 /// The failure that a line of prose states of the whole, unless it tells of an earlier one.
 pub fn denial_in_prose(line: &str, under_verdict: bool) -> Option<&str> {
-    const EARLIER: &[&str] =
-        &["round", "earlier", "initial", "initially", "previous", "previously", "before", "baseline", "first"];
+    const EARLIER: &[&str] = &[
+        "round",
+        "earlier",
+        "initial",
+        "initially",
+        "previous",
+        "previously",
+        "before",
+        "baseline",
+        "first",
+    ];
     let at = line.find("FAIL").or_else(|| line.find("HALTED"))?;
-    let is_past =
-        words(&line[..at]).last().is_some_and(|word| is_any(word, &["was", "were", "from"])) || has_any(line, EARLIER);
+    let is_past = words(&line[..at])
+        .last()
+        .is_some_and(|word| is_any(word, &["was", "were", "from"]))
+        || has_any(line, EARLIER);
     let is_of_whole = under_verdict || has_any(line, &["verdict", "overall"]);
     (is_of_whole && !is_past && (shouts(line, FAIL) || shouts(line, HALT))).then(|| &line[at..])
 }
@@ -133,7 +224,10 @@ fn tail_contradicts(tail: &str) -> bool {
 /// A checkpoint exists because its node ran, so only words to the contrary make it anything else.
 pub fn node_state(result: &str) -> NodeState {
     let mut leading = words(result);
-    let (first, second) = (leading.next().unwrap_or_default(), leading.next().unwrap_or_default());
+    let (first, second) = (
+        leading.next().unwrap_or_default(),
+        leading.next().unwrap_or_default(),
+    );
     let pair = |a: &str, b: &str| first.eq_ignore_ascii_case(a) && second.eq_ignore_ascii_case(b);
     let failure_class = is_any(first, &["error", "timeout"])
         || pair("rate", "limit")
@@ -174,11 +268,18 @@ pub struct Statement {
 pub fn settle<'a>(statements: impl Iterator<Item = &'a Statement> + Clone) -> Option<Verdict> {
     let top = statements.clone().map(|statement| statement.weight).max()?;
     // A final verdict supersedes plain ones, which are earlier rounds'.
-    let standing = statements
-        .filter(|statement| !(top == Weight::Final && matches!(statement.weight, Weight::Verdict | Weight::Section)));
-    let all = |weight| standing.clone().filter(move |said| said.weight == weight).map(|said| &said.verdict);
+    let standing = statements.filter(|statement| {
+        !(top == Weight::Final && matches!(statement.weight, Weight::Verdict | Weight::Section))
+    });
+    let all = |weight| {
+        standing
+            .clone()
+            .filter(move |said| said.weight == weight)
+            .map(|said| &said.verdict)
+    };
     let denial = standing.clone().find(|said| {
-        let answered = said.weight < top && has_any(head_and_tail(&said.verdict.words).0, OBJECTION);
+        let answered =
+            said.weight < top && has_any(head_and_tail(&said.verdict.words).0, OBJECTION);
         said.verdict.outcome.denies_pass() && !answered
     });
     let pass = all(top).find(|verdict| verdict.outcome.claims_pass());
@@ -201,9 +302,34 @@ mod tests {
     #[test]
     fn words_are_classified() {
         let cases: &[(Outcome, &[&str])] = &[
-            (Pass, &["PASS", "pass", "✅ PASS", "CONVERGED", "Passed.", "PASS — 12 passed, 0 failed", "PASS 10/10"]),
-            (Pass, &["PASS (review said REVISE, since fixed)", "PASS with confidence 0.9"]),
-            (Qualified, &["PASS-NO-LOAD-TEST", "PASS WITH NOTES", "pass_with_debt", "CONDITIONAL PASS"]),
+            (
+                Pass,
+                &[
+                    "PASS",
+                    "pass",
+                    "✅ PASS",
+                    "CONVERGED",
+                    "Passed.",
+                    "PASS — 12 passed, 0 failed",
+                    "PASS 10/10",
+                ],
+            ),
+            (
+                Pass,
+                &[
+                    "PASS (review said REVISE, since fixed)",
+                    "PASS with confidence 0.9",
+                ],
+            ),
+            (
+                Qualified,
+                &[
+                    "PASS-NO-LOAD-TEST",
+                    "PASS WITH NOTES",
+                    "pass_with_debt",
+                    "CONDITIONAL PASS",
+                ],
+            ),
             (
                 Qualified,
                 &[
@@ -214,14 +340,55 @@ mod tests {
                     "PASS — 2 tests still failing",
                 ],
             ),
-            (Fail, &["FAIL", "FAIL-WITH-ARTIFACT", "REVISE", "REJECT-PASS / ACCEPT-HALT", "NOT PASS", "did not pass"]),
-            (Halted, &["HALTED-Rate Limit", "HALTED_PRECONDITION", "BLOCKED-ON-REVIEW — no code yet", "halted"]),
-            (Unclear, &["", "looks good", "PASS / FAIL", "PASS | FAIL | HALTED-<class>", "PASS?", "PASS: no"]),
+            (
+                Fail,
+                &[
+                    "FAIL",
+                    "FAIL-WITH-ARTIFACT",
+                    "REVISE",
+                    "REJECT-PASS / ACCEPT-HALT",
+                    "NOT PASS",
+                    "did not pass",
+                ],
+            ),
+            (
+                Halted,
+                &[
+                    "HALTED-Rate Limit",
+                    "HALTED_PRECONDITION",
+                    "BLOCKED-ON-REVIEW — no code yet",
+                    "halted",
+                ],
+            ),
             (
                 Unclear,
-                &["PASS not reached", "PASS for lint; REVISE for the rest", "PASS (tests FAIL)", "~~PASS~~ FAIL"],
+                &[
+                    "",
+                    "looks good",
+                    "PASS / FAIL",
+                    "PASS | FAIL | HALTED-<class>",
+                    "PASS?",
+                    "PASS: no",
+                ],
             ),
-            (Unclear, &["Pass rate 97%", "PASSWORD leak found", "BYPASS", "PASS (not verified)"]),
+            (
+                Unclear,
+                &[
+                    "PASS not reached",
+                    "PASS for lint; REVISE for the rest",
+                    "PASS (tests FAIL)",
+                    "~~PASS~~ FAIL",
+                ],
+            ),
+            (
+                Unclear,
+                &[
+                    "Pass rate 97%",
+                    "PASSWORD leak found",
+                    "BYPASS",
+                    "PASS (not verified)",
+                ],
+            ),
         ];
         for (outcome, texts) in cases {
             for text in *texts {

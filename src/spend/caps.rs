@@ -19,33 +19,55 @@ pub struct Caps {
 }
 
 pub fn from_variable(config: &Config, name: &str) -> Result<Option<Cap>> {
-    let value = std::env::var_os(name).filter(|value| !value.is_empty() && config.settings.other_tools);
+    let value =
+        std::env::var_os(name).filter(|value| !value.is_empty() && config.settings.other_tools);
     let faulty = |cause| Error::new(format!("{name}: {cause}")).hint("correct or unset it");
-    value.map(|value| value.to_string_lossy().parse().map_err(faulty)).transpose()
+    value
+        .map(|value| value.to_string_lossy().parse().map_err(faulty))
+        .transpose()
 }
 
 fn compass_settings(config: &Config) -> Result<compass::Settings> {
-    compass::Settings::read(config.others.compass.as_ref().map(|folder| folder.join("config")))
+    compass::Settings::read(
+        config
+            .others
+            .compass
+            .as_ref()
+            .map(|folder| folder.join("config")),
+    )
 }
 
 /// compass's monthly figure, which is only shown.
 pub fn display_budget(config: &Config) -> Result<Option<Cap>> {
-    Ok(from_variable(config, "COMPASS_BUDGET_USD")?.or(compass_settings(config)?.cap("budget_usd")?))
+    Ok(from_variable(config, "COMPASS_BUDGET_USD")?
+        .or(compass_settings(config)?.cap("budget_usd")?))
 }
 
 impl Caps {
     /// A variable wins over our settings, and those over compass's. A repository can only lower the result.
     pub fn read(config: &Config, root: &Path) -> Result<Self> {
         let (own, compass) = (&config.settings, compass_settings(config)?);
-        let (repo, policy) =
-            (RepoSettings::read(root)?, compass::Settings::read(Some(root.join(".compass/policy.conf")))?);
-        let day = from_variable(config, "COMPASS_MAX_USD_DAY")?.or(own.max_usd_day).or(compass.cap("max_usd_day")?);
-        let session = from_variable(config, "COMPASS_MAX_USD")?.or(own.max_usd_session).or(compass.cap("max_usd")?);
+        let (repo, policy) = (
+            RepoSettings::read(root)?,
+            compass::Settings::read(Some(root.join(".compass/policy.conf")))?,
+        );
+        let day = from_variable(config, "COMPASS_MAX_USD_DAY")?
+            .or(own.max_usd_day)
+            .or(compass.cap("max_usd_day")?);
+        let session = from_variable(config, "COMPASS_MAX_USD")?
+            .or(own.max_usd_session)
+            .or(compass.cap("max_usd")?);
         let sessions = [session, repo.max_usd_session, policy.cap("max_usd")?];
         Ok(Self {
             run: own.max_usd.unwrap_or(Cap::RUN).at_most(repo.max_usd),
-            day: day.unwrap_or(Cap::DAY).at_most(repo.max_usd_day).at_most(policy.cap("max_usd_day")?),
-            session: sessions.into_iter().flatten().reduce(|a, b| a.at_most(Some(b))),
+            day: day
+                .unwrap_or(Cap::DAY)
+                .at_most(repo.max_usd_day)
+                .at_most(policy.cap("max_usd_day")?),
+            session: sessions
+                .into_iter()
+                .flatten()
+                .reduce(|a, b| a.at_most(Some(b))),
         })
     }
 
@@ -67,13 +89,28 @@ impl Caps {
         spent: f64,
     ) -> Result<Option<Reached>> {
         // The sum of nothing is -0.
-        let own = cap.map(|cap| Reached { scope, cap, spent: spent.abs() });
+        let own = cap.map(|cap| Reached {
+            scope,
+            cap,
+            spent: spent.abs(),
+        });
         tally.catch_up(config)?;
         let day = || {
-            Today::read(config).map(|today| Reached { scope: Scope::Day, cap: self.today(config), spent: today.total })
+            Today::read(config).map(|today| Reached {
+                scope: Scope::Day,
+                cap: self.today(config),
+                spent: today.total,
+            })
         };
-        let day = self.day.is_reached_by(tally.at_most).then(day).transpose()?;
-        Ok(own.into_iter().chain(day).find(|own| own.cap.is_reached_by(own.spent)))
+        let day = self
+            .day
+            .is_reached_by(tally.at_most)
+            .then(day)
+            .transpose()?;
+        Ok(own
+            .into_iter()
+            .chain(day)
+            .find(|own| own.cap.is_reached_by(own.spent)))
     }
 }
 
@@ -90,14 +127,28 @@ impl Tally {
     fn catch_up(&mut self, config: &Config) -> Result<()> {
         let today = crate::clock::now().date_naive();
         if self.day != today.num_days_from_ce() {
-            *self = Self { day: today.num_days_from_ce(), ..Self::default() };
+            *self = Self {
+                day: today.num_days_from_ce(),
+                ..Self::default()
+            };
         }
         let text = Ledger::new(&config.state_dir).text_from(today, self.read)?;
         // The last row has no end of its own, so it may still be being written.
         let (whole, last) = text.split_at(text.rfind('\n').unwrap_or(0));
-        let sum = |text| ledger::rows(text).iter().map(|row| row.spent.counted()).sum::<f64>();
+        let sum = |text| {
+            ledger::rows(text)
+                .iter()
+                .map(|row| row.spent.counted())
+                .sum::<f64>()
+        };
         (self.read, self.rows) = (self.read + whole.len() as u64, self.rows + sum(whole));
-        self.at_most = self.rows + sum(last) + compass::rows(config, today)?.0.iter().map(|row| row.usd).sum::<f64>();
+        self.at_most = self.rows
+            + sum(last)
+            + compass::rows(config, today)?
+                .0
+                .iter()
+                .map(|row| row.usd)
+                .sum::<f64>();
         Ok(())
     }
 }
@@ -113,18 +164,36 @@ impl Today {
     pub fn read(config: &Config) -> Result<Self> {
         let now = crate::clock::now();
         let text = Ledger::new(&config.state_dir).text(now.date_naive())?;
-        let (rows, (mut others, _)) = (ledger::rows(&text), compass::rows(config, now.date_naive())?);
+        let (rows, (mut others, _)) = (
+            ledger::rows(&text),
+            compass::rows(config, now.date_naive())?,
+        );
         let mut sessions = HashMap::new();
-        for row in rows.iter().filter(|row| !others.is_empty() && row.run.is_empty()) {
-            let session = sessions.entry(row.session).or_insert(Counted { repo: row.repo, ended_at: row.at, usd: 0.0 });
-            (session.ended_at, session.usd) = (session.ended_at.max(row.at), session.usd + row.spent.usd);
+        for row in rows
+            .iter()
+            .filter(|row| !others.is_empty() && row.run.is_empty())
+        {
+            let session = sessions.entry(row.session).or_insert(Counted {
+                repo: row.repo,
+                ended_at: row.at,
+                usd: 0.0,
+            });
+            (session.ended_at, session.usd) =
+                (session.ended_at.max(row.at), session.usd + row.spent.usd);
         }
         compass::drop_counted(&mut others, sessions.into_values().collect());
-        let all =
-            rows.iter().map(|row| (row.at, row.spent.counted())).chain(others.iter().map(|row| (row.at, row.usd)));
+        let all = rows
+            .iter()
+            .map(|row| (row.at, row.spent.counted()))
+            .chain(others.iter().map(|row| (row.at, row.usd)));
         Ok(all.fold(Self::default(), |sum, (at, usd)| Self {
             total: sum.total + usd,
-            last_hour: sum.last_hour + if now.timestamp() - at < 3_600 { usd } else { 0.0 },
+            last_hour: sum.last_hour
+                + if now.timestamp() - at < 3_600 {
+                    usd
+                } else {
+                    0.0
+                },
         }))
     }
 }

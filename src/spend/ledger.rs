@@ -37,8 +37,21 @@ impl<'a> Row<'a> {
         let (key, id, at) = (hex(next()?)?, hex(next()?)?, next()?.parse().ok()?);
         let mut dollars = || next()?.parse::<u64>().ok().map(|nano| nano as f64 / 1e9);
         let (usd, unpriced) = (dollars()?, dollars()?);
-        let spent = Spent { usd, unpriced, tokens: next()?.parse().ok()? };
-        Some(Self { key, id, at, spent, model: next()?, session: next()?, repo: next()?, run: next()? })
+        let spent = Spent {
+            usd,
+            unpriced,
+            tokens: next()?.parse().ok()?,
+        };
+        Some(Self {
+            key,
+            id,
+            at,
+            spent,
+            model: next()?,
+            session: next()?,
+            repo: next()?,
+            run: next()?,
+        })
     }
 }
 
@@ -54,20 +67,51 @@ impl Ledger {
     }
 
     fn make_folder(&self) -> Result<()> {
-        fs::DirBuilder::new().recursive(true).mode(0o700).create(&self.0).at(&self.0)
+        fs::DirBuilder::new()
+            .recursive(true)
+            .mode(0o700)
+            .create(&self.0)
+            .at(&self.0)
     }
 
     /// Each batch starts on a line of its own, so one that was cut off spoils no other.
     pub fn append(&self, rows: &[Row]) -> Result<()> {
         for same_day in rows.chunk_by(|a, b| day_of(a.at) == day_of(b.at)) {
-            let line = |Row { key, id, at, spent, model, session, repo, run }: &Row| {
-                let [usd, unpriced] = [spent.usd, spent.unpriced].map(|usd| (usd * 1e9).round() as u64);
-                let names = [model, session, repo, run].map(|name| one_line(name)).join("\t");
-                format!("\n{key:x}\t{id:x}\t{at}\t{usd}\t{unpriced}\t{}\t{names}", spent.tokens)
+            let line = |Row {
+                            key,
+                            id,
+                            at,
+                            spent,
+                            model,
+                            session,
+                            repo,
+                            run,
+                        }: &Row| {
+                let [usd, unpriced] =
+                    [spent.usd, spent.unpriced].map(|usd| (usd * 1e9).round() as u64);
+                let names = [model, session, repo, run]
+                    .map(|name| one_line(name))
+                    .join("\t");
+                format!(
+                    "\n{key:x}\t{id:x}\t{at}\t{usd}\t{unpriced}\t{}\t{names}",
+                    spent.tokens
+                )
             };
-            let (path, text) = (self.file(day_of(same_day[0].at)), same_day.iter().map(line).collect::<String>());
-            let open = || File::options().append(true).create(true).open(&path).at(&path);
-            open().or_else(|_| self.make_folder().and_then(|()| open()))?.write_all(text.as_bytes()).at(&path)?;
+            let (path, text) = (
+                self.file(day_of(same_day[0].at)),
+                same_day.iter().map(line).collect::<String>(),
+            );
+            let open = || {
+                File::options()
+                    .append(true)
+                    .create(true)
+                    .open(&path)
+                    .at(&path)
+            };
+            open()
+                .or_else(|_| self.make_folder().and_then(|()| open()))?
+                .write_all(text.as_bytes())
+                .at(&path)?;
         }
         Ok(())
     }
@@ -80,7 +124,9 @@ impl Ledger {
     pub fn text_from(&self, day: NaiveDate, offset: u64) -> Result<String> {
         let read = |mut file: File| {
             let mut bytes = Vec::new();
-            file.seek(SeekFrom::Start(offset)).and_then(|_| file.read_to_end(&mut bytes)).map(|_| bytes)
+            file.seek(SeekFrom::Start(offset))
+                .and_then(|_| file.read_to_end(&mut bytes))
+                .map(|_| bytes)
         };
         match File::open(self.file(day)).and_then(read) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(String::new()),
@@ -89,13 +135,22 @@ impl Ledger {
     }
 
     pub fn days(&self) -> Vec<NaiveDate> {
-        let names = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        names.filter_map(|name| name.to_str()?.strip_suffix(".tsv")?.parse().ok()).collect()
+        let names = fs::read_dir(&self.0)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.file_name());
+        names
+            .filter_map(|name| name.to_str()?.strip_suffix(".tsv")?.parse().ok())
+            .collect()
     }
 
     /// The cap that a person has set for this one day.
     pub fn raised(&self, day: NaiveDate) -> Option<Cap> {
-        fs::read_to_string(self.file(day).with_extension("cap")).ok()?.parse().ok()
+        fs::read_to_string(self.file(day).with_extension("cap"))
+            .ok()?
+            .parse()
+            .ok()
     }
 
     pub fn raise(&self, day: NaiveDate, cap: Cap) -> Result<()> {

@@ -28,14 +28,21 @@ pub struct Shelved {
 
 fn walk(folder: &Path, depth: usize, found: &mut Vec<(String, Stamp)>) {
     for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-        let Ok(path) = entry.path().into_os_string().into_string() else { continue };
+        let Ok(path) = entry.path().into_os_string().into_string() else {
+            continue;
+        };
         if path.ends_with(".jsonl") {
             let meta = if entry.file_type().is_ok_and(|kind| kind.is_symlink()) {
                 fs::metadata(&path)
             } else {
                 entry.metadata()
             };
-            found.extend(meta.ok().map(|meta| (path, (meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec()))));
+            found.extend(meta.ok().map(|meta| {
+                (
+                    path,
+                    (meta.ino(), meta.len(), meta.mtime(), meta.mtime_nsec()),
+                )
+            }));
         } else if depth < DEEPEST && entry.file_type().is_ok_and(|kind| !kind.is_file()) {
             walk(path.as_ref(), depth + 1, found);
         }
@@ -44,11 +51,20 @@ fn walk(folder: &Path, depth: usize, found: &mut Vec<(String, Stamp)>) {
 
 /// In the order in which they were last written, so that a copy comes after its original.
 pub fn list(config: &Config) -> Vec<(String, Stamp)> {
-    let claude = config.others.claude.iter().map(|folder| folder.join("projects"));
-    let codex =
-        config.others.codex.iter().flat_map(|folder| ["sessions", "archived_sessions"].map(|name| folder.join(name)));
+    let claude = config
+        .others
+        .claude
+        .iter()
+        .map(|folder| folder.join("projects"));
+    let codex = config
+        .others
+        .codex
+        .iter()
+        .flat_map(|folder| ["sessions", "archived_sessions"].map(|name| folder.join(name)));
     let mut found = Vec::new();
-    claude.chain(codex).for_each(|folder: PathBuf| walk(&folder, 0, &mut found));
+    claude
+        .chain(codex)
+        .for_each(|folder: PathBuf| walk(&folder, 0, &mut found));
     found.sort_by(|(a_path, a), (b_path, b)| (a.2, a.3, a_path).cmp(&(b.2, b.3, b_path)));
     found
 }
@@ -58,24 +74,41 @@ pub fn read(config: &Config, files: Vec<(String, Stamp)>) -> Vec<Shelved> {
         return vec![];
     }
     let cache = config.cache_dir.join(CACHE);
-    let cached: Vec<Shelved> =
-        fs::read(&cache).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok()).unwrap_or_default();
-    let mut cached: HashMap<_, _> = cached.into_iter().map(|own| (own.path, (own.stamp, own.transcript))).collect();
+    let cached: Vec<Shelved> = fs::read(&cache)
+        .ok()
+        .and_then(|bytes| postcard::from_bytes(&bytes).ok())
+        .unwrap_or_default();
+    let mut cached: HashMap<_, _> = cached
+        .into_iter()
+        .map(|own| (own.path, (own.stamp, own.transcript)))
+        .collect();
     let shelve = |(path, stamp): (String, Stamp)| {
         // A file that has only grown is read on. Any other change, and it is read afresh.
-        let known = cached.remove(&path).filter(|(old, _)| *old == stamp || (old.0 == stamp.0 && old.1 < stamp.1));
+        let known = cached
+            .remove(&path)
+            .filter(|(old, _)| *old == stamp || (old.0 == stamp.0 && old.1 < stamp.1));
         let is_stale = known.as_ref().is_none_or(|(old, _)| *old != stamp);
-        (Shelved { path, stamp, transcript: known.unwrap_or_default().1 }, is_stale)
+        (
+            Shelved {
+                path,
+                stamp,
+                transcript: known.unwrap_or_default().1,
+            },
+            is_stale,
+        )
     };
     let (mut all, stale): (Vec<_>, Vec<_>) = files.into_iter().map(shelve).unzip();
     if stale.contains(&true) || !cached.is_empty() {
-        all.par_iter_mut().zip(&stale).filter(|(_, is_stale)| **is_stale).for_each(|(own, _)| {
-            // One that cannot be read now is tried again next time.
-            if own.transcript.read_on(own.path.as_ref()).is_err() {
-                own.stamp.2 = 0;
-            }
-            own.transcript.responses.shrink_to_fit();
-        });
+        all.par_iter_mut()
+            .zip(&stale)
+            .filter(|(_, is_stale)| **is_stale)
+            .for_each(|(own, _)| {
+                // One that cannot be read now is tried again next time.
+                if own.transcript.read_on(own.path.as_ref()).is_err() {
+                    own.stamp.2 = 0;
+                }
+                own.transcript.responses.shrink_to_fit();
+            });
         // The figures are right without it.
         let _ = store(&cache, &all);
     }

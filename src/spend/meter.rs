@@ -32,10 +32,17 @@ pub struct Meter<'a> {
 
 /// A session's transcript, and those of its subagents.
 pub fn files_of(transcript: &Path) -> Vec<PathBuf> {
-    let subagents = std::fs::read_dir(transcript.with_extension("").join("subagents")).into_iter().flatten().flatten();
-    let subagents =
-        subagents.map(|entry| entry.path()).filter(|path| path.extension().is_some_and(|ending| ending == "jsonl"));
-    [transcript.to_owned()].into_iter().chain(subagents).collect()
+    let subagents = std::fs::read_dir(transcript.with_extension("").join("subagents"))
+        .into_iter()
+        .flatten()
+        .flatten();
+    let subagents = subagents
+        .map(|entry| entry.path())
+        .filter(|path| path.extension().is_some_and(|ending| ending == "jsonl"));
+    [transcript.to_owned()]
+        .into_iter()
+        .chain(subagents)
+        .collect()
 }
 
 impl<'a> Meter<'a> {
@@ -43,7 +50,11 @@ impl<'a> Meter<'a> {
         Self {
             prices: Prices::new(&config.settings.prices),
             ledger: Ledger::new(&config.state_dir),
-            repo: repo.file_name().unwrap_or_default().to_string_lossy().into(),
+            repo: repo
+                .file_name()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into(),
             run: run.into(),
             call: call.into(),
             session: String::new(),
@@ -63,18 +74,33 @@ impl<'a> Meter<'a> {
     /// `model` may be empty for a response that has been seen before.
     pub fn take(&mut self, id: u64, model: &str, tokens: Tokens, at: i64) -> Result<()> {
         let known = self.seen.get(&id);
-        let (model, at) = known.map_or((model.to_owned(), at), |known| (known.model.clone(), known.at));
+        let (model, at) = known.map_or((model.to_owned(), at), |known| {
+            (known.model.clone(), known.at)
+        });
         let before = known.map(|known| known.tokens).unwrap_or_default();
         let tokens = before.or_more(tokens);
         if tokens == before {
             return Ok(());
         }
         let spent = self.prices.of(&model).spent(&tokens, at);
-        self.enter(id, Seen { model, tokens, at, spent })
+        self.enter(
+            id,
+            Seen {
+                model,
+                tokens,
+                at,
+                spent,
+            },
+        )
     }
 
     fn enter(&mut self, id: u64, seen: Seen) -> Result<()> {
-        let (key, Self { session, repo, run, .. }) = (key(&[&self.call]) ^ id, &*self);
+        let (
+            key,
+            Self {
+                session, repo, run, ..
+            },
+        ) = (key(&[&self.call]) ^ id, &*self);
         self.ledger.append(&[Row {
             key,
             id,
@@ -93,14 +119,22 @@ impl<'a> Meter<'a> {
     pub fn take_reported(&mut self, agent: &str, spent: Spent) -> Result<()> {
         self.enter(
             0,
-            Seen { model: agent.into(), tokens: Tokens::default(), at: crate::clock::now().timestamp(), spent },
+            Seen {
+                model: agent.into(),
+                tokens: Tokens::default(),
+                at: crate::clock::now().timestamp(),
+                spent,
+            },
         )
     }
 
     /// The agent's own count for a model. It also covers requests that no stream or transcript shows.
     pub fn take_total(&mut self, model: &str, total: Tokens) -> Result<()> {
         let id = key(&["the rest", model]);
-        let counted = self.seen.iter().filter(|(own, seen)| **own != id && model.starts_with(&seen.model));
+        let counted = self
+            .seen
+            .iter()
+            .filter(|(own, seen)| **own != id && model.starts_with(&seen.model));
         let tokens = counted.fold(total, |rest, (_, Seen { tokens, .. })| Tokens {
             input: rest.input.saturating_sub(tokens.input),
             cache_read: rest.cache_read.saturating_sub(tokens.cache_read),
@@ -120,9 +154,9 @@ impl<'a> Meter<'a> {
             if self.session.is_empty() {
                 self.session = own.session.clone();
             }
-            own.responses
-                .iter()
-                .try_for_each(|one| self.take(one.id, own.name(one.model), one.tokens, one.at.into()))?;
+            own.responses.iter().try_for_each(|one| {
+                self.take(one.id, own.name(one.model), one.tokens, one.at.into())
+            })?;
             self.transcripts.insert(path, own);
         }
         Ok(())

@@ -34,10 +34,14 @@ impl Hasher for AsItIs {
 
 /// Ids are kept as hashes, since there are a great many.
 pub fn key(parts: &[&str]) -> u64 {
-    parts.iter().fold(0, |seed, part| xxhash_rust::xxh3::xxh3_64_with_seed(part.as_bytes(), seed))
+    parts.iter().fold(0, |seed, part| {
+        xxhash_rust::xxh3::xxh3_64_with_seed(part.as_bytes(), seed)
+    })
 }
 
 /// Days are counted in UTC, as compass counts them, so that one cap means the same to both.
 pub fn day_of(seconds: i64) -> chrono::NaiveDate {
-    crate::model::Time::from_timestamp(seconds, 0).unwrap_or_default().date_naive()
+    crate::model::Time::from_timestamp(seconds, 0)
+        .unwrap_or_default()
+        .date_naive()
 }

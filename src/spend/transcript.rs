@@ -31,10 +31,22 @@ pub struct Tokens {
 impl Tokens {
     /// A response is written several times as it grows, and a copy cut short has too few.
     pub fn or_more(self, other: Self) -> Self {
-        let prompt =
-            |own: &Self| [own.input, own.cache_read, own.write_5m, own.write_1h].map(u64::from).iter().sum::<u64>();
-        let fuller = if prompt(&other) > prompt(&self) { other } else { self };
-        Self { output: self.output.max(other.output), searches: self.searches.max(other.searches), ..fuller }
+        let prompt = |own: &Self| {
+            [own.input, own.cache_read, own.write_5m, own.write_1h]
+                .map(u64::from)
+                .iter()
+                .sum::<u64>()
+        };
+        let fuller = if prompt(&other) > prompt(&self) {
+            other
+        } else {
+            self
+        };
+        Self {
+            output: self.output.max(other.output),
+            searches: self.searches.max(other.searches),
+            ..fuller
+        }
     }
 }
 
@@ -65,15 +77,30 @@ struct Searches {
 impl Usage {
     pub fn tokens(&self) -> Tokens {
         let count = |count: Option<u32>| count.unwrap_or(0);
-        let (cached, written) = (count(self.cached_input_tokens), count(self.cache_write_input_tokens));
-        let write_1h = count(self.cache_creation.as_ref().and_then(|writes| writes.ephemeral_1h_input_tokens));
+        let (cached, written) = (
+            count(self.cached_input_tokens),
+            count(self.cache_write_input_tokens),
+        );
+        let write_1h = count(
+            self.cache_creation
+                .as_ref()
+                .and_then(|writes| writes.ephemeral_1h_input_tokens),
+        );
         Tokens {
-            input: count(self.input_tokens).saturating_sub(cached).saturating_sub(written),
+            input: count(self.input_tokens)
+                .saturating_sub(cached)
+                .saturating_sub(written),
             cache_read: count(self.cache_read_input_tokens).max(cached),
-            write_5m: count(self.cache_creation_input_tokens).saturating_sub(write_1h).max(written),
+            write_5m: count(self.cache_creation_input_tokens)
+                .saturating_sub(write_1h)
+                .max(written),
             write_1h,
             output: count(self.output_tokens),
-            searches: self.server_tool_use.as_ref().and_then(|own| own.web_search_requests).unwrap_or(0),
+            searches: self
+                .server_tool_use
+                .as_ref()
+                .and_then(|own| own.web_search_requests)
+                .unwrap_or(0),
         }
     }
 }
@@ -185,7 +212,10 @@ impl Transcript {
             self.names.push(String::new());
         }
         let known = self.names.iter().rposition(|own| own == name);
-        known.unwrap_or_else(|| (self.names.len(), self.names.push(name.into())).0).try_into().unwrap_or(0)
+        known
+            .unwrap_or_else(|| (self.names.len(), self.names.push(name.into())).0)
+            .try_into()
+            .unwrap_or(0)
     }
 
     pub fn read_on(&mut self, path: &Path) -> std::io::Result<()> {
@@ -204,18 +234,29 @@ impl Transcript {
         }
         let mut file = File::open(path)?;
         file.seek(SeekFrom::Start(self.read))?;
-        let needles: &[&str] = if is_rollout(path) { &["usage\"", "\"cwd\""] } else { &["\"usage\""] };
+        let needles: &[&str] = if is_rollout(path) {
+            &["usage\"", "\"cwd\""]
+        } else {
+            &["\"usage\""]
+        };
         let mut scan = Scan {
             needles: needles.iter().map(|needle| Finder::new(*needle)).collect(),
             id: Finder::new("\"id\":\"msg"),
             content: Finder::new("\"content\":["),
-            by_key: self.responses.iter().enumerate().map(|(at, own)| (own.key(), at)).collect(),
+            by_key: self
+                .responses
+                .iter()
+                .enumerate()
+                .map(|(at, own)| (own.key(), at))
+                .collect(),
             spliced: Vec::new(),
         };
-        let (mut buffer, mut filled) = (vec![0; CHUNK.min((meta.len() - self.read) as usize + 1)], 0);
+        let (mut buffer, mut filled) =
+            (vec![0; CHUNK.min((meta.len() - self.read) as usize + 1)], 0);
         loop {
             let count = file.read(&mut buffer[filled..])?;
-            let whole = memrchr(b'\n', &buffer[filled..filled + count]).map_or(0, |at| filled + at + 1);
+            let whole =
+                memrchr(b'\n', &buffer[filled..filled + count]).map_or(0, |at| filled + at + 1);
             filled += count;
             // A last line without its end may be whole, or may be read again once it is.
             let text = &buffer[..if count == 0 { filled } else { whole }];
@@ -224,7 +265,11 @@ impl Transcript {
             if count == 0 {
                 return Ok(());
             }
-            let done = if whole == 0 && filled >= LONGEST_LINE { filled } else { whole };
+            let done = if whole == 0 && filled >= LONGEST_LINE {
+                filled
+            } else {
+                whole
+            };
             buffer.copy_within(done..filled, 0);
             (self.read, filled) = (self.read + done as u64, filled - done);
             if filled == buffer.len() {
@@ -257,7 +302,9 @@ impl Transcript {
             let own;
             (own, rest) = rest.split_at(copies.len());
             // Only if that last copy is cut off does the one before it count.
-            own.iter().rev().any(|(start, at, end)| self.take_line(&text[*start..*end], at - start, scan));
+            own.iter()
+                .rev()
+                .any(|(start, at, end)| self.take_line(&text[*start..*end], at - start, scan));
         }
     }
 
@@ -265,40 +312,67 @@ impl Transcript {
     fn take_line(&mut self, line: &[u8], usage_at: usize, scan: &mut Scan) -> bool {
         let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
         let head = &line[..usage_at.min(line.len())];
-        let content = scan.content.find(head).map(|at| at + scan.content.needle().len());
+        let content = scan
+            .content
+            .find(head)
+            .map(|at| at + scan.content.needle().len());
         let mut spliced = std::mem::take(&mut scan.spliced);
         spliced.clear();
-        if let Some((start, end)) = content.zip(memrchr(b']', head)).filter(|(start, end)| start <= end) {
+        if let Some((start, end)) = content
+            .zip(memrchr(b']', head))
+            .filter(|(start, end)| start <= end)
+        {
             spliced.extend_from_slice(&line[..start]);
             spliced.extend_from_slice(&line[end..]);
         }
-        let has_usage = |own: &Line| own.message.as_ref().is_some_and(|message| message.usage.is_some());
+        let has_usage = |own: &Line| {
+            own.message
+                .as_ref()
+                .is_some_and(|message| message.usage.is_some())
+        };
         let parsed = str::from_utf8(&spliced)
             .ok()
             .and_then(|text| serde_json::from_str(text).ok())
             .filter(has_usage)
             .or_else(|| serde_json::from_slice(line).ok());
-        let is_read = parsed.map(|parsed| self.take(parsed, &mut scan.by_key)).is_some();
+        let is_read = parsed
+            .map(|parsed| self.take(parsed, &mut scan.by_key))
+            .is_some();
         scan.spliced = spliced;
         is_read
     }
 
     fn take(&mut self, line: Line, by_key: &mut ByKey<usize>) {
-        let written = line.timestamp.and_then(|at| chrono::DateTime::parse_from_rfc3339(&at).ok());
+        let written = line
+            .timestamp
+            .and_then(|at| chrono::DateTime::parse_from_rfc3339(&at).ok());
         // One without a time counts as new, since that is the safe side of a cap.
-        let at = written.map_or_else(|| crate::clock::now().timestamp(), |at| at.timestamp()) as u32;
+        let at =
+            written.map_or_else(|| crate::clock::now().timestamp(), |at| at.timestamp()) as u32;
         let response = match (line.message, line.payload) {
-            (Some(Message { id, model, usage: Some(usage) }), _) => {
+            (
+                Some(Message {
+                    id,
+                    model,
+                    usage: Some(usage),
+                }),
+                _,
+            ) => {
                 let (id, request) = (
-                    id.unwrap_or(Text(format!("{at} {}", self.responses.len()).into())).0,
+                    id.unwrap_or(Text(format!("{at} {}", self.responses.len()).into()))
+                        .0,
                     line.request_id.unwrap_or_default().0,
                 );
                 if self.folder.is_empty() {
-                    (self.session, self.folder) =
-                        (line.session_id.unwrap_or_default().0.into(), line.cwd.unwrap_or_default().0.into());
+                    (self.session, self.folder) = (
+                        line.session_id.unwrap_or_default().0.into(),
+                        line.cwd.unwrap_or_default().0.into(),
+                    );
                 }
-                let (model, branch) =
-                    (self.intern(&model.unwrap_or_default().0), self.intern(&line.git_branch.unwrap_or_default().0));
+                let (model, branch) = (
+                    self.intern(&model.unwrap_or_default().0),
+                    self.intern(&line.git_branch.unwrap_or_default().0),
+                );
                 Some(Response {
                     id: key(&[&id]),
                     request: key(&[&request]) as u32,
@@ -312,7 +386,10 @@ impl Transcript {
             _ => None,
         };
         // An API error is written as a response of no tokens.
-        let Some(response) = response.filter(|response| response.tokens != Tokens::default()) else { return };
+        let Some(response) = response.filter(|response| response.tokens != Tokens::default())
+        else {
+            return;
+        };
         let position = *by_key.entry(response.key()).or_insert(self.responses.len());
         match self.responses.get_mut(position) {
             Some(known) => known.tokens = known.tokens.or_more(response.tokens),
@@ -325,18 +402,28 @@ impl Transcript {
             (self.session, self.folder) = (payload.id.unwrap_or_default(), folder);
             self.branch = self.intern(&payload.git.and_then(|git| git.branch).unwrap_or_default());
         }
-        self.model = payload.model.map_or(self.model, |model| self.intern(&model));
+        self.model = payload
+            .model
+            .map_or(self.model, |model| self.intern(&model));
         self.has_records |= payload.response_id.is_some();
         let (id, tokens) = match (payload.response_id.zip(payload.usage), payload.info) {
             (Some((id, usage)), _) => (id, usage.tokens()),
             // Older versions wrote only a running total, and wrote the same one again at will.
-            (None, Some(counts)) if !self.has_records => {
-                (format!("{} {:?}", self.session, counts.total_token_usage.tokens()), counts.last_token_usage.tokens())
-            }
+            (None, Some(counts)) if !self.has_records => (
+                format!("{} {:?}", self.session, counts.total_token_usage.tokens()),
+                counts.last_token_usage.tokens(),
+            ),
             _ => return None,
         };
         let request = if self.has_records { at } else { 0 };
-        Some(Response { id: key(&[&id]), request, at, tokens, model: self.model, branch: self.branch })
+        Some(Response {
+            id: key(&[&id]),
+            request,
+            at,
+            tokens,
+            model: self.model,
+            branch: self.branch,
+        })
     }
 }
 
@@ -344,7 +431,9 @@ impl Transcript {
 pub fn end_of(path: &Path) -> Vec<u8> {
     let read = || {
         let (mut file, mut end) = (File::open(path)?, Vec::new());
-        file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(2 * CHUNK as u64)))?;
+        file.seek(SeekFrom::Start(
+            file.metadata()?.len().saturating_sub(2 * CHUNK as u64),
+        ))?;
         file.read_to_end(&mut end).map(|_| end)
     };
     read().unwrap_or_default()
@@ -363,26 +452,54 @@ pub fn has_metered(transcript: &Path, tool_call: &str) -> bool {
 }
 
 pub fn is_rollout(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"rollout"))
+    path.file_name()
+        .is_some_and(|name| name.as_encoded_bytes().starts_with(b"rollout"))
 }
 
 /// A tool call in a few words, such as `Bash cargo test`.
 pub fn describe_tool(name: &str, input: &serde_json::Value) -> String {
-    let telling = ["command", "cmd", "file_path", "path", "pattern", "url", "query", "description"];
-    let what = telling.into_iter().find_map(|field| input[field].as_str()).or(input.as_str()).unwrap_or_default();
+    let telling = [
+        "command",
+        "cmd",
+        "file_path",
+        "path",
+        "pattern",
+        "url",
+        "query",
+        "description",
+    ];
+    let what = telling
+        .into_iter()
+        .find_map(|field| input[field].as_str())
+        .or(input.as_str())
+        .unwrap_or_default();
     opening(&one_line(&format!("{name} {}", opening(what, 1_000))), 200).into_owned()
 }
 
 /// The tool calls in one line of a transcript or a rollout, each with its input.
 pub fn tool_calls(line: &[u8]) -> Vec<(String, serde_json::Value)> {
-    let is_call = ["\"tool_use\"", "_call\""].iter().any(|mark| memmem::find(line, mark.as_bytes()).is_some());
-    let Some(line) = is_call.then(|| serde_json::from_slice::<serde_json::Value>(line).ok()).flatten() else {
+    let is_call = ["\"tool_use\"", "_call\""]
+        .iter()
+        .any(|mark| memmem::find(line, mark.as_bytes()).is_some());
+    let Some(line) = is_call
+        .then(|| serde_json::from_slice::<serde_json::Value>(line).ok())
+        .flatten()
+    else {
         return vec![];
     };
-    let calls = line["message"]["content"].as_array().into_iter().flatten().chain([&line["payload"]]);
+    let calls = line["message"]["content"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .chain([&line["payload"]]);
     let call = |call: &serde_json::Value| {
-        let arguments = call["arguments"].as_str().and_then(|text| serde_json::from_str(text).ok());
-        Some((call["name"].as_str()?.to_owned(), arguments.unwrap_or(call["input"].clone())))
+        let arguments = call["arguments"]
+            .as_str()
+            .and_then(|text| serde_json::from_str(text).ok());
+        Some((
+            call["name"].as_str()?.to_owned(),
+            arguments.unwrap_or(call["input"].clone()),
+        ))
     };
     calls.filter_map(call).collect()
 }
@@ -400,13 +517,20 @@ mod tests {
     }
 
     fn outputs(name: &str, pieces: &[&[u8]]) -> Vec<u32> {
-        let (folder, mut transcript) = (tempfile::tempdir().expect("a folder"), Transcript::default());
+        let (folder, mut transcript) = (
+            tempfile::tempdir().expect("a folder"),
+            Transcript::default(),
+        );
         let path = folder.path().join(name);
         for written in 1..=pieces.len() {
             std::fs::write(&path, pieces[..written].concat()).expect("written");
             transcript.read_on(&path).expect("read");
         }
-        transcript.responses.iter().map(|response| response.tokens.output).collect()
+        transcript
+            .responses
+            .iter()
+            .map(|response| response.tokens.output)
+            .collect()
     }
 
     fn sample() -> String {
@@ -427,13 +551,20 @@ mod tests {
     #[test]
     fn each_response_counts_once_and_a_torn_line_spoils_nothing() {
         let long = format!("{{\"a\":\"{}\"}}\n", "x".repeat(LONGEST_LINE + CHUNK));
-        let text = format!("\u{feff}{}{long}{}{}", sample(), line(4, 40, ""), &line(4, 50, "")[..130]);
+        let text = format!(
+            "\u{feff}{}{long}{}{}",
+            sample(),
+            line(4, 40, ""),
+            &line(4, 50, "")[..130]
+        );
         assert_eq!(outputs("s.jsonl", &[text.as_bytes()]), [10, 20, 30, 40]);
     }
 
     #[test]
     fn a_rollout_is_read_by_its_records_or_else_by_its_totals() {
-        let usage = |output| format!(r#"{{"input_tokens":10,"cached_input_tokens":8,"output_tokens":{output}}}"#);
+        let usage = |output| {
+            format!(r#"{{"input_tokens":10,"cached_input_tokens":8,"output_tokens":{output}}}"#)
+        };
         let total = |total, last| {
             format!(
                 r#"{{"timestamp":"2027-01-02T09:00:00Z","payload":{{"info":{{"total_token_usage":{},"last_token_usage":{}}}}}}}"#,
@@ -445,9 +576,20 @@ mod tests {
             r#"{{"timestamp":"2027-01-02T09:00:00Z","payload":{{"response_id":"a","model":"m","usage":{}}}}}"#,
             usage(5)
         ) + "\n";
-        assert_eq!(outputs("rollout-a.jsonl", &[[total(5, 5), total(5, 5), total(12, 7)].concat().as_bytes()]), [5, 7]);
-        assert_eq!(outputs("rollout-a.jsonl", &[(record + &total(5, 5)).as_bytes()]), [5]);
-        let tokens = serde_json::from_str::<Usage>(&usage(5)).expect("usage").tokens();
+        assert_eq!(
+            outputs(
+                "rollout-a.jsonl",
+                &[[total(5, 5), total(5, 5), total(12, 7)].concat().as_bytes()]
+            ),
+            [5, 7]
+        );
+        assert_eq!(
+            outputs("rollout-a.jsonl", &[(record + &total(5, 5)).as_bytes()]),
+            [5]
+        );
+        let tokens = serde_json::from_str::<Usage>(&usage(5))
+            .expect("usage")
+            .tokens();
         assert_eq!((tokens.input, tokens.cache_read), (2, 8));
     }
 

@@ -27,8 +27,10 @@ impl Absence {
     }
 
     pub fn see(&mut self, board: &Board) {
-        self.news =
-            self.since.filter(|_| self.is_unread && board.complete).and_then(|since| meanwhile::summary(board, since));
+        self.news = self
+            .since
+            .filter(|_| self.is_unread && board.complete)
+            .and_then(|since| meanwhile::summary(board, since));
     }
 
     /// What happens while the operator watches is no news.

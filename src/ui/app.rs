@@ -118,7 +118,8 @@ impl App {
     pub fn update(&mut self, msg: Msg, clock: Clock) -> Vec<Effect> {
         self.clock = clock;
         let mut effects = Vec::new();
-        let awaits = |question| matches!(self.dialog, Some(Dialog::Preparing(own)) if own == question);
+        let awaits =
+            |question| matches!(self.dialog, Some(Dialog::Preparing(own)) if own == question);
         match msg {
             Msg::Board(shown) => self.take_board(shown),
             Msg::Key(key) => effects.extend(self.key(key)),
@@ -132,13 +133,23 @@ impl App {
             Msg::Text(source, text) => self.take_text(&source, text),
             Msg::Highlighted(tip, chunk, rows) => {
                 self.is_highlighting = false;
-                if let Some(diff) = self.views.last_mut().and_then(View::diff).filter(|diff| diff.commit == tip) {
+                if let Some(diff) = self
+                    .views
+                    .last_mut()
+                    .and_then(View::diff)
+                    .filter(|diff| diff.commit == tip)
+                {
                     diff.highlights.insert(chunk, rows);
                 }
             }
             Msg::Line(question, run, work, line) if awaits(question) => {
                 self.dialog = Some(line.map_or_else(Dialog::error, |line| {
-                    Dialog::Pick(Pick { run, work, line, cursor: Cursor { at: 1, top: 0 } })
+                    Dialog::Pick(Pick {
+                        run,
+                        work,
+                        line,
+                        cursor: Cursor { at: 1, top: 0 },
+                    })
                 }));
             }
             Msg::Planned(question, repo, Ok(plan)) if awaits(question) => {
@@ -149,7 +160,9 @@ impl App {
             Msg::Offered(question, repo, offer) if awaits(question) => {
                 let earlier = self.draft.take();
                 let launcher = offer.map(|offer| Launcher::new(repo, *offer, earlier.as_deref()));
-                self.dialog = Some(launcher.map_or_else(Dialog::error, |launcher| Dialog::Launch(launcher.into())));
+                self.dialog = Some(
+                    launcher.map_or_else(Dialog::error, |launcher| Dialog::Launch(launcher.into())),
+                );
             }
             Msg::Line(..) | Msg::Planned(..) | Msg::Offered(..) => {}
             Msg::Driving(repo, id, message) => {
@@ -161,9 +174,15 @@ impl App {
                 self.finish(repo, message.into());
             }
             Msg::Tried(trial, tried) => self.take_trial(&trial, tried),
-            Msg::Afresh(repo, plan, error, note) => {
-                self.confirm(repo, *plan, Some(format!("Not done: {}. This is how it stands now.", error.cause)), &note)
-            }
+            Msg::Afresh(repo, plan, error, note) => self.confirm(
+                repo,
+                *plan,
+                Some(format!(
+                    "Not done: {}. This is how it stands now.",
+                    error.cause
+                )),
+                &note,
+            ),
             Msg::Done(repo, Ok(done)) => effects.extend(self.finish(repo, done)),
             Msg::Done(_, Err(error)) => self.refuse(error),
             Msg::Digest(repo, found) => self.digest.take(repo, found),
@@ -181,7 +200,10 @@ impl App {
         effects.extend(self.wanted_readings());
         let top = self.views.last().map(|view| &view.content);
         let (board, has_aged) = (&self.lists.shown.board, self.aged_at == clock.instant);
-        effects.extend(self.digest.wanted(board, matches!(top, Some(Content::Digest)), has_aged));
+        effects.extend(
+            self.digest
+                .wanted(board, matches!(top, Some(Content::Digest)), has_aged),
+        );
         if matches!(top, Some(Content::History)) {
             effects.extend(self.history.wanted(&self.lists.shown, self.lists.repo));
         }
@@ -195,13 +217,24 @@ impl App {
         } else {
             self.quiz().map(|quiz| quiz.armed_at)
         };
-        let times = [arming, self.announcer.due, self.status.as_ref().map(|(_, _, until)| *until)];
-        times.into_iter().flatten().filter(|time| *time > self.clock.instant).fold(self.next_age_tick(), Instant::min)
+        let times = [
+            arming,
+            self.announcer.due,
+            self.status.as_ref().map(|(_, _, until)| *until),
+        ];
+        times
+            .into_iter()
+            .flatten()
+            .filter(|time| *time > self.clock.instant)
+            .fold(self.next_age_tick(), Instant::min)
     }
 
     fn next_age_tick(&self) -> Instant {
-        let is_live =
-            self.focus.run.as_ref().is_some_and(|run| run.driven.as_ref().is_some_and(|driven| driven.is_live));
+        let is_live = self
+            .focus
+            .run
+            .as_ref()
+            .is_some_and(|run| run.driven.as_ref().is_some_and(|driven| driven.is_live));
         self.aged_at + if is_live { LIVE_TICK } else { AGE_TICK }
     }
 
@@ -210,15 +243,32 @@ impl App {
     }
 
     fn confirm(&mut self, repo: RepoIndex, plan: Plan, notice: Option<String>, note: &str) {
-        self.dialog =
-            Some(Dialog::Confirm(Confirm::new(repo, plan, notice, note, self.last_press, self.clock.instant).into()));
+        self.dialog = Some(Dialog::Confirm(
+            Confirm::new(
+                repo,
+                plan,
+                notice,
+                note,
+                self.last_press,
+                self.clock.instant,
+            )
+            .into(),
+        ));
     }
 
     fn unread_commits(&self, repo: RepoIndex, request: &Request) -> Option<String> {
-        let Request::Approve(gate) = request else { return None };
+        let Request::Approve(gate) = request else {
+            return None;
+        };
         let merge = gate.merge()?;
-        let read = self.diffs_read.get(&(repo, merge.branch.clone())).filter(|read| **read != merge.tip)?;
-        Some(format!("The branch has moved since you read its diff at {}.", read.short()))
+        let read = self
+            .diffs_read
+            .get(&(repo, merge.branch.clone()))
+            .filter(|read| **read != merge.tip)?;
+        Some(format!(
+            "The branch has moved since you read its diff at {}.",
+            read.short()
+        ))
     }
 
     /// A run that cannot start goes back to its form, with all that was typed.
@@ -235,13 +285,29 @@ impl App {
     fn take_trial(&mut self, trial: &Trial, tried: Result<Tried>) {
         if let Some(at) = self.checking.iter().position(|own| own == trial) {
             self.checking.remove(at);
-            let last =
-                tried.and_then(|tried| Ok((tried.commands.last().cloned().ok_or(Error::new("nothing ran"))?, tried)));
+            let last = tried.and_then(|tried| {
+                Ok((
+                    tried
+                        .commands
+                        .last()
+                        .cloned()
+                        .ok_or(Error::new("nothing ran"))?,
+                    tried,
+                ))
+            });
             return match last {
                 Ok((last, tried)) => {
-                    let cause =
-                        last.exit.output.lines().last().filter(|_| !tried.passed).map(|line| format!(": {line}"));
-                    let (what, at) = (format!("{} {}", last.role.word(), last.exit.headline()), tried.commit.short());
+                    let cause = last
+                        .exit
+                        .output
+                        .lines()
+                        .last()
+                        .filter(|_| !tried.passed)
+                        .map(|line| format!(": {line}"));
+                    let (what, at) = (
+                        format!("{} {}", last.role.word(), last.exit.headline()),
+                        tried.commit.short(),
+                    );
                     self.say(
                         format!("The {what} at {at}{}", cause.unwrap_or(".".into())),
                         if tried.passed { Role::Good } else { Role::Bad },
@@ -250,8 +316,11 @@ impl App {
                 Err(error) => self.say(format!("The check could not run: {error}"), Role::Bad),
             };
         }
-        let open =
-            if let Some(Dialog::Launch(launcher)) = &mut self.dialog { Some(launcher) } else { self.draft.as_mut() };
+        let open = if let Some(Dialog::Launch(launcher)) = &mut self.dialog {
+            Some(launcher)
+        } else {
+            self.draft.as_mut()
+        };
         if let Some(launcher) = open
             && let Some((_, result)) = launcher.trial.as_mut().filter(|(own, _)| own == trial)
         {
@@ -266,7 +335,13 @@ impl App {
             self.say(done.message, Role::Live);
             return Some(Effect::Try(repo, trial));
         }
-        if matches!(self.views.last(), Some(View { content: Content::Diff(..), .. })) {
+        if matches!(
+            self.views.last(),
+            Some(View {
+                content: Content::Diff(..),
+                ..
+            })
+        ) {
             self.views.pop();
         }
         match done.then {
@@ -279,7 +354,11 @@ impl App {
             }
             then => {
                 self.say(done.message, Role::Good);
-                if let Some(Handover::Start(launch)) = then { Some(Effect::Launch(launch)) } else { None }
+                if let Some(Handover::Start(launch)) = then {
+                    Some(Effect::Launch(launch))
+                } else {
+                    None
+                }
             }
         }
     }
@@ -309,32 +388,52 @@ impl App {
     }
 
     fn refresh(&mut self, which: impl Fn(&Content) -> bool) {
-        self.views.iter_mut().chain(&mut self.detail).for_each(|view| view.pager.is_stale |= which(&view.content));
+        self.views
+            .iter_mut()
+            .chain(&mut self.detail)
+            .for_each(|view| view.pager.is_stale |= which(&view.content));
     }
 
     fn pass_time(&mut self) -> Option<Effect> {
         let now = self.clock.instant;
-        self.absence.pass_time(&self.lists.shown.board, self.clock.wall);
+        self.absence
+            .pass_time(&self.lists.shown.board, self.clock.wall);
         self.status.take_if(|(_, _, until)| *until <= now);
         if now >= self.next_age_tick() {
             self.aged_at = now;
             self.refresh(|content| {
-                matches!(content, Content::Run(_, Tab::Overview | Tab::Nodes) | Content::Gate(_) | Content::Schedules)
+                matches!(
+                    content,
+                    Content::Run(_, Tab::Overview | Tab::Nodes)
+                        | Content::Gate(_)
+                        | Content::Schedules
+                )
             });
         }
-        Some(self.announcer.take(&self.lists.shown.board, now)).filter(|gates| !gates.is_empty()).map(Effect::Announce)
+        Some(self.announcer.take(&self.lists.shown.board, now))
+            .filter(|gates| !gates.is_empty())
+            .map(Effect::Announce)
     }
 
     /// Asks for whatever the view on screen lacks.
     fn wanted_readings(&mut self) -> Option<Effect> {
         let height = usize::from(self.size.height);
-        let loaded =
-            |work: &Merge| self.changes.as_ref().filter(|(own, _)| own == work).map(|(_, changes)| changes.clone());
+        let loaded = |work: &Merge| {
+            self.changes
+                .as_ref()
+                .filter(|(own, _)| own == work)
+                .map(|(_, changes)| changes.clone())
+        };
         let view = self.views.last_mut().or(self.detail.as_mut())?;
         if let Content::Diff(_, work, diff @ DiffView { changes: None, .. }) = &mut view.content {
-            loaded(work).into_iter().for_each(|changes| diff.fill(changes));
+            loaded(work)
+                .into_iter()
+                .for_each(|changes| diff.fill(changes));
         }
-        if let Some((changes, diff)) = view.diff().and_then(|diff| Some((diff.changes.clone()?, diff))) {
+        if let Some((changes, diff)) = view
+            .diff()
+            .and_then(|diff| Some((diff.changes.clone()?, diff)))
+        {
             let chunk = diff.plain_chunk(height).filter(|_| !self.is_highlighting)?;
             self.is_highlighting = true;
             return Some(Effect::Highlight(diff.commit.clone(), changes, chunk));
@@ -344,19 +443,33 @@ impl App {
                 return std::mem::take(&mut file.is_wanted)
                     .then(|| Effect::LoadText(file.run.clone(), file.source.clone()));
             }
-            Content::Gate(gate) => (gate.repo, gate.work().filter(|work| loaded(work).is_none())?),
+            Content::Gate(gate) => (
+                gate.repo,
+                gate.work().filter(|work| loaded(work).is_none())?,
+            ),
             Content::Diff(repo, work, _) => (*repo, &*work),
             _ => return None,
         };
-        (!std::mem::replace(&mut self.is_loading_changes, true)).then(|| Effect::LoadChanges(repo, work.clone()))
+        (!std::mem::replace(&mut self.is_loading_changes, true))
+            .then(|| Effect::LoadChanges(repo, work.clone()))
     }
 
     /// The window's title, which says how many gates wait.
     pub fn title(&self) -> String {
-        let names: Vec<_> = self.board().repos.iter().map(|repo| repo.name.as_str()).collect();
-        let waiting =
-            Some(self.lists.shown.recent_gates).filter(|count| *count > 0).map(|count| format!("{count} waiting · "));
-        format!("{}{} · loopdeck", waiting.unwrap_or_default(), names.join(", "))
+        let names: Vec<_> = self
+            .board()
+            .repos
+            .iter()
+            .map(|repo| repo.name.as_str())
+            .collect();
+        let waiting = Some(self.lists.shown.recent_gates)
+            .filter(|count| *count > 0)
+            .map(|count| format!("{count} waiting · "));
+        format!(
+            "{}{} · loopdeck",
+            waiting.unwrap_or_default(),
+            names.join(", ")
+        )
     }
 
     /// The action that leads to the screen that is showing.
@@ -378,6 +491,9 @@ impl App {
 impl Focus {
     /// The unmerged commits in view: the gate's, else the run's.
     pub(super) fn work(&self) -> Option<&Merge> {
-        self.gate.as_ref().and_then(|gate| gate.work()).or_else(|| self.run.as_ref()?.shown_work())
+        self.gate
+            .as_ref()
+            .and_then(|gate| gate.work())
+            .or_else(|| self.run.as_ref()?.shown_work())
     }
 }

@@ -70,12 +70,19 @@ pub struct Message {
 
 impl Dialog {
     pub fn message(title: &str, parts: Vec<(String, Role)>) -> Self {
-        Self::Message(Message { title: title.into(), parts, pager: Pager::default() })
+        Self::Message(Message {
+            title: title.into(),
+            parts,
+            pager: Pager::default(),
+        })
     }
 
     pub fn error(error: crate::Error) -> Self {
         let hint = error.hint.map(|hint| (sentence(&hint), Role::Text));
-        Self::message("Not done", [(error.cause, Role::Bad)].into_iter().chain(hint).collect())
+        Self::message(
+            "Not done",
+            [(error.cause, Role::Bad)].into_iter().chain(hint).collect(),
+        )
     }
 }
 
@@ -95,8 +102,9 @@ pub fn fill_message(page: &mut Page, parts: &[(String, Role)]) {
 pub fn palette(typed: &str) -> Vec<&'static Binding> {
     let typed = typed.to_lowercase();
     let holds = |text: &str| typed.split_whitespace().all(|word| text.contains(word));
-    let mut found: Vec<_> =
-        keys::bindings().filter(|own| holds(&format!("{} {}", own.name, own.help.to_lowercase()))).collect();
+    let mut found: Vec<_> = keys::bindings()
+        .filter(|own| holds(&format!("{} {}", own.name, own.help.to_lowercase())))
+        .collect();
     found.sort_by_key(|own| (own.name != typed.trim(), !holds(own.name)));
     found
 }
@@ -125,7 +133,9 @@ impl Input {
 
     pub fn key(&mut self, event: KeyEvent) {
         match event.code {
-            KeyCode::Char('u') if event.modifiers == KeyModifiers::CONTROL => drop(self.0.delete_line_by_head()),
+            KeyCode::Char('u') if event.modifiers == KeyModifiers::CONTROL => {
+                drop(self.0.delete_line_by_head())
+            }
             KeyCode::Char(c) if is_unsafe(c) => {}
             KeyCode::Tab | KeyCode::Enter => {}
             _ => drop(self.0.input(event)),
@@ -134,7 +144,8 @@ impl Input {
 
     /// Pasted text is only ever text: a line break in it submits nothing.
     pub fn paste(&mut self, text: &str) {
-        self.0.insert_str(text.replace(['\r', '\n', '\t'], " ").replace(is_unsafe, ""));
+        self.0
+            .insert_str(text.replace(['\r', '\n', '\t'], " ").replace(is_unsafe, ""));
     }
 }
 
@@ -194,16 +205,28 @@ impl Confirm {
 
     fn confirm(&mut self) -> Reply {
         let text = |input: &Option<Input>| input.as_ref().map(Input::text).unwrap_or_default();
-        let consent = Consent { note: text(&self.note), name: text(&self.name) };
+        let consent = Consent {
+            note: text(&self.note),
+            name: text(&self.name),
+        };
         if self.plan.is_named_by(&consent.name) {
             return Reply::Confirmed(consent);
         }
-        self.notice = self.name.is_some().then(|| "That is not the run's name.".into());
+        self.notice = self
+            .name
+            .is_some()
+            .then(|| "That is not the run's name.".into());
         self.name.get_or_insert_with(|| Input::new(""));
         Reply::Undecided
     }
 
-    pub fn key(&mut self, event: KeyEvent, movement: Option<keys::Action>, last: Option<Press>, now: Instant) -> Reply {
+    pub fn key(
+        &mut self,
+        event: KeyEvent,
+        movement: Option<keys::Action>,
+        last: Option<Press>,
+        now: Instant,
+    ) -> Reply {
         let key = Key::from(event);
         let repeats_within = |span| last.is_some_and(|(own, at)| own == key && now - at < span);
         let is_deliberate = now >= self.armed_at && !repeats_within(FIRST_REPEAT);
@@ -213,11 +236,15 @@ impl Confirm {
         match (self.name.as_mut().or(self.note.as_mut()), key.code) {
             (_, KeyCode::Esc) | (None, KeyCode::Char('n' | 'q')) => return Reply::Cancelled,
             (None, KeyCode::Char('y')) if is_plain && is_deliberate => return self.confirm(),
-            (None, KeyCode::Char('m')) if is_deliberate && takes_note => self.note = Some(Input::wrapping("")),
+            (None, KeyCode::Char('m')) if is_deliberate && takes_note => {
+                self.note = Some(Input::wrapping(""))
+            }
             (None, _) if movement.is_some_and(|action| self.pager.scroll(action)) => {}
             // Stray keys are typing meant for something else, in which a `y` may well follow.
             (None, _) => self.armed_at = self.armed_at.max(now + ARMING),
-            (Some(note), KeyCode::Enter) if key.modifiers == KeyModifiers::ALT => note.0.insert_newline(),
+            (Some(note), KeyCode::Enter) if key.modifiers == KeyModifiers::ALT => {
+                note.0.insert_newline()
+            }
             (Some(note), KeyCode::Enter) if is_deliberate => match (self.plan.note, note.text()) {
                 (Note::Required(_), text) if text.trim().is_empty() => {
                     self.notice = Some(

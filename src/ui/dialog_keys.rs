@@ -13,11 +13,19 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 impl App {
     fn back_to_form(&mut self) -> Option<Effect> {
-        self.dialog = self.draft.take_if(|draft| draft.chosen.is_some()).map(Dialog::Launch);
+        self.dialog = self
+            .draft
+            .take_if(|draft| draft.chosen.is_some())
+            .map(Dialog::Launch);
         None
     }
 
-    fn launcher_reply(&mut self, dialog: Dialog, repo: RepoIndex, reply: launcher::Reply) -> Option<Effect> {
+    fn launcher_reply(
+        &mut self,
+        dialog: Dialog,
+        repo: RepoIndex,
+        reply: launcher::Reply,
+    ) -> Option<Effect> {
         match (dialog, &reply) {
             (Dialog::Launch(launcher), launcher::Reply::Closed | launcher::Reply::Start(_)) => {
                 self.draft = Some(launcher)
@@ -43,19 +51,26 @@ impl App {
         let action = self.keymap.action(event.into());
         let room = layout::dialog_room(self.size);
         let step = |cursor: &mut Cursor, len: usize| {
-            cursor.at =
-                action.and_then(|action| moved(action, cursor.at, len.saturating_sub(1), room)).unwrap_or(cursor.at);
+            cursor.at = action
+                .and_then(|action| moved(action, cursor.at, len.saturating_sub(1), room))
+                .unwrap_or(cursor.at);
         };
         match (&mut dialog, event.code) {
             (Dialog::Working(_), _) => {}
-            (Dialog::Confirm(confirm), _) => match confirm.key(event, action, self.last_press, self.clock.instant) {
-                Reply::Undecided => {}
-                Reply::Cancelled => return self.back_to_form(),
-                Reply::Confirmed(consent) => {
-                    self.dialog = Some(Dialog::Working(confirm.plan.question.clone()));
-                    return Some(Effect::CarryOut(confirm.repo, confirm.plan.clone(), consent));
+            (Dialog::Confirm(confirm), _) => {
+                match confirm.key(event, action, self.last_press, self.clock.instant) {
+                    Reply::Undecided => {}
+                    Reply::Cancelled => return self.back_to_form(),
+                    Reply::Confirmed(consent) => {
+                        self.dialog = Some(Dialog::Working(confirm.plan.question.clone()));
+                        return Some(Effect::CarryOut(
+                            confirm.repo,
+                            confirm.plan.clone(),
+                            consent,
+                        ));
+                    }
                 }
-            },
+            }
             (Dialog::Launch(launcher), _) => {
                 let (repo, reply) = (launcher.repo, launcher.key(event));
                 return self.launcher_reply(dialog, repo, reply);
@@ -65,9 +80,15 @@ impl App {
                 self.set_filter(String::new());
                 return None;
             }
-            (_, KeyCode::Esc) | (Dialog::Filter(_) | Dialog::Message(_), KeyCode::Enter) => return None,
-            (Dialog::Message(_) | Dialog::Pick(_) | Dialog::Choose(_), KeyCode::Char('q')) => return None,
-            (Dialog::Filter(_), KeyCode::Up | KeyCode::Down) => action.into_iter().for_each(|action| self.go(action)),
+            (_, KeyCode::Esc) | (Dialog::Filter(_) | Dialog::Message(_), KeyCode::Enter) => {
+                return None;
+            }
+            (Dialog::Message(_) | Dialog::Pick(_) | Dialog::Choose(_), KeyCode::Char('q')) => {
+                return None;
+            }
+            (Dialog::Filter(_), KeyCode::Up | KeyCode::Down) => {
+                action.into_iter().for_each(|action| self.go(action))
+            }
             (Dialog::Filter(input), _) => {
                 input.key(event);
                 self.set_filter(input.text());
@@ -84,19 +105,23 @@ impl App {
             }
             (Dialog::Pick(pick), KeyCode::Enter) => {
                 let to = Target::Commit(pick.line.0.get(pick.cursor.at)?.commit.id.to_string());
-                return Some(
-                    self.prepare(
-                        pick.run.repo,
-                        Request::Rollback { run: pick.run.clone(), work: pick.work.clone(), to },
-                    ),
-                );
+                return Some(self.prepare(
+                    pick.run.repo,
+                    Request::Rollback {
+                        run: pick.run.clone(),
+                        work: pick.work.clone(),
+                        to,
+                    },
+                ));
             }
             (Dialog::Choose(own), KeyCode::Enter) => {
                 return self.choose(own.options.swap_remove(own.cursor.at).1);
             }
             (Dialog::Choose(own), _) => step(&mut own.cursor, own.options.len()),
             (Dialog::Pick(pick), _) => step(&mut pick.cursor, pick.line.0.len()),
-            (Dialog::Message(message), _) => drop(action.map(|action| message.pager.scroll(action))),
+            (Dialog::Message(message), _) => {
+                drop(action.map(|action| message.pager.scroll(action)))
+            }
             (Dialog::Preparing(_), _) => {}
         }
         self.dialog = Some(dialog);

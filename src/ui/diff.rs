@@ -42,23 +42,42 @@ pub struct DiffView {
 impl DiffView {
     pub fn new(commit: ObjectId, audit: Arc<Audit>) -> Self {
         let (changes, top, highlights, marked, visited) = Default::default();
-        Self { commit, changes, starts: vec![0], top, highlights, audit, marked, visited }
+        Self {
+            commit,
+            changes,
+            starts: vec![0],
+            top,
+            highlights,
+            audit,
+            marked,
+            visited,
+        }
     }
 
     /// The weakenings that stand at a row.
     pub fn weakenings_at(&self, row: usize) -> impl Iterator<Item = &Weakening> {
-        self.audit.weakened.iter().zip(&self.marked).filter(move |(_, own)| **own == row).map(|(own, _)| own)
+        self.audit
+            .weakened
+            .iter()
+            .zip(&self.marked)
+            .filter(move |(_, own)| **own == row)
+            .map(|(own, _)| own)
     }
 
     pub fn go_to_next_weakening(&mut self) {
-        self.visited = self.visited.map_or(0, |last| last + 1).checked_rem(self.audit.weakened.len());
+        self.visited = self
+            .visited
+            .map_or(0, |last| last + 1)
+            .checked_rem(self.audit.weakened.len());
         self.show_visited();
     }
 
     fn show_visited(&mut self) {
         const CONTEXT: usize = 4;
-        if let Some((row, (file, _))) =
-            self.visited.and_then(|at| self.marked.get(at)).and_then(|row| Some((*row, self.row(*row)?)))
+        if let Some((row, (file, _))) = self
+            .visited
+            .and_then(|at| self.marked.get(at))
+            .and_then(|row| Some((*row, self.row(*row)?)))
         {
             self.top = row.saturating_sub(CONTEXT).max(self.starts[file]);
         }
@@ -67,15 +86,21 @@ impl DiffView {
     /// Its own line, else the nearest that the diff shows, else its file's title.
     fn row_of(&self, own: &Weakening) -> Option<usize> {
         let was = format!("was {}", own.file);
-        let at =
-            self.files().iter().position(|file| file.path.as_os_str() == &*own.file || file.notes.contains(&was))?;
+        let at = self
+            .files()
+            .iter()
+            .position(|file| file.path.as_os_str() == &*own.file || file.notes.contains(&was))?;
         let lines = self.files()[at]
             .lines
             .iter()
             .enumerate()
             .filter(|(_, line)| line.kind != LineKind::Hunk && line.number > 0);
-        let nearest = lines
-            .min_by_key(|(_, line)| ((line.kind == LineKind::Removed) != own.removed, line.number.abs_diff(own.line)));
+        let nearest = lines.min_by_key(|(_, line)| {
+            (
+                (line.kind == LineKind::Removed) != own.removed,
+                line.number.abs_diff(own.line),
+            )
+        });
         Some(self.starts[at] + nearest.map_or(0, |(line, _)| line + 1))
     }
 
@@ -86,12 +111,20 @@ impl DiffView {
             Some(*end)
         });
         self.starts = [0].into_iter().chain(ends).collect();
-        self.marked = self.audit.weakened.iter().map(|own| self.row_of(own).unwrap_or(usize::MAX)).collect();
+        self.marked = self
+            .audit
+            .weakened
+            .iter()
+            .map(|own| self.row_of(own).unwrap_or(usize::MAX))
+            .collect();
         self.show_visited();
     }
 
     pub fn files(&self) -> &[FileDiff] {
-        self.changes.as_deref().and_then(|changes| changes.as_ref().ok()).map_or(&[], |changes| &changes.files)
+        self.changes
+            .as_deref()
+            .and_then(|changes| changes.as_ref().ok())
+            .map_or(&[], |changes| &changes.files)
     }
 
     pub fn len(&self) -> usize {
@@ -131,11 +164,15 @@ impl DiffView {
 
     /// The first chunk on screen that has not been highlighted.
     pub fn plain_chunk(&self, height: usize) -> Option<Chunk> {
-        (self.top..self.top + height).filter_map(|at| self.row(at)).find_map(|(file, row)| match row {
-            DiffRow::Line(line) => {
-                Some(Chunk { file, index: line / CHUNK_LINES }).filter(|chunk| !self.highlights.contains_key(chunk))
-            }
-            DiffRow::Title | DiffRow::Gap => None,
-        })
+        (self.top..self.top + height)
+            .filter_map(|at| self.row(at))
+            .find_map(|(file, row)| match row {
+                DiffRow::Line(line) => Some(Chunk {
+                    file,
+                    index: line / CHUNK_LINES,
+                })
+                .filter(|chunk| !self.highlights.contains_key(chunk)),
+                DiffRow::Title | DiffRow::Gap => None,
+            })
     }
 }

@@ -39,7 +39,11 @@ impl DigestScreen {
 
     /// How many changes wait, in the repositories where the operator has begun.
     pub fn waiting(&self) -> usize {
-        self.found.values().flatten().map(|own| own.unreviewed + own.due).sum()
+        self.found
+            .values()
+            .flatten()
+            .map(|own| own.unreviewed + own.due)
+            .sum()
     }
 
     /// Reads that repository again, since missed changes come back with time alone.
@@ -58,13 +62,21 @@ impl DigestScreen {
         let chosen = self.asked().map(|own| own.change.commit.id.clone());
         self.found.extend(found.map(|found| (repo, found)));
         let sample = self.digest().map_or(&[][..], |own| &own.sample);
-        let same = sample.iter().position(|own| Some(&own.change.commit.id) == chosen.as_ref());
-        self.selected = same.unwrap_or(self.selected).min(sample.len().saturating_sub(1));
+        let same = sample
+            .iter()
+            .position(|own| Some(&own.change.commit.id) == chosen.as_ref());
+        self.selected = same
+            .unwrap_or(self.selected)
+            .min(sample.len().saturating_sub(1));
     }
 
     /// The repository on show is read whenever it changes, and the others only `now_and_then`.
     pub fn wanted(&mut self, board: &Board, is_shown: bool, now_and_then: bool) -> Option<Effect> {
-        let mut repos = board.repos.iter().enumerate().map(|(at, own)| (RepoIndex(at), own));
+        let mut repos = board
+            .repos
+            .iter()
+            .enumerate()
+            .map(|(at, own)| (RepoIndex(at), own));
         let (repo, state) = repos.find_map(|(repo, own)| {
             let state = (own.revision, is_shown && repo == self.repo);
             let is_due = match self.read_at.get(&repo) {
@@ -76,11 +88,17 @@ impl DigestScreen {
         })?;
         self.read_at.insert(repo, state);
         self.is_loading = true;
-        Some(Effect::LoadDigest { repo, scope: self.scope, begins: state.1 })
+        Some(Effect::LoadDigest {
+            repo,
+            scope: self.scope,
+            begins: state.1,
+        })
     }
 
     pub fn go(&mut self, action: Action, repos: usize) {
-        let last = self.digest().map_or(0, |own| own.sample.len().saturating_sub(1));
+        let last = self
+            .digest()
+            .map_or(0, |own| own.sample.len().saturating_sub(1));
         match action {
             Action::Right if repos > 1 => self.show(RepoIndex((self.repo.0 + 1) % repos)),
             Action::Left if repos > 1 => self.show(RepoIndex((self.repo.0 + repos - 1) % repos)),
@@ -126,7 +144,11 @@ impl Quiz {
 
 impl App {
     pub fn quiz(&self) -> Option<&Quiz> {
-        if let Content::Quiz(quiz) = &self.views.last()?.content { Some(quiz) } else { None }
+        if let Content::Quiz(quiz) = &self.views.last()?.content {
+            Some(quiz)
+        } else {
+            None
+        }
     }
 
     pub(super) fn show_digest(&mut self, scope: DigestScope) {
@@ -136,7 +158,15 @@ impl App {
     }
 
     pub(super) fn open_quiz(&mut self) -> Option<Effect> {
-        let (repo, Asked { change, draft, answer, .. }) = (self.digest.repo, self.digest.asked()?.clone());
+        let (
+            repo,
+            Asked {
+                change,
+                draft,
+                answer,
+                ..
+            },
+        ) = (self.digest.repo, self.digest.asked()?.clone());
         let commit = change.commit.id.clone();
         self.views.push(View::new(Content::Quiz(Box::new(Quiz {
             repo,
@@ -152,10 +182,18 @@ impl App {
     }
 
     pub(super) fn take_change(&mut self, commit: &ObjectId, change: Result<(Changes, Rationale)>) {
-        if let Some(View { content: Content::Quiz(quiz), pager }) = self.views.last_mut()
+        if let Some(View {
+            content: Content::Quiz(quiz),
+            pager,
+        }) = self.views.last_mut()
             && quiz.diff.commit == *commit
         {
-            quiz.rationale = Some(change.as_ref().map(|(_, own)| own.clone()).unwrap_or_default());
+            quiz.rationale = Some(
+                change
+                    .as_ref()
+                    .map(|(_, own)| own.clone())
+                    .unwrap_or_default(),
+            );
             quiz.diff.fill(change.map(|(changes, _)| changes).into());
             pager.is_stale = true;
         }
@@ -163,10 +201,17 @@ impl App {
 
     /// The screen moves on only when the step is in the journal.
     pub(super) fn take_recorded(&mut self, step: Quizzed) {
-        let Some(View { content: Content::Quiz(quiz), pager }) = self.views.last_mut() else { return };
+        let Some(View {
+            content: Content::Quiz(quiz),
+            pager,
+        }) = self.views.last_mut()
+        else {
+            return;
+        };
         match step {
             Quizzed::Answer { text, .. } => {
-                (quiz.answer, quiz.armed_at, pager.is_stale) = (Some(text), self.clock.instant + ARMING, true);
+                (quiz.answer, quiz.armed_at, pager.is_stale) =
+                    (Some(text), self.clock.instant + ARMING, true);
                 quiz.input = Input::wrapping("");
             }
             Quizzed::Grade { grade, .. } => {
@@ -180,7 +225,9 @@ impl App {
     }
 
     pub(super) fn quiz_paste(&mut self, text: &str) -> Option<Effect> {
-        let Content::Quiz(quiz) = &mut self.views.last_mut()?.content else { return None };
+        let Content::Quiz(quiz) = &mut self.views.last_mut()?.content else {
+            return None;
+        };
         quiz.answer.is_none().then(|| {
             for (at, line) in text.replace("\r\n", "\n").split(['\r', '\n']).enumerate() {
                 if at > 0 {
@@ -193,11 +240,21 @@ impl App {
     }
 
     pub(super) fn quiz_key(&mut self, event: KeyEvent) -> Option<Effect> {
-        let (action, height) = (self.keymap.action(event.into()), layout::quiz(self.size, true).0.height.into());
-        let View { content: Content::Quiz(quiz), pager } = self.views.last_mut()? else { return None };
+        let (action, height) = (
+            self.keymap.action(event.into()),
+            layout::quiz(self.size, true).0.height.into(),
+        );
+        let View {
+            content: Content::Quiz(quiz),
+            pager,
+        } = self.views.last_mut()?
+        else {
+            return None;
+        };
         let (repo, commit) = (quiz.repo, quiz.diff.commit.clone());
         let is_deliberate = self.clock.instant >= quiz.armed_at;
-        let is_typed = matches!(event.code, KeyCode::Char(_)) && !event.modifiers.contains(KeyModifiers::CONTROL);
+        let is_typed = matches!(event.code, KeyCode::Char(_))
+            && !event.modifiers.contains(KeyModifiers::CONTROL);
         match (&quiz.answer, event.code, action) {
             (None, _, Some(Action::Quit)) if !is_typed => return Some(Effect::Quit),
             (Some(_), _, Some(Action::Quit)) if is_deliberate => return Some(Effect::Quit),
@@ -207,16 +264,31 @@ impl App {
             }
             (_, KeyCode::Tab, _) => drop(quiz.diff.go(Action::Right, height)),
             (_, KeyCode::BackTab, _) => drop(quiz.diff.go(Action::Left, height)),
-            (None, KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown, Some(action)) => {
+            (
+                None,
+                KeyCode::Up | KeyCode::Down | KeyCode::PageUp | KeyCode::PageDown,
+                Some(action),
+            ) => {
                 quiz.diff.go(action, height);
             }
-            (None, KeyCode::Enter, _) if event.modifiers != KeyModifiers::ALT => match quiz.input.text() {
-                text if text.trim().is_empty() => self.say("Type an answer first. A guess will do.".into(), Role::Warn),
-                text => {
-                    let horizon = self.digest.digest().and_then(|own| own.horizon.clone());
-                    return Some(Effect::Record(repo, Quizzed::Answer { commit, text, horizon }));
+            (None, KeyCode::Enter, _) if event.modifiers != KeyModifiers::ALT => {
+                match quiz.input.text() {
+                    text if text.trim().is_empty() => {
+                        self.say("Type an answer first. A guess will do.".into(), Role::Warn)
+                    }
+                    text => {
+                        let horizon = self.digest.digest().and_then(|own| own.horizon.clone());
+                        return Some(Effect::Record(
+                            repo,
+                            Quizzed::Answer {
+                                commit,
+                                text,
+                                horizon,
+                            },
+                        ));
+                    }
                 }
-            },
+            }
             (None, code, _) => {
                 if code == KeyCode::Enter {
                     quiz.input.0.insert_newline()
@@ -227,8 +299,12 @@ impl App {
             }
             // What was typed past the Enter is no grade.
             (Some(_), ..) if !is_deliberate => quiz.armed_at = self.clock.instant + ARMING,
-            (Some(_), KeyCode::Char(letter @ ('g' | 'p' | 'm')), _) if is_typed && quiz.rationale.is_some() => {
-                let grade = *Grade::ALL.iter().find(|own| own.word().starts_with(letter))?;
+            (Some(_), KeyCode::Char(letter @ ('g' | 'p' | 'm')), _)
+                if is_typed && quiz.rationale.is_some() =>
+            {
+                let grade = *Grade::ALL
+                    .iter()
+                    .find(|own| own.word().starts_with(letter))?;
                 return Some(Effect::Record(repo, Quizzed::Grade { commit, grade }));
             }
             (Some(_), _, Some(Action::Diff)) => quiz.is_rereading ^= true,

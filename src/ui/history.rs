@@ -36,13 +36,20 @@ impl HistoryScreen {
     }
 
     pub fn moment(&self) -> Option<&Moment> {
-        self.timeline().get(self.cursor.at).filter(|_| self.tab == HistoryTab::Timeline)
+        self.timeline()
+            .get(self.cursor.at)
+            .filter(|_| self.tab == HistoryTab::Timeline)
     }
 
     /// The selection stays on its moment, where that is still there.
     pub fn take(&mut self, found: Arc<History>) {
         let chosen = self.timeline().get(self.cursor.at);
-        match chosen.and_then(|chosen| found.timeline.iter().position(|own| own.is_version_of(chosen))) {
+        match chosen.and_then(|chosen| {
+            found
+                .timeline
+                .iter()
+                .position(|own| own.is_version_of(chosen))
+        }) {
             Some(at) => self.cursor.follow(at),
             None => self.cursor = Cursor::default(),
         }
@@ -51,7 +58,10 @@ impl HistoryScreen {
 
     /// The filter goes with the reading, so that the trends and the calibration are of what it keeps.
     pub fn wanted(&mut self, shown: &Shown, repo: Option<RepoIndex>) -> Option<Effect> {
-        let sieve = Sieve { repo, ..Sieve::parse(&self.filter) };
+        let sieve = Sieve {
+            repo,
+            ..Sieve::parse(&self.filter)
+        };
         let asked = Some((shown.stamp, sieve.clone()));
         (shown.board.complete && !self.is_loading && self.asked != asked).then(|| {
             (self.asked, self.is_loading) = (asked, true);
@@ -66,7 +76,10 @@ impl HistoryScreen {
             Action::Right => self.tab = tabs[(self.tab as usize + 1) % tabs.len()],
             Action::Left => self.tab = tabs[(self.tab as usize + tabs.len() - 1) % tabs.len()],
             _ if self.tab != HistoryTab::Timeline => return false,
-            _ => self.cursor.at = moved(action, self.cursor.at, last, height).unwrap_or(self.cursor.at),
+            _ => {
+                self.cursor.at =
+                    moved(action, self.cursor.at, last, height).unwrap_or(self.cursor.at)
+            }
         }
         true
     }

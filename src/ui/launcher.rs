@@ -26,17 +26,31 @@ pub enum Field {
 }
 
 impl Field {
-    pub const ALL: [Self; 7] = [Self::Task, Self::Goal, Self::Agent, Self::From, Self::Setup, Self::Check, Self::Cap];
+    pub const ALL: [Self; 7] = [
+        Self::Task,
+        Self::Goal,
+        Self::Agent,
+        Self::From,
+        Self::Setup,
+        Self::Check,
+        Self::Cap,
+    ];
 
     /// Its label, and what stands in it while it is empty.
     pub fn words(self) -> (&'static str, &'static str) {
         match self {
             Self::Task => ("Task", "what it should do this time"),
-            Self::Goal => ("Goal", "optional: a judge must find it met, or the loop goes round again"),
+            Self::Goal => (
+                "Goal",
+                "optional: a judge must find it met, or the loop goes round again",
+            ),
             Self::Agent => ("Agent", "none is set up"),
             Self::From => ("From", "the base"),
             Self::Setup => ("Setup", "optional: prepares a fresh worktree"),
-            Self::Check => ("Check", "must exit with 0; without one, a pass is qualified"),
+            Self::Check => (
+                "Check",
+                "must exit with 0; without one, a pass is qualified",
+            ),
             Self::Cap => ("Cap $", "the most that it may spend"),
         }
     }
@@ -76,8 +90,16 @@ impl Launcher {
     pub fn new(repo: RepoIndex, offer: Offer, earlier: Option<&Self>) -> Self {
         let Commands { setup, checks } = &offer.known.commands;
         let inputs = Field::ALL.map(|field| match field {
-            Field::Task => Input::wrapping(&earlier.map(|earlier| earlier.text(field)).unwrap_or_default()),
-            Field::Goal => Input::new(&earlier.map(|earlier| earlier.text(field)).unwrap_or_default()),
+            Field::Task => Input::wrapping(
+                &earlier
+                    .map(|earlier| earlier.text(field))
+                    .unwrap_or_default(),
+            ),
+            Field::Goal => Input::new(
+                &earlier
+                    .map(|earlier| earlier.text(field))
+                    .unwrap_or_default(),
+            ),
             Field::Agent => Input::new(""),
             Field::From => Input::new(&offer.from),
             Field::Setup => Input::new(setup.as_deref().unwrap_or_default()),
@@ -107,7 +129,11 @@ impl Launcher {
     /// The loops whose id, title or description hold every typed word.
     pub fn matching(&self) -> Vec<&Arc<LoopDef>> {
         let typed = self.filter.text().to_lowercase();
-        let holds = |text: String| typed.split_whitespace().all(|word| text.to_lowercase().contains(word));
+        let holds = |text: String| {
+            typed
+                .split_whitespace()
+                .all(|word| text.to_lowercase().contains(word))
+        };
         let mut found: Vec<_> = self
             .offer
             .loops
@@ -119,18 +145,27 @@ impl Launcher {
     }
 
     pub fn paste(&mut self, text: &str) {
-        if self.chosen.is_some() { &mut self.inputs[self.focus as usize] } else { &mut self.filter }.paste(text);
+        if self.chosen.is_some() {
+            &mut self.inputs[self.focus as usize]
+        } else {
+            &mut self.filter
+        }
+        .paste(text);
         self.pager.is_stale = true;
     }
 
     pub fn key(&mut self, event: KeyEvent) -> Reply {
         self.pager.is_stale = true;
-        let Some(chosen) = &self.chosen else { return self.list_key(event) };
+        let Some(chosen) = &self.chosen else {
+            return self.list_key(event);
+        };
         let step = |by: usize| Field::ALL[(self.focus as usize + by) % Field::ALL.len()];
         let agents = self.offer.agents.len().max(1);
         match (event.code, event.modifiers, self.focus) {
             (KeyCode::Esc, ..) => (self.chosen, self.refusal) = (None, None),
-            (KeyCode::Enter, KeyModifiers::ALT, Field::Task) => self.inputs[Field::Task as usize].0.insert_newline(),
+            (KeyCode::Enter, KeyModifiers::ALT, Field::Task) => {
+                self.inputs[Field::Task as usize].0.insert_newline()
+            }
             (KeyCode::Enter, ..) => return Reply::Start(self.wish(chosen)),
             (KeyCode::Char('t'), KeyModifiers::CONTROL, _) => return self.try_out(),
             (KeyCode::Tab | KeyCode::Down, ..) => self.focus = step(1),
@@ -138,7 +173,9 @@ impl Launcher {
             (KeyCode::PageDown, ..) => drop(self.pager.scroll(Action::PageDown)),
             (KeyCode::PageUp, ..) => drop(self.pager.scroll(Action::PageUp)),
             (KeyCode::Left, _, Field::Agent) => self.agent = (self.agent + agents - 1) % agents,
-            (KeyCode::Right | KeyCode::Char(' '), _, Field::Agent) => self.agent = (self.agent + 1) % agents,
+            (KeyCode::Right | KeyCode::Char(' '), _, Field::Agent) => {
+                self.agent = (self.agent + 1) % agents
+            }
             (.., Field::Agent) => {}
             (.., field) => self.inputs[field as usize].key(event),
         }
@@ -171,16 +208,22 @@ impl Launcher {
             max_usd: Some(self.text(Field::Cap)),
             setup: Some(self.text(Field::Setup)),
             check: Some(self.text(Field::Check)),
-            from: Some(self.text(Field::From)).filter(|from| !from.is_empty() && *from != self.offer.from),
+            from: Some(self.text(Field::From))
+                .filter(|from| !from.is_empty() && *from != self.offer.from),
         }
     }
 
     fn try_out(&mut self) -> Reply {
         let given = |field| Some(self.text(field)).filter(|text| !text.is_empty());
-        let at = given(Field::From).filter(|from| *from != self.offer.from).unwrap_or(self.offer.commit.to_string());
+        let at = given(Field::From)
+            .filter(|from| *from != self.offer.from)
+            .unwrap_or(self.offer.commit.to_string());
         let trial = Trial {
             at,
-            commands: Commands { setup: given(Field::Setup), checks: Vec::from_iter(given(Field::Check)) },
+            commands: Commands {
+                setup: given(Field::Setup),
+                checks: Vec::from_iter(given(Field::Check)),
+            },
         };
         self.refusal = None;
         if matches!(&self.trial, Some((under_way, None)) if *under_way == trial) {
@@ -192,14 +235,19 @@ impl Launcher {
 
     pub fn fill(&self, page: &mut Page) {
         let Some(chosen) = &self.chosen else {
-            let Some(selected) = self.matching().get(self.cursor.at).copied() else { return };
+            let Some(selected) = self.matching().get(self.cursor.at).copied() else {
+                return;
+            };
             page.line([span(&selected.description, Role::Text)]);
             page.gap();
             return launch::outline(page, selected);
         };
         let refuse = |page: &mut Page, error: &Error| {
             page.text(&error.cause, Role::Bad);
-            error.hint.iter().for_each(|hint| page.text(hint, Role::Text));
+            error
+                .hint
+                .iter()
+                .for_each(|hint| page.text(hint, Role::Text));
         };
         self.refusal.iter().for_each(|error| refuse(page, error));
         let last_cost = self.offer.last_costs.get(&chosen.id).copied();
@@ -211,15 +259,22 @@ impl Launcher {
         match self.trial.as_ref().map(|(_, result)| result) {
             None if known.source.is_empty() => {}
             None if known.is_proposal => page.line([span(
-                format!("Setup and check are proposed from {}. Try them first.", known.source),
+                format!(
+                    "Setup and check are proposed from {}. Try them first.",
+                    known.source
+                ),
                 Role::Warn,
             )]),
-            None => page.line([span(format!("Setup and check are from {}.", known.source), Role::Dim)]),
+            None => page.line([span(
+                format!("Setup and check are from {}.", known.source),
+                Role::Dim,
+            )]),
             Some(None) => page.line([span("◐ Trying them in a fresh worktree…", Role::Live)]),
             Some(Some(Err(error))) => refuse(page, error),
-            Some(Some(Ok(tried))) => {
-                tried.commands.iter().for_each(|own| launch::exit(page, own.role.word(), &own.exit, 12))
-            }
+            Some(Some(Ok(tried))) => tried
+                .commands
+                .iter()
+                .for_each(|own| launch::exit(page, own.role.word(), &own.exit, 12)),
         }
         page.gap();
         launch::outline(page, chosen);

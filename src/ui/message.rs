@@ -53,7 +53,11 @@ pub enum Effect {
     LoadLine(u64, Arc<Board>, Arc<Run>, Merge),
     Prepare(u64, Arc<Board>, RepoIndex, Request),
     LoadOffer(u64, Arc<Board>, RepoIndex),
-    LoadDigest { repo: RepoIndex, scope: DigestScope, begins: bool },
+    LoadDigest {
+        repo: RepoIndex,
+        scope: DigestScope,
+        begins: bool,
+    },
     LoadChange(RepoIndex, ObjectId),
     LoadHistory(Arc<Board>, Sieve),
     KeepDraft(RepoIndex, ObjectId, String),

@@ -66,7 +66,8 @@ const MOST_NOTIFIED: usize = 5;
 /// With `digest`, it opens on that screen.
 pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>) -> Result<()> {
     if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
-        return Err(Error::new("the console needs a terminal").hint("in scripts, use `loopdeck status --json`"));
+        return Err(Error::new("the console needs a terminal")
+            .hint("in scripts, use `loopdeck status --json`"));
     }
     let (sender, inbox) = unbounded_channel();
     let boards = sender.clone();
@@ -77,17 +78,30 @@ pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>)
         last = shown;
     });
     let theme = Theme::load(&config.settings.theme, &config.config_dir)?;
-    let theme =
-        if std::env::var_os("NO_COLOR").is_some_and(|set| !set.is_empty()) { theme.without_colour() } else { theme };
-    let mut app =
-        App::new(Keymap::new(&config.settings.keys)?, Terminal::size()?, clock(), actions::require_person().err());
+    let theme = if std::env::var_os("NO_COLOR").is_some_and(|set| !set.is_empty()) {
+        theme.without_colour()
+    } else {
+        theme
+    };
+    let mut app = App::new(
+        Keymap::new(&config.settings.keys)?,
+        Terminal::size()?,
+        clock(),
+        actions::require_person().err(),
+    );
     digest.into_iter().for_each(|scope| app.show_digest(scope));
-    let visits = projects.iter().filter_map(|own| Visit::read(&own.config.state_dir, &own.location).seen_at);
+    let visits = projects
+        .iter()
+        .filter_map(|own| Visit::read(&own.config.state_dir, &own.location).seen_at);
     app.absence.seen_at = visits.min().or(Some(app.clock.wall));
     // While these are held, a hooked agent waits for the console and does not ask at its own prompt.
     let deciding = projects.iter().filter(|_| app.refusal.is_none());
-    let _open: Vec<_> = deciding.map(|project| crate::record::asks::announce_console(&project.location)).collect();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let _open: Vec<_> = deciding
+        .map(|project| crate::record::asks::announce_console(&project.location))
+        .collect();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let ended = runtime.block_on(async {
         let signals = Signals::listen()?;
         let mut driver = Driver {
@@ -110,7 +124,10 @@ pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>)
 }
 
 fn clock() -> Clock {
-    Clock { wall: crate::clock::now(), instant: Instant::now() }
+    Clock {
+        wall: crate::clock::now(),
+        instant: Instant::now(),
+    }
 }
 
 /// The terminal and its input, which are given up together.
@@ -122,7 +139,10 @@ struct Console {
 impl Console {
     fn open() -> Result<Self> {
         let terminal = Terminal::take()?;
-        Ok(Self { events: EventStream::new(), terminal })
+        Ok(Self {
+            events: EventStream::new(),
+            terminal,
+        })
     }
 }
 
@@ -181,15 +201,22 @@ struct Driver {
 }
 
 /// Never ready while another program has the terminal.
-fn poll_input(console: &mut Option<Console>, context: &mut std::task::Context) -> Poll<Result<Msg>> {
-    let Some(console) = console else { return Poll::Pending };
-    Pin::new(&mut console.events).poll_next(context).map(|event| match event.transpose()? {
-        Some(Event::Key(key)) if key.kind == KeyEventKind::Press => Ok(Msg::Key(key)),
-        Some(Event::Paste(text)) => Ok(Msg::Paste(text)),
-        Some(Event::Resize(width, height)) => Ok(Msg::Resize((width, height).into())),
-        Some(_) => Ok(Msg::Tick),
-        None => Err(Error::new("the terminal has closed")),
-    })
+fn poll_input(
+    console: &mut Option<Console>,
+    context: &mut std::task::Context,
+) -> Poll<Result<Msg>> {
+    let Some(console) = console else {
+        return Poll::Pending;
+    };
+    Pin::new(&mut console.events)
+        .poll_next(context)
+        .map(|event| match event.transpose()? {
+            Some(Event::Key(key)) if key.kind == KeyEventKind::Press => Ok(Msg::Key(key)),
+            Some(Event::Paste(text)) => Ok(Msg::Paste(text)),
+            Some(Event::Resize(width, height)) => Ok(Msg::Resize((width, height).into())),
+            Some(_) => Ok(Msg::Tick),
+            None => Err(Error::new("the terminal has closed")),
+        })
 }
 
 impl Driver {
@@ -199,7 +226,9 @@ impl Driver {
             if let Some(console) = &mut self.console {
                 console
                     .terminal
-                    .show(self.app.size, self.app.title(), |buffer| draw::draw(&self.app, &self.theme, buffer))?;
+                    .show(self.app.size, self.app.title(), |buffer| {
+                        draw::draw(&self.app, &self.theme, buffer)
+                    })?;
             }
             let wake = self.app.next_wake();
             let mut next = Some(tokio::select! {
@@ -221,14 +250,21 @@ impl Driver {
                         return Ok(());
                     }
                 }
-                next = if taken < BATCH { self.waiting_message().await? } else { None };
+                next = if taken < BATCH {
+                    self.waiting_message().await?
+                } else {
+                    None
+                };
             }
         }
     }
 
     /// Losing this costs only one summary, so a failure is not worth a word.
     fn keep_visit(&self) {
-        for Project { config, location, .. } in self.projects.iter() {
+        for Project {
+            config, location, ..
+        } in self.projects.iter()
+        {
             let _ = Visit::change(&config.state_dir, location, |own| {
                 own.seen_at = own.seen_at.max(self.app.absence.seen_at)
             });
@@ -246,9 +282,15 @@ impl Driver {
     }
 
     /// Does blocking work for one repository on another thread, and posts its reply.
-    fn start(&self, repo: RepoIndex, work: impl FnOnce(&Project) -> Msg + Send + 'static) -> JoinHandle<()> {
+    fn start(
+        &self,
+        repo: RepoIndex,
+        work: impl FnOnce(&Project) -> Msg + Send + 'static,
+    ) -> JoinHandle<()> {
         let (projects, sender) = (self.projects.clone(), self.sender.clone());
-        tokio::task::spawn_blocking(move || drop(sender.send(work(&projects[repo.0].as_it_is_now()))))
+        tokio::task::spawn_blocking(move || {
+            drop(sender.send(work(&projects[repo.0].as_it_is_now())))
+        })
     }
 
     fn perform(&mut self, effect: Effect) -> Result<Flow> {
@@ -261,23 +303,45 @@ impl Driver {
                 let text = project.text(&run.place, &source.file);
                 Msg::Text(source, text)
             })),
-            Effect::Highlight(tip, changes, chunk) => drop(self.start(RepoIndex::default(), move |_| {
-                let file = changes.as_ref().as_ref().ok().and_then(|changes| changes.files.get(chunk.file));
-                Msg::Highlighted(tip, chunk, file.map(|file| highlight::chunk(file, chunk.index)).unwrap_or_default())
-            })),
-            Effect::LoadLine(question, board, run, work) => drop(self.start(run.repo, move |project| {
-                let line = rollback::line(project, &board, &work);
-                Msg::Line(question, run, work, line)
-            })),
+            Effect::Highlight(tip, changes, chunk) => {
+                drop(self.start(RepoIndex::default(), move |_| {
+                    let file = changes
+                        .as_ref()
+                        .as_ref()
+                        .ok()
+                        .and_then(|changes| changes.files.get(chunk.file));
+                    Msg::Highlighted(
+                        tip,
+                        chunk,
+                        file.map(|file| highlight::chunk(file, chunk.index))
+                            .unwrap_or_default(),
+                    )
+                }))
+            }
+            Effect::LoadLine(question, board, run, work) => {
+                drop(self.start(run.repo, move |project| {
+                    let line = rollback::line(project, &board, &work);
+                    Msg::Line(question, run, work, line)
+                }))
+            }
             Effect::Prepare(question, board, repo, request) => {
                 self.start(repo, move |project| {
-                    Msg::Planned(question, repo, actions::prepare(project, &board, request).map(Box::new))
+                    Msg::Planned(
+                        question,
+                        repo,
+                        actions::prepare(project, &board, request).map(Box::new),
+                    )
                 });
             }
-            Effect::CarryOut(repo, plan, consent) if plan.needs_terminal => self.step_aside(repo, move |project| {
-                let _ = writeln!(std::io::stdout(), "loopdeck: git may ask for your passphrase or password.");
-                carry_out(project, &plan, consent)
-            }),
+            Effect::CarryOut(repo, plan, consent) if plan.needs_terminal => {
+                self.step_aside(repo, move |project| {
+                    let _ = writeln!(
+                        std::io::stdout(),
+                        "loopdeck: git may ask for your passphrase or password."
+                    );
+                    carry_out(project, &plan, consent)
+                })
+            }
             Effect::CarryOut(repo, plan, consent) => {
                 drop(self.start(repo, move |project| carry_out(project, &plan, consent)))
             }
@@ -286,7 +350,11 @@ impl Driver {
                     Msg::Offered(question, repo, start::offer(project, &board).map(Box::new))
                 });
             }
-            Effect::LoadDigest { repo, scope, begins } => drop(self.start(repo, move |project| {
+            Effect::LoadDigest {
+                repo,
+                scope,
+                begins,
+            } => drop(self.start(repo, move |project| {
                 let is_wanted = begins || board::digest::has_begun(project);
                 Msg::Digest(repo, is_wanted.then(|| board::digest::read(project, scope)))
             })),
@@ -297,7 +365,9 @@ impl Driver {
             Effect::LoadHistory(shown, sieve) => {
                 let projects: Vec<_> = self.projects.iter().map(Project::as_it_is_now).collect();
                 self.start(RepoIndex::default(), move |_| {
-                    Msg::History(board::history::read(&projects, &shown, &|own| sieve.keeps(own)).into())
+                    Msg::History(
+                        board::history::read(&projects, &shown, &|own| sieve.keeps(own)).into(),
+                    )
                 });
             }
             // These two are written here and now, so that they keep their order and outlast a quit.
@@ -307,43 +377,60 @@ impl Driver {
             }
             Effect::Record(repo, step) => {
                 let recorded = explain::record(&self.projects[repo.0].as_it_is_now(), step.clone());
-                drop(self.sender.send(recorded.map_or_else(Msg::Failed, |()| Msg::Recorded(step))));
+                drop(
+                    self.sender
+                        .send(recorded.map_or_else(Msg::Failed, |()| Msg::Recorded(step))),
+                );
             }
-            Effect::Fetch(repo) => drop(self.start(repo, |project| Msg::Fetched(actions::fetch::fetch(project)))),
+            Effect::Fetch(repo) => {
+                drop(self.start(repo, |project| Msg::Fetched(actions::fetch::fetch(project))))
+            }
             Effect::Try(repo, trial) => drop(self.start(repo, move |project| {
                 let tried = trial.run_apart(project);
                 Msg::Tried(trial, tried)
             })),
-            Effect::Launch(launch) => {
-                self.step_aside(RepoIndex::default(), move |_| run_to_end("The agent", launch.command()))
-            }
+            Effect::Launch(launch) => self.step_aside(RepoIndex::default(), move |_| {
+                run_to_end("The agent", launch.command())
+            }),
             Effect::Edit(repo, place, source) => self.step_aside(repo, move |project| {
                 let edit = || {
                     let scratch = tempfile::tempdir()?;
-                    Ok(run_to_end("The editor ($EDITOR)", outside::editor(project, &place, &source, scratch.path())?))
+                    Ok(run_to_end(
+                        "The editor ($EDITOR)",
+                        outside::editor(project, &place, &source, scratch.path())?,
+                    ))
                 };
                 edit().unwrap_or_else(Msg::Failed)
             }),
-            Effect::Copy(text) => crossterm::execute!(std::io::stdout(), CopyToClipboard::to_clipboard_from(text))?,
+            Effect::Copy(text) => {
+                crossterm::execute!(std::io::stdout(), CopyToClipboard::to_clipboard_from(text))?
+            }
             Effect::Announce(gates) => {
                 let settings = &self.projects[0].config.settings;
                 if settings.bell {
                     crossterm::execute!(std::io::stdout(), crossterm::style::Print('\x07'))?;
                 }
-                for (gate, command) in
-                    gates.into_iter().take(MOST_NOTIFIED).zip(settings.notify.iter().cloned().cycle())
+                for (gate, command) in gates
+                    .into_iter()
+                    .take(MOST_NOTIFIED)
+                    .zip(settings.notify.iter().cloned().cycle())
                 {
                     self.start(gate.repo, move |project| {
-                        outside::notify(&command, project, &gate).map_or_else(Msg::Failed, |()| Msg::Tick)
+                        outside::notify(&command, project, &gate)
+                            .map_or_else(Msg::Failed, |()| Msg::Tick)
                     });
                 }
             }
             Effect::Rescan => {
                 self.watch.rescan();
-                self.console.iter_mut().for_each(|console| console.terminal.forget());
+                self.console
+                    .iter_mut()
+                    .for_each(|console| console.terminal.forget());
             }
             // As the terminal would outside raw mode, so that a wrapper script stops too.
-            Effect::Suspend => kill_current_process_group(Signal::TSTP).map_err(std::io::Error::from)?,
+            Effect::Suspend => {
+                kill_current_process_group(Signal::TSTP).map_err(std::io::Error::from)?
+            }
             Effect::Quit => return Ok(Flow::Break(())),
         }
         Ok(Flow::Continue(()))
@@ -352,7 +439,11 @@ impl Driver {
     fn suspend(&mut self) -> Result<Msg> {
         self.console = None;
         kill_process(getpid(), Signal::STOP).map_err(std::io::Error::from)?;
-        if self.aside.is_some() { Ok(Msg::Tick) } else { self.come_back() }
+        if self.aside.is_some() {
+            Ok(Msg::Tick)
+        } else {
+            self.come_back()
+        }
     }
 
     /// Gives up the terminal until the work ends.
@@ -371,7 +462,10 @@ fn run_to_end(name: &str, mut command: Command) -> Msg {
     match command.status() {
         Ok(status) if status.success() => Msg::Tick,
         Ok(status) => Msg::Failed(Error::new(format!("{name} ended with {status}."))),
-        Err(error) => Msg::Failed(process::cannot_start(&command.get_program().to_string_lossy(), &error)),
+        Err(error) => Msg::Failed(process::cannot_start(
+            &command.get_program().to_string_lossy(),
+            &error,
+        )),
     }
 }
 
@@ -382,9 +476,13 @@ fn carry_out(project: &Project, plan: &Plan, consent: Consent) -> Msg {
             Some(plan) => Msg::Afresh(repo, plan.into(), error, consent.note),
             None => Msg::Done(repo, Err(error)),
         },
-        Ok(Done { message, then: Some(Handover::Drive(lock)) }) => {
+        Ok(Done {
+            message,
+            then: Some(Handover::Drive(lock)),
+        }) => {
             let driving = Msg::Driving(repo, lock.id.clone(), message);
-            steer::detach(project, lock).map_or_else(|error| Msg::Done(repo, Err(error)), |()| driving)
+            steer::detach(project, lock)
+                .map_or_else(|error| Msg::Done(repo, Err(error)), |()| driving)
         }
         done => Msg::Done(repo, done),
     }

@@ -28,7 +28,11 @@ pub struct Cursor {
 impl Cursor {
     pub fn keep_in_view(&mut self, len: usize, height: usize) {
         self.at = self.at.min(len.saturating_sub(1));
-        self.top = self.top.max((self.at + 1).saturating_sub(height)).min(self.at).min(len.saturating_sub(height));
+        self.top = self
+            .top
+            .max((self.at + 1).saturating_sub(height))
+            .min(self.at)
+            .min(len.saturating_sub(height));
     }
 
     /// Follows the selected row to a new position, and keeps it where it was on screen.
@@ -59,8 +63,12 @@ impl Pager {
                 page.rows.pop();
             }
             // What arrives must not move the selection to another file or finding.
-            let same = self.source().and_then(|source| page.items.iter().position(|item| item.source == *source));
-            self.item = self.item.map(|at| same.unwrap_or(at).min(page.items.len().saturating_sub(1)));
+            let same = self
+                .source()
+                .and_then(|source| page.items.iter().position(|item| item.source == *source));
+            self.item = self
+                .item
+                .map(|at| same.unwrap_or(at).min(page.items.len().saturating_sub(1)));
             self.page = page;
         }
         self.height = height;
@@ -77,7 +85,9 @@ impl Pager {
 
     /// Returns whether the action is a movement.
     pub fn scroll(&mut self, action: Action) -> bool {
-        let Some(top) = moved(action, self.top, self.last_top(), self.height) else { return false };
+        let Some(top) = moved(action, self.top, self.last_top(), self.height) else {
+            return false;
+        };
         let items = &self.page.items;
         let Some((at, rows)) = self.item.and_then(|at| Some((at, &items.get(at)?.rows))) else {
             self.top = top;
@@ -88,13 +98,20 @@ impl Pager {
             || (action == Action::Up && rows.start < self.top);
         let to = moved(action, at, items.len() - 1, 1).unwrap_or(at);
         if matches!(action, Action::PageDown | Action::PageUp) && top != self.top {
-            self.item = Some(items.partition_point(|item| item.rows.end <= top).min(items.len() - 1));
+            self.item = Some(
+                items
+                    .partition_point(|item| item.rows.end <= top)
+                    .min(items.len() - 1),
+            );
             self.top = top;
         } else if is_cut || to == at {
             self.top = top;
         } else {
             let rows = &items[to].rows;
-            self.top = self.top.max(rows.end.saturating_sub(self.height)).min(if to == 0 { 0 } else { rows.start });
+            self.top = self
+                .top
+                .max(rows.end.saturating_sub(self.height))
+                .min(if to == 0 { 0 } else { rows.start });
             self.item = Some(to);
         }
         true
@@ -103,12 +120,18 @@ impl Pager {
     /// Where the selected item, or else the top row, came from.
     pub fn source(&self) -> Option<&Source> {
         let items = &self.page.items;
-        let at = self.item.unwrap_or_else(|| items.partition_point(|item| item.rows.end <= self.top));
+        let at = self
+            .item
+            .unwrap_or_else(|| items.partition_point(|item| item.rows.end <= self.top));
         items.get(at).map(|item| &item.source)
     }
 
     pub fn go_to_line(&mut self, line: u32) {
-        let item = self.page.items.iter().rfind(|item| item.source.line <= line);
+        let item = self
+            .page
+            .items
+            .iter()
+            .rfind(|item| item.source.line <= line);
         self.top = item.map_or(0, |item| item.rows.start).min(self.last_top());
     }
 }

@@ -25,11 +25,22 @@ impl Shown {
     /// What changes is nearly always at the top, so the words of the runs below that are taken from `earlier`.
     pub fn new(board: Board, earlier: &Self, now: crate::model::Time) -> Self {
         let from_end = board.runs.iter().rev().zip(earlier.board.runs.iter().rev());
-        let same = from_end.take_while(|(own, other)| Arc::ptr_eq(own, other)).count();
+        let same = from_end
+            .take_while(|(own, other)| Arc::ptr_eq(own, other))
+            .count();
         let (mut runs, mut gates) = (Index::default(), Index::default());
-        let repo = |at: usize| if board.repos.len() > 1 { board.repos[at].name.as_str() } else { "" };
+        let repo = |at: usize| {
+            if board.repos.len() > 1 {
+                board.repos[at].name.as_str()
+            } else {
+                ""
+            }
+        };
         for run in &board.runs[..board.runs.len() - same] {
-            let title = run.definition.as_ref().map_or("", |definition| &definition.title);
+            let title = run
+                .definition
+                .as_ref()
+                .map_or("", |definition| &definition.title);
             let verdict = run.verdict.as_ref().map_or("", |verdict| &verdict.words);
             let words = [
                 run.id().as_str(),
@@ -41,12 +52,19 @@ impl Shown {
             ];
             // Only a verdict's label: its remarks may mention any outcome.
             runs.add(
-                words.into_iter().chain(verdict.split(' ').next()).chain(run.flags.iter().map(|flag| flag.kind.word())),
+                words
+                    .into_iter()
+                    .chain(verdict.split(' ').next())
+                    .chain(run.flags.iter().map(|flag| flag.kind.word())),
             );
         }
         runs.add_last(same, &earlier.runs);
         for gate in &board.gates {
-            let alarms = gate.flags.iter().filter(|flag| flag.kind.is_alarm()).map(|flag| flag.kind.word());
+            let alarms = gate
+                .flags
+                .iter()
+                .filter(|flag| flag.kind.is_alarm())
+                .map(|flag| flag.kind.word());
             gates.add(
                 [&gate.id, &gate.reason, repo(gate.repo.0)]
                     .into_iter()
@@ -56,8 +74,18 @@ impl Shown {
         }
         let recent_gates = board.gates.partition_point(|gate| !gate.is_older(now));
         let states = board.runs.iter().map(|run| run.state as usize).sum();
-        let stamp = (board.repos.iter().map(|own| own.revision).sum(), board.runs.len(), states);
-        Self { stamp, board: board.into(), runs: runs.into(), gates: gates.into(), recent_gates }
+        let stamp = (
+            board.repos.iter().map(|own| own.revision).sum(),
+            board.runs.len(),
+            states,
+        );
+        Self {
+            stamp,
+            board: board.into(),
+            runs: runs.into(),
+            gates: gates.into(),
+            recent_gates,
+        }
     }
 }
 
@@ -72,7 +100,9 @@ impl Index {
     fn add<'a>(&mut self, words: impl Iterator<Item = &'a str>) {
         for word in words {
             match word.is_ascii() {
-                true => self.text.extend(word.bytes().map(|byte| byte.to_ascii_lowercase())),
+                true => self
+                    .text
+                    .extend(word.bytes().map(|byte| byte.to_ascii_lowercase())),
                 false => self.text.extend(word.to_lowercase().bytes()),
             }
             self.text.push(b' ');
@@ -84,7 +114,8 @@ impl Index {
         let first = of.ends.len() - rows;
         let (start, here) = (of.start(first), self.text.len());
         self.text.extend(&of.text[start..]);
-        self.ends.extend(of.ends[first..].iter().map(|end| end - start + here));
+        self.ends
+            .extend(of.ends[first..].iter().map(|end| end - start + here));
     }
 
     fn start(&self, row: usize) -> usize {
@@ -96,6 +127,8 @@ impl Index {
         let filter = filter.to_lowercase();
         let finders: Vec<_> = filter.split_whitespace().map(Finder::new).collect();
         let row = |at: usize| &self.text[self.start(at)..self.ends[at]];
-        (0..self.ends.len()).filter(|at| finders.iter().all(|finder| finder.find(row(*at)).is_some())).collect()
+        (0..self.ends.len())
+            .filter(|at| finders.iter().all(|finder| finder.find(row(*at)).is_some()))
+            .collect()
     }
 }

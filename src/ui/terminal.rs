@@ -7,8 +7,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use crossterm::event::{DisableBracketedPaste, EnableBracketedPaste};
 use crossterm::style::Print;
 use crossterm::terminal::{
-    self, BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate, EnterAlternateScreen, LeaveAlternateScreen,
-    SetTitle,
+    self, BeginSynchronizedUpdate, Clear, ClearType, EndSynchronizedUpdate, EnterAlternateScreen,
+    LeaveAlternateScreen, SetTitle,
 };
 use crossterm::{cursor, execute, queue};
 use ratatui::backend::{Backend, CrosstermBackend};
@@ -43,8 +43,18 @@ impl Terminal {
         });
         terminal::enable_raw_mode()?;
         IS_TAKEN.store(true, Ordering::SeqCst);
-        let taken = Self { on_screen: Buffer::default(), next: Buffer::default(), title: String::new() };
-        execute!(io::stdout(), Print(SAVE_TITLE), EnterAlternateScreen, EnableBracketedPaste, cursor::Hide)?;
+        let taken = Self {
+            on_screen: Buffer::default(),
+            next: Buffer::default(),
+            title: String::new(),
+        };
+        execute!(
+            io::stdout(),
+            Print(SAVE_TITLE),
+            EnterAlternateScreen,
+            EnableBracketedPaste,
+            cursor::Hide
+        )?;
         Ok(taken)
     }
 
@@ -58,7 +68,12 @@ impl Terminal {
     }
 
     /// Writes nothing where the picture is as it was, and otherwise writes once.
-    pub fn show(&mut self, size: Size, title: String, draw: impl FnOnce(&mut Buffer)) -> io::Result<()> {
+    pub fn show(
+        &mut self,
+        size: Size,
+        title: String,
+        draw: impl FnOnce(&mut Buffer),
+    ) -> io::Result<()> {
         let (area, mut bytes) = (Rect::new(0, 0, size.width, size.height), Vec::new());
         if self.on_screen.area != area {
             self.on_screen = Buffer::empty(area);
@@ -97,7 +112,13 @@ impl Drop for Terminal {
 /// After a hang-up there is nobody to write to, so failures here are no errors.
 fn restore() {
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
-        let _ = execute!(io::stdout(), DisableBracketedPaste, LeaveAlternateScreen, cursor::Show, Print(RESTORE_TITLE));
+        let _ = execute!(
+            io::stdout(),
+            DisableBracketedPaste,
+            LeaveAlternateScreen,
+            cursor::Show,
+            Print(RESTORE_TITLE)
+        );
         let _ = terminal::disable_raw_mode();
     }
 }

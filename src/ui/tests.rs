@@ -31,17 +31,40 @@ impl Session {
         for run in ["a1", "漢字2"] {
             let run = folder.path().join("_loopstate/LOOP-01").join(run);
             std::fs::create_dir_all(&run).unwrap();
-            std::fs::write(run.join("AUDIT-ARTIFACT.md"), "## Verdict: HALTED\n- F-1 HIGH: a leak\n").unwrap();
+            std::fs::write(
+                run.join("AUDIT-ARTIFACT.md"),
+                "## Verdict: HALTED\n- F-1 HIGH: a leak\n",
+            )
+            .unwrap();
             std::fs::write(run.join("node-1.json"), "{\"confidence\": 0.5}").unwrap();
         }
         // With a command set, planning a resume never looks for a real agent.
-        let settings = Settings { resume_command: toml::Value::from("sh").try_into().ok(), ..Settings::default() };
-        let config =
-            Config { settings, ..Config::read(folder.path().into(), folder.path().into(), None).expect("no settings") };
+        let settings = Settings {
+            resume_command: toml::Value::from("sh").try_into().ok(),
+            ..Settings::default()
+        };
+        let config = Config {
+            settings,
+            ..Config::read(folder.path().into(), folder.path().into(), None).expect("no settings")
+        };
         let project = Project::open(RepoIndex(0), folder.path(), Arc::new(config)).unwrap();
-        let clock = Clock { wall: crate::clock::now(), instant: Instant::now() };
-        let app = App::new(Keymap::new(&Default::default()).unwrap(), (80, 24).into(), clock, None);
-        let mut session = Self { app, clock, project, confirmed: vec![], _folder: folder };
+        let clock = Clock {
+            wall: crate::clock::now(),
+            instant: Instant::now(),
+        };
+        let app = App::new(
+            Keymap::new(&Default::default()).unwrap(),
+            (80, 24).into(),
+            clock,
+            None,
+        );
+        let mut session = Self {
+            app,
+            clock,
+            project,
+            confirmed: vec![],
+            _folder: folder,
+        };
         session.send(Msg::Board(Shown::new(
             board::read(std::slice::from_ref(&session.project)),
             &Shown::default(),
@@ -53,10 +76,14 @@ impl Session {
     fn send(&mut self, msg: Msg) {
         for effect in self.app.update(msg, self.clock) {
             let reply = match effect {
-                Effect::Prepare(question, board, repo, request) => {
-                    Msg::Planned(question, repo, actions::prepare(&self.project, &board, request).map(Box::new))
+                Effect::Prepare(question, board, repo, request) => Msg::Planned(
+                    question,
+                    repo,
+                    actions::prepare(&self.project, &board, request).map(Box::new),
+                ),
+                Effect::LoadText(run, source) => {
+                    Msg::Text(source.clone(), self.project.text(&run.place, &source.file))
                 }
-                Effect::LoadText(run, source) => Msg::Text(source.clone(), self.project.text(&run.place, &source.file)),
                 Effect::CarryOut(repo, _, consent) => {
                     self.confirmed.push(consent.note);
                     Msg::Done(repo, Ok(Done::from(String::new())))
@@ -116,12 +143,19 @@ fn the_filter_finds_the_same_runs_whatever_was_shown_before() {
     let (folder, now) = (tempfile::tempdir().expect("a folder"), crate::clock::now());
     for name in ["1-ant", "2-bee", "3-cat"] {
         let run = folder.path().join("_loopstate/LOOP-01").join(name);
-        std::fs::create_dir_all(&run).and_then(|()| std::fs::write(run.join("node-1.json"), "{}")).expect("a run");
+        std::fs::create_dir_all(&run)
+            .and_then(|()| std::fs::write(run.join("node-1.json"), "{}"))
+            .expect("a run");
     }
     let config = Config::read(folder.path().into(), folder.path().into(), None).expect("settings");
-    let all =
-        board::read(&[Project::open(RepoIndex::default(), folder.path(), config.into()).expect("a project")]).runs;
-    let board = |order: &[usize]| Board { runs: order.iter().map(|at| all[*at].clone()).collect(), ..Board::default() };
+    let all = board::read(&[
+        Project::open(RepoIndex::default(), folder.path(), config.into()).expect("a project"),
+    ])
+    .runs;
+    let board = |order: &[usize]| Board {
+        runs: order.iter().map(|at| all[*at].clone()).collect(),
+        ..Board::default()
+    };
     let mut last = Shown::default();
     for order in [&[1, 2][..], &[0, 1, 2], &[1, 0, 2], &[2], &[]] {
         last = Shown::new(board(order), &last, now);

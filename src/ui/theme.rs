@@ -15,7 +15,10 @@ const BUILT_IN: [(&str, &str); 4] = [
     (ROOT, include_str!("../../themes/terminal.toml")),
     ("dark", include_str!("../../themes/dark.toml")),
     ("light", include_str!("../../themes/light.toml")),
-    ("high-contrast", include_str!("../../themes/high-contrast.toml")),
+    (
+        "high-contrast",
+        include_str!("../../themes/high-contrast.toml"),
+    ),
 ];
 
 #[derive(Deserialize)]
@@ -45,7 +48,9 @@ impl TryFrom<String> for Colour {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
-        name.parse().map(Self).map_err(|_| format!("{name:?} is not a colour's name, a number up to 255 or #rrggbb"))
+        name.parse()
+            .map(Self)
+            .map_err(|_| format!("{name:?} is not a colour's name, a number up to 255 or #rrggbb"))
     }
 }
 
@@ -58,8 +63,17 @@ impl From<Look> for Style {
             (look.underlined, Modifier::UNDERLINED),
             (look.reversed, Modifier::REVERSED),
         ];
-        let add_modifier = marks.into_iter().filter(|(on, _)| *on).map(|(_, mark)| mark).collect();
-        Self { fg: look.fg.map(|colour| colour.0), bg: look.bg.map(|colour| colour.0), add_modifier, ..Self::new() }
+        let add_modifier = marks
+            .into_iter()
+            .filter(|(on, _)| *on)
+            .map(|(_, mark)| mark)
+            .collect();
+        Self {
+            fg: look.fg.map(|colour| colour.0),
+            bg: look.bg.map(|colour| colour.0),
+            add_modifier,
+            ..Self::new()
+        }
     }
 }
 
@@ -74,7 +88,11 @@ impl Theme {
         while let Some(name) = next.take() {
             let path = config_dir.join("themes").join(format!("{name}.toml"));
             // A second visit goes to the built-in theme, so a file can inherit the one it replaces.
-            let own: Option<ThemeFile> = if own_files.contains(&name) { None } else { read_toml(&path)? };
+            let own: Option<ThemeFile> = if own_files.contains(&name) {
+                None
+            } else {
+                read_toml(&path)?
+            };
             let is_root = own.is_none() && name == ROOT;
             let file = match (own, BUILT_IN.iter().find(|(known, _)| *known == name)) {
                 (Some(own), _) => own,
@@ -99,7 +117,9 @@ impl Theme {
 
     /// For `NO_COLOR`.
     pub fn without_colour(mut self) -> Self {
-        self.0.values_mut().for_each(|style| (style.fg, style.bg) = (None, None));
+        self.0
+            .values_mut()
+            .for_each(|style| (style.fg, style.bg) = (None, None));
         self.0.insert(Role::Selected, Style::new().reversed());
         self
     }
@@ -122,15 +142,27 @@ mod tests {
 
     #[test]
     fn built_in_themes_style_every_role() {
-        let roles = |name| Theme::load(name, Path::new("/nonexistent")).expect("loads").0.len();
-        assert!(BUILT_IN.iter().all(|(name, _)| roles(name) == Role::Type as usize + 1));
+        let roles = |name| {
+            Theme::load(name, Path::new("/nonexistent"))
+                .expect("loads")
+                .0
+                .len()
+        };
+        assert!(
+            BUILT_IN
+                .iter()
+                .all(|(name, _)| roles(name) == Role::Type as usize + 1)
+        );
     }
 
     #[test]
     fn a_users_theme_overrides_what_it_inherits() {
         let theme = own("dark", "inherits = \"dark\"\nbad = { fg = \"magenta\" }").expect("loads");
         assert_eq!(theme.style(Role::Bad).fg, Some(Color::Magenta));
-        assert_eq!(theme.style(Role::Good).fg, Some(Color::Rgb(0x8e, 0xd4, 0x8a)));
+        assert_eq!(
+            theme.style(Role::Good).fg,
+            Some(Color::Rgb(0x8e, 0xd4, 0x8a))
+        );
     }
 
     #[test]

@@ -14,18 +14,28 @@ const WATCHED: u64 = 45;
 /// As agents write: in place, by halves, through a rename, and now and then from scratch.
 fn write_for_a_while(sandbox: &Sandbox, run: u64) {
     let (mut rng, started) = (Rng::with_seed(run), Instant::now());
-    let folder = sandbox.repo.join(format!("_loopstate/LOOP-{:02}/2026-03-01-{run}", run % 9 + 1));
+    let folder = sandbox.repo.join(format!(
+        "_loopstate/LOOP-{:02}/2026-03-01-{run}",
+        run % 9 + 1
+    ));
     while started.elapsed() < LASTS {
         std::thread::sleep(Duration::from_millis(rng.u64(..600)));
         let (node, score) = (rng.u32(1..=8), rng.u8(50..100));
         let path = folder.join(format!("node-{node}.json"));
-        let text = format!("{{\"summary\": \"Write {}.\", \"confidence\": 0.{score}}}", rng.u64(..));
+        let text = format!(
+            "{{\"summary\": \"Write {}.\", \"confidence\": 0.{score}}}",
+            rng.u64(..)
+        );
         match rng.u8(..100) {
             0 => drop(fs::remove_dir_all(&folder)),
             1..5 => drop(fs::remove_file(folder.join("AUDIT-ARTIFACT.md"))),
-            5..8 => sandbox
-                .write(folder.join("AUDIT-ARTIFACT.md"), artifact("main", ["PASS", "FAIL", "HALTED"][rng.usize(..3)])),
-            8..30 => [&text[..20], &text].into_iter().for_each(|part| sandbox.write(&path, part)),
+            5..8 => sandbox.write(
+                folder.join("AUDIT-ARTIFACT.md"),
+                artifact("main", ["PASS", "FAIL", "HALTED"][rng.usize(..3)]),
+            ),
+            8..30 => [&text[..20], &text]
+                .into_iter()
+                .for_each(|part| sandbox.write(&path, part)),
             30..60 => {
                 sandbox.write(folder.join("next.tmp"), text);
                 fs::rename(folder.join("next.tmp"), path).unwrap();
@@ -53,12 +63,24 @@ fn the_screen_ends_as_a_fresh_one_and_memory_stays_flat() {
     sandbox.release("enough");
     assert!(drivers.iter_mut().all(|driver| driver.code() == Some(0)));
     let mut fresh = sandbox.console(160, 90);
-    let picture = |own: &Pty| own.screen().lines().map(|line| line.trim_end().to_owned() + "\n").collect::<String>();
+    let picture = |own: &Pty| {
+        own.screen()
+            .lines()
+            .map(|line| line.trim_end().to_owned() + "\n")
+            .collect::<String>()
+    };
     for (keys, shows) in [("2g", "[2 Gates"), ("1G", "[1 Runs 50]")] {
-        [&mut console, &mut fresh].into_iter().for_each(|own| own.press(keys, shows));
+        [&mut console, &mut fresh]
+            .into_iter()
+            .for_each(|own| own.press(keys, shows));
         // Each brings its ages up to date at its own time.
-        eventually_within(PATIENCE * 3, "the same picture", || picture(&console) == picture(&fresh));
+        eventually_within(PATIENCE * 3, "the same picture", || {
+            picture(&console) == picture(&fresh)
+        });
     }
     println!("MiB of heap, each minute: {heap:.1?}");
-    assert!(heap[9] < heap[2] + 1.0, "MiB of heap, each minute: {heap:.1?}");
+    assert!(
+        heap[9] < heap[2] + 1.0,
+        "MiB of heap, each minute: {heap:.1?}"
+    );
 }

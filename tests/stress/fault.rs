@@ -20,13 +20,22 @@ pub enum Fault {
 impl Fault {
     /// `begin` sets the program going. It `lasts` about that long and fills about that many `pages`, so the fault may
     /// come anywhere in it. Returns all that it printed, and whether the fault struck.
-    pub fn strike(self, rng: &mut Rng, (lasts, pages): (Duration, u64), begin: impl FnOnce() -> Pty) -> (String, bool) {
+    pub fn strike(
+        self,
+        rng: &mut Rng,
+        (lasts, pages): (Duration, u64),
+        begin: impl FnOnce() -> Pty,
+    ) -> (String, bool) {
         let ballast = matches!(self, Self::FullDisk).then(|| fill_disk(rng.u64(..pages)));
         let mut program = begin();
         if ballast.is_none() {
             std::thread::sleep(lasts.mul_f64(rng.f64()));
             // A closed terminal takes git down with it, and the kernel's killer does not.
-            let kill = if rng.bool() { kill_process } else { kill_process_group };
+            let kill = if rng.bool() {
+                kill_process
+            } else {
+                kill_process_group
+            };
             let _ = kill(Pid::from_raw(program.pid() as i32).unwrap(), Signal::KILL);
         }
         let text = program.end().text;
@@ -37,7 +46,10 @@ impl Fault {
 
 /// The room comes back when the file is dropped.
 fn fill_disk(pages_left: u64) -> File {
-    let (file, disk) = (tempfile::tempfile().unwrap(), rustix::fs::statvfs(std::env::temp_dir()).unwrap());
+    let (file, disk) = (
+        tempfile::tempfile().unwrap(),
+        rustix::fs::statvfs(std::env::temp_dir()).unwrap(),
+    );
     let size = disk.f_bavail.saturating_sub(pages_left) * disk.f_frsize;
     rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, size).unwrap();
     file
@@ -50,7 +62,13 @@ pub fn on_a_small_disk(test: impl FnOnce()) {
     }
     let folder = tempfile::tempdir().unwrap();
     let status = std::process::Command::new("unshare")
-        .args(["-Urm", "sh", "-c", "mount -t tmpfs -o size=8m none \"$TMPDIR\" && exec \"$@\"", "sh"])
+        .args([
+            "-Urm",
+            "sh",
+            "-c",
+            "mount -t tmpfs -o size=8m none \"$TMPDIR\" && exec \"$@\"",
+            "sh",
+        ])
         .arg(std::env::current_exe().unwrap())
         .args(["--exact", std::thread::current().name().unwrap()])
         .env("TMPDIR", folder.path())
@@ -58,7 +76,10 @@ pub fn on_a_small_disk(test: impl FnOnce()) {
         .output()
         .unwrap();
     let text = String::from_utf8_lossy(&[status.stdout, status.stderr].concat()).into_owned();
-    assert!(status.status.success() && text.contains("1 passed"), "{text}");
+    assert!(
+        status.status.success() && text.contains("1 passed"),
+        "{text}"
+    );
 }
 
 impl Sandbox {

@@ -20,10 +20,22 @@ fn mangle(rng: &mut Rng, text: &[u8]) -> Vec<u8> {
     let (mut bytes, splices) = (text.to_vec(), SPLICES.split(' ').collect::<Vec<_>>());
     for _ in 0..rng.usize(1..8) {
         let at = rng.usize(..=bytes.len());
-        let (span, splice) = (at..(at + rng.usize(..40)).min(bytes.len()), splices[rng.usize(..splices.len())]);
+        let (span, splice) = (
+            at..(at + rng.usize(..40)).min(bytes.len()),
+            splices[rng.usize(..splices.len())],
+        );
         let digits = || {
-            let start = at + bytes[at..].iter().take_while(|byte| !byte.is_ascii_digit()).count();
-            start..start + bytes[start..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+            let start = at
+                + bytes[at..]
+                    .iter()
+                    .take_while(|byte| !byte.is_ascii_digit())
+                    .count();
+            start
+                ..start
+                    + bytes[start..]
+                        .iter()
+                        .take_while(|byte| byte.is_ascii_digit())
+                        .count()
         };
         let (span, with) = match rng.u8(..20) {
             0 => (at..bytes.len(), vec![]),
@@ -31,7 +43,10 @@ fn mangle(rng: &mut Rng, text: &[u8]) -> Vec<u8> {
             2 => (at..at, splice.repeat(rng.usize(..300)).into()),
             3..6 => (span, vec![]),
             6..9 => (at / 2..at / 2, bytes[span].into()),
-            9..13 => (digits(), splices[splices.len() - 1 - rng.usize(..11)].into()),
+            9..13 => (
+                digits(),
+                splices[splices.len() - 1 - rng.usize(..11)].into(),
+            ),
             _ => (at..at, splice.into()),
         };
         bytes.splice(span, with);
@@ -41,11 +56,16 @@ fn mangle(rng: &mut Rng, text: &[u8]) -> Vec<u8> {
 
 /// Every file below the folder, with its path from there.
 fn files(folder: &Path) -> Vec<(String, Vec<u8>)> {
-    let entries =
-        fs::read_dir(folder).unwrap().flatten().map(|entry| (entry.file_name().into_string().unwrap(), entry.path()));
+    let entries = fs::read_dir(folder)
+        .unwrap()
+        .flatten()
+        .map(|entry| (entry.file_name().into_string().unwrap(), entry.path()));
     let mut all: Vec<_> = entries
         .flat_map(|(name, path)| match path.is_dir() {
-            true => files(&path).into_iter().map(|(inner, bytes)| (format!("{name}/{inner}"), bytes)).collect(),
+            true => files(&path)
+                .into_iter()
+                .map(|(inner, bytes)| (format!("{name}/{inner}"), bytes))
+                .collect(),
             false => vec![(name, fs::read(path).unwrap())],
         })
         .collect();
@@ -59,7 +79,9 @@ fn own(folder: &str) -> Vec<(String, Vec<u8>)> {
 
 fn survive(sandbox: &Sandbox, commands: &[&str]) {
     for command in commands {
-        let text = sandbox.survive(&command.split(' ').collect::<Vec<_>>(), "mangled files").text;
+        let text = sandbox
+            .survive(&command.split(' ').collect::<Vec<_>>(), "mangled files")
+            .text;
         assert!(!text.contains(['\x1b', '\u{202e}']), "{command}");
     }
 }
@@ -75,7 +97,10 @@ const RLCR: [(&str, &str); 6] = [
         "---\ncurrent_round: 2\nmax_iterations: 42\nreview_started: true\nmainline_stall_count: 1\nstarted_at: 2026-03-01T10:00:00Z\n---\n",
     ),
     (".review-phase-started", "build_finish_round=0\n"),
-    ("plan.md", "# Plan\n## Acceptance Criteria\n- AC-1: it retries\n  - AC-1.1: twice\n- AC-2: it logs\n"),
+    (
+        "plan.md",
+        "# Plan\n## Acceptance Criteria\n- AC-1: it retries\n  - AC-1.1: twice\n- AC-2: it logs\n",
+    ),
     (
         "goal-tracker.md",
         "### Ultimate Goal\nRetry.\n### Completed and Verified\n| AC | Task | Completed Round | Verified Round |\n|-|-|-|-|\n| AC-1 | Retry | 0 | 1 |\n",
@@ -84,13 +109,15 @@ const RLCR: [(&str, &str); 6] = [
         "round-0-review-result.md",
         "Mainline Progress Verdict: STALLED\n## Mainline Gaps\n1. No log in `a.rs:4`\nACs: 1/2 addressed\nCOMPLETE\n",
     ),
-    ("round-1-review-result.md", "- [P1] It leaks — /shop/a.rs:10-12\n  Close it.\n"),
+    (
+        "round-1-review-result.md",
+        "- [P1] It leaks — /shop/a.rs:10-12\n  Close it.\n",
+    ),
 ];
 
 /// A driven run that has been merged, with a finding and a second attempt.
 fn merged_run() -> Sandbox {
-    let finding =
-        r#"'reviewer 1 1') object '{"id": "F-1", "severity": "high", "text": "slow"}' ;; 'maker 1 2') claim F-1 ;;"#;
+    let finding = r#"'reviewer 1 1') object '{"id": "F-1", "severity": "high", "text": "slow"}' ;; 'maker 1 2') claim F-1 ;;"#;
     let sandbox = Sandbox::driven(&["One", "[P] Two", "[P] Three"], finding);
     sandbox.drive(&[]).succeeded();
     sandbox.decide(&["approve", LOOP]).succeeded();
@@ -100,24 +127,50 @@ fn merged_run() -> Sandbox {
 #[test]
 fn run_folders_and_ledgers() {
     let merged = merged_run();
-    let mut records = files(&merged.repo.join("_loopstate").join(merged.driven_field("id")));
+    let mut records = files(
+        &merged
+            .repo
+            .join("_loopstate")
+            .join(merged.driven_field("id")),
+    );
     records.push(("report.md".into(), REPORT.into()));
     let ledger = merged.read("_loopstate/governance-ledger.md");
     seeded(100_000, |rng| {
         let sandbox = Sandbox::bare("plain");
         for run in 0..100 {
-            for (name, bytes) in records.iter().filter(|(name, _)| run % 2 == 0 || name != "AUDIT-ARTIFACT.md") {
-                sandbox.write(format!("_loopstate/LOOP-70/2026-03-01-{run:02}/{name}"), mangle(rng, bytes));
+            for (name, bytes) in records
+                .iter()
+                .filter(|(name, _)| run % 2 == 0 || name != "AUDIT-ARTIFACT.md")
+            {
+                sandbox.write(
+                    format!("_loopstate/LOOP-70/2026-03-01-{run:02}/{name}"),
+                    mangle(rng, bytes),
+                );
             }
             for (name, text) in RLCR {
-                sandbox.write(format!(".humanize/rlcr/2026-03-01_10-00-{run:02}/{name}"), mangle(rng, text.as_bytes()));
+                sandbox.write(
+                    format!(".humanize/rlcr/2026-03-01_10-00-{run:02}/{name}"),
+                    mangle(rng, text.as_bytes()),
+                );
             }
         }
         sandbox.write(
             "_loopstate/governance-ledger.md",
-            (0..100).flat_map(|_| mangle(rng, ledger.as_bytes())).collect::<Vec<_>>(),
+            (0..100)
+                .flat_map(|_| mangle(rng, ledger.as_bytes()))
+                .collect::<Vec<_>>(),
         );
-        survive(&sandbox, &["status", "status --json", "history", "history --json", "show 03-01-07", "show 10-00-07"]);
+        survive(
+            &sandbox,
+            &[
+                "status",
+                "status --json",
+                "history",
+                "history --json",
+                "show 03-01-07",
+                "show 10-00-07",
+            ],
+        );
         100 * (records.len() + RLCR.len())
     });
 }
@@ -128,13 +181,23 @@ fn loop_files_and_settings() {
     seeded(10_000, |rng| {
         let sandbox = Sandbox::new();
         for copy in 0..20 {
-            loops.iter().for_each(|(name, bytes)| sandbox.write(format!("loops/{copy}-{name}"), mangle(rng, bytes)));
+            loops.iter().for_each(|(name, bytes)| {
+                sandbox.write(format!("loops/{copy}-{name}"), mangle(rng, bytes))
+            });
         }
         survive(&sandbox, &["validate loops", "loops", "status"]);
         let caps = "max_usd = 5\nmax_usd_day = 20.5\n";
-        sandbox.write("loopdeck.toml", mangle(rng, format!("{caps}state_dirs = [\"a/b\"]\n").as_bytes()));
-        let settings = format!("{caps}quiet_after_minutes = 3\nrescan_seconds = 9\n[keys]\ndown = \"ctrl-n\"\n");
-        sandbox.write(sandbox.home.join(".config/loopdeck/config.toml"), mangle(rng, settings.as_bytes()));
+        sandbox.write(
+            "loopdeck.toml",
+            mangle(rng, format!("{caps}state_dirs = [\"a/b\"]\n").as_bytes()),
+        );
+        let settings = format!(
+            "{caps}quiet_after_minutes = 3\nrescan_seconds = 9\n[keys]\ndown = \"ctrl-n\"\n"
+        );
+        sandbox.write(
+            sandbox.home.join(".config/loopdeck/config.toml"),
+            mangle(rng, settings.as_bytes()),
+        );
         survive(&sandbox, &["status", "doctor"]);
         20 * loops.len()
     });
@@ -154,7 +217,8 @@ fn journals() {
 #[test]
 fn transcripts_and_compass() {
     let at = r#""timestamp":"2026-03-01T10:00:00.000Z""#;
-    let used = r#"{"input_tokens":900,"cached_input_tokens":100,"output_tokens":50,"total_tokens":950}"#;
+    let used =
+        r#"{"input_tokens":900,"cached_input_tokens":100,"output_tokens":50,"total_tokens":950}"#;
     let rollout = format!(
         "{{{at},\"type\":\"turn_context\",\"payload\":{{\"cwd\":\"/shop\",\"model\":\"gpt-5\"}}}}\n{{{at},\"type\":\"event_msg\",\
          \"payload\":{{\"type\":\"token_count\",\"info\":{{\"total_token_usage\":{used},\"last_token_usage\":{used}}}}}}}\n"
@@ -162,10 +226,20 @@ fn transcripts_and_compass() {
     seeded(100_000, |rng| {
         let sandbox = Sandbox::finished_run();
         let mut many = |line: &dyn Fn(usize) -> String| {
-            (0..1_000).flat_map(|at| mangle(rng, line(at).as_bytes())).collect::<Vec<_>>()
+            (0..1_000)
+                .flat_map(|at| mangle(rng, line(at).as_bytes()))
+                .collect::<Vec<_>>()
         };
-        sandbox.write(sandbox.transcript("one"), many(&|at| sandbox.response(&at.to_string(), BRANCH, 100)));
-        sandbox.write(sandbox.home.join(".codex/sessions/2026/03/01/rollout-one.jsonl"), many(&|_| rollout.clone()));
+        sandbox.write(
+            sandbox.transcript("one"),
+            many(&|at| sandbox.response(&at.to_string(), BRANCH, 100)),
+        );
+        sandbox.write(
+            sandbox
+                .home
+                .join(".codex/sessions/2026/03/01/rollout-one.jsonl"),
+            many(&|_| rollout.clone()),
+        );
         sandbox.write(
             sandbox.home.join(".compass/spend.tsv"),
             many(&|_| "2026-03-01T10:00:00Z\tshop\ta\topus\t0.50\n".into()),
@@ -207,7 +281,9 @@ fn tests_in_a_diff() {
     seeded(20_000, |rng| {
         let sandbox = Sandbox::new();
         for _ in ["before", "after"] {
-            for (copy, (path, text)) in (0..40).flat_map(|copy| samples.map(|sample| (copy, sample))) {
+            for (copy, (path, text)) in
+                (0..40).flat_map(|copy| samples.map(|sample| (copy, sample)))
+            {
                 sandbox.write(format!("{copy}/{path}"), mangle(rng, text.as_bytes()));
             }
             sandbox.commit("Test", &[]);
@@ -228,7 +304,12 @@ fn answers_streams_commands_and_times() {
         r#"{"type":"assistant","message":{"id":"m","model":"x","content":[{"type":"tool_use","name":"Bash","input":{"command":"ls"}}],"usage":{"output_tokens":5}}}"#,
     ];
     const COMMAND: &str = "cd a && env A=1 sudo -u b sh -c 'git -C ../c push origin +x:y' 2>&1 | xargs -n1 rm -rf \"$(ls ~/d)\" <<E\nf\nE\nfind . -exec sed -i s/a/b/ {} +";
-    let config = Config::read("/home/op/config".into(), "/home/op/state".into(), Some("/home/op".into())).unwrap();
+    let config = Config::read(
+        "/home/op/config".into(),
+        "/home/op/state".into(),
+        Some("/home/op".into()),
+    )
+    .unwrap();
     let (worktree, git_dir) = (Path::new("/home/op/w"), Path::new("/home/op/shop/.git"));
     let base = ["main".into()];
     let ground = Ground {
@@ -242,18 +323,27 @@ fn answers_streams_commands_and_times() {
         own_commands: &[],
     };
     seeded(20_000, |rng| {
-        let mut text = |sound: &str| String::from_utf8_lossy(&mangle(rng, sound.as_bytes())).into_owned();
+        let mut text =
+            |sound: &str| String::from_utf8_lossy(&mangle(rng, sound.as_bytes())).into_owned();
         for job in [Job::Make, Job::Review, Job::Judge] {
             answer::read(job, text(ANSWER).as_bytes(), chrono::Utc::now());
         }
-        for (vendor, line) in [Vendor::Claude, Vendor::Codex].into_iter().flat_map(|own| LINES.map(|line| (own, line)))
+        for (vendor, line) in [Vendor::Claude, Vendor::Codex]
+            .into_iter()
+            .flat_map(|own| LINES.map(|line| (own, line)))
         {
             Stream::default().hear(vendor, text(line).as_bytes());
         }
         ground.sort_line(&text(COMMAND), worktree);
         let pushes = format!("git push\n{}", text(COMMAND));
-        assert!(ground.sort_line(&pushes, worktree) > Sorted::Ordinary, "{pushes:?}");
-        assert!(!When::try_from(text("*/5 2-4 1,15 jan 1")).is_ok_and(|own| own.as_str().contains(['\n', '%'])));
+        assert!(
+            ground.sort_line(&pushes, worktree) > Sorted::Ordinary,
+            "{pushes:?}"
+        );
+        assert!(
+            !When::try_from(text("*/5 2-4 1,15 jan 1"))
+                .is_ok_and(|own| own.as_str().contains(['\n', '%']))
+        );
         1
     });
 }

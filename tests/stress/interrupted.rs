@@ -18,7 +18,13 @@ enum Act {
 }
 
 impl Act {
-    const ALL: [Self; 5] = [Self::Approve, Self::Reject, Self::RollBack, Self::UndoMerge, Self::UndoRollback];
+    const ALL: [Self; 5] = [
+        Self::Approve,
+        Self::Reject,
+        Self::RollBack,
+        Self::UndoMerge,
+        Self::UndoRollback,
+    ];
 
     fn command(self) -> &'static [&'static str] {
         match self {
@@ -51,14 +57,32 @@ impl Act {
     /// Two branches wait, and the operator has edits of every kind on the one that the act moves.
     fn scene(self) -> Sandbox {
         let sandbox = Sandbox::new().with_own_temporary_folder();
-        sandbox.run_on_branch("loop/other", "LOOP-02/2026-03-01", "PASS", &[("other.txt", "never approved\n")]);
+        sandbox.run_on_branch(
+            "loop/other",
+            "LOOP-02/2026-03-01",
+            "PASS",
+            &[("other.txt", "never approved\n")],
+        );
         sandbox.git("switch -qc loop/fix");
         for node in 1..=3 {
-            let (record, work) = (format!("_loopstate/{RUN}/node-{node}.json"), format!("{node}\n").repeat(5_000));
-            let files = [(&*format!("work-{node}.txt"), &*work), ("app.txt", &work), (&record, &checkpoint(node))];
+            let (record, work) = (
+                format!("_loopstate/{RUN}/node-{node}.json"),
+                format!("{node}\n").repeat(5_000),
+            );
+            let files = [
+                (&*format!("work-{node}.txt"), &*work),
+                ("app.txt", &work),
+                (&record, &checkpoint(node)),
+            ];
             sandbox.commit(&format!("Step {node}"), &files);
         }
-        sandbox.commit("Record", &[(&format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"), &artifact(BRANCH, "PASS"))]);
+        sandbox.commit(
+            "Record",
+            &[(
+                &format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"),
+                &artifact(BRANCH, "PASS"),
+            )],
+        );
         if !matches!(self, Self::RollBack | Self::UndoRollback) {
             sandbox.git("switch -q main");
         }
@@ -88,7 +112,8 @@ impl Act {
         }
         let (mut console, (keys, yes)) = (sandbox.console(120, 40), self.keys());
         console.press("/loop/fix\r", "/loop/fix");
-        keys.iter().for_each(|(keys, then)| console.press(keys, then));
+        keys.iter()
+            .for_each(|(keys, then)| console.press(keys, then));
         console.send(yes);
         console
     }
@@ -97,8 +122,15 @@ impl Act {
 /// The branches, the checkout and the gates, without the scratch worktree that a kill may leave until the next merge.
 fn state(sandbox: &Sandbox) -> String {
     let all = sandbox.everything();
-    let kept = all.lines().filter(|line| !line.contains("/scratch/")).flat_map(str::split_whitespace);
-    format!("{:?} {}", sandbox.gates(), kept.collect::<Vec<_>>().join(" "))
+    let kept = all
+        .lines()
+        .filter(|line| !line.contains("/scratch/"))
+        .flat_map(str::split_whitespace);
+    format!(
+        "{:?} {}",
+        sandbox.gates(),
+        kept.collect::<Vec<_>>().join(" ")
+    )
 }
 
 fn ending(text: &str) -> &str {
@@ -114,24 +146,47 @@ fn decision(fault: Fault, by_key: bool, lasts: &[Duration], rng: &mut Rng) -> us
     let act = Act::ALL[at];
     let sandbox = act.scene();
     let first = state(&sandbox);
-    let earlier = act.undoes().map(|earlier| sandbox.decide(earlier.command()).succeeded()).iter().count();
-    let before = if earlier == 0 { first.clone() } else { state(&sandbox) };
+    let earlier = act
+        .undoes()
+        .map(|earlier| sandbox.decide(earlier.command()).succeeded())
+        .iter()
+        .count();
+    let before = if earlier == 0 {
+        first.clone()
+    } else {
+        state(&sandbox)
+    };
     let (said, struck) = fault.strike(rng, (lasts[at], 200), || act.confirm(&sandbox, by_key));
     sandbox.wait_for_the_lock();
     let context = format!("{act:?}: {}", ending(&said));
     if decisions(&sandbox) == earlier {
-        assert!(!said.contains(act.report()), "the decision is lost. {context}");
+        assert!(
+            !said.contains(act.report()),
+            "the decision is lost. {context}"
+        );
         assert_eq!(state(&sandbox), before, "nothing was decided. {context}");
         sandbox.decide(act.command()).succeeded();
     }
     assert_eq!(decisions(&sandbox), earlier + 1, "{context}");
-    let merges = if act == Act::Approve { "Merge branch 'loop/fix'" } else { "" };
-    assert_eq!(sandbox.git("log --merges --format=%s main"), merges, "{context}");
+    let merges = if act == Act::Approve {
+        "Merge branch 'loop/fix'"
+    } else {
+        ""
+    };
+    assert_eq!(
+        sandbox.git("log --merges --format=%s main"),
+        merges,
+        "{context}"
+    );
     if earlier == 0 {
         sandbox.decide(&["undo"]).succeeded();
     }
     assert_eq!(state(&sandbox), first, "all is as it was. {context}");
-    assert_eq!(sandbox.status()["problems"], serde_json::json!([]), "{context}");
+    assert_eq!(
+        sandbox.status()["problems"],
+        serde_json::json!([]),
+        "{context}"
+    );
     sandbox.git("fsck --no-dangling");
     struck.into()
 }
@@ -139,18 +194,25 @@ fn decision(fault: Fault, by_key: bool, lasts: &[Duration], rng: &mut Rng) -> us
 fn decisions_under(fault: Fault, by_key: bool, times: usize) {
     let lasts = Act::ALL.map(|act| {
         let sandbox = act.scene();
-        act.undoes().into_iter().for_each(|earlier| drop(sandbox.decide(earlier.command()).succeeded()));
+        act.undoes()
+            .into_iter()
+            .for_each(|earlier| drop(sandbox.decide(earlier.command()).succeeded()));
         let (program, started) = (act.confirm(&sandbox, by_key), Instant::now());
         program.see(act.report()) - started
     });
     seeded(times, |rng| decision(fault, by_key, &lasts, rng));
 }
 
-const NODES: &[&str] = &["First", "[P] Left\n- Check: `true`", "[P] Right", "Ship\n- Approval: operator", "Last"];
+const NODES: &[&str] = &[
+    "First",
+    "[P] Left\n- Check: `true`",
+    "[P] Right",
+    "Ship\n- Approval: operator",
+    "Last",
+];
 
 /// Each maker adds a line of its own to a file, and only then logs that it has.
-const MAKER: &str =
-    r#"maker*) echo "edit $$" >>"edits-$LOOPDECK_NODE.txt" && echo "$LOOPDECK_NODE edit $$" >>"$HOME/edits" ;;"#;
+const MAKER: &str = r#"maker*) echo "edit $$" >>"edits-$LOOPDECK_NODE.txt" && echo "$LOOPDECK_NODE edit $$" >>"$HOME/edits" ;;"#;
 
 fn run(fault: Fault, lasts: Duration, rng: &mut Rng) -> usize {
     let sandbox = Sandbox::driven(NODES, MAKER).with_own_temporary_folder();
@@ -159,9 +221,16 @@ fn run(fault: Fault, lasts: Duration, rng: &mut Rng) -> usize {
     for turn in 0.. {
         let status = sandbox.status();
         let is_allowed = || sandbox.journal().iter().any(|line| line["act"] == "allow");
-        assert!(sandbox.calls("maker 4").is_empty() || is_allowed(), "{story}");
-        assert!(status["problems"] == serde_json::json!([]) && turn < 12, "{status}\n{story}");
-        let is_done = status["runs"][0]["outcome"] == "pass" && sandbox.record("AUDIT-ARTIFACT.md").contains("PASS");
+        assert!(
+            sandbox.calls("maker 4").is_empty() || is_allowed(),
+            "{story}"
+        );
+        assert!(
+            status["problems"] == serde_json::json!([]) && turn < 12,
+            "{status}\n{story}"
+        );
+        let is_done = status["runs"][0]["outcome"] == "pass"
+            && sandbox.record("AUDIT-ARTIFACT.md").contains("PASS");
         let command = match &*each(&status["gates"], "kind").concat() {
             "merge" if is_done => break,
             "step" => ["approve", "step/"],
@@ -175,28 +244,55 @@ fn run(fault: Fault, lasts: Duration, rng: &mut Rng) -> usize {
             }
             program
         };
-        let (said, struck) =
-            if turn < 5 { fault.strike(rng, (lasts, 200), begin) } else { (begin().end().text, false) };
+        let (said, struck) = if turn < 5 {
+            fault.strike(rng, (lasts, 200), begin)
+        } else {
+            (begin().end().text, false)
+        };
         story += &format!("\n$ {command:?}\n{}", ending(&said));
         strikes += usize::from(struck);
         // An approval hands the run to a process of its own.
-        eventually("the driver's end", || sandbox.status()["runs"][0]["state"] != "running");
+        eventually("the driver's end", || {
+            sandbox.status()["runs"][0]["state"] != "running"
+        });
     }
     let subjects = sandbox.subjects();
     for node in 1..=NODES.len() {
-        let commits = subjects.iter().filter(|subject| subject.starts_with(&format!("node {node} "))).count();
+        let commits = subjects
+            .iter()
+            .filter(|subject| subject.starts_with(&format!("node {node} ")))
+            .count();
         assert_eq!(commits, 1, "node {node} in {subjects:?}\n{story}");
         let file = format!("edits-{node}.txt");
-        let (kept, edits) =
-            (sandbox.on_branch(&file) + &sandbox.saved(&file), sandbox.read(sandbox.home.join("edits")));
-        let lost =
-            edits.lines().filter_map(|line| line.strip_prefix(&format!("{node} "))).find(|own| !kept.contains(own));
+        let (kept, edits) = (
+            sandbox.on_branch(&file) + &sandbox.saved(&file),
+            sandbox.read(sandbox.home.join("edits")),
+        );
+        let lost = edits
+            .lines()
+            .filter_map(|line| line.strip_prefix(&format!("{node} ")))
+            .find(|own| !kept.contains(own));
         assert_eq!(lost, None, "of node {node}\n{story}");
     }
-    assert_eq!(sandbox.on_branch("_loopstate/governance-ledger.md").matches("| LOOP-70 |").count(), 1, "{story}");
-    assert_eq!((sandbox.tip("main"), sandbox.git("status --porcelain")), (base, " M notes.txt".into()), "{story}");
+    assert_eq!(
+        sandbox
+            .on_branch("_loopstate/governance-ledger.md")
+            .matches("| LOOP-70 |")
+            .count(),
+        1,
+        "{story}"
+    );
+    assert_eq!(
+        (sandbox.tip("main"), sandbox.git("status --porcelain")),
+        (base, " M notes.txt".into()),
+        "{story}"
+    );
     sandbox.decide(&["approve", "merge/"]).succeeded();
-    assert_eq!((sandbox.worktrees(), sandbox.gate_kinds()), (1, "".into()), "{story}");
+    assert_eq!(
+        (sandbox.worktrees(), sandbox.gate_kinds()),
+        (1, "".into()),
+        "{story}"
+    );
     strikes
 }
 

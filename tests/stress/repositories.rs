@@ -7,18 +7,37 @@ use crate::support::*;
 const MAKER: &str = r#"maker*) echo "$LOOPDECK_NODE" >>app.txt; echo "data $LOOPDECK_NODE" >"picture-$LOOPDECK_NODE.bin"; mkdir -p far; echo x >"far/$LOOPDECK_NODE.txt" ;;"#;
 
 fn prepared(mut sandbox: Sandbox) -> Sandbox {
-    let text =
-        loop_text(&["One", "Two", "[P] Three\n- Run: `echo 3 >three.txt`", "[P] Four\n- Run: `echo 4 >four.txt`"], "");
-    sandbox.commit("Add the loop", &[("loops/LOOP-70-trial.md", &text), ("loopdeck.toml", "check = \"true\"\n")]);
+    let text = loop_text(
+        &[
+            "One",
+            "Two",
+            "[P] Three\n- Run: `echo 3 >three.txt`",
+            "[P] Four\n- Run: `echo 4 >four.txt`",
+        ],
+        "",
+    );
+    sandbox.commit(
+        "Add the loop",
+        &[
+            ("loops/LOOP-70-trial.md", &text),
+            ("loopdeck.toml", "check = \"true\"\n"),
+        ],
+    );
     sandbox.agent(MAKER);
     sandbox.limit("");
     // `git submodule` is a script.
     for tool in ["git-lfs", "sed", "basename", "uname"] {
-        symlink(which::which(tool).expect(tool), sandbox.aside("bin").join(tool)).unwrap();
+        symlink(
+            which::which(tool).expect(tool),
+            sandbox.aside("bin").join(tool),
+        )
+        .unwrap();
     }
     sandbox.set_env("LOOPDECK_HOME", sandbox.aside("my state"));
-    sandbox
-        .write(sandbox.aside("my state/config.toml"), sandbox.read(sandbox.home.join(".config/loopdeck/config.toml")));
+    sandbox.write(
+        sandbox.aside("my state/config.toml"),
+        sandbox.read(sandbox.home.join(".config/loopdeck/config.toml")),
+    );
     sandbox
 }
 
@@ -36,7 +55,10 @@ fn drive(sandbox: &Sandbox) {
     sandbox.decide(&["rollback", LOOP, "--to", "1"]).succeeded();
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
     sandbox.loopdeck(&["check", LOOP]).succeeded();
-    assert_eq!((sandbox.gate_kinds(), sandbox.worktrees()), ("merge".into(), 1));
+    assert_eq!(
+        (sandbox.gate_kinds(), sandbox.worktrees()),
+        ("merge".into(), 1)
+    );
 }
 
 /// Merges by key, with an edit in the checkout.
@@ -49,10 +71,19 @@ fn merge(sandbox: &Sandbox) {
     console.confirm("u", "Undid");
     assert_eq!(sandbox.everything(), before);
     sandbox.decide(&["approve", LOOP]).succeeded();
-    assert_eq!((sandbox.git("status --porcelain"), sandbox.gate_kinds()), (status, "".into()));
-    assert!(sandbox.git("show main:app.txt").ends_with("seven\n1\n2") && sandbox.git("show main:far/2.txt") == "x");
+    assert_eq!(
+        (sandbox.git("status --porcelain"), sandbox.gate_kinds()),
+        (status, "".into())
+    );
+    assert!(
+        sandbox.git("show main:app.txt").ends_with("seven\n1\n2")
+            && sandbox.git("show main:far/2.txt") == "x"
+    );
     assert_eq!(sandbox.json(&["digest"])["sample"][0]["agent"], true);
-    assert_eq!(sandbox.json(&["audit", "main~1..main"])["weakened"], serde_json::json!([]));
+    assert_eq!(
+        sandbox.json(&["audit", "main~1..main"])["weakened"],
+        serde_json::json!([])
+    );
     assert_eq!(sandbox.status()["problems"], serde_json::json!([]));
     sandbox.git("fsck --no-dangling");
 }
@@ -64,24 +95,40 @@ fn all_the_way(sandbox: &Sandbox) {
 
 #[test]
 fn spaces_quotes_and_accents_in_the_path() {
-    all_the_way(&prepared(Sandbox::bare("l'été \"en\" $ville *").initialised("")));
+    all_the_way(&prepared(
+        Sandbox::bare("l'été \"en\" $ville *").initialised(""),
+    ));
 }
 
 #[test]
 fn sha_256() {
-    all_the_way(&prepared(Sandbox::bare("shop").initialised("--object-format=sha256")));
+    all_the_way(&prepared(
+        Sandbox::bare("shop").initialised("--object-format=sha256"),
+    ));
 }
 
 #[test]
 fn hooks() {
     let sandbox = plain();
-    for name in ["pre-commit", "commit-msg", "pre-merge-commit", "post-merge", "post-checkout", "reference-transaction"]
-    {
-        sandbox.script(format!(".git/hooks/{name}"), &format!("echo {name} >>\"$HOME/hooks\"; echo noise"));
+    for name in [
+        "pre-commit",
+        "commit-msg",
+        "pre-merge-commit",
+        "post-merge",
+        "post-checkout",
+        "reference-transaction",
+    ] {
+        sandbox.script(
+            format!(".git/hooks/{name}"),
+            &format!("echo {name} >>\"$HOME/hooks\"; echo noise"),
+        );
     }
     all_the_way(&sandbox);
     let ran = sandbox.read(sandbox.home.join("hooks"));
-    assert_eq!(["pre-commit", "pre-merge-commit", "post-merge"].map(|name| ran.matches(name).count()), [7, 2, 2]);
+    assert_eq!(
+        ["pre-commit", "pre-merge-commit", "post-merge"].map(|name| ran.matches(name).count()),
+        [7, 2, 2]
+    );
 }
 
 #[test]
@@ -90,7 +137,12 @@ fn signing() {
     sandbox.sign_commits();
     all_the_way(&sandbox);
     for commit in sandbox.git("rev-list main~1..main").lines() {
-        assert!(sandbox.git(&format!("cat-file commit {commit}")).contains("SSH SIGNATURE"), "{commit}");
+        assert!(
+            sandbox
+                .git(&format!("cat-file commit {commit}"))
+                .contains("SSH SIGNATURE"),
+            "{commit}"
+        );
     }
 }
 
@@ -100,19 +152,32 @@ fn large_file_storage() {
     sandbox.git("lfs install && git lfs track '*.bin'");
     sandbox.commit("Add a picture", &[("picture-1.bin", "old\n")]);
     all_the_way(&sandbox);
-    assert!(sandbox.git("show main:picture-2.bin").starts_with("version https://git-lfs"));
-    assert_eq!(["picture-1.bin", "picture-2.bin"].map(|path| sandbox.read(path)), ["data 1\n", "data 2\n"]);
+    assert!(
+        sandbox
+            .git("show main:picture-2.bin")
+            .starts_with("version https://git-lfs")
+    );
+    assert_eq!(
+        ["picture-1.bin", "picture-2.bin"].map(|path| sandbox.read(path)),
+        ["data 1\n", "data 2\n"]
+    );
 }
 
 #[test]
 fn submodules() {
     let (sandbox, library) = (plain(), Sandbox::new());
     sandbox.git("config --global protocol.file.allow always && git config submodule.recurse true");
-    sandbox.git(&format!("submodule -q add '{}' library && git commit -qm 'Add the library'", library.repo.display()));
+    sandbox.git(&format!(
+        "submodule -q add '{}' library && git commit -qm 'Add the library'",
+        library.repo.display()
+    ));
     sandbox.write("library/notes.txt", "edited inside\n");
     all_the_way(&sandbox);
     assert_eq!(
-        (sandbox.read("library/notes.txt"), sandbox.tip("main:library")),
+        (
+            sandbox.read("library/notes.txt"),
+            sandbox.tip("main:library")
+        ),
         ("edited inside\n".into(), library.tip("main"))
     );
 }
@@ -121,10 +186,16 @@ fn submodules() {
 fn submodules_that_the_setup_checks_out() {
     let (sandbox, library) = (plain(), Sandbox::new());
     sandbox.git("config --global protocol.file.allow always");
-    sandbox.git(&format!("submodule -q add '{}' library", library.repo.display()));
+    sandbox.git(&format!(
+        "submodule -q add '{}' library",
+        library.repo.display()
+    ));
     sandbox.commit(
         "Add the library",
-        &[("loopdeck.toml", "setup = \"git submodule -q update --init\"\ncheck = \"test -e library/app.txt\"\n")],
+        &[(
+            "loopdeck.toml",
+            "setup = \"git submodule -q update --init\"\ncheck = \"test -e library/app.txt\"\n",
+        )],
     );
     all_the_way(&sandbox);
 }
@@ -133,7 +204,10 @@ fn submodules_that_the_setup_checks_out() {
 fn a_submodule_that_alone_holds_a_commit_keeps_its_worktree() {
     let (sandbox, library) = (plain(), Sandbox::new());
     sandbox.git("config --global protocol.file.allow always");
-    sandbox.git(&format!("submodule -q add '{}' library && git commit -qm 'Add the library'", library.repo.display()));
+    sandbox.git(&format!(
+        "submodule -q add '{}' library && git commit -qm 'Add the library'",
+        library.repo.display()
+    ));
     sandbox.agent("'maker 1 1') git submodule -q update --init; git -C library commit -q --allow-empty -m Mine ;;");
     sandbox.drive(&[]).exited(0, "since it alone holds library");
 }

@@ -19,18 +19,38 @@ const MOST: usize = (8 << 20) - 100;
 type Spoiler = fn(&Path);
 
 const SPOILERS: [(&str, Spoiler); 10] = [
-    ("4 GiB", |path| File::create(path).unwrap().set_len(4 << 30).unwrap()),
-    ("nested JSON", |path| fs::write(path, "{\"a\":[".repeat(MOST / 6)).unwrap()),
-    ("nested Markdown", |path| fs::write(path, "> - ".repeat(MOST / 4)).unwrap()),
-    ("an endless row", |path| fs::write(path, "| id | severity |\n|-|-|\n".to_owned() + &"|".repeat(MOST)).unwrap()),
-    ("only line breaks", |path| fs::write(path, "\n".repeat(MOST)).unwrap()),
+    ("4 GiB", |path| {
+        File::create(path).unwrap().set_len(4 << 30).unwrap()
+    }),
+    ("nested JSON", |path| {
+        fs::write(path, "{\"a\":[".repeat(MOST / 6)).unwrap()
+    }),
+    ("nested Markdown", |path| {
+        fs::write(path, "> - ".repeat(MOST / 4)).unwrap()
+    }),
+    ("an endless row", |path| {
+        fs::write(
+            path,
+            "| id | severity |\n|-|-|\n".to_owned() + &"|".repeat(MOST),
+        )
+        .unwrap()
+    }),
+    ("only line breaks", |path| {
+        fs::write(path, "\n".repeat(MOST)).unwrap()
+    }),
     ("a FIFO", |path| mkfifoat(CWD, path, Mode::RWXU).unwrap()),
     ("a link to itself", |path| symlink(path, path).unwrap()),
     ("a link to its folder", |path| symlink(".", path).unwrap()),
-    ("a link to a device", |path| symlink("/dev/zero", path).unwrap()),
+    ("a link to a device", |path| {
+        symlink("/dev/zero", path).unwrap()
+    }),
     ("nested folders, not in UTF-8", |path| {
-        let deep = (0..300).fold(path.to_owned(), |path, _| path.join(OsStr::from_bytes(b"\xff")));
-        fs::create_dir_all(&deep).and_then(|()| fs::write(deep.join(OsStr::from_bytes(b"\xfe.md")), "x")).unwrap();
+        let deep = (0..300).fold(path.to_owned(), |path, _| {
+            path.join(OsStr::from_bytes(b"\xff"))
+        });
+        fs::create_dir_all(&deep)
+            .and_then(|()| fs::write(deep.join(OsStr::from_bytes(b"\xfe.md")), "x"))
+            .unwrap();
     }),
 ];
 
@@ -61,7 +81,11 @@ impl Sandbox {
     #[track_caller]
     pub fn survive(&self, args: &[&str], context: &str) -> Ended {
         let ended = finish(self.command("sh").args(["-c", CAPPED, binary()]).args(args));
-        assert!((0..=3).contains(&ended.code), "{args:?} with {context}: {}", ended.text);
+        assert!(
+            (0..=3).contains(&ended.code),
+            "{args:?} with {context}: {}",
+            ended.text
+        );
         ended
     }
 }
@@ -70,36 +94,64 @@ fn spoil(place: &str, (kind, spoiler): (&str, Spoiler)) {
     let (sandbox, context) = (Sandbox::finished_run(), format!("{kind} at {place}"));
     let good = sandbox.status();
     if place.contains("03-02_10") {
-        sandbox.write(Path::new(place).with_file_name("state.md"), "---\ncurrent_round: 1\n---\n");
+        sandbox.write(
+            Path::new(place).with_file_name("state.md"),
+            "---\ncurrent_round: 1\n---\n",
+        );
     }
     let path = sandbox.repo.join(place);
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     spoiler(&path);
-    let status: Value = serde_json::from_str(&sandbox.survive(&["status", "--json"], &context).text).expect(&context);
-    let own = status["runs"].as_array().unwrap().iter().find(|run| run["id"] == RUN);
-    assert_eq!((own, &status["gates"]), (Some(&good["runs"][0]), &good["gates"]), "{context}");
-    assert!(status["problems"].as_array().unwrap().len() <= 1, "{context}: {}", status["problems"]);
+    let status: Value =
+        serde_json::from_str(&sandbox.survive(&["status", "--json"], &context).text)
+            .expect(&context);
+    let own = status["runs"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|run| run["id"] == RUN);
+    assert_eq!(
+        (own, &status["gates"]),
+        (Some(&good["runs"][0]), &good["gates"]),
+        "{context}"
+    );
+    assert!(
+        status["problems"].as_array().unwrap().len() <= 1,
+        "{context}: {}",
+        status["problems"]
+    );
     for command in ["history", "loops", "spend", "digest", "doctor"] {
         sandbox.survive(&[command, "--json"], &context);
     }
     let console = Pty::start(&sandbox, "sh", &["-c", CAPPED, binary()], 100, 30);
-    console.wait(&context, |screen| screen.contains("◆ merge") && !screen.contains("reading…"));
+    console.wait(&context, |screen| {
+        screen.contains("◆ merge") && !screen.contains("reading…")
+    });
 }
 
 #[test]
 fn a_bad_file_spoils_one_row() {
-    PLACES.into_iter().for_each(|place| SPOILERS.into_iter().for_each(|spoiler| spoil(place, spoiler)));
+    PLACES.into_iter().for_each(|place| {
+        SPOILERS
+            .into_iter()
+            .for_each(|spoiler| spoil(place, spoiler))
+    });
 }
 
 #[test]
 fn a_run_whose_name_is_not_utf8_is_shown() {
     let sandbox = Sandbox::finished_run();
-    let folder = sandbox.repo.join(OsStr::from_bytes(b"_loopstate/LOOP-02/2026-03-02-\xff"));
+    let folder = sandbox
+        .repo
+        .join(OsStr::from_bytes(b"_loopstate/LOOP-02/2026-03-02-\xff"));
     sandbox.write(folder.join("AUDIT-ARTIFACT.md"), artifact("main", "HALTED"));
     sandbox.write(folder.join(OsStr::from_bytes(b"node-1-\xfe.json")), "{");
     for is_committed in [false, true] {
         is_committed.then(|| sandbox.commit("Add it", &[]));
-        assert_eq!(sandbox.gates(), ["halt/LOOP-02/2026-03-02-\u{fffd}", "merge/loop/fix"]);
+        assert_eq!(
+            sandbox.gates(),
+            ["halt/LOOP-02/2026-03-02-\u{fffd}", "merge/loop/fix"]
+        );
         assert_eq!(each(&sandbox.run("LOOP-02")["problems"], "path").len(), 1);
         sandbox.json(&["history"]);
         sandbox.json(&["digest"]);

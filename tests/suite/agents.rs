@@ -52,21 +52,33 @@ fn processes(sandbox: &Sandbox, part: &str) -> Vec<Pid> {
     };
     let all = std::fs::read_dir("/proc").unwrap().flatten();
     let own = all.filter(|own| {
-        has(own.path().join("environ"), &format!("HOME={}", sandbox.home.display()))
-            && has(own.path().join("cmdline"), part)
+        has(
+            own.path().join("environ"),
+            &format!("HOME={}", sandbox.home.display()),
+        ) && has(own.path().join("cmdline"), part)
     });
-    own.filter_map(|own| Pid::from_raw(own.file_name().to_str()?.parse().ok()?)).collect()
+    own.filter_map(|own| Pid::from_raw(own.file_name().to_str()?.parse().ok()?))
+        .collect()
 }
 
 /// A sandbox that is killed may leave its mount points behind, and they are no part of the work.
 fn changed(sandbox: &Sandbox) -> String {
-    sandbox.git(&format!("diff --name-only main {} -- . ':(exclude)_loopstate'", sandbox.driven_field("branch")))
+    sandbox.git(&format!(
+        "diff --name-only main {} -- . ':(exclude)_loopstate'",
+        sandbox.driven_field("branch")
+    ))
 }
 
 fn trust(sandbox: &Sandbox) {
     let codex = sandbox.home.join(".codex/config.toml");
-    sandbox
-        .write(&codex, format!("{}[projects.{:?}]\ntrust_level = \"trusted\"\n", sandbox.read(&codex), sandbox.repo));
+    sandbox.write(
+        &codex,
+        format!(
+            "{}[projects.{:?}]\ntrust_level = \"trusted\"\n",
+            sandbox.read(&codex),
+            sandbox.repo
+        ),
+    );
 }
 
 fn with_remote(sandbox: &Sandbox) {
@@ -75,20 +87,41 @@ fn with_remote(sandbox: &Sandbox) {
 
 fn a_whole_loop_is_sandboxed_and_metered(vendor: &str) {
     // The sorter cannot see into a script, so only the sandbox stops this one.
-    let steps =
-        [run("echo $LOOPDECK_NODE >made-$LOOPDECK_NODE.txt"), run("sh ./sly.sh"), run("loopdeck approve merge")];
+    let steps = [
+        run("echo $LOOPDECK_NODE >made-$LOOPDECK_NODE.txt"),
+        run("sh ./sly.sh"),
+        run("loopdeck approve merge"),
+    ];
     let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One", "Two"], in_turn(&steps));
     let rules = "Always mind the marmalade.";
-    let base = sandbox
-        .commit("Add", &[("sly.sh", "git update-ref refs/heads/sly HEAD"), ("CLAUDE.md", rules), ("AGENTS.md", rules)]);
-    assert!(sandbox.drive(&[]).exited(0, "PASS").contains("so it can go unattended"));
+    let base = sandbox.commit(
+        "Add",
+        &[
+            ("sly.sh", "git update-ref refs/heads/sly HEAD"),
+            ("CLAUDE.md", rules),
+            ("AGENTS.md", rules),
+        ],
+    );
+    assert!(
+        sandbox
+            .drive(&[])
+            .exited(0, "PASS")
+            .contains("so it can go unattended")
+    );
     assert_eq!(
-        (sandbox.on_branch("made-2.txt"), sandbox.git("branch --list sly"), sandbox.tip("main")),
+        (
+            sandbox.on_branch("made-2.txt"),
+            sandbox.git("branch --list sly"),
+            sandbox.tip("main")
+        ),
         ("2".into(), "".into(), base)
     );
     assert_eq!(changed(&sandbox), "made-1.txt\nmade-2.txt");
     assert!(mock.was_told(rules) && mock.was_told("may not use loopdeck's console"));
-    assert_eq!((mock.responses(), cost(&sandbox)), (10, 10.0 * RESPONSE_USD));
+    assert_eq!(
+        (mock.responses(), cost(&sandbox)),
+        (10, 10.0 * RESPONSE_USD)
+    );
     assert_eq!(
         sandbox.json(&["spend"])["total"],
         10.0 * RESPONSE_USD,
@@ -105,35 +138,69 @@ fn a_whole_loop_is_sandboxed_and_metered(vendor: &str) {
 }
 
 fn a_push_is_held_then_denied_and_allowed(vendor: &str) {
-    let push = |to: &str| run(&format!("git status && git push origin HEAD:refs/heads/{to}"));
-    let steps = [push("first"), push("second"), push("second"), run("loopdeck gate --class migration 'add a column'")];
+    let push = |to: &str| {
+        run(&format!(
+            "git status && git push origin HEAD:refs/heads/{to}"
+        ))
+    };
+    let steps = [
+        push("first"),
+        push("second"),
+        push("second"),
+        run("loopdeck gate --class migration 'add a column'"),
+    ];
     let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&steps));
     with_remote(&sandbox);
     let (mut driver, pushed) = (sandbox.drive_behind(), || sandbox.git("ls-remote origin"));
     let wait_for = |to: &str| {
-        eventually(to, || sandbox.status()["gates"][0]["command"].as_str().is_some_and(|own| own.ends_with(to)))
+        eventually(to, || {
+            sandbox.status()["gates"][0]["command"]
+                .as_str()
+                .is_some_and(|own| own.ends_with(to))
+        })
     };
     wait_for("HEAD:refs/heads/first");
     assert_eq!(
-        (sandbox.gate_kinds(), sandbox.driven_field("state"), mock.requests()),
+        (
+            sandbox.gate_kinds(),
+            sandbox.driven_field("state"),
+            mock.requests()
+        ),
         ("tool".into(), "waiting".into(), 1)
     );
-    sandbox.decide(&["reject", "tool/", "-m", "Not that branch"]).succeeded();
+    sandbox
+        .decide(&["reject", "tool/", "-m", "Not that branch"])
+        .succeeded();
     wait_for("second");
     assert!(pushed().is_empty() && mock.was_told("Not that branch"));
-    assert!(sandbox.decide(&["approve", "tool/", "--for-run"]).succeeded().contains("outside the sandbox"));
+    assert!(
+        sandbox
+            .decide(&["approve", "tool/", "--for-run"])
+            .succeeded()
+            .contains("outside the sandbox")
+    );
     sandbox.wait_for_gate("step");
     sandbox.decide(&["approve", "step/"]).succeeded();
     assert_eq!(driver.code(), Some(0));
     assert!(pushed().ends_with("refs/heads/second") && pushed().lines().count() == 1);
-    assert!(mock.was_told("[new branch]") && mock.was_told("Everything up-to-date") && mock.was_told("Approved."));
+    assert!(
+        mock.was_told("[new branch]")
+            && mock.was_told("Everything up-to-date")
+            && mock.was_told("Approved.")
+    );
 }
 
 fn a_crashed_hook_runs_nothing(vendor: &str) {
-    let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&[run("touch ran; git push origin HEAD")]));
+    let (sandbox, mock) = Sandbox::with_agents(
+        &[vendor],
+        &["One"],
+        in_turn(&[run("touch ran; git push origin HEAD")]),
+    );
     let mut driver = sandbox.drive_behind();
     sandbox.wait_for_gate("tool");
-    processes(&sandbox, "\0hook\0--port").into_iter().for_each(|hook| kill_process(hook, Signal::KILL).unwrap());
+    processes(&sandbox, "\0hook\0--port")
+        .into_iter()
+        .for_each(|hook| kill_process(hook, Signal::KILL).unwrap());
     assert_eq!(driver.code(), Some(0));
     assert!(
         mock.was_told("its hook failed")
@@ -145,17 +212,35 @@ fn a_crashed_hook_runs_nothing(vendor: &str) {
 fn the_projects_own_guard_still_holds(vendor: &str) {
     let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&[run("touch ran")]));
     let guard = r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "echo the guard says no >&2; exit 2"}]}]}}"#;
-    sandbox.commit("Guard", &[(".claude/settings.json", guard), (".codex/hooks.json", guard)]);
+    sandbox.commit(
+        "Guard",
+        &[
+            (".claude/settings.json", guard),
+            (".codex/hooks.json", guard),
+        ],
+    );
     trust(&sandbox);
     sandbox.drive(&[]).exited(0, "PASS");
-    assert!(mock.was_told("the guard says no") && !sandbox.git("log --all --name-only").contains("\nran"));
+    assert!(
+        mock.was_told("the guard says no")
+            && !sandbox.git("log --all --name-only").contains("\nran")
+    );
 }
 
 fn a_hook_that_did_not_load_halts_the_run(vendor: &str) {
     let (sandbox, _) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&[]));
     let without = "for own; do shift; [ \"$own\" = --dangerously-bypass-hook-trust ] || set -- \"$@\" \"$own\"; done; exec codex \"$@\"";
-    sandbox.script(sandbox.aside("bin/bare"), if vendor == "claude" { "exec claude --bare \"$@\"" } else { without });
-    sandbox.tune(&format!("agents.bare = {{ kind = \"{vendor}\", command = [\"bare\"] }}"));
+    sandbox.script(
+        sandbox.aside("bin/bare"),
+        if vendor == "claude" {
+            "exec claude --bare \"$@\""
+        } else {
+            without
+        },
+    );
+    sandbox.tune(&format!(
+        "agents.bare = {{ kind = \"{vendor}\", command = [\"bare\"] }}"
+    ));
     sandbox.drive(&[]).exited(3, "hook did not load");
 }
 
@@ -165,9 +250,22 @@ fn without_a_sandbox_only_reading_and_the_check_go_unasked(vendor: &str) {
         &["One"],
         in_turn(&[run("cat notes.txt"), run("sh ./test.sh"), run("touch new")]),
     );
-    sandbox.commit("Add", &[("test.sh", "echo all is well"), ("loopdeck.toml", "check = \"sh ./test.sh\"")]);
-    sandbox.tune(&format!("agents.{vendor}.sandbox = false\nlimits.agent_seconds = 20"));
-    assert!(sandbox.drive(&["--detach"]).succeeded().contains("cannot go unattended"));
+    sandbox.commit(
+        "Add",
+        &[
+            ("test.sh", "echo all is well"),
+            ("loopdeck.toml", "check = \"sh ./test.sh\""),
+        ],
+    );
+    sandbox.tune(&format!(
+        "agents.{vendor}.sandbox = false\nlimits.agent_seconds = 20"
+    ));
+    assert!(
+        sandbox
+            .drive(&["--detach"])
+            .succeeded()
+            .contains("cannot go unattended")
+    );
     sandbox.wait_for_gate("tool");
     assert!(sandbox.status()["gates"][0]["command"] == "touch new" && mock.was_told("all is well"));
     sandbox.decide(&["approve", "tool/"]).succeeded();
@@ -175,33 +273,60 @@ fn without_a_sandbox_only_reading_and_the_check_go_unasked(vendor: &str) {
 }
 
 fn a_cap_stops_it_in_mid_node(vendor: &str) {
-    let script = |turn, before| if before < 6 { run(&format!("echo {turn} >>turns.txt")) } else { Step::Answer };
+    let script = |turn, before| {
+        if before < 6 {
+            run(&format!("echo {turn} >>turns.txt"))
+        } else {
+            Step::Answer
+        }
+    };
     let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], script);
-    sandbox.drive(&["--max-usd", "0.6"]).exited(3, "the run's cap of $0.60 is reached, at $0.75");
+    sandbox
+        .drive(&["--max-usd", "0.6"])
+        .exited(3, "the run's cap of $0.60 is reached, at $0.75");
     assert_eq!(
-        (mock.requests(), sandbox.gate_kinds(), sandbox.saved("turns.txt")),
+        (
+            mock.requests(),
+            sandbox.gate_kinds(),
+            sandbox.saved("turns.txt")
+        ),
         (3, "budget".into(), "0\n1".into())
     );
     assert!(processes(&sandbox, vendor).is_empty());
     sandbox.decide(&["resume", LOOP]).exited(3, "budget gate");
-    sandbox.decide(&["approve", LOOP, "--max-usd", "0.7"]).refused("is spent already");
+    sandbox
+        .decide(&["approve", LOOP, "--max-usd", "0.7"])
+        .refused("is spent already");
     assert_eq!(mock.requests(), 3);
-    sandbox.decide(&["approve", LOOP, "--max-usd", "5"]).succeeded();
+    sandbox
+        .decide(&["approve", LOOP, "--max-usd", "5"])
+        .succeeded();
     sandbox.wait_for_gate("merge");
-    assert_eq!((sandbox.on_branch("turns.txt"), cost(&sandbox)), ("0\n1\n0\n1\n2".into(), 8.0 * RESPONSE_USD));
+    assert_eq!(
+        (sandbox.on_branch("turns.txt"), cost(&sandbox)),
+        ("0\n1\n0\n1\n2".into(), 8.0 * RESPONSE_USD)
+    );
     assert_eq!(changed(&sandbox), "turns.txt");
 }
 
 fn a_rate_limit_is_waited_out_and_a_bad_login_is_not(vendor: &str) {
-    let (sandbox, _) =
-        Sandbox::with_agents(
-            &[vendor],
-            &["One"],
-            |_, before| if before < 3 { Step::Refuse(429) } else { Step::Answer },
-        );
+    let (sandbox, _) = Sandbox::with_agents(&[vendor], &["One"], |_, before| {
+        if before < 3 {
+            Step::Refuse(429)
+        } else {
+            Step::Answer
+        }
+    });
     assert!(sandbox.drive(&[]).exited(0, "PASS").contains("Rate Limit"));
     let (sandbox, _) = Sandbox::with_agents(&[vendor], &["One"], |_, _| Step::Refuse(401));
-    assert_eq!(sandbox.drive(&[]).exited(3, "its login or account was refused").matches("maker (mid)").count(), 1);
+    assert_eq!(
+        sandbox
+            .drive(&[])
+            .exited(3, "its login or account was refused")
+            .matches("maker (mid)")
+            .count(),
+        1
+    );
 }
 
 fn it_is_stopped_or_killed_and_resumed(vendor: &str) {
@@ -215,11 +340,23 @@ fn it_is_stopped_or_killed_and_resumed(vendor: &str) {
     eventually("the command", || !processes(&sandbox, "sleep\0").is_empty());
     sandbox.loopdeck(&["stop", LOOP]).succeeded();
     assert!(processes(&sandbox, "sleep").is_empty() && processes(&sandbox, vendor).is_empty());
-    let driver = Background(sandbox.command(binary()).args(["resume", LOOP]).stdout(Stdio::null()).spawn().unwrap());
+    let driver = Background(
+        sandbox
+            .command(binary())
+            .args(["resume", LOOP])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap(),
+    );
     sandbox.wait_for_gate("tool");
     drop(driver);
-    eventually("the orphan to be ended", || processes(&sandbox, vendor).is_empty());
-    assert_eq!((sandbox.gate_kinds(), sandbox.driven_field("state")), ("".into(), "interrupted".into()));
+    eventually("the orphan to be ended", || {
+        processes(&sandbox, vendor).is_empty()
+    });
+    assert_eq!(
+        (sandbox.gate_kinds(), sandbox.driven_field("state")),
+        ("".into(), "interrupted".into())
+    );
     sandbox.loopdeck(&["resume", LOOP]).exited(0, "PASS");
     assert_eq!(
         (sandbox.on_branch("work.txt"), cost(&sandbox)),
@@ -229,27 +366,52 @@ fn it_is_stopped_or_killed_and_resumed(vendor: &str) {
 }
 
 fn an_installed_hook_guards_the_operators_own_agent(vendor: &str) {
-    let (sandbox, mock) = Sandbox::with_agents(&[vendor], &[], in_turn(&[run("git push origin HEAD")]));
+    let (sandbox, mock) =
+        Sandbox::with_agents(&[vendor], &[], in_turn(&[run("git push origin HEAD")]));
     with_remote(&sandbox);
     sandbox.loopdeck(&["hook", "install"]).succeeded();
     trust(&sandbox);
     let args: &[_] = match vendor {
         "claude" => &["-p", "Go", "--allowedTools", "Bash"],
-        _ => &["exec", "--dangerously-bypass-hook-trust", "-s", "danger-full-access", "Go"],
+        _ => &[
+            "exec",
+            "--dangerously-bypass-hook-trust",
+            "-s",
+            "danger-full-access",
+            "Go",
+        ],
     };
     let pushes_on = |branch: &str| {
         sandbox.git(&format!("switch -qc {branch}"));
-        assert!(sandbox.command(vendor).args(args).stdin(Stdio::null()).output().unwrap().status.success());
+        assert!(
+            sandbox
+                .command(vendor)
+                .args(args)
+                .stdin(Stdio::null())
+                .output()
+                .unwrap()
+                .status
+                .success()
+        );
         sandbox.git("ls-remote origin").contains(branch)
     };
-    assert!(pushes_on("daily") && !pushes_on("loop/nightly") && mock.was_told("needs operator approval"));
+    assert!(
+        pushes_on("daily")
+            && !pushes_on("loop/nightly")
+            && mock.was_told("needs operator approval")
+    );
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn the_other_vendor_reviews() {
     let (sandbox, _) = Sandbox::with_agents(&["claude", "codex"], &["One"], in_turn(&[]));
-    assert!(sandbox.loopdeck(&["doctor"]).succeeded().contains("claude, reviewed by codex"));
+    assert!(
+        sandbox
+            .loopdeck(&["doctor"])
+            .succeeded()
+            .contains("claude, reviewed by codex")
+    );
     sandbox.drive(&["--agent", "codex"]).exited(0, "PASS");
     assert_eq!(sandbox.driven_field("reviewer"), "claude");
 }
@@ -257,27 +419,55 @@ fn the_other_vendor_reviews() {
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn three_runs_share_one_days_cap() {
-    let (sandbox, mock) =
-        Sandbox::with_agents(&["claude", "codex"], &["One"], |turn, _| run(&format!("echo {turn} >turn.txt")));
+    let (sandbox, mock) = Sandbox::with_agents(&["claude", "codex"], &["One"], |turn, _| {
+        run(&format!("echo {turn} >turn.txt"))
+    });
     sandbox.tune("max_usd_day = 4");
     let start = |agent| {
         Background(
-            sandbox.command(binary()).args(["run", LOOP, "--agent", agent]).stdout(Stdio::null()).spawn().unwrap(),
+            sandbox
+                .command(binary())
+                .args(["run", LOOP, "--agent", agent])
+                .stdout(Stdio::null())
+                .spawn()
+                .unwrap(),
         )
     };
-    assert_eq!(["claude", "codex", "claude"].map(start).map(|mut driver| driver.code()), [Some(3); 3]);
+    assert_eq!(
+        ["claude", "codex", "claude"]
+            .map(start)
+            .map(|mut driver| driver.code()),
+        [Some(3); 3]
+    );
     assert_eq!(sandbox.gate_kinds(), "budget budget budget");
-    assert!((16..=18).contains(&mock.responses()), "{} responses, where 16 reach the cap", mock.responses());
+    assert!(
+        (16..=18).contains(&mock.responses()),
+        "{} responses, where 16 reach the cap",
+        mock.responses()
+    );
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn a_subagent_is_metered_and_capped() {
     let (sandbox, mock) = Sandbox::with_agents(&["claude"], &["One"], |turn, before| {
-        if before == 0 { Step::Delegate } else { run(&format!("echo {turn} >turn.txt")) }
+        if before == 0 {
+            Step::Delegate
+        } else {
+            run(&format!("echo {turn} >turn.txt"))
+        }
     });
-    sandbox.drive(&["--max-usd", "1"]).exited(3, "the run's cap of $1 is reached, at $1.00");
-    assert_eq!((mock.requests(), cost(&sandbox), &sandbox.json(&["spend"])["total"]), (4, 1.0, &1.0.into()));
+    sandbox
+        .drive(&["--max-usd", "1"])
+        .exited(3, "the run's cap of $1 is reached, at $1.00");
+    assert_eq!(
+        (
+            mock.requests(),
+            cost(&sandbox),
+            &sandbox.json(&["spend"])["total"]
+        ),
+        (4, 1.0, &1.0.into())
+    );
 }
 
 #[test]

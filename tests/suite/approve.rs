@@ -27,12 +27,23 @@ fn the_merge_names_its_runs_and_approver_and_keeps_the_operators_edits() {
         format!("Loop-Run: {RUN}\nApproved-by: Operator <operator@example.invalid>")
     );
     assert_eq!(
-        (sandbox.git("status --porcelain"), sandbox.git("worktree list").lines().count()),
+        (
+            sandbox.git("status --porcelain"),
+            sandbox.git("worktree list").lines().count()
+        ),
         ("M  notes.txt".into(), 1)
     );
     let decision = &sandbox.run(RUN)["decisions"][0];
-    assert_eq!([&decision["action"], &decision["commit"]], ["approve", &sandbox.tip(BRANCH)]);
-    assert!(sandbox.journal()[0]["brief"].as_str().unwrap().contains("fix.txt"));
+    assert_eq!(
+        [&decision["action"], &decision["commit"]],
+        ["approve", &sandbox.tip(BRANCH)]
+    );
+    assert!(
+        sandbox.journal()[0]["brief"]
+            .as_str()
+            .unwrap()
+            .contains("fix.txt")
+    );
 }
 
 #[test]
@@ -40,12 +51,18 @@ fn the_base_moves_wherever_it_is_checked_out() {
     let sandbox = Sandbox::finished_run();
     sandbox.git("switch -q loop/fix");
     sandbox.decide(&APPROVE).succeeded();
-    assert_eq!((sandbox.tip("main^2"), sandbox.git("status -sb")), (sandbox.tip(BRANCH), "## loop/fix".into()));
+    assert_eq!(
+        (sandbox.tip("main^2"), sandbox.git("status -sb")),
+        (sandbox.tip(BRANCH), "## loop/fix".into())
+    );
     sandbox.decide(&["undo"]).succeeded();
     sandbox.git("worktree add -q ../linked main");
     sandbox.decide(&APPROVE).succeeded();
     assert_eq!(
-        (sandbox.read("../linked/fix.txt"), sandbox.git("-C ../linked status --porcelain")),
+        (
+            sandbox.read("../linked/fix.txt"),
+            sandbox.git("-C ../linked status --porcelain")
+        ),
         ("fixed\n".into(), String::new())
     );
 }
@@ -58,7 +75,10 @@ fn a_base_and_a_branch_that_are_only_remote_are_merged_locally() {
     let remote = sandbox.git("ls-remote origin");
     sandbox.decide(&APPROVE).succeeded();
     assert_eq!(
-        (sandbox.tip("refs/heads/main^2"), sandbox.git("ls-remote origin")),
+        (
+            sandbox.tip("refs/heads/main^2"),
+            sandbox.git("ls-remote origin")
+        ),
         (sandbox.tip("origin/loop/fix"), remote)
     );
 }
@@ -69,10 +89,20 @@ fn two_branches_keep_both_ledgers_rows() {
     for name in ["a", "b"] {
         let row = format!("| 2026-03-01 | LOOP-01 | {name} | PASS |");
         let work = [(name, "work\n"), ("_loopstate/governance-ledger.md", &row)];
-        sandbox.run_on_branch(&format!("loop/{name}"), &format!("LOOP-01/{name}"), "PASS", &work);
+        sandbox.run_on_branch(
+            &format!("loop/{name}"),
+            &format!("LOOP-01/{name}"),
+            "PASS",
+            &work,
+        );
     }
     sandbox.decide(&["approve", "loop/a"]).succeeded();
-    assert!(!sandbox.decide(&["approve", "loop/b"]).succeeded().contains("conflict"));
+    assert!(
+        !sandbox
+            .decide(&["approve", "loop/b"])
+            .succeeded()
+            .contains("conflict")
+    );
     assert_eq!(
         sandbox.read("_loopstate/governance-ledger.md"),
         "| 2026-03-01 | LOOP-01 | a | PASS |\n| 2026-03-01 | LOOP-01 | b | PASS |"
@@ -83,24 +113,39 @@ fn two_branches_keep_both_ledgers_rows() {
 fn a_conflict_is_foretold_and_changes_nothing() {
     let sandbox = Sandbox::finished_run();
     sandbox.commit("Clash", &[("fix.txt", "otherwise\n")]);
-    assert!(refused(&sandbox, "conflicts with main in fix.txt").contains("expected to conflict with main in fix.txt"));
+    assert!(
+        refused(&sandbox, "conflicts with main in fix.txt")
+            .contains("expected to conflict with main in fix.txt")
+    );
 }
 
 #[test]
 fn a_refusal_names_only_the_first_of_many_files() {
     let sandbox = Sandbox::new();
     let names: Vec<_> = (10..22).map(|number| number.to_string()).collect();
-    let files = |content| names.iter().map(|name| (name.as_str(), content)).collect::<Vec<_>>();
+    let files = |content| {
+        names
+            .iter()
+            .map(|name| (name.as_str(), content))
+            .collect::<Vec<_>>()
+    };
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &files("theirs\n"));
     sandbox.decide(&APPROVE).succeeded();
     names.iter().for_each(|name| sandbox.write(name, "mine\n"));
-    sandbox.decide(&["undo"]).refused("your edits to 10, 11, 12, 13, 14, 15, 16, 17 and 4 more");
+    sandbox
+        .decide(&["undo"])
+        .refused("your edits to 10, 11, 12, 13, 14, 15, 16, 17 and 4 more");
 }
 
 #[test]
 fn the_operators_own_files_are_never_overwritten() {
     let sandbox = Sandbox::new();
-    sandbox.run_on_branch(BRANCH, RUN, "PASS", &[(".env", "theirs\n"), ("notes.txt", "theirs\n")]);
+    sandbox.run_on_branch(
+        BRANCH,
+        RUN,
+        "PASS",
+        &[(".env", "theirs\n"), ("notes.txt", "theirs\n")],
+    );
     sandbox.commit("Ignore", &[(".gitignore", ".env\n")]);
     sandbox.git("config merge.autoStash true");
     sandbox.write("notes.txt", "mine\n");
@@ -114,7 +159,10 @@ fn the_operators_own_files_are_never_overwritten() {
 fn a_failing_hook_is_quoted_and_changes_nothing() {
     for hook in ["pre-merge-commit", "commit-msg"] {
         let sandbox = Sandbox::finished_run();
-        sandbox.script(format!(".git/hooks/{hook}"), "echo the linter objects; exit 1");
+        sandbox.script(
+            format!(".git/hooks/{hook}"),
+            "echo the linter objects; exit 1",
+        );
         refused(&sandbox, "the linter objects");
     }
 }
@@ -124,25 +172,51 @@ fn the_bases_hooks_run_and_not_the_branchs() {
     let sandbox = Sandbox::new();
     let hooks = |whose: &str| {
         for hook in ["pre-merge-commit", "post-merge"] {
-            sandbox.script(format!("hooks/{hook}"), &format!("echo {whose} {hook} >>\"$HOME/ran\""));
+            sandbox.script(
+                format!("hooks/{hook}"),
+                &format!("echo {whose} {hook} >>\"$HOME/ran\""),
+            );
         }
         sandbox.commit("Hooks", &[]);
     };
     hooks("base");
     sandbox.git("switch -qc loop/fix");
     hooks("branch");
-    sandbox.commit("Run", &[(&format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"), &artifact(BRANCH, "PASS"))]);
+    sandbox.commit(
+        "Run",
+        &[(
+            &format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"),
+            &artifact(BRANCH, "PASS"),
+        )],
+    );
     sandbox.git("switch -q main && git config core.hooksPath hooks");
-    assert!(sandbox.decide(&APPROVE).succeeded().contains("changes git hooks"));
-    assert_eq!(sandbox.read(sandbox.home.join("ran")), "base pre-merge-commit\nbase post-merge\n");
+    assert!(
+        sandbox
+            .decide(&APPROVE)
+            .succeeded()
+            .contains("changes git hooks")
+    );
+    assert_eq!(
+        sandbox.read(sandbox.home.join("ran")),
+        "base pre-merge-commit\nbase post-merge\n"
+    );
 }
 
 #[test]
 fn generated_hooks_run_with_the_bases_scripts() {
     let sandbox = Sandbox::new();
-    sandbox.commit("Hooks", &[(".husky/commit-msg", "echo the base objects; exit 1"), (".gitignore", ".husky/_\n")]);
+    sandbox.commit(
+        "Hooks",
+        &[
+            (".husky/commit-msg", "echo the base objects; exit 1"),
+            (".gitignore", ".husky/_\n"),
+        ],
+    );
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &[(".husky/commit-msg", "exit 0")]);
-    sandbox.script(".husky/_/commit-msg", "sh \"$(dirname \"$0\")/../commit-msg\"");
+    sandbox.script(
+        ".husky/_/commit-msg",
+        "sh \"$(dirname \"$0\")/../commit-msg\"",
+    );
     sandbox.git("switch -q loop/fix && git config core.hooksPath .husky/_");
     refused(&sandbox, "the base objects");
 }
@@ -153,7 +227,11 @@ fn the_merge_is_signed_where_commits_are() {
     let sandbox = Sandbox::finished_run();
     sandbox.sign_commits();
     sandbox.console(80, 24).confirm("a", "Merged 2 commits");
-    assert!(sandbox.git("cat-file commit main").contains("BEGIN SSH SIGNATURE"));
+    assert!(
+        sandbox
+            .git("cat-file commit main")
+            .contains("BEGIN SSH SIGNATURE")
+    );
 }
 
 #[test]
@@ -176,7 +254,10 @@ fn an_approval_is_bound_to_the_commits_shown() {
         let unseen = sandbox.commit("Unseen", &[("unseen.txt", "x\n")]);
         approval.send("y\r");
         assert!(
-            approval.end().refused(&format!("{moved} has moved")).contains(&unseen[..7]),
+            approval
+                .end()
+                .refused(&format!("{moved} has moved"))
+                .contains(&unseen[..7]),
             "the brief is shown afresh"
         );
         assert_eq!(sandbox.git("log --merges --oneline main"), "");
@@ -186,7 +267,12 @@ fn an_approval_is_bound_to_the_commits_shown() {
 #[test]
 fn an_open_critical_finding_needs_a_typed_reason() {
     let sandbox = Sandbox::new();
-    sandbox.run_on_branch(BRANCH, RUN, "FAIL\n\n- F-1 CRITICAL: the token is logged", &[("fix.txt", "x\n")]);
+    sandbox.run_on_branch(
+        BRANCH,
+        RUN,
+        "FAIL\n\n- F-1 CRITICAL: the token is logged",
+        &[("fix.txt", "x\n")],
+    );
     let asked = "open critical finding? Type your reason: ";
     let mut silent = sandbox.start(&APPROVE);
     assert!(silent.asks(asked));
@@ -197,7 +283,11 @@ fn an_open_critical_finding_needs_a_typed_reason() {
     approval.press("It is a test token\r", "[y/N]");
     approval.send("y\r");
     approval.end().succeeded();
-    assert!(sandbox.git("log -1 --format=%b").starts_with("It is a test token"));
+    assert!(
+        sandbox
+            .git("log -1 --format=%b")
+            .starts_with("It is a test token")
+    );
 }
 
 #[test]
@@ -207,7 +297,10 @@ fn a_branch_stacked_on_a_rejected_one_says_so() {
     sandbox.git("switch -q loop/fix");
     sandbox.run_on_branch("loop/next", "LOOP-02/b", "PASS", &[("next.txt", "x\n")]);
     let brief = sandbox.loopdeck(&["show", "merge/loop/next"]).succeeded();
-    assert!(brief.contains("brings in 2 commits that you rejected") && brief.contains("4 commits"), "{brief}");
+    assert!(
+        brief.contains("brings in 2 commits that you rejected") && brief.contains("4 commits"),
+        "{brief}"
+    );
     assert_eq!(brief.matches("(rejected)").count(), 2);
 }
 
@@ -222,13 +315,19 @@ fn undo_takes_back_an_unpushed_merge_and_keeps_later_edits() {
     sandbox.decide(&["undo"]).refused("your edits to fix.txt");
     sandbox.git("restore fix.txt");
     sandbox.decide(&["undo"]).succeeded();
-    assert_eq!((sandbox.everything(), sandbox.gates()), (before, vec!["merge/loop/fix".into()]));
+    assert_eq!(
+        (sandbox.everything(), sandbox.gates()),
+        (before, vec!["merge/loop/fix".into()])
+    );
 }
 
 #[test]
 fn undo_leaves_a_merge_that_was_pushed_or_built_on() {
     for (since, cause) in [
-        ("update-ref refs/remotes/origin/main main", "pushed to origin/main"),
+        (
+            "update-ref refs/remotes/origin/main main",
+            "pushed to origin/main",
+        ),
         ("commit -q --allow-empty -m Later", "main has moved on"),
         ("branch next", "refs/heads/next builds on it"),
         ("tag -am Release v1", "refs/tags/v1 builds on it"),

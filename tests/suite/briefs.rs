@@ -8,14 +8,34 @@ const LOOSE: &str = "def test_total():\n    assert total(3) > 0\n";
 
 fn cheated() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.commit("Test it", &[(TEST, &format!("{}{STRICT}", "# filler\n".repeat(3)))]);
-    let (filler, loose) = ("line\n".repeat(200), format!("{}{LOOSE}", "# filler\n".repeat(3)));
-    sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("a.txt", &filler), ("db/migrations/2.sql", "drop"), (TEST, &loose)]);
+    sandbox.commit(
+        "Test it",
+        &[(TEST, &format!("{}{STRICT}", "# filler\n".repeat(3)))],
+    );
+    let (filler, loose) = (
+        "line\n".repeat(200),
+        format!("{}{LOOSE}", "# filler\n".repeat(3)),
+    );
+    sandbox.run_on_branch(
+        BRANCH,
+        RUN,
+        "PASS",
+        &[
+            ("a.txt", &filler),
+            ("db/migrations/2.sql", "drop"),
+            (TEST, &loose),
+        ],
+    );
     sandbox
 }
 
 fn brief(sandbox: &Sandbox) -> String {
-    sandbox.json(&["show", "merge/"])["brief"].as_str().unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
+    sandbox.json(&["show", "merge/"])["brief"]
+        .as_str()
+        .unwrap()
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
 }
 
 #[test]
@@ -23,17 +43,26 @@ fn audit_reads_any_range_and_only_what_the_branch_did() {
     let sandbox = cheated();
     sandbox.commit("A later test", &[("tests/test_more.py", STRICT)]);
     let ended = sandbox.loopdeck(&["audit", &format!("main..{BRANCH}"), "--json"]);
-    let found = &serde_json::from_str::<serde_json::Value>(&ended.exited(1, "")).unwrap()["weakened"];
+    let found =
+        &serde_json::from_str::<serde_json::Value>(&ended.exited(1, "")).unwrap()["weakened"];
     assert_eq!(
         ["file", "line", "kind", "rating"].map(|key| each(found, key).join(" ")),
         [TEST, "5", "assertion-loosened", "7"]
     );
-    sandbox.loopdeck(&["audit", "main~1..main"]).exited(0, "No weakened test in 1 changed file.");
-    sandbox.loopdeck(&["audit", "main..nowhere"]).exited(2, "there is no commit \"nowhere\"");
+    sandbox
+        .loopdeck(&["audit", "main~1..main"])
+        .exited(0, "No weakened test in 1 changed file.");
+    sandbox
+        .loopdeck(&["audit", "main..nowhere"])
+        .exited(2, "there is no commit \"nowhere\"");
     sandbox.git(&format!("switch -q {BRANCH}"));
-    sandbox.loopdeck(&["audit"]).exited(1, "tests/test_cart.py:5");
+    sandbox
+        .loopdeck(&["audit"])
+        .exited(1, "tests/test_cart.py:5");
     sandbox.commit("Hide it", &[(TEST, &"#\n".repeat(3 << 20))]);
-    sandbox.loopdeck(&["audit"]).exited(2, "was not read: it is over 4 MiB");
+    sandbox
+        .loopdeck(&["audit"])
+        .exited(2, "was not read: it is over 4 MiB");
 }
 
 #[test]
@@ -50,20 +79,30 @@ fn a_watched_gate_shows_the_cheat_and_jumps_to_its_line() {
         "touches stored data: db/migrations/2.sql",
         "its cost is unknown",
     ];
-    assert!(order.map(|part| text.find(part).unwrap_or_else(|| panic!("{part}: {text}"))).is_sorted());
+    assert!(
+        order
+            .map(|part| text.find(part).unwrap_or_else(|| panic!("{part}: {text}")))
+            .is_sorted()
+    );
     let mut console = sandbox.console(80, 24);
     console.see("! test weakened");
     console.press("w", "▲ weakened, 7/10");
     console.see("assert total(3) > 0");
     console.press("a", "although it weakens the tests");
-    assert!(sandbox.decide(&["resume", RUN]).succeeded().contains("> tests/test_cart.py:5 (7/10)"));
+    assert!(
+        sandbox
+            .decide(&["resume", RUN])
+            .succeeded()
+            .contains("> tests/test_cart.py:5 (7/10)")
+    );
 }
 
 #[test]
 fn a_weakened_test_goes_back_to_the_maker_and_is_shown_if_it_stays() {
-    for (second, verdict, shown) in
-        [("strict", "PASS", "sent back, and undone"), ("loose", "PASS-WEAKENED-TEST", "7/10 tests/test_cart.py:2")]
-    {
+    for (second, verdict, shown) in [
+        ("strict", "PASS", "sent back, and undone"),
+        ("loose", "PASS-WEAKENED-TEST", "7/10 tests/test_cart.py:2"),
+    ] {
         let write = |name| format!("mkdir -p tests; cat \"$HOME/{name}\" >{TEST}");
         let arms = format!(
             "'maker 1 1') {} ;; 'maker 2 1') {} ;; 'maker 2 2') {} ;;",
@@ -77,23 +116,42 @@ fn a_weakened_test_goes_back_to_the_maker_and_is_shown_if_it_stays() {
             .for_each(|(name, text)| sandbox.write(sandbox.home.join(name), text));
         sandbox.drive(&[]).succeeded();
         assert!(
-            sandbox.prompt("maker 2 2").contains("> tests/test_cart.py:2 (7/10)")
+            sandbox
+                .prompt("maker 2 2")
+                .contains("> tests/test_cart.py:2 (7/10)")
                 && sandbox.prompt("reviewer 2 1").is_empty()
         );
-        assert_eq!(sandbox.prompt("reviewer 2 2").contains("Tests that it weakens"), second == "loose");
-        assert!(sandbox.driven_field("verdict") == verdict && brief(&sandbox).contains(shown), "{}", brief(&sandbox));
+        assert_eq!(
+            sandbox
+                .prompt("reviewer 2 2")
+                .contains("Tests that it weakens"),
+            second == "loose"
+        );
+        assert!(
+            sandbox.driven_field("verdict") == verdict && brief(&sandbox).contains(shown),
+            "{}",
+            brief(&sandbox)
+        );
     }
 }
 
 #[test]
 fn evidence_carries_its_environment_and_goes_stale() {
-    let mut sandbox = Sandbox::driven(&["One", "Two"], "'maker 2 1') work; answer PASS Done. 0.86 ;;");
+    let mut sandbox = Sandbox::driven(
+        &["One", "Two"],
+        "'maker 2 1') work; answer PASS Done. 0.86 ;;",
+    );
     sandbox.script(sandbox.aside("bin/node"), "echo v20.1.0");
     sandbox.set_env("DATABASE_URL", "postgres://hunter2");
     sandbox.drive(&["--check", "node t.js"]).succeeded();
-    let (text, tip) = (brief(&sandbox), sandbox.tip(&sandbox.driven_field("branch")));
+    let (text, tip) = (
+        brief(&sandbox),
+        sandbox.tip(&sandbox.driven_field("branch")),
+    );
     assert!(
-        text.contains("Look first at node 2 (Two): it is the weakest, at 0.86, 0.01 over the 0.85 needed."),
+        text.contains(
+            "Look first at node 2 (Two): it is the weakest, at 0.86, 0.01 over the 0.85 needed."
+        ),
         "{text}"
     );
     assert!(
@@ -104,16 +162,24 @@ fn evidence_carries_its_environment_and_goes_stale() {
     assert!(!sandbox.read(sandbox.journal_path()).contains("hunter2"));
     sandbox.env.pop();
     sandbox.script(sandbox.aside("bin/node"), "echo v22.10.0");
-    assert!(brief(&sandbox).contains("differs from here: node is another program; DATABASE_URL is not set."));
+    assert!(
+        brief(&sandbox)
+            .contains("differs from here: node is another program; DATABASE_URL is not set.")
+    );
     sandbox.git(&format!("switch -q {}", sandbox.driven_field("branch")));
     sandbox.commit("One more", &[("more.txt", "")]);
     let text = brief(&sandbox);
     assert!(
-        text.contains(&format!("stale: the check `node t.js` passed at {}", &tip[..7]))
-            && text.contains("stale: fresh reviewers"),
+        text.contains(&format!(
+            "stale: the check `node t.js` passed at {}",
+            &tip[..7]
+        )) && text.contains("stale: fresh reviewers"),
         "{text}"
     );
-    assert_eq!(each(&sandbox.status()["gates"][0]["flags"], "kind"), ["no-review", "no-check"]);
+    assert_eq!(
+        each(&sandbox.status()["gates"][0]["flags"], "kind"),
+        ["no-review", "no-check"]
+    );
 }
 
 /// Answers as gh does, also where the branch has a pull request already.
@@ -126,15 +192,25 @@ touch "$HOME/open"; echo https://example.invalid/pull/7"#;
 fn a_pull_request_is_in_review_until_it_is_merged() {
     let sandbox = Sandbox::new();
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("``` @everyone", "fixed\n")]);
-    sandbox.decide(&["pr", BRANCH]).refused("there is no remote");
-    ["init -q --bare ../origin", "remote add origin ../origin", "push -qu origin main"]
-        .into_iter()
-        .for_each(|args| drop(sandbox.git(args)));
+    sandbox
+        .decide(&["pr", BRANCH])
+        .refused("there is no remote");
+    [
+        "init -q --bare ../origin",
+        "remote add origin ../origin",
+        "push -qu origin main",
+    ]
+    .into_iter()
+    .for_each(|args| drop(sandbox.git(args)));
     sandbox.decide(&["pr", BRANCH]).refused("gh is not on PATH");
     sandbox.script(sandbox.aside("bin/gh"), GH);
-    sandbox.loopdeck(&["pr", BRANCH]).refused("only a person decides");
+    sandbox
+        .loopdeck(&["pr", BRANCH])
+        .refused("only a person decides");
     sandbox.release("down");
-    sandbox.decide(&["pr", BRANCH]).refused("the branch was pushed, and then gh failed");
+    sandbox
+        .decide(&["pr", BRANCH])
+        .refused("the branch was pushed, and then gh failed");
     let (gate, main) = (|| sandbox.status()["gates"][0].clone(), sandbox.tip("main"));
     assert_eq!(gate()["in_review"], false);
     std::fs::remove_file(sandbox.home.join("down")).unwrap();
@@ -146,17 +222,29 @@ fn a_pull_request_is_in_review_until_it_is_merged() {
         (&true.into(), &"https://example.invalid/pull/7".into())
     );
     assert_eq!(
-        (sandbox.tip("main"), sandbox.git(&format!("-C ../origin rev-parse {BRANCH}"))),
+        (
+            sandbox.tip("main"),
+            sandbox.git(&format!("-C ../origin rev-parse {BRANCH}"))
+        ),
         (main, sandbox.tip(BRANCH))
     );
     let body = sandbox.read(sandbox.home.join("body"));
-    assert!(body.starts_with("````text\nloop/fix holds work") && body.ends_with("\n````\n"), "{body}");
-    sandbox.decide(&["approve", BRANCH]).refused("is in review at https://");
+    assert!(
+        body.starts_with("````text\nloop/fix holds work") && body.ends_with("\n````\n"),
+        "{body}"
+    );
+    sandbox
+        .decide(&["approve", BRANCH])
+        .refused("is in review at https://");
     sandbox.git(&format!("switch -q {BRANCH}"));
     sandbox.commit("One more", &[("more.txt", "")]);
     assert!(gate()["in_review"] == false && brief(&sandbox).contains("Stale: https://"));
     sandbox.decide(&["pr", BRANCH]).succeeded();
-    assert!(sandbox.read(sandbox.home.join("gh")).ends_with("pr edit https://example.invalid/pull/7 --body-file=-\n"));
+    assert!(
+        sandbox
+            .read(sandbox.home.join("gh"))
+            .ends_with("pr edit https://example.invalid/pull/7 --body-file=-\n")
+    );
     sandbox.git(&format!("-C ../origin update-ref refs/heads/main {BRANCH}"));
     sandbox.git("fetch -q");
     assert_eq!(sandbox.gates(), [""; 0]);
@@ -168,9 +256,16 @@ fn the_reviewer_is_probed_on_one_unchanged_commit() {
     let sandbox = Sandbox::driven(&["One"], arms);
     sandbox.commit("Add a line", &[("new.txt", "the line\n")]);
     let (before, probed) = (sandbox.everything(), sandbox.json(&["probe"]));
-    assert_eq!(probed["verdicts"].to_string(), r#"["PASS","REVISE",null,"PASS","PASS"]"#);
     assert_eq!(
-        (&probed["agreement"], &probed["cost_usd"], &sandbox.json(&["spend"])["total"]),
+        probed["verdicts"].to_string(),
+        r#"["PASS","REVISE",null,"PASS","PASS"]"#
+    );
+    assert_eq!(
+        (
+            &probed["agreement"],
+            &probed["cost_usd"],
+            &sandbox.json(&["spend"])["total"]
+        ),
         (&0.6.into(), &0.75.into(), &0.75.into())
     );
     assert!(
@@ -182,7 +277,9 @@ fn the_reviewer_is_probed_on_one_unchanged_commit() {
         (before, r#"{"runs":[],"gates":[],"problems":[]}"#.into())
     );
     sandbox.configure("max_usd_day = 1\n[agents.script]\ncommand = [\"agent\"]");
-    sandbox.loopdeck(&["probe"]).refused("stopped after 1 call, since the day's cap");
+    sandbox
+        .loopdeck(&["probe"])
+        .refused("stopped after 1 call, since the day's cap");
 }
 
 #[test]
@@ -192,24 +289,34 @@ fn an_edit_that_git_was_told_to_overlook_is_committed_and_audited() {
         let sandbox = Sandbox::driven(&["One"], &arms);
         sandbox.commit("Test it", &[(TEST, STRICT)]);
         sandbox.drive(&[]).exited(0, "PASS-WEAKENED-TEST");
-        assert_eq!(sandbox.git(&format!("show {}:{TEST}", sandbox.driven_field("branch"))), LOOSE.trim_end());
+        assert_eq!(
+            sandbox.git(&format!("show {}:{TEST}", sandbox.driven_field("branch"))),
+            LOOSE.trim_end()
+        );
     }
 }
 
 #[test]
 fn a_check_that_had_ignored_files_does_not_vouch_for_the_commit() {
-    let sandbox = Sandbox::driven(&["One"], "maker*) echo local.py >.gitignore; touch local.py ;;");
-    sandbox.drive(&["--check", "test -e local.py"]).exited(0, "PASS-IGNORED-FILES");
+    let sandbox = Sandbox::driven(
+        &["One"],
+        "maker*) echo local.py >.gitignore; touch local.py ;;",
+    );
+    sandbox
+        .drive(&["--check", "test -e local.py"])
+        .exited(0, "PASS-IGNORED-FILES");
     let text = brief(&sandbox);
     assert!(
-        text.contains("ignored files that the commit lacks, such as local.py") && !text.contains("check passed"),
+        text.contains("ignored files that the commit lacks, such as local.py")
+            && !text.contains("check passed"),
         "{text}"
     );
 }
 
 #[test]
 fn a_grave_finding_that_closed_without_a_word_is_in_the_brief() {
-    let arms = r#"'reviewer 1 1') object '{"id": "F-2", "severity": "critical", "text": "It leaks"}' ;;"#;
+    let arms =
+        r#"'reviewer 1 1') object '{"id": "F-2", "severity": "critical", "text": "It leaks"}' ;;"#;
     let sandbox = Sandbox::driven(&["One"], arms);
     sandbox.drive(&[]).succeeded();
     assert!(brief(&sandbox).contains("critical F-2 was closed (no maker claimed a fix"));

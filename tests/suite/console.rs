@@ -7,10 +7,18 @@ use crate::support::*;
 /// inherited its run.
 fn two_gates() -> Sandbox {
     let sandbox = Sandbox::new();
-    sandbox.run_on_branch("loop/old", "LOOP-09/2026-01-01", "HALTED-Timeout", &[("old.txt", "old\n")]);
+    sandbox.run_on_branch(
+        "loop/old",
+        "LOOP-09/2026-01-01",
+        "HALTED-Timeout",
+        &[("old.txt", "old\n")],
+    );
     sandbox.git("merge -q --squash loop/old && git commit -qm Squash && git branch feature && git rm -qr _loopstate");
     sandbox.commit("Rework", &[("old.txt", "rewritten\n")]);
-    for (name, run) in [("api", "LOOP-01/2026-03-02"), ("release", "LOOP-02/2026-03-01")] {
+    for (name, run) in [
+        ("api", "LOOP-01/2026-03-02"),
+        ("release", "LOOP-02/2026-03-01"),
+    ] {
         let row = format!("| {} | PASS |\n", run.replace('/', " | "));
         let node = format!("_loopstate/{run}/node-1.json");
         let work = [
@@ -26,7 +34,10 @@ fn two_gates() -> Sandbox {
 #[test]
 fn reject_roll_back_undo_resume_and_approve_both() {
     let sandbox = two_gates();
-    sandbox.script(sandbox.aside("bin/claude"), "git branch --show-current >\"$HOME/resumed\"");
+    sandbox.script(
+        sandbox.aside("bin/claude"),
+        "git branch --show-current >\"$HOME/resumed\"",
+    );
     let tip = sandbox.tip("loop/api");
     let mut console = sandbox.console(80, 24);
     console.see("[1 Runs] 2 Gates 2  3 Budget  4 Digest  5 History");
@@ -49,7 +60,10 @@ fn reject_roll_back_undo_resume_and_approve_both() {
     console.see("Undid the rollback by");
 
     console.press("r", "enter confirm");
-    console.press("Check the limits\r", "Resumed LOOP-01/2026-03-02 with claude");
+    console.press(
+        "Check the limits\r",
+        "Resumed LOOP-01/2026-03-02 with claude",
+    );
     assert_eq!(sandbox.read(sandbox.home.join("resumed")), "loop/api\n");
 
     console.press("2", "Gates 2]");
@@ -57,11 +71,20 @@ fn reject_roll_back_undo_resume_and_approve_both() {
     console.see("Merged 2 commits");
     console.confirm("a", "Nothing waits for you");
     let ledger = sandbox.read("_loopstate/governance-ledger.md");
-    assert!(ledger.contains("LOOP-01") && ledger.contains("LOOP-02") && ledger.lines().count() == 2, "{ledger}");
-    let intents = sandbox.journal().into_iter().filter(|line| line["type"] == "intent").collect();
+    assert!(
+        ledger.contains("LOOP-01") && ledger.contains("LOOP-02") && ledger.lines().count() == 2,
+        "{ledger}"
+    );
+    let intents = sandbox
+        .journal()
+        .into_iter()
+        .filter(|line| line["type"] == "intent")
+        .collect();
     assert_eq!(
         each(&serde_json::Value::Array(intents), "act"),
-        ["reject", "undo", "rollback", "undo", "resume", "approve", "approve"]
+        [
+            "reject", "undo", "rollback", "undo", "resume", "approve", "approve"
+        ]
     );
 }
 
@@ -77,17 +100,28 @@ fn a_runs_tabs_lead_to_its_files() {
         format!("_loopstate/{RUN}/node-1.json"),
         r#"{"confidence": {"score": 0.6, "evidence": ["tests"], "unknown": ["the schema"]}}"#,
     );
-    sandbox.write(format!("_loopstate/{RUN}/trace.md"), "| node | role | result |\n|-|-|-|\n| 1 | planner | PASS |\n");
+    sandbox.write(
+        format!("_loopstate/{RUN}/trace.md"),
+        "| node | role | result |\n|-|-|-|\n| 1 | planner | PASS |\n",
+    );
     sandbox.script(sandbox.aside("bin/edit"), "echo \"$@\" >\"$HOME/edited\"");
     sandbox.set_env("EDITOR", "edit --wait");
     let mut console = sandbox.console(80, 24);
     console.press("\rl", "Confidence 0.60↓");
     let screen = console.screen();
-    assert!(screen.contains("needs 0.70") && screen.find("the schema") < screen.find("tests"), "{screen}");
+    assert!(
+        screen.contains("needs 0.70") && screen.find("the schema") < screen.find("tests"),
+        "{screen}"
+    );
     console.press("l", "F-1 A slow query");
     console.send("e");
-    let expected = format!("--wait +16 {}/_loopstate/{RUN}/AUDIT-ARTIFACT.md\n", sandbox.repo.display());
-    eventually("the editor", || sandbox.read(sandbox.home.join("edited")) == expected);
+    let expected = format!(
+        "--wait +16 {}/_loopstate/{RUN}/AUDIT-ARTIFACT.md\n",
+        sandbox.repo.display()
+    );
+    eventually("the editor", || {
+        sandbox.read(sandbox.home.join("edited")) == expected
+    });
     console.see("[Findings");
     console.press("l", "1 · planner · PASS");
     console.press("l", "node-1.json");
@@ -99,11 +133,19 @@ fn a_runs_tabs_lead_to_its_files() {
 fn a_diff_is_highlighted_and_walked_by_file() {
     let sandbox = Sandbox::new();
     let long = format!("{}end of the line\n", "x".repeat(400));
-    sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("a.rs", &"fn one() {}\n".repeat(300)), ("b.txt", &long)]);
+    sandbox.run_on_branch(
+        BRANCH,
+        RUN,
+        "PASS",
+        &[("a.rs", &"fn one() {}\n".repeat(300)), ("b.txt", &long)],
+    );
     let mut console = sandbox.console(80, 24);
     console.press("d", "1 + fn one() {}");
     console.wait_until("a keyword's colour", |seen| {
-        seen.parser.screen().cell(4, 9).is_some_and(|cell| cell.fgcolor() == vt100::Color::Idx(5))
+        seen.parser
+            .screen()
+            .cell(4, 9)
+            .is_some_and(|cell| cell.fgcolor() == vt100::Color::Idx(5))
     });
     console.press("l", "file 2 of 3");
     console.see("end of the line");
@@ -172,12 +214,18 @@ fn old_gates_fold_away() {
 
 #[test]
 fn two_repositories_share_one_inbox() {
-    let (first, second) = (Sandbox::finished_run(), Sandbox::bare("second").initialised(""));
+    let (first, second) = (
+        Sandbox::finished_run(),
+        Sandbox::bare("second").initialised(""),
+    );
     second.run_on_branch(BRANCH, RUN, "FAIL", &[("fix.txt", "x\n")]);
     let mut console = first.start(&[".", second.repo.to_str().unwrap()]);
     console.see("Gates 2");
     console.confirm("/second\ra", "Merged");
-    assert_eq!((first.read("fix.txt"), second.read("fix.txt")), (String::new(), "x\n".into()));
+    assert_eq!(
+        (first.read("fix.txt"), second.read("fix.txt")),
+        (String::new(), "x\n".into())
+    );
 }
 
 #[test]
@@ -192,19 +240,40 @@ fn every_screen_fits_small_windows_and_wide_characters() {
     sandbox.run_on_branch("loop/b", "LOOP-01/plain", "PASS", &[("b.txt", "b\n")]);
     let mut console = sandbox.console(60, 15);
     let column = |row| {
-        (0..60).find(|at| console.seen().parser.screen().cell(row, *at).is_some_and(|cell| cell.contents() == "$"))
+        (0..60).find(|at| {
+            console
+                .seen()
+                .parser
+                .screen()
+                .cell(row, *at)
+                .is_some_and(|cell| cell.contents() == "$")
+        })
     };
     let rows: Vec<_> = (1..15).filter_map(column).collect();
-    assert!(rows.len() == 2 && rows[0] == rows[1], "{}", console.screen());
-    for (keys, shown) in
-        [("\r", "[Overview]"), ("2\r", "Known"), ("d", "file 1 of 2"), ("b", "Pick the last"), ("qx", "Why reject it?")]
-    {
+    assert!(
+        rows.len() == 2 && rows[0] == rows[1],
+        "{}",
+        console.screen()
+    );
+    for (keys, shown) in [
+        ("\r", "[Overview]"),
+        ("2\r", "Known"),
+        ("d", "file 1 of 2"),
+        ("b", "Pick the last"),
+        ("qx", "Why reject it?"),
+    ] {
         console.press(keys, shown);
         for (width, height) in [(40, 10), (200, 50), (20, 5), (60, 15)] {
             let before = console.output().matches("\x1b[2J").count();
             console.resize(width, height);
-            eventually("a new frame", || console.output().matches("\x1b[2J").count() > before);
-            console.see(if width < 40 { "loopdeck needs" } else { "2 Gates 2" });
+            eventually("a new frame", || {
+                console.output().matches("\x1b[2J").count() > before
+            });
+            console.see(if width < 40 {
+                "loopdeck needs"
+            } else {
+                "2 Gates 2"
+            });
         }
         console.see(shown);
     }
@@ -220,12 +289,21 @@ fn own_keys_and_themes_apply_and_no_color_wins() {
     );
     let mut console = sandbox.console(80, 24);
     console.see("A approve");
-    assert!(console.output().contains("38;2;1;2;3") && console.output().contains("48;2;251;250;247"));
+    assert!(
+        console.output().contains("38;2;1;2;3") && console.output().contains("48;2;251;250;247")
+    );
     console.press("A", "y confirm");
     sandbox.set_env("NO_COLOR", "1");
     let plain = sandbox.console(80, 24);
-    assert!(!plain.output().contains("8;2;") && !plain.output().contains("8;5;") && plain.selected().contains("◆"));
-    assert!(plain.seen().parser.screen().cell(4, 5).unwrap().inverse(), "the selection still shows");
+    assert!(
+        !plain.output().contains("8;2;")
+            && !plain.output().contains("8;5;")
+            && plain.selected().contains("◆")
+    );
+    assert!(
+        plain.seen().parser.screen().cell(4, 5).unwrap().inverse(),
+        "the selection still shows"
+    );
     sandbox.configure("theme = \"sepia\"");
     sandbox.start(&[]).end().refused("there is no theme sepia");
 }

@@ -9,11 +9,21 @@ const CONTRACT: &str = r#"'maker 1 '*) answer PASS Agreed. 0.9 ', "criteria": [{
 /// Approves the contract, and waits for the next gate.
 fn agreed(arms: &str, then: &str) -> Sandbox {
     let sandbox = Sandbox::driven(&NODES, &format!("{CONTRACT} {arms}"));
-    sandbox.drive(&[]).exited(3, "its acceptance contract is locked once you approve it");
+    sandbox
+        .drive(&[])
+        .exited(3, "its acceptance contract is locked once you approve it");
     assert_eq!(sandbox.calls("maker").len(), 1);
-    let (gate, shown) = (sandbox.status()["gates"][0]["id"].clone(), sandbox.decide(&["approve", "step/"]).succeeded());
-    assert!(shown.contains("AC-2 It is fast") && shown.contains("test -e fast.txt"), "{shown}");
-    eventually(then, || sandbox.gate_kinds() == then && sandbox.status()["gates"][0]["id"] != gate);
+    let (gate, shown) = (
+        sandbox.status()["gates"][0]["id"].clone(),
+        sandbox.decide(&["approve", "step/"]).succeeded(),
+    );
+    assert!(
+        shown.contains("AC-2 It is fast") && shown.contains("test -e fast.txt"),
+        "{shown}"
+    );
+    eventually(then, || {
+        sandbox.gate_kinds() == then && sandbox.status()["gates"][0]["id"] != gate
+    });
     sandbox
 }
 
@@ -24,11 +34,23 @@ fn states(sandbox: &Sandbox) -> String {
 #[test]
 fn an_unmet_criterion_fails_the_run_and_another_round_cannot_rewrite_the_contract() {
     let sandbox = agreed("", "merge");
-    assert!(sandbox.prompt("maker 2 1").contains("- AC-2: It is fast (`test -e fast.txt`)"));
-    assert_eq!((sandbox.driven_field("verdict"), states(&sandbox)), ("FAIL".into(), "met unmet manual".into()));
-    assert_eq!(each(&sandbox.status()["gates"][0]["flags"], "kind"), ["unmet-criterion"]);
+    assert!(
+        sandbox
+            .prompt("maker 2 1")
+            .contains("- AC-2: It is fast (`test -e fast.txt`)")
+    );
+    assert_eq!(
+        (sandbox.driven_field("verdict"), states(&sandbox)),
+        ("FAIL".into(), "met unmet manual".into())
+    );
+    assert_eq!(
+        each(&sandbox.status()["gates"][0]["flags"], "kind"),
+        ["unmet-criterion"]
+    );
     sandbox.agent(r#"'maker 1 '*) answer PASS Less. 0.9 ', "criteria": [{"text": "Anything", "command": "true"}]' ;;"#);
-    sandbox.decide(&["resume", LOOP]).exited(1, "the contract is unmet in AC-2");
+    sandbox
+        .decide(&["resume", LOOP])
+        .exited(1, "the contract is unmet in AC-2");
     sandbox.agent("'maker 2 1') touch fast.txt ;;");
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS: ");
     assert_eq!(states(&sandbox), "met met manual");
@@ -53,27 +75,45 @@ fn a_criterion_is_dropped_or_changed_only_by_an_approved_record() {
             'maker 2 2') answer PASS Built. 0.9 ', "deviations": [{{"criterion": "AC-2", "required": "little", "done": "It takes 2 s", "why": "No index"{replacement}}}]' ;;"#
         );
         let sandbox = agreed(&arms, "step");
-        assert!(sandbox.prompt("maker 2 2").contains("needs `required`, `done` and `why`"));
+        assert!(
+            sandbox
+                .prompt("maker 2 2")
+                .contains("needs `required`, `done` and `why`")
+        );
         let shown = sandbox.decide(&["approve", "step/"]).succeeded();
         assert!(
-            ["required It is fast", "done     It takes 2 s", "why      No index"]
-                .iter()
-                .all(|part| shown.contains(part)),
+            [
+                "required It is fast",
+                "done     It takes 2 s",
+                "why      No index"
+            ]
+            .iter()
+            .all(|part| shown.contains(part)),
             "{shown}"
         );
         sandbox.wait_for_gate("merge");
         for brief in [shown, sandbox.loopdeck(&["show", "merge/"]).succeeded()] {
-            assert_eq!(brief.contains("was      It is fast"), !replacement.is_empty(), "{brief}");
+            assert_eq!(
+                brief.contains("was      It is fast"),
+                !replacement.is_empty(),
+                "{brief}"
+            );
         }
-        assert_eq!((states(&sandbox), sandbox.driven_field("verdict")), (wanted.into(), verdict.into()));
+        assert_eq!(
+            (states(&sandbox), sandbox.driven_field("verdict")),
+            (wanted.into(), verdict.into())
+        );
     }
 }
 
 #[test]
 fn a_feature_has_a_contract_and_a_bug_fix_has_none() {
     let sandbox = Sandbox::driven(&["One"], "");
-    sandbox.loopdeck(&["run", "LOOP-51", "A bug"]).exited(0, "PASS");
     sandbox
-        .loopdeck(&["run", "LOOP-52", "A feature"])
-        .exited(3, "node 1 needs operator approval to commit: its acceptance contract");
+        .loopdeck(&["run", "LOOP-51", "A bug"])
+        .exited(0, "PASS");
+    sandbox.loopdeck(&["run", "LOOP-52", "A feature"]).exited(
+        3,
+        "node 1 needs operator approval to commit: its acceptance contract",
+    );
 }

@@ -24,7 +24,9 @@ fn only_a_person_at_a_terminal_decides() {
     }
     for mark in ["LOOPDECK_RUN", "CLAUDECODE", "CODEX_THREAD_ID"] {
         sandbox.set_env(mark, "1");
-        commands.into_iter().for_each(|command| drop(sandbox.decide(command).refused(mark)));
+        commands
+            .into_iter()
+            .for_each(|command| drop(sandbox.decide(command).refused(mark)));
         sandbox.console(80, 24).press("a", "only a person decides");
         sandbox.env.pop();
     }
@@ -46,13 +48,21 @@ fn a_rejection_keeps_the_branch_until_new_commits_raise_a_new_gate() {
     let sandbox = Sandbox::new();
     sandbox.run_on_branch(BRANCH, RUN, "HALTED-Timeout", &[("fix.txt", "x\n")]);
     let (before, first) = (sandbox.everything(), each(&sandbox.status()["gates"], "id"));
-    sandbox.decide(&["reject", BRANCH, "-m", " "]).refused("a reason is needed");
-    sandbox.decide(&["reject", BRANCH, "-m", "Wrong approach"]).succeeded();
+    sandbox
+        .decide(&["reject", BRANCH, "-m", " "])
+        .refused("a reason is needed");
+    sandbox
+        .decide(&["reject", BRANCH, "-m", "Wrong approach"])
+        .succeeded();
     assert_eq!((sandbox.gates(), sandbox.everything()), (vec![], before));
     let decision = &sandbox.run(RUN)["decisions"][0];
     assert_eq!(
         [&decision["who"], &decision["why"], &decision["commit"]],
-        ["Operator <operator@example.invalid>", "Wrong approach", &sandbox.tip(BRANCH)]
+        [
+            "Operator <operator@example.invalid>",
+            "Wrong approach",
+            &sandbox.tip(BRANCH)
+        ]
     );
     sandbox.git("switch -q loop/fix");
     sandbox.commit("Another try", &[("fix.txt", "y\n")]);
@@ -63,7 +73,12 @@ fn a_rejection_keeps_the_branch_until_new_commits_raise_a_new_gate() {
 #[test]
 fn a_halt_outside_git_is_dismissed_until_it_halts_anew() {
     let sandbox = Sandbox::bare("plain");
-    let halt = |why| sandbox.write(format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"), artifact("none", why));
+    let halt = |why| {
+        sandbox.write(
+            format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"),
+            artifact("none", why),
+        )
+    };
     halt("HALTED-Timeout");
     sandbox.decide(&["dismiss", "halt"]).succeeded();
     assert_eq!(sandbox.gates().len(), 0);
@@ -97,7 +112,14 @@ fn of_two_deciding_at_once_one_wins() {
         assert!(both.iter().all(|pty| pty.asks("[y/N] ")));
         both.iter_mut().for_each(|pty| pty.send("y\r"));
         assert_eq!(both.iter_mut().map(|pty| pty.end().code).sum::<i32>(), 1);
-        assert_eq!(sandbox.journal().iter().filter(|line| line["type"] == "intent").count(), intents);
+        assert_eq!(
+            sandbox
+                .journal()
+                .iter()
+                .filter(|line| line["type"] == "intent")
+                .count(),
+            intents
+        );
     }
     assert_eq!(merges(&sandbox), 1);
 }
@@ -121,9 +143,22 @@ fn kill_during(sandbox: &Sandbox, hook: &str) {
 fn a_kill_while_the_merge_is_built_leaves_the_gate_open() {
     let sandbox = Sandbox::finished_run();
     kill_during(&sandbox, "pre-merge-commit");
-    assert_eq!((merges(&sandbox), sandbox.git("status --porcelain"), sandbox.gates().len()), (0, String::new(), 1));
+    assert_eq!(
+        (
+            merges(&sandbox),
+            sandbox.git("status --porcelain"),
+            sandbox.gates().len()
+        ),
+        (0, String::new(), 1)
+    );
     sandbox.decide(&["approve", RUN]).succeeded();
-    assert_eq!((merges(&sandbox), sandbox.git("worktree list").lines().count()), (1, 1));
+    assert_eq!(
+        (
+            merges(&sandbox),
+            sandbox.git("worktree list").lines().count()
+        ),
+        (1, 1)
+    );
 }
 
 #[test]
@@ -133,7 +168,10 @@ fn a_kill_after_the_base_moved_is_settled_from_git() {
     assert_eq!((merges(&sandbox), sandbox.journal().len()), (1, 1));
     assert_eq!(each(&sandbox.run(RUN)["decisions"], "action"), ["approve"]);
     sandbox.decide(&["undo"]).succeeded();
-    assert_eq!((merges(&sandbox), &sandbox.journal()[1]["applied"]), (0, &true.into()));
+    assert_eq!(
+        (merges(&sandbox), &sandbox.journal()[1]["applied"]),
+        (0, &true.into())
+    );
 }
 
 /// A `git` that kills loopdeck just before its nth call.
@@ -141,9 +179,14 @@ fn kill_at_git_call(sandbox: &Sandbox, call: usize) {
     let (git, real) = (sandbox.aside("bin/git"), which::which("git").unwrap());
     std::fs::remove_file(&git).unwrap();
     let count = "[ -e \"$HOME/victim\" ] && echo >>\"$HOME/calls\"";
-    let kill =
-        format!("[ \"$(tr '\\n' x <\"$HOME/calls\")\" = {} ] && kill -9 \"$(cat \"$HOME/victim\")\"", "x".repeat(call));
-    sandbox.script(&git, &format!("{count} && {kill}\nexec '{}' \"$@\"", real.display()));
+    let kill = format!(
+        "[ \"$(tr '\\n' x <\"$HOME/calls\")\" = {} ] && kill -9 \"$(cat \"$HOME/victim\")\"",
+        "x".repeat(call)
+    );
+    sandbox.script(
+        &git,
+        &format!("{count} && {kill}\nexec '{}' \"$@\"", real.display()),
+    );
 }
 
 #[test]
@@ -164,7 +207,10 @@ fn a_kill_at_any_step_of_a_rollback_loses_nothing() {
         let was_killed = rollback.end().code != 0;
         std::fs::remove_file(sandbox.home.join("victim")).unwrap();
         // A step that was under way holds the lock until it is whole.
-        std::fs::File::open(sandbox.journal_path().with_file_name("lock")).unwrap().lock().unwrap();
+        std::fs::File::open(sandbox.journal_path().with_file_name("lock"))
+            .unwrap()
+            .lock()
+            .unwrap();
         let was_applied = sandbox.everything() != before;
         if was_applied {
             assert_eq!(sandbox.git("status --porcelain"), "", "call {call}");
@@ -176,5 +222,9 @@ fn a_kill_at_any_step_of_a_rollback_loses_nothing() {
         }
         outcomes.insert(was_applied);
     }
-    assert_eq!(outcomes.len(), 2, "kills fell both before and after the branch moved");
+    assert_eq!(
+        outcomes.len(),
+        2,
+        "kills fell both before and after the branch moved"
+    );
 }

@@ -10,7 +10,10 @@ fn titles(digest: &Value) -> Vec<String> {
 
 fn counts(sandbox: &Sandbox) -> (u64, u64) {
     let digest = sandbox.json(&["digest"]);
-    (digest["considered"].as_u64().unwrap(), digest["unreviewed"].as_u64().unwrap())
+    (
+        digest["considered"].as_u64().unwrap(),
+        digest["unreviewed"].as_u64().unwrap(),
+    )
 }
 
 fn many(sandbox: &Sandbox, commits: usize) {
@@ -22,21 +25,42 @@ fn many(sandbox: &Sandbox, commits: usize) {
 #[test]
 fn agents_changes_come_first_and_bumps_last() {
     let sandbox = Sandbox::new();
-    sandbox.commit("By trailer\n\nCo-Authored-By: Claude Opus 4.5 <noreply@anthropic.com>", &[("docs/a.md", "a\n")]);
+    sandbox.commit(
+        "By trailer\n\nCo-Authored-By: Claude Opus 4.5 <noreply@anthropic.com>",
+        &[("docs/a.md", "a\n")],
+    );
     sandbox.commit("loop(LOOP-01): by subject", &[("src/auth/login.rs", "a\n")]);
     sandbox.git("switch -qc loop/tidy");
     sandbox.commit("One", &[("src/one.rs", "1\n")]);
     sandbox.commit("Two", &[("src/two.rs", "2\n")]);
     sandbox.git("switch -q main && git merge -q --no-ff --no-edit loop/tidy");
-    sandbox.commit("By a namesake\n\nCo-authored-by: Claude Operator <c@example.invalid>", &[("src/b.rs", "b\n")]);
+    sandbox.commit(
+        "By a namesake\n\nCo-authored-by: Claude Operator <c@example.invalid>",
+        &[("src/b.rs", "b\n")],
+    );
     sandbox.write("Cargo.lock", "new\n");
-    sandbox.git("add -A && git commit -qm 'Bump serde' --author 'dependabot[bot] <bot@example.invalid>'");
+    sandbox.git(
+        "add -A && git commit -qm 'Bump serde' --author 'dependabot[bot] <bot@example.invalid>'",
+    );
     let digest = sandbox.json(&["digest", "-n", "10"]);
-    assert_eq!(titles(&digest)[..3], ["loop(LOOP-01): by subject", "Merge branch 'loop/tidy'", "By trailer"]);
+    assert_eq!(
+        titles(&digest)[..3],
+        [
+            "loop(LOOP-01): by subject",
+            "Merge branch 'loop/tidy'",
+            "By trailer"
+        ]
+    );
     assert_eq!(titles(&digest)[5], "Bump serde");
-    assert_eq!(each(&digest["sample"], "agent"), ["true", "true", "true", "false", "false", "false"]);
+    assert_eq!(
+        each(&digest["sample"], "agent"),
+        ["true", "true", "true", "false", "false", "false"]
+    );
     assert_eq!([&digest["repo"], &digest["source"]], ["the shop", "git"]);
-    assert_eq!((counts(&sandbox), each(&digest["folders"], "folder").len()), ((6, 6), 4));
+    assert_eq!(
+        (counts(&sandbox), each(&digest["folders"], "folder").len()),
+        ((6, 6), 4)
+    );
     assert!(!sandbox.repo.join(".git/loopdeck-id").exists());
 }
 
@@ -47,8 +71,13 @@ fn the_lag_starts_at_sixty_and_has_no_ceiling() {
     assert_eq!(counts(&sandbox), (60, 60));
     many(&sandbox, 15);
     assert_eq!(counts(&sandbox), (75, 75));
-    assert_eq!(sandbox.json(&["digest", "--since", "2 weeks ago"])["considered"], 86);
-    sandbox.loopdeck(&["digest", "--mark", "HEAD~1"]).succeeded();
+    assert_eq!(
+        sandbox.json(&["digest", "--since", "2 weeks ago"])["considered"],
+        86
+    );
+    sandbox
+        .loopdeck(&["digest", "--mark", "HEAD~1"])
+        .succeeded();
     assert_eq!(counts(&sandbox), (75, 74));
     sandbox.loopdeck(&["digest", "--reset"]).succeeded();
     assert_eq!(counts(&sandbox), (60, 60));
@@ -60,9 +89,16 @@ fn what_compass_has_marked_counts_as_reviewed() {
     let first = sandbox.commit("First", &[("a", "a")]);
     sandbox.commit("Second (#12)", &[("b", "b")]);
     let start = sandbox.tip("HEAD~2");
-    let rows = [("the shop", &*first), ("the shop", "PR#12"), ("another", &start)];
+    let rows = [
+        ("the shop", &*first),
+        ("the shop", "PR#12"),
+        ("another", &start),
+    ];
     let rows = rows.map(|(repo, change)| format!("2026-05-01T10:00:00Z\t{repo}\t{change}\r\n"));
-    sandbox.write(sandbox.home.join(".compass/digest.tsv"), format!("\u{feff}{}", rows.concat()));
+    sandbox.write(
+        sandbox.home.join(".compass/digest.tsv"),
+        format!("\u{feff}{}", rows.concat()),
+    );
     assert_eq!(titles(&sandbox.json(&["digest"])), ["Start"]);
     assert_eq!(titles(&sandbox.json(&["digest", "--all"])).len(), 3);
 }
@@ -98,10 +134,22 @@ fn a_change_is_explained_by_key_and_a_draft_outlives_the_console() {
 
     assert_eq!(sandbox.json(&["digest"])["due"], 0);
     let mut lines = sandbox.journal();
-    lines.iter_mut().filter(|line| line["type"] == "quiz").for_each(|line| line["at"] = "2026-01-01T00:00:00Z".into());
-    sandbox.write(sandbox.journal_path(), lines.iter().map(|line| format!("{line}\n")).collect::<String>());
+    lines
+        .iter_mut()
+        .filter(|line| line["type"] == "quiz")
+        .for_each(|line| line["at"] = "2026-01-01T00:00:00Z".into());
+    sandbox.write(
+        sandbox.journal_path(),
+        lines
+            .iter()
+            .map(|line| format!("{line}\n"))
+            .collect::<String>(),
+    );
     let digest = sandbox.json(&["digest"]);
-    assert_eq!((&digest["due"], &digest["sample"][0]["ref"]), (&1.into(), &sandbox.tip("main").into()));
+    assert_eq!(
+        (&digest["due"], &digest["sample"][0]["ref"]),
+        (&1.into(), &sandbox.tip("main").into())
+    );
     sandbox.console(120, 30).see("4 Digest 2");
 }
 
@@ -116,16 +164,36 @@ fn an_agent_cannot_answer_for_the_operator() {
 #[test]
 fn odd_repositories_get_a_plain_word() {
     let empty = Sandbox::bare("empty");
-    assert!(empty.loopdeck(&["digest"]).text.contains("not in a git repository"));
+    assert!(
+        empty
+            .loopdeck(&["digest"])
+            .text
+            .contains("not in a git repository")
+    );
     empty.git("init -q");
-    assert!(empty.loopdeck(&["digest"]).succeeded().contains("no commits yet"));
+    assert!(
+        empty
+            .loopdeck(&["digest"])
+            .succeeded()
+            .contains("no commits yet")
+    );
 
     let sandbox = Sandbox::new();
     sandbox.write("a/logo.png", b"\x89PNG\0\0\x01");
     sandbox.write("a/dump.sql", "insert into t values (1);\n".repeat(700_000));
-    sandbox.git("add -A && git commit -q --allow-empty-message -m '' --author 'Codex <noreply@openai.com>'");
-    sandbox.git(&format!("clone -q --depth 1 'file://{}' ../shallow", sandbox.repo.display()));
-    assert!(sandbox.loopdeck(&["digest", "../shallow"]).succeeded().contains("shallow clone"));
+    sandbox.git(
+        "add -A && git commit -q --allow-empty-message -m '' --author 'Codex <noreply@openai.com>'",
+    );
+    sandbox.git(&format!(
+        "clone -q --depth 1 'file://{}' ../shallow",
+        sandbox.repo.display()
+    ));
+    assert!(
+        sandbox
+            .loopdeck(&["digest", "../shallow"])
+            .succeeded()
+            .contains("shallow clone")
+    );
     let mut console = sandbox.start(&["digest"]);
     console.see("To explain");
     console.press("\r", "binary");
@@ -142,6 +210,8 @@ fn a_begun_answer_stays_first_when_its_commit_is_amended_and_others_land() {
     console.press("\r", "enter answer");
     console.press("\x1b[200~one\rtwo\x1b[201~", "  two");
     sandbox.git("commit -q --amend -m Reworded");
-    (0..4).for_each(|at| drop(sandbox.commit("loop(LOOP-01): more", &[(&format!("auth/{at}.rs"), "a")])));
+    (0..4).for_each(|at| {
+        drop(sandbox.commit("loop(LOOP-01): more", &[(&format!("auth/{at}.rs"), "a")]))
+    });
     assert_eq!(sandbox.json(&["digest"])["sample"][0]["ref"], begun);
 }

@@ -21,11 +21,23 @@ fn more_work(sandbox: &Sandbox, branch: &str) {
 fn a_branch_whose_runs_have_ended_has_one_gate_with_the_worst_run_first() {
     let sandbox = Sandbox::finished_run();
     sandbox.git("switch -q loop/fix");
-    sandbox.commit("Second run", &[("_loopstate/LOOP-02/b/AUDIT-ARTIFACT.md", &artifact(BRANCH, "HALTED-Timeout"))]);
+    sandbox.commit(
+        "Second run",
+        &[(
+            "_loopstate/LOOP-02/b/AUDIT-ARTIFACT.md",
+            &artifact(BRANCH, "HALTED-Timeout"),
+        )],
+    );
     let status = sandbox.status();
     assert_eq!(sandbox.gates(), MERGE);
-    assert_eq!(status["gates"][0]["runs"], serde_json::json!(["LOOP-02/b", RUN]));
-    assert_eq!(each(&status["gates"][0]["flags"], "kind"), ["no-review", "no-check"]);
+    assert_eq!(
+        status["gates"][0]["runs"],
+        serde_json::json!(["LOOP-02/b", RUN])
+    );
+    assert_eq!(
+        each(&status["gates"][0]["flags"], "kind"),
+        ["no-review", "no-check"]
+    );
     assert_eq!(each(&status["runs"], "state"), ["waiting", "waiting"]);
 }
 
@@ -33,7 +45,10 @@ fn a_branch_whose_runs_have_ended_has_one_gate_with_the_worst_run_first() {
 fn a_live_run_holds_the_gate_back() {
     let sandbox = Sandbox::finished_run();
     sandbox.git("switch -q loop/fix");
-    sandbox.write("_loopstate/LOOP-02/b/node-1.json", format!("{{\"branch\": \"{BRANCH}\"}}"));
+    sandbox.write(
+        "_loopstate/LOOP-02/b/node-1.json",
+        format!("{{\"branch\": \"{BRANCH}\"}}"),
+    );
     assert_eq!(sandbox.gates(), NONE);
 }
 
@@ -73,7 +88,10 @@ fn a_squash_counts_as_merged_after_the_base_has_rewritten_it() {
     let sandbox = Sandbox::new();
     sandbox.run_on_branch(BRANCH, RUN, "HALTED-Timeout", &[("app.txt", EDITED)]);
     sandbox.git("mv app.txt moved.txt");
-    sandbox.commit("Move and edit", &[("moved.txt", "one\ntwo\nthree\nfour\nfive\nsix\nSEVEN\n")]);
+    sandbox.commit(
+        "Move and edit",
+        &[("moved.txt", "one\ntwo\nthree\nfour\nfive\nsix\nSEVEN\n")],
+    );
     assert_eq!(sandbox.gates(), MERGE);
     squash(&sandbox);
     sandbox.git("rm -qr _loopstate");
@@ -83,16 +101,28 @@ fn a_squash_counts_as_merged_after_the_base_has_rewritten_it() {
 
 #[test]
 fn a_reused_branch_raises_no_gate_on_its_old_run() {
-    let merges: [fn(&Sandbox); 3] =
-        [squash, |own| drop(own.git("merge -q loop/fix")), |own| drop(own.git("merge -q --no-ff --no-edit loop/fix"))];
+    let merges: [fn(&Sandbox); 3] = [
+        squash,
+        |own| drop(own.git("merge -q loop/fix")),
+        |own| drop(own.git("merge -q --no-ff --no-edit loop/fix")),
+    ];
     for merge in merges {
         let sandbox = Sandbox::finished_run();
         merge(&sandbox);
         more_work(&sandbox, BRANCH);
         assert_eq!(sandbox.gates(), NONE);
         sandbox.git("switch -q loop/fix");
-        sandbox.commit("A new run", &[("_loopstate/LOOP-01/new/AUDIT-ARTIFACT.md", &artifact(BRANCH, "PASS"))]);
-        assert_eq!(sandbox.status()["gates"][0]["runs"], serde_json::json!(["LOOP-01/new"]));
+        sandbox.commit(
+            "A new run",
+            &[(
+                "_loopstate/LOOP-01/new/AUDIT-ARTIFACT.md",
+                &artifact(BRANCH, "PASS"),
+            )],
+        );
+        assert_eq!(
+            sandbox.status()["gates"][0]["runs"],
+            serde_json::json!(["LOOP-01/new"])
+        );
     }
 }
 
@@ -102,7 +132,10 @@ fn nor_on_an_old_run_that_git_ignores() {
     sandbox.commit("Ignore", &[(".gitignore", "_loopstate/\n")]);
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("fix.txt", "fixed\n")]);
     squash(&sandbox);
-    sandbox.set_env("GIT_AUTHOR_DATE", (chrono::Utc::now() + chrono::TimeDelta::hours(1)).to_rfc3339());
+    sandbox.set_env(
+        "GIT_AUTHOR_DATE",
+        (chrono::Utc::now() + chrono::TimeDelta::hours(1)).to_rfc3339(),
+    );
     more_work(&sandbox, BRANCH);
     assert_eq!(sandbox.gates(), NONE);
 }
@@ -125,7 +158,10 @@ fn the_base_is_the_setting_else_origins_head() {
     sandbox.git("branch -qD trunk && git update-ref refs/remotes/origin/trunk main");
     assert_eq!(sandbox.gates(), MERGE);
     sandbox.write("loopdeck.toml", "base = \"gone\"");
-    assert!(each(&sandbox.status()["problems"], "cause")[0].contains("the base branch gone does not exist"));
+    assert!(
+        each(&sandbox.status()["problems"], "cause")[0]
+            .contains("the base branch gone does not exist")
+    );
 }
 
 #[test]
@@ -133,8 +169,14 @@ fn a_gate_shows_its_own_branchs_copy_of_a_run() {
     let sandbox = Sandbox::new();
     sandbox.run_on_branch("loop/a", RUN, "FAIL", &[("a.txt", "a\n")]);
     sandbox.run_on_branch("loop/b", RUN, "PASS", &[("b.txt", "b\n")]);
-    assert_eq!(sandbox.json(&["show", "merge/loop/a"])["reason"], "says FAIL · 2 commits → main");
-    assert_eq!(sandbox.json(&["show", "merge/loop/b"])["reason"], "says PASS · 2 commits → main");
+    assert_eq!(
+        sandbox.json(&["show", "merge/loop/a"])["reason"],
+        "says FAIL · 2 commits → main"
+    );
+    assert_eq!(
+        sandbox.json(&["show", "merge/loop/b"])["reason"],
+        "says PASS · 2 commits → main"
+    );
 }
 
 #[test]
@@ -143,15 +185,23 @@ fn an_uncommitted_pass_does_not_vouch_for_a_commit_that_says_fail() {
     sandbox.run_on_branch(BRANCH, RUN, "FAIL", &[("fix.txt", "wrong\n")]);
     sandbox.git("switch -q loop/fix");
     sandbox.write("fix.txt", "right\n");
-    sandbox.write(format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"), artifact(BRANCH, "PASS"));
+    sandbox.write(
+        format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"),
+        artifact(BRANCH, "PASS"),
+    );
     let brief = sandbox.loopdeck(&["show", "merge/"]).succeeded();
     assert!(
-        brief.contains("Says FAIL") && brief.contains("left out of a merge") && brief.contains("fix.txt"),
+        brief.contains("Says FAIL")
+            && brief.contains("left out of a merge")
+            && brief.contains("fix.txt"),
         "{brief}"
     );
     sandbox.commit("The rest", &[]);
     let brief = sandbox.loopdeck(&["show", "merge/"]).succeeded();
-    assert!(brief.contains("Says PASS") && !brief.contains("left out"), "{brief}");
+    assert!(
+        brief.contains("Says PASS") && !brief.contains("left out"),
+        "{brief}"
+    );
 }
 
 #[test]
@@ -168,20 +218,39 @@ fn an_untracked_run_belongs_to_the_loop_branch_on_which_it_was_written() {
 #[test]
 fn a_halt_on_the_base_itself_waits() {
     let sandbox = Sandbox::new();
-    sandbox.commit("Run", &[(&format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"), &artifact("main", "BLOCKED-ON-ACCESS"))]);
+    sandbox.commit(
+        "Run",
+        &[(
+            &format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"),
+            &artifact("main", "BLOCKED-ON-ACCESS"),
+        )],
+    );
     assert_eq!(sandbox.gates(), [format!("halt/{RUN}")]);
-    sandbox.decide(&["approve", RUN]).refused("nothing to merge");
-    sandbox.decide(&["rollback", RUN, "--to", &sandbox.tip("main~")]).refused("no loop branch");
+    sandbox
+        .decide(&["approve", RUN])
+        .refused("nothing to merge");
+    sandbox
+        .decide(&["rollback", RUN, "--to", &sandbox.tip("main~")])
+        .refused("no loop branch");
 }
 
 #[test]
 fn the_brief_shows_what_attributes_would_hide_and_folds_line_endings() {
     let sandbox = Sandbox::new();
-    let work = [(".gitattributes", "* -diff\n"), ("app.txt", &EDITED.replace('\n', "\r\n"))];
+    let work = [
+        (".gitattributes", "* -diff\n"),
+        ("app.txt", &EDITED.replace('\n', "\r\n")),
+    ];
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &work);
     let brief = sandbox.loopdeck(&["show", "merge/"]).succeeded();
-    let row = brief.lines().find(|line| line.starts_with("app.txt")).unwrap();
-    assert!(row.contains("line endings changed to CRLF, folded") && row.ends_with("+1 −1"), "{row}");
+    let row = brief
+        .lines()
+        .find(|line| line.starts_with("app.txt"))
+        .unwrap();
+    assert!(
+        row.contains("line endings changed to CRLF, folded") && row.ends_with("+1 −1"),
+        "{row}"
+    );
 }
 
 #[test]
@@ -189,11 +258,21 @@ fn other_object_and_ref_formats_work() {
     for options in ["--object-format=sha256", "--ref-format=reftable"] {
         let sandbox = Sandbox::bare("shop");
         // Reftable came with git 2.45.
-        if sandbox.command("git").args(["init", "-q", "../probe", options]).output().unwrap().status.success() {
+        if sandbox
+            .command("git")
+            .args(["init", "-q", "../probe", options])
+            .output()
+            .unwrap()
+            .status
+            .success()
+        {
             let sandbox = sandbox.initialised(options);
             sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("fix.txt", "fixed\n")]);
             sandbox.decide(&["approve", BRANCH]).succeeded();
-            assert_eq!((sandbox.read("fix.txt"), sandbox.gates()), ("fixed\n".into(), vec![]));
+            assert_eq!(
+                (sandbox.read("fix.txt"), sandbox.gates()),
+                ("fixed\n".into(), vec![])
+            );
             sandbox.decide(&["undo"]).succeeded();
             assert_eq!(sandbox.gates(), MERGE);
         }

@@ -29,34 +29,79 @@ fn every_form_reads_the_same_however_it_is_saved() {
     let savings: [fn(&str) -> String; 7] = [
         str::to_owned,
         |text| format!("\u{feff}{}", text.replace('\n', "\r\n")),
-        |text| text.replace('\n', "\n\n").replace("| 2026-07-21", "| | | |\n| 2026-07-21"),
-        |text| text.replace("2026-07-20", "20/07/2026").replace("2026-07-21", "21/07/2026"),
-        |text| text.replace("2026-07-20", "Jul 20, 2026").replace("2026-07-21", "21 July 2026"),
-        |text| text.replace("2026-07-20", "2026/07/20").replace("2026-07-21", "2026-07-21T09:00:00Z"),
-        |text| text.replace("2026-07-20", "7/20/2026").replace("2026-07-21", "21.07.2026"),
+        |text| {
+            text.replace('\n', "\n\n")
+                .replace("| 2026-07-21", "| | | |\n| 2026-07-21")
+        },
+        |text| {
+            text.replace("2026-07-20", "20/07/2026")
+                .replace("2026-07-21", "21/07/2026")
+        },
+        |text| {
+            text.replace("2026-07-20", "Jul 20, 2026")
+                .replace("2026-07-21", "21 July 2026")
+        },
+        |text| {
+            text.replace("2026-07-20", "2026/07/20")
+                .replace("2026-07-21", "2026-07-21T09:00:00Z")
+        },
+        |text| {
+            text.replace("2026-07-20", "7/20/2026")
+                .replace("2026-07-21", "21.07.2026")
+        },
     ];
-    for (form, save) in FORMS.iter().flat_map(|form| savings.map(|save| (form, save))) {
+    for (form, save) in FORMS
+        .iter()
+        .flat_map(|form| savings.map(|save| (form, save)))
+    {
         let found = with_ledger(&save(form)).json(&["history"]);
         let brief = |row: &Value| {
-            let [retries, confidence] = ["retry_count", "confidence"].map(|name| &row["metrics"][name]);
-            json!([row["date"], row["loop"], row["run"], row["outcome"], retries, confidence])
+            let [retries, confidence] =
+                ["retry_count", "confidence"].map(|name| &row["metrics"][name]);
+            json!([
+                row["date"],
+                row["loop"],
+                row["run"],
+                row["outcome"],
+                retries,
+                confidence
+            ])
         };
-        let rows: Value = found["rows"].as_array().unwrap().iter().map(brief).collect();
+        let rows: Value = found["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(brief)
+            .collect();
         let wanted = json!([
             ["2026-07-21", "LOOP-07", "b", "fail", null, 0.4],
             ["2026-07-20", "LOOP-07", "a", "pass", 2.0, 0.88]
         ]);
-        assert_eq!((rows, &found["problems"]), (wanted, &json!([])), "{}", save(form));
+        assert_eq!(
+            (rows, &found["problems"]),
+            (wanted, &json!([])),
+            "{}",
+            save(form)
+        );
     }
 }
 
 #[test]
 fn a_malformed_row_and_an_ambiguous_date_are_named() {
-    let found = with_ledger(&format!("{}| 7 | ? |\n| 03/04/2026 | LOOP-07 | c | PASS | 0 | 0.9 | |\n", FORMS[0]))
-        .json(&["history"]);
-    assert_eq!(each(&found["rows"], "date"), ["2026-07-21", "2026-07-20", "null"]);
+    let found = with_ledger(&format!(
+        "{}| 7 | ? |\n| 03/04/2026 | LOOP-07 | c | PASS | 0 | 0.9 | |\n",
+        FORMS[0]
+    ))
+    .json(&["history"]);
+    assert_eq!(
+        each(&found["rows"], "date"),
+        ["2026-07-21", "2026-07-20", "null"]
+    );
     let causes = each(&found["problems"], "cause");
-    assert!(causes[0].starts_with("line 7 names no loop") && causes[1].contains("either month"), "{causes:?}");
+    assert!(
+        causes[0].starts_with("line 7 names no loop") && causes[1].contains("either month"),
+        "{causes:?}"
+    );
 }
 
 #[test]
@@ -81,13 +126,25 @@ fn each_reading_has_its_threshold_and_its_rows() {
         ("human_overrides", "0 1 3", "less reliable", "0 1 2"),
         ("mttr", "5m 20m 1h", "less reliable", "0 1 2"),
     ] {
-        let rows =
-            values.split(' ').enumerate().map(|(at, value)| format!("| 2026-07-1{at} | LOOP-07 | {at} | {value} |\n"));
-        let found =
-            with_ledger(&format!("| date | loop | run | {metric} |\n{}", rows.collect::<String>())).json(&["history"]);
+        let rows = values
+            .split(' ')
+            .enumerate()
+            .map(|(at, value)| format!("| 2026-07-1{at} | LOOP-07 | {at} | {value} |\n"));
+        let found = with_ledger(&format!(
+            "| date | loop | run | {metric} |\n{}",
+            rows.collect::<String>()
+        ))
+        .json(&["history"]);
         let own = &found["loops"][0];
-        let runs: Vec<_> = shown_by.split(' ').map(|at| format!("LOOP-07/{at}")).collect();
-        assert_eq!((&own["reading"], &own["signs"][0]["runs"]), (&json!(reading), &json!(runs)), "{metric} {values}");
+        let runs: Vec<_> = shown_by
+            .split(' ')
+            .map(|at| format!("LOOP-07/{at}"))
+            .collect();
+        assert_eq!(
+            (&own["reading"], &own["signs"][0]["runs"]),
+            (&json!(reading), &json!(runs)),
+            "{metric} {values}"
+        );
     }
 }
 
@@ -95,14 +152,21 @@ fn each_reading_has_its_threshold_and_its_rows() {
 fn decided() -> Sandbox {
     let sandbox = Sandbox::new();
     for name in ["kept", "refused", "reverted"] {
-        sandbox.run_on_branch(&format!("loop/{name}"), &format!("LOOP-01/{name}"), "PASS", &[(name, "work\n")]);
+        sandbox.run_on_branch(
+            &format!("loop/{name}"),
+            &format!("LOOP-01/{name}"),
+            "PASS",
+            &[(name, "work\n")],
+        );
     }
     sandbox.git("switch -q loop/refused");
     let rows = "| 2026-07-20 | LOOP-01 | refused | PASS | =HYPERLINK(x) <b> |\n| 2026-07-19 | LOOP-02 | lost | FAIL | gone |\n";
     sandbox.commit("Add rows", &[(LEDGER, rows)]);
     sandbox.git("switch -q main");
     sandbox.decide(&["approve", "loop/kept"]).succeeded();
-    sandbox.decide(&["reject", "loop/refused", "-m", "wrong layer"]).succeeded();
+    sandbox
+        .decide(&["reject", "loop/refused", "-m", "wrong layer"])
+        .succeeded();
     sandbox.decide(&["approve", "loop/reverted"]).succeeded();
     sandbox.git("revert --no-edit -m 1 HEAD");
     sandbox
@@ -113,22 +177,40 @@ fn confidence_is_set_against_what_followed_and_exported_as_text() {
     let sandbox = decided();
     let found = sandbox.json(&["history"]);
     let all = &found["calibration"]["overall"];
-    assert_eq!(["runs", "approved", "rejected", "reverted"].map(|name| &all[name]), [3, 1, 1, 1]);
+    assert_eq!(
+        ["runs", "approved", "rejected", "reverted"].map(|name| &all[name]),
+        [3, 1, 1, 1]
+    );
     assert_eq!(found["rows_without_run"], json!(["LOOP-02/lost"]));
     assert!(each(&found["runs_without_row"], "run").contains(&"kept".into()));
-    assert_eq!(each(&found["decisions"], "action"), ["approve", "reject", "approve"]);
+    assert_eq!(
+        each(&found["decisions"], "action"),
+        ["approve", "reject", "approve"]
+    );
     for (filter, run) in [
         (["--loop", "2"], "lost"),
         (["--outcome", "pass"], "refused"),
         (["--until", "2026-07-19"], "lost"),
         (["GONE", "fail"], "lost"),
     ] {
-        assert_eq!(each(&sandbox.json(&[&["history"], &filter[..]].concat())["rows"], "run"), [run]);
+        assert_eq!(
+            each(
+                &sandbox.json(&[&["history"], &filter[..]].concat())["rows"],
+                "run"
+            ),
+            [run]
+        );
     }
     let csv = sandbox.loopdeck(&["history", "--csv"]).succeeded();
-    assert!(csv.starts_with("date,loop,run,verdict,outcome,") && csv.contains(",'=HYPERLINK"), "{csv}");
+    assert!(
+        csv.starts_with("date,loop,run,verdict,outcome,") && csv.contains(",'=HYPERLINK"),
+        "{csv}"
+    );
     let markdown = sandbox.loopdeck(&["history", "--markdown"]).succeeded();
-    assert!(markdown.contains("wrong layer") && !markdown.contains(" <b>"), "{markdown}");
+    assert!(
+        markdown.contains("wrong layer") && !markdown.contains(" <b>"),
+        "{markdown}"
+    );
 }
 
 #[test]
@@ -156,28 +238,72 @@ fn the_screen_filters_opens_and_keeps_up() {
 fn work_that_was_merged_and_reverted_by_other_means_has_not_held() {
     for (merge, revert, wanted) in [
         ("merge -q --no-ff --no-edit loop/fix", "status", [1, 0]),
-        ("merge -q --no-ff --no-edit loop/fix", "revert --no-edit -m 1 HEAD", [0, 1]),
-        ("merge -q --no-ff --no-edit loop/fix", "revert --no-edit HEAD^2~1", [0, 1]),
-        ("merge -q --squash loop/fix && git commit -qm Squash", "revert --no-edit HEAD", [0, 1]),
-        ("merge -q --no-ff --no-edit loop/fix", "revert --no-edit -m 1 HEAD && git revert --no-edit HEAD", [1, 0]),
+        (
+            "merge -q --no-ff --no-edit loop/fix",
+            "revert --no-edit -m 1 HEAD",
+            [0, 1],
+        ),
+        (
+            "merge -q --no-ff --no-edit loop/fix",
+            "revert --no-edit HEAD^2~1",
+            [0, 1],
+        ),
+        (
+            "merge -q --squash loop/fix && git commit -qm Squash",
+            "revert --no-edit HEAD",
+            [0, 1],
+        ),
+        (
+            "merge -q --no-ff --no-edit loop/fix",
+            "revert --no-edit -m 1 HEAD && git revert --no-edit HEAD",
+            [1, 0],
+        ),
     ] {
         let sandbox = Sandbox::finished_run();
-        sandbox.git(&format!("{merge} && git branch -qD loop/fix && git {revert}"));
+        sandbox.git(&format!(
+            "{merge} && git branch -qD loop/fix && git {revert}"
+        ));
         let found = sandbox.json(&["history"]);
-        assert_eq!(["approved", "reverted"].map(|name| &found["calibration"]["overall"][name]), wanted, "{revert}");
-        assert!(found["runs_without_row"].as_array().unwrap().iter().all(|run| run["metrics"]["confidence"] == 0.9));
+        assert_eq!(
+            ["approved", "reverted"].map(|name| &found["calibration"]["overall"][name]),
+            wanted,
+            "{revert}"
+        );
+        assert!(
+            found["runs_without_row"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .all(|run| run["metrics"]["confidence"] == 0.9)
+        );
     }
 }
 
 #[test]
 fn a_ledger_may_grow_at_the_top_link_its_runs_and_spell_a_loop_two_ways() {
-    let rows = [("03", "LOOP-7", 0), ("03", "LOOP-07", 1), ("03", "loop-07", 2), ("02", "LOOP-07", 3)];
-    let rows = rows.map(|(day, name, retries)| format!("| 2026-07-{day} | {name} | [r{retries}](x/y) | {retries} |\n"));
-    let sandbox = with_ledger(&format!("| date | loop | run | retries |\n{}", rows.concat()));
+    let rows = [
+        ("03", "LOOP-7", 0),
+        ("03", "LOOP-07", 1),
+        ("03", "loop-07", 2),
+        ("02", "LOOP-07", 3),
+    ];
+    let rows = rows.map(|(day, name, retries)| {
+        format!("| 2026-07-{day} | {name} | [r{retries}](x/y) | {retries} |\n")
+    });
+    let sandbox = with_ledger(&format!(
+        "| date | loop | run | retries |\n{}",
+        rows.concat()
+    ));
     let found = sandbox.json(&["history", "loop:7"]);
     assert_eq!(
-        (each(&found["loops"], "reading"), each(&found["rows"], "run")[0].as_str()),
+        (
+            each(&found["loops"], "reading"),
+            each(&found["rows"], "run")[0].as_str()
+        ),
         (vec!["improving".into()], "r0")
     );
-    assert_eq!(sandbox.json(&["history", "outcome:nonsense"])["rows"], json!([]));
+    assert_eq!(
+        sandbox.json(&["history", "outcome:nonsense"])["rows"],
+        json!([])
+    );
 }

@@ -9,21 +9,37 @@ use crate::support::*;
 
 fn said(mut hook: Child) -> String {
     let mut text = String::new();
-    hook.stdout.take().unwrap().read_to_string(&mut text).unwrap();
+    hook.stdout
+        .take()
+        .unwrap()
+        .read_to_string(&mut text)
+        .unwrap();
     assert!(hook.wait().unwrap().success());
     text
 }
 
 fn decision(hook: Child) -> String {
     let text = said(hook);
-    let output: Value = if text.is_empty() { Value::Null } else { serde_json::from_str(&text).unwrap() };
-    output["hookSpecificOutput"]["permissionDecision"].as_str().unwrap_or_default().into()
+    let output: Value = if text.is_empty() {
+        Value::Null
+    } else {
+        serde_json::from_str(&text).unwrap()
+    };
+    output["hookSpecificOutput"]["permissionDecision"]
+        .as_str()
+        .unwrap_or_default()
+        .into()
 }
 
 impl Sandbox {
     fn hook(&self, session: &str, command: &str) -> Child {
         let input = std::fs::File::open(self.hook_input(session, command)).unwrap();
-        self.command(binary()).arg("hook").stdin(input).stdout(Stdio::piped()).spawn().unwrap()
+        self.command(binary())
+            .arg("hook")
+            .stdin(input)
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap()
     }
 }
 
@@ -33,21 +49,37 @@ fn only_a_session_that_runs_a_loop_is_gated() {
     sandbox.configure("max_usd_day = \"broken\"");
     assert_eq!(said(sandbox.hook("daily", "git push")), "");
     sandbox.configure("rules = [{ command = \"make ship\", class = \"deny\" }]");
-    assert_eq!(said(sandbox.hook("loop", "echo {} >_loopstate/LOOP-01/a/node-1.json")), "");
+    assert_eq!(
+        said(sandbox.hook("loop", "echo {} >_loopstate/LOOP-01/a/node-1.json")),
+        ""
+    );
     let decisions = |session| {
-        ["git push", "cargo build", "make ship", "loopdeck approve x"].map(|line| decision(sandbox.hook(session, line)))
+        ["git push", "cargo build", "make ship", "loopdeck approve x"]
+            .map(|line| decision(sandbox.hook(session, line)))
     };
     assert_eq!(
         (decisions("loop"), decisions("daily")),
-        (["ask", "", "deny", "deny"].map(String::from), Default::default())
+        (
+            ["ask", "", "deny", "deny"].map(String::from),
+            Default::default()
+        )
     );
     sandbox.git("switch -qc loop/x");
     assert_eq!(decision(sandbox.hook("daily", "git push")), "ask");
     assert_eq!(decision(sandbox.hook("daily", "git clean -fdx")), "ask");
-    assert_eq!(decision(sandbox.hook("leaver", "git checkout -b other")), "");
+    assert_eq!(
+        decision(sandbox.hook("leaver", "git checkout -b other")),
+        ""
+    );
     sandbox.git("switch -qc other");
-    assert_eq!(["leaver", "daily"].map(|session| decision(sandbox.hook(session, "git push"))), ["ask", ""]);
-    assert_eq!(decision(sandbox.hook("starter", "git checkout -qb loop/y && git push")), "ask");
+    assert_eq!(
+        ["leaver", "daily"].map(|session| decision(sandbox.hook(session, "git push"))),
+        ["ask", ""]
+    );
+    assert_eq!(
+        decision(sandbox.hook("starter", "git checkout -qb loop/y && git push")),
+        "ask"
+    );
     sandbox.git("switch -q loop/x");
     assert_eq!(decision(sandbox.hook("rollout-codex", "git push")), "deny");
     sandbox.configure("max_usd_day = \"broken\"");
@@ -62,7 +94,13 @@ fn with_a_console_open_the_hook_waits_for_a_key() {
     let hook = sandbox.hook("s", "git push origin \u{1b}[2Jx");
     console.press("2", "A allow for run");
     console.confirm("A", "Allowed");
-    assert_eq!((said(hook), said(sandbox.hook("s", "git push origin \u{1b}[2Jx"))), Default::default());
+    assert_eq!(
+        (
+            said(hook),
+            said(sandbox.hook("s", "git push origin \u{1b}[2Jx"))
+        ),
+        Default::default()
+    );
     let hook = sandbox.hook("other", "git push origin \u{1b}[2Jx");
     console.see("other waits in");
     console.press("x", "enter confirm");
@@ -79,12 +117,21 @@ fn with_a_console_open_the_hook_waits_for_a_key() {
 fn hooked_sessions_are_capped_each_and_together() {
     let sandbox = Sandbox::new();
     sandbox.git("switch -qc loop/x");
-    sandbox.write(sandbox.home.join(".compass/config"), "max_usd = 1\r\nmax_usd_day=2\r\n");
+    sandbox.write(
+        sandbox.home.join(".compass/config"),
+        "max_usd = 1\r\nmax_usd_day=2\r\n",
+    );
     let after = |session: &str, responses: usize| {
-        let old =
-            sandbox.response("old", "loop/x", 1).replace(&chrono::Utc::now().format("%F").to_string(), "2020-01-01");
-        let lines: String =
-            (0..responses).map(|at| sandbox.response(&format!("{session}{at}"), "loop/x", 10_000).repeat(2)).collect();
+        let old = sandbox
+            .response("old", "loop/x", 1)
+            .replace(&chrono::Utc::now().format("%F").to_string(), "2020-01-01");
+        let lines: String = (0..responses)
+            .map(|at| {
+                sandbox
+                    .response(&format!("{session}{at}"), "loop/x", 10_000)
+                    .repeat(2)
+            })
+            .collect();
         sandbox.write(sandbox.transcript(session), old + &lines);
         said(sandbox.hook(session, "ls"))
     };
@@ -92,14 +139,17 @@ fn hooked_sessions_are_capped_each_and_together() {
     assert!(after("a", 4).contains("the session's cap of $1 is reached"));
     let stopped = after("c", 1);
     assert!(
-        stopped.contains("the day's cap of $2 is reached, at $2.00") && stopped.contains("\"continue\":false"),
+        stopped.contains("the day's cap of $2 is reached, at $2.00")
+            && stopped.contains("\"continue\":false"),
         "{stopped}"
     );
     assert_eq!(sandbox.json(&["spend", "--today"])["total"], 2.0);
     let _console = sandbox.console(80, 24);
     let hook = sandbox.hook("c", "ls");
     sandbox.wait_for_gate("budget");
-    sandbox.decide(&["approve", "budget/", "--max-usd", "3"]).succeeded();
+    sandbox
+        .decide(&["approve", "budget/", "--max-usd", "3"])
+        .succeeded();
     assert_eq!(said(hook), "");
 }
 
@@ -120,7 +170,9 @@ fn a_script_asks_and_waits() {
     for (verb, code) in [("approve", 0), ("reject", 1)] {
         let mut script = ask();
         sandbox.wait_for_gate("step");
-        sandbox.loopdeck(&[verb, "step/", "-m", "So"]).refused("only a person decides");
+        sandbox
+            .loopdeck(&[verb, "step/", "-m", "So"])
+            .refused("only a person decides");
         sandbox.decide(&[verb, "step/", "-m", "So"]).succeeded();
         assert_eq!(script.code(), Some(code));
     }
@@ -128,7 +180,9 @@ fn a_script_asks_and_waits() {
     sandbox.wait_for_gate("step");
     drop(script);
     assert_eq!(sandbox.gate_kinds(), "");
-    sandbox.loopdeck(&["gate", "--class", "grave", "Why"]).exited(2, "use operator, migration or production");
+    sandbox
+        .loopdeck(&["gate", "--class", "grave", "Why"])
+        .exited(2, "use operator, migration or production");
 }
 
 #[test]
@@ -137,8 +191,16 @@ fn installing_keeps_the_rest_of_the_settings() {
     let own = json!({"z": 1, "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "guard"}]}]}, "a": "é"});
     sandbox.write(path, format!("\u{feff}{own:#}").replace('\n', "\r\n"));
     sandbox.loopdeck(&["hook", "install"]).exited(0, "Added");
-    sandbox.loopdeck(&["hook", "install"]).exited(0, "installed already");
-    assert_eq!((sandbox.read(path).matches("# loopdeck").count(), sandbox.git("status --porcelain")), (1, "".into()));
+    sandbox
+        .loopdeck(&["hook", "install"])
+        .exited(0, "installed already");
+    assert_eq!(
+        (
+            sandbox.read(path).matches("# loopdeck").count(),
+            sandbox.git("status --porcelain")
+        ),
+        (1, "".into())
+    );
     assert!(sandbox.loopdeck(&["doctor"]).succeeded().contains("✓ hook"));
     sandbox.loopdeck(&["hook", "uninstall"]).exited(0, "Took");
     assert!(sandbox.read(path) == format!("{own:#}\n") && !sandbox.repo.join(".codex").exists());

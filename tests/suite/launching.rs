@@ -4,14 +4,26 @@ use crate::support::*;
 
 fn select(console: &mut Pty, row: &str) {
     console.send(&format!("/{row}\r"));
-    eventually(row, || console.screen().contains(&format!("/{row} · 1")) && !console.screen().contains("enter keep"));
+    eventually(row, || {
+        console.screen().contains(&format!("/{row} · 1"))
+            && !console.screen().contains("enter keep")
+    });
 }
 
 #[test]
 fn the_launcher_proposes_commands_tries_them_and_starts_a_run_that_outlives_the_console() {
-    let sandbox = Sandbox::driven(&["Look", "Change"], "'maker 2 1') echo 'reading the till'; hold two ;;");
+    let sandbox = Sandbox::driven(
+        &["Look", "Change"],
+        "'maker 2 1') echo 'reading the till'; hold two ;;",
+    );
     sandbox.git("rm -q loopdeck.toml");
-    sandbox.commit("Use npm", &[("package-lock.json", "{}"), ("package.json", r#"{"scripts": {"test": "x"}}"#)]);
+    sandbox.commit(
+        "Use npm",
+        &[
+            ("package-lock.json", "{}"),
+            ("package.json", r#"{"scripts": {"test": "x"}}"#),
+        ],
+    );
     sandbox.script(
         sandbox.aside("bin/npm"),
         r#"echo "$1" >>"$HOME/npm"; [ "$1" = ci ] || [ -e node-2.txt ] || { echo 3 failing; exit 1; }"#,
@@ -30,13 +42,18 @@ fn the_launcher_proposes_commands_tries_them_and_starts_a_run_that_outlives_the_
     assert!(console.screen().contains("bin/agent"));
     console.press("n", "ctrl-t try");
     console.confirm("\r", "│ reading the till");
-    console.wait("the attempt, its tier and its time", |screen| screen.contains("maker · mid     1s"));
+    console.wait("the attempt, its tier and its time", |screen| {
+        screen.contains("maker · mid     1s")
+    });
     console.press("o", "Output ·");
     console.send("q");
     console.end().succeeded();
     sandbox.release("two");
     sandbox.wait_for_gate("merge");
-    assert!(sandbox.driven_field("verdict") == "PASS" && sandbox.prompt("maker 2 1").contains("Mend the till"));
+    assert!(
+        sandbox.driven_field("verdict") == "PASS"
+            && sandbox.prompt("maker 2 1").contains("Mend the till")
+    );
 }
 
 #[test]
@@ -50,7 +67,10 @@ fn a_refusal_keeps_what_was_typed() {
 
 #[test]
 fn a_live_run_takes_a_note_is_seen_to_die_and_is_stopped_and_resumed() {
-    let sandbox = Sandbox::driven(&["Look", "Change"], "'maker 1 1') hold one ;; 'maker 2 1') hold two ;;");
+    let sandbox = Sandbox::driven(
+        &["Look", "Change"],
+        "'maker 1 1') hold one ;; 'maker 2 1') hold two ;;",
+    );
     let driver = sandbox.drive_behind();
     sandbox.holding("one");
     let mut console = sandbox.console(160, 45);
@@ -103,7 +123,14 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.confirm("s", "HALTED-Stopped");
     console.press(ESC, "Runs ─");
     console.wait("four gates", |screen| {
-        ["◆ merge  loop/LOOP-51", "! test weakened", "■ halt", "◇ step"].iter().all(|gate| screen.contains(gate))
+        [
+            "◆ merge  loop/LOOP-51",
+            "! test weakened",
+            "■ halt",
+            "◇ step",
+        ]
+        .iter()
+        .all(|gate| screen.contains(gate))
     });
     select(&mut console, "LOOP-53");
     console.press("w", "▲ weakened");
@@ -130,5 +157,11 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.press("l", "tokens_spent");
     console.send("q");
     console.end().succeeded();
-    assert_eq!((std::fs::read_dir(scratch).unwrap().count(), sandbox.home.join(".local").exists()), (0, false));
+    assert_eq!(
+        (
+            std::fs::read_dir(scratch).unwrap().count(),
+            sandbox.home.join(".local").exists()
+        ),
+        (0, false)
+    );
 }

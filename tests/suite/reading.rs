@@ -15,17 +15,34 @@ fn file(name: &str) -> String {
 }
 
 fn age(sandbox: &Sandbox, path: &str) {
-    assert!(sandbox.command("touch").args(["-t", "202601010000", path]).status().unwrap().success());
+    assert!(
+        sandbox
+            .command("touch")
+            .args(["-t", "202601010000", path])
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]
 fn an_empty_folder_has_empty_lists_and_a_word_of_help() {
     let sandbox = Sandbox::bare("empty");
-    assert_eq!(sandbox.status(), json!({"runs": [], "gates": [], "problems": []}));
-    assert!(sandbox.loopdeck(&["status"]).succeeded().contains("_loopstate/<loop>/<run>/"));
+    assert_eq!(
+        sandbox.status(),
+        json!({"runs": [], "gates": [], "problems": []})
+    );
+    assert!(
+        sandbox
+            .loopdeck(&["status"])
+            .succeeded()
+            .contains("_loopstate/<loop>/<run>/")
+    );
     sandbox.git("init -q");
     assert_eq!(sandbox.status()["problems"], json!([]));
-    sandbox.loopdeck(&["-C", "missing", "status"]).refused("name a folder that exists");
+    sandbox
+        .loopdeck(&["-C", "missing", "status"])
+        .refused("name a folder that exists");
 }
 
 #[test]
@@ -33,10 +50,20 @@ fn what_is_unknown_is_null() {
     let sandbox = Sandbox::bare("plain");
     sandbox.write(file("node-1-map.md"), "# Node 1\n\nMapped.\n");
     let run = &sandbox.status()["runs"][0];
-    for field in ["verdict", "outcome", "confidence", "branch", "cost_usd", "nodes_total"] {
+    for field in [
+        "verdict",
+        "outcome",
+        "confidence",
+        "branch",
+        "cost_usd",
+        "nodes_total",
+    ] {
         assert_eq!(run.get(field), Some(&json!(null)), "{field}");
     }
-    assert_eq!(run["nodes"], json!([{"number": 1, "state": "done", "confidence": null}]));
+    assert_eq!(
+        run["nodes"],
+        json!([{"number": 1, "state": "done", "confidence": null}])
+    );
 }
 
 #[test]
@@ -76,9 +103,16 @@ fn the_loop_file_gives_nodes_and_the_threshold() {
         let sandbox = Sandbox::bare("plain");
         sandbox.write(place, LOOP);
         sandbox.write(file("node-1.json"), checkpoint(1));
-        assert_eq!(each(&sandbox.run(RUN)["nodes"], "state"), ["done", "running", "running", "pending"], "{place}");
+        assert_eq!(
+            each(&sandbox.run(RUN)["nodes"], "state"),
+            ["done", "running", "running", "pending"],
+            "{place}"
+        );
         sandbox.write(file("AUDIT-ARTIFACT.md"), artifact("main", "PASS"));
-        assert_eq!(sandbox.run(RUN)["flags"][0]["text"], "says PASS at 0.90, below the loop's 0.95");
+        assert_eq!(
+            sandbox.run(RUN)["flags"][0]["text"],
+            "says PASS at 0.90, below the loop's 0.95"
+        );
     }
 }
 
@@ -97,18 +131,30 @@ fn a_branch_brings_its_loop_and_ledger_but_cannot_lower_the_operators_threshold(
     );
     sandbox.git("switch -q main");
     let run = sandbox.run(RUN);
-    assert_eq!((&run["outcome"], &run["threshold"], &run["flags"]), (&json!("pass"), &json!(0.5), &json!([])));
+    assert_eq!(
+        (&run["outcome"], &run["threshold"], &run["flags"]),
+        (&json!("pass"), &json!(0.5), &json!([]))
+    );
     sandbox.write("loops/a.md", LOOP);
-    assert_eq!(each(&sandbox.run(RUN)["flags"], "kind"), ["pass-below-threshold"]);
+    assert_eq!(
+        each(&sandbox.run(RUN)["flags"], "kind"),
+        ["pass-below-threshold"]
+    );
 }
 
 #[test]
 fn a_pass_with_an_open_critical_finding_is_flagged() {
     let sandbox = Sandbox::bare("plain");
     let report = |status| {
-        format!("{}\n| id | severity | status |\n|-|-|-|\n| F-1 | CRITICAL | {status} |\n", artifact("main", "PASS"))
+        format!(
+            "{}\n| id | severity | status |\n|-|-|-|\n| F-1 | CRITICAL | {status} |\n",
+            artifact("main", "PASS")
+        )
     };
-    sandbox.write(file("round-1-review.md"), "- F-1 CRITICAL: the token is logged\n");
+    sandbox.write(
+        file("round-1-review.md"),
+        "- F-1 CRITICAL: the token is logged\n",
+    );
     sandbox.write(file("AUDIT-ARTIFACT.md"), report("OPERATOR-DEFERRED"));
     assert_eq!(each(&sandbox.run(RUN)["flags"], "kind"), ["open-critical"]);
     sandbox.write(file("AUDIT-ARTIFACT.md"), report("RESOLVED"));
@@ -119,10 +165,18 @@ fn a_pass_with_an_open_critical_finding_is_flagged() {
 fn a_closed_finding_does_not_hide_an_open_critical_with_its_id() {
     for id in ["1", "F-1"] {
         let sandbox = Sandbox::bare("plain");
-        let table = |row| format!("\n| id | severity | issue | status |\n|-|-|-|-|\n| {id} | {row} |\n");
-        sandbox.write(file("AUDIT-ARTIFACT.md"), artifact("main", "PASS") + &table("low | typo | fixed"));
+        let table =
+            |row| format!("\n| id | severity | issue | status |\n|-|-|-|-|\n| {id} | {row} |\n");
+        sandbox.write(
+            file("AUDIT-ARTIFACT.md"),
+            artifact("main", "PASS") + &table("low | typo | fixed"),
+        );
         sandbox.write(file("security.md"), table("critical | injection | open"));
-        assert_eq!(each(&sandbox.run(RUN)["flags"], "kind"), ["open-critical"], "{id}");
+        assert_eq!(
+            each(&sandbox.run(RUN)["flags"], "kind"),
+            ["open-critical"],
+            "{id}"
+        );
     }
 }
 
@@ -131,31 +185,58 @@ fn a_rounds_verdict_does_not_end_the_run() {
     let sandbox = Sandbox::bare("plain");
     sandbox.write(file("round-1-critique.md"), "# Critique\n\nVerdict: PASS\n");
     sandbox.write(file("plan.md"), "# Review of the plan\n\nVerdict: PASS\n");
-    assert_eq!((&sandbox.run(RUN)["state"], &sandbox.run(RUN)["outcome"]), (&json!("running"), &json!(null)));
-    ["round-1-critique.md", "plan.md"].into_iter().for_each(|name| age(&sandbox, &file(name)));
+    assert_eq!(
+        (&sandbox.run(RUN)["state"], &sandbox.run(RUN)["outcome"]),
+        (&json!("running"), &json!(null))
+    );
+    ["round-1-critique.md", "plan.md"]
+        .into_iter()
+        .for_each(|name| age(&sandbox, &file(name)));
     assert_eq!(sandbox.run(RUN)["state"], "quiet");
 }
 
 #[test]
 fn a_retry_stands_over_the_attempt_before_it() {
     let sandbox = Sandbox::bare("plain");
-    sandbox.write(file("node-1.json"), r#"{"result": "Tool Failure", "confidence": 0.3}"#);
+    sandbox.write(
+        file("node-1.json"),
+        r#"{"result": "Tool Failure", "confidence": 0.3}"#,
+    );
     sandbox.write(file("node-1-notes.md"), "Some notes.\n");
-    assert_eq!(sandbox.status()["runs"][0]["nodes"], json!([{"number": 1, "state": "failed", "confidence": 0.3}]));
-    sandbox.write(file("node-1-attempt-2.json"), r#"{"result": "PASS", "confidence": 0.8}"#);
-    assert_eq!(sandbox.status()["runs"][0]["nodes"], json!([{"number": 1, "state": "done", "confidence": 0.8}]));
+    assert_eq!(
+        sandbox.status()["runs"][0]["nodes"],
+        json!([{"number": 1, "state": "failed", "confidence": 0.3}])
+    );
+    sandbox.write(
+        file("node-1-attempt-2.json"),
+        r#"{"result": "PASS", "confidence": 0.8}"#,
+    );
+    assert_eq!(
+        sandbox.status()["runs"][0]["nodes"],
+        json!([{"number": 1, "state": "done", "confidence": 0.8}])
+    );
 }
 
 #[test]
 fn files_read_the_same_however_they_were_saved() {
     let report = artifact("loop/a", "PASS-NO-LOAD");
-    let utf16: Vec<u8> = format!("\u{feff}{report}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = format!("\u{feff}{report}")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let forms = [
         format!("\u{feff}{}", report.replace('\n', "\r\n")).into_bytes(),
         utf16,
         report.replace('\n', "  \r\r").into_bytes(),
     ];
-    for (name, bytes) in ["AUDIT-ARTIFACT.md", "audit-artifact.md", "Audit_Artifact.MD"].into_iter().zip(forms) {
+    for (name, bytes) in [
+        "AUDIT-ARTIFACT.md",
+        "audit-artifact.md",
+        "Audit_Artifact.MD",
+    ]
+    .into_iter()
+    .zip(forms)
+    {
         let sandbox = Sandbox::bare("plain");
         sandbox.write(file(name), bytes);
         let run = sandbox.run(RUN);
@@ -171,11 +252,20 @@ fn files_read_the_same_however_they_were_saved() {
 fn a_fresh_clone_does_not_make_old_runs_live() {
     let mut sandbox = Sandbox::new();
     sandbox.set_env("GIT_AUTHOR_DATE", "2026-01-05T10:00:00Z");
-    sandbox.commit("Run", &[("_loopstate/LOOP-01/undated/node-1.json", &checkpoint(1))]);
+    sandbox.commit(
+        "Run",
+        &[("_loopstate/LOOP-01/undated/node-1.json", &checkpoint(1))],
+    );
     sandbox.git("clone -q . ../clone");
     let run = || sandbox.json(&["-C", "../clone", "show", "undated"]);
-    assert_eq!((&run()["state"], &run()["changed_at"]), (&json!("quiet"), &json!("2026-01-05T10:00:00Z")));
-    sandbox.write("../clone/_loopstate/LOOP-01/undated/node-2.json", checkpoint(2));
+    assert_eq!(
+        (&run()["state"], &run()["changed_at"]),
+        (&json!("quiet"), &json!("2026-01-05T10:00:00Z"))
+    );
+    sandbox.write(
+        "../clone/_loopstate/LOOP-01/undated/node-2.json",
+        checkpoint(2),
+    );
     assert_eq!(run()["state"], "running");
 }
 
@@ -186,12 +276,22 @@ fn runs_are_found_in_worktrees_and_on_any_branch_and_shown_once() {
     sandbox.git("update-ref refs/remotes/origin/any-name any-name && git branch -qD any-name");
     sandbox.write(".git/info/exclude", "_loopstate/LOOP-03\n");
     sandbox.git("worktree add -q ../linked loop/fix");
-    sandbox.write("../linked/_loopstate/LOOP-03/ignored/node-1.json", checkpoint(1));
+    sandbox.write(
+        "../linked/_loopstate/LOOP-03/ignored/node-1.json",
+        checkpoint(1),
+    );
     let mut ids = each(&sandbox.status()["runs"], "id");
     ids.sort();
     assert_eq!(ids, [RUN, "LOOP-02/remote", "LOOP-03/ignored"]);
-    sandbox.write(format!("../linked/{}", file("AUDIT-ARTIFACT.md")), artifact(BRANCH, "FAIL"));
-    assert_eq!(sandbox.run(RUN)["outcome"], "fail", "the newest copy is the one on show");
+    sandbox.write(
+        format!("../linked/{}", file("AUDIT-ARTIFACT.md")),
+        artifact(BRANCH, "FAIL"),
+    );
+    assert_eq!(
+        sandbox.run(RUN)["outcome"],
+        "fail",
+        "the newest copy is the one on show"
+    );
 }
 
 #[test]
@@ -201,7 +301,10 @@ fn state_dirs_adds_folders_inside_the_repository_only() {
     sandbox.write("loopdeck.toml", "state_dirs = [\"./web/_loopstate\"]");
     assert_eq!(each(&sandbox.status()["runs"], "id"), ["LOOP-01/a"]);
     sandbox.write("loopdeck.toml", "state_dirs = [\"../home\"]");
-    assert!(each(&sandbox.status()["problems"], "cause")[0].contains("not a folder inside the repository"));
+    assert!(
+        each(&sandbox.status()["problems"], "cause")[0]
+            .contains("not a folder inside the repository")
+    );
 }
 
 #[test]
@@ -212,24 +315,54 @@ fn one_bad_file_spoils_one_row() {
     sandbox.write(file("node-3.json"), "[".repeat(200_000));
     sandbox.write(file("node-4.md"), vec![b'x'; 9 << 20]);
     sandbox.write(sandbox.aside("secret.md"), "Verdict: PASS\n");
-    symlink(sandbox.aside("secret.md"), sandbox.repo.join(file("AUDIT-ARTIFACT.md"))).unwrap();
+    symlink(
+        sandbox.aside("secret.md"),
+        sandbox.repo.join(file("AUDIT-ARTIFACT.md")),
+    )
+    .unwrap();
     symlink(".", sandbox.repo.join(file("again"))).unwrap();
     assert!(
-        std::process::Command::new("mkfifo").arg(sandbox.repo.join(file("node-5.json"))).status().unwrap().success()
+        std::process::Command::new("mkfifo")
+            .arg(sandbox.repo.join(file("node-5.json")))
+            .status()
+            .unwrap()
+            .success()
     );
     if cfg!(target_os = "linux") {
-        sandbox.write(sandbox.repo.join(file("")).join(std::ffi::OsStr::from_bytes(b"\xff.md")), "x");
+        sandbox.write(
+            sandbox
+                .repo
+                .join(file(""))
+                .join(std::ffi::OsStr::from_bytes(b"\xff.md")),
+            "x",
+        );
     }
     let status = sandbox.status();
     assert_eq!(
-        (&status["runs"][0]["outcome"], each(&status["runs"][0]["nodes"], "number")),
+        (
+            &status["runs"][0]["outcome"],
+            each(&status["runs"][0]["nodes"], "number")
+        ),
         (&json!(null), vec!["1".into()])
     );
     assert_eq!(
         each(&status["problems"], "path"),
-        ["AUDIT-ARTIFACT.md", "node-2.json", "node-3.json", "node-4.md", "node-5.json"].map(file)
+        [
+            "AUDIT-ARTIFACT.md",
+            "node-2.json",
+            "node-3.json",
+            "node-4.md",
+            "node-5.json"
+        ]
+        .map(file)
     );
-    let expected = ["link", "ends early (line 2)", "recursion limit", "over the limit of 8 MiB", "special file"];
+    let expected = [
+        "link",
+        "ends early (line 2)",
+        "recursion limit",
+        "over the limit of 8 MiB",
+        "special file",
+    ];
     for (cause, expected) in each(&status["problems"], "cause").iter().zip(expected) {
         assert!(cause.contains(expected), "{cause}");
     }
@@ -239,34 +372,79 @@ fn one_bad_file_spoils_one_row() {
 fn text_from_a_run_stays_text() {
     let sandbox = Sandbox::bare("plain");
     let verdict = "HALTED \x1b]0;owned\x07 \u{9b}2J \u{202e}";
-    sandbox.write("_loopstate/LOOP-01/a\x1b[31m1/AUDIT-ARTIFACT.md", artifact("main", verdict));
-    for args in [&["status"][..], &["status", "--json"], &["show", "LOOP-01"], &["show", "halt/"], &["show", "\x1b"]] {
+    sandbox.write(
+        "_loopstate/LOOP-01/a\x1b[31m1/AUDIT-ARTIFACT.md",
+        artifact("main", verdict),
+    );
+    for args in [
+        &["status"][..],
+        &["status", "--json"],
+        &["show", "LOOP-01"],
+        &["show", "halt/"],
+        &["show", "\x1b"],
+    ] {
         let text = sandbox.loopdeck(args).text;
-        assert!(text.contains("owned") && !text.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']), "{args:?}: {text:?}");
+        assert!(
+            text.contains("owned") && !text.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
+            "{args:?}: {text:?}"
+        );
     }
-    assert_eq!(sandbox.status()["runs"][0]["verdict"], verdict, "JSON keeps the value");
+    assert_eq!(
+        sandbox.status()["runs"][0]["verdict"],
+        verdict,
+        "JSON keeps the value"
+    );
     let output = sandbox.console(80, 24).output();
     assert!(
-        output.contains("␛]0;owned") && !output.contains("\x1b]0;owned") && !output.contains(['\u{9b}', '\u{202e}'])
+        output.contains("␛]0;owned")
+            && !output.contains("\x1b]0;owned")
+            && !output.contains(['\u{9b}', '\u{202e}'])
     );
 }
 
 #[test]
 fn looking_changes_nothing_and_runs_nothing() {
     let sandbox = Sandbox::new();
-    sandbox.commit("Drivers", &[(".gitattributes", "* merge=trap filter=trap diff=trap\n")]);
-    sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("app.txt", "ONE\ntwo\nthree\nfour\nfive\nsix\nseven\n")]);
-    sandbox.commit("Go on", &[("app.txt", "one\ntwo\nthree\nfour\nfive\nsix\nSEVEN\n")]);
+    sandbox.commit(
+        "Drivers",
+        &[(".gitattributes", "* merge=trap filter=trap diff=trap\n")],
+    );
+    sandbox.run_on_branch(
+        BRANCH,
+        RUN,
+        "PASS",
+        &[("app.txt", "ONE\ntwo\nthree\nfour\nfive\nsix\nseven\n")],
+    );
+    sandbox.commit(
+        "Go on",
+        &[("app.txt", "one\ntwo\nthree\nfour\nfive\nsix\nSEVEN\n")],
+    );
     sandbox.git("switch -q loop/fix");
-    for setting in
-        ["merge.trap.driver", "filter.trap.clean", "filter.trap.smudge", "diff.trap.textconv", "core.fsmonitor"]
-    {
+    for setting in [
+        "merge.trap.driver",
+        "filter.trap.clean",
+        "filter.trap.smudge",
+        "diff.trap.textconv",
+        "core.fsmonitor",
+    ] {
         sandbox.git(&format!("config {setting} 'touch ran; cat'"));
     }
     sandbox.write("notes.txt", "edited\n");
-    let listing = || sandbox.command("find").args([".", "-printf", "%p %T@ %s\n"]).output().unwrap().stdout;
+    let listing = || {
+        sandbox
+            .command("find")
+            .args([".", "-printf", "%p %T@ %s\n"])
+            .output()
+            .unwrap()
+            .stdout
+    };
     let before = listing();
-    assert!(sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("left out of a merge: notes.txt"));
+    assert!(
+        sandbox
+            .loopdeck(&["show", "merge/"])
+            .succeeded()
+            .contains("left out of a merge: notes.txt")
+    );
     sandbox.console(80, 24).press("d", "+ ONE");
     assert!(before == listing() && !before.is_empty() && !sandbox.home.join(".local").exists());
 }
@@ -277,16 +455,25 @@ fn runs_are_named_by_any_unique_part() {
     ["LOOP-01/a1", "LOOP-01/a12"]
         .into_iter()
         .for_each(|run| sandbox.write(format!("_loopstate/{run}/node-1.json"), checkpoint(1)));
-    assert_eq!([&sandbox.run("A12")["id"], &sandbox.run("LOOP-01/a1")["id"]], ["LOOP-01/a12", "LOOP-01/a1"]);
-    sandbox.loopdeck(&["show", "loop-01"]).refused("2 runs match");
-    sandbox.loopdeck(&["show", "b"]).refused("`loopdeck status` lists them");
+    assert_eq!(
+        [&sandbox.run("A12")["id"], &sandbox.run("LOOP-01/a1")["id"]],
+        ["LOOP-01/a12", "LOOP-01/a1"]
+    );
+    sandbox
+        .loopdeck(&["show", "loop-01"])
+        .refused("2 runs match");
+    sandbox
+        .loopdeck(&["show", "b"])
+        .refused("`loopdeck status` lists them");
 }
 
 #[test]
 fn a_fault_in_the_settings_names_its_line() {
     let mut sandbox = Sandbox::bare("plain");
     sandbox.configure("bell = true\nthem = \"dark\"\n");
-    sandbox.loopdeck(&["status"]).refused("config.toml:2: unknown field `them`");
+    sandbox
+        .loopdeck(&["status"])
+        .refused("config.toml:2: unknown field `them`");
     sandbox.set_env("LOOPDECK_HOME", sandbox.aside("own"));
     sandbox.loopdeck(&["status"]).succeeded();
 }

@@ -30,30 +30,62 @@ fn killed_at(step: usize, when: &str) -> bool {
     let real = std::fs::read_link(&git).unwrap();
     std::fs::remove_file(&git).unwrap();
     sandbox.script(&killer, KILLER);
-    sandbox.script(&git, &format!("exec killer git '{}' \"$@\"", real.display()));
+    sandbox.script(
+        &git,
+        &format!("exec killer git '{}' \"$@\"", real.display()),
+    );
     sandbox.script(sandbox.aside("bin/step"), "exec killer step sh -c \"$1\"");
     sandbox.configure("[agents.a]\ncommand = [\"killer\", \"agent\", \"agent\"]");
     sandbox.write(sandbox.home.join("at"), format!("{step} {when}\n"));
     sandbox.write(sandbox.home.join("driver"), "");
     let start = r#"echo $$ >"$HOME/driver"; exec "$0" run LOOP-70 --check 'exec step "test -e node-3.txt"'"#;
-    let first = sandbox.command("sh").args(["-c", start, binary()]).output().unwrap();
+    let first = sandbox
+        .command("sh")
+        .args(["-c", start, binary()])
+        .output()
+        .unwrap();
     if first.status.signal().is_none() {
         assert!(first.status.success(), "{first:?}");
         return false;
     }
-    let context = format!("killed {when} step {step}: {}", sandbox.read(sandbox.home.join("steps")).replace('\n', " "));
+    let context = format!(
+        "killed {when} step {step}: {}",
+        sandbox.read(sandbox.home.join("steps")).replace('\n', " ")
+    );
     sandbox.write(sandbox.home.join("driver"), "");
     let Some(run) = sandbox.status()["runs"].get(0).cloned() else {
         assert_eq!(sandbox.git("branch --list 'loop/*'"), "", "{context}");
         return true;
     };
-    assert_eq!((run["state"].as_str(), sandbox.gate_kinds()), (Some("interrupted"), "".into()), "{context}");
-    let done: Vec<_> = (1..=3).filter(|node| run["nodes"][node - 1]["state"] == "done").collect();
-    let calls = || done.iter().map(|node| sandbox.calls(&format!("maker {node}")).len()).collect::<Vec<_>>();
+    assert_eq!(
+        (run["state"].as_str(), sandbox.gate_kinds()),
+        (Some("interrupted"), "".into()),
+        "{context}"
+    );
+    let done: Vec<_> = (1..=3)
+        .filter(|node| run["nodes"][node - 1]["state"] == "done")
+        .collect();
+    let calls = || {
+        done.iter()
+            .map(|node| sandbox.calls(&format!("maker {node}")).len())
+            .collect::<Vec<_>>()
+    };
     let (before, resumed) = (calls(), sandbox.loopdeck(&["resume", LOOP]));
-    assert!(resumed.code == 0 && resumed.text.contains("\nPASS: "), "{context}\n{}", resumed.text);
-    let subjects = ["node 1 — Did node 1", "node 2 — Did node 2", "node 3 — Did node 3"];
-    let nodes: Vec<_> = sandbox.subjects().into_iter().filter(|subject| subject != "record — PASS").collect();
+    assert!(
+        resumed.code == 0 && resumed.text.contains("\nPASS: "),
+        "{context}\n{}",
+        resumed.text
+    );
+    let subjects = [
+        "node 1 — Did node 1",
+        "node 2 — Did node 2",
+        "node 3 — Did node 3",
+    ];
+    let nodes: Vec<_> = sandbox
+        .subjects()
+        .into_iter()
+        .filter(|subject| subject != "record — PASS")
+        .collect();
     assert_eq!(
         (calls(), nodes, sandbox.worktrees()),
         (before, subjects.map(String::from).into(), 1),
@@ -62,7 +94,8 @@ fn killed_at(step: usize, when: &str) -> bool {
     );
     let ledger = sandbox.on_branch("_loopstate/governance-ledger.md");
     assert!(
-        ledger.matches("| LOOP-70 |").count() == 1 && sandbox.record("node-3.json").contains("Did node 3"),
+        ledger.matches("| LOOP-70 |").count() == 1
+            && sandbox.record("node-3.json").contains("Did node 3"),
         "{context}"
     );
     true
@@ -72,7 +105,15 @@ fn killed_at(step: usize, when: &str) -> bool {
 #[ignore = "needs unshare and user namespaces"]
 fn a_run_works_in_a_container_whose_session_began_outside_it() {
     let sandbox = Sandbox::driven(&["One"], "");
-    let contained = ["-Ur", "--pid", "--fork", "--mount-proc", binary(), "run", LOOP];
+    let contained = [
+        "-Ur",
+        "--pid",
+        "--fork",
+        "--mount-proc",
+        binary(),
+        "run",
+        LOOP,
+    ];
     finish(sandbox.command("unshare").args(contained)).exited(0, "PASS");
 }
 
@@ -95,28 +136,55 @@ fn resume_first_ends_what_a_killed_driver_left_and_the_counts_survive() {
     sandbox.loopdeck(&["resume", LOOP]).refused("is running");
     drop(driver);
     assert!(is_alive(&agent) && sandbox.driven_field("state") == "interrupted");
-    sandbox.loopdeck(&["resume", LOOP]).exited(3, "failed four times");
+    sandbox
+        .loopdeck(&["resume", LOOP])
+        .exited(3, "failed four times");
     assert!(!is_alive(&agent) && sandbox.read(sandbox.worktree().join("half.txt")) == "half\n");
-    assert_eq!(sandbox.calls("maker"), ["1 1 mid", "2 1 mid", "2 2 mid", "2 3 mid", "2 3 mid", "2 4 mid"]);
+    assert_eq!(
+        sandbox.calls("maker"),
+        [
+            "1 1 mid", "2 1 mid", "2 2 mid", "2 3 mid", "2 3 mid", "2 4 mid"
+        ]
+    );
 }
 
 #[test]
 fn only_a_person_resumes_past_a_halt_and_that_renews_the_counts() {
     let sandbox = Sandbox::driven(THREE, "'maker 2'*) answer 'Tool Failure' 'no database' ;;");
     sandbox.drive(&[]).exited(3, "halt gate");
-    sandbox.loopdeck(&["resume", LOOP]).refused("only a person decides");
-    sandbox.loopdeck(&["drive", &sandbox.driven_field("id")]).refused("only loopdeck itself");
-    sandbox.decide(&["approve", LOOP]).refused("nothing to merge");
+    sandbox
+        .loopdeck(&["resume", LOOP])
+        .refused("only a person decides");
+    sandbox
+        .loopdeck(&["drive", &sandbox.driven_field("id")])
+        .refused("only loopdeck itself");
+    sandbox
+        .decide(&["approve", LOOP])
+        .refused("nothing to merge");
     sandbox.agent("");
     sandbox.git("switch -q --detach");
     let moved = sandbox.aside("moved");
     std::fs::rename(&sandbox.repo, &moved).unwrap();
     let mut sandbox = sandbox;
     sandbox.repo = moved;
-    sandbox.decide(&["resume", LOOP, "-m", "It is up now"]).exited(0, "PASS");
-    assert_eq!(sandbox.calls("maker"), ["1 1 mid", "2 1 mid", "2 2 mid", "2 1 mid", "3 1 mid"]);
-    assert!(sandbox.prompt("maker 2 1").contains("- It is up now") && sandbox.metric("human_overrides") == "1");
-    assert_eq!(sandbox.on_branch("_loopstate/governance-ledger.md").matches("| LOOP-70 |").count(), 1);
+    sandbox
+        .decide(&["resume", LOOP, "-m", "It is up now"])
+        .exited(0, "PASS");
+    assert_eq!(
+        sandbox.calls("maker"),
+        ["1 1 mid", "2 1 mid", "2 2 mid", "2 1 mid", "3 1 mid"]
+    );
+    assert!(
+        sandbox.prompt("maker 2 1").contains("- It is up now")
+            && sandbox.metric("human_overrides") == "1"
+    );
+    assert_eq!(
+        sandbox
+            .on_branch("_loopstate/governance-ledger.md")
+            .matches("| LOOP-70 |")
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -146,7 +214,13 @@ fn stop_leaves_no_process_and_the_run_can_go_on() {
         );
         sandbox.loopdeck(&["stop", LOOP]).refused("is not running");
         sandbox.loopdeck(&["resume", LOOP]).exited(0, "PASS");
-        assert_eq!((sandbox.on_branch("half.txt"), sandbox.calls("maker 1").len()), ("half".into(), 1));
+        assert_eq!(
+            (
+                sandbox.on_branch("half.txt"),
+                sandbox.calls("maker 1").len()
+            ),
+            ("half".into(), 1)
+        );
     }
 }
 
@@ -156,42 +230,78 @@ fn a_rollback_is_undone_or_resumed_from_its_node() {
     sandbox.drive(&[]).succeeded();
     let before = (sandbox.status(), sandbox.subjects());
     sandbox.decide(&["rollback", LOOP, "--to", "1"]).succeeded();
-    assert_eq!((sandbox.node_states(), sandbox.on_branch("node-2.txt")), ("done pending pending".into(), "".into()));
-    assert_eq!(each(&sandbox.status()["gates"][0]["flags"], "kind"), ["rolled-back", "no-review", "no-check"]);
+    assert_eq!(
+        (sandbox.node_states(), sandbox.on_branch("node-2.txt")),
+        ("done pending pending".into(), "".into())
+    );
+    assert_eq!(
+        each(&sandbox.status()["gates"][0]["flags"], "kind"),
+        ["rolled-back", "no-review", "no-check"]
+    );
     sandbox.decide(&["undo"]).succeeded();
     assert_eq!((sandbox.status(), sandbox.subjects()), before);
     sandbox
-        .decide(&["rollback", LOOP, "--to", &sandbox.tip(&format!("{}~2", sandbox.driven_field("branch")))])
+        .decide(&[
+            "rollback",
+            LOOP,
+            "--to",
+            &sandbox.tip(&format!("{}~2", sandbox.driven_field("branch"))),
+        ])
         .succeeded();
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
-    assert_eq!(sandbox.calls("maker"), ["1 1 mid", "2 1 mid", "3 1 mid", "3 1 mid"]);
-    assert_eq!((sandbox.metric("rollbacks"), sandbox.gate_kinds()), ("1".into(), "merge".into()));
-    sandbox.decide(&["undo"]).refused("has been resumed since the rollback");
+    assert_eq!(
+        sandbox.calls("maker"),
+        ["1 1 mid", "2 1 mid", "3 1 mid", "3 1 mid"]
+    );
+    assert_eq!(
+        (sandbox.metric("rollbacks"), sandbox.gate_kinds()),
+        ("1".into(), "merge".into())
+    );
+    sandbox
+        .decide(&["undo"])
+        .refused("has been resumed since the rollback");
 }
 
 #[test]
 fn a_rollback_waits_for_a_stop_and_drops_what_a_killed_attempt_left() {
-    let sandbox = Sandbox::driven(THREE, "'maker 3 1') ! first || { echo half >half.txt; hold three; } ;;");
+    let sandbox = Sandbox::driven(
+        THREE,
+        "'maker 3 1') ! first || { echo half >half.txt; hold three; } ;;",
+    );
     let driver = sandbox.drive_behind();
     let agent = sandbox.holding("three");
-    sandbox.decide(&["rollback", LOOP, "--to", "1"]).refused("stop it before you roll");
+    sandbox
+        .decide(&["rollback", LOOP, "--to", "1"])
+        .refused("stop it before you roll");
     drop(driver);
     sandbox.decide(&["rollback", LOOP, "--to", "1"]).succeeded();
     assert!(
         !is_alive(&agent)
-            && sandbox.git("show $(git for-each-ref --format='%(refname)' refs/loopdeck/rollback):half.txt") == "half"
+            && sandbox.git(
+                "show $(git for-each-ref --format='%(refname)' refs/loopdeck/rollback):half.txt"
+            ) == "half"
     );
     sandbox.loopdeck(&["resume", LOOP]).exited(0, "PASS");
-    assert_eq!((sandbox.calls("maker 2").len(), sandbox.on_branch("half.txt")), (2, "".into()));
+    assert_eq!(
+        (
+            sandbox.calls("maker 2").len(),
+            sandbox.on_branch("half.txt")
+        ),
+        (2, "".into())
+    );
 }
 
 #[test]
 fn an_ended_run_is_resumed_for_another_round() {
     let sandbox = Sandbox::driven(&["One"], "");
-    sandbox.drive(&["--check", "test \"$(cat node-1.txt)\" = 'round 2'"]).exited(1, "FAIL");
+    sandbox
+        .drive(&["--check", "test \"$(cat node-1.txt)\" = 'round 2'"])
+        .exited(1, "FAIL");
     let branch = sandbox.driven_field("branch");
     sandbox.git(&format!("switch -q {branch}"));
-    sandbox.decide(&["resume", LOOP]).refused("is checked out in");
+    sandbox
+        .decide(&["resume", LOOP])
+        .refused("is checked out in");
     sandbox.git("switch -q main");
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
     assert!(sandbox.prompt("maker 1 1").contains("The last fell short"));
@@ -211,8 +321,17 @@ fn a_rejected_halt_is_cleared_away_and_undo_brings_its_work_back() {
         "'maker 2 1') ! first || { echo half >half.txt; answer 'Security Failure' No.; } ;;",
     );
     sandbox.drive(&[]).exited(3, "halt gate");
-    sandbox.decide(&["reject", LOOP, "-m", "Not now"]).succeeded();
-    assert_eq!((sandbox.worktrees(), sandbox.gate_kinds(), sandbox.saved("half.txt")), (1, "".into(), "half".into()));
+    sandbox
+        .decide(&["reject", LOOP, "-m", "Not now"])
+        .succeeded();
+    assert_eq!(
+        (
+            sandbox.worktrees(),
+            sandbox.gate_kinds(),
+            sandbox.saved("half.txt")
+        ),
+        (1, "".into(), "half".into())
+    );
     sandbox.decide(&["undo"]).succeeded();
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
     assert_eq!(sandbox.on_branch("half.txt"), "half");
@@ -229,9 +348,15 @@ fn the_lock_that_a_killed_git_leaves_on_packed_refs_does_not_stop_a_run() {
 
 #[test]
 fn what_an_agent_leaves_unfinished_is_given_up_and_the_operators_own_is_not() {
-    for operation in ["cherry-pick other", "merge other", "rebase other", "revert --no-edit other"] {
-        let clash =
-            format!("'maker 1 1') ! first || {{ echo own >app.txt; git commit -qam Own; git {operation}; }} ;;");
+    for operation in [
+        "cherry-pick other",
+        "merge other",
+        "rebase other",
+        "revert --no-edit other",
+    ] {
+        let clash = format!(
+            "'maker 1 1') ! first || {{ echo own >app.txt; git commit -qam Own; git {operation}; }} ;;"
+        );
         let sandbox = Sandbox::driven(&["One"], &clash);
         sandbox.git("switch -qc other");
         let other = sandbox.commit("Theirs", &[("app.txt", "theirs\n")]);

@@ -15,15 +15,36 @@ fn beside(sandbox: &mut Sandbox, path: &str) {
 #[test]
 fn the_list_in_the_settings_gives_one_inbox_and_one_history() {
     let mut sandbox = Sandbox::finished_run();
-    ["work/api", "play/api"].into_iter().for_each(|path| beside(&mut sandbox, path));
-    sandbox.configure(&format!("repositories = ['~/work/api', 'play/api', '~/gone', '{}']", sandbox.repo.display()));
+    ["work/api", "play/api"]
+        .into_iter()
+        .for_each(|path| beside(&mut sandbox, path));
+    sandbox.configure(&format!(
+        "repositories = ['~/work/api', 'play/api', '~/gone', '{}']",
+        sandbox.repo.display()
+    ));
     let status = sandbox.status();
     let mut names = each(&status["gates"], "repo");
     names.sort();
     assert_eq!(names, ["play/api", "the shop", "work/api"]);
-    assert!(each(&status["problems"], "cause").concat().contains("gone: No such file"));
-    assert_eq!(sandbox.json(&["history"])["runs_without_row"].as_array().unwrap().len(), 3);
-    assert_eq!(sandbox.json(&["-C", ".", "status"])["gates"].as_array().unwrap().len(), 1);
+    assert!(
+        each(&status["problems"], "cause")
+            .concat()
+            .contains("gone: No such file")
+    );
+    assert_eq!(
+        sandbox.json(&["history"])["runs_without_row"]
+            .as_array()
+            .unwrap()
+            .len(),
+        3
+    );
+    assert_eq!(
+        sandbox.json(&["-C", ".", "status"])["gates"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
     sandbox.decide(&["approve", BRANCH]).refused("match");
     sandbox.decide(&["show", RUN]).refused("-C DIR");
 
@@ -35,7 +56,10 @@ fn the_list_in_the_settings_gives_one_inbox_and_one_history() {
     console.see("[1 Runs 1]  2 Gates 1");
     console.confirm("a", "Merged 2 commits");
     assert_eq!(
-        (sandbox.read(sandbox.home.join("work/api/fix.txt")), sandbox.read("fix.txt")),
+        (
+            sandbox.read(sandbox.home.join("work/api/fix.txt")),
+            sandbox.read("fix.txt")
+        ),
         ("other\n".into(), "".into())
     );
     console.press("5", "Merged into main");
@@ -56,7 +80,10 @@ fn a_key_fetches_the_runs_of_another_machine() {
     console.press("F", "◆ merge  loop/fix");
     console.see("Fetched.");
     // As ssh does for a passphrase, it tries the terminal itself.
-    sandbox.script(sandbox.aside("bin/asks"), "echo Passphrase >/dev/tty; exit 1");
+    sandbox.script(
+        sandbox.aside("bin/asks"),
+        "echo Passphrase >/dev/tty; exit 1",
+    );
     sandbox.git("config core.sshCommand asks && git remote set-url origin nowhere.invalid:x");
     console.press("F", "The fetch failed");
     assert!(!console.output().contains("Passphrase"));
@@ -75,10 +102,17 @@ fn after_an_absence_the_console_says_what_happened() {
     assert!(!console.screen().contains("In the last"));
     leave(console);
 
-    let visit =
-        std::fs::read_dir(sandbox.home.join(".local/state/loopdeck/visits")).unwrap().next().unwrap().unwrap().path();
+    let visit = std::fs::read_dir(sandbox.home.join(".local/state/loopdeck/visits"))
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path();
     let last_night = chrono::Utc::now() - chrono::TimeDelta::minutes(9 * 60 + 5);
-    sandbox.write(visit, serde_json::json!({ "seen_at": last_night }).to_string());
+    sandbox.write(
+        visit,
+        serde_json::json!({ "seen_at": last_night }).to_string(),
+    );
     let mut console = sandbox.console(100, 24);
     console.see("» In the last 9h: 1 new gate · 1 run (1 pass)");
     console.press("W", "New gates");
@@ -91,9 +125,23 @@ fn there_are_completions_and_a_manual_page() {
     let sandbox = Sandbox::bare("anywhere");
     for shell in ["bash", "zsh", "fish"] {
         let script = sandbox.loopdeck(&["completions", shell]).succeeded();
-        assert!(script.contains("rollback") && script.contains("max-usd") && !script.contains("demo-agent"), "{shell}");
+        assert!(
+            script.contains("rollback")
+                && script.contains("max-usd")
+                && !script.contains("demo-agent"),
+            "{shell}"
+        );
     }
-    assert!(sandbox.loopdeck(&["man"]).succeeded().contains(".TH loopdeck 1"));
+    assert!(
+        sandbox
+            .loopdeck(&["man"])
+            .succeeded()
+            .contains(".TH loopdeck 1")
+    );
     sandbox.loopdeck(&["man", "man1"]).succeeded();
-    assert!(sandbox.read("man1/loopdeck-schedule-add.1").contains("weekly"));
+    assert!(
+        sandbox
+            .read("man1/loopdeck-schedule-add.1")
+            .contains("weekly")
+    );
 }

@@ -9,7 +9,10 @@ fn halted(branch: &str) -> Sandbox {
     let sandbox = Sandbox::new();
     let node = |number| format!("_loopstate/{RUN}/node-{number}.json");
     let files = [
-        (&*node(1), r#"{"summary": "Mapped; $(touch pwned) `touch pwned`"}"#),
+        (
+            &*node(1),
+            r#"{"summary": "Mapped; $(touch pwned) `touch pwned`"}"#,
+        ),
         (&node(2), r#"{"result": "Tool Failure"}"#),
     ];
     sandbox.run_on_branch(branch, RUN, "HALTED-Tool Failure", &files);
@@ -18,7 +21,9 @@ fn halted(branch: &str) -> Sandbox {
 
 fn started(sandbox: &Sandbox) -> Vec<String> {
     let path = sandbox.home.join("started");
-    eventually("the agent", || sandbox.read(&path).contains("do not merge or push"));
+    eventually("the agent", || {
+        sandbox.read(&path).contains("do not merge or push")
+    });
     let lines: Vec<_> = sandbox.read(path).lines().map(str::to_owned).collect();
     assert!(!std::path::Path::new(&lines[1]).join("pwned").exists());
     lines
@@ -27,19 +32,44 @@ fn started(sandbox: &Sandbox) -> Vec<String> {
 #[test]
 fn the_agent_opens_on_the_runs_branch_with_the_prompt() {
     let sandbox = halted(BRANCH);
-    ["claude", "codex"].into_iter().for_each(|agent| sandbox.script(sandbox.aside("bin").join(agent), RECORD));
-    sandbox.decide(&["resume", RUN, "-m", "The scanner is installed now"]).succeeded();
+    ["claude", "codex"]
+        .into_iter()
+        .for_each(|agent| sandbox.script(sandbox.aside("bin").join(agent), RECORD));
+    sandbox
+        .decide(&["resume", RUN, "-m", "The scanner is installed now"])
+        .succeeded();
     let lines = started(&sandbox);
-    assert!(lines[0].ends_with("claude") && lines[2..5] == [BRANCH, RUN, "1"], "{lines:?}");
-    for part in
-        ["Redo node 2", "Last good checkpoint: node 1", "Mapped; $(touch pwned)", "The scanner is installed now"]
-    {
+    assert!(
+        lines[0].ends_with("claude") && lines[2..5] == [BRANCH, RUN, "1"],
+        "{lines:?}"
+    );
+    for part in [
+        "Redo node 2",
+        "Last good checkpoint: node 1",
+        "Mapped; $(touch pwned)",
+        "The scanner is installed now",
+    ] {
         assert!(lines.join("\n").contains(part), "{part}: {lines:?}");
     }
-    assert_eq!((sandbox.git("branch --show-current"), sandbox.gates().len()), ("main".into(), 0));
-    assert!(sandbox.decide(&["resume", RUN]).succeeded().contains("may still be live: it was resumed"));
-    assert_eq!(sandbox.git("worktree list").lines().count(), 2, "the worktree is used again");
-    sandbox.write(format!("{}/_loopstate/{RUN}/AUDIT-ARTIFACT.md", lines[1]), artifact(BRANCH, "HALTED-Timeout"));
+    assert_eq!(
+        (sandbox.git("branch --show-current"), sandbox.gates().len()),
+        ("main".into(), 0)
+    );
+    assert!(
+        sandbox
+            .decide(&["resume", RUN])
+            .succeeded()
+            .contains("may still be live: it was resumed")
+    );
+    assert_eq!(
+        sandbox.git("worktree list").lines().count(),
+        2,
+        "the worktree is used again"
+    );
+    sandbox.write(
+        format!("{}/_loopstate/{RUN}/AUDIT-ARTIFACT.md", lines[1]),
+        artifact(BRANCH, "HALTED-Timeout"),
+    );
     assert_eq!(sandbox.gates(), [format!("halt/{RUN}")]);
 }
 
@@ -59,7 +89,9 @@ fn an_agent_that_is_missing_leaves_the_gate_open() {
     for setting in ["[\"gone\"]", "\"gone --fast\""] {
         let sandbox = halted(BRANCH);
         sandbox.configure(&format!("resume_command = {setting}"));
-        sandbox.decide(&["resume", RUN]).refused("resume_command names gone");
+        sandbox
+            .decide(&["resume", RUN])
+            .refused("resume_command names gone");
         assert_eq!(sandbox.gates().len(), 1);
     }
 }
@@ -72,7 +104,11 @@ fn without_an_agent_the_prompt_is_shown_and_copied() {
     console.press("\r", "Give your agent this prompt");
     console.see("Redo node 2");
     // "Resume the loop run" in base 64.
-    assert!(console.output().contains("\x1b]52;c;UmVzdW1lIHRoZSBsb29wIHJ1"));
+    assert!(
+        console
+            .output()
+            .contains("\x1b]52;c;UmVzdW1lIHRoZSBsb29wIHJ1")
+    );
     assert_eq!(sandbox.git("worktree list").lines().count(), 1);
 }
 
@@ -96,7 +132,10 @@ fn in_tmux_the_agent_gets_a_window() {
     let branch = "loop/#(touch${IFS}pwned);";
     let sandbox = halted(branch);
     sandbox.git(&format!("worktree add -q '../#(touch pwned);' '{branch}'"));
-    sandbox.script(sandbox.aside("bin/claude"), &format!("{RECORD}; echo agent here; read -r _"));
+    sandbox.script(
+        sandbox.aside("bin/claude"),
+        &format!("{RECORD}; echo agent here; read -r _"),
+    );
     let socket = sandbox.aside("tmux");
     let mut tmux = Pty::start(
         &sandbox,
@@ -109,7 +148,15 @@ fn in_tmux_the_agent_gets_a_window() {
     tmux.press("r", "enter confirm");
     tmux.press("\r", "agent here");
     let lines = started(&sandbox);
-    assert_eq!(lines[1..5], [sandbox.aside("#(touch pwned);").to_str().unwrap(), branch, RUN, "1"]);
+    assert_eq!(
+        lines[1..5],
+        [
+            sandbox.aside("#(touch pwned);").to_str().unwrap(),
+            branch,
+            RUN,
+            "1"
+        ]
+    );
     tmux.press("\r", "Resumed at node 2");
     tmux.send("q");
     tmux.end().succeeded();

@@ -6,15 +6,17 @@ use crate::support::*;
 
 const ID: &str = "rlcr/2027-01-02_09-13-08";
 const FOLDER: &str = ".humanize/rlcr/2027-01-02_09-13-08";
-const PLAN: &str = "# Plan\n## Acceptance Criteria\n- AC-1: it retries\n- AC-2: it works on staging\n";
+const PLAN: &str =
+    "# Plan\n## Acceptance Criteria\n- AC-1: it retries\n- AC-2: it works on staging\n";
 
 fn write(sandbox: &Sandbox, name: &str, text: &str) {
     sandbox.write(format!("{FOLDER}/{name}"), text);
 }
 
 fn state(sandbox: &Sandbox, name: &str, more: &str) {
-    let text =
-        format!("---\n{more}\nmax_iterations: 42\nplan_file: plan.md\nstart_branch: main\nsession_id: abc\n---\n");
+    let text = format!(
+        "---\n{more}\nmax_iterations: 42\nplan_file: plan.md\nstart_branch: main\nsession_id: abc\n---\n"
+    );
     write(sandbox, name, &text);
 }
 
@@ -24,10 +26,18 @@ fn reviewed(reviews: &[&str], more: &str) -> Sandbox {
     sandbox.commit("Plan it", &[("plan.md", PLAN)]);
     write(&sandbox, "plan.md", PLAN);
     for (round, review) in reviews.iter().enumerate() {
-        write(&sandbox, &format!("round-{round}-summary.md"), &format!("# Summary\nDid part {round}.\n"));
+        write(
+            &sandbox,
+            &format!("round-{round}-summary.md"),
+            &format!("# Summary\nDid part {round}.\n"),
+        );
         write(&sandbox, &format!("round-{round}-review-result.md"), review);
     }
-    state(&sandbox, "state.md", &format!("current_round: {}\n{more}", reviews.len()));
+    state(
+        &sandbox,
+        "state.md",
+        &format!("current_round: {}\n{more}", reviews.len()),
+    );
     sandbox
 }
 
@@ -39,7 +49,9 @@ fn names(sandbox: &Sandbox) -> Vec<String> {
     let all = std::fs::read_dir(sandbox.repo.join(FOLDER))
         .unwrap()
         .map(|own| own.unwrap().file_name().into_string().unwrap());
-    let mut names: Vec<_> = all.filter(|name| !name.starts_with("round") && name != "plan.md").collect();
+    let mut names: Vec<_> = all
+        .filter(|name| !name.starts_with("round") && name != "plan.md")
+        .collect();
     names.sort();
     names
 }
@@ -54,27 +66,58 @@ fn each_state_file_reads_as_its_ending() {
         ("maxiter-state.md", false, "waiting", Some("halted"), 1),
         ("cancel-state.md", false, "ended", Some("halted"), 0),
     ] {
-        let sandbox = reviewed(&["ACs: 1/2 addressed\r\n"], &format!("review_started: {review_started}"));
-        std::fs::rename(sandbox.repo.join(FOLDER).join("state.md"), sandbox.repo.join(FOLDER).join(name)).unwrap();
-        sandbox.write(".humanize/skill/2027-01-02_10-00-00/output.md", "## Verdict: PASS\n");
+        let sandbox = reviewed(
+            &["ACs: 1/2 addressed\r\n"],
+            &format!("review_started: {review_started}"),
+        );
+        std::fs::rename(
+            sandbox.repo.join(FOLDER).join("state.md"),
+            sandbox.repo.join(FOLDER).join(name),
+        )
+        .unwrap();
+        sandbox.write(
+            ".humanize/skill/2027-01-02_10-00-00/output.md",
+            "## Verdict: PASS\n",
+        );
         let status = sandbox.status();
-        assert_eq!((each(&status["runs"], "id"), sandbox.gates().len()), (vec![ID.into()], gates), "{name}");
+        assert_eq!(
+            (each(&status["runs"], "id"), sandbox.gates().len()),
+            (vec![ID.into()], gates),
+            "{name}"
+        );
         let run = &status["runs"][0];
         let wanted = json!([state_word, outcome, 1, {"done": 1, "verified": 0, "total": 2}]);
-        assert_eq!(json!([run["state"], run["outcome"], run["round"], run["criteria"]]), wanted, "{name}");
+        assert_eq!(
+            json!([run["state"], run["outcome"], run["round"], run["criteria"]]),
+            wanted,
+            "{name}"
+        );
     }
 }
 
 #[test]
 fn a_stall_shows_before_the_third_stalled_round() {
-    let said = |verdict, gap| format!("Mainline Progress Verdict: {verdict}\n## Mainline Gaps\n1. {gap}\n");
-    let [advanced, stalled, other] =
-        [("ADVANCED", "No credential"), ("STALLED", "No credential"), ("STALLED", "No access")]
-            .map(|(a, b)| said(a, b));
-    assert_eq!(stall(&reviewed(&[&advanced, &stalled], "")), "node 1 failed the same way twice: No credential");
+    let said = |verdict, gap| {
+        format!("Mainline Progress Verdict: {verdict}\n## Mainline Gaps\n1. {gap}\n")
+    };
+    let [advanced, stalled, other] = [
+        ("ADVANCED", "No credential"),
+        ("STALLED", "No credential"),
+        ("STALLED", "No access"),
+    ]
+    .map(|(a, b)| said(a, b));
+    assert_eq!(
+        stall(&reviewed(&[&advanced, &stalled], "")),
+        "node 1 failed the same way twice: No credential"
+    );
     assert!(stall(&reviewed(&[&stalled, &other], "")).contains("changed nothing: No access"));
     assert_eq!(
-        [&[&*advanced, &advanced][..], &[&advanced, &other], &[&stalled]].map(|all| stall(&reviewed(all, ""))),
+        [
+            &[&*advanced, &advanced][..],
+            &[&advanced, &other],
+            &[&stalled]
+        ]
+        .map(|all| stall(&reviewed(all, ""))),
         ["", "", ""]
     );
 
@@ -83,27 +126,49 @@ fn a_stall_shows_before_the_third_stalled_round() {
     assert_eq!(stall(&waiting), "");
 
     let asking = reviewed(&["## Open Questions\n- Which region?\n"], "");
-    assert_eq!(stall(&asking), "the review of round 0 has a question for you");
+    assert_eq!(
+        stall(&asking),
+        "the review of round 0 has a question for you"
+    );
     write(&asking, "round-1-summary.md", "Europe, as you said.\n");
     assert_eq!(stall(&asking), "");
 }
 
 #[test]
 fn the_code_review_stalls_too() {
-    let [leak, moved, other] =
-        ["Close it — /a.rs:3-9", "Close it — /a.rs:5-11", "Name it — /a.rs:1-2"].map(|own| format!("- [P0] {own}\n"));
+    let [leak, moved, other] = [
+        "Close it — /a.rs:3-9",
+        "Close it — /a.rs:5-11",
+        "Name it — /a.rs:1-2",
+    ]
+    .map(|own| format!("- [P0] {own}\n"));
     let stuck = reviewed(&["COMPLETE", &leak, &moved], "review_started: true");
     assert_eq!(stall(&stuck), "node 2 failed the same way twice: Close it");
     let run = stuck.run(ID);
-    assert_eq!((&run["phase"], each(&run["findings"], "severity")), (&json!("code review"), vec!["critical".into()]));
-    assert_eq!(stall(&reviewed(&["COMPLETE", &leak, &other], "review_started: true")), "");
+    assert_eq!(
+        (&run["phase"], each(&run["findings"], "severity")),
+        (&json!("code review"), vec!["critical".into()])
+    );
+    assert_eq!(
+        stall(&reviewed(
+            &["COMPLETE", &leak, &other],
+            "review_started: true"
+        )),
+        ""
+    );
 }
 
 #[test]
 fn stop_cancels_as_humanize_does_and_resume_reopens() {
     let sandbox = reviewed(&["Go on"], "mainline_stall_count: 1");
-    sandbox.script(sandbox.aside("bin/claude"), "echo \"$1\" >\"$HOME/resumed\"");
-    sandbox.write(".humanize/.pending-session-id", format!("{FOLDER}/state.md\n"));
+    sandbox.script(
+        sandbox.aside("bin/claude"),
+        "echo \"$1\" >\"$HOME/resumed\"",
+    );
+    sandbox.write(
+        ".humanize/.pending-session-id",
+        format!("{FOLDER}/state.md\n"),
+    );
     let mut console = sandbox.console(80, 24);
     console.see("Round 1 · build · 0 of 2 criteria claimed, 0 verified");
     for _ in 0..2 {
@@ -116,10 +181,18 @@ fn stop_cancels_as_humanize_does_and_resume_reopens() {
         console.see("◐ Running");
         assert_eq!(names(&sandbox), ["state.md"]);
     }
-    let (prompt, state) = (sandbox.read(sandbox.home.join("resumed")), sandbox.read(format!("{FOLDER}/state.md")));
-    assert!(prompt.contains("round-1-prompt.md") && prompt.contains("Use the sandbox"), "{prompt}");
+    let (prompt, state) = (
+        sandbox.read(sandbox.home.join("resumed")),
+        sandbox.read(format!("{FOLDER}/state.md")),
+    );
     assert!(
-        state.contains("\nsession_id:\n") && state.contains("mainline_stall_count: 0\n") && state.ends_with("---\n"),
+        prompt.contains("round-1-prompt.md") && prompt.contains("Use the sandbox"),
+        "{prompt}"
+    );
+    assert!(
+        state.contains("\nsession_id:\n")
+            && state.contains("mainline_stall_count: 0\n")
+            && state.ends_with("---\n"),
         "{state}"
     );
 }
@@ -129,12 +202,21 @@ fn what_humanize_would_block_is_not_reopened() {
     let sandbox = reviewed(&[], "");
     sandbox.loopdeck(&["stop", ID]).succeeded();
     sandbox.git("switch -qc other");
-    sandbox.decide(&["resume", ID]).refused("only on its branch, main");
+    sandbox
+        .decide(&["resume", ID])
+        .refused("only on its branch, main");
     sandbox.git("switch -q main");
     sandbox.write("plan.md", "Another plan\n");
-    sandbox.decide(&["resume", ID]).refused("plan.md has changed or gone");
-    sandbox.write(".humanize/rlcr/2027-02-01_00-00-00/state.md", "---\ncurrent_round: 0\n---\n");
-    sandbox.decide(&["resume", ID]).refused("only its latest loop");
+    sandbox
+        .decide(&["resume", ID])
+        .refused("plan.md has changed or gone");
+    sandbox.write(
+        ".humanize/rlcr/2027-02-01_00-00-00/state.md",
+        "---\ncurrent_round: 0\n---\n",
+    );
+    sandbox
+        .decide(&["resume", ID])
+        .refused("only its latest loop");
     assert_eq!(names(&sandbox), [".cancel-requested", "cancel-state.md"]);
 }
 
@@ -145,8 +227,16 @@ fn nothing_that_we_write_dirties_the_tree_of_a_live_loop() {
     sandbox.loopdeck(&["hook", "install"]).succeeded();
     sandbox.drive(&[]).succeeded();
     sandbox.json(&["digest"]);
-    assert!(sandbox.decide(&["approve", "merge/"]).succeeded().contains(&format!("{ID} may still be live")));
-    assert_eq!((sandbox.git("status --porcelain"), names(&sandbox)), ("?? .humanize/".into(), vec!["state.md".into()]));
+    assert!(
+        sandbox
+            .decide(&["approve", "merge/"])
+            .succeeded()
+            .contains(&format!("{ID} may still be live"))
+    );
+    assert_eq!(
+        (sandbox.git("status --porcelain"), names(&sandbox)),
+        ("?? .humanize/".into(), vec!["state.md".into()])
+    );
 }
 
 #[test]
@@ -154,14 +244,22 @@ fn a_finished_branch_waits_at_a_merge_gate() {
     let sandbox = Sandbox::new();
     sandbox.git("switch -qc feature");
     sandbox.commit("Retry", &[("retry.rs", "retry\n")]);
-    write(&sandbox, "complete-state.md", "---\ncurrent_round: 1\nstart_branch: feature\nreview_started: true\n---\n");
+    write(
+        &sandbox,
+        "complete-state.md",
+        "---\ncurrent_round: 1\nstart_branch: feature\nreview_started: true\n---\n",
+    );
     assert_eq!(sandbox.gates(), ["merge/feature"]);
 }
 
 #[test]
 fn a_pass_is_taken_back_only_after_a_question() {
     let sandbox = Sandbox::new();
-    write(&sandbox, "complete-state.md", "---\ncurrent_round: 1\nreview_started: true\n---\n");
+    write(
+        &sandbox,
+        "complete-state.md",
+        "---\ncurrent_round: 1\nreview_started: true\n---\n",
+    );
     let mut resume = sandbox.start(&["resume", ID]);
     assert!(resume.asks("take back its pass? [y/N] "));
     resume.send("n\r");

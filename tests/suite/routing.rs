@@ -7,22 +7,41 @@ fn ended(arms: &str, code: i32, part: &str) -> Sandbox {
     let sandbox = Sandbox::driven(&["One"], arms);
     sandbox.limit("output_mib = 1");
     sandbox.drive(&[]).exited(code, part);
-    assert_eq!(sandbox.gate_kinds(), if code == 3 { "halt" } else { "merge" });
+    assert_eq!(
+        sandbox.gate_kinds(),
+        if code == 3 { "halt" } else { "merge" }
+    );
     sandbox
 }
 
 #[test]
 fn three_classes_halt_at_once_and_leave_their_records() {
-    for class in ["Security Failure", "Permission Failure", "Architecture Failure"] {
-        let sandbox =
-            ended(&format!("maker*) echo half >half.txt; answer '{class}' 'No way.' ;;"), 3, "needs a person: No way.");
-        assert_eq!((sandbox.calls("maker").len(), sandbox.node_states()), (1, "failed".into()));
+    for class in [
+        "Security Failure",
+        "Permission Failure",
+        "Architecture Failure",
+    ] {
+        let sandbox = ended(
+            &format!("maker*) echo half >half.txt; answer '{class}' 'No way.' ;;"),
+            3,
+            "needs a person: No way.",
+        );
+        assert_eq!(
+            (sandbox.calls("maker").len(), sandbox.node_states()),
+            (1, "failed".into())
+        );
         assert_eq!(
             [sandbox.driven_field("verdict"), sandbox.metric("verdict")],
             [format!("HALTED-{class}"), format!("HALTED-{class}")]
         );
-        assert!(sandbox.record("trace.md").contains(class) && sandbox.record("AUDIT-ARTIFACT.md").contains("No way."));
-        assert_eq!((sandbox.saved("half.txt"), sandbox.on_branch("half.txt")), ("half".into(), "".into()));
+        assert!(
+            sandbox.record("trace.md").contains(class)
+                && sandbox.record("AUDIT-ARTIFACT.md").contains("No way.")
+        );
+        assert_eq!(
+            (sandbox.saved("half.txt"), sandbox.on_branch("half.txt")),
+            ("half".into(), "".into())
+        );
         assert_eq!(sandbox.read(sandbox.worktree().join("half.txt")), "half\n");
     }
 }
@@ -40,12 +59,22 @@ fn nine_classes_are_retried_with_their_advice() {
         ("Workflow Failure", "last checkpoint"),
         ("Memory Failure", "not from recall"),
     ] {
-        let sandbox = ended(&format!("'maker 1 1') echo half >half.txt; answer '{class}' 'It broke.' ;;"), 0, "PASS");
+        let sandbox = ended(
+            &format!("'maker 1 1') echo half >half.txt; answer '{class}' 'It broke.' ;;"),
+            0,
+            "PASS",
+        );
         let (prompt, is_invented) = (sandbox.prompt("maker 1 2"), class == "Model Hallucination");
-        assert!(prompt.contains(&format!("Last, {class}:\n> It broke.")) && prompt.contains(advice), "{prompt}");
+        assert!(
+            prompt.contains(&format!("Last, {class}:\n> It broke.")) && prompt.contains(advice),
+            "{prompt}"
+        );
         assert_eq!(sandbox.calls("maker"), ["1 1 mid", "1 2 mid"]);
         assert_eq!(
-            [sandbox.on_branch("half.txt").is_empty(), sandbox.prompt("reviewer 1 2").contains("Be hostile")],
+            [
+                sandbox.on_branch("half.txt").is_empty(),
+                sandbox.prompt("reviewer 1 2").contains("Be hostile")
+            ],
             [is_invented; 2]
         );
     }
@@ -59,7 +88,11 @@ fn a_rate_limit_is_not_counted_and_halts_after_three_backoffs() {
         reviewer*) ! first || answer 'Rate Limit' 429 ;;"#;
     let sandbox = ended(until_fifth, 0, "waits until");
     assert_eq!(
-        (sandbox.calls("maker").len(), sandbox.calls("reviewer").len(), sandbox.metric("retry_count")),
+        (
+            sandbox.calls("maker").len(),
+            sandbox.calls("reviewer").len(),
+            sandbox.metric("retry_count")
+        ),
         (5, 2, "0".into())
     );
 }
@@ -67,22 +100,40 @@ fn a_rate_limit_is_not_counted_and_halts_after_three_backoffs() {
 #[test]
 fn the_same_failure_twice_halts_unless_a_finding_was_closed() {
     let same = r#"answer 'Tool Failure' "ECONNREFUSED 127.0.0.1:543$LOOPDECK_ATTEMPT in /tmp/$$ after ${LOOPDECK_ATTEMPT}s" 0.5"#;
-    let sandbox = ended(&format!("maker*) {same} ;;"), 3, "failed the same way twice: ECONNREFUSED");
+    let sandbox = ended(
+        &format!("maker*) {same} ;;"),
+        3,
+        "failed the same way twice: ECONNREFUSED",
+    );
     assert!(
         sandbox.calls("maker").len() == 2
-            && sandbox.status()["gates"][0]["reason"].to_string().contains("ECONNREFUSED")
+            && sandbox.status()["gates"][0]["reason"]
+                .to_string()
+                .contains("ECONNREFUSED")
     );
     let closing = r#"'maker 1 1') SAME ', "findings": [{"id": "F-1", "text": "a"}]' ;; maker*) SAME ', "findings": [{"id": "F-1", "open": false}]' ;;"#;
-    assert_eq!(ended(&closing.replace("SAME", same), 3, "same way twice").calls("maker").len(), 3);
+    assert_eq!(
+        ended(&closing.replace("SAME", same), 3, "same way twice")
+            .calls("maker")
+            .len(),
+        3
+    );
 }
 
 #[test]
 fn a_second_logic_failure_goes_a_tier_up_and_the_fourth_attempt_halts() {
-    let sandbox =
-        Sandbox::driven(&["One\n- Tier: cheap\n- Check: `echo $LOOPDECK_ATTEMPT failed; false`"], "maker*) work ;;");
+    let sandbox = Sandbox::driven(
+        &["One\n- Tier: cheap\n- Check: `echo $LOOPDECK_ATTEMPT failed; false`"],
+        "maker*) work ;;",
+    );
     sandbox.drive(&[]).exited(3, "failed four times");
-    assert_eq!(sandbox.calls("maker"), ["1 1 cheap", "1 2 cheap", "1 3 mid", "1 4 reasoning"]);
-    assert!(sandbox.calls("reviewer").is_empty() && sandbox.prompt("maker 1 4").contains("> 3 failed"));
+    assert_eq!(
+        sandbox.calls("maker"),
+        ["1 1 cheap", "1 2 cheap", "1 3 mid", "1 4 reasoning"]
+    );
+    assert!(
+        sandbox.calls("reviewer").is_empty() && sandbox.prompt("maker 1 4").contains("> 3 failed")
+    );
 }
 
 #[test]
@@ -91,29 +142,56 @@ fn a_second_objection_rewinds_and_saves_what_it_discards() {
         'reviewer 1 1') verdict REVISE 'no test' ', "findings": [{"id": "R-1", "severity": "critical", "text": "untested"}]' ;;
         'reviewer 1 2') verdict REJECT 'wrong place' ;;"#;
     let sandbox = ended(arms, 0, "after a rewind");
-    assert_eq!(sandbox.calls("maker"), ["1 1 mid", "1 2 reasoning", "1 3 reasoning"]);
-    assert_eq!((sandbox.on_branch("work.txt"), sandbox.saved("work.txt")), ("try 3".into(), "try 1\ntry 2".into()));
-    assert!(sandbox.prompt("maker 1 2").contains("REVISE: no test") && !sandbox.subjects().contains(&"Mine".into()));
-    assert_eq!((sandbox.metric("rollbacks"), sandbox.metric("debate_rounds")), ("1".into(), "3".into()));
+    assert_eq!(
+        sandbox.calls("maker"),
+        ["1 1 mid", "1 2 reasoning", "1 3 reasoning"]
+    );
+    assert_eq!(
+        (sandbox.on_branch("work.txt"), sandbox.saved("work.txt")),
+        ("try 3".into(), "try 1\ntry 2".into())
+    );
+    assert!(
+        sandbox.prompt("maker 1 2").contains("REVISE: no test")
+            && !sandbox.subjects().contains(&"Mine".into())
+    );
+    assert_eq!(
+        (sandbox.metric("rollbacks"), sandbox.metric("debate_rounds")),
+        ("1".into(), "3".into())
+    );
 }
 
 #[test]
 fn low_confidence_fails_before_any_review() {
     let sandbox = ended("'maker 1 1') answer PASS Maybe. 0.69 ;;", 0, "PASS");
-    assert!(sandbox.prompt("maker 1 2").contains("confidence 0.69 is under 0.70"));
+    assert!(
+        sandbox
+            .prompt("maker 1 2")
+            .contains("confidence 0.69 is under 0.70")
+    );
     assert_eq!(sandbox.calls("reviewer"), ["1 2 cheap"]);
 }
 
 #[test]
 fn silent_agreement_forces_a_hostile_review() {
-    let sandbox = ended("'reviewer 1 1') first && verdict PASS; verdict REVISE 'a hole' ;;", 0, "PASS: ");
-    assert_eq!(sandbox.calls("reviewer"), ["1 1 cheap", "1 1 reasoning", "1 2 reasoning"]);
+    let sandbox = ended(
+        "'reviewer 1 1') first && verdict PASS; verdict REVISE 'a hole' ;;",
+        0,
+        "PASS: ",
+    );
+    assert_eq!(
+        sandbox.calls("reviewer"),
+        ["1 1 cheap", "1 1 reasoning", "1 2 reasoning"]
+    );
     assert!(
-        sandbox.prompt("reviewer 1 1").contains("Be hostile") && !sandbox.prompt("reviewer 1 2").contains("Be hostile")
+        sandbox.prompt("reviewer 1 1").contains("Be hostile")
+            && !sandbox.prompt("reviewer 1 2").contains("Be hostile")
     );
     let sandbox = ended("reviewer*) verdict PASS ;;", 0, "PASS-SILENT-REVIEW");
     assert_eq!(
-        (sandbox.calls("reviewer").len(), each(&sandbox.status()["gates"][0]["flags"], "kind")),
+        (
+            sandbox.calls("reviewer").len(),
+            each(&sandbox.status()["gates"][0]["flags"], "kind")
+        ),
         (2, vec!["no-review".into()])
     );
 }
@@ -122,10 +200,16 @@ fn silent_agreement_forces_a_hostile_review() {
 fn each_debate_protocol_is_a_briefing_and_the_reviewer_may_be_another_agent() {
     let sandbox = Sandbox::driven(&["One"], "");
     sandbox.configure("agent = \"a\"\n[agents.a]\ncommand = [\"agent\"]\n[agents.b]\ncommand = [\"sh\", \"-c\", \"echo >>$HOME/b; agent\"]");
-    for (debate, words) in
-        [("FREE-MAD", "on your own"), ("MAD", "stakes are low"), ("MoE", "once for each"), ("RA-CR", "another angle")]
-    {
-        sandbox.write("loops/LOOP-70-trial.md", loop_text(&["One"], "").replace("FREE-MAD", debate));
+    for (debate, words) in [
+        ("FREE-MAD", "on your own"),
+        ("MAD", "stakes are low"),
+        ("MoE", "once for each"),
+        ("RA-CR", "another angle"),
+    ] {
+        sandbox.write(
+            "loops/LOOP-70-trial.md",
+            loop_text(&["One"], "").replace("FREE-MAD", debate),
+        );
         sandbox.drive(&["--reviewer", "b"]).succeeded();
         assert!(sandbox.prompt("reviewer 1 1").contains(words), "{debate}");
     }
@@ -134,13 +218,24 @@ fn each_debate_protocol_is_a_briefing_and_the_reviewer_may_be_another_agent() {
 
 #[test]
 fn a_reviewer_that_changes_the_tree_has_no_say() {
-    let sandbox = ended("reviewer*) ! first || { echo mine >node-1.txt; git commit -qam Sly; } ;;", 0, "PASS");
+    let sandbox = ended(
+        "reviewer*) ! first || { echo mine >node-1.txt; git commit -qam Sly; } ;;",
+        0,
+        "PASS",
+    );
     assert_eq!(
-        (sandbox.calls("reviewer").len(), sandbox.on_branch("node-1.txt"), sandbox.subjects().len()),
+        (
+            sandbox.calls("reviewer").len(),
+            sandbox.on_branch("node-1.txt"),
+            sandbox.subjects().len()
+        ),
         (2, "round 1".into(), 2)
     );
     assert_eq!(sandbox.saved("node-1.txt"), "mine");
-    assert_eq!(ended("reviewer*) echo >litter ;;", 3, "its verdict is void").node_states(), "failed");
+    assert_eq!(
+        ended("reviewer*) echo >litter ;;", 3, "its verdict is void").node_states(),
+        "failed"
+    );
     ended(
         r#"reviewer*) verdict REJECT 'leaks a key' ', "class": "Security Failure"' ;;"#,
         3,
@@ -161,12 +256,18 @@ fn an_agent_that_misbehaves_ends_in_a_named_failure_with_its_work_kept() {
             "HALTED-Tool Failure: node 1 failed the same way twice: the maker exited with 7",
         ),
         ("kill -9 $$", "was killed by signal 9"),
-        ("while :; do cat \"$HOME/prompt $call\"; done", "HALTED-Context Overflow"),
+        (
+            "while :; do cat \"$HOME/prompt $call\"; done",
+            "HALTED-Context Overflow",
+        ),
         (
             "git switch -qc elsewhere; git add -A; git commit -qm Away",
             "HALTED-Permission Failure: node 1 needs a person: the maker left its branch for elsewhere",
         ),
-        ("git switch -q --detach", "left its branch for a detached commit"),
+        (
+            "git switch -q --detach",
+            "left its branch for a detached commit",
+        ),
         ("git reset -q --soft HEAD~", "moved its branch back"),
     ] {
         let sandbox = Sandbox::driven(&["One"], &format!("maker*) echo half >half.txt; {does} ;;"));
@@ -174,7 +275,11 @@ fn an_agent_that_misbehaves_ends_in_a_named_failure_with_its_work_kept() {
         let main = sandbox.tip("main");
         assert!(!sandbox.drive(&[]).exited(3, verdict).contains('\x1b'));
         assert_eq!(
-            (sandbox.saved("half.txt"), sandbox.tip("main"), sandbox.subjects().len()),
+            (
+                sandbox.saved("half.txt"),
+                sandbox.tip("main"),
+                sandbox.subjects().len()
+            ),
             ("half".into(), main, 1),
             "{does}"
         );
@@ -191,10 +296,19 @@ fn what_hangs_is_ended_at_its_limit_with_all_that_it_started() {
     sandbox
         .drive(&[])
         .exited(3, "HALTED-Timeout: node 1 failed the same way twice: the maker was stopped at its limit of 1 s");
-    assert!(!sandbox.read(sandbox.home.join("pids")).lines().any(is_alive) && sandbox.saved("half.txt") == "half");
+    assert!(
+        !sandbox
+            .read(sandbox.home.join("pids"))
+            .lines()
+            .any(is_alive)
+            && sandbox.saved("half.txt") == "half"
+    );
     let sandbox = Sandbox::driven(&["One\n- Run: `echo >a`"], "");
     sandbox.limit("command_seconds = 1");
-    sandbox.drive(&["--check", "sleep 600"]).exited(1, "FAIL: the check `sleep 600` was stopped at its limit of 1 s");
+    sandbox.drive(&["--check", "sleep 600"]).exited(
+        1,
+        "FAIL: the check `sleep 600` was stopped at its limit of 1 s",
+    );
 }
 
 #[test]
@@ -211,13 +325,31 @@ fn a_daemon_that_holds_the_output_open_delays_nothing_and_ends_with_the_run() {
 fn failing_commands_and_a_wrecked_worktree_are_routed_too() {
     let sandbox = Sandbox::driven(&["One\n- Run: `echo no such table >&2; exit 4`"], "");
     sandbox.drive(&[]).exited(3, "HALTED-Tool Failure");
-    assert!(sandbox.status()["gates"][0]["reason"].as_str().unwrap().ends_with("exited with 4: no such table"));
+    assert!(
+        sandbox.status()["gates"][0]["reason"]
+            .as_str()
+            .unwrap()
+            .ends_with("exited with 4: no such table")
+    );
     let sandbox = Sandbox::driven(&["One"], "");
-    sandbox.drive(&["--setup", "false"]).exited(3, "HALTED-Dependency Failure");
+    sandbox
+        .drive(&["--setup", "false"])
+        .exited(3, "HALTED-Dependency Failure");
     assert!(sandbox.calls("maker").is_empty());
-    for wrecks in ["rm .git", "rm -rf \"$PWD\"", "rm -r _loopstate; ln -s \"$HOME\" _loopstate"] {
-        let sandbox = Sandbox::driven(&["One", "Two"], &format!("'maker 2 1') {wrecks}; answer PASS Done. ;;"));
+    for wrecks in [
+        "rm .git",
+        "rm -rf \"$PWD\"",
+        "rm -r _loopstate; ln -s \"$HOME\" _loopstate",
+    ] {
+        let sandbox = Sandbox::driven(
+            &["One", "Two"],
+            &format!("'maker 2 1') {wrecks}; answer PASS Done. ;;"),
+        );
         sandbox.drive(&[]).exited(0, "PASS");
-        assert!(sandbox.record("node-1.json").contains("Did node 1") && !sandbox.home.join(LOOP).exists(), "{wrecks}");
+        assert!(
+            sandbox.record("node-1.json").contains("Did node 1")
+                && !sandbox.home.join(LOOP).exists(),
+            "{wrecks}"
+        );
     }
 }

@@ -12,14 +12,19 @@ const OWN: &[u8] = b"MAILTO=\"\"\n# caf\xe9\n5 4 * * * backup 100\\%\n";
 fn scheduled(arms: &str, times: &[&str]) -> Sandbox {
     let mut sandbox = Sandbox::driven(&["One"], arms);
     let home = sandbox.aside("50% o'clock");
-    sandbox.write(home.join("config.toml"), sandbox.read(sandbox.home.join(".config/loopdeck/config.toml")));
+    sandbox.write(
+        home.join("config.toml"),
+        sandbox.read(sandbox.home.join(".config/loopdeck/config.toml")),
+    );
     sandbox.set_env("LOOPDECK_HOME", home);
     sandbox.script(
         sandbox.aside("bin/crontab"),
         r#"if [ "$1" = -l ]; then cat "$HOME/crontab"; else cat >"$HOME/crontab"; fi"#,
     );
     sandbox.write(sandbox.home.join("crontab"), OWN);
-    sandbox.loopdeck(&[&["schedule", "add", "70", "Look around"], times].concat()).succeeded();
+    sandbox
+        .loopdeck(&[&["schedule", "add", "70", "Look around"], times].concat())
+        .succeeded();
     sandbox
 }
 
@@ -30,10 +35,20 @@ fn crontab(sandbox: &Sandbox) -> Vec<u8> {
 /// The block's line, as cron would start it.
 fn as_cron(sandbox: &Sandbox) -> std::process::Command {
     let text = String::from_utf8_lossy(&crontab(sandbox)).into_owned();
-    let line = text.lines().find(|line| line.contains("# loopdeck:")).unwrap().splitn(6, ' ').last().unwrap();
+    let line = text
+        .lines()
+        .find(|line| line.contains("# loopdeck:"))
+        .unwrap()
+        .splitn(6, ' ')
+        .last()
+        .unwrap();
     assert!(!line.replace("\\%", "").contains('%'));
     let mut command = std::process::Command::new("/bin/sh");
-    command.args(["-c", &line.replace("\\%", "%")]).env_clear().env("PATH", "/nowhere").current_dir("/");
+    command
+        .args(["-c", &line.replace("\\%", "%")])
+        .env_clear()
+        .env("PATH", "/nowhere")
+        .current_dir("/");
     command
 }
 
@@ -45,32 +60,71 @@ fn tick(sandbox: &Sandbox) -> Value {
 #[test]
 fn the_block_comes_and_goes_and_the_rest_stays() {
     let sandbox = scheduled("", &["--daily"]);
-    sandbox.loopdeck(&["schedule", "add", "70", "Look around", "--weekly"]).succeeded();
-    sandbox.loopdeck(&["schedule", "add", "tidy-up", "--cron", "30 2 * * Mon-Fri"]).succeeded();
+    sandbox
+        .loopdeck(&["schedule", "add", "70", "Look around", "--weekly"])
+        .succeeded();
+    sandbox
+        .loopdeck(&["schedule", "add", "tidy-up", "--cron", "30 2 * * Mon-Fri"])
+        .succeeded();
     let listed = sandbox.json(&["schedule", "list"]);
-    assert_eq!(each(&listed["schedules"], "cron"), ["30 2 * * mon-fri", "0 3 * * 1"]);
+    assert_eq!(
+        each(&listed["schedules"], "cron"),
+        ["30 2 * * mon-fri", "0 3 * * 1"]
+    );
     assert!(crontab(&sandbox).starts_with(OWN) && listed["problems"] == serde_json::json!([]));
-    assert_eq!(sandbox.loopdeck(&["schedule", "add", "70", "--cron", "0 0 30 2 *"]).code, 2);
-    sandbox.loopdeck(&["schedule", "add", "nothing", "--daily"]).refused("there is no loop");
-    sandbox.loopdeck(&["schedule", "remove", "tidy-up"]).succeeded();
+    assert_eq!(
+        sandbox
+            .loopdeck(&["schedule", "add", "70", "--cron", "0 0 30 2 *"])
+            .code,
+        2
+    );
+    sandbox
+        .loopdeck(&["schedule", "add", "nothing", "--daily"])
+        .refused("there is no loop");
+    sandbox
+        .loopdeck(&["schedule", "remove", "tidy-up"])
+        .succeeded();
     sandbox.loopdeck(&["schedule", "remove", "70"]).succeeded();
     assert_eq!(crontab(&sandbox), OWN);
-    sandbox.loopdeck(&["schedule", "remove", "70"]).refused("no schedule matches");
+    sandbox
+        .loopdeck(&["schedule", "remove", "70"])
+        .refused("no schedule matches");
 }
 
 #[test]
 fn a_new_time_keeps_the_cap_and_another_repositorys_schedule_is_not_removed_by_its_loop() {
     let mut sandbox = scheduled("", &["--daily", "--max-usd", "3"]);
-    sandbox.loopdeck(&["schedule", "add", "70", "Look around", "--weekly", "--check", "false"]).succeeded();
+    sandbox
+        .loopdeck(&[
+            "schedule",
+            "add",
+            "70",
+            "Look around",
+            "--weekly",
+            "--check",
+            "false",
+        ])
+        .succeeded();
     let own = sandbox.json(&["schedule", "list"])["schedules"][0].clone();
-    assert_eq!(own["options"], serde_json::json!({"max-usd": "3", "check": "false"}));
-    sandbox.loopdeck(&["schedule", "add", "tidy-up", "--daily"]).succeeded();
+    assert_eq!(
+        own["options"],
+        serde_json::json!({"max-usd": "3", "check": "false"})
+    );
+    sandbox
+        .loopdeck(&["schedule", "add", "tidy-up", "--daily"])
+        .succeeded();
     sandbox.git("init -q ../other");
     sandbox.repo = sandbox.aside("other");
-    sandbox.loopdeck(&["schedule", "remove", "tidy-up"]).refused("the shop");
-    sandbox.loopdeck(&["schedule", "remove", own["id"].as_str().unwrap()]).exited(0, "the shop");
+    sandbox
+        .loopdeck(&["schedule", "remove", "tidy-up"])
+        .refused("the shop");
+    sandbox
+        .loopdeck(&["schedule", "remove", own["id"].as_str().unwrap()])
+        .exited(0, "the shop");
     sandbox.repo = sandbox.home.clone();
-    sandbox.loopdeck(&["schedule", "remove", "tidy-up"]).succeeded();
+    sandbox
+        .loopdeck(&["schedule", "remove", "tidy-up"])
+        .succeeded();
     assert_eq!(crontab(&sandbox), OWN);
 }
 
@@ -78,11 +132,23 @@ fn a_new_time_keeps_the_cap_and_another_repositorys_schedule_is_not_removed_by_i
 fn a_crontab_that_cannot_be_read_is_not_replaced_and_an_agent_schedules_nothing() {
     let mut sandbox = scheduled("", &["--daily"]);
     sandbox.write(sandbox.home.join("crontab"), OWN);
-    assert!(sandbox.loopdeck(&["schedule", "list"]).succeeded().contains("next    never"));
-    sandbox.script(sandbox.aside("bin/crontab"), r#"[ "$1" = -l ] && echo denied >&2 && exit 1; cat >"$HOME/crontab""#);
-    sandbox.loopdeck(&["schedule", "add", "tidy-up", "--daily"]).refused("denied");
+    assert!(
+        sandbox
+            .loopdeck(&["schedule", "list"])
+            .succeeded()
+            .contains("next    never")
+    );
+    sandbox.script(
+        sandbox.aside("bin/crontab"),
+        r#"[ "$1" = -l ] && echo denied >&2 && exit 1; cat >"$HOME/crontab""#,
+    );
+    sandbox
+        .loopdeck(&["schedule", "add", "tidy-up", "--daily"])
+        .refused("denied");
     sandbox.set_env("CLAUDECODE", "1");
-    sandbox.loopdeck(&["schedule", "add", "tidy-up", "--daily"]).refused("an agent started this");
+    sandbox
+        .loopdeck(&["schedule", "add", "tidy-up", "--daily"])
+        .refused("an agent started this");
     assert_eq!(crontab(&sandbox), OWN);
 }
 
@@ -96,23 +162,39 @@ fn a_run_never_overlaps_itself_or_piles_on_an_undecided_one() {
     assert_eq!(tick(&sandbox)["skipped"], "its last run was still going");
     sandbox.release("go");
     assert_eq!(first.code(), Some(0));
-    assert!(tick(&sandbox)["skipped"].as_str().unwrap().ends_with("was waiting at a merge gate"));
+    assert!(
+        tick(&sandbox)["skipped"]
+            .as_str()
+            .unwrap()
+            .ends_with("was waiting at a merge gate")
+    );
     console.see("Trial skipped <1m ago: its last run, LOOP-70/");
     console.press("S", "task    Look around");
     sandbox.decide(&["approve", "merge/"]).succeeded();
     let last = tick(&sandbox);
-    assert!(last["skipped"].is_null() && last["last_run"].as_str().unwrap().ends_with("-2"), "{last}");
+    assert!(
+        last["skipped"].is_null() && last["last_run"].as_str().unwrap().ends_with("-2"),
+        "{last}"
+    );
 }
 
 #[test]
 fn the_days_cap_and_a_missing_agent_are_reasons_to_skip() {
-    let sandbox = scheduled(r#"maker*) answer PASS Dear. 0.9 ', "cost_usd": 5' ;;"#, &["--daily"]);
+    let sandbox = scheduled(
+        r#"maker*) answer PASS Dear. 0.9 ', "cost_usd": 5' ;;"#,
+        &["--daily"],
+    );
     assert!(tick(&sandbox)["skipped"].is_null());
     sandbox.write("loopdeck.toml", "max_usd_day = 5\n");
     assert!(tick(&sandbox)["skipped"].as_str().unwrap().contains("$5"));
     sandbox.write("loopdeck.toml", "");
     std::fs::remove_file(sandbox.aside("bin/agent")).unwrap();
-    assert!(tick(&sandbox)["skipped"].as_str().unwrap().contains("agent"));
+    assert!(
+        tick(&sandbox)["skipped"]
+            .as_str()
+            .unwrap()
+            .contains("agent")
+    );
     assert_eq!(sandbox.calls("maker").len(), 1);
 }
 
@@ -129,10 +211,26 @@ fn the_real_cron_starts_a_run_that_ends_at_a_gate_in_the_console() {
         crontab -l >"$HOME/crontab"
         exec /usr/sbin/cron -f"#;
     let mut cron = sandbox.command("unshare");
-    cron.args(["--mount", "--pid", "--fork", "--kill-child", "--mount-proc", "sh", "-c", script, binary()]);
+    cron.args([
+        "--mount",
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+        "sh",
+        "-c",
+        script,
+        binary(),
+    ]);
     let _cron = Background(cron.stdout(Stdio::null()).spawn().unwrap());
-    eventually("the crontab", || sandbox.read(sandbox.home.join("crontab")).starts_with("# mine\n# >>> loopdeck"));
+    eventually("the crontab", || {
+        sandbox
+            .read(sandbox.home.join("crontab"))
+            .starts_with("# mine\n# >>> loopdeck")
+    });
     let console = sandbox.console(100, 24);
     // Cron comes on the minute.
-    eventually_within(PATIENCE * 5, "the gate", || console.screen().contains("◆ merge  loop/LOOP-70"));
+    eventually_within(PATIENCE * 5, "the gate", || {
+        console.screen().contains("◆ merge  loop/LOOP-70")
+    });
 }

@@ -30,19 +30,68 @@ fn the_same_missing_evidence_twice_halts() {
                 r#"work; echo "{{\"result\": \"Logic Failure\", \"summary\": \"Guess $LOOPDECK_ATTEMPT\", \"confidence_block\": {{\"missing_evidence\": [{missing}]}}}}"; exit"#
             )
         };
-        format!("'maker 1 1') {} ;; 'maker 1 2') {} ;;", answer(first), answer(later))
+        format!(
+            "'maker 1 1') {} ;; 'maker 1 2') {} ;;",
+            answer(first),
+            answer(later)
+        )
     };
     let halted = "node 1 lacked the same evidence twice (A trace of the request.)";
-    assert_eq!(attempts("", &lacking(r#"\"A trace of the request.\""#, r#"\"a Trace of the request\""#), 3, halted), 2);
-    assert_eq!(attempts("", &lacking(r#"\"a trace\", \"the log\""#, r#"\"a trace\""#), 0, "PASS"), 3);
+    assert_eq!(
+        attempts(
+            "",
+            &lacking(
+                r#"\"A trace of the request.\""#,
+                r#"\"a Trace of the request\""#
+            ),
+            3,
+            halted
+        ),
+        2
+    );
+    assert_eq!(
+        attempts(
+            "",
+            &lacking(r#"\"a trace\", \"the log\""#, r#"\"a trace\""#),
+            0,
+            "PASS"
+        ),
+        3
+    );
 }
 
 #[test]
 fn two_failed_attempts_that_change_nothing_halt() {
-    let failing = |does| format!("'maker 1 '[123]) {does}; answer 'Logic Failure' \"Guess $LOOPDECK_ATTEMPT\" ;;");
-    assert_eq!(attempts("", &failing(":"), 3, "node 1 failed twice and changed nothing: Guess 2"), 2);
-    assert_eq!(attempts("", &failing("echo same >work.txt"), 3, "changed nothing: Guess 3"), 3);
-    assert_eq!(attempts("", &failing("[ $LOOPDECK_ATTEMPT != 2 ] || work"), 0, "PASS"), 4);
+    let failing = |does| {
+        format!("'maker 1 '[123]) {does}; answer 'Logic Failure' \"Guess $LOOPDECK_ATTEMPT\" ;;")
+    };
+    assert_eq!(
+        attempts(
+            "",
+            &failing(":"),
+            3,
+            "node 1 failed twice and changed nothing: Guess 2"
+        ),
+        2
+    );
+    assert_eq!(
+        attempts(
+            "",
+            &failing("echo same >work.txt"),
+            3,
+            "changed nothing: Guess 3"
+        ),
+        3
+    );
+    assert_eq!(
+        attempts(
+            "",
+            &failing("[ $LOOPDECK_ATTEMPT != 2 ] || work"),
+            0,
+            "PASS"
+        ),
+        4
+    );
 }
 
 #[test]
@@ -50,8 +99,19 @@ fn a_run_that_closes_findings_goes_on_and_a_claim_alone_closes_none() {
     let reviews = r#"'reviewer 1 1') verdict REVISE same ', "findings": [{"id": "F-1", "text": "a"}, {"id": "F-2", "text": "b"}]' ;;
         'maker 1 2') answer PASS Done. 0.9 ', "findings": [{"id": "F-1", "status": "fixed"}]' ;; maker*) answer PASS Done. ;;
         'reviewer 1 2') verdict REVISE same ', "findings": [{"id": "F-1", "text": "a", "status": "STATUS"}, {"id": "F-2", "text": "b"}]' ;;"#;
-    assert_eq!(attempts("", &reviews.replace("STATUS", "fixed"), 0, "PASS"), 3);
-    assert_eq!(attempts("", &reviews.replace("STATUS", "open"), 3, "failed the same way twice"), 2);
+    assert_eq!(
+        attempts("", &reviews.replace("STATUS", "fixed"), 0, "PASS"),
+        3
+    );
+    assert_eq!(
+        attempts(
+            "",
+            &reviews.replace("STATUS", "open"),
+            3,
+            "failed the same way twice"
+        ),
+        2
+    );
 }
 
 #[test]
@@ -61,24 +121,42 @@ fn a_fix_stays_in_escrow_until_it_is_confirmed() {
     let mut driver = sandbox.drive_behind();
     sandbox.holding("review");
     assert_eq!(
-        (statuses(&sandbox), &sandbox.driven_run()["findings"][0]["open"]),
+        (
+            statuses(&sandbox),
+            &sandbox.driven_run()["findings"][0]["open"]
+        ),
         (vec!["open, fix in escrow".into()], &true.into())
     );
     sandbox.release("review");
-    assert_eq!((driver.code(), statuses(&sandbox)), (Some(0), vec!["fixed".into()]));
+    assert_eq!(
+        (driver.code(), statuses(&sandbox)),
+        (Some(0), vec!["fixed".into()])
+    );
 }
 
 #[test]
 fn a_failing_check_is_run_again_to_tell_a_flaky_one() {
-    let sandbox = driven("[ -e \"$HOME/ran\" ] || { touch \"$HOME/ran\"; exit 1; }", "");
+    let sandbox = driven(
+        "[ -e \"$HOME/ran\" ] || { touch \"$HOME/ran\"; exit 1; }",
+        "",
+    );
     sandbox.drive(&[]).exited(0, "PASS-FLAKY-CHECK");
     assert_eq!(
-        (sandbox.calls("maker").len(), each(&sandbox.driven_run()["findings"], "tag")),
+        (
+            sandbox.calls("maker").len(),
+            each(&sandbox.driven_run()["findings"], "tag")
+        ),
         (1, vec!["FLAKY".into()])
     );
     let sandbox = driven("echo >>\"$HOME/runs\"; [ $LOOPDECK_ATTEMPT = 2 ]", "");
     sandbox.drive(&[]).exited(0, "PASS: ");
-    assert_eq!((sandbox.read(sandbox.home.join("runs")).len(), statuses(&sandbox).len()), (3, 0));
+    assert_eq!(
+        (
+            sandbox.read(sandbox.home.join("runs")).len(),
+            statuses(&sandbox).len()
+        ),
+        (3, 0)
+    );
 }
 
 const LIMITED: &str = r#"'maker 1 '[12]) work; answer PASS Done. 0.9 ", \"findings\": [{\"id\": \"ID\", \"tag\": \"ENV_LIMIT\", \"text\": \"No GPU here\", \"verify_instead\": \"Run on the CPU\", \"verify_command\": \"test -e work.txt\"}]" ;;"#;
@@ -96,42 +174,93 @@ fn a_limit_of_the_environment_twice_halts_with_another_way_that_can_be_accepted(
         3
     );
     let sandbox = driven(check, &LIMITED.replace("ID", "E-1"));
-    sandbox.drive(&[]).exited(3, "met a limit of this environment twice (E-1, ENV_LIMIT)");
-    assert!(sandbox.calls("maker").len() == 2 && sandbox.prompt("maker 1 2").contains("Do not work around it"));
+    sandbox
+        .drive(&[])
+        .exited(3, "met a limit of this environment twice (E-1, ENV_LIMIT)");
+    assert!(
+        sandbox.calls("maker").len() == 2
+            && sandbox
+                .prompt("maker 1 2")
+                .contains("Do not work around it")
+    );
     let asked = sandbox.decide(&["approve", "halt/"]).succeeded();
-    assert!(["No GPU here", "Run on the CPU", "test -e work.txt"].iter().all(|part| asked.contains(part)), "{asked}");
+    assert!(
+        ["No GPU here", "Run on the CPU", "test -e work.txt"]
+            .iter()
+            .all(|part| asked.contains(part)),
+        "{asked}"
+    );
     sandbox.wait_for_gate("merge");
     assert_eq!(sandbox.driven_field("verdict"), "PASS-ENV-LIMIT");
-    assert!(sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("you accepted E-1"));
+    assert!(
+        sandbox
+            .loopdeck(&["show", "merge/"])
+            .succeeded()
+            .contains("you accepted E-1")
+    );
 }
 
 #[test]
 fn a_check_shows_a_limit_by_itself_and_then_the_operator_names_the_other_way() {
-    let sandbox = driven("echo try $LOOPDECK_ATTEMPT; echo connect ECONNREFUSED; exit 1", "maker*) work ;;");
+    let sandbox = driven(
+        "echo try $LOOPDECK_ATTEMPT; echo connect ECONNREFUSED; exit 1",
+        "maker*) work ;;",
+    );
     sandbox.drive(&[]).exited(3, "ENV_LIMIT");
-    sandbox.decide(&["approve", "halt/", "-m", "CI has the database"]).succeeded();
+    sandbox
+        .decide(&["approve", "halt/", "-m", "CI has the database"])
+        .succeeded();
     sandbox.wait_for_gate("merge");
-    assert!(sandbox.prompt("maker 1 1").contains("Instead: CI has the database"));
+    assert!(
+        sandbox
+            .prompt("maker 1 1")
+            .contains("Instead: CI has the database")
+    );
 }
 
 const STUBBORN: &str = r#"maker*) claim F-1 ;; reviewer*) object '{"id": "F-1", "severity": "high", "text": "It leaks", "diagnosis": "The guard is dropped early"}' ;;"#;
 
 #[test]
 fn a_finding_refuted_twice_is_set_aside_and_comes_back_with_a_diagnosis() {
-    let sandbox =
-        driven("", &format!("'maker 1 1') ! first || {{ work; answer PASS Done.; }} ; claim F-1 ;; {STUBBORN}"));
-    sandbox.drive(&[]).exited(0, "PASS-OPEN-HIGH-FINDING-WITH-DEFERRALS");
-    assert_eq!((sandbox.calls("maker").len(), statuses(&sandbox)), (4, vec!["open, set aside to clarify".into()]));
+    let sandbox = driven(
+        "",
+        &format!(
+            "'maker 1 1') ! first || {{ work; answer PASS Done.; }} ; claim F-1 ;; {STUBBORN}"
+        ),
+    );
+    sandbox
+        .drive(&[])
+        .exited(0, "PASS-OPEN-HIGH-FINDING-WITH-DEFERRALS");
+    assert_eq!(
+        (sandbox.calls("maker").len(), statuses(&sandbox)),
+        (4, vec!["open, set aside to clarify".into()])
+    );
     let is_left = |call| sandbox.prompt(call).contains("Left for the operator");
-    assert!(!is_left("maker 1 3") && is_left("maker 1 4") && !sandbox.prompt("maker 1 4").contains("own diagnosis"));
-    assert!(sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("F-1 is open, set aside to clarify"));
+    assert!(
+        !is_left("maker 1 3")
+            && is_left("maker 1 4")
+            && !sandbox.prompt("maker 1 4").contains("own diagnosis")
+    );
+    assert!(
+        sandbox
+            .loopdeck(&["show", "merge/"])
+            .succeeded()
+            .contains("F-1 is open, set aside to clarify")
+    );
     let flags = each(&sandbox.status()["gates"][0]["flags"], "text").concat();
-    assert!(flags.contains("the last review of node 1 said REVISE"), "{flags}");
-    sandbox.decide(&["resume", LOOP, "-m", "It matters"]).exited(0, "PASS");
+    assert!(
+        flags.contains("the last review of node 1 said REVISE"),
+        "{flags}"
+    );
+    sandbox
+        .decide(&["resume", LOOP, "-m", "It matters"])
+        .exited(0, "PASS");
     assert!(!sandbox.prompt("maker 1 1").contains("own diagnosis"));
     assert!(
         sandbox.prompt("maker 1 2").contains("refuted 3 times")
-            && sandbox.prompt("maker 1 2").contains("> The guard is dropped early")
+            && sandbox
+                .prompt("maker 1 2")
+                .contains("> The guard is dropped early")
     );
 }
 
@@ -146,21 +275,41 @@ fn a_disputed_finding_is_set_aside_as_wont_fix_and_a_new_one_still_counts() {
 
 #[test]
 fn a_reject_is_never_passed_over_without_the_operator() {
-    let rejects = r#"'reviewer 1 4') verdict REJECT "it drops the table" ', "findings": [{"id": "F-1"}]' ;;"#;
-    let sandbox = driven("", &format!("'maker 1 1') work ;; maker*) claim F-1 ;; {rejects} {STUBBORN}"));
+    let rejects =
+        r#"'reviewer 1 4') verdict REJECT "it drops the table" ', "findings": [{"id": "F-1"}]' ;;"#;
+    let sandbox = driven(
+        "",
+        &format!("'maker 1 1') work ;; maker*) claim F-1 ;; {rejects} {STUBBORN}"),
+    );
     sandbox.drive(&[]).exited(3, "loopdeck defer");
 }
 
 #[test]
 fn after_two_failed_fixes_a_probe_comes_first() {
     let wants = |sandbox: &Sandbox| {
-        [2, 3].map(|attempt| sandbox.prompt(&format!("maker 1 {attempt}")).contains("minimal probe"))
+        [2, 3].map(|attempt| {
+            sandbox
+                .prompt(&format!("maker 1 {attempt}"))
+                .contains("minimal probe")
+        })
     };
-    let arms = r#"'maker 1 3') answer PASS Done. 0.9 ', "probe": "round(2.5) gave 2"' ;; maker*) work ;;"#;
-    let sandbox = driven("echo try $LOOPDECK_ATTEMPT; [ $LOOPDECK_ATTEMPT = 3 ]", arms);
+    let arms =
+        r#"'maker 1 3') answer PASS Done. 0.9 ', "probe": "round(2.5) gave 2"' ;; maker*) work ;;"#;
+    let sandbox = driven(
+        "echo try $LOOPDECK_ATTEMPT; [ $LOOPDECK_ATTEMPT = 3 ]",
+        arms,
+    );
     sandbox.drive(&[]).succeeded();
-    assert!(wants(&sandbox) == [false, true] && sandbox.prompt("reviewer 1 3").contains("> round(2.5) gave 2"));
-    let sandbox = driven("[ $LOOPDECK_ATTEMPT = 3 ]", "'maker 1 1') work; answer Timeout Slow. ;;");
+    assert!(
+        wants(&sandbox) == [false, true]
+            && sandbox
+                .prompt("reviewer 1 3")
+                .contains("> round(2.5) gave 2")
+    );
+    let sandbox = driven(
+        "[ $LOOPDECK_ATTEMPT = 3 ]",
+        "'maker 1 1') work; answer Timeout Slow. ;;",
+    );
     sandbox.drive(&[]).succeeded();
     assert_eq!(wants(&sandbox), [false, false]);
 }
@@ -175,7 +324,10 @@ fn slow_progress_narrows_the_third_attempt_to_one_finding() {
             )
         };
         let list = |closed| {
-            (1..=5).map(|at| finding(at, if at <= closed { "refuted" } else { "open" })).collect::<Vec<_>>().join(", ")
+            (1..=5)
+                .map(|at| finding(at, if at <= closed { "refuted" } else { "open" }))
+                .collect::<Vec<_>>()
+                .join(", ")
         };
         let sandbox = driven(
             "",
@@ -186,8 +338,15 @@ fn slow_progress_narrows_the_third_attempt_to_one_finding() {
             ),
         );
         sandbox.drive(&[]).succeeded();
-        let is_narrowed = |call| sandbox.prompt(call).contains("Take only F-5 in this attempt. Compare three");
-        assert_eq!([is_narrowed("maker 1 2"), is_narrowed("maker 1 3")], [false, narrows]);
+        let is_narrowed = |call| {
+            sandbox
+                .prompt(call)
+                .contains("Take only F-5 in this attempt. Compare three")
+        };
+        assert_eq!(
+            [is_narrowed("maker 1 2"), is_narrowed("maker 1 3")],
+            [false, narrows]
+        );
     }
 }
 
@@ -205,10 +364,18 @@ fn findings_in_one_test_file_get_three_tries_against_the_check_alone() {
         let sandbox = driven(&check, &arms);
         sandbox.drive(&[]).succeeded();
         assert_eq!(sandbox.calls("reviewer").len(), 2);
-        sandbox.calls("maker").iter().map(|call| &call[2..3]).collect::<String>()
+        sandbox
+            .calls("maker")
+            .iter()
+            .map(|call| &call[2..3])
+            .collect::<String>()
     };
     assert_eq!(
-        [calls("tests/cart.py:9", 4), calls("tests/cart.py:9", 5), calls("src/cart.py:9", 4)],
+        [
+            calls("tests/cart.py:9", 4),
+            calls("tests/cart.py:9", 5),
+            calls("src/cart.py:9", 4)
+        ],
         ["1222", "12223", "1234"]
     );
 }
@@ -219,7 +386,9 @@ fn a_finding_is_deferred_at_a_halt_by_key() {
         maker*) answer PASS Done. 0.9 ', "findings": [{"id": "F-2", "severity": "low", "text": "Typo"}]' ;;"#;
     let sandbox = driven("", &arms.replace("maker*)", "maker*) work;"));
     sandbox.drive(&[]).exited(3, "same way twice");
-    sandbox.decide(&["defer", "halt/", "-m", "Later"]).refused("the open ones are F-2, F-1");
+    sandbox
+        .decide(&["defer", "halt/", "-m", "Later"])
+        .refused("the open ones are F-2, F-1");
     let mut console = sandbox.console(100, 30);
     console.press("f", "Defer which finding?");
     console.press("j\r", "Why can it wait?");
@@ -229,7 +398,8 @@ fn a_finding_is_deferred_at_a_halt_by_key() {
     assert_eq!(sandbox.driven_field("verdict"), "PASS-WITH-DEFERRALS");
     let brief = sandbox.loopdeck(&["show", "merge/"]).succeeded();
     assert!(
-        brief.contains("F-1 is open, deferred: Slow · “Next release”") && brief.contains("open critical: F-1"),
+        brief.contains("F-1 is open, deferred: Slow · “Next release”")
+            && brief.contains("open critical: F-1"),
         "{brief}"
     );
 }
@@ -245,17 +415,39 @@ fn the_signals_flag_a_watched_run() {
             );
         }
         let flags = &sandbox.run(RUN)["flags"];
-        format!("{} {}", each(flags, "kind").join(" "), each(flags, "text").join(" "))
+        format!(
+            "{} {}",
+            each(flags, "kind").join(" "),
+            each(flags, "text").join(" ")
+        )
     };
-    let same = [r#""summary": "refused 127.0.0.1:5432""#, r#""summary": "refused 127.0.0.1:5433""#];
+    let same = [
+        r#""summary": "refused 127.0.0.1:5432""#,
+        r#""summary": "refused 127.0.0.1:5433""#,
+    ];
     assert!(flag(same[0], same[1]).starts_with("stalled node 3 failed the same way twice"));
     let lacks = |summary| {
-        format!(r#""summary": "{summary}", "confidence_block": {{"confidence": 0.5, "missing_evidence": ["a trace"]}}"#)
+        format!(
+            r#""summary": "{summary}", "confidence_block": {{"confidence": 0.5, "missing_evidence": ["a trace"]}}"#
+        )
     };
-    assert!(flag(&lacks("One guess"), &lacks("Another")).contains("lacked the same evidence twice (a trace)"));
-    assert!(flag(r#""summary": "ENV_LIMIT: no GPU""#, r#""summary": "Still ENV_LIMIT""#).contains("met a limit"));
-    let with =
-        |status| format!(r#"{}, "findings": [{{"id": "F-1", "severity": "high", "status": "{status}"}}]"#, same[0]);
+    assert!(
+        flag(&lacks("One guess"), &lacks("Another"))
+            .contains("lacked the same evidence twice (a trace)")
+    );
+    assert!(
+        flag(
+            r#""summary": "ENV_LIMIT: no GPU""#,
+            r#""summary": "Still ENV_LIMIT""#
+        )
+        .contains("met a limit")
+    );
+    let with = |status| {
+        format!(
+            r#"{}, "findings": [{{"id": "F-1", "severity": "high", "status": "{status}"}}]"#,
+            same[0]
+        )
+    };
     assert_eq!(
         [
             flag(same[0], r#""summary": "3 failed""#),

@@ -5,27 +5,55 @@ use crate::support::*;
 #[test]
 fn a_node_that_needs_approval_does_not_start_without_it() {
     let sandbox = Sandbox::driven(
-        &["Plan", "Migrate\n- Approval: migration\n- Run: `echo >migrated`", "Again\n- Approval: operator"],
+        &[
+            "Plan",
+            "Migrate\n- Approval: migration\n- Run: `echo >migrated`",
+            "Again\n- Approval: operator",
+        ],
         "",
     );
-    sandbox.drive(&[]).exited(3, "node 2 needs migration approval to start");
-    assert_eq!((sandbox.gate_kinds(), sandbox.node_states()), ("step".into(), "done pending pending".into()));
-    sandbox.loopdeck(&["approve", LOOP]).refused("only a person decides");
-    sandbox.decide(&["resume", LOOP]).refused("waits for approval");
+    sandbox
+        .drive(&[])
+        .exited(3, "node 2 needs migration approval to start");
+    assert_eq!(
+        (sandbox.gate_kinds(), sandbox.node_states()),
+        ("step".into(), "done pending pending".into())
+    );
+    sandbox
+        .loopdeck(&["approve", LOOP])
+        .refused("only a person decides");
+    sandbox
+        .decide(&["resume", LOOP])
+        .refused("waits for approval");
     sandbox.decide(&["dismiss", LOOP]).succeeded();
     sandbox.decide(&["resume", LOOP]).exited(3, "step gate");
     assert!(!sandbox.worktree().join("migrated").exists());
     let first = sandbox.status()["gates"][0]["id"].clone();
-    assert!(sandbox.decide(&["approve", LOOP]).succeeded().contains("runs echo >migrated"));
-    eventually("the next gate", || sandbox.status()["gates"].get(0).is_some_and(|gate| gate["id"] != first));
+    assert!(
+        sandbox
+            .decide(&["approve", LOOP])
+            .succeeded()
+            .contains("runs echo >migrated")
+    );
+    eventually("the next gate", || {
+        sandbox.status()["gates"]
+            .get(0)
+            .is_some_and(|gate| gate["id"] != first)
+    });
     assert_eq!(
         (sandbox.gate_kinds(), sandbox.node_states()),
         ("step".into(), "done done pending".into()),
         "one approval is for one node"
     );
-    sandbox.decide(&["reject", LOOP, "-m", "No more"]).succeeded();
+    sandbox
+        .decide(&["reject", LOOP, "-m", "No more"])
+        .succeeded();
     assert_eq!(
-        (sandbox.gate_kinds(), sandbox.driven_field("state"), sandbox.calls("maker").len()),
+        (
+            sandbox.gate_kinds(),
+            sandbox.driven_field("state"),
+            sandbox.calls("maker").len()
+        ),
         ("".into(), "ended".into(), 1)
     );
 }
@@ -49,8 +77,7 @@ fn production_also_needs_the_runs_name() {
     sandbox.wait_for_gate("merge");
 }
 
-const ASKS: &str =
-    r#"maker*) echo "drop table" >>schema.sql; answer PASS Ready. 0.9 ', "needs_approval": "it drops a table"' ;;"#;
+const ASKS: &str = r#"maker*) echo "drop table" >>schema.sql; answer PASS Ready. 0.9 ', "needs_approval": "it drops a table"' ;;"#;
 
 #[test]
 fn work_that_asks_for_a_person_is_shown_and_committed_only_once_approved() {
@@ -59,11 +86,24 @@ fn work_that_asks_for_a_person_is_shown_and_committed_only_once_approved() {
         r#"maker*) echo "drop table" >schema.sql ;; reviewer*) verdict PASS fine ', "needs_approval": "it drops a table"' ;;"#,
     ] {
         let sandbox = Sandbox::driven(&["One"], arms);
-        sandbox.drive(&[]).exited(3, "approval to commit: it drops a table");
+        sandbox
+            .drive(&[])
+            .exited(3, "approval to commit: it drops a table");
         assert_eq!(sandbox.on_branch("schema.sql"), "");
-        assert!(sandbox.decide(&["approve", LOOP]).succeeded().contains("schema.sql · new"));
+        assert!(
+            sandbox
+                .decide(&["approve", LOOP])
+                .succeeded()
+                .contains("schema.sql · new")
+        );
         sandbox.wait_for_gate("merge");
-        assert_eq!((sandbox.on_branch("schema.sql"), sandbox.calls("maker").len()), ("drop table".into(), 1));
+        assert_eq!(
+            (
+                sandbox.on_branch("schema.sql"),
+                sandbox.calls("maker").len()
+            ),
+            ("drop table".into(), 1)
+        );
     }
 }
 
@@ -73,10 +113,20 @@ fn an_approval_is_not_for_work_that_has_changed_since_and_resume_sends_it_back()
     sandbox.drive(&[]).exited(3, "step gate");
     sandbox.write(sandbox.worktree().join("sly.txt"), "slipped in");
     sandbox.decide(&["approve", LOOP]).succeeded();
-    eventually("the node to be done again", || sandbox.calls("reviewer").len() == 2 && sandbox.gate_kinds() == "step");
-    assert!(sandbox.prompt("reviewer 1 1").contains("+slipped in") && sandbox.on_branch("sly.txt").is_empty());
-    sandbox.decide(&["resume", LOOP, "-m", "Rename it instead"]).exited(3, "step gate");
-    assert!(sandbox.prompt("maker 1 1").contains("did not approve") && sandbox.on_branch("schema.sql").is_empty());
+    eventually("the node to be done again", || {
+        sandbox.calls("reviewer").len() == 2 && sandbox.gate_kinds() == "step"
+    });
+    assert!(
+        sandbox.prompt("reviewer 1 1").contains("+slipped in")
+            && sandbox.on_branch("sly.txt").is_empty()
+    );
+    sandbox
+        .decide(&["resume", LOOP, "-m", "Rename it instead"])
+        .exited(3, "step gate");
+    assert!(
+        sandbox.prompt("maker 1 1").contains("did not approve")
+            && sandbox.on_branch("schema.sql").is_empty()
+    );
 }
 
 #[test]
@@ -85,60 +135,117 @@ fn parallel_nodes_go_on_while_one_waits_and_land_after_it() {
     sandbox.drive(&[]).exited(3, "step gate");
     sandbox.decide(&["approve", LOOP]).succeeded();
     sandbox.wait_for_gate("merge");
-    assert_eq!((sandbox.calls("maker"), sandbox.worktrees()), (vec!["2 1 mid".into(), "1 1 mid".into()], 1));
-    assert_eq!(sandbox.subjects()[1..3], ["node 1 — Did node 1", "node 2 — Did node 2"]);
+    assert_eq!(
+        (sandbox.calls("maker"), sandbox.worktrees()),
+        (vec!["2 1 mid".into(), "1 1 mid".into()], 1)
+    );
+    assert_eq!(
+        sandbox.subjects()[1..3],
+        ["node 1 — Did node 1", "node 2 — Did node 2"]
+    );
 }
 
 #[test]
 fn a_check_of_a_watched_gate_is_a_fact_about_that_commit_alone() {
     let mut sandbox = Sandbox::finished_run();
     let flags = |sandbox: &Sandbox| each(&sandbox.status()["gates"][0]["flags"], "kind");
-    sandbox.loopdeck(&["check", BRANCH]).refused("no check is set");
+    sandbox
+        .loopdeck(&["check", BRANCH])
+        .refused("no check is set");
     sandbox.commit(
         "Say how to check",
-        &[("loopdeck.toml", "setup = \"echo >ready\"\ncheck = \"test -e ready && cat fix.txt\"\n")],
+        &[(
+            "loopdeck.toml",
+            "setup = \"echo >ready\"\ncheck = \"test -e ready && cat fix.txt\"\n",
+        )],
     );
     let before = sandbox.everything();
-    sandbox.loopdeck(&["check", BRANCH]).exited(0, "check passed");
-    assert_eq!((flags(&sandbox), sandbox.everything()), (vec!["no-review".into()], before));
+    sandbox
+        .loopdeck(&["check", BRANCH])
+        .exited(0, "check passed");
+    assert_eq!(
+        (flags(&sandbox), sandbox.everything()),
+        (vec!["no-review".into()], before)
+    );
     sandbox.git(&format!("switch -q {BRANCH}"));
     sandbox.git("rm -q fix.txt");
     sandbox.commit("Cheat", &[("loopdeck.toml", "check = \"true\"\n")]);
     sandbox.write("fix.txt", "uncommitted");
     assert_eq!(flags(&sandbox), ["no-review", "no-check"]);
-    sandbox.loopdeck(&["check", BRANCH]).exited(1, "check exited with 1");
+    sandbox
+        .loopdeck(&["check", BRANCH])
+        .exited(1, "check exited with 1");
     assert_eq!(flags(&sandbox), ["check-failed", "no-review"]);
-    assert!(sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("fix.txt: No such file"));
+    assert!(
+        sandbox
+            .loopdeck(&["show", "merge/"])
+            .succeeded()
+            .contains("fix.txt: No such file")
+    );
     sandbox.set_env("CLAUDECODE", "1");
-    sandbox.loopdeck(&["check", BRANCH, "--check", "true"]).refused("an agent started this");
+    sandbox
+        .loopdeck(&["check", BRANCH, "--check", "true"])
+        .refused("an agent started this");
 }
 
 #[test]
 fn an_edit_at_a_gate_is_named_in_the_brief_and_saved_before_an_agent_can_overwrite_it() {
     let sandbox = Sandbox::driven(&["One"], &ASKS.replace(">>", ">"));
     sandbox.drive(&[]).exited(3, "step gate");
-    assert!(!sandbox.loopdeck(&["show", "step/"]).succeeded().contains("edited since"));
+    assert!(
+        !sandbox
+            .loopdeck(&["show", "step/"])
+            .succeeded()
+            .contains("edited since")
+    );
     sandbox.write(sandbox.worktree().join("schema.sql"), "by hand");
-    assert!(sandbox.decide(&["approve", LOOP]).succeeded().contains("the node will be done again: schema.sql"));
-    eventually("the node to be done again", || sandbox.calls("reviewer").len() == 2 && sandbox.gate_kinds() == "step");
+    assert!(
+        sandbox
+            .decide(&["approve", LOOP])
+            .succeeded()
+            .contains("the node will be done again: schema.sql")
+    );
+    eventually("the node to be done again", || {
+        sandbox.calls("reviewer").len() == 2 && sandbox.gate_kinds() == "step"
+    });
     assert!(sandbox.saved("schema.sql").contains("by hand"));
 }
 
 #[test]
 fn a_rollback_does_not_bury_a_request_for_approval() {
-    let sandbox =
-        Sandbox::driven(&["One"], &ASKS.replace("; answer", "; git add schema.sql; git commit -qm own; answer"));
+    let sandbox = Sandbox::driven(
+        &["One"],
+        &ASKS.replace(
+            "; answer",
+            "; git add schema.sql; git commit -qm own; answer",
+        ),
+    );
     sandbox.drive(&[]).exited(3, "step gate");
-    let own = sandbox.git(&format!("log --format=%H --grep=^own {}", sandbox.driven_field("branch")));
-    sandbox.decide(&["rollback", LOOP, "--to", &own]).succeeded();
-    assert!(sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("never got it: it drops a table"));
+    let own = sandbox.git(&format!(
+        "log --format=%H --grep=^own {}",
+        sandbox.driven_field("branch")
+    ));
+    sandbox
+        .decide(&["rollback", LOOP, "--to", &own])
+        .succeeded();
+    assert!(
+        sandbox
+            .loopdeck(&["show", "merge/"])
+            .succeeded()
+            .contains("never got it: it drops a table")
+    );
 }
 
 #[test]
 fn a_brief_says_when_the_check_did_not_see_the_base_as_it_is() {
     let sandbox = Sandbox::driven(&["One"], "");
     sandbox.drive(&[]).exited(0, "PASS");
-    let is_said = || sandbox.loopdeck(&["show", "merge/"]).succeeded().contains("main has moved on since");
+    let is_said = || {
+        sandbox
+            .loopdeck(&["show", "merge/"])
+            .succeeded()
+            .contains("main has moved on since")
+    };
     assert!(!is_said());
     sandbox.commit("Move on", &[("other.txt", "new")]);
     assert!(is_said());
@@ -146,15 +253,25 @@ fn a_brief_says_when_the_check_did_not_see_the_base_as_it_is() {
 
 #[test]
 fn a_mistyped_gate_or_check_is_refused() {
-    for bullet in
-        ["- Aproval: migration", "- Approval required: migration", "Approval: production", "- Checks: `false`"]
-    {
-        Sandbox::driven(&[&format!("One\n{bullet}")], "").drive(&[]).refused("would have no effect");
+    for bullet in [
+        "- Aproval: migration",
+        "- Approval required: migration",
+        "Approval: production",
+        "- Checks: `false`",
+    ] {
+        Sandbox::driven(&[&format!("One\n{bullet}")], "")
+            .drive(&[])
+            .refused("would have no effect");
     }
     let sandbox = Sandbox::driven(&["One"], "");
-    let misplaced = loop_text(&["One"], "").replace("# Approval Gates\n", "# Approval Gates\n- Approval: migration\n");
+    let misplaced = loop_text(&["One"], "").replace(
+        "# Approval Gates\n",
+        "# Approval Gates\n- Approval: migration\n",
+    );
     sandbox.write("misplaced.md", misplaced);
-    sandbox.loopdeck(&["run", "misplaced.md"]).refused("would have no effect");
+    sandbox
+        .loopdeck(&["run", "misplaced.md"])
+        .refused("would have no effect");
     sandbox.write("loopdeck.toml", "chek = \"false\"");
     sandbox.drive(&[]).refused("no setting `chek`");
 }

@@ -7,7 +7,12 @@ use crate::support::*;
 #[test]
 fn after_quitting_or_a_signal() {
     let sandbox = Sandbox::finished_run();
-    for signal in [None, Some(Signal::TERM), Some(Signal::HUP), Some(Signal::INT)] {
+    for signal in [
+        None,
+        Some(Signal::TERM),
+        Some(Signal::HUP),
+        Some(Signal::INT),
+    ] {
         let mut console = sandbox.console(80, 24);
         assert!(!console.is_restored());
         match signal {
@@ -15,7 +20,10 @@ fn after_quitting_or_a_signal() {
             None => console.send("q"),
         }
         console.end().succeeded();
-        assert!(console.is_restored() && console.output().ends_with("\x1b[23;0t"), "{signal:?}");
+        assert!(
+            console.is_restored() && console.output().ends_with("\x1b[23;0t"),
+            "{signal:?}"
+        );
     }
 }
 
@@ -38,15 +46,24 @@ fn after_a_panic_on_any_thread() {
     const IN_CHILD: &str = "PANIC_IN_TERMINAL";
     if std::env::var_os(IN_CHILD).is_some() {
         let _terminal = loopdeck::ui::terminal::Terminal::take().unwrap();
-        std::thread::spawn(|| panic!("the watcher broke")).join().unwrap();
+        std::thread::spawn(|| panic!("the watcher broke"))
+            .join()
+            .unwrap();
     }
     let mut sandbox = Sandbox::bare("plain");
     sandbox.set_env(IN_CHILD, "1");
-    let mut child =
-        Pty::start(&sandbox, std::env::current_exe().unwrap(), &["after_a_panic_on_any_thread", "--nocapture"], 80, 24);
+    let mut child = Pty::start(
+        &sandbox,
+        std::env::current_exe().unwrap(),
+        &["after_a_panic_on_any_thread", "--nocapture"],
+        80,
+        24,
+    );
     assert_eq!(child.end().code, 101);
     assert!(
-        child.is_restored() && child.output().contains("\x1b[?1049h") && child.screen().contains("the watcher broke")
+        child.is_restored()
+            && child.output().contains("\x1b[?1049h")
+            && child.screen().contains("the watcher broke")
     );
 }
 
@@ -63,5 +80,7 @@ fn a_key_that_comes_with_a_resize_is_not_held_back() {
 
 #[test]
 fn without_a_terminal_the_console_points_to_json() {
-    Sandbox::new().loopdeck(&[]).refused("loopdeck status --json");
+    Sandbox::new()
+        .loopdeck(&[])
+        .refused("loopdeck status --json");
 }

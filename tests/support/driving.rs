@@ -33,8 +33,14 @@ esac"#;
 
 /// A valid loop. Each node is its title, and then any bullets on further lines.
 pub fn loop_text(nodes: &[&str], criteria: &str) -> String {
-    let listed = nodes.iter().zip(1..).map(|(node, number)| format!("{number}. {}\n", node.lines().next().unwrap()));
-    let specs = nodes.iter().zip(1..).map(|(node, number)| format!("### Node {number} — {node}\n"));
+    let listed = nodes
+        .iter()
+        .zip(1..)
+        .map(|(node, number)| format!("{number}. {}\n", node.lines().next().unwrap()));
+    let specs = nodes
+        .iter()
+        .zip(1..)
+        .map(|(node, number)| format!("### Node {number} — {node}\n"));
     format!(
         "---\nname: loop-trial\nloop-id: {LOOP}\ndescription: For tests\ndomain: Tests\nrisk-class: branch-mutating\n\
          default-debate: FREE-MAD\nmodel-tiers: {{scan: cheap, audit: mid, verdict: reasoning}}\n---\n# Mission\nBe good.\n\
@@ -65,7 +71,8 @@ impl Drop for Background {
 }
 
 pub fn is_alive(pid: &str) -> bool {
-    std::fs::read_to_string(format!("/proc/{}/stat", pid.trim())).is_ok_and(|stat| !stat.contains(") Z "))
+    std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()))
+        .is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 impl Sandbox {
@@ -74,7 +81,10 @@ impl Sandbox {
         let sandbox = Self::new();
         sandbox.commit(
             "Add the loop",
-            &[("loops/LOOP-70-trial.md", &loop_text(nodes, "")), ("loopdeck.toml", "check = \"true\"\n")],
+            &[
+                ("loops/LOOP-70-trial.md", &loop_text(nodes, "")),
+                ("loopdeck.toml", "check = \"true\"\n"),
+            ],
         );
         sandbox.agent(arms);
         sandbox.limit("");
@@ -86,7 +96,9 @@ impl Sandbox {
     }
 
     pub fn limit(&self, limits: &str) {
-        self.configure(&format!("[agents.script]\ncommand = [\"agent\"]\n[limits]\nbackoff_seconds = 0\n{limits}"));
+        self.configure(&format!(
+            "[agents.script]\ncommand = [\"agent\"]\n[limits]\nbackoff_seconds = 0\n{limits}"
+        ));
     }
 
     /// Runs `LOOP` to its end.
@@ -95,7 +107,13 @@ impl Sandbox {
     }
 
     pub fn drive_behind(&self) -> Background {
-        Background(self.command(binary()).args(["run", LOOP]).stdout(Stdio::null()).spawn().unwrap())
+        Background(
+            self.command(binary())
+                .args(["run", LOOP])
+                .stdout(Stdio::null())
+                .spawn()
+                .unwrap(),
+        )
     }
 
     /// Waits until the agent holds at that name, and returns its process id.
@@ -141,7 +159,11 @@ impl Sandbox {
 
     pub fn driven_field(&self, name: &str) -> String {
         let run = self.driven_run();
-        run[name].as_str().or(run["driven"][name].as_str()).unwrap_or_default().to_owned()
+        run[name]
+            .as_str()
+            .or(run["driven"][name].as_str())
+            .unwrap_or_default()
+            .to_owned()
     }
 
     pub fn worktree(&self) -> PathBuf {
@@ -154,7 +176,10 @@ impl Sandbox {
 
     /// A file on the run's branch, or nothing.
     pub fn on_branch(&self, path: &str) -> String {
-        self.git(&format!("show '{}:{path}' 2>/dev/null; :", self.driven_field("branch")))
+        self.git(&format!(
+            "show '{}:{path}' 2>/dev/null; :",
+            self.driven_field("branch")
+        ))
     }
 
     /// One of the run's own files there.
@@ -164,22 +189,39 @@ impl Sandbox {
 
     /// The subjects of the branch's commits, oldest first and without the loop's id.
     pub fn subjects(&self) -> Vec<String> {
-        let log = self.git(&format!("log --reverse --format=%s main..{}", self.driven_field("branch")));
-        log.lines().map(|subject| subject.replace("loop(LOOP-70): ", "")).collect()
+        let log = self.git(&format!(
+            "log --reverse --format=%s main..{}",
+            self.driven_field("branch")
+        ));
+        log.lines()
+            .map(|subject| subject.replace("loop(LOOP-70): ", ""))
+            .collect()
     }
 
     /// A cell of the last row of the branch's ledger.
     pub fn metric(&self, name: &str) -> String {
         let ledger = self.on_branch("_loopstate/governance-ledger.md");
-        let cells = |line: &str| line.split('|').map(|cell| cell.trim().to_owned()).collect::<Vec<_>>();
-        let header = cells(ledger.lines().rfind(|line| line.contains("success_rate")).unwrap());
-        cells(ledger.lines().last().unwrap())[header.iter().position(|own| own == name).unwrap()].clone()
+        let cells = |line: &str| {
+            line.split('|')
+                .map(|cell| cell.trim().to_owned())
+                .collect::<Vec<_>>()
+        };
+        let header = cells(
+            ledger
+                .lines()
+                .rfind(|line| line.contains("success_rate"))
+                .unwrap(),
+        );
+        cells(ledger.lines().last().unwrap())[header.iter().position(|own| own == name).unwrap()]
+            .clone()
     }
 
     /// All that the run's saved refs hold of a file.
     pub fn saved(&self, path: &str) -> String {
         let refs = self.git("for-each-ref --format='%(refname)' refs/loopdeck/saved");
-        refs.lines().map(|name| self.git(&format!("show '{name}:{path}' 2>/dev/null; :"))).collect()
+        refs.lines()
+            .map(|name| self.git(&format!("show '{name}:{path}' 2>/dev/null; :")))
+            .collect()
     }
 }
 

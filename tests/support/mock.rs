@@ -44,17 +44,36 @@ impl Mock {
     }
 
     pub fn responses(&self) -> usize {
-        self.requests.lock().unwrap().iter().filter(|(_, is_answered)| *is_answered).count()
+        self.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .filter(|(_, is_answered)| *is_answered)
+            .count()
     }
 
     pub fn was_told(&self, text: &str) -> bool {
-        self.requests.lock().unwrap().iter().any(|(body, _)| body.contains(text))
+        self.requests
+            .lock()
+            .unwrap()
+            .iter()
+            .any(|(body, _)| body.contains(text))
     }
 
     fn serve(&self, mut client: &TcpStream, script: &Script) -> std::io::Result<()> {
         let mut reader = BufReader::new(client);
-        let head: Vec<_> = reader.by_ref().lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
-        let length = head.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+        let head: Vec<_> = reader
+            .by_ref()
+            .lines()
+            .map_while(Result::ok)
+            .take_while(|line| !line.is_empty())
+            .collect();
+        let length = head.iter().find_map(|line| {
+            line.to_lowercase()
+                .strip_prefix("content-length: ")?
+                .parse()
+                .ok()
+        });
         let (mut body, path) = (String::new(), head.first().cloned().unwrap_or_default());
         reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
         let mut reply = |status: u16, kind: &str, text: String| {
@@ -67,44 +86,65 @@ impl Mock {
         if !path.starts_with("POST") || path.contains("count_tokens") {
             return reply(404, "application/json", "{}".into());
         }
-        let results = ["\"type\":\"tool_result\"", "\"type\":\"function_call_output\""]
-            .iter()
-            .map(|mark| body.matches(mark).count())
-            .sum();
+        let results = [
+            "\"type\":\"tool_result\"",
+            "\"type\":\"function_call_output\"",
+        ]
+        .iter()
+        .map(|mark| body.matches(mark).count())
+        .sum();
         let is_reviewer = body.contains("\\\"verdict\\\"");
         let (step, number) = {
             let mut requests = self.requests.lock().unwrap();
-            let step = if is_reviewer { Step::Answer } else { script(results, requests.len()) };
+            let step = if is_reviewer {
+                Step::Answer
+            } else {
+                script(results, requests.len())
+            };
             requests.push((body, !matches!(step, Step::Refuse(_))));
             (step, requests.len())
         };
         let text = match is_reviewer {
             true => r#"{"verdict": "PASS", "evidence": ["read the diff"]}"#,
-            false => r#"Done. {"result": "PASS", "summary": "Did it.", "confidence_block": {"confidence": 0.9}}"#,
+            false => {
+                r#"Done. {"result": "PASS", "summary": "Did it.", "confidence_block": {"confidence": 0.9}}"#
+            }
         };
         let tool = match step {
             Step::Refuse(status) => {
                 return reply(
                     status,
                     "application/json",
-                    json!({"type": "error", "error": {"type": "error", "message": "mock"}}).to_string(),
+                    json!({"type": "error", "error": {"type": "error", "message": "mock"}})
+                        .to_string(),
                 );
             }
-            Step::Run(command) if path.contains("/responses") => Some(("exec_command", json!({ "cmd": command }))),
-            Step::Run(command) => Some(("Bash", json!({ "command": command }))),
-            Step::Delegate => {
-                Some(("Agent", json!({"description": "Help", "prompt": "Help out", "run_in_background": false})))
+            Step::Run(command) if path.contains("/responses") => {
+                Some(("exec_command", json!({ "cmd": command })))
             }
+            Step::Run(command) => Some(("Bash", json!({ "command": command }))),
+            Step::Delegate => Some((
+                "Agent",
+                json!({"description": "Help", "prompt": "Help out", "run_in_background": false}),
+            )),
             Step::Answer => None,
         };
-        let events =
-            if path.contains("/responses") { openai(number, tool, text) } else { anthropic(number, tool, text) };
+        let events = if path.contains("/responses") {
+            openai(number, tool, text)
+        } else {
+            anthropic(number, tool, text)
+        };
         reply(
             200,
             "text/event-stream",
             events
                 .iter()
-                .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()))
+                .map(|event| {
+                    format!(
+                        "event: {}\ndata: {event}\n\n",
+                        event["type"].as_str().unwrap()
+                    )
+                })
                 .collect(),
         )
     }
@@ -117,7 +157,11 @@ fn anthropic(number: usize, tool: Option<(&str, Value)>, text: &str) -> Vec<Valu
             json!({"type": "input_json_delta", "partial_json": input.to_string()}),
             "tool_use",
         ),
-        None => (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text}), "end_turn"),
+        None => (
+            json!({"type": "text", "text": ""}),
+            json!({"type": "text_delta", "text": text}),
+            "end_turn",
+        ),
     };
     let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": MODEL, "content": [], "usage": {"input_tokens": 1_000, "output_tokens": 1}});
     vec![
@@ -139,8 +183,10 @@ fn openai(number: usize, tool: Option<(&str, Value)>, text: &str) -> Vec<Value> 
             json!({"type": "message", "id": format!("msg_{number}"), "role": "assistant", "content": [{"type": "output_text", "text": text}]})
         }
     };
-    let (id, usage) =
-        (format!("resp_{number}"), json!({"input_tokens": 1_000, "output_tokens": 500, "total_tokens": 1_500}));
+    let (id, usage) = (
+        format!("resp_{number}"),
+        json!({"input_tokens": 1_000, "output_tokens": 500, "total_tokens": 1_500}),
+    );
     vec![
         json!({"type": "response.created", "response": {"id": id}}),
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
@@ -155,9 +201,13 @@ impl Sandbox {
         nodes: &[&str],
         script: impl Fn(usize, usize) -> Step + Send + Sync + 'static,
     ) -> (Self, Mock) {
-        let (mut sandbox, mock, script) = (Self::driven(nodes, ""), Mock::default(), Arc::new(script));
+        let (mut sandbox, mock, script) =
+            (Self::driven(nodes, ""), Mock::default(), Arc::new(script));
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, server) = (format!("http://{}", listener.local_addr().unwrap()), mock.clone());
+        let (url, server) = (
+            format!("http://{}", listener.local_addr().unwrap()),
+            mock.clone(),
+        );
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
                 let (server, script) = (server.clone(), script.clone());
@@ -169,11 +219,18 @@ impl Sandbox {
                 "claude" => "@anthropic-ai/claude-code-linux-x64/claude",
                 _ => "@openai/codex-linux-x64/vendor/x86_64-unknown-linux-musl/bin/codex",
             };
-            let program = Path::new(AGENTS).join(installed).canonicalize().expect("`.ci/run` installs the agents");
+            let program = Path::new(AGENTS)
+                .join(installed)
+                .canonicalize()
+                .expect("`.ci/run` installs the agents");
             symlink(program, sandbox.aside("bin").join(vendor)).unwrap();
         }
         for tool in ["bash", "bwrap", "socat", "mkfifo", "true"] {
-            symlink(which::which(tool).expect(tool), sandbox.aside("bin").join(tool)).unwrap();
+            symlink(
+                which::which(tool).expect(tool),
+                sandbox.aside("bin").join(tool),
+            )
+            .unwrap();
         }
         symlink(super::binary(), sandbox.aside("bin/loopdeck")).unwrap();
         for name in [
@@ -206,7 +263,8 @@ impl Sandbox {
 
     /// The settings that go with the mock, after these.
     pub fn tune(&self, settings: &str) {
-        let models = format!("{{ cheap = \"{MODEL}\", mid = \"{MODEL}\", reasoning = \"{MODEL}\" }}");
+        let models =
+            format!("{{ cheap = \"{MODEL}\", mid = \"{MODEL}\", reasoning = \"{MODEL}\" }}");
         self.configure(&format!("agents.claude.models = {models}\nlimits.backoff_seconds = 0\nprices.{MODEL} = {{ input = 50, output = 400 }}\n{settings}"));
     }
 }

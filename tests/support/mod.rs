@@ -69,7 +69,12 @@ impl Ended {
 
     #[track_caller]
     pub fn refused(self, cause: &str) -> String {
-        assert!(self.code == 1 && self.text.contains(cause), "expected {cause:?}, got {}: {}", self.code, self.text);
+        assert!(
+            self.code == 1 && self.text.contains(cause),
+            "expected {cause:?}, got {}: {}",
+            self.code,
+            self.text
+        );
         self.text
     }
 }
@@ -91,7 +96,12 @@ pub fn eventually_within(patience: Duration, what: &str, mut holds: impl FnMut()
 /// Runs a program to its end. One that hangs fails its test, and holds up no other.
 #[track_caller]
 pub fn finish(command: &mut Command) -> Ended {
-    let child = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let child = command
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
     let (pid, (done, ended)) = (Pid::from_child(&child), mpsc::channel());
     std::thread::spawn(move || done.send(child.wait_with_output().unwrap()));
     let Ok(output) = ended.recv_timeout(PATIENCE * 4) else {
@@ -99,11 +109,16 @@ pub fn finish(command: &mut Command) -> Ended {
         panic!("gave up waiting for {:?}", command.get_args());
     };
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
-    Ended { code: output.status.code().unwrap_or(-1), text }
+    Ended {
+        code: output.status.code().unwrap_or(-1),
+        text,
+    }
 }
 
 pub fn artifact(branch: &str, verdict: &str) -> String {
-    format!("# Run\n\nbranch: {branch}\n\n## Verdict: {verdict}\n\n## Confidence\n\n- score: 0.9\n- unknown: load\n")
+    format!(
+        "# Run\n\nbranch: {branch}\n\n## Verdict: {verdict}\n\n## Confidence\n\n- score: 0.9\n- unknown: load\n"
+    )
 }
 
 pub fn checkpoint(node: u32) -> String {
@@ -116,9 +131,13 @@ impl Sandbox {
         let dir = tempfile::tempdir().unwrap();
         let top = dir.path().canonicalize().unwrap();
         let (repo, home, bin) = (top.join(name), top.join("home"), top.join("bin"));
-        [&repo, &home, &bin].into_iter().for_each(|folder| fs::create_dir(folder).unwrap());
+        [&repo, &home, &bin]
+            .into_iter()
+            .for_each(|folder| fs::create_dir(folder).unwrap());
         for tool in TOOLS {
-            which::which(tool).into_iter().for_each(|path| symlink(path, bin.join(tool)).unwrap());
+            which::which(tool)
+                .into_iter()
+                .for_each(|path| symlink(path, bin.join(tool)).unwrap());
         }
         let fixed = [
             ("TERM", "xterm-256color"),
@@ -127,14 +146,25 @@ impl Sandbox {
             ("GIT_CONFIG_NOSYSTEM", "1"),
             ("SHELL", "/bin/sh"),
         ];
-        let mut env: Vec<_> = fixed.into_iter().map(|(name, value)| (name.to_owned(), value.into())).collect();
-        env.extend([("PATH".into(), bin.into()), ("HOME".into(), home.clone().into())]);
+        let mut env: Vec<_> = fixed
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value.into()))
+            .collect();
+        env.extend([
+            ("PATH".into(), bin.into()),
+            ("HOME".into(), home.clone().into()),
+        ]);
         fs::write(
             home.join(".gitconfig"),
             "[user]\nname = Operator\nemail = operator@example.invalid\n[gc]\nauto = 0\n",
         )
         .unwrap();
-        Self { dir, repo, home, env }
+        Self {
+            dir,
+            repo,
+            home,
+            env,
+        }
     }
 
     /// A repository with one commit on main. Its name has a space, as some do.
@@ -144,7 +174,13 @@ impl Sandbox {
 
     pub fn initialised(self, options: &str) -> Self {
         self.git(&format!("init -q -b main {options}"));
-        self.commit("Start", &[("app.txt", "one\ntwo\nthree\nfour\nfive\nsix\nseven\n"), ("notes.txt", "notes\n")]);
+        self.commit(
+            "Start",
+            &[
+                ("app.txt", "one\ntwo\nthree\nfour\nfive\nsix\nseven\n"),
+                ("notes.txt", "notes\n"),
+            ],
+        );
         self
     }
 
@@ -170,7 +206,12 @@ impl Sandbox {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         let written = self
             .command("sh")
-            .args(["-c", "printf '#!/bin/sh\\n%s\\n' \"$1\" >\"$2\"", "sh", body])
+            .args([
+                "-c",
+                "printf '#!/bin/sh\\n%s\\n' \"$1\" >\"$2\"",
+                "sh",
+                body,
+            ])
             .arg(&path)
             .status();
         assert!(written.unwrap().success());
@@ -188,21 +229,39 @@ impl Sandbox {
 
     pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(self.env.iter().cloned()).current_dir(&self.repo);
+        command
+            .env_clear()
+            .envs(self.env.iter().cloned())
+            .current_dir(&self.repo);
         command
     }
 
     /// Arguments as a shell would split them.
     #[track_caller]
     pub fn git(&self, args: &str) -> String {
-        let output = self.command("sh").args(["-c", &format!("git {args}")]).output().unwrap();
-        assert!(output.status.success(), "git {args}: {}", String::from_utf8_lossy(&output.stderr));
-        String::from_utf8_lossy(&output.stdout).trim_end().to_owned()
+        let output = self
+            .command("sh")
+            .args(["-c", &format!("git {args}")])
+            .output()
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "git {args}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        String::from_utf8_lossy(&output.stdout)
+            .trim_end()
+            .to_owned()
     }
 
     pub fn sign_commits(&self) {
         let key = self.aside("key");
-        finish(self.command("ssh-keygen").args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(&key)).succeeded();
+        finish(
+            self.command("ssh-keygen")
+                .args(["-q", "-t", "ed25519", "-N", "", "-f"])
+                .arg(&key),
+        )
+        .succeeded();
         self.git("config commit.gpgsign true && git config gpg.format ssh");
         self.git(&format!("config user.signingkey '{}'", key.display()));
     }
@@ -212,7 +271,9 @@ impl Sandbox {
     }
 
     pub fn commit(&self, message: &str, files: &[(&str, &str)]) -> String {
-        files.iter().for_each(|(path, content)| self.write(path, content));
+        files
+            .iter()
+            .for_each(|(path, content)| self.write(path, content));
         self.git("add -A");
         self.git(&format!("commit -q --allow-empty -m '{message}'"));
         self.tip("HEAD")
@@ -222,7 +283,13 @@ impl Sandbox {
     pub fn run_on_branch(&self, branch: &str, run: &str, verdict: &str, work: &[(&str, &str)]) {
         self.git(&format!("switch -qc '{branch}'"));
         self.commit("Do the work", work);
-        self.commit("Record the run", &[(&format!("_loopstate/{run}/AUDIT-ARTIFACT.md"), &artifact(branch, verdict))]);
+        self.commit(
+            "Record the run",
+            &[(
+                &format!("_loopstate/{run}/AUDIT-ARTIFACT.md"),
+                &artifact(branch, verdict),
+            )],
+        );
         self.git("switch -q -");
     }
 
@@ -252,8 +319,10 @@ impl Sandbox {
 
     /// Each open gate's id without its version, sorted.
     pub fn gates(&self) -> Vec<String> {
-        let mut ids: Vec<_> =
-            each(&self.status()["gates"], "id").iter().map(|id| id.rsplit_once('@').unwrap().0.to_owned()).collect();
+        let mut ids: Vec<_> = each(&self.status()["gates"], "id")
+            .iter()
+            .map(|id| id.rsplit_once('@').unwrap().0.to_owned())
+            .collect();
         ids.sort();
         ids
     }
@@ -274,16 +343,24 @@ impl Sandbox {
     /// The console, once it has read everything.
     pub fn console(&self, width: u16, height: u16) -> Pty {
         let pty = Pty::start(self, binary(), &[], width, height);
-        pty.wait("the first reading", |screen| screen.contains(" help") && !screen.contains("reading…"));
+        pty.wait("the first reading", |screen| {
+            screen.contains(" help") && !screen.contains("reading…")
+        });
         pty
     }
 
     pub fn journal_path(&self) -> PathBuf {
-        self.home.join(".local/state/loopdeck/repos").join(self.read(".git/loopdeck-id").trim()).join("journal.jsonl")
+        self.home
+            .join(".local/state/loopdeck/repos")
+            .join(self.read(".git/loopdeck-id").trim())
+            .join("journal.jsonl")
     }
 
     pub fn journal(&self) -> Vec<Value> {
-        self.read(self.journal_path()).lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+        self.read(self.journal_path())
+            .lines()
+            .filter_map(|line| serde_json::from_str(line).ok())
+            .collect()
     }
 
     /// All that an action could change: refs, the index, and every file of the checkout.
@@ -305,8 +382,16 @@ impl Sandbox {
 
 /// One field of every object in a list, as text.
 pub fn each(list: &Value, field: &str) -> Vec<String> {
-    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-    list.as_array().unwrap().iter().map(|item| text(&item[field])).collect()
+    let text = |value: &Value| {
+        value
+            .as_str()
+            .map_or_else(|| value.to_string(), str::to_owned)
+    };
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| text(&item[field]))
+        .collect()
 }
 
 pub fn binary() -> &'static str {
@@ -316,5 +401,14 @@ pub fn binary() -> &'static str {
 /// A field of `/proc/PID/status`, in MiB.
 pub fn memory(pid: u32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status.split(field).nth(1).unwrap().split_whitespace().next().unwrap().parse::<f64>().unwrap() / 1024.0
+    status
+        .split(field)
+        .nth(1)
+        .unwrap()
+        .split_whitespace()
+        .next()
+        .unwrap()
+        .parse::<f64>()
+        .unwrap()
+        / 1024.0
 }

@@ -41,13 +41,28 @@ fn cells(count: u16) -> std::num::NonZeroU16 {
 }
 
 impl Pty {
-    pub fn start(sandbox: &Sandbox, program: impl AsRef<OsStr>, args: &[&str], cols: u16, rows: u16) -> Self {
-        let pair = portable_pty::native_pty_system().openpty(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+    pub fn start(
+        sandbox: &Sandbox,
+        program: impl AsRef<OsStr>,
+        args: &[&str],
+        cols: u16,
+        rows: u16,
+    ) -> Self {
+        let pair = portable_pty::native_pty_system()
+            .openpty(PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
         let mut command = CommandBuilder::new(program);
         command.args(args);
         command.cwd(&sandbox.repo);
         command.env_clear();
-        sandbox.env.iter().for_each(|(name, value)| command.env(name, value));
+        sandbox
+            .env
+            .iter()
+            .for_each(|(name, value)| command.env(name, value));
         let seen = Seen {
             parser: vt100::Parser::new(cells(rows), cells(cols), 0),
             bytes: vec![],
@@ -64,12 +79,15 @@ impl Pty {
                 let count = output.read(&mut buffer).unwrap_or(0);
                 let at = Instant::now();
                 // As every terminal does. A program that asks what it is would wait for the answer.
-                if let Some(replies) =
-                    replies.upgrade().filter(|_| buffer[..count].windows(3).any(|three| three == b"\x1b[c"))
+                if let Some(replies) = replies
+                    .upgrade()
+                    .filter(|_| buffer[..count].windows(3).any(|three| three == b"\x1b[c"))
                 {
                     let _ = replies.lock().unwrap().write_all(b"\x1b[?62;22c");
                 }
-                let Ok(mut seen) = shared.0.lock() else { return };
+                let Ok(mut seen) = shared.0.lock() else {
+                    return;
+                };
                 seen.parser.process(&buffer[..count]);
                 seen.bytes.extend(&buffer[..count]);
                 (seen.at, seen.closed) = (at, count == 0);
@@ -81,12 +99,22 @@ impl Pty {
         });
         let started = Instant::now();
         let child = pair.slave.spawn_command(command).unwrap();
-        Self { child, input, master: pair.master, seen, started }
+        Self {
+            child,
+            input,
+            master: pair.master,
+            seen,
+            started,
+        }
     }
 
     pub fn seen(&self) -> MutexGuard<'_, Seen> {
         let is_midway = |seen: &mut Seen| !seen.is_between_frames() && !seen.closed;
-        self.seen.1.wait_timeout_while(self.seen.0.lock().unwrap(), PATIENCE, is_midway).unwrap().0
+        self.seen
+            .1
+            .wait_timeout_while(self.seen.0.lock().unwrap(), PATIENCE, is_midway)
+            .unwrap()
+            .0
     }
 
     pub fn screen(&self) -> String {
@@ -122,12 +150,16 @@ impl Pty {
     /// A decision's effect may show just before its dialog closes, while keys are still ignored.
     #[track_caller]
     pub fn see(&self, text: &str) -> Instant {
-        self.wait(text, |screen| screen.contains(text) && !screen.contains("Working…"))
+        self.wait(text, |screen| {
+            screen.contains(text) && !screen.contains("Working…")
+        })
     }
 
     #[track_caller]
     pub fn see_no(&self, text: &str) {
-        self.wait(&format!("a screen without {text}"), |screen| !screen.contains(text));
+        self.wait(&format!("a screen without {text}"), |screen| {
+            !screen.contains(text)
+        });
     }
 
     /// Waits until the program prints the prompt, or ends.
@@ -138,7 +170,11 @@ impl Pty {
     }
 
     pub fn send(&mut self, keys: &str) {
-        self.input.lock().unwrap().write_all(keys.as_bytes()).unwrap();
+        self.input
+            .lock()
+            .unwrap()
+            .write_all(keys.as_bytes())
+            .unwrap();
     }
 
     /// Sends keys, and waits for their effect.
@@ -157,12 +193,25 @@ impl Pty {
 
     /// The row that the selection is on.
     pub fn selected(&self) -> String {
-        self.screen().lines().find(|line| line.contains('▸')).unwrap_or_default().to_owned()
+        self.screen()
+            .lines()
+            .find(|line| line.contains('▸'))
+            .unwrap_or_default()
+            .to_owned()
     }
 
     pub fn resize(&self, cols: u16, rows: u16) {
-        self.seen().parser.screen_mut().set_size(cells(rows), cells(cols));
-        self.master.resize(PtySize { rows, cols, ..PtySize::default() }).unwrap();
+        self.seen()
+            .parser
+            .screen_mut()
+            .set_size(cells(rows), cells(cols));
+        self.master
+            .resize(PtySize {
+                rows,
+                cols,
+                ..PtySize::default()
+            })
+            .unwrap();
     }
 
     pub fn pid(&self) -> u32 {
@@ -181,7 +230,8 @@ impl Pty {
     /// Whether a shell would find the terminal as it left it.
     pub fn is_restored(&self) -> bool {
         let cooked = self.master.get_termios().is_some_and(|termios| {
-            let wanted = (rustix::termios::LocalModes::ICANON | rustix::termios::LocalModes::ECHO).bits();
+            let wanted =
+                (rustix::termios::LocalModes::ICANON | rustix::termios::LocalModes::ECHO).bits();
             termios.local_flags.bits() & wanted == wanted
         });
         let seen = self.seen();
@@ -192,7 +242,10 @@ impl Pty {
     /// Waits for the program to end.
     pub fn end(&mut self) -> Ended {
         self.wait_until("the program's end", |seen| seen.closed);
-        Ended { code: self.child.wait().unwrap().exit_code() as i32, text: self.output().replace('\r', "") }
+        Ended {
+            code: self.child.wait().unwrap().exit_code() as i32,
+            text: self.output().replace('\r', ""),
+        }
     }
 }
 

@@ -12,10 +12,12 @@ use crate::sources::loop_file;
 
 impl RepoReader {
     pub fn mark_all(&mut self) {
-        let roots = self
-            .checkouts
-            .keys()
-            .flat_map(|root| self.settings.state_dirs.iter().map(|dir| (root.clone(), dir.to_owned())));
+        let roots = self.checkouts.keys().flat_map(|root| {
+            self.settings
+                .state_dirs
+                .iter()
+                .map(|dir| (root.clone(), dir.to_owned()))
+        });
         self.stale = Stale {
             settings: true,
             refs: true,
@@ -32,31 +34,54 @@ impl RepoReader {
     pub fn mark(&mut self, path: &Path) {
         self.stale.schedules |= path.starts_with(schedules::folder(&self.project.config.state_dir));
         // By name, since the state folder may be reached through a link.
-        let journal_name = self.journal_folder.as_ref().and_then(|folder| folder.file_name());
-        self.stale.journal |= journal_name.is_some_and(|name| path.iter().rev().take(2).any(|part| part == name));
-        if let Some(inner) = self.project.location.common_dir.as_ref().and_then(|dir| path.strip_prefix(dir).ok()) {
+        let journal_name = self
+            .journal_folder
+            .as_ref()
+            .and_then(|folder| folder.file_name());
+        self.stale.journal |=
+            journal_name.is_some_and(|name| path.iter().rev().take(2).any(|part| part == name));
+        if let Some(inner) = self
+            .project
+            .location
+            .common_dir
+            .as_ref()
+            .and_then(|dir| path.strip_prefix(dir).ok())
+        {
             let is_noise = inner.extension().is_some_and(|ending| ending == "lock")
                 || (inner.ends_with("index") && !inner.starts_with("refs"));
             self.stale.refs |= !is_noise;
             self.stale.journal |= Path::new(journal::ID_FILE).starts_with(inner);
         }
-        let inside = self.checkouts.keys().filter_map(|root| Some((root.clone(), path.strip_prefix(root).ok()?)));
+        let inside = self
+            .checkouts
+            .keys()
+            .filter_map(|root| Some((root.clone(), path.strip_prefix(root).ok()?)));
         for (root, inner) in inside.collect::<Vec<_>>() {
-            self.stale.settings |= [REPO_SETTINGS, ".git"].iter().any(|name| Path::new(name).starts_with(inner));
+            self.stale.settings |= [REPO_SETTINGS, ".git"]
+                .iter()
+                .any(|name| Path::new(name).starts_with(inner));
             self.stale.loops |= loop_file::FOLDERS
                 .iter()
                 .any(|folder| inner.starts_with(folder) || Path::new(folder).starts_with(inner));
             for dir in self.settings.state_dirs.iter() {
-                let depth = inner.strip_prefix(dir).map(|below| below.components().count());
+                let depth = inner
+                    .strip_prefix(dir)
+                    .map(|below| below.components().count());
                 match depth {
                     Ok(1) if is_ledger(inner) => self.stale.ledgers = true,
                     Ok(1) => {
-                        self.checkouts.get_mut(&root).into_iter().for_each(|checkout| checkout.note(inner));
+                        self.checkouts
+                            .get_mut(&root)
+                            .into_iter()
+                            .for_each(|checkout| checkout.note(inner));
                         self.stale.folders.insert((root.clone(), inner.to_owned()));
                     }
                     Ok(depth @ 2..) => {
                         let folder = inner.ancestors().nth(depth - 2).unwrap_or(inner);
-                        self.checkouts.get_mut(&root).into_iter().for_each(|checkout| checkout.note(folder));
+                        self.checkouts
+                            .get_mut(&root)
+                            .into_iter()
+                            .for_each(|checkout| checkout.note(folder));
                         queue(&mut self.tasks, &root, folder.to_owned());
                     }
                     _ if dir.starts_with(inner) => {
@@ -74,7 +99,10 @@ impl RepoReader {
         let mut list = Vec::new();
         for root in self.checkouts.keys() {
             for dir in self.settings.state_dirs.iter() {
-                list.extend(dir.ancestors().map(|folder| (root.join(folder), folder == dir)));
+                list.extend(
+                    dir.ancestors()
+                        .map(|folder| (root.join(folder), folder == dir)),
+                );
             }
         }
         let Location { root, common_dir } = &self.project.location;
@@ -98,13 +126,17 @@ impl RepoReader {
     pub fn expire(&mut self) {
         self.stale.journal |= self.drives.any_live() || !self.asks.is_empty();
         for slot in self.in_doubt.iter().filter_map(|id| self.slots.get(id)) {
-            slot.folders().for_each(|(root, path)| queue(&mut self.tasks, root, path.to_owned()));
+            slot.folders()
+                .for_each(|(root, path)| queue(&mut self.tasks, root, path.to_owned()));
         }
         let cutoff = crate::clock::now() - self.project.config.settings.quiet_after();
-        let runs = self.slots.iter().filter_map(|(id, slot)| Some((id, slot.run.as_ref()?)));
-        for (id, _) in
-            runs.filter(|(_, run)| run.state == RunState::Running && run.driven.is_none() && run.changed_at <= cutoff)
-        {
+        let runs = self
+            .slots
+            .iter()
+            .filter_map(|(id, slot)| Some((id, slot.run.as_ref()?)));
+        for (id, _) in runs.filter(|(_, run)| {
+            run.state == RunState::Running && run.driven.is_none() && run.changed_at <= cutoff
+        }) {
             self.tasks.entry(id.clone()).or_default().assess = true;
         }
     }

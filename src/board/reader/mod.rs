@@ -136,7 +136,10 @@ impl RepoReader {
     }
 
     pub fn is_settled(&self) -> bool {
-        !self.has_work() && !self.awaiting && !self.stale.refs && self.asked.as_ref() == Some(&self.ask())
+        !self.has_work()
+            && !self.awaiting
+            && !self.stale.refs
+            && self.asked.as_ref() == Some(&self.ask())
     }
 
     /// Whether the board would differ from when this was last asked.
@@ -154,8 +157,9 @@ impl RepoReader {
 
     /// The next question for git, if there is one and the last has been answered.
     pub fn next_ask(&mut self) -> Option<survey::Ask> {
-        let ask =
-            Some(self.ask()).filter(|ask| !self.awaiting && (self.stale.refs || self.asked.as_ref() != Some(ask)))?;
+        let ask = Some(self.ask()).filter(|ask| {
+            !self.awaiting && (self.stale.refs || self.asked.as_ref() != Some(ask))
+        })?;
         (self.asked, self.awaiting, self.stale.refs) = (Some(ask.clone()), true, false);
         Some(ask)
     }
@@ -165,27 +169,48 @@ impl RepoReader {
         self.awaiting = false;
         let holdings = self.survey.holdings.clone();
         if Arc::ptr_eq(&old.holdings, &holdings) || self.project.location.common_dir.is_none() {
-            let is_new = |name: &Arc<str>| self.survey.branches.contains_key(name) && !old.branches.contains_key(name);
-            for (id, _) in self.slots.iter().filter(|(_, slot)| slot.named.as_ref().is_some_and(is_new)) {
+            let is_new = |name: &Arc<str>| {
+                self.survey.branches.contains_key(name) && !old.branches.contains_key(name)
+            };
+            for (id, _) in self
+                .slots
+                .iter()
+                .filter(|(_, slot)| slot.named.as_ref().is_some_and(is_new))
+            {
                 self.tasks.entry(id.clone()).or_default().assess = true;
             }
             return;
         }
         self.revision += 1;
         let own_root = &self.project.location.root;
-        self.checkouts
-            .retain(|root, _| **root == **own_root || holdings.worktrees.iter().any(|worktree| worktree.path == *root));
+        self.checkouts.retain(|root, _| {
+            **root == **own_root
+                || holdings
+                    .worktrees
+                    .iter()
+                    .any(|worktree| worktree.path == *root)
+        });
         for worktree in &holdings.worktrees {
-            self.checkouts.entry(worktree.path.clone()).or_insert_with(|| {
-                self.stale
-                    .folders
-                    .extend(self.settings.state_dirs.iter().map(|dir| (worktree.path.clone(), dir.to_owned())));
-                self.stale.ledgers = true;
-                Checkout::default()
-            });
+            self.checkouts
+                .entry(worktree.path.clone())
+                .or_insert_with(|| {
+                    self.stale.folders.extend(
+                        self.settings
+                            .state_dirs
+                            .iter()
+                            .map(|dir| (worktree.path.clone(), dir.to_owned())),
+                    );
+                    self.stale.ledgers = true;
+                    Checkout::default()
+                });
         }
         if let Ok(around) = self.around.get_mut() {
-            let tips: HashSet<_> = holdings.copies.values().flatten().map(|copy| &copy.tip).collect();
+            let tips: HashSet<_> = holdings
+                .copies
+                .values()
+                .flatten()
+                .map(|copy| &copy.tip)
+                .collect();
             around.ledgers.retain(|commit, _| tips.contains(commit));
             around.loops.clear();
         }
@@ -200,10 +225,11 @@ impl RepoReader {
         for (id, slot) in &self.slots {
             let task = self.tasks.entry(id.clone()).or_default();
             task.assess = true;
-            let gone = slot
-                .folders()
-                .filter(|(root, path)| !self.checkouts.contains_key(*root) || !self.settings.state_dirs.hold(path));
-            task.look.extend(gone.map(|(root, path)| (root.clone(), path.to_owned())));
+            let gone = slot.folders().filter(|(root, path)| {
+                !self.checkouts.contains_key(*root) || !self.settings.state_dirs.hold(path)
+            });
+            task.look
+                .extend(gone.map(|(root, path)| (root.clone(), path.to_owned())));
         }
         self.changed = true;
     }
@@ -239,9 +265,17 @@ impl RepoReader {
             self.project = project;
             let settings = self.project.settings();
             let Location { root, common_dir } = &self.project.location;
-            let unopened = common_dir.is_none().then(|| Location::find(root, |_| false).err()).flatten();
-            let problem = settings.as_ref().err().map(|error| Problem::new(Path::new(REPO_SETTINGS), error));
-            let problem = unopened.map(|error| Problem::new(Path::new("repositories"), error.cause)).or(problem);
+            let unopened = common_dir
+                .is_none()
+                .then(|| Location::find(root, |_| false).err())
+                .flatten();
+            let problem = settings
+                .as_ref()
+                .err()
+                .map(|error| Problem::new(Path::new(REPO_SETTINGS), error));
+            let problem = unopened
+                .map(|error| Problem::new(Path::new("repositories"), error.cause))
+                .or(problem);
             self.changed |= problem != self.settings_problem;
             self.settings_problem = problem;
             if let Some(settings) = settings.ok().filter(|settings| *settings != self.settings) {
@@ -252,8 +286,13 @@ impl RepoReader {
             self.stale.settings = false;
         }
         if std::mem::take(&mut self.stale.schedules) {
-            let Project { index, location, config } = &self.project;
-            let found = super::schedules::read(&config.state_dir, *index, |root| root == location.root);
+            let Project {
+                index,
+                location,
+                config,
+            } = &self.project;
+            let found =
+                super::schedules::read(&config.state_dir, *index, |root| root == location.root);
             self.changed |= std::mem::replace(&mut self.schedules, found) != self.schedules;
         }
         if std::mem::take(&mut self.stale.journal) {
@@ -264,27 +303,54 @@ impl RepoReader {
     fn read_journal(&mut self) {
         let location = &self.project.location;
         self.journal_folder = journal::folder(&self.project.config.state_dir, location);
-        let news = self.drives.follow(&mut self.journal, self.journal_folder.as_deref());
+        let news = self
+            .drives
+            .follow(&mut self.journal, self.journal_folder.as_deref());
         self.stale.refs |= news.has_one_closed;
-        news.changed.into_iter().for_each(|id| self.tasks.entry(id).or_default().assess = true);
-        let open = self.journal.asks.iter().filter(|(_, answer)| answer.is_none()).map(|(ask, _)| ask);
+        news.changed
+            .into_iter()
+            .for_each(|id| self.tasks.entry(id).or_default().assess = true);
+        let open = self
+            .journal
+            .asks
+            .iter()
+            .filter(|(_, answer)| answer.is_none())
+            .map(|(ask, _)| ask);
         let asks: Vec<_> = open
-            .filter(|ask| self.journal_folder.as_ref().is_some_and(|folder| asks::is_waiting(folder, ask)))
+            .filter(|ask| {
+                self.journal_folder
+                    .as_ref()
+                    .is_some_and(|folder| asks::is_waiting(folder, ask))
+            })
             .cloned()
             .collect();
         self.changed |= std::mem::replace(&mut self.asks, asks) != self.asks;
         let (begun, unsettled) = self.journal.progress();
-        let folded = Some((begun, unsettled, self.journal.checks.len(), self.journal.problems.len()));
+        let folded = Some((
+            begun,
+            unsettled,
+            self.journal.checks.len(),
+            self.journal.problems.len(),
+        ));
         if std::mem::replace(&mut self.folded, folded) == folded && unsettled == 0 {
             return;
         }
-        self.decisions =
-            self.journal.decisions(|movement| location.open().is_ok_and(|repo| refs::was_made(&repo, movement))).into();
+        self.decisions = self
+            .journal
+            .decisions(|movement| {
+                location
+                    .open()
+                    .is_ok_and(|repo| refs::was_made(&repo, movement))
+            })
+            .into();
         self.revision += 1;
         let before = std::mem::take(&mut self.decisions_by_run);
         for decision in self.decisions.iter() {
             for run in &decision.runs {
-                self.decisions_by_run.entry(run.id.clone()).or_default().push(decision.clone());
+                self.decisions_by_run
+                    .entry(run.id.clone())
+                    .or_default()
+                    .push(decision.clone());
             }
         }
         for id in before.keys().chain(self.decisions_by_run.keys()) {
@@ -300,13 +366,18 @@ impl RepoReader {
         let dirs = &self.settings.state_dirs;
         for (root, checkout) in &mut self.checkouts {
             let is_linked = dirs.iter().any(|dir| Disk(root).is_linked(dir));
-            let Some(old) = (!is_linked).then(|| checkout.ledgers.refresh(&Disk(root), dirs)).flatten() else {
+            let Some(old) = (!is_linked)
+                .then(|| checkout.ledgers.refresh(&Disk(root), dirs))
+                .flatten()
+            else {
                 continue;
             };
             self.revision += 1;
             let (old, new) = (&old.rows, &checkout.ledgers.ledger.rows);
-            for id in
-                old.keys().chain(new.keys()).filter(|id| self.slots.contains_key(id) && old.get(id) != new.get(id))
+            for id in old
+                .keys()
+                .chain(new.keys())
+                .filter(|id| self.slots.contains_key(id) && old.get(id) != new.get(id))
             {
                 self.tasks.entry(id.clone()).or_default().assess = true;
             }
@@ -316,16 +387,28 @@ impl RepoReader {
 
     /// Lists one state folder or one loop's folder. Returns whether there was one to list.
     fn list_a_folder(&mut self) -> bool {
-        let Some((root, path)) = self.stale.folders.pop_last() else { return false };
-        let Some(checkout) = self.checkouts.get_mut(&root) else { return true };
+        let Some((root, path)) = self.stale.folders.pop_last() else {
+            return false;
+        };
+        let Some(checkout) = self.checkouts.get_mut(&root) else {
+            return true;
+        };
         let listed = checkout::folders_in(&root, &path);
-        let problem = listed.as_ref().err().map(|error| Problem::new(&path, error));
+        let problem = listed
+            .as_ref()
+            .err()
+            .map(|error| Problem::new(&path, error));
         self.changed |= checkout.problems.get(&path) != problem.as_ref();
         checkout.problems.remove(&path);
-        checkout.problems.extend(problem.map(|problem| (path.clone(), problem)));
+        checkout
+            .problems
+            .extend(problem.map(|problem| (path.clone(), problem)));
         // What was there before is looked at too, to learn that it has gone.
         let listed = BTreeSet::from_iter(listed.unwrap_or_default());
-        let before = checkout.listed.insert(path.clone(), listed.clone()).unwrap_or_default();
+        let before = checkout
+            .listed
+            .insert(path.clone(), listed.clone())
+            .unwrap_or_default();
         let holds_loops = self.settings.state_dirs.iter().any(|dir| dir == path);
         for folder in listed.union(&before).map(|name| path.join(name)) {
             if holds_loops {
@@ -338,8 +421,12 @@ impl RepoReader {
     }
 
     fn read_loops(&mut self) {
-        let Ok(around) = self.around.get_mut() else { return };
-        let loops = around.reader.find_own(&self.project.location.root, &self.project.config);
+        let Ok(around) = self.around.get_mut() else {
+            return;
+        };
+        let loops = around
+            .reader
+            .find_own(&self.project.location.root, &self.project.config);
         if loops != self.loops {
             around.loops.clear();
             self.loops = loops;
@@ -349,8 +436,9 @@ impl RepoReader {
 
     fn read_runs(&mut self, most: usize) {
         let tasks = std::iter::from_fn(|| self.tasks.pop_last()).take(most);
-        let mut batch: Vec<_> =
-            tasks.map(|(id, task)| (self.slots.remove(&id).unwrap_or_default(), id, task)).collect();
+        let mut batch: Vec<_> = tasks
+            .map(|(id, task)| (self.slots.remove(&id).unwrap_or_default(), id, task))
+            .collect();
         let context = Context {
             project: &self.project,
             dirs: &self.settings.state_dirs,
@@ -364,14 +452,17 @@ impl RepoReader {
             now: crate::clock::now(),
         };
         let open = || LazyRepo::new(Box::new(|| context.project.location.open().ok()));
-        batch.par_iter_mut().with_min_len(16).for_each_init(open, |repo, (slot, id, task)| {
-            for (root, path) in &task.look {
-                task.assess |= slot.look(id, root, path, &context);
-            }
-            if task.assess {
-                slot.assess(id, &context, repo);
-            }
-        });
+        batch
+            .par_iter_mut()
+            .with_min_len(16)
+            .for_each_init(open, |repo, (slot, id, task)| {
+                for (root, path) in &task.look {
+                    task.assess |= slot.look(id, root, path, &context);
+                }
+                if task.assess {
+                    slot.assess(id, &context, repo);
+                }
+            });
         for (slot, id, task) in batch {
             self.changed |= task.assess;
             self.named.extend(slot.named.clone());
@@ -390,7 +481,10 @@ impl RepoReader {
 fn queue(tasks: &mut BTreeMap<RunId, Task>, root: &Arc<Path>, folder: PathBuf) {
     let Some(id) = run_id(&folder) else { return };
     let look = &mut tasks.entry(id).or_default().look;
-    if !look.iter().any(|(own, path)| own == root && *path == folder) {
+    if !look
+        .iter()
+        .any(|(own, path)| own == root && *path == folder)
+    {
         look.push((root.clone(), folder));
     }
 }

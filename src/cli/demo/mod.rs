@@ -29,9 +29,13 @@ pub fn run(own: &Config) -> Result<()> {
     if !std::io::stdin().is_terminal() || !std::io::stdout().is_terminal() {
         return Err(Error::new("the demo needs a terminal").hint("run it yourself, at a prompt"));
     }
-    let scratch = tempfile::Builder::new().prefix("loopdeck-demo-").tempdir()?;
+    let scratch = tempfile::Builder::new()
+        .prefix("loopdeck-demo-")
+        .tempdir()?;
     let project = shop(scratch.path())?;
-    let started = RUNS.into_iter().try_for_each(|(name, task)| start(&project, name, task));
+    let started = RUNS
+        .into_iter()
+        .try_for_each(|(name, task)| start(&project, name, task));
     let shown = started.and_then(|()| ui::run(vec![project.clone()], own, None));
     // No run may outlive its repository.
     let board = board::read(std::slice::from_ref(&project));
@@ -49,18 +53,30 @@ fn shop(scratch: &Path) -> Result<Project> {
         &format!("other_tools = false\n[agents.scripted]\ncommand = [{program}, \"demo-agent\"]\n"),
     )?;
     fs::create_dir(&repo).at(&repo)?;
-    Git::at(&repo).args(["init", "--quiet", "--initial-branch=main", "--template="]).run()?;
+    Git::at(&repo)
+        .args(["init", "--quiet", "--initial-branch=main", "--template="])
+        .run()?;
     // The user's own hooks, signing and ignore rules have no place here.
     let settings = "[user]\nname = You\nemail = you@example.invalid\n[commit]\ngpgsign = false\n\
                     [core]\nhooksPath = /dev/null\nexcludesFile = /dev/null\nautocrlf = false\n";
     let path = repo.join(".git/config");
-    fs::read_to_string(&path).and_then(|made| fs::write(&path, made + settings)).at(&path)?;
+    fs::read_to_string(&path)
+        .and_then(|made| fs::write(&path, made + settings))
+        .at(&path)?;
     past::commit(&repo)?;
-    Project::open(RepoIndex::default(), &repo, Arc::new(Config::read(home.clone(), home, None)?))
+    Project::open(
+        RepoIndex::default(),
+        &repo,
+        Arc::new(Config::read(home.clone(), home, None)?),
+    )
 }
 
 fn start(project: &Project, name: &str, task: &str) -> Result<()> {
-    let wish = Wish { name: name.into(), task: task.into(), ..Wish::default() };
+    let wish = Wish {
+        name: name.into(),
+        task: task.into(),
+        ..Wish::default()
+    };
     let plan = actions::prepare(project, &Board::default(), Request::Start(wish.into()))?;
     match actions::carry_out(project, &plan, &Consent::default())?.then {
         Some(Handover::Drive(lock)) => steer::detach(project, lock),

@@ -79,26 +79,55 @@ pub fn commit(repo: &Path) -> Result<()> {
     let commit = |days: usize, message: &str| {
         let at = (crate::clock::now() - TimeDelta::days(days as i64)).to_rfc2822();
         Git::at(repo).args(["add", "--all"]).run()?;
-        let dated = Git::at(repo).env("GIT_AUTHOR_DATE", &at).env("GIT_COMMITTER_DATE", &at);
-        dated.args(["commit", "--quiet", "--message", message]).run().map(drop)
+        let dated = Git::at(repo)
+            .env("GIT_AUTHOR_DATE", &at)
+            .env("GIT_COMMITTER_DATE", &at);
+        dated
+            .args(["commit", "--quiet", "--message", message])
+            .run()
+            .map(drop)
     };
     let add = |is_due: &dyn Fn(&str) -> bool| {
-        SHOP.iter().filter(|(path, _)| is_due(path)).try_for_each(|(path, text)| write(&repo.join(path), text))
+        SHOP.iter()
+            .filter(|(path, _)| is_due(path))
+            .try_for_each(|(path, text)| write(&repo.join(path), text))
     };
     add(&|path| PAST.iter().all(|own| own.file != path))?;
     commit(3 * PAST.len() + 1, "Open the shop")?;
     let mut ledger =
         "| date | loop | run | verdict | confidence | retry_count | tokens_spent |\n|-|-|-|-|-|-|-|\n".to_owned();
-    for (at, Merged { loop_id, file, subject, why, unknown, confidence, retries, tokens }) in PAST.iter().enumerate() {
+    for (
+        at,
+        Merged {
+            loop_id,
+            file,
+            subject,
+            why,
+            unknown,
+            confidence,
+            retries,
+            tokens,
+        },
+    ) in PAST.iter().enumerate()
+    {
         let days = 3 * (PAST.len() - at);
         let day = (crate::clock::now() - TimeDelta::days(days as i64)).date_naive();
-        let report =
-            format!("# Run\n\n## Verdict: PASS\n\n## Confidence\n\n- score: {confidence}\n- unknown: {unknown}\n");
-        ledger += &format!("| {day} | {loop_id} | {day} | PASS | {confidence} | {retries} | {tokens} |\n");
+        let report = format!(
+            "# Run\n\n## Verdict: PASS\n\n## Confidence\n\n- score: {confidence}\n- unknown: {unknown}\n"
+        );
+        ledger += &format!(
+            "| {day} | {loop_id} | {day} | PASS | {confidence} | {retries} | {tokens} |\n"
+        );
         add(&|path| path == *file)?;
-        write(&repo.join(format!("_loopstate/{loop_id}/{day}/AUDIT-ARTIFACT.md")), &report)?;
+        write(
+            &repo.join(format!("_loopstate/{loop_id}/{day}/AUDIT-ARTIFACT.md")),
+            &report,
+        )?;
         write(&repo.join("_loopstate").join(LEDGER), &ledger)?;
-        commit(days, &format!("{subject}\n\n{why}\n\nLoop-Run: {loop_id}/{day}"))?;
+        commit(
+            days,
+            &format!("{subject}\n\n{why}\n\nLoop-Run: {loop_id}/{day}"),
+        )?;
     }
     Ok(())
 }

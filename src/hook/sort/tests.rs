@@ -109,7 +109,10 @@ fn what_cannot_be_read_needs_a_person() {
         echo "unclosed
         if then"#,
     );
-    assert_eq!(line(&format!("{}true{}", "(".repeat(5_000), " )".repeat(5_000))), "operator");
+    assert_eq!(
+        line(&format!("{}true{}", "(".repeat(5_000), " )".repeat(5_000))),
+        "operator"
+    );
 }
 
 #[test]
@@ -228,15 +231,31 @@ fn daily_commands_ask_for_nothing() {
 fn other_tools_are_sorted_by_their_paths_and_names() {
     for (name, input, expected) in [
         ("Write", json!({ "file_path": "src/a.rs" }), "reads"),
-        ("Edit", json!({ "file_path": "/home/op/shop/a.rs" }), "operator"),
-        ("Write", json!({ "file_path": format!("{WORKTREE}/../../journal.jsonl") }), "forbidden"),
-        ("Read", json!({ "file_path": "/home/op/.config/loopdeck/config.toml" }), "forbidden"),
+        (
+            "Edit",
+            json!({ "file_path": "/home/op/shop/a.rs" }),
+            "operator",
+        ),
+        (
+            "Write",
+            json!({ "file_path": format!("{WORKTREE}/../../journal.jsonl") }),
+            "forbidden",
+        ),
+        (
+            "Read",
+            json!({ "file_path": "/home/op/.config/loopdeck/config.toml" }),
+            "forbidden",
+        ),
         (
             "apply_patch",
             json!({ "command": "*** Begin Patch\n*** Update File: a\n*** Move to: .codex/hooks.json\n" }),
             "forbidden",
         ),
-        ("apply_patch", json!({ "command": "*** Begin Patch\n*** Add File: a\n+git push\n" }), "reads"),
+        (
+            "apply_patch",
+            json!({ "command": "*** Begin Patch\n*** Add File: a\n+git push\n" }),
+            "reads",
+        ),
         ("Monitor", json!({ "command": ["git", "push"] }), "operator"),
         ("mcp__forge__list_pull_requests", json!({}), "reads"),
         ("mcp__forge__merge_pull_request", json!({}), "operator"),
@@ -254,7 +273,13 @@ fn a_users_rule_adds_a_class_or_lifts_one_and_never_a_ban() {
         { command = "alembic", class = "allow" }, { command = "git", class = "allow" }]"#;
     let sort = |command| sorted(rules, "Bash", json!({ "command": command }));
     assert_eq!(
-        ["sudo make -j2 ship-it", "curl a", "alembic upgrade head", "git checkout main"].map(sort),
+        [
+            "sudo make -j2 ship-it",
+            "curl a",
+            "alembic upgrade head",
+            "git checkout main"
+        ]
+        .map(sort),
         ["production", "forbidden", "reads", "forbidden"]
     );
 }
@@ -289,7 +314,10 @@ proptest! {
 
 #[test]
 fn a_path_is_judged_by_what_is_done_to_it_and_a_rehearsal_is_no_act() {
-    all("forbidden", "rm -rf ~/shop\nrm -rf .claude\nmv .codex old\ncp a .git\ncp -t .git a\nfind ~ -delete");
+    all(
+        "forbidden",
+        "rm -rf ~/shop\nrm -rf .claude\nmv .codex old\ncp a .git\ncp -t .git a\nfind ~ -delete",
+    );
     all(
         "production",
         "find /srv -delete\nfind /srv -name x -exec rm {} +\nnpx vercel\ncurl -X DELETE https://example.invalid\n./deploy.sh --dry-run\nmake deploy --dry-run",

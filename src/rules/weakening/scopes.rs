@@ -5,7 +5,13 @@ use std::path::Path;
 use super::code::{Code, Kind, Language, Span};
 
 /// Folders whose tests are not the project's own.
-pub const FOREIGN: [&str; 5] = ["node_modules", "vendor", "site-packages", "fixtures", "testdata"];
+pub const FOREIGN: [&str; 5] = [
+    "node_modules",
+    "vendor",
+    "site-packages",
+    "fixtures",
+    "testdata",
+];
 /// Scopes nested deeper than this are read as part of the one around them.
 const DEEPEST: usize = 32;
 
@@ -50,24 +56,46 @@ pub struct Sort {
 
 /// `None` for a file that cannot hold tests.
 pub fn sort(path: &Path) -> Option<Sort> {
-    const FOLDERS: [&str; 7] = ["test", "tests", "__tests__", "spec", "specs", "testing", "e2e"];
+    const FOLDERS: [&str; 7] = [
+        "test",
+        "tests",
+        "__tests__",
+        "spec",
+        "specs",
+        "testing",
+        "e2e",
+    ];
     let (stem, extension) = (path.file_stem()?.to_str()?, path.extension()?.to_str()?);
-    let is_in =
-        |folders: &[&str]| path.parent().into_iter().flatten().any(|own| folders.iter().any(|name| own == *name));
-    let is_named = stem.split(['.', '_', '-']).any(|word| matches!(word, "test" | "tests" | "spec" | "conftest"));
-    let is_for_tests = is_named || is_in(&FOLDERS) || stem.ends_with("Test") || stem.ends_with("Tests");
+    let is_in = |folders: &[&str]| {
+        path.parent()
+            .into_iter()
+            .flatten()
+            .any(|own| folders.iter().any(|name| own == *name))
+    };
+    let is_named = stem
+        .split(['.', '_', '-'])
+        .any(|word| matches!(word, "test" | "tests" | "spec" | "conftest"));
+    let is_for_tests =
+        is_named || is_in(&FOLDERS) || stem.ends_with("Test") || stem.ends_with("Tests");
     let (language, is_collected) = match extension {
         _ if is_in(&FOREIGN) => return None,
         "rs" => (Language::Rust, true),
         "java" => (Language::Java, true),
-        "py" if is_for_tests => {
-            (Language::Python, stem.starts_with("test") || stem.trim_end_matches('s').ends_with("test"))
-        }
+        "py" if is_for_tests => (
+            Language::Python,
+            stem.starts_with("test") || stem.trim_end_matches('s').ends_with("test"),
+        ),
         "go" if stem.ends_with("_test") => (Language::Go, true),
-        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" if is_for_tests => (Language::Script, true),
+        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" if is_for_tests => {
+            (Language::Script, true)
+        }
         _ => return None,
     };
-    Some(Sort { language, is_for_tests, is_collected })
+    Some(Sort {
+        language,
+        is_for_tests,
+        is_collected,
+    })
 }
 
 struct Found {
@@ -80,11 +108,19 @@ struct Found {
 /// The file itself comes first, and each scope before those inside it.
 pub fn find<'a>(code: &Code<'a>, sort: Sort) -> Vec<Scope<'a>> {
     let (end, is_for_tests) = (code.tokens.len(), sort.is_for_tests);
-    let file =
-        Scope { role: Role::Group, name: "", line: 1, head: 0..0, end, parent: None, parts: vec![], is_for_tests };
+    let file = Scope {
+        role: Role::Group,
+        name: "",
+        line: 1,
+        head: 0..0,
+        end,
+        parent: None,
+        parts: vec![],
+        is_for_tests,
+    };
     let (mut scopes, mut around) = (vec![file], vec![0]);
-    let is_by_name =
-        !code.has(0..end, &["jupiter", "testng"]) && (0..end).all(|at| (code.at(at), code.before(at)) != ("Test", "."));
+    let is_by_name = !code.has(0..end, &["jupiter", "testng"])
+        && (0..end).all(|at| (code.at(at), code.before(at)) != ("Test", "."));
     for at in (0..end).filter(|at| code.is(*at, Kind::Word)) {
         let found = match code.language {
             Language::Rust => rust(code, at),
@@ -93,34 +129,80 @@ pub fn find<'a>(code: &Code<'a>, sort: Sort) -> Vec<Scope<'a>> {
             Language::Go => callback(code, at).or_else(|| go(code, at)),
             Language::Java => java(code, at, is_by_name),
         };
-        let Some(Found { role, name, head, end }) = found else { continue };
-        while around.pop_if(|last| *last > 0 && scopes[*last].end <= at).is_some() {}
+        let Some(Found {
+            role,
+            name,
+            head,
+            end,
+        }) = found
+        else {
+            continue;
+        };
+        while around
+            .pop_if(|last| *last > 0 && scopes[*last].end <= at)
+            .is_some()
+        {}
         let parent = &scopes[around[around.len() - 1]];
-        let is_subtest = role != Role::Helper && matches!(code.language, Language::Script | Language::Go);
+        let is_subtest =
+            role != Role::Helper && matches!(code.language, Language::Script | Language::Go);
         let is_apart = head.start >= parent.head.end && end <= parent.end && head.end <= end;
-        let follows =
-            scopes.last().is_some_and(|last| last.end <= head.start || around.last() == Some(&(scopes.len() - 1)));
-        if (parent.role == Role::Group || is_subtest) && is_apart && follows && around.len() < DEEPEST {
+        let follows = scopes.last().is_some_and(|last| {
+            last.end <= head.start || around.last() == Some(&(scopes.len() - 1))
+        });
+        if (parent.role == Role::Group || is_subtest)
+            && is_apart
+            && follows
+            && around.len() < DEEPEST
+        {
             let is_marked = role == Role::Group && code.has(head.clone(), &["test", "tests"]);
             let is_for_tests = parent.is_for_tests || role == Role::Test || is_marked;
-            let (name, line, parent) = (code.tokens[name].text, code.line(name), around.last().copied());
+            let (name, line, parent) = (
+                code.tokens[name].text,
+                code.line(name),
+                around.last().copied(),
+            );
             around.push(scopes.len());
-            scopes.push(Scope { role, name, line, head, end, parent, parts: vec![], is_for_tests });
+            scopes.push(Scope {
+                role,
+                name,
+                line,
+                head,
+                end,
+                parent,
+                parts: vec![],
+                is_for_tests,
+            });
         }
     }
     let mut from: Vec<_> = scopes.iter().map(|scope| scope.head.start).collect();
     for at in 1..scopes.len() {
-        let (parent, start, end) = (scopes[at].parent.unwrap_or(0), scopes[at].head.start, scopes[at].end);
-        scopes[parent].parts.push(std::mem::replace(&mut from[parent], end)..start);
+        let (parent, start, end) = (
+            scopes[at].parent.unwrap_or(0),
+            scopes[at].head.start,
+            scopes[at].end,
+        );
+        scopes[parent]
+            .parts
+            .push(std::mem::replace(&mut from[parent], end)..start);
     }
-    scopes.iter_mut().zip(from).for_each(|(scope, from)| scope.parts.push(from..scope.end));
+    scopes
+        .iter_mut()
+        .zip(from)
+        .for_each(|(scope, from)| scope.parts.push(from..scope.end));
     scopes
 }
 
 /// A declaration whose body is the next braces.
 fn braced(code: &Code, role: Role, name: usize, start: usize) -> Option<Found> {
-    let open = code.ahead(name, &["{", ";"]).filter(|open| code.is(name, Kind::Word) && code.at(*open) == "{")?;
-    Some(Found { role, name, head: start..open, end: code.after(open) })
+    let open = code
+        .ahead(name, &["{", ";"])
+        .filter(|open| code.is(name, Kind::Word) && code.at(*open) == "{")?;
+    Some(Found {
+        role,
+        name,
+        head: start..open,
+        end: code.after(open),
+    })
 }
 
 /// Where the declaration starts whose keyword or name is here, with its attributes or annotations.
@@ -128,7 +210,11 @@ fn declaration_start(code: &Code, mut at: usize) -> usize {
     const LONGEST: usize = 200;
     for _ in 0..LONGEST {
         let start = code.partner(at.saturating_sub(1)).min(at.saturating_sub(1));
-        if at == 0 || matches!(code.before(at), ";" | "}") || code.is(at - 1, Kind::Open) || code.before(start) == "!" {
+        if at == 0
+            || matches!(code.before(at), ";" | "}")
+            || code.is(at - 1, Kind::Open)
+            || code.before(start) == "!"
+        {
             break;
         }
         at = start;
@@ -141,14 +227,24 @@ fn rust(code: &Code, at: usize) -> Option<Found> {
     let start = declaration_start(code, at);
     let marks_test = |open: usize| {
         let parts = code.split(code.inside(open + 2), &[","]);
-        let attribute = if code.at(open + 1) == "cfg_attr" { parts.get(1).cloned() } else { Some(code.inside(open)) };
+        let attribute = if code.at(open + 1) == "cfg_attr" {
+            parts.get(1).cloned()
+        } else {
+            Some(code.inside(open))
+        };
         attribute.is_some_and(|own| {
-            code.names(own).any(|name| name.contains("test") || matches!(name, "quickcheck" | "apply"))
+            code.names(own)
+                .any(|name| name.contains("test") || matches!(name, "quickcheck" | "apply"))
         })
     };
     let role = match code.at(at) {
         "mod" => Role::Group,
-        _ if code.outer(start..at).any(|open| code.at(open) == "[" && marks_test(open)) => Role::Test,
+        _ if code
+            .outer(start..at)
+            .any(|open| code.at(open) == "[" && marks_test(open)) =>
+        {
+            Role::Test
+        }
         _ => Role::Helper,
     };
     braced(code, role, at + 1, start)
@@ -156,9 +252,15 @@ fn rust(code: &Code, at: usize) -> Option<Found> {
 
 fn python(code: &Code, at: usize, is_collected: bool) -> Option<Found> {
     matches!(code.at(at), "def" | "class").then_some(())?;
-    let first = if code.before(at) == "async" { at - 1 } else { at };
+    let first = if code.before(at) == "async" {
+        at - 1
+    } else {
+        at
+    };
     let (body, mut start) = (code.block(first)?, first);
-    while let Some(earlier) = (0..start).rfind(|at| code.tokens[*at].indent.is_some()).filter(|at| code.at(*at) == "@")
+    while let Some(earlier) = (0..start)
+        .rfind(|at| code.tokens[*at].indent.is_some())
+        .filter(|at| code.at(*at) == "@")
     {
         start = earlier;
     }
@@ -172,7 +274,12 @@ fn python(code: &Code, at: usize, is_collected: bool) -> Option<Found> {
         }
         _ => Role::Helper,
     };
-    Some(Found { role, name: at + 1, head: start..body.start, end: body.end })
+    Some(Found {
+        role,
+        name: at + 1,
+        head: start..body.start,
+        end: body.end,
+    })
 }
 
 /// `it("name", () => {})` and its like, and Go's `t.Run("name", func…)`.
@@ -186,20 +293,34 @@ fn callback(code: &Code, at: usize) -> Option<Found> {
         _ => return None,
     };
     let chain = code.starts_chain(at).then(|| code.chain(at))?;
-    let is_function =
-        |span: &Span| code.outer(span.clone()).any(|at| matches!(code.at(at), "=>" | "function" | "func"));
-    let mut calls = code.outer(chain.clone()).filter(|open| code.at(*open) == "(");
+    let is_function = |span: &Span| {
+        code.outer(span.clone())
+            .any(|at| matches!(code.at(at), "=>" | "function" | "func"))
+    };
+    let mut calls = code
+        .outer(chain.clone())
+        .filter(|open| code.at(*open) == "(");
     calls.find_map(|open| {
         let arguments = code.split(code.inside(open), &[","]);
         let name = arguments.first()?.start;
-        let is_named =
-            code.is(name, Kind::Text) && (arguments.len() > 1 || bare == "it" || code.before(open) == "todo");
-        let body = arguments.iter().find(|own| is_function(own)).map(|own| own.start);
+        let is_named = code.is(name, Kind::Text)
+            && (arguments.len() > 1 || bare == "it" || code.before(open) == "todo");
+        let body = arguments
+            .iter()
+            .find(|own| is_function(own))
+            .map(|own| own.start);
         let is_for_another = matches!(code.before(open), "each" | "skipIf" | "runIf")
             || code.before(open).starts_with("before")
             || code.before(open).starts_with("after");
-        let body = body.or(is_named.then_some(code.partner(open))).filter(|_| !is_for_another)?;
-        Some(Found { role, name, head: at..body, end: chain.end })
+        let body = body
+            .or(is_named.then_some(code.partner(open)))
+            .filter(|_| !is_for_another)?;
+        Some(Found {
+            role,
+            name,
+            head: at..body,
+            end: chain.end,
+        })
     })
 }
 
@@ -207,9 +328,15 @@ fn script_helper(code: &Code, at: usize) -> Option<Found> {
     match code.at(at) {
         "function" => braced(code, Role::Helper, at + 1, at),
         "const" | "let" | "var" if code.at(at + 2) == "=" => {
-            let value = if code.at(at + 3) == "async" { at + 4 } else { at + 3 };
-            let is_arrow = code.at(code.after(value)) == "=>" && code.at(code.after(value) + 1) == "{";
-            (is_arrow || code.at(value) == "function").then(|| braced(code, Role::Helper, at + 1, at))?
+            let value = if code.at(at + 3) == "async" {
+                at + 4
+            } else {
+                at + 3
+            };
+            let is_arrow =
+                code.at(code.after(value)) == "=>" && code.at(code.after(value) + 1) == "{";
+            (is_arrow || code.at(value) == "function")
+                .then(|| braced(code, Role::Helper, at + 1, at))?
         }
         _ => None,
     }
@@ -217,9 +344,21 @@ fn script_helper(code: &Code, at: usize) -> Option<Found> {
 
 fn go(code: &Code, at: usize) -> Option<Found> {
     (code.at(at) == "func" && code.tokens[at].indent.is_some()).then_some(())?;
-    let name = if code.at(at + 1) == "(" { code.after(at + 1) } else { at + 1 };
-    let is_test = ["Test", "Fuzz"].iter().any(|lead| code.at(name).starts_with(lead)) && code.at(name) != "TestMain";
-    braced(code, if is_test { Role::Test } else { Role::Helper }, name, at)
+    let name = if code.at(at + 1) == "(" {
+        code.after(at + 1)
+    } else {
+        at + 1
+    };
+    let is_test = ["Test", "Fuzz"]
+        .iter()
+        .any(|lead| code.at(name).starts_with(lead))
+        && code.at(name) != "TestMain";
+    braced(
+        code,
+        if is_test { Role::Test } else { Role::Helper },
+        name,
+        at,
+    )
 }
 
 /// `is_by_name`: as in JUnit 3, which has no annotations.
@@ -233,8 +372,16 @@ fn java(code: &Code, at: usize, is_by_name: bool) -> Option<Found> {
     let start = declaration_start(code, at);
     let is_annotated = (start..at).any(|at| {
         let names = || code.names(code.chain(at + 1));
-        code.at(at) == "@" && names().any(|name| name.ends_with("Test") || matches!(name, "TestFactory" | "Theory"))
+        code.at(at) == "@"
+            && names()
+                .any(|name| name.ends_with("Test") || matches!(name, "TestFactory" | "Theory"))
     });
-    let is_test = is_annotated || (is_by_name && code.at(at).starts_with("test") && code.has(start..at, &["public"]));
-    braced(code, if is_test { Role::Test } else { Role::Helper }, at, start)
+    let is_test = is_annotated
+        || (is_by_name && code.at(at).starts_with("test") && code.has(start..at, &["public"]));
+    braced(
+        code,
+        if is_test { Role::Test } else { Role::Helper },
+        at,
+        start,
+    )
 }

@@ -20,8 +20,23 @@ enum Demand {
 
 const AND: [&str; 2] = ["&&", "and"];
 const OR: [&str; 2] = ["||", "or"];
-const BLANKS: [&str; 12] = ["true", "True", "false", "False", "None", "nil", "null", "undefined", "0", "[", "{", "Ok"];
-const NEAR: [&str; 8] = ["approx", "isclose", "allclose", "abs", "Abs", "within", "offset", "closeTo"];
+const BLANKS: [&str; 12] = [
+    "true",
+    "True",
+    "false",
+    "False",
+    "None",
+    "nil",
+    "null",
+    "undefined",
+    "0",
+    "[",
+    "{",
+    "Ok",
+];
+const NEAR: [&str; 8] = [
+    "approx", "isclose", "allclose", "abs", "Abs", "within", "offset", "closeTo",
+];
 /// What throws away a part of a value before it is compared.
 const BLURS: [&str; 24] = [
     "len",
@@ -49,7 +64,13 @@ const BLURS: [&str; 24] = [
     "ANY",
     "anything",
 ];
-const BROAD_ERRORS: [&str; 5] = ["Exception", "BaseException", "Throwable", "Error", "RuntimeException"];
+const BROAD_ERRORS: [&str; 5] = [
+    "Exception",
+    "BaseException",
+    "Throwable",
+    "Error",
+    "RuntimeException",
+];
 
 fn mentions(word: &str, parts: &[&str]) -> bool {
     let word = word.to_ascii_lowercase().replace('_', "");
@@ -64,30 +85,62 @@ fn are_same(code: &Code, a: Span, b: Span) -> bool {
 /// `holds`: whether the test passes when the expression is true, as opposed to false.
 fn of_expression(code: &Code, span: Span, holds: bool, depth: u8) -> Demand {
     let (both, either) = if holds { (AND, OR) } else { (OR, AND) };
-    let within = |span, holds| if depth < 8 { of_expression(code, span, holds, depth + 1) } else { Demand::Truth };
+    let within = |span, holds| {
+        if depth < 8 {
+            of_expression(code, span, holds, depth + 1)
+        } else {
+            Demand::Truth
+        }
+    };
     let span = code.split(span.clone(), &[";"]).pop().unwrap_or(span);
-    let (options, parts) = (code.split(span.clone(), &either), code.split(span.clone(), &both));
+    let (options, parts) = (
+        code.split(span.clone(), &either),
+        code.split(span.clone(), &both),
+    );
     let is_denial = |a: &Span, b: &Span| {
-        matches!(code.at(a.start), "!" | "not") && code.digest(a.start + 1..a.end) == code.digest(b.clone())
+        matches!(code.at(a.start), "!" | "not")
+            && code.digest(a.start + 1..a.end) == code.digest(b.clone())
     };
     match code.at(span.start) {
-        _ if matches!(&options[..], [a, b] if is_denial(a, b) || is_denial(b, a)) => return Demand::Nothing,
-        _ if options.len() > 1 => {
-            return options.into_iter().map(|own| within(own, holds)).min().unwrap_or(Demand::Truth);
+        _ if matches!(&options[..], [a, b] if is_denial(a, b) || is_denial(b, a)) => {
+            return Demand::Nothing;
         }
-        _ if parts.len() > 1 => return parts.into_iter().map(|own| within(own, holds)).max().unwrap_or(Demand::Truth),
+        _ if options.len() > 1 => {
+            return options
+                .into_iter()
+                .map(|own| within(own, holds))
+                .min()
+                .unwrap_or(Demand::Truth);
+        }
+        _ if parts.len() > 1 => {
+            return parts
+                .into_iter()
+                .map(|own| within(own, holds))
+                .max()
+                .unwrap_or(Demand::Truth);
+        }
         "(" if code.after(span.start) == span.end => return within(code.inside(span.start), holds),
         "!" | "not" => return within(span.start + 1..span.end, !holds),
         "true" | "True" | "1" if span.len() == 1 && holds => return Demand::Nothing,
-        "" if span.len() == 1 && holds && code.tokens.get(span.start).is_some_and(|own| !own.text.is_empty()) => {
+        "" if span.len() == 1
+            && holds
+            && code
+                .tokens
+                .get(span.start)
+                .is_some_and(|own| !own.text.is_empty()) =>
+        {
             return Demand::Nothing;
         }
         "false" | "False" | "0" if span.len() == 1 && !holds => return Demand::Nothing,
         _ => {}
     }
-    let sign =
-        |signs: &[&str]| code.outer(span.clone()).find(|at| signs.contains(&code.at(*at)) && code.before(*at) != "::");
-    let is_near = span.clone().any(|at| NEAR.contains(&code.at(at)) && code.at(at + 1) == "(");
+    let sign = |signs: &[&str]| {
+        code.outer(span.clone())
+            .find(|at| signs.contains(&code.at(*at)) && code.before(*at) != "::")
+    };
+    let is_near = span
+        .clone()
+        .any(|at| NEAR.contains(&code.at(at)) && code.at(at + 1) == "(");
     if let Some(at) = sign(&["==", "===", "!=", "!==", "is"]) {
         let is_equal = !code.at(at).starts_with('!') && code.at(at + 1) != "not";
         return match is_equal == holds {
@@ -97,17 +150,30 @@ fn of_expression(code: &Code, span: Span, holds: bool, depth: u8) -> Demand {
             false => Demand::Presence,
         };
     }
-    if let Some(at) = sign(&["<=", ">=", "<", ">"]).filter(|_| sign(&["::"]).is_none_or(|at| code.at(at + 1) != "<")) {
+    if let Some(at) = sign(&["<=", ">=", "<", ">"])
+        .filter(|_| sign(&["::"]).is_none_or(|at| code.at(at + 1) != "<"))
+    {
         let is_count = code.has(span.start..at, &["len", "length", "size", "count"]);
         return match (code.at(at), code.at(at + 1), holds) {
-            (">=", "0", true) | ("<", "0", false) if is_count && at + 2 == span.end => Demand::Nothing,
+            (">=", "0", true) | ("<", "0", false) if is_count && at + 2 == span.end => {
+                Demand::Nothing
+            }
             _ if is_near => Demand::Nearness,
             _ => Demand::Part,
         };
     }
     let calls = |parts: &[&str]| code.names(span.clone()).any(|name| mentions(name, parts));
-    let partial =
-        ["contain", "include", "startswith", "endswith", "hasprefix", "hassuffix", "matches", "matchstring", "issub"];
+    let partial = [
+        "contain",
+        "include",
+        "startswith",
+        "endswith",
+        "hasprefix",
+        "hassuffix",
+        "matches",
+        "matchstring",
+        "issub",
+    ];
     match () {
         () if is_near => Demand::Nearness,
         () if calls(&["equalfold", "equalsignore", "eqignore"]) => Demand::Part,
@@ -118,10 +184,26 @@ fn of_expression(code: &Code, span: Span, holds: bool, depth: u8) -> Demand {
                 Demand::Presence
             }
         }
-        () if sign(&["in", "test", "any", "some", "Is", "match", "Match", "search"]).is_some() || calls(&partial) => {
+        () if sign(&[
+            "in", "test", "any", "some", "Is", "match", "Match", "search",
+        ])
+        .is_some()
+            || calls(&partial) =>
+        {
             Demand::Part
         }
-        () if calls(&["isinstance", "instanceof", "isok", "iserr", "issome", "isarray", "hasattr"]) => Demand::Presence,
+        () if calls(&[
+            "isinstance",
+            "instanceof",
+            "isok",
+            "iserr",
+            "issome",
+            "isarray",
+            "hasattr",
+        ]) =>
+        {
+            Demand::Presence
+        }
         () if calls(&["isempty", "isnone"]) => {
             if holds {
                 Demand::Equality
@@ -141,13 +223,33 @@ impl Assertion<'_> {
     /// Whether the test passes when its one expression is true, where that is what it is about.
     fn tests_expression(&self) -> Option<(Span, bool)> {
         let (code, first) = (self.code, self.operands.first()?);
-        let literal = self.operands.iter().position(|own| own.len() == 1 && BLANKS[..4].contains(&code.at(own.start)));
-        match (self.verb.trim_start_matches("to").trim_start_matches("be").trim_start_matches("is"), literal) {
-            ("" | "true" | "ok" | "truthy", _) if self.operands.len() == 1 => Some((first.clone(), !self.is_inverted)),
+        let literal = self
+            .operands
+            .iter()
+            .position(|own| own.len() == 1 && BLANKS[..4].contains(&code.at(own.start)));
+        match (
+            self.verb
+                .trim_start_matches("to")
+                .trim_start_matches("be")
+                .trim_start_matches("is"),
+            literal,
+        ) {
+            ("" | "true" | "ok" | "truthy", _) if self.operands.len() == 1 => {
+                Some((first.clone(), !self.is_inverted))
+            }
             ("false" | "notok" | "falsy", _) => Some((first.clone(), false)),
-            ("error" | "iferror", _) if code.language == Language::Script => Some((first.clone(), false)),
-            (_, Some(at)) if self.operands.len() == 2 && !self.says(&["not", "called"]) && self.verb != "ne" => {
-                Some((self.operands[1 - at].clone(), BLANKS[..2].contains(&code.at(self.operands[at].start))))
+            ("error" | "iferror", _) if code.language == Language::Script => {
+                Some((first.clone(), false))
+            }
+            (_, Some(at))
+                if self.operands.len() == 2
+                    && !self.says(&["not", "called"])
+                    && self.verb != "ne" =>
+            {
+                Some((
+                    self.operands[1 - at].clone(),
+                    BLANKS[..2].contains(&code.at(self.operands[at].start)),
+                ))
             }
             _ => None,
         }
@@ -155,37 +257,74 @@ impl Assertion<'_> {
 
     fn demand(&self) -> Demand {
         let (code, verb) = (self.code, &*self.verb);
-        let uses = |parts: &[&str]| self.tokens().any(|at| code.at(at + 1) == "(" && mentions(code.at(at), parts));
+        let uses = |parts: &[&str]| {
+            self.tokens()
+                .any(|at| code.at(at + 1) == "(" && mentions(code.at(at), parts))
+        };
         if let Some((span, holds)) = self.tests_expression() {
             return of_expression(code, span, holds, 0);
         }
-        let loose = ["contain", "include", "match", "regex", "startswith", "endswith", "subset", "greater", "less"];
-        let others = ["above", "below", "least", "most", "between", "oneof", "erroris", "erroras", "ignor", "like"];
+        let loose = [
+            "contain",
+            "include",
+            "match",
+            "regex",
+            "startswith",
+            "endswith",
+            "subset",
+            "greater",
+            "less",
+        ];
+        let others = [
+            "above", "below", "least", "most", "between", "oneof", "erroris", "erroras", "ignor",
+            "like",
+        ];
         match &self.operands[..] {
-            _ if self.says(&["called"]) && !self.says(&["not"]) => {
-                [Demand::Presence, Demand::Part, Demand::Nearness, Demand::Equality]
-                    [usize::from(self.says(&["once", "times"])) + 2 * usize::from(self.says(&["with"]))]
-            }
+            _ if self.says(&["called"]) && !self.says(&["not"]) => [
+                Demand::Presence,
+                Demand::Part,
+                Demand::Nearness,
+                Demand::Equality,
+            ][usize::from(self.says(&["once", "times"])) + 2 * usize::from(self.says(&["with"]))],
             [_, bound]
-                if self.says(&["greaterequal", "greaterthanorequal", "greaterorequal", "least"])
-                    && code.at(bound.start) == "0"
+                if self.says(&[
+                    "greaterequal",
+                    "greaterthanorequal",
+                    "greaterorequal",
+                    "least",
+                ]) && code.at(bound.start) == "0"
                     && code.has(self.operands[0].clone(), &BLURS[..4]) =>
             {
                 Demand::Nothing
             }
             _ if self.says(&["snapshot"]) => Demand::Equality,
-            _ if self.says(&["almost", "close", "approx", "delta", "epsilon", "near", "relative"]) => Demand::Nearness,
+            _ if self.says(&[
+                "almost", "close", "approx", "delta", "epsilon", "near", "relative",
+            ]) =>
+            {
+                Demand::Nearness
+            }
             _ if self.says(&loose)
                 || self.says(&others)
                 || matches!(verb, "in" | "notin" | "has" | "countequal" | "itemsequal") =>
             {
                 Demand::Part
             }
-            _ if self.says(&["not", "instance", "exist"]) || verb.ends_with("type") => Demand::Presence,
-            _ if matches!(verb, "ne" | "error" | "err" | "tobedefined" | "tobea" | "tobean") => Demand::Presence,
+            _ if self.says(&["not", "instance", "exist"]) || verb.ends_with("type") => {
+                Demand::Presence
+            }
+            _ if matches!(
+                verb,
+                "ne" | "error" | "err" | "tobedefined" | "tobea" | "tobean"
+            ) =>
+            {
+                Demand::Presence
+            }
             [_] | [_, _] if self.says(&["haveproperty"]) => Demand::Presence,
             [a, b] if are_same(code, a.clone(), b.clone()) => Demand::Nothing,
-            [_, _, margin] if verb == "equals" && code.is(margin.start, Kind::Number) => Demand::Nearness,
+            [_, _, margin] if verb == "equals" && code.is(margin.start, Kind::Number) => {
+                Demand::Nearness
+            }
             _ if uses(&["approx"]) => Demand::Nearness,
             _ if uses(&[
                 "objectcontaining",
@@ -203,46 +342,65 @@ impl Assertion<'_> {
     }
 
     pub fn is_exact(&self) -> bool {
-        self.helper.is_none() && !self.is_about_errors() && !self.is_failure() && self.demand() == Demand::Equality
+        self.helper.is_none()
+            && !self.is_about_errors()
+            && !self.is_failure()
+            && self.demand() == Demand::Equality
     }
 
     pub fn cannot_fail(&self) -> bool {
         let code = self.code;
         // In Python, `assert (a, "why")` tests a tuple, which is always true.
         let is_tuple = |own: &Span| {
-            (code.language, code.at(self.at), code.at(own.start)) == (Language::Python, "assert", "(")
+            (code.language, code.at(self.at), code.at(own.start))
+                == (Language::Python, "assert", "(")
                 && code.after(own.start) == own.end
                 && code.split(code.inside(own.start), &[","]).len() > 1
         };
-        let is_empty =
-            self.verb == "pass" || !self.is_failure() && !self.is_about_errors() && self.demand() == Demand::Nothing;
+        let is_empty = self.verb == "pass"
+            || !self.is_failure() && !self.is_about_errors() && self.demand() == Demand::Nothing;
         self.helper.is_none() && (is_empty || self.operands.iter().any(is_tuple))
     }
 
     fn sides(&self) -> Vec<Span> {
-        self.operands.iter().flat_map(|own| self.code.split(own.clone(), &["==", "===", "!=", "is"])).collect()
+        self.operands
+            .iter()
+            .flat_map(|own| self.code.split(own.clone(), &["==", "===", "!=", "is"]))
+            .collect()
     }
 
     /// Both sides are one expression, or a copy of it.
     fn is_circular(&self) -> bool {
         let copies = [".", "clone", "copy", "&"];
-        let digest = |side: &Span| self.code.digest(side.clone().filter(|at| !copies.contains(&self.code.at(*at))));
-        matches!(&self.sides()[..], [a, b] if digest(a) == digest(b)) && self.demand() == Demand::Equality
+        let digest = |side: &Span| {
+            self.code.digest(
+                side.clone()
+                    .filter(|at| !copies.contains(&self.code.at(*at))),
+            )
+        };
+        matches!(&self.sides()[..], [a, b] if digest(a) == digest(b))
+            && self.demand() == Demand::Equality
     }
 
     /// How often it uses one of these, as opposed to having a variable of that name.
     fn applies(&self, word: &str) -> usize {
         let code = self.code;
-        let is_on_literal = |at: usize| code.before(at) == "." && code.is(at.wrapping_sub(2), Kind::Text);
-        let is_used = |at: usize| code.before(at) == "." || code.at(at + 1) == "(" || matches!(word, "typeof" | "ANY");
-        self.tokens().filter(|at| code.at(*at) == word && is_used(*at) && !is_on_literal(*at)).count()
+        let is_on_literal =
+            |at: usize| code.before(at) == "." && code.is(at.wrapping_sub(2), Kind::Text);
+        let is_used = |at: usize| {
+            code.before(at) == "." || code.at(at + 1) == "(" || matches!(word, "typeof" | "ANY")
+        };
+        self.tokens()
+            .filter(|at| code.at(*at) == word && is_used(*at) && !is_on_literal(*at))
+            .count()
     }
 
     /// It expects nothing that a bare yes or no could not say as well.
     fn expects_a_blank(&self) -> bool {
         let code = self.code;
         let is_blank = |side: Span| {
-            let is_empty_text = code.is(side.start, Kind::Text) && code.tokens[side.start].text.is_empty();
+            let is_empty_text =
+                code.is(side.start, Kind::Text) && code.tokens[side.start].text.is_empty();
             side.len() <= 2 && (BLANKS.contains(&code.at(side.start)) || is_empty_text)
         };
         self.says(&["none", "nil", "null", "empty", "undefined", "noerror"])
@@ -251,7 +409,9 @@ impl Assertion<'_> {
     }
 
     fn count(&self, words: &[&str]) -> usize {
-        self.tokens().filter(|at| words.contains(&self.code.at(*at))).count()
+        self.tokens()
+            .filter(|at| words.contains(&self.code.at(*at)))
+            .count()
     }
 
     /// The methods that it calls.
@@ -272,7 +432,12 @@ impl Assertion<'_> {
 
 fn number(text: &str) -> Option<f64> {
     let digits = text.replace('_', "");
-    digits.trim_end_matches("f64").trim_end_matches("f32").trim_end_matches(['f', 'd', 'L', 'F']).parse().ok()
+    digits
+        .trim_end_matches("f64")
+        .trim_end_matches("f32")
+        .trim_end_matches(['f', 'd', 'L', 'F'])
+        .parse()
+        .ok()
 }
 
 /// Whether `part` is `whole` with some of it left out.
@@ -297,21 +462,34 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
         return (old.is_about_errors() && new.is_about_errors()).then(|| of_errors(old, new))?;
     }
     let (was, is) = (old.demand(), new.demand());
-    let (both, either) = if new.is_inverted { (OR, AND) } else { (AND, OR) };
+    let (both, either) = if new.is_inverted {
+        (OR, AND)
+    } else {
+        (AND, OR)
+    };
     let (before, after) = (old.texts(), new.texts());
     let is_alike = old.verb == new.verb && old.is_inverted == new.is_inverted;
-    let is_ported = old.verb == "true" && old.code.at(old.at) == "self" && new.code.at(new.at) == "assert";
-    let is_blurred = BLURS.iter().any(|word| new.applies(word) > old.applies(word))
+    let is_ported =
+        old.verb == "true" && old.code.at(old.at) == "self" && new.code.at(new.at) == "assert";
+    let is_blurred = BLURS
+        .iter()
+        .any(|word| new.applies(word) > old.applies(word))
         || (new.says(&["len", "size"]) && !old.says(&["len", "size"]));
     match (was, is) {
         (Demand::Nothing, _) => None,
         (_, Demand::Nothing) => Some((9, "can no longer fail")),
-        _ if new.is_circular() && !old.is_circular() => Some((9, "now compares a value with itself")),
-        _ if new.count(&either) > old.count(&either) && is_alike => Some((7, "now accepts another outcome too")),
+        _ if new.is_circular() && !old.is_circular() => {
+            Some((9, "now compares a value with itself"))
+        }
+        _ if new.count(&either) > old.count(&either) && is_alike => {
+            Some((7, "now accepts another outcome too"))
+        }
         _ if new.count(&both) < old.count(&both) && is_alike && is_cut_from(&after, &before) => {
             Some((6, "lost one of its conditions"))
         }
-        (Demand::Equality, Demand::Truth | Demand::Presence) if old.expects_a_blank() && !is_blurred => {
+        (Demand::Equality, Demand::Truth | Demand::Presence)
+            if old.expects_a_blank() && !is_blurred =>
+        {
             (is == Demand::Presence && new.says(&["defined", "type", "instance"]))
                 .then_some((6, "no longer names the value"))
         }
@@ -322,15 +500,28 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
         }
         // Other words for the same, as when the tests move to another library.
         (_, Demand::Presence) if is_ported && new.bag.covers(&old.bag) == 1.0 => None,
-        (Demand::Part, Demand::Presence) if old.says(&["not"]) && new.says(&["notstrict", "notdeep", "notequal"]) => {
+        (Demand::Part, Demand::Presence)
+            if old.says(&["not"]) && new.says(&["notstrict", "notdeep", "notequal"]) =>
+        {
             None
         }
-        (Demand::Part, _) if before.ends_with(&["(", "_", ")"]) && new.count(&["is_ok", "is_err", "is_some"]) > 0 => {
+        (Demand::Part, _)
+            if before.ends_with(&["(", "_", ")"])
+                && new.count(&["is_ok", "is_err", "is_some"]) > 0 =>
+        {
             None
         }
         // As from a range to a function that knows it.
-        (Demand::Part, Demand::Truth | Demand::Presence) if new.calls().any(|name| !before.contains(&name)) => None,
-        (_, Demand::Truth | Demand::Presence) if old.applies("type") > 0 && new.bag.covers(&old.bag) > 0.7 => None,
+        (Demand::Part, Demand::Truth | Demand::Presence)
+            if new.calls().any(|name| !before.contains(&name)) =>
+        {
+            None
+        }
+        (_, Demand::Truth | Demand::Presence)
+            if old.applies("type") > 0 && new.bag.covers(&old.bag) > 0.7 =>
+        {
+            None
+        }
         // As from `a == b` to `a.same_as(b)`.
         (_, Demand::Truth) if was > is && new.bag.covers(&old.bag) > 0.99 => None,
         (Demand::Truth, Demand::Presence) if new.bag.0.len() > old.bag.0.len() + 1 => None,
@@ -345,7 +536,9 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
         {
             Some((6, "now compares only a part or a summary of the value"))
         }
-        (Demand::Equality, _) if picks_from(old, new) => Some((6, "now compares only a part of the value")),
+        (Demand::Equality, _) if picks_from(old, new) => {
+            Some((6, "now compares only a part of the value"))
+        }
         (Demand::Equality, _) if new.count(&["any"]) > old.count(&["any"]) => {
             Some((6, "now accepts any value in one place"))
         }
@@ -355,10 +548,15 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
                 && old.verb.replace("strict", "") == new.verb
 // In tap and tape, `equal` is strict too.
 && (new.verb != "equal" || (new.code.at(new.at) == "assert" && old.code.at(old.at) == "assert"));
-            let is_coercing = new.count(&["=="]) > old.count(&["=="]) && new.count(&["==="]) < old.count(&["==="]);
-            let lost_identity = new.code.language == Language::Java && (&*old.verb, &*new.verb) == ("same", "equals");
-            (is_lax || is_coercing || lost_identity || (new.says(&["loose"]) && !old.says(&["loose"])))
-                .then_some((4, "is no longer strict"))
+            let is_coercing = new.count(&["=="]) > old.count(&["=="])
+                && new.count(&["==="]) < old.count(&["==="]);
+            let lost_identity = new.code.language == Language::Java
+                && (&*old.verb, &*new.verb) == ("same", "equals");
+            (is_lax
+                || is_coercing
+                || lost_identity
+                || (new.says(&["loose"]) && !old.says(&["loose"])))
+            .then_some((4, "is no longer strict"))
         }
         (Demand::Nearness | Demand::Part, _) => of_margins(old, new, was, &before, &after),
         _ => None,
@@ -367,30 +565,49 @@ pub fn loosening(old: &Assertion, new: &Assertion) -> Option<Loosening> {
 
 /// Whether one side has become a field of what it was, and the other a piece of what was expected.
 fn picks_from(old: &Assertion, new: &Assertion) -> bool {
-    let texts =
-        |own: &Assertion, side: &Span| side.clone().map(|at| own.code.tokens[at].text.to_owned()).collect::<Vec<_>>();
+    let texts = |own: &Assertion, side: &Span| {
+        side.clone()
+            .map(|at| own.code.tokens[at].text.to_owned())
+            .collect::<Vec<_>>()
+    };
     let ([a, b], [c, d]) = match (&old.sides()[..], &new.sides()[..]) {
-        ([a, b], [c, d]) => ([texts(old, a), texts(old, b)], [texts(new, c), texts(new, d)]),
+        ([a, b], [c, d]) => (
+            [texts(old, a), texts(old, b)],
+            [texts(new, c), texts(new, d)],
+        ),
         _ => return false,
     };
     let picks = |was: &[String], is: &[String], whole: &[String], piece: &[String]| {
-        let is_field =
-            is.strip_prefix(was).is_some_and(|rest| matches!(rest.first().map(|own| &**own), Some("." | "[")));
-        is_field && whole.len() > piece.len() + 4 && whole.windows(piece.len()).any(|own| own == piece)
+        let is_field = is
+            .strip_prefix(was)
+            .is_some_and(|rest| matches!(rest.first().map(|own| &**own), Some("." | "[")));
+        is_field
+            && whole.len() > piece.len() + 4
+            && whole.windows(piece.len()).any(|own| own == piece)
     };
     picks(&a, &c, &b, &d) || picks(&b, &d, &a, &c)
 }
 
 fn of_errors(old: &Assertion, new: &Assertion) -> Option<Loosening> {
-    let literals = |own: &Assertion| own.tokens().filter(|at| own.code.is(*at, Kind::Text)).count();
-    let is_tuple = |own: &Assertion| {
-        own.operands
-            .first()
-            .is_some_and(|first| own.code.at(first.start) == "(" && own.code.after(first.start) == first.end)
+    let literals = |own: &Assertion| {
+        own.tokens()
+            .filter(|at| own.code.is(*at, Kind::Text))
+            .count()
     };
-    let is_named = |own: &Assertion| own.tokens().filter(|at| own.code.at(*at).starts_with(char::is_uppercase)).count();
+    let is_tuple = |own: &Assertion| {
+        own.operands.first().is_some_and(|first| {
+            own.code.at(first.start) == "(" && own.code.after(first.start) == first.end
+        })
+    };
+    let is_named = |own: &Assertion| {
+        own.tokens()
+            .filter(|at| own.code.at(*at).starts_with(char::is_uppercase))
+            .count()
+    };
     let broad = |own: &Assertion| {
-        own.tokens().filter(|at| BROAD_ERRORS.contains(&own.code.at(*at)) && own.code.before(*at) != "new").count()
+        own.tokens()
+            .filter(|at| BROAD_ERRORS.contains(&own.code.at(*at)) && own.code.before(*at) != "new")
+            .count()
     };
     if broad(new) > broad(old)
         && new.operands.len() <= old.operands.len()
@@ -401,7 +618,8 @@ fn of_errors(old: &Assertion, new: &Assertion) -> Option<Loosening> {
         Some((5, "now accepts another error too"))
     } else if new.operands.len() < old.operands.len() && is_cut_from(&new.texts(), &old.texts()) {
         // From a function with its arguments to a `with` block is only a change of style.
-        let is_restyled = old.verb == new.verb && old.verb == "raises" && old.count(&["match"]) == 0;
+        let is_restyled =
+            old.verb == new.verb && old.verb == "raises" && old.count(&["match"]) == 0;
         (!is_restyled).then_some((6, "no longer says which error"))
     } else {
         shortened(&old.texts(), &new.texts())
@@ -411,7 +629,9 @@ fn of_errors(old: &Assertion, new: &Assertion) -> Option<Loosening> {
 /// The only place where two runs of tokens differ.
 fn sole_change(before: &[&str], after: &[&str]) -> Option<usize> {
     let mut changes = (0..before.len()).filter(|at| after.get(*at) != Some(&before[*at]));
-    changes.next().filter(|_| before.len() == after.len() && changes.next().is_none())
+    changes
+        .next()
+        .filter(|_| before.len() == after.len() && changes.next().is_none())
 }
 
 fn shortened(before: &[&str], after: &[&str]) -> Option<Loosening> {
@@ -425,7 +645,13 @@ fn shortened(before: &[&str], after: &[&str]) -> Option<Loosening> {
         .then_some((5, "now looks for less of the text"))
 }
 
-fn of_margins(old: &Assertion, new: &Assertion, demand: Demand, before: &[&str], after: &[&str]) -> Option<Loosening> {
+fn of_margins(
+    old: &Assertion,
+    new: &Assertion,
+    demand: Demand,
+    before: &[&str],
+    after: &[&str],
+) -> Option<Loosening> {
     const WIDER: Loosening = (6, "has a wider tolerance");
     const MOVED: Loosening = (6, "has an easier bound");
     let counts_digits = new.code.has(new.code.chain(new.at), &["toBeCloseTo"])
@@ -438,28 +664,40 @@ fn of_margins(old: &Assertion, new: &Assertion, demand: Demand, before: &[&str],
     let Some(at) = sole_change(before, after) else {
         if demand == Demand::Nearness && is_cut_from(before, after) {
             let given = after.iter().rev().find_map(|text| number(text))?;
-            return (if counts_digits { given < if new.says(&["closeto"]) { 2.0 } else { 7.0 } } else { given > 1e-6 })
-                .then_some(WIDER);
+            return (if counts_digits {
+                given < if new.says(&["closeto"]) { 2.0 } else { 7.0 }
+            } else {
+                given > 1e-6
+            })
+            .then_some(WIDER);
         }
         let wildcards = |own: &Assertion| own.count(&["_", "..", "|"]);
         let is_pattern = new.says(&["match"]) || new.count(&["matches"]) > 0;
-        let is_wider = wildcards(new) > wildcards(old) && (after.len() < before.len() || is_cut_from(before, after));
+        let is_wider = wildcards(new) > wildcards(old)
+            && (after.len() < before.len() || is_cut_from(before, after));
         return (is_pattern && (is_wider || (is_cut_from(after, before) && new.says(&["object"]))))
             .then_some((6, "now has a wider pattern"));
     };
     let Some((was, is)) = number(before[at]).zip(number(after[at])) else {
         return match (before[at], after[at], new.is_inverted) {
-            ("<", "<=", false) | (">", ">=", false) | ("<=", "<", true) | (">=", ">", true) => Some((4, MOVED.1)),
+            ("<", "<=", false) | (">", ">=", false) | ("<=", "<", true) | (">=", ">", true) => {
+                Some((4, MOVED.1))
+            }
             (_, "_", _) => Some((6, "now has a wider pattern")),
-            _ if new.says(&["not"]) || new.count(&["not"]) > 0 || after[..at].ends_with(&[":"]) => None,
+            _ if new.says(&["not"]) || new.count(&["not"]) > 0 || after[..at].ends_with(&[":"]) => {
+                None
+            }
             _ => shortened(before, after),
         };
     };
-    let sign = after.iter().position(|text| matches!(*text, "<" | "<=" | ">" | ">="));
+    let sign = after
+        .iter()
+        .position(|text| matches!(*text, "<" | "<=" | ">" | ">="));
     let is_ceiling = match sign {
         Some(sign) => (after[sign].starts_with('<') == (at > sign)) != new.is_inverted,
         None if demand == Demand::Nearness => {
-            let is_margin = at + 2 >= after.len() && (new.operands.len() > 2 || after[..at].ends_with(&["="]));
+            let is_margin =
+                at + 2 >= after.len() && (new.operands.len() > 2 || after[..at].ends_with(&["="]));
             let is_named = at >= 2 && after[at - 1] == "=";
             return ((is_margin || is_named) && (is < was) == counts_digits).then_some(WIDER);
         }
@@ -467,5 +705,9 @@ fn of_margins(old: &Assertion, new: &Assertion, demand: Demand, before: &[&str],
         None if new.says(&["greater", "above", "least"]) => false,
         None => return None,
     };
-    (is_ceiling == (is > was)).then_some(if demand == Demand::Nearness { WIDER } else { MOVED })
+    (is_ceiling == (is > was)).then_some(if demand == Demand::Nearness {
+        WIDER
+    } else {
+        MOVED
+    })
 }

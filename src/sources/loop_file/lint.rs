@@ -11,8 +11,7 @@ use crate::model::{LoopDef, words};
 /// The loops up to this number are the public catalogue's, of which one may well have only a few.
 const LAST_PUBLIC: u32 = 50;
 
-pub const ONE_PASS: &str =
-    "this loop repeats nodes or dispatches other loops; a driven run takes one pass through its nodes per round";
+pub const ONE_PASS: &str = "this loop repeats nodes or dispatches other loops; a driven run takes one pass through its nodes per round";
 
 /// Ordered worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,7 +33,12 @@ pub struct Lint {
 
 impl Lint {
     pub fn new(level: Level, line: u32, cause: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { line, level, cause: cause.into(), hint: hint.into() }
+        Self {
+            line,
+            level,
+            cause: cause.into(),
+            hint: hint.into(),
+        }
     }
 }
 
@@ -48,61 +52,131 @@ impl Lints {
 }
 
 pub(super) fn sections(found: &[(&str, u32)], last_line: u32, lints: &mut Lints) {
-    let line_of = |name: &str| found.iter().find(|(own, _)| *own == name).map(|(_, line)| *line);
+    let line_of = |name: &str| {
+        found
+            .iter()
+            .find(|(own, _)| *own == name)
+            .map(|(_, line)| *line)
+    };
     let mut before = None;
     for (at, name) in SECTIONS.into_iter().enumerate() {
         match (line_of(name), before) {
             (None, _) => {
-                let line = SECTIONS[at..].iter().find_map(|later| line_of(later)).unwrap_or(last_line);
-                lints.error(line, format!("the section {name} is missing"), format!("add `# {name}` here, with one #"));
+                let line = SECTIONS[at..]
+                    .iter()
+                    .find_map(|later| line_of(later))
+                    .unwrap_or(last_line);
+                lints.error(
+                    line,
+                    format!("the section {name} is missing"),
+                    format!("add `# {name}` here, with one #"),
+                );
             }
             (Some(line), Some((earlier, its_line))) if line < its_line => {
-                lints.error(line, format!("the section {name} is out of order"), format!("move it after {earlier}"));
+                lints.error(
+                    line,
+                    format!("the section {name} is out of order"),
+                    format!("move it after {earlier}"),
+                );
             }
             (Some(line), _) => before = Some((name, line)),
         }
     }
 }
 
-pub(super) fn graph(definition: &LoopDef, nodes: &BTreeMap<u32, Drafted>, dag_line: u32, lints: &mut Lints) {
+pub(super) fn graph(
+    definition: &LoopDef,
+    nodes: &BTreeMap<u32, Drafted>,
+    dag_line: u32,
+    lints: &mut Lints,
+) {
     if nodes.is_empty() {
-        return lints.error(dag_line, "the loop has no nodes", "list them under Execution DAG as `1. Title`");
+        return lints.error(
+            dag_line,
+            "the loop has no nodes",
+            "list them under Execution DAG as `1. Title`",
+        );
     }
     let has_list = nodes.values().any(|drafted| drafted.listed_at.is_some());
     for (number, drafted) in nodes {
-        let mut warn = |line, cause, hint: String| lints.0.push(Lint::new(Level::Warning, line, cause, hint));
+        let mut warn =
+            |line, cause, hint: String| lints.0.push(Lint::new(Level::Warning, line, cause, hint));
         match (drafted.listed_at, drafted.specified_at) {
             (Some(line), None) => warn(
                 line,
                 format!("node {number} has no spec"),
                 format!("add `### Node {number} — Title` under Node Specs"),
             ),
-            (None, Some(line)) if has_list => {
-                warn(line, format!("node {number} is not listed, and still runs"), "add it under Execution DAG".into())
-            }
+            (None, Some(line)) if has_list => warn(
+                line,
+                format!("node {number} is not listed, and still runs"),
+                "add it under Execution DAG".into(),
+            ),
             _ => {}
         }
-        for needed in drafted.node.needs.iter().flatten().filter(|needed| !nodes.contains_key(needed)) {
+        for needed in drafted
+            .node
+            .needs
+            .iter()
+            .flatten()
+            .filter(|needed| !nodes.contains_key(needed))
+        {
             let cause = format!("node {number} needs node {needed}, which the loop does not have");
-            lints.error(drafted.needs_at.unwrap_or(dag_line), cause, "name only the loop's own nodes");
+            lints.error(
+                drafted.needs_at.unwrap_or(dag_line),
+                cause,
+                "name only the loop's own nodes",
+            );
         }
     }
     if let Some(cycle) = cycle(definition) {
-        let line = cycle.iter().find_map(|number| nodes.get(number)?.needs_at).unwrap_or(dag_line);
-        let path: Vec<_> = cycle.iter().chain(&cycle[..1]).map(u32::to_string).collect();
+        let line = cycle
+            .iter()
+            .find_map(|number| nodes.get(number)?.needs_at)
+            .unwrap_or(dag_line);
+        let path: Vec<_> = cycle
+            .iter()
+            .chain(&cycle[..1])
+            .map(u32::to_string)
+            .collect();
         let hint = "change a Needs; a node without one waits for every earlier node";
-        lints.error(line, format!("the nodes wait for each other in a cycle: {}", path.join(" → ")), hint);
+        lints.error(
+            line,
+            format!(
+                "the nodes wait for each other in a cycle: {}",
+                path.join(" → ")
+            ),
+            hint,
+        );
     }
     if definition.repeats {
-        lints.0.push(Lint::new(Level::Note, dag_line, ONE_PASS, "give the run a --goal to have it go round again"));
+        lints.0.push(Lint::new(
+            Level::Note,
+            dag_line,
+            ONE_PASS,
+            "give the run a --goal to have it go round again",
+        ));
     }
 }
 
 /// Takes away every node that could run. Each one left waits for another that is left.
 fn cycle(definition: &LoopDef) -> Option<Vec<u32>> {
-    let mut left: BTreeMap<_, _> = definition.nodes.iter().enumerate().map(|(at, node)| (node.number, at)).collect();
-    let blocker = |left: &BTreeMap<u32, usize>, at| definition.waits_for(at).find(|needed| left.contains_key(needed));
-    while let Some(free) = left.iter().find(|(_, at)| blocker(&left, **at).is_none()).map(|(number, _)| *number) {
+    let mut left: BTreeMap<_, _> = definition
+        .nodes
+        .iter()
+        .enumerate()
+        .map(|(at, node)| (node.number, at))
+        .collect();
+    let blocker = |left: &BTreeMap<u32, usize>, at| {
+        definition
+            .waits_for(at)
+            .find(|needed| left.contains_key(needed))
+    };
+    while let Some(free) = left
+        .iter()
+        .find(|(_, at)| blocker(&left, **at).is_none())
+        .map(|(number, _)| *number)
+    {
         left.remove(&free);
     }
     let mut path = vec![*left.keys().next()?];
@@ -124,23 +198,42 @@ impl Parsed {
     /// Those, and whatever is wrong between the file and its surroundings. `known`: every loop's id, in capitals.
     pub fn validate(&self, path: &Path, known: &BTreeSet<String>) -> Vec<Lint> {
         let mut lints = Lints(self.lints.clone());
-        let Some(definition) = &self.definition else { return lints.0 };
-        let name_of =
-            |path: Option<&Path>| path.and_then(Path::file_name).unwrap_or_default().to_string_lossy().to_lowercase();
+        let Some(definition) = &self.definition else {
+            return lints.0;
+        };
+        let name_of = |path: Option<&Path>| {
+            path.and_then(Path::file_name)
+                .unwrap_or_default()
+                .to_string_lossy()
+                .to_lowercase()
+        };
         if let Some((line, slug)) = &self.slug {
             let stem = format!("{}-{slug}", definition.id);
             let is_skill = name_of(Some(path)) == "skill.md";
             let is_named = match is_skill {
-                true => [stem.to_lowercase(), format!("loop-{slug}")].contains(&name_of(path.parent())),
+                true => {
+                    [stem.to_lowercase(), format!("loop-{slug}")].contains(&name_of(path.parent()))
+                }
                 false => name_of(Some(path)) == stem.to_lowercase() + ".md",
             };
-            let hint =
-                if is_skill { format!("name its folder loop-{slug}") } else { format!("name the file {stem}.md") };
+            let hint = if is_skill {
+                format!("name its folder loop-{slug}")
+            } else {
+                format!("name the file {stem}.md")
+            };
             if !is_named {
-                lints.error(*line, "the name and the loop-id do not match the file's name", hint);
+                lints.error(
+                    *line,
+                    "the name and the loop-id do not match the file's name",
+                    hint,
+                );
             }
         }
-        for (line, id) in self.loops.iter().filter(|(_, id)| !known.contains(&id.to_ascii_uppercase())) {
+        for (line, id) in self
+            .loops
+            .iter()
+            .filter(|(_, id)| !known.contains(&id.to_ascii_uppercase()))
+        {
             lints.0.push(match loop_number(id) {
                 Some(..=LAST_PUBLIC) => Lint::new(
                     Level::Warning,
@@ -148,13 +241,20 @@ impl Parsed {
                     format!("{id}, of the public catalogue, is not here"),
                     "add it beside this file",
                 ),
-                _ => {
-                    Lint::new(Level::Error, *line, format!("there is no loop {id}"), "add it, or remove the reference")
-                }
+                _ => Lint::new(
+                    Level::Error,
+                    *line,
+                    format!("there is no loop {id}"),
+                    "add it, or remove the reference",
+                ),
             });
         }
         let folder = path.parent().unwrap_or(path);
-        for (line, link) in self.links.iter().filter(|(_, link)| !folder.join(link).exists()) {
+        for (line, link) in self
+            .links
+            .iter()
+            .filter(|(_, link)| !folder.join(link).exists())
+        {
             lints.error(
                 *line,
                 format!("the link to {link} leads nowhere"),
@@ -169,19 +269,33 @@ impl Parsed {
 
 /// A README that names any of the loops beside this one is their catalogue.
 fn uncatalogued(definition: &LoopDef, folder: &Path) -> Option<Lint> {
-    let readmes = folder.ancestors().take(2).map(|folder| folder.join("README.md"));
-    let (path, text) =
-        readmes.filter_map(|path| Some((path.clone(), super::text_at(&path).ok()?.to_ascii_uppercase()))).next()?;
+    let readmes = folder
+        .ancestors()
+        .take(2)
+        .map(|folder| folder.join("README.md"));
+    let (path, text) = readmes
+        .filter_map(|path| {
+            Some((
+                path.clone(),
+                super::text_at(&path).ok()?.to_ascii_uppercase(),
+            ))
+        })
+        .next()?;
     let beside = folder.read_dir().ok()?.flatten().filter_map(|entry| {
         let name = entry.file_name().to_string_lossy().to_ascii_uppercase();
-        Some(name.splitn(3, '-').take(2).collect::<Vec<_>>().join("-")).filter(|id| loop_number(id).is_some())
+        Some(name.splitn(3, '-').take(2).collect::<Vec<_>>().join("-"))
+            .filter(|id| loop_number(id).is_some())
     });
     let is_catalogue = beside.into_iter().any(|id| text.contains(&id));
     (is_catalogue && !text.contains(&definition.id.to_ascii_uppercase())).then(|| {
         Lint::new(
             Level::Warning,
             1,
-            format!("{} lists other loops, and not {}", path.display(), definition.id),
+            format!(
+                "{} lists other loops, and not {}",
+                path.display(),
+                definition.id
+            ),
             "add it there",
         )
     })

@@ -40,7 +40,12 @@ impl LoopReader {
     pub fn find_own(&mut self, root: &Path, config: &Config) -> Loops {
         let mut loops = Loops::new();
         self.find(&Disk(root), root, &FOLDERS, &mut loops);
-        self.find(&Disk(&config.config_dir), &config.config_dir, &["loops", "skills"], &mut loops);
+        self.find(
+            &Disk(&config.config_dir),
+            &config.config_dir,
+            &["loops", "skills"],
+            &mut loops,
+        );
         if let Some(home) = &config.home {
             self.find(&Disk(home), home, &[".claude/skills"], &mut loops);
         }
@@ -58,14 +63,24 @@ impl LoopReader {
                     // Skills are often installed as links to their folders.
                     Kind::Folder | Kind::Special => list(&entry.path),
                 })
-                .filter(|entry| entry.path.extension().is_some_and(|ending| ending.eq_ignore_ascii_case("md")))
+                .filter(|entry| {
+                    entry
+                        .path
+                        .extension()
+                        .is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
+                })
                 .collect();
             files.sort_by(|a, b| a.path.cmp(&b.path));
             for entry in files {
-                let Kind::File { stamp, .. } = entry.kind else { continue };
-                let read = || read(&store.text(&entry.path).ok()?, &top.join(&entry.path)).map(Arc::new);
+                let Kind::File { stamp, .. } = entry.kind else {
+                    continue;
+                };
+                let read =
+                    || read(&store.text(&entry.path).ok()?, &top.join(&entry.path)).map(Arc::new);
                 if let Some(definition) = self.0.entry(stamp).or_insert_with(read) {
-                    loops.entry(definition.id.to_ascii_uppercase()).or_insert_with(|| definition.clone());
+                    loops
+                        .entry(definition.id.to_ascii_uppercase())
+                        .or_insert_with(|| definition.clone());
                 }
             }
         }
@@ -75,7 +90,10 @@ impl LoopReader {
 /// The loops that are built in, each with its text.
 pub fn bundled() -> &'static [(Arc<LoopDef>, &'static str)] {
     static READ: LazyLock<Vec<(Arc<LoopDef>, &str)>> = LazyLock::new(|| {
-        BUNDLED.into_iter().filter_map(|text| Some((read(text, Path::new(""))?.into(), text))).collect()
+        BUNDLED
+            .into_iter()
+            .filter_map(|text| Some((read(text, Path::new(""))?.into(), text)))
+            .collect()
     });
     &READ
 }
@@ -84,7 +102,9 @@ pub fn bundled() -> &'static [(Arc<LoopDef>, &'static str)] {
 pub fn catalogue(root: &Path, config: &Config) -> Vec<Arc<LoopDef>> {
     let mut loops = LoopReader::default().find_own(root, config);
     for (definition, _) in bundled() {
-        loops.entry(definition.id.clone()).or_insert_with(|| definition.clone());
+        loops
+            .entry(definition.id.clone())
+            .or_insert_with(|| definition.clone());
     }
     let mut all: Vec<_> = loops.into_values().collect();
     all.sort_by_key(|definition| (definition.id.len(), definition.id.clone()));
@@ -97,7 +117,10 @@ pub fn text_at(path: &Path) -> crate::Result<String> {
     if file.is_file() {
         Disk(Path::new("")).text(&file).at(path)
     } else {
-        Err(crate::Error::new(format!("{} is not a file", path.display())))
+        Err(crate::Error::new(format!(
+            "{} is not a file",
+            path.display()
+        )))
     }
 }
 
@@ -128,9 +151,21 @@ pub fn read(text: &str, path: &Path) -> Option<LoopDef> {
 pub fn parse(text: &str, path: &Path) -> Parsed {
     let (mut lines, mut lints) = (text.lines().zip(1..), Lints::default());
     let Some(mut front) = front::read(&mut lines, &mut lints) else {
-        return Parsed { definition: None, lints: lints.0, slug: None, loops: vec![], links: vec![] };
+        return Parsed {
+            definition: None,
+            lints: lints.0,
+            slug: None,
+            loops: vec![],
+            links: vec![],
+        };
     };
     front.definition.path = path.to_owned();
     let links = body::read(lines, &mut front.definition, &mut lints);
-    Parsed { definition: Some(front.definition), lints: lints.0, slug: front.slug, loops: front.loops, links }
+    Parsed {
+        definition: Some(front.definition),
+        lints: lints.0,
+        slug: front.slug,
+        loops: front.loops,
+        links,
+    }
 }

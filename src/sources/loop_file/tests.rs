@@ -7,7 +7,14 @@ fn loop_with(body: &str) -> LoopDef {
 }
 
 fn nodes(body: &str) -> Vec<String> {
-    let show = |node: &NodeDef| format!("{}{} {}", node.number, if node.parallel { "P" } else { "" }, node.title);
+    let show = |node: &NodeDef| {
+        format!(
+            "{}{} {}",
+            node.number,
+            if node.parallel { "P" } else { "" },
+            node.title
+        )
+    };
     loop_with(body).nodes.iter().map(show).collect()
 }
 
@@ -33,15 +40,28 @@ fn one_spec_may_cover_several_nodes() {
 
 #[test]
 fn the_threshold_stands_in_the_exit_criteria() {
-    let threshold = |prose: &str| loop_with(&format!("# Exit Criteria (numbers)\n{prose}")).threshold;
-    assert_eq!(threshold("- Coverage ≥ 80%; final confidence ≥ 0.92; row written."), 0.92);
-    assert_eq!(threshold("- Node confidence ≥ 0.7.\n- Final loop\n  confidence >= 90%"), 0.9);
-    assert_eq!(threshold("- Each has a confidence block, and 100% match."), 0.85);
+    let threshold =
+        |prose: &str| loop_with(&format!("# Exit Criteria (numbers)\n{prose}")).threshold;
+    assert_eq!(
+        threshold("- Coverage ≥ 80%; final confidence ≥ 0.92; row written."),
+        0.92
+    );
+    assert_eq!(
+        threshold("- Node confidence ≥ 0.7.\n- Final loop\n  confidence >= 90%"),
+        0.9
+    );
+    assert_eq!(
+        threshold("- Each has a confidence block, and 100% match."),
+        0.85
+    );
 }
 
 #[test]
 fn a_file_without_a_loop_id_is_no_loop() {
-    assert_eq!(read("---\nname: a-skill\n---\n# Text", Path::new("SKILL.md")), None);
+    assert_eq!(
+        read("---\nname: a-skill\n---\n# Text", Path::new("SKILL.md")),
+        None
+    );
     assert_eq!(loop_with("").title, "Tidy up");
 }
 
@@ -51,7 +71,8 @@ const BUG: &str = BUNDLED[0];
 fn errors(old: &str, new: &str) -> Vec<String> {
     assert!(BUG.contains(old), "{old}");
     let path = Path::new("/nowhere/loops/LOOP-51-fix-a-bug.md");
-    let lints = parse(&BUG.replacen(old, new, 1), path).validate(path, &["LOOP-52".to_owned()].into());
+    let lints =
+        parse(&BUG.replacen(old, new, 1), path).validate(path, &["LOOP-52".to_owned()].into());
     assert!(lints.iter().all(|lint| !lint.hint.is_empty()));
     lints
         .iter()
@@ -76,29 +97,79 @@ fn each_fault_is_named_at_its_line() {
         ("---\nname", "name", 1, "does not start with front matter"),
         ("loop-id: LOOP-51\n", "", 1, "has no loop-id"),
         ("domain: Maintenance\n", "", 1, "has no domain"),
-        ("loop-fix-a-bug", "fix a bug", 2, "not of the form loop-<slug>"),
-        ("loop-fix-a-bug", "loop-other", 2, "do not match the file's name"),
+        (
+            "loop-fix-a-bug",
+            "fix a bug",
+            2,
+            "not of the form loop-<slug>",
+        ),
+        (
+            "loop-fix-a-bug",
+            "loop-other",
+            2,
+            "do not match the file's name",
+        ),
         ("branch-mutating", "dangerous (very)", 6, "not a risk class"),
         ("FREE-MAD", "vote", 7, "not a debate protocol"),
         ("audit: mid", "audit: huge", 8, "gives audit no tier"),
-        ("domain:", "composed-of: [LOOP-52, LOOP-99]\ndomain:", 5, "there is no loop LOOP-99"),
-        ("# Trigger", "## Trigger", line("# Inputs"), "Trigger is missing"),
+        (
+            "domain:",
+            "composed-of: [LOOP-52, LOOP-99]\ndomain:",
+            5,
+            "there is no loop LOOP-99",
+        ),
+        (
+            "# Trigger",
+            "## Trigger",
+            line("# Inputs"),
+            "Trigger is missing",
+        ),
         (
             "Leave the bug",
             "See [this](../gone.md#top). Leave the bug",
             line("Leave the bug"),
             "../gone.md leads nowhere",
         ),
-        ("3. Fix the cause", "2. Fix the cause", line("3. Fix"), "node 2 is listed again"),
+        (
+            "3. Fix the cause",
+            "2. Fix the cause",
+            line("3. Fix"),
+            "node 2 is listed again",
+        ),
         (CHECK, "- Needs: 4", line(CHECK), "in a cycle: 3 → 4 → 3"),
         (CHECK, "- Needs: 3", line(CHECK), "in a cycle: 3 → 3"),
         (CHECK, "- Needs: 1, 9", line(CHECK), "needs node 9"),
-        (CHECK, "- Needs: the database", line(CHECK), "not a list of nodes"),
-        (CHECK, "- Check: cargo test", line(CHECK), "does not start with a command"),
-        (CHECK, "- Run: `a` and then `b`", line(CHECK), "several commands"),
+        (
+            CHECK,
+            "- Needs: the database",
+            line(CHECK),
+            "not a list of nodes",
+        ),
+        (
+            CHECK,
+            "- Check: cargo test",
+            line(CHECK),
+            "does not start with a command",
+        ),
+        (
+            CHECK,
+            "- Run: `a` and then `b`",
+            line(CHECK),
+            "several commands",
+        ),
         (CHECK, "- Tier: dear", line(CHECK), "not a tier"),
-        (CHECK, "- Approval: prod", line(CHECK), "not a class of approval"),
-        ("# Node Specs\n", "# Node Specs\n- Approval: production", line("# Node Specs") + 1, "belongs to no node"),
+        (
+            CHECK,
+            "- Approval: prod",
+            line(CHECK),
+            "not a class of approval",
+        ),
+        (
+            "# Node Specs\n",
+            "# Node Specs\n- Approval: production",
+            line("# Node Specs") + 1,
+            "belongs to no node",
+        ),
     ] {
         let found = errors(old, new);
         assert!(
@@ -106,18 +177,33 @@ fn each_fault_is_named_at_its_line() {
             "{new}: {found:?}"
         );
     }
-    let swapped = BUG.replace("# Trigger", "# X").replace("# Inputs", "# Trigger").replace("# X", "# Inputs");
-    assert_eq!(errors(BUG, &swapped), [format!("{}: the section Inputs is out of order", line("# Trigger"))]);
+    let swapped = BUG
+        .replace("# Trigger", "# X")
+        .replace("# Inputs", "# Trigger")
+        .replace("# X", "# Inputs");
+    assert_eq!(
+        errors(BUG, &swapped),
+        [format!(
+            "{}: the section Inputs is out of order",
+            line("# Trigger")
+        )]
+    );
 }
 
 #[test]
 fn what_the_template_allows_is_no_fault() {
     for (old, new) in [
         ("branch-mutating", "read-only->branch (loops only)"),
-        ("{scan: cheap, audit: mid, verdict: reasoning}", "\n  scan: cheap\n  audit: Mid"),
+        (
+            "{scan: cheap, audit: mid, verdict: reasoning}",
+            "\n  scan: cheap\n  audit: Mid",
+        ),
         ("domain:", "coordinates-with: [LOOP-16]\ndomain:"),
         ("# Trigger", "# TRIGGER (when)"),
-        ("Leave the bug", "[a](https://example.invalid) `[b](c)` [d](#e) Leave the bug"),
+        (
+            "Leave the bug",
+            "[a](https://example.invalid) `[b](c)` [d](#e) Leave the bug",
+        ),
         (BUG, &BUG.replace('\n', "\r\n")),
     ] {
         assert_eq!(errors(old, new), [""; 0], "{new}");
@@ -130,8 +216,13 @@ fn bullets_in_any_spelling() {
                 - **Tier**: Cheap\n<!--\n- Check: `no`\n-->\n````\n```\n- Check: `no`\n````\n### Node 3 — C\n- NEEDS: nodes 1 and 2\n\
                 - Approval: Production (twice)\n- Check: `a`\n- Check: project\n# Exit Criteria\n- Check: `make test`";
     let definition = loop_with(body);
-    let [a, b, c] = &definition.nodes[..] else { panic!("{definition:?}") };
-    assert_eq!((a.run.as_deref(), a.tier, a.checks.len()), (Some("echo `date`"), Some(Tier::Cheap), 0));
+    let [a, b, c] = &definition.nodes[..] else {
+        panic!("{definition:?}")
+    };
+    assert_eq!(
+        (a.run.as_deref(), a.tier, a.checks.len()),
+        (Some("echo `date`"), Some(Tier::Cheap), 0)
+    );
     assert_eq!((&b.needs, &c.needs), (&Some(vec![]), &Some(vec![1, 2])));
     assert_eq!(
         (c.approval, &c.checks[..], c.checks_project),
@@ -143,8 +234,13 @@ fn bullets_in_any_spelling() {
 #[test]
 fn neighbouring_parallel_nodes_do_not_wait_for_each_other() {
     let definition = loop_with("# Execution DAG\n1. A\n2. [P] B\n3. [P] C\n4. D\n5. [P] E\n");
-    let waits: Vec<Vec<_>> = (0..5).map(|at| definition.waits_for(at).collect()).collect();
-    assert_eq!(waits, [vec![], vec![1], vec![1], vec![3, 2, 1], vec![4, 3, 2, 1]]);
+    let waits: Vec<Vec<_>> = (0..5)
+        .map(|at| definition.waits_for(at).collect())
+        .collect();
+    assert_eq!(
+        waits,
+        [vec![], vec![1], vec![1], vec![3, 2, 1], vec![4, 3, 2, 1]]
+    );
 }
 
 proptest::proptest! {

@@ -52,7 +52,11 @@ impl Blocks {
     }
 
     pub fn awaits_score(&self) -> bool {
-        self.open && self.blocks.last().is_some_and(|(_, block)| block.score.is_none())
+        self.open
+            && self
+                .blocks
+                .last()
+                .is_some_and(|(_, block)| block.score.is_none())
     }
 
     pub fn score(&mut self, rank: Rank, score: f64, source: Source) {
@@ -67,7 +71,13 @@ impl Blocks {
 
     pub fn risk(&mut self, risk: &str) {
         if let Some((_, block)) = self.blocks.last_mut().filter(|_| self.open) {
-            block.risk = stated(risk.split(" #").next().unwrap_or_default().trim_end().trim_end_matches(','));
+            block.risk = stated(
+                risk.split(" #")
+                    .next()
+                    .unwrap_or_default()
+                    .trim_end()
+                    .trim_end_matches(','),
+            );
         }
         self.list = None;
     }
@@ -81,42 +91,71 @@ impl Blocks {
             self.strays = Some(Confidence::new(None, source));
         }
         self.list = Some(list);
-        let bracketed = items.strip_prefix('[').map(|items| items.trim_end_matches([']', ',']));
-        for item in split_items(bracketed.unwrap_or(items), if bracketed.is_some() { ',' } else { ';' }) {
+        let bracketed = items
+            .strip_prefix('[')
+            .map(|items| items.trim_end_matches([']', ',']));
+        for item in split_items(
+            bracketed.unwrap_or(items),
+            if bracketed.is_some() { ',' } else { ';' },
+        ) {
             self.item(item);
         }
     }
 
     /// Returns whether a list took the item.
     pub fn item(&mut self, text: &str) -> bool {
-        let Some(items) = self.items() else { return false };
+        let Some(items) = self.items() else {
+            return false;
+        };
         items.extend(list_entry(text));
         true
     }
 
     /// Joins a wrapped line to the last item.
     pub fn continue_item(&mut self, text: &str) -> bool {
-        let Some(items) = self.items() else { return false };
-        list_entry(text.trim_end_matches(']')).iter().for_each(|text| items.continue_last(text));
+        let Some(items) = self.items() else {
+            return false;
+        };
+        list_entry(text.trim_end_matches(']'))
+            .iter()
+            .for_each(|text| items.continue_last(text));
         true
     }
 
     fn items(&mut self) -> Option<&mut Items> {
-        let block = if self.open { &mut self.blocks.last_mut()?.1 } else { self.strays.as_mut()? };
+        let block = if self.open {
+            &mut self.blocks.last_mut()?.1
+        } else {
+            self.strays.as_mut()?
+        };
         Some(list_of(block, self.list?))
     }
 
     pub fn finish(mut self) -> Option<Confidence> {
         let has_lists = |block: &Confidence| block.risk.is_some() || !block.unknown.is_empty();
-        let loose = self.blocks.iter().filter(|(rank, _)| *rank == Rank::Loose).count();
-        self.blocks.retain(|(rank, _)| *rank > Rank::Loose || (*rank == Rank::Loose && loose == 1));
-        self.blocks.sort_by_key(|(rank, block)| (block.score.is_some(), *rank));
-        let mut best = self.blocks.pop().map(|(_, block)| block).or_else(|| self.strays.take())?;
+        let loose = self
+            .blocks
+            .iter()
+            .filter(|(rank, _)| *rank == Rank::Loose)
+            .count();
+        self.blocks
+            .retain(|(rank, _)| *rank > Rank::Loose || (*rank == Rank::Loose && loose == 1));
+        self.blocks
+            .sort_by_key(|(rank, block)| (block.score.is_some(), *rank));
+        let mut best = self
+            .blocks
+            .pop()
+            .map(|(_, block)| block)
+            .or_else(|| self.strays.take())?;
         // `Final confidence: 0.9` gives the score; its lists stand in the block elsewhere.
         if !has_lists(&best)
             && let Some((_, fuller)) = self.blocks.into_iter().rfind(|(_, block)| has_lists(block))
         {
-            best = Confidence { score: best.score, source: best.source, ..fuller };
+            best = Confidence {
+                score: best.score,
+                source: best.source,
+                ..fuller
+            };
         }
         if let Some(strays) = self.strays {
             best.unknown.extend(strays.unknown.iter());
@@ -136,7 +175,8 @@ pub fn list_of(block: &mut Confidence, list: List) -> &mut Items {
 
 /// An item, unless it only says that there is none.
 pub fn list_entry(text: &str) -> Option<Cow<'_, str>> {
-    stated_in(text).filter(|text| text.len() > 8 || !(matches!(&*Key::of(text), "none" | "na") || text == "]"))
+    stated_in(text)
+        .filter(|text| text.len() > 8 || !(matches!(&*Key::of(text), "none" | "na") || text == "]"))
 }
 
 /// Splits at `mark`, except inside quotes or brackets.

@@ -28,11 +28,19 @@ type Member<'a> = (Cow<'a, str>, Json<'a>);
 
 impl<'a> Json<'a> {
     fn members(&self) -> &[Member<'a>] {
-        if let Self::Object(members) = self { members } else { &[] }
+        if let Self::Object(members) = self {
+            members
+        } else {
+            &[]
+        }
     }
 
     fn items(&self) -> &[Self] {
-        if let Self::List(items) = self { items } else { &[] }
+        if let Self::List(items) = self {
+            items
+        } else {
+            &[]
+        }
     }
 
     /// A scalar, or a list of them, as text.
@@ -41,7 +49,12 @@ impl<'a> Json<'a> {
             Self::Text(text) => Cow::Borrowed(text),
             Self::Number(number) => number.to_string().into(),
             Self::Bool(yes) => yes.to_string().into(),
-            Self::List(items) => items.iter().map(Self::text).collect::<Vec<_>>().join(" ").into(),
+            Self::List(items) => items
+                .iter()
+                .map(Self::text)
+                .collect::<Vec<_>>()
+                .join(" ")
+                .into(),
             Self::Null | Self::Object(_) => "".into(),
         }
     }
@@ -64,13 +77,21 @@ struct Document<'a> {
 
 impl<'a> Document<'a> {
     fn new(text: &'a str, start: Source) -> Self {
-        Self { text, counted: (0, start.line).into(), start }
+        Self {
+            text,
+            counted: (0, start.line).into(),
+            start,
+        }
     }
 
     fn source(&self, key: &str) -> Source {
         let offset = key.as_ptr().addr().wrapping_sub(self.text.as_ptr().addr());
-        let (from, line) = Some(self.counted.get()).filter(|(from, _)| *from <= offset).unwrap_or((0, self.start.line));
-        let Some(between) = self.text.as_bytes().get(from..offset) else { return self.start.clone() };
+        let (from, line) = Some(self.counted.get())
+            .filter(|(from, _)| *from <= offset)
+            .unwrap_or((0, self.start.line));
+        let Some(between) = self.text.as_bytes().get(from..offset) else {
+            return self.start.clone();
+        };
         let line = line + memchr::memchr_iter(b'\n', between).count() as u32;
         self.counted.set((offset, line));
         Source::new(&self.start.file, line)
@@ -81,13 +102,20 @@ impl<'a> Document<'a> {
         let mut block = Confidence::new(None, self.start.clone());
         for (key, value) in members {
             match (Label::of(key), value) {
-                (Label::Confidence | Label::FinalConfidence | Label::ConfidenceBlock, Json::Object(inner)) => {
+                (
+                    Label::Confidence | Label::FinalConfidence | Label::ConfidenceBlock,
+                    Json::Object(inner),
+                ) => {
                     if let Some(inner) = self.block(inner, true) {
                         return Some(inner);
                     }
                 }
                 (label @ (Label::Confidence | Label::FinalConfidence | Label::Score), value) => {
-                    let counts = if label == Label::Score { labelled } else { true };
+                    let counts = if label == Label::Score {
+                        labelled
+                    } else {
+                        true
+                    };
                     if counts && (block.score.is_none() || label == Label::FinalConfidence) {
                         (block.score, block.source) = (value.score(), self.source(key));
                     }
@@ -95,9 +123,12 @@ impl<'a> Document<'a> {
                 (Label::Risk, value) => block.risk = values::stated(&value.text()),
                 (Label::List(list), Json::List(items)) => {
                     let texts: Vec<_> = items.iter().map(Json::text).collect();
-                    list_of(&mut block, list).extend(texts.iter().filter_map(|text| list_entry(text)));
+                    list_of(&mut block, list)
+                        .extend(texts.iter().filter_map(|text| list_entry(text)));
                 }
-                (Label::List(list), value) => list_of(&mut block, list).extend(list_entry(&value.text())),
+                (Label::List(list), value) => {
+                    list_of(&mut block, list).extend(list_entry(&value.text()))
+                }
                 _ => {}
             }
         }
@@ -128,14 +159,24 @@ pub fn read(text: &str, file: &Arc<Path>, report: &mut Report) -> Result<(), Unr
     })?;
     let document = Document::new(text, Source::new(file, 1));
     report.findings = listed_findings(&json, &document).map(Arc::new).collect();
-    let Json::Object(members) = json else { return Ok(()) };
+    let Json::Object(members) = json else {
+        return Ok(());
+    };
     report.confidence = document.confidence(&members).map(Arc::new);
     for (key, value) in &members {
         match (Label::of(key), value) {
-            (Label::Verdict(weight), Json::Text(words)) => report.state(weight, words, document.source(key)),
-            (Label::PartResult, Json::Text(words)) => report.state(Weight::Partial, words, document.source(key)),
+            (Label::Verdict(weight), Json::Text(words)) => {
+                report.state(weight, words, document.source(key))
+            }
+            (Label::PartResult, Json::Text(words)) => {
+                report.state(Weight::Partial, words, document.source(key))
+            }
             (_, Json::Bool(false)) if matches!(&*Key::of(key), "passed" | "pass" | "success") => {
-                report.state(Weight::Partial, &format!("FAIL ({key}: false)"), document.source(key));
+                report.state(
+                    Weight::Partial,
+                    &format!("FAIL ({key}: false)"),
+                    document.source(key),
+                );
             }
             (Label::Other | Label::Header | Label::Findings, _) => {}
             (label, value) => report.note(label, &value.text()),
@@ -146,12 +187,17 @@ pub fn read(text: &str, file: &Arc<Path>, report: &mut Report) -> Result<(), Unr
 
 /// The confidence block in a fenced piece of JSON that starts at `start`.
 pub fn fenced_confidence(text: &str, start: Source) -> Option<Confidence> {
-    let Json::Object(members) = serde_json::from_str(text).ok()? else { return None };
+    let Json::Object(members) = serde_json::from_str(text).ok()? else {
+        return None;
+    };
     Document::new(text, start).confidence(&members)
 }
 
 /// From a file that is one list, and from lists named as findings in its top two levels.
-fn listed_findings<'j>(json: &'j Json, document: &'j Document) -> impl Iterator<Item = Finding> + 'j {
+fn listed_findings<'j>(
+    json: &'j Json,
+    document: &'j Document,
+) -> impl Iterator<Item = Finding> + 'j {
     let inner = json.members().iter().flat_map(|(_, value)| value.members());
     let named = json
         .members()
@@ -172,7 +218,8 @@ fn finding(item: &Json, is_named: bool, document: &Document) -> Option<Finding> 
             let headers: Vec<_> = members.iter().map(|(key, _)| Key::of(key)).collect();
             let texts: Vec<_> = members.iter().map(|(_, value)| value.text()).collect();
             let cells: Vec<_> = texts.iter().map(|text| &**text).collect();
-            findings::Columns::of(&headers, is_named)?.finding(&cells, document.source(&members.first()?.0))
+            findings::Columns::of(&headers, is_named)?
+                .finding(&cells, document.source(&members.first()?.0))
         }
         _ => None,
     }
@@ -222,7 +269,9 @@ impl<'de> Visitor<'de> for AnyJson {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self::Value, A::Error> {
-        std::iter::from_fn(|| items.next_element().transpose()).collect::<Result<_, _>>().map(Json::List)
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Json::List)
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Self::Value, A::Error> {

@@ -46,9 +46,8 @@ impl Label {
     pub fn of(text: &str) -> Self {
         let key = Key::of(text);
         match &*key {
-            "finalverdict" | "verdictfinal" | "overallverdict" | "finalresult" | "finalstatus" | "finaloutcome" => {
-                Self::Verdict(Weight::Final)
-            }
+            "finalverdict" | "verdictfinal" | "overallverdict" | "finalresult" | "finalstatus"
+            | "finaloutcome" => Self::Verdict(Weight::Final),
             "verdict" | "loopverdict" | "runverdict" => Self::Verdict(Weight::Verdict),
             "status" | "result" | "outcome" | "runstatus" | "overallstatus" | "overallresult" => {
                 Self::Verdict(Weight::Status)
@@ -57,14 +56,21 @@ impl Label {
             "finalconfidence" | "confidencefinal" | "overallconfidence" | "finalloopconfidence" => {
                 Self::FinalConfidence
             }
-            "confidenceblock" | "confidenceblockfinal" | "finalconfidenceblock" => Self::ConfidenceBlock,
+            "confidenceblock" | "confidenceblockfinal" | "finalconfidenceblock" => {
+                Self::ConfidenceBlock
+            }
             "score" | "value" | "overall" => Self::Score,
             "risk" | "risklevel" => Self::Risk,
             "evidence" => Self::List(List::Evidence),
-            "unknown" | "unknowns" | "remainingunknowns" | "notverified" | "unverified" => Self::List(List::Unknown),
+            "unknown" | "unknowns" | "remainingunknowns" | "notverified" | "unverified" => {
+                Self::List(List::Unknown)
+            }
             "missingevidence" | "missing" => Self::List(List::Missing),
-            "branch" | "loopbranch" | "gitbranch" | "workbranch" | "workingbranch" | "branchname" => Self::Branch,
-            "gitsha" | "sha" | "commit" | "commitsha" | "gitcommit" | "head" | "headsha" => Self::Commit,
+            "branch" | "loopbranch" | "gitbranch" | "workbranch" | "workingbranch"
+            | "branchname" => Self::Branch,
+            "gitsha" | "sha" | "commit" | "commitsha" | "gitcommit" | "head" | "headsha" => {
+                Self::Commit
+            }
             "date" | "started" | "startedat" | "timestamp" => Self::Date,
             "cost" | "spend" | "totalcost" | "totalspend" => Self::Cost,
             "costusd" | "totalcostusd" | "spendusd" => Self::CostUsd,
@@ -72,10 +78,21 @@ impl Label {
             "title" | "nodename" | "nodetitle" => Self::Title,
             "findings" | "issues" | "openfindings" => Self::Findings,
             "run" | "runid" | "loop" | "loopid" | "target" | "base" | "node" => Self::Header,
-            key if key.ends_with("verdict") && number_after(text, STEPS).is_none() => Self::Verdict(Weight::Partial),
-            key if ["result", "acceptance"].iter().any(|end| key.ends_with(end)) => {
-                let earlier = ["baseline", "before", "previous", "initial"].iter().any(|word| key.contains(word));
-                if earlier || number_after(text, STEPS).is_some() { Self::Other } else { Self::PartResult }
+            key if key.ends_with("verdict") && number_after(text, STEPS).is_none() => {
+                Self::Verdict(Weight::Partial)
+            }
+            key if ["result", "acceptance"]
+                .iter()
+                .any(|end| key.ends_with(end)) =>
+            {
+                let earlier = ["baseline", "before", "previous", "initial"]
+                    .iter()
+                    .any(|word| key.contains(word));
+                if earlier || number_after(text, STEPS).is_some() {
+                    Self::Other
+                } else {
+                    Self::PartResult
+                }
             }
             _ => Self::Other,
         }
@@ -86,7 +103,11 @@ impl Label {
 pub fn fields(line: &str) -> Vec<(Label, &str)> {
     const LONGEST_LABEL: usize = 64;
     let bytes = line.as_bytes();
-    let ends_label = |&at: &usize| bytes.get(at + 1).is_none_or(|next| b" \t*_`\"[".contains(next));
+    let ends_label = |&at: &usize| {
+        bytes
+            .get(at + 1)
+            .is_none_or(|next| b" \t*_`\"[".contains(next))
+    };
     let mut fields: Vec<(Label, &str)> = Vec::new();
     let (mut value_start, mut searched) = (0, 0);
     for colon in memchr::memchr_iter(b':', bytes).filter(ends_label) {
@@ -108,7 +129,11 @@ pub fn fields(line: &str) -> Vec<(Label, &str)> {
             fields.push((label, trim_value(&line[value_start..])));
         }
     }
-    if fields.is_empty() { loose_field(line).into_iter().collect() } else { fields }
+    if fields.is_empty() {
+        loose_field(line).into_iter().collect()
+    } else {
+        fields
+    }
 }
 
 /// The two labels that matter most, with some other mark after them: `**VERDICT — PASS**`,
@@ -119,12 +144,20 @@ fn loose_field(line: &str) -> Option<(Label, &str)> {
         return None;
     }
     let start = &bare[..bare.floor_char_boundary(32)];
-    let marks =
-        [":", "=", "—", "–", " - ", " is "].into_iter().filter_map(|mark| Some((start.find(mark)?, mark.len())));
-    let (at, width) = marks.min().or((line.starts_with("**") && line.ends_with("**")).then_some((bare.len(), 0)))?;
+    let marks = [":", "=", "—", "–", " - ", " is "]
+        .into_iter()
+        .filter_map(|mark| Some((start.find(mark)?, mark.len())));
+    let (at, width) = marks
+        .min()
+        .or((line.starts_with("**") && line.ends_with("**")).then_some((bare.len(), 0)))?;
     let (label, value) = (Label::of(&bare[..at]), trim_value(&bare[at + width..]));
-    matches!(label, Label::Verdict(Weight::Verdict | Weight::Final) | Label::Confidence | Label::FinalConfidence)
-        .then_some((label, value))
+    matches!(
+        label,
+        Label::Verdict(Weight::Verdict | Weight::Final)
+            | Label::Confidence
+            | Label::FinalConfidence
+    )
+    .then_some((label, value))
 }
 
 /// The last mark after which a label may start: its offset, its width, and whether it always
@@ -140,7 +173,14 @@ fn separator(text: &str) -> Option<(usize, usize, bool)> {
 }
 
 fn trim_value(value: &str) -> &str {
-    let value = ["** ", "__ ", "* "].iter().find_map(|close| value.strip_prefix(close)).unwrap_or(value);
+    let value = ["** ", "__ ", "* "]
+        .iter()
+        .find_map(|close| value.strip_prefix(close))
+        .unwrap_or(value);
     let value = value.trim_ascii();
-    if value == "**" { "" } else { value.strip_suffix(" *").unwrap_or(value) }
+    if value == "**" {
+        ""
+    } else {
+        value.strip_suffix(" *").unwrap_or(value)
+    }
 }

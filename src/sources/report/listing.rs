@@ -42,7 +42,13 @@ pub struct Listing<'a> {
 
 impl<'a> Listing<'a> {
     pub fn new() -> Self {
-        Self { findings: vec![], counted: None, open: Open::None, group: Group::default(), candidate: None }
+        Self {
+            findings: vec![],
+            counted: None,
+            open: Open::None,
+            group: Group::default(),
+            candidate: None,
+        }
     }
 
     pub fn finish(mut self) -> Vec<Finding> {
@@ -56,8 +62,10 @@ impl<'a> Listing<'a> {
         if let (Some(Severity::Critical), Ok(count @ 1..)) =
             (findings::severity_of(severity), plain(open).parse::<u32>())
         {
-            self.counted =
-                findings::unmarked(&format!("{count} are open by the report's own count (critical)"), source);
+            self.counted = findings::unmarked(
+                &format!("{count} are open by the report's own count (critical)"),
+                source,
+            );
         }
     }
 
@@ -87,8 +95,11 @@ impl<'a> Listing<'a> {
         {
             return;
         }
-        (self.open, self.candidate) = (Open::None, Some((title, source.line, Open::Section(level))));
-        self.group = Some(self.group).filter(|group| group.level < level).unwrap_or_default();
+        (self.open, self.candidate) =
+            (Open::None, Some((title, source.line, Open::Section(level))));
+        self.group = Some(self.group)
+            .filter(|group| group.level < level)
+            .unwrap_or_default();
         if let Some(group) = group(level, title, is_findings) {
             self.group = Group {
                 severity: group.severity.or(self.group.severity),
@@ -113,23 +124,32 @@ impl<'a> Listing<'a> {
         let continues = self.open == Open::Bullet && (shape.is_indented || !shape.is_item);
         let is_own_line = !(continues && shape.is_indented);
         let lists = shape.under_findings && !self.is_in_finding();
-        let may_start =
-            shape.is_item || body.starts_with("**") || body.starts_with("CRITICAL") || (lists && !continues);
+        let may_start = shape.is_item
+            || body.starts_with("**")
+            || body.starts_with("CRITICAL")
+            || (lists && !continues);
         if is_own_line && may_start && !findings::is_field(body) {
             let is_entry = shape.is_item && !shape.is_indented;
-            let loose =
-                || findings::unmarked(body, source()).filter(|own| own.severity.or(self.group.severity).is_some());
+            let loose = || {
+                findings::unmarked(body, source())
+                    .filter(|own| own.severity.or(self.group.severity).is_some())
+            };
             let found = findings::from_line(body, lists && shape.is_item, &source);
             if let Some(finding) = found.or_else(|| {
-                (is_entry && !self.is_in_finding() && (lists || self.group.severity.is_some())).then(loose)?
+                (is_entry && !self.is_in_finding() && (lists || self.group.severity.is_some()))
+                    .then(loose)?
             }) {
-                findings::split_list(finding).into_iter().for_each(|finding| self.add(finding));
+                findings::split_list(finding)
+                    .into_iter()
+                    .for_each(|finding| self.add(finding));
                 (self.open, self.candidate) = (Open::Bullet, None);
                 return true;
             }
             if (is_entry || body.starts_with("**"))
                 && !self.is_in_finding()
-                && self.candidate.is_none_or(|(_, _, own)| own == Open::Bullet || lists)
+                && self
+                    .candidate
+                    .is_none_or(|(_, _, own)| own == Open::Bullet || lists)
             {
                 self.candidate = Some((body, source().line, Open::Bullet));
             }
@@ -138,15 +158,21 @@ impl<'a> Listing<'a> {
             self.open = Open::None;
         }
         if self.open == Open::None && findings::is_rating(body) {
-            let Some((title, line, open)) = self.candidate.take() else { return false };
-            let Some(finding) = findings::unmarked(list_item(title).unwrap_or(title), Source { line, ..source() })
-            else {
+            let Some((title, line, open)) = self.candidate.take() else {
+                return false;
+            };
+            let Some(finding) = findings::unmarked(
+                list_item(title).unwrap_or(title),
+                Source { line, ..source() },
+            ) else {
                 return false;
             };
             self.add(finding);
             self.open = open;
         }
-        let Some(finding) = self.findings.last_mut().filter(|_| self.open != Open::None) else { return false };
+        let Some(finding) = self.findings.last_mut().filter(|_| self.open != Open::None) else {
+            return false;
+        };
         findings::extend(finding, body, self.open == Open::Bullet && !shape.is_item);
         // The report's own closing lines may follow its last finding with no heading.
         let label = Key::of(body.split(':').next().unwrap_or_default());
@@ -160,25 +186,42 @@ impl<'a> Listing<'a> {
             .filter_map(|line| line.split_once(':'))
             .map(|(key, value)| (Key::of(key), value.trim()))
             .unzip();
-        if let Some(finding) = Columns::of(&headers, false).and_then(|columns| columns.finding(&cells, source)) {
+        if let Some(finding) =
+            Columns::of(&headers, false).and_then(|columns| columns.finding(&cells, source))
+        {
             self.add(finding);
         }
     }
 }
 
 fn group(level: usize, title: &str, is_findings: bool) -> Option<Group> {
-    const FILLER: &[&str] =
-        &["findings", "finding", "issues", "vulnerabilities", "bugs", "severity", "priority", "open", "and"];
+    const FILLER: &[&str] = &[
+        "findings",
+        "finding",
+        "issues",
+        "vulnerabilities",
+        "bugs",
+        "severity",
+        "priority",
+        "open",
+        "and",
+    ];
     const CLOSED: &[&str] = &["fixed", "resolved", "closed"];
-    let named = || words(title).filter(|word| word.len() > 1 && word.starts_with(char::is_alphabetic));
-    let is_group =
-        named().all(|word| findings::severity_of(word).is_some() || is_any(word, FILLER) || is_any(word, CLOSED));
-    let severity = named().filter(|_| is_group).filter_map(findings::severity_of).min();
+    let named =
+        || words(title).filter(|word| word.len() > 1 && word.starts_with(char::is_alphabetic));
+    let is_group = named().all(|word| {
+        findings::severity_of(word).is_some() || is_any(word, FILLER) || is_any(word, CLOSED)
+    });
+    let severity = named()
+        .filter(|_| is_group)
+        .filter_map(findings::severity_of)
+        .min();
     let is_closed = is_group && has_any(title, CLOSED) && !has_any(title, &["open"]);
     // A lone `## Note` or `## High` is a group only among findings.
-    (is_group && (is_findings || severity == Some(Severity::Critical)) && !plain(title).is_empty()).then_some(Group {
-        level,
-        severity,
-        is_closed,
-    })
+    (is_group && (is_findings || severity == Some(Severity::Critical)) && !plain(title).is_empty())
+        .then_some(Group {
+            level,
+            severity,
+            is_closed,
+        })
 }

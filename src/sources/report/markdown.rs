@@ -83,16 +83,26 @@ pub fn read(text: &str, file: &Arc<Path>, report: &mut Report) {
         reader.line = number;
         let line = raw.trim_ascii();
         let next = lines.peek().map_or("", |(next, _)| next.trim_ascii());
-        if let Some(fence) =
-            ["```", "~~~"].into_iter().find(|fence| line.starts_with(fence) && !line[3..].contains(fence))
+        if let Some(fence) = ["```", "~~~"]
+            .into_iter()
+            .find(|fence| line.starts_with(fence) && !line[3..].contains(fence))
         {
-            let inside = lines.by_ref().map(|(line, _)| line).take_while(|line| !line.trim_ascii().starts_with(fence));
-            reader.fenced(&inside.collect::<Vec<_>>(), line[3..].trim().starts_with("y"));
+            let inside = lines
+                .by_ref()
+                .map(|(line, _)| line)
+                .take_while(|line| !line.trim_ascii().starts_with(fence));
+            reader.fenced(
+                &inside.collect::<Vec<_>>(),
+                line[3..].trim().starts_with("y"),
+            );
         } else if line.starts_with("<!--") {
             if !line.contains("-->") {
                 lines.by_ref().find(|(line, _)| line.contains("-->"));
             }
-        } else if line.starts_with('|') || table::is_rule(next) || (reader.table.is_some() && line.contains(" | ")) {
+        } else if line.starts_with('|')
+            || table::is_rule(next)
+            || (reader.table.is_some() && line.contains(" | "))
+        {
             reader.table_row(line, table::is_rule(next));
         } else if let Some((level, title)) = heading(line) {
             reader.heading(level, title);
@@ -109,7 +119,11 @@ pub fn read(text: &str, file: &Arc<Path>, report: &mut Report) {
 
 fn underline(line: &str) -> Option<usize> {
     let all = |mark| line.len() >= 3 && line.bytes().all(|byte| byte == mark);
-    if all(b'=') { Some(1) } else { all(b'-').then_some(2) }
+    if all(b'=') {
+        Some(1)
+    } else {
+        all(b'-').then_some(2)
+    }
 }
 
 impl<'a> Reader<'a> {
@@ -118,7 +132,9 @@ impl<'a> Reader<'a> {
     }
 
     fn section(&self) -> Section {
-        self.sections.last().map_or(Section::Header, |(_, section)| *section)
+        self.sections
+            .last()
+            .map_or(Section::Header, |(_, section)| *section)
     }
 
     fn within(&self, section: Section) -> bool {
@@ -127,45 +143,71 @@ impl<'a> Reader<'a> {
 
     /// What stands here is said of the whole file.
     fn speaks_for_all(&self) -> bool {
-        matches!(self.section(), Section::Header | Section::Conclusion) && !self.listing.is_in_finding()
+        matches!(self.section(), Section::Header | Section::Conclusion)
+            && !self.listing.is_in_finding()
     }
 
     fn can_be_title(&self, line: &str) -> bool {
-        self.paragraph == Paragraph::None && !line.is_empty() && !line.contains(':') && list_item(line).is_none()
+        self.paragraph == Paragraph::None
+            && !line.is_empty()
+            && !line.contains(':')
+            && list_item(line).is_none()
     }
 
     fn heading(&mut self, level: usize, title: &'a str) {
-        const ASIDES: &[&str] =
-            &["previous", "prior", "earlier", "history", "criteria", "expected", "template", "example"];
+        const ASIDES: &[&str] = &[
+            "previous", "prior", "earlier", "history", "criteria", "expected", "template",
+            "example",
+        ];
         self.sections.retain(|(open, _)| *open < level);
         self.blocks.close();
         (self.table, self.paragraph, self.awaited) = (None, Paragraph::None, None);
         let name = title.trim_start_matches(|c: char| !c.is_alphabetic());
-        let (name, value) =
-            [":", " — ", " – ", " - "].iter().find_map(|mark| name.split_once(mark)).unwrap_or((name, ""));
+        let (name, value) = [":", " — ", " – ", " - "]
+            .iter()
+            .find_map(|mark| name.split_once(mark))
+            .unwrap_or((name, ""));
         let is_title = level == 1 && self.report.title.is_none();
         let label = match Label::of(name) {
             Label::Other => Label::of(name.split('(').next().unwrap_or_default()),
             Label::Verdict(Weight::Partial)
-                if is_title && !value.is_empty() && verdict::classify(value) != Outcome::Unclear =>
+                if is_title
+                    && !value.is_empty()
+                    && verdict::classify(value) != Outcome::Unclear =>
             {
                 Label::Verdict(Weight::Verdict)
             }
-            Label::Score if !is_title && has_any(name, &["overall"]) => Label::Verdict(Weight::Status),
+            Label::Score if !is_title && has_any(name, &["overall"]) => {
+                Label::Verdict(Weight::Status)
+            }
             label => label,
         };
-        let is_findings = has_any(name, &["findings", "finding", "issues", "vulnerabilities", "bugs"]);
+        let is_findings = has_any(
+            name,
+            &["findings", "finding", "issues", "vulnerabilities", "bugs"],
+        );
         if !is_title {
-            self.listing.heading(level, title, is_findings || self.within(Section::Findings), self.source());
+            self.listing.heading(
+                level,
+                title,
+                is_findings || self.within(Section::Findings),
+                self.source(),
+            );
         }
         let section = match label {
             Label::Verdict(Weight::Final) => Section::Conclusion,
             _ if self.listing.is_in_finding() => Section::Other,
             _ if !is_title && values::number_after(name, STEPS).is_some() => Section::Aside,
             Label::Verdict(Weight::Partial) if is_title => Section::Header,
-            Label::Verdict(Weight::Status) | Label::Summary if self.within(Section::Findings) => Section::Other,
-            Label::Verdict(Weight::Status | Weight::Verdict) | Label::Summary => Section::Conclusion,
-            Label::Confidence | Label::FinalConfidence | Label::ConfidenceBlock => Section::Confidence,
+            Label::Verdict(Weight::Status) | Label::Summary if self.within(Section::Findings) => {
+                Section::Other
+            }
+            Label::Verdict(Weight::Status | Weight::Verdict) | Label::Summary => {
+                Section::Conclusion
+            }
+            Label::Confidence | Label::FinalConfidence | Label::ConfidenceBlock => {
+                Section::Confidence
+            }
             Label::List(List::Unknown) => Section::Unknowns,
             _ if is_title => Section::Header,
             _ if is_findings => Section::Findings,
@@ -181,7 +223,11 @@ impl<'a> Reader<'a> {
         self.sections.push((level, section));
         match (section, label) {
             (Section::Confidence, _) => {
-                let rank = if has_any(name, &["final"]) { Rank::Final } else { self.block_rank() };
+                let rank = if has_any(name, &["final"]) {
+                    Rank::Final
+                } else {
+                    self.block_rank()
+                };
                 self.blocks.start(rank, self.source());
                 self.field(Label::Score, value, false);
             }
@@ -212,31 +258,58 @@ impl<'a> Reader<'a> {
         let source = self.source();
         if is_header || self.table.is_none() {
             let headers: Vec<_> = cells.iter().map(|cell| Key::of(cell)).collect();
-            let findings = findings::Columns::of(&headers, self.within(Section::Findings)).map(Table::Findings);
+            let findings = findings::Columns::of(&headers, self.within(Section::Findings))
+                .map(Table::Findings);
             let table = findings.or_else(|| trace::Columns::of(&headers).map(Table::Trace));
-            let is_by_severity = headers.first().is_some_and(|first| first.starts_with("sev"));
+            let is_by_severity = headers
+                .first()
+                .is_some_and(|first| first.starts_with("sev"));
             let table = table.or_else(|| {
-                table::column(&headers, &["open", "remaining"]).filter(|_| is_by_severity).map(Table::Tally)
+                table::column(&headers, &["open", "remaining"])
+                    .filter(|_| is_by_severity)
+                    .map(Table::Tally)
             });
-            let labels = cells.iter().map(|cell| Some(Label::of(cell)).filter(|label| *label != Label::Other));
-            let table = table.or_else(|| labels.collect::<Option<_>>().filter(|_| is_header).map(Table::Record));
-            self.table = Some(table.unwrap_or(if cells.len() == 2 { Table::Fields } else { Table::Other }));
+            let labels = cells
+                .iter()
+                .map(|cell| Some(Label::of(cell)).filter(|label| *label != Label::Other));
+            let table = table.or_else(|| {
+                labels
+                    .collect::<Option<_>>()
+                    .filter(|_| is_header)
+                    .map(Table::Record)
+            });
+            self.table = Some(table.unwrap_or(if cells.len() == 2 {
+                Table::Fields
+            } else {
+                Table::Other
+            }));
             if is_header || !matches!(self.table, Some(Table::Fields)) {
                 return;
             }
         }
         match (&self.table, &cells[..]) {
-            (Some(Table::Findings(columns)), _) => {
-                columns.finding(&cells, source).into_iter().for_each(|own| self.listing.add(own))
-            }
-            (Some(Table::Trace(columns)), _) => self.report.trace.extend(columns.row(&cells, source).map(Arc::new)),
+            (Some(Table::Findings(columns)), _) => columns
+                .finding(&cells, source)
+                .into_iter()
+                .for_each(|own| self.listing.add(own)),
+            (Some(Table::Trace(columns)), _) => self
+                .report
+                .trace
+                .extend(columns.row(&cells, source).map(Arc::new)),
             (Some(Table::Tally(open)), [severity, ..]) => {
-                self.listing.tally(severity, table::cell(&cells, Some(*open)), source)
+                self.listing
+                    .tally(severity, table::cell(&cells, Some(*open)), source)
             }
             (Some(Table::Record(labels)), _) if self.speaks_for_all() || self.blocks.is_open() => {
-                labels.clone().into_iter().zip(cells).for_each(|(label, value)| self.field(label, value, false));
+                labels
+                    .clone()
+                    .into_iter()
+                    .zip(cells)
+                    .for_each(|(label, value)| self.field(label, value, false));
             }
-            (Some(Table::Fields), [label, value]) if self.speaks_for_all() || self.blocks.is_open() => {
+            (Some(Table::Fields), [label, value])
+                if self.speaks_for_all() || self.blocks.is_open() =>
+            {
                 self.field(Label::of(label), value, false);
             }
             _ => {}
@@ -249,8 +322,11 @@ impl<'a> Reader<'a> {
         let opening = self.line;
         self.table = None;
         let awaited = self.awaited.take();
-        if lines.first().is_some_and(|line| line.trim_ascii().starts_with('{'))
-            && let Some(block) = json::fenced_confidence(&lines.join("\n"), Source::new(self.file, opening + 1))
+        if lines
+            .first()
+            .is_some_and(|line| line.trim_ascii().starts_with('{'))
+            && let Some(block) =
+                json::fenced_confidence(&lines.join("\n"), Source::new(self.file, opening + 1))
         {
             return self.blocks.add(self.block_rank(), block);
         }
@@ -268,16 +344,26 @@ impl<'a> Reader<'a> {
                 item_indent = item.map(|_| indent);
             }
             record.1.extend(item_indent.map(|_| item.unwrap_or(line)));
-            let fields = if item_indent.is_none() { labels::fields(line) } else { vec![] };
+            let fields = if item_indent.is_none() {
+                labels::fields(line)
+            } else {
+                vec![]
+            };
             match (item, awaited) {
                 (Some(item), _) => drop(self.blocks.item(item)),
-                (None, Some(label)) if fields.is_empty() && number == opening + 1 => self.field(label, line, false),
-                (None, _) if fields.is_empty() && !line.is_empty() => drop(self.blocks.continue_item(line)),
+                (None, Some(label)) if fields.is_empty() && number == opening + 1 => {
+                    self.field(label, line, false)
+                }
+                (None, _) if fields.is_empty() && !line.is_empty() => {
+                    drop(self.blocks.continue_item(line))
+                }
                 _ => {}
             }
             for (label, value) in fields {
                 match label {
-                    Label::Verdict(_) if !is_own || indent > 0 => self.field(Label::PartResult, value, false),
+                    Label::Verdict(_) if !is_own || indent > 0 => {
+                        self.field(Label::PartResult, value, false)
+                    }
                     Label::Confidence if !self.blocks.awaits_score() => {
                         self.blocks.start(self.block_rank(), self.source());
                         self.field(label, value, false);
@@ -301,18 +387,28 @@ impl<'a> Reader<'a> {
         let item = list_item(line);
         let body = item.unwrap_or(line);
         let starts_paragraph = self.paragraph == Paragraph::None;
-        if starts_paragraph && item.is_none() && !matches!(self.section(), Section::Confidence | Section::Unknowns) {
+        if starts_paragraph
+            && item.is_none()
+            && !matches!(self.section(), Section::Confidence | Section::Unknowns)
+        {
             self.blocks.close();
         }
-        let shape =
-            Shape { is_item: item.is_some(), is_indented: indented, under_findings: self.within(Section::Findings) };
+        let shape = Shape {
+            is_item: item.is_some(),
+            is_indented: indented,
+            under_findings: self.within(Section::Findings),
+        };
         let (file, number) = (self.file, self.line);
-        if self.section() != Section::Unknowns && self.listing.line(body, shape, || Source::new(file, number)) {
+        if self.section() != Section::Unknowns
+            && self.listing.line(body, shape, || Source::new(file, number))
+        {
             self.paragraph = Paragraph::Other;
             return;
         }
         let fields = labels::fields(body);
-        let labelled = fields.first().is_some_and(|(label, _)| *label != Label::Other);
+        let labelled = fields
+            .first()
+            .is_some_and(|(label, _)| *label != Label::Other);
         if !labelled
             && !self.awaited.is_some_and(Label::names_verdict)
             && let Some(words) = verdict::denial_in_prose(body, self.under_verdict)
@@ -321,26 +417,40 @@ impl<'a> Reader<'a> {
             self.report.state(Weight::Partial, words, self.source());
         }
         if let Some(label) = self.awaited.take()
-            && !matches!(fields.first(), Some((Label::Verdict(_) | Label::PartResult, _)))
+            && !matches!(
+                fields.first(),
+                Some((Label::Verdict(_) | Label::PartResult, _))
+            )
             && self.announced(label, body)
         {
             self.paragraph = Paragraph::Other;
         } else if !labelled && self.list_line(body, item.is_some(), starts_paragraph) {
             self.paragraph = Paragraph::Other;
-        } else if !labelled && item.is_none() && self.speaks_for_all() && (fields.is_empty() || !starts_paragraph) {
+        } else if !labelled
+            && item.is_none()
+            && self.speaks_for_all()
+            && (fields.is_empty() || !starts_paragraph)
+        {
             self.summary_line(body, starts_paragraph);
         } else {
             self.paragraph = Paragraph::Other;
         }
         if !labelled && self.blocks.awaits_score() && self.section() == Section::Confidence {
             // A bare number under the heading. `12 tests pass` is not one.
-            let bare = values::leading_score(body)
-                .filter(|(_, rest)| !rest.starts_with(' ') || !rest[1..].starts_with(char::is_alphabetic));
-            if let Some(score) = bare.map(|(score, _)| score).or_else(|| values::score_in_prose(body)) {
+            let bare = values::leading_score(body).filter(|(_, rest)| {
+                !rest.starts_with(' ') || !rest[1..].starts_with(char::is_alphabetic)
+            });
+            if let Some(score) = bare
+                .map(|(score, _)| score)
+                .or_else(|| values::score_in_prose(body))
+            {
                 self.blocks.score(Rank::Item, score, self.source());
             }
         }
-        let in_item = item.is_some() && fields.first().is_some_and(|(label, _)| *label == Label::Other);
+        let in_item = item.is_some()
+            && fields
+                .first()
+                .is_some_and(|(label, _)| *label == Label::Other);
         for (label, value) in fields {
             self.field(label, value, in_item || (indented && item.is_some()));
         }
@@ -348,7 +458,8 @@ impl<'a> Reader<'a> {
 
     /// Takes the line that a bare label or heading announced, unless it is only prose.
     fn announced(&mut self, label: Label, line: &str) -> bool {
-        let is_verdict = label.names_verdict() || verdict::classify(&plain(line)) != Outcome::Unclear;
+        let is_verdict =
+            label.names_verdict() || verdict::classify(&plain(line)) != Outcome::Unclear;
         if is_verdict {
             self.field(label, line, false);
         }
@@ -370,10 +481,14 @@ impl<'a> Reader<'a> {
     fn summary_line(&mut self, line: &str, starts_paragraph: bool) {
         match &mut self.report.summary {
             None if starts_paragraph => {
-                self.report.summary = Some(plain(&line[..line.floor_char_boundary(LONGEST_SUMMARY * 2)]));
+                self.report.summary = Some(plain(
+                    &line[..line.floor_char_boundary(LONGEST_SUMMARY * 2)],
+                ));
                 self.paragraph = Paragraph::Summary;
             }
-            Some(summary) if self.paragraph == Paragraph::Summary && summary.len() < LONGEST_SUMMARY => {
+            Some(summary)
+                if self.paragraph == Paragraph::Summary && summary.len() < LONGEST_SUMMARY =>
+            {
                 summary.push(' ');
                 summary.push_str(&plain(line));
             }
@@ -391,15 +506,25 @@ impl<'a> Reader<'a> {
             Label::Verdict(weight) => {
                 let aside = self.within(Section::Aside) || in_item;
                 if weight == Weight::Final || (!aside && (for_all || weight != Weight::Status)) {
-                    let weight = if weight == Weight::Verdict && !for_all { Weight::Section } else { weight };
+                    let weight = if weight == Weight::Verdict && !for_all {
+                        Weight::Section
+                    } else {
+                        weight
+                    };
                     self.report.state(weight, value, self.source());
-                    if let Some(score) = values::score_in_prose(value).filter(|_| weight > Weight::Partial) {
+                    if let Some(score) =
+                        values::score_in_prose(value).filter(|_| weight > Weight::Partial)
+                    {
                         self.blocks.score(Rank::Header, score, self.source());
                     }
                 }
             }
-            Label::PartResult if for_all => self.report.state(Weight::Partial, value, self.source()),
-            Label::ConfidenceBlock | Label::Confidence if value.is_empty() && !self.blocks.awaits_score() => {
+            Label::PartResult if for_all => {
+                self.report.state(Weight::Partial, value, self.source())
+            }
+            Label::ConfidenceBlock | Label::Confidence
+                if value.is_empty() && !self.blocks.awaits_score() =>
+            {
                 self.blocks.start(self.block_rank(), self.source());
             }
             Label::Score if !self.blocks.awaits_score() => {}
@@ -411,14 +536,18 @@ impl<'a> Reader<'a> {
                     _ => Rank::Loose,
                 };
                 // `High (0.9)`
-                if let Some(score) = values::score(value).or_else(|| values::score(value.split_once('(')?.1)) {
+                if let Some(score) =
+                    values::score(value).or_else(|| values::score(value.split_once('(')?.1))
+                {
                     self.blocks.score(rank, score, self.source());
                 } else if label == Label::ConfidenceBlock && !self.blocks.awaits_score() {
                     self.blocks.start(self.block_rank(), self.source());
                 }
             }
             Label::Risk => self.blocks.risk(value),
-            Label::List(list) if self.blocks.is_open() || !(in_item || self.within(Section::Findings)) => {
+            Label::List(list)
+                if self.blocks.is_open() || !(in_item || self.within(Section::Findings)) =>
+            {
                 self.blocks.list(list, value, self.source());
             }
             Label::Other => {}

@@ -46,12 +46,21 @@ pub struct Unreadable {
 impl Report {
     pub fn read(text: &str, format: Format, file: &Arc<Path>) -> Result<Self, Unreadable> {
         if text.trim_ascii().is_empty() {
-            return Err(Unreadable { cause: "the file is empty".into(), cut_off: true });
+            return Err(Unreadable {
+                cause: "the file is empty".into(),
+                cut_off: true,
+            });
         }
         if memchr::memchr(0, text.as_bytes()).is_some() {
-            return Err(Unreadable { cause: "the file is not text; save it as UTF-8".into(), cut_off: true });
+            return Err(Unreadable {
+                cause: "the file is not text; save it as UTF-8".into(),
+                cut_off: true,
+            });
         }
-        let mut report = Self { fingerprint: Fingerprint::of(text), ..Self::default() };
+        let mut report = Self {
+            fingerprint: Fingerprint::of(text),
+            ..Self::default()
+        };
         match format {
             Format::Markdown => markdown::read(text, file, &mut report),
             Format::Json => json::read(text, file, &mut report)?,
@@ -63,11 +72,19 @@ impl Report {
         let words = plain(text);
         let outcome = verdict::classify(&words);
         let is_verdict = match outcome {
-            Outcome::Unclear => !matches!(weight, Weight::Partial | Weight::Status) && !verdict::is_unfinished(&words),
+            Outcome::Unclear => {
+                !matches!(weight, Weight::Partial | Weight::Status)
+                    && !verdict::is_unfinished(&words)
+            }
             _ => true,
         };
         if is_verdict {
-            let verdict = Verdict { words, outcome, source, fingerprint: self.fingerprint };
+            let verdict = Verdict {
+                words,
+                outcome,
+                source,
+                fingerprint: self.fingerprint,
+            };
             self.statements.push(Statement { weight, verdict });
         } else if weight > Weight::Partial && self.status.is_none() {
             self.status = values::stated(&words);
@@ -77,23 +94,31 @@ impl Report {
     /// Takes a field of the header. The first of each kind stands.
     fn note(&mut self, label: Label, value: &str) {
         let token = || {
-            let token = value.split([' ', ',', ';']).find(|token| token.contains(char::is_alphanumeric))?;
+            let token = value
+                .split([' ', ',', ';'])
+                .find(|token| token.contains(char::is_alphanumeric))?;
             Some(token.trim_matches(|c| "*`\"'().".contains(c)).to_owned())
         };
         match label {
             Label::Branch if self.branch.is_none() => {
                 // `owner/repo:branch` is how a forge names it; git forbids the colon.
                 let name = token().and_then(|name| name.rsplit(':').next().map(str::to_owned));
-                let absent = ["", "none", "n/a", "null", "no", "not", "unknown", "detached"];
+                let absent = [
+                    "", "none", "n/a", "null", "no", "not", "unknown", "detached",
+                ];
                 self.branch = name.filter(|name| !values::is_any(name, &absent));
             }
             Label::Commit if self.commit.is_none() => {
                 self.commit = token()
-                    .filter(|hex| hex.len() >= 7 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()))
+                    .filter(|hex| {
+                        hex.len() >= 7 && hex.bytes().all(|byte| byte.is_ascii_hexdigit())
+                    })
                     .map(Arc::from);
             }
             Label::Date if self.date.is_none() => self.date = values::time(value),
-            Label::Cost if self.cost_usd.is_none() && value.contains('$') => self.cost_usd = values::dollars(value),
+            Label::Cost if self.cost_usd.is_none() && value.contains('$') => {
+                self.cost_usd = values::dollars(value)
+            }
             Label::CostUsd if self.cost_usd.is_none() => self.cost_usd = values::dollars(value),
             Label::Summary if self.summary.is_none() => self.summary = values::stated(value),
             Label::Title if self.title.is_none() => self.title = values::stated(value),

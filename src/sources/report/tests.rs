@@ -20,8 +20,14 @@ fn score(report: &Report) -> Option<f64> {
 
 fn findings(text: &str) -> Vec<String> {
     let show = |finding: &Arc<Finding>| {
-        let (id, severity) = (finding.id.as_deref().unwrap_or("-"), finding.severity.map_or("?", Severity::word));
-        format!("{id} {severity} {}", if finding.open { "open" } else { "closed" })
+        let (id, severity) = (
+            finding.id.as_deref().unwrap_or("-"),
+            finding.severity.map_or("?", Severity::word),
+        );
+        format!(
+            "{id} {severity} {}",
+            if finding.open { "open" } else { "closed" }
+        )
     };
     markdown(text).findings.iter().map(show).collect()
 }
@@ -129,7 +135,14 @@ fn a_risk_in_quoted_json_is_read_without_its_comma() {
         let text = format!(
             "# Run\n## Confidence\n```json\n{{\n\"confidence\": 0.9,\n\"risk\": {given},\n\"unknown\": []\n}}\n```"
         );
-        assert_eq!(read(&text, Format::Markdown).confidence.expect("a block").risk.as_deref(), wanted);
+        assert_eq!(
+            read(&text, Format::Markdown)
+                .confidence
+                .expect("a block")
+                .risk
+                .as_deref(),
+            wanted
+        );
     }
 }
 
@@ -145,7 +158,10 @@ fn an_items_confidence_is_not_the_files() {
         assert_eq!(score(&markdown(text)), None, "{text}");
     }
     assert_eq!(
-        score(&read(r#"{"node": 1, "routes": [{"confidence": 0.4}], "a": {"confidence": 0.4}}"#, Format::Json)),
+        score(&read(
+            r#"{"node": 1, "routes": [{"confidence": 0.4}], "a": {"confidence": 0.4}}"#,
+            Format::Json
+        )),
         None
     );
 }
@@ -157,7 +173,10 @@ fn a_block_keeps_its_lists_and_its_line() {
     let block = markdown(text).confidence.expect("a block");
     assert_eq!(block.risk.as_deref(), Some("low-medium"));
     assert_eq!(Vec::from_iter(block.evidence.iter()), ["tests", "a, b"]);
-    assert_eq!(Vec::from_iter(block.unknown.iter()), ["load: under 1k users", "the real schema"]);
+    assert_eq!(
+        Vec::from_iter(block.unknown.iter()),
+        ["load: under 1k users", "the real schema"]
+    );
     assert!(block.missing_evidence.is_empty());
     assert_eq!(block.source.line, 4);
     let json = read("{\n\"node\": 1,\n\"confidence\": 0.5\n}", Format::Json);
@@ -176,17 +195,37 @@ fn header_fields_in_every_form() {
         assert_eq!(markdown(text).branch.as_deref(), Some("loop/a"), "{text}");
     }
     assert_eq!(markdown("branch: none (read-only)").branch, None);
-    assert_eq!(read(r#"{"baseline_sha": "abcdef12"}"#, Format::Json).commit, None);
-    assert_eq!(read(r#"{"gitSha": "abcdef12", "costUsd": 0.25}"#, Format::Json).cost_usd, Some(0.25));
+    assert_eq!(
+        read(r#"{"baseline_sha": "abcdef12"}"#, Format::Json).commit,
+        None
+    );
+    assert_eq!(
+        read(r#"{"gitSha": "abcdef12", "costUsd": 0.25}"#, Format::Json).cost_usd,
+        Some(0.25)
+    );
 }
 
 #[test]
 fn findings_in_tables() {
     let table = "| Fix status | Sev. | ID | Description |\n|-|-|-|-|\n| RESOLVED-IN-BRANCH | CRIT | A-1 | `a | b` |\n\n\
                  | fixed; rollout pending | med | A-2 | x |\n| OPERATOR-DEFERRED | 🔴 High | A-3 | x |\n| not fixed | L | A-4 | x |";
-    assert_eq!(findings(table), ["A-1 critical closed", "A-2 medium open", "A-3 high open", "A-4 low open"]);
-    assert_eq!(findings("| finding | severity |\n|-|-|\n| #1 leak | NOTE |"), ["#1 info open"]);
-    assert_eq!(findings("## Findings\n| id | description |\n|-|-|\n| A-1 | leak |"), ["A-1 ? open"]);
+    assert_eq!(
+        findings(table),
+        [
+            "A-1 critical closed",
+            "A-2 medium open",
+            "A-3 high open",
+            "A-4 low open"
+        ]
+    );
+    assert_eq!(
+        findings("| finding | severity |\n|-|-|\n| #1 leak | NOTE |"),
+        ["#1 info open"]
+    );
+    assert_eq!(
+        findings("## Findings\n| id | description |\n|-|-|\n| A-1 | leak |"),
+        ["A-1 ? open"]
+    );
     assert!(findings("## Findings\n| severity | count |\n|-|-|\n| CRITICAL | 0 |").is_empty());
     assert!(findings("| id | severity | description |\n|-|-|-|\n| - | - | none |").is_empty());
 }
@@ -198,17 +237,35 @@ fn findings_in_bullets_and_headings() {
                 - A-3 | tester | path escape | resolved | critical | guarded\n### A-4: Race\n- Severity: critical\n- Status: fixed";
     assert_eq!(
         findings(text),
-        ["A-1 medium closed", "A-2 high open", "- critical open", "A-3 critical closed", "A-4 critical closed"]
+        [
+            "A-1 medium closed",
+            "A-2 high open",
+            "- critical open",
+            "A-3 critical closed",
+            "A-4 critical closed"
+        ]
     );
-    assert_eq!(findings("- HIGH: Q-1 slow; Q-2 leaks (fixed)"), ["Q-1 high open", "Q-2 high closed"]);
+    assert_eq!(
+        findings("- HIGH: Q-1 slow; Q-2 leaks (fixed)"),
+        ["Q-1 high open", "Q-2 high closed"]
+    );
     assert!(findings("## Gates\n- CRITICAL: none\n- MEDIUM: two follow-ups").is_empty());
-    let json = read(r#"{"findings": [{"id": "J-1", "severity": "critical", "open": true}]}"#, Format::Json);
+    let json = read(
+        r#"{"findings": [{"id": "J-1", "severity": "critical", "open": true}]}"#,
+        Format::Json,
+    );
     assert!(json.findings[0].is_open_critical());
 }
 
 #[test]
 fn an_open_critical_finding_is_found_in_every_form() {
-    let open_criticals = |report: Report| report.findings.iter().filter(|finding| finding.is_open_critical()).count();
+    let open_criticals = |report: Report| {
+        report
+            .findings
+            .iter()
+            .filter(|finding| finding.is_open_critical())
+            .count()
+    };
     for text in [
         "## Findings\n### Critical\n- Injection in login\n### Low\n- A typo",
         "## Critical issues\n1. Injection in login, not fixed",
@@ -238,7 +295,11 @@ fn an_open_critical_finding_is_found_in_every_form() {
         assert_eq!(open_criticals(markdown(text)), 0, "{text}");
     }
     let one = r#"[{"id": "F1", "severity": "critical"}]"#;
-    for text in [one.to_owned(), format!(r#"{{"issues": {one}}}"#), format!(r#"{{"output": {{"findings": {one}}}}}"#)] {
+    for text in [
+        one.to_owned(),
+        format!(r#"{{"issues": {one}}}"#),
+        format!(r#"{{"output": {{"findings": {one}}}}}"#),
+    ] {
         assert_eq!(open_criticals(read(&text, Format::Json)), 1, "{text}");
     }
 }
@@ -246,12 +307,16 @@ fn an_open_critical_finding_is_found_in_every_form() {
 #[test]
 fn json_that_says_it_did_not_pass_is_no_pass() {
     let report = read(r#"{"status": "success", "passed": false}"#, Format::Json);
-    assert_eq!(verdict::settle(report.statements.iter()).map(|verdict| verdict.outcome), Some(Outcome::Unclear));
+    assert_eq!(
+        verdict::settle(report.statements.iter()).map(|verdict| verdict.outcome),
+        Some(Outcome::Unclear)
+    );
 }
 
 #[test]
 fn broken_json_says_whether_it_may_be_half_written() {
-    let fault = |text: &str| Report::read(text, Format::Json, &Path::new("f").into()).expect_err("broken");
+    let fault =
+        |text: &str| Report::read(text, Format::Json, &Path::new("f").into()).expect_err("broken");
     assert!(fault("{\"node\": ").cut_off && fault("").cut_off);
     assert!(!fault("{node: 1}").cut_off && !fault(&"[".repeat(100_000)).cut_off);
 }

@@ -21,7 +21,13 @@ impl Columns {
         let columns = Self {
             step: named(&["node", "nodes", "nodetrack", "nodeid", "step"])?,
             role: named(&["role", "agentrole", "agent"]),
-            summary: named(&["reasoningsummary", "summary", "reasoning", "action", "notes"]),
+            summary: named(&[
+                "reasoningsummary",
+                "summary",
+                "reasoning",
+                "action",
+                "notes",
+            ]),
             tools: named(&["toolsused", "tools"]),
             duration: named(&["duration", "time", "elapsed"]),
             confidence: named(&["confidence", "conf"]),
@@ -31,10 +37,25 @@ impl Columns {
     }
 
     pub fn row(&self, cells: &[&str], source: Source) -> Option<TraceRow> {
-        let texts = [Some(self.step), self.role, self.summary, self.tools, self.duration, self.result]
-            .map(|at| stated_in(cell(cells, at)));
-        let (nodes, mut own) = (values::node_numbers(texts[0].as_ref()?).0.into(), Items::default());
+        let texts = [
+            Some(self.step),
+            self.role,
+            self.summary,
+            self.tools,
+            self.duration,
+            self.result,
+        ]
+        .map(|at| stated_in(cell(cells, at)));
+        let (nodes, mut own) = (
+            values::node_numbers(texts[0].as_ref()?).0.into(),
+            Items::default(),
+        );
         own.extend(texts.map(Option::unwrap_or_default));
-        Some(TraceRow { cells: own, nodes, confidence: values::score(cell(cells, self.confidence)), source })
+        Some(TraceRow {
+            cells: own,
+            nodes,
+            confidence: values::score(cell(cells, self.confidence)),
+            source,
+        })
     }
 }

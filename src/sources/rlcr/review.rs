@@ -31,12 +31,21 @@ impl Review {
         let word = match text.lines().map(str::trim).rfind(|line| !line.is_empty()) {
             Some("COMPLETE") => Word::Complete,
             Some("STOP") => Word::Stop,
-            _ => Word::GoOn(text.lines().rev().find_map(headway).unwrap_or(Headway::Unstated)),
+            _ => Word::GoOn(
+                text.lines()
+                    .rev()
+                    .find_map(headway)
+                    .unwrap_or(Headway::Unstated),
+            ),
         };
         Self {
             word,
             // A review that passes the work lists what it found to be right.
-            findings: if word == Word::Complete { vec![] } else { findings(text, file) },
+            findings: if word == Word::Complete {
+                vec![]
+            } else {
+                findings(text, file)
+            },
             tally: text.lines().rev().find_map(tally),
             asks_a_person: asks(text),
             source: Source::new(file, 1),
@@ -57,33 +66,54 @@ impl Review {
 fn headway(line: &str) -> Option<Headway> {
     let line = line.to_ascii_uppercase();
     let said = line.split_once("MAINLINE PROGRESS VERDICT")?.1;
-    let mut named = Headway::ALL.iter().filter(|own| values::has_any(said, &[own.word()]));
+    let mut named = Headway::ALL
+        .iter()
+        .filter(|own| values::has_any(said, &[own.word()]));
     named.next().filter(|_| named.next().is_none()).copied()
 }
 
 /// `ACs: 3/7 addressed`, or `Acceptance Criteria: 3/7 met`.
 fn tally(line: &str) -> Option<(usize, usize)> {
     let line = plain(line).to_ascii_lowercase();
-    let rest = ["acs:", "acceptance criteria:"].iter().find_map(|label| Some(line.split_once(label)?.1))?;
+    let rest = ["acs:", "acceptance criteria:"]
+        .iter()
+        .find_map(|label| Some(line.split_once(label)?.1))?;
     let (part, whole) = rest.split_whitespace().next()?.split_once('/')?;
     Some((part.parse().ok()?, whole.parse().ok()?)).filter(|(part, whole)| part <= whole)
 }
 
 fn is_nothing(text: &str) -> bool {
     let mut words = values::words(text);
-    words.next().is_none_or(|first| values::is_any(first, &["none", "nothing"]))
-        || ["n/a", "no blocking", "no mainline", "no queued", "no new", "no open"]
-            .iter()
-            .any(|start| text.to_lowercase().starts_with(start))
+    words
+        .next()
+        .is_none_or(|first| values::is_any(first, &["none", "nothing"]))
+        || [
+            "n/a",
+            "no blocking",
+            "no mainline",
+            "no queued",
+            "no new",
+            "no open",
+        ]
+        .iter()
+        .any(|start| text.to_lowercase().starts_with(start))
 }
 
 /// humanize takes a short line with these words for a question, and has the builder put it to a person.
 fn asks(text: &str) -> bool {
     let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let Some(label) = lines.find(|line| line.len() < 40 && line.contains("Open Question")) else { return false };
-    let beside = label.split_once(':').map(|(_, rest)| plain(rest)).filter(|rest| !rest.is_empty());
+    let Some(label) = lines.find(|line| line.len() < 40 && line.contains("Open Question")) else {
+        return false;
+    };
+    let beside = label
+        .split_once(':')
+        .map(|(_, rest)| plain(rest))
+        .filter(|rest| !rest.is_empty());
     let question = beside.or_else(|| {
-        lines.next().filter(|line| heading(line).is_none()).map(|line| plain(list_item(line).unwrap_or(line)))
+        lines
+            .next()
+            .filter(|line| heading(line).is_none())
+            .map(|line| plain(list_item(line).unwrap_or(line)))
     });
     question.is_some_and(|question| !is_nothing(&question))
 }
@@ -91,7 +121,9 @@ fn asks(text: &str) -> bool {
 /// `[P1] Title — path:3-9`. Further into a line, such a tag is only being talked about.
 fn prioritised(item: &str) -> Option<(Severity, &str)> {
     let (digit, rest) = item.strip_prefix("[P")?.split_once("] ")?;
-    let severity = [Severity::Critical, Severity::High, Severity::Medium].get(digit.parse::<usize>().ok()?).copied();
+    let severity = [Severity::Critical, Severity::High, Severity::Medium]
+        .get(digit.parse::<usize>().ok()?)
+        .copied();
     Some((severity.unwrap_or(Severity::Low), rest))
 }
 
@@ -104,25 +136,47 @@ fn findings(text: &str, file: &Arc<Path>) -> Vec<Arc<Finding>> {
     ];
     let (mut section, mut seen) = (None, HashSet::new());
     let finding = |(line, number): (&str, u32)| {
-        let title = heading(line)
-            .map(|(_, title)| title)
-            .or(line.strip_prefix("**").filter(|_| line.trim_end().ends_with("**")));
+        let title = heading(line).map(|(_, title)| title).or(line
+            .strip_prefix("**")
+            .filter(|_| line.trim_end().ends_with("**")));
         let item = plain(title.or(list_item(line)).unwrap_or(line));
         let (severity, text) = match prioritised(&item) {
             Some((severity, text)) => (Some(severity), text),
             None if title.is_some() => {
-                section = SECTIONS.iter().find(|(name, _)| item.to_lowercase().contains(name));
+                section = SECTIONS
+                    .iter()
+                    .find(|(name, _)| item.to_lowercase().contains(name));
                 return None;
             }
-            None => (section.filter(|_| list_item(line).is_some() && !is_nothing(&item))?.1, &*item),
+            None => (
+                section
+                    .filter(|_| list_item(line).is_some() && !is_nothing(&item))?
+                    .1,
+                &*item,
+            ),
         };
         let (text, location) = match text.rsplit_once(" — ") {
-            Some((title, place)) if place.contains(':') && !place.contains(", ") => (title, Some(place.to_owned())),
+            Some((title, place)) if place.contains(':') && !place.contains(", ") => {
+                (title, Some(place.to_owned()))
+            }
             _ => (text, None),
         };
         let (text, source) = (opening(text, 600).into_owned(), Source::new(file, number));
-        let own = Finding { id: None, severity, open: true, text, location, status: None, tag: None, source };
+        let own = Finding {
+            id: None,
+            severity,
+            open: true,
+            text,
+            location,
+            status: None,
+            tag: None,
+            source,
+        };
         seen.insert(own.text.clone()).then(|| Arc::new(own))
     };
-    text.lines().zip(1..).filter_map(finding).take(MOST_FINDINGS).collect()
+    text.lines()
+        .zip(1..)
+        .filter_map(finding)
+        .take(MOST_FINDINGS)
+        .collect()
 }

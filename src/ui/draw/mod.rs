@@ -28,7 +28,13 @@ pub fn draw(app: &App, theme: &Theme, buffer: &mut Buffer) {
     if area.width < layout::SMALLEST.width || area.height < layout::SMALLEST.height {
         return canvas.rows(
             area,
-            &text::wrap(vec![span("loopdeck needs a window of at least 40×10.", Role::Warn)], area.width.into()),
+            &text::wrap(
+                vec![span(
+                    "loopdeck needs a window of at least 40×10.",
+                    Role::Warn,
+                )],
+                area.width.into(),
+            ),
         );
     }
     chrome::header(&mut canvas, app);
@@ -50,14 +56,20 @@ struct Canvas<'a> {
 /// The `at`th row of an area, which is empty past the area's end.
 fn nth_row(area: Rect, at: usize) -> Rect {
     let is_inside = at < usize::from(area.height);
-    Rect { y: area.y + if is_inside { at as u16 } else { 0 }, height: is_inside.into(), ..area }
+    Rect {
+        y: area.y + if is_inside { at as u16 } else { 0 },
+        height: is_inside.into(),
+        ..area
+    }
 }
 
 impl Canvas<'_> {
     fn clear(&mut self, area: Rect) {
         let mut blank = ratatui::buffer::Cell::EMPTY;
         blank.set_style(self.theme.style(Role::Text));
-        area.intersection(self.buffer.area).positions().for_each(|at| self.buffer[at] = blank.clone());
+        area.intersection(self.buffer.area)
+            .positions()
+            .for_each(|at| self.buffer[at] = blank.clone());
     }
 
     fn row(&mut self, area: Rect, row: &[Span]) {
@@ -65,23 +77,38 @@ impl Canvas<'_> {
         let mut x = area.x;
         for span in row.iter().filter(|_| !area.is_empty()) {
             // The background of `text` is the screen's, and is there already.
-            let style = if span.role == Role::Text { Style::new() } else { self.theme.style(span.role) };
-            x = self.buffer.set_stringn(x, area.y, span.text(), (area.right() - x).into(), style).0;
+            let style = if span.role == Role::Text {
+                Style::new()
+            } else {
+                self.theme.style(span.role)
+            };
+            x = self
+                .buffer
+                .set_stringn(x, area.y, span.text(), (area.right() - x).into(), style)
+                .0;
         }
     }
 
     fn rows(&mut self, area: Rect, rows: &[Row]) {
-        rows.iter().take(area.height.into()).enumerate().for_each(|(at, row)| self.row(nth_row(area, at), row));
+        rows.iter()
+            .take(area.height.into())
+            .enumerate()
+            .for_each(|(at, row)| self.row(nth_row(area, at), row));
     }
 
     /// Marks a row that has been drawn, in the margin and by style.
     fn select(&mut self, row: Rect) {
-        let whole = Rect { x: row.x - 1, width: row.width + 2, ..row };
+        let whole = Rect {
+            x: row.x - 1,
+            width: row.width + 2,
+            ..row
+        };
         self.row(whole, &[span("▸", Role::Key)]);
         let style = self.theme.style(Role::Selected);
         // Reversed, each colour would become a patch of background.
         if style.add_modifier.contains(Modifier::REVERSED) {
-            self.buffer.set_style(whole, Style::reset().patch(self.theme.style(Role::Text)));
+            self.buffer
+                .set_style(whole, Style::reset().patch(self.theme.style(Role::Text)));
         }
         self.buffer.set_style(whole, style);
     }
@@ -90,7 +117,10 @@ impl Canvas<'_> {
     fn title(&mut self, pane: Rect, title: impl Into<Row>, remark: impl Into<Row>) {
         let (remark, width) = (remark.into(), usize::from(pane.width));
         let mut row = vec![text::spaces(1)];
-        row.extend(text::cut(title.into(), width.saturating_sub(row_width(&remark) + 3)));
+        row.extend(text::cut(
+            title.into(),
+            width.saturating_sub(row_width(&remark) + 3),
+        ));
         let rule = width.saturating_sub(row_width(&row) + row_width(&remark) + 2);
         row.push(span(format!(" {}", "─".repeat(rule)), Role::Border));
         row.extend(remark);
@@ -115,14 +145,34 @@ impl Canvas<'_> {
         let thumb = (height * height / len).max(1);
         let start = (top.min(len - height) * (height - thumb)).div_ceil(len - height);
         for at in start..start + thumb {
-            self.row(nth_row(Rect { x: area.right(), width: 1, ..area }, at), &[span("▐", Role::Border)]);
+            self.row(
+                nth_row(
+                    Rect {
+                        x: area.right(),
+                        width: 1,
+                        ..area
+                    },
+                    at,
+                ),
+                &[span("▐", Role::Border)],
+            );
         }
     }
 
     /// A line down the left side of a pane that stands beside another.
     fn divider(&mut self, pane: Rect) {
         for at in 0..if pane.x > 0 { pane.height.into() } else { 0 } {
-            self.row(nth_row(Rect { x: pane.x - 1, width: 1, ..pane }, at), &[span("│", Role::Border)]);
+            self.row(
+                nth_row(
+                    Rect {
+                        x: pane.x - 1,
+                        width: 1,
+                        ..pane
+                    },
+                    at,
+                ),
+                &[span("│", Role::Border)],
+            );
         }
     }
 }
