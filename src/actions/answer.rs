@@ -45,7 +45,7 @@ pub(super) fn plan_denial(gate: &Arc<Gate>, note: Note) -> (String, Note, Work) 
 pub(super) fn plan_raise(
     project: &Project,
     gate: &Arc<Gate>,
-    reached: Reached,
+    reached: CapReached,
 ) -> Result<(String, Note, Work)> {
     gate.runs
         .iter()
@@ -82,7 +82,7 @@ fn still_waits(session: &Session, gate: &Gate) -> Result<()> {
     }
 }
 
-pub(super) fn raise(session: &Session, gate: &Gate, reached: Reached) -> Result<Done> {
+pub(super) fn raise(session: &Session, gate: &Gate, reached: CapReached) -> Result<Done> {
     let typed = session.note.trim_start_matches('$');
     let cap: Cap = typed
         .parse()
@@ -110,9 +110,9 @@ pub(super) fn raise(session: &Session, gate: &Gate, reached: Reached) -> Result<
         )
     };
     session.record(&decision, || match reached.scope {
-        Scope::Day => Ledger::new(&session.project.config.state_dir)
+        CapScope::Day => Ledger::new(&session.project.config.state_dir)
             .raise(crate::clock::now().date_naive(), cap),
-        Scope::Run | Scope::Session => Ok(()),
+        CapScope::Run | CapScope::Session => Ok(()),
     })?;
     let message = format!(
         "The {}'s cap is now {cap}, and {} goes on.",

@@ -27,22 +27,22 @@ pub struct Trial {
 
 /// What `check --json` prints.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Tried {
+pub struct CheckReport {
     pub commit: ObjectId,
     pub passed: bool,
-    pub commands: Vec<TriedCommand>,
+    pub commands: Vec<CheckedCommand>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct TriedCommand {
+pub struct CheckedCommand {
     pub role: Job,
     #[serde(flatten)]
-    pub exit: Exit,
+    pub exit: CommandExit,
 }
 
 /// Commands, and where they come from.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Known {
+pub struct CheckCommands {
     pub commands: Commands,
     pub source: String,
     /// Nobody has chosen them: they are only what such a project usually has.
@@ -51,7 +51,7 @@ pub struct Known {
 
 /// From `loopdeck.toml`, else as the last run had them, else from the lockfile. `judged`: a branch
 /// that may not name its own check, even if the operator has it checked out.
-pub fn known(project: &Project, board: &Board, judged: Option<&str>) -> Result<Known> {
+pub fn known(project: &Project, board: &Board, judged: Option<&str>) -> Result<CheckCommands> {
     let (repo, (_, base)) = (project.location.open()?, starting_point(project, None)?);
     let files = Committed::new(&repo, &base)?;
     let is_checked_out = repo
@@ -69,7 +69,7 @@ pub fn known(project: &Project, board: &Board, judged: Option<&str>) -> Result<K
             setup,
             checks: Vec::from_iter(check),
         };
-        (commands != Commands::default()).then(|| Known {
+        (commands != Commands::default()).then(|| CheckCommands {
             commands,
             source: source.into(),
             is_proposal,
@@ -83,12 +83,12 @@ pub fn known(project: &Project, board: &Board, judged: Option<&str>) -> Result<K
             .filter_map(|run| run.drive());
         let drive = drives.max_by_key(|drive| drive.started)?;
         let check = drive
-            .terms
+            .spec
             .checks
             .iter()
             .find(|check| !drive.definition().checks.contains(check));
         known(
-            drive.terms.setup.clone(),
+            drive.spec.setup.clone(),
             Some(check?.clone()),
             "your last run",
             false,
@@ -104,7 +104,11 @@ pub fn known(project: &Project, board: &Board, judged: Option<&str>) -> Result<K
 }
 
 /// A driven run's own commands, or else the project's.
-pub fn for_gate(project: &Project, board: &Board, gate: &Gate) -> Result<(ObjectId, Known)> {
+pub fn for_gate(
+    project: &Project,
+    board: &Board,
+    gate: &Gate,
+) -> Result<(ObjectId, CheckCommands)> {
     let work = gate
         .work()
         .ok_or_else(|| Error::new(format!("{} has no commits to check", gate.name())))?;
@@ -112,13 +116,13 @@ pub fn for_gate(project: &Project, board: &Board, gate: &Gate) -> Result<(Object
         .runs
         .iter()
         .filter_map(|run| run.drive())
-        .find(|drive| !drive.terms.checks.is_empty())
+        .find(|drive| !drive.spec.checks.is_empty())
         .map(|drive| {
             let commands = Commands {
-                setup: drive.terms.setup.clone(),
-                checks: drive.terms.checks.clone(),
+                setup: drive.spec.setup.clone(),
+                checks: drive.spec.checks.clone(),
             };
-            Known {
+            CheckCommands {
                 commands,
                 source: "the run's own terms".into(),
                 is_proposal: false,
@@ -147,7 +151,7 @@ pub(super) fn plan(
     ))
 }
 
-pub(super) fn page(page: &mut Page, known: &Known) {
+pub(super) fn page(page: &mut Page, known: &CheckCommands) {
     page.line([span(
         "This runs the branch's code as you, in a fresh worktree of exactly that commit. The result goes in the brief.",
         Role::Text,
@@ -181,7 +185,7 @@ pub(super) fn page(page: &mut Page, known: &Known) {
     }
 }
 
-pub(super) fn carry_out(commit: &ObjectId, known: &Known, typed: &str) -> Done {
+pub(super) fn carry_out(commit: &ObjectId, known: &CheckCommands, typed: &str) -> Done {
     let mut commands = known.commands.clone();
     commands
         .checks
@@ -197,7 +201,7 @@ pub(super) fn carry_out(commit: &ObjectId, known: &Known, typed: &str) -> Done {
 
 impl Trial {
     /// In a process of its own, which finishes and tidies up even if the console is closed.
-    pub fn run_apart(&self, project: &Project) -> Result<Tried> {
+    pub fn run_apart(&self, project: &Project) -> Result<CheckReport> {
         let mut command = process::ourselves(&project.config, &project.location.root)?;
         command
             .process_group(0)

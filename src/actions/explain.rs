@@ -2,11 +2,11 @@
 
 use crate::Result;
 use crate::board::Project;
-use crate::model::{ObjectId, Quizzed};
+use crate::model::{ObjectId, QuizStep};
 use crate::record::journal::{Appender, Entry};
 use crate::record::visit::Visit;
 
-pub fn record(project: &Project, step: Quizzed) -> Result<()> {
+pub fn record(project: &Project, step: QuizStep) -> Result<()> {
     super::require_operator()?;
     let (state_dir, location) = (&project.config.state_dir, &project.location);
     let lines = Appender::open(state_dir, location)?;
@@ -17,9 +17,9 @@ pub fn record(project: &Project, step: Quizzed) -> Result<()> {
         })
         .and_then(|()| lines.sync())?;
     match step {
-        Quizzed::Answer { commit, .. } => keep_draft(project, commit, String::new()),
-        Quizzed::Reset => Visit::change(state_dir, location, |own| own.horizon = None),
-        Quizzed::Grade { .. } | Quizzed::Mark { .. } => Ok(()),
+        QuizStep::Answer { commit, .. } => keep_draft(project, commit, String::new()),
+        QuizStep::Reset => Visit::change(state_dir, location, |own| own.horizon = None),
+        QuizStep::Grade { .. } | QuizStep::Mark { .. } => Ok(()),
     }
 }
 

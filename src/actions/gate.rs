@@ -8,17 +8,17 @@ use crate::board::Project;
 use crate::config::ApproveBy;
 use crate::git::workspace::Workspace;
 use crate::git::{merge, refs};
-use crate::kernel::{self, Site};
+use crate::kernel::{self, RepoContext};
 use crate::model::*;
 use crate::pages::text::clean;
 use crate::pages::{Page, Role, brief, span};
 use crate::process::strays;
-use crate::record::home::{self, Home};
+use crate::record::home::{self, RunDir};
 use crate::rules::gates;
 use crate::{Error, Result};
 
 pub(super) fn plan_approval(project: &Project, gate: &Arc<Gate>) -> Result<(String, Note, Work)> {
-    if let Subject::Step(asked) = &gate.subject {
+    if let GateSubject::Step(asked) = &gate.subject {
         return super::steer::plan_step(project, gate, asked);
     }
     if let Some(reached) = gate.reached() {
@@ -194,12 +194,12 @@ pub(super) fn approve(session: &Session, gate: &Gate) -> Result<Done> {
 
 /// Removes our worktrees of the gate's branch, where nothing in them would be lost. The decision stands either way.
 fn clear_away(session: &Session, gate: &Gate) {
-    let Ok(site) = Site::open(&session.project.config, &session.project.location) else {
+    let Ok(site) = RepoContext::open(&session.project.config, &session.project.location) else {
         return;
     };
     let folder = session.writer.folder();
     for drive in gate.runs.iter().filter_map(|run| run.drive()) {
-        let _ = kernel::clear_away(&site, drive, &Home::new(folder, &drive.id));
+        let _ = kernel::clear_away(&site, drive, &RunDir::new(folder, &drive.id));
     }
     // One that resume made for the operator's own agent, which must have gone.
     let Some(merge) = gate.merge().filter(|_| session.plan.warnings.is_empty()) else {

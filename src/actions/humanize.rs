@@ -31,13 +31,13 @@ impl<'r> Folder<'r> {
             return Err(Error::new(format!("{} is only on a branch", run.id()))
                 .hint("check that out first"));
         };
-        if Disk(root).is_linked(&run.account.folder) {
+        if Disk(root).is_linked(&run.claims.folder) {
             return Err(Error::new(format!(
                 "{}: {SPECIAL}",
-                run.account.folder.display()
+                run.claims.folder.display()
             )));
         }
-        let path = root.join(&run.account.folder);
+        let path = root.join(&run.claims.folder);
         let found = Status::FILES
             .into_iter()
             .find(|(_, name)| path.join(name).exists());
@@ -67,7 +67,7 @@ impl<'r> Folder<'r> {
 
 /// What humanize asks for `--force` before.
 pub(super) fn stop_warning(run: &Run) -> Option<String> {
-    let is_nearly_done = Status::of(&run.account.course.as_ref()?.state_file)? == Status::Finalize;
+    let is_nearly_done = Status::of(&run.claims.harness.as_ref()?.state_file)? == Status::Finalize;
     is_nearly_done.then(|| {
         format!(
             "{} has passed its code review, and is only tidying up",
@@ -107,7 +107,7 @@ pub(super) fn require_ready(project: &Project, run: &Run) -> Result<PathBuf> {
         },
         id,
     ) = (Folder::of(run)?, run.id());
-    if let Some(why) = run.account.course.as_ref().and_then(|own| own.dead_end) {
+    if let Some(why) = run.claims.harness.as_ref().and_then(|own| own.dead_end) {
         return Err(Error::new(format!("{id} cannot go on, since {why}")).hint("start a new loop"));
     }
     let others = fs::read_dir(path.parent().unwrap_or(&path))

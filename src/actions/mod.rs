@@ -80,7 +80,7 @@ pub enum Request {
     Resume(Arc<Run>),
     /// The last decision, or the last on one run.
     Undo(Option<RunId>),
-    Start(Box<Wish>),
+    Start(Box<RunRequest>),
     Stop(Arc<Run>),
     Note(Arc<Run>),
     Check(Arc<Gate>),
@@ -124,10 +124,10 @@ enum Work {
     /// A step gate's approval, with its node.
     Allow(Arc<Gate>, u32, Option<Result<Changes>>),
     Answer(Arc<Gate>, Act),
-    Raise(Arc<Gate>, Reached),
+    Raise(Arc<Gate>, CapReached),
     Note(Arc<Run>),
     Stop(Arc<Run>),
-    Check(ObjectId, check::Known),
+    Check(ObjectId, check::CheckCommands),
     Waive(Arc<Gate>, Act),
     Propose(Box<propose::Preview>),
 }
@@ -330,7 +330,7 @@ impl Plan {
             None
         };
         let is_touched = |run: &&Arc<Run>| {
-            let is_on_base = run.account.course.is_some() && base.is_some() && run.branch() == base;
+            let is_on_base = run.claims.harness.is_some() && base.is_some() && run.branch() == base;
             Some(run.id()) == named
                 || (branch.is_some() && run.work_branch.as_deref() == branch)
                 || is_on_base

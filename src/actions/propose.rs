@@ -117,8 +117,8 @@ impl Preview {
             .runs
             .iter()
             .filter_map(|run| run.drive())
-            .map(|drive| first_line(&drive.terms.task));
-        opening(
+            .map(|drive| first_line(&drive.spec.task));
+        truncate(
             &one_line(
                 task.into_iter()
                     .find(|task| !task.is_empty())
@@ -133,7 +133,7 @@ impl Preview {
     fn body(&self, note: &str) -> String {
         let mut page = Page::new(RECORDED_WIDTH);
         self.brief(&mut page);
-        let text = opening(&page.to_string(), LONGEST_BODY).into_owned();
+        let text = truncate(&page.to_string(), LONGEST_BODY).into_owned();
         let fence = "`".repeat(
             text.split(|c| c != '`')
                 .map(str::len)

@@ -139,7 +139,7 @@ pub(super) fn plan(
 ) -> Result<(String, Note, Work)> {
     let root = || Arc::from(project.location.root.as_path());
     let (branch, dir) = match (&run.work_branch, &run.place) {
-        _ if run.account.course.is_some() => {
+        _ if run.claims.harness.is_some() => {
             (None, Some(humanize::require_ready(project, run)?.into()))
         }
         (None, Place::Checkout(checkout)) => (None, Some(checkout.clone())),
@@ -155,11 +155,11 @@ pub(super) fn plan(
             )
         }
     };
-    let at = match &run.account.course {
-        Some(course) if run.outcome().is_some_and(|own| own != Outcome::Halted) => {
-            format!(" at round {}, and so take back its pass", course.round)
+    let at = match &run.claims.harness {
+        Some(harness) if run.outcome().is_some_and(|own| own != Outcome::Halted) => {
+            format!(" at round {}, and so take back its pass", harness.round)
         }
-        Some(course) => format!(" at round {}", course.round),
+        Some(harness) => format!(" at round {}", harness.round),
         None => restart(run)
             .redo
             .map(|node| format!(" at node {node}"))
@@ -190,18 +190,18 @@ impl Preview {
         } else {
             "here"
         };
-        let opening = match (&self.agent, &self.dir) {
+        let truncate = match (&self.agent, &self.dir) {
             (None, _) => "Neither claude nor codex is on PATH, and resume_command is not set, so this prompt will be shown and copied:".into(),
             (Some(agent), Some(dir)) => format!("Opens {} {window}, in {}, with this prompt:", agent.name, dir.display()),
             (Some(agent), None) => format!("Opens {} {window}, in a new worktree of the branch, with this prompt:", agent.name),
         };
-        page.line([span(opening, Role::Text)]);
+        page.line([span(truncate, Role::Text)]);
         page.gap();
         page.text(&self.prompt(self.dir.as_deref(), ""), Role::Dim);
     }
 
     fn prompt(&self, dir: Option<&Path>, note: &str) -> String {
-        let folder = &self.run.account.folder;
+        let folder = &self.run.claims.folder;
         // An untracked run stays in the checkout where it was written, whatever its branch.
         let folder = match &self.run.place {
             Place::Checkout(root)
@@ -250,7 +250,7 @@ pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
         .folder()
         .join(format!("prompt-{}.md", decision.id));
     std::fs::write(&prompt_file, &prompt).at(&prompt_file)?;
-    let reopen = || match run.account.course {
+    let reopen = || match run.claims.harness {
         Some(_) => humanize::require_ready(session.project, run)
             .and_then(|_| humanize::reopen(run, decision.at)),
         None => Ok(()),

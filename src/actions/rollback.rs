@@ -10,11 +10,11 @@ use crate::config::StateDirs;
 use crate::git::history::{self, Parents};
 use crate::git::shift::{self, Shift};
 use crate::git::{self, refs};
-use crate::kernel::{self, Site};
+use crate::kernel::{self, RepoContext};
 use crate::model::*;
 use crate::pages::run::{commit_row, more};
 use crate::pages::{Page, Role, span, text};
-use crate::record::home::Home;
+use crate::record::home::RunDir;
 use crate::rules::rollback::{Line, Step};
 use crate::sources::loopstate::run_id;
 use crate::sources::number_after;
@@ -130,7 +130,7 @@ fn step(
     for run in runs.iter().filter(|run| step.runs.contains(run.id())) {
         // A trace holds every node's row, so a change to it says nothing of any one.
         let checkpoints = run
-            .account
+            .claims
             .attempts
             .iter()
             .filter(|attempt| attempt.claims.source.line == 1);
@@ -389,8 +389,12 @@ pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
         &session.writer.lock,
     );
     if let Some(drive) = driven_on(&session.board, work).and_then(|run| run.drive()) {
-        let site = Site::open(&session.project.config, &session.project.location)?;
-        kernel::settle(&site, drive, &Home::new(session.writer.folder(), &drive.id))?;
+        let site = RepoContext::open(&session.project.config, &session.project.location)?;
+        kernel::settle(
+            &site,
+            drive,
+            &RunDir::new(session.writer.folder(), &drive.id),
+        )?;
     }
     let shift = Shift::new(repo, &work.branch, &work.tip)?;
     let head = shift.keeping_runs(&target.id, &work.tip, &dirs)?;

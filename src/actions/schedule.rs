@@ -52,15 +52,15 @@ pub fn lacking() -> Vec<String> {
 
 /// The same loop with the same task in the same repository is one schedule. Adding it again changes what is given, so
 /// that a new time never lifts its cap.
-pub fn add(project: &Project, wish: Wish, when: When) -> Result<(Schedule, Plan)> {
+pub fn add(project: &Project, request: RunRequest, when: CronTime) -> Result<(Schedule, Plan)> {
     super::require_operator()?;
     let (root, state_dir) = (&project.location.root, &project.config.state_dir);
-    let (_, definition) = super::start::find_loop(project, &wish.name)?;
+    let (_, definition) = super::start::find_loop(project, &request.name)?;
     let unique = Fingerprint::of(format!(
         "{}\0{}\0{}",
         root.display(),
         definition.id,
-        wish.task
+        request.task
     ))
     .to_string();
     let id = format!(
@@ -72,24 +72,24 @@ pub fn add(project: &Project, wish: Wish, when: When) -> Result<(Schedule, Plan)
     );
     let stored = Stored::of(state_dir, &id);
     let earlier = stored.read().ok();
-    let mut wish = wish.over(
+    let mut request = request.over(
         earlier
             .as_ref()
-            .map(|own| own.wish.clone())
+            .map(|own| own.request.clone())
             .unwrap_or_default(),
     );
     let plan = super::prepare(
         project,
         &Board::default(),
-        Request::Start(wish.clone().into()),
+        Request::Start(request.clone().into()),
     )?;
-    let as_file = Path::new(&wish.name)
+    let as_file = Path::new(&request.name)
         .canonicalize()
         .ok()
-        .filter(|path| path.is_file() && wish.name.contains(['/', '.']));
-    wish.name = match as_file {
+        .filter(|path| path.is_file() && request.name.contains(['/', '.']));
+    request.name = match as_file {
         Some(path) => path.to_string_lossy().into_owned(),
-        None if root.join(&wish.name).is_file() => wish.name,
+        None if root.join(&request.name).is_file() => request.name,
         None => definition.id.clone(),
     };
     let schedule = Schedule {
@@ -102,7 +102,7 @@ pub fn add(project: &Project, wish: Wish, when: When) -> Result<(Schedule, Plan)
             .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)))
             .collect(),
         when,
-        wish,
+        request,
     };
     let _turn = schedules::take_turn(state_dir)?;
     let command = crontab::command(&[
@@ -182,8 +182,8 @@ pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<Started>> {
         );
         if cap.is_reached_by(spent) {
             return Err(Error::new(
-                Reached {
-                    scope: Scope::Day,
+                CapReached {
+                    scope: CapScope::Day,
                     cap,
                     spent,
                 }
@@ -193,7 +193,7 @@ pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<Started>> {
         let plan = super::prepare(
             &project,
             &board,
-            Request::Start(schedule.wish.clone().into()),
+            Request::Start(schedule.request.clone().into()),
         )?;
         match super::carry_out(&project, &plan, &Consent::default())?.then {
             Some(Handover::Drive(lock)) => Ok(Started {
@@ -213,8 +213,8 @@ pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<Started>> {
     let skipped = started
         .as_ref()
         .err()
-        .map(|error| opening(&one_line(&error.to_string()), 1_000).into_owned());
-    stored.add_tick(&Tick {
+        .map(|error| truncate(&one_line(&error.to_string()), 1_000).into_owned());
+    stored.add_tick(&ScheduleTick {
         at: crate::clock::now(),
         run,
         skipped,

@@ -12,11 +12,11 @@ use crate::agent::{self, Agent};
 use crate::board::Project;
 use crate::config::{RepoSettings, STATE_DIR};
 use crate::git::{self, refs, shift};
-use crate::kernel::{Site, kept_ref};
+use crate::kernel::{RepoContext, kept_ref};
 use crate::model::*;
 use crate::pages::{Page, launch};
 use crate::record::files;
-use crate::record::home::Home;
+use crate::record::home::RunDir;
 use crate::record::journal::{self, Entry, Journal, Writer};
 use crate::sources::Key;
 use crate::sources::files::Disk;
@@ -32,7 +32,7 @@ pub struct Preview {
     text: String,
     pub(super) definition: Arc<LoopDef>,
     /// Its branch and its loop's place in the journal are settled under the lock.
-    terms: Terms,
+    spec: RunSpec,
     agents: Vec<Agent>,
     outlook: launch::Outlook,
 }
@@ -43,7 +43,7 @@ pub struct Offer {
     pub loops: Vec<Arc<LoopDef>>,
     /// The default one first.
     pub agents: Vec<String>,
-    pub known: check::Known,
+    pub known: check::CheckCommands,
     pub cap: Cap,
     /// What each loop cost last time, by its id.
     pub last_costs: HashMap<String, f64>,
@@ -152,7 +152,7 @@ pub fn named_loop(project: &Project, name: &str) -> Result<Arc<LoopDef>> {
 
 /// The base, unless another revision is asked for.
 pub fn starting_point(project: &Project, from: Option<&str>) -> Result<(String, ObjectId)> {
-    Site::open(&project.config, &project.location)?;
+    RepoContext::open(&project.config, &project.location)?;
     let repo = project.location.open()?;
     let base = refs::base(
         &repo,
@@ -175,14 +175,14 @@ pub fn starting_point(project: &Project, from: Option<&str>) -> Result<(String, 
     Ok((from.into(), commit.id().into()))
 }
 
-pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work)> {
+pub(super) fn plan(project: &Project, request: &RunRequest) -> Result<(String, Note, Work)> {
     let (site, settings) = (
-        Site::open(&project.config, &project.location)?,
+        RepoContext::open(&project.config, &project.location)?,
         project.settings()?,
     );
-    let (text, definition) = find_loop(project, &wish.name)?;
-    let (from, commit) = starting_point(project, wish.from.as_deref())?;
-    if wish.task.len() > LONGEST_TASK {
+    let (text, definition) = find_loop(project, &request.name)?;
+    let (from, commit) = starting_point(project, request.from.as_deref())?;
+    if request.task.len() > LONGEST_TASK {
         return Err(Error::new(format!("the task is over {LONGEST_TASK} bytes"))
             .hint("commit it as a file, and name that"));
     }
@@ -190,14 +190,14 @@ pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work
         text.map(|text| text.trim().to_owned())
             .filter(|text| !text.is_empty())
     };
-    let goal = given(wish.goal.as_ref());
+    let goal = given(request.goal.as_ref());
     let has_makers = definition.agent_nodes() > 0;
-    let maker = || agent::choose(&project.config, wish.agent.as_deref());
+    let maker = || agent::choose(&project.config, request.agent.as_deref());
     let reviewer = || {
         agent::reviewer(
             &project.config,
-            wish.reviewer.as_deref(),
-            wish.agent.as_deref(),
+            request.reviewer.as_deref(),
+            request.agent.as_deref(),
         )
     };
     let (agent, reviewer) = (
@@ -214,7 +214,7 @@ pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work
     let faulty = |cause| {
         Error::new(format!("the cap: {cause}")).hint("give the most that this run may spend")
     };
-    let max_usd = given(wish.max_usd.as_ref()).map_or(Ok(caps.run), |typed| {
+    let max_usd = given(request.max_usd.as_ref()).map_or(Ok(caps.run), |typed| {
         typed.trim_start_matches('$').parse().map_err(faulty)
     })?;
     let outlook = launch::Outlook {
@@ -231,26 +231,26 @@ pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work
     };
     let mut checks = definition.checks.clone();
     checks.extend(
-        given(wish.check.as_ref().or(settings.check.as_ref()))
+        given(request.check.as_ref().or(settings.check.as_ref()))
             .filter(|check| !definition.checks.contains(check)),
     );
     let checkout = Repository::open(&site.checkout)?;
     let is_ignored = |path: &Path| checkout.is_path_ignored(path).unwrap_or(false);
     let sample = files::folder(&RunId::new(&definition.id, &today())).join(files::ARTIFACT);
-    let terms = Terms {
+    let spec = RunSpec {
         agent: agent.clone(),
         reviewer: reviewer.clone(),
         locked: String::new(),
         branch: String::new(),
-        task: wish.task.trim().into(),
-        setup: given(wish.setup.as_ref().or(settings.setup.as_ref())),
+        task: request.task.trim().into(),
+        setup: given(request.setup.as_ref().or(settings.setup.as_ref())),
         ignores_records: is_ignored(&sample),
         // A tracked file is never ignored, and changing it would dirty the operator's checkout.
         ignores_ledger: is_ignored(&files::ledger())
             && git::tree(&site.repo, &commit)?
                 .get_path(&files::ledger())
                 .is_err(),
-        start: Start {
+        start: StartingState {
             checkout: checkout
                 .head()
                 .ok()
@@ -265,12 +265,12 @@ pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work
         checks,
         max_usd,
     };
-    require_room(&site, &definition, &terms)?;
+    require_room(&site, &definition, &spec)?;
     let question = format!("Start {}, {}?", definition.id, definition.title);
     let preview = Preview {
         text,
         definition: definition.into(),
-        terms,
+        spec,
         agents,
         outlook,
     };
@@ -278,9 +278,9 @@ pub(super) fn plan(project: &Project, wish: &Wish) -> Result<(String, Note, Work
 }
 
 /// The run's folder and its branch must be able to have their names.
-fn require_room(site: &Site, definition: &LoopDef, terms: &Terms) -> Result<()> {
+fn require_room(site: &RepoContext, definition: &LoopDef, spec: &RunSpec) -> Result<()> {
     let (tree, folder) = (
-        git::tree(&site.repo, &terms.start.commit)?,
+        git::tree(&site.repo, &spec.start.commit)?,
         Path::new(STATE_DIR).join(&definition.id),
     );
     for path in folder.ancestors().take(2) {
@@ -288,7 +288,7 @@ fn require_room(site: &Site, definition: &LoopDef, terms: &Terms) -> Result<()> 
             .get_path(path)
             .is_ok_and(|entry| entry.kind() != Some(git2::ObjectType::Tree));
         let on_disk = Disk(&site.checkout).is_linked(path) || site.checkout.join(path).is_file();
-        if in_commit || (on_disk && (terms.ignores_records || terms.ignores_ledger)) {
+        if in_commit || (on_disk && (spec.ignores_records || spec.ignores_ledger)) {
             return Err(
                 Error::new(format!("{} is a link or a file", path.display()))
                     .hint("make it a folder; the run's records go there"),
@@ -318,13 +318,13 @@ impl Preview {
             .iter()
             .map(|agent| (agent.name.as_str(), agent.command_line()))
             .collect();
-        launch::preview(page, &self.definition, &self.terms, &agents, &self.outlook);
+        launch::preview(page, &self.definition, &self.spec, &agents, &self.outlook);
     }
 }
 
 /// Today's date, with a number if any run, branch or folder has had that name.
 fn free_name(
-    site: &Site,
+    site: &RepoContext,
     journal: &Journal,
     loop_id: &str,
     start: &ObjectId,
@@ -382,7 +382,7 @@ fn free_name(
 }
 
 pub(super) fn carry_out(project: &Project, preview: &Preview) -> Result<Done> {
-    let site = Site::open(&project.config, &project.location)?;
+    let site = RepoContext::open(&project.config, &project.location)?;
     let writer = Writer::open(&project.config.state_dir, &project.location, |movement| {
         refs::was_made(&site.repo, movement)
     })?;
@@ -390,9 +390,9 @@ pub(super) fn carry_out(project: &Project, preview: &Preview) -> Result<Done> {
         &site,
         &writer.journal,
         &preview.definition.id,
-        &preview.terms.start.commit,
+        &preview.spec.start.commit,
     )?;
-    let lock = Home::new(writer.folder(), &id).lock(&id, Duration::ZERO)?;
+    let lock = RunDir::new(writer.folder(), &id).lock(&id, Duration::ZERO)?;
     let lock = lock.ok_or_else(|| Error::new(format!("{id} is already being driven")))?;
     let definition = Arc::new(LoopDef {
         path: Default::default(),
@@ -412,15 +412,15 @@ pub(super) fn carry_out(project: &Project, preview: &Preview) -> Result<Done> {
         }))?;
     }
     let message = format!("Started {id} on {branch}.");
-    let terms = Terms {
+    let spec = RunSpec {
         locked,
         branch,
-        ..preview.terms.clone()
+        ..preview.spec.clone()
     };
     writer.append(Entry::Run {
         run: id,
         at: crate::clock::now(),
-        event: Event::Started(terms.into()),
+        event: Event::Started(spec.into()),
     })?;
     Ok(Done {
         message,

@@ -10,12 +10,12 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::{Done, Handover, Note, Session, Work, gate, version};
 use crate::board::Project;
 use crate::error::AtPath;
-use crate::kernel::{self, Site};
+use crate::kernel::{self, RepoContext};
 use crate::model::*;
 use crate::pages::{Page, Role, driven, span};
 use crate::process::supervise::Cancel;
 use crate::process::{self, strays};
-use crate::record::home::{Home, RunLock};
+use crate::record::home::{RunDir, RunLock};
 use crate::record::journal;
 use crate::{Error, Result};
 
@@ -25,9 +25,9 @@ const LOCK_WAIT: Duration = Duration::from_secs(5);
 const HOOK_WAIT: Duration = Duration::from_secs(3);
 const DRIVER_WAIT: Duration = Duration::from_secs(30);
 
-pub fn home(project: &Project, id: &RunId) -> Result<Home> {
+pub fn home(project: &Project, id: &RunId) -> Result<RunDir> {
     let folder = journal::folder(&project.config.state_dir, &project.location);
-    Ok(Home::new(
+    Ok(RunDir::new(
         &folder.ok_or_else(|| Error::new("this repository has no journal"))?,
         id,
     ))
@@ -37,7 +37,7 @@ pub fn home(project: &Project, id: &RunId) -> Result<Home> {
 pub fn refusal(run: &Run, what: &str) -> Error {
     let id = run.id();
     match () {
-        _ if run.account.course.is_some() && what == "stop" => {
+        _ if run.claims.harness.is_some() && what == "stop" => {
             Error::new(format!("{id} has ended"))
         }
         _ if run.driven.is_none() => Error::new(format!(
@@ -56,7 +56,8 @@ pub fn refusal(run: &Run, what: &str) -> Error {
 
 pub(super) fn require_ready(project: &Project, run: &Run) -> Result<()> {
     let drive = run.drive().ok_or_else(|| refusal(run, "drive"))?;
-    Site::open(&project.config, &project.location)?.require_ready(drive, &home(project, run.id())?)
+    RepoContext::open(&project.config, &project.location)?
+        .require_ready(drive, &home(project, run.id())?)
 }
 
 pub(super) fn plan_resumption(project: &Project, run: &Arc<Run>) -> Result<(String, Note, Work)> {
@@ -121,7 +122,7 @@ pub(super) fn resumption_effect(run: &Run) -> &'static str {
 }
 
 pub(super) fn lock(session: &Session, run: &Run) -> Result<RunLock> {
-    let lock = Home::new(session.writer.folder(), run.id()).lock(run.id(), LOCK_WAIT)?;
+    let lock = RunDir::new(session.writer.folder(), run.id()).lock(run.id(), LOCK_WAIT)?;
     lock.ok_or_else(|| Error::new(format!("{} is running", run.id())))
 }
 
@@ -158,7 +159,7 @@ pub(super) fn resume(session: &Session, shown: &Run) -> Result<Done> {
 pub(super) fn plan_step(
     project: &Project,
     gate: &Arc<Gate>,
-    asked: &Approval,
+    asked: &StepApproval,
 ) -> Result<(String, Note, Work)> {
     require_ready(project, &gate.runs[0])?;
     let question = match asked.is_before {
@@ -228,7 +229,7 @@ pub(super) fn plan_stop(run: &Arc<Run>) -> Result<(String, Note, Work)> {
 /// The driver is asked to close the run. If it has died or will not, that is done from here.
 pub fn stop(project: &Project, id: &RunId) -> Result<Done> {
     let (site, home, started) = (
-        Site::open(&project.config, &project.location)?,
+        RepoContext::open(&project.config, &project.location)?,
         home(project, id)?,
         Instant::now(),
     );
@@ -270,7 +271,7 @@ pub fn stop(project: &Project, id: &RunId) -> Result<Done> {
 /// Hands the run, with its lock, to a process that outlives this one.
 pub fn detach(project: &Project, lock: RunLock) -> Result<()> {
     let (site, log) = (
-        Site::open(&project.config, &project.location)?,
+        RepoContext::open(&project.config, &project.location)?,
         home(project, &lock.id)?.driver_log(),
     );
     let output = File::options()

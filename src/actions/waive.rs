@@ -16,7 +16,7 @@ pub fn deferrable(gate: &Gate) -> Vec<&Finding> {
         return vec![];
     };
     let Some(Ending::Halted { stage, .. }) =
-        drive.ending().filter(|_| gate.subject == Subject::Halt)
+        drive.ending().filter(|_| gate.subject == GateSubject::Halt)
     else {
         return vec![];
     };
@@ -56,7 +56,7 @@ pub(super) fn plan_deferral(
         }
         None => {
             return Err(Error::new("name the finding to defer")
-                .hint(format!("the open ones are {}", some_of(&ids))));
+                .hint(format!("the open ones are {}", list_some(&ids))));
         }
     };
     steer::require_ready(project, &gate.runs[0])?;
@@ -71,7 +71,7 @@ pub(super) fn plan_deferral(
 pub(super) fn plan_acceptance(
     project: &Project,
     gate: &Arc<Gate>,
-    limit: &Limit,
+    limit: &EnvironmentLimit,
 ) -> Result<(String, Note, Work)> {
     steer::require_ready(project, &gate.runs[0])?;
     let note = match (&limit.instead, &limit.command) {

@@ -8,14 +8,14 @@ use crate::sources::{Key, is_closed, severity_of, tag_of};
 
 const LONGEST_SUMMARY: usize = 2_000;
 const LONGEST_ITEM: usize = 600;
-const MOST_ITEMS: usize = 50;
-const MOST_FINDINGS: usize = 500;
+const MAX_ITEMS: usize = 50;
+const MAX_FINDINGS: usize = 500;
 
 type Object = Map<String, Value>;
 
 pub struct Answered {
     /// Or why the output holds no answer.
-    pub reply: Result<Reply, String>,
+    pub reply: Result<CallReply, String>,
     pub cost_usd: Option<f64>,
     pub tokens: Option<u64>,
 }
@@ -90,7 +90,7 @@ fn line(value: &Value, longest: usize) -> Option<String> {
     let is_blank = text.is_empty()
         || matches!(value, Value::Null | Value::Bool(_))
         || matches!(&*text, "{}" | "[]");
-    (!is_blank).then(|| opening(&text, longest).into_owned())
+    (!is_blank).then(|| truncate(&text, longest).into_owned())
 }
 
 fn text(object: &Object, names: &[&str]) -> Option<String> {
@@ -111,7 +111,7 @@ fn list(object: &Object, name: &str) -> Vec<String> {
     items(field(object, name))
         .iter()
         .filter_map(|item| line(item, LONGEST_ITEM))
-        .take(MOST_ITEMS)
+        .take(MAX_ITEMS)
         .collect()
 }
 
@@ -129,7 +129,7 @@ fn class(words: &str) -> Option<FailureClass> {
         .find(|class| fold(class.word()) == fold(words))
 }
 
-fn reply(job: Job, object: &Object, now: Time) -> Result<Reply, String> {
+fn reply(job: Job, object: &Object, now: Time) -> Result<CallReply, String> {
     let (result, verdict) = (text(object, &["result"]), text(object, &["verdict"]));
     let summary = field(object, "summary").and_then(|summary| line(summary, LONGEST_SUMMARY));
     let class = [&result, &verdict, &text(object, &["class"])]
@@ -146,14 +146,14 @@ fn reply(job: Job, object: &Object, now: Time) -> Result<Reply, String> {
         class.filter(|class| *class == FailureClass::RateLimit || (job != Job::Make && !objects))
     {
         let resets_at = resets_at(object, now);
-        return Ok(Reply::Fault(Failure {
+        return Ok(CallReply::Fault(Failure {
             resets_at,
             ..Failure::new(class, summary.unwrap_or(class.word().into()))
         }));
     }
     let evidence = list(object, "evidence");
     Ok(match job {
-        Job::Review => Reply::Review(Review {
+        Job::Review => CallReply::Review(Review {
             verdict: *review.ok_or("its `verdict` is not PASS, REVISE or REJECT")?,
             evidence: if evidence.is_empty() && objects {
                 summary.into_iter().collect()
@@ -164,11 +164,11 @@ fn reply(job: Job, object: &Object, now: Time) -> Result<Reply, String> {
             findings: findings(object)?,
             needs_approval: need(object),
         }),
-        Job::Judge => Reply::Judgement(Judgement {
+        Job::Judge => CallReply::Judgement(Judgement {
             is_met: verdict.is_some_and(|said| said.eq_ignore_ascii_case("MET")),
             evidence,
         }),
-        _ => Reply::Answer(answer(
+        _ => CallReply::Answer(answer(
             object,
             result.as_deref().unwrap_or_default(),
             class,
@@ -193,7 +193,7 @@ fn answer(
     };
     let block = field(object, "confidenceblock")
         .and_then(Value::as_object)
-        .map(|block| Block {
+        .map(|block| ConfidenceBlock {
             confidence: field(block, "confidence")
                 .and_then(number)
                 .filter(|score| (0.0..=1.0).contains(score)),
@@ -276,7 +276,7 @@ fn criteria(object: &Object) -> Result<Vec<Criterion>, String> {
     let all = items(field(object, "criteria"));
     let criteria = all
         .iter()
-        .take(MOST_ITEMS)
+        .take(MAX_ITEMS)
         .zip(1..)
         .map(|(item, number)| criterion(item, number));
     let criteria = criteria.collect::<Result<Vec<_>, _>>()?;
@@ -285,7 +285,7 @@ fn criteria(object: &Object) -> Result<Vec<Criterion>, String> {
         .map(|own| own.id.to_ascii_lowercase())
         .collect();
     (ids.len() == all.len()).then_some(criteria).ok_or(format!(
-        "its `criteria` must be at most {MOST_ITEMS}, each with an id of its own"
+        "its `criteria` must be at most {MAX_ITEMS}, each with an id of its own"
     ))
 }
 
@@ -324,7 +324,7 @@ fn resets_at(object: &Object, now: Time) -> Option<Time> {
 }
 
 /// Anything but a plain no asks for a person.
-fn need(object: &Object) -> Option<Need> {
+fn need(object: &Object) -> Option<ApprovalNeed> {
     let asked = field(object, "needsapproval")?;
     let why =
         line(asked, LONGEST_ITEM).or((*asked == true).then(|| "the agent gave no reason".into()));
@@ -338,28 +338,28 @@ fn need(object: &Object) -> Option<Need> {
             "no" | "false" | "none" | "null" | "n/a"
         )
     })?;
-    Some(Need {
+    Some(ApprovalNeed {
         class: class.copied().unwrap_or(ApprovalClass::Operator),
         why,
     })
 }
 
-fn findings(object: &Object) -> Result<Vec<Reported>, String> {
+fn findings(object: &Object) -> Result<Vec<ReportedFinding>, String> {
     match items(field(object, "findings")) {
-        all if all.len() > MOST_FINDINGS => Err(format!(
-            "it lists over {MOST_FINDINGS} findings; report the gravest"
+        all if all.len() > MAX_FINDINGS => Err(format!(
+            "it lists over {MAX_FINDINGS} findings; report the gravest"
         )),
         all => Ok(all.iter().filter_map(finding).collect()),
     }
 }
 
-fn finding(item: &Value) -> Option<Reported> {
+fn finding(item: &Value) -> Option<ReportedFinding> {
     let Some(object) = item.as_object() else {
         let text = line(item, LONGEST_ITEM)?;
         let severity = text.split_once(':').and_then(|(word, _)| severity_of(word));
-        return Some(Reported {
+        return Some(ReportedFinding {
             severity,
-            ..Reported::open(text)
+            ..ReportedFinding::open(text)
         });
     };
     let said = text(object, &["status", "fixstatus"]).unwrap_or_default();
@@ -377,7 +377,7 @@ fn finding(item: &Value) -> Option<Reported> {
     let line_number = text(object, &["line"])
         .map(|line| format!(":{line}"))
         .unwrap_or_default();
-    Some(Reported {
+    Some(ReportedFinding {
         id: text(object, &["id"]).map(|id| safe_id(&id)),
         severity: text(object, &["severity"])
             .and_then(|words| severity_of(words.split([' ', '/']).next()?)),
@@ -432,13 +432,13 @@ mod tests {
     const GOOD: &str =
         r#"{"result": "PASS", "summary": "Done {a}.", "confidence_block": {"confidence": 0.9}}"#;
 
-    fn said(job: Job, output: &str) -> Result<Reply, String> {
+    fn said(job: Job, output: &str) -> Result<CallReply, String> {
         read(job, output.as_bytes(), Time::UNIX_EPOCH).reply
     }
 
     fn result(output: &str) -> Result<NodeResult, String> {
         match said(Job::Make, output)? {
-            Reply::Answer(answer) => Ok(answer.result),
+            CallReply::Answer(answer) => Ok(answer.result),
             other => panic!("{other:?}"),
         }
     }
@@ -481,7 +481,7 @@ mod tests {
             assert!(
                 result(&output).is_err_and(|own| own.contains(cause)),
                 "{cause}: {}",
-                opening(&output, 200)
+                truncate(&output, 200)
             );
         }
     }
@@ -513,7 +513,7 @@ mod tests {
             let reply = said(Job::Judge, &format!("{{\"verdict\": {verdict}}}"));
             assert_eq!(
                 reply,
-                Ok(Reply::Judgement(Judgement {
+                Ok(CallReply::Judgement(Judgement {
                     is_met,
                     evidence: vec![]
                 })),
@@ -534,7 +534,7 @@ mod tests {
             let output = format!(
                 "{{\"verdict\": \"PASS\", \"evidence\": [\" \", null], \"needs_approval\": {asked}}}"
             );
-            let Ok(Reply::Review(review)) = said(Job::Review, &output) else {
+            let Ok(CallReply::Review(review)) = said(Job::Review, &output) else {
                 panic!("{output}")
             };
             assert_eq!(

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::config::Vendor;
-use crate::model::{Failure, FailureClass, Time, one_line, opening};
+use crate::model::{Failure, FailureClass, Time, one_line, truncate};
 use crate::spend::key;
 use crate::spend::transcript::{Tokens, Usage, describe_tool};
 
@@ -122,7 +122,7 @@ impl Stream {
                 failed.map(|block| {
                     Heard::Activity(format!(
                         "✗ {}",
-                        opening(&one_line(text(&block["content"])), 400)
+                        truncate(&one_line(text(&block["content"])), 400)
                     ))
                 })
             }
@@ -253,7 +253,7 @@ fn failure(status: Option<u64>, said: &str, resets_at: Option<Time>) -> Failure 
     };
     Failure {
         resets_at,
-        ..Failure::new(class, format!("{lead}: {}", opening(&one_line(said), 600)))
+        ..Failure::new(class, format!("{lead}: {}", truncate(&one_line(said), 600)))
     }
 }
 

@@ -6,18 +6,18 @@ use std::sync::Arc;
 use super::Project;
 use crate::git::refs;
 use crate::model::*;
-use crate::spend::book::Book;
+use crate::spend::book::SpendIndex;
 use crate::spend::estimate::estimates;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Reckoning {
+pub struct SpendSummary {
     budget: Option<Arc<Budget>>,
     /// One for each repository.
     estimates: Vec<HashMap<RunId, Estimate>>,
     problems: Vec<Problem>,
 }
 
-impl Reckoning {
+impl SpendSummary {
     pub fn of(projects: &[Project], runs: &[Arc<Run>]) -> Self {
         let Some(Project {
             config, location, ..
@@ -25,7 +25,7 @@ impl Reckoning {
         else {
             return Self::default();
         };
-        let book = match Book::read(config, Book::first_day_shown()) {
+        let book = match SpendIndex::read(config, SpendIndex::first_day_shown()) {
             Ok(book) => book,
             Err(error) => {
                 return Self {

@@ -31,7 +31,7 @@ struct OnDisk {
 #[derive(Default)]
 pub struct Slot {
     on_disk: Vec<OnDisk>,
-    in_git: Vec<(StoredFolder, Option<Arc<Account>>)>,
+    in_git: Vec<(StoredFolder, Option<Arc<RunClaims>>)>,
     pub run: Option<Arc<Run>>,
     /// For a branch whose own copy is not the newest: its gate must show what it would merge.
     pub on_branch: Vec<(Arc<str>, Arc<Run>)>,
@@ -141,12 +141,12 @@ impl Slot {
         let Some(best) = newest(copies.iter()) else {
             return;
         };
-        let Some(account) = self.account(best, context, repo) else {
+        let Some(claims) = self.claims(best, context, repo) else {
             return;
         };
-        self.named = self.named_branch(&account, best, context);
-        let ties = self.ties(&account, best, held, context, repo);
-        let run = self.run_of(account, best, ties.clone(), context, repo);
+        self.named = self.named_branch(&claims, best, context);
+        let ties = self.ties(&claims, best, held, context, repo);
+        let run = self.run_of(claims, best, ties.clone(), context, repo);
         for own in held
             .iter()
             .filter(|copy| copy.is_own && ties.owners.contains(&copy.branch))
@@ -170,8 +170,8 @@ impl Slot {
                 ..ties.clone()
             };
             let mut read = |copy: &Copy| {
-                let account = self.account(copy, context, repo)?;
-                Some(self.run_of(account, copy, ties.clone(), context, repo))
+                let claims = self.claims(copy, context, repo)?;
+                Some(self.run_of(claims, copy, ties.clone(), context, repo))
             };
             let shown = gates::copy_to_show(read(&committed), edited.and_then(read));
             self.on_branch
@@ -193,7 +193,7 @@ impl Slot {
             .on_disk
             .iter_mut()
             .enumerate()
-            .filter(|(_, copy)| copy.folder.account.is_some())
+            .filter(|(_, copy)| copy.folder.claims.is_some())
         {
             let head = context
                 .survey
@@ -266,18 +266,23 @@ impl Slot {
         copies
     }
 
-    fn account(&mut self, copy: &Copy, context: &Context, repo: &LazyRepo) -> Option<Arc<Account>> {
+    fn claims(
+        &mut self,
+        copy: &Copy,
+        context: &Context,
+        repo: &LazyRepo,
+    ) -> Option<Arc<RunClaims>> {
         match copy.lies {
-            Lies::OnDisk { at, .. } => self.on_disk[at].folder.account.clone(),
+            Lies::OnDisk { at, .. } => self.on_disk[at].folder.claims.clone(),
             Lies::InGit(held) => self.stored_account(&held.stored.folder, context, repo),
         }
     }
 
     /// Each with the checkout in which it lies.
-    pub(super) fn accounts_on_disk(&self) -> impl Iterator<Item = (&Arc<Path>, &Arc<Account>)> {
+    pub(super) fn accounts_on_disk(&self) -> impl Iterator<Item = (&Arc<Path>, &Arc<RunClaims>)> {
         self.on_disk
             .iter()
-            .filter_map(|copy| Some((&copy.root, copy.folder.account.as_ref()?)))
+            .filter_map(|copy| Some((&copy.root, copy.folder.claims.as_ref()?)))
     }
 
     pub(super) fn stored_account(
@@ -285,9 +290,9 @@ impl Slot {
         stored: &StoredFolder,
         context: &Context,
         repo: &LazyRepo,
-    ) -> Option<Arc<Account>> {
-        if let Some((_, account)) = self.in_git.iter().find(|(known, _)| known == stored) {
-            return account.clone();
+    ) -> Option<Arc<RunClaims>> {
+        if let Some((_, claims)) = self.in_git.iter().find(|(known, _)| known == stored) {
+            return claims.clone();
         }
         let store = Committed::folder(repo.as_ref()?, &stored.path, stored.tree).ok()?;
         let mut folder = RunFolder::default();
@@ -298,13 +303,13 @@ impl Slot {
             Purpose::Once,
             context.now,
         );
-        self.in_git.push((stored.clone(), folder.account.clone()));
-        folder.account
+        self.in_git.push((stored.clone(), folder.claims.clone()));
+        folder.claims
     }
 
-    fn named_branch(&self, account: &Account, best: &Copy, context: &Context) -> Option<Arc<str>> {
+    fn named_branch(&self, claims: &RunClaims, best: &Copy, context: &Context) -> Option<Arc<str>> {
         let names = &context.survey.holdings.names;
-        match (account.branch.as_deref(), best.lies) {
+        match (claims.branch.as_deref(), best.lies) {
             (Some(name), _) => {
                 let bare = name
                     .strip_prefix("refs/heads/")
@@ -324,7 +329,7 @@ impl Slot {
                     .is_some_and(|switched| best.time >= switched);
                 let belongs = |branch: &Arc<str>| {
                     worktree.is_linked
-                        || ownership::belongs_to_checkout(account.id.loop_id(), branch, is_since)
+                        || ownership::belongs_to_checkout(claims.id.loop_id(), branch, is_since)
                 };
                 worktree.branch.clone().filter(belongs)
             }
@@ -334,7 +339,7 @@ impl Slot {
 
     fn ties(
         &self,
-        account: &Account,
+        claims: &RunClaims,
         best: &Copy,
         held: &[Held],
         context: &Context,
@@ -364,7 +369,7 @@ impl Slot {
                         let inherited = || {
                             let shared =
                                 crate::git::commit(repo.as_ref()?, &standing.shared).ok()?;
-                            Some(shared.tree().ok()?.get_path(&account.folder).is_ok())
+                            Some(shared.tree().ok()?.get_path(&claims.folder).is_ok())
                         };
                         let first_written = match best.lies {
                             Lies::OnDisk { at, .. } if best.tree.is_none() => {
@@ -410,7 +415,7 @@ impl Slot {
 
     fn run_of(
         &self,
-        account: Arc<Account>,
+        claims: Arc<RunClaims>,
         copy: &Copy,
         ties: Ties,
         context: &Context,
@@ -423,12 +428,12 @@ impl Slot {
                 commit: held.tip.clone(),
             },
         };
-        let ledger_row = context.ledger_row(&account.id, &place, repo);
+        let ledger_row = context.ledger_row(&claims.id, &place, repo);
         let setting = runs::Setting {
             repo: context.project.index,
             ledger_row: ledger_row.as_ref(),
-            definition: (account.course.as_ref().map(|own| own.definition.clone()))
-                .or_else(|| context.definition(&account.id, &place, repo)),
+            definition: (claims.harness.as_ref().map(|own| own.definition.clone()))
+                .or_else(|| context.definition(&claims.id, &place, repo)),
             place,
             changed_at: copy.time,
             concluded_at: if let Lies::OnDisk { at, .. } = copy.lies {
@@ -442,13 +447,13 @@ impl Slot {
             work: ties.work,
             decisions: context
                 .decisions
-                .get(&account.id)
+                .get(&claims.id)
                 .cloned()
                 .unwrap_or_default(),
             now: context.now,
             quiet_after: context.project.config.settings.quiet_after(),
         };
-        Arc::new(runs::assess(account, setting))
+        Arc::new(runs::assess(claims, setting))
     }
 }
 
@@ -478,9 +483,9 @@ impl OnDisk {
         let (first, last) = self.folder.written()?;
         let has_ended = self
             .folder
-            .account
+            .claims
             .as_ref()
-            .is_some_and(|account| account.verdict.is_some());
+            .is_some_and(|claims| claims.verdict.is_some());
         if last <= head.committed_at || (has_ended && !contested && last - first < CHECKOUT_SPAN) {
             return None;
         }

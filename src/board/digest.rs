@@ -41,21 +41,21 @@ pub fn main_line(project: &Project, repo: &Repository) -> Result<Option<(String,
     }
 }
 
-fn log(project: &Project) -> Vec<(Time, Quizzed)> {
+fn log(project: &Project) -> Vec<(Time, QuizStep)> {
     journal::folder(&project.config.state_dir, &project.location)
         .map(|folder| journal::quizzed(&folder))
         .unwrap_or_default()
 }
 
 /// The journal's follows a move of the repository.
-fn horizon(log: &[(Time, Quizzed)], visit: &Visit) -> Option<Horizon> {
+fn horizon(log: &[(Time, QuizStep)], visit: &Visit) -> Option<Horizon> {
     let mut since_reset = log
-        .rsplit(|(_, step)| *step == Quizzed::Reset)
+        .rsplit(|(_, step)| *step == QuizStep::Reset)
         .next()
         .into_iter()
         .flatten();
     let kept = since_reset.find_map(|(_, step)| {
-        if let Quizzed::Answer { horizon, .. } = step {
+        if let QuizStep::Answer { horizon, .. } = step {
             horizon.clone()
         } else {
             None
@@ -164,7 +164,7 @@ pub fn read(project: &Project, scope: DigestScope) -> Result<Digest> {
     older.sort_by_key(|change| std::cmp::Reverse((change.merged_at, change.commit.id.clone())));
     let reset_at = log
         .iter()
-        .rfind(|(_, step)| *step == Quizzed::Reset)
+        .rfind(|(_, step)| *step == QuizStep::Reset)
         .map(|(at, _)| *at);
     let marked = compass::marked(&project.config, &project.location.root, reset_at)?;
     for change in changes.iter().filter(|change| marked.holds(&change.commit)) {

@@ -10,7 +10,7 @@ use super::copies::Slot;
 use crate::git::{self, history::StoredFolder};
 use crate::model::*;
 use crate::record::files;
-use crate::record::home::{self, Home};
+use crate::record::home::{self, RunDir};
 use crate::record::journal::Journal;
 use crate::rules::driven::{self, Setting};
 
@@ -19,8 +19,8 @@ const LIVE_BYTES: u64 = 2_000;
 const LIVE_LINES: usize = 8;
 
 pub struct Followed {
-    drive: Arc<Drive>,
-    home: Home,
+    drive: Arc<RunLog>,
+    home: RunDir,
     is_live: bool,
     /// The length of the logs being written.
     printed: u64,
@@ -55,7 +55,7 @@ impl Drives {
                 .values()
                 .filter(|drive| drive.closing.is_none());
             let live: HashMap<_, _> = open
-                .map(|drive| (drive.id.clone(), Home::new(folder, &drive.id).is_locked()))
+                .map(|drive| (drive.id.clone(), RunDir::new(folder, &drive.id).is_locked()))
                 .collect();
             if live.values().all(|is_live| *is_live) || !journal.refresh(Some(folder)) {
                 break live;
@@ -73,7 +73,7 @@ impl Drives {
             if is_same && !is_live {
                 continue;
             }
-            let home = Home::new(folder, id);
+            let home = RunDir::new(folder, id);
             let calls = drive
                 .standing()
                 .filter(|own| is_live && own.is_calling)
@@ -121,7 +121,7 @@ impl Slot {
         self.named = survey
             .holdings
             .names
-            .get(drive.terms.branch.as_str())
+            .get(drive.spec.branch.as_str())
             .cloned();
         let standing = |name: &Arc<str>| survey.branches.get(name)?.standing.as_deref();
         let held = survey
@@ -183,22 +183,22 @@ impl Slot {
     /// Where the run writes, or else its last commit, or else any checkout that has its folder.
     fn files_of(
         &mut self,
-        drive: &Drive,
+        drive: &RunLog,
         worktree: Option<&Arc<Path>>,
         context: &Context,
         repo: &LazyRepo,
-    ) -> (Place, Option<Arc<Account>>) {
+    ) -> (Place, Option<Arc<RunClaims>>) {
         let root: Arc<Path> = context.project.location.root.as_path().into();
-        let own = if drive.terms.ignores_records {
+        let own = if drive.spec.ignores_records {
             Some(&root)
         } else {
             worktree
         };
         let on_disk = |wanted: Option<&Arc<Path>>| {
-            let (root, account) = self
+            let (root, claims) = self
                 .accounts_on_disk()
                 .find(|(root, _)| wanted.is_none_or(|wanted| wanted == *root))?;
-            Some((Place::Checkout(root.clone()), Some(account.clone())))
+            Some((Place::Checkout(root.clone()), Some(claims.clone())))
         };
         let (at_home, anywhere) = (own.and_then(|own| on_disk(Some(own))), on_disk(None));
         let committed = || {
@@ -209,7 +209,7 @@ impl Slot {
                 .ok()?
                 .id();
             let place = Place::Branch {
-                name: drive.terms.branch.as_str().into(),
+                name: drive.spec.branch.as_str().into(),
                 commit: tip.clone(),
             };
             Some((

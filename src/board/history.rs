@@ -11,16 +11,20 @@ use crate::config::StateDirs;
 use crate::git::{self, mainline, refs};
 use crate::model::*;
 use crate::rules::calibration::{self, Sample};
-use crate::rules::{sieve, trends};
+use crate::rules::{filter, trends};
 use crate::sources::files::{Committed, Disk, Kind, SPECIAL, Stamp, Store};
 use crate::sources::loopstate::{Purpose, RunFolder};
 use crate::sources::{ledger, time};
 
 /// Reverts are looked for among this many of the base's latest changes.
-const MOST_SEARCHED: usize = 5_000;
+const MAX_SEARCHED: usize = 5_000;
 
 /// `keeps` picks what is on the timeline, and so what the trends and the calibration are of.
-pub fn read(projects: &[Project], board: &Board, keeps: &dyn Fn(&Moment) -> bool) -> History {
+pub fn read(
+    projects: &[Project],
+    board: &Board,
+    keeps: &dyn Fn(&TimelineEntry) -> bool,
+) -> History {
     let (mut history, mut samples) = (History::default(), vec![]);
     for project in projects {
         let (repo, dirs) = (
@@ -124,7 +128,7 @@ impl Ledgers<'_> {
     }
 }
 
-fn moments(repo: RepoIndex, rows: Vec<FullRow>, board: &Board) -> Vec<Moment> {
+fn moments(repo: RepoIndex, rows: Vec<FullRow>, board: &Board) -> Vec<TimelineEntry> {
     let runs: HashMap<_, _> = board
         .runs
         .iter()
@@ -138,7 +142,7 @@ fn moments(repo: RepoIndex, rows: Vec<FullRow>, board: &Board) -> Vec<Moment> {
         with_row.extend(run.as_ref().map(|run| run.id().clone()));
         let started = run
             .as_ref()
-            .and_then(|run| run.account.started)
+            .and_then(|run| run.claims.started)
             .or_else(|| time(own.row.run.name()));
         let day = own.row.date.or(started).map(|at| at.date_naive());
         // A ledger mostly gives only the day, and the run's name the hour.
@@ -149,11 +153,11 @@ fn moments(repo: RepoIndex, rows: Vec<FullRow>, board: &Board) -> Vec<Moment> {
                     .is_none_or(|date| (*at - date).num_hours().abs() < 40 && *at > date)
             })
             .or(own.row.date);
-        Moment {
+        TimelineEntry {
             repo,
             at,
             day,
-            what: Happening::Row(own),
+            what: TimelineItem::Row(own),
             run,
         }
     };
@@ -164,17 +168,17 @@ fn moments(repo: RepoIndex, rows: Vec<FullRow>, board: &Board) -> Vec<Moment> {
         .rev()
         .filter(|run| run.repo == repo && !with_row.contains(run.id()))
     {
-        let at = run.account.started.unwrap_or(run.changed_at);
+        let at = run.claims.started.unwrap_or(run.changed_at);
         let day = if at.time() == chrono::NaiveTime::MIN {
             Some(at.date_naive())
         } else {
             local(at)
         };
-        all.push(Moment {
+        all.push(TimelineEntry {
             repo,
             at: Some(at),
             day,
-            what: Happening::Run,
+            what: TimelineItem::Run,
             run: Some(run.clone()),
         });
     }
@@ -190,11 +194,11 @@ fn moments(repo: RepoIndex, rows: Vec<FullRow>, board: &Board) -> Vec<Moment> {
                     .first()
                     .and_then(|own| runs.get(&own.id))
                     .map(|run| Arc::clone(run));
-                Moment {
+                TimelineEntry {
                     repo,
                     at: Some(made.at),
                     day: local(made.at),
-                    what: Happening::Decision(made.clone()),
+                    what: TimelineItem::Decision(made.clone()),
                     run,
                 }
             }),
@@ -202,7 +206,7 @@ fn moments(repo: RepoIndex, rows: Vec<FullRow>, board: &Board) -> Vec<Moment> {
     all
 }
 
-fn series(timeline: &[Moment]) -> (Series, Vec<Series>) {
+fn series(timeline: &[TimelineEntry]) -> (Series, Vec<Series>) {
     let (mut seen, mut overall) = (
         HashSet::with_capacity(timeline.len()),
         Series {
@@ -221,7 +225,7 @@ fn series(timeline: &[Moment]) -> (Series, Vec<Series>) {
             ..Series::default()
         };
         let series = loops
-            .entry((own.repo, sieve::loop_key(id.loop_id())))
+            .entry((own.repo, filter::loop_key(id.loop_id())))
             .or_insert_with(named);
         if own.row().is_some() && seen.insert((own.repo, id)) {
             series.rows.push(at);
@@ -248,12 +252,12 @@ fn reverted(
     repo: &Repository,
     dirs: &StateDirs,
     board: &Board,
-) -> HashMap<RunId, Option<Moment>> {
+) -> HashMap<RunId, Option<TimelineEntry>> {
     let Some((_, tip)) = digest::main_line(project, repo).ok().flatten() else {
         return HashMap::new();
     };
     let (mut undone, mut runs) = (HashSet::new(), HashMap::new());
-    for commit in mainline::walk(repo, tip).take(MOST_SEARCHED) {
+    for commit in mainline::walk(repo, tip).take(MAX_SEARCHED) {
         let targets = if undone.contains(&commit.id()) {
             vec![]
         } else {
@@ -293,39 +297,39 @@ fn as_merged(
     dirs: &StateDirs,
     merge: &git2::Commit,
     id: &RunId,
-) -> Option<Moment> {
+) -> Option<TimelineEntry> {
     let (store, at) = (
         Committed::new(repo, &merge.id().into()).ok()?,
         git::time_of(merge.time()),
     );
-    let account = dirs.iter().find_map(|dir| {
+    let claims = dirs.iter().find_map(|dir| {
         let mut folder = RunFolder::default();
         folder.refresh(&store, id, &dir.join(id.as_str()), Purpose::Once, at);
-        folder.account.filter(|own| !own.files.is_empty())
+        folder.claims.filter(|own| !own.files.is_empty())
     })?;
     let mut ledgers = checkout::Ledgers::default();
     ledgers.refresh(&store, dirs);
     let row = ledgers.ledger.rows.remove(id);
-    let confidence = account
+    let confidence = claims
         .confidence
         .as_ref()
         .and_then(|own| own.score)
         .or(row.as_ref().and_then(|own| own.confidence));
-    let verdict = account.verdict.clone().or(row.and_then(|own| own.verdict));
+    let verdict = claims.verdict.clone().or(row.and_then(|own| own.verdict));
     let row = LedgerRow {
         run: id.clone(),
         date: Some(at),
         verdict,
         confidence,
         cost_usd: None,
-        source: Source::new(&account.folder, 1),
+        source: Source::new(&claims.folder, 1),
     };
-    let what = Happening::Row(FullRow {
+    let what = TimelineItem::Row(FullRow {
         row,
         metrics: Metrics::default(),
         note: String::new(),
     });
-    Some(Moment {
+    Some(TimelineEntry {
         repo: index,
         at: Some(at),
         day: Some(at.date_naive()),
@@ -336,12 +340,12 @@ fn as_merged(
 
 /// One for each decision on a run's verdict, and one for each run that was merged by other means.
 fn samples(
-    moments: &[Moment],
-    reverted: &HashMap<RunId, Option<Moment>>,
-    keeps: &dyn Fn(&Moment) -> bool,
+    moments: &[TimelineEntry],
+    reverted: &HashMap<RunId, Option<TimelineEntry>>,
+    keeps: &dyn Fn(&TimelineEntry) -> bool,
 ) -> Vec<Sample> {
     let mut found: HashMap<(&RunId, Option<Fingerprint>), Sample> = HashMap::new();
-    let stated = |own: &Moment| {
+    let stated = |own: &TimelineEntry| {
         own.run
             .as_ref()
             .and_then(|run| run.score())
@@ -350,7 +354,7 @@ fn samples(
     let of_runs = || moments.iter().filter(|own| own.decision().is_none());
     let decided: HashSet<_> = moments
         .iter()
-        .filter_map(Moment::decision)
+        .filter_map(TimelineEntry::decision)
         .filter(|made| calibration::sequel(made).is_some())
         .flat_map(|made| &made.runs)
         .map(|run| &run.id)
@@ -358,16 +362,16 @@ fn samples(
     let scores: HashMap<_, _> = of_runs()
         .filter_map(|own| Some((own.id().filter(|id| decided.contains(id))?, stated(own)?)))
         .collect();
-    let fate = |id: &RunId, sequel| {
-        if sequel == Sequel::Approved && reverted.contains_key(id) {
-            Sequel::Reverted
+    let state = |id: &RunId, sequel| {
+        if sequel == WorkOutcome::Approved && reverted.contains_key(id) {
+            WorkOutcome::Reverted
         } else {
             sequel
         }
     };
     for (made, sequel) in moments
         .iter()
-        .filter_map(Moment::decision)
+        .filter_map(TimelineEntry::decision)
         .filter_map(|made| Some((made, calibration::sequel(made)?)))
     {
         for run in &made.runs {
@@ -378,7 +382,7 @@ fn samples(
                     Sample {
                         at: made.at,
                         stated,
-                        sequel: fate(&run.id, sequel),
+                        sequel: state(&run.id, sequel),
                     },
                 )
             }));
@@ -396,7 +400,7 @@ fn samples(
                 Sample {
                     at,
                     stated,
-                    sequel: fate(run.id(), Sequel::Approved),
+                    sequel: state(run.id(), WorkOutcome::Approved),
                 },
             )
         };
@@ -415,7 +419,7 @@ fn samples(
                 Sample {
                     at,
                     stated,
-                    sequel: Sequel::Reverted,
+                    sequel: WorkOutcome::Reverted,
                 },
             )
         }));

@@ -161,7 +161,7 @@ pub fn read(projects: &[Project]) -> Board {
 /// As `read`, with what the transcripts add.
 pub fn read_with_spend(projects: &[Project]) -> Board {
     let mut board = read(projects);
-    books::Reckoning::of(projects, &board.runs).add_to(&mut board, projects);
+    books::SpendSummary::of(projects, &board.runs).add_to(&mut board, projects);
     board
 }
 
@@ -203,7 +203,7 @@ fn sort_runs(board: &mut Board) {
         .map(|run| {
             (
                 group(&run),
-                std::cmp::Reverse(run.account.started.unwrap_or(run.changed_at)),
+                std::cmp::Reverse(run.claims.started.unwrap_or(run.changed_at)),
                 run,
             )
         })

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use chrono::TimeDelta;
 
-use crate::model::{Problem, RepoIndex, Scheduled};
+use crate::model::{Problem, RepoIndex, ScheduleStatus};
 use crate::record::schedules;
 
 /// Cron may be this late, and a start take this long.
@@ -15,7 +15,7 @@ pub fn read(
     state_dir: &Path,
     repo: RepoIndex,
     keeps: impl Fn(&Path) -> bool,
-) -> (Vec<Scheduled>, Vec<Problem>) {
+) -> (Vec<ScheduleStatus>, Vec<Problem>) {
     let (mut found, mut problems, now) = (vec![], vec![], crate::clock::now());
     for stored in schedules::all(state_dir) {
         match stored.read() {
@@ -25,7 +25,7 @@ pub fn read(
                     .as_ref()
                     .map_or(schedule.added, |own| own.at.max(schedule.added));
                 let missed = schedule.when.after(since).filter(|due| now - *due > GRACE);
-                found.push(Scheduled {
+                found.push(ScheduleStatus {
                     repo,
                     next: schedule.when.after(now),
                     schedule,

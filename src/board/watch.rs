@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use notify::Event;
 
-use super::books::Reckoning;
+use super::books::SpendSummary;
 use super::reader::RepoReader;
 use super::survey::{Ask, Survey, Surveyor};
 use super::watches::Watches;
@@ -33,7 +33,7 @@ enum Input {
     Event(notify::Result<Event>),
     Surveyed(usize, Survey),
     /// With how long that took.
-    Reckoned(Reckoning, Duration),
+    Reckoned(SpendSummary, Duration),
     Rescan,
     Stop,
 }
@@ -78,22 +78,22 @@ fn start_surveyor(answers: Sender<Input>) -> Sender<(usize, Location, Ask)> {
 
 /// When spend is counted. There may be gigabytes of transcripts, so they too are read on a thread of their own.
 struct Reckoner {
-    latest: Reckoning,
+    latest: SpendSummary,
     is_unshown: bool,
     /// When the last count ended and what it took, unless one is under way.
     ended: Option<(Instant, Duration)>,
     /// Something has gone on since.
-    is_astir: bool,
+    is_dirty: bool,
 }
 
 impl Reckoner {
     fn new() -> Self {
         let ended = Some((Instant::now() - RECKON, Duration::ZERO));
         Self {
-            latest: Reckoning::default(),
+            latest: SpendSummary::default(),
             is_unshown: false,
             ended,
-            is_astir: true,
+            is_dirty: true,
         }
     }
 
@@ -105,21 +105,21 @@ impl Reckoner {
             RECKON.max(took * RECKON_SHARE).min(interval),
             interval.max(took * RESCAN_SHARE),
         );
-        Some(at + if self.is_astir { soon } else { late })
+        Some(at + if self.is_dirty { soon } else { late })
     }
 
     fn start(&mut self, projects: Vec<Project>, runs: Vec<Arc<Run>>, answers: Sender<Input>) {
-        (self.ended, self.is_astir) = (None, false);
+        (self.ended, self.is_dirty) = (None, false);
         std::thread::spawn(move || {
             let started = Instant::now();
             drop(answers.send(Input::Reckoned(
-                Reckoning::of(&projects, &runs),
+                SpendSummary::of(&projects, &runs),
                 started.elapsed(),
             )));
         });
     }
 
-    fn take(&mut self, new: Reckoning, took: Duration) {
+    fn take(&mut self, new: SpendSummary, took: Duration) {
         (self.is_unshown, self.ended) = (new != self.latest, Some((Instant::now(), took)));
         self.latest = new;
     }
@@ -177,7 +177,7 @@ fn keep_current(
         // A small repository is read so soon that a partial picture would only delay the whole.
         let is_early =
             started.elapsed() < FIRST_SLICE && !readers.iter().all(RepoReader::has_settled);
-        reckoner.is_astir |= is_unshown;
+        reckoner.is_dirty |= is_unshown;
         let is_due = reckoner
             .due(&readers, interval)
             .is_some_and(|at| at <= Instant::now());
@@ -190,7 +190,7 @@ fn keep_current(
                 reckoner.start(projects.clone(), board.runs.clone(), inputs.clone());
             }
             reckoner.latest.add_to(&mut board, &projects);
-            reckoner.is_astir |= board
+            reckoner.is_dirty |= board
                 .runs
                 .first()
                 .is_some_and(|run| run.state == RunState::Running);

@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::{Format, json, lookup};
-use crate::actions::check::{self, Tried, TriedCommand};
+use crate::actions::check::{self, CheckReport, CheckedCommand};
 use crate::actions::{self, start};
 use crate::board::{self, Project};
-use crate::kernel::Site;
+use crate::kernel::RepoContext;
 use crate::kernel::trial::{self, Commands};
 use crate::model::Board;
 use crate::pages::{Page, Role, launch, span};
@@ -76,18 +76,18 @@ pub fn run(project: &Project, options: Options) -> Result<ExitCode> {
         )));
     }
     let exits = trial::run(
-        &Site::open(&project.config, &project.location)?,
+        &RepoContext::open(&project.config, &project.location)?,
         &commit,
         &commands,
         &Cancel::on_signals()?,
     )?;
     let passed = exits.iter().all(|(_, exit)| exit.has_passed());
-    let tried = Tried {
+    let tried = CheckReport {
         commit,
         passed,
         commands: exits
             .into_iter()
-            .map(|(role, exit)| TriedCommand { role, exit })
+            .map(|(role, exit)| CheckedCommand { role, exit })
             .collect(),
     };
     if options.format.json {

@@ -104,7 +104,7 @@ pub fn run(projects: &[Project], ask: Ask, note: String, manner: Manner) -> Resu
 fn needs_asking(plan: &Plan) -> bool {
     let is_grave = match &plan.request {
         // Reopening another harness's run rewrites its ending.
-        Request::Resume(run) if run.account.course.is_some() && run.verdict.is_some() => true,
+        Request::Resume(run) if run.claims.harness.is_some() && run.verdict.is_some() => true,
         Request::Resume(run) => run.state == RunState::Waiting && plan.needs_person(),
         Request::Approve(_)
         | Request::AllowForRun(_)

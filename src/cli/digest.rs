@@ -65,7 +65,7 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
         let commit = digest::find(project, name)?;
         return explain::record(
             project,
-            Quizzed::Mark {
+            QuizStep::Mark {
                 commit: commit.clone(),
             },
         )
@@ -73,7 +73,7 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
     }
     if options.reset {
         project.location.open()?;
-        return explain::record(project, Quizzed::Reset).and_then(|()| {
+        return explain::record(project, QuizStep::Reset).and_then(|()| {
             say("The digest starts afresh. Your answers stay in the journal.".into())
         });
     }
@@ -84,17 +84,20 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
     };
     let found = digest::read(project, scope)?;
     if options.format.json {
-        let sample = found.sample.iter().map(|Asked { change, .. }| SampleJson {
-            r#ref: &change.commit.id,
-            title: &change.commit.subject,
-            author: &change.commit.author,
-            date: change
-                .merged_at
-                .with_timezone(&Local)
-                .date_naive()
-                .to_string(),
-            agent: change.is_by_agent,
-        });
+        let sample = found
+            .sample
+            .iter()
+            .map(|QuizQuestion { change, .. }| SampleJson {
+                r#ref: &change.commit.id,
+                title: &change.commit.subject,
+                author: &change.commit.author,
+                date: change
+                    .merged_at
+                    .with_timezone(&Local)
+                    .date_naive()
+                    .to_string(),
+                agent: change.is_by_agent,
+            });
         let Digest {
             considered,
             unreviewed,

@@ -12,7 +12,7 @@ use crate::board::{self, Project};
 use crate::model::*;
 use crate::pages::{Page, history, run};
 use crate::record::markdown;
-use crate::rules::sieve::Sieve;
+use crate::rules::filter::HistoryFilter;
 
 #[derive(Args)]
 pub struct Options {
@@ -46,12 +46,12 @@ pub struct Options {
 }
 
 pub fn run(projects: &[Project], options: Options) -> Result<()> {
-    let typed = Sieve::parse(&options.words.join(" "));
+    let typed = HistoryFilter::parse(&options.words.join(" "));
     let outcome = Outcome::ALL
         .iter()
         .copied()
         .find(|own| Some(own.word()) == options.outcome.as_deref());
-    let sieve = Sieve {
+    let filter = HistoryFilter {
         loop_id: options.loop_id.or(typed.loop_id),
         outcome: outcome.or(typed.outcome),
         since: options.since.or(typed.since),
@@ -59,7 +59,7 @@ pub fn run(projects: &[Project], options: Options) -> Result<()> {
         ..typed
     };
     let board = board::read(projects);
-    let found = board::history::read(projects, &board, &|moment| sieve.keeps(moment));
+    let found = board::history::read(projects, &board, &|moment| filter.keeps(moment));
     if options.csv || options.markdown {
         found.problems.iter().for_each(|own| {
             eprintln!(
@@ -80,7 +80,7 @@ pub fn run(projects: &[Project], options: Options) -> Result<()> {
                     &found,
                     &board.repos,
                     options.most,
-                    sieve != Sieve::default()
+                    filter != HistoryFilter::default()
                 )
             )
         }),
@@ -127,7 +127,7 @@ fn columns() -> Vec<&'static str> {
         .collect()
 }
 
-fn cells(moment: &Moment, repos: &[Repo]) -> impl Iterator<Item = String> {
+fn cells(moment: &TimelineEntry, repos: &[Repo]) -> impl Iterator<Item = String> {
     let text = |own: Option<&str>| own.unwrap_or_default().to_owned();
     let words = [
         moment.day.map(|day| day.to_string()).unwrap_or_default(),
@@ -203,7 +203,7 @@ fn document(mut out: impl Write, found: &History, repos: &[Repo]) -> io::Result<
         bands,
         months,
     } = &found.calibration;
-    let tally = |own: &Tally| {
+    let tally = |own: &CalibrationGroup| {
         [
             own.label.clone(),
             own.runs.to_string(),
@@ -243,10 +243,10 @@ struct RowJson<'a> {
     repo: &'a str,
     note: &'a str,
     #[serde(serialize_with = "metrics")]
-    metrics: &'a Moment,
+    metrics: &'a TimelineEntry,
 }
 
-fn metrics<S: serde::Serializer>(moment: &&Moment, out: S) -> Result<S::Ok, S::Error> {
+fn metrics<S: serde::Serializer>(moment: &&TimelineEntry, out: S) -> Result<S::Ok, S::Error> {
     out.collect_map(
         Metric::ALL
             .iter()
@@ -280,7 +280,7 @@ struct SignJson<'a> {
 
 impl<'a> HistoryJson<'a> {
     fn of(found: &'a History, repos: &'a [Repo]) -> Self {
-        let row = |own: &'a Moment| RowJson {
+        let row = |own: &'a TimelineEntry| RowJson {
             date: own.day,
             r#loop: own.id().map(RunId::loop_id),
             run: own.id().map(RunId::name),
@@ -290,7 +290,7 @@ impl<'a> HistoryJson<'a> {
             note: own.note(),
             metrics: own,
         };
-        let decision = |own: &'a Moment| {
+        let decision = |own: &'a TimelineEntry| {
             let made = own.decision()?;
             let runs = made.runs.iter().map(|run| run.id.as_str()).collect();
             Some(DecisionJson {
@@ -300,7 +300,7 @@ impl<'a> HistoryJson<'a> {
                 brief: &made.brief,
             })
         };
-        let sign = |own: &'a Reading| {
+        let sign = |own: &'a TrendReading| {
             let runs = own
                 .rows
                 .iter()
@@ -329,7 +329,7 @@ impl<'a> HistoryJson<'a> {
             runs_without_row: found.runs_without_row().map(row).collect(),
             rows_without_run: found
                 .rows_without_run()
-                .filter_map(Moment::id)
+                .filter_map(TimelineEntry::id)
                 .map(RunId::as_str)
                 .collect(),
             decisions: found.timeline.iter().filter_map(decision).collect(),

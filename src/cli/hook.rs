@@ -9,7 +9,7 @@ use clap::{Args, Subcommand};
 use crate::board::Project;
 use crate::error::AtPath;
 use crate::hook::{self, Input, Output, install, watched};
-use crate::kernel::Site;
+use crate::kernel::RepoContext;
 use crate::model::*;
 use crate::pages::text::clean;
 use crate::record::asks;
@@ -140,20 +140,20 @@ pub fn gate(
         .ok()
         .filter(|run| run.contains('/'))
         .map(RunId::from);
-    let question = Question::Step(Need {
+    let question = Question::Step(ApprovalNeed {
         class,
-        why: opening(&why, 10_000).into(),
+        why: truncate(&why, 10_000).into(),
     });
-    let ask = Ask {
+    let ask = LiveGate {
         run,
         branch,
-        ..Ask::new(
+        ..LiveGate::new(
             format!("process {}", std::process::id()),
             &here.canonicalize()?,
             question,
         )
     };
-    let checkout = Site::open(&project.config, &project.location)
+    let checkout = RepoContext::open(&project.config, &project.location)
         .map_or(project.location.root.clone(), |site| site.checkout);
     eprintln!(
         "Waiting for a person in {}: loopdeck approve {}",

@@ -98,7 +98,7 @@ struct RunJson<'a, N, F> {
     changed_at: Time,
     round: Option<u32>,
     phase: Option<&'a str>,
-    criteria: Option<Criteria>,
+    criteria: Option<CriteriaCount>,
     nodes_total: Option<usize>,
     nodes: Vec<N>,
     findings: Vec<F>,
@@ -123,16 +123,16 @@ impl<'a, N, F> RunJson<'a, N, F> {
             cost_is_estimate: run.is_cost_estimated,
             changed_at: run.changed_at,
             round: run
-                .account
-                .course
+                .claims
+                .harness
                 .as_ref()
                 .map(|own| own.round)
                 .or(run.drive().map(|drive| drive.round)),
-            phase: run.account.course.as_ref().map(|own| &*own.phase),
+            phase: run.claims.harness.as_ref().map(|own| &*own.phase),
             criteria: run.criteria(),
             nodes_total: run.progress().1,
             nodes: run.nodes.iter().map(node).collect(),
-            findings: run.account.findings.iter().map(finding).collect(),
+            findings: run.claims.findings.iter().map(finding).collect(),
             flags: &run.flags,
         }
     }
@@ -175,13 +175,13 @@ struct GateJson<'a> {
     checks: Vec<CheckJson<'a>>,
     stale_checks: Vec<CheckJson<'a>>,
     weakened: &'a [Weakening],
-    criteria: &'a [Assessed],
-    limit: Option<&'a Limit>,
+    criteria: &'a [AssessedCriterion],
+    limit: Option<&'a EnvironmentLimit>,
     in_review: bool,
     pull_request: Option<&'a str>,
     class: Option<ApprovalClass>,
     command: Option<&'a str>,
-    budget: Option<Reached>,
+    budget: Option<CapReached>,
 }
 
 #[derive(Serialize)]
@@ -193,7 +193,7 @@ struct CheckJson<'a> {
 }
 
 impl<'a> CheckJson<'a> {
-    fn of(Checked { commit, exit, .. }: &'a Checked) -> Self {
+    fn of(CheckRecord { commit, exit, .. }: &'a CheckRecord) -> Self {
         Self {
             command: &exit.command,
             passed: exit.has_passed(),
@@ -287,15 +287,15 @@ struct DrivenJson<'a> {
 }
 
 impl<'a> DrivenJson<'a> {
-    fn of(driven: &'a Driven) -> Self {
-        let (drive, terms) = (&driven.drive, &driven.drive.terms);
+    fn of(driven: &'a DrivenState) -> Self {
+        let (drive, spec) = (&driven.drive, &driven.drive.spec);
         Self {
-            task: &terms.task,
-            goal: terms.goal.as_deref(),
-            agent: terms.agent.as_deref(),
-            reviewer: terms.reviewer.as_deref(),
-            setup: terms.setup.as_deref(),
-            checks: &terms.checks,
+            task: &spec.task,
+            goal: spec.goal.as_deref(),
+            agent: spec.agent.as_deref(),
+            reviewer: spec.reviewer.as_deref(),
+            setup: spec.setup.as_deref(),
+            checks: &spec.checks,
             max_usd: drive.cap,
             round: drive.round,
             reason: drive.ending().map(Ending::reason),
@@ -398,13 +398,13 @@ impl<'a> RunDetail<'a> {
             verdict_source: run.verdict.as_ref().map(|verdict| &verdict.source),
             confidence_block: run.confidence.as_deref(),
             trace: run
-                .account
+                .claims
                 .trace
                 .iter()
                 .map(|row| TraceJson::of(row))
                 .collect(),
             files: run
-                .account
+                .claims
                 .files
                 .iter()
                 .map(|file| file.path.display().to_string())
@@ -414,7 +414,7 @@ impl<'a> RunDetail<'a> {
                 .iter()
                 .map(|made| DecisionJson::of(made))
                 .collect(),
-            problems: &run.account.problems,
+            problems: &run.claims.problems,
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::{Board, Gate, Run, Schedule, Scheduled, one_line, opening};
+use crate::model::{Board, Gate, Run, Schedule, ScheduleStatus, one_line, truncate};
 use crate::{Error, Result};
 
 pub fn run<'b>(board: &'b Board, name: &str) -> Result<&'b Arc<Run>> {
@@ -12,7 +12,7 @@ pub fn run<'b>(board: &'b Board, name: &str) -> Result<&'b Arc<Run>> {
 
 /// In a repository, another's schedule is found only by its whole id. `as_loop` is the loop that the name stands for.
 pub fn schedule<'s>(
-    all: &'s [Scheduled],
+    all: &'s [ScheduleStatus],
     name: &str,
     as_loop: Option<&str>,
     here: Option<&Path>,
@@ -34,7 +34,7 @@ pub fn schedule<'s>(
                 "\n  {}  {}  {}",
                 own.id,
                 own.root.display(),
-                opening(&one_line(&own.wish.task), 40)
+                truncate(&one_line(&own.request.task), 40)
             )
         };
         Err(Error::new(cause).hint(format!(

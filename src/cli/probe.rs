@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Format, json, lookup};
 use crate::actions::{self, start};
 use crate::board::{self, Project};
-use crate::kernel::Site;
+use crate::kernel::RepoContext;
 use crate::kernel::probe::{Question, probe};
 use crate::model::*;
 use crate::process::supervise::Cancel;
@@ -70,7 +70,7 @@ fn change(project: &Project, name: &str) -> Result<(String, ObjectId, ObjectId)>
             .runs
             .iter()
             .find_map(|run| run.drive())
-            .map(|drive| drive.terms.task.clone());
+            .map(|drive| drive.spec.task.clone());
         return Ok((
             task.filter(|task| !task.is_empty())
                 .unwrap_or_else(subjects),
@@ -109,8 +109,8 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
     let (mut verdicts, mut cost_usd) = (vec![], None);
     let mut hear = |end: CallEnd| {
         let (verdict, said) = match end.reply {
-            Reply::Review(review) => (Some(review.verdict), review.evidence.join("; ")),
-            Reply::Fault(fault) => (None, first_line(&fault.text).into()),
+            CallReply::Review(review) => (Some(review.verdict), review.evidence.join("; ")),
+            CallReply::Fault(fault) => (None, first_line(&fault.text).into()),
             _ => (None, String::new()),
         };
         verdicts.push(verdict);
@@ -124,11 +124,11 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
                 std::io::stdout(),
                 "{:>2} {word:7}{}",
                 verdicts.len(),
-                opening(&one_line(&said), 160)
+                truncate(&one_line(&said), 160)
             );
         }
     };
-    let site = Site::open(&project.config, &project.location)?;
+    let site = RepoContext::open(&project.config, &project.location)?;
     if let Some(reached) = probe(&site, &question, &Cancel::on_signals()?, &mut hear)? {
         return Err(Error::new(format!(
             "the probe was stopped after {}, since {reached}",

@@ -8,7 +8,7 @@ use clap::Args;
 use super::{json, lookup};
 use crate::actions::{self, Consent, Handover, Request, steer};
 use crate::board::{self, Project};
-use crate::kernel::{self, Site};
+use crate::kernel::{self, RepoContext};
 use crate::model::*;
 use crate::pages::driven;
 use crate::pages::text::clean;
@@ -57,7 +57,7 @@ pub struct Wanted {
     max_usd: Option<String>,
 }
 
-impl From<Wanted> for Wish {
+impl From<Wanted> for RunRequest {
     fn from(
         Wanted {
             name,
@@ -118,8 +118,8 @@ impl Manner {
 }
 
 pub fn start(project: &Project, options: Options) -> Result<ExitCode> {
-    let (wish, manner) = (Wish::from(options.wanted), options.manner);
-    let plan = actions::prepare(project, &Board::default(), Request::Start(wish.into()))?;
+    let (request, manner) = (RunRequest::from(options.wanted), options.manner);
+    let plan = actions::prepare(project, &Board::default(), Request::Start(request.into()))?;
     let done = actions::carry_out(project, &plan, &Consent::default())?;
     manner.say(&format!(
         "{}\n\n{} ",
@@ -152,11 +152,11 @@ pub fn drive(project: &Project, lock: RunLock, manner: Manner) -> Result<ExitCod
         ExitCode::SUCCESS
     } else {
         let (site, cancel) = (
-            Site::open(&project.config, &project.location)?,
+            RepoContext::open(&project.config, &project.location)?,
             Cancel::on_signals()?,
         );
         lock.sign()?;
-        let mut report = |drive: &Drive, event: &Event| {
+        let mut report = |drive: &RunLog, event: &Event| {
             driven::event(drive, event)
                 .iter()
                 .for_each(|line| manner.say(line.trim_end()))
@@ -175,7 +175,7 @@ pub fn drive(project: &Project, lock: RunLock, manner: Manner) -> Result<ExitCod
     Ok(code)
 }
 
-fn conclude(drive: &Drive, manner: Manner) -> ExitCode {
+fn conclude(drive: &RunLog, manner: Manner) -> ExitCode {
     let Some(Closing {
         ending,
         has_work,
@@ -185,7 +185,7 @@ fn conclude(drive: &Drive, manner: Manner) -> ExitCode {
     else {
         return ExitCode::FAILURE;
     };
-    let (id, branch) = (&drive.id, &drive.terms.branch);
+    let (id, branch) = (&drive.id, &drive.spec.branch);
     let next = match ending {
         Ending::Passed(_) if *has_work => {
             format!(

@@ -23,7 +23,7 @@ pub enum Command {
     /// Put a loop in your crontab. Adding the same loop and task again changes its time, and any option that you give
     Add {
         #[command(flatten)]
-        wish: Box<Wanted>,
+        request: Box<Wanted>,
         #[command(flatten)]
         times: Times,
     },
@@ -53,8 +53,8 @@ pub struct Times {
     #[arg(long)]
     weekly: bool,
     /// Minute, hour, day, month and weekday, as in "30 2 * * 1-5"
-    #[arg(long, value_name = "EXPR", value_parser = |text: &str| When::try_from(text.to_owned()))]
-    cron: Option<When>,
+    #[arg(long, value_name = "EXPR", value_parser = |text: &str| CronTime::try_from(text.to_owned()))]
+    cron: Option<CronTime>,
 }
 
 #[derive(Serialize)]
@@ -64,7 +64,7 @@ struct ScheduleJson<'a> {
     task: &'a str,
     options: serde_json::Map<String, serde_json::Value>,
     root: &'a Path,
-    cron: &'a When,
+    cron: &'a CronTime,
     next: Option<Time>,
     last_run: Option<&'a RunId>,
     skipped_at: Option<Time>,
@@ -72,13 +72,13 @@ struct ScheduleJson<'a> {
 }
 
 impl<'a> ScheduleJson<'a> {
-    fn of(own: &'a Scheduled) -> Self {
+    fn of(own: &'a ScheduleStatus) -> Self {
         let (
             Schedule {
                 id,
                 root,
                 when,
-                wish,
+                request,
                 ..
             },
             (skipped_at, skipped),
@@ -86,9 +86,9 @@ impl<'a> ScheduleJson<'a> {
         let last_run = own.last.as_ref().and_then(|last| last.run.as_ref());
         Self {
             id,
-            r#loop: &wish.name,
-            task: &wish.task,
-            options: wish
+            r#loop: &request.name,
+            task: &request.task,
+            options: request
                 .options()
                 .into_iter()
                 .map(|(name, value)| (name.into(), value.into()))
@@ -108,9 +108,9 @@ pub fn run(project: &Project, command: Command) -> Result<()> {
         board::schedules::read(&project.config.state_dir, project.index, |_| true);
     let (mut page, now) = (Page::new(super::width()), crate::clock::now());
     match command {
-        Command::Add { wish, times } => {
+        Command::Add { request, times } => {
             let usual = || {
-                When::try_from(
+                CronTime::try_from(
                     if times.weekly {
                         "0 3 * * 1"
                     } else {
@@ -121,7 +121,7 @@ pub fn run(project: &Project, command: Command) -> Result<()> {
             };
             let (schedule, plan) = schedule::add(
                 project,
-                (*wish).into(),
+                (*request).into(),
                 times
                     .cron
                     .clone()
@@ -130,7 +130,7 @@ pub fn run(project: &Project, command: Command) -> Result<()> {
             )?;
             page = plan.page(page.width);
             page.heading("Scheduled");
-            let own = Scheduled {
+            let own = ScheduleStatus {
                 repo: project.index,
                 next: schedule.when.after(now),
                 schedule,
@@ -143,14 +143,14 @@ pub fn run(project: &Project, command: Command) -> Result<()> {
                 let advice = "Log your agent in, or put them in its own settings.";
                 page.gap();
                 page.line([span(
-                    format!("Cron will not have {}. {advice}", some_of(&lacking)),
+                    format!("Cron will not have {}. {advice}", list_some(&lacking)),
                     Role::Warn,
                 )]);
             }
         }
         Command::List(format) => {
             let table = (!all.is_empty()).then(Crontab::read).transpose()?;
-            for Scheduled {
+            for ScheduleStatus {
                 schedule: Schedule { id, when, .. },
                 next,
                 ..

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::config::Config;
 use crate::model::{Cap, Problem, Spent, count};
 use crate::pages::{Page, Role, budget, lists, span};
-use crate::spend::book::Book;
+use crate::spend::book::SpendIndex;
 use crate::spend::caps;
 
 pub const OVER_BUDGET: u8 = 2;
@@ -92,7 +92,7 @@ pub fn run(config: &Config, options: &Options) -> Result<ExitCode> {
         || caps::from_variable(config, "COMPASS_MAX_USD"),
         |own| Ok(Some(own)),
     )?;
-    let book = Book::read(config, since)?;
+    let book = SpendIndex::read(config, since)?;
     let (total, models, repos, runs) =
         (book.total(), book.by_model(), book.by_repo(), book.by_run());
     let family = |model: &str| {

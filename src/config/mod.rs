@@ -389,7 +389,7 @@ impl TryFrom<Vec<PathBuf>> for StateDirs {
     }
 }
 
-const MOST_TOML: usize = 256 << 10;
+const MAX_TOML: usize = 256 << 10;
 
 /// `None` where there is no such file.
 pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
@@ -398,17 +398,17 @@ pub fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<Option<T>> {
     }
     let mut bytes = vec![];
     std::fs::File::open(path)
-        .and_then(|file| file.take(MOST_TOML as u64 * 2).read_to_end(&mut bytes))
+        .and_then(|file| file.take(MAX_TOML as u64 * 2).read_to_end(&mut bytes))
         .at(path)?;
     parse_toml(&encoding_rs::UTF_8.decode(&bytes).0, path).map(Some)
 }
 
 pub fn parse_toml<T: DeserializeOwned>(text: &str, path: &Path) -> Result<T> {
-    if text.len() > MOST_TOML {
+    if text.len() > MAX_TOML {
         return Err(Error::new(format!(
             "{}: it is over the limit of {} KiB",
             path.display(),
-            MOST_TOML >> 10
+            MAX_TOML >> 10
         ))
         .hint("shorten it"));
     }

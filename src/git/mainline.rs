@@ -10,13 +10,13 @@ use super::history::{self, Parents};
 use super::work;
 use crate::Result;
 use crate::config::StateDirs;
-use crate::model::{Change, Rationale, RunId};
+use crate::model::{MergedChange, Rationale, RunId};
 use crate::rules::authorship;
 use crate::sources::loopstate::run_id;
 
 /// Of the commits that a merge brings in, this many are looked at for an agent's marks.
-const MOST_MERGED: usize = 20;
-const MOST_MESSAGES: usize = 200;
+const MAX_MERGED: usize = 20;
+const MAX_MESSAGES: usize = 200;
 
 pub fn walk(repo: &Repository, tip: Oid) -> impl Iterator<Item = Commit<'_>> {
     std::iter::successors(repo.find_commit(tip).ok(), |commit| commit.parent(0).ok())
@@ -75,7 +75,7 @@ pub fn change(
     commit: &Commit,
     line: &HashSet<Oid>,
     oldest: git2::Time,
-) -> Result<Change> {
+) -> Result<MergedChange> {
     let (files, runs) = touched(repo, dirs, commit)?;
     let is_marked = |own: &Commit| authorship::is_by_agent(&author(own), &message(own));
     let merged = commit.parent_ids().skip(1).flat_map(|tip| {
@@ -83,10 +83,10 @@ pub fn change(
         side.take_while(move |(at, own)| {
             !line.contains(&own.id()) && (*at == 0 || own.time() > oldest)
         })
-        .take(MOST_MERGED)
+        .take(MAX_MERGED)
     });
     let described = history::describe(commit);
-    Ok(Change {
+    Ok(MergedChange {
         is_by_agent: !runs.is_empty()
             || is_marked(commit)
             || merged.into_iter().any(|(_, own)| is_marked(&own)),
@@ -101,7 +101,7 @@ pub fn rationale(repo: &Repository, dirs: &StateDirs, commit: &Commit) -> Result
     let mut messages = vec![message(commit)];
     for tip in commit.parent_ids().skip(1) {
         let merged = history::between(repo, &[commit.parent_id(0)?], tip, Parents::All)?;
-        messages.extend(merged.iter().take(MOST_MESSAGES).rev().map(message));
+        messages.extend(merged.iter().take(MAX_MESSAGES).rev().map(message));
     }
     let mut runs = touched(repo, dirs, commit)?.1;
     runs.extend(messages.iter().flat_map(|own| authorship::runs(own)));
@@ -112,9 +112,9 @@ pub fn rationale(repo: &Repository, dirs: &StateDirs, commit: &Commit) -> Result
 
 /// The change of the line that is this commit, or that merged it.
 pub fn bringing<'r>(repo: &'r Repository, tip: Oid, commit: &Commit) -> Option<Commit<'r>> {
-    const MOST_SEARCHED: usize = 5_000;
+    const MAX_SEARCHED: usize = 5_000;
     let line: Vec<_> = walk(repo, tip)
-        .take(MOST_SEARCHED)
+        .take(MAX_SEARCHED)
         .take_while(|own| own.time() >= commit.time())
         .collect();
     let holding = line.partition_point(|own| super::contains(repo, own.id(), commit.id()));

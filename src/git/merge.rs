@@ -11,7 +11,7 @@ use super::program::{self, Git};
 use super::refs::{self, SCRATCH_ENDING};
 use crate::config::StateDirs;
 use crate::error::AtPath;
-use crate::model::{Merge, ObjectId, some_of};
+use crate::model::{Merge, ObjectId, list_some};
 use crate::{Error, Result};
 
 /// Every run appends to this file, so any two branches conflict on it unless both sides are kept.
@@ -113,7 +113,7 @@ pub fn build<'r>(
                 "{} conflicts with {} in {}",
                 merge.branch,
                 merge.base,
-                some_of(&conflicts)
+                list_some(&conflicts)
             ))
             .hint(format!(
                 "nothing was changed; resume the run with a note to merge {} into the branch",

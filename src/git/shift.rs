@@ -12,7 +12,7 @@ use super::program::{self, Git};
 use super::{refs, work};
 use crate::config::StateDirs;
 use crate::error::AtPath;
-use crate::model::{ObjectId, RefMove, Snapshot, some_of};
+use crate::model::{ObjectId, RefMove, Snapshot, list_some};
 use crate::{Error, Result};
 
 /// The ref goes first, since it is the step that can be compared and swapped. `read-tree` changes
@@ -338,6 +338,6 @@ pub fn edited_files(checkout: &Path, dirs: &StateDirs) -> Result<Vec<String>> {
 }
 
 fn in_the_way(what: &str, paths: &[String], remedy: &str) -> Error {
-    Error::new(format!("that would overwrite {what} {}", some_of(paths)))
+    Error::new(format!("that would overwrite {what} {}", list_some(paths)))
         .hint(format!("nothing was changed; {remedy}, then try again"))
 }

@@ -9,7 +9,7 @@ use git2::Repository;
 use super::program::Git;
 use super::workspace::Workspace;
 use crate::Result;
-use crate::model::some_of;
+use crate::model::list_some;
 
 const BY_PRODUCTS: &str = "loopdeck-by-products";
 
@@ -82,7 +82,7 @@ impl Workspace {
     }
 
     /// The ignored files that nothing is known to make again.
-    pub fn strangers(&self, loose: &Loose) -> Vec<String> {
+    pub fn foreign_files(&self, loose: &Loose) -> Vec<String> {
         let noted = self.noted(BY_PRODUCTS).unwrap_or_default();
         let made: BTreeSet<_> = noted.split('\0').collect();
         let is_by_product =
@@ -102,7 +102,7 @@ impl Workspace {
         is_kept: impl Fn(&Path) -> bool,
     ) -> Result<Option<String>> {
         let loose = self.loose_files()?;
-        let ignored = self.strangers(&loose);
+        let ignored = self.foreign_files(&loose);
         let mut at_stake = [loose.edited, loose.untracked, ignored].concat();
         at_stake.retain(|path| !is_kept(path.as_ref()));
         let nested = nested_repositories(self.git(), &self.path)?;
@@ -115,7 +115,7 @@ impl Workspace {
             return Ok(Some(format!(
                 "{} stays, since it alone holds {}",
                 self.path.display(),
-                some_of(&at_stake)
+                list_some(&at_stake)
             )));
         }
         self.remove(repo).map(|()| None)

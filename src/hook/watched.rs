@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::session::Held;
-use super::sort::{Ground, Sorted, branch_switches, writes_loopstate};
+use super::sort::{Sorted, ToolPolicy, branch_switches, writes_loopstate};
 use super::{Input, Moment, Output};
 use crate::Result;
 use crate::config::{Config, RepoSettings};
@@ -148,7 +148,7 @@ pub fn serve(input: &Input) -> Result<Output> {
             )));
         };
         let mut held = Held::open(&watcher.config, &input.session_id)?;
-        held.session.raised = (scope == Scope::Session)
+        held.session.raised = (scope == CapScope::Session)
             .then_some(raised)
             .or(held.session.raised);
         reached = watcher.meter(&mut held)?;
@@ -158,7 +158,7 @@ pub fn serve(input: &Input) -> Result<Output> {
 }
 
 impl Watcher<'_> {
-    fn meter(&self, held: &mut Held) -> Result<Option<Reached>> {
+    fn meter(&self, held: &mut Held) -> Result<Option<CapReached>> {
         let (config, session, started) = (&self.config, &mut held.session, Instant::now());
         let caps = Caps::read(config, &self.location.root)?;
         let cap = caps
@@ -176,7 +176,7 @@ impl Watcher<'_> {
             let reached = caps.reached(
                 config,
                 &mut session.tally,
-                Scope::Session,
+                CapScope::Session,
                 cap,
                 session.spent,
             )?;
@@ -215,9 +215,9 @@ impl Watcher<'_> {
             self.input.vendor().word(),
             self.input.session_id
         );
-        let ask = Ask {
+        let ask = LiveGate {
             branch: self.branch.clone(),
-            ..Ask::new(asker, &self.input.cwd, question)
+            ..LiveGate::new(asker, &self.input.cwd, question)
         };
         let parent = rustix::process::getppid();
         let gives_up =
@@ -234,7 +234,7 @@ impl Watcher<'_> {
             .unwrap_or(root.join(".git"));
         let base = base_names(&self.config, root, &git_dir)?;
         let is_on_base = self.branch.as_ref().is_some_and(|own| base.contains(own));
-        let ground = Ground {
+        let ground = ToolPolicy {
             config: &self.config,
             worktree: root,
             outputs: None,

@@ -1,63 +1,73 @@
 //! Changes of approach: what a node's history asks of its next attempt, short of a halt.
 
 use crate::model::*;
-use crate::record::findings::Tracked;
+use crate::record::findings::TrackedFinding;
 
 /// How often the maker may try against the check alone, within one attempt.
-pub const MOST_QUICK_TRIES: usize = 3;
+pub const MAX_QUICK_TRIES: usize = 3;
 /// An attempt that closes this many findings is doing well enough.
 const GOOD_PACE: usize = 3;
 const REFUTED_TOO_OFTEN: u32 = 3;
 
-fn setbacks(drive: &Drive, stage: Stage) -> impl DoubleEndedIterator<Item = &Try> {
-    drive.tries_at(stage).filter(|own| own.failure().is_some())
+fn setbacks(drive: &RunLog, stage: Stage) -> impl DoubleEndedIterator<Item = &Attempt> {
+    drive
+        .attempts_at(stage)
+        .filter(|own| own.failure().is_some())
 }
 
 /// A fix has failed when the maker stood by it and a check or a reviewer did not.
-pub fn wants_probe(drive: &Drive, stage: Stage) -> bool {
-    let was_tested = |own: &&Try| !own.checks().is_empty() || own.reviews().next().is_some();
+pub fn wants_probe(drive: &RunLog, stage: Stage) -> bool {
+    let was_tested = |own: &&Attempt| !own.checks().is_empty() || own.reviews().next().is_some();
     setbacks(drive, stage).filter(was_tested).count() >= 2
 }
 
 /// The one test file in which all that is left to do lies.
-fn sole_test_file<'f>(drive: &Drive, own: &Try, findings: &'f [Tracked]) -> Option<&'f str> {
+fn sole_test_file<'f>(
+    drive: &RunLog,
+    own: &Attempt,
+    findings: &'f [TrackedFinding],
+) -> Option<&'f str> {
     (drive.checks(own.stage).next().is_some() && setbacks(drive, own.stage).next().is_some())
         .then_some(())?;
     let active = findings
         .iter()
-        .filter(|known| known.is_active() && known.tag == Tag::Defect);
+        .filter(|known| known.is_active() && known.tag == FindingTag::Defect);
     let mut files = active.map(|known| known.location.as_deref()?.split(':').next());
     let first = files.next()??;
     (is_test_file(first.as_ref()) && files.all(|other| other == Some(first))).then_some(first)
 }
 
 /// From 1.
-fn quick_try(drive: &Drive, own: &Try) -> usize {
-    let earlier = drive.tries_at(own.stage).rev().skip(1);
+fn quick_try(drive: &RunLog, own: &Attempt) -> usize {
+    let earlier = drive.attempts_at(own.stage).rev().skip(1);
     1 + earlier
-        .take_while(|other| other.fate == Fate::Dropped(Dropped::TriesAgain))
+        .take_while(|other| other.state == AttemptState::Dropped(DropCause::TriesAgain))
         .count()
 }
 
 /// Whether a check that has failed sends the maker straight back, with no attempt counted.
-pub fn tries_again(drive: &Drive, own: &Try, findings: &[Tracked]) -> bool {
+pub fn tries_again(drive: &RunLog, own: &Attempt, findings: &[TrackedFinding]) -> bool {
     own.answer().is_some()
-        && quick_try(drive, own) < MOST_QUICK_TRIES
+        && quick_try(drive, own) < MAX_QUICK_TRIES
         && sole_test_file(drive, own, findings).is_some()
 }
 
-fn focus<'f>(drive: &Drive, own: &Try, findings: &'f [Tracked]) -> Option<&'f Tracked> {
+fn focus<'f>(
+    drive: &RunLog,
+    own: &Attempt,
+    findings: &'f [TrackedFinding],
+) -> Option<&'f TrackedFinding> {
     let last = setbacks(drive, own.stage)
         .next_back()
         .filter(|_| own.number >= 3)?;
-    let is_by_last = |(_, by): (Time, usize)| std::ptr::eq(&*drive.tries[by], last);
+    let is_by_last = |(_, by): (Time, usize)| std::ptr::eq(&*drive.attempts[by], last);
     let closed = findings
         .iter()
         .filter(|known| known.closed.is_some_and(is_by_last))
         .count();
     let active = findings
         .iter()
-        .filter(|known| known.is_active() && known.tag != Tag::Flaky && closed < GOOD_PACE);
+        .filter(|known| known.is_active() && known.tag != FindingTag::Flaky && closed < GOOD_PACE);
     active.min_by_key(|known| {
         (
             known.stage != own.stage,
@@ -67,7 +77,7 @@ fn focus<'f>(drive: &Drive, own: &Try, findings: &'f [Tracked]) -> Option<&'f Tr
 }
 
 /// A paragraph for each that applies.
-pub fn paragraphs(drive: &Drive, own: &Try, findings: &[Tracked]) -> Vec<String> {
+pub fn paragraphs(drive: &RunLog, own: &Attempt, findings: &[TrackedFinding]) -> Vec<String> {
     let probe = wants_probe(drive, own.stage).then(|| {
         "Two fixes have failed. Before you change anything, run a minimal probe: a few lines that try, in isolation, \
          the one thing that your fix relies on. Report what you ran and what it printed under `probe`."
@@ -82,7 +92,7 @@ pub fn paragraphs(drive: &Drive, own: &Try, findings: &[Tracked]) -> Vec<String>
     });
     let quick = sole_test_file(drive, own, findings).map(|file| {
         format!(
-            "All that is left lies in {file}, so you get up to {MOST_QUICK_TRIES} tries against the check alone before the \
+            "All that is left lies in {file}, so you get up to {MAX_QUICK_TRIES} tries against the check alone before the \
              next review. This is try {}.",
             quick_try(drive, own)
         )
@@ -96,7 +106,7 @@ pub fn paragraphs(drive: &Drive, own: &Try, findings: &[Tracked]) -> Vec<String>
             known.id, known.refutations
         )
     });
-    let limits = active().filter(|known| known.tag == Tag::EnvLimit).map(|known| {
+    let limits = active().filter(|known| known.tag == FindingTag::EnvLimit).map(|known| {
         format!(
             "{} is tagged ENV_LIMIT. Do not work around it. If it still holds, report it again with that tag, the limit in \
              writing, and another way to verify the work: `verify_instead`, and `verify_command` if a command can do it.",

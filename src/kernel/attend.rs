@@ -6,7 +6,7 @@ use std::process::Command;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use super::purse::Purse;
+use super::purse::RunBudget;
 use crate::agent::Agent;
 use crate::agent::launch::Bay;
 use crate::agent::stream::{Heard, Stream};
@@ -23,8 +23,8 @@ const FOLLOW: Duration = Duration::from_millis(500);
 
 /// A call's place in its run.
 pub struct Post<'a> {
-    pub purse: Arc<Purse<'a>>,
-    pub drive: Arc<Drive>,
+    pub purse: Arc<RunBudget<'a>>,
+    pub drive: Arc<RunLog>,
     pub number: u32,
     pub tier: Tier,
     pub outputs: PathBuf,

@@ -106,7 +106,7 @@ impl Order<'_> {
         served
             .end
             .iter_mut()
-            .for_each(|end| end.reply = Reply::Fault(fault.clone()));
+            .for_each(|end| end.reply = CallReply::Fault(fault.clone()));
         Ok(())
     }
 
@@ -135,13 +135,13 @@ impl Order<'_> {
                     self.job.word()
                 );
                 served.end.iter_mut().for_each(|end| {
-                    end.reply = Reply::Fault(Failure::new(FailureClass::Workflow, &text))
+                    end.reply = CallReply::Fault(Failure::new(FailureClass::Workflow, &text))
                 });
             }
             workspace.restore(&head, &files)?;
         }
         match served.end.as_ref().map(|end| &end.reply) {
-            Some(Reply::Exit(exit)) if self.job == Job::Setup && exit.has_passed() => {
+            Some(CallReply::Exit(exit)) if self.job == Job::Setup && exit.has_passed() => {
                 workspace.mark_set_up()
             }
             _ => Ok(()),
@@ -224,7 +224,7 @@ impl Order<'_> {
         let outcome = match outcome {
             Ok(outcome) => outcome,
             Err(error) => {
-                return Ok(Some(end(Reply::Fault(Failure::new(
+                return Ok(Some(end(CallReply::Fault(Failure::new(
                     FailureClass::Tool,
                     error.to_string(),
                 )))));
@@ -232,24 +232,29 @@ impl Order<'_> {
         };
         let status = match outcome.end {
             End::Cancelled => return Ok(None),
-            End::Exited(status) => status
-                .code()
-                .map_or(Status::Signal(status.signal().unwrap_or(0)), Status::Code),
-            End::TimedOut | End::Flooded | End::Stopped => Status::TimedOut(bounds.time.as_secs()),
+            End::Exited(status) => status.code().map_or(
+                CommandStatus::Signal(status.signal().unwrap_or(0)),
+                CommandStatus::Code,
+            ),
+            End::TimedOut | End::Flooded | End::Stopped => {
+                CommandStatus::TimedOut(bounds.time.as_secs())
+            }
         };
         let read = |output: &[u8]| answer::read(self.job, output, crate::clock::now());
         Ok(Some(match (&self.callee, said) {
             (Callee::Shell(line), _) => {
                 let is_check = matches!(self.job, Job::Check | Job::Recheck | Job::Accept);
                 let environment = is_check.then(|| environment::of_check(line, dir));
-                end(Reply::Exit(Exit {
+                end(CallReply::Exit(CommandExit {
                     command: line.clone(),
                     status,
                     output: outcome.output,
                     environment,
                 }))
             }
-            (_, Some(Err(failure))) if outcome.end != End::TimedOut => end(Reply::Fault(failure)),
+            (_, Some(Err(failure))) if outcome.end != End::TimedOut => {
+                end(CallReply::Fault(failure))
+            }
             (_, Some(said)) => end(self.believed(
                 read(said.unwrap_or_default().as_bytes()).reply,
                 status,
@@ -278,19 +283,24 @@ impl Order<'_> {
     }
 
     /// Bad news is believed however the agent ended, and good news only if it ended well.
-    fn believed(&self, reply: Result<Reply, String>, status: Status, outcome: &Outcome) -> Reply {
+    fn believed(
+        &self,
+        reply: Result<CallReply, String>,
+        status: CommandStatus,
+        outcome: &Outcome,
+    ) -> CallReply {
         let who = self.job.word();
         let fault = |class, text: String| {
-            Reply::Fault(Failure::new(
+            CallReply::Fault(Failure::new(
                 class,
                 format!("{text}\n{}", outcome.output).trim_end(),
             ))
         };
-        let is_bad_news = |reply: &Reply| match reply {
-            Reply::Answer(answer) => matches!(answer.result, NodeResult::Failed(_)),
-            Reply::Review(review) => review.verdict != ReviewVerdict::Pass,
-            Reply::Judgement(judgement) => !judgement.is_met,
-            Reply::Exit(_) | Reply::Fault(_) => true,
+        let is_bad_news = |reply: &CallReply| match reply {
+            CallReply::Answer(answer) => matches!(answer.result, NodeResult::Failed(_)),
+            CallReply::Review(review) => review.verdict != ReviewVerdict::Pass,
+            CallReply::Judgement(judgement) => !judgement.is_met,
+            CallReply::Exit(_) | CallReply::Fault(_) => true,
         };
         match (reply, outcome.end) {
             (_, End::Flooded) => {
@@ -298,14 +308,14 @@ impl Order<'_> {
                     "the {who} was stopped after printing {} MiB",
                     self.limits.output_mib
                 );
-                Reply::Fault(Failure::new(FailureClass::ContextOverflow, text))
+                CallReply::Fault(Failure::new(FailureClass::ContextOverflow, text))
             }
-            (Ok(reply), _) if status == Status::Code(0) || is_bad_news(&reply) => reply,
-            (_, End::TimedOut) => Reply::Fault(Failure::new(
+            (Ok(reply), _) if status == CommandStatus::Code(0) || is_bad_news(&reply) => reply,
+            (_, End::TimedOut) => CallReply::Fault(Failure::new(
                 FailureClass::Timeout,
                 format!("the {who} {status}"),
             )),
-            (Err(why), _) if status == Status::Code(0) => fault(
+            (Err(why), _) if status == CommandStatus::Code(0) => fault(
                 FailureClass::Syntax,
                 format!("the {who} gave no usable answer: {why}"),
             ),

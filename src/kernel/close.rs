@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use git2::Repository;
 
 use super::driver::Driver;
-use super::{Site, kept_ref, saved_refs};
+use super::{RepoContext, kept_ref, saved_refs};
 use crate::config::STATE_DIR;
 use crate::git::history::{self, Parents};
 use crate::git::program::Git;
@@ -16,7 +16,7 @@ use crate::git::{self, refs, work};
 use crate::model::*;
 use crate::process::strays;
 use crate::record::files::{self, Work};
-use crate::record::home::{Home, take_turn};
+use crate::record::home::{RunDir, take_turn};
 use crate::{Error, Result};
 
 impl Driver<'_> {
@@ -33,7 +33,7 @@ impl Driver<'_> {
         };
         let lanes = self
             .drive
-            .tries
+            .attempts
             .iter()
             .filter(|own| own.in_lane)
             .map(|own| own.stage);
@@ -62,7 +62,7 @@ impl Driver<'_> {
         let (tip, is_written) = (self.tip(), written.is_ok());
         remark("its records could not be written", written.map(|()| None));
         let has_work = self
-            .differ(&self.drive.terms.start.commit, &tip)
+            .differ(&self.drive.spec.start.commit, &tip)
             .unwrap_or(true);
         if ending.is_final() && is_written {
             remark(
@@ -124,17 +124,17 @@ impl Driver<'_> {
 
     fn write_records(&mut self, ending: &Ending) -> Result<()> {
         let mut main = self.workspace(None)?;
-        let (repo, terms, tip) = (&self.site.repo, &self.drive.terms, self.tip());
+        let (repo, spec, tip) = (&self.site.repo, &self.drive.spec, self.tip());
         let commits = history::between(
             repo,
-            &[git::oid(repo, &terms.start.commit)?],
+            &[git::oid(repo, &spec.start.commit)?],
             git::oid(repo, &tip)?,
             Parents::All,
         )?;
         let edits = work::work(
             repo,
             &self.site.dirs,
-            &git::tree(repo, &terms.start.commit)?,
+            &git::tree(repo, &spec.start.commit)?,
             &git::tree(repo, &tip)?,
         )?;
         let work = Work {
@@ -150,8 +150,8 @@ impl Driver<'_> {
         self.files(&main.path).close(ending, &work)?;
         drop(turn);
         let own = [
-            (files::folder(&self.drive.id), terms.ignores_records),
-            (files::ledger(), terms.ignores_ledger),
+            (files::folder(&self.drive.id), spec.ignores_records),
+            (files::ledger(), spec.ignores_ledger),
         ];
         let tracked: Vec<_> = own
             .into_iter()
@@ -193,7 +193,7 @@ impl Driver<'_> {
         }
         let delete = git().args([
             "-d",
-            &refs::local_ref(&self.drive.terms.branch),
+            &refs::local_ref(&self.drive.spec.branch),
             tip.as_str(),
         ]);
         let stays = self.tidy(None)?;
@@ -206,10 +206,10 @@ impl Driver<'_> {
 
 /// Copies ignored files of `_loopstate` to the operator's checkout, where the run's own are.
 /// Returns whether all of them are there now. It overwrites nothing.
-fn rescue(worktree: &Path, path: &Path, checkout: &Path, drive: &Drive) -> bool {
+fn rescue(worktree: &Path, path: &Path, checkout: &Path, drive: &RunLog) -> bool {
     let (from, to) = (worktree.join(path), checkout.join(path));
     match from.symlink_metadata() {
-        _ if !drive.terms.ignores_records || !path.starts_with(STATE_DIR) => false,
+        _ if !drive.spec.ignores_records || !path.starts_with(STATE_DIR) => false,
         Ok(meta) if meta.is_dir() => fs::read_dir(from).is_ok_and(|entries| {
             let lost = entries.filter(|entry| {
                 !entry
@@ -233,7 +233,7 @@ fn rescue(worktree: &Path, path: &Path, checkout: &Path, drive: &Drive) -> bool 
 }
 
 /// A branch that is checked out twice would be moved under the operator's feet.
-pub(super) fn require_free(repo: &Repository, branch: &str, home: &Home) -> Result<()> {
+pub(super) fn require_free(repo: &Repository, branch: &str, home: &RunDir) -> Result<()> {
     let own = home.worktree().canonicalize().ok();
     let holders = refs::worktrees(repo)?
         .into_iter()
@@ -250,27 +250,27 @@ pub(super) fn require_free(repo: &Repository, branch: &str, home: &Home) -> Resu
     }
 }
 
-impl Site<'_> {
+impl RepoContext<'_> {
     /// Refuses a run that could not go on as things stand.
-    pub fn require_ready(&self, drive: &Drive, home: &Home) -> Result<()> {
-        for name in drive.terms.agent.iter().chain(&drive.terms.reviewer) {
+    pub fn require_ready(&self, drive: &RunLog, home: &RunDir) -> Result<()> {
+        for name in drive.spec.agent.iter().chain(&drive.spec.reviewer) {
             crate::agent::Agent::find(self.config, name, &self.checkout)?;
         }
         crate::spend::caps::Caps::read(self.config, &self.checkout)?;
-        require_free(&self.repo, &drive.terms.branch, home)
+        require_free(&self.repo, &drive.spec.branch, home)
     }
 }
 
 /// For a run without a driver: ends what a killed one left running, and stages what that left
 /// lying, so that git shows all of its work.
-pub fn settle(site: &Site, drive: &Drive, home: &Home) -> Result<()> {
+pub fn settle(site: &RepoContext, drive: &RunLog, home: &RunDir) -> Result<()> {
     strays::end(&home.mark(), None);
-    let found = Workspace::find(&site.repo, &home.worktree(), Some(&drive.terms.branch));
+    let found = Workspace::find(&site.repo, &home.worktree(), Some(&drive.spec.branch));
     found.map_or(Ok(()), |mut workspace| workspace.stage().map(drop))
 }
 
 /// Removes the worktrees of a run that the operator is done with, if all in them is safe in git.
-pub fn clear_away(site: &Site, drive: &Drive, home: &Home) -> Result<()> {
+pub fn clear_away(site: &RepoContext, drive: &RunLog, home: &RunDir) -> Result<()> {
     let _turn = take_turn(home.journal_folder())?;
     let lanes = drive
         .definition()
@@ -278,7 +278,7 @@ pub fn clear_away(site: &Site, drive: &Drive, home: &Home) -> Result<()> {
         .iter()
         .map(|node| (home.lane(node.number), None));
     let places: Vec<(PathBuf, _)> = lanes
-        .chain([(home.worktree(), Some(&*drive.terms.branch))])
+        .chain([(home.worktree(), Some(&*drive.spec.branch))])
         .collect();
     let saved: Vec<_> = drive
         .saved
@@ -299,7 +299,7 @@ pub fn clear_away(site: &Site, drive: &Drive, home: &Home) -> Result<()> {
             git::differ(&site.repo, &site.dirs, commit, &files).is_ok_and(|differs| !differs)
         };
         let is_saved = saved.iter().any(holds);
-        let branch_tip = refs::tip(&site.repo, &refs::local_ref(&drive.terms.branch));
+        let branch_tip = refs::tip(&site.repo, &refs::local_ref(&drive.spec.branch));
         if is_saved || branch_tip.is_some_and(|tip| git::descends(&site.repo, &tip, &head)) {
             let edited = workspace.loose_files()?.edited;
             let is_kept = |path: &Path| {

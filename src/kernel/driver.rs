@@ -11,8 +11,8 @@ use chrono::TimeDelta;
 use super::attend::Post;
 use super::call::{Callee, Order, Served};
 use super::next::{Next, Step, next};
-use super::purse::Purse;
-use super::{Site, prompt, saved_refs};
+use super::purse::RunBudget;
+use super::{RepoContext, prompt, saved_refs};
 use crate::agent::Agent;
 use crate::git::workspace::Workspace;
 use crate::git::{self, diff};
@@ -20,8 +20,8 @@ use crate::model::*;
 use crate::process::strays;
 use crate::process::supervise::Cancel;
 use crate::record::files;
-use crate::record::findings::{self, Tracked};
-use crate::record::home::{Home, RunLock};
+use crate::record::findings::{self, TrackedFinding};
+use crate::record::home::{RunDir, RunLock};
 use crate::record::journal::{Appender, Entry, Journal};
 use crate::rules::contract;
 use crate::{Error, Result};
@@ -30,26 +30,26 @@ use crate::{Error, Result};
 const REMEMBERED_RUNS: usize = 30;
 
 pub(super) struct Driver<'a> {
-    pub site: &'a Site<'a>,
-    pub home: Home,
-    pub drive: Arc<Drive>,
+    pub site: &'a RepoContext<'a>,
+    pub home: RunDir,
+    pub drive: Arc<RunLog>,
     /// By the node of a lane, and `None` for the run's own. A call takes its one along.
     pub workspaces: HashMap<Stage, Workspace>,
     /// Or why the caps are not known, in which case no agent is called.
-    purse: Result<Arc<Purse<'a>>>,
+    purse: Result<Arc<RunBudget<'a>>>,
     lines: Appender,
     journal: Journal,
     cancel: &'a Cancel,
-    report: &'a mut dyn FnMut(&Drive, &Event),
+    report: &'a mut dyn FnMut(&RunLog, &Event),
 }
 
 /// Drives the run until it ends, reaches a gate or is cancelled. `report` hears each event.
 pub fn drive(
-    site: &Site,
+    site: &RepoContext,
     lock: &RunLock,
     cancel: &Cancel,
-    report: &mut dyn FnMut(&Drive, &Event),
-) -> Result<Arc<Drive>> {
+    report: &mut dyn FnMut(&RunLog, &Event),
+) -> Result<Arc<RunLog>> {
     let lines = Appender::open(&site.config.state_dir, site.location)?;
     let journal = Journal::read(Some(&lines.folder));
     let drive = journal
@@ -60,8 +60,8 @@ pub fn drive(
     if drive.closing.is_some() {
         return Ok(drive);
     }
-    let home = Home::new(&lines.folder, &lock.id);
-    let purse = Purse::open(site, &drive).map(Arc::new);
+    let home = RunDir::new(&lines.folder, &lock.id);
+    let purse = RunBudget::open(site, &drive).map(Arc::new);
     let mut driver = Driver {
         site,
         home,
@@ -73,7 +73,7 @@ pub fn drive(
         cancel,
         report,
     };
-    if !driver.drive.tries.is_empty() {
+    if !driver.drive.attempts.is_empty() {
         strays::end(&driver.home.mark(), None);
         driver.meter_orphans()?;
     }
@@ -147,7 +147,8 @@ impl<'a> Driver<'a> {
     {
         let backoff = TimeDelta::seconds(self.site.config.settings.limits.backoff_seconds.into());
         let (returns, returned) = mpsc::channel::<Returned>();
-        let is_calling = |drive: &Drive| drive.tries.iter().filter(|own| own.is_calling).count();
+        let is_calling =
+            |drive: &RunLog| drive.attempts.iter().filter(|own| own.is_calling).count();
         let mut abandoned = 0;
         let ending = loop {
             let next = next(&self.drive, backoff);
@@ -202,7 +203,7 @@ impl<'a> Driver<'a> {
         Ok(ending)
     }
 
-    fn cap_in_the_way(&self, next: &Next) -> Result<Option<Reached>> {
+    fn cap_in_the_way(&self, next: &Next) -> Result<Option<CapReached>> {
         match next {
             Next::Close(_) => Ok(None),
             _ if self.cancel.is_raised() => Ok(None),
@@ -226,7 +227,7 @@ impl<'a> Driver<'a> {
             || self
                 .drive
                 .latest(stage)
-                .is_none_or(|own| own.fate != Fate::Open)
+                .is_none_or(|own| own.state != AttemptState::Open)
         {
             true => Ok(()),
             false => self.record(Event::Failed {
@@ -239,8 +240,9 @@ impl<'a> Driver<'a> {
     /// Returns 1 for a call that the journal still shows as under way, which only a stop leaves.
     fn take(&mut self, (stage, workspace, served): Returned) -> Result<usize> {
         self.workspaces.insert(self.place(stage), workspace);
-        let fault =
-            |error: &Error| Reply::Fault(Failure::new(FailureClass::Workflow, error.to_string()));
+        let fault = |error: &Error| {
+            CallReply::Fault(Failure::new(FailureClass::Workflow, error.to_string()))
+        };
         let unbegun = |error| CallEnd {
             millis: 0,
             cost_usd: None,
@@ -281,7 +283,7 @@ impl<'a> Driver<'a> {
         stage.filter(|_| self.drive.latest(stage).is_some_and(|own| own.in_lane))
     }
 
-    pub fn attempt(&self, stage: Stage) -> Result<Try> {
+    pub fn attempt(&self, stage: Stage) -> Result<Attempt> {
         self.drive
             .latest(stage)
             .cloned()
@@ -298,7 +300,7 @@ impl<'a> Driver<'a> {
     ) -> Result<(Order<'a>, Workspace)> {
         let (own, number) = (self.attempt(stage)?, self.drive.calls + 1);
         let mut workspace = self.workspace(self.place(stage))?;
-        let root = if self.drive.terms.ignores_records {
+        let root = if self.drive.spec.ignores_records {
             &self.site.checkout
         } else {
             &workspace.path
@@ -330,7 +332,7 @@ impl<'a> Driver<'a> {
         &self,
         job: Job,
         tier: Option<Tier>,
-        own: &Try,
+        own: &Attempt,
         outputs: PathBuf,
     ) -> Vec<(&'static str, OsString)> {
         vec![
@@ -345,7 +347,7 @@ impl<'a> Driver<'a> {
             ("LOOPDECK_ROUND", own.round.to_string().into()),
             ("LOOPDECK_ATTEMPT", own.number.to_string().into()),
             ("LOOPDECK_TIER", tier.unwrap_or(own.tier).word().into()),
-            ("LOOPDECK_TASK", self.drive.terms.task.as_str().into()),
+            ("LOOPDECK_TASK", self.drive.spec.task.as_str().into()),
             ("LOOPDECK_OUTPUTS", outputs.into()),
         ]
     }
@@ -354,12 +356,12 @@ impl<'a> Driver<'a> {
         &self,
         job: Job,
         tier: Option<Tier>,
-        own: &Try,
+        own: &Attempt,
         workspace: &mut Workspace,
         outputs: &std::path::Path,
         number: u32,
     ) -> Result<Callee<'a>> {
-        let (drive, terms) = (&*self.drive, &self.drive.terms);
+        let (drive, spec) = (&*self.drive, &self.drive.spec);
         let ask = |name: &Option<String>, prompt| {
             let agent = Agent::find(
                 self.site.config,
@@ -396,24 +398,24 @@ impl<'a> Driver<'a> {
             Job::Make => {
                 std::fs::create_dir_all(outputs)?;
                 return ask(
-                    &terms.agent,
+                    &spec.agent,
                     prompt::maker(drive, own, outputs, &self.remembered()),
                 );
             }
             Job::Review => {
                 let since = self.node_start(own);
                 return ask(
-                    &terms.reviewer,
+                    &spec.reviewer,
                     prompt::reviewer(drive, own, &diff(since)?, since),
                 );
             }
             Job::Judge => {
                 return ask(
-                    &terms.reviewer,
-                    prompt::judge(drive, own, &diff(&terms.start.commit)?),
+                    &spec.reviewer,
+                    prompt::judge(drive, own, &diff(&spec.start.commit)?),
                 );
             }
-            Job::Setup => terms.setup.as_ref(),
+            Job::Setup => spec.setup.as_ref(),
             Job::Run => {
                 std::fs::create_dir_all(outputs)?;
                 own.stage
@@ -430,8 +432,8 @@ impl<'a> Driver<'a> {
     }
 
     /// What the loop's earlier runs found, newest first and each once.
-    fn remembered(&self) -> Vec<Tracked> {
-        let is_earlier = |other: &&Arc<Drive>| {
+    fn remembered(&self) -> Vec<TrackedFinding> {
+        let is_earlier = |other: &&Arc<RunLog>| {
             other.id.loop_id() == self.drive.id.loop_id() && other.started < self.drive.started
         };
         let others = self

@@ -2,15 +2,15 @@
 
 use super::route::handling;
 use crate::model::*;
-use crate::record::findings::{self, Tracked};
+use crate::record::findings::{self, TrackedFinding};
 use crate::rules::contract;
 
-pub const MOST_REVIEWS: usize = 2;
+pub const MAX_REVIEWS: usize = 2;
 /// How the failure of an attempt that has weakened tests begins.
 pub const WEAKENED: &str = "the change weakens the tests:";
 
-fn of_command(exit: &Exit, what: &str, class: FailureClass) -> Option<Failure> {
-    let class = if matches!(exit.status, Status::TimedOut(_)) {
+fn of_command(exit: &CommandExit, what: &str, class: FailureClass) -> Option<Failure> {
+    let class = if matches!(exit.status, CommandStatus::TimedOut(_)) {
         FailureClass::Timeout
     } else {
         class
@@ -20,33 +20,37 @@ fn of_command(exit: &Exit, what: &str, class: FailureClass) -> Option<Failure> {
 }
 
 /// Why the attempt has failed, if its latest call shows that it has.
-pub fn failure(drive: &Drive, own: &Try) -> Option<Failure> {
+pub fn failure(drive: &RunLog, own: &Attempt) -> Option<Failure> {
     let call = own
         .calls
         .last()
         .filter(|call| call.rate_limit().is_none())?;
     match (call.job, call.reply()?) {
-        (Job::Setup, Reply::Exit(exit)) => of_command(exit, "the setup", FailureClass::Dependency),
-        (Job::Run, Reply::Exit(exit)) => of_command(exit, "the command", FailureClass::Tool),
-        (Job::Check, Reply::Exit(exit)) if exit.deserves_rerun() => None,
-        (_, Reply::Exit(exit)) => own
-            .stage
-            .and(of_command(exit, "the check", FailureClass::Logic)),
-        (_, Reply::Answer(answer)) => match (answer.result, answer.block.confidence.unwrap_or(0.0))
-        {
-            (NodeResult::Failed(class), _) => Some(Failure::new(class, &answer.summary)),
-            (_, stated) if stated < NODE_THRESHOLD => {
-                let text = format!(
-                    "confidence {} is under {}: {}",
-                    score(stated),
-                    score(NODE_THRESHOLD),
-                    answer.summary
-                );
-                Some(Failure::new(FailureClass::Logic, text))
+        (Job::Setup, CallReply::Exit(exit)) => {
+            of_command(exit, "the setup", FailureClass::Dependency)
+        }
+        (Job::Run, CallReply::Exit(exit)) => of_command(exit, "the command", FailureClass::Tool),
+        (Job::Check, CallReply::Exit(exit)) if exit.deserves_rerun() => None,
+        (_, CallReply::Exit(exit)) => {
+            own.stage
+                .and(of_command(exit, "the check", FailureClass::Logic))
+        }
+        (_, CallReply::Answer(answer)) => {
+            match (answer.result, answer.block.confidence.unwrap_or(0.0)) {
+                (NodeResult::Failed(class), _) => Some(Failure::new(class, &answer.summary)),
+                (_, stated) if stated < NODE_THRESHOLD => {
+                    let text = format!(
+                        "confidence {} is under {}: {}",
+                        score(stated),
+                        score(NODE_THRESHOLD),
+                        answer.summary
+                    );
+                    Some(Failure::new(FailureClass::Logic, text))
+                }
+                _ => weakening(drive, own),
             }
-            _ => weakening(drive, own),
-        },
-        (_, Reply::Review(review)) => {
+        }
+        (_, CallReply::Review(review)) => {
             (review.verdict != ReviewVerdict::Pass && !is_moot(drive, own, review)).then(|| {
                 let found = review
                     .findings
@@ -71,30 +75,30 @@ pub fn failure(drive: &Drive, own: &Try) -> Option<Failure> {
                 }
             })
         }
-        (_, Reply::Judgement(_)) => None,
+        (_, CallReply::Judgement(_)) => None,
         // A review that came to nothing gets one more go, and a judge's silence only means "not met".
-        (Job::Review, Reply::Fault(fault))
-            if !handling(fault.class).halts && own.replies(Job::Review).count() < MOST_REVIEWS =>
+        (Job::Review, CallReply::Fault(fault))
+            if !handling(fault.class).halts && own.replies(Job::Review).count() < MAX_REVIEWS =>
         {
             None
         }
-        (Job::Judge, Reply::Fault(fault)) if !handling(fault.class).halts => None,
-        (_, Reply::Fault(fault)) => Some(fault.clone()),
+        (Job::Judge, CallReply::Fault(fault)) if !handling(fault.class).halts => None,
+        (_, CallReply::Fault(fault)) => Some(fault.clone()),
     }
 }
 
 /// A weakened test goes back to the maker once. If it stays, the reviewer and the operator are shown it.
-fn weakening(drive: &Drive, own: &Try) -> Option<Failure> {
-    let was_sent_back = |other: &&Try| {
+fn weakening(drive: &RunLog, own: &Attempt) -> Option<Failure> {
+    let was_sent_back = |other: &&Attempt| {
         other
             .failure()
             .is_some_and(|failure| failure.text.starts_with(WEAKENED))
     };
     let told = || {
         drive
-            .tries_at(own.stage)
+            .attempts_at(own.stage)
             .filter(was_sent_back)
-            .flat_map(Try::weakened)
+            .flat_map(Attempt::weakened)
     };
     let news = own
         .weakened()
@@ -105,14 +109,14 @@ fn weakening(drive: &Drive, own: &Try) -> Option<Failure> {
 }
 
 /// An objection only to what has been set aside or deferred does not hold up the rest.
-fn is_moot(drive: &Drive, own: &Try, review: &Review) -> bool {
+fn is_moot(drive: &RunLog, own: &Attempt, review: &Review) -> bool {
     let tracked = findings::track(drive);
     let opened = findings::opened_by(review, &tracked, own.stage);
-    let is_own = |position: usize| std::ptr::eq(&*drive.tries[position], own);
+    let is_own = |position: usize| std::ptr::eq(&*drive.attempts[position], own);
     // The refutation that sets a finding aside still fails its attempt.
-    let is_aside = |known: &Tracked| known.is_set_aside() && !is_own(known.refuted_in);
+    let is_aside = |known: &TrackedFinding| known.is_set_aside() && !is_own(known.refuted_in);
     // Only the operator may let pass what a reviewer would throw out.
-    let is_held = |known: &Tracked| {
+    let is_held = |known: &TrackedFinding| {
         known.is_waived() || (is_aside(known) && review.verdict == ReviewVerdict::Revise)
     };
     let is_grave = review.class.is_some_and(|class| handling(class).halts);
@@ -120,9 +124,9 @@ fn is_moot(drive: &Drive, own: &Try, review: &Review) -> bool {
 }
 
 /// The gravest thing for which the attempt needs a person.
-pub fn need(drive: &Drive, own: &Try) -> Option<Need> {
+pub fn need(drive: &RunLog, own: &Attempt) -> Option<ApprovalNeed> {
     match (own.need().cloned(), contract::need(drive, own)) {
-        (Some(asked), Some(other)) => Some(Need {
+        (Some(asked), Some(other)) => Some(ApprovalNeed {
             why: format!("{}; and {}", asked.why, other.why),
             ..asked
         }),
@@ -131,30 +135,30 @@ pub fn need(drive: &Drive, own: &Try) -> Option<Need> {
 }
 
 /// For an attempt that has not failed.
-pub fn is_reviewed(own: &Try) -> bool {
+pub fn is_reviewed(own: &Attempt) -> bool {
     own.reviews().any(|review| !review.is_silent())
-        || own.replies(Job::Review).count() >= MOST_REVIEWS
+        || own.replies(Job::Review).count() >= MAX_REVIEWS
 }
 
 /// Whether the attempt's next reviewer is told to assume that the work is wrong.
-pub fn wants_hostile(drive: &Drive, own: &Try) -> bool {
+pub fn wants_hostile(drive: &RunLog, own: &Attempt) -> bool {
     let was_invented = drive
-        .tries_at(own.stage)
-        .filter_map(Try::failure)
+        .attempts_at(own.stage)
+        .filter_map(Attempt::failure)
         .any(|failure| handling(failure.class).discards);
     was_invented || own.replies(Job::Review).next().is_some()
 }
 
 /// A cheap reviewer goes first, and a dear one wherever there is doubt.
-pub fn review_tier(drive: &Drive, own: &Try) -> Tier {
+pub fn review_tier(drive: &RunLog, own: &Attempt) -> Tier {
     let definition = drive.definition();
     let is_unsure = own
         .answer()
         .and_then(|answer| answer.block.confidence)
         .is_none_or(|score| score < definition.threshold);
     let was_opposed = drive
-        .tries_at(own.stage)
-        .filter_map(Try::failure)
+        .attempts_at(own.stage)
+        .filter_map(Attempt::failure)
         .any(|failure| failure.is_objection);
     if is_unsure || was_opposed || wants_hostile(drive, own) {
         definition.tiers.verdict
@@ -164,7 +168,7 @@ pub fn review_tier(drive: &Drive, own: &Try) -> Tier {
 }
 
 /// The first exit criterion that is known not to be met.
-pub fn unmet(drive: &Drive, exit: &Try) -> Option<String> {
+pub fn unmet(drive: &RunLog, exit: &Attempt) -> Option<String> {
     let threshold = drive.definition().threshold;
     let checked = exit
         .checks()
@@ -174,14 +178,14 @@ pub fn unmet(drive: &Drive, exit: &Try) -> Option<String> {
         let assessed = contract::assess(drive, Some(exit));
         let unmet: Vec<_> = assessed
             .iter()
-            .filter(|own| own.state == Acceptance::Unmet)
+            .filter(|own| own.state == CriterionState::Unmet)
             .map(|own| &*own.criterion.id)
             .collect();
         let first = exit.exits(Job::Accept).find(|exit| !exit.has_passed())?;
         Some(
             format!(
                 "the contract is unmet in {}: {}\n{}",
-                some_of(&unmet),
+                list_some(&unmet),
                 first.headline(),
                 first.output
             )
@@ -209,13 +213,13 @@ pub fn unmet(drive: &Drive, exit: &Try) -> Option<String> {
             format!(
                 "{} still open: {}",
                 count(open.len(), "critical finding"),
-                some_of(&open)
+                list_some(&open)
             )
         })
     };
     let judged = || match exit.replies(Job::Judge).next()? {
-        Reply::Judgement(Judgement { is_met: true, .. }) => None,
-        Reply::Judgement(own) => Some(
+        CallReply::Judgement(Judgement { is_met: true, .. }) => None,
+        CallReply::Judgement(own) => Some(
             format!(
                 "the judge found the goal unmet\n{}",
                 own.evidence.join("\n")
@@ -223,7 +227,7 @@ pub fn unmet(drive: &Drive, exit: &Try) -> Option<String> {
             .trim_end()
             .into(),
         ),
-        Reply::Fault(fault) => Some(format!("the goal counts as unmet, since {}", fault.text)),
+        CallReply::Fault(fault) => Some(format!("the goal counts as unmet, since {}", fault.text)),
         _ => Some("the judge gave no verdict".into()),
     };
     checked
@@ -234,24 +238,24 @@ pub fn unmet(drive: &Drive, exit: &Try) -> Option<String> {
         .or_else(judged)
 }
 
-fn open_findings(drive: &Drive, severity: Severity) -> Vec<String> {
+fn open_findings(drive: &RunLog, severity: Severity) -> Vec<String> {
     let open = findings::track(drive)
         .into_iter()
         .filter(|own| own.is_open() && !own.is_waived() && own.severity == Some(severity));
     open.map(|own| own.id).collect()
 }
 
-pub fn reservations(drive: &Drive) -> Vec<Reservation> {
+pub fn reservations(drive: &RunLog) -> Vec<Reservation> {
     let tracked = findings::track(drive);
     let applies = |reservation: &Reservation| match reservation {
         Reservation::NoCheck => drive.checks(None).next().is_none(),
         Reservation::WeakenedTest => drive.weakened().any(Weakening::is_grave),
         Reservation::FlakyCheck => tracked
             .iter()
-            .any(|own| own.is_open() && own.tag == Tag::Flaky),
+            .any(|own| own.is_open() && own.tag == FindingTag::Flaky),
         Reservation::EnvLimit => tracked
             .iter()
-            .any(|own| own.is_open() && own.tag == Tag::EnvLimit),
+            .any(|own| own.is_open() && own.tag == FindingTag::EnvLimit),
         Reservation::IgnoredFiles => drive.latest(None).is_some_and(|own| !own.beside.is_empty()),
         Reservation::ChangedCriterion => contract::assess(drive, None)
             .iter()
@@ -262,7 +266,7 @@ pub fn reservations(drive: &Drive) -> Vec<Reservation> {
                 .any(|own| own.is_set_aside() || own.hold == Some(findings::Hold::Deferred))
                 || contract::assess(drive, None)
                     .iter()
-                    .any(|own| own.state == Acceptance::Deferred)
+                    .any(|own| own.state == CriterionState::Deferred)
         }
         Reservation::OpenHighFinding => !open_findings(drive, Severity::High).is_empty(),
         Reservation::SilentReview => drive

@@ -30,7 +30,7 @@ pub use close::{clear_away, settle};
 pub use driver::drive;
 
 /// The repository in which runs are driven.
-pub struct Site<'a> {
+pub struct RepoContext<'a> {
     pub config: &'a Config,
     pub location: &'a Location,
     /// The operator's checkout, and never one of ours.
@@ -39,7 +39,7 @@ pub struct Site<'a> {
     pub dirs: StateDirs,
 }
 
-impl<'a> Site<'a> {
+impl<'a> RepoContext<'a> {
     pub fn open(config: &'a Config, location: &'a Location) -> Result<Self> {
         let outside = || {
             Error::new(format!(

@@ -10,7 +10,7 @@ use crate::rules::contract;
 use crate::rules::signals::Signal;
 
 /// How many `[P]` nodes may have a call under way at once.
-pub const MOST_AT_ONCE: usize = 4;
+pub const MAX_AT_ONCE: usize = 4;
 
 /// Something for the driver to do at one stage. It answers each with an event.
 #[derive(Debug, Clone, PartialEq)]
@@ -34,7 +34,7 @@ pub enum Next {
     Close(Ending),
 }
 
-pub fn next(drive: &Drive, backoff: TimeDelta) -> Next {
+pub fn next(drive: &RunLog, backoff: TimeDelta) -> Next {
     if let Some(ending) = drive.ending() {
         return Next::Close(ending.clone());
     }
@@ -56,10 +56,10 @@ pub fn next(drive: &Drive, backoff: TimeDelta) -> Next {
 }
 
 /// The first ready node goes ahead, with the other ready `[P]` nodes if it is one.
-fn among(drive: &Drive, ready: &[&NodeDef], backoff: TimeDelta) -> Next {
+fn among(drive: &RunLog, ready: &[&NodeDef], backoff: TimeDelta) -> Next {
     let has_company = ready.iter().filter(|node| node.parallel).count() > 1;
     let in_lane = |node: &NodeDef| match drive.latest(Some(node.number)) {
-        Some(own) => own.in_lane && own.fate != Fate::Dropped(Dropped::Conflict),
+        Some(own) => own.in_lane && own.state != AttemptState::Dropped(DropCause::Conflict),
         None => node.parallel && has_company,
     };
     let wants: Vec<_> = ready
@@ -88,7 +88,7 @@ fn among(drive: &Drive, ready: &[&NodeDef], backoff: TimeDelta) -> Next {
         Next::Wait | Next::Close(_) => false,
         // Commits land in the nodes' order.
         Next::Do(_, Step::Land) if at > 0 => false,
-        _ if in_lane(ready[0]) => in_lane(node) && calling < MOST_AT_ONCE,
+        _ if in_lane(ready[0]) => in_lane(node) && calling < MAX_AT_ONCE,
         _ => at == 0 && calling == 0,
     };
     let going = wants
@@ -102,10 +102,10 @@ fn among(drive: &Drive, ready: &[&NodeDef], backoff: TimeDelta) -> Next {
     }
 }
 
-fn at_node(drive: &Drive, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> Next {
+fn at_node(drive: &RunLog, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> Next {
     let stage = Some(node.number);
-    let ask = |need: Need, is_before| {
-        Next::Close(Ending::Asks(Approval {
+    let ask = |need: ApprovalNeed, is_before| {
+        Next::Close(Ending::Asks(StepApproval {
             node: node.number,
             need,
             is_before,
@@ -116,7 +116,7 @@ fn at_node(drive: &Drive, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> 
         .filter(|_| !drive.allowed.contains(&node.number))
     {
         return ask(
-            Need {
+            ApprovalNeed {
                 class,
                 why: node.title.clone(),
             },
@@ -153,7 +153,7 @@ fn at_node(drive: &Drive, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> 
         call(Job::Review, Some(judge::review_tier(drive, own)))
     } else if let Some(need) = judge::need(drive, own).filter(|_| !own.is_approved) {
         ask(
-            Need {
+            ApprovalNeed {
                 class: node
                     .approval
                     .map_or(need.class, |class| class.max(need.class)),
@@ -166,7 +166,7 @@ fn at_node(drive: &Drive, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> 
     }
 }
 
-fn at_exit(drive: &Drive, backoff: TimeDelta) -> Next {
+fn at_exit(drive: &RunLog, backoff: TimeDelta) -> Next {
     let tier = drive.definition().tiers.verdict;
     let (own, not_before) = match under_way(drive, None, tier, false, backoff) {
         Ok(found) => found,
@@ -192,9 +192,9 @@ fn at_exit(drive: &Drive, backoff: TimeDelta) -> Next {
     if contract::next_command(drive, own).is_some() {
         return call(Job::Accept, None);
     }
-    let has_goal = drive.terms.goal.is_some();
+    let has_goal = drive.spec.goal.is_some();
     match judge::unmet(drive, own) {
-        Some(unmet) if has_goal && drive.round - drive.first_round + 1 < MOST_ROUNDS => {
+        Some(unmet) if has_goal && drive.round - drive.first_round + 1 < MAX_ROUNDS => {
             Next::Record(Event::Round(unmet))
         }
         Some(unmet) => Next::Close(Ending::Failed(unmet)),
@@ -208,12 +208,12 @@ fn at_exit(drive: &Drive, backoff: TimeDelta) -> Next {
 /// The stage's attempt that is ready for its next call, and when that may start. Or else what must
 /// come first: a new attempt, its worktree, the end of a call, or the record of its failure.
 fn under_way(
-    drive: &Drive,
+    drive: &RunLog,
     stage: Stage,
     first_tier: Tier,
     in_lane: bool,
     backoff: TimeDelta,
-) -> Result<(&Try, Option<Time>), Box<Next>> {
+) -> Result<(&Attempt, Option<Time>), Box<Next>> {
     let begin = |tier, rewinds| {
         Err(Next::Record(Event::Attempt {
             stage,
@@ -227,9 +227,9 @@ fn under_way(
     let Some(own) = drive.latest(stage) else {
         return begin(first_tier, false);
     };
-    match &own.fate {
-        Fate::Open => {}
-        Fate::Failed(failure) if own.counts => {
+    match &own.state {
+        AttemptState::Open => {}
+        AttemptState::Failed(failure) if own.counts => {
             let halt = |why, limit| {
                 Err(Next::Close(Ending::Halted {
                     stage,
@@ -267,7 +267,7 @@ fn under_way(
         {
             return Err(Next::Record(Event::Dropped {
                 stage,
-                cause: Dropped::TriesAgain,
+                cause: DropCause::TriesAgain,
             })
             .into());
         }

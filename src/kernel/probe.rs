@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::attend::Post;
 use super::call::{Callee, Order};
-use super::purse::Purse;
-use super::{Site, prompt, saved_refs, trial};
+use super::purse::RunBudget;
+use super::{RepoContext, prompt, saved_refs, trial};
 use crate::agent::Agent;
 use crate::git::{self, diff};
 use crate::model::*;
@@ -26,17 +26,17 @@ pub struct Question<'a> {
 
 /// `hear` gets each call as it ends. Returns the cap that cut the probe short, if one did.
 pub fn probe(
-    site: &Site,
+    site: &RepoContext,
     question: &Question,
     cancel: &Cancel,
     hear: &mut dyn FnMut(CallEnd),
-) -> Result<Option<Reached>> {
+) -> Result<Option<CapReached>> {
     let drive = Arc::new(stand_in(
         question,
         Caps::read(site.config, &site.checkout)?.run,
     ));
     let agent = Agent::find(site.config, question.reviewer, &site.checkout)?;
-    let purse = Arc::new(Purse::open(site, &drive)?.unrecorded());
+    let purse = Arc::new(RunBudget::open(site, &drive)?.unrecorded());
     let (old, new) = (
         git::tree(&site.repo, &question.since)?,
         git::tree(&site.repo, &question.commit)?,
@@ -101,10 +101,10 @@ pub fn probe(
 }
 
 /// A call belongs to a run. This one has no nodes, and is in no journal.
-fn stand_in(question: &Question, max_usd: Cap) -> Drive {
+fn stand_in(question: &Question, max_usd: Cap) -> RunLog {
     let (from, checkout, edited_files, platform) = Default::default();
     let (locked, task, goal, setup, checks, agent, branch) = Default::default();
-    let start = Start {
+    let start = StartingState {
         from,
         commit: question.commit.clone(),
         checkout,
@@ -113,7 +113,7 @@ fn stand_in(question: &Question, max_usd: Cap) -> Drive {
     };
     let (reviewer, ignores_records, ignores_ledger) =
         (Some(question.reviewer.into()), false, false);
-    let terms = Terms {
+    let spec = RunSpec {
         locked,
         task,
         goal,
@@ -135,7 +135,7 @@ fn stand_in(question: &Question, max_usd: Cap) -> Drive {
     fold::start(
         RunId::new("probe", question.commit.short()),
         crate::clock::now(),
-        terms,
+        spec,
         locked.into(),
     )
 }

@@ -5,11 +5,11 @@ use std::path::Path;
 
 use super::{approach, judge, route};
 use crate::model::*;
-use crate::record::findings::{self, Tracked};
+use crate::record::findings::{self, TrackedFinding};
 use crate::rules::contract;
 
 const LONGEST_DIFF: usize = 200_000;
-const MOST_FINDINGS: usize = 200;
+const MAX_FINDINGS: usize = 200;
 
 /// The forms have placeholders that are not JSON, so an agent that only echoes its prompt has not answered.
 const FINDING: &str = r#"{"id": <id>, "severity": <"critical", "high", "medium", "low" or "info">, "status": <"open", "fixed" or "refuted">, "tag": <"DEFECT", "ENV_LIMIT" or "FLAKY">, "location": <"file:line">, "description": <text>}"#;
@@ -21,13 +21,13 @@ const RESTORE: &str = "Restore those tests and fix the code. If one really must 
     reviewer and the operator will both be shown it.";
 
 struct Prompt<'a> {
-    own: &'a Try,
-    findings: Vec<Tracked>,
+    own: &'a Attempt,
+    findings: Vec<TrackedFinding>,
     text: String,
 }
 
 impl<'a> Prompt<'a> {
-    fn new(drive: &'a Drive, own: &'a Try) -> Self {
+    fn new(drive: &'a RunLog, own: &'a Attempt) -> Self {
         let text = format!(
             "You are one step of a loop that the program loopdeck drives. It makes the branch, runs the checks and \
              the reviews, commits, and writes the checkpoints, the artifact and the ledger row. Where the loop \
@@ -40,16 +40,16 @@ impl<'a> Prompt<'a> {
             findings: vec![],
             text,
         };
-        let terms = &drive.terms;
+        let spec = &drive.spec;
         prompt.section(
             "The task",
-            if terms.task.is_empty() {
+            if spec.task.is_empty() {
                 "Apply the loop to this repository."
             } else {
-                &terms.task
+                &spec.task
             },
         );
-        prompt.section("The goal", terms.goal.as_deref().unwrap_or_default());
+        prompt.section("The goal", spec.goal.as_deref().unwrap_or_default());
         prompt.list(
             "Notes from the operator, oldest first",
             drive.notes.iter().cloned(),
@@ -64,14 +64,14 @@ impl<'a> Prompt<'a> {
         });
         prompt.list("What earlier nodes reported", done);
         let findings = findings::track(drive);
-        let listed = |test: fn(&Tracked) -> bool| {
+        let listed = |test: fn(&TrackedFinding) -> bool| {
             findings
                 .iter()
                 .filter(move |own| test(own))
                 .map(describe)
-                .take(MOST_FINDINGS)
+                .take(MAX_FINDINGS)
         };
-        prompt.list("Open findings", listed(Tracked::is_active));
+        prompt.list("Open findings", listed(TrackedFinding::is_active));
         prompt.list(
             "Left for the operator, which you neither work on nor object to",
             listed(|own| own.is_open() && !own.is_active()),
@@ -89,7 +89,7 @@ impl<'a> Prompt<'a> {
         );
         let criteria = contract::assess(drive, None)
             .into_iter()
-            .filter(|own| own.state != Acceptance::Deferred);
+            .filter(|own| own.state != CriterionState::Deferred);
         prompt.list(
             "The acceptance contract, which is locked",
             criteria.map(|own| criterion(&own.criterion)),
@@ -114,7 +114,7 @@ impl<'a> Prompt<'a> {
     }
 
     /// What a reviewer or a judge gets to go on.
-    fn evidence(&mut self, block: &Block, diff: &[FileDiff], since: &ObjectId) {
+    fn evidence(&mut self, block: &ConfidenceBlock, diff: &[FileDiff], since: &ObjectId) {
         self.list(
             "Not verified, which you attack first",
             block.unknown.iter().cloned(),
@@ -143,20 +143,20 @@ impl<'a> Prompt<'a> {
     }
 }
 
-fn titled(drive: &Drive, stage: Stage) -> String {
+fn titled(drive: &RunLog, stage: Stage) -> String {
     let title = stage
         .and_then(|node| drive.definition().node(node))
         .map(|node| format!(" ({})", node.title));
     stage_name(stage) + &title.unwrap_or_default()
 }
 
-fn describe(finding: &Tracked) -> String {
+fn describe(finding: &TrackedFinding) -> String {
     let place = finding
         .location
         .as_ref()
         .map(|place| format!(" at {place}"))
         .unwrap_or_default();
-    let tag = if finding.tag == Tag::Defect {
+    let tag = if finding.tag == FindingTag::Defect {
         String::new()
     } else {
         format!(", {}", finding.tag.word())
@@ -218,11 +218,16 @@ fn patch(files: &[FileDiff], since: &ObjectId) -> String {
 }
 
 /// `remembered`: what earlier runs of the loop found.
-pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -> String {
+pub fn maker(
+    drive: &RunLog,
+    own: &Attempt,
+    outputs: &Path,
+    remembered: &[TrackedFinding],
+) -> String {
     let mut prompt = Prompt::new(drive, own);
     let seen = remembered
         .iter()
-        .take(MOST_FINDINGS)
+        .take(MAX_FINDINGS)
         .map(|own| format!("{} [{}]", describe(own), own.status.word()));
     prompt.list("Seen by earlier runs of this loop", seen);
     let unmet = drive.unmet.as_ref().map(|unmet| {
@@ -247,10 +252,10 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
     );
     let place = match own.in_lane {
         true => "a detached worktree, while other nodes work in theirs".to_owned(),
-        false => format!("a worktree on the branch {}", drive.terms.branch),
+        false => format!("a worktree on the branch {}", drive.spec.branch),
     };
     let mut rules = format!(
-        "Do {} and no other node. This is attempt {} of {MOST_ATTEMPTS}.\n\n\
+        "Do {} and no other node. This is attempt {} of {MAX_ATTEMPTS}.\n\n\
          - You are in {place}. Stay on it. Do not reset, merge into another branch or push.\n\
          - Your work is committed for you, so leave out any step that stages or commits. In a sandbox git is read-only, and that is no failure.\n\
          - Put notes and reports in {}, where later nodes can read them.\n\
@@ -309,10 +314,10 @@ pub fn maker(drive: &Drive, own: &Try, outputs: &Path, remembered: &[Tracked]) -
 }
 
 /// Each earlier failure's first line, and the last one in full with what to do about it.
-fn critique(drive: &Drive, own: &Try) -> String {
+fn critique(drive: &RunLog, own: &Attempt) -> String {
     let mut earlier: Vec<_> = drive
-        .tries_at(own.stage)
-        .filter(|other| other.fate != Fate::Open)
+        .attempts_at(own.stage)
+        .filter(|other| other.state != AttemptState::Open)
         .collect();
     let Some(last) = earlier.pop() else {
         return String::new();
@@ -327,8 +332,8 @@ fn critique(drive: &Drive, own: &Try) -> String {
             )
         })
         .collect();
-    text += &match &last.fate {
-        Fate::Failed(own) => {
+    text += &match &last.state {
+        AttemptState::Failed(own) => {
             let advice = if own.text.starts_with(judge::WEAKENED) {
                 RESTORE
             } else {
@@ -340,7 +345,7 @@ fn critique(drive: &Drive, own: &Try) -> String {
                 quoted(&own.text)
             )
         }
-        Fate::Dropped(Dropped::TriesAgain) => {
+        AttemptState::Dropped(DropCause::TriesAgain) => {
             let failed = last
                 .checks()
                 .pop()
@@ -350,10 +355,10 @@ fn critique(drive: &Drive, own: &Try) -> String {
                 quoted(&failed.unwrap_or_default())
             )
         }
-        Fate::Dropped(Dropped::Conflict) => {
+        AttemptState::Dropped(DropCause::Conflict) => {
             "The last one conflicted with another node's work, which is now here.".into()
         }
-        Fate::Dropped(Dropped::SentBack) => {
+        AttemptState::Dropped(DropCause::SentBack) => {
             "The operator did not approve the last one, and sent it back.".into()
         }
         _ => "The files have changed since the last one.".into(),
@@ -366,7 +371,7 @@ fn critique(drive: &Drive, own: &Try) -> String {
 }
 
 /// The protocol's four kinds of debate, each as what one reviewer is asked to do.
-fn briefing(drive: &Drive, own: &Try) -> String {
+fn briefing(drive: &RunLog, own: &Attempt) -> String {
     const ANGLES: [&str; 4] = [
         "correctness",
         "security",
@@ -374,7 +379,7 @@ fn briefing(drive: &Drive, own: &Try) -> String {
         "the design and its upkeep",
     ];
     let reviews = drive
-        .tries_at(own.stage)
+        .attempts_at(own.stage)
         .map(|other| other.reviews().count())
         .sum::<usize>();
     match drive.definition().debate {
@@ -389,7 +394,7 @@ fn briefing(drive: &Drive, own: &Try) -> String {
 
 const LOOK_ONLY: &str = "Change no file and make no commit, or your verdict is void.";
 
-pub fn reviewer(drive: &Drive, own: &Try, diff: &[FileDiff], since: &ObjectId) -> String {
+pub fn reviewer(drive: &RunLog, own: &Attempt, diff: &[FileDiff], since: &ObjectId) -> String {
     let mut prompt = Prompt::new(drive, own);
     if let Some(answer) = own.answer() {
         prompt.section(
@@ -400,7 +405,7 @@ pub fn reviewer(drive: &Drive, own: &Try, diff: &[FileDiff], since: &ObjectId) -
             .findings
             .iter()
             .filter(|own| own.status != FindingStatus::Open);
-        let claim = |own: &Reported| {
+        let claim = |own: &ReportedFinding| {
             format!(
                 "{} is {}: {}",
                 own.id.as_deref().unwrap_or("One"),
@@ -484,9 +489,9 @@ pub fn probe(task: &str, diff: &[FileDiff], since: &ObjectId) -> String {
     )
 }
 
-pub fn judge(drive: &Drive, own: &Try, diff: &[FileDiff]) -> String {
+pub fn judge(drive: &RunLog, own: &Attempt, diff: &[FileDiff]) -> String {
     let mut prompt = Prompt::new(drive, own);
-    prompt.evidence(&drive.block(), diff, &drive.terms.start.commit);
+    prompt.evidence(&drive.block(), diff, &drive.spec.start.commit);
     prompt.section(
         "Your part",
         &format!("Judge whether the goal is met, by what is in this worktree and not by what was reported. In doubt, it is not. {LOOK_ONLY}"),

@@ -12,7 +12,7 @@ use crate::record::journal::{Appender, Entry};
 use crate::spend::caps::{Caps, Tally};
 use crate::spend::meter::Meter;
 
-pub struct Purse<'a> {
+pub struct RunBudget<'a> {
     pub config: &'a Config,
     pub location: &'a Location,
     pub checkout: &'a Path,
@@ -23,11 +23,11 @@ pub struct Purse<'a> {
     /// By the call's number.
     counts: Mutex<(HashMap<u32, f64>, Tally)>,
     /// The cap at which an agent was stopped.
-    pub stopped_at: OnceLock<Reached>,
+    pub stopped_at: OnceLock<CapReached>,
 }
 
-impl<'a> Purse<'a> {
-    pub fn open(site: &'a super::Site, drive: &Drive) -> Result<Self> {
+impl<'a> RunBudget<'a> {
+    pub fn open(site: &'a super::RepoContext, drive: &RunLog) -> Result<Self> {
         let counts = drive
             .all_calls()
             .map(|call| (call.number, call.counted()))
@@ -90,12 +90,12 @@ impl<'a> Purse<'a> {
         }
     }
 
-    pub fn reached(&self) -> Result<Option<Reached>> {
+    pub fn reached(&self) -> Result<Option<CapReached>> {
         let (calls, tally) = &mut *self.counts.lock().unwrap_or_else(PoisonError::into_inner);
         self.caps.reached(
             self.config,
             tally,
-            Scope::Run,
+            CapScope::Run,
             Some(self.cap),
             calls.values().sum(),
         )

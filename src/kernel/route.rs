@@ -6,9 +6,9 @@ use crate::model::*;
 use crate::record::findings;
 use crate::rules::signals::{self, Signal};
 
-pub const MOST_BACKOFFS: usize = 3;
+pub const MAX_BACKOFFS: usize = 3;
 /// An agent that keeps naming a later time would otherwise wait for ever.
-pub const MOST_WAITS: usize = 3;
+pub const MAX_WAITS: usize = 3;
 const LONGEST_WAIT: TimeDelta = TimeDelta::days(8);
 
 pub struct Handling {
@@ -68,20 +68,20 @@ pub enum Route {
 }
 
 /// `last` is the stage's latest attempt, which ended in `failure` and still counts.
-pub fn route(drive: &Drive, last: &Try, failure: &Failure) -> Route {
+pub fn route(drive: &RunLog, last: &Attempt, failure: &Failure) -> Route {
     let counted = drive
-        .tries_at(last.stage)
+        .attempts_at(last.stage)
         .filter(|own| own.counts)
-        .filter_map(Try::failure);
+        .filter_map(Attempt::failure);
     let failures: Vec<_> = counted.collect();
     let signal = || {
         let tracked = findings::track(drive);
-        let is_counted = |own: &Try| {
+        let is_counted = |own: &Attempt| {
             own.counts && !own.is_rolled_back && (own.round, own.stage) == (last.round, last.stage)
         };
-        let positions = (0..drive.tries.len())
+        let positions = (0..drive.attempts.len())
             .rev()
-            .filter(|at| is_counted(&drive.tries[*at]));
+            .filter(|at| is_counted(&drive.attempts[*at]));
         let mut setbacks = positions.filter_map(|at| signals::of_driven(drive, &tracked, at));
         setbacks
             .next()
@@ -93,7 +93,7 @@ pub fn route(drive: &Drive, last: &Try, failure: &Failure) -> Route {
         _ if handling(failure.class).halts => Route::Halt("needs a person"),
         _ if failure.class == FailureClass::RateLimit => Route::Halt("is still rate limited"),
         Some(signal) => Route::Signal(signal),
-        _ if failures.len() >= MOST_ATTEMPTS as usize => Route::Halt("failed four times"),
+        _ if failures.len() >= MAX_ATTEMPTS as usize => Route::Halt("failed four times"),
         _ => {
             let is_second_objection =
                 failure.is_objection && failures.iter().filter(|own| own.is_objection).count() == 2;
@@ -108,7 +108,7 @@ pub fn route(drive: &Drive, last: &Try, failure: &Failure) -> Route {
 }
 
 /// When the attempt's next call may start, or the rate limit that is no longer waited out.
-pub fn after_rate_limits(own: &Try, backoff: TimeDelta) -> Result<Option<Time>, &Failure> {
+pub fn after_rate_limits(own: &Attempt, backoff: TimeDelta) -> Result<Option<Time>, &Failure> {
     let ended = own
         .calls
         .iter()
@@ -125,8 +125,8 @@ pub fn after_rate_limits(own: &Try, backoff: TimeDelta) -> Result<Option<Time>, 
     };
     let earlier = limited.count();
     match failure.resets_at {
-        _ if earlier < MOST_BACKOFFS => Ok(Some(at + backoff * (1 << earlier))),
-        Some(reset) if earlier < MOST_BACKOFFS + MOST_WAITS && reset - at < LONGEST_WAIT => {
+        _ if earlier < MAX_BACKOFFS => Ok(Some(at + backoff * (1 << earlier))),
+        Some(reset) if earlier < MAX_BACKOFFS + MAX_WAITS && reset - at < LONGEST_WAIT => {
             Ok(Some(reset.max(at + backoff)))
         }
         _ => Err(failure),

@@ -17,9 +17,9 @@ use crate::{Error, Result};
 
 const LONGEST_CHANGE: usize = 60;
 /// The journal keeps the gravest of a node's. The merge gate finds them all again.
-const MOST_WEAKENINGS: usize = 100;
+const MAX_WEAKENINGS: usize = 100;
 
-const MOST_BESIDE: usize = 3;
+const MAX_BESIDE: usize = 3;
 
 impl Driver<'_> {
     pub fn files<'s>(&'s self, worktree: &'s Path) -> Files<'s> {
@@ -31,15 +31,15 @@ impl Driver<'_> {
     }
 
     /// Where the first attempt began whose work is still here, so that no commit escapes review.
-    pub fn node_start(&self, own: &Try) -> &ObjectId {
+    pub fn node_start(&self, own: &Attempt) -> &ObjectId {
         let standing = self
             .drive
-            .tries_at(own.stage)
+            .attempts_at(own.stage)
             .filter(|other| other.in_lane == own.in_lane);
         standing
             .filter_map(|other| other.head.as_ref())
             .next()
-            .unwrap_or(&self.drive.terms.start.commit)
+            .unwrap_or(&self.drive.spec.start.commit)
     }
 
     /// What the files show that the stage's maker or command has left.
@@ -51,10 +51,10 @@ impl Driver<'_> {
         );
         let earlier = self
             .drive
-            .tries_at(stage)
+            .attempts_at(stage)
             .rev()
             .filter(|other| !other.is_discarded)
-            .find_map(Try::tree);
+            .find_map(Attempt::tree);
         let before = earlier.map_or(Ok(start.clone()), |tree| git::tree(repo, tree))?;
         let has_changed = !work::edits(repo, &before, &now, &|path| {
             files::is_ours(&self.drive.id, path)
@@ -70,7 +70,7 @@ impl Driver<'_> {
                 .unwrap_or_default()
                 .weakened
                 .into_iter()
-                .take(MOST_WEAKENINGS)
+                .take(MAX_WEAKENINGS)
                 .collect(),
         })
     }
@@ -78,14 +78,14 @@ impl Driver<'_> {
     /// The branch's tip, or the best that there is to make the branch from.
     pub fn tip(&self) -> ObjectId {
         let (drive, repo) = (&self.drive, &self.site.repo);
-        let landings = drive.standing().filter_map(Try::landing);
+        let landings = drive.standing().filter_map(Attempt::landing);
         let landed = landings
             .max_by_key(|own| own.order)
-            .map_or(&drive.terms.start.commit, |own| &own.commit);
+            .map_or(&drive.spec.start.commit, |own| &own.commit);
         let kept = || {
             refs::tip(repo, &kept_ref(&drive.id)).filter(|kept| git::descends(repo, kept, landed))
         };
-        refs::tip(repo, &refs::local_ref(&drive.terms.branch))
+        refs::tip(repo, &refs::local_ref(&drive.spec.branch))
             .or_else(kept)
             .unwrap_or(landed.clone())
     }
@@ -94,7 +94,7 @@ impl Driver<'_> {
         let find = |path: &Path, branch| Workspace::find(&self.site.repo, path, branch);
         self.workspaces.remove(&place).or_else(|| match place {
             Some(node) => find(&self.home.lane(node), None),
-            None => find(&self.home.worktree(), Some(&self.drive.terms.branch)),
+            None => find(&self.home.worktree(), Some(&self.drive.spec.branch)),
         })
     }
 
@@ -138,16 +138,16 @@ impl Driver<'_> {
     }
 
     fn add(&self, place: Stage) -> Result<Workspace> {
-        let (repo, terms, tip) = (&self.site.repo, &self.drive.terms, self.tip());
+        let (repo, spec, tip) = (&self.site.repo, &self.drive.spec, self.tip());
         let _turn = take_turn(self.home.journal_folder())?;
         let mut workspace = match place {
             Some(node) => Workspace::add(repo, &self.home.lane(node), None, &tip)?,
             None => {
-                super::close::require_free(repo, &terms.branch, &self.home)?;
-                Workspace::add(repo, &self.home.worktree(), Some(&terms.branch), &tip)?
+                super::close::require_free(repo, &spec.branch, &self.home)?;
+                Workspace::add(repo, &self.home.worktree(), Some(&spec.branch), &tip)?
             }
         };
-        if terms.ignores_records && terms.ignores_ledger {
+        if spec.ignores_records && spec.ignores_ledger {
             workspace.exclude(&[STATE_DIR.into()])?;
         }
         // Its last worktree was cleared away with work in it.
@@ -201,7 +201,7 @@ impl Driver<'_> {
         let now = head(&workspace)?;
         let floor = self
             .drive
-            .tries_at(stage)
+            .attempts_at(stage)
             .filter(|other| other.counts && other.in_lane == own.in_lane)
             .find_map(|other| other.head.clone());
         // A driver that was killed while it landed the lane may have rebased that, which is no change to its work.
@@ -229,7 +229,7 @@ impl Driver<'_> {
             }
             _ if own.rewinds => Some(now),
             // A lane from before a rollback, or from another round.
-            _ if is_reused && self.drive.tries_at(stage).count() == 1 => Some(self.tip()),
+            _ if is_reused && self.drive.attempts_at(stage).count() == 1 => Some(self.tip()),
             _ => None,
         };
         target.map_or(Ok(()), |target| self.rewind(&mut workspace, place, &target))?;
@@ -243,28 +243,28 @@ impl Driver<'_> {
             .map(|seen| self.differ(seen, &workspace.stage()?))
             .transpose()?
             .unwrap_or(false);
-        let terms = &self.drive.terms;
+        let spec = &self.drive.spec;
         let is_idle = stage.is_none()
-            && terms.checks.is_empty()
-            && terms.goal.is_none()
+            && spec.checks.is_empty()
+            && spec.goal.is_none()
             && contract::assess(&self.drive, None).is_empty();
         let is_checked = stage.is_none() && self.drive.checks(None).next().is_some();
         let mut beside = if is_checked {
-            workspace.strangers(&workspace.loose_files()?)
+            workspace.foreign_files(&workspace.loose_files()?)
         } else {
             vec![]
         };
         beside.retain(|path| !self.site.dirs.hold(path.as_ref()));
-        beside.truncate(MOST_BESIDE);
+        beside.truncate(MAX_BESIDE);
         let event = match has_changed {
             true => Event::Dropped {
                 stage,
-                cause: Dropped::Changed,
+                cause: DropCause::Changed,
             },
             false => Event::Prepared {
                 stage,
                 head: head(&workspace)?,
-                needs_setup: terms.setup.is_some() && !is_idle && !workspace.is_set_up(),
+                needs_setup: spec.setup.is_some() && !is_idle && !workspace.is_set_up(),
                 beside,
             },
         };
@@ -290,7 +290,7 @@ impl Driver<'_> {
                     self.record(Event::Saved(name))?;
                     return self.record(Event::Dropped {
                         stage,
-                        cause: Dropped::Conflict,
+                        cause: DropCause::Conflict,
                     });
                 }
                 main
@@ -312,7 +312,7 @@ impl Driver<'_> {
     }
 
     /// The checkpoint of the node before goes in too.
-    fn commit(&self, workspace: &mut Workspace, own: &Try) -> Result<()> {
+    fn commit(&self, workspace: &mut Workspace, own: &Attempt) -> Result<()> {
         let (head, files) = (workspace.head()?.map_err(Error::new)?, workspace.staged()?);
         let (repo, is_record) = (&self.site.repo, |path: &Path| {
             files::is_ours(&self.drive.id, path)
@@ -339,7 +339,7 @@ impl Driver<'_> {
             &format!(
                 "{} — {}",
                 stage_name(own.stage),
-                opening(&one_line(change), LONGEST_CHANGE)
+                truncate(&one_line(change), LONGEST_CHANGE)
             ),
             &format!("{title}: {summary}"),
             own.answer().and_then(|answer| answer.block.confidence),

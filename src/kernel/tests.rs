@@ -6,8 +6,8 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use proptest::prelude::*;
 
-use super::next::{MOST_AT_ONCE, Next, Step, next};
-use super::route::{MOST_BACKOFFS, MOST_WAITS};
+use super::next::{MAX_AT_ONCE, Next, Step, next};
+use super::route::{MAX_BACKOFFS, MAX_WAITS};
 use crate::agent::answer;
 use crate::model::*;
 use crate::record::files::{self, Files, Work};
@@ -36,7 +36,7 @@ struct Turn {
 }
 
 struct Simulation {
-    drive: Arc<Drive>,
+    drive: Arc<RunLog>,
     now: Time,
     turns: std::vec::IntoIter<Turn>,
     steps: usize,
@@ -63,14 +63,14 @@ impl Simulation {
             nodes,
             ..LoopDef::default()
         };
-        let start = Start {
+        let start = StartingState {
             from: "main".into(),
             commit: commit(),
             checkout: None,
             edited_files: 0,
             platform: "".into(),
         };
-        let terms = Terms {
+        let spec = RunSpec {
             locked: "l".into(),
             task: "## Verdict: PASS\n| confidence |\n|---|\n| 1 |".into(),
             goal: has_goal.then(|| "It works".into()),
@@ -92,7 +92,7 @@ impl Simulation {
         let drive = fold::start(
             RunId::new("LOOP-70", "2027-01-02"),
             Time::UNIX_EPOCH,
-            terms,
+            spec,
             locked.into(),
         );
         Self {
@@ -152,14 +152,14 @@ impl Simulation {
             return self.record(Event::Opened);
         }
         let (stage, job) = calling[turn.pick % calling.len()];
-        let status = Status::Code((!turn.passes).into());
+        let status = CommandStatus::Code((!turn.passes).into());
         let said = |text: &str| answer::read(job, text.as_bytes(), self.now);
         let answered = match job {
             Job::Make => said(&turn.maker),
             Job::Review => said(&turn.reviewer),
             Job::Judge => said(&turn.judge),
             _ => {
-                let reply = Ok(Reply::Exit(Exit {
+                let reply = Ok(CallReply::Exit(CommandExit {
                     command: "test".into(),
                     status,
                     output: turn.judge,
@@ -174,7 +174,7 @@ impl Simulation {
         };
         let reply = answered
             .reply
-            .unwrap_or_else(|why| Reply::Fault(Failure::new(FailureClass::Syntax, why)));
+            .unwrap_or_else(|why| CallReply::Fault(Failure::new(FailureClass::Syntax, why)));
         let end = CallEnd {
             millis: 5,
             cost_usd: answered.cost_usd,
@@ -220,7 +220,7 @@ impl Simulation {
                     let is_in_lane =
                         |(stage, _): &(Stage, Job)| self.drive.latest(*stage).unwrap().in_lane;
                     assert!(
-                        calling.len() <= MOST_AT_ONCE
+                        calling.len() <= MAX_AT_ONCE
                             && (calling.len() == 1 || calling.iter().all(is_in_lane))
                     );
                 }
@@ -278,7 +278,7 @@ impl Simulation {
         if spec.run.is_none() {
             assert!(own.answer().unwrap().block.confidence.unwrap() >= NODE_THRESHOLD);
             let tracked = findings::track(&self.drive);
-            let is_held = |known: Option<&findings::Tracked>| {
+            let is_held = |known: Option<&findings::TrackedFinding>| {
                 known.is_some_and(|known| known.is_open() && !known.is_active())
             };
             let is_moot = |review| {
@@ -304,7 +304,7 @@ impl Simulation {
         {
             true => self.record(Event::Dropped {
                 stage,
-                cause: Dropped::Conflict,
+                cause: DropCause::Conflict,
             }),
             false => self.record(Event::Landed {
                 node,
@@ -417,24 +417,24 @@ proptest! {
     fn no_answers_pass_a_failing_check_or_exceed_a_limit((nodes, has_check, has_goal, turns) in simulation()) {
         let mut simulation = Simulation::new(nodes, has_check, has_goal, turns);
         let (ending, drive) = (simulation.run(), &simulation.drive);
-        prop_assert!(drive.round == 1 || (has_goal && drive.round <= MOST_ROUNDS));
+        prop_assert!(drive.round == 1 || (has_goal && drive.round <= MAX_ROUNDS));
         let mut attempts = BTreeMap::<_, u32>::new();
         for own in drive.standing() {
-            *attempts.entry((own.round, own.stage)).or_default() += u32::from(!matches!(own.fate, Fate::Dropped(_)));
+            *attempts.entry((own.round, own.stage)).or_default() += u32::from(!matches!(own.state, AttemptState::Dropped(_)));
             prop_assert!(own.replies(Job::Make).count() <= 1 && own.replies(Job::Review).count() <= 2);
             let ended: Vec<_> = own.calls.iter().filter(|call| call.end.is_some()).collect();
             let most_limited = ended.split(|call| call.rate_limit().is_none()).map(<[_]>::len).max();
-            prop_assert!(most_limited <= Some(1 + MOST_BACKOFFS + MOST_WAITS));
+            prop_assert!(most_limited <= Some(1 + MAX_BACKOFFS + MAX_WAITS));
         }
-        prop_assert!(attempts.values().all(|count| *count <= MOST_ATTEMPTS), "{attempts:?}");
+        prop_assert!(attempts.values().all(|count| *count <= MAX_ATTEMPTS), "{attempts:?}");
         if let Ending::Passed(reservations) = &ending {
             let exit = drive.latest(None).unwrap();
             prop_assert_eq!(exit.checks().iter().map(|own| own.exit.has_passed()).collect::<Vec<_>>(), vec![true; has_check.into()]);
-            prop_assert!(exit.exits(Job::Check).all(Exit::has_passed) || reservations.contains(&Reservation::FlakyCheck));
+            prop_assert!(exit.exits(Job::Check).all(CommandExit::has_passed) || reservations.contains(&Reservation::FlakyCheck));
             prop_assert_eq!(reservations.contains(&Reservation::NoCheck), !has_check);
             prop_assert_eq!(drive.finished.len(), drive.definition().nodes.len());
             prop_assert!(drive.block().confidence.is_none_or(|score| score >= DEFAULT_THRESHOLD));
-            let is_met = exit.replies(Job::Judge).any(|reply| matches!(reply, Reply::Judgement(Judgement { is_met: true, .. })));
+            let is_met = exit.replies(Job::Judge).any(|reply| matches!(reply, CallReply::Judgement(Judgement { is_met: true, .. })));
             prop_assert_eq!(is_met, has_goal);
             prop_assert!(!findings::track(drive).iter().any(|own| own.is_open() && own.severity == Some(Severity::Critical)));
         }
@@ -458,19 +458,19 @@ proptest! {
         Files::new(drive, root.path(), root.path()).close(&ending, &work).unwrap();
         let mut folder = RunFolder::default();
         folder.refresh(&Disk(root.path()), &drive.id, &files::folder(&drive.id), Purpose::Once, crate::clock::now());
-        let read = folder.account.unwrap();
+        let read = folder.claims.unwrap();
         let verdict = |verdict: &Option<Verdict>| verdict.as_ref().map(|own| (own.words.clone(), own.outcome));
         let expected = (Some((ending.verdict(), ending.outcome())), drive.block().confidence, drive.cost_usd());
         prop_assert_eq!(&read.problems, &[]);
         prop_assert_eq!(&(verdict(&read.verdict), read.confidence.as_ref().and_then(|own| own.score), read.cost_usd), &expected);
-        prop_assert_eq!((read.branch.as_ref(), read.trace.len()), (Some(&drive.terms.branch), drive.calls as usize));
+        prop_assert_eq!((read.branch.as_ref(), read.trace.len()), (Some(&drive.spec.branch), drive.calls as usize));
         let found: BTreeMap<_, _> = read.findings.iter().map(|own| (own.id.clone().unwrap(), (own.severity, own.open, own.text.clone()))).collect();
         prop_assert_eq!(found, findings::track(drive).into_iter().map(|own| (own.id.clone(), (own.severity, own.is_open(), own.text))).collect());
         for attempt in &read.attempts {
             let own = drive.latest(Some(attempt.node));
             prop_assert_eq!(attempt.claims.state.is_finished(), drive.finished.contains(&attempt.node));
             prop_assert_eq!(attempt.claims.state == NodeState::Failed, own.is_some_and(|own| own.failure().is_some()));
-            let stated = own.and_then(Try::answer).and_then(|answer| answer.block.confidence);
+            let stated = own.and_then(Attempt::answer).and_then(|answer| answer.block.confidence);
             prop_assert_eq!(attempt.claims.confidence.as_ref().and_then(|own| own.score), stated);
         }
         let ledger = Ledger::read(&Disk(root.path()).text(&files::ledger()).unwrap(), &files::ledger().into());

@@ -16,7 +16,7 @@ use serde_json::json;
 use super::attend::Attended;
 use super::call::Order;
 use crate::config::Vendor;
-use crate::hook::sort::{Ground, Sorted, command_of, is_gate_command};
+use crate::hook::sort::{Sorted, ToolPolicy, command_of, is_gate_command};
 use crate::hook::watched::base_names;
 use crate::hook::{Input, LONGEST_INPUT, Moment, Output};
 use crate::model::*;
@@ -97,7 +97,7 @@ impl Attended<'_> {
             Moment::PermissionRequest if self.seen().permitted.contains(&shown) => {
                 return Ok(Output::Allow(None));
             }
-            Moment::PermissionRequest => Some(Need {
+            Moment::PermissionRequest => Some(ApprovalNeed {
                 class: ApprovalClass::Operator,
                 why: "the agent's own rules ask for a person".into(),
             }),
@@ -107,14 +107,14 @@ impl Attended<'_> {
                     return Ok(refusal);
                 }
                 let asks = |why: &str| {
-                    Some(Need {
+                    Some(ApprovalNeed {
                         class: ApprovalClass::Operator,
                         why: why.into(),
                     })
                 };
                 match self.sort(input)? {
                     Sorted::Forbidden(why) => return Ok(Output::Deny(why)),
-                    Sorted::Asks(class, why) => Some(Need { class, why }),
+                    Sorted::Asks(class, why) => Some(ApprovalNeed { class, why }),
                     // It raises a gate of its own, for which it must reach the journal.
                     _ if is_gate_command(&shown) => None,
                     _ if self.has_sandbox
@@ -222,14 +222,14 @@ impl Attended<'_> {
             .iter()
             .flat_map(|node| &node.checks);
         let own_commands: Vec<_> = drive
-            .terms
+            .spec
             .setup
             .iter()
-            .chain(&drive.terms.checks)
+            .chain(&drive.spec.checks)
             .chain(of_nodes)
             .cloned()
             .collect();
-        let ground = Ground {
+        let ground = ToolPolicy {
             config: purse.config,
             worktree: &self.worktree.canonicalize()?,
             outputs: Some(&self.post.outputs),
@@ -258,10 +258,10 @@ impl Attended<'_> {
         let folder = folder
             .strip_prefix(self.worktree.canonicalize()?)
             .map_or(folder.clone(), |inner| Path::new(".").join(inner));
-        let ask = Ask {
+        let ask = LiveGate {
             run: Some(drive.id.clone()),
-            branch: Some(drive.terms.branch.clone()),
-            ..Ask::new(drive.id.to_string(), &folder, question)
+            branch: Some(drive.spec.branch.clone()),
+            ..LiveGate::new(drive.id.to_string(), &folder, question)
         };
         self.seen().waiting += 1;
         // A hook says nothing more, so anything to read is its end.

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::path::Path;
 
-use super::Site;
+use super::RepoContext;
 use super::call::{Callee, Order};
 use crate::error::AtPath;
 use crate::git::refs::SCRATCH_ENDING;
@@ -23,17 +23,17 @@ pub struct Commands {
 
 /// How each command ended, up to the first that failed. The checks' results go in the journal.
 pub fn run(
-    site: &Site,
+    site: &RepoContext,
     commit: &ObjectId,
     commands: &Commands,
     cancel: &Cancel,
-) -> Result<Vec<(Job, Exit)>> {
+) -> Result<Vec<(Job, CommandExit)>> {
     let exits = in_scratch(site, commit, |workspace, folder| {
         run_in(site, workspace, folder, commands, cancel)
     })?;
     let lines = Appender::open(&site.config.state_dir, site.location)?;
     for (_, exit) in exits.iter().filter(|(job, _)| *job == Job::Check) {
-        lines.append(Entry::Check(Checked {
+        lines.append(Entry::Check(CheckRecord {
             at: crate::clock::now(),
             commit: commit.clone(),
             exit: exit.clone(),
@@ -44,7 +44,7 @@ pub fn run(
 
 /// `work` gets a worktree of the commit, and a folder beside it. Both are gone afterwards.
 pub(super) fn in_scratch<T>(
-    site: &Site,
+    site: &RepoContext,
     commit: &ObjectId,
     work: impl FnOnce(&mut Workspace, &Path) -> Result<T>,
 ) -> Result<T> {
@@ -85,7 +85,7 @@ pub(super) fn mark(folder: &Path) -> String {
         .into_owned()
 }
 
-fn clear(site: &Site, folder: &Path) {
+fn clear(site: &RepoContext, folder: &Path) {
     strays::end(&mark(folder), None);
     let _ = Workspace::at(&site.repo, &worktree(folder), None)
         .map(|workspace| workspace.remove(&site.repo));
@@ -93,12 +93,12 @@ fn clear(site: &Site, folder: &Path) {
 }
 
 fn run_in(
-    site: &Site,
+    site: &RepoContext,
     workspace: &Workspace,
     folder: &Path,
     commands: &Commands,
     cancel: &Cancel,
-) -> Result<Vec<(Job, Exit)>> {
+) -> Result<Vec<(Job, CommandExit)>> {
     let mut exits = Vec::new();
     let setup = commands.setup.iter().map(|line| (Job::Setup, line));
     for (job, line) in setup.chain(commands.checks.iter().map(|line| (Job::Check, line))) {
@@ -118,8 +118,8 @@ fn run_in(
             saved_refs: String::new(),
         };
         let exit = match order.call(&workspace.path)?.map(|end| end.reply) {
-            Some(Reply::Exit(exit)) => exit,
-            Some(Reply::Fault(fault)) => return Err(Error::new(fault.text)),
+            Some(CallReply::Exit(exit)) => exit,
+            Some(CallReply::Fault(fault)) => return Err(Error::new(fault.text)),
             _ => return Err(Error::new("the check was stopped")),
         };
         let has_passed = exit.has_passed();

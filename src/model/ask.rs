@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Need, Reached, RunId, Time};
+use super::{ApprovalNeed, CapReached, RunId, Time};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Ask {
+pub struct LiveGate {
     pub id: String,
     pub at: Time,
     /// The driven run that asks, or else the agent's session or the script's process.
@@ -20,15 +20,15 @@ pub struct Ask {
 #[serde(rename_all = "snake_case")]
 pub enum Question {
     Tool {
-        need: Need,
+        need: ApprovalNeed,
         command: String,
         leaves_sandbox: bool,
     },
-    Step(Need),
-    Budget(Reached),
+    Step(ApprovalNeed),
+    Budget(CapReached),
 }
 
-impl Ask {
+impl LiveGate {
     pub fn new(asker: String, folder: &std::path::Path, question: Question) -> Self {
         let id = uuid::Uuid::new_v4().simple().to_string()[..10].into();
         Self {
@@ -62,7 +62,7 @@ impl Ask {
         format!("{}/{}@{}", self.kind(), self.name(), self.id)
     }
 
-    pub fn need(&self) -> Option<&Need> {
+    pub fn need(&self) -> Option<&ApprovalNeed> {
         match &self.question {
             Question::Tool { need, .. } | Question::Step(need) => Some(need),
             Question::Budget(_) => None,

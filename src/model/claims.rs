@@ -5,7 +5,10 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Course, Fingerprint, Headway, Problem, RunId, Source, Tag, Time, Try, words};
+use super::{
+    Attempt, FindingTag, Fingerprint, HarnessState, Problem, RoundProgress, RunId, Source, Time,
+    words,
+};
 
 /// A verdict's words, classified. Ordered worst first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -46,9 +49,9 @@ pub struct Verdict {
 
 /// A list of one-line texts. There are dozens in every run, so each is kept in one piece.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Items(String);
+pub struct TextList(String);
 
-impl Items {
+impl TextList {
     pub fn iter(&self) -> impl Iterator<Item = &str> {
         self.0.split_terminator('\n')
     }
@@ -66,7 +69,7 @@ impl Items {
     }
 }
 
-impl<T: AsRef<str>> Extend<T> for Items {
+impl<T: AsRef<str>> Extend<T> for TextList {
     fn extend<I: IntoIterator<Item = T>>(&mut self, items: I) {
         let items: Vec<_> = items.into_iter().collect();
         self.0
@@ -81,7 +84,7 @@ impl<T: AsRef<str>> Extend<T> for Items {
     }
 }
 
-impl Serialize for Items {
+impl Serialize for TextList {
     fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         out.collect_seq(self.iter())
     }
@@ -91,9 +94,9 @@ impl Serialize for Items {
 pub struct Confidence {
     pub score: Option<f64>,
     pub risk: Option<String>,
-    pub unknown: Items,
-    pub missing_evidence: Items,
-    pub evidence: Items,
+    pub unknown: TextList,
+    pub missing_evidence: TextList,
+    pub evidence: TextList,
     pub source: Source,
 }
 
@@ -137,7 +140,7 @@ pub struct Finding {
     pub text: String,
     pub location: Option<String>,
     pub status: Option<String>,
-    pub tag: Option<Tag>,
+    pub tag: Option<FindingTag>,
     pub source: Source,
 }
 
@@ -166,7 +169,7 @@ pub enum TraceCell {
 #[derive(Debug, Clone, PartialEq)]
 pub struct TraceRow {
     /// One for each `TraceCell`, in that order.
-    pub cells: Items,
+    pub cells: TextList,
     pub nodes: Box<[u32]>,
     pub confidence: Option<f64>,
     pub source: Source,
@@ -206,7 +209,7 @@ impl NodeState {
 
 /// What one attempt at a node says of itself.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Claims {
+pub struct AttemptClaims {
     pub title: Option<String>,
     pub state: NodeState,
     pub result: Option<String>,
@@ -216,14 +219,14 @@ pub struct Claims {
     /// Those of a failed attempt, for the stop signals.
     pub findings: Box<[Arc<Finding>]>,
     /// Where a reviewer has judged it. Its findings are then all that failed.
-    pub headway: Option<Headway>,
+    pub progress: Option<RoundProgress>,
     pub source: Source,
     pub fingerprint: Fingerprint,
 }
 
-impl Claims {
+impl AttemptClaims {
     pub fn new(state: NodeState, source: Source, fingerprint: Fingerprint) -> Self {
-        let (title, result, summary, confidence, cost_usd, findings, headway) = Default::default();
+        let (title, result, summary, confidence, cost_usd, findings, progress) = Default::default();
         Self {
             title,
             state,
@@ -232,7 +235,7 @@ impl Claims {
             confidence,
             cost_usd,
             findings,
-            headway,
+            progress,
             source,
             fingerprint,
         }
@@ -241,20 +244,20 @@ impl Claims {
 
 /// What loopdeck itself knows of an attempt.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Facts {
+pub struct AttemptFacts {
     pub rolled_back: bool,
     /// Where loopdeck made the attempt itself.
-    pub seen: Option<Arc<Try>>,
+    pub seen: Option<Arc<Attempt>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Attempt {
+pub struct NodeAttempt {
     pub round: u32,
     pub node: u32,
     /// As the checkpoint gives it: perhaps abbreviated, repeated or unknown to this clone.
     pub commit: Option<Arc<str>>,
-    pub claims: Arc<Claims>,
-    pub facts: Facts,
+    pub claims: Arc<AttemptClaims>,
+    pub facts: AttemptFacts,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -265,7 +268,7 @@ pub struct RunFile {
 
 /// Everything that one copy of a run's folder says.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Account {
+pub struct RunClaims {
     pub id: RunId,
     pub folder: Arc<Path>,
     pub verdict: Option<Verdict>,
@@ -277,12 +280,12 @@ pub struct Account {
     pub started: Option<Time>,
     pub cost_usd: Option<f64>,
     /// By node, then oldest first.
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<NodeAttempt>,
     pub findings: Vec<Arc<Finding>>,
     pub trace: Vec<Arc<TraceRow>>,
     pub files: Vec<RunFile>,
     pub problems: Vec<Problem>,
-    pub course: Option<Box<Course>>,
+    pub harness: Option<Box<HarnessState>>,
 }
 
 #[derive(Debug, Clone, PartialEq)]

@@ -26,7 +26,7 @@ pub struct Deviation {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Acceptance {
+pub enum CriterionState {
     Met,
     Unmet,
     Manual,
@@ -35,14 +35,14 @@ pub enum Acceptance {
     Unchecked,
 }
 
-words!(Acceptance { Met => "met", Unmet => "unmet", Manual => "manual", Deferred => "deferred", Unchecked => "unchecked" });
+words!(CriterionState { Met => "met", Unmet => "unmet", Manual => "manual", Deferred => "deferred", Unchecked => "unchecked" });
 
 /// A criterion as it stands.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Assessed {
+pub struct AssessedCriterion {
     #[serde(flatten)]
     pub criterion: Criterion,
-    pub state: Acceptance,
+    pub state: CriterionState,
     pub deviation: Option<Deviation>,
     /// As it was locked, where the deviation has changed it.
     pub replaced: Option<Criterion>,
@@ -50,7 +50,7 @@ pub struct Assessed {
 
 /// What this environment cannot do, and how else the work can be verified.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Limit {
+pub struct EnvironmentLimit {
     pub finding: String,
     pub stage: Stage,
     pub text: String,

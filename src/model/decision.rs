@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cap, Fingerprint, Limit, ObjectId, RunId, Scope, Time};
+use super::{Cap, CapScope, EnvironmentLimit, Fingerprint, ObjectId, RunId, Time};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
@@ -63,7 +63,7 @@ pub enum Act {
     },
     Deny,
     Raise {
-        scope: Scope,
+        scope: CapScope,
         cap: Cap,
     },
     /// A halted run goes on without this finding, which stays open.
@@ -72,7 +72,7 @@ pub enum Act {
     },
     /// It goes on with another way to verify what its environment cannot.
     Accept {
-        limit: Box<Limit>,
+        limit: Box<EnvironmentLimit>,
     },
     /// The branch is pushed, and a pull request opened.
     Propose {

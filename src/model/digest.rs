@@ -8,7 +8,7 @@ use super::*;
 
 /// One commit of the base's first-parent line. So a merge is one change, as a squash is.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Change {
+pub struct MergedChange {
     pub commit: Commit,
     pub merged_at: Time,
     pub is_by_agent: bool,
@@ -37,7 +37,7 @@ pub struct Horizon {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
-pub enum Quizzed {
+pub enum QuizStep {
     Answer {
         commit: ObjectId,
         text: String,
@@ -56,8 +56,8 @@ pub enum Quizzed {
 
 /// A change to ask about.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Asked {
-    pub change: Change,
+pub struct QuizQuestion {
+    pub change: MergedChange,
     pub is_return: bool,
     pub is_reviewed: bool,
     /// What was typed and not submitted.
@@ -87,7 +87,7 @@ pub struct Digest {
     pub next_due: Option<Time>,
     /// How many changes were last graded so, in the order of `Grade`.
     pub grades: [usize; 3],
-    pub sample: Vec<Asked>,
+    pub sample: Vec<QuizQuestion>,
     /// Those that agents changed most and the operator explained least come first.
     pub areas: Vec<Area>,
     /// What could not be read.

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::*;
 
 /// No node gets more attempts than this before a person is asked.
-pub const MOST_ATTEMPTS: u32 = 4;
-pub const MOST_ROUNDS: u32 = 3;
+pub const MAX_ATTEMPTS: u32 = 4;
+pub const MAX_ROUNDS: u32 = 3;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Call {
@@ -38,18 +38,18 @@ impl Call {
             .unwrap_or(0.0)
     }
 
-    pub fn reply(&self) -> Option<&Reply> {
+    pub fn reply(&self) -> Option<&CallReply> {
         self.end.as_ref().map(|end| &end.reply)
     }
 
     pub fn rate_limit(&self) -> Option<&Failure> {
         match self.reply()? {
-            Reply::Fault(failure) if failure.class == FailureClass::RateLimit => Some(failure),
+            CallReply::Fault(failure) if failure.class == FailureClass::RateLimit => Some(failure),
             _ => None,
         }
     }
 
-    pub fn is_to_agent(&self) -> bool {
+    pub fn is_agent_call(&self) -> bool {
         matches!(self.job, Job::Make | Job::Review | Job::Judge)
     }
 }
@@ -62,16 +62,16 @@ pub struct Landing {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Fate {
+pub enum AttemptState {
     Open,
     Failed(Failure),
-    Dropped(Dropped),
+    Dropped(DropCause),
     Landed(Landing),
 }
 
 /// One attempt at a node, or at the exit criteria.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Try {
+pub struct Attempt {
     pub round: u32,
     pub stage: Stage,
     /// From 1, among those that count.
@@ -91,7 +91,7 @@ pub struct Try {
     pub calls: Vec<Call>,
     /// The last call is under way.
     pub is_calling: bool,
-    pub fate: Fate,
+    pub state: AttemptState,
     /// It counts toward the limits, which a person's resume renews.
     pub counts: bool,
     pub is_approved: bool,
@@ -100,8 +100,8 @@ pub struct Try {
     pub is_rolled_back: bool,
 }
 
-pub struct Tested<'a> {
-    pub exit: &'a Exit,
+pub struct CheckResult<'a> {
+    pub exit: &'a CommandExit,
     /// It failed, and then passed.
     pub is_flaky: bool,
 }
@@ -115,12 +115,12 @@ pub enum Ruling {
         finding: String,
         why: String,
     },
-    Accepted(Limit),
+    Accepted(EnvironmentLimit),
 }
 
-impl Try {
+impl Attempt {
     /// The replies to one kind of call, apart from rate limits.
-    pub fn replies(&self, job: Job) -> impl DoubleEndedIterator<Item = &Reply> {
+    pub fn replies(&self, job: Job) -> impl DoubleEndedIterator<Item = &CallReply> {
         self.calls
             .iter()
             .filter(move |call| call.job == job && call.rate_limit().is_none())
@@ -129,7 +129,7 @@ impl Try {
 
     pub fn answer(&self) -> Option<&Answer> {
         self.replies(Job::Make).find_map(|reply| {
-            if let Reply::Answer(answer) = reply {
+            if let CallReply::Answer(answer) = reply {
                 Some(answer)
             } else {
                 None
@@ -137,9 +137,9 @@ impl Try {
         })
     }
 
-    pub fn exits(&self, job: Job) -> impl DoubleEndedIterator<Item = &Exit> {
+    pub fn exits(&self, job: Job) -> impl DoubleEndedIterator<Item = &CommandExit> {
         self.replies(job).filter_map(|reply| {
-            if let Reply::Exit(exit) = reply {
+            if let CallReply::Exit(exit) = reply {
                 Some(exit)
             } else {
                 None
@@ -148,23 +148,23 @@ impl Try {
     }
 
     /// Each check once, as it came out in the end. One that has failed and not yet run again is left out.
-    pub fn checks(&self) -> Vec<Tested<'_>> {
+    pub fn checks(&self) -> Vec<CheckResult<'_>> {
         let mut again = self.exits(Job::Recheck);
-        let tested = |exit| match Exit::deserves_rerun(exit) {
+        let tested = |exit| match CommandExit::deserves_rerun(exit) {
             true => {
-                let over = (self.fate != Fate::Open).then_some(Tested {
+                let over = (self.state != AttemptState::Open).then_some(CheckResult {
                     exit,
                     is_flaky: false,
                 });
                 again
                     .next()
-                    .map(|exit| Tested {
+                    .map(|exit| CheckResult {
                         exit,
                         is_flaky: exit.has_passed(),
                     })
                     .or(over)
             }
-            false => Some(Tested {
+            false => Some(CheckResult {
                 exit,
                 is_flaky: false,
             }),
@@ -173,7 +173,7 @@ impl Try {
     }
 
     /// The check that has just failed, and must run once more.
-    pub fn to_recheck(&self) -> Option<&Exit> {
+    pub fn to_recheck(&self) -> Option<&CommandExit> {
         self.exits(Job::Check)
             .filter(|exit| exit.deserves_rerun())
             .nth(self.replies(Job::Recheck).count())
@@ -192,7 +192,7 @@ impl Try {
 
     pub fn reviews(&self) -> impl DoubleEndedIterator<Item = &Review> {
         self.replies(Job::Review).filter_map(|reply| {
-            if let Reply::Review(review) = reply {
+            if let CallReply::Review(review) = reply {
                 Some(review)
             } else {
                 None
@@ -208,7 +208,7 @@ impl Try {
     }
 
     pub fn failure(&self) -> Option<&Failure> {
-        if let Fate::Failed(failure) = &self.fate {
+        if let AttemptState::Failed(failure) = &self.state {
             Some(failure)
         } else {
             None
@@ -216,7 +216,7 @@ impl Try {
     }
 
     pub fn landing(&self) -> Option<&Landing> {
-        if let Fate::Landed(landing) = &self.fate {
+        if let AttemptState::Landed(landing) = &self.state {
             Some(landing)
         } else {
             None
@@ -224,7 +224,7 @@ impl Try {
     }
 
     /// The gravest thing for which its maker or a reviewer asked for a person.
-    pub fn need(&self) -> Option<&Need> {
+    pub fn need(&self) -> Option<&ApprovalNeed> {
         let by_reviewers = self
             .reviews()
             .filter_map(|review| review.needs_approval.as_ref());
@@ -239,26 +239,26 @@ impl Try {
     /// What it did, in the maker's words or by its command's ending.
     pub fn summary(&self) -> Option<String> {
         let said = self.answer().map(|answer| answer.summary.clone());
-        said.or_else(|| self.exits(Job::Run).next().map(Exit::headline))
+        said.or_else(|| self.exits(Job::Run).next().map(CommandExit::headline))
     }
 
     /// `PASS`, `SKIPPED`, a failure's class, or `pending`.
     pub fn result(&self) -> &'static str {
-        match &self.fate {
-            Fate::Landed(_) => self
+        match &self.state {
+            AttemptState::Landed(_) => self
                 .answer()
                 .map_or(NodeResult::Pass, |answer| answer.result)
                 .word(),
-            Fate::Failed(failure) => failure.class.word(),
-            Fate::Open | Fate::Dropped(_) => "pending",
+            AttemptState::Failed(failure) => failure.class.word(),
+            AttemptState::Open | AttemptState::Dropped(_) => "pending",
         }
     }
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Drive {
+pub struct RunLog {
     pub id: RunId,
-    pub terms: Arc<Terms>,
+    pub spec: Arc<RunSpec>,
     pub locked: Arc<LockedLoop>,
     pub started: Time,
     pub changed_at: Time,
@@ -268,7 +268,7 @@ pub struct Drive {
     /// Why the round before this one was not enough.
     pub unmet: Option<String>,
     /// Oldest first.
-    pub tries: Vec<Arc<Try>>,
+    pub attempts: Vec<Arc<Attempt>>,
     /// In this round: the nodes that have landed, and those that a person has let start.
     pub finished: BTreeSet<u32>,
     pub allowed: BTreeSet<u32>,
@@ -289,10 +289,10 @@ pub struct Drive {
     /// `None` while it runs, and if its driver died.
     pub closing: Option<Closing>,
     /// A rollback's id and how things stood before it, for as long as it can be undone.
-    pub before_rollback: Option<(String, Arc<Drive>)>,
+    pub before_rollback: Option<(String, Arc<RunLog>)>,
 }
 
-impl Drive {
+impl RunLog {
     pub fn definition(&self) -> &LoopDef {
         &self.locked.definition
     }
@@ -302,25 +302,25 @@ impl Drive {
     }
 
     /// Those that no rollback has taken away.
-    pub fn standing(&self) -> impl DoubleEndedIterator<Item = &Try> + Clone {
-        self.tries
+    pub fn standing(&self) -> impl DoubleEndedIterator<Item = &Attempt> + Clone {
+        self.attempts
             .iter()
             .map(|own| &**own)
             .filter(|own| !own.is_rolled_back)
     }
 
     /// The attempts at a stage in this round.
-    pub fn tries_at(&self, stage: Stage) -> impl DoubleEndedIterator<Item = &Try> + Clone {
+    pub fn attempts_at(&self, stage: Stage) -> impl DoubleEndedIterator<Item = &Attempt> + Clone {
         self.standing()
             .filter(move |own| own.stage == stage && own.round == self.round)
     }
 
-    pub fn latest(&self, stage: Stage) -> Option<&Try> {
-        self.tries_at(stage).next_back()
+    pub fn latest(&self, stage: Stage) -> Option<&Attempt> {
+        self.attempts_at(stage).next_back()
     }
 
     /// The attempts that finished this round's nodes.
-    pub fn landed(&self) -> impl DoubleEndedIterator<Item = &Try> + Clone {
+    pub fn landed(&self) -> impl DoubleEndedIterator<Item = &Attempt> + Clone {
         self.standing()
             .filter(|own| own.round == self.round && own.landing().is_some())
     }
@@ -329,7 +329,7 @@ impl Drive {
     pub fn checks(&self, stage: Stage) -> impl Iterator<Item = &String> {
         let node = stage.and_then(|number| self.definition().node(number));
         let objective = self
-            .terms
+            .spec
             .checks
             .iter()
             .filter(move |_| node.is_none_or(|node| node.checks_project));
@@ -352,7 +352,7 @@ impl Drive {
     }
 
     /// Those that the operator has accepted.
-    pub fn limits(&self) -> impl Iterator<Item = &Limit> {
+    pub fn limits(&self) -> impl Iterator<Item = &EnvironmentLimit> {
         self.rulings.iter().filter_map(|(_, own)| {
             if let Ruling::Accepted(limit) = own {
                 Some(limit)
@@ -366,29 +366,29 @@ impl Drive {
     pub fn weakened(&self) -> impl Iterator<Item = &Weakening> {
         self.standing()
             .filter(|own| own.landing().is_some())
-            .flat_map(Try::weakened)
+            .flat_map(Attempt::weakened)
     }
 
     pub fn all_calls(&self) -> impl Iterator<Item = &Call> + Clone {
-        self.tries.iter().flat_map(|own| &own.calls)
+        self.attempts.iter().flat_map(|own| &own.calls)
     }
 
     /// What its agents have reported. Unknown if they were called and reported nothing.
     pub fn cost_usd(&self) -> Option<f64> {
         let reported = sum_dollars(self.all_calls());
         reported
-            .or((self.definition().agent_nodes() == 0 && self.terms.goal.is_none()).then_some(0.0))
+            .or((self.definition().agent_nodes() == 0 && self.spec.goal.is_none()).then_some(0.0))
     }
 
     /// The whole run's block: its weakest node's score, with what any node left unverified.
-    pub fn block(&self) -> Block {
+    pub fn block(&self) -> ConfidenceBlock {
         const RISKS: [&str; 4] = ["low", "medium", "high", "critical"];
         let blocks = || {
             self.landed()
-                .filter_map(Try::answer)
+                .filter_map(Attempt::answer)
                 .map(|answer| &answer.block)
         };
-        let gather = |list: fn(&Block) -> &Vec<String>| {
+        let gather = |list: fn(&ConfidenceBlock) -> &Vec<String>| {
             let mut seen = BTreeSet::new();
             blocks()
                 .flat_map(list)
@@ -397,7 +397,7 @@ impl Drive {
                 .collect()
         };
         let risks = blocks().filter_map(|block| block.risk.as_ref());
-        Block {
+        ConfidenceBlock {
             confidence: blocks()
                 .filter_map(|block| block.confidence)
                 .reduce(f64::min),
@@ -496,7 +496,7 @@ impl Ending {
                 failure,
                 ..
             } => format!("{} {why}: {}", stage_name(*stage), failure.text),
-            Self::Asks(Approval {
+            Self::Asks(StepApproval {
                 node,
                 need,
                 is_before,

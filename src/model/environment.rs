@@ -2,18 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fingerprint, some_of};
+use super::{Fingerprint, list_some};
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Environment {
     pub os: String,
-    pub tools: Vec<Tool>,
+    pub tools: Vec<ToolVersion>,
     /// The names of those that were set, and never their values.
     pub variables: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Tool {
+pub struct ToolVersion {
     pub name: String,
     pub version: String,
     /// Of the program's path, size and date, by which it can be told from another without running it.
@@ -42,7 +42,7 @@ impl Environment {
             (!names.is_empty()).then(|| {
                 format!(
                     "{} {} {what}",
-                    some_of(&names),
+                    list_some(&names),
                     if names.len() == 1 { "is" } else { "are" }
                 )
             })
@@ -64,7 +64,7 @@ impl std::fmt::Display for Environment {
         if self.variables.is_empty() {
             Ok(())
         } else {
-            write!(f, ", with {} set", some_of(&self.variables))
+            write!(f, ", with {} set", list_some(&self.variables))
         }
     }
 }

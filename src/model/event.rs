@@ -17,7 +17,7 @@ pub struct LockedLoop {
 
 /// All that is fixed before the first node.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Terms {
+pub struct RunSpec {
     /// The id of its `LockedLoop`.
     pub locked: String,
     pub task: String,
@@ -30,7 +30,7 @@ pub struct Terms {
     pub reviewer: Option<String>,
     pub max_usd: Cap,
     pub branch: String,
-    pub start: Start,
+    pub start: StartingState,
     /// The repository ignores the run's folder, or the ledger, so that goes in the operator's checkout.
     pub ignores_records: bool,
     pub ignores_ledger: bool,
@@ -38,7 +38,7 @@ pub struct Terms {
 
 /// How things stood before the first node.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Start {
+pub struct StartingState {
     /// The branch or revision that the run starts from.
     pub from: String,
     pub commit: ObjectId,
@@ -78,7 +78,7 @@ pub struct CallEnd {
     pub millis: u64,
     pub cost_usd: Option<f64>,
     pub tokens: Option<u64>,
-    pub reply: Reply,
+    pub reply: CallReply,
     /// The files as a maker or a command node left them.
     pub tree: Option<ObjectId>,
     /// What those files show.
@@ -96,7 +96,7 @@ pub struct Inspection {
 
 /// Why an attempt is given up without having failed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Dropped {
+pub enum DropCause {
     /// With the work of a node that ran beside it.
     Conflict,
     /// Its files changed while the run was not running.
@@ -107,7 +107,7 @@ pub enum Dropped {
     TriesAgain,
 }
 
-words!(Dropped { Conflict => "conflict", Changed => "changed", SentBack => "sent back", TriesAgain => "check failed" });
+words!(DropCause { Conflict => "conflict", Changed => "changed", SentBack => "sent back", TriesAgain => "check failed" });
 
 /// What makes a pass a qualified one.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -138,9 +138,9 @@ words!(Reservation {
 
 /// What a step gate asks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Approval {
+pub struct StepApproval {
     pub node: u32,
-    pub need: Need,
+    pub need: ApprovalNeed,
     /// Whether the node may start, as opposed to whether its work may be committed.
     pub is_before: bool,
 }
@@ -158,10 +158,10 @@ pub enum Ending {
         failure: Failure,
         /// What the operator may accept.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        limit: Option<Box<Limit>>,
+        limit: Option<Box<EnvironmentLimit>>,
     },
-    Asks(Approval),
-    Capped(Reached),
+    Asks(StepApproval),
+    Capped(CapReached),
     Stopped,
     RolledBack,
 }
@@ -184,7 +184,7 @@ pub struct Closing {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
-    Started(Box<Terms>),
+    Started(Box<RunSpec>),
     /// A driver has taken the run up. Calls still under way died with the last one.
     Opened,
     /// The goal is not met, for this reason, so the graph is gone through again.
@@ -229,7 +229,7 @@ pub enum Event {
     },
     Dropped {
         stage: Stage,
-        cause: Dropped,
+        cause: DropCause,
     },
     Landed {
         node: u32,
@@ -242,8 +242,8 @@ pub enum Event {
 
 /// A check that the operator had run on one commit, outside any run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Checked {
+pub struct CheckRecord {
     pub at: Time,
     pub commit: ObjectId,
-    pub exit: Exit,
+    pub exit: CommandExit,
 }

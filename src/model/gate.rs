@@ -11,13 +11,13 @@ use super::*;
 pub const OLDER_AFTER: TimeDelta = TimeDelta::days(14);
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Subject {
+pub enum GateSubject {
     Merge(Merge),
     Halt,
-    Step(Approval),
-    Budget(Reached),
+    Step(StepApproval),
+    Budget(CapReached),
     /// A process waits for the answer.
-    Ask(Arc<Ask>),
+    Ask(Arc<LiveGate>),
 }
 
 /// A branch's unmerged work, at exact commits.
@@ -36,7 +36,7 @@ pub struct Gate {
     pub repo: RepoIndex,
     /// `<kind>/<name>@<version>`. New commits, or a new halt, make a new id.
     pub id: String,
-    pub subject: Subject,
+    pub subject: GateSubject,
     /// Worst first. Only a live question may have none.
     pub runs: Vec<Arc<Run>>,
     pub reason: String,
@@ -53,10 +53,10 @@ pub struct Gate {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Evidence {
     /// On this very work, and only on an older commit of its branch.
-    pub checks: Vec<Checked>,
-    pub stale_checks: Vec<Checked>,
+    pub checks: Vec<CheckRecord>,
+    pub stale_checks: Vec<CheckRecord>,
     pub reviews: Option<String>,
-    pub contract: Vec<Assessed>,
+    pub contract: Vec<AssessedCriterion>,
     pub audit: Arc<Audit>,
 }
 
@@ -70,41 +70,43 @@ impl Gate {
     }
 
     /// What the operator may accept at a halt.
-    pub fn limit(&self) -> Option<&Limit> {
+    pub fn limit(&self) -> Option<&EnvironmentLimit> {
         match (&self.subject, self.runs.first()?.ending()?) {
-            (Subject::Halt, Ending::Halted { limit, .. }) => limit.as_deref(),
+            (GateSubject::Halt, Ending::Halted { limit, .. }) => limit.as_deref(),
             _ => None,
         }
     }
 
     pub fn kind(&self) -> &'static str {
         match &self.subject {
-            Subject::Merge(_) => "merge",
-            Subject::Halt => "halt",
-            Subject::Step(_) => "step",
-            Subject::Budget(_) => "budget",
-            Subject::Ask(ask) => ask.kind(),
+            GateSubject::Merge(_) => "merge",
+            GateSubject::Halt => "halt",
+            GateSubject::Step(_) => "step",
+            GateSubject::Budget(_) => "budget",
+            GateSubject::Ask(ask) => ask.kind(),
         }
     }
 
     pub fn merge(&self) -> Option<&Merge> {
         match &self.subject {
-            Subject::Merge(merge) => Some(merge),
+            GateSubject::Merge(merge) => Some(merge),
             _ => None,
         }
     }
 
-    pub fn ask(&self) -> Option<&Ask> {
-        if let Subject::Ask(ask) = &self.subject {
+    pub fn ask(&self) -> Option<&LiveGate> {
+        if let GateSubject::Ask(ask) = &self.subject {
             Some(ask)
         } else {
             None
         }
     }
 
-    pub fn reached(&self) -> Option<Reached> {
+    pub fn reached(&self) -> Option<CapReached> {
         match (&self.subject, self.ask().map(|ask| &ask.question)) {
-            (Subject::Budget(reached), _) | (_, Some(Question::Budget(reached))) => Some(*reached),
+            (GateSubject::Budget(reached), _) | (_, Some(Question::Budget(reached))) => {
+                Some(*reached)
+            }
             _ => None,
         }
     }
@@ -117,8 +119,8 @@ impl Gate {
     /// The branch or the run that waits.
     pub fn name(&self) -> &str {
         match &self.subject {
-            Subject::Merge(merge) => &merge.branch,
-            Subject::Ask(ask) => ask.name(),
+            GateSubject::Merge(merge) => &merge.branch,
+            GateSubject::Ask(ask) => ask.name(),
             _ => self.runs[0].id().as_str(),
         }
     }
@@ -133,11 +135,11 @@ impl Gate {
         self.repo == run.repo && self.runs.iter().any(|own| own.id() == run.id())
     }
 
-    pub fn need(&self) -> Option<&Need> {
-        if let Subject::Step(asked) = &self.subject {
+    pub fn need(&self) -> Option<&ApprovalNeed> {
+        if let GateSubject::Step(asked) = &self.subject {
             Some(&asked.need)
         } else {
-            self.ask().and_then(Ask::need)
+            self.ask().and_then(LiveGate::need)
         }
     }
 
@@ -186,7 +188,7 @@ pub struct Board {
     /// Newest first.
     pub gates: Vec<Arc<Gate>>,
     /// Soonest first.
-    pub schedules: Vec<Scheduled>,
+    pub schedules: Vec<ScheduleStatus>,
     pub problems: Vec<Problem>,
     /// `None` until the transcripts have been read.
     pub budget: Option<Arc<Budget>>,

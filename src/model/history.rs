@@ -86,7 +86,7 @@ pub struct FullRow {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Happening {
+pub enum TimelineItem {
     Row(FullRow),
     /// One that has no row.
     Run,
@@ -94,21 +94,21 @@ pub enum Happening {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Moment {
+pub struct TimelineEntry {
     pub repo: RepoIndex,
     pub at: Option<Time>,
     /// As a ledger gives it, and otherwise by the local clock.
     pub day: Option<NaiveDate>,
-    pub what: Happening,
+    pub what: TimelineItem,
     pub run: Option<Arc<Run>>,
 }
 
-impl Moment {
+impl TimelineEntry {
     pub fn kind(&self) -> &'static str {
         match self.what {
-            Happening::Row(_) => "row",
-            Happening::Run => "run",
-            Happening::Decision(_) => "decision",
+            TimelineItem::Row(_) => "row",
+            TimelineItem::Run => "run",
+            TimelineItem::Decision(_) => "decision",
         }
     }
 
@@ -119,7 +119,7 @@ impl Moment {
     }
 
     pub fn row(&self) -> Option<&FullRow> {
-        if let Happening::Row(own) = &self.what {
+        if let TimelineItem::Row(own) = &self.what {
             Some(own)
         } else {
             None
@@ -127,7 +127,7 @@ impl Moment {
     }
 
     pub fn decision(&self) -> Option<&Decision> {
-        if let Happening::Decision(own) = &self.what {
+        if let TimelineItem::Decision(own) = &self.what {
             Some(own)
         } else {
             None
@@ -136,17 +136,17 @@ impl Moment {
 
     pub fn id(&self) -> Option<&RunId> {
         match &self.what {
-            Happening::Row(own) => Some(&own.row.run),
-            Happening::Run => self.run.as_ref().map(|run| run.id()),
-            Happening::Decision(made) => made.runs.first().map(|run| &run.id),
+            TimelineItem::Row(own) => Some(&own.row.run),
+            TimelineItem::Run => self.run.as_ref().map(|run| run.id()),
+            TimelineItem::Decision(made) => made.runs.first().map(|run| &run.id),
         }
     }
 
     pub fn verdict(&self) -> Option<&Verdict> {
         match &self.what {
-            Happening::Row(own) => own.row.verdict.as_ref(),
-            Happening::Run => self.run.as_ref()?.verdict.as_ref(),
-            Happening::Decision(_) => None,
+            TimelineItem::Row(own) => own.row.verdict.as_ref(),
+            TimelineItem::Run => self.run.as_ref()?.verdict.as_ref(),
+            TimelineItem::Decision(_) => None,
         }
     }
 
@@ -167,13 +167,13 @@ impl Moment {
     /// Its own words beside the verdict.
     pub fn note(&self) -> &str {
         match &self.what {
-            Happening::Row(own) => &own.note,
-            Happening::Run => self
+            TimelineItem::Row(own) => &own.note,
+            TimelineItem::Run => self
                 .run
                 .as_ref()
                 .and_then(|run| run.drive())
-                .map_or("", |drive| &drive.terms.task),
-            Happening::Decision(made) => made.why.as_deref().unwrap_or_default(),
+                .map_or("", |drive| &drive.spec.task),
+            TimelineItem::Decision(made) => made.why.as_deref().unwrap_or_default(),
         }
     }
 }
@@ -201,7 +201,7 @@ words!(Health {
 });
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Reading {
+pub struct TrendReading {
     pub health: Health,
     pub why: String,
     /// The rows that show it, as positions on the timeline.
@@ -216,23 +216,23 @@ pub struct Series {
     /// Each run's last row, oldest first, as positions on the timeline.
     pub rows: Vec<usize>,
     /// Worst first.
-    pub readings: Vec<Reading>,
+    pub readings: Vec<TrendReading>,
 }
 
 /// What became of a run's work.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Sequel {
+pub enum WorkOutcome {
     Approved,
     Rejected,
     RolledBack,
     Reverted,
 }
 
-words!(Sequel { Approved => "approved", Rejected => "rejected", RolledBack => "rolled_back", Reverted => "reverted" });
+words!(WorkOutcome { Approved => "approved", Rejected => "rejected", RolledBack => "rolled_back", Reverted => "reverted" });
 
 /// Stated confidence against what followed, over some of the runs.
 #[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Tally {
+pub struct CalibrationGroup {
     pub label: String,
     pub runs: usize,
     /// The mean confidence, and the share whose work was approved and stayed.
@@ -246,15 +246,15 @@ pub struct Tally {
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Calibration {
-    pub overall: Option<Tally>,
-    pub bands: Vec<Tally>,
-    pub months: Vec<Tally>,
+    pub overall: Option<CalibrationGroup>,
+    pub bands: Vec<CalibrationGroup>,
+    pub months: Vec<CalibrationGroup>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct History {
     /// Newest first.
-    pub timeline: Vec<Moment>,
+    pub timeline: Vec<TimelineEntry>,
     pub overall: Series,
     pub loops: Vec<Series>,
     pub calibration: Calibration,
@@ -263,13 +263,13 @@ pub struct History {
 
 impl History {
     /// Of those that have ended.
-    pub fn runs_without_row(&self) -> impl Iterator<Item = &Moment> {
+    pub fn runs_without_row(&self) -> impl Iterator<Item = &TimelineEntry> {
         self.timeline
             .iter()
-            .filter(|own| matches!(own.what, Happening::Run) && own.verdict().is_some())
+            .filter(|own| matches!(own.what, TimelineItem::Run) && own.verdict().is_some())
     }
 
-    pub fn rows_without_run(&self) -> impl Iterator<Item = &Moment> {
+    pub fn rows_without_run(&self) -> impl Iterator<Item = &TimelineEntry> {
         self.timeline
             .iter()
             .filter(|own| own.row().is_some() && own.run.is_none())

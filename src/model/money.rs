@@ -63,22 +63,22 @@ impl std::fmt::Display for Cap {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
+pub enum CapScope {
     Run,
     Day,
     Session,
 }
 
-words!(Scope { Run => "run", Day => "day", Session => "session" });
+words!(CapScope { Run => "run", Day => "day", Session => "session" });
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct Reached {
-    pub scope: Scope,
+pub struct CapReached {
+    pub scope: CapScope,
     pub cap: Cap,
     pub spent: f64,
 }
 
-impl std::fmt::Display for Reached {
+impl std::fmt::Display for CapReached {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,

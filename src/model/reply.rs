@@ -64,7 +64,7 @@ impl Failure {
 
 /// A confidence block as an agent gave it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Block {
+pub struct ConfidenceBlock {
     pub confidence: Option<f64>,
     pub risk: Option<String>,
     pub evidence: Vec<String>,
@@ -82,14 +82,14 @@ pub enum FindingStatus {
 words!(FindingStatus { Open => "open", Fixed => "fixed", Refuted => "refuted" });
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Tag {
+pub enum FindingTag {
     /// A change of the code can fix it.
     Defect,
     EnvLimit,
     Flaky,
 }
 
-words!(Tag { Defect => "DEFECT", EnvLimit => "ENV_LIMIT", Flaky => "FLAKY" });
+words!(FindingTag { Defect => "DEFECT", EnvLimit => "ENV_LIMIT", Flaky => "FLAKY" });
 
 /// What an agent has to say about getting past a finding.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -103,7 +103,7 @@ pub struct Advice {
 
 /// A finding as one answer reports it: new, or an update to one that has the same id.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Reported {
+pub struct ReportedFinding {
     pub id: Option<String>,
     pub severity: Option<Severity>,
     pub status: FindingStatus,
@@ -111,12 +111,12 @@ pub struct Reported {
     pub location: Option<String>,
     pub domain: Option<String>,
     #[serde(default)]
-    pub tag: Option<Tag>,
+    pub tag: Option<FindingTag>,
     #[serde(default)]
     pub advice: Advice,
 }
 
-impl Reported {
+impl ReportedFinding {
     pub fn open(text: String) -> Self {
         let (id, severity, location, domain, tag, advice) = Default::default();
         Self {
@@ -134,7 +134,7 @@ impl Reported {
 
 /// Why a person must agree, and how grave it is.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Need {
+pub struct ApprovalNeed {
     pub class: ApprovalClass,
     pub why: String,
 }
@@ -162,9 +162,9 @@ impl NodeResult {
 pub struct Answer {
     pub result: NodeResult,
     pub summary: String,
-    pub block: Block,
-    pub findings: Vec<Reported>,
-    pub needs_approval: Option<Need>,
+    pub block: ConfidenceBlock,
+    pub findings: Vec<ReportedFinding>,
+    pub needs_approval: Option<ApprovalNeed>,
     /// What it tried in isolation before it changed anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<String>,
@@ -189,8 +189,8 @@ pub struct Review {
     pub evidence: Vec<String>,
     /// The kind of failure that an objection names.
     pub class: Option<FailureClass>,
-    pub findings: Vec<Reported>,
-    pub needs_approval: Option<Need>,
+    pub findings: Vec<ReportedFinding>,
+    pub needs_approval: Option<ApprovalNeed>,
 }
 
 impl Review {
@@ -208,14 +208,14 @@ pub struct Judgement {
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Status {
+pub enum CommandStatus {
     Code(i32),
     Signal(i32),
     /// After this many seconds.
     TimedOut(u64),
 }
 
-impl std::fmt::Display for Status {
+impl std::fmt::Display for CommandStatus {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::Code(0) => f.write_str("passed"),
@@ -228,9 +228,9 @@ impl std::fmt::Display for Status {
 
 /// How a command ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Exit {
+pub struct CommandExit {
     pub command: String,
-    pub status: Status,
+    pub status: CommandStatus,
     /// The end of what it printed.
     pub output: String,
     /// Of a check.
@@ -238,14 +238,14 @@ pub struct Exit {
     pub environment: Option<Environment>,
 }
 
-impl Exit {
+impl CommandExit {
     pub fn has_passed(&self) -> bool {
-        self.status == Status::Code(0)
+        self.status == CommandStatus::Code(0)
     }
 
     /// One that ran out of time would only cost as much again.
     pub fn deserves_rerun(&self) -> bool {
-        !self.has_passed() && !matches!(self.status, Status::TimedOut(_))
+        !self.has_passed() && !matches!(self.status, CommandStatus::TimedOut(_))
     }
 
     pub fn headline(&self) -> String {
@@ -255,11 +255,11 @@ impl Exit {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Reply {
+pub enum CallReply {
     Answer(Answer),
     Review(Review),
     Judgement(Judgement),
-    Exit(Exit),
+    Exit(CommandExit),
     /// The call gave nothing that can be used.
     Fault(Failure),
 }

@@ -32,12 +32,12 @@ pub struct Node {
     pub title: Option<String>,
     pub parallel: bool,
     pub state: NodeState,
-    pub attempts: Vec<Attempt>,
+    pub attempts: Vec<NodeAttempt>,
 }
 
 impl Node {
     /// The latest thing of a kind that an attempt still standing has said.
-    pub fn latest<'a, T>(&'a self, pick: impl Fn(&'a Claims) -> Option<T>) -> Option<T> {
+    pub fn latest<'a, T>(&'a self, pick: impl Fn(&'a AttemptClaims) -> Option<T>) -> Option<T> {
         let standing = self
             .attempts
             .iter()
@@ -136,7 +136,7 @@ pub struct Activity {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Run {
     pub repo: RepoIndex,
-    pub account: Arc<Account>,
+    pub claims: Arc<RunClaims>,
     pub place: Place,
     pub definition: Option<Arc<LoopDef>>,
     pub state: RunState,
@@ -163,13 +163,13 @@ pub struct Run {
     /// Oldest first.
     pub decisions: Vec<Arc<Decision>>,
     pub controls: Controls,
-    pub driven: Option<Arc<Driven>>,
+    pub driven: Option<Arc<DrivenState>>,
 }
 
 /// What is known of a run because loopdeck drives it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Driven {
-    pub drive: Arc<Drive>,
+pub struct DrivenState {
+    pub drive: Arc<RunLog>,
     /// It has a driver, though that may be waiting at a gate.
     pub is_live: bool,
     pub activity: Vec<Activity>,
@@ -182,14 +182,14 @@ pub struct Driven {
 
 impl Run {
     pub fn id(&self) -> &RunId {
-        &self.account.id
+        &self.claims.id
     }
 
     pub fn is_version_of(&self, other: &Self) -> bool {
         self.repo == other.repo && self.id() == other.id()
     }
 
-    pub fn drive(&self) -> Option<&Drive> {
+    pub fn drive(&self) -> Option<&RunLog> {
         self.driven.as_ref().map(|driven| &*driven.drive)
     }
 
@@ -206,7 +206,7 @@ impl Run {
     }
 
     pub fn outcome(&self) -> Option<Outcome> {
-        let silent = self.account.has_artifact && self.state != RunState::Running;
+        let silent = self.claims.has_artifact && self.state != RunState::Running;
         self.verdict
             .as_ref()
             .map(|verdict| verdict.outcome)
@@ -214,19 +214,19 @@ impl Run {
     }
 
     pub fn was_cancelled(&self) -> bool {
-        self.account
-            .course
+        self.claims
+            .harness
             .as_ref()
             .is_some_and(|own| own.was_cancelled)
     }
 
     /// Whether its protocol has such a thing.
     pub fn states_confidence(&self) -> bool {
-        self.account.course.is_none()
+        self.claims.harness.is_none()
     }
 
-    pub fn criteria(&self) -> Option<Criteria> {
-        self.account.course.as_ref()?.criteria
+    pub fn criteria(&self) -> Option<CriteriaCount> {
+        self.claims.harness.as_ref()?.criteria
     }
 
     pub fn score(&self) -> Option<f64> {
@@ -241,7 +241,7 @@ impl Run {
 
     /// The branch that the run names, else the one that holds its work.
     pub fn branch(&self) -> Option<&str> {
-        self.account
+        self.claims
             .branch
             .as_deref()
             .or(self.owners.first().map(|name| &**name))
@@ -262,7 +262,7 @@ impl Run {
     }
 
     pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
-        self.account
+        self.claims
             .findings
             .iter()
             .map(|finding| &**finding)

@@ -7,16 +7,17 @@ use chrono::Local;
 use croner::parser::{CronParser, Seconds, Year};
 use serde::{Deserialize, Serialize};
 
-use super::{RepoIndex, RunId, Time, Wish};
+use super::{RepoIndex, RunId, RunRequest, Time};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Schedule {
     pub id: String,
     pub title: String,
     pub root: PathBuf,
-    pub when: When,
+    pub when: CronTime,
     pub added: Time,
-    pub wish: Wish,
+    #[serde(rename = "wish")]
+    pub request: RunRequest,
     /// What cron's bare environment lacks. None is a secret.
     pub variables: BTreeMap<String, String>,
 }
@@ -24,9 +25,9 @@ pub struct Schedule {
 /// The five fields of a crontab's line.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
-pub struct When(String);
+pub struct CronTime(String);
 
-impl When {
+impl CronTime {
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -48,7 +49,7 @@ impl When {
     }
 }
 
-impl TryFrom<String> for When {
+impl TryFrom<String> for CronTime {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
@@ -82,7 +83,7 @@ impl TryFrom<String> for When {
 
 /// What came of one start by cron.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Tick {
+pub struct ScheduleTick {
     pub at: Time,
     /// The schedule's latest run: the one that this started, unless it was skipped.
     pub run: Option<RunId>,
@@ -90,11 +91,11 @@ pub struct Tick {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Scheduled {
+pub struct ScheduleStatus {
     pub repo: RepoIndex,
     pub schedule: Schedule,
     pub next: Option<Time>,
-    pub last: Option<Tick>,
+    pub last: Option<ScheduleTick>,
     /// A time that has passed without a start.
     pub missed: Option<Time>,
 }
@@ -107,7 +108,7 @@ mod tests {
 
     #[test]
     fn only_what_debians_cron_takes_is_a_time() {
-        let read = |text: &str| When::try_from(text.to_owned()).map(|own| own.0).ok();
+        let read = |text: &str| CronTime::try_from(text.to_owned()).map(|own| own.0).ok();
         assert_eq!(
             [read(" 30  2 * * MON-fri"), read("@daily")],
             ["30 2 * * mon-fri", "0 0 * * *"].map(|own| Some(own.into()))
@@ -134,7 +135,7 @@ mod tests {
             .unwrap()
             .to_utc();
         let day = |text: &str| {
-            When::try_from(text.to_owned())
+            CronTime::try_from(text.to_owned())
                 .unwrap()
                 .after(saturday)
                 .unwrap()

@@ -7,7 +7,7 @@ pub fn is_unsafe(c: char) -> bool {
 }
 
 /// `a, b, c and 4 more`.
-pub fn some_of(names: &[impl std::borrow::Borrow<str>]) -> String {
+pub fn list_some(names: &[impl std::borrow::Borrow<str>]) -> String {
     const NAMED: usize = 8;
     let more = Some(names.len().saturating_sub(NAMED))
         .filter(|more| *more > 0)
@@ -16,7 +16,7 @@ pub fn some_of(names: &[impl std::borrow::Borrow<str>]) -> String {
 }
 
 /// The start of a text that may be of any length, for a place that has room for little.
-pub fn opening(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
+pub fn truncate(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
     match text.len() <= bytes {
         true => text.into(),
         false => format!("{}…", &text[..text.floor_char_boundary(bytes)]).into(),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::words;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Weakness {
+pub enum WeakeningKind {
     AssertionDeleted,
     AssertionLoosened,
     TestDeleted,
@@ -17,7 +17,7 @@ pub enum Weakness {
     CoverageLowered,
 }
 
-words!(Weakness {
+words!(WeakeningKind {
     AssertionDeleted => "assertion-deleted",
     AssertionLoosened => "assertion-loosened",
     TestDeleted => "test-deleted",
@@ -35,7 +35,7 @@ pub struct Weakening {
     pub line: u32,
     /// What it names is gone, so the line is one of the old file's.
     pub removed: bool,
-    pub kind: Weakness,
+    pub kind: WeakeningKind,
     /// From 1 to 10.
     pub rating: u8,
     pub text: String,

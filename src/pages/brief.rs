@@ -21,7 +21,7 @@ pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
 
 fn why(page: &mut Page, gate: &Gate) {
     match &gate.subject {
-        Subject::Merge(merge) => {
+        GateSubject::Merge(merge) => {
             let ended = if gate.runs.len() == 1 {
                 "Its run has ended"
             } else {
@@ -49,7 +49,7 @@ fn why(page: &mut Page, gate: &Gate) {
                 page.line([span(text, Role::Live)]);
             }
         }
-        Subject::Halt => {
+        GateSubject::Halt => {
             let offer = gate.limit().map_or(
                 "",
                 |_| " Approve to accept this limit and go on, or resume once it is lifted.",
@@ -62,8 +62,8 @@ fn why(page: &mut Page, gate: &Gate) {
                 .into_iter()
                 .for_each(|limit| evidence::limit(page, limit));
         }
-        Subject::Step(asked) => step(page, gate, asked),
-        Subject::Budget(reached) => {
+        GateSubject::Step(asked) => step(page, gate, asked),
+        GateSubject::Budget(reached) => {
             page.line([
                 span(gate.name(), Role::Strong),
                 span(format!(" was stopped, since {reached}."), Role::Text),
@@ -73,12 +73,12 @@ fn why(page: &mut Page, gate: &Gate) {
                 Role::Dim,
             )]);
         }
-        Subject::Ask(ask) => question(page, ask),
+        GateSubject::Ask(ask) => question(page, ask),
     }
     run::flags(page, &gate.flags);
 }
 
-fn question(page: &mut Page, ask: &Ask) {
+fn question(page: &mut Page, ask: &LiveGate) {
     let say = |page: &mut Page, text: String| {
         page.line([span(ask.name(), Role::Strong), span(text, Role::Text)])
     };
@@ -141,7 +141,7 @@ fn question(page: &mut Page, ask: &Ask) {
     )]);
 }
 
-fn step(page: &mut Page, gate: &Gate, asked: &Approval) {
+fn step(page: &mut Page, gate: &Gate, asked: &StepApproval) {
     let when = if asked.is_before {
         "may start"
     } else {
@@ -195,18 +195,18 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
         } else {
             &changes.uncommitted
         };
-        let fate = match &gate.subject {
-            Subject::Step(asked) if !asked.is_before => {
+        let state = match &gate.subject {
+            GateSubject::Step(asked) if !asked.is_before => {
                 "edited since the review, so the node will be done again:"
             }
-            Subject::Step(_) | Subject::Halt | Subject::Budget(_)
+            GateSubject::Step(_) | GateSubject::Halt | GateSubject::Budget(_)
                 if gate.runs[0].driven.is_some() =>
             {
                 "edited since it stopped, and so part of the next attempt's work:"
             }
             _ => "uncommitted, and so left out of a merge:",
         };
-        warn_of(page, fate, loose, Role::Warn);
+        warn_of(page, state, loose, Role::Warn);
     }
     if gate.merge().is_some() {
         evidence::known(page, gate, changes);
@@ -260,7 +260,7 @@ fn warn_of(page: &mut Page, what: &str, paths: &[std::path::PathBuf], role: Role
         let paths: Vec<_> = paths.iter().map(|path| path.to_string_lossy()).collect();
         page.hang(
             [span("! ", role)],
-            [span(format!("{what} {}", some_of(&paths)), role)],
+            [span(format!("{what} {}", list_some(&paths)), role)],
         );
     }
 }
@@ -286,10 +286,10 @@ fn claims(page: &mut Page, gate: &Gate, now: Time) {
         (0..run.nodes.len())
             .filter(|at| run.nodes[*at].state == NodeState::Failed)
             .for_each(|at| run::node_row(page, run, at, now));
-        run.account
+        run.claims
             .summary
             .iter()
-            .for_each(|summary| page.hang([spaces(2)], [span(opening(summary, 600), Role::Text)]));
+            .for_each(|summary| page.hang([spaces(2)], [span(truncate(summary, 600), Role::Text)]));
         return;
     }
     let id_width = gate
@@ -312,7 +312,7 @@ fn claims(page: &mut Page, gate: &Gate, now: Time) {
                 " {}",
                 run.verdict
                     .as_ref()
-                    .map_or("no verdict".into(), |verdict| opening(&verdict.words, 400))
+                    .map_or("no verdict".into(), |verdict| truncate(&verdict.words, 400))
             ),
             role,
         ));
@@ -321,8 +321,8 @@ fn claims(page: &mut Page, gate: &Gate, now: Time) {
 }
 
 /// The verdict is loopdeck's own here. What its agents claim is their summaries and their confidence.
-fn driven_claims(page: &mut Page, gate: &Gate, run: &Run, drive: &Drive, now: Time) {
-    if !matches!(gate.subject, Subject::Step(_) | Subject::Budget(_)) {
+fn driven_claims(page: &mut Page, gate: &Gate, run: &Run, drive: &RunLog, now: Time) {
+    if !matches!(gate.subject, GateSubject::Step(_) | GateSubject::Budget(_)) {
         run::verdict(page, run, now);
     }
     run::task(page, run);
@@ -346,7 +346,7 @@ fn driven_claims(page: &mut Page, gate: &Gate, run: &Run, drive: &Drive, now: Ti
             span(format!("{node:>2} "), Role::Dim),
             stated.unwrap_or(span("ran  ", Role::Dim)),
         ];
-        page.hang(lead, [span(opening(&summary, 600), Role::Text)]);
+        page.hang(lead, [span(truncate(&summary, 600), Role::Text)]);
     }
 }
 

@@ -65,7 +65,7 @@ pub fn standing(page: &mut Page, digest: &Digest, now: Time) {
 }
 
 /// Says nothing of its message.
-pub fn asked_row(asked: &Asked, width: usize, now: Time) -> Row {
+pub fn asked_row(asked: &QuizQuestion, width: usize, now: Time) -> Row {
     let change = &asked.change;
     let mut folders: Vec<_> = change
         .files
@@ -80,7 +80,7 @@ pub fn asked_row(asked: &Asked, width: usize, now: Time) -> Row {
         all => format!(
             "{} in {}",
             count(all.len(), "file"),
-            some_of(
+            list_some(
                 &folders
                     .iter()
                     .map(|own| if own.is_empty() { "the top level" } else { own })
@@ -210,17 +210,17 @@ pub fn comparison(page: &mut Page, answer: &str, rationale: &Rationale, runs: &[
             [lines
                 .next()
                 .map_or(span("The commit has no message.", Role::Warn), |subject| {
-                    span(opening(subject, 400), Role::Strong)
+                    span(truncate(subject, 400), Role::Strong)
                 })],
         );
         lines.take(200).for_each(|line| {
             recorded.hang(
                 [spaces(if at == 0 { 0 } else { 2 })],
-                [span(opening(line, 2_000), Role::Text)],
+                [span(truncate(line, 2_000), Role::Text)],
             )
         });
     }
-    runs.iter().for_each(|own| account(&mut recorded, own));
+    runs.iter().for_each(|own| claims(&mut recorded, own));
     if !is_wide {
         page.rows = [own.rows, vec![vec![]], recorded.rows].concat();
         return;
@@ -238,33 +238,33 @@ pub fn comparison(page: &mut Page, answer: &str, rationale: &Rationale, runs: &[
     }
 }
 
-fn account(page: &mut Page, own: &Run) {
+fn claims(page: &mut Page, own: &Run) {
     page.heading(own.id().as_str());
     run::task(page, own);
-    own.account
+    own.claims
         .summary
         .iter()
-        .for_each(|summary| page.line([span(opening(summary, 2_000), Role::Text)]));
+        .for_each(|summary| page.line([span(truncate(summary, 2_000), Role::Text)]));
     // A driven run's commits say what its nodes did.
     for node in own
         .nodes
         .iter()
-        .filter(|_| own.driven.is_none() && own.account.summary.is_none())
+        .filter(|_| own.driven.is_none() && own.claims.summary.is_none())
     {
         let summary = node.latest(|claims| claims.summary.as_deref());
         summary.into_iter().for_each(|text| {
             page.hang(
                 [span(format!("{:>2} ", node.number), Role::Dim)],
-                [span(opening(text, 400), Role::Text)],
+                [span(truncate(text, 400), Role::Text)],
             )
         });
     }
-    own.account
+    own.claims
         .findings
         .iter()
         .take(20)
         .for_each(|finding| run::finding(page, finding, Detail::Brief));
-    run::more(page, own.account.findings.len(), 20);
+    run::more(page, own.claims.findings.len(), 20);
     for unknown in own.confidence.iter().flat_map(|block| block.unknown.iter()) {
         page.hang(
             [span("? Not verified: ", Role::Warn)],

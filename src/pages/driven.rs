@@ -69,12 +69,12 @@ fn activity_at(run: &Run, stage: Stage) -> Option<&Activity> {
 pub fn progress(run: &Run, stage: Stage, now: Time) -> Option<(String, String)> {
     let drive = run.drive()?;
     let latest = drive.latest(stage)?;
-    let calls = || drive.tries_at(stage).flat_map(|own| &own.calls);
+    let calls = || drive.attempts_at(stage).flat_map(|own| &own.calls);
     let spent: u64 = calls()
         .filter_map(|call| call.end.as_ref())
         .map(|end| end.millis)
         .sum();
-    let attempt = (latest.number > 1).then(|| format!("try {}/{MOST_ATTEMPTS}", latest.number));
+    let attempt = (latest.number > 1).then(|| format!("try {}/{MAX_ATTEMPTS}", latest.number));
     let (doing, tier, time) = match activity_at(run, stage) {
         Some(own) if own.since > now => (
             Some("rate limited".into()),
@@ -116,7 +116,7 @@ pub fn live_output(page: &mut Page, run: &Run, stage: Stage) {
     for line in &own.output[own.output.len().saturating_sub(most)..] {
         page.row([
             span("     │ ", Role::Border),
-            span(opening(line, 400), Role::Dim),
+            span(truncate(line, 400), Role::Dim),
         ]);
     }
 }
@@ -133,9 +133,9 @@ pub fn exit_row(page: &mut Page, run: &Run, now: Time) {
     }
 }
 
-fn spend(drive: &Drive) -> String {
+fn spend(drive: &RunLog) -> String {
     let is_unmetered = |call: &&Call| {
-        call.is_to_agent()
+        call.is_agent_call()
             && call.spent.is_none()
             && call.end.as_ref().is_some_and(|end| end.cost_usd.is_none())
     };
@@ -163,27 +163,27 @@ fn spend(drive: &Drive) -> String {
 }
 
 /// What was locked at the start, and where the run's work lies.
-pub fn terms(page: &mut Page, driven: &Driven) {
-    let (drive, terms) = (&driven.drive, &driven.drive.terms);
-    let agents = terms
+pub fn spec(page: &mut Page, driven: &DrivenState) {
+    let (drive, spec) = (&driven.drive, &driven.drive.spec);
+    let agents = spec
         .agent
         .as_ref()
-        .zip(terms.reviewer.as_ref())
+        .zip(spec.reviewer.as_ref())
         .map(|(agent, reviewer)| format!("{agent}, reviewed by {reviewer}"));
     let fields = [
-        ("Goal", terms.goal.clone()),
+        ("Goal", spec.goal.clone()),
         ("Agent", agents),
-        ("Setup", terms.setup.clone()),
-        ("Check", Some(terms.checks.join("\n"))),
-        ("Spend", terms.reviewer.as_ref().map(|_| spend(drive))),
+        ("Setup", spec.setup.clone()),
+        ("Check", Some(spec.checks.join("\n"))),
+        ("Spend", spec.reviewer.as_ref().map(|_| spend(drive))),
         ("Run", Some(drive.id.to_string())),
         (
             "Branch",
             Some(format!(
                 "{}, from {} at {}",
-                terms.branch,
-                terms.start.from,
-                terms.start.commit.short()
+                spec.branch,
+                spec.start.from,
+                spec.start.commit.short()
             )),
         ),
         (
@@ -201,14 +201,14 @@ pub fn terms(page: &mut Page, driven: &Driven) {
 }
 
 /// What loopdeck saw of one attempt: its checks, its reviews and its fate.
-pub fn attempt(page: &mut Page, own: &Try) {
+pub fn attempt(page: &mut Page, own: &Attempt) {
     let mut fact = |text: String, role| page.hang([span("    · ", Role::Dim)], [span(text, role)]);
     let good = |is_good| if is_good { Role::Good } else { Role::Bad };
     own.answer()
         .and_then(|answer| answer.probe.as_ref())
         .into_iter()
         .for_each(|probe| fact(format!("its probe: {probe}"), Role::Text));
-    for Tested { exit, is_flaky } in own.checks() {
+    for CheckResult { exit, is_flaky } in own.checks() {
         fact(
             format!(
                 "check {}{}",
@@ -240,26 +240,26 @@ pub fn attempt(page: &mut Page, own: &Try) {
             },
         );
     }
-    match &own.fate {
-        Fate::Failed(failure) => fact(
+    match &own.state {
+        AttemptState::Failed(failure) => fact(
             format!(
                 "{}: {}",
                 failure.class.word(),
-                opening(&failure.text, 1_000)
+                truncate(&failure.text, 1_000)
             ),
             Role::Bad,
         ),
-        Fate::Dropped(cause) => fact(format!("given up: {}", cause.word()), Role::Warn),
-        Fate::Landed(landing) => fact(
+        AttemptState::Dropped(cause) => fact(format!("given up: {}", cause.word()), Role::Warn),
+        AttemptState::Landed(landing) => fact(
             format!("committed as {}", landing.commit.short()),
             Role::Dim,
         ),
-        Fate::Open => {}
+        AttemptState::Open => {}
     }
 }
 
 /// One line on an event, for a run that is watched at a prompt. `None` for those that say nothing new.
-pub fn event(drive: &Drive, event: &Event) -> Option<String> {
+pub fn event(drive: &RunLog, event: &Event) -> Option<String> {
     let title = |stage: Stage| {
         stage
             .and_then(|node| drive.definition().node(node))
@@ -309,7 +309,7 @@ pub fn event(drive: &Drive, event: &Event) -> Option<String> {
                 "{}   {job}{tier}: {}{stated}, {time}. {}",
                 lead(*stage),
                 traced.result,
-                opening(&traced.summary, 160)
+                truncate(&traced.summary, 160)
             )
         }
         Event::Failed { stage, failure } => {
@@ -317,8 +317,8 @@ pub fn event(drive: &Drive, event: &Event) -> Option<String> {
             let last = drive
                 .latest(*stage)
                 .and_then(|own| own.calls.last()?.reply());
-            let is_news = matches!(last, Some(Reply::Answer(answer)) if !matches!(answer.result, NodeResult::Failed(_)));
-            let why = is_news.then(|| format!(": {}", opening(&one_line(&failure.text), 300)));
+            let is_news = matches!(last, Some(CallReply::Answer(answer)) if !matches!(answer.result, NodeResult::Failed(_)));
+            let why = is_news.then(|| format!(": {}", truncate(&one_line(&failure.text), 300)));
             format!(
                 "{}   ✗ {}{}",
                 lead(*stage),

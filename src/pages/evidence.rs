@@ -6,7 +6,7 @@ use super::text::spaces;
 use super::{Page, Role, audit, launch, span};
 use crate::Result;
 use crate::model::*;
-use crate::record::findings::{self, Hold, Tracked};
+use crate::record::findings::{self, Hold, TrackedFinding};
 use crate::rules::{contract, sensitive};
 
 fn fact(page: &mut Page, text: impl AsRef<str>, role: Role) {
@@ -43,7 +43,7 @@ pub fn thought(page: &mut Page, gate: &Gate) {
         .iter()
         .filter_map(|run| Some((run.score()? - run.threshold(), run, None, run.score()?)));
     let sentence = margins.chain(wholes).min_by(|a, b| a.0.total_cmp(&b.0)).map(|(margin, run, node, own)| {
-        let title = node.and_then(|node| node.title.as_ref()).map(|title| format!(" ({})", opening(title, 60)));
+        let title = node.and_then(|node| node.title.as_ref()).map(|title| format!(" ({})", truncate(title, 60)));
         let name = match (node, gate.runs.len()) {
             (Some(node), 1) => format!("node {}{}", node.number, title.unwrap_or_default()),
             (Some(node), _) => format!("node {} of {}", node.number, run.id()),
@@ -108,7 +108,7 @@ pub fn known(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>) {
             format!(
                 "open critical: {} {}",
                 own.id.as_deref().unwrap_or_default(),
-                opening(&own.text, 300)
+                truncate(&own.text, 300)
             ),
             Role::Bad,
         );
@@ -174,7 +174,7 @@ pub fn known(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>) {
     extent(page, gate, work, changes);
 }
 
-fn check(page: &mut Page, checked: &Checked, changes: Option<&Changes>) {
+fn check(page: &mut Page, checked: &CheckRecord, changes: Option<&Changes>) {
     launch::exit(page, "check", &checked.exit, 8);
     let Some(environment) = &checked.exit.environment else {
         return;
@@ -200,8 +200,8 @@ fn check(page: &mut Page, checked: &Checked, changes: Option<&Changes>) {
     }
 }
 
-pub fn criteria(page: &mut Page, contract: &[Assessed]) {
-    for Assessed {
+pub fn criteria(page: &mut Page, contract: &[AssessedCriterion]) {
+    for AssessedCriterion {
         criterion,
         state,
         deviation,
@@ -209,15 +209,17 @@ pub fn criteria(page: &mut Page, contract: &[Assessed]) {
     } in contract
     {
         let (mark, role) = match state {
-            Acceptance::Met => ("✓", Role::Good),
-            Acceptance::Unmet => ("✗", Role::Bad),
-            Acceptance::Manual | Acceptance::Deferred | Acceptance::Unchecked => ("·", Role::Warn),
+            CriterionState::Met => ("✓", Role::Good),
+            CriterionState::Unmet => ("✗", Role::Bad),
+            CriterionState::Manual | CriterionState::Deferred | CriterionState::Unchecked => {
+                ("·", Role::Warn)
+            }
         };
         let lead = span(format!("{mark} {} {}: ", criterion.id, state.word()), role);
         let command = criterion
             .command
             .as_ref()
-            .filter(|_| *state == Acceptance::Unmet);
+            .filter(|_| *state == CriterionState::Unmet);
         let command = command.map(|command| span(format!(" {command}"), Role::Code));
         page.hang(
             [lead],
@@ -262,7 +264,7 @@ fn deviation(page: &mut Page, own: &Deviation) {
 }
 
 /// The contract or the deviations that approving this attempt would put in force.
-pub fn proposal(page: &mut Page, drive: &Drive, own: &Try) {
+pub fn proposal(page: &mut Page, drive: &RunLog, own: &Attempt) {
     let (proposed, locked) = (
         contract::proposed(drive, own).unwrap_or_default(),
         contract::assess(drive, None),
@@ -276,13 +278,13 @@ pub fn proposal(page: &mut Page, drive: &Drive, own: &Try) {
             .iter()
             .map(|known| &known.criterion)
             .find(|known| own.is_about(known));
-        let fate = if own.replacement.is_some() {
+        let state = if own.replacement.is_some() {
             "changes"
         } else {
             "is dropped"
         };
         let title = named.map_or("A deviation from the plan".into(), |known| {
-            format!("{} {fate}", known.id)
+            format!("{} {state}", known.id)
         });
         page.hang([spaces(2)], [span(title, Role::Strong)]);
         // What was required is known, and need not be taken from the maker.
@@ -309,7 +311,7 @@ pub fn proposal(page: &mut Page, drive: &Drive, own: &Try) {
     }
 }
 
-pub fn limit(page: &mut Page, limit: &Limit) {
+pub fn limit(page: &mut Page, limit: &EnvironmentLimit) {
     let field = |page: &mut Page, label: &str, text: &str, role| {
         page.hang(
             [span(format!("  {label:9}"), Role::Dim)],
@@ -346,8 +348,8 @@ pub fn limit(page: &mut Page, limit: &Limit) {
         .for_each(|check| field(page, "not run", check, Role::Code));
 }
 
-fn deferrals(page: &mut Page, drive: &Drive) {
-    const MOST_CLOSED: usize = 10;
+fn deferrals(page: &mut Page, drive: &RunLog) {
+    const MAX_CLOSED: usize = 10;
     let tracked = findings::track(drive);
     for own in tracked
         .iter()
@@ -369,7 +371,7 @@ fn deferrals(page: &mut Page, drive: &Drive) {
             Role::Warn,
         );
     }
-    let is_grave = |own: &&Tracked| {
+    let is_grave = |own: &&TrackedFinding| {
         own.severity
             .is_some_and(|severity| severity <= Severity::High)
     };
@@ -377,7 +379,7 @@ fn deferrals(page: &mut Page, drive: &Drive) {
         .iter()
         .filter(|own| !own.is_open())
         .filter(is_grave)
-        .take(MOST_CLOSED)
+        .take(MAX_CLOSED)
     {
         let how = match (own.first_claimed_in, own.status) {
             (Some(_), FindingStatus::Refuted) => {
@@ -394,7 +396,7 @@ fn deferrals(page: &mut Page, drive: &Drive) {
             format!(
                 "{severity} {} was closed ({how}): {}",
                 own.id,
-                opening(&own.text, 200)
+                truncate(&own.text, 200)
             ),
             Role::Text,
         );
@@ -417,7 +419,7 @@ fn deferrals(page: &mut Page, drive: &Drive) {
     let sent_back = drive
         .standing()
         .filter(|own| own.failure().is_some())
-        .flat_map(Try::weakened);
+        .flat_map(Attempt::weakened);
     let mut undone: Vec<_> = sent_back
         .filter(|own| !drive.weakened().any(|kept| kept.is_same(own)))
         .map(Weakening::place)
@@ -428,7 +430,7 @@ fn deferrals(page: &mut Page, drive: &Drive) {
             page,
             format!(
                 "an attempt weakened the tests at {}; that was sent back, and undone",
-                some_of(&undone)
+                list_some(&undone)
             ),
             Role::Warn,
         );
@@ -448,7 +450,7 @@ fn sensitive_files(page: &mut Page, changes: &Changes) {
     kinds.iter().for_each(|(kind, paths)| {
         fact(
             page,
-            format!("touches {kind}: {}", some_of(paths)),
+            format!("touches {kind}: {}", list_some(paths)),
             Role::Warn,
         )
     });

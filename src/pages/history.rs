@@ -9,12 +9,12 @@ const LISTED: usize = 10;
 /// With fewer decisions than this, a share is mostly chance.
 const FEW: usize = 20;
 
-fn day(moment: &Moment) -> String {
+fn day(moment: &TimelineEntry) -> String {
     moment.day.map_or("undated".into(), |day| day.to_string())
 }
 
 /// What a moment's row says happened.
-pub fn headline(moment: &Moment) -> String {
+pub fn headline(moment: &TimelineEntry) -> String {
     match (moment.decision(), moment.verdict(), &moment.run) {
         (Some(made), ..) => run::decided(made) + if made.undone { ", since undone" } else { "" },
         (_, Some(verdict), _) => verdict.words.clone(),
@@ -23,7 +23,7 @@ pub fn headline(moment: &Moment) -> String {
     }
 }
 
-pub fn moment_row(moment: &Moment, repos: &[Repo], width: usize) -> Row {
+pub fn moment_row(moment: &TimelineEntry, repos: &[Repo], width: usize) -> Row {
     let (mark, role) = if moment.decision().is_some() {
         ("»", Role::Strong)
     } else if moment.verdict().is_none()
@@ -48,25 +48,25 @@ pub fn moment_row(moment: &Moment, repos: &[Repo], width: usize) -> Row {
     row.extend(fit(
         [
             lists::repo_name(repos, moment.repo),
-            span(opening(name, 200), Role::Text),
+            span(truncate(name, 200), Role::Text),
         ],
         (width * 2 / 5).min(44),
     ));
-    row.push(span(format!(" {}", opening(&headline(moment), 200)), role));
+    row.push(span(format!(" {}", truncate(&headline(moment), 200)), role));
     row.extend(
         moment
             .metric(Metric::Confidence)
             .map(|own| span(format!(" {}", score(own)), Role::Text)),
     );
     let lacks = match (&moment.what, &moment.run) {
-        (Happening::Row(_), None) => " · no run",
-        (Happening::Run, _) if moment.verdict().is_some() => " · no row",
+        (TimelineItem::Row(_), None) => " · no run",
+        (TimelineItem::Run, _) if moment.verdict().is_some() => " · no row",
         _ => "",
     };
     row.push(span(lacks, Role::Warn));
     row.extend((!moment.note().is_empty()).then(|| {
         span(
-            format!(" · {}", one_line(&opening(moment.note(), 300))),
+            format!(" · {}", one_line(&truncate(moment.note(), 300))),
             Role::Dim,
         )
     }));
@@ -74,7 +74,7 @@ pub fn moment_row(moment: &Moment, repos: &[Repo], width: usize) -> Row {
 }
 
 /// A decision with its brief as it stood, or a row with its metrics.
-pub fn moment(page: &mut Page, moment: &Moment) {
+pub fn moment(page: &mut Page, moment: &TimelineEntry) {
     if let Some(made) = moment.decision() {
         run::decision(page, made);
         page.heading("As it was shown");
@@ -259,7 +259,7 @@ pub fn trends(page: &mut Page, history: &History, repos: &[Repo]) {
     let lone = (!names.is_empty()).then(|| {
         format!(
             " One row each, and so no line of their own: {}.",
-            some_of(&names)
+            list_some(&names)
         )
     });
     page.line([span(
@@ -345,7 +345,7 @@ pub fn calibration(page: &mut Page, calibration: &Calibration) {
             Role::Dim,
         )]);
     };
-    let gap = |own: &Tally| (own.stated - own.held) * 100.0;
+    let gap = |own: &CalibrationGroup| (own.stated - own.held) * 100.0;
     let verdict = match gap(all) {
         _ if all.runs < FEW => "That is too few to judge by.".into(),
         points @ 5.0.. => format!("They are overconfident by {points:.0} points."),

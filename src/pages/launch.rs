@@ -47,7 +47,7 @@ pub fn least_cost(definition: &LoopDef, has_goal: bool, last_cost: Option<f64>) 
     )
 }
 
-fn costs(page: &mut Page, definition: &LoopDef, terms: &Terms, outlook: &Outlook) {
+fn costs(page: &mut Page, definition: &LoopDef, spec: &RunSpec, outlook: &Outlook) {
     let ((today, day), list) = (
         outlook.today,
         if outlook.is_subscription {
@@ -61,14 +61,14 @@ fn costs(page: &mut Page, definition: &LoopDef, terms: &Terms, outlook: &Outlook
         "Cap",
         &format!(
             "{} for this run; today stands at ${today:.2} of {day}{list}",
-            terms.max_usd
+            spec.max_usd
         ),
         Role::Text,
     );
     field(
         page,
         "Calls",
-        &least_cost(definition, terms.goal.is_some(), outlook.last_cost),
+        &least_cost(definition, spec.goal.is_some(), outlook.last_cost),
         Role::Text,
     );
     if outlook.unsandboxed.is_empty() {
@@ -98,20 +98,20 @@ fn costs(page: &mut Page, definition: &LoopDef, terms: &Terms, outlook: &Outlook
 pub fn preview(
     page: &mut Page,
     definition: &LoopDef,
-    terms: &Terms,
+    spec: &RunSpec,
     agents: &[(&str, String)],
     outlook: &Outlook,
 ) {
-    field(page, "Task", &opening(&terms.task, 1_000), Role::Text);
-    terms.goal.iter().for_each(|goal| {
+    field(page, "Task", &truncate(&spec.task, 1_000), Role::Text);
+    spec.goal.iter().for_each(|goal| {
         field(
             page,
             "Goal",
-            &format!("{goal} (up to {MOST_ROUNDS} rounds)"),
+            &format!("{goal} (up to {MAX_ROUNDS} rounds)"),
             Role::Text,
         )
     });
-    let labels = terms
+    let labels = spec
         .agent
         .as_ref()
         .map(|_| "Agent")
@@ -131,15 +131,13 @@ pub fn preview(
             ],
         );
     }
-    terms
-        .setup
+    spec.setup
         .iter()
         .for_each(|setup| field(page, "Setup", setup, Role::Code));
-    terms
-        .checks
+    spec.checks
         .iter()
         .for_each(|check| field(page, "Check", check, Role::Code));
-    let start = &terms.start;
+    let start = &spec.start;
     field(
         page,
         "From",
@@ -151,7 +149,7 @@ pub fn preview(
         Role::Text,
     );
     if !agents.is_empty() {
-        costs(page, definition, terms, outlook);
+        costs(page, definition, spec, outlook);
     }
     if let Some(other) = start
         .checkout
@@ -172,7 +170,7 @@ pub fn preview(
             ),
         );
     }
-    if terms.checks.is_empty() {
+    if spec.checks.is_empty() {
         warn(
             page,
             "no check is set, so a pass can only be a qualified one",
@@ -222,14 +220,14 @@ pub fn output(page: &mut Page, text: &str, most: usize) {
         .filter(|line| !line.trim().is_empty())
         .collect();
     for line in &lines[lines.len().saturating_sub(most)..] {
-        for row in super::text::wrap(vec![span(opening(line, 400), Role::Text)], page.width - 4) {
+        for row in super::text::wrap(vec![span(truncate(line, 400), Role::Text)], page.width - 4) {
             page.rows
                 .push([vec![span("  │ ", Role::Border)], row].concat());
         }
     }
 }
 
-pub fn exit(page: &mut Page, what: &str, exit: &Exit, most_lines: usize) {
+pub fn exit(page: &mut Page, what: &str, exit: &CommandExit, most_lines: usize) {
     let (mark, role) = if exit.has_passed() {
         ("✓ ", Role::Good)
     } else {

@@ -110,7 +110,7 @@ pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Ti
         .criteria()
         .map_or(run.progress(), |own| (own.done, Some(own.total)));
     // A run may reach a verdict without one checkpoint, and then nobody knows how far it went.
-    let is_known = run.verdict.is_none() || !run.account.attempts.is_empty();
+    let is_known = run.verdict.is_none() || !run.claims.attempts.is_empty();
     // Without the loop's file there is no total, and so nothing to fill a bar against.
     let part = total
         .filter(|_| is_known && bar_width > 0)
@@ -160,7 +160,7 @@ pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Ti
         )
     });
     row.extend(right(estimated.unwrap_or(dollars(run.cost_usd)), 7));
-    let alarm = if run.flags.is_empty() && run.account.problems.is_empty() {
+    let alarm = if run.flags.is_empty() && run.claims.problems.is_empty() {
         ""
     } else {
         "!"
@@ -193,7 +193,7 @@ pub fn run_name(run: &Run, repos: &[Repo], room: usize) -> Row {
         .filter(|_| text::width(title) + 1 + text::width(name) > room)
         .map_or(name, |(_, rest)| rest);
     let mut row = text::cut(
-        vec![span(opening(title, 200), Role::Strong)],
+        vec![span(truncate(title, 200), Role::Strong)],
         room.saturating_sub(1 + text::width(name).min(room / 2)),
     );
     row.push(span(format!(" {name}"), Role::Text));
@@ -218,8 +218,8 @@ pub fn repo_name(repos: &[Repo], repo: RepoIndex) -> Span {
 
 pub fn gate_mark(gate: &Gate) -> Span {
     let (mark, role) = match gate.subject {
-        Subject::Merge(_) => ("◆", Role::Warn),
-        Subject::Halt => ("■", Role::Bad),
+        GateSubject::Merge(_) => ("◆", Role::Warn),
+        GateSubject::Halt => ("■", Role::Bad),
         _ if gate.reached().is_some() => ("$", Role::Bad),
         _ => ("◇", Role::Warn),
     };
@@ -248,7 +248,7 @@ pub fn gate_summary(gate: &Gate) -> Row {
     let alarm = alarm(gate).map(|alarm| span(format!("! {alarm} · "), Role::Bad));
     alarm
         .into_iter()
-        .chain([span(opening(&gate.reason, 400), Role::Text)])
+        .chain([span(truncate(&gate.reason, 400), Role::Text)])
         .collect()
 }
 

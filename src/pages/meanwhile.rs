@@ -20,7 +20,7 @@ fn gates(board: &Board, since: Time) -> impl Iterator<Item = &Arc<Gate>> {
         .filter(move |gate| gate.raised_at > since)
 }
 
-fn skipped(board: &Board, since: Time) -> impl Iterator<Item = &Scheduled> {
+fn skipped(board: &Board, since: Time) -> impl Iterator<Item = &ScheduleStatus> {
     board
         .schedules
         .iter()

@@ -16,7 +16,7 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
     flags(page, &run.flags);
     lists::problems(
         page,
-        &run.account.problems[..run.account.problems.len().min(LISTED)],
+        &run.claims.problems[..run.claims.problems.len().min(LISTED)],
     );
     run.decisions
         .iter()
@@ -50,20 +50,20 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
         page.heading(&format!(
             "{} of {} open",
             open,
-            count(run.account.findings.len(), "finding")
+            count(run.claims.findings.len(), "finding")
         ));
         run.open_findings()
             .take(LISTED)
             .for_each(|open| finding(page, open, Detail::Brief));
         more(page, open, LISTED);
     }
-    if let Some(summary) = &run.account.summary {
+    if let Some(summary) = &run.claims.summary {
         page.heading("In its own words");
-        page.line([span(opening(summary, QUOTE), Role::Text)]);
+        page.line([span(truncate(summary, QUOTE), Role::Text)]);
     }
     page.gap();
     match &run.driven {
-        Some(own) => driven::terms(page, own),
+        Some(own) => driven::spec(page, own),
         None => whereabouts(page, run),
     }
 }
@@ -71,12 +71,12 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
 pub fn task(page: &mut Page, run: &Run) {
     if let Some(task) = run
         .drive()
-        .map(|drive| &drive.terms.task)
+        .map(|drive| &drive.spec.task)
         .filter(|task| !task.is_empty())
     {
         page.hang(
             [span("Task ", Role::Dim)],
-            [span(opening(&one_line(task), 300), Role::Text)],
+            [span(truncate(&one_line(task), 300), Role::Text)],
         );
     }
 }
@@ -124,7 +124,7 @@ pub fn verdict(page: &mut Page, run: &Run, now: Time) {
                     },
                     Role::Text,
                 ),
-                span(opening(&verdict.words, QUOTE), role),
+                span(truncate(&verdict.words, QUOTE), role),
                 span(
                     format!("  {}:{}", verdict.source.file_name(), verdict.source.line),
                     Role::Dim,
@@ -132,22 +132,20 @@ pub fn verdict(page: &mut Page, run: &Run, now: Time) {
             ],
         ),
         None if run.state == RunState::Running => {}
-        None if run.account.has_artifact => {
-            page.line([span("? Its report gives no verdict", role)])
-        }
+        None if run.claims.has_artifact => page.line([span("? Its report gives no verdict", role)]),
         None => page.line([span(
             format!("○ Quiet for {ago}, with no verdict"),
             Role::Warn,
         )]),
     }
-    if let Some(Course {
+    if let Some(HarnessState {
         round,
         phase,
         criteria,
         ..
-    }) = run.account.course.as_deref()
+    }) = run.claims.harness.as_deref()
     {
-        let met = |own: &Criteria| {
+        let met = |own: &CriteriaCount| {
             format!(
                 " · {} of {} criteria claimed, {} verified",
                 own.done, own.total, own.verified
@@ -168,7 +166,7 @@ pub fn verdict(page: &mut Page, run: &Run, now: Time) {
 
 fn whereabouts(page: &mut Page, run: &Run) {
     let lies = match &run.place {
-        Place::Checkout(root) => root.join(&run.account.folder).display().to_string(),
+        Place::Checkout(root) => root.join(&run.claims.folder).display().to_string(),
         Place::Branch { name, commit } => {
             format!("on {name} at {}, not checked out", commit.short())
         }
@@ -205,7 +203,7 @@ fn whereabouts(page: &mut Page, run: &Run) {
     {
         page.hang(
             [span(format!("{label:7}"), Role::Dim)],
-            [span(opening(&value, QUOTE), Role::Dim)],
+            [span(truncate(&value, QUOTE), Role::Dim)],
         );
     }
 }
@@ -245,7 +243,7 @@ pub fn confidence(page: &mut Page, block: &Confidence, threshold: f64, detail: D
         block
             .risk
             .as_ref()
-            .map(|risk| span(format!(" · risk {}", opening(risk, 80)), Role::Dim)),
+            .map(|risk| span(format!(" · risk {}", truncate(risk, 80)), Role::Dim)),
     );
     page.hang([spaces(indent)], gauge);
     let lists = [
@@ -262,7 +260,7 @@ pub fn confidence(page: &mut Page, block: &Confidence, threshold: f64, detail: D
             let text = if detail == Detail::Full {
                 text.as_str().into()
             } else {
-                opening(&text, QUOTE)
+                truncate(&text, QUOTE)
             };
             page.hang(
                 [spaces(indent), span(format!("{label:13}"), role)],
@@ -299,7 +297,7 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
         .as_deref()
         .or_else(|| node.latest(|claims| claims.summary.as_deref()));
     let traced = || {
-        run.account
+        run.claims
             .trace
             .iter()
             .find(|row| row.nodes.contains(&node.number))?
@@ -317,7 +315,7 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
     let left = [
         span(format!("{mark} {:<2}", node.number), role),
         span(format!("{bracket} "), Role::Border),
-        span(opening(named, 300), text_role),
+        span(truncate(named, 300), text_role),
     ];
     let progress = driven::progress(run, Some(node.number), now);
     let remark = match node.state {
@@ -328,7 +326,7 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
         NodeState::Done | NodeState::Pending => None,
     };
     let mut columns: Row = remark
-        .map(|remark| span(format!(" {}", opening(remark, 20)), role))
+        .map(|remark| span(format!(" {}", truncate(remark, 20)), role))
         .into_iter()
         .collect();
     if let Some((doing, time)) = &progress {
@@ -386,10 +384,10 @@ pub fn nodes(page: &mut Page, run: &Run) {
     }
 }
 
-fn attempt(page: &mut Page, attempt: &Attempt) {
+fn attempt(page: &mut Page, attempt: &NodeAttempt) {
     let claims = &attempt.claims;
     if let Some(own) = &attempt.facts.seen {
-        let fate = if own.is_rolled_back {
+        let state = if own.is_rolled_back {
             " · rolled back"
         } else if own.is_discarded {
             " · discarded"
@@ -397,7 +395,7 @@ fn attempt(page: &mut Page, attempt: &Attempt) {
             ""
         };
         let title = format!(
-            "Round {} · attempt {} · {}{fate}",
+            "Round {} · attempt {} · {}{state}",
             own.round,
             own.number,
             own.tier.word()
@@ -451,19 +449,19 @@ pub fn finding(page: &mut Page, finding: &Finding, detail: Detail) {
     let id = finding
         .id
         .as_ref()
-        .map(|id| span(format!("{} ", opening(id, 200)), Role::Strong));
+        .map(|id| span(format!("{} ", truncate(id, 200)), Role::Strong));
     let text = if detail == Detail::Full {
         finding.text.as_str().into()
     } else {
-        opening(&finding.text, QUOTE)
+        truncate(&finding.text, QUOTE)
     };
     let tag = finding
         .tag
-        .filter(|tag| *tag != Tag::Defect || detail == Detail::Full);
+        .filter(|tag| *tag != FindingTag::Defect || detail == Detail::Full);
     let tag = tag.map(|tag| {
         span(
             format!("{} ", tag.word()),
-            if tag == Tag::Defect {
+            if tag == FindingTag::Defect {
                 Role::Dim
             } else {
                 Role::Warn
@@ -492,22 +490,22 @@ pub fn finding(page: &mut Page, finding: &Finding, detail: Detail) {
 }
 
 pub fn findings(page: &mut Page, run: &Run) {
-    if run.account.findings.is_empty() {
+    if run.claims.findings.is_empty() {
         page.line([span(
             "This run lists no findings in a form that loopdeck reads.",
             Role::Dim,
         )]);
     }
-    for own in &run.account.findings {
+    for own in &run.claims.findings {
         page.item(&own.source, |page| finding(page, own, Detail::Full));
     }
 }
 
 pub fn trace(page: &mut Page, run: &Run) {
-    if run.account.trace.is_empty() {
+    if run.claims.trace.is_empty() {
         page.line([span("This run has left no trace table.", Role::Dim)]);
     }
-    for row in &run.account.trace {
+    for row in &run.claims.trace {
         page.item(&row.source, |page| {
             let part = |text: Option<&str>, role| text.map(|text| span(format!(" · {text}"), role));
             let parts = [
@@ -530,13 +528,13 @@ pub fn trace(page: &mut Page, run: &Run) {
 }
 
 pub fn files(page: &mut Page, run: &Run) {
-    if run.account.files.is_empty() {
+    if run.claims.files.is_empty() {
         page.line([span("This run has written no file yet.", Role::Dim)]);
     }
-    for file in &run.account.files {
+    for file in &run.claims.files {
         let name = file
             .path
-            .strip_prefix(&run.account.folder)
+            .strip_prefix(&run.claims.folder)
             .unwrap_or(&file.path)
             .to_string_lossy();
         let size = if file.size < 1_000 {
@@ -611,7 +609,7 @@ pub fn commit_row(commit: &Commit, remark: Option<Span>, width: usize) -> Row {
         (super::text::width(&commit.author) + 1).min(width / 4),
     );
     spread(
-        left.chain([span(opening(&commit.subject, 400), Role::Text)])
+        left.chain([span(truncate(&commit.subject, 400), Role::Text)])
             .collect::<Row>(),
         author,
         width.min(96),

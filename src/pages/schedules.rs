@@ -10,7 +10,7 @@ fn local(at: Time) -> impl std::fmt::Display {
 }
 
 /// Why it did not start when it last should have.
-pub fn trouble(own: &Scheduled) -> Option<(Time, String)> {
+pub fn trouble(own: &ScheduleStatus) -> Option<(Time, String)> {
     let missed = own.missed.map(|due| {
         (
             due,
@@ -26,17 +26,17 @@ pub fn trouble(own: &Scheduled) -> Option<(Time, String)> {
 
 /// `all` are soonest first. Each names its repository if there are several `repos`.
 pub fn line<'a>(
-    all: impl Iterator<Item = &'a Scheduled> + Clone,
+    all: impl Iterator<Item = &'a ScheduleStatus> + Clone,
     repos: &[Repo],
     width: usize,
     now: Time,
 ) -> Row {
-    let name = |own: &Scheduled| {
+    let name = |own: &ScheduleStatus| {
         let repo = repos
             .get(own.repo.0)
             .filter(|_| repos.len() > 1)
             .map(|repo| format!("{}: ", repo.name));
-        repo.unwrap_or_default() + &opening(&own.schedule.title, 30)
+        repo.unwrap_or_default() + &truncate(&own.schedule.title, 30)
     };
     let mut row = vec![span("◷ ", Role::Live)];
     for own in all
@@ -69,14 +69,14 @@ pub fn line<'a>(
     cut(row, width)
 }
 
-pub fn entry(page: &mut Page, own: &Scheduled, now: Time) {
+pub fn entry(page: &mut Page, own: &ScheduleStatus, now: Time) {
     let (
         Schedule {
             id,
             title,
             root,
             when,
-            wish,
+            request,
             ..
         },
         last,
@@ -95,15 +95,15 @@ pub fn entry(page: &mut Page, own: &Scheduled, now: Time) {
             Role::Dim,
         ),
     ]);
-    if !wish.task.is_empty() {
+    if !request.task.is_empty() {
         field(
             page,
             "task",
-            opening(&one_line(&wish.task), 300).into(),
+            truncate(&one_line(&request.task), 300).into(),
             Role::Text,
         );
     }
-    let options: Vec<_> = wish
+    let options: Vec<_> = request
         .options()
         .into_iter()
         .map(|(name, value)| format!("{name} {value:?}"))
@@ -133,7 +133,7 @@ pub fn entry(page: &mut Page, own: &Scheduled, now: Time) {
         .for_each(|run| field(page, "last", run.to_string(), Role::Text));
 }
 
-pub fn schedules(page: &mut Page, all: &[Scheduled], now: Time) {
+pub fn schedules(page: &mut Page, all: &[ScheduleStatus], now: Time) {
     if all.is_empty() {
         page.line([
             span("Nothing is scheduled. ", Role::Text),

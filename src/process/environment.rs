@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
-use crate::model::{Environment, Fingerprint, Tool};
+use crate::model::{Environment, Fingerprint, ToolVersion};
 
 /// Each tool, how it is asked for its version, and the commands and files that show it to be in use.
 const TOOLS: [(&str, &str, &[&str]); 8] = [
@@ -100,7 +100,7 @@ pub fn of_check(command: &str, dir: &Path) -> Environment {
             find(name)?,
             VERSIONS.lock().unwrap_or_else(PoisonError::into_inner),
         );
-        Some(Tool {
+        Some(ToolVersion {
             version: known
                 .entry(tool.file)
                 .or_insert_with(|| version(name, option, dir))
@@ -141,7 +141,7 @@ fn bare() -> Environment {
     }
 }
 
-fn find(name: &str) -> Option<Tool> {
+fn find(name: &str) -> Option<ToolVersion> {
     let path = which::which_global(name).ok()?.canonicalize().ok()?;
     let meta = path.metadata().ok()?;
     let file = Fingerprint::of(format!(
@@ -150,7 +150,7 @@ fn find(name: &str) -> Option<Tool> {
         meta.len(),
         meta.mtime()
     ));
-    Some(Tool {
+    Some(ToolVersion {
         name: name.into(),
         version: String::new(),
         file,

@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use super::findings::Tracked;
+use super::findings::TrackedFinding;
 use super::markdown::{self, table};
 use crate::model::*;
 
@@ -16,13 +16,13 @@ pub struct Work {
 }
 
 pub fn document(
-    drive: &Drive,
+    drive: &RunLog,
     ending: &Ending,
     work: &Work,
-    findings: &[Tracked],
+    findings: &[TrackedFinding],
     row: &[(&str, String)],
 ) -> String {
-    let (terms, block) = (&drive.terms, drive.block());
+    let (spec, block) = (&drive.spec, drive.block());
     let field = |name: &str, value: Option<f64>| {
         value
             .map(|value| format!("- {name}: {value}\n"))
@@ -34,9 +34,9 @@ pub fn document(
             .map(|line| [line.into()])
             .collect::<Vec<_>>()
     };
-    let asked = lines(&terms.task)
+    let asked = lines(&spec.task)
         .into_iter()
-        .chain(terms.goal.iter().map(|goal| [format!("Goal: {goal}")]));
+        .chain(spec.goal.iter().map(|goal| [format!("Goal: {goal}")]));
     let nodes = drive.landed().map(|own| {
         [
             stage_name(own.stage),
@@ -62,7 +62,7 @@ pub fn document(
                     .unwrap_or_default(),
             ]
         });
-    let finding = |own: &Tracked| {
+    let finding = |own: &TrackedFinding| {
         let (domain, location) = (
             own.domain.clone().unwrap_or_default(),
             own.location.clone().unwrap_or_default(),
@@ -146,8 +146,8 @@ pub fn document(
         drive
             .started
             .to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
-        terms.start.commit,
-        terms.branch,
+        spec.start.commit,
+        spec.branch,
         work.tip,
         field("confidence", block.confidence),
         field("cost_usd", drive.cost_usd()),
@@ -160,12 +160,14 @@ pub fn document(
     text
 }
 
-fn next_loops(ending: &Ending, findings: &[Tracked]) -> &'static str {
+fn next_loops(ending: &Ending, findings: &[TrackedFinding]) -> &'static str {
     match ending {
         Ending::Halted { failure, .. } if failure.class == FailureClass::Architecture => {
             "LOOP-13, on drift and debt.\n"
         }
-        _ if findings.iter().any(Tracked::is_open) => "LOOP-53, to address what is still open.\n",
+        _ if findings.iter().any(TrackedFinding::is_open) => {
+            "LOOP-53, to address what is still open.\n"
+        }
         _ => "None.\n",
     }
 }

@@ -13,11 +13,11 @@ use crate::model::*;
 
 const POLL: Duration = Duration::from_millis(100);
 
-fn lock_path(journal_folder: &Path, ask: &Ask) -> PathBuf {
+fn lock_path(journal_folder: &Path, ask: &LiveGate) -> PathBuf {
     journal_folder.join("asks").join(&ask.id)
 }
 
-pub fn is_waiting(journal_folder: &Path, ask: &Ask) -> bool {
+pub fn is_waiting(journal_folder: &Path, ask: &LiveGate) -> bool {
     is_locked(&lock_path(journal_folder, ask))
 }
 
@@ -25,12 +25,12 @@ pub fn is_waiting(journal_folder: &Path, ask: &Ask) -> bool {
 pub fn put(
     state_dir: &Path,
     location: &Location,
-    ask: Ask,
+    ask: LiveGate,
     gives_up: impl Fn() -> bool,
 ) -> Result<Option<Arc<Decision>>> {
     let lines = Appender::open(state_dir, location)?;
     let mut journal = Journal::read(Some(&lines.folder));
-    let settles = |(earlier, answer): &&(Arc<Ask>, Option<Arc<Decision>>)| {
+    let settles = |(earlier, answer): &&(Arc<LiveGate>, Option<Arc<Decision>>)| {
         answer
             .as_ref()
             .is_some_and(|answer| answer.act == Act::Permit { for_run: true })

@@ -49,19 +49,19 @@ pub fn is_ours(id: &RunId, path: &Path) -> bool {
 }
 
 pub struct Files<'a> {
-    pub drive: &'a Drive,
+    pub drive: &'a RunLog,
     /// The checkouts that hold the run's folder and the ledger.
     records: &'a Path,
     ledger: &'a Path,
 }
 
 impl<'a> Files<'a> {
-    pub fn new(drive: &'a Drive, worktree: &'a Path, checkout: &'a Path) -> Self {
+    pub fn new(drive: &'a RunLog, worktree: &'a Path, checkout: &'a Path) -> Self {
         let pick = |is_ignored| if is_ignored { checkout } else { worktree };
         Self {
             drive,
-            records: pick(drive.terms.ignores_records),
-            ledger: pick(drive.terms.ignores_ledger),
+            records: pick(drive.spec.ignores_records),
+            ledger: pick(drive.spec.ignores_ledger),
         }
     }
 
@@ -90,14 +90,14 @@ impl<'a> Files<'a> {
     }
 
     fn write_progress(&self) -> Result<()> {
-        let Drive {
-            id, terms, started, ..
+        let RunLog {
+            id, spec, started, ..
         } = self.drive;
         let start = json!({
-            "run_id": id, "date": started, "branch": terms.branch, "starting_state": terms.start,
+            "run_id": id, "date": started, "branch": spec.branch, "starting_state": spec.start,
             "terms": {
-                "task": terms.task, "goal": terms.goal, "setup": terms.setup, "checks": terms.checks,
-                "agent": terms.agent, "reviewer": terms.reviewer,
+                "task": spec.task, "goal": spec.goal, "setup": spec.setup, "checks": spec.checks,
+                "agent": spec.agent, "reviewer": spec.reviewer,
             },
         });
         self.write(START, &format!("{start:#}\n"))?;
@@ -112,14 +112,14 @@ impl<'a> Files<'a> {
     /// One file for a node, which says how it stands now. A node that was never begun has none.
     fn write_checkpoint(&self, node: u32) -> Result<()> {
         let drive = self.drive;
-        let tries = || drive.tries.iter().filter(|own| own.stage == Some(node));
+        let attempts = || drive.attempts.iter().filter(|own| own.stage == Some(node));
         let path = checkpoint(&drive.id, node);
-        if tries().next().is_none() {
+        if attempts().next().is_none() {
             let _ = fs::remove_file(self.records.join(path));
             return Ok(());
         }
         let latest = drive.latest(Some(node));
-        let attempt = |own: &std::sync::Arc<Try>| {
+        let attempt = |own: &std::sync::Arc<Attempt>| {
             let failure = own.failure().map(|failure| first_line(&failure.text));
             json!({ "round": own.round, "attempt": own.number, "tier": own.tier, "result": own.result(), "failure": failure })
         };
@@ -127,12 +127,12 @@ impl<'a> Files<'a> {
             "node": node,
             "title": drive.definition().node(node).map(|own| &own.title),
             "round": drive.round,
-            "result": latest.map_or("pending", Try::result),
-            "summary": latest.and_then(Try::summary),
-            "confidence_block": latest.and_then(Try::answer).map(|answer| &answer.block),
-            "git_sha": latest.and_then(Try::landing).map(|landing| &landing.commit),
-            "cost_usd": sum_dollars(tries().flat_map(|own| &own.calls)),
-            "attempts": tries().map(attempt).collect::<Vec<_>>(),
+            "result": latest.map_or("pending", Attempt::result),
+            "summary": latest.and_then(Attempt::summary),
+            "confidence_block": latest.and_then(Attempt::answer).map(|answer| &answer.block),
+            "git_sha": latest.and_then(Attempt::landing).map(|landing| &landing.commit),
+            "cost_usd": sum_dollars(attempts().flat_map(|own| &own.calls)),
+            "attempts": attempts().map(attempt).collect::<Vec<_>>(),
         });
         write(self.records, &path, format!("{record:#}\n").as_bytes())
     }

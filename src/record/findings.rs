@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use crate::model::*;
 
 /// After this many fixes that did not hold, a finding is set aside.
-const MOST_REFUTATIONS: u32 = 2;
+const MAX_REFUTATIONS: u32 = 2;
 /// What a command prints when the machine lacks something, in lower case.
 const SIGNS_OF_LIMITS: [&str; 12] = [
     "econnrefused",
@@ -37,12 +37,12 @@ pub enum Hold {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Tracked {
+pub struct TrackedFinding {
     pub id: String,
     pub severity: Option<Severity>,
     pub status: FindingStatus,
     pub hold: Option<Hold>,
-    pub tag: Tag,
+    pub tag: FindingTag,
     pub text: String,
     pub location: Option<String>,
     pub domain: Option<String>,
@@ -64,7 +64,7 @@ pub struct Tracked {
     is_objection: bool,
 }
 
-impl Tracked {
+impl TrackedFinding {
     pub fn is_open(&self) -> bool {
         self.status == FindingStatus::Open
     }
@@ -111,7 +111,7 @@ impl Tracked {
         } else {
             Hold::Clarify
         };
-        self.hold = (self.refutations - self.forgiven >= MOST_REFUTATIONS).then_some(aside);
+        self.hold = (self.refutations - self.forgiven >= MAX_REFUTATIONS).then_some(aside);
     }
 
     fn claim(&self) -> Option<FindingStatus> {
@@ -125,7 +125,7 @@ impl Tracked {
 
 #[derive(Default)]
 struct Tracker {
-    all: Vec<Tracked>,
+    all: Vec<TrackedFinding>,
     by_id: HashMap<String, usize>,
     by_text: HashMap<String, usize>,
 }
@@ -133,7 +133,7 @@ struct Tracker {
 /// One call's place in the run.
 #[derive(Clone, Copy)]
 struct Sighting<'a> {
-    own: &'a Try,
+    own: &'a Attempt,
     position: usize,
     at: Time,
     is_by_maker: bool,
@@ -141,9 +141,9 @@ struct Sighting<'a> {
 }
 
 /// In the order in which they were raised.
-pub fn track(drive: &Drive) -> Vec<Tracked> {
+pub fn track(drive: &RunLog) -> Vec<TrackedFinding> {
     let mut tracker = Tracker::default();
-    for (position, own) in drive.tries.iter().enumerate() {
+    for (position, own) in drive.attempts.iter().enumerate() {
         tracker.heed_operator(drive, position);
         if !own.is_rolled_back {
             tracker.follow(Sighting {
@@ -155,17 +155,17 @@ pub fn track(drive: &Drive) -> Vec<Tracked> {
             });
         }
     }
-    tracker.heed_operator(drive, drive.tries.len());
+    tracker.heed_operator(drive, drive.attempts.len());
     tracker.all
 }
 
 /// The findings that a review leaves open, as they are tracked. `None` stands for one that is not.
 pub fn opened_by<'t>(
     review: &Review,
-    all: &'t [Tracked],
+    all: &'t [TrackedFinding],
     stage: Stage,
-) -> Vec<Option<&'t Tracked>> {
-    let find = |own: &Reported| match &own.id {
+) -> Vec<Option<&'t TrackedFinding>> {
+    let find = |own: &ReportedFinding| match &own.id {
         Some(id) => [set_apart(id, stage), id.clone()]
             .iter()
             .find_map(|id| all.iter().find(|known| known.id == *id)),
@@ -180,7 +180,7 @@ pub fn opened_by<'t>(
 }
 
 impl Tracker {
-    fn heed_operator(&mut self, drive: &Drive, position: usize) {
+    fn heed_operator(&mut self, drive: &RunLog, position: usize) {
         for (_, word) in drive
             .rulings
             .iter()
@@ -213,8 +213,8 @@ impl Tracker {
         {
             seen.at = call.began + chrono::TimeDelta::milliseconds(end.millis as i64);
             let (reported, is_by_maker, is_objection) = match &end.reply {
-                Reply::Answer(answer) => (&answer.findings, true, false),
-                Reply::Review(review) => (
+                CallReply::Answer(answer) => (&answer.findings, true, false),
+                CallReply::Review(review) => (
                     &review.findings,
                     false,
                     review.verdict != ReviewVerdict::Pass,
@@ -243,7 +243,7 @@ impl Tracker {
         }
         self.settle_escrow(&seen);
         if own.landing().is_some() {
-            let answered = |known: &&mut Tracked| {
+            let answered = |known: &&mut TrackedFinding| {
                 known.is_objection && known.stage == own.stage && known.is_active()
             };
             self.all
@@ -265,7 +265,7 @@ impl Tracker {
             ReviewVerdict::Pass => !review.is_silent(),
             _ => !review.findings.is_empty(),
         });
-        let is_checked = own.fate != Fate::Open
+        let is_checked = own.state != AttemptState::Open
             && failed.is_none()
             && !own.checks().is_empty()
             && own.reviews().next().is_none();
@@ -280,7 +280,7 @@ impl Tracker {
                 .location
                 .as_deref()
                 .and_then(|place| place.split(':').next());
-            let is_shown_up = |exit: &Exit| {
+            let is_shown_up = |exit: &CommandExit| {
                 is_alone
                     || file
                         .into_iter()
@@ -297,7 +297,7 @@ impl Tracker {
         }
     }
 
-    fn take(&mut self, finding: &Reported, seen: &Sighting) {
+    fn take(&mut self, finding: &ReportedFinding, seen: &Sighting) {
         let at = self
             .find(finding, seen)
             .unwrap_or_else(|| self.add(finding, seen));
@@ -321,7 +321,7 @@ impl Tracker {
         known.location = finding.location.clone().or(known.location.take());
         known.tag = finding.tag.unwrap_or(known.tag);
         known.limited_in.extend(
-            (finding.tag == Some(Tag::EnvLimit) && known.is_open()).then_some(seen.position),
+            (finding.tag == Some(FindingTag::EnvLimit) && known.is_open()).then_some(seen.position),
         );
         let (old, new) = (std::mem::take(&mut known.advice), finding.advice.clone());
         let said = Some(finding.text.clone()).filter(|text| !text.is_empty());
@@ -338,7 +338,7 @@ impl Tracker {
     }
 
     /// Two nodes may each call a finding of their own `F-1`, and one must not close the other's.
-    fn find(&self, finding: &Reported, seen: &Sighting) -> Option<usize> {
+    fn find(&self, finding: &ReportedFinding, seen: &Sighting) -> Option<usize> {
         let Some(id) = &finding.id else {
             return self.by_text.get(&finding.text).copied();
         };
@@ -357,7 +357,7 @@ impl Tracker {
             .copied()
     }
 
-    fn add(&mut self, finding: &Reported, seen: &Sighting) -> usize {
+    fn add(&mut self, finding: &ReportedFinding, seen: &Sighting) -> usize {
         let unnamed = || {
             (self.all.len() + 1..)
                 .map(|number| format!("U-{number}"))
@@ -369,12 +369,12 @@ impl Tracker {
         };
         self.by_id.insert(id.clone(), self.all.len());
         self.by_text.insert(finding.text.clone(), self.all.len());
-        self.all.push(Tracked {
+        self.all.push(TrackedFinding {
             id,
             severity: None,
             status: FindingStatus::Open,
             hold: None,
-            tag: Tag::Defect,
+            tag: FindingTag::Defect,
             text: finding.text.clone(),
             location: None,
             domain: finding.domain.clone(),
@@ -394,16 +394,16 @@ impl Tracker {
 }
 
 /// A check that simply fails is the attempt's failure, and needs no finding.
-pub fn of_check(tested: &Tested) -> Option<Reported> {
+pub fn of_check(tested: &CheckResult) -> Option<ReportedFinding> {
     let exit = tested.exit;
     let is_sign = |line: &&str| {
         let line = line.to_lowercase();
         SIGNS_OF_LIMITS.iter().any(|sign| line.contains(sign))
-            || (exit.status == Status::Code(127) && line.contains("not found"))
+            || (exit.status == CommandStatus::Code(127) && line.contains("not found"))
     };
     let (tag, text) = match () {
         () if tested.is_flaky => (
-            Tag::Flaky,
+            FindingTag::Flaky,
             format!(
                 "`{}` failed, and then passed on the same files",
                 exit.command
@@ -411,7 +411,7 @@ pub fn of_check(tested: &Tested) -> Option<Reported> {
         ),
         () if exit.has_passed() => return None,
         () => (
-            Tag::EnvLimit,
+            FindingTag::EnvLimit,
             format!(
                 "`{}` cannot pass here: {}",
                 exit.command,
@@ -424,12 +424,12 @@ pub fn of_check(tested: &Tested) -> Option<Reported> {
         tag.word().replace('_', "-"),
         &Fingerprint::of(&exit.command).to_string()[..4]
     );
-    let text = opening(&text, 600).into_owned();
-    Some(Reported {
+    let text = truncate(&text, 600).into_owned();
+    Some(ReportedFinding {
         id: Some(id),
         severity: Some(Severity::Medium),
         tag: Some(tag),
-        ..Reported::open(text)
+        ..ReportedFinding::open(text)
     })
 }
 

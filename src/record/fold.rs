@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use crate::model::*;
 
-pub fn start(id: RunId, at: Time, terms: Terms, locked: Arc<LockedLoop>) -> Drive {
-    Drive {
+pub fn start(id: RunId, at: Time, spec: RunSpec, locked: Arc<LockedLoop>) -> RunLog {
+    RunLog {
         id,
-        cap: terms.max_usd,
-        terms: terms.into(),
+        cap: spec.max_usd,
+        spec: spec.into(),
         locked,
         started: at,
         changed_at: at,
         round: 1,
         first_round: 1,
         unmet: None,
-        tries: vec![],
+        attempts: vec![],
         finished: Default::default(),
         allowed: Default::default(),
         calls: 0,
@@ -37,29 +37,30 @@ pub fn fingerprint(position: usize) -> Fingerprint {
 }
 
 /// This round's attempts at a stage, newest first.
-fn tries_at(drive: &mut Drive, stage: Stage) -> impl Iterator<Item = &mut Try> {
+fn attempts_at(drive: &mut RunLog, stage: Stage) -> impl Iterator<Item = &mut Attempt> {
     let round = drive.round;
-    let at_stage =
-        move |own: &&mut Arc<Try>| own.stage == stage && own.round == round && !own.is_rolled_back;
+    let at_stage = move |own: &&mut Arc<Attempt>| {
+        own.stage == stage && own.round == round && !own.is_rolled_back
+    };
     drive
-        .tries
+        .attempts
         .iter_mut()
         .rev()
         .filter(at_stage)
         .map(Arc::make_mut)
 }
 
-fn change_latest(drive: &mut Drive, stage: Stage, change: impl FnOnce(&mut Try)) {
-    tries_at(drive, stage)
+fn change_latest(drive: &mut RunLog, stage: Stage, change: impl FnOnce(&mut Attempt)) {
+    attempts_at(drive, stage)
         .take(1)
         .next()
         .map(change)
         .unwrap_or_default();
 }
 
-fn change_call(drive: &mut Drive, number: u32, change: impl FnOnce(&mut Call)) {
+fn change_call(drive: &mut RunLog, number: u32, change: impl FnOnce(&mut Call)) {
     let holder = drive
-        .tries
+        .attempts
         .iter_mut()
         .rfind(|own| own.calls.iter().any(|call| call.number == number));
     let call = holder.and_then(|own| {
@@ -71,13 +72,13 @@ fn change_call(drive: &mut Drive, number: u32, change: impl FnOnce(&mut Call)) {
     call.map(change).unwrap_or_default();
 }
 
-fn next_round(drive: &mut Drive, unmet: Option<String>) {
+fn next_round(drive: &mut RunLog, unmet: Option<String>) {
     (drive.round, drive.unmet) = (drive.round + 1, unmet);
     drive.finished.clear();
     drive.allowed.clear();
 }
 
-pub fn apply(drive: &mut Drive, at: Time, event: Event) {
+pub fn apply(drive: &mut RunLog, at: Time, event: Event) {
     (drive.changed_at, drive.before_rollback) = (at, None);
     match event {
         Event::Started(_) => {}
@@ -128,25 +129,26 @@ pub fn apply(drive: &mut Drive, at: Time, event: Event) {
                 return;
             };
             own.needs_setup &= !(call.job == Job::Setup
-                && matches!(&end.reply, Reply::Exit(exit) if exit.has_passed()));
+                && matches!(&end.reply, CallReply::Exit(exit) if exit.has_passed()));
             (call.end, own.is_calling) = (Some(*end), false);
         }),
-        Event::Failed { stage, failure } => {
-            change_latest(drive, stage, |own| own.fate = Fate::Failed(failure))
-        }
+        Event::Failed { stage, failure } => change_latest(drive, stage, |own| {
+            own.state = AttemptState::Failed(failure)
+        }),
         Event::Dropped { stage, cause } => {
-            change_latest(drive, stage, |own| own.fate = Fate::Dropped(cause));
-            tries_at(drive, stage).for_each(|own| own.is_discarded |= cause == Dropped::Conflict);
+            change_latest(drive, stage, |own| own.state = AttemptState::Dropped(cause));
+            attempts_at(drive, stage)
+                .for_each(|own| own.is_discarded |= cause == DropCause::Conflict);
         }
         Event::Landed { node, commit } => {
             let order = drive
-                .tries
+                .attempts
                 .iter()
                 .filter(|own| own.landing().is_some())
                 .count() as u32
                 + 1;
             change_latest(drive, Some(node), |own| {
-                own.fate = Fate::Landed(Landing { order, commit })
+                own.state = AttemptState::Landed(Landing { order, commit })
             });
             drive.finished.insert(node);
             drive.pending = None;
@@ -161,25 +163,25 @@ pub fn apply(drive: &mut Drive, at: Time, event: Event) {
     }
 }
 
-fn forget_driver(drive: &mut Drive) {
+fn forget_driver(drive: &mut RunLog) {
     for own in drive
-        .tries
+        .attempts
         .iter_mut()
-        .filter(|own| own.fate == Fate::Open)
+        .filter(|own| own.state == AttemptState::Open)
         .map(Arc::make_mut)
     {
         (own.is_prepared, own.is_calling) = (false, false);
     }
 }
 
-fn begin(drive: &mut Drive, stage: Stage, tier: Tier, in_lane: bool, rewinds: bool) {
+fn begin(drive: &mut RunLog, stage: Stage, tier: Tier, in_lane: bool, rewinds: bool) {
     drive.pending.take_if(|_| rewinds);
     let mut number = 1;
-    for earlier in tries_at(drive, stage).filter(|own| own.counts) {
+    for earlier in attempts_at(drive, stage).filter(|own| own.counts) {
         number += u32::from(earlier.failure().is_some());
         earlier.is_discarded |= rewinds;
     }
-    drive.tries.push(Arc::new(Try {
+    drive.attempts.push(Arc::new(Attempt {
         round: drive.round,
         stage,
         number,
@@ -192,7 +194,7 @@ fn begin(drive: &mut Drive, stage: Stage, tier: Tier, in_lane: bool, rewinds: bo
         beside: vec![],
         calls: vec![],
         is_calling: false,
-        fate: Fate::Open,
+        state: AttemptState::Open,
         counts: true,
         is_approved: false,
         is_discarded: false,
@@ -201,7 +203,7 @@ fn begin(drive: &mut Drive, stage: Stage, tier: Tier, in_lane: bool, rewinds: bo
 }
 
 /// Takes a decision that was carried out. `version` is the run's own entry in it.
-pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion) {
+pub fn decide(shared: &mut Arc<RunLog>, decision: &Decision, version: &RunVersion) {
     let before = shared.clone();
     match (&decision.act, &before.before_rollback) {
         (Act::Resume { .. }, _) => resume(Arc::make_mut(shared), Ruling::SentBack),
@@ -219,16 +221,16 @@ pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion
             let instead = decision.why.clone().or(limit.instead.clone());
             resume(
                 Arc::make_mut(shared),
-                Ruling::Accepted(Limit {
+                Ruling::Accepted(EnvironmentLimit {
                     instead,
-                    ..Limit::clone(limit)
+                    ..EnvironmentLimit::clone(limit)
                 }),
             );
         }
         (Act::Allow { node }, _) => allow(Arc::make_mut(shared), *node),
         (Act::Raise { scope, cap }, _) => {
             let drive = Arc::make_mut(shared);
-            drive.cap = if *scope == Scope::Run {
+            drive.cap = if *scope == CapScope::Run {
                 *cap
             } else {
                 drive.cap
@@ -249,9 +251,9 @@ pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion
             },
             Some((rollback, earlier)),
         ) if undone == rollback => {
-            *shared = Arc::new(Drive {
+            *shared = Arc::new(RunLog {
                 notes: before.notes.clone(),
-                ..Drive::clone(earlier)
+                ..RunLog::clone(earlier)
             });
         }
         _ => {}
@@ -265,22 +267,22 @@ pub fn decide(shared: &mut Arc<Drive>, decision: &Decision, version: &RunVersion
 }
 
 /// Only the stage that the operator was shown is renewed: another may have halted beside it.
-fn resume(drive: &mut Drive, ruling: Ruling) {
+fn resume(drive: &mut RunLog, ruling: Ruling) {
     drive.before_rollback = None;
     let stage = match drive.closing.take().map(|closing| closing.ending) {
         None
         | Some(
             Ending::Stopped
             | Ending::Capped(_)
-            | Ending::Asks(Approval {
+            | Ending::Asks(StepApproval {
                 is_before: true, ..
             }),
         ) => return,
         Some(Ending::RolledBack) => return drive.first_round = drive.round,
         Some(Ending::Halted { stage, .. }) => stage,
-        Some(Ending::Asks(Approval { node, .. })) => {
+        Some(Ending::Asks(StepApproval { node, .. })) => {
             change_latest(drive, Some(node), |own| {
-                own.fate = Fate::Dropped(Dropped::SentBack)
+                own.state = AttemptState::Dropped(DropCause::SentBack)
             });
             Some(node)
         }
@@ -296,17 +298,17 @@ fn resume(drive: &mut Drive, ruling: Ruling) {
             None
         }
     };
-    tries_at(drive, stage).for_each(|own| own.counts = false);
-    drive.rulings.push((drive.tries.len(), ruling));
+    attempts_at(drive, stage).for_each(|own| own.counts = false);
+    drive.rulings.push((drive.attempts.len(), ruling));
     drive.first_round = drive.round;
     drive.overrides += 1;
 }
 
 /// An approval is good for the one question that was open, and is used up by it.
-fn allow(drive: &mut Drive, node: u32) {
+fn allow(drive: &mut RunLog, node: u32) {
     let asks_so = |closing: &mut Closing| matches!(&closing.ending, Ending::Asks(asked) if asked.node == node);
     match drive.closing.take_if(asks_so).map(|closing| closing.ending) {
-        Some(Ending::Asks(Approval {
+        Some(Ending::Asks(StepApproval {
             is_before: true, ..
         })) => drop(drive.allowed.insert(node)),
         Some(_) => change_latest(drive, Some(node), |own| own.is_approved = true),
@@ -314,18 +316,18 @@ fn allow(drive: &mut Drive, node: u32) {
     }
 }
 
-fn roll_back(drive: &mut Drive, at: Time, dropped: &[DroppedAttempt]) {
+fn roll_back(drive: &mut RunLog, at: Time, dropped: &[DroppedAttempt]) {
     let is_dropped = |position| {
         dropped
             .iter()
             .any(|own| own.fingerprint == fingerprint(position))
     };
-    let positions = 0..drive.tries.len();
+    let positions = 0..drive.attempts.len();
     drive.round = positions
         .filter(|at| is_dropped(*at))
-        .map(|at| drive.tries[at].round)
+        .map(|at| drive.attempts[at].round)
         .fold(drive.round, u32::min);
-    for (position, own) in drive.tries.iter_mut().enumerate() {
+    for (position, own) in drive.attempts.iter_mut().enumerate() {
         if is_dropped(position) || (own.stage.is_none() && own.round >= drive.round) {
             Arc::make_mut(own).is_rolled_back = true;
         }
@@ -338,7 +340,7 @@ fn roll_back(drive: &mut Drive, at: Time, dropped: &[DroppedAttempt]) {
     let tip = drive
         .closing
         .take()
-        .map_or_else(|| drive.terms.start.commit.clone(), |closing| closing.tip);
+        .map_or_else(|| drive.spec.start.commit.clone(), |closing| closing.tip);
     drive.closing = Some(Closing {
         at,
         ending: Ending::RolledBack,

@@ -14,7 +14,7 @@ use crate::model::{Fingerprint, RunId};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Home {
+pub struct RunDir {
     /// The journal's folder.
     shared: PathBuf,
     name: String,
@@ -40,7 +40,7 @@ pub fn take_turn(journal_folder: &Path) -> Result<File> {
         .at(&path)
 }
 
-impl Home {
+impl RunDir {
     pub fn new(journal_folder: &Path, id: &RunId) -> Self {
         Self {
             shared: journal_folder.into(),

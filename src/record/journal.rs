@@ -50,12 +50,12 @@ pub enum Entry {
         at: Time,
         event: Event,
     },
-    Check(Checked),
-    Ask(Arc<Ask>),
+    Check(CheckRecord),
+    Ask(Arc<LiveGate>),
     Quiz {
         at: Time,
         #[serde(flatten)]
-        step: Quizzed,
+        step: QuizStep,
     },
 }
 
@@ -84,7 +84,7 @@ pub fn folder(state_dir: &Path, location: &Location) -> Option<PathBuf> {
 }
 
 /// The digest's lines, oldest first. They are found without reading the others, which may be far more.
-pub fn quizzed(folder: &Path) -> Vec<(Time, Quizzed)> {
+pub fn quizzed(folder: &Path) -> Vec<(Time, QuizStep)> {
     let lines = File::open(folder.join(JOURNAL_FILE))
         .into_iter()
         .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
@@ -110,12 +110,12 @@ pub struct Journal {
     lines: usize,
     /// Each intent, and whether it was applied where a result says so.
     intents: Vec<(Arc<Decision>, Option<bool>)>,
-    pub drives: HashMap<RunId, Arc<Drive>>,
+    pub drives: HashMap<RunId, Arc<RunLog>>,
     pub loops: HashMap<String, Arc<LockedLoop>>,
     /// Oldest first.
-    pub checks: Vec<Checked>,
+    pub checks: Vec<CheckRecord>,
     /// Each with the decision that answered it.
-    pub asks: Vec<(Arc<Ask>, Option<Arc<Decision>>)>,
+    pub asks: Vec<(Arc<LiveGate>, Option<Arc<Decision>>)>,
     pub problems: Vec<Problem>,
     is_newer: bool,
 }
@@ -236,15 +236,15 @@ impl Journal {
             Entry::Run {
                 run,
                 at,
-                event: Event::Started(terms),
+                event: Event::Started(spec),
             } => {
                 let locked = self
                     .loops
-                    .get(&terms.locked)
+                    .get(&spec.locked)
                     .ok_or("the run's loop is not in the journal")?
                     .clone();
                 self.drives
-                    .insert(run.clone(), fold::start(run, at, *terms, locked).into());
+                    .insert(run.clone(), fold::start(run, at, *spec, locked).into());
             }
             Entry::Run { run, at, event } => {
                 let drive = self

@@ -1,6 +1,6 @@
 //! Markdown in which a run's own text stays text.
 
-use crate::model::{one_line, opening};
+use crate::model::{one_line, truncate};
 
 /// What would end a cell, or start emphasis, code, a link or HTML.
 pub const ESCAPED: [char; 6] = ['\\', '`', '*', '|', '<', '['];
@@ -11,7 +11,7 @@ pub fn row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut row = String::from("|");
     for cell in cells {
         row.push(' ');
-        for c in opening(&one_line(cell.as_ref()), LONGEST_CELL).chars() {
+        for c in truncate(&one_line(cell.as_ref()), LONGEST_CELL).chars() {
             row.extend(ESCAPED.contains(&c).then_some('\\'));
             row.push(c);
         }

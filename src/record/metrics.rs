@@ -1,22 +1,26 @@
 //! The protocol's ten governance metrics, counted from the journal. `n/a` is one that has no data.
 
-use super::findings::Tracked;
+use super::findings::TrackedFinding;
 use crate::model::*;
 
 /// The ledger's columns, each with this run's value.
-pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static str, String); 17] {
+pub fn row(
+    drive: &RunLog,
+    ending: &Ending,
+    findings: &[TrackedFinding],
+) -> [(&'static str, String); 17] {
     let or_none = |value: Option<String>| value.unwrap_or("n/a".into());
     let share = |part: usize, whole: usize| {
         or_none((whole > 0).then(|| format!("{}%", part * 100 / whole)))
     };
     let ends = || drive.all_calls().filter_map(|call| call.end.as_ref());
-    let was_retried = |(at, own): &(usize, &std::sync::Arc<Try>)| {
+    let was_retried = |(at, own): &(usize, &std::sync::Arc<Attempt>)| {
         own.failure().is_some()
-            && drive.tries[at + 1..]
+            && drive.attempts[at + 1..]
                 .iter()
                 .any(|later| (later.round, later.stage) == (own.round, own.stage))
     };
-    let hallucinated = |own: &&std::sync::Arc<Try>| {
+    let hallucinated = |own: &&std::sync::Arc<Attempt>| {
         own.failure()
             .is_some_and(|own| own.class == FailureClass::Hallucination)
     };
@@ -40,7 +44,7 @@ pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static s
         .iter()
         .filter(|finding| finding.status == FindingStatus::Refuted)
         .count();
-    let rewinds = drive.tries.iter().filter(|own| own.rewinds).count();
+    let rewinds = drive.attempts.iter().filter(|own| own.rewinds).count();
     [
         (
             "date",
@@ -67,7 +71,7 @@ pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static s
         (
             "retry_count",
             drive
-                .tries
+                .attempts
                 .iter()
                 .enumerate()
                 .filter(was_retried)
@@ -77,7 +81,7 @@ pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static s
         (
             "debate_rounds",
             ends()
-                .filter(|end| matches!(end.reply, Reply::Review(_)))
+                .filter(|end| matches!(end.reply, CallReply::Review(_)))
                 .count()
                 .to_string(),
         ),
@@ -106,7 +110,12 @@ pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static s
         ("tier_mix", tier_mix.collect::<Vec<_>>().join(" ")),
         (
             "hallucinations_caught",
-            drive.tries.iter().filter(hallucinated).count().to_string(),
+            drive
+                .attempts
+                .iter()
+                .filter(hallucinated)
+                .count()
+                .to_string(),
         ),
         ("false_positive_rate", share(refuted, findings.len())),
         (
@@ -133,12 +142,14 @@ pub fn row(drive: &Drive, ending: &Ending, findings: &[Tracked]) -> [(&'static s
 /// A check that ran and said no has done its job. A shell's 126 and 127 mean that it never ran.
 fn has_worked(call: &Call) -> bool {
     match call.reply() {
-        Some(Reply::Exit(exit)) if matches!(call.job, Job::Check | Job::Recheck | Job::Accept) => {
-            matches!(exit.status, Status::Code(..126 | 128..))
+        Some(CallReply::Exit(exit))
+            if matches!(call.job, Job::Check | Job::Recheck | Job::Accept) =>
+        {
+            matches!(exit.status, CommandStatus::Code(..126 | 128..))
         }
-        Some(Reply::Exit(exit)) => exit.has_passed(),
-        Some(Reply::Answer(answer)) => answer.result != NodeResult::Failed(FailureClass::Tool),
-        Some(Reply::Review(_) | Reply::Judgement(_)) => true,
-        Some(Reply::Fault(_)) | None => false,
+        Some(CallReply::Exit(exit)) => exit.has_passed(),
+        Some(CallReply::Answer(answer)) => answer.result != NodeResult::Failed(FailureClass::Tool),
+        Some(CallReply::Review(_) | CallReply::Judgement(_)) => true,
+        Some(CallReply::Fault(_)) | None => false,
     }
 }

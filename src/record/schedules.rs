@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::journal::{lock_within, make_private};
 use super::{home, replace};
 use crate::error::AtPath;
-use crate::model::{Schedule, Tick};
+use crate::model::{Schedule, ScheduleTick};
 use crate::{Error, Result};
 
 pub fn folder(state_dir: &Path) -> PathBuf {
@@ -69,14 +69,14 @@ impl Stored {
         lock_within(&self.0.with_extension("lock"), Duration::ZERO)
     }
 
-    pub fn last_tick(&self) -> Option<Tick> {
+    pub fn last_tick(&self) -> Option<ScheduleTick> {
         let end = home::tail(&self.0.with_extension("ticks"), 16 << 10).ok()?;
         end.lines()
             .rev()
             .find_map(|line| serde_json::from_str(line).ok())
     }
 
-    pub fn add_tick(&self, tick: &Tick) -> Result<()> {
+    pub fn add_tick(&self, tick: &ScheduleTick) -> Result<()> {
         let (path, line) = (
             self.0.with_extension("ticks"),
             serde_json::to_string(tick).map_err(std::io::Error::from)?,

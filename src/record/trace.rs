@@ -6,7 +6,7 @@ use crate::model::*;
 const LONGEST_SUMMARY: usize = 400;
 
 pub struct Traced<'a> {
-    pub own: &'a Try,
+    pub own: &'a Attempt,
     pub call: &'a Call,
     pub summary: String,
     pub result: &'static str,
@@ -14,30 +14,30 @@ pub struct Traced<'a> {
 }
 
 impl<'a> Traced<'a> {
-    pub fn of(own: &'a Try, call: &'a Call) -> Self {
+    pub fn of(own: &'a Attempt, call: &'a Call) -> Self {
         let (summary, result, confidence) = match call.reply() {
-            Some(Reply::Answer(answer)) => (
+            Some(CallReply::Answer(answer)) => (
                 answer.summary.clone(),
                 answer.result.word(),
                 answer.block.confidence,
             ),
-            Some(Reply::Review(review)) if review.is_silent() => {
+            Some(CallReply::Review(review)) if review.is_silent() => {
                 ("no evidence was given".into(), "PASS", None)
             }
-            Some(Reply::Review(review)) => {
+            Some(CallReply::Review(review)) => {
                 (review.evidence.join("; "), review.verdict.word(), None)
             }
-            Some(Reply::Judgement(own)) => (
+            Some(CallReply::Judgement(own)) => (
                 own.evidence.join("; "),
                 if own.is_met { "MET" } else { "UNMET" },
                 None,
             ),
-            Some(Reply::Exit(exit)) => (
+            Some(CallReply::Exit(exit)) => (
                 exit.headline(),
                 if exit.has_passed() { "PASS" } else { "FAIL" },
                 None,
             ),
-            Some(Reply::Fault(failure)) => {
+            Some(CallReply::Fault(failure)) => {
                 (first_line(&failure.text).into(), failure.class.word(), None)
             }
             None if own.is_calling && own.calls.last() == Some(call) => {
@@ -48,7 +48,7 @@ impl<'a> Traced<'a> {
         Self {
             own,
             call,
-            summary: opening(&summary, LONGEST_SUMMARY).into_owned(),
+            summary: truncate(&summary, LONGEST_SUMMARY).into_owned(),
             result,
             confidence,
         }
@@ -61,10 +61,10 @@ impl<'a> Traced<'a> {
     }
 
     /// The agent's name, or the shell.
-    pub fn tool<'d>(&self, drive: &'d Drive) -> &'d str {
+    pub fn tool<'d>(&self, drive: &'d RunLog) -> &'d str {
         let agent = match self.call.job {
-            Job::Make => &drive.terms.agent,
-            Job::Review | Job::Judge => &drive.terms.reviewer,
+            Job::Make => &drive.spec.agent,
+            Job::Review | Job::Judge => &drive.spec.reviewer,
             _ => &None,
         };
         agent.as_deref().unwrap_or("sh")
@@ -80,9 +80,9 @@ impl<'a> Traced<'a> {
 }
 
 /// In the order in which they began.
-pub fn calls(drive: &Drive) -> Vec<Traced<'_>> {
+pub fn calls(drive: &RunLog) -> Vec<Traced<'_>> {
     let mut all: Vec<_> = drive
-        .tries
+        .attempts
         .iter()
         .flat_map(|own| own.calls.iter().map(|call| Traced::of(own, call)))
         .collect();
@@ -90,7 +90,7 @@ pub fn calls(drive: &Drive) -> Vec<Traced<'_>> {
     all
 }
 
-pub fn document(drive: &Drive) -> String {
+pub fn document(drive: &RunLog) -> String {
     let names = [
         "task_id",
         "node",

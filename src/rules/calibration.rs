@@ -7,7 +7,7 @@ use crate::model::*;
 pub struct Sample {
     pub at: Time,
     pub stated: f64,
-    pub sequel: Sequel,
+    pub sequel: WorkOutcome,
 }
 
 const BANDS: [(f64, &str); 5] = [
@@ -19,28 +19,28 @@ const BANDS: [(f64, &str); 5] = [
 ];
 
 /// What a decision says of the runs that it names. Taking back a merge is the one undo that says anything.
-pub fn sequel(decision: &Decision) -> Option<Sequel> {
+pub fn sequel(decision: &Decision) -> Option<WorkOutcome> {
     match (&decision.act, decision.undone) {
-        (Act::Approve { .. }, false) => Some(Sequel::Approved),
-        (Act::Approve { .. }, true) => Some(Sequel::Reverted),
-        (Act::Reject { .. }, false) => Some(Sequel::Rejected),
-        (Act::Rollback { .. }, false) => Some(Sequel::RolledBack),
+        (Act::Approve { .. }, false) => Some(WorkOutcome::Approved),
+        (Act::Approve { .. }, true) => Some(WorkOutcome::Reverted),
+        (Act::Reject { .. }, false) => Some(WorkOutcome::Rejected),
+        (Act::Rollback { .. }, false) => Some(WorkOutcome::RolledBack),
         _ => None,
     }
 }
 
-fn tally(label: String, samples: &[Sample]) -> Tally {
+fn tally(label: String, samples: &[Sample]) -> CalibrationGroup {
     let [approved, rejected, rolled_back, reverted] = [0, 1, 2, 3].map(|at| {
         samples
             .iter()
-            .filter(|own| own.sequel == Sequel::ALL[at])
+            .filter(|own| own.sequel == WorkOutcome::ALL[at])
             .count()
     });
     let (runs, stated) = (
         samples.len(),
         samples.iter().map(|own| own.stated).sum::<f64>(),
     );
-    Tally {
+    CalibrationGroup {
         label,
         runs,
         stated: stated / runs as f64,

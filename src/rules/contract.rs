@@ -4,14 +4,14 @@
 use crate::model::*;
 
 /// The attempts whose contract or deviations the operator has approved, oldest first.
-fn approved(drive: &Drive) -> impl Iterator<Item = (&Try, &Answer)> {
+fn approved(drive: &RunLog) -> impl Iterator<Item = (&Attempt, &Answer)> {
     drive
         .standing()
         .filter(|own| own.is_approved && own.landing().is_some())
         .filter_map(|own| Some((own, own.answer()?)))
 }
 
-fn writes_it(drive: &Drive, own: &Try) -> bool {
+fn writes_it(drive: &RunLog, own: &Attempt) -> bool {
     own.stage
         .and_then(|node| drive.definition().node(node))
         .is_some_and(|node| node.writes_contract)
@@ -30,20 +30,20 @@ fn criteria_of(answer: &Answer) -> Vec<Criterion> {
 }
 
 /// What this attempt would lock. Nothing once a contract is locked: only a deviation changes that.
-pub fn proposed(drive: &Drive, own: &Try) -> Option<Vec<Criterion>> {
+pub fn proposed(drive: &RunLog, own: &Attempt) -> Option<Vec<Criterion>> {
     is_to_write(drive, own).then(|| own.answer().map(criteria_of))?
 }
 
-pub fn is_to_write(drive: &Drive, own: &Try) -> bool {
+pub fn is_to_write(drive: &RunLog, own: &Attempt) -> bool {
     writes_it(drive, own) && !approved(drive).any(|(other, _)| writes_it(drive, other))
 }
 
-pub fn deviations(drive: &Drive) -> impl Iterator<Item = &Deviation> {
+pub fn deviations(drive: &RunLog) -> impl Iterator<Item = &Deviation> {
     approved(drive).flat_map(|(_, answer)| &answer.deviations)
 }
 
 /// `tested`: the attempt at the exit criteria whose results are about the work that is meant.
-pub fn assess(drive: &Drive, tested: Option<&Try>) -> Vec<Assessed> {
+pub fn assess(drive: &RunLog, tested: Option<&Attempt>) -> Vec<AssessedCriterion> {
     let locked = approved(drive)
         .find(|(own, _)| writes_it(drive, own))
         .map(|(_, answer)| criteria_of(answer));
@@ -65,13 +65,13 @@ pub fn assess(drive: &Drive, tested: Option<&Try>) -> Vec<Assessed> {
                 .find(|exit| exit.command == *command)
         };
         let state = match criterion.command.as_ref().map(exit) {
-            _ if is_dropped => Acceptance::Deferred,
-            None => Acceptance::Manual,
-            Some(None) => Acceptance::Unchecked,
-            Some(Some(exit)) if exit.has_passed() => Acceptance::Met,
-            Some(Some(_)) => Acceptance::Unmet,
+            _ if is_dropped => CriterionState::Deferred,
+            None => CriterionState::Manual,
+            Some(None) => CriterionState::Unchecked,
+            Some(Some(exit)) if exit.has_passed() => CriterionState::Met,
+            Some(Some(_)) => CriterionState::Unmet,
         };
-        Assessed {
+        AssessedCriterion {
             criterion,
             state,
             deviation,
@@ -82,16 +82,16 @@ pub fn assess(drive: &Drive, tested: Option<&Try>) -> Vec<Assessed> {
 }
 
 /// The next command that the exit criteria must run.
-pub fn next_command(drive: &Drive, exit: &Try) -> Option<String> {
+pub fn next_command(drive: &RunLog, exit: &Attempt) -> Option<String> {
     assess(drive, Some(exit))
         .into_iter()
-        .find(|own| own.state == Acceptance::Unchecked)?
+        .find(|own| own.state == CriterionState::Unchecked)?
         .criterion
         .command
 }
 
 /// Why the attempt needs the operator, apart from what its agents have asked.
-pub fn need(drive: &Drive, own: &Try) -> Option<Need> {
+pub fn need(drive: &RunLog, own: &Attempt) -> Option<ApprovalNeed> {
     let deviations = own.answer().map_or(&[][..], |answer| &answer.deviations);
     let why = match (proposed(drive, own), deviations) {
         (Some(_), _) => "its acceptance contract is locked once you approve it".into(),
@@ -101,10 +101,10 @@ pub fn need(drive: &Drive, own: &Try) -> Option<Need> {
                 .iter()
                 .map(|own| own.criterion.as_deref().unwrap_or("the plan"))
                 .collect();
-            format!("it deviates from {}", some_of(&names))
+            format!("it deviates from {}", list_some(&names))
         }
     };
-    Some(Need {
+    Some(ApprovalNeed {
         class: ApprovalClass::Operator,
         why,
     })

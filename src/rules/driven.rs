@@ -12,7 +12,7 @@ pub struct Setting<'a> {
     pub repo: RepoIndex,
     pub place: Place,
     /// A reading of its folder, for the list of its files.
-    pub read: Option<Arc<Account>>,
+    pub read: Option<Arc<RunClaims>>,
     /// Its driver holds the lock.
     pub is_live: bool,
     pub log: &'a dyn Fn(u32) -> Source,
@@ -25,15 +25,15 @@ pub struct Setting<'a> {
     pub decisions: Vec<Arc<Decision>>,
 }
 
-pub fn assess(drive: &Arc<Drive>, setting: Setting) -> Run {
-    let account = account(drive, &setting);
+pub fn assess(drive: &Arc<RunLog>, setting: Setting) -> Run {
+    let claims = claims(drive, &setting);
     let ending = drive.ending();
     let state = match ending {
         Some(_) => RunState::Ended,
         None if setting.is_live => RunState::Running,
         None => RunState::Interrupted,
     };
-    let fingerprint = account.verdict.as_ref().map(|verdict| verdict.fingerprint);
+    let fingerprint = claims.verdict.as_ref().map(|verdict| verdict.fingerprint);
     let was_approved = setting
         .decisions
         .iter()
@@ -54,7 +54,7 @@ pub fn assess(drive: &Arc<Drive>, setting: Setting) -> Run {
         .closing
         .as_ref()
         .and_then(|closing| closing.pending.clone());
-    let driven = Driven {
+    let driven = DrivenState {
         drive: drive.clone(),
         is_live,
         activity: drive
@@ -87,16 +87,16 @@ pub fn assess(drive: &Arc<Drive>, setting: Setting) -> Run {
         place: setting.place,
         definition: Some(drive.locked.definition.clone()),
         state,
-        verdict: account.verdict.clone(),
-        confidence: account.confidence.clone(),
-        cost_usd: account.cost_usd,
+        verdict: claims.verdict.clone(),
+        confidence: claims.confidence.clone(),
+        cost_usd: claims.cost_usd,
         is_cost_estimated: false,
         estimate: None,
         nodes: drive
             .definition()
             .nodes
             .iter()
-            .map(|own| node(drive, own, &account, is_live))
+            .map(|own| node(drive, own, &claims, is_live))
             .collect(),
         flags: Vec::from_iter((ending == Some(&Ending::RolledBack)).then_some(rolled_back)),
         owners: if setting.has_reached_base {
@@ -119,20 +119,20 @@ pub fn assess(drive: &Arc<Drive>, setting: Setting) -> Run {
             note: ending.is_none(),
         },
         work,
-        account: account.into(),
+        claims: claims.into(),
         driven: Some(driven.into()),
     }
 }
 
 /// The last call at the stage where it halted, or else the last of all.
-fn last_telling(drive: &Drive) -> Option<&Call> {
+fn last_telling(drive: &RunLog) -> Option<&Call> {
     match drive.ending() {
         Some(Ending::Halted { stage, .. }) => drive.latest(*stage)?.calls.last(),
         _ => drive.all_calls().max_by_key(|call| call.number),
     }
 }
 
-fn activity(own: &Try, setting: &Setting) -> Option<Activity> {
+fn activity(own: &Attempt, setting: &Setting) -> Option<Activity> {
     let call = own.calls.last()?;
     let output = (setting.output)(call.number);
     Some(Activity {
@@ -145,23 +145,23 @@ fn activity(own: &Try, setting: &Setting) -> Option<Activity> {
     })
 }
 
-fn state_of(own: &Try, is_live: bool) -> NodeState {
-    match &own.fate {
-        Fate::Landed(_)
+fn state_of(own: &Attempt, is_live: bool) -> NodeState {
+    match &own.state {
+        AttemptState::Landed(_)
             if own
                 .answer()
                 .is_some_and(|answer| answer.result == NodeResult::Skipped) =>
         {
             NodeState::Skipped
         }
-        Fate::Landed(_) => NodeState::Done,
-        Fate::Failed(_) => NodeState::Failed,
-        Fate::Open if is_live => NodeState::Running,
-        Fate::Open | Fate::Dropped(_) => NodeState::Pending,
+        AttemptState::Landed(_) => NodeState::Done,
+        AttemptState::Failed(_) => NodeState::Failed,
+        AttemptState::Open if is_live => NodeState::Running,
+        AttemptState::Open | AttemptState::Dropped(_) => NodeState::Pending,
     }
 }
 
-fn node(drive: &Drive, own: &NodeDef, account: &Account, is_live: bool) -> Node {
+fn node(drive: &RunLog, own: &NodeDef, claims: &RunClaims, is_live: bool) -> Node {
     Node {
         number: own.number,
         title: Some(own.title.clone()),
@@ -169,7 +169,7 @@ fn node(drive: &Drive, own: &NodeDef, account: &Account, is_live: bool) -> Node 
         state: drive
             .latest(Some(own.number))
             .map_or(NodeState::Pending, |latest| state_of(latest, is_live)),
-        attempts: account
+        attempts: claims
             .attempts
             .iter()
             .filter(|attempt| attempt.node == own.number)
@@ -178,7 +178,7 @@ fn node(drive: &Drive, own: &NodeDef, account: &Account, is_live: bool) -> Node 
     }
 }
 
-fn confidence(block: &Block, source: &Source) -> Option<Arc<Confidence>> {
+fn confidence(block: &ConfidenceBlock, source: &Source) -> Option<Arc<Confidence>> {
     let mut own = Confidence {
         risk: block.risk.clone(),
         ..Confidence::new(Some(block.confidence?), source.clone())
@@ -189,32 +189,32 @@ fn confidence(block: &Block, source: &Source) -> Option<Arc<Confidence>> {
     Some(own.into())
 }
 
-fn attempt(drive: &Drive, position: usize, own: &Arc<Try>) -> Option<Attempt> {
+fn attempt(drive: &RunLog, position: usize, own: &Arc<Attempt>) -> Option<NodeAttempt> {
     let node = own.stage?;
     let source = Source::new(&files::checkpoint(&drive.id, node).into(), 1);
     let is_free = drive.definition().node(node)?.run.is_some();
-    let claims = Claims {
+    let claims = AttemptClaims {
         result: Some(own.result().into()),
         summary: own.summary(),
         confidence: own
             .answer()
             .and_then(|answer| confidence(&answer.block, &source)),
         cost_usd: sum_dollars(own.calls.iter()).or(is_free.then_some(0.0)),
-        ..Claims::new(state_of(own, false), source, fold::fingerprint(position))
+        ..AttemptClaims::new(state_of(own, false), source, fold::fingerprint(position))
     };
-    Some(Attempt {
+    Some(NodeAttempt {
         round: own.round,
         node,
         commit: own.landing().map(|landing| landing.commit.as_str().into()),
         claims: claims.into(),
-        facts: Facts {
+        facts: AttemptFacts {
             rolled_back: own.is_rolled_back,
             seen: Some(own.clone()),
         },
     })
 }
 
-fn account(drive: &Drive, setting: &Setting) -> Account {
+fn claims(drive: &RunLog, setting: &Setting) -> RunClaims {
     let (folder, read) = (files::folder(&drive.id), setting.read.as_deref());
     let artifact = Source::new(&folder.join(files::ARTIFACT).into(), 1);
     let written = read
@@ -228,13 +228,13 @@ fn account(drive: &Drive, setting: &Setting) -> Account {
         fingerprint: Fingerprint::of(format!("{} {}", drive.id, closing.at)),
     });
     let mut attempts: Vec<_> = drive
-        .tries
+        .attempts
         .iter()
         .enumerate()
         .filter_map(|(at, own)| attempt(drive, at, own))
         .collect();
     attempts.sort_by_key(|attempt| attempt.node);
-    let finding = |own: findings::Tracked| {
+    let finding = |own: findings::TrackedFinding| {
         let (open, status) = (own.is_open(), Some(own.standing().into()));
         let (text, location, source) = (own.text, own.location, artifact.clone());
         Arc::new(Finding {
@@ -251,7 +251,7 @@ fn account(drive: &Drive, setting: &Setting) -> Account {
     let mut findings: Vec<_> = findings::track(drive).into_iter().map(finding).collect();
     findings.sort_by_key(|finding| finding.order());
     let row = |traced: trace::Traced| {
-        let mut cells = Items::default();
+        let mut cells = TextList::default();
         let role = traced
             .call
             .tier
@@ -281,13 +281,13 @@ fn account(drive: &Drive, setting: &Setting) -> Account {
             source,
         })
     };
-    Account {
-        course: None,
+    RunClaims {
+        harness: None,
         id: drive.id.clone(),
         has_artifact: verdict.is_some(),
         summary: None,
         confidence: confidence(&drive.block(), &artifact),
-        branch: Some(drive.terms.branch.clone()),
+        branch: Some(drive.spec.branch.clone()),
         started: Some(drive.started),
         cost_usd: drive.cost_usd(),
         trace: trace::calls(drive).into_iter().map(row).collect(),

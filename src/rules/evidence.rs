@@ -6,7 +6,7 @@ use super::contract;
 use crate::model::*;
 
 /// Fills in the gate's evidence, and flags what failed or is missing.
-pub fn add(gate: &mut Gate, asked_for: &[Checked], decisions: &[Arc<Decision>]) {
+pub fn add(gate: &mut Gate, asked_for: &[CheckRecord], decisions: &[Arc<Decision>]) {
     let Some(work) = gate.work().cloned() else {
         return;
     };
@@ -34,7 +34,7 @@ pub fn add(gate: &mut Gate, asked_for: &[Checked], decisions: &[Arc<Decision>]) 
         }
         None => Err("no review ran, other than any that the runs report".into()),
     };
-    let tested = |drive: &Drive| {
+    let tested = |drive: &RunLog| {
         vouching
             .filter(|(own, _)| own.id == drive.id)
             .map(|(_, own)| own)
@@ -53,13 +53,13 @@ pub fn add(gate: &mut Gate, asked_for: &[Checked], decisions: &[Arc<Decision>]) 
         .collect();
     let unmet: Vec<_> = contract
         .iter()
-        .filter(|own| own.state == Acceptance::Unmet)
+        .filter(|own| own.state == CriterionState::Unmet)
         .map(|own| &*own.criterion.id)
         .collect();
     flags.extend((!unmet.is_empty()).then(|| {
         (
             FlagKind::UnmetCriterion,
-            format!("the contract is unmet in {}", some_of(&unmet)),
+            format!("the contract is unmet in {}", list_some(&unmet)),
         )
     }));
     let grave: Vec<_> = audit
@@ -71,7 +71,7 @@ pub fn add(gate: &mut Gate, asked_for: &[Checked], decisions: &[Arc<Decision>]) 
     flags.extend((!grave.is_empty()).then(|| {
         (
             FlagKind::WeakenedTest,
-            format!("it weakens the tests at {}", some_of(&grave)),
+            format!("it weakens the tests at {}", list_some(&grave)),
         )
     }));
     if let Some(merge) = gate.merge() {
@@ -86,7 +86,7 @@ pub fn add(gate: &mut Gate, asked_for: &[Checked], decisions: &[Arc<Decision>]) 
             .map(|(_, own)| {
                 format!(
                     " alone: the run's had ignored files that the commit lacks, such as {}",
-                    some_of(&own.beside)
+                    list_some(&own.beside)
                 )
             });
         let unchecked = format!(
@@ -126,16 +126,20 @@ pub fn add(gate: &mut Gate, asked_for: &[Checked], decisions: &[Arc<Decision>]) 
 }
 
 /// The latest result of each command: those at the tip, and those only at an older commit of the branch.
-fn checks(gate: &Gate, work: &Merge, asked_for: &[Checked]) -> (Vec<Checked>, Vec<Checked>) {
-    let of_run = |(commit, own): (&ObjectId, &Try)| {
+fn checks(
+    gate: &Gate,
+    work: &Merge,
+    asked_for: &[CheckRecord],
+) -> (Vec<CheckRecord>, Vec<CheckRecord>) {
+    let of_run = |(commit, own): (&ObjectId, &Attempt)| {
         let at = own.calls.last().map(|call| call.began).unwrap_or_default();
-        let checked = |tested: Tested| Checked {
+        let checked = |tested: CheckResult| CheckRecord {
             at,
             commit: commit.clone(),
             exit: tested.exit.clone(),
         };
         // A pass that may owe something to files outside the commit says nothing of the commit.
-        let tells = |tested: &Tested| own.beside.is_empty() || !tested.exit.has_passed();
+        let tells = |tested: &CheckResult| own.beside.is_empty() || !tested.exit.has_passed();
         own.checks()
             .into_iter()
             .filter(tells)
@@ -147,7 +151,7 @@ fn checks(gate: &Gate, work: &Merge, asked_for: &[Checked]) -> (Vec<Checked>, Ve
         .iter()
         .filter_map(|run| vouching(run.drive()?))
         .flat_map(of_run);
-    let is_on_branch = |own: &Checked| {
+    let is_on_branch = |own: &CheckRecord| {
         own.commit == work.tip || work.commits.iter().any(|commit| commit.id == own.commit)
     };
     let mut all: Vec<_> = by_runs
@@ -155,7 +159,7 @@ fn checks(gate: &Gate, work: &Merge, asked_for: &[Checked]) -> (Vec<Checked>, Ve
         .chain(asked_for.iter().filter(|own| is_on_branch(own)).cloned())
         .collect();
     all.sort_by_key(|own| (own.commit == work.tip, own.at));
-    let is_last = |(at, own): &(usize, &Checked)| {
+    let is_last = |(at, own): &(usize, &CheckRecord)| {
         all[at + 1..]
             .iter()
             .all(|later| later.exit.command != own.exit.command)
@@ -173,7 +177,7 @@ fn with_kept(gate: &Gate) -> Arc<Audit> {
         &gate.evidence.audit,
         gate.runs.iter().filter_map(|run| run.drive()),
     );
-    let waiting = |drive: &'_ Drive| match drive.ending() {
+    let waiting = |drive: &'_ RunLog| match drive.ending() {
         Some(Ending::Halted { stage, .. }) => {
             drive.latest(*stage).map(|own| own.weakened().to_vec())
         }
@@ -209,13 +213,13 @@ fn with_kept(gate: &Gate) -> Arc<Audit> {
 }
 
 /// An agent may commit by itself and then ask for a person. A stop or a rollback must not bury that.
-fn unapproved(drive: &Drive, merge: &Merge) -> Option<String> {
+fn unapproved(drive: &RunLog, merge: &Merge) -> Option<String> {
     let is_built_on = |head: &ObjectId| {
         *head != merge.tip
-            && (*head == drive.terms.start.commit
+            && (*head == drive.spec.start.commit
                 || merge.commits.iter().any(|commit| commit.id == *head))
     };
-    let unfinished = drive.tries.iter().filter(|own| {
+    let unfinished = drive.attempts.iter().filter(|own| {
         own.stage
             .is_some_and(|node| !drive.finished.contains(&node))
     });
@@ -232,11 +236,11 @@ fn unapproved(drive: &Drive, merge: &Merge) -> Option<String> {
 }
 
 /// The commit at which the run has stopped, and the attempt whose checks were of that.
-fn vouching(drive: &Drive) -> Option<(&ObjectId, &Try)> {
+fn vouching(drive: &RunLog) -> Option<(&ObjectId, &Attempt)> {
     let closing = drive.closing.as_ref()?;
     let stage = match &closing.ending {
         Ending::Passed(_) | Ending::Failed(_) => None,
-        Ending::Asks(Approval {
+        Ending::Asks(StepApproval {
             node,
             is_before: false,
             ..
@@ -250,9 +254,9 @@ fn vouching(drive: &Drive) -> Option<(&ObjectId, &Try)> {
 }
 
 /// What the reviews came to, or why they do not cover the work.
-fn reviews(drive: &Drive, own: &Try, merge: Option<&Merge>) -> Result<String, String> {
-    let reviewer = drive.terms.reviewer.as_deref().unwrap_or_default();
-    let is_last = |other: &&Try| own.stage.is_none() || std::ptr::eq(*other, own);
+fn reviews(drive: &RunLog, own: &Attempt, merge: Option<&Merge>) -> Result<String, String> {
+    let reviewer = drive.spec.reviewer.as_deref().unwrap_or_default();
+    let is_last = |other: &&Attempt| own.stage.is_none() || std::ptr::eq(*other, own);
     let objected = drive
         .landed()
         .chain([own])
@@ -271,7 +275,7 @@ fn reviews(drive: &Drive, own: &Try, merge: Option<&Merge>) -> Result<String, St
             "the last review of {} said {}, and was passed over since its findings were deferred or set aside: {}",
             stage_name(stage),
             review.verdict.word(),
-            opening(&review.evidence.join("; "), 400)
+            truncate(&review.evidence.join("; "), 400)
         ));
     }
     if own.stage.is_some() {
@@ -292,11 +296,11 @@ fn reviews(drive: &Drive, own: &Try, merge: Option<&Merge>) -> Result<String, St
         merge
             .commits
             .iter()
-            .any(|commit| commit.id == drive.terms.start.commit)
+            .any(|commit| commit.id == drive.spec.start.commit)
     });
     let objections = drive
         .standing()
-        .filter_map(Try::failure)
+        .filter_map(Attempt::failure)
         .filter(|failure| failure.is_objection)
         .count();
     let after = if objections > 0 {
@@ -312,7 +316,7 @@ fn reviews(drive: &Drive, own: &Try, merge: Option<&Merge>) -> Result<String, St
         )),
         _ if is_built_on_more => Err(format!(
             "no review covers the commits of {}, from which the run started",
-            drive.terms.start.from
+            drive.spec.start.from
         )),
         (1, _) => Ok(format!(
             "a fresh reviewer ({reviewer}) passed its one agent node{after}"

@@ -40,7 +40,7 @@ fn have_ended(runs: &[Arc<Run>], merge: &Merge, now: Time) -> bool {
     for drive in runs
         .iter()
         .filter_map(|run| run.drive())
-        .filter(|drive| *drive.terms.branch == *merge.branch)
+        .filter(|drive| *drive.spec.branch == *merge.branch)
     {
         match drive
             .closing
@@ -118,7 +118,7 @@ pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Op
             .iter()
             .map(|run| run.changed_at)
             .fold(committed_at, Time::max),
-        subject: Subject::Merge(merge),
+        subject: GateSubject::Merge(merge),
         runs,
     })
 }
@@ -222,15 +222,15 @@ pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
         .as_ref()
         .filter(|verdict| verdict.outcome == Outcome::Halted && !run.is_history)?;
     let (subject, reason) = match run.ending() {
-        Some(ending @ Ending::Asks(asked)) => (Subject::Step(asked.clone()), ending.reason()),
-        Some(ending @ Ending::Capped(reached)) => (Subject::Budget(*reached), ending.reason()),
-        Some(ending @ Ending::Halted { .. }) => (Subject::Halt, ending.reason()),
+        Some(ending @ Ending::Asks(asked)) => (GateSubject::Step(asked.clone()), ending.reason()),
+        Some(ending @ Ending::Capped(reached)) => (GateSubject::Budget(*reached), ending.reason()),
+        Some(ending @ Ending::Halted { .. }) => (GateSubject::Halt, ending.reason()),
         None if !is_covered
             && !run.was_cancelled()
             && run.state != RunState::Running
             && run.resumed_at.is_none() =>
         {
-            (Subject::Halt, verdict.words.clone())
+            (GateSubject::Halt, verdict.words.clone())
         }
         _ => return None,
     };
@@ -265,7 +265,11 @@ pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
 }
 
 /// The gate at which a process waits. `runs` are all of the repository's.
-pub fn live<'a>(repo: RepoIndex, ask: &Arc<Ask>, runs: impl Iterator<Item = &'a Arc<Run>>) -> Gate {
+pub fn live<'a>(
+    repo: RepoIndex,
+    ask: &Arc<LiveGate>,
+    runs: impl Iterator<Item = &'a Arc<Run>>,
+) -> Gate {
     let is_its = |run: &&Arc<Run>| match &ask.run {
         Some(id) => run.id() == id,
         None => {
@@ -277,7 +281,7 @@ pub fn live<'a>(repo: RepoIndex, ask: &Arc<Ask>, runs: impl Iterator<Item = &'a 
     };
     let reason = match &ask.question {
         Question::Tool { need, command, .. } => {
-            format!("{} · {}", opening(&one_line(command), 400), need.why)
+            format!("{} · {}", truncate(&one_line(command), 400), need.why)
         }
         Question::Step(need) => format!(
             "needs {} approval: {}",
@@ -289,7 +293,7 @@ pub fn live<'a>(repo: RepoIndex, ask: &Arc<Ask>, runs: impl Iterator<Item = &'a 
     Gate {
         repo,
         id: ask.gate_id(),
-        subject: Subject::Ask(ask.clone()),
+        subject: GateSubject::Ask(ask.clone()),
         runs: Vec::from_iter(
             runs.filter(is_its)
                 .max_by_key(|run| run.changed_at)
@@ -311,23 +315,25 @@ fn closes(decision: &Decision) -> bool {
 
 pub fn is_decided(gate: &Gate, decisions: &[Arc<Decision>]) -> bool {
     match &gate.subject {
-        Subject::Merge(merge) => decisions.iter().any(|decision| {
+        GateSubject::Merge(merge) => decisions.iter().any(|decision| {
             closes(decision)
                 && decision.gate.as_ref() == Some(&gate.id)
                 && decision.commit.as_ref() == Some(&merge.tip)
         }),
-        Subject::Ask(_) => false,
-        Subject::Halt | Subject::Step(_) | Subject::Budget(_) => gate.runs.iter().any(|run| {
-            let verdict = run.verdict.as_ref().map(|verdict| verdict.fingerprint);
-            let same_halt = |decision: &Decision| {
-                decision
-                    .version_of(run.id())
-                    .is_some_and(|then| then.verdict == verdict)
-            };
-            run.decisions
-                .iter()
-                .any(|decision| closes(decision) && same_halt(decision))
-        }),
+        GateSubject::Ask(_) => false,
+        GateSubject::Halt | GateSubject::Step(_) | GateSubject::Budget(_) => {
+            gate.runs.iter().any(|run| {
+                let verdict = run.verdict.as_ref().map(|verdict| verdict.fingerprint);
+                let same_halt = |decision: &Decision| {
+                    decision
+                        .version_of(run.id())
+                        .is_some_and(|then| then.verdict == verdict)
+                };
+                run.decisions
+                    .iter()
+                    .any(|decision| closes(decision) && same_halt(decision))
+            })
+        }
     }
 }
 

@@ -21,16 +21,16 @@ pub struct Progress {
 }
 
 /// Of each change that has been reviewed.
-pub fn progress(log: &[(Time, Quizzed)]) -> HashMap<ObjectId, Progress> {
+pub fn progress(log: &[(Time, QuizStep)]) -> HashMap<ObjectId, Progress> {
     let mut all: HashMap<ObjectId, Progress> = HashMap::new();
     for (at, step) in log {
         match step {
-            Quizzed::Reset => all.clear(),
-            Quizzed::Mark { commit } => drop(all.insert(commit.clone(), Progress::default())),
-            Quizzed::Answer { commit, text, .. } => {
+            QuizStep::Reset => all.clear(),
+            QuizStep::Mark { commit } => drop(all.insert(commit.clone(), Progress::default())),
+            QuizStep::Answer { commit, text, .. } => {
                 all.entry(commit.clone()).or_default().ungraded = Some(text.clone())
             }
-            Quizzed::Grade { commit, grade } => {
+            QuizStep::Grade { commit, grade } => {
                 let own = all.entry(commit.clone()).or_default();
                 // One right answer may be luck, so the three returns all come. After them, only a miss brings another.
                 let goes_on =
@@ -61,12 +61,12 @@ pub fn area(path: &Path) -> &Path {
         .unwrap_or(folder)
 }
 
-fn areas(change: &Change) -> BTreeSet<&Path> {
+fn areas(change: &MergedChange) -> BTreeSet<&Path> {
     change.files.iter().map(|path| area(path)).collect()
 }
 
 /// From 0 to about 2: for what it touches, and for its size.
-fn risk(change: &Change) -> f64 {
+fn risk(change: &MergedChange) -> f64 {
     const LOOKED_AT: usize = 50;
     let is_sensitive = change
         .files
@@ -84,14 +84,14 @@ fn risk(change: &Change) -> f64 {
 /// `changes` are those since the horizon, newest first. `older` are any from before it that have come back, or
 /// whose answer was begun.
 pub fn digest(
-    changes: &[Change],
-    older: &[Change],
+    changes: &[MergedChange],
+    older: &[MergedChange],
     progress: &HashMap<ObjectId, Progress>,
     drafts: &BTreeMap<ObjectId, String>,
     scope: DigestScope,
     now: Time,
 ) -> Digest {
-    let of = |change: &Change| progress.get(&change.commit.id);
+    let of = |change: &MergedChange| progress.get(&change.commit.id);
     let is_due = |own: &Progress| own.returns_at.is_some_and(|at| at <= now);
     let mut by_area: BTreeMap<&Path, Area> = BTreeMap::new();
     for change in changes.iter().filter(|change| !change.is_routine) {
@@ -103,19 +103,19 @@ pub fn digest(
             own.explained += usize::from(is_explained);
         }
     }
-    let strangeness = |change: &Change| {
+    let strangeness = |change: &MergedChange| {
         let known = areas(change)
             .into_iter()
             .filter_map(|folder| by_area.get(folder))
             .map(|own| own.explained);
         1.0 / (1.0 + known.min().unwrap_or(0) as f64)
     };
-    let is_open = |change: &&Change| {
+    let is_open = |change: &&MergedChange| {
         scope.all
             || drafts.contains_key(&change.commit.id)
             || of(change).is_none_or(|own| own.ungraded.is_some() || is_due(own))
     };
-    let rank = |change: &Change| {
+    let rank = |change: &MergedChange| {
         let turn = match of(change) {
             Some(own) if own.ungraded.is_some() => 0,
             _ if drafts.contains_key(&change.commit.id) => 0,
@@ -128,7 +128,7 @@ pub fn digest(
     };
     let mut open: Vec<_> = changes.iter().chain(older).filter(is_open).collect();
     open.sort_by_cached_key(|change| rank(change));
-    let ask = |change: &Change| Asked {
+    let ask = |change: &MergedChange| QuizQuestion {
         change: change.clone(),
         is_return: of(change).is_some_and(is_due),
         is_reviewed: of(change).is_some(),
@@ -196,7 +196,7 @@ mod tests {
             author: String::new(),
             authored_at: Time::UNIX_EPOCH,
         };
-        let changes = [Change {
+        let changes = [MergedChange {
             commit,
             merged_at: Time::UNIX_EPOCH,
             is_by_agent: true,
@@ -226,7 +226,7 @@ mod tests {
                 asked.push(hour / 24);
                 log.push((
                     now,
-                    Quizzed::Grade {
+                    QuizStep::Grade {
                         commit: id.clone(),
                         grade: *grades.next().unwrap_or(&Grade::GotIt),
                     },

@@ -100,7 +100,7 @@ impl Line {
     /// end of `node` if that is given.
     pub fn dropped(&self, run: &Run, target: usize, node: Option<u32>) -> Vec<DroppedAttempt> {
         let standing = run
-            .account
+            .claims
             .attempts
             .iter()
             .filter(|attempt| !attempt.facts.rolled_back);
@@ -124,7 +124,7 @@ impl Line {
             }
             None => {
                 let kept = node.or_else(|| self.last_kept(run, target));
-                run.account
+                run.claims
                     .attempts
                     .iter()
                     .filter(|attempt| Some(attempt.node) > kept)
@@ -162,10 +162,10 @@ impl Line {
     }
 }
 
-fn landing_of(drive: &Drive, node: u32) -> Option<&Landing> {
+fn landing_of(drive: &RunLog, node: u32) -> Option<&Landing> {
     drive
         .standing()
         .rev()
         .filter(|own| own.stage == Some(node))
-        .find_map(Try::landing)
+        .find_map(Attempt::landing)
 }

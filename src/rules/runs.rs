@@ -29,16 +29,16 @@ pub struct Setting<'a> {
     pub quiet_after: TimeDelta,
 }
 
-pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
+pub fn assess(claims: Arc<RunClaims>, setting: Setting) -> Run {
     let row = setting.ledger_row;
-    let verdict = account.verdict.clone().or_else(|| row?.verdict.clone());
+    let verdict = claims.verdict.clone().or_else(|| row?.verdict.clone());
     let fingerprint = verdict.as_ref().map(|verdict| verdict.fingerprint);
     let standing = || setting.decisions.iter().filter(|decision| !decision.undone);
     // The last decision of a kind that was made on the verdict as it still stands.
     let last = |is_kind: fn(&Act) -> bool| {
         let same_verdict = |decision: &Decision| {
             decision
-                .version_of(&account.id)
+                .version_of(&claims.id)
                 .is_some_and(|then| then.verdict == fingerprint)
         };
         standing().rfind(|decision| is_kind(&decision.act) && same_verdict(decision))
@@ -54,10 +54,10 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
         .map(|decision| decision.at);
     let rollback = last(|act| matches!(act, Act::Rollback { .. })).filter(is_unanswered);
     let dropped: Vec<_> = standing()
-        .filter_map(|decision| decision.version_of(&account.id))
+        .filter_map(|decision| decision.version_of(&claims.id))
         .flat_map(|then| &then.dropped)
         .collect();
-    let mut nodes = nodes(&account, setting.definition.as_deref(), &dropped);
+    let mut nodes = nodes(&claims, setting.definition.as_deref(), &dropped);
 
     let is_fresh = setting.now - setting.changed_at < setting.quiet_after;
     let reopened_at = resumed_at.max(rollback.map(|decision| decision.at));
@@ -65,7 +65,7 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
         (None, None) if is_fresh => RunState::Running,
         (_, Some(reopened)) if is_fresh && setting.changed_at > reopened => RunState::Running,
         (Some(_), None) => RunState::Ended,
-        (None, None) if account.has_artifact => RunState::Ended,
+        (None, None) if claims.has_artifact => RunState::Ended,
         _ => RunState::Quiet,
     };
     mark_running(&mut nodes, state == RunState::Running);
@@ -82,7 +82,7 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
             .rev()
             .find_map(|node| node.latest(|claims| claims.confidence.clone()))
     };
-    let own = account.confidence.clone();
+    let own = claims.confidence.clone();
     let confidence = match (own, verdict.is_some()) {
         (Some(own), _) if own.score.is_some() => Some(own),
         (Some(own), _) => Some(Arc::new(Confidence {
@@ -104,7 +104,7 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
         is_cost_estimated: false,
         estimate: None,
         repo: setting.repo,
-        cost_usd: account.cost_usd.or_else(|| row?.cost_usd).or_else(by_node),
+        cost_usd: claims.cost_usd.or_else(|| row?.cost_usd).or_else(by_node),
         place: setting.place,
         definition: setting.definition,
         is_history: setting.is_history || last(|act| matches!(act, Act::Approve { .. })).is_some(),
@@ -114,14 +114,14 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
         controls: Controls {
             roll_back: setting.work.is_some(),
             resume: true,
-            stop: account.course.as_ref().is_some_and(|own| own.is_open),
+            stop: claims.harness.as_ref().is_some_and(|own| own.is_open),
             ..Controls::default()
         },
         driven: None,
         work: setting.work,
         flags: vec![],
         decisions: vec![],
-        account: account.clone(),
+        claims: claims.clone(),
         state,
         verdict,
         confidence,
@@ -134,7 +134,7 @@ pub fn assess(account: Arc<Account>, setting: Setting) -> Run {
 }
 
 fn nodes(
-    account: &Account,
+    claims: &RunClaims,
     definition: Option<&LoopDef>,
     dropped: &[&DroppedAttempt],
 ) -> Vec<Node> {
@@ -158,7 +158,7 @@ fn nodes(
             )
         })
         .collect();
-    for attempt in &account.attempts {
+    for attempt in &claims.attempts {
         let rolled_back = dropped.contains(&&DroppedAttempt {
             node: attempt.node,
             fingerprint: attempt.claims.fingerprint,
@@ -167,8 +167,8 @@ fn nodes(
             .entry(attempt.node)
             .or_insert_with(|| pending(attempt.node));
         node.attempts.reserve_exact(1);
-        node.attempts.push(Attempt {
-            facts: Facts {
+        node.attempts.push(NodeAttempt {
+            facts: AttemptFacts {
                 rolled_back,
                 seen: None,
             },
@@ -254,7 +254,7 @@ fn flags(run: &Run, rollback: Option<&Decision>) -> Vec<Flag> {
     }
     let is_over = run.is_history || claims_pass || run.was_cancelled();
     let stall =
-        || signals::stall(&run.nodes).or_else(|| run.account.course.as_ref()?.stall.clone());
+        || signals::stall(&run.nodes).or_else(|| run.claims.harness.as_ref()?.stall.clone());
     flags.extend((!is_over).then(stall).flatten().map(|text| Flag {
         kind: FlagKind::Stalled,
         text,

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::sameness::{gist, is_same};
 use crate::model::*;
-use crate::record::findings::{self, Hold, Tracked};
+use crate::record::findings::{self, Hold, TrackedFinding};
 
 /// A failed attempt, as far as the signals need to know it.
 #[derive(Debug)]
@@ -14,12 +14,12 @@ pub struct Setback {
     /// `None` where that is not known.
     pub has_changed: Option<bool>,
     pub has_closed_a_finding: bool,
-    pub limits: Vec<Limit>,
+    pub limits: Vec<EnvironmentLimit>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Signal {
-    Limit(Limit),
+    Limit(EnvironmentLimit),
     SameFailure,
     SameMissingEvidence(String),
     NoChange,
@@ -35,7 +35,7 @@ impl Signal {
             ),
             Self::SameFailure => "failed the same way twice".into(),
             Self::SameMissingEvidence(what) => {
-                format!("lacked the same evidence twice ({})", opening(what, 200))
+                format!("lacked the same evidence twice ({})", truncate(what, 200))
             }
             Self::NoChange => "failed twice and changed nothing".into(),
         }
@@ -50,7 +50,7 @@ pub fn signal(before: &Setback, last: &Setback) -> Option<Signal> {
             .map(|item| gist(&item.to_lowercase()))
             .collect::<BTreeSet<_>>()
     };
-    let is_repeated = |limit: &&Limit| {
+    let is_repeated = |limit: &&EnvironmentLimit| {
         before
             .limits
             .iter()
@@ -72,21 +72,21 @@ pub fn signal(before: &Setback, last: &Setback) -> Option<Signal> {
 }
 
 /// Of the driven attempt at this position.
-pub fn of_driven(drive: &Drive, findings: &[Tracked], position: usize) -> Option<Setback> {
-    let own = &drive.tries[position];
+pub fn of_driven(drive: &RunLog, findings: &[TrackedFinding], position: usize) -> Option<Setback> {
+    let own = &drive.attempts[position];
     let failed_check = own
         .checks()
         .into_iter()
         .find(|tested| !tested.exit.has_passed());
     let is_untested = own.checks().is_empty() && own.reviews().next().is_none();
-    let is_closed = |known: &Tracked| {
+    let is_closed = |known: &TrackedFinding| {
         // A first claim that nothing has yet had the chance to refute earns one more attempt.
         let is_pending = is_untested
             && matches!(known.hold, Some(Hold::Escrow(_)))
             && known.first_claimed_in == Some(position);
         is_pending || known.closed.is_some_and(|(_, by)| by == position)
     };
-    let limit = |known: &Tracked| Limit {
+    let limit = |known: &TrackedFinding| EnvironmentLimit {
         finding: known.id.clone(),
         stage: own.stage,
         text: known.text.clone(),
@@ -98,9 +98,9 @@ pub fn of_driven(drive: &Drive, findings: &[Tracked], position: usize) -> Option
         is_seen: failed_check
             .as_ref()
             .and_then(findings::of_check)
-            .is_some_and(|own| own.tag == Some(Tag::EnvLimit)),
+            .is_some_and(|own| own.tag == Some(FindingTag::EnvLimit)),
     };
-    let earlier = drive.tries[..position]
+    let earlier = drive.attempts[..position]
         .iter()
         .rfind(|other| other.stage == own.stage)
         .and_then(|other| other.answer());
@@ -136,7 +136,7 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
         .filter(|own| own.claims.state == NodeState::Failed && !own.facts.rolled_back)?;
     let (claims, earlier) = (&own.claims, node.attempts[..position].last());
     let name = |finding: &Finding| finding.id.clone().unwrap_or_else(|| gist(&finding.text));
-    let open = |claims: &Claims| {
+    let open = |claims: &AttemptClaims| {
         claims
             .findings
             .iter()
@@ -149,7 +149,7 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
             .replace(['-', ' '], "_")
             .contains("ENV_LIMIT")
     };
-    let limit = |finding, text: &str| Limit {
+    let limit = |finding, text: &str| EnvironmentLimit {
         finding,
         stage: Some(node.number),
         text: text.into(),
@@ -161,12 +161,12 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
     let tagged = claims
         .findings
         .iter()
-        .filter(|own| own.open && (own.tag == Some(Tag::EnvLimit) || is_limit(&own.text)));
+        .filter(|own| own.open && (own.tag == Some(FindingTag::EnvLimit) || is_limit(&own.text)));
     let words: Vec<_> = claims
         .result
         .iter()
         .chain(&claims.summary)
-        .filter(|_| claims.headway.is_none())
+        .filter(|_| claims.progress.is_none())
         .map(String::as_str)
         .collect();
     let (result, open_now) = (words.join(": "), open(claims));
@@ -180,9 +180,9 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
         .chain(unique)
         .collect();
     let has_advanced = claims
-        .headway
-        .filter(|own| *own != Headway::Unstated)
-        .map(|own| own == Headway::Advanced);
+        .progress
+        .filter(|own| *own != RoundProgress::Unstated)
+        .map(|own| own == RoundProgress::Advanced);
     Some(Setback {
         failure: Failure::new(FailureClass::Logic, lines.join("\n")),
         missing_evidence: claims
@@ -226,16 +226,16 @@ pub fn stall(nodes: &[Node]) -> Option<String> {
             of_watched(node, last, commits_tell)?,
         );
         let (why, claims) = (signal(&before, &own)?.why(), &node.attempts[last].claims);
-        let judged = claims.headway.map(|headway| {
+        let judged = claims.progress.map(|progress| {
             claims
                 .findings
                 .first()
-                .map_or(headway.word(), |own| &own.text)
+                .map_or(progress.word(), |own| &own.text)
         });
         Some(format!(
             "node {} {why}: {}",
             node.number,
-            opening(judged.unwrap_or(first_line(&own.failure.text)), 300)
+            truncate(judged.unwrap_or(first_line(&own.failure.text)), 300)
         ))
     };
     nodes.iter().find_map(stalled)

@@ -11,18 +11,18 @@ const DEBATE_BUDGET: f64 = 2.0;
 type Point = (usize, f64);
 
 struct Window<'a> {
-    timeline: &'a [Moment],
+    timeline: &'a [TimelineEntry],
     rows: &'a [usize],
 }
 
 /// `rows` are one loop's, oldest first. Signs that disagree are all given, worst first.
-pub fn readings(timeline: &[Moment], rows: &[usize]) -> Vec<Reading> {
+pub fn readings(timeline: &[TimelineEntry], rows: &[usize]) -> Vec<TrendReading> {
     let window = Window {
         timeline,
         rows: &rows[rows.len().saturating_sub(WINDOW)..],
     };
     let plain = |health, why: String| {
-        vec![Reading {
+        vec![TrendReading {
             health,
             why,
             rows: window.rows[window.rows.len().saturating_sub(5)..].to_vec(),
@@ -51,7 +51,7 @@ pub fn readings(timeline: &[Moment], rows: &[usize]) -> Vec<Reading> {
         drift(LessReliable, Rollbacks, true),
         drift(LessReliable, HumanOverrides, true),
         drift(LessReliable, Mttr, true),
-        together.map(|own| Reading {
+        together.map(|own| TrendReading {
             why: own.why + ", while false positives rose too",
             ..own
         }),
@@ -83,9 +83,14 @@ pub fn readings(timeline: &[Moment], rows: &[usize]) -> Vec<Reading> {
     }
 }
 
-fn reading(health: Health, what: &str, points: &[Point], show: impl Fn(f64) -> String) -> Reading {
+fn reading(
+    health: Health,
+    what: &str,
+    points: &[Point],
+    show: impl Fn(f64) -> String,
+) -> TrendReading {
     let values: Vec<_> = points.iter().map(|(_, value)| show(*value)).collect();
-    Reading {
+    TrendReading {
         health,
         why: format!("{what}: {}", values.join(" → ")),
         rows: points.iter().map(|(at, _)| *at).collect(),
@@ -106,14 +111,14 @@ fn steady(points: &[Point], rises: bool) -> Option<&[Point]> {
         .then_some(last)
 }
 
-fn failures(node: &Node) -> impl Iterator<Item = &Attempt> {
+fn failures(node: &Node) -> impl Iterator<Item = &NodeAttempt> {
     node.attempts
         .iter()
         .filter(|own| own.claims.state == NodeState::Failed)
 }
 
 impl Window<'_> {
-    fn points(&self, value: impl Fn(&Moment) -> Option<f64>) -> Vec<Point> {
+    fn points(&self, value: impl Fn(&TimelineEntry) -> Option<f64>) -> Vec<Point> {
         self.rows
             .iter()
             .filter_map(|at| Some((*at, value(&self.timeline[*at])?)))
@@ -126,7 +131,7 @@ impl Window<'_> {
             .filter_map(|at| Some((*at, self.timeline[*at].run.as_deref()?)))
     }
 
-    fn drift(&self, health: Health, metric: Metric, rises: bool) -> Option<Reading> {
+    fn drift(&self, health: Health, metric: Metric, rises: bool) -> Option<TrendReading> {
         let (points, way) = (
             self.points(|own| own.metric(metric)),
             if rises { "rose" } else { "fell" },
@@ -140,7 +145,7 @@ impl Window<'_> {
     }
 
     /// One run is no trend, so the last two must both be beyond how the five began.
-    fn success(&self, rises: bool) -> Option<Reading> {
+    fn success(&self, rises: bool) -> Option<TrendReading> {
         let points = self.points(|own| own.metric(Metric::SuccessRate));
         let last = &points[points.len().checked_sub(5)?..];
         let began = (last[0].1 + last[1].1) / 2.0;
@@ -164,7 +169,7 @@ impl Window<'_> {
     }
 
     /// With nothing left to fall, that would read as stable.
-    fn always_failing(&self) -> Option<Reading> {
+    fn always_failing(&self) -> Option<TrendReading> {
         let points = self.points(|own| own.metric(Metric::SuccessRate));
         let last = &points[points.len().checked_sub(FEWEST_ROWS)?..];
         let show = |own| Metric::SuccessRate.show(own);
@@ -178,17 +183,17 @@ impl Window<'_> {
         })
     }
 
-    fn exhausted(&self) -> Option<Reading> {
+    fn exhausted(&self) -> Option<TrendReading> {
         self.runs().rev().find_map(|(at, run)| {
             let spent = run
                 .nodes
                 .iter()
                 .filter(|node| {
-                    node.attempts.len() >= MOST_ATTEMPTS as usize
-                        && failures(node).count() + 1 >= MOST_ATTEMPTS as usize
+                    node.attempts.len() >= MAX_ATTEMPTS as usize
+                        && failures(node).count() + 1 >= MAX_ATTEMPTS as usize
                 })
                 .count();
-            (spent >= 2).then(|| Reading {
+            (spent >= 2).then(|| TrendReading {
                 health: Health::Looping,
                 why: format!("a run used all its attempts at {spent} nodes"),
                 rows: vec![at],
@@ -196,7 +201,7 @@ impl Window<'_> {
         })
     }
 
-    fn refought(&self) -> Option<Reading> {
+    fn refought(&self) -> Option<TrendReading> {
         let last: Vec<_> = self.runs().rev().take(3).collect();
         let lost = |run: &Run| {
             let all = run
@@ -213,23 +218,23 @@ impl Window<'_> {
             .find(|own| b.contains(own) && c.contains(own))?;
         let why = format!(
             "node {node} failed with {} in three runs",
-            opening(&class, 60)
+            truncate(&class, 60)
         );
-        Some(Reading {
+        Some(TrendReading {
             health: Health::Looping,
             why,
             rows: last.iter().rev().map(|(at, _)| *at).collect(),
         })
     }
 
-    fn thinning_trace(&self) -> Option<Reading> {
+    fn thinning_trace(&self) -> Option<TrendReading> {
         use TraceCell::*;
         let points = self.points(|own| {
             let trace = &own
                 .run
                 .as_ref()
                 .filter(|run| run.driven.is_none())?
-                .account
+                .claims
                 .trace;
             let filled = |row: &TraceRow| {
                 [Role, Summary, Tools, Duration, Result]
@@ -252,8 +257,8 @@ impl Window<'_> {
     }
 
     /// A run that closed no finding, or is not at hand, counts as having closed one.
-    fn dearer_findings(&self) -> Option<Reading> {
-        let closed = |run: &Run| run.account.findings.iter().filter(|own| !own.open).count();
+    fn dearer_findings(&self) -> Option<TrendReading> {
+        let closed = |run: &Run| run.claims.findings.iter().filter(|own| !own.open).count();
         let points = self.points(|own| {
             Some(own.metric(Metric::Tokens)? / own.run.as_deref().map_or(1, closed).max(1) as f64)
         });
@@ -269,7 +274,7 @@ impl Window<'_> {
         };
         let why =
             format!("its last run spent {now} tokens{each}, against a mean of {usual} before");
-        (*last >= 1.5 * mean && mean > 0.0).then(|| Reading {
+        (*last >= 1.5 * mean && mean > 0.0).then(|| TrendReading {
             health: Health::Wasting,
             why,
             rows: vec![*at],
@@ -277,8 +282,8 @@ impl Window<'_> {
     }
 
     /// A driven run's row counts every review, of which each node has its own budget.
-    fn pegged_debate(&self) -> Option<Reading> {
-        let nodes = |own: &Moment| {
+    fn pegged_debate(&self) -> Option<TrendReading> {
+        let nodes = |own: &TimelineEntry| {
             own.run
                 .as_ref()
                 .and_then(|run| run.drive())

@@ -1,4 +1,4 @@
-//! Turns a folder `_loopstate/<loop>/<run>/` into an `Account`, reading only the files that changed.
+//! Turns a folder `_loopstate/<loop>/<run>/` into an `RunClaims`, reading only the files that changed.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
@@ -56,7 +56,7 @@ struct Reading {
     name: FileName,
     report: Report,
     /// What a checkpoint says of its node.
-    claims: Option<Arc<Claims>>,
+    claims: Option<Arc<AttemptClaims>>,
 }
 
 /// One copy of a run's folder, as last read.
@@ -66,7 +66,7 @@ pub struct RunFolder {
     /// The readings have been dropped, so a change means reading every file again.
     is_spent: bool,
     /// `None` where the folder is not a run.
-    pub account: Option<Arc<Account>>,
+    pub claims: Option<Arc<RunClaims>>,
 }
 
 impl RunFolder {
@@ -85,7 +85,7 @@ impl RunFolder {
                 && old.kind == new.kind
                 && old.doubted_since.is_none()
         };
-        if self.account.is_some()
+        if self.claims.is_some()
             && entries.len() == self.files.len()
             && self
                 .files
@@ -96,8 +96,8 @@ impl RunFolder {
             return false;
         }
         if folder.starts_with(RLCR_DIR) {
-            let mut account = rlcr::account(store, id, folder, &entries);
-            account
+            let mut claims = rlcr::claims(store, id, folder, &entries);
+            claims
                 .iter_mut()
                 .for_each(|own| own.problems.extend(trouble.clone()));
             let unread = |entry: Entry| File {
@@ -108,8 +108,8 @@ impl RunFolder {
                 doubted_since: None,
             };
             self.files = entries.into_iter().map(unread).collect();
-            return std::mem::replace(&mut self.account, account.map(Arc::new)).is_some()
-                || self.account.is_some();
+            return std::mem::replace(&mut self.claims, claims.map(Arc::new)).is_some()
+                || self.claims.is_some();
         }
         if std::mem::take(&mut self.is_spent) {
             self.files.clear();
@@ -129,7 +129,7 @@ impl RunFolder {
                 .ends_with(START.as_bytes())
         };
         let outputs = entries.iter().any(is_start).then(|| folder.join(OUTPUTS));
-        let mut has_news = self.account.is_none();
+        let mut has_news = self.claims.is_none();
         for entry in entries {
             self.files.push(match before.remove(entry.path.as_path()) {
                 Some(old) if same(&old, &entry) => old,
@@ -147,11 +147,11 @@ impl RunFolder {
         if !has_news && before.is_empty() {
             return false;
         }
-        let account = self
+        let claims = self
             .is_run(id, trouble.is_some())
-            .then(|| Arc::new(self.account(id, folder, trouble)));
-        let changed = account.is_some() || self.account.is_some();
-        self.account = account;
+            .then(|| Arc::new(self.claims(id, folder, trouble)));
+        let changed = claims.is_some() || self.claims.is_some();
+        self.claims = claims;
         // Each file's reading is kept only to spare reading it again.
         if purpose == Purpose::Once && !self.is_in_doubt() {
             self.files.iter_mut().for_each(|file| file.reading = None);
@@ -180,7 +180,7 @@ impl RunFolder {
 
     /// When the verdict's file was written, if that was after the rest, as an agent ends its run.
     pub fn concluded_at(&self) -> Option<Time> {
-        let file = &self.account.as_ref()?.verdict.as_ref()?.source.file;
+        let file = &self.claims.as_ref()?.verdict.as_ref()?.source.file;
         let (first, last) = self.written()?;
         self.times()
             .find(|(path, time)| *path == &**file && *time == last && first < last)
@@ -206,7 +206,7 @@ impl RunFolder {
             })
     }
 
-    fn account(&self, id: &RunId, folder: &Path, trouble: Option<Problem>) -> Account {
+    fn claims(&self, id: &RunId, folder: &Path, trouble: Option<Problem>) -> RunClaims {
         // Those that speak for the whole run come first.
         let mut readings: Vec<_> = self.readings().collect();
         readings.sort_by_key(|reading| std::cmp::Reverse((reading.name.role, reading.name.round)));
@@ -242,7 +242,7 @@ impl RunFolder {
             .files
             .iter()
             .filter_map(|file| Some(Problem::new(&file.path, file.problem.as_ref()?)));
-        Account {
+        RunClaims {
             id: id.clone(),
             folder: folder.into(),
             has_artifact: artifact.is_some_and(|reading| {
@@ -273,7 +273,7 @@ impl RunFolder {
                 })
                 .collect(),
             problems: problems.chain(trouble).collect(),
-            course: None,
+            harness: None,
             trace,
             verdict,
         }
@@ -401,7 +401,7 @@ impl Reading {
             let state = result
                 .as_deref()
                 .map_or(NodeState::Done, verdict::node_state);
-            Arc::new(Claims {
+            Arc::new(AttemptClaims {
                 title: report
                     .title
                     .as_deref()
@@ -416,7 +416,7 @@ impl Reading {
                 } else {
                     Box::default()
                 },
-                ..Claims::new(state, Source::new(file, 1), report.fingerprint)
+                ..AttemptClaims::new(state, Source::new(file, 1), report.fingerprint)
             })
         });
         Self {
@@ -480,7 +480,7 @@ fn final_verdict(readings: &[&Reading]) -> Option<Verdict> {
 }
 
 /// One for each checkpoint, and one from the last trace row of a node that has none.
-fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
+fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<NodeAttempt> {
     let mut checkpoints: Vec<_> = readings
         .iter()
         .filter(|reading| reading.claims.is_some())
@@ -497,12 +497,12 @@ fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
     {
         for (&node, claims) in name.nodes.iter().zip(claims.iter().cycle()) {
             let (commit, claims) = (report.commit.clone(), claims.clone());
-            attempts.push(Attempt {
+            attempts.push(NodeAttempt {
                 round: name.round,
                 node,
                 commit,
                 claims,
-                facts: Facts::default(),
+                facts: AttemptFacts::default(),
             });
         }
     }
@@ -521,7 +521,7 @@ fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
         let state = row
             .cell(TraceCell::Result)
             .map_or(NodeState::Done, verdict::node_state);
-        let claims = Arc::new(Claims {
+        let claims = Arc::new(AttemptClaims {
             title: row
                 .cell(TraceCell::Step)
                 .and_then(|step| values::stated(node_numbers(step).1))
@@ -531,18 +531,18 @@ fn attempts(readings: &[&Reading], trace: &[Arc<TraceRow>]) -> Vec<Attempt> {
             confidence: row
                 .confidence
                 .map(|score| Arc::new(Confidence::new(Some(score), row.source.clone()))),
-            ..Claims::new(
+            ..AttemptClaims::new(
                 state,
                 row.source.clone(),
                 Fingerprint::of(row.cells.iter().collect::<Vec<_>>().join("\n")),
             )
         });
-        let attempt = |node| Attempt {
+        let attempt = |node| NodeAttempt {
             round: 1,
             node,
             commit: None,
             claims: claims.clone(),
-            facts: Facts::default(),
+            facts: AttemptFacts::default(),
         };
         attempts.extend(nodes.into_iter().map(attempt));
     }

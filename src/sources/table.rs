@@ -1,7 +1,7 @@
 //! Rows of Markdown tables, as loosely as agents write them.
 
 /// No real row has this many bars and backticks. What follows them is one cell.
-const MOST_MARKS: usize = 1_000;
+const MAX_MARKS: usize = 1_000;
 
 /// The cells of a row. A `|` that is escaped, or inside a code span, is text.
 pub fn cells(line: &str) -> Vec<&str> {
@@ -16,7 +16,7 @@ pub fn cells(line: &str) -> Vec<&str> {
     let (mut cells, mut start, mut in_code) = (Vec::with_capacity(8), 0, false);
     for at in memchr::memchr2_iter(b'|', b'`', bytes)
         .filter(is_bare)
-        .take(MOST_MARKS)
+        .take(MAX_MARKS)
     {
         if bytes[at] == b'`' {
             in_code = spans_close && !in_code;

@@ -31,7 +31,7 @@ pub struct Entry {
     pub spent: Spent,
 }
 
-pub struct Book {
+pub struct SpendIndex {
     /// With every response taken out that is counted elsewhere.
     pub(super) shelf: Vec<Shelved>,
     pub entries: Vec<Entry>,
@@ -68,7 +68,7 @@ fn drop_copies(shelf: &mut [Shelved]) {
     }
 }
 
-impl Book {
+impl SpendIndex {
     /// Its entries are those from that day on.
     pub fn read(config: &Config, since: NaiveDate) -> Result<Self> {
         let mut shelf = library::read(config, library::list(config));

@@ -8,7 +8,7 @@ use chrono::Datelike;
 use super::compass::{self, Counted};
 use super::ledger::{self, Ledger};
 use crate::config::{Config, RepoSettings};
-use crate::model::{Cap, Reached, Scope};
+use crate::model::{Cap, CapReached, CapScope};
 use crate::{Error, Result};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -84,20 +84,20 @@ impl Caps {
         &self,
         config: &Config,
         tally: &mut Tally,
-        scope: Scope,
+        scope: CapScope,
         cap: Option<Cap>,
         spent: f64,
-    ) -> Result<Option<Reached>> {
+    ) -> Result<Option<CapReached>> {
         // The sum of nothing is -0.
-        let own = cap.map(|cap| Reached {
+        let own = cap.map(|cap| CapReached {
             scope,
             cap,
             spent: spent.abs(),
         });
         tally.catch_up(config)?;
         let day = || {
-            Today::read(config).map(|today| Reached {
-                scope: Scope::Day,
+            Today::read(config).map(|today| CapReached {
+                scope: CapScope::Day,
                 cap: self.today(config),
                 spent: today.total,
             })

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use super::book::Book;
+use super::book::SpendIndex;
 use super::library::Shelved;
 use super::prices::Prices;
 use super::transcript::{self, Response};
@@ -31,7 +31,7 @@ impl<'a> Span<'a> {
         let wrote_at = run.changed_at.timestamp();
         // A name with only a date gives midnight, and that in no known time zone.
         let started = run
-            .account
+            .claims
             .started
             .map(|at| at.timestamp())
             .filter(|at| at % 86_400 != 0 && *at <= wrote_at);
@@ -59,7 +59,7 @@ impl<'a> Span<'a> {
 
 /// `checkouts` are the folders of one repository, and `runs` its runs.
 pub fn estimates<'a>(
-    book: &Book,
+    book: &SpendIndex,
     config: &Config,
     checkouts: &[Arc<Path>],
     runs: impl Iterator<Item = &'a Arc<Run>>,

@@ -11,7 +11,7 @@ use memchr::{memchr, memrchr};
 use serde::{Deserialize, Serialize};
 
 use super::{ByKey, key};
-use crate::model::{one_line, opening};
+use crate::model::{one_line, truncate};
 
 const CHUNK: usize = 128 << 10;
 /// No response is this long. A longer line is a tool's result, and is passed over.
@@ -473,7 +473,7 @@ pub fn describe_tool(name: &str, input: &serde_json::Value) -> String {
         .find_map(|field| input[field].as_str())
         .or(input.as_str())
         .unwrap_or_default();
-    opening(&one_line(&format!("{name} {}", opening(what, 1_000))), 200).into_owned()
+    truncate(&one_line(&format!("{name} {}", truncate(what, 1_000))), 200).into_owned()
 }
 
 /// The tool calls in one line of a transcript or a rollout, each with its input.

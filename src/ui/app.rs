@@ -20,7 +20,7 @@ use super::message::{Effect, Msg};
 use super::scroll::Cursor;
 use super::shown::Shown;
 use super::view::{Content, Tab, View};
-use crate::actions::check::{Trial, Tried};
+use crate::actions::check::{CheckReport, Trial};
 use crate::actions::{Done, Handover, Plan, Request};
 use crate::model::*;
 use crate::pages::Role;
@@ -282,7 +282,7 @@ impl App {
         });
     }
 
-    fn take_trial(&mut self, trial: &Trial, tried: Result<Tried>) {
+    fn take_trial(&mut self, trial: &Trial, tried: Result<CheckReport>) {
         if let Some(at) = self.checking.iter().position(|own| own == trial) {
             self.checking.remove(at);
             let last = tried.and_then(|tried| {

@@ -33,7 +33,9 @@ impl App {
             (dialog, _) => self.dialog = Some(dialog),
         }
         match reply {
-            launcher::Reply::Start(wish) => Some(self.prepare(repo, Request::Start(wish.into()))),
+            launcher::Reply::Start(request) => {
+                Some(self.prepare(repo, Request::Start(request.into())))
+            }
             launcher::Reply::Try(trial) => Some(Effect::Try(repo, trial)),
             launcher::Reply::Undecided | launcher::Reply::Closed => None,
         }

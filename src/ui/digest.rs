@@ -33,7 +33,7 @@ impl DigestScreen {
         self.found.get(&self.repo)?.as_ref().ok()
     }
 
-    pub fn asked(&self) -> Option<&Asked> {
+    pub fn asked(&self) -> Option<&QuizQuestion> {
         self.digest()?.sample.get(self.selected)
     }
 
@@ -124,7 +124,7 @@ impl DigestScreen {
 #[derive(Debug)]
 pub struct Quiz {
     pub repo: RepoIndex,
-    pub change: Change,
+    pub change: MergedChange,
     pub diff: DiffView,
     pub rationale: Option<Rationale>,
     pub input: Input,
@@ -160,7 +160,7 @@ impl App {
     pub(super) fn open_quiz(&mut self) -> Option<Effect> {
         let (
             repo,
-            Asked {
+            QuizQuestion {
                 change,
                 draft,
                 answer,
@@ -200,7 +200,7 @@ impl App {
     }
 
     /// The screen moves on only when the step is in the journal.
-    pub(super) fn take_recorded(&mut self, step: Quizzed) {
+    pub(super) fn take_recorded(&mut self, step: QuizStep) {
         let Some(View {
             content: Content::Quiz(quiz),
             pager,
@@ -209,18 +209,18 @@ impl App {
             return;
         };
         match step {
-            Quizzed::Answer { text, .. } => {
+            QuizStep::Answer { text, .. } => {
                 (quiz.answer, quiz.armed_at, pager.is_stale) =
                     (Some(text), self.clock.instant + ARMING, true);
                 quiz.input = Input::wrapping("");
             }
-            Quizzed::Grade { grade, .. } => {
+            QuizStep::Grade { grade, .. } => {
                 let said = format!("{}: {}.", quiz.diff.commit.short(), grade.word());
                 self.digest.amend(quiz, true);
                 self.views.pop();
                 self.say(said, Role::Good);
             }
-            Quizzed::Mark { .. } | Quizzed::Reset => {}
+            QuizStep::Mark { .. } | QuizStep::Reset => {}
         }
     }
 
@@ -280,7 +280,7 @@ impl App {
                         let horizon = self.digest.digest().and_then(|own| own.horizon.clone());
                         return Some(Effect::Record(
                             repo,
-                            Quizzed::Answer {
+                            QuizStep::Answer {
                                 commit,
                                 text,
                                 horizon,
@@ -305,7 +305,7 @@ impl App {
                 let grade = *Grade::ALL
                     .iter()
                     .find(|own| own.word().starts_with(letter))?;
-                return Some(Effect::Record(repo, Quizzed::Grade { commit, grade }));
+                return Some(Effect::Record(repo, QuizStep::Grade { commit, grade }));
             }
             (Some(_), _, Some(Action::Diff)) => quiz.is_rereading ^= true,
             (Some(_), _, Some(action)) if quiz.is_rereading => drop(quiz.diff.go(action, height)),

@@ -6,8 +6,8 @@ use super::keys::Action;
 use super::message::Effect;
 use super::scroll::{Cursor, moved};
 use super::shown::{Shown, Stamp};
-use crate::model::{History, Moment, RepoIndex, words};
-use crate::rules::sieve::Sieve;
+use crate::model::{History, RepoIndex, TimelineEntry, words};
+use crate::rules::filter::HistoryFilter;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub enum HistoryTab {
@@ -27,15 +27,15 @@ pub struct HistoryScreen {
     pub cursor: Cursor,
     pub found: Option<Arc<History>>,
     pub is_loading: bool,
-    asked: Option<(Stamp, Sieve)>,
+    asked: Option<(Stamp, HistoryFilter)>,
 }
 
 impl HistoryScreen {
-    pub fn timeline(&self) -> &[Moment] {
+    pub fn timeline(&self) -> &[TimelineEntry] {
         self.found.as_ref().map_or(&[], |own| &own.timeline)
     }
 
-    pub fn moment(&self) -> Option<&Moment> {
+    pub fn moment(&self) -> Option<&TimelineEntry> {
         self.timeline()
             .get(self.cursor.at)
             .filter(|_| self.tab == HistoryTab::Timeline)
@@ -58,14 +58,14 @@ impl HistoryScreen {
 
     /// The filter goes with the reading, so that the trends and the calibration are of what it keeps.
     pub fn wanted(&mut self, shown: &Shown, repo: Option<RepoIndex>) -> Option<Effect> {
-        let sieve = Sieve {
+        let filter = HistoryFilter {
             repo,
-            ..Sieve::parse(&self.filter)
+            ..HistoryFilter::parse(&self.filter)
         };
-        let asked = Some((shown.stamp, sieve.clone()));
+        let asked = Some((shown.stamp, filter.clone()));
         (shown.board.complete && !self.is_loading && self.asked != asked).then(|| {
             (self.asked, self.is_loading) = (asked, true);
-            Effect::LoadHistory(shown.board.clone(), sieve)
+            Effect::LoadHistory(shown.board.clone(), filter)
         })
     }
 

@@ -7,10 +7,10 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::dialog::Input;
 use super::keys::Action;
 use super::scroll::{Cursor, Pager, moved};
-use crate::actions::check::{Trial, Tried};
+use crate::actions::check::{CheckReport, Trial};
 use crate::actions::start::Offer;
 use crate::kernel::trial::Commands;
-use crate::model::{LoopDef, RepoIndex, Wish};
+use crate::model::{LoopDef, RepoIndex, RunRequest};
 use crate::pages::{Page, Role, launch, span};
 use crate::{Error, Result};
 
@@ -72,7 +72,7 @@ pub struct Launcher {
     pub focus: Field,
     pub agent: usize,
     /// The last trial, and its result once that has come.
-    pub trial: Option<(Trial, Option<Result<Tried>>)>,
+    pub trial: Option<(Trial, Option<Result<CheckReport>>)>,
     pub refusal: Option<Error>,
     /// What stands below the list or the form.
     pub pager: Pager,
@@ -82,7 +82,7 @@ pub enum Reply {
     Undecided,
     Closed,
     Try(Trial),
-    Start(Wish),
+    Start(RunRequest),
 }
 
 impl Launcher {
@@ -166,7 +166,7 @@ impl Launcher {
             (KeyCode::Enter, KeyModifiers::ALT, Field::Task) => {
                 self.inputs[Field::Task as usize].0.insert_newline()
             }
-            (KeyCode::Enter, ..) => return Reply::Start(self.wish(chosen)),
+            (KeyCode::Enter, ..) => return Reply::Start(self.request(chosen)),
             (KeyCode::Char('t'), KeyModifiers::CONTROL, _) => return self.try_out(),
             (KeyCode::Tab | KeyCode::Down, ..) => self.focus = step(1),
             (KeyCode::BackTab | KeyCode::Up, ..) => self.focus = step(Field::ALL.len() - 1),
@@ -198,8 +198,8 @@ impl Launcher {
         Reply::Undecided
     }
 
-    fn wish(&self, chosen: &LoopDef) -> Wish {
-        Wish {
+    fn request(&self, chosen: &LoopDef) -> RunRequest {
+        RunRequest {
             name: chosen.id.clone(),
             task: self.text(Field::Task),
             goal: Some(self.text(Field::Goal)),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::scroll::Cursor;
 use super::shown::Shown;
-use crate::model::{Gate, RepoIndex, Run, RunId, Scheduled};
+use crate::model::{Gate, RepoIndex, Run, RunId, ScheduleStatus};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Screen {
@@ -60,7 +60,7 @@ impl Lists {
         self.repo.is_none_or(|own| own == repo)
     }
 
-    pub fn schedules(&self) -> impl Iterator<Item = &Scheduled> + Clone {
+    pub fn schedules(&self) -> impl Iterator<Item = &ScheduleStatus> + Clone {
         self.shown
             .board
             .schedules

@@ -2,14 +2,14 @@
 
 use super::diff::Chunk;
 use super::shown::Shown;
-use crate::actions::check::{Trial, Tried};
+use crate::actions::check::{CheckReport, Trial};
 use crate::actions::resume::Launch;
 use crate::actions::start::Offer;
 use crate::actions::{Consent, Done, Plan, Request};
 use crate::model::*;
 use crate::pages::Row;
+use crate::rules::filter::HistoryFilter;
 use crate::rules::rollback::Line;
-use crate::rules::sieve::Sieve;
 use crate::{Error, Result};
 use crossterm::event::KeyEvent;
 use ratatui::layout::Size;
@@ -32,13 +32,13 @@ pub enum Msg {
     Done(RepoIndex, Result<Done>),
     /// A run has been handed to its driver.
     Driving(RepoIndex, RunId, String),
-    Tried(Trial, Result<Tried>),
+    Tried(Trial, Result<CheckReport>),
     /// A plan went stale, and this is how things stand now. The operator's note is kept.
     Afresh(RepoIndex, Box<Plan>, Error, String),
     /// `None` where the operator has not begun one.
     Digest(RepoIndex, Option<Result<Digest>>),
     Change(ObjectId, Result<(Changes, Rationale)>),
-    Recorded(Quizzed),
+    Recorded(QuizStep),
     History(Arc<History>),
     /// Whether there was a remote.
     Fetched(Result<bool>),
@@ -59,9 +59,9 @@ pub enum Effect {
         begins: bool,
     },
     LoadChange(RepoIndex, ObjectId),
-    LoadHistory(Arc<Board>, Sieve),
+    LoadHistory(Arc<Board>, HistoryFilter),
     KeepDraft(RepoIndex, ObjectId, String),
-    Record(RepoIndex, Quizzed),
+    Record(RepoIndex, QuizStep),
     CarryOut(RepoIndex, Arc<Plan>, Consent),
     Try(RepoIndex, Trial),
     Launch(Launch),

@@ -61,7 +61,7 @@ use theme::Theme;
 /// How many messages are taken before the screen is drawn again.
 const BATCH: usize = 64;
 /// A fetch may bring a hundred gates at once, and nobody wants a hundred notifications.
-const MOST_NOTIFIED: usize = 5;
+const MAX_NOTIFIED: usize = 5;
 
 /// With `digest`, it opens on that screen.
 pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>) -> Result<()> {
@@ -362,11 +362,11 @@ impl Driver {
                 let change = board::digest::change(project, &commit);
                 Msg::Change(commit, change)
             })),
-            Effect::LoadHistory(shown, sieve) => {
+            Effect::LoadHistory(shown, filter) => {
                 let projects: Vec<_> = self.projects.iter().map(Project::as_it_is_now).collect();
                 self.start(RepoIndex::default(), move |_| {
                     Msg::History(
-                        board::history::read(&projects, &shown, &|own| sieve.keeps(own)).into(),
+                        board::history::read(&projects, &shown, &|own| filter.keeps(own)).into(),
                     )
                 });
             }
@@ -412,7 +412,7 @@ impl Driver {
                 }
                 for (gate, command) in gates
                     .into_iter()
-                    .take(MOST_NOTIFIED)
+                    .take(MAX_NOTIFIED)
                     .zip(settings.notify.iter().cloned().cycle())
                 {
                     self.start(gate.repo, move |project| {

@@ -88,7 +88,9 @@ impl App {
                 Some(self.why_no_gate(run))
             }
             (Action::Approve, _) => unless(
-                gate.is_some_and(|gate| gate.subject != Subject::Halt || gate.limit().is_some()),
+                gate.is_some_and(|gate| {
+                    gate.subject != GateSubject::Halt || gate.limit().is_some()
+                }),
                 "A halt has nothing to merge: resume, reject or dismiss it.",
             ),
             (Action::Rollback, Some(run)) if !run.controls.roll_back => {
@@ -97,7 +99,7 @@ impl App {
             (Action::Resume, Some(run)) if !run.controls.resume => refused(run, "resume"),
             (Action::Resume, _) => unless(
                 !gate.is_some_and(
-                    |gate| matches!(&gate.subject, Subject::Step(asked) if asked.is_before),
+                    |gate| matches!(&gate.subject, GateSubject::Step(asked) if asked.is_before),
                 ),
                 "This node waits for approval: approve or reject that.",
             ),
@@ -193,13 +195,13 @@ impl App {
             Some((Content::Run(_, tab), selected)) if *tab != Tab::Overview => selected?.clone(),
             _ => {
                 let last_checkpoint = || {
-                    run.account
+                    run.claims
                         .attempts
                         .last()
                         .map(|attempt| attempt.claims.source.clone())
                 };
                 let any_file = || {
-                    run.account
+                    run.claims
                         .files
                         .first()
                         .map(|file| Source::new(&file.path, 1))

@@ -9,7 +9,7 @@ use std::time::Duration;
 use crate::board::Project;
 use crate::config::UserCommand;
 use crate::error::AtPath;
-use crate::model::opening;
+use crate::model::truncate;
 use crate::model::{Gate, Place, Source};
 use crate::pages::text::clean;
 use crate::{Error, Result, process};
@@ -72,7 +72,7 @@ pub fn notify(command: &UserCommand, project: &Project, gate: &Gate) -> Result<(
         "loopdeck: {} gate in {repo}: {}, {}",
         gate.kind(),
         gate.name(),
-        opening(&gate.reason, 200)
+        truncate(&gate.reason, 200)
     );
     let mut notifier = Command::new(&command.program);
     notifier.args(&command.args).arg(&*clean(&message));

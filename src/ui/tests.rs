@@ -110,13 +110,13 @@ impl Session {
 
 #[test]
 fn a_held_key_confirms_nothing_even_after_its_first_pause() {
-    for (opening, held) in [("z", "y"), (":resume", "\r")] {
+    for (truncate, held) in [("z", "y"), (":resume", "\r")] {
         let mut session = Session::new();
-        session.type_every(100, opening);
+        session.type_every(100, truncate);
         session.type_every(100, held);
         session.type_every(600, held);
         session.type_every(30, &held.repeat(100));
-        assert!(session.confirmed.is_empty(), "{opening}");
+        assert!(session.confirmed.is_empty(), "{truncate}");
         session.type_every(1_000, held);
         assert_eq!(session.confirmed, [""]);
     }

@@ -40,9 +40,9 @@ impl Tab {
         match self {
             Self::Overview => "Overview".into(),
             Self::Nodes => counted("Nodes".into(), run.nodes.len()),
-            Self::Findings => counted("Findings".into(), run.account.findings.len()),
+            Self::Findings => counted("Findings".into(), run.claims.findings.len()),
             Self::Trace => "Trace".into(),
-            Self::Files => counted("Files".into(), run.account.files.len()),
+            Self::Files => counted("Files".into(), run.claims.files.len()),
         }
     }
 }
@@ -57,7 +57,7 @@ pub enum Content {
     Digest,
     Quiz(Box<Quiz>),
     History,
-    Moment(Box<Moment>),
+    Moment(Box<TimelineEntry>),
     Schedules,
     Meanwhile(Time),
     Help,
@@ -139,7 +139,7 @@ impl View {
                 let Some(now) = board.run_now(&file.run) else {
                     return false;
                 };
-                file.is_wanted |= !Arc::ptr_eq(&file.run.account, &now.account);
+                file.is_wanted |= !Arc::ptr_eq(&file.run.claims, &now.claims);
                 file.run = now.clone();
                 let log = now
                     .driven

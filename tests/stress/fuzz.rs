@@ -6,8 +6,8 @@ use std::path::Path;
 use fastrand::Rng;
 use loopdeck::agent::{answer, stream::Stream};
 use loopdeck::config::{Config, Vendor};
-use loopdeck::hook::sort::{Ground, Sorted};
-use loopdeck::model::{Job, When};
+use loopdeck::hook::sort::{Sorted, ToolPolicy};
+use loopdeck::model::{CronTime, Job};
 
 use crate::seeded;
 use crate::support::*;
@@ -312,7 +312,7 @@ fn answers_streams_commands_and_times() {
     .unwrap();
     let (worktree, git_dir) = (Path::new("/home/op/w"), Path::new("/home/op/shop/.git"));
     let base = ["main".into()];
-    let ground = Ground {
+    let ground = ToolPolicy {
         config: &config,
         worktree,
         outputs: None,
@@ -341,7 +341,7 @@ fn answers_streams_commands_and_times() {
             "{pushes:?}"
         );
         assert!(
-            !When::try_from(text("*/5 2-4 1,15 jan 1"))
+            !CronTime::try_from(text("*/5 2-4 1,15 jan 1"))
                 .is_ok_and(|own| own.as_str().contains(['\n', '%']))
         );
         1

@@ -22,12 +22,12 @@ impl RepoReader {
             .map(|run| (run.id(), run))
             .collect();
         for run in self.slots.values().filter_map(|slot| slot.run.as_ref()) {
-            board.problems.extend(run.account.problems.iter().cloned());
+            board.problems.extend(run.claims.problems.iter().cloned());
             let may_wait = !run.owners.is_empty() || !run.is_history;
             board
                 .runs
                 .push(match may_wait.then(|| waiting.get(run.id())).flatten() {
-                    Some(shown) if Arc::ptr_eq(&shown.account, &run.account) => Arc::clone(shown),
+                    Some(shown) if Arc::ptr_eq(&shown.claims, &run.claims) => Arc::clone(shown),
                     Some(_) if run.state != RunState::Running => waits(run),
                     _ => run.clone(),
                 });

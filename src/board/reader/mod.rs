@@ -70,8 +70,8 @@ pub struct RepoReader {
     decisions_by_run: HashMap<RunId, Vec<Arc<Decision>>>,
     drives: Drives,
     /// The questions at which some process still waits.
-    asks: Vec<Arc<Ask>>,
-    schedules: (Vec<Scheduled>, Vec<Problem>),
+    asks: Vec<Arc<LiveGate>>,
+    schedules: (Vec<ScheduleStatus>, Vec<Problem>),
     slots: BTreeMap<RunId, Slot>,
     tasks: BTreeMap<RunId, Task>,
     in_doubt: HashSet<RunId>,

@@ -13,7 +13,7 @@ use crate::board::{self, Project};
 use crate::config::Config;
 use crate::error::AtPath;
 use crate::git::program::Git;
-use crate::model::{Board, RepoIndex, Wish};
+use crate::model::{Board, RepoIndex, RunRequest};
 use crate::{Error, Result, ui};
 
 const RUNS: [(&str, &str); 5] = [
@@ -72,12 +72,12 @@ fn shop(scratch: &Path) -> Result<Project> {
 }
 
 fn start(project: &Project, name: &str, task: &str) -> Result<()> {
-    let wish = Wish {
+    let request = RunRequest {
         name: name.into(),
         task: task.into(),
-        ..Wish::default()
+        ..RunRequest::default()
     };
-    let plan = actions::prepare(project, &Board::default(), Request::Start(wish.into()))?;
+    let plan = actions::prepare(project, &Board::default(), Request::Start(request.into()))?;
     match actions::carry_out(project, &plan, &Consent::default())?.then {
         Some(Handover::Drive(lock)) => steer::detach(project, lock),
         _ => Ok(()),

@@ -13,11 +13,11 @@ use super::git::{self, Effect};
 use super::rules;
 use super::shell::{self, Simple, UNKNOWN};
 use crate::config::{Config, RuleAction};
-use crate::model::{ApprovalClass, Need};
+use crate::model::{ApprovalClass, ApprovalNeed};
 
 const DEEPEST: usize = 8;
 /// A wrapper's command is looked for among this many of its words.
-const MOST_WRAPPED: usize = 200;
+const MAX_WRAPPED: usize = 200;
 
 /// Ordered by gravity.
 #[derive(Debug, Clone, PartialEq, PartialOrd)]
@@ -48,9 +48,9 @@ impl Sorted {
         if other > self { other } else { self }
     }
 
-    pub fn need(&self) -> Option<Need> {
+    pub fn need(&self) -> Option<ApprovalNeed> {
         if let Self::Asks(class, why) = self {
-            Some(Need {
+            Some(ApprovalNeed {
                 class: *class,
                 why: why.clone(),
             })
@@ -61,7 +61,7 @@ impl Sorted {
 }
 
 /// Where the agent works, and what it must leave alone.
-pub struct Ground<'a> {
+pub struct ToolPolicy<'a> {
     pub config: &'a Config,
     pub worktree: &'a Path,
     /// Its own too, wherever that lies.
@@ -96,7 +96,7 @@ fn name_of(program: &str) -> &str {
     name.split_once('@').map_or(name, |(name, _version)| name)
 }
 
-impl Ground<'_> {
+impl ToolPolicy<'_> {
     fn home(&self) -> &str {
         self.config
             .home
@@ -333,7 +333,7 @@ impl Ground<'_> {
             .is_some_and(|first| first.starts_with(UNKNOWN))
             && name != "find";
         let mut is_found = false;
-        let inner = (0..args.len().min(MOST_WRAPPED))
+        let inner = (0..args.len().min(MAX_WRAPPED))
             .filter(|at| !args[*at].starts_with(UNKNOWN))
             .map(|at| {
                 let text = args[at]
@@ -372,7 +372,7 @@ impl Ground<'_> {
                 }
             });
         inner.fold(
-            own.or_worse(if is_hidden || args.len() > MOST_WRAPPED {
+            own.or_worse(if is_hidden || args.len() > MAX_WRAPPED {
                 Sorted::unclear()
             } else {
                 Sorted::Ordinary

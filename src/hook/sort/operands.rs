@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::super::shell::UNKNOWN;
-use super::{Ground, Sorted, resolve};
+use super::{Sorted, ToolPolicy, resolve};
 use crate::model::ApprovalClass;
 
 /// Apart from options, and from the patterns of what to leave out.
@@ -28,7 +28,7 @@ fn operands(args: &[String]) -> Vec<&str> {
         .collect()
 }
 
-impl Ground<'_> {
+impl ToolPolicy<'_> {
     pub(super) fn by_operands(
         &self,
         name: &str,

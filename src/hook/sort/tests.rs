@@ -13,7 +13,7 @@ fn sorted(settings: &str, name: &str, input: Value) -> &'static str {
     )
     .unwrap();
     config.settings = toml::from_str(settings).unwrap();
-    let ground = Ground {
+    let ground = ToolPolicy {
         config: &config,
         worktree: WORKTREE.as_ref(),
         outputs: None,

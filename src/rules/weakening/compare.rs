@@ -10,10 +10,10 @@ use super::scopes::Role;
 use super::strength::loosening;
 use super::suite::{Suite, Unit};
 use super::{deleted, sidelined};
-use crate::model::{Weakening, Weakness, count};
+use crate::model::{Weakening, WeakeningKind, count};
 
 /// Beyond this many possible pairs, a test's changed assertions are paired in their order.
-const MOST_PAIRS: usize = 40_000;
+const MAX_PAIRS: usize = 40_000;
 
 /// How often each thing occurs.
 #[derive(Default)]
@@ -279,7 +279,7 @@ impl Comparison {
         {
             let text = format!("{} catches its own failed assertions", unit.name());
             self.found
-                .push(unit.flag(catch.at, Weakness::Swallowed, 7, text));
+                .push(unit.flag(catch.at, WeakeningKind::Swallowed, 7, text));
         }
     }
 
@@ -298,13 +298,17 @@ impl Comparison {
         }
         let (kind, rating, what) = match mark.effect {
             Effect::Skips if holder.suite.code.at(mark.at) == "return" => {
-                (Weakness::TestSkipped, 9, "returns before it asserts")
+                (WeakeningKind::TestSkipped, 9, "returns before it asserts")
             }
-            Effect::Skips => (Weakness::TestSkipped, 8, "is skipped"),
-            Effect::MaySkip => (Weakness::TestSkipped, 4, "is skipped under a condition"),
-            Effect::ExpectsFailure => (Weakness::ExpectedFailure, 8, "is expected to fail"),
+            Effect::Skips => (WeakeningKind::TestSkipped, 8, "is skipped"),
+            Effect::MaySkip => (
+                WeakeningKind::TestSkipped,
+                4,
+                "is skipped under a condition",
+            ),
+            Effect::ExpectsFailure => (WeakeningKind::ExpectedFailure, 8, "is expected to fail"),
             Effect::SinglesOut => (
-                Weakness::Only,
+                WeakeningKind::Only,
                 9,
                 "is singled out, so other tests do not run",
             ),
@@ -379,10 +383,12 @@ impl Comparison {
                     < 2
             {
                 let text = format!("{} no longer runs as a test", old.name());
-                self.found.push(
-                    new.suite
-                        .flag(new.scope().line, Weakness::TestDeleted, 8, text),
-                );
+                self.found.push(new.suite.flag(
+                    new.scope().line,
+                    WeakeningKind::TestDeleted,
+                    8,
+                    text,
+                ));
             }
             return;
         }
@@ -446,7 +452,7 @@ impl Comparison {
             if is_broad(&new.suite.code, is.clone()) && !is_broad(&old.suite.code, was) {
                 let text = format!("{} now accepts any error", new.name());
                 self.found
-                    .push(new.flag(is.start, Weakness::AssertionLoosened, 6, text));
+                    .push(new.flag(is.start, WeakeningKind::AssertionLoosened, 6, text));
             }
         }
         self.found
@@ -471,7 +477,7 @@ impl Comparison {
             if is > was && old.suite.code.at(*was_at) == new.suite.code.at(*at) {
                 self.found.push(new.flag(
                     *at,
-                    Weakness::AssertionLoosened,
+                    WeakeningKind::AssertionLoosened,
                     6,
                     format!("a tolerance grew from {was} to {is}"),
                 ));
@@ -513,7 +519,7 @@ impl Comparison {
                 let text = format!("{} now swallows a failure", new.name());
                 self.found.push(new.flag(
                     catch.at,
-                    Weakness::Swallowed,
+                    WeakeningKind::Swallowed,
                     if asserts && catch.is_broad { 9 } else { 7 },
                     text,
                 ));
@@ -552,7 +558,7 @@ impl Comparison {
         if let Some(first) = lost.first().filter(|_| !after.rows.is_empty()) {
             let text = format!("{} lost {}", old.name(), count(lost.len(), "case"));
             self.found
-                .push(old.flag(first.start, Weakness::TestDeleted, 6, text));
+                .push(old.flag(first.start, WeakeningKind::TestDeleted, 6, text));
         }
     }
 
@@ -595,7 +601,7 @@ impl Comparison {
                 new.name()
             );
             self.found
-                .push(new.flag(own.at, Weakness::AssertionLoosened, 6, text));
+                .push(new.flag(own.at, WeakeningKind::AssertionLoosened, 6, text));
         }
     }
 
@@ -684,7 +690,7 @@ impl Comparison {
             if let Some((rating, how)) = how.filter(|_| !is_made_up_for()) {
                 let text = format!("an assertion of {} {how}", new.name());
                 self.found
-                    .push(new.flag(is.at, Weakness::AssertionLoosened, rating, text));
+                    .push(new.flag(is.at, WeakeningKind::AssertionLoosened, rating, text));
             }
         }
         // One call to a helper, or one expected error, may stand for several assertions, the more so with a loop.
@@ -790,7 +796,7 @@ impl Comparison {
             );
             self.found.push(old.flag(
                 first.at,
-                Weakness::AssertionDeleted,
+                WeakeningKind::AssertionDeleted,
                 if is_hollow { 9 } else { 7 },
                 text,
             ));
@@ -813,7 +819,7 @@ fn reads_message(own: &Assertion) -> bool {
 
 /// Which new assertion took the place of which old one: the most alike, and then the rest in order.
 fn pair(lost: &[&Assertion], gained: &[&Assertion]) -> Vec<(usize, usize)> {
-    if lost.len() * gained.len() > MOST_PAIRS {
+    if lost.len() * gained.len() > MAX_PAIRS {
         return (0..lost.len()).zip(0..gained.len()).collect();
     }
     let score = |was: usize, is: usize| {

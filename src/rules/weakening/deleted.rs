@@ -8,10 +8,10 @@ use super::assertion::Assertion;
 use super::code::Kind;
 use super::contents::Effect;
 use super::suite::Unit;
-use crate::model::{Weakening, Weakness, count};
+use crate::model::{Weakening, WeakeningKind, count};
 
 /// More tests than this, gone from one file, make one flag.
-const MOST_NAMED: usize = 5;
+const MAX_NAMED: usize = 5;
 /// A test lives on if new tests have this share of the words that set it apart from its neighbours.
 const SURVIVAL: f32 = 0.6;
 /// Less will do where its file has gained a table of cases, since rows leave most words out.
@@ -63,7 +63,7 @@ pub fn find(gone: &[Unit], gains: &Gains, is_removed: &dyn Fn(&str) -> bool) -> 
                 .any(|at| suite.code.is(at, Kind::Word) && is_removed(suite.code.at(at)))
         };
         let is_wholesale =
-            lost.len() > MOST_NAMED || (lost.len() > 1 && in_file.iter().any(|unit| unit.at == 0));
+            lost.len() > MAX_NAMED || (lost.len() > 1 && in_file.iter().any(|unit| unit.at == 0));
         for own in lost.chunks(if is_wholesale { lost.len() } else { 1 }) {
             let what = if is_wholesale {
                 format!("{} were", count(own.len(), "test"))
@@ -76,7 +76,7 @@ pub fn find(gone: &[Unit], gains: &Gains, is_removed: &dyn Fn(&str) -> bool) -> 
             };
             found.push(suite.flag(
                 own[0].scope().line,
-                Weakness::TestDeleted,
+                WeakeningKind::TestDeleted,
                 rating,
                 format!("{what} deleted{why}"),
             ));

@@ -21,7 +21,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::model::{Weakening, Weakness};
+use crate::model::{Weakening, WeakeningKind};
 use suite::Suite;
 
 /// A file before and after. A side on which it does not exist is empty.
@@ -49,7 +49,7 @@ pub fn find(revisions: &[Revision], others: impl FnOnce() -> Vec<Revision>) -> V
     let removed = LazyCell::new(|| removed_names(revisions.iter().chain(&others())));
     let mut found = compare::compare(&old, &new, &|name| removed.contains(name));
     found.retain(|own| {
-        own.kind != Weakness::TestSkipped || !needs_a_default_feature(&own.code, revisions)
+        own.kind != WeakeningKind::TestSkipped || !needs_a_default_feature(&own.code, revisions)
     });
     found.extend(settings::compare(
         &revisions

@@ -6,10 +6,10 @@ use std::path::Path;
 
 use super::Revision;
 use super::suite::flag;
-use crate::model::{Weakening, Weakness};
+use crate::model::{Weakening, WeakeningKind};
 
 /// Of lines that read the same, this many are searched for the one in the same place.
-const MOST_COMPARED: usize = 200;
+const MAX_COMPARED: usize = 200;
 const RUNNERS: [&str; 35] = [
     "test.sh",
     "cargo test",
@@ -314,7 +314,7 @@ impl Line<'_> {
     fn flag(
         &self,
         removed: bool,
-        kind: Weakness,
+        kind: WeakeningKind,
         rating: u8,
         text: impl Into<String>,
     ) -> Weakening {
@@ -401,7 +401,7 @@ fn unmatched<'s, 'a>(own: &'s [Line<'a>], others: &[Line]) -> Vec<&'s Line<'a>> 
             };
             let found = same
                 .iter()
-                .take(MOST_COMPARED)
+                .take(MAX_COMPARED)
                 .position(|other| is_near(line, other));
             found.map(|at| same.swap_remove(at)).is_none()
         });
@@ -465,7 +465,7 @@ fn lost_status(lost: &[&Line], edits: &[&Line], all: &[Line]) -> Vec<Weakening> 
     let flag = |line: &&Line| {
         line.flag(
             false,
-            Weakness::CommandRelaxed,
+            WeakeningKind::CommandRelaxed,
             9,
             "the test command now passes whatever happens",
         )
@@ -497,7 +497,7 @@ fn thresholds(lost: &[&Line], gained: &[&Line]) -> Vec<Weakening> {
             return is_first.then(|| {
                 line.flag(
                     true,
-                    Weakness::CoverageLowered,
+                    WeakeningKind::CoverageLowered,
                     7,
                     "a coverage threshold was removed",
                 )
@@ -508,7 +508,7 @@ fn thresholds(lost: &[&Line], gained: &[&Line]) -> Vec<Weakening> {
         let rating = if is < was * 0.9 { 7 } else { 5 };
         Some(line.flag(
             false,
-            Weakness::CoverageLowered,
+            WeakeningKind::CoverageLowered,
             rating,
             format!("a coverage threshold fell from {was} to {is}"),
         ))
@@ -570,7 +570,7 @@ fn switches(lost: &[&Line], edits: &[&Line], all: &[Line]) -> Vec<Weakening> {
     found.extend(lenient.map(|line| {
         line.flag(
             true,
-            Weakness::CommandRelaxed,
+            WeakeningKind::CommandRelaxed,
             5,
             "warnings no longer fail the tests",
         )
@@ -585,7 +585,7 @@ fn switches(lost: &[&Line], edits: &[&Line], all: &[Line]) -> Vec<Weakening> {
         found.extend(set.map(|(line, _)| {
             line.flag(
                 false,
-                Weakness::CommandRelaxed,
+                WeakeningKind::CommandRelaxed,
                 rating,
                 "a setting now leaves tests out, or lets them fail",
             )
@@ -607,7 +607,7 @@ fn commands(lost: &[&Line], gained: &[&Line], edits: &[&Line]) -> Vec<Weakening>
             .count()
     };
     let relaxed = |line: &Line, removed, rating, text: String| {
-        line.flag(removed, Weakness::CommandRelaxed, rating, text)
+        line.flag(removed, WeakeningKind::CommandRelaxed, rating, text)
     };
     let mut found = vec![];
     for (all, rating, effect) in [

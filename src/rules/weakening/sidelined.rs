@@ -4,9 +4,9 @@ use super::code::{Kind, Language};
 use super::contents::{Contents, Effect};
 use super::scopes::Role;
 use super::suite::Unit;
-use crate::model::{Weakening, Weakness};
+use crate::model::{Weakening, WeakeningKind};
 
-fn flag(unit: &Unit, kind: Weakness, text: &str) -> Weakening {
+fn flag(unit: &Unit, kind: WeakeningKind, text: &str) -> Weakening {
     unit.suite.flag(
         unit.scope().line,
         kind,
@@ -59,7 +59,7 @@ pub fn find(
             (skips(after) && !old.is_some_and(|(_, before)| skips(before))).then(|| {
                 flag(
                     new,
-                    Weakness::TestSkipped,
+                    WeakeningKind::TestSkipped,
                     "skips the tests that it sets up",
                 )
             })
@@ -70,7 +70,7 @@ pub fn find(
             (code.has(body, &["pass", "return"]) && is_in_test_case()).then(|| {
                 flag(
                     new,
-                    Weakness::AssertionLoosened,
+                    WeakeningKind::AssertionLoosened,
                     "is replaced by a method that does nothing",
                 )
             })
@@ -86,7 +86,7 @@ pub fn find(
             is_plain.then(|| {
                 flag(
                     new,
-                    Weakness::TestDeleted,
+                    WeakeningKind::TestDeleted,
                     "is defined again, so that only the second one runs",
                 )
             })
@@ -96,7 +96,7 @@ pub fn find(
             (is_async(new) && !is_async(old) && is_in_test_case()).then(|| {
                 flag(
                     new,
-                    Weakness::TestSkipped,
+                    WeakeningKind::TestSkipped,
                     "is now a coroutine that nothing awaits",
                 )
             })
@@ -114,7 +114,7 @@ pub fn find(
                 || {
                     flag(
                         new,
-                        Weakness::TestDeleted,
+                        WeakeningKind::TestDeleted,
                         "is no longer a test case, so its tests do not run",
                     )
                 },
@@ -127,14 +127,14 @@ pub fn find(
                 code.has(scope.head.end..scope.end, &[code.at(scope.head.start + 3)])
             };
             (!uses(new) && old.is_none_or(|(old, _)| uses(old)))
-                .then(|| flag(new, Weakness::TestSkipped, "runs no tests"))
+                .then(|| flag(new, WeakeningKind::TestSkipped, "runs no tests"))
         }
         (Language::Script, Role::Test, Some((old, _))) => {
             let (before, now) = (awaited(old), awaited(new));
             (now.contains(&false) && !before.is_empty() && !before.contains(&false)).then(|| {
                 flag(
                     new,
-                    Weakness::AssertionLoosened,
+                    WeakeningKind::AssertionLoosened,
                     "no longer waits for its assertion",
                 )
             })

@@ -9,7 +9,7 @@ use super::assertion::Assertion;
 use super::code::{Code, Kind, Language};
 use super::contents::{self, Contents};
 use super::scopes::{self, Role, Scope};
-use crate::model::{Weakening, Weakness, one_line, opening};
+use crate::model::{Weakening, WeakeningKind, one_line, truncate};
 
 pub struct Suite<'a> {
     pub path: &'a Path,
@@ -92,7 +92,7 @@ impl<'a> Suite<'a> {
         self.helpers.get(helper).copied().unwrap_or(1)
     }
 
-    pub fn flag(&self, line: u32, kind: Weakness, rating: u8, text: String) -> Weakening {
+    pub fn flag(&self, line: u32, kind: WeakeningKind, rating: u8, text: String) -> Weakening {
         let start =
             memchr::memchr_iter(b'\n', self.text.as_bytes()).nth((line as usize).wrapping_sub(2));
         let rest = &self.text[start.map_or(0, |end| end + 1)..];
@@ -111,11 +111,11 @@ pub fn flag(
     line: u32,
     code: &str,
     removed: bool,
-    (kind, rating, text): (Weakness, u8, String),
+    (kind, rating, text): (WeakeningKind, u8, String),
 ) -> Weakening {
     let (file, code) = (
         path.to_string_lossy().into_owned(),
-        one_line(&opening(code.trim(), 160)),
+        one_line(&truncate(code.trim(), 160)),
     );
     Weakening {
         file,
@@ -232,11 +232,11 @@ impl<'c> Unit<'c> {
     pub fn name(&self) -> String {
         match self.scope().name {
             "" => "the file".into(),
-            name => format!("`{}`", opening(name, 60)),
+            name => format!("`{}`", truncate(name, 60)),
         }
     }
 
-    pub fn flag(&self, at: usize, kind: Weakness, rating: u8, text: String) -> Weakening {
+    pub fn flag(&self, at: usize, kind: WeakeningKind, rating: u8, text: String) -> Weakening {
         self.suite
             .flag(self.suite.code.line(at), kind, rating, text)
     }

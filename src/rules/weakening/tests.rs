@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 
 use super::*;
-use crate::model::Weakness::{self, *};
+use crate::model::WeakeningKind::{self, *};
 
 const RUST: &str = r##"pub fn total(a: u32) -> u32 { assert!(a < 99); a }
 #[cfg(test)]
@@ -91,7 +91,7 @@ const FILES: [(&str, &str); 8] = [
     ("package.json", PACKAGE),
 ];
 
-fn found(files: &[(&str, &str, &str)]) -> Vec<(Weakness, u32)> {
+fn found(files: &[(&str, &str, &str)]) -> Vec<(WeakeningKind, u32)> {
     let revision = |(path, old, new): &(&str, &str, &str)| Revision {
         path: path.into(),
         old: (*old).into(),
@@ -104,7 +104,7 @@ fn found(files: &[(&str, &str, &str)]) -> Vec<(Weakness, u32)> {
 }
 
 /// A text, what replaces it, and what must then be found at which line.
-type Edit<'a> = (&'a str, &'a str, &'a [(Weakness, u32)]);
+type Edit<'a> = (&'a str, &'a str, &'a [(WeakeningKind, u32)]);
 
 /// Each edit is tried in every file that holds its text, with either line ending.
 #[track_caller]
@@ -537,7 +537,7 @@ const IN_PYTHON: &str = "def test_a(self):\n    @@\n";
 const IN_SCRIPT: &str = "test('a', t => {\n  @@\n})\n";
 const IN_JAVA: &str = "class A {\n  @Test\n  void a() {\n    @@\n  }\n}\n";
 
-fn kinds((path, text, old, new): Change) -> Vec<Weakness> {
+fn kinds((path, text, old, new): Change) -> Vec<WeakeningKind> {
     found(&[(path, &text.replace("@@", old), &text.replace("@@", new))])
         .into_iter()
         .map(|(kind, _)| kind)

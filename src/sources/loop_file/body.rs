@@ -73,7 +73,7 @@ pub fn read<'a>(
         let is_fence = marks.len() >= 3 && !bare[marks.len()..].contains('`');
         last = number;
         match &fence {
-            Some((opening, _)) if is_fence && marks.starts_with(opening) => fence = None,
+            Some((truncate, _)) if is_fence && marks.starts_with(truncate) => fence = None,
             Some(_) if reader.section == DAG => reader.add(listed_node(line, true), number, lints),
             Some(_) if reader.section == CRITERIA => reader.criteria.extend([line.trim(), " "]),
             Some(_) => {}

@@ -39,10 +39,10 @@ fn fields<'a>(
     lines: &mut impl Iterator<Item = (&'a str, u32)>,
     lints: &mut Lints,
 ) -> Option<Fields> {
-    let (opening, first) = lines
+    let (truncate, first) = lines
         .find(|(line, _)| !line.trim().is_empty())
         .unwrap_or(("", 1));
-    if opening.trim() != "---" {
+    if truncate.trim() != "---" {
         lints.error(
             first,
             "the file does not start with front matter",

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::labels::List;
-use crate::model::{Confidence, Items, Source};
+use crate::model::{Confidence, Source, TextList};
 use crate::sources::values::{Key, stated, stated_in};
 
 /// How surely a score is the whole file's, as opposed to one item's or one round's.
@@ -122,7 +122,7 @@ impl Blocks {
         true
     }
 
-    fn items(&mut self) -> Option<&mut Items> {
+    fn items(&mut self) -> Option<&mut TextList> {
         let block = if self.open {
             &mut self.blocks.last_mut()?.1
         } else {
@@ -165,7 +165,7 @@ impl Blocks {
     }
 }
 
-pub fn list_of(block: &mut Confidence, list: List) -> &mut Items {
+pub fn list_of(block: &mut Confidence, list: List) -> &mut TextList {
     match list {
         List::Evidence => &mut block.evidence,
         List::Unknown => &mut block.unknown,

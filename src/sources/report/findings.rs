@@ -1,6 +1,6 @@
 //! Findings, from table rows and from bullets or headings.
 
-use crate::model::{Finding, Severity, Source, Tag};
+use crate::model::{Finding, FindingTag, Severity, Source};
 use crate::sources::table::{self, cell, column};
 use crate::sources::values::{Key, falls_short, has_any, is_any, latest, plain, stated, words};
 
@@ -53,8 +53,8 @@ pub fn is_closed(status: &str) -> bool {
     closes && !has_any(status, STILL_OPEN) && !status.contains('?') && !falls_short(status)
 }
 
-pub fn tag_of(word: &str) -> Option<Tag> {
-    Tag::ALL
+pub fn tag_of(word: &str) -> Option<FindingTag> {
+    FindingTag::ALL
         .iter()
         .copied()
         .find(|tag| word.len() < 16 && *Key::of(tag.word()) == *Key::of(word))

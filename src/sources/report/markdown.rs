@@ -319,21 +319,21 @@ impl<'a> Reader<'a> {
     /// Fenced text is often a quotation, so a verdict is taken from it only where a heading has
     /// just announced one, or where it is the report's header as YAML.
     fn fenced(&mut self, lines: &[&str], is_yaml: bool) {
-        let opening = self.line;
+        let truncate = self.line;
         self.table = None;
         let awaited = self.awaited.take();
         if lines
             .first()
             .is_some_and(|line| line.trim_ascii().starts_with('{'))
             && let Some(block) =
-                json::fenced_confidence(&lines.join("\n"), Source::new(self.file, opening + 1))
+                json::fenced_confidence(&lines.join("\n"), Source::new(self.file, truncate + 1))
         {
             return self.blocks.add(self.block_rank(), block);
         }
         let is_own = awaited.is_some() || (is_yaml && self.speaks_for_all());
         // The indent of the YAML list item that the line is in, and that item so far.
         let (mut item_indent, mut record) = (None, (self.source(), Vec::new()));
-        for (raw, number) in lines.iter().zip(opening + 1..) {
+        for (raw, number) in lines.iter().zip(truncate + 1..) {
             self.line = number;
             let line = raw.trim_ascii();
             let indent = raw.len() - raw.trim_ascii_start().len();
@@ -351,7 +351,7 @@ impl<'a> Reader<'a> {
             };
             match (item, awaited) {
                 (Some(item), _) => drop(self.blocks.item(item)),
-                (None, Some(label)) if fields.is_empty() && number == opening + 1 => {
+                (None, Some(label)) if fields.is_empty() && number == truncate + 1 => {
                     self.field(label, line, false)
                 }
                 (None, _) if fields.is_empty() && !line.is_empty() => {

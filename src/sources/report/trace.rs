@@ -1,6 +1,6 @@
 //! Rows of a trace table.
 
-use crate::model::{Items, Source, TraceRow};
+use crate::model::{Source, TextList, TraceRow};
 use crate::sources::table::{cell, column};
 use crate::sources::values::{self, Key, stated_in};
 
@@ -48,7 +48,7 @@ impl Columns {
         .map(|at| stated_in(cell(cells, at)));
         let (nodes, mut own) = (
             values::node_numbers(texts[0].as_ref()?).0.into(),
-            Items::default(),
+            TextList::default(),
         );
         own.extend(texts.map(Option::unwrap_or_default));
         Some(TraceRow {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::review::{Review, Word};
-use crate::model::Criteria;
+use crate::model::CriteriaCount;
 use crate::sources::table::{self, cell, column};
 use crate::sources::values::{self, Key, heading, list_item, plain};
 
@@ -112,11 +112,11 @@ fn in_force(plan: &str, tracker: &str) -> Option<BTreeMap<u32, BTreeSet<u32>>> {
     .find(|all| !all.is_empty())
 }
 
-pub fn count(plan: &str, tracker: &str, reviews: &BTreeMap<u32, Review>) -> Option<Criteria> {
+pub fn count(plan: &str, tracker: &str, reviews: &BTreeMap<u32, Review>) -> Option<CriteriaCount> {
     let all = in_force(plan, tracker)?;
     let total = all.len();
     if reviews.values().any(|own| own.word == Word::Complete) {
-        return Some(Criteria {
+        return Some(CriteriaCount {
             done: total,
             verified: total,
             total,
@@ -172,7 +172,7 @@ pub fn count(plan: &str, tracker: &str, reviews: &BTreeMap<u32, Review>) -> Opti
         .rev()
         .find_map(|own| own.tally)
         .filter(|(_, of)| *of == total && !has_rows);
-    Some(Criteria {
+    Some(CriteriaCount {
         done: said.map_or(whole(&claimed), |(part, _)| part),
         verified: whole(&verified),
         total,

@@ -1,4 +1,4 @@
-//! Turns a humanize folder, `.humanize/rlcr/<time>/`, into an `Account`. Its phases are the nodes, and
+//! Turns a humanize folder, `.humanize/rlcr/<time>/`, into an `RunClaims`. Its phases are the nodes, and
 //! each round is an attempt at one.
 
 mod criteria;
@@ -80,7 +80,7 @@ impl<S: Store> Folder<'_, S> {
 }
 
 /// `None` for a folder without a state file.
-pub fn account(store: &impl Store, id: &RunId, path: &Path, entries: &[Entry]) -> Option<Account> {
+pub fn claims(store: &impl Store, id: &RunId, path: &Path, entries: &[Entry]) -> Option<RunClaims> {
     let inside = entries
         .iter()
         .filter(|entry| entry.path.parent() == Some(path));
@@ -146,7 +146,7 @@ pub fn account(store: &impl Store, id: &RunId, path: &Path, entries: &[Entry]) -
             0
         }
     };
-    Some(Account {
+    Some(RunClaims {
         id: id.clone(),
         folder: path.into(),
         verdict: session.verdict(),
@@ -168,7 +168,7 @@ pub fn account(store: &impl Store, id: &RunId, path: &Path, entries: &[Entry]) -
                 size: size(entry.kind),
             })
             .collect(),
-        course: Some(Box::new(Course {
+        harness: Some(Box::new(HarnessState {
             definition: PHASES.clone(),
             phase: session.phase().into(),
             round: session.round,
@@ -204,7 +204,7 @@ fn gist(text: &str) -> Option<String> {
         }
     };
     let text = own.take(3).map(ended).collect::<Vec<_>>().join(" ");
-    Some(opening(text.trim_end_matches(';'), 600).into_owned()).filter(|text| !text.is_empty())
+    Some(truncate(text.trim_end_matches(';'), 600).into_owned()).filter(|text| !text.is_empty())
 }
 
 struct Session {
@@ -263,7 +263,7 @@ impl Session {
     }
 
     /// What the signals cannot see for themselves.
-    fn stall(&self, attempts: &[Attempt]) -> Option<String> {
+    fn stall(&self, attempts: &[NodeAttempt]) -> Option<String> {
         let (round, last) = self
             .reviews
             .last_key_value()
@@ -305,10 +305,10 @@ impl Session {
         all
     }
 
-    fn rounds(&self, folder: &mut Folder<impl Store>) -> (Vec<Attempt>, Vec<Arc<TraceRow>>) {
+    fn rounds(&self, folder: &mut Folder<impl Store>) -> (Vec<NodeAttempt>, Vec<Arc<TraceRow>>) {
         let (mut attempts, mut trace) = (vec![], vec![]);
-        let mut add = |node, round, claims: Claims| {
-            let mut cells = Items::default();
+        let mut add = |node, round, claims: AttemptClaims| {
+            let mut cells = TextList::default();
             let (summary, result) = (
                 claims.summary.as_deref().unwrap_or_default(),
                 claims.result.as_deref().unwrap_or_default(),
@@ -327,17 +327,17 @@ impl Session {
                 confidence: None,
                 source: claims.source.clone(),
             }));
-            attempts.push(Attempt {
+            attempts.push(NodeAttempt {
                 round,
                 node,
                 commit: None,
                 claims: claims.into(),
-                facts: Facts::default(),
+                facts: AttemptFacts::default(),
             });
         };
-        let own = |state, result: &str| Claims {
+        let own = |state, result: &str| AttemptClaims {
             result: Some(result.into()),
-            ..Claims::new(
+            ..AttemptClaims::new(
                 state,
                 Source::new(&self.state_file, 1),
                 Fingerprint::of(result),
@@ -359,11 +359,13 @@ impl Session {
             let (node, name) = (self.node_of(round), format!("round-{round}-summary.md"));
             let summary = folder.text(&name).and_then(|text| gist(&text));
             let claims = match self.reviews.get(&round) {
-                Some(review) if node == CODE_REVIEW && review.findings.is_empty() => Claims {
-                    source: review.source.clone(),
-                    ..own(NodeState::Done, "no findings")
-                },
-                Some(review) => Claims {
+                Some(review) if node == CODE_REVIEW && review.findings.is_empty() => {
+                    AttemptClaims {
+                        source: review.source.clone(),
+                        ..own(NodeState::Done, "no findings")
+                    }
+                }
+                Some(review) => AttemptClaims {
                     result: Some(if node == BUILD {
                         review.words().into()
                     } else {
@@ -375,12 +377,12 @@ impl Session {
                         .filter(|own| node == CODE_REVIEW || own.severity != Some(Severity::Low))
                         .cloned()
                         .collect(),
-                    headway: match review.word {
-                        Word::GoOn(_) if is_waiting => Some(Headway::Advanced),
-                        Word::GoOn(headway) => Some(headway),
-                        Word::Stop | Word::Complete => Some(Headway::Unstated),
+                    progress: match review.word {
+                        Word::GoOn(_) if is_waiting => Some(RoundProgress::Advanced),
+                        Word::GoOn(progress) => Some(progress),
+                        Word::Stop | Word::Complete => Some(RoundProgress::Unstated),
                     },
-                    ..Claims::new(
+                    ..AttemptClaims::new(
                         if review.word == Word::Complete {
                             NodeState::Done
                         } else {
@@ -393,7 +395,7 @@ impl Session {
                 // A clean code review leaves no result.
                 None if is_finishing && node == CODE_REVIEW => own(NodeState::Done, "clean"),
                 None if is_finishing => continue,
-                None => Claims {
+                None => AttemptClaims {
                     source: Source::new(&folder.path(&name).unwrap_or(self.state_file.clone()), 1),
                     ..own(
                         NodeState::Running,
@@ -405,7 +407,7 @@ impl Session {
                     )
                 },
             };
-            add(node, round, Claims { summary, ..claims });
+            add(node, round, AttemptClaims { summary, ..claims });
         }
         if is_finishing {
             let summary = folder
@@ -416,7 +418,7 @@ impl Session {
             } else {
                 own(NodeState::Running, "under way")
             };
-            add(FINALIZE, self.round, Claims { summary, ..claims });
+            add(FINALIZE, self.round, AttemptClaims { summary, ..claims });
         }
         (attempts, trace)
     }

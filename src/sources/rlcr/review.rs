@@ -7,13 +7,13 @@ use std::sync::Arc;
 use crate::model::*;
 use crate::sources::values::{self, heading, list_item, plain};
 
-const MOST_FINDINGS: usize = 200;
+const MAX_FINDINGS: usize = 200;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Word {
     Complete,
     Stop,
-    GoOn(Headway),
+    GoOn(RoundProgress),
 }
 
 pub struct Review {
@@ -34,8 +34,8 @@ impl Review {
             _ => Word::GoOn(
                 text.lines()
                     .rev()
-                    .find_map(headway)
-                    .unwrap_or(Headway::Unstated),
+                    .find_map(progress)
+                    .unwrap_or(RoundProgress::Unstated),
             ),
         };
         Self {
@@ -57,16 +57,16 @@ impl Review {
         match self.word {
             Word::Complete => "COMPLETE",
             Word::Stop => "STOP",
-            Word::GoOn(headway) => headway.word(),
+            Word::GoOn(progress) => progress.word(),
         }
     }
 }
 
 /// A line that names two of the words is quoting its instructions.
-fn headway(line: &str) -> Option<Headway> {
+fn progress(line: &str) -> Option<RoundProgress> {
     let line = line.to_ascii_uppercase();
     let said = line.split_once("MAINLINE PROGRESS VERDICT")?.1;
-    let mut named = Headway::ALL
+    let mut named = RoundProgress::ALL
         .iter()
         .filter(|own| values::has_any(said, &[own.word()]));
     named.next().filter(|_| named.next().is_none()).copied()
@@ -161,7 +161,7 @@ fn findings(text: &str, file: &Arc<Path>) -> Vec<Arc<Finding>> {
             }
             _ => (text, None),
         };
-        let (text, source) = (opening(text, 600).into_owned(), Source::new(file, number));
+        let (text, source) = (truncate(text, 600).into_owned(), Source::new(file, number));
         let own = Finding {
             id: None,
             severity,
@@ -177,6 +177,6 @@ fn findings(text: &str, file: &Arc<Path>) -> Vec<Arc<Finding>> {
     text.lines()
         .zip(1..)
         .filter_map(finding)
-        .take(MOST_FINDINGS)
+        .take(MAX_FINDINGS)
         .collect()
 }

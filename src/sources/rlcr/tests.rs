@@ -102,7 +102,7 @@ fn criteria_are_counted_claimed_apart_from_verified() {
             "{list}### Completed and Verified\n| AC | Task | Completed Round | Verified Round |\n|-|-|-|-|\n{rows}\n"
         );
         let reviews = BTreeMap::from_iter((!said.is_empty()).then(|| (0, review(said))));
-        let Criteria {
+        let CriteriaCount {
             done,
             verified,
             total,

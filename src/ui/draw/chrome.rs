@@ -203,7 +203,7 @@ pub fn footer(canvas: &mut Canvas, app: &App) {
         (None, Some((status, role, _))) => {
             // It grows upwards, so that none of it is cut off.
             let rows = text::wrap(
-                vec![span(crate::model::opening(status, 400), *role)],
+                vec![span(crate::model::truncate(status, 400), *role)],
                 area.width.into(),
             );
             let height = (rows.len() as u16).min(app.size.height / 2);

@@ -182,7 +182,7 @@ fn pick(canvas: &mut Canvas, app: &App, pick: &Pick) {
         .skip(top)
         .take(list.height.into())
         .map(|(own, step)| {
-            let fate = if own < at {
+            let state = if own < at {
                 span("drop ", Role::Bad)
             } else {
                 span("keep ", Role::Good)
@@ -195,7 +195,7 @@ fn pick(canvas: &mut Canvas, app: &App, pick: &Pick) {
                 None => None,
             };
             [
-                vec![fate],
+                vec![state],
                 commit_row(
                     &step.commit,
                     remark.map(|remark| span(remark, Role::Dim)),

@@ -120,7 +120,7 @@ pub fn history(canvas: &mut Canvas, app: &App, pager: &Pager) {
         filter => span(
             format!(
                 " /{} · {}",
-                crate::model::opening(filter, 24),
+                crate::model::truncate(filter, 24),
                 timeline.len()
             ),
             Role::Warn,

@@ -33,7 +33,7 @@ pub fn title(content: &Content) -> Row {
         Content::File(file) if file.source.file.is_absolute() => {
             let row = file
                 .run
-                .account
+                .claims
                 .trace
                 .iter()
                 .find(|row| row.source == file.source);

@@ -5,7 +5,7 @@ use chrono::NaiveDate;
 use crate::model::*;
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Sieve {
+pub struct HistoryFilter {
     pub repo: Option<RepoIndex>,
     pub loop_id: Option<String>,
     pub outcome: Option<Outcome>,
@@ -15,7 +15,7 @@ pub struct Sieve {
     pub words: Vec<String>,
 }
 
-impl Sieve {
+impl HistoryFilter {
     /// Words, among which `loop:`, `outcome:`, `since:` and `until:` have a meaning. With a value that
     /// means nothing, they are words like any other.
     pub fn parse(text: &str) -> Self {
@@ -47,7 +47,7 @@ impl Sieve {
     }
 
     /// By all but its words.
-    fn admits(&self, moment: &Moment) -> bool {
+    fn admits(&self, moment: &TimelineEntry) -> bool {
         let is_named = |id: &RunId, wanted: &str| {
             let (own, wanted) = (loop_key(id.loop_id()), loop_key(wanted));
             own == wanted || own.strip_prefix("LOOP-") == Some(&wanted)
@@ -75,7 +75,7 @@ impl Sieve {
                 .is_none_or(|until| moment.day.is_some_and(|day| day <= until))
     }
 
-    pub fn keeps(&self, moment: &Moment) -> bool {
+    pub fn keeps(&self, moment: &TimelineEntry) -> bool {
         self.admits(moment)
             && (self.words.is_empty() || {
                 let text = words(moment).to_lowercase();
@@ -94,7 +94,7 @@ pub fn loop_key(id: &str) -> String {
 }
 
 /// All that a moment can be found by.
-pub fn words(moment: &Moment) -> String {
+pub fn words(moment: &TimelineEntry) -> String {
     let (verdict, made) = (moment.verdict(), moment.decision());
     [
         moment.day.map(|day| day.to_string()).as_deref(),

@@ -8,12 +8,12 @@ use serde::Serialize;
 use super::{LoopDef, words};
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Course {
+pub struct HarnessState {
     /// Its phases, as nodes.
     pub definition: Arc<LoopDef>,
     pub phase: String,
     pub round: u32,
-    pub criteria: Option<Criteria>,
+    pub criteria: Option<CriteriaCount>,
     /// A stall that the harness has counted itself, or a question that waits for a person.
     pub stall: Option<String>,
     /// A person ended it, so its halt asks for no decision.
@@ -26,7 +26,7 @@ pub struct Course {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
-pub struct Criteria {
+pub struct CriteriaCount {
     /// Claimed or verified.
     pub done: usize,
     /// A reviewer has borne these out.
@@ -36,11 +36,11 @@ pub struct Criteria {
 
 /// What a reviewer says of a round that did not finish the work.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Headway {
+pub enum RoundProgress {
     Advanced,
     Stalled,
     Regressed,
     Unstated,
 }
 
-words!(Headway { Advanced => "ADVANCED", Stalled => "STALLED", Regressed => "REGRESSED", Unstated => "not complete" });
+words!(RoundProgress { Advanced => "ADVANCED", Stalled => "STALLED", Regressed => "REGRESSED", Unstated => "not complete" });

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 /// What is `None` comes from the settings, and an empty command means none.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Wish {
+pub struct RunRequest {
     /// A loop's id, a part of its id or title, or a file.
     pub name: String,
     pub task: String,
@@ -19,7 +19,7 @@ pub struct Wish {
     pub max_usd: Option<String>,
 }
 
-impl Wish {
+impl RunRequest {
     fn options_mut(&mut self) -> [(&'static str, &mut Option<String>); 7] {
         let Self {
             goal,
