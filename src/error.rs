@@ -1,13 +1,14 @@
 //! The one error type: a cause, and the next step where there is one.
 
-use std::fmt::{self, Display};
 use std::path::Path;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[error("{cause}{}", .hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default())]
 pub struct Error {
     pub cause: String,
+    /// What the user can do about it.
     pub hint: Option<String>,
     /// What the operator saw is no longer what is there, so it must be shown afresh.
     pub stale: bool,
@@ -22,6 +23,7 @@ impl Error {
         }
     }
 
+    /// Makes the error for a decision whose subject has changed since the operator saw it.
     pub fn stale(cause: impl Into<String>) -> Self {
         Self {
             stale: true,
@@ -29,22 +31,19 @@ impl Error {
         }
     }
 
+    /// Adds the next step, in place of any earlier one.
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self {
             hint: Some(hint.into()),
             ..self
         }
     }
-}
 
-impl Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.cause)?;
-        self.hint.iter().try_for_each(|hint| write!(f, "; {hint}"))
+    /// Makes an error about what a file holds. Errors of `fs_err` name their file already.
+    pub fn in_file(path: &Path, cause: impl std::fmt::Display) -> Self {
+        Self::new(format!("{}: {cause}", path.display()))
     }
 }
-
-impl std::error::Error for Error {}
 
 impl From<std::io::Error> for Error {
     fn from(error: std::io::Error) -> Self {
@@ -52,9 +51,9 @@ impl From<std::io::Error> for Error {
     }
 }
 
-impl From<git2::Error> for Error {
-    fn from(error: git2::Error) -> Self {
-        Self::new(format!("git: {}", error.message()))
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::new(error.to_string())
     }
 }
 
@@ -65,6 +64,6 @@ pub trait AtPath<T> {
 
 impl<T> AtPath<T> for std::io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|error| Error::new(format!("{}: {error}", path.display())))
+        self.map_err(|error| Error::in_file(path, error))
     }
 }

@@ -1,22 +1,30 @@
 //! A terminal console for people who run coding agents in loops. See docs/architecture.md.
 
-pub mod actions;
-pub mod agent;
-pub mod board;
-pub mod cli;
+mod actions;
+mod agent;
+mod board;
+mod cli;
 mod clock;
-pub mod config;
+mod config;
+mod disk;
 mod error;
-pub mod git;
-pub mod hook;
-pub mod kernel;
-pub mod model;
-pub mod pages;
-pub mod process;
-pub mod record;
-pub mod rules;
-pub mod sources;
-pub mod spend;
-pub mod ui;
+#[cfg(test)]
+mod fuzz;
+mod git;
+mod hook;
+mod kernel;
+mod log;
+mod model;
+mod pages;
+mod process;
+mod record;
+mod rules;
+mod sources;
+mod spend;
+mod ui;
 
-pub use error::{Error, Result};
+pub use cli::main;
+use error::{Error, Result};
+// A test in a pseudo-terminal panics while it holds this.
+#[doc(hidden)]
+pub use ui::terminal::Terminal;

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    loopdeck::cli::main()
+    loopdeck::main()
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Done, Handover, Note, Session, Work, gate, steer};
 use crate::board::Project;
-use crate::model::*;
+use crate::model::{Act, Cap, CapReached, CapScope, Decision, Gate, Question};
 use crate::spend::ledger::Ledger;
 use crate::{Error, Result};
 
@@ -51,7 +51,7 @@ pub(super) fn plan_raise(
         .iter()
         .filter(|_| gate.ask().is_none())
         .try_for_each(|run| steer::require_ready(project, run))?;
-    let question = format!("Raise the {}'s cap, and go on?", reached.scope.word());
+    let question = format!("Raise the {}'s cap, and go on?", reached.scope.into_str());
     Ok((
         question,
         Note::Required("The new cap, in dollars"),
@@ -116,7 +116,7 @@ pub(super) fn raise(session: &Session, gate: &Gate, reached: CapReached) -> Resu
     })?;
     let message = format!(
         "The {}'s cap is now {cap}, and {} goes on.",
-        reached.scope.word(),
+        reached.scope.into_str(),
         gate.name()
     );
     Ok(Done {

@@ -12,7 +12,7 @@ use super::{Done, Handover, Note, Work};
 use crate::board::Project;
 use crate::config::{self, REPO_SETTINGS, RepoSettings};
 use crate::kernel::trial::Commands;
-use crate::model::*;
+use crate::model::{Board, CommandExit, Gate, Job, ObjectId};
 use crate::pages::{Page, Role, launch, span};
 use crate::sources::files::{Committed, Store};
 use crate::sources::project::propose;

@@ -9,7 +9,7 @@ use crate::config::ApproveBy;
 use crate::git::workspace::Workspace;
 use crate::git::{merge, refs};
 use crate::kernel::{self, RepoContext};
-use crate::model::*;
+use crate::model::{Act, Decision, FlagKind, Gate, GateSubject, Merge, RefMove, count};
 use crate::pages::text::clean;
 use crate::pages::{Page, Role, brief, span};
 use crate::process::strays;

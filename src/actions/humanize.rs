@@ -8,7 +8,7 @@ use super::Done;
 use crate::board::Project;
 use crate::error::AtPath;
 use crate::git::refs;
-use crate::model::*;
+use crate::model::{Place, Run, Time};
 use crate::sources::files::{Disk, SPECIAL, Store};
 use crate::sources::rlcr::state::{State, Status};
 use crate::{Error, Result};

@@ -25,7 +25,10 @@ use git2::Repository;
 
 use crate::board::{self, Project};
 use crate::git::{program, refs};
-use crate::model::*;
+use crate::model::{
+    Act, Board, CapReached, Changes, Decision, Gate, Merge, ObjectId, RefMove, Run, RunId,
+    RunRequest, RunVersion,
+};
 use crate::pages::{Page, Role, brief, span};
 use crate::record::home::RunLock;
 use crate::record::journal::Writer;

@@ -9,7 +9,7 @@ use super::{Done, Note, RECORDED_WIDTH, Session, Work, gate, was_made};
 use crate::board::Project;
 use crate::git::program::{Git, REDIRECTS};
 use crate::git::refs;
-use crate::model::*;
+use crate::model::{Act, Changes, Gate, Merge, first_line, one_line, truncate};
 use crate::pages::{Page, Role, brief, span};
 use crate::{Error, Result, process};
 

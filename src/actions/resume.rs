@@ -11,7 +11,7 @@ use crate::board::{self, Project};
 use crate::config::UserCommand;
 use crate::error::AtPath;
 use crate::git::{self, program, refs};
-use crate::model::*;
+use crate::model::{Act, Board, Outcome, Place, Run, RunId, Weakening};
 use crate::pages::text::clean;
 use crate::pages::{Page, Role, span};
 use crate::rules::resume::{prompt, restart};

@@ -11,7 +11,7 @@ use crate::git::history::{self, Parents};
 use crate::git::shift::{self, Shift};
 use crate::git::{self, refs};
 use crate::kernel::{self, RepoContext};
-use crate::model::*;
+use crate::model::{Act, Board, Commit, Decision, Merge, Run, RunId, RunState, RunVersion, count};
 use crate::pages::run::{commit_row, more};
 use crate::pages::{Page, Role, span, text};
 use crate::record::home::RunDir;

@@ -5,7 +5,10 @@ use std::path::Path;
 use super::{Consent, Handover, Plan, Request};
 use crate::board::{self, Project};
 use crate::config::Config;
-use crate::model::*;
+use crate::model::{
+    Board, CapReached, CapScope, CronTime, Fingerprint, RepoIndex, RunRequest, RunState, Schedule,
+    ScheduleTick, one_line, truncate,
+};
 use crate::process::crontab::{self, Crontab};
 use crate::record::home::RunLock;
 use crate::record::schedules::{self, Stored};

@@ -13,7 +13,10 @@ use crate::board::Project;
 use crate::config::{RepoSettings, STATE_DIR};
 use crate::git::{self, refs, shift};
 use crate::kernel::{RepoContext, kept_ref};
-use crate::model::*;
+use crate::model::{
+    Board, Cap, Ending, Event, LockedLoop, LoopDef, ObjectId, RunId, RunRequest, RunSpec,
+    StartingState,
+};
 use crate::pages::{Page, launch};
 use crate::record::files;
 use crate::record::home::RunDir;

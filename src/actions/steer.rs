@@ -11,7 +11,7 @@ use super::{Done, Handover, Note, Session, Work, gate, version};
 use crate::board::Project;
 use crate::error::AtPath;
 use crate::kernel::{self, RepoContext};
-use crate::model::*;
+use crate::model::{Act, Ending, Gate, Run, RunId, RunState, Stage, StepApproval, stage_name};
 use crate::pages::{Page, Role, driven, span};
 use crate::process::supervise::Cancel;
 use crate::process::{self, strays};

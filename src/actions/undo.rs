@@ -8,7 +8,7 @@ use super::{Done, Note, Session, Work};
 use crate::board::Project;
 use crate::git::shift::{self, Shift};
 use crate::git::{self, program, refs};
-use crate::model::*;
+use crate::model::{Act, Board, Decision, RefMove, RunId, RunVersion};
 use crate::pages::{Page, Role, run, span};
 use crate::{Error, Result};
 

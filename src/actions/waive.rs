@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Done, Handover, Note, Session, Work, gate, steer};
 use crate::board::Project;
-use crate::model::*;
+use crate::model::{Act, Ending, EnvironmentLimit, Finding, Gate, GateSubject, list_some};
 use crate::pages::run::{self, Detail};
 use crate::pages::{Page, Role, evidence, span};
 use crate::record::findings;

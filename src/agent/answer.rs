@@ -3,7 +3,13 @@
 
 use serde_json::{Map, Value};
 
-use crate::model::*;
+use strum::VariantArray;
+
+use crate::model::{
+    Advice, Answer, ApprovalClass, ApprovalNeed, CallReply, ConfidenceBlock, Criterion, Deviation,
+    Failure, FailureClass, FindingStatus, Job, Judgement, NodeResult, ReportedFinding, Review,
+    ReviewVerdict, Time, is_unsafe, one_line, truncate,
+};
 use crate::sources::{Key, is_closed, severity_of, tag_of};
 
 const LONGEST_SUMMARY: usize = 2_000;
@@ -123,10 +129,10 @@ fn class(words: &str) -> Option<FailureClass> {
             .trim_start_matches("model")
             .to_owned()
     };
-    FailureClass::ALL
+    FailureClass::VARIANTS
         .iter()
         .copied()
-        .find(|class| fold(class.word()) == fold(words))
+        .find(|class| fold(class.into_str()) == fold(words))
 }
 
 fn reply(job: Job, object: &Object, now: Time) -> Result<CallReply, String> {
@@ -135,10 +141,10 @@ fn reply(job: Job, object: &Object, now: Time) -> Result<CallReply, String> {
     let class = [&result, &verdict, &text(object, &["class"])]
         .into_iter()
         .find_map(|words| class(words.as_ref()?));
-    let review = ReviewVerdict::ALL.iter().find(|own| {
+    let review = ReviewVerdict::VARIANTS.iter().find(|own| {
         verdict
             .as_ref()
-            .is_some_and(|said| said.eq_ignore_ascii_case(own.word()))
+            .is_some_and(|said| said.eq_ignore_ascii_case(own.into_str()))
     });
     let objects =
         job == Job::Review && review.is_some_and(|verdict| *verdict != ReviewVerdict::Pass);
@@ -148,7 +154,7 @@ fn reply(job: Job, object: &Object, now: Time) -> Result<CallReply, String> {
         let resets_at = resets_at(object, now);
         return Ok(CallReply::Fault(Failure {
             resets_at,
-            ..Failure::new(class, summary.unwrap_or(class.word().into()))
+            ..Failure::new(class, summary.unwrap_or(class.into_str().into()))
         }));
     }
     let evidence = list(object, "evidence");
@@ -209,7 +215,7 @@ fn answer(
     // A failure is taken at its word, however it is put: it may be one that must halt the run.
     if class.is_some() {
         let (summary, findings) = (
-            summary.unwrap_or(result.word().into()),
+            summary.unwrap_or(result.into_str().into()),
             findings(object).unwrap_or_default(),
         );
         let (needs_approval, criteria, deviations) = Default::default();
@@ -329,9 +335,9 @@ fn need(object: &Object) -> Option<ApprovalNeed> {
     let why =
         line(asked, LONGEST_ITEM).or((*asked == true).then(|| "the agent gave no reason".into()));
     let class = text(object, &["approvalclass"]).unwrap_or_default();
-    let class = ApprovalClass::ALL
+    let class = ApprovalClass::VARIANTS
         .iter()
-        .find(|own| class.eq_ignore_ascii_case(own.word()));
+        .find(|own| class.eq_ignore_ascii_case(own.into_str()));
     let why = why.filter(|why| {
         !matches!(
             &*why.to_ascii_lowercase(),
@@ -488,11 +494,11 @@ mod tests {
 
     #[test]
     fn every_class_is_known_by_its_names() {
-        for own in FailureClass::ALL {
-            let bare = own.word().replace(" Failure", "");
+        for own in FailureClass::VARIANTS {
+            let bare = own.into_str().replace(" Failure", "");
             for name in [
-                own.word().to_owned(),
-                own.word().to_uppercase().replace(' ', "_"),
+                own.into_str().to_owned(),
+                own.into_str().to_uppercase().replace(' ', "_"),
                 bare,
             ] {
                 assert_eq!(class(&name), Some(*own), "{name}");

@@ -7,6 +7,8 @@ pub mod stream;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use strum::VariantArray;
+
 use crate::config::{AgentSettings, Config, Vendor};
 use crate::{Error, Result};
 
@@ -22,10 +24,10 @@ pub struct Agent {
 }
 
 fn built_in(name: &str) -> Option<Vendor> {
-    Vendor::ALL
+    Vendor::VARIANTS
         .iter()
         .copied()
-        .find(|vendor| vendor.word() == name)
+        .find(|vendor| vendor.into_str() == name)
 }
 
 /// Those that the user has added, as opposed to tuned.
@@ -42,16 +44,16 @@ fn added(config: &Config) -> Vec<&String> {
 }
 
 fn on_path(config: &Config) -> impl Iterator<Item = Vendor> {
-    Vendor::ALL
+    Vendor::VARIANTS
         .iter()
         .copied()
-        .filter(|vendor| config.settings.other_tools && which::which(vendor.word()).is_ok())
+        .filter(|vendor| config.settings.other_tools && which::which(vendor.into_str()).is_ok())
 }
 
 /// The agents that can be named, the default one first.
 pub fn names(config: &Config) -> Vec<String> {
     let mut names: Vec<_> = added(config).into_iter().cloned().collect();
-    let found = on_path(config).map(|vendor| vendor.word().to_owned());
+    let found = on_path(config).map(|vendor| vendor.into_str().to_owned());
     names.extend(found.filter(|name| !added(config).contains(&name)));
     names.sort_by_key(|name| Some(name) != config.settings.agent.as_ref());
     names
@@ -108,7 +110,7 @@ fn reviewer_for(config: &Config, maker: String) -> String {
     let vendor = built_in(&maker).filter(|_| is_plain(&maker));
     vendor
         .and_then(|own| on_path(config).find(|other| *other != own))
-        .map_or(maker, |other| other.word().into())
+        .map_or(maker, |other| other.into_str().into())
 }
 
 impl Agent {
@@ -135,7 +137,7 @@ impl Agent {
         let command = settings
             .command
             .clone()
-            .unwrap_or(Vec::from_iter(vendor.map(|own| own.word().into())));
+            .unwrap_or(Vec::from_iter(vendor.map(|own| own.into_str().into())));
         let (program, args) = command
             .split_first()
             .ok_or_else(|| faulty(format!("the agent {name} has an empty command")))?;

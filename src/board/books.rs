@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Project;
 use crate::git::refs;
-use crate::model::*;
+use crate::model::{Board, Budget, Estimate, Problem, Run, RunId, RunState};
 use crate::spend::book::SpendIndex;
 use crate::spend::estimate::estimates;
 

@@ -12,7 +12,7 @@ use super::checkout::{Checkout, Ledgers};
 use super::driven::Drives;
 use super::survey::Survey;
 use crate::config::StateDirs;
-use crate::model::*;
+use crate::model::{Decision, LedgerRow, LoopDef, ObjectId, Place, RunId, Time};
 use crate::sources::files::{Committed, Disk};
 use crate::sources::loop_file::{self, LoopReader, Loops};
 use crate::sources::loopstate::Purpose;

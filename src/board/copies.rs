@@ -11,7 +11,7 @@ use super::context::{Context, LazyRepo};
 use super::survey::{Held, Stored};
 use crate::git::history::StoredFolder;
 use crate::git::refs::Worktree;
-use crate::model::*;
+use crate::model::{Merge, Place, Run, RunClaims, RunId, Time};
 use crate::rules::{gates, ownership, runs};
 use crate::sources::files::{Committed, Disk, OpenFolder, Store};
 use crate::sources::loopstate::{Purpose, RunFolder};

@@ -7,7 +7,9 @@ use git2::Repository;
 
 use super::Project;
 use crate::git::{self, diff, mainline, refs};
-use crate::model::*;
+use crate::model::{
+    Changes, Digest, DigestScope, Horizon, ObjectId, QuizStep, Rationale, Time, count,
+};
 use crate::record::journal;
 use crate::record::visit::Visit;
 use crate::rules::quiz;

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::context::{Context, LazyRepo};
 use super::copies::Slot;
 use crate::git::{self, history::StoredFolder};
-use crate::model::*;
+use crate::model::{Ending, Place, RunClaims, RunId, RunLog, Source};
 use crate::record::files;
 use crate::record::home::{self, RunDir};
 use crate::record::journal::Journal;

@@ -9,7 +9,10 @@ use git2::Repository;
 use super::{Project, checkout, digest};
 use crate::config::StateDirs;
 use crate::git::{self, mainline, refs};
-use crate::model::*;
+use crate::model::{
+    Board, Fingerprint, FullRow, History, LedgerRow, Metrics, Outcome, Problem, RepoIndex, RunId,
+    Series, Source, Time, TimelineEntry, TimelineItem, WorkOutcome,
+};
 use crate::rules::calibration::{self, Sample};
 use crate::rules::{filter, trends};
 use crate::sources::files::{Committed, Disk, Kind, SPECIAL, Stamp, Store};

@@ -21,7 +21,9 @@ use std::time::Duration;
 use crate::Result;
 use crate::config::{ApproveBy, Config, RepoSettings, StateDirs};
 use crate::git::{self, Location};
-use crate::model::*;
+use crate::model::{
+    Act, Board, Changes, Decision, Merge, ObjectId, Place, RepoIndex, Run, RunState,
+};
 use crate::sources::files::{Committed, Disk, SPECIAL, Store};
 use crate::sources::loopstate::Purpose;
 use reader::RepoReader;

@@ -101,7 +101,7 @@ pub fn run(project: &Project, options: Options) -> Result<ExitCode> {
         tried
             .commands
             .iter()
-            .for_each(|own| launch::exit(&mut page, own.role.word(), &own.exit, usize::MAX));
+            .for_each(|own| launch::exit(&mut page, own.role.into_str(), &own.exit, usize::MAX));
         super::print(|out| write!(out, "{page}"))?;
     }
     Ok(u8::from(!passed).into())

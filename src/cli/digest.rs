@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{Format, dates, json};
 use crate::actions::explain;
 use crate::board::{Project, digest};
-use crate::model::*;
+use crate::model::{Area, Digest, DigestScope, ObjectId, QuizQuestion, QuizStep, Time};
 use crate::pages::{self, Page, Role, span};
 use crate::{Result, ui};
 

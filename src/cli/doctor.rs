@@ -6,6 +6,8 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use strum::VariantArray;
+
 use crate::agent::{self, Agent};
 use crate::board::Project;
 use crate::config::{RepoSettings, Vendor};
@@ -50,10 +52,10 @@ fn of_agent(project: &Project, name: &str) -> Vec<Check> {
             )];
         }
     };
-    let models = Tier::ALL.iter().map(|tier| {
+    let models = Tier::VARIANTS.iter().map(|tier| {
         format!(
             "{} {}",
-            tier.word(),
+            tier.into_str(),
             agent
                 .model(&project.config, *tier)
                 .unwrap_or("(its own setting)".into())
@@ -110,9 +112,9 @@ pub fn run(project: &Project, as_json: bool) -> Result<ExitCode> {
     ];
     let mut names = agent::names(config);
     names.extend(
-        Vendor::ALL
+        Vendor::VARIANTS
             .iter()
-            .map(|own| own.word().to_owned())
+            .map(|own| own.into_str().to_owned())
             .filter(|name| !agent::names(config).contains(name)),
     );
     checks.extend(names.iter().flat_map(|name| of_agent(project, name)));

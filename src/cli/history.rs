@@ -6,10 +6,15 @@ use chrono::NaiveDate;
 use clap::Args;
 use serde::Serialize;
 
+use strum::VariantArray;
+
 use super::{dates, json};
 use crate::Result;
 use crate::board::{self, Project};
-use crate::model::*;
+use crate::model::{
+    Calibration, CalibrationGroup, Health, History, Metric, Outcome, Problem, Repo, RunId, Series,
+    TimelineEntry, TrendReading, one_line,
+};
 use crate::pages::{Page, history, run};
 use crate::record::markdown;
 use crate::rules::filter::HistoryFilter;
@@ -47,10 +52,10 @@ pub struct Options {
 
 pub fn run(projects: &[Project], options: Options) -> Result<()> {
     let typed = HistoryFilter::parse(&options.words.join(" "));
-    let outcome = Outcome::ALL
+    let outcome = Outcome::VARIANTS
         .iter()
         .copied()
-        .find(|own| Some(own.word()) == options.outcome.as_deref());
+        .find(|own| Some(own.into_str()) == options.outcome.as_deref());
     let filter = HistoryFilter {
         loop_id: options.loop_id.or(typed.loop_id),
         outcome: outcome.or(typed.outcome),
@@ -123,7 +128,7 @@ const COLUMNS: [&str; 9] = [
 fn columns() -> Vec<&'static str> {
     COLUMNS
         .into_iter()
-        .chain(Metric::ALL.iter().map(|metric| metric.word()))
+        .chain(Metric::VARIANTS.iter().map(|metric| metric.into_str()))
         .collect()
 }
 
@@ -138,18 +143,20 @@ fn cells(moment: &TimelineEntry, repos: &[Repo]) -> impl Iterator<Item = String>
         } else {
             text(moment.verdict().map(|own| &*own.words))
         },
-        text(moment.verdict().map(|own| own.outcome.word())),
+        text(moment.verdict().map(|own| own.outcome.into_str())),
         moment.kind().into(),
         repos[moment.repo.0].name.clone(),
         text(moment.decision().map(|made| &*made.who)),
         moment.note().into(),
     ];
-    words.into_iter().chain(Metric::ALL.iter().map(|metric| {
-        moment
-            .metric(*metric)
-            .map(|own| own.to_string())
-            .unwrap_or_default()
-    }))
+    words
+        .into_iter()
+        .chain(Metric::VARIANTS.iter().map(|metric| {
+            moment
+                .metric(*metric)
+                .map(|own| own.to_string())
+                .unwrap_or_default()
+        }))
 }
 
 fn csv(out: impl Write, found: &History, repos: &[Repo]) -> io::Result<()> {
@@ -193,7 +200,7 @@ fn document(mut out: impl Write, found: &History, repos: &[Repo]) -> io::Result<
         own.readings.iter().map(|reading| {
             [
                 own.name.clone(),
-                reading.health.word().into(),
+                reading.health.into_str().into(),
                 reading.why.clone(),
             ]
         })
@@ -248,9 +255,9 @@ struct RowJson<'a> {
 
 fn metrics<S: serde::Serializer>(moment: &&TimelineEntry, out: S) -> Result<S::Ok, S::Error> {
     out.collect_map(
-        Metric::ALL
+        Metric::VARIANTS
             .iter()
-            .map(|metric| (metric.word(), moment.metric(*metric))),
+            .map(|metric| (metric.into_str(), moment.metric(*metric))),
     )
 }
 

@@ -6,11 +6,13 @@ use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 
+use strum::VariantArray;
+
 use crate::board::Project;
 use crate::error::AtPath;
 use crate::hook::{self, Input, Output, install, watched};
 use crate::kernel::RepoContext;
-use crate::model::*;
+use crate::model::{Act, ApprovalClass, ApprovalNeed, LiveGate, Question, RunId, truncate};
 use crate::pages::text::clean;
 use crate::record::asks;
 use crate::{Error, Result, actions};
@@ -109,9 +111,9 @@ pub struct GateOptions {
 }
 
 fn class(word: &str) -> Result<ApprovalClass, &'static str> {
-    let found = ApprovalClass::ALL
+    let found = ApprovalClass::VARIANTS
         .iter()
-        .find(|class| class.word().eq_ignore_ascii_case(word));
+        .find(|class| class.into_str().eq_ignore_ascii_case(word));
     found
         .copied()
         .ok_or("use operator, migration or production")

@@ -6,7 +6,12 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use crate::Result;
-use crate::model::*;
+use crate::model::{
+    ApprovalClass, AssessedCriterion, Board, Cap, CapReached, CheckRecord, Confidence,
+    CriteriaCount, Decision, DrivenState, Ending, Environment, EnvironmentLimit, Finding, Flag,
+    Gate, Node, NodeState, ObjectId, Outcome, Problem, Question, Run, RunState, Severity, Source,
+    Time, TraceCell, TraceRow, Weakening, is_unsafe,
+};
 
 pub fn print(value: &impl Serialize) -> Result<()> {
     super::print(|out| {
@@ -207,7 +212,7 @@ impl<'a> GateJson<'a> {
     fn of(gate: &'a Gate) -> Self {
         Self {
             id: &gate.id,
-            kind: gate.kind(),
+            kind: gate.kind().into_str(),
             runs: gate.runs.iter().map(|run| run.id().as_str()).collect(),
             reason: &gate.reason,
             flags: &gate.flags,

@@ -276,6 +276,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         _ => {}
     }
     let config = Arc::new(Config::from_env()?);
+    crate::log::start(&config.state_dir);
     match cli.command {
         Some(Command::Demo) => return demo::run(&config).map(succeeded),
         Some(Command::DemoAgent) => return demo::script::act().map(succeeded),

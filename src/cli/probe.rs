@@ -5,12 +5,16 @@ use std::io::Write;
 use clap::Args;
 use serde::Serialize;
 
+use strum::VariantArray;
+
 use super::{Format, json, lookup};
 use crate::actions::{self, start};
 use crate::board::{self, Project};
 use crate::kernel::RepoContext;
 use crate::kernel::probe::{Question, probe};
-use crate::model::*;
+use crate::model::{
+    CallEnd, CallReply, ObjectId, ReviewVerdict, Tier, count, first_line, one_line, truncate,
+};
 use crate::process::supervise::Cancel;
 use crate::{Error, Result, agent, git};
 
@@ -93,10 +97,10 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
     actions::require_operator()?;
     let (task, since, commit) = change(project, &options.what)?;
     let reviewer = agent::reviewer(&project.config, options.reviewer.as_deref(), None)?;
-    let tier = Tier::ALL
+    let tier = Tier::VARIANTS
         .iter()
         .copied()
-        .find(|tier| tier.word() == options.tier)
+        .find(|tier| tier.into_str() == options.tier)
         .unwrap_or(Tier::Cheap);
     let question = Question {
         reviewer: &reviewer,
@@ -119,7 +123,7 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
             .chain(end.cost_usd)
             .reduce(|a, b| a + b);
         if !options.format.json {
-            let word = verdict.map_or("none", ReviewVerdict::word);
+            let word = verdict.map_or("none", |value| value.into_str());
             let _ = writeln!(
                 std::io::stdout(),
                 "{:>2} {word:7}{}",
@@ -136,7 +140,7 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
         ))
         .hint("raise the cap in config.toml"));
     }
-    let tally = ReviewVerdict::ALL.iter().map(|own| {
+    let tally = ReviewVerdict::VARIANTS.iter().map(|own| {
         (
             verdicts
                 .iter()
@@ -173,7 +177,7 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
             1 => format!("never agreed with itself in {all} reviews of {at}"),
             _ => format!(
                 "agreed with itself in {times} of {all} reviews of {at} ({share}%), on {}",
-                verdict.word()
+                verdict.into_str()
             ),
         };
         writeln!(out, "\n{name} {found}.{cost}")

@@ -9,7 +9,7 @@ use super::{json, lookup};
 use crate::actions::{self, Consent, Handover, Request, steer};
 use crate::board::{self, Project};
 use crate::kernel::{self, RepoContext};
-use crate::model::*;
+use crate::model::{Board, Closing, Ending, Event, RunId, RunLog, RunRequest};
 use crate::pages::driven;
 use crate::pages::text::clean;
 use crate::process::supervise::Cancel;

@@ -12,7 +12,7 @@ use super::run::{Manner, Wanted, drive};
 use super::{Format, json, lookup};
 use crate::actions::{schedule, start};
 use crate::board::{self, Project};
-use crate::model::*;
+use crate::model::{CronTime, Problem, RunId, Schedule, ScheduleStatus, Time, list_some};
 use crate::pages::{self, Page, Role, span};
 use crate::process::crontab::Crontab;
 use crate::record::schedules::Stored;

@@ -43,7 +43,7 @@ fn run_page(run: &Run, board: &Board) -> Page {
     let mut page = Page::new(super::width());
     page.line([
         span(
-            format!("{} · {} · spend ", run.id(), run.state.word()),
+            format!("{} · {} · spend ", run.id(), run.state.into_str()),
             Role::Title,
         ),
         lists::dollars(run.cost_usd),

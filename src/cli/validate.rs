@@ -169,7 +169,7 @@ fn write(out: &mut impl Write, report: &Report) -> std::io::Result<()> {
             "{}:{}: {}: {}\n  hint: {}",
             clean(&file.path),
             lint.line,
-            lint.level.word(),
+            lint.level.into_str(),
             clean(&lint.cause),
             clean(&lint.hint)
         )?;

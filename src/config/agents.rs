@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::model::{ApprovalClass, Cap, Tier, words};
+use strum::{Display, IntoStaticStr, VariantArray};
+
+use crate::model::{ApprovalClass, Cap, Tier};
 
 /// The agent CLIs that are built in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, IntoStaticStr, VariantArray, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Vendor {
     Claude,
     Codex,
 }
-
-words!(Vendor { Claude => "claude", Codex => "codex" });
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use crate::error::AtPath;
 use crate::model::Cap;
 use crate::{Error, Result};
-pub use agents::*;
+pub use agents::{AgentSettings, Billing, Price, Rule, RuleAction, Vendor};
 
 pub const REPO_SETTINGS: &str = "loopdeck.toml";
 pub const STATE_DIR: &str = "_loopstate";

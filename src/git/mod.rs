@@ -146,3 +146,15 @@ pub fn descends(repo: &Repository, tip: &ObjectId, commit: &ObjectId) -> bool {
     oid(repo, tip)
         .is_ok_and(|tip| oid(repo, commit).is_ok_and(|commit| contains(repo, tip, commit)))
 }
+
+impl From<git2::Error> for Error {
+    fn from(error: git2::Error) -> Self {
+        Self::new(format!("git: {}", error.message()))
+    }
+}
+
+impl From<Oid> for ObjectId {
+    fn from(oid: Oid) -> Self {
+        Self::from_hex(oid)
+    }
+}

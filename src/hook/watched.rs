@@ -11,7 +11,7 @@ use super::{Input, Moment, Output};
 use crate::Result;
 use crate::config::{Config, RepoSettings};
 use crate::git::Location;
-use crate::model::*;
+use crate::model::{Act, CapReached, CapScope, Decision, LiveGate, Question};
 use crate::record::asks;
 use crate::spend::caps::Caps;
 use crate::spend::transcript::has_metered;
@@ -212,7 +212,7 @@ impl Watcher<'_> {
     fn ask(&self, question: Question) -> Result<Option<std::sync::Arc<Decision>>> {
         let asker = format!(
             "{} session {}",
-            self.input.vendor().word(),
+            self.input.vendor().into_str(),
             self.input.session_id
         );
         let ask = LiveGate {
@@ -252,7 +252,11 @@ impl Watcher<'_> {
                 Output::Nothing
             });
         };
-        let why = format!("this needs {} approval: {}", need.class.word(), need.why);
+        let why = format!(
+            "this needs {} approval: {}",
+            need.class.into_str(),
+            need.why
+        );
         Ok(
             match self.ask(Question::Tool {
                 need,

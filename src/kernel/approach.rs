@@ -1,6 +1,8 @@
 //! Changes of approach: what a node's history asks of its next attempt, short of a halt.
 
-use crate::model::*;
+use crate::model::{
+    Attempt, AttemptState, DropCause, FindingTag, RunLog, Severity, Stage, Time, is_test_file,
+};
 use crate::record::findings::TrackedFinding;
 
 /// How often the maker may try against the check alone, within one attempt.

@@ -12,7 +12,7 @@ use crate::agent::launch::Bay;
 use crate::agent::stream::{Heard, Stream};
 use crate::config::Vendor;
 use crate::hook::{self, install};
-use crate::model::*;
+use crate::model::{Failure, FailureClass, RunLog, Spent, Tier};
 use crate::process::supervise::{Attendant, Cancel, Pulse};
 use crate::spend::meter::Meter;
 use crate::spend::transcript::Tokens;

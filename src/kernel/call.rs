@@ -13,7 +13,10 @@ use crate::config::Limits;
 use crate::error::AtPath;
 use crate::git::workspace::Workspace;
 use crate::git::{self, program};
-use crate::model::*;
+use crate::model::{
+    CallEnd, CallReply, CommandExit, CommandStatus, Failure, FailureClass, Job, NodeResult,
+    ObjectId, ReviewVerdict, Spent, Time,
+};
 use crate::process::environment;
 use crate::process::supervise::{Bounds, Cancel, End, Outcome, supervise};
 use crate::{Error, Result};
@@ -101,7 +104,10 @@ impl Order<'_> {
             .insert(reclaim(workspace, &before, &self.saved_refs)?);
         let fault = Failure::new(
             FailureClass::Permission,
-            format!("the {} {how}; its work is kept as {name}", self.job.word()),
+            format!(
+                "the {} {how}; its work is kept as {name}",
+                self.job.into_str()
+            ),
         );
         served
             .end
@@ -132,7 +138,7 @@ impl Order<'_> {
                 let name = served.saved.insert(workspace.save(&self.saved_refs)?.0);
                 let text = format!(
                     "the {} changed the files, so its verdict is void; the changes are kept as {name}",
-                    self.job.word()
+                    self.job.into_str()
                 );
                 served.end.iter_mut().for_each(|end| {
                     end.reply = CallReply::Fault(Failure::new(FailureClass::Workflow, &text))
@@ -289,7 +295,7 @@ impl Order<'_> {
         status: CommandStatus,
         outcome: &Outcome,
     ) -> CallReply {
-        let who = self.job.word();
+        let who = self.job.into_str();
         let fault = |class, text: String| {
             CallReply::Fault(Failure::new(
                 class,

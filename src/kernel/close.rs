@@ -13,7 +13,7 @@ use crate::git::history::{self, Parents};
 use crate::git::program::Git;
 use crate::git::workspace::Workspace;
 use crate::git::{self, refs, work};
-use crate::model::*;
+use crate::model::{Closing, Ending, Event, ObjectId, RunLog, Stage, first_line};
 use crate::process::strays;
 use crate::record::files::{self, Work};
 use crate::record::home::{RunDir, take_turn};

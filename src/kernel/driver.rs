@@ -16,7 +16,10 @@ use super::{RepoContext, prompt, saved_refs};
 use crate::agent::Agent;
 use crate::git::workspace::Workspace;
 use crate::git::{self, diff};
-use crate::model::*;
+use crate::model::{
+    Attempt, AttemptState, CallEnd, CallReply, CapReached, Ending, Event, Failure, FailureClass,
+    Job, ObjectId, RunLog, Stage, Tier, Time, stage_name,
+};
 use crate::process::strays;
 use crate::process::supervise::Cancel;
 use crate::record::files;
@@ -340,13 +343,13 @@ impl<'a> Driver<'a> {
             (
                 "LOOPDECK_ROLE",
                 if job == Job::Recheck { Job::Check } else { job }
-                    .word()
+                    .into_str()
                     .into(),
             ),
             ("LOOPDECK_NODE", own.stage.unwrap_or(0).to_string().into()),
             ("LOOPDECK_ROUND", own.round.to_string().into()),
             ("LOOPDECK_ATTEMPT", own.number.to_string().into()),
-            ("LOOPDECK_TIER", tier.unwrap_or(own.tier).word().into()),
+            ("LOOPDECK_TIER", tier.unwrap_or(own.tier).into_str().into()),
             ("LOOPDECK_TASK", self.drive.spec.task.as_str().into()),
             ("LOOPDECK_OUTPUTS", outputs.into()),
         ]
@@ -419,7 +422,7 @@ impl<'a> Driver<'a> {
             Job::Run => {
                 std::fs::create_dir_all(outputs)?;
                 own.stage
-                    .and_then(|node| drive.definition().node(node)?.run.as_ref())
+                    .and_then(|node| drive.definition().node(node)?.command())
             }
             Job::Check => drive.checks(own.stage).nth(own.replies(Job::Check).count()),
             Job::Recheck => own.to_recheck().map(|exit| &exit.command),
@@ -428,7 +431,7 @@ impl<'a> Driver<'a> {
         command
             .cloned()
             .map(Callee::Shell)
-            .ok_or_else(|| Error::new(format!("there is no {} to run", job.word())))
+            .ok_or_else(|| Error::new(format!("there is no {} to run", job.into_str())))
     }
 
     /// What the loop's earlier runs found, newest first and each once.

@@ -1,7 +1,14 @@
 //! What an attempt's calls amount to, and what a round's do. Nothing an agent says of itself can pass either.
 
+use strum::VariantArray;
+
 use super::route::handling;
-use crate::model::*;
+use crate::model::{
+    ApprovalNeed, Attempt, CallReply, CommandExit, CommandStatus, CriterionState, Failure,
+    FailureClass, FindingStatus, FindingTag, Job, Judgement, NODE_THRESHOLD, NodeResult,
+    Reservation, Review, ReviewVerdict, RunLog, Severity, Tier, Weakening, count, list_some, score,
+    stage_name,
+};
 use crate::record::findings::{self, TrackedFinding};
 use crate::rules::contract;
 
@@ -65,7 +72,7 @@ pub fn failure(drive: &RunLog, own: &Attempt) -> Option<Failure> {
                     .collect();
                 let text = format!(
                     "the reviewer said {}: {}",
-                    review.verdict.word(),
+                    review.verdict.into_str(),
                     reasons.join("\n")
                 );
                 let class = review.class.unwrap_or(FailureClass::Logic);
@@ -273,5 +280,9 @@ pub fn reservations(drive: &RunLog) -> Vec<Reservation> {
             .landed()
             .any(|own| own.reviews().next_back().is_some_and(Review::is_silent)),
     };
-    Reservation::ALL.iter().copied().filter(applies).collect()
+    Reservation::VARIANTS
+        .iter()
+        .copied()
+        .filter(applies)
+        .collect()
 }

@@ -4,7 +4,10 @@ use chrono::TimeDelta;
 
 use super::route::{self, Route};
 use super::{approach, judge};
-use crate::model::*;
+use crate::model::{
+    ApprovalNeed, Attempt, AttemptState, DropCause, Ending, Event, Job, MAX_ROUNDS, NodeDef,
+    NodeKind, RunLog, Stage, StepApproval, Tier, Time,
+};
 use crate::record::findings;
 use crate::rules::contract;
 use crate::rules::signals::Signal;
@@ -138,18 +141,18 @@ fn at_node(drive: &RunLog, node: &NodeDef, in_lane: bool, backoff: TimeDelta) ->
             },
         )
     };
-    let work = if node.run.is_some() {
+    let work = if node.command().is_some() {
         Job::Run
     } else {
         Job::Make
     };
     if own.replies(work).next().is_none() {
-        call(work, node.run.is_none().then_some(own.tier))
+        call(work, (node.kind == NodeKind::Agent).then_some(own.tier))
     } else if own.to_recheck().is_some() {
         call(Job::Recheck, None)
     } else if own.replies(Job::Check).count() < drive.checks(stage).count() {
         call(Job::Check, None)
-    } else if node.run.is_none() && !judge::is_reviewed(own) {
+    } else if node.kind == NodeKind::Agent && !judge::is_reviewed(own) {
         call(Job::Review, Some(judge::review_tier(drive, own)))
     } else if let Some(need) = judge::need(drive, own).filter(|_| !own.is_approved) {
         ask(

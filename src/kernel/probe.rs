@@ -8,7 +8,10 @@ use super::purse::RunBudget;
 use super::{RepoContext, prompt, saved_refs, trial};
 use crate::agent::Agent;
 use crate::git::{self, diff};
-use crate::model::*;
+use crate::model::{
+    CallEnd, Cap, CapReached, Job, LockedLoop, ObjectId, RunId, RunLog, RunSpec, StartingState,
+    Tier,
+};
 use crate::process::supervise::Cancel;
 use crate::record::fold;
 use crate::spend::caps::Caps;
@@ -53,12 +56,12 @@ pub fn probe(
             let (drive, tier) = (drive.clone(), question.tier);
             let variables = [
                 ("LOOPDECK_RUN", drive.id.as_str()),
-                ("LOOPDECK_ROLE", Job::Review.word()),
+                ("LOOPDECK_ROLE", Job::Review.into_str()),
                 ("LOOPDECK_NODE", "0"),
             ];
             let others = [
                 ("LOOPDECK_ATTEMPT", &*number.to_string()),
-                ("LOOPDECK_TIER", tier.word()),
+                ("LOOPDECK_TIER", tier.into_str()),
             ]
             .map(|(name, value)| (name, value.into()));
             let order = Order {

@@ -3,8 +3,15 @@
 
 use std::path::Path;
 
+use strum::VariantArray;
+
 use super::{approach, judge, route};
-use crate::model::*;
+use crate::model::{
+    Attempt, AttemptState, ConfidenceBlock, Criterion, CriterionState, Debate, Deviation,
+    DropCause, FailureClass, FileDiff, FindingStatus, FindingTag, Job, LineKind, MAX_ATTEMPTS,
+    NODE_THRESHOLD, ObjectId, ReportedFinding, RunLog, Stage, Weakening, first_line, one_line,
+    score, stage_name,
+};
 use crate::record::findings::{self, TrackedFinding};
 use crate::rules::contract;
 
@@ -159,12 +166,12 @@ fn describe(finding: &TrackedFinding) -> String {
     let tag = if finding.tag == FindingTag::Defect {
         String::new()
     } else {
-        format!(", {}", finding.tag.word())
+        format!(", {}", finding.tag.into_str())
     };
     format!(
         "{} ({}{tag}){place}: {}",
         finding.id,
-        finding.severity.map_or("unrated", Severity::word),
+        finding.severity.map_or("unrated", |value| value.into_str()),
         finding.text
     )
 }
@@ -228,7 +235,7 @@ pub fn maker(
     let seen = remembered
         .iter()
         .take(MAX_FINDINGS)
-        .map(|own| format!("{} [{}]", describe(own), own.status.word()));
+        .map(|own| format!("{} [{}]", describe(own), own.status.into_str()));
     prompt.list("Seen by earlier runs of this loop", seen);
     let unmet = drive.unmet.as_ref().map(|unmet| {
         format!(
@@ -282,7 +289,10 @@ pub fn maker(
         later.map(|check| format!("- After the last node, this must exit with 0: {check}\n")),
     );
     prompt.section("Your part", &rules);
-    let classes: Vec<_> = FailureClass::ALL.iter().map(|class| class.word()).collect();
+    let classes: Vec<_> = FailureClass::VARIANTS
+        .iter()
+        .map(|class| class.into_str())
+        .collect();
     let form = format!(
         "Print one JSON object last.\n\n\
          - `result` is PASS, SKIPPED if the node does not apply, or the kind of failure: {}.\n\
@@ -327,7 +337,7 @@ fn critique(drive: &RunLog, own: &Attempt) -> String {
         .map(|own| {
             format!(
                 "Earlier, {}:\n{}\n",
-                own.class.word(),
+                own.class.into_str(),
                 quoted(first_line(&own.text))
             )
         })
@@ -341,7 +351,7 @@ fn critique(drive: &RunLog, own: &Attempt) -> String {
             };
             format!(
                 "Last, {}:\n{}\n{advice}",
-                own.class.word(),
+                own.class.into_str(),
                 quoted(&own.text)
             )
         }
@@ -399,7 +409,7 @@ pub fn reviewer(drive: &RunLog, own: &Attempt, diff: &[FileDiff], since: &Object
     if let Some(answer) = own.answer() {
         prompt.section(
             "What the maker claims",
-            &quoted(&format!("{}: {}", answer.result.word(), answer.summary)),
+            &quoted(&format!("{}: {}", answer.result.into_str(), answer.summary)),
         );
         let closed = answer
             .findings
@@ -409,7 +419,7 @@ pub fn reviewer(drive: &RunLog, own: &Attempt, diff: &[FileDiff], since: &Object
             format!(
                 "{} is {}: {}",
                 own.id.as_deref().unwrap_or("One"),
-                own.status.word(),
+                own.status.into_str(),
                 own.text
             )
         };

@@ -7,7 +7,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use crate::Result;
 use crate::config::Config;
 use crate::git::Location;
-use crate::model::*;
+use crate::model::{Cap, CapReached, CapScope, Event, RunId, RunLog, Spent};
 use crate::record::journal::{Appender, Entry};
 use crate::spend::caps::{Caps, Tally};
 use crate::spend::meter::Meter;

@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use crate::model::*;
+use crate::model::{Attempt, Failure, FailureClass, MAX_ATTEMPTS, RunLog, Tier, Time};
 use crate::record::findings;
 use crate::rules::signals::{self, Signal};
 

@@ -9,7 +9,9 @@ use crate::config::STATE_DIR;
 use crate::git::audit::audit;
 use crate::git::workspace::Workspace;
 use crate::git::{self, refs, work};
-use crate::model::*;
+use crate::model::{
+    Attempt, DropCause, Event, Inspection, ObjectId, Stage, one_line, score, stage_name, truncate,
+};
 use crate::record::files::{self, Files};
 use crate::record::home::take_turn;
 use crate::rules::contract;

@@ -6,10 +6,18 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 use proptest::prelude::*;
 
+use strum::VariantArray;
+
 use super::next::{MAX_AT_ONCE, Next, Step, next};
 use super::route::{MAX_BACKOFFS, MAX_WAITS};
 use crate::agent::answer;
-use crate::model::*;
+use crate::model::{
+    Act, ApprovalClass, Attempt, AttemptState, CallEnd, CallReply, Cap, Closing, CommandExit,
+    CommandStatus, DEFAULT_THRESHOLD, Decision, DropCause, Ending, Event, Failure, FailureClass,
+    Job, Judgement, LockedLoop, LoopDef, MAX_ATTEMPTS, MAX_ROUNDS, NODE_THRESHOLD, NodeDef,
+    NodeKind, NodeState, ObjectId, Reservation, ReviewVerdict, RunId, RunLog, RunSpec, RunVersion,
+    Severity, Stage, StartingState, Time, Verdict,
+};
 use crate::record::files::{self, Files, Work};
 use crate::record::{findings, fold};
 use crate::sources::files::{Disk, Store};
@@ -275,7 +283,7 @@ impl Simulation {
         );
         assert!(spec.approval.is_none() || self.drive.allowed.contains(&node));
         assert!(own.need().is_none() || own.is_approved);
-        if spec.run.is_none() {
+        if spec.kind == NodeKind::Agent {
             assert!(own.answer().unwrap().block.confidence.unwrap() >= NODE_THRESHOLD);
             let tracked = findings::track(&self.drive);
             let is_held = |known: Option<&findings::TrackedFinding>| {
@@ -324,7 +332,11 @@ fn nodes() -> impl Strategy<Value = Vec<NodeDef>> {
             )| NodeDef {
                 number,
                 parallel,
-                run: is_command.then(|| "make".into()),
+                kind: if is_command {
+                    NodeKind::Command("make".into())
+                } else {
+                    NodeKind::Agent
+                },
                 checks: Vec::from_iter(has_check.then(|| "lint".into())),
                 approval: asks.then_some(ApprovalClass::Migration),
                 ..NodeDef::default()
@@ -357,9 +369,9 @@ fn words() -> impl Strategy<Value = String> {
 }
 
 fn turn() -> impl Strategy<Value = Turn> {
-    let classes = FailureClass::ALL
+    let classes = FailureClass::VARIANTS
         .iter()
-        .map(|class| class.word())
+        .map(|class| class.into_str())
         .filter(|word| !word.starts_with(['A', 'P']));
     let result = prop_oneof![12 => Just("PASS"), 1 => Just("SKIPPED"), 1 => Just("?"), 3 => Just("Rate Limit"), 3 => prop::sample::select(classes.collect::<Vec<_>>())];
     let verdict = prop_oneof![8 => Just("PASS"), 2 => Just("REVISE"), 1 => Just("REJECT"), 1 => Just("?"), 1 => Just("Rate Limit")];

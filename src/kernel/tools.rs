@@ -19,7 +19,7 @@ use crate::config::Vendor;
 use crate::hook::sort::{Sorted, ToolPolicy, command_of, is_gate_command};
 use crate::hook::watched::base_names;
 use crate::hook::{Input, LONGEST_INPUT, Moment, Output};
-use crate::model::*;
+use crate::model::{Act, ApprovalClass, ApprovalNeed, Decision, Event, LiveGate, Question};
 use crate::process::supervise::{Bounds, End, has_input, supervise};
 use crate::record::asks;
 use crate::spend::transcript::has_metered;

@@ -8,7 +8,7 @@ use super::call::{Callee, Order};
 use crate::error::AtPath;
 use crate::git::refs::SCRATCH_ENDING;
 use crate::git::workspace::Workspace;
-use crate::model::*;
+use crate::model::{CallReply, CheckRecord, CommandExit, Job, ObjectId};
 use crate::process::strays;
 use crate::process::supervise::Cancel;
 use crate::record::home::take_turn;
@@ -108,7 +108,7 @@ fn run_in(
             // The commit's code is an agent's, and may not decide.
             variables: vec![
                 ("LOOPDECK_RUN", "check".into()),
-                ("LOOPDECK_ROLE", job.word().into()),
+                ("LOOPDECK_ROLE", job.into_str().into()),
             ],
             not_before: None,
             log: folder.join("log"),

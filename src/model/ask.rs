@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalNeed, CapReached, RunId, Time};
+use super::{ApprovalNeed, CapReached, GateKind, RunId, Time};
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct LiveGate {
@@ -42,11 +42,11 @@ impl LiveGate {
         }
     }
 
-    pub fn kind(&self) -> &'static str {
+    pub fn kind(&self) -> GateKind {
         match self.question {
-            Question::Tool { .. } => "tool",
-            Question::Step(_) => "step",
-            Question::Budget(_) => "budget",
+            Question::Tool { .. } => GateKind::Tool,
+            Question::Step(_) => GateKind::Step,
+            Question::Budget(_) => GateKind::Budget,
         }
     }
 

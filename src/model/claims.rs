@@ -5,13 +5,28 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
 use super::{
     Attempt, FindingTag, Fingerprint, HarnessState, Problem, RoundProgress, RunId, Source, Time,
-    words,
 };
 
 /// A verdict's words, classified. Ordered worst first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+    SerializeDisplay,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Outcome {
     Halted,
     Fail,
@@ -19,14 +34,6 @@ pub enum Outcome {
     Qualified,
     Pass,
 }
-
-words!(Outcome {
-    Halted => "halted",
-    Fail => "fail",
-    Unclear => "unclear",
-    Qualified => "qualified",
-    Pass => "pass",
-});
 
 impl Outcome {
     pub fn claims_pass(self) -> bool {
@@ -115,7 +122,21 @@ impl Confidence {
 }
 
 /// Ordered worst first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    IntoStaticStr,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Severity {
     Critical,
     High,
@@ -123,14 +144,6 @@ pub enum Severity {
     Low,
     Info,
 }
-
-words!(Severity {
-    Critical => "critical",
-    High => "high",
-    Medium => "medium",
-    Low => "low",
-    Info => "info",
-});
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Finding {
@@ -184,7 +197,8 @@ impl TraceRow {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, IntoStaticStr, SerializeDisplay)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum NodeState {
     Pending,
     Running,
@@ -192,14 +206,6 @@ pub enum NodeState {
     Skipped,
     Failed,
 }
-
-words!(NodeState {
-    Pending => "pending",
-    Running => "running",
-    Done => "done",
-    Skipped => "skipped",
-    Failed => "failed",
-});
 
 impl NodeState {
     pub fn is_finished(self) -> bool {

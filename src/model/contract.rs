@@ -3,7 +3,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Stage, words};
+use serde_with::SerializeDisplay;
+use strum::{Display, IntoStaticStr};
+
+use super::Stage;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Criterion {
@@ -25,7 +28,8 @@ pub struct Deviation {
     pub replacement: Option<Criterion>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, IntoStaticStr, SerializeDisplay)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum CriterionState {
     Met,
     Unmet,
@@ -34,8 +38,6 @@ pub enum CriterionState {
     /// Its command has not run on the work that is shown.
     Unchecked,
 }
-
-words!(CriterionState { Met => "met", Unmet => "unmet", Manual => "manual", Deferred => "deferred", Unchecked => "unchecked" });
 
 /// A criterion as it stands.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+use super::{Commit, ObjectId, RunId, Time};
 
 /// One commit of the base's first-parent line. So a merge is one change, as a squash is.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,14 +21,26 @@ pub struct MergedChange {
     pub files: Vec<PathBuf>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Grade {
+    #[strum(serialize = "got it")]
     GotIt,
     Partly,
     Missed,
 }
-
-words!(Grade { GotIt => "got it", Partly => "partly", Missed => "missed" });
 
 /// The newest change from before the operator began. This and the next are part of the journal's format.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -4,7 +4,12 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::*;
+use super::{
+    Answer, ApprovalNeed, CallEnd, CallReply, Cap, Closing, CommandExit, ConfidenceBlock,
+    DropCause, Ending, EnvironmentLimit, Failure, FailureClass, Inspection, Job, LockedLoop,
+    LoopDef, NodeResult, ObjectId, Outcome, Reservation, Review, RunId, RunSpec, Spent, Stage,
+    StepApproval, Tier, Time, Weakening,
+};
 
 /// No node gets more attempts than this before a person is asked.
 pub const MAX_ATTEMPTS: u32 = 4;
@@ -248,8 +253,8 @@ impl Attempt {
             AttemptState::Landed(_) => self
                 .answer()
                 .map_or(NodeResult::Pass, |answer| answer.result)
-                .word(),
-            AttemptState::Failed(failure) => failure.class.word(),
+                .into_str(),
+            AttemptState::Failed(failure) => failure.class.into_str(),
             AttemptState::Open | AttemptState::Dropped(_) => "pending",
         }
     }
@@ -432,11 +437,11 @@ impl Ending {
         match self {
             Self::Passed(reservations) => ["PASS"]
                 .into_iter()
-                .chain(reservations.iter().map(|own| own.word()))
+                .chain(reservations.iter().map(|own| own.into_str()))
                 .collect::<Vec<_>>()
                 .join("-"),
             Self::Failed(_) => "FAIL".into(),
-            Self::Halted { failure, .. } => format!("HALTED-{}", failure.class.word()),
+            Self::Halted { failure, .. } => format!("HALTED-{}", failure.class.into_str()),
             Self::Asks(_) => "HALTED-Approval".into(),
             Self::Capped(_) => "HALTED-Budget".into(),
             Self::Stopped => "HALTED-Stopped".into(),
@@ -504,7 +509,7 @@ impl Ending {
                 let when = if *is_before { "to start" } else { "to commit" };
                 format!(
                     "node {node} needs {} approval {when}: {}",
-                    need.class.word(),
+                    need.class.into_str(),
                     need.why
                 )
             }

@@ -2,7 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::*;
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+use super::{
+    ApprovalNeed, CallReply, Cap, CapReached, CommandExit, EnvironmentLimit, Failure, LoopDef,
+    ObjectId, Spent, Tier, Time, Weakening,
+};
 
 /// A node's number, or `None` for the exit criteria.
 pub type Stage = Option<u32>;
@@ -48,30 +54,35 @@ pub struct StartingState {
     pub platform: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Display,
+    IntoStaticStr,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Job {
     Setup,
+    #[strum(serialize = "maker")]
     Make,
+    #[strum(serialize = "command")]
     Run,
     Check,
     /// A failed check once more, to tell a flaky one.
     Recheck,
     /// The command of a criterion of the contract.
+    #[strum(serialize = "criterion")]
     Accept,
+    #[strum(serialize = "reviewer")]
     Review,
     Judge,
 }
-
-words!(Job {
-    Setup => "setup",
-    Make => "maker",
-    Run => "command",
-    Check => "check",
-    Recheck => "recheck",
-    Accept => "criterion",
-    Review => "reviewer",
-    Judge => "judge",
-});
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CallEnd {
@@ -95,22 +106,47 @@ pub struct Inspection {
 }
 
 /// Why an attempt is given up without having failed.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Display,
+    IntoStaticStr,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum DropCause {
     /// With the work of a node that ran beside it.
     Conflict,
     /// Its files changed while the run was not running.
     Changed,
     /// The operator resumed the run without approving it.
+    #[strum(serialize = "sent back")]
     SentBack,
     /// Its check failed, where the maker may try again before any review.
+    #[strum(serialize = "check failed")]
     TriesAgain,
 }
 
-words!(DropCause { Conflict => "conflict", Changed => "changed", SentBack => "sent back", TriesAgain => "check failed" });
-
 /// What makes a pass a qualified one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "SCREAMING-KEBAB-CASE", const_into_str)]
 pub enum Reservation {
     NoCheck,
     OpenHighFinding,
@@ -121,20 +157,9 @@ pub enum Reservation {
     IgnoredFiles,
     ChangedCriterion,
     /// A finding is deferred or set aside, or a criterion dropped.
+    #[strum(serialize = "WITH-DEFERRALS")]
     LeftOpen,
 }
-
-words!(Reservation {
-    NoCheck => "NO-CHECK",
-    OpenHighFinding => "OPEN-HIGH-FINDING",
-    SilentReview => "SILENT-REVIEW",
-    WeakenedTest => "WEAKENED-TEST",
-    FlakyCheck => "FLAKY-CHECK",
-    EnvLimit => "ENV-LIMIT",
-    IgnoredFiles => "IGNORED-FILES",
-    ChangedCriterion => "CHANGED-CRITERION",
-    LeftOpen => "WITH-DEFERRALS",
-});
 
 /// What a step gate asks.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -5,10 +5,34 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::*;
+use super::{
+    ApprovalClass, ApprovalNeed, AssessedCriterion, Audit, Budget, CapReached, CheckRecord, Commit,
+    Decision, Ending, EnvironmentLimit, Flag, FlagKind, LiveGate, ObjectId, Problem, Question,
+    RepoIndex, Run, RunId, RunState, ScheduleStatus, StepApproval, Time,
+};
 
 /// Gates untouched for this long fold away.
 pub const OLDER_AFTER: TimeDelta = TimeDelta::days(14);
+
+/// The kinds of gate, by the words that gate ids, JSON and `notify` use.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    strum::Display,
+    strum::IntoStaticStr,
+    serde_with::SerializeDisplay,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
+pub enum GateKind {
+    Merge,
+    Halt,
+    Step,
+    Budget,
+    Tool,
+}
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum GateSubject {
@@ -77,12 +101,12 @@ impl Gate {
         }
     }
 
-    pub fn kind(&self) -> &'static str {
+    pub fn kind(&self) -> GateKind {
         match &self.subject {
-            GateSubject::Merge(_) => "merge",
-            GateSubject::Halt => "halt",
-            GateSubject::Step(_) => "step",
-            GateSubject::Budget(_) => "budget",
+            GateSubject::Merge(_) => GateKind::Merge,
+            GateSubject::Halt => GateKind::Halt,
+            GateSubject::Step(_) => GateKind::Step,
+            GateSubject::Budget(_) => GateKind::Budget,
             GateSubject::Ask(ask) => ask.kind(),
         }
     }

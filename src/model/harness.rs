@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{LoopDef, words};
+use strum::{Display, IntoStaticStr, VariantArray};
+
+use super::LoopDef;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct HarnessState {
@@ -35,12 +37,12 @@ pub struct CriteriaCount {
 }
 
 /// What a reviewer says of a round that did not finish the work.
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Display, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "UPPERCASE", const_into_str)]
 pub enum RoundProgress {
     Advanced,
     Stalled,
     Regressed,
+    #[strum(serialize = "not complete")]
     Unstated,
 }
-
-words!(RoundProgress { Advanced => "ADVANCED", Stalled => "STALLED", Regressed => "REGRESSED", Unstated => "not complete" });

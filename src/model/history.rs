@@ -5,42 +5,36 @@ use std::sync::Arc;
 use chrono::NaiveDate;
 use serde::Serialize;
 
-use super::*;
+use serde_with::SerializeDisplay;
+use strum::{Display, IntoStaticStr, VariantArray};
+
+use super::{Decision, LedgerRow, Problem, RepoIndex, Run, RunId, Time, Verdict, duration};
 
 /// The protocol's metrics, and two more that ledgers keep. Shares are from 0 to 100, and `mttr` is in seconds.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Display, IntoStaticStr, VariantArray, SerializeDisplay,
+)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum Metric {
     SuccessRate,
     RetryCount,
     DebateRounds,
+    #[strum(serialize = "tool_success_pct")]
     ToolSuccess,
     HumanOverrides,
+    #[strum(serialize = "tokens_spent")]
     Tokens,
     /// The reasoning tier's share of `tier_mix`.
     ReasoningShare,
+    #[strum(serialize = "hallucinations_caught")]
     Hallucinations,
     FalsePositiveRate,
     Mttr,
     Rollbacks,
     Confidence,
+    #[strum(serialize = "cost_usd")]
     Cost,
 }
-
-words!(Metric {
-    SuccessRate => "success_rate",
-    RetryCount => "retry_count",
-    DebateRounds => "debate_rounds",
-    ToolSuccess => "tool_success_pct",
-    HumanOverrides => "human_overrides",
-    Tokens => "tokens_spent",
-    ReasoningShare => "reasoning_share",
-    Hallucinations => "hallucinations_caught",
-    FalsePositiveRate => "false_positive_rate",
-    Mttr => "mttr",
-    Rollbacks => "rollbacks",
-    Confidence => "confidence",
-    Cost => "cost_usd",
-});
 
 impl Metric {
     pub fn is_share(self) -> bool {
@@ -179,26 +173,21 @@ impl TimelineEntry {
 }
 
 /// Ordered worst first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, SerializeDisplay,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Health {
     Looping,
     Degrading,
+    #[strum(serialize = "less reliable")]
     LessReliable,
     Wasting,
     Improving,
     Stable,
+    #[strum(serialize = "too little data")]
     TooLittleData,
 }
-
-words!(Health {
-    Looping => "looping",
-    Degrading => "degrading",
-    LessReliable => "less reliable",
-    Wasting => "wasting",
-    Improving => "improving",
-    Stable => "stable",
-    TooLittleData => "too little data",
-});
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct TrendReading {
@@ -220,15 +209,16 @@ pub struct Series {
 }
 
 /// What became of a run's work.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Display, IntoStaticStr, VariantArray, SerializeDisplay,
+)]
+#[strum(serialize_all = "snake_case", const_into_str)]
 pub enum WorkOutcome {
     Approved,
     Rejected,
     RolledBack,
     Reverted,
 }
-
-words!(WorkOutcome { Approved => "approved", Rejected => "rejected", RolledBack => "rolled_back", Reverted => "reverted" });
 
 /// Stated confidence against what followed, over some of the runs.
 #[derive(Debug, Clone, PartialEq, Serialize)]

@@ -94,6 +94,11 @@ pub struct RepoIndex(pub usize);
 pub struct ObjectId(Arc<str>);
 
 impl ObjectId {
+    /// Wraps an id that git itself has given, which needs no checking.
+    pub fn from_hex(id: impl Display) -> Self {
+        Self(id.to_string().into())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -111,12 +116,6 @@ impl TryFrom<String> for ObjectId {
             true => Ok(Self(hex.into())),
             false => Err(crate::Error::new(format!("{hex:?} is not a git object id"))),
         }
-    }
-}
-
-impl From<git2::Oid> for ObjectId {
-    fn from(oid: git2::Oid) -> Self {
-        Self(oid.to_string().into())
     }
 }
 

@@ -1,8 +1,9 @@
 //! A loop as its file defines it. A driven run locks one in the journal: see docs/journal.md.
 
-use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::words;
+use serde::{Deserialize, Serialize};
 
 /// The final confidence that a pass needs where the loop names none.
 pub const DEFAULT_THRESHOLD: f64 = 0.85;
@@ -10,14 +11,27 @@ pub const DEFAULT_THRESHOLD: f64 = 0.85;
 /// The confidence under which the protocol rejects one node's output.
 pub const NODE_THRESHOLD: f64 = 0.70;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+    Serialize,
+    Deserialize,
+)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Tier {
     Cheap,
     Mid,
     Reasoning,
 }
-
-words!(Tier { Cheap => "cheap", Mid => "mid", Reasoning => "reasoning" });
 
 impl Tier {
     pub fn up(self) -> Self {
@@ -51,26 +65,54 @@ impl Default for Tiers {
 }
 
 /// How reviewers are briefed.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    Default,
+    PartialEq,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Debate {
     #[default]
+    #[strum(serialize = "FREE-MAD")]
     Independent,
+    #[strum(serialize = "MAD")]
     Consensus,
+    #[strum(serialize = "MoE")]
     Experts,
+    #[strum(serialize = "RA-CR")]
     Rotating,
 }
 
-words!(Debate { Independent => "FREE-MAD", Consensus => "MAD", Experts => "MoE", Rotating => "RA-CR" });
-
 /// Ordered by gravity.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum ApprovalClass {
     Operator,
     Migration,
     Production,
 }
-
-words!(ApprovalClass { Operator => "operator", Migration => "migration", Production => "production" });
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LoopDef {
@@ -101,8 +143,8 @@ pub struct NodeDef {
     pub parallel: bool,
     /// In place of the default: every earlier node but its `[P]` neighbours.
     pub needs: Option<Vec<u32>>,
-    /// With a command, the node calls no agent.
-    pub run: Option<String>,
+    #[serde(rename = "run")]
+    pub kind: NodeKind,
     pub checks: Vec<String>,
     /// The run's objective checks must pass here too.
     pub checks_project: bool,
@@ -111,6 +153,27 @@ pub struct NodeDef {
     /// Its answer is the run's acceptance contract.
     #[serde(default)]
     pub writes_contract: bool,
+}
+
+/// Who does a node's work.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum NodeKind {
+    /// A maker does it, and a reviewer attacks the result.
+    #[default]
+    Agent,
+    /// This shell command does it, and no agent is called.
+    Command(String),
+}
+
+impl NodeDef {
+    /// The shell command of a command node.
+    pub fn command(&self) -> Option<&String> {
+        match &self.kind {
+            NodeKind::Agent => None,
+            NodeKind::Command(command) => Some(command),
+        }
+    }
 }
 
 impl LoopDef {
@@ -141,6 +204,9 @@ impl LoopDef {
     }
 
     pub fn agent_nodes(&self) -> usize {
-        self.nodes.iter().filter(|node| node.run.is_none()).count()
+        self.nodes
+            .iter()
+            .filter(|node| node.kind == NodeKind::Agent)
+            .count()
     }
 }

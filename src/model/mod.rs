@@ -22,55 +22,46 @@ mod schedule;
 mod text;
 mod weakening;
 
-pub use ask::*;
-pub use change::*;
-pub use claims::*;
-pub use contract::*;
-pub use decision::*;
-pub use digest::*;
-pub use drive::*;
-pub use environment::*;
-pub use event::*;
-pub use gate::*;
-pub use harness::*;
-pub use history::*;
-pub use ids::*;
-pub use loop_def::*;
-pub use money::*;
-pub use reply::*;
-pub use request::*;
-pub use run::*;
-pub use schedule::*;
-pub use text::*;
-pub use weakening::*;
+pub use ask::{LiveGate, Question};
+pub use change::{Changes, Commit, DiffLine, FileDiff, LineKind};
+pub use claims::{
+    AttemptClaims, AttemptFacts, Confidence, Finding, LedgerRow, NodeAttempt, NodeState, Outcome,
+    RunClaims, RunFile, Severity, TextList, TraceCell, TraceRow, Verdict,
+};
+pub use contract::{AssessedCriterion, Criterion, CriterionState, Deviation, EnvironmentLimit};
+pub use decision::{Act, Decision, DroppedAttempt, RefMove, RunVersion, Snapshot};
+pub use digest::{
+    Area, Digest, DigestScope, Grade, Horizon, MergedChange, QuizQuestion, QuizStep, Rationale,
+};
+pub use drive::{
+    Attempt, AttemptState, Call, CheckResult, Landing, MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RunLog,
+    stage_name, sum_dollars,
+};
+pub use environment::{Environment, ToolVersion};
+pub use event::{
+    CallEnd, CheckRecord, Closing, DropCause, Ending, Event, Inspection, Job, LockedLoop,
+    Reservation, RunSpec, Stage, StartingState, StepApproval,
+};
+pub use gate::{Board, Evidence, Gate, GateKind, GateSubject, Merge, Repo};
+pub use harness::{CriteriaCount, HarnessState, RoundProgress};
+pub use history::{
+    Calibration, CalibrationGroup, FullRow, Health, History, Metric, Metrics, Series,
+    TimelineEntry, TimelineItem, TrendReading, WorkOutcome,
+};
+pub use ids::{Fingerprint, ObjectId, Problem, RepoIndex, RunId, Source};
+pub use loop_def::{
+    ApprovalClass, DEFAULT_THRESHOLD, Debate, LoopDef, NODE_THRESHOLD, NodeDef, NodeKind, Tier,
+};
+pub use money::{Budget, Cap, CapReached, CapScope, Estimate, Spent};
+pub use reply::{
+    Advice, Answer, ApprovalNeed, CallReply, CommandExit, CommandStatus, ConfidenceBlock, Failure,
+    FailureClass, FindingStatus, FindingTag, Judgement, NodeResult, ReportedFinding, Review,
+    ReviewVerdict,
+};
+pub use request::RunRequest;
+pub use run::{Activity, Controls, DrivenState, Flag, FlagKind, Node, Place, Run, RunState};
+pub use schedule::{CronTime, Schedule, ScheduleStatus, ScheduleTick};
+pub use text::{count, duration, first_line, is_unsafe, list_some, one_line, score, truncate};
+pub use weakening::{Audit, Weakening, WeakeningKind, is_test_file};
 
 pub type Time = chrono::DateTime<chrono::Utc>;
-
-/// Gives an enum the one word by which screens, JSON and the journal name each variant.
-macro_rules! words {
-    ($name:ident { $($variant:ident => $word:literal),+ $(,)? }) => {
-        impl $name {
-            pub const ALL: &[Self] = &[$(Self::$variant),+];
-
-            pub fn word(self) -> &'static str {
-                match self { $(Self::$variant => $word),+ }
-            }
-        }
-
-        impl serde::Serialize for $name {
-            fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-                out.serialize_str(self.word())
-            }
-        }
-
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
-                match &*String::deserialize(input)? {
-                    $($word => Ok(Self::$variant),)+
-                    other => Err(serde::de::Error::unknown_variant(other, &[$($word),+])),
-                }
-            }
-        }
-    };
-}
-pub(crate) use words;

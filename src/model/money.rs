@@ -2,7 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Time, words};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use strum::{Display, EnumString, IntoStaticStr};
+
+use super::Time;
 
 /// An amount that is a cap: finite, and not negative.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
@@ -62,14 +65,24 @@ impl std::fmt::Display for Cap {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Display,
+    IntoStaticStr,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum CapScope {
     Run,
     Day,
     Session,
 }
-
-words!(CapScope { Run => "run", Day => "day", Session => "session" });
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct CapReached {
@@ -83,7 +96,7 @@ impl std::fmt::Display for CapReached {
         write!(
             f,
             "the {}'s cap of {} is reached, at ${:.2}",
-            self.scope.word(),
+            self.scope.into_str(),
             self.cap,
             self.spent
         )

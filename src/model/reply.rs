@@ -2,41 +2,53 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ApprovalClass, Criterion, Deviation, Environment, Severity, Time, words};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+use super::{ApprovalClass, Criterion, Deviation, Environment, Severity, Time};
 
 /// The protocol's thirteen kinds of failure.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(const_into_str)]
 pub enum FailureClass {
+    #[strum(serialize = "Syntax Failure")]
     Syntax,
+    #[strum(serialize = "Logic Failure")]
     Logic,
+    #[strum(serialize = "Architecture Failure")]
     Architecture,
+    #[strum(serialize = "Security Failure")]
     Security,
+    #[strum(serialize = "Dependency Failure")]
     Dependency,
+    #[strum(serialize = "Context Overflow")]
     ContextOverflow,
+    #[strum(serialize = "Tool Failure")]
     Tool,
+    #[strum(serialize = "Rate Limit")]
     RateLimit,
     Timeout,
+    #[strum(serialize = "Permission Failure")]
     Permission,
+    #[strum(serialize = "Model Hallucination")]
     Hallucination,
+    #[strum(serialize = "Workflow Failure")]
     Workflow,
+    #[strum(serialize = "Memory Failure")]
     Memory,
 }
-
-words!(FailureClass {
-    Syntax => "Syntax Failure",
-    Logic => "Logic Failure",
-    Architecture => "Architecture Failure",
-    Security => "Security Failure",
-    Dependency => "Dependency Failure",
-    ContextOverflow => "Context Overflow",
-    Tool => "Tool Failure",
-    RateLimit => "Rate Limit",
-    Timeout => "Timeout",
-    Permission => "Permission Failure",
-    Hallucination => "Model Hallucination",
-    Workflow => "Workflow Failure",
-    Memory => "Memory Failure",
-});
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Failure {
@@ -72,24 +84,45 @@ pub struct ConfidenceBlock {
     pub missing_evidence: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Display,
+    IntoStaticStr,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum FindingStatus {
     Open,
     Fixed,
     Refuted,
 }
 
-words!(FindingStatus { Open => "open", Fixed => "fixed", Refuted => "refuted" });
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "SCREAMING_SNAKE_CASE", const_into_str)]
 pub enum FindingTag {
     /// A change of the code can fix it.
     Defect,
     EnvLimit,
     Flaky,
 }
-
-words!(FindingTag { Defect => "DEFECT", EnvLimit => "ENV_LIMIT", Flaky => "FLAKY" });
 
 /// What an agent has to say about getting past a finding.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -148,11 +181,11 @@ pub enum NodeResult {
 }
 
 impl NodeResult {
-    pub fn word(self) -> &'static str {
+    pub fn into_str(self) -> &'static str {
         match self {
             Self::Pass => "PASS",
             Self::Skipped => "SKIPPED",
-            Self::Failed(class) => class.word(),
+            Self::Failed(class) => class.into_str(),
         }
     }
 }
@@ -174,14 +207,25 @@ pub struct Answer {
     pub deviations: Vec<Deviation>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    Display,
+    IntoStaticStr,
+    VariantArray,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "UPPERCASE", const_into_str)]
 pub enum ReviewVerdict {
     Pass,
     Revise,
     Reject,
 }
-
-words!(ReviewVerdict { Pass => "PASS", Revise => "REVISE", Reject => "REJECT" });
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Review {

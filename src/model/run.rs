@@ -5,9 +5,19 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::*;
+use serde_with::SerializeDisplay;
+use strum::{Display, IntoStaticStr};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+use super::{
+    AttemptClaims, Confidence, CriteriaCount, DEFAULT_THRESHOLD, Decision, Ending, Estimate,
+    Finding, Job, LoopDef, Merge, NodeAttempt, NodeState, ObjectId, Outcome, RepoIndex, RunClaims,
+    RunId, RunLog, Source, Stage, Tier, Time, Verdict,
+};
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, SerializeDisplay,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum RunState {
     Running,
     Waiting,
@@ -16,8 +26,6 @@ pub enum RunState {
     Quiet,
     Ended,
 }
-
-words!(RunState { Running => "running", Waiting => "waiting", Interrupted => "interrupted", Quiet => "quiet", Ended => "ended" });
 
 /// Where a copy of a run lies.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -65,7 +73,10 @@ impl Node {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, SerializeDisplay,
+)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub enum FlagKind {
     CheckFailed,
     OpenCritical,
@@ -81,22 +92,6 @@ pub enum FlagKind {
     NoReview,
     NoCheck,
 }
-
-words!(FlagKind {
-    CheckFailed => "check-failed",
-    OpenCritical => "open-critical",
-    UnmetCriterion => "unmet-criterion",
-    WeakenedTest => "weakened-test",
-    Stalled => "stalled",
-    PassBelowThreshold => "pass-below-threshold",
-    Unapproved => "unapproved",
-    RolledBack => "rolled-back",
-    RejectedCommits => "rejected-commits",
-    ChangesHooks => "changes-hooks",
-    ReadOnlyChanged => "read-only-changed",
-    NoReview => "no-review",
-    NoCheck => "no-check",
-});
 
 impl FlagKind {
     /// Missing evidence is said plainly; every other flag is evidence of trouble.

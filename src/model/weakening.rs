@@ -1,10 +1,25 @@
 //! A change that makes the tests easier to pass. These types are part of the journal's format.
 
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use strum::{Display, EnumString, IntoStaticStr};
+
 use serde::{Deserialize, Serialize};
 
-use super::words;
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Display,
+    IntoStaticStr,
+    EnumString,
+    SerializeDisplay,
+    DeserializeFromStr,
+)]
+#[strum(serialize_all = "kebab-case", const_into_str)]
 pub enum WeakeningKind {
     AssertionDeleted,
     AssertionLoosened,
@@ -12,22 +27,11 @@ pub enum WeakeningKind {
     TestSkipped,
     ExpectedFailure,
     Only,
+    #[strum(serialize = "failure-swallowed")]
     Swallowed,
     CommandRelaxed,
     CoverageLowered,
 }
-
-words!(WeakeningKind {
-    AssertionDeleted => "assertion-deleted",
-    AssertionLoosened => "assertion-loosened",
-    TestDeleted => "test-deleted",
-    TestSkipped => "test-skipped",
-    ExpectedFailure => "expected-failure",
-    Only => "only",
-    Swallowed => "failure-swallowed",
-    CommandRelaxed => "command-relaxed",
-    CoverageLowered => "coverage-lowered",
-});
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Weakening {

@@ -5,7 +5,10 @@ use super::run::{self, Detail};
 use super::text::{spaces, spread};
 use super::{Page, Role, Row, evidence, span};
 use crate::Result;
-use crate::model::*;
+use crate::model::{
+    Changes, FileDiff, Gate, GateSubject, LiveGate, NodeState, Question, Run, RunLog, StepApproval,
+    Time, count, list_some, score, truncate,
+};
 
 /// The top of a brief: why the gate waits, and what its runs claim.
 pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
@@ -92,7 +95,7 @@ fn question(page: &mut Page, ask: &LiveGate) {
                 page,
                 format!(
                     " needs {} approval for a command: {}.",
-                    need.class.word(),
+                    need.class.into_str(),
                     need.why
                 ),
             );
@@ -114,7 +117,7 @@ fn question(page: &mut Page, ask: &LiveGate) {
             }
         }
         Question::Step(need) => {
-            say(page, format!(" needs {} approval:", need.class.word()));
+            say(page, format!(" needs {} approval:", need.class.into_str()));
             need.why
                 .lines()
                 .for_each(|line| page.hang([spaces(2)], [span(line, Role::Warn)]));
@@ -149,7 +152,7 @@ fn step(page: &mut Page, gate: &Gate, asked: &StepApproval) {
     };
     let text = format!(
         " needs {} approval before node {} {when}:",
-        asked.need.class.word(),
+        asked.need.class.into_str(),
         asked.node
     );
     page.line([span(gate.name(), Role::Strong), span(text, Role::Text)]);
@@ -166,7 +169,7 @@ fn step(page: &mut Page, gate: &Gate, asked: &StepApproval) {
         .and_then(|definition| definition.node(asked.node));
     for command in node
         .filter(|_| asked.is_before)
-        .and_then(|node| node.run.as_ref())
+        .and_then(|node| node.command())
         .into_iter()
     {
         page.hang([span("  runs ", Role::Dim)], [span(command, Role::Code)]);

@@ -4,7 +4,7 @@ use chrono::{Days, Timelike};
 
 use super::text::{bar, fit, spaces};
 use super::{Page, Role, Row, lists, span};
-use crate::model::*;
+use crate::model::{Budget, Spent, Time, duration};
 use crate::spend::prices::DATED;
 
 const CHART_ROWS: usize = 4;

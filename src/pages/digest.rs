@@ -1,9 +1,11 @@
 //! The digest: how far behind the operator is, the changes to explain, and an answer beside the record.
 
+use strum::VariantArray;
+
 use super::run::{self, Detail};
 use super::text::{bar, fit, spaces, spread};
 use super::{Page, Role, Row, lists, span};
-use crate::model::*;
+use crate::model::{Digest, Grade, QuizQuestion, Rationale, Run, Time, count, list_some, truncate};
 use crate::rules::{self, quiz};
 
 pub const QUESTION: &str = "What did this change do, and why this way?";
@@ -34,12 +36,12 @@ pub fn standing(page: &mut Page, digest: &Digest, now: Time) {
         ]),
     }
     if all > 0 {
-        let graded = Grade::ALL
+        let graded = Grade::VARIANTS
             .iter()
             .zip(digest.grades)
             .filter(|(_, times)| *times > 0);
         let grades: String = graded
-            .map(|(grade, times)| format!(" · {times} {}", grade.word()))
+            .map(|(grade, times)| format!(" · {times} {}", grade.into_str()))
             .collect();
         let mut row = Row::from(bar(done as f64 / all as f64, 20, Role::Good));
         row.push(span(

@@ -3,7 +3,11 @@
 use super::launch::{self, field};
 use super::lists::outcome_mark;
 use super::{Page, Role, span};
-use crate::model::*;
+use crate::model::{
+    Activity, Attempt, AttemptState, Call, CallReply, CheckResult, DrivenState, Ending, Event, Job,
+    MAX_ATTEMPTS, NodeResult, ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count,
+    duration, first_line, one_line, score, truncate,
+};
 
 const OUTPUT_LINES: usize = 8;
 
@@ -82,7 +86,7 @@ pub fn progress(run: &Run, stage: Stage, now: Time) -> Option<(String, String)> 
             format!("-{}", elapsed(now, own.since)),
         ),
         Some(own) => (
-            Some(own.job.word().into()),
+            Some(own.job.into_str().into()),
             own.tier,
             elapsed(
                 own.since - chrono::TimeDelta::milliseconds(spent as i64),
@@ -100,7 +104,7 @@ pub fn progress(run: &Run, stage: Stage, now: Time) -> Option<(String, String)> 
             )
         }
     };
-    let parts: Vec<String> = [doing, attempt, tier.map(|tier| tier.word().into())]
+    let parts: Vec<String> = [doing, attempt, tier.map(|tier| tier.into_str().into())]
         .into_iter()
         .flatten()
         .collect();
@@ -244,12 +248,12 @@ pub fn attempt(page: &mut Page, own: &Attempt) {
         AttemptState::Failed(failure) => fact(
             format!(
                 "{}: {}",
-                failure.class.word(),
+                failure.class.into_str(),
                 truncate(&failure.text, 1_000)
             ),
             Role::Bad,
         ),
-        AttemptState::Dropped(cause) => fact(format!("given up: {}", cause.word()), Role::Warn),
+        AttemptState::Dropped(cause) => fact(format!("given up: {}", cause.into_str()), Role::Warn),
         AttemptState::Landed(landing) => fact(
             format!("committed as {}", landing.commit.short()),
             Role::Dim,
@@ -298,13 +302,13 @@ pub fn event(drive: &RunLog, event: &Event) -> Option<String> {
             let tier = traced
                 .call
                 .tier
-                .map(|tier| format!(" ({})", tier.word()))
+                .map(|tier| format!(" ({})", tier.into_str()))
                 .unwrap_or_default();
             let stated = traced
                 .confidence
                 .map(|own| format!(" {}", score(own)))
                 .unwrap_or_default();
-            let (job, time) = (traced.call.job.word(), traced.duration());
+            let (job, time) = (traced.call.job.into_str(), traced.duration());
             format!(
                 "{}   {job}{tier}: {}{stated}, {time}. {}",
                 lead(*stage),
@@ -322,14 +326,14 @@ pub fn event(drive: &RunLog, event: &Event) -> Option<String> {
             format!(
                 "{}   ✗ {}{}",
                 lead(*stage),
-                failure.class.word(),
+                failure.class.into_str(),
                 why.unwrap_or_default()
             )
         }
         Event::Dropped { stage, cause } => format!(
             "{}   given up ({}), and done again",
             lead(*stage),
-            cause.word()
+            cause.into_str()
         ),
         Event::Landed { node, commit } => format!("{node:>2}   ✓ {}", commit.short()),
         Event::Saved(name) => format!("     saved as {name}"),

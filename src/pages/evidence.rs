@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use super::text::spaces;
 use super::{Page, Role, audit, launch, span};
 use crate::Result;
-use crate::model::*;
+use crate::model::{
+    AssessedCriterion, Attempt, Changes, CheckRecord, Criterion, CriterionState, Deviation, Ending,
+    EnvironmentLimit, FindingStatus, FlagKind, Gate, Merge, Ruling, RunLog, Severity, Weakening,
+    count, list_some, score, truncate,
+};
 use crate::record::findings::{self, Hold, TrackedFinding};
 use crate::rules::{contract, sensitive};
 
@@ -215,7 +219,10 @@ pub fn criteria(page: &mut Page, contract: &[AssessedCriterion]) {
                 ("·", Role::Warn)
             }
         };
-        let lead = span(format!("{mark} {} {}: ", criterion.id, state.word()), role);
+        let lead = span(
+            format!("{mark} {} {}: ", criterion.id, state.into_str()),
+            role,
+        );
         let command = criterion
             .command
             .as_ref()
@@ -390,7 +397,7 @@ fn deferrals(page: &mut Page, drive: &RunLog) {
             }
             (None, _) => "no maker claimed a fix, and a later review did not hold it open",
         };
-        let severity = own.severity.map_or("", Severity::word);
+        let severity = own.severity.map_or("", |value| value.into_str());
         fact(
             page,
             format!(

@@ -1,9 +1,14 @@
 //! The governance history: a row of the timeline, trend lines, readings and calibration.
 
+use strum::VariantArray;
+
 use super::lists::{self, outcome_mark};
 use super::text::{bar, cut, fit, spaces};
 use super::{Page, Role, Row, Span, run, span};
-use crate::model::*;
+use crate::model::{
+    Calibration, CalibrationGroup, Health, History, Metric, Repo, RunId, RunState, Series,
+    TimelineEntry, TimelineItem, count, list_some, one_line, score, truncate,
+};
 
 const LISTED: usize = 10;
 /// With fewer decisions than this, a share is mostly chance.
@@ -90,7 +95,7 @@ pub fn moment(page: &mut Page, moment: &TimelineEntry) {
     page.gap();
     own.metrics.0.iter().for_each(|(metric, value)| {
         page.row([
-            span(format!("{:23}", metric.word()), Role::Dim),
+            span(format!("{:23}", metric.into_str()), Role::Dim),
             span(metric.show(*value), Role::Text),
         ])
     });
@@ -124,7 +129,7 @@ fn health(own: Health) -> Span {
         Health::Wasting => ("!", Role::Warn),
         _ => ("!", Role::Bad),
     };
-    span(format!("{mark} {}", own.word()), role)
+    span(format!("{mark} {}", own.into_str()), role)
 }
 
 /// Where there is room for them, each value stands beside its bar.
@@ -212,7 +217,7 @@ fn series(page: &mut Page, history: &History, own: &Series, repos: &[Repo]) {
     ));
     page.gap();
     page.row(title);
-    for metric in Metric::ALL {
+    for metric in Metric::VARIANTS {
         let values: Vec<_> = rows
             .iter()
             .map(|at| history.timeline[*at].metric(*metric))
@@ -220,7 +225,10 @@ fn series(page: &mut Page, history: &History, own: &Series, repos: &[Repo]) {
         if values.iter().any(Option::is_some) {
             page.row(
                 [
-                    vec![span(format!(" {:1$}", metric.word(), LABEL - 1), Role::Dim)],
+                    vec![span(
+                        format!(" {:1$}", metric.into_str(), LABEL - 1),
+                        Role::Dim,
+                    )],
                     trend_line(*metric, &values, room),
                 ]
                 .concat(),

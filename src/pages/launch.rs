@@ -2,7 +2,7 @@
 
 use super::text::fit;
 use super::{Page, Role, span};
-use crate::model::*;
+use crate::model::{Cap, CommandExit, LoopDef, MAX_ROUNDS, RunSpec, count, truncate};
 use crate::sources::loop_file::lint::ONE_PASS;
 
 pub const LABEL_WIDTH: usize = 10;
@@ -190,7 +190,7 @@ pub fn outline(page: &mut Page, definition: &LoopDef) {
         row.extend(node.parallel.then(|| span(" [P]", Role::Dim)));
         row.extend(node.approval.map(|class| {
             span(
-                format!(" · waits for {} approval", class.word()),
+                format!(" · waits for {} approval", class.into_str()),
                 Role::Warn,
             )
         }));
@@ -200,8 +200,8 @@ pub fn outline(page: &mut Page, definition: &LoopDef) {
         );
         page.hang([span(format!("{:>2} ", node.number), Role::Dim)], row);
         for (label, command) in node
-            .run
-            .iter()
+            .command()
+            .into_iter()
             .map(|run| ("run", run))
             .chain(node.checks.iter().map(|check| ("check", check)))
         {

@@ -2,7 +2,10 @@
 
 use super::text::{self, bar, fit, spread};
 use super::{Page, Role, Row, Span, span};
-use crate::model::*;
+use crate::model::{
+    Board, Ending, FlagKind, Gate, GateSubject, NODE_THRESHOLD, Outcome, Problem, Repo, RepoIndex,
+    Run, RunState, Time, count, truncate,
+};
 use crate::rules;
 
 pub fn outcome_mark(outcome: Option<Outcome>) -> (&'static str, Role) {
@@ -52,7 +55,7 @@ pub fn standing(run: &Run) -> (&'static str, Role) {
             ("stale", Role::Warn)
         }
         (RunState::Quiet, _) | (_, None) => ("quiet", Role::Dim),
-        (_, Some(outcome)) => (outcome.word(), outcome_mark(Some(outcome)).1),
+        (_, Some(outcome)) => (outcome.into_str(), outcome_mark(Some(outcome)).1),
     }
 }
 

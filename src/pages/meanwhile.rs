@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::text::cut;
 use super::{Page, Role, Row, lists, run, schedules, span};
-use crate::model::*;
+use crate::model::{Board, Gate, Run, ScheduleStatus, Time, count};
 use crate::rules;
 
 const LISTED: usize = 200;

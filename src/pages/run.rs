@@ -3,7 +3,11 @@
 use super::lists::{self, outcome_mark, right};
 use super::text::{bar, fit, spaces, spread};
 use super::{Page, Role, Row, Span, driven, span};
-use crate::model::*;
+use crate::model::{
+    Act, Commit, Confidence, CriteriaCount, Decision, Finding, FindingTag, Flag, HarnessState,
+    NODE_THRESHOLD, NodeAttempt, NodeState, Place, Run, RunState, Severity, Source, Time,
+    TraceCell, count, one_line, score, truncate,
+};
 use crate::rules;
 
 /// An overview is rebuilt at every key, so it quotes only so much.
@@ -322,7 +326,7 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
         _ if node.is_rolled_back() => Some("rolled back"),
         NodeState::Failed => node.latest(|claims| claims.result.as_deref()),
         NodeState::Running if progress.is_some() => None,
-        NodeState::Skipped | NodeState::Running => Some(node.state.word()),
+        NodeState::Skipped | NodeState::Running => Some(node.state.into_str()),
         NodeState::Done | NodeState::Pending => None,
     };
     let mut columns: Row = remark
@@ -398,7 +402,7 @@ fn attempt(page: &mut Page, attempt: &NodeAttempt) {
             "Round {} · attempt {} · {}{state}",
             own.round,
             own.number,
-            own.tier.word()
+            own.tier.into_str()
         );
         page.hang([spaces(2)], [span(title, Role::Strong)]);
     }
@@ -442,7 +446,7 @@ pub fn finding(page: &mut Page, finding: &Finding, detail: Detail) {
     let lead = span(
         format!(
             "{mark} {:9}",
-            finding.severity.map_or("unrated", Severity::word)
+            finding.severity.map_or("unrated", |value| value.into_str())
         ),
         role,
     );
@@ -460,7 +464,7 @@ pub fn finding(page: &mut Page, finding: &Finding, detail: Detail) {
         .filter(|tag| *tag != FindingTag::Defect || detail == Detail::Full);
     let tag = tag.map(|tag| {
         span(
-            format!("{} ", tag.word()),
+            format!("{} ", tag.into_str()),
             if tag == FindingTag::Defect {
                 Role::Dim
             } else {
@@ -568,7 +572,7 @@ pub fn decided(decision: &Decision) -> String {
         Act::Propose { remote } => {
             format!("Proposed at {}", decision.link.as_ref().unwrap_or(remote))
         }
-        Act::Raise { scope, cap } => format!("Raised the {}'s cap to {cap}", scope.word()),
+        Act::Raise { scope, cap } => format!("Raised the {}'s cap to {cap}", scope.into_str()),
         Act::Note => "A note".into(),
         Act::Undo { what, .. } => format!("Undid the {what}"),
     }

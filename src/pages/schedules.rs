@@ -2,7 +2,7 @@
 
 use super::text::{cut, spaces};
 use super::{Page, Role, Row, span};
-use crate::model::*;
+use crate::model::{Repo, Schedule, ScheduleStatus, Time, one_line, truncate};
 use crate::rules;
 
 fn local(at: Time) -> impl std::fmt::Display {

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use super::findings::TrackedFinding;
 use super::markdown::{self, table};
-use crate::model::*;
+use crate::model::{
+    Commit, Ending, FailureClass, Job, ObjectId, RunLog, count, is_test_file, stage_name,
+};
 
 /// What git shows of the run's work.
 pub struct Work {
@@ -67,14 +69,14 @@ pub fn document(
             own.domain.clone().unwrap_or_default(),
             own.location.clone().unwrap_or_default(),
         );
-        let severity = own.severity.map_or("unrated", Severity::word);
+        let severity = own.severity.map_or("unrated", |value| value.into_str());
         [
             own.id.clone(),
             severity.into(),
             domain,
             location,
             own.text.clone(),
-            own.tag.word().into(),
+            own.tag.into_str().into(),
             own.standing().into(),
         ]
     };

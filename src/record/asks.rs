@@ -9,7 +9,7 @@ use super::journal::{Appender, Entry, Journal, is_locked, make_private};
 use crate::Result;
 use crate::error::AtPath;
 use crate::git::Location;
-use crate::model::*;
+use crate::model::{Act, Decision, LiveGate};
 
 const POLL: Duration = Duration::from_millis(100);
 

@@ -13,7 +13,7 @@ use crate::Result;
 use crate::config::STATE_DIR;
 use crate::error::AtPath;
 use crate::git::merge::LEDGER;
-use crate::model::*;
+use crate::model::{Attempt, Ending, RunId, RunLog, first_line, sum_dollars};
 
 pub const ARTIFACT: &str = "AUDIT-ARTIFACT.md";
 const TRACE: &str = "trace.md";

@@ -4,7 +4,11 @@
 
 use std::collections::HashMap;
 
-use crate::model::*;
+use crate::model::{
+    Advice, Attempt, AttemptState, CallReply, CheckResult, CommandExit, CommandStatus,
+    FindingStatus, FindingTag, Fingerprint, ReportedFinding, Review, ReviewVerdict, Ruling, RunLog,
+    Severity, Stage, Time, one_line, truncate,
+};
 
 /// After this many fixes that did not hold, a finding is set aside.
 const MAX_REFUTATIONS: u32 = 2;
@@ -85,7 +89,7 @@ impl TrackedFinding {
 
     pub fn standing(&self) -> &'static str {
         match self.hold {
-            None => self.status.word(),
+            None => self.status.into_str(),
             Some(Hold::Escrow(_)) => "open, fix in escrow",
             Some(Hold::Clarify) => "open, set aside to clarify",
             Some(Hold::WontFix) => "open, set aside as won't-fix",
@@ -421,7 +425,7 @@ pub fn of_check(tested: &CheckResult) -> Option<ReportedFinding> {
     };
     let id = format!(
         "{}-{}",
-        tag.word().replace('_', "-"),
+        tag.into_str().replace('_', "-"),
         &Fingerprint::of(&exit.command).to_string()[..4]
     );
     let text = truncate(&text, 600).into_owned();

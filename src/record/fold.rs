@@ -3,7 +3,11 @@
 
 use std::sync::Arc;
 
-use crate::model::*;
+use crate::model::{
+    Act, Attempt, AttemptState, Call, CallReply, CapScope, Closing, Decision, DropCause,
+    DroppedAttempt, Ending, EnvironmentLimit, Event, Fingerprint, Job, Landing, LockedLoop, Ruling,
+    RunId, RunLog, RunSpec, RunVersion, Stage, StepApproval, Tier, Time,
+};
 
 pub fn start(id: RunId, at: Time, spec: RunSpec, locked: Arc<LockedLoop>) -> RunLog {
     RunLog {

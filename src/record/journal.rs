@@ -16,7 +16,10 @@ use serde::{Deserialize, Serialize};
 use super::fold;
 use crate::error::AtPath;
 use crate::git::Location;
-use crate::model::*;
+use crate::model::{
+    Act, CheckRecord, Decision, Event, Fingerprint, LiveGate, LockedLoop, Problem, QuizStep,
+    RefMove, RunId, RunLog, Time,
+};
 use crate::{Error, Result};
 
 const VERSION: u32 = 2;

@@ -1,7 +1,12 @@
 //! The protocol's ten governance metrics, counted from the journal. `n/a` is one that has no data.
 
+use strum::VariantArray;
+
 use super::findings::TrackedFinding;
-use crate::model::*;
+use crate::model::{
+    Attempt, Call, CallReply, CommandStatus, Ending, FailureClass, FindingStatus, Job, NodeResult,
+    RunLog, Tier, duration,
+};
 
 /// The ledger's columns, each with this run's value.
 pub fn row(
@@ -24,10 +29,10 @@ pub fn row(
         own.failure()
             .is_some_and(|own| own.class == FailureClass::Hallucination)
     };
-    let tier_mix = Tier::ALL.iter().map(|tier| {
+    let tier_mix = Tier::VARIANTS.iter().map(|tier| {
         format!(
             "{}={}",
-            tier.word(),
+            tier.into_str(),
             drive
                 .all_calls()
                 .filter(|call| call.tier == Some(*tier))

@@ -1,7 +1,7 @@
 //! One line on each call of a driven run, for `trace.md` and for the screen.
 
 use super::markdown;
-use crate::model::*;
+use crate::model::{Attempt, Call, CallReply, Job, RunLog, duration, first_line, truncate};
 
 const LONGEST_SUMMARY: usize = 400;
 
@@ -18,14 +18,14 @@ impl<'a> Traced<'a> {
         let (summary, result, confidence) = match call.reply() {
             Some(CallReply::Answer(answer)) => (
                 answer.summary.clone(),
-                answer.result.word(),
+                answer.result.into_str(),
                 answer.block.confidence,
             ),
             Some(CallReply::Review(review)) if review.is_silent() => {
                 ("no evidence was given".into(), "PASS", None)
             }
             Some(CallReply::Review(review)) => {
-                (review.evidence.join("; "), review.verdict.word(), None)
+                (review.evidence.join("; "), review.verdict.into_str(), None)
             }
             Some(CallReply::Judgement(own)) => (
                 own.evidence.join("; "),
@@ -37,9 +37,11 @@ impl<'a> Traced<'a> {
                 if exit.has_passed() { "PASS" } else { "FAIL" },
                 None,
             ),
-            Some(CallReply::Fault(failure)) => {
-                (first_line(&failure.text).into(), failure.class.word(), None)
-            }
+            Some(CallReply::Fault(failure)) => (
+                first_line(&failure.text).into(),
+                failure.class.into_str(),
+                None,
+            ),
             None if own.is_calling && own.calls.last() == Some(call) => {
                 (String::new(), "running", None)
             }
@@ -112,8 +114,8 @@ pub fn document(drive: &RunLog) -> String {
             traced.step(),
             traced.own.round.to_string(),
             traced.own.number.to_string(),
-            traced.call.job.word().into(),
-            traced.call.tier.map_or("", Tier::word).into(),
+            traced.call.job.into_str().into(),
+            traced.call.tier.map_or("", |value| value.into_str()).into(),
             traced.summary.clone(),
             traced.tool(drive).into(),
             traced.duration(),

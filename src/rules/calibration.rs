@@ -1,6 +1,8 @@
 //! Stated confidence against what followed.
 
-use crate::model::*;
+use strum::VariantArray;
+
+use crate::model::{Act, Calibration, CalibrationGroup, Decision, Time, WorkOutcome};
 
 /// One run whose work was decided on.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,7 +35,7 @@ fn tally(label: String, samples: &[Sample]) -> CalibrationGroup {
     let [approved, rejected, rolled_back, reverted] = [0, 1, 2, 3].map(|at| {
         samples
             .iter()
-            .filter(|own| own.sequel == WorkOutcome::ALL[at])
+            .filter(|own| own.sequel == WorkOutcome::VARIANTS[at])
             .count()
     });
     let (runs, stated) = (

@@ -1,7 +1,10 @@
 //! A driven run's acceptance contract: as it was approved, as approved deviations have changed it, and
 //! how the work stands against it.
 
-use crate::model::*;
+use crate::model::{
+    Answer, ApprovalClass, ApprovalNeed, AssessedCriterion, Attempt, Criterion, CriterionState,
+    Deviation, Job, RunLog, list_some,
+};
 
 /// The attempts whose contract or deviations the operator has approved, oldest first.
 fn approved(drive: &RunLog) -> impl Iterator<Item = (&Attempt, &Answer)> {

@@ -4,7 +4,12 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::*;
+use crate::model::{
+    Act, Activity, Attempt, AttemptClaims, AttemptFacts, AttemptState, Call, Confidence,
+    ConfidenceBlock, Controls, Decision, DrivenState, Ending, Finding, Fingerprint, Flag, FlagKind,
+    Merge, Node, NodeAttempt, NodeDef, NodeResult, NodeState, Place, RepoIndex, Run, RunClaims,
+    RunLog, RunState, Source, TextList, TraceRow, Verdict, sum_dollars,
+};
 use crate::record::{files, findings, fold, trace};
 
 /// What is known of the run apart from its journal.
@@ -192,7 +197,7 @@ fn confidence(block: &ConfidenceBlock, source: &Source) -> Option<Arc<Confidence
 fn attempt(drive: &RunLog, position: usize, own: &Arc<Attempt>) -> Option<NodeAttempt> {
     let node = own.stage?;
     let source = Source::new(&files::checkpoint(&drive.id, node).into(), 1);
-    let is_free = drive.definition().node(node)?.run.is_some();
+    let is_free = drive.definition().node(node)?.command().is_some();
     let claims = AttemptClaims {
         result: Some(own.result().into()),
         summary: own.summary(),
@@ -255,13 +260,13 @@ fn claims(drive: &RunLog, setting: &Setting) -> RunClaims {
         let role = traced
             .call
             .tier
-            .map_or(String::new(), |tier| format!(" ({})", tier.word()));
+            .map_or(String::new(), |tier| format!(" ({})", tier.into_str()));
         let result = if traced.result == "running" && !setting.is_live {
             "interrupted"
         } else {
             traced.result
         };
-        let role = format!("{}{role}", traced.call.job.word());
+        let role = format!("{}{role}", traced.call.job.into_str());
         cells.extend([
             &traced.step(),
             &role,

@@ -3,7 +3,11 @@
 use std::sync::Arc;
 
 use super::contract;
-use crate::model::*;
+use crate::model::{
+    Act, Attempt, Audit, CheckRecord, CheckResult, CriterionState, Decision, Ending, Evidence,
+    Flag, FlagKind, Gate, Merge, ObjectId, Review, ReviewVerdict, RunLog, StepApproval, Weakening,
+    count, list_some, stage_name, truncate,
+};
 
 /// Fills in the gate's evidence, and flags what failed or is missing.
 pub fn add(gate: &mut Gate, asked_for: &[CheckRecord], decisions: &[Arc<Decision>]) {
@@ -230,7 +234,7 @@ fn unapproved(drive: &RunLog, merge: &Merge) -> Option<String> {
     Some(format!(
         "{} asked for {} approval and never got it: {}",
         stage_name(stage),
-        need.class.word(),
+        need.class.into_str(),
         need.why
     ))
 }
@@ -274,7 +278,7 @@ fn reviews(drive: &RunLog, own: &Attempt, merge: Option<&Merge>) -> Result<Strin
         return Err(format!(
             "the last review of {} said {}, and was passed over since its findings were deferred or set aside: {}",
             stage_name(stage),
-            review.verdict.word(),
+            review.verdict.into_str(),
             truncate(&review.evidence.join("; "), 400)
         ));
     }

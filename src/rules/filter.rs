@@ -2,7 +2,9 @@
 
 use chrono::NaiveDate;
 
-use crate::model::*;
+use strum::VariantArray;
+
+use crate::model::{Outcome, RepoIndex, RunId, TimelineEntry};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct HistoryFilter {
@@ -26,10 +28,9 @@ impl HistoryFilter {
                 .or(text.parse().ok())
         };
         let outcome = |typed: &str| {
-            Outcome::ALL
-                .iter()
-                .copied()
-                .find(|own| own.word().starts_with(typed) || typed.starts_with(&own.word()[..4]))
+            Outcome::VARIANTS.iter().copied().find(|own| {
+                own.into_str().starts_with(typed) || typed.starts_with(&own.into_str()[..4])
+            })
         };
         for word in text.to_lowercase().split_whitespace() {
             match word.split_once(':') {
@@ -101,7 +102,7 @@ pub fn words(moment: &TimelineEntry) -> String {
         Some(moment.kind()),
         moment.id().map(RunId::as_str),
         verdict.map(|own| own.words.as_str()),
-        verdict.map(|own| own.outcome.word()),
+        verdict.map(|own| own.outcome.into_str()),
         made.map(|made| made.act.verb()),
         made.map(|made| made.act.noun()),
         made.and_then(|made| made.branch.as_deref()),

@@ -6,7 +6,11 @@ use chrono::TimeDelta;
 
 use super::ownership::Standing;
 use super::runs;
-use crate::model::*;
+use crate::model::{
+    Act, Decision, Ending, Evidence, Finding, Flag, FlagKind, Gate, GateSubject, LiveGate, Merge,
+    ObjectId, Outcome, Question, RepoIndex, Run, RunState, Time, count, first_line, one_line,
+    truncate,
+};
 
 /// A run without a verdict that has been quiet this long no longer holds back its branch's gate.
 const ABANDONED_AFTER: TimeDelta = TimeDelta::hours(24);
@@ -148,7 +152,7 @@ fn outcomes(runs: &[Arc<Run>]) -> String {
         format!(
             "{} {}",
             same.len(),
-            same[0].map_or("unfinished", Outcome::word)
+            same[0].map_or("unfinished", |value| value.into_str())
         )
     });
     tally.collect::<Vec<_>>().join(", ")
@@ -285,7 +289,7 @@ pub fn live<'a>(
         }
         Question::Step(need) => format!(
             "needs {} approval: {}",
-            need.class.word(),
+            need.class.into_str(),
             one_line(&need.why)
         ),
         Question::Budget(reached) => reached.to_string(),

@@ -5,8 +5,12 @@ use std::path::Path;
 
 use chrono::TimeDelta;
 
+use strum::VariantArray;
+
 use super::sensitive;
-use crate::model::*;
+use crate::model::{
+    Area, Digest, DigestScope, Grade, MergedChange, ObjectId, QuizQuestion, QuizStep, Time,
+};
 
 const RETURNS_AFTER_DAYS: [i64; 3] = [1, 3, 7];
 
@@ -174,7 +178,7 @@ pub fn digest(
         grades: [0, 1, 2].map(|at| {
             progress
                 .values()
-                .filter(|own| own.grade == Some(Grade::ALL[at]))
+                .filter(|own| own.grade == Some(Grade::VARIANTS[at]))
                 .count()
         }),
         sample,
@@ -186,6 +190,7 @@ pub fn digest(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::model::Commit;
 
     /// The days on which a change is asked about, given the grades that it gets.
     fn days(grades: &[Grade]) -> Vec<i64> {

@@ -3,7 +3,9 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use crate::model::*;
+use crate::model::{
+    HarnessState, NODE_THRESHOLD, Node, Outcome, Run, Weakening, one_line, score, truncate,
+};
 
 const LONGEST_QUOTE: usize = 600;
 const MAX_QUOTED: usize = 12;
@@ -157,7 +159,7 @@ pub fn prompt(
     for finding in run.open_findings().take(MAX_QUOTED) {
         let (id, severity) = (
             finding.id.as_deref().unwrap_or_default(),
-            finding.severity.map_or("", Severity::word),
+            finding.severity.map_or("", |value| value.into_str()),
         );
         add(format_args!(
             "> Open finding: {}\n",

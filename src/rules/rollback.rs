@@ -3,7 +3,7 @@
 //! A checkpoint's own `git_sha` is often the run's starting commit, repeated on every node, so it
 //! counts only where it is on the branch and sets that node apart from the later ones.
 
-use crate::model::*;
+use crate::model::{Attempt, Commit, DroppedAttempt, Landing, Node, Run, RunId, RunLog};
 
 /// One commit of a branch, with what git shows of its origin.
 #[derive(Debug, Clone, PartialEq)]

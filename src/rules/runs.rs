@@ -6,7 +6,11 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::{signals, span};
-use crate::model::*;
+use crate::model::{
+    Act, AttemptFacts, Confidence, Controls, Decision, DroppedAttempt, Flag, FlagKind, LedgerRow,
+    LoopDef, Merge, Node, NodeAttempt, NodeState, Outcome, Place, RepoIndex, Run, RunClaims,
+    RunState, Time, count, score,
+};
 
 /// A run that has been quiet for less than this may only be at a long node.
 const PERHAPS_LIVE: TimeDelta = TimeDelta::hours(1);

@@ -3,7 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::sameness::{gist, is_same};
-use crate::model::*;
+use crate::model::{
+    AttemptClaims, EnvironmentLimit, Failure, FailureClass, Finding, FindingTag, Node, NodeResult,
+    NodeState, RoundProgress, RunLog, first_line, truncate,
+};
 use crate::record::findings::{self, Hold, TrackedFinding};
 
 /// A failed attempt, as far as the signals need to know it.
@@ -230,7 +233,7 @@ pub fn stall(nodes: &[Node]) -> Option<String> {
             claims
                 .findings
                 .first()
-                .map_or(progress.word(), |own| &own.text)
+                .map_or(progress.into_str(), |own| &own.text)
         });
         Some(format!(
             "node {} {why}: {}",

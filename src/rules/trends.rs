@@ -1,6 +1,11 @@
 //! Whether a loop is getting better or worse, by the thresholds of the governance loop, LOOP-14.
 
-use crate::model::*;
+use strum::VariantArray;
+
+use crate::model::{
+    Health, MAX_ATTEMPTS, Metric, Node, NodeAttempt, NodeState, Run, TimelineEntry, TraceCell,
+    TraceRow, TrendReading, count, truncate,
+};
 
 const WINDOW: usize = 20;
 const FEWEST_ROWS: usize = 3;
@@ -71,7 +76,7 @@ pub fn readings(timeline: &[TimelineEntry], rows: &[usize]) -> Vec<TrendReading>
     let found: Vec<_> = signs.into_iter().chain(better).flatten().collect();
     let is_known = |metric: &Metric| window.points(|own| own.metric(*metric)).len() >= FEWEST_ROWS;
     match found.is_empty() {
-        true if Metric::ALL[..Confidence as usize].iter().any(is_known) => plain(
+        true if Metric::VARIANTS[..Confidence as usize].iter().any(is_known) => plain(
             Stable,
             format!(
                 "no threshold is crossed in its last {}",
@@ -138,7 +143,7 @@ impl Window<'_> {
         );
         Some(reading(
             health,
-            &format!("{} {way} over three runs", metric.word()),
+            &format!("{} {way} over three runs", metric.into_str()),
             steady(&points, rises)?,
             |own| metric.show(own),
         ))

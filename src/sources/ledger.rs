@@ -11,7 +11,9 @@ use super::table::{self, cell, column};
 use super::values::{self, Key, plain};
 use super::verdict::{self, Statement, Weight};
 use crate::git::merge::LEDGER;
-use crate::model::*;
+use crate::model::{
+    Fingerprint, FullRow, LedgerRow, Metric, Metrics, Outcome, Problem, RunId, Source, Verdict,
+};
 
 pub fn is_ledger(path: &Path) -> bool {
     path.file_name()

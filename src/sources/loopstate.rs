@@ -13,7 +13,10 @@ use super::rlcr;
 use super::values::{self, node_numbers};
 use super::verdict::{self, Weight};
 use crate::config::RLCR_DIR;
-use crate::model::*;
+use crate::model::{
+    AttemptClaims, AttemptFacts, Confidence, Finding, Fingerprint, NodeAttempt, NodeState, Outcome,
+    Problem, RunClaims, RunFile, RunId, Severity, Source, Time, TraceCell, TraceRow, Verdict,
+};
 use crate::record::files::{OUTPUTS, START};
 
 const MAX_FILES: usize = 5_000;

@@ -10,7 +10,7 @@ use super::library::Shelved;
 use super::prices::Prices;
 use super::transcript::{self, Response};
 use crate::config::Config;
-use crate::model::*;
+use crate::model::{Estimate, Run, RunId, Spent, Time};
 
 /// An agent answers again this soon after it has written a run's file.
 const AFTER: i64 = 300;

@@ -22,7 +22,7 @@ use super::shown::Shown;
 use super::view::{Content, Tab, View};
 use crate::actions::check::{CheckReport, Trial};
 use crate::actions::{Done, Handover, Plan, Request};
-use crate::model::*;
+use crate::model::{Board, Changes, Gate, Merge, ObjectId, RepoIndex, Run, Source, Time};
 use crate::pages::Role;
 use crate::{Error, Result};
 
@@ -305,7 +305,7 @@ impl App {
                         .filter(|_| !tried.passed)
                         .map(|line| format!(": {line}"));
                     let (what, at) = (
-                        format!("{} {}", last.role.word(), last.exit.headline()),
+                        format!("{} {}", last.role.into_str(), last.exit.headline()),
                         tried.commit.short(),
                     );
                     self.say(

@@ -5,7 +5,7 @@ use super::dialog::{self, Dialog};
 use super::layout::{self, Panes};
 use super::lists::Screen;
 use super::view::{Around, Content, Tab, View};
-use crate::model::*;
+use crate::model::{Merge, Run};
 use std::sync::Arc;
 
 impl App {

@@ -8,7 +8,7 @@ use super::message::Effect;
 use super::scroll::{Cursor, moved};
 use crate::actions::Request;
 use crate::actions::rollback::Target;
-use crate::model::*;
+use crate::model::RepoIndex;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 impl App {

@@ -5,6 +5,8 @@ use std::time::Instant;
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
+use strum::VariantArray;
+
 use super::app::App;
 use super::dialog::{ARMING, Input};
 use super::diff::DiffView;
@@ -14,7 +16,10 @@ use super::message::Effect;
 use super::scroll::moved;
 use super::view::{Content, View};
 use crate::Result;
-use crate::model::*;
+use crate::model::{
+    Board, Changes, Digest, DigestScope, Grade, MergedChange, ObjectId, QuizQuestion, QuizStep,
+    Rationale, RepoIndex,
+};
 use crate::pages::Role;
 
 #[derive(Debug, Default)]
@@ -215,7 +220,7 @@ impl App {
                 quiz.input = Input::wrapping("");
             }
             QuizStep::Grade { grade, .. } => {
-                let said = format!("{}: {}.", quiz.diff.commit.short(), grade.word());
+                let said = format!("{}: {}.", quiz.diff.commit.short(), grade.into_str());
                 self.digest.amend(quiz, true);
                 self.views.pop();
                 self.say(said, Role::Good);
@@ -302,9 +307,9 @@ impl App {
             (Some(_), KeyCode::Char(letter @ ('g' | 'p' | 'm')), _)
                 if is_typed && quiz.rationale.is_some() =>
             {
-                let grade = *Grade::ALL
+                let grade = *Grade::VARIANTS
                     .iter()
-                    .find(|own| own.word().starts_with(letter))?;
+                    .find(|own| own.into_str().starts_with(letter))?;
                 return Some(Effect::Record(repo, QuizStep::Grade { commit, grade }));
             }
             (Some(_), _, Some(Action::Diff)) => quiz.is_rereading ^= true,

@@ -3,7 +3,7 @@
 use super::app::App;
 use super::message::Effect;
 use crate::Result;
-use crate::model::*;
+use crate::model::{RepoIndex, one_line};
 use crate::pages::Role;
 
 #[derive(Debug, Default)]

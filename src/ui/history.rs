@@ -2,14 +2,17 @@
 
 use std::sync::Arc;
 
+use strum::{Display, IntoStaticStr, VariantArray};
+
 use super::keys::Action;
 use super::message::Effect;
 use super::scroll::{Cursor, moved};
 use super::shown::{Shown, Stamp};
-use crate::model::{History, RepoIndex, TimelineEntry, words};
+use crate::model::{History, RepoIndex, TimelineEntry};
 use crate::rules::filter::HistoryFilter;
 
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Display, IntoStaticStr, VariantArray)]
+#[strum(const_into_str)]
 pub enum HistoryTab {
     #[default]
     Timeline,
@@ -17,8 +20,6 @@ pub enum HistoryTab {
     Readings,
     Calibration,
 }
-
-words!(HistoryTab { Timeline => "Timeline", Trends => "Trends", Readings => "Readings", Calibration => "Calibration" });
 
 #[derive(Debug, Default)]
 pub struct HistoryScreen {
@@ -71,7 +72,10 @@ impl HistoryScreen {
 
     /// Returns whether the action was the screen's own, and not one for its page.
     pub fn go(&mut self, action: Action, height: usize) -> bool {
-        let (tabs, last) = (HistoryTab::ALL, self.timeline().len().saturating_sub(1));
+        let (tabs, last) = (
+            HistoryTab::VARIANTS,
+            self.timeline().len().saturating_sub(1),
+        );
         match action {
             Action::Right => self.tab = tabs[(self.tab as usize + 1) % tabs.len()],
             Action::Left => self.tab = tabs[(self.tab as usize + tabs.len() - 1) % tabs.len()],

@@ -12,7 +12,7 @@ use super::message::Effect;
 use super::scroll::{Cursor, moved};
 use super::view::{Content, Tab, View};
 use crate::actions::{Request, waive};
-use crate::model::*;
+use crate::model::RepoIndex;
 use crate::pages::{Role, span};
 
 impl App {
@@ -98,7 +98,7 @@ impl App {
                 let options = waive::deferrable(&gate).into_iter().map(|own| {
                     let (id, severity) = (
                         own.id.clone().unwrap_or_default(),
-                        own.severity.map_or("unrated", Severity::word),
+                        own.severity.map_or("unrated", |value| value.into_str()),
                     );
                     let row = vec![
                         span(format!("{severity:9}"), Role::Warn),

@@ -274,7 +274,7 @@ impl Launcher {
             Some(Some(Ok(tried))) => tried
                 .commands
                 .iter()
-                .for_each(|own| launch::exit(page, own.role.word(), &own.exit, 12)),
+                .for_each(|own| launch::exit(page, own.role.into_str(), &own.exit, 12)),
         }
         page.gap();
         launch::outline(page, chosen);

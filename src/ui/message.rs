@@ -6,7 +6,10 @@ use crate::actions::check::{CheckReport, Trial};
 use crate::actions::resume::Launch;
 use crate::actions::start::Offer;
 use crate::actions::{Consent, Done, Plan, Request};
-use crate::model::*;
+use crate::model::{
+    Board, Changes, Digest, DigestScope, Gate, History, Merge, ObjectId, Place, QuizStep,
+    Rationale, RepoIndex, Run, RunId, Source,
+};
 use crate::pages::Row;
 use crate::rules::filter::HistoryFilter;
 use crate::rules::rollback::Line;

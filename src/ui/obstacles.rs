@@ -7,7 +7,7 @@ use super::lists::Screen;
 use super::view::{Content, Tab, View};
 use crate::actions::rollback::{self};
 use crate::actions::{steer, waive};
-use crate::model::*;
+use crate::model::{Act, GateKind, GateSubject, LineKind, Place, RepoIndex, Run, RunState, Source};
 
 impl App {
     /// Why the action does not apply here, if it does not.
@@ -65,7 +65,7 @@ impl App {
                 Some("Select a run or a gate first.".into())
             }
             (Action::AllowForRun, _) => unless(
-                gate.is_some_and(|gate| gate.kind() == "tool" && !gate.is_production()),
+                gate.is_some_and(|gate| gate.kind() == GateKind::Tool && !gate.is_production()),
                 "Only a tool gate's command can be allowed for the run, and not a production one.",
             ),
             (Action::Propose, _) => unless(

@@ -78,7 +78,7 @@ pub fn notify(command: &UserCommand, project: &Project, gate: &Gate) -> Result<(
     notifier.args(&command.args).arg(&*clean(&message));
     notifier
         .env("LOOPDECK_GATE", &*clean(&gate.id))
-        .env("LOOPDECK_GATE_KIND", gate.kind())
+        .env("LOOPDECK_GATE_KIND", gate.kind().into_str())
         .env("LOOPDECK_REPO", &project.location.root);
     process::run_quietly(&mut notifier, NOTIFY_LIMIT)
         .map_err(|error| Error::new(format!("The notify command failed: {error}")))

@@ -46,7 +46,7 @@ impl Shown {
                 run.id().as_str(),
                 title,
                 run.branch().unwrap_or(""),
-                run.state.word(),
+                run.state.into_str(),
                 lists::standing(run).0,
                 repo(run.repo.0),
             ];
@@ -55,7 +55,7 @@ impl Shown {
                 words
                     .into_iter()
                     .chain(verdict.split(' ').next())
-                    .chain(run.flags.iter().map(|flag| flag.kind.word())),
+                    .chain(run.flags.iter().map(|flag| flag.kind.into_str())),
             );
         }
         runs.add_last(same, &earlier.runs);
@@ -64,7 +64,7 @@ impl Shown {
                 .flags
                 .iter()
                 .filter(|flag| flag.kind.is_alarm())
-                .map(|flag| flag.kind.word());
+                .map(|flag| flag.kind.into_str());
             gates.add(
                 [&gate.id, &gate.reason, repo(gate.repo.0)]
                     .into_iter()

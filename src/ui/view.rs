@@ -8,7 +8,7 @@ use super::history::{HistoryScreen, HistoryTab};
 use super::keys::{Action, GROUPS, Keymap};
 use super::scroll::Pager;
 use crate::Result;
-use crate::model::*;
+use crate::model::{Board, Changes, Gate, Merge, RepoIndex, Run, Source, Time, TimelineEntry};
 use crate::pages::{self, Page, Role, brief, lists, markdown, span, text};
 
 #[derive(Debug, Clone, Copy, PartialEq)]

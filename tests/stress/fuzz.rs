@@ -3,56 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use fastrand::Rng;
-use loopdeck::agent::{answer, stream::Stream};
-use loopdeck::config::{Config, Vendor};
-use loopdeck::hook::sort::{Sorted, ToolPolicy};
-use loopdeck::model::{CronTime, Job};
-
+use crate::mangle::mangle;
 use crate::seeded;
 use crate::support::*;
-
-/// What parsers trip on: wide and invisible characters, those whose case changes their length, the edges of numbers.
-const SPLICES: &str = "é 漢 İ ẞ \u{202e} \u{feff} \x1b[31m \0 \r \n \n\n \t 🦀 — | ** ` ``` # ### - : , . \" ' \\ [ ] { } ( ) < > \
-    $( && ; % / /* // <!-- --- 0 -1 4294967295 4294967296 18446744073709551615 1e999 NaN null 9999-99-99 +262143-01-01 1-4000000000";
-
-fn mangle(rng: &mut Rng, text: &[u8]) -> Vec<u8> {
-    let (mut bytes, splices) = (text.to_vec(), SPLICES.split(' ').collect::<Vec<_>>());
-    for _ in 0..rng.usize(1..8) {
-        let at = rng.usize(..=bytes.len());
-        let (span, splice) = (
-            at..(at + rng.usize(..40)).min(bytes.len()),
-            splices[rng.usize(..splices.len())],
-        );
-        let digits = || {
-            let start = at
-                + bytes[at..]
-                    .iter()
-                    .take_while(|byte| !byte.is_ascii_digit())
-                    .count();
-            start
-                ..start
-                    + bytes[start..]
-                        .iter()
-                        .take_while(|byte| byte.is_ascii_digit())
-                        .count()
-        };
-        let (span, with) = match rng.u8(..20) {
-            0 => (at..bytes.len(), vec![]),
-            1 => (at..at, vec![rng.u8(..)]),
-            2 => (at..at, splice.repeat(rng.usize(..300)).into()),
-            3..6 => (span, vec![]),
-            6..9 => (at / 2..at / 2, bytes[span].into()),
-            9..13 => (
-                digits(),
-                splices[splices.len() - 1 - rng.usize(..11)].into(),
-            ),
-            _ => (at..at, splice.into()),
-        };
-        bytes.splice(span, with);
-    }
-    bytes
-}
 
 /// Every file below the folder, with its path from there.
 fn files(folder: &Path) -> Vec<(String, Vec<u8>)> {
@@ -290,60 +243,5 @@ fn tests_in_a_diff() {
         }
         survive(&sandbox, &["audit HEAD~1..HEAD"]);
         80 * samples.len()
-    });
-}
-
-#[test]
-fn answers_streams_commands_and_times() {
-    const ANSWER: &str = r#"Done. ```json
-        {"result": "PASS", "verdict": "REVISE", "summary": "a", "evidence": ["b"], "cost_usd": 0.5, "confidence_block": {"confidence": 0.9},
-        "findings": [{"id": "F-1", "severity": "high", "text": "c", "location": "a.rs:1"}], "contract": [{"id": "AC-1", "text": "d"}]}```"#;
-    const LINES: [&str; 3] = [
-        r#"{"type":"result","is_error":true,"result":"usage limit reached|1772359200, resets 3:30pm (UTC)","total_cost_usd":0.1}"#,
-        r#"{"type":"turn.failed","error":{"message":"You've hit your usage limit. Try again in 2 days 3 hours 5 minutes."}}"#,
-        r#"{"type":"assistant","message":{"id":"m","model":"x","content":[{"type":"tool_use","name":"Bash","input":{"command":"ls"}}],"usage":{"output_tokens":5}}}"#,
-    ];
-    const COMMAND: &str = "cd a && env A=1 sudo -u b sh -c 'git -C ../c push origin +x:y' 2>&1 | xargs -n1 rm -rf \"$(ls ~/d)\" <<E\nf\nE\nfind . -exec sed -i s/a/b/ {} +";
-    let config = Config::read(
-        "/home/op/config".into(),
-        "/home/op/state".into(),
-        Some("/home/op".into()),
-    )
-    .unwrap();
-    let (worktree, git_dir) = (Path::new("/home/op/w"), Path::new("/home/op/shop/.git"));
-    let base = ["main".into()];
-    let ground = ToolPolicy {
-        config: &config,
-        worktree,
-        outputs: None,
-        git_dir,
-        checkout: None,
-        base: &base,
-        is_on_base: false,
-        own_commands: &[],
-    };
-    seeded(20_000, |rng| {
-        let mut text =
-            |sound: &str| String::from_utf8_lossy(&mangle(rng, sound.as_bytes())).into_owned();
-        for job in [Job::Make, Job::Review, Job::Judge] {
-            answer::read(job, text(ANSWER).as_bytes(), chrono::Utc::now());
-        }
-        for (vendor, line) in [Vendor::Claude, Vendor::Codex]
-            .into_iter()
-            .flat_map(|own| LINES.map(|line| (own, line)))
-        {
-            Stream::default().hear(vendor, text(line).as_bytes());
-        }
-        ground.sort_line(&text(COMMAND), worktree);
-        let pushes = format!("git push\n{}", text(COMMAND));
-        assert!(
-            ground.sort_line(&pushes, worktree) > Sorted::Ordinary,
-            "{pushes:?}"
-        );
-        assert!(
-            !CronTime::try_from(text("*/5 2-4 1,15 jan 1"))
-                .is_ok_and(|own| own.as_str().contains(['\n', '%']))
-        );
-        1
     });
 }

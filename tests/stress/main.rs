@@ -1,6 +1,8 @@
 //! Kills, a full disk, crowds, spoiled files and unusual repositories: see docs/architecture.md.
 #![allow(clippy::unwrap_used)]
 
+#[path = "../support/mangle.rs"]
+mod mangle;
 #[path = "../support/mod.rs"]
 mod support;
 

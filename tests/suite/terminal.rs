@@ -45,7 +45,7 @@ fn during_ctrl_z() {
 fn after_a_panic_on_any_thread() {
     const IN_CHILD: &str = "PANIC_IN_TERMINAL";
     if std::env::var_os(IN_CHILD).is_some() {
-        let _terminal = loopdeck::ui::terminal::Terminal::take().unwrap();
+        let _terminal = loopdeck::Terminal::take().unwrap();
         std::thread::spawn(|| panic!("the watcher broke"))
             .join()
             .unwrap();

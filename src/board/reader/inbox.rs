@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::RepoReader;
-use crate::model::*;
+use crate::model::{Board, Gate, Repo, Run, RunState};
 use crate::rules::evidence;
 use crate::rules::gates::{self, Candidate};
 

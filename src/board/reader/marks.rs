@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::{RepoReader, Stale, queue};
 use crate::config::REPO_SETTINGS;
 use crate::git::Location;
-use crate::model::*;
+use crate::model::RunState;
 use crate::record::{journal, schedules};
 use crate::sources::ledger::is_ledger;
 use crate::sources::loop_file;

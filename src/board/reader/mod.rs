@@ -18,7 +18,7 @@ use super::driven::Drives;
 use super::survey::{self, Survey};
 use crate::config::{REPO_SETTINGS, RepoSettings};
 use crate::git::{Location, refs};
-use crate::model::*;
+use crate::model::{Decision, LiveGate, Problem, RunId, ScheduleStatus};
 use crate::record::asks;
 use crate::record::journal::{self, Journal};
 use crate::sources::files::Disk;

@@ -26,7 +26,7 @@ fn sorted(settings: &str, name: &str, input: Value) -> &'static str {
     match ground.sort_tool(name, &input, WORKTREE.as_ref()) {
         Sorted::Reads => "reads",
         Sorted::Ordinary => "ordinary",
-        Sorted::Asks(class, _) => class.word(),
+        Sorted::Asks(class, _) => class.into_str(),
         Sorted::Forbidden(_) => "forbidden",
     }
 }

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use strum::VariantArray;
+
 use super::front::tier;
 use super::lint::{self, Lints};
-use crate::model::{ApprovalClass, DEFAULT_THRESHOLD, LoopDef, NodeDef};
+use crate::model::{ApprovalClass, DEFAULT_THRESHOLD, LoopDef, NodeDef, NodeKind};
 use crate::sources::values::{self, Key, heading, list_item, node_numbers, plain};
 
 const DAG: &str = "Execution DAG";
@@ -263,10 +265,10 @@ fn take_bullet(node: &mut NodeDef, label: &str, value: &str) -> Result<(), Fault
         }
         "contract" => node.writes_contract = &*Key::of(value) == "acceptance",
         "check" => node.checks.push(command(value)?),
-        "run" if node.run.is_some() => {
+        "run" if node.command().is_some() => {
             return Err(("a node has one Run".into(), "join the commands with &&"));
         }
-        "run" => node.run = Some(command(value)?),
+        "run" => node.kind = NodeKind::Command(command(value)?),
         "tier" => {
             node.tier = Some(tier(word).ok_or((
                 format!("{value:?} is not a tier"),
@@ -275,9 +277,9 @@ fn take_bullet(node: &mut NodeDef, label: &str, value: &str) -> Result<(), Fault
         }
         "approval" if values::is_any(word, &["none", "automatic"]) => {}
         "approval" => {
-            let class = ApprovalClass::ALL
+            let class = ApprovalClass::VARIANTS
                 .iter()
-                .find(|class| word.eq_ignore_ascii_case(class.word()));
+                .find(|class| word.eq_ignore_ascii_case(class.into_str()));
             let unknown = (
                 format!("{value:?} is not a class of approval"),
                 "use operator, migration or production",

@@ -1,5 +1,7 @@
 //! A loop file's front matter. It is not read as YAML, since a description may hold a bare colon.
 
+use strum::VariantArray;
+
 use super::lint::Lints;
 use crate::model::{Debate, LoopDef, Tier};
 use crate::sources::values::{self, Key};
@@ -178,13 +180,13 @@ fn risk(fields: &Fields, definition: &mut LoopDef, lints: &mut Lints) {
 }
 
 fn debate(fields: &Fields, definition: &mut LoopDef, lints: &mut Lints) {
-    let Some((line, value)) = fields.require("default-debate", Debate::default().word(), lints)
+    let Some((line, value)) = fields.require("default-debate", Debate::default().into_str(), lints)
     else {
         return;
     };
-    match Debate::ALL
+    match Debate::VARIANTS
         .iter()
-        .find(|known| *Key::of(known.word()) == *Key::of(&value))
+        .find(|known| *Key::of(known.into_str()) == *Key::of(&value))
     {
         Some(known) => definition.debate = *known,
         None => lints.error(
@@ -196,10 +198,10 @@ fn debate(fields: &Fields, definition: &mut LoopDef, lints: &mut Lints) {
 }
 
 pub fn tier(word: &str) -> Option<Tier> {
-    Tier::ALL
+    Tier::VARIANTS
         .iter()
         .copied()
-        .find(|tier| word.eq_ignore_ascii_case(tier.word()))
+        .find(|tier| word.eq_ignore_ascii_case(tier.into_str()))
 }
 
 fn tiers(fields: &Fields, definition: &mut LoopDef, lints: &mut Lints) {

@@ -3,10 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use serde_with::SerializeDisplay;
+use strum::{Display, IntoStaticStr};
+
 use super::Parsed;
 use super::body::{Drafted, SECTIONS};
 use super::front::loop_number;
-use crate::model::{LoopDef, words};
+use crate::model::LoopDef;
 
 /// The loops up to this number are the public catalogue's, of which one may well have only a few.
 const LAST_PUBLIC: u32 = 50;
@@ -14,14 +17,15 @@ const LAST_PUBLIC: u32 = 50;
 pub const ONE_PASS: &str = "this loop repeats nodes or dispatches other loops; a driven run takes one pass through its nodes per round";
 
 /// Ordered worst first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, SerializeDisplay,
+)]
+#[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Level {
     Error,
     Warning,
     Note,
 }
-
-words!(Level { Error => "error", Warning => "warning", Note => "note" });
 
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
 pub struct Lint {

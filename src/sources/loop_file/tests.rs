@@ -1,5 +1,5 @@
 use super::*;
-use crate::model::*;
+use crate::model::{ApprovalClass, LoopDef, NodeDef, Tier};
 
 fn loop_with(body: &str) -> LoopDef {
     let text = format!("---\nname: loop-tidy-up\nloop-id: LOOP-70\ndescription: a: b\n---\n{body}");
@@ -220,7 +220,7 @@ fn bullets_in_any_spelling() {
         panic!("{definition:?}")
     };
     assert_eq!(
-        (a.run.as_deref(), a.tier, a.checks.len()),
+        (a.command().map(String::as_str), a.tier, a.checks.len()),
         (Some("echo `date`"), Some(Tier::Cheap), 0)
     );
     assert_eq!((&b.needs, &c.needs), (&Some(vec![]), &Some(vec![1, 2])));

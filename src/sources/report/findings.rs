@@ -1,5 +1,7 @@
 //! Findings, from table rows and from bullets or headings.
 
+use strum::VariantArray;
+
 use crate::model::{Finding, FindingTag, Severity, Source};
 use crate::sources::table::{self, cell, column};
 use crate::sources::values::{Key, falls_short, has_any, is_any, latest, plain, stated, words};
@@ -54,10 +56,10 @@ pub fn is_closed(status: &str) -> bool {
 }
 
 pub fn tag_of(word: &str) -> Option<FindingTag> {
-    FindingTag::ALL
+    FindingTag::VARIANTS
         .iter()
         .copied()
-        .find(|tag| word.len() < 16 && *Key::of(tag.word()) == *Key::of(word))
+        .find(|tag| word.len() < 16 && *Key::of(tag.into_str()) == *Key::of(word))
 }
 
 pub fn severity_of(word: &str) -> Option<Severity> {

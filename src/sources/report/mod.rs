@@ -16,7 +16,7 @@ use std::sync::Arc;
 use super::names::Format;
 use super::values::{self, plain};
 use super::verdict::{self, Statement, Weight};
-use crate::model::*;
+use crate::model::{Confidence, Finding, Fingerprint, Outcome, Source, Time, TraceRow, Verdict};
 use labels::Label;
 
 #[derive(Debug, Clone, Default, PartialEq)]

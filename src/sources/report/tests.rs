@@ -22,7 +22,7 @@ fn findings(text: &str) -> Vec<String> {
     let show = |finding: &Arc<Finding>| {
         let (id, severity) = (
             finding.id.as_deref().unwrap_or("-"),
-            finding.severity.map_or("?", Severity::word),
+            finding.severity.map_or("?", |value| value.into_str()),
         );
         format!(
             "{id} {severity} {}",

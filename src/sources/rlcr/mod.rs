@@ -13,7 +13,11 @@ use std::sync::{Arc, LazyLock};
 
 use super::files::{Entry, Kind, SPECIAL, Store};
 use super::values::{self, heading, list_item, plain};
-use crate::model::*;
+use crate::model::{
+    AttemptClaims, AttemptFacts, DEFAULT_THRESHOLD, Finding, Fingerprint, HarnessState, LoopDef,
+    NodeAttempt, NodeDef, NodeState, Outcome, Problem, RoundProgress, RunClaims, RunFile, RunId,
+    Severity, Source, TextList, TraceRow, Verdict, count, truncate,
+};
 use review::{Review, Word};
 use state::{State, Status};
 

@@ -4,7 +4,9 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::model::*;
+use strum::VariantArray;
+
+use crate::model::{Finding, Fingerprint, RoundProgress, Severity, Source, truncate};
 use crate::sources::values::{self, heading, list_item, plain};
 
 const MAX_FINDINGS: usize = 200;
@@ -57,7 +59,7 @@ impl Review {
         match self.word {
             Word::Complete => "COMPLETE",
             Word::Stop => "STOP",
-            Word::GoOn(progress) => progress.word(),
+            Word::GoOn(progress) => progress.into_str(),
         }
     }
 }
@@ -66,9 +68,9 @@ impl Review {
 fn progress(line: &str) -> Option<RoundProgress> {
     let line = line.to_ascii_uppercase();
     let said = line.split_once("MAINLINE PROGRESS VERDICT")?.1;
-    let mut named = RoundProgress::ALL
+    let mut named = RoundProgress::VARIANTS
         .iter()
-        .filter(|own| values::has_any(said, &[own.word()]));
+        .filter(|own| values::has_any(said, &[own.into_str()]));
     named.next().filter(|_| named.next().is_none()).copied()
 }
 

@@ -3,6 +3,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 
 use super::*;
+use crate::model::CriteriaCount;
 
 fn review(text: &str) -> Review {
     Review::read(text, &Path::new("review.md").into())

@@ -4,6 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::widgets::Widget;
 
 use super::{Canvas, nth_row};
+use crate::model::GateKind;
 use crate::model::count;
 use crate::pages::text::{self, row_width};
 use crate::pages::{Role, Row, budget, span};
@@ -267,9 +268,9 @@ fn offers(app: &App, width: usize) -> Row {
         )
     };
     let (yes, no) = match app.focus.gate.as_ref().map(|gate| gate.kind()) {
-        Some("tool") => ("allow", "deny"),
-        Some("budget") => ("raise cap", "leave stopped"),
-        Some("halt") => ("accept limit", "reject"),
+        Some(GateKind::Tool) => ("allow", "deny"),
+        Some(GateKind::Budget) => ("raise cap", "leave stopped"),
+        Some(GateKind::Halt) => ("accept limit", "reject"),
         _ => ("approve", "reject"),
     };
     let is_merge = app

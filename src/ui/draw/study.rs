@@ -3,6 +3,8 @@
 use ratatui::layout::Rect;
 use ratatui::widgets::Widget;
 
+use strum::VariantArray;
+
 use super::{Canvas, nth_row, views};
 use crate::model::count;
 use crate::pages::{self, Page, Role, Row, span};
@@ -111,9 +113,9 @@ pub fn quiz(canvas: &mut Canvas, app: &App, quiz: &Quiz, pager: &Pager) {
 pub fn history(canvas: &mut Canvas, app: &App, pager: &Pager) {
     let (body, screen) = (layout::body(app.size), &app.history);
     let (area, timeline) = (inner(body), screen.timeline());
-    let tabs: Row = HistoryTab::ALL
+    let tabs: Row = HistoryTab::VARIANTS
         .iter()
-        .map(|tab| views::tab(tab.word(), *tab == screen.tab))
+        .map(|tab| views::tab(tab.into_str(), *tab == screen.tab))
         .collect();
     let remark = match &*screen.filter {
         "" => span(format!(" {}", count(timeline.len(), "line")), Role::Dim),

@@ -22,7 +22,7 @@ pub fn title(content: &Content) -> Row {
                 .into_iter()
                 .chain([
                     span(run.id().as_str(), Role::Title),
-                    span(format!(" · {}", run.state.word()), Role::Dim),
+                    span(format!(" · {}", run.state.into_str()), Role::Dim),
                 ])
                 .collect()
         }

@@ -1,0 +1,190 @@
+//! Writing files safely when several processes share them and any may be killed: atomic writes,
+//! file locks and private folders.
+
+use std::fs::{DirBuilder, Permissions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use fs_err::{self as fs, File};
+
+/// How often a lock that someone else holds is tried again.
+const LOCK_POLL: Duration = Duration::from_millis(10);
+
+/// Who may read a file that is written atomically.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Readers {
+    /// Only this user may, as suits anything that quotes private code.
+    Owner,
+    /// Whoever could read the file that is replaced. A new file follows the user's umask.
+    Unchanged,
+}
+
+/// Replaces a file whole or not at all. A link at `path` is replaced, and never followed.
+pub fn write_atomically(path: &Path, content: &[u8], readers: Readers) -> io::Result<()> {
+    let mut builder = tempfile::Builder::new();
+    if readers == Readers::Unchanged {
+        builder.permissions(Permissions::from_mode(0o666));
+    }
+    let mut draft = builder.tempfile_in(path.parent().unwrap_or(path))?;
+    if readers == Readers::Unchanged
+        && let Ok(old) = fs::symlink_metadata(path)
+        && old.is_file()
+    {
+        fs::set_permissions(draft.path(), old.permissions())?;
+    }
+    draft.write_all(content)?;
+    draft
+        .persist(path)
+        .map_err(|failure| naming(path, &failure.error))?;
+    Ok(())
+}
+
+/// Makes a folder, and any above it, that only this user can enter. Briefs, prompts and logs quote
+/// private code.
+pub fn create_private_dir(folder: &Path) -> io::Result<()> {
+    let made = DirBuilder::new().recursive(true).mode(0o700).create(folder);
+    made.map_err(|error| naming(folder, &error))
+}
+
+/// Opens a file for reading and for appending, and makes it if it is missing.
+pub fn open_to_append(path: &Path) -> io::Result<File> {
+    fs::OpenOptions::new()
+        .read(true)
+        .append(true)
+        .create(true)
+        .open(path)
+}
+
+/// Removes a file. It is no failure if there is none.
+pub fn remove_if_present(path: &Path) -> io::Result<()> {
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
+
+fn naming(path: &Path, error: &io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+}
+
+/// A lock on a file or a folder. The system frees it when the last process that has it open ends,
+/// however that ends, so a held lock also shows that its holder is alive.
+#[derive(Debug)]
+pub struct FileLock(File);
+
+impl FileLock {
+    /// Takes the lock, and waits for as long as someone else holds it. A missing file is made.
+    pub fn acquire(path: &Path) -> io::Result<Self> {
+        let file = open_to_lock(path)?;
+        file.lock()?;
+        Ok(Self(file))
+    }
+
+    /// Takes the lock, or returns `None` if someone else holds it for all of `patience`.
+    pub fn acquire_within(path: &Path, patience: Duration) -> io::Result<Option<Self>> {
+        let file = open_to_lock(path)?;
+        let started = Instant::now();
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Some(Self(file))),
+                Err(TryLockError::Error(error)) => return Err(naming(path, &error)),
+                Err(TryLockError::WouldBlock) if started.elapsed() >= patience => return Ok(None),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_POLL),
+            }
+        }
+    }
+
+    /// Takes a lock that any number of processes may hold at once. It writes nothing.
+    pub fn share(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        file.lock_shared()?;
+        Ok(Self(file))
+    }
+
+    /// Takes over a lock that the parent process passed on as an open file.
+    pub fn inherit(file: File) -> Option<Self> {
+        file.try_lock().ok().map(|()| Self(file))
+    }
+
+    /// Whether some process has acquired the lock.
+    pub fn is_acquired(path: &Path) -> bool {
+        File::open(path)
+            .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// Whether some process has acquired the lock or shares it.
+    pub fn is_acquired_or_shared(path: &Path) -> bool {
+        File::open(path).is_ok_and(|file| matches!(file.try_lock(), Err(TryLockError::WouldBlock)))
+    }
+
+    /// The locked file. It is open for reading and appending.
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+
+    /// A handle by which a child process holds the lock too, even after this process is killed.
+    pub fn handle_for_child(&self) -> io::Result<std::fs::File> {
+        Ok(self.0.try_clone()?.into())
+    }
+}
+
+fn open_to_lock(path: &Path) -> io::Result<File> {
+    match open_to_append(path) {
+        Err(error) if error.kind() == io::ErrorKind::IsADirectory => File::open(path),
+        opened => opened,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn mode(path: &Path) -> u32 {
+        fs::symlink_metadata(path).unwrap().permissions().mode() & 0o777
+    }
+
+    #[test]
+    fn an_atomic_write_replaces_a_link_and_leaves_its_target() {
+        let folder = tempfile::tempdir().unwrap();
+        let link = folder.path().join("link");
+        let target = folder.path().join("target");
+        fs::write(&target, "theirs").unwrap();
+        std::os::unix::fs::symlink(&target, &link).unwrap();
+
+        write_atomically(&link, b"ours", Readers::Owner).unwrap();
+
+        assert_eq!(fs::read_to_string(&target).unwrap(), "theirs");
+        assert_eq!(fs::read_to_string(&link).unwrap(), "ours");
+        assert_eq!(mode(&link), 0o600);
+    }
+
+    #[test]
+    fn an_atomic_write_can_keep_the_files_readers() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("settings");
+        fs::write(&path, "old").unwrap();
+        fs::set_permissions(&path, Permissions::from_mode(0o664)).unwrap();
+
+        write_atomically(&path, b"new", Readers::Unchanged).unwrap();
+
+        assert_eq!(mode(&path), 0o664);
+    }
+
+    #[test]
+    fn a_held_lock_shows_and_cannot_be_taken() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("lock");
+        assert!(!FileLock::is_acquired(&path));
+
+        let _lock = FileLock::acquire(&path).unwrap();
+
+        assert!(FileLock::is_acquired(&path));
+        assert!(
+            FileLock::acquire_within(&path, Duration::ZERO)
+                .unwrap()
+                .is_none()
+        );
+    }
+}
