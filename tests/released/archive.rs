@@ -10,12 +10,13 @@ use std::time::{Duration, SystemTime};
 use crate::masks::this_system;
 use crate::support::{Sandbox, binary};
 
+const SYSTEM: &str = "@SYSTEM@";
 const HEADER_START: &str = "\n==> ";
 const HEADER_END: &str = " <==\n";
 const KEPT: [&str; 4] = ["shop", "home/.config", "home/.local/state", "home/crontab"];
 
 /// Each placeholder, and what it stands for in this sandbox.
-fn placeholders(sandbox: &Sandbox, program: &str) -> [(&'static str, String); 4] {
+fn placeholders(sandbox: &Sandbox, program: &str) -> [(&'static str, String); 3] {
     // The release names a repository's visit after the hash of the path of its git folder.
     let git_folder = sandbox.repo.join(".git");
     let hash = xxhash_rust::xxh3::xxh3_64(git_folder.as_os_str().as_encoded_bytes());
@@ -23,7 +24,6 @@ fn placeholders(sandbox: &Sandbox, program: &str) -> [(&'static str, String); 4]
         ("@PROGRAM@", program.to_owned()),
         ("@TOP@", top(sandbox).display().to_string()),
         ("@PATH_HASH@", format!("{hash:016x}")),
-        ("@SYSTEM@", this_system()),
     ]
 }
 
@@ -75,6 +75,9 @@ fn add_entry(sandbox: &Sandbox, name: &str, text: &mut String) {
     }
     let content = if is_index(name) {
         sandbox.git(&format!("--git-dir='{}' ls-files --stage", path.parent().unwrap().display())) + "\n"
+    } else if name.ends_with("/journal.jsonl") {
+        // A run's records name the system too, but they must stay as they were committed.
+        fs::read_to_string(&path).unwrap().replace(&this_system(), SYSTEM)
     } else {
         fs::read_to_string(&path).unwrap_or_else(|error| panic!("{name}: {error}"))
     };
@@ -83,7 +86,7 @@ fn add_entry(sandbox: &Sandbox, name: &str, text: &mut String) {
 }
 
 pub fn unpack(sandbox: &Sandbox, folder: &Path) {
-    let mut text = fs::read_to_string(folder.join("files.txt")).unwrap();
+    let mut text = fs::read_to_string(folder.join("files.txt")).unwrap().replace(SYSTEM, &this_system());
     for (placeholder, value) in placeholders(sandbox, binary()) {
         text = text.replace(placeholder, &value);
     }
