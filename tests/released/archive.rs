@@ -63,7 +63,9 @@ fn add_entry(sandbox: &Sandbox, name: &str, text: &mut String) {
     let modified = path.metadata().unwrap().mtime();
     if path.is_dir() {
         let entries = fs::read_dir(&path).unwrap();
-        let mut children: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut children: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         children.sort();
         if children.is_empty() {
             write!(text, "{HEADER_START}{modified} {name}/{HEADER_END}").unwrap();
@@ -74,19 +76,29 @@ fn add_entry(sandbox: &Sandbox, name: &str, text: &mut String) {
         return;
     }
     let content = if is_index(name) {
-        sandbox.git(&format!("--git-dir='{}' ls-files --stage", path.parent().unwrap().display())) + "\n"
+        sandbox.git(&format!(
+            "--git-dir='{}' ls-files --stage",
+            path.parent().unwrap().display()
+        )) + "\n"
     } else if name.ends_with("/journal.jsonl") {
         // A run's records name the system too, but they must stay as they were committed.
-        fs::read_to_string(&path).unwrap().replace(&this_system(), SYSTEM)
+        fs::read_to_string(&path)
+            .unwrap()
+            .replace(&this_system(), SYSTEM)
     } else {
         fs::read_to_string(&path).unwrap_or_else(|error| panic!("{name}: {error}"))
     };
-    assert!(!content.contains(HEADER_START), "{name} holds what looks like a header");
+    assert!(
+        !content.contains(HEADER_START),
+        "{name} holds what looks like a header"
+    );
     write!(text, "{HEADER_START}{modified} {name}{HEADER_END}{content}").unwrap();
 }
 
 pub fn unpack(sandbox: &Sandbox, folder: &Path) {
-    let mut text = fs::read_to_string(folder.join("files.txt")).unwrap().replace(SYSTEM, &this_system());
+    let mut text = fs::read_to_string(folder.join("files.txt"))
+        .unwrap()
+        .replace(SYSTEM, &this_system());
     for (placeholder, value) in placeholders(sandbox, binary()) {
         text = text.replace(placeholder, &value);
     }
@@ -106,12 +118,18 @@ pub fn unpack(sandbox: &Sandbox, folder: &Path) {
         }
     }
     fs::create_dir_all(sandbox.repo.join(".git/objects/pack")).unwrap();
-    sandbox.git(&format!("index-pack --stdin <'{}'", folder.join("objects.pack").display()));
+    sandbox.git(&format!(
+        "index-pack --stdin <'{}'",
+        folder.join("objects.pack").display()
+    ));
     let listing = sandbox.aside("listing");
     for (index, content) in indexes {
         sandbox.write(&listing, content);
         let git_folder = index.parent().unwrap().display();
-        sandbox.git(&format!("--git-dir='{git_folder}' update-index --index-info <'{}'", listing.display()));
+        sandbox.git(&format!(
+            "--git-dir='{git_folder}' update-index --index-info <'{}'",
+            listing.display()
+        ));
     }
     // Until an index knows its files' sizes and dates, git's plumbing takes them all for edited.
     for worktree in worktrees(sandbox) {
@@ -122,5 +140,9 @@ pub fn unpack(sandbox: &Sandbox, folder: &Path) {
 /// The path of each, the checkout first.
 pub fn worktrees(sandbox: &Sandbox) -> Vec<String> {
     let listing = sandbox.git("worktree list --porcelain");
-    listing.lines().filter_map(|line| line.strip_prefix("worktree ")).map(str::to_owned).collect()
+    listing
+        .lines()
+        .filter_map(|line| line.strip_prefix("worktree "))
+        .map(str::to_owned)
+        .collect()
 }

@@ -56,7 +56,9 @@ pub const RELEASE_FIXTURE: &str = "release-0.1.0";
 pub const FORMAT_1_FIXTURE: &str = "journal-format-1";
 
 pub fn folder(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("tests/fixtures")
+        .join(name)
 }
 
 /// An empty folder `shop`, with stand-ins for the agent and for `crontab`.
@@ -83,8 +85,15 @@ pub fn format_1() -> Sandbox {
 fn open(name: &str) -> Sandbox {
     let mut sandbox = empty_sandbox();
     archive::unpack(&sandbox, &folder(name));
-    let now: DateTime<Utc> = fs::read_to_string(folder(name).join("now.txt")).unwrap().trim().parse().unwrap();
-    sandbox.set_env("LOOPDECK_TEST_CLOCK_SECONDS", (now - Utc::now()).num_seconds().to_string());
+    let now: DateTime<Utc> = fs::read_to_string(folder(name).join("now.txt"))
+        .unwrap()
+        .trim()
+        .parse()
+        .unwrap();
+    sandbox.set_env(
+        "LOOPDECK_TEST_CLOCK_SECONDS",
+        (now - Utc::now()).num_seconds().to_string(),
+    );
     // New commits would otherwise lie ever further in the program's future.
     sandbox.set_env("GIT_AUTHOR_DATE", now.to_rfc3339());
     sandbox.set_env("GIT_COMMITTER_DATE", now.to_rfc3339());
@@ -94,7 +103,9 @@ fn open(name: &str) -> Sandbox {
 /// The gate at which the run waits, from the output of `status --json`.
 pub fn gate_in<'a>(status: &'a Value, run: &str) -> Option<&'a Value> {
     let gates = status["gates"].as_array().unwrap();
-    gates.iter().find(|gate| gate["runs"].as_array().unwrap().contains(&run.into()))
+    gates
+        .iter()
+        .find(|gate| gate["runs"].as_array().unwrap().contains(&run.into()))
 }
 
 #[track_caller]
@@ -107,7 +118,9 @@ pub fn gate_id(sandbox: &Sandbox, run: &str) -> String {
 /// Empty where the run waits at no gate.
 pub fn gate_kind(sandbox: &Sandbox, run: &str) -> String {
     let status = sandbox.status();
-    gate_in(&status, run).map_or("", |gate| gate["kind"].as_str().unwrap()).to_owned()
+    gate_in(&status, run)
+        .map_or("", |gate| gate["kind"].as_str().unwrap())
+        .to_owned()
 }
 
 /// The actions that were decided on the run, oldest first.

@@ -10,12 +10,21 @@ pub const QUESTION_ID: (&str, &str) = ("(tool/loop/live|step/main)@[0-9a-f]{10}"
 /// As a brief names it.
 pub fn this_system() -> String {
     let names = rustix::system::uname();
-    [names.sysname(), names.release(), names.machine()].map(|part| part.to_string_lossy()).join(" ")
+    [names.sysname(), names.release(), names.machine()]
+        .map(|part| part.to_string_lossy())
+        .join(" ")
 }
 
 /// Hides the sandbox's random name and the kernel's version, and leaves every column where it was.
 pub fn mask(sandbox: &Sandbox, text: &str) -> String {
-    let top = sandbox.home.parent().unwrap().file_name().unwrap().to_str().unwrap();
+    let top = sandbox
+        .home
+        .parent()
+        .unwrap()
+        .file_name()
+        .unwrap()
+        .to_str()
+        .unwrap();
     let mut text = text.to_owned();
     // A path that is cut short keeps only the start of the name.
     for length in (".tmp".len() + 1..=top.len()).rev() {
@@ -23,7 +32,9 @@ pub fn mask(sandbox: &Sandbox, text: &str) -> String {
     }
     let system = this_system();
     let lines = text.split('\n').map(|line| {
-        let Some((before, after)) = line.split_once(&system) else { return line.to_owned() };
+        let Some((before, after)) = line.split_once(&system) else {
+            return line.to_owned();
+        };
         let rest = after.trim_start();
         let is_before_border = after.starts_with(' ') && !rest.is_empty();
         if !is_before_border {

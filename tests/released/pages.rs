@@ -4,8 +4,8 @@ use std::fs::File;
 use std::process::Stdio;
 
 use crate::fixture::{
-    self, CONTRACT, DISMISSED, HALTED, LIMITED, OVER_BUDGET, PARALLEL, REJECTED, RETRIED, RLCR, ROLLED_BACK, RUNS,
-    STEP_AFTER, STEP_BEFORE, WATCHED, WATCHED_HALT, gate_id, gate_in,
+    self, CONTRACT, DISMISSED, HALTED, LIMITED, OVER_BUDGET, PARALLEL, REJECTED, RETRIED, RLCR,
+    ROLLED_BACK, RUNS, STEP_AFTER, STEP_BEFORE, WATCHED, WATCHED_HALT, gate_id, gate_in,
 };
 use crate::masks::{QUESTION_ID, assert_filtered, assert_snapshot, mask};
 use crate::support::{Background, Sandbox, binary, each};
@@ -18,7 +18,11 @@ fn assert_printed(sandbox: &Sandbox, name: &str, args: &[&str]) {
 #[track_caller]
 fn assert_text_and_json(sandbox: &Sandbox, name: &str, args: &[&str]) {
     assert_printed(sandbox, name, args);
-    assert_printed(sandbox, &format!("{name}_json"), &[args, &["--json"]].concat());
+    assert_printed(
+        sandbox,
+        &format!("{name}_json"),
+        &[args, &["--json"]].concat(),
+    );
 }
 
 #[test]
@@ -39,7 +43,11 @@ fn overviews_of_journal_format_1() {
     let sandbox = fixture::format_1();
     assert_text_and_json(&sandbox, "commands/format_1_status", &["status"]);
     assert_text_and_json(&sandbox, "commands/format_1_history", &["history"]);
-    assert_text_and_json(&sandbox, "commands/format_1_show", &["show", "LOOP-03/rolled-back"]);
+    assert_text_and_json(
+        &sandbox,
+        "commands/format_1_show",
+        &["show", "LOOP-03/rolled-back"],
+    );
 }
 
 #[test]
@@ -55,7 +63,9 @@ fn briefs() {
     let sandbox = fixture::release();
     let status = sandbox.status();
     for (name, run) in RUNS {
-        let Some(gate) = gate_in(&status, run) else { continue };
+        let Some(gate) = gate_in(&status, run) else {
+            continue;
+        };
         let name = format!("briefs/{}_{name}", gate["kind"].as_str().unwrap());
         let args = ["show", gate["id"].as_str().unwrap()];
         // The JSON is the same gate as in `status --json`, and the same text as here.
@@ -95,7 +105,10 @@ fn questions() {
         ("approve_step_before", &["approve", gate(STEP_BEFORE)]),
         ("approve_step_after", &["approve", gate(STEP_AFTER)]),
         ("approve_contract", &["approve", gate(CONTRACT)]),
-        ("approve_budget", &["approve", gate(OVER_BUDGET), "--max-usd", "5"]),
+        (
+            "approve_budget",
+            &["approve", gate(OVER_BUDGET), "--max-usd", "5"],
+        ),
         ("pr", &["pr", gate(PARALLEL)]),
         ("defer", &["defer", gate(HALTED), "S-1", "-m", "Later"]),
         ("rollback_driven", &["rollback", PARALLEL, "--to", "1"]),
@@ -110,7 +123,11 @@ fn questions() {
         ("undo_rejection", &["undo", REJECTED]),
     ];
     for (name, args) in questions {
-        assert_snapshot(&sandbox, &format!("questions/{name}"), &question(&sandbox, args));
+        assert_snapshot(
+            &sandbox,
+            &format!("questions/{name}"),
+            &question(&sandbox, args),
+        );
     }
     assert_eq!(sandbox.status(), status);
 }
@@ -118,10 +135,20 @@ fn questions() {
 #[test]
 fn decisions_that_do_not_ask() {
     let sandbox = fixture::release();
-    let rejected = sandbox.decide(&["reject", &gate_id(&sandbox, RETRIED), "-m", "No"]).succeeded();
-    let dismissed = sandbox.decide(&["dismiss", &gate_id(&sandbox, WATCHED_HALT)]).succeeded();
-    let dismissed_rlcr = sandbox.decide(&["dismiss", &gate_id(&sandbox, RLCR)]).succeeded();
-    assert_snapshot(&sandbox, "questions/not_asked", &(rejected + &dismissed + &dismissed_rlcr));
+    let rejected = sandbox
+        .decide(&["reject", &gate_id(&sandbox, RETRIED), "-m", "No"])
+        .succeeded();
+    let dismissed = sandbox
+        .decide(&["dismiss", &gate_id(&sandbox, WATCHED_HALT)])
+        .succeeded();
+    let dismissed_rlcr = sandbox
+        .decide(&["dismiss", &gate_id(&sandbox, RLCR)])
+        .succeeded();
+    assert_snapshot(
+        &sandbox,
+        "questions/not_asked",
+        &(rejected + &dismissed + &dismissed_rlcr),
+    );
 }
 
 fn assert_live_question(sandbox: &Sandbox, name: &str, kind: &str) {
@@ -131,14 +158,21 @@ fn assert_live_question(sandbox: &Sandbox, name: &str, kind: &str) {
     let brief = sandbox.loopdeck(&["show", &gate]).succeeded();
     assert_filtered(&format!("briefs/{name}"), &mask(sandbox, &brief), &filters);
     let asked = question(sandbox, &["approve", &gate]);
-    assert_filtered(&format!("questions/approve_{name}"), &mask(sandbox, &asked), &filters);
+    assert_filtered(
+        &format!("questions/approve_{name}"),
+        &mask(sandbox, &asked),
+        &filters,
+    );
 }
 
 #[test]
 fn the_question_of_a_script() {
     let sandbox = fixture::empty_sandbox().initialised("");
     let mut command = sandbox.command(binary());
-    command.args(["gate", "--class", "migration", "Drop a column"]).stdout(Stdio::null()).stderr(Stdio::null());
+    command
+        .args(["gate", "--class", "migration", "Drop a column"])
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
     let _script = Background(command.spawn().unwrap());
     assert_live_question(&sandbox, "live_step", "step");
 }
@@ -147,7 +181,15 @@ fn the_question_of_a_script() {
 pub fn ask_to_push(sandbox: &Sandbox) -> Background {
     sandbox.git("switch -qc loop/live");
     let input = File::open(sandbox.hook_input("abc", "git push origin loop/live")).unwrap();
-    Background(sandbox.command(binary()).arg("hook").stdin(input).stdout(Stdio::null()).spawn().unwrap())
+    Background(
+        sandbox
+            .command(binary())
+            .arg("hook")
+            .stdin(input)
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap(),
+    )
 }
 
 #[test]
@@ -163,8 +205,15 @@ fn add_help(sandbox: &Sandbox, command: &[&str], text: &mut String) {
     let args = [command, &["--help"]].concat();
     let help = sandbox.loopdeck(&args).succeeded();
     text.push_str(&format!("$ loopdeck {}\n{help}\n", args.join(" ")));
-    let listed = help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
-    for name in listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help") {
+    let listed = help
+        .lines()
+        .skip_while(|line| *line != "Commands:")
+        .skip(1)
+        .take_while(|line| !line.is_empty());
+    for name in listed
+        .filter_map(|line| line.split_whitespace().next())
+        .filter(|name| *name != "help")
+    {
         add_help(sandbox, &[command, &[name]].concat(), text);
     }
 }

@@ -7,9 +7,18 @@ use crate::support::{LOOP, Sandbox, eventually, loop_text};
 /// A new run's id holds the day, and may end in a random part or a number. Its worktree may lie anywhere.
 const FRESH_RUN: [(&str, &str); 4] = [
     (r"/\S+/_loopstate/", "[worktree]/_loopstate/"),
-    (r"(LOOP-70[/-])\d{4}-\d\d-\d\d(-[a-z0-9]{4})?(-\d)?", "$1[run]"),
-    (r"git diff --cached [0-9a-f]{40}", "git diff --cached [commit]"),
-    (r"(\+\d{4} x{95}\n)+(\+\d{4} x{95}\n)", "[more such lines]\n$2"),
+    (
+        r"(LOOP-70[/-])\d{4}-\d\d-\d\d(-[a-z0-9]{4})?(-\d)?",
+        "$1[run]",
+    ),
+    (
+        r"git diff --cached [0-9a-f]{40}",
+        "git diff --cached [commit]",
+    ),
+    (
+        r"(\+\d{4} x{95}\n)+(\+\d{4} x{95}\n)",
+        "[more such lines]\n$2",
+    ),
 ];
 
 /// Keeps each prompt under its call's name, with a `+` for every earlier call of that name.
@@ -22,7 +31,10 @@ const CHECKED: &str = "One\n- Check: `sh \"$HOME/check\"`";
 
 fn recorded(nodes: &[&str], arms: &str) -> Sandbox {
     let sandbox = fixture::empty_sandbox().initialised("");
-    let files = [("loops/LOOP-70-trial.md", &*loop_text(nodes, "")), ("loopdeck.toml", "check = \"true\"\n")];
+    let files = [
+        ("loops/LOOP-70-trial.md", &*loop_text(nodes, "")),
+        ("loopdeck.toml", "check = \"true\"\n"),
+    ];
     sandbox.commit("Add the loop", &files);
     sandbox.agent(arms);
     sandbox.script(sandbox.aside("bin/recorder"), RECORDER);
@@ -39,13 +51,20 @@ fn checked(check: &str, arms: &str) -> Sandbox {
 
 fn edit_loop(sandbox: &Sandbox, old: &str, new: &str) {
     let path = "loops/LOOP-70-trial.md";
-    sandbox.commit("Edit the loop", &[(path, &sandbox.read(path).replace(old, new))]);
+    sandbox.commit(
+        "Edit the loop",
+        &[(path, &sandbox.read(path).replace(old, new))],
+    );
 }
 
 #[track_caller]
 fn told(sandbox: &Sandbox, call: &str) -> String {
     let prompt = sandbox.read(sandbox.home.join(format!("told {call}")));
-    assert!(!prompt.is_empty(), "there was no call {call:?} in:\n{}", sandbox.read(sandbox.home.join("calls")));
+    assert!(
+        !prompt.is_empty(),
+        "there was no call {call:?} in:\n{}",
+        sandbox.read(sandbox.home.join("calls"))
+    );
     prompt
 }
 
@@ -58,7 +77,11 @@ fn assert_prompt(sandbox: &Sandbox, name: &str, call: &str) {
 /// insta overlooks carriage returns and white space at either end, so this makes them show.
 #[track_caller]
 fn assert_exact(name: &str, prompt: &str, filters: &[(&str, &str)]) {
-    assert_filtered(&format!("prompts/{name}"), &format!("[start]{}[end]", prompt.replace('\r', "[CR]")), filters);
+    assert_filtered(
+        &format!("prompts/{name}"),
+        &format!("[start]{}[end]", prompt.replace('\r', "[CR]")),
+        filters,
+    );
 }
 
 #[test]
@@ -66,12 +89,28 @@ fn first_attempts_and_the_judge() {
     let arms = r#"'maker 2 1') echo 2 >>app.txt; rm notes.txt; printf 'no line end' >bare.txt
         printf 'a\r\n' >windows.txt; printf '%05000d\n' 7 >long.txt ;;
         judge*) [ "$LOOPDECK_ROUND" = 2 ] || verdict UNMET 'Gift cards still double' ;;"#;
-    let sandbox = recorded(&["Look", "Change\n- Check: `echo one; echo two`\n- Check: project"], arms);
-    sandbox.drive(&["Apply coupons once.\nKeep the tests.", "--goal", "No discount doubles"]).succeeded();
+    let sandbox = recorded(
+        &[
+            "Look",
+            "Change\n- Check: `echo one; echo two`\n- Check: project",
+        ],
+        arms,
+    );
+    sandbox
+        .drive(&[
+            "Apply coupons once.\nKeep the tests.",
+            "--goal",
+            "No discount doubles",
+        ])
+        .succeeded();
     assert_prompt(&sandbox, "maker_first", "maker 1 1");
     assert_prompt(&sandbox, "maker_second_node", "maker 2 1");
     assert_prompt(&sandbox, "reviewer_without_checks", "reviewer 1 1");
-    assert_prompt(&sandbox, "reviewer_with_checks_and_odd_files", "reviewer 2 1");
+    assert_prompt(
+        &sandbox,
+        "reviewer_with_checks_and_odd_files",
+        "reviewer 2 1",
+    );
     assert_prompt(&sandbox, "judge", "judge 0 1");
     assert_prompt(&sandbox, "maker_second_round", "maker 1 1+");
 }
@@ -96,12 +135,18 @@ fn each_kind_of_debate() {
         sandbox.drive(&[]).succeeded();
         assert_prompt(&sandbox, &format!("reviewer_{name}"), "reviewer 1 1");
     }
-    let sandbox =
-        recorded(&["One"], r#"maker*) work ;; 'reviewer 1 '[123]) verdict REVISE "look $LOOPDECK_ATTEMPT" ;;"#);
+    let sandbox = recorded(
+        &["One"],
+        r#"maker*) work ;; 'reviewer 1 '[123]) verdict REVISE "look $LOOPDECK_ATTEMPT" ;;"#,
+    );
     edit_loop(&sandbox, "FREE-MAD", "RA-CR");
     sandbox.drive(&[]).succeeded();
     for attempt in 1..=4 {
-        assert_prompt(&sandbox, &format!("reviewer_rotating_{attempt}"), &format!("reviewer 1 {attempt}"));
+        assert_prompt(
+            &sandbox,
+            &format!("reviewer_rotating_{attempt}"),
+            &format!("reviewer 1 {attempt}"),
+        );
     }
 }
 
@@ -125,16 +170,27 @@ fn the_advice_for_each_class_of_failure() {
         "Workflow Failure",
         "Memory Failure",
     ];
-    let halting = ["Security Failure", "Permission Failure", "Architecture Failure", "Rate Limit"];
+    let halting = [
+        "Security Failure",
+        "Permission Failure",
+        "Architecture Failure",
+        "Rate Limit",
+    ];
     let mut sections = String::new();
     for class in retried.into_iter().chain(halting) {
-        let arms = format!(r#"'maker 1 1') [ -e "$HOME/mended" ] || answer '{class}' 'It broke.\\nBadly.' ;;"#);
+        let arms = format!(
+            r#"'maker 1 1') [ -e "$HOME/mended" ] || answer '{class}' 'It broke.\\nBadly.' ;;"#
+        );
         let sandbox = recorded(&["One"], &arms);
         if sandbox.drive(&[]).code != 0 {
             sandbox.release("mended");
             sandbox.decide(&["resume", LOOP]).succeeded();
         }
-        let prompt = sandbox.prompt(if halting.contains(&class) { "maker 1 1" } else { "maker 1 2" });
+        let prompt = sandbox.prompt(if halting.contains(&class) {
+            "maker 1 1"
+        } else {
+            "maker 1 2"
+        });
         // The rest of such a prompt is in other snapshots.
         let start = prompt.find("# The attempts before").unwrap();
         sections += &prompt[start..prompt.find("# Your part").unwrap()];
@@ -150,10 +206,20 @@ fn findings_that_are_claimed_refuted_set_aside_and_taken_up_again() {
     sandbox.drive(&[]).succeeded();
     assert_prompt(&sandbox, "maker_with_findings", "maker 1 2");
     assert_prompt(&sandbox, "reviewer_with_a_claimed_fix", "reviewer 1 2");
-    assert_prompt(&sandbox, "maker_after_a_rewind_with_probe_and_focus", "maker 1 3");
-    assert_prompt(&sandbox, "reviewer_without_the_wanted_probe", "reviewer 1 3");
+    assert_prompt(
+        &sandbox,
+        "maker_after_a_rewind_with_probe_and_focus",
+        "maker 1 3",
+    );
+    assert_prompt(
+        &sandbox,
+        "reviewer_without_the_wanted_probe",
+        "reviewer 1 3",
+    );
     assert_prompt(&sandbox, "maker_with_a_finding_set_aside", "maker 1 4");
-    sandbox.decide(&["resume", LOOP, "-m", "It matters.\nLook again."]).succeeded();
+    sandbox
+        .decide(&["resume", LOOP, "-m", "It matters.\nLook again."])
+        .succeeded();
     assert_prompt(&sandbox, "maker_sent_back_with_a_note", "maker 1 1+");
     assert_prompt(&sandbox, "maker_with_a_diagnosis", "maker 1 2+");
 }
@@ -162,7 +228,10 @@ fn findings_that_are_claimed_refuted_set_aside_and_taken_up_again() {
 fn failed_checks_and_a_reported_probe() {
     let arms = r#"'maker 1 3') answer PASS Done. 0.9 ', "probe": "round(2.5) gave 2", "findings": [{"status": "refuted", "text": "No fault"}]' ;;
         maker*) work ;;"#;
-    let sandbox = checked("echo try $LOOPDECK_ATTEMPT; [ $LOOPDECK_ATTEMPT = 3 ]", arms);
+    let sandbox = checked(
+        "echo try $LOOPDECK_ATTEMPT; [ $LOOPDECK_ATTEMPT = 3 ]",
+        arms,
+    );
     sandbox.drive(&[]).succeeded();
     assert_prompt(&sandbox, "maker_after_a_failed_check", "maker 1 2");
     assert_prompt(&sandbox, "maker_after_two_failed_checks", "maker 1 3");
@@ -173,7 +242,10 @@ fn failed_checks_and_a_reported_probe() {
 fn quick_tries_against_the_check_alone() {
     let arms = r#"maker*) work; echo >>"$HOME/made" ;;
         'reviewer 1 1') object '{"id": "F-1", "text": "It is wrong", "location": "tests/cart.py:3"}' ;;"#;
-    let sandbox = checked(r#"made=$(tr '\n' x <"$HOME/made"); echo $made; [ $made != xx ]"#, arms);
+    let sandbox = checked(
+        r#"made=$(tr '\n' x <"$HOME/made"); echo $made; [ $made != xx ]"#,
+        arms,
+    );
     sandbox.drive(&[]).succeeded();
     assert_prompt(&sandbox, "maker_first_quick_try", "maker 1 2");
     assert_prompt(&sandbox, "maker_second_quick_try", "maker 1 2+");
@@ -198,11 +270,15 @@ fn a_contract_and_a_deviation() {
         'maker 2 1') work; answer PASS Built. 0.9 ', "deviations": [{"criterion": "AC-2", "required": "It is fast.",
             "done": "It takes 2 s.", "why": "No index."}]' ;;"#;
     let sandbox = recorded(&["Agree\n- Contract: acceptance", "Build"], arms);
-    sandbox.drive(&["--goal", "It can be used"]).exited(3, "acceptance contract");
+    sandbox
+        .drive(&["--goal", "It can be used"])
+        .exited(3, "acceptance contract");
     assert_prompt(&sandbox, "maker_writes_a_contract", "maker 1 1");
     assert_prompt(&sandbox, "reviewer_of_a_contract", "reviewer 1 1");
     sandbox.decide(&["approve", "step/"]).succeeded();
-    eventually("the deviation's gate", || sandbox.calls("reviewer").len() == 2 && sandbox.gate_kinds() == "step");
+    eventually("the deviation's gate", || {
+        sandbox.calls("reviewer").len() == 2 && sandbox.gate_kinds() == "step"
+    });
     assert_prompt(&sandbox, "maker_with_a_contract", "maker 2 1");
     assert_prompt(&sandbox, "reviewer_of_a_deviation", "reviewer 2 1");
     sandbox.decide(&["approve", "step/"]).succeeded();
@@ -212,14 +288,20 @@ fn a_contract_and_a_deviation() {
 
 #[test]
 fn work_that_is_sent_back_or_edited_at_its_gate() {
-    let sandbox =
-        recorded(&["One"], r#"maker*) work; answer PASS Ready. 0.9 ', "needs_approval": "it drops a table"' ;;"#);
+    let sandbox = recorded(
+        &["One"],
+        r#"maker*) work; answer PASS Ready. 0.9 ', "needs_approval": "it drops a table"' ;;"#,
+    );
     sandbox.drive(&[]).exited(3, "step gate");
-    sandbox.decide(&["resume", LOOP, "-m", "Rename it instead"]).exited(3, "step gate");
+    sandbox
+        .decide(&["resume", LOOP, "-m", "Rename it instead"])
+        .exited(3, "step gate");
     assert_prompt(&sandbox, "maker_not_approved", "maker 1 1+");
     sandbox.write(sandbox.worktree().join("by-hand.txt"), "edited\n");
     sandbox.decide(&["approve", LOOP]).succeeded();
-    eventually("the node to be done again", || sandbox.calls("reviewer").len() == 3 && sandbox.gate_kinds() == "step");
+    eventually("the node to be done again", || {
+        sandbox.calls("reviewer").len() == 3 && sandbox.gate_kinds() == "step"
+    });
     assert_prompt(&sandbox, "maker_after_an_edit", "maker 1 1++");
 }
 
@@ -249,7 +331,11 @@ fn findings_that_earlier_runs_saw() {
     let arms = r#"maker*) answer PASS Looked. 0.9 ', "findings": [{"id": "T-1", "severity": "low", "text": "A typo", "location": "app.txt:1"},
         {"id": "T-2", "tag": "FLAKY", "text": "A slow test"}, {"id": "T-3", "text": "A dead link", "status": "fixed"}]' ;;"#;
     let sandbox = recorded(&["Look"], arms);
-    edit_loop(&sandbox, "domain: Tests\n", "domain: Tests\nremembers: findings\n");
+    edit_loop(
+        &sandbox,
+        "domain: Tests\n",
+        "domain: Tests\nremembers: findings\n",
+    );
     sandbox.drive(&[]).succeeded();
     sandbox.drive(&[]).succeeded();
     assert_prompt(&sandbox, "maker_with_remembered_findings", "maker 1 1+");
@@ -257,13 +343,17 @@ fn findings_that_earlier_runs_saw() {
 
 #[test]
 fn a_long_diff_and_a_long_list_of_findings_are_cut_short() {
-    let findings: Vec<_> = (1..=201).map(|number| format!(r#"{{"id": "N-{number}", "text": "t"}}"#)).collect();
+    let findings: Vec<_> = (1..=201)
+        .map(|number| format!(r#"{{"id": "N-{number}", "text": "t"}}"#))
+        .collect();
     let arms = format!(
         r#"maker*) cat "$HOME/big" >big.txt; echo last >last.txt; answer PASS Done. 0.9 ', "findings": [{}]' ;;"#,
         findings.join(", ")
     );
     let sandbox = recorded(&["One"], &arms);
-    let lines: String = (1..=2_100).map(|number| format!("{number:04} {}\n", "x".repeat(95))).collect();
+    let lines: String = (1..=2_100)
+        .map(|number| format!("{number:04} {}\n", "x".repeat(95)))
+        .collect();
     sandbox.write(sandbox.home.join("big"), lines);
     sandbox.drive(&[]).succeeded();
     assert_prompt(&sandbox, "reviewer_cut_short", "reviewer 1 1");
@@ -272,7 +362,10 @@ fn a_long_diff_and_a_long_list_of_findings_are_cut_short() {
 #[test]
 fn a_probe_of_the_reviewer() {
     let sandbox = recorded(&["One"], "");
-    sandbox.commit("Count to two\n\nThe rest was unused.", &[("app.txt", "one\ntwo\n")]);
+    sandbox.commit(
+        "Count to two\n\nThe rest was unused.",
+        &[("app.txt", "one\ntwo\n")],
+    );
     sandbox.loopdeck(&["probe", "HEAD", "-n", "2"]).succeeded();
     assert_prompt(&sandbox, "probe", "reviewer 0 1");
 }
@@ -280,7 +373,10 @@ fn a_probe_of_the_reviewer() {
 /// Resumes a watched run with an agent that only keeps its prompt.
 #[track_caller]
 fn assert_resume_prompt(sandbox: &Sandbox, name: &str, args: &[&str]) {
-    sandbox.script(sandbox.aside("bin/keeper"), r#"printf %s "$1" >"$HOME/told resume""#);
+    sandbox.script(
+        sandbox.aside("bin/keeper"),
+        r#"printf %s "$1" >"$HOME/told resume""#,
+    );
     sandbox.configure("resume_command = [\"keeper\"]");
     sandbox.decide(&[&["resume"], args].concat()).succeeded();
     assert_exact(name, &mask(sandbox, &told(sandbox, "resume")), &[]);
@@ -289,17 +385,33 @@ fn assert_resume_prompt(sandbox: &Sandbox, name: &str, args: &[&str]) {
 #[test]
 fn resuming_watched_runs() {
     let sandbox = fixture::release();
-    assert_resume_prompt(&sandbox, "resume_passed", &[WATCHED, "-m", "Put the test back"]);
+    assert_resume_prompt(
+        &sandbox,
+        "resume_passed",
+        &[WATCHED, "-m", "Put the test back"],
+    );
     assert_resume_prompt(&sandbox, "resume_halted", &[WATCHED_HALT]);
     assert_resume_prompt(&sandbox, "resume_rlcr", &[RLCR]);
-    assert_resume_prompt(&fixture::format_1(), "resume_rolled_back", &["LOOP-03/rolled-back"]);
+    assert_resume_prompt(
+        &fixture::format_1(),
+        "resume_rolled_back",
+        &["LOOP-03/rolled-back"],
+    );
 }
 
 #[test]
 fn resuming_a_watched_run_whose_loop_is_known() {
     let sandbox = recorded(&["One"], "");
-    for (name, run) in [("resume_bundled_loop", "LOOP-51/first"), ("resume_loop_in_a_file", "LOOP-70/first")] {
-        sandbox.run_on_branch(&format!("loop/{name}"), run, "HALTED-Timeout", &[("fix.txt", "fixed\n")]);
+    for (name, run) in [
+        ("resume_bundled_loop", "LOOP-51/first"),
+        ("resume_loop_in_a_file", "LOOP-70/first"),
+    ] {
+        sandbox.run_on_branch(
+            &format!("loop/{name}"),
+            run,
+            "HALTED-Timeout",
+            &[("fix.txt", "fixed\n")],
+        );
         assert_resume_prompt(&sandbox, name, &[run]);
     }
 }

@@ -8,8 +8,15 @@ use crate::support::{ESC, Pty, Sandbox, binary, eventually};
 const SIZES: [(u16, u16); 2] = [(80, 24), (160, 45)];
 
 /// What the console shows in place of something that it has yet to read.
-const BUSY: [&str; 7] =
-    ["reading…", "Reading…", "eading the diff…", "Reading the transcripts…", "Looking…", "Working…", "checking…"];
+const BUSY: [&str; 7] = [
+    "reading…",
+    "Reading…",
+    "eading the diff…",
+    "Reading the transcripts…",
+    "Looking…",
+    "Working…",
+    "checking…",
+];
 
 /// A console on the release's fixture.
 struct Tour {
@@ -22,7 +29,11 @@ struct Tour {
 impl Tour {
     fn start(sandbox: Sandbox, args: &[&str], size: (u16, u16)) -> Self {
         let console = Pty::start(&sandbox, binary(), args, size.0, size.1);
-        let mut tour = Self { console, sandbox, size };
+        let mut tour = Self {
+            console,
+            sandbox,
+            size,
+        };
         // The spend and the digest are read apart from the runs, and each adds to the header.
         tour.press("", "today $");
         tour.press("4", "behind");
@@ -34,7 +45,9 @@ impl Tour {
     #[track_caller]
     fn press(&mut self, keys: &str, then: &str) {
         self.console.send(keys);
-        self.console.wait(then, |screen| screen.contains(then) && !BUSY.iter().any(|text| screen.contains(text)));
+        self.console.wait(then, |screen| {
+            screen.contains(then) && !BUSY.iter().any(|text| screen.contains(text))
+        });
     }
 
     #[track_caller]
@@ -42,9 +55,16 @@ impl Tour {
         self.press(keys, then);
         let screen = self.console.seen().parser.screen().clone();
         let (width, height) = self.size;
-        let rows: Vec<_> = screen.rows(0, width).map(|row| row.trim_end().to_owned()).collect();
+        let rows: Vec<_> = screen
+            .rows(0, width)
+            .map(|row| row.trim_end().to_owned())
+            .collect();
         let text = mask(&self.sandbox, &rows.join("\n"));
-        assert_filtered(&format!("screens/{name}_{width}x{height}"), &text, &[QUESTION_ID]);
+        assert_filtered(
+            &format!("screens/{name}_{width}x{height}"),
+            &text,
+            &[QUESTION_ID],
+        );
     }
 
     #[track_caller]
@@ -128,7 +148,11 @@ fn the_tabs_of_a_run() {
             tour.select(word);
             tour.snapshot(&format!("{name}_overview"), "\r", "[Overview");
             for tab in ["Nodes", "Findings", "Trace", "Files"] {
-                tour.snapshot(&format!("{name}_{}", tab.to_lowercase()), "l", &format!("[{tab}"));
+                tour.snapshot(
+                    &format!("{name}_{}", tab.to_lowercase()),
+                    "l",
+                    &format!("[{tab}"),
+                );
             }
             tour.leave("esc back");
         }
@@ -140,7 +164,11 @@ fn the_tabs_of_a_run() {
 #[test]
 fn runs_in_other_states() {
     in_each_size(|tour| {
-        for (name, word) in [("parallel", "LOOP-62"), ("rlcr", "rlcr"), ("interrupted", INTERRUPTED)] {
+        for (name, word) in [
+            ("parallel", "LOOP-62"),
+            ("rlcr", "rlcr"),
+            ("interrupted", INTERRUPTED),
+        ] {
             tour.select(word);
             tour.snapshot(&format!("{name}_overview"), "\r", "[Overview");
             tour.leave("esc back");
@@ -213,7 +241,11 @@ fn the_launcher_and_the_palette() {
         tour.dialog("palette", ":", "enter run");
         tour.snapshot("launcher_list", "n", "LOOP-51");
         tour.press("51\r", "what it should do this time");
-        tour.snapshot("launcher_form", "An empty cart shows a negative total", "negative total");
+        tour.snapshot(
+            "launcher_form",
+            "An empty cart shows a negative total",
+            "negative total",
+        );
     });
 }
 
@@ -221,7 +253,9 @@ fn the_launcher_and_the_palette() {
 fn several_repositories() {
     for size in SIZES {
         let sandbox = fixture::release();
-        sandbox.git("init -q -b main ../billing && git -C ../billing commit -q --allow-empty -m Start");
+        sandbox.git(
+            "init -q -b main ../billing && git -C ../billing commit -q --allow-empty -m Start",
+        );
         let mut tour = Tour::start(sandbox, &[".", "../billing"], size);
         tour.snapshot("two_repositories", "", "In the last");
         tour.dialog("repository_picker", "R", "enter choose");
