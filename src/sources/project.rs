@@ -1,75 +1,142 @@
-//! Proposes a project's setup and check from its lockfile. Nothing here runs them.
+//! Proposes a project's setup and check commands from its lockfile. Nothing here runs them.
 
 use std::path::Path;
 
 use super::files::Store;
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Proposal {
-    /// The file that it was taken from.
+pub struct ProposedCommands {
+    /// The name of the file from which the commands were inferred.
     pub source: &'static str,
     pub setup: Option<String>,
     pub check: Option<String>,
 }
 
-/// A lockfile, the command that installs exactly what it names, and the one that runs the tests.
-const KINDS: [(&str, &str, &str); 15] = [
-    ("Cargo.lock", "cargo fetch --locked", "cargo test --locked"),
-    ("go.sum", "go mod download", "go test ./..."),
-    ("uv.lock", "uv sync --locked", "uv run pytest"),
-    ("poetry.lock", "poetry install", "poetry run pytest"),
-    ("Pipfile.lock", "pipenv sync --dev", "pipenv run pytest"),
-    ("Gemfile.lock", "bundle install", "bundle exec rake"),
-    ("composer.lock", "composer install", "vendor/bin/phpunit"),
-    ("mix.lock", "mix deps.get", "mix test"),
-    (
-        "pnpm-lock.yaml",
-        "pnpm install --frozen-lockfile",
-        "pnpm test",
-    ),
-    ("yarn.lock", "yarn install --frozen-lockfile", "yarn test"),
-    ("bun.lock", "bun install --frozen-lockfile", "bun run test"),
-    ("bun.lockb", "bun install --frozen-lockfile", "bun run test"),
-    ("package-lock.json", "npm ci", "npm test"),
+struct PackageManager {
+    /// The file at the top of a project that shows this package manager to be in use.
+    file: &'static str,
+    /// The command that installs exactly what the lockfile names.
+    install: Option<&'static str>,
+    test: &'static str,
+}
+
+/// The first of these whose file the project has is used.
+const PACKAGE_MANAGERS: &[PackageManager] = &[
+    PackageManager {
+        file: "Cargo.lock",
+        install: Some("cargo fetch --locked"),
+        test: "cargo test --locked",
+    },
+    PackageManager {
+        file: "go.sum",
+        install: Some("go mod download"),
+        test: "go test ./...",
+    },
+    PackageManager {
+        file: "uv.lock",
+        install: Some("uv sync --locked"),
+        test: "uv run pytest",
+    },
+    PackageManager {
+        file: "poetry.lock",
+        install: Some("poetry install"),
+        test: "poetry run pytest",
+    },
+    PackageManager {
+        file: "Pipfile.lock",
+        install: Some("pipenv sync --dev"),
+        test: "pipenv run pytest",
+    },
+    PackageManager {
+        file: "Gemfile.lock",
+        install: Some("bundle install"),
+        test: "bundle exec rake",
+    },
+    PackageManager {
+        file: "composer.lock",
+        install: Some("composer install"),
+        test: "vendor/bin/phpunit",
+    },
+    PackageManager {
+        file: "mix.lock",
+        install: Some("mix deps.get"),
+        test: "mix test",
+    },
+    PackageManager {
+        file: "pnpm-lock.yaml",
+        install: Some("pnpm install --frozen-lockfile"),
+        test: "pnpm test",
+    },
+    PackageManager {
+        file: "yarn.lock",
+        install: Some("yarn install --frozen-lockfile"),
+        test: "yarn test",
+    },
+    PackageManager {
+        file: "bun.lock",
+        install: Some("bun install --frozen-lockfile"),
+        test: "bun run test",
+    },
+    PackageManager {
+        file: "bun.lockb",
+        install: Some("bun install --frozen-lockfile"),
+        test: "bun run test",
+    },
+    PackageManager {
+        file: "package-lock.json",
+        install: Some("npm ci"),
+        test: "npm test",
+    },
     // Libraries often keep no lockfile.
-    ("Cargo.toml", "", "cargo test"),
-    ("go.mod", "", "go test ./..."),
+    PackageManager {
+        file: "Cargo.toml",
+        install: None,
+        test: "cargo test",
+    },
+    PackageManager {
+        file: "go.mod",
+        install: None,
+        test: "go test ./...",
+    },
 ];
 
-/// From the files of a commit, since a fresh worktree has no others.
-pub fn propose(files: &impl Store) -> Option<Proposal> {
-    let top = files.list(Path::new("")).ok()?;
-    let has = |name: &str| top.iter().any(|entry| entry.path == Path::new(name));
-    let (source, setup, check) = KINDS.into_iter().find(|(name, ..)| has(name))?;
-    // Yarn 2 renamed the option, and is known by this file.
-    let setup = if source == "yarn.lock" && has(".yarnrc.yml") {
-        "yarn install --immutable"
-    } else {
-        setup
-    };
-    let steps = has(".gitmodules")
-        .then_some("git submodule update --init --recursive")
-        .into_iter()
-        .chain([setup]);
-    let setup = steps
-        .filter(|step| !step.is_empty())
-        .collect::<Vec<_>>()
-        .join(" && ");
-    let is_node = ["pnpm", "yarn", "bun", "npm"]
+/// Proposes the commands for a project, if it uses a known package manager.
+///
+/// `files` should be those of a commit, since a fresh worktree has no others.
+pub fn propose(files: &impl Store) -> Option<ProposedCommands> {
+    let entries = files.list(Path::new("")).ok()?;
+    let has_file = |name: &str| entries.iter().any(|entry| entry.path == Path::new(name));
+    let manager = PACKAGE_MANAGERS
         .iter()
-        .any(|tool| check.starts_with(tool));
-    let check = (!is_node || has_test_script(files)).then(|| check.into());
-    Some(Proposal {
-        source,
-        setup: Some(setup).filter(|setup| !setup.is_empty()),
-        check,
+        .find(|manager| has_file(manager.file))?;
+
+    let mut setup_steps = Vec::new();
+    if has_file(".gitmodules") {
+        setup_steps.push("git submodule update --init --recursive");
+    }
+    if manager.file == "yarn.lock" && has_file(".yarnrc.yml") {
+        // This file marks Yarn 2 or later, which has another name for `--frozen-lockfile`.
+        setup_steps.push("yarn install --immutable");
+    } else if let Some(install) = manager.install {
+        setup_steps.push(install);
+    }
+
+    let needs_test_script = ["pnpm", "yarn", "bun", "npm"]
+        .iter()
+        .any(|program| manager.test.starts_with(program));
+    let can_test = !needs_test_script || has_test_script(files);
+
+    Some(ProposedCommands {
+        source: manager.file,
+        setup: (!setup_steps.is_empty()).then(|| setup_steps.join(" && ")),
+        check: can_test.then(|| manager.test.into()),
     })
 }
 
-/// `npm init` writes one that only fails.
+/// Returns whether `package.json` has a real test script. `npm init` writes one that only fails.
 fn has_test_script(files: &impl Store) -> bool {
-    let package = files.text(Path::new("package.json")).unwrap_or_default();
-    let package: serde_json::Value = serde_json::from_str(&package).unwrap_or_default();
+    let text = files.text(Path::new("package.json")).unwrap_or_default();
+    let package: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
     package["scripts"]["test"]
         .as_str()
         .is_some_and(|script| !script.contains("no test specified"))

@@ -1,15 +1,22 @@
-//! Classifies a verdict's words, and picks the run's verdict among several statements.
+//! Classifies the words of a verdict, such as `PASS WITH NOTES` or `HALTED-Timeout`.
 //!
-//! The worst fault is to show a pass that the run did not claim, so every doubt goes the other way.
+//! The worst fault is to show a pass that the run did not claim, so every doubt counts against a
+//! pass.
 
-use super::values::{Key, falls_short, has_any, is_any, words};
-use crate::model::{NodeState, Outcome, Verdict};
+use std::iter;
 
-const PASS: &[&str] = &["pass", "passed", "converged", "success", "succeeded"];
-const FAIL: &[&str] = &["fail", "failed", "fails", "failing", "failure"];
-/// A reviewer's objections, which a later round may have answered.
-const OBJECTION: &[&str] = &["revise", "reject", "rejected"];
-const HALT: &[&str] = &[
+use super::numbers::has_partial_count;
+use super::text::{LabelKey, before_first, first_word_is_one_of, has_any_word, is_one_of, words};
+use crate::model::{NodeState, Outcome};
+
+const PASS_WORDS: &[&str] = &["pass", "passed", "converged", "success", "succeeded"];
+
+const FAIL_WORDS: &[&str] = &["fail", "failed", "fails", "failing", "failure"];
+
+/// A reviewer objects with these words. Unlike a failure, a later round may have answered that.
+const OBJECTION_WORDS: &[&str] = &["revise", "reject", "rejected"];
+
+const HALT_WORDS: &[&str] = &[
     "halt",
     "halted",
     "blocked",
@@ -17,7 +24,9 @@ const HALT: &[&str] = &[
     "stopped",
     "suspended",
 ];
-const PARTLY: &[&str] = &[
+
+/// These words limit a pass, as in `CONDITIONAL PASS`.
+const PARTIAL_WORDS: &[&str] = &[
     "conditional",
     "conditionally",
     "partial",
@@ -26,11 +35,27 @@ const PARTLY: &[&str] = &[
     "provisional",
     "soft",
 ];
-const HEDGE: &[&str] = &[
+
+/// These words limit a pass if its remarks start with one, as in `PASS, pending CI`.
+const HEDGE_WORDS: &[&str] = &[
     "with", "but", "except", "pending", "only", "subject", "for", "unless", "if", "assuming",
     "although", "though", "however",
 ];
-const DENIAL: &[&str] = &[
+
+/// These words limit a pass anywhere in its remarks, as in `PASS — 2 tests still failing`.
+const RESERVATION_WORDS: &[&str] = &[
+    "failing",
+    "but",
+    "except",
+    "pending",
+    "caveat",
+    "caveats",
+    "unverified",
+    "untested",
+];
+
+/// These words show that no pass is claimed, as in `PASS not reached` or `Pass rate 97%`.
+const DENIAL_WORDS: &[&str] = &[
     "not",
     "never",
     "cannot",
@@ -50,7 +75,21 @@ const DENIAL: &[&str] = &[
     "criteria",
     "threshold",
 ];
-const UNDER_WAY: &[&str] = &[
+
+/// These words show that a sentence is about the past, as in `Round 1 was a FAIL`.
+const PAST_WORDS: &[&str] = &[
+    "round",
+    "earlier",
+    "initial",
+    "initially",
+    "previous",
+    "previously",
+    "before",
+    "baseline",
+    "first",
+];
+
+const RUNNING_WORDS: &[&str] = &[
     "running",
     "started",
     "continue",
@@ -60,341 +99,337 @@ const UNDER_WAY: &[&str] = &[
     "active",
     "inprogress",
 ];
-const NOT_BEGUN: &[&str] = &["pending", "tbd", "todo", "queued", "draft"];
 
-/// A verdict's label proper, and the remarks after it.
-fn head_and_tail(text: &str) -> (&str, &str) {
-    let lower = text.to_ascii_lowercase();
-    let marks = [
-        "—",
-        "–",
-        " - ",
-        " -- ",
-        ". ",
-        "(",
-        ";",
-        ",",
-        " with confidence",
-        " at confidence",
-        " confidence",
-    ];
-    text.split_at(
-        marks
-            .iter()
-            .filter_map(|mark| lower.find(mark))
-            .filter(|at| *at > 0)
-            .min()
-            .unwrap_or(text.len()),
-    )
+const PENDING_WORDS: &[&str] = &["pending", "tbd", "todo", "queued", "draft"];
+
+/// Each of these ends a verdict's headline and starts its remarks.
+const REMARK_STARTS: [&str; 11] = [
+    "—",
+    "–",
+    " - ",
+    " -- ",
+    ". ",
+    "(",
+    ";",
+    ",",
+    " with confidence",
+    " at confidence",
+    " confidence",
+];
+
+/// Splits a verdict into its headline and the remarks after it. `PASS WITH NOTES (see below)` has
+/// the headline `PASS WITH NOTES `.
+fn split_off_remarks(verdict: &str) -> (&str, &str) {
+    let lowercase = verdict.to_ascii_lowercase();
+    let remarks_start = REMARK_STARTS
+        .iter()
+        .filter_map(|mark| lowercase.find(mark))
+        .filter(|offset| *offset > 0)
+        .min();
+    verdict.split_at(remarks_start.unwrap_or(verdict.len()))
 }
 
-/// Words such as `in progress`, which say that there is no verdict yet.
+/// Returns whether the text says that there is no verdict yet, as `in progress` or `none` does.
 pub fn is_unfinished(text: &str) -> bool {
     matches!(node_state(text), NodeState::Running | NodeState::Pending)
-        || matches!(&*Key::of(text), "na" | "none" | "noneyet")
+        || matches!(LabelKey::of(text).as_str(), "na" | "none" | "noneyet")
         || words(text).next().is_none()
 }
 
-pub fn classify(text: &str) -> Outcome {
-    let (head, tail) = head_and_tail(text);
-    // `Passed: 12` and `Pass 2 of 3` count something.
-    let is_tally = falls_short(head)
-        || head
-            .split_once(':')
-            .is_some_and(|(_, count)| count.trim().parse::<u32>().is_ok());
-    let head: Vec<_> = words(head)
+/// Returns whether the verdict is a reviewer's objection, such as `REVISE`.
+pub fn is_objection(verdict: &str) -> bool {
+    let (headline, _) = split_off_remarks(verdict);
+    has_any_word(headline, OBJECTION_WORDS)
+}
+
+/// Classifies a verdict. Its first word sets the outcome, and the rest can only make a pass worse.
+///
+/// | Verdict                         | Outcome     |
+/// |---------------------------------|-------------|
+/// | `PASS — 12 passed, 0 failed`    | `Pass`      |
+/// | `PASS-NO-LOAD-TEST`             | `Qualified` |
+/// | `PASS (tests FAIL)`, `all good` | `Unclear`   |
+/// | `REVISE`, `did not pass`        | `Fail`      |
+/// | `HALTED-Rate Limit`             | `Halted`    |
+pub fn classify(verdict: &str) -> Outcome {
+    let (headline, remarks) = split_off_remarks(verdict);
+    let headline_words: Vec<_> = words(headline)
         .filter(|word| word.starts_with(char::is_alphabetic))
         .collect();
-    let [first, rest @ ..] = &head[..] else {
+    let [first, later_words @ ..] = &headline_words[..] else {
         return Outcome::Unclear;
     };
-    let follows = |list| rest.iter().any(|word| is_any(word, list));
-    if is_any(first, HALT) {
+    let is_followed_by = |list| later_words.iter().any(|word| is_one_of(word, list));
+
+    if is_one_of(first, HALT_WORDS) {
         return Outcome::Halted;
     }
-    if is_any(first, FAIL) || is_any(first, OBJECTION) {
+    if is_one_of(first, FAIL_WORDS) || is_one_of(first, OBJECTION_WORDS) {
         // `FAIL | PASS | HALTED` is the template, left unfilled.
-        return if text.contains('|') && follows(PASS) {
-            Outcome::Unclear
-        } else {
-            Outcome::Fail
-        };
+        if verdict.contains('|') && is_followed_by(PASS_WORDS) {
+            return Outcome::Unclear;
+        }
+        return Outcome::Fail;
     }
-    let negated = is_any(first, &["not", "no", "did"]) && follows(PASS);
-    // One of the protocol's classes, such as `Tool Failure`.
-    let is_class = matches!(rest, [word] if word.eq_ignore_ascii_case("failure"))
-        && !is_any(first, PASS)
-        && !is_any(first, &["no"]);
-    if negated || is_class {
-        return if shouts(tail, HALT) {
-            Outcome::Halted
-        } else {
-            Outcome::Fail
-        };
+
+    let is_negated_pass = is_one_of(first, &["not", "no", "did"]) && is_followed_by(PASS_WORDS);
+    if is_negated_pass || is_failure_class(&headline_words) {
+        if mentions_in_capitals(remarks, HALT_WORDS) {
+            return Outcome::Halted;
+        }
+        return Outcome::Fail;
     }
-    let partly = is_any(first, PARTLY) && follows(PASS);
-    if !(partly || is_any(first, PASS)) {
+
+    let is_partial_pass = is_one_of(first, PARTIAL_WORDS) && is_followed_by(PASS_WORDS);
+    if !is_partial_pass && !is_one_of(first, PASS_WORDS) {
         return Outcome::Unclear;
     }
-    let refused = matches!(rest, [.., last] if last.eq_ignore_ascii_case("no"))
-        || text.contains(['?', '❌'])
-        || text.starts_with("~~");
-    if refused
-        || is_tally
-        || [FAIL, OBJECTION, HALT, DENIAL].into_iter().any(follows)
-        || tail_contradicts(tail)
+
+    let is_contradicted = [FAIL_WORDS, OBJECTION_WORDS, HALT_WORDS, DENIAL_WORDS]
+        .into_iter()
+        .any(is_followed_by);
+    if is_contradicted
+        || is_taken_back(verdict, later_words)
+        || is_count(headline)
+        || remarks_contradict_pass(remarks)
     {
         return Outcome::Unclear;
     }
-    let is_score = words(tail)
-        .nth(1)
-        .is_some_and(|word| word.eq_ignore_ascii_case("confidence"));
-    let hedged = !is_score
-        && words(tail)
-            .next()
-            .is_some_and(|word| is_any(word, HEDGE) || is_any(word, PARTLY));
-    let has_footnote = text.matches('*').count() == 1;
-    if hedged || has_footnote || has_reservation(tail) || !rest.is_empty() {
+
+    let has_footnote = verdict.matches('*').count() == 1;
+    if !later_words.is_empty() || has_footnote || remarks_limit_pass(remarks) {
         Outcome::Qualified
     } else {
         Outcome::Pass
     }
 }
 
-/// The words of `list` in the text, except those that a `0` or a `no` takes back.
-fn mentions<'t>(text: &'t str, list: &'t [&str]) -> impl Iterator<Item = &'t str> {
-    let pairs = [""].into_iter().chain(words(text)).zip(words(text));
-    pairs
-        .filter(|(before, word)| {
-            is_any(word, list) && !is_any(before, &["0", "no", "zero", "none"])
-        })
+/// Returns whether the headline is one of the protocol's classes of failure, such as `Tool
+/// Failure`.
+fn is_failure_class(headline_words: &[&str]) -> bool {
+    let [kind, noun] = headline_words else {
+        return false;
+    };
+    noun.eq_ignore_ascii_case("failure")
+        && !is_one_of(kind, PASS_WORDS)
+        && !kind.eq_ignore_ascii_case("no")
+}
+
+/// Returns whether a pass is questioned or struck out, as in `PASS?`, `PASS: no` or `~~PASS~~`.
+fn is_taken_back(verdict: &str, later_words: &[&str]) -> bool {
+    matches!(later_words, [.., last] if last.eq_ignore_ascii_case("no"))
+        || verdict.contains(['?', '❌'])
+        || verdict.starts_with("~~")
+}
+
+/// Returns whether the headline only counts something, as `Passed: 12` and `Pass 2 of 3` do.
+fn is_count(headline: &str) -> bool {
+    has_partial_count(headline)
+        || headline
+            .split_once(':')
+            .is_some_and(|(_, count)| count.trim().parse::<u32>().is_ok())
+}
+
+fn remarks_contradict_pass(remarks: &str) -> bool {
+    // An objection in brackets is history: `PASS (review said REVISE, since fixed)`.
+    let before_brackets = before_first(remarks, '(');
+    mentions_in_capitals(remarks, FAIL_WORDS)
+        || mentions_in_capitals(remarks, HALT_WORDS)
+        || mentions_in_capitals(before_brackets, OBJECTION_WORDS)
+        || first_word_is_one_of(remarks, DENIAL_WORDS)
+}
+
+fn remarks_limit_pass(remarks: &str) -> bool {
+    let mut remark_words = words(remarks);
+    let starts_with_hedge = remark_words
+        .next()
+        .is_some_and(|word| is_one_of(word, HEDGE_WORDS) || is_one_of(word, PARTIAL_WORDS));
+    // The `with` in `PASS with confidence 0.9` is no hedge.
+    let gives_score = remark_words
+        .next()
+        .is_some_and(|word| word.eq_ignore_ascii_case("confidence"));
+
+    (starts_with_hedge && !gives_score) || mentions(remarks, RESERVATION_WORDS).next().is_some()
+}
+
+/// Returns the words of the text that are in `list`, except after a negation, as in `0 failed`.
+fn mentions<'a>(text: &'a str, list: &'a [&str]) -> impl Iterator<Item = &'a str> {
+    const NEGATIONS: &[&str] = &["0", "no", "zero", "none"];
+
+    let previous_words = iter::once("").chain(words(text));
+    previous_words
+        .zip(words(text))
+        .filter(|(previous, word)| is_one_of(word, list) && !is_one_of(previous, NEGATIONS))
         .map(|(_, word)| word)
 }
 
-/// In prose, only capitals make a verdict.
-fn shouts(text: &str, list: &[&str]) -> bool {
+/// In prose only a word in capitals is a verdict: `FAIL` is one, and `a test may fail` has none.
+fn mentions_in_capitals(text: &str, list: &[&str]) -> bool {
     mentions(text, list).any(|word| !word.contains(char::is_lowercase))
 }
 
-fn has_reservation(tail: &str) -> bool {
-    const RESERVATIONS: &[&str] = &[
-        "failing",
-        "but",
-        "except",
-        "pending",
-        "caveat",
-        "caveats",
-        "unverified",
-        "untested",
-    ];
-    mentions(tail, RESERVATIONS).next().is_some()
+/// Where a line of prose stands in its report.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ProseContext {
+    /// The line is under a heading such as `## Verdict`, so it is about the whole run.
+    UnderVerdictHeading,
+    Elsewhere,
 }
 
-/// The failure that a line of prose states of the whole, unless it tells of an earlier one.
-pub fn denial_in_prose(line: &str, under_verdict: bool) -> Option<&str> {
-    const EARLIER: &[&str] = &[
-        "round",
-        "earlier",
-        "initial",
-        "initially",
-        "previous",
-        "previously",
-        "before",
-        "baseline",
-        "first",
-    ];
-    let at = line.find("FAIL").or_else(|| line.find("HALTED"))?;
-    let is_past = words(&line[..at])
+/// Returns the line from its `FAIL` or `HALTED` onward, if it says that the whole run failed.
+///
+/// `Verdict revised to FAIL after the rerun` says so, and `Round 1 was a FAIL` does not.
+pub fn failure_in_prose(line: &str, context: ProseContext) -> Option<&str> {
+    let start = line.find("FAIL").or_else(|| line.find("HALTED"))?;
+    let (before, failure) = line.split_at(start);
+
+    let follows_past_tense = words(before)
         .last()
-        .is_some_and(|word| is_any(word, &["was", "were", "from"]))
-        || has_any(line, EARLIER);
-    let is_of_whole = under_verdict || has_any(line, &["verdict", "overall"]);
-    (is_of_whole && !is_past && (shouts(line, FAIL) || shouts(line, HALT))).then(|| &line[at..])
+        .is_some_and(|word| is_one_of(word, &["was", "were", "from"]));
+    if follows_past_tense || has_any_word(line, PAST_WORDS) {
+        return None;
+    }
+    if context == ProseContext::Elsewhere && !has_any_word(line, &["verdict", "overall"]) {
+        return None;
+    }
+
+    let is_failure =
+        mentions_in_capitals(line, FAIL_WORDS) || mentions_in_capitals(line, HALT_WORDS);
+    is_failure.then_some(failure)
 }
 
-/// An objection in brackets is history.
-fn tail_contradicts(tail: &str) -> bool {
-    let unbracketed = tail.split('(').next().unwrap_or_default();
-    shouts(tail, FAIL)
-        || shouts(tail, HALT)
-        || shouts(unbracketed, OBJECTION)
-        || words(tail).next().is_some_and(|word| is_any(word, DENIAL))
-}
-
-/// A checkpoint exists because its node ran, so only words to the contrary make it anything else.
+/// Classifies a node's result, such as `complete`, `in_progress` or `Tool Failure`.
+///
+/// A checkpoint exists because its node ran, so the node is done unless the words say otherwise.
 pub fn node_state(result: &str) -> NodeState {
-    let mut leading = words(result);
-    let (first, second) = (
-        leading.next().unwrap_or_default(),
-        leading.next().unwrap_or_default(),
-    );
-    let pair = |a: &str, b: &str| first.eq_ignore_ascii_case(a) && second.eq_ignore_ascii_case(b);
-    let failure_class = is_any(first, &["error", "timeout"])
-        || pair("rate", "limit")
-        || pair("context", "overflow")
-        || pair("model", "hallucination");
-    if is_any(first, &["skip", "skipped", "na"]) || pair("n", "a") || pair("not", "applicable") {
+    let mut result_words = words(result);
+    let first = result_words.next().unwrap_or_default();
+    let second = result_words.next().unwrap_or_default();
+    let starts_with = |phrase: [&str; 2]| {
+        first.eq_ignore_ascii_case(phrase[0]) && second.eq_ignore_ascii_case(phrase[1])
+    };
+
+    if is_one_of(first, &["skip", "skipped", "na"])
+        || starts_with(["n", "a"])
+        || starts_with(["not", "applicable"])
+    {
         NodeState::Skipped
-    } else if is_any(first, UNDER_WAY) || pair("in", "progress") {
+    } else if is_one_of(first, RUNNING_WORDS) || starts_with(["in", "progress"]) {
         NodeState::Running
-    } else if is_any(first, NOT_BEGUN) || pair("not", "started") || pair("not", "run") {
+    } else if is_one_of(first, PENDING_WORDS)
+        || starts_with(["not", "started"])
+        || starts_with(["not", "run"])
+    {
         NodeState::Pending
-    } else if failure_class || classify(result).denies_pass() {
+    } else if is_one_of(first, &["error", "timeout"])
+        || starts_with(["rate", "limit"])
+        || starts_with(["context", "overflow"])
+        || starts_with(["model", "hallucination"])
+        || classify(result).denies_pass()
+    {
         NodeState::Failed
     } else {
         NodeState::Done
     }
 }
 
-/// How far a statement's label and position make it the verdict of the whole.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Weight {
-    /// Of some part, as in `Test result:`. It can cast doubt on a pass, and never grant one.
-    Partial,
-    /// A `Verdict:` line under some other heading.
-    Section,
-    Status,
-    Verdict,
-    Final,
-}
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Statement {
-    pub weight: Weight,
-    pub verdict: Verdict,
-}
-
-/// The weightiest statement, made `unclear` where it claims a pass that another denies.
-pub fn settle<'a>(statements: impl Iterator<Item = &'a Statement> + Clone) -> Option<Verdict> {
-    let top = statements.clone().map(|statement| statement.weight).max()?;
-    // A final verdict supersedes plain ones, which are earlier rounds'.
-    let standing = statements.filter(|statement| {
-        !(top == Weight::Final && matches!(statement.weight, Weight::Verdict | Weight::Section))
-    });
-    let all = |weight| {
-        standing
-            .clone()
-            .filter(move |said| said.weight == weight)
-            .map(|said| &said.verdict)
-    };
-    let denial = standing.clone().find(|said| {
-        let answered =
-            said.weight < top && has_any(head_and_tail(&said.verdict.words).0, OBJECTION);
-        said.verdict.outcome.denies_pass() && !answered
-    });
-    let pass = all(top).find(|verdict| verdict.outcome.claims_pass());
-    match (pass, denial) {
-        (Some(pass), Some(denial)) => Some(Verdict {
-            words: format!("{} / {}", denial.verdict.words, pass.words),
-            outcome: Outcome::Unclear,
-            ..denial.verdict.clone()
-        }),
-        _ if top == Weight::Partial => None,
-        _ => all(top).min_by_key(|verdict| verdict.outcome).cloned(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use Outcome::*;
+    use super::{classify, node_state};
+    use crate::model::{NodeState, Outcome};
+
+    #[track_caller]
+    fn assert_outcome(outcome: Outcome, verdicts: &[&str]) {
+        for verdict in verdicts {
+            assert_eq!(classify(verdict), outcome, "{verdict}");
+        }
+    }
 
     #[test]
-    fn words_are_classified() {
-        let cases: &[(Outcome, &[&str])] = &[
-            (
-                Pass,
-                &[
-                    "PASS",
-                    "pass",
-                    "✅ PASS",
-                    "CONVERGED",
-                    "Passed.",
-                    "PASS — 12 passed, 0 failed",
-                    "PASS 10/10",
-                ],
-            ),
-            (
-                Pass,
-                &[
-                    "PASS (review said REVISE, since fixed)",
-                    "PASS with confidence 0.9",
-                ],
-            ),
-            (
-                Qualified,
-                &[
-                    "PASS-NO-LOAD-TEST",
-                    "PASS WITH NOTES",
-                    "pass_with_debt",
-                    "CONDITIONAL PASS",
-                ],
-            ),
-            (
-                Qualified,
-                &[
-                    "PASS (with caveats)",
-                    "PASS, pending CI",
-                    "CONVERGED for the local surface",
-                    "PASS*",
-                    "PASS — 2 tests still failing",
-                ],
-            ),
-            (
-                Fail,
-                &[
-                    "FAIL",
-                    "FAIL-WITH-ARTIFACT",
-                    "REVISE",
-                    "REJECT-PASS / ACCEPT-HALT",
-                    "NOT PASS",
-                    "did not pass",
-                ],
-            ),
-            (
-                Halted,
-                &[
-                    "HALTED-Rate Limit",
-                    "HALTED_PRECONDITION",
-                    "BLOCKED-ON-REVIEW — no code yet",
-                    "halted",
-                ],
-            ),
-            (
-                Unclear,
-                &[
-                    "",
-                    "looks good",
-                    "PASS / FAIL",
-                    "PASS | FAIL | HALTED-<class>",
-                    "PASS?",
-                    "PASS: no",
-                ],
-            ),
-            (
-                Unclear,
-                &[
-                    "PASS not reached",
-                    "PASS for lint; REVISE for the rest",
-                    "PASS (tests FAIL)",
-                    "~~PASS~~ FAIL",
-                ],
-            ),
-            (
-                Unclear,
-                &[
-                    "Pass rate 97%",
-                    "PASSWORD leak found",
-                    "BYPASS",
-                    "PASS (not verified)",
-                ],
-            ),
-        ];
-        for (outcome, texts) in cases {
-            for text in *texts {
-                assert_eq!(classify(text), *outcome, "{text}");
-            }
-        }
+    fn plain_passes() {
+        assert_outcome(
+            Outcome::Pass,
+            &[
+                "PASS",
+                "pass",
+                "✅ PASS",
+                "CONVERGED",
+                "Passed.",
+                "PASS — 12 passed, 0 failed",
+                "PASS 10/10",
+                "PASS (review said REVISE, since fixed)",
+                "PASS with confidence 0.9",
+            ],
+        );
+    }
+
+    #[test]
+    fn qualified_passes() {
+        assert_outcome(
+            Outcome::Qualified,
+            &[
+                "PASS-NO-LOAD-TEST",
+                "PASS WITH NOTES",
+                "pass_with_debt",
+                "CONDITIONAL PASS",
+                "PASS (with caveats)",
+                "PASS, pending CI",
+                "CONVERGED for the local surface",
+                "PASS*",
+                "PASS — 2 tests still failing",
+            ],
+        );
+    }
+
+    #[test]
+    fn failures() {
+        assert_outcome(
+            Outcome::Fail,
+            &[
+                "FAIL",
+                "FAIL-WITH-ARTIFACT",
+                "REVISE",
+                "REJECT-PASS / ACCEPT-HALT",
+                "NOT PASS",
+                "did not pass",
+            ],
+        );
+    }
+
+    #[test]
+    fn halts() {
+        assert_outcome(
+            Outcome::Halted,
+            &[
+                "HALTED-Rate Limit",
+                "HALTED_PRECONDITION",
+                "BLOCKED-ON-REVIEW — no code yet",
+                "halted",
+            ],
+        );
+    }
+
+    #[test]
+    fn doubtful_words_are_unclear() {
+        assert_outcome(
+            Outcome::Unclear,
+            &[
+                "",
+                "looks good",
+                "PASS / FAIL",
+                "PASS | FAIL | HALTED-<class>",
+                "PASS?",
+                "PASS: no",
+                "PASS not reached",
+                "PASS for lint; REVISE for the rest",
+                "PASS (tests FAIL)",
+                "~~PASS~~ FAIL",
+                "Pass rate 97%",
+                "PASSWORD leak found",
+                "BYPASS",
+                "PASS (not verified)",
+            ],
+        );
     }
 
     #[test]

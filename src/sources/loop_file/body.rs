@@ -1,33 +1,44 @@
-//! A loop file's sections: its nodes, their bullets, and its exit criteria.
+//! Reads the body of a loop file: the list of nodes, each node's spec, and the exit criteria.
+//!
+//! ```text
+//! # Execution DAG
+//! 1. Map — find the entry points.
+//! 2. [P] Scan
+//!
+//! # Node Specs
+//! ### Node 1 — Map
+//! - Tier: cheap
+//!
+//! # Exit Criteria
+//! - Final confidence ≥ 0.9.
+//! - Check: `make test`
+//! ```
 
 use std::collections::BTreeMap;
 
-use strum::VariantArray;
+use super::bullets::{self, BulletError, BulletKind, NodeBullet};
+use super::lint::LintList;
+use super::node_mention::NodeMention;
+use super::sections::{LoopSection, SectionLines};
+use super::{LocatedText, graph};
+use crate::model::{DEFAULT_THRESHOLD, LoopDef, NodeDef};
+use crate::sources::numbers::parse_score;
+use crate::sources::text::{
+    MarkdownHeading, before_first, has_any_word, parse_heading, split_leading,
+};
 
-use super::front::tier;
-use super::lint::{self, Lints};
-use crate::model::{ApprovalClass, DEFAULT_THRESHOLD, LoopDef, NodeDef, NodeKind};
-use crate::sources::values::{self, Key, heading, list_item, node_numbers, plain};
+/// Fewer backticks or tildes than this do not open or close a code block.
+const MIN_FENCE_BYTES: usize = 3;
 
-const DAG: &str = "Execution DAG";
-const SPECS: &str = "Node Specs";
-const CRITERIA: &str = "Exit Criteria";
-pub const SECTIONS: [&str; 11] = [
-    "Mission",
-    "Trigger",
-    "Inputs",
-    "Preconditions",
-    DAG,
-    SPECS,
-    "Adversarial Check",
-    CRITERIA,
-    "Failure Routing",
-    "Approval Gates",
-    "RUN PROMPT",
-];
+/// The threshold stands within this many bytes after the word `confidence`.
+const MAX_THRESHOLD_CLAUSE_BYTES: usize = 80;
 
-/// What the prose around a node list says when the list is not gone through just once.
-const REPEATING: [&str; 8] = [
+/// The word `final` qualifies `confidence` from at most this many bytes before it, as in `final
+/// loop confidence`.
+const MAX_QUALIFIER_BYTES: usize = 16;
+
+/// The prose around the list of nodes has one of these where some nodes are to run more than once.
+const REPEAT_PHRASES: [&str; 8] = [
     "repeat",
     "loop back",
     "loops back",
@@ -38,363 +49,295 @@ const REPEATING: [&str; 8] = [
     "regenerate",
 ];
 
-#[derive(Default)]
-pub struct Drafted {
-    pub node: NodeDef,
-    pub listed_at: Option<u32>,
-    pub specified_at: Option<u32>,
-    pub needs_at: Option<u32>,
-}
-
-#[derive(Default)]
-struct Reader {
-    nodes: BTreeMap<u32, Drafted>,
-    /// The nodes that a bullet here would belong to.
-    current: Vec<u32>,
-    /// The sections met so far, each with its line, and the one that is open.
-    sections: Vec<(&'static str, u32)>,
-    section: &'static str,
-    criteria: String,
-    links: Vec<(u32, String)>,
-}
-
-/// Returns the relative links, each with its line.
+/// Adds the nodes, the checks and the threshold to the definition, and returns the relative links.
 pub fn read<'a>(
     lines: impl Iterator<Item = (&'a str, u32)>,
     definition: &mut LoopDef,
-    lints: &mut Lints,
-) -> Vec<(u32, String)> {
-    let (mut reader, mut fence, mut in_comment, mut last) =
-        (Reader::default(), None::<(String, u32)>, false, 1);
+    lints: &mut LintList,
+) -> Vec<LocatedText> {
+    let mut reader = LoopBodyReader {
+        definition,
+        lints,
+        line_number: 1,
+        section: None,
+        section_lines: SectionLines::default(),
+        open_fence: None,
+        in_comment: false,
+        drafts: BTreeMap::new(),
+        current_nodes: Vec::new(),
+        exit_criteria: String::new(),
+        links: Vec::new(),
+    };
     for (line, number) in lines {
-        // Editors slip in no-break spaces. A command keeps its own.
-        let (prose, code) = line.split_at(line.find('`').unwrap_or(line.len()));
-        let line = &(prose.replace('\u{a0}', " ") + code);
-        let bare = line.trim_start();
-        let marks = &bare[..bare.len() - bare.trim_start_matches(['`', '~']).len()];
-        let is_fence = marks.len() >= 3 && !bare[marks.len()..].contains('`');
-        last = number;
-        match &fence {
-            Some((truncate, _)) if is_fence && marks.starts_with(truncate) => fence = None,
-            Some(_) if reader.section == DAG => reader.add(listed_node(line, true), number, lints),
-            Some(_) if reader.section == CRITERIA => reader.criteria.extend([line.trim(), " "]),
-            Some(_) => {}
-            None if in_comment || bare.starts_with("<!--") => in_comment = !line.contains("-->"),
-            None if is_fence => fence = Some((marks.into(), number)),
-            None => reader.line(line, number, definition, lints),
-        }
+        reader.line_number = number;
+        reader.read_line(&replace_no_break_spaces(line));
     }
-    if let Some((marks, line)) = fence {
-        lints.error(
-            line,
-            "this code block is never closed",
-            format!("end it with {marks}"),
-        );
-    }
-    lint::sections(&reader.sections, last, lints);
-    definition.threshold = threshold(&reader.criteria).unwrap_or(DEFAULT_THRESHOLD);
-    definition.nodes = reader
-        .nodes
-        .values()
-        .map(|drafted| drafted.node.clone())
-        .collect();
-    let dag_line = reader
-        .sections
-        .iter()
-        .find(|(name, _)| *name == DAG)
-        .map_or(last, |(_, line)| *line);
-    lint::graph(definition, &reader.nodes, dag_line, lints);
-    reader.links
+    reader.finish()
 }
 
-impl Reader {
-    fn line(&mut self, line: &str, number: u32, definition: &mut LoopDef, lints: &mut Lints) {
-        self.links
-            .extend(relative_links(line).map(|link| (number, link)));
-        let title = heading(line);
-        if let Some((1, title)) = title {
-            let key = Key::of(title.split('(').next().unwrap_or_default());
-            self.section = SECTIONS
-                .into_iter()
-                .find(|name| key.starts_with(&*Key::of(name)))
-                .unwrap_or_default();
-            self.sections
-                .extend((!self.section.is_empty()).then_some((self.section, number)));
-            return self.current.clear();
-        }
-        match self.section {
-            DAG => {
-                definition.repeats |= REPEATING
-                    .iter()
-                    .any(|words| line.to_ascii_lowercase().contains(words));
-                self.add(listed_node(line, false), number, lints);
+/// A node that is being read, with the lines that lints about it would name.
+#[derive(Default)]
+pub struct DraftNode {
+    pub node: NodeDef,
+    /// The line that lists the node under `Execution DAG`.
+    pub list_line: Option<u32>,
+    /// The line that starts its first spec.
+    pub spec_line: Option<u32>,
+    /// The line of its first `Needs` bullet.
+    pub needs_line: Option<u32>,
+}
+
+struct LoopBodyReader<'a> {
+    definition: &'a mut LoopDef,
+    lints: &'a mut LintList,
+    line_number: u32,
+    /// The current section, unless it is one that the template does not have.
+    section: Option<LoopSection>,
+    section_lines: SectionLines,
+    /// The marks that opened the code block in which the current line is.
+    open_fence: Option<LocatedText>,
+    in_comment: bool,
+    drafts: BTreeMap<u32, DraftNode>,
+    /// The nodes to which a bullet on the current line would belong.
+    current_nodes: Vec<u32>,
+    /// The lines of `Exit Criteria`, joined into one, since a sentence may be wrapped.
+    exit_criteria: String,
+    links: Vec<LocatedText>,
+}
+
+impl LoopBodyReader<'_> {
+    fn read_line(&mut self, line: &str) {
+        let fence = fence_marks(line);
+        if let Some(open_fence) = &self.open_fence {
+            if fence.is_some_and(|marks| marks.starts_with(&open_fence.text)) {
+                self.open_fence = None;
+            } else {
+                self.read_code_line(line);
             }
-            SPECS => self.add(
-                title
-                    .map(|(_, title)| title)
-                    .or_else(|| bold_opening(line))
-                    .and_then(spec_node),
-                number,
-                lints,
-            ),
-            CRITERIA => self.criteria.extend([line.trim(), " "]),
+        } else if self.in_comment || line.trim_start().starts_with("<!--") {
+            self.in_comment = !line.contains("-->");
+        } else if let Some(marks) = fence {
+            self.open_fence = Some(LocatedText {
+                line: self.line_number,
+                text: marks.into(),
+            });
+        } else {
+            self.read_text_line(line);
+        }
+    }
+
+    fn read_code_line(&mut self, line: &str) {
+        match self.section {
+            Some(LoopSection::ExecutionDag) => {
+                if let Some(mention) = NodeMention::in_diagram(line) {
+                    self.add_nodes(mention);
+                }
+            }
+            Some(LoopSection::ExitCriteria) => self.exit_criteria.extend([line.trim(), " "]),
             _ => {}
         }
-        let is_read = |(label, _): &(Key, &str)| {
-            matches!(self.section, DAG | SPECS) || (self.section, &**label) == (CRITERIA, "check")
-        };
-        let Some((label, value)) = bullet(line).filter(is_read) else {
-            return meant_as(line).into_iter().for_each(|label| {
-                let hint = format!(
-                    "write `- {label}: …` under its node in Node Specs, or reword it if it is prose"
-                );
-                lints.error(
-                    number,
-                    format!("this looks like a {label} bullet, but would have no effect"),
-                    hint,
-                );
+    }
+
+    fn read_text_line(&mut self, line: &str) {
+        for target in relative_links(line) {
+            self.links.push(LocatedText {
+                line: self.line_number,
+                text: target,
             });
-        };
-        let mut fault = |(cause, hint): Fault| lints.error(number, cause, hint);
-        match self.section {
-            CRITERIA => {
-                command(value).map_or_else(fault, |command| definition.checks.push(command))
-            }
-            _ if self.current.is_empty() => fault((
-                "this bullet belongs to no node".into(),
-                "put it under `### Node 1 — Title`",
-            )),
-            _ => {
-                for drafted in self
-                    .nodes
-                    .values_mut()
-                    .filter(|own| self.current.contains(&own.node.number))
-                {
-                    drafted.needs_at = drafted.needs_at.or((&*label == "needs").then_some(number));
-                    take_bullet(&mut drafted.node, &label, value).unwrap_or_else(&mut fault);
-                }
-            }
         }
-    }
 
-    fn add(&mut self, found: Option<(Vec<u32>, &str)>, line: u32, lints: &mut Lints) {
-        let Some((numbers, text)) = found.filter(|(numbers, _)| !numbers.is_empty()) else {
+        if let Some(MarkdownHeading { level: 1, title }) = parse_heading(line) {
+            self.section = LoopSection::from_heading(title);
+            if let Some(section) = self.section {
+                self.section_lines.add(section, self.line_number);
+            }
+            self.current_nodes.clear();
             return;
-        };
-        let parallel = text.contains("[P]") || text.contains("[p]") || text.contains("[P ");
-        let text = plain(&text.replace("[P]", "").replace("[p]", ""));
-        let text = text.trim_start_matches(|c: char| !c.is_alphanumeric());
-        let end = [" — ", " – ", " - ", " [P ", " ("]
-            .iter()
-            .filter_map(|mark| text.find(mark))
-            .min();
-        let title = text[..end.unwrap_or(text.len())].trim_end_matches([' ', '.', ':']);
-        for &number in &numbers {
-            let drafted = self.nodes.entry(number).or_default();
-            let is_spec = self.section == SPECS;
-            let place = if is_spec {
-                &mut drafted.specified_at
-            } else {
-                &mut drafted.listed_at
-            };
-            if let Some(first) = *place {
-                // Specs may come back to a node, and a list may not.
-                if !is_spec {
-                    lints.error(
-                        line,
-                        format!("node {number} is listed again, after line {first}"),
-                        "give each node its own number",
-                    );
+        }
+
+        match self.section {
+            Some(LoopSection::ExecutionDag) => {
+                let lowercase = line.to_ascii_lowercase();
+                self.definition.repeats |= REPEAT_PHRASES
+                    .iter()
+                    .any(|phrase| lowercase.contains(phrase));
+                if let Some(mention) = NodeMention::in_numbered_list(line) {
+                    self.add_nodes(mention);
                 }
+            }
+            Some(LoopSection::NodeSpecs) => {
+                if let Some(mention) = NodeMention::in_spec_heading(line) {
+                    self.add_nodes(mention);
+                }
+            }
+            Some(LoopSection::ExitCriteria) => self.exit_criteria.extend([line.trim(), " "]),
+            _ => {}
+        }
+        self.read_bullet(line);
+    }
+
+    /// Acts on the line if it is a bullet in its proper place, and reports it if it only looks like
+    /// one. An `Approval` that was ignored in silence would let a node run without it.
+    fn read_bullet(&mut self, line: &str) {
+        match (self.section, NodeBullet::parse(line)) {
+            (Some(LoopSection::ExecutionDag | LoopSection::NodeSpecs), Some(bullet)) => {
+                self.apply_to_current_nodes(bullet);
+            }
+            (Some(LoopSection::ExitCriteria), Some(bullet)) if bullet.kind == BulletKind::Check => {
+                match bullets::parse_command(bullet.value) {
+                    Ok(command) => self.definition.checks.push(command),
+                    Err(BulletError { cause, hint }) => {
+                        self.lints.error(self.line_number, cause, hint)
+                    }
+                }
+            }
+            _ => {
+                let Some(kind) = bullets::intended_kind(line) else {
+                    return;
+                };
+                let cause = format!("this looks like a {kind} bullet, but would have no effect");
+                let hint = format!(
+                    "write `- {kind}: …` under its node in Node Specs, or reword it if it is prose"
+                );
+                self.lints.error(self.line_number, cause, hint);
+            }
+        }
+    }
+
+    fn apply_to_current_nodes(&mut self, bullet: NodeBullet) {
+        if self.current_nodes.is_empty() {
+            let hint = "put it under `### Node 1 — Title`";
+            self.lints
+                .error(self.line_number, "this bullet belongs to no node", hint);
+            return;
+        }
+
+        for number in &self.current_nodes {
+            let Some(draft) = self.drafts.get_mut(number) else {
                 continue;
+            };
+            if bullet.kind == BulletKind::Needs {
+                draft.needs_line.get_or_insert(self.line_number);
             }
-            *place = Some(line);
-            // A spec's title is the short one, but one spec may cover several nodes.
-            if drafted.node.title.is_empty() || (is_spec && numbers.len() == 1 && !title.is_empty())
-            {
-                drafted.node.title = title.into();
+            if let Err(BulletError { cause, hint }) = bullet.apply_to(&mut draft.node) {
+                self.lints.error(self.line_number, cause, hint);
             }
-            (drafted.node.number, drafted.node.parallel) =
-                (number, drafted.node.parallel || parallel);
         }
-        self.current = numbers;
+    }
+
+    /// Records that the current line lists these nodes or starts their spec.
+    fn add_nodes(&mut self, mention: NodeMention) {
+        let is_spec = self.section == Some(LoopSection::NodeSpecs);
+        let title = mention.title();
+        // A spec's title is the shorter one, but it is no good for one of several nodes.
+        let replaces_title = is_spec && mention.numbers.len() == 1 && !title.is_empty();
+
+        for &number in &mention.numbers {
+            let draft = self.drafts.entry(number).or_default();
+            if is_spec {
+                // The specs may come back to a node, while the list may not.
+                if draft.spec_line.is_some() {
+                    continue;
+                }
+                draft.spec_line = Some(self.line_number);
+            } else if let Some(first_line) = draft.list_line {
+                let cause = format!("node {number} is listed again, after line {first_line}");
+                self.lints
+                    .error(self.line_number, cause, "give each node its own number");
+                continue;
+            } else {
+                draft.list_line = Some(self.line_number);
+            }
+
+            draft.node.number = number;
+            draft.node.parallel |= mention.is_parallel();
+            if replaces_title || draft.node.title.is_empty() {
+                draft.node.title = title.clone();
+            }
+        }
+        self.current_nodes = mention.numbers;
+    }
+
+    /// Completes and checks the definition, and returns the links.
+    fn finish(self) -> Vec<LocatedText> {
+        if let Some(LocatedText { line, text: marks }) = self.open_fence {
+            let hint = format!("end it with {marks}");
+            self.lints
+                .error(line, "this code block is never closed", hint);
+        }
+        let last_line = self.line_number;
+        self.section_lines.check(last_line, self.lints);
+
+        self.definition.threshold =
+            find_threshold(&self.exit_criteria).unwrap_or(DEFAULT_THRESHOLD);
+        self.definition.nodes = self
+            .drafts
+            .values()
+            .map(|draft| draft.node.clone())
+            .collect();
+
+        let dag_line = self
+            .section_lines
+            .line_of(LoopSection::ExecutionDag)
+            .unwrap_or(last_line);
+        graph::check(self.definition, &self.drafts, dag_line, self.lints);
+        self.links
     }
 }
 
-/// A cause and a hint.
-type Fault = (String, &'static str);
-
-/// One of the bullets that the kernel acts on: its label, and what follows that.
-fn bullet(line: &str) -> Option<(Key, &str)> {
-    let (label, value) = list_item(line.trim_start())?.split_once(':')?;
-    let is_ours = matches!(
-        &*Key::of(label),
-        "needs" | "run" | "check" | "tier" | "approval"
-    ) || (&*Key::of(label) == "contract" && &*Key::of(value) == "acceptance");
-    is_ours.then(|| (Key::of(label), value.trim_start_matches(['*', '_']).trim()))
+/// Replaces the no-break spaces that editors slip in. Those in a command stay as they are.
+fn replace_no_break_spaces(line: &str) -> String {
+    let (prose, code) = line.split_at(line.find('`').unwrap_or(line.len()));
+    prose.replace('\u{a0}', " ") + code
 }
 
-/// The bullet that a mistyped or misplaced line was meant as: its label is near, and its value would do.
-fn meant_as(line: &str) -> Option<&'static str> {
-    let (label, value) = list_item(line.trim_start())
-        .unwrap_or(line)
-        .split_once(':')
-        .filter(|(label, _)| label.len() < 32)?;
-    let (label, value) = (Key::of(label), value.trim_start_matches(['*', '_']).trim());
-    ["Approval", "Contract", "Check", "Run", "Needs", "Tier"]
-        .into_iter()
-        .find(|own| {
-            let (own, mut node) = (Key::of(own), NodeDef::default());
-            let is_near = (own.len() > 5 && label.contains(&*own))
-                || strsim::osa_distance(&label, &own) <= 1 + own.len() / 8;
-            let is_bare = value.trim_end_matches('.').ends_with('`')
-                || values::words(value).count() == 1
-                || &*own == "needs";
-            is_near
-                && is_bare
-                && take_bullet(&mut node, &own, value).is_ok()
-                && node != NodeDef::default()
-        })
+/// Returns the backticks or tildes with which the line opens or closes a code block.
+fn fence_marks(line: &str) -> Option<&str> {
+    let (marks, rest) = split_leading(line.trim_start(), |c| c == '`' || c == '~');
+    (marks.len() >= MIN_FENCE_BYTES && !rest.contains('`')).then_some(marks)
 }
 
-fn take_bullet(node: &mut NodeDef, label: &str, value: &str) -> Result<(), Fault> {
-    let word = values::words(value).next().unwrap_or_default();
-    match label {
-        "check" if &*Key::of(value) == "project" && !value.contains('`') => {
-            node.checks_project = true
-        }
-        "contract" => node.writes_contract = &*Key::of(value) == "acceptance",
-        "check" => node.checks.push(command(value)?),
-        "run" if node.command().is_some() => {
-            return Err(("a node has one Run".into(), "join the commands with &&"));
-        }
-        "run" => node.kind = NodeKind::Command(command(value)?),
-        "tier" => {
-            node.tier = Some(tier(word).ok_or((
-                format!("{value:?} is not a tier"),
-                "use cheap, mid or reasoning",
-            ))?)
-        }
-        "approval" if values::is_any(word, &["none", "automatic"]) => {}
-        "approval" => {
-            let class = ApprovalClass::VARIANTS
-                .iter()
-                .find(|class| word.eq_ignore_ascii_case(class.into_str()));
-            let unknown = (
-                format!("{value:?} is not a class of approval"),
-                "use operator, migration or production",
-            );
-            node.approval = node.approval.max(Some(*class.ok_or(unknown)?));
-        }
-        _ => node.needs.get_or_insert_default().extend(needed(value)?),
-    }
-    Ok(())
-}
-
-fn needed(value: &str) -> Result<Vec<u32>, Fault> {
-    let list = plain(value.split('(').next().unwrap_or_default())
-        .to_ascii_lowercase()
-        .replace("and", ",")
-        .replace("node", " ");
-    let parts = list
-        .split([',', ' ', ';', '&', '[', ']'])
-        .map(|part| part.trim_end_matches('.'));
-    let numbers = parts
-        .filter(|part| !matches!(*part, "" | "s" | "none" | "nothing"))
-        .map(|part| match node_numbers(part) {
-            (numbers, "") if !numbers.is_empty() => Ok(numbers),
-            _ => Err((
-                format!("{value:?} is not a list of nodes"),
-                "write `Needs: 1, 2` or `Needs: none`",
-            )),
-        });
-    numbers
-        .collect::<Result<Vec<_>, _>>()
-        .map(|numbers| numbers.concat())
-}
-
-/// The code span that the text starts with. Prose is never run, and never silently left unrun.
-fn command(value: &str) -> Result<String, Fault> {
-    let (marks, rest) = value.split_at(value.len() - value.trim_start_matches('`').len());
-    match rest
-        .split_once(marks)
-        .filter(|(code, _)| !marks.is_empty() && !code.trim().is_empty())
-    {
-        Some((_, after)) if after.contains('`') => Err((
-            "this bullet has several commands".into(),
-            "give it one, and join them with &&",
-        )),
-        Some((code, _)) => Ok(code.trim().into()),
-        None => Err((
-            "this bullet does not start with a command".into(),
-            "put one between backticks on this line, or use another label for prose",
-        )),
-    }
-}
-
-/// Of `[text](target)`, outside code spans.
+/// Returns the file that each link such as `[text](../file.md#top)` leads to. Links in code spans,
+/// URLs, absolute paths and placeholders such as `<path>` are left out.
 fn relative_links(line: &str) -> impl Iterator<Item = String> {
-    let prose = line.split('`').step_by(2);
-    let targets = prose
-        .flat_map(|part| part.split("](").skip(1))
-        .filter_map(|rest| Some(rest.split_once(')')?.0));
-    let paths = targets.filter_map(|target| target.split([' ', '#', '?']).next());
-    paths
+    let outside_code = line.split('`').step_by(2);
+    outside_code
+        .flat_map(|prose| prose.split("](").skip(1))
+        .filter(|after_text| after_text.contains(')'))
+        .filter_map(|after_text| before_first(after_text, ')').split([' ', '#', '?']).next())
         .filter(|path| !path.is_empty() && !path.contains([':', '<']) && !path.starts_with('/'))
         .map(|path| path.replace("%20", " "))
 }
 
-/// `2. [P] Title`, `2. **N2 [P] — Title**`, or `-> 2 Title` in a fenced block.
-fn listed_node(line: &str, fenced: bool) -> Option<(Vec<u32>, &str)> {
-    if fenced {
-        let (numbers, title) = node_numbers(line.trim_start_matches([' ', '-', '>', '→']));
-        let title = title.strip_prefix('.').unwrap_or(title);
-        // A picture of the graph also has lines that start with a number.
-        let is_titled = title
-            .strip_prefix(' ')
-            .is_some_and(|title| title.starts_with(|c: char| c.is_alphabetic() || c == '['));
-        return is_titled.then_some((numbers, title));
+/// Returns the threshold in prose such as `final confidence ≥ 0.9`. If no clause is about the final
+/// confidence, the first one about any confidence gives it.
+fn find_threshold(exit_criteria: &str) -> Option<f64> {
+    let text = exit_criteria.to_ascii_lowercase();
+    let mut first_threshold = None;
+
+    for (offset, word) in text.match_indices("confidence") {
+        let Some(threshold) = lower_bound(&text[offset + word.len()..]) else {
+            continue;
+        };
+        let qualifier_start = text.ceil_char_boundary(offset.saturating_sub(MAX_QUALIFIER_BYTES));
+        if text[qualifier_start..offset].contains("final") {
+            return Some(threshold);
+        }
+        first_threshold.get_or_insert(threshold);
     }
-    let text = list_item(line).filter(|_| line.starts_with(|c: char| c.is_ascii_digit()))?;
-    Some((
-        node_numbers(line).0,
-        spec_node(text).map_or(text, |(_, title)| title),
-    ))
+    first_threshold
 }
 
-fn bold_opening(line: &str) -> Option<&str> {
-    line.strip_prefix("**")?.split("**").next()
-}
-
-/// `Node 2 — Title` or `N2 [P] — Title`.
-fn spec_node(text: &str) -> Option<(Vec<u32>, &str)> {
-    let named = text.trim_start_matches('*').starts_with(['N', 'n']);
-    Some(node_numbers(text)).filter(|(numbers, _)| named && !numbers.is_empty())
-}
-
-/// The first number in the clause that speaks of the final confidence, or else of any confidence.
-fn threshold(criteria: &str) -> Option<f64> {
-    const REACH: usize = 80;
-    let criteria = criteria.to_ascii_lowercase();
-    let stated = criteria
-        .match_indices("confidence")
-        .filter_map(|(at, word)| {
-            let after = &criteria[at + word.len()..];
-            let clause = after[..after.floor_char_boundary(REACH)]
-                .split(';')
-                .next()?
-                .split(". ")
-                .next()?;
-            let (comparison, number) = clause.split_at(clause.find(|c: char| c.is_ascii_digit())?);
-            let compares = comparison.contains(['≥', '>'])
-                || values::has_any(comparison, &["least", "above", "threshold"]);
-            let before = &criteria[criteria.ceil_char_boundary(at.saturating_sub(16))..at];
-            Some((
-                !before.contains("final"),
-                values::score(number).filter(|_| compares)?,
-            ))
-        });
-    stated
-        .min_by_key(|(not_final, _)| *not_final)
-        .map(|(_, threshold)| threshold)
+/// Returns the first number in the text's first clause, if a comparison such as `≥` or `at least`
+/// comes before it.
+fn lower_bound(text: &str) -> Option<f64> {
+    let text = &text[..text.floor_char_boundary(MAX_THRESHOLD_CLAUSE_BYTES)];
+    let clause = before_first(text, ';').split(". ").next()?;
+    let (comparison, number) = clause.split_at(clause.find(|c: char| c.is_ascii_digit())?);
+    if !comparison.contains(['≥', '>'])
+        && !has_any_word(comparison, &["least", "above", "threshold"])
+    {
+        return None;
+    }
+    parse_score(number)
 }

@@ -1,25 +1,31 @@
-//! Finds loop files and reads them.
+//! Finds loop files and reads them. A loop file is Markdown with front matter, and defines a loop's
+//! nodes. Reading is lenient: it makes what it can of a file, and lists what is wrong as lints.
 
 mod body;
-mod front;
+mod bullets;
+mod front_matter;
+mod graph;
 pub mod lint;
+mod node_mention;
+mod sections;
 #[cfg(test)]
 mod tests;
+mod validate;
 
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use super::files::{Disk, Kind, Stamp, Store};
+use super::files::{Disk, Entry, Kind, Stamp, Store};
 use crate::config::Config;
-use crate::error::AtPath;
 use crate::model::LoopDef;
-use lint::{Lint, Lints};
+use crate::{Error, Result};
+use lint::{Lint, LintList};
 
-/// Where loop files lie, in a repository or among the user's own files.
+/// The folders of a repository in which loop files are looked for, in order of precedence.
 pub const FOLDERS: [&str; 3] = ["loops", "skills", ".claude/skills"];
 
-const BUNDLED: [&str; 6] = [
+const BUNDLED_TEXTS: [&str; 6] = [
     include_str!("../../../loops/LOOP-51-fix-a-bug.md"),
     include_str!("../../../loops/LOOP-52-build-a-feature.md"),
     include_str!("../../../loops/LOOP-53-address-review.md"),
@@ -28,77 +34,95 @@ const BUNDLED: [&str; 6] = [
     include_str!("../../../loops/LOOP-56-tidy-up.md"),
 ];
 
-/// Loops by their id in capitals.
+/// Loops by their id in upper case.
 pub type Loops = HashMap<String, Arc<LoopDef>>;
 
-/// Remembers each file's reading, so that a file is read once however many branches hold it.
+/// Finds loops, and reads each version of a file only once, however many branches hold it.
 #[derive(Default)]
-pub struct LoopReader(HashMap<Stamp, Option<Arc<LoopDef>>>);
+pub struct LoopReader {
+    /// The loop in each file that has been read, or `None` if the file is not a loop.
+    cache: HashMap<Stamp, Option<Arc<LoopDef>>>,
+}
 
 impl LoopReader {
-    /// The repository's loops, and then the user's own.
+    /// Returns the loops of the repository at `root` and those of the user. Where both have the
+    /// same id, the repository's loop wins.
     pub fn find_own(&mut self, root: &Path, config: &Config) -> Loops {
         let mut loops = Loops::new();
-        self.find(&Disk(root), root, &FOLDERS, &mut loops);
-        self.find(
-            &Disk(&config.config_dir),
-            &config.config_dir,
-            &["loops", "skills"],
-            &mut loops,
-        );
+        let mut find_on_disk =
+            |root, folders: &[&str]| self.find(&Disk(root), root, folders, &mut loops);
+
+        find_on_disk(root, &FOLDERS);
+        find_on_disk(&config.config_dir, &["loops", "skills"]);
         if let Some(home) = &config.home {
-            self.find(&Disk(home), home, &[".claude/skills"], &mut loops);
+            find_on_disk(home, &[".claude/skills"]);
         }
         loops
     }
 
-    /// Adds the loops in `folders` whose ids are not yet taken. `top` is where the store lies.
-    pub fn find(&mut self, store: &impl Store, top: &Path, folders: &[&str], loops: &mut Loops) {
-        let list = |folder: &Path| store.list(folder).unwrap_or_default();
+    /// Adds the loops in the store's `folders` whose ids are not yet in `loops`. Each loop's path
+    /// starts with `store_root`.
+    pub fn find(
+        &mut self,
+        store: &impl Store,
+        store_root: &Path,
+        folders: &[&str],
+        loops: &mut Loops,
+    ) {
         for folder in folders {
-            let mut files: Vec<_> = list(Path::new(folder))
-                .into_iter()
-                .flat_map(|entry| match entry.kind {
-                    Kind::File { .. } => vec![entry],
-                    // Skills are often installed as links to their folders.
-                    Kind::Folder | Kind::Special => list(&entry.path),
-                })
-                .filter(|entry| {
-                    entry
-                        .path
-                        .extension()
-                        .is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
-                })
-                .collect();
-            files.sort_by(|a, b| a.path.cmp(&b.path));
-            for entry in files {
+            for entry in markdown_files(store, Path::new(folder)) {
                 let Kind::File { stamp, .. } = entry.kind else {
                     continue;
                 };
-                let read =
-                    || read(&store.text(&entry.path).ok()?, &top.join(&entry.path)).map(Arc::new);
-                if let Some(definition) = self.0.entry(stamp).or_insert_with(read) {
-                    loops
-                        .entry(definition.id.to_ascii_uppercase())
-                        .or_insert_with(|| definition.clone());
+                let cached = self.cache.entry(stamp).or_insert_with(|| {
+                    let text = store.text(&entry.path).ok()?;
+                    parse(&text, &store_root.join(&entry.path))
+                        .definition
+                        .map(Arc::new)
+                });
+                if let Some(definition) = cached {
+                    let id = definition.id.to_ascii_uppercase();
+                    loops.entry(id).or_insert_with(|| definition.clone());
                 }
             }
         }
     }
 }
 
-/// The loops that are built in, each with its text.
-pub fn bundled() -> &'static [(Arc<LoopDef>, &'static str)] {
-    static READ: LazyLock<Vec<(Arc<LoopDef>, &str)>> = LazyLock::new(|| {
-        BUNDLED
-            .into_iter()
-            .filter_map(|text| Some((read(text, Path::new(""))?.into(), text)))
-            .collect()
+/// Returns the Markdown files in the folder and in those directly below it, sorted by path.
+fn markdown_files(store: &impl Store, folder: &Path) -> Vec<Entry> {
+    let mut files = Vec::new();
+    for entry in store.list(folder).unwrap_or_default() {
+        match entry.kind {
+            Kind::File { .. } => files.push(entry),
+            // Skills are often installed as links to their folders.
+            Kind::Folder | Kind::Special => {
+                files.extend(store.list(&entry.path).unwrap_or_default())
+            }
+        }
+    }
+
+    files.retain(|file| {
+        file.path
+            .extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("md"))
     });
-    &READ
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    files
 }
 
-/// Every loop that can be run here, by id.
+/// Returns the loops that are built into loopdeck, each with its text.
+pub fn bundled() -> &'static [(Arc<LoopDef>, &'static str)] {
+    static BUNDLED: LazyLock<Vec<(Arc<LoopDef>, &str)>> = LazyLock::new(|| {
+        BUNDLED_TEXTS
+            .into_iter()
+            .filter_map(|text| Some((parse(text, Path::new("")).definition?.into(), text)))
+            .collect()
+    });
+    &BUNDLED
+}
+
+/// Returns every loop that can be run in the repository at `root`, sorted by id.
 pub fn catalogue(root: &Path, config: &Config) -> Vec<Arc<LoopDef>> {
     let mut loops = LoopReader::default().find_own(root, config);
     for (definition, _) in bundled() {
@@ -106,66 +130,81 @@ pub fn catalogue(root: &Path, config: &Config) -> Vec<Arc<LoopDef>> {
             .entry(definition.id.clone())
             .or_insert_with(|| definition.clone());
     }
-    let mut all: Vec<_> = loops.into_values().collect();
-    all.sort_by_key(|definition| (definition.id.len(), definition.id.clone()));
-    all
+
+    let mut catalogue: Vec<_> = loops.into_values().collect();
+    // Shorter ids come first, so that `LOOP-99` is before `LOOP-100`.
+    catalogue.sort_by_key(|definition| (definition.id.len(), definition.id.clone()));
+    catalogue
 }
 
-/// A file that the user named, which may well be a link.
-pub fn text_at(path: &Path) -> crate::Result<String> {
-    let file = path.canonicalize().at(path)?;
-    if file.is_file() {
-        Disk(Path::new("")).text(&file).at(path)
-    } else {
-        Err(crate::Error::new(format!(
-            "{} is not a file",
-            path.display()
-        )))
+/// Reads a file that the user has named. Unlike a run's files, it may be a link.
+pub fn text_at(path: &Path) -> Result<String> {
+    let in_file = |error| Error::in_file(path, error);
+    let target = path.canonicalize().map_err(in_file)?;
+    if !target.is_file() {
+        return Err(Error::new(format!("{} is not a file", path.display())));
     }
+    Disk(Path::new("")).text(&target).map_err(in_file)
 }
 
-pub fn text_of(definition: &LoopDef) -> crate::Result<String> {
-    match bundled().iter().find(|(own, _)| **own == *definition) {
+/// Returns the text of a loop, which is either built in or read from the loop's file.
+pub fn text_of(definition: &LoopDef) -> Result<String> {
+    match bundled()
+        .iter()
+        .find(|(bundled, _)| **bundled == *definition)
+    {
         Some((_, text)) => Ok((*text).into()),
         None => text_at(&definition.path),
     }
 }
 
-/// All that reading one file shows.
+/// A piece of a loop file, with the line that a lint about it would name.
+#[derive(Clone)]
+struct LocatedText {
+    line: u32,
+    text: String,
+}
+
+/// A loop file as it was read, with all that is needed to validate it.
+#[derive(Default)]
 pub struct Parsed {
-    /// `None` for a file that has no `loop-id`.
+    /// The loop, or `None` if the file has no front matter with a `loop-id`.
     pub definition: Option<LoopDef>,
-    lints: Vec<Lint>,
-    /// The file name's middle, as `name` gives it, and that line.
-    slug: Option<(u32, String)>,
-    /// Other loops and files that it names, each with its line.
-    loops: Vec<(u32, String)>,
-    links: Vec<(u32, String)>,
+    lints: LintList,
+    /// The loop's `name` without `loop-`, which the file's name must match.
+    slug: Option<LocatedText>,
+    /// The ids of the other loops that the front matter names.
+    referenced_loops: Vec<LocatedText>,
+    /// The targets of the relative links.
+    links: Vec<LocatedText>,
 }
 
-/// As much as can be made of the file, whatever is wrong with it.
-pub fn read(text: &str, path: &Path) -> Option<LoopDef> {
-    parse(text, path).definition
+impl Parsed {
+    /// Returns what is wrong in the text itself. An error among these keeps the loop from running.
+    pub fn faults(&self) -> &[Lint] {
+        &self.lints.0
+    }
 }
 
+/// Reads as much of a loop as the text allows, whatever is wrong with it.
 pub fn parse(text: &str, path: &Path) -> Parsed {
-    let (mut lines, mut lints) = (text.lines().zip(1..), Lints::default());
-    let Some(mut front) = front::read(&mut lines, &mut lints) else {
+    let mut lines = text.lines().zip(1..);
+    let mut lints = LintList::default();
+    let Some(front_matter) = front_matter::read(&mut lines, &mut lints) else {
         return Parsed {
-            definition: None,
-            lints: lints.0,
-            slug: None,
-            loops: vec![],
-            links: vec![],
+            lints,
+            ..Parsed::default()
         };
     };
-    front.definition.path = path.to_owned();
-    let links = body::read(lines, &mut front.definition, &mut lints);
+
+    let mut definition = front_matter.definition;
+    definition.path = path.to_owned();
+    let links = body::read(lines, &mut definition, &mut lints);
     Parsed {
-        definition: Some(front.definition),
-        lints: lints.0,
-        slug: front.slug,
-        loops: front.loops,
+        definition: Some(definition),
+        lints,
+        slug: front_matter.slug,
+        referenced_loops: front_matter.referenced_loops,
         links,
     }
 }

@@ -1,21 +1,63 @@
-use super::*;
+//! Tests of how loop files are read, and of the faults that are found in them.
+
+use std::path::Path;
+
+use proptest::prelude::ProptestConfig;
+use proptest::test_runner::RngSeed;
+use proptest::{collection, option, prop_assert_eq, proptest};
+
+use super::lint::Level;
+use super::{BUNDLED_TEXTS, bundled, parse};
 use crate::model::{ApprovalClass, LoopDef, NodeDef, Tier};
+
+const FIX_A_BUG: &str = BUNDLED_TEXTS[0];
 
 fn loop_with(body: &str) -> LoopDef {
     let text = format!("---\nname: loop-tidy-up\nloop-id: LOOP-70\ndescription: a: b\n---\n{body}");
-    read(&text, Path::new("tidy.md")).expect("a loop")
+    parse(&text, Path::new("tidy.md"))
+        .definition
+        .expect("a loop")
 }
 
+/// Returns the nodes of a loop, each in the form `1 Map`, or `2P Scan` for a parallel one.
 fn nodes(body: &str) -> Vec<String> {
-    let show = |node: &NodeDef| {
-        format!(
-            "{}{} {}",
-            node.number,
-            if node.parallel { "P" } else { "" },
-            node.title
-        )
+    let describe = |node: &NodeDef| {
+        let mark = if node.parallel { "P" } else { "" };
+        format!("{}{mark} {}", node.number, node.title)
     };
-    loop_with(body).nodes.iter().map(show).collect()
+    loop_with(body).nodes.iter().map(describe).collect()
+}
+
+/// Returns the errors in `FIX_A_BUG` once `old` is replaced by `new`, each as `line: cause`.
+fn errors_after_edit(old: &str, new: &str) -> Vec<String> {
+    assert!(FIX_A_BUG.contains(old), "{old}");
+    let path = Path::new("/nowhere/loops/LOOP-51-fix-a-bug.md");
+    let known_ids = ["LOOP-52".to_owned()].into();
+    let lints = parse(&FIX_A_BUG.replacen(old, new, 1), path).validate(path, &known_ids);
+
+    assert!(lints.iter().all(|lint| !lint.hint.is_empty()));
+    lints
+        .iter()
+        .filter(|lint| lint.level == Level::Error)
+        .map(|lint| format!("{}: {}", lint.line, lint.cause))
+        .collect()
+}
+
+/// Asserts that replacing `old` by `new` gives exactly one error, on this line and with this cause.
+#[track_caller]
+fn assert_one_error(old: &str, new: &str, line: usize, cause: &str) {
+    let errors = errors_after_edit(old, new);
+    let [error] = &errors[..] else {
+        panic!("{new}: {errors:?}");
+    };
+    assert!(error.starts_with(&format!("{line}: ")), "{new}: {error}");
+    assert!(error.contains(cause), "{new}: {error}");
+}
+
+/// Returns the number of the line of `FIX_A_BUG` that starts with this text.
+fn line_of(text: &str) -> usize {
+    let offset = FIX_A_BUG.find(text).expect("the text is in the loop");
+    FIX_A_BUG[..offset].lines().count() + 1
 }
 
 #[test]
@@ -59,133 +101,104 @@ fn the_threshold_stands_in_the_exit_criteria() {
 #[test]
 fn a_file_without_a_loop_id_is_no_loop() {
     assert_eq!(
-        read("---\nname: a-skill\n---\n# Text", Path::new("SKILL.md")),
+        parse("---\nname: a-skill\n---\n# Text", Path::new("SKILL.md")).definition,
         None
     );
     assert_eq!(loop_with("").title, "Tidy up");
 }
 
-const BUG: &str = BUNDLED[0];
-
-/// The errors in a bundled loop once a part of it is replaced, each as `line: cause`.
-fn errors(old: &str, new: &str) -> Vec<String> {
-    assert!(BUG.contains(old), "{old}");
-    let path = Path::new("/nowhere/loops/LOOP-51-fix-a-bug.md");
-    let lints =
-        parse(&BUG.replacen(old, new, 1), path).validate(path, &["LOOP-52".to_owned()].into());
-    assert!(lints.iter().all(|lint| !lint.hint.is_empty()));
-    lints
-        .iter()
-        .filter(|lint| lint.level == lint::Level::Error)
-        .map(|lint| format!("{}: {}", lint.line, lint.cause))
-        .collect()
-}
-
 #[test]
 fn every_bundled_loop_is_faultless() {
-    assert_eq!(bundled().len(), BUNDLED.len());
+    assert_eq!(bundled().len(), BUNDLED_TEXTS.len());
     for (definition, text) in bundled() {
         assert_eq!(parse(text, Path::new("")).faults(), [], "{}", definition.id);
     }
 }
 
 #[test]
-fn each_fault_is_named_at_its_line() {
+fn each_fault_in_the_front_matter_is_named_at_its_line() {
+    assert_one_error("---\nname", "name", 1, "does not start with front matter");
+    assert_one_error("loop-id: LOOP-51\n", "", 1, "has no loop-id");
+    assert_one_error("domain: Maintenance\n", "", 1, "has no domain");
+    assert_one_error(
+        "loop-fix-a-bug",
+        "fix a bug",
+        2,
+        "not of the form loop-<slug>",
+    );
+    assert_one_error(
+        "loop-fix-a-bug",
+        "loop-other",
+        2,
+        "do not match the file's name",
+    );
+    assert_one_error("branch-mutating", "dangerous (very)", 6, "not a risk class");
+    assert_one_error("FREE-MAD", "vote", 7, "not a debate protocol");
+    assert_one_error("audit: mid", "audit: huge", 8, "gives audit no tier");
+    assert_one_error(
+        "domain:",
+        "composed-of: [LOOP-52, LOOP-99]\ndomain:",
+        5,
+        "there is no loop LOOP-99",
+    );
+}
+
+#[test]
+fn each_fault_in_the_body_is_named_at_its_line() {
+    assert_one_error(
+        "# Trigger",
+        "## Trigger",
+        line_of("# Inputs"),
+        "Trigger is missing",
+    );
+    assert_one_error(
+        "Leave the bug",
+        "See [this](../gone.md#top). Leave the bug",
+        line_of("Leave the bug"),
+        "../gone.md leads nowhere",
+    );
+    assert_one_error(
+        "3. Fix the cause",
+        "2. Fix the cause",
+        line_of("3. Fix"),
+        "node 2 is listed again",
+    );
+    assert_one_error(
+        "# Node Specs\n",
+        "# Node Specs\n- Approval: production",
+        line_of("# Node Specs") + 1,
+        "belongs to no node",
+    );
+}
+
+#[test]
+fn each_faulty_bullet_is_named_at_its_line() {
     const CHECK: &str = "- Check: project";
-    let line = |part: &str| BUG[..BUG.find(part).expect("there")].lines().count() + 1;
-    for (old, new, at, cause) in [
-        ("---\nname", "name", 1, "does not start with front matter"),
-        ("loop-id: LOOP-51\n", "", 1, "has no loop-id"),
-        ("domain: Maintenance\n", "", 1, "has no domain"),
-        (
-            "loop-fix-a-bug",
-            "fix a bug",
-            2,
-            "not of the form loop-<slug>",
-        ),
-        (
-            "loop-fix-a-bug",
-            "loop-other",
-            2,
-            "do not match the file's name",
-        ),
-        ("branch-mutating", "dangerous (very)", 6, "not a risk class"),
-        ("FREE-MAD", "vote", 7, "not a debate protocol"),
-        ("audit: mid", "audit: huge", 8, "gives audit no tier"),
-        (
-            "domain:",
-            "composed-of: [LOOP-52, LOOP-99]\ndomain:",
-            5,
-            "there is no loop LOOP-99",
-        ),
-        (
-            "# Trigger",
-            "## Trigger",
-            line("# Inputs"),
-            "Trigger is missing",
-        ),
-        (
-            "Leave the bug",
-            "See [this](../gone.md#top). Leave the bug",
-            line("Leave the bug"),
-            "../gone.md leads nowhere",
-        ),
-        (
-            "3. Fix the cause",
-            "2. Fix the cause",
-            line("3. Fix"),
-            "node 2 is listed again",
-        ),
-        (CHECK, "- Needs: 4", line(CHECK), "in a cycle: 3 → 4 → 3"),
-        (CHECK, "- Needs: 3", line(CHECK), "in a cycle: 3 → 3"),
-        (CHECK, "- Needs: 1, 9", line(CHECK), "needs node 9"),
-        (
-            CHECK,
-            "- Needs: the database",
-            line(CHECK),
-            "not a list of nodes",
-        ),
-        (
-            CHECK,
-            "- Check: cargo test",
-            line(CHECK),
-            "does not start with a command",
-        ),
-        (
-            CHECK,
-            "- Run: `a` and then `b`",
-            line(CHECK),
-            "several commands",
-        ),
-        (CHECK, "- Tier: dear", line(CHECK), "not a tier"),
-        (
-            CHECK,
-            "- Approval: prod",
-            line(CHECK),
-            "not a class of approval",
-        ),
-        (
-            "# Node Specs\n",
-            "# Node Specs\n- Approval: production",
-            line("# Node Specs") + 1,
-            "belongs to no node",
-        ),
+    for (bullet, cause) in [
+        ("- Needs: 4", "in a cycle: 3 → 4 → 3"),
+        ("- Needs: 3", "in a cycle: 3 → 3"),
+        ("- Needs: 1, 9", "needs node 9"),
+        ("- Needs: the database", "not a list of nodes"),
+        ("- Check: cargo test", "does not start with a command"),
+        ("- Run: `a` and then `b`", "several commands"),
+        ("- Tier: dear", "not a tier"),
+        ("- Approval: prod", "not a class of approval"),
     ] {
-        let found = errors(old, new);
-        assert!(
-            matches!(&found[..], [one] if one.starts_with(&format!("{at}: ")) && one.contains(cause)),
-            "{new}: {found:?}"
-        );
+        assert_one_error(CHECK, bullet, line_of(CHECK), cause);
     }
-    let swapped = BUG
+}
+
+#[test]
+fn a_section_out_of_order_is_named_at_its_line() {
+    let swapped = FIX_A_BUG
         .replace("# Trigger", "# X")
         .replace("# Inputs", "# Trigger")
         .replace("# X", "# Inputs");
     assert_eq!(
-        errors(BUG, &swapped),
+        errors_after_edit(FIX_A_BUG, &swapped),
         [format!(
             "{}: the section Inputs is out of order",
-            line("# Trigger")
+            line_of("# Trigger")
         )]
     );
 }
@@ -204,30 +217,50 @@ fn what_the_template_allows_is_no_fault() {
             "Leave the bug",
             "[a](https://example.invalid) `[b](c)` [d](#e) Leave the bug",
         ),
-        (BUG, &BUG.replace('\n', "\r\n")),
+        (FIX_A_BUG, &FIX_A_BUG.replace('\n', "\r\n")),
     ] {
-        assert_eq!(errors(old, new), [""; 0], "{new}");
+        assert_eq!(errors_after_edit(old, new), [""; 0], "{new}");
     }
 }
 
 #[test]
 fn bullets_in_any_spelling() {
-    let body = "# Execution DAG\n1. A\n2. B\n   - needs: none\n3. C\n# Node Specs\n### Node 1 — A\n* **Run:** ``echo `date` `` at once\n\
-                - **Tier**: Cheap\n<!--\n- Check: `no`\n-->\n````\n```\n- Check: `no`\n````\n### Node 3 — C\n- NEEDS: nodes 1 and 2\n\
-                - Approval: Production (twice)\n- Check: `a`\n- Check: project\n# Exit Criteria\n- Check: `make test`";
+    let body = "\
+# Execution DAG
+1. A
+2. B
+   - needs: none
+3. C
+# Node Specs
+### Node 1 — A
+* **Run:** ``echo `date` `` at once
+- **Tier**: Cheap
+<!--
+- Check: `no`
+-->
+````
+```
+- Check: `no`
+````
+### Node 3 — C
+- NEEDS: nodes 1 and 2
+- Approval: Production (twice)
+- Check: `a`
+- Check: project
+# Exit Criteria
+- Check: `make test`";
     let definition = loop_with(body);
-    let [a, b, c] = &definition.nodes[..] else {
+    let [first, second, third] = &definition.nodes[..] else {
         panic!("{definition:?}")
     };
-    assert_eq!(
-        (a.command().map(String::as_str), a.tier, a.checks.len()),
-        (Some("echo `date`"), Some(Tier::Cheap), 0)
-    );
-    assert_eq!((&b.needs, &c.needs), (&Some(vec![]), &Some(vec![1, 2])));
-    assert_eq!(
-        (c.approval, &c.checks[..], c.checks_project),
-        (Some(ApprovalClass::Production), &["a".to_owned()][..], true)
-    );
+    assert_eq!(first.command().map(String::as_str), Some("echo `date`"));
+    assert_eq!(first.tier, Some(Tier::Cheap));
+    assert!(first.checks.is_empty());
+    assert_eq!(second.needs, Some(vec![]));
+    assert_eq!(third.needs, Some(vec![1, 2]));
+    assert_eq!(third.approval, Some(ApprovalClass::Production));
+    assert_eq!(third.checks, ["a"]);
+    assert!(third.checks_project);
     assert_eq!(definition.checks, ["make test"]);
 }
 
@@ -235,7 +268,7 @@ fn bullets_in_any_spelling() {
 fn neighbouring_parallel_nodes_do_not_wait_for_each_other() {
     let definition = loop_with("# Execution DAG\n1. A\n2. [P] B\n3. [P] C\n4. D\n5. [P] E\n");
     let waits: Vec<Vec<_>> = (0..5)
-        .map(|at| definition.waits_for(at).collect())
+        .map(|index| definition.waits_for(index).collect())
         .collect();
     assert_eq!(
         waits,
@@ -243,21 +276,52 @@ fn neighbouring_parallel_nodes_do_not_wait_for_each_other() {
     );
 }
 
-proptest::proptest! {
-    #![proptest_config(proptest::prelude::ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+/// Returns a loop file with a node for each item, which gives the two nodes that it needs, if any.
+fn loop_text_with_needs(needs: &[Option<(u32, u32)>]) -> String {
+    let mut text = String::from("---\nloop-id: LOOP-70\n---\n# Node Specs\n");
+    for (node_needs, number) in needs.iter().zip(1..) {
+        text += &format!("### Node {number} — A\n");
+        if let Some((first, second)) = node_needs {
+            text += &format!("- Needs: {first}, {second}\n");
+        }
+    }
+    text
+}
+
+/// Runs nodes for as long as any is ready, and returns how many have run.
+fn count_runnable_nodes(definition: &LoopDef) -> usize {
+    let mut done = Vec::new();
+    loop {
+        let ready = definition.nodes.iter().enumerate().find(|(index, node)| {
+            !done.contains(&node.number)
+                && definition
+                    .waits_for(*index)
+                    .all(|needed| done.contains(&needed))
+        });
+        match ready {
+            Some((_, node)) => done.push(node.number),
+            None => return done.len(),
+        }
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
-    fn a_graph_without_errors_can_be_run_to_its_end(needs in proptest::collection::vec(proptest::option::of((1..7_u32, 1..7_u32)), 1..6)) {
-        let spec = |(needs, number): (&Option<(u32, u32)>, u32)| {
-            format!("### Node {number} — A\n{}", needs.map(|(a, b)| format!("- Needs: {a}, {b}\n")).unwrap_or_default())
-        };
-        let text = format!("---\nloop-id: LOOP-70\n---\n# Node Specs\n{}", needs.iter().zip(1..).map(spec).collect::<String>());
-        let parsed = parse(&text, Path::new(""));
-        let (definition, mut done) = (parsed.definition.as_ref().expect("a loop"), Vec::new());
-        while let Some(at) = (0..needs.len()).find(|at| !done.contains(&(*at as u32 + 1)) && definition.waits_for(*at).all(|own| done.contains(&own))) {
-            done.push(at as u32 + 1);
-        }
-        let is_refused = parsed.faults().iter().any(|lint| lint.cause.contains("cycle") || lint.cause.contains("needs node"));
-        proptest::prop_assert_eq!(is_refused, done.len() < needs.len());
+    fn a_graph_without_errors_can_be_run_to_its_end(
+        needs in collection::vec(option::of((1..7_u32, 1..7_u32)), 1..6),
+    ) {
+        let parsed = parse(&loop_text_with_needs(&needs), Path::new(""));
+        let definition = parsed.definition.as_ref().expect("a loop");
+        let is_refused = parsed
+            .faults()
+            .iter()
+            .any(|lint| lint.cause.contains("cycle") || lint.cause.contains("needs node"));
+        prop_assert_eq!(is_refused, count_runnable_nodes(definition) < needs.len());
     }
 }

@@ -1,194 +1,237 @@
-//! Collects the confidence blocks of a Markdown file, and picks the one that speaks for the whole.
+//! Collects the confidence blocks of a Markdown file, and picks the one that is about the whole
+//! file.
+//!
+//! A full block looks like this, but many files give only a score, and some give one for each
+//! finding or round as well:
+//!
+//! ```text
+//! confidence_block:
+//!   confidence: 0.86
+//!   risk: low
+//!   evidence: [tests, review]
+//!   unknown:
+//!     - behaviour under load
+//! ```
 
 use std::borrow::Cow;
 
-use super::labels::List;
+use super::labels::ConfidenceList;
 use crate::model::{Confidence, Source, TextList};
-use crate::sources::values::{Key, stated, stated_in};
+use crate::sources::text::{LabelKey, plain_value, plain_value_cow};
 
-/// How surely a score is the whole file's, as opposed to one item's or one round's.
+/// A list's item that is longer than this says more than `none` or `n/a`.
+const MAX_PLACEHOLDER_BYTES: usize = 8;
+
+/// How surely a score is that of the whole file. The least sure is first.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Rank {
-    /// Never the file's.
+pub enum ScoreRank {
+    /// The score of one finding or list item, which is never the file's.
     Item,
-    /// The file's only if it stands alone.
+    /// A score in some other section, which is the file's only if there is no second such score.
     Loose,
+    /// A score in the file's header or conclusion.
     Header,
+    /// A score in a block or a section of its own.
     Block,
+    /// A score that is labelled as final.
     Final,
 }
 
-#[derive(Default)]
-pub struct Blocks {
-    blocks: Vec<(Rank, Confidence)>,
-    /// The last block still takes fields.
-    open: bool,
-    /// The list that following bullets and wrapped lines belong to.
-    list: Option<List>,
-    /// Unknowns listed outside any block.
-    strays: Option<Confidence>,
+struct RankedBlock {
+    rank: ScoreRank,
+    confidence: Confidence,
 }
 
-impl Blocks {
-    pub fn is_open(&self) -> bool {
-        self.open
+#[derive(Default)]
+pub struct ConfidenceCollector {
+    blocks: Vec<RankedBlock>,
+    /// The last block still takes fields.
+    is_open: bool,
+    /// The list to which the next bullets and wrapped lines belong.
+    open_list: Option<ConfidenceList>,
+    /// The unknowns and the missing evidence that are listed outside any block.
+    stray_lists: Option<Confidence>,
+}
+
+impl ConfidenceCollector {
+    pub fn has_open_block(&self) -> bool {
+        self.is_open
     }
 
-    pub fn close(&mut self) {
-        (self.open, self.list) = (false, None);
-    }
-
-    pub fn end_list(&mut self) {
-        self.list = None;
-    }
-
-    pub fn start(&mut self, rank: Rank, source: Source) {
-        self.blocks.push((rank, Confidence::new(None, source)));
-        (self.open, self.list) = (true, None);
-    }
-
-    pub fn add(&mut self, rank: Rank, block: Confidence) {
-        self.blocks.push((rank, block));
-    }
-
+    /// Returns whether a block is open and has no score yet.
     pub fn awaits_score(&self) -> bool {
-        self.open
+        self.is_open
             && self
                 .blocks
                 .last()
-                .is_some_and(|(_, block)| block.score.is_none())
+                .is_some_and(|block| block.confidence.score.is_none())
     }
 
-    pub fn score(&mut self, rank: Rank, score: f64, source: Source) {
+    pub fn start_block(&mut self, rank: ScoreRank, source: Source) {
+        self.add_whole_block(rank, Confidence::new(None, source));
+        self.is_open = true;
+        self.open_list = None;
+    }
+
+    /// Adds a block that has been read in one piece, as one in JSON is.
+    pub fn add_whole_block(&mut self, rank: ScoreRank, confidence: Confidence) {
+        self.blocks.push(RankedBlock { rank, confidence });
+    }
+
+    pub fn end_block(&mut self) {
+        self.is_open = false;
+        self.open_list = None;
+    }
+
+    /// Gives the score to the open block if that has none, and otherwise starts a block with it.
+    pub fn add_score(&mut self, rank: ScoreRank, score: f64, source: Source) {
         if !self.awaits_score() {
-            self.start(rank, source.clone());
+            self.start_block(rank, source.clone());
         }
-        if let Some((own, block)) = self.blocks.last_mut() {
-            (*own, block.score, block.source) = (rank.max(*own), Some(score), source);
+        if let Some(block) = self.blocks.last_mut() {
+            block.rank = block.rank.max(rank);
+            block.confidence.score = Some(score);
+            block.confidence.source = source;
         }
-        self.list = None;
+        self.open_list = None;
     }
 
-    pub fn risk(&mut self, risk: &str) {
-        if let Some((_, block)) = self.blocks.last_mut().filter(|_| self.open) {
-            block.risk = stated(
-                risk.split(" #")
-                    .next()
-                    .unwrap_or_default()
-                    .trim_end()
-                    .trim_end_matches(','),
-            );
+    /// Sets the open block's risk, without any YAML comment or JSON comma after it.
+    pub fn set_risk(&mut self, value: &str) {
+        if self.is_open
+            && let Some(block) = self.blocks.last_mut()
+        {
+            let risk = value.split_once(" #").map_or(value, |(risk, _)| risk);
+            block.confidence.risk = plain_value(risk.trim_end().trim_end_matches(','));
         }
-        self.list = None;
+        self.open_list = None;
     }
 
-    /// Starts a list, with any items that stand on its label's line.
-    pub fn list(&mut self, list: List, items: &str, source: Source) {
-        if !self.open && list == List::Evidence {
-            return;
+    /// Starts a list with the items on its label's line, which are written as `[a, b]` or `a; b`.
+    pub fn start_list(&mut self, list: ConfidenceList, items: &str, source: Source) {
+        if !self.is_open {
+            // Outside a block, `Evidence:` may be the evidence for anything.
+            if list == ConfidenceList::Evidence {
+                return;
+            }
+            self.stray_lists
+                .get_or_insert_with(|| Confidence::new(None, source));
         }
-        if !self.open && self.strays.is_none() {
-            self.strays = Some(Confidence::new(None, source));
-        }
-        self.list = Some(list);
-        let bracketed = items
-            .strip_prefix('[')
-            .map(|items| items.trim_end_matches([']', ',']));
-        for item in split_items(
-            bracketed.unwrap_or(items),
-            if bracketed.is_some() { ',' } else { ';' },
-        ) {
-            self.item(item);
+        self.open_list = Some(list);
+
+        let items = match items.strip_prefix('[') {
+            Some(bracketed) => split_items(bracketed.trim_end_matches([']', ',']), ','),
+            None => split_items(items, ';'),
+        };
+        for item in items {
+            self.add_item(item);
         }
     }
 
-    /// Returns whether a list took the item.
-    pub fn item(&mut self, text: &str) -> bool {
-        let Some(items) = self.items() else {
+    pub fn end_list(&mut self) {
+        self.open_list = None;
+    }
+
+    /// Adds an item to the open list, and returns whether there is one.
+    pub fn add_item(&mut self, text: &str) -> bool {
+        let Some(items) = self.open_items() else {
             return false;
         };
-        items.extend(list_entry(text));
+        if let Some(item) = item_text(text) {
+            items.extend([item]);
+        }
         true
     }
 
-    /// Joins a wrapped line to the last item.
-    pub fn continue_item(&mut self, text: &str) -> bool {
-        let Some(items) = self.items() else {
+    /// Joins a wrapped line to the last item of the open list, and returns whether there is a list.
+    pub fn continue_item(&mut self, line: &str) -> bool {
+        let Some(items) = self.open_items() else {
             return false;
         };
-        list_entry(text.trim_end_matches(']'))
-            .iter()
-            .for_each(|text| items.continue_last(text));
+        if let Some(text) = item_text(line.trim_end_matches(']')) {
+            items.continue_last(&text);
+        }
         true
     }
 
-    fn items(&mut self) -> Option<&mut TextList> {
-        let block = if self.open {
-            &mut self.blocks.last_mut()?.1
+    fn open_items(&mut self) -> Option<&mut TextList> {
+        let block = if self.is_open {
+            &mut self.blocks.last_mut()?.confidence
         } else {
-            self.strays.as_mut()?
+            self.stray_lists.as_mut()?
         };
-        Some(list_of(block, self.list?))
+        Some(list_mut(block, self.open_list?))
     }
 
+    /// Returns the file's confidence. That is the last of the blocks of the highest rank, where any
+    /// block with a score outranks those without one.
     pub fn finish(mut self) -> Option<Confidence> {
-        let has_lists = |block: &Confidence| block.risk.is_some() || !block.unknown.is_empty();
-        let loose = self
+        let loose_blocks = self
             .blocks
             .iter()
-            .filter(|(rank, _)| *rank == Rank::Loose)
-            .count();
+            .filter(|block| block.rank == ScoreRank::Loose);
+        let lowest_rank = if loose_blocks.count() == 1 {
+            ScoreRank::Loose
+        } else {
+            ScoreRank::Header
+        };
+        self.blocks.retain(|block| block.rank >= lowest_rank);
         self.blocks
-            .retain(|(rank, _)| *rank > Rank::Loose || (*rank == Rank::Loose && loose == 1));
-        self.blocks
-            .sort_by_key(|(rank, block)| (block.score.is_some(), *rank));
-        let mut best = self
-            .blocks
-            .pop()
-            .map(|(_, block)| block)
-            .or_else(|| self.strays.take())?;
-        // `Final confidence: 0.9` gives the score; its lists stand in the block elsewhere.
-        if !has_lists(&best)
-            && let Some((_, fuller)) = self.blocks.into_iter().rfind(|(_, block)| has_lists(block))
+            .sort_by_key(|block| (block.confidence.score.is_some(), block.rank));
+
+        let mut best_first = self.blocks.into_iter().rev().map(|block| block.confidence);
+        let mut best = best_first.next().or_else(|| self.stray_lists.take())?;
+
+        // `Final confidence: 0.9` gives only the score, and the details are in a block elsewhere.
+        if !has_details(&best)
+            && let Some(detailed) = best_first.find(has_details)
         {
             best = Confidence {
                 score: best.score,
                 source: best.source,
-                ..fuller
+                ..detailed
             };
         }
-        if let Some(strays) = self.strays {
+        if let Some(strays) = self.stray_lists {
             best.unknown.extend(strays.unknown.iter());
             best.missing_evidence.extend(strays.missing_evidence.iter());
         }
-        (best.score.is_some() || has_lists(&best)).then_some(best)
+        (best.score.is_some() || has_details(&best)).then_some(best)
     }
 }
 
-pub fn list_of(block: &mut Confidence, list: List) -> &mut TextList {
+/// Returns whether the block gives a risk or any unknowns.
+pub fn has_details(block: &Confidence) -> bool {
+    block.risk.is_some() || !block.unknown.is_empty()
+}
+
+pub fn list_mut(block: &mut Confidence, list: ConfidenceList) -> &mut TextList {
     match list {
-        List::Evidence => &mut block.evidence,
-        List::Unknown => &mut block.unknown,
-        List::Missing => &mut block.missing_evidence,
+        ConfidenceList::Evidence => &mut block.evidence,
+        ConfidenceList::Unknowns => &mut block.unknown,
+        ConfidenceList::MissingEvidence => &mut block.missing_evidence,
     }
 }
 
-/// An item, unless it only says that there is none.
-pub fn list_entry(text: &str) -> Option<Cow<'_, str>> {
-    stated_in(text)
-        .filter(|text| text.len() > 8 || !(matches!(&*Key::of(text), "none" | "na") || text == "]"))
+/// Returns the plain text of a list's item, unless it only says that the list is empty.
+pub fn item_text(text: &str) -> Option<Cow<'_, str>> {
+    let text = plain_value_cow(text)?;
+    let is_placeholder = text.len() <= MAX_PLACEHOLDER_BYTES
+        && (text == "]" || matches!(LabelKey::of(&text).as_str(), "none" | "na"));
+    (!is_placeholder).then_some(text)
 }
 
-/// Splits at `mark`, except inside quotes or brackets.
-fn split_items(text: &str, mark: char) -> impl Iterator<Item = &str> {
-    let (mut depth, mut quoted) = (0_u32, false);
+/// Splits the text at each separator that is not inside quotes or parentheses.
+fn split_items(text: &str, separator: char) -> impl Iterator<Item = &str> {
+    let mut depth = 0_u32;
+    let mut in_quotes = false;
     text.split(move |c| {
         match c {
-            '"' => quoted = !quoted,
+            '"' => in_quotes = !in_quotes,
             '(' => depth += 1,
             ')' => depth = depth.saturating_sub(1),
             _ => {}
         }
-        c == mark && depth == 0 && !quoted
+        c == separator && depth == 0 && !in_quotes
     })
 }

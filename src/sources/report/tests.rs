@@ -1,35 +1,61 @@
-use proptest::prelude::*;
+//! Tests of the many forms in which agents write verdicts, confidences, fields and findings.
 
-use super::*;
+use std::path::Path;
+use std::sync::Arc;
 
-fn read(text: &str, format: Format) -> Report {
-    Report::read(text, format, &Path::new("report").into()).expect("readable")
+use proptest::prelude::{ProptestConfig, Strategy};
+use proptest::test_runner::RngSeed;
+use proptest::{prop_assert, prop_assert_eq, proptest};
+
+use super::FileReport;
+use crate::model::{Finding, Outcome};
+use crate::sources::ledger::GovernanceLedger;
+use crate::sources::loop_file;
+use crate::sources::names::ReportFormat;
+use crate::sources::statement::resolve_verdict;
+
+fn read(text: &str, format: ReportFormat) -> FileReport {
+    FileReport::read(text, format, &Path::new("report").into()).expect("readable")
 }
 
-fn markdown(text: &str) -> Report {
-    read(text, Format::Markdown)
+fn markdown(text: &str) -> FileReport {
+    read(text, ReportFormat::Markdown)
 }
 
-fn outcome(text: &str) -> Option<Outcome> {
-    verdict::settle(markdown(text).statements.iter()).map(|verdict| verdict.outcome)
+fn json(text: &str) -> FileReport {
+    read(text, ReportFormat::Json)
 }
 
-fn score(report: &Report) -> Option<f64> {
+fn outcome(report: &FileReport) -> Option<Outcome> {
+    resolve_verdict(report.statements.iter()).map(|verdict| verdict.outcome)
+}
+
+fn score(report: &FileReport) -> Option<f64> {
     report.confidence.as_ref()?.score
 }
 
+/// Returns the findings in a Markdown text, each in the form `A-1 high open`.
 fn findings(text: &str) -> Vec<String> {
-    let show = |finding: &Arc<Finding>| {
-        let (id, severity) = (
-            finding.id.as_deref().unwrap_or("-"),
-            finding.severity.map_or("?", |value| value.into_str()),
-        );
-        format!(
-            "{id} {severity} {}",
-            if finding.open { "open" } else { "closed" }
-        )
-    };
-    markdown(text).findings.iter().map(show).collect()
+    markdown(text)
+        .findings
+        .iter()
+        .map(describe_finding)
+        .collect()
+}
+
+fn describe_finding(finding: &Arc<Finding>) -> String {
+    let id = finding.id.as_deref().unwrap_or("-");
+    let severity = finding.severity.map_or("?", |severity| severity.into_str());
+    let state = if finding.open { "open" } else { "closed" };
+    format!("{id} {severity} {state}")
+}
+
+fn count_open_criticals(report: &FileReport) -> usize {
+    report
+        .findings
+        .iter()
+        .filter(|finding| finding.is_open_critical())
+        .count()
 }
 
 #[test]
@@ -58,7 +84,7 @@ fn a_verdict_is_found_wherever_it_may_stand() {
         "# Run\nVerdict: REVISE\n\nFinal verdict: PASS",
         "# Run\nRound 1 verdict: FAIL\n## Verdict: PASS\n## Findings\n### F-1 (HIGH) Leak\nStatus: blocked",
     ] {
-        assert_eq!(outcome(text), Some(Outcome::Pass), "{text}");
+        assert_eq!(outcome(&markdown(text)), Some(Outcome::Pass), "{text}");
     }
 }
 
@@ -77,7 +103,7 @@ fn a_pass_is_never_made_up() {
         "# Run\n## Exit criteria\n- Verdict: PASS",
         "# Run\n| Check | Verdict |\n|---|---|\n| SSRF | PASS |",
     ] {
-        assert_eq!(outcome(text), None, "{text}");
+        assert_eq!(outcome(&markdown(text)), None, "{text}");
     }
     for text in [
         "# Run\nStatus: FAIL\n## Verdict: PASS",
@@ -92,7 +118,7 @@ fn a_pass_is_never_made_up() {
         "# Run\n## Outcome\n- Product acceptance: PASS\n- Strict result: FAIL-SCOPE",
         "# Run\n## Verdict\nIt would pass with more tests.",
     ] {
-        assert_eq!(outcome(text), Some(Outcome::Unclear), "{text}");
+        assert_eq!(outcome(&markdown(text)), Some(Outcome::Unclear), "{text}");
     }
 }
 
@@ -125,23 +151,19 @@ fn confidence_is_found_in_every_form() {
         r#"{"confidence": 0.86, "score": 0.1}"#,
         r#"{"node": 1, "assessment": {"confidence": 0.86, "risk": "low"}}"#,
     ] {
-        assert_eq!(score(&read(text, Format::Json)), Some(0.86), "{text}");
+        assert_eq!(score(&json(text)), Some(0.86), "{text}");
     }
 }
 
 #[test]
 fn a_risk_in_quoted_json_is_read_without_its_comma() {
-    for (given, wanted) in [("null", None), ("\"low\"", Some("low"))] {
+    for (risk, expected) in [("null", None), ("\"low\"", Some("low"))] {
         let text = format!(
-            "# Run\n## Confidence\n```json\n{{\n\"confidence\": 0.9,\n\"risk\": {given},\n\"unknown\": []\n}}\n```"
+            "# Run\n## Confidence\n```json\n{{\n\"confidence\": 0.9,\n\"risk\": {risk},\n\"unknown\": []\n}}\n```"
         );
         assert_eq!(
-            read(&text, Format::Markdown)
-                .confidence
-                .expect("a block")
-                .risk
-                .as_deref(),
-            wanted
+            markdown(&text).confidence.expect("a block").risk.as_deref(),
+            expected
         );
     }
 }
@@ -158,9 +180,8 @@ fn an_items_confidence_is_not_the_files() {
         assert_eq!(score(&markdown(text)), None, "{text}");
     }
     assert_eq!(
-        score(&read(
-            r#"{"node": 1, "routes": [{"confidence": 0.4}], "a": {"confidence": 0.4}}"#,
-            Format::Json
+        score(&json(
+            r#"{"node": 1, "routes": [{"confidence": 0.4}], "a": {"confidence": 0.4}}"#
         )),
         None
     );
@@ -168,8 +189,19 @@ fn an_items_confidence_is_not_the_files() {
 
 #[test]
 fn a_block_keeps_its_lists_and_its_line() {
-    let text = "# Run\n```yaml\nconfidence_block:\n  confidence: 0.8\n  risk: low-medium\n  evidence: [tests, \"a, b\"]\n  \
-                unknown:\n    - load: under 1k users\n    - the\n      real schema\n  missing_evidence: []\n```";
+    let text = "\
+# Run
+```yaml
+confidence_block:
+  confidence: 0.8
+  risk: low-medium
+  evidence: [tests, \"a, b\"]
+  unknown:
+    - load: under 1k users
+    - the
+      real schema
+  missing_evidence: []
+```";
     let block = markdown(text).confidence.expect("a block");
     assert_eq!(block.risk.as_deref(), Some("low-medium"));
     assert_eq!(Vec::from_iter(block.evidence.iter()), ["tests", "a, b"]);
@@ -179,8 +211,8 @@ fn a_block_keeps_its_lists_and_its_line() {
     );
     assert!(block.missing_evidence.is_empty());
     assert_eq!(block.source.line, 4);
-    let json = read("{\n\"node\": 1,\n\"confidence\": 0.5\n}", Format::Json);
-    assert_eq!(json.confidence.expect("a block").source.line, 3);
+    let report = json("{\n\"node\": 1,\n\"confidence\": 0.5\n}");
+    assert_eq!(report.confidence.expect("a block").source.line, 3);
 }
 
 #[test]
@@ -195,20 +227,23 @@ fn header_fields_in_every_form() {
         assert_eq!(markdown(text).branch.as_deref(), Some("loop/a"), "{text}");
     }
     assert_eq!(markdown("branch: none (read-only)").branch, None);
+    assert_eq!(json(r#"{"baseline_sha": "abcdef12"}"#).commit, None);
     assert_eq!(
-        read(r#"{"baseline_sha": "abcdef12"}"#, Format::Json).commit,
-        None
-    );
-    assert_eq!(
-        read(r#"{"gitSha": "abcdef12", "costUsd": 0.25}"#, Format::Json).cost_usd,
+        json(r#"{"gitSha": "abcdef12", "costUsd": 0.25}"#).cost_usd,
         Some(0.25)
     );
 }
 
 #[test]
 fn findings_in_tables() {
-    let table = "| Fix status | Sev. | ID | Description |\n|-|-|-|-|\n| RESOLVED-IN-BRANCH | CRIT | A-1 | `a | b` |\n\n\
-                 | fixed; rollout pending | med | A-2 | x |\n| OPERATOR-DEFERRED | 🔴 High | A-3 | x |\n| not fixed | L | A-4 | x |";
+    let table = "\
+        | Fix status | Sev. | ID | Description |\n\
+        |-|-|-|-|\n\
+        | RESOLVED-IN-BRANCH | CRIT | A-1 | `a | b` |\n\
+        \n\
+        | fixed; rollout pending | med | A-2 | x |\n\
+        | OPERATOR-DEFERRED | 🔴 High | A-3 | x |\n\
+        | not fixed | L | A-4 | x |";
     assert_eq!(
         findings(table),
         [
@@ -232,9 +267,19 @@ fn findings_in_tables() {
 
 #[test]
 fn findings_in_bullets_and_headings() {
-    let text = "## Findings\n- **A-1 MEDIUM:** slow\n  query (fixed)\n- [HIGH] A-2: leak — fixed width overflows\n\
-                - CRITICAL: token in the log\n- CRITICAL: none proven\n- HIGH: 2\n- High latency is expected\n\
-                - A-3 | tester | path escape | resolved | critical | guarded\n### A-4: Race\n- Severity: critical\n- Status: fixed";
+    let text = "\
+## Findings
+- **A-1 MEDIUM:** slow
+  query (fixed)
+- [HIGH] A-2: leak — fixed width overflows
+- CRITICAL: token in the log
+- CRITICAL: none proven
+- HIGH: 2
+- High latency is expected
+- A-3 | tester | path escape | resolved | critical | guarded
+### A-4: Race
+- Severity: critical
+- Status: fixed";
     assert_eq!(
         findings(text),
         [
@@ -250,22 +295,12 @@ fn findings_in_bullets_and_headings() {
         ["Q-1 high open", "Q-2 high closed"]
     );
     assert!(findings("## Gates\n- CRITICAL: none\n- MEDIUM: two follow-ups").is_empty());
-    let json = read(
-        r#"{"findings": [{"id": "J-1", "severity": "critical", "open": true}]}"#,
-        Format::Json,
-    );
-    assert!(json.findings[0].is_open_critical());
+    let report = json(r#"{"findings": [{"id": "J-1", "severity": "critical", "open": true}]}"#);
+    assert!(report.findings[0].is_open_critical());
 }
 
 #[test]
 fn an_open_critical_finding_is_found_in_every_form() {
-    let open_criticals = |report: Report| {
-        report
-            .findings
-            .iter()
-            .filter(|finding| finding.is_open_critical())
-            .count()
-    };
     for text in [
         "## Findings\n### Critical\n- Injection in login\n### Low\n- A typo",
         "## Critical issues\n1. Injection in login, not fixed",
@@ -281,7 +316,7 @@ fn an_open_critical_finding_is_found_in_every_form() {
         "| ID | Severity | Status |\n|-|-|-|\n| F1 | Critical | Fixed in 1 of 3 places |",
         "| ID | Severity | Status |\n|-|-|-|\n| F1 | Critical | Resolved in the next sprint |",
     ] {
-        assert_eq!(open_criticals(markdown(text)), 1, "{text}");
+        assert_eq!(count_open_criticals(&markdown(text)), 1, "{text}");
     }
     for text in [
         "## Critical findings\nNone.",
@@ -292,37 +327,39 @@ fn an_open_critical_finding_is_found_in_every_form() {
         "## Exit criteria\n- CRITICAL and HIGH findings must be resolved",
         "| Severity | Open | Fixed |\n|-|-|-|\n| Critical | 0 | 1 |",
     ] {
-        assert_eq!(open_criticals(markdown(text)), 0, "{text}");
+        assert_eq!(count_open_criticals(&markdown(text)), 0, "{text}");
     }
-    let one = r#"[{"id": "F1", "severity": "critical"}]"#;
+    let list = r#"[{"id": "F1", "severity": "critical"}]"#;
     for text in [
-        one.to_owned(),
-        format!(r#"{{"issues": {one}}}"#),
-        format!(r#"{{"output": {{"findings": {one}}}}}"#),
+        list.to_owned(),
+        format!(r#"{{"issues": {list}}}"#),
+        format!(r#"{{"output": {{"findings": {list}}}}}"#),
     ] {
-        assert_eq!(open_criticals(read(&text, Format::Json)), 1, "{text}");
+        assert_eq!(count_open_criticals(&json(&text)), 1, "{text}");
     }
 }
 
 #[test]
 fn json_that_says_it_did_not_pass_is_no_pass() {
-    let report = read(r#"{"status": "success", "passed": false}"#, Format::Json);
-    assert_eq!(
-        verdict::settle(report.statements.iter()).map(|verdict| verdict.outcome),
-        Some(Outcome::Unclear)
-    );
+    let report = json(r#"{"status": "success", "passed": false}"#);
+    assert_eq!(outcome(&report), Some(Outcome::Unclear));
 }
 
 #[test]
 fn broken_json_says_whether_it_may_be_half_written() {
-    let fault =
-        |text: &str| Report::read(text, Format::Json, &Path::new("f").into()).expect_err("broken");
-    assert!(fault("{\"node\": ").cut_off && fault("").cut_off);
-    assert!(!fault("{node: 1}").cut_off && !fault(&"[".repeat(100_000)).cut_off);
+    let may_be_half_written = |text: &str| {
+        let result = FileReport::read(text, ReportFormat::Json, &Path::new("f").into());
+        result.expect_err("broken").may_be_half_written
+    };
+    assert!(may_be_half_written(r#"{"node": "#));
+    assert!(may_be_half_written(""));
+    assert!(!may_be_half_written("{node: 1}"));
+    assert!(!may_be_half_written(&"[".repeat(100_000)));
 }
 
-fn pieces() -> impl Strategy<Value = String> {
-    let piece = prop::sample::select(vec![
+/// Generates text from pieces that the readers react to. No piece claims a pass.
+fn jumbled_markdown() -> impl Strategy<Value = String> {
+    let piece = proptest::sample::select(vec![
         "\n",
         "\n\n",
         "# ",
@@ -368,33 +405,44 @@ fn pieces() -> impl Strategy<Value = String> {
         ", ",
         "2026-01-05",
     ]);
-    prop::collection::vec(piece, 1..60).prop_map(|pieces| format!("x\n{}", pieces.concat()))
+    proptest::collection::vec(piece, 1..60).prop_map(|pieces| format!("x\n{}", pieces.concat()))
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), cases: 2000, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(7),
+        cases: 2000,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
-    fn text_without_a_pass_never_reads_as_one(text in pieces()) {
-        prop_assert!(!outcome(&text).is_some_and(Outcome::claims_pass));
-        prop_assert!(score(&markdown(&text)).is_none_or(|score| (0.0..=1.0).contains(&score)));
+    fn text_without_a_pass_never_reads_as_one(text in jumbled_markdown()) {
+        let report = markdown(&text);
+        prop_assert!(!outcome(&report).is_some_and(Outcome::claims_pass));
+        prop_assert!(score(&report).is_none_or(|score| (0.0..=1.0).contains(&score)));
     }
 
     #[test]
-    fn line_endings_change_nothing(text in pieces()) {
-        let reading = |text: &str| {
-            let report = markdown(text);
-            (outcome(text), report.confidence, report.findings, report.trace, report.branch)
-        };
-        prop_assert_eq!(reading(&text), reading(&text.replace('\n', "\r\n")));
+    fn line_endings_change_nothing(text in jumbled_markdown()) {
+        let with_lf = markdown(&text);
+        let with_crlf = markdown(&text.replace('\n', "\r\n"));
+        prop_assert_eq!(outcome(&with_lf), outcome(&with_crlf));
+        prop_assert_eq!(with_lf.confidence, with_crlf.confidence);
+        prop_assert_eq!(with_lf.findings, with_crlf.findings);
+        prop_assert_eq!(with_lf.trace, with_crlf.trace);
+        prop_assert_eq!(with_lf.branch, with_crlf.branch);
     }
 
     #[test]
-    fn ledgers_and_loop_files_take_any_text(text in pieces()) {
-        let ledger = crate::sources::ledger::Ledger::read(&text, &Path::new("f").into());
+    fn ledgers_and_loop_files_take_any_text(text in jumbled_markdown()) {
+        let ledger = GovernanceLedger::read(&text, &Path::new("f").into());
         prop_assert!(ledger.rows.len() + ledger.problems.len() <= text.lines().count());
-        let file = format!("---\nloop-id: L\n---\n# Execution DAG\n{text}\n# Exit Criteria\n{text}");
-        let threshold = crate::sources::loop_file::read(&file, Path::new("f")).map(|found| found.threshold);
+
+        let loop_text =
+            format!("---\nloop-id: L\n---\n# Execution DAG\n{text}\n# Exit Criteria\n{text}");
+        let definition = loop_file::parse(&loop_text, Path::new("f")).definition;
+        let threshold = definition.map(|definition| definition.threshold);
         prop_assert!(threshold.is_some_and(|threshold| (0.0..=1.0).contains(&threshold)));
     }
 }

@@ -1,180 +1,262 @@
-//! How many of the plan's acceptance criteria are claimed, and how many a reviewer has borne out.
+//! Counts how many of a run's acceptance criteria are claimed, and how many a reviewer has
+//! verified.
+//!
+//! The plan lists the criteria, and the builder records the completed ones in its goal tracker:
+//!
+//! ```text
+//! ### Acceptance Criteria
+//! - AC-1: The cart keeps its items
+//! - AC-2: Checkout works
+//!   - AC-2.1: ... by card
+//!
+//! ### Completed and Verified
+//! | AC           | Task | Completed Round | Verified Round |
+//! |--------------|------|-----------------|----------------|
+//! | AC-1, AC-2.1 | ...  | 0               | 1              |
+//! ```
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::iter;
 
-use super::review::{Review, Word};
+use super::review::{ReviewDecision, RoundReview};
+use super::section_lines;
 use crate::model::CriteriaCount;
-use crate::sources::table::{self, cell, column};
-use crate::sources::values::{self, Key, heading, list_item, plain};
+use crate::sources::numbers::leading_integer;
+use crate::sources::table::{cell, find_column, header_keys, is_delimiter_row, split_cells};
+use crate::sources::text::{has_any_word, list_item, plain_text, words};
 
-const SECTION: &str = "acceptance criteria";
-const LONGEST_RANGE: u32 = 1_000;
+const CRITERIA_SECTION: &str = "acceptance criteria";
 
-/// `AC-4` or `AC-4.1`.
-type Id = (u32, Option<u32>);
+/// These bounds keep a range such as `AC-1..AC-4294967295` from exhausting the memory.
+const MAX_IDS_PER_RANGE: u32 = 1_000;
+const MAX_IDS_PER_CELL: usize = 10_000;
 
-/// The lines under the first heading that has these words, up to the next of its rank.
-pub fn section<'t>(text: &'t str, name: &str) -> Vec<&'t str> {
-    let mut lines = text.lines();
-    let is_it = |line| heading(line).filter(|(_, title)| title.to_lowercase().contains(name));
-    let Some((rank, _)) = lines.find_map(is_it) else {
-        return vec![];
-    };
-    lines
-        .take_while(|line| heading(line).is_none_or(|(own, _)| own > rank))
-        .collect()
+/// The id of a criterion, such as `AC-4`, or of one of its parts, such as `AC-4.1`.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct RlcrCriterionId {
+    number: u32,
+    part: Option<u32>,
 }
 
-fn number(text: &str) -> Option<(u32, &str)> {
-    let (digits, rest) = text.split_at(
-        text.find(|c: char| !c.is_ascii_digit())
-            .unwrap_or(text.len()),
-    );
-    Some((digits.parse().ok()?, rest))
+impl RlcrCriterionId {
+    fn whole(number: u32) -> Self {
+        Self { number, part: None }
+    }
 }
 
-/// The id that a text in upper case starts with, and what follows it.
-fn leading_id(text: &str) -> Option<(Id, &str)> {
-    let (main, rest) = number(text.strip_prefix("AC")?.trim_start_matches(['-', ' ']))?;
-    Some(
-        rest.strip_prefix('.')
-            .and_then(number)
-            .map_or(((main, None), rest), |(part, rest)| {
-                ((main, Some(part)), rest)
-            }),
-    )
-}
+/// The number of each criterion, with the numbers of its parts.
+type PartsByCriterion = BTreeMap<u32, BTreeSet<u32>>;
 
-/// With every id of a range such as `AC-1..AC-7`.
-fn ids(text: &str) -> Vec<Id> {
-    let text = text.to_uppercase();
-    let expand = |(id, rest): (Id, &str)| {
-        let joined = ["..", "…", "–", "—", "~", "-", "TO ", "THROUGH "]
-            .iter()
-            .find_map(|joint| rest.trim_start().strip_prefix(joint));
-        let last = joined.map(str::trim_start).and_then(|rest| {
-            leading_id(rest)
-                .map(|(id, _)| id.0)
-                .or(number(rest).map(|own| own.0))
-        });
-        let between =
-            id.0.saturating_add(1)..=last.unwrap_or(0).min(id.0.saturating_add(LONGEST_RANGE));
-        [id].into_iter().chain(between.map(|main| (main, None)))
-    };
-    text.match_indices("AC")
-        .filter_map(|(at, _)| leading_id(&text[at..]))
-        .flat_map(expand)
-        .take(10 * LONGEST_RANGE as usize)
-        .collect()
-}
-
-/// Each criterion, with its parts. Without ids, each item of the list is one.
-fn listed(text: &str) -> BTreeMap<u32, BTreeSet<u32>> {
-    let (lines, mut all) = (section(text, SECTION), BTreeMap::<_, BTreeSet<_>>::new());
-    for line in lines
-        .iter()
-        .map(|line| line.trim_start().trim_start_matches(['#', '|', ' ']))
+/// Returns `None` if neither the plan nor the tracker lists any criteria.
+pub fn count_criteria(
+    plan: &str,
+    tracker: &str,
+    reviews: &BTreeMap<u32, RoundReview>,
+) -> Option<CriteriaCount> {
+    let criteria = criteria_in_force(plan, tracker)?;
+    let total = criteria.len();
+    if reviews
+        .values()
+        .any(|review| review.decision == ReviewDecision::Complete)
     {
-        let item = plain(list_item(line).unwrap_or(line)).to_uppercase();
-        let item = item.trim_start_matches("[ ] ").trim_start_matches("[X] ");
-        leading_id(item)
-            .into_iter()
-            .for_each(|((main, part), _)| all.entry(main).or_default().extend(part));
-    }
-    if all.is_empty() {
-        all.extend(
-            lines
-                .iter()
-                .filter_map(|line| list_item(line))
-                .zip(1..)
-                .map(|(_, at)| (at, BTreeSet::new())),
-        );
-    }
-    all
-}
-
-/// The tracker's list is a copy of the plan's that is often cut short, or else the builder's own, with other ids.
-fn in_force(plan: &str, tracker: &str) -> Option<BTreeMap<u32, BTreeSet<u32>>> {
-    let first = |text| {
-        section(text, SECTION)
-            .into_iter()
-            .find_map(list_item)
-            .map(plain)
-    };
-    let is_copy = first(tracker).is_none_or(|own| own.starts_with('[') || Some(own) == first(plan));
-    if is_copy {
-        [plan, tracker]
-    } else {
-        [tracker, plan]
-    }
-    .into_iter()
-    .map(listed)
-    .find(|all| !all.is_empty())
-}
-
-pub fn count(plan: &str, tracker: &str, reviews: &BTreeMap<u32, Review>) -> Option<CriteriaCount> {
-    let all = in_force(plan, tracker)?;
-    let total = all.len();
-    if reviews.values().any(|own| own.word == Word::Complete) {
         return Some(CriteriaCount {
             done: total,
             verified: total,
             total,
         });
     }
-    let lines = section(tracker, "completed and verified");
-    let mut rows = lines
-        .iter()
-        .filter(|line| line.contains('|') && !table::is_rule(line))
-        .map(|line| table::cells(line));
-    let headers: Vec<_> = rows
-        .next()
-        .unwrap_or_default()
-        .iter()
-        .map(|own| Key::of(own))
-        .collect();
-    let (mut claimed, mut verified, mut has_rows) = (BTreeSet::new(), BTreeSet::new(), false);
-    for row in rows {
-        let (names, when) = (
-            cell(&row, column(&headers, &["ac"]).or(Some(0))),
-            cell(&row, column(&headers, &["verifiedround"])),
-        );
-        let named = if values::has_any(names, &["all"]) {
-            all.keys().map(|main| (*main, None)).collect()
-        } else {
-            ids(names)
+
+    let table = CompletedTable::read(tracker, &criteria, reviews);
+    let mut done = count_covered(&criteria, &table.claimed);
+
+    // A reviewer's tally covers one round and is not cumulative, so it counts only where the
+    // builder does not keep the table.
+    if !table.names_any_criterion
+        && let Some(tally) = reviews.values().rev().find_map(|review| review.tally)
+        && tally.total == total
+    {
+        done = tally.addressed;
+    }
+    Some(CriteriaCount {
+        done,
+        verified: count_covered(&criteria, &table.verified),
+        total,
+    })
+}
+
+/// Counts the criteria that are among `ids`, either as a whole or with every one of their parts.
+fn count_covered(criteria: &PartsByCriterion, ids: &BTreeSet<RlcrCriterionId>) -> usize {
+    let mut covered = 0;
+    for (&number, parts) in criteria {
+        let has_part = |&part: &u32| {
+            ids.contains(&RlcrCriterionId {
+                number,
+                part: Some(part),
+            })
         };
-        has_rows |= !named.is_empty();
-        let round = values::words(when).find_map(|word| word.parse().ok());
-        if let Some(round) = round.filter(|_| !values::has_any(when, &["pending", "awaiting"])) {
-            verified.extend(
-                named
-                    .iter()
-                    .copied()
-                    .filter(|_| reviews.contains_key(&round)),
-            );
-            claimed.extend(named);
+        let has_all_parts = !parts.is_empty() && parts.iter().all(has_part);
+        if has_all_parts || ids.contains(&RlcrCriterionId::whole(number)) {
+            covered += 1;
         }
     }
-    let whole = |ids: &BTreeSet<Id>| {
-        let is_whole = |(main, parts): &(&u32, &BTreeSet<u32>)| {
-            ids.contains(&(**main, None))
-                || (!parts.is_empty()
-                    && parts
-                        .iter()
-                        .all(|part| ids.contains(&(**main, Some(*part)))))
-        };
-        all.iter().filter(is_whole).count()
+    covered
+}
+
+/// Returns the criteria to which the tracker's table refers.
+///
+/// The tracker's list is usually a copy of the plan's, and is often cut short, so the plan's is
+/// preferred. But a builder may write a list of its own there, with other ids.
+fn criteria_in_force(plan: &str, tracker: &str) -> Option<PartsByCriterion> {
+    let tracker_has_own_list = first_criterion(tracker).is_some_and(|first| {
+        let is_placeholder = first.starts_with('[');
+        !is_placeholder && Some(first) != first_criterion(plan)
+    });
+    let by_preference = if tracker_has_own_list {
+        [tracker, plan]
+    } else {
+        [plan, tracker]
     };
-    // A reviewer's figure is of one round and does not add up, so it counts only where the tracker is not kept.
-    let said = reviews
-        .values()
-        .rev()
-        .find_map(|own| own.tally)
-        .filter(|(_, of)| *of == total && !has_rows);
-    Some(CriteriaCount {
-        done: said.map_or(whole(&claimed), |(part, _)| part),
-        verified: whole(&verified),
-        total,
+    by_preference
+        .into_iter()
+        .map(listed_criteria)
+        .find(|criteria| !criteria.is_empty())
+}
+
+fn first_criterion(text: &str) -> Option<String> {
+    let lines = section_lines(text, CRITERIA_SECTION);
+    lines.into_iter().find_map(list_item).map(plain_text)
+}
+
+/// Returns the criteria that a plan or a tracker lists, as bullets, headings or rows of a table. If
+/// they have no ids, each top-level item is one criterion.
+fn listed_criteria(text: &str) -> PartsByCriterion {
+    let lines = section_lines(text, CRITERIA_SECTION);
+    let mut criteria = PartsByCriterion::new();
+
+    for line in &lines {
+        let line = line.trim_start().trim_start_matches(['#', '|', ' ']);
+        let item = plain_text(list_item(line).unwrap_or(line)).to_uppercase();
+        let item = item.trim_start_matches("[ ] ").trim_start_matches("[X] ");
+        if let Some((id, _)) = leading_id(item) {
+            let parts = criteria.entry(id.number).or_default();
+            if let Some(part) = id.part {
+                parts.insert(part);
+            }
+        }
+    }
+
+    if criteria.is_empty() {
+        for (_, number) in lines.into_iter().filter_map(list_item).zip(1..) {
+            criteria.insert(number, BTreeSet::new());
+        }
+    }
+    criteria
+}
+
+/// What the tracker's table `Completed and Verified` says.
+#[derive(Default)]
+struct CompletedTable {
+    /// The ids in the rows that give the round in which they were verified.
+    claimed: BTreeSet<RlcrCriterionId>,
+    /// Those of the claimed ids whose round really has a review.
+    verified: BTreeSet<RlcrCriterionId>,
+    /// Some row names a criterion, even if its verification is still pending.
+    names_any_criterion: bool,
+}
+
+impl CompletedTable {
+    fn read(
+        tracker: &str,
+        criteria: &PartsByCriterion,
+        reviews: &BTreeMap<u32, RoundReview>,
+    ) -> Self {
+        let mut rows = section_lines(tracker, "completed and verified")
+            .into_iter()
+            .filter(|line| line.contains('|') && !is_delimiter_row(line))
+            .map(split_cells);
+        let headers = header_keys(&rows.next().unwrap_or_default());
+        let id_column = find_column(&headers, &["ac"]).unwrap_or(0);
+        let round_column = find_column(&headers, &["verifiedround"]);
+
+        let mut table = Self::default();
+        for row in rows {
+            let id_cell = cell(&row, Some(id_column));
+            let ids = if has_any_word(id_cell, &["all"]) {
+                criteria
+                    .keys()
+                    .copied()
+                    .map(RlcrCriterionId::whole)
+                    .collect()
+            } else {
+                ids_in(id_cell)
+            };
+            table.names_any_criterion |= !ids.is_empty();
+
+            let Some(round) = verified_round(cell(&row, round_column)) else {
+                continue;
+            };
+            if reviews.contains_key(&round) {
+                table.verified.extend(&ids);
+            }
+            table.claimed.extend(ids);
+        }
+        table
+    }
+}
+
+/// Reads a cell such as `3` or `Round 3`. `3 (pending)` gives no round.
+fn verified_round(cell: &str) -> Option<u32> {
+    if has_any_word(cell, &["pending", "awaiting"]) {
+        return None;
+    }
+    words(cell).find_map(|word| word.parse().ok())
+}
+
+/// Returns every id in the text, with those inside a range such as `AC-1..AC-7`.
+fn ids_in(text: &str) -> Vec<RlcrCriterionId> {
+    let text = text.to_uppercase();
+    text.match_indices("AC")
+        .filter_map(|(offset, _)| leading_id(&text[offset..]))
+        .flat_map(|(id, rest)| expand_range(id, rest))
+        .take(MAX_IDS_PER_CELL)
+        .collect()
+}
+
+/// Returns `first`, and then the rest of the range if the text after it makes it the start of one.
+fn expand_range(first: RlcrCriterionId, rest: &str) -> impl Iterator<Item = RlcrCriterionId> {
+    let last = range_end(rest)
+        .unwrap_or(0)
+        .min(first.number.saturating_add(MAX_IDS_PER_RANGE));
+    let later_numbers = first.number.saturating_add(1)..=last;
+    iter::once(first).chain(later_numbers.map(RlcrCriterionId::whole))
+}
+
+/// Returns 7 for the text that follows `AC-1` in `AC-1..AC-7`, `AC-1-7` or `AC-1 TO AC-7`.
+fn range_end(text: &str) -> Option<u32> {
+    const RANGE_MARKS: [&str; 8] = ["..", "…", "–", "—", "~", "-", "TO ", "THROUGH "];
+
+    let end = RANGE_MARKS
+        .iter()
+        .find_map(|mark| text.trim_start().strip_prefix(mark))?;
+    let end = end.trim_start();
+    match leading_id(end) {
+        Some((id, _)) => Some(id.number),
+        None => leading_integer(end).map(|(number, _)| number),
+    }
+}
+
+/// Returns the id that a text in upper case starts with, and the rest of the text.
+fn leading_id(text: &str) -> Option<(RlcrCriterionId, &str)> {
+    let digits = text.strip_prefix("AC")?.trim_start_matches(['-', ' ']);
+    let (number, rest) = leading_integer(digits)?;
+    Some(match rest.strip_prefix('.').and_then(leading_integer) {
+        Some((part, rest)) => (
+            RlcrCriterionId {
+                number,
+                part: Some(part),
+            },
+            rest,
+        ),
+        None => (RlcrCriterionId::whole(number), rest),
     })
 }

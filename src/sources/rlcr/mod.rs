@@ -1,8 +1,13 @@
-//! Turns a humanize folder, `.humanize/rlcr/<time>/`, into an `RunClaims`. Its phases are the nodes, and
-//! each round is an attempt at one.
+//! Turns the folder of an RLCR run, `.humanize/rlcr/<time>/`, into its `RunClaims`.
+//!
+//! RLCR is the loop of the humanize plugin. A builder works in rounds, and a reviewer judges each
+//! round until it calls the work complete. A code review and a last clean-up follow. These three
+//! phases are shown as the run's nodes, and each round as an attempt at one of them.
 
 mod criteria;
+mod folder;
 mod review;
+mod rounds;
 pub mod state;
 #[cfg(test)]
 mod tests;
@@ -11,419 +16,338 @@ use std::collections::{BTreeMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use super::files::{Entry, Kind, SPECIAL, Store};
-use super::values::{self, heading, list_item, plain};
+use strum::{IntoStaticStr, VariantArray};
+
+use super::dates::parse_time;
+use super::files::{Entry, Store};
+use super::run_file;
+use super::text::{list_item, parse_heading, plain_text};
 use crate::model::{
-    AttemptClaims, AttemptFacts, DEFAULT_THRESHOLD, Finding, Fingerprint, HarnessState, LoopDef,
-    NodeAttempt, NodeDef, NodeState, Outcome, Problem, RoundProgress, RunClaims, RunFile, RunId,
-    Severity, Source, TextList, TraceRow, Verdict, count, truncate,
+    DEFAULT_THRESHOLD, Finding, Fingerprint, HarnessState, LoopDef, NodeAttempt, NodeDef, Outcome,
+    Problem, RunClaims, RunId, Source, Verdict, truncate,
 };
-use review::{Review, Word};
-use state::{State, Status};
+use folder::RlcrFolder;
+use review::{ReviewDecision, RoundReview};
+use state::{RlcrState, RlcrStatus};
 
-const BUILD: u32 = 1;
-const CODE_REVIEW: u32 = 2;
-const FINALIZE: u32 = 3;
+/// A summary is the opening of a file, and has at most this many of its lines.
+const MAX_SUMMARY_LINES: usize = 3;
+const MAX_SUMMARY_BYTES: usize = 600;
 
-static PHASES: LazyLock<Arc<LoopDef>> = LazyLock::new(|| {
-    let node = |(title, number): (&str, u32)| NodeDef {
-        number,
-        title: title.into(),
+/// After this many stalled rounds in a row, humanize asks for a new plan. One more stops the run.
+const MIN_STALLS_TO_REPORT: u32 = 2;
+
+/// The phases of a run. Each one's number and name are those of its node.
+#[derive(Clone, Copy, PartialEq, IntoStaticStr, VariantArray)]
+#[strum(const_into_str)]
+enum RlcrPhase {
+    Build = 1,
+    #[strum(serialize = "Code review")]
+    CodeReview,
+    Finalize,
+}
+
+impl RlcrPhase {
+    fn node_number(self) -> u32 {
+        self as u32
+    }
+}
+
+/// The loop that every RLCR run is shown to follow.
+static LOOP_DEFINITION: LazyLock<Arc<LoopDef>> = LazyLock::new(|| {
+    let nodes = RlcrPhase::VARIANTS.iter().map(|phase| NodeDef {
+        number: phase.node_number(),
+        title: phase.into_str().into(),
         ..NodeDef::default()
-    };
-    let nodes = ["Build", "Code review", "Finalize"]
-        .into_iter()
-        .zip(BUILD..)
-        .map(node)
-        .collect();
-    LoopDef {
+    });
+    Arc::new(LoopDef {
         id: "rlcr".into(),
         title: "RLCR".into(),
         threshold: DEFAULT_THRESHOLD,
-        nodes,
+        nodes: nodes.collect(),
         ..LoopDef::default()
-    }
-    .into()
+    })
 });
 
-struct Folder<'a, S> {
-    store: &'a S,
-    /// By name, in lower case.
-    files: BTreeMap<String, &'a Entry>,
-    problems: Vec<Problem>,
-}
+/// Reads the run in the folder at `path`, whose files are `entries`. Returns `None` if the folder
+/// has no state file.
+pub(super) fn read_claims(
+    store: &impl Store,
+    id: &RunId,
+    path: &Path,
+    entries: &[Entry],
+) -> Option<RunClaims> {
+    let mut folder = RlcrFolder::new(store, path, entries);
+    let run = RlcrRun::read(&mut folder)?;
+    let (attempts, trace) = rounds::read_rounds(&run, &mut folder);
+    let goal = section_lines(&run.tracker, "ultimate goal").join("\n");
+    let started_at = run.state.get("started_at").and_then(parse_time);
 
-impl<S: Store> Folder<'_, S> {
-    fn path(&self, name: &str) -> Option<Arc<Path>> {
-        Some(self.files.get(name)?.path.as_path().into())
-    }
-
-    fn text(&mut self, name: &str) -> Option<String> {
-        let Entry { path, kind } = self.files.get(name)?;
-        let text = if *kind == Kind::Special {
-            Err(std::io::Error::other(SPECIAL))
-        } else {
-            self.store.text(path)
-        };
-        text.map_err(|error| self.problems.push(Problem::new(path, error)))
-            .ok()
-    }
-
-    /// The rounds that have a file with this ending.
-    fn rounds(&self, ending: &str) -> Vec<u32> {
-        self.files
-            .keys()
-            .filter_map(|name| {
-                name.strip_prefix("round-")?
-                    .strip_suffix(ending)?
-                    .parse()
-                    .ok()
-            })
-            .collect()
-    }
-}
-
-/// `None` for a folder without a state file.
-pub fn claims(store: &impl Store, id: &RunId, path: &Path, entries: &[Entry]) -> Option<RunClaims> {
-    let inside = entries
-        .iter()
-        .filter(|entry| entry.path.parent() == Some(path));
-    let files = inside
-        .filter_map(|entry| Some((entry.path.file_name()?.to_str()?.to_lowercase(), entry)))
-        .collect();
-    let mut folder = Folder {
-        store,
-        files,
-        problems: vec![],
-    };
-    let (status, state_file) = Status::FILES
-        .into_iter()
-        .find_map(|(status, name)| Some((status, folder.path(name)?)))?;
-    let state = State(folder.text(status.file()).unwrap_or_default());
-    let round = state.number("current_round");
-    if round.is_none() && folder.problems.is_empty() {
-        folder.problems.push(Problem::new(
-            &state_file,
-            "it has no current_round, so humanize cannot go on from it",
-        ));
-    }
-    let reviewed = folder.rounds("-review-result.md");
-    let read_review = |round| {
-        let name = format!("round-{round}-review-result.md");
-        Some((
-            round,
-            Review::read(
-                &folder.text(&name).filter(|text| !text.trim().is_empty())?,
-                &folder.path(&name)?,
-            ),
-        ))
-    };
-    let reviews: BTreeMap<_, _> = reviewed.into_iter().filter_map(read_review).collect();
-    let [plan, tracker] =
-        ["plan.md", "goal-tracker.md"].map(|name| folder.text(name).unwrap_or_default());
-    let marked = folder
-        .text(".review-phase-started")
-        .and_then(|text| text.split_once('=')?.1.trim().parse::<u32>().ok());
-    let completed = reviews
-        .iter()
-        .find(|(_, own)| own.word == Word::Complete)
-        .map(|(round, _)| *round);
-    // A run may also start at its code review.
-    let reviewed_from = state.is("review_started", "true").then(|| {
-        marked
-            .or(completed)
-            .map_or(0, |last| last.saturating_add(1))
-    });
-    let session = Session {
-        status,
-        state,
-        state_file,
-        round: round.unwrap_or(0),
-        reviews,
-        reviewed_from,
-    };
-    let (attempts, trace) = session.rounds(&mut folder);
-    let size = |kind| {
-        if let Kind::File { size, .. } = kind {
-            size
-        } else {
-            0
-        }
-    };
     Some(RunClaims {
         id: id.clone(),
         folder: path.into(),
-        verdict: session.verdict(),
+        verdict: run.verdict(),
         has_artifact: false,
-        summary: gist(&criteria::section(&tracker, "ultimate goal").join("\n")),
+        summary: summarize(&goal),
         confidence: None,
-        branch: session.state.get("start_branch").map(str::to_owned),
-        started: session
-            .state
-            .get("started_at")
-            .and_then(values::time)
-            .or_else(|| values::time(id.name())),
+        branch: run.state.get("start_branch").map(str::to_owned),
+        started: started_at.or_else(|| parse_time(id.name())),
         cost_usd: None,
-        findings: session.findings(),
+        findings: run.findings(),
         files: entries
             .iter()
-            .map(|entry| RunFile {
-                path: entry.path.as_path().into(),
-                size: size(entry.kind),
-            })
+            .map(|entry| run_file(entry.path.as_path().into(), entry.kind))
             .collect(),
-        harness: Some(Box::new(HarnessState {
-            definition: PHASES.clone(),
-            phase: session.phase().into(),
-            round: session.round,
-            criteria: criteria::count(&plan, &tracker, &session.reviews),
-            stall: session.stall(&attempts),
-            was_cancelled: status == Status::Cancel,
-            is_open: status.is_live(),
-            dead_end: round.is_none().then_some("its state file is damaged"),
-            state_file: session.state_file,
-        })),
+        harness: Some(Box::new(run.harness_state(&attempts))),
         problems: folder.problems,
         attempts,
         trace,
     })
 }
 
-/// The first words that are the writer's own. A summary is made beforehand, with placeholders in brackets.
-fn gist(text: &str) -> Option<String> {
-    let written = text
-        .lines()
-        .take_while(|line| !line.contains("BitLesson"))
-        .map(str::trim);
-    let lines = written
-        .filter(|line| heading(line).is_none())
-        .map(|line| plain(list_item(line).unwrap_or(line)));
-    let own =
-        lines.filter(|line| line.contains(char::is_alphanumeric) && !line.starts_with(['[', '<']));
-    let ended = |line: String| {
-        if line.ends_with(['.', ':', '。']) {
-            line
-        } else {
-            line + ";"
-        }
-    };
-    let text = own.take(3).map(ended).collect::<Vec<_>>().join(" ");
-    Some(truncate(text.trim_end_matches(';'), 600).into_owned()).filter(|text| !text.is_empty())
-}
-
-struct Session {
-    status: Status,
-    state: State,
+/// What a run's state file, plan and reviews say.
+struct RlcrRun {
+    status: RlcrStatus,
+    state: RlcrState,
     state_file: Arc<Path>,
-    round: u32,
-    reviews: BTreeMap<u32, Review>,
+    /// The current round, which is missing if the state file is damaged.
+    round: Option<u32>,
+    /// The reviews by round.
+    reviews: BTreeMap<u32, RoundReview>,
+    /// The text of `plan.md`.
+    plan: String,
+    /// The text of `goal-tracker.md`, in which the builder records its progress.
+    tracker: String,
     /// The first round of the code review, once that has begun.
-    reviewed_from: Option<u32>,
+    code_review_start: Option<u32>,
 }
 
-impl Session {
-    fn node_of(&self, round: u32) -> u32 {
-        if self.reviewed_from.is_some_and(|first| round >= first) {
-            CODE_REVIEW
+impl RlcrRun {
+    fn read(folder: &mut RlcrFolder<impl Store>) -> Option<Self> {
+        let (status, state_file) = RlcrStatus::FILES
+            .into_iter()
+            .find_map(|(status, name)| Some((status, folder.path(name)?)))?;
+        let state = RlcrState(folder.read(status.file()).unwrap_or_default());
+        let round = state.number("current_round");
+        // A state file that could not be read has been reported already.
+        if round.is_none() && folder.problems.is_empty() {
+            let cause = "it has no current_round, so humanize cannot go on from it";
+            folder.problems.push(Problem::new(&state_file, cause));
+        }
+
+        let reviews = read_reviews(folder);
+        let plan = folder.read("plan.md").unwrap_or_default();
+        let tracker = folder.read("goal-tracker.md").unwrap_or_default();
+
+        // A run that starts at its code review has no build rounds at all.
+        let last_build_round = last_build_round(folder, &reviews);
+        let code_review_start = state
+            .is("review_started", "true")
+            .then(|| last_build_round.map_or(0, |round| round.saturating_add(1)));
+
+        Some(Self {
+            status,
+            state,
+            state_file,
+            round,
+            reviews,
+            plan,
+            tracker,
+            code_review_start,
+        })
+    }
+
+    fn current_round(&self) -> u32 {
+        self.round.unwrap_or(0)
+    }
+
+    /// Returns whether the reviews are over, and the last clean-up is under way or done.
+    fn has_reached_finalize(&self) -> bool {
+        matches!(self.status, RlcrStatus::Finalize | RlcrStatus::Complete)
+    }
+
+    fn phase_of(&self, round: u32) -> RlcrPhase {
+        if self.code_review_start.is_some_and(|start| round >= start) {
+            RlcrPhase::CodeReview
         } else {
-            BUILD
+            RlcrPhase::Build
         }
     }
 
-    fn phase(&self) -> &'static str {
-        match self.status {
-            Status::PostMortem => "post-mortem",
-            Status::Finalize | Status::Complete => "finalize",
-            _ if self.reviewed_from.is_some() => "code review",
-            _ => "build",
+    fn harness_state(&self, attempts: &[NodeAttempt]) -> HarnessState {
+        let phase = if self.status == RlcrStatus::PostMortem {
+            "post-mortem"
+        } else if self.has_reached_finalize() {
+            "finalize"
+        } else if self.code_review_start.is_some() {
+            "code review"
+        } else {
+            "build"
+        };
+        HarnessState {
+            definition: LOOP_DEFINITION.clone(),
+            phase: phase.into(),
+            round: self.current_round(),
+            criteria: criteria::count_criteria(&self.plan, &self.tracker, &self.reviews),
+            stall: self.stall(attempts),
+            was_cancelled: self.status == RlcrStatus::Cancel,
+            is_open: self.status.is_live(),
+            dead_end: self.round.is_none().then_some("its state file is damaged"),
+            state_file: self.state_file.clone(),
         }
     }
 
+    /// Returns the verdict that the state file's name implies, once the run has ended.
     fn verdict(&self) -> Option<Verdict> {
-        let last = self.reviews.values().next_back().map(|own| own.word);
+        let last_decision = self
+            .reviews
+            .values()
+            .next_back()
+            .map(|review| review.decision);
         let (words, outcome) = match self.status {
-            Status::PostMortem | Status::Finalize | Status::Working => return None,
-            Status::Complete if self.reviewed_from.is_some() => ("complete", Outcome::Pass),
-            Status::Complete => ("complete (no code review ran)", Outcome::Qualified),
-            Status::MaxIter if last == Some(Word::Complete) => (
+            RlcrStatus::PostMortem | RlcrStatus::Finalize | RlcrStatus::Working => return None,
+            RlcrStatus::Complete if self.code_review_start.is_some() => ("complete", Outcome::Pass),
+            RlcrStatus::Complete => ("complete (no code review ran)", Outcome::Qualified),
+            RlcrStatus::MaxIter if last_decision == Some(ReviewDecision::Complete) => (
                 "maxiter (built, and no code review ran)",
                 Outcome::Qualified,
             ),
-            Status::MaxIter => ("maxiter (it ran out of rounds)", Outcome::Halted),
-            Status::Stop if last == Some(Word::Stop) => {
+            RlcrStatus::MaxIter => ("maxiter (it ran out of rounds)", Outcome::Halted),
+            RlcrStatus::Stop if last_decision == Some(ReviewDecision::Stop) => {
                 ("stop (the reviewer said so)", Outcome::Halted)
             }
-            Status::Stop => ("stop (it kept stalling)", Outcome::Halted),
-            Status::Cancel => ("cancel", Outcome::Halted),
-            Status::Unexpected => ("unexpected (its state file was damaged)", Outcome::Halted),
+            RlcrStatus::Stop => ("stop (it kept stalling)", Outcome::Halted),
+            RlcrStatus::Cancel => ("cancel", Outcome::Halted),
+            RlcrStatus::Unexpected => ("unexpected (its state file was damaged)", Outcome::Halted),
         };
-        let fingerprint = Fingerprint::of(format!("{words}{}", self.state.0));
         Some(Verdict {
             words: words.into(),
             outcome,
             source: Source::new(&self.state_file, 1),
-            fingerprint,
+            fingerprint: Fingerprint::of(format!("{words}{}", self.state.0)),
         })
     }
 
-    /// What the signals cannot see for themselves.
+    /// Returns why the run is stuck, where loopdeck's stop signals could not tell from the
+    /// attempts.
     fn stall(&self, attempts: &[NodeAttempt]) -> Option<String> {
-        let (round, last) = self
-            .reviews
-            .last_key_value()
-            .filter(|_| self.status == Status::Working)?;
-        let is_answered = attempts
+        if self.status != RlcrStatus::Working {
+            return None;
+        }
+
+        // A summary of a later round shows that the builder got an answer and went on.
+        let (&round, review) = self.reviews.last_key_value()?;
+        let has_gone_on = attempts
             .last()
-            .is_some_and(|own| own.round > *round && own.claims.summary.is_some());
-        match self.state.number("mainline_stall_count") {
-            _ if last.asks_a_person && !is_answered => Some(format!(
+            .is_some_and(|attempt| attempt.round > round && attempt.claims.summary.is_some());
+        if review.has_open_question && !has_gone_on {
+            return Some(format!(
                 "the review of round {round} has a question for you"
-            )),
-            Some(stalls @ 2..) if self.reviewed_from.is_none() => {
-                Some(format!("{stalls} rounds running made no headway"))
-            }
-            _ => None,
+            ));
         }
+
+        // humanize counts stalls only in the build phase.
+        let stalls = self.state.number("mainline_stall_count")?;
+        (stalls >= MIN_STALLS_TO_REPORT && self.code_review_start.is_none())
+            .then(|| format!("{stalls} rounds running made no headway"))
     }
 
-    /// Those of the last review are open, unless the run has gone on to its end.
+    /// Returns each finding of every review once. Only those of the last review are open, and only
+    /// until the run gets past its reviews.
     fn findings(&self) -> Vec<Arc<Finding>> {
-        let (mut seen, mut all) = (HashSet::new(), vec![]);
-        for (at, review) in self.reviews.values().rev().enumerate() {
-            let is_open = at == 0 && !matches!(self.status, Status::Finalize | Status::Complete);
-            let closed = |own: &Finding| Finding {
-                open: false,
-                status: Some("not raised again".into()),
-                ..own.clone()
-            };
-            let news = review.findings.iter().filter(|own| seen.insert(&own.text));
-            all.extend(news.map(|own| {
-                if is_open {
-                    own.clone()
-                } else {
-                    closed(own).into()
+        let mut findings = Vec::new();
+        let mut seen_texts = HashSet::new();
+
+        for (age, review) in self.reviews.values().rev().enumerate() {
+            let is_current = age == 0 && !self.has_reached_finalize();
+            for finding in &review.findings {
+                if !seen_texts.insert(&finding.text) {
+                    continue;
                 }
-            }));
+                if is_current {
+                    findings.push(finding.clone());
+                } else {
+                    findings.push(Arc::new(Finding {
+                        open: false,
+                        status: Some("not raised again".into()),
+                        ..Finding::clone(finding)
+                    }));
+                }
+            }
         }
-        all.sort_by_key(|own| own.order());
-        all
+
+        findings.sort_by_key(|finding| finding.order());
+        findings
+    }
+}
+
+/// Returns the reviews by round. An empty file is a review that is still being written.
+fn read_reviews(folder: &mut RlcrFolder<impl Store>) -> BTreeMap<u32, RoundReview> {
+    let mut reviews = BTreeMap::new();
+    for round in folder.rounds_with("-review-result.md") {
+        let name = format!("round-{round}-review-result.md");
+        if let Some(text) = folder.read(&name)
+            && !text.trim().is_empty()
+            && let Some(path) = folder.path(&name)
+        {
+            reviews.insert(round, RoundReview::read(&text, &path));
+        }
+    }
+    reviews
+}
+
+/// Returns the round in which the build was finished. humanize notes it in a marker file, as
+/// `build_finish_round=3`. Without that file, it is the first round that was called complete.
+fn last_build_round(
+    folder: &mut RlcrFolder<impl Store>,
+    reviews: &BTreeMap<u32, RoundReview>,
+) -> Option<u32> {
+    if let Some(marker) = folder.read(".review-phase-started")
+        && let Some((_, value)) = marker.split_once('=')
+        && let Ok(round) = value.trim().parse()
+    {
+        return Some(round);
+    }
+    let (round, _) = reviews
+        .iter()
+        .find(|(_, review)| review.decision == ReviewDecision::Complete)?;
+    Some(*round)
+}
+
+/// Returns the lines under the first heading that contains `name`, with those of its subsections.
+/// `name` must be in lower case.
+fn section_lines<'a>(text: &'a str, name: &str) -> Vec<&'a str> {
+    let mut lines = text.lines();
+    let mut headings = lines.by_ref().filter_map(parse_heading);
+    let Some(section) = headings.find(|heading| heading.title.to_lowercase().contains(name)) else {
+        return vec![];
+    };
+    lines
+        .take_while(|line| parse_heading(line).is_none_or(|heading| heading.level > section.level))
+        .collect()
+}
+
+/// Joins the first lines that the builder has written itself into a one-line summary.
+///
+/// humanize creates each summary in advance, with headings, placeholders such as `[Describe the
+/// work]` and a closing section on `BitLesson`s. All of these are left out.
+fn summarize(text: &str) -> Option<String> {
+    let mut sentences: Vec<_> = text
+        .lines()
+        .take_while(|line| !line.contains("BitLesson"))
+        .map(str::trim)
+        .filter(|line| parse_heading(line).is_none())
+        .map(|line| plain_text(list_item(line).unwrap_or(line)))
+        .filter(|line| line.contains(char::is_alphanumeric) && !line.starts_with(['[', '<']))
+        .take(MAX_SUMMARY_LINES)
+        .collect();
+    for sentence in &mut sentences {
+        if !sentence.ends_with(['.', ':', '。']) {
+            sentence.push(';');
+        }
     }
 
-    fn rounds(&self, folder: &mut Folder<impl Store>) -> (Vec<NodeAttempt>, Vec<Arc<TraceRow>>) {
-        let (mut attempts, mut trace) = (vec![], vec![]);
-        let mut add = |node, round, claims: AttemptClaims| {
-            let mut cells = TextList::default();
-            let (summary, result) = (
-                claims.summary.as_deref().unwrap_or_default(),
-                claims.result.as_deref().unwrap_or_default(),
-            );
-            cells.extend([
-                &format!("round {round}"),
-                &PHASES.nodes[node as usize - 1].title,
-                summary,
-                "",
-                "",
-                result,
-            ]);
-            trace.push(Arc::new(TraceRow {
-                cells,
-                nodes: [node].into(),
-                confidence: None,
-                source: claims.source.clone(),
-            }));
-            attempts.push(NodeAttempt {
-                round,
-                node,
-                commit: None,
-                claims: claims.into(),
-                facts: AttemptFacts::default(),
-            });
-        };
-        let own = |state, result: &str| AttemptClaims {
-            result: Some(result.into()),
-            ..AttemptClaims::new(
-                state,
-                Source::new(&self.state_file, 1),
-                Fingerprint::of(result),
-            )
-        };
-        let is_finishing = matches!(self.status, Status::Finalize | Status::Complete);
-        let asked = folder.rounds("-review-prompt.md");
-        let rounds: std::collections::BTreeSet<_> = self
-            .reviews
-            .keys()
-            .chain(&asked)
-            .copied()
-            .chain([self.round])
-            .collect();
-        // The builder may be waiting for work in the background, which a reviewer takes for no work.
-        let is_waiting =
-            self.status == Status::Working && folder.files.contains_key("bg-pending.marker");
-        for round in rounds {
-            let (node, name) = (self.node_of(round), format!("round-{round}-summary.md"));
-            let summary = folder.text(&name).and_then(|text| gist(&text));
-            let claims = match self.reviews.get(&round) {
-                Some(review) if node == CODE_REVIEW && review.findings.is_empty() => {
-                    AttemptClaims {
-                        source: review.source.clone(),
-                        ..own(NodeState::Done, "no findings")
-                    }
-                }
-                Some(review) => AttemptClaims {
-                    result: Some(if node == BUILD {
-                        review.words().into()
-                    } else {
-                        count(review.findings.len(), "finding")
-                    }),
-                    findings: review
-                        .findings
-                        .iter()
-                        .filter(|own| node == CODE_REVIEW || own.severity != Some(Severity::Low))
-                        .cloned()
-                        .collect(),
-                    progress: match review.word {
-                        Word::GoOn(_) if is_waiting => Some(RoundProgress::Advanced),
-                        Word::GoOn(progress) => Some(progress),
-                        Word::Stop | Word::Complete => Some(RoundProgress::Unstated),
-                    },
-                    ..AttemptClaims::new(
-                        if review.word == Word::Complete {
-                            NodeState::Done
-                        } else {
-                            NodeState::Failed
-                        },
-                        review.source.clone(),
-                        review.fingerprint,
-                    )
-                },
-                // A clean code review leaves no result.
-                None if is_finishing && node == CODE_REVIEW => own(NodeState::Done, "clean"),
-                None if is_finishing => continue,
-                None => AttemptClaims {
-                    source: Source::new(&folder.path(&name).unwrap_or(self.state_file.clone()), 1),
-                    ..own(
-                        NodeState::Running,
-                        if asked.contains(&round) {
-                            "in review"
-                        } else {
-                            "not yet reviewed"
-                        },
-                    )
-                },
-            };
-            add(node, round, AttemptClaims { summary, ..claims });
-        }
-        if is_finishing {
-            let summary = folder
-                .text("finalize-summary.md")
-                .and_then(|text| gist(&text));
-            let claims = if self.status == Status::Complete {
-                own(NodeState::Done, "done")
-            } else {
-                own(NodeState::Running, "under way")
-            };
-            add(FINALIZE, self.round, AttemptClaims { summary, ..claims });
-        }
-        (attempts, trace)
-    }
+    let summary = sentences.join(" ");
+    let summary = summary.trim_end_matches(';');
+    (!summary.is_empty()).then(|| truncate(summary, MAX_SUMMARY_BYTES).into_owned())
 }

@@ -1,4 +1,16 @@
-//! One round's review: its verdict, its findings and its count of criteria.
+//! Reads the review of one round, `round-N-review-result.md`. Any of these parts may be missing:
+//!
+//! ```text
+//! ACs: 3/7 addressed | Forgotten items: 0
+//! Mainline Progress Verdict: ADVANCED
+//!
+//! - [P1] Close the file — /shop/a.rs:3-9
+//!
+//! ## Mainline Gaps
+//! 1. AC-2 fails
+//!
+//! STOP
+//! ```
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -7,178 +19,254 @@ use std::sync::Arc;
 use strum::VariantArray;
 
 use crate::model::{Finding, Fingerprint, RoundProgress, Severity, Source, truncate};
-use crate::sources::values::{self, heading, list_item, plain};
+use crate::sources::text::{has_any_word, is_one_of, list_item, parse_heading, plain_text, words};
 
+/// No more findings than this are read from one review, since a review may quote a whole log.
 const MAX_FINDINGS: usize = 200;
+const MAX_FINDING_BYTES: usize = 600;
 
+/// humanize takes a line with `Open Question` for a question only if it is no longer than this.
+const MAX_QUESTION_LABEL_BYTES: usize = 39;
+
+/// What a review means for the run.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Word {
+pub enum ReviewDecision {
+    /// The last line is `COMPLETE`, which ends the build phase.
     Complete,
+    /// The last line is `STOP`, which ends the run.
     Stop,
-    GoOn(RoundProgress),
+    /// The builder must do another round.
+    Continue(RoundProgress),
 }
 
-pub struct Review {
-    pub word: Word,
+impl ReviewDecision {
+    fn parse(review: &str) -> Self {
+        match review.lines().map(str::trim).rfind(|line| !line.is_empty()) {
+            Some("COMPLETE") => Self::Complete,
+            Some("STOP") => Self::Stop,
+            _ => {
+                let progress = review.lines().rev().find_map(parse_progress);
+                Self::Continue(progress.unwrap_or(RoundProgress::Unstated))
+            }
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Complete => "COMPLETE",
+            Self::Stop => "STOP",
+            Self::Continue(progress) => progress.into_str(),
+        }
+    }
+}
+
+/// How many of the acceptance criteria a review calls addressed or met.
+#[derive(Clone, Copy)]
+pub struct ReviewTally {
+    pub addressed: usize,
+    pub total: usize,
+}
+
+pub struct RoundReview {
+    pub decision: ReviewDecision,
     pub findings: Vec<Arc<Finding>>,
-    /// Of how many criteria, how many it calls addressed or met.
-    pub tally: Option<(usize, usize)>,
-    pub asks_a_person: bool,
+    pub tally: Option<ReviewTally>,
+    /// The review has a question that the builder must put to a person.
+    pub has_open_question: bool,
     pub source: Source,
     pub fingerprint: Fingerprint,
 }
 
-impl Review {
+impl RoundReview {
     pub fn read(text: &str, file: &Arc<Path>) -> Self {
-        let word = match text.lines().map(str::trim).rfind(|line| !line.is_empty()) {
-            Some("COMPLETE") => Word::Complete,
-            Some("STOP") => Word::Stop,
-            _ => Word::GoOn(
-                text.lines()
-                    .rev()
-                    .find_map(progress)
-                    .unwrap_or(RoundProgress::Unstated),
-            ),
+        let decision = ReviewDecision::parse(text);
+        // A review that passes the work lists what it found to be right, and those are no findings.
+        let findings = if decision == ReviewDecision::Complete {
+            vec![]
+        } else {
+            read_findings(text, file)
         };
         Self {
-            word,
-            // A review that passes the work lists what it found to be right.
-            findings: if word == Word::Complete {
-                vec![]
-            } else {
-                findings(text, file)
-            },
-            tally: text.lines().rev().find_map(tally),
-            asks_a_person: asks(text),
+            decision,
+            findings,
+            tally: text.lines().rev().find_map(parse_tally),
+            has_open_question: open_question(text).is_some_and(|question| !says_nothing(&question)),
             source: Source::new(file, 1),
             fingerprint: Fingerprint::of(text),
         }
     }
+}
 
-    pub fn words(&self) -> &'static str {
-        match self.word {
-            Word::Complete => "COMPLETE",
-            Word::Stop => "STOP",
-            Word::GoOn(progress) => progress.into_str(),
+/// Reads a line such as `Mainline Progress Verdict: STALLED`. A line that names two verdicts is
+/// only quoting the reviewer's instructions.
+fn parse_progress(line: &str) -> Option<RoundProgress> {
+    let line = line.to_ascii_uppercase();
+    let (_, value) = line.split_once("MAINLINE PROGRESS VERDICT")?;
+    let mut verdicts = RoundProgress::VARIANTS
+        .iter()
+        .filter(|progress| has_any_word(value, &[progress.into_str()]));
+    let verdict = *verdicts.next()?;
+    verdicts.next().is_none().then_some(verdict)
+}
+
+/// Reads a line such as `ACs: 3/7 addressed` or `Acceptance Criteria: 3/7 met`.
+fn parse_tally(line: &str) -> Option<ReviewTally> {
+    let line = plain_text(line).to_ascii_lowercase();
+    let (_, value) = line
+        .split_once("acs:")
+        .or_else(|| line.split_once("acceptance criteria:"))?;
+    let (addressed, total) = value.split_whitespace().next()?.split_once('/')?;
+    let tally = ReviewTally {
+        addressed: addressed.parse().ok()?,
+        total: total.parse().ok()?,
+    };
+    (tally.addressed <= tally.total).then_some(tally)
+}
+
+/// Returns whether the text only fills an empty section, as `None.` or `No blocking issues` does.
+fn says_nothing(text: &str) -> bool {
+    const OPENINGS: [&str; 6] = [
+        "n/a",
+        "no blocking",
+        "no mainline",
+        "no queued",
+        "no new",
+        "no open",
+    ];
+
+    if words(text)
+        .next()
+        .is_none_or(|first| is_one_of(first, &["none", "nothing"]))
+    {
+        return true;
+    }
+    let text = text.to_lowercase();
+    OPENINGS.iter().any(|opening| text.starts_with(opening))
+}
+
+/// Returns the text after `Open Question:`, or the first line under `## Open Questions`. humanize
+/// has the builder put such a question to a person.
+fn open_question(review: &str) -> Option<String> {
+    let mut lines = review
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty());
+    let label_line = lines
+        .find(|line| line.len() <= MAX_QUESTION_LABEL_BYTES && line.contains("Open Question"))?;
+
+    if let Some((_, value)) = label_line.split_once(':') {
+        let question = plain_text(value);
+        if !question.is_empty() {
+            return Some(question);
         }
     }
+    let next_line = lines.next().filter(|line| parse_heading(line).is_none())?;
+    Some(plain_text(list_item(next_line).unwrap_or(next_line)))
 }
 
-/// A line that names two of the words is quoting its instructions.
-fn progress(line: &str) -> Option<RoundProgress> {
-    let line = line.to_ascii_uppercase();
-    let said = line.split_once("MAINLINE PROGRESS VERDICT")?.1;
-    let mut named = RoundProgress::VARIANTS
-        .iter()
-        .filter(|own| values::has_any(said, &[own.into_str()]));
-    named.next().filter(|_| named.next().is_none()).copied()
+/// A section of a review in which every top-level item is a finding.
+struct FindingsSection {
+    /// The words in the section's title, in lower case.
+    title: &'static str,
+    severity: Option<Severity>,
 }
 
-/// `ACs: 3/7 addressed`, or `Acceptance Criteria: 3/7 met`.
-fn tally(line: &str) -> Option<(usize, usize)> {
-    let line = plain(line).to_ascii_lowercase();
-    let rest = ["acs:", "acceptance criteria:"]
-        .iter()
-        .find_map(|label| Some(line.split_once(label)?.1))?;
-    let (part, whole) = rest.split_whitespace().next()?.split_once('/')?;
-    Some((part.parse().ok()?, whole.parse().ok()?)).filter(|(part, whole)| part <= whole)
+const FINDINGS_SECTIONS: &[FindingsSection] = &[
+    FindingsSection {
+        title: "mainline gaps",
+        severity: None,
+    },
+    FindingsSection {
+        title: "blocking side issues",
+        severity: Some(Severity::High),
+    },
+    FindingsSection {
+        title: "queued side issues",
+        severity: Some(Severity::Low),
+    },
+    FindingsSection {
+        title: "findings",
+        severity: None,
+    },
+];
+
+/// Returns the lines that start with a priority such as `[P1]`, and the items of the sections that
+/// list findings. A reviewer may print its findings twice, so repeats are dropped.
+fn read_findings(review: &str, file: &Arc<Path>) -> Vec<Arc<Finding>> {
+    let mut findings = Vec::new();
+    let mut seen_texts = HashSet::new();
+    let mut section = None;
+
+    for (line, number) in review.lines().zip(1..) {
+        let title = section_title(line);
+        let item = list_item(line);
+        let text = plain_text(title.or(item).unwrap_or(line));
+
+        let finding = if let Some((severity, text)) = strip_priority(&text) {
+            new_finding(text, Some(severity), Source::new(file, number))
+        } else if title.is_some() {
+            let title = text.to_lowercase();
+            section = FINDINGS_SECTIONS
+                .iter()
+                .find(|section| title.contains(section.title));
+            continue;
+        } else if let Some(section) = section
+            && item.is_some()
+            && !says_nothing(&text)
+        {
+            new_finding(&text, section.severity, Source::new(file, number))
+        } else {
+            continue;
+        };
+
+        if seen_texts.insert(finding.text.clone()) {
+            findings.push(Arc::new(finding));
+        }
+        if findings.len() == MAX_FINDINGS {
+            break;
+        }
+    }
+    findings
 }
 
-fn is_nothing(text: &str) -> bool {
-    let mut words = values::words(text);
-    words
-        .next()
-        .is_none_or(|first| values::is_any(first, &["none", "nothing"]))
-        || [
-            "n/a",
-            "no blocking",
-            "no mainline",
-            "no queued",
-            "no new",
-            "no open",
-        ]
-        .iter()
-        .any(|start| text.to_lowercase().starts_with(start))
+/// Returns the text of a heading, or of a line in bold, which reviewers use as a heading.
+fn section_title(line: &str) -> Option<&str> {
+    if let Some(heading) = parse_heading(line) {
+        return Some(heading.title);
+    }
+    let text = line.strip_prefix("**")?;
+    line.trim_end().ends_with("**").then_some(text)
 }
 
-/// humanize takes a short line with these words for a question, and has the builder put it to a person.
-fn asks(text: &str) -> bool {
-    let mut lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
-    let Some(label) = lines.find(|line| line.len() < 40 && line.contains("Open Question")) else {
-        return false;
+/// Splits `[P1] Close the file` into its severity and the rest. Further into a line, a priority is
+/// only being talked about.
+fn strip_priority(text: &str) -> Option<(Severity, &str)> {
+    let (priority, rest) = text.strip_prefix("[P")?.split_once("] ")?;
+    let severity = match priority.parse::<usize>().ok()? {
+        0 => Severity::Critical,
+        1 => Severity::High,
+        2 => Severity::Medium,
+        _ => Severity::Low,
     };
-    let beside = label
-        .split_once(':')
-        .map(|(_, rest)| plain(rest))
-        .filter(|rest| !rest.is_empty());
-    let question = beside.or_else(|| {
-        lines
-            .next()
-            .filter(|line| heading(line).is_none())
-            .map(|line| plain(list_item(line).unwrap_or(line)))
-    });
-    question.is_some_and(|question| !is_nothing(&question))
+    Some((severity, rest))
 }
 
-/// `[P1] Title — path:3-9`. Further into a line, such a tag is only being talked about.
-fn prioritised(item: &str) -> Option<(Severity, &str)> {
-    let (digit, rest) = item.strip_prefix("[P")?.split_once("] ")?;
-    let severity = [Severity::Critical, Severity::High, Severity::Medium]
-        .get(digit.parse::<usize>().ok()?)
-        .copied();
-    Some((severity.unwrap_or(Severity::Low), rest))
-}
-
-fn findings(text: &str, file: &Arc<Path>) -> Vec<Arc<Finding>> {
-    const SECTIONS: [(&str, Option<Severity>); 4] = [
-        ("mainline gaps", None),
-        ("blocking side issues", Some(Severity::High)),
-        ("queued side issues", Some(Severity::Low)),
-        ("findings", None),
-    ];
-    let (mut section, mut seen) = (None, HashSet::new());
-    let finding = |(line, number): (&str, u32)| {
-        let title = heading(line).map(|(_, title)| title).or(line
-            .strip_prefix("**")
-            .filter(|_| line.trim_end().ends_with("**")));
-        let item = plain(title.or(list_item(line)).unwrap_or(line));
-        let (severity, text) = match prioritised(&item) {
-            Some((severity, text)) => (Some(severity), text),
-            None if title.is_some() => {
-                section = SECTIONS
-                    .iter()
-                    .find(|(name, _)| item.to_lowercase().contains(name));
-                return None;
-            }
-            None => (
-                section
-                    .filter(|_| list_item(line).is_some() && !is_nothing(&item))?
-                    .1,
-                &*item,
-            ),
-        };
-        let (text, location) = match text.rsplit_once(" — ") {
-            Some((title, place)) if place.contains(':') && !place.contains(", ") => {
-                (title, Some(place.to_owned()))
-            }
-            _ => (text, None),
-        };
-        let (text, source) = (truncate(text, 600).into_owned(), Source::new(file, number));
-        let own = Finding {
-            id: None,
-            severity,
-            open: true,
-            text,
-            location,
-            status: None,
-            tag: None,
-            source,
-        };
-        seen.insert(own.text.clone()).then(|| Arc::new(own))
+/// Makes a finding from text that may end with a location, as `Close the file — a.rs:3-9` does.
+fn new_finding(text: &str, severity: Option<Severity>, source: Source) -> Finding {
+    let (text, location) = match text.rsplit_once(" — ") {
+        Some((title, location)) if location.contains(':') && !location.contains(", ") => {
+            (title, Some(location.to_owned()))
+        }
+        _ => (text, None),
     };
-    text.lines()
-        .zip(1..)
-        .filter_map(finding)
-        .take(MAX_FINDINGS)
-        .collect()
+    Finding {
+        id: None,
+        severity,
+        open: true,
+        text: truncate(text, MAX_FINDING_BYTES).into_owned(),
+        location,
+        status: None,
+        tag: None,
+        source,
+    }
 }
