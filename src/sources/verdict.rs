@@ -204,8 +204,8 @@ pub fn classify(verdict: &str) -> Outcome {
     }
 }
 
-/// Returns whether the headline is one of the protocol's classes of failure, such as `Tool
-/// Failure`.
+/// Returns whether the headline is one of the protocol's classes of failure, such as
+/// `Tool Failure`.
 fn is_failure_class(headline_words: &[&str]) -> bool {
     let [kind, noun] = headline_words else {
         return false;

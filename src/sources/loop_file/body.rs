@@ -33,8 +33,8 @@ const MIN_FENCE_BYTES: usize = 3;
 /// The threshold stands within this many bytes after the word `confidence`.
 const MAX_THRESHOLD_CLAUSE_BYTES: usize = 80;
 
-/// The word `final` qualifies `confidence` from at most this many bytes before it, as in `final
-/// loop confidence`.
+/// The word `final` qualifies `confidence` from at most this many bytes before it, as in
+/// `final loop confidence`.
 const MAX_QUALIFIER_BYTES: usize = 16;
 
 /// The prose around the list of nodes has one of these where some nodes are to run more than once.

@@ -329,8 +329,8 @@ fn section_lines<'a>(text: &'a str, name: &str) -> Vec<&'a str> {
 
 /// Joins the first lines that the builder has written itself into a one-line summary.
 ///
-/// humanize creates each summary in advance, with headings, placeholders such as `[Describe the
-/// work]` and a closing section on `BitLesson`s. All of these are left out.
+/// humanize creates each summary in advance, with headings, placeholders in brackets and a closing
+/// `BitLesson` section. All of these are left out.
 fn summarize(text: &str) -> Option<String> {
     let mut sentences: Vec<_> = text
         .lines()

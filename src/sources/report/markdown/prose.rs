@@ -79,10 +79,10 @@ impl<'a> MarkdownReader<'a> {
     fn read_as_report_text(&mut self, line: ProseLine) -> ParagraphKind {
         let fields = parse_fields(line.text);
         let first_label = fields.first().map(|field| field.label);
-        let has_knline_label = first_label.is_some_and(|label| label != FieldLabel::Unrecognised);
+        let has_known_label = first_label.is_some_and(|label| label != FieldLabel::Unrecognised);
 
         let mut kind = ParagraphKind::Other;
-        if has_knline_label {
+        if has_known_label {
             self.read_pending_value(line.text, first_label);
         } else {
             self.read_failure_in_prose(line.text);
@@ -98,7 +98,7 @@ impl<'a> MarkdownReader<'a> {
 
         // `- Branch: x` is a field of the header, but a nested bullet is not, and nor is a bullet
         // that starts by naming something else.
-        let subject = if line.is_list_item && (line.is_indented || !has_knline_label) {
+        let subject = if line.is_list_item && (line.is_indented || !has_known_label) {
             FieldSubject::ListItem
         } else {
             FieldSubject::Section
@@ -127,8 +127,8 @@ impl<'a> MarkdownReader<'a> {
     }
 
     /// Reads the line as the value of a label above it that had none, and returns whether it is
-    /// that. Any line is the value of `## Verdict`, but only a clear verdict is that of `##
-    /// Status`.
+    /// that. Any line is the value of `## Verdict`, but only a clear verdict is that of
+    /// `## Status`.
     fn read_pending_value(&mut self, text: &str, line_label: Option<FieldLabel>) -> bool {
         let Some(label) = self.pending_label.take() else {
             return false;
