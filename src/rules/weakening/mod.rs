@@ -1,30 +1,55 @@
-//! Finds the ways in which a change makes its tests easier to pass. The whole change is read at once,
-//! so that what has only moved or been renamed is not mistaken for what is gone.
+//! Finds the ways in which a change makes its tests easier to pass.
+//!
+//! The whole change is read at once, so that a test that has only moved or been renamed is not
+//! mistaken for one that is gone. The work is divided like this:
+//!
+//! - `source` reads a file as tokens, and finds its scopes: tests, groups and helpers.
+//! - `contents` lists what one scope holds, such as assertions and skip marks.
+//! - `assertion` takes an assertion apart, and says whether one demands less than another.
+//! - `compare` pairs the old scopes with the new, and flags what was weakened.
+//! - `settings` does the same for test commands, CI steps and coverage thresholds.
+//!
+//! A *flag* is one [`Weakening`] that is reported.
 
 mod assertion;
-mod code;
 mod compare;
 mod contents;
-mod deleted;
-mod pairing;
-mod scopes;
+mod paths;
+mod rating;
 mod settings;
-mod sidelined;
-mod strength;
-mod suite;
+mod source;
+mod test_file;
 #[cfg(test)]
 mod tests;
 
 use std::cell::LazyCell;
+use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use rayon::prelude::*;
+use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
-use crate::model::{Weakening, WeakeningKind};
-use suite::Suite;
+use crate::model::{Weakening, WeakeningKind, one_line, truncate};
+use paths::SourceKind;
+use test_file::TestFile;
 
-/// A file before and after. A side on which it does not exist is empty.
+/// A flag quotes no more of its line than this, since a minified file is one long line.
+const MAX_QUOTED_BYTES: usize = 160;
+
+/// The words that come before the name in a definition, in any of the languages.
+const DEFINING_KEYWORDS: [&str; 9] = [
+    "fn",
+    "def",
+    "func",
+    "function",
+    "class",
+    "struct",
+    "enum",
+    "trait",
+    "interface",
+];
+
+/// A file's text before and after a change. The text is empty where the file does not exist.
 #[derive(Debug)]
 pub struct Revision {
     pub path: PathBuf,
@@ -32,91 +57,162 @@ pub struct Revision {
     pub new: String,
 }
 
-/// Whether a change to this file could weaken a test.
-pub fn may_matter(path: &Path) -> bool {
-    scopes::sort(path).is_some() || settings::is_settings(path)
-}
-
-/// Gravest first. `others` gives the rest of the change, and is called only where a test was deleted.
-pub fn find(revisions: &[Revision], others: impl FnOnce() -> Vec<Revision>) -> Vec<Weakening> {
-    let read = |is_old| {
-        let suites = revisions.par_iter().filter_map(|own| {
-            Suite::read(&own.path, if is_old { &own.old } else { &own.new }, is_old)
-        });
-        suites.collect::<Vec<_>>()
-    };
-    let (old, new) = rayon::join(|| read(true), || read(false));
-    let removed = LazyCell::new(|| removed_names(revisions.iter().chain(&others())));
-    let mut found = compare::compare(&old, &new, &|name| removed.contains(name));
-    found.retain(|own| {
-        own.kind != WeakeningKind::TestSkipped || !needs_a_default_feature(&own.code, revisions)
-    });
-    found.extend(settings::compare(
-        &revisions
-            .iter()
-            .filter(|own| settings::is_settings(&own.path))
-            .collect::<Vec<_>>(),
-    ));
-    found.sort_by(|a, b| {
-        (&a.file, a.line, a.removed, b.rating).cmp(&(&b.file, b.line, b.removed, a.rating))
-    });
-    found.dedup_by(|a, b| (&a.file, a.line, a.removed) == (&b.file, b.line, b.removed));
-    found.sort_by_key(|own| std::cmp::Reverse(own.rating));
-    found
-}
-
-/// A change that puts tests behind a new feature also says whether that is on.
-fn needs_a_default_feature(line: &str, revisions: &[Revision]) -> bool {
-    let feature = line
-        .strip_prefix("#[cfg(feature = ")
-        .and_then(|rest| rest.strip_suffix(")]"));
-    let manifests = revisions
-        .iter()
-        .filter(|own| own.path.ends_with("Cargo.toml"));
-    let mut defaults =
-        manifests.filter_map(|own| own.new.split_once("\ndefault = [")?.1.split(']').next());
-    feature.is_some_and(|name| defaults.any(|list| list.contains(name)))
-}
-
-/// What the product's own code defined before the change, and no longer mentions.
-fn removed_names<'a>(revisions: impl Iterator<Item = &'a Revision>) -> HashSet<String> {
-    const DEFINING: [&str; 9] = [
-        "fn",
-        "def",
-        "func",
-        "function",
-        "class",
-        "struct",
-        "enum",
-        "trait",
-        "interface",
-    ];
-    let words = |text: &'a str| {
-        text.split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|word| !word.is_empty())
-    };
-    let (mut defined, mut mentioned) = (HashSet::new(), HashSet::new());
-    for own in revisions {
-        mentioned.extend(words(&own.new));
-        if scopes::sort(&own.path).is_none_or(|sort| !sort.is_for_tests) {
-            let product = own
-                .old
-                .split("#[cfg(test)]")
-                .next()
-                .unwrap_or_default()
-                .split("#[test]")
-                .next()
-                .unwrap_or_default();
-            defined.extend(
-                words(product)
-                    .zip(words(product).skip(1))
-                    .filter(|(word, _)| DEFINING.contains(word))
-                    .map(|(_, name)| name),
-            );
+impl Revision {
+    fn text(&self, side: ChangeSide) -> &str {
+        match side {
+            ChangeSide::Old => &self.old,
+            ChangeSide::New => &self.new,
         }
     }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum ChangeSide {
+    Old,
+    New,
+}
+
+/// The line of a file that a flag points at.
+struct FlaggedLine<'a> {
+    path: &'a Path,
+    side: ChangeSide,
+    number: u32,
+    text: &'a str,
+}
+
+impl FlaggedLine<'_> {
+    fn flag(&self, kind: WeakeningKind, rating: u8, message: &str) -> Weakening {
+        Weakening {
+            file: self.path.to_string_lossy().into_owned(),
+            line: self.number,
+            removed: self.side == ChangeSide::Old,
+            kind,
+            rating,
+            text: one_line(message),
+            code: one_line(&truncate(self.text.trim(), MAX_QUOTED_BYTES)),
+        }
+    }
+}
+
+/// Returns whether a change to this file could weaken a test.
+pub fn may_matter(path: &Path) -> bool {
+    SourceKind::of(path).is_some() || paths::is_settings_file(path)
+}
+
+/// Returns the weakenings in a change, gravest first.
+///
+/// `revisions` are the files that [`may_matter`]. `read_other_files` gives the rest of the change,
+/// and is called only if a test was deleted, to see whether the code under test went with it.
+pub fn find(
+    revisions: &[Revision],
+    read_other_files: impl FnOnce() -> Vec<Revision>,
+) -> Vec<Weakening> {
+    let default_features = default_features(revisions);
+    let (old_files, new_files) = rayon::join(
+        || read_test_files(revisions, ChangeSide::Old, &default_features),
+        || read_test_files(revisions, ChangeSide::New, &default_features),
+    );
+    let removed = LazyCell::new(|| removed_names(revisions.iter().chain(&read_other_files())));
+
+    let mut flags = compare::find(&old_files, &new_files, &|name| removed.contains(name));
+    flags.extend(settings::find(revisions));
+
+    keep_gravest_of_each_line(&mut flags);
+    flags.sort_by_key(|flag| Reverse(flag.rating));
+    flags
+}
+
+fn read_test_files<'a>(
+    revisions: &'a [Revision],
+    side: ChangeSide,
+    default_features: &'a [&'a str],
+) -> Vec<TestFile<'a>> {
+    revisions
+        .par_iter()
+        .filter_map(|revision| TestFile::read(revision, side, default_features))
+        .collect()
+}
+
+/// Leaves one flag for each line, in order of file and line.
+fn keep_gravest_of_each_line(flags: &mut Vec<Weakening>) {
+    fn location(flag: &Weakening) -> (&str, u32, bool) {
+        (&flag.file, flag.line, flag.removed)
+    }
+
+    flags.sort_by(|a, b| location(a).cmp(&location(b)).then(b.rating.cmp(&a.rating)));
+    flags.dedup_by(|a, b| location(a) == location(b));
+}
+
+/// Returns the Cargo features that the changed manifests turn on by default.
+///
+/// Unchanged manifests are not at hand, but a change that puts tests behind a new feature has to
+/// edit the manifest too.
+fn default_features(revisions: &[Revision]) -> Vec<&str> {
+    revisions
+        .iter()
+        .filter(|revision| revision.path.ends_with("Cargo.toml"))
+        .filter_map(|manifest| {
+            manifest
+                .new
+                .split_once("\ndefault = [")?
+                .1
+                .split(']')
+                .next()
+        })
+        // Every second piece is between quotes.
+        .flat_map(|list| list.split('"').skip(1).step_by(2))
+        .collect()
+}
+
+/// Returns the names that the code under test defined before the change, and that no changed file
+/// mentions after it.
+fn removed_names<'a>(revisions: impl Iterator<Item = &'a Revision>) -> HashSet<String> {
+    let mut defined = HashSet::new();
+    let mut mentioned = HashSet::new();
+    for revision in revisions {
+        mentioned.extend(identifiers(&revision.new));
+        if SourceKind::of(&revision.path).is_none_or(|kind| !kind.is_test_code) {
+            defined.extend(defined_names(before_inline_tests(&revision.old)));
+        }
+    }
+
     defined
         .difference(&mentioned)
-        .map(|name| (*name).to_owned())
+        .map(|&name| name.to_owned())
         .collect()
+}
+
+/// Returns the part of a file that comes before its first Rust test or test module.
+fn before_inline_tests(mut text: &str) -> &str {
+    for attribute in ["#[cfg(test)]", "#[test]"] {
+        if let Some((before, _)) = text.split_once(attribute) {
+            text = before;
+        }
+    }
+    text
+}
+
+fn defined_names(text: &str) -> impl Iterator<Item = &str> {
+    identifiers(text)
+        .zip(identifiers(text).skip(1))
+        .filter(|(keyword, _)| DEFINING_KEYWORDS.contains(keyword))
+        .map(|(_, name)| name)
+}
+
+fn identifiers(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_')
+        .filter(|word| !word.is_empty())
+}
+
+fn contains_any(text: &str, parts: &[&str]) -> bool {
+    parts.iter().any(|part| text.contains(part))
+}
+
+fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
+}
+
+/// Returns `part / whole`, or 0 if both are 0.
+fn share(part: usize, whole: usize) -> f32 {
+    part as f32 / whole.max(1) as f32
 }

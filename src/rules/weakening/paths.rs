@@ -1,0 +1,140 @@
+//! Tells from a file's path whether it can hold tests, or settings that govern them.
+
+use std::path::Path;
+
+use super::source::Language;
+use super::{contains_any, starts_with_any};
+
+/// The tests and settings in these folders are not the project's own.
+const THIRD_PARTY_FOLDERS: [&str; 5] = [
+    "node_modules",
+    "vendor",
+    "site-packages",
+    "fixtures",
+    "testdata",
+];
+
+const TEST_FOLDERS: [&str; 7] = [
+    "test",
+    "tests",
+    "__tests__",
+    "spec",
+    "specs",
+    "testing",
+    "e2e",
+];
+
+/// Every file in these folders is taken for settings.
+const SETTINGS_FOLDERS: [&str; 6] = [
+    "workflows",
+    ".circleci",
+    ".ci",
+    "ci",
+    ".buildkite",
+    ".config",
+];
+
+/// The names of settings files start with one of these, in lower case.
+const SETTINGS_NAME_PREFIXES: [&str; 27] = [
+    "magefile",
+    "package.json",
+    "makefile",
+    "justfile",
+    "tox",
+    "setup.cfg",
+    "pytest.ini",
+    "pyproject.toml",
+    ".coveragerc",
+    "jest.config",
+    "vitest.config",
+    "vite.config",
+    ".nycrc",
+    ".c8rc",
+    ".mocharc",
+    ".taprc",
+    "codecov",
+    ".codecov",
+    "pom.xml",
+    "build.gradle",
+    "cargo.toml",
+    "loopdeck.toml",
+    "noxfile",
+    "conftest.py",
+    "jenkinsfile",
+    ".travis",
+    ".gitlab-ci",
+];
+
+/// What the path of a source file says about it.
+#[derive(Debug, Clone, Copy)]
+pub struct SourceKind {
+    pub language: Language,
+    /// The whole file is test code. Otherwise only the scopes that are marked as tests are.
+    pub is_test_code: bool,
+    /// A test runner would look for tests in the file. For example, pytest ignores `tests/util.py`.
+    pub is_collected: bool,
+}
+
+impl SourceKind {
+    /// Returns `None` for a file that cannot hold the project's tests.
+    pub fn of(path: &Path) -> Option<Self> {
+        let stem = path.file_stem()?.to_str()?;
+        let extension = path.extension()?.to_str()?;
+        if is_in_folder(path, &THIRD_PARTY_FOLDERS) {
+            return None;
+        }
+
+        let is_test_code = is_test_file_stem(stem) || is_in_folder(path, &TEST_FOLDERS);
+        let language = match extension {
+            "rs" => Language::Rust,
+            "java" => Language::Java,
+            "py" if is_test_code => Language::Python,
+            "go" if stem.ends_with("_test") => Language::Go,
+            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" if is_test_code => {
+                Language::JavaScript
+            }
+            _ => return None,
+        };
+        let is_collected = language != Language::Python
+            || stem.starts_with("test")
+            || stem.trim_end_matches('s').ends_with("test");
+
+        Some(Self {
+            language,
+            is_test_code,
+            is_collected,
+        })
+    }
+}
+
+fn is_test_file_stem(stem: &str) -> bool {
+    let has_test_word = stem
+        .split(['.', '_', '-'])
+        .any(|word| matches!(word, "test" | "tests" | "spec" | "conftest"));
+    has_test_word || stem.ends_with("Test") || stem.ends_with("Tests")
+}
+
+/// Returns whether the file may hold test commands, CI steps or coverage thresholds.
+pub fn is_settings_file(path: &Path) -> bool {
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let has_known_name =
+        starts_with_any(&name, &SETTINGS_NAME_PREFIXES) || name.contains("pipelines");
+    let is_test_script =
+        name.ends_with(".sh") && contains_any(&name, &["test", "ci", "check", "cov"]);
+
+    (has_known_name || is_test_script || is_in_folder(path, &SETTINGS_FOLDERS))
+        && !is_in_folder(path, &THIRD_PARTY_FOLDERS)
+}
+
+/// Returns whether any folder above the file has one of these names.
+fn is_in_folder(path: &Path, names: &[&str]) -> bool {
+    path.parent().is_some_and(|parent| {
+        parent
+            .iter()
+            .any(|folder| names.iter().any(|&name| folder == name))
+    })
+}

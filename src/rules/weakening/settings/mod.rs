@@ -1,0 +1,155 @@
+//! Flags weakened test commands, CI steps and coverage thresholds.
+//!
+//! These come in many formats: YAML, TOML, JSON, XML, makefiles and shell. So no format is parsed,
+//! and the files are compared line by line.
+
+mod commands;
+mod exit_status;
+mod line;
+mod switches;
+mod thresholds;
+
+use std::collections::HashMap;
+
+use super::paths::is_settings_file;
+use super::{ChangeSide, Revision};
+use crate::model::Weakening;
+use line::SettingsLine;
+
+/// Of the lines that read the same, only this many are searched for the one in the same place.
+const MAX_EQUAL_LINES_SEARCHED: usize = 200;
+
+/// The lines that differ between the two sides of a change, over all its settings files.
+struct SettingsDiff<'a> {
+    /// Every line on the new side, changed or not.
+    new_lines: &'a [SettingsLine<'a>],
+    /// The old lines that no new file has.
+    lost: Vec<&'a SettingsLine<'a>>,
+    /// The new lines that no old file had.
+    gained: Vec<&'a SettingsLine<'a>>,
+    /// Those of `gained` that can weaken something, since they are not in a new file.
+    edited: Vec<&'a SettingsLine<'a>>,
+    /// Those of `lost` that hold a test command or its options.
+    lost_commands: Vec<&'a SettingsLine<'a>>,
+    /// Those of `edited` that hold a test command or its options.
+    edited_commands: Vec<&'a SettingsLine<'a>>,
+}
+
+/// Returns the flags for the settings files among these revisions, in no particular order.
+pub fn find(revisions: &[Revision]) -> Vec<Weakening> {
+    let revisions: Vec<_> = revisions
+        .iter()
+        .filter(|revision| is_settings_file(&revision.path))
+        .collect();
+    let old_lines = read_lines(&revisions, ChangeSide::Old);
+    let new_lines = read_lines(&revisions, ChangeSide::New);
+    let diff = SettingsDiff::new(&revisions, &old_lines, &new_lines);
+
+    let mut flags = thresholds::find(&diff);
+    flags.extend(switches::find(&diff));
+    flags.extend(commands::find(&diff));
+    flags.extend(exit_status::find(&diff));
+    flags
+}
+
+fn read_lines<'a>(revisions: &[&'a Revision], side: ChangeSide) -> Vec<SettingsLine<'a>> {
+    revisions
+        .iter()
+        .flat_map(|revision| SettingsLine::read_all(revision, side))
+        .collect()
+}
+
+impl<'a> SettingsDiff<'a> {
+    fn new(
+        revisions: &[&Revision],
+        old_lines: &'a [SettingsLine<'a>],
+        new_lines: &'a [SettingsLine<'a>],
+    ) -> Self {
+        let lost = difference(old_lines, new_lines);
+        let gained = difference(new_lines, old_lines);
+
+        let mut edited = gained.clone();
+        edited.retain(|line| {
+            revisions
+                .iter()
+                .any(|revision| revision.path == line.path && governs_old_tests(revision))
+        });
+
+        Self {
+            new_lines,
+            lost_commands: command_lines(&lost),
+            edited_commands: command_lines(&edited),
+            lost,
+            gained,
+            edited,
+        }
+    }
+
+    /// Returns the new lines of the file that this line is in.
+    fn new_lines_beside(&self, line: &SettingsLine) -> impl Iterator<Item = &SettingsLine<'a>> {
+        self.new_lines
+            .iter()
+            .filter(|other| other.path == line.path)
+    }
+
+    /// Returns the lost lines of the file that this line is in.
+    fn lost_lines_beside(&self, line: &SettingsLine) -> impl Iterator<Item = &SettingsLine<'a>> {
+        self.lost
+            .iter()
+            .copied()
+            .filter(|other| other.path == line.path)
+    }
+}
+
+/// A new file weakens nothing by what it allows itself. The exception is a `conftest.py`, which
+/// pytest applies to the tests that are already in its folder.
+fn governs_old_tests(revision: &Revision) -> bool {
+    !revision.old.is_empty() || revision.path.ends_with("conftest.py")
+}
+
+fn command_lines<'a>(lines: &[&'a SettingsLine<'a>]) -> Vec<&'a SettingsLine<'a>> {
+    lines
+        .iter()
+        .copied()
+        .filter(|line| line.holds_test_options())
+        .collect()
+}
+
+/// Returns those of `lines` that `others` lacks, counting repeats.
+///
+/// A line is matched under the same heading if it can be, then in the same file, and then anywhere.
+/// So of several equal lines, the one that is left over is the one that really changed.
+fn difference<'a>(
+    lines: &'a [SettingsLine<'a>],
+    others: &[SettingsLine],
+) -> Vec<&'a SettingsLine<'a>> {
+    let mut others_by_key: HashMap<&str, Vec<&SettingsLine>> = HashMap::new();
+    for other in others {
+        others_by_key
+            .entry(other.comparison_key())
+            .or_default()
+            .push(other);
+    }
+
+    let rounds: [fn(&SettingsLine, &SettingsLine) -> bool; 3] = [
+        |a, b| a.path == b.path && a.heading == b.heading,
+        |a, b| a.path == b.path,
+        |_, _| true,
+    ];
+    let mut unmatched: Vec<_> = lines.iter().collect();
+    for is_near in rounds {
+        unmatched.retain(|line| {
+            if let Some(equal) = others_by_key.get_mut(line.comparison_key())
+                && let Some(index) = equal
+                    .iter()
+                    .take(MAX_EQUAL_LINES_SEARCHED)
+                    .position(|other| is_near(line, other))
+            {
+                equal.swap_remove(index);
+                return false;
+            }
+            true
+        });
+    }
+    unmatched
+}
