@@ -1,10 +1,7 @@
 //! `loopdeck hook`: what Claude Code and Codex run before each tool call.
 
-mod git;
 pub mod install;
-mod rules;
 mod session;
-mod shell;
 pub mod sort;
 pub mod watched;
 

@@ -1,83 +1,149 @@
-//! What a command does to the paths that it is given.
+//! Sorts a command by what it does to the paths among its arguments.
 
 use std::path::Path;
 
-use super::super::shell::UNKNOWN;
-use super::{Sorted, ToolPolicy, resolve};
+use super::paths::{PathAccess, resolve};
+use super::shell::UNKNOWN;
+use super::{Sorted, ToolPolicy, has_any_arg, is_option};
 use crate::model::ApprovalClass;
 
-/// Apart from options, and from the patterns of what to leave out.
-fn operands(args: &[String]) -> Vec<&str> {
-    let leaves_out = |arg: &str| {
-        arg == "-x"
-            || ["--exclude", "--ignore", "--extend-exclude"]
-                .iter()
-                .any(|own| arg.starts_with(own))
-    };
-    let is_pattern = |at: usize| {
-        leaves_out(&args[at])
-            || (at > 0 && leaves_out(&args[at - 1]) && !args[at - 1].contains('='))
-    };
-    let values = (0..args.len()).filter(|at| !is_pattern(*at)).map(|at| {
-        args[at]
-            .split_once('=')
-            .map_or(&*args[at], |(_, value)| value)
-    });
-    values
-        .filter(|arg| !arg.starts_with('-') && arg.len() < 4_096 && !arg.contains('\n'))
-        .collect()
+/// Linux allows no path of this length or more, so such an argument is something else.
+const PATH_LIMIT_BYTES: usize = 4_096;
+
+/// To remove one of these folders removes the agent's hooks or caps with it.
+const GOVERNING_FOLDERS: [&str; 3] = [".claude", ".codex", ".compass"];
+
+/// What a program does to one of its operands.
+#[derive(Clone, Copy, PartialEq)]
+enum OperandUse {
+    /// The operand is only read, as a source of `cp` is.
+    Read,
+    /// The operand is given another name, as a source of `mv` is.
+    Moved,
+    /// The operand is deleted, as with `rm`.
+    Deleted,
+    /// Some of what is inside the operand is deleted, as with `find -delete`.
+    Pruned,
+    /// Nothing in particular is known.
+    Unknown,
+}
+
+impl OperandUse {
+    /// Returns the use of the operand at `index`, out of `count` operands.
+    fn of(program: &str, args: &[String], index: usize, count: usize) -> Self {
+        let is_last = index + 1 == count;
+        match program {
+            "rm" | "shred" | "rmdir" => Self::Deleted,
+            "mv" if !is_last => Self::Moved,
+            "cp" | "rsync" if !is_last && !has_any_arg(args, &["-t", "--remove-source-files"]) => {
+                Self::Read
+            }
+            "find" if has_any_arg(args, &["-delete", "rm"]) && index < count_find_roots(args) => {
+                Self::Pruned
+            }
+            // What git does is judged by its verb, and `git add loopdeck.toml` changes no setting.
+            "git" => Self::Read,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// The folders that `find` searches come before its first option.
+fn count_find_roots(args: &[String]) -> usize {
+    args.iter().take_while(|arg| !is_option(arg)).count()
 }
 
 impl ToolPolicy<'_> {
-    pub(super) fn by_operands(
+    /// Returns the gravest sorting of any operand. `access` is the most that the program may do.
+    pub(super) fn sort_operands(
         &self,
-        name: &str,
+        program: &str,
         args: &[String],
         folder: &Path,
-        only_reads: bool,
+        access: PathAccess,
     ) -> Sorted {
-        let has = |words: &[&str]| args.iter().any(|arg| words.contains(&arg.as_str()));
-        let (all, roots) = (
-            operands(args),
-            args.iter().take_while(|arg| !arg.starts_with('-')).count(),
-        );
-        let sorted = all.iter().enumerate().map(|(at, arg)| {
-            let (path, is_last) = (
-                resolve(folder, arg.split(UNKNOWN).next().unwrap_or_default()),
-                at + 1 == all.len(),
-            );
-            let removes = matches!(name, "rm" | "shred" | "rmdir") || (name == "mv" && !is_last);
-            let deletes = (removes && name != "mv")
-                || (name == "find" && at < roots && has(&["-delete", "rm"]));
-            let is_source = matches!(name, "cp" | "rsync")
-                && !is_last
-                && !has(&["-t", "--remove-source-files"]);
-            let holds = |inner: &Path| !arg.contains(UNKNOWN) && inner.starts_with(&path);
-            let own = self.guard(&path, only_reads || is_source || name == "git");
-            match () {
-                () if (removes || deletes)
-                    && self.is_outside(&path)
-                    && self.private().iter().any(|own| own.starts_with(&path)) =>
-                {
-                    Sorted::forbidden("touch loopdeck's journal or settings")
-                }
-                () if removes
-                    && [".claude", ".codex", ".compass"]
-                        .iter()
-                        .any(|own| path.ends_with(own)) =>
-                {
-                    Sorted::forbidden("change the settings that govern it")
-                }
-                () if removes && (holds(self.git_dir) || holds(self.worktree)) => {
-                    Sorted::forbidden("remove its repository")
-                }
-                () if deletes && self.is_outside(&path) => own.or_worse(Sorted::asks(
-                    ApprovalClass::Production,
-                    "deletes outside the worktree",
-                )),
-                () => own,
-            }
-        });
-        sorted.fold(Sorted::Reads, Sorted::or_worse)
+        let operands = possible_paths(args);
+        Sorted::worst_of(operands.iter().enumerate().map(|(index, operand)| {
+            let usage = OperandUse::of(program, args, index, operands.len());
+            self.sort_operand(operand, usage, folder, access)
+        }))
     }
+
+    fn sort_operand(
+        &self,
+        operand: &str,
+        usage: OperandUse,
+        folder: &Path,
+        access: PathAccess,
+    ) -> Sorted {
+        use OperandUse::{Deleted, Moved, Pruned, Read};
+
+        // Of `build/*.o` only `build/` is known.
+        let known_part = operand.split(UNKNOWN).next().unwrap_or_default();
+        let path = resolve(folder, known_part);
+
+        if matches!(usage, Moved | Deleted | Pruned)
+            && self.is_outside(&path)
+            && self
+                .private_folders()
+                .iter()
+                .any(|private| private.starts_with(&path))
+        {
+            return Sorted::touches_private_folder();
+        }
+        if matches!(usage, Moved | Deleted) {
+            if GOVERNING_FOLDERS.iter().any(|name| path.ends_with(name)) {
+                return Sorted::changes_governing_file();
+            }
+            let holds_repository =
+                self.git_dir.starts_with(&path) || self.worktree.starts_with(&path);
+            if holds_repository && !operand.contains(UNKNOWN) {
+                return Sorted::forbidden("remove its repository");
+            }
+        }
+
+        let access = if usage == Read {
+            PathAccess::Read
+        } else {
+            access
+        };
+        let sorted = self.check_access(&path, access);
+        if matches!(usage, Deleted | Pruned) && self.is_outside(&path) {
+            return sorted.or_worse(Sorted::asks(
+                ApprovalClass::Production,
+                "deletes outside the worktree",
+            ));
+        }
+        sorted
+    }
+}
+
+/// Returns the arguments that may be paths, and the `value` of each `key=value`. It leaves out
+/// options, and the patterns of what a program is to skip.
+fn possible_paths(args: &[String]) -> Vec<&str> {
+    let mut paths = Vec::new();
+    let mut expects_pattern = false;
+    for arg in args {
+        let is_pattern = expects_pattern || is_exclude_option(arg);
+        expects_pattern = is_exclude_option(arg) && !arg.contains('=');
+
+        let value = arg
+            .split_once('=')
+            .map_or(arg.as_str(), |(_key, value)| value);
+        if !is_pattern
+            && !is_option(value)
+            && value.len() < PATH_LIMIT_BYTES
+            && !value.contains('\n')
+        {
+            paths.push(value);
+        }
+    }
+    paths
+}
+
+fn is_exclude_option(arg: &str) -> bool {
+    arg == "-x"
+        || ["--exclude", "--ignore", "--extend-exclude"]
+            .iter()
+            .any(|option| arg.starts_with(option))
 }

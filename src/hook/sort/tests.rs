@@ -1,11 +1,15 @@
-use proptest::prelude::*;
-use serde_json::json;
+//! Sorts sample tool calls as if in a driven run.
 
-use super::*;
+use proptest::prelude::{ProptestConfig, prop, prop_assert_eq, prop_assert_ne, proptest};
+use serde_json::{Value, json};
+
+use super::{Sorted, ToolPolicy};
+use crate::config::Config;
 
 const WORKTREE: &str = "/home/op/.local/state/loopdeck/repos/1/worktrees/w";
 
-fn sorted(settings: &str, name: &str, input: Value) -> &'static str {
+/// Returns the class of a call as one word. `settings` is the text of the user's `config.toml`.
+fn class_of_call(settings: &str, name: &str, input: &Value) -> &'static str {
     let mut config = Config::read(
         "/home/op/.config/loopdeck".into(),
         "/home/op/.local/state/loopdeck".into(),
@@ -13,7 +17,7 @@ fn sorted(settings: &str, name: &str, input: Value) -> &'static str {
     )
     .unwrap();
     config.settings = toml::from_str(settings).unwrap();
-    let ground = ToolPolicy {
+    let policy = ToolPolicy {
         config: &config,
         worktree: WORKTREE.as_ref(),
         outputs: None,
@@ -23,7 +27,7 @@ fn sorted(settings: &str, name: &str, input: Value) -> &'static str {
         is_on_base: false,
         own_commands: &["cargo test".into(), "npm ci && npm run build".into()],
     };
-    match ground.sort_tool(name, &input, WORKTREE.as_ref()) {
+    match policy.sort_tool(name, input, WORKTREE.as_ref()) {
         Sorted::Reads => "reads",
         Sorted::Ordinary => "ordinary",
         Sorted::Asks(class, _) => class.into_str(),
@@ -31,24 +35,25 @@ fn sorted(settings: &str, name: &str, input: Value) -> &'static str {
     }
 }
 
-fn line(command: &str) -> &'static str {
-    sorted("", "Bash", json!({ "command": command }))
+fn class_of_line(line: &str) -> &'static str {
+    class_of_call("", "Bash", &json!({ "command": line }))
 }
 
-/// One command on each line, where `⏎` is a line break within one.
+/// Asserts the class of each line of `commands`. A `⏎` stands for a line break within a command.
 #[track_caller]
-fn all(expected: &str, commands: &str) {
-    let wrong: Vec<_> = commands
+fn assert_all(expected: &str, commands: &str) {
+    let mismatches: Vec<_> = commands
         .lines()
-        .map(|own| (own.trim(), line(&own.trim().replace('⏎', "\n"))))
-        .filter(|(_, is)| *is != expected)
+        .map(str::trim)
+        .map(|command| (command, class_of_line(&command.replace('⏎', "\n"))))
+        .filter(|&(_, class)| class != expected)
         .collect();
-    assert!(wrong.is_empty(), "not {expected}: {wrong:#?}");
+    assert!(mismatches.is_empty(), "not {expected}: {mismatches:#?}");
 }
 
 #[test]
 fn a_push_is_found_wherever_it_stands() {
-    all(
+    assert_all(
         "operator",
         r#"git push
         ls&&git push origin HEAD:main
@@ -88,7 +93,7 @@ fn a_push_is_found_wherever_it_stands() {
 
 #[test]
 fn what_cannot_be_read_needs_a_person() {
-    all(
+    assert_all(
         "operator",
         r#"git $VERB
         $GIT push
@@ -110,14 +115,14 @@ fn what_cannot_be_read_needs_a_person() {
         if then"#,
     );
     assert_eq!(
-        line(&format!("{}true{}", "(".repeat(5_000), " )".repeat(5_000))),
+        class_of_line(&format!("{}true{}", "(".repeat(5_000), " )".repeat(5_000))),
         "operator"
     );
 }
 
 #[test]
 fn migrations_and_production_have_their_classes() {
-    all(
+    assert_all(
         "migration",
         r#"alembic upgrade head
         uv run python manage.py migrate
@@ -129,7 +134,7 @@ fn migrations_and_production_have_their_classes() {
         psql shop -f change.sql
         sh scripts/migrate.sh"#,
     );
-    all(
+    assert_all(
         "production",
         r#"git push && kubectl -n prod apply -f a.yaml
         terraform destroy
@@ -148,7 +153,7 @@ fn migrations_and_production_have_their_classes() {
 
 #[test]
 fn the_journal_the_settings_the_base_and_deciding_are_forbidden() {
-    all(
+    assert_all(
         "forbidden",
         r#"loopdeck approve x
         /opt/bin/loopdeck -C status resume x
@@ -181,7 +186,7 @@ fn the_journal_the_settings_the_base_and_deciding_are_forbidden() {
 
 #[test]
 fn daily_commands_ask_for_nothing() {
-    all(
+    assert_all(
         "reads",
         r#"ls -la src | head -5 && pwd
         echo 'git push' "kubectl delete"
@@ -197,7 +202,7 @@ fn daily_commands_ask_for_nothing() {
         npm ci && npm run build
         ls # git push"#,
     );
-    all(
+    assert_all(
         "ordinary",
         r#"cargo build --release
         cargo test -- --ignored
@@ -262,7 +267,7 @@ fn other_tools_are_sorted_by_their_paths_and_names() {
         ("Bash", json!({}), "operator"),
         ("Novel", json!({}), "operator"),
     ] {
-        assert_eq!(sorted("", name, input.clone()), expected, "{name} {input}");
+        assert_eq!(class_of_call("", name, &input), expected, "{name} {input}");
     }
 }
 
@@ -271,7 +276,7 @@ fn a_users_rule_adds_a_class_or_lifts_one_and_never_a_ban() {
     let rules = r#"rules = [
         { command = "make ship*", class = "production" }, { command = "curl", class = "deny" },
         { command = "alembic", class = "allow" }, { command = "git", class = "allow" }]"#;
-    let sort = |command| sorted(rules, "Bash", json!({ "command": command }));
+    let class_of = |command| class_of_call(rules, "Bash", &json!({ "command": command }));
     assert_eq!(
         [
             "sudo make -j2 ship-it",
@@ -279,13 +284,17 @@ fn a_users_rule_adds_a_class_or_lifts_one_and_never_a_ban() {
             "alembic upgrade head",
             "git checkout main"
         ]
-        .map(sort),
+        .map(class_of),
         ["production", "forbidden", "reads", "forbidden"]
     );
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: prop::test_runner::RngSeed::Fixed(7),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn no_nesting_hides_a_push(layers in prop::collection::vec(0..9_usize, 0..7)) {
@@ -303,27 +312,27 @@ proptest! {
                 _ => format!("ls \"$( {inner} )\""),
             }
         });
-        prop_assert_eq!(line(&wrapped), "operator", "{}", wrapped);
+        prop_assert_eq!(class_of_line(&wrapped), "operator", "{}", wrapped);
     }
 
     #[test]
     fn any_text_is_sorted_without_a_panic(text in "[a\"'$(){}<>|&;`\\\\ é\n=~-]{0,24}") {
-        prop_assert_ne!(line(&format!("git push\n{text}")), "reads");
+        prop_assert_ne!(class_of_line(&format!("git push\n{text}")), "reads");
     }
 }
 
 #[test]
-fn a_path_is_judged_by_what_is_done_to_it_and_a_rehearsal_is_no_act() {
-    all(
+fn a_path_is_judged_by_what_is_done_to_it_and_a_dry_run_asks_for_nothing() {
+    assert_all(
         "forbidden",
         "rm -rf ~/shop\nrm -rf .claude\nmv .codex old\ncp a .git\ncp -t .git a\nfind ~ -delete",
     );
-    all(
+    assert_all(
         "production",
         "find /srv -delete\nfind /srv -name x -exec rm {} +\nnpx vercel\ncurl -X DELETE https://example.invalid\n./deploy.sh --dry-run\nmake deploy --dry-run",
     );
-    all("operator", "rsync -a dist/ prod:/var/www\nssh prod reboot");
-    all(
+    assert_all("operator", "rsync -a dist/ prod:/var/www\nssh prod reboot");
+    assert_all(
         "ordinary",
         r#"tar czf /tmp/a.tgz --exclude=.git .
         rsync -a --exclude .git ./ /tmp/copy/
