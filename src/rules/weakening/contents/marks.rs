@@ -111,11 +111,8 @@ impl MarkSite<'_> {
             // This is `#[cfg_attr(condition, ignore)]`.
             (",", "ignore") if self.is_in_head => Some(MaySkip),
             (_, "should_panic") if self.is_in_head => Some(ExpectsFailure),
-            ("[", "cfg") if self.is_in_head || self.qualifier() == "!" => cfg_effect(
-                self.code,
-                self.code.inside(self.index + 1),
-                default_features,
-            ),
+            ("[", "cfg") if self.qualifier() == "!" => cfg_effect(self.code, self.index, &[]),
+            ("[", "cfg") if self.is_in_head => cfg_effect(self.code, self.index, default_features),
             _ => None,
         }
     }
@@ -220,7 +217,8 @@ impl MarkSite<'_> {
 }
 
 /// Returns what Rust's `#[cfg(predicate)]` does to the tests under it.
-fn cfg_effect(code: &Code, predicate: TokenRange, default_features: &[&str]) -> Option<MarkEffect> {
+fn cfg_effect(code: &Code, keyword: usize, default_features: &[&str]) -> Option<MarkEffect> {
+    let predicate = code.inside(keyword + 1);
     if usually_holds(code, predicate.start, default_features, 0) == Some(true) {
         return None;
     }
@@ -235,13 +233,15 @@ fn cfg_effect(code: &Code, predicate: TokenRange, default_features: &[&str]) -> 
 
 /// Returns whether the `cfg` predicate that starts here holds in a plain `cargo test` on a Unix, or
 /// `None` if that depends on the machine or the crate.
+///
+/// `default_features` count only where a feature is the whole predicate: `cfg(feature = "a")`.
 fn usually_holds(code: &Code, start: usize, default_features: &[&str], depth: u8) -> Option<bool> {
     if depth > MAX_CFG_DEPTH {
         return None;
     }
     let operands = || {
         let operands = code.list_items(start + 1).into_iter();
-        operands.map(|operand| usually_holds(code, operand.start, default_features, depth + 1))
+        operands.map(|operand| usually_holds(code, operand.start, &[], depth + 1))
     };
     // This is the string in `key = "value"`.
     let value = code.raw_text(start + 2);
