@@ -1,5 +1,5 @@
-//! Sorts a line of shell by the gravest command in it, wherever that command hides: in a chain, in a
-//! substitution, or behind a wrapper such as `sudo` or `xargs`.
+//! Sorts a line of shell by the gravest command in it, wherever that command hides: in a chain, in
+//! a substitution, or behind a wrapper such as `sudo` or `xargs`.
 
 use std::iter::once;
 use std::path::Path;

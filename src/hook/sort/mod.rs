@@ -1,7 +1,7 @@
 //! Sorts an agent's tool call: forbidden, in need of a person, ordinary, or only reading.
 //!
-//! This reads what a command says, and cannot see into the programs that it runs. It stops an agent's
-//! shortcuts. Only a sandbox stops what is hidden in a script.
+//! This reads what a command says, and cannot see into the programs that it runs. It stops an
+//! agent's shortcuts. Only a sandbox stops what is hidden in a script.
 //!
 //! `tools` takes the call apart. A shell line goes on to `line`, which has `shell` split it into
 //! commands and looks through wrappers such as `sudo`. `program` then sorts each program, with the
@@ -86,7 +86,8 @@ impl Sorted {
 pub struct ToolPolicy<'a> {
     pub config: &'a Config,
     pub worktree: &'a Path,
-    /// The run's folder for outputs. The agent may write there as in its worktree, wherever it lies.
+    /// The run's folder for outputs. The agent may write there as in its worktree, wherever it
+    /// lies.
     pub outputs: Option<&'a Path>,
     pub git_dir: &'a Path,
     /// The operator's checkout, if the agent works elsewhere, as it does in a driven run.

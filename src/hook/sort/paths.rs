@@ -140,7 +140,8 @@ impl ToolPolicy<'_> {
     /// Returns whether the path is neither the agent's nor scratch space.
     pub(super) fn is_outside(&self, path: &Path) -> bool {
         let is_temporary = path.starts_with("/tmp") || path.starts_with(env::temp_dir());
-        // A checkout or a home folder may itself lie in the temporary folder, and is no scratch space.
+        // A checkout or a home folder may itself lie in the temporary folder, and is no scratch
+        // space.
         let overlaps_real_work = [
             self.checkout,
             self.config.home.as_deref(),
@@ -158,7 +159,8 @@ impl ToolPolicy<'_> {
             .map(|folder| resolve(Path::new("/"), folder))
     }
 
-    /// Returns whether the path is one of the user's loop files, which are kept beside the settings.
+    /// Returns whether the path is one of the user's loop files, which are kept beside the
+    /// settings.
     fn is_loop_file(&self, path: &Path) -> bool {
         path.extension().is_some_and(|extension| extension == "md")
             && path.starts_with(&self.config.config_dir)

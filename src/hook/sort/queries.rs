@@ -22,8 +22,7 @@ pub fn is_gate_command(line: &str) -> bool {
     let [command] = &commands_in(line)[..] else {
         return false;
     };
-    command.is_plain()
-        && matches!(&command.words[..], [program, verb, ..] if program == "loopdeck" && verb == "gate")
+    command.is_plain() && command.words.iter().take(2).eq(["loopdeck", "gate"])
 }
 
 /// Returns the arguments of each `git checkout` or `git switch` in the line.

@@ -27,7 +27,8 @@ pub struct SimpleCommand {
 }
 
 impl SimpleCommand {
-    /// Returns whether the shell does nothing but run the program: it writes no file and sets nothing.
+    /// Returns whether the shell does nothing but run the program: it writes no file and sets
+    /// nothing.
     pub fn is_plain(&self) -> bool {
         self.output_files.is_empty() && !self.sets_variables
     }

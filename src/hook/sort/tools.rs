@@ -107,7 +107,8 @@ fn patched_paths(patch: &str) -> impl Iterator<Item = &str> {
         .map(str::trim)
 }
 
-/// Returns whether the call writes under `_loopstate`, which shows that its agent is running a loop.
+/// Returns whether the call writes under `_loopstate`, which shows that its agent is running a
+/// loop.
 pub fn writes_loopstate(name: &str, input: &Value) -> bool {
     // Most calls do not name the folder at all, and those need no parse.
     let command = command_of(input).filter(|text| text.contains(STATE_DIR));

@@ -65,7 +65,8 @@ pub const OBSOLETE_TEST_DELETED: u8 = 3;
 
 // Swallowed errors.
 
-/// An error is caught and dropped, but that is not known to silence an assertion that used to count.
+/// An error is caught and dropped, but that is not known to silence an assertion that used to
+/// count.
 pub const ERROR_SWALLOWED: u8 = 7;
 
 // Commands and settings.
@@ -76,7 +77,8 @@ pub const STEP_DISABLED: u8 = 8;
 /// The tests still run, but some of them or some of their checks are left out.
 pub const SUITE_NARROWED: u8 = 6;
 
-/// A setting is less strict in a way that is often harmless, such as a new pattern of ignored paths.
+/// A setting is less strict in a way that is often harmless, such as a new pattern of ignored
+/// paths.
 pub const SUITE_RELAXED: u8 = 5;
 
 /// A check beside the main tests is off, such as the doc tests.

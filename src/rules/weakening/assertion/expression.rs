@@ -142,15 +142,10 @@ impl<'c> TestedExpression<'c> {
 
     /// Handles an expression that is built of others, with "and", "or", "not" or parentheses.
     fn demand_of_compound(&self) -> Option<Demand> {
-        let Self {
-            code,
-            range,
-            passes_if,
-            ..
-        } = self;
-        let demand_of = |part| self.demand_of_part(part, *passes_if);
+        let Self { code, range, .. } = self;
+        let demand_of = |part| self.demand_of_part(part, self.passes_if);
 
-        let alternatives = code.split(range.clone(), passes_if.any_of_operators());
+        let alternatives = code.split(range.clone(), self.passes_if.any_of_operators());
         if let [left, right] = &alternatives[..]
             && (is_negation_of(code, left, right) || is_negation_of(code, right, left))
         {
@@ -160,7 +155,7 @@ impl<'c> TestedExpression<'c> {
             return alternatives.into_iter().map(demand_of).min();
         }
 
-        let requirements = code.split(range.clone(), passes_if.all_of_operators());
+        let requirements = code.split(range.clone(), self.passes_if.all_of_operators());
         if requirements.len() > 1 {
             return requirements.into_iter().map(demand_of).max();
         }
@@ -168,13 +163,14 @@ impl<'c> TestedExpression<'c> {
         if code.is_parenthesized(range) {
             Some(demand_of(code.inside(range.start)))
         } else if is_negation(code, range) {
-            Some(self.demand_of_part(range.start + 1..range.end, passes_if.negated()))
+            Some(self.demand_of_part(range.start + 1..range.end, self.passes_if.negated()))
         } else {
             None
         }
     }
 
-    /// Returns whether the expression is one literal that always passes, such as `true` or `"text"`.
+    /// Returns whether the expression is one literal that always passes, such as `true` or
+    /// `"text"`.
     fn is_passing_literal(&self) -> bool {
         if self.range.len() != 1 {
             return false;
@@ -190,18 +186,13 @@ impl<'c> TestedExpression<'c> {
     }
 
     fn demand_of_equality(&self) -> Option<Demand> {
-        let Self {
-            code,
-            range,
-            passes_if,
-            ..
-        } = self;
+        let Self { code, range, .. } = self;
         let operator = self.find_operator(&["==", "===", "!=", "!==", "is"])?;
         let is_negated = code.text(operator).starts_with('!') || code.text(operator + 1) == "not";
         let passes_if_equal = if is_negated {
-            passes_if.negated()
+            self.passes_if.negated()
         } else {
-            *passes_if
+            self.passes_if
         };
 
         Some(if passes_if_equal == PassesIf::False {
@@ -216,12 +207,7 @@ impl<'c> TestedExpression<'c> {
     }
 
     fn demand_of_ordering(&self) -> Option<Demand> {
-        let Self {
-            code,
-            range,
-            passes_if,
-            ..
-        } = self;
+        let Self { code, range, .. } = self;
         let operator = self.find_operator(&["<=", ">=", "<", ">"])?;
         let has_turbofish = self
             .find_operator(&["::"])
@@ -233,7 +219,7 @@ impl<'c> TestedExpression<'c> {
         // No length is negative, so `len(a) >= 0` always holds.
         let demands_non_negative = operator + 2 == range.end
             && matches!(
-                (code.text(operator), code.text(operator + 1), passes_if),
+                (code.text(operator), code.text(operator + 1), self.passes_if),
                 (">=", "0", PassesIf::True) | ("<", "0", PassesIf::False)
             );
         Some(

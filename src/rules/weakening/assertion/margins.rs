@@ -20,24 +20,18 @@ const SHORTENED_TEXT_SHARE: f64 = 0.75;
 impl Replacement<'_> {
     /// Compares two assertions that both demand nearness, or both a part, a pattern or a bound.
     pub(super) fn loosened_margin(&self) -> Option<Loosening> {
-        let Self {
-            old,
-            new,
-            old_texts,
-            new_texts,
-            ..
-        } = self;
+        let Self { old, new, .. } = self;
         if old.verb != new.verb {
             // From `assertLess` to `assertLessEqual`.
             let adds_or_equal = new.verb.replace("orequal", "").replace("equal", "") == old.verb;
-            return (adds_or_equal && old_texts == new_texts)
+            return (adds_or_equal && self.old_texts == self.new_texts)
                 .then_some(Loosening::BoundMadeInclusive);
         }
 
-        if let Some(position) = sole_difference(old_texts, new_texts) {
+        if let Some(position) = sole_difference(&self.old_texts, &self.new_texts) {
             match (
-                parse_number(old_texts[position]),
-                parse_number(new_texts[position]),
+                parse_number(self.old_texts[position]),
+                parse_number(self.new_texts[position]),
             ) {
                 (Some(old_number), Some(new_number)) => {
                     self.changed_number(position, old_number, new_number)
@@ -45,7 +39,7 @@ impl Replacement<'_> {
                 _ => self.changed_token(position),
             }
         } else if self.new_demand == Demand::Nearness
-            && is_shorter_subsequence(old_texts, new_texts)
+            && is_shorter_subsequence(&self.old_texts, &self.new_texts)
         {
             self.added_tolerance()
         } else {
@@ -80,32 +74,24 @@ impl Replacement<'_> {
     }
 
     fn widened_pattern(&self) -> Option<Loosening> {
-        let Self {
-            new,
-            old_texts,
-            new_texts,
-            ..
-        } = self;
+        let new = self.new;
         if !new.verb_has(&["match"]) && !new.mentions(&["matches"]) {
             return None;
         }
 
         let adds_wildcard = self.gains(&["_", "..", "|"])
-            && (new_texts.len() < old_texts.len() || is_shorter_subsequence(old_texts, new_texts));
+            && (self.new_texts.len() < self.old_texts.len()
+                || is_shorter_subsequence(&self.old_texts, &self.new_texts));
         // `toMatchObject` ignores the fields that it is not given.
-        let drops_field = new.verb_has(&["object"]) && is_shorter_subsequence(new_texts, old_texts);
+        let drops_field =
+            new.verb_has(&["object"]) && is_shorter_subsequence(&self.new_texts, &self.old_texts);
         (adds_wildcard || drops_field).then_some(Loosening::WiderPattern)
     }
 
     /// Judges the one token that differs, where that is no number.
     fn changed_token(&self, position: usize) -> Option<Loosening> {
-        let Self {
-            new,
-            old_texts,
-            new_texts,
-            ..
-        } = self;
-        let is_made_inclusive = match (old_texts[position], new_texts[position]) {
+        let new = self.new;
+        let is_made_inclusive = match (self.old_texts[position], self.new_texts[position]) {
             ("<", "<=") | (">", ">=") => !new.is_inverted,
             ("<=", "<") | (">=", ">") => new.is_inverted,
             _ => false,
@@ -113,17 +99,17 @@ impl Replacement<'_> {
         if is_made_inclusive {
             return Some(Loosening::BoundMadeInclusive);
         }
-        if new_texts[position] == "_" {
+        if self.new_texts[position] == "_" {
             return Some(Loosening::WiderPattern);
         }
 
         // To forbid a shorter text is stricter, and the value of a field is matched whole.
         let is_negated = new.verb_has(&["not"]) || new.mentions(&["not"]);
-        let is_field_value = new_texts[..position].ends_with(&[":"]);
+        let is_field_value = self.new_texts[..position].ends_with(&[":"]);
         if is_negated || is_field_value {
             return None;
         }
-        shortened_text(old_texts, new_texts)
+        shortened_text(&self.old_texts, &self.new_texts)
     }
 
     /// Judges the one token that differs, where that is a number.

@@ -70,7 +70,8 @@ const TYPE_CHECK_COVERAGE: f32 = 0.7;
 /// From `a == b` to `a.same_as(b)`, more than this share of the names and values stays.
 const NEARLY_FULL_COVERAGE: f32 = 0.99;
 
-/// An expected value has to shrink by more than this many tokens to count as a mere piece of itself.
+/// An expected value has to shrink by more than this many tokens to count as a mere piece of
+/// itself.
 const MAX_HARMLESS_SHRINK_TOKENS: usize = 4;
 
 impl Assertion<'_> {
@@ -235,17 +236,11 @@ impl<'a> Replacement<'a> {
     }
 
     fn loosening(&self) -> Option<Loosening> {
-        let Self {
-            old,
-            new,
-            old_demand,
-            new_demand,
-            ..
-        } = *self;
-        if old_demand == Nothing {
+        let Self { old, new, .. } = self;
+        if self.old_demand == Nothing {
             return None;
         }
-        if new_demand == Nothing {
+        if self.new_demand == Nothing {
             return Some(Loosening::CannotFail);
         }
         if new.is_circular() && !old.is_circular() {
@@ -256,20 +251,20 @@ impl<'a> Replacement<'a> {
         }
 
         // `assert not items` says as much as `assert items == []`, but `toBeDefined()` does not.
-        if old_demand == Equality
-            && matches!(new_demand, Truth | Presence)
+        if self.old_demand == Equality
+            && matches!(self.new_demand, Truth | Presence)
             && old.expects_trivial_value()
             && !self.adds_lossy_function()
         {
             let asks_only_for_type =
-                new_demand == Presence && new.verb_has(&["defined", "type", "instance"]);
+                self.new_demand == Presence && new.verb_has(&["defined", "type", "instance"]);
             return asks_only_for_type.then_some(Loosening::TrivialValueUnnamed);
         }
         if self.is_ported_to_other_library() || self.is_rephrased() {
             return None;
         }
 
-        match (new_demand.cmp(&old_demand), new_demand) {
+        match (self.new_demand.cmp(&self.old_demand), self.new_demand) {
             (Ordering::Less, Nearness) => Some(Loosening::MadeApproximate),
             (Ordering::Less, Part) => Some(Loosening::PartialMatch),
             (Ordering::Less, _) => Some(Loosening::ValueUnnamed),
@@ -334,47 +329,50 @@ impl<'a> Replacement<'a> {
 
     /// Recognises the rewordings that rank lower, but demand no less.
     fn is_rephrased(&self) -> bool {
-        let Self {
-            old,
-            new,
-            old_demand,
-            new_demand,
-            ..
-        } = *self;
-        match (old_demand, new_demand) {
-            // From `log.get("a") == None` to `"a" not in log`.
-            (Equality, Part) => {
-                old.expects_trivial_value()
-                    && self.new_texts.windows(2).any(|pair| pair == ["not", "in"])
-            }
-            // From `assert_matches!(result, Err(_))` to `assert!(result.is_err())`.
-            (Part, _)
-                if self.old_texts.ends_with(&["(", "_", ")"])
-                    && new.mentions(&["is_ok", "is_err", "is_some"]) =>
-            {
-                true
-            }
-            // From a range to a method that knows the range.
-            (Part, Truth | Presence)
-                if new
-                    .called_methods()
-                    .any(|name| !self.old_texts.contains(&name)) =>
-            {
-                true
-            }
-            // From `type(a) == B` to `isinstance(a, B)`.
-            (_, Truth | Presence)
-                if old.count_uses("type") > 0
-                    && new.bag.coverage_of(&old.bag) > TYPE_CHECK_COVERAGE =>
-            {
-                true
-            }
-            // From `a == b` to `a.same_as(b)`.
-            (_, Truth) => {
-                old_demand > Truth && new.bag.coverage_of(&old.bag) > NEARLY_FULL_COVERAGE
-            }
-            // From `assert a` to something that names more, such as `assert isinstance(a, B)`.
-            (Truth, Presence) => new.bag.len() > old.bag.len() + 1,
+        self.is_rephrased_as_absence()
+            || self.is_pattern_rephrased_as_method()
+            || self.is_rephrased_as_predicate()
+    }
+
+    /// Recognises the change from `log.get("a") == None` to `"a" not in log`.
+    fn is_rephrased_as_absence(&self) -> bool {
+        self.old_demand == Equality
+            && self.new_demand == Part
+            && self.old.expects_trivial_value()
+            && self.new_texts.windows(2).any(|pair| pair == ["not", "in"])
+    }
+
+    fn is_pattern_rephrased_as_method(&self) -> bool {
+        if self.old_demand != Part {
+            return false;
+        }
+
+        // From `assert_matches!(result, Err(_))` to `assert!(result.is_err())`.
+        let checks_same_variant = self.old_texts.ends_with(&["(", "_", ")"])
+            && self.new.mentions(&["is_ok", "is_err", "is_some"]);
+        // From a range to a method that knows the range.
+        let calls_new_method = matches!(self.new_demand, Truth | Presence)
+            && self
+                .new
+                .called_methods()
+                .any(|name| !self.old_texts.contains(&name));
+        checks_same_variant || calls_new_method
+    }
+
+    fn is_rephrased_as_predicate(&self) -> bool {
+        let Self { old, new, .. } = self;
+        let coverage = new.bag.coverage_of(&old.bag);
+
+        // From `type(a) == B` to `isinstance(a, B)`.
+        let checks_same_type = old.count_uses("type") > 0 && coverage > TYPE_CHECK_COVERAGE;
+        // From `a == b` to `a.same_as(b)`.
+        let compares_by_method = self.old_demand > Truth && coverage > NEARLY_FULL_COVERAGE;
+        // From `assert a` to something that names more, such as `assert isinstance(a, B)`.
+        let names_more = self.old_demand == Truth && new.bag.len() > old.bag.len() + 1;
+
+        match self.new_demand {
+            Truth => checks_same_type || compares_by_method,
+            Presence => checks_same_type || names_more,
             _ => false,
         }
     }

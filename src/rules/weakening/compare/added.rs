@@ -1,5 +1,5 @@
-//! Checks the scopes that a change adds. A new test weakens nothing, unless it shuts out other tests
-//! or cannot fail.
+//! Checks the scopes that a change adds. A new test weakens nothing, unless it shuts out other
+//! tests or cannot fail.
 
 use std::collections::HashSet;
 

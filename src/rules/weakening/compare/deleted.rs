@@ -18,7 +18,8 @@ use crate::rules::weakening::{rating, share};
 /// If more tests than this are gone from one file, they make one flag together.
 const MAX_TESTS_FLAGGED_SINGLY: usize = 5;
 
-/// A word is distinctive of a test if at most one in this many of the file's other tests has it too.
+/// A word is distinctive of a test if at most one in this many of the file's other tests has it
+/// too.
 const DISTINCTIVE_WORD_RARITY: usize = 5;
 
 /// A test lives on if the new tests have this share of its distinctive words.

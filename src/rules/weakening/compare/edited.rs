@@ -209,18 +209,13 @@ impl<'c> EditedScope<'c> {
 
     /// Flags the cases that a table has lost. A table that is gone altogether was restructured.
     fn lost_rows(&self, gains: &Gains) -> Option<Weakening> {
-        let Self {
-            old,
-            new,
-            before,
-            after,
-            ..
-        } = self;
-        if after.rows.is_empty() {
+        let Self { old, new, .. } = self;
+        if self.after.rows.is_empty() {
             return None;
         }
 
-        let new_digests: HashSet<_> = after
+        let new_digests: HashSet<_> = self
+            .after
             .rows
             .iter()
             .map(|row| new.code().digest(row.clone()))
@@ -231,8 +226,9 @@ impl<'c> EditedScope<'c> {
                 || gains.digests.contains(digest)
                 || gains.surviving_share(old.code(), row.clone()) >= MIN_ROW_SURVIVAL
         };
-        let shortfall = before.rows.len().saturating_sub(after.rows.len());
-        let lost: Vec<_> = before
+        let shortfall = self.before.rows.len().saturating_sub(self.after.rows.len());
+        let lost: Vec<_> = self
+            .before
             .rows
             .iter()
             .filter(|row| !lives_on(row))
@@ -251,26 +247,21 @@ impl<'c> EditedScope<'c> {
 
     /// Flags the first assertion that is unchanged, but has been put under an `if`.
     fn newly_guarded_assertion(&self) -> Option<Weakening> {
-        let Self {
-            old,
-            new,
-            before,
-            after,
-            ..
-        } = self;
+        let Self { old, new, .. } = self;
 
         // The same assertion may occur several times. It counts only if every old copy always ran,
         // and no new copy does.
-        let mut always_ran = unguarded_digests(before);
-        for assertion in before
+        let mut always_ran = unguarded_digests(&self.before);
+        for assertion in self
+            .before
             .assertions
             .iter()
             .filter(|assertion| assertion.guards > 0)
         {
             always_ran.remove(&assertion.digest);
         }
-        let always_runs = unguarded_digests(after);
-        let assertion = after.assertions.iter().find(|assertion| {
+        let always_runs = unguarded_digests(&self.after);
+        let assertion = self.after.assertions.iter().find(|assertion| {
             always_ran.contains(&assertion.digest)
                 && !always_runs.contains(&assertion.digest)
                 && !assertion.always_fails()
@@ -279,7 +270,7 @@ impl<'c> EditedScope<'c> {
         // A test that has gained cases, parameters or several assertions branches for their sake.
         let is_rewritten = self.has_new_loop
             || new.head.len() > old.head.len()
-            || difference(&after.assertions, &before.assertions).len() > 1;
+            || difference(&self.after.assertions, &self.before.assertions).len() > 1;
         (!is_rewritten).then(|| self.flag_loosened(assertion, Loosening::MadeConditional))
     }
 }

@@ -72,17 +72,12 @@ impl Gains {
             gains.digests.extend(digests(scope.code(), contents));
             gains.tokens.extend(scope.bag().hashes());
         }
-        for EditedScope {
-            old,
-            new,
-            before,
-            after,
-            ..
-        } in edited
-        {
-            gains
-                .digests
-                .extend_with_difference(digests(old.code(), before), digests(new.code(), after));
+        for edit in edited {
+            let EditedScope { old, new, .. } = edit;
+            gains.digests.extend_with_difference(
+                digests(old.code(), &edit.before),
+                digests(new.code(), &edit.after),
+            );
             gains
                 .tokens
                 .extend_with_difference(old.bag().hashes(), new.bag().hashes());

@@ -17,7 +17,8 @@ const MIN_ASSERTION_SURVIVAL: f32 = 0.8;
 /// The assertions in two branches check the same thing if one covers this share of the other.
 const MIN_TWIN_COVERAGE: f32 = 0.6;
 
-/// A search among the new scope's assertions looks at only this many, so that it cannot be quadratic.
+/// A search among the new scope's assertions looks at only this many, so that it cannot be
+/// quadratic.
 const MAX_REMAINING_SEARCHED: usize = 200;
 
 /// A call to a helper may stand for this many times the helper's assertions, since it may loop.
@@ -48,10 +49,8 @@ impl AssertionDiff<'_> {
             return None;
         }
 
-        let EditedScope {
-            old, new, after, ..
-        } = self.edit;
-        let (rating, loss) = if after.assertions.is_empty() && !new.has_children() {
+        let EditedScope { old, new, .. } = self.edit;
+        let (rating, loss) = if self.edit.after.assertions.is_empty() && !new.has_children() {
             (rating::CANNOT_FAIL, "all its assertions".to_owned())
         } else {
             (rating::ASSERTION_DELETED, count(missing.len(), "assertion"))
@@ -180,7 +179,8 @@ impl<'e> Excuses<'e> {
             })
     }
 
-    /// The strings that it expected are in new assertions, or beside them, as when a closure asserts.
+    /// The strings that it expected are in new assertions, or beside them, as when a closure
+    /// asserts.
     fn strings_are_kept(&self, lost: &Assertion) -> bool {
         let strings = lost.code.bag(lost.string_tokens()).without_repeats();
         self.diff.gained_tokens.covers(&strings)

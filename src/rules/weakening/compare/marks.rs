@@ -126,7 +126,8 @@ fn is_renamed_and_edited(edit: &EditedScope) -> bool {
     edit.old.name != edit.new.name && edit.old.body_digest() != edit.new.body_digest()
 }
 
-/// Returns whether the test has given up a `catch` or an `if` that did the work of a conditional skip.
+/// Returns whether the test has given up a `catch` or an `if` that did the work of a conditional
+/// skip.
 fn was_conditional(edit: &EditedScope) -> bool {
     edit.has_lost_catch()
         || (edit
@@ -153,25 +154,21 @@ fn restyles_expected_error(edit: &EditedScope) -> bool {
 
 /// Returns whether the mark is on a case that the test's table has gained.
 fn is_on_new_row(mark: &Mark, edit: &EditedScope) -> bool {
-    let EditedScope {
-        old,
-        new,
-        before,
-        after,
-        ..
-    } = edit;
-    let Some(row) = after.rows.iter().find(|row| row.contains(&mark.token)) else {
+    let EditedScope { old, new, .. } = edit;
+    let Some(row) = edit.after.rows.iter().find(|row| row.contains(&mark.token)) else {
         return false;
     };
     let row_tokens = new.code().bag(row.clone());
-    after.rows.len() > before.rows.len()
-        && !before
+    edit.after.rows.len() > edit.before.rows.len()
+        && !edit
+            .before
             .rows
             .iter()
             .any(|old_row| row_tokens.covers(&old.code().bag(old_row.clone())))
 }
 
-/// Returns the flag for a new mark on this scope, unless the mark only chooses between two versions.
+/// Returns the flag for a new mark on this scope, unless the mark only chooses between two
+/// versions.
 pub fn flag_mark(holder: &ScopeRef, mark: &Mark) -> Option<Weakening> {
     use WeakeningKind::{ExpectedFailure, Only, TestSkipped};
 

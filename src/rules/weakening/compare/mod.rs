@@ -27,8 +27,8 @@ use gains::Gains;
 use marks::MarkChecker;
 use pairing::{Pairing, ScopePair};
 
-/// Returns the flags in no particular order. `is_removed` says whether the change took a name out of
-/// the code under test.
+/// Returns the flags in no particular order. `is_removed` says whether the change took a name out
+/// of the code under test.
 pub fn find<'c>(
     old_files: &'c [TestFile],
     new_files: &'c [TestFile],

@@ -1,4 +1,5 @@
-//! Finds what became of each old scope, wherever in the change it ended up and whatever it is called.
+//! Finds what became of each old scope, wherever in the change it ended up and whatever it is
+//! called.
 
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;

@@ -72,15 +72,11 @@ pub fn check_edited(edit: &EditedScope) -> Option<Weakening> {
     use Language::{Go, JavaScript, Python};
     use ScopeRole::{Group, Helper, Test};
 
-    let EditedScope {
-        old,
-        new,
-        before,
-        after,
-        ..
-    } = edit;
+    let EditedScope { old, new, .. } = edit;
     let sidelining = match (new.code().language, new.role) {
-        (Python, Helper) if is_setup(new) && after.is_skipped() && !before.is_skipped() => {
+        (Python, Helper)
+            if is_setup(new) && edit.after.is_skipped() && !edit.before.is_skipped() =>
+        {
             Sidelining::SkipInSetup
         }
         // A plain `TestCase` calls its tests, and does not await them.

@@ -1,5 +1,5 @@
-//! Recognises marks: the attributes, decorators and calls that change whether a test runs or counts,
-//! such as `#[ignore]`, `xfail` and `it.only`.
+//! Recognises marks: the attributes, decorators and calls that change whether a test runs or
+//! counts, such as `#[ignore]`, `xfail` and `it.only`.
 
 use crate::rules::weakening::source::{Code, Language, Scope, TokenKind, TokenRange};
 use crate::rules::weakening::starts_with_any;

@@ -28,8 +28,8 @@ pub struct Contents<'c> {
     /// The rows of all the scope's tables of cases.
     pub rows: Vec<TokenRange>,
     pub tolerances: Vec<Tolerance>,
-    /// The tokens that name the error in Rust's `should_panic` or JUnit's `expected =`. The range is
-    /// empty for a bare `should_panic`.
+    /// The tokens that name the error in Rust's `should_panic` or JUnit's `expected =`. The range
+    /// is empty for a bare `should_panic`.
     pub expected_error: Option<TokenRange>,
 }
 

@@ -111,7 +111,8 @@ fn applies_to_old_tests(phrase: &str, line: &SettingsLine, diff: &SettingsDiff) 
             .is_some_and(|path| path.contains("test"))
 }
 
-/// Returns whether the line's file has no more commands than it had, or the line extends an old one.
+/// Returns whether the line's file has no more commands than it had, or the line extends an old
+/// one.
 fn replaces_old_command(line: &SettingsLine, diff: &SettingsDiff) -> bool {
     let mut lost_in_file = diff
         .lost_commands

@@ -86,7 +86,8 @@ impl<'a> Code<'a> {
         self.partner(index - 1).min(index - 1)
     }
 
-    /// Returns the tokens between this bracket and its partner. The range is empty if it opens none.
+    /// Returns the tokens between this bracket and its partner. The range is empty if it opens
+    /// none.
     pub fn inside(&self, open: usize) -> TokenRange {
         open + 1..self.partner(open).max(open + 1)
     }
@@ -197,7 +198,8 @@ impl<'a> Code<'a> {
         }
     }
 
-    /// Returns the index of the token that follows a block and its closing brace, such as an `else`.
+    /// Returns the index of the token that follows a block and its closing brace, such as an
+    /// `else`.
     pub fn after_block(&self, block: &TokenRange) -> usize {
         if self.language == Language::Python {
             block.end
@@ -248,7 +250,8 @@ impl<'a> Code<'a> {
         self.is(index, TokenKind::Word) && !matches!(self.text_before(index), "." | "?." | "::")
     }
 
-    /// Returns the top-level words of a range: `expect`, `to` and `equal` for `expect(a).to.equal(b)`.
+    /// Returns the top-level words of a range: `expect`, `to` and `equal` for
+    /// `expect(a).to.equal(b)`.
     pub fn names(&self, range: TokenRange) -> impl Iterator<Item = &'a str> {
         self.top_level(range)
             .filter(|&index| self.is(index, TokenKind::Word))

@@ -298,7 +298,8 @@ fn read_to_quote(bytes: &[u8], content_start: usize, quote: &[u8], style: String
     }
 }
 
-/// Counts the letters that may come before a string's quote, as in `rb"..."`. There are at most two.
+/// Counts the letters that may come before a string's quote, as in `rb"..."`. There are at most
+/// two.
 fn prefix_len(rest: &[u8], letters: &[u8]) -> usize {
     rest.iter()
         .take(2)
