@@ -1,10 +1,10 @@
 //! Writing files safely when several processes share them and any may be killed: atomic writes,
-//! file locks and private folders.
+//! file locks, private folders, and folders that move.
 
 use std::fs::{DirBuilder, Permissions, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
-use std::path::Path;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use fs_err::{self as fs, File};
@@ -134,6 +134,62 @@ fn open_to_lock(path: &Path) -> io::Result<File> {
     match open_to_append(path) {
         Err(error) if error.kind() == io::ErrorKind::IsADirectory => File::open(path),
         opened => opened,
+    }
+}
+
+/// An open folder, which can be found again after it or any folder above it has been renamed.
+#[derive(Debug)]
+pub struct FolderHandle {
+    folder: File,
+    path: PathBuf,
+}
+
+impl FolderHandle {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            folder: File::open(path)?,
+            path: path.into(),
+        })
+    }
+
+    /// Where the folder was when `follow_move` last looked.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Finds the folder's new path if it has been moved, and returns whether it has.
+    pub fn follow_move(&mut self) -> bool {
+        if self.is_at(&self.path) {
+            return false;
+        }
+        match self.path_from_system() {
+            Ok(path) if self.is_at(&path) => {
+                self.path = path;
+                true
+            }
+            // It has been deleted.
+            _ => false,
+        }
+    }
+
+    fn is_at(&self, path: &Path) -> bool {
+        match (self.folder.metadata(), path.metadata()) {
+            (Ok(open), Ok(there)) => (open.dev(), open.ino()) == (there.dev(), there.ino()),
+            _ => false,
+        }
+    }
+
+    #[cfg(not(target_vendor = "apple"))]
+    fn path_from_system(&self) -> io::Result<PathBuf> {
+        use std::os::fd::AsRawFd;
+        fs::read_link(format!("/proc/self/fd/{}", self.folder.as_raw_fd()))
+    }
+
+    #[cfg(target_vendor = "apple")]
+    fn path_from_system(&self) -> io::Result<PathBuf> {
+        use std::os::unix::ffi::OsStringExt;
+        let path = rustix::fs::getpath(&self.folder)?;
+        Ok(std::ffi::OsString::from_vec(path.into_bytes()).into())
     }
 }
 

@@ -7,8 +7,8 @@ use std::path::Path;
 
 use fastrand::Rng;
 
-use crate::agent::{answer, stream::Stream};
-use crate::config::{Config, Vendor};
+use crate::agent::{self, answer, stream::Stream};
+use crate::config::Config;
 use crate::hook::sort::{Sorted, ToolPolicy};
 use crate::model::{CronTime, Job};
 use mangle::mangle;
@@ -47,14 +47,13 @@ fn answers_streams_commands_and_times() {
         let rng = &mut Rng::with_seed(seed);
         let mut text =
             |sound: &str| String::from_utf8_lossy(&mangle(rng, sound.as_bytes())).into_owned();
-        for job in [Job::Make, Job::Review, Job::Judge] {
+        for job in [Job::Maker, Job::Reviewer, Job::Judge] {
             answer::read(job, text(ANSWER).as_bytes(), chrono::Utc::now());
         }
-        for (vendor, line) in [Vendor::Claude, Vendor::Codex]
-            .into_iter()
-            .flat_map(|own| LINES.map(|line| (own, line)))
-        {
-            Stream::default().hear(vendor, text(line).as_bytes());
+        for adapter in agent::built_ins() {
+            for line in LINES {
+                Stream::default().read_line(adapter, text(line).as_bytes());
+            }
         }
         ground.sort_line(&text(COMMAND), worktree);
         let pushes = format!("git push\n{}", text(COMMAND));

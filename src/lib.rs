@@ -8,6 +8,7 @@ mod clock;
 mod config;
 mod disk;
 mod error;
+mod exec;
 #[cfg(test)]
 mod fuzz;
 mod git;
@@ -21,6 +22,8 @@ mod record;
 mod rules;
 mod sources;
 mod spend;
+#[cfg(test)]
+mod testing;
 mod ui;
 
 pub use cli::main;

@@ -7,11 +7,11 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::start::starting_point;
 use super::{Done, Handover, Note, Work};
 use crate::board::Project;
 use crate::config::{self, REPO_SETTINGS, RepoSettings};
-use crate::kernel::trial::Commands;
+use crate::kernel::check::ProjectCommands;
+use crate::kernel::launch::starting_point;
 use crate::model::{Board, CommandExit, Gate, Job, ObjectId};
 use crate::pages::{Page, Role, launch, span};
 use crate::sources::files::{Committed, Store};
@@ -22,7 +22,7 @@ use crate::{Error, Result, process};
 pub struct Trial {
     /// A commit, or any name of one.
     pub at: String,
-    pub commands: Commands,
+    pub commands: ProjectCommands,
 }
 
 /// What `check --json` prints.
@@ -43,7 +43,7 @@ pub struct CheckedCommand {
 /// Commands, and where they come from.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct CheckCommands {
-    pub commands: Commands,
+    pub commands: ProjectCommands,
     pub source: String,
     /// Nobody has chosen them: they are only what such a project usually has.
     pub is_proposal: bool,
@@ -52,7 +52,10 @@ pub struct CheckCommands {
 /// From `loopdeck.toml`, else as the last run had them, else from the lockfile. `judged`: a branch
 /// that may not name its own check, even if the operator has it checked out.
 pub fn known(project: &Project, board: &Board, judged: Option<&str>) -> Result<CheckCommands> {
-    let (repo, (_, base)) = (project.location.open()?, starting_point(project, None)?);
+    let (repo, (_, base)) = (
+        project.location.open()?,
+        starting_point(&project.context()?, None)?,
+    );
     let files = Committed::new(&repo, &base)?;
     let is_checked_out = repo
         .head()
@@ -65,11 +68,11 @@ pub fn known(project: &Project, board: &Board, judged: Option<&str>) -> Result<C
         false => project.settings()?,
     };
     let known = |setup, check: Option<String>, source: &str, is_proposal| {
-        let commands = Commands {
+        let commands = ProjectCommands {
             setup,
             checks: Vec::from_iter(check),
         };
-        (commands != Commands::default()).then(|| CheckCommands {
+        (commands != ProjectCommands::default()).then(|| CheckCommands {
             commands,
             source: source.into(),
             is_proposal,
@@ -118,7 +121,7 @@ pub fn for_gate(
         .filter_map(|run| run.drive())
         .find(|drive| !drive.spec.checks.is_empty())
         .map(|drive| {
-            let commands = Commands {
+            let commands = ProjectCommands {
                 setup: drive.spec.setup.clone(),
                 checks: drive.spec.checks.clone(),
             };
@@ -202,7 +205,7 @@ pub(super) fn carry_out(commit: &ObjectId, known: &CheckCommands, typed: &str) -
 impl Trial {
     /// In a process of its own, which finishes and tidies up even if the console is closed.
     pub fn run_apart(&self, project: &Project) -> Result<CheckReport> {
-        let mut command = process::ourselves(&project.config, &project.location.root)?;
+        let mut command = process::loopdeck_command(&project.config, &project.location.root)?;
         command
             .process_group(0)
             .args(["check", "--json", &format!("--at={}", self.at)]);
@@ -220,6 +223,6 @@ impl Trial {
         );
         let output = process::run(&mut command, Duration::MAX)?;
         serde_json::from_slice(&output.stdout)
-            .map_err(|_| Error::new(output.complaint().trim_start_matches("error: ")))
+            .map_err(|_| Error::new(output.last_lines().trim_start_matches("error: ")))
     }
 }

@@ -3,19 +3,20 @@
 use crate::Result;
 use crate::board::Project;
 use crate::model::{ObjectId, QuizStep};
-use crate::record::journal::{Appender, Entry};
 use crate::record::visit::Visit;
+use crate::record::{
+    RepoStore,
+    journal::{self, JournalEntry},
+};
 
 pub fn record(project: &Project, step: QuizStep) -> Result<()> {
     super::require_operator()?;
     let (state_dir, location) = (&project.config.state_dir, &project.location);
-    let lines = Appender::open(state_dir, location)?;
-    lines
-        .append(Entry::Quiz {
-            at: crate::clock::now(),
-            step: step.clone(),
-        })
-        .and_then(|()| lines.sync())?;
+    let entry = JournalEntry::Quiz {
+        at: crate::clock::now(),
+        step: step.clone(),
+    };
+    journal::append(&RepoStore::open(state_dir, location)?, entry)?;
     match step {
         QuizStep::Answer { commit, .. } => keep_draft(project, commit, String::new()),
         QuizStep::Reset => Visit::change(state_dir, location, |own| own.horizon = None),

@@ -8,12 +8,12 @@ use crate::board::Project;
 use crate::config::ApproveBy;
 use crate::git::workspace::Workspace;
 use crate::git::{merge, refs};
-use crate::kernel::{self, RepoContext};
+use crate::kernel::{self};
+use crate::log::OrLog;
 use crate::model::{Act, Decision, FlagKind, Gate, GateSubject, Merge, RefMove, count};
 use crate::pages::text::clean;
 use crate::pages::{Page, Role, brief, span};
-use crate::process::strays;
-use crate::record::home::{self, RunDir};
+use crate::process;
 use crate::rules::gates;
 use crate::{Error, Result};
 
@@ -174,14 +174,16 @@ pub(super) fn approve(session: &Session, gate: &Gate) -> Result<Done> {
         &dirs,
         merge,
         &message(merge, &decision),
-        &session.writer.folder().join("scratch"),
+        &session.writer.store.folder().join("scratch"),
     )?;
     decision.moves = Some(RefMove {
         name: refs::local_ref(&merge.base),
         old: merge.base_tip.clone(),
         new: built.commit.clone(),
     });
-    session.record(&decision, || built.land(merge, &session.writer.lock))?;
+    session.record(&decision, || {
+        built.land(merge, session.writer.lock.file().file())
+    })?;
     clear_away(session, gate);
     let commits = count(merge.commits.len(), "commit");
     Ok(format!(
@@ -194,19 +196,20 @@ pub(super) fn approve(session: &Session, gate: &Gate) -> Result<Done> {
 
 /// Removes our worktrees of the gate's branch, where nothing in them would be lost. The decision stands either way.
 fn clear_away(session: &Session, gate: &Gate) {
-    let Ok(site) = RepoContext::open(&session.project.config, &session.project.location) else {
+    let Ok(site) = session.project.context() else {
         return;
     };
-    let folder = session.writer.folder();
+    let store = &session.writer.store;
     for drive in gate.runs.iter().filter_map(|run| run.drive()) {
-        let _ = kernel::clear_away(&site, drive, &RunDir::new(folder, &drive.id));
+        kernel::remove_worktrees(&site, drive).or_log("remove a run's worktrees");
     }
     // One that resume made for the operator's own agent, which must have gone.
     let Some(merge) = gate.merge().filter(|_| session.plan.warnings.is_empty()) else {
         return;
     };
     let is_ours = |path: &Arc<Path>| {
-        home::worktrees(folder)
+        store
+            .worktrees_folder()
             .canonicalize()
             .is_ok_and(|ours| path.starts_with(ours))
     };
@@ -215,10 +218,13 @@ fn clear_away(session: &Session, gate: &Gate) {
         .flatten()
         .filter(is_ours);
     if let Some(workspace) = checkout
-        .filter(|path| !strays::is_in_use(path))
+        .filter(|path| !process::is_in_use(path))
         .and_then(|path| Workspace::at(&site.repo, &path, None))
     {
-        let _ = home::take_turn(folder).and_then(|_turn| workspace.tidy(&site.repo, |_| false));
+        store
+            .lock_worktrees()
+            .and_then(|_lock| workspace.tidy(&site.repo, |_| false))
+            .or_log("remove a worktree");
     }
 }
 

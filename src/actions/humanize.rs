@@ -53,7 +53,11 @@ impl<'r> Folder<'r> {
     }
 
     fn write(&self, name: &str, text: &str) -> Result<()> {
-        crate::record::replace(&self.path.join(name), text.as_bytes())
+        Ok(crate::disk::write_atomically(
+            &self.path.join(name),
+            text.as_bytes(),
+            crate::disk::Readers::Owner,
+        )?)
     }
 
     fn rename(&self, to: Status) -> Result<()> {

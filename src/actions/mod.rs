@@ -21,39 +21,26 @@ pub mod waive;
 use std::io::IsTerminal;
 use std::sync::Arc;
 
-use git2::Repository;
-
+use crate::agent;
 use crate::board::{self, Project};
-use crate::git::{program, refs};
+use crate::git::{Repo, program, refs};
+use crate::kernel::launch::LaunchPlan;
 use crate::model::{
     Act, Board, CapReached, Changes, Decision, Gate, Merge, ObjectId, RefMove, Run, RunId,
     RunRequest, RunVersion,
 };
 use crate::pages::{Page, Role, brief, span};
-use crate::record::home::RunLock;
-use crate::record::journal::Writer;
+use crate::record::run_dir::RunLock;
+use crate::record::{JournalWriter, RepoStore};
 use crate::rules::runs::live_warning;
 use crate::{Error, Result};
-
-/// What loopdeck and the agent CLIs set for the commands that an agent runs.
-const AGENT_MARKS: [&str; 3] = ["LOOPDECK_RUN", "CLAUDECODE", "CODEX_THREAD_ID"];
 
 /// The width at which the journal keeps a brief.
 const RECORDED_WIDTH: usize = 100;
 
-fn refuse_agents(marks: &[&str], cause: &str) -> Result<()> {
-    match marks.iter().find(|mark| std::env::var_os(mark).is_some()) {
-        Some(mark) => Err(Error::new(format!(
-            "{cause}, and {mark} shows that an agent started this"
-        ))
-        .hint("the operator can do it from a terminal of their own")),
-        None => Ok(()),
-    }
-}
-
 /// For what the operator's scripts may do too.
 pub fn require_operator() -> Result<()> {
-    refuse_agents(&AGENT_MARKS, "only a person decides")
+    agent::refuse_any_agent("only a person decides")
 }
 
 /// Only a person opens a gate.
@@ -121,7 +108,7 @@ enum Work {
     Rollback(rollback::Preview),
     Resume(resume::Preview),
     Undo(Arc<Decision>),
-    Start(Box<start::Preview>),
+    Start(Box<LaunchPlan>),
     /// A driven run's resumption.
     GoOn(Arc<Run>),
     /// A step gate's approval, with its node.
@@ -231,7 +218,7 @@ impl Plan {
             Work::Rollback(preview) => preview.page(&mut page),
             Work::Resume(preview) => preview.page(&mut page),
             Work::Undo(decision) => undo::page(&mut page, decision),
-            Work::Start(preview) => preview.page(&mut page),
+            Work::Start(plan) => plan.preview(&mut page),
             Work::GoOn(run) => steer::page(&mut page, run, steer::resumption_effect(run)),
             Work::Allow(gate, _, changes) => {
                 brief::brief(&mut page, gate, changes.as_ref(), crate::clock::now())
@@ -297,8 +284,8 @@ impl Plan {
             _ if self.needs_person() => require_person(),
             // An agent may not let itself out of another harness's loop.
             Work::Stop(run) if run.driven.is_some() => Ok(()),
-            // The operator's own agent may start one for them.
-            Work::Start(_) => refuse_agents(&AGENT_MARKS[..1], "a run may not start another"),
+            // `launch` has its own rule on who may start a run.
+            Work::Start(_) => Ok(()),
             _ => require_operator(),
         }
     }
@@ -372,9 +359,8 @@ pub fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Result<Do
         .as_ref()
         .map(|_| project.location.open())
         .transpose()?;
-    let writer = Writer::open(
-        &project.config.state_dir,
-        &project.location,
+    let writer = JournalWriter::open(
+        RepoStore::open(&project.config.state_dir, &project.location)?,
         was_made(&repo),
     )?;
     let board = board::read(std::slice::from_ref(project));
@@ -415,14 +401,14 @@ struct Session<'a> {
     project: &'a Project,
     plan: &'a Plan,
     note: &'a str,
-    repo: Option<Repository>,
-    writer: Writer,
+    repo: Option<Repo>,
+    writer: JournalWriter,
     /// As read after the lock was taken.
     board: Board,
 }
 
 impl Session<'_> {
-    fn repo(&self) -> Result<&Repository> {
+    fn repo(&self) -> Result<&Repo> {
         self.repo
             .as_ref()
             .ok_or_else(|| Error::new("this folder is not in a git repository"))
@@ -436,7 +422,7 @@ impl Session<'_> {
         Decision {
             id: new_id(),
             at: crate::clock::now(),
-            who: program::identity(self.repo.as_ref()).unwrap_or_else(account),
+            who: program::identity(self.repo.as_deref()).unwrap_or_else(account),
             why: Some(self.note.to_owned()).filter(|note| !note.is_empty()),
             act,
             gate: None,
@@ -469,7 +455,7 @@ impl Session<'_> {
 }
 
 /// How the journal asks git whether a ref has moved.
-fn was_made(repo: &Option<Repository>) -> impl Fn(&RefMove) -> bool {
+fn was_made(repo: &Option<Repo>) -> impl Fn(&RefMove) -> bool {
     move |movement| {
         repo.as_ref()
             .is_some_and(|repo| refs::was_made(repo, movement))

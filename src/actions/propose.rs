@@ -42,7 +42,7 @@ pub(super) fn plan(project: &Project, gate: &Arc<Gate>) -> Result<(String, Note,
         ))
         .hint("merge it there, and the gate closes after the next fetch"));
     }
-    let remote = remote(&project.location.open()?, &merge.base)?;
+    let remote = remote(&*project.location.open()?, &merge.base)?;
     which::which_global("gh").map_err(|_| {
         Error::new("gh is not on PATH").hint("install GitHub's CLI, and run `gh auth login`")
     })?;
@@ -193,8 +193,9 @@ impl Preview {
             &format!("--base={base}"),
             &format!("--title={}", self.title()),
         ])?;
-        let existing = link(&made.stderr)
-            .filter(|link| link.starts_with("http") && made.complaint().contains("already exists"));
+        let existing = link(&made.stderr).filter(|link| {
+            link.starts_with("http") && made.last_lines().contains("already exists")
+        });
         let last = existing
             .as_ref()
             .map_or(Ok(made), |link| gh(&["edit", link]))?;
@@ -202,7 +203,7 @@ impl Preview {
             true => Ok(existing.or(link(&last.stdout))),
             false => Err(Error::new(format!(
                 "the branch was pushed, and then gh failed\n{}",
-                last.complaint()
+                last.last_lines()
             ))
             .hint("put that right, and try again")),
         }

@@ -145,7 +145,7 @@ pub(super) fn plan(
         (None, Place::Checkout(checkout)) => (None, Some(checkout.clone())),
         (None, Place::Branch { .. }) if run.is_history => (None, Some(root())),
         (Some(branch), _) | (None, Place::Branch { name: branch, .. }) => {
-            let worktrees = refs::worktrees(&project.location.open()?)?;
+            let worktrees = refs::worktrees(&*project.location.open()?)?;
             (
                 Some(branch.clone()),
                 worktrees
@@ -247,6 +247,7 @@ pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
     let prompt = preview.prompt(dir.as_deref(), session.note);
     let prompt_file = session
         .writer
+        .store
         .folder()
         .join(format!("prompt-{}.md", decision.id));
     std::fs::write(&prompt_file, &prompt).at(&prompt_file)?;
@@ -315,7 +316,7 @@ fn new_worktree(session: &Session, branch: &str) -> Result<PathBuf> {
         .get(branch)
         .and_then(|tips| tips.current(repo, &rolled_back));
     let tip = tip.ok_or_else(|| Error::new(format!("the branch {branch} is gone")))?;
-    let folder = crate::record::home::worktrees(session.writer.folder());
+    let folder = session.writer.store.worktrees_folder();
     let named = |number| {
         folder.join(if number == 1 {
             file_name(branch)
@@ -327,6 +328,12 @@ fn new_worktree(session: &Session, branch: &str) -> Result<PathBuf> {
         .map(named)
         .find(|path| !path.exists())
         .unwrap_or_default();
-    program::add_worktree(repo, &path, branch, &tip.into(), &session.writer.lock)?;
+    program::add_worktree(
+        repo,
+        &path,
+        branch,
+        &tip.into(),
+        session.writer.lock.file().file(),
+    )?;
     Ok(path)
 }

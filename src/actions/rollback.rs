@@ -10,11 +10,10 @@ use crate::config::StateDirs;
 use crate::git::history::{self, Parents};
 use crate::git::shift::{self, Shift};
 use crate::git::{self, refs};
-use crate::kernel::{self, RepoContext};
+use crate::kernel::{self};
 use crate::model::{Act, Board, Commit, Decision, Merge, Run, RunId, RunState, RunVersion, count};
 use crate::pages::run::{commit_row, more};
 use crate::pages::{Page, Role, span, text};
-use crate::record::home::RunDir;
 use crate::rules::rollback::{Line, Step};
 use crate::sources::loopstate::run_id;
 use crate::sources::number_after;
@@ -142,12 +141,12 @@ fn step(
     // A driven run commits each checkpoint with the node after it, and its journal knows better.
     for drive in runs.iter().filter_map(|run| run.drive()) {
         step.recorded.retain(|(id, _)| *id != drive.id);
-        let landed = drive.standing().filter(|own| {
+        let landed = drive.standing_attempts().filter(|own| {
             own.landing()
                 .is_some_and(|landing| landing.commit == step.commit.id)
         });
         step.recorded
-            .extend(landed.filter_map(|own| Some((drive.id.clone(), own.stage?))));
+            .extend(landed.filter_map(|own| Some((drive.id.clone(), own.stage.node()?))));
     }
     // The protocol's form is `loop(<LOOP-ID>): <node> — <change>`.
     if let Some((loop_id, rest)) = step
@@ -386,15 +385,11 @@ pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
     let (repo, dirs, lock) = (
         session.repo()?,
         session.project.settings()?.state_dirs,
-        &session.writer.lock,
+        session.writer.lock.file().file(),
     );
     if let Some(drive) = driven_on(&session.board, work).and_then(|run| run.drive()) {
-        let site = RepoContext::open(&session.project.config, &session.project.location)?;
-        kernel::settle(
-            &site,
-            drive,
-            &RunDir::new(session.writer.folder(), &drive.id),
-        )?;
+        let site = session.project.context()?;
+        kernel::settle_after_kill(&site, drive)?;
     }
     let shift = Shift::new(repo, &work.branch, &work.tip)?;
     let head = shift.keeping_runs(&target.id, &work.tip, &dirs)?;

@@ -2,15 +2,16 @@
 
 use std::path::Path;
 
-use super::{Consent, Handover, Plan, Request};
 use crate::board::{self, Project};
 use crate::config::Config;
+use crate::kernel::launch::{self, LaunchPlan};
+use crate::model::Origin;
 use crate::model::{
-    Board, CapReached, CapScope, CronTime, Fingerprint, RepoIndex, RunRequest, RunState, Schedule,
+    CapReached, CapScope, CronTime, Fingerprint, RepoIndex, RunRequest, RunState, Schedule,
     ScheduleTick, one_line, truncate,
 };
 use crate::process::crontab::{self, Crontab};
-use crate::record::home::RunLock;
+use crate::record::run_dir::RunLock;
 use crate::record::schedules::{self, Stored};
 use crate::spend::caps::{Caps, Today};
 use crate::{Error, Result};
@@ -46,8 +47,8 @@ const KEPT: [&str; 23] = [
 pub fn lacking() -> Vec<String> {
     let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
     let is_agents = |name: &String| {
-        ["ANTHROPIC_", "OPENAI_", "CLAUDE_CODE_", "CODEX_API"]
-            .iter()
+        crate::agent::built_ins()
+            .flat_map(|agent| agent.footprint().variable_prefixes)
             .any(|start| name.starts_with(start))
     };
     names.filter(is_agents).collect()
@@ -55,10 +56,14 @@ pub fn lacking() -> Vec<String> {
 
 /// The same loop with the same task in the same repository is one schedule. Adding it again changes what is given, so
 /// that a new time never lifts its cap.
-pub fn add(project: &Project, request: RunRequest, when: CronTime) -> Result<(Schedule, Plan)> {
+pub fn add(
+    project: &Project,
+    request: RunRequest,
+    when: CronTime,
+) -> Result<(Schedule, LaunchPlan)> {
     super::require_operator()?;
     let (root, state_dir) = (&project.location.root, &project.config.state_dir);
-    let (_, definition) = super::start::find_loop(project, &request.name)?;
+    let definition = launch::find_loop(&project.config, root, &request.name)?.definition;
     let unique = Fingerprint::of(format!(
         "{}\0{}\0{}",
         root.display(),
@@ -81,11 +86,7 @@ pub fn add(project: &Project, request: RunRequest, when: CronTime) -> Result<(Sc
             .map(|own| own.request.clone())
             .unwrap_or_default(),
     );
-    let plan = super::prepare(
-        project,
-        &Board::default(),
-        Request::Start(request.clone().into()),
-    )?;
+    let plan = LaunchPlan::new(&project.context()?, &request)?;
     let as_file = Path::new(&request.name)
         .canonicalize()
         .ok()
@@ -141,7 +142,7 @@ pub fn remove(config: &Config, id: &str) -> Result<()> {
 pub struct Started {
     pub project: Project,
     pub lock: RunLock,
-    pub _turn: std::fs::File,
+    pub _turn: crate::disk::FileLock,
 }
 
 /// Whatever keeps the run from starting is recorded as the reason for a skip.
@@ -193,19 +194,14 @@ pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<Started>> {
                 .to_string(),
             ));
         }
-        let plan = super::prepare(
-            &project,
-            &board,
-            Request::Start(schedule.request.clone().into()),
-        )?;
-        match super::carry_out(&project, &plan, &Consent::default())?.then {
-            Some(Handover::Drive(lock)) => Ok(Started {
-                project,
-                lock,
-                _turn: turn,
-            }),
-            _ => Err(Error::new("the run was not started")),
-        }
+        let context = project.context()?;
+        let plan = LaunchPlan::new(&context, &schedule.request)?;
+        let run = launch::launch(&context, &plan, Origin::Schedule(schedule.id.clone()))?;
+        Ok(Started {
+            project,
+            lock: run.lock,
+            _turn: turn,
+        })
     };
     let started = start();
     let run = started

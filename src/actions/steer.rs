@@ -1,37 +1,18 @@
 //! What the operator can do to a driven run: resume it, let a step through, leave a note, or stop it.
 
-use std::fs::File;
-use std::process::Stdio;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
-
-use rustix::process::{Pid, Signal, kill_process};
+use std::time::Duration;
 
 use super::{Done, Handover, Note, Session, Work, gate, version};
 use crate::board::Project;
-use crate::error::AtPath;
-use crate::kernel::{self, RepoContext};
-use crate::model::{Act, Ending, Gate, Run, RunId, RunState, Stage, StepApproval, stage_name};
+use crate::kernel::{self};
+use crate::model::{Act, Ending, Gate, Run, RunId, RunState, Stage, StepApproval};
 use crate::pages::{Page, Role, driven, span};
-use crate::process::supervise::Cancel;
-use crate::process::{self, strays};
-use crate::record::home::{RunDir, RunLock};
-use crate::record::journal;
+use crate::record::run_dir::RunLock;
 use crate::{Error, Result};
 
 /// A driver holds its lock for a moment after its ending, and a console for a moment to look at it.
 const LOCK_WAIT: Duration = Duration::from_secs(5);
-/// After this long a stop also ends the hooks that the driver waits for, and after this long the driver.
-const HOOK_WAIT: Duration = Duration::from_secs(3);
-const DRIVER_WAIT: Duration = Duration::from_secs(30);
-
-pub fn home(project: &Project, id: &RunId) -> Result<RunDir> {
-    let folder = journal::folder(&project.config.state_dir, &project.location);
-    Ok(RunDir::new(
-        &folder.ok_or_else(|| Error::new("this repository has no journal"))?,
-        id,
-    ))
-}
 
 /// Why a control does not apply to a run.
 pub fn refusal(run: &Run, what: &str) -> Error {
@@ -56,8 +37,7 @@ pub fn refusal(run: &Run, what: &str) -> Error {
 
 pub(super) fn require_ready(project: &Project, run: &Run) -> Result<()> {
     let drive = run.drive().ok_or_else(|| refusal(run, "drive"))?;
-    RepoContext::open(&project.config, &project.location)?
-        .require_ready(drive, &home(project, run.id())?)
+    project.context()?.require_ready(drive)
 }
 
 pub(super) fn plan_resumption(project: &Project, run: &Arc<Run>) -> Result<(String, Note, Work)> {
@@ -79,7 +59,7 @@ pub(super) fn plan_resumption(project: &Project, run: &Arc<Run>) -> Result<(Stri
             )
         }
         Some(ending) if ending.is_final() => format!("Send {id} back for another round?"),
-        _ => format!("Resume {id} at {}?", stage_name(going_on_at(run))),
+        _ => format!("Resume {id} at {}?", (going_on_at(run)).to_string()),
     };
     require_ready(project, run)?;
     Ok((
@@ -92,13 +72,14 @@ pub(super) fn plan_resumption(project: &Project, run: &Arc<Run>) -> Result<(Stri
 fn going_on_at(run: &Run) -> Stage {
     match run.ending() {
         Some(Ending::Halted { stage, .. }) => *stage,
-        Some(Ending::Asks(asked)) => Some(asked.node),
-        Some(ending) if ending.is_final() => run.nodes.first().map(|node| node.number),
+        Some(Ending::Asks(asked)) => Stage::Node(asked.node),
+        Some(ending) if ending.is_final() => run.nodes.first().map(|node| node.number).into(),
         _ => run
             .nodes
             .iter()
             .find(|node| !node.state.is_finished())
-            .map(|node| node.number),
+            .map(|node| node.number)
+            .into(),
     }
 }
 
@@ -122,7 +103,7 @@ pub(super) fn resumption_effect(run: &Run) -> &'static str {
 }
 
 pub(super) fn lock(session: &Session, run: &Run) -> Result<RunLock> {
-    let lock = RunDir::new(session.writer.folder(), run.id()).lock(run.id(), LOCK_WAIT)?;
+    let lock = session.writer.store.run_dir(run.id()).lock(LOCK_WAIT)?;
     lock.ok_or_else(|| Error::new(format!("{} is running", run.id())))
 }
 
@@ -143,7 +124,7 @@ pub(super) fn resume(session: &Session, shown: &Run) -> Result<Done> {
     let lock = lock(session, run)?;
     let mut decision = session.decision(
         Act::Resume {
-            node: going_on_at(run),
+            node: going_on_at(run).node(),
         },
         vec![version(run)],
         run.work.as_ref(),
@@ -228,65 +209,16 @@ pub(super) fn plan_stop(run: &Arc<Run>) -> Result<(String, Note, Work)> {
 
 /// The driver is asked to close the run. If it has died or will not, that is done from here.
 pub fn stop(project: &Project, id: &RunId) -> Result<Done> {
-    let (site, home, started) = (
-        RepoContext::open(&project.config, &project.location)?,
-        home(project, id)?,
-        Instant::now(),
-    );
-    let (mut told, mut has_swept) = (None, false);
-    let lock = loop {
-        if let Some(lock) = home.lock(id, Duration::from_millis(30))? {
-            break lock;
+    let message = match kernel::stop(&mut project.context()?, id)?.ending() {
+        Some(Ending::Stopped) | None => {
+            format!("Stopped {id}. Its work is kept, and it can be resumed.")
         }
-        let driver = home.driver().and_then(Pid::from_raw);
-        if let Some(pid) = driver.filter(|_| std::mem::replace(&mut told, driver) != driver) {
-            [Signal::TERM, Signal::CONT]
-                .into_iter()
-                .for_each(|signal| kill_process(pid, signal).unwrap_or_default());
-        }
-        if started.elapsed() > HOOK_WAIT && !std::mem::replace(&mut has_swept, true) {
-            strays::end(&home.mark(), None);
-        }
-        if started.elapsed() > DRIVER_WAIT {
-            let stuck = || {
-                Error::new(format!("the driver of {id} cannot be reached"))
-                    .hint("stop it where it was started")
-            };
-            kill_process(driver.ok_or_else(stuck)?, Signal::KILL).map_err(|_| stuck())?;
-        }
+        Some(ending) => format!("{id} had just ended: {}.", ending.verdict()),
     };
-    let cancel = Cancel::new()?;
-    cancel.raise();
-    Ok(
-        match kernel::drive(&site, &lock, &cancel, &mut |_, _| {})?.ending() {
-            Some(Ending::Stopped) | None => {
-                format!("Stopped {id}. Its work is kept, and it can be resumed.")
-            }
-            Some(ending) => format!("{id} had just ended: {}.", ending.verdict()),
-        }
-        .into(),
-    )
+    Ok(message.into())
 }
 
 /// Hands the run, with its lock, to a process that outlives this one.
 pub fn detach(project: &Project, lock: RunLock) -> Result<()> {
-    let (site, log) = (
-        RepoContext::open(&project.config, &project.location)?,
-        home(project, &lock.id)?.driver_log(),
-    );
-    let output = File::options()
-        .append(true)
-        .create(true)
-        .open(&log)
-        .at(&log)?;
-    let mut driver = process::ourselves(&project.config, &site.checkout)?;
-    driver
-        .args(["drive", lock.id.as_str()])
-        .stdin(lock.file)
-        .stdout(Stdio::null())
-        .stderr(output);
-    let mut child = process::in_own_session(driver)
-        .map_err(|error| error.hint("resume the run to try again"))?;
-    std::thread::spawn(move || child.wait());
-    Ok(())
+    kernel::detach(&project.context()?, lock)
 }

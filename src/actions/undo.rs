@@ -37,7 +37,7 @@ pub(super) fn plan(
         last(board, project, run).ok_or_else(|| Error::new("there is no decision to undo"))?;
     require_unresumed(board, decision)?;
     if let Some(movement) = &decision.moves {
-        check(&project.location.open()?, decision, movement)?;
+        check(&*project.location.open()?, decision, movement)?;
     }
     Ok((
         format!("Undo the {} of {}?", decision.act.noun(), subject(decision)),
@@ -58,9 +58,9 @@ fn require_unresumed(board: &Board, decision: &Decision) -> Result<()> {
         .filter_map(|run| run.drive());
     match drives.find(|drive| {
         drive
-            .before_rollback
+            .undoable_rollback
             .as_ref()
-            .is_none_or(|(id, _)| *id != decision.id)
+            .is_none_or(|rollback| rollback.decision_id != decision.id)
     }) {
         Some(drive) => Err(
             Error::new(format!("{} has been resumed since the rollback", drive.id)).hint(format!(
@@ -170,7 +170,7 @@ fn move_back(
     movement: &RefMove,
     decision: &mut Decision,
 ) -> Result<()> {
-    let (repo, lock) = (session.repo()?, &session.writer.lock);
+    let (repo, lock) = (session.repo()?, session.writer.lock.file().file());
     check(repo, undone, movement)?;
     let branch = movement.name.trim_start_matches("refs/heads/");
     let shift = Shift::new(repo, branch, &movement.new)?;

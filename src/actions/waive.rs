@@ -7,7 +7,7 @@ use crate::board::Project;
 use crate::model::{Act, Ending, EnvironmentLimit, Finding, Gate, GateSubject, list_some};
 use crate::pages::run::{self, Detail};
 use crate::pages::{Page, Role, evidence, span};
-use crate::record::findings;
+use crate::rules::findings;
 use crate::{Error, Result};
 
 /// The findings that can be deferred at a gate, those of the halted node first.

@@ -147,9 +147,9 @@ fn reply(job: Job, object: &Object, now: Time) -> Result<CallReply, String> {
             .is_some_and(|said| said.eq_ignore_ascii_case(own.into_str()))
     });
     let objects =
-        job == Job::Review && review.is_some_and(|verdict| *verdict != ReviewVerdict::Pass);
+        job == Job::Reviewer && review.is_some_and(|verdict| *verdict != ReviewVerdict::Pass);
     if let Some(class) =
-        class.filter(|class| *class == FailureClass::RateLimit || (job != Job::Make && !objects))
+        class.filter(|class| *class == FailureClass::RateLimit || (job != Job::Maker && !objects))
     {
         let resets_at = resets_at(object, now);
         return Ok(CallReply::Fault(Failure {
@@ -159,7 +159,7 @@ fn reply(job: Job, object: &Object, now: Time) -> Result<CallReply, String> {
     }
     let evidence = list(object, "evidence");
     Ok(match job {
-        Job::Review => CallReply::Review(Review {
+        Job::Reviewer => CallReply::Review(Review {
             verdict: *review.ok_or("its `verdict` is not PASS, REVISE or REJECT")?,
             evidence: if evidence.is_empty() && objects {
                 summary.into_iter().collect()
@@ -443,7 +443,7 @@ mod tests {
     }
 
     fn result(output: &str) -> Result<NodeResult, String> {
-        match said(Job::Make, output)? {
+        match said(Job::Maker, output)? {
             CallReply::Answer(answer) => Ok(answer.result),
             other => panic!("{other:?}"),
         }
@@ -540,7 +540,7 @@ mod tests {
             let output = format!(
                 "{{\"verdict\": \"PASS\", \"evidence\": [\" \", null], \"needs_approval\": {asked}}}"
             );
-            let Ok(CallReply::Review(review)) = said(Job::Review, &output) else {
+            let Ok(CallReply::Review(review)) = said(Job::Reviewer, &output) else {
                 panic!("{output}")
             };
             assert_eq!(

@@ -1,177 +1,189 @@
-//! Agents: Claude Code, Codex, and any program that takes a prompt on standard input and prints an answer.
+//! Agents: finding one by its name, making the command that starts it, and reading what it prints.
+//!
+//! Each kind of agent is an `Adapter`. An `Agent` is one of those together with the user's settings.
 
+mod adapter;
 pub mod answer;
-pub mod launch;
+mod choice;
+mod claude;
+mod codex;
+mod presence;
 pub mod stream;
 
 use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::process::{Command, Stdio};
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use strum::VariantArray;
 
-use crate::config::{AgentSettings, Config, Vendor};
-use crate::{Error, Result};
+use crate::config::{AgentKind, AgentSettings, Config};
+use crate::hook::HookInput;
+use crate::model::{Tier, first_line};
+use crate::{Error, Result, process};
+use adapter::CommandAgent;
+pub use adapter::{Abilities, Adapter, BuiltIn, LaunchOptions, Metering};
+pub use choice::{choose_maker, choose_reviewer, names};
+pub use presence::{refuse_any_agent, refuse_inside_run};
 
-#[derive(Debug, Clone, PartialEq)]
+/// How long an agent may take to print its version or to try its sandbox.
+const TRIAL_LIMIT: Duration = Duration::from_secs(20);
+
+fn built_in(kind: AgentKind) -> &'static dyn BuiltIn {
+    match kind {
+        AgentKind::Claude => &claude::Claude,
+        AgentKind::Codex => &codex::Codex,
+    }
+}
+
+/// The agents that loopdeck knows by name, with the preferred one first.
+pub fn built_ins() -> impl Iterator<Item = &'static dyn BuiltIn> {
+    AgentKind::VARIANTS.iter().copied().map(built_in)
+}
+
+/// The files in a repository to which `hook install` adds the hook.
+pub fn hook_settings_files() -> Vec<&'static str> {
+    built_ins()
+        .map(|agent| agent.footprint().hook_settings_file)
+        .collect()
+}
+
+fn built_in_named(name: &str) -> Option<&'static dyn BuiltIn> {
+    built_ins().find(|agent| agent.footprint().program == name)
+}
+
+/// Tells which agent has called the hook. The format is Claude Code's, and others add to it.
+pub fn sender_of(input: &HookInput) -> &'static dyn BuiltIn {
+    built_ins()
+        .find(|agent| agent.has_sent(input))
+        .unwrap_or(&claude::Claude)
+}
+
+#[derive(Debug, Clone)]
 pub struct Agent {
     pub name: String,
-    /// `None` for a program that loopdeck can neither meter nor gate.
-    pub vendor: Option<Vendor>,
-    /// In full, so that a file of that name on the branch is never what runs.
+    pub adapter: &'static dyn Adapter,
+    /// This is an absolute path, so that a file of that name on the run's branch is never what runs.
     program: PathBuf,
     args: Vec<String>,
     settings: AgentSettings,
 }
 
-fn built_in(name: &str) -> Option<Vendor> {
-    Vendor::VARIANTS
-        .iter()
-        .copied()
-        .find(|vendor| vendor.into_str() == name)
-}
-
-/// Those that the user has added, as opposed to tuned.
-fn added(config: &Config) -> Vec<&String> {
-    let is_added =
-        |(name, own): &(&String, &AgentSettings)| own.command.is_some() || built_in(name).is_none();
-    config
-        .settings
-        .agents
-        .iter()
-        .filter(is_added)
-        .map(|(name, _)| name)
-        .collect()
-}
-
-fn on_path(config: &Config) -> impl Iterator<Item = Vendor> {
-    Vendor::VARIANTS
-        .iter()
-        .copied()
-        .filter(|vendor| config.settings.other_tools && which::which(vendor.into_str()).is_ok())
-}
-
-/// The agents that can be named, the default one first.
-pub fn names(config: &Config) -> Vec<String> {
-    let mut names: Vec<_> = added(config).into_iter().cloned().collect();
-    let found = on_path(config).map(|vendor| vendor.into_str().to_owned());
-    names.extend(found.filter(|name| !added(config).contains(&name)));
-    names.sort_by_key(|name| Some(name) != config.settings.agent.as_ref());
-    names
-}
-
-fn how_to_add(config: &Config) -> String {
-    let path = config.config_dir.join("config.toml");
-    format!(
-        "install Claude Code or Codex, or add one to {}:\n  [agents.NAME]\n  command = [\"program\", \"argument\"]",
-        path.display()
-    )
-}
-
-/// The one asked for, else the one in the settings, else the only one added, else a built-in one.
-pub fn choose(config: &Config, asked: Option<&str>) -> Result<String> {
-    match (
-        asked.or(config.settings.agent.as_deref()),
-        &names(config)[..],
-    ) {
-        (Some(name), _) => Ok(name.into()),
-        (None, []) => {
-            Err(Error::new("this needs an agent, and none is set up").hint(how_to_add(config)))
-        }
-        (None, [first, ..]) if added(config).len() < 2 => Ok(first.clone()),
-        (None, several) => Err(Error::new(format!(
-            "there are several agents: {}",
-            several.join(", ")
-        ))
-        .hint("name one with --agent, or set `agent` in config.toml")),
-    }
-}
-
-/// The one that is named, else the one that is set, else the one that suits the maker.
-pub fn reviewer(config: &Config, named: Option<&str>, maker: Option<&str>) -> Result<String> {
-    let chosen = named
-        .map(str::to_owned)
-        .or(config.settings.reviewer.clone());
-    chosen.map_or_else(
-        || choose(config, maker).map(|maker| reviewer_for(config, maker)),
-        Ok,
-    )
-}
-
-/// The other vendor's agent, whose blind spots differ. An agent of the user's own may run on a local
-/// model, so its work goes to no vendor unasked.
-fn reviewer_for(config: &Config, maker: String) -> String {
-    let is_plain = |name: &str| {
-        config
-            .settings
-            .agents
-            .get(name)
-            .is_none_or(|own| own.command.is_none() && own.env.is_empty())
-    };
-    let vendor = built_in(&maker).filter(|_| is_plain(&maker));
-    vendor
-        .and_then(|own| on_path(config).find(|other| *other != own))
-        .map_or(maker, |other| other.into_str().into())
-}
-
 impl Agent {
-    /// A relative path is taken from the operator's checkout, `root`.
-    pub fn find(config: &Config, name: &str, root: &Path) -> Result<Self> {
-        let own = config.settings.agents.get(name).cloned();
-        let by_name = built_in(name).filter(|_| config.settings.other_tools);
-        let Some(settings) = own.or(by_name.map(|_| AgentSettings::default())) else {
-            let known = Some(names(config).join(", ")).filter(|known| !known.is_empty());
-            let known = known
-                .map(|known| format!("use one of {known}, or "))
-                .unwrap_or_default();
-            return Err(Error::new(format!("there is no agent named {name}"))
-                .hint(known + &how_to_add(config)));
+    /// Finds an agent by its name. A relative path in its command starts at the operator's checkout.
+    pub fn find(config: &Config, name: &str, checkout: &Path) -> Result<Self> {
+        let namesake = built_in_named(name).filter(|_| config.settings.other_tools);
+        let settings = match config.settings.agents.get(name) {
+            Some(settings) => settings.clone(),
+            None if namesake.is_some() => AgentSettings::default(),
+            None => return Err(choice::unknown_agent(config, name)),
         };
-        let vendor = settings
-            .kind
-            .or(by_name.filter(|_| settings.command.is_none()));
-        let hint = match settings.command {
-            None if vendor.is_some() => "install it".into(),
-            _ => format!("correct [agents.{name}] in config.toml"),
+        let built_in = match settings.kind {
+            Some(kind) => Some(built_in(kind)),
+            None if settings.command.is_none() => namesake,
+            None => None,
         };
-        let faulty = |cause: String| Error::new(cause).hint(&hint);
-        let command = settings
-            .command
-            .clone()
-            .unwrap_or(Vec::from_iter(vendor.map(|own| own.into_str().into())));
-        let (program, args) = command
-            .split_first()
-            .ok_or_else(|| faulty(format!("the agent {name} has an empty command")))?;
-        let found = which::which_in(program, std::env::var_os("PATH"), root).map_err(|_| {
+        let (words, hint) = match (&settings.command, built_in) {
+            (None, Some(agent)) => (vec![agent.footprint().program.into()], "install it".into()),
+            (command, _) => (
+                command.clone().unwrap_or_default(),
+                format!("correct [agents.{name}] in config.toml"),
+            ),
+        };
+
+        let Some((program, args)) = words.split_first() else {
+            return Err(Error::new(format!("the agent {name} has an empty command")).hint(hint));
+        };
+        let Ok(path) = which::which_in(program, std::env::var_os("PATH"), checkout) else {
             let runs = if name == program {
                 String::new()
             } else {
                 format!(" runs {program}, which")
             };
-            faulty(format!(
+            return Err(Error::new(format!(
                 "the agent {name}{runs} is not an executable file or on PATH"
             ))
-        })?;
+            .hint(hint));
+        };
+        let adapter: &dyn Adapter = match built_in {
+            Some(agent) => agent,
+            None => &CommandAgent,
+        };
         Ok(Self {
             name: name.into(),
-            vendor,
-            program: root.join(found),
+            adapter,
+            program: checkout.join(path),
             args: args.to_vec(),
             settings,
         })
     }
 
+    pub fn abilities(&self) -> Abilities {
+        self.adapter.abilities()
+    }
+
+    /// Makes the command that starts the agent as the user has set it up, with nothing added.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.args).envs(&self.settings.env);
         command
     }
 
+    /// Makes the command for one call with the hook and the sandbox in force.
+    pub fn gated_command(&self, config: &Config, options: &LaunchOptions) -> Command {
+        let mut command = self.command();
+        self.adapter.configure(&mut command, self, options);
+        if let Some(model) = self.model(config, options.tier) {
+            command.arg(format!("--model={model}"));
+        }
+        command
+    }
+
+    /// Its program and arguments, for a person to read.
     pub fn command_line(&self) -> String {
-        [&self.program.display().to_string()]
-            .into_iter()
-            .chain(&self.args)
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(" ")
+        let mut words = vec![self.program.display().to_string()];
+        words.extend_from_slice(&self.args);
+        words.join(" ")
+    }
+
+    /// The model for a tier. `None` leaves the choice to the agent's own settings.
+    pub fn model(&self, config: &Config, tier: Tier) -> Option<String> {
+        let chosen = self.settings.models.get(&tier).cloned();
+        chosen.or_else(|| self.adapter.default_model(config, tier).map(str::to_owned))
+    }
+
+    pub fn version(&self) -> Result<String> {
+        let output = process::run(
+            self.command().arg("--version").stdin(Stdio::null()),
+            TRIAL_LIMIT,
+        )?;
+        output.require_success()?;
+        Ok(first_line(String::from_utf8_lossy(&output.stdout).trim()).to_owned())
+    }
+
+    /// Tries whether its sandbox works on this machine, and says why if it does not. A sandbox that
+    /// works is tried only once in a process.
+    pub fn check_sandbox(&self) -> Result<()> {
+        static WORKING: Mutex<Vec<String>> = Mutex::new(vec![]);
+        let working = || WORKING.lock().unwrap_or_else(PoisonError::into_inner);
+        if working().contains(&self.name) {
+            return Ok(());
+        }
+        if !self.abilities().has_sandbox {
+            return Err(Error::new("loopdeck cannot see its commands"));
+        }
+        if self.settings.sandbox == Some(false) {
+            return Err(Error::new("`sandbox` is off in config.toml"));
+        }
+        if let Some(mut wrapper) = self.adapter.sandbox_wrapper(self)?
+            && let Err(error) =
+                process::run_quietly(wrapper.args(["/bin/sh", "-c", ":"]), TRIAL_LIMIT)
+        {
+            let last_line = error.cause.lines().last().unwrap_or_default();
+            return Err(Error::new(format!("it does not start: {last_line}"))
+                .hint("allow unprivileged user namespaces"));
+        }
+        working().push(self.name.clone());
+        Ok(())
     }
 }

@@ -5,11 +5,9 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
-use git2::Repository;
-
 use super::Project;
 use super::checkout::{Checkout, Ledgers};
-use super::driven::Drives;
+use super::driven::DrivenRuns;
 use super::survey::Survey;
 use crate::config::StateDirs;
 use crate::model::{Decision, LedgerRow, LoopDef, ObjectId, Place, RunId, Time};
@@ -18,7 +16,8 @@ use crate::sources::loop_file::{self, LoopReader, Loops};
 use crate::sources::loopstate::Purpose;
 
 /// Opened by a thread only if it needs to read from git.
-pub type LazyRepo<'a> = LazyCell<Option<Repository>, Box<dyn FnOnce() -> Option<Repository> + 'a>>;
+pub type LazyRepo<'a> =
+    LazyCell<Option<crate::git::Repo>, Box<dyn FnOnce() -> Option<crate::git::Repo> + 'a>>;
 
 pub struct Context<'a> {
     pub project: &'a Project,
@@ -28,7 +27,7 @@ pub struct Context<'a> {
     pub loops: &'a Loops,
     pub around: &'a Mutex<Around>,
     pub decisions: &'a HashMap<RunId, Vec<Arc<Decision>>>,
-    pub drives: &'a Drives,
+    pub drives: &'a DrivenRuns,
     pub purpose: Purpose,
     pub now: Time,
 }

@@ -124,7 +124,7 @@ impl Slot {
     }
 
     pub fn assess(&mut self, id: &RunId, context: &Context, repo: &LazyRepo) {
-        if let Some(followed) = context.drives.0.get(id) {
+        if let Some(followed) = context.drives.get(id) {
             self.in_git.drain(..self.in_git.len().saturating_sub(1));
             return self.assess_driven(followed, context, repo);
         }

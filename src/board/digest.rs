@@ -44,8 +44,9 @@ pub fn main_line(project: &Project, repo: &Repository) -> Result<Option<(String,
 }
 
 fn log(project: &Project) -> Vec<(Time, QuizStep)> {
-    journal::folder(&project.config.state_dir, &project.location)
-        .map(|folder| journal::quizzed(&folder))
+    project
+        .store()
+        .map(|store| journal::quiz_steps(&store))
         .unwrap_or_default()
 }
 

@@ -1,17 +1,19 @@
 //! Follows the runs that loopdeck drives: whether each has a live driver, what that is printing, and
 //! where its files and its branch are.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::context::{Context, LazyRepo};
 use super::copies::Slot;
 use crate::git::{self, history::StoredFolder};
+use crate::model::Problem;
 use crate::model::{Ending, Place, RunClaims, RunId, RunLog, Source};
+use crate::record::RepoStore;
+use crate::record::events::EventFiles;
 use crate::record::files;
-use crate::record::home::{self, RunDir};
-use crate::record::journal::Journal;
+use crate::record::run_dir::{self, RunDir};
 use crate::rules::driven::{self, Setting};
 
 /// This much of a live log is read for its last lines.
@@ -26,72 +28,90 @@ pub struct Followed {
     printed: u64,
 }
 
+/// The driven runs of one repository.
 #[derive(Default)]
-pub struct Drives(pub HashMap<RunId, Followed>);
+pub struct DrivenRuns {
+    files: EventFiles,
+    followed: HashMap<RunId, Followed>,
+}
+
+/// The events files that may have changed.
+#[derive(Default)]
+pub struct StaleEvents {
+    /// Any of them may have, and there may be new ones.
+    pub all: bool,
+    pub paths: HashSet<PathBuf>,
+}
 
 /// What a look at the driven runs has shown.
 #[derive(Default)]
 pub struct News {
     pub changed: Vec<RunId>,
-    /// Its last commit was made before it said so, and git must be asked again.
+    /// A run has closed. It made its last commit before it said so, so git must be asked again.
     pub has_one_closed: bool,
+    /// Some file has changed, and so perhaps its problems have.
+    pub has_read: bool,
 }
 
-impl Drives {
-    /// Neither a driver's death nor its output is a file event, so these must be looked at in turn.
-    pub fn any_live(&self) -> bool {
-        self.0.values().any(|own| own.is_live)
+impl DrivenRuns {
+    pub fn get(&self, id: &RunId) -> Option<&Followed> {
+        self.followed.get(id)
     }
 
-    /// Also reads on in the journal.
-    pub fn follow(&mut self, journal: &mut Journal, folder: Option<&Path>) -> News {
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.files.problems()
+    }
+
+    /// Neither a driver's death nor its output is a file event, so live runs must be polled.
+    pub fn any_live(&self) -> bool {
+        self.followed.values().any(|run| run.is_live)
+    }
+
+    /// Reads on in the stale files, and in those of the runs that have not closed.
+    pub fn follow(&mut self, store: Option<&RepoStore>, stale: StaleEvents) -> News {
         let mut news = News::default();
-        journal.refresh(folder);
-        let Some(folder) = folder else { return news };
-        // A driver that ends in good order has written its ending by the time its lock is free.
-        let live = loop {
-            let open = journal
-                .drives
-                .values()
-                .filter(|drive| drive.closing.is_none());
-            let live: HashMap<_, _> = open
-                .map(|drive| (drive.id.clone(), RunDir::new(folder, &drive.id).is_locked()))
-                .collect();
-            if live.values().all(|is_live| *is_live) || !journal.refresh(Some(folder)) {
-                break live;
-            }
+        if stale.all {
+            news.has_read = self.files.refresh_all(store);
+        }
+        let Some(store) = store else {
+            news.changed.extend(self.followed.drain().map(|(id, _)| id));
+            return news;
         };
+        for name in stale.paths.iter().filter_map(|path| path.file_name()) {
+            news.has_read |= self.files.refresh_one(&store.events_folder().join(name));
+        }
+        let live = self.live_runs(store);
+
+        let ids: HashSet<_> = self.files.logs().map(|log| &log.id).collect();
         news.changed.extend(
-            self.0
-                .extract_if(|id, _| !journal.drives.contains_key(id))
+            self.followed
+                .extract_if(|id, _| !ids.contains(id))
                 .map(|(id, _)| id),
         );
-        for (id, drive) in &journal.drives {
-            let (known, is_live) = (self.0.get(id), live.get(id) == Some(&true));
+        for log in self.files.logs() {
+            let known = self.followed.get(&log.id);
+            let is_live = live.contains(&log.id);
             let is_same = known
-                .is_some_and(|known| Arc::ptr_eq(&known.drive, drive) && known.is_live == is_live);
+                .is_some_and(|known| Arc::ptr_eq(&known.drive, log) && known.is_live == is_live);
             if is_same && !is_live {
                 continue;
             }
-            let home = RunDir::new(folder, id);
-            let calls = drive
-                .standing()
-                .filter(|own| is_live && own.is_calling)
-                .filter_map(|own| own.calls.last());
-            let printed = calls
-                .filter_map(|call| home.log(call.number).metadata().ok())
-                .map(|meta| meta.len())
-                .sum();
+            let home = store.run_dir(&log.id);
+            let printed = if is_live {
+                bytes_printed(log, &home)
+            } else {
+                0
+            };
             if is_same && known.is_some_and(|known| known.printed == printed) {
                 continue;
             }
-            news.has_one_closed |= drive.closing.is_some()
-                && known.is_none_or(|known| known.drive.closing != drive.closing);
-            news.changed.push(id.clone());
-            self.0.insert(
-                id.clone(),
+            news.has_one_closed |= log.closing.is_some()
+                && known.is_none_or(|known| known.drive.closing != log.closing);
+            news.changed.push(log.id.clone());
+            self.followed.insert(
+                log.id.clone(),
                 Followed {
-                    drive: drive.clone(),
+                    drive: log.clone(),
                     home,
                     is_live,
                     printed,
@@ -100,6 +120,51 @@ impl Drives {
         }
         news
     }
+
+    /// Finds the runs that have a driver. A driver writes its run's ending before it frees the
+    /// lock, so a file is read after its lock has been looked at, or a run that has just ended
+    /// would seem to be interrupted.
+    fn live_runs(&mut self, store: &RepoStore) -> HashSet<RunId> {
+        let mut live = HashSet::new();
+        let unclosed: Vec<_> = self
+            .files
+            .logs()
+            .filter(|log| log.closing.is_none())
+            .map(|log| log.id.clone())
+            .collect();
+        for id in unclosed {
+            loop {
+                let is_locked = store.run_dir(&id).is_locked();
+                let has_grown = self.files.refresh_one(&store.events_path(&id));
+                if is_locked {
+                    live.insert(id);
+                    break;
+                }
+                if !has_grown {
+                    break;
+                }
+            }
+        }
+        let open: HashSet<_> = self
+            .files
+            .logs()
+            .filter(|log| log.closing.is_none())
+            .map(|log| &log.id)
+            .collect();
+        live.retain(|id| open.contains(id));
+        live
+    }
+}
+
+/// How much the run's calls that are under way have printed.
+fn bytes_printed(log: &RunLog, run_dir: &RunDir) -> u64 {
+    let calls = log
+        .standing_attempts()
+        .filter_map(|attempt| attempt.call_under_way());
+    calls
+        .filter_map(|call| run_dir.call_log(call.id).metadata().ok())
+        .map(|metadata| metadata.len())
+        .sum()
 }
 
 impl Slot {
@@ -152,7 +217,7 @@ impl Slot {
             .chain(others)
             .filter(|name| standing(name).is_some_and(|own| own.holds_work));
         let output = |call| {
-            let tail = home::tail(&home.log(call), LIVE_BYTES).unwrap_or_default();
+            let tail = run_dir::tail(&home.call_log(call), LIVE_BYTES).unwrap_or_default();
             let lines: Vec<_> = tail
                 .lines()
                 .filter(|line| !line.trim().is_empty())
@@ -165,7 +230,7 @@ impl Slot {
             place,
             read,
             is_live: *is_live,
-            log: &|call| Source::new(&home.log(call).into(), 1),
+            log: &|call| Source::new(&home.call_log(call).into(), 1),
             output: &output,
             worktree,
             merge: self.named.as_ref().and_then(|name| survey.merge(name)),

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use chrono::Local;
-use git2::Repository;
 
 use super::{Project, checkout, digest};
 use crate::config::StateDirs;
@@ -75,7 +74,7 @@ struct Ledgers<'a> {
 }
 
 impl Ledgers<'_> {
-    fn read_all(&mut self, project: &Project, repo: Option<&Repository>) {
+    fn read_all(&mut self, project: &Project, repo: Option<&crate::git::Repo>) {
         let worktrees = repo
             .and_then(|repo| refs::worktrees(repo).ok())
             .unwrap_or_default();
@@ -252,7 +251,7 @@ fn series(timeline: &[TimelineEntry]) -> (Series, Vec<Series>) {
 /// run's own files too, so each comes with its row or report as it was merged, if the board lacks the run.
 fn reverted(
     project: &Project,
-    repo: &Repository,
+    repo: &crate::git::Repo,
     dirs: &StateDirs,
     board: &Board,
 ) -> HashMap<RunId, Option<TimelineEntry>> {
@@ -296,7 +295,7 @@ fn reverted(
 
 fn as_merged(
     index: RepoIndex,
-    repo: &Repository,
+    repo: &crate::git::Repo,
     dirs: &StateDirs,
     merge: &git2::Commit,
     id: &RunId,

@@ -19,11 +19,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Result;
-use crate::config::{ApproveBy, Config, RepoSettings, StateDirs};
+use crate::config::{Config, RepoSettings, StateDirs};
 use crate::git::{self, Location};
+use crate::kernel::RepoContext;
 use crate::model::{
     Act, Board, Changes, Decision, Merge, ObjectId, Place, RepoIndex, Run, RunState,
 };
+use crate::record::RepoStore;
 use crate::sources::files::{Committed, Disk, SPECIAL, Store};
 use crate::sources::loopstate::Purpose;
 use reader::RepoReader;
@@ -97,26 +99,24 @@ impl Project {
 
     /// The repository's settings, with the user's where it has none.
     pub fn settings(&self) -> Result<RepoSettings> {
-        let own = RepoSettings::read(&self.location.root)?;
-        // An agent can write the repository's file, so that may not undo the user's wish for pull requests.
-        let approve = self
-            .config
-            .settings
-            .approve
-            .filter(|by| *by == ApproveBy::Pr)
-            .or(own.approve);
-        Ok(RepoSettings {
-            base: own.base.or_else(|| self.config.settings.base.clone()),
-            approve,
-            ..own
-        })
+        RepoSettings::read_with_users(&self.config, &self.location.root)
+    }
+
+    /// Opens the repository for the kernel to work in.
+    pub fn context(&self) -> Result<RepoContext> {
+        RepoContext::open(&self.config, &self.location)
+    }
+
+    /// What loopdeck has stored about the repository, if anything.
+    pub fn store(&self) -> Option<RepoStore> {
+        RepoStore::find(&self.config.state_dir, &self.location)
     }
 
     /// One of a run's files, from wherever that copy of the run lies.
     pub fn text(&self, place: &Place, path: &Path) -> Result<String> {
         let text = match place {
             // A call's log, which lies beside the journal and may be of any length.
-            _ if path.is_absolute() => crate::record::home::tail(path, LOG_BYTES),
+            _ if path.is_absolute() => crate::record::run_dir::tail(path, LOG_BYTES),
             Place::Checkout(root) if Disk(root).is_linked(path) => {
                 Err(std::io::Error::other(SPECIAL))
             }
@@ -129,7 +129,7 @@ impl Project {
     }
 
     pub fn changes(&self, merge: &Merge) -> Result<Changes> {
-        git::diff::changes(&self.location.open()?, &self.settings()?.state_dirs, merge)
+        git::diff::changes(&*self.location.open()?, &self.settings()?.state_dirs, merge)
     }
 }
 

@@ -4,9 +4,9 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use super::json;
-use crate::actions::start::starting_point;
 use crate::board::Project;
 use crate::git::{self, audit::audit};
+use crate::kernel::launch::starting_point;
 use crate::model::count;
 use crate::pages::{self, Page, Role, span};
 use crate::{Error, Result};
@@ -29,7 +29,7 @@ pub fn run(project: &Project, range: Option<&str>, as_json: bool) -> Result<Exit
     };
     let head = commit(if head.is_empty() { "HEAD" } else { head })?;
     let base = if base.is_empty() {
-        git::commit(&repo, &starting_point(project, None)?.1)?
+        git::commit(&repo, &starting_point(&project.context()?, None)?.1)?
     } else {
         commit(base)?
     };

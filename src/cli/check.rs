@@ -7,13 +7,12 @@ use clap::Args;
 
 use super::{Format, json, lookup};
 use crate::actions::check::{self, CheckReport, CheckedCommand};
-use crate::actions::{self, start};
+use crate::actions::{self};
 use crate::board::{self, Project};
-use crate::kernel::RepoContext;
-use crate::kernel::trial::{self, Commands};
+use crate::kernel::check::ProjectCommands;
 use crate::model::Board;
 use crate::pages::{Page, Role, launch, span};
-use crate::process::supervise::Cancel;
+use crate::process::Cancel;
 use crate::{Error, Result};
 
 #[derive(Args)]
@@ -42,12 +41,12 @@ pub fn run(project: &Project, options: Options) -> Result<ExitCode> {
             check::for_gate(project, &board, lookup::gate(&board, name)?)?
         }
         None => (
-            start::starting_point(project, options.at.as_deref())?.1,
+            crate::kernel::launch::starting_point(&project.context()?, options.at.as_deref())?.1,
             check::known(project, &Board::default(), None)?,
         ),
     };
     let chosen = if known.is_proposal {
-        Commands::default()
+        ProjectCommands::default()
     } else {
         known.commands.clone()
     };
@@ -57,7 +56,7 @@ pub fn run(project: &Project, options: Options) -> Result<ExitCode> {
         options.check
     };
     checks.retain(|check| !check.trim().is_empty());
-    let commands = Commands {
+    let commands = ProjectCommands {
         setup: options
             .setup
             .or(chosen.setup)
@@ -75,8 +74,8 @@ pub fn run(project: &Project, options: Options) -> Result<ExitCode> {
             proposal.unwrap_or_default()
         )));
     }
-    let exits = trial::run(
-        &RepoContext::open(&project.config, &project.location)?,
+    let exits = crate::kernel::check::run(
+        &project.context()?,
         &commit,
         &commands,
         &Cancel::on_signals()?,

@@ -10,7 +10,7 @@ use strum::VariantArray;
 
 use crate::agent::{self, Agent};
 use crate::board::Project;
-use crate::config::{RepoSettings, Vendor};
+use crate::config::RepoSettings;
 use crate::hook::install;
 use crate::model::{Tier, count};
 use crate::pages::{Page, Role, span, text};
@@ -38,7 +38,7 @@ fn check(name: &str, required: bool, found: Result<String>) -> Check {
 
 fn of_agent(project: &Project, name: &str) -> Vec<Check> {
     let agent = match Agent::find(&project.config, name, &project.location.root) {
-        Ok(agent) if agent.vendor.is_some() => agent,
+        Ok(agent) if agent.abilities().is_gated => agent,
         other => {
             return vec![check(
                 name,
@@ -85,7 +85,7 @@ fn of_agent(project: &Project, name: &str) -> Vec<Check> {
             &format!("{name} sandbox"),
             false,
             agent
-                .sandbox()
+                .check_sandbox()
                 .map(|()| "works".into())
                 .map_err(unsandboxed),
         ),
@@ -99,7 +99,7 @@ pub fn run(project: &Project, as_json: bool) -> Result<ExitCode> {
         Duration::from_secs(10),
     );
     let mut checks = vec![
-        check("git", true, git.map(|output| output.complaint())),
+        check("git", true, git.map(|output| output.last_lines())),
         check(
             "repository",
             false,
@@ -112,16 +112,15 @@ pub fn run(project: &Project, as_json: bool) -> Result<ExitCode> {
     ];
     let mut names = agent::names(config);
     names.extend(
-        Vendor::VARIANTS
-            .iter()
-            .map(|own| own.into_str().to_owned())
+        agent::built_ins()
+            .map(|agent| agent.footprint().program.to_owned())
             .filter(|name| !agent::names(config).contains(name)),
     );
     checks.extend(names.iter().flat_map(|name| of_agent(project, name)));
-    let roles = agent::choose(config, None).and_then(|maker| {
+    let roles = agent::choose_maker(config, None).and_then(|maker| {
         Ok(format!(
             "{maker}, reviewed by {}",
-            agent::reviewer(config, None, None)?
+            agent::choose_reviewer(config, None, None)?
         ))
     });
     let caps = Caps::read(config, root).map(|caps| {
@@ -133,23 +132,22 @@ pub fn run(project: &Project, as_json: bool) -> Result<ExitCode> {
                 .map_or("none for".into(), |cap| cap.to_string())
         )
     });
-    let hook =
-        install::FILES
-            .into_iter()
-            .try_for_each(|file| match install::is_installed(root, file)? {
-                true => Ok(()),
-                false => Err(
-                    Error::new("your own agent's loops get no gates or caps here")
-                        .hint("`loopdeck hook install` adds them"),
-                ),
-            });
+    let hook = agent::hook_settings_files()
+        .into_iter()
+        .try_for_each(|file| match install::is_installed(root, file)? {
+            true => Ok(()),
+            false => Err(
+                Error::new("your own agent's loops get no gates or caps here")
+                    .hint("`loopdeck hook install` adds them"),
+            ),
+        });
     checks.extend([
         check("default agent", false, roles),
         check("caps", true, caps),
         check(
             "hook",
             false,
-            hook.map(|()| format!("in {}", install::FILES.join(" and "))),
+            hook.map(|()| format!("in {}", agent::hook_settings_files().join(" and "))),
         ),
         check(
             "transcripts",

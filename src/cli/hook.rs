@@ -10,12 +10,11 @@ use strum::VariantArray;
 
 use crate::board::Project;
 use crate::error::AtPath;
-use crate::hook::{self, Input, Output, install, watched};
-use crate::kernel::RepoContext;
+use crate::hook::{self, HookInput, HookReply, install, watched};
 use crate::model::{Act, ApprovalClass, ApprovalNeed, LiveGate, Question, RunId, truncate};
 use crate::pages::text::clean;
-use crate::record::asks;
-use crate::{Error, Result, actions};
+use crate::record::live_gates;
+use crate::{Error, Result, actions, agent};
 
 #[derive(Args, Default)]
 pub struct Options {
@@ -40,17 +39,18 @@ pub fn serve(options: &Options) -> Result<()> {
     }
     let mut bytes = Vec::with_capacity(4_096);
     std::io::stdin()
-        .take(hook::LONGEST_INPUT)
+        .take(hook::MAX_INPUT_BYTES)
         .read_to_end(&mut bytes)?;
     let reply = match options.port {
         Some(port) => hook::relay(port, &bytes)?,
         // The driver's own hook has this call too.
-        None if std::env::var_os(hook::TOKEN).is_some() => String::new(),
+        None if std::env::var_os(hook::TOKEN_VARIABLE).is_some() => String::new(),
         None => {
-            let input = Input::parse(&bytes)?;
-            watched::serve(&input)
-                .unwrap_or_else(|error| Output::Halt(error.to_string()))
-                .render(input.moment, input.vendor())
+            let input = HookInput::parse(&bytes)?;
+            let sender = agent::sender_of(&input);
+            let reply = watched::serve(&input, sender.footprint().program)
+                .unwrap_or_else(|error| HookReply::Halt(error.to_string()));
+            sender.render_hook_reply(reply, input.event)
         }
     };
     if reply.is_empty() {
@@ -65,11 +65,11 @@ pub fn change(project: &Project, change: Change) -> Result<()> {
     if !is_wanted {
         actions::require_operator()?;
     }
-    let changed = install::set(root, is_wanted)?;
+    let changed = install::set(root, &agent::hook_settings_files(), is_wanted)?;
     if let Some(repo) = project.location.open().ok().filter(|_| is_wanted) {
         // They name a path on this machine, so they are not for committing.
         let exclude = repo.commondir().join("info/exclude");
-        for file in install::FILES
+        for file in agent::hook_settings_files()
             .into_iter()
             .filter(|file| !repo.is_path_ignored(file).unwrap_or(true))
         {
@@ -155,14 +155,15 @@ pub fn gate(
             question,
         )
     };
-    let checkout = RepoContext::open(&project.config, &project.location)
+    let checkout = project
+        .context()
         .map_or(project.location.root.clone(), |site| site.checkout);
     eprintln!(
         "Waiting for a person in {}: loopdeck approve {}",
         clean(&checkout.to_string_lossy()),
         clean(&ask.gate_id())
     );
-    let answer = asks::put(&project.config.state_dir, &project.location, ask, || false).map_err(|error| {
+    let answer = crate::record::RepoStore::open(&project.config.state_dir, &project.location).and_then(|store| live_gates::ask(&store, ask, || false)).map_err(|error| {
         error.hint("in a sandbox, give `loopdeck gate …` as a command by itself, with no && or script around it")
     })?;
     let is_approved = answer

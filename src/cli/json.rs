@@ -308,7 +308,7 @@ impl<'a> DrivenJson<'a> {
                 .worktree
                 .as_ref()
                 .map(|path| path.display().to_string()),
-            saved: &drive.saved,
+            saved: &drive.saved_refs,
         }
     }
 }

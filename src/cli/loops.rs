@@ -6,8 +6,8 @@ use serde::Serialize;
 
 use super::json;
 use crate::Result;
-use crate::actions::start::named_loop;
 use crate::board::Project;
+use crate::kernel::launch::loop_named;
 use crate::model::{LoopDef, count};
 use crate::pages::text::{clean, fit, spaces};
 use crate::pages::{Page, Role, span};
@@ -62,7 +62,7 @@ impl<'a> Listed<'a> {
 
 pub fn run(project: &Project, name: Option<&str>, as_json: bool) -> Result<()> {
     if let Some(name) = name {
-        let definition = named_loop(project, name)?;
+        let definition = loop_named(&project.config, &project.location.root, name)?;
         let text = loop_file::text_of(&definition)?;
         return match as_json {
             true => json::print(&Listed {

@@ -8,14 +8,13 @@ use serde::Serialize;
 use strum::VariantArray;
 
 use super::{Format, json, lookup};
-use crate::actions::{self, start};
+use crate::actions::{self};
 use crate::board::{self, Project};
-use crate::kernel::RepoContext;
-use crate::kernel::probe::{Question, probe};
+use crate::kernel::probe::{ProbeRequest, probe};
 use crate::model::{
     CallEnd, CallReply, ObjectId, ReviewVerdict, Tier, count, first_line, one_line, truncate,
 };
-use crate::process::supervise::Cancel;
+use crate::process::Cancel;
 use crate::{Error, Result, agent, git};
 
 #[derive(Args)]
@@ -53,7 +52,8 @@ fn change(project: &Project, name: &str) -> Result<(String, ObjectId, ObjectId)>
         project.location.open()?,
         board::read(std::slice::from_ref(project)),
     );
-    let named = start::starting_point(project, Some(name)).map(|(_, commit)| commit);
+    let named = crate::kernel::launch::starting_point(&project.context()?, Some(name))
+        .map(|(_, commit)| commit);
     if let Some((gate, work)) = lookup::gate(&board, name)
         .ok()
         .filter(|gate| named.is_err() || gate.name() == name)
@@ -96,13 +96,13 @@ fn change(project: &Project, name: &str) -> Result<(String, ObjectId, ObjectId)>
 pub fn run(project: &Project, options: Options) -> Result<()> {
     actions::require_operator()?;
     let (task, since, commit) = change(project, &options.what)?;
-    let reviewer = agent::reviewer(&project.config, options.reviewer.as_deref(), None)?;
+    let reviewer = agent::choose_reviewer(&project.config, options.reviewer.as_deref(), None)?;
     let tier = Tier::VARIANTS
         .iter()
         .copied()
         .find(|tier| tier.into_str() == options.tier)
         .unwrap_or(Tier::Cheap);
-    let question = Question {
+    let question = ProbeRequest {
         reviewer: &reviewer,
         tier,
         task,
@@ -132,7 +132,7 @@ pub fn run(project: &Project, options: Options) -> Result<()> {
             );
         }
     };
-    let site = RepoContext::open(&project.config, &project.location)?;
+    let site = project.context()?;
     if let Some(reached) = probe(&site, &question, &Cancel::on_signals()?, &mut hear)? {
         return Err(Error::new(format!(
             "the probe was stopped after {}, since {reached}",

@@ -6,16 +6,18 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::{json, lookup};
-use crate::actions::{self, Consent, Handover, Request, steer};
+use crate::Result;
+use crate::actions::steer;
 use crate::board::{self, Project};
-use crate::kernel::{self, RepoContext};
-use crate::model::{Board, Closing, Ending, Event, RunId, RunLog, RunRequest};
+use crate::kernel::launch::{self, LaunchPlan};
+use crate::kernel::{self};
+use crate::model::Origin;
+use crate::model::{Closing, Ending, Event, RunId, RunLog, RunRequest};
 use crate::pages::driven;
 use crate::pages::text::clean;
-use crate::process::supervise::Cancel;
-use crate::record::findings;
-use crate::record::home::RunLock;
-use crate::{Error, Result};
+use crate::process::Cancel;
+use crate::record::run_dir::RunLock;
+use crate::rules::findings;
 
 const AT_GATE: u8 = 3;
 
@@ -118,18 +120,15 @@ impl Manner {
 }
 
 pub fn start(project: &Project, options: Options) -> Result<ExitCode> {
-    let (request, manner) = (RunRequest::from(options.wanted), options.manner);
-    let plan = actions::prepare(project, &Board::default(), Request::Start(request.into()))?;
-    let done = actions::carry_out(project, &plan, &Consent::default())?;
-    manner.say(&format!(
-        "{}\n\n{} ",
-        done.message,
-        plan.page(super::width())
-    ));
-    match done.then {
-        Some(Handover::Drive(lock)) => drive(project, lock, manner),
-        _ => Err(Error::new("the run was not started")),
-    }
+    let context = project.context()?;
+    let plan = LaunchPlan::new(&context, &options.wanted.into())?;
+    let run = launch::launch(&context, &plan, Origin::CommandLine)?;
+    let mut preview = crate::pages::Page::new(super::width());
+    plan.preview(&mut preview);
+    options
+        .manner
+        .say(&format!("{}\n\n{preview} ", run.announcement()));
+    drive(project, run.lock, options.manner)
 }
 
 /// What `detach` starts.
@@ -137,13 +136,18 @@ pub fn drive_inherited(project: &Project, id: String) -> Result<ExitCode> {
     let id = RunId::from(id);
     drive(
         project,
-        steer::home(project, &id)?.inherit_lock(&id)?,
+        project
+            .context()?
+            .open_store()?
+            .run_dir(&id)
+            .inherit_lock()?,
         Manner::default(),
     )
 }
 
 pub fn drive(project: &Project, lock: RunLock, manner: Manner) -> Result<ExitCode> {
     let id = lock.id.clone();
+    let mut context = project.context()?;
     let code = if manner.detach {
         steer::detach(project, lock)?;
         manner.say(&format!(
@@ -151,22 +155,23 @@ pub fn drive(project: &Project, lock: RunLock, manner: Manner) -> Result<ExitCod
         ));
         ExitCode::SUCCESS
     } else {
-        let (site, cancel) = (
-            RepoContext::open(&project.config, &project.location)?,
-            Cancel::on_signals()?,
-        );
-        lock.sign()?;
+        let cancel = Cancel::on_signals()?;
+        lock.write_pid()?;
         let mut report = |drive: &RunLog, event: &Event| {
             driven::event(drive, event)
                 .iter()
                 .for_each(|line| manner.say(line.trim_end()))
         };
-        let drive = kernel::drive(&site, &lock, &cancel, &mut report)
+        let drive = kernel::drive(&mut context, &lock, &cancel, &mut report)
             .map_err(|error| error.hint(format!("mend the cause, then `loopdeck resume {id}`")))?;
         conclude(&drive, manner)
     };
     if manner.json {
-        let board = board::read(std::slice::from_ref(project));
+        // The repository may have been renamed meanwhile.
+        let board = board::read(&[Project {
+            location: context.location,
+            ..project.clone()
+        }]);
         json::print(&json::RunDetail::of(
             lookup::run(&board, id.as_str())?,
             &board,

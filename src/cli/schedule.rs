@@ -10,7 +10,7 @@ use serde::Serialize;
 
 use super::run::{Manner, Wanted, drive};
 use super::{Format, json, lookup};
-use crate::actions::{schedule, start};
+use crate::actions::schedule;
 use crate::board::{self, Project};
 use crate::model::{CronTime, Problem, RunId, Schedule, ScheduleStatus, Time, list_some};
 use crate::pages::{self, Page, Role, span};
@@ -128,7 +128,7 @@ pub fn run(project: &Project, command: Command) -> Result<()> {
                     .map_or_else(usual, Ok)
                     .map_err(Error::new)?,
             )?;
-            page = plan.page(page.width);
+            plan.preview(&mut page);
             page.heading("Scheduled");
             let own = ScheduleStatus {
                 repo: project.index,
@@ -174,9 +174,10 @@ pub fn run(project: &Project, command: Command) -> Result<()> {
             pages::lists::problems(&mut page, &problems);
         }
         Command::Remove { name } => {
-            let as_loop = start::named_loop(project, &name)
-                .ok()
-                .map(|own| own.id.clone());
+            let as_loop =
+                crate::kernel::launch::loop_named(&project.config, &project.location.root, &name)
+                    .ok()
+                    .map(|own| own.id.clone());
             let here = project
                 .location
                 .common_dir

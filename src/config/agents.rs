@@ -12,7 +12,7 @@ use crate::model::{ApprovalClass, Cap, Tier};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, IntoStaticStr, VariantArray, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase", const_into_str)]
-pub enum Vendor {
+pub enum AgentKind {
     Claude,
     Codex,
 }
@@ -23,7 +23,7 @@ pub struct AgentSettings {
     /// The program and its arguments.
     pub command: Option<Vec<String>>,
     /// The built-in agent that this is a variant of.
-    pub kind: Option<Vendor>,
+    pub kind: Option<AgentKind>,
     pub models: BTreeMap<Tier, String>,
     pub env: BTreeMap<String, String>,
     pub sandbox: Option<bool>,

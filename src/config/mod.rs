@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use crate::error::AtPath;
 use crate::model::Cap;
 use crate::{Error, Result};
-pub use agents::{AgentSettings, Billing, Price, Rule, RuleAction, Vendor};
+pub use agents::{AgentKind, AgentSettings, Billing, Price, Rule, RuleAction};
 
 pub const REPO_SETTINGS: &str = "loopdeck.toml";
 pub const STATE_DIR: &str = "_loopstate";
@@ -303,6 +303,17 @@ pub struct RepoSettings {
 impl RepoSettings {
     pub fn read(root: &Path) -> Result<Self> {
         Ok(read_toml(&root.join(REPO_SETTINGS))?.unwrap_or_default())
+    }
+
+    /// Reads the repository's settings, and fills them in from the user's.
+    pub fn read_with_users(config: &Config, root: &Path) -> Result<Self> {
+        let mut settings = Self::read(root)?;
+        settings.base = settings.base.or_else(|| config.settings.base.clone());
+        // An agent can write the repository's file, so that may not undo the user's choice of pull requests.
+        if config.settings.approve == Some(ApproveBy::Pr) {
+            settings.approve = Some(ApproveBy::Pr);
+        }
+        Ok(settings)
     }
 
     /// A mistyped key would leave a run without its check or its cap. Looking at runs needs neither.

@@ -9,6 +9,7 @@ pub mod mainline;
 pub mod merge;
 pub mod program;
 pub mod refs;
+mod repo;
 mod room;
 pub mod shift;
 mod tidy;
@@ -23,6 +24,7 @@ use git2::{ErrorCode, Oid, Repository, Tree};
 use crate::error::AtPath;
 use crate::model::{ObjectId, Time};
 use crate::{Error, Result};
+pub use repo::{EntryKind, Repo};
 
 /// The folder that loopdeck was pointed at, and the repository around it if there is one.
 #[derive(Debug, Clone, PartialEq)]
@@ -69,9 +71,9 @@ impl Location {
         }
     }
 
-    pub fn open(&self) -> Result<Repository> {
+    pub fn open(&self) -> Result<Repo> {
         match self.common_dir {
-            Some(_) => Ok(Repository::open(&self.root)?),
+            Some(_) => Repo::open(&self.root),
             None => Err(Error::new(format!(
                 "{} is not in a git repository",
                 self.root.display()

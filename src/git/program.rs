@@ -117,7 +117,7 @@ impl Git {
             .into_iter()
             .chain([&*temporary])
             .try_for_each(|dir| super::room::require(dir, 0))?;
-        Err(Error::new(output.complaint()))
+        Err(Error::new(output.last_lines()))
     }
 
     /// It can ask for no password, and may not take long.
@@ -128,7 +128,7 @@ impl Git {
             .status
             .success()
             .then_some(())
-            .ok_or_else(|| Error::new(output.complaint()))
+            .ok_or_else(|| Error::new(output.last_lines()))
     }
 
     /// For a command that prints one object id.

@@ -178,7 +178,12 @@ pub fn worktrees(repo: &Repository) -> Result<Vec<Worktree>> {
     let names = repo.worktrees()?;
     let linked = names.iter_bytes().filter_map(|name| {
         let worktree = repo.find_worktree(std::str::from_utf8(name).ok()?).ok()?;
-        describe(&Repository::open_from_worktree(&worktree).ok()?)
+        let linked = Repository::open_from_worktree(&worktree).ok()?;
+        // A repository that was copied with `cp -r` still lists the worktrees of its original.
+        if linked.commondir().canonicalize().ok()? != repo.commondir().canonicalize().ok()? {
+            return None;
+        }
+        describe(&linked)
     });
     Ok(main.into_iter().chain(linked).collect())
 }

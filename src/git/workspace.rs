@@ -11,10 +11,11 @@ use std::path::{Path, PathBuf};
 use git2::{Repository, RepositoryState};
 
 use super::program::Git;
-use super::refs;
+use super::{Repo, refs};
+use crate::disk::FolderHandle;
 use crate::error::AtPath;
 use crate::model::ObjectId;
-use crate::process::strays;
+use crate::process::Mark;
 use crate::{Error, Result};
 
 /// Our notes on a worktree lie in its git folder, and go when it does.
@@ -26,6 +27,32 @@ const EXCLUDES: &str = "loopdeck-excludes";
 /// A file's inode and time of change. Git never writes its index in place.
 type Stamp = (u64, i64, i64);
 
+/// Where a worktree's `HEAD` stands.
+#[derive(Debug, PartialEq)]
+pub enum Head {
+    /// It is on its branch, or detached if it has none, and at this commit.
+    InPlace(ObjectId),
+    /// Whoever worked there did this, as in "deleted its branch".
+    Strayed(String),
+}
+
+/// A ref under which work has been kept, and its commit.
+pub struct SavedWork {
+    pub name: String,
+    pub commit: ObjectId,
+}
+
+/// How far `take_from` got in rebasing a `[P]` node's commit onto the run's branch.
+pub enum Rebase {
+    Begun {
+        original: ObjectId,
+    },
+    Done {
+        original: ObjectId,
+        rebased: ObjectId,
+    },
+}
+
 pub struct Workspace {
     pub path: PathBuf,
     pub(super) git_dir: PathBuf,
@@ -35,7 +62,9 @@ pub struct Workspace {
     staged: Option<(ObjectId, Option<Stamp>)>,
     /// The stamp of the index when it was last known to hide no file.
     candid: Option<Stamp>,
-    repo: OnceCell<Repository>,
+    repo: OnceCell<Repo>,
+    /// It finds `git_dir` again if the repository is renamed.
+    git_dir_handle: FolderHandle,
 }
 
 impl Workspace {
@@ -56,6 +85,7 @@ impl Workspace {
         let git_dir = repo.commondir().join("worktrees").join(name);
         Some(Self {
             path,
+            git_dir_handle: FolderHandle::open(&git_dir).ok()?,
             git_dir,
             branch: branch.map(refs::local_ref),
             staged: None,
@@ -163,11 +193,24 @@ impl Workspace {
         self.note(SET_UP, "")
     }
 
-    pub fn repo(&self) -> Result<&Repository> {
+    pub fn repo(&self) -> Result<&Repo> {
         match self.repo.get() {
             Some(repo) => Ok(repo),
-            None => Ok(Repository::open(&self.git_dir).map(|repo| self.repo.get_or_init(|| repo))?),
+            None => Repo::open(&self.git_dir).map(|repo| self.repo.get_or_init(|| repo)),
         }
+    }
+
+    /// Links the worktree to its repository again if that has been renamed.
+    pub fn follow_move(&mut self) -> Result<()> {
+        if self.git_dir_handle.follow_move() {
+            self.git_dir = self.git_dir_handle.path().into();
+            self.repo = OnceCell::new();
+            Git::at(self.repo()?.commondir())
+                .args(["worktree", "repair"])
+                .args([&self.path])
+                .run()?;
+        }
+        Ok(())
     }
 
     fn with_hooks(&self) -> Git {
@@ -206,25 +249,34 @@ impl Workspace {
         self.note(EXCLUDES, &text)
     }
 
-    /// Its commit, or how it has left its place.
-    pub fn head(&self) -> Result<Result<ObjectId, String>> {
+    pub fn head(&self) -> Result<Head> {
         let repo = self.repo()?;
+        if repo.state() != RepositoryState::Clean {
+            return Ok(Head::Strayed(
+                "left a merge, rebase or the like unfinished".into(),
+            ));
+        }
         let head = repo.find_reference("HEAD")?;
-        let on = head.symbolic_target()?;
-        Ok(
-            match (on, head.resolve().ok().and_then(|head| head.target())) {
-                _ if repo.state() != RepositoryState::Clean => {
-                    Err("left a merge, rebase or the like unfinished".into())
-                }
-                (on, Some(commit)) if on == self.branch.as_deref() => Ok(commit.into()),
-                (on, None) if on == self.branch.as_deref() => Err("deleted its branch".into()),
-                (Some(other), _) => Err(format!(
-                    "left its branch for {}",
-                    other.trim_start_matches("refs/heads/")
-                )),
-                (None, _) => Err("left its branch for a detached commit".into()),
-            },
-        )
+        let checked_out = head.symbolic_target()?;
+        let commit = head.resolve().ok().and_then(|head| head.target());
+        let is_in_place = checked_out == self.branch.as_deref();
+        Ok(match (checked_out, commit) {
+            (_, Some(commit)) if is_in_place => Head::InPlace(commit.into()),
+            (_, None) if is_in_place => Head::Strayed("deleted its branch".into()),
+            (Some(other), _) => Head::Strayed(format!(
+                "left its branch for {}",
+                other.trim_start_matches("refs/heads/")
+            )),
+            (None, _) => Head::Strayed("left its branch for a detached commit".into()),
+        })
+    }
+
+    /// The commit that is checked out. It is an error if the worktree is not in its place.
+    pub fn head_commit(&self) -> Result<ObjectId> {
+        match self.head()? {
+            Head::InPlace(commit) => Ok(commit),
+            Head::Strayed(how) => Err(Error::new(how)),
+        }
     }
 
     /// Where it should be: at its branch's tip, or else wherever it is.
@@ -310,7 +362,7 @@ impl Workspace {
     }
 
     /// Keeps the files and the commits under a new ref in `folder`. Returns the ref and its commit.
-    pub fn save(&mut self, folder: &str) -> Result<(String, ObjectId)> {
+    pub fn save(&mut self, folder: &str) -> Result<SavedWork> {
         let (tree, repo) = (self.staged()?, self.repo()?);
         let mut parents: Vec<_> = refs::tip(repo, "HEAD")
             .into_iter()
@@ -329,7 +381,7 @@ impl Workspace {
         self.git()
             .args(["update-ref", &name, commit.as_str()])
             .run()?;
-        Ok((name, commit))
+        Ok(SavedWork { name, commit })
     }
 
     /// Goes back to its place at `head`, with the files of `files`. All that is there must be staged.
@@ -381,11 +433,11 @@ impl Workspace {
     }
 
     /// Commits what is staged, or only these paths. With a mark, the repository's hooks run and carry it.
-    pub fn commit(&mut self, message: &str, only: &[PathBuf], mark: Option<&str>) -> Result<()> {
+    pub fn commit(&mut self, message: &str, only: &[PathBuf], mark: Option<&Mark>) -> Result<()> {
         self.staged = None;
         let git = mark.map_or_else(
             || self.git(),
-            |mark| self.with_hooks().env(strays::MARK, mark),
+            |mark| self.with_hooks().env(Mark::VARIABLE, mark.as_str()),
         );
         let commit = self.committer(git)?.args([
             "commit",
@@ -412,13 +464,17 @@ impl Workspace {
         self.commit(message, paths, None)
     }
 
-    /// A lane's commit before `take_from` rebased it, and after that, if it got so far.
-    pub fn rebased(&self) -> Option<(ObjectId, Option<ObjectId>)> {
+    /// The last rebase that `take_from` began in this worktree.
+    pub fn last_rebase(&self) -> Option<Rebase> {
         let noted = self.noted(LANDING)?;
         let mut commits = noted
             .split(' ')
             .filter_map(|id| id.to_owned().try_into().ok());
-        Some((commits.next()?, commits.next()))
+        let original = commits.next()?;
+        Some(match commits.next() {
+            Some(rebased) => Rebase::Done { original, rebased },
+            None => Rebase::Begun { original },
+        })
     }
 
     /// Brings a lane's commits onto this branch. Returns whether they went on without a conflict.

@@ -6,11 +6,10 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::LONGEST_WAIT_SECONDS;
+use super::MAX_WAIT_SECONDS;
 use crate::error::AtPath;
 use crate::{Error, Result};
 
-pub const FILES: [&str; 2] = [".claude/settings.local.json", ".codex/hooks.json"];
 /// A comment of the shell's, by which the entry is known wherever the program has moved.
 const MARK: &str = " hook # loopdeck";
 
@@ -91,10 +90,10 @@ fn with(mut settings: Map<String, Value>, entry: Option<Value>) -> Option<Map<St
 }
 
 /// Changes both files or neither. Returns those that it changed.
-pub fn set(root: &Path, is_wanted: bool) -> Result<Vec<&'static str>> {
-    let entry = json!({"hooks": [{"type": "command", "command": program()? + MARK, "timeout": LONGEST_WAIT_SECONDS}]});
+pub fn set(root: &Path, files: &[&'static str], is_wanted: bool) -> Result<Vec<&'static str>> {
+    let entry = json!({"hooks": [{"type": "command", "command": program()? + MARK, "timeout": MAX_WAIT_SECONDS}]});
     let mut changes = Vec::new();
-    for file in FILES {
+    for &file in files {
         let old = read(&root.join(file))?;
         let faulty = || {
             Error::new(format!("{file}: `hooks.PreToolUse` is not a list"))

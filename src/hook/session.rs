@@ -116,7 +116,7 @@ impl Session {
                 self.is_loop |= lines
                     .filter(has_name)
                     .flat_map(tool_calls)
-                    .any(|(name, input)| writes_loopstate(&name, &input));
+                    .any(|(name, input)| writes_loopstate(&super::ToolCall::read(&name, &input)));
             });
         }
     }

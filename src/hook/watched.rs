@@ -7,12 +7,12 @@ use std::time::{Duration, Instant};
 
 use super::session::Held;
 use super::sort::{Sorted, ToolPolicy, branch_switches, writes_loopstate};
-use super::{Input, Moment, Output};
+use super::{HookEvent, HookInput, HookReply};
 use crate::Result;
 use crate::config::{Config, RepoSettings};
 use crate::git::Location;
 use crate::model::{Act, CapReached, CapScope, Decision, LiveGate, Question};
-use crate::record::asks;
+use crate::record::live_gates;
 use crate::spend::caps::Caps;
 use crate::spend::transcript::has_metered;
 
@@ -79,14 +79,15 @@ pub fn base_names(config: &Config, root: &Path, git_dir: &Path) -> Result<Vec<St
 
 struct Watcher<'a> {
     config: Config,
-    input: &'a Input,
+    input: &'a HookInput,
+    agent_name: &'a str,
     location: Location,
     branch: Option<String>,
 }
 
-pub fn serve(input: &Input) -> Result<Output> {
-    if input.moment != Moment::PreToolUse {
-        return Ok(Output::Nothing);
+pub fn serve(input: &HookInput, agent_name: &str) -> Result<HookReply> {
+    if input.event != HookEvent::PreToolUse {
+        return Ok(HookReply::Nothing);
     }
     let (location, branch) = checkout(
         &input
@@ -94,6 +95,7 @@ pub fn serve(input: &Input) -> Result<Output> {
             .canonicalize()
             .or_else(|_| std::env::current_dir())?,
     );
+    let tool_call = input.tool_call();
     let is_on_loop = branch.as_ref().is_some_and(|own| own.starts_with("loop/"));
     let makes_loop = |words: &Vec<String>| {
         words.windows(2).any(|pair| {
@@ -103,8 +105,8 @@ pub fn serve(input: &Input) -> Result<Output> {
         })
     };
     // An agent does not shed its gates by leaving the branch. If the operator leaves it, the loop is over.
-    let is_marked = writes_loopstate(&input.tool_name, &input.tool_input)
-        || branch_switches(&input.tool_input)
+    let is_marked = writes_loopstate(&tool_call)
+        || branch_switches(&tool_call)
             .iter()
             .any(|words| is_on_loop || makes_loop(words));
     let is_loop = is_on_loop || is_marked;
@@ -113,7 +115,7 @@ pub fn serve(input: &Input) -> Result<Output> {
         .and_then(|config| Ok((Held::open(&config, &input.session_id)?, config)))
     {
         Ok((held, config)) => (config, held),
-        Err(_) if !is_loop => return Ok(Output::Nothing),
+        Err(_) if !is_loop => return Ok(HookReply::Nothing),
         Err(error) => return Err(error),
     };
     held.session.is_loop |= is_marked;
@@ -123,12 +125,13 @@ pub fn serve(input: &Input) -> Result<Output> {
         .for_each(|path| held.session.read_on(path));
     if !is_loop && !held.session.is_loop {
         let _ = held.store();
-        return Ok(Output::Nothing);
+        return Ok(HookReply::Nothing);
     }
     // The mark of a loop outlasts whatever goes wrong from here on.
     let watcher = config.with_settings().map(|config| Watcher {
         config,
         input,
+        agent_name,
         location,
         branch,
     });
@@ -143,7 +146,7 @@ pub fn serve(input: &Input) -> Result<Output> {
             .ask(Question::Budget(cap))?
             .map(|answer| answer.act.clone())
         else {
-            return Ok(Output::Halt(format!(
+            return Ok(HookReply::Halt(format!(
                 "{cap}. Stop here, and tell the operator"
             )));
         };
@@ -210,22 +213,22 @@ impl Watcher<'_> {
 
     /// `None` if no console is open, or once none is.
     fn ask(&self, question: Question) -> Result<Option<std::sync::Arc<Decision>>> {
-        let asker = format!(
-            "{} session {}",
-            self.input.vendor().into_str(),
-            self.input.session_id
-        );
+        let asker = format!("{} session {}", self.agent_name, self.input.session_id);
         let ask = LiveGate {
             branch: self.branch.clone(),
             ..LiveGate::new(asker, &self.input.cwd, question)
         };
         let parent = rustix::process::getppid();
         let gives_up =
-            || !asks::has_console(&self.location) || rustix::process::getppid() != parent;
-        asks::put(&self.config.state_dir, &self.location, ask, gives_up)
+            || !live_gates::has_console(&self.location) || rustix::process::getppid() != parent;
+        live_gates::ask(
+            &crate::record::RepoStore::open(&self.config.state_dir, &self.location)?,
+            ask,
+            gives_up,
+        )
     }
 
-    fn gate(&self) -> Result<Output> {
+    fn gate(&self) -> Result<HookReply> {
         let (input, root) = (self.input, &self.location.root);
         let git_dir = self
             .location
@@ -244,12 +247,12 @@ impl Watcher<'_> {
             is_on_base,
             own_commands: &[],
         };
-        let sorted = ground.sort_tool(&input.tool_name, &input.tool_input, &root.join(&input.cwd));
+        let sorted = ground.sort_tool(&input.tool_call(), &root.join(&input.cwd));
         let Some(need) = sorted.need() else {
             return Ok(if let Sorted::Forbidden(why) = sorted {
-                Output::Deny(why)
+                HookReply::Deny(why)
             } else {
-                Output::Nothing
+                HookReply::Nothing
             });
         };
         let why = format!(
@@ -260,12 +263,12 @@ impl Watcher<'_> {
         Ok(
             match self.ask(Question::Tool {
                 need,
-                command: input.shown(),
+                command: input.tool_call().describe(),
                 leaves_sandbox: false,
             })? {
-                Some(answer) if matches!(answer.act, Act::Permit { .. }) => Output::Nothing,
-                Some(answer) => Output::denied(&answer),
-                None => Output::Ask(why),
+                Some(answer) if matches!(answer.act, Act::Permit { .. }) => HookReply::Nothing,
+                Some(answer) => HookReply::denied(&answer),
+                None => HookReply::Ask(why),
             },
         )
     }

@@ -1,79 +1,47 @@
-//! Drives a run. `next` says what must happen, from the journal alone; the driver does it and appends
-//! what came of it. So a run can be killed at any point, and go on from there.
+//! Launches and drives a run.
+//!
+//! `next` says what must happen, from the run's log alone. The `driver` does that, and appends what
+//! came of it to the run's events. It keeps no other state, so a run can be killed at any point and
+//! go on from there.
 
+// These decide, and do no I/O.
 mod approach;
-mod attend;
-mod call;
-mod close;
-mod driver;
-mod judge;
+mod attempt;
 mod next;
-pub mod probe;
 mod prompt;
-mod purse;
 mod route;
-mod steps;
+mod verdict;
+
+// These act.
+mod calls;
+pub mod check;
+mod cleanup;
+mod close;
+mod context;
+mod control;
+mod driver;
+mod land;
+pub mod launch;
+mod prepare;
+pub mod probe;
+mod scratch;
+mod worktrees;
+
 #[cfg(test)]
 mod tests;
-mod tools;
-pub mod trial;
 
-use std::path::PathBuf;
-
-use git2::Repository;
-
-use crate::config::{Config, RepoSettings, StateDirs};
-use crate::git::Location;
 use crate::model::RunId;
-use crate::{Error, Result};
-pub use close::{clear_away, settle};
+pub use cleanup::{remove_worktrees, settle_after_kill};
+pub use context::RepoContext;
+pub use control::{detach, stop};
 pub use driver::drive;
 
-/// The repository in which runs are driven.
-pub struct RepoContext<'a> {
-    pub config: &'a Config,
-    pub location: &'a Location,
-    /// The operator's checkout, and never one of ours.
-    pub checkout: PathBuf,
-    pub repo: Repository,
-    pub dirs: StateDirs,
+/// The ref that holds the records of a run that did no other work, in place of a branch.
+fn records_ref(run: &RunId) -> String {
+    format!("refs/loopdeck/runs/{run}")
 }
 
-impl<'a> RepoContext<'a> {
-    pub fn open(config: &'a Config, location: &'a Location) -> Result<Self> {
-        let outside = || {
-            Error::new(format!(
-                "{} is not in a git repository",
-                location.root.display()
-            ))
-            .hint("a run works on a branch; run `git init` and commit first")
-        };
-        let repo = Repository::open(location.common_dir.as_ref().ok_or_else(outside)?)?;
-        let is_ours = config
-            .state_dir
-            .canonicalize()
-            .is_ok_and(|state| location.root.starts_with(state.join("repos")));
-        let checkout = repo
-            .workdir()
-            .filter(|_| is_ours)
-            .unwrap_or(&location.root)
-            .to_owned();
-        Ok(Self {
-            dirs: RepoSettings::read(&checkout)?.state_dirs,
-            config,
-            location,
-            checkout,
-            repo,
-        })
-    }
-}
-
-/// Holds the records of a run that did no other work, in place of a branch.
-pub fn kept_ref(id: &RunId) -> String {
-    format!("refs/loopdeck/runs/{id}")
-}
-
-/// Under this lies whatever of a run's work was discarded or left unfinished.
-fn saved_refs(id: &RunId) -> String {
-    format!("refs/loopdeck/saved/{id}")
+/// The start of the refs that hold a run's discarded or unfinished work.
+fn saved_refs(run: impl std::fmt::Display) -> String {
+    format!("refs/loopdeck/saved/{run}")
 }

@@ -1,294 +1,374 @@
-//! The protocol as one pure function: from a run's journal to what must happen next.
+//! The protocol as one pure function, from a run's log to what must happen next.
+
+use std::ops::ControlFlow::{self, Break, Continue};
 
 use chrono::TimeDelta;
 
-use super::route::{self, Route};
-use super::{approach, judge};
+use super::route::{self, CallTiming, Route};
+use super::{approach, attempt, verdict};
 use crate::model::{
-    ApprovalNeed, Attempt, AttemptState, DropCause, Ending, Event, Job, MAX_ROUNDS, NodeDef,
-    NodeKind, RunLog, Stage, StepApproval, Tier, Time,
+    ApprovalNeed, Attempt, AttemptId, AttemptState, DropCause, Ending, Event, Failure, Job,
+    MAX_ROUNDS, NewAttempt, NodeDef, NodeKind, Phase, RunLog, Stage, StepApproval, Tier, Time,
 };
-use crate::record::findings;
-use crate::rules::contract;
 use crate::rules::signals::Signal;
+use crate::rules::{contract, findings};
 
 /// How many `[P]` nodes may have a call under way at once.
 pub const MAX_AT_ONCE: usize = 4;
 
-/// Something for the driver to do at one stage. It answers each with an event.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Step {
-    Prepare,
-    Call {
-        job: Job,
-        tier: Option<Tier>,
-        not_before: Option<Time>,
-    },
-    Land,
-}
-
 #[derive(Debug, Clone, PartialEq)]
 pub enum Next {
+    /// The driver only has to record this.
     Record(Event),
-    Do(Stage, Step),
-    /// For a call that is under way.
+    /// The driver takes a step of this attempt, and records what came of it.
+    Do(AttemptId, Step),
+    /// Nothing can be done until a call that is under way has ended.
     Wait,
-    /// Any calls still under way are ended.
+    /// The run ends so, and any calls that are still under way are cancelled.
     Close(Ending),
 }
 
-pub fn next(drive: &RunLog, backoff: TimeDelta) -> Next {
-    if let Some(ending) = drive.ending() {
+#[derive(Debug, Clone, PartialEq)]
+pub enum Step {
+    /// Make the attempt's worktree ready.
+    Prepare,
+    Call(PlannedCall),
+    /// Commit the attempt's work to the run's branch.
+    Land,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct PlannedCall {
+    pub job: Job,
+    /// The tier of the agent's model. A command has none.
+    pub tier: Option<Tier>,
+    /// The call waits until then for a rate limit to lift.
+    pub not_before: Option<Time>,
+}
+
+/// Says what must happen next. `backoff` is the first wait after a rate limit.
+pub fn next(log: &RunLog, backoff: TimeDelta) -> Next {
+    if let Some(ending) = log.ending() {
         return Next::Close(ending.clone());
     }
-    let definition = drive.definition();
-    let is_ready = |at: &usize| {
-        !drive.finished.contains(&definition.nodes[*at].number)
-            && definition
-                .waits_for(*at)
-                .all(|needed| drive.finished.contains(&needed))
-    };
-    let ready: Vec<_> = (0..definition.nodes.len())
-        .filter(is_ready)
-        .map(|at| &definition.nodes[at])
-        .collect();
-    match ready.is_empty() {
-        true => at_exit(drive, backoff),
-        false => among(drive, &ready, backoff),
+    let planner = Planner { log, backoff };
+    let ready_nodes = ready_nodes(log);
+    if ready_nodes.is_empty() {
+        planner.at_exit_criteria()
+    } else {
+        planner.among_nodes(&ready_nodes)
     }
 }
 
-/// The first ready node goes ahead, with the other ready `[P]` nodes if it is one.
-fn among(drive: &RunLog, ready: &[&NodeDef], backoff: TimeDelta) -> Next {
-    let has_company = ready.iter().filter(|node| node.parallel).count() > 1;
-    let in_lane = |node: &NodeDef| match drive.latest(Some(node.number)) {
-        Some(own) => own.in_lane && own.state != AttemptState::Dropped(DropCause::Conflict),
-        None => node.parallel && has_company,
-    };
-    let wants: Vec<_> = ready
-        .iter()
-        .map(|node| (*node, at_node(drive, node, in_lane(node), backoff)))
-        .collect();
-    let find = |test: fn(&Next) -> bool| {
-        wants
+/// The unfinished nodes that wait for no other, in the loop's order.
+fn ready_nodes(log: &RunLog) -> Vec<&NodeDef> {
+    let definition = log.definition();
+    let is_finished = |node| log.finished_nodes.contains(&node);
+    let nodes = definition.nodes.iter().enumerate();
+    nodes
+        .filter(|(index, node)| {
+            !is_finished(node.number) && definition.waits_for(*index).all(is_finished)
+        })
+        .map(|(_, node)| node)
+        .collect()
+}
+
+/// What one of the ready nodes would do if it were alone.
+struct NodePlan {
+    next: Next,
+    has_own_worktree: bool,
+}
+
+impl NodePlan {
+    fn records_failure(&self) -> bool {
+        matches!(self.next, Next::Record(Event::Failed { .. }))
+    }
+
+    /// The failure at which the node would halt the run.
+    fn halts_at(&self) -> Option<&Failure> {
+        match &self.next {
+            Next::Close(Ending::Halted { failure, .. }) => Some(failure),
+            _ => None,
+        }
+    }
+}
+
+/// An open attempt whose worktree is ready, and which has no call under way.
+struct ReadyAttempt<'a> {
+    attempt: &'a Attempt,
+    not_before: Option<Time>,
+}
+
+impl ReadyAttempt<'_> {
+    fn run_command(&self, job: Job) -> Next {
+        self.call(job, None)
+    }
+
+    fn call_agent(&self, job: Job, tier: Tier) -> Next {
+        self.call(job, Some(tier))
+    }
+
+    fn call(&self, job: Job, tier: Option<Tier>) -> Next {
+        Next::Do(
+            self.attempt.id,
+            Step::Call(PlannedCall {
+                job,
+                tier,
+                not_before: self.not_before,
+            }),
+        )
+    }
+}
+
+struct Planner<'a> {
+    log: &'a RunLog,
+    backoff: TimeDelta,
+}
+
+impl<'a> Planner<'a> {
+    /// The first ready node goes ahead. If it is a `[P]` node, the other ready ones go with it.
+    fn among_nodes(&self, ready_nodes: &[&NodeDef]) -> Next {
+        let parallel_nodes = ready_nodes.iter().filter(|node| node.parallel).count();
+        let plans: Vec<_> = ready_nodes
             .iter()
-            .map(|(_, want)| want)
-            .find(|want| test(want))
-            .cloned()
-    };
-    let calling = wants.iter().filter(|(_, want)| *want == Next::Wait).count();
-    let is_grave = |want: &Next| matches!(want, Next::Close(Ending::Halted { failure, .. }) if route::handling(failure.class).halts);
-    if let Some(urgent) =
-        find(|want| matches!(want, Next::Record(Event::Failed { .. }))).or_else(|| find(is_grave))
-    {
-        return urgent;
-    }
-    // Calls under way are paid for, so they may finish.
-    if let Some(halt) = find(|want| matches!(want, Next::Close(Ending::Halted { .. }))) {
-        return if calling > 0 { Next::Wait } else { halt };
-    }
-    let may_go = |at: usize, node: &NodeDef, want: &Next| match want {
-        Next::Wait | Next::Close(_) => false,
-        // Commits land in the nodes' order.
-        Next::Do(_, Step::Land) if at > 0 => false,
-        _ if in_lane(ready[0]) => in_lane(node) && calling < MAX_AT_ONCE,
-        _ => at == 0 && calling == 0,
-    };
-    let going = wants
-        .iter()
-        .enumerate()
-        .find(|(at, (node, want))| may_go(*at, node, want));
-    match going {
-        Some((_, (_, want))) => want.clone(),
-        None if calling > 0 => Next::Wait,
-        None => wants[0].1.clone(),
-    }
-}
+            .map(|node| self.plan_node(node, parallel_nodes))
+            .collect();
+        let calls_under_way = plans.iter().filter(|plan| plan.next == Next::Wait).count();
 
-fn at_node(drive: &RunLog, node: &NodeDef, in_lane: bool, backoff: TimeDelta) -> Next {
-    let stage = Some(node.number);
-    let ask = |need: ApprovalNeed, is_before| {
-        Next::Close(Ending::Asks(StepApproval {
-            node: node.number,
-            need,
-            is_before,
-        }))
-    };
-    if let Some(class) = node
-        .approval
-        .filter(|_| !drive.allowed.contains(&node.number))
-    {
-        return ask(
-            ApprovalNeed {
+        if let Some(failing) = plans.iter().find(|plan| plan.records_failure()) {
+            return failing.next.clone();
+        }
+        let needs_person_now = |failure: &Failure| route::halts_at_once(failure.class);
+        if let Some(urgent) = plans
+            .iter()
+            .find(|plan| plan.halts_at().is_some_and(needs_person_now))
+        {
+            return urgent.next.clone();
+        }
+        if let Some(halting) = plans.iter().find(|plan| plan.halts_at().is_some()) {
+            // Calls that are under way are paid for, so they may finish first.
+            return if calls_under_way > 0 {
+                Next::Wait
+            } else {
+                halting.next.clone()
+            };
+        }
+
+        let is_side_by_side = plans[0].has_own_worktree;
+        for (index, plan) in plans.iter().enumerate() {
+            let is_first = index == 0;
+            let may_go = match plan.next {
+                Next::Wait | Next::Close(_) => false,
+                // Commits land in the nodes' order.
+                Next::Do(_, Step::Land) if !is_first => false,
+                _ if is_side_by_side => plan.has_own_worktree && calls_under_way < MAX_AT_ONCE,
+                _ => is_first && calls_under_way == 0,
+            };
+            if may_go {
+                return plan.next.clone();
+            }
+        }
+        if calls_under_way > 0 {
+            Next::Wait
+        } else {
+            plans[0].next.clone()
+        }
+    }
+
+    fn plan_node(&self, node: &NodeDef, parallel_nodes: usize) -> NodePlan {
+        let has_own_worktree = match self.log.latest_attempt(Stage::Node(node.number)) {
+            // After a conflict, the node is done again on the run's own branch.
+            Some(latest) => {
+                latest.has_own_worktree
+                    && latest.state != AttemptState::Dropped(DropCause::Conflict)
+            }
+            None => node.parallel && parallel_nodes > 1,
+        };
+        NodePlan {
+            next: self.at_node(node, has_own_worktree),
+            has_own_worktree,
+        }
+    }
+
+    fn at_node(&self, node: &NodeDef, has_own_worktree: bool) -> Next {
+        let log = self.log;
+        if let Some(class) = node.approval
+            && !log.allowed_nodes.contains(&node.number)
+        {
+            let need = ApprovalNeed {
                 class,
                 why: node.title.clone(),
-            },
-            true,
-        );
-    }
-    let tier = node.tier.unwrap_or(drive.definition().tiers.audit);
-    let (own, not_before) = match under_way(drive, stage, tier, in_lane, backoff) {
-        Ok(found) => found,
-        Err(next) => return *next,
-    };
-    let call = |job, tier| {
-        Next::Do(
-            stage,
-            Step::Call {
-                job,
-                tier,
-                not_before,
-            },
-        )
-    };
-    let work = if node.command().is_some() {
-        Job::Run
-    } else {
-        Job::Make
-    };
-    if own.replies(work).next().is_none() {
-        call(work, (node.kind == NodeKind::Agent).then_some(own.tier))
-    } else if own.to_recheck().is_some() {
-        call(Job::Recheck, None)
-    } else if own.replies(Job::Check).count() < drive.checks(stage).count() {
-        call(Job::Check, None)
-    } else if node.kind == NodeKind::Agent && !judge::is_reviewed(own) {
-        call(Job::Review, Some(judge::review_tier(drive, own)))
-    } else if let Some(need) = judge::need(drive, own).filter(|_| !own.is_approved) {
-        ask(
-            ApprovalNeed {
-                class: node
-                    .approval
-                    .map_or(need.class, |class| class.max(need.class)),
-                ..need
-            },
-            false,
-        )
-    } else {
-        Next::Do(stage, Step::Land)
-    }
-}
-
-fn at_exit(drive: &RunLog, backoff: TimeDelta) -> Next {
-    let tier = drive.definition().tiers.verdict;
-    let (own, not_before) = match under_way(drive, None, tier, false, backoff) {
-        Ok(found) => found,
-        Err(next) => return *next,
-    };
-    let call = |job, tier| {
-        Next::Do(
-            None,
-            Step::Call {
-                job,
-                tier,
-                not_before,
-            },
-        )
-    };
-    if own.to_recheck().is_some() {
-        return call(Job::Recheck, None);
-    }
-    let has_passed = own.checks().iter().all(|tested| tested.exit.has_passed());
-    if has_passed && own.replies(Job::Check).count() < drive.checks(None).count() {
-        return call(Job::Check, None);
-    }
-    if contract::next_command(drive, own).is_some() {
-        return call(Job::Accept, None);
-    }
-    let has_goal = drive.spec.goal.is_some();
-    match judge::unmet(drive, own) {
-        Some(unmet) if has_goal && drive.round - drive.first_round + 1 < MAX_ROUNDS => {
-            Next::Record(Event::Round(unmet))
-        }
-        Some(unmet) => Next::Close(Ending::Failed(unmet)),
-        None if has_goal && own.replies(Job::Judge).next().is_none() => {
-            call(Job::Judge, Some(tier))
-        }
-        None => Next::Close(Ending::Passed(judge::reservations(drive))),
-    }
-}
-
-/// The stage's attempt that is ready for its next call, and when that may start. Or else what must
-/// come first: a new attempt, its worktree, the end of a call, or the record of its failure.
-fn under_way(
-    drive: &RunLog,
-    stage: Stage,
-    first_tier: Tier,
-    in_lane: bool,
-    backoff: TimeDelta,
-) -> Result<(&Attempt, Option<Time>), Box<Next>> {
-    let begin = |tier, rewinds| {
-        Err(Next::Record(Event::Attempt {
-            stage,
-            tier,
-            in_lane,
-            rewinds,
-        })
-        .into())
-    };
-    let fail = |failure| Err(Next::Record(Event::Failed { stage, failure }).into());
-    let Some(own) = drive.latest(stage) else {
-        return begin(first_tier, false);
-    };
-    match &own.state {
-        AttemptState::Open => {}
-        AttemptState::Failed(failure) if own.counts => {
-            let halt = |why, limit| {
-                Err(Next::Close(Ending::Halted {
-                    stage,
-                    why,
-                    failure: failure.clone(),
-                    limit,
-                })
-                .into())
             };
-            return match route::route(drive, own, failure) {
-                Route::Retry { tier, rewinds } => begin(tier, rewinds),
-                Route::Halt(why) => halt(why.into(), None),
-                Route::Signal(signal) => halt(
-                    signal.why(),
-                    if let Signal::Limit(own) = signal {
-                        Some(own.into())
-                    } else {
-                        None
-                    },
-                ),
-            };
+            return Next::Close(Ending::Asks(StepApproval {
+                node: node.number,
+                need,
+                is_before: true,
+            }));
         }
-        _ => return begin(own.tier, false),
-    }
-    if own.is_calling {
-        return Err(Next::Wait.into());
-    }
-    let has_failed_check = || own.checks().iter().any(|tested| !tested.exit.has_passed());
-    let not_before = match (
-        judge::failure(drive, own),
-        route::after_rate_limits(own, backoff),
-    ) {
-        (Some(_), _)
-            if has_failed_check() && approach::tries_again(drive, own, &findings::track(drive)) =>
+        let stage = Stage::Node(node.number);
+        let tier = node.tier.unwrap_or(log.definition().tiers.audit);
+        let ready = match self.ready_attempt(stage, tier, has_own_worktree) {
+            Continue(ready) => ready,
+            Break(first) => return first,
+        };
+
+        let attempt = ready.attempt;
+        let is_by_agent = node.kind == NodeKind::Agent;
+        if is_by_agent && attempt.replies(Job::Maker).next().is_none() {
+            ready.call_agent(Job::Maker, attempt.tier)
+        } else if !is_by_agent && attempt.replies(Job::Command).next().is_none() {
+            ready.run_command(Job::Command)
+        } else if attempt.check_to_rerun().is_some() {
+            ready.run_command(Job::Recheck)
+        } else if attempt::next_check(log, attempt).is_some() {
+            ready.run_command(Job::Check)
+        } else if is_by_agent && !attempt::is_reviewed(attempt) {
+            ready.call_agent(Job::Reviewer, attempt::review_tier(log, attempt))
+        } else if !attempt.is_approved
+            && let Some(mut need) = attempt::approval_need(log, attempt)
         {
-            return Err(Next::Record(Event::Dropped {
-                stage,
-                cause: DropCause::TriesAgain,
-            })
-            .into());
+            need.class = node
+                .approval
+                .map_or(need.class, |class| class.max(need.class));
+            Next::Close(Ending::Asks(StepApproval {
+                node: node.number,
+                need,
+                is_before: false,
+            }))
+        } else {
+            Next::Do(attempt.id, Step::Land)
         }
-        (Some(failure), _) => return fail(failure),
-        (None, Err(limit)) => return fail(limit.clone()),
-        (None, Ok(not_before)) => not_before,
-    };
-    match (own.is_prepared, own.needs_setup) {
-        (false, _) => Err(Next::Do(stage, Step::Prepare).into()),
-        (true, true) => Err(Next::Do(
+    }
+
+    fn at_exit_criteria(&self) -> Next {
+        let log = self.log;
+        let tier = log.definition().tiers.verdict;
+        let ready = match self.ready_attempt(Stage::ExitCriteria, tier, false) {
+            Continue(ready) => ready,
+            Break(first) => return first,
+        };
+
+        let attempt = ready.attempt;
+        if attempt.check_to_rerun().is_some() {
+            return ready.run_command(Job::Recheck);
+        }
+        if attempt.failed_check().is_none() && attempt::next_check(log, attempt).is_some() {
+            return ready.run_command(Job::Check);
+        }
+        if contract::next_command(log, attempt).is_some() {
+            return ready.run_command(Job::Criterion);
+        }
+
+        let has_goal = log.spec.goal.is_some();
+        let rounds_used = log.round.saturating_sub(log.first_counted_round) + 1;
+        match verdict::unmet_criterion(log, attempt) {
+            Some(unmet) if has_goal && rounds_used < MAX_ROUNDS => Next::Record(Event::Round {
+                round: log.round + 1,
+                unmet,
+            }),
+            Some(unmet) => Next::Close(Ending::Failed(unmet)),
+            None if has_goal && attempt.replies(Job::Judge).next().is_none() => {
+                ready.call_agent(Job::Judge, tier)
+            }
+            None => Next::Close(Ending::Passed(verdict::reservations(log))),
+        }
+    }
+
+    /// Finds the stage's attempt that is ready for its next call. It breaks with whatever must come
+    /// first: a new attempt, a halt, the record of a failure, the worktree, or the end of a call.
+    fn ready_attempt(
+        &self,
+        stage: Stage,
+        first_tier: Tier,
+        has_own_worktree: bool,
+    ) -> ControlFlow<Next, ReadyAttempt<'a>> {
+        let log = self.log;
+        let new_attempt = NewAttempt {
+            attempt: log.last_attempt_id.next(),
+            round: log.round,
             stage,
-            Step::Call {
-                job: Job::Setup,
-                tier: None,
-                not_before,
+            tier: first_tier,
+            has_own_worktree,
+            rewinds: false,
+        };
+        let Some(latest) = log.latest_attempt(stage) else {
+            return Break(Next::Record(Event::Attempt(new_attempt)));
+        };
+        let phase = match &latest.state {
+            AttemptState::Open(Phase::Calling) => return Break(Next::Wait),
+            AttemptState::Open(phase) => *phase,
+            AttemptState::Failed(failure) if latest.is_counted => {
+                return Break(self.after_failure(latest, failure, new_attempt));
+            }
+            _ => {
+                return Break(Next::Record(Event::Attempt(NewAttempt {
+                    tier: latest.tier,
+                    ..new_attempt
+                })));
+            }
+        };
+
+        if let Some(failure) = attempt::failure(log, latest) {
+            return Break(Next::Record(self.end_failed_attempt(latest, failure)));
+        }
+        let not_before = match route::timing_of_next_call(latest, self.backoff) {
+            CallTiming::Now => None,
+            CallTiming::NotBefore(time) => Some(time),
+            CallTiming::GiveUp(limit) => {
+                return Break(Next::Record(Event::Failed {
+                    attempt: latest.id,
+                    failure: limit.clone(),
+                }));
+            }
+        };
+        let ready = ReadyAttempt {
+            attempt: latest,
+            not_before,
+        };
+        match phase {
+            Phase::Unprepared => Break(Next::Do(latest.id, Step::Prepare)),
+            Phase::NeedsSetup => Break(ready.run_command(Job::Setup)),
+            Phase::Ready | Phase::Calling => Continue(ready),
+        }
+    }
+
+    fn end_failed_attempt(&self, attempt: &Attempt, failure: Failure) -> Event {
+        let log = self.log;
+        if attempt.failed_check().is_some()
+            && approach::gets_quick_retry(log, attempt, &findings::track(log))
+        {
+            Event::Dropped {
+                attempt: attempt.id,
+                cause: DropCause::TriesAgain,
+            }
+        } else {
+            Event::Failed {
+                attempt: attempt.id,
+                failure,
+            }
+        }
+    }
+
+    fn after_failure(&self, failed: &Attempt, failure: &Failure, retry: NewAttempt) -> Next {
+        let (why, limit) = match route::route(self.log, failed, failure) {
+            Route::Retry { tier, rewinds } => {
+                return Next::Record(Event::Attempt(NewAttempt {
+                    tier,
+                    rewinds,
+                    ..retry
+                }));
+            }
+            Route::Halt(why) => (why.into(), None),
+            Route::Signal(signal) => match &signal {
+                Signal::Limit(limit) => (signal.why(), Some(Box::new(limit.clone()))),
+                _ => (signal.why(), None),
             },
-        )
-        .into()),
-        (true, false) => Ok((own, not_before)),
+        };
+        Next::Close(Ending::Halted {
+            stage: failed.stage,
+            why,
+            failure: failure.clone(),
+            limit,
+        })
     }
 }

@@ -1,144 +1,140 @@
-//! Asks a reviewer about one unchanged commit several times, under the caps and gates of any other call.
+//! Asks a reviewer about one unchanged commit several times, to see how often it agrees with itself.
+//! The calls have the same caps and tool gates as a run's.
 
+use std::path::Path;
 use std::sync::Arc;
 
-use super::attend::Post;
-use super::call::{Callee, Order};
-use super::purse::RunBudget;
-use super::{RepoContext, prompt, saved_refs, trial};
+use super::prompt::{self, ShownDiff};
+use super::scratch::{self, ScratchWorktree};
+use super::{RepoContext, saved_refs};
 use crate::agent::Agent;
-use crate::git::{self, diff};
-use crate::model::{
-    CallEnd, Cap, CapReached, Job, LockedLoop, ObjectId, RunId, RunLog, RunSpec, StartingState,
-    Tier,
-};
-use crate::process::supervise::Cancel;
-use crate::record::fold;
-use crate::spend::caps::Caps;
+use crate::exec::{AgentCall, CallBudget, CallContext, Callee, Caller, GuardedCall};
+use crate::model::{CallEnd, CallId, CapReached, Job, LiveGate, ObjectId, Question, Tier};
+use crate::process::Cancel;
 use crate::{Error, Result};
 
-pub struct Question<'a> {
+pub struct ProbeRequest<'a> {
     pub reviewer: &'a str,
     pub tier: Tier,
+    /// What the change is for.
     pub task: String,
-    /// The change is what lies between these.
+    /// The change is what lies between this commit and `commit`.
     pub since: ObjectId,
     pub commit: ObjectId,
     pub times: u32,
 }
 
-/// `hear` gets each call as it ends. Returns the cap that cut the probe short, if one did.
+/// Makes the calls, and gives each to `on_end` as it ends. Returns the cap that cut them short, if one did.
 pub fn probe(
-    site: &RepoContext,
-    question: &Question,
+    context: &RepoContext,
+    request: &ProbeRequest,
     cancel: &Cancel,
-    hear: &mut dyn FnMut(CallEnd),
+    on_end: &mut dyn FnMut(CallEnd),
 ) -> Result<Option<CapReached>> {
-    let drive = Arc::new(stand_in(
-        question,
-        Caps::read(site.config, &site.checkout)?.run,
-    ));
-    let agent = Agent::find(site.config, question.reviewer, &site.checkout)?;
-    let purse = Arc::new(RunBudget::open(site, &drive)?.unrecorded());
-    let (old, new) = (
-        git::tree(&site.repo, &question.since)?,
-        git::tree(&site.repo, &question.commit)?,
-    );
-    let files = diff::between(&site.repo, &site.dirs, Some(&old), &new, |path| {
-        site.dirs.hold(path)
-    })?;
-    let prompt = prompt::probe(&question.task, &files, &question.since);
-    trial::in_scratch(site, &question.commit, |workspace, folder| {
-        for number in 1..=question.times {
-            if let Some(reached) = purse.stopped_at.get().copied().or(purse.reached()?) {
+    let name = format!("probe/{}", request.commit.short());
+    let files = context
+        .repo
+        .diff(&context.dirs, &request.since, &request.commit, |path| {
+            context.dirs.hold(path)
+        })?;
+    let probe = Probe {
+        context,
+        budget: CallBudget::open(
+            context.config.clone(),
+            &context.checkout,
+            name.clone(),
+            None,
+        )?
+        .into(),
+        agent: Agent::find(&context.config, request.reviewer, &context.checkout)?,
+        prompt: prompt::probe(
+            &request.task,
+            &ShownDiff {
+                files,
+                since: &request.since,
+            },
+        ),
+        tier: request.tier,
+        name,
+        cancel,
+    };
+
+    scratch::with_worktree(context, &request.commit, |mut scratch| {
+        for number in 1..=request.times {
+            if let Some(reached) = probe.budget.cap_in_the_way()? {
                 return Ok(Some(reached));
             }
-            let (drive, tier) = (drive.clone(), question.tier);
-            let variables = [
-                ("LOOPDECK_RUN", drive.id.as_str()),
-                ("LOOPDECK_ROLE", Job::Review.into_str()),
-                ("LOOPDECK_NODE", "0"),
-            ];
-            let others = [
-                ("LOOPDECK_ATTEMPT", &*number.to_string()),
-                ("LOOPDECK_TIER", tier.into_str()),
-            ]
-            .map(|(name, value)| (name, value.into()));
-            let order = Order {
-                job: Job::Review,
-                variables: variables
-                    .map(|(name, value)| (name, value.into()))
-                    .into_iter()
-                    .chain(others)
-                    .collect(),
-                not_before: None,
-                log: folder.join("log"),
-                mark: format!("{}.{number}.", trial::mark(folder)),
-                limits: site.config.settings.limits,
-                cancel,
-                saved_refs: saved_refs(&drive.id),
-                callee: Callee::Agent {
-                    agent: agent.clone().into(),
-                    prompt: prompt.clone(),
-                    prompt_file: folder.join("prompt.md"),
-                    post: Post {
-                        purse: purse.clone(),
-                        drive,
-                        number,
-                        tier,
-                        outputs: folder.join("outputs"),
-                        folder: folder.into(),
-                    },
-                },
-            };
-            let served = order.serve(workspace);
-            served.trouble.map_or(Ok(()), Err)?;
-            match served.end {
-                Some(end) => hear(end),
-                None if cancel.is_raised() => return Err(Error::new("the probe was stopped")),
-                None => return Ok(purse.stopped_at.get().copied()),
+            match probe.review(&mut scratch, CallId(number)) {
+                GuardedCall {
+                    error: Some(error), ..
+                } => return Err(error),
+                GuardedCall { end: Some(end), .. } => on_end(end),
+                _ if cancel.is_raised() => return Err(Error::new("the probe was stopped")),
+                _ => return Ok(probe.budget.stopped_at()),
             }
         }
         Ok(None)
     })
 }
 
-/// A call belongs to a run. This one has no nodes, and is in no journal.
-fn stand_in(question: &Question, max_usd: Cap) -> RunLog {
-    let (from, checkout, edited_files, platform) = Default::default();
-    let (locked, task, goal, setup, checks, agent, branch) = Default::default();
-    let start = StartingState {
-        from,
-        commit: question.commit.clone(),
-        checkout,
-        edited_files,
-        platform,
-    };
-    let (reviewer, ignores_records, ignores_ledger) =
-        (Some(question.reviewer.into()), false, false);
-    let spec = RunSpec {
-        locked,
-        task,
-        goal,
-        setup,
-        checks,
-        agent,
-        reviewer,
-        max_usd,
-        branch,
-        start,
-        ignores_records,
-        ignores_ledger,
-    };
-    let locked = LockedLoop {
-        id: String::new(),
-        text: String::new(),
-        definition: Default::default(),
-    };
-    fold::start(
-        RunId::new("probe", question.commit.short()),
-        crate::clock::now(),
-        spec,
-        locked.into(),
-    )
+struct Probe<'a> {
+    context: &'a RepoContext,
+    /// It stands where a run's id would: in the spend ledger, at gates and in `LOOPDECK_RUN`.
+    name: String,
+    agent: Agent,
+    tier: Tier,
+    prompt: String,
+    budget: Arc<CallBudget>,
+    cancel: &'a Cancel,
+}
+
+impl Probe<'_> {
+    fn review(&self, scratch: &mut ScratchWorktree, id: CallId) -> GuardedCall {
+        let call = AgentCall {
+            agent: self.agent.clone(),
+            tier: self.tier,
+            prompt: self.prompt.clone(),
+            prompt_file: scratch.folder.join("prompt.md"),
+            outputs: scratch.folder.join("outputs"),
+            scratch_parent: scratch.folder.into(),
+            checkout: self.context.checkout.clone(),
+            git_dir: self.context.git_dir.clone(),
+            trusted_commands: vec![],
+            store: scratch.store.clone(),
+            budget: self.budget.clone(),
+            id,
+            caller: Box::new(ProbeCaller {
+                name: self.name.clone(),
+            }),
+        };
+        let context = CallContext {
+            job: Job::Reviewer,
+            variables: vec![
+                ("LOOPDECK_RUN", self.name.clone().into()),
+                ("LOOPDECK_ROLE", Job::Reviewer.into_str().into()),
+                ("LOOPDECK_NODE", "0".into()),
+                ("LOOPDECK_ATTEMPT", id.to_string().into()),
+                ("LOOPDECK_TIER", self.tier.into_str().into()),
+            ],
+            log_file: scratch.folder.join("log"),
+            mark: scratch.mark.child(id),
+            limits: self.context.config.settings.limits,
+            cancel: self.cancel,
+        };
+        context.run_guarded(
+            &Callee::Agent(call.into()),
+            &mut scratch.workspace,
+            &saved_refs(&self.name),
+        )
+    }
+}
+
+struct ProbeCaller {
+    name: String,
+}
+
+impl Caller for ProbeCaller {
+    fn gate(&self, folder: &Path, question: Question) -> LiveGate {
+        LiveGate::new(self.name.clone(), folder, question)
+    }
 }

@@ -1,134 +1,127 @@
-//! What follows a failed attempt: one table of the failure classes, and six rules in order.
+//! Decides what follows a failed attempt or a rate limit: a retry, a wait or a halt.
 
 use chrono::TimeDelta;
 
 use crate::model::{Attempt, Failure, FailureClass, MAX_ATTEMPTS, RunLog, Tier, Time};
-use crate::record::findings;
+use crate::rules::findings;
 use crate::rules::signals::{self, Signal};
 
+/// After a rate limit the call is made again this often, and each wait is twice the one before.
 pub const MAX_BACKOFFS: usize = 3;
-/// An agent that keeps naming a later time would otherwise wait for ever.
-pub const MAX_WAITS: usize = 3;
-const LONGEST_WAIT: TimeDelta = TimeDelta::days(8);
 
-pub struct Handling {
-    /// No retry could be safe.
-    pub halts: bool,
-    /// The attempt's work cannot be built on, and the next is reviewed with suspicion.
-    pub discards: bool,
-    /// What the next attempt is told.
-    pub advice: &'static str,
+/// After those, the call waits this often for the time at which the agent says that the limit lifts.
+/// An agent that kept naming a later time would otherwise wait for ever.
+pub const MAX_WAITS: usize = 3;
+
+/// A weekly limit is waited out, and nothing longer.
+const MAX_WAIT: TimeDelta = TimeDelta::days(8);
+
+/// Whether no retry of such a failure could be safe, so that a person must look at it.
+pub fn halts_at_once(class: FailureClass) -> bool {
+    matches!(
+        class,
+        FailureClass::Security | FailureClass::Permission | FailureClass::Architecture
+    )
 }
 
-pub fn handling(class: FailureClass) -> Handling {
-    use FailureClass::*;
-    let advice = match class {
-        Syntax => "Correct just that mistake, and end with an answer in the form given below.",
-        Logic => "Think it through afresh from this critique. Do not repeat the same change.",
-        Architecture => {
-            "A person has looked at the conflict with the architecture. Follow their note."
-        }
-        Security => {
-            "A person has looked at the security matter. Follow their note, and go no further than it allows."
-        }
-        Dependency => {
-            "Pin or resolve the dependency. If that cannot be done, report a finding and answer SKIPPED."
-        }
-        ContextOverflow => "Read and print less, and take the node in smaller slices.",
-        Tool => {
-            "Try the tool once more. If it fails again, use another, and say so in your summary."
-        }
-        RateLimit => "The limit may have lifted. Go on from where the work stands.",
-        Timeout => {
-            "Split the work into small steps, and keep what is already done. Start nothing that never ends."
-        }
-        Permission => {
-            "A person has looked at it. Follow their note, and never widen your own permissions."
-        }
-        Hallucination => {
-            "That work was discarded. Confirm each file, name and result by looking before you rely on it."
-        }
-        Workflow => "Go on from the last checkpoint and do this node only.",
-        Memory => {
-            "Rebuild what you know from the files and the summaries here, and not from recall."
-        }
-    };
-    Handling {
-        halts: matches!(class, Security | Permission | Architecture),
-        discards: class == Hallucination,
-        advice,
-    }
+/// Whether the work of such a failure cannot be built on. The next attempt starts afresh, and is
+/// reviewed with suspicion.
+pub fn discards_work(class: FailureClass) -> bool {
+    class == FailureClass::Hallucination
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Route {
+    /// The run halts, because the stage has done this, as in "failed four times".
     Halt(&'static str),
+    /// The run halts, because it is getting nowhere.
     Signal(Signal),
-    Retry { tier: Tier, rewinds: bool },
+    Retry {
+        tier: Tier,
+        rewinds: bool,
+    },
 }
 
-/// `last` is the stage's latest attempt, which ended in `failure` and still counts.
-pub fn route(drive: &RunLog, last: &Attempt, failure: &Failure) -> Route {
-    let counted = drive
-        .attempts_at(last.stage)
-        .filter(|own| own.counts)
-        .filter_map(Attempt::failure);
-    let failures: Vec<_> = counted.collect();
-    let signal = || {
-        let tracked = findings::track(drive);
-        let is_counted = |own: &Attempt| {
-            own.counts && !own.is_rolled_back && (own.round, own.stage) == (last.round, last.stage)
-        };
-        let positions = (0..drive.attempts.len())
-            .rev()
-            .filter(|at| is_counted(&drive.attempts[*at]));
-        let mut setbacks = positions.filter_map(|at| signals::of_driven(drive, &tracked, at));
-        setbacks
-            .next()
-            .zip(setbacks.next())
-            .and_then(|(last, before)| signals::signal(&before, &last))
-    };
-    let is_logic = |own: &Failure| own.class == FailureClass::Logic && !own.is_objection;
-    match signal() {
-        _ if handling(failure.class).halts => Route::Halt("needs a person"),
-        _ if failure.class == FailureClass::RateLimit => Route::Halt("is still rate limited"),
-        Some(signal) => Route::Signal(signal),
-        _ if failures.len() >= MAX_ATTEMPTS as usize => Route::Halt("failed four times"),
-        _ => {
-            let is_second_objection =
-                failure.is_objection && failures.iter().filter(|own| own.is_objection).count() == 2;
-            let escalates = failure.is_objection
-                || (is_logic(failure) && failures.iter().filter(|own| is_logic(own)).count() >= 2);
-            Route::Retry {
-                tier: if escalates { last.tier.up() } else { last.tier },
-                rewinds: is_second_objection || handling(failure.class).discards,
-            }
-        }
+/// Decides what follows a stage's latest attempt, which ended in `failure`.
+pub fn route(log: &RunLog, failed: &Attempt, failure: &Failure) -> Route {
+    if halts_at_once(failure.class) {
+        return Route::Halt("needs a person");
+    }
+    if failure.class == FailureClass::RateLimit {
+        return Route::Halt("is still rate limited");
+    }
+    let counted: Vec<_> = log
+        .attempts_at(failed.stage)
+        .filter(|attempt| attempt.is_counted)
+        .collect();
+    if let Some(signal) = stop_signal(log, &counted) {
+        return Route::Signal(signal);
+    }
+    let failures: Vec<_> = counted.into_iter().filter_map(Attempt::failure).collect();
+    if failures.len() >= MAX_ATTEMPTS as usize {
+        return Route::Halt("failed four times");
+    }
+
+    // An objection or a second mistake of logic calls for a stronger model. A second objection
+    // also shows that the work so far is not worth building on.
+    let objections = failures
+        .iter()
+        .filter(|failure| failure.is_objection())
+        .count();
+    let logic_mistakes = failures
+        .iter()
+        .filter(|failure| is_logic_mistake(failure))
+        .count();
+    let escalates = failure.is_objection() || (is_logic_mistake(failure) && logic_mistakes >= 2);
+    Route::Retry {
+        tier: if escalates {
+            failed.tier.up()
+        } else {
+            failed.tier
+        },
+        rewinds: (failure.is_objection() && objections == 2) || discards_work(failure.class),
     }
 }
 
-/// When the attempt's next call may start, or the rate limit that is no longer waited out.
-pub fn after_rate_limits(own: &Attempt, backoff: TimeDelta) -> Result<Option<Time>, &Failure> {
-    let ended = own
-        .calls
+fn is_logic_mistake(failure: &Failure) -> bool {
+    failure.class == FailureClass::Logic && !failure.is_objection()
+}
+
+/// Compares the last two failures among the attempts.
+fn stop_signal(log: &RunLog, attempts: &[&Attempt]) -> Option<Signal> {
+    let findings = findings::track(log);
+    let mut setbacks = attempts
         .iter()
         .rev()
-        .filter_map(|call| Some((call, call.end.as_ref()?)));
-    let mut limited = ended.map_while(|(call, end)| {
-        Some((
-            call.began + TimeDelta::milliseconds(end.millis as i64),
-            call.rate_limit()?,
-        ))
-    });
-    let Some((at, failure)) = limited.next() else {
-        return Ok(None);
+        .filter_map(|attempt| signals::of_driven(log, &findings, attempt));
+    let last = setbacks.next()?;
+    let before = setbacks.next()?;
+    signals::signal(&before, &last)
+}
+
+/// When an attempt may make its next call.
+pub enum CallTiming<'a> {
+    Now,
+    NotBefore(Time),
+    /// This rate limit has been waited for long enough, and the attempt fails with it.
+    GiveUp(&'a Failure),
+}
+
+pub fn timing_of_next_call(attempt: &Attempt, backoff: TimeDelta) -> CallTiming<'_> {
+    let ended_calls = attempt.calls.iter().rev().filter(|call| call.end.is_some());
+    let mut limits_in_a_row =
+        ended_calls.map_while(|call| Some((call.rate_limit()?, call.ended_at()?)));
+    let Some((limit, met_at)) = limits_in_a_row.next() else {
+        return CallTiming::Now;
     };
-    let earlier = limited.count();
-    match failure.resets_at {
-        _ if earlier < MAX_BACKOFFS => Ok(Some(at + backoff * (1 << earlier))),
-        Some(reset) if earlier < MAX_BACKOFFS + MAX_WAITS && reset - at < LONGEST_WAIT => {
-            Ok(Some(reset.max(at + backoff)))
+    let earlier_limits = limits_in_a_row.count();
+    if earlier_limits < MAX_BACKOFFS {
+        return CallTiming::NotBefore(met_at + backoff * (1 << earlier_limits));
+    }
+    match limit.resets_at {
+        Some(reset) if earlier_limits < MAX_BACKOFFS + MAX_WAITS && reset - met_at < MAX_WAIT => {
+            CallTiming::NotBefore(reset.max(met_at + backoff))
         }
-        _ => Err(failure),
+        _ => CallTiming::GiveUp(limit),
     }
 }

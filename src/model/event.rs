@@ -1,59 +1,128 @@
-//! What happens in a driven run. These types are the journal's format: see docs/journal.md.
+//! What happens in a driven run. These types are stored in its events file: see
+//! docs/reference/stored-state.md.
+
+use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-
 use serde_with::{DeserializeFromStr, SerializeDisplay};
-use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
-    ApprovalNeed, CallReply, Cap, CapReached, CommandExit, EnvironmentLimit, Failure, LoopDef,
-    ObjectId, Spent, Tier, Time, Weakening,
+    Act, AttemptId, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt, Failure, LoopDef,
+    ObjectId, RunId, Spent, Tier, Time, Weakening,
 };
 
-/// A node's number, or `None` for the exit criteria.
-pub type Stage = Option<u32>;
-
-/// A loop as it stood when a run of it began. Runs of the same text share one.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct LockedLoop {
-    pub id: String,
-    pub text: String,
-    pub definition: std::sync::Arc<LoopDef>,
+/// The part of a loop that an attempt works on. It is stored as the node's number, or as `null`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "Option<u32>", into = "Option<u32>")]
+pub enum Stage {
+    Node(u32),
+    /// The objective checks, the contract and the goal, which decide the verdict after the last node.
+    ExitCriteria,
 }
 
-/// All that is fixed before the first node.
+impl Stage {
+    /// The node's number, unless this is the exit criteria.
+    pub fn node(self) -> Option<u32> {
+        match self {
+            Self::Node(number) => Some(number),
+            Self::ExitCriteria => None,
+        }
+    }
+
+    /// The number that `LOOPDECK_NODE` and findings' ids give the stage. The exit criteria are 0.
+    pub fn number(self) -> u32 {
+        self.node().unwrap_or(0)
+    }
+}
+
+impl From<Option<u32>> for Stage {
+    fn from(node: Option<u32>) -> Self {
+        node.map_or(Self::ExitCriteria, Self::Node)
+    }
+}
+
+impl From<Stage> for Option<u32> {
+    fn from(stage: Stage) -> Self {
+        stage.node()
+    }
+}
+
+impl Display for Stage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Node(number) => write!(f, "node {number}"),
+            Self::ExitCriteria => f.write_str("the exit criteria"),
+        }
+    }
+}
+
+/// The first event of a run. It holds all that the later ones need in order to be understood.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct RunStart {
+    pub run: RunId,
+    /// Who asked for the run. Runs that were stored in format 2 do not say.
+    pub origin: Option<Origin>,
+    pub spec: RunSpec,
+    #[serde(rename = "loop")]
+    pub locked_loop: LockedLoop,
+}
+
+/// Where the request for a run came from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Console,
+    CommandLine,
+    /// Cron started it for the schedule with this id.
+    Schedule(String),
+}
+
+/// A loop file as it stood when the run began. Later edits of the file do not reach the run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct LockedLoop {
+    pub text: String,
+    pub definition: Arc<LoopDef>,
+}
+
+/// Everything about a run that is settled before its first node, apart from the loop itself.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
-    /// The id of its `LockedLoop`.
-    pub locked: String,
     pub task: String,
+    /// What a judge must find to be met after the last node.
     pub goal: Option<String>,
+    /// The command that prepares each fresh worktree.
     pub setup: Option<String>,
-    /// The objective checks.
+    /// The objective checks, which must pass after the last node.
     pub checks: Vec<String>,
-    /// Names from the user's settings. A loop made only of commands needs neither.
+    /// The maker's name in the user's settings. A loop made only of commands has no maker.
     pub agent: Option<String>,
+    /// The name of the agent that reviews and judges.
     pub reviewer: Option<String>,
     pub max_usd: Cap,
     pub branch: String,
     pub start: StartingState,
-    /// The repository ignores the run's folder, or the ledger, so that goes in the operator's checkout.
+    /// The repository ignores the run's folder, so its records go in the operator's checkout.
     pub ignores_records: bool,
+    /// The repository ignores the ledger, so the run's row goes in the operator's checkout.
     pub ignores_ledger: bool,
 }
 
-/// How things stood before the first node.
+/// How the repository stood when the run began.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StartingState {
     /// The branch or revision that the run starts from.
     pub from: String,
     pub commit: ObjectId,
-    /// What the operator had checked out, and how many files were edited there.
+    /// The branch that the operator had checked out.
     pub checkout: Option<String>,
+    /// How many files had uncommitted edits in the operator's checkout.
     pub edited_files: usize,
     pub platform: String,
 }
 
+/// What a call is for. `LOOPDECK_ROLE` holds its word.
 #[derive(
     Debug,
     Clone,
@@ -69,21 +138,36 @@ pub struct StartingState {
 #[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Job {
     Setup,
-    #[strum(serialize = "maker")]
-    Make,
-    #[strum(serialize = "command")]
-    Run,
+    Maker,
+    /// It is the command of a command node.
+    Command,
     Check,
-    /// A failed check once more, to tell a flaky one.
+    /// It runs a failed check once more, to find out whether the check is flaky.
     Recheck,
-    /// The command of a criterion of the contract.
-    #[strum(serialize = "criterion")]
-    Accept,
-    #[strum(serialize = "reviewer")]
-    Review,
+    /// It runs the command of one criterion of the contract.
+    Criterion,
+    Reviewer,
     Judge,
 }
 
+impl Job {
+    /// Whether an agent does it. A shell command does any other job.
+    pub fn is_for_agent(self) -> bool {
+        matches!(self, Self::Maker | Self::Reviewer | Self::Judge)
+    }
+
+    /// Whether it is a command whose exit code says if the work is right.
+    pub fn is_check(self) -> bool {
+        matches!(self, Self::Check | Self::Recheck | Self::Criterion)
+    }
+
+    /// Whether what it changes in the worktree is the node's work. Other jobs must change nothing.
+    pub fn does_the_work(self) -> bool {
+        matches!(self, Self::Maker | Self::Command)
+    }
+}
+
+/// How a call ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CallEnd {
     pub millis: u64,
@@ -92,20 +176,35 @@ pub struct CallEnd {
     pub reply: CallReply,
     /// The files as a maker or a command node left them.
     pub tree: Option<ObjectId>,
-    /// What those files show.
+    /// What loopdeck found when it looked at `tree`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub seen: Option<Inspection>,
+    pub inspection: Option<Inspection>,
 }
 
+impl CallEnd {
+    /// Makes the end of a call of which nothing is known but its reply.
+    pub fn with_reply(reply: CallReply) -> Self {
+        Self {
+            millis: 0,
+            cost_usd: None,
+            tokens: None,
+            reply,
+            tree: None,
+            inspection: None,
+        }
+    }
+}
+
+/// What the files show that a maker or a command node has left.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Inspection {
-    /// Since the attempt began.
+    /// Some file has changed since the attempt began.
     pub has_changed: bool,
-    /// Since the node began.
+    /// The tests that have been weakened since the node's first attempt began.
     pub weakened: Vec<Weakening>,
 }
 
-/// Why an attempt is given up without having failed.
+/// Why an attempt is given up without counting as a failure.
 #[derive(
     Debug,
     Clone,
@@ -120,149 +219,108 @@ pub struct Inspection {
 )]
 #[strum(serialize_all = "lowercase", const_into_str)]
 pub enum DropCause {
-    /// With the work of a node that ran beside it.
+    /// Its work conflicts with that of a node that ran beside it.
     Conflict,
     /// Its files changed while the run was not running.
     Changed,
     /// The operator resumed the run without approving it.
     #[strum(serialize = "sent back")]
     SentBack,
-    /// Its check failed, where the maker may try again before any review.
+    /// Its check failed, and the maker may try again before any review.
     #[strum(serialize = "check failed")]
     TriesAgain,
 }
 
-/// What makes a pass a qualified one.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Display,
-    IntoStaticStr,
-    VariantArray,
-    EnumString,
-    SerializeDisplay,
-    DeserializeFromStr,
-)]
-#[strum(serialize_all = "SCREAMING-KEBAB-CASE", const_into_str)]
-pub enum Reservation {
-    NoCheck,
-    OpenHighFinding,
-    SilentReview,
-    WeakenedTest,
-    FlakyCheck,
-    EnvLimit,
-    IgnoredFiles,
-    ChangedCriterion,
-    /// A finding is deferred or set aside, or a criterion dropped.
-    #[strum(serialize = "WITH-DEFERRALS")]
-    LeftOpen,
+/// The beginning of an attempt.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct NewAttempt {
+    pub attempt: AttemptId,
+    pub round: u32,
+    pub stage: Stage,
+    pub tier: Tier,
+    /// It works in a worktree of its own, while other `[P]` nodes work in theirs.
+    pub has_own_worktree: bool,
+    /// It begins by discarding what the attempts before it did.
+    pub rewinds: bool,
 }
 
-/// What a step gate asks.
+/// A person's decision about a run, as the run's own file keeps it. The journal has the rest,
+/// such as the brief that was shown.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct StepApproval {
-    pub node: u32,
-    pub need: ApprovalNeed,
-    /// Whether the node may start, as opposed to whether its work may be committed.
-    pub is_before: bool,
+pub struct RunDecision {
+    /// The decision's id in the journal.
+    pub id: String,
+    pub who: String,
+    pub why: Option<String>,
+    #[serde(flatten)]
+    pub act: Act,
+    /// The attempts that a rollback discarded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub dropped: Vec<DroppedAttempt>,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Ending {
-    Passed(Vec<Reservation>),
-    /// The exit criteria were not met: one line on why, and then any output.
-    Failed(String),
-    Halted {
-        stage: Stage,
-        /// The rule that stopped it.
-        why: String,
-        failure: Failure,
-        /// What the operator may accept.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        limit: Option<Box<EnvironmentLimit>>,
-    },
-    Asks(StepApproval),
-    Capped(CapReached),
-    Stopped,
-    RolledBack,
-}
-
-/// A driver's last word before it exits.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Closing {
-    pub at: Time,
-    pub ending: Ending,
-    /// The commit with the run's records. It differs from the last one checked in those alone.
-    pub tip: ObjectId,
-    /// It has committed changes outside the state folders.
-    pub has_work: bool,
-    /// A commit of the uncommitted work at the stage where it stopped.
-    pub pending: Option<ObjectId>,
-    /// What the operator should know of the cleaning up.
-    pub remarks: Vec<String>,
-}
-
+/// One line of a run's events file. Each names the attempt or the call that it is about, so a
+/// lost line never makes a later one mean something else.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
-    Started(Box<RunSpec>),
-    /// A driver has taken the run up. Calls still under way died with the last one.
+    Started(Box<RunStart>),
+    /// A driver has taken the run up. Calls that were under way died with the last driver.
     Opened,
-    /// The goal is not met, for this reason, so the graph is gone through again.
-    Round(String),
-    Attempt {
-        stage: Stage,
-        tier: Tier,
-        in_lane: bool,
-        rewinds: bool,
+    /// The goal is not met, for the reason in `unmet`, so every node runs again in this round.
+    Round {
+        round: u32,
+        unmet: String,
     },
+    Attempt(NewAttempt),
+    /// The attempt's worktree is ready, at the commit `head`.
     Prepared {
-        stage: Stage,
+        attempt: AttemptId,
         head: ObjectId,
         needs_setup: bool,
-        /// For the exit criteria: some of the ignored files that an agent has left beside the commit.
+        /// For the exit criteria, these are some of the ignored files that agents have left.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        beside: Vec<String>,
+        ignored_files: Vec<String>,
     },
+    /// A call begins, or waits until `not_before` for a rate limit to lift.
     Calling {
-        stage: Stage,
+        attempt: AttemptId,
+        call: CallId,
         job: Job,
         tier: Option<Tier>,
         not_before: Option<Time>,
     },
-    /// Where a call's agent keeps its transcript, from which it can be metered after a kill.
+    /// The call's agent keeps its transcript here, from which it can be metered after a kill.
     Session {
-        call: u32,
+        call: CallId,
         transcript: String,
     },
-    /// All that a call has spent so far.
+    /// The call has spent this much in all so far.
     Spent {
-        call: u32,
+        call: CallId,
         spent: Spent,
     },
     Called {
-        stage: Stage,
+        call: CallId,
         end: Box<CallEnd>,
     },
     Failed {
-        stage: Stage,
+        attempt: AttemptId,
         failure: Failure,
     },
     Dropped {
-        stage: Stage,
+        attempt: AttemptId,
         cause: DropCause,
     },
+    /// The attempt's work is on the run's branch, which is now at `commit`.
     Landed {
-        node: u32,
+        attempt: AttemptId,
         commit: ObjectId,
     },
-    /// Work was put under this ref before it was discarded or left.
+    /// Work was put under this ref before it was discarded or left unfinished.
     Saved(String),
     Closed(Box<Closing>),
+    Decided(Box<RunDecision>),
 }
 
 /// A check that the operator had run on one commit, outside any run.

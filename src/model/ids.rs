@@ -30,6 +30,16 @@ impl RunId {
         &self.text
     }
 
+    /// The id in a form that can name a file: `LOOP-51/2027-01-04-k3x9` gives `LOOP-51-2027-01-04-k3x9`.
+    pub fn file_name(&self) -> String {
+        self.text.replace('/', "-")
+    }
+
+    /// The part after the last `-`. For a driven run it is random, so it is enough to name the run.
+    pub fn handle(&self) -> &str {
+        self.text.rsplit('-').next().unwrap_or_default()
+    }
+
     pub fn loop_id(&self) -> &str {
         self.text.split_once('/').map_or("", |(loop_id, _)| loop_id)
     }

@@ -143,7 +143,6 @@ pub struct NodeDef {
     pub parallel: bool,
     /// In place of the default: every earlier node but its `[P]` neighbours.
     pub needs: Option<Vec<u32>>,
-    #[serde(rename = "run")]
     pub kind: NodeKind,
     pub checks: Vec<String>,
     /// The run's objective checks must pass here too.
@@ -157,7 +156,7 @@ pub struct NodeDef {
 
 /// Who does a node's work.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
+#[serde(rename_all = "snake_case")]
 pub enum NodeKind {
     /// A maker does it, and a reviewer attacks the result.
     #[default]

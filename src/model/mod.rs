@@ -1,12 +1,13 @@
 //! Plain types. What a run's files say is a claim; what git and the journal show is a fact.
 
 mod ask;
+mod attempt;
 mod change;
 mod claims;
 mod contract;
 mod decision;
 mod digest;
-mod drive;
+mod ending;
 mod environment;
 mod event;
 mod gate;
@@ -18,11 +19,16 @@ mod money;
 mod reply;
 mod request;
 mod run;
+mod run_log;
 mod schedule;
 mod text;
+mod tracked_finding;
 mod weakening;
 
 pub use ask::{LiveGate, Question};
+pub use attempt::{
+    Attempt, AttemptId, AttemptState, Call, CallId, CheckResult, Landing, Phase, total_cost_usd,
+};
 pub use change::{Changes, Commit, DiffLine, FileDiff, LineKind};
 pub use claims::{
     AttemptClaims, AttemptFacts, Confidence, Finding, LedgerRow, NodeAttempt, NodeState, Outcome,
@@ -33,14 +39,11 @@ pub use decision::{Act, Decision, DroppedAttempt, RefMove, RunVersion, Snapshot}
 pub use digest::{
     Area, Digest, DigestScope, Grade, Horizon, MergedChange, QuizQuestion, QuizStep, Rationale,
 };
-pub use drive::{
-    Attempt, AttemptState, Call, CheckResult, Landing, MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RunLog,
-    stage_name, sum_dollars,
-};
+pub use ending::{Closing, Ending, Reservation, StepApproval};
 pub use environment::{Environment, ToolVersion};
 pub use event::{
-    CallEnd, CheckRecord, Closing, DropCause, Ending, Event, Inspection, Job, LockedLoop,
-    Reservation, RunSpec, Stage, StartingState, StepApproval,
+    CallEnd, CheckRecord, DropCause, Event, Inspection, Job, LockedLoop, NewAttempt, Origin,
+    RunDecision, RunSpec, RunStart, Stage, StartingState,
 };
 pub use gate::{Board, Evidence, Gate, GateKind, GateSubject, Merge, Repo};
 pub use harness::{CriteriaCount, HarnessState, RoundProgress};
@@ -55,13 +58,15 @@ pub use loop_def::{
 pub use money::{Budget, Cap, CapReached, CapScope, Estimate, Spent};
 pub use reply::{
     Advice, Answer, ApprovalNeed, CallReply, CommandExit, CommandStatus, ConfidenceBlock, Failure,
-    FailureClass, FindingStatus, FindingTag, Judgement, NodeResult, ReportedFinding, Review,
-    ReviewVerdict,
+    FailureCause, FailureClass, FindingStatus, FindingTag, Judgement, NodeResult, ReportedFinding,
+    Review, ReviewVerdict,
 };
 pub use request::RunRequest;
 pub use run::{Activity, Controls, DrivenState, Flag, FlagKind, Node, Place, Run, RunState};
+pub use run_log::{MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, UndoableRollback};
 pub use schedule::{CronTime, Schedule, ScheduleStatus, ScheduleTick};
 pub use text::{count, duration, first_line, is_unsafe, list_some, one_line, score, truncate};
+pub use tracked_finding::{FindingClosure, Hold, TrackedFinding};
 pub use weakening::{Audit, Weakening, WeakeningKind, is_test_file};
 
 pub type Time = chrono::DateTime<chrono::Utc>;

@@ -55,20 +55,33 @@ pub struct Failure {
     pub class: FailureClass,
     /// One line, and then any output that shows it.
     pub text: String,
-    /// A reviewer said REVISE or REJECT.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub is_objection: bool,
+    /// This is set where the cause changes what the kernel does next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<FailureCause>,
     /// When a rate limit is said to lift.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resets_at: Option<Time>,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum FailureCause {
+    /// A reviewer said REVISE or REJECT.
+    Objection,
+    /// The work made the tests easier to pass.
+    WeakenedTests,
+}
+
 impl Failure {
+    pub fn is_objection(&self) -> bool {
+        self.cause == Some(FailureCause::Objection)
+    }
+
     pub fn new(class: FailureClass, text: impl Into<String>) -> Self {
         Self {
             class,
             text: text.into(),
-            is_objection: false,
+            cause: None,
             resets_at: None,
         }
     }

@@ -5,6 +5,7 @@ use super::run::{self, Detail};
 use super::text::{spaces, spread};
 use super::{Page, Role, Row, evidence, span};
 use crate::Result;
+use crate::model::Stage;
 use crate::model::{
     Changes, FileDiff, Gate, GateSubject, LiveGate, NodeState, Question, Run, RunLog, StepApproval,
     Time, count, list_some, score, truncate,
@@ -159,7 +160,7 @@ fn step(page: &mut Page, gate: &Gate, asked: &StepApproval) {
     page.hang([spaces(2)], [span(&asked.need.why, Role::Warn)]);
     let drive = gate.runs[0].drive().filter(|_| !asked.is_before);
     if let Some((drive, own)) =
-        drive.and_then(|drive| Some((drive, drive.latest(Some(asked.node))?)))
+        drive.and_then(|drive| Some((drive, drive.latest_attempt(Stage::Node(asked.node))?)))
     {
         evidence::proposal(page, drive, own);
     }
@@ -333,11 +334,11 @@ fn driven_claims(page: &mut Page, gate: &Gate, run: &Run, drive: &RunLog, now: T
         .nodes
         .iter()
         .filter(|node| !node.state.is_finished())
-        .filter_map(|node| drive.latest(Some(node.number)));
+        .filter_map(|node| drive.latest_attempt(Stage::Node(node.number)));
     let said: Vec<_> = drive
-        .landed()
+        .landed_attempts()
         .chain(unfinished)
-        .filter_map(|own| Some((own.stage?, own.answer(), own.summary()?)))
+        .filter_map(|own| Some((own.stage.node()?, own.answer(), own.summary()?)))
         .collect();
     if !said.is_empty() {
         page.heading("Claimed");

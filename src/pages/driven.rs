@@ -72,7 +72,7 @@ fn activity_at(run: &Run, stage: Stage) -> Option<&Activity> {
 /// For a stage's row: its attempt and tier, with what is under way, and then its time.
 pub fn progress(run: &Run, stage: Stage, now: Time) -> Option<(String, String)> {
     let drive = run.drive()?;
-    let latest = drive.latest(stage)?;
+    let latest = drive.latest_attempt(stage)?;
     let calls = || drive.attempts_at(stage).flat_map(|own| &own.calls);
     let spent: u64 = calls()
         .filter_map(|call| call.end.as_ref())
@@ -94,9 +94,8 @@ pub fn progress(run: &Run, stage: Stage, now: Time) -> Option<(String, String)> 
             ),
         ),
         None => {
-            let is_made = calls().any(|call| call.job == Job::Make);
-            let is_waiting =
-                matches!(drive.ending(), Some(Ending::Asks(asked)) if Some(asked.node) == stage);
+            let is_made = calls().any(|call| call.job == Job::Maker);
+            let is_waiting = matches!(drive.ending(), Some(Ending::Asks(asked)) if Stage::Node(asked.node) == stage);
             (
                 is_waiting.then(|| "waits for you".into()),
                 is_made.then_some(latest.tier),
@@ -127,19 +126,21 @@ pub fn live_output(page: &mut Page, run: &Run, stage: Stage) {
 
 /// A row for the exit criteria, while they are being checked.
 pub fn exit_row(page: &mut Page, run: &Run, now: Time) {
-    if let Some((doing, time)) = activity_at(run, None).and(progress(run, None, now)) {
+    if let Some((doing, time)) =
+        activity_at(run, Stage::ExitCriteria).and(progress(run, Stage::ExitCriteria, now))
+    {
         page.row([
             span("◐    ", Role::Live),
             span("Exit criteria ", Role::Text),
             span(format!("{doing} · {time}"), Role::Live),
         ]);
-        live_output(page, run, None);
+        live_output(page, run, Stage::ExitCriteria);
     }
 }
 
 fn spend(drive: &RunLog) -> String {
     let is_unmetered = |call: &&Call| {
-        call.is_agent_call()
+        call.job.is_for_agent()
             && call.spent.is_none()
             && call.end.as_ref().is_some_and(|end| end.cost_usd.is_none())
     };
@@ -197,7 +198,7 @@ pub fn spec(page: &mut Page, driven: &DrivenState) {
                 .as_ref()
                 .map(|path| path.display().to_string()),
         ),
-        ("Saved", Some(drive.saved.join("\n"))),
+        ("Saved", Some(drive.saved_refs.join("\n"))),
     ];
     fields.iter().for_each(|(label, value)| {
         field(page, label, value.as_deref().unwrap_or_default(), Role::Dim)
@@ -258,84 +259,83 @@ pub fn attempt(page: &mut Page, own: &Attempt) {
             format!("committed as {}", landing.commit.short()),
             Role::Dim,
         ),
-        AttemptState::Open => {}
+        AttemptState::Open(_) => {}
     }
 }
 
 /// One line on an event, for a run that is watched at a prompt. `None` for those that say nothing new.
-pub fn event(drive: &RunLog, event: &Event) -> Option<String> {
-    let title = |stage: Stage| {
+pub fn event(log: &RunLog, event: &Event) -> Option<String> {
+    let lead = |stage: Stage| {
         stage
-            .and_then(|node| drive.definition().node(node))
-            .map_or("Exit criteria", |node| &node.title)
+            .node()
+            .map_or("  ".into(), |node| format!("{node:>2}"))
     };
-    let lead = |stage: Stage| stage.map_or("  ".into(), |node| format!("{node:>2}"));
+    let lead_of = |attempt| Some(lead(log.attempt(attempt)?.stage));
     Some(match event {
-        Event::Round(unmet) => format!("\nRound {}, since {}", drive.round, first_line(unmet)),
-        Event::Attempt { stage, rewinds, .. } => {
-            let again = drive
-                .latest(*stage)
-                .filter(|own| own.number > 1)
-                .map(|own| format!(", attempt {}", own.number));
-            format!(
-                "{} {}{}{}",
-                lead(*stage),
-                title(*stage),
-                again.unwrap_or_default(),
-                if *rewinds { ", after a rewind" } else { "" }
-            )
+        Event::Round { round, unmet } => format!("\nRound {round}, since {}", first_line(unmet)),
+        Event::Attempt(new) => {
+            let title = log
+                .node_at(new.stage)
+                .map_or("Exit criteria", |node| &node.title);
+            let number = log.attempt(new.attempt)?.number;
+            let again = if number > 1 {
+                format!(", attempt {number}")
+            } else {
+                String::new()
+            };
+            let rewind = if new.rewinds { ", after a rewind" } else { "" };
+            format!("{} {title}{again}{rewind}", lead(new.stage))
         }
         Event::Calling {
-            stage,
+            attempt,
             not_before: Some(then),
             ..
         } => {
             format!(
                 "{}   waits until {}",
-                lead(*stage),
+                lead_of(*attempt)?,
                 then.with_timezone(&chrono::Local).format("%F %T")
             )
         }
-        Event::Called { stage, .. } => {
-            let own = drive.latest(*stage)?;
-            let traced = crate::record::trace::Traced::of(own, own.calls.last()?);
-            let tier = traced
-                .call
+        Event::Called { call, .. } => {
+            let (attempt, call) = log.call(*call)?;
+            let traced = crate::record::trace::Traced::of(attempt, call);
+            let tier = call
                 .tier
-                .map(|tier| format!(" ({})", tier.into_str()))
+                .map(|tier| format!(" ({tier})"))
                 .unwrap_or_default();
             let stated = traced
                 .confidence
-                .map(|own| format!(" {}", score(own)))
+                .map(|confidence| format!(" {}", score(confidence)))
                 .unwrap_or_default();
-            let (job, time) = (traced.call.job.into_str(), traced.duration());
             format!(
-                "{}   {job}{tier}: {}{stated}, {time}. {}",
-                lead(*stage),
+                "{}   {}{tier}: {}{stated}, {}. {}",
+                lead(attempt.stage),
+                call.job,
                 traced.result,
+                traced.duration(),
                 truncate(&traced.summary, 160)
             )
         }
-        Event::Failed { stage, failure } => {
+        Event::Failed { attempt, failure } => {
             // Otherwise the line before has given the reason.
-            let last = drive
-                .latest(*stage)
-                .and_then(|own| own.calls.last()?.reply());
+            let last = log.attempt(*attempt)?.calls.last().and_then(Call::reply);
             let is_news = matches!(last, Some(CallReply::Answer(answer)) if !matches!(answer.result, NodeResult::Failed(_)));
             let why = is_news.then(|| format!(": {}", truncate(&one_line(&failure.text), 300)));
             format!(
                 "{}   ✗ {}{}",
-                lead(*stage),
-                failure.class.into_str(),
+                lead_of(*attempt)?,
+                failure.class,
                 why.unwrap_or_default()
             )
         }
-        Event::Dropped { stage, cause } => format!(
-            "{}   given up ({}), and done again",
-            lead(*stage),
-            cause.into_str()
+        Event::Dropped { attempt, cause } => format!(
+            "{}   given up ({cause}), and done again",
+            lead_of(*attempt)?
         ),
-        Event::Landed { node, commit } => format!("{node:>2}   ✓ {}", commit.short()),
+        Event::Landed { attempt, commit } => {
+            format!("{}   ✓ {}", lead_of(*attempt)?, commit.short())
+        }
         Event::Saved(name) => format!("     saved as {name}"),
         _ => return None,
     })

@@ -7,10 +7,11 @@ use super::{Page, Role, audit, launch, span};
 use crate::Result;
 use crate::model::{
     AssessedCriterion, Attempt, Changes, CheckRecord, Criterion, CriterionState, Deviation, Ending,
-    EnvironmentLimit, FindingStatus, FlagKind, Gate, Merge, Ruling, RunLog, Severity, Weakening,
-    count, list_some, score, truncate,
+    EnvironmentLimit, FindingStatus, FlagKind, Gate, Merge, RulingKind, RunLog, Severity,
+    Weakening, count, list_some, score, truncate,
 };
-use crate::record::findings::{self, Hold, TrackedFinding};
+use crate::model::{Hold, TrackedFinding};
+use crate::rules::findings;
 use crate::rules::{contract, sensitive};
 
 fn fact(page: &mut Page, text: impl AsRef<str>, role: Role) {
@@ -362,8 +363,10 @@ fn deferrals(page: &mut Page, drive: &RunLog) {
         .iter()
         .filter(|own| own.is_open() && !own.is_active() && own.hold != Some(Hold::Accepted))
     {
-        let why = drive.rulings.iter().find_map(|(_, ruling)| match ruling {
-            Ruling::Deferred { finding, why } if *finding == own.id => Some(format!(" · “{why}”")),
+        let why = drive.rulings.iter().find_map(|ruling| match &ruling.kind {
+            RulingKind::Deferred { finding, why } if *finding == own.id => {
+                Some(format!(" · “{why}”"))
+            }
             _ => None,
         });
         fact(
@@ -371,7 +374,7 @@ fn deferrals(page: &mut Page, drive: &RunLog) {
             format!(
                 "{} is {}: {}{}",
                 own.id,
-                own.standing(),
+                own.status_text(),
                 own.text,
                 why.unwrap_or_default()
             ),
@@ -408,7 +411,7 @@ fn deferrals(page: &mut Page, drive: &RunLog) {
             Role::Text,
         );
     }
-    for own in drive.limits() {
+    for own in drive.accepted_limits() {
         fact(
             page,
             format!("you accepted {} as a limit of the environment", own.finding),
@@ -424,7 +427,7 @@ fn deferrals(page: &mut Page, drive: &RunLog) {
         deviation(page, own);
     }
     let sent_back = drive
-        .standing()
+        .standing_attempts()
         .filter(|own| own.failure().is_some())
         .flat_map(Attempt::weakened);
     let mut undone: Vec<_> = sent_back

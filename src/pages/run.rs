@@ -3,6 +3,7 @@
 use super::lists::{self, outcome_mark, right};
 use super::text::{bar, fit, spaces, spread};
 use super::{Page, Role, Row, Span, driven, span};
+use crate::model::Stage;
 use crate::model::{
     Act, Commit, Confidence, CriteriaCount, Decision, Finding, FindingTag, Flag, HarnessState,
     NODE_THRESHOLD, NodeAttempt, NodeState, Place, Run, RunState, Severity, Source, Time,
@@ -41,7 +42,7 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
         page.gap();
         for (at, node) in run.nodes.iter().enumerate() {
             node_row(page, run, at, now);
-            driven::live_output(page, run, Some(node.number));
+            driven::live_output(page, run, Stage::Node(node.number));
         }
         driven::exit_row(page, run, now);
     }
@@ -321,7 +322,7 @@ pub fn node_row(page: &mut Page, run: &Run, at: usize, now: Time) {
         span(format!("{bracket} "), Role::Border),
         span(truncate(named, 300), text_role),
     ];
-    let progress = driven::progress(run, Some(node.number), now);
+    let progress = driven::progress(run, Stage::Node(node.number), now);
     let remark = match node.state {
         _ if node.is_rolled_back() => Some("rolled back"),
         NodeState::Failed => node.latest(|claims| claims.result.as_deref()),

@@ -59,10 +59,10 @@ impl Crontab {
             TIME_LIMIT,
         )
         .map_err(|error| error.hint("install cron, as with `apt install cron`"))?;
-        match listed.status.success() || listed.complaint().contains("no crontab") {
+        match listed.status.success() || listed.last_lines().contains("no crontab") {
             true => Self::parse(&listed.stdout),
             false => Err(
-                Error::new(format!("`crontab -l` failed: {}", listed.complaint()))
+                Error::new(format!("`crontab -l` failed: {}", listed.last_lines()))
                     .hint("nothing was changed"),
             ),
         }
@@ -128,7 +128,7 @@ impl Crontab {
         file.write_all(&self.bytes()).and_then(|()| file.rewind())?;
         let done = super::run(Command::new("crontab").arg("-").stdin(file), TIME_LIMIT)?;
         let refused = || {
-            Error::new(format!("crontab refused it: {}", done.complaint()))
+            Error::new(format!("crontab refused it: {}", done.last_lines()))
                 .hint("nothing was changed")
         };
         done.status.success().then_some(()).ok_or_else(refused)

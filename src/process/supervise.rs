@@ -1,283 +1,284 @@
-//! Runs an agent or a command in a session of its own, where it cannot reach the terminal, and
-//! under limits of time and output.
+//! Runs an agent or a project's command under limits of time and output. It gets a session of its
+//! own, where it cannot reach the terminal.
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, OwnedFd};
+use std::io::{Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::process::{Pid, Signal, kill_process_group};
+use super::cancel::wait_for_input;
+use super::{Cancel, Mark, ProcessSet, pid_of, readable, spawn_in_own_session};
+use crate::log::OrLog;
+use crate::{Error, Result};
 
-use super::{in_own_session, readable, strays};
-use crate::Result;
+/// An agent's answer is looked for in this much of the end of its standard output.
+const KEPT_STDOUT_BYTES: usize = 1 << 20;
 
-/// An answer is looked for in this much of the end of the standard output.
-const KEPT_STDOUT: usize = 1 << 20;
-/// And this much of the end of both streams explains a failure.
-const KEPT_OUTPUT: usize = 4 << 10;
-const PULSE: Duration = Duration::from_millis(50);
+/// This much of the end of both streams is kept to explain a failure.
+const KEPT_OUTPUT_BYTES: usize = 4 << 10;
 
-/// Once raised it stays raised, and every wait on it ends.
-pub struct Cancel {
-    raised: PipeReader,
-    raiser: PipeWriter,
-}
+/// After a program's end, no more than this is read. Each pipe holds at most a mebibyte, but a
+/// daemon that the program has left could fill one for ever.
+const MAX_LEFTOVER_BYTES: u64 = 2 << 20;
 
-impl Cancel {
-    pub fn new() -> Result<Self> {
-        Ok(std::io::pipe().map(|(raised, raiser)| Self { raised, raiser })?)
-    }
+/// How often a monitor is asked about a program that prints nothing.
+const MONITOR_POLL: Duration = Duration::from_millis(50);
 
-    /// Raised by SIGTERM and SIGINT. A closed terminal is no reason to stop.
-    pub fn on_signals() -> Result<Self> {
-        let cancel = Self::new()?;
-        for signal in [Signal::TERM, Signal::INT] {
-            signal_hook::low_level::pipe::register(signal.as_raw(), cancel.raiser.try_clone()?)?;
-        }
-        signal_hook::flag::register(Signal::HUP.as_raw(), Default::default())?;
-        Ok(cancel)
-    }
+/// Follows a program whose standard output is a stream of events, and may have it stopped.
+pub trait Monitor {
+    /// Takes one line of the standard output, and returns what the log should show for it.
+    fn take_line(&self, line: &[u8]) -> String;
 
-    pub fn raise(&self) {
-        let _ = (&self.raiser).write(b"!");
-    }
-
-    pub fn is_raised(&self) -> bool {
-        self.comes_within(Duration::ZERO)
-    }
-
-    pub fn comes_within(&self, time: Duration) -> bool {
-        readable_within(&mut [PollFd::new(&self.raised, PollFlags::IN)], time)
-    }
-
-    /// Returns once the file can be read, or with `false` once this is raised.
-    pub fn waits_for(&self, file: &impl AsFd) -> bool {
-        readable_within(
-            &mut [
-                PollFd::new(&self.raised, PollFlags::IN),
-                PollFd::new(file, PollFlags::IN),
-            ],
-            Duration::MAX,
-        );
-        !self.is_raised()
-    }
-}
-
-pub fn has_input(file: &impl AsFd) -> bool {
-    readable_within(&mut [PollFd::new(file, PollFlags::IN)], Duration::ZERO)
-}
-
-/// Follows a program whose standard output is a stream of events.
-pub trait Attendant {
-    /// Returns what the log should show for the line.
-    fn hear(&self, line: &[u8]) -> String;
-    fn pulse(&self) -> Pulse;
+    fn status(&self) -> MonitorStatus;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Pulse {
+pub enum MonitorStatus {
     Working,
-    /// For a person, which is not counted against its time.
+    /// The program waits for a person, which does not count against its time.
     Waiting,
-    Stop,
-    Cancel,
-}
-
-fn readable_within(files: &mut [PollFd], time: Duration) -> bool {
-    let started = Instant::now();
-    loop {
-        match poll(
-            files,
-            Timespec::try_from(time.saturating_sub(started.elapsed()))
-                .ok()
-                .as_ref(),
-        ) {
-            Err(rustix::io::Errno::INTR) => {}
-            ready => return ready.is_ok_and(|count| count > 0),
-        }
-    }
-}
-
-pub struct Bounds<'a> {
-    pub time: Duration,
-    /// The log takes no more bytes than this.
-    pub output: u64,
-    /// Whether more output than that ends the program.
-    pub stops_at_flood: bool,
-    /// What its processes are found by.
-    pub mark: String,
-    pub cancel: &'a Cancel,
-    pub attendant: Option<&'a dyn Attendant>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum End {
-    Exited(ExitStatus),
-    TimedOut,
-    Flooded,
-    /// By its attendant, which knows why.
-    Stopped,
+    /// The program must be ended, and the call has failed.
+    Failed,
+    /// The program must be ended, and the call may be made again later.
     Cancelled,
 }
 
-pub struct Outcome {
-    pub end: End,
+/// The limits under which a program runs, and the means to end it.
+pub struct Supervision<'a> {
+    pub time_limit: Duration,
+    /// The log takes no more than this.
+    pub max_output_bytes: u64,
+    /// More output than that also ends the program.
+    pub ends_at_flood: bool,
+    pub mark: &'a Mark,
+    pub cancel: &'a Cancel,
+    pub monitor: Option<&'a dyn Monitor>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ProgramEnd {
+    Exited(ExitStatus),
+    TimedOut,
+    /// It printed too much.
+    Flooded,
+    /// Its monitor had it ended, and knows why.
+    StoppedByMonitor,
+    Cancelled,
+}
+
+/// How a supervised program ended, and the end of what it printed.
+pub struct Finished {
+    pub end: ProgramEnd,
     pub stdout: Vec<u8>,
-    /// The last lines of both streams.
+    /// The last lines of both streams, as text that is safe to show.
     pub output: String,
 }
 
-struct Streams<'a> {
-    attendant: Option<&'a dyn Attendant>,
-    /// The attendant hears only whole lines.
-    unheard: Vec<u8>,
-    /// The standard output and error, until each closes.
-    pipes: [Option<File>; 2],
-    log: File,
-    room: u64,
-    seen: u64,
-    stdout: Vec<u8>,
-    output: Vec<u8>,
-}
-
-fn keep_end(kept: &mut Vec<u8>, bytes: &[u8], most: usize) {
-    kept.extend(bytes);
-    if kept.len() > most * 2 {
-        kept.drain(..kept.len() - most);
-    }
-}
-
-impl Streams<'_> {
-    /// Waits for output or for one of `others`, and takes what there is. Returns which of `others` are
-    /// ready, or `None` if nothing came.
-    fn take(&mut self, others: &[&PipeReader], time: Duration) -> Option<Vec<bool>> {
-        let open = self
-            .pipes
-            .iter()
-            .flatten()
-            .map(|pipe| PollFd::new(pipe, PollFlags::IN));
-        let mut files: Vec<_> = open
-            .chain(others.iter().map(|other| PollFd::new(other, PollFlags::IN)))
-            .collect();
-        readable_within(&mut files, time).then_some(())?;
-        let mut ready = files
-            .iter()
-            .map(|file| !file.revents().is_empty())
-            .collect::<Vec<_>>()
-            .into_iter();
-        let mut buffer = [0; 1 << 16];
-        for (at, slot) in self.pipes.iter_mut().enumerate() {
-            let Some(pipe) = slot.as_mut().filter(|_| ready.next() == Some(true)) else {
-                continue;
-            };
-            let count = pipe.read(&mut buffer).unwrap_or(0);
-            let mut bytes = Cow::Borrowed(&buffer[..count]);
-            slot.take_if(|_| count == 0);
-            if let Some(attendant) = self.attendant.filter(|_| at == 0) {
-                let whole =
-                    memchr::memrchr(b'\n', &bytes).map_or(0, |end| self.unheard.len() + end + 1);
-                self.unheard.extend_from_slice(&bytes);
-                let lines = self.unheard[..whole].split_inclusive(|byte| *byte == b'\n');
-                bytes = lines
-                    .map(|line| attendant.hear(line))
-                    .collect::<String>()
-                    .into_bytes()
-                    .into();
-                self.unheard.drain(..whole);
-            }
-            let (bytes, shown) = (&*bytes, bytes.len() as u64);
-            // The log is for looking at. A full disk is no reason to lose the answer.
-            let _ = self
-                .log
-                .write_all(&bytes[..self.room.saturating_sub(self.seen).min(shown) as usize]);
-            self.seen += count as u64;
-            keep_end(&mut self.output, bytes, KEPT_OUTPUT);
-            keep_end(
-                &mut self.stdout,
-                if at == 0 { bytes } else { &[] },
-                KEPT_STDOUT,
-            );
-        }
-        Some(ready.collect())
-    }
-}
-
-/// When it returns, the program's process group is gone. After anything but its own exit, so is
-/// whatever left that group.
+/// Runs the program, and copies its output to `log`. When this returns, the program's process group
+/// is gone. If the program was cut short, so is whatever left that group.
 pub fn supervise(
     mut command: Command,
     input: Stdio,
     log: File,
-    bounds: &Bounds,
-) -> Result<Outcome> {
+    supervision: &Supervision,
+) -> Result<Finished> {
     command
         .stdin(input)
         .stdout(Stdio::piped())
-        .stderr(Stdio::piped())
-        .env(strays::MARK, &bounds.mark);
-    let mut child = in_own_session(command)?;
-    let pipes = [
-        child.stdout().take().map(OwnedFd::from),
-        child.stderr().take().map(OwnedFd::from),
-    ];
-    let pipes = pipes.map(|pipe| pipe.map(File::from));
-    let mut streams = Streams {
-        attendant: bounds.attendant,
-        unheard: vec![],
-        pipes,
-        log,
-        room: bounds.output,
-        seen: 0,
-        stdout: vec![],
-        output: vec![],
-    };
-    let (leader, mut started) = (Pid::from_raw(child.id() as i32), Instant::now());
-    // Its pipes say nothing of its end, since a child of its own may hold them open.
+        .stderr(Stdio::piped());
+    command.env(Mark::VARIABLE, supervision.mark.as_str());
+    let mut child = spawn_in_own_session(command)?;
+    let leader = pid_of(child.as_ref())?;
+    let stdout = child.stdout().take().map(OwnedFd::from);
+    let stderr = child.stderr().take().map(OwnedFd::from);
+    let mut output = OutputReader::new(stdout, stderr, log, supervision);
+
+    // The program's own pipes do not show its end, since a child of its may hold them open.
     let (exited, exit_notice) = std::io::pipe()?;
-    let waiter = std::thread::spawn(move || (child.wait(), drop(exit_notice)).0);
-    let cut_short = loop {
-        let (left, turn) = (
-            bounds.time.saturating_sub(started.elapsed()),
-            Instant::now(),
-        );
-        let ready = streams.take(
-            &[&exited, &bounds.cancel.raised],
-            bounds.attendant.map_or(left, |_| PULSE),
-        );
-        let pulse = bounds.attendant.map_or(Pulse::Working, Attendant::pulse);
-        if pulse == Pulse::Waiting {
-            started += turn.elapsed();
-        }
-        match ready.as_deref() {
-            Some([_, true]) => break Some(End::Cancelled),
-            _ if pulse == Pulse::Cancel => break Some(End::Cancelled),
-            _ if pulse == Pulse::Stop => break Some(End::Stopped),
-            _ if bounds.stops_at_flood && streams.seen > bounds.output => break Some(End::Flooded),
-            Some([true, _]) => break None,
-            _ if started.elapsed() >= bounds.time => break Some(End::TimedOut),
-            _ => {}
-        }
-    };
-    if cut_short.is_some() {
-        strays::end(&bounds.mark, leader);
+    let waiter = std::thread::spawn(move || {
+        let status = child.wait();
+        drop(exit_notice);
+        status
+    });
+    let cut_short = watch(&mut output, exited.as_fd(), supervision);
+    match cut_short {
+        Some(_) => ProcessSet::started_by(leader)
+            .and_marked(supervision.mark)
+            .end(),
+        None => ProcessSet::group_of(leader).end(),
     }
-    let _ = leader.map(|leader| kill_process_group(leader, Signal::KILL));
     let status = waiter
         .join()
-        .map_err(|_| std::io::Error::other("the wait for it failed"))??;
-    // A pipe holds at most a mebibyte, and a daemon could fill it for ever.
-    let enough = streams.seen + 2 * KEPT_STDOUT as u64;
-    while streams.seen < enough && streams.take(&[], Duration::ZERO).is_some() {}
-    let from = streams.output.len().saturating_sub(KEPT_OUTPUT);
-    let output = readable(&streams.output[from..], from > 0)
-        .trim_end()
-        .to_owned();
-    Ok(Outcome {
-        end: cut_short.unwrap_or(End::Exited(status)),
-        stdout: streams.stdout,
-        output,
-    })
+        .map_err(|_| Error::new("the wait for it failed"))??;
+
+    output.read_leftovers();
+    Ok(output.finish(cut_short.unwrap_or(ProgramEnd::Exited(status))))
+}
+
+/// Reads output until the program exits. Returns early with the reason if it must be cut short.
+fn watch(
+    output: &mut OutputReader,
+    exited: BorrowedFd,
+    supervision: &Supervision,
+) -> Option<ProgramEnd> {
+    let mut time_used = Duration::ZERO;
+    loop {
+        let turn_started = Instant::now();
+        let wait = match supervision.monitor {
+            Some(_) => MONITOR_POLL,
+            None => supervision.time_limit.saturating_sub(time_used),
+        };
+        output.read_within(wait, &[exited, supervision.cancel.as_fd()]);
+        let status = supervision
+            .monitor
+            .map_or(MonitorStatus::Working, Monitor::status);
+        if status != MonitorStatus::Waiting {
+            time_used += turn_started.elapsed();
+        }
+
+        if status == MonitorStatus::Cancelled || supervision.cancel.is_raised() {
+            return Some(ProgramEnd::Cancelled);
+        } else if status == MonitorStatus::Failed {
+            return Some(ProgramEnd::StoppedByMonitor);
+        } else if supervision.ends_at_flood && output.bytes_read > supervision.max_output_bytes {
+            return Some(ProgramEnd::Flooded);
+        } else if super::has_input(&exited) {
+            return None;
+        } else if time_used >= supervision.time_limit {
+            return Some(ProgramEnd::TimedOut);
+        }
+    }
+}
+
+struct Pipe {
+    file: File,
+    is_stdout: bool,
+}
+
+/// Copies a program's two streams to its log, and keeps the end of them.
+struct OutputReader<'a> {
+    /// The pipes that have not yet closed.
+    pipes: Vec<Pipe>,
+    monitor: Option<&'a dyn Monitor>,
+    /// The start of a line that the monitor gets once it is whole.
+    partial_line: Vec<u8>,
+    /// This is `None` once a write to it has failed.
+    log: Option<File>,
+    max_log_bytes: u64,
+    bytes_read: u64,
+    stdout_end: Vec<u8>,
+    output_end: Vec<u8>,
+}
+
+impl<'a> OutputReader<'a> {
+    fn new(
+        stdout: Option<OwnedFd>,
+        stderr: Option<OwnedFd>,
+        log: File,
+        supervision: &Supervision<'a>,
+    ) -> Self {
+        let stdout = stdout.map(|pipe| Pipe {
+            file: pipe.into(),
+            is_stdout: true,
+        });
+        let stderr = stderr.map(|pipe| Pipe {
+            file: pipe.into(),
+            is_stdout: false,
+        });
+        Self {
+            pipes: stdout.into_iter().chain(stderr).collect(),
+            monitor: supervision.monitor,
+            partial_line: vec![],
+            log: Some(log),
+            max_log_bytes: supervision.max_output_bytes,
+            bytes_read: 0,
+            stdout_end: vec![],
+            output_end: vec![],
+        }
+    }
+
+    /// Waits up to `time` for output or for one of `wakers`, and takes what there is. Returns
+    /// whether any pipe had something to say.
+    fn read_within(&mut self, time: Duration, wakers: &[BorrowedFd]) -> bool {
+        let files = self.pipes.iter().map(|pipe| pipe.file.as_fd());
+        let readiness = wait_for_input(files.chain(wakers.iter().copied()), time);
+        let mut buffer = [0; 1 << 16];
+        let mut has_read = false;
+        for (mut pipe, is_ready) in std::mem::take(&mut self.pipes).into_iter().zip(readiness) {
+            if is_ready {
+                has_read = true;
+                let count = pipe.file.read(&mut buffer).unwrap_or(0);
+                if count == 0 {
+                    continue;
+                }
+                self.take_bytes(&buffer[..count], pipe.is_stdout);
+            }
+            self.pipes.push(pipe);
+        }
+        has_read
+    }
+
+    fn read_leftovers(&mut self) {
+        let enough = self.bytes_read + MAX_LEFTOVER_BYTES;
+        while self.bytes_read < enough && self.read_within(Duration::ZERO, &[]) {}
+    }
+
+    fn take_bytes(&mut self, bytes: &[u8], is_stdout: bool) {
+        let shown = match self.monitor {
+            Some(monitor) if is_stdout => {
+                Cow::Owned(self.pass_whole_lines(monitor, bytes).into_bytes())
+            }
+            _ => Cow::Borrowed(bytes),
+        };
+        let room = self.max_log_bytes.saturating_sub(self.bytes_read);
+        self.write_log(&shown[..room.min(shown.len() as u64) as usize]);
+        self.bytes_read += bytes.len() as u64;
+        keep_end(&mut self.output_end, &shown, KEPT_OUTPUT_BYTES);
+        if is_stdout {
+            keep_end(&mut self.stdout_end, &shown, KEPT_STDOUT_BYTES);
+        }
+    }
+
+    fn pass_whole_lines(&mut self, monitor: &dyn Monitor, bytes: &[u8]) -> String {
+        let mut shown = String::new();
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            self.partial_line.extend_from_slice(piece);
+            if piece.ends_with(b"\n") {
+                shown += &monitor.take_line(&self.partial_line);
+                self.partial_line.clear();
+            }
+        }
+        shown
+    }
+
+    /// The log is only for looking at, so a full disk is no reason to lose the answer.
+    fn write_log(&mut self, bytes: &[u8]) {
+        if let Some(log) = &mut self.log
+            && log.write_all(bytes).or_log("write a call's log").is_none()
+        {
+            self.log = None;
+        }
+    }
+
+    fn finish(self, end: ProgramEnd) -> Finished {
+        let start = self.output_end.len().saturating_sub(KEPT_OUTPUT_BYTES);
+        let output = readable(&self.output_end[start..], start > 0)
+            .trim_end()
+            .to_owned();
+        Finished {
+            end,
+            stdout: self.stdout_end,
+            output,
+        }
+    }
+}
+
+/// Appends, and keeps at least the last `wanted` bytes. Trimming seldom keeps the copying cheap.
+fn keep_end(kept: &mut Vec<u8>, bytes: &[u8], wanted: usize) {
+    kept.extend(bytes);
+    if kept.len() > wanted * 2 {
+        kept.drain(..kept.len() - wanted);
+    }
 }

@@ -3,11 +3,10 @@
 
 use std::path::PathBuf;
 
-use super::findings::TrackedFinding;
 use super::markdown::{self, table};
-use crate::model::{
-    Commit, Ending, FailureClass, Job, ObjectId, RunLog, count, is_test_file, stage_name,
-};
+use crate::model::Stage;
+use crate::model::TrackedFinding;
+use crate::model::{Commit, Ending, FailureClass, Job, ObjectId, RunLog, count, is_test_file};
 
 /// What git shows of the run's work.
 pub struct Work {
@@ -24,7 +23,7 @@ pub fn document(
     findings: &[TrackedFinding],
     row: &[(&str, String)],
 ) -> String {
-    let (spec, block) = (&drive.spec, drive.block());
+    let (spec, block) = (&drive.spec, drive.confidence_block());
     let field = |name: &str, value: Option<f64>| {
         value
             .map(|value| format!("- {name}: {value}\n"))
@@ -39,21 +38,21 @@ pub fn document(
     let asked = lines(&spec.task)
         .into_iter()
         .chain(spec.goal.iter().map(|goal| [format!("Goal: {goal}")]));
-    let nodes = drive.landed().map(|own| {
+    let nodes = drive.landed_attempts().map(|own| {
         [
-            stage_name(own.stage),
+            (own.stage).to_string(),
             own.result().into(),
             own.summary().unwrap_or_default(),
         ]
     });
     let checks = drive
-        .latest(None)
+        .latest_attempt(Stage::ExitCriteria)
         .into_iter()
         .flat_map(|own| {
             own.checks()
                 .into_iter()
                 .map(|own| own.exit)
-                .chain(own.exits(Job::Accept))
+                .chain(own.exits(Job::Criterion))
         })
         .map(|exit| {
             [
@@ -77,7 +76,7 @@ pub fn document(
             location,
             own.text.clone(),
             own.tag.into_str().into(),
-            own.standing().into(),
+            own.status_text().into(),
         ]
     };
     let commit = |own: &Commit| {
@@ -154,7 +153,7 @@ pub fn document(
         field("confidence", block.confidence),
         field("cost_usd", drive.cost_usd()),
         ending.verdict(),
-        drive.finished.len(),
+        drive.finished_nodes.len(),
         count(drive.definition().nodes.len(), "node"),
         drive.round,
     );

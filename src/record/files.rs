@@ -8,12 +8,15 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 pub use super::artifact::Work;
-use super::{artifact, findings, markdown, metrics, trace};
+use super::{artifact, markdown, metrics, trace};
 use crate::Result;
 use crate::config::STATE_DIR;
+use crate::disk::{self, Readers};
 use crate::error::AtPath;
 use crate::git::merge::LEDGER;
-use crate::model::{Attempt, Ending, RunId, RunLog, first_line, sum_dollars};
+use crate::model::Stage;
+use crate::model::TrackedFinding;
+use crate::model::{Attempt, Ending, RunId, RunLog, first_line, total_cost_usd};
 
 pub const ARTIFACT: &str = "AUDIT-ARTIFACT.md";
 const TRACE: &str = "trace.md";
@@ -78,13 +81,12 @@ impl<'a> Files<'a> {
         self.write(TRACE, &trace::document(self.drive))
     }
 
-    pub fn close(&self, ending: &Ending, work: &Work) -> Result<()> {
+    pub fn close(&self, ending: &Ending, work: &Work, findings: &[TrackedFinding]) -> Result<()> {
         self.write_progress()?;
-        let findings = findings::track(self.drive);
-        let row = metrics::row(self.drive, ending, &findings);
+        let row = metrics::row(self.drive, ending, findings);
         self.write(
             ARTIFACT,
-            &artifact::document(self.drive, ending, work, &findings, &row),
+            &artifact::document(self.drive, ending, work, findings, &row),
         )?;
         self.set_row(Some(&row))
     }
@@ -112,13 +114,18 @@ impl<'a> Files<'a> {
     /// One file for a node, which says how it stands now. A node that was never begun has none.
     fn write_checkpoint(&self, node: u32) -> Result<()> {
         let drive = self.drive;
-        let attempts = || drive.attempts.iter().filter(|own| own.stage == Some(node));
+        let attempts = || {
+            drive
+                .attempts
+                .iter()
+                .filter(|own| own.stage == Stage::Node(node))
+        };
         let path = checkpoint(&drive.id, node);
         if attempts().next().is_none() {
             let _ = fs::remove_file(self.records.join(path));
             return Ok(());
         }
-        let latest = drive.latest(Some(node));
+        let latest = drive.latest_attempt(Stage::Node(node));
         let attempt = |own: &std::sync::Arc<Attempt>| {
             let failure = own.failure().map(|failure| first_line(&failure.text));
             json!({ "round": own.round, "attempt": own.number, "tier": own.tier, "result": own.result(), "failure": failure })
@@ -131,7 +138,7 @@ impl<'a> Files<'a> {
             "summary": latest.and_then(Attempt::summary),
             "confidence_block": latest.and_then(Attempt::answer).map(|answer| &answer.block),
             "git_sha": latest.and_then(Attempt::landing).map(|landing| &landing.commit),
-            "cost_usd": sum_dollars(attempts().flat_map(|own| &own.calls)),
+            "cost_usd": total_cost_usd(attempts().flat_map(|own| &own.calls)),
             "attempts": attempts().map(attempt).collect::<Vec<_>>(),
         });
         write(self.records, &path, format!("{record:#}\n").as_bytes())
@@ -197,16 +204,15 @@ impl<'a> Files<'a> {
         if new == old {
             return Ok(());
         }
-        // It alone holds what the journal does not, so it is replaced at one stroke.
-        let draft = ledger().with_extension("new");
-        write(self.ledger, &draft, &new)
-            .and_then(|()| fs::rename(self.ledger.join(draft), &path).at(&path))
+        // The ledger alone holds what the events do not, so it is replaced at one stroke.
+        make_folders(self.ledger, &ledger())?;
+        Ok(disk::write_atomically(&path, &new, Readers::Unchanged)?)
     }
 }
 
 /// A link in place of the file, or of a folder on the way, is removed and never
 /// followed: a run starts only where there is none, so an agent has put it there.
-fn write(root: &Path, path: &Path, content: &[u8]) -> Result<()> {
+fn make_folders(root: &Path, path: &Path) -> Result<()> {
     let mut folder = root.to_owned();
     for part in path.parent().into_iter().flatten() {
         folder.push(part);
@@ -215,6 +221,11 @@ fn write(root: &Path, path: &Path, content: &[u8]) -> Result<()> {
             fs::create_dir_all(&folder).at(&folder)?;
         }
     }
+    Ok(())
+}
+
+fn write(root: &Path, path: &Path, content: &[u8]) -> Result<()> {
+    make_folders(root, path)?;
     let path = root.join(path);
     let _ = fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path));
     fs::File::create_new(&path)

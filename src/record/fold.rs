@@ -1,351 +1,425 @@
-//! How events and decisions change a driven run. It only keeps count: what to do next is the
-//! kernel's to say, so an old journal means the same under new rules.
+//! Adds a driven run's events up to a `RunLog`.
+//!
+//! This only keeps count. What to do next is for the kernel to say, so an old file means the same
+//! under new rules. An event about an attempt or a call whose own line was lost is passed over.
 
 use std::sync::Arc;
 
 use crate::model::{
-    Act, Attempt, AttemptState, Call, CallReply, CapScope, Closing, Decision, DropCause,
-    DroppedAttempt, Ending, EnvironmentLimit, Event, Fingerprint, Job, Landing, LockedLoop, Ruling,
-    RunId, RunLog, RunSpec, RunVersion, Stage, StepApproval, Tier, Time,
+    Act, Attempt, AttemptId, AttemptState, Call, CallEnd, CallId, CallReply, CapScope, Closing,
+    DropCause, DroppedAttempt, Ending, EnvironmentLimit, Event, Job, Landing, NewAttempt, ObjectId,
+    Phase, Ruling, RulingKind, RunDecision, RunLog, RunStart, Stage, Time, UndoableRollback,
 };
 
-pub fn start(id: RunId, at: Time, spec: RunSpec, locked: Arc<LockedLoop>) -> RunLog {
+/// Makes the log of a run that has only just started.
+pub fn start(at: Time, start: RunStart) -> RunLog {
     RunLog {
-        id,
-        cap: spec.max_usd,
-        spec: spec.into(),
-        locked,
+        id: start.run,
+        cap: start.spec.max_usd,
+        spec: start.spec.into(),
+        locked_loop: start.locked_loop.into(),
         started: at,
         changed_at: at,
         round: 1,
-        first_round: 1,
+        first_counted_round: 1,
         unmet: None,
         attempts: vec![],
-        finished: Default::default(),
-        allowed: Default::default(),
-        calls: 0,
+        last_attempt_id: AttemptId::default(),
+        last_call_id: CallId::default(),
+        finished_nodes: Default::default(),
+        allowed_nodes: Default::default(),
         notes: vec![],
         rulings: vec![],
-        saved: vec![],
+        saved_refs: vec![],
         pending: None,
+        decision_ids: vec![],
         overrides: 0,
         rollbacks: 0,
         closing: None,
-        before_rollback: None,
+        undoable_rollback: None,
     }
 }
 
-/// How a rollback's record names the attempt at this position.
-pub fn fingerprint(position: usize) -> Fingerprint {
-    Fingerprint::of(format!("attempt {position}"))
-}
-
-/// This round's attempts at a stage, newest first.
-fn attempts_at(drive: &mut RunLog, stage: Stage) -> impl Iterator<Item = &mut Attempt> {
-    let round = drive.round;
-    let at_stage = move |own: &&mut Arc<Attempt>| {
-        own.stage == stage && own.round == round && !own.is_rolled_back
-    };
-    drive
-        .attempts
-        .iter_mut()
-        .rev()
-        .filter(at_stage)
-        .map(Arc::make_mut)
-}
-
-fn change_latest(drive: &mut RunLog, stage: Stage, change: impl FnOnce(&mut Attempt)) {
-    attempts_at(drive, stage)
-        .take(1)
-        .next()
-        .map(change)
-        .unwrap_or_default();
-}
-
-fn change_call(drive: &mut RunLog, number: u32, change: impl FnOnce(&mut Call)) {
-    let holder = drive
-        .attempts
-        .iter_mut()
-        .rfind(|own| own.calls.iter().any(|call| call.number == number));
-    let call = holder.and_then(|own| {
-        Arc::make_mut(own)
-            .calls
-            .iter_mut()
-            .find(|call| call.number == number)
-    });
-    call.map(change).unwrap_or_default();
-}
-
-fn next_round(drive: &mut RunLog, unmet: Option<String>) {
-    (drive.round, drive.unmet) = (drive.round + 1, unmet);
-    drive.finished.clear();
-    drive.allowed.clear();
-}
-
-pub fn apply(drive: &mut RunLog, at: Time, event: Event) {
-    (drive.changed_at, drive.before_rollback) = (at, None);
+/// Applies the next event of the file. `at` is only kept for show, and never decides an order.
+pub fn apply(log: &mut RunLog, at: Time, event: Event) {
+    if !matches!(event, Event::Decided(_)) {
+        log.changed_at = at;
+        log.undoable_rollback = None;
+    }
     match event {
         Event::Started(_) => {}
-        Event::Opened => forget_driver(drive),
-        Event::Round(unmet) => next_round(drive, Some(unmet)),
-        Event::Attempt {
-            stage,
-            tier,
-            in_lane,
-            rewinds,
-        } => begin(drive, stage, tier, in_lane, rewinds),
+        Event::Opened => forget_driver(log),
+        Event::Round { round, unmet } => begin_round(log, round, Some(unmet)),
+        Event::Attempt(new) => begin_attempt(log, new),
         Event::Prepared {
-            stage,
+            attempt,
             head,
             needs_setup,
-            beside,
-        } => change_latest(drive, stage, |own| {
-            own.head.get_or_insert(head);
-            (own.is_prepared, own.needs_setup, own.beside) = (true, needs_setup, beside);
-        }),
+            ignored_files,
+        } => {
+            if let Some(attempt) = open_attempt(log, attempt) {
+                attempt.start_commit.get_or_insert(head);
+                attempt.ignored_files = ignored_files;
+                attempt.state = AttemptState::Open(if needs_setup {
+                    Phase::NeedsSetup
+                } else {
+                    Phase::Ready
+                });
+            }
+        }
         Event::Calling {
-            stage,
+            attempt,
+            call,
             job,
             tier,
             not_before,
         } => {
-            drive.calls += 1;
-            let call = Call {
-                number: drive.calls,
-                job,
-                tier,
-                began: not_before.map_or(at, |then| then.max(at)),
-                end: None,
-                spent: None,
-                transcript: None,
-            };
-            change_latest(drive, stage, |own| {
-                own.calls.push(call);
-                own.is_calling = true;
-            });
+            let began = not_before.map_or(at, |then| then.max(at));
+            begin_call(
+                log,
+                attempt,
+                Call {
+                    id: call,
+                    job,
+                    tier,
+                    began,
+                    end: None,
+                    spent: None,
+                    transcript: None,
+                },
+            );
         }
         Event::Session { call, transcript } => {
-            change_call(drive, call, |own| own.transcript = Some(transcript))
+            if let Some(call) = call_mut(log, call) {
+                call.transcript = Some(transcript);
+            }
         }
-        Event::Spent { call, spent } => change_call(drive, call, |own| own.spent = Some(spent)),
-        Event::Called { stage, end } => change_latest(drive, stage, |own| {
-            let Some(call) = own.calls.last_mut() else {
-                return;
-            };
-            own.needs_setup &= !(call.job == Job::Setup
-                && matches!(&end.reply, CallReply::Exit(exit) if exit.has_passed()));
-            (call.end, own.is_calling) = (Some(*end), false);
-        }),
-        Event::Failed { stage, failure } => change_latest(drive, stage, |own| {
-            own.state = AttemptState::Failed(failure)
-        }),
-        Event::Dropped { stage, cause } => {
-            change_latest(drive, stage, |own| own.state = AttemptState::Dropped(cause));
-            attempts_at(drive, stage)
-                .for_each(|own| own.is_discarded |= cause == DropCause::Conflict);
+        Event::Spent { call, spent } => {
+            if let Some(call) = call_mut(log, call) {
+                call.spent = Some(spent);
+            }
         }
-        Event::Landed { node, commit } => {
-            let order = drive
-                .attempts
-                .iter()
-                .filter(|own| own.landing().is_some())
-                .count() as u32
-                + 1;
-            change_latest(drive, Some(node), |own| {
-                own.state = AttemptState::Landed(Landing { order, commit })
-            });
-            drive.finished.insert(node);
-            drive.pending = None;
+        Event::Called { call, end } => end_call(log, call, *end),
+        Event::Failed { attempt, failure } => {
+            if let Some(attempt) = attempt_mut(log, attempt) {
+                attempt.state = AttemptState::Failed(failure);
+            }
         }
-        Event::Saved(name) => drive
-            .saved
-            .extend((!drive.saved.contains(&name)).then_some(name)),
+        Event::Dropped { attempt, cause } => drop_attempt(log, attempt, cause),
+        Event::Landed { attempt, commit } => land(log, attempt, commit),
+        Event::Saved(name) => {
+            if !log.saved_refs.contains(&name) {
+                log.saved_refs.push(name);
+            }
+        }
         Event::Closed(closing) => {
-            forget_driver(drive);
-            (drive.pending, drive.closing) = (closing.pending.clone(), Some(*closing));
+            forget_driver(log);
+            log.pending = closing.pending.clone();
+            log.closing = Some(*closing);
         }
+        Event::Decided(decision) => apply_decision(log, at, *decision),
     }
 }
 
-fn forget_driver(drive: &mut RunLog) {
-    for own in drive
-        .attempts
+/// Finds an attempt to change. Its id counts as used even if the attempt is not there.
+fn attempt_mut(log: &mut RunLog, id: AttemptId) -> Option<&mut Attempt> {
+    log.last_attempt_id = log.last_attempt_id.max(id);
+    let index = log.attempt_index(id)?;
+    Some(Arc::make_mut(&mut log.attempts[index]))
+}
+
+fn open_attempt(log: &mut RunLog, id: AttemptId) -> Option<&mut Attempt> {
+    attempt_mut(log, id).filter(|attempt| attempt.is_open())
+}
+
+/// Finds the attempt that made a call. The call's id counts as used even if there is none.
+fn attempt_of_call(log: &mut RunLog, id: CallId) -> Option<&mut Attempt> {
+    log.last_call_id = log.last_call_id.max(id);
+    let (attempt, _) = log.call(id)?;
+    attempt_mut(log, attempt.id)
+}
+
+fn call_mut(log: &mut RunLog, id: CallId) -> Option<&mut Call> {
+    attempt_of_call(log, id)?
+        .calls
         .iter_mut()
-        .filter(|own| own.state == AttemptState::Open)
+        .find(|call| call.id == id)
+}
+
+/// This round's standing attempts at a stage, newest first.
+fn attempts_at(log: &mut RunLog, stage: Stage) -> impl Iterator<Item = &mut Attempt> {
+    let round = log.round;
+    log.attempts
+        .iter_mut()
+        .rev()
+        .filter(move |attempt| {
+            attempt.stage == stage && attempt.round == round && !attempt.is_rolled_back
+        })
         .map(Arc::make_mut)
-    {
-        (own.is_prepared, own.is_calling) = (false, false);
+}
+
+/// A driver's calls end with it, and the next driver must prepare each worktree afresh.
+fn forget_driver(log: &mut RunLog) {
+    for attempt in log.attempts.iter_mut().filter(|attempt| attempt.is_open()) {
+        Arc::make_mut(attempt).state = AttemptState::Open(Phase::Unprepared);
     }
 }
 
-fn begin(drive: &mut RunLog, stage: Stage, tier: Tier, in_lane: bool, rewinds: bool) {
-    drive.pending.take_if(|_| rewinds);
-    let mut number = 1;
-    for earlier in attempts_at(drive, stage).filter(|own| own.counts) {
-        number += u32::from(earlier.failure().is_some());
-        earlier.is_discarded |= rewinds;
+fn begin_round(log: &mut RunLog, round: u32, unmet: Option<String>) {
+    log.round = round;
+    log.unmet = unmet;
+    log.finished_nodes.clear();
+    log.allowed_nodes.clear();
+}
+
+fn begin_attempt(log: &mut RunLog, new: NewAttempt) {
+    if new.attempt <= log.last_attempt_id {
+        return;
     }
-    drive.attempts.push(Arc::new(Attempt {
-        round: drive.round,
-        stage,
-        number,
-        tier,
-        in_lane,
-        rewinds,
-        head: None,
-        is_prepared: false,
-        needs_setup: false,
-        beside: vec![],
+    log.last_attempt_id = new.attempt;
+    if new.round != log.round {
+        // The line that began this round was lost.
+        begin_round(log, new.round, None);
+    }
+    if new.rewinds {
+        log.pending = None;
+    }
+
+    let mut earlier_failures = 0;
+    for earlier in attempts_at(log, new.stage).filter(|earlier| earlier.is_counted) {
+        if earlier.failure().is_some() {
+            earlier_failures += 1;
+        }
+        earlier.is_discarded |= new.rewinds;
+    }
+    log.attempts.push(Arc::new(Attempt {
+        id: new.attempt,
+        round: new.round,
+        stage: new.stage,
+        number: earlier_failures + 1,
+        tier: new.tier,
+        has_own_worktree: new.has_own_worktree,
+        rewinds: new.rewinds,
+        start_commit: None,
+        ignored_files: vec![],
         calls: vec![],
-        is_calling: false,
-        state: AttemptState::Open,
-        counts: true,
+        state: AttemptState::Open(Phase::Unprepared),
+        is_counted: true,
         is_approved: false,
         is_discarded: false,
         is_rolled_back: false,
     }));
 }
 
-/// Takes a decision that was carried out. `version` is the run's own entry in it.
-pub fn decide(shared: &mut Arc<RunLog>, decision: &Decision, version: &RunVersion) {
-    let before = shared.clone();
-    match (&decision.act, &before.before_rollback) {
-        (Act::Resume { .. }, _) => resume(Arc::make_mut(shared), Ruling::SentBack),
-        (Act::Defer { finding }, _) => {
-            let why = decision.why.clone().unwrap_or_default();
-            resume(
-                Arc::make_mut(shared),
-                Ruling::Deferred {
-                    finding: finding.clone(),
-                    why,
-                },
-            );
-        }
-        (Act::Accept { limit }, _) => {
-            let instead = decision.why.clone().or(limit.instead.clone());
-            resume(
-                Arc::make_mut(shared),
-                Ruling::Accepted(EnvironmentLimit {
-                    instead,
-                    ..EnvironmentLimit::clone(limit)
-                }),
-            );
-        }
-        (Act::Allow { node }, _) => allow(Arc::make_mut(shared), *node),
-        (Act::Raise { scope, cap }, _) => {
-            let drive = Arc::make_mut(shared);
-            drive.cap = if *scope == CapScope::Run {
-                *cap
-            } else {
-                drive.cap
-            };
-            drive
-                .closing
-                .take_if(|closing| matches!(closing.ending, Ending::Capped(_)));
-        }
-        (Act::Note, _) => Arc::make_mut(shared).overrides += 1,
-        (Act::Rollback { .. }, _) => {
-            let drive = Arc::make_mut(shared);
-            roll_back(drive, decision.at, &version.dropped);
-            drive.before_rollback = Some((decision.id.clone(), before.clone()));
-        }
-        (
-            Act::Undo {
-                decision: undone, ..
-            },
-            Some((rollback, earlier)),
-        ) if undone == rollback => {
-            *shared = Arc::new(RunLog {
-                notes: before.notes.clone(),
-                ..RunLog::clone(earlier)
-            });
-        }
-        _ => {}
+fn begin_call(log: &mut RunLog, attempt: AttemptId, call: Call) {
+    if call.id <= log.last_call_id {
+        return;
     }
-    if matches!(
-        decision.act,
-        Act::Resume { .. } | Act::Allow { .. } | Act::Note
-    ) {
-        Arc::make_mut(shared).notes.extend(decision.why.clone());
+    log.last_call_id = call.id;
+    if let Some(attempt) = open_attempt(log, attempt) {
+        attempt.calls.push(call);
+        attempt.state = AttemptState::Open(Phase::Calling);
     }
 }
 
-/// Only the stage that the operator was shown is renewed: another may have halted beside it.
-fn resume(drive: &mut RunLog, ruling: Ruling) {
-    drive.before_rollback = None;
-    let stage = match drive.closing.take().map(|closing| closing.ending) {
-        None
-        | Some(
-            Ending::Stopped
-            | Ending::Capped(_)
-            | Ending::Asks(StepApproval {
-                is_before: true, ..
-            }),
-        ) => return,
-        Some(Ending::RolledBack) => return drive.first_round = drive.round,
-        Some(Ending::Halted { stage, .. }) => stage,
-        Some(Ending::Asks(StepApproval { node, .. })) => {
-            change_latest(drive, Some(node), |own| {
-                own.state = AttemptState::Dropped(DropCause::SentBack)
-            });
-            Some(node)
+fn end_call(log: &mut RunLog, id: CallId, end: CallEnd) {
+    let Some(attempt) = attempt_of_call(log, id) else {
+        return;
+    };
+    if let Some(call) = attempt.call_under_way().filter(|call| call.id == id) {
+        let has_passed = matches!(&end.reply, CallReply::Exit(exit) if exit.has_passed());
+        let needs_setup = call.job == Job::Setup && !has_passed;
+        attempt.state = AttemptState::Open(if needs_setup {
+            Phase::NeedsSetup
+        } else {
+            Phase::Ready
+        });
+    }
+    if let Some(call) = attempt.calls.iter_mut().find(|call| call.id == id) {
+        call.end = Some(end);
+    }
+}
+
+fn drop_attempt(log: &mut RunLog, id: AttemptId, cause: DropCause) {
+    let Some(attempt) = attempt_mut(log, id) else {
+        return;
+    };
+    attempt.state = AttemptState::Dropped(cause);
+    if cause == DropCause::Conflict {
+        // The node starts again on the branch, without anything that it did in its own worktree.
+        let stage = attempt.stage;
+        for attempt in attempts_at(log, stage) {
+            attempt.is_discarded = true;
         }
-        Some(ending @ (Ending::Passed(_) | Ending::Failed(_))) => {
-            next_round(
-                drive,
-                if let Ending::Failed(why) = ending {
-                    Some(why)
-                } else {
-                    None
-                },
+    }
+}
+
+fn land(log: &mut RunLog, id: AttemptId, commit: ObjectId) {
+    let earlier_landings = log
+        .attempts
+        .iter()
+        .filter_map(|attempt| attempt.landing())
+        .count();
+    let Some(attempt) = attempt_mut(log, id) else {
+        return;
+    };
+    attempt.state = AttemptState::Landed(Landing {
+        order: earlier_landings as u32 + 1,
+        commit,
+    });
+    if let Stage::Node(node) = attempt.stage {
+        log.finished_nodes.insert(node);
+    }
+    log.pending = None;
+}
+
+fn apply_decision(log: &mut RunLog, at: Time, decision: RunDecision) {
+    // A decision that was cut off is written again when it is settled.
+    if log.decision_ids.contains(&decision.id) {
+        return;
+    }
+    match decision.act {
+        Act::Resume { .. } => {
+            resume(log, RulingKind::SentBack);
+            log.notes.extend(decision.why);
+        }
+        Act::Defer { finding } => {
+            let why = decision.why.unwrap_or_default();
+            resume(log, RulingKind::Deferred { finding, why });
+        }
+        Act::Accept { limit } => {
+            let instead = decision.why.or(limit.instead.clone());
+            resume(
+                log,
+                RulingKind::Accepted(EnvironmentLimit { instead, ..*limit }),
             );
-            None
+        }
+        Act::Allow { node } => {
+            approve_step(log, node);
+            log.notes.extend(decision.why);
+        }
+        Act::Note => {
+            log.overrides += 1;
+            log.notes.extend(decision.why);
+        }
+        Act::Raise { scope, cap } => {
+            if scope == CapScope::Run {
+                log.cap = cap;
+            }
+            if matches!(log.ending(), Some(Ending::Capped(_))) {
+                log.closing = None;
+            }
+        }
+        Act::Rollback { .. } => {
+            let before = Arc::new(log.clone());
+            roll_back(log, at, &decision.dropped);
+            log.undoable_rollback = Some(UndoableRollback {
+                decision_id: decision.id.clone(),
+                before,
+            });
+        }
+        Act::Undo {
+            decision: undone, ..
+        } => undo_rollback(log, &undone),
+        Act::Approve { .. }
+        | Act::Reject { .. }
+        | Act::Dismiss
+        | Act::Permit { .. }
+        | Act::Deny
+        | Act::Propose { .. } => {}
+    }
+    log.decision_ids.push(decision.id);
+}
+
+/// Reopens the run. Only the stage that the operator was shown gets a fresh count of attempts,
+/// since another may have halted beside it.
+fn resume(log: &mut RunLog, ruling: RulingKind) {
+    log.undoable_rollback = None;
+    let Some(closing) = log.closing.take() else {
+        return;
+    };
+    let stage = match closing.ending {
+        Ending::Stopped | Ending::Capped(_) => return,
+        Ending::Asks(approval) if approval.is_before => return,
+        Ending::RolledBack => {
+            log.first_counted_round = log.round;
+            return;
+        }
+        Ending::Halted { stage, .. } => stage,
+        Ending::Asks(approval) => {
+            let stage = Stage::Node(approval.node);
+            if let Some(unapproved) = attempts_at(log, stage).next() {
+                unapproved.state = AttemptState::Dropped(DropCause::SentBack);
+            }
+            stage
+        }
+        Ending::Passed(_) => {
+            begin_round(log, log.round.saturating_add(1), None);
+            Stage::ExitCriteria
+        }
+        Ending::Failed(unmet) => {
+            begin_round(log, log.round.saturating_add(1), Some(unmet));
+            Stage::ExitCriteria
         }
     };
-    attempts_at(drive, stage).for_each(|own| own.counts = false);
-    drive.rulings.push((drive.attempts.len(), ruling));
-    drive.first_round = drive.round;
-    drive.overrides += 1;
-}
-
-/// An approval is good for the one question that was open, and is used up by it.
-fn allow(drive: &mut RunLog, node: u32) {
-    let asks_so = |closing: &mut Closing| matches!(&closing.ending, Ending::Asks(asked) if asked.node == node);
-    match drive.closing.take_if(asks_so).map(|closing| closing.ending) {
-        Some(Ending::Asks(StepApproval {
-            is_before: true, ..
-        })) => drop(drive.allowed.insert(node)),
-        Some(_) => change_latest(drive, Some(node), |own| own.is_approved = true),
-        None => {}
+    for attempt in attempts_at(log, stage) {
+        attempt.is_counted = false;
     }
+    log.rulings.push(Ruling {
+        from_attempt: log.last_attempt_id.next(),
+        kind: ruling,
+    });
+    log.first_counted_round = log.round;
+    log.overrides += 1;
 }
 
-fn roll_back(drive: &mut RunLog, at: Time, dropped: &[DroppedAttempt]) {
-    let is_dropped = |position| {
-        dropped
+/// An approval answers the one question that was open, and is used up by it.
+fn approve_step(log: &mut RunLog, node: u32) {
+    let Some(Ending::Asks(approval)) = log.ending() else {
+        return;
+    };
+    if approval.node != node {
+        return;
+    }
+    if approval.is_before {
+        log.allowed_nodes.insert(node);
+    } else if let Some(attempt) = attempts_at(log, Stage::Node(node)).next() {
+        attempt.is_approved = true;
+    }
+    log.closing = None;
+}
+
+fn roll_back(log: &mut RunLog, at: Time, dropped: &[DroppedAttempt]) {
+    for attempt in &mut log.attempts {
+        let fingerprint = attempt.id.fingerprint();
+        if dropped
             .iter()
-            .any(|own| own.fingerprint == fingerprint(position))
-    };
-    let positions = 0..drive.attempts.len();
-    drive.round = positions
-        .filter(|at| is_dropped(*at))
-        .map(|at| drive.attempts[at].round)
-        .fold(drive.round, u32::min);
-    for (position, own) in drive.attempts.iter_mut().enumerate() {
-        if is_dropped(position) || (own.stage.is_none() && own.round >= drive.round) {
-            Arc::make_mut(own).is_rolled_back = true;
+            .any(|listed| listed.fingerprint == fingerprint)
+        {
+            log.round = log.round.min(attempt.round);
+            Arc::make_mut(attempt).is_rolled_back = true;
         }
     }
-    drive.finished = drive.landed().filter_map(|own| own.stage).collect();
-    drive.allowed.clear();
-    drive.pending = None;
-    drive.rollbacks += 1;
-    drive.overrides += 1;
-    let tip = drive
-        .closing
-        .take()
-        .map_or_else(|| drive.spec.start.commit.clone(), |closing| closing.tip);
-    drive.closing = Some(Closing {
+    // What the exit criteria found was about work that is gone.
+    for attempt in &mut log.attempts {
+        if attempt.stage == Stage::ExitCriteria && attempt.round >= log.round {
+            Arc::make_mut(attempt).is_rolled_back = true;
+        }
+    }
+
+    log.finished_nodes = log
+        .landed_attempts()
+        .filter_map(|attempt| attempt.stage.node())
+        .collect();
+    log.allowed_nodes.clear();
+    log.pending = None;
+    log.rollbacks += 1;
+    log.overrides += 1;
+    let tip = match log.closing.take() {
+        Some(closing) => closing.tip,
+        None => log.spec.start.commit.clone(),
+    };
+    log.closing = Some(Closing {
         at,
         ending: Ending::RolledBack,
         tip,
@@ -353,4 +427,19 @@ fn roll_back(drive: &mut RunLog, at: Time, dropped: &[DroppedAttempt]) {
         pending: None,
         remarks: vec![],
     });
+}
+
+/// Puts the run back as it was before a rollback. Notes that were left since then stay.
+fn undo_rollback(log: &mut RunLog, decision_id: &str) {
+    let Some(rollback) = log
+        .undoable_rollback
+        .take_if(|rollback| rollback.decision_id == decision_id)
+    else {
+        return;
+    };
+    *log = RunLog {
+        notes: std::mem::take(&mut log.notes),
+        decision_ids: std::mem::take(&mut log.decision_ids),
+        ..Arc::unwrap_or_clone(rollback.before)
+    };
 }

@@ -1,57 +1,48 @@
-//! The journal: one append-only JSON Lines file for each repository, in the user's state folder.
+//! The journal: one append-only file for each repository, which holds what people have decided and
+//! what loopdeck has seen outside any run.
 //!
-//! A decision is an intent, synced before anything is changed, and then a result. A driven run is a
-//! series of events.
+//! A decision takes two lines. Its intent is on the disk before anything is changed, and its result
+//! follows. `JournalWriter` writes those.
 
-use std::collections::HashMap;
-use std::fs::{self, File, TryLockError};
-use std::io::{BufRead, BufReader, Seek, SeekFrom, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::io::{BufRead, BufReader};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
+use fs_err::File;
 use serde::{Deserialize, Serialize};
 
-use super::fold;
-use crate::error::AtPath;
-use crate::git::Location;
-use crate::model::{
-    Act, CheckRecord, Decision, Event, Fingerprint, LiveGate, LockedLoop, Problem, QuizStep,
-    RefMove, RunId, RunLog, Time,
-};
-use crate::{Error, Result};
+use super::lines::{self, Appender, FORMAT, FileChange, Fold, LineError, LineReader};
+use super::{RepoStore, migrate};
+use crate::Result;
+use crate::model::{Act, CheckRecord, Decision, LiveGate, Problem, QuizStep, RefMove, RunId, Time};
 
-const VERSION: u32 = 2;
-/// In git's common folder, so that the journal follows a move and not a clone.
-pub const ID_FILE: &str = "loopdeck-id";
-const JOURNAL_FILE: &str = "journal.jsonl";
-const LOCK_WAIT: Duration = Duration::from_secs(60);
+/// Most lines of a journal of format 2 start so. They are passed over without being parsed.
+pub(super) const OLD_EVENT_START: &[u8] = br#"{"v":2,"type":"run","#;
 
 #[derive(Serialize, Deserialize)]
-struct Line {
-    v: u32,
+pub(super) struct JournalLine {
+    pub v: u32,
     #[serde(flatten)]
-    entry: Entry,
+    pub entry: JournalEntry,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
-pub enum Entry {
+pub enum JournalEntry {
+    /// A person has decided, and loopdeck is about to act.
     Intent(Box<Decision>),
+    /// This is how the intent with the same `id` came out.
     Result {
         id: String,
         at: Time,
         applied: bool,
         error: Option<String>,
+        /// The address of the pull request that it opened.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         link: Option<String>,
     },
-    Loop(LockedLoop),
-    Run {
+    /// A run was started. These lines give the order of the runs, and each run's file has the rest.
+    Started {
         run: RunId,
-        at: Time,
-        event: Event,
     },
     Check(CheckRecord),
     Ask(Arc<LiveGate>),
@@ -60,231 +51,232 @@ pub enum Entry {
         #[serde(flatten)]
         step: QuizStep,
     },
+    /// Format 2 kept a loop's text in such a line.
+    Loop {},
+    /// Format 2 kept a run's event in such a line.
+    Run {},
+    /// The `loop` and `run` lines above this one have been copied to their runs' files.
+    Migrated {
+        /// What was wrong with each line that could not be copied.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        problems: Vec<String>,
+    },
 }
 
-/// What tells a line's kind, and all of a `Run` line, which most are. Reading those straight in
-/// takes a third of the time that going through `Entry` does.
-#[derive(Deserialize)]
-struct Glance {
-    v: u32,
-    run: Option<RunId>,
-    at: Option<Time>,
-    event: Option<Event>,
+/// Adds a line to the journal, and puts it on the disk.
+pub fn append(store: &RepoStore, entry: JournalEntry) -> Result<()> {
+    let file = Appender::lock(&store.journal_path())?;
+    file.append(&JournalLine { v: FORMAT, entry })?;
+    file.sync()
 }
 
-/// The folder of a repository's journal, if it has been given one.
-pub fn folder(state_dir: &Path, location: &Location) -> Option<PathBuf> {
-    let id = match &location.common_dir {
-        Some(dir) => uuid::Uuid::parse_str(fs::read_to_string(dir.join(ID_FILE)).ok()?.trim())
-            .ok()?
-            .to_string(),
-        None => format!(
-            "folder-{}",
-            Fingerprint::of(location.root.as_os_str().as_encoded_bytes())
-        ),
+/// Reads the operator's steps in the digest, oldest first, without parsing the far larger rest.
+pub fn quiz_steps(store: &RepoStore) -> Vec<(Time, QuizStep)> {
+    // A line's type stands within this many bytes of its start.
+    const TYPE_BYTES: usize = 32;
+    let Ok(file) = File::open(store.journal_path()) else {
+        return vec![];
     };
-    Some(state_dir.join("repos").join(id))
+    let mut steps = Vec::new();
+    for line in BufReader::new(file).split(b'\n').map_while(Result::ok) {
+        let start = &line[..line.len().min(TYPE_BYTES)];
+        if memchr::memmem::find(start, b"\"quiz\"").is_some()
+            && let Ok(JournalLine {
+                entry: JournalEntry::Quiz { at, step },
+                ..
+            }) = serde_json::from_slice(lines::json_of(&line))
+        {
+            steps.push((at, step));
+        }
+    }
+    steps
 }
 
-/// The digest's lines, oldest first. They are found without reading the others, which may be far more.
-pub fn quizzed(folder: &Path) -> Vec<(Time, QuizStep)> {
-    let lines = File::open(folder.join(JOURNAL_FILE))
-        .into_iter()
-        .flat_map(|file| BufReader::new(file).split(b'\n').map_while(Result::ok));
-    let own = lines
-        .filter(|line| memchr::memmem::find(&line[..line.len().min(32)], b"\"quiz\"").is_some());
-    let entries = own.filter_map(|line| serde_json::from_slice::<Line>(&line).ok());
-    entries
-        .filter_map(|line| {
-            if let Entry::Quiz { at, step } = line.entry {
-                Some((at, step))
-            } else {
-                None
+#[derive(Debug)]
+struct Intent {
+    decision: Arc<Decision>,
+    /// Whether it took effect. This is `None` until its result has been read.
+    was_applied: Option<bool>,
+}
+
+/// A live gate, and the decision that answered it.
+#[derive(Debug)]
+pub struct AskedGate {
+    pub gate: Arc<LiveGate>,
+    pub answer: Option<Arc<Decision>>,
+}
+
+#[derive(Debug, Default)]
+struct Contents {
+    intents: Vec<Intent>,
+    started_runs: Vec<RunId>,
+    checks: Vec<CheckRecord>,
+    live_gates: Vec<AskedGate>,
+    /// Some events of format 2 have not yet been copied to their runs' files.
+    needs_migration: bool,
+    migration_problems: Vec<String>,
+}
+
+impl Fold for Contents {
+    fn take_line(&mut self, line: &[u8]) -> Result<(), LineError> {
+        if line.starts_with(OLD_EVENT_START) {
+            self.needs_migration = true;
+            return Ok(());
+        }
+        match lines::parse(line, |line: &JournalLine| line.v)?.entry {
+            JournalEntry::Intent(decision) => self.intents.push(Intent {
+                decision: decision.into(),
+                was_applied: None,
+            }),
+            JournalEntry::Result {
+                id, applied, link, ..
+            } => self.take_result(&id, applied, link),
+            JournalEntry::Started { run } => self.started_runs.push(run),
+            JournalEntry::Check(check) => self.checks.push(check),
+            JournalEntry::Ask(gate) => self.live_gates.push(AskedGate { gate, answer: None }),
+            JournalEntry::Run {} => self.needs_migration = true,
+            JournalEntry::Migrated { problems } => {
+                self.needs_migration = false;
+                self.migration_problems = problems;
             }
-        })
-        .collect()
+            JournalEntry::Quiz { .. } | JournalEntry::Loop {} => {}
+        }
+        Ok(())
+    }
 }
 
-/// The fold over a journal. It reads only what was appended since last time.
+impl Contents {
+    fn take_result(&mut self, id: &str, applied: bool, link: Option<String>) {
+        let Some(intent) = self
+            .intents
+            .iter_mut()
+            .rfind(|intent| intent.decision.id == id)
+        else {
+            return;
+        };
+        intent.was_applied = Some(applied);
+        if link.is_some() {
+            Arc::make_mut(&mut intent.decision).link = link;
+        }
+
+        let decision = &intent.decision;
+        let is_answer = applied
+            && matches!(
+                decision.act,
+                Act::Permit { .. } | Act::Deny | Act::Raise { .. }
+            );
+        if is_answer
+            && let Some(asked) = self
+                .live_gates
+                .iter_mut()
+                .rfind(|asked| decision.gate == Some(asked.gate.gate_id()))
+        {
+            asked.answer = Some(decision.clone());
+        }
+    }
+}
+
+/// A reader of the journal.
 #[derive(Debug, Default)]
 pub struct Journal {
-    /// The file's inode, and how far it has been read.
-    read: (u64, u64),
-    lines: usize,
-    /// Each intent, and whether it was applied where a result says so.
-    intents: Vec<(Arc<Decision>, Option<bool>)>,
-    pub drives: HashMap<RunId, Arc<RunLog>>,
-    pub loops: HashMap<String, Arc<LockedLoop>>,
-    /// Oldest first.
-    pub checks: Vec<CheckRecord>,
-    /// Each with the decision that answered it.
-    pub asks: Vec<(Arc<LiveGate>, Option<Arc<Decision>>)>,
-    pub problems: Vec<Problem>,
-    is_newer: bool,
+    reader: LineReader<Contents>,
+    migration_problems: Vec<Problem>,
 }
 
 impl Journal {
-    pub fn read(folder: Option<&Path>) -> Self {
+    pub fn read(store: &RepoStore) -> Self {
         let mut journal = Self::default();
-        journal.refresh(folder);
+        journal.refresh(store);
         journal
     }
 
-    /// Returns whether there was anything new.
-    pub fn refresh(&mut self, folder: Option<&Path>) -> bool {
-        let Some(path) = folder.map(|folder| folder.join(JOURNAL_FILE)) else {
-            return false;
-        };
-        let before = (self.read, self.problems.len());
-        if let Err(error) = self.read_on(&path) {
-            *self = Self::default();
-            self.problems.extend(
-                (error.kind() != std::io::ErrorKind::NotFound).then(|| Problem::new(&path, error)),
-            );
+    /// Reads what is new. Any runs of format 2 among that are copied to files of their own.
+    pub fn refresh(&mut self, store: &RepoStore) -> FileChange {
+        let path = store.journal_path();
+        let change = self.reader.refresh(&path);
+        self.migration_problems.clear();
+        if self.reader.fold.needs_migration && !self.reader.has_newer_lines {
+            if let Err(error) = migrate::copy_runs(store) {
+                let cause = format!("its runs could not be brought to format {FORMAT}: {error}");
+                self.migration_problems.push(Problem::new(&path, cause));
+            }
+            self.reader.refresh(&path);
         }
-        before != (self.read, self.problems.len())
+        let causes = &self.reader.fold.migration_problems;
+        self.migration_problems
+            .extend(causes.iter().map(|cause| Problem::new(&path, cause)));
+        change
     }
 
-    fn read_on(&mut self, path: &Path) -> std::io::Result<()> {
-        let mut file = File::open(path)?;
-        let meta = file.metadata()?;
-        if meta.ino() != self.read.0 || meta.len() < self.read.1 {
-            *self = Self {
-                read: (meta.ino(), 0),
-                ..Self::default()
-            };
-        }
-        file.seek(SeekFrom::Start(self.read.1))?;
-        let (mut lines, mut line) = (BufReader::new(file), Vec::new());
-        while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
-            self.read.1 += line.len() as u64;
-            self.lines += 1;
-            if let Err(cause) = self.take(line.trim_ascii()) {
-                self.problems
-                    .push(Problem::new(path, format!("line {}: {cause}", self.lines)));
-            }
-            line.clear();
-        }
-        Ok(())
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.reader.problems.iter().chain(&self.migration_problems)
     }
 
-    fn take(&mut self, line: &[u8]) -> Result<(), String> {
-        #[derive(Deserialize)]
-        struct Version {
-            v: u32,
+    /// Says why nothing may be decided on the strength of this journal, if that is so.
+    pub(super) fn require_understood(&self, store: &RepoStore) -> Result<()> {
+        let path = store.journal_path();
+        if self.reader.has_newer_lines {
+            let cause = format!("{} was written by a newer loopdeck", path.display());
+            return Err(crate::Error::new(cause).hint("upgrade loopdeck"));
         }
-        if let Ok(Glance {
-            v: ..=VERSION,
-            run: Some(run),
-            at: Some(at),
-            event: Some(event),
-        }) = serde_json::from_slice(line)
-        {
-            return self.take_entry(Entry::Run { run, at, event });
-        }
-        match serde_json::from_slice::<Version>(line) {
-            // A kill in mid-write leaves this. Nothing was acted on, since the write never returned.
-            Err(error) if error.is_eof() => Ok(()),
-            Ok(Version { v }) if v > VERSION => {
-                self.is_newer = true;
-                Err(format!(
-                    "written by a newer loopdeck (format {v}); upgrade to read it"
-                ))
+        match self.migration_problems.first() {
+            Some(problem) if self.reader.fold.needs_migration => {
+                Err(crate::Error::in_file(&path, &problem.cause))
             }
-            _ => self.take_entry(
-                serde_json::from_slice::<Line>(line)
-                    .map_err(|error| error.to_string())?
-                    .entry,
-            ),
+            _ => Ok(()),
         }
     }
 
-    fn take_entry(&mut self, entry: Entry) -> Result<(), String> {
-        match entry {
-            Entry::Intent(decision) => self.intents.push((decision.into(), None)),
-            Entry::Result {
-                id, applied, link, ..
-            } => {
-                let Some((decision, result)) =
-                    self.intents.iter_mut().rfind(|(own, _)| own.id == id)
-                else {
-                    return Ok(());
-                };
-                *result = Some(applied);
-                if link.is_some() {
-                    Arc::make_mut(decision).link = link;
-                }
-                if applied
-                    && matches!(
-                        decision.act,
-                        Act::Permit { .. } | Act::Deny | Act::Raise { .. }
-                    )
-                {
-                    let asked = self
-                        .asks
-                        .iter_mut()
-                        .rfind(|(ask, _)| decision.gate == Some(ask.gate_id()));
-                    asked
-                        .into_iter()
-                        .for_each(|(_, answer)| *answer = Some(decision.clone()));
-                }
-                for version in decision.runs.iter().filter(|_| applied) {
-                    self.drives
-                        .get_mut(&version.id)
-                        .into_iter()
-                        .for_each(|drive| fold::decide(drive, decision, version));
-                }
-            }
-            Entry::Loop(locked) => drop(self.loops.insert(locked.id.clone(), locked.into())),
-            Entry::Run {
-                run,
-                at,
-                event: Event::Started(spec),
-            } => {
-                let locked = self
-                    .loops
-                    .get(&spec.locked)
-                    .ok_or("the run's loop is not in the journal")?
-                    .clone();
-                self.drives
-                    .insert(run.clone(), fold::start(run, at, *spec, locked).into());
-            }
-            Entry::Run { run, at, event } => {
-                let drive = self
-                    .drives
-                    .get_mut(&run)
-                    .ok_or("the run's start is not in the journal")?;
-                fold::apply(Arc::make_mut(drive), at, event);
-            }
-            Entry::Check(checked) => self.checks.push(checked),
-            Entry::Ask(ask) => self.asks.push((ask, None)),
-            Entry::Quiz { .. } => {}
-        }
-        Ok(())
+    /// The driven runs in the order in which they were started.
+    pub fn started_runs(&self) -> &[RunId] {
+        &self.reader.fold.started_runs
     }
 
-    /// How many decisions have been begun and settled. It grows whenever `decisions` may differ.
-    pub fn progress(&self) -> (usize, usize) {
-        (self.intents.len(), self.unsettled().count())
+    /// The driven runs that were started before this one, in that order.
+    pub fn runs_started_before(&self, run: &RunId) -> &[RunId] {
+        self.started_runs()
+            .split(|started| started == run)
+            .next()
+            .unwrap_or_default()
     }
 
-    /// Intents without a result: under way, or interrupted.
+    /// The checks that the operator has had run, oldest first.
+    pub fn checks(&self) -> &[CheckRecord] {
+        &self.reader.fold.checks
+    }
+
+    /// Every live gate that was ever raised, oldest first.
+    pub fn live_gates(&self) -> &[AskedGate] {
+        &self.reader.fold.live_gates
+    }
+
+    /// The decisions that have no result. They are under way, or were cut off.
     pub fn unsettled(&self) -> impl Iterator<Item = &Decision> {
-        self.intents
-            .iter()
-            .filter(|(_, result)| result.is_none())
-            .map(|(decision, _)| &**decision)
+        let intents = self.reader.fold.intents.iter();
+        intents
+            .filter(|intent| intent.was_applied.is_none())
+            .map(|intent| intent.decision.as_ref())
     }
 
-    /// The decisions that took effect, oldest first. `was_made` looks at git for unsettled ones.
+    /// Returns the decisions that took effect, oldest first. For one that has no result,
+    /// `was_made` asks git whether its ref has moved.
     pub fn decisions(&self, was_made: impl Fn(&RefMove) -> bool) -> Vec<Arc<Decision>> {
         let mut decisions: Vec<Arc<Decision>> = Vec::new();
-        for (decision, result) in &self.intents {
-            if !result.unwrap_or_else(|| decision.has_settled(&was_made)) {
+        for Intent {
+            decision,
+            was_applied,
+        } in &self.reader.fold.intents
+        {
+            if !was_applied.unwrap_or_else(|| decision.has_settled(&was_made)) {
                 continue;
             }
-            if let Act::Undo { decision: id, .. } = &decision.act
-                && let Some(undone) = decisions.iter_mut().rfind(|earlier| earlier.id == *id)
+            if let Act::Undo {
+                decision: undone_id,
+                ..
+            } = &decision.act
+                && let Some(undone) = decisions
+                    .iter_mut()
+                    .rfind(|earlier| earlier.id == *undone_id)
             {
                 Arc::make_mut(undone).undone = true;
             }
@@ -294,225 +286,16 @@ impl Journal {
     }
 }
 
-/// Adds lines. Any number of processes may do so at once.
-pub struct Appender {
-    pub folder: PathBuf,
-    file: File,
-}
-
-impl Appender {
-    pub fn open(state_dir: &Path, location: &Location) -> Result<Self> {
-        let folder = match folder(state_dir, location) {
-            Some(folder) => folder,
-            None => assign_id(state_dir, location)?,
-        };
-        make_private(&folder)?;
-        let path = folder.join(JOURNAL_FILE);
-        let file = File::options()
-            .read(true)
-            .append(true)
-            .create(true)
-            .open(&path)
-            .at(&path)?;
-        File::open(&folder)
-            .and_then(|folder| folder.sync_all())
-            .at(&folder)?;
-        let appender = Self { folder, file };
-        appender.write(b"")?;
-        Ok(appender)
-    }
-
-    /// The line outlasts a kill. Only `sync` makes it outlast a loss of power.
-    pub fn append(&self, entry: Entry) -> Result<()> {
-        let mut line =
-            serde_json::to_vec(&Line { v: VERSION, entry }).map_err(std::io::Error::from)?;
-        line.push(b'\n');
-        self.write(&line)
-    }
-
-    pub fn sync(&self) -> Result<()> {
-        self.file.sync_data().at(&self.folder.join(JOURNAL_FILE))
-    }
-
-    fn write(&self, line: &[u8]) -> Result<()> {
-        let written = self
-            .file
-            .lock()
-            .and_then(|()| self.end_torn_line())
-            .and_then(|()| (&self.file).write_all(line));
-        self.file
-            .unlock()
-            .and(written)
-            .at(&self.folder.join(JOURNAL_FILE))
-    }
-
-    fn end_torn_line(&self) -> std::io::Result<()> {
-        let Some(end) = self.file.metadata()?.len().checked_sub(1) else {
-            return Ok(());
-        };
-        let mut last = [0];
-        self.file.read_exact_at(&mut last, end)?;
-        if last == *b"\n" {
-            Ok(())
-        } else {
-            (&self.file).write_all(b"\n")
-        }
-    }
-}
-
-/// The right to decide, or to start a run. Only one exists for a repository at a time.
-pub struct Writer {
-    pub lock: File,
-    pub lines: Appender,
-    /// As it stood when the lock was taken.
-    pub journal: Journal,
-}
-
-impl Writer {
-    /// Takes the lock, then settles whatever an earlier holder left without a result.
-    pub fn open(
-        state_dir: &Path,
-        location: &Location,
-        was_made: impl Fn(&RefMove) -> bool,
-    ) -> Result<Self> {
-        let lines = Appender::open(state_dir, location)?;
-        let lock = lock_within(&lines.folder.join("lock"), LOCK_WAIT)?.ok_or_else(|| {
-            Error::new("another decision on this repository is still being carried out")
-                .hint("try again when it ends")
-        })?;
-        let writer = Self {
-            lock,
-            journal: Journal::read(Some(&lines.folder)),
-            lines,
-        };
-        if writer.journal.is_newer {
-            let path = writer.folder().join(JOURNAL_FILE);
-            return Err(Error::new(format!(
-                "{} was written by a newer loopdeck",
-                path.display()
-            ))
-            .hint("upgrade loopdeck"));
-        }
-        for decision in writer.journal.unsettled() {
-            let applied = decision.has_settled(&was_made);
-            writer.result(
-                decision,
-                applied,
-                Some("interrupted; settled by looking at git".into()),
-                None,
-            )?;
-        }
-        Ok(writer)
-    }
-
-    pub fn folder(&self) -> &Path {
-        &self.lines.folder
-    }
-
-    pub fn append(&self, entry: Entry) -> Result<()> {
-        self.lines.append(entry).and_then(|()| self.lines.sync())
-    }
-
-    fn result(
-        &self,
-        decision: &Decision,
-        applied: bool,
-        error: Option<String>,
-        link: Option<String>,
-    ) -> Result<()> {
-        self.append(Entry::Result {
-            id: decision.id.clone(),
-            at: crate::clock::now(),
-            applied,
-            error,
-            link,
-        })
-    }
-
-    /// Syncs the intent, acts, and appends the result. Git has the last word on a move that failed.
-    /// The act may return a link to what it has made.
-    pub fn record(
-        &self,
-        decision: &Decision,
-        act: impl FnOnce() -> Result<Option<String>>,
-        was_made: impl Fn(&RefMove) -> bool,
-    ) -> Result<()> {
-        self.append(Entry::Intent(Box::new(decision.clone())))?;
-        let outcome = act();
-        let moved = |movement: &RefMove| movement.old != movement.new && was_made(movement);
-        let applied = outcome.is_ok() || decision.moves.as_ref().is_some_and(moved);
-        self.result(
-            decision,
-            applied,
-            outcome.as_ref().err().map(|error| error.cause.clone()),
-            outcome.clone().unwrap_or_default(),
-        )?;
-        outcome.map(drop).map_err(|error| match applied {
-            true => error.hint("the branch did move; `git status` shows what is left to put right"),
-            false => error,
-        })
-    }
-}
-
-/// Briefs and prompts quote private code.
-pub(super) fn make_private(folder: &Path) -> Result<()> {
-    fs::DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(folder)
-        .at(folder)
-}
-
-fn assign_id(state_dir: &Path, location: &Location) -> Result<PathBuf> {
-    let dir = location.common_dir.as_deref().unwrap_or(&location.root);
-    let path = dir.join(ID_FILE);
-    let mut file = tempfile::NamedTempFile::new_in(dir).at(dir)?;
-    writeln!(file, "{}", uuid::Uuid::new_v4())
-        .and_then(|()| file.as_file().sync_all())
-        .at(&path)?;
-    // Of two processes that get here together, one names the journal and both use that name.
-    let _ = file.persist_noclobber(&path);
-    folder(state_dir, location).ok_or_else(|| {
-        Error::new(format!("{} does not hold a journal's id", path.display())).hint(format!(
-            "write the name of its folder under {} there, or remove the file",
-            state_dir.join("repos").display()
-        ))
-    })
-}
-
-pub(super) fn is_locked(path: &Path) -> bool {
-    File::open(path)
-        .is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
-}
-
-/// `None` if someone else holds it for all that time.
-pub(super) fn lock_within(path: &Path, wait: Duration) -> Result<Option<File>> {
-    let lock = File::options()
-        .read(true)
-        .append(true)
-        .create(true)
-        .open(path)
-        .at(path)?;
-    let started = Instant::now();
-    loop {
-        match lock.try_lock() {
-            Ok(()) => return Ok(Some(lock)),
-            Err(TryLockError::Error(error)) => return Err(error).at(path),
-            Err(TryLockError::WouldBlock) if started.elapsed() < wait => {
-                std::thread::sleep(Duration::from_millis(10))
-            }
-            Err(TryLockError::WouldBlock) => return Ok(None),
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use tempfile::TempDir;
 
     use super::*;
+    use crate::git::Location;
+    use crate::record::JournalWriter;
 
-    /// Format 1, as users have it on disk.
+    /// This is a rejection and its undo in format 1, as users have it on disk.
     const STORED: &str = concat!(
         r#"{"v":1,"type":"intent","id":"a","at":"2026-01-05T10:00:00Z","who":"op","why":"é","act":"reject","commits":[],"gate":"merge/x@1","runs":[{"id":"L/r","verdict":"00000000000000ff"}],"branch":"x","commit":null,"moves":null,"brief":"b"}"#,
         "\n",
@@ -522,61 +305,55 @@ mod tests {
         "\n",
     );
 
-    fn folded(bytes: &[u8], then_lock: bool) -> Result<Journal> {
-        let state = tempfile::tempdir()?;
+    fn store_with(journal: &[u8]) -> (TempDir, RepoStore) {
+        let state = tempfile::tempdir().unwrap();
         let location = Location {
             root: "/project".into(),
             common_dir: None,
         };
-        let folder = folder(state.path(), &location).expect("a folder");
-        make_private(&folder)?;
-        fs::write(folder.join(JOURNAL_FILE), bytes)?;
-        if then_lock {
-            Writer::open(state.path(), &location, |_| false)?;
-        }
-        Ok(Journal::read(Some(&folder)))
+        let store = RepoStore::open(state.path(), &location).unwrap();
+        fs_err::write(store.journal_path(), journal).unwrap();
+        (state, store)
     }
 
     #[test]
     fn an_undo_marks_its_decision() {
-        let decisions = folded(STORED.as_bytes(), false)
-            .expect("read")
-            .decisions(|_| false);
-        assert_eq!(
-            decisions
-                .iter()
-                .map(|decision| decision.undone)
-                .collect::<Vec<_>>(),
-            [true, false]
-        );
+        let (_state, store) = store_with(STORED.as_bytes());
+        let decisions = Journal::read(&store).decisions(|_| false);
+        let undone: Vec<_> = decisions.iter().map(|decision| decision.undone).collect();
+        assert_eq!(undone, [true, false]);
         assert_eq!(decisions[0].why.as_deref(), Some("é"));
     }
 
     #[test]
     fn a_damaged_line_spoils_only_itself() {
-        let journal = folded(format!("junk\n{STORED}").as_bytes(), false).expect("read");
-        assert_eq!(
-            (journal.problems.len(), journal.decisions(|_| false).len()),
-            (1, 2)
-        );
+        let (_state, store) = store_with(format!("junk\n{STORED}").as_bytes());
+        let journal = Journal::read(&store);
+        assert_eq!(journal.problems().count(), 1);
+        assert_eq!(journal.decisions(|_| false).len(), 2);
     }
 
     #[test]
     fn nothing_is_decided_on_a_newer_journal() {
-        let error = folded(b"{\"v\":3}\n", true).expect_err("refused");
+        let (_state, store) = store_with(b"{\"v\":4}\n");
+        let error = JournalWriter::open(store, |_| false).err().unwrap();
         assert!(error.cause.contains("newer loopdeck"), "{error}");
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), cases: 64, failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded_cases(64))]
 
         #[test]
         fn a_journal_cut_anywhere_settles_to_its_whole_intents(cut in 0..STORED.len()) {
-            let journal = folded(&STORED.as_bytes()[..cut], true).expect("settled");
-            let whole = STORED.match_indices('\n').step_by(2).filter(|(end, _)| *end <= cut).count();
-            prop_assert_eq!(&journal.problems, &[]);
+            let (_state, store) = store_with(&STORED.as_bytes()[..cut]);
+            JournalWriter::open(store.clone(), |_| false).unwrap();
+
+            let journal = Journal::read(&store);
+            let intent_ends = STORED.match_indices('\n').step_by(2);
+            let whole_intents = intent_ends.filter(|(end, _)| *end <= cut).count();
+            prop_assert_eq!(journal.problems().next(), None);
             prop_assert_eq!(journal.unsettled().count(), 0);
-            prop_assert_eq!(journal.decisions(|_| false).len(), whole);
+            prop_assert_eq!(journal.decisions(|_| false).len(), whole_intents);
         }
     }
 }

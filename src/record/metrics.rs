@@ -2,7 +2,7 @@
 
 use strum::VariantArray;
 
-use super::findings::TrackedFinding;
+use crate::model::TrackedFinding;
 use crate::model::{
     Attempt, Call, CallReply, CommandStatus, Ending, FailureClass, FindingStatus, Job, NodeResult,
     RunLog, Tier, duration,
@@ -43,7 +43,7 @@ pub fn row(
         .iter()
         .filter(|finding| finding.status == FindingStatus::Fixed);
     let repairs: Vec<_> = fixed
-        .filter_map(|own| Some((own.closed?.0 - own.raised_at).num_milliseconds().max(0)))
+        .filter_map(|own| Some((own.closed?.at - own.raised_at).num_milliseconds().max(0)))
         .collect();
     let refuted = findings
         .iter()
@@ -64,7 +64,12 @@ pub fn row(
         ("verdict", ending.verdict()),
         (
             "confidence",
-            or_none(drive.block().confidence.map(|score| score.to_string())),
+            or_none(
+                drive
+                    .confidence_block()
+                    .confidence
+                    .map(|score| score.to_string()),
+            ),
         ),
         (
             "success_rate",
@@ -148,7 +153,7 @@ pub fn row(
 fn has_worked(call: &Call) -> bool {
     match call.reply() {
         Some(CallReply::Exit(exit))
-            if matches!(call.job, Job::Check | Job::Recheck | Job::Accept) =>
+            if matches!(call.job, Job::Check | Job::Recheck | Job::Criterion) =>
         {
             matches!(exit.status, CommandStatus::Code(..126 | 128..))
         }

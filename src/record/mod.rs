@@ -1,24 +1,28 @@
-//! What loopdeck itself writes down: the journal, and a driven run's files.
+//! What loopdeck itself writes down. docs/reference/stored-state.md gives the formats.
+//!
+//! In the user's state folder, each repository has a `RepoStore`. That holds the `journal` of
+//! decisions, and one file of `events` for each driven run. In the repository, a run leaves the
+//! protocol's `files`.
 
 mod artifact;
-pub mod asks;
+pub mod events;
 pub mod files;
-pub mod findings;
 pub mod fold;
-pub mod home;
+mod identity;
 pub mod journal;
+mod lines;
+pub mod live_gates;
 pub mod markdown;
 mod metrics;
+mod migrate;
+pub mod run_dir;
 pub mod schedules;
+mod store;
 pub mod trace;
 pub mod visit;
+mod writer;
 
-/// Writes a file whole or not at all, and never through a link.
-pub fn replace(path: &std::path::Path, content: &[u8]) -> crate::Result<()> {
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(path))?;
-        std::io::Write::write_all(&mut file, content)?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    crate::error::AtPath::at(write(), path)
-}
+pub use identity::is_id_file;
+pub use lines::FileChange;
+pub use store::RepoStore;
+pub use writer::JournalWriter;

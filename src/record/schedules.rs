@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::journal::{lock_within, make_private};
-use super::{home, replace};
+use super::run_dir;
+use crate::disk::{self, FileLock, Readers};
 use crate::error::AtPath;
 use crate::model::{Schedule, ScheduleTick};
 use crate::{Error, Result};
@@ -33,9 +33,9 @@ pub fn all(state_dir: &Path) -> Vec<Stored> {
 }
 
 /// The right to change the crontab.
-pub fn take_turn(state_dir: &Path) -> Result<File> {
-    make_private(&folder(state_dir))?;
-    lock_within(&folder(state_dir).join("lock"), Duration::from_secs(60))?
+pub fn take_turn(state_dir: &Path) -> Result<FileLock> {
+    disk::create_private_dir(&folder(state_dir))?;
+    FileLock::acquire_within(&folder(state_dir).join("lock"), Duration::from_secs(60))?
         .ok_or_else(|| Error::new("another loopdeck is changing the crontab"))
 }
 
@@ -51,10 +51,11 @@ impl Stored {
     }
 
     pub fn write(&self, schedule: &Schedule) -> Result<()> {
-        replace(
+        Ok(disk::write_atomically(
             &self.0,
-            &serde_json::to_vec_pretty(schedule).map_err(std::io::Error::from)?,
-        )
+            &serde_json::to_vec_pretty(schedule)?,
+            Readers::Owner,
+        )?)
     }
 
     pub fn remove(&self) -> Result<()> {
@@ -65,12 +66,15 @@ impl Stored {
     }
 
     /// `None` while its last start has not ended.
-    pub fn lock(&self) -> Result<Option<File>> {
-        lock_within(&self.0.with_extension("lock"), Duration::ZERO)
+    pub fn lock(&self) -> Result<Option<FileLock>> {
+        Ok(FileLock::acquire_within(
+            &self.0.with_extension("lock"),
+            Duration::ZERO,
+        )?)
     }
 
     pub fn last_tick(&self) -> Option<ScheduleTick> {
-        let end = home::tail(&self.0.with_extension("ticks"), 16 << 10).ok()?;
+        let end = run_dir::tail(&self.0.with_extension("ticks"), 16 << 10).ok()?;
         end.lines()
             .rev()
             .find_map(|line| serde_json::from_str(line).ok())

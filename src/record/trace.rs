@@ -42,7 +42,7 @@ impl<'a> Traced<'a> {
                 failure.class.into_str(),
                 None,
             ),
-            None if own.is_calling && own.calls.last() == Some(call) => {
+            None if own.call_under_way().is_some() && own.calls.last() == Some(call) => {
                 (String::new(), "running", None)
             }
             None => (String::new(), "interrupted", None),
@@ -59,14 +59,15 @@ impl<'a> Traced<'a> {
     pub fn step(&self) -> String {
         self.own
             .stage
+            .node()
             .map_or("exit".into(), |node| node.to_string())
     }
 
     /// The agent's name, or the shell.
     pub fn tool<'d>(&self, drive: &'d RunLog) -> &'d str {
         let agent = match self.call.job {
-            Job::Make => &drive.spec.agent,
-            Job::Review | Job::Judge => &drive.spec.reviewer,
+            Job::Maker => &drive.spec.agent,
+            Job::Reviewer | Job::Judge => &drive.spec.reviewer,
             _ => &None,
         };
         agent.as_deref().unwrap_or("sh")
@@ -88,7 +89,7 @@ pub fn calls(drive: &RunLog) -> Vec<Traced<'_>> {
         .iter()
         .flat_map(|own| own.calls.iter().map(|call| Traced::of(own, call)))
         .collect();
-    all.sort_by_key(|traced| traced.call.number);
+    all.sort_by_key(|traced| traced.call.id);
     all
 }
 
@@ -110,7 +111,7 @@ pub fn document(drive: &RunLog) -> String {
     let rows = calls(drive).into_iter().map(|traced| {
         let tokens = traced.call.end.as_ref().and_then(|end| end.tokens);
         [
-            traced.call.number.to_string(),
+            traced.call.id.to_string(),
             traced.step(),
             traced.own.round.to_string(),
             traced.own.number.to_string(),

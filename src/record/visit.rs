@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::journal::make_private;
 use crate::Result;
+use crate::disk::{self, Readers};
 use crate::git::Location;
 use crate::model::{Fingerprint, Horizon, ObjectId, Time};
 
@@ -47,10 +47,11 @@ impl Visit {
         );
         change(&mut own);
         own.drafts.retain(|_, text| !text.is_empty());
-        make_private(&folder)?;
-        super::replace(
+        disk::create_private_dir(&folder)?;
+        Ok(disk::write_atomically(
             &path,
-            &serde_json::to_vec(&own).map_err(std::io::Error::from)?,
-        )
+            &serde_json::to_vec(&own)?,
+            Readers::Owner,
+        )?)
     }
 }

@@ -9,13 +9,14 @@ use crate::model::{
 /// The attempts whose contract or deviations the operator has approved, oldest first.
 fn approved(drive: &RunLog) -> impl Iterator<Item = (&Attempt, &Answer)> {
     drive
-        .standing()
+        .standing_attempts()
         .filter(|own| own.is_approved && own.landing().is_some())
         .filter_map(|own| Some((own, own.answer()?)))
 }
 
 fn writes_it(drive: &RunLog, own: &Attempt) -> bool {
     own.stage
+        .node()
         .and_then(|node| drive.definition().node(node))
         .is_some_and(|node| node.writes_contract)
 }
@@ -64,7 +65,7 @@ pub fn assess(drive: &RunLog, tested: Option<&Attempt>) -> Vec<AssessedCriterion
         });
         let exit = |command: &String| {
             tested?
-                .exits(Job::Accept)
+                .exits(Job::Criterion)
                 .find(|exit| exit.command == *command)
         };
         let state = match criterion.command.as_ref().map(exit) {

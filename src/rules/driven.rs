@@ -4,13 +4,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::findings;
+use crate::model::Stage;
 use crate::model::{
     Act, Activity, Attempt, AttemptClaims, AttemptFacts, AttemptState, Call, Confidence,
     ConfidenceBlock, Controls, Decision, DrivenState, Ending, Finding, Fingerprint, Flag, FlagKind,
     Merge, Node, NodeAttempt, NodeDef, NodeResult, NodeState, Place, RepoIndex, Run, RunClaims,
-    RunLog, RunState, Source, TextList, TraceRow, Verdict, sum_dollars,
+    RunLog, RunState, Source, TextList, TraceRow, Verdict, total_cost_usd,
 };
-use crate::record::{files, findings, fold, trace};
+use crate::model::{CallId, TrackedFinding};
+use crate::record::{files, trace};
 
 /// What is known of the run apart from its journal.
 pub struct Setting<'a> {
@@ -20,8 +23,8 @@ pub struct Setting<'a> {
     pub read: Option<Arc<RunClaims>>,
     /// Its driver holds the lock.
     pub is_live: bool,
-    pub log: &'a dyn Fn(u32) -> Source,
-    pub output: &'a dyn Fn(u32) -> Vec<String>,
+    pub log: &'a dyn Fn(CallId) -> Source,
+    pub output: &'a dyn Fn(CallId) -> Vec<String>,
     pub worktree: Option<Arc<Path>>,
     /// What merging its branch would mean, where that exists.
     pub merge: Option<Merge>,
@@ -63,8 +66,8 @@ pub fn assess(drive: &Arc<RunLog>, setting: Setting) -> Run {
         drive: drive.clone(),
         is_live,
         activity: drive
-            .standing()
-            .filter(|own| is_live && own.is_calling)
+            .standing_attempts()
+            .filter(|own| is_live && own.call_under_way().is_some())
             .filter_map(|own| activity(own, &setting))
             .collect(),
         log: drive
@@ -72,7 +75,7 @@ pub fn assess(drive: &Arc<RunLog>, setting: Setting) -> Run {
             .filter(|call| call.end.is_none() && is_live)
             .chain(last_telling(drive))
             .next()
-            .map(|call| (setting.log)(call.number)),
+            .map(|call| (setting.log)(call.id)),
         worktree: setting.worktree,
         pending: setting
             .merge
@@ -90,7 +93,7 @@ pub fn assess(drive: &Arc<RunLog>, setting: Setting) -> Run {
     Run {
         repo: setting.repo,
         place: setting.place,
-        definition: Some(drive.locked.definition.clone()),
+        definition: Some(drive.locked_loop.definition.clone()),
         state,
         verdict: claims.verdict.clone(),
         confidence: claims.confidence.clone(),
@@ -132,14 +135,14 @@ pub fn assess(drive: &Arc<RunLog>, setting: Setting) -> Run {
 /// The last call at the stage where it halted, or else the last of all.
 fn last_telling(drive: &RunLog) -> Option<&Call> {
     match drive.ending() {
-        Some(Ending::Halted { stage, .. }) => drive.latest(*stage)?.calls.last(),
-        _ => drive.all_calls().max_by_key(|call| call.number),
+        Some(Ending::Halted { stage, .. }) => drive.latest_attempt(*stage)?.calls.last(),
+        _ => drive.all_calls().max_by_key(|call| call.id),
     }
 }
 
 fn activity(own: &Attempt, setting: &Setting) -> Option<Activity> {
     let call = own.calls.last()?;
-    let output = (setting.output)(call.number);
+    let output = (setting.output)(call.id);
     Some(Activity {
         stage: own.stage,
         job: call.job,
@@ -161,8 +164,8 @@ fn state_of(own: &Attempt, is_live: bool) -> NodeState {
         }
         AttemptState::Landed(_) => NodeState::Done,
         AttemptState::Failed(_) => NodeState::Failed,
-        AttemptState::Open if is_live => NodeState::Running,
-        AttemptState::Open | AttemptState::Dropped(_) => NodeState::Pending,
+        AttemptState::Open(_) if is_live => NodeState::Running,
+        AttemptState::Open(_) | AttemptState::Dropped(_) => NodeState::Pending,
     }
 }
 
@@ -172,7 +175,7 @@ fn node(drive: &RunLog, own: &NodeDef, claims: &RunClaims, is_live: bool) -> Nod
         title: Some(own.title.clone()),
         parallel: own.parallel,
         state: drive
-            .latest(Some(own.number))
+            .latest_attempt(Stage::Node(own.number))
             .map_or(NodeState::Pending, |latest| state_of(latest, is_live)),
         attempts: claims
             .attempts
@@ -194,8 +197,8 @@ fn confidence(block: &ConfidenceBlock, source: &Source) -> Option<Arc<Confidence
     Some(own.into())
 }
 
-fn attempt(drive: &RunLog, position: usize, own: &Arc<Attempt>) -> Option<NodeAttempt> {
-    let node = own.stage?;
+fn attempt(drive: &RunLog, own: &Arc<Attempt>) -> Option<NodeAttempt> {
+    let node = own.stage.node()?;
     let source = Source::new(&files::checkpoint(&drive.id, node).into(), 1);
     let is_free = drive.definition().node(node)?.command().is_some();
     let claims = AttemptClaims {
@@ -204,8 +207,8 @@ fn attempt(drive: &RunLog, position: usize, own: &Arc<Attempt>) -> Option<NodeAt
         confidence: own
             .answer()
             .and_then(|answer| confidence(&answer.block, &source)),
-        cost_usd: sum_dollars(own.calls.iter()).or(is_free.then_some(0.0)),
-        ..AttemptClaims::new(state_of(own, false), source, fold::fingerprint(position))
+        cost_usd: total_cost_usd(own.calls.iter()).or(is_free.then_some(0.0)),
+        ..AttemptClaims::new(state_of(own, false), source, own.id.fingerprint())
     };
     Some(NodeAttempt {
         round: own.round,
@@ -235,12 +238,11 @@ fn claims(drive: &RunLog, setting: &Setting) -> RunClaims {
     let mut attempts: Vec<_> = drive
         .attempts
         .iter()
-        .enumerate()
-        .filter_map(|(at, own)| attempt(drive, at, own))
+        .filter_map(|own| attempt(drive, own))
         .collect();
     attempts.sort_by_key(|attempt| attempt.node);
-    let finding = |own: findings::TrackedFinding| {
-        let (open, status) = (own.is_open(), Some(own.standing().into()));
+    let finding = |own: TrackedFinding| {
+        let (open, status) = (own.is_open(), Some(own.status_text().into()));
         let (text, location, source) = (own.text, own.location, artifact.clone());
         Arc::new(Finding {
             id: Some(own.id),
@@ -276,8 +278,8 @@ fn claims(drive: &RunLog, setting: &Setting) -> RunClaims {
             result,
         ]);
         let (nodes, source) = (
-            traced.own.stage.into_iter().collect(),
-            (setting.log)(traced.call.number),
+            traced.own.stage.node().into_iter().collect(),
+            (setting.log)(traced.call.id),
         );
         Arc::new(TraceRow {
             cells,
@@ -291,7 +293,7 @@ fn claims(drive: &RunLog, setting: &Setting) -> RunClaims {
         id: drive.id.clone(),
         has_artifact: verdict.is_some(),
         summary: None,
-        confidence: confidence(&drive.block(), &artifact),
+        confidence: confidence(&drive.confidence_block(), &artifact),
         branch: Some(drive.spec.branch.clone()),
         started: Some(drive.started),
         cost_usd: drive.cost_usd(),

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use super::contract;
+use crate::model::Stage;
 use crate::model::{
     Act, Attempt, Audit, CheckRecord, CheckResult, CriterionState, Decision, Ending, Evidence,
     Flag, FlagKind, Gate, Merge, ObjectId, Review, ReviewVerdict, RunLog, StepApproval, Weakening,
-    count, list_some, stage_name, truncate,
+    count, list_some, truncate,
 };
 
 /// Fills in the gate's evidence, and flags what failed or is missing.
@@ -86,11 +87,11 @@ pub fn add(gate: &mut Gate, asked_for: &[CheckRecord], decisions: &[Arc<Decision
         );
         flags.extend(reviews.clone().err().map(|text| (FlagKind::NoReview, text)));
         let beside = vouching
-            .filter(|(_, own)| !own.beside.is_empty())
+            .filter(|(_, own)| !own.ignored_files.is_empty())
             .map(|(_, own)| {
                 format!(
                     " alone: the run's had ignored files that the commit lacks, such as {}",
-                    list_some(&own.beside)
+                    list_some(&own.ignored_files)
                 )
             });
         let unchecked = format!(
@@ -143,7 +144,8 @@ fn checks(
             exit: tested.exit.clone(),
         };
         // A pass that may owe something to files outside the commit says nothing of the commit.
-        let tells = |tested: &CheckResult| own.beside.is_empty() || !tested.exit.has_passed();
+        let tells =
+            |tested: &CheckResult| own.ignored_files.is_empty() || !tested.exit.has_passed();
         own.checks()
             .into_iter()
             .filter(tells)
@@ -182,11 +184,11 @@ fn with_kept(gate: &Gate) -> Arc<Audit> {
         gate.runs.iter().filter_map(|run| run.drive()),
     );
     let waiting = |drive: &'_ RunLog| match drive.ending() {
-        Some(Ending::Halted { stage, .. }) => {
-            drive.latest(*stage).map(|own| own.weakened().to_vec())
-        }
+        Some(Ending::Halted { stage, .. }) => drive
+            .latest_attempt(*stage)
+            .map(|own| own.weakened().to_vec()),
         Some(Ending::Asks(asked)) => drive
-            .latest(Some(asked.node))
+            .latest_attempt(Stage::Node(asked.node))
             .map(|own| own.weakened().to_vec()),
         _ => None,
     };
@@ -225,15 +227,16 @@ fn unapproved(drive: &RunLog, merge: &Merge) -> Option<String> {
     };
     let unfinished = drive.attempts.iter().filter(|own| {
         own.stage
-            .is_some_and(|node| !drive.finished.contains(&node))
+            .node()
+            .is_some_and(|node| !drive.finished_nodes.contains(&node))
     });
     let mut waiting = unfinished.filter(|own| {
-        !own.is_approved && !own.is_discarded && own.head.as_ref().is_some_and(is_built_on)
+        !own.is_approved && !own.is_discarded && own.start_commit.as_ref().is_some_and(is_built_on)
     });
-    let (stage, need) = waiting.find_map(|own| Some((own.stage, own.need()?)))?;
+    let (stage, need) = waiting.find_map(|own| Some((own.stage, own.approval_need()?)))?;
     Some(format!(
         "{} asked for {} approval and never got it: {}",
-        stage_name(stage),
+        (stage).to_string(),
         need.class.into_str(),
         need.why
     ))
@@ -243,26 +246,26 @@ fn unapproved(drive: &RunLog, merge: &Merge) -> Option<String> {
 fn vouching(drive: &RunLog) -> Option<(&ObjectId, &Attempt)> {
     let closing = drive.closing.as_ref()?;
     let stage = match &closing.ending {
-        Ending::Passed(_) | Ending::Failed(_) => None,
+        Ending::Passed(_) | Ending::Failed(_) => Stage::ExitCriteria,
         Ending::Asks(StepApproval {
             node,
             is_before: false,
             ..
-        }) => Some(*node),
+        }) => Stage::Node(*node),
         _ => return None,
     };
     Some((
         closing.pending.as_ref().unwrap_or(&closing.tip),
-        drive.latest(stage)?,
+        drive.latest_attempt(stage)?,
     ))
 }
 
 /// What the reviews came to, or why they do not cover the work.
 fn reviews(drive: &RunLog, own: &Attempt, merge: Option<&Merge>) -> Result<String, String> {
     let reviewer = drive.spec.reviewer.as_deref().unwrap_or_default();
-    let is_last = |other: &&Attempt| own.stage.is_none() || std::ptr::eq(*other, own);
+    let is_last = |other: &&Attempt| own.stage.node().is_none() || std::ptr::eq(*other, own);
     let objected = drive
-        .landed()
+        .landed_attempts()
         .chain([own])
         .filter(is_last)
         .find_map(|other| {
@@ -277,12 +280,12 @@ fn reviews(drive: &RunLog, own: &Attempt, merge: Option<&Merge>) -> Result<Strin
     if let Some((stage, review)) = objected {
         return Err(format!(
             "the last review of {} said {}, and was passed over since its findings were deferred or set aside: {}",
-            stage_name(stage),
+            (stage).to_string(),
             review.verdict.into_str(),
             truncate(&review.evidence.join("; "), 400)
         ));
     }
-    if own.stage.is_some() {
+    if own.stage.node().is_some() {
         let evidence = own
             .reviews()
             .next_back()
@@ -294,7 +297,7 @@ fn reviews(drive: &RunLog, own: &Attempt, merge: Option<&Merge>) -> Result<Strin
         ));
     }
     let silent = drive
-        .landed()
+        .landed_attempts()
         .find(|own| own.reviews().next_back().is_some_and(Review::is_silent));
     let is_built_on_more = merge.is_some_and(|merge| {
         merge
@@ -303,9 +306,9 @@ fn reviews(drive: &RunLog, own: &Attempt, merge: Option<&Merge>) -> Result<Strin
             .any(|commit| commit.id == drive.spec.start.commit)
     });
     let objections = drive
-        .standing()
+        .standing_attempts()
         .filter_map(Attempt::failure)
-        .filter(|failure| failure.is_objection)
+        .filter(|failure| failure.is_objection())
         .count();
     let after = if objections > 0 {
         format!(", after {}", count(objections, "objection"))
@@ -316,7 +319,7 @@ fn reviews(drive: &RunLog, own: &Attempt, merge: Option<&Merge>) -> Result<Strin
         (0, _) => Err("no review ran, since the loop is made only of commands".into()),
         (_, Some(own)) => Err(format!(
             "{} passed two reviews, and neither gave any evidence",
-            stage_name(own.stage)
+            (own.stage).to_string()
         )),
         _ if is_built_on_more => Err(format!(
             "no review covers the commits of {}, from which the run started",

@@ -6,6 +6,7 @@ pub mod contract;
 pub mod driven;
 pub mod evidence;
 pub mod filter;
+pub mod findings;
 pub mod gates;
 pub mod ownership;
 pub mod quiz;

@@ -3,6 +3,7 @@
 //! A checkpoint's own `git_sha` is often the run's starting commit, repeated on every node, so it
 //! counts only where it is on the branch and sets that node apart from the later ones.
 
+use crate::model::Stage;
 use crate::model::{Attempt, Commit, DroppedAttempt, Landing, Node, Run, RunId, RunLog};
 
 /// One commit of a branch, with what git shows of its origin.
@@ -114,12 +115,12 @@ impl Line {
                     landing.order <= last && self.place_of(landing).is_some_and(|at| at >= target)
                 };
                 let kept: Vec<_> = drive
-                    .standing()
+                    .standing_attempts()
                     .filter(|own| own.landing().is_some_and(survives))
                     .map(|own| (own.round, own.stage))
                     .collect();
                 standing
-                    .filter(|attempt| !kept.contains(&(attempt.round, Some(attempt.node))))
+                    .filter(|attempt| !kept.contains(&(attempt.round, Stage::Node(attempt.node))))
                     .collect()
             }
             None => {
@@ -164,8 +165,8 @@ impl Line {
 
 fn landing_of(drive: &RunLog, node: u32) -> Option<&Landing> {
     drive
-        .standing()
+        .standing_attempts()
         .rev()
-        .filter(|own| own.stage == Some(node))
+        .filter(|own| own.stage == Stage::Node(node))
         .find_map(Attempt::landing)
 }

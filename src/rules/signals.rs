@@ -3,11 +3,14 @@
 use std::collections::BTreeSet;
 
 use super::sameness::{gist, is_same};
+use crate::model::Attempt;
+use crate::model::Stage;
 use crate::model::{
     AttemptClaims, EnvironmentLimit, Failure, FailureClass, Finding, FindingTag, Node, NodeResult,
     NodeState, RoundProgress, RunLog, first_line, truncate,
 };
-use crate::record::findings::{self, Hold, TrackedFinding};
+use crate::model::{Hold, TrackedFinding};
+use crate::rules::findings;
 
 /// A failed attempt, as far as the signals need to know it.
 #[derive(Debug)]
@@ -74,9 +77,8 @@ pub fn signal(before: &Setback, last: &Setback) -> Option<Signal> {
     }
 }
 
-/// Of the driven attempt at this position.
-pub fn of_driven(drive: &RunLog, findings: &[TrackedFinding], position: usize) -> Option<Setback> {
-    let own = &drive.attempts[position];
+/// Describes a driven attempt, if it has failed.
+pub fn of_driven(drive: &RunLog, findings: &[TrackedFinding], own: &Attempt) -> Option<Setback> {
     let failed_check = own
         .checks()
         .into_iter()
@@ -85,9 +87,9 @@ pub fn of_driven(drive: &RunLog, findings: &[TrackedFinding], position: usize) -
     let is_closed = |known: &TrackedFinding| {
         // A first claim that nothing has yet had the chance to refute earns one more attempt.
         let is_pending = is_untested
-            && matches!(known.hold, Some(Hold::Escrow(_)))
-            && known.first_claimed_in == Some(position);
-        is_pending || known.closed.is_some_and(|(_, by)| by == position)
+            && matches!(known.hold, Some(Hold::Claimed(_)))
+            && known.first_claimed_in == Some(own.id);
+        is_pending || known.was_closed_by(own.id)
     };
     let limit = |known: &TrackedFinding| EnvironmentLimit {
         finding: known.id.clone(),
@@ -103,7 +105,7 @@ pub fn of_driven(drive: &RunLog, findings: &[TrackedFinding], position: usize) -
             .and_then(findings::of_check)
             .is_some_and(|own| own.tag == Some(FindingTag::EnvLimit)),
     };
-    let earlier = drive.attempts[..position]
+    let earlier = drive.attempts[..drive.attempt_index(own.id)?]
         .iter()
         .rfind(|other| other.stage == own.stage)
         .and_then(|other| other.answer());
@@ -121,11 +123,13 @@ pub fn of_driven(drive: &RunLog, findings: &[TrackedFinding], position: usize) -
             .answer()
             .map(|answer| answer.block.missing_evidence.clone())
             .unwrap_or_default(),
-        has_changed: own.seen().map(|seen| seen.has_changed || has_new_words),
+        has_changed: own
+            .inspection()
+            .map(|seen| seen.has_changed || has_new_words),
         has_closed_a_finding: findings.iter().any(is_closed),
         limits: findings
             .iter()
-            .filter(|known| known.is_active() && known.limited_in.contains(&position))
+            .filter(|known| known.is_active() && known.limit_seen_in.contains(&own.id))
             .map(limit)
             .collect(),
     })
@@ -154,7 +158,7 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
     };
     let limit = |finding, text: &str| EnvironmentLimit {
         finding,
-        stage: Some(node.number),
+        stage: Stage::Node(node.number),
         text: text.into(),
         instead: None,
         command: None,

@@ -208,7 +208,7 @@ pub struct Committed<'a> {
 }
 
 impl<'a> Committed<'a> {
-    pub fn new(repo: &'a git2::Repository, commit: &crate::model::ObjectId) -> crate::Result<Self> {
+    pub fn new(repo: &'a crate::git::Repo, commit: &crate::model::ObjectId) -> crate::Result<Self> {
         Ok(Self {
             repo,
             top: crate::git::commit(repo, commit)?.tree()?,

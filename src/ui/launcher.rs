@@ -9,7 +9,7 @@ use super::keys::Action;
 use super::scroll::{Cursor, Pager, moved};
 use crate::actions::check::{CheckReport, Trial};
 use crate::actions::start::Offer;
-use crate::kernel::trial::Commands;
+use crate::kernel::check::ProjectCommands;
 use crate::model::{LoopDef, RepoIndex, RunRequest};
 use crate::pages::{Page, Role, launch, span};
 use crate::{Error, Result};
@@ -88,7 +88,7 @@ pub enum Reply {
 impl Launcher {
     /// What was typed in an earlier one that started nothing is kept.
     pub fn new(repo: RepoIndex, offer: Offer, earlier: Option<&Self>) -> Self {
-        let Commands { setup, checks } = &offer.known.commands;
+        let ProjectCommands { setup, checks } = &offer.known.commands;
         let inputs = Field::ALL.map(|field| match field {
             Field::Task => Input::wrapping(
                 &earlier
@@ -220,7 +220,7 @@ impl Launcher {
             .unwrap_or(self.offer.commit.to_string());
         let trial = Trial {
             at,
-            commands: Commands {
+            commands: ProjectCommands {
                 setup: given(Field::Setup),
                 checks: Vec::from_iter(given(Field::Check)),
             },

@@ -97,7 +97,7 @@ pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>)
     // While these are held, a hooked agent waits for the console and does not ask at its own prompt.
     let deciding = projects.iter().filter(|_| app.refusal.is_none());
     let _open: Vec<_> = deciding
-        .map(|project| crate::record::asks::announce_console(&project.location))
+        .map(|project| crate::record::live_gates::announce_console(&project.location))
         .collect();
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

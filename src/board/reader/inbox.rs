@@ -41,7 +41,8 @@ impl RepoReader {
         board.problems.extend(
             own.chain(&self.settings_problem)
                 .chain(&holdings.problems)
-                .chain(&self.journal.problems)
+                .chain(self.journal.problems())
+                .chain(self.drives.problems())
                 .cloned(),
         );
         if let Ok(around) = self.around.lock() {
@@ -105,7 +106,7 @@ impl RepoReader {
         }));
         all.retain(|gate| !gates::is_decided(gate, &self.decisions));
         all.iter_mut()
-            .for_each(|gate| evidence::add(gate, &self.journal.checks, &self.decisions));
+            .for_each(|gate| evidence::add(gate, self.journal.checks(), &self.decisions));
         all.extend(
             self.asks
                 .iter()

@@ -3,10 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::{RepoReader, Stale, queue};
+use crate::board::driven::StaleEvents;
 use crate::config::REPO_SETTINGS;
 use crate::git::Location;
 use crate::model::RunState;
-use crate::record::{journal, schedules};
+use crate::record::{self, schedules};
 use crate::sources::ledger::is_ledger;
 use crate::sources::loop_file;
 
@@ -22,6 +23,10 @@ impl RepoReader {
             settings: true,
             refs: true,
             journal: true,
+            events: StaleEvents {
+                all: true,
+                ..StaleEvents::default()
+            },
             loops: true,
             ledgers: true,
             schedules: true,
@@ -33,13 +38,7 @@ impl RepoReader {
     /// Notes that something happened at an absolute path.
     pub fn mark(&mut self, path: &Path) {
         self.stale.schedules |= path.starts_with(schedules::folder(&self.project.config.state_dir));
-        // By name, since the state folder may be reached through a link.
-        let journal_name = self
-            .journal_folder
-            .as_ref()
-            .and_then(|folder| folder.file_name());
-        self.stale.journal |=
-            journal_name.is_some_and(|name| path.iter().rev().take(2).any(|part| part == name));
+        self.mark_in_store(path);
         if let Some(inner) = self
             .project
             .location
@@ -50,7 +49,8 @@ impl RepoReader {
             let is_noise = inner.extension().is_some_and(|ending| ending == "lock")
                 || (inner.ends_with("index") && !inner.starts_with("refs"));
             self.stale.refs |= !is_noise;
-            self.stale.journal |= Path::new(journal::ID_FILE).starts_with(inner);
+            self.stale.journal |=
+                inner.as_os_str().is_empty() || record::is_id_file(inner.as_os_str());
         }
         let inside = self
             .checkouts
@@ -94,6 +94,25 @@ impl RepoReader {
         }
     }
 
+    /// Paths are compared by their ends, since the state folder may be reached through a link.
+    fn mark_in_store(&mut self, path: &Path) {
+        let Some(store) = &self.store else { return };
+        let Some(store_name) = store.folder().file_name() else {
+            return;
+        };
+        let events_folder =
+            Path::new(store_name).join(store.events_folder().file_name().unwrap_or_default());
+        let parent = path.parent().unwrap_or(path);
+        if parent.ends_with(&events_folder) {
+            self.stale.events.paths.insert(path.into());
+        } else if path.ends_with(&events_folder) || path.ends_with(store_name) {
+            self.stale.events.all = true;
+        } else if !parent.ends_with(store_name) {
+            return;
+        }
+        self.stale.journal = true;
+    }
+
     /// Every folder whose events `mark` wants, and whether those below it are wanted too.
     pub fn watch_list(&self) -> Vec<(PathBuf, bool)> {
         let mut list = Vec::new();
@@ -114,11 +133,16 @@ impl RepoReader {
         list.push((schedules::folder(&self.project.config.state_dir), false));
         // Until the first decision makes the journal's folder, the nearest one above it stands in.
         let nearest = self
-            .journal_folder
+            .store
             .iter()
-            .flat_map(|folder| folder.ancestors())
+            .flat_map(|store| store.folder().ancestors())
             .find_map(|folder| folder.canonicalize().ok());
         list.extend(nearest.map(|folder| (folder, false)));
+        let events_folder = self
+            .store
+            .as_ref()
+            .and_then(|store| store.events_folder().canonicalize().ok());
+        list.extend(events_folder.map(|folder| (folder, false)));
         list
     }
 

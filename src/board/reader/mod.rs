@@ -14,13 +14,13 @@ use super::Project;
 use super::checkout::{self, Checkout};
 use super::context::{Around, Context, LazyRepo};
 use super::copies::Slot;
-use super::driven::Drives;
+use super::driven::{DrivenRuns, StaleEvents};
 use super::survey::{self, Survey};
 use crate::config::{REPO_SETTINGS, RepoSettings};
 use crate::git::{Location, refs};
 use crate::model::{Decision, LiveGate, Problem, RunId, ScheduleStatus};
-use crate::record::asks;
-use crate::record::journal::{self, Journal};
+use crate::record::live_gates;
+use crate::record::{FileChange, RepoStore, journal::Journal};
 use crate::sources::files::Disk;
 use crate::sources::loop_file::Loops;
 use crate::sources::loopstate::{Purpose, run_id};
@@ -42,6 +42,7 @@ struct Stale {
     settings: bool,
     refs: bool,
     journal: bool,
+    events: StaleEvents,
     loops: bool,
     ledgers: bool,
     schedules: bool,
@@ -62,13 +63,11 @@ pub struct RepoReader {
     checkouts: HashMap<Arc<Path>, Checkout>,
     loops: Loops,
     around: Mutex<Around>,
-    journal_folder: Option<PathBuf>,
+    store: Option<RepoStore>,
     journal: Journal,
-    /// How far the journal had got when the next two were made, apart from driven runs.
-    folded: Option<(usize, usize, usize, usize)>,
     decisions: Arc<[Arc<Decision>]>,
     decisions_by_run: HashMap<RunId, Vec<Arc<Decision>>>,
-    drives: Drives,
+    drives: DrivenRuns,
     /// The questions at which some process still waits.
     asks: Vec<Arc<LiveGate>>,
     schedules: (Vec<ScheduleStatus>, Vec<Problem>),
@@ -97,12 +96,11 @@ impl RepoReader {
             checkouts: HashMap::from([(root, Checkout::default())]),
             loops: Loops::new(),
             around: Mutex::default(),
-            journal_folder: None,
+            store: None,
             journal: Journal::default(),
             decisions: Arc::new([]),
             decisions_by_run: HashMap::new(),
-            folded: None,
-            drives: Drives::default(),
+            drives: DrivenRuns::default(),
             asks: vec![],
             schedules: Default::default(),
             slots: BTreeMap::new(),
@@ -301,40 +299,38 @@ impl RepoReader {
     }
 
     fn read_journal(&mut self) {
-        let location = &self.project.location;
-        self.journal_folder = journal::folder(&self.project.config.state_dir, location);
+        let store = self.project.store();
+        let mut has_journal_changed = store != self.store;
+        if has_journal_changed {
+            self.store = store;
+            self.journal = Journal::default();
+            self.stale.events.all = true;
+        }
+        if let Some(store) = &self.store {
+            has_journal_changed |= self.journal.refresh(store) != FileChange::Unchanged;
+        }
+
+        // Reading the journal may have migrated runs, so their files come after it.
         let news = self
             .drives
-            .follow(&mut self.journal, self.journal_folder.as_deref());
+            .follow(self.store.as_ref(), std::mem::take(&mut self.stale.events));
         self.stale.refs |= news.has_one_closed;
-        news.changed
-            .into_iter()
-            .for_each(|id| self.tasks.entry(id).or_default().assess = true);
-        let open = self
-            .journal
-            .asks
-            .iter()
-            .filter(|(_, answer)| answer.is_none())
-            .map(|(ask, _)| ask);
-        let asks: Vec<_> = open
-            .filter(|ask| {
-                self.journal_folder
-                    .as_ref()
-                    .is_some_and(|folder| asks::is_waiting(folder, ask))
-            })
-            .cloned()
-            .collect();
-        self.changed |= std::mem::replace(&mut self.asks, asks) != self.asks;
-        let (begun, unsettled) = self.journal.progress();
-        let folded = Some((
-            begun,
-            unsettled,
-            self.journal.checks.len(),
-            self.journal.problems.len(),
-        ));
-        if std::mem::replace(&mut self.folded, folded) == folded && unsettled == 0 {
+        self.changed |= news.has_read;
+        for id in news.changed {
+            self.tasks.entry(id).or_default().assess = true;
+        }
+        let asks = self
+            .store
+            .as_ref()
+            .map(|store| live_gates::open_gates(store, &self.journal))
+            .unwrap_or_default();
+        self.changed |= asks != self.asks;
+        self.asks = asks;
+        // Whether a decision without a result took effect depends on git, which may have changed.
+        if !has_journal_changed && self.journal.unsettled().next().is_none() {
             return;
         }
+        let location = &self.project.location;
         self.decisions = self
             .journal
             .decisions(|movement| {

@@ -26,7 +26,7 @@ use crate::config::Config;
 use crate::model::{ApprovalClass, ApprovalNeed};
 
 pub use queries::is_gate_command;
-pub use tools::{branch_switches, command_of, writes_loopstate};
+pub use tools::{branch_switches, writes_loopstate};
 
 /// What is to be done about a tool call. The variants are ordered from the mildest to the gravest.
 #[derive(Debug, Clone, PartialEq, PartialOrd)]

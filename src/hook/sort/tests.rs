@@ -27,7 +27,7 @@ fn class_of_call(settings: &str, name: &str, input: &Value) -> &'static str {
         is_on_base: false,
         own_commands: &["cargo test".into(), "npm ci && npm run build".into()],
     };
-    match policy.sort_tool(name, input, WORKTREE.as_ref()) {
+    match policy.sort_tool(&crate::hook::ToolCall::read(name, input), WORKTREE.as_ref()) {
         Sorted::Reads => "reads",
         Sorted::Ordinary => "ordinary",
         Sorted::Asks(class, _) => class.into_str(),

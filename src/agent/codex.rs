@@ -1,0 +1,245 @@
+//! Codex: how it is started, and what it prints with `exec --json`.
+
+use std::path::Path;
+use std::process::Command;
+
+use chrono::{Days, Local, NaiveDateTime, NaiveTime, TimeDelta};
+use serde_json::{Value, json};
+
+use super::Agent;
+use super::adapter::{
+    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering,
+};
+use super::stream::{Stream, StreamEvent, classify_failure, text};
+use crate::config::{Config, read_toml};
+use crate::hook::{HookEvent, HookInput, HookReply, MAX_WAIT_SECONDS};
+use crate::model::{Tier, Time};
+use crate::spend::transcript::{describe_tool, is_rollout};
+use crate::{Result, clock};
+
+const HTTP_ERRORS: std::ops::Range<u64> = 400..600;
+
+#[derive(Debug)]
+pub(super) struct Codex;
+
+impl BuiltIn for Codex {
+    fn footprint(&self) -> &'static Footprint {
+        &Footprint {
+            program: "codex",
+            marker_variable: "CODEX_THREAD_ID",
+            variable_prefixes: &["OPENAI_", "CODEX_API"],
+            hook_settings_file: ".codex/hooks.json",
+        }
+    }
+
+    fn has_sent(&self, input: &HookInput) -> bool {
+        input.turn_id.is_some() || input.transcript_path.as_deref().is_some_and(is_rollout)
+    }
+}
+
+impl Adapter for Codex {
+    fn abilities(&self) -> Abilities {
+        Abilities {
+            metering: Metering::Transcript,
+            is_gated: true,
+            has_sandbox: true,
+        }
+    }
+
+    fn default_model(&self, config: &Config, tier: Tier) -> Option<&'static str> {
+        if has_other_provider(config) {
+            return None;
+        }
+        Some(match tier {
+            Tier::Cheap => "gpt-6.1-terra",
+            Tier::Mid => "gpt-6.2-sol",
+            Tier::Reasoning => "gpt-6.3-astra",
+        })
+    }
+
+    fn sandbox_wrapper(&self, agent: &Agent) -> Result<Option<Command>> {
+        let mut command = agent.command();
+        command.args(["sandbox", "--"]);
+        Ok(Some(command))
+    }
+
+    fn configure(&self, command: &mut Command, _agent: &Agent, options: &LaunchOptions) {
+        let sandbox = if options.uses_sandbox {
+            "workspace-write"
+        } else {
+            "danger-full-access"
+        };
+        command.args(["exec", "--json", "--dangerously-bypass-hook-trust"]);
+        command.args(["--enable", "hooks", "-s", sandbox]);
+        command.args(["-c", "approval_policy=\"on-request\""]);
+        command.arg("--add-dir").arg(options.outputs);
+        // Its sandbox leaves the temporary folders open, and the repository or the store may lie in one.
+        if is_temporary(options.git_dir) || is_temporary(options.scratch) {
+            command.args(["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]);
+            command.env("TMPDIR", options.scratch);
+        }
+        for event in HOOKED_EVENTS {
+            command.args(["-c", &hook_setting(event, options.hook_command)]);
+        }
+    }
+
+    fn read_event(&self, event: &Value, stream: &mut Stream) -> Vec<StreamEvent> {
+        // Its hooks first run after `turn.started`, so only what follows that shows them to be late.
+        let has_item = event["item"]["type"]
+            .as_str()
+            .is_some_and(|kind| kind != "error");
+        stream.has_begun |= has_item || event["type"] == "turn.completed";
+        Vec::from_iter(read_activity(event, stream).map(StreamEvent::Activity))
+    }
+
+    /// Codex takes anything but silence or a plain denial for a failure of the hook, and then runs
+    /// the tool anyway.
+    fn render_hook_reply(&self, reply: HookReply, event: HookEvent) -> String {
+        let understood = match reply {
+            reply if event == HookEvent::PermissionRequest => reply,
+            HookReply::Allow => HookReply::Nothing,
+            HookReply::Halt(why) => HookReply::Deny(why),
+            HookReply::Ask(why) => HookReply::Deny(format!(
+                "{why}. No console is open to ask in: the operator can open `loopdeck`, or run this themselves"
+            )),
+            reply => reply,
+        };
+        understood.render(event)
+    }
+}
+
+/// Another provider does not have OpenAI's models.
+fn has_other_provider(config: &Config) -> bool {
+    let Some(folder) = &config.others.codex else {
+        return false;
+    };
+    let Ok(Some(settings)) = read_toml::<toml::Table>(&folder.join("config.toml")) else {
+        return false;
+    };
+    settings
+        .get("model_provider")
+        .is_some_and(|provider| provider.as_str() != Some("openai"))
+}
+
+fn is_temporary(path: &Path) -> bool {
+    path.starts_with("/tmp") || path.starts_with(std::env::temp_dir())
+}
+
+/// Writes the hook for one event as a line of TOML, where a JSON string is a valid string.
+fn hook_setting(event: &str, hook_command: &str) -> String {
+    let command = json!(hook_command);
+    let on_failure = if event == "PreToolUse" {
+        ",onFailure=\"block\""
+    } else {
+        ""
+    };
+    let hook =
+        format!("{{type=\"command\",command={command},timeout={MAX_WAIT_SECONDS}{on_failure}}}");
+    format!("hooks.{event}=[{{hooks=[{hook}]}}]")
+}
+
+/// Notes the answer or the failure that an event holds, and returns what the log should show of it.
+fn read_activity(event: &Value, stream: &mut Stream) -> Option<String> {
+    let item = &event["item"];
+    match (text(&event["type"]), text(&item["type"])) {
+        ("item.completed", "agent_message") => {
+            stream.answer = text(&item["text"]).into();
+            Some(stream.answer.clone())
+        }
+        ("item.started", "command_execution") => Some(format!("→ {}", describe_tool("Bash", item))),
+        ("item.completed", "file_change") => {
+            Some(format!("→ {}", describe_tool("Edit", &item["changes"][0])))
+        }
+        ("item.completed", "command_execution") => {
+            let code = item["exit_code"].as_i64().filter(|code| *code != 0)?;
+            Some(format!("✗ it exited with {code}"))
+        }
+        ("error", _) => Some(format!("! {}", text(&event["message"]))),
+        ("turn.failed", _) => {
+            let message = text(&event["error"]["message"]);
+            stream.failure = Some(classify_failure(
+                status_in(message),
+                message,
+                reset_time(message, clock::now()),
+            ));
+            None
+        }
+        _ => None,
+    }
+}
+
+/// Codex gives the HTTP status only as a part of its message.
+fn status_in(message: &str) -> Option<u64> {
+    message
+        .split(|c: char| !c.is_alphanumeric())
+        .filter_map(|word| word.parse().ok())
+        .find(|number| HTTP_ERRORS.contains(number))
+}
+
+/// Reads `try again at 3:38 PM.` or `try again at Jan 6th, 2027 12:58 AM.`, which are in local time.
+fn reset_time(message: &str, now: Time) -> Option<Time> {
+    let message = message.to_ascii_lowercase();
+    let (_, rest) = message.split_once("try again at ")?;
+    let mut when = rest.split('.').next()?.to_owned();
+    for ordinal in ["st,", "nd,", "rd,", "th,"] {
+        when = when.replace(ordinal, ",");
+    }
+    let local = match NaiveDateTime::parse_from_str(&when, "%b %d, %Y %I:%M %p") {
+        Ok(dated) => dated,
+        Err(_) => {
+            let today = now.with_timezone(&Local).date_naive();
+            today.and_time(NaiveTime::parse_from_str(&when, "%I:%M %p").ok()?)
+        }
+    };
+
+    // The message leaves out the seconds, and a time that is long past means tomorrow.
+    let reset = local.and_local_timezone(Local).latest()?.to_utc() + TimeDelta::minutes(1);
+    let is_long_past = reset < now - TimeDelta::hours(1);
+    Some(if is_long_past {
+        reset + Days::new(1)
+    } else {
+        reset
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::agent::stream::tests::failure_after;
+    use crate::model::FailureClass::{Permission, RateLimit, Tool};
+
+    #[test]
+    fn endings_map_to_the_protocols_classes() {
+        for (message, class, has_reset_time) in [
+            (
+                "exceeded retry limit, last status: 429 Too Many Requests",
+                RateLimit,
+                false,
+            ),
+            (
+                "You've hit your usage limit. Try again at 3:38 PM.",
+                RateLimit,
+                true,
+            ),
+            (
+                "You've hit your usage limit. Upgrade, or try again at Jan 6th, 2027 12:58 AM.",
+                RateLimit,
+                true,
+            ),
+            ("unexpected status 401 Unauthorized: no", Permission, false),
+            (
+                "stream disconnected, url: http://127.0.0.1:4290/",
+                Tool,
+                false,
+            ),
+        ] {
+            let line = format!(r#"{{"type":"turn.failed","error":{{"message":"{message}"}}}}"#);
+            let failure = failure_after(&Codex, &[&line]);
+            assert_eq!(
+                (failure.class, failure.resets_at.is_some()),
+                (class, has_reset_time),
+                "{message}"
+            );
+        }
+    }
+}

@@ -1,0 +1,213 @@
+//! What an attempt's calls amount to: whether it has failed, and which checks, reviews and approvals
+//! it still needs. What a maker says of its own work can fail an attempt, but never pass one.
+
+use super::route::{discards_work, halts_at_once};
+use crate::model::{
+    Answer, ApprovalNeed, Attempt, CallReply, CommandExit, CommandStatus, Failure, FailureCause,
+    FailureClass, FindingStatus, Job, NODE_THRESHOLD, NodeResult, Review, ReviewVerdict, RunLog,
+    Stage, Tier, TrackedFinding, score,
+};
+use crate::rules::{contract, findings};
+
+/// A review that gives no evidence, or no answer at all, is asked for once more.
+const MAX_REVIEWS: usize = 2;
+
+/// Returns why the attempt has failed, if its latest call shows that it has.
+pub fn failure(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
+    let call = attempt
+        .calls
+        .last()
+        .filter(|call| call.rate_limit().is_none())?;
+    match call.reply()? {
+        CallReply::Exit(exit) => match call.job {
+            Job::Setup => command_failure(exit, "the setup", FailureClass::Dependency),
+            Job::Command => command_failure(exit, "the command", FailureClass::Tool),
+            Job::Check if exit.deserves_rerun() => None,
+            // There, a failed check decides the run's verdict and is not retried.
+            _ if attempt.stage == Stage::ExitCriteria => None,
+            _ => check_failure(exit),
+        },
+        CallReply::Answer(answer) => {
+            admitted_failure(answer).or_else(|| weakened_tests(log, attempt))
+        }
+        CallReply::Review(review) => objection(log, attempt, review),
+        CallReply::Judgement(_) => None,
+        CallReply::Fault(fault) => {
+            // A reviewer that gave no verdict is asked again, and a judge's silence only means "not met".
+            let can_go_on = match call.job {
+                Job::Reviewer => attempt.replies(Job::Reviewer).count() < MAX_REVIEWS,
+                job => job == Job::Judge,
+            };
+            (!can_go_on || halts_at_once(fault.class)).then(|| fault.clone())
+        }
+    }
+}
+
+/// The failure that a check amounts to, unless it passed.
+pub fn check_failure(exit: &CommandExit) -> Option<Failure> {
+    command_failure(exit, "the check", FailureClass::Logic)
+}
+
+fn command_failure(exit: &CommandExit, name: &str, class: FailureClass) -> Option<Failure> {
+    if exit.has_passed() {
+        return None;
+    }
+    let class = if matches!(exit.status, CommandStatus::TimedOut(_)) {
+        FailureClass::Timeout
+    } else {
+        class
+    };
+    let text = format!("{name} {}\n{}", exit.headline(), exit.output);
+    Some(Failure::new(class, text.trim_end()))
+}
+
+/// The maker says that it has failed, or has too little confidence in its work.
+fn admitted_failure(answer: &Answer) -> Option<Failure> {
+    if let NodeResult::Failed(class) = answer.result {
+        return Some(Failure::new(class, &answer.summary));
+    }
+    let confidence = answer.block.confidence.unwrap_or(0.0);
+    if confidence >= NODE_THRESHOLD {
+        return None;
+    }
+    let text = format!(
+        "confidence {} is under {}: {}",
+        score(confidence),
+        score(NODE_THRESHOLD),
+        answer.summary
+    );
+    Some(Failure::new(FailureClass::Logic, text))
+}
+
+/// A weakened test goes back to the maker once. If the maker keeps the change, the attempt goes on,
+/// and the reviewer and the operator are shown it.
+fn weakened_tests(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
+    let cause = Some(FailureCause::WeakenedTests);
+    let already_sent_back: Vec<_> = log
+        .attempts_at(attempt.stage)
+        .filter(|earlier| {
+            earlier
+                .failure()
+                .is_some_and(|failure| failure.cause == cause)
+        })
+        .flat_map(Attempt::weakened)
+        .collect();
+    let new_weakenings: Vec<_> = attempt
+        .weakened()
+        .iter()
+        .filter(|weakening| {
+            weakening.is_grave()
+                && !already_sent_back
+                    .iter()
+                    .any(|earlier| earlier.is_same(weakening))
+        })
+        .map(ToString::to_string)
+        .collect();
+    if new_weakenings.is_empty() {
+        return None;
+    }
+    let text = format!(
+        "the change weakens the tests:\n{}",
+        new_weakenings.join("\n")
+    );
+    Some(Failure {
+        cause,
+        ..Failure::new(FailureClass::Logic, text)
+    })
+}
+
+fn objection(log: &RunLog, attempt: &Attempt, review: &Review) -> Option<Failure> {
+    if review.verdict == ReviewVerdict::Pass || objects_only_to_held_findings(log, attempt, review)
+    {
+        return None;
+    }
+    let open_findings = review
+        .findings
+        .iter()
+        .filter(|finding| finding.status == FindingStatus::Open);
+    let mut reasons: Vec<_> = review.evidence.iter().map(String::as_str).collect();
+    reasons.extend(open_findings.map(|finding| finding.text.as_str()));
+
+    let text = format!(
+        "the reviewer said {}: {}",
+        review.verdict,
+        reasons.join("\n")
+    );
+    let class = review.class.unwrap_or(FailureClass::Logic);
+    Some(Failure {
+        cause: Some(FailureCause::Objection),
+        ..Failure::new(class, text.trim_end_matches([':', ' ']))
+    })
+}
+
+/// Findings that have been set aside or deferred do not hold up the rest of the work.
+fn objects_only_to_held_findings(log: &RunLog, attempt: &Attempt, review: &Review) -> bool {
+    if review.class.is_some_and(halts_at_once) {
+        return false;
+    }
+    let is_held = |finding: &TrackedFinding| {
+        // The failed fix that sets a finding aside still fails its own attempt.
+        let was_set_aside_earlier =
+            finding.is_set_aside() && finding.last_failed_fix != Some(attempt.id);
+        // Only the operator may let something pass for which a reviewer would reject the work.
+        finding.is_waived() || (was_set_aside_earlier && review.verdict == ReviewVerdict::Revise)
+    };
+    let tracked = findings::track(log);
+    let left_open = findings::left_open_by(review, &tracked, attempt.stage);
+    !left_open.is_empty()
+        && left_open
+            .into_iter()
+            .all(|finding| finding.is_some_and(is_held))
+}
+
+/// The next of its stage's checks that the attempt has not yet run.
+pub fn next_check<'a>(log: &'a RunLog, attempt: &Attempt) -> Option<&'a String> {
+    let checks_done = attempt.replies(Job::Check).count();
+    log.required_checks(attempt.stage).get(checks_done).copied()
+}
+
+/// Why a person must approve the attempt before its work is committed, if they must.
+pub fn approval_need(log: &RunLog, attempt: &Attempt) -> Option<ApprovalNeed> {
+    match (
+        attempt.approval_need().cloned(),
+        contract::need(log, attempt),
+    ) {
+        (Some(by_agent), Some(by_contract)) => Some(ApprovalNeed {
+            why: format!("{}; and {}", by_agent.why, by_contract.why),
+            ..by_agent
+        }),
+        (by_agent, by_contract) => by_agent.or(by_contract),
+    }
+}
+
+/// Whether an attempt that has not failed has had all the reviews that it gets.
+pub fn is_reviewed(attempt: &Attempt) -> bool {
+    attempt.reviews().any(|review| !review.is_silent())
+        || attempt.replies(Job::Reviewer).count() >= MAX_REVIEWS
+}
+
+/// Whether the attempt's next reviewer is told to assume that the work is wrong. That is so after
+/// a review that came to nothing, and after a maker has been caught inventing things.
+pub fn needs_hostile_review(log: &RunLog, attempt: &Attempt) -> bool {
+    let has_hallucinated =
+        failures_at(log, attempt.stage).any(|failure| discards_work(failure.class));
+    has_hallucinated || attempt.replies(Job::Reviewer).next().is_some()
+}
+
+/// A cheap reviewer goes first, and a dear one wherever there is doubt.
+pub fn review_tier(log: &RunLog, attempt: &Attempt) -> Tier {
+    let definition = log.definition();
+    let confidence = attempt.answer().and_then(|answer| answer.block.confidence);
+    let is_in_doubt = confidence.is_none_or(|confidence| confidence < definition.threshold)
+        || failures_at(log, attempt.stage).any(Failure::is_objection)
+        || needs_hostile_review(log, attempt);
+    if is_in_doubt {
+        definition.tiers.verdict
+    } else {
+        definition.tiers.scan
+    }
+}
+
+fn failures_at(log: &RunLog, stage: Stage) -> impl Iterator<Item = &Failure> {
+    log.attempts_at(stage).filter_map(Attempt::failure)
+}

@@ -1,0 +1,451 @@
+//! How a driver hands a call to `exec`, and what it records when the call comes back.
+
+use std::collections::HashSet;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use fs_err as fs;
+
+use super::driver::Driver;
+use super::next::PlannedCall;
+use super::prompt::{self, ShownDiff};
+use super::worktrees::WorktreeId;
+use super::{attempt, saved_refs};
+use crate::agent::Agent;
+use crate::exec::{AgentCall, CallContext, Callee, Caller, GuardedCall};
+use crate::git::workspace::Workspace;
+use crate::log::OrLog;
+use crate::model::{
+    Attempt, CallEnd, CallId, CallReply, Event, Failure, FailureClass, Inspection, Job, LiveGate,
+    ObjectId, Question, RunId, Spent, Tier, Time, TrackedFinding,
+};
+use crate::process::Mark;
+use crate::record::journal::Journal;
+use crate::record::{RepoStore, events, files};
+use crate::rules::{contract, findings};
+use crate::{Error, Result, clock};
+
+/// How many earlier runs the makers of a loop that remembers are told of.
+const REMEMBERED_RUNS: usize = 30;
+
+/// A call's event keeps this many of the gravest weakenings. The merge gate finds them all again.
+const MAX_WEAKENINGS: usize = 100;
+
+/// A wait for a rate limit looks at the time of day this often, since timers stop while the machine sleeps.
+const CLOCK_POLL: Duration = Duration::from_secs(30);
+
+/// A call that has been recorded as begun, with all that its thread needs.
+pub(super) struct BegunCall<'a> {
+    id: CallId,
+    attempt: Attempt,
+    context: CallContext<'a>,
+    callee: Callee,
+    not_before: Option<Time>,
+    workspace: Workspace,
+    saved_refs: String,
+}
+
+pub(super) struct ReturnedCall {
+    id: CallId,
+    attempt: Attempt,
+    workspace: Workspace,
+    outcome: GuardedCall,
+}
+
+impl BegunCall<'_> {
+    pub fn run(mut self) -> ReturnedCall {
+        let outcome = if self.wait_for_rate_limit() {
+            self.context
+                .run_guarded(&self.callee, &mut self.workspace, &self.saved_refs)
+        } else {
+            GuardedCall::default()
+        };
+        ReturnedCall {
+            id: self.id,
+            attempt: self.attempt,
+            workspace: self.workspace,
+            outcome,
+        }
+    }
+
+    /// Returns whether the call may still be made after the wait.
+    fn wait_for_rate_limit(&self) -> bool {
+        let Some(not_before) = self.not_before else {
+            return true;
+        };
+        while let Ok(time_left) = (not_before - clock::now()).to_std() {
+            if self
+                .context
+                .cancel
+                .is_raised_within(time_left.min(CLOCK_POLL))
+            {
+                return false;
+            }
+        }
+        // Other runs may have used up the day's cap meanwhile.
+        if let Callee::Agent(call) = &self.callee
+            && let Ok(Some(reached)) = call.budget.cap_in_the_way()
+        {
+            call.budget.stop_at(reached);
+            return false;
+        }
+        true
+    }
+}
+
+/// Ties an agent's call to its run, whose events and gates it then shares.
+struct RunCaller {
+    store: RepoStore,
+    run: RunId,
+    branch: String,
+    call: CallId,
+}
+
+impl Caller for RunCaller {
+    fn gate(&self, folder: &Path, question: Question) -> LiveGate {
+        LiveGate {
+            run: Some(self.run.clone()),
+            branch: Some(self.branch.clone()),
+            ..LiveGate::new(self.run.to_string(), folder, question)
+        }
+    }
+
+    fn note_transcript(&self, path: &Path) -> Result<()> {
+        let transcript = path.display().to_string();
+        events::append(
+            &self.store,
+            &self.run,
+            Event::Session {
+                call: self.call,
+                transcript,
+            },
+        )
+    }
+
+    fn note_spent(&self, spent: Spent) -> Result<()> {
+        events::append(
+            &self.store,
+            &self.run,
+            Event::Spent {
+                call: self.call,
+                spent,
+            },
+        )
+    }
+}
+
+impl<'a> Driver<'a> {
+    /// Gets a call ready, and records that it has begun.
+    pub(super) fn begin_call(
+        &mut self,
+        attempt: &Attempt,
+        planned: PlannedCall,
+    ) -> Result<BegunCall<'a>> {
+        let PlannedCall {
+            job,
+            tier,
+            not_before,
+        } = planned;
+        let mut workspace = self.take_workspace(WorktreeId::of(attempt))?;
+        let id = self.log.last_call_id.next();
+        let outputs = self.outputs_folder(&workspace);
+        if job.does_the_work() {
+            fs::create_dir_all(&outputs)?;
+        }
+
+        let model_tier = tier.unwrap_or(attempt.tier);
+        let callee = if job.is_for_agent() {
+            let prompt = self.prompt(job, attempt, &mut workspace, &outputs)?;
+            Callee::Agent(
+                self.agent_call(id, job, model_tier, prompt, &outputs)?
+                    .into(),
+            )
+        } else {
+            let missing = || Error::new(format!("there is no {job} to run"));
+            Callee::Command(self.command_line(job, attempt).ok_or_else(missing)?)
+        };
+        let context = CallContext {
+            job,
+            variables: self.variables(job, model_tier, attempt, outputs),
+            log_file: self.run_dir.call_log(id),
+            mark: self.call_mark(id),
+            limits: self.context.config.settings.limits,
+            cancel: self.cancel,
+        };
+
+        self.record(Event::Calling {
+            attempt: attempt.id,
+            call: id,
+            job,
+            tier,
+            not_before,
+        })?;
+        Ok(BegunCall {
+            id,
+            attempt: attempt.clone(),
+            context,
+            callee,
+            not_before,
+            workspace,
+            saved_refs: saved_refs(&self.log.id),
+        })
+    }
+
+    fn call_mark(&self, call: CallId) -> Mark {
+        self.run_dir.mark().child(call)
+    }
+
+    fn outputs_folder(&self, workspace: &Workspace) -> PathBuf {
+        let root = if self.log.spec.ignores_records {
+            &self.context.checkout
+        } else {
+            &workspace.path
+        };
+        root.join(files::folder(&self.log.id)).join(files::OUTPUTS)
+    }
+
+    fn variables(
+        &self,
+        job: Job,
+        tier: Tier,
+        attempt: &Attempt,
+        outputs: PathBuf,
+    ) -> Vec<(&'static str, OsString)> {
+        // A check must not be able to tell that it is being run for the second time.
+        let role = if job == Job::Recheck { Job::Check } else { job };
+        vec![
+            ("LOOPDECK_RUN", self.log.id.as_str().into()),
+            ("LOOPDECK_ROLE", role.into_str().into()),
+            ("LOOPDECK_NODE", attempt.stage.number().to_string().into()),
+            ("LOOPDECK_ROUND", attempt.round.to_string().into()),
+            ("LOOPDECK_ATTEMPT", attempt.number.to_string().into()),
+            ("LOOPDECK_TIER", tier.into_str().into()),
+            ("LOOPDECK_TASK", self.log.spec.task.as_str().into()),
+            ("LOOPDECK_OUTPUTS", outputs.into()),
+        ]
+    }
+
+    fn command_line(&self, job: Job, attempt: &Attempt) -> Option<String> {
+        let log = &self.log;
+        match job {
+            Job::Setup => log.spec.setup.clone(),
+            Job::Command => log.node_at(attempt.stage)?.command().cloned(),
+            Job::Check => attempt::next_check(log, attempt).cloned(),
+            Job::Recheck => attempt.check_to_rerun().map(|exit| exit.command.clone()),
+            Job::Criterion => contract::next_command(log, attempt),
+            Job::Maker | Job::Reviewer | Job::Judge => None,
+        }
+    }
+
+    fn prompt(
+        &self,
+        job: Job,
+        attempt: &Attempt,
+        workspace: &mut Workspace,
+        outputs: &Path,
+    ) -> Result<String> {
+        let log = &self.log;
+        Ok(match job {
+            Job::Maker => prompt::maker(log, attempt, outputs, &self.remembered_findings()),
+            Job::Judge => prompt::judge(
+                log,
+                attempt,
+                &self.diff_since(&log.spec.start.commit, workspace)?,
+            ),
+            _ => prompt::reviewer(
+                log,
+                attempt,
+                &self.diff_since(self.node_start(attempt), workspace)?,
+            ),
+        })
+    }
+
+    fn diff_since<'d>(
+        &self,
+        since: &'d ObjectId,
+        workspace: &mut Workspace,
+    ) -> Result<ShownDiff<'d>> {
+        let is_record = |path: &Path| files::is_ours(&self.log.id, path);
+        let files =
+            self.context
+                .repo
+                .diff(&self.context.dirs, since, &workspace.staged()?, is_record)?;
+        Ok(ShownDiff { files, since })
+    }
+
+    /// The commit at which the node's first attempt in this worktree began. A review starts from
+    /// there, so that no commit of an earlier attempt escapes it.
+    fn node_start(&self, attempt: &Attempt) -> &ObjectId {
+        self.log
+            .attempts_at(attempt.stage)
+            .filter(|earlier| earlier.has_own_worktree == attempt.has_own_worktree)
+            .find_map(|earlier| earlier.start_commit.as_ref())
+            .unwrap_or(&self.log.spec.start.commit)
+    }
+
+    fn agent_call(
+        &self,
+        id: CallId,
+        job: Job,
+        tier: Tier,
+        prompt: String,
+        outputs: &Path,
+    ) -> Result<AgentCall> {
+        let spec = &self.log.spec;
+        let name = if job == Job::Maker {
+            &spec.agent
+        } else {
+            &spec.reviewer
+        };
+        let nodes_checks = self
+            .log
+            .definition()
+            .nodes
+            .iter()
+            .flat_map(|node| &node.checks);
+        Ok(AgentCall {
+            agent: Agent::find(
+                &self.context.config,
+                name.as_deref().unwrap_or_default(),
+                &self.context.checkout,
+            )?,
+            tier,
+            prompt,
+            prompt_file: self.run_dir.prompt_file(id),
+            outputs: outputs.into(),
+            scratch_parent: self.run_dir.folder(),
+            checkout: self.context.checkout.clone(),
+            git_dir: self.context.git_dir.clone(),
+            trusted_commands: spec
+                .setup
+                .iter()
+                .chain(&spec.checks)
+                .chain(nodes_checks)
+                .cloned()
+                .collect(),
+            store: self.run_dir.store().clone(),
+            budget: self.budget.clone()?,
+            id,
+            caller: Box::new(self.caller(id)),
+        })
+    }
+
+    fn caller(&self, call: CallId) -> RunCaller {
+        RunCaller {
+            store: self.run_dir.store().clone(),
+            run: self.log.id.clone(),
+            branch: self.log.spec.branch.clone(),
+            call,
+        }
+    }
+
+    /// What the loop's earlier runs found, newest first and each once, if the loop remembers.
+    fn remembered_findings(&self) -> Vec<TrackedFinding> {
+        if !self.log.definition().remembers {
+            return vec![];
+        }
+        let store = self.run_dir.store();
+        let journal = Journal::read(store);
+        let mut texts = HashSet::new();
+        events::runs_of_loop(
+            store,
+            journal.runs_started_before(&self.log.id),
+            self.log.id.loop_id(),
+        )
+        .take(REMEMBERED_RUNS)
+        .flat_map(|earlier| findings::track(&earlier))
+        .filter(|finding| texts.insert(finding.text.clone()))
+        .collect()
+    }
+
+    /// Records how a call ended. One that was cancelled stays open in the log, and is made again
+    /// when the run is resumed.
+    pub(super) fn finish_call(&mut self, returned: ReturnedCall) -> Result<()> {
+        let ReturnedCall {
+            id,
+            attempt,
+            workspace,
+            outcome,
+        } = returned;
+        let worktree = WorktreeId::of(&attempt);
+        self.workspaces.insert(worktree, workspace);
+        self.follow_move()?;
+
+        let GuardedCall {
+            end,
+            saved_ref,
+            mut error,
+        } = outcome;
+        let end = end.or_else(|| {
+            let failure = Failure::new(FailureClass::Workflow, error.as_ref()?.to_string());
+            Some(CallEnd::with_reply(CallReply::Fault(failure)))
+        });
+        let was_restored = saved_ref.is_some();
+        if let Some(name) = saved_ref {
+            self.record(Event::Saved(name))?;
+        }
+        if let Some(mut end) = end {
+            if let Some(tree) = &end.tree {
+                end.inspection = self.inspect(&attempt, tree).or_log("inspect a node's work");
+            }
+            self.record(Event::Called {
+                call: id,
+                end: end.into(),
+            })?;
+        }
+
+        if error.is_none() && was_restored && worktree == WorktreeId::Run {
+            // Restoring the worktree has taken the run's records out of it too.
+            error = self.records_in(&self.run_dir.worktree()).open().err();
+        }
+        match error {
+            Some(error) => self.fail_attempt(&attempt, &error),
+            None => Ok(()),
+        }
+    }
+
+    /// Looks at the files that the attempt's maker or command has left.
+    fn inspect(&self, attempt: &Attempt, tree: &ObjectId) -> Result<Inspection> {
+        let repo = &self.context.repo;
+        let node_start = self.node_start(attempt);
+        let earlier_tree = self
+            .log
+            .attempts_at(attempt.stage)
+            .rev()
+            .filter(|earlier| !earlier.is_discarded)
+            .find_map(Attempt::tree);
+        let is_record = |path: &Path| files::is_ours(&self.log.id, path);
+        let has_changed = !repo
+            .changed_paths(earlier_tree.unwrap_or(node_start), tree, is_record)?
+            .is_empty();
+
+        let mut weakened = Vec::new();
+        if has_changed || earlier_tree.is_some() {
+            weakened = repo.audit(&self.context.dirs, node_start, tree)?.weakened;
+            weakened.truncate(MAX_WEAKENINGS);
+        }
+        Ok(Inspection {
+            has_changed,
+            weakened,
+        })
+    }
+
+    /// An agent may have bought another response after its driver was killed. Its transcript shows that.
+    pub(super) fn meter_orphaned_calls(&self) -> Result<()> {
+        let Ok(budget) = &self.budget else {
+            return Ok(());
+        };
+        for call in self.log.all_calls().filter(|call| call.end.is_none()) {
+            let Some(transcript) = &call.transcript else {
+                continue;
+            };
+            let mut meter = budget.meter(&self.call_mark(call.id));
+            meter.follow(transcript.as_ref())?;
+            if budget.count(call.id, meter.spent().counted()) {
+                self.caller(call.id).note_spent(meter.spent())?;
+            }
+        }
+        Ok(())
+    }
+}

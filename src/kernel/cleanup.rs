@@ -1,0 +1,123 @@
+//! Tidies up after a run that has no driver, and never loses anything in doing so.
+
+use std::path::Path;
+
+use fs_err as fs;
+
+use super::RepoContext;
+use crate::Result;
+use crate::config::STATE_DIR;
+use crate::git::refs;
+use crate::git::workspace::{Head, Workspace};
+use crate::log::OrLog;
+use crate::model::{ObjectId, RunLog};
+use crate::process::{self, ProcessSet};
+
+/// Ends whatever a killed driver has left running, and stages the files that it has left, so that
+/// git shows all of the run's work.
+pub fn settle_after_kill(context: &RepoContext, log: &RunLog) -> Result<()> {
+    let run_dir = context.open_store()?.run_dir(&log.id);
+    ProcessSet::marked(&run_dir.mark()).end();
+    if let Some(mut workspace) =
+        Workspace::find(&context.repo, &run_dir.worktree(), Some(&log.spec.branch))
+    {
+        workspace.stage()?;
+    }
+    Ok(())
+}
+
+/// Removes the worktrees of a run that the operator is done with. One stays if a process is at work
+/// in it, or if it holds anything that is not safe in git.
+pub fn remove_worktrees(context: &RepoContext, log: &RunLog) -> Result<()> {
+    let run_dir = context.open_store()?.run_dir(&log.id);
+    let _lock = run_dir.store().lock_worktrees()?;
+    for node in &log.definition().nodes {
+        remove_if_safe(context, log, &run_dir.node_worktree(node.number), None)?;
+    }
+    remove_if_safe(context, log, &run_dir.worktree(), Some(&log.spec.branch))
+}
+
+fn remove_if_safe(
+    context: &RepoContext,
+    log: &RunLog,
+    path: &Path,
+    branch: Option<&str>,
+) -> Result<()> {
+    let repo = &context.repo;
+    let is_idle = path
+        .canonicalize()
+        .is_ok_and(|path| !process::is_in_use(&path));
+    if !is_idle {
+        return Ok(());
+    }
+    let Some(mut workspace) = Workspace::find(repo, path, branch) else {
+        return Ok(());
+    };
+    let files = workspace.stage()?;
+    let Head::InPlace(head) = workspace.head()? else {
+        return Ok(());
+    };
+
+    let has_these_files =
+        |commit: ObjectId| repo.work_differs(&context.dirs, &commit, &files) == Ok(false);
+    let is_saved = log
+        .saved_refs
+        .iter()
+        .filter_map(|name| repo.tip(name))
+        .any(has_these_files);
+    let is_on_branch = repo
+        .tip(&refs::local_ref(&log.spec.branch))
+        .is_some_and(|tip| repo.descends(&tip, &head));
+    if !is_saved && !is_on_branch {
+        return Ok(());
+    }
+    let edited = workspace.loose_files()?.edited;
+    workspace.tidy(repo, |path| {
+        let is_saved_edit = is_saved
+            && !context.dirs.hold(path)
+            && edited.iter().any(|edit| Path::new(edit) == path);
+        is_saved_edit || rescue_records(context, log, &workspace.path, path)
+    })?;
+    Ok(())
+}
+
+/// Where the repository ignores `_loopstate`, a run's records lie in the operator's checkout. This
+/// copies there what an agent has written under that folder in the worktree, and overwrites nothing.
+/// Returns whether all that is at `path` is then in the checkout too.
+pub(super) fn rescue_records(
+    context: &RepoContext,
+    log: &RunLog,
+    worktree: &Path,
+    path: &Path,
+) -> bool {
+    if !log.spec.ignores_records || !path.starts_with(STATE_DIR) {
+        return false;
+    }
+    copy_without_overwriting(&worktree.join(path), &context.checkout.join(path))
+        .or_log("copy an agent's records")
+        == Some(true)
+}
+
+/// Returns whether `to` then holds all that `from` does. Links and special files are never copied.
+fn copy_without_overwriting(from: &Path, to: &Path) -> std::io::Result<bool> {
+    let metadata = fs::symlink_metadata(from)?;
+    if metadata.is_dir() {
+        let mut is_all_copied = true;
+        for entry in fs::read_dir(from)? {
+            let name = entry?.file_name();
+            is_all_copied &= copy_without_overwriting(&from.join(&name), &to.join(&name))?;
+        }
+        return Ok(is_all_copied);
+    }
+    if !metadata.is_file() {
+        return Ok(false);
+    }
+    if to.symlink_metadata().is_ok() {
+        return Ok(to.is_file() && fs::read(from)? == fs::read(to)?);
+    }
+    if let Some(folder) = to.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    fs::copy(from, to)?;
+    Ok(true)
+}

@@ -1,0 +1,147 @@
+//! The step that makes an attempt's worktree ready. It is taken again by each new driver, so it also
+//! finds out what a kill or the operator has done there.
+
+use super::driver::Driver;
+use super::worktrees::WorktreeId;
+use crate::Result;
+use crate::git::workspace::{Rebase, Workspace};
+use crate::model::{Attempt, DropCause, Event, ObjectId, Stage};
+use crate::rules::contract;
+
+/// The verdict names at most this many of the ignored files that lay beside the checked commit.
+const MAX_IGNORED_FILES: usize = 3;
+
+/// How far a killed driver had got with landing a `[P]` node's work.
+enum CutOffLanding {
+    /// The work may have been rebased, but is not on the run's branch. It was this commit before.
+    NotOnBranch(ObjectId),
+    /// The work is on the run's branch, and only the event is missing.
+    OnBranch,
+}
+
+impl Driver<'_> {
+    pub(super) fn prepare(&mut self, attempt: &Attempt) -> Result<()> {
+        let id = WorktreeId::of(attempt);
+        let mut is_left_over = false;
+        if let WorktreeId::Node(node) = id {
+            // The run's branch must exist before a node's worktree can start from it.
+            let runs_workspace = self.take_workspace(WorktreeId::Run)?;
+            self.workspaces.insert(WorktreeId::Run, runs_workspace);
+            // It is from before a rollback, or from another round.
+            is_left_over = self.run_dir.node_worktree(node).exists()
+                && self.log.attempts_at(attempt.stage).count() == 1;
+        }
+        let mut workspace = self.take_workspace(id)?;
+
+        let landing = self.cut_off_landing(attempt, &workspace);
+        let target = match &landing {
+            Some(CutOffLanding::NotOnBranch(original)) => Some(original.clone()),
+            Some(CutOffLanding::OnBranch) => Some(self.branch_tip()),
+            None => self.rewind_target(attempt, &mut workspace, is_left_over)?,
+        };
+        if let Some(target) = target {
+            self.rewind(&mut workspace, id, &target)?;
+        }
+
+        let is_on_branch = matches!(landing, Some(CutOffLanding::OnBranch));
+        let event = if !is_on_branch && self.has_changed_meanwhile(attempt, &mut workspace)? {
+            Event::Dropped {
+                attempt: attempt.id,
+                cause: DropCause::Changed,
+            }
+        } else {
+            Event::Prepared {
+                attempt: attempt.id,
+                head: workspace.head_commit()?,
+                needs_setup: self.log.spec.setup.is_some()
+                    && self.makes_calls(attempt.stage)
+                    && !workspace.is_set_up(),
+                ignored_files: self.ignored_files(attempt.stage, &workspace)?,
+            }
+        };
+        self.workspaces.insert(id, workspace);
+        self.record(event)
+    }
+
+    fn cut_off_landing(&self, attempt: &Attempt, workspace: &Workspace) -> Option<CutOffLanding> {
+        let (original, rebased) = match workspace.last_rebase()? {
+            Rebase::Begun { original } => (original, None),
+            Rebase::Done { original, rebased } => (original, Some(rebased)),
+        };
+        let is_this_attempts_work = self.work_differs(attempt.tree()?, &original) == Ok(false);
+        if !is_this_attempts_work {
+            None
+        } else if rebased
+            .is_some_and(|rebased| self.context.repo.descends(&self.branch_tip(), &rebased))
+        {
+            Some(CutOffLanding::OnBranch)
+        } else {
+            Some(CutOffLanding::NotOnBranch(original))
+        }
+    }
+
+    /// The commit to which the worktree must go back before the attempt works there, if it must.
+    fn rewind_target(
+        &self,
+        attempt: &Attempt,
+        workspace: &mut Workspace,
+        is_left_over: bool,
+    ) -> Result<Option<ObjectId>> {
+        let head = workspace.head_commit()?;
+        // The exit criteria are about the commit alone, so uncommitted edits must go.
+        if attempt.stage == Stage::ExitCriteria && self.work_differs(&head, &workspace.stage()?)? {
+            return Ok(Some(head));
+        }
+        let was_prepared_before = attempt.start_commit.is_some();
+        if was_prepared_before {
+            return Ok(None);
+        }
+        if attempt.rewinds {
+            let first_start = self
+                .log
+                .attempts_at(attempt.stage)
+                .filter(|earlier| {
+                    earlier.is_counted && earlier.has_own_worktree == attempt.has_own_worktree
+                })
+                .find_map(|earlier| earlier.start_commit.clone());
+            return Ok(Some(
+                first_start
+                    .filter(|start| self.context.repo.descends(&head, start))
+                    .unwrap_or(head),
+            ));
+        }
+        Ok(is_left_over.then(|| self.branch_tip()))
+    }
+
+    /// Whether the files are no longer those that were checked, reviewed or approved before a pause.
+    fn has_changed_meanwhile(&self, attempt: &Attempt, workspace: &mut Workspace) -> Result<bool> {
+        let examined = match attempt.stage {
+            Stage::Node(_) => attempt.tree(),
+            Stage::ExitCriteria => attempt.start_commit.as_ref(),
+        };
+        match examined {
+            Some(examined) => self.work_differs(examined, &workspace.stage()?),
+            None => Ok(false),
+        }
+    }
+
+    /// Whether anything will run at this stage that the setup would be needed for.
+    fn makes_calls(&self, stage: Stage) -> bool {
+        let spec = &self.log.spec;
+        stage != Stage::ExitCriteria
+            || !spec.checks.is_empty()
+            || spec.goal.is_some()
+            || !contract::assess(&self.log, None).is_empty()
+    }
+
+    /// Some of the ignored files that agents have left, which the objective checks could rely on.
+    fn ignored_files(&self, stage: Stage, workspace: &Workspace) -> Result<Vec<String>> {
+        if stage != Stage::ExitCriteria || self.log.required_checks(stage).is_empty() {
+            return Ok(vec![]);
+        }
+        let mut paths = workspace.foreign_files(&workspace.loose_files()?);
+        paths.retain(|path| !self.context.dirs.hold(path.as_ref()));
+        paths.truncate(MAX_IGNORED_FILES);
+        Ok(paths)
+    }
+}

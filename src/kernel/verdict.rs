@@ -1,0 +1,135 @@
+//! Decides whether a run's exit criteria are met after its last node, and what qualifies a pass.
+
+use strum::VariantArray;
+
+use super::attempt::check_failure;
+use crate::model::{
+    Attempt, CallReply, CriterionState, FindingTag, Hold, Job, Reservation, Review, RunLog,
+    Severity, Stage, TrackedFinding, Weakening, count, list_some, score,
+};
+use crate::rules::{contract, findings};
+
+/// Describes the first exit criterion that is known not to be met. `attempt` is the attempt at the
+/// exit criteria, which has run the checks.
+pub fn unmet_criterion(log: &RunLog, attempt: &Attempt) -> Option<String> {
+    failed_check(attempt)
+        .or_else(|| unmet_contract(log, attempt))
+        .or_else(|| low_confidence(log))
+        .or_else(|| open_critical_findings(log))
+        .or_else(|| unmet_goal(attempt))
+}
+
+fn failed_check(attempt: &Attempt) -> Option<String> {
+    Some(check_failure(attempt.failed_check()?.exit)?.text)
+}
+
+fn unmet_contract(log: &RunLog, attempt: &Attempt) -> Option<String> {
+    let first_failed = attempt
+        .exits(Job::Criterion)
+        .find(|exit| !exit.has_passed())?;
+    let unmet_ids: Vec<_> = contract::assess(log, Some(attempt))
+        .into_iter()
+        .filter(|assessed| assessed.state == CriterionState::Unmet)
+        .map(|assessed| assessed.criterion.id)
+        .collect();
+    let text = format!(
+        "the contract is unmet in {}: {}\n{}",
+        list_some(&unmet_ids),
+        first_failed.headline(),
+        first_failed.output
+    );
+    Some(text.trim_end().into())
+}
+
+fn low_confidence(log: &RunLog) -> Option<String> {
+    let threshold = log.definition().threshold;
+    let (stage, lowest) = log
+        .landed_attempts()
+        .filter_map(|attempt| Some((attempt.stage, attempt.answer()?.block.confidence?)))
+        .min_by(|(_, left), (_, right)| left.total_cmp(right))?;
+    (lowest < threshold).then(|| {
+        format!(
+            "the confidence of {stage} is {}, and a pass needs {}",
+            score(lowest),
+            score(threshold)
+        )
+    })
+}
+
+fn open_critical_findings(log: &RunLog) -> Option<String> {
+    let findings = findings::track(log);
+    let ids = blocking_ids(&findings, Severity::Critical);
+    (!ids.is_empty()).then(|| {
+        format!(
+            "{} still open: {}",
+            count(ids.len(), "critical finding"),
+            list_some(&ids)
+        )
+    })
+}
+
+fn unmet_goal(attempt: &Attempt) -> Option<String> {
+    match attempt.replies(Job::Judge).next()? {
+        CallReply::Judgement(judgement) if judgement.is_met => None,
+        CallReply::Judgement(judgement) => {
+            let text = format!(
+                "the judge found the goal unmet\n{}",
+                judgement.evidence.join("\n")
+            );
+            Some(text.trim_end().into())
+        }
+        CallReply::Fault(fault) => Some(format!("the goal counts as unmet, since {}", fault.text)),
+        _ => Some("the judge gave no verdict".into()),
+    }
+}
+
+/// The ids of the open findings of one severity that the operator has not let pass.
+fn blocking_ids(findings: &[TrackedFinding], severity: Severity) -> Vec<&str> {
+    findings
+        .iter()
+        .filter(|finding| {
+            finding.is_open() && !finding.is_waived() && finding.severity == Some(severity)
+        })
+        .map(|finding| finding.id.as_str())
+        .collect()
+}
+
+/// Lists what makes the run's pass less than a plain one.
+pub fn reservations(log: &RunLog) -> Vec<Reservation> {
+    let findings = findings::track(log);
+    Reservation::VARIANTS
+        .iter()
+        .copied()
+        .filter(|reservation| applies(*reservation, log, &findings))
+        .collect()
+}
+
+fn applies(reservation: Reservation, log: &RunLog, findings: &[TrackedFinding]) -> bool {
+    let has_open = |tag| {
+        findings
+            .iter()
+            .any(|finding| finding.is_open() && finding.tag == tag)
+    };
+    let criteria = || contract::assess(log, None).into_iter();
+    match reservation {
+        Reservation::NoCheck => log.required_checks(Stage::ExitCriteria).is_empty(),
+        Reservation::OpenHighFinding => !blocking_ids(findings, Severity::High).is_empty(),
+        Reservation::SilentReview => log
+            .landed_attempts()
+            .filter_map(|attempt| attempt.reviews().next_back())
+            .any(Review::is_silent),
+        Reservation::WeakenedTest => log.weakened().any(Weakening::is_grave),
+        Reservation::FlakyCheck => has_open(FindingTag::Flaky),
+        Reservation::EnvLimit => has_open(FindingTag::EnvLimit),
+        Reservation::IgnoredFiles => log
+            .latest_attempt(Stage::ExitCriteria)
+            .is_some_and(|attempt| !attempt.ignored_files.is_empty()),
+        Reservation::ChangedCriterion => criteria().any(|criterion| criterion.replaced.is_some()),
+        Reservation::WithDeferrals => {
+            findings
+                .iter()
+                .any(|finding| finding.is_set_aside() || finding.hold == Some(Hold::Deferred))
+                || criteria().any(|criterion| criterion.state == CriterionState::Deferred)
+        }
+    }
+}

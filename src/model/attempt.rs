@@ -1,0 +1,326 @@
+//! One attempt of a driven run, and its calls to agents and commands.
+
+use chrono::TimeDelta;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Answer, ApprovalNeed, CallEnd, CallReply, CommandExit, DropCause, Failure, FailureClass,
+    Fingerprint, Inspection, Job, NodeResult, ObjectId, Review, Spent, Stage, Tier, Time,
+    Weakening,
+};
+
+/// Names an attempt within its run. Ids count from 1, and a later attempt has a greater one.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct AttemptId(pub u32);
+
+impl AttemptId {
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+
+    /// The name by which a rollback's decision lists the attempt. Stored decisions count from 0.
+    pub fn fingerprint(self) -> Fingerprint {
+        Fingerprint::of(format!("attempt {}", self.0.saturating_sub(1)))
+    }
+}
+
+/// Names a call within its run, and so the call's log and prompt files. Ids count from 1.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+pub struct CallId(pub u32);
+
+impl CallId {
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(1))
+    }
+}
+
+impl std::fmt::Display for CallId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// One start of an agent or of a shell command.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    pub id: CallId,
+    pub job: Job,
+    /// The tier of the agent's model. A command has none.
+    pub tier: Option<Tier>,
+    pub began: Time,
+    /// This is `None` while the call runs, and stays so if its driver died.
+    pub end: Option<CallEnd>,
+    /// What loopdeck metered itself. `CallEnd::cost_usd` may be only an agent's word.
+    pub spent: Option<Spent>,
+    /// The path of the agent's own transcript of the call.
+    pub transcript: Option<String>,
+}
+
+impl Call {
+    /// What the call cost, as metered or else as its agent reported.
+    pub fn cost_usd(&self) -> Option<f64> {
+        match self.spent {
+            Some(spent) => spent.priced(),
+            None => self.end.as_ref()?.cost_usd,
+        }
+    }
+
+    /// The dollars that this call counts for toward a cap.
+    pub fn counted_usd(&self) -> f64 {
+        match self.spent {
+            Some(spent) => spent.counted(),
+            None => self.cost_usd().unwrap_or(0.0),
+        }
+    }
+
+    pub fn ended_at(&self) -> Option<Time> {
+        let millis = i64::try_from(self.end.as_ref()?.millis).ok()?;
+        self.began
+            .checked_add_signed(TimeDelta::try_milliseconds(millis)?)
+    }
+
+    pub fn reply(&self) -> Option<&CallReply> {
+        self.end.as_ref().map(|end| &end.reply)
+    }
+
+    /// The rate limit that ended the call, if one did.
+    pub fn rate_limit(&self) -> Option<&Failure> {
+        match self.reply()? {
+            CallReply::Fault(failure) if failure.class == FailureClass::RateLimit => Some(failure),
+            _ => None,
+        }
+    }
+}
+
+/// Adds up what the calls cost, or returns `None` if no call's cost is known.
+pub fn total_cost_usd<'a>(calls: impl Iterator<Item = &'a Call>) -> Option<f64> {
+    // Rounding to billionths makes 0.1 and 0.2 add up to 0.3.
+    const BILLION: f64 = 1e9;
+    let total = calls
+        .filter_map(Call::cost_usd)
+        .reduce(|sum, usd| sum + usd)?;
+    Some((total * BILLION).round() / BILLION)
+}
+
+/// The commit by which an attempt's work reached the run's branch.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Landing {
+    /// This is 1 for the run's first landing, 2 for its second, and so on.
+    pub order: u32,
+    pub commit: ObjectId,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum AttemptState {
+    Open(Phase),
+    Failed(Failure),
+    Dropped(DropCause),
+    Landed(Landing),
+}
+
+/// How far an open attempt has come.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    /// The present driver has not yet made its worktree ready.
+    Unprepared,
+    /// Its worktree is ready, but the run's setup command has not yet passed there.
+    NeedsSetup,
+    /// It is between two calls.
+    Ready,
+    /// Its last call is under way.
+    Calling,
+}
+
+/// One maker call or command for a node, with its checks and review. The exit criteria are worked
+/// through in attempts too.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Attempt {
+    pub id: AttemptId,
+    pub round: u32,
+    pub stage: Stage,
+    /// The 2 in "attempt 2 of 4". It goes up with each failure, and a resume takes it back to 1.
+    pub number: u32,
+    pub tier: Tier,
+    /// It works in a worktree of its own, while other `[P]` nodes work in theirs.
+    pub has_own_worktree: bool,
+    /// It begins by discarding what the attempts before it did.
+    pub rewinds: bool,
+    /// The commit at which it began, once its worktree has been prepared.
+    pub start_commit: Option<ObjectId>,
+    /// Ignored files that its checks could have used, although its commit lacks them.
+    pub ignored_files: Vec<String>,
+    pub calls: Vec<Call>,
+    pub state: AttemptState,
+    /// It counts toward the limit of attempts. A resume by the operator starts the count afresh.
+    pub is_counted: bool,
+    /// The operator has approved its work at a step gate.
+    pub is_approved: bool,
+    /// Its work is no longer in the worktree.
+    pub is_discarded: bool,
+    pub is_rolled_back: bool,
+}
+
+/// How one check came out in the end, after any second run.
+pub struct CheckResult<'a> {
+    pub exit: &'a CommandExit,
+    /// It failed, and then passed on the same files.
+    pub is_flaky: bool,
+}
+
+impl Attempt {
+    pub fn is_open(&self) -> bool {
+        matches!(self.state, AttemptState::Open(_))
+    }
+
+    pub fn call_under_way(&self) -> Option<&Call> {
+        match self.state {
+            AttemptState::Open(Phase::Calling) => self.calls.last(),
+            _ => None,
+        }
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        match &self.state {
+            AttemptState::Failed(failure) => Some(failure),
+            _ => None,
+        }
+    }
+
+    pub fn landing(&self) -> Option<&Landing> {
+        match &self.state {
+            AttemptState::Landed(landing) => Some(landing),
+            _ => None,
+        }
+    }
+
+    /// The replies to its calls for one job, oldest first. A call that met a rate limit is left out.
+    pub fn replies(&self, job: Job) -> impl DoubleEndedIterator<Item = &CallReply> {
+        self.calls
+            .iter()
+            .filter(move |call| call.job == job && call.rate_limit().is_none())
+            .filter_map(Call::reply)
+    }
+
+    /// The maker's answer.
+    pub fn answer(&self) -> Option<&Answer> {
+        self.replies(Job::Maker).find_map(|reply| match reply {
+            CallReply::Answer(answer) => Some(answer),
+            _ => None,
+        })
+    }
+
+    pub fn reviews(&self) -> impl DoubleEndedIterator<Item = &Review> {
+        self.replies(Job::Reviewer).filter_map(|reply| match reply {
+            CallReply::Review(review) => Some(review),
+            _ => None,
+        })
+    }
+
+    /// How each of its commands for one job ended, oldest first.
+    pub fn exits(&self, job: Job) -> impl DoubleEndedIterator<Item = &CommandExit> {
+        self.replies(job).filter_map(|reply| match reply {
+            CallReply::Exit(exit) => Some(exit),
+            _ => None,
+        })
+    }
+
+    /// The result of each check. One that has failed and is about to run again is left out.
+    pub fn checks(&self) -> Vec<CheckResult<'_>> {
+        let mut rechecks = self.exits(Job::Recheck);
+        let mut results = Vec::new();
+        for exit in self.exits(Job::Check) {
+            if !exit.deserves_rerun() {
+                results.push(CheckResult {
+                    exit,
+                    is_flaky: false,
+                });
+            } else if let Some(recheck) = rechecks.next() {
+                results.push(CheckResult {
+                    exit: recheck,
+                    is_flaky: recheck.has_passed(),
+                });
+            } else if !self.is_open() {
+                results.push(CheckResult {
+                    exit,
+                    is_flaky: false,
+                });
+            }
+        }
+        results
+    }
+
+    /// The first check that failed for good.
+    pub fn failed_check(&self) -> Option<CheckResult<'_>> {
+        self.checks()
+            .into_iter()
+            .find(|check| !check.exit.has_passed())
+    }
+
+    /// The check that has just failed, and must run once more.
+    pub fn check_to_rerun(&self) -> Option<&CommandExit> {
+        let rechecks_done = self.replies(Job::Recheck).count();
+        self.exits(Job::Check)
+            .filter(|exit| exit.deserves_rerun())
+            .nth(rechecks_done)
+    }
+
+    /// Whether a check or a reviewer has looked at its work.
+    pub fn was_tested(&self) -> bool {
+        !self.checks().is_empty() || self.reviews().next().is_some()
+    }
+
+    fn ends_newest_first(&self) -> impl Iterator<Item = &CallEnd> {
+        self.calls.iter().rev().filter_map(|call| call.end.as_ref())
+    }
+
+    /// The files as its maker or command left them.
+    pub fn tree(&self) -> Option<&ObjectId> {
+        self.ends_newest_first().find_map(|end| end.tree.as_ref())
+    }
+
+    pub fn inspection(&self) -> Option<&Inspection> {
+        self.ends_newest_first()
+            .find_map(|end| end.inspection.as_ref())
+    }
+
+    /// The tests that the node has weakened, as of this attempt.
+    pub fn weakened(&self) -> &[Weakening] {
+        self.inspection()
+            .map_or(&[], |inspection| &inspection.weakened)
+    }
+
+    /// The gravest thing for which its maker or a reviewer has asked for a person.
+    pub fn approval_need(&self) -> Option<&ApprovalNeed> {
+        let by_reviewers = self
+            .reviews()
+            .filter_map(|review| review.needs_approval.as_ref());
+        let by_maker = self
+            .answer()
+            .and_then(|answer| answer.needs_approval.as_ref());
+        by_reviewers.chain(by_maker).max_by_key(|need| need.class)
+    }
+
+    /// What it did, in the maker's words or else by how its command ended.
+    pub fn summary(&self) -> Option<String> {
+        match self.answer() {
+            Some(answer) => Some(answer.summary.clone()),
+            None => self.exits(Job::Command).next().map(CommandExit::headline),
+        }
+    }
+
+    /// Its result in the protocol's words: `PASS`, `SKIPPED`, a failure's class, or `pending`.
+    pub fn result(&self) -> &'static str {
+        match &self.state {
+            AttemptState::Landed(_) => self
+                .answer()
+                .map_or(NodeResult::Pass, |answer| answer.result)
+                .into_str(),
+            AttemptState::Failed(failure) => failure.class.into_str(),
+            AttemptState::Open(_) | AttemptState::Dropped(_) => "pending",
+        }
+    }
+}

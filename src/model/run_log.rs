@@ -1,0 +1,236 @@
+//! A driven run, as its events add up. The kernel and the board both read this, and only
+//! `record::fold` changes it.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::{
+    Attempt, AttemptId, Call, CallId, Cap, Closing, ConfidenceBlock, Ending, EnvironmentLimit,
+    LockedLoop, LoopDef, NodeDef, ObjectId, RunId, RunSpec, Stage, Time, Weakening, total_cost_usd,
+};
+
+/// No node gets more attempts than this before a person is asked.
+pub const MAX_ATTEMPTS: u32 = 4;
+
+/// A run whose goal stays unmet goes through its nodes at most this often.
+pub const MAX_ROUNDS: u32 = 3;
+
+/// The risks that a confidence block may name, mildest first.
+const RISKS: [&str; 4] = ["low", "medium", "high", "critical"];
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct RunLog {
+    pub id: RunId,
+    pub spec: Arc<RunSpec>,
+    pub locked_loop: Arc<LockedLoop>,
+    pub started: Time,
+    /// When its driver last recorded something.
+    pub changed_at: Time,
+    pub round: u32,
+    /// The round in which a person last resumed it. The limit on rounds counts from there.
+    pub first_counted_round: u32,
+    /// Why the round before this one was not enough.
+    pub unmet: Option<String>,
+    /// All of its attempts, oldest first.
+    pub attempts: Vec<Arc<Attempt>>,
+    /// The greatest id that any event has named, so that none is given out twice.
+    pub last_attempt_id: AttemptId,
+    pub last_call_id: CallId,
+    /// The nodes whose work has landed in this round.
+    pub finished_nodes: BTreeSet<u32>,
+    /// The nodes that a person has allowed to start in this round.
+    pub allowed_nodes: BTreeSet<u32>,
+    /// The spec's cap, or what a person has raised that to.
+    pub cap: Cap,
+    /// The operator's notes for the agents, oldest first.
+    pub notes: Vec<String>,
+    pub rulings: Vec<Ruling>,
+    /// The refs that hold discarded or unfinished work.
+    pub saved_refs: Vec<String>,
+    /// The uncommitted work with which it last stopped, until that is committed or discarded.
+    pub pending: Option<ObjectId>,
+    /// The ids of the decisions that have been applied to it.
+    pub decision_ids: Vec<String>,
+    /// How often a person has overruled or redirected it.
+    pub overrides: u32,
+    pub rollbacks: u32,
+    /// This is `None` while it runs, and also if its driver died.
+    pub closing: Option<Closing>,
+    /// The latest rollback, for as long as it can be undone.
+    pub undoable_rollback: Option<UndoableRollback>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct UndoableRollback {
+    pub decision_id: String,
+    /// The run as it was before the rollback.
+    pub before: Arc<RunLog>,
+}
+
+/// Something that the operator said about the run's findings when they resumed it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Ruling {
+    /// It holds for this attempt and for later ones.
+    pub from_attempt: AttemptId,
+    pub kind: RulingKind,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum RulingKind {
+    /// The findings that were set aside are to be worked on again.
+    SentBack,
+    /// The run goes on without this finding.
+    Deferred { finding: String, why: String },
+    /// The run goes on although this machine cannot verify something.
+    Accepted(EnvironmentLimit),
+}
+
+impl RunLog {
+    pub fn definition(&self) -> &LoopDef {
+        &self.locked_loop.definition
+    }
+
+    /// The loop's node at a stage.
+    pub fn node_at(&self, stage: Stage) -> Option<&NodeDef> {
+        self.definition().node(stage.node()?)
+    }
+
+    pub fn ending(&self) -> Option<&Ending> {
+        self.closing.as_ref().map(|closing| &closing.ending)
+    }
+
+    /// Where the attempt is in `attempts`.
+    pub fn attempt_index(&self, id: AttemptId) -> Option<usize> {
+        self.attempts
+            .binary_search_by_key(&id, |attempt| attempt.id)
+            .ok()
+    }
+
+    pub fn attempt(&self, id: AttemptId) -> Option<&Arc<Attempt>> {
+        self.attempts.get(self.attempt_index(id)?)
+    }
+
+    /// The attempts that no rollback has taken away, oldest first.
+    pub fn standing_attempts(&self) -> impl DoubleEndedIterator<Item = &Attempt> + Clone {
+        self.attempts
+            .iter()
+            .map(Arc::as_ref)
+            .filter(|attempt| !attempt.is_rolled_back)
+    }
+
+    /// The standing attempts at a stage in this round, oldest first.
+    pub fn attempts_at(&self, stage: Stage) -> impl DoubleEndedIterator<Item = &Attempt> + Clone {
+        self.standing_attempts()
+            .filter(move |attempt| attempt.stage == stage && attempt.round == self.round)
+    }
+
+    /// The newest standing attempt at a stage in this round.
+    pub fn latest_attempt(&self, stage: Stage) -> Option<&Attempt> {
+        self.attempts_at(stage).next_back()
+    }
+
+    /// The attempts that finished this round's nodes.
+    pub fn landed_attempts(&self) -> impl DoubleEndedIterator<Item = &Attempt> + Clone {
+        self.standing_attempts()
+            .filter(|attempt| attempt.round == self.round && attempt.landing().is_some())
+    }
+
+    pub fn all_calls(&self) -> impl Iterator<Item = &Call> + Clone {
+        self.attempts.iter().flat_map(|attempt| &attempt.calls)
+    }
+
+    /// Finds a call, and the attempt that made it.
+    pub fn call(&self, id: CallId) -> Option<(&Attempt, &Call)> {
+        self.attempts.iter().rev().find_map(|attempt| {
+            let call = attempt.calls.iter().find(|call| call.id == id)?;
+            Some((attempt.as_ref(), call))
+        })
+    }
+
+    /// The commands that must pass at a stage, in order. A limit that the operator has accepted
+    /// replaces the check that cannot pass here, or adds a check of its own.
+    pub fn required_checks(&self, stage: Stage) -> Vec<&String> {
+        let node = self.node_at(stage);
+        let mut wanted = Vec::new();
+        if let Some(node) = node {
+            wanted.extend(&node.checks);
+        }
+        if node.is_none_or(|node| node.checks_project) {
+            wanted.extend(&self.spec.checks);
+        }
+
+        let mut required = Vec::new();
+        for check in wanted {
+            match self
+                .accepted_limits()
+                .find(|limit| limit.replaces.as_ref() == Some(check))
+            {
+                Some(limit) => required.extend(&limit.command),
+                None => required.push(check),
+            }
+        }
+        for limit in self.accepted_limits() {
+            if limit.stage == stage && limit.replaces.is_none() {
+                required.extend(&limit.command);
+            }
+        }
+        required
+    }
+
+    /// The limits of this machine that the operator has accepted.
+    pub fn accepted_limits(&self) -> impl Iterator<Item = &EnvironmentLimit> {
+        self.rulings.iter().filter_map(|ruling| match &ruling.kind {
+            RulingKind::Accepted(limit) => Some(limit),
+            _ => None,
+        })
+    }
+
+    /// The tests that the work on the run's branch has weakened.
+    pub fn weakened(&self) -> impl Iterator<Item = &Weakening> {
+        self.standing_attempts()
+            .filter(|attempt| attempt.landing().is_some())
+            .flat_map(Attempt::weakened)
+    }
+
+    /// What its agents have cost. That is unknown if it has agents and none has reported a cost.
+    pub fn cost_usd(&self) -> Option<f64> {
+        let calls_no_agent = self.definition().agent_nodes() == 0 && self.spec.goal.is_none();
+        total_cost_usd(self.all_calls()).or(calls_no_agent.then_some(0.0))
+    }
+
+    /// The confidence block of the whole run. It has the lowest score and the gravest risk of any
+    /// node, and all that any node gave as evidence or left unverified.
+    pub fn confidence_block(&self) -> ConfidenceBlock {
+        let blocks: Vec<_> = self
+            .landed_attempts()
+            .filter_map(Attempt::answer)
+            .map(|answer| &answer.block)
+            .collect();
+        let gravity = |risk: &&String| {
+            RISKS
+                .iter()
+                .position(|known| risk.eq_ignore_ascii_case(known))
+        };
+        ConfidenceBlock {
+            confidence: blocks
+                .iter()
+                .filter_map(|block| block.confidence)
+                .reduce(f64::min),
+            risk: blocks
+                .iter()
+                .filter_map(|block| block.risk.as_ref())
+                .max_by_key(gravity)
+                .cloned(),
+            evidence: without_repeats(blocks.iter().flat_map(|block| &block.evidence)),
+            unknown: without_repeats(blocks.iter().flat_map(|block| &block.unknown)),
+            missing_evidence: without_repeats(
+                blocks.iter().flat_map(|block| &block.missing_evidence),
+            ),
+        }
+    }
+}
+
+fn without_repeats<'a>(items: impl Iterator<Item = &'a String>) -> Vec<String> {
+    let mut seen = BTreeSet::new();
+    items.filter(|item| seen.insert(*item)).cloned().collect()
+}
