@@ -439,7 +439,7 @@ mod tests {
 
     fn claimed_fix() -> String {
         let finding = json!({ "id": "F-1", "status": "fixed" });
-        json!({ "result": "PASS", "confidence_block": { "confidence": 0.9 }, "findings": [finding] }).to_string()
+        json!({ "result": "PASS", "summary": "Fixed it.", "confidence_block": { "confidence": 0.9 }, "findings": [finding] }).to_string()
     }
 
     /// Makes a run whose first attempt a reviewer has objected to with `F-1`.

@@ -160,8 +160,11 @@ fn loop_files_and_settings() {
 fn journals() {
     let sandbox = merged_run();
     let journal = sandbox.read(sandbox.journal_path());
+    let events_path = sandbox.events_path(&sandbox.driven_field("id"));
+    let events = sandbox.read(&events_path);
     seeded(1_000, |rng| {
         sandbox.write(sandbox.journal_path(), mangle(rng, journal.as_bytes()));
+        sandbox.write(&events_path, mangle(rng, events.as_bytes()));
         survive(&sandbox, &["show LOOP-70", "history"]);
         1
     });

@@ -160,6 +160,8 @@ fn evidence_carries_its_environment_and_goes_stale() {
             && text.contains(&format!("up to {}", &tip[..7]))
     );
     assert!(!sandbox.read(sandbox.journal_path()).contains("hunter2"));
+    let events = sandbox.read(sandbox.events_path(&sandbox.driven_field("id")));
+    assert!(events.contains("\"variables\"") && !events.contains("hunter2"));
     sandbox.env.pop();
     sandbox.script(sandbox.aside("bin/node"), "echo v22.10.0");
     assert!(

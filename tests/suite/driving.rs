@@ -28,8 +28,9 @@ fn a_run_works_on_a_branch_of_its_own_and_waits_to_be_merged() {
         sandbox.driven_field("id").replace("LOOP-70/", ""),
     );
     assert_eq!(run["branch"], format!("loop/LOOP-70-{name}"));
+    let (date, handle) = name.rsplit_once('-').unwrap();
     assert!(
-        chrono::NaiveDate::parse_from_str(&name, "%F").is_ok(),
+        chrono::NaiveDate::parse_from_str(date, "%F").is_ok() && handle.len() == 4,
         "{name}"
     );
     assert_eq!(
@@ -420,9 +421,7 @@ fn a_run_without_work_leaves_a_ref_and_no_branch_and_is_remembered() {
         run["files"].to_string().contains("AUDIT-ARTIFACT.md")
             && !sandbox.prompt("maker 2 1").contains("a loose plank [open]")
     );
-    sandbox
-        .loopdeck(&["run", "triage"])
-        .exited(0, &format!("{}-2 on", run["id"].as_str().unwrap()));
+    assert_ne!(sandbox.json(&["run", "triage"])["id"], run["id"]);
     assert!(sandbox.prompt("maker 2 1").contains("a loose plank [open]"));
 }
 
@@ -532,7 +531,7 @@ fn two_runs_of_a_day_both_merge_and_keep_their_rows() {
             .unwrap()
             .to_owned()
     });
-    assert_eq!(ids[1], format!("{}-2", ids[0]));
+    assert_ne!(ids[0], ids[1]);
     ids.iter()
         .for_each(|id| drop(sandbox.decide(&["approve", id]).succeeded()));
     assert_eq!(
@@ -542,15 +541,14 @@ fn two_runs_of_a_day_both_merge_and_keep_their_rows() {
             .count(),
         2
     );
-    assert_eq!(
-        sandbox
-            .journal()
-            .iter()
-            .filter(|line| line["type"] == "loop")
-            .count(),
-        1,
-        "the text is kept once"
-    );
+    for id in ids {
+        let events = sandbox.read(sandbox.events_path(&id));
+        assert_eq!(
+            events.matches("The last line.").count(),
+            1,
+            "each run keeps its loop's text once"
+        );
+    }
 }
 
 #[test]

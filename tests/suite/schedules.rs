@@ -170,10 +170,11 @@ fn a_run_never_overlaps_itself_or_piles_on_an_undecided_one() {
     );
     console.see("Trial skipped <1m ago: its last run, LOOP-70/");
     console.press("S", "task    Look around");
+    let first_id = sandbox.driven_field("id");
     sandbox.decide(&["approve", "merge/"]).succeeded();
     let last = tick(&sandbox);
     assert!(
-        last["skipped"].is_null() && last["last_run"].as_str().unwrap().ends_with("-2"),
+        last["skipped"].is_null() && last["last_run"].as_str().unwrap() != first_id,
         "{last}"
     );
 }

@@ -356,6 +356,12 @@ impl Sandbox {
             .join("journal.jsonl")
     }
 
+    /// The file that holds a driven run's events.
+    pub fn events_path(&self, run: &str) -> PathBuf {
+        let name = format!("events/{}.jsonl", run.replace('/', "-"));
+        self.journal_path().with_file_name(name)
+    }
+
     pub fn journal(&self) -> Vec<Value> {
         self.read(self.journal_path())
             .lines()
