@@ -1,499 +1,345 @@
-//! The console's state, and how messages change it. No disk, git or clock is used in here.
+//! Routes each message to the part of the console that it concerns, and draws the parts in order.
+//! Nothing here touches the disk, git or the clock.
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use ratatui::layout::Size;
+use crossterm::event::KeyEvent;
+use ratatui::buffer::Buffer;
 
-use super::absence::Absence;
-use super::announce::Announcer;
-use super::dialog::{Confirm, Dialog, Pick, Press};
-use super::diff::DiffView;
-use super::digest::DigestScreen;
-use super::fetch::Fetching;
-use super::history::HistoryScreen;
-use super::keys::{Action, Keymap};
-use super::launcher::Launcher;
-use super::lists::{Lists, Screen};
-use super::message::{Effect, Msg};
-use super::scroll::Cursor;
-use super::shown::Shown;
-use super::view::{Content, Tab, View};
-use crate::actions::check::{CheckReport, Trial};
-use crate::actions::{Done, Handover, Plan, Request};
-use crate::model::{Board, Changes, Gate, Merge, ObjectId, RepoIndex, Run, Source, Time};
+use super::announcer::Announcer;
+use super::availability::Availability;
+use super::body::Body;
+use super::component::{AppCommand, StaleCause};
+use super::dialogs::{ChoiceDialog, Dialog, Dialogs, FilterPrompt, MessageDialog, Palette};
+use super::footer::{self, StatusLine, StatusMessage};
+use super::keys::{Action, Keystroke};
+use super::message::{BlockingTask, Effect, Msg};
+use super::screens::Screen;
+use super::shared::{Clock, IndexedBoard, Shared};
+use super::theme::Theme;
+use super::views::InfoTopic;
+use super::widgets::{Canvas, layout};
+use super::{header, requests};
+use crate::actions::{Done, Handover};
+use crate::model::{DigestScope, RepoIndex};
 use crate::pages::Role;
-use crate::{Error, Result};
 
-/// How often ages on screen are brought up to date.
-const AGE_TICK: Duration = Duration::from_secs(30);
-/// And the clocks of a run that is being driven.
-const LIVE_TICK: Duration = Duration::from_secs(1);
-const STATUS_SHOWN: Duration = Duration::from_secs(8);
-pub const NOTE_ROWS: usize = 3;
+/// Ages such as "3m ago" are brought up to date this often.
+const AGE_INTERVAL: Duration = Duration::from_secs(30);
+/// A run that is being driven shows its clocks to the second.
+const LIVE_AGE_INTERVAL: Duration = Duration::from_secs(1);
 
-#[derive(Debug, Clone, Copy)]
-pub struct Clock {
-    pub wall: Time,
-    pub instant: Instant,
-}
-
-/// What a key would act on.
-#[derive(Debug, Default)]
-pub struct Focus {
-    pub run: Option<Arc<Run>>,
-    pub gate: Option<Arc<Gate>>,
-}
-
+/// All of the console's state.
 pub struct App {
-    pub keymap: Keymap,
-    pub clock: Clock,
-    pub size: Size,
-    pub screen: Screen,
-    pub lists: Lists,
-    pub absence: Absence,
-    pub fetching: Option<Fetching>,
-    pub digest: DigestScreen,
-    pub history: HistoryScreen,
-    /// The details beside the list.
-    pub detail: Option<View>,
-    pub views: Vec<View>,
-    pub dialog: Option<Dialog>,
-    pub focus: Focus,
-    pub status: Option<(String, Role, Instant)>,
-    /// Why this process may not decide, if it may not.
-    pub refusal: Option<Error>,
-    /// The checks of gates that are under way.
-    pub checking: Vec<Trial>,
-    /// The launcher, from when it is left until its run has started.
-    pub(super) draft: Option<Box<Launcher>>,
-    pub(super) last_press: Option<Press>,
-    pub(super) questions: u64,
-    /// The commit at which each branch's diff was last opened.
-    pub(super) diffs_read: HashMap<(RepoIndex, Arc<str>), ObjectId>,
-    pub(super) changes: Option<(Merge, Arc<Result<Changes>>)>,
-    /// One of each kind of reading is under way at a time; the next is whatever is wanted then.
-    is_loading_changes: bool,
-    is_highlighting: bool,
+    shared: Shared,
+    body: Body,
+    dialogs: Dialogs,
+    status: StatusLine,
     announcer: Announcer,
-    aged_at: Instant,
+    ages_updated_at: Instant,
 }
 
 impl App {
-    pub fn new(keymap: Keymap, size: Size, clock: Clock, refusal: Option<Error>) -> Self {
+    pub fn new(shared: Shared) -> Self {
         Self {
-            keymap,
-            clock,
-            size,
-            screen: Screen::Runs,
-            lists: Lists::default(),
-            absence: Absence::default(),
-            fetching: None,
-            digest: DigestScreen::default(),
-            history: HistoryScreen::default(),
-            detail: None,
-            views: vec![],
-            dialog: None,
-            focus: Focus::default(),
-            status: None,
-            refusal,
-            checking: vec![],
-            draft: None,
-            last_press: None,
-            questions: 0,
-            diffs_read: HashMap::new(),
-            changes: None,
-            is_loading_changes: false,
-            is_highlighting: false,
+            ages_updated_at: shared.clock.instant,
+            shared,
+            body: Body::default(),
+            dialogs: Dialogs::default(),
+            status: StatusLine::default(),
             announcer: Announcer::default(),
-            aged_at: clock.instant,
         }
     }
 
-    pub fn board(&self) -> &Arc<Board> {
-        &self.lists.shown.board
+    /// Opens the Digest screen on the given changes.
+    pub fn show_digest(&mut self, scope: DigestScope) {
+        self.body.screens.digest.set_scope(scope);
+        self.body.show_screen(Screen::Digest);
     }
 
+    pub fn shared(&self) -> &Shared {
+        &self.shared
+    }
+
+    #[cfg(test)]
+    pub fn dialog(&self) -> Option<&Dialog> {
+        self.dialogs.current()
+    }
+
+    /// Applies a message, and returns what the driver must do about it.
     pub fn update(&mut self, msg: Msg, clock: Clock) -> Vec<Effect> {
-        self.clock = clock;
+        self.shared.clock = clock;
         let mut effects = Vec::new();
-        let awaits =
-            |question| matches!(self.dialog, Some(Dialog::Preparing(own)) if own == question);
-        match msg {
-            Msg::Board(shown) => self.take_board(shown),
-            Msg::Key(key) => effects.extend(self.key(key)),
-            Msg::Paste(text) => effects.extend(self.paste(&text)),
-            Msg::Resize(size) => self.size = size,
-            Msg::Tick => {}
-            Msg::Changes(work, changes) => {
-                (self.changes, self.is_loading_changes) = (Some((work, changes.into())), false);
-                self.refresh(|content| matches!(content, Content::Gate(_)));
-            }
-            Msg::Text(source, text) => self.take_text(&source, text),
-            Msg::Highlighted(tip, chunk, rows) => {
-                self.is_highlighting = false;
-                if let Some(diff) = self
-                    .views
-                    .last_mut()
-                    .and_then(View::diff)
-                    .filter(|diff| diff.commit == tip)
-                {
-                    diff.highlights.insert(chunk, rows);
-                }
-            }
-            Msg::Line(question, run, work, line) if awaits(question) => {
-                self.dialog = Some(line.map_or_else(Dialog::error, |line| {
-                    Dialog::Pick(Pick {
-                        run,
-                        work,
-                        line,
-                        cursor: Cursor { at: 1, top: 0 },
-                    })
-                }));
-            }
-            Msg::Planned(question, repo, Ok(plan)) if awaits(question) => {
-                let notice = self.unread_commits(repo, &plan.request);
-                self.confirm(repo, *plan, notice, "");
-            }
-            Msg::Planned(question, _, Err(error)) if awaits(question) => self.refuse(error),
-            Msg::Offered(question, repo, offer) if awaits(question) => {
-                let earlier = self.draft.take();
-                let launcher = offer.map(|offer| Launcher::new(repo, *offer, earlier.as_deref()));
-                self.dialog = Some(
-                    launcher.map_or_else(Dialog::error, |launcher| Dialog::Launch(launcher.into())),
-                );
-            }
-            Msg::Line(..) | Msg::Planned(..) | Msg::Offered(..) => {}
-            Msg::Driving(repo, id, message) => {
-                if self.draft.take_if(|draft| draft.chosen.is_some()).is_some() {
-                    self.views.clear();
-                    self.screen = Screen::Runs;
-                    self.lists.go_to(repo, id);
-                }
-                self.finish(repo, message.into());
-            }
-            Msg::Tried(trial, tried) => self.take_trial(&trial, tried),
-            Msg::Afresh(repo, plan, error, note) => self.confirm(
-                repo,
-                *plan,
-                Some(format!(
-                    "Not done: {}. This is how it stands now.",
-                    error.cause
-                )),
-                &note,
-            ),
-            Msg::Done(repo, Ok(done)) => effects.extend(self.finish(repo, done)),
-            Msg::Done(_, Err(error)) => self.refuse(error),
-            Msg::Digest(repo, found) => self.digest.take(repo, found),
-            Msg::Change(commit, change) => self.take_change(&commit, change),
-            Msg::Recorded(step) => self.take_recorded(step),
-            Msg::History(found) => {
-                self.history.take(found);
-                self.refresh(|content| matches!(content, Content::History));
-            }
-            Msg::Fetched(done) => effects.extend(self.take_fetched(done)),
-            Msg::Failed(error) => self.say(error.to_string(), Role::Bad),
+        if let Some(command) = self.route(msg) {
+            self.execute(command, &mut effects);
         }
-        effects.extend(self.pass_time());
-        self.lay_out();
-        effects.extend(self.wanted_readings());
-        let top = self.views.last().map(|view| &view.content);
-        let (board, has_aged) = (&self.lists.shown.board, self.aged_at == clock.instant);
-        effects.extend(
-            self.digest
-                .wanted(board, matches!(top, Some(Content::Digest)), has_aged),
-        );
-        if matches!(top, Some(Content::History)) {
-            effects.extend(self.history.wanted(&self.lists.shown, self.lists.repo));
-        }
+
+        self.pass_time();
+        let board = self.shared.board();
+        effects.extend(self.announcer.announce_if_due(board, clock.instant));
+
+        self.body.lay_out(&mut self.shared);
+        self.dialogs.lay_out(&self.shared);
+
+        let ages_were_updated = self.ages_updated_at == clock.instant;
+        effects.extend(self.body.top_mut().load_missing(&mut self.shared));
+        effects.extend(self.body.load_digests(&self.shared, ages_were_updated));
         effects
     }
 
-    /// When something on screen next changes by itself.
-    pub fn next_wake(&self) -> Instant {
-        let arming = if let Some(Dialog::Confirm(confirm)) = &self.dialog {
-            Some(confirm.armed_at)
+    pub fn draw(&self, theme: &Theme, buffer: &mut Buffer) {
+        let window = buffer.area;
+        let canvas = &mut Canvas::new(buffer, theme);
+        canvas.clear(window);
+        if window.width < layout::MIN_SIZE.width || window.height < layout::MIN_SIZE.height {
+            let warning = "loopdeck needs a window of at least 40×10.";
+            canvas.paragraph(window, warning, Role::Warn);
+            return;
+        }
+
+        header::draw(canvas, &self.shared, &self.body.screens);
+        self.body.top().draw(canvas, &self.shared);
+
+        let availability = Availability::new(&self.shared, &self.body);
+        if let Some(dialog) = self.dialogs.current() {
+            dialog.draw(canvas, &self.shared, &availability);
+        } else if let Some(message) = self.status.message() {
+            footer::draw_status(canvas, self.shared.size, message);
         } else {
-            self.quiz().map(|quiz| quiz.armed_at)
-        };
-        let times = [
-            arming,
-            self.announcer.due,
-            self.status.as_ref().map(|(_, _, until)| *until),
+            let hints = self.body.top().hints(&self.shared);
+            footer::draw_hints(canvas, &self.shared, hints, &availability);
+        }
+    }
+
+    /// Returns when something on screen will next change without a message.
+    pub fn next_wake(&self) -> Instant {
+        let deadlines = [
+            self.dialogs.armed_at().or(self.body.quiz_armed_at()),
+            self.announcer.due_at(),
+            self.status.expires_at(),
         ];
-        times
+        deadlines
             .into_iter()
             .flatten()
-            .filter(|time| *time > self.clock.instant)
-            .fold(self.next_age_tick(), Instant::min)
+            .filter(|deadline| *deadline > self.shared.clock.instant)
+            .fold(self.next_age_update(), Instant::min)
     }
 
-    fn next_age_tick(&self) -> Instant {
-        let is_live = self
-            .focus
-            .run
-            .as_ref()
-            .is_some_and(|run| run.driven.as_ref().is_some_and(|driven| driven.is_live));
-        self.aged_at + if is_live { LIVE_TICK } else { AGE_TICK }
-    }
-
-    pub(super) fn say(&mut self, text: String, role: Role) {
-        self.status = Some((text, role, self.clock.instant + STATUS_SHOWN));
-    }
-
-    fn confirm(&mut self, repo: RepoIndex, plan: Plan, notice: Option<String>, note: &str) {
-        self.dialog = Some(Dialog::Confirm(
-            Confirm::new(
-                repo,
-                plan,
-                notice,
-                note,
-                self.last_press,
-                self.clock.instant,
-            )
-            .into(),
-        ));
-    }
-
-    fn unread_commits(&self, repo: RepoIndex, request: &Request) -> Option<String> {
-        let Request::Approve(gate) = request else {
-            return None;
-        };
-        let merge = gate.merge()?;
-        let read = self
-            .diffs_read
-            .get(&(repo, merge.branch.clone()))
-            .filter(|read| **read != merge.tip)?;
-        Some(format!(
-            "The branch has moved since you read its diff at {}.",
-            read.short()
-        ))
-    }
-
-    /// A run that cannot start goes back to its form, with all that was typed.
-    fn refuse(&mut self, error: Error) {
-        self.dialog = Some(match self.draft.take_if(|draft| draft.chosen.is_some()) {
-            Some(mut draft) => {
-                (draft.refusal, draft.pager) = (Some(error), Default::default());
-                Dialog::Launch(draft)
+    /// Hands a message to the part that it concerns, and returns what that part asks for.
+    fn route(&mut self, msg: Msg) -> Option<AppCommand> {
+        let Self {
+            shared,
+            body,
+            dialogs,
+            ..
+        } = self;
+        match msg {
+            Msg::Board(board) => self.take_board(board),
+            Msg::Key(event) => return self.press_key(event),
+            Msg::Paste(text) if dialogs.is_open() => return dialogs.paste(&text),
+            Msg::Paste(text) => return body.paste(&text),
+            Msg::Resize(size) => shared.size = size,
+            Msg::Tick => {}
+            Msg::ChangesLoaded(work, changes) => {
+                shared.diffs.take_changes(work, changes);
+                body.invalidate(StaleCause::ChangesLoaded);
             }
-            None => Dialog::error(error),
-        });
+            Msg::TextLoaded(source, text) => body.take_text(&source, text),
+            Msg::Highlighted(commit, chunk, rows) => {
+                shared.diffs.finish_highlighting();
+                body.take_highlights(&commit, chunk, rows);
+            }
+            Msg::DialogLoaded(ticket, content) => dialogs.take_content(ticket, content, shared),
+            Msg::CarriedOut(repo, Ok(done)) => return Some(self.finish_plan(repo, done)),
+            Msg::CarriedOut(_, Err(error)) => dialogs.show_refusal(error),
+            Msg::RunDetached(repo, run_id, done) => {
+                // A run that the operator has started from the launcher is brought into view.
+                if dialogs.take_submitted_launcher().is_some() {
+                    body.show_screen(Screen::Runs);
+                    body.screens.select_run(repo, run_id, shared);
+                }
+                return Some(self.finish_plan(repo, done));
+            }
+            Msg::PlanOutdated(replacement) => dialogs.confirm_again(replacement, shared),
+            Msg::TrialEnded(trial, report) if shared.jobs.is_gate_check(&trial) => {
+                return Some(shared.jobs.finish_gate_check(&trial, report).into());
+            }
+            Msg::TrialEnded(trial, report) => dialogs.take_trial_report(&trial, report),
+            Msg::DigestLoaded(repo, digest) => body.screens.digest.take_digest(repo, digest),
+            Msg::MergedChangeLoaded(commit, change) => body.take_merged_change(&commit, change),
+            Msg::QuizStepRecorded(step) => return body.take_recorded_step(step, shared),
+            Msg::HistoryLoaded(history) => body.screens.history.take_history(history),
+            Msg::Fetched(result) => return shared.jobs.take_fetch_result(result),
+            Msg::Failed(error) => {
+                return Some(StatusMessage::new(error.to_string(), Role::Bad).into());
+            }
+        }
+        None
     }
 
-    fn take_trial(&mut self, trial: &Trial, tried: Result<CheckReport>) {
-        if let Some(at) = self.checking.iter().position(|own| own == trial) {
-            self.checking.remove(at);
-            let last = tried.and_then(|tried| {
-                Ok((
-                    tried
-                        .commands
-                        .last()
-                        .cloned()
-                        .ok_or(Error::new("nothing ran"))?,
-                    tried,
-                ))
-            });
-            return match last {
-                Ok((last, tried)) => {
-                    let cause = last
-                        .exit
-                        .output
-                        .lines()
-                        .last()
-                        .filter(|_| !tried.passed)
-                        .map(|line| format!(": {line}"));
-                    let (what, at) = (
-                        format!("{} {}", last.role.into_str(), last.exit.headline()),
-                        tried.commit.short(),
-                    );
-                    self.say(
-                        format!("The {what} at {at}{}", cause.unwrap_or(".".into())),
-                        if tried.passed { Role::Good } else { Role::Bad },
-                    )
+    fn execute(&mut self, command: AppCommand, effects: &mut Vec<Effect>) {
+        let Self {
+            shared,
+            body,
+            dialogs,
+            ..
+        } = self;
+        match command {
+            AppCommand::Perform(effect) => effects.push(effect),
+            AppCommand::Act(action) => {
+                if let Some(command) = self.act(action) {
+                    self.execute(command, effects);
                 }
-                Err(error) => self.say(format!("The check could not run: {error}"), Role::Bad),
-            };
+            }
+            AppCommand::ShowStatus(message) => self.status.show(message, shared.clock.instant),
+            AppCommand::Push(view) => body.push(*view),
+            AppCommand::Close => body.close_top(),
+            AppCommand::OpenDialog(dialog) => dialogs.open(*dialog),
+            AppCommand::LoadDialog(repo, query) => effects.push(dialogs.load(repo, *query, shared)),
+            AppCommand::SetFilter(filter) => body.screens.set_filter(filter, shared),
+            AppCommand::ShowRepository(repo) => body.screens.show_repository(repo, shared),
+            AppCommand::Batch(commands) => {
+                for command in commands {
+                    self.execute(command, effects);
+                }
+            }
         }
-        let open = if let Some(Dialog::Launch(launcher)) = &mut self.dialog {
-            Some(launcher)
+    }
+
+    fn press_key(&mut self, event: KeyEvent) -> Option<AppCommand> {
+        self.status.clear();
+        self.body.screens.runs.stop_selecting_automatically();
+
+        let key = Keystroke::from(event);
+        let action = self.shared.keymap.action(key);
+        // `ctrl-z` suspends from anywhere. A plain letter that is bound to suspend may be typing.
+        let command = if action == Some(Action::Suspend) && !key.modifiers.is_empty() {
+            Some(Effect::Suspend.into())
+        } else if self.dialogs.is_open() {
+            self.dialogs.press_key(event, &self.shared)
+        } else if self.body.takes_all_keys() {
+            self.body.press_key(event, &self.shared)
         } else {
-            self.draft.as_mut()
+            action.map(AppCommand::Act)
         };
-        if let Some(launcher) = open
-            && let Some((_, result)) = launcher.trial.as_mut().filter(|(own, _)| own == trial)
-        {
-            (*result, launcher.pager) = (Some(tried), Default::default());
-        }
+
+        self.shared.record_key_press(key);
+        command
     }
 
-    fn finish(&mut self, repo: RepoIndex, done: Done) -> Option<Effect> {
-        self.dialog = None;
-        if let Some(Handover::Try(trial)) = done.then {
-            self.checking.push(trial.clone());
-            self.say(done.message, Role::Live);
-            return Some(Effect::Try(repo, trial));
+    /// Does what an action's key does, or says why the action does not apply.
+    fn act(&mut self, action: Action) -> Option<AppCommand> {
+        let Self {
+            shared,
+            body,
+            dialogs,
+            ..
+        } = self;
+        if let Err(obstacle) = Availability::new(shared, body).check(action) {
+            return Some(StatusMessage::new(obstacle, Role::Warn).into());
         }
-        if matches!(
-            self.views.last(),
-            Some(View {
-                content: Content::Diff(..),
-                ..
-            })
-        ) {
-            self.views.pop();
+        match action {
+            Action::Approve
+            | Action::AllowForRun
+            | Action::Propose
+            | Action::Defer
+            | Action::Reject
+            | Action::Dismiss
+            | Action::Rollback
+            | Action::Resume
+            | Action::Undo
+            | Action::UndoHere
+            | Action::New
+            | Action::Stop
+            | Action::Note
+            | Action::Check => return requests::begin(action, shared),
+            Action::Move(movement) => return body.navigate(movement, shared),
+            Action::Open => return body.top_mut().open(shared),
+            Action::Back => body.go_back(shared),
+            Action::Show(screen) => body.show_screen(screen),
+            Action::NextScreen => body.show_screen(body.screens.current().next()),
+            Action::Output => body.show_output(&shared.focus),
+            Action::Diff => body.show_diff(shared),
+            Action::Weakened => body.show_next_weakening(shared),
+            Action::Help => body.toggle_info(InfoTopic::Help),
+            Action::Problems => body.toggle_info(InfoTopic::Problems),
+            Action::Schedules => body.toggle_info(InfoTopic::Schedules),
+            Action::Meanwhile => {
+                let since = shared.absence.news_start(shared.clock.wall);
+                shared.absence.mark_read();
+                body.toggle_info(InfoTopic::Meanwhile { since });
+            }
+            Action::Filter => {
+                let filter = body.top().filter(shared)?;
+                let syntax = body.screens.current().filter_syntax();
+                dialogs.open(Dialog::Filter(FilterPrompt::new(filter, syntax)));
+            }
+            Action::Palette => dialogs.open(Dialog::Palette(Palette::new())),
+            Action::Repository => dialogs.open(Dialog::Choice(ChoiceDialog::repositories(shared))),
+            Action::Edit => {
+                let target = body.top().edit_target()?;
+                let task = BlockingTask::RunEditor(target.place, target.source);
+                return Some(task.in_repo(target.repo).into());
+            }
+            Action::Fetch => {
+                let repos = shared.shown_repos().collect();
+                return shared.jobs.start_fetch(repos);
+            }
+            Action::Rescan => return Some(Effect::Rescan.into()),
+            Action::Suspend => return Some(Effect::Suspend.into()),
+            Action::Quit => return Some(Effect::Quit.into()),
         }
+        None
+    }
+
+    fn take_board(&mut self, board: IndexedBoard) {
+        let previous = self.shared.replace_board(board);
+        self.body.follow_board(&previous.board, &mut self.shared);
+        self.announcer
+            .take_board(self.shared.board(), self.shared.clock.instant);
+    }
+
+    /// Closes the dialog of a plan that has been carried out, and starts whatever the plan left for
+    /// the console to do.
+    fn finish_plan(&mut self, repo: RepoIndex, done: Done) -> AppCommand {
+        self.dialogs.close();
+        // A check changes nothing. After any other plan, the diff on screen may be out of date.
+        if !matches!(done.then, Some(Handover::Try(_))) {
+            self.body.close_diff();
+        }
+
         match done.then {
-            Some(Handover::Prompt(prompt)) => {
-                self.dialog = Some(Dialog::message(
-                    "Give your agent this prompt",
-                    vec![(done.message, Role::Good), (prompt.clone(), Role::Text)],
-                ));
-                Some(Effect::Copy(prompt))
-            }
-            then => {
-                self.say(done.message, Role::Good);
-                if let Some(Handover::Start(launch)) = then {
-                    Some(Effect::Launch(launch))
-                } else {
-                    None
-                }
-            }
+            Some(Handover::Try(trial)) => AppCommand::Batch(vec![
+                StatusMessage::new(done.message, Role::Live).into(),
+                self.shared.jobs.start_gate_check(repo, trial).into(),
+            ]),
+            Some(Handover::Prompt(prompt)) => AppCommand::Batch(vec![
+                Dialog::Message(MessageDialog::agent_prompt(done.message, prompt.clone())).into(),
+                Effect::CopyToClipboard(prompt).into(),
+            ]),
+            Some(Handover::Start(launch)) => AppCommand::Batch(vec![
+                StatusMessage::new(done.message, Role::Good).into(),
+                BlockingTask::RunAgent(launch).anywhere().into(),
+            ]),
+            Some(Handover::Drive(_)) | None => StatusMessage::new(done.message, Role::Good).into(),
         }
     }
 
-    fn take_board(&mut self, shown: Shown) {
-        self.lists.show(shown);
-        let board = self.board().clone();
-        self.absence.see(&board);
-        self.announcer.see(&board, self.clock.instant);
-        let gone = self.views.iter_mut().position(|view| !view.follow(&board));
-        self.views.truncate(gone.unwrap_or(self.views.len()));
-        self.detail.take_if(|view| !view.follow(&board));
-    }
-
-    fn take_text(&mut self, source: &Source, text: Result<String>) {
-        for view in &mut self.views {
-            if let Content::File(file) = &mut view.content
-                && file.source == *source
-                && file.text.as_ref() != Some(&text)
-            {
-                // A log is read from its end, and followed for as long as that is in view.
-                file.is_placed &= !(source.file.is_absolute() && view.pager.is_at_end());
-                (file.text, view.pager.is_stale) = (Some(text), true);
-                return;
-            }
+    fn pass_time(&mut self) {
+        let now = self.shared.clock.instant;
+        self.shared.detect_absence();
+        self.status.expire(now);
+        if now >= self.next_age_update() {
+            self.ages_updated_at = now;
+            self.body.invalidate(StaleCause::TimePassed);
         }
     }
 
-    fn refresh(&mut self, which: impl Fn(&Content) -> bool) {
-        self.views
-            .iter_mut()
-            .chain(&mut self.detail)
-            .for_each(|view| view.pager.is_stale |= which(&view.content));
-    }
-
-    fn pass_time(&mut self) -> Option<Effect> {
-        let now = self.clock.instant;
-        self.absence
-            .pass_time(&self.lists.shown.board, self.clock.wall);
-        self.status.take_if(|(_, _, until)| *until <= now);
-        if now >= self.next_age_tick() {
-            self.aged_at = now;
-            self.refresh(|content| {
-                matches!(
-                    content,
-                    Content::Run(_, Tab::Overview | Tab::Nodes)
-                        | Content::Gate(_)
-                        | Content::Schedules
-                )
-            });
+    fn next_age_update(&self) -> Instant {
+        if self.shared.focus.is_being_driven() {
+            self.ages_updated_at + LIVE_AGE_INTERVAL
+        } else {
+            self.ages_updated_at + AGE_INTERVAL
         }
-        Some(self.announcer.take(&self.lists.shown.board, now))
-            .filter(|gates| !gates.is_empty())
-            .map(Effect::Announce)
-    }
-
-    /// Asks for whatever the view on screen lacks.
-    fn wanted_readings(&mut self) -> Option<Effect> {
-        let height = usize::from(self.size.height);
-        let loaded = |work: &Merge| {
-            self.changes
-                .as_ref()
-                .filter(|(own, _)| own == work)
-                .map(|(_, changes)| changes.clone())
-        };
-        let view = self.views.last_mut().or(self.detail.as_mut())?;
-        if let Content::Diff(_, work, diff @ DiffView { changes: None, .. }) = &mut view.content {
-            loaded(work)
-                .into_iter()
-                .for_each(|changes| diff.fill(changes));
-        }
-        if let Some((changes, diff)) = view
-            .diff()
-            .and_then(|diff| Some((diff.changes.clone()?, diff)))
-        {
-            let chunk = diff.plain_chunk(height).filter(|_| !self.is_highlighting)?;
-            self.is_highlighting = true;
-            return Some(Effect::Highlight(diff.commit.clone(), changes, chunk));
-        }
-        let (repo, work) = match &mut view.content {
-            Content::File(file) => {
-                return std::mem::take(&mut file.is_wanted)
-                    .then(|| Effect::LoadText(file.run.clone(), file.source.clone()));
-            }
-            Content::Gate(gate) => (
-                gate.repo,
-                gate.work().filter(|work| loaded(work).is_none())?,
-            ),
-            Content::Diff(repo, work, _) => (*repo, &*work),
-            _ => return None,
-        };
-        (!std::mem::replace(&mut self.is_loading_changes, true))
-            .then(|| Effect::LoadChanges(repo, work.clone()))
-    }
-
-    /// The window's title, which says how many gates wait.
-    pub fn title(&self) -> String {
-        let names: Vec<_> = self
-            .board()
-            .repos
-            .iter()
-            .map(|repo| repo.name.as_str())
-            .collect();
-        let waiting = Some(self.lists.shown.recent_gates)
-            .filter(|count| *count > 0)
-            .map(|count| format!("{count} waiting · "));
-        format!(
-            "{}{} · loopdeck",
-            waiting.unwrap_or_default(),
-            names.join(", ")
-        )
-    }
-
-    /// The action that leads to the screen that is showing.
-    pub fn tab(&self) -> Action {
-        match (self.views.first().map(|view| &view.content), self.screen) {
-            (Some(Content::Budget), _) => Action::Budget,
-            (Some(Content::Digest), _) => Action::Digest,
-            (Some(Content::History), _) => Action::History,
-            (_, Screen::Runs) => Action::Runs,
-            (_, Screen::Gates) => Action::Gates,
-        }
-    }
-
-    pub fn key_name(&self, action: Action) -> String {
-        self.keymap.label(action)
-    }
-}
-
-impl Focus {
-    /// The unmerged commits in view: the gate's, else the run's.
-    pub(super) fn work(&self) -> Option<&Merge> {
-        self.gate
-            .as_ref()
-            .and_then(|gate| gate.work())
-            .or_else(|| self.run.as_ref()?.shown_work())
     }
 }

@@ -1,7 +1,12 @@
-//! What comes to the console, and what it asks to have done.
+//! The messages that the driver sends to the app, and the effects that the app asks it to perform.
 
-use super::diff::Chunk;
-use super::shown::Shown;
+use std::sync::Arc;
+
+use crossterm::event::KeyEvent;
+use ratatui::layout::Size;
+
+use super::shared::IndexedBoard;
+use super::views::diff::DiffChunk;
 use crate::actions::check::{CheckReport, Trial};
 use crate::actions::resume::Launch;
 use crate::actions::start::Offer;
@@ -14,65 +19,137 @@ use crate::pages::Row;
 use crate::rules::filter::HistoryFilter;
 use crate::rules::rollback::Line;
 use crate::{Error, Result};
-use crossterm::event::KeyEvent;
-use ratatui::layout::Size;
-use std::sync::Arc;
 
-/// Replies name their question, so that one to an outdated question is dropped.
+/// Something that has happened. A reply to an effect says what it answers, so that the app can
+/// drop a reply that it no longer wants.
 #[derive(Debug)]
 pub enum Msg {
-    Board(Shown),
+    Board(IndexedBoard),
     Key(KeyEvent),
     Paste(String),
     Resize(Size),
+    /// Nothing has happened, except that time has passed.
     Tick,
-    Changes(Merge, Result<Changes>),
-    Text(Source, Result<String>),
-    Highlighted(ObjectId, Chunk, Vec<Row>),
-    Line(u64, Arc<Run>, Merge, Result<Line>),
-    Planned(u64, RepoIndex, Result<Box<Plan>>),
-    Offered(u64, RepoIndex, Result<Box<Offer>>),
-    Done(RepoIndex, Result<Done>),
-    /// A run has been handed to its driver.
-    Driving(RepoIndex, RunId, String),
-    Tried(Trial, Result<CheckReport>),
-    /// A plan went stale, and this is how things stand now. The operator's note is kept.
-    Afresh(RepoIndex, Box<Plan>, Error, String),
-    /// `None` where the operator has not begun one.
-    Digest(RepoIndex, Option<Result<Digest>>),
-    Change(ObjectId, Result<(Changes, Rationale)>),
-    Recorded(QuizStep),
-    History(Arc<History>),
-    /// Whether there was a remote.
+    ChangesLoaded(Merge, Result<Changes>),
+    TextLoaded(Source, Result<String>),
+    Highlighted(ObjectId, DiffChunk, Vec<Row>),
+    DialogLoaded(DialogTicket, DialogContent),
+    /// A confirmed plan has been carried out, or has failed.
+    CarriedOut(RepoIndex, Result<Done>),
+    /// A confirmed plan has started or resumed a run, which goes on in a process of its own.
+    RunDetached(RepoIndex, RunId, Done),
+    PlanOutdated(ReplacementPlan),
+    TrialEnded(Trial, Result<CheckReport>),
+    /// The digest is `None` if the operator has not begun one in that repository.
+    DigestLoaded(RepoIndex, Option<Result<Digest>>),
+    MergedChangeLoaded(ObjectId, Result<(Changes, Rationale)>),
+    QuizStepRecorded(QuizStep),
+    HistoryLoaded(Arc<History>),
+    /// A fetch has ended. The value says whether there was a remote to fetch from.
     Fetched(Result<bool>),
     Failed(Error),
 }
 
+/// A new plan, in place of a confirmed one that was refused because the repository had changed.
+#[derive(Debug)]
+pub struct ReplacementPlan {
+    pub repo: RepoIndex,
+    pub plan: Box<Plan>,
+    /// The error with which the confirmed plan was refused.
+    pub refusal: Error,
+    /// The note that the operator typed, which is carried over.
+    pub note: String,
+}
+
+/// The number of a request for a dialog's content. A reply opens its dialog only if the operator is
+/// still waiting for that very request.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct DialogTicket(u64);
+
+impl DialogTicket {
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
+/// What must be read from the disk before a dialog can open.
+#[derive(Debug, PartialEq)]
+pub enum DialogQuery {
+    /// The plan that carries out a request, for the operator to confirm.
+    Plan(Request),
+    /// The commits that a run's branch can be rolled back to.
+    RollbackTargets(Arc<Run>, Merge),
+    /// The loops, agents and defaults that the launcher offers.
+    LauncherOffer,
+}
+
+/// The answer to a [`DialogQuery`].
+#[derive(Debug)]
+pub enum DialogContent {
+    Plan(RepoIndex, Result<Box<Plan>>),
+    RollbackTargets(Arc<Run>, Merge, Result<Line>),
+    LauncherOffer(RepoIndex, Result<Box<Offer>>),
+}
+
+/// Something that the app wants done outside itself.
 #[derive(Debug, PartialEq)]
 pub enum Effect {
-    LoadChanges(RepoIndex, Merge),
-    LoadText(Arc<Run>, Source),
-    Highlight(ObjectId, Arc<Result<Changes>>, Chunk),
-    LoadLine(u64, Arc<Board>, Arc<Run>, Merge),
-    Prepare(u64, Arc<Board>, RepoIndex, Request),
-    LoadOffer(u64, Arc<Board>, RepoIndex),
-    LoadDigest {
-        repo: RepoIndex,
-        scope: DigestScope,
-        begins: bool,
-    },
-    LoadChange(RepoIndex, ObjectId),
+    /// Runs a task for one repository on another thread, and posts its reply.
+    Spawn(RepoIndex, Box<BlockingTask>),
+    /// Reads the history of all repositories on another thread.
     LoadHistory(Arc<Board>, HistoryFilter),
-    KeepDraft(RepoIndex, ObjectId, String),
-    Record(RepoIndex, QuizStep),
-    CarryOut(RepoIndex, Arc<Plan>, Consent),
-    Try(RepoIndex, Trial),
-    Launch(Launch),
-    Edit(RepoIndex, Place, Source),
-    Copy(String),
+    /// Saves a half-typed answer to the quiz.
+    SaveDraft {
+        repo: RepoIndex,
+        commit: ObjectId,
+        text: String,
+    },
+    RecordQuizStep(RepoIndex, QuizStep),
+    CopyToClipboard(String),
+    /// Rings the bell and runs the user's `notify` command for new gates.
     Announce(Vec<Arc<Gate>>),
-    Fetch(RepoIndex),
     Rescan,
     Suspend,
     Quit,
+}
+
+/// Work that is too slow for the console's own thread. Each task ends in one [`Msg`].
+#[derive(Debug, PartialEq)]
+pub enum BlockingTask {
+    LoadChanges(Merge),
+    LoadText(Arc<Run>, Source),
+    Highlight(ObjectId, Arc<Result<Changes>>, DiffChunk),
+    LoadDialog(DialogTicket, Arc<Board>, DialogQuery),
+    LoadDigest {
+        scope: DigestScope,
+        /// Without this, the digest is read only if the operator has already begun one.
+        may_begin: bool,
+    },
+    LoadMergedChange(ObjectId),
+    CarryOut(Arc<Plan>, Consent),
+    RunTrial(Trial),
+    Fetch,
+    RunAgent(Launch),
+    RunEditor(Place, Source),
+}
+
+impl BlockingTask {
+    /// Returns the effect that runs this task in a repository.
+    pub fn in_repo(self, repo: RepoIndex) -> Effect {
+        Effect::Spawn(repo, Box::new(self))
+    }
+
+    /// Returns the effect that runs a task which uses no repository.
+    pub fn anywhere(self) -> Effect {
+        self.in_repo(RepoIndex::default())
+    }
+
+    /// Returns whether the console must hand over the terminal while the task runs.
+    pub fn needs_terminal(&self) -> bool {
+        match self {
+            Self::CarryOut(plan, _) => plan.needs_terminal,
+            Self::RunAgent(_) | Self::RunEditor(..) => true,
+            _ => false,
+        }
+    }
 }

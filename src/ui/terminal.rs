@@ -1,4 +1,4 @@
-//! Takes the terminal, sends it only what has changed, and always gives it back.
+//! Takes over the terminal, sends it only the cells that have changed, and always gives it back.
 
 use std::io::{self, Write};
 use std::sync::Once;
@@ -19,34 +19,33 @@ use crate::pages::text::clean;
 
 const SAVE_TITLE: &str = "\x1b[22;0t";
 const RESTORE_TITLE: &str = "\x1b[23;0t";
+/// The two marks around a synchronized update take this many bytes.
+const SYNC_MARK_BYTES: usize = 16;
+/// Rust exits with this code after a panic on the main thread.
+const PANIC_EXIT_CODE: i32 = 101;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
-/// Dropping it restores the terminal, and so does a panic on any thread.
+/// The terminal, in raw mode and on its alternate screen. Dropping this restores the terminal, and
+/// so does a panic on any thread.
 pub struct Terminal {
-    on_screen: Buffer,
-    next: Buffer,
-    title: String,
+    shown_frame: Buffer,
+    next_frame: Buffer,
+    shown_title: String,
 }
 
 impl Terminal {
     pub fn take() -> io::Result<Self> {
-        static HOOK: Once = Once::new();
-        HOOK.call_once(|| {
-            let report = std::panic::take_hook();
-            std::panic::set_hook(Box::new(move |panic| {
-                restore();
-                report(panic);
-                // A console whose watcher has died would go on showing an outdated board.
-                std::process::exit(101);
-            }));
-        });
+        static PANIC_HOOK: Once = Once::new();
+        PANIC_HOOK.call_once(install_panic_hook);
+
         terminal::enable_raw_mode()?;
         IS_TAKEN.store(true, Ordering::SeqCst);
-        let taken = Self {
-            on_screen: Buffer::default(),
-            next: Buffer::default(),
-            title: String::new(),
+        // The value is made before the next step, so that its drop restores the terminal on failure.
+        let terminal = Self {
+            shown_frame: Buffer::default(),
+            next_frame: Buffer::default(),
+            shown_title: String::new(),
         };
         execute!(
             io::stdout(),
@@ -55,51 +54,48 @@ impl Terminal {
             EnableBracketedPaste,
             cursor::Hide
         )?;
-        Ok(taken)
+        Ok(terminal)
     }
 
     pub fn size() -> io::Result<Size> {
         terminal::size().map(Size::from)
     }
 
-    /// The next frame is sent whole.
+    /// Forgets what is on screen, so that the next frame is sent whole.
     pub fn forget(&mut self) {
-        self.on_screen = Buffer::default();
+        self.shown_frame = Buffer::default();
     }
 
-    /// Writes nothing where the picture is as it was, and otherwise writes once.
+    /// Draws a frame, and sends what has changed in a single write. If nothing has, it sends nothing.
     pub fn show(
         &mut self,
         size: Size,
         title: String,
         draw: impl FnOnce(&mut Buffer),
     ) -> io::Result<()> {
-        let (area, mut bytes) = (Rect::new(0, 0, size.width, size.height), Vec::new());
-        if self.on_screen.area != area {
-            self.on_screen = Buffer::empty(area);
-            queue!(bytes, Clear(ClearType::All))?;
+        let area = Rect::new(0, 0, size.width, size.height);
+        let mut update = Vec::new();
+        if self.shown_frame.area != area {
+            self.shown_frame = Buffer::empty(area);
+            queue!(update, Clear(ClearType::All))?;
         }
-        self.next.resize(area);
-        draw(&mut self.next);
-        let changes = self.on_screen.diff(&self.next);
-        if !changes.is_empty() {
-            CrosstermBackend::new(&mut bytes).draw(changes.into_iter())?;
+
+        self.next_frame.resize(area);
+        draw(&mut self.next_frame);
+        let changed_cells = self.shown_frame.diff(&self.next_frame);
+        if !changed_cells.is_empty() {
+            CrosstermBackend::new(&mut update).draw(changed_cells.into_iter())?;
         }
-        std::mem::swap(&mut self.on_screen, &mut self.next);
-        if title != self.title {
-            queue!(bytes, SetTitle(clean(&title)))?;
-            self.title = title;
+        std::mem::swap(&mut self.shown_frame, &mut self.next_frame);
+
+        if title != self.shown_title {
+            queue!(update, SetTitle(clean(&title)))?;
+            self.shown_title = title;
         }
-        if bytes.is_empty() {
+        if update.is_empty() {
             return Ok(());
         }
-        // A terminal that knows these marks shows the frame all at once.
-        let mut frame = Vec::with_capacity(bytes.len() + 16);
-        queue!(frame, BeginSynchronizedUpdate)?;
-        frame.extend(bytes);
-        queue!(frame, EndSynchronizedUpdate)?;
-        let mut out = io::stdout().lock();
-        out.write_all(&frame).and_then(|()| out.flush())
+        write_synchronized(&update)
     }
 }
 
@@ -109,16 +105,40 @@ impl Drop for Terminal {
     }
 }
 
-/// After a hang-up there is nobody to write to, so failures here are no errors.
+/// Writes an update between two marks. A terminal that knows them shows it all at once.
+fn write_synchronized(update: &[u8]) -> io::Result<()> {
+    let mut bytes = Vec::with_capacity(update.len() + SYNC_MARK_BYTES);
+    queue!(bytes, BeginSynchronizedUpdate)?;
+    bytes.extend_from_slice(update);
+    queue!(bytes, EndSynchronizedUpdate)?;
+
+    let mut stdout = io::stdout().lock();
+    stdout.write_all(&bytes)?;
+    stdout.flush()
+}
+
+fn install_panic_hook() {
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        restore();
+        report_panic(panic);
+        // A console whose watcher has died would go on showing an outdated board.
+        std::process::exit(PANIC_EXIT_CODE);
+    }));
+}
+
 fn restore() {
-    if IS_TAKEN.swap(false, Ordering::SeqCst) {
-        let _ = execute!(
-            io::stdout(),
-            DisableBracketedPaste,
-            LeaveAlternateScreen,
-            cursor::Show,
-            Print(RESTORE_TITLE)
-        );
-        let _ = terminal::disable_raw_mode();
+    if !IS_TAKEN.swap(false, Ordering::SeqCst) {
+        return;
     }
+    // After a hang-up there is no terminal left to restore, so failures here are expected.
+    execute!(
+        io::stdout(),
+        DisableBracketedPaste,
+        LeaveAlternateScreen,
+        cursor::Show,
+        Print(RESTORE_TITLE)
+    )
+    .ok();
+    terminal::disable_raw_mode().ok();
 }

@@ -1,96 +1,119 @@
-//! The update function against any order of keys, pauses and sizes.
+//! Tests the app's update against sequences of keys, pauses and window sizes.
 
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crossterm::event::{KeyCode, KeyEvent};
-use proptest::prelude::*;
+use fs_err as fs;
+use proptest::collection::vec;
+use proptest::test_runner::{Config as ProptestConfig, RngSeed};
+use proptest::{prop_assert, proptest};
 use ratatui::buffer::Buffer;
-use ratatui::layout::Rect;
+use ratatui::layout::{Rect, Size};
 
-use super::dialog::Dialog;
-use super::*;
-use crate::actions::Done;
-use crate::board;
-use crate::config::Settings;
-use crate::model::Board;
+use super::app::App;
+use super::dialogs::Dialog;
+use super::keys::Keymap;
+use super::message::{BlockingTask, DialogContent, DialogQuery, Effect, Msg};
+use super::shared::{Clock, IndexedBoard, Shared};
+use super::theme::Theme;
+use crate::actions::{self, Done};
+use crate::board::{self, Project};
+use crate::clock;
+use crate::config::{Config, Settings};
+use crate::model::{Board, RepoIndex};
 
-/// A console on a folder with two halted runs, whose clock moves only when told to.
-struct Session {
+/// Makes the folder of a run, with these files in it.
+fn write_run(root: &Path, name: &str, files: &[(&str, &str)]) {
+    let run_dir = root.join("_loopstate/LOOP-01").join(name);
+    fs::create_dir_all(&run_dir).unwrap();
+    for (file_name, text) in files {
+        fs::write(run_dir.join(file_name), text).unwrap();
+    }
+}
+
+fn open_project(root: &Path) -> Project {
+    // With a command set, planning a resume never looks for a real agent.
+    let settings = Settings {
+        resume_command: toml::Value::from("sh").try_into().ok(),
+        ..Settings::default()
+    };
+    let config = Config {
+        settings,
+        ..Config::read(root.into(), root.into(), None).unwrap()
+    };
+    Project::open(RepoIndex(0), root, Arc::new(config)).unwrap()
+}
+
+/// A console on a folder with two halted runs. Its clock moves only when keys are typed.
+struct TestConsole {
     app: App,
     clock: Clock,
     project: Project,
-    /// The notes of the decisions that were confirmed.
-    confirmed: Vec<String>,
+    /// The note of each decision that has been confirmed.
+    confirmed_notes: Vec<String>,
     _folder: tempfile::TempDir,
 }
 
-impl Session {
+impl TestConsole {
     fn new() -> Self {
         let folder = tempfile::tempdir().unwrap();
-        for run in ["a1", "漢字2"] {
-            let run = folder.path().join("_loopstate/LOOP-01").join(run);
-            std::fs::create_dir_all(&run).unwrap();
-            std::fs::write(
-                run.join("AUDIT-ARTIFACT.md"),
-                "## Verdict: HALTED\n- F-1 HIGH: a leak\n",
-            )
-            .unwrap();
-            std::fs::write(run.join("node-1.json"), "{\"confidence\": 0.5}").unwrap();
+        for name in ["a1", "漢字2"] {
+            let report = "## Verdict: HALTED\n- F-1 HIGH: a leak\n";
+            let files = [
+                ("AUDIT-ARTIFACT.md", report),
+                ("node-1.json", "{\"confidence\": 0.5}"),
+            ];
+            write_run(folder.path(), name, &files);
         }
-        // With a command set, planning a resume never looks for a real agent.
-        let settings = Settings {
-            resume_command: toml::Value::from("sh").try_into().ok(),
-            ..Settings::default()
-        };
-        let config = Config {
-            settings,
-            ..Config::read(folder.path().into(), folder.path().into(), None).expect("no settings")
-        };
-        let project = Project::open(RepoIndex(0), folder.path(), Arc::new(config)).unwrap();
+        let project = open_project(folder.path());
+        let board = board::read(std::slice::from_ref(&project));
+
         let clock = Clock {
-            wall: crate::clock::now(),
+            wall: clock::now(),
             instant: Instant::now(),
         };
-        let app = App::new(
-            Keymap::new(&Default::default()).unwrap(),
-            (80, 24).into(),
-            clock,
-            None,
-        );
-        let mut session = Self {
-            app,
+        let keymap = Keymap::new(&Default::default()).unwrap();
+        let mut console = Self {
+            app: App::new(Shared::new(keymap, Size::new(80, 24), clock)),
             clock,
             project,
-            confirmed: vec![],
+            confirmed_notes: vec![],
             _folder: folder,
         };
-        session.send(Msg::Board(Shown::new(
-            board::read(std::slice::from_ref(&session.project)),
-            &Shown::default(),
-            clock.wall,
-        )));
-        session
+        let indexed = IndexedBoard::new(board, &IndexedBoard::default(), clock.wall);
+        console.send(Msg::Board(indexed));
+        console
     }
 
+    /// Updates the app, and then sends it the replies to its tasks.
     fn send(&mut self, msg: Msg) {
         for effect in self.app.update(msg, self.clock) {
-            let reply = match effect {
-                Effect::Prepare(question, board, repo, request) => Msg::Planned(
-                    question,
-                    repo,
-                    actions::prepare(&self.project, &board, request).map(Box::new),
-                ),
-                Effect::LoadText(run, source) => {
-                    Msg::Text(source.clone(), self.project.text(&run.place, &source.file))
-                }
-                Effect::CarryOut(repo, _, consent) => {
-                    self.confirmed.push(consent.note);
-                    Msg::Done(repo, Ok(Done::from(String::new())))
-                }
-                _ => continue,
-            };
-            self.send(reply);
+            if let Effect::Spawn(repo, task) = effect
+                && let Some(reply) = self.reply_to(*task, repo)
+            {
+                self.send(reply);
+            }
+        }
+    }
+
+    /// Makes plans and reads files for real, but only takes note of a plan that is confirmed.
+    fn reply_to(&mut self, task: BlockingTask, repo: RepoIndex) -> Option<Msg> {
+        match task {
+            BlockingTask::LoadDialog(ticket, board, DialogQuery::Plan(request)) => {
+                let plan = actions::prepare(&self.project, &board, request).map(Box::new);
+                Some(Msg::DialogLoaded(ticket, DialogContent::Plan(repo, plan)))
+            }
+            BlockingTask::LoadText(run, source) => {
+                let text = self.project.text(&run.place, &source.file);
+                Some(Msg::TextLoaded(source, text))
+            }
+            BlockingTask::CarryOut(_, consent) => {
+                self.confirmed_notes.push(consent.note);
+                Some(Msg::CarriedOut(repo, Ok(Done::from(String::new()))))
+            }
+            _ => None,
         }
     }
 
@@ -106,84 +129,97 @@ impl Session {
             self.send(Msg::Key(KeyEvent::from(code)));
         }
     }
+
+    fn is_asking_to_confirm(&self) -> bool {
+        matches!(self.app.dialog(), Some(Dialog::Confirm(_)))
+    }
 }
 
 #[test]
 fn a_held_key_confirms_nothing_even_after_its_first_pause() {
-    for (truncate, held) in [("z", "y"), (":resume", "\r")] {
-        let mut session = Session::new();
-        session.type_every(100, truncate);
-        session.type_every(100, held);
-        session.type_every(600, held);
-        session.type_every(30, &held.repeat(100));
-        assert!(session.confirmed.is_empty(), "{truncate}");
-        session.type_every(1_000, held);
-        assert_eq!(session.confirmed, [""]);
+    for (opening_keys, held_key) in [("z", "y"), (":resume", "\r")] {
+        let mut console = TestConsole::new();
+        console.type_every(100, opening_keys);
+        console.type_every(100, held_key);
+        console.type_every(600, held_key);
+        console.type_every(30, &held_key.repeat(100));
+        assert!(console.confirmed_notes.is_empty(), "{opening_keys}");
+
+        console.type_every(1_000, held_key);
+        assert_eq!(console.confirmed_notes, [""]);
     }
 }
 
 #[test]
 fn typing_meant_for_another_window_confirms_nothing() {
-    let mut session = Session::new();
-    session.type_every(120, "zap it today");
-    assert!(session.confirmed.is_empty() && matches!(session.app.dialog, Some(Dialog::Confirm(_))));
+    let mut console = TestConsole::new();
+    console.type_every(120, "zap it today");
+    assert!(console.confirmed_notes.is_empty());
+    assert!(console.is_asking_to_confirm());
 }
 
 #[test]
 fn holding_the_key_that_opens_a_note_does_not_fill_it() {
-    let mut session = Session::new();
-    session.type_every(500, "rr");
-    session.type_every(30, "rrrrrr");
-    session.type_every(400, "retry\r");
-    assert_eq!(session.confirmed, ["retry"]);
+    let mut console = TestConsole::new();
+    console.type_every(500, "rr");
+    console.type_every(30, "rrrrrr");
+    console.type_every(400, "retry\r");
+    assert_eq!(console.confirmed_notes, ["retry"]);
 }
 
 #[test]
 fn the_filter_finds_the_same_runs_whatever_was_shown_before() {
-    let (folder, now) = (tempfile::tempdir().expect("a folder"), crate::clock::now());
+    let folder = tempfile::tempdir().unwrap();
     for name in ["1-ant", "2-bee", "3-cat"] {
-        let run = folder.path().join("_loopstate/LOOP-01").join(name);
-        std::fs::create_dir_all(&run)
-            .and_then(|()| std::fs::write(run.join("node-1.json"), "{}"))
-            .expect("a run");
+        write_run(folder.path(), name, &[("node-1.json", "{}")]);
     }
-    let config = Config::read(folder.path().into(), folder.path().into(), None).expect("settings");
-    let all = board::read(&[
-        Project::open(RepoIndex::default(), folder.path(), config.into()).expect("a project"),
-    ])
-    .runs;
-    let board = |order: &[usize]| Board {
-        runs: order.iter().map(|at| all[*at].clone()).collect(),
-        ..Board::default()
-    };
-    let mut last = Shown::default();
+    let all_runs = board::read(&[open_project(folder.path())]).runs;
+
+    let now = clock::now();
+    let mut indexed = IndexedBoard::default();
     for order in [&[1, 2][..], &[0, 1, 2], &[1, 0, 2], &[2], &[]] {
-        last = Shown::new(board(order), &last, now);
-        for (row, at) in order.iter().enumerate() {
-            assert_eq!(last.runs.matching(all[*at].id().name()), [row]);
+        let board = Board {
+            runs: order.iter().map(|index| all_runs[*index].clone()).collect(),
+            ..Board::default()
+        };
+        indexed = IndexedBoard::new(board, &indexed, now);
+        for (row, index) in order.iter().enumerate() {
+            let name = all_runs[*index].id().name();
+            assert_eq!(indexed.run_index.search(name), [row]);
         }
     }
 }
 
+/// A pattern for one key. Enter is in it three times, so that it comes up more often.
+const ANY_KEY: &str = "[axzrumyn\r\r\r\x1b/:?!12jklhgGJK 漢]";
+
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), cases: 100, failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(7),
+        cases: 100,
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn only_a_deliberate_y_or_enter_decides_and_any_state_can_be_drawn(
-        steps in prop::collection::vec(("[axzrumyn\r\r\r\x1b/:?!12jklhgGJK 漢]", 0..500_u64, 1..140_u16, 1..40_u16), 1..60)
+        steps in vec((ANY_KEY, 0..500_u64, 1..140_u16, 1..40_u16), 1..60)
     ) {
-        let (mut session, theme) = (Session::new(), Theme::load("dark", "/nonexistent".as_ref()).unwrap());
-        let mut open_for = None;
-        for (key, pause, width, height) in steps {
-            let before = session.confirmed.len();
-            session.type_every(pause, &key);
-            let waited = open_for.map(|millis| millis + pause);
-            if session.confirmed.len() > before {
-                prop_assert!(matches!(&*key, "y" | "\r") && waited >= Some(300));
+        let mut console = TestConsole::new();
+        let theme = Theme::load("dark", Path::new("/nonexistent")).unwrap();
+        // How long the confirming dialog has been open, while there is one.
+        let mut open_millis = None;
+        for (key, pause_millis, width, height) in steps {
+            let confirmed_before = console.confirmed_notes.len();
+            console.type_every(pause_millis, &key);
+            let waited_millis = open_millis.map(|millis| millis + pause_millis);
+            if console.confirmed_notes.len() > confirmed_before {
+                prop_assert!(matches!(&*key, "y" | "\r") && waited_millis >= Some(300));
             }
-            open_for = matches!(session.app.dialog, Some(Dialog::Confirm(_))).then(|| waited.unwrap_or(0));
-            session.send(Msg::Resize((width, height).into()));
-            draw::draw(&session.app, &theme, &mut Buffer::empty(Rect::new(0, 0, width, height)));
+            open_millis = console.is_asking_to_confirm().then(|| waited_millis.unwrap_or(0));
+
+            console.send(Msg::Resize(Size::new(width, height)));
+            console.app.draw(&theme, &mut Buffer::empty(Rect::new(0, 0, width, height)));
         }
     }
 }

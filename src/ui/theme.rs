@@ -1,4 +1,5 @@
-//! Themes: a style for each role, from a TOML file that may inherit from another.
+//! Loads a theme, which gives a style to each role. A theme is a TOML file, and may inherit the
+//! roles that it leaves out from another.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -10,9 +11,10 @@ use crate::config::{parse_toml, read_toml};
 use crate::pages::Role;
 use crate::{Error, Result};
 
-const ROOT: &str = "terminal";
-const BUILT_IN: [(&str, &str); 4] = [
-    (ROOT, include_str!("../../themes/terminal.toml")),
+/// This built-in theme styles every role, and every other theme inherits from it in the end.
+const ROOT_THEME: &str = "terminal";
+const BUILT_IN_THEMES: [(&str, &str); 4] = [
+    (ROOT_THEME, include_str!("../../themes/terminal.toml")),
     ("dark", include_str!("../../themes/dark.toml")),
     ("light", include_str!("../../themes/light.toml")),
     (
@@ -25,14 +27,16 @@ const BUILT_IN: [(&str, &str); 4] = [
 struct ThemeFile {
     inherits: Option<String>,
     #[serde(flatten)]
-    roles: HashMap<Role, Look>,
+    roles: HashMap<Role, RoleStyle>,
 }
 
+/// A style as a theme's file writes it.
 #[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct Look {
-    fg: Option<Colour>,
-    bg: Option<Colour>,
+// serde names the type when a value has the wrong shape, and that message is shown to the user.
+#[serde(default, deny_unknown_fields, expecting = "struct Look")]
+struct RoleStyle {
+    fg: Option<ThemeColour>,
+    bg: Option<ThemeColour>,
     bold: bool,
     dim: bool,
     italic: bool,
@@ -42,9 +46,9 @@ struct Look {
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
-struct Colour(Color);
+struct ThemeColour(Color);
 
-impl TryFrom<String> for Colour {
+impl TryFrom<String> for ThemeColour {
     type Error = String;
 
     fn try_from(name: String) -> Result<Self, String> {
@@ -54,110 +58,125 @@ impl TryFrom<String> for Colour {
     }
 }
 
-impl From<Look> for Style {
-    fn from(look: Look) -> Self {
-        let marks = [
-            (look.bold, Modifier::BOLD),
-            (look.dim, Modifier::DIM),
-            (look.italic, Modifier::ITALIC),
-            (look.underlined, Modifier::UNDERLINED),
-            (look.reversed, Modifier::REVERSED),
-        ];
-        let add_modifier = marks
-            .into_iter()
-            .filter(|(on, _)| *on)
-            .map(|(_, mark)| mark)
-            .collect();
+impl From<RoleStyle> for Style {
+    fn from(style: RoleStyle) -> Self {
+        let mut modifiers = Modifier::empty();
+        modifiers.set(Modifier::BOLD, style.bold);
+        modifiers.set(Modifier::DIM, style.dim);
+        modifiers.set(Modifier::ITALIC, style.italic);
+        modifiers.set(Modifier::UNDERLINED, style.underlined);
+        modifiers.set(Modifier::REVERSED, style.reversed);
         Self {
-            fg: look.fg.map(|colour| colour.0),
-            bg: look.bg.map(|colour| colour.0),
-            add_modifier,
+            fg: style.fg.map(|colour| colour.0),
+            bg: style.bg.map(|colour| colour.0),
+            add_modifier: modifiers,
             ..Self::new()
         }
     }
 }
 
 #[derive(Debug, Clone)]
-pub struct Theme(HashMap<Role, Style>);
+pub struct Theme {
+    styles: HashMap<Role, Style>,
+}
 
 impl Theme {
-    /// The user's `themes/<name>.toml`, else the built-in theme of that name.
+    /// Loads the user's `themes/<name>.toml`, or else the built-in theme of that name.
     pub fn load(name: &str, config_dir: &Path) -> Result<Self> {
-        let (mut styles, mut own_files) = (HashMap::new(), Vec::new());
-        let mut next = Some(name.to_owned());
-        while let Some(name) = next.take() {
-            let path = config_dir.join("themes").join(format!("{name}.toml"));
-            // A second visit goes to the built-in theme, so a file can inherit the one it replaces.
-            let own: Option<ThemeFile> = if own_files.contains(&name) {
-                None
-            } else {
-                read_toml(&path)?
-            };
-            let is_root = own.is_none() && name == ROOT;
-            let file = match (own, BUILT_IN.iter().find(|(known, _)| *known == name)) {
-                (Some(own), _) => own,
-                (None, Some((_, text))) => parse_toml(text, &path)?,
-                (None, None) if own_files.contains(&name) => {
-                    return Err(Error::new(format!("the theme {name} inherits from itself")));
-                }
-                (None, None) => {
-                    let names = BUILT_IN.map(|(name, _)| name).join(", ");
-                    return Err(Error::new(format!("there is no theme {name}"))
-                        .hint(format!("use one of {names}, or write {}", path.display())));
-                }
-            };
-            for (role, look) in file.roles {
-                styles.entry(role).or_insert(look.into());
+        let mut styles = HashMap::new();
+        let mut visited_names = Vec::new();
+        let mut next_name = Some(name.to_owned());
+        while let Some(name) = next_name {
+            let file = read_theme_file(&name, config_dir, &visited_names)?;
+            for (role, style) in file.roles {
+                styles.entry(role).or_insert(style.into());
             }
-            own_files.push(name);
-            next = file.inherits.or((!is_root).then(|| ROOT.into()));
+            visited_names.push(name);
+            next_name = file.inherits;
         }
-        Ok(Self(styles))
+        Ok(Self { styles })
     }
 
-    /// For `NO_COLOR`.
+    /// Drops every colour, as `NO_COLOR` asks. The selection is shown in reverse video instead.
     pub fn without_colour(mut self) -> Self {
-        self.0
-            .values_mut()
-            .for_each(|style| (style.fg, style.bg) = (None, None));
-        self.0.insert(Role::Selected, Style::new().reversed());
+        for style in self.styles.values_mut() {
+            style.fg = None;
+            style.bg = None;
+        }
+        self.styles.insert(Role::Selected, Style::new().reversed());
         self
     }
 
     pub fn style(&self, role: Role) -> Style {
-        self.0.get(&role).copied().unwrap_or_default()
+        self.styles.get(&role).copied().unwrap_or_default()
+    }
+}
+
+impl ThemeFile {
+    fn inheriting_root_by_default(mut self) -> Self {
+        self.inherits.get_or_insert_with(|| ROOT_THEME.into());
+        self
+    }
+}
+
+/// Reads one theme of a chain. `visited_names` holds the themes that inherit from it.
+fn read_theme_file(name: &str, config_dir: &Path, visited_names: &[String]) -> Result<ThemeFile> {
+    let path = config_dir.join("themes").join(format!("{name}.toml"));
+    // A name that comes up a second time means the built-in theme, so the user's `dark.toml` can
+    // inherit from the `dark` that it replaces.
+    let is_second_visit = visited_names.iter().any(|visited| visited == name);
+    if !is_second_visit && let Some(file) = read_toml::<ThemeFile>(&path)? {
+        return Ok(file.inheriting_root_by_default());
+    }
+
+    match BUILT_IN_THEMES
+        .iter()
+        .find(|(built_in, _)| *built_in == name)
+    {
+        Some((ROOT_THEME, text)) => parse_toml(text, &path),
+        Some((_, text)) => parse_toml(text, &path).map(ThemeFile::inheriting_root_by_default),
+        None if is_second_visit => {
+            Err(Error::new(format!("the theme {name} inherits from itself")))
+        }
+        None => {
+            let names = BUILT_IN_THEMES.map(|(name, _)| name).join(", ");
+            Err(Error::new(format!("there is no theme {name}"))
+                .hint(format!("use one of {names}, or write {}", path.display())))
+        }
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use std::path::Path;
 
-    fn own(name: &str, text: &str) -> Result<Theme> {
-        let dir = tempfile::tempdir()?;
-        std::fs::create_dir(dir.path().join("themes"))?;
-        std::fs::write(dir.path().join(format!("themes/{name}.toml")), text)?;
-        Theme::load(name, dir.path())
+    use fs_err as fs;
+    use ratatui::style::Color;
+
+    use super::{BUILT_IN_THEMES, Theme};
+    use crate::Result;
+    use crate::pages::Role;
+
+    fn load_user_theme(name: &str, text: &str) -> Result<Theme> {
+        let config_dir = tempfile::tempdir()?;
+        fs::create_dir(config_dir.path().join("themes"))?;
+        fs::write(config_dir.path().join(format!("themes/{name}.toml")), text)?;
+        Theme::load(name, config_dir.path())
     }
 
     #[test]
     fn built_in_themes_style_every_role() {
-        let roles = |name| {
-            Theme::load(name, Path::new("/nonexistent"))
-                .expect("loads")
-                .0
-                .len()
-        };
-        assert!(
-            BUILT_IN
-                .iter()
-                .all(|(name, _)| roles(name) == Role::Type as usize + 1)
-        );
+        let role_count = Role::Type as usize + 1;
+        for (name, _) in BUILT_IN_THEMES {
+            let theme = Theme::load(name, Path::new("/nonexistent")).expect("loads");
+            assert_eq!(theme.styles.len(), role_count, "{name}");
+        }
     }
 
     #[test]
     fn a_users_theme_overrides_what_it_inherits() {
-        let theme = own("dark", "inherits = \"dark\"\nbad = { fg = \"magenta\" }").expect("loads");
+        let text = "inherits = \"dark\"\nbad = { fg = \"magenta\" }";
+        let theme = load_user_theme("dark", text).expect("loads");
         assert_eq!(theme.style(Role::Bad).fg, Some(Color::Magenta));
         assert_eq!(
             theme.style(Role::Good).fg,
@@ -167,7 +186,7 @@ mod tests {
 
     #[test]
     fn faults_are_named() {
-        let cause = |text| own("mine", text).expect_err("refused").cause;
+        let cause = |text| load_user_theme("mine", text).expect_err("refused").cause;
         assert!(cause("bad = { fg = \"reddish\" }").contains("\"reddish\" is not a colour"));
         assert!(cause("baad = {}").contains("baad"));
         assert!(cause("inherits = \"mine\"").contains("inherits from itself"));

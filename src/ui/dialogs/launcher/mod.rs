@@ -1,0 +1,288 @@
+//! The dialog that starts a run. The operator picks a loop, and then fills in a form. Below either
+//! of the two, a page describes the loop.
+
+mod form;
+mod picker;
+
+use std::sync::Arc;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::layout::Size;
+
+use super::{DialogReply, Modal, frame};
+use crate::actions::Request;
+use crate::actions::check::{CheckReport, Trial};
+use crate::actions::start::Offer;
+use crate::model::{LoopDef, RepoIndex};
+use crate::pages::{Page, Role, Row, launch, span};
+use crate::ui::availability::Availability;
+use crate::ui::component::AppCommand;
+use crate::ui::footer::fixed_hints;
+use crate::ui::keys::Movement;
+use crate::ui::message::BlockingTask;
+use crate::ui::requests;
+use crate::ui::shared::Shared;
+use crate::ui::widgets::{Canvas, Pager, layout};
+use crate::{Error, Result};
+use form::LaunchForm;
+use picker::LoopPicker;
+
+/// The dialog always has this many rows, so that what is being typed stays put.
+const DIALOG_ROWS: usize = 26;
+/// A trial's result shows at most this many lines of each command's output.
+const MAX_OUTPUT_LINES: usize = 12;
+
+pub struct Launcher {
+    repo: RepoIndex,
+    offer: Offer,
+    picker: LoopPicker,
+    /// The loop that has been picked. The form is shown while there is one.
+    chosen_loop: Option<Arc<LoopDef>>,
+    form: LaunchForm,
+    trial: Option<LauncherTrial>,
+    /// The reason why the run could not start when the form was last submitted.
+    refusal: Option<Error>,
+    /// The page below the picker or the form.
+    description: Pager,
+}
+
+/// The latest try of the form's setup and check.
+struct LauncherTrial {
+    trial: Trial,
+    /// This is `None` while the commands run.
+    report: Option<Result<CheckReport>>,
+}
+
+impl Launcher {
+    /// Makes a launcher. It keeps the task and the goal of a `previous` one that started no run.
+    pub(super) fn new(repo: RepoIndex, offer: Offer, previous: Option<&Self>) -> Self {
+        Self {
+            repo,
+            form: LaunchForm::new(&offer, previous.map(|launcher| &launcher.form)),
+            offer,
+            picker: LoopPicker::new(),
+            chosen_loop: None,
+            trial: None,
+            refusal: None,
+            description: Pager::default(),
+        }
+    }
+
+    pub(super) fn is_on_form(&self) -> bool {
+        self.chosen_loop.is_some()
+    }
+
+    pub(super) fn show_refusal(&mut self, error: Error) {
+        self.refusal = Some(error);
+        self.description = Pager::default();
+    }
+
+    /// Shows a trial's result, unless another trial has been started since.
+    pub(super) fn take_trial_report(&mut self, trial: &Trial, report: Result<CheckReport>) {
+        if let Some(latest) = &mut self.trial
+            && latest.trial == *trial
+        {
+            latest.report = Some(report);
+            self.description = Pager::default();
+        }
+    }
+
+    fn press_picker_key(&mut self, event: KeyEvent) -> DialogReply {
+        match event.code {
+            KeyCode::Esc => return DialogReply::Close,
+            KeyCode::Enter => self.chosen_loop = self.picker.selected(&self.offer.loops).cloned(),
+            _ => self.picker.press_key(event, &self.offer.loops),
+        }
+        DialogReply::Stay
+    }
+
+    fn press_form_key(&mut self, event: KeyEvent, chosen_loop: &LoopDef) -> DialogReply {
+        match event.code {
+            KeyCode::Esc => {
+                self.chosen_loop = None;
+                self.refusal = None;
+            }
+            KeyCode::Enter if !self.form.takes_as_newline(event) => {
+                let request = Request::Start(Box::new(self.form.request(chosen_loop, &self.offer)));
+                return DialogReply::CloseAnd(requests::confirm(self.repo, request));
+            }
+            KeyCode::Char('t') if event.modifiers == KeyModifiers::CONTROL => {
+                return self.start_trial();
+            }
+            KeyCode::PageDown => {
+                self.description.scroll(Movement::PageDown);
+            }
+            KeyCode::PageUp => {
+                self.description.scroll(Movement::PageUp);
+            }
+            _ => self.form.press_key(event, &self.offer),
+        }
+        DialogReply::Stay
+    }
+
+    /// Tries the form's setup and check, unless the very same trial is already running.
+    fn start_trial(&mut self) -> DialogReply {
+        self.refusal = None;
+        let trial = self.form.trial(&self.offer);
+        if let Some(latest) = &self.trial
+            && latest.trial == trial
+            && latest.report.is_none()
+        {
+            return DialogReply::Stay;
+        }
+        self.trial = Some(LauncherTrial {
+            trial: trial.clone(),
+            report: None,
+        });
+        DialogReply::StayAnd(BlockingTask::RunTrial(trial).in_repo(self.repo).into())
+    }
+
+    /// Returns the number of rows for the picker or the form, and the number for the description.
+    /// A rule takes one more row between the two.
+    fn split_rows(&self, size: Size) -> (usize, usize) {
+        let room = frame::max_rows(size).min(DIALOG_ROWS);
+        let upper_rows = if self.is_on_form() {
+            LaunchForm::height()
+        } else {
+            // The picker has a row for its query, and its list takes at most half of the dialog.
+            1 + self.offer.loops.len().min(room / 2)
+        };
+        (upper_rows.min(room), room.saturating_sub(upper_rows + 1))
+    }
+
+    fn build_description(&self, page: &mut Page) {
+        if let Some(chosen_loop) = &self.chosen_loop {
+            self.describe_run(page, chosen_loop);
+        } else if let Some(selected) = self.picker.selected(&self.offer.loops) {
+            page.line([span(&selected.description, Role::Text)]);
+            page.gap();
+            launch::outline(page, selected);
+        }
+    }
+
+    fn describe_run(&self, page: &mut Page, chosen_loop: &LoopDef) {
+        if let Some(error) = &self.refusal {
+            describe_error(page, error);
+        }
+        if chosen_loop.agent_nodes() > 0 {
+            let last_cost = self.offer.last_costs.get(&chosen_loop.id).copied();
+            let least_cost = launch::least_cost(chosen_loop, self.form.has_goal(), last_cost);
+            page.line([span(format!("It takes {least_cost}."), Role::Dim)]);
+        }
+        match &self.trial {
+            Some(trial) => trial.describe(page),
+            None => self.describe_command_source(page),
+        }
+        page.gap();
+        launch::outline(page, chosen_loop);
+    }
+
+    /// Says where the setup and the check that the form began with came from.
+    fn describe_command_source(&self, page: &mut Page) {
+        let source = &self.offer.known.source;
+        if source.is_empty() {
+            return;
+        }
+        if self.offer.known.is_proposal {
+            let text = format!("Setup and check are proposed from {source}. Try them first.");
+            page.line([span(text, Role::Warn)]);
+        } else {
+            let text = format!("Setup and check are from {source}.");
+            page.line([span(text, Role::Dim)]);
+        }
+    }
+}
+
+impl LauncherTrial {
+    fn describe(&self, page: &mut Page) {
+        match &self.report {
+            None => page.line([span("◐ Trying them in a fresh worktree…", Role::Live)]),
+            Some(Err(error)) => describe_error(page, error),
+            Some(Ok(report)) => {
+                for command in &report.commands {
+                    launch::exit(
+                        page,
+                        command.role.into_str(),
+                        &command.exit,
+                        MAX_OUTPUT_LINES,
+                    );
+                }
+            }
+        }
+    }
+}
+
+fn describe_error(page: &mut Page, error: &Error) {
+    page.text(&error.cause, Role::Bad);
+    if let Some(hint) = &error.hint {
+        page.text(hint, Role::Text);
+    }
+}
+
+impl Modal for Launcher {
+    fn press_key(&mut self, event: KeyEvent, _shared: &Shared) -> DialogReply {
+        self.description.invalidate();
+        match self.chosen_loop.clone() {
+            Some(chosen_loop) => self.press_form_key(event, &chosen_loop),
+            None => self.press_picker_key(event),
+        }
+    }
+
+    fn paste(&mut self, text: &str) -> Option<AppCommand> {
+        if self.is_on_form() {
+            self.form.paste(text);
+        } else {
+            self.picker.paste(text);
+        }
+        self.description.invalidate();
+        None
+    }
+
+    fn lay_out(&mut self, shared: &Shared) {
+        let (upper_rows, description_rows) = self.split_rows(shared.size);
+        self.picker.lay_out(&self.offer.loops, upper_rows);
+
+        // The pager is taken out for a moment, because its page is built from the rest of `self`.
+        let mut description = std::mem::take(&mut self.description);
+        description.lay_out(frame::text_width(shared.size), description_rows, |page| {
+            self.build_description(page)
+        });
+        self.description = description;
+    }
+
+    fn draw(&self, canvas: &mut Canvas, shared: &Shared, _availability: &Availability) {
+        let title = match &self.chosen_loop {
+            Some(chosen_loop) => format!("New run · {} · {}", chosen_loop.id, chosen_loop.title),
+            None => "New run".into(),
+        };
+        let area = frame::draw(canvas, shared.size, &title, DIALOG_ROWS);
+        let (upper_rows, _) = self.split_rows(shared.size);
+        let (upper, rest) = layout::split_top(area, upper_rows as u16);
+        let (rule, description) = layout::split_top(rest, 1);
+
+        match &self.chosen_loop {
+            Some(chosen_loop) => self.form.draw(canvas, upper, chosen_loop, &self.offer),
+            None => self.picker.draw(canvas, upper, &self.offer.loops),
+        }
+        canvas.row(rule, &[span("─".repeat(rule.width.into()), Role::Border)]);
+        canvas.pager(description, &self.description);
+    }
+
+    fn hints(&self, _shared: &Shared) -> Row {
+        if self.is_on_form() {
+            fixed_hints(&[
+                ("enter", "go on"),
+                ("tab", "next field"),
+                ("ctrl-t", "try setup and check"),
+                ("esc", "back"),
+            ])
+        } else {
+            fixed_hints(&[
+                ("enter", "choose"),
+                ("↑↓", "pick"),
+                ("type", "to filter"),
+                ("esc", "cancel"),
+            ])
+        }
+    }
+}

@@ -1,0 +1,269 @@
+//! The dialogs. At most one is open, and it takes every key.
+//!
+//! To add a dialog, implement [`Modal`] for its state in a new file and give it a variant in
+//! [`Dialog`]. If its content must first be read from the disk, add a [`DialogQuery`] as well.
+
+mod choice;
+mod confirm;
+mod filter;
+mod frame;
+mod launcher;
+mod notices;
+mod palette;
+mod rollback;
+
+use std::time::Instant;
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+
+use super::availability::Availability;
+use super::component::AppCommand;
+use super::message::{
+    BlockingTask, DialogContent, DialogQuery, DialogTicket, Effect, ReplacementPlan,
+};
+use super::shared::Shared;
+use super::widgets::{Canvas, layout};
+use crate::actions::check::{CheckReport, Trial};
+use crate::actions::start::Offer;
+use crate::model::RepoIndex;
+use crate::pages::Row;
+use crate::{Error, Result};
+pub use choice::{Choice, ChoiceDialog};
+pub use confirm::ARMING_DELAY;
+use confirm::ConfirmDialog;
+pub use filter::FilterPrompt;
+use launcher::Launcher;
+pub use notices::MessageDialog;
+use notices::{LoadingNotice, WorkingNotice};
+pub use palette::Palette;
+use rollback::RollbackPicker;
+
+/// The update and the drawing of one dialog.
+trait Modal {
+    fn press_key(&mut self, event: KeyEvent, shared: &Shared) -> DialogReply;
+
+    fn paste(&mut self, _text: &str) -> Option<AppCommand> {
+        None
+    }
+
+    /// Fits pages and scroll positions to the window. The app calls this after every message, so
+    /// that `draw` has nothing to change.
+    fn lay_out(&mut self, _shared: &Shared) {}
+
+    fn draw(&self, canvas: &mut Canvas, shared: &Shared, availability: &Availability);
+
+    /// Returns the keys that the footer shows.
+    fn hints(&self, shared: &Shared) -> Row;
+}
+
+/// What becomes of a dialog after a key.
+enum DialogReply {
+    Stay,
+    StayAnd(AppCommand),
+    Close,
+    CloseAnd(AppCommand),
+    /// The dialog closes, and if the launcher led to it, the launcher's form comes back.
+    Cancel,
+}
+
+pub enum Dialog {
+    Filter(FilterPrompt),
+    Palette(Palette),
+    Choice(ChoiceDialog),
+    Rollback(RollbackPicker),
+    Launcher(Box<Launcher>),
+    Confirm(Box<ConfirmDialog>),
+    Loading(LoadingNotice),
+    Working(WorkingNotice),
+    Message(MessageDialog),
+}
+
+impl Dialog {
+    fn modal(&self) -> &dyn Modal {
+        match self {
+            Self::Filter(filter) => filter,
+            Self::Palette(palette) => palette,
+            Self::Choice(choice) => choice,
+            Self::Rollback(rollback) => rollback,
+            Self::Launcher(launcher) => launcher.as_ref(),
+            Self::Confirm(confirm) => confirm.as_ref(),
+            Self::Loading(loading) => loading,
+            Self::Working(working) => working,
+            Self::Message(message) => message,
+        }
+    }
+
+    fn modal_mut(&mut self) -> &mut dyn Modal {
+        match self {
+            Self::Filter(filter) => filter,
+            Self::Palette(palette) => palette,
+            Self::Choice(choice) => choice,
+            Self::Rollback(rollback) => rollback,
+            Self::Launcher(launcher) => launcher.as_mut(),
+            Self::Confirm(confirm) => confirm.as_mut(),
+            Self::Loading(loading) => loading,
+            Self::Working(working) => working,
+            Self::Message(message) => message,
+        }
+    }
+
+    fn error(error: Error) -> Self {
+        Self::Message(MessageDialog::error(error))
+    }
+
+    /// Draws the dialog over the body, and its keys in the footer.
+    pub fn draw(&self, canvas: &mut Canvas, shared: &Shared, availability: &Availability) {
+        canvas.row(layout::footer(shared.size), &self.modal().hints(shared));
+        self.modal().draw(canvas, shared, availability);
+    }
+}
+
+/// The open dialog, and what carries over from one dialog to the next.
+#[derive(Default)]
+pub struct Dialogs {
+    current: Option<Dialog>,
+    /// The launcher, from when it closes until its run has started, so that nothing typed is lost.
+    saved_launcher: Option<Box<Launcher>>,
+    last_ticket: DialogTicket,
+}
+
+impl Dialogs {
+    pub fn current(&self) -> Option<&Dialog> {
+        self.current.as_ref()
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.current.is_some()
+    }
+
+    pub fn open(&mut self, dialog: Dialog) {
+        self.current = Some(dialog);
+    }
+
+    pub fn close(&mut self) {
+        self.current = None;
+    }
+
+    /// Returns when the open dialog begins to take a confirmation, if it asks for one.
+    pub fn armed_at(&self) -> Option<Instant> {
+        match self.current()? {
+            Dialog::Confirm(confirm) => Some(confirm.armed_at()),
+            _ => None,
+        }
+    }
+
+    pub fn press_key(&mut self, mut event: KeyEvent, shared: &Shared) -> Option<AppCommand> {
+        let dialog = self.current.as_mut()?;
+        if event.code == KeyCode::Char('c') && event.modifiers == KeyModifiers::CONTROL {
+            // A git hook may hang the work. Quitting halfway is as safe as being killed.
+            if matches!(dialog, Dialog::Working(_)) {
+                return Some(Effect::Quit.into());
+            }
+            event = KeyCode::Esc.into();
+        }
+
+        match dialog.modal_mut().press_key(event, shared) {
+            DialogReply::Stay => None,
+            DialogReply::StayAnd(command) => Some(command),
+            DialogReply::Close => {
+                self.close_and_save_launcher();
+                None
+            }
+            DialogReply::CloseAnd(command) => {
+                self.close_and_save_launcher();
+                Some(command)
+            }
+            DialogReply::Cancel => {
+                self.current = self.take_submitted_launcher().map(Dialog::Launcher);
+                None
+            }
+        }
+    }
+
+    pub fn paste(&mut self, text: &str) -> Option<AppCommand> {
+        self.current.as_mut()?.modal_mut().paste(text)
+    }
+
+    pub fn lay_out(&mut self, shared: &Shared) {
+        if let Some(dialog) = &mut self.current {
+            dialog.modal_mut().lay_out(shared);
+        }
+    }
+
+    /// Returns the effect that reads a dialog's content, and waits for it in place of any dialog.
+    pub fn load(&mut self, repo: RepoIndex, query: DialogQuery, shared: &Shared) -> Effect {
+        let ticket = self.last_ticket.next();
+        self.last_ticket = ticket;
+        self.open(Dialog::Loading(LoadingNotice { ticket }));
+        BlockingTask::LoadDialog(ticket, shared.board().clone(), query).in_repo(repo)
+    }
+
+    /// Opens the dialog for content that has been read, if the operator is still waiting for it.
+    pub fn take_content(&mut self, ticket: DialogTicket, content: DialogContent, shared: &Shared) {
+        if !matches!(&self.current, Some(Dialog::Loading(loading)) if loading.ticket == ticket) {
+            return;
+        }
+        match content {
+            DialogContent::Plan(repo, Ok(plan)) => {
+                let confirm = ConfirmDialog::new(repo, *plan, shared);
+                self.open(Dialog::Confirm(Box::new(confirm)));
+            }
+            DialogContent::Plan(_, Err(error)) => self.show_refusal(error),
+            DialogContent::RollbackTargets(run, work, Ok(line)) => {
+                self.open(Dialog::Rollback(RollbackPicker::new(run, work, line)));
+            }
+            DialogContent::RollbackTargets(.., Err(error)) => self.open(Dialog::error(error)),
+            DialogContent::LauncherOffer(repo, offer) => self.open_launcher(repo, offer),
+        }
+    }
+
+    /// Asks the operator to confirm a plan that replaces the outdated one they had confirmed.
+    pub fn confirm_again(&mut self, replacement: ReplacementPlan, shared: &Shared) {
+        let confirm = ConfirmDialog::for_replacement(replacement, shared);
+        self.open(Dialog::Confirm(Box::new(confirm)));
+    }
+
+    /// Says why a request was refused. A run that cannot start goes back to the launcher's form,
+    /// with everything that was typed there.
+    pub fn show_refusal(&mut self, error: Error) {
+        match self.take_submitted_launcher() {
+            Some(mut launcher) => {
+                launcher.show_refusal(error);
+                self.open(Dialog::Launcher(launcher));
+            }
+            None => self.open(Dialog::error(error)),
+        }
+    }
+
+    fn open_launcher(&mut self, repo: RepoIndex, offer: Result<Box<Offer>>) {
+        let previous = self.saved_launcher.take();
+        match offer {
+            Ok(offer) => {
+                let launcher = Launcher::new(repo, *offer, previous.as_deref());
+                self.open(Dialog::Launcher(Box::new(launcher)));
+            }
+            Err(error) => self.open(Dialog::error(error)),
+        }
+    }
+
+    fn close_and_save_launcher(&mut self) {
+        if let Some(Dialog::Launcher(launcher)) = self.current.take() {
+            self.saved_launcher = Some(launcher);
+        }
+    }
+
+    /// Takes the saved launcher if it was closed by submitting its form, and not by leaving it.
+    pub fn take_submitted_launcher(&mut self) -> Option<Box<Launcher>> {
+        self.saved_launcher
+            .take_if(|launcher| launcher.is_on_form())
+    }
+
+    /// Gives the launcher the result of trying its setup and check, even while it is closed.
+    pub fn take_trial_report(&mut self, trial: &Trial, report: Result<CheckReport>) {
+        if let Some(Dialog::Launcher(launcher)) = &mut self.current {
+            launcher.take_trial_report(trial, report);
+        } else if let Some(launcher) = &mut self.saved_launcher {
+            launcher.take_trial_report(trial, report);
+        }
+    }
+}

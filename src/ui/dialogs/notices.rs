@@ -1,0 +1,130 @@
+//! The dialogs that ask for nothing: two that wait for work to end, and one that shows a message.
+
+use crossterm::event::{KeyCode, KeyEvent};
+
+use super::{DialogReply, Modal, frame};
+use crate::Error;
+use crate::pages::{Role, Row, span, text};
+use crate::ui::availability::Availability;
+use crate::ui::footer::fixed_hints;
+use crate::ui::message::DialogTicket;
+use crate::ui::shared::Shared;
+use crate::ui::widgets::{Canvas, Pager};
+
+/// Stands in for a dialog whose content is being read. It shows only in the footer.
+pub struct LoadingNotice {
+    pub(super) ticket: DialogTicket,
+}
+
+impl Modal for LoadingNotice {
+    fn press_key(&mut self, event: KeyEvent, _shared: &Shared) -> DialogReply {
+        match event.code {
+            KeyCode::Esc => DialogReply::Cancel,
+            _ => DialogReply::Stay,
+        }
+    }
+
+    fn draw(&self, _canvas: &mut Canvas, _shared: &Shared, _availability: &Availability) {}
+
+    fn hints(&self, _shared: &Shared) -> Row {
+        let mut row = vec![span("Looking…  ", Role::Live)];
+        row.extend(fixed_hints(&[("esc", "cancel")]));
+        row
+    }
+}
+
+/// Shows that a confirmed plan is being carried out. It cannot be cancelled.
+pub struct WorkingNotice {
+    /// The question that the operator has said yes to.
+    pub(super) question: String,
+}
+
+impl Modal for WorkingNotice {
+    fn press_key(&mut self, _event: KeyEvent, _shared: &Shared) -> DialogReply {
+        DialogReply::Stay
+    }
+
+    fn draw(&self, canvas: &mut Canvas, shared: &Shared, _availability: &Availability) {
+        let area = frame::draw(canvas, shared.size, "Working…", 1);
+        let row = vec![span(self.question.trim_end_matches('?'), Role::Live)];
+        canvas.row(area, &text::cut(row, area.width.into()));
+    }
+
+    fn hints(&self, _shared: &Shared) -> Row {
+        fixed_hints(&[("ctrl-c", "quit")])
+    }
+}
+
+/// A message that stays until the operator closes it.
+pub struct MessageDialog {
+    title: &'static str,
+    paragraphs: Vec<(String, Role)>,
+    pager: Pager,
+}
+
+impl MessageDialog {
+    fn new(title: &'static str, paragraphs: Vec<(String, Role)>) -> Self {
+        Self {
+            title,
+            paragraphs,
+            pager: Pager::default(),
+        }
+    }
+
+    pub(super) fn error(error: Error) -> Self {
+        let mut paragraphs = vec![(error.cause, Role::Bad)];
+        if let Some(hint) = error.hint {
+            paragraphs.push((as_sentence(&hint), Role::Text));
+        }
+        Self::new("Not done", paragraphs)
+    }
+
+    /// Shows the prompt that resumes a run, for when loopdeck has no agent to give it to.
+    pub fn agent_prompt(message: String, prompt: String) -> Self {
+        Self::new(
+            "Give your agent this prompt",
+            vec![(message, Role::Good), (prompt, Role::Text)],
+        )
+    }
+}
+
+/// Gives a text a capital letter and a full stop.
+fn as_sentence(text: &str) -> String {
+    let (first_letter, rest) = text.split_at(text.ceil_char_boundary(1));
+    format!("{}{rest}.", first_letter.to_uppercase())
+}
+
+impl Modal for MessageDialog {
+    fn press_key(&mut self, event: KeyEvent, shared: &Shared) -> DialogReply {
+        if matches!(
+            event.code,
+            KeyCode::Esc | KeyCode::Enter | KeyCode::Char('q')
+        ) {
+            return DialogReply::Close;
+        }
+        if let Some(movement) = shared.keymap.movement(event) {
+            self.pager.scroll(movement);
+        }
+        DialogReply::Stay
+    }
+
+    fn lay_out(&mut self, shared: &Shared) {
+        let width = frame::text_width(shared.size);
+        let height = frame::max_rows(shared.size);
+        self.pager.lay_out(width, height, |page| {
+            for (text, role) in &self.paragraphs {
+                page.gap();
+                page.text(text, *role);
+            }
+        });
+    }
+
+    fn draw(&self, canvas: &mut Canvas, shared: &Shared, _availability: &Availability) {
+        let area = frame::draw(canvas, shared.size, self.title, self.pager.rows().len());
+        canvas.pager(area, &self.pager);
+    }
+
+    fn hints(&self, _shared: &Shared) -> Row {
+        fixed_hints(&[("esc", "close"), ("↑↓", "scroll")])
+    }
+}

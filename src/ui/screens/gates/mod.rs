@@ -1,0 +1,224 @@
+//! The Gates screen: every open gate, with the brief of the selected one. Gates that have waited a
+//! long time are folded away under one row.
+
+mod draw;
+
+use std::sync::Arc;
+
+use super::list::{self, ListPanes};
+use crate::model::{Board, Gate};
+use crate::ui::availability::{NOTHING_TO_OPEN, Obstacle, require};
+use crate::ui::component::{AppCommand, Component, EditTarget, StaleCause};
+use crate::ui::footer::{Hint, Hints};
+use crate::ui::keys::Movement;
+use crate::ui::message::Effect;
+use crate::ui::shared::{Focus, Shared};
+use crate::ui::views::{GateView, View};
+use crate::ui::widgets::{Canvas, ListCursor, layout};
+pub use draw::GateRowFormat;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum GateRow {
+    /// The gate with this index on the board.
+    Gate(usize),
+    /// The row that shows and hides the older gates.
+    Fold { gate_count: usize },
+}
+
+impl GateRow {
+    fn gate_index(self) -> Option<usize> {
+        match self {
+            Self::Gate(index) => Some(index),
+            Self::Fold { .. } => None,
+        }
+    }
+
+    fn is_fold(self) -> bool {
+        matches!(self, Self::Fold { .. })
+    }
+}
+
+#[derive(Default)]
+pub struct GatesScreen {
+    rows: Vec<GateRow>,
+    cursor: ListCursor,
+    /// The brief of the selected gate.
+    detail: Option<GateView>,
+    shows_older: bool,
+    /// The number of recent gates in the repositories on show, whatever the list filter holds.
+    waiting_count: usize,
+}
+
+impl GatesScreen {
+    pub fn waiting_count(&self) -> usize {
+        self.waiting_count
+    }
+
+    pub(super) fn close_detail(&mut self) {
+        self.detail = None;
+    }
+
+    fn selected_row(&self) -> Option<GateRow> {
+        self.rows.get(self.cursor.selected).copied()
+    }
+
+    fn selected_gate<'a>(&self, board: &'a Board) -> Option<&'a Arc<Gate>> {
+        board.gates.get(self.selected_row()?.gate_index()?)
+    }
+
+    fn is_fold_selected(&self) -> bool {
+        self.selected_row().is_some_and(GateRow::is_fold)
+    }
+
+    /// Lists the gates of a new board. The selection stays on its gate or on the fold, wherever
+    /// that has moved.
+    pub(super) fn follow_board(&mut self, previous: &Board, shared: &Shared) {
+        let board = shared.board();
+        let was_fold_selected = self.is_fold_selected();
+        let new_index = self.selected_gate(previous).and_then(|selected| {
+            board
+                .gates
+                .iter()
+                .position(|gate| gate.is_version_of(selected))
+        });
+        self.rebuild_rows(shared, new_index);
+
+        if was_fold_selected && let Some(fold) = self.rows.iter().position(|row| row.is_fold()) {
+            self.cursor.follow(fold);
+        }
+        self.detail.take_if(|detail| !detail.follow_board(board));
+    }
+
+    /// Applies changed filters. The selection stays on its gate if that still passes them, and
+    /// otherwise goes to the top.
+    pub(super) fn refilter(&mut self, shared: &Shared) {
+        let selected = self.selected_row().and_then(GateRow::gate_index);
+        self.cursor = ListCursor::default();
+        self.rebuild_rows(shared, selected);
+        self.cursor.top = 0;
+    }
+
+    /// Lists the gates that pass the filters, and selects the one with this index on the board if
+    /// it is among them.
+    pub(super) fn rebuild_rows(&mut self, shared: &Shared, select: Option<usize>) {
+        let mut indexes = shared.indexed.gate_index.search(&shared.list_filter);
+        indexes.retain(|index| shared.shows_repo(shared.board().gates[*index].repo));
+        let recent_count =
+            indexes.partition_point(|index| *index < shared.indexed.recent_gate_count);
+        let (recent, older) = indexes.split_at(recent_count);
+
+        self.rows = recent.iter().copied().map(GateRow::Gate).collect();
+        if !older.is_empty() {
+            self.rows.push(GateRow::Fold {
+                gate_count: older.len(),
+            });
+        }
+        if self.shows_older {
+            self.rows.extend(older.iter().copied().map(GateRow::Gate));
+        }
+        self.waiting_count = shared.waiting_gates().count();
+
+        if let Some(wanted) = select.map(GateRow::Gate)
+            && let Some(row) = self.rows.iter().position(|row| *row == wanted)
+        {
+            self.cursor.follow(row);
+        }
+    }
+
+    pub(super) fn track_selection(&mut self, shared: &Shared) {
+        let height = self.panes(shared).list_height();
+        self.cursor.keep_in_view(self.rows.len(), height);
+
+        let selected = self.selected_gate(shared.board());
+        match (&self.detail, selected) {
+            (Some(detail), Some(gate)) if detail.is_of(gate) => {}
+            _ => self.detail = selected.cloned().map(GateView::new),
+        }
+    }
+
+    fn panes(&self, shared: &Shared) -> ListPanes {
+        ListPanes::new(layout::body(shared.size), self.rows.len())
+    }
+}
+
+impl Component for GatesScreen {
+    fn navigate(&mut self, movement: Movement, shared: &Shared) -> Option<AppCommand> {
+        if movement == Movement::Right {
+            return self.open(shared);
+        }
+        if let Some(detail) = &mut self.detail {
+            list::scroll_detail(&mut detail.pager, movement);
+        }
+        let height = self.panes(shared).list_height();
+        self.cursor.step(movement, self.rows.len(), height);
+        None
+    }
+
+    fn lay_out(&mut self, shared: &Shared) {
+        let pane = self.panes(shared).detail;
+        if let Some(detail) = &mut self.detail {
+            detail.lay_out_in(pane, shared);
+        }
+    }
+
+    fn draw(&self, canvas: &mut Canvas, shared: &Shared) {
+        draw::screen(self, canvas, shared);
+    }
+
+    fn hints(&self, shared: &Shared) -> Hints {
+        if !shared.list_filter.is_empty() {
+            return list::FILTERED_HINTS;
+        }
+        Hints::Offered(&[
+            Hint::Decisions,
+            Hint::CHECK,
+            Hint::DISMISS,
+            Hint::OPEN,
+            Hint::NEW,
+            Hint::FILTER,
+            Hint::PALETTE,
+        ])
+    }
+
+    fn focus(&self, board: &Board) -> Focus {
+        self.detail
+            .as_ref()
+            .map(|detail| detail.focus(board))
+            .unwrap_or_default()
+    }
+
+    fn check_open(&self, _shared: &Shared) -> Result<(), Obstacle> {
+        require(
+            self.detail.is_some() || self.is_fold_selected(),
+            NOTHING_TO_OPEN,
+        )
+    }
+
+    fn open(&mut self, shared: &Shared) -> Option<AppCommand> {
+        if self.is_fold_selected() {
+            self.shows_older = !self.shows_older;
+            self.rebuild_rows(shared, None);
+            return None;
+        }
+        let gate = self.selected_gate(shared.board())?;
+        Some(View::Gate(GateView::new(gate.clone())).into())
+    }
+
+    fn edit_target(&self) -> Option<EditTarget> {
+        self.detail.as_ref()?.edit_target()
+    }
+
+    fn filter<'a>(&'a self, shared: &'a Shared) -> Option<&'a str> {
+        Some(&shared.list_filter)
+    }
+
+    fn load_missing(&mut self, shared: &mut Shared) -> Option<Effect> {
+        self.detail.as_mut()?.load_missing(shared)
+    }
+
+    fn invalidate(&mut self, cause: StaleCause) {
+        if let Some(detail) = &mut self.detail {
+            detail.invalidate(cause);
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! The state that belongs to no one screen, view or dialog, and that all of them may read.
+
+mod absence;
+mod diffs;
+mod indexed_board;
+mod jobs;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use ratatui::layout::Size;
+
+use super::keys::{Keymap, Keystroke};
+use crate::Error;
+use crate::model::{Board, Gate, Merge, Repo, RepoIndex, Run, Time};
+pub use absence::Absence;
+use diffs::DiffLoader;
+pub use indexed_board::{HistoryStamp, IndexedBoard};
+use jobs::BackgroundJobs;
+
+/// The time at which a message is handled.
+#[derive(Debug, Clone, Copy)]
+pub struct Clock {
+    /// The time of day, from which ages are worked out.
+    pub wall: Time,
+    /// The monotonic time, from which delays are measured.
+    pub instant: Instant,
+}
+
+/// The run and the gate that a key would act on.
+#[derive(Debug, Clone, Default)]
+pub struct Focus {
+    pub run: Option<Arc<Run>>,
+    pub gate: Option<Arc<Gate>>,
+}
+
+impl Focus {
+    /// Focuses on a run, and on the gate at which it waits.
+    pub fn on_run(run: &Arc<Run>, board: &Board) -> Self {
+        Self {
+            run: Some(run.clone()),
+            gate: board.gate_of(run).cloned(),
+        }
+    }
+
+    /// Returns the gate's unmerged work, or else the run's.
+    pub fn work(&self) -> Option<&Merge> {
+        let gate_work = self.gate.as_ref().and_then(|gate| gate.work());
+        gate_work.or_else(|| self.run.as_ref()?.shown_work())
+    }
+
+    /// Returns whether loopdeck is driving the run at this moment.
+    pub fn is_being_driven(&self) -> bool {
+        let driven = self.run.as_ref().and_then(|run| run.driven.as_ref());
+        driven.is_some_and(|driven| driven.is_live)
+    }
+}
+
+/// A key that was pressed, and when.
+#[derive(Debug, Clone, Copy)]
+pub struct KeyPress {
+    pub key: Keystroke,
+    pub time: Instant,
+}
+
+pub struct Shared {
+    pub keymap: Keymap,
+    pub clock: Clock,
+    /// The size of the window.
+    pub size: Size,
+    /// The reason why this process may not decide, if it may not.
+    pub decision_ban: Option<Error>,
+    pub indexed: IndexedBoard,
+    /// The one repository on show. With `None`, all of them are.
+    pub repo_filter: Option<RepoIndex>,
+    /// The text that filters both the Runs and the Gates screen.
+    pub list_filter: String,
+    pub focus: Focus,
+    /// While a dialog handles a key, this is still the key before it.
+    pub last_press: Option<KeyPress>,
+    pub absence: Absence,
+    pub diffs: DiffLoader,
+    pub jobs: BackgroundJobs,
+}
+
+impl Shared {
+    pub fn new(keymap: Keymap, size: Size, clock: Clock) -> Self {
+        Self {
+            keymap,
+            clock,
+            size,
+            decision_ban: None,
+            indexed: IndexedBoard::default(),
+            repo_filter: None,
+            list_filter: String::new(),
+            focus: Focus::default(),
+            last_press: None,
+            absence: Absence::default(),
+            diffs: DiffLoader::default(),
+            jobs: BackgroundJobs::default(),
+        }
+    }
+
+    pub fn board(&self) -> &Arc<Board> {
+        &self.indexed.board
+    }
+
+    /// Takes a new board, and returns the previous one.
+    pub fn replace_board(&mut self, indexed: IndexedBoard) -> IndexedBoard {
+        self.absence.update_news(&indexed.board);
+        std::mem::replace(&mut self.indexed, indexed)
+    }
+
+    pub fn shows_repo(&self, repo: RepoIndex) -> bool {
+        self.repo_filter.is_none_or(|shown| shown == repo)
+    }
+
+    pub fn shown_repos(&self) -> impl Iterator<Item = RepoIndex> {
+        (0..self.board().repos.len())
+            .map(RepoIndex)
+            .filter(|repo| self.shows_repo(*repo))
+    }
+
+    /// Returns the repositories from which a list's rows take their names. It is empty while the
+    /// operator has chosen one repository, so that the rows do not repeat its name.
+    pub fn repos_to_name(&self) -> &[Repo] {
+        if self.repo_filter.is_some() {
+            &[]
+        } else {
+            &self.board().repos
+        }
+    }
+
+    /// Returns the repository that a key acts in.
+    pub fn focused_repo(&self) -> RepoIndex {
+        let run_repo = self.focus.run.as_ref().map(|run| run.repo);
+        let gate_repo = self.focus.gate.as_ref().map(|gate| gate.repo);
+        run_repo
+            .or(gate_repo)
+            .or(self.repo_filter)
+            .unwrap_or_default()
+    }
+
+    /// Returns the board's indexes of the recent gates in the repositories on show. The list filter
+    /// does not apply to them.
+    pub fn waiting_gates(&self) -> impl Iterator<Item = usize> {
+        (0..self.indexed.recent_gate_count)
+            .filter(|index| self.shows_repo(self.board().gates[*index].repo))
+    }
+
+    /// Returns whether the previous key was this same key, and came less than `interval` ago.
+    pub fn is_repeat(&self, key: Keystroke, interval: Duration) -> bool {
+        self.last_press
+            .is_some_and(|press| press.key == key && self.clock.instant - press.time < interval)
+    }
+
+    pub fn record_key_press(&mut self, key: Keystroke) {
+        self.absence
+            .record_presence(&self.indexed.board, self.clock.wall);
+        self.last_press = Some(KeyPress {
+            key,
+            time: self.clock.instant,
+        });
+    }
+
+    pub fn detect_absence(&mut self) {
+        self.absence.detect(&self.indexed.board, self.clock.wall);
+    }
+}

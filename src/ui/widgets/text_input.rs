@@ -1,0 +1,89 @@
+//! A field that the operator types in. Control and direction characters that are typed or pasted
+//! are dropped.
+
+use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+use ratatui_textarea::{TextArea, WrapMode};
+
+use super::{Canvas, layout};
+use crate::model::is_unsafe;
+use crate::pages::{Role, span, text};
+
+pub struct TextInput(Box<TextArea<'static>>);
+
+impl TextInput {
+    /// Makes a field that scrolls sideways when its text is too long.
+    pub fn new(text: &str) -> Self {
+        let mut area = TextArea::default();
+        area.set_cursor_line_style(Style::new());
+        area.insert_str(text);
+        Self(Box::new(area))
+    }
+
+    /// Makes a field that wraps its text over several rows.
+    pub fn wrapping(text: &str) -> Self {
+        let mut input = Self::new(text);
+        input.0.set_wrap_mode(WrapMode::WordOrGlyph);
+        input
+    }
+
+    pub fn text(&self) -> String {
+        self.0.lines().join("\n")
+    }
+
+    /// Edits the text. Tab and Enter are ignored, since the field's owner decides what they mean.
+    pub fn press_key(&mut self, event: KeyEvent) {
+        match event.code {
+            // `ctrl-u` deletes to the start of the line, as it does in a shell.
+            KeyCode::Char('u') if event.modifiers == KeyModifiers::CONTROL => {
+                self.0.delete_line_by_head();
+            }
+            KeyCode::Char(character) if is_unsafe(character) => {}
+            KeyCode::Tab | KeyCode::Enter => {}
+            _ => {
+                self.0.input(event);
+            }
+        }
+    }
+
+    pub fn insert_newline(&mut self) {
+        self.0.insert_newline();
+    }
+
+    pub fn clear(&mut self) {
+        self.0.clear();
+    }
+
+    /// Inserts pasted text on one line. A line break becomes a space, and never submits the field.
+    pub fn paste(&mut self, text: &str) {
+        self.0
+            .insert_str(text.replace(['\r', '\n', '\t'], " ").replace(is_unsafe, ""));
+    }
+
+    /// Inserts pasted text with its line breaks.
+    pub fn paste_lines(&mut self, text: &str) {
+        for (index, line) in text.replace("\r\n", "\n").split(['\r', '\n']).enumerate() {
+            if index > 0 {
+                self.insert_newline();
+            }
+            self.paste(line);
+        }
+    }
+
+    pub fn draw(&self, canvas: &mut Canvas, area: Rect) {
+        canvas.widget(area, &*self.0);
+    }
+
+    /// Draws a prompt such as `>`, then a gap of this many cells, and then the field.
+    pub fn draw_with_prompt(&self, canvas: &mut Canvas, area: Rect, prompt: &str, gap: u16) {
+        canvas.row(area, &[span(prompt, Role::Key)]);
+        let prompt_width = text::width(prompt) as u16;
+        self.draw(canvas, layout::indent(area, prompt_width + gap));
+    }
+}
+
+/// Returns whether each word of a typed query occurs somewhere in the text.
+pub fn contains_all_words(text: &str, query: &str) -> bool {
+    query.split_whitespace().all(|word| text.contains(word))
+}
