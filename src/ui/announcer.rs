@@ -24,7 +24,7 @@ impl Announcer {
         self.due_at
     }
 
-    pub fn take_board(&mut self, board: &Board, now: Instant) {
+    pub fn receive_board(&mut self, board: &Board, now: Instant) {
         if self.seen_gates.is_none() {
             if board.complete {
                 self.seen_gates = Some(board.gates.iter().map(|gate| gate_key(gate)).collect());

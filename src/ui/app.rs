@@ -81,8 +81,9 @@ impl App {
         self.body.lay_out(&mut self.shared);
         self.dialogs.lay_out(&self.shared);
 
-        let ages_were_updated = self.ages_updated_at == clock.instant;
         effects.extend(self.body.top_mut().load_missing(&mut self.shared));
+        // The digests that only feed the header are read again no more often than the ages change.
+        let ages_were_updated = self.ages_updated_at == clock.instant;
         effects.extend(self.body.load_digests(&self.shared, ages_were_updated));
         effects
     }
@@ -134,22 +135,22 @@ impl App {
             ..
         } = self;
         match msg {
-            Msg::Board(board) => self.take_board(board),
+            Msg::Board(board) => self.receive_board(board),
             Msg::Key(event) => return self.press_key(event),
             Msg::Paste(text) if dialogs.is_open() => return dialogs.paste(&text),
             Msg::Paste(text) => return body.paste(&text),
             Msg::Resize(size) => shared.size = size,
             Msg::Tick => {}
             Msg::ChangesLoaded(work, changes) => {
-                shared.diffs.take_changes(work, changes);
+                shared.diffs.receive_changes(work, changes);
                 body.invalidate(StaleCause::ChangesLoaded);
             }
-            Msg::TextLoaded(source, text) => body.take_text(&source, text),
+            Msg::TextLoaded(source, text) => body.receive_text(&source, text),
             Msg::Highlighted(commit, chunk, rows) => {
                 shared.diffs.finish_highlighting();
-                body.take_highlights(&commit, chunk, rows);
+                body.receive_highlights(&commit, chunk, rows);
             }
-            Msg::DialogLoaded(ticket, content) => dialogs.take_content(ticket, content, shared),
+            Msg::DialogLoaded(ticket, content) => dialogs.receive_content(ticket, content, shared),
             Msg::CarriedOut(repo, Ok(done)) => return Some(self.finish_plan(repo, done)),
             Msg::CarriedOut(_, Err(error)) => dialogs.show_refusal(error),
             Msg::RunDetached(repo, run_id, done) => {
@@ -164,12 +165,12 @@ impl App {
             Msg::TrialEnded(trial, report) if shared.jobs.is_gate_check(&trial) => {
                 return Some(shared.jobs.finish_gate_check(&trial, report).into());
             }
-            Msg::TrialEnded(trial, report) => dialogs.take_trial_report(&trial, report),
-            Msg::DigestLoaded(repo, digest) => body.screens.digest.take_digest(repo, digest),
-            Msg::MergedChangeLoaded(commit, change) => body.take_merged_change(&commit, change),
-            Msg::QuizStepRecorded(step) => return body.take_recorded_step(step, shared),
-            Msg::HistoryLoaded(history) => body.screens.history.take_history(history),
-            Msg::Fetched(result) => return shared.jobs.take_fetch_result(result),
+            Msg::TrialEnded(trial, report) => dialogs.receive_trial_report(&trial, report),
+            Msg::DigestLoaded(repo, digest) => body.screens.digest.receive_digest(repo, digest),
+            Msg::MergedChangeLoaded(commit, change) => body.receive_merged_change(&commit, change),
+            Msg::QuizStepRecorded(step) => return body.receive_recorded_step(step, shared),
+            Msg::HistoryLoaded(history) => body.screens.history.receive_history(history),
+            Msg::Fetched(result) => return shared.jobs.receive_fetch_result(result),
             Msg::Failed(error) => {
                 return Some(StatusMessage::new(error.to_string(), Role::Bad).into());
             }
@@ -292,11 +293,11 @@ impl App {
         None
     }
 
-    fn take_board(&mut self, board: IndexedBoard) {
+    fn receive_board(&mut self, board: IndexedBoard) {
         let previous = self.shared.replace_board(board);
         self.body.follow_board(&previous.board, &mut self.shared);
         self.announcer
-            .take_board(self.shared.board(), self.shared.clock.instant);
+            .receive_board(self.shared.board(), self.shared.clock.instant);
     }
 
     /// Closes the dialog of a plan that has been carried out, and starts whatever the plan left for

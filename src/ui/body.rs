@@ -16,6 +16,7 @@ use crate::Result;
 use crate::model::{Board, Changes, ObjectId, QuizStep, Rationale, Source};
 use crate::pages::Row;
 
+/// The screens, and the views over the open one.
 #[derive(Default)]
 pub struct Body {
     pub screens: Screens,
@@ -166,7 +167,7 @@ impl Body {
     }
 
     /// Gives a file's text to the first view that lacks it.
-    pub fn take_text(&mut self, source: &Source, text: Result<String>) {
+    pub fn receive_text(&mut self, source: &Source, text: Result<String>) {
         for view in &mut self.views {
             if let View::File(file) = view
                 && file.lacks_text(source, &text)
@@ -177,23 +178,27 @@ impl Body {
         }
     }
 
-    pub fn take_highlights(&mut self, commit: &ObjectId, chunk: DiffChunk, rows: Vec<Row>) {
+    pub fn receive_highlights(&mut self, commit: &ObjectId, chunk: DiffChunk, rows: Vec<Row>) {
         match self.views.last_mut() {
-            Some(View::Diff(diff)) => diff.pane.take_highlights(commit, chunk, rows),
-            Some(View::Quiz(quiz)) => quiz.diff.take_highlights(commit, chunk, rows),
+            Some(View::Diff(diff)) => diff.pane.receive_highlights(commit, chunk, rows),
+            Some(View::Quiz(quiz)) => quiz.diff.receive_highlights(commit, chunk, rows),
             _ => {}
         }
     }
 
-    pub fn take_merged_change(&mut self, commit: &ObjectId, change: Result<(Changes, Rationale)>) {
+    pub fn receive_merged_change(
+        &mut self,
+        commit: &ObjectId,
+        change: Result<(Changes, Rationale)>,
+    ) {
         if let Some(View::Quiz(quiz)) = self.views.last_mut() {
-            quiz.take_change(commit, change);
+            quiz.receive_change(commit, change);
         }
     }
 
-    pub fn take_recorded_step(&mut self, step: QuizStep, shared: &Shared) -> Option<AppCommand> {
+    pub fn receive_recorded_step(&mut self, step: QuizStep, shared: &Shared) -> Option<AppCommand> {
         match self.views.last_mut()? {
-            View::Quiz(quiz) => quiz.take_recorded_step(step, shared, &mut self.screens.digest),
+            View::Quiz(quiz) => quiz.receive_recorded_step(step, shared, &mut self.screens.digest),
             _ => None,
         }
     }
@@ -213,7 +218,8 @@ impl Body {
     }
 
     /// Returns an effect that reads a digest, if one is due. Digests are read even while their
-    /// screen is closed, because the header counts the changes that wait in them.
+    /// screen is closed, because the header counts the changes that wait in them. Those that are
+    /// not on screen are read again only if `refresh_hidden` is set.
     pub fn load_digests(&mut self, shared: &Shared, refresh_hidden: bool) -> Option<Effect> {
         let is_on_top = self.views.is_empty() && self.screens.current() == Screen::Digest;
         self.screens

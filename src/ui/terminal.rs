@@ -41,7 +41,7 @@ impl Terminal {
 
         terminal::enable_raw_mode()?;
         IS_TAKEN.store(true, Ordering::SeqCst);
-        // The value is made before the next step, so that its drop restores the terminal on failure.
+        // If the next step fails, dropping this value restores the terminal.
         let terminal = Self {
             shown_frame: Buffer::default(),
             next_frame: Buffer::default(),
@@ -66,7 +66,7 @@ impl Terminal {
         self.shown_frame = Buffer::default();
     }
 
-    /// Draws a frame, and sends what has changed in a single write. If nothing has, it sends nothing.
+    /// Draws a frame, and sends whatever has changed in a single write.
     pub fn show(
         &mut self,
         size: Size,

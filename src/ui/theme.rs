@@ -32,7 +32,7 @@ struct ThemeFile {
 
 /// A style as a theme's file writes it.
 #[derive(Default, Deserialize)]
-// serde names the type when a value has the wrong shape, and that message is shown to the user.
+// `expecting` sets the words that the user sees when a role's value is not a table.
 #[serde(default, deny_unknown_fields, expecting = "struct Look")]
 struct RoleStyle {
     fg: Option<ThemeColour>,

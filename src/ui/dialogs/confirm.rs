@@ -76,7 +76,7 @@ impl ConfirmDialog {
         self.run_name.as_ref().or(self.note.as_ref())
     }
 
-    /// Returns whether the plan is a decision. Only a decision has a place for a note in the journal.
+    /// Returns whether the plan is a decision. Only a decision is journalled with a note.
     fn is_decision(&self) -> bool {
         self.plan.needs_person()
     }
@@ -258,7 +258,7 @@ impl Modal for ConfirmDialog {
         canvas.pager(brief_area, &self.brief);
         canvas.rows(question_area, &question);
         if let Some(input) = self.input() {
-            input.draw_with_prompt(canvas, input_area, ">", 1);
+            input.draw_as_answer(canvas, input_area);
         }
     }
 

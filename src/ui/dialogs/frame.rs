@@ -53,7 +53,7 @@ pub fn draw(canvas: &mut Canvas, size: Size, title: &str, row_count: usize) -> R
     let y = body.y + (body.height - height) / 3;
     let area = Rect::new(x, y, width, height);
 
-    // One more column is cleared on each side, so that no wide character lies half under the border.
+    // A column is cleared on each side too, so that no wide character lies half under the border.
     canvas.clear(Rect::new(x.saturating_sub(1), y, width + 2, height));
     let border = Block::bordered()
         .border_type(BorderType::Rounded)

@@ -199,7 +199,12 @@ impl Dialogs {
     }
 
     /// Opens the dialog for content that has been read, if the operator is still waiting for it.
-    pub fn take_content(&mut self, ticket: DialogTicket, content: DialogContent, shared: &Shared) {
+    pub fn receive_content(
+        &mut self,
+        ticket: DialogTicket,
+        content: DialogContent,
+        shared: &Shared,
+    ) {
         if !matches!(&self.current, Some(Dialog::Loading(loading)) if loading.ticket == ticket) {
             return;
         }
@@ -259,11 +264,11 @@ impl Dialogs {
     }
 
     /// Gives the launcher the result of trying its setup and check, even while it is closed.
-    pub fn take_trial_report(&mut self, trial: &Trial, report: Result<CheckReport>) {
+    pub fn receive_trial_report(&mut self, trial: &Trial, report: Result<CheckReport>) {
         if let Some(Dialog::Launcher(launcher)) = &mut self.current {
-            launcher.take_trial_report(trial, report);
+            launcher.receive_trial_report(trial, report);
         } else if let Some(launcher) = &mut self.saved_launcher {
-            launcher.take_trial_report(trial, report);
+            launcher.receive_trial_report(trial, report);
         }
     }
 }

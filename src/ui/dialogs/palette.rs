@@ -76,7 +76,7 @@ impl Modal for Palette {
         // The box is sized for all actions, so that the typed text stays put as the list shrinks.
         let area = frame::draw(canvas, shared.size, "Actions", 1 + bindings().count());
         let (prompt, list) = layout::split_top(area, 1);
-        self.query.draw_with_prompt(canvas, prompt, ":", 0);
+        self.query.draw_after_prompt(canvas, prompt, ":");
 
         let matches = self.matches();
         if matches.is_empty() {

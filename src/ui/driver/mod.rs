@@ -132,6 +132,7 @@ fn read_clock() -> Clock {
     }
 }
 
+/// The app, and everything outside it that its effects need.
 struct ConsoleDriver {
     app: App,
     theme: Theme,

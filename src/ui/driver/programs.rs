@@ -24,10 +24,11 @@ pub fn run_agent(launch: &Launch) -> Result<()> {
     run_in_terminal("The agent", launch.command())
 }
 
-/// Opens a line in the editor, until that exits. A file that is only in git opens as a read-only copy.
+/// Opens a line in the editor, and waits until that exits. A file that is only in git opens as a
+/// read-only copy.
 pub fn run_editor(project: &Project, place: &Place, source: &Source) -> Result<()> {
     let scratch = tempfile::tempdir()?;
-    // Even a file in the checkout is read first, which refuses links, pipes and files that are gone.
+    // Reading the file first refuses links, pipes and files that are gone.
     let text = project.text(place, &source.file)?;
     let path = match place {
         Place::Checkout(root) => root.join(&source.file),

@@ -44,8 +44,8 @@ impl SignalListener {
     }
 }
 
-/// Does what Ctrl-Z does outside raw mode. The whole group gets the signal, so that a wrapper script
-/// stops too, and the console gets it as [`SignalMeaning::Suspend`].
+/// Does what Ctrl-Z does outside raw mode. The whole group gets the signal, so that a wrapper
+/// script stops too, and the console gets it as [`SignalMeaning::Suspend`].
 pub fn suspend_process_group() -> io::Result<()> {
     Ok(kill_current_process_group(Signal::TSTP)?)
 }

@@ -28,6 +28,7 @@ pub const FILTERED_HINTS: Hints = Hints::Offered(&[
     Hint::DISMISS,
 ]);
 
+/// The places of a list and of its details.
 #[derive(Clone, Copy)]
 pub struct ListPanes {
     pub list: Rect,

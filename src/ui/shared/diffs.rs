@@ -13,6 +13,7 @@ use crate::ui::views::diff::DiffChunk;
 
 #[derive(Default)]
 pub struct DiffLoader {
+    /// Only the changes that were loaded last are kept.
     latest: Option<(Merge, Arc<Result<Changes>>)>,
     is_loading: bool,
     is_highlighting: bool,
@@ -36,7 +37,7 @@ impl DiffLoader {
         Some(BlockingTask::LoadChanges(work.clone()).in_repo(repo))
     }
 
-    pub fn take_changes(&mut self, work: Merge, changes: Result<Changes>) {
+    pub fn receive_changes(&mut self, work: Merge, changes: Result<Changes>) {
         self.latest = Some((work, Arc::new(changes)));
         self.is_loading = false;
     }

@@ -44,7 +44,7 @@ impl BackgroundJobs {
     }
 
     /// Goes on to the next repository, or after the last one says how the fetch went.
-    pub fn take_fetch_result(&mut self, had_remote: Result<bool>) -> Option<AppCommand> {
+    pub fn receive_fetch_result(&mut self, had_remote: Result<bool>) -> Option<AppCommand> {
         let fetch = self.fetch.as_mut()?;
         match had_remote {
             Ok(true) => fetch.fetched_count += 1,

@@ -63,6 +63,7 @@ pub struct KeyPress {
     pub time: Instant,
 }
 
+/// The settings, the board, and the state that several parts of the console have in common.
 pub struct Shared {
     pub keymap: Keymap,
     pub clock: Clock,

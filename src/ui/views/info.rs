@@ -10,6 +10,7 @@ use crate::ui::keys::Movement;
 use crate::ui::shared::Shared;
 use crate::ui::widgets::{Canvas, Pager, layout};
 
+/// What an [`InfoView`] shows.
 pub enum InfoTopic {
     Help,
     /// The files that could not be read.

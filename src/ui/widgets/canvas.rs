@@ -11,6 +11,7 @@ use crate::pages::text::{self, row_width};
 use crate::pages::{Role, Row, Span, span};
 use crate::ui::theme::Theme;
 
+/// The frame that is being drawn, together with the theme.
 pub struct Canvas<'a> {
     buffer: &'a mut Buffer,
     theme: &'a Theme,

@@ -10,6 +10,9 @@ use super::{Canvas, layout};
 use crate::model::is_unsafe;
 use crate::pages::{Role, span, text};
 
+/// An answer starts after its `>` and a gap.
+const ANSWER_INDENT: u16 = 2;
+
 pub struct TextInput(Box<TextArea<'static>>);
 
 impl TextInput {
@@ -75,11 +78,16 @@ impl TextInput {
         canvas.widget(area, &*self.0);
     }
 
-    /// Draws a prompt such as `>`, then a gap of this many cells, and then the field.
-    pub fn draw_with_prompt(&self, canvas: &mut Canvas, area: Rect, prompt: &str, gap: u16) {
+    /// Draws a prompt such as `:`, and the field right after it.
+    pub fn draw_after_prompt(&self, canvas: &mut Canvas, area: Rect, prompt: &str) {
         canvas.row(area, &[span(prompt, Role::Key)]);
-        let prompt_width = text::width(prompt) as u16;
-        self.draw(canvas, layout::indent(area, prompt_width + gap));
+        self.draw(canvas, layout::indent(area, text::width(prompt) as u16));
+    }
+
+    /// Draws the field as the answer to a question above it, indented behind a `>`.
+    pub fn draw_as_answer(&self, canvas: &mut Canvas, area: Rect) {
+        canvas.row(area, &[span(">", Role::Key)]);
+        self.draw(canvas, layout::indent(area, ANSWER_INDENT));
     }
 }
 

@@ -78,7 +78,7 @@ impl Launcher {
     }
 
     /// Shows a trial's result, unless another trial has been started since.
-    pub(super) fn take_trial_report(&mut self, trial: &Trial, report: Result<CheckReport>) {
+    pub(super) fn receive_trial_report(&mut self, trial: &Trial, report: Result<CheckReport>) {
         if let Some(latest) = &mut self.trial
             && latest.trial == *trial
         {

@@ -67,7 +67,7 @@ impl LoopPicker {
 
     pub fn draw(&self, canvas: &mut Canvas, area: Rect, loops: &[Arc<LoopDef>]) {
         let (prompt, list) = layout::split_top(area, 1);
-        self.query.draw_with_prompt(canvas, prompt, "Loop ", 0);
+        self.query.draw_after_prompt(canvas, prompt, "Loop ");
 
         let matches = self.matches(loops);
         if matches.is_empty() {

@@ -115,7 +115,7 @@ impl DigestScreen {
     }
 
     /// Takes a digest that has been read. The selection stays on its change if that is still there.
-    pub fn take_digest(&mut self, repo: RepoIndex, digest: Option<Result<Digest>>) {
+    pub fn receive_digest(&mut self, repo: RepoIndex, digest: Option<Result<Digest>>) {
         self.is_loading = false;
         // The request has been withdrawn, so this digest may lack an answer that was just recorded.
         if !self.requests.contains_key(&repo) {

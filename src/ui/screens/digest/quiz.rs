@@ -67,7 +67,7 @@ impl Quiz {
         shared.clock.instant >= self.armed_at
     }
 
-    pub fn take_change(&mut self, commit: &ObjectId, change: Result<(Changes, Rationale)>) {
+    pub fn receive_change(&mut self, commit: &ObjectId, change: Result<(Changes, Rationale)>) {
         if self.diff.commit() != commit {
             return;
         }
@@ -81,7 +81,7 @@ impl Quiz {
     }
 
     /// Moves the quiz on. It does so only here, when a step is safely in the journal.
-    pub fn take_recorded_step(
+    pub fn receive_recorded_step(
         &mut self,
         step: QuizStep,
         shared: &Shared,
@@ -273,8 +273,7 @@ impl Component for Quiz {
             let (main, question) = panes_while_answering(shared.size);
             self.diff.draw(canvas, main, title);
             canvas.title(question, [span(pages::digest::QUESTION, Role::Warn)], []);
-            self.input
-                .draw_with_prompt(canvas, layout::content(question), ">", 1);
+            self.input.draw_as_answer(canvas, layout::content(question));
             return;
         }
 

@@ -69,7 +69,7 @@ impl HistoryScreen {
     }
 
     /// Takes a history that has been read. The selection stays on its entry if that is still there.
-    pub fn take_history(&mut self, history: Arc<History>) {
+    pub fn receive_history(&mut self, history: Arc<History>) {
         let selected = self.timeline().get(self.cursor.selected);
         let new_index = selected.and_then(|selected| {
             history

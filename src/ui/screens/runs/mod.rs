@@ -37,6 +37,7 @@ pub struct RunsScreen {
     awaited_run: Option<(RepoIndex, RunId)>,
 }
 
+/// The parts of the Runs screen, from top to bottom.
 struct RunsLayout {
     /// The news of an absence and the next schedule each take a row here. There is no title.
     notices: Rect,

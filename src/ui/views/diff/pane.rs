@@ -57,6 +57,7 @@ pub(super) enum FilePart {
     Gap,
 }
 
+/// One commit's diff, with its scroll position, its highlighting and its weakened tests.
 pub struct DiffPane {
     commit: ObjectId,
     changes: Option<Arc<Result<Changes>>>,
@@ -248,7 +249,7 @@ impl DiffPane {
     }
 
     /// Keeps a highlighted chunk, unless it belongs to the diff of another commit.
-    pub fn take_highlights(&mut self, commit: &ObjectId, chunk: DiffChunk, rows: Vec<Row>) {
+    pub fn receive_highlights(&mut self, commit: &ObjectId, chunk: DiffChunk, rows: Vec<Row>) {
         if self.commit == *commit {
             self.highlights.insert(chunk, rows);
         }
