@@ -1,0 +1,51 @@
+#!/bin/sh
+# Stands in for a model in the guide. It knows the two bugs in shop/ and nothing else, and the
+# confidence and cost that it reports are made up.
+prompt=$(cat)
+
+answer() { # SUMMARY [CONFIDENCE [UNKNOWN]]
+    printf '{"result": "PASS", "summary": "%s", "cost_usd": 0.25, "confidence_block": {"confidence": %s, "unknown": [%s]}}\n' \
+        "$1" "${2:-0.95}" "${3:+\"$3\"}"
+}
+edit() { sed "$1" shop.py >shop.new && mv shop.new shop.py; }
+add_test() {
+    grep -q "$1" test_shop.py ||
+        printf '\n    def %s(self):\n        self.assertEqual(%s)\n' "$1" "$2" >>test_shop.py
+}
+
+if [ "$LOOPDECK_ROLE" = reviewer ]; then
+    echo '{"verdict": "PASS", "evidence": ["read the diff"], "cost_usd": 0.05}'
+    exit
+fi
+
+case $LOOPDECK_RUN:$LOOPDECK_NODE:$LOOPDECK_TASK in
+LOOP-51*:1:*oupon*) answer "with_coupon divides by 10000, not by 100." ;;
+LOOP-51*:2:*oupon*)
+    add_test test_coupon 'shop.with_coupon(2000, 10), 1800'
+    answer "Test a 10% coupon." ;;
+LOOP-51*:3:*oupon*)
+    edit 's|// 10000|// 100|'
+    answer "Take a coupon as a percentage." 0.88 "coupons of over 100%" ;;
+LOOP-51*:1:*Tax*) answer "with_tax drops the fraction of a cent." ;;
+LOOP-51*:2:*Tax*)
+    add_test test_tax_rounds 'shop.with_tax(50, 5), 53'
+    answer "Test tax that ends in half a cent." ;;
+LOOP-51*:3:*Tax*)
+    # It gets this one wrong until a note says "half up".
+    case $prompt in
+    *"half up"*) edit 's|return amount + .*|return amount + (amount * percent + 50) // 100|' ;;
+    *) edit 's|return amount + .*|return amount + round(amount * percent / 100)|' ;;
+    esac
+    answer "Round tax to the nearest cent." 0.9 ;;
+LOOP-51*:4:*) answer "No other function makes this mistake." ;;
+LOOP-55*:3:*)
+    echo '{"result": "PASS", "summary": "Found one loose end.", "cost_usd": 0.25, "confidence_block": {"confidence": 0.9},
+        "findings": [{"id": "T-1", "severity": "medium", "status": "open", "location": "shop.py:9",
+        "description": "A coupon of over 100% gives a negative price"}]}' ;;
+LOOP-55*:4:*) answer "One item for today: cap coupons at 100%." ;;
+LOOP-55*) answer "Nothing to report." ;;
+LOOP-60*)
+    printf '# Changelog\n\n- Coupons take off the right amount.\n' >CHANGELOG.md
+    answer "Add the coupon fix to the changelog." ;;
+*) echo '{"result": "Tool Failure", "summary": "The stand-in does not know this task.", "confidence_block": {"confidence": 0}}' ;;
+esac
