@@ -167,7 +167,7 @@ mod tests {
     #[test]
     fn default_keys_do_not_clash_and_are_documented() {
         let keymap = keymap_from("").expect("defaults");
-        let manual = include_str!("../../../docs/keys-and-settings.md");
+        let manual = include_str!("../../../docs/reference/keys-and-settings.md");
         for binding in bindings() {
             let keys: Vec<_> = keymap
                 .keys(binding.action)
