@@ -27,15 +27,22 @@ struct Tour {
 }
 
 impl Tour {
-    fn start(sandbox: Sandbox, args: &[&str], size: (u16, u16)) -> Self {
+    /// Starts the console, and waits until the header shows the spend, which is read apart.
+    fn open(sandbox: Sandbox, args: &[&str], size: (u16, u16)) -> Self {
         let console = Pty::start(&sandbox, binary(), args, size.0, size.1);
         let mut tour = Self {
             console,
             sandbox,
             size,
         };
-        // The spend and the digest are read apart from the runs, and each adds to the header.
         tour.press("", "today $");
+        tour
+    }
+
+    /// Starts the console on the list of runs, with a complete header.
+    fn start(sandbox: Sandbox, args: &[&str], size: (u16, u16)) -> Self {
+        let mut tour = Self::open(sandbox, args, size);
+        // The digest is read apart from the runs too, and it adds to the header.
         tour.press("4", "behind");
         tour.press("1", "[1 Runs");
         tour
@@ -134,11 +141,17 @@ fn the_views_over_the_list() {
 
 #[test]
 fn the_quiz() {
-    in_each_size(|tour| {
-        tour.press("4", "To explain");
+    for size in SIZES {
+        let sandbox = fixture::release();
+        allow_pull_requests(&sandbox);
+        // Pressing `4` shows the last reading while a new one runs, and the new one would count an
+        // answer that overtook it. A console that opens on the digest reads it only once, so its
+        // list shows that no reading is under way.
+        let mut tour = Tour::open(sandbox, &["digest"], size);
+        tour.press("", "To explain");
         tour.snapshot("quiz_with_a_stored_draft", "\r", "Half an answer");
         tour.snapshot("quiz_comparison", "\r", "m missed");
-    });
+    }
 }
 
 #[test]
