@@ -24,12 +24,14 @@ fn colour(colour: vt100::Color) -> String {
 /// Each cell is placed by itself, so that no font's spacing can bend the columns.
 fn svg(screen: &vt100::Screen) -> String {
     let (rows, columns) = screen.size();
-    let (mut grounds, mut glyphs) = (String::new(), String::new());
+    let mut grounds = String::new();
+    let mut glyphs = String::new();
     for (row, column) in
         (0..rows.get()).flat_map(|row| (0..columns.get()).map(move |column| (row, column)))
     {
         let cell = screen.cell(row, column).unwrap();
-        let (x, y) = (MARGIN + column * CELL.0, MARGIN + row * CELL.1);
+        let x = MARGIN + column * CELL.0;
+        let y = MARGIN + row * CELL.1;
         let (ink, ground) = if cell.inverse() {
             (cell.bgcolor(), cell.fgcolor())
         } else {
@@ -42,10 +44,8 @@ fn svg(screen: &vt100::Screen) -> String {
             colour(ground)
         );
         if !cell.contents().trim().is_empty() {
-            let (weight, text) = (
-                if cell.bold() { "bold" } else { "normal" },
-                cell.contents().replace('&', "&amp;").replace('<', "&lt;"),
-            );
+            let weight = if cell.bold() { "bold" } else { "normal" };
+            let text = cell.contents().replace('&', "&amp;").replace('<', "&lt;");
             glyphs += &format!(
                 r#"<text x="{x}" y="{}" fill="{}" font-weight="{weight}">{text}</text>"#,
                 y + 14,
@@ -53,14 +53,13 @@ fn svg(screen: &vt100::Screen) -> String {
             );
         }
     }
-    let (width, height) = (
-        columns.get() * CELL.0 + 2 * MARGIN,
-        rows.get() * CELL.1 + 2 * MARGIN,
-    );
+    let width = columns.get() * CELL.0 + 2 * MARGIN;
+    let height = rows.get() * CELL.1 + 2 * MARGIN;
     let ground = colour(screen.cell(0, 0).unwrap().bgcolor());
-    format!(
-        r#"<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" font-family="{FONT}" font-size="15" shape-rendering="crispEdges"><rect width="100%" height="100%" fill="{ground}"/>{grounds}{glyphs}</svg>"#
-    )
+    let size = format!(r#"width="{width}" height="{height}""#);
+    let style = format!(r#"font-family="{FONT}" font-size="15" shape-rendering="crispEdges""#);
+    let content = format!(r#"<rect width="100%" height="100%" fill="{ground}"/>{grounds}{glyphs}"#);
+    format!(r#"<svg xmlns="http://www.w3.org/2000/svg" {size} {style}>{content}</svg>"#)
 }
 
 fn save(console: &Pty, name: &str) {
@@ -121,23 +120,26 @@ fn main() {
     console.press("An empty cart shows a negative total", "negative total");
     save(&console, "launcher");
 
-    for (at, tokens) in [9, 14, 3, 0, 0, 22, 31, 12, 17, 26, 0, 4, 19, 35, 11]
+    for (index, tokens) in [9, 14, 3, 0, 0, 22, 31, 12, 17, 26, 0, 4, 19, 35, 11]
         .into_iter()
         .enumerate()
     {
-        let [today, then] = [0, 14 - at as u64].map(|days| {
+        let [today, then] = [0, 14 - index as u64].map(|days| {
             (chrono::Utc::now() - chrono::Days::new(days))
                 .format("%F")
                 .to_string()
         });
-        let model = ["claude-opus-5-6", "claude-sonnet-5-6", "claude-opus-5-6"][at % 3];
+        let model = ["claude-opus-5-6", "claude-sonnet-5-6", "claude-opus-5-6"][index % 3];
         let line = shop
-            .response(&at.to_string(), "main", tokens * 40_000)
+            .response(&index.to_string(), "main", tokens * 40_000)
             .replace(&today, &then)
             .replace("claude-opus-4-5", model);
         shop.write(
-            shop.transcript(&at.to_string()),
-            line.replace(&*shop.repo.to_string_lossy(), ["/shop", "/billing"][at % 2]),
+            shop.transcript(&index.to_string()),
+            line.replace(
+                &*shop.repo.to_string_lossy(),
+                ["/shop", "/billing"][index % 2],
+            ),
         );
     }
     shop.write(

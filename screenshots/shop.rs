@@ -91,9 +91,10 @@ A coupon worth more than the basket made the total negative. It now stops at zer
 ";
 
 fn nodes(shop: &Sandbox, folder: &str, figures: &[(f64, f64)]) {
+    let unknown = "behaviour under the production schema";
     for ((confidence, cost), node) in figures.iter().zip(1..) {
         let block = format!(
-            r#"{{"confidence": {confidence}, "risk": "medium", "unknown": ["behaviour under the production schema"]}}"#
+            r#"{{"confidence": {confidence}, "risk": "medium", "unknown": ["{unknown}"]}}"#
         );
         shop.write(
             format!("{folder}/node-{node}.json"),
@@ -104,9 +105,9 @@ fn nodes(shop: &Sandbox, folder: &str, figures: &[(f64, f64)]) {
 
 fn commit(shop: &mut Sandbox, minutes_ago: i64, message: &str) {
     let date = (Utc::now() - TimeDelta::minutes(minutes_ago)).to_rfc3339();
-    ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"]
-        .into_iter()
-        .for_each(|name| shop.set_env(name, &date));
+    for name in ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"] {
+        shop.set_env(name, &date);
+    }
     shop.commit(message, &[]);
 }
 
@@ -146,8 +147,12 @@ pub fn shop() -> Sandbox {
         31,
         "loop(LOOP-32): 2 — show the negative total in a test",
     );
-    let fixed = "    // A coupon lowers the price. It is never paid out.\n    let discount = coupon.filter(|coupon| !coupon.is_expired());\n    \
-                 sum.saturating_sub(discount.map_or(0, |coupon| coupon.amount))\n}\n";
+    let fixed = concat!(
+        "    // A coupon lowers the price. It is never paid out.\n",
+        "    let discount = coupon.filter(|coupon| !coupon.is_expired());\n",
+        "    sum.saturating_sub(discount.map_or(0, |coupon| coupon.amount))\n",
+        "}\n"
+    );
     shop.write(
         "src/cart.rs",
         format!("{}{fixed}", &BEFORE[..BEFORE.find("    match").unwrap()]),

@@ -55,77 +55,120 @@ pub fn run_id(run: usize) -> String {
     )
 }
 
-fn write_run(sandbox: &Sandbox, run: usize) -> String {
-    let (id, verdict) = (
-        run_id(run),
-        [
-            "PASS",
-            "PASS-WITH-NOTES",
-            "FAIL-WITH-ARTIFACT",
-            "PASS",
-            "HALTED-Timeout",
-        ][run % 5],
+/// Returns prose that differs for each `part` of each run.
+fn say(run: usize, part: usize, words: usize) -> String {
+    prose(run * 100 + part, words)
+}
+
+/// Returns a JSON list of two short phrases.
+fn list(run: usize, part: usize) -> String {
+    format!(r#"["{}", "{}"]"#, say(run, part, 6), say(run, part + 1, 5))
+}
+
+fn six_rows(row: impl Fn(usize) -> String) -> String {
+    (1..=6).map(row).collect()
+}
+
+fn checkpoint(run: usize, node: usize) -> String {
+    let evidence = list(run, node);
+    let unknown = list(run, node + 10);
+    let missing = list(run, node + 20);
+    let block = format!(
+        r#""confidence": 0.{},
+    "risk": "medium",
+    "evidence": {evidence},
+    "unknown": {unknown},
+    "missing_evidence": {missing}"#,
+        80 + (run + node) % 20
     );
+    format!(
+        r#"{{
+  "node": {node},
+  "summary": "{}",
+  "git_sha": "{run:040x}",
+  "confidence_block": {{
+    {block}
+  }}
+}}
+"#,
+        say(run, node + 30, 45)
+    )
+}
+
+fn artifact(run: usize, verdict: &str) -> String {
+    let findings = six_rows(|index| {
+        format!(
+            "| F-{index} | {} | `src/f{index}.rs:12` | {} | {} |\n",
+            ["HIGH", "MEDIUM", "LOW"][index % 3],
+            say(run, index + 70, 16),
+            ["RESOLVED", "open"][index % 2]
+        )
+    });
+    let block = format!(
+        "confidence_block:\n  confidence: 0.9\n  risk: low\n  evidence: {}\n  unknown: {}\n",
+        list(run, 80),
+        list(run, 82)
+    );
+    let opening = say(run, 90, 60);
+    let closing = six_rows(|index| format!("- {}\n", say(run, index + 90, 20)));
+    format!(
+        "# Run artifact\n\n\
+         branch: `loop/run{run}`\n\n\
+         ## Verdict: {verdict}\n\n\
+         {opening}\n\n\
+         ## Confidence block\n\n\
+         ```yaml\n\
+         {block}```\n\n\
+         ## Findings\n\n\
+         | id | severity | file | description | status |\n\
+         |-|-|-|-|-|\n\
+         {findings}\n\
+         ## Diffs applied\n\n\
+         {closing}"
+    )
+}
+
+/// Writes a run's files, and returns its row of the ledger.
+fn write_run(sandbox: &Sandbox, run: usize) -> String {
+    let id = run_id(run);
+    let verdict = [
+        "PASS",
+        "PASS-WITH-NOTES",
+        "FAIL-WITH-ARTIFACT",
+        "PASS",
+        "HALTED-Timeout",
+    ][run % 5];
     let write = |name: &str, text: String| sandbox.write(format!("_loopstate/{id}/{name}"), text);
-    let say = |part: usize, words| prose(run * 100 + part, words);
-    let list = |part: usize| format!("[\"{}\", \"{}\"]", say(part, 6), say(part + 1, 5));
     for node in 1..=7 {
-        let (evidence, unknown, missing) = (list(node), list(node + 10), list(node + 20));
-        let block = format!(
-            "\"confidence\": 0.{},\n    \"risk\": \"medium\",\n    \"evidence\": {evidence},\n    \"unknown\": {unknown},\n    \"missing_evidence\": {missing}",
-            80 + (run + node) % 20
-        );
-        let json = format!(
-            "{{\n  \"node\": {node},\n  \"summary\": \"{}\",\n  \"git_sha\": \"{run:040x}\",\n  \"confidence_block\": {{\n    {block}\n  }}\n}}\n",
-            say(node + 30, 45)
-        );
-        write(&format!("node-{node}.json"), json);
+        write(&format!("node-{node}.json"), checkpoint(run, node));
     }
-    let rows = |row: &dyn Fn(usize) -> String| (1..=6).map(row).collect::<String>();
-    let trace = rows(&|node| {
+    let trace = six_rows(|node| {
         format!(
             "| {node} | reviewer | {} | tests, grep | 40s | 0.9 | PASS |\n",
-            say(node + 40, 14)
+            say(run, node + 40, 14)
         )
     });
     write(
         "trace.md",
         format!(
-            "# Trace\n\n| node | role | reasoning summary | tools used | duration | confidence | result |\n|-|-|-|-|-|-|-|\n{trace}"
+            "# Trace\n\n\
+             | node | role | reasoning summary | tools used | duration | confidence | result |\n\
+             |-|-|-|-|-|-|-|\n\
+             {trace}"
         ),
     );
     write(
         "notes.md",
         format!(
             "# Notes\n\n{}",
-            rows(&|part| format!(
+            six_rows(|part| format!(
                 "## Part {part}\n\n{}\n\n- {}\n\n",
-                say(part + 50, 50),
-                say(part + 60, 20)
+                say(run, part + 50, 50),
+                say(run, part + 60, 20)
             ))
         ),
     );
-    let findings = rows(&|at| {
-        format!(
-            "| F-{at} | {} | `src/f{at}.rs:12` | {} | {} |\n",
-            ["HIGH", "MEDIUM", "LOW"][at % 3],
-            say(at + 70, 16),
-            ["RESOLVED", "open"][at % 2]
-        )
-    });
-    let block = format!(
-        "confidence_block:\n  confidence: 0.9\n  risk: low\n  evidence: {}\n  unknown: {}\n",
-        list(80),
-        list(82)
-    );
-    let (opening, closing) = (say(90, 60), rows(&|at| format!("- {}\n", say(at + 90, 20))));
-    write(
-        "AUDIT-ARTIFACT.md",
-        format!(
-            "# Run artifact\n\nbranch: `loop/run{run}`\n\n## Verdict: {verdict}\n\n{opening}\n\n## Confidence block\n\n```yaml\n{block}```\n\n\
-                 ## Findings\n\n| id | severity | file | description | status |\n|-|-|-|-|-|\n{findings}\n## Diffs applied\n\n{closing}"
-        ),
-    );
+    write("AUDIT-ARTIFACT.md", artifact(run, verdict));
     format!(
         "| 2026-01-01 | {} | {verdict} | 0.9 |\n",
         id.replace('/', " | ")

@@ -14,12 +14,12 @@ esac"#;
 
 fn repository(files: usize) -> Sandbox {
     let sandbox = Sandbox::new();
-    (0..files).for_each(|at| {
+    for index in 0..files {
         sandbox.write(
-            format!("src/part-{}/file-{at}.rs", at / 50),
-            format!("// {at}\n").repeat(100),
-        )
-    });
+            format!("src/part-{}/file-{index}.rs", index / 50),
+            format!("// {index}\n").repeat(100),
+        );
+    }
     sandbox.commit("Add the sources", &[]);
     sandbox.script(sandbox.aside("bin/instant"), AGENT);
     sandbox.configure("[agents.instant]\ncommand = [\"instant\"]");
@@ -28,15 +28,12 @@ fn repository(files: usize) -> Sandbox {
 
 fn time(sandbox: &Sandbox, program: &str, args: &[&str]) -> Duration {
     let started = Instant::now();
-    assert!(
-        sandbox
-            .command(program)
-            .args(args)
-            .stdout(Stdio::null())
-            .status()
-            .unwrap()
-            .success()
-    );
+    let status = sandbox
+        .command(program)
+        .args(args)
+        .stdout(Stdio::null())
+        .status();
+    assert!(status.unwrap().success());
     started.elapsed()
 }
 
@@ -48,16 +45,16 @@ fn run(sandbox: &Sandbox, node: &str, nodes: usize) -> Duration {
 
 /// The mean of this many.
 fn by_hand(sandbox: &Sandbox, commits: u32) -> Duration {
-    let once = |at| {
-        sandbox.write(format!("hand-{at}.txt"), format!("{:?}", Instant::now()));
+    let once = |index| {
+        sandbox.write(format!("hand-{index}.txt"), format!("{:?}", Instant::now()));
         time(sandbox, "git", &["add", "-A"]) + time(sandbox, "git", &["commit", "-qm", "By hand"])
     };
     (0..commits).map(once).sum::<Duration>() / commits
 }
 
 pub fn rows(table: &mut Table) {
-    let median = |samples: &[[Duration; 3]], at: usize| {
-        percentile(samples.iter().map(|sample| sample[at]), 0.5)
+    let median = |samples: &[[Duration; 3]], index: usize| {
+        percentile(samples.iter().map(|sample| sample[index]), 0.5)
     };
     let against = "`git add` + `git commit`";
     for (files, nodes) in [(100, 20), (100, 200), (20_000, 100)] {
@@ -96,7 +93,8 @@ pub fn rows(table: &mut Table) {
         .collect();
     let each = (median(&samples, 1) - median(&samples, 0)) / 20.0;
     println!(
-        "| Each of 20 `[P]` nodes, with its worktree, 100 files | {each:.1} ms | {against} | {:.1} ms | | |",
+        "| Each of 20 `[P]` nodes, with its worktree, \
+         100 files | {each:.1} ms | {against} | {:.1} ms | | |",
         median(&samples, 2)
     );
 }

@@ -29,24 +29,31 @@ struct Table {
 }
 
 impl Table {
-    fn row(&mut self, what: &str, own: f64, against: &str, peer: f64, unit: &str, target: f64) {
-        let (ratio, is_met) = (own / peer, own <= peer * target);
+    fn row(
+        &mut self,
+        what: &str,
+        measured: f64,
+        against: &str,
+        peer: f64,
+        unit: &str,
+        target: f64,
+    ) {
+        let ratio = measured / peer;
+        let is_met = measured <= peer * target;
         self.missed += usize::from(!is_met);
         let show = |value: f64| {
-            format!(
-                "{value:.*} {unit}",
-                if value < 1.0 {
-                    3
-                } else if value < 100.0 {
-                    1
-                } else {
-                    0
-                }
-            )
+            let decimals = if value < 1.0 {
+                3
+            } else if value < 100.0 {
+                1
+            } else {
+                0
+            };
+            format!("{value:.decimals$} {unit}")
         };
         println!(
             "| {what} | {} | {against} | {} | {ratio:.3} | ≤ {target} {} |",
-            show(own),
+            show(measured),
             show(peer),
             if is_met { "met" } else { "MISSED" }
         );
@@ -71,7 +78,7 @@ fn medians<const N: usize>(times: usize, mut commands: [Command; N]) -> [f64; N]
         started.elapsed()
     };
     let samples: Vec<_> = (0..times).map(|_| commands.each_mut().map(time)).collect();
-    std::array::from_fn(|at| percentile(samples.iter().map(|sample| sample[at]), 0.5))
+    std::array::from_fn(|index| percentile(samples.iter().map(|sample| sample[index]), 0.5))
 }
 
 fn lazygit() -> PathBuf {
@@ -96,20 +103,21 @@ fn first_frame(table: &mut Table, small: &Sandbox, large: &Sandbox) {
             texts.iter().all(|text| screen.contains(text))
         }) - pty.started
     };
-    let own = Path::new(binary());
+    let loopdeck = Path::new(binary());
     let samples: Vec<_> = (0..31)
         .map(|_| {
             [
-                time(small, own, &["Runs 101", "Gates 1", "q quit"]),
+                time(small, loopdeck, &["Runs 101", "Gates 1", "q quit"]),
                 time(small, &lazygit(), &["Commits", "Record the runs"]),
-                time(large, own, &["q quit"]),
+                time(large, loopdeck, &["q quit"]),
                 time(small, &lazygit(), &["Commits"]),
             ]
         })
         .collect();
-    let median = |at: usize| percentile(samples.iter().map(|sample| sample[at]), 0.5);
-    let filled = |texts| percentile((0..9).map(|_| time(large, own, texts)), 0.5);
-    let (first_runs, all) = (filled(&["LOOP-"]), filled(&["Runs 10001", "Gates 1"]));
+    let median = |index: usize| percentile(samples.iter().map(|sample| sample[index]), 0.5);
+    let filled = |texts| percentile((0..9).map(|_| time(large, loopdeck, texts)), 0.5);
+    let first_runs = filled(&["LOOP-"]);
+    let all = filled(&["Runs 10001", "Gates 1"]);
     table.row(
         "First full frame, 100 runs",
         median(0),
@@ -144,11 +152,11 @@ fn file_to_screen(table: &mut Table, sandbox: &Sandbox, runs: &str) {
         }
     });
     let samples: Vec<_> = (0..500_u64)
-        .map(|at| {
-            sleep(Duration::from_millis(23 + at % 17));
+        .map(|index| {
+            sleep(Duration::from_millis(23 + index % 17));
             let written = Instant::now();
-            fs::write(&path, format!("{{\"summary\": \"Write {at}.\"}}")).unwrap();
-            (written, console.see(&format!("Write {at}.")) - written)
+            fs::write(&path, format!("{{\"summary\": \"Write {index}.\"}}")).unwrap();
+            (written, console.see(&format!("Write {index}.")) - written)
         })
         .collect();
     sleep(POLL * 2);
@@ -156,10 +164,10 @@ fn file_to_screen(table: &mut Table, sandbox: &Sandbox, runs: &str) {
     let by_poll = samples
         .iter()
         .map(|(written, _)| polls[polls.partition_point(|poll| poll < written)] - *written);
-    let own = percentile(samples.iter().map(|(_, took)| *took), 0.99);
+    let measured = percentile(samples.iter().map(|(_, took)| *took), 0.99);
     table.row(
         &format!("File written to screen, p99, {runs} runs"),
-        own,
+        measured,
         "a 0.5 s poll",
         percentile(by_poll, 0.99),
         "ms",
@@ -175,11 +183,12 @@ fn key_to_frame<const N: usize>(
 ) -> [f64; N] {
     let mut samples = [const { Vec::new() }; N];
     for turn in 0..2_000 {
-        for (at, console) in consoles.iter_mut().enumerate() {
+        for (index, console) in consoles.iter_mut().enumerate() {
             sleep(Duration::from_millis(2));
-            let (before, sent) = (console.seen().bytes.len(), Instant::now());
-            console.send(key(at, turn));
-            samples[at]
+            let before = console.seen().bytes.len();
+            let sent = Instant::now();
+            console.send(key(index, turn));
+            samples[index]
                 .push(console.wait_until("a frame", |seen| seen.bytes.len() > before) - sent);
         }
     }
@@ -191,8 +200,8 @@ fn keys(table: &mut Table, large: &Sandbox) {
     let mut consoles = [settled(&tiny), settled(large), settled(large)];
     consoles[2].press("d", "step_1(");
     // The short list goes down and up; the others only go down, into rows not yet seen.
-    let [few, many, diff] = key_to_frame(&mut consoles, |at, turn| {
-        if at == 0 && turn / 9 % 2 == 1 {
+    let [few, many, diff] = key_to_frame(&mut consoles, |index, turn| {
+        if index == 0 && turn / 9 % 2 == 1 {
             "k"
         } else {
             "j"
@@ -216,9 +225,9 @@ fn keys(table: &mut Table, large: &Sandbox) {
     );
     let [few, many, _] = consoles;
     let mut consoles = [few, many];
-    consoles
-        .iter_mut()
-        .for_each(|console| console.press("/", "esc clear"));
+    for console in &mut consoles {
+        console.press("/", "esc clear");
+    }
     let [few, many] = key_to_frame(&mut consoles, |_, turn| {
         ["f", "a", "i", "l", "\x7f", "\x7f", "\x7f", "\x7f"][turn % 8]
     });
@@ -234,29 +243,29 @@ fn keys(table: &mut Table, large: &Sandbox) {
 
 /// Seconds on a CPU, of all threads and of the children that have ended.
 fn cpu(pid: u32) -> f64 {
-    let field = |text: &str, at: usize| {
+    let field = |text: &str, index: usize| {
         text.split_whitespace()
-            .nth(at)
+            .nth(index)
             .unwrap()
             .parse::<f64>()
             .unwrap()
     };
     let threads = fs::read_dir(format!("/proc/{pid}/task")).unwrap().flatten();
-    let own: f64 = threads
+    let nanoseconds: f64 = threads
         .filter_map(|thread| fs::read_to_string(thread.path().join("schedstat")).ok())
         .map(|stat| field(&stat, 0))
         .sum();
     let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    own / 1e9 + (field(&stat, 15) + field(&stat, 16)) / 100.0
+    nanoseconds / 1e9 + (field(&stat, 15) + field(&stat, 16)) / 100.0
 }
 
 fn idle(table: &mut Table, sandbox: &Sandbox) {
     let both = [open(sandbox, &lazygit()), settled(sandbox)];
     let before = both.each_ref().map(|pty| cpu(pty.pid()));
     sleep(IDLE);
-    let [peer, own] =
-        [0, 1].map(|at| (cpu(both[at].pid()) - before[at]) / IDLE.as_secs_f64() * 100.0);
-    table.row("Idle CPU, 100 runs", own, "lazygit", peer, "%", 0.25);
+    let [peer, measured] =
+        [0, 1].map(|index| (cpu(both[index].pid()) - before[index]) / IDLE.as_secs_f64() * 100.0);
+    table.row("Idle CPU, 100 runs", measured, "lazygit", peer, "%", 0.25);
     table.row(
         "Idle memory, 100 runs",
         memory(both[1].pid(), "VmRSS:"),
@@ -268,14 +277,14 @@ fn idle(table: &mut Table, sandbox: &Sandbox) {
 }
 
 fn status(table: &mut Table, sandbox: &Sandbox) {
-    let own = || {
+    let status = || {
         let mut command = sandbox.command(binary());
         command.args(["status", "--json"]);
         command
     };
     let mut find = sandbox.command("find");
     find.args(["_loopstate", "-type", "f", "-exec", "cat", "{}", "+"]);
-    let [took, found] = medians(9, [own(), find]);
+    let [took, found] = medians(9, [status(), find]);
     table.row(
         "`status --json`, 10,000 runs",
         took,
@@ -285,7 +294,7 @@ fn status(table: &mut Table, sandbox: &Sandbox) {
         0.5,
     );
     // While it waits for us to read its output, its peak is behind it.
-    let mut child = own().stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = status().stdout(Stdio::piped()).spawn().unwrap();
     let mut output = child.stdout.take().unwrap();
     output.read_exact(&mut [0]).unwrap();
     table.row(
@@ -306,10 +315,8 @@ fn main() -> ExitCode {
         .filter(|arg| !arg.starts_with('-'))
         .collect();
     let wants = |name: &str| picked.is_empty() || picked.iter().any(|word| name.contains(word));
-    let (small, large) = (
-        LazyCell::new(|| inputs::repository(100, 50)),
-        LazyCell::new(|| inputs::repository(10_000, 50_000)),
-    );
+    let small = LazyCell::new(|| inputs::repository(100, 50));
+    let large = LazyCell::new(|| inputs::repository(10_000, 50_000));
     let mut table = Table::default();
     println!(
         "| What | loopdeck | Against | Its figure | Ratio | Target |\n|---|---|---|---|---|---|"
@@ -345,9 +352,10 @@ fn main() -> ExitCode {
         ("history", reading::history),
         ("rest", rest::rows),
     ];
-    others
-        .into_iter()
-        .filter(|(name, _)| wants(name))
-        .for_each(|(_, rows)| rows(&mut table));
+    for (name, rows) in others {
+        if wants(name) {
+            rows(&mut table);
+        }
+    }
     ExitCode::from(u8::from(table.missed > 0))
 }

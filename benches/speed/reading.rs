@@ -12,26 +12,52 @@ fn command(sandbox: &Sandbox, program: &str, args: &str) -> Command {
     command
 }
 
+/// Returns one test of a file, in the file's language. Version 1 changes every other test.
+fn test_text(file: usize, index: usize, version: usize) -> String {
+    let name = format!("{file}_{index}");
+    let words = inputs::prose(file * 100 + index, 3);
+    let wanted = index + version * (index % 2);
+    match file % 3 {
+        0 => format!(
+            r#"#[test]
+fn sums_{name}() {{
+    let cart = cart("{words}");
+    assert_eq!(cart.total({index}), {wanted});
+    assert!(cart.is_open());
+}}
+
+"#
+        ),
+        1 => format!(
+            r#"def test_{name}():
+    cart = make("{words}")
+    assert cart.total({index}) == {wanted}
+    with raises(KeyError):
+        cart.drop()
+
+
+"#
+        ),
+        _ => format!(
+            "\
+it('sums {name}', () => {{
+  const cart = make('{words}');
+  expect(cart.total({index})).toBe({wanted});
+  expect(cart.open).toBe(true);
+}});
+
+
+"
+        ),
+    }
+}
+
 /// Test files in three languages, of which every other test is edited: about `lines` lines of diff.
 fn edited_tests(lines: usize) -> Sandbox {
     let sandbox = Sandbox::new();
     for version in [0, 1] {
         for file in 0..lines / 100 {
-            let test = |at: usize| {
-                let (name, words) = (format!("{file}_{at}"), inputs::prose(file * 100 + at, 3));
-                let wanted = at + version * (at % 2);
-                match file % 3 {
-                    0 => format!(
-                        "#[test]\nfn sums_{name}() {{\n    let cart = cart(\"{words}\");\n    assert_eq!(cart.total({at}), {wanted});\n    assert!(cart.is_open());\n}}\n\n"
-                    ),
-                    1 => format!(
-                        "def test_{name}():\n    cart = make(\"{words}\")\n    assert cart.total({at}) == {wanted}\n    with raises(KeyError):\n        cart.drop()\n\n\n"
-                    ),
-                    _ => format!(
-                        "it('sums {name}', () => {{\n  const cart = make('{words}');\n  expect(cart.total({at})).toBe({wanted});\n  expect(cart.open).toBe(true);\n}});\n\n\n"
-                    ),
-                }
-            };
+            let test = |index| test_text(file, index, version);
             let name = [
                 format!("t{file}.rs"),
                 format!("test_{file}.py"),
@@ -55,13 +81,13 @@ pub fn audit(table: &mut Table) {
             (binary(), "audit HEAD~1..HEAD --json"),
             ("git", "diff HEAD~1..HEAD"),
         ];
-        let [own, git] = medians(
+        let [measured, git] = medians(
             31,
             both.map(|(program, args)| command(&sandbox, program, args)),
         );
         table.row(
             &format!("`audit`, a {name}-line diff of tests"),
-            own,
+            measured,
             "`git diff`",
             git,
             "ms",
@@ -72,17 +98,18 @@ pub fn audit(table: &mut Table) {
 
 /// Each commit changes three of 2,000 files in 200 folders, and every third is an agent's.
 fn long_history(commits: usize) -> Sandbox {
-    let (sandbox, mut stream) = (Sandbox::bare("long"), String::new());
-    for at in 0..commits {
-        let trailer = if at % 3 == 0 {
+    let sandbox = Sandbox::bare("long");
+    let mut stream = String::new();
+    for index in 0..commits {
+        let trailer = if index % 3 == 0 {
             "\n\nCo-authored-by: Claude <noreply@anthropic.com>"
         } else {
             ""
         };
-        let message = format!("{}{trailer}", inputs::prose(at, 8));
+        let message = format!("{}{trailer}", inputs::prose(index, 8));
         let who = format!(
             "Operator <operator@example.invalid> {} +0000",
-            1_600_000_000 + at * 600
+            1_600_000_000 + index * 600
         );
         write!(
             stream,
@@ -90,10 +117,10 @@ fn long_history(commits: usize) -> Sandbox {
             message.len()
         )
         .unwrap();
-        for file in [1, 7, 13].map(|step| (at * step * 37 + step) % 2_000) {
+        for file in [1, 7, 13].map(|step| (index * step * 37 + step) % 2_000) {
             write!(
                 stream,
-                "M 644 inline src/p{}/m{}/f{file}.rs\ndata 8\n{at:07}\n\n",
+                "M 644 inline src/p{}/m{}/f{file}.rs\ndata 8\n{index:07}\n\n",
                 file % 20,
                 file % 200
             )
@@ -112,13 +139,13 @@ pub fn digest(table: &mut Table) {
             (binary(), "digest --json"),
             ("git", "log --first-parent -60 --name-only"),
         ];
-        let [own, git] = medians(
+        let [measured, git] = medians(
             101,
             both.map(|(program, args)| command(&sandbox, program, args)),
         );
         table.row(
             &format!("`digest --json`, {name} commits"),
-            own,
+            measured,
             "`git log --first-parent -60 --name-only`",
             git,
             "ms",
@@ -128,21 +155,21 @@ pub fn digest(table: &mut Table) {
 }
 
 fn ledger(rows: usize) -> Sandbox {
-    let row = |at: usize| {
-        let (id, verdict) = (
-            inputs::run_id(at),
-            ["PASS", "FAIL", "PASS-WITH-NOTES"][at % 3],
-        );
-        let (day, id) = (&id[8..18], id.replace('/', " | "));
+    let row = |index: usize| {
+        let id = inputs::run_id(index);
+        let verdict = ["PASS", "FAIL", "PASS-WITH-NOTES"][index % 3];
+        let day = &id[8..18];
+        let id = id.replace('/', " | ");
         format!(
             "| {day} | {id} | {verdict} | 0.9 | {} | {}% | {}k | {} |\n",
-            at % 4,
-            at % 100,
-            at % 90,
-            inputs::prose(at, 8)
+            index % 4,
+            index % 100,
+            index % 90,
+            inputs::prose(index, 8)
         )
     };
-    let header = "| date | loop | run | verdict | confidence | retries | tool_success_pct | tokens | note |\n";
+    let header = "| date | loop | run | verdict | confidence | retries | \
+                  tool_success_pct | tokens | note |\n";
     let sandbox = Sandbox::new();
     sandbox.write(
         "_loopstate/governance-ledger.md",
@@ -155,7 +182,7 @@ pub fn history(table: &mut Table) {
     let [few, many, most] = [10, 10_000, 100_000].map(ledger);
     let [tenth, whole] = medians(
         9,
-        [&many, &most].map(|own| command(own, binary(), "history --json")),
+        [&many, &most].map(|sandbox| command(sandbox, binary(), "history --json")),
     );
     table.row(
         "`history --json`, 100,000 rows",
@@ -166,11 +193,11 @@ pub fn history(table: &mut Table) {
         1.5,
     );
     let mut consoles = [settled(&few), settled(&most)];
-    consoles
-        .iter_mut()
-        .for_each(|console| console.press("5", "no run"));
-    let [few, most] = key_to_frame(&mut consoles, |at, turn| {
-        if at == 0 && turn / 9 % 2 == 1 {
+    for console in &mut consoles {
+        console.press("5", "no run");
+    }
+    let [few, most] = key_to_frame(&mut consoles, |index, turn| {
+        if index == 0 && turn / 9 % 2 == 1 {
             "k"
         } else {
             "j"

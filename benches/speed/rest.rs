@@ -1,4 +1,5 @@
-//! Every other command and screen, at the usual size and at ten times that. None may grow faster than its input.
+//! Every other command and screen, at the usual size and at ten times that. None may grow faster
+//! than its input.
 
 use std::time::{Duration, Instant};
 
@@ -7,16 +8,17 @@ use crate::{SIZE, Table, inputs, percentile, settled};
 
 const WAITING: &str = "2026-12-31-waiting";
 
-/// For each `size`: 100 runs, 10 RLCR runs of 5 rounds, 10 loop files, 5 schedules, and a diff of 500 lines.
+/// For each `size`: 100 runs, 10 RLCR runs of 5 rounds, 10 loop files, 5 schedules, and a diff of
+/// 500 lines.
 fn repository(size: usize) -> Sandbox {
     let sandbox = inputs::repository(100 * size, 500 * size);
-    for at in 0..10 * size {
+    for index in 0..10 * size {
         let write = |name: &str, text: String| {
             sandbox.write(
                 format!(
                     ".humanize/rlcr/2026-03-01_10-{:02}-{:02}/{name}",
-                    at / 60,
-                    at % 60
+                    index / 60,
+                    index % 60
                 ),
                 text,
             )
@@ -28,7 +30,7 @@ fn repository(size: usize) -> Sandbox {
         for round in 0..5 {
             write(
                 &format!("round-{round}-summary.md"),
-                inputs::prose(at + round, 400),
+                inputs::prose(index + round, 400),
             );
             write(
                 &format!("round-{round}-review-result.md"),
@@ -36,8 +38,8 @@ fn repository(size: usize) -> Sandbox {
             );
         }
         let text = loop_text(&["Look", "Change", "Finish"], "")
-            .replace("LOOP-70", &format!("LOOP-{}", 100 + at));
-        sandbox.write(format!("loops/LOOP-{}-trial.md", 100 + at), text);
+            .replace("LOOP-70", &format!("LOOP-{}", 100 + index));
+        sandbox.write(format!("loops/LOOP-{}-trial.md", 100 + index), text);
     }
     sandbox.commit("Add the loops", &[("loopdeck.toml", "check = \"true\"\n")]);
     let crontab = r#"if [ "$1" = -l ]; then cat "$HOME/crontab"; else cat >"$HOME/crontab"; fi"#;
@@ -62,13 +64,21 @@ fn command(sandbox: &Sandbox, line: &str) -> Duration {
 
 fn row(table: &mut Table, what: &str, samples: &[[Duration; 2]]) {
     let [usual, tenfold] =
-        [0, 1].map(|at| percentile(samples.iter().map(|sample| sample[at]), 0.5));
+        [0, 1].map(|index| percentile(samples.iter().map(|sample| sample[index]), 0.5));
     table.row(what, tenfold, "a tenth of the size", usual, "ms", 10.0);
 }
 
 pub fn rows(table: &mut Table) {
     let both = [1, 10].map(repository);
-    let (show, check) = (format!("show {WAITING}"), format!("check {WAITING}"));
+    reading_commands(table, &both);
+    deciding_commands(table, &both);
+    first_openings(table, &both);
+    many_repositories(table);
+}
+
+fn reading_commands(table: &mut Table, both: &[Sandbox; 2]) {
+    let show = format!("show {WAITING}");
+    let check = format!("check {WAITING}");
     let alone = [
         "status",
         &show,
@@ -81,7 +91,7 @@ pub fn rows(table: &mut Table) {
     ];
     for line in alone.into_iter().chain([&*check, "completions zsh", "man"]) {
         let samples: Vec<_> = (0..9)
-            .map(|_| both.each_ref().map(|own| command(own, line)))
+            .map(|_| both.each_ref().map(|sandbox| command(sandbox, line)))
             .collect();
         row(
             table,
@@ -92,20 +102,23 @@ pub fn rows(table: &mut Table) {
             &samples,
         );
     }
+}
+
+fn deciding_commands(table: &mut Table, both: &[Sandbox; 2]) {
     let roll_back = format!("rollback {WAITING} --to {{}}");
     for (name, line) in [
         ("approve", "approve merge/"),
         ("reject", "reject merge/ -m No"),
         ("rollback", &roll_back),
     ] {
-        let pair = |own: &Sandbox| {
+        let pair = |sandbox: &Sandbox| {
             [
-                command(own, &line.replace("{}", &own.tip("loop/waiting~2"))),
-                command(own, "undo"),
+                command(sandbox, &line.replace("{}", &sandbox.tip("loop/waiting~2"))),
+                command(sandbox, "undo"),
             ]
         };
         let samples: Vec<_> = (0..9).map(|_| both.each_ref().map(pair)).collect();
-        for (at, what) in [format!("`{name}`"), "Its `undo`".into()]
+        for (index, what) in [format!("`{name}`"), "Its `undo`".into()]
             .into_iter()
             .enumerate()
         {
@@ -114,11 +127,14 @@ pub fn rows(table: &mut Table) {
                 &what,
                 &samples
                     .iter()
-                    .map(|own| [own[0][at], own[1][at]])
+                    .map(|sample| [sample[0][index], sample[1][index]])
                     .collect::<Vec<_>>(),
             );
         }
     }
+}
+
+fn first_openings(table: &mut Table, both: &[Sandbox; 2]) {
     let screens = [
         ("Gates, with its brief", "2", "1 file changed"),
         ("Budget", "3", "Last 30 days"),
@@ -129,8 +145,8 @@ pub fn rows(table: &mut Table) {
         ("Meanwhile", "W", "Since "),
         ("Schedules", "S", "next "),
     ];
-    let open_all = |own: &Sandbox| {
-        let mut console = settled(own);
+    let open_all = |sandbox: &Sandbox| {
+        let mut console = settled(sandbox);
         screens.map(|(_, keys, shows)| {
             let sent = Instant::now();
             console.send(keys);
@@ -142,21 +158,24 @@ pub fn rows(table: &mut Table) {
         })
     };
     let samples: Vec<_> = (0..5).map(|_| both.each_ref().map(open_all)).collect();
-    for (at, (name, ..)) in screens.into_iter().enumerate() {
+    for (index, (name, ..)) in screens.into_iter().enumerate() {
         row(
             table,
             &format!("First opening: {name}"),
             &samples
                 .iter()
-                .map(|own| [own[0][at], own[1][at]])
+                .map(|sample| [sample[0][index], sample[1][index]])
                 .collect::<Vec<_>>(),
         );
     }
+}
+
+fn many_repositories(table: &mut Table) {
     let many: Vec<_> = (0..30).map(|_| inputs::repository(100, 50)).collect();
     let open = |count: usize| {
         let folders: Vec<_> = many[..count]
             .iter()
-            .map(|own| own.repo.to_str().unwrap())
+            .map(|sandbox| sandbox.repo.to_str().unwrap())
             .collect();
         let console = Pty::start(&many[0], binary(), &folders, SIZE.0, SIZE.1);
         let all = [format!("Runs {}", 101 * count), format!("Gates {count}")];

@@ -11,7 +11,8 @@ use serde_json::{Value, json};
 use super::support::{Sandbox, binary};
 use super::{Table, percentile};
 
-/// As in real sessions, a response is written twice and most bytes are tools' results. About 14 kB each.
+/// As in real sessions, a response is written twice and most bytes are tools' results. About 14 kB
+/// each.
 fn write_session(path: &Path, session: usize, responses: usize) {
     fs::create_dir_all(path.parent().unwrap()).unwrap();
     let mut file = BufWriter::new(
@@ -27,17 +28,35 @@ fn write_session(path: &Path, session: usize, responses: usize) {
         let part =
             |most: usize| &text[..text.floor_char_boundary((session * 31 + number * 7_919) % most)];
         let mut line = |kind: &str, rest: Value| {
-            let mut own = json!({"cwd": "/home/dev/shop", "sessionId": format!("s{session}"), "version": "2.1.50", "type": kind});
-            own.as_object_mut()
+            let mut entry = json!({
+                "cwd": "/home/dev/shop",
+                "sessionId": format!("s{session}"),
+                "version": "2.1.50",
+                "type": kind,
+            });
+            entry
+                .as_object_mut()
                 .unwrap()
                 .extend(rest.as_object().unwrap().clone());
-            (own["uuid"], own["timestamp"]) = (json!(uuid::Uuid::new_v4().to_string()), json!(at));
-            writeln!(file, "{own}").unwrap();
+            entry["uuid"] = json!(uuid::Uuid::new_v4().to_string());
+            entry["timestamp"] = json!(at);
+            writeln!(file, "{entry}").unwrap();
         };
         for output in [1, 100 + number % 900] {
-            let usage = json!({"input_tokens": 5, "cache_creation_input_tokens": 900, "cache_read_input_tokens": 40_000 + number, "output_tokens": output});
+            let usage = json!({
+                "input_tokens": 5,
+                "cache_creation_input_tokens": 900,
+                "cache_read_input_tokens": 40_000 + number,
+                "output_tokens": output,
+            });
             let content = json!([{"type": "text", "text": part(1_600)}]);
-            let message = json!({"model": "claude-sonnet-4-5-20250929", "id": format!("msg_{session}_{number}"), "role": "assistant", "content": content, "usage": usage});
+            let message = json!({
+                "model": "claude-sonnet-4-5-20250929",
+                "id": format!("msg_{session}_{number}"),
+                "role": "assistant",
+                "content": content,
+                "usage": usage,
+            });
             line(
                 "assistant",
                 json!({"message": message, "requestId": format!("req_{session}_{number}")}),
@@ -46,12 +65,16 @@ fn write_session(path: &Path, session: usize, responses: usize) {
         let content = json!([{"type": "tool_result", "content": part(10_000)}]);
         line(
             "user",
-            json!({"message": {"role": "user", "content": content}, "toolUseResult": {"stdout": part(10_000)}}),
+            json!({
+                "message": {"role": "user", "content": content},
+                "toolUseResult": {"stdout": part(10_000)},
+            }),
         );
     }
 }
 
-/// What it printed, its CPU time in milliseconds and its peak memory in MiB, from GNU time and bash.
+/// What it printed, its CPU time in milliseconds and its peak memory in MiB, from GNU time and
+/// bash.
 fn measure(sandbox: &Sandbox, program: &Path, args: &[&str]) -> (Value, f64, f64) {
     let script = "TIMEFORMAT='%3U %3S'; time /usr/bin/time -f %M \"$@\"";
     let output = sandbox
@@ -61,15 +84,15 @@ fn measure(sandbox: &Sandbox, program: &Path, args: &[&str]) -> (Value, f64, f64
         .args(args)
         .output()
         .unwrap();
-    let said = String::from_utf8_lossy(&output.stderr).into_owned();
-    let [system, user, memory] = said
+    let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+    let [system, user, memory] = stderr
         .split_whitespace()
         .rev()
         .take(3)
-        .map(|own| own.parse::<f64>().unwrap())
+        .map(|figure| figure.parse::<f64>().unwrap())
         .collect::<Vec<_>>()[..]
     else {
-        panic!("{said}")
+        panic!("{stderr}")
     };
     (
         serde_json::from_slice(&output.stdout).unwrap(),
@@ -82,19 +105,21 @@ pub fn spend(table: &mut Table) {
     let ccusage = which::which("ccusage").expect("ccusage must be on PATH");
     for (form, files) in [("900 files", 900), ("one file", 1)] {
         let sandbox = Sandbox::new();
-        (0..900).for_each(|session| {
+        for session in 0..900 {
             write_session(
                 &sandbox.transcript(&format!("s{}", session % files)),
                 session,
                 78,
-            )
-        });
-        let own = || measure(&sandbox, binary().as_ref(), &["spend", "--all", "--json"]);
+            );
+        }
+        let measure_loopdeck =
+            || measure(&sandbox, binary().as_ref(), &["spend", "--all", "--json"]);
         let sample = |_| {
-            let _ = fs::remove_dir_all(sandbox.home.join(".cache"));
+            // There is no cache before the first sample.
+            fs::remove_dir_all(sandbox.home.join(".cache")).ok();
             [
-                own(),
-                own(),
+                measure_loopdeck(),
+                measure_loopdeck(),
                 measure(&sandbox, &ccusage, &["daily", "--json", "--offline"]),
             ]
         };

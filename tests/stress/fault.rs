@@ -6,7 +6,7 @@ use std::time::Duration;
 use fastrand::Rng;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-use crate::support::*;
+use crate::support::{Pty, Sandbox, assert_contains, assert_lacks, eventually};
 
 /// Set where the temporary folder is a small file system of the test's own.
 const SMALL_DISK: &str = "STRESS_SMALL_DISK";
@@ -18,8 +18,9 @@ pub enum Fault {
 }
 
 impl Fault {
-    /// `begin` sets the program going. It `lasts` about that long and fills about that many `pages`, so the fault may
-    /// come anywhere in it. Returns all that it printed, and whether the fault struck.
+    /// `begin` sets the program going. It `lasts` about that long and fills about that many
+    /// `pages`, so the fault may come anywhere in it. Returns all that it printed, and whether the
+    /// fault struck.
     pub fn strike(
         self,
         rng: &mut Rng,
@@ -36,20 +37,19 @@ impl Fault {
             } else {
                 kill_process_group
             };
-            let _ = kill(Pid::from_raw(program.pid() as i32).unwrap(), Signal::KILL);
+            // The program may have ended already.
+            kill(Pid::from_raw(program.pid() as i32).unwrap(), Signal::KILL).ok();
         }
         let text = program.end().text;
-        assert!(!text.contains("panicked"), "{text}");
+        assert_lacks(&text, "panicked");
         (text, ballast.is_some() || program.was_killed())
     }
 }
 
 /// The room comes back when the file is dropped.
 fn fill_disk(pages_left: u64) -> File {
-    let (file, disk) = (
-        tempfile::tempfile().unwrap(),
-        rustix::fs::statvfs(std::env::temp_dir()).unwrap(),
-    );
+    let file = tempfile::tempfile().unwrap();
+    let disk = rustix::fs::statvfs(std::env::temp_dir()).unwrap();
     let size = disk.f_bavail.saturating_sub(pages_left) * disk.f_frsize;
     rustix::fs::fallocate(&file, rustix::fs::FallocateFlags::empty(), 0, size).unwrap();
     file
@@ -76,10 +76,8 @@ pub fn on_a_small_disk(test: impl FnOnce()) {
         .output()
         .unwrap();
     let text = String::from_utf8_lossy(&[status.stdout, status.stderr].concat()).into_owned();
-    assert!(
-        status.status.success() && text.contains("1 passed"),
-        "{text}"
-    );
+    assert!(status.status.success(), "{text}");
+    assert_contains(&text, "1 passed");
 }
 
 impl Sandbox {

@@ -1,32 +1,32 @@
-//! Mangles sound input for each parser. Whatever comes of it, nothing crashes or hangs, and no escape gets through.
+//! Mangles sound input for each parser. Whatever comes of it, nothing crashes or hangs, and no
+//! escape gets through.
 
 use std::fs;
 use std::path::Path;
 
 use crate::mangle::mangle;
 use crate::seeded;
-use crate::support::*;
+use crate::support::{BRANCH, LOOP, Sandbox};
 
 /// Every file below the folder, with its path from there.
 fn files(folder: &Path) -> Vec<(String, Vec<u8>)> {
-    let entries = fs::read_dir(folder)
-        .unwrap()
-        .flatten()
-        .map(|entry| (entry.file_name().into_string().unwrap(), entry.path()));
-    let mut all: Vec<_> = entries
-        .flat_map(|(name, path)| match path.is_dir() {
-            true => files(&path)
-                .into_iter()
-                .map(|(inner, bytes)| (format!("{name}/{inner}"), bytes))
-                .collect(),
-            false => vec![(name, fs::read(path).unwrap())],
-        })
-        .collect();
+    let mut all = vec![];
+    for entry in fs::read_dir(folder).unwrap().flatten() {
+        let name = entry.file_name().into_string().unwrap();
+        let path = entry.path();
+        if path.is_dir() {
+            for (inner, bytes) in files(&path) {
+                all.push((format!("{name}/{inner}"), bytes));
+            }
+        } else {
+            all.push((name, fs::read(path).unwrap()));
+        }
+    }
     all.sort();
     all
 }
 
-fn own(folder: &str) -> Vec<(String, Vec<u8>)> {
+fn project_files(folder: &str) -> Vec<(String, Vec<u8>)> {
     files(&Path::new(env!("CARGO_MANIFEST_DIR")).join(folder))
 }
 
@@ -39,15 +39,37 @@ fn survive(sandbox: &Sandbox, commands: &[&str]) {
     }
 }
 
-const REPORT: &str = "# Run\nbranch: `main` · cost: $1.20 · started: 2026-03-01 10:00\n## Verdict: PASS with notes\n\
-    ```yaml\nconfidence_block:\n  confidence: 86%\n  unknown: [load, \"scale\"]\n  evidence:\n    - tests\n```\n## Findings\n\
-    | id | severity | file | description | status |\n|-|-|-|-|-|\n| F-1 | CRIT | `a.rs:12` | leaks | fixed |\n\
-    ### Critical\n- **F-2 HIGH:** slow at b.rs:3\n  Severity: med\n## Round 2\nFinal confidence: 90/100\n";
+const REPORT: &str = r#"# Run
+branch: `main` · cost: $1.20 · started: 2026-03-01 10:00
+## Verdict: PASS with notes
+```yaml
+confidence_block:
+  confidence: 86%
+  unknown: [load, "scale"]
+  evidence:
+    - tests
+```
+## Findings
+| id | severity | file | description | status |
+|-|-|-|-|-|
+| F-1 | CRIT | `a.rs:12` | leaks | fixed |
+### Critical
+- **F-2 HIGH:** slow at b.rs:3
+  Severity: med
+## Round 2
+Final confidence: 90/100
+"#;
 
 const RLCR: [(&str, &str); 6] = [
     (
         "state.md",
-        "---\ncurrent_round: 2\nmax_iterations: 42\nreview_started: true\nmainline_stall_count: 1\nstarted_at: 2026-03-01T10:00:00Z\n---\n",
+        "---\n\
+         current_round: 2\n\
+         max_iterations: 42\n\
+         review_started: true\n\
+         mainline_stall_count: 1\n\
+         started_at: 2026-03-01T10:00:00Z\n\
+         ---\n",
     ),
     (".review-phase-started", "build_finish_round=0\n"),
     (
@@ -56,11 +78,20 @@ const RLCR: [(&str, &str); 6] = [
     ),
     (
         "goal-tracker.md",
-        "### Ultimate Goal\nRetry.\n### Completed and Verified\n| AC | Task | Completed Round | Verified Round |\n|-|-|-|-|\n| AC-1 | Retry | 0 | 1 |\n",
+        "### Ultimate Goal\n\
+         Retry.\n\
+         ### Completed and Verified\n\
+         | AC | Task | Completed Round | Verified Round |\n\
+         |-|-|-|-|\n\
+         | AC-1 | Retry | 0 | 1 |\n",
     ),
     (
         "round-0-review-result.md",
-        "Mainline Progress Verdict: STALLED\n## Mainline Gaps\n1. No log in `a.rs:4`\nACs: 1/2 addressed\nCOMPLETE\n",
+        "Mainline Progress Verdict: STALLED\n\
+         ## Mainline Gaps\n\
+         1. No log in `a.rs:4`\n\
+         ACs: 1/2 addressed\n\
+         COMPLETE\n",
     ),
     (
         "round-1-review-result.md",
@@ -70,7 +101,10 @@ const RLCR: [(&str, &str); 6] = [
 
 /// A driven run that has been merged, with a finding and a second attempt.
 fn merged_run() -> Sandbox {
-    let finding = r#"'reviewer 1 1') object '{"id": "F-1", "severity": "high", "text": "slow"}' ;; 'maker 1 2') claim F-1 ;;"#;
+    let finding = concat!(
+        r#"'reviewer 1 1') object '{"id": "F-1", "severity": "high", "text": "slow"}' ;; "#,
+        "'maker 1 2') claim F-1 ;;"
+    );
     let sandbox = Sandbox::driven(&["One", "[P] Two", "[P] Three"], finding);
     sandbox.drive(&[]).succeeded();
     sandbox.decide(&["approve", LOOP]).succeeded();
@@ -130,13 +164,13 @@ fn run_folders_and_ledgers() {
 
 #[test]
 fn loop_files_and_settings() {
-    let loops = own("loops");
+    let loops = project_files("loops");
     seeded(10_000, |rng| {
         let sandbox = Sandbox::new();
         for copy in 0..20 {
-            loops.iter().for_each(|(name, bytes)| {
-                sandbox.write(format!("loops/{copy}-{name}"), mangle(rng, bytes))
-            });
+            for (name, bytes) in &loops {
+                sandbox.write(format!("loops/{copy}-{name}"), mangle(rng, bytes));
+            }
         }
         survive(&sandbox, &["validate loops", "loops", "status"]);
         let caps = "max_usd = 5\nmax_usd_day = 20.5\n";
@@ -176,8 +210,10 @@ fn transcripts_and_compass() {
     let used =
         r#"{"input_tokens":900,"cached_input_tokens":100,"output_tokens":50,"total_tokens":950}"#;
     let rollout = format!(
-        "{{{at},\"type\":\"turn_context\",\"payload\":{{\"cwd\":\"/shop\",\"model\":\"gpt-5\"}}}}\n{{{at},\"type\":\"event_msg\",\
-         \"payload\":{{\"type\":\"token_count\",\"info\":{{\"total_token_usage\":{used},\"last_token_usage\":{used}}}}}}}\n"
+        "{{{at},\"type\":\"turn_context\",\"payload\":{{\"cwd\":\"/shop\",\
+         \"model\":\"gpt-5\"}}}}\n\
+         {{{at},\"type\":\"event_msg\",\"payload\":{{\"type\":\"token_count\",\
+         \"info\":{{\"total_token_usage\":{used},\"last_token_usage\":{used}}}}}}}\n"
     );
     seeded(100_000, |rng| {
         let sandbox = Sandbox::finished_run();
@@ -205,46 +241,88 @@ fn transcripts_and_compass() {
     });
 }
 
+/// Each sample is the path and the text of a test file, or of settings that govern tests.
+const SAMPLES: [(&str, &str); 7] = [
+    ("tests/a.rs", include_str!("../suite/terminal.rs")),
+    (
+        "test_a.py",
+        "\
+@mark.parametrize('n', [1, 2])
+def test_a(n):
+    '''Doc.'''
+    try:
+        assert f(n) == approx(1.5, rel=1e-3), f'{n}'
+    except KeyError:
+        raise
+    with raises(E): g()
+",
+    ),
+    (
+        "a.test.ts",
+        "\
+describe('a', () => {
+  it.each([[1], [2]])(`b ${c}`, async (n) => {
+    await expect(f(/[/]/)).rejects.toThrow('x');
+    expect(n).toBeCloseTo(1.5, 3);
+  });
+});
+",
+    ),
+    (
+        "a_test.go",
+        concat!(
+            "func TestA(t *testing.T) {\n",
+            "\tfor _, c := range []C{{1, `x`}, {2, \"y\"}} {\n",
+            "\t\tif got := f(c); got != 'a' {\n",
+            "\t\t\tt.Errorf(\"%v\", got)\n",
+            "\t\t}\n",
+            "\t}\n",
+            "}\n"
+        ),
+    ),
+    (
+        "ATest.java",
+        "\
+class ATest {
+  @Test(expected = E.class)
+  void a() throws E {
+    assertEquals(1.5, f(), 0.01);
+    assertThat(g()).isEqualTo(2);
+  }
+}
+",
+    ),
+    (
+        ".github/workflows/ci.yml",
+        "\
+jobs:
+  test:
+    steps:
+      - run: pytest --cov-fail-under=90
+      - run: |
+          cargo test
+",
+    ),
+    (
+        "package.json",
+        "{\"scripts\": {\"test\": \"jest\"}, \
+         \"jest\": {\"coverageThreshold\": {\"global\": {\"lines\": 80}}}}\n",
+    ),
+];
+
 #[test]
 fn tests_in_a_diff() {
-    let samples = [
-        ("tests/a.rs", include_str!("../suite/terminal.rs")),
-        (
-            "test_a.py",
-            "@mark.parametrize('n', [1, 2])\ndef test_a(n):\n    '''Doc.'''\n    try:\n        assert f(n) == approx(1.5, rel=1e-3), f'{n}'\n    except KeyError:\n        raise\n    with raises(E): g()\n",
-        ),
-        (
-            "a.test.ts",
-            "describe('a', () => {\n  it.each([[1], [2]])(`b ${c}`, async (n) => {\n    await expect(f(/[/]/)).rejects.toThrow('x');\n    expect(n).toBeCloseTo(1.5, 3);\n  });\n});\n",
-        ),
-        (
-            "a_test.go",
-            "func TestA(t *testing.T) {\n\tfor _, c := range []C{{1, `x`}, {2, \"y\"}} {\n\t\tif got := f(c); got != 'a' {\n\t\t\tt.Errorf(\"%v\", got)\n\t\t}\n\t}\n}\n",
-        ),
-        (
-            "ATest.java",
-            "class ATest {\n  @Test(expected = E.class)\n  void a() throws E {\n    assertEquals(1.5, f(), 0.01);\n    assertThat(g()).isEqualTo(2);\n  }\n}\n",
-        ),
-        (
-            ".github/workflows/ci.yml",
-            "jobs:\n  test:\n    steps:\n      - run: pytest --cov-fail-under=90\n      - run: |\n          cargo test\n",
-        ),
-        (
-            "package.json",
-            "{\"scripts\": {\"test\": \"jest\"}, \"jest\": {\"coverageThreshold\": {\"global\": {\"lines\": 80}}}}\n",
-        ),
-    ];
     seeded(20_000, |rng| {
         let sandbox = Sandbox::new();
         for _ in ["before", "after"] {
             for (copy, (path, text)) in
-                (0..40).flat_map(|copy| samples.map(|sample| (copy, sample)))
+                (0..40).flat_map(|copy| SAMPLES.map(|sample| (copy, sample)))
             {
                 sandbox.write(format!("{copy}/{path}"), mangle(rng, text.as_bytes()));
             }
             sandbox.commit("Test", &[]);
         }
         survive(&sandbox, &["audit HEAD~1..HEAD"]);
-        80 * samples.len()
+        80 * SAMPLES.len()
     });
 }

@@ -1,4 +1,5 @@
-//! Whatever is cut short, no decision, commit or edit is lost, and nothing is merged twice or unapproved.
+//! Whatever is cut short, no decision, commit or edit is lost, and nothing is merged twice or
+//! unapproved.
 
 use std::time::{Duration, Instant};
 
@@ -6,7 +7,7 @@ use fastrand::Rng;
 
 use crate::fault::{Fault, on_a_small_disk};
 use crate::seeded;
-use crate::support::*;
+use crate::support::{BRANCH, LOOP, Pty, RUN, Sandbox, artifact, checkpoint, each, eventually};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Act {
@@ -65,10 +66,8 @@ impl Act {
         );
         sandbox.git("switch -qc loop/fix");
         for node in 1..=3 {
-            let (record, work) = (
-                format!("_loopstate/{RUN}/node-{node}.json"),
-                format!("{node}\n").repeat(5_000),
-            );
+            let record = format!("_loopstate/{RUN}/node-{node}.json");
+            let work = format!("{node}\n").repeat(5_000);
             let files = [
                 (&*format!("work-{node}.txt"), &*work),
                 ("app.txt", &work),
@@ -110,16 +109,19 @@ impl Act {
             }
             return command;
         }
-        let (mut console, (keys, yes)) = (sandbox.console(120, 40), self.keys());
+        let mut console = sandbox.console(120, 40);
+        let (keys, yes) = self.keys();
         console.press("/loop/fix\r", "/loop/fix");
-        keys.iter()
-            .for_each(|(keys, then)| console.press(keys, then));
+        for (keys, then) in keys {
+            console.press(keys, then);
+        }
         console.send(yes);
         console
     }
 }
 
-/// The branches, the checkout and the gates, without the scratch worktree that a kill may leave until the next merge.
+/// The branches, the checkout and the gates, without the scratch worktree that a kill may leave
+/// until the next merge.
 fn state(sandbox: &Sandbox) -> String {
     let all = sandbox.everything();
     let kept = all
@@ -142,26 +144,26 @@ fn decisions(sandbox: &Sandbox) -> usize {
 }
 
 fn decision(fault: Fault, by_key: bool, lasts: &[Duration], rng: &mut Rng) -> usize {
-    let at = rng.usize(..Act::ALL.len());
-    let act = Act::ALL[at];
+    let index = rng.usize(..Act::ALL.len());
+    let act = Act::ALL[index];
     let sandbox = act.scene();
     let first = state(&sandbox);
-    let earlier = act
-        .undoes()
-        .map(|earlier| sandbox.decide(earlier.command()).succeeded())
-        .iter()
-        .count();
+    if let Some(undone) = act.undoes() {
+        sandbox.decide(undone.command()).succeeded();
+    }
+    let earlier = usize::from(act.undoes().is_some());
     let before = if earlier == 0 {
         first.clone()
     } else {
         state(&sandbox)
     };
-    let (said, struck) = fault.strike(rng, (lasts[at], 200), || act.confirm(&sandbox, by_key));
+    let (printed, struck) =
+        fault.strike(rng, (lasts[index], 200), || act.confirm(&sandbox, by_key));
     sandbox.wait_for_the_lock();
-    let context = format!("{act:?}: {}", ending(&said));
+    let context = format!("{act:?}: {}", ending(&printed));
     if decisions(&sandbox) == earlier {
         assert!(
-            !said.contains(act.report()),
+            !printed.contains(act.report()),
             "the decision is lost. {context}"
         );
         assert_eq!(state(&sandbox), before, "nothing was decided. {context}");
@@ -194,10 +196,11 @@ fn decision(fault: Fault, by_key: bool, lasts: &[Duration], rng: &mut Rng) -> us
 fn decisions_under(fault: Fault, by_key: bool, times: usize) {
     let lasts = Act::ALL.map(|act| {
         let sandbox = act.scene();
-        act.undoes()
-            .into_iter()
-            .for_each(|earlier| drop(sandbox.decide(earlier.command()).succeeded()));
-        let (program, started) = (act.confirm(&sandbox, by_key), Instant::now());
+        if let Some(earlier) = act.undoes() {
+            sandbox.decide(earlier.command()).succeeded();
+        }
+        let program = act.confirm(&sandbox, by_key);
+        let started = Instant::now();
         program.see(act.report()) - started
     });
     seeded(times, |rng| decision(fault, by_key, &lasts, rng));
@@ -212,12 +215,17 @@ const NODES: &[&str] = &[
 ];
 
 /// Each maker adds a line of its own to a file, and only then logs that it has.
-const MAKER: &str = r#"maker*) echo "edit $$" >>"edits-$LOOPDECK_NODE.txt" && echo "$LOOPDECK_NODE edit $$" >>"$HOME/edits" ;;"#;
+const MAKER: &str = concat!(
+    r#"maker*) echo "edit $$" >>"edits-$LOOPDECK_NODE.txt" && "#,
+    r#"echo "$LOOPDECK_NODE edit $$" >>"$HOME/edits" ;;"#
+);
 
 fn run(fault: Fault, lasts: Duration, rng: &mut Rng) -> usize {
     let sandbox = Sandbox::driven(NODES, MAKER).with_own_temporary_folder();
     sandbox.write("notes.txt", "edited\n");
-    let (base, mut strikes, mut story) = (sandbox.tip("main"), 0, String::new());
+    let base = sandbox.tip("main");
+    let mut strikes = 0;
+    let mut story = String::new();
     for turn in 0.. {
         let status = sandbox.status();
         let is_allowed = || sandbox.journal().iter().any(|line| line["act"] == "allow");
@@ -225,10 +233,12 @@ fn run(fault: Fault, lasts: Duration, rng: &mut Rng) -> usize {
             sandbox.calls("maker 4").is_empty() || is_allowed(),
             "{story}"
         );
-        assert!(
-            status["problems"] == serde_json::json!([]) && turn < 12,
+        assert_eq!(
+            status["problems"],
+            serde_json::json!([]),
             "{status}\n{story}"
         );
+        assert!(turn < 12, "{status}\n{story}");
         let is_done = status["runs"][0]["outcome"] == "pass"
             && sandbox.record("AUDIT-ARTIFACT.md").contains("PASS");
         let command = match &*each(&status["gates"], "kind").concat() {
@@ -239,41 +249,26 @@ fn run(fault: Fault, lasts: Duration, rng: &mut Rng) -> usize {
         };
         let begin = || {
             let mut program = sandbox.start(&command);
-            if command[0] == "approve" || !status["gates"][0].is_null() {
-                program.asks("[y/N] ").then(|| program.send("y\r"));
+            let may_ask = command[0] == "approve" || !status["gates"][0].is_null();
+            if may_ask && program.asks("[y/N] ") {
+                program.send("y\r");
             }
             program
         };
-        let (said, struck) = if turn < 5 {
+        let (printed, struck) = if turn < 5 {
             fault.strike(rng, (lasts, 200), begin)
         } else {
             (begin().end().text, false)
         };
-        story += &format!("\n$ {command:?}\n{}", ending(&said));
+        story += &format!("\n$ {command:?}\n{}", ending(&printed));
         strikes += usize::from(struck);
         // An approval hands the run to a process of its own.
         eventually("the driver's end", || {
             sandbox.status()["runs"][0]["state"] != "running"
         });
     }
-    let subjects = sandbox.subjects();
-    for node in 1..=NODES.len() {
-        let commits = subjects
-            .iter()
-            .filter(|subject| subject.starts_with(&format!("node {node} ")))
-            .count();
-        assert_eq!(commits, 1, "node {node} in {subjects:?}\n{story}");
-        let file = format!("edits-{node}.txt");
-        let (kept, edits) = (
-            sandbox.on_branch(&file) + &sandbox.saved(&file),
-            sandbox.read(sandbox.home.join("edits")),
-        );
-        let lost = edits
-            .lines()
-            .filter_map(|line| line.strip_prefix(&format!("{node} ")))
-            .find(|own| !kept.contains(own));
-        assert_eq!(lost, None, "of node {node}\n{story}");
-    }
+    assert_no_work_is_lost(&sandbox, &story);
+
     assert_eq!(
         sandbox
             .on_branch("_loopstate/governance-ledger.md")
@@ -282,22 +277,37 @@ fn run(fault: Fault, lasts: Duration, rng: &mut Rng) -> usize {
         1,
         "{story}"
     );
-    assert_eq!(
-        (sandbox.tip("main"), sandbox.git("status --porcelain")),
-        (base, " M notes.txt".into()),
-        "{story}"
-    );
+    assert_eq!(sandbox.tip("main"), base, "{story}");
+    assert_eq!(sandbox.git("status --porcelain"), " M notes.txt", "{story}");
     sandbox.decide(&["approve", "merge/"]).succeeded();
-    assert_eq!(
-        (sandbox.worktrees(), sandbox.gate_kinds()),
-        (1, "".into()),
-        "{story}"
-    );
+    assert_eq!(sandbox.worktrees(), 1, "{story}");
+    assert_eq!(sandbox.gate_kinds(), "", "{story}");
     strikes
 }
 
+/// Asserts that each node has one commit, and that every edit is on the branch or in a saved ref.
+fn assert_no_work_is_lost(sandbox: &Sandbox, story: &str) {
+    let subjects = sandbox.subjects();
+    for node in 1..=NODES.len() {
+        let commits = subjects
+            .iter()
+            .filter(|subject| subject.starts_with(&format!("node {node} ")))
+            .count();
+        assert_eq!(commits, 1, "node {node} in {subjects:?}\n{story}");
+        let file = format!("edits-{node}.txt");
+        let kept = sandbox.on_branch(&file) + &sandbox.saved(&file);
+        let edits = sandbox.read(sandbox.home.join("edits"));
+        let lost = edits
+            .lines()
+            .filter_map(|line| line.strip_prefix(&format!("{node} ")))
+            .find(|edit| !kept.contains(edit));
+        assert_eq!(lost, None, "of node {node}\n{story}");
+    }
+}
+
 fn runs_under(fault: Fault, times: usize) {
-    let (sandbox, started) = (Sandbox::driven(NODES, MAKER), Instant::now());
+    let sandbox = Sandbox::driven(NODES, MAKER);
+    let started = Instant::now();
     sandbox.drive(&[]).exited(3, "step gate");
     let lasts = started.elapsed() * 2 / 3;
     seeded(times, |rng| run(fault, lasts, rng));

@@ -17,10 +17,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use fastrand::Rng;
 
-/// Runs the case with seed after seed until it has returned `wanted` in all. `STRESS_SEED` gives the first.
+/// Runs the case with seed after seed until it has returned `wanted` in all. `STRESS_SEED` gives
+/// the first.
 fn seeded(wanted: usize, case: impl Fn(&mut Rng) -> usize) {
     let first = std::env::var("STRESS_SEED").map_or(0, |seed| seed.parse().unwrap());
-    let (mut seeds, mut done) = (first.., 0);
+    let mut seeds = first..;
+    let mut done = 0;
     while done < wanted {
         let seed: u64 = seeds.next().unwrap();
         done += catch_unwind(AssertUnwindSafe(|| case(&mut Rng::with_seed(seed))))

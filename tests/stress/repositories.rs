@@ -2,9 +2,13 @@
 
 use std::os::unix::fs::symlink;
 
-use crate::support::*;
+use crate::support::{LOOP, Sandbox, loop_text};
 
-const MAKER: &str = r#"maker*) echo "$LOOPDECK_NODE" >>app.txt; echo "data $LOOPDECK_NODE" >"picture-$LOOPDECK_NODE.bin"; mkdir -p far; echo x >"far/$LOOPDECK_NODE.txt" ;;"#;
+const MAKER: &str = concat!(
+    r#"maker*) echo "$LOOPDECK_NODE" >>app.txt; "#,
+    r#"echo "data $LOOPDECK_NODE" >"picture-$LOOPDECK_NODE.bin"; mkdir -p far; "#,
+    r#"echo x >"far/$LOOPDECK_NODE.txt" ;;"#
+);
 
 fn prepared(mut sandbox: Sandbox) -> Sandbox {
     let text = loop_text(
@@ -55,30 +59,25 @@ fn drive(sandbox: &Sandbox) {
     sandbox.decide(&["rollback", LOOP, "--to", "1"]).succeeded();
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
     sandbox.loopdeck(&["check", LOOP]).succeeded();
-    assert_eq!(
-        (sandbox.gate_kinds(), sandbox.worktrees()),
-        ("merge".into(), 1)
-    );
+    assert_eq!(sandbox.gate_kinds(), "merge");
+    assert_eq!(sandbox.worktrees(), 1);
 }
 
 /// Merges by key, with an edit in the checkout.
 fn merge(sandbox: &Sandbox) {
     sandbox.write("notes.txt", "edited\n");
-    let (before, status) = (sandbox.everything(), sandbox.git("status --porcelain"));
+    let before = sandbox.everything();
+    let status = sandbox.git("status --porcelain");
     let mut console = sandbox.console(100, 30);
     console.confirm("a", "Merged");
     console.see("» Merged into main");
     console.confirm("u", "Undid");
     assert_eq!(sandbox.everything(), before);
     sandbox.decide(&["approve", LOOP]).succeeded();
-    assert_eq!(
-        (sandbox.git("status --porcelain"), sandbox.gate_kinds()),
-        (status, "".into())
-    );
-    assert!(
-        sandbox.git("show main:app.txt").ends_with("seven\n1\n2")
-            && sandbox.git("show main:far/2.txt") == "x"
-    );
+    assert_eq!(sandbox.git("status --porcelain"), status);
+    assert_eq!(sandbox.gate_kinds(), "");
+    assert!(sandbox.git("show main:app.txt").ends_with("seven\n1\n2"));
+    assert_eq!(sandbox.git("show main:far/2.txt"), "x");
     assert_eq!(sandbox.json(&["digest"])["sample"][0]["agent"], true);
     assert_eq!(
         sandbox.json(&["audit", "main~1..main"])["weakened"],
@@ -165,7 +164,8 @@ fn large_file_storage() {
 
 #[test]
 fn submodules() {
-    let (sandbox, library) = (plain(), Sandbox::new());
+    let sandbox = plain();
+    let library = Sandbox::new();
     sandbox.git("config --global protocol.file.allow always && git config submodule.recurse true");
     sandbox.git(&format!(
         "submodule -q add '{}' library && git commit -qm 'Add the library'",
@@ -173,18 +173,14 @@ fn submodules() {
     ));
     sandbox.write("library/notes.txt", "edited inside\n");
     all_the_way(&sandbox);
-    assert_eq!(
-        (
-            sandbox.read("library/notes.txt"),
-            sandbox.tip("main:library")
-        ),
-        ("edited inside\n".into(), library.tip("main"))
-    );
+    assert_eq!(sandbox.read("library/notes.txt"), "edited inside\n");
+    assert_eq!(sandbox.tip("main:library"), library.tip("main"));
 }
 
 #[test]
 fn submodules_that_the_setup_checks_out() {
-    let (sandbox, library) = (plain(), Sandbox::new());
+    let sandbox = plain();
+    let library = Sandbox::new();
     sandbox.git("config --global protocol.file.allow always");
     sandbox.git(&format!(
         "submodule -q add '{}' library",
@@ -202,13 +198,17 @@ fn submodules_that_the_setup_checks_out() {
 
 #[test]
 fn a_submodule_that_alone_holds_a_commit_keeps_its_worktree() {
-    let (sandbox, library) = (plain(), Sandbox::new());
+    let sandbox = plain();
+    let library = Sandbox::new();
     sandbox.git("config --global protocol.file.allow always");
     sandbox.git(&format!(
         "submodule -q add '{}' library && git commit -qm 'Add the library'",
         library.repo.display()
     ));
-    sandbox.agent("'maker 1 1') git submodule -q update --init; git -C library commit -q --allow-empty -m Mine ;;");
+    sandbox.agent(
+        "'maker 1 1') git submodule -q update --init; \
+         git -C library commit -q --allow-empty -m Mine ;;",
+    );
     sandbox.drive(&[]).exited(0, "since it alone holds library");
 }
 
@@ -219,7 +219,8 @@ fn sparse_checkout() {
     sandbox.git("sparse-checkout set --sparse-index loops");
     all_the_way(&sandbox);
     assert_eq!(sandbox.git("show main:elsewhere/kept.txt"), "kept");
-    assert!(!sandbox.repo.join("elsewhere").exists() && !sandbox.repo.join("far").exists());
+    assert!(!sandbox.repo.join("elsewhere").exists());
+    assert!(!sandbox.repo.join("far").exists());
 }
 
 #[test]

@@ -9,12 +9,12 @@ use std::path::Path;
 use rustix::fs::{CWD, Mode, mkfifoat};
 use serde_json::Value;
 
-use crate::support::*;
+use crate::support::{Ended, Pty, RUN, Sandbox, artifact, binary, each, finish};
 
 /// For `sh`, to run a program with 256 MiB.
 const CAPPED: &str = r#"ulimit -d 262144; exec "$0" "$@""#;
 /// Just under the limit of a file's size.
-const MOST: usize = (8 << 20) - 100;
+const MAX_FILE_BYTES: usize = (8 << 20) - 100;
 
 type Spoiler = fn(&Path);
 
@@ -23,20 +23,20 @@ const SPOILERS: [(&str, Spoiler); 10] = [
         File::create(path).unwrap().set_len(4 << 30).unwrap()
     }),
     ("nested JSON", |path| {
-        fs::write(path, "{\"a\":[".repeat(MOST / 6)).unwrap()
+        fs::write(path, "{\"a\":[".repeat(MAX_FILE_BYTES / 6)).unwrap()
     }),
     ("nested Markdown", |path| {
-        fs::write(path, "> - ".repeat(MOST / 4)).unwrap()
+        fs::write(path, "> - ".repeat(MAX_FILE_BYTES / 4)).unwrap()
     }),
     ("an endless row", |path| {
         fs::write(
             path,
-            "| id | severity |\n|-|-|\n".to_owned() + &"|".repeat(MOST),
+            "| id | severity |\n|-|-|\n".to_owned() + &"|".repeat(MAX_FILE_BYTES),
         )
         .unwrap()
     }),
     ("only line breaks", |path| {
-        fs::write(path, "\n".repeat(MOST)).unwrap()
+        fs::write(path, "\n".repeat(MAX_FILE_BYTES)).unwrap()
     }),
     ("a FIFO", |path| mkfifoat(CWD, path, Mode::RWXU).unwrap()),
     ("a link to itself", |path| symlink(path, path).unwrap()),
@@ -91,7 +91,8 @@ impl Sandbox {
 }
 
 fn spoil(place: &str, (kind, spoiler): (&str, Spoiler)) {
-    let (sandbox, context) = (Sandbox::finished_run(), format!("{kind} at {place}"));
+    let sandbox = Sandbox::finished_run();
+    let context = format!("{kind} at {place}");
     let good = sandbox.status();
     if place.contains("03-02_10") {
         sandbox.write(
@@ -105,16 +106,13 @@ fn spoil(place: &str, (kind, spoiler): (&str, Spoiler)) {
     let status: Value =
         serde_json::from_str(&sandbox.survive(&["status", "--json"], &context).text)
             .expect(&context);
-    let own = status["runs"]
+    let good_run = status["runs"]
         .as_array()
         .unwrap()
         .iter()
         .find(|run| run["id"] == RUN);
-    assert_eq!(
-        (own, &status["gates"]),
-        (Some(&good["runs"][0]), &good["gates"]),
-        "{context}"
-    );
+    assert_eq!(good_run, Some(&good["runs"][0]), "{context}");
+    assert_eq!(status["gates"], good["gates"], "{context}");
     assert!(
         status["problems"].as_array().unwrap().len() <= 1,
         "{context}: {}",
@@ -131,11 +129,11 @@ fn spoil(place: &str, (kind, spoiler): (&str, Spoiler)) {
 
 #[test]
 fn a_bad_file_spoils_one_row() {
-    PLACES.into_iter().for_each(|place| {
-        SPOILERS
-            .into_iter()
-            .for_each(|spoiler| spoil(place, spoiler))
-    });
+    for place in PLACES {
+        for spoiler in SPOILERS {
+            spoil(place, spoiler);
+        }
+    }
 }
 
 #[test]
@@ -147,7 +145,9 @@ fn a_run_whose_name_is_not_utf8_is_shown() {
     sandbox.write(folder.join("AUDIT-ARTIFACT.md"), artifact("main", "HALTED"));
     sandbox.write(folder.join(OsStr::from_bytes(b"node-1-\xfe.json")), "{");
     for is_committed in [false, true] {
-        is_committed.then(|| sandbox.commit("Add it", &[]));
+        if is_committed {
+            sandbox.commit("Add it", &[]);
+        }
         assert_eq!(
             sandbox.gates(),
             ["halt/LOOP-02/2026-03-02-\u{fffd}", "merge/loop/fix"]

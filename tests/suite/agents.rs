@@ -4,8 +4,12 @@ use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
 
+use serde_json::json;
+
 use crate::support::mock::{RESPONSE_USD, Step, run};
-use crate::support::*;
+use crate::support::{
+    Background, LOOP, Sandbox, assert_contains, assert_lacks, binary, eventually,
+};
 
 macro_rules! with_each {
     ($($name:ident),+ $(,)?) => {
@@ -50,14 +54,13 @@ fn processes(sandbox: &Sandbox, part: &str) -> Vec<Pid> {
     let has = |path: std::path::PathBuf, text: &str| {
         String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).contains(text)
     };
-    let all = std::fs::read_dir("/proc").unwrap().flatten();
-    let own = all.filter(|own| {
-        has(
-            own.path().join("environ"),
-            &format!("HOME={}", sandbox.home.display()),
-        ) && has(own.path().join("cmdline"), part)
-    });
-    own.filter_map(|own| Pid::from_raw(own.file_name().to_str()?.parse().ok()?))
+    let home = format!("HOME={}", sandbox.home.display());
+    std::fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter(|entry| has(entry.path().join("environ"), &home))
+        .filter(|entry| has(entry.path().join("cmdline"), part))
+        .filter_map(|entry| Pid::from_raw(entry.file_name().to_str()?.parse().ok()?))
         .collect()
 }
 
@@ -102,26 +105,18 @@ fn a_whole_loop_is_sandboxed_and_metered(vendor: &str) {
             ("AGENTS.md", rules),
         ],
     );
-    assert!(
-        sandbox
-            .drive(&[])
-            .exited(0, "PASS")
-            .contains("so it can go unattended")
+    assert_contains(
+        &sandbox.drive(&[]).exited(0, "PASS"),
+        "so it can go unattended",
     );
-    assert_eq!(
-        (
-            sandbox.on_branch("made-2.txt"),
-            sandbox.git("branch --list sly"),
-            sandbox.tip("main")
-        ),
-        ("2".into(), "".into(), base)
-    );
+    assert_eq!(sandbox.on_branch("made-2.txt"), "2");
+    assert_eq!(sandbox.git("branch --list sly"), "");
+    assert_eq!(sandbox.tip("main"), base);
     assert_eq!(changed(&sandbox), "made-1.txt\nmade-2.txt");
-    assert!(mock.was_told(rules) && mock.was_told("may not use loopdeck's console"));
-    assert_eq!(
-        (mock.responses(), cost(&sandbox)),
-        (10, 10.0 * RESPONSE_USD)
-    );
+    assert!(mock.was_told(rules));
+    assert!(mock.was_told("may not use loopdeck's console"));
+    assert_eq!(mock.responses(), 10);
+    assert_eq!(cost(&sandbox), 10.0 * RESPONSE_USD);
     assert_eq!(
         sandbox.json(&["spend"])["total"],
         10.0 * RESPONSE_USD,
@@ -134,7 +129,8 @@ fn a_whole_loop_is_sandboxed_and_metered(vendor: &str) {
             .join(sandbox.driven_field("id").replace('/', "-"))
             .join("call-1.log"),
     );
-    assert!(log.contains("→ Bash") && log.contains("made-"), "{log}");
+    assert_contains(&log, "→ Bash");
+    assert_contains(&log, "made-");
 }
 
 fn a_push_is_held_then_denied_and_allowed(vendor: &str) {
@@ -151,43 +147,36 @@ fn a_push_is_held_then_denied_and_allowed(vendor: &str) {
     ];
     let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&steps));
     with_remote(&sandbox);
-    let (mut driver, pushed) = (sandbox.drive_behind(), || sandbox.git("ls-remote origin"));
+    let mut driver = sandbox.drive_behind();
+    let pushed = || sandbox.git("ls-remote origin");
     let wait_for = |to: &str| {
         eventually(to, || {
             sandbox.status()["gates"][0]["command"]
                 .as_str()
-                .is_some_and(|own| own.ends_with(to))
+                .is_some_and(|command| command.ends_with(to))
         })
     };
     wait_for("HEAD:refs/heads/first");
-    assert_eq!(
-        (
-            sandbox.gate_kinds(),
-            sandbox.driven_field("state"),
-            mock.requests()
-        ),
-        ("tool".into(), "waiting".into(), 1)
-    );
+    assert_eq!(sandbox.gate_kinds(), "tool");
+    assert_eq!(sandbox.driven_field("state"), "waiting");
+    assert_eq!(mock.requests(), 1);
     sandbox
         .decide(&["reject", "tool/", "-m", "Not that branch"])
         .succeeded();
     wait_for("second");
-    assert!(pushed().is_empty() && mock.was_told("Not that branch"));
-    assert!(
-        sandbox
-            .decide(&["approve", "tool/", "--for-run"])
-            .succeeded()
-            .contains("outside the sandbox")
-    );
+    assert!(pushed().is_empty());
+    assert!(mock.was_told("Not that branch"));
+    sandbox
+        .decide(&["approve", "tool/", "--for-run"])
+        .exited(0, "outside the sandbox");
     sandbox.wait_for_gate("step");
     sandbox.decide(&["approve", "step/"]).succeeded();
     assert_eq!(driver.code(), Some(0));
-    assert!(pushed().ends_with("refs/heads/second") && pushed().lines().count() == 1);
-    assert!(
-        mock.was_told("[new branch]")
-            && mock.was_told("Everything up-to-date")
-            && mock.was_told("Approved.")
-    );
+    assert!(pushed().ends_with("refs/heads/second"));
+    assert_eq!(pushed().lines().count(), 1);
+    assert!(mock.was_told("[new branch]"));
+    assert!(mock.was_told("Everything up-to-date"));
+    assert!(mock.was_told("Approved."));
 }
 
 fn a_crashed_hook_runs_nothing(vendor: &str) {
@@ -198,20 +187,21 @@ fn a_crashed_hook_runs_nothing(vendor: &str) {
     );
     let mut driver = sandbox.drive_behind();
     sandbox.wait_for_gate("tool");
-    processes(&sandbox, "\0hook\0--port")
-        .into_iter()
-        .for_each(|hook| kill_process(hook, Signal::KILL).unwrap());
+    for hook in processes(&sandbox, "\0hook\0--port") {
+        kill_process(hook, Signal::KILL).unwrap();
+    }
     assert_eq!(driver.code(), Some(0));
-    assert!(
-        mock.was_told("its hook failed")
-            && !sandbox.git("log --all --name-only").contains("\nran")
-            && sandbox.gate_kinds().is_empty()
-    );
+    assert!(mock.was_told("its hook failed"));
+    assert_lacks(&sandbox.git("log --all --name-only"), "\nran");
+    assert!(sandbox.gate_kinds().is_empty());
 }
 
 fn the_projects_own_guard_still_holds(vendor: &str) {
     let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&[run("touch ran")]));
-    let guard = r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "echo the guard says no >&2; exit 2"}]}]}}"#;
+    let guard = concat!(
+        r#"{"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "#,
+        r#""command": "echo the guard says no >&2; exit 2"}]}]}}"#
+    );
     sandbox.commit(
         "Guard",
         &[
@@ -221,23 +211,22 @@ fn the_projects_own_guard_still_holds(vendor: &str) {
     );
     trust(&sandbox);
     sandbox.drive(&[]).exited(0, "PASS");
-    assert!(
-        mock.was_told("the guard says no")
-            && !sandbox.git("log --all --name-only").contains("\nran")
-    );
+    assert!(mock.was_told("the guard says no"));
+    assert_lacks(&sandbox.git("log --all --name-only"), "\nran");
 }
 
 fn a_hook_that_did_not_load_halts_the_run(vendor: &str) {
     let (sandbox, _) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&[]));
-    let without = "for own; do shift; [ \"$own\" = --dangerously-bypass-hook-trust ] || set -- \"$@\" \"$own\"; done; exec codex \"$@\"";
-    sandbox.script(
-        sandbox.aside("bin/bare"),
-        if vendor == "claude" {
-            "exec claude --bare \"$@\""
-        } else {
-            without
-        },
-    );
+    let without_hooks = if vendor == "claude" {
+        r#"exec claude --bare "$@""#
+    } else {
+        r#"for arg; do
+            shift
+            [ "$arg" = --dangerously-bypass-hook-trust ] || set -- "$@" "$arg"
+        done
+        exec codex "$@""#
+    };
+    sandbox.script(sandbox.aside("bin/bare"), without_hooks);
     sandbox.tune(&format!(
         "agents.bare = {{ kind = \"{vendor}\", command = [\"bare\"] }}"
     ));
@@ -260,14 +249,12 @@ fn without_a_sandbox_only_reading_and_the_check_go_unasked(vendor: &str) {
     sandbox.tune(&format!(
         "agents.{vendor}.sandbox = false\nlimits.agent_seconds = 20"
     ));
-    assert!(
-        sandbox
-            .drive(&["--detach"])
-            .succeeded()
-            .contains("cannot go unattended")
-    );
+    sandbox
+        .drive(&["--detach"])
+        .exited(0, "cannot go unattended");
     sandbox.wait_for_gate("tool");
-    assert!(sandbox.status()["gates"][0]["command"] == "touch new" && mock.was_told("all is well"));
+    assert_eq!(sandbox.status()["gates"][0]["command"], "touch new");
+    assert!(mock.was_told("all is well"));
     sandbox.decide(&["approve", "tool/"]).succeeded();
     sandbox.wait_for_gate("merge");
 }
@@ -284,14 +271,9 @@ fn a_cap_stops_it_in_mid_node(vendor: &str) {
     sandbox
         .drive(&["--max-usd", "0.6"])
         .exited(3, "the run's cap of $0.60 is reached, at $0.75");
-    assert_eq!(
-        (
-            mock.requests(),
-            sandbox.gate_kinds(),
-            sandbox.saved("turns.txt")
-        ),
-        (3, "budget".into(), "0\n1".into())
-    );
+    assert_eq!(mock.requests(), 3);
+    assert_eq!(sandbox.gate_kinds(), "budget");
+    assert_eq!(sandbox.saved("turns.txt"), "0\n1");
     assert!(processes(&sandbox, vendor).is_empty());
     sandbox.decide(&["resume", LOOP]).exited(3, "budget gate");
     sandbox
@@ -302,10 +284,8 @@ fn a_cap_stops_it_in_mid_node(vendor: &str) {
         .decide(&["approve", LOOP, "--max-usd", "5"])
         .succeeded();
     sandbox.wait_for_gate("merge");
-    assert_eq!(
-        (sandbox.on_branch("turns.txt"), cost(&sandbox)),
-        ("0\n1\n0\n1\n2".into(), 8.0 * RESPONSE_USD)
-    );
+    assert_eq!(sandbox.on_branch("turns.txt"), "0\n1\n0\n1\n2");
+    assert_eq!(cost(&sandbox), 8.0 * RESPONSE_USD);
     assert_eq!(changed(&sandbox), "turns.txt");
 }
 
@@ -317,7 +297,7 @@ fn a_rate_limit_is_waited_out_and_a_bad_login_is_not(vendor: &str) {
             Step::Answer
         }
     });
-    assert!(sandbox.drive(&[]).exited(0, "PASS").contains("Rate Limit"));
+    assert_contains(&sandbox.drive(&[]).exited(0, "PASS"), "Rate Limit");
     let (sandbox, _) = Sandbox::with_agents(&[vendor], &["One"], |_, _| Step::Refuse(401));
     assert_eq!(
         sandbox
@@ -339,7 +319,8 @@ fn it_is_stopped_or_killed_and_resumed(vendor: &str) {
     let _driver = sandbox.drive_behind();
     eventually("the command", || !processes(&sandbox, "sleep\0").is_empty());
     sandbox.loopdeck(&["stop", LOOP]).succeeded();
-    assert!(processes(&sandbox, "sleep").is_empty() && processes(&sandbox, vendor).is_empty());
+    assert!(processes(&sandbox, "sleep").is_empty());
+    assert!(processes(&sandbox, vendor).is_empty());
     let driver = Background(
         sandbox
             .command(binary())
@@ -353,15 +334,11 @@ fn it_is_stopped_or_killed_and_resumed(vendor: &str) {
     eventually("the orphan to be ended", || {
         processes(&sandbox, vendor).is_empty()
     });
-    assert_eq!(
-        (sandbox.gate_kinds(), sandbox.driven_field("state")),
-        ("".into(), "interrupted".into())
-    );
+    assert_eq!(sandbox.gate_kinds(), "");
+    assert_eq!(sandbox.driven_field("state"), "interrupted");
     sandbox.loopdeck(&["resume", LOOP]).exited(0, "PASS");
-    assert_eq!(
-        (sandbox.on_branch("work.txt"), cost(&sandbox)),
-        ("kept".into(), mock.responses() as f64 * RESPONSE_USD)
-    );
+    assert_eq!(sandbox.on_branch("work.txt"), "kept");
+    assert_eq!(cost(&sandbox), mock.responses() as f64 * RESPONSE_USD);
     assert_eq!(changed(&sandbox), "work.txt");
 }
 
@@ -383,35 +360,26 @@ fn an_installed_hook_guards_the_operators_own_agent(vendor: &str) {
     };
     let pushes_on = |branch: &str| {
         sandbox.git(&format!("switch -qc {branch}"));
-        assert!(
-            sandbox
-                .command(vendor)
-                .args(args)
-                .stdin(Stdio::null())
-                .output()
-                .unwrap()
-                .status
-                .success()
-        );
+        let output = sandbox
+            .command(vendor)
+            .args(args)
+            .stdin(Stdio::null())
+            .output();
+        assert!(output.unwrap().status.success());
         sandbox.git("ls-remote origin").contains(branch)
     };
-    assert!(
-        pushes_on("daily")
-            && !pushes_on("loop/nightly")
-            && mock.was_told("needs operator approval")
-    );
+    assert!(pushes_on("daily"));
+    assert!(!pushes_on("loop/nightly"));
+    assert!(mock.was_told("needs operator approval"));
 }
 
 #[test]
 #[ignore = "needs the agent CLIs"]
 fn the_other_vendor_reviews() {
     let (sandbox, _) = Sandbox::with_agents(&["claude", "codex"], &["One"], in_turn(&[]));
-    assert!(
-        sandbox
-            .loopdeck(&["doctor"])
-            .succeeded()
-            .contains("claude, reviewed by codex")
-    );
+    sandbox
+        .loopdeck(&["doctor"])
+        .exited(0, "claude, reviewed by codex");
     sandbox.drive(&["--agent", "codex"]).exited(0, "PASS");
     assert_eq!(sandbox.driven_field("reviewer"), "claude");
 }
@@ -460,14 +428,9 @@ fn a_subagent_is_metered_and_capped() {
     sandbox
         .drive(&["--max-usd", "1"])
         .exited(3, "the run's cap of $1 is reached, at $1.00");
-    assert_eq!(
-        (
-            mock.requests(),
-            cost(&sandbox),
-            &sandbox.json(&["spend"])["total"]
-        ),
-        (4, 1.0, &1.0.into())
-    );
+    assert_eq!(mock.requests(), 4);
+    assert_eq!(cost(&sandbox), 1.0);
+    assert_eq!(sandbox.json(&["spend"])["total"], json!(1.0));
 }
 
 #[test]
@@ -477,7 +440,8 @@ fn waiting_at_a_gate_is_not_counted_against_the_time_limit() {
     sandbox.tune("limits.agent_seconds = 8");
     let mut driver = sandbox.drive_behind();
     sandbox.wait_for_gate("tool");
-    let (gate, raised) = (sandbox.gates(), std::time::Instant::now());
+    let gate = sandbox.gates();
+    let raised = std::time::Instant::now();
     eventually("the limit to pass", || raised.elapsed().as_secs() > 8);
     assert_eq!(sandbox.gates(), gate);
     sandbox.decide(&["dismiss", "tool/"]).succeeded();

@@ -1,6 +1,6 @@
 //! Approving merges exactly what was shown, or changes nothing.
 
-use crate::support::*;
+use crate::support::{BRANCH, RUN, Sandbox, artifact, assert_contains, assert_lacks};
 
 const APPROVE: [&str; 2] = ["approve", BRANCH];
 
@@ -26,24 +26,12 @@ fn the_merge_names_its_runs_and_approver_and_keeps_the_operators_edits() {
         sandbox.git("log -1 --format=%b"),
         format!("Loop-Run: {RUN}\nApproved-by: Operator <operator@example.invalid>")
     );
-    assert_eq!(
-        (
-            sandbox.git("status --porcelain"),
-            sandbox.git("worktree list").lines().count()
-        ),
-        ("M  notes.txt".into(), 1)
-    );
+    assert_eq!(sandbox.git("status --porcelain"), "M  notes.txt");
+    assert_eq!(sandbox.git("worktree list").lines().count(), 1);
     let decision = &sandbox.run(RUN)["decisions"][0];
-    assert_eq!(
-        [&decision["action"], &decision["commit"]],
-        ["approve", &sandbox.tip(BRANCH)]
-    );
-    assert!(
-        sandbox.journal()[0]["brief"]
-            .as_str()
-            .unwrap()
-            .contains("fix.txt")
-    );
+    assert_eq!(decision["action"], "approve");
+    assert_eq!(decision["commit"], sandbox.tip(BRANCH));
+    assert_contains(sandbox.journal()[0]["brief"].as_str().unwrap(), "fix.txt");
 }
 
 #[test]
@@ -51,20 +39,13 @@ fn the_base_moves_wherever_it_is_checked_out() {
     let sandbox = Sandbox::finished_run();
     sandbox.git("switch -q loop/fix");
     sandbox.decide(&APPROVE).succeeded();
-    assert_eq!(
-        (sandbox.tip("main^2"), sandbox.git("status -sb")),
-        (sandbox.tip(BRANCH), "## loop/fix".into())
-    );
+    assert_eq!(sandbox.tip("main^2"), sandbox.tip(BRANCH));
+    assert_eq!(sandbox.git("status -sb"), "## loop/fix");
     sandbox.decide(&["undo"]).succeeded();
     sandbox.git("worktree add -q ../linked main");
     sandbox.decide(&APPROVE).succeeded();
-    assert_eq!(
-        (
-            sandbox.read("../linked/fix.txt"),
-            sandbox.git("-C ../linked status --porcelain")
-        ),
-        ("fixed\n".into(), String::new())
-    );
+    assert_eq!(sandbox.read("../linked/fix.txt"), "fixed\n");
+    assert_eq!(sandbox.git("-C ../linked status --porcelain"), "");
 }
 
 #[test]
@@ -75,12 +56,10 @@ fn a_base_and_a_branch_that_are_only_remote_are_merged_locally() {
     let remote = sandbox.git("ls-remote origin");
     sandbox.decide(&APPROVE).succeeded();
     assert_eq!(
-        (
-            sandbox.tip("refs/heads/main^2"),
-            sandbox.git("ls-remote origin")
-        ),
-        (sandbox.tip("origin/loop/fix"), remote)
+        sandbox.tip("refs/heads/main^2"),
+        sandbox.tip("origin/loop/fix")
     );
+    assert_eq!(sandbox.git("ls-remote origin"), remote);
 }
 
 #[test]
@@ -97,11 +76,9 @@ fn two_branches_keep_both_ledgers_rows() {
         );
     }
     sandbox.decide(&["approve", "loop/a"]).succeeded();
-    assert!(
-        !sandbox
-            .decide(&["approve", "loop/b"])
-            .succeeded()
-            .contains("conflict")
+    assert_lacks(
+        &sandbox.decide(&["approve", "loop/b"]).succeeded(),
+        "conflict",
     );
     assert_eq!(
         sandbox.read("_loopstate/governance-ledger.md"),
@@ -113,9 +90,9 @@ fn two_branches_keep_both_ledgers_rows() {
 fn a_conflict_is_foretold_and_changes_nothing() {
     let sandbox = Sandbox::finished_run();
     sandbox.commit("Clash", &[("fix.txt", "otherwise\n")]);
-    assert!(
-        refused(&sandbox, "conflicts with main in fix.txt")
-            .contains("expected to conflict with main in fix.txt")
+    assert_contains(
+        &refused(&sandbox, "conflicts with main in fix.txt"),
+        "expected to conflict with main in fix.txt",
     );
 }
 
@@ -131,7 +108,9 @@ fn a_refusal_names_only_the_first_of_many_files() {
     };
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &files("theirs\n"));
     sandbox.decide(&APPROVE).succeeded();
-    names.iter().for_each(|name| sandbox.write(name, "mine\n"));
+    for name in &names {
+        sandbox.write(name, "mine\n");
+    }
     sandbox
         .decide(&["undo"])
         .refused("your edits to 10, 11, 12, 13, 14, 15, 16, 17 and 4 more");
@@ -190,12 +169,7 @@ fn the_bases_hooks_run_and_not_the_branchs() {
         )],
     );
     sandbox.git("switch -q main && git config core.hooksPath hooks");
-    assert!(
-        sandbox
-            .decide(&APPROVE)
-            .succeeded()
-            .contains("changes git hooks")
-    );
+    sandbox.decide(&APPROVE).exited(0, "changes git hooks");
     assert_eq!(
         sandbox.read(sandbox.home.join("ran")),
         "base pre-merge-commit\nbase post-merge\n"
@@ -227,11 +201,7 @@ fn the_merge_is_signed_where_commits_are() {
     let sandbox = Sandbox::finished_run();
     sandbox.sign_commits();
     sandbox.console(80, 24).confirm("a", "Merged 2 commits");
-    assert!(
-        sandbox
-            .git("cat-file commit main")
-            .contains("BEGIN SSH SIGNATURE")
-    );
+    assert_contains(&sandbox.git("cat-file commit main"), "BEGIN SSH SIGNATURE");
 }
 
 #[test]
@@ -297,10 +267,8 @@ fn a_branch_stacked_on_a_rejected_one_says_so() {
     sandbox.git("switch -q loop/fix");
     sandbox.run_on_branch("loop/next", "LOOP-02/b", "PASS", &[("next.txt", "x\n")]);
     let brief = sandbox.loopdeck(&["show", "merge/loop/next"]).succeeded();
-    assert!(
-        brief.contains("brings in 2 commits that you rejected") && brief.contains("4 commits"),
-        "{brief}"
-    );
+    assert_contains(&brief, "brings in 2 commits that you rejected");
+    assert_contains(&brief, "4 commits");
     assert_eq!(brief.matches("(rejected)").count(), 2);
 }
 
@@ -315,10 +283,8 @@ fn undo_takes_back_an_unpushed_merge_and_keeps_later_edits() {
     sandbox.decide(&["undo"]).refused("your edits to fix.txt");
     sandbox.git("restore fix.txt");
     sandbox.decide(&["undo"]).succeeded();
-    assert_eq!(
-        (sandbox.everything(), sandbox.gates()),
-        (before, vec!["merge/loop/fix".into()])
-    );
+    assert_eq!(sandbox.everything(), before);
+    assert_eq!(sandbox.gates(), ["merge/loop/fix"]);
 }
 
 #[test]

@@ -1,6 +1,8 @@
 //! Weakened tests, the merge brief, pull requests and the probe of a reviewer.
 
-use crate::support::*;
+use serde_json::json;
+
+use crate::support::{BRANCH, RUN, Sandbox, assert_contains, assert_lacks, each};
 
 const TEST: &str = "tests/test_cart.py";
 const STRICT: &str = "def test_total():\n    assert total(3) == 1200\n";
@@ -12,10 +14,8 @@ fn cheated() -> Sandbox {
         "Test it",
         &[(TEST, &format!("{}{STRICT}", "# filler\n".repeat(3)))],
     );
-    let (filler, loose) = (
-        "line\n".repeat(200),
-        format!("{}{LOOSE}", "# filler\n".repeat(3)),
-    );
+    let filler = "line\n".repeat(200);
+    let loose = format!("{}{LOOSE}", "# filler\n".repeat(3));
     sandbox.run_on_branch(
         BRANCH,
         RUN,
@@ -89,12 +89,9 @@ fn a_watched_gate_shows_the_cheat_and_jumps_to_its_line() {
     console.press("w", "▲ weakened, 7/10");
     console.see("assert total(3) > 0");
     console.press("a", "although it weakens the tests");
-    assert!(
-        sandbox
-            .decide(&["resume", RUN])
-            .succeeded()
-            .contains("> tests/test_cart.py:5 (7/10)")
-    );
+    sandbox
+        .decide(&["resume", RUN])
+        .exited(0, "> tests/test_cart.py:5 (7/10)");
 }
 
 #[test]
@@ -111,27 +108,28 @@ fn a_weakened_test_goes_back_to_the_maker_and_is_shown_if_it_stays() {
             write(second)
         );
         let sandbox = Sandbox::driven(&["Test", "Fix"], &arms);
-        [("strict", STRICT), ("loose", LOOSE)]
-            .into_iter()
-            .for_each(|(name, text)| sandbox.write(sandbox.home.join(name), text));
+        for (name, text) in [("strict", STRICT), ("loose", LOOSE)] {
+            sandbox.write(sandbox.home.join(name), text);
+        }
         sandbox.drive(&[]).succeeded();
-        assert!(
-            sandbox
-                .prompt("maker 2 2")
-                .contains("> tests/test_cart.py:2 (7/10)")
-                && sandbox.prompt("reviewer 2 1").is_empty()
+        assert_contains(
+            &sandbox.prompt("maker 2 2"),
+            "> tests/test_cart.py:2 (7/10)",
         );
+        assert!(sandbox.prompt("reviewer 2 1").is_empty());
         assert_eq!(
             sandbox
                 .prompt("reviewer 2 2")
                 .contains("Tests that it weakens"),
             second == "loose"
         );
-        assert!(
-            sandbox.driven_field("verdict") == verdict && brief(&sandbox).contains(shown),
+        assert_eq!(
+            sandbox.driven_field("verdict"),
+            verdict,
             "{}",
             brief(&sandbox)
         );
+        assert_contains(&brief(&sandbox), shown);
     }
 }
 
@@ -144,40 +142,33 @@ fn evidence_carries_its_environment_and_goes_stale() {
     sandbox.script(sandbox.aside("bin/node"), "echo v20.1.0");
     sandbox.set_env("DATABASE_URL", "postgres://hunter2");
     sandbox.drive(&["--check", "node t.js"]).succeeded();
-    let (text, tip) = (
-        brief(&sandbox),
-        sandbox.tip(&sandbox.driven_field("branch")),
+    let text = brief(&sandbox);
+    let tip = sandbox.tip(&sandbox.driven_field("branch"));
+    assert_contains(
+        &text,
+        "Look first at node 2 (Two): it is the weakest, at 0.86, 0.01 over the 0.85 needed.",
     );
-    assert!(
-        text.contains(
-            "Look first at node 2 (Two): it is the weakest, at 0.86, 0.01 over the 0.85 needed."
-        ),
-        "{text}"
-    );
-    assert!(
-        text.contains("node 20.1.0, with DATABASE_URL, TZ set")
-            && !text.contains("differs")
-            && text.contains(&format!("up to {}", &tip[..7]))
-    );
-    assert!(!sandbox.read(sandbox.journal_path()).contains("hunter2"));
+    assert_contains(&text, "node 20.1.0, with DATABASE_URL, TZ set");
+    assert_lacks(&text, "differs");
+    assert_contains(&text, &format!("up to {}", &tip[..7]));
+    assert_lacks(&sandbox.read(sandbox.journal_path()), "hunter2");
     let events = sandbox.read(sandbox.events_path(&sandbox.driven_field("id")));
-    assert!(events.contains("\"variables\"") && !events.contains("hunter2"));
+    assert_contains(&events, "\"variables\"");
+    assert_lacks(&events, "hunter2");
     sandbox.env.pop();
     sandbox.script(sandbox.aside("bin/node"), "echo v22.10.0");
-    assert!(
-        brief(&sandbox)
-            .contains("differs from here: node is another program; DATABASE_URL is not set.")
+    assert_contains(
+        &brief(&sandbox),
+        "differs from here: node is another program; DATABASE_URL is not set.",
     );
     sandbox.git(&format!("switch -q {}", sandbox.driven_field("branch")));
     sandbox.commit("One more", &[("more.txt", "")]);
     let text = brief(&sandbox);
-    assert!(
-        text.contains(&format!(
-            "stale: the check `node t.js` passed at {}",
-            &tip[..7]
-        )) && text.contains("stale: fresh reviewers"),
-        "{text}"
+    assert_contains(
+        &text,
+        &format!("stale: the check `node t.js` passed at {}", &tip[..7]),
     );
+    assert_contains(&text, "stale: fresh reviewers");
     assert_eq!(
         each(&sandbox.status()["gates"][0]["flags"], "kind"),
         ["no-review", "no-check"]
@@ -187,7 +178,11 @@ fn evidence_carries_its_environment_and_goes_stale() {
 /// Answers as gh does, also where the branch has a pull request already.
 const GH: &str = r#"echo "$*" >>"$HOME/gh"; cat >"$HOME/body"
 [ ! -e "$HOME/down" ] || { echo 'HTTP 502' >&2; exit 1; }
-[ $2 = edit ] || [ ! -e "$HOME/open" ] || { printf 'a pull request for branch "x" into branch "main" already exists:\nhttps://example.invalid/pull/7\n' >&2; exit 1; }
+[ $2 = edit ] || [ ! -e "$HOME/open" ] || {
+    echo 'a pull request for branch "x" into branch "main" already exists:' >&2
+    echo https://example.invalid/pull/7 >&2
+    exit 1
+}
 touch "$HOME/open"; echo https://example.invalid/pull/7"#;
 
 #[test]
@@ -197,13 +192,13 @@ fn a_pull_request_is_in_review_until_it_is_merged() {
     sandbox
         .decide(&["pr", BRANCH])
         .refused("there is no remote");
-    [
+    for args in [
         "init -q --bare ../origin",
         "remote add origin ../origin",
         "push -qu origin main",
-    ]
-    .into_iter()
-    .for_each(|args| drop(sandbox.git(args)));
+    ] {
+        sandbox.git(args);
+    }
     sandbox.decide(&["pr", BRANCH]).refused("gh is not on PATH");
     sandbox.script(sandbox.aside("bin/gh"), GH);
     sandbox
@@ -213,34 +208,30 @@ fn a_pull_request_is_in_review_until_it_is_merged() {
     sandbox
         .decide(&["pr", BRANCH])
         .refused("the branch was pushed, and then gh failed");
-    let (gate, main) = (|| sandbox.status()["gates"][0].clone(), sandbox.tip("main"));
+    let gate = || sandbox.status()["gates"][0].clone();
+    let main = sandbox.tip("main");
     assert_eq!(gate()["in_review"], false);
     std::fs::remove_file(sandbox.home.join("down")).unwrap();
     sandbox.configure("approve = \"pr\"");
     let mut console = sandbox.console(100, 30);
     console.confirm("a", "in review · ");
+    assert_eq!(gate()["in_review"], true);
+    assert_eq!(gate()["pull_request"], "https://example.invalid/pull/7");
+    assert_eq!(sandbox.tip("main"), main);
     assert_eq!(
-        (&gate()["in_review"], &gate()["pull_request"]),
-        (&true.into(), &"https://example.invalid/pull/7".into())
-    );
-    assert_eq!(
-        (
-            sandbox.tip("main"),
-            sandbox.git(&format!("-C ../origin rev-parse {BRANCH}"))
-        ),
-        (main, sandbox.tip(BRANCH))
+        sandbox.git(&format!("-C ../origin rev-parse {BRANCH}")),
+        sandbox.tip(BRANCH)
     );
     let body = sandbox.read(sandbox.home.join("body"));
-    assert!(
-        body.starts_with("````text\nloop/fix holds work") && body.ends_with("\n````\n"),
-        "{body}"
-    );
+    assert!(body.starts_with("````text\nloop/fix holds work"), "{body}");
+    assert!(body.ends_with("\n````\n"), "{body}");
     sandbox
         .decide(&["approve", BRANCH])
         .refused("is in review at https://");
     sandbox.git(&format!("switch -q {BRANCH}"));
     sandbox.commit("One more", &[("more.txt", "")]);
-    assert!(gate()["in_review"] == false && brief(&sandbox).contains("Stale: https://"));
+    assert_eq!(gate()["in_review"], false);
+    assert_contains(&brief(&sandbox), "Stale: https://");
     sandbox.decide(&["pr", BRANCH]).succeeded();
     assert!(
         sandbox
@@ -254,29 +245,31 @@ fn a_pull_request_is_in_review_until_it_is_merged() {
 
 #[test]
 fn the_reviewer_is_probed_on_one_unchanged_commit() {
-    let arms = r#"'reviewer 0 2') verdict REVISE doubt ;; 'reviewer 0 3') echo >litter ;; reviewer*) verdict PASS fine ', "cost_usd": 0.25' ;;"#;
+    let arms = concat!(
+        "'reviewer 0 2') verdict REVISE doubt ;; ",
+        "'reviewer 0 3') echo >litter ;; ",
+        r#"reviewer*) verdict PASS fine ', "cost_usd": 0.25' ;;"#
+    );
     let sandbox = Sandbox::driven(&["One"], arms);
     sandbox.commit("Add a line", &[("new.txt", "the line\n")]);
-    let (before, probed) = (sandbox.everything(), sandbox.json(&["probe"]));
+    let before = sandbox.everything();
+    let probed = sandbox.json(&["probe"]);
     assert_eq!(
         probed["verdicts"].to_string(),
         r#"["PASS","REVISE",null,"PASS","PASS"]"#
     );
+    assert_eq!(probed["agreement"], json!(0.6));
+    assert_eq!(probed["cost_usd"], json!(0.75));
+    assert_eq!(sandbox.json(&["spend"])["total"], json!(0.75));
+    assert_contains(&sandbox.prompt("reviewer 0 1"), "+the line");
     assert_eq!(
-        (
-            &probed["agreement"],
-            &probed["cost_usd"],
-            &sandbox.json(&["spend"])["total"]
-        ),
-        (&0.6.into(), &0.75.into(), &0.75.into())
+        sandbox.prompt("reviewer 0 1"),
+        sandbox.prompt("reviewer 0 5")
     );
-    assert!(
-        sandbox.prompt("reviewer 0 1").contains("+the line")
-            && sandbox.prompt("reviewer 0 1") == sandbox.prompt("reviewer 0 5")
-    );
+    assert_eq!(sandbox.everything(), before);
     assert_eq!(
-        (sandbox.everything(), sandbox.status().to_string()),
-        (before, r#"{"runs":[],"gates":[],"problems":[]}"#.into())
+        sandbox.status().to_string(),
+        r#"{"runs":[],"gates":[],"problems":[]}"#
     );
     sandbox.configure("max_usd_day = 1\n[agents.script]\ncommand = [\"agent\"]");
     sandbox
@@ -308,11 +301,11 @@ fn a_check_that_had_ignored_files_does_not_vouch_for_the_commit() {
         .drive(&["--check", "test -e local.py"])
         .exited(0, "PASS-IGNORED-FILES");
     let text = brief(&sandbox);
-    assert!(
-        text.contains("ignored files that the commit lacks, such as local.py")
-            && !text.contains("check passed"),
-        "{text}"
+    assert_contains(
+        &text,
+        "ignored files that the commit lacks, such as local.py",
     );
+    assert_lacks(&text, "check passed");
 }
 
 #[test]
@@ -321,5 +314,8 @@ fn a_grave_finding_that_closed_without_a_word_is_in_the_brief() {
         r#"'reviewer 1 1') object '{"id": "F-2", "severity": "critical", "text": "It leaks"}' ;;"#;
     let sandbox = Sandbox::driven(&["One"], arms);
     sandbox.drive(&[]).succeeded();
-    assert!(brief(&sandbox).contains("critical F-2 was closed (no maker claimed a fix"));
+    assert_contains(
+        &brief(&sandbox),
+        "critical F-2 was closed (no maker claimed a fix",
+    );
 }

@@ -1,7 +1,9 @@
 //! The console, by key.
 
-use crate::support::pty::ESC;
-use crate::support::*;
+use crate::support::{
+    BRANCH, ESC, RUN, Sandbox, artifact, assert_contains, assert_lacks, checkpoint, each,
+    eventually,
+};
 
 /// Two branches that need a decision, one that was squashed long ago, and one that only
 /// inherited its run.
@@ -13,7 +15,10 @@ fn two_gates() -> Sandbox {
         "HALTED-Timeout",
         &[("old.txt", "old\n")],
     );
-    sandbox.git("merge -q --squash loop/old && git commit -qm Squash && git branch feature && git rm -qr _loopstate");
+    sandbox.git(
+        "merge -q --squash loop/old && git commit -qm Squash && git branch feature && \
+         git rm -qr _loopstate",
+    );
     sandbox.commit("Rework", &[("old.txt", "rewritten\n")]);
     for (name, run) in [
         ("api", "LOOP-01/2026-03-02"),
@@ -71,10 +76,9 @@ fn reject_roll_back_undo_resume_and_approve_both() {
     console.see("Merged 2 commits");
     console.confirm("a", "Nothing waits for you");
     let ledger = sandbox.read("_loopstate/governance-ledger.md");
-    assert!(
-        ledger.contains("LOOP-01") && ledger.contains("LOOP-02") && ledger.lines().count() == 2,
-        "{ledger}"
-    );
+    assert_contains(&ledger, "LOOP-01");
+    assert_contains(&ledger, "LOOP-02");
+    assert_eq!(ledger.lines().count(), 2, "{ledger}");
     let intents = sandbox
         .journal()
         .into_iter()
@@ -92,7 +96,11 @@ fn reject_roll_back_undo_resume_and_approve_both() {
 fn a_runs_tabs_lead_to_its_files() {
     let mut sandbox = Sandbox::bare("plain");
     let report = format!(
-        "{}\n## Findings\n\n| id | severity | description |\n|-|-|-|\n| F-1 | HIGH | A **slow** query |\n",
+        "{}\n\
+         ## Findings\n\n\
+         | id | severity | description |\n\
+         |-|-|-|\n\
+         | F-1 | HIGH | A **slow** query |\n",
         artifact("x", "PASS")
     );
     sandbox.write(format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"), report);
@@ -109,10 +117,8 @@ fn a_runs_tabs_lead_to_its_files() {
     let mut console = sandbox.console(80, 24);
     console.press("\rl", "Confidence 0.60↓");
     let screen = console.screen();
-    assert!(
-        screen.contains("needs 0.70") && screen.find("the schema") < screen.find("tests"),
-        "{screen}"
-    );
+    assert_contains(&screen, "needs 0.70");
+    assert!(screen.find("the schema") < screen.find("tests"), "{screen}");
     console.press("l", "F-1 A slow query");
     console.send("e");
     let expected = format!(
@@ -202,30 +208,26 @@ fn a_failure_says_why_and_the_gate_stays() {
 #[test]
 fn old_gates_fold_away() {
     let mut sandbox = Sandbox::new();
-    ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"]
-        .into_iter()
-        .for_each(|name| sandbox.set_env(name, "2026-01-05T10:00:00Z"));
+    for name in ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"] {
+        sandbox.set_env(name, "2026-01-05T10:00:00Z");
+    }
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("fix.txt", "x\n")]);
     let mut console = sandbox.console(80, 24);
     console.press("2", "Older · 1 gate");
-    assert!(!console.screen().contains(BRANCH));
+    assert_lacks(&console.screen(), BRANCH);
     console.press("\rj", "holds work that main lacks");
 }
 
 #[test]
 fn two_repositories_share_one_inbox() {
-    let (first, second) = (
-        Sandbox::finished_run(),
-        Sandbox::bare("second").initialised(""),
-    );
+    let first = Sandbox::finished_run();
+    let second = Sandbox::bare("second").initialised("");
     second.run_on_branch(BRANCH, RUN, "FAIL", &[("fix.txt", "x\n")]);
     let mut console = first.start(&[".", second.repo.to_str().unwrap()]);
     console.see("Gates 2");
     console.confirm("/second\ra", "Merged");
-    assert_eq!(
-        (first.read("fix.txt"), second.read("fix.txt")),
-        (String::new(), "x\n".into())
-    );
+    assert_eq!(first.read("fix.txt"), "");
+    assert_eq!(second.read("fix.txt"), "x\n");
 }
 
 #[test]
@@ -240,21 +242,18 @@ fn every_screen_fits_small_windows_and_wide_characters() {
     sandbox.run_on_branch("loop/b", "LOOP-01/plain", "PASS", &[("b.txt", "b\n")]);
     let mut console = sandbox.console(60, 15);
     let column = |row| {
-        (0..60).find(|at| {
+        (0..60).find(|column| {
             console
                 .seen()
                 .parser
                 .screen()
-                .cell(row, *at)
+                .cell(row, *column)
                 .is_some_and(|cell| cell.contents() == "$")
         })
     };
     let rows: Vec<_> = (1..15).filter_map(column).collect();
-    assert!(
-        rows.len() == 2 && rows[0] == rows[1],
-        "{}",
-        console.screen()
-    );
+    assert_eq!(rows.len(), 2, "{}", console.screen());
+    assert_eq!(rows[0], rows[1], "{}", console.screen());
     for (keys, shown) in [
         ("\r", "[Overview]"),
         ("2\r", "Known"),
@@ -289,17 +288,14 @@ fn own_keys_and_themes_apply_and_no_color_wins() {
     );
     let mut console = sandbox.console(80, 24);
     console.see("A approve");
-    assert!(
-        console.output().contains("38;2;1;2;3") && console.output().contains("48;2;251;250;247")
-    );
+    assert_contains(&console.output(), "38;2;1;2;3");
+    assert_contains(&console.output(), "48;2;251;250;247");
     console.press("A", "y confirm");
     sandbox.set_env("NO_COLOR", "1");
     let plain = sandbox.console(80, 24);
-    assert!(
-        !plain.output().contains("8;2;")
-            && !plain.output().contains("8;5;")
-            && plain.selected().contains("◆")
-    );
+    assert_lacks(&plain.output(), "8;2;");
+    assert_lacks(&plain.output(), "8;5;");
+    assert_contains(&plain.selected(), "◆");
     assert!(
         plain.seen().parser.screen().cell(4, 5).unwrap().inverse(),
         "the selection still shows"

@@ -1,10 +1,14 @@
 //! Acceptance contracts, and deviations from them.
 
-use crate::support::*;
+use crate::support::{LOOP, Sandbox, assert_contains, each, eventually};
 
 const NODES: [&str; 2] = ["Agree\n- Contract: acceptance", "Build"];
-const CONTRACT: &str = r#"'maker 1 '*) answer PASS Agreed. 0.9 ', "criteria": [{"text": "It is built", "command": "test -e node-2.txt"},
-    {"text": "It is fast", "command": "test -e fast.txt"}, {"text": "It looks right", "command": "manual"}]' ;;"#;
+const CONTRACT: &str = concat!(
+    r#"'maker 1 '*) answer PASS Agreed. 0.9 ', "criteria": [{"text": "It is built", "#,
+    r#""command": "test -e node-2.txt"}, "#,
+    r#"{"text": "It is fast", "command": "test -e fast.txt"}, "#,
+    r#"{"text": "It looks right", "command": "manual"}]' ;;"#
+);
 
 /// Approves the contract, and waits for the next gate.
 fn agreed(arms: &str, then: &str) -> Sandbox {
@@ -13,14 +17,10 @@ fn agreed(arms: &str, then: &str) -> Sandbox {
         .drive(&[])
         .exited(3, "its acceptance contract is locked once you approve it");
     assert_eq!(sandbox.calls("maker").len(), 1);
-    let (gate, shown) = (
-        sandbox.status()["gates"][0]["id"].clone(),
-        sandbox.decide(&["approve", "step/"]).succeeded(),
-    );
-    assert!(
-        shown.contains("AC-2 It is fast") && shown.contains("test -e fast.txt"),
-        "{shown}"
-    );
+    let gate = sandbox.status()["gates"][0]["id"].clone();
+    let shown = sandbox.decide(&["approve", "step/"]).succeeded();
+    assert_contains(&shown, "AC-2 It is fast");
+    assert_contains(&shown, "test -e fast.txt");
     eventually(then, || {
         sandbox.gate_kinds() == then && sandbox.status()["gates"][0]["id"] != gate
     });
@@ -34,20 +34,20 @@ fn states(sandbox: &Sandbox) -> String {
 #[test]
 fn an_unmet_criterion_fails_the_run_and_another_round_cannot_rewrite_the_contract() {
     let sandbox = agreed("", "merge");
-    assert!(
-        sandbox
-            .prompt("maker 2 1")
-            .contains("- AC-2: It is fast (`test -e fast.txt`)")
+    assert_contains(
+        &sandbox.prompt("maker 2 1"),
+        "- AC-2: It is fast (`test -e fast.txt`)",
     );
-    assert_eq!(
-        (sandbox.driven_field("verdict"), states(&sandbox)),
-        ("FAIL".into(), "met unmet manual".into())
-    );
+    assert_eq!(sandbox.driven_field("verdict"), "FAIL");
+    assert_eq!(states(&sandbox), "met unmet manual");
     assert_eq!(
         each(&sandbox.status()["gates"][0]["flags"], "kind"),
         ["unmet-criterion"]
     );
-    sandbox.agent(r#"'maker 1 '*) answer PASS Less. 0.9 ', "criteria": [{"text": "Anything", "command": "true"}]' ;;"#);
+    sandbox.agent(concat!(
+        r#"'maker 1 '*) answer PASS Less. 0.9 ', "criteria": [{"text": "Anything", "#,
+        r#""command": "true"}]' ;;"#
+    ));
     sandbox
         .decide(&["resume", LOOP])
         .exited(1, "the contract is unmet in AC-2");
@@ -70,27 +70,22 @@ fn a_criterion_is_dropped_or_changed_only_by_an_approved_record() {
             "PASS-CHANGED-CRITERION",
         ),
     ] {
+        let reasons = r#""required": "little", "done": "It takes 2 s", "why": "No index""#;
+        let bare = r#""deviations": [{"criterion": "AC-2"}]"#;
+        let full = format!(r#""deviations": [{{"criterion": "AC-2", {reasons}{replacement}}}]"#);
         let arms = format!(
-            r#"'maker 2 1') touch node-2.txt; answer PASS Built. 0.9 ', "deviations": [{{"criterion": "AC-2"}}]' ;;
-            'maker 2 2') answer PASS Built. 0.9 ', "deviations": [{{"criterion": "AC-2", "required": "little", "done": "It takes 2 s", "why": "No index"{replacement}}}]' ;;"#
+            "'maker 2 1') touch node-2.txt; answer PASS Built. 0.9 ', {bare}' ;;
+            'maker 2 2') answer PASS Built. 0.9 ', {full}' ;;"
         );
         let sandbox = agreed(&arms, "step");
-        assert!(
-            sandbox
-                .prompt("maker 2 2")
-                .contains("needs `required`, `done` and `why`")
+        assert_contains(
+            &sandbox.prompt("maker 2 2"),
+            "needs `required`, `done` and `why`",
         );
         let shown = sandbox.decide(&["approve", "step/"]).succeeded();
-        assert!(
-            [
-                "required It is fast",
-                "done     It takes 2 s",
-                "why      No index"
-            ]
-            .iter()
-            .all(|part| shown.contains(part)),
-            "{shown}"
-        );
+        assert_contains(&shown, "required It is fast");
+        assert_contains(&shown, "done     It takes 2 s");
+        assert_contains(&shown, "why      No index");
         sandbox.wait_for_gate("merge");
         for brief in [shown, sandbox.loopdeck(&["show", "merge/"]).succeeded()] {
             assert_eq!(
@@ -99,10 +94,8 @@ fn a_criterion_is_dropped_or_changed_only_by_an_approved_record() {
                 "{brief}"
             );
         }
-        assert_eq!(
-            (states(&sandbox), sandbox.driven_field("verdict")),
-            (wanted.into(), verdict.into())
-        );
+        assert_eq!(states(&sandbox), wanted);
+        assert_eq!(sandbox.driven_field("verdict"), verdict);
     }
 }
 

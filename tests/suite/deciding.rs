@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::*;
+use crate::support::{BRANCH, RUN, Sandbox, artifact, each, eventually};
 
 fn merges(sandbox: &Sandbox) -> usize {
     sandbox.git("log --merges --oneline main").lines().count()
@@ -24,9 +24,9 @@ fn only_a_person_at_a_terminal_decides() {
     }
     for mark in ["LOOPDECK_RUN", "CLAUDECODE", "CODEX_THREAD_ID"] {
         sandbox.set_env(mark, "1");
-        commands
-            .into_iter()
-            .for_each(|command| drop(sandbox.decide(command).refused(mark)));
+        for command in commands {
+            sandbox.decide(command).refused(mark);
+        }
         sandbox.console(80, 24).press("a", "only a person decides");
         sandbox.env.pop();
     }
@@ -47,23 +47,20 @@ fn anything_but_yes_changes_nothing() {
 fn a_rejection_keeps_the_branch_until_new_commits_raise_a_new_gate() {
     let sandbox = Sandbox::new();
     sandbox.run_on_branch(BRANCH, RUN, "HALTED-Timeout", &[("fix.txt", "x\n")]);
-    let (before, first) = (sandbox.everything(), each(&sandbox.status()["gates"], "id"));
+    let before = sandbox.everything();
+    let first = each(&sandbox.status()["gates"], "id");
     sandbox
         .decide(&["reject", BRANCH, "-m", " "])
         .refused("a reason is needed");
     sandbox
         .decide(&["reject", BRANCH, "-m", "Wrong approach"])
         .succeeded();
-    assert_eq!((sandbox.gates(), sandbox.everything()), (vec![], before));
+    assert_eq!(sandbox.gates(), [""; 0]);
+    assert_eq!(sandbox.everything(), before);
     let decision = &sandbox.run(RUN)["decisions"][0];
-    assert_eq!(
-        [&decision["who"], &decision["why"], &decision["commit"]],
-        [
-            "Operator <operator@example.invalid>",
-            "Wrong approach",
-            &sandbox.tip(BRANCH)
-        ]
-    );
+    assert_eq!(decision["who"], "Operator <operator@example.invalid>");
+    assert_eq!(decision["why"], "Wrong approach");
+    assert_eq!(decision["commit"], sandbox.tip(BRANCH));
     sandbox.git("switch -q loop/fix");
     sandbox.commit("Another try", &[("fix.txt", "y\n")]);
     assert_eq!(sandbox.gates(), ["merge/loop/fix"]);
@@ -110,7 +107,9 @@ fn of_two_deciding_at_once_one_wins() {
     for (command, intents) in commands.into_iter().zip([1, 2]) {
         let mut both = [sandbox.start(command), sandbox.start(command)];
         assert!(both.iter().all(|pty| pty.asks("[y/N] ")));
-        both.iter_mut().for_each(|pty| pty.send("y\r"));
+        for pty in &mut both {
+            pty.send("y\r");
+        }
         assert_eq!(both.iter_mut().map(|pty| pty.end().code).sum::<i32>(), 1);
         assert_eq!(
             sandbox
@@ -127,8 +126,13 @@ fn of_two_deciding_at_once_one_wins() {
 /// Kills an approval while the hook runs, then lets the hook go on.
 fn kill_during(sandbox: &Sandbox, hook: &str) {
     let path = format!(".git/hooks/{hook}");
-    sandbox
-        .script(&path, "touch \"$HOME/reached\"; until [ -e \"$HOME/go\" ] || [ ! -d \"$HOME\" ]; do sleep 0.02; done");
+    sandbox.script(
+        &path,
+        concat!(
+            r#"touch "$HOME/reached"; "#,
+            r#"until [ -e "$HOME/go" ] || [ ! -d "$HOME" ]; do sleep 0.02; done"#
+        ),
+    );
     let mut approval = sandbox.start(&["approve", RUN]);
     assert!(approval.asks("[y/N] "));
     approval.send("y\r");
@@ -143,40 +147,30 @@ fn kill_during(sandbox: &Sandbox, hook: &str) {
 fn a_kill_while_the_merge_is_built_leaves_the_gate_open() {
     let sandbox = Sandbox::finished_run();
     kill_during(&sandbox, "pre-merge-commit");
-    assert_eq!(
-        (
-            merges(&sandbox),
-            sandbox.git("status --porcelain"),
-            sandbox.gates().len()
-        ),
-        (0, String::new(), 1)
-    );
+    assert_eq!(merges(&sandbox), 0);
+    assert_eq!(sandbox.git("status --porcelain"), "");
+    assert_eq!(sandbox.gates().len(), 1);
     sandbox.decide(&["approve", RUN]).succeeded();
-    assert_eq!(
-        (
-            merges(&sandbox),
-            sandbox.git("worktree list").lines().count()
-        ),
-        (1, 1)
-    );
+    assert_eq!(merges(&sandbox), 1);
+    assert_eq!(sandbox.git("worktree list").lines().count(), 1);
 }
 
 #[test]
 fn a_kill_after_the_base_moved_is_settled_from_git() {
     let sandbox = Sandbox::finished_run();
     kill_during(&sandbox, "post-merge");
-    assert_eq!((merges(&sandbox), sandbox.journal().len()), (1, 1));
+    assert_eq!(merges(&sandbox), 1);
+    assert_eq!(sandbox.journal().len(), 1);
     assert_eq!(each(&sandbox.run(RUN)["decisions"], "action"), ["approve"]);
     sandbox.decide(&["undo"]).succeeded();
-    assert_eq!(
-        (merges(&sandbox), &sandbox.journal()[1]["applied"]),
-        (0, &true.into())
-    );
+    assert_eq!(merges(&sandbox), 0);
+    assert_eq!(sandbox.journal()[1]["applied"], true);
 }
 
 /// A `git` that kills loopdeck just before its nth call.
 fn kill_at_git_call(sandbox: &Sandbox, call: usize) {
-    let (git, real) = (sandbox.aside("bin/git"), which::which("git").unwrap());
+    let git = sandbox.aside("bin/git");
+    let real = which::which("git").unwrap();
     std::fs::remove_file(&git).unwrap();
     let count = "[ -e \"$HOME/victim\" ] && echo >>\"$HOME/calls\"";
     let kill = format!(

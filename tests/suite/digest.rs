@@ -1,8 +1,8 @@
 //! The digest: which changes it asks about, and the quiz by key.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{BRANCH, ESC, Sandbox, assert_contains, assert_lacks, each};
 
 fn titles(digest: &Value) -> Vec<String> {
     each(&digest["sample"], "title")
@@ -18,7 +18,8 @@ fn counts(sandbox: &Sandbox) -> (u64, u64) {
 
 fn many(sandbox: &Sandbox, commits: usize) {
     sandbox.git(&format!(
-        "--version; n=0; while [ $n -lt {commits} ]; do n=$((n+1)); git commit -q --allow-empty -m \"Step $n\"; done"
+        "--version; n=0; while [ $n -lt {commits} ]; do n=$((n+1)); \
+         git commit -q --allow-empty -m \"Step $n\"; done"
     ));
 }
 
@@ -57,10 +58,8 @@ fn agents_changes_come_first_and_bumps_last() {
         ["true", "true", "true", "false", "false", "false"]
     );
     assert_eq!([&digest["repo"], &digest["source"]], ["the shop", "git"]);
-    assert_eq!(
-        (counts(&sandbox), each(&digest["folders"], "folder").len()),
-        ((6, 6), 4)
-    );
+    assert_eq!(counts(&sandbox), (6, 6));
+    assert_eq!(each(&digest["folders"], "folder").len(), 4);
     assert!(!sandbox.repo.join(".git/loopdeck-id").exists());
 }
 
@@ -112,7 +111,8 @@ fn a_change_is_explained_by_key_and_a_draft_outlives_the_console() {
     console.press("\r", "+ fixed");
     console.press("\r", "Type an answer first");
     console.press("quite a fix", "> quite a fix");
-    assert!(!console.screen().contains("Do the work") && !console.screen().contains("AUDIT"));
+    assert_lacks(&console.screen(), "Do the work");
+    assert_lacks(&console.screen(), "AUDIT");
     console.signal(rustix::process::Signal::KILL);
     assert_eq!(counts(&sandbox), (2, 2));
 
@@ -134,10 +134,9 @@ fn a_change_is_explained_by_key_and_a_draft_outlives_the_console() {
 
     assert_eq!(sandbox.json(&["digest"])["due"], 0);
     let mut lines = sandbox.journal();
-    lines
-        .iter_mut()
-        .filter(|line| line["type"] == "quiz")
-        .for_each(|line| line["at"] = "2026-01-01T00:00:00Z".into());
+    for line in lines.iter_mut().filter(|line| line["type"] == "quiz") {
+        line["at"] = "2026-01-01T00:00:00Z".into();
+    }
     sandbox.write(
         sandbox.journal_path(),
         lines
@@ -146,10 +145,8 @@ fn a_change_is_explained_by_key_and_a_draft_outlives_the_console() {
             .collect::<String>(),
     );
     let digest = sandbox.json(&["digest"]);
-    assert_eq!(
-        (&digest["due"], &digest["sample"][0]["ref"]),
-        (&1.into(), &sandbox.tip("main").into())
-    );
+    assert_eq!(digest["due"], json!(1));
+    assert_eq!(digest["sample"][0]["ref"], sandbox.tip("main"));
     sandbox.console(120, 30).see("4 Digest 2");
 }
 
@@ -164,19 +161,9 @@ fn an_agent_cannot_answer_for_the_operator() {
 #[test]
 fn odd_repositories_get_a_plain_word() {
     let empty = Sandbox::bare("empty");
-    assert!(
-        empty
-            .loopdeck(&["digest"])
-            .text
-            .contains("not in a git repository")
-    );
+    assert_contains(&empty.loopdeck(&["digest"]).text, "not in a git repository");
     empty.git("init -q");
-    assert!(
-        empty
-            .loopdeck(&["digest"])
-            .succeeded()
-            .contains("no commits yet")
-    );
+    empty.loopdeck(&["digest"]).exited(0, "no commits yet");
 
     let sandbox = Sandbox::new();
     sandbox.write("a/logo.png", b"\x89PNG\0\0\x01");
@@ -188,12 +175,9 @@ fn odd_repositories_get_a_plain_word() {
         "clone -q --depth 1 'file://{}' ../shallow",
         sandbox.repo.display()
     ));
-    assert!(
-        sandbox
-            .loopdeck(&["digest", "../shallow"])
-            .succeeded()
-            .contains("shallow clone")
-    );
+    sandbox
+        .loopdeck(&["digest", "../shallow"])
+        .exited(0, "shallow clone");
     let mut console = sandbox.start(&["digest"]);
     console.see("To explain");
     console.press("\r", "binary");
@@ -210,8 +194,8 @@ fn a_begun_answer_stays_first_when_its_commit_is_amended_and_others_land() {
     console.press("\r", "enter answer");
     console.press("\x1b[200~one\rtwo\x1b[201~", "  two");
     sandbox.git("commit -q --amend -m Reworded");
-    (0..4).for_each(|at| {
-        drop(sandbox.commit("loop(LOOP-01): more", &[(&format!("auth/{at}.rs"), "a")]))
-    });
+    for index in 0..4 {
+        sandbox.commit("loop(LOOP-01): more", &[(&format!("auth/{index}.rs"), "a")]);
+    }
     assert_eq!(sandbox.json(&["digest"])["sample"][0]["ref"], begun);
 }

@@ -1,6 +1,8 @@
 //! A driven run from its start to its merge: the graph, the prompts, the commits and the records.
 
-use crate::support::*;
+use serde_json::json;
+
+use crate::support::{LOOP, Sandbox, assert_contains, assert_lacks, each, eventually};
 
 const THREE: &[&str] = &["Look", "Change", "Finish"];
 
@@ -8,31 +10,23 @@ const THREE: &[&str] = &["Look", "Change", "Finish"];
 fn a_run_works_on_a_branch_of_its_own_and_waits_to_be_merged() {
     let sandbox = Sandbox::driven(THREE, "");
     sandbox.write("notes.txt", "my own edit\n");
-    let (before, main) = (
-        sandbox.git("status --porcelain --branch"),
-        sandbox.tip("main"),
-    );
+    let before = sandbox.git("status --porcelain --branch");
+    let main = sandbox.tip("main");
     sandbox
         .drive(&["Mend the till"])
         .exited(0, "waits at a merge gate");
-    assert_eq!(
-        (
-            sandbox.git("status --porcelain --branch"),
-            sandbox.tip("main"),
-            sandbox.worktrees()
-        ),
-        (before, main.clone(), 1)
-    );
-    let (run, name) = (
-        sandbox.driven_run(),
-        sandbox.driven_field("id").replace("LOOP-70/", ""),
-    );
+    assert_eq!(sandbox.git("status --porcelain --branch"), before);
+    assert_eq!(sandbox.tip("main"), main);
+    assert_eq!(sandbox.worktrees(), 1);
+    let run = sandbox.driven_run();
+    let name = sandbox.driven_field("id").replace("LOOP-70/", "");
     assert_eq!(run["branch"], format!("loop/LOOP-70-{name}"));
     let (date, handle) = name.rsplit_once('-').unwrap();
     assert!(
-        chrono::NaiveDate::parse_from_str(date, "%F").is_ok() && handle.len() == 4,
+        chrono::NaiveDate::parse_from_str(date, "%F").is_ok(),
         "{name}"
     );
+    assert_eq!(handle.len(), 4, "{name}");
     assert_eq!(
         [&run["state"], &run["verdict"], &run["outcome"]],
         ["waiting", "PASS", "pass"]
@@ -47,36 +41,22 @@ fn a_run_works_on_a_branch_of_its_own_and_waits_to_be_merged() {
         ]
     );
     let second = sandbox.tip(&format!("loop/LOOP-70-{name}~2"));
-    assert!(
-        sandbox
-            .git(&format!("log -1 --format=%b {second}"))
-            .contains("Confidence: 0.90")
+    assert_contains(
+        &sandbox.git(&format!("log -1 --format=%b {second}")),
+        "Confidence: 0.90",
     );
-    assert!(
-        sandbox.record("node-2.json").contains(&second)
-            && sandbox.record("starting-state.json").contains(&main)
-    );
+    assert_contains(&sandbox.record("node-2.json"), &second);
+    assert_contains(&sandbox.record("starting-state.json"), &main);
     let gate = &sandbox.status()["gates"][0];
-    assert_eq!(
-        (
-            each(&gate["flags"], "kind"),
-            each(&gate["checks"], "passed")
-        ),
-        (vec![], vec!["true".to_owned()])
-    );
+    assert_eq!(each(&gate["flags"], "kind"), [""; 0]);
+    assert_eq!(each(&gate["checks"], "passed"), ["true"]);
     let brief = sandbox.decide(&["approve", LOOP]).succeeded();
-    assert!(
-        brief.contains("check passed: true") && brief.contains("passed all 3 agent nodes"),
-        "{brief}"
-    );
-    assert_eq!(
-        (sandbox.read("node-3.txt"), sandbox.read("notes.txt")),
-        ("round 1\n".into(), "my own edit\n".into())
-    );
-    assert_eq!(
-        (sandbox.driven_field("state"), sandbox.gate_kinds()),
-        ("ended".into(), "".into())
-    );
+    assert_contains(&brief, "check passed: true");
+    assert_contains(&brief, "passed all 3 agent nodes");
+    assert_eq!(sandbox.read("node-3.txt"), "round 1\n");
+    assert_eq!(sandbox.read("notes.txt"), "my own edit\n");
+    assert_eq!(sandbox.driven_field("state"), "ended");
+    assert_eq!(sandbox.gate_kinds(), "");
     sandbox
         .decide(&["resume", LOOP])
         .refused("has reached the base");
@@ -92,13 +72,8 @@ fn each_call_gets_the_whole_loop_and_summaries_and_no_transcript() {
         .drive(&["Mend the till", "--goal", "It adds up"])
         .succeeded();
     assert_eq!(sandbox.calls("maker"), ["1 1 mid", "2 1 cheap"]);
-    assert_eq!(
-        (sandbox.calls("reviewer"), sandbox.calls("judge")),
-        (
-            vec!["1 1 cheap".into(), "2 1 cheap".into()],
-            vec!["0 1 reasoning".into()]
-        )
-    );
+    assert_eq!(sandbox.calls("reviewer"), ["1 1 cheap", "2 1 cheap"]);
+    assert_eq!(sandbox.calls("judge"), ["0 1 reasoning"]);
     for call in ["maker 2 1", "reviewer 2 1", "judge 0 1"] {
         let prompt = sandbox.prompt(call);
         let parts = [
@@ -107,11 +82,10 @@ fn each_call_gets_the_whole_loop_and_summaries_and_no_transcript() {
             "It adds up",
             "Did node 1.",
         ];
-        assert!(
-            parts.iter().all(|part| prompt.contains(part.trim_end()))
-                && !prompt.contains("private thoughts"),
-            "{prompt}"
-        );
+        for part in parts {
+            assert_contains(&prompt, part.trim_end());
+        }
+        assert_lacks(&prompt, "private thoughts");
     }
     let review = sandbox.prompt("reviewer 2 1");
     let order = [
@@ -122,22 +96,25 @@ fn each_call_gets_the_whole_loop_and_summaries_and_no_transcript() {
         "+round 1",
     ]
     .map(|part| review.find(part).unwrap());
-    assert!(
-        order.is_sorted()
-            && !review.contains("=== node-1.txt")
-            && !review.contains("=== _loopstate"),
-        "{review}"
-    );
+    assert!(order.is_sorted(), "{review}");
+    assert_lacks(&review, "=== node-1.txt");
+    assert_lacks(&review, "=== _loopstate");
 }
 
 #[test]
 fn a_clone_reads_the_records_as_the_journal_has_them() {
-    let arms = r#"
-        "maker 1 1") answer PASS Found. 0.93 ', "cost_usd": 0.1, "tokens": 700, "findings": [{"id": "F-1", "severity": "high", "description": "a | b"}, {"id": "F-2", "severity": "low", "description": "c"}, {"id": "F-3", "severity": "medium", "description": "d"}]' ;;
-        "maker 2 1") answer "Model Hallucination" Invented. ;;
-        "maker 2 2") echo fix >fix.txt; echo '## Verdict: FAIL' >"$LOOPDECK_OUTPUTS/AUDIT-ARTIFACT.md"
-            answer PASS Fixed. 0.875 ', "cost_usd": 0.2, "tokens": 50, "findings": [{"id": "F-1", "status": "fixed"}, {"id": "F-2", "status": "false positive"}]' ;;
-        "maker 3 1") answer SKIPPED "Not needed." ;;"#;
+    let arms = concat!(
+        r#""maker 1 1") answer PASS Found. 0.93 ', "cost_usd": 0.1, "tokens": 700, "findings": ["#,
+        r#"{"id": "F-1", "severity": "high", "description": "a | b"}, "#,
+        r#"{"id": "F-2", "severity": "low", "description": "c"}, "#,
+        r#"{"id": "F-3", "severity": "medium", "description": "d"}]' ;; "#,
+        r#""maker 2 1") answer "Model Hallucination" Invented. ;; "#,
+        r#""maker 2 2") echo fix >fix.txt; "#,
+        r#"echo '## Verdict: FAIL' >"$LOOPDECK_OUTPUTS/AUDIT-ARTIFACT.md"; "#,
+        r#"answer PASS Fixed. 0.875 ', "cost_usd": 0.2, "tokens": 50, "findings": ["#,
+        r#"{"id": "F-1", "status": "fixed"}, {"id": "F-2", "status": "false positive"}]' ;; "#,
+        r#""maker 3 1") answer SKIPPED "Not needed." ;;"#
+    );
     let sandbox = Sandbox::driven(THREE, arms);
     sandbox.drive(&[]).succeeded();
     let metrics = [
@@ -152,16 +129,13 @@ fn a_clone_reads_the_records_as_the_journal_has_them() {
         ("false_positive_rate", "33%"),
         ("rollbacks", "1"),
     ];
-    assert_eq!(
-        metrics.map(|(name, _)| (name, sandbox.metric(name))),
-        metrics.map(|(name, value)| (name, value.to_owned()))
-    );
+    for (name, value) in metrics {
+        assert_eq!(sandbox.metric(name), value, "{name}");
+    }
     assert!(sandbox.metric("mttr").ends_with('s'));
     sandbox.git("clone -q . ../clone");
-    let (own, cloned) = (
-        &sandbox.status()["runs"][0],
-        &sandbox.json(&["-C", "../clone", "status"])["runs"][0],
-    );
+    let run = &sandbox.status()["runs"][0];
+    let cloned = &sandbox.json(&["-C", "../clone", "status"])["runs"][0];
     for field in [
         "id",
         "state",
@@ -174,24 +148,19 @@ fn a_clone_reads_the_records_as_the_journal_has_them() {
         "findings",
         "flags",
     ] {
-        assert_eq!(own[field], cloned[field], "{field}");
+        assert_eq!(run[field], cloned[field], "{field}");
     }
-    assert_eq!([&own["confidence"], &own["cost_usd"]], [0.875, 0.3]);
-    assert_eq!(
-        (
-            sandbox.node_states(),
-            each(&own["findings"], "open").join(" ")
-        ),
-        ("done done skipped".into(), "true false false".into())
-    );
+    assert_eq!(run["confidence"], 0.875);
+    assert_eq!(run["cost_usd"], 0.3);
+    assert_eq!(sandbox.node_states(), "done done skipped");
+    assert_eq!(each(&run["findings"], "open").join(" "), "true false false");
 }
 
 #[test]
 fn the_checks_the_threshold_and_open_findings_decide_the_verdict() {
     let finding = |severity| {
-        format!(
-            r#""maker 1 1") echo >a; answer PASS Ok. 0.9 ', "findings": [{{"severity": "{severity}", "text": "x"}}]' ;;"#
-        )
+        let findings = format!(r#""findings": [{{"severity": "{severity}", "text": "x"}}]"#);
+        format!(r#""maker 1 1") echo >a; answer PASS Ok. 0.9 ', {findings}' ;;"#)
     };
     for (arms, check, code, verdict, outcome) in [
         (
@@ -226,24 +195,18 @@ fn the_checks_the_threshold_and_open_findings_decide_the_verdict() {
     ] {
         let sandbox = Sandbox::driven(&["One", "Two"], arms);
         sandbox.drive(&["--check", check]).exited(code, verdict);
-        assert_eq!(
-            (sandbox.driven_field("outcome"), sandbox.gate_kinds()),
-            (outcome.into(), "merge".into()),
-            "{verdict}"
-        );
-        assert!(
-            sandbox
-                .record("AUDIT-ARTIFACT.md")
-                .contains(&format!("## Verdict: {}\n", sandbox.metric("verdict")))
+        assert_eq!(sandbox.driven_field("outcome"), outcome, "{verdict}");
+        assert_eq!(sandbox.gate_kinds(), "merge", "{verdict}");
+        assert_contains(
+            &sandbox.record("AUDIT-ARTIFACT.md"),
+            &format!("## Verdict: {}\n", sandbox.metric("verdict")),
         );
         let flags = each(&sandbox.status()["gates"][0]["flags"], "kind");
         assert_eq!(
-            [
-                flags.contains(&"check-failed".into()),
-                flags.contains(&"no-check".into())
-            ],
-            [check.ends_with("false"), check.is_empty()]
+            flags.contains(&"check-failed".into()),
+            check.ends_with("false")
         );
+        assert_eq!(flags.contains(&"no-check".into()), check.is_empty());
     }
 }
 
@@ -254,21 +217,17 @@ fn a_goal_is_met_only_on_a_clear_word_and_gets_three_rounds() {
     sandbox
         .drive(&["--goal", "It prints a receipt"])
         .exited(0, "Round 2");
-    assert!(
-        sandbox.prompt("maker 1 1").contains("> no receipt")
-            && sandbox.on_branch("node-2.txt") == "round 2"
-    );
+    assert_contains(&sandbox.prompt("maker 1 1"), "> no receipt");
+    assert_eq!(sandbox.on_branch("node-2.txt"), "round 2");
     for arms in ["judge*) echo MET; exit ;;", "judge*) echo >receipt ;;"] {
         let sandbox = Sandbox::driven(&["One"], arms);
         sandbox
             .drive(&["--goal", "It prints a receipt"])
             .exited(1, "FAIL: the goal counts as unmet");
+        assert_eq!(sandbox.calls("maker").len(), 3);
         assert_eq!(
-            (
-                sandbox.calls("maker").len(),
-                sandbox.git("ls-tree --name-only $(git branch --list 'loop/*') receipt")
-            ),
-            (3, "".into())
+            sandbox.git("ls-tree --name-only $(git branch --list 'loop/*') receipt"),
+            ""
         );
     }
 }
@@ -286,21 +245,14 @@ fn editing_the_loop_or_forging_records_changes_nothing() {
     let mut driver = sandbox.drive_behind();
     sandbox.holding("forged");
     sandbox.write("loops/LOOP-70-trial.md", "gone");
-    let own = || sandbox.run("LOOP-70/2");
-    assert_eq!(
-        (
-            own()["state"].clone(),
-            own()["verdict"].clone(),
-            sandbox.gate_kinds()
-        ),
-        ("running".into(), ().into(), "".into())
-    );
+    let run = || sandbox.run("LOOP-70/2");
+    assert_eq!(run()["state"], "running");
+    assert_eq!(run()["verdict"], json!(null));
+    assert_eq!(sandbox.gate_kinds(), "");
     sandbox.release("forged");
-    assert_eq!(
-        (driver.code(), own()["verdict"].clone()),
-        (Some(1), "FAIL".into())
-    );
-    assert!(sandbox.prompt("reviewer 2 1").contains("The last line."));
+    assert_eq!(driver.code(), Some(1));
+    assert_eq!(run()["verdict"], "FAIL");
+    assert_contains(&sandbox.prompt("reviewer 2 1"), "The last line.");
     assert_eq!(
         sandbox.gate_kinds(),
         "merge",
@@ -310,13 +262,18 @@ fn editing_the_loop_or_forging_records_changes_nothing() {
 
 #[test]
 fn parallel_nodes_work_apart_and_land_in_order() {
-    let arms = r#""maker 2 1") hold two ;; "maker 3 1") hold three ;; "maker 4 1") test -e node-2.txt -a -e node-3.txt || exit 1 ;;"#;
+    let arms = concat!(
+        r#""maker 2 1") hold two ;; "#,
+        r#""maker 3 1") hold three ;; "#,
+        r#""maker 4 1") test -e node-2.txt -a -e node-3.txt || exit 1 ;;"#
+    );
     let sandbox = Sandbox::driven(&["First", "[P] Left", "[P] Right", "Last"], arms);
     let mut driver = sandbox.drive_behind();
     let places = ["two", "three"].map(|name| {
         std::fs::read_link(format!("/proc/{}/cwd", sandbox.holding(name).trim())).unwrap()
     });
-    assert!(places[0] != places[1] && sandbox.node_states() == "done running running pending");
+    assert_ne!(places[0], places[1]);
+    assert_eq!(sandbox.node_states(), "done running running pending");
     sandbox.release("three");
     eventually("the review of node 3", || {
         sandbox.calls("reviewer").contains(&"3 1 cheap".into())
@@ -327,7 +284,8 @@ fn parallel_nodes_work_apart_and_land_in_order() {
         sandbox.subjects()[1..3],
         ["node 2 — Did node 2", "node 3 — Did node 3"]
     );
-    assert_eq!((sandbox.calls("maker").len(), sandbox.worktrees()), (4, 1));
+    assert_eq!(sandbox.calls("maker").len(), 4);
+    assert_eq!(sandbox.worktrees(), 1);
 }
 
 #[test]
@@ -337,14 +295,10 @@ fn a_parallel_node_that_conflicts_runs_again_alone() {
         r#"maker\ [12]*) echo "by $LOOPDECK_NODE" >>notes.txt ;;"#,
     );
     sandbox.drive(&[]).exited(0, "given up (conflict)");
-    assert_eq!(
-        (sandbox.on_branch("notes.txt"), sandbox.saved("notes.txt")),
-        ("notes\nby 1\nby 2".into(), "notes\nby 2".into())
-    );
-    assert_eq!(
-        (sandbox.calls("maker 2"), sandbox.metric("retry_count")),
-        (vec!["1 mid".to_owned(); 2], "0".into())
-    );
+    assert_eq!(sandbox.on_branch("notes.txt"), "notes\nby 1\nby 2");
+    assert_eq!(sandbox.saved("notes.txt"), "notes\nby 2");
+    assert_eq!(sandbox.calls("maker 2"), ["1 mid"; 2]);
+    assert_eq!(sandbox.metric("retry_count"), "0");
     assert_eq!(
         sandbox.subjects()[..3],
         [
@@ -366,13 +320,8 @@ fn needs_sets_the_order_and_commands_need_no_agent() {
     );
     sandbox.configure("");
     sandbox.drive(&["$(touch pwned)"]).succeeded();
-    assert_eq!(
-        (
-            sandbox.on_branch("order"),
-            sandbox.driven_run()["cost_usd"].clone()
-        ),
-        ("2\n1 $(touch pwned)".into(), 0.0.into())
-    );
+    assert_eq!(sandbox.on_branch("order"), "2\n1 $(touch pwned)");
+    assert_eq!(sandbox.driven_run()["cost_usd"], json!(0.0));
     assert_eq!(
         each(&sandbox.status()["gates"][0]["flags"], "kind"),
         ["no-review"]
@@ -381,7 +330,10 @@ fn needs_sets_the_order_and_commands_need_no_agent() {
 
 #[test]
 fn an_agents_own_commits_are_the_attempts_work() {
-    let arms = r#""maker 1 1") echo sly >sly.txt; git add -A; git commit -qm 'My own'; answer "Tool Failure" Oops. ;;"#;
+    let arms = concat!(
+        r#""maker 1 1") echo sly >sly.txt; git add -A; git commit -qm 'My own'; "#,
+        r#"answer "Tool Failure" Oops. ;;"#
+    );
     let sandbox = Sandbox::driven(&["One"], arms);
     sandbox.drive(&[]).succeeded();
     assert_eq!(
@@ -396,33 +348,28 @@ fn an_agents_own_commits_are_the_attempts_work() {
 
 #[test]
 fn a_run_without_work_leaves_a_ref_and_no_branch_and_is_remembered() {
-    let arms = r#""maker 1 1") answer PASS Seen. 0.9 ', "findings": [{"id": "N1-1", "severity": "low", "description": "a loose plank"}]' ;;
-        maker*) answer PASS Nothing. ;;"#;
+    let arms = concat!(
+        r#""maker 1 1") answer PASS Seen. 0.9 ', "findings": [{"id": "N1-1", "#,
+        r#""severity": "low", "description": "a loose plank"}]' ;; "#,
+        "maker*) answer PASS Nothing. ;;"
+    );
     let sandbox = Sandbox::driven(&["One"], arms);
     sandbox
         .loopdeck(&["run", "triage"])
         .exited(0, "nothing to merge");
-    assert_eq!(
-        (
-            sandbox.git("branch --list 'loop/*'"),
-            sandbox.gate_kinds(),
-            sandbox.worktrees()
-        ),
-        ("".into(), "".into(), 1)
-    );
+    assert_eq!(sandbox.git("branch --list 'loop/*'"), "");
+    assert_eq!(sandbox.gate_kinds(), "");
+    assert_eq!(sandbox.worktrees(), 1);
     let run = sandbox.run("LOOP-55");
     let kept = format!("refs/loopdeck/runs/{}", run["id"].as_str().unwrap());
-    assert!(
-        sandbox
-            .git(&format!("show {kept}:_loopstate/governance-ledger.md"))
-            .contains("| PASS |")
+    assert_contains(
+        &sandbox.git(&format!("show {kept}:_loopstate/governance-ledger.md")),
+        "| PASS |",
     );
-    assert!(
-        run["files"].to_string().contains("AUDIT-ARTIFACT.md")
-            && !sandbox.prompt("maker 2 1").contains("a loose plank [open]")
-    );
+    assert_contains(&run["files"].to_string(), "AUDIT-ARTIFACT.md");
+    assert_lacks(&sandbox.prompt("maker 2 1"), "a loose plank [open]");
     assert_ne!(sandbox.json(&["run", "triage"])["id"], run["id"]);
-    assert!(sandbox.prompt("maker 2 1").contains("a loose plank [open]"));
+    assert_contains(&sandbox.prompt("maker 2 1"), "a loose plank [open]");
 }
 
 #[test]
@@ -434,38 +381,27 @@ fn where_loopstate_is_ignored_the_records_go_in_the_checkout() {
     sandbox.commit("Ignore runs", &[(".gitignore", "_loopstate/\n")]);
     sandbox.write(
         "_loopstate/governance-ledger.md",
-        "\u{feff}| date | loop | run | verdict |\r\n|-|-|-|-|\r\n| 2026-01-05 | LOOP-02 | a | FAIL |",
+        "\u{feff}| date | loop | run | verdict |\r\n\
+         |-|-|-|-|\r\n\
+         | 2026-01-05 | LOOP-02 | a | FAIL |",
     );
     sandbox.drive(&[]).succeeded();
-    assert_eq!(
-        (
-            sandbox.subjects().len(),
-            sandbox.record("node-1.json"),
-            sandbox.git("status --porcelain")
-        ),
-        (1, "".into(), "".into())
-    );
-    assert!(
-        sandbox
-            .read(format!(
-                "_loopstate/{}/AUDIT-ARTIFACT.md",
-                sandbox.driven_field("id")
-            ))
-            .contains("Verdict: PASS")
+    assert_eq!(sandbox.subjects().len(), 1);
+    assert_eq!(sandbox.record("node-1.json"), "");
+    assert_eq!(sandbox.git("status --porcelain"), "");
+    assert_contains(
+        &sandbox.read(format!(
+            "_loopstate/{}/AUDIT-ARTIFACT.md",
+            sandbox.driven_field("id")
+        )),
+        "Verdict: PASS",
     );
     let ledger = sandbox.read("_loopstate/governance-ledger.md");
-    assert!(
-        ledger.contains("| a | FAIL |\r\n\r\n| date |") && ledger.ends_with("|\r\n"),
-        "{ledger}"
-    );
-    assert_eq!(
-        (
-            sandbox.read("_loopstate/notes.txt"),
-            sandbox.worktrees(),
-            sandbox.gate_kinds()
-        ),
-        ("kept\n".into(), 1, "merge".into())
-    );
+    assert_contains(&ledger, "| a | FAIL |\r\n\r\n| date |");
+    assert!(ledger.ends_with("|\r\n"), "{ledger}");
+    assert_eq!(sandbox.read("_loopstate/notes.txt"), "kept\n");
+    assert_eq!(sandbox.worktrees(), 1);
+    assert_eq!(sandbox.gate_kinds(), "merge");
 }
 
 #[test]
@@ -481,7 +417,11 @@ fn what_setup_and_checks_leave_is_not_committed_and_what_an_agent_ignores_is_not
         "Set up",
         &[
             (".gitignore", "*.log\n"),
-            ("loopdeck.toml", "setup = \"mkdir deps; echo >deps/a\"\ncheck = \"test -e deps/a && echo >test.log\"\n"),
+            (
+                "loopdeck.toml",
+                "setup = \"mkdir deps; echo >deps/a\"\n\
+                 check = \"test -e deps/a && echo >test.log\"\n",
+            ),
         ],
     );
     sandbox.drive(&[]).succeeded();
@@ -489,10 +429,8 @@ fn what_setup_and_checks_leave_is_not_committed_and_what_an_agent_ignores_is_not
         "diff --name-only main {} -- . ':(exclude)_loopstate'",
         sandbox.driven_field("branch")
     ));
-    assert_eq!(
-        (changed.as_str(), sandbox.worktrees()),
-        ("node-1.txt\nnode-2.txt", 1)
-    );
+    assert_eq!(changed, "node-1.txt\nnode-2.txt");
+    assert_eq!(sandbox.worktrees(), 1);
     let sandbox = Sandbox::driven(&["One"], "maker*) echo precious >notes.log ;;");
     sandbox.commit("Ignore logs", &[(".gitignore", "*.log\n")]);
     sandbox
@@ -516,7 +454,8 @@ fn the_repositorys_hooks_hold_for_a_nodes_commit() {
         "[ ! -e secret ] || { echo a secret; exit 1; }",
     );
     sandbox.drive(&[]).succeeded();
-    assert!(sandbox.prompt("maker 1 2").contains("> a secret") && sandbox.subjects().len() == 2);
+    assert_contains(&sandbox.prompt("maker 1 2"), "> a secret");
+    assert_eq!(sandbox.subjects().len(), 2);
 }
 
 #[test]
@@ -532,8 +471,9 @@ fn two_runs_of_a_day_both_merge_and_keep_their_rows() {
             .to_owned()
     });
     assert_ne!(ids[0], ids[1]);
-    ids.iter()
-        .for_each(|id| drop(sandbox.decide(&["approve", id]).succeeded()));
+    for id in &ids {
+        sandbox.decide(&["approve", id]).succeeded();
+    }
     assert_eq!(
         sandbox
             .read("_loopstate/governance-ledger.md")
@@ -585,12 +525,10 @@ fn every_bundled_loop_runs_to_a_pass() {
 fn bad_input_is_refused_before_anything_is_made() {
     let refused = |sandbox: &Sandbox, args: &[&str], cause: &str| {
         let before = sandbox.git("for-each-ref");
-        assert!(sandbox.loopdeck(args).refused(cause).contains("hint: "));
+        assert_contains(&sandbox.loopdeck(args).refused(cause), "hint: ");
         assert_eq!(sandbox.git("for-each-ref"), before);
-        assert!(
-            !sandbox.home.join(".local").exists()
-                && !sandbox.repo.join(".git/loopdeck-id").exists()
-        );
+        assert!(!sandbox.home.join(".local").exists());
+        assert!(!sandbox.repo.join(".git/loopdeck-id").exists());
     };
     let mut sandbox = Sandbox::driven(&["One\n- Needs: 2", "Two"], "");
     refused(
@@ -601,12 +539,9 @@ fn bad_input_is_refused_before_anything_is_made() {
     sandbox
         .loopdeck(&["validate", "loops"])
         .exited(1, "loops/LOOP-70-trial.md:20: error: the nodes wait");
-    assert!(
-        sandbox
-            .loopdeck(&["loops"])
-            .succeeded()
-            .contains("cannot be run: line 20")
-    );
+    sandbox
+        .loopdeck(&["loops"])
+        .exited(0, "cannot be run: line 20");
     refused(
         &sandbox,
         &["run", "./app.txt"],

@@ -1,6 +1,6 @@
 //! The inbox holds only real decisions.
 
-use crate::support::*;
+use crate::support::{BRANCH, RUN, Sandbox, artifact, assert_contains, assert_lacks, each};
 
 const MERGE: [&str; 1] = ["merge/loop/fix"];
 const NONE: [&str; 0] = [];
@@ -103,8 +103,12 @@ fn a_squash_counts_as_merged_after_the_base_has_rewritten_it() {
 fn a_reused_branch_raises_no_gate_on_its_old_run() {
     let merges: [fn(&Sandbox); 3] = [
         squash,
-        |own| drop(own.git("merge -q loop/fix")),
-        |own| drop(own.git("merge -q --no-ff --no-edit loop/fix")),
+        |sandbox| {
+            sandbox.git("merge -q loop/fix");
+        },
+        |sandbox| {
+            sandbox.git("merge -q --no-ff --no-edit loop/fix");
+        },
     ];
     for merge in merges {
         let sandbox = Sandbox::finished_run();
@@ -158,9 +162,9 @@ fn the_base_is_the_setting_else_origins_head() {
     sandbox.git("branch -qD trunk && git update-ref refs/remotes/origin/trunk main");
     assert_eq!(sandbox.gates(), MERGE);
     sandbox.write("loopdeck.toml", "base = \"gone\"");
-    assert!(
-        each(&sandbox.status()["problems"], "cause")[0]
-            .contains("the base branch gone does not exist")
+    assert_contains(
+        &each(&sandbox.status()["problems"], "cause")[0],
+        "the base branch gone does not exist",
     );
 }
 
@@ -190,18 +194,13 @@ fn an_uncommitted_pass_does_not_vouch_for_a_commit_that_says_fail() {
         artifact(BRANCH, "PASS"),
     );
     let brief = sandbox.loopdeck(&["show", "merge/"]).succeeded();
-    assert!(
-        brief.contains("Says FAIL")
-            && brief.contains("left out of a merge")
-            && brief.contains("fix.txt"),
-        "{brief}"
-    );
+    assert_contains(&brief, "Says FAIL");
+    assert_contains(&brief, "left out of a merge");
+    assert_contains(&brief, "fix.txt");
     sandbox.commit("The rest", &[]);
     let brief = sandbox.loopdeck(&["show", "merge/"]).succeeded();
-    assert!(
-        brief.contains("Says PASS") && !brief.contains("left out"),
-        "{brief}"
-    );
+    assert_contains(&brief, "Says PASS");
+    assert_lacks(&brief, "left out");
 }
 
 #[test]
@@ -247,10 +246,8 @@ fn the_brief_shows_what_attributes_would_hide_and_folds_line_endings() {
         .lines()
         .find(|line| line.starts_with("app.txt"))
         .unwrap();
-    assert!(
-        row.contains("line endings changed to CRLF, folded") && row.ends_with("+1 −1"),
-        "{row}"
-    );
+    assert_contains(row, "line endings changed to CRLF, folded");
+    assert!(row.ends_with("+1 −1"), "{row}");
 }
 
 #[test]
@@ -269,10 +266,8 @@ fn other_object_and_ref_formats_work() {
             let sandbox = sandbox.initialised(options);
             sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("fix.txt", "fixed\n")]);
             sandbox.decide(&["approve", BRANCH]).succeeded();
-            assert_eq!(
-                (sandbox.read("fix.txt"), sandbox.gates()),
-                ("fixed\n".into(), vec![])
-            );
+            assert_eq!(sandbox.read("fix.txt"), "fixed\n");
+            assert_eq!(sandbox.gates(), NONE);
             sandbox.decide(&["undo"]).succeeded();
             assert_eq!(sandbox.gates(), MERGE);
         }

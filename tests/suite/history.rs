@@ -2,20 +2,32 @@
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{ESC, Sandbox, assert_contains, assert_lacks, each};
 
 const LEDGER: &str = "_loopstate/governance-ledger.md";
 
 /// The four forms that public ledgers take.
 const FORMS: [&str; 4] = [
-    "# Ledger\n\n| date | loop | run_id | verdict | retries | confidence | note |\n|---|---|---|---|--:|--:|---|\n\
-     | 2026-07-20 | LOOP-07 | a | PASS | 2 | 0.88 | tidy |\n| 2026-07-21 | LOOP-07 | b | FAIL-WITH-ARTIFACT | | 0.4 | |\n",
-    "| Date | Run | Loop verdict | Evidence | Confidence |\n| --- | --- | --- | --- | --- |\n\
-     | 2026-07-20 | `LOOP-07/a` | `PASS` | retries=2 | 0.88 |\n| 2026-07-21 | `LOOP-07/b` | `FAIL-WITH-ARTIFACT` | a log | 0.4 |\n",
-    "| 2026-07-20 | LOOP-07 | a | PASS | confidence 0.88 | success_rate=1; retry_count=2 | merge pending |\n\
-     | 2026-07-21 | LOOP-07 | b | FAIL-WITH-ARTIFACT | retry_count=unavailable; confidence=0.4 |\n",
-    "<!--\ndate | loop-id | run-id | verdict | summary\n-->\n| date | loop-id | run-id | verdict | summary |\n|-|-|-|-|-|\n\
-     | 2026-07-20 | LOOP-07 | a | PASS | confidence 0.88 | retries: 2 |\n| 2026-07-21 | LOOP-07 | b | FAIL-WITH-ARTIFACT | confidence 0.4 |\n",
+    "# Ledger\n\n\
+     | date | loop | run_id | verdict | retries | confidence | note |\n\
+     |---|---|---|---|--:|--:|---|\n\
+     | 2026-07-20 | LOOP-07 | a | PASS | 2 | 0.88 | tidy |\n\
+     | 2026-07-21 | LOOP-07 | b | FAIL-WITH-ARTIFACT | | 0.4 | |\n",
+    "| Date | Run | Loop verdict | Evidence | Confidence |\n\
+     | --- | --- | --- | --- | --- |\n\
+     | 2026-07-20 | `LOOP-07/a` | `PASS` | retries=2 | 0.88 |\n\
+     | 2026-07-21 | `LOOP-07/b` | `FAIL-WITH-ARTIFACT` | a log | 0.4 |\n",
+    "| 2026-07-20 | LOOP-07 | a | PASS | confidence 0.88 | success_rate=1; \
+     retry_count=2 | merge pending |\n\
+     | 2026-07-21 | LOOP-07 | b | FAIL-WITH-ARTIFACT | retry_count=unavailable; \
+     confidence=0.4 |\n",
+    "<!--\n\
+     date | loop-id | run-id | verdict | summary\n\
+     -->\n\
+     | date | loop-id | run-id | verdict | summary |\n\
+     |-|-|-|-|-|\n\
+     | 2026-07-20 | LOOP-07 | a | PASS | confidence 0.88 | retries: 2 |\n\
+     | 2026-07-21 | LOOP-07 | b | FAIL-WITH-ARTIFACT | confidence 0.4 |\n",
 ];
 
 fn with_ledger(text: &str) -> Sandbox {
@@ -77,12 +89,8 @@ fn every_form_reads_the_same_however_it_is_saved() {
             ["2026-07-21", "LOOP-07", "b", "fail", null, 0.4],
             ["2026-07-20", "LOOP-07", "a", "pass", 2.0, 0.88]
         ]);
-        assert_eq!(
-            (rows, &found["problems"]),
-            (wanted, &json!([])),
-            "{}",
-            save(form)
-        );
+        assert_eq!(rows, wanted, "{}", save(form));
+        assert_eq!(found["problems"], json!([]), "{}", save(form));
     }
 }
 
@@ -98,10 +106,8 @@ fn a_malformed_row_and_an_ambiguous_date_are_named() {
         ["2026-07-21", "2026-07-20", "null"]
     );
     let causes = each(&found["problems"], "cause");
-    assert!(
-        causes[0].starts_with("line 7 names no loop") && causes[1].contains("either month"),
-        "{causes:?}"
-    );
+    assert!(causes[0].starts_with("line 7 names no loop"), "{causes:?}");
+    assert!(causes[1].contains("either month"), "{causes:?}");
 }
 
 #[test]
@@ -129,20 +135,21 @@ fn each_reading_has_its_threshold_and_its_rows() {
         let rows = values
             .split(' ')
             .enumerate()
-            .map(|(at, value)| format!("| 2026-07-1{at} | LOOP-07 | {at} | {value} |\n"));
+            .map(|(index, value)| format!("| 2026-07-1{index} | LOOP-07 | {index} | {value} |\n"));
         let found = with_ledger(&format!(
             "| date | loop | run | {metric} |\n{}",
             rows.collect::<String>()
         ))
         .json(&["history"]);
-        let own = &found["loops"][0];
+        let summary = &found["loops"][0];
         let runs: Vec<_> = shown_by
             .split(' ')
-            .map(|at| format!("LOOP-07/{at}"))
+            .map(|index| format!("LOOP-07/{index}"))
             .collect();
+        assert_eq!(summary["reading"], json!(reading), "{metric} {values}");
         assert_eq!(
-            (&own["reading"], &own["signs"][0]["runs"]),
-            (&json!(reading), &json!(runs)),
+            summary["signs"][0]["runs"],
+            json!(runs),
             "{metric} {values}"
         );
     }
@@ -160,7 +167,8 @@ fn decided() -> Sandbox {
         );
     }
     sandbox.git("switch -q loop/refused");
-    let rows = "| 2026-07-20 | LOOP-01 | refused | PASS | =HYPERLINK(x) <b> |\n| 2026-07-19 | LOOP-02 | lost | FAIL | gone |\n";
+    let rows = "| 2026-07-20 | LOOP-01 | refused | PASS | =HYPERLINK(x) <b> |\n\
+         | 2026-07-19 | LOOP-02 | lost | FAIL | gone |\n";
     sandbox.commit("Add rows", &[(LEDGER, rows)]);
     sandbox.git("switch -q main");
     sandbox.decide(&["approve", "loop/kept"]).succeeded();
@@ -202,15 +210,11 @@ fn confidence_is_set_against_what_followed_and_exported_as_text() {
         );
     }
     let csv = sandbox.loopdeck(&["history", "--csv"]).succeeded();
-    assert!(
-        csv.starts_with("date,loop,run,verdict,outcome,") && csv.contains(",'=HYPERLINK"),
-        "{csv}"
-    );
+    assert!(csv.starts_with("date,loop,run,verdict,outcome,"), "{csv}");
+    assert_contains(&csv, ",'=HYPERLINK");
     let markdown = sandbox.loopdeck(&["history", "--markdown"]).succeeded();
-    assert!(
-        markdown.contains("wrong layer") && !markdown.contains(" <b>"),
-        "{markdown}"
-    );
+    assert_contains(&markdown, "wrong layer");
+    assert_lacks(&markdown, " <b>");
 }
 
 #[test]
@@ -295,13 +299,8 @@ fn a_ledger_may_grow_at_the_top_link_its_runs_and_spell_a_loop_two_ways() {
         rows.concat()
     ));
     let found = sandbox.json(&["history", "loop:7"]);
-    assert_eq!(
-        (
-            each(&found["loops"], "reading"),
-            each(&found["rows"], "run")[0].as_str()
-        ),
-        (vec!["improving".into()], "r0")
-    );
+    assert_eq!(each(&found["loops"], "reading"), ["improving"]);
+    assert_eq!(each(&found["rows"], "run")[0], "r0");
     assert_eq!(
         sandbox.json(&["history", "outcome:nonsense"])["rows"],
         json!([])

@@ -5,9 +5,9 @@ use std::process::{Child, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::support::*;
+use crate::support::{Background, Sandbox, assert_contains, binary};
 
-fn said(mut hook: Child) -> String {
+fn printed(mut hook: Child) -> String {
     let mut text = String::new();
     hook.stdout
         .take()
@@ -19,7 +19,7 @@ fn said(mut hook: Child) -> String {
 }
 
 fn decision(hook: Child) -> String {
-    let text = said(hook);
+    let text = printed(hook);
     let output: Value = if text.is_empty() {
         Value::Null
     } else {
@@ -47,23 +47,18 @@ impl Sandbox {
 fn only_a_session_that_runs_a_loop_is_gated() {
     let sandbox = Sandbox::new();
     sandbox.configure("max_usd_day = \"broken\"");
-    assert_eq!(said(sandbox.hook("daily", "git push")), "");
+    assert_eq!(printed(sandbox.hook("daily", "git push")), "");
     sandbox.configure("rules = [{ command = \"make ship\", class = \"deny\" }]");
     assert_eq!(
-        said(sandbox.hook("loop", "echo {} >_loopstate/LOOP-01/a/node-1.json")),
+        printed(sandbox.hook("loop", "echo {} >_loopstate/LOOP-01/a/node-1.json")),
         ""
     );
     let decisions = |session| {
         ["git push", "cargo build", "make ship", "loopdeck approve x"]
             .map(|line| decision(sandbox.hook(session, line)))
     };
-    assert_eq!(
-        (decisions("loop"), decisions("daily")),
-        (
-            ["ask", "", "deny", "deny"].map(String::from),
-            Default::default()
-        )
-    );
+    assert_eq!(decisions("loop"), ["ask", "", "deny", "deny"]);
+    assert_eq!(decisions("daily"), [""; 4]);
     sandbox.git("switch -qc loop/x");
     assert_eq!(decision(sandbox.hook("daily", "git push")), "ask");
     assert_eq!(decision(sandbox.hook("daily", "git clean -fdx")), "ask");
@@ -83,7 +78,7 @@ fn only_a_session_that_runs_a_loop_is_gated() {
     sandbox.git("switch -q loop/x");
     assert_eq!(decision(sandbox.hook("rollout-codex", "git push")), "deny");
     sandbox.configure("max_usd_day = \"broken\"");
-    assert!(said(sandbox.hook("daily", "ls")).contains("config.toml:1"));
+    assert_contains(&printed(sandbox.hook("daily", "ls")), "config.toml:1");
 }
 
 #[test]
@@ -94,23 +89,19 @@ fn with_a_console_open_the_hook_waits_for_a_key() {
     let hook = sandbox.hook("s", "git push origin \u{1b}[2Jx");
     console.press("2", "A allow for run");
     console.confirm("A", "Allowed");
-    assert_eq!(
-        (
-            said(hook),
-            said(sandbox.hook("s", "git push origin \u{1b}[2Jx"))
-        ),
-        Default::default()
-    );
+    assert_eq!(printed(hook), "");
+    assert_eq!(printed(sandbox.hook("s", "git push origin \u{1b}[2Jx")), "");
     let hook = sandbox.hook("other", "git push origin \u{1b}[2Jx");
     console.see("other waits in");
     console.press("x", "enter confirm");
     console.press("Not tonight\r", "Denied");
-    assert!(said(hook).contains("Not tonight"));
+    assert_contains(&printed(hook), "Not tonight");
     let hook = sandbox.hook("s", "terraform apply");
     console.see("needs production approval");
     console.press("A", "Only a tool gate");
     console.send("q");
-    assert_eq!((decision(hook), sandbox.gates()), ("ask".into(), vec![]));
+    assert_eq!(decision(hook), "ask");
+    assert_eq!(sandbox.gates(), [""; 0]);
 }
 
 #[test]
@@ -126,23 +117,20 @@ fn hooked_sessions_are_capped_each_and_together() {
             .response("old", "loop/x", 1)
             .replace(&chrono::Utc::now().format("%F").to_string(), "2020-01-01");
         let lines: String = (0..responses)
-            .map(|at| {
+            .map(|index| {
                 sandbox
-                    .response(&format!("{session}{at}"), "loop/x", 10_000)
+                    .response(&format!("{session}{index}"), "loop/x", 10_000)
                     .repeat(2)
             })
             .collect();
         sandbox.write(sandbox.transcript(session), old + &lines);
-        said(sandbox.hook(session, "ls"))
+        printed(sandbox.hook(session, "ls"))
     };
     assert_eq!([after("a", 2), after("a", 3), after("b", 3)], ["", "", ""]);
-    assert!(after("a", 4).contains("the session's cap of $1 is reached"));
+    assert_contains(&after("a", 4), "the session's cap of $1 is reached");
     let stopped = after("c", 1);
-    assert!(
-        stopped.contains("the day's cap of $2 is reached, at $2.00")
-            && stopped.contains("\"continue\":false"),
-        "{stopped}"
-    );
+    assert_contains(&stopped, "the day's cap of $2 is reached, at $2.00");
+    assert_contains(&stopped, "\"continue\":false");
     assert_eq!(sandbox.json(&["spend", "--today"])["total"], 2.0);
     let _console = sandbox.console(80, 24);
     let hook = sandbox.hook("c", "ls");
@@ -150,7 +138,7 @@ fn hooked_sessions_are_capped_each_and_together() {
     sandbox
         .decide(&["approve", "budget/", "--max-usd", "3"])
         .succeeded();
-    assert_eq!(said(hook), "");
+    assert_eq!(printed(hook), "");
 }
 
 #[test]
@@ -187,24 +175,22 @@ fn a_script_asks_and_waits() {
 
 #[test]
 fn installing_keeps_the_rest_of_the_settings() {
-    let (sandbox, path) = (Sandbox::new(), ".claude/settings.local.json");
-    let own = json!({"z": 1, "hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [{"type": "command", "command": "guard"}]}]}, "a": "é"});
-    sandbox.write(path, format!("\u{feff}{own:#}").replace('\n', "\r\n"));
+    let sandbox = Sandbox::new();
+    let path = ".claude/settings.local.json";
+    let guard = json!({"matcher": "Bash", "hooks": [{"type": "command", "command": "guard"}]});
+    let settings = json!({"z": 1, "hooks": {"PreToolUse": [guard]}, "a": "é"});
+    sandbox.write(path, format!("\u{feff}{settings:#}").replace('\n', "\r\n"));
     sandbox.loopdeck(&["hook", "install"]).exited(0, "Added");
     sandbox
         .loopdeck(&["hook", "install"])
         .exited(0, "installed already");
-    assert_eq!(
-        (
-            sandbox.read(path).matches("# loopdeck").count(),
-            sandbox.git("status --porcelain")
-        ),
-        (1, "".into())
-    );
-    assert!(sandbox.loopdeck(&["doctor"]).succeeded().contains("✓ hook"));
+    assert_eq!(sandbox.read(path).matches("# loopdeck").count(), 1);
+    assert_eq!(sandbox.git("status --porcelain"), "");
+    sandbox.loopdeck(&["doctor"]).exited(0, "✓ hook");
     sandbox.loopdeck(&["hook", "uninstall"]).exited(0, "Took");
-    assert!(sandbox.read(path) == format!("{own:#}\n") && !sandbox.repo.join(".codex").exists());
+    assert_eq!(sandbox.read(path), format!("{settings:#}\n"));
+    assert!(!sandbox.repo.join(".codex").exists());
     sandbox.write(".codex/hooks.json", "{\"hooks\": ");
     sandbox.loopdeck(&["hook", "install"]).refused("hooks.json");
-    assert_eq!(sandbox.read(path), format!("{own:#}\n"));
+    assert_eq!(sandbox.read(path), format!("{settings:#}\n"));
 }

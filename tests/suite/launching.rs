@@ -1,6 +1,6 @@
 //! Driven runs by key: the launcher, the live view, and the demo.
 
-use crate::support::*;
+use crate::support::{ESC, Pty, Sandbox, assert_contains, binary, eventually, is_alive};
 
 fn select(console: &mut Pty, row: &str) {
     console.send(&format!("/{row}\r"));
@@ -26,20 +26,22 @@ fn the_launcher_proposes_commands_tries_them_and_starts_a_run_that_outlives_the_
     );
     sandbox.script(
         sandbox.aside("bin/npm"),
-        r#"echo "$1" >>"$HOME/npm"; [ "$1" = ci ] || [ -e node-2.txt ] || { echo 3 failing; exit 1; }"#,
+        concat!(
+            r#"echo "$1" >>"$HOME/npm"; "#,
+            r#"[ "$1" = ci ] || [ -e node-2.txt ] || { echo 3 failing; exit 1; }"#
+        ),
     );
     let mut console = sandbox.console(80, 24);
     console.press("n", "Fix a bug");
     console.press("trial\r", "proposed from package-lock.json");
-    assert!(console.screen().contains("npm ci") && !sandbox.home.join("npm").exists());
+    assert_contains(&console.screen(), "npm ci");
+    assert!(!sandbox.home.join("npm").exists());
     console.press("Mend the till\x14", "3 failing");
-    assert!(
-        console.screen().contains("setup passed: npm ci")
-            && sandbox.calls("maker").is_empty()
-            && sandbox.worktrees() == 1
-    );
+    assert_contains(&console.screen(), "setup passed: npm ci");
+    assert!(sandbox.calls("maker").is_empty());
+    assert_eq!(sandbox.worktrees(), 1);
     console.press("\r", "y confirm");
-    assert!(console.screen().contains("bin/agent"));
+    assert_contains(&console.screen(), "bin/agent");
     console.press("n", "ctrl-t try");
     console.confirm("\r", "│ reading the till");
     console.wait("the attempt, its tier and its time", |screen| {
@@ -50,10 +52,8 @@ fn the_launcher_proposes_commands_tries_them_and_starts_a_run_that_outlives_the_
     console.end().succeeded();
     sandbox.release("two");
     sandbox.wait_for_gate("merge");
-    assert!(
-        sandbox.driven_field("verdict") == "PASS"
-            && sandbox.prompt("maker 2 1").contains("Mend the till")
-    );
+    assert_eq!(sandbox.driven_field("verdict"), "PASS");
+    assert_contains(&sandbox.prompt("maker 2 1"), "Mend the till");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_refusal_keeps_what_was_typed() {
     let mut console = sandbox.console(80, 24);
     console.press("n", "Fix a bug");
     console.press("\rA long story\r", "[agents.NAME]");
-    assert!(console.screen().contains("A long story"));
+    assert_contains(&console.screen(), "A long story");
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_live_run_takes_a_note_is_seen_to_die_and_is_stopped_and_resumed() {
     console.press("Mind the cents\r", "gets your note");
     sandbox.release("one");
     let agent = sandbox.holding("two");
-    assert!(sandbox.prompt("maker 2 1").contains("- Mind the cents"));
+    assert_contains(&sandbox.prompt("maker 2 1"), "- Mind the cents");
     drop(driver);
     console.see("Interrupted");
     console.confirm("s", "HALTED-Stopped");
@@ -93,7 +93,8 @@ fn a_live_run_takes_a_note_is_seen_to_die_and_is_stopped_and_resumed() {
 fn a_production_gate_takes_a_yes_and_then_the_name() {
     let sandbox = Sandbox::driven(&["Deploy\n- Approval: production"], "");
     sandbox.drive(&[]).exited(3, "step gate");
-    let (mut console, id) = (sandbox.console(80, 24), sandbox.driven_field("id"));
+    let mut console = sandbox.console(80, 24);
+    let id = sandbox.driven_field("id");
     console.confirm("a", "Type the run's name");
     console.press(&format!("\x1b[200~{id}\x1b[201~y\r"), "not the run's name");
     console.press(&format!("\x7f{id}\r"), "◆ merge");
@@ -157,11 +158,6 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.press("l", "tokens_spent");
     console.send("q");
     console.end().succeeded();
-    assert_eq!(
-        (
-            std::fs::read_dir(scratch).unwrap().count(),
-            sandbox.home.join(".local").exists()
-        ),
-        (0, false)
-    );
+    assert_eq!(std::fs::read_dir(scratch).unwrap().count(), 0);
+    assert!(!sandbox.home.join(".local").exists());
 }

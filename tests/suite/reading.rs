@@ -5,24 +5,32 @@ use std::os::unix::fs::symlink;
 
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{
+    BRANCH, RUN, Sandbox, artifact, assert_contains, assert_lacks, checkpoint, each,
+};
 
-const LOOP: &str = "---\nname: loop-tidy\nloop-id: LOOP-01\n---\n# Execution DAG\n1. Map\n2. [P] Left\n3. [P] Right\n4. Fix\n\
-                    # Exit Criteria\n- Final confidence ≥ 0.95.\n";
+const LOOP: &str = "---\n\
+     name: loop-tidy\n\
+     loop-id: LOOP-01\n\
+     ---\n\
+     # Execution DAG\n\
+     1. Map\n\
+     2. [P] Left\n\
+     3. [P] Right\n\
+     4. Fix\n\
+     # Exit Criteria\n\
+     - Final confidence ≥ 0.95.\n";
 
 fn file(name: &str) -> String {
     format!("_loopstate/{RUN}/{name}")
 }
 
 fn age(sandbox: &Sandbox, path: &str) {
-    assert!(
-        sandbox
-            .command("touch")
-            .args(["-t", "202601010000", path])
-            .status()
-            .unwrap()
-            .success()
-    );
+    let touched = sandbox
+        .command("touch")
+        .args(["-t", "202601010000", path])
+        .status();
+    assert!(touched.unwrap().success());
 }
 
 #[test]
@@ -32,12 +40,9 @@ fn an_empty_folder_has_empty_lists_and_a_word_of_help() {
         sandbox.status(),
         json!({"runs": [], "gates": [], "problems": []})
     );
-    assert!(
-        sandbox
-            .loopdeck(&["status"])
-            .succeeded()
-            .contains("_loopstate/<loop>/<run>/")
-    );
+    sandbox
+        .loopdeck(&["status"])
+        .exited(0, "_loopstate/<loop>/<run>/");
     sandbox.git("init -q");
     assert_eq!(sandbox.status()["problems"], json!([]));
     sandbox
@@ -131,10 +136,9 @@ fn a_branch_brings_its_loop_and_ledger_but_cannot_lower_the_operators_threshold(
     );
     sandbox.git("switch -q main");
     let run = sandbox.run(RUN);
-    assert_eq!(
-        (&run["outcome"], &run["threshold"], &run["flags"]),
-        (&json!("pass"), &json!(0.5), &json!([]))
-    );
+    assert_eq!(run["outcome"], json!("pass"));
+    assert_eq!(run["threshold"], json!(0.5));
+    assert_eq!(run["flags"], json!([]));
     sandbox.write("loops/a.md", LOOP);
     assert_eq!(
         each(&sandbox.run(RUN)["flags"], "kind"),
@@ -185,13 +189,11 @@ fn a_rounds_verdict_does_not_end_the_run() {
     let sandbox = Sandbox::bare("plain");
     sandbox.write(file("round-1-critique.md"), "# Critique\n\nVerdict: PASS\n");
     sandbox.write(file("plan.md"), "# Review of the plan\n\nVerdict: PASS\n");
-    assert_eq!(
-        (&sandbox.run(RUN)["state"], &sandbox.run(RUN)["outcome"]),
-        (&json!("running"), &json!(null))
-    );
-    ["round-1-critique.md", "plan.md"]
-        .into_iter()
-        .for_each(|name| age(&sandbox, &file(name)));
+    assert_eq!(sandbox.run(RUN)["state"], json!("running"));
+    assert_eq!(sandbox.run(RUN)["outcome"], json!(null));
+    for name in ["round-1-critique.md", "plan.md"] {
+        age(&sandbox, &file(name));
+    }
     assert_eq!(sandbox.run(RUN)["state"], "quiet");
 }
 
@@ -240,11 +242,9 @@ fn files_read_the_same_however_they_were_saved() {
         let sandbox = Sandbox::bare("plain");
         sandbox.write(file(name), bytes);
         let run = sandbox.run(RUN);
-        assert_eq!(
-            [&run["outcome"], &run["confidence"], &run["branch"]],
-            [&json!("qualified"), &json!(0.9), &json!("loop/a")],
-            "{name}"
-        );
+        assert_eq!(run["outcome"], "qualified", "{name}");
+        assert_eq!(run["confidence"], json!(0.9), "{name}");
+        assert_eq!(run["branch"], "loop/a", "{name}");
     }
 }
 
@@ -258,10 +258,8 @@ fn a_fresh_clone_does_not_make_old_runs_live() {
     );
     sandbox.git("clone -q . ../clone");
     let run = || sandbox.json(&["-C", "../clone", "show", "undated"]);
-    assert_eq!(
-        (&run()["state"], &run()["changed_at"]),
-        (&json!("quiet"), &json!("2026-01-05T10:00:00Z"))
-    );
+    assert_eq!(run()["state"], json!("quiet"));
+    assert_eq!(run()["changed_at"], json!("2026-01-05T10:00:00Z"));
     sandbox.write(
         "../clone/_loopstate/LOOP-01/undated/node-2.json",
         checkpoint(2),
@@ -301,9 +299,9 @@ fn state_dirs_adds_folders_inside_the_repository_only() {
     sandbox.write("loopdeck.toml", "state_dirs = [\"./web/_loopstate\"]");
     assert_eq!(each(&sandbox.status()["runs"], "id"), ["LOOP-01/a"]);
     sandbox.write("loopdeck.toml", "state_dirs = [\"../home\"]");
-    assert!(
-        each(&sandbox.status()["problems"], "cause")[0]
-            .contains("not a folder inside the repository")
+    assert_contains(
+        &each(&sandbox.status()["problems"], "cause")[0],
+        "not a folder inside the repository",
     );
 }
 
@@ -321,13 +319,9 @@ fn one_bad_file_spoils_one_row() {
     )
     .unwrap();
     symlink(".", sandbox.repo.join(file("again"))).unwrap();
-    assert!(
-        std::process::Command::new("mkfifo")
-            .arg(sandbox.repo.join(file("node-5.json")))
-            .status()
-            .unwrap()
-            .success()
-    );
+    let fifo = sandbox.repo.join(file("node-5.json"));
+    let mkfifo = std::process::Command::new("mkfifo").arg(fifo).status();
+    assert!(mkfifo.unwrap().success());
     if cfg!(target_os = "linux") {
         sandbox.write(
             sandbox
@@ -338,13 +332,8 @@ fn one_bad_file_spoils_one_row() {
         );
     }
     let status = sandbox.status();
-    assert_eq!(
-        (
-            &status["runs"][0]["outcome"],
-            each(&status["runs"][0]["nodes"], "number")
-        ),
-        (&json!(null), vec!["1".into()])
-    );
+    assert_eq!(status["runs"][0]["outcome"], json!(null));
+    assert_eq!(each(&status["runs"][0]["nodes"], "number"), ["1"]);
     assert_eq!(
         each(&status["problems"], "path"),
         [
@@ -364,7 +353,7 @@ fn one_bad_file_spoils_one_row() {
         "special file",
     ];
     for (cause, expected) in each(&status["problems"], "cause").iter().zip(expected) {
-        assert!(cause.contains(expected), "{cause}");
+        assert_contains(cause, expected);
     }
 }
 
@@ -384,8 +373,9 @@ fn text_from_a_run_stays_text() {
         &["show", "\x1b"],
     ] {
         let text = sandbox.loopdeck(args).text;
+        assert!(text.contains("owned"), "{args:?}: {text:?}");
         assert!(
-            text.contains("owned") && !text.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
+            !text.contains(['\x1b', '\x07', '\u{9b}', '\u{202e}']),
             "{args:?}: {text:?}"
         );
     }
@@ -395,11 +385,9 @@ fn text_from_a_run_stays_text() {
         "JSON keeps the value"
     );
     let output = sandbox.console(80, 24).output();
-    assert!(
-        output.contains("␛]0;owned")
-            && !output.contains("\x1b]0;owned")
-            && !output.contains(['\u{9b}', '\u{202e}'])
-    );
+    assert_contains(&output, "␛]0;owned");
+    assert_lacks(&output, "\x1b]0;owned");
+    assert!(!output.contains(['\u{9b}', '\u{202e}']));
 }
 
 #[test]
@@ -439,22 +427,21 @@ fn looking_changes_nothing_and_runs_nothing() {
             .stdout
     };
     let before = listing();
-    assert!(
-        sandbox
-            .loopdeck(&["show", "merge/"])
-            .succeeded()
-            .contains("left out of a merge: notes.txt")
-    );
+    sandbox
+        .loopdeck(&["show", "merge/"])
+        .exited(0, "left out of a merge: notes.txt");
     sandbox.console(80, 24).press("d", "+ ONE");
-    assert!(before == listing() && !before.is_empty() && !sandbox.home.join(".local").exists());
+    assert_eq!(before, listing());
+    assert!(!before.is_empty());
+    assert!(!sandbox.home.join(".local").exists());
 }
 
 #[test]
 fn runs_are_named_by_any_unique_part() {
     let sandbox = Sandbox::bare("plain");
-    ["LOOP-01/a1", "LOOP-01/a12"]
-        .into_iter()
-        .for_each(|run| sandbox.write(format!("_loopstate/{run}/node-1.json"), checkpoint(1)));
+    for run in ["LOOP-01/a1", "LOOP-01/a12"] {
+        sandbox.write(format!("_loopstate/{run}/node-1.json"), checkpoint(1));
+    }
     assert_eq!(
         [&sandbox.run("A12")["id"], &sandbox.run("LOOP-01/a1")["id"]],
         ["LOOP-01/a12", "LOOP-01/a1"]

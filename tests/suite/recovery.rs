@@ -4,12 +4,12 @@ use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::*;
+use crate::support::{LOOP, Sandbox, assert_contains, binary, each, finish, is_alive};
 
 const THREE: &[&str] = &["Look", "Change", "Finish"];
 
-/// Every program that the driver starts goes through this: git, the agent, the setup and the checks.
-/// The driver is killed just before or just after the one whose number is in `$HOME/at`.
+/// Every program that the driver starts goes through this: git, the agent, the setup and the
+/// checks. The driver is killed just before or just after the one whose number is in `$HOME/at`.
 const KILLER: &str = r#"
 name=$1; shift
 [ "$PPID" = "$(cat "$HOME/driver")" ] || exec "$@"
@@ -26,7 +26,8 @@ fn killed_at(step: usize, when: &str) -> bool {
         &["First", "[P] Left\n- Check: `exec step true`", "[P] Right"],
         "'maker 1 1') answer 'Model Hallucination' No. ;;",
     );
-    let (git, killer) = (sandbox.aside("bin/git"), sandbox.aside("bin/killer"));
+    let git = sandbox.aside("bin/git");
+    let killer = sandbox.aside("bin/killer");
     let real = std::fs::read_link(&git).unwrap();
     std::fs::remove_file(&git).unwrap();
     sandbox.script(&killer, KILLER);
@@ -38,7 +39,10 @@ fn killed_at(step: usize, when: &str) -> bool {
     sandbox.configure("[agents.a]\ncommand = [\"killer\", \"agent\", \"agent\"]");
     sandbox.write(sandbox.home.join("at"), format!("{step} {when}\n"));
     sandbox.write(sandbox.home.join("driver"), "");
-    let start = r#"echo $$ >"$HOME/driver"; exec "$0" run LOOP-70 --check 'exec step "test -e node-3.txt"'"#;
+    let start = concat!(
+        r#"echo $$ >"$HOME/driver"; "#,
+        r#"exec "$0" run LOOP-70 --check 'exec step "test -e node-3.txt"'"#
+    );
     let first = sandbox
         .command("sh")
         .args(["-c", start, binary()])
@@ -57,11 +61,8 @@ fn killed_at(step: usize, when: &str) -> bool {
         assert_eq!(sandbox.git("branch --list 'loop/*'"), "", "{context}");
         return true;
     };
-    assert_eq!(
-        (run["state"].as_str(), sandbox.gate_kinds()),
-        (Some("interrupted"), "".into()),
-        "{context}"
-    );
+    assert_eq!(run["state"].as_str(), Some("interrupted"), "{context}");
+    assert_eq!(sandbox.gate_kinds(), "", "{context}");
     let done: Vec<_> = (1..=3)
         .filter(|node| run["nodes"][node - 1]["state"] == "done")
         .collect();
@@ -70,9 +71,11 @@ fn killed_at(step: usize, when: &str) -> bool {
             .map(|node| sandbox.calls(&format!("maker {node}")).len())
             .collect::<Vec<_>>()
     };
-    let (before, resumed) = (calls(), sandbox.loopdeck(&["resume", LOOP]));
+    let before = calls();
+    let resumed = sandbox.loopdeck(&["resume", LOOP]);
+    assert_eq!(resumed.code, 0, "{context}\n{}", resumed.text);
     assert!(
-        resumed.code == 0 && resumed.text.contains("\nPASS: "),
+        resumed.text.contains("\nPASS: "),
         "{context}\n{}",
         resumed.text
     );
@@ -86,16 +89,13 @@ fn killed_at(step: usize, when: &str) -> bool {
         .into_iter()
         .filter(|subject| subject != "record — PASS")
         .collect();
-    assert_eq!(
-        (calls(), nodes, sandbox.worktrees()),
-        (before, subjects.map(String::from).into(), 1),
-        "{context}\n{}",
-        resumed.text
-    );
+    assert_eq!(calls(), before, "{context}\n{}", resumed.text);
+    assert_eq!(nodes, subjects, "{context}\n{}", resumed.text);
+    assert_eq!(sandbox.worktrees(), 1, "{context}\n{}", resumed.text);
     let ledger = sandbox.on_branch("_loopstate/governance-ledger.md");
+    assert_eq!(ledger.matches("| LOOP-70 |").count(), 1, "{context}");
     assert!(
-        ledger.matches("| LOOP-70 |").count() == 1
-            && sandbox.record("node-3.json").contains("Did node 3"),
+        sandbox.record("node-3.json").contains("Did node 3"),
         "{context}"
     );
     true
@@ -129,17 +129,23 @@ fn a_kill_after_any_step_is_resumed() {
 
 #[test]
 fn resume_first_ends_what_a_killed_driver_left_and_the_counts_survive() {
-    let arms = r#"'maker 2 3') ! first || { echo half >half.txt; hold three; } ; answer Timeout 'try 3' ;; 'maker 2'*) work; answer Timeout "try $LOOPDECK_ATTEMPT" ;;"#;
+    let arms = concat!(
+        "'maker 2 3') ! first || { echo half >half.txt; hold three; } ; ",
+        "answer Timeout 'try 3' ;; ",
+        r#"'maker 2'*) work; answer Timeout "try $LOOPDECK_ATTEMPT" ;;"#
+    );
     let sandbox = Sandbox::driven(THREE, arms);
     let driver = sandbox.drive_behind();
     let agent = sandbox.holding("three");
     sandbox.loopdeck(&["resume", LOOP]).refused("is running");
     drop(driver);
-    assert!(is_alive(&agent) && sandbox.driven_field("state") == "interrupted");
+    assert!(is_alive(&agent));
+    assert_eq!(sandbox.driven_field("state"), "interrupted");
     sandbox
         .loopdeck(&["resume", LOOP])
         .exited(3, "failed four times");
-    assert!(!is_alive(&agent) && sandbox.read(sandbox.worktree().join("half.txt")) == "half\n");
+    assert!(!is_alive(&agent));
+    assert_eq!(sandbox.read(sandbox.worktree().join("half.txt")), "half\n");
     assert_eq!(
         sandbox.calls("maker"),
         [
@@ -150,7 +156,7 @@ fn resume_first_ends_what_a_killed_driver_left_and_the_counts_survive() {
 
 #[test]
 fn only_a_person_resumes_past_a_halt_and_that_renews_the_counts() {
-    let sandbox = Sandbox::driven(THREE, "'maker 2'*) answer 'Tool Failure' 'no database' ;;");
+    let mut sandbox = Sandbox::driven(THREE, "'maker 2'*) answer 'Tool Failure' 'no database' ;;");
     sandbox.drive(&[]).exited(3, "halt gate");
     sandbox
         .loopdeck(&["resume", LOOP])
@@ -165,7 +171,7 @@ fn only_a_person_resumes_past_a_halt_and_that_renews_the_counts() {
     sandbox.git("switch -q --detach");
     let moved = sandbox.aside("moved");
     std::fs::rename(&sandbox.repo, &moved).unwrap();
-    let mut sandbox = sandbox;
+
     sandbox.repo = moved;
     sandbox
         .decide(&["resume", LOOP, "-m", "It is up now"])
@@ -174,10 +180,8 @@ fn only_a_person_resumes_past_a_halt_and_that_renews_the_counts() {
         sandbox.calls("maker"),
         ["1 1 mid", "2 1 mid", "2 2 mid", "2 1 mid", "3 1 mid"]
     );
-    assert!(
-        sandbox.prompt("maker 2 1").contains("- It is up now")
-            && sandbox.metric("human_overrides") == "1"
-    );
+    assert_contains(&sandbox.prompt("maker 2 1"), "- It is up now");
+    assert_eq!(sandbox.metric("human_overrides"), "1");
     assert_eq!(
         sandbox
             .on_branch("_loopstate/governance-ledger.md")
@@ -208,19 +212,12 @@ fn stop_leaves_no_process_and_the_run_can_go_on() {
         }
         assert_eq!(driver.code(), (!how.starts_with("kill")).then_some(1));
         assert!(!pids.iter().any(|pid| is_alive(pid)), "{how}");
-        assert_eq!(
-            (sandbox.metric("verdict"), sandbox.node_states()),
-            ("HALTED-Stopped".into(), "done pending pending".into())
-        );
+        assert_eq!(sandbox.metric("verdict"), "HALTED-Stopped");
+        assert_eq!(sandbox.node_states(), "done pending pending");
         sandbox.loopdeck(&["stop", LOOP]).refused("is not running");
         sandbox.loopdeck(&["resume", LOOP]).exited(0, "PASS");
-        assert_eq!(
-            (
-                sandbox.on_branch("half.txt"),
-                sandbox.calls("maker 1").len()
-            ),
-            ("half".into(), 1)
-        );
+        assert_eq!(sandbox.on_branch("half.txt"), "half");
+        assert_eq!(sandbox.calls("maker 1").len(), 1);
     }
 }
 
@@ -228,18 +225,18 @@ fn stop_leaves_no_process_and_the_run_can_go_on() {
 fn a_rollback_is_undone_or_resumed_from_its_node() {
     let sandbox = Sandbox::driven(THREE, "");
     sandbox.drive(&[]).succeeded();
-    let before = (sandbox.status(), sandbox.subjects());
+    let status_before = sandbox.status();
+    let subjects_before = sandbox.subjects();
     sandbox.decide(&["rollback", LOOP, "--to", "1"]).succeeded();
-    assert_eq!(
-        (sandbox.node_states(), sandbox.on_branch("node-2.txt")),
-        ("done pending pending".into(), "".into())
-    );
+    assert_eq!(sandbox.node_states(), "done pending pending");
+    assert_eq!(sandbox.on_branch("node-2.txt"), "");
     assert_eq!(
         each(&sandbox.status()["gates"][0]["flags"], "kind"),
         ["rolled-back", "no-review", "no-check"]
     );
     sandbox.decide(&["undo"]).succeeded();
-    assert_eq!((sandbox.status(), sandbox.subjects()), before);
+    assert_eq!(sandbox.status(), status_before);
+    assert_eq!(sandbox.subjects(), subjects_before);
     sandbox
         .decide(&[
             "rollback",
@@ -253,10 +250,8 @@ fn a_rollback_is_undone_or_resumed_from_its_node() {
         sandbox.calls("maker"),
         ["1 1 mid", "2 1 mid", "3 1 mid", "3 1 mid"]
     );
-    assert_eq!(
-        (sandbox.metric("rollbacks"), sandbox.gate_kinds()),
-        ("1".into(), "merge".into())
-    );
+    assert_eq!(sandbox.metric("rollbacks"), "1");
+    assert_eq!(sandbox.gate_kinds(), "merge");
     sandbox
         .decide(&["undo"])
         .refused("has been resumed since the rollback");
@@ -275,20 +270,15 @@ fn a_rollback_waits_for_a_stop_and_drops_what_a_killed_attempt_left() {
         .refused("stop it before you roll");
     drop(driver);
     sandbox.decide(&["rollback", LOOP, "--to", "1"]).succeeded();
-    assert!(
-        !is_alive(&agent)
-            && sandbox.git(
-                "show $(git for-each-ref --format='%(refname)' refs/loopdeck/rollback):half.txt"
-            ) == "half"
+    assert!(!is_alive(&agent));
+    assert_eq!(
+        sandbox
+            .git("show $(git for-each-ref --format='%(refname)' refs/loopdeck/rollback):half.txt"),
+        "half"
     );
     sandbox.loopdeck(&["resume", LOOP]).exited(0, "PASS");
-    assert_eq!(
-        (
-            sandbox.calls("maker 2").len(),
-            sandbox.on_branch("half.txt")
-        ),
-        (2, "".into())
-    );
+    assert_eq!(sandbox.calls("maker 2").len(), 2);
+    assert_eq!(sandbox.on_branch("half.txt"), "");
 }
 
 #[test]
@@ -304,7 +294,7 @@ fn an_ended_run_is_resumed_for_another_round() {
         .refused("is checked out in");
     sandbox.git("switch -q main");
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
-    assert!(sandbox.prompt("maker 1 1").contains("The last fell short"));
+    assert_contains(&sandbox.prompt("maker 1 1"), "The last fell short");
     sandbox.git(&format!("switch -q {branch}"));
     sandbox.commit("By hand", &[("extra.txt", "")]);
     assert_eq!(
@@ -324,14 +314,9 @@ fn a_rejected_halt_is_cleared_away_and_undo_brings_its_work_back() {
     sandbox
         .decide(&["reject", LOOP, "-m", "Not now"])
         .succeeded();
-    assert_eq!(
-        (
-            sandbox.worktrees(),
-            sandbox.gate_kinds(),
-            sandbox.saved("half.txt")
-        ),
-        (1, "".into(), "half".into())
-    );
+    assert_eq!(sandbox.worktrees(), 1);
+    assert_eq!(sandbox.gate_kinds(), "");
+    assert_eq!(sandbox.saved("half.txt"), "half");
     sandbox.decide(&["undo"]).succeeded();
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
     assert_eq!(sandbox.on_branch("half.txt"), "half");
@@ -343,7 +328,8 @@ fn the_lock_that_a_killed_git_leaves_on_packed_refs_does_not_stop_a_run() {
     sandbox.git("config core.packedRefsTimeout 0");
     sandbox.write(".git/packed-refs.lock", "");
     sandbox.drive(&[]).exited(0, "PASS");
-    assert_eq!((sandbox.calls("maker").len(), sandbox.worktrees()), (2, 1));
+    assert_eq!(sandbox.calls("maker").len(), 2);
+    assert_eq!(sandbox.worktrees(), 1);
 }
 
 #[test]
@@ -355,7 +341,8 @@ fn what_an_agent_leaves_unfinished_is_given_up_and_the_operators_own_is_not() {
         "revert --no-edit other",
     ] {
         let clash = format!(
-            "'maker 1 1') ! first || {{ echo own >app.txt; git commit -qam Own; git {operation}; }} ;;"
+            "'maker 1 1') ! first || {{ \
+             echo own >app.txt; git commit -qam Own; git {operation}; }} ;;"
         );
         let sandbox = Sandbox::driven(&["One"], &clash);
         sandbox.git("switch -qc other");

@@ -1,23 +1,23 @@
 //! One console on several repositories, the runs of other machines, and coming back after a while.
 
-use crate::support::*;
+use crate::support::{BRANCH, ESC, Pty, RUN, Sandbox, assert_contains, assert_lacks, each};
 
 /// A second repository beside the sandbox's own, with the same run waiting in it.
 fn beside(sandbox: &mut Sandbox, path: &str) {
-    let own = std::mem::replace(&mut sandbox.repo, sandbox.home.join(path));
+    let first_repo = std::mem::replace(&mut sandbox.repo, sandbox.home.join(path));
     std::fs::create_dir_all(&sandbox.repo).unwrap();
     sandbox.git("init -q -b main");
     sandbox.commit("Start", &[("a", "a")]);
     sandbox.run_on_branch(BRANCH, RUN, "FAIL", &[("fix.txt", "other\n")]);
-    sandbox.repo = own;
+    sandbox.repo = first_repo;
 }
 
 #[test]
 fn the_list_in_the_settings_gives_one_inbox_and_one_history() {
     let mut sandbox = Sandbox::finished_run();
-    ["work/api", "play/api"]
-        .into_iter()
-        .for_each(|path| beside(&mut sandbox, path));
+    for path in ["work/api", "play/api"] {
+        beside(&mut sandbox, path);
+    }
     sandbox.configure(&format!(
         "repositories = ['~/work/api', 'play/api', '~/gone', '{}']",
         sandbox.repo.display()
@@ -26,10 +26,9 @@ fn the_list_in_the_settings_gives_one_inbox_and_one_history() {
     let mut names = each(&status["gates"], "repo");
     names.sort();
     assert_eq!(names, ["play/api", "the shop", "work/api"]);
-    assert!(
-        each(&status["problems"], "cause")
-            .concat()
-            .contains("gone: No such file")
+    assert_contains(
+        &each(&status["problems"], "cause").concat(),
+        "gone: No such file",
     );
     assert_eq!(
         sandbox.json(&["history"])["runs_without_row"]
@@ -56,14 +55,12 @@ fn the_list_in_the_settings_gives_one_inbox_and_one_history() {
     console.see("[1 Runs 1]  2 Gates 1");
     console.confirm("a", "Merged 2 commits");
     assert_eq!(
-        (
-            sandbox.read(sandbox.home.join("work/api/fix.txt")),
-            sandbox.read("fix.txt")
-        ),
-        ("other\n".into(), "".into())
+        sandbox.read(sandbox.home.join("work/api/fix.txt")),
+        "other\n"
     );
+    assert_eq!(sandbox.read("fix.txt"), "");
     console.press("5", "Merged into main");
-    assert!(!console.screen().contains("play/api"));
+    assert_lacks(&console.screen(), "play/api");
     console.press("R", "Show which repository?");
     console.press("g\r", "play/api");
 }
@@ -86,7 +83,7 @@ fn a_key_fetches_the_runs_of_another_machine() {
     );
     sandbox.git("config core.sshCommand asks && git remote set-url origin nowhere.invalid:x");
     console.press("F", "The fetch failed");
-    assert!(!console.output().contains("Passphrase"));
+    assert_lacks(&console.output(), "Passphrase");
 }
 
 #[test]
@@ -99,7 +96,7 @@ fn after_an_absence_the_console_says_what_happened() {
     leave(sandbox.console(100, 24));
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("fix.txt", "fixed\n")]);
     let console = sandbox.console(100, 24);
-    assert!(!console.screen().contains("In the last"));
+    assert_lacks(&console.screen(), "In the last");
     leave(console);
 
     let visit = std::fs::read_dir(sandbox.home.join(".local/state/loopdeck/visits"))
@@ -117,7 +114,7 @@ fn after_an_absence_the_console_says_what_happened() {
     console.see("» In the last 9h: 1 new gate · 1 run (1 pass)");
     console.press("W", "New gates");
     console.press(ESC, "Waiting for you");
-    assert!(!console.screen().contains("In the last"));
+    assert_lacks(&console.screen(), "In the last");
 }
 
 #[test]
@@ -125,23 +122,11 @@ fn there_are_completions_and_a_manual_page() {
     let sandbox = Sandbox::bare("anywhere");
     for shell in ["bash", "zsh", "fish"] {
         let script = sandbox.loopdeck(&["completions", shell]).succeeded();
-        assert!(
-            script.contains("rollback")
-                && script.contains("max-usd")
-                && !script.contains("demo-agent"),
-            "{shell}"
-        );
+        assert!(script.contains("rollback"), "{shell}");
+        assert!(script.contains("max-usd"), "{shell}");
+        assert!(!script.contains("demo-agent"), "{shell}");
     }
-    assert!(
-        sandbox
-            .loopdeck(&["man"])
-            .succeeded()
-            .contains(".TH loopdeck 1")
-    );
+    sandbox.loopdeck(&["man"]).exited(0, ".TH loopdeck 1");
     sandbox.loopdeck(&["man", "man1"]).succeeded();
-    assert!(
-        sandbox
-            .read("man1/loopdeck-schedule-add.1")
-            .contains("weekly")
-    );
+    assert_contains(&sandbox.read("man1/loopdeck-schedule-add.1"), "weekly");
 }

@@ -1,8 +1,11 @@
 //! Resuming hands the run to the operator's agent.
 
-use crate::support::*;
+use crate::support::{BRANCH, Pty, RUN, Sandbox, artifact, assert_contains, binary, eventually};
 
-const RECORD: &str = "printf '%s\\n' \"$0\" \"$PWD\" \"$(git branch --show-current)\" \"$LOOPDECK_RUN\" \"$#\" \"$@\" >\"$HOME/started\"";
+const RECORD: &str = concat!(
+    r##"printf '%s\n' "$0" "$PWD" "$(git branch --show-current)" "$LOOPDECK_RUN" "$#" "$@" "##,
+    r#">"$HOME/started""#
+);
 
 /// A run that halted at node 2, on a branch that is not checked out.
 fn halted(branch: &str) -> Sandbox {
@@ -32,17 +35,15 @@ fn started(sandbox: &Sandbox) -> Vec<String> {
 #[test]
 fn the_agent_opens_on_the_runs_branch_with_the_prompt() {
     let sandbox = halted(BRANCH);
-    ["claude", "codex"]
-        .into_iter()
-        .for_each(|agent| sandbox.script(sandbox.aside("bin").join(agent), RECORD));
+    for agent in ["claude", "codex"] {
+        sandbox.script(sandbox.aside("bin").join(agent), RECORD);
+    }
     sandbox
         .decide(&["resume", RUN, "-m", "The scanner is installed now"])
         .succeeded();
     let lines = started(&sandbox);
-    assert!(
-        lines[0].ends_with("claude") && lines[2..5] == [BRANCH, RUN, "1"],
-        "{lines:?}"
-    );
+    assert!(lines[0].ends_with("claude"), "{lines:?}");
+    assert_eq!(lines[2..5], [BRANCH, RUN, "1"], "{lines:?}");
     for part in [
         "Redo node 2",
         "Last good checkpoint: node 1",
@@ -51,16 +52,11 @@ fn the_agent_opens_on_the_runs_branch_with_the_prompt() {
     ] {
         assert!(lines.join("\n").contains(part), "{part}: {lines:?}");
     }
-    assert_eq!(
-        (sandbox.git("branch --show-current"), sandbox.gates().len()),
-        ("main".into(), 0)
-    );
-    assert!(
-        sandbox
-            .decide(&["resume", RUN])
-            .succeeded()
-            .contains("may still be live: it was resumed")
-    );
+    assert_eq!(sandbox.git("branch --show-current"), "main");
+    assert_eq!(sandbox.gates().len(), 0);
+    sandbox
+        .decide(&["resume", RUN])
+        .exited(0, "may still be live: it was resumed");
     assert_eq!(
         sandbox.git("worktree list").lines().count(),
         2,
@@ -104,18 +100,18 @@ fn without_an_agent_the_prompt_is_shown_and_copied() {
     console.press("\r", "Give your agent this prompt");
     console.see("Redo node 2");
     // "Resume the loop run" in base 64.
-    assert!(
-        console
-            .output()
-            .contains("\x1b]52;c;UmVzdW1lIHRoZSBsb29wIHJ1")
-    );
+    assert_contains(&console.output(), "\x1b]52;c;UmVzdW1lIHRoZSBsb29wIHJ1");
     assert_eq!(sandbox.git("worktree list").lines().count(), 1);
 }
 
 #[test]
 fn the_console_steps_aside_for_the_agent_and_comes_back() {
     let sandbox = halted(BRANCH);
-    sandbox.script(sandbox.aside("bin/codex"), "trap 'echo interrupted' INT; echo agent here; until read -r reply; do :; done; echo \"$reply\" >\"$HOME/reply\"");
+    sandbox.script(
+        sandbox.aside("bin/codex"),
+        "trap 'echo interrupted' INT; echo agent here; until read -r reply; do :; done; \
+         echo \"$reply\" >\"$HOME/reply\"",
+    );
     let mut console = sandbox.console(80, 24);
     console.press("r", "enter confirm");
     console.press("\r", "agent here");

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{Sandbox, assert_contains, each};
 
 const ID: &str = "rlcr/2027-01-02_09-13-08";
 const FOLDER: &str = ".humanize/rlcr/2027-01-02_09-13-08";
@@ -15,7 +15,13 @@ fn write(sandbox: &Sandbox, name: &str, text: &str) {
 
 fn state(sandbox: &Sandbox, name: &str, more: &str) {
     let text = format!(
-        "---\n{more}\nmax_iterations: 42\nplan_file: plan.md\nstart_branch: main\nsession_id: abc\n---\n"
+        "---\n\
+         {more}\n\
+         max_iterations: 42\n\
+         plan_file: plan.md\n\
+         start_branch: main\n\
+         session_id: abc\n\
+         ---\n"
     );
     write(sandbox, name, &text);
 }
@@ -48,7 +54,7 @@ fn stall(sandbox: &Sandbox) -> String {
 fn names(sandbox: &Sandbox) -> Vec<String> {
     let all = std::fs::read_dir(sandbox.repo.join(FOLDER))
         .unwrap()
-        .map(|own| own.unwrap().file_name().into_string().unwrap());
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap());
     let mut names: Vec<_> = all
         .filter(|name| !name.starts_with("round") && name != "plan.md")
         .collect();
@@ -80,11 +86,8 @@ fn each_state_file_reads_as_its_ending() {
             "## Verdict: PASS\n",
         );
         let status = sandbox.status();
-        assert_eq!(
-            (each(&status["runs"], "id"), sandbox.gates().len()),
-            (vec![ID.into()], gates),
-            "{name}"
-        );
+        assert_eq!(each(&status["runs"], "id"), [ID], "{name}");
+        assert_eq!(sandbox.gates().len(), gates, "{name}");
         let run = &status["runs"][0];
         let wanted = json!([state_word, outcome, 1, {"done": 1, "verified": 0, "total": 2}]);
         assert_eq!(
@@ -97,7 +100,7 @@ fn each_state_file_reads_as_its_ending() {
 
 #[test]
 fn a_stall_shows_before_the_third_stalled_round() {
-    let said = |verdict, gap| {
+    let review = |verdict, gap| {
         format!("Mainline Progress Verdict: {verdict}\n## Mainline Gaps\n1. {gap}\n")
     };
     let [advanced, stalled, other] = [
@@ -105,12 +108,15 @@ fn a_stall_shows_before_the_third_stalled_round() {
         ("STALLED", "No credential"),
         ("STALLED", "No access"),
     ]
-    .map(|(a, b)| said(a, b));
+    .map(|(verdict, gap)| review(verdict, gap));
     assert_eq!(
         stall(&reviewed(&[&advanced, &stalled], "")),
         "node 1 failed the same way twice: No credential"
     );
-    assert!(stall(&reviewed(&[&stalled, &other], "")).contains("changed nothing: No access"));
+    assert_contains(
+        &stall(&reviewed(&[&stalled, &other], "")),
+        "changed nothing: No access",
+    );
     assert_eq!(
         [
             &[&*advanced, &advanced][..],
@@ -141,14 +147,12 @@ fn the_code_review_stalls_too() {
         "Close it — /a.rs:5-11",
         "Name it — /a.rs:1-2",
     ]
-    .map(|own| format!("- [P0] {own}\n"));
+    .map(|finding| format!("- [P0] {finding}\n"));
     let stuck = reviewed(&["COMPLETE", &leak, &moved], "review_started: true");
     assert_eq!(stall(&stuck), "node 2 failed the same way twice: Close it");
     let run = stuck.run(ID);
-    assert_eq!(
-        (&run["phase"], each(&run["findings"], "severity")),
-        (&json!("code review"), vec!["critical".into()])
-    );
+    assert_eq!(run["phase"], json!("code review"));
+    assert_eq!(each(&run["findings"], "severity"), ["critical"]);
     assert_eq!(
         stall(&reviewed(
             &["COMPLETE", &leak, &other],
@@ -181,20 +185,13 @@ fn stop_cancels_as_humanize_does_and_resume_reopens() {
         console.see("◐ Running");
         assert_eq!(names(&sandbox), ["state.md"]);
     }
-    let (prompt, state) = (
-        sandbox.read(sandbox.home.join("resumed")),
-        sandbox.read(format!("{FOLDER}/state.md")),
-    );
-    assert!(
-        prompt.contains("round-1-prompt.md") && prompt.contains("Use the sandbox"),
-        "{prompt}"
-    );
-    assert!(
-        state.contains("\nsession_id:\n")
-            && state.contains("mainline_stall_count: 0\n")
-            && state.ends_with("---\n"),
-        "{state}"
-    );
+    let prompt = sandbox.read(sandbox.home.join("resumed"));
+    let state = sandbox.read(format!("{FOLDER}/state.md"));
+    assert_contains(&prompt, "round-1-prompt.md");
+    assert_contains(&prompt, "Use the sandbox");
+    assert_contains(&state, "\nsession_id:\n");
+    assert_contains(&state, "mainline_stall_count: 0\n");
+    assert!(state.ends_with("---\n"), "{state}");
 }
 
 #[test]
@@ -227,16 +224,11 @@ fn nothing_that_we_write_dirties_the_tree_of_a_live_loop() {
     sandbox.loopdeck(&["hook", "install"]).succeeded();
     sandbox.drive(&[]).succeeded();
     sandbox.json(&["digest"]);
-    assert!(
-        sandbox
-            .decide(&["approve", "merge/"])
-            .succeeded()
-            .contains(&format!("{ID} may still be live"))
-    );
-    assert_eq!(
-        (sandbox.git("status --porcelain"), names(&sandbox)),
-        ("?? .humanize/".into(), vec!["state.md".into()])
-    );
+    sandbox
+        .decide(&["approve", "merge/"])
+        .exited(0, &format!("{ID} may still be live"));
+    assert_eq!(sandbox.git("status --porcelain"), "?? .humanize/");
+    assert_eq!(names(&sandbox), ["state.md"]);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Rolling back loses nothing.
 
-use crate::support::*;
+use crate::support::{BRANCH, Ended, RUN, Sandbox, artifact, assert_contains, checkpoint, each};
 
 /// Three nodes on `BRANCH`, which stays checked out. Each is one commit with its checkpoint.
 fn three_nodes() -> Sandbox {
@@ -38,25 +38,17 @@ fn nodes(sandbox: &Sandbox) -> Vec<String> {
 fn later_nodes_count_as_not_done_until_they_are_written_again() {
     let sandbox = three_nodes();
     let preview = roll_back(&sandbox, "1").succeeded();
-    assert!(
-        preview.contains("Drops 3 commits")
-            && preview.contains(&format!("from {RUN}"))
-            && preview.contains("nodes 2, 3"),
-        "{preview}"
-    );
+    assert_contains(&preview, "Drops 3 commits");
+    assert_contains(&preview, &format!("from {RUN}"));
+    assert_contains(&preview, "nodes 2, 3");
     assert_eq!(sandbox.git("ls-files '*work*'"), "work-1.txt");
     assert_eq!(
         sandbox.git("ls-files _loopstate").lines().count(),
         4,
         "the run's files stay"
     );
-    assert_eq!(
-        (sandbox.git("status --porcelain"), nodes(&sandbox)),
-        (
-            String::new(),
-            ["done", "pending", "pending"].map(String::from).into()
-        )
-    );
+    assert_eq!(sandbox.git("status --porcelain"), "");
+    assert_eq!(nodes(&sandbox), ["done", "pending", "pending"]);
     assert_eq!(
         each(&sandbox.status()["gates"][0]["flags"], "kind")[0],
         "rolled-back"
@@ -65,10 +57,8 @@ fn later_nodes_count_as_not_done_until_they_are_written_again() {
         format!("_loopstate/{RUN}/node-2.json"),
         r#"{"summary": "Done again."}"#,
     );
-    assert_eq!(
-        (nodes(&sandbox)[1].as_str(), sandbox.gates().len()),
-        ("done", 0)
-    );
+    assert_eq!(nodes(&sandbox)[1], "done");
+    assert_eq!(sandbox.gates().len(), 0);
     sandbox.write(
         format!("_loopstate/{RUN}/AUDIT-ARTIFACT.md"),
         artifact(BRANCH, "PASS"),
@@ -94,21 +84,15 @@ fn undo_brings_back_commits_and_edits_staged_or_not() {
     );
     std::fs::remove_file(sandbox.repo.join("notes.txt")).unwrap();
     let before = sandbox.everything();
-    assert!(
-        roll_back(&sandbox, &sandbox.tip("main"))
-            .succeeded()
-            .contains("Drops uncommitted edits to 3 files")
-    );
+    roll_back(&sandbox, &sandbox.tip("main")).exited(0, "Drops uncommitted edits to 3 files");
     assert_eq!(
         sandbox.git("status --porcelain"),
         format!(" M _loopstate/{RUN}/node-1.json\n?? nested/\n?? untracked.txt")
     );
     sandbox.git("reflog expire --expire=now --all && git gc -q --prune=now");
     sandbox.decide(&["undo"]).succeeded();
-    assert_eq!(
-        (sandbox.everything(), nodes(&sandbox)),
-        (before, vec!["done".to_owned(); 3])
-    );
+    assert_eq!(sandbox.everything(), before);
+    assert_eq!(nodes(&sandbox), ["done"; 3]);
 }
 
 #[test]
@@ -142,7 +126,9 @@ fn a_repeated_commit_in_checkpoints_is_never_guessed_from() {
     };
     sandbox.write(".git/info/exclude", "_loopstate\n");
     sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("fix.txt", "x\n")]);
-    (1..=2).for_each(|node| sha(node, &sandbox.tip("main")));
+    for node in 1..=2 {
+        sha(node, &sandbox.tip("main"));
+    }
     assert!(
         roll_back(&sandbox, "1")
             .refused("does not guess")
@@ -163,17 +149,15 @@ fn commit_subjects_tell_nodes_from_a_persons_work() {
     sandbox.commit("loop(LOOP-01): node 1 — map", &[("a", "a\n")]);
     sandbox.commit("A fix by hand", &[("b", "b\n")]);
     sandbox.commit("loop(LOOP-01): 2 — mend", &[("c", "c\n")]);
-    (1..=2).for_each(|node| {
+    for node in 1..=2 {
         sandbox.write(
             format!("_loopstate/{RUN}/node-{node}.json"),
             format!("{{\"branch\": \"{BRANCH}\"}}"),
-        )
-    });
+        );
+    }
     let preview = roll_back(&sandbox, "1").succeeded();
-    assert!(
-        preview.contains("may be a person's work") && preview.contains("may still be live"),
-        "{preview}"
-    );
+    assert_contains(&preview, "may be a person's work");
+    assert_contains(&preview, "may still be live");
     assert_eq!(
         sandbox.git("log -1 --format=%s"),
         "loop(LOOP-01): node 1 — map"
@@ -185,28 +169,25 @@ fn checkpoints_committed_at_the_end_do_not_drop_the_nodes_that_are_kept() {
     for to in ["2", "loop/fix~2"] {
         let sandbox = Sandbox::new();
         sandbox.git("switch -qc loop/fix");
-        (2..=3).for_each(|node| {
-            drop(sandbox.commit(
+        for node in 2..=3 {
+            sandbox.commit(
                 &format!("loop(LOOP-01): {node} — work"),
                 &[(&node.to_string(), "x\n")],
-            ))
-        });
-        (1..=3).for_each(|node| {
+            );
+        }
+        for node in 1..=3 {
             sandbox.write(
                 format!("_loopstate/{RUN}/node-{node}.json"),
                 checkpoint(node),
-            )
-        });
+            );
+        }
         sandbox.commit("Record the run", &[]);
-        roll_back(
-            &sandbox,
-            &if to == "2" {
-                to.to_owned()
-            } else {
-                sandbox.tip(to)
-            },
-        )
-        .succeeded();
+        let target = if to == "2" {
+            to.to_owned()
+        } else {
+            sandbox.tip(to)
+        };
+        roll_back(&sandbox, &target).succeeded();
         assert_eq!(nodes(&sandbox), ["done", "done", "pending"], "{to}");
     }
 }
@@ -214,7 +195,10 @@ fn checkpoints_committed_at_the_end_do_not_drop_the_nodes_that_are_kept() {
 #[test]
 fn a_branch_only_on_a_remote_is_made_local_and_nothing_is_pushed() {
     let sandbox = three_nodes();
-    sandbox.git("switch -q main && git clone -q --bare . ../origin && git remote add origin ../origin && git fetch -q && git branch -qD loop/fix");
+    sandbox.git(
+        "switch -q main && git clone -q --bare . ../origin && git remote add origin ../origin && \
+         git fetch -q && git branch -qD loop/fix",
+    );
     let remote = sandbox.tip("origin/loop/fix");
     roll_back(&sandbox, "2").succeeded();
     assert_eq!(
@@ -289,14 +273,9 @@ fn sparse_checkouts_and_filters_are_honoured() {
     sandbox.git("switch -q loop/fix && git sparse-checkout set --sparse-index in");
     let before = sandbox.everything();
     roll_back(&sandbox, &sandbox.tip("main")).succeeded();
-    assert_eq!(
-        [
-            sandbox.read("in/a.dat"),
-            sandbox.git("show HEAD:out/b.txt"),
-            sandbox.git("status --porcelain")
-        ],
-        ["old\n", "old", ""]
-    );
+    assert_eq!(sandbox.read("in/a.dat"), "old\n");
+    assert_eq!(sandbox.git("show HEAD:out/b.txt"), "old");
+    assert_eq!(sandbox.git("status --porcelain"), "");
     assert!(!sandbox.repo.join("out").exists());
     sandbox.decide(&["undo"]).succeeded();
     assert_eq!(sandbox.everything(), before);

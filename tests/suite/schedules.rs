@@ -4,9 +4,12 @@ use std::process::Stdio;
 
 use serde_json::Value;
 
-use crate::support::*;
+use crate::support::{
+    Background, PATIENCE, Sandbox, assert_contains, binary, each, eventually, eventually_within,
+    finish,
+};
 
-const OWN: &[u8] = b"MAILTO=\"\"\n# caf\xe9\n5 4 * * * backup 100\\%\n";
+const USER_CRONTAB: &[u8] = b"MAILTO=\"\"\n# caf\xe9\n5 4 * * * backup 100\\%\n";
 
 /// With a stand-in for `crontab`, so that the machine's own is never touched.
 fn scheduled(arms: &str, times: &[&str]) -> Sandbox {
@@ -21,7 +24,7 @@ fn scheduled(arms: &str, times: &[&str]) -> Sandbox {
         sandbox.aside("bin/crontab"),
         r#"if [ "$1" = -l ]; then cat "$HOME/crontab"; else cat >"$HOME/crontab"; fi"#,
     );
-    sandbox.write(sandbox.home.join("crontab"), OWN);
+    sandbox.write(sandbox.home.join("crontab"), USER_CRONTAB);
     sandbox
         .loopdeck(&[&["schedule", "add", "70", "Look around"], times].concat())
         .succeeded();
@@ -71,7 +74,8 @@ fn the_block_comes_and_goes_and_the_rest_stays() {
         each(&listed["schedules"], "cron"),
         ["30 2 * * mon-fri", "0 3 * * 1"]
     );
-    assert!(crontab(&sandbox).starts_with(OWN) && listed["problems"] == serde_json::json!([]));
+    assert!(crontab(&sandbox).starts_with(USER_CRONTAB));
+    assert_eq!(listed["problems"], serde_json::json!([]));
     assert_eq!(
         sandbox
             .loopdeck(&["schedule", "add", "70", "--cron", "0 0 30 2 *"])
@@ -85,7 +89,7 @@ fn the_block_comes_and_goes_and_the_rest_stays() {
         .loopdeck(&["schedule", "remove", "tidy-up"])
         .succeeded();
     sandbox.loopdeck(&["schedule", "remove", "70"]).succeeded();
-    assert_eq!(crontab(&sandbox), OWN);
+    assert_eq!(crontab(&sandbox), USER_CRONTAB);
     sandbox
         .loopdeck(&["schedule", "remove", "70"])
         .refused("no schedule matches");
@@ -105,9 +109,9 @@ fn a_new_time_keeps_the_cap_and_another_repositorys_schedule_is_not_removed_by_i
             "false",
         ])
         .succeeded();
-    let own = sandbox.json(&["schedule", "list"])["schedules"][0].clone();
+    let schedule = sandbox.json(&["schedule", "list"])["schedules"][0].clone();
     assert_eq!(
-        own["options"],
+        schedule["options"],
         serde_json::json!({"max-usd": "3", "check": "false"})
     );
     sandbox
@@ -119,25 +123,22 @@ fn a_new_time_keeps_the_cap_and_another_repositorys_schedule_is_not_removed_by_i
         .loopdeck(&["schedule", "remove", "tidy-up"])
         .refused("the shop");
     sandbox
-        .loopdeck(&["schedule", "remove", own["id"].as_str().unwrap()])
+        .loopdeck(&["schedule", "remove", schedule["id"].as_str().unwrap()])
         .exited(0, "the shop");
     sandbox.repo = sandbox.home.clone();
     sandbox
         .loopdeck(&["schedule", "remove", "tidy-up"])
         .succeeded();
-    assert_eq!(crontab(&sandbox), OWN);
+    assert_eq!(crontab(&sandbox), USER_CRONTAB);
 }
 
 #[test]
 fn a_crontab_that_cannot_be_read_is_not_replaced_and_an_agent_schedules_nothing() {
     let mut sandbox = scheduled("", &["--daily"]);
-    sandbox.write(sandbox.home.join("crontab"), OWN);
-    assert!(
-        sandbox
-            .loopdeck(&["schedule", "list"])
-            .succeeded()
-            .contains("next    never")
-    );
+    sandbox.write(sandbox.home.join("crontab"), USER_CRONTAB);
+    sandbox
+        .loopdeck(&["schedule", "list"])
+        .exited(0, "next    never");
     sandbox.script(
         sandbox.aside("bin/crontab"),
         r#"[ "$1" = -l ] && echo denied >&2 && exit 1; cat >"$HOME/crontab""#,
@@ -149,7 +150,7 @@ fn a_crontab_that_cannot_be_read_is_not_replaced_and_an_agent_schedules_nothing(
     sandbox
         .loopdeck(&["schedule", "add", "tidy-up", "--daily"])
         .refused("an agent started this");
-    assert_eq!(crontab(&sandbox), OWN);
+    assert_eq!(crontab(&sandbox), USER_CRONTAB);
 }
 
 #[test]
@@ -173,10 +174,8 @@ fn a_run_never_overlaps_itself_or_piles_on_an_undecided_one() {
     let first_id = sandbox.driven_field("id");
     sandbox.decide(&["approve", "merge/"]).succeeded();
     let last = tick(&sandbox);
-    assert!(
-        last["skipped"].is_null() && last["last_run"].as_str().unwrap() != first_id,
-        "{last}"
-    );
+    assert!(last["skipped"].is_null(), "{last}");
+    assert_ne!(last["last_run"].as_str().unwrap(), first_id, "{last}");
 }
 
 #[test]
@@ -187,15 +186,10 @@ fn the_days_cap_and_a_missing_agent_are_reasons_to_skip() {
     );
     assert!(tick(&sandbox)["skipped"].is_null());
     sandbox.write("loopdeck.toml", "max_usd_day = 5\n");
-    assert!(tick(&sandbox)["skipped"].as_str().unwrap().contains("$5"));
+    assert_contains(tick(&sandbox)["skipped"].as_str().unwrap(), "$5");
     sandbox.write("loopdeck.toml", "");
     std::fs::remove_file(sandbox.aside("bin/agent")).unwrap();
-    assert!(
-        tick(&sandbox)["skipped"]
-            .as_str()
-            .unwrap()
-            .contains("agent")
-    );
+    assert_contains(tick(&sandbox)["skipped"].as_str().unwrap(), "agent");
     assert_eq!(sandbox.calls("maker").len(), 1);
 }
 

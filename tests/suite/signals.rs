@@ -1,6 +1,6 @@
 //! Stop signals and changes of approach: each where it applies, and a near miss where it does not.
 
-use crate::support::*;
+use crate::support::{LOOP, RUN, Sandbox, assert_contains, assert_lacks, each};
 
 const CHECKED: &str = "One\n- Check: `sh \"$HOME/check\"`";
 
@@ -27,7 +27,10 @@ fn the_same_missing_evidence_twice_halts() {
     let lacking = |first: &str, later: &str| {
         let answer = |missing| {
             format!(
-                r#"work; echo "{{\"result\": \"Logic Failure\", \"summary\": \"Guess $LOOPDECK_ATTEMPT\", \"confidence_block\": {{\"missing_evidence\": [{missing}]}}}}"; exit"#
+                r#"work
+                echo "{{\"result\": \"Logic Failure\", \"summary\": \"Guess $LOOPDECK_ATTEMPT\"," \
+                    "\"confidence_block\": {{\"missing_evidence\": [{missing}]}}}}"
+                exit"#
             )
         };
         format!(
@@ -96,9 +99,15 @@ fn two_failed_attempts_that_change_nothing_halt() {
 
 #[test]
 fn a_run_that_closes_findings_goes_on_and_a_claim_alone_closes_none() {
-    let reviews = r#"'reviewer 1 1') verdict REVISE same ', "findings": [{"id": "F-1", "text": "a"}, {"id": "F-2", "text": "b"}]' ;;
-        'maker 1 2') answer PASS Done. 0.9 ', "findings": [{"id": "F-1", "status": "fixed"}]' ;; maker*) answer PASS Done. ;;
-        'reviewer 1 2') verdict REVISE same ', "findings": [{"id": "F-1", "text": "a", "status": "STATUS"}, {"id": "F-2", "text": "b"}]' ;;"#;
+    let reviews = concat!(
+        r#"'reviewer 1 1') verdict REVISE same ', "findings": [{"id": "F-1", "text": "a"}, "#,
+        r#"{"id": "F-2", "text": "b"}]' ;; "#,
+        r#"'maker 1 2') answer PASS Done. 0.9 ', "findings": [{"id": "F-1", "#,
+        r#""status": "fixed"}]' ;; "#,
+        "maker*) answer PASS Done. ;; ",
+        r#"'reviewer 1 2') verdict REVISE same ', "findings": [{"id": "F-1", "text": "a", "#,
+        r#""status": "STATUS"}, {"id": "F-2", "text": "b"}]' ;;"#
+    );
     assert_eq!(
         attempts("", &reviews.replace("STATUS", "fixed"), 0, "PASS"),
         3
@@ -116,22 +125,19 @@ fn a_run_that_closes_findings_goes_on_and_a_claim_alone_closes_none() {
 
 #[test]
 fn a_fix_stays_in_escrow_until_it_is_confirmed() {
-    let arms = r#"'reviewer 1 1') object '{"id": "F-1", "text": "a"}' ;; 'maker 1 2') claim F-1 ;; 'reviewer 1 2') hold review ;;"#;
+    let arms = concat!(
+        r#"'reviewer 1 1') object '{"id": "F-1", "text": "a"}' ;; "#,
+        "'maker 1 2') claim F-1 ;; ",
+        "'reviewer 1 2') hold review ;;"
+    );
     let sandbox = driven("", arms);
     let mut driver = sandbox.drive_behind();
     sandbox.holding("review");
-    assert_eq!(
-        (
-            statuses(&sandbox),
-            &sandbox.driven_run()["findings"][0]["open"]
-        ),
-        (vec!["open, fix in escrow".into()], &true.into())
-    );
+    assert_eq!(statuses(&sandbox), ["open, fix in escrow"]);
+    assert_eq!(sandbox.driven_run()["findings"][0]["open"], true);
     sandbox.release("review");
-    assert_eq!(
-        (driver.code(), statuses(&sandbox)),
-        (Some(0), vec!["fixed".into()])
-    );
+    assert_eq!(driver.code(), Some(0));
+    assert_eq!(statuses(&sandbox), ["fixed"]);
 }
 
 #[test]
@@ -141,25 +147,19 @@ fn a_failing_check_is_run_again_to_tell_a_flaky_one() {
         "",
     );
     sandbox.drive(&[]).exited(0, "PASS-FLAKY-CHECK");
-    assert_eq!(
-        (
-            sandbox.calls("maker").len(),
-            each(&sandbox.driven_run()["findings"], "tag")
-        ),
-        (1, vec!["FLAKY".into()])
-    );
+    assert_eq!(sandbox.calls("maker").len(), 1);
+    assert_eq!(each(&sandbox.driven_run()["findings"], "tag"), ["FLAKY"]);
     let sandbox = driven("echo >>\"$HOME/runs\"; [ $LOOPDECK_ATTEMPT = 2 ]", "");
     sandbox.drive(&[]).exited(0, "PASS: ");
-    assert_eq!(
-        (
-            sandbox.read(sandbox.home.join("runs")).len(),
-            statuses(&sandbox).len()
-        ),
-        (3, 0)
-    );
+    assert_eq!(sandbox.read(sandbox.home.join("runs")).len(), 3);
+    assert_eq!(statuses(&sandbox).len(), 0);
 }
 
-const LIMITED: &str = r#"'maker 1 '[12]) work; answer PASS Done. 0.9 ", \"findings\": [{\"id\": \"ID\", \"tag\": \"ENV_LIMIT\", \"text\": \"No GPU here\", \"verify_instead\": \"Run on the CPU\", \"verify_command\": \"test -e work.txt\"}]" ;;"#;
+const LIMITED: &str = concat!(
+    r#"'maker 1 '[12]) work; answer PASS Done. 0.9 ", \"findings\": [{\"id\": \"ID\", "#,
+    r#"\"tag\": \"ENV_LIMIT\", \"text\": \"No GPU here\", "#,
+    r#"\"verify_instead\": \"Run on the CPU\", \"verify_command\": \"test -e work.txt\"}]" ;;"#
+);
 
 #[test]
 fn a_limit_of_the_environment_twice_halts_with_another_way_that_can_be_accepted() {
@@ -177,27 +177,17 @@ fn a_limit_of_the_environment_twice_halts_with_another_way_that_can_be_accepted(
     sandbox
         .drive(&[])
         .exited(3, "met a limit of this environment twice (E-1, ENV_LIMIT)");
-    assert!(
-        sandbox.calls("maker").len() == 2
-            && sandbox
-                .prompt("maker 1 2")
-                .contains("Do not work around it")
-    );
+    assert_eq!(sandbox.calls("maker").len(), 2);
+    assert_contains(&sandbox.prompt("maker 1 2"), "Do not work around it");
     let asked = sandbox.decide(&["approve", "halt/"]).succeeded();
-    assert!(
-        ["No GPU here", "Run on the CPU", "test -e work.txt"]
-            .iter()
-            .all(|part| asked.contains(part)),
-        "{asked}"
-    );
+    assert_contains(&asked, "No GPU here");
+    assert_contains(&asked, "Run on the CPU");
+    assert_contains(&asked, "test -e work.txt");
     sandbox.wait_for_gate("merge");
     assert_eq!(sandbox.driven_field("verdict"), "PASS-ENV-LIMIT");
-    assert!(
-        sandbox
-            .loopdeck(&["show", "merge/"])
-            .succeeded()
-            .contains("you accepted E-1")
-    );
+    sandbox
+        .loopdeck(&["show", "merge/"])
+        .exited(0, "you accepted E-1");
 }
 
 #[test]
@@ -211,14 +201,14 @@ fn a_check_shows_a_limit_by_itself_and_then_the_operator_names_the_other_way() {
         .decide(&["approve", "halt/", "-m", "CI has the database"])
         .succeeded();
     sandbox.wait_for_gate("merge");
-    assert!(
-        sandbox
-            .prompt("maker 1 1")
-            .contains("Instead: CI has the database")
-    );
+    assert_contains(&sandbox.prompt("maker 1 1"), "Instead: CI has the database");
 }
 
-const STUBBORN: &str = r#"maker*) claim F-1 ;; reviewer*) object '{"id": "F-1", "severity": "high", "text": "It leaks", "diagnosis": "The guard is dropped early"}' ;;"#;
+const STUBBORN: &str = concat!(
+    "maker*) claim F-1 ;; ",
+    r#"reviewer*) object '{"id": "F-1", "severity": "high", "text": "It leaks", "#,
+    r#""diagnosis": "The guard is dropped early"}' ;;"#
+);
 
 #[test]
 fn a_finding_refuted_twice_is_set_aside_and_comes_back_with_a_diagnosis() {
@@ -231,43 +221,33 @@ fn a_finding_refuted_twice_is_set_aside_and_comes_back_with_a_diagnosis() {
     sandbox
         .drive(&[])
         .exited(0, "PASS-OPEN-HIGH-FINDING-WITH-DEFERRALS");
-    assert_eq!(
-        (sandbox.calls("maker").len(), statuses(&sandbox)),
-        (4, vec!["open, set aside to clarify".into()])
-    );
+    assert_eq!(sandbox.calls("maker").len(), 4);
+    assert_eq!(statuses(&sandbox), ["open, set aside to clarify"]);
     let is_left = |call| sandbox.prompt(call).contains("Left for the operator");
-    assert!(
-        !is_left("maker 1 3")
-            && is_left("maker 1 4")
-            && !sandbox.prompt("maker 1 4").contains("own diagnosis")
-    );
-    assert!(
-        sandbox
-            .loopdeck(&["show", "merge/"])
-            .succeeded()
-            .contains("F-1 is open, set aside to clarify")
-    );
+    assert!(!is_left("maker 1 3"));
+    assert!(is_left("maker 1 4"));
+    assert_lacks(&sandbox.prompt("maker 1 4"), "own diagnosis");
+    sandbox
+        .loopdeck(&["show", "merge/"])
+        .exited(0, "F-1 is open, set aside to clarify");
     let flags = each(&sandbox.status()["gates"][0]["flags"], "text").concat();
-    assert!(
-        flags.contains("the last review of node 1 said REVISE"),
-        "{flags}"
-    );
+    assert_contains(&flags, "the last review of node 1 said REVISE");
     sandbox
         .decide(&["resume", LOOP, "-m", "It matters"])
         .exited(0, "PASS");
-    assert!(!sandbox.prompt("maker 1 1").contains("own diagnosis"));
-    assert!(
-        sandbox.prompt("maker 1 2").contains("refuted 3 times")
-            && sandbox
-                .prompt("maker 1 2")
-                .contains("> The guard is dropped early")
-    );
+    assert_lacks(&sandbox.prompt("maker 1 1"), "own diagnosis");
+    assert_contains(&sandbox.prompt("maker 1 2"), "refuted 3 times");
+    assert_contains(&sandbox.prompt("maker 1 2"), "> The guard is dropped early");
 }
 
 #[test]
 fn a_disputed_finding_is_set_aside_as_wont_fix_and_a_new_one_still_counts() {
-    let arms = r#"'maker 1 1') work ;; maker*) claim F-1 refuted ;; 'reviewer 1 4') object '{"id": "F-1"}, {"id": "F-2", "text": "b"}' ;;
-        reviewer*) object '{"id": "F-1", "text": "a"}' ;;"#;
+    let arms = concat!(
+        "'maker 1 1') work ;; ",
+        "maker*) claim F-1 refuted ;; ",
+        r#"'reviewer 1 4') object '{"id": "F-1"}, {"id": "F-2", "text": "b"}' ;; "#,
+        r#"reviewer*) object '{"id": "F-1", "text": "a"}' ;;"#
+    );
     let sandbox = driven("", arms);
     sandbox.drive(&[]).exited(3, "failed four times");
     assert_eq!(statuses(&sandbox), ["open, set aside as won't-fix", "open"]);
@@ -300,12 +280,8 @@ fn after_two_failed_fixes_a_probe_comes_first() {
         arms,
     );
     sandbox.drive(&[]).succeeded();
-    assert!(
-        wants(&sandbox) == [false, true]
-            && sandbox
-                .prompt("reviewer 1 3")
-                .contains("> round(2.5) gave 2")
-    );
+    assert_eq!(wants(&sandbox), [false, true]);
+    assert_contains(&sandbox.prompt("reviewer 1 3"), "> round(2.5) gave 2");
     let sandbox = driven(
         "[ $LOOPDECK_ATTEMPT = 3 ]",
         "'maker 1 1') work; answer Timeout Slow. ;;",
@@ -317,15 +293,15 @@ fn after_two_failed_fixes_a_probe_comes_first() {
 #[test]
 fn slow_progress_narrows_the_third_attempt_to_one_finding() {
     for (closed, narrows) in [(2, true), (3, false)] {
-        let finding = |at: usize, status| {
+        let finding = |number: usize, status| {
             format!(
-                r#"{{"id": "F-{at}", "text": "t{at}", "status": "{status}", "severity": "{}"}}"#,
-                if at == 5 { "high" } else { "low" }
+                r#"{{"id": "F-{number}", "text": "t{number}", "status": "{status}", "severity": "{}"}}"#,
+                if number == 5 { "high" } else { "low" }
             )
         };
         let list = |closed| {
             (1..=5)
-                .map(|at| finding(at, if at <= closed { "refuted" } else { "open" }))
+                .map(|number| finding(number, if number <= closed { "refuted" } else { "open" }))
                 .collect::<Vec<_>>()
                 .join(", ")
         };
@@ -343,19 +319,19 @@ fn slow_progress_narrows_the_third_attempt_to_one_finding() {
                 .prompt(call)
                 .contains("Take only F-5 in this attempt. Compare three")
         };
-        assert_eq!(
-            [is_narrowed("maker 1 2"), is_narrowed("maker 1 3")],
-            [false, narrows]
-        );
+        assert!(!is_narrowed("maker 1 2"));
+        assert_eq!(is_narrowed("maker 1 3"), narrows);
     }
 }
 
 #[test]
 fn findings_in_one_test_file_get_three_tries_against_the_check_alone() {
     let calls = |second: &str, good: usize| {
+        let first = r#"{"id": "F-1", "text": "a", "location": "tests/cart.py:3"}"#;
+        let second = format!(r#"{{"id": "F-2", "text": "b", "location": "{second}"}}"#);
         let arms = format!(
             r#"maker*) work; echo >>"$HOME/made" ;;
-            'reviewer 1 1') object '{{"id": "F-1", "text": "a", "location": "tests/cart.py:3"}}, {{"id": "F-2", "text": "b", "location": "{second}"}}' ;;"#
+            'reviewer 1 1') object '{first}, {second}' ;;"#
         );
         let check = format!(
             "made=$(tr '\\n' x <\"$HOME/made\"); echo $made; [ $made = x ] || [ $made = {} ]",
@@ -370,20 +346,19 @@ fn findings_in_one_test_file_get_three_tries_against_the_check_alone() {
             .map(|call| &call[2..3])
             .collect::<String>()
     };
-    assert_eq!(
-        [
-            calls("tests/cart.py:9", 4),
-            calls("tests/cart.py:9", 5),
-            calls("src/cart.py:9", 4)
-        ],
-        ["1222", "12223", "1234"]
-    );
+    assert_eq!(calls("tests/cart.py:9", 4), "1222");
+    assert_eq!(calls("tests/cart.py:9", 5), "12223");
+    assert_eq!(calls("src/cart.py:9", 4), "1234");
 }
 
 #[test]
 fn a_finding_is_deferred_at_a_halt_by_key() {
-    let arms = r#"reviewer*) verdict REVISE same ', "findings": [{"id": "F-1", "severity": "critical", "text": "Slow"}]' ;;
-        maker*) answer PASS Done. 0.9 ', "findings": [{"id": "F-2", "severity": "low", "text": "Typo"}]' ;;"#;
+    let arms = concat!(
+        r#"reviewer*) verdict REVISE same ', "findings": [{"id": "F-1", "#,
+        r#""severity": "critical", "text": "Slow"}]' ;; "#,
+        r#"maker*) answer PASS Done. 0.9 ', "findings": [{"id": "F-2", "severity": "low", "#,
+        r#""text": "Typo"}]' ;;"#
+    );
     let sandbox = driven("", &arms.replace("maker*)", "maker*) work;"));
     sandbox.drive(&[]).exited(3, "same way twice");
     sandbox
@@ -397,11 +372,8 @@ fn a_finding_is_deferred_at_a_halt_by_key() {
     sandbox.wait_for_gate("merge");
     assert_eq!(sandbox.driven_field("verdict"), "PASS-WITH-DEFERRALS");
     let brief = sandbox.loopdeck(&["show", "merge/"]).succeeded();
-    assert!(
-        brief.contains("F-1 is open, deferred: Slow · “Next release”")
-            && brief.contains("open critical: F-1"),
-        "{brief}"
-    );
+    assert_contains(&brief, "F-1 is open, deferred: Slow · “Next release”");
+    assert_contains(&brief, "open critical: F-1");
 }
 
 #[test]
@@ -427,20 +399,19 @@ fn the_signals_flag_a_watched_run() {
     ];
     assert!(flag(same[0], same[1]).starts_with("stalled node 3 failed the same way twice"));
     let lacks = |summary| {
-        format!(
-            r#""summary": "{summary}", "confidence_block": {{"confidence": 0.5, "missing_evidence": ["a trace"]}}"#
-        )
+        let block = r#"{"confidence": 0.5, "missing_evidence": ["a trace"]}"#;
+        format!(r#""summary": "{summary}", "confidence_block": {block}"#)
     };
-    assert!(
-        flag(&lacks("One guess"), &lacks("Another"))
-            .contains("lacked the same evidence twice (a trace)")
+    assert_contains(
+        &flag(&lacks("One guess"), &lacks("Another")),
+        "lacked the same evidence twice (a trace)",
     );
-    assert!(
-        flag(
+    assert_contains(
+        &flag(
             r#""summary": "ENV_LIMIT: no GPU""#,
-            r#""summary": "Still ENV_LIMIT""#
-        )
-        .contains("met a limit")
+            r#""summary": "Still ENV_LIMIT""#,
+        ),
+        "met a limit",
     );
     let with = |status| {
         format!(
@@ -448,12 +419,7 @@ fn the_signals_flag_a_watched_run() {
             same[0]
         )
     };
-    assert_eq!(
-        [
-            flag(same[0], r#""summary": "3 failed""#),
-            flag(&with("open"), &with("fixed")),
-            flag(r#""a": 1"#, r#""a": 2"#)
-        ],
-        [" "; 3]
-    );
+    assert_eq!(flag(same[0], r#""summary": "3 failed""#), " ");
+    assert_eq!(flag(&with("open"), &with("fixed")), " ");
+    assert_eq!(flag(r#""a": 1"#, r#""a": 2"#), " ");
 }

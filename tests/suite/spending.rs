@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::*;
+use crate::support::{RUN, Sandbox, assert_contains, each};
 
 #[test]
 fn each_response_counts_once_across_transcripts_and_compass() {
@@ -25,7 +25,10 @@ fn each_response_counts_once_across_transcripts_and_compass() {
     );
     let now = chrono::Utc::now().format("%FT%TZ");
     let rows = format!(
-        "\u{feff}# title\r\n\r\n{now}\tthe shop\ttask\topus\t0.50\r\n{now}\tother\ttask\tSonnet\t2\r\n2020-01-01T00:00:00Z\tother\told\thaiku\t4\r\n"
+        "\u{feff}# title\r\n\r\n\
+         {now}\tthe shop\ttask\topus\t0.50\r\n\
+         {now}\tother\ttask\tSonnet\t2\r\n\
+         2020-01-01T00:00:00Z\tother\told\thaiku\t4\r\n"
     );
     sandbox.write(sandbox.home.join(".compass/spend.tsv"), rows);
     for _ in ["first", "from the cache"] {
@@ -34,10 +37,8 @@ fn each_response_counts_once_across_transcripts_and_compass() {
             report["by_model"],
             json!({"haiku": 0.0, "opus": 0.5, "other": 0.0, "sonnet": 2.0})
         );
-        assert_eq!(
-            (&report["total"], &report["by_repo"]),
-            (&json!(2.5), &json!({"other": 2.0, "the shop": 0.5}))
-        );
+        assert_eq!(report["total"], json!(2.5));
+        assert_eq!(report["by_repo"], json!({"other": 2.0, "the shop": 0.5}));
         assert!(report["unpriced"]["unheard-of"].as_f64().unwrap() > 0.25);
     }
     sandbox.configure("billing = \"subscription\"\nprices.unheard-of = { input = 0, output = 1 }");
@@ -65,10 +66,8 @@ fn a_row_of_compass_is_read_or_named() {
             .concat(),
     );
     let report = sandbox.json(&["spend", "--all"]);
-    assert_eq!(
-        (&report["by_repo"], each(&report["problems"], "cause").len()),
-        (&json!({"shop": 1236.5}), 1)
-    );
+    assert_eq!(report["by_repo"], json!({"shop": 1236.5}));
+    assert_eq!(each(&report["problems"], "cause").len(), 1);
 }
 
 #[test]
@@ -109,11 +108,11 @@ fn the_days_cap_counts_compass_and_other_runs_and_is_raised_by_key() {
         ),
     );
     sandbox.drive(&[]).exited(0, "PASS");
-    assert!(
-        sandbox
+    assert_contains(
+        &sandbox
             .drive(&[])
-            .exited(3, "the day's cap of $40 is reached, at $41.00")
-            .contains("it cost $6.00 last time")
+            .exited(3, "the day's cap of $40 is reached, at $41.00"),
+        "it cost $6.00 last time",
     );
     let mut console = sandbox.console(80, 24);
     console.see("today $41.00/$40");
@@ -143,13 +142,8 @@ fn a_watched_run_gets_an_estimate_and_its_agents_pulse() {
     );
     sandbox.write(sandbox.transcript("two"), elsewhere);
     let run = sandbox.json(&["show", RUN]);
-    assert_eq!(
-        (
-            &run["cost_usd"],
-            &run["cost_is_estimate"],
-            &run["last_tool"]
-        ),
-        (&json!(0.5), &json!(true), &json!("Bash cargo test"))
-    );
+    assert_eq!(run["cost_usd"], json!(0.5));
+    assert_eq!(run["cost_is_estimate"], json!(true));
+    assert_eq!(run["last_tool"], json!("Bash cargo test"));
     sandbox.console(100, 30).see("~$0.50");
 }

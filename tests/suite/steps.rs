@@ -1,6 +1,8 @@
 //! Step gates, and checks of a gate's commit.
 
-use crate::support::*;
+use crate::support::{
+    BRANCH, LOOP, Sandbox, assert_contains, assert_lacks, each, eventually, loop_text,
+};
 
 #[test]
 fn a_node_that_needs_approval_does_not_start_without_it() {
@@ -15,10 +17,8 @@ fn a_node_that_needs_approval_does_not_start_without_it() {
     sandbox
         .drive(&[])
         .exited(3, "node 2 needs migration approval to start");
-    assert_eq!(
-        (sandbox.gate_kinds(), sandbox.node_states()),
-        ("step".into(), "done pending pending".into())
-    );
+    assert_eq!(sandbox.gate_kinds(), "step");
+    assert_eq!(sandbox.node_states(), "done pending pending");
     sandbox
         .loopdeck(&["approve", LOOP])
         .refused("only a person decides");
@@ -29,33 +29,26 @@ fn a_node_that_needs_approval_does_not_start_without_it() {
     sandbox.decide(&["resume", LOOP]).exited(3, "step gate");
     assert!(!sandbox.worktree().join("migrated").exists());
     let first = sandbox.status()["gates"][0]["id"].clone();
-    assert!(
-        sandbox
-            .decide(&["approve", LOOP])
-            .succeeded()
-            .contains("runs echo >migrated")
-    );
+    sandbox
+        .decide(&["approve", LOOP])
+        .exited(0, "runs echo >migrated");
     eventually("the next gate", || {
         sandbox.status()["gates"]
             .get(0)
             .is_some_and(|gate| gate["id"] != first)
     });
+    assert_eq!(sandbox.gate_kinds(), "step", "one approval is for one node");
     assert_eq!(
-        (sandbox.gate_kinds(), sandbox.node_states()),
-        ("step".into(), "done done pending".into()),
+        sandbox.node_states(),
+        "done done pending",
         "one approval is for one node"
     );
     sandbox
         .decide(&["reject", LOOP, "-m", "No more"])
         .succeeded();
-    assert_eq!(
-        (
-            sandbox.gate_kinds(),
-            sandbox.driven_field("state"),
-            sandbox.calls("maker").len()
-        ),
-        ("".into(), "ended".into(), 1)
-    );
+    assert_eq!(sandbox.gate_kinds(), "");
+    assert_eq!(sandbox.driven_field("state"), "ended");
+    assert_eq!(sandbox.calls("maker").len(), 1);
 }
 
 #[test]
@@ -72,38 +65,37 @@ fn production_also_needs_the_runs_name() {
         pty.end()
     };
     approve("y").refused("not the run's name");
-    assert!(sandbox.gate_kinds() == "step" && sandbox.calls("maker").is_empty());
+    assert_eq!(sandbox.gate_kinds(), "step");
+    assert!(sandbox.calls("maker").is_empty());
     approve(&id).succeeded();
     sandbox.wait_for_gate("merge");
 }
 
-const ASKS: &str = r#"maker*) echo "drop table" >>schema.sql; answer PASS Ready. 0.9 ', "needs_approval": "it drops a table"' ;;"#;
+const ASKS: &str = concat!(
+    r#"maker*) echo "drop table" >>schema.sql; "#,
+    r#"answer PASS Ready. 0.9 ', "needs_approval": "it drops a table"' ;;"#
+);
 
 #[test]
 fn work_that_asks_for_a_person_is_shown_and_committed_only_once_approved() {
     for arms in [
         ASKS,
-        r#"maker*) echo "drop table" >schema.sql ;; reviewer*) verdict PASS fine ', "needs_approval": "it drops a table"' ;;"#,
+        concat!(
+            r#"maker*) echo "drop table" >schema.sql ;; "#,
+            r#"reviewer*) verdict PASS fine ', "needs_approval": "it drops a table"' ;;"#
+        ),
     ] {
         let sandbox = Sandbox::driven(&["One"], arms);
         sandbox
             .drive(&[])
             .exited(3, "approval to commit: it drops a table");
         assert_eq!(sandbox.on_branch("schema.sql"), "");
-        assert!(
-            sandbox
-                .decide(&["approve", LOOP])
-                .succeeded()
-                .contains("schema.sql · new")
-        );
+        sandbox
+            .decide(&["approve", LOOP])
+            .exited(0, "schema.sql · new");
         sandbox.wait_for_gate("merge");
-        assert_eq!(
-            (
-                sandbox.on_branch("schema.sql"),
-                sandbox.calls("maker").len()
-            ),
-            ("drop table".into(), 1)
-        );
+        assert_eq!(sandbox.on_branch("schema.sql"), "drop table");
+        assert_eq!(sandbox.calls("maker").len(), 1);
     }
 }
 
@@ -116,17 +108,13 @@ fn an_approval_is_not_for_work_that_has_changed_since_and_resume_sends_it_back()
     eventually("the node to be done again", || {
         sandbox.calls("reviewer").len() == 2 && sandbox.gate_kinds() == "step"
     });
-    assert!(
-        sandbox.prompt("reviewer 1 1").contains("+slipped in")
-            && sandbox.on_branch("sly.txt").is_empty()
-    );
+    assert_contains(&sandbox.prompt("reviewer 1 1"), "+slipped in");
+    assert!(sandbox.on_branch("sly.txt").is_empty());
     sandbox
         .decide(&["resume", LOOP, "-m", "Rename it instead"])
         .exited(3, "step gate");
-    assert!(
-        sandbox.prompt("maker 1 1").contains("did not approve")
-            && sandbox.on_branch("schema.sql").is_empty()
-    );
+    assert_contains(&sandbox.prompt("maker 1 1"), "did not approve");
+    assert!(sandbox.on_branch("schema.sql").is_empty());
 }
 
 #[test]
@@ -135,10 +123,8 @@ fn parallel_nodes_go_on_while_one_waits_and_land_after_it() {
     sandbox.drive(&[]).exited(3, "step gate");
     sandbox.decide(&["approve", LOOP]).succeeded();
     sandbox.wait_for_gate("merge");
-    assert_eq!(
-        (sandbox.calls("maker"), sandbox.worktrees()),
-        (vec!["2 1 mid".into(), "1 1 mid".into()], 1)
-    );
+    assert_eq!(sandbox.calls("maker"), ["2 1 mid", "1 1 mid"]);
+    assert_eq!(sandbox.worktrees(), 1);
     assert_eq!(
         sandbox.subjects()[1..3],
         ["node 1 — Did node 1", "node 2 — Did node 2"]
@@ -163,10 +149,8 @@ fn a_check_of_a_watched_gate_is_a_fact_about_that_commit_alone() {
     sandbox
         .loopdeck(&["check", BRANCH])
         .exited(0, "check passed");
-    assert_eq!(
-        (flags(&sandbox), sandbox.everything()),
-        (vec!["no-review".into()], before)
-    );
+    assert_eq!(flags(&sandbox), ["no-review"]);
+    assert_eq!(sandbox.everything(), before);
     sandbox.git(&format!("switch -q {BRANCH}"));
     sandbox.git("rm -q fix.txt");
     sandbox.commit("Cheat", &[("loopdeck.toml", "check = \"true\"\n")]);
@@ -176,12 +160,9 @@ fn a_check_of_a_watched_gate_is_a_fact_about_that_commit_alone() {
         .loopdeck(&["check", BRANCH])
         .exited(1, "check exited with 1");
     assert_eq!(flags(&sandbox), ["check-failed", "no-review"]);
-    assert!(
-        sandbox
-            .loopdeck(&["show", "merge/"])
-            .succeeded()
-            .contains("fix.txt: No such file")
-    );
+    sandbox
+        .loopdeck(&["show", "merge/"])
+        .exited(0, "fix.txt: No such file");
     sandbox.set_env("CLAUDECODE", "1");
     sandbox
         .loopdeck(&["check", BRANCH, "--check", "true"])
@@ -192,23 +173,18 @@ fn a_check_of_a_watched_gate_is_a_fact_about_that_commit_alone() {
 fn an_edit_at_a_gate_is_named_in_the_brief_and_saved_before_an_agent_can_overwrite_it() {
     let sandbox = Sandbox::driven(&["One"], &ASKS.replace(">>", ">"));
     sandbox.drive(&[]).exited(3, "step gate");
-    assert!(
-        !sandbox
-            .loopdeck(&["show", "step/"])
-            .succeeded()
-            .contains("edited since")
+    assert_lacks(
+        &sandbox.loopdeck(&["show", "step/"]).succeeded(),
+        "edited since",
     );
     sandbox.write(sandbox.worktree().join("schema.sql"), "by hand");
-    assert!(
-        sandbox
-            .decide(&["approve", LOOP])
-            .succeeded()
-            .contains("the node will be done again: schema.sql")
-    );
+    sandbox
+        .decide(&["approve", LOOP])
+        .exited(0, "the node will be done again: schema.sql");
     eventually("the node to be done again", || {
         sandbox.calls("reviewer").len() == 2 && sandbox.gate_kinds() == "step"
     });
-    assert!(sandbox.saved("schema.sql").contains("by hand"));
+    assert_contains(&sandbox.saved("schema.sql"), "by hand");
 }
 
 #[test]
@@ -221,19 +197,16 @@ fn a_rollback_does_not_bury_a_request_for_approval() {
         ),
     );
     sandbox.drive(&[]).exited(3, "step gate");
-    let own = sandbox.git(&format!(
+    let agent_commit = sandbox.git(&format!(
         "log --format=%H --grep=^own {}",
         sandbox.driven_field("branch")
     ));
     sandbox
-        .decide(&["rollback", LOOP, "--to", &own])
+        .decide(&["rollback", LOOP, "--to", &agent_commit])
         .succeeded();
-    assert!(
-        sandbox
-            .loopdeck(&["show", "merge/"])
-            .succeeded()
-            .contains("never got it: it drops a table")
-    );
+    sandbox
+        .loopdeck(&["show", "merge/"])
+        .exited(0, "never got it: it drops a table");
 }
 
 #[test]

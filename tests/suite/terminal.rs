@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::support::*;
+use crate::support::{Pty, Sandbox, assert_contains, binary};
 
 #[test]
 fn after_quitting_or_a_signal() {
@@ -20,10 +20,8 @@ fn after_quitting_or_a_signal() {
             None => console.send("q"),
         }
         console.end().succeeded();
-        assert!(
-            console.is_restored() && console.output().ends_with("\x1b[23;0t"),
-            "{signal:?}"
-        );
+        assert!(console.is_restored(), "{signal:?}");
+        assert!(console.output().ends_with("\x1b[23;0t"), "{signal:?}");
     }
 }
 
@@ -34,7 +32,11 @@ fn during_ctrl_z() {
     shell.press(&format!("'{}'\r", binary()), "a approve");
     shell.press("\x1a", "Stopped");
     assert!(!shell.seen().parser.screen().alternate_screen());
-    shell.press("stty -a | tr ' ' '\\n' | { while read -r flag; do [ \"$flag\" = icanon ] && echo \"cooked $((1 + 1))\"; done; }\r", "cooked 2");
+    shell.press(
+        "stty -a | tr ' ' '\\n' | { while read -r flag; \
+         do [ \"$flag\" = icanon ] && echo \"cooked $((1 + 1))\"; done; }\r",
+        "cooked 2",
+    );
     shell.press("fg\r", "a approve");
     shell.press("?", "Keys");
     shell.send("q");
@@ -60,11 +62,9 @@ fn after_a_panic_on_any_thread() {
         24,
     );
     assert_eq!(child.end().code, 101);
-    assert!(
-        child.is_restored()
-            && child.output().contains("\x1b[?1049h")
-            && child.screen().contains("the watcher broke")
-    );
+    assert!(child.is_restored());
+    assert_contains(&child.output(), "\x1b[?1049h");
+    assert_contains(&child.screen(), "the watcher broke");
 }
 
 #[test]

@@ -4,7 +4,10 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use crate::support::*;
+use crate::support::{
+    BRANCH, Pty, RUN, Sandbox, artifact, assert_contains, assert_lacks, binary, checkpoint,
+    eventually,
+};
 
 /// With the rescan out of the way, only an event can bring a change to the screen.
 fn by_events(sandbox: &Sandbox) -> Pty {
@@ -76,12 +79,9 @@ fn a_half_written_file_keeps_its_last_reading_until_it_stays_broken() {
     write_node(&sandbox, RUN, 2);
     console.see("Step 2 is done");
     let screen = console.screen();
-    assert!(
-        screen.contains("PASS-NO-LOAD")
-            && screen.contains("Step 1 is done")
-            && !screen.contains("problem"),
-        "{screen}"
-    );
+    assert_contains(&screen, "PASS-NO-LOAD");
+    assert_contains(&screen, "Step 1 is done");
+    assert_lacks(&screen, "problem");
     console.see("the JSON ends early");
     console.see("Step 1 is done");
     write_node(&sandbox, RUN, 1);
@@ -108,12 +108,12 @@ fn a_new_gate_rings_shows_in_the_title_and_notifies_without_taking_the_selection
     let bells =
         || console.output().matches('\x07').count() - console.output().matches("\x1b]0;").count();
     eventually("the bell", || bells() == 1);
-    assert!(
-        console
-            .output()
-            .contains("\x1b]0;2 waiting · the shop · loopdeck\x07")
+    assert_contains(
+        &console.output(),
+        "\x1b]0;2 waiting · the shop · loopdeck\x07",
     );
-    assert!(console.selected().contains("LOOP-01") && !sandbox.repo.join("pwned").exists());
+    assert_contains(&console.selected(), "LOOP-01");
+    assert!(!sandbox.repo.join("pwned").exists());
 }
 
 #[test]
@@ -183,7 +183,9 @@ fn an_overflow_of_the_event_queue_is_survived() {
         .trim()
         .parse()
         .unwrap();
-    (0..queue + 100).for_each(|at| sandbox.write(format!("noise{}", at % 2), "x"));
+    for index in 0..queue + 100 {
+        sandbox.write(format!("noise{}", index % 2), "x");
+    }
     write_node(&sandbox, "LOOP-02/unseen1", 1);
     console.signal(Signal::CONT);
     console.see("unseen1");

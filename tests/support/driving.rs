@@ -9,16 +9,24 @@ use super::{Ended, Sandbox, binary, each, eventually};
 
 pub const LOOP: &str = "LOOP-70";
 
-/// Logs each call and keeps its prompt. A test's own `case` arms on `ROLE NODE ATTEMPT` come before
-/// the usual answer, and `hold` waits until the test makes the file of that name.
+/// This script is the agent. It logs each call and keeps its prompt. A test's `case` arms, which
+/// match `ROLE NODE ATTEMPT`, take the place of `ARMS` and run before the usual answer. `hold NAME`
+/// waits until the test calls `release(NAME)`, and `first` succeeds once for each call.
 const AGENT: &str = r#"
 call="$LOOPDECK_ROLE $LOOPDECK_NODE $LOOPDECK_ATTEMPT"
 cat >"$HOME/prompt $call"
 echo "$call $LOOPDECK_TIER" >>"$HOME/calls"
-answer() { echo "{\"result\": \"$1\", \"summary\": \"$2\", \"confidence_block\": {\"confidence\": ${3:-0.9}, \"unknown\": [\"load\"]}$4}"; exit; }
+answer() {
+    echo "{\"result\": \"$1\", \"summary\": \"$2\"," \
+        "\"confidence_block\": {\"confidence\": ${3:-0.9}, \"unknown\": [\"load\"]}$4}"
+    exit
+}
 verdict() { echo "{\"verdict\": \"$1\", \"evidence\": [${2:+\"$2\"}]$3}"; exit; }
 work() { echo "$call" >>work.txt; }
-claim() { work; answer PASS "Fixed $1." 0.9 ", \"findings\": [{\"id\": \"$1\", \"status\": \"${2:-fixed}\"}]"; }
+claim() {
+    work
+    answer PASS "Fixed $1." 0.9 ", \"findings\": [{\"id\": \"$1\", \"status\": \"${2:-fixed}\"}]"
+}
 object() { verdict REVISE "look $LOOPDECK_ATTEMPT" ", \"findings\": [$1]"; }
 first() { [ ! -e "$HOME/once $call" ] && : >"$HOME/once $call"; }
 hold() { echo $$ >"$HOME/holds $1"; until [ -e "$HOME/$1" ]; do sleep 0.02; done; }
@@ -26,12 +34,15 @@ case $call in
 ARMS
 esac
 case $LOOPDECK_ROLE in
-maker) echo "round $LOOPDECK_ROUND" >"node-$LOOPDECK_NODE.txt"; echo "private thoughts"; answer PASS "Did node $LOOPDECK_NODE." ;;
+maker)
+    echo "round $LOOPDECK_ROUND" >"node-$LOOPDECK_NODE.txt"
+    echo "private thoughts"
+    answer PASS "Did node $LOOPDECK_NODE." ;;
 reviewer) verdict PASS "read the diff" ;;
 judge) verdict MET "it is so" ;;
 esac"#;
 
-/// A valid loop. Each node is its title, and then any bullets on further lines.
+/// Returns the text of a valid loop. Each node is its title, and then any bullets on further lines.
 pub fn loop_text(nodes: &[&str], criteria: &str) -> String {
     let listed = nodes
         .iter()
@@ -42,20 +53,39 @@ pub fn loop_text(nodes: &[&str], criteria: &str) -> String {
         .zip(1..)
         .map(|(node, number)| format!("### Node {number} — {node}\n"));
     format!(
-        "---\nname: loop-trial\nloop-id: {LOOP}\ndescription: For tests\ndomain: Tests\nrisk-class: branch-mutating\n\
-         default-debate: FREE-MAD\nmodel-tiers: {{scan: cheap, audit: mid, verdict: reasoning}}\n---\n# Mission\nBe good.\n\
-         # Trigger\n# Inputs\n# Preconditions\n# Execution DAG\n{}# Node Specs\n{}# Adversarial Check\n\
-         # Exit Criteria\n{criteria}\n# Failure Routing\n# Approval Gates\n# RUN PROMPT\nThe last line.\n",
+        "---\n\
+         name: loop-trial\n\
+         loop-id: {LOOP}\n\
+         description: For tests\n\
+         domain: Tests\n\
+         risk-class: branch-mutating\n\
+         default-debate: FREE-MAD\n\
+         model-tiers: {{scan: cheap, audit: mid, verdict: reasoning}}\n\
+         ---\n\
+         # Mission\n\
+         Be good.\n\
+         # Trigger\n\
+         # Inputs\n\
+         # Preconditions\n\
+         # Execution DAG\n\
+         {}# Node Specs\n\
+         {}# Adversarial Check\n\
+         # Exit Criteria\n\
+         {criteria}\n\
+         # Failure Routing\n\
+         # Approval Gates\n\
+         # RUN PROMPT\n\
+         The last line.\n",
         listed.collect::<String>(),
         specs.collect::<String>(),
     )
 }
 
-/// A driver that is killed if the test ends first.
+/// This process runs beside the test, and is killed if the test ends first.
 pub struct Background(pub Child);
 
 impl Background {
-    /// Waits for its end. `None` if a signal ended it.
+    /// Waits for the process to end, and returns its exit code, or `None` if a signal ended it.
     #[track_caller]
     pub fn code(&mut self) -> Option<i32> {
         eventually("the program's end", || self.0.try_wait().unwrap().is_some());
@@ -65,18 +95,21 @@ impl Background {
 
 impl Drop for Background {
     fn drop(&mut self) {
-        let _ = self.0.kill();
-        let _ = self.0.wait();
+        // The driver may have ended already.
+        self.0.kill().ok();
+        self.0.wait().ok();
     }
 }
 
+/// Returns whether the process exists and is not a zombie.
 pub fn is_alive(pid: &str) -> bool {
     std::fs::read_to_string(format!("/proc/{}/stat", pid.trim()))
         .is_ok_and(|stat| !stat.contains(") Z "))
 }
 
 impl Sandbox {
-    /// A repository with `LOOP`, whose objective check passes, and an agent with these `case` arms.
+    /// Makes a repository with `LOOP`, whose objective check passes, and an agent with these `case`
+    /// arms.
     pub fn driven(nodes: &[&str], arms: &str) -> Self {
         let sandbox = Self::new();
         sandbox.commit(
@@ -91,10 +124,12 @@ impl Sandbox {
         sandbox
     }
 
+    /// Replaces the agent with one that has these `case` arms.
     pub fn agent(&self, arms: &str) {
         self.script(self.aside("bin/agent"), &AGENT.replace("ARMS", arms));
     }
 
+    /// Writes settings that name the agent, with these further lines under `[limits]`.
     pub fn limit(&self, limits: &str) {
         self.configure(&format!(
             "[agents.script]\ncommand = [\"agent\"]\n[limits]\nbackoff_seconds = 0\n{limits}"
@@ -106,6 +141,7 @@ impl Sandbox {
         self.loopdeck(&[&["run", LOOP], args].concat())
     }
 
+    /// Starts a run of `LOOP` in the background.
     pub fn drive_behind(&self) -> Background {
         Background(
             self.command(binary())
@@ -123,11 +159,12 @@ impl Sandbox {
         pid()
     }
 
+    /// Lets an agent that holds at this name go on.
     pub fn release(&self, name: &str) {
         self.write(self.home.join(name), "");
     }
 
-    /// The calls to one role, each as `NODE ATTEMPT TIER`.
+    /// Returns the calls to one role, each as `NODE ATTEMPT TIER`.
     pub fn calls(&self, role: &str) -> Vec<String> {
         self.read(self.home.join("calls"))
             .lines()
@@ -135,12 +172,12 @@ impl Sandbox {
             .collect()
     }
 
-    /// Of the last call with this `ROLE NODE ATTEMPT`.
+    /// Returns the prompt of the last call with this `ROLE NODE ATTEMPT`.
     pub fn prompt(&self, call: &str) -> String {
         self.read(self.home.join(format!("prompt {call}")))
     }
 
-    /// The only run.
+    /// Returns the only run of `LOOP`.
     pub fn driven_run(&self) -> Value {
         self.run(LOOP)
     }
@@ -157,6 +194,7 @@ impl Sandbox {
         eventually(kind, || self.gate_kinds() == kind);
     }
 
+    /// Returns a text field of the run or of its `driven` object, or an empty string.
     pub fn driven_field(&self, name: &str) -> String {
         let run = self.driven_run();
         run[name]
@@ -170,11 +208,12 @@ impl Sandbox {
         self.driven_field("worktree").into()
     }
 
+    /// Returns the number of worktrees, including the main one.
     pub fn worktrees(&self) -> usize {
         self.git("worktree list").lines().count()
     }
 
-    /// A file on the run's branch, or nothing.
+    /// Returns the text of a file on the run's branch, or an empty string.
     pub fn on_branch(&self, path: &str) -> String {
         self.git(&format!(
             "show '{}:{path}' 2>/dev/null; :",
@@ -182,12 +221,12 @@ impl Sandbox {
         ))
     }
 
-    /// One of the run's own files there.
+    /// Returns the text of a file in the run's `_loopstate` folder on its branch.
     pub fn record(&self, name: &str) -> String {
         self.on_branch(&format!("_loopstate/{}/{name}", self.driven_field("id")))
     }
 
-    /// The subjects of the branch's commits, oldest first and without the loop's id.
+    /// Returns the subjects of the branch's commits, oldest first and without the loop's id.
     pub fn subjects(&self) -> Vec<String> {
         let log = self.git(&format!(
             "log --reverse --format=%s main..{}",
@@ -198,7 +237,7 @@ impl Sandbox {
             .collect()
     }
 
-    /// A cell of the last row of the branch's ledger.
+    /// Returns a cell of the last row of the branch's ledger.
     pub fn metric(&self, name: &str) -> String {
         let ledger = self.on_branch("_loopstate/governance-ledger.md");
         let cells = |line: &str| {
@@ -206,34 +245,17 @@ impl Sandbox {
                 .map(|cell| cell.trim().to_owned())
                 .collect::<Vec<_>>()
         };
-        let header = cells(
-            ledger
-                .lines()
-                .rfind(|line| line.contains("success_rate"))
-                .unwrap(),
-        );
-        cells(ledger.lines().last().unwrap())[header.iter().position(|own| own == name).unwrap()]
-            .clone()
+        let header = ledger.lines().rfind(|line| line.contains("success_rate"));
+        let names = cells(header.unwrap());
+        let column = names.iter().position(|cell| cell == name).unwrap();
+        cells(ledger.lines().last().unwrap())[column].clone()
     }
 
-    /// All that the run's saved refs hold of a file.
+    /// Returns every version of a file that the run's saved refs hold, joined together.
     pub fn saved(&self, path: &str) -> String {
         let refs = self.git("for-each-ref --format='%(refname)' refs/loopdeck/saved");
         refs.lines()
             .map(|name| self.git(&format!("show '{name}:{path}' 2>/dev/null; :")))
             .collect()
-    }
-}
-
-impl Ended {
-    #[track_caller]
-    pub fn exited(self, code: i32, part: &str) -> String {
-        assert!(
-            self.code == code && self.text.contains(part),
-            "expected {code} and {part:?}, got {}: {}",
-            self.code,
-            self.text
-        );
-        self.text
     }
 }

@@ -1,6 +1,6 @@
 //! Both vendors' APIs on loopback, and the real Claude Code and Codex set up to use them.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -13,15 +13,29 @@ use super::Sandbox;
 /// Every response costs this much, from either vendor.
 pub const RESPONSE_USD: f64 = 0.25;
 const MODEL: &str = "mock-model";
-/// Where `.ci/run` installs them.
+/// `.ci/run` installs the agents in this folder.
 const AGENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/agents/node_modules");
 
+const REVIEWER_ANSWER: &str = r#"{"verdict": "PASS", "evidence": ["read the diff"]}"#;
+const MAKER_ANSWER: &str =
+    r#"Done. {"result": "PASS", "summary": "Did it.", "confidence_block": {"confidence": 0.9}}"#;
+
+/// A request holds its vendor's mark once for each tool result in the conversation.
+const TOOL_RESULT_MARKS: [&str; 2] = [
+    r#""type":"tool_result""#,
+    r#""type":"function_call_output""#,
+];
+
+/// A step is the mock's response to one request of the maker.
 #[derive(Clone)]
 pub enum Step {
+    /// The model runs this shell command.
     Run(String),
-    /// To a subagent of Claude Code's.
+    /// The model hands the work to a subagent of Claude Code.
     Delegate,
+    /// The API refuses the request with this HTTP status.
     Refuse(u16),
+    /// The model gives its final answer.
     Answer,
 }
 
@@ -29,12 +43,14 @@ pub fn run(command: &str) -> Step {
     Step::Run(command.into())
 }
 
-/// From how many tool results a maker has had, and how many requests have come before.
+/// A script picks the next step from the number of tool results that the maker has had, and the
+/// number of requests that have come before.
 type Script = dyn Fn(usize, usize) -> Step + Send + Sync;
 
+/// The mock keeps every request that it gets.
 #[derive(Clone, Default)]
 pub struct Mock {
-    /// Each request's body, and whether it got a response.
+    /// Each entry is a request's body, and whether it got a response.
     requests: Arc<Mutex<Vec<(String, bool)>>>,
 }
 
@@ -52,6 +68,7 @@ impl Mock {
             .count()
     }
 
+    /// Returns whether any request held this text.
     pub fn was_told(&self, text: &str) -> bool {
         self.requests
             .lock()
@@ -60,68 +77,36 @@ impl Mock {
             .any(|(body, _)| body.contains(text))
     }
 
-    fn serve(&self, mut client: &TcpStream, script: &Script) -> std::io::Result<()> {
-        let mut reader = BufReader::new(client);
-        let head: Vec<_> = reader
-            .by_ref()
-            .lines()
-            .map_while(Result::ok)
-            .take_while(|line| !line.is_empty())
-            .collect();
-        let length = head.iter().find_map(|line| {
-            line.to_lowercase()
-                .strip_prefix("content-length: ")?
-                .parse()
-                .ok()
-        });
-        let (mut body, path) = (String::new(), head.first().cloned().unwrap_or_default());
-        reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
-        let mut reply = |status: u16, kind: &str, text: String| {
-            write!(
-                client,
-                "HTTP/1.1 {status} X\r\ncontent-type: {kind}\r\nretry-after: 0\r\nconnection: close\r\ncontent-length: {}\r\n\r\n{text}",
-                text.len()
-            )
-        };
-        if !path.starts_with("POST") || path.contains("count_tokens") {
-            return reply(404, "application/json", "{}".into());
+    /// Answers one request. A reviewer always passes the work, and a maker follows the script.
+    fn serve(&self, client: &TcpStream, script: &Script) -> io::Result<()> {
+        let (request_line, body) = read_request(client)?;
+        if !request_line.starts_with("POST") || request_line.contains("count_tokens") {
+            return reply(client, 404, "application/json", "{}");
         }
-        let results = [
-            "\"type\":\"tool_result\"",
-            "\"type\":\"function_call_output\"",
-        ]
-        .iter()
-        .map(|mark| body.matches(mark).count())
-        .sum();
-        let is_reviewer = body.contains("\\\"verdict\\\"");
+
+        let is_reviewer = body.contains(r#"\"verdict\""#);
+        let tool_results = TOOL_RESULT_MARKS
+            .iter()
+            .map(|mark| body.matches(mark).count())
+            .sum();
         let (step, number) = {
             let mut requests = self.requests.lock().unwrap();
             let step = if is_reviewer {
                 Step::Answer
             } else {
-                script(results, requests.len())
+                script(tool_results, requests.len())
             };
             requests.push((body, !matches!(step, Step::Refuse(_))));
             (step, requests.len())
         };
-        let text = match is_reviewer {
-            true => r#"{"verdict": "PASS", "evidence": ["read the diff"]}"#,
-            false => {
-                r#"Done. {"result": "PASS", "summary": "Did it.", "confidence_block": {"confidence": 0.9}}"#
-            }
-        };
+
+        let is_openai = request_line.contains("/responses");
         let tool = match step {
             Step::Refuse(status) => {
-                return reply(
-                    status,
-                    "application/json",
-                    json!({"type": "error", "error": {"type": "error", "message": "mock"}})
-                        .to_string(),
-                );
+                let error = json!({"type": "error", "error": {"type": "error", "message": "mock"}});
+                return reply(client, status, "application/json", &error.to_string());
             }
-            Step::Run(command) if path.contains("/responses") => {
-                Some(("exec_command", json!({ "cmd": command })))
-            }
+            Step::Run(command) if is_openai => Some(("exec_command", json!({ "cmd": command }))),
             Step::Run(command) => Some(("Bash", json!({ "command": command }))),
             Step::Delegate => Some((
                 "Agent",
@@ -129,28 +114,61 @@ impl Mock {
             )),
             Step::Answer => None,
         };
-        let events = if path.contains("/responses") {
-            openai(number, tool, text)
+        let text = if is_reviewer {
+            REVIEWER_ANSWER
         } else {
-            anthropic(number, tool, text)
+            MAKER_ANSWER
         };
-        reply(
-            200,
-            "text/event-stream",
-            events
-                .iter()
-                .map(|event| {
-                    format!(
-                        "event: {}\ndata: {event}\n\n",
-                        event["type"].as_str().unwrap()
-                    )
-                })
-                .collect(),
-        )
+        let events = if is_openai {
+            openai_events(number, tool, text)
+        } else {
+            anthropic_events(number, tool, text)
+        };
+        let stream: String = events.iter().map(server_sent_event).collect();
+        reply(client, 200, "text/event-stream", &stream)
     }
 }
 
-fn anthropic(number: usize, tool: Option<(&str, Value)>, text: &str) -> Vec<Value> {
+/// Returns the first line and the body of an HTTP request.
+fn read_request(client: &TcpStream) -> io::Result<(String, String)> {
+    let mut reader = BufReader::new(client);
+    let head: Vec<_> = reader
+        .by_ref()
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect();
+    let length = head.iter().find_map(|line| {
+        line.to_lowercase()
+            .strip_prefix("content-length: ")?
+            .parse()
+            .ok()
+    });
+    let mut body = String::new();
+    reader.take(length.unwrap_or(0)).read_to_string(&mut body)?;
+    Ok((head.first().cloned().unwrap_or_default(), body))
+}
+
+fn reply(mut client: &TcpStream, status: u16, content_type: &str, body: &str) -> io::Result<()> {
+    write!(
+        client,
+        "HTTP/1.1 {status} X\r\n\
+         content-type: {content_type}\r\n\
+         retry-after: 0\r\n\
+         connection: close\r\n\
+         content-length: {}\r\n\r\n\
+         {body}",
+        body.len()
+    )
+}
+
+fn server_sent_event(event: &Value) -> String {
+    let kind = event["type"].as_str().unwrap();
+    format!("event: {kind}\ndata: {event}\n\n")
+}
+
+/// Returns the events of a response that calls the tool, or says `text` if there is no tool.
+fn anthropic_events(number: usize, tool: Option<(&str, Value)>, text: &str) -> Vec<Value> {
     let (block, delta, stop) = match tool {
         Some((name, input)) => (
             json!({"type": "tool_use", "id": format!("toolu_{number}"), "name": name, "input": {}}),
@@ -163,30 +181,44 @@ fn anthropic(number: usize, tool: Option<(&str, Value)>, text: &str) -> Vec<Valu
             "end_turn",
         ),
     };
-    let message = json!({"id": format!("msg_{number}"), "type": "message", "role": "assistant", "model": MODEL, "content": [], "usage": {"input_tokens": 1_000, "output_tokens": 1}});
+    let message = json!({
+        "id": format!("msg_{number}"),
+        "type": "message",
+        "role": "assistant",
+        "model": MODEL,
+        "content": [],
+        "usage": {"input_tokens": 1_000, "output_tokens": 1},
+    });
+    let usage = json!({"output_tokens": 500});
     vec![
         json!({"type": "message_start", "message": message}),
         json!({"type": "content_block_start", "index": 0, "content_block": block}),
         json!({"type": "content_block_delta", "index": 0, "delta": delta}),
         json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": {"output_tokens": 500}}),
+        json!({"type": "message_delta", "delta": {"stop_reason": stop}, "usage": usage}),
         json!({"type": "message_stop"}),
     ]
 }
 
-fn openai(number: usize, tool: Option<(&str, Value)>, text: &str) -> Vec<Value> {
+/// Returns the events of a response that calls the tool, or says `text` if there is no tool.
+fn openai_events(number: usize, tool: Option<(&str, Value)>, text: &str) -> Vec<Value> {
     let item = match tool {
-        Some((name, input)) => {
-            json!({"type": "function_call", "id": format!("fc_{number}"), "call_id": format!("call_{number}"), "name": name, "arguments": input.to_string()})
-        }
-        None => {
-            json!({"type": "message", "id": format!("msg_{number}"), "role": "assistant", "content": [{"type": "output_text", "text": text}]})
-        }
+        Some((name, input)) => json!({
+            "type": "function_call",
+            "id": format!("fc_{number}"),
+            "call_id": format!("call_{number}"),
+            "name": name,
+            "arguments": input.to_string(),
+        }),
+        None => json!({
+            "type": "message",
+            "id": format!("msg_{number}"),
+            "role": "assistant",
+            "content": [{"type": "output_text", "text": text}],
+        }),
     };
-    let (id, usage) = (
-        format!("resp_{number}"),
-        json!({"input_tokens": 1_000, "output_tokens": 500, "total_tokens": 1_500}),
-    );
+    let id = format!("resp_{number}");
+    let usage = json!({"input_tokens": 1_000, "output_tokens": 500, "total_tokens": 1_500});
     vec![
         json!({"type": "response.created", "response": {"id": id}}),
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
@@ -195,22 +227,23 @@ fn openai(number: usize, tool: Option<(&str, Value)>, text: &str) -> Vec<Value> 
 }
 
 impl Sandbox {
-    /// As `driven`, with these vendors' agents on PATH and no other. The maker follows the script.
+    /// Makes a sandbox as `driven` does, with these vendors' agents on PATH and no other. The maker
+    /// follows the script.
     pub fn with_agents(
         vendors: &[&str],
         nodes: &[&str],
         script: impl Fn(usize, usize) -> Step + Send + Sync + 'static,
     ) -> (Self, Mock) {
-        let (mut sandbox, mock, script) =
-            (Self::driven(nodes, ""), Mock::default(), Arc::new(script));
+        let mut sandbox = Self::driven(nodes, "");
+        let mock = Mock::default();
+        let script = Arc::new(script);
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (url, server) = (
-            format!("http://{}", listener.local_addr().unwrap()),
-            mock.clone(),
-        );
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let server = mock.clone();
         std::thread::spawn(move || {
             for client in listener.incoming().flatten() {
-                let (server, script) = (server.clone(), script.clone());
+                let server = server.clone();
+                let script = script.clone();
                 std::thread::spawn(move || server.serve(&client, &*script));
             }
         });
@@ -252,19 +285,38 @@ impl Sandbox {
         sandbox.write(
             sandbox.home.join(".codex/config.toml"),
             format!(
-                "model = \"{MODEL}\"\nmodel_provider = \"mock\"\ncheck_for_update_on_startup = false\n[analytics]\nenabled = false\n\
-                 [feedback]\nenabled = false\n[features]\nplugins = false\napps = false\ndaemon_auto_start = false\n[model_providers.mock]\n\
-                 name = \"mock\"\nbase_url = \"{url}/v1\"\nenv_key = \"MOCK_API_KEY\"\nwire_api = \"responses\"\nstream_max_retries = 0\n"
+                "model = \"{MODEL}\"\n\
+                 model_provider = \"mock\"\n\
+                 check_for_update_on_startup = false\n\
+                 [analytics]\n\
+                 enabled = false\n\
+                 [feedback]\n\
+                 enabled = false\n\
+                 [features]\n\
+                 plugins = false\n\
+                 apps = false\n\
+                 daemon_auto_start = false\n\
+                 [model_providers.mock]\n\
+                 name = \"mock\"\n\
+                 base_url = \"{url}/v1\"\n\
+                 env_key = \"MOCK_API_KEY\"\n\
+                 wire_api = \"responses\"\n\
+                 stream_max_retries = 0\n"
             ),
         );
         sandbox.tune("");
         (sandbox, mock)
     }
 
-    /// The settings that go with the mock, after these.
+    /// Writes the settings that the mock needs, followed by these.
     pub fn tune(&self, settings: &str) {
         let models =
             format!("{{ cheap = \"{MODEL}\", mid = \"{MODEL}\", reasoning = \"{MODEL}\" }}");
-        self.configure(&format!("agents.claude.models = {models}\nlimits.backoff_seconds = 0\nprices.{MODEL} = {{ input = 50, output = 400 }}\n{settings}"));
+        self.configure(&format!(
+            "agents.claude.models = {models}\n\
+             limits.backoff_seconds = 0\n\
+             prices.{MODEL} = {{ input = 50, output = 400 }}\n\
+             {settings}"
+        ));
     }
 }

@@ -7,7 +7,7 @@ pub mod mock;
 pub mod pty;
 mod transcripts;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
@@ -19,10 +19,14 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
 #[allow(unused_imports)]
-pub use {driving::*, pty::ESC, pty::Pty};
+pub use {
+    driving::{Background, LOOP, is_alive, loop_text},
+    pty::{ESC, Pty},
+};
 
+/// A test waits this long for something before it fails.
 pub const PATIENCE: Duration = Duration::from_secs(30);
-/// The only programs on the sandbox's PATH, so that no real agent is ever found.
+/// These are the only programs on the sandbox's PATH, so that no real agent is ever found.
 const TOOLS: [&str; 17] = [
     "git",
     "sh",
@@ -43,10 +47,11 @@ const TOOLS: [&str; 17] = [
     "setsid",
 ];
 
-/// The run and the branch that `Sandbox::finished_run` makes.
+/// `Sandbox::finished_run` makes this run, on `BRANCH`.
 pub const RUN: &str = "LOOP-01/2026-03-01";
 pub const BRANCH: &str = "loop/fix";
 
+/// A sandbox is a temporary folder with a repository, a home and a PATH of its own.
 pub struct Sandbox {
     dir: tempfile::TempDir,
     pub repo: PathBuf,
@@ -54,31 +59,46 @@ pub struct Sandbox {
     pub env: Vec<(String, OsString)>,
 }
 
-/// How a command ended, and all that it printed.
+/// The exit code of a command that has ended, and all that it printed.
 pub struct Ended {
     pub code: i32,
     pub text: String,
 }
 
 impl Ended {
+    /// Asserts that the command exited with 0, and returns its output.
     #[track_caller]
     pub fn succeeded(self) -> String {
         assert_eq!(self.code, 0, "{}", self.text);
         self.text
     }
 
+    /// Asserts that the command exited with 1 and named `cause`, and returns its output.
     #[track_caller]
     pub fn refused(self, cause: &str) -> String {
-        assert!(
-            self.code == 1 && self.text.contains(cause),
-            "expected {cause:?}, got {}: {}",
-            self.code,
-            self.text
-        );
+        self.exited(1, cause)
+    }
+
+    /// Asserts that the command ended with `code` and printed `part`, and returns its output.
+    #[track_caller]
+    pub fn exited(self, code: i32, part: &str) -> String {
+        assert_eq!(self.code, code, "expected {part:?}, got: {}", self.text);
+        assert_contains(&self.text, part);
         self.text
     }
 }
 
+#[track_caller]
+pub fn assert_contains(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+}
+
+#[track_caller]
+pub fn assert_lacks(text: &str, part: &str) {
+    assert!(!text.contains(part), "{part:?} should not be in:\n{text}");
+}
+
+/// Polls until `holds` is true, and fails the test if that takes longer than `PATIENCE`.
 #[track_caller]
 pub fn eventually(what: &str, holds: impl FnMut() -> bool) {
     eventually_within(PATIENCE, what, holds)
@@ -93,7 +113,7 @@ pub fn eventually_within(patience: Duration, what: &str, mut holds: impl FnMut()
     }
 }
 
-/// Runs a program to its end. One that hangs fails its test, and holds up no other.
+/// Runs a program to its end. A program that hangs fails its test, and holds up no other test.
 #[track_caller]
 pub fn finish(command: &mut Command) -> Ended {
     let child = command
@@ -102,10 +122,12 @@ pub fn finish(command: &mut Command) -> Ended {
         .stderr(Stdio::piped())
         .spawn()
         .unwrap();
-    let (pid, (done, ended)) = (Pid::from_child(&child), mpsc::channel());
-    std::thread::spawn(move || done.send(child.wait_with_output().unwrap()));
-    let Ok(output) = ended.recv_timeout(PATIENCE * 4) else {
-        let _ = kill_process(pid, Signal::KILL);
+    let pid = Pid::from_child(&child);
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
+    let Ok(output) = receiver.recv_timeout(PATIENCE * 4) else {
+        // The program may have ended just now.
+        kill_process(pid, Signal::KILL).ok();
         panic!("gave up waiting for {:?}", command.get_args());
     };
     let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
@@ -115,29 +137,38 @@ pub fn finish(command: &mut Command) -> Ended {
     }
 }
 
+/// Returns the text of a run's `AUDIT-ARTIFACT.md`, with a confidence of 0.9.
 pub fn artifact(branch: &str, verdict: &str) -> String {
     format!(
-        "# Run\n\nbranch: {branch}\n\n## Verdict: {verdict}\n\n## Confidence\n\n- score: 0.9\n- unknown: load\n"
+        "# Run\n\n\
+         branch: {branch}\n\n\
+         ## Verdict: {verdict}\n\n\
+         ## Confidence\n\n\
+         - score: 0.9\n\
+         - unknown: load\n"
     )
 }
 
+/// Returns the text of a finished node's `node-N.json`.
 pub fn checkpoint(node: u32) -> String {
     format!("{{\"node\": {node}, \"summary\": \"Step {node} is done.\", \"confidence\": 0.9}}\n")
 }
 
 impl Sandbox {
-    /// A folder outside git.
+    /// Makes a sandbox whose `repo` is an empty folder outside git.
     pub fn bare(name: &str) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let top = dir.path().canonicalize().unwrap();
-        let (repo, home, bin) = (top.join(name), top.join("home"), top.join("bin"));
-        [&repo, &home, &bin]
-            .into_iter()
-            .for_each(|folder| fs::create_dir(folder).unwrap());
+        let repo = top.join(name);
+        let home = top.join("home");
+        let bin = top.join("bin");
+        for folder in [&repo, &home, &bin] {
+            fs::create_dir(folder).unwrap();
+        }
         for tool in TOOLS {
-            which::which(tool)
-                .into_iter()
-                .for_each(|path| symlink(path, bin.join(tool)).unwrap());
+            if let Ok(path) = which::which(tool) {
+                symlink(path, bin.join(tool)).unwrap();
+            }
         }
         let fixed = [
             ("TERM", "xterm-256color"),
@@ -167,11 +198,12 @@ impl Sandbox {
         }
     }
 
-    /// A repository with one commit on main. Its name has a space, as some do.
+    /// Makes a sandbox with one commit on main. The repository's name has a space, as some do.
     pub fn new() -> Self {
         Self::bare("the shop").initialised("")
     }
 
+    /// Runs `git init` with these options, and makes the first commit.
     pub fn initialised(self, options: &str) -> Self {
         self.git(&format!("init -q -b main {options}"));
         self.commit(
@@ -184,7 +216,7 @@ impl Sandbox {
         self
     }
 
-    /// A path in the sandbox, outside the repository.
+    /// Returns a path in the sandbox that is outside the repository.
     pub fn aside(&self, name: &str) -> PathBuf {
         self.dir.path().canonicalize().unwrap().join(name)
     }
@@ -193,14 +225,16 @@ impl Sandbox {
         self.env.push((name.into(), value.into()));
     }
 
-    /// `path` is taken from the repository, unless it is absolute.
+    /// Writes a file and makes its folders. A relative `path` starts at the repository.
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
         let path = self.repo.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
     }
 
-    /// Written by a child: a file that this process has open could not be run by another test's.
+    /// Writes an executable shell script. A child process does the writing, because a file that
+    /// this process has open for writing could be inherited by the child of another test, and then
+    /// it cannot be run.
     pub fn script(&self, path: impl AsRef<Path>, body: &str) {
         let path = self.repo.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
@@ -218,16 +252,18 @@ impl Sandbox {
         fs::set_permissions(path, fs::Permissions::from_mode(0o755)).unwrap();
     }
 
-    /// Empty where there is no such file.
+    /// Returns the file's text, or an empty string if there is no such file.
     pub fn read(&self, path: impl AsRef<Path>) -> String {
         fs::read_to_string(self.repo.join(path)).unwrap_or_default()
     }
 
+    /// Replaces the operator's `config.toml`.
     pub fn configure(&self, settings: &str) {
         self.write(self.home.join(".config/loopdeck/config.toml"), settings);
     }
 
-    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+    /// Returns a command that runs in the repository, with only the sandbox's environment.
+    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command
             .env_clear()
@@ -236,7 +272,7 @@ impl Sandbox {
         command
     }
 
-    /// Arguments as a shell would split them.
+    /// Runs git and returns its trimmed output. A shell reads `args`, so `&&` and quotes work.
     #[track_caller]
     pub fn git(&self, args: &str) -> String {
         let output = self
@@ -254,6 +290,7 @@ impl Sandbox {
             .to_owned()
     }
 
+    /// Makes git sign every commit with a new SSH key.
     pub fn sign_commits(&self) {
         let key = self.aside("key");
         finish(
@@ -266,20 +303,23 @@ impl Sandbox {
         self.git(&format!("config user.signingkey '{}'", key.display()));
     }
 
+    /// Returns the id of the object that a revision names.
     pub fn tip(&self, name: &str) -> String {
         self.git(&format!("rev-parse '{name}'"))
     }
 
+    /// Writes the files, commits every change, and returns the commit's id.
     pub fn commit(&self, message: &str, files: &[(&str, &str)]) -> String {
-        files
-            .iter()
-            .for_each(|(path, content)| self.write(path, content));
+        for (path, content) in files {
+            self.write(path, content);
+        }
         self.git("add -A");
         self.git(&format!("commit -q --allow-empty -m '{message}'"));
         self.tip("HEAD")
     }
 
-    /// A branch off the current one, with a commit of work and then one of the run's artifact.
+    /// Makes a branch off the current one, with a commit of work and then a commit of the run's
+    /// artifact. The current branch stays checked out.
     pub fn run_on_branch(&self, branch: &str, run: &str, verdict: &str, work: &[(&str, &str)]) {
         self.git(&format!("switch -qc '{branch}'"));
         self.commit("Do the work", work);
@@ -293,18 +333,19 @@ impl Sandbox {
         self.git("switch -q -");
     }
 
-    /// `RUN` passed on `BRANCH`, which is not checked out.
+    /// Makes a sandbox in which `RUN` has passed on `BRANCH`, which is not checked out.
     pub fn finished_run() -> Self {
         let sandbox = Self::new();
         sandbox.run_on_branch(BRANCH, RUN, "PASS", &[("fix.txt", "fixed\n")]);
         sandbox
     }
 
-    /// Without a terminal.
+    /// Runs loopdeck to its end without a terminal.
     pub fn loopdeck(&self, args: &[&str]) -> Ended {
         finish(self.command(binary()).args(args))
     }
 
+    /// Runs loopdeck with `--json`, asserts that it succeeds, and parses its output.
     pub fn json(&self, args: &[&str]) -> Value {
         serde_json::from_str(&self.loopdeck(&[args, &["--json"]].concat()).succeeded()).unwrap()
     }
@@ -313,11 +354,12 @@ impl Sandbox {
         self.json(&["status"])
     }
 
+    /// Returns what `show --json` prints for this run.
     pub fn run(&self, id: &str) -> Value {
         self.json(&["show", id])
     }
 
-    /// Each open gate's id without its version, sorted.
+    /// Returns the ids of the open gates without their versions, sorted.
     pub fn gates(&self) -> Vec<String> {
         let mut ids: Vec<_> = each(&self.status()["gates"], "id")
             .iter()
@@ -327,6 +369,7 @@ impl Sandbox {
         ids
     }
 
+    /// Starts loopdeck in a terminal.
     pub fn start(&self, args: &[&str]) -> Pty {
         Pty::start(self, binary(), args, 100, 60)
     }
@@ -340,7 +383,7 @@ impl Sandbox {
         pty.end()
     }
 
-    /// The console, once it has read everything.
+    /// Opens the console, and waits until it has read everything.
     pub fn console(&self, width: u16, height: u16) -> Pty {
         let pty = Pty::start(self, binary(), &[], width, height);
         pty.wait("the first reading", |screen| {
@@ -356,12 +399,13 @@ impl Sandbox {
             .join("journal.jsonl")
     }
 
-    /// The file that holds a driven run's events.
+    /// Returns the path of the file that holds a driven run's events.
     pub fn events_path(&self, run: &str) -> PathBuf {
         let name = format!("events/{}.jsonl", run.replace('/', "-"));
         self.journal_path().with_file_name(name)
     }
 
+    /// Returns the journal's lines, leaving out any that is not JSON.
     pub fn journal(&self) -> Vec<Value> {
         self.read(self.journal_path())
             .lines()
@@ -369,7 +413,7 @@ impl Sandbox {
             .collect()
     }
 
-    /// All that an action could change: refs, the index, and every file of the checkout.
+    /// Returns all that an action could change: the refs, the index and every file of the checkout.
     pub fn everything(&self) -> String {
         let files = self
             .git("ls-files --cached --others")
@@ -386,7 +430,7 @@ impl Sandbox {
     }
 }
 
-/// One field of every object in a list, as text.
+/// Returns one field of every object in a list, as text.
 pub fn each(list: &Value, field: &str) -> Vec<String> {
     let text = |value: &Value| {
         value
@@ -404,17 +448,10 @@ pub fn binary() -> &'static str {
     env!("CARGO_BIN_EXE_loopdeck")
 }
 
-/// A field of `/proc/PID/status`, in MiB.
+/// Returns a field of `/proc/PID/status`, in MiB.
 pub fn memory(pid: u32, field: &str) -> f64 {
     let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
-    status
-        .split(field)
-        .nth(1)
-        .unwrap()
-        .split_whitespace()
-        .next()
-        .unwrap()
-        .parse::<f64>()
-        .unwrap()
-        / 1024.0
+    let after_name = status.split(field).nth(1).unwrap();
+    let kib = after_name.split_whitespace().next().unwrap();
+    kib.parse::<f64>().unwrap() / 1024.0
 }
