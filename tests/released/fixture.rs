@@ -64,7 +64,8 @@ pub fn folder(name: &str) -> PathBuf {
 /// An empty folder `shop`, with stand-ins for the agent and for `crontab`.
 pub fn empty_sandbox() -> Sandbox {
     // Screens wrap and cut paths, so the sandbox's path must have the same length whatever `TMPDIR` is.
-    let _ = tempfile::env::override_temp_dir(Path::new("/tmp"));
+    // Only the first call has an effect, and the others say so with an error.
+    tempfile::env::override_temp_dir(Path::new("/tmp")).ok();
     let sandbox = Sandbox::bare("shop");
     sandbox.agent("");
     let crontab = r#"if [ "$1" = -l ]; then cat "$HOME/crontab"; else cat >"$HOME/crontab"; fi"#;
