@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use crate::model::{ApprovalClass, Cap, Tier};
@@ -17,6 +16,7 @@ pub enum AgentKind {
     Codex,
 }
 
+/// An `[agents.NAME]` table, which adjusts a built-in agent or defines another. See docs/agents.md.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
@@ -24,18 +24,25 @@ pub struct AgentSettings {
     pub command: Option<Vec<String>>,
     /// The built-in agent that this is a variant of.
     pub kind: Option<AgentKind>,
+    /// The model that is asked for at each tier.
     pub models: BTreeMap<Tier, String>,
+    /// The variables that are added to the agent's environment.
     pub env: BTreeMap<String, String>,
+    /// Whether the agent runs its commands in its own sandbox.
     pub sandbox: Option<bool>,
 }
 
+/// One of the user's `rules`, which says how a tool gate treats certain commands. See
+/// docs/tool-gates.md.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
+    /// The pattern of the commands that the rule is for.
     pub command: String,
     pub class: RuleAction,
 }
 
+/// What a rule does with a command: it allows it, denies it, or asks for approval of some class.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum RuleAction {
@@ -47,6 +54,7 @@ pub enum RuleAction {
 }
 
 impl RuleAction {
+    /// Returns the class of approval that the rule asks for, if it asks for any.
     pub fn approval(self) -> Option<ApprovalClass> {
         match self {
             Self::Allow | Self::Deny => None,
@@ -57,17 +65,21 @@ impl RuleAction {
     }
 }
 
-/// Dollars for a million tokens.
+/// A model's prices, in dollars for a million tokens. A missing cache price is that of `input`.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     pub input: Cap,
     pub output: Cap,
     pub cache_read: Option<Cap>,
+    /// The price of writing to the cache for five minutes.
     pub cache_write: Option<Cap>,
+    /// The price of writing to the cache for an hour. If it is missing, `cache_write` applies.
     pub cache_write_1h: Option<Cap>,
 }
 
+/// How the user pays for agents. With a subscription, dollars are labelled as list-price
+/// equivalents.
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Billing {

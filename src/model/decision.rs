@@ -1,86 +1,97 @@
-//! A person's decisions. These types are the journal's format: see docs/journal.md.
+//! A person's decisions. These types are the journal's format: see docs/reference/stored-state.md.
 
 use serde::{Deserialize, Serialize};
 
 use super::{Cap, CapScope, EnvironmentLimit, Fingerprint, ObjectId, RunId, Time};
 
+/// One thing that a person has decided, as the journal records it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
     pub id: String,
     pub at: Time,
     pub who: String,
+    /// The reason or the note that the person gave.
     pub why: Option<String>,
     #[serde(flatten)]
     pub act: Act,
+    /// The id of the gate that was decided, if it was one.
     pub gate: Option<String>,
+    /// The runs that the decision is about.
     pub runs: Vec<RunVersion>,
     pub branch: Option<String>,
     /// The branch's tip when the decision was made.
     pub commit: Option<ObjectId>,
-    /// The ref that the decision moves, by which an interrupted one is settled.
+    /// The change that the decision makes to a ref. If the decision is interrupted, that ref shows
+    /// whether it took effect.
     pub moves: Option<RefMove>,
     /// The brief or preview as it was shown.
     pub brief: String,
-    /// Set by the fold over the journal, from a later undo.
+    /// A later decision has undone this one. This is worked out when the journal is read.
     #[serde(skip)]
     pub undone: bool,
-    /// Set by the fold too, from the result: the pull request's address.
+    /// The address of the pull request that was opened. It is taken from the decision's result when
+    /// the journal is read.
     #[serde(skip)]
     pub link: Option<String>,
 }
 
+impl Decision {
+    /// Whether a decision took effect, given that it was interrupted before its result was
+    /// recorded. `was_made` asks git whether a ref has moved.
+    pub fn has_settled(&self, was_made: impl Fn(&RefMove) -> bool) -> bool {
+        if matches!(self.act, Act::Propose { .. }) {
+            // Git cannot tell whether a pull request was opened, and asking again does no harm.
+            return false;
+        }
+        self.moves.as_ref().is_none_or(was_made)
+    }
+
+    /// Returns how a run stood at this decision, if the decision is about it.
+    pub fn version_of(&self, run: &RunId) -> Option<&RunVersion> {
+        self.runs.iter().find(|version| version.id == *run)
+    }
+}
+
+/// What a decision does.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "snake_case")]
 pub enum Act {
-    Approve {
-        base: String,
-    },
-    Reject {
-        commits: Vec<ObjectId>,
-    },
+    /// The branch is merged into `base`.
+    Approve { base: String },
+    /// The work is refused. Its `commits` are flagged if they turn up at another gate.
+    Reject { commits: Vec<ObjectId> },
+    /// The gate is closed, with no judgement of the work.
     Dismiss,
+    /// The branch is moved back to `target`. What it held is first saved under `saved_ref`.
     Rollback {
         target: ObjectId,
         saved_ref: String,
         saved: Snapshot,
     },
-    Resume {
-        node: Option<u32>,
-    },
-    Undo {
-        decision: String,
-        what: String,
-    },
-    /// The approval of a step gate.
-    Allow {
-        node: u32,
-    },
-    /// Words for a driven run's next attempts, which are in `why`.
+    /// The run is taken up again.
+    Resume { node: Option<u32> },
+    /// An earlier decision is reversed. `decision` is its id, and `what` is its `noun`.
+    Undo { decision: String, what: String },
+    /// A step gate is approved, so a driven run may go on with this node.
+    Allow { node: u32 },
+    /// A driven run's next attempts are given some words, which are in the decision's `why`.
     Note,
-    /// The answers to a live question, which `gate` names.
-    Permit {
-        for_run: bool,
-    },
+    /// What a live gate asks is approved. With `for_run`, the same question is not asked again.
+    Permit { for_run: bool },
+    /// What a live gate asks is refused.
     Deny,
-    Raise {
-        scope: CapScope,
-        cap: Cap,
-    },
+    /// A cap is raised to a new total.
+    Raise { scope: CapScope, cap: Cap },
     /// A halted run goes on without this finding, which stays open.
-    Defer {
-        finding: String,
-    },
-    /// It goes on with another way to verify what its environment cannot.
-    Accept {
-        limit: Box<EnvironmentLimit>,
-    },
-    /// The branch is pushed, and a pull request opened.
-    Propose {
-        remote: String,
-    },
+    Defer { finding: String },
+    /// A halted run goes on, with another way to verify what its environment cannot.
+    Accept { limit: Box<EnvironmentLimit> },
+    /// The branch is pushed to `remote`, and a pull request is opened.
+    Propose { remote: String },
 }
 
 impl Act {
+    /// Returns the word for doing this, such as `approve`.
     pub fn verb(&self) -> &'static str {
         match self {
             Self::Approve { .. } | Self::Allow { .. } | Self::Permit { .. } => "approve",
@@ -98,6 +109,7 @@ impl Act {
         }
     }
 
+    /// Returns the word for having done this, such as `merge`.
     pub fn noun(&self) -> &'static str {
         match self {
             Self::Approve { .. } => "merge",
@@ -128,6 +140,7 @@ impl Act {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunVersion {
     pub id: RunId,
+    /// The fingerprint of the run's verdict, by which a newer verdict can be told from this one.
     pub verdict: Option<Fingerprint>,
     #[serde(default)]
     pub confidence: Option<f64>,
@@ -136,12 +149,14 @@ pub struct RunVersion {
     pub dropped: Vec<DroppedAttempt>,
 }
 
+/// An attempt that a rollback discarded.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct DroppedAttempt {
     pub node: u32,
     pub fingerprint: Fingerprint,
 }
 
+/// A change of a git ref from one commit to another.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RefMove {
     pub name: String,
@@ -149,22 +164,13 @@ pub struct RefMove {
     pub new: ObjectId,
 }
 
-/// A branch with its uncommitted edits: a commit, and the trees of the index and the files.
+/// The state of a branch together with its uncommitted edits.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Snapshot {
+    /// The branch's commit.
     pub head: ObjectId,
+    /// The tree of what was staged.
     pub index: ObjectId,
+    /// The tree of the files in the checkout.
     pub files: ObjectId,
-}
-
-impl Decision {
-    /// Whether it took effect, where it was cut off before its result. `was_made` asks git.
-    pub fn has_settled(&self, was_made: impl Fn(&RefMove) -> bool) -> bool {
-        // Git cannot tell whether a pull request was opened, and asking for it again does no harm.
-        !matches!(self.act, Act::Propose { .. }) && self.moves.as_ref().is_none_or(was_made)
-    }
-
-    pub fn version_of(&self, run: &RunId) -> Option<&RunVersion> {
-        self.runs.iter().find(|version| version.id == *run)
-    }
 }

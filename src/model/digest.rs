@@ -1,26 +1,27 @@
-//! The merged changes that the operator is quizzed on.
+//! The digest, which quizzes the operator on merged changes. See docs/digest.md.
 
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
-
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::{Commit, ObjectId, RunId, Time};
 
-/// One commit of the base's first-parent line. So a merge is one change, as a squash is.
+/// One commit on the base's line of first parents. A whole merge is therefore one change, as a
+/// squash is.
 #[derive(Debug, Clone, PartialEq)]
 pub struct MergedChange {
     pub commit: Commit,
     pub merged_at: Time,
     pub is_by_agent: bool,
-    /// A dependency bump, or nothing but lockfiles and runs' records.
+    /// The change only bumps a dependency, or touches nothing but lockfiles and runs' records.
     pub is_routine: bool,
-    /// Outside the state folders.
+    /// The files that it changed, apart from runs' records.
     pub files: Vec<PathBuf>,
 }
 
+/// How well the operator explained a change, by their own judgement.
 #[derive(
     Debug,
     Clone,
@@ -42,30 +43,30 @@ pub enum Grade {
     Missed,
 }
 
-/// The newest change from before the operator began. This and the next are part of the journal's format.
+/// The point at which the digest begins: the newest change from before the operator first used it.
+/// This is stored in the journal.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Horizon {
-    /// `None` where the history was short enough to count whole.
+    /// This is `None` if the history was short enough to be counted whole.
     pub commit: Option<ObjectId>,
     pub at: Time,
 }
 
+/// One thing that the operator has done in the digest. This is stored in the journal.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
 pub enum QuizStep {
+    /// The operator has explained a change.
     Answer {
         commit: ObjectId,
         text: String,
         horizon: Option<Horizon>,
     },
-    Grade {
-        commit: ObjectId,
-        grade: Grade,
-    },
-    /// As reviewed, without an answer.
-    Mark {
-        commit: ObjectId,
-    },
+    /// The operator has graded their explanation.
+    Grade { commit: ObjectId, grade: Grade },
+    /// The operator has marked a change as reviewed, without explaining it.
+    Mark { commit: ObjectId },
+    /// The operator has started afresh, so the earlier steps count for nothing.
     Reset,
 }
 
@@ -73,15 +74,17 @@ pub enum QuizStep {
 #[derive(Debug, Clone, PartialEq)]
 pub struct QuizQuestion {
     pub change: MergedChange,
+    /// The operator missed this change before, and it is due to be asked about again.
     pub is_return: bool,
     pub is_reviewed: bool,
-    /// What was typed and not submitted.
+    /// The answer that was typed but not submitted.
     pub draft: String,
-    /// What was submitted and not yet graded.
+    /// The answer that was submitted but not yet graded.
     pub answer: Option<String>,
 }
 
-/// A folder, and how many of the changes to it were agents' and have been explained.
+/// The changes to one folder: how many there were, how many agents made, and how many the operator
+/// has explained.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Area {
     pub folder: String,
@@ -90,31 +93,37 @@ pub struct Area {
     pub explained: usize,
 }
 
+/// How much of a repository's recent history the operator has reviewed, and what to ask next.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Digest {
     pub base: String,
     pub horizon: Option<Horizon>,
+    /// The number of changes that the digest covers.
     pub considered: usize,
     pub unreviewed: usize,
+    /// The time at which the oldest unreviewed change was merged.
     pub oldest_unreviewed: Option<Time>,
-    /// How many missed changes have come back, and when the next will.
+    /// The number of missed changes that are due to be asked about again.
     pub due: usize,
+    /// The time at which the next missed change falls due.
     pub next_due: Option<Time>,
-    /// How many changes were last graded so, in the order of `Grade`.
+    /// The number of changes whose latest grade is each `Grade`, in the order of its variants.
     pub grades: [usize; 3],
+    /// The changes to ask about now.
     pub sample: Vec<QuizQuestion>,
-    /// Those that agents changed most and the operator explained least come first.
+    /// The folders that agents changed most and the operator explained least come first.
     pub areas: Vec<Area>,
-    /// What could not be read.
+    /// Notes on what could not be read.
     pub remarks: Vec<String>,
 }
 
-/// Which changes a digest is of.
+/// Which changes a digest asks about.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct DigestScope {
+    /// The number of changes in the sample.
     pub size: usize,
     pub since: Option<Time>,
-    /// Those that were reviewed are sampled too.
+    /// Changes that have been reviewed may be in the sample too.
     pub all: bool,
 }
 
@@ -128,10 +137,11 @@ impl Default for DigestScope {
     }
 }
 
-/// What was recorded of why a change was made.
+/// The recorded reasons for a change.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Rationale {
-    /// Its own, and then those of the commits that it merged, oldest first.
+    /// The change's own commit message, and then those of the commits that it merged, oldest first.
     pub messages: Vec<String>,
+    /// The runs that made the change.
     pub runs: Vec<RunId>,
 }

@@ -1,14 +1,18 @@
-//! Where a check ran. These types are part of the journal's format.
+//! Where a check ran. These types are stored: see docs/reference/stored-state.md.
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::{Fingerprint, list_some};
 
+/// The things about a machine that may decide whether a check passes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Environment {
+    /// The system's name, release and architecture.
     pub os: String,
     pub tools: Vec<ToolVersion>,
-    /// The names of those that were set, and never their values.
+    /// The names of the environment variables that were set. Their values are never kept.
     pub variables: Vec<String>,
 }
 
@@ -16,55 +20,57 @@ pub struct Environment {
 pub struct ToolVersion {
     pub name: String,
     pub version: String,
-    /// Of the program's path, size and date, by which it can be told from another without running it.
+    /// A hash of the program's path, size and date, which tells it from another without running it.
     pub file: Fingerprint,
 }
 
 impl Environment {
-    /// What is otherwise `here`.
+    /// Says how the environment `here` differs from this one, in phrases such as `there is no node`.
     pub fn differences(&self, here: &Self) -> Vec<String> {
-        let os = (self.os != here.os).then(|| format!("this is {}", here.os));
-        let tools = self.tools.iter().filter_map(|own| {
-            match here.tools.iter().find(|other| other.name == own.name) {
-                Some(other) => {
-                    (other.file != own.file).then(|| format!("{} is another program", own.name))
-                }
-                None => Some(format!("there is no {}", own.name)),
+        let mut differences = Vec::new();
+        if self.os != here.os {
+            differences.push(format!("this is {}", here.os));
+        }
+
+        for tool in &self.tools {
+            let name = &tool.name;
+            match here.tools.iter().find(|local| local.name == *name) {
+                Some(local) if local.file == tool.file => {}
+                Some(_) => differences.push(format!("{name} is another program")),
+                None => differences.push(format!("there is no {name}")),
             }
-        });
-        let only = |a: &Self, b: &Self, what: &str| {
-            let names: Vec<_> = a
-                .variables
-                .iter()
-                .filter(|name| !b.variables.contains(name))
-                .cloned()
-                .collect();
-            (!names.is_empty()).then(|| {
-                format!(
-                    "{} {} {what}",
-                    list_some(&names),
-                    if names.len() == 1 { "is" } else { "are" }
-                )
-            })
-        };
-        os.into_iter()
-            .chain(tools)
-            .chain(only(self, here, "not set"))
-            .chain(only(here, self, "set"))
+        }
+
+        for (names, state) in [
+            (self.variables_not_in(here), "not set"),
+            (here.variables_not_in(self), "set"),
+        ] {
+            if !names.is_empty() {
+                let verb = if names.len() == 1 { "is" } else { "are" };
+                differences.push(format!("{} {verb} {state}", list_some(&names)));
+            }
+        }
+        differences
+    }
+
+    fn variables_not_in(&self, other: &Self) -> Vec<&str> {
+        self.variables
+            .iter()
+            .filter(|name| !other.variables.contains(name))
+            .map(String::as_str)
             .collect()
     }
 }
 
-impl std::fmt::Display for Environment {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for Environment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.os)?;
-        self.tools
-            .iter()
-            .try_for_each(|tool| write!(f, ", {} {}", tool.name, tool.version))?;
-        if self.variables.is_empty() {
-            Ok(())
-        } else {
-            write!(f, ", with {} set", list_some(&self.variables))
+        for tool in &self.tools {
+            write!(f, ", {} {}", tool.name, tool.version)?;
         }
+        if !self.variables.is_empty() {
+            write!(f, ", with {} set", list_some(&self.variables))?;
+        }
+        Ok(())
     }
 }

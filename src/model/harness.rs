@@ -1,37 +1,41 @@
-//! Where a run stands, by the word of a harness that keeps its own state.
+//! Where a run stands according to its harness. A harness is another tool, such as humanize, that
+//! drives the run and keeps its own state.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
-
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::LoopDef;
 
+/// What a harness's files say about one of its runs.
 #[derive(Debug, Clone, PartialEq)]
 pub struct HarnessState {
-    /// Its phases, as nodes.
+    /// The harness's phases, as the nodes of a loop.
     pub definition: Arc<LoopDef>,
+    /// The name of the phase that the run is in.
     pub phase: String,
     pub round: u32,
     pub criteria: Option<CriteriaCount>,
-    /// A stall that the harness has counted itself, or a question that waits for a person.
+    /// Why the run is stuck: the harness has counted a stall itself, or a question waits for a
+    /// person.
     pub stall: Option<String>,
-    /// A person ended it, so its halt asks for no decision.
+    /// A person ended the run, so its halt asks for no decision.
     pub was_cancelled: bool,
-    /// It has not ended, however long ago it last wrote.
+    /// The run has not ended, however long ago it last wrote.
     pub is_open: bool,
-    /// Why it cannot be taken up again, if it cannot.
+    /// The reason why the run cannot be resumed, if it cannot.
     pub dead_end: Option<&'static str>,
     pub state_file: Arc<Path>,
 }
 
+/// How many of a run's acceptance criteria are met.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 pub struct CriteriaCount {
-    /// Claimed or verified.
+    /// The number that are claimed to be met, including those that are verified.
     pub done: usize,
-    /// A reviewer has borne these out.
+    /// The number that a reviewer has confirmed.
     pub verified: usize,
     pub total: usize,
 }
@@ -43,6 +47,7 @@ pub enum RoundProgress {
     Advanced,
     Stalled,
     Regressed,
+    /// The reviewer said only that the work is not complete.
     #[strum(serialize = "not complete")]
     Unstated,
 }

@@ -1,16 +1,17 @@
-//! The governance history: ledger rows, runs and decisions on one timeline, and what they show over time.
+//! The governance history, which puts ledger rows, runs and decisions on one timeline and reads
+//! trends from them. See docs/history.md.
 
 use std::sync::Arc;
 
 use chrono::NaiveDate;
 use serde::Serialize;
-
 use serde_with::SerializeDisplay;
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::{Decision, LedgerRow, Problem, RepoIndex, Run, RunId, Time, Verdict, duration};
 
-/// The protocol's metrics, and two more that ledgers keep. Shares are from 0 to 100, and `mttr` is in seconds.
+/// A number that a governance ledger may give for a run: one of the protocol's metrics, its
+/// confidence or its cost.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, Display, IntoStaticStr, VariantArray, SerializeDisplay,
 )]
@@ -29,6 +30,7 @@ pub enum Metric {
     #[strum(serialize = "hallucinations_caught")]
     Hallucinations,
     FalsePositiveRate,
+    /// The mean time to repair a finding, in seconds.
     Mttr,
     Rollbacks,
     Confidence,
@@ -37,6 +39,7 @@ pub enum Metric {
 }
 
 impl Metric {
+    /// Whether the metric is a percentage, from 0 to 100.
     pub fn is_share(self) -> bool {
         matches!(
             self,
@@ -44,20 +47,30 @@ impl Metric {
         )
     }
 
+    /// Writes a value of this metric with its unit.
     pub fn show(self, value: f64) -> String {
         match self {
-            _ if self.is_share() => format!("{value:.0}%"),
             Self::Mttr => duration((value * 1e3) as u64),
             Self::Confidence => format!("{value:.2}"),
             Self::Cost => format!("${value:.2}"),
-            _ if value >= 1e6 => format!("{:.1}M", value / 1e6),
-            _ if value >= 1e4 => format!("{:.0}k", value / 1e3),
-            _ => format!("{}", (value * 10.0).round() / 10.0),
+            _ if self.is_share() => format!("{value:.0}%"),
+            _ => abbreviate(value),
         }
     }
 }
 
-/// Only those that have a value.
+/// Writes a count in a few characters, as in `2.5`, `9000`, `12k` or `1.2M`.
+fn abbreviate(count: f64) -> String {
+    if count >= 1e6 {
+        format!("{:.1}M", count / 1e6)
+    } else if count >= 1e4 {
+        format!("{:.0}k", count / 1e3)
+    } else {
+        format!("{}", (count * 10.0).round() / 10.0)
+    }
+}
+
+/// The metrics for which a ledger row gives a value.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Metrics(pub Box<[(Metric, f64)]>);
 
@@ -65,39 +78,44 @@ impl Metrics {
     pub fn get(&self, metric: Metric) -> Option<f64> {
         self.0
             .iter()
-            .find(|(own, _)| *own == metric)
+            .find(|(candidate, _)| *candidate == metric)
             .map(|(_, value)| *value)
     }
 }
 
-/// A ledger row with all that the history wants of it.
+/// A ledger row with the rest of its cells, which only the history needs.
 #[derive(Debug, Clone, PartialEq)]
 pub struct FullRow {
     pub row: LedgerRow,
     pub metrics: Metrics,
-    /// The cells that no column accounts for.
+    /// The text of the cells that are in no known column.
     pub note: String,
 }
 
+/// What an entry of the timeline stands for.
 #[derive(Debug, Clone, PartialEq)]
 pub enum TimelineItem {
+    /// The entry is a row of a governance ledger.
     Row(FullRow),
-    /// One that has no row.
+    /// The entry is a run that has no row in any ledger.
     Run,
     Decision(Arc<Decision>),
 }
 
+/// One line of the history.
 #[derive(Debug, Clone, PartialEq)]
 pub struct TimelineEntry {
     pub repo: RepoIndex,
     pub at: Option<Time>,
-    /// As a ledger gives it, and otherwise by the local clock.
+    /// The day as the ledger gives it, or else by the local clock.
     pub day: Option<NaiveDate>,
     pub what: TimelineItem,
+    /// The run that the entry is about, if its folder can still be found.
     pub run: Option<Arc<Run>>,
 }
 
 impl TimelineEntry {
+    /// Returns the word that exports use for this kind of entry.
     pub fn kind(&self) -> &'static str {
         match self.what {
             TimelineItem::Row(_) => "row",
@@ -106,73 +124,79 @@ impl TimelineEntry {
         }
     }
 
+    /// Whether both are the same entry, perhaps as it was read at different times.
     pub fn is_version_of(&self, other: &Self) -> bool {
-        let made = |own: &Self| own.decision().map(|made| made.id.clone());
-        (self.repo, self.day, self.id()) == (other.repo, other.day, other.id())
-            && made(self) == made(other)
+        self.repo == other.repo
+            && self.day == other.day
+            && self.id() == other.id()
+            && self.decision_id() == other.decision_id()
+    }
+
+    fn decision_id(&self) -> Option<&str> {
+        Some(&self.decision()?.id)
     }
 
     pub fn row(&self) -> Option<&FullRow> {
-        if let TimelineItem::Row(own) = &self.what {
-            Some(own)
-        } else {
-            None
+        match &self.what {
+            TimelineItem::Row(row) => Some(row),
+            _ => None,
         }
     }
 
     pub fn decision(&self) -> Option<&Decision> {
-        if let TimelineItem::Decision(own) = &self.what {
-            Some(own)
-        } else {
-            None
+        match &self.what {
+            TimelineItem::Decision(decision) => Some(decision),
+            _ => None,
         }
     }
 
+    /// Returns the id of the run that the entry is about.
     pub fn id(&self) -> Option<&RunId> {
         match &self.what {
-            TimelineItem::Row(own) => Some(&own.row.run),
+            TimelineItem::Row(full) => Some(&full.row.run),
             TimelineItem::Run => self.run.as_ref().map(|run| run.id()),
-            TimelineItem::Decision(made) => made.runs.first().map(|run| &run.id),
+            TimelineItem::Decision(decision) => decision.runs.first().map(|run| &run.id),
         }
     }
 
     pub fn verdict(&self) -> Option<&Verdict> {
         match &self.what {
-            TimelineItem::Row(own) => own.row.verdict.as_ref(),
+            TimelineItem::Row(full) => full.row.verdict.as_ref(),
             TimelineItem::Run => self.run.as_ref()?.verdict.as_ref(),
             TimelineItem::Decision(_) => None,
         }
     }
 
+    /// Returns a metric's value from the entry's row, or else from its run.
     pub fn metric(&self, metric: Metric) -> Option<f64> {
-        let of_run = || match (
-            metric,
-            self.run.as_ref().filter(|_| self.decision().is_none())?,
-        ) {
-            (Metric::Confidence, run) => run.score(),
-            (Metric::Cost, run) => run.cost_usd,
-            _ => None,
+        let in_row = match &self.what {
+            TimelineItem::Row(row) => row.metrics.get(metric),
+            TimelineItem::Run => None,
+            TimelineItem::Decision(_) => return None,
         };
-        self.row()
-            .and_then(|own| own.metrics.get(metric))
-            .or_else(of_run)
+        in_row.or_else(|| match metric {
+            Metric::Confidence => self.run.as_ref()?.score(),
+            Metric::Cost => self.run.as_ref()?.cost_usd,
+            _ => None,
+        })
     }
 
-    /// Its own words beside the verdict.
+    /// Returns the words that are shown beside the verdict: a row's extra cells, a driven run's
+    /// task, or the reason for a decision.
     pub fn note(&self) -> &str {
         match &self.what {
-            TimelineItem::Row(own) => &own.note,
+            TimelineItem::Row(row) => &row.note,
             TimelineItem::Run => self
                 .run
                 .as_ref()
                 .and_then(|run| run.drive())
-                .map_or("", |drive| &drive.spec.task),
-            TimelineItem::Decision(made) => made.why.as_deref().unwrap_or_default(),
+                .map_or("", |log| &log.spec.task),
+            TimelineItem::Decision(decision) => decision.why.as_deref().unwrap_or_default(),
         }
     }
 }
 
-/// Ordered worst first.
+/// How a loop is doing over its recent runs. The variants are ordered worst first.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, SerializeDisplay,
 )]
@@ -189,22 +213,24 @@ pub enum Health {
     TooLittleData,
 }
 
+/// One sign of how a loop is doing.
 #[derive(Debug, Clone, PartialEq)]
 pub struct TrendReading {
     pub health: Health,
+    /// The sign, in words for the operator.
     pub why: String,
-    /// The rows that show it, as positions on the timeline.
+    /// The rows that show the sign, as indexes into `History::timeline`.
     pub rows: Vec<usize>,
 }
 
-/// The rows of one loop of one repository, or all of them.
+/// The runs over which trends are read: those of one loop in one repository, or all of them.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Series {
     pub repo: Option<RepoIndex>,
     pub name: String,
-    /// Each run's last row, oldest first, as positions on the timeline.
+    /// Each run's last row, oldest first, as indexes into `History::timeline`.
     pub rows: Vec<usize>,
-    /// Worst first.
+    /// The worst reading comes first.
     pub readings: Vec<TrendReading>,
 }
 
@@ -220,13 +246,14 @@ pub enum WorkOutcome {
     Reverted,
 }
 
-/// Stated confidence against what followed, over some of the runs.
+/// The confidence that some runs stated, set against what became of their work.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct CalibrationGroup {
     pub label: String,
     pub runs: usize,
-    /// The mean confidence, and the share whose work was approved and stayed.
+    /// The mean of the runs' stated confidence.
     pub stated: f64,
+    /// The share of the runs whose work was approved and has stayed.
     pub held: f64,
     pub approved: usize,
     pub rejected: usize,
@@ -234,16 +261,20 @@ pub struct CalibrationGroup {
     pub reverted: usize,
 }
 
+/// How well the confidence that runs state predicts what becomes of their work.
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Calibration {
     pub overall: Option<CalibrationGroup>,
+    /// The runs, grouped by how confident they were.
     pub bands: Vec<CalibrationGroup>,
+    /// The runs, grouped by month.
     pub months: Vec<CalibrationGroup>,
 }
 
+/// Everything that the History screen shows.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct History {
-    /// Newest first.
+    /// The newest entry comes first.
     pub timeline: Vec<TimelineEntry>,
     pub overall: Series,
     pub loops: Vec<Series>,
@@ -252,16 +283,17 @@ pub struct History {
 }
 
 impl History {
-    /// Of those that have ended.
+    /// Returns the runs that have ended but have no row in a ledger.
     pub fn runs_without_row(&self) -> impl Iterator<Item = &TimelineEntry> {
         self.timeline
             .iter()
-            .filter(|own| matches!(own.what, TimelineItem::Run) && own.verdict().is_some())
+            .filter(|entry| matches!(entry.what, TimelineItem::Run) && entry.verdict().is_some())
     }
 
+    /// Returns the ledger rows whose run cannot be found.
     pub fn rows_without_run(&self) -> impl Iterator<Item = &TimelineEntry> {
         self.timeline
             .iter()
-            .filter(|own| own.row().is_some() && own.run.is_none())
+            .filter(|entry| entry.row().is_some() && entry.run.is_none())
     }
 }

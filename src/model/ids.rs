@@ -1,27 +1,35 @@
-//! Names of runs, commits and places in files.
+//! The ids of runs, repositories and git objects, and hashes of content.
 
 use std::cmp::Ordering;
 use std::fmt::{self, Display};
 use std::hash::{Hash, Hasher};
-use std::path::Path;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-/// `<loop>/<run>` as on disk. The loop's letter case does not tell runs apart.
+use crate::Error;
+
+/// An object's id has this many digits with SHA-1 and with SHA-256.
+const OBJECT_ID_LENGTHS: [usize; 2] = [40, 64];
+const SHORT_OBJECT_ID_CHARS: usize = 7;
+
+/// A run's id, which is `<loop>/<run>` as its folders are named. Ids that differ only in the letter
+/// case of the loop are equal.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(from = "String", into = "Arc<str>")]
 pub struct RunId {
     text: Arc<str>,
+    /// The id with its loop in upper case, by which ids are compared.
     key: Arc<str>,
 }
 
 impl RunId {
     pub fn new(loop_id: &str, name: &str) -> Self {
         let text: Arc<str> = format!("{loop_id}/{name}").into();
-        let key = match loop_id.bytes().any(|byte| byte.is_ascii_lowercase()) {
-            true => format!("{}/{name}", loop_id.to_ascii_uppercase()).into(),
-            false => text.clone(),
+        let key = if loop_id.bytes().any(|byte| byte.is_ascii_lowercase()) {
+            format!("{}/{name}", loop_id.to_ascii_uppercase()).into()
+        } else {
+            text.clone()
         };
         Self { text, key }
     }
@@ -30,12 +38,14 @@ impl RunId {
         &self.text
     }
 
-    /// The id in a form that can name a file: `LOOP-51/2027-01-04-k3x9` gives `LOOP-51-2027-01-04-k3x9`.
+    /// Returns the id in a form that can name a file: `LOOP-51/2027-01-04-k3x9` gives
+    /// `LOOP-51-2027-01-04-k3x9`.
     pub fn file_name(&self) -> String {
         self.text.replace('/', "-")
     }
 
-    /// The part after the last `-`. For a driven run it is random, so it is enough to name the run.
+    /// Returns the part after the last `-`. For a driven run that is random, so it is enough to
+    /// name the run.
     pub fn handle(&self) -> &str {
         self.text.rsplit('-').next().unwrap_or_default()
     }
@@ -44,6 +54,7 @@ impl RunId {
         self.text.split_once('/').map_or("", |(loop_id, _)| loop_id)
     }
 
+    /// Returns the part after the loop's id.
     pub fn name(&self) -> &str {
         self.text.split_once('/').map_or("", |(_, name)| name)
     }
@@ -114,18 +125,19 @@ impl ObjectId {
     }
 
     pub fn short(&self) -> &str {
-        &self.0[..7]
+        &self.0[..SHORT_OBJECT_ID_CHARS]
     }
 }
 
 impl TryFrom<String> for ObjectId {
-    type Error = crate::Error;
+    type Error = Error;
 
-    fn try_from(hex: String) -> crate::Result<Self> {
-        match matches!(hex.len(), 40 | 64) && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
-            true => Ok(Self(hex.into())),
-            false => Err(crate::Error::new(format!("{hex:?} is not a git object id"))),
+    fn try_from(hex: String) -> Result<Self, Error> {
+        let is_hex = hex.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !is_hex || !OBJECT_ID_LENGTHS.contains(&hex.len()) {
+            return Err(Error::new(format!("{hex:?} is not a git object id")));
         }
+        Ok(Self(hex.into()))
     }
 }
 
@@ -135,7 +147,7 @@ impl Display for ObjectId {
     }
 }
 
-/// A hash of content. The journal stores these, so the function may never change.
+/// A hash of some content. The journal stores these, so the hash function may never change.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Fingerprint(u64);
@@ -163,47 +175,5 @@ impl TryFrom<String> for Fingerprint {
 
     fn try_from(hex: String) -> Result<Self, Self::Error> {
         u64::from_str_radix(&hex, 16).map(Self)
-    }
-}
-
-/// Where a value stands: a path from the top of the repository, and a line from 1.
-#[derive(Debug, Clone, PartialEq)]
-pub struct Source {
-    pub file: Arc<Path>,
-    pub line: u32,
-}
-
-impl Source {
-    pub fn new(file: &Arc<Path>, line: u32) -> Self {
-        Self {
-            file: file.clone(),
-            line,
-        }
-    }
-
-    pub fn file_name(&self) -> std::borrow::Cow<'_, str> {
-        self.file.file_name().unwrap_or_default().to_string_lossy()
-    }
-}
-
-impl Serialize for Source {
-    fn serialize<S: serde::Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_str(&format_args!("{}:{}", self.file.display(), self.line))
-    }
-}
-
-/// A file that could not be read, and why.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-pub struct Problem {
-    pub path: String,
-    pub cause: String,
-}
-
-impl Problem {
-    pub fn new(path: &Path, cause: impl Display) -> Self {
-        Self {
-            path: path.display().to_string(),
-            cause: cause.to_string(),
-        }
     }
 }

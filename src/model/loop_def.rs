@@ -1,16 +1,19 @@
-//! A loop as its file defines it. A driven run locks one in the journal: see docs/journal.md.
+//! A loop as its file defines it. A driven run stores a copy when it starts: see
+//! docs/reference/stored-state.md.
 
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use serde::{Deserialize, Serialize};
-
-/// The final confidence that a pass needs where the loop names none.
+/// The final confidence that a run needs in order to pass, unless its loop names another.
 pub const DEFAULT_THRESHOLD: f64 = 0.85;
 
 /// The confidence under which the protocol rejects one node's output.
 pub const NODE_THRESHOLD: f64 = 0.70;
 
+/// How capable a model is, and so how costly. The settings map each tier to an agent's model.
 #[derive(
     Debug,
     Clone,
@@ -34,23 +37,23 @@ pub enum Tier {
 }
 
 impl Tier {
+    /// Returns the next tier up. The highest tier returns itself.
     pub fn up(self) -> Self {
-        if self == Self::Cheap {
-            Self::Mid
-        } else {
-            Self::Reasoning
+        match self {
+            Self::Cheap => Self::Mid,
+            Self::Mid | Self::Reasoning => Self::Reasoning,
         }
     }
 }
 
-/// A loop's `model-tiers`.
+/// The tier for each kind of call, from a loop's `model-tiers`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Tiers {
-    /// A first review.
+    /// The tier of a first review.
     pub scan: Tier,
-    /// A node that names no tier.
+    /// The tier of a node that names none.
     pub audit: Tier,
-    /// A review in doubt, and the judge.
+    /// The tier of a review that is in doubt, and of the judge.
     pub verdict: Tier,
 }
 
@@ -64,7 +67,7 @@ impl Default for Tiers {
     }
 }
 
-/// How reviewers are briefed.
+/// How reviewers are told to go about their work.
 #[derive(
     Debug,
     Clone,
@@ -80,18 +83,22 @@ impl Default for Tiers {
 )]
 #[strum(serialize_all = "lowercase", const_into_str)]
 pub enum Debate {
+    /// Each reviewer attacks the work on its own.
     #[default]
     #[strum(serialize = "FREE-MAD")]
     Independent,
+    /// A reviewer objects only to what any careful reviewer would.
     #[strum(serialize = "MAD")]
     Consensus,
+    /// A reviewer looks at the work from several angles at once.
     #[strum(serialize = "MoE")]
     Experts,
+    /// Each review takes another angle.
     #[strum(serialize = "RA-CR")]
     Rotating,
 }
 
-/// Ordered by gravity.
+/// The kind of approval that a step or a tool call needs. The gravest comes last.
 #[derive(
     Debug,
     Clone,
@@ -114,42 +121,85 @@ pub enum ApprovalClass {
     Production,
 }
 
+/// A loop: its nodes, its checks, and how its work is reviewed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct LoopDef {
     pub id: String,
     pub title: String,
     pub description: String,
+    /// The final confidence that a run needs in order to pass.
     pub threshold: f64,
-    /// By number.
+    /// The nodes are ordered by number.
     pub nodes: Vec<NodeDef>,
-    /// The commands under Exit Criteria.
+    /// The commands under the heading Exit Criteria.
     pub checks: Vec<String>,
     pub debate: Debate,
     pub tiers: Tiers,
+    /// The loop is meant to change no code, so any change is flagged.
     pub is_read_only: bool,
-    /// Its text repeats nodes or dispatches other loops, which a driven run does not.
+    /// The loop's text asks for nodes to be repeated or other loops to be started. A driven run
+    /// does neither.
     pub repeats: bool,
-    /// Its makers are told what its earlier runs found.
+    /// The loop's makers are told what its earlier runs found.
     pub remembers: bool,
-    /// Where the file was found. Empty for a bundled loop, and for a locked one.
+    /// The path of the loop's file. It is empty for a bundled loop, and in a run's stored copy.
     #[serde(skip)]
-    pub path: std::path::PathBuf,
+    pub path: PathBuf,
 }
 
+impl LoopDef {
+    /// Returns the node that has this number.
+    pub fn node(&self, number: u32) -> Option<&NodeDef> {
+        self.nodes
+            .binary_search_by_key(&number, |node| node.number)
+            .ok()
+            .map(|index| &self.nodes[index])
+    }
+
+    /// Returns the numbers of the nodes that must be done before the one at this index of `nodes`.
+    /// Unless that node lists them itself, the nearest comes first.
+    pub fn waits_for(&self, index: usize) -> impl Iterator<Item = u32> {
+        let node = &self.nodes[index];
+        let (named, earlier_nodes): (&[u32], &[NodeDef]) = match &node.needs {
+            Some(needs) => (needs, &[]),
+            None => (&[], &self.nodes[..index]),
+        };
+        let implied = earlier_nodes
+            .iter()
+            .rev()
+            .skip_while(|earlier| node.parallel && earlier.parallel)
+            .map(|earlier| earlier.number);
+        named.iter().copied().chain(implied)
+    }
+
+    /// Counts the nodes whose work an agent does.
+    pub fn agent_nodes(&self) -> usize {
+        self.nodes
+            .iter()
+            .filter(|node| node.kind == NodeKind::Agent)
+            .count()
+    }
+}
+
+/// One step of a loop.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct NodeDef {
     pub number: u32,
     pub title: String,
+    /// The node is marked `[P]`, so it may run at the same time as its neighbours that are too.
     pub parallel: bool,
-    /// In place of the default: every earlier node but its `[P]` neighbours.
+    /// The nodes that this one waits for. By default that is every earlier node but its parallel
+    /// neighbours.
     pub needs: Option<Vec<u32>>,
     pub kind: NodeKind,
+    /// The commands that must succeed for the node to pass.
     pub checks: Vec<String>,
-    /// The run's objective checks must pass here too.
+    /// The checks for the whole run must also pass at this node.
     pub checks_project: bool,
     pub tier: Option<Tier>,
+    /// The class of approval that a person must give before the node begins.
     pub approval: Option<ApprovalClass>,
-    /// Its answer is the run's acceptance contract.
+    /// The node's answer gives the run's acceptance criteria.
     #[serde(default)]
     pub writes_contract: bool,
 }
@@ -166,46 +216,11 @@ pub enum NodeKind {
 }
 
 impl NodeDef {
-    /// The shell command of a command node.
+    /// Returns the shell command of a command node.
     pub fn command(&self) -> Option<&String> {
         match &self.kind {
             NodeKind::Agent => None,
             NodeKind::Command(command) => Some(command),
         }
-    }
-}
-
-impl LoopDef {
-    pub fn node(&self, number: u32) -> Option<&NodeDef> {
-        self.nodes
-            .binary_search_by_key(&number, |node| node.number)
-            .ok()
-            .map(|at| &self.nodes[at])
-    }
-
-    /// The nodes that the one at this position waits for, nearest first.
-    pub fn waits_for(&self, at: usize) -> impl Iterator<Item = u32> {
-        let node = &self.nodes[at];
-        let earlier = if node.needs.is_some() {
-            &[]
-        } else {
-            &self.nodes[..at]
-        };
-        let by_default = earlier
-            .iter()
-            .rev()
-            .skip_while(|other| node.parallel && other.parallel);
-        node.needs
-            .iter()
-            .flatten()
-            .copied()
-            .chain(by_default.map(|other| other.number))
-    }
-
-    pub fn agent_nodes(&self) -> usize {
-        self.nodes
-            .iter()
-            .filter(|node| node.kind == NodeKind::Agent)
-            .count()
     }
 }

@@ -1,41 +1,46 @@
-//! Plain types. What a run's files say is a claim; what git and the journal show is a fact.
+//! The plain types that the other modules share. They do no I/O.
+//!
+//! What a run's files say is a claim, since an agent wrote it. What git and the journal show is a
+//! fact.
 
-mod ask;
 mod attempt;
-mod change;
 mod claims;
 mod contract;
 mod decision;
+mod diff;
 mod digest;
 mod ending;
 mod environment;
 mod event;
+mod failure;
 mod gate;
 mod harness;
 mod history;
 mod ids;
+mod live_gate;
 mod loop_def;
 mod money;
 mod reply;
-mod request;
+mod reported_finding;
 mod run;
 mod run_log;
+mod run_request;
 mod schedule;
+mod source;
 mod text;
 mod tracked_finding;
 mod weakening;
 
-pub use ask::{LiveGate, Question};
 pub use attempt::{
     Attempt, AttemptId, AttemptState, Call, CallId, CheckResult, Landing, Phase, total_cost_usd,
 };
-pub use change::{Changes, Commit, DiffLine, FileDiff, LineKind};
 pub use claims::{
     AttemptClaims, AttemptFacts, Confidence, Finding, LedgerRow, NodeAttempt, NodeState, Outcome,
     RunClaims, RunFile, Severity, TextList, TraceCell, TraceRow, Verdict,
 };
 pub use contract::{AssessedCriterion, Criterion, CriterionState, Deviation, EnvironmentLimit};
 pub use decision::{Act, Decision, DroppedAttempt, RefMove, RunVersion, Snapshot};
+pub use diff::{Changes, Commit, DiffLine, FileDiff, LineKind};
 pub use digest::{
     Area, Digest, DigestScope, Grade, Horizon, MergedChange, QuizQuestion, QuizStep, Rationale,
 };
@@ -45,26 +50,29 @@ pub use event::{
     CallEnd, CheckRecord, DropCause, Event, Inspection, Job, LockedLoop, NewAttempt, Origin,
     RunDecision, RunSpec, RunStart, Stage, StartingState,
 };
+pub use failure::{Failure, FailureCause, FailureClass};
 pub use gate::{Board, Evidence, Gate, GateKind, GateSubject, Merge, Repo};
 pub use harness::{CriteriaCount, HarnessState, RoundProgress};
 pub use history::{
     Calibration, CalibrationGroup, FullRow, Health, History, Metric, Metrics, Series,
     TimelineEntry, TimelineItem, TrendReading, WorkOutcome,
 };
-pub use ids::{Fingerprint, ObjectId, Problem, RepoIndex, RunId, Source};
+pub use ids::{Fingerprint, ObjectId, RepoIndex, RunId};
+pub use live_gate::{LiveGate, Question};
 pub use loop_def::{
     ApprovalClass, DEFAULT_THRESHOLD, Debate, LoopDef, NODE_THRESHOLD, NodeDef, NodeKind, Tier,
 };
 pub use money::{Budget, Cap, CapReached, CapScope, Estimate, Spent};
 pub use reply::{
-    Advice, Answer, ApprovalNeed, CallReply, CommandExit, CommandStatus, ConfidenceBlock, Failure,
-    FailureCause, FailureClass, FindingStatus, FindingTag, Judgement, NodeResult, ReportedFinding,
-    Review, ReviewVerdict,
+    Answer, ApprovalNeed, CallReply, CommandExit, CommandStatus, ConfidenceBlock, Judgement,
+    NodeResult, Review, ReviewVerdict,
 };
-pub use request::RunRequest;
+pub use reported_finding::{Advice, FindingStatus, FindingTag, ReportedFinding};
 pub use run::{Activity, Controls, DrivenState, Flag, FlagKind, Node, Place, Run, RunState};
 pub use run_log::{MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, UndoableRollback};
+pub use run_request::RunRequest;
 pub use schedule::{CronTime, Schedule, ScheduleStatus, ScheduleTick};
+pub use source::{Problem, Source};
 pub use text::{count, duration, first_line, is_unsafe, list_some, one_line, score, truncate};
 pub use tracked_finding::{FindingClosure, Hold, TrackedFinding};
 pub use weakening::{Audit, Weakening, WeakeningKind, is_test_file};

@@ -1,32 +1,48 @@
 //! Spend, and the caps on it.
 
-use serde::{Deserialize, Serialize};
+use std::fmt;
+use std::iter::Sum;
+use std::ops::AddAssign;
+use std::str::FromStr;
 
+use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr};
 
 use super::Time;
 
-/// An amount that is a cap: finite, and not negative.
+/// Sums and products of floats may be off by a hair, though never by this much.
+const FLOAT_SLACK: f64 = 1e-9;
+
+/// An amount of dollars that is finite and not negative, as a cap or a price must be.
 #[derive(Debug, Clone, Copy, PartialEq, PartialOrd, Serialize, Deserialize)]
 #[serde(try_from = "f64")]
 pub struct Cap(f64);
 
 impl Cap {
+    /// The cap of a driven run, unless the settings give another.
     pub const RUN: Self = Self(10.0);
+    /// The cap of a day, unless the settings give another.
     pub const DAY: Self = Self(40.0);
 
     pub fn usd(self) -> f64 {
         self.0
     }
 
-    /// Sums of prices are a hair off, and that must not buy another response.
+    /// Whether spending this much reaches the cap. A sum that falls short only through rounding
+    /// does, since that must not buy another response.
     pub fn is_reached_by(self, spent: f64) -> bool {
-        spent >= self.0 - 1e-9
+        spent >= self.0 - FLOAT_SLACK
     }
 
-    pub fn at_most(self, other: Option<Self>) -> Self {
-        other.filter(|other| *other < self).unwrap_or(self)
+    /// Lowers the cap to `limit`, if there is one and it is lower.
+    pub fn at_most(self, limit: Option<Self>) -> Self {
+        limit.filter(|limit| *limit < self).unwrap_or(self)
+    }
+
+    /// Raises the cap to `floor`, if there is one and it is higher.
+    pub fn at_least(self, floor: Option<Self>) -> Self {
+        floor.filter(|floor| *floor > self).unwrap_or(self)
     }
 }
 
@@ -42,7 +58,7 @@ impl TryFrom<f64> for Cap {
     }
 }
 
-impl std::str::FromStr for Cap {
+impl FromStr for Cap {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
@@ -53,11 +69,12 @@ impl std::str::FromStr for Cap {
     }
 }
 
-impl std::fmt::Display for Cap {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let has_cents =
-            (self.0 * 100.0 - (self.0 * 100.0).round()).abs() < 1e-9 && self.0.fract() != 0.0;
-        if has_cents {
+impl fmt::Display for Cap {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        // This gives `$10`, `$12.50` and `$0.005`.
+        let cents = self.0 * 100.0;
+        let is_whole_cents = (cents - cents.round()).abs() < FLOAT_SLACK;
+        if is_whole_cents && self.0.fract() != 0.0 {
             write!(f, "${:.2}", self.0)
         } else {
             write!(f, "${}", self.0)
@@ -65,6 +82,7 @@ impl std::fmt::Display for Cap {
     }
 }
 
+/// What a cap applies to.
 #[derive(
     Debug,
     Clone,
@@ -79,11 +97,15 @@ impl std::fmt::Display for Cap {
 )]
 #[strum(serialize_all = "lowercase", const_into_str)]
 pub enum CapScope {
+    /// The cap is on one driven run.
     Run,
+    /// The cap is on all driven runs and hooked loops in one day, by UTC.
     Day,
+    /// The cap is on one hooked session in the operator's own agent.
     Session,
 }
 
+/// A cap that has been reached, and the dollars that had been spent by then.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct CapReached {
     pub scope: CapScope,
@@ -91,8 +113,8 @@ pub struct CapReached {
     pub spent: f64,
 }
 
-impl std::fmt::Display for CapReached {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for CapReached {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
             "the {}'s cap of {} is reached, at ${:.2}",
@@ -106,61 +128,68 @@ impl std::fmt::Display for CapReached {
 /// What some responses have cost.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 pub struct Spent {
-    /// Of those whose model has a price.
+    /// The cost of the responses whose model has a price.
     pub usd: f64,
-    /// What the others count for toward a cap.
+    /// The dollars that the other responses count for toward a cap.
     pub unpriced: f64,
     pub tokens: u64,
 }
 
 impl Spent {
-    /// `None` where none of it has a price.
+    /// Returns the known cost, or `None` if there was spend and none of it has a price.
     pub fn priced(&self) -> Option<f64> {
         (self.usd > 0.0 || self.unpriced == 0.0).then_some(self.usd)
     }
 
+    /// Returns the dollars that count toward a cap.
     pub fn counted(&self) -> f64 {
         self.usd + self.unpriced
     }
 }
 
-impl std::ops::AddAssign for Spent {
-    fn add_assign(&mut self, other: Self) {
-        *self = Self {
-            usd: self.usd + other.usd,
-            unpriced: self.unpriced + other.unpriced,
-            tokens: self.tokens.saturating_add(other.tokens),
-        };
+impl AddAssign for Spent {
+    fn add_assign(&mut self, more: Self) {
+        self.usd += more.usd;
+        self.unpriced += more.unpriced;
+        self.tokens = self.tokens.saturating_add(more.tokens);
     }
 }
 
-impl std::iter::Sum for Spent {
-    fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
-        all.fold(Self::default(), |mut sum, one| (sum += one, sum).1)
+impl Sum for Spent {
+    fn sum<I: Iterator<Item = Self>>(amounts: I) -> Self {
+        let mut total = Self::default();
+        for amount in amounts {
+            total += amount;
+        }
+        total
     }
 }
 
-/// What the transcripts show of a watched run.
+/// What the agents' transcripts show of a watched run.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Estimate {
     pub spent: Spent,
-    /// When its agent last answered, and the last tool that it called if that was lately.
+    /// The time of the agent's last response.
     pub seen_at: Time,
+    /// The agent's last tool call, in a few words. It is only given if the agent has responded
+    /// lately.
     pub last_tool: Option<String>,
 }
 
 /// The user's spend across all repositories, for the Budget screen.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Budget {
-    /// What counts toward the day's cap, and how much of that came in the last hour.
+    /// The dollars that count toward today's cap.
     pub today: f64,
+    /// The part of `today` that was spent in the last hour.
     pub last_hour: f64,
-    /// Or why the settings give none.
+    /// Today's cap, or the error that kept it from being read.
     pub cap: crate::Result<Cap>,
+    /// The user pays by subscription, so the dollars are only list-price equivalents.
     pub is_subscription: bool,
-    /// All that is known of, oldest first and ending today.
+    /// All known spend on each of the days shown. The oldest comes first, and the last is today.
     pub days: Vec<f64>,
-    /// Over those days, dearest first.
+    /// This and the next two lists cover the same days, and have the costliest item first.
     pub by_run: Vec<(String, Spent)>,
     pub by_model: Vec<(String, Spent)>,
     pub by_repo: Vec<(String, Spent)>,

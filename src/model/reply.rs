@@ -1,190 +1,36 @@
-//! What comes back from an agent or a command. These types are part of the journal's format.
+//! What comes back from a call to an agent or a command. These types are stored: see
+//! docs/reference/stored-state.md.
+
+use std::fmt;
 
 use serde::{Deserialize, Serialize};
-
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::{ApprovalClass, Criterion, Deviation, Environment, Severity, Time};
+use super::{
+    ApprovalClass, Criterion, Deviation, Environment, Failure, FailureClass, ReportedFinding,
+};
 
-/// The protocol's thirteen kinds of failure.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Display,
-    IntoStaticStr,
-    VariantArray,
-    EnumString,
-    SerializeDisplay,
-    DeserializeFromStr,
-)]
-#[strum(const_into_str)]
-pub enum FailureClass {
-    #[strum(serialize = "Syntax Failure")]
-    Syntax,
-    #[strum(serialize = "Logic Failure")]
-    Logic,
-    #[strum(serialize = "Architecture Failure")]
-    Architecture,
-    #[strum(serialize = "Security Failure")]
-    Security,
-    #[strum(serialize = "Dependency Failure")]
-    Dependency,
-    #[strum(serialize = "Context Overflow")]
-    ContextOverflow,
-    #[strum(serialize = "Tool Failure")]
-    Tool,
-    #[strum(serialize = "Rate Limit")]
-    RateLimit,
-    Timeout,
-    #[strum(serialize = "Permission Failure")]
-    Permission,
-    #[strum(serialize = "Model Hallucination")]
-    Hallucination,
-    #[strum(serialize = "Workflow Failure")]
-    Workflow,
-    #[strum(serialize = "Memory Failure")]
-    Memory,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    pub class: FailureClass,
-    /// One line, and then any output that shows it.
-    pub text: String,
-    /// This is set where the cause changes what the kernel does next.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub cause: Option<FailureCause>,
-    /// When a rate limit is said to lift.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub resets_at: Option<Time>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum FailureCause {
-    /// A reviewer said REVISE or REJECT.
-    Objection,
-    /// The work made the tests easier to pass.
-    WeakenedTests,
-}
-
-impl Failure {
-    pub fn is_objection(&self) -> bool {
-        self.cause == Some(FailureCause::Objection)
-    }
-
-    pub fn new(class: FailureClass, text: impl Into<String>) -> Self {
-        Self {
-            class,
-            text: text.into(),
-            cause: None,
-            resets_at: None,
-        }
-    }
-}
-
-/// A confidence block as an agent gave it.
+/// How sure an agent says that it is of its work, and why.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct ConfidenceBlock {
+    /// The confidence, from 0 to 1.
     pub confidence: Option<f64>,
     pub risk: Option<String>,
     pub evidence: Vec<String>,
+    /// The things that the agent says it does not know.
     pub unknown: Vec<String>,
     pub missing_evidence: Vec<String>,
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Display,
-    IntoStaticStr,
-    EnumString,
-    SerializeDisplay,
-    DeserializeFromStr,
-)]
-#[strum(serialize_all = "lowercase", const_into_str)]
-pub enum FindingStatus {
-    Open,
-    Fixed,
-    Refuted,
-}
-
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Display,
-    IntoStaticStr,
-    VariantArray,
-    EnumString,
-    SerializeDisplay,
-    DeserializeFromStr,
-)]
-#[strum(serialize_all = "SCREAMING_SNAKE_CASE", const_into_str)]
-pub enum FindingTag {
-    /// A change of the code can fix it.
-    Defect,
-    EnvLimit,
-    Flaky,
-}
-
-/// What an agent has to say about getting past a finding.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Advice {
-    /// A reviewer's account of the cause.
-    pub diagnosis: Option<String>,
-    /// Another way to verify the work, in words and as a command.
-    pub instead: Option<String>,
-    pub command: Option<String>,
-}
-
-/// A finding as one answer reports it: new, or an update to one that has the same id.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ReportedFinding {
-    pub id: Option<String>,
-    pub severity: Option<Severity>,
-    pub status: FindingStatus,
-    pub text: String,
-    pub location: Option<String>,
-    pub domain: Option<String>,
-    #[serde(default)]
-    pub tag: Option<FindingTag>,
-    #[serde(default)]
-    pub advice: Advice,
-}
-
-impl ReportedFinding {
-    pub fn open(text: String) -> Self {
-        let (id, severity, location, domain, tag, advice) = Default::default();
-        Self {
-            id,
-            severity,
-            status: FindingStatus::Open,
-            text,
-            location,
-            domain,
-            tag,
-            advice,
-        }
-    }
-}
-
-/// Why a person must agree, and how grave it is.
+/// A need for a person's approval: how grave the step is, and why it needs one.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ApprovalNeed {
     pub class: ApprovalClass,
     pub why: String,
 }
 
+/// How a maker says that its node went.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum NodeResult {
@@ -194,6 +40,7 @@ pub enum NodeResult {
 }
 
 impl NodeResult {
+    /// Returns the protocol's words for the result.
     pub fn into_str(self) -> &'static str {
         match self {
             Self::Pass => "PASS",
@@ -211,9 +58,10 @@ pub struct Answer {
     pub block: ConfidenceBlock,
     pub findings: Vec<ReportedFinding>,
     pub needs_approval: Option<ApprovalNeed>,
-    /// What it tried in isolation before it changed anything.
+    /// What the maker tried out in isolation before it changed anything.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub probe: Option<String>,
+    /// The acceptance criteria, from the node that writes the run's contract.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub criteria: Vec<Criterion>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -240,6 +88,7 @@ pub enum ReviewVerdict {
     Reject,
 }
 
+/// A reviewer's answer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Review {
     pub verdict: ReviewVerdict,
@@ -251,29 +100,32 @@ pub struct Review {
 }
 
 impl Review {
-    /// The protocol's silent agreement.
+    /// Whether the reviewer agreed without giving any evidence. The protocol does not trust such a
+    /// pass.
     pub fn is_silent(&self) -> bool {
         self.verdict == ReviewVerdict::Pass && self.evidence.is_empty()
     }
 }
 
+/// A judge's answer on whether the run's goal is met.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Judgement {
     pub is_met: bool,
     pub evidence: Vec<String>,
 }
 
+/// How a command's process ended.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CommandStatus {
     Code(i32),
     Signal(i32),
-    /// After this many seconds.
+    /// It was stopped after this many seconds.
     TimedOut(u64),
 }
 
-impl std::fmt::Display for CommandStatus {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+impl fmt::Display for CommandStatus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Code(0) => f.write_str("passed"),
             Self::Code(code) => write!(f, "exited with {code}"),
@@ -283,14 +135,14 @@ impl std::fmt::Display for CommandStatus {
     }
 }
 
-/// How a command ended.
+/// A command that has ended.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct CommandExit {
     pub command: String,
     pub status: CommandStatus,
-    /// The end of what it printed.
+    /// The end of what the command printed.
     pub output: String,
-    /// Of a check.
+    /// Where the command ran. Only a check records this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub environment: Option<Environment>,
 }
@@ -300,16 +152,19 @@ impl CommandExit {
         self.status == CommandStatus::Code(0)
     }
 
-    /// One that ran out of time would only cost as much again.
+    /// Whether the command failed in a way that may be flaky. One that ran out of time is not run
+    /// again, since that would only take as long again.
     pub fn deserves_rerun(&self) -> bool {
         !self.has_passed() && !matches!(self.status, CommandStatus::TimedOut(_))
     }
 
+    /// Says in one line what ran and how it ended.
     pub fn headline(&self) -> String {
         format!("`{}` {}", self.command, self.status)
     }
 }
 
+/// The result of one call to an agent or a command.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CallReply {

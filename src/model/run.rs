@@ -1,10 +1,9 @@
-//! A run as the board shows it: its own account, set beside the facts.
+//! A run as the board shows it, with its claims set beside the facts.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use serde::Serialize;
-
 use serde_with::SerializeDisplay;
 use strum::{Display, IntoStaticStr};
 
@@ -20,20 +19,25 @@ use super::{
 #[strum(serialize_all = "lowercase", const_into_str)]
 pub enum RunState {
     Running,
+    /// The run waits for a person at a gate.
     Waiting,
-    /// Its driver died.
+    /// The run's driver has died.
     Interrupted,
+    /// The run has given no verdict, but has written nothing for a while.
     Quiet,
     Ended,
 }
 
-/// Where a copy of a run lies.
+/// Where a copy of a run's folder is.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Place {
+    /// The folder is on disk, in this checkout.
     Checkout(Arc<Path>),
+    /// The folder is in this commit of a branch.
     Branch { name: Arc<str>, commit: ObjectId },
 }
 
+/// One node of a run, with every attempt at it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Node {
     pub number: u32,
@@ -44,7 +48,8 @@ pub struct Node {
 }
 
 impl Node {
-    /// The latest thing of a kind that an attempt still standing has said.
+    /// Returns what `pick` finds in the latest attempt in which it finds anything. Attempts that
+    /// were rolled back are skipped.
     pub fn latest<'a, T>(&'a self, pick: impl Fn(&'a AttemptClaims) -> Option<T>) -> Option<T> {
         let standing = self
             .attempts
@@ -53,10 +58,12 @@ impl Node {
         standing.rev().find_map(|attempt| pick(&attempt.claims))
     }
 
+    /// Returns the confidence that the node last stated.
     pub fn score(&self) -> Option<f64> {
         self.latest(|claims| claims.confidence.as_ref()?.score)
     }
 
+    /// Returns the cost of all attempts, including those that were rolled back.
     pub fn cost_usd(&self) -> Option<f64> {
         self.attempts
             .iter()
@@ -73,33 +80,47 @@ impl Node {
     }
 }
 
+/// The kinds of warning that loopdeck derives about a run.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, SerializeDisplay,
 )]
 #[strum(serialize_all = "kebab-case", const_into_str)]
 pub enum FlagKind {
+    /// A check failed on the run's work.
     CheckFailed,
+    /// A critical finding is still open.
     OpenCritical,
+    /// An acceptance criterion is not met.
     UnmetCriterion,
+    /// The work makes the tests easier to pass.
     WeakenedTest,
+    /// The run keeps trying without getting any further.
     Stalled,
     Unapproved,
+    /// The run was rolled back, so what it claims may be about work that is gone.
     RolledBack,
+    /// The run claims to pass, with less confidence than its loop demands.
     PassBelowThreshold,
+    /// The work includes commits that the operator has rejected before.
     RejectedCommits,
+    /// The work changes git hooks, which a merge may run.
     ChangesHooks,
+    /// A read-only loop has changed the code.
     ReadOnlyChanged,
+    /// No review vouches for the work.
     NoReview,
+    /// No check has run on the work.
     NoCheck,
 }
 
 impl FlagKind {
-    /// Missing evidence is said plainly; every other flag is evidence of trouble.
+    /// Whether the flag is evidence of trouble. The others only say that some evidence is missing.
     pub fn is_alarm(self) -> bool {
         !matches!(self, Self::NoReview | Self::NoCheck)
     }
 }
 
+/// A warning about a run.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Flag {
     pub kind: FlagKind,
@@ -122,56 +143,65 @@ pub struct Activity {
     pub job: Job,
     pub attempt: u32,
     pub tier: Option<Tier>,
-    /// In the future while it waits for a rate limit.
+    /// The time at which the call began. It is in the future while the call waits for a rate limit
+    /// to lift.
     pub since: Time,
-    /// The last lines that it has printed.
+    /// The last lines that the call has printed.
     pub output: Vec<String>,
 }
 
+/// One use of a loop, whether loopdeck drives it or only watches it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Run {
     pub repo: RepoIndex,
     pub claims: Arc<RunClaims>,
+    /// Where the copy of the run's folder that is shown was found.
     pub place: Place,
+    /// The run's loop, if its file can be found.
     pub definition: Option<Arc<LoopDef>>,
     pub state: RunState,
-    /// The account's, else its ledger row's. So are the next two.
+    /// The verdict in the run's own files, or else in its ledger row. The same goes for
+    /// `confidence` and `cost_usd`.
     pub verdict: Option<Verdict>,
     pub confidence: Option<Arc<Confidence>>,
     pub cost_usd: Option<f64>,
-    /// Nothing recorded a cost, so that is the estimate's.
+    /// The run recorded no cost, so `cost_usd` comes from `estimate`.
     pub is_cost_estimated: bool,
     pub estimate: Option<Arc<Estimate>>,
     pub nodes: Vec<Node>,
     pub flags: Vec<Flag>,
     /// The branches that hold this run's unmerged work.
     pub owners: Vec<Arc<str>>,
-    /// The existing branch on which it would go on.
+    /// The existing branch on which the run would go on if it were resumed.
     pub work_branch: Option<Arc<str>>,
-    /// That branch's unmerged commits, where the run vouches for them.
+    /// That branch's unmerged commits, if the run vouches for them.
     pub work: Option<Merge>,
-    /// Its work has reached the base, so nothing about it waits for a decision.
+    /// The run's work has reached the base, so nothing about it waits for a decision.
     pub is_history: bool,
+    /// The time at which the run last wrote anything.
     pub changed_at: Time,
-    /// When the operator resumed it, unless it has given a new verdict since.
+    /// The time at which the operator resumed the run, unless it has given a new verdict since.
     pub resumed_at: Option<Time>,
-    /// Oldest first.
+    /// The decisions about the run, oldest first.
     pub decisions: Vec<Arc<Decision>>,
     pub controls: Controls,
+    /// This is `None` for a run that loopdeck only watches.
     pub driven: Option<Arc<DrivenState>>,
 }
 
 /// What is known of a run because loopdeck drives it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct DrivenState {
+    /// The run's log, as folded from its events.
     pub drive: Arc<RunLog>,
-    /// It has a driver, though that may be waiting at a gate.
+    /// The run has a driver, though that may be waiting at a gate.
     pub is_live: bool,
+    /// The calls that are under way.
     pub activity: Vec<Activity>,
-    /// The output of its latest call.
+    /// The file that has the output of the run's latest call.
     pub log: Option<Source>,
     pub worktree: Option<Arc<Path>>,
-    /// Its commits and its uncommitted work together, where it stopped with some.
+    /// The run's commits together with its uncommitted work, if it stopped with any.
     pub pending: Option<Merge>,
 }
 
@@ -180,19 +210,23 @@ impl Run {
         &self.claims.id
     }
 
+    /// Whether both are the same run, perhaps as it was read at different times.
     pub fn is_version_of(&self, other: &Self) -> bool {
         self.repo == other.repo && self.id() == other.id()
     }
 
+    /// Returns the log of a driven run.
     pub fn drive(&self) -> Option<&RunLog> {
         self.driven.as_ref().map(|driven| &*driven.drive)
     }
 
+    /// Returns how a driven run ended, if it has.
     pub fn ending(&self) -> Option<&Ending> {
         self.drive()?.ending()
     }
 
-    /// All that there is to look at: its unmerged commits, with any work that it left uncommitted.
+    /// Returns all the work that there is to look at: the unmerged commits, and anything that was
+    /// left uncommitted.
     pub fn shown_work(&self) -> Option<&Merge> {
         self.driven
             .as_ref()
@@ -200,67 +234,74 @@ impl Run {
             .or(self.work.as_ref())
     }
 
+    /// Returns what the run's verdict amounts to. A closing report without a verdict counts as
+    /// unclear.
     pub fn outcome(&self) -> Option<Outcome> {
-        let silent = self.claims.has_artifact && self.state != RunState::Running;
-        self.verdict
-            .as_ref()
-            .map(|verdict| verdict.outcome)
-            .or(silent.then_some(Outcome::Unclear))
+        if let Some(verdict) = &self.verdict {
+            return Some(verdict.outcome);
+        }
+        let has_closed = self.claims.has_artifact && self.state != RunState::Running;
+        has_closed.then_some(Outcome::Unclear)
     }
 
+    /// Whether a person ended the run through its harness.
     pub fn was_cancelled(&self) -> bool {
         self.claims
             .harness
             .as_ref()
-            .is_some_and(|own| own.was_cancelled)
+            .is_some_and(|harness| harness.was_cancelled)
     }
 
-    /// Whether its protocol has such a thing.
+    /// Whether runs of this kind state a confidence at all. Those of a harness do not.
     pub fn states_confidence(&self) -> bool {
         self.claims.harness.is_none()
     }
 
+    /// Returns the count of acceptance criteria that the run's harness keeps.
     pub fn criteria(&self) -> Option<CriteriaCount> {
         self.claims.harness.as_ref()?.criteria
     }
 
+    /// Returns the confidence that the run states.
     pub fn score(&self) -> Option<f64> {
         self.confidence.as_ref()?.score
     }
 
+    /// Returns the confidence that the run needs in order to pass.
     pub fn threshold(&self) -> f64 {
         self.definition
             .as_ref()
             .map_or(DEFAULT_THRESHOLD, |definition| definition.threshold)
     }
 
-    /// The branch that the run names, else the one that holds its work.
+    /// Returns the branch that the run names, or else the one that holds its work.
     pub fn branch(&self) -> Option<&str> {
         self.claims
             .branch
             .as_deref()
-            .or(self.owners.first().map(|name| &**name))
+            .or(self.owners.first().map(Arc::as_ref))
     }
 
-    /// Finished nodes, and how many the loop has where its file is at hand.
+    /// Returns the number of finished nodes, and the number of all nodes if the loop's file is
+    /// known.
     pub fn progress(&self) -> (usize, Option<usize>) {
         let finished = self
             .nodes
             .iter()
             .filter(|node| node.state.is_finished())
             .count();
-        let known = self
+        let is_total_known = self
             .definition
             .as_ref()
             .is_some_and(|definition| !definition.nodes.is_empty());
-        (finished, known.then_some(self.nodes.len()))
+        (finished, is_total_known.then_some(self.nodes.len()))
     }
 
     pub fn open_findings(&self) -> impl Iterator<Item = &Finding> {
         self.claims
             .findings
             .iter()
-            .map(|finding| &**finding)
+            .map(Arc::as_ref)
             .filter(|finding| finding.open)
     }
 }

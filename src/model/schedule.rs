@@ -1,4 +1,4 @@
-//! A loop that cron starts. These types are stored: see docs/schedules.md.
+//! Loops that cron starts. These types are stored: see docs/schedules.md.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,20 +9,31 @@ use serde::{Deserialize, Serialize};
 
 use super::{RepoIndex, RunId, RunRequest, Time};
 
+/// The fields of a cron time are the minute, the hour, the day, the month and the weekday.
+const FIELD_COUNT: usize = 5;
+const DAY_FIELD: usize = 2;
+const WEEKDAY_FIELD: usize = 4;
+
+const MONTHS_AND_WEEKDAYS: &str =
+    "jan feb mar apr may jun jul aug sep oct nov dec sun mon tue wed thu fri sat";
+
+/// A run that is to be started again and again at set times.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Schedule {
     pub id: String,
     pub title: String,
+    /// The top of the repository that the runs are in.
     pub root: PathBuf,
     pub when: CronTime,
+    /// The time at which the schedule was added.
     pub added: Time,
     #[serde(rename = "wish")]
     pub request: RunRequest,
-    /// What cron's bare environment lacks. None is a secret.
+    /// The environment variables that a run needs and cron does not set. None of them is a secret.
     pub variables: BTreeMap<String, String>,
 }
 
-/// The five fields of a crontab's line.
+/// The five time fields of a crontab's line, such as `30 2 * * 1-5`. They are known to be valid.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct CronTime(String);
@@ -32,20 +43,20 @@ impl CronTime {
         &self.0
     }
 
+    /// Returns the first time after `time` at which cron would run the line.
     pub fn after(&self, time: Time) -> Option<Time> {
+        // Cron runs if either the day or the weekday matches, but needs both if one starts with `*`.
         let fields: Vec<_> = self.0.split(' ').collect();
-        // Cron wants either of the two days to match, unless one starts with a star.
-        let wants_both = [2, 4]
-            .iter()
-            .any(|at| fields.get(*at).is_some_and(|own| own.starts_with('*')));
+        let is_starred = |index: usize| fields.get(index).is_some_and(|text| text.starts_with('*'));
         let parser = CronParser::builder()
             .seconds(Seconds::Disallowed)
             .year(Year::Disallowed)
-            .dom_and_dow(wants_both);
-        let cron = parser.build().parse(&self.0).ok()?;
-        cron.find_next_occurrence(&time.with_timezone(&Local), false)
-            .ok()
-            .map(|next| next.to_utc())
+            .dom_and_dow(is_starred(DAY_FIELD) || is_starred(WEEKDAY_FIELD))
+            .build();
+
+        let cron = parser.parse(&self.0).ok()?;
+        let next = cron.find_next_occurrence(&time.with_timezone(&Local), false);
+        Some(next.ok()?.to_utc())
     }
 }
 
@@ -53,50 +64,60 @@ impl TryFrom<String> for CronTime {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        const NAMES: &str =
-            "jan feb mar apr may jun jul aug sep oct nov dec sun mon tue wed thu fri sat";
         let text = text.trim().to_ascii_lowercase();
-        let fields: Vec<_> = match &*text {
-            "@hourly" => "0 * * * *",
-            "@daily" | "@midnight" => "0 0 * * *",
-            "@weekly" => "0 0 * * 0",
-            "@monthly" => "0 0 1 * *",
-            "@yearly" | "@annually" => "0 0 1 1 *",
-            text => text,
+        let fields: Vec<_> = expand_shorthand(&text).split_whitespace().collect();
+        let time = Self(fields.join(" "));
+
+        let is_valid = fields.len() == FIELD_COUNT
+            && time.0.split([' ', ',', '-', '/']).all(is_portable_value)
+            && time.after(Time::UNIX_EPOCH).is_some();
+        if !is_valid {
+            return Err(format!(
+                "{text:?} names no time that comes round; give minute, hour, day, month and \
+                 weekday, as in \"30 2 * * 1-5\""
+            ));
         }
-        .split_whitespace()
-        .collect();
-        // Other crons' `L`, `W`, `#` and `?` mean nothing to Debian's.
-        let is_known = |word: &str| {
-            word == "*" || word.parse::<u8>().is_ok() || NAMES.split(' ').any(|own| own == word)
-        };
-        let own = Self(fields.join(" "));
-        let is_sound = fields.len() == 5 && own.0.split([' ', ',', '-', '/']).all(is_known);
-        match is_sound && own.after(Time::UNIX_EPOCH).is_some() {
-            true => Ok(own),
-            false => Err(format!(
-                "{text:?} names no time that comes round; give minute, hour, day, month and weekday, as in \"30 2 * * 1-5\""
-            )),
-        }
+        Ok(time)
     }
+}
+
+fn expand_shorthand(text: &str) -> &str {
+    match text {
+        "@hourly" => "0 * * * *",
+        "@daily" | "@midnight" => "0 0 * * *",
+        "@weekly" => "0 0 * * 0",
+        "@monthly" => "0 0 1 * *",
+        "@yearly" | "@annually" => "0 0 1 1 *",
+        _ => text,
+    }
+}
+
+/// Whether Debian's cron knows this value. It does not know other crons' `L`, `W`, `#` and `?`.
+fn is_portable_value(value: &str) -> bool {
+    value == "*"
+        || value.parse::<u8>().is_ok()
+        || MONTHS_AND_WEEKDAYS.split(' ').any(|name| name == value)
 }
 
 /// What came of one start by cron.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct ScheduleTick {
     pub at: Time,
-    /// The schedule's latest run: the one that this started, unless it was skipped.
+    /// The schedule's latest run. That is the one which this tick started, unless it was skipped.
     pub run: Option<RunId>,
+    /// The reason why no run was started, if none was.
     pub skipped: Option<String>,
 }
 
+/// A schedule as the board shows it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct ScheduleStatus {
     pub repo: RepoIndex,
     pub schedule: Schedule,
+    /// The time at which cron will next start it.
     pub next: Option<Time>,
     pub last: Option<ScheduleTick>,
-    /// A time that has passed without a start.
+    /// A time at which cron should have started it, and did not.
     pub missed: Option<Time>,
 }
 
@@ -106,13 +127,14 @@ mod tests {
 
     use super::*;
 
+    fn parse(text: &str) -> Option<CronTime> {
+        CronTime::try_from(text.to_owned()).ok()
+    }
+
     #[test]
     fn only_what_debians_cron_takes_is_a_time() {
-        let read = |text: &str| CronTime::try_from(text.to_owned()).map(|own| own.0).ok();
-        assert_eq!(
-            [read(" 30  2 * * MON-fri"), read("@daily")],
-            ["30 2 * * mon-fri", "0 0 * * *"].map(|own| Some(own.into()))
-        );
+        assert_eq!(parse(" 30  2 * * MON-fri").unwrap().0, "30 2 * * mon-fri");
+        assert_eq!(parse("@daily").unwrap().0, "0 0 * * *");
         for text in [
             "",
             "* * * *",
@@ -124,27 +146,20 @@ mod tests {
             "@reboot",
             "* * * * *;id",
         ] {
-            assert_eq!(read(text), None, "{text}");
+            assert_eq!(parse(text), None, "{text}");
         }
     }
 
     #[test]
     fn either_day_will_do_unless_one_starts_with_a_star() {
-        let saturday = Local
-            .with_ymd_and_hms(2027, 1, 2, 12, 0, 0)
-            .unwrap()
-            .to_utc();
-        let day = |text: &str| {
-            CronTime::try_from(text.to_owned())
-                .unwrap()
-                .after(saturday)
-                .unwrap()
-                .with_timezone(&Local)
-                .day()
+        let saturday = Local.with_ymd_and_hms(2027, 1, 2, 12, 0, 0).unwrap();
+        let next_day = |text| {
+            let next = parse(text).unwrap().after(saturday.to_utc()).unwrap();
+            next.with_timezone(&Local).day()
         };
-        assert_eq!(
-            ["0 3 20 * 1", "0 3 */2 * 1", "0 3 * * 7"].map(day),
-            [4, 11, 3]
-        );
+
+        assert_eq!(next_day("0 3 20 * 1"), 4);
+        assert_eq!(next_day("0 3 */2 * 1"), 11);
+        assert_eq!(next_day("0 3 * * 7"), 3);
     }
 }

@@ -1,51 +1,70 @@
-//! How values are put into words, wherever that is.
+//! Puts values into words, for screens, commands and files alike.
 
-/// Characters that steer a terminal, reorder text or hide in it.
+use std::borrow::{Borrow, Cow};
+
+/// `list_some` names no more items than this.
+const MAX_LISTED_NAMES: usize = 8;
+
+/// Whether a character can steer a terminal, reorder text, or hide in it.
 pub fn is_unsafe(c: char) -> bool {
-    c.is_control()
-        || matches!(c, '\u{61c}' | '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}')
-}
-
-/// `a, b, c and 4 more`.
-pub fn list_some(names: &[impl std::borrow::Borrow<str>]) -> String {
-    const NAMED: usize = 8;
-    let more = Some(names.len().saturating_sub(NAMED))
-        .filter(|more| *more > 0)
-        .map(|more| format!(" and {more} more"));
-    names[..names.len().min(NAMED)].join(", ") + &more.unwrap_or_default()
-}
-
-/// The start of a text that may be of any length, for a place that has room for little.
-pub fn truncate(text: &str, bytes: usize) -> std::borrow::Cow<'_, str> {
-    match text.len() <= bytes {
-        true => text.into(),
-        false => format!("{}…", &text[..text.floor_char_boundary(bytes)]).into(),
+    match c {
+        // These set the direction of text.
+        '\u{61c}' | '\u{200e}' | '\u{200f}' => true,
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => true,
+        // These separate lines and paragraphs.
+        '\u{2028}' | '\u{2029}' => true,
+        // These are invisible.
+        '\u{200b}' | '\u{feff}' | '\u{e0000}'..='\u{e007f}' => true,
+        _ => c.is_control(),
     }
 }
 
-/// The words of a text with one space between them, and no line break or unsafe character.
+/// Lists the first few names and counts the rest, as in `a, b, c and 4 more`.
+pub fn list_some(names: &[impl Borrow<str>]) -> String {
+    if names.len() <= MAX_LISTED_NAMES {
+        return names.join(", ");
+    }
+    let (listed, rest) = names.split_at(MAX_LISTED_NAMES);
+    format!("{} and {} more", listed.join(", "), rest.len())
+}
+
+/// Cuts a text down to at most `max_bytes`, and then adds `…` if anything was cut off.
+pub fn truncate(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    format!("{}…", &text[..text.floor_char_boundary(max_bytes)]).into()
+}
+
+/// Returns the words of a text with one space between them, and no line break or unsafe character.
 pub fn one_line(text: &str) -> String {
-    let words = text.split(|c: char| c.is_whitespace() || is_unsafe(c));
-    words
+    text.split(|c: char| c.is_whitespace() || is_unsafe(c))
         .filter(|word| !word.is_empty())
         .collect::<Vec<_>>()
         .join(" ")
 }
 
-/// `1 commit`, `2 commits`.
+/// Writes a number with its noun, as in `1 commit` or `2 commits`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+    let plural = if number == 1 { "" } else { "s" };
+    format!("{number} {noun}{plural}")
 }
 
-/// Two decimals, or as many more as it takes not to round across a threshold.
+/// Writes a confidence with two decimals, or with three if it has more. It is rounded down, so that
+/// 0.8499 does not seem to meet a threshold of 0.85.
 pub fn score(score: f64) -> String {
-    match (score * 100.0).round() / 100.0 == score {
-        true => format!("{score:.2}"),
-        false => format!("{:.3}", (score * 1000.0 + 1e-6).floor() / 1000.0),
+    // Without this, a float that is a hair below 0.857 would be rounded down to 0.856.
+    const FLOAT_SLACK: f64 = 1e-6;
+
+    let has_two_decimals = (score * 100.0).round() / 100.0 == score;
+    if has_two_decimals {
+        format!("{score:.2}")
+    } else {
+        format!("{:.3}", (score * 1000.0 + FLOAT_SLACK).floor() / 1000.0)
     }
 }
 
-/// `0.4s`, `41s`, `1m02s`, `3h05m`.
+/// Writes a length of time, as in `0.4s`, `41s`, `1m02s` or `3h05m`.
 pub fn duration(millis: u64) -> String {
     match millis / 1_000 {
         0 => format!("0.{}s", millis / 100),

@@ -4,161 +4,140 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::key;
-use super::ledger::{Ledger, Row};
+use super::ledger::{Ledger, SpendRow};
 use super::prices::Prices;
-use super::transcript::{Tokens, Transcript};
-use crate::Result;
+use super::transcript::{Tokens, Transcript, session_files};
 use crate::config::Config;
 use crate::model::Spent;
+use crate::{Result, clock};
 
-struct Seen {
+/// An agent that only reports its cost names no response, so the cost is kept under this id.
+const REPORTED_COST_ID: u64 = 0;
+
+struct MeteredResponse {
     model: String,
     tokens: Tokens,
+    /// The Unix time at which it was first seen.
     at: i64,
     spent: Spent,
 }
 
+/// Counts what one call to an agent spends. It may be given the same response any number of times.
 pub struct Meter<'a> {
     prices: Prices<'a>,
     ledger: Ledger,
     repo: String,
     run: String,
-    /// Tells this call's rows from any other's, and stays the same if it is metered again after a kill.
-    call: String,
+    /// This tells the call's rows from those of any other. It stays the same if the call is metered
+    /// again after a kill, so nothing is counted twice.
+    call_key: u64,
+    /// The id of the agent's session. It is empty until the agent has named it.
     pub session: String,
-    seen: HashMap<u64, Seen>,
+    responses: HashMap<u64, MeteredResponse>,
     transcripts: HashMap<PathBuf, Transcript>,
 }
 
-/// A session's transcript, and those of its subagents.
-pub fn files_of(transcript: &Path) -> Vec<PathBuf> {
-    let subagents = std::fs::read_dir(transcript.with_extension("").join("subagents"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    let subagents = subagents
-        .map(|entry| entry.path())
-        .filter(|path| path.extension().is_some_and(|ending| ending == "jsonl"));
-    [transcript.to_owned()]
-        .into_iter()
-        .chain(subagents)
-        .collect()
-}
-
 impl<'a> Meter<'a> {
+    /// Makes a meter for a call of a run. `call` is a name that no other call has.
     pub fn new(config: &'a Config, repo: &Path, run: &str, call: &str) -> Self {
+        let repo_name = repo.file_name().unwrap_or_default().to_string_lossy();
         Self {
             prices: Prices::new(&config.settings.prices),
             ledger: Ledger::new(&config.state_dir),
-            repo: repo
-                .file_name()
-                .unwrap_or_default()
-                .to_string_lossy()
-                .into(),
+            repo: repo_name.into(),
             run: run.into(),
-            call: call.into(),
+            call_key: key(&[call]),
             session: String::new(),
-            seen: HashMap::new(),
+            responses: HashMap::new(),
             transcripts: HashMap::new(),
         }
     }
 
+    /// Returns how many responses have been counted.
     pub fn responses(&self) -> usize {
-        self.seen.len()
+        self.responses.len()
     }
 
+    /// Returns all that the call has spent so far.
     pub fn spent(&self) -> Spent {
-        self.seen.values().map(|seen| seen.spent).sum()
+        self.responses.values().map(|response| response.spent).sum()
     }
 
-    /// `model` may be empty for a response that has been seen before.
+    /// Counts a response that was seen at the Unix time `at`. If it has been seen before, it keeps
+    /// its first model and time, so `model` may be empty.
     pub fn take(&mut self, id: u64, model: &str, tokens: Tokens, at: i64) -> Result<()> {
-        let known = self.seen.get(&id);
-        let (model, at) = known.map_or((model.to_owned(), at), |known| {
-            (known.model.clone(), known.at)
-        });
-        let before = known.map(|known| known.tokens).unwrap_or_default();
-        let tokens = before.or_more(tokens);
-        if tokens == before {
+        let (model, at, earlier_tokens) = match self.responses.get(&id) {
+            Some(earlier) => (earlier.model.as_str(), earlier.at, earlier.tokens),
+            None => (model, at, Tokens::default()),
+        };
+        let tokens = earlier_tokens.merge(tokens);
+        if tokens == earlier_tokens {
             return Ok(());
         }
-        let spent = self.prices.of(&model).spent(&tokens, at);
-        self.enter(
-            id,
-            Seen {
-                model,
-                tokens,
-                at,
-                spent,
-            },
-        )
+
+        let response = MeteredResponse {
+            model: model.into(),
+            tokens,
+            at,
+            spent: self.prices.of(model).cost(&tokens, at),
+        };
+        self.record(id, response)
     }
 
-    fn enter(&mut self, id: u64, seen: Seen) -> Result<()> {
-        let (
-            key,
-            Self {
-                session, repo, run, ..
-            },
-        ) = (key(&[&self.call]) ^ id, &*self);
-        self.ledger.append(&[Row {
-            key,
-            id,
-            at: seen.at,
-            spent: seen.spent,
-            model: &seen.model,
-            session,
-            repo,
-            run,
-        }])?;
-        self.seen.insert(id, seen);
+    /// Counts what an agent that cannot be metered says that its call cost.
+    pub fn take_reported(&mut self, agent: &str, spent: Spent) -> Result<()> {
+        let response = MeteredResponse {
+            model: agent.into(),
+            tokens: Tokens::default(),
+            at: clock::now().timestamp(),
+            spent,
+        };
+        self.record(REPORTED_COST_ID, response)
+    }
+
+    /// Counts whatever the agent's own total for a model has beyond the responses that were seen.
+    /// That total also covers requests that no stream or transcript shows.
+    pub fn take_total(&mut self, model: &str, total: Tokens) -> Result<()> {
+        let remainder_id = key(&["the rest", model]);
+        let mut remainder = total;
+        for (id, response) in &self.responses {
+            if *id != remainder_id && model.starts_with(&response.model) {
+                remainder = remainder.saturating_sub(response.tokens);
+            }
+        }
+        self.take(remainder_id, model, remainder, clock::now().timestamp())
+    }
+
+    /// Counts whatever is new in a session's transcript and those of its subagents. The files need
+    /// not exist yet.
+    pub fn follow(&mut self, transcript_path: &Path) -> Result<()> {
+        for path in session_files(transcript_path) {
+            let mut transcript = self.transcripts.remove(&path).unwrap_or_default();
+            transcript.follow(&path, |_| {});
+            if self.session.is_empty() {
+                self.session = transcript.session.clone();
+            }
+            for response in &transcript.responses {
+                let model = transcript.name(response.model);
+                self.take(response.id, model, response.tokens, response.at.into())?;
+            }
+            self.transcripts.insert(path, transcript);
+        }
         Ok(())
     }
 
-    /// What an agent that is not metered says that its call cost.
-    pub fn take_reported(&mut self, agent: &str, spent: Spent) -> Result<()> {
-        self.enter(
-            0,
-            Seen {
-                model: agent.into(),
-                tokens: Tokens::default(),
-                at: crate::clock::now().timestamp(),
-                spent,
-            },
-        )
-    }
-
-    /// The agent's own count for a model. It also covers requests that no stream or transcript shows.
-    pub fn take_total(&mut self, model: &str, total: Tokens) -> Result<()> {
-        let id = key(&["the rest", model]);
-        let counted = self
-            .seen
-            .iter()
-            .filter(|(own, seen)| **own != id && model.starts_with(&seen.model));
-        let tokens = counted.fold(total, |rest, (_, Seen { tokens, .. })| Tokens {
-            input: rest.input.saturating_sub(tokens.input),
-            cache_read: rest.cache_read.saturating_sub(tokens.cache_read),
-            write_5m: rest.write_5m.saturating_sub(tokens.write_5m),
-            write_1h: rest.write_1h.saturating_sub(tokens.write_1h),
-            output: rest.output.saturating_sub(tokens.output),
-            searches: rest.searches.saturating_sub(tokens.searches),
-        });
-        self.take(id, model, tokens, crate::clock::now().timestamp())
-    }
-
-    /// Takes whatever is new in the session's files. They may not exist yet.
-    pub fn follow(&mut self, transcript: &Path) -> Result<()> {
-        for path in files_of(transcript) {
-            let mut own = self.transcripts.remove(&path).unwrap_or_default();
-            let _ = own.read_on(&path);
-            if self.session.is_empty() {
-                self.session = own.session.clone();
-            }
-            own.responses.iter().try_for_each(|one| {
-                self.take(one.id, own.name(one.model), one.tokens, one.at.into())
-            })?;
-            self.transcripts.insert(path, own);
-        }
+    fn record(&mut self, id: u64, response: MeteredResponse) -> Result<()> {
+        self.ledger.append(&[SpendRow {
+            key: self.call_key ^ id,
+            id,
+            at: response.at,
+            spent: response.spent,
+            model: &response.model,
+            session: &self.session,
+            repo: &self.repo,
+            run: Some(&self.run),
+        }])?;
+        self.responses.insert(id, response);
         Ok(())
     }
 }

@@ -12,8 +12,10 @@ pub struct Commit {
     pub authored_at: Time,
 }
 
+/// What a line of a diff stands for.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum LineKind {
+    /// The line is the heading of a hunk, such as `@@ -1,4 +1,5 @@`.
     Hunk,
     Context,
     Added,
@@ -23,19 +25,23 @@ pub enum LineKind {
 #[derive(Debug, Clone, PartialEq)]
 pub struct DiffLine {
     pub kind: LineKind,
-    /// In the new file, or in the old one for a removed line. 0 continues the line before.
+    /// The line's number in the new file, or in the old file if it was removed. A long line is
+    /// split into several, and all but the first of those have 0.
     pub number: u32,
     pub text: String,
 }
 
+/// The changes to one file.
 #[derive(Debug, Clone, PartialEq)]
 pub struct FileDiff {
     pub path: PathBuf,
-    /// What the lines do not show: new, renamed, binary, line endings.
+    /// Remarks on what the lines do not show, such as that the file is new, renamed or binary.
     pub notes: Vec<String>,
-    /// One of a run's own files, as opposed to its work.
+    /// The file is one of a run's records, and no part of its work.
     pub is_state: bool,
+    /// The number of lines that were added.
     pub added: usize,
+    /// The number of lines that were removed.
     pub removed: usize,
     pub lines: Vec<DiffLine>,
 }
@@ -43,15 +49,18 @@ pub struct FileDiff {
 /// What merging a branch would change.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Changes {
-    /// Work first, then the runs' own files.
+    /// The files of the work come first, and then the runs' records.
     pub files: Vec<FileDiff>,
+    /// The files that would conflict with the base.
     pub conflicts: Vec<PathBuf>,
-    /// Files where the branch is checked out that its tip lacks, or has otherwise.
+    /// The files in the branch's checkout that differ from its tip.
     pub uncommitted: Vec<PathBuf>,
-    /// Those of them that are not staged. A driver stages all of its work, so these came after it.
+    /// The uncommitted files that are not staged. A driver stages all of its work, so someone else
+    /// changed these afterwards.
     pub unstaged: Vec<PathBuf>,
     /// The base has changes that the branch was not built on.
     pub has_base_moved: bool,
-    /// Where this was read, to set beside where the checks ran.
+    /// The environment of the process that read the changes, for comparison with that of the
+    /// checks.
     pub here: Environment,
 }

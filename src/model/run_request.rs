@@ -1,0 +1,60 @@
+//! A run as the operator asks for it, in the launcher, on the command line or in a schedule.
+
+use serde::{Deserialize, Serialize};
+
+/// A request to start a driven run. An option that is `None` is taken from the settings.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RunRequest {
+    /// The loop to run. This is its id, a part of its id or title, or the path of its file.
+    pub name: String,
+    /// What the run is to do, in the operator's words.
+    pub task: String,
+    /// With a goal, the loop goes round again until a judge says that the goal is met.
+    pub goal: Option<String>,
+    pub agent: Option<String>,
+    pub reviewer: Option<String>,
+    /// The command that prepares a worktree. An empty one means that there is to be none.
+    pub setup: Option<String>,
+    /// The command that must succeed for the run to pass. An empty one means that there is to be
+    /// none.
+    pub check: Option<String>,
+    /// The revision from which the run starts.
+    pub from: Option<String>,
+    /// The run's cap as it was typed, which may not be a valid amount.
+    pub max_usd: Option<String>,
+}
+
+impl RunRequest {
+    fn options_mut(&mut self) -> [(&'static str, &mut Option<String>); 7] {
+        [
+            ("max-usd", &mut self.max_usd),
+            ("agent", &mut self.agent),
+            ("reviewer", &mut self.reviewer),
+            ("setup", &mut self.setup),
+            ("check", &mut self.check),
+            ("goal", &mut self.goal),
+            ("from", &mut self.from),
+        ]
+    }
+
+    /// Returns the options that are given, each with its name on the command line.
+    pub fn options(&self) -> Vec<(&'static str, String)> {
+        self.clone()
+            .options_mut()
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value.take()?)))
+            .collect()
+    }
+
+    /// Fills in the options that this request lacks from another.
+    pub fn over(mut self, mut defaults: Self) -> Self {
+        let pairs = self.options_mut().into_iter().zip(defaults.options_mut());
+        for ((_, value), (_, default)) in pairs {
+            if value.is_none() {
+                *value = default.take();
+            }
+        }
+        self
+    }
+}
