@@ -1,4 +1,5 @@
-//! Describes where a check runs: the system, the tools, and the names of the variables that may matter.
+//! Describes where a check runs: the system, the tools, and the names of the variables that may
+//! matter. A brief uses this to say how the operator's surroundings differ from the check's.
 
 use std::collections::HashMap;
 use std::os::unix::fs::MetadataExt;
@@ -7,50 +8,76 @@ use std::process::{Command, Stdio};
 use std::sync::{LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
+use crate::log::OrLog;
 use crate::model::{Environment, Fingerprint, ToolVersion};
 
-/// Each tool, how it is asked for its version, and the commands and files that show it to be in use.
-const TOOLS: [(&str, &str, &[&str]); 8] = [
-    ("rustc", "--version", &["cargo", "rustc", "Cargo.toml"]),
-    (
-        "node",
-        "--version",
-        &["node", "npm", "npx", "yarn", "pnpm", "package.json"],
-    ),
-    (
-        "python3",
-        "--version",
-        &[
-            "python",
-            "python3",
-            "pytest",
-            "uv",
-            "tox",
-            "poetry",
-            "pyproject.toml",
-            "setup.py",
-        ],
-    ),
-    ("go", "version", &["go", "go.mod"]),
-    (
-        "java",
-        "--version",
-        &[
-            "java",
-            "mvn",
-            "mvnw",
-            "gradle",
-            "gradlew",
-            "pom.xml",
-            "build.gradle",
-            "build.gradle.kts",
-        ],
-    ),
-    ("ruby", "--version", &["ruby", "bundle", "rake", "Gemfile"]),
-    ("make", "--version", &["make"]),
-    ("docker", "--version", &["docker"]),
+/// A tool is given this long to print its version.
+const VERSION_TIME_LIMIT: Duration = Duration::from_secs(10);
+
+/// A tool whose version may decide whether a check passes.
+struct BuildTool {
+    program: &'static str,
+    version_argument: &'static str,
+    /// A check uses the tool if its command has one of these words.
+    commands: &'static [&'static str],
+    /// A check also uses the tool if its folder has one of these files.
+    files: &'static [&'static str],
+}
+
+const TOOLS: [BuildTool; 8] = [
+    BuildTool {
+        program: "rustc",
+        version_argument: "--version",
+        commands: &["cargo", "rustc"],
+        files: &["Cargo.toml"],
+    },
+    BuildTool {
+        program: "node",
+        version_argument: "--version",
+        commands: &["node", "npm", "npx", "yarn", "pnpm"],
+        files: &["package.json"],
+    },
+    BuildTool {
+        program: "python3",
+        version_argument: "--version",
+        commands: &["python", "python3", "pytest", "uv", "tox", "poetry"],
+        files: &["pyproject.toml", "setup.py"],
+    },
+    BuildTool {
+        program: "go",
+        version_argument: "version",
+        commands: &["go"],
+        files: &["go.mod"],
+    },
+    BuildTool {
+        program: "java",
+        version_argument: "--version",
+        commands: &["java", "mvn", "mvnw", "gradle", "gradlew"],
+        files: &["pom.xml", "build.gradle", "build.gradle.kts"],
+    },
+    BuildTool {
+        program: "ruby",
+        version_argument: "--version",
+        commands: &["ruby", "bundle", "rake"],
+        files: &["Gemfile"],
+    },
+    BuildTool {
+        program: "make",
+        version_argument: "--version",
+        commands: &["make"],
+        files: &[],
+    },
+    BuildTool {
+        program: "docker",
+        version_argument: "--version",
+        commands: &["docker"],
+        files: &[],
+    },
 ];
-const STARTS: [&str; 16] = [
+
+// A variable may matter to a check if it has one of these names, prefixes or suffixes.
+const VARIABLE_NAMES: [&str; 2] = ["CI", "TZ"];
+const VARIABLE_PREFIXES: [&str; 16] = [
     "CARGO_",
     "RUST",
     "NODE_",
@@ -68,7 +95,7 @@ const STARTS: [&str; 16] = [
     "REDIS",
     "DOCKER_",
 ];
-const ENDS: [&str; 7] = [
+const VARIABLE_SUFFIXES: [&str; 7] = [
     "_URL",
     "_DSN",
     "_ENV",
@@ -79,98 +106,95 @@ const ENDS: [&str; 7] = [
 ];
 
 static OS: LazyLock<String> = LazyLock::new(|| {
-    let own = rustix::system::uname();
-    [own.sysname(), own.release(), own.machine()]
+    let uname = rustix::system::uname();
+    [uname.sysname(), uname.release(), uname.machine()]
         .map(|part| part.to_string_lossy())
         .join(" ")
 });
 
-/// For a command that runs in this folder.
+/// The version of each program file that has been asked, so that none is run twice.
+static VERSIONS: LazyLock<Mutex<HashMap<Fingerprint, String>>> = LazyLock::new(Mutex::default);
+
+/// Describes the environment of a check that runs in `dir`, with the tools that it seems to use.
 pub fn of_check(command: &str, dir: &Path) -> Environment {
-    static VERSIONS: LazyLock<Mutex<HashMap<Fingerprint, String>>> = LazyLock::new(Mutex::default);
-    let is_used = |sign: &&str| match sign.contains(['.', 'G']) {
-        true => dir.join(sign).is_file(),
-        false => command
-            .split(|c: char| !c.is_alphanumeric())
-            .any(|word| word == *sign),
-    };
-    let used = TOOLS.iter().filter(|(.., signs)| signs.iter().any(is_used));
-    let tools = used.filter_map(|(name, option, _)| {
-        let (tool, mut known) = (
-            find(name)?,
-            VERSIONS.lock().unwrap_or_else(PoisonError::into_inner),
-        );
-        Some(ToolVersion {
-            version: known
-                .entry(tool.file)
-                .or_insert_with(|| version(name, option, dir))
-                .clone(),
-            ..tool
-        })
-    });
-    Environment {
-        tools: tools.collect(),
-        ..bare()
-    }
+    let tools = TOOLS
+        .iter()
+        .filter(|tool| tool.is_used(command, dir))
+        .filter_map(|tool| tool.find_with_version(dir));
+    with_tools(tools.collect())
 }
 
-/// Runs nothing, and so has no versions.
+/// Describes this process's environment. It runs nothing, so the tools have no versions.
 pub fn here() -> Environment {
-    Environment {
-        tools: TOOLS.iter().filter_map(|(name, ..)| find(name)).collect(),
-        ..bare()
-    }
+    with_tools(TOOLS.iter().filter_map(BuildTool::find).collect())
 }
 
-fn bare() -> Environment {
-    let matters = |name: &String| {
-        let upper = name.to_ascii_uppercase();
-        matches!(&*upper, "CI" | "TZ")
-            || STARTS.iter().any(|start| upper.starts_with(start))
-            || ENDS.iter().any(|end| upper.ends_with(end))
-    };
+fn with_tools(tools: Vec<ToolVersion>) -> Environment {
     let mut variables: Vec<_> = std::env::vars_os()
         .filter_map(|(name, _)| name.into_string().ok())
-        .filter(matters)
+        .filter(|name| may_matter(name))
         .collect();
     variables.sort();
+
     Environment {
         os: OS.clone(),
-        tools: vec![],
+        tools,
         variables,
     }
 }
 
-fn find(name: &str) -> Option<ToolVersion> {
-    let path = which::which_global(name).ok()?.canonicalize().ok()?;
-    let meta = path.metadata().ok()?;
-    let file = Fingerprint::of(format!(
-        "{} {} {}",
-        path.display(),
-        meta.len(),
-        meta.mtime()
-    ));
-    Some(ToolVersion {
-        name: name.into(),
-        version: String::new(),
-        file,
-    })
+fn may_matter(variable: &str) -> bool {
+    let name = variable.to_ascii_uppercase();
+    VARIABLE_NAMES.contains(&name.as_str())
+        || VARIABLE_PREFIXES
+            .iter()
+            .any(|start| name.starts_with(start))
+        || VARIABLE_SUFFIXES.iter().any(|end| name.ends_with(end))
 }
 
-fn version(name: &str, option: &str, dir: &Path) -> String {
-    let output = super::run(
-        Command::new(name)
-            .arg(option)
+impl BuildTool {
+    fn is_used(&self, command: &str, dir: &Path) -> bool {
+        let mut words = command.split(|c: char| !c.is_alphanumeric());
+        words.any(|word| self.commands.contains(&word))
+            || self.files.iter().any(|file| dir.join(file).is_file())
+    }
+
+    /// Finds the tool on `PATH`, and leaves its version empty.
+    fn find(&self) -> Option<ToolVersion> {
+        let path = which::which_global(self.program).ok()?;
+        let path = path.canonicalize().ok()?;
+        let metadata = path.metadata().ok()?;
+        let identity = format!("{} {} {}", path.display(), metadata.len(), metadata.mtime());
+        Some(ToolVersion {
+            name: self.program.into(),
+            version: String::new(),
+            file: Fingerprint::of(identity),
+        })
+    }
+
+    fn find_with_version(&self, dir: &Path) -> Option<ToolVersion> {
+        let mut tool = self.find()?;
+        let mut versions = VERSIONS.lock().unwrap_or_else(PoisonError::into_inner);
+        let version = versions.entry(tool.file).or_insert_with(|| {
+            self.ask_version(dir)
+                .unwrap_or_else(|| "of unknown version".into())
+        });
+        tool.version = version.clone();
+        Some(tool)
+    }
+
+    /// Runs the tool, and returns the first number like `1.2` or `1.2.3` that it prints.
+    fn ask_version(&self, dir: &Path) -> Option<String> {
+        let mut command = Command::new(self.program);
+        command
+            .arg(self.version_argument)
             .current_dir(dir)
-            .stdin(Stdio::null()),
-        Duration::from_secs(10),
-    );
-    let text = output
-        .map(|output| String::from_utf8_lossy(&output.stdout).into_owned())
-        .unwrap_or_default();
-    let mut numbers = text.split(|c: char| !c.is_ascii_digit() && c != '.');
-    numbers
-        .find(|part| part.contains('.') && part.len() > 2)
-        .unwrap_or("of unknown version")
-        .into()
+            .stdin(Stdio::null());
+        let output = super::run(&mut command, VERSION_TIME_LIMIT).or_log("get a tool's version")?;
+
+        String::from_utf8_lossy(&output.stdout)
+            .split(|c: char| !c.is_ascii_digit() && c != '.')
+            .find(|number| number.contains('.') && number.len() >= "1.2".len())
+            .map(str::to_owned)
+    }
 }

@@ -1,174 +1,183 @@
-//! `AUDIT-ARTIFACT.md`. An agent's words stand only in table cells and JSON strings, where no reader
-//! takes them for the report's own.
+//! Writes `AUDIT-ARTIFACT.md`, the report that closes a driven run.
+//!
+//! An agent's words appear only in table cells and JSON strings. There no reader of the report can
+//! take them for its verdict or for a heading.
 
 use std::path::PathBuf;
 
-use super::markdown::{self, table};
-use crate::model::Stage;
-use crate::model::TrackedFinding;
-use crate::model::{Commit, Ending, FailureClass, Job, ObjectId, RunLog, count, is_test_file};
+use chrono::SecondsFormat;
+use serde_json::json;
 
-/// What git shows of the run's work.
+use super::markdown::table;
+use super::metrics::GovernanceRow;
+use crate::model::{
+    Commit, Ending, FailureClass, Job, ObjectId, RunLog, Stage, TrackedFinding, count, is_test_file,
+};
+
+/// What git shows of a run's work.
 pub struct Work {
     pub tip: ObjectId,
-    /// Newest first.
+    /// The run's commits, newest first.
     pub commits: Vec<Commit>,
+    /// The files that the run has added or changed.
     pub files: Vec<PathBuf>,
 }
 
+/// Returns the whole text of the report.
 pub fn document(
-    drive: &RunLog,
+    log: &RunLog,
     ending: &Ending,
     work: &Work,
     findings: &[TrackedFinding],
-    row: &[(&str, String)],
+    row: &GovernanceRow,
 ) -> String {
-    let (spec, block) = (&drive.spec, drive.confidence_block());
-    let field = |name: &str, value: Option<f64>| {
-        value
-            .map(|value| format!("- {name}: {value}\n"))
-            .unwrap_or_default()
-    };
-    let lines = |text: &str| {
-        text.lines()
-            .filter(|line| !line.trim().is_empty())
-            .map(|line| [line.into()])
-            .collect::<Vec<_>>()
-    };
-    let asked = lines(&spec.task)
-        .into_iter()
-        .chain(spec.goal.iter().map(|goal| [format!("Goal: {goal}")]));
-    let nodes = drive.landed_attempts().map(|own| {
-        [
-            (own.stage).to_string(),
-            own.result().into(),
-            own.summary().unwrap_or_default(),
-        ]
-    });
-    let checks = drive
-        .latest_attempt(Stage::ExitCriteria)
-        .into_iter()
-        .flat_map(|own| {
-            own.checks()
-                .into_iter()
-                .map(|own| own.exit)
-                .chain(own.exits(Job::Criterion))
-        })
-        .map(|exit| {
-            [
-                exit.headline(),
-                exit.environment
-                    .as_ref()
-                    .map(ToString::to_string)
-                    .unwrap_or_default(),
-            ]
-        });
-    let finding = |own: &TrackedFinding| {
-        let (domain, location) = (
-            own.domain.clone().unwrap_or_default(),
-            own.location.clone().unwrap_or_default(),
-        );
-        let severity = own.severity.map_or("unrated", |value| value.into_str());
-        [
-            own.id.clone(),
-            severity.into(),
-            domain,
-            location,
-            own.text.clone(),
-            own.tag.into_str().into(),
-            own.status_text().into(),
-        ]
-    };
-    let commit = |own: &Commit| {
-        [
-            own.id.short().into(),
-            own.subject.clone(),
-            own.author.clone(),
-        ]
-    };
-    let tests = work
-        .files
-        .iter()
-        .filter(|path| is_test_file(path))
-        .map(|path| [path.display().to_string()]);
-    let names: Vec<_> = row.iter().map(|(name, _)| *name).collect();
+    let block = json!({ "confidence_block": log.confidence_block() });
     let sections = [
-        ("Why", table(["reason"], lines(&ending.reason()))),
-        ("Task", table(["asked"], asked)),
+        ("Why", table(["reason"], line_rows(&ending.reason()))),
+        ("Task", task_table(log)),
         (
             "Confidence block (final)",
-            format!(
-                "```json\n{:#}\n```\n",
-                serde_json::json!({ "confidence_block": block })
-            ),
+            format!("```json\n{block:#}\n```\n"),
         ),
-        ("Nodes", table(["what", "ended", "words"], nodes)),
-        ("Objective checks", table(["ran", "on"], checks)),
-        (
-            "Findings",
-            table(
-                [
-                    "id",
-                    "severity",
-                    "domain",
-                    "file:line",
-                    "description",
-                    "tag",
-                    "fix status",
-                ],
-                findings.iter().map(finding),
-            ),
-        ),
-        (
-            "Diffs applied",
-            table(
-                ["commit", "subject", "author"],
-                work.commits.iter().rev().map(commit),
-            ),
-        ),
-        (
-            "Tests generated",
-            table(["test files added or changed"], tests),
-        ),
-        (
-            "Governance row",
-            markdown::header(&names) + &markdown::row(row.iter().map(|(_, value)| value)),
-        ),
+        ("Nodes", nodes_table(log)),
+        ("Objective checks", checks_table(log)),
+        ("Findings", findings_table(findings)),
+        ("Diffs applied", commits_table(work)),
+        ("Tests generated", tests_table(work)),
+        ("Governance row", row.table_header() + &row.table_row()),
         (
             "Recommended next loops",
             next_loops(ending, findings).into(),
         ),
     ];
-    let mut text = format!(
-        "# {} Run Artifact\n\n- run_id: {}\n- date: {}\n- target: this repository at {}\n- branch: {}\n- git_sha: {}\n{}{}\n\
-         ## Verdict: {}\n\nloopdeck drove this run, and {} of its {} were done in round {}.\n",
-        drive.id.loop_id(),
-        drive.id.name(),
-        drive
-            .started
-            .to_rfc3339_opts(chrono::SecondsFormat::Secs, true),
-        spec.start.commit,
-        spec.branch,
-        work.tip,
-        field("confidence", block.confidence),
-        field("cost_usd", drive.cost_usd()),
-        ending.verdict(),
-        drive.finished_nodes.len(),
-        count(drive.definition().nodes.len(), "node"),
-        drive.round,
-    );
-    text.extend(sections.map(|(title, body)| format!("\n## {title}\n\n{body}")));
+
+    let mut text = heading(log, work) + &verdict_section(log, ending);
+    for (title, body) in sections {
+        text += &format!("\n## {title}\n\n{body}");
+    }
     text
 }
 
+/// Returns the title and the list of fields under it.
+fn heading(log: &RunLog, work: &Work) -> String {
+    let date = log.started.to_rfc3339_opts(SecondsFormat::Secs, true);
+    let mut text = format!("# {} Run Artifact\n\n", log.id.loop_id());
+    text += &format!("- run_id: {}\n", log.id.name());
+    text += &format!("- date: {date}\n");
+    text += &format!("- target: this repository at {}\n", log.spec.start.commit);
+    text += &format!("- branch: {}\n", log.spec.branch);
+    text += &format!("- git_sha: {}\n", work.tip);
+    if let Some(confidence) = log.confidence_block().confidence {
+        text += &format!("- confidence: {confidence}\n");
+    }
+    if let Some(cost) = log.cost_usd() {
+        text += &format!("- cost_usd: {cost}\n");
+    }
+    text
+}
+
+fn verdict_section(log: &RunLog, ending: &Ending) -> String {
+    let verdict = ending.verdict();
+    let finished = log.finished_nodes.len();
+    let nodes = count(log.definition().nodes.len(), "node");
+    let round = log.round;
+    format!(
+        "\n## Verdict: {verdict}\n\n\
+         loopdeck drove this run, and {finished} of its {nodes} were done in round {round}.\n"
+    )
+}
+
+/// Makes a row of one cell from each line that is not blank.
+fn line_rows(text: &str) -> Vec<[String; 1]> {
+    text.lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(|line| [line.into()])
+        .collect()
+}
+
+fn task_table(log: &RunLog) -> String {
+    let mut rows = line_rows(&log.spec.task);
+    if let Some(goal) = &log.spec.goal {
+        rows.push([format!("Goal: {goal}")]);
+    }
+    table(["asked"], rows)
+}
+
+fn nodes_table(log: &RunLog) -> String {
+    let rows = log.landed_attempts().map(|attempt| {
+        [
+            attempt.stage.to_string(),
+            attempt.result().into(),
+            attempt.summary().unwrap_or_default(),
+        ]
+    });
+    table(["what", "ended", "words"], rows)
+}
+
+/// Lists the checks and the criteria's commands that ran on the finished work.
+fn checks_table(log: &RunLog) -> String {
+    let mut rows = Vec::new();
+    if let Some(attempt) = log.latest_attempt(Stage::ExitCriteria) {
+        let checks = attempt.checks().into_iter().map(|check| check.exit);
+        for exit in checks.chain(attempt.exits(Job::Criterion)) {
+            let environment = exit.environment.as_ref().map(ToString::to_string);
+            rows.push([exit.headline(), environment.unwrap_or_default()]);
+        }
+    }
+    table(["ran", "on"], rows)
+}
+
+fn findings_table(findings: &[TrackedFinding]) -> String {
+    let columns = [
+        "id",
+        "severity",
+        "domain",
+        "file:line",
+        "description",
+        "tag",
+        "fix status",
+    ];
+    table(columns, findings.iter().map(finding_row))
+}
+
+fn finding_row(finding: &TrackedFinding) -> [String; 7] {
+    let severity = finding.severity.map(|severity| severity.into_str());
+    [
+        finding.id.clone(),
+        severity.unwrap_or("unrated").into(),
+        finding.domain.clone().unwrap_or_default(),
+        finding.location.clone().unwrap_or_default(),
+        finding.text.clone(),
+        finding.tag.into_str().into(),
+        finding.status_text().into(),
+    ]
+}
+
+fn commits_table(work: &Work) -> String {
+    let rows = work.commits.iter().rev().map(|commit| {
+        [
+            commit.id.short().into(),
+            commit.subject.clone(),
+            commit.author.clone(),
+        ]
+    });
+    table(["commit", "subject", "author"], rows)
+}
+
+fn tests_table(work: &Work) -> String {
+    let tests = work.files.iter().filter(|path| is_test_file(path));
+    let rows = tests.map(|path| [path.display().to_string()]);
+    table(["test files added or changed"], rows)
+}
+
 fn next_loops(ending: &Ending, findings: &[TrackedFinding]) -> &'static str {
-    match ending {
-        Ending::Halted { failure, .. } if failure.class == FailureClass::Architecture => {
-            "LOOP-13, on drift and debt.\n"
-        }
-        _ if findings.iter().any(TrackedFinding::is_open) => {
-            "LOOP-53, to address what is still open.\n"
-        }
-        _ => "None.\n",
+    if let Ending::Halted { failure, .. } = ending
+        && failure.class == FailureClass::Architecture
+    {
+        "LOOP-13, on drift and debt.\n"
+    } else if findings.iter().any(TrackedFinding::is_open) {
+        "LOOP-53, to address what is still open.\n"
+    } else {
+        "None.\n"
     }
 }

@@ -1,18 +1,22 @@
-//! Markdown in which a run's own text stays text.
+//! Writes Markdown tables in which a run's own text stays text, and cannot become markup.
 
 use crate::model::{one_line, truncate};
 
-/// What would end a cell, or start emphasis, code, a link or HTML.
+/// These characters get a backslash, since they would end a cell or start emphasis, code, a link or
+/// HTML.
 pub const ESCAPED: [char; 6] = ['\\', '`', '*', '|', '<', '['];
 
-const LONGEST_CELL: usize = 2_000;
+const MAX_CELL_BYTES: usize = 2_000;
 
+/// Returns one line of a table, with its line break.
 pub fn row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let mut row = String::from("|");
     for cell in cells {
         row.push(' ');
-        for c in truncate(&one_line(cell.as_ref()), LONGEST_CELL).chars() {
-            row.extend(ESCAPED.contains(&c).then_some('\\'));
+        for c in truncate(&one_line(cell.as_ref()), MAX_CELL_BYTES).chars() {
+            if ESCAPED.contains(&c) {
+                row.push('\\');
+            }
             row.push(c);
         }
         row.push_str(" |");
@@ -20,11 +24,12 @@ pub fn row(cells: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     row + "\n"
 }
 
+/// Returns the first two lines of a table: the columns' names, and the rule under them.
 pub fn header(names: &[&str]) -> String {
     format!("{}|{}\n", row(names), "---|".repeat(names.len()))
 }
 
-/// `None.` where there are no rows.
+/// Returns a whole table, or the line `None.` if there are no rows.
 pub fn table<const N: usize>(
     names: [&str; N],
     rows: impl IntoIterator<Item = [String; N]>,

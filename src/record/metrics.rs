@@ -1,165 +1,181 @@
-//! The protocol's ten governance metrics, counted from the journal. `n/a` is one that has no data.
+//! Makes a driven run's row of the governance ledger. It has the protocol's ten metrics, counted
+//! from the run's log.
 
+use chrono::Local;
 use strum::VariantArray;
 
-use crate::model::TrackedFinding;
+use super::markdown;
 use crate::model::{
-    Attempt, Call, CallReply, CommandStatus, Ending, FailureClass, FindingStatus, Job, NodeResult,
-    RunLog, Tier, duration,
+    Call, CallReply, CommandStatus, Ending, FailureClass, FindingStatus, Job, NodeResult, RunLog,
+    Tier, TrackedFinding, duration,
 };
 
-/// The ledger's columns, each with this run's value.
-pub fn row(
-    drive: &RunLog,
-    ending: &Ending,
-    findings: &[TrackedFinding],
-) -> [(&'static str, String); 17] {
-    let or_none = |value: Option<String>| value.unwrap_or("n/a".into());
-    let share = |part: usize, whole: usize| {
-        or_none((whole > 0).then(|| format!("{}%", part * 100 / whole)))
-    };
-    let ends = || drive.all_calls().filter_map(|call| call.end.as_ref());
-    let was_retried = |(at, own): &(usize, &std::sync::Arc<Attempt>)| {
-        own.failure().is_some()
-            && drive.attempts[at + 1..]
-                .iter()
-                .any(|later| (later.round, later.stage) == (own.round, own.stage))
-    };
-    let hallucinated = |own: &&std::sync::Arc<Attempt>| {
-        own.failure()
-            .is_some_and(|own| own.class == FailureClass::Hallucination)
-    };
-    let tier_mix = Tier::VARIANTS.iter().map(|tier| {
-        format!(
-            "{}={}",
-            tier.into_str(),
-            drive
-                .all_calls()
-                .filter(|call| call.tier == Some(*tier))
-                .count()
-        )
-    });
-    let fixed = findings
-        .iter()
-        .filter(|finding| finding.status == FindingStatus::Fixed);
-    let repairs: Vec<_> = fixed
-        .filter_map(|own| Some((own.closed?.at - own.raised_at).num_milliseconds().max(0)))
-        .collect();
-    let refuted = findings
-        .iter()
-        .filter(|finding| finding.status == FindingStatus::Refuted)
-        .count();
-    let rewinds = drive.attempts.iter().filter(|own| own.rewinds).count();
-    [
-        (
-            "date",
-            drive
-                .started
-                .with_timezone(&chrono::Local)
-                .format("%F")
-                .to_string(),
-        ),
-        ("loop", drive.id.loop_id().into()),
-        ("run_id", drive.id.name().into()),
-        ("verdict", ending.verdict()),
-        (
-            "confidence",
-            or_none(
-                drive
-                    .confidence_block()
-                    .confidence
-                    .map(|score| score.to_string()),
-            ),
-        ),
-        (
-            "success_rate",
-            share(
-                ending.outcome().claims_pass().into(),
-                (!matches!(ending, Ending::Asks(_))).into(),
-            ),
-        ),
-        (
-            "retry_count",
-            drive
-                .attempts
-                .iter()
-                .enumerate()
-                .filter(was_retried)
-                .count()
-                .to_string(),
-        ),
-        (
-            "debate_rounds",
-            ends()
-                .filter(|end| matches!(end.reply, CallReply::Review(_)))
-                .count()
-                .to_string(),
-        ),
-        (
-            "tool_success_pct",
-            share(
-                drive.all_calls().filter(|call| has_worked(call)).count(),
-                ends().count(),
-            ),
-        ),
-        ("human_overrides", drive.overrides.to_string()),
-        (
-            "tokens_spent",
-            or_none(
-                drive
-                    .all_calls()
-                    .filter_map(|call| {
-                        call.spent
-                            .map(|own| own.tokens)
-                            .or(call.end.as_ref().and_then(|end| end.tokens))
-                    })
-                    .reduce(u64::saturating_add)
-                    .map(|sum| sum.to_string()),
-            ),
-        ),
-        ("tier_mix", tier_mix.collect::<Vec<_>>().join(" ")),
-        (
-            "hallucinations_caught",
-            drive
-                .attempts
-                .iter()
-                .filter(hallucinated)
-                .count()
-                .to_string(),
-        ),
-        ("false_positive_rate", share(refuted, findings.len())),
-        (
-            "mttr",
-            or_none(
-                repairs
-                    .iter()
-                    .sum::<i64>()
-                    .checked_div(repairs.len() as i64)
-                    .map(|mean| duration(mean as u64)),
-            ),
-        ),
-        (
-            "rollbacks",
-            (rewinds + drive.rollbacks as usize).to_string(),
-        ),
-        (
-            "cost_usd",
-            or_none(drive.cost_usd().map(|cost| cost.to_string())),
-        ),
-    ]
+/// This stands for a metric that has no data.
+const NO_DATA: &str = "n/a";
+
+/// A shell exits with one of these if it could not start the command at all.
+const SHELL_CANNOT_EXECUTE: i32 = 126;
+const SHELL_NOT_FOUND: i32 = 127;
+
+/// The ledger's columns, each with its value for one run.
+pub struct GovernanceRow(Vec<(&'static str, String)>);
+
+impl GovernanceRow {
+    pub fn of(log: &RunLog, ending: &Ending, findings: &[TrackedFinding]) -> Self {
+        let date = log.started.with_timezone(&Local).format("%F");
+        Self(vec![
+            ("date", date.to_string()),
+            ("loop", log.id.loop_id().into()),
+            ("run_id", log.id.name().into()),
+            ("verdict", ending.verdict()),
+            ("confidence", or_no_data(log.confidence_block().confidence)),
+            ("success_rate", success_rate(ending).into()),
+            ("retry_count", retry_count(log).to_string()),
+            ("debate_rounds", review_count(log).to_string()),
+            ("tool_success_pct", tool_success(log)),
+            ("human_overrides", log.overrides.to_string()),
+            ("tokens_spent", or_no_data(tokens_spent(log))),
+            ("tier_mix", tier_mix(log)),
+            ("hallucinations_caught", hallucinations(log).to_string()),
+            ("false_positive_rate", false_positive_rate(findings)),
+            ("mttr", or_no_data(mean_time_to_repair(findings))),
+            ("rollbacks", rewinds_and_rollbacks(log).to_string()),
+            ("cost_usd", or_no_data(log.cost_usd())),
+        ])
+    }
+
+    fn column_names(&self) -> Vec<&'static str> {
+        self.0.iter().map(|(name, _)| *name).collect()
+    }
+
+    /// Returns the line of a Markdown table that names the columns.
+    pub fn names_row(&self) -> String {
+        markdown::row(self.column_names())
+    }
+
+    /// Returns that line together with the rule under it.
+    pub fn table_header(&self) -> String {
+        markdown::header(&self.column_names())
+    }
+
+    /// Returns the line that holds the values.
+    pub fn table_row(&self) -> String {
+        markdown::row(self.0.iter().map(|(_, value)| value))
+    }
 }
 
-/// A check that ran and said no has done its job. A shell's 126 and 127 mean that it never ran.
-fn has_worked(call: &Call) -> bool {
-    match call.reply() {
-        Some(CallReply::Exit(exit))
-            if matches!(call.job, Job::Check | Job::Recheck | Job::Criterion) =>
+fn or_no_data(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| NO_DATA.into(), |value| value.to_string())
+}
+
+fn percentage(part: usize, whole: usize) -> String {
+    match (part * 100).checked_div(whole) {
+        Some(percent) => format!("{percent}%"),
+        None => NO_DATA.into(),
+    }
+}
+
+fn success_rate(ending: &Ending) -> &'static str {
+    if matches!(ending, Ending::Asks(_)) {
+        // A run that waits for a person has neither passed nor failed.
+        NO_DATA
+    } else if ending.outcome().claims_pass() {
+        "100%"
+    } else {
+        "0%"
+    }
+}
+
+/// Counts the failed attempts that were followed by another at the same stage in the same round.
+fn retry_count(log: &RunLog) -> usize {
+    let mut retries = 0;
+    for (index, attempt) in log.attempts.iter().enumerate() {
+        let mut later_attempts = log.attempts[index + 1..].iter();
+        if attempt.failure().is_some()
+            && later_attempts
+                .any(|later| later.round == attempt.round && later.stage == attempt.stage)
         {
-            matches!(exit.status, CommandStatus::Code(..126 | 128..))
+            retries += 1;
         }
+    }
+    retries
+}
+
+fn review_count(log: &RunLog) -> usize {
+    log.all_calls()
+        .filter(|call| matches!(call.reply(), Some(CallReply::Review(_))))
+        .count()
+}
+
+fn tool_success(log: &RunLog) -> String {
+    let ended = log.all_calls().filter(|call| call.end.is_some()).count();
+    let worked = log.all_calls().filter(|call| has_worked(call)).count();
+    percentage(worked, ended)
+}
+
+/// Whether a call did its job. A check that ran and failed has done so.
+fn has_worked(call: &Call) -> bool {
+    let is_check = matches!(call.job, Job::Check | Job::Recheck | Job::Criterion);
+    match call.reply() {
+        Some(CallReply::Exit(exit)) if is_check => match exit.status {
+            CommandStatus::Code(code) => code != SHELL_CANNOT_EXECUTE && code != SHELL_NOT_FOUND,
+            CommandStatus::Signal(_) | CommandStatus::TimedOut(_) => false,
+        },
         Some(CallReply::Exit(exit)) => exit.has_passed(),
         Some(CallReply::Answer(answer)) => answer.result != NodeResult::Failed(FailureClass::Tool),
         Some(CallReply::Review(_) | CallReply::Judgement(_)) => true,
         Some(CallReply::Fault(_)) | None => false,
     }
+}
+
+/// Sums each call's tokens, as metered or else as its agent reported.
+fn tokens_spent(log: &RunLog) -> Option<u64> {
+    log.all_calls()
+        .filter_map(|call| match call.spent {
+            Some(spent) => Some(spent.tokens),
+            None => call.end.as_ref()?.tokens,
+        })
+        .reduce(u64::saturating_add)
+}
+
+/// Counts the calls at each tier, as in `cheap=2 mid=3 reasoning=0`.
+fn tier_mix(log: &RunLog) -> String {
+    let counts = Tier::VARIANTS.iter().map(|&tier| {
+        let calls = log.all_calls().filter(|call| call.tier == Some(tier));
+        format!("{tier}={}", calls.count())
+    });
+    counts.collect::<Vec<_>>().join(" ")
+}
+
+fn hallucinations(log: &RunLog) -> usize {
+    log.attempts
+        .iter()
+        .filter_map(|attempt| attempt.failure())
+        .filter(|failure| failure.class == FailureClass::Hallucination)
+        .count()
+}
+
+fn false_positive_rate(findings: &[TrackedFinding]) -> String {
+    let refuted = findings
+        .iter()
+        .filter(|finding| finding.status == FindingStatus::Refuted);
+    percentage(refuted.count(), findings.len())
+}
+
+/// Returns the mean time from the raising of a finding to its fix.
+fn mean_time_to_repair(findings: &[TrackedFinding]) -> Option<String> {
+    let repair_millis: Vec<i64> = findings
+        .iter()
+        .filter(|finding| finding.status == FindingStatus::Fixed)
+        .filter_map(|finding| Some(finding.closed?.at - finding.raised_at))
+        .map(|time| time.num_milliseconds().max(0))
+        .collect();
+    let total: i64 = repair_millis.iter().sum();
+    let mean = total.checked_div(repair_millis.len() as i64)?;
+    Some(duration(mean as u64))
+}
+
+fn rewinds_and_rollbacks(log: &RunLog) -> usize {
+    let rewinds = log.attempts.iter().filter(|attempt| attempt.rewinds);
+    rewinds.count() + log.rollbacks as usize
 }

@@ -1,96 +1,103 @@
-//! The schedules in the user's state folder: for each, what to run, and a line for every time that cron has come.
+//! Stores schedules in the user's state folder. Each has three files:
+//!
+//! - `<id>.json` says what to run;
+//! - `<id>.ticks` has a line for each time that cron has started the schedule;
+//! - `<id>.lock` is held while such a start is under way.
 
-use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use fs_err as fs;
+
 use super::run_dir;
 use crate::disk::{self, FileLock, Readers};
-use crate::error::AtPath;
+use crate::log::OrLog;
 use crate::model::{Schedule, ScheduleTick};
 use crate::{Error, Result};
 
+/// A process waits this long for another to finish changing the crontab.
+const CRONTAB_LOCK_PATIENCE: Duration = Duration::from_secs(60);
+
+/// The last tick is looked for in this much of the end of its file.
+const TICKS_TAIL_BYTES: u64 = 16 << 10;
+
+/// Returns the folder that holds the files of all schedules.
 pub fn folder(state_dir: &Path) -> PathBuf {
     state_dir.join("schedules")
 }
 
-/// A schedule's file, beside which its others lie.
-pub struct Stored(pub PathBuf);
-
-/// By id.
+/// Returns the user's schedules in all repositories, ordered by id.
 pub fn all(state_dir: &Path) -> Vec<Stored> {
-    let paths = fs::read_dir(folder(state_dir))
-        .into_iter()
+    let Ok(entries) = std::fs::read_dir(folder(state_dir)) else {
+        return Vec::new();
+    };
+    let mut paths: Vec<_> = entries
         .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let mut paths: Vec<_> = paths
-        .filter(|path| path.extension().is_some_and(|own| own == "json"))
+        .map(|entry| entry.path())
+        .filter(|path| path.extension() == Some("json".as_ref()))
         .collect();
     paths.sort();
     paths.into_iter().map(Stored).collect()
 }
 
-/// The right to change the crontab.
+/// Takes the lock that a process must hold while it changes the crontab.
 pub fn take_turn(state_dir: &Path) -> Result<FileLock> {
-    disk::create_private_dir(&folder(state_dir))?;
-    FileLock::acquire_within(&folder(state_dir).join("lock"), Duration::from_secs(60))?
+    let folder = folder(state_dir);
+    disk::create_private_dir(&folder)?;
+    FileLock::acquire_within(&folder.join("lock"), CRONTAB_LOCK_PATIENCE)?
         .ok_or_else(|| Error::new("another loopdeck is changing the crontab"))
 }
 
+/// One schedule's files, which are found by the path of its `.json` file. They need not exist yet.
+pub struct Stored(pub PathBuf);
+
 impl Stored {
+    /// Returns the files of the schedule that has this id.
     pub fn of(state_dir: &Path, id: &str) -> Self {
         Self(folder(state_dir).join(format!("{id}.json")))
     }
 
+    fn ticks_path(&self) -> PathBuf {
+        self.0.with_extension("ticks")
+    }
+
+    fn lock_path(&self) -> PathBuf {
+        self.0.with_extension("lock")
+    }
+
     pub fn read(&self) -> Result<Schedule> {
-        serde_json::from_slice(&fs::read(&self.0).at(&self.0)?)
-            .map_err(std::io::Error::from)
-            .at(&self.0)
+        serde_json::from_slice(&fs::read(&self.0)?).map_err(|error| Error::in_file(&self.0, error))
     }
 
     pub fn write(&self, schedule: &Schedule) -> Result<()> {
-        Ok(disk::write_atomically(
-            &self.0,
-            &serde_json::to_vec_pretty(schedule)?,
-            Readers::Owner,
-        )?)
+        let json = serde_json::to_vec_pretty(schedule)?;
+        Ok(disk::write_atomically(&self.0, &json, Readers::Owner)?)
     }
 
+    /// Removes all three files.
     pub fn remove(&self) -> Result<()> {
-        ["ticks", "lock"]
-            .into_iter()
-            .for_each(|ending| drop(fs::remove_file(self.0.with_extension(ending))));
-        fs::remove_file(&self.0).at(&self.0)
+        disk::remove_if_present(&self.ticks_path()).or_log("remove a schedule's ticks");
+        disk::remove_if_present(&self.lock_path()).or_log("remove a schedule's lock");
+        Ok(fs::remove_file(&self.0)?)
     }
 
-    /// `None` while its last start has not ended.
+    /// Takes the schedule's lock, or returns `None` if its previous start has not ended.
     pub fn lock(&self) -> Result<Option<FileLock>> {
-        Ok(FileLock::acquire_within(
-            &self.0.with_extension("lock"),
-            Duration::ZERO,
-        )?)
+        Ok(FileLock::acquire_within(&self.lock_path(), Duration::ZERO)?)
     }
 
+    /// Returns what came of cron's latest start of the schedule.
     pub fn last_tick(&self) -> Option<ScheduleTick> {
-        let end = run_dir::tail(&self.0.with_extension("ticks"), 16 << 10).ok()?;
-        end.lines()
+        let tail = run_dir::tail(&self.ticks_path(), TICKS_TAIL_BYTES).ok()?;
+        tail.lines()
             .rev()
             .find_map(|line| serde_json::from_str(line).ok())
     }
 
     pub fn add_tick(&self, tick: &ScheduleTick) -> Result<()> {
-        let (path, line) = (
-            self.0.with_extension("ticks"),
-            serde_json::to_string(tick).map_err(std::io::Error::from)?,
-        );
-        // The break comes first, so that a line which a full disk cut off spoils no other.
-        File::options()
-            .append(true)
-            .create(true)
-            .open(&path)
-            .and_then(|mut file| file.write_all(format!("\n{line}").as_bytes()))
-            .at(&path)
+        // The line break comes first, so that a line which a full disk has cut off spoils no other.
+        let line = format!("\n{}", serde_json::to_string(tick)?);
+        Ok(disk::open_to_append(&self.ticks_path())?.write_all(line.as_bytes())?)
     }
 }

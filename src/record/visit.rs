@@ -1,5 +1,7 @@
-//! Where the digest began, answers that are half typed, and when the operator last looked. Looking gives the
-//! repository no journal, so these are kept by its path.
+//! What is remembered from one look at a repository to the next.
+//!
+//! Merely looking at a repository gives it no journal, so this is kept in the user's state folder
+//! under a hash of the repository's path.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -11,23 +13,22 @@ use crate::disk::{self, Readers};
 use crate::git::Location;
 use crate::model::{Fingerprint, Horizon, ObjectId, Time};
 
+const FOLDER_NAME: &str = "visits";
+
+/// Where the operator left off in one repository.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Visit {
+    /// The time at which the operator last looked at the console.
     pub seen_at: Option<Time>,
+    /// The point in the history at which the digest begins.
     pub horizon: Option<Horizon>,
+    /// The half-typed answers to the digest's questions, by the commit that each is about.
     pub drafts: BTreeMap<ObjectId, String>,
 }
 
-fn path(state_dir: &Path, location: &Location) -> PathBuf {
-    let place = location.common_dir.as_ref().unwrap_or(&location.root);
-    state_dir.join("visits").join(format!(
-        "{}.json",
-        Fingerprint::of(place.as_os_str().as_encoded_bytes())
-    ))
-}
-
 impl Visit {
+    /// Reads a repository's last visit. If there is none that can be read, the result is empty.
     pub fn read(state_dir: &Path, location: &Location) -> Self {
         std::fs::read(path(state_dir, location))
             .ok()
@@ -35,23 +36,26 @@ impl Visit {
             .unwrap_or_default()
     }
 
+    /// Reads a repository's last visit, lets `edit` change it, and writes it back.
     pub fn change(
         state_dir: &Path,
         location: &Location,
-        change: impl FnOnce(&mut Self),
+        edit: impl FnOnce(&mut Self),
     ) -> Result<()> {
-        let (mut own, path, folder) = (
-            Self::read(state_dir, location),
-            path(state_dir, location),
-            state_dir.join("visits"),
-        );
-        change(&mut own);
-        own.drafts.retain(|_, text| !text.is_empty());
-        disk::create_private_dir(&folder)?;
-        Ok(disk::write_atomically(
-            &path,
-            &serde_json::to_vec(&own)?,
-            Readers::Owner,
-        )?)
+        let mut visit = Self::read(state_dir, location);
+        edit(&mut visit);
+        visit.drafts.retain(|_, text| !text.is_empty());
+
+        let json = serde_json::to_vec(&visit)?;
+        disk::create_private_dir(&state_dir.join(FOLDER_NAME))?;
+        disk::write_atomically(&path(state_dir, location), &json, Readers::Owner)?;
+        Ok(())
     }
+}
+
+fn path(state_dir: &Path, location: &Location) -> PathBuf {
+    // All worktrees of a repository share one visit.
+    let repo_path = location.common_dir.as_ref().unwrap_or(&location.root);
+    let hash = Fingerprint::of(repo_path.as_os_str().as_encoded_bytes());
+    state_dir.join(FOLDER_NAME).join(format!("{hash}.json"))
 }
