@@ -329,3 +329,173 @@ fn rename(object: &mut Value, old: &str, new: &str) {
         fields.insert(new.into(), value);
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use proptest::prelude::*;
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::git::Location;
+    use crate::model::{AttemptState, FailureCause, NodeKind, Phase};
+    use crate::record::events::EventFile;
+    use crate::record::journal::Journal;
+    use crate::testing::{commit, seeded_cases};
+
+    fn run_id() -> RunId {
+        RunId::new("LOOP-70", "2027-01-02")
+    }
+
+    fn event_line(event: &Value) -> String {
+        let line = json!({ "v": 2, "type": "run", "run": run_id(), "at": "2027-01-02T10:00:00Z", "event": event });
+        format!("{line}\n")
+    }
+
+    /// A run of one command node, whose first attempt has failed for weakening tests.
+    fn old_journal() -> String {
+        let node = json!({
+            "number": 1, "title": "Tidy", "parallel": false, "needs": null, "run": "make",
+            "checks": [], "checks_project": false, "tier": null, "approval": null,
+        });
+        let definition = json!({
+            "id": "LOOP-70", "title": "", "description": "", "threshold": 0.85, "nodes": [node],
+            "checks": [], "debate": "MAD", "is_read_only": false, "repeats": false,
+            "remembers": false, "tiers": { "scan": "cheap", "audit": "mid", "verdict": "mid" },
+        });
+        let locked_loop = json!({ "v": 2, "type": "loop", "id": "l", "text": "The loop.", "definition": definition });
+        let start =
+            json!({ "from": "main", "commit": commit('a'), "edited_files": 0, "platform": "" });
+        let spec = json!({
+            "locked": "l", "task": "", "checks": [], "max_usd": 10, "branch": "loop/x",
+            "start": start, "ignores_records": false, "ignores_ledger": false,
+        });
+        let failure =
+            json!({ "class": "Logic Failure", "text": "the change weakens the tests:\na.rs:1" });
+        let events = [
+            json!({ "started": spec }),
+            json!("opened"),
+            new_attempt(),
+            json!({ "prepared": { "stage": 1, "head": commit('a'), "needs_setup": false } }),
+            json!({ "calling": { "stage": 1, "job": "command" } }),
+            json!({ "failed": { "stage": 1, "failure": failure } }),
+        ];
+        format!(
+            "{locked_loop}\n{}",
+            events.iter().map(event_line).collect::<String>()
+        )
+    }
+
+    fn new_attempt() -> Value {
+        json!({ "attempt": { "stage": 1, "tier": "mid", "in_lane": false, "rewinds": false } })
+    }
+
+    fn old_store() -> (TempDir, RepoStore) {
+        let state = tempfile::tempdir().unwrap();
+        let location = Location {
+            root: "/project".into(),
+            common_dir: None,
+        };
+        let store = RepoStore::open(state.path(), &location).unwrap();
+        fs::write(store.journal_path(), old_journal()).unwrap();
+        (state, store)
+    }
+
+    fn append_as_old_driver(store: &RepoStore, line: &str) {
+        let mut journal = disk::open_to_append(&store.journal_path()).unwrap();
+        journal.write_all(line.as_bytes()).unwrap();
+    }
+
+    fn migrated_log(store: &RepoStore) -> RunLog {
+        let journal = Journal::read(store);
+        assert_eq!(journal.problems().next(), None);
+        assert_eq!(journal.started_runs(), [run_id()]);
+        RunLog::clone(&EventFile::read(store, &run_id()).require_log().unwrap())
+    }
+
+    #[test]
+    fn a_run_gets_its_own_file_and_the_journal_keeps_its_lines() {
+        let (_state, store) = old_store();
+
+        let log = migrated_log(&store);
+
+        assert_eq!(log.locked_loop.text, "The loop.");
+        assert_eq!(
+            log.definition().nodes[0].kind,
+            NodeKind::Command("make".into())
+        );
+        assert_eq!(log.attempts[0].calls.len(), 1);
+        assert_eq!(
+            log.attempts[0].failure().unwrap().cause,
+            Some(FailureCause::WeakenedTests)
+        );
+        assert!(
+            fs::read_to_string(store.journal_path())
+                .unwrap()
+                .starts_with(&old_journal())
+        );
+    }
+
+    #[test]
+    fn what_an_old_driver_adds_afterwards_is_copied_too() {
+        let (_state, store) = old_store();
+        migrated_log(&store);
+
+        append_as_old_driver(&store, &event_line(&new_attempt()));
+
+        let log = migrated_log(&store);
+        assert_eq!(log.attempts.len(), 2);
+        assert_eq!(log.attempts[1].state, AttemptState::Open(Phase::Unprepared));
+    }
+
+    #[test]
+    fn a_run_that_was_deleted_does_not_come_back() {
+        let (_state, store) = old_store();
+        migrated_log(&store);
+
+        fs::remove_file(store.events_path(&run_id())).unwrap();
+        Journal::read(&store);
+
+        assert!(!store.events_path(&run_id()).exists());
+    }
+
+    #[test]
+    fn a_damaged_event_is_named_and_spoils_no_other() {
+        let (_state, store) = old_store();
+        append_as_old_driver(
+            &store,
+            &event_line(&json!({ "landed": { "node": 1, "commit": "?" } })),
+        );
+        append_as_old_driver(&store, &event_line(&new_attempt()));
+
+        let journal = Journal::read(&store);
+
+        let causes: Vec<_> = journal.problems().map(|problem| &problem.cause).collect();
+        assert_eq!(causes, ["line 8: \"?\" is not a git object id"]);
+        assert_eq!(
+            EventFile::read(&store, &run_id())
+                .log()
+                .unwrap()
+                .attempts
+                .len(),
+            2
+        );
+    }
+
+    proptest! {
+        #![proptest_config(seeded_cases(48))]
+
+        #[test]
+        fn a_migration_that_is_cut_off_anywhere_goes_on(cut in any::<prop::sample::Index>()) {
+            let (_state, store) = old_store();
+            let whole = migrated_log(&store);
+            let events = fs::read(store.events_path(&run_id())).unwrap();
+
+            fs::write(store.events_path(&run_id()), &events[..cut.index(events.len())]).unwrap();
+            fs::write(store.journal_path(), old_journal()).unwrap();
+
+            prop_assert_eq!(migrated_log(&store), whole);
+        }
+    }
+}
