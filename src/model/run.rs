@@ -96,6 +96,7 @@ pub enum FlagKind {
     WeakenedTest,
     /// The run keeps trying without getting any further.
     Stalled,
+    /// The work includes commits from a step that still needed a person's approval.
     Unapproved,
     /// The run was rolled back, so what it claims may be about work that is gone.
     RolledBack,
