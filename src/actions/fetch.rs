@@ -5,15 +5,13 @@ use crate::git::program::Git;
 use crate::model::first_line;
 use crate::{Error, Result};
 
-/// Returns whether there was a remote to fetch from.
+/// Fetches from every remote, and returns whether there was any.
 pub fn fetch(project: &Project) -> Result<bool> {
-    if !project
-        .location
-        .open()
-        .is_ok_and(|repo| repo.remotes().is_ok_and(|all| !all.is_empty()))
-    {
+    let repo = project.location.open();
+    if !repo.is_ok_and(|repo| repo.has_remotes()) {
         return Ok(false);
     }
+
     let git = Git::at(&project.location.root).args([
         "fetch",
         "--all",
@@ -21,9 +19,9 @@ pub fn fetch(project: &Project) -> Result<bool> {
         "--no-write-fetch-head",
         "--no-recurse-submodules",
     ]);
-    let failed = |error: Error| {
+    git.run_unattended().map_err(|error| {
         Error::new(format!("{}: {}", project.name(), first_line(&error.cause)))
             .hint("try `git fetch` at a prompt")
-    };
-    git.run_unattended().map(|()| true).map_err(failed)
+    })?;
+    Ok(true)
 }

@@ -1,233 +1,217 @@
-//! Pushes a gate's exact commit, and opens a pull request through `gh` with the brief as its text.
+//! Pushes a merge gate's exact commit, and opens a pull request through `gh` with the brief as its text.
 
 use std::io::{Seek, Write};
+use std::path::Path;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Done, Note, RECORDED_WIDTH, Session, Work, gate, was_made};
+use super::shared::action::{AffectedRuns, Confirmation, Done, PlannedAction};
+use super::shared::gate;
+use super::shared::session::{DecisionSession, RECORDED_WIDTH};
 use crate::board::Project;
 use crate::git::program::{Git, REDIRECTS};
 use crate::git::refs;
-use crate::model::{Act, Changes, Gate, Merge, first_line, one_line, truncate};
+use crate::model::{Act, Board, Changes, Gate, Merge, first_line, one_line, truncate};
 use crate::pages::{Page, Role, brief, span};
-use crate::{Error, Result, process};
+use crate::process::{self, ProgramOutput};
+use crate::{Error, Result, clock};
 
-const GH_LIMIT: Duration = Duration::from_secs(120);
-/// GitHub takes 65,536 characters.
-const LONGEST_BODY: usize = 60_000;
+const GH_TIME_LIMIT: Duration = Duration::from_secs(120);
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Preview {
-    pub gate: Arc<Gate>,
+const MAX_TITLE_CHARS: usize = 120;
+
+/// GitHub takes a text of 65,536 characters, which must hold the operator's note too.
+const MAX_BRIEF_CHARS: usize = 60_000;
+
+/// Markdown takes no shorter run of backticks as a fence.
+const MIN_FENCE_CHARS: usize = 3;
+
+#[derive(Debug)]
+pub(super) struct OpenPullRequest {
+    gate: Arc<Gate>,
     merge: Merge,
     remote: String,
+    /// If the changes cannot be read, the brief says why.
     changes: Result<Changes>,
 }
 
-pub(super) fn plan(project: &Project, gate: &Arc<Gate>) -> Result<(String, Note, Work)> {
-    let merge = gate
-        .merge()
-        .ok_or_else(|| Error::new(format!("{} is not at a merge gate", gate.name())))?;
-    if gate.is_in_review() {
-        let link = gate
-            .proposal
-            .as_ref()
-            .and_then(|made| made.link.as_ref())
-            .map(|link| format!(" at {link}"));
-        return Err(Error::new(format!(
-            "{} is in review{}",
-            merge.branch,
-            link.unwrap_or_default()
-        ))
-        .hint("merge it there, and the gate closes after the next fetch"));
-    }
-    let remote = remote(&*project.location.open()?, &merge.base)?;
-    which::which_global("gh").map_err(|_| {
-        Error::new("gh is not on PATH").hint("install GitHub's CLI, and run `gh auth login`")
-    })?;
-    let question = format!(
-        "Push {} at {} to {remote}, and open a pull request into {}?",
-        merge.branch,
-        merge.tip.short(),
-        merge.base
-    );
-    let preview = Preview {
-        gate: gate.clone(),
-        merge: merge.clone(),
-        remote,
-        changes: project.changes(merge),
-    };
-    Ok((question, Note::NotAsked, Work::Propose(preview.into())))
-}
-
-/// Where git itself would push, else where the base comes from, else `origin`, else the only one.
-fn remote(repo: &git2::Repository, base: &str) -> Result<String> {
-    let (config, names) = (repo.config()?, repo.remotes()?);
-    let all: Vec<_> = names
-        .iter_bytes()
-        .map(|name| String::from_utf8_lossy(name).into_owned())
-        .collect();
-    let set = ["remote.pushDefault", &format!("branch.{base}.remote")]
-        .map(|key| config.get_string(key).ok());
-    let mut wanted = set
-        .into_iter()
-        .flatten()
-        .chain(["origin".into()])
-        .chain(all.first().filter(|_| all.len() == 1).cloned());
-    wanted.find(|name| all.contains(name)).ok_or_else(|| {
-        Error::new("there is no remote to push to")
-            .hint("add one with `git remote add origin URL`, or set remote.pushDefault")
-    })
-}
-
-impl Preview {
-    pub(super) fn page(&self, page: &mut Page) {
-        page.line([span(
-            format!(
-                "The brief below becomes its text, for all who can read {}.",
-                self.remote
-            ),
-            Role::Warn,
-        )]);
-        page.gap();
-        self.brief(page);
-    }
-
-    fn brief(&self, page: &mut Page) {
-        // What it said of the pull request would be out of date on the pull request.
-        let mut gate = Gate {
-            proposal: None,
-            ..Gate::clone(&self.gate)
+impl OpenPullRequest {
+    pub(super) fn prepare(project: &Project, gate: &Arc<Gate>) -> Result<Self> {
+        let Some(merge) = gate.merge() else {
+            let cause = format!("{} is not at a merge gate", gate.name());
+            return Err(Error::new(cause));
         };
-        if let Some(home) = std::env::home_dir().filter(|home| home.parent().is_some()) {
-            let outputs = gate
-                .evidence
-                .checks
-                .iter_mut()
-                .map(|own| &mut own.exit.output);
-            outputs.for_each(|output| *output = output.replace(&*home.to_string_lossy(), "~"));
+        if gate.is_in_review() {
+            let proposal = gate.proposal.as_ref();
+            let cause = match proposal.and_then(|proposal| proposal.link.as_ref()) {
+                Some(link) => format!("{} is in review at {link}", merge.branch),
+                None => format!("{} is in review", merge.branch),
+            };
+            let hint = "merge it there, and the gate closes after the next fetch";
+            return Err(Error::new(cause).hint(hint));
         }
-        brief::brief(page, &gate, Some(&self.changes), crate::clock::now());
+        let Some(remote) = project.location.open()?.push_remote(&merge.base)? else {
+            return Err(Error::new("there is no remote to push to")
+                .hint("add one with `git remote add origin URL`, or set remote.pushDefault"));
+        };
+        if which::which_global("gh").is_err() {
+            let hint = "install GitHub's CLI, and run `gh auth login`";
+            return Err(Error::new("gh is not on PATH").hint(hint));
+        }
+
+        Ok(Self {
+            gate: gate.clone(),
+            merge: merge.clone(),
+            remote,
+            changes: project.changes(merge),
+        })
     }
 
+    /// Writes the brief as others are to read it.
+    fn write_public_brief(&self, page: &mut Page) {
+        let mut gate = Gate::clone(&self.gate);
+        // What the brief says of an earlier pull request would be out of date on the new one.
+        gate.proposal = None;
+        // A check's output may give away the operator's home folder.
+        if let Some(home) = std::env::home_dir().filter(|home| home.parent().is_some()) {
+            for check in &mut gate.evidence.checks {
+                check.exit.output = check.exit.output.replace(&*home.to_string_lossy(), "~");
+            }
+        }
+        brief::brief(page, &gate, Some(&self.changes), clock::now());
+    }
+
+    /// The title is a driven run's task, or else the branch's name.
     fn title(&self) -> String {
-        let task = self
-            .gate
-            .runs
-            .iter()
-            .filter_map(|run| run.drive())
-            .map(|drive| first_line(&drive.spec.task));
-        truncate(
-            &one_line(
-                task.into_iter()
-                    .find(|task| !task.is_empty())
-                    .unwrap_or(&self.merge.branch),
-            ),
-            120,
-        )
-        .into_owned()
+        let logs = self.gate.runs.iter().filter_map(|run| run.drive());
+        let title = logs
+            .map(|log| first_line(&log.spec.task))
+            .find(|task| !task.is_empty())
+            .unwrap_or(&self.merge.branch);
+        truncate(&one_line(title), MAX_TITLE_CHARS).into_owned()
     }
 
-    /// In a fence, a run's words mention nobody, close no issue and load no image.
+    /// The brief goes in a code fence, where a run's words mention nobody, close no issue and load
+    /// no image.
     fn body(&self, note: &str) -> String {
         let mut page = Page::new(RECORDED_WIDTH);
-        self.brief(&mut page);
-        let text = truncate(&page.to_string(), LONGEST_BODY).into_owned();
-        let fence = "`".repeat(
-            text.split(|c| c != '`')
-                .map(str::len)
-                .max()
-                .unwrap_or(0)
-                .max(2)
-                + 1,
-        );
-        format!("{note}\n\n{fence}text\n{}\n{fence}\n", text.trim_end())
-            .trim_start()
-            .into()
+        self.write_public_brief(&mut page);
+        let brief = truncate(&page.to_string(), MAX_BRIEF_CHARS).into_owned();
+
+        let fence = fence_for(&brief);
+        let body = format!("{note}\n\n{fence}text\n{}\n{fence}\n", brief.trim_end());
+        body.trim_start().into()
     }
 
-    /// Returns the pull request's address. One that is open already gets the new brief.
-    fn open(&self, session: &Session) -> Result<Option<String>> {
-        let (
-            root,
-            Merge {
-                branch, tip, base, ..
-            },
-        ) = (&session.project.location.root, &self.merge);
-        let refspec = format!("{tip}:{}", refs::local_ref(branch));
-        let pushed = Git::at(root)
-            .args(["push", "--no-follow-tags", "--", &self.remote, &refspec])
-            .run();
-        pushed.map_err(|error| {
+    fn push(&self, root: &Path) -> Result<()> {
+        let refspec = format!("{}:{}", self.merge.tip, refs::local_ref(&self.merge.branch));
+        let push = Git::at(root).args(["push", "--no-follow-tags", "--", &self.remote, &refspec]);
+        push.run().map_err(|error| {
             Error::new(format!("the push failed\n{}", error.cause))
                 .hint("no pull request was opened")
         })?;
-        let gh = |args: &[&str]| {
-            let mut body = tempfile::tempfile()?;
-            body.write_all(self.body(session.note).as_bytes())
-                .and_then(|()| body.rewind())?;
-            let mut command = Command::new("gh");
-            REDIRECTS
-                .iter()
-                .fold(&mut command, |command, name| command.env_remove(name));
-            process::run(
-                command
-                    .current_dir(root)
-                    .arg("pr")
-                    .args(args)
-                    .arg("--body-file=-")
-                    .stdin(body),
-                GH_LIMIT,
-            )
-        };
-        let link = |said: &[u8]| {
-            String::from_utf8_lossy(said)
-                .split_whitespace()
-                .rfind(|word| word.contains("://"))
-                .map(one_line)
-        };
-        let made = gh(&[
-            "create",
-            &format!("--head={branch}"),
-            &format!("--base={base}"),
-            &format!("--title={}", self.title()),
-        ])?;
-        let existing = link(&made.stderr).filter(|link| {
-            link.starts_with("http") && made.last_lines().contains("already exists")
+        Ok(())
+    }
+
+    /// Opens the pull request and returns its address. One that is open already gets the new text.
+    fn create_or_update(&self, root: &Path, note: &str) -> Result<Option<String>> {
+        let body = self.body(note);
+        let head = format!("--head={}", self.merge.branch);
+        let base = format!("--base={}", self.merge.base);
+        let title = format!("--title={}", self.title());
+        let mut output = run_gh_pr(root, &["create", &head, &base, &title], &body)?;
+
+        let existing = last_link(&output.stderr).filter(|link| {
+            link.starts_with("http") && output.last_lines().contains("already exists")
         });
-        let last = existing
-            .as_ref()
-            .map_or(Ok(made), |link| gh(&["edit", link]))?;
-        match last.status.success() {
-            true => Ok(existing.or(link(&last.stdout))),
-            false => Err(Error::new(format!(
-                "the branch was pushed, and then gh failed\n{}",
-                last.last_lines()
-            ))
-            .hint("put that right, and try again")),
+        if let Some(link) = &existing {
+            output = run_gh_pr(root, &["edit", link], &body)?;
         }
+        if !output.status.success() {
+            let details = output.last_lines();
+            let cause = format!("the branch was pushed, and then gh failed\n{details}");
+            return Err(Error::new(cause).hint("put that right, and try again"));
+        }
+        Ok(existing.or_else(|| last_link(&output.stdout)))
     }
 }
 
-pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
-    gate::recheck(session, &preview.gate)?;
-    let decision = gate::decision(
-        session,
-        &preview.gate,
-        Act::Propose {
-            remote: preview.remote.clone(),
-        },
-    );
-    let mut link = None;
-    let open = || preview.open(session).inspect(|made| link = made.clone());
-    session
-        .writer
-        .record(&decision, open, was_made(&session.repo))?;
-    Ok(format!(
-        "{} is in review{}",
-        preview.merge.branch,
-        link.map_or(".".into(), |link| format!(": {link}"))
-    )
-    .into())
+impl PlannedAction for OpenPullRequest {
+    fn question(&self) -> String {
+        format!(
+            "Push {} at {} to {}, and open a pull request into {}?",
+            self.merge.branch,
+            self.merge.tip.short(),
+            self.remote,
+            self.merge.base
+        )
+    }
+
+    fn fill_page(&self, page: &mut Page) {
+        let remote = &self.remote;
+        let caution = format!("The brief below becomes its text, for all who can read {remote}.");
+        page.line([span(caution, Role::Warn)]);
+        page.gap();
+        self.write_public_brief(page);
+    }
+
+    fn warnings(&self, project: &Project, board: &Board) -> Vec<String> {
+        let affected = AffectedRuns {
+            branch: Some(&self.merge.branch),
+            ..AffectedRuns::default()
+        };
+        affected.live_warnings(project, board)
+    }
+
+    fn needs_terminal(&self, _project: &Project) -> bool {
+        true
+    }
+
+    fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
+        let session = DecisionSession::open(self, confirmation)?;
+        gate::require_unchanged(&session, &self.gate)?;
+
+        let remote = self.remote.clone();
+        let decision = gate::decision(&session, &self.gate, Act::Propose { remote });
+        let root = &session.project.location.root;
+        let link = session.record_linked_effect(&decision, || {
+            self.push(root)?;
+            self.create_or_update(root, session.note)
+        })?;
+
+        let branch = &self.merge.branch;
+        Ok(Done::from(match link {
+            Some(link) => format!("{branch} is in review: {link}"),
+            None => format!("{branch} is in review."),
+        }))
+    }
+}
+
+/// Makes a fence that no run of backticks in the text can close.
+fn fence_for(text: &str) -> String {
+    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    "`".repeat(MIN_FENCE_CHARS.max(longest_run + 1))
+}
+
+/// Runs `gh pr` with these arguments, and gives it `body` as the pull request's text.
+fn run_gh_pr(root: &Path, args: &[&str], body: &str) -> Result<ProgramOutput> {
+    let mut body_file = tempfile::tempfile()?;
+    body_file.write_all(body.as_bytes())?;
+    body_file.rewind()?;
+
+    let mut gh = Command::new("gh");
+    for variable in REDIRECTS {
+        gh.env_remove(variable);
+    }
+    gh.current_dir(root).stdin(body_file);
+    gh.arg("pr").args(args).arg("--body-file=-");
+    process::run(&mut gh, GH_TIME_LIMIT)
+}
+
+fn last_link(output: &[u8]) -> Option<String> {
+    String::from_utf8_lossy(output)
+        .split_whitespace()
+        .rfind(|word| word.contains("://"))
+        .map(one_line)
 }

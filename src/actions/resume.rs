@@ -1,339 +1,282 @@
-//! Hands a watched run back to the operator's own agent.
+//! Resumes a watched run, by opening the operator's own agent with a prompt that says where to go on.
 
-use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
 
-use super::{Done, Handover, Note, Session, Work, humanize, version};
+use fs_err as fs;
+
+use super::shared::action::{AffectedRuns, Confirmation, Done, Handover, Note, PlannedAction};
+use super::shared::agent_launch::{self, is_in_tmux};
+use super::shared::humanize::HumanizeLoop;
+use super::shared::session::DecisionSession;
 use crate::board::{self, Project};
 use crate::config::UserCommand;
-use crate::error::AtPath;
-use crate::git::{self, program, refs};
-use crate::model::{Act, Board, Outcome, Place, Run, RunId, Weakening};
+use crate::git::{program, refs};
+use crate::log::OrLog;
+use crate::model::{Board, Decision, Outcome, Place, Run, RunState, Weakening};
 use crate::pages::text::clean;
 use crate::pages::{Page, Role, span};
 use crate::rules::resume::{prompt, restart};
-use crate::{Error, Result, process};
+use crate::{Error, Result};
 
-/// Both take a prompt as their one argument and then stay open.
-const USUAL_AGENTS: [&str; 2] = ["claude", "codex"];
-const TMUX_LIMIT: Duration = Duration::from_secs(10);
+pub use super::shared::agent_launch::Launch;
 
-/// tmux reads `;` and `#` in arguments and limits their length, so it is given the prompt as a
-/// file. The window stays after a failure, to show why.
-const IN_WINDOW: &str = r#""$@" "$(cat "$LOOPDECK_PROMPT_FILE")" || { printf '\nThe agent ended with status %s. Enter closes this window.' $?; read -r _; }"#;
-
-#[derive(Debug, Clone, PartialEq)]
-pub struct Preview {
-    pub(super) run: Arc<Run>,
+#[derive(Debug)]
+pub(super) struct ResumeWatchedRun {
+    run: Arc<Run>,
+    /// If no agent is found, the prompt is shown and copied instead.
     agent: Option<UserCommand>,
-    branch: Option<Arc<str>>,
-    /// `None` where the branch needs a new worktree.
-    dir: Option<Arc<Path>>,
+    place: ResumePlace,
+    /// The weakened tests at the run's gate, of which the agent is told.
     weakened: Vec<Weakening>,
 }
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Launch {
-    agent: UserCommand,
-    dir: PathBuf,
-    run: RunId,
-    prompt: String,
-    prompt_file: PathBuf,
+/// Where the agent is to work.
+#[derive(Debug)]
+struct ResumePlace {
+    branch: Option<Arc<str>>,
+    /// There is none if the branch is not checked out anywhere, and so needs a new worktree.
+    checkout: Option<Arc<Path>>,
 }
 
-impl Launch {
-    /// `LOOPDECK_RUN` also keeps the agent from the deciding commands.
-    fn variables(&self) -> [(&str, OsString); 2] {
-        [
-            ("LOOPDECK_RUN", (*clean(self.run.as_str())).into()),
-            ("LOOPDECK_PROMPT_FILE", self.prompt_file.clone().into()),
-        ]
-    }
-
-    pub fn command(&self) -> Command {
-        let mut command = Command::new(&self.agent.program);
-        command
-            .args(&self.agent.args)
-            .arg(&self.prompt)
-            .current_dir(&self.dir)
-            .envs(self.variables());
-        command
-    }
-
-    fn open_window(&self) -> Result<()> {
-        // An argument that ends in `;` would end tmux's command.
-        let literal = |text: &OsStr| match text.to_str().and_then(|text| text.strip_suffix(';')) {
-            Some(start) => format!("{start}\\;").into(),
-            None => text.to_owned(),
-        };
-        let mut tmux = Command::new("tmux");
-        // Started in the folder, tmux opens the window there, with no format to expand.
-        tmux.current_dir(&self.dir).env("PWD", &self.dir).args([
-            "new-window",
-            "-n",
-            &file_name(self.run.loop_id()),
-        ]);
-        for (name, value) in self.variables() {
-            tmux.arg("-e")
-                .arg(literal(&[OsStr::new(name), &value].join(OsStr::new("="))));
+impl ResumePlace {
+    fn find(project: &Project, run: &Run) -> Result<Self> {
+        if run.claims.harness.is_some() {
+            let rlcr = HumanizeLoop::read_resumable(project, run)?;
+            return Ok(Self::in_checkout(rlcr.checkout));
         }
-        let agent = [&self.agent.program].into_iter().chain(&self.agent.args);
-        tmux.args(["--", "sh", "-c", IN_WINDOW, "sh"])
-            .args(agent.map(|arg| literal(arg.as_ref())));
-        process::run_quietly(&mut tmux, TMUX_LIMIT)
-    }
-}
-
-fn file_name(text: &str) -> String {
-    text.chars()
-        .take(60)
-        .map(|c| if c.is_ascii_alphanumeric() { c } else { '-' })
-        .collect()
-}
-
-fn in_tmux() -> bool {
-    std::env::var_os("TMUX").is_some_and(|value| !value.is_empty())
-}
-
-/// With its program's full path, so that a file of that name in the branch is never what runs.
-fn find_agent(project: &Project) -> Result<Option<UserCommand>> {
-    let locate = |program: &str| {
-        Some(
-            std::path::absolute(which::which(program).ok()?)
-                .ok()?
-                .to_str()?
-                .to_owned(),
-        )
-    };
-    let Some(set) = &project.config.settings.resume_command else {
-        return Ok(USUAL_AGENTS.into_iter().find_map(|name| {
-            Some(UserCommand {
-                name: name.into(),
-                is_plain: true,
-                program: locate(name)?,
-                args: vec![],
-            })
-        }));
-    };
-    let missing = || {
-        Error::new(format!(
-            "resume_command names {}, which is not a program on PATH",
-            set.name
-        ))
-        .hint("correct it in config.toml")
-    };
-    let program = locate(&set.program).filter(|_| !set.is_plain || locate(&set.name).is_some());
-    Ok(Some(UserCommand {
-        program: program.ok_or_else(missing)?,
-        ..set.clone()
-    }))
-}
-
-pub(super) fn plan(
-    project: &Project,
-    board: &Board,
-    run: &Arc<Run>,
-) -> Result<(String, Note, Work)> {
-    let root = || Arc::from(project.location.root.as_path());
-    let (branch, dir) = match (&run.work_branch, &run.place) {
-        _ if run.claims.harness.is_some() => {
-            (None, Some(humanize::require_ready(project, run)?.into()))
-        }
-        (None, Place::Checkout(checkout)) => (None, Some(checkout.clone())),
-        (None, Place::Branch { .. }) if run.is_history => (None, Some(root())),
-        (Some(branch), _) | (None, Place::Branch { name: branch, .. }) => {
-            let worktrees = refs::worktrees(&*project.location.open()?)?;
-            (
-                Some(branch.clone()),
-                worktrees
-                    .into_iter()
-                    .find(|tree| tree.branch.as_ref() == Some(branch))
-                    .map(|tree| tree.path),
-            )
-        }
-    };
-    let at = match &run.claims.harness {
-        Some(harness) if run.outcome().is_some_and(|own| own != Outcome::Halted) => {
-            format!(" at round {}, and so take back its pass", harness.round)
-        }
-        Some(harness) => format!(" at round {}", harness.round),
-        None => restart(run)
-            .redo
-            .map(|node| format!(" at node {node}"))
-            .unwrap_or_default(),
-    };
-    let weakened = board
-        .gate_of(run)
-        .map(|gate| gate.evidence.audit.weakened.clone())
-        .unwrap_or_default();
-    let preview = Preview {
-        run: run.clone(),
-        agent: find_agent(project)?,
-        branch,
-        dir,
-        weakened,
-    };
-    Ok((
-        format!("Resume {}{at}?", run.id()),
-        Note::Optional("A note for the agent, if you like"),
-        Work::Resume(preview),
-    ))
-}
-
-impl Preview {
-    pub(super) fn page(&self, page: &mut Page) {
-        let window = if in_tmux() {
-            "in a new tmux window"
-        } else {
-            "here"
-        };
-        let truncate = match (&self.agent, &self.dir) {
-            (None, _) => "Neither claude nor codex is on PATH, and resume_command is not set, so this prompt will be shown and copied:".into(),
-            (Some(agent), Some(dir)) => format!("Opens {} {window}, in {}, with this prompt:", agent.name, dir.display()),
-            (Some(agent), None) => format!("Opens {} {window}, in a new worktree of the branch, with this prompt:", agent.name),
-        };
-        page.line([span(truncate, Role::Text)]);
-        page.gap();
-        page.text(&self.prompt(self.dir.as_deref(), ""), Role::Dim);
-    }
-
-    fn prompt(&self, dir: Option<&Path>, note: &str) -> String {
-        let folder = &self.run.claims.folder;
-        // An untracked run stays in the checkout where it was written, whatever its branch.
-        let folder = match &self.run.place {
-            Place::Checkout(root)
-                if dir != Some(root) && !dir.is_some_and(|dir| dir.join(folder).is_dir()) =>
-            {
-                root.join(folder)
+        let branch = match (&run.work_branch, &run.place) {
+            (Some(branch), _) => branch,
+            (None, Place::Checkout(checkout)) => return Ok(Self::in_checkout(checkout)),
+            (None, Place::Branch { .. }) if run.is_history => {
+                return Ok(Self::in_checkout(&project.location.root));
             }
-            _ => folder.to_path_buf(),
+            (None, Place::Branch { name, .. }) => name,
         };
-        prompt(
-            &self.run,
-            self.branch.as_deref(),
-            &folder,
-            note,
-            &self.weakened,
-        )
-        .lines()
-        .map(|line| format!("{}\n", clean(line)))
-        .collect()
-    }
-}
 
-pub(super) fn carry_out(session: &Session, preview: &Preview) -> Result<Done> {
-    let run = session.undecided(&preview.run)?;
-    if restart(run).redo != restart(&preview.run).redo {
-        return Err(Error::stale(format!(
-            "{} has gone on since this was shown",
-            run.id()
-        )));
-    }
-    let mut decision = session.decision(
-        Act::Resume {
-            node: restart(run).redo,
-        },
-        vec![version(run)],
-        run.work.as_ref(),
-    );
-    decision.gate = session.board.gate_of(run).map(|gate| gate.id.clone());
-    let dir = match (&preview.dir, &preview.branch, &preview.agent) {
-        (None, Some(branch), Some(_)) => Some(new_worktree(session, branch)?),
-        (dir, ..) => dir.as_deref().map(Path::to_owned),
-    };
-    let prompt = preview.prompt(dir.as_deref(), session.note);
-    let prompt_file = session
-        .writer
-        .store
-        .folder()
-        .join(format!("prompt-{}.md", decision.id));
-    std::fs::write(&prompt_file, &prompt).at(&prompt_file)?;
-    let reopen = || match run.claims.harness {
-        Some(_) => humanize::require_ready(session.project, run)
-            .and_then(|_| humanize::reopen(run, decision.at)),
-        None => Ok(()),
-    };
-    let Some((agent, dir)) = preview.agent.clone().zip(dir) else {
-        session.record(&decision, reopen)?;
-        if in_tmux() {
-            // By default tmux does not pass a program's clipboard request on.
-            let _ = process::run_quietly(
-                Command::new("tmux")
-                    .args(["load-buffer", "-w"])
-                    .arg(&prompt_file),
-                TMUX_LIMIT,
-            );
-        }
-        let message = format!(
-            "The prompt was sent to the clipboard, and is in {}",
-            prompt_file.display()
-        );
-        return Ok(Done {
-            message,
-            then: Some(Handover::Prompt(prompt)),
-        });
-    };
-    let launch = Launch {
-        agent,
-        dir,
-        run: run.id().clone(),
-        prompt,
-        prompt_file,
-    };
-    session.record(&decision, || {
-        reopen().and_then(|()| {
-            if in_tmux() {
-                launch.open_window()
-            } else {
-                Ok(())
-            }
+        let repo = project.location.open()?;
+        let worktree = refs::worktrees(&repo)?
+            .into_iter()
+            .find(|worktree| worktree.branch.as_ref() == Some(branch));
+        Ok(Self {
+            branch: Some(branch.clone()),
+            checkout: worktree.map(|worktree| worktree.path),
         })
-    })?;
-    Ok(match in_tmux() {
-        true => format!("Resumed {} in a new tmux window.", launch.run).into(),
-        false => Done {
-            message: format!("Resumed {} with {}.", launch.run, launch.agent.name),
-            then: Some(Handover::Start(launch)),
-        },
-    })
+    }
+
+    fn in_checkout(checkout: &Path) -> Self {
+        Self {
+            branch: None,
+            checkout: Some(checkout.into()),
+        }
+    }
 }
 
-/// The operator's own checkout is never switched.
-fn new_worktree(session: &Session, branch: &str) -> Result<PathBuf> {
+impl ResumeWatchedRun {
+    pub(super) fn prepare(project: &Project, board: &Board, run: &Arc<Run>) -> Result<Self> {
+        let place = ResumePlace::find(project, run)?;
+        let weakened = board
+            .gate_of(run)
+            .map(|gate| gate.evidence.audit.weakened.clone())
+            .unwrap_or_default();
+        Ok(Self {
+            run: run.clone(),
+            agent: agent_launch::find_agent(&project.config)?,
+            place,
+            weakened,
+        })
+    }
+
+    /// Writes the prompt for an agent that works in `checkout`.
+    fn prompt(&self, checkout: Option<&Path>, note: &str) -> String {
+        let branch = self.place.branch.as_deref();
+        let folder = self.run_folder_from(checkout);
+        prompt(&self.run, branch, &folder, note, &self.weakened)
+            .lines()
+            .map(|line| format!("{}\n", clean(line)))
+            .collect()
+    }
+
+    /// The path by which an agent in `checkout` finds the run's files. It is absolute if they are
+    /// elsewhere: an untracked run stays in the checkout where it was written, whatever its branch.
+    fn run_folder_from(&self, checkout: Option<&Path>) -> PathBuf {
+        let folder = &self.run.claims.folder;
+        let Place::Checkout(written_in) = &self.run.place else {
+            return folder.to_path_buf();
+        };
+        if checkout.is_some_and(|dir| *dir == **written_in || dir.join(folder).is_dir()) {
+            folder.to_path_buf()
+        } else {
+            written_in.join(folder)
+        }
+    }
+
+    /// Returns the agent's checkout, and makes one if there is an agent and its branch has none.
+    fn ensure_checkout(&self, session: &DecisionSession) -> Result<Option<PathBuf>> {
+        if let Some(checkout) = &self.place.checkout {
+            return Ok(Some(checkout.to_path_buf()));
+        }
+        match &self.place.branch {
+            Some(branch) if self.agent.is_some() => add_worktree(session, branch).map(Some),
+            _ => Ok(None),
+        }
+    }
+}
+
+impl PlannedAction for ResumeWatchedRun {
+    fn question(&self) -> String {
+        let id = self.run.id();
+        if let Some(harness) = &self.run.claims.harness {
+            let round = harness.round;
+            return match self.run.outcome() {
+                None | Some(Outcome::Halted) => format!("Resume {id} at round {round}?"),
+                Some(_) => format!("Resume {id} at round {round}, and so take back its pass?"),
+            };
+        }
+        match restart(&self.run).redo {
+            Some(node) => format!("Resume {id} at node {node}?"),
+            None => format!("Resume {id}?"),
+        }
+    }
+
+    fn note(&self) -> Note {
+        Note::Optional("A note for the agent, if you like")
+    }
+
+    fn fill_page(&self, page: &mut Page) {
+        let checkout = self.place.checkout.as_deref();
+        let effect = match &self.agent {
+            Some(agent) => describe_launch(agent, checkout),
+            None => describe_missing_agent(),
+        };
+        page.line([span(effect, Role::Text)]);
+        page.gap();
+        page.text(&self.prompt(checkout, ""), Role::Dim);
+    }
+
+    fn warnings(&self, project: &Project, board: &Board) -> Vec<String> {
+        let affected = AffectedRuns {
+            run: Some(self.run.id()),
+            branch: self.run.work_branch.as_deref(),
+            merged_into: None,
+        };
+        affected.live_warnings(project, board)
+    }
+
+    fn needs_confirmation(&self) -> bool {
+        // Reopening another harness's run rewrites its ending.
+        let rewrites_ending = self.run.claims.harness.is_some() && self.run.verdict.is_some();
+        rewrites_ending || self.run.state == RunState::Waiting
+    }
+
+    fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
+        let session = DecisionSession::open(self, confirmation)?;
+        let run = session.require_undecided(&self.run)?;
+        let node = restart(run).redo;
+        if node != restart(&self.run).redo {
+            let cause = format!("{} has gone on since this was shown", run.id());
+            return Err(Error::stale(cause));
+        }
+
+        let decision = session.resume_decision(run, node);
+        let checkout = self.ensure_checkout(&session)?;
+        let prompt = self.prompt(checkout.as_deref(), session.note);
+        let file_name = format!("prompt-{}.md", decision.id);
+        let prompt_file = session.store().folder().join(file_name);
+        fs::write(&prompt_file, &prompt)?;
+
+        let (Some(agent), Some(dir)) = (&self.agent, checkout) else {
+            session.record_effect(&decision, || reopen_harness(&session, run, &decision))?;
+            return Ok(hand_over_prompt(prompt, &prompt_file));
+        };
+        let launch = Launch {
+            agent: agent.clone(),
+            dir,
+            run: run.id().clone(),
+            prompt,
+            prompt_file,
+        };
+        if is_in_tmux() {
+            session.record_effect(&decision, || {
+                reopen_harness(&session, run, &decision)?;
+                launch.open_tmux_window()
+            })?;
+            return Ok(format!("Resumed {} in a new tmux window.", run.id()).into());
+        }
+        session.record_effect(&decision, || reopen_harness(&session, run, &decision))?;
+        Ok(Done {
+            message: format!("Resumed {} with {}.", run.id(), agent.name),
+            then: Some(Handover::Start(launch)),
+        })
+    }
+}
+
+fn describe_launch(agent: &UserCommand, checkout: Option<&Path>) -> String {
+    let window = if is_in_tmux() {
+        "in a new tmux window"
+    } else {
+        "here"
+    };
+    let folder = match checkout {
+        Some(checkout) => checkout.display().to_string(),
+        None => "a new worktree of the branch".into(),
+    };
+    let name = &agent.name;
+    format!("Opens {name} {window}, in {folder}, with this prompt:")
+}
+
+fn describe_missing_agent() -> String {
+    let programs: Vec<_> = agent_launch::built_in_programs().collect();
+    format!(
+        "Neither {} is on PATH, and resume_command is not set, so this prompt will be shown and copied:",
+        programs.join(" nor ")
+    )
+}
+
+/// Makes the run's loop live again, if it is humanize's. Any other run needs only the prompt.
+fn reopen_harness(session: &DecisionSession, run: &Run, decision: &Decision) -> Result<()> {
+    if run.claims.harness.is_none() {
+        return Ok(());
+    }
+    HumanizeLoop::read_resumable(session.project, run)?.reopen(decision.at)
+}
+
+fn hand_over_prompt(prompt: String, prompt_file: &Path) -> Done {
+    if is_in_tmux() {
+        agent_launch::copy_through_tmux(prompt_file).or_log("copy the prompt through tmux");
+    }
+    let file = prompt_file.display();
+    Done {
+        message: format!("The prompt was sent to the clipboard, and is in {file}"),
+        then: Some(Handover::Prompt(prompt)),
+    }
+}
+
+/// Checks a branch out in a worktree of ours, since the operator's own checkout is never switched.
+fn add_worktree(session: &DecisionSession, branch: &str) -> Result<PathBuf> {
     let repo = session.repo()?;
+    // Someone may have checked it out since the plan was shown.
     if let Some(checkout) = refs::checkout_to_move(repo, branch)? {
         return Ok(checkout.to_path_buf());
     }
+
     let rolled_back = board::rolled_back_tips(&session.board.repos[0].decisions);
-    let rolled_back: Vec<_> = rolled_back
-        .iter()
-        .filter_map(|id| git::oid(repo, id).ok())
-        .collect();
-    let tip = refs::branches(repo)?
-        .get(branch)
-        .and_then(|tips| tips.current(repo, &rolled_back));
-    let tip = tip.ok_or_else(|| Error::new(format!("the branch {branch} is gone")))?;
-    let folder = session.writer.store.worktrees_folder();
-    let named = |number| {
-        folder.join(if number == 1 {
-            file_name(branch)
-        } else {
-            format!("{}-{number}", file_name(branch))
-        })
+    let Some(tip) = repo.newest_tip(branch, &rolled_back)? else {
+        return Err(Error::new(format!("the branch {branch} is gone")));
     };
-    let path = (1..u32::MAX)
-        .map(named)
-        .find(|path| !path.exists())
-        .unwrap_or_default();
-    program::add_worktree(
-        repo,
-        &path,
-        branch,
-        &tip.into(),
-        session.writer.lock.file().file(),
-    )?;
+    let name = agent_launch::safe_name(branch);
+    let path = unused_path(&session.store().worktrees_folder(), &name);
+    program::add_worktree(repo, &path, branch, &tip, session.lock_file())?;
     Ok(path)
+}
+
+/// Returns the first of `name`, `name-2`, `name-3` and so on that is not in the folder.
+fn unused_path(folder: &Path, name: &str) -> PathBuf {
+    let mut path = folder.join(name);
+    let mut number = 1;
+    while path.exists() {
+        number += 1;
+        path = folder.join(format!("{name}-{number}"));
+    }
+    path
 }

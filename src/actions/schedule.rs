@@ -1,23 +1,26 @@
-//! Puts a loop in the crontab, and decides each time whether it may start.
+//! Puts a loop in the crontab, and decides each time that cron calls whether it may start.
 
 use std::path::Path;
 
+use super::shared::authority::require_operator;
 use crate::board::{self, Project};
 use crate::config::Config;
+use crate::disk::FileLock;
 use crate::kernel::launch::{self, LaunchPlan};
-use crate::model::Origin;
+use crate::log::OrLog;
 use crate::model::{
-    CapReached, CapScope, CronTime, Fingerprint, RepoIndex, RunRequest, RunState, Schedule,
-    ScheduleTick, one_line, truncate,
+    CapReached, CapScope, CronTime, Fingerprint, Origin, RepoIndex, RunId, RunRequest, RunState,
+    Schedule, ScheduleTick, one_line, truncate,
 };
 use crate::process::crontab::{self, Crontab};
 use crate::record::run_dir::RunLock;
 use crate::record::schedules::{self, Stored};
 use crate::spend::caps::{Caps, Today};
-use crate::{Error, Result};
+use crate::{Error, Result, agent, clock};
 
-/// What finds the user's programs, settings and caps.
-const KEPT: [&str; 23] = [
+/// Cron starts a command with almost no environment, so a schedule keeps the variables that find the
+/// user's programs, settings and caps.
+const KEPT_VARIABLES: [&str; 23] = [
     "HOME",
     "PATH",
     "LANG",
@@ -43,180 +46,215 @@ const KEPT: [&str; 23] = [
     "VIRTUAL_ENV",
 ];
 
-/// Those of the agents' variables that are set here, and that a scheduled run will lack.
-pub fn lacking() -> Vec<String> {
-    let names = std::env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-    let is_agents = |name: &String| {
-        crate::agent::built_ins()
-            .flat_map(|agent| agent.footprint().variable_prefixes)
-            .any(|start| name.starts_with(start))
-    };
-    names.filter(is_agents).collect()
+/// The hex digits at the end of a schedule's id, which tell one loop's schedules apart.
+const ID_HASH_CHARS: usize = 6;
+
+const MAX_SKIP_REASON_CHARS: usize = 1_000;
+
+/// Returns the agents' variables that are set here. They may hold secrets, so a schedule does not keep
+/// them, and its runs will lack them.
+pub fn unkept_agent_variables() -> Vec<String> {
+    std::env::vars_os()
+        .filter_map(|(name, _)| name.into_string().ok())
+        .filter(|name| is_agent_variable(name))
+        .collect()
 }
 
-/// The same loop with the same task in the same repository is one schedule. Adding it again changes what is given, so
-/// that a new time never lifts its cap.
+fn is_agent_variable(name: &str) -> bool {
+    agent::built_ins()
+        .flat_map(|agent| agent.footprint().variable_prefixes)
+        .any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether a schedule's id shows that it runs this loop.
+pub fn is_of_loop(schedule: &Schedule, loop_id: &str) -> bool {
+    let prefix = schedule.id.rsplit_once('-').map(|(prefix, _hash)| prefix);
+    prefix == Some(&id_prefix(loop_id))
+}
+
+/// The same loop with the same task in the same repository always gets the same id.
+fn schedule_id(root: &Path, loop_id: &str, task: &str) -> String {
+    let hash = Fingerprint::of(format!("{}\0{loop_id}\0{task}", root.display())).to_string();
+    format!("{}-{}", id_prefix(loop_id), &hash[..ID_HASH_CHARS])
+}
+
+/// A schedule's id names a file and marks a line of the crontab, so `my_loop.2` gives `my-loop-2`.
+fn id_prefix(loop_id: &str) -> String {
+    loop_id.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
+}
+
+/// Schedules a loop, and returns the schedule with a preview of its runs. Adding the same one again
+/// changes only what is given, so that a new time never lifts its cap.
 pub fn add(
     project: &Project,
     request: RunRequest,
     when: CronTime,
 ) -> Result<(Schedule, LaunchPlan)> {
-    super::require_operator()?;
-    let (root, state_dir) = (&project.location.root, &project.config.state_dir);
+    require_operator()?;
+    let root = &project.location.root;
+    let state_dir = &project.config.state_dir;
     let definition = launch::find_loop(&project.config, root, &request.name)?.definition;
-    let unique = Fingerprint::of(format!(
-        "{}\0{}\0{}",
-        root.display(),
-        definition.id,
-        request.task
-    ))
-    .to_string();
-    let id = format!(
-        "{}-{}",
-        definition
-            .id
-            .replace(|c: char| !c.is_ascii_alphanumeric(), "-"),
-        &unique[..6]
-    );
+    let id = schedule_id(root, &definition.id, &request.task);
+
+    // The earlier version is read under the lock, or two commands could each drop the other's options.
+    let _crontab_lock = schedules::take_turn(state_dir)?;
     let stored = Stored::of(state_dir, &id);
     let earlier = stored.read().ok();
-    let mut request = request.over(
-        earlier
-            .as_ref()
-            .map(|own| own.request.clone())
-            .unwrap_or_default(),
-    );
-    let plan = LaunchPlan::new(&project.context()?, &request)?;
-    let as_file = Path::new(&request.name)
-        .canonicalize()
-        .ok()
-        .filter(|path| path.is_file() && request.name.contains(['/', '.']));
-    request.name = match as_file {
-        Some(path) => path.to_string_lossy().into_owned(),
-        None if root.join(&request.name).is_file() => request.name,
-        None => definition.id.clone(),
+    let mut request = match &earlier {
+        Some(earlier) => request.over(earlier.request.clone()),
+        None => request,
     };
+    let plan = LaunchPlan::new(&project.context()?, &request)?;
+    request.name = lasting_loop_name(root, &request.name, &definition.id);
+
     let schedule = Schedule {
         id,
         title: definition.title.clone(),
         root: root.clone(),
-        added: crate::clock::now(),
-        variables: KEPT
+        added: clock::now(),
+        variables: KEPT_VARIABLES
             .into_iter()
             .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)))
             .collect(),
         when,
         request,
     };
-    let _turn = schedules::take_turn(state_dir)?;
+    install(&stored, &schedule, earlier.as_ref())?;
+    Ok((schedule, plan))
+}
+
+/// Returns a name that still finds the loop from cron's folder, and after other loops have been added.
+fn lasting_loop_name(root: &Path, typed_name: &str, loop_id: &str) -> String {
+    if typed_name.contains(['/', '.'])
+        && let Ok(path) = Path::new(typed_name).canonicalize()
+        && path.is_file()
+    {
+        path.to_string_lossy().into_owned()
+    } else if root.join(typed_name).is_file() {
+        typed_name.into()
+    } else {
+        loop_id.into()
+    }
+}
+
+/// Writes the schedule's file and its line in the crontab. If the crontab is refused, the file goes
+/// back to the `earlier` version.
+fn install(stored: &Stored, schedule: &Schedule, earlier: Option<&Schedule>) -> Result<()> {
     let command = crontab::command(&[
         std::env::current_exe()?.as_ref(),
         "schedule".as_ref(),
         "run".as_ref(),
         stored.0.as_ref(),
     ])?;
-    let mut table = Crontab::read()?;
-    table.set(
-        &schedule.id,
-        Some(format!("{} {command}", schedule.when.as_str())),
-    );
-    stored.write(&schedule)?;
-    table
-        .install()
-        .inspect_err(|_| drop(earlier.map_or_else(|| stored.remove(), |own| stored.write(&own))))?;
-    Ok((schedule, plan))
+    let mut crontab = Crontab::read()?;
+    let line = format!("{} {command}", schedule.when.as_str());
+    crontab.set(&schedule.id, Some(line));
+
+    stored.write(schedule)?;
+    if let Err(error) = crontab.install() {
+        let restored = match earlier {
+            Some(earlier) => stored.write(earlier),
+            None => stored.remove(),
+        };
+        restored.or_log("put a schedule's file back");
+        return Err(error);
+    }
+    Ok(())
 }
 
+/// Takes a schedule out of the crontab, and deletes its files.
 pub fn remove(config: &Config, id: &str) -> Result<()> {
-    super::require_operator()?;
-    let _turn = schedules::take_turn(&config.state_dir)?;
-    let mut table = Crontab::read()?;
-    if table.line(id).is_some() {
-        table.set(id, None);
-        table.install()?;
+    require_operator()?;
+    let _crontab_lock = schedules::take_turn(&config.state_dir)?;
+    let mut crontab = Crontab::read()?;
+    if crontab.line(id).is_some() {
+        crontab.set(id, None);
+        crontab.install()?;
     }
     Stored::of(&config.state_dir, id).remove()
 }
 
-/// A schedule's run, and the lock that keeps its next one from starting meanwhile.
-pub struct Started {
+/// A run that a schedule has started, and that is yet to be driven.
+pub struct ScheduledRun {
     pub project: Project,
     pub lock: RunLock,
-    pub _turn: crate::disk::FileLock,
+    /// While this is held, the schedule starts no other run.
+    _schedule_lock: FileLock,
 }
 
-/// Whatever keeps the run from starting is recorded as the reason for a skip.
-pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<Started>> {
-    super::require_operator()?;
-    let (turn, last) = (stored.lock()?, stored.last_tick().and_then(|own| own.run));
-    let start = || {
-        let turn = turn.ok_or_else(|| Error::new("its last run was still going"))?;
-        let project = Project::open(
-            RepoIndex::default(),
-            &schedule.root,
-            Config::from_env()?.into(),
-        );
-        let project = project.map_err(|error| {
-            Error::new(format!(
-                "its repository could not be opened: {}",
-                error.cause
-            ))
-        })?;
-        let board = board::read(std::slice::from_ref(&project));
-        if let Some(run) = board
-            .runs
-            .iter()
-            .find(|run| Some(run.id()) == last.as_ref())
-        {
-            let why = match (run.state, board.gate_of(run)) {
-                (_, Some(gate)) => Some(format!("was waiting at a {} gate", gate.kind())),
-                (RunState::Running, _) => Some("was still going".into()),
-                (RunState::Interrupted, _) => {
-                    Some("was cut off, and must be resumed or stopped".into())
-                }
-                _ => None,
-            };
-            why.map_or(Ok(()), |why| {
-                Err(Error::new(format!("its last run, {}, {why}", run.id())))
-            })?;
-        }
-        let (cap, spent) = (
-            Caps::read(&project.config, &schedule.root)?.today(&project.config),
-            Today::read(&project.config)?.total,
-        );
-        if cap.is_reached_by(spent) {
-            return Err(Error::new(
-                CapReached {
-                    scope: CapScope::Day,
-                    cap,
-                    spent,
-                }
-                .to_string(),
-            ));
-        }
-        let context = project.context()?;
-        let plan = LaunchPlan::new(&context, &schedule.request)?;
-        let run = launch::launch(&context, &plan, Origin::Schedule(schedule.id.clone()))?;
-        Ok(Started {
-            project,
-            lock: run.lock,
-            _turn: turn,
-        })
+/// Starts the schedule's run if it may, and records what came of it. Whatever keeps the run from
+/// starting is recorded as the reason for a skip, and is no error.
+pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<ScheduledRun>> {
+    require_operator()?;
+    let schedule_lock = stored.lock()?;
+    let last_run = stored.last_tick().and_then(|tick| tick.run);
+    let started = match schedule_lock {
+        Some(lock) => start_run(schedule, last_run.as_ref(), lock),
+        None => Err(Error::new("its last run was still going")),
     };
-    let started = start();
-    let run = started
-        .as_ref()
-        .ok()
-        .map(|own| own.lock.id.clone())
-        .or(last);
-    let skipped = started
-        .as_ref()
-        .err()
-        .map(|error| truncate(&one_line(&error.to_string()), 1_000).into_owned());
-    stored.add_tick(&ScheduleTick {
-        at: crate::clock::now(),
-        run,
-        skipped,
-    })?;
+
+    let mut tick = ScheduleTick {
+        at: clock::now(),
+        run: last_run,
+        skipped: None,
+    };
+    match &started {
+        Ok(run) => tick.run = Some(run.lock.id.clone()),
+        Err(error) => {
+            let reason = one_line(&error.to_string());
+            tick.skipped = Some(truncate(&reason, MAX_SKIP_REASON_CHARS).into_owned());
+        }
+    }
+    stored.add_tick(&tick)?;
     Ok(started.ok())
+}
+
+fn start_run(
+    schedule: &Schedule,
+    last_run: Option<&RunId>,
+    schedule_lock: FileLock,
+) -> Result<ScheduledRun> {
+    let config = Config::from_env()?.into();
+    let project = Project::open(RepoIndex::default(), &schedule.root, config).map_err(|error| {
+        let cause = error.cause;
+        Error::new(format!("its repository could not be opened: {cause}"))
+    })?;
+    if let Some(id) = last_run {
+        require_settled(&project, id)?;
+    }
+    require_budget_left(&project.config, &schedule.root)?;
+
+    let context = project.context()?;
+    let plan = LaunchPlan::new(&context, &schedule.request)?;
+    let run = launch::launch(&context, &plan, Origin::Schedule(schedule.id.clone()))?;
+    Ok(ScheduledRun {
+        project,
+        lock: run.lock,
+        _schedule_lock: schedule_lock,
+    })
+}
+
+/// Refuses while the schedule's last run is going, or needs a person.
+fn require_settled(project: &Project, last_run: &RunId) -> Result<()> {
+    let board = board::read(std::slice::from_ref(project));
+    let Some(run) = board.runs.iter().find(|run| run.id() == last_run) else {
+        return Ok(());
+    };
+    let state = match (board.gate_of(run), run.state) {
+        (Some(gate), _) => format!("was waiting at a {} gate", gate.kind()),
+        (None, RunState::Running) => "was still going".into(),
+        (None, RunState::Interrupted) => "was cut off, and must be resumed or stopped".into(),
+        (None, _) => return Ok(()),
+    };
+    Err(Error::new(format!("its last run, {}, {state}", run.id())))
+}
+
+fn require_budget_left(config: &Config, root: &Path) -> Result<()> {
+    let cap = Caps::read(config, root)?.today(config);
+    let spent = Today::read(config)?.total;
+    if cap.is_reached_by(spent) {
+        let scope = CapScope::Day;
+        return Err(Error::new(CapReached { scope, cap, spent }.to_string()));
+    }
+    Ok(())
 }

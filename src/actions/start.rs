@@ -1,26 +1,71 @@
-//! Starts a driven run from the console, and gathers what its launcher offers.
+//! Starts a driven run from the console, and gathers the choices that its launcher offers.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Done, Handover, Note, Work, check};
+use super::shared::action::{Confirmation, Done, Handover, PlannedAction};
+use super::shared::authority::Authority;
+use super::shared::checks::CheckCommands;
 use crate::board::Project;
 use crate::kernel::launch::{self, LaunchPlan};
 use crate::model::{Board, Cap, LoopDef, ObjectId, Origin, RunRequest};
+use crate::pages::Page;
 use crate::record::journal::Journal;
 use crate::sources::loop_file;
 use crate::spend::caps::Caps;
 use crate::{Result, agent};
 
-/// What the launcher has to offer.
+#[derive(Debug)]
+pub(super) struct StartRun {
+    plan: LaunchPlan,
+}
+
+impl StartRun {
+    pub(super) fn prepare(project: &Project, request: &RunRequest) -> Result<Self> {
+        let plan = LaunchPlan::new(&project.context()?, request)?;
+        Ok(Self { plan })
+    }
+}
+
+impl PlannedAction for StartRun {
+    fn question(&self) -> String {
+        let definition = &self.plan.locked_loop.definition;
+        format!("Start {}, {}?", definition.id, definition.title)
+    }
+
+    fn fill_page(&self, page: &mut Page) {
+        self.plan.preview(page);
+    }
+
+    /// `launch` has its own rule on who may start a run.
+    fn authority(&self) -> Authority {
+        Authority::Anyone
+    }
+
+    fn needs_confirmation(&self) -> bool {
+        false
+    }
+
+    fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
+        let context = confirmation.project.context()?;
+        let run = launch::launch(&context, &self.plan, Origin::Console)?;
+        Ok(Done {
+            message: run.announcement(),
+            then: Some(Handover::Drive(run.lock)),
+        })
+    }
+}
+
+/// The choices and defaults that the launcher shows.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Offer {
     pub loops: Vec<Arc<LoopDef>>,
     /// The agents' names, with the default one first.
     pub agents: Vec<String>,
-    pub known: check::CheckCommands,
+    /// The project's setup and check, as far as they are known.
+    pub known: CheckCommands,
     pub cap: Cap,
-    /// What each loop cost last time, by its id.
+    /// The dollars that each loop cost last time, by the loop's id.
     pub last_costs: HashMap<String, f64>,
     /// The base's name.
     pub from: String,
@@ -28,12 +73,13 @@ pub struct Offer {
     pub commit: ObjectId,
 }
 
+/// Gathers what the launcher shows for a repository.
 pub fn offer(project: &Project, board: &Board) -> Result<Offer> {
     let (from, commit) = launch::starting_point(&project.context()?, None)?;
     let loops = loop_file::catalogue(&project.location.root, &project.config);
     Ok(Offer {
         agents: agent::names(&project.config),
-        known: check::known(project, board, None)?,
+        known: CheckCommands::of_project(project, board, None)?,
         cap: Caps::read(&project.config, &project.location.root)?.run,
         last_costs: last_costs(project, &loops),
         loops,
@@ -43,32 +89,15 @@ pub fn offer(project: &Project, board: &Board) -> Result<Offer> {
 }
 
 fn last_costs(project: &Project, loops: &[Arc<LoopDef>]) -> HashMap<String, f64> {
+    let mut costs = HashMap::new();
     let Some(store) = project.store() else {
-        return HashMap::new();
+        return costs;
     };
     let journal = Journal::read(&store);
-    loops
-        .iter()
-        .filter_map(|definition| {
-            Some((
-                definition.id.clone(),
-                launch::last_cost(&store, &journal, &definition.id)?,
-            ))
-        })
-        .collect()
-}
-
-pub(super) fn plan(project: &Project, request: &RunRequest) -> Result<(String, Note, Work)> {
-    let plan = LaunchPlan::new(&project.context()?, request)?;
-    let definition = &plan.locked_loop.definition;
-    let question = format!("Start {}, {}?", definition.id, definition.title);
-    Ok((question, Note::NotAsked, Work::Start(plan.into())))
-}
-
-pub(super) fn carry_out(project: &Project, plan: &LaunchPlan) -> Result<Done> {
-    let run = launch::launch(&project.context()?, plan, Origin::Console)?;
-    Ok(Done {
-        message: run.announcement(),
-        then: Some(Handover::Drive(run.lock)),
-    })
+    for definition in loops {
+        if let Some(cost) = launch::last_cost(&store, &journal, &definition.id) {
+            costs.insert(definition.id.clone(), cost);
+        }
+    }
+    costs
 }

@@ -1,213 +1,247 @@
-//! Reverses a decision, as a new record in the journal.
+//! Reverses the last merge, rollback, rejection or dismissal, as a new record in the journal.
 
 use std::sync::Arc;
 
-use git2::Repository;
-
-use super::{Done, Note, Session, Work};
+use super::shared::action::{AffectedRuns, Confirmation, Done, PlannedAction};
+use super::shared::session::DecisionSession;
 use crate::board::Project;
 use crate::git::shift::{self, Shift};
-use crate::git::{self, program, refs};
-use crate::model::{Act, Board, Decision, RefMove, RunId, RunVersion};
-use crate::pages::{Page, Role, run, span};
+use crate::git::{Repo, program, refs};
+use crate::model::{Act, Board, Decision, RefMove, RunId, RunVersion, Snapshot};
+use crate::pages::{self, Page, Role, span};
 use crate::{Error, Result};
 
-fn last<'b>(board: &'b Board, project: &Project, run: Option<&RunId>) -> Option<&'b Arc<Decision>> {
-    board
-        .repos
-        .iter()
-        .find(|repo| repo.root == project.location.root)?
-        .last_undoable(run)
+#[derive(Debug)]
+pub(super) struct UndoDecision {
+    /// The decision that is to be reversed.
+    original: Arc<Decision>,
+    /// The run whose last decision the operator has asked for, if they have named one.
+    run: Option<RunId>,
 }
 
-fn subject(decision: &Decision) -> String {
-    decision
-        .branch
-        .clone()
-        .or(decision.runs.first().map(|run| run.id.to_string()))
-        .unwrap_or_default()
-}
-
-pub(super) fn plan(
-    project: &Project,
-    board: &Board,
-    run: Option<&RunId>,
-) -> Result<(String, Note, Work)> {
-    let decision =
-        last(board, project, run).ok_or_else(|| Error::new("there is no decision to undo"))?;
-    require_unresumed(board, decision)?;
-    if let Some(movement) = &decision.moves {
-        check(&*project.location.open()?, decision, movement)?;
+impl UndoDecision {
+    pub(super) fn prepare(project: &Project, board: &Board, run: Option<&RunId>) -> Result<Self> {
+        let Some(original) = last_undoable(project, board, run) else {
+            return Err(Error::new("there is no decision to undo"));
+        };
+        let action = Self {
+            original: original.clone(),
+            run: run.cloned(),
+        };
+        action.require_unresumed(board)?;
+        if let Some(movement) = &original.moves {
+            action.require_reversible(&project.location.open()?, movement)?;
+        }
+        Ok(action)
     }
-    Ok((
-        format!("Undo the {} of {}?", decision.act.noun(), subject(decision)),
-        Note::NotAsked,
-        Work::Undo(decision.clone()),
-    ))
-}
 
-/// A driven run that has gone on from a rollback cannot be put back to before it, even if it has made no commit.
-fn require_unresumed(board: &Board, decision: &Decision) -> Result<()> {
-    let Act::Rollback { saved_ref, .. } = &decision.act else {
-        return Ok(());
-    };
-    let mut drives = board
-        .runs
-        .iter()
-        .filter(|run| run.decisions.iter().any(|own| own.id == decision.id))
-        .filter_map(|run| run.drive());
-    match drives.find(|drive| {
-        drive
-            .undoable_rollback
-            .as_ref()
-            .is_none_or(|rollback| rollback.decision_id != decision.id)
-    }) {
-        Some(drive) => Err(
-            Error::new(format!("{} has been resumed since the rollback", drive.id)).hint(format!(
-                "what was dropped is kept: git branch rescued {saved_ref}"
-            )),
-        ),
-        None => Ok(()),
+    /// Names the branch that the decision was about, or else its run.
+    fn subject(&self) -> &str {
+        let first_run = self.original.runs.first().map(|run| run.id.as_str());
+        let branch = self.original.branch.as_deref();
+        branch.or(first_run).unwrap_or_default()
     }
-}
 
-/// A ref goes back only from exactly where we left it, and the base only while nobody has built on it.
-fn check(repo: &Repository, decision: &Decision, movement: &RefMove) -> Result<()> {
-    let has_moved = refs::tip(repo, &movement.name).as_ref() != Some(&movement.new);
-    let merge = movement.new.short();
-    let refuse = |why: String| {
-        let hint =
-            format!("use git revert -m 1 {merge}; to undo an earlier decision, name its run");
-        Err(Error::new(format!("the merge {merge} cannot be undone: {why}")).hint(hint))
-    };
-    match &decision.act {
-        Act::Approve { base } if has_moved => refuse(format!("{base} has moved on")),
-        Act::Approve { base } => {
-            match refs::other_holder(repo, git::oid(repo, &movement.new)?, base)? {
-                Some(holder) if holder.starts_with("refs/remotes/") => refuse(format!(
-                    "it was pushed to {}",
-                    &holder["refs/remotes/".len()..]
-                )),
-                Some(holder) => refuse(format!("{holder} builds on it")),
-                None => Ok(()),
+    /// A driven run that has gone on from a rollback cannot be put back to before it, even if it has
+    /// made no commit since.
+    fn require_unresumed(&self, board: &Board) -> Result<()> {
+        let Act::Rollback { saved_ref, .. } = &self.original.act else {
+            return Ok(());
+        };
+        let id = &self.original.id;
+        let rolled_back_logs = board
+            .runs
+            .iter()
+            .filter(|run| run.decisions.iter().any(|decision| decision.id == *id))
+            .filter_map(|run| run.drive());
+        for log in rolled_back_logs {
+            let undoable = log.undoable_rollback.as_ref();
+            if undoable.is_none_or(|rollback| rollback.decision_id != *id) {
+                let cause = format!("{} has been resumed since the rollback", log.id);
+                return Err(Error::new(cause).hint(rescue_hint(saved_ref)));
             }
         }
-        Act::Rollback { saved_ref, .. } if has_moved => Err(Error::new(format!(
-            "{} has moved since the rollback, and undoing it would drop the new commits",
-            subject(decision)
-        ))
-        .hint(format!(
-            "what was dropped is kept: git branch rescued {saved_ref}"
-        ))),
-        _ => Ok(()),
+        Ok(())
     }
-}
 
-pub(super) fn page(page: &mut Page, decision: &Decision) {
-    run::decision(page, decision);
-    page.gap();
-    let effect = match (&decision.act, &decision.moves) {
-        (Act::Approve { base }, Some(movement)) => {
-            format!(
-                "{base} goes back to {}, and the gate opens again.",
-                movement.old.short()
-            )
+    /// A ref goes back only from exactly where we left it, and the base only while nothing else
+    /// holds the merge.
+    fn require_reversible(&self, repo: &Repo, movement: &RefMove) -> Result<()> {
+        let has_moved = repo.tip(&movement.name).as_ref() != Some(&movement.new);
+        match &self.original.act {
+            Act::Approve { base } if has_moved => {
+                Err(merge_refusal(movement, &format!("{base} has moved on")))
+            }
+            Act::Approve { base } => {
+                let Some(holder) = repo.other_holder(&movement.new, base)? else {
+                    return Ok(());
+                };
+                let reason = match holder.strip_prefix("refs/remotes/") {
+                    Some(remote_branch) => format!("it was pushed to {remote_branch}"),
+                    None => format!("{holder} builds on it"),
+                };
+                Err(merge_refusal(movement, &reason))
+            }
+            Act::Rollback { saved_ref, .. } if has_moved => {
+                let cause = format!(
+                    "{} has moved since the rollback, and undoing it would drop the new commits",
+                    self.subject()
+                );
+                Err(Error::new(cause).hint(rescue_hint(saved_ref)))
+            }
+            _ => Ok(()),
         }
-        (_, Some(movement)) => format!(
-            "{} goes back to {}, with the uncommitted edits that it had.",
-            subject(decision),
-            movement.old.short()
-        ),
-        (_, None) => "The gate opens again.".into(),
-    };
-    page.line([span(effect, Role::Text)]);
-    if decision.moves.is_some() {
-        page.line([span(
-            "How it stands now is saved first, under refs/loopdeck/undo.",
-            Role::Dim,
-        )]);
     }
-}
 
-pub(super) fn carry_out(session: &Session, undone: &Decision) -> Result<Done> {
-    let run = if let super::Request::Undo(run) = &session.plan.request {
-        run.as_ref()
-    } else {
-        None
-    };
-    if last(&session.board, session.project, run).is_none_or(|last| last.id != undone.id) {
-        return Err(Error::new("another decision was made since this was shown")
-            .hint("nothing was changed"));
-    }
-    require_unresumed(&session.board, undone)?;
-    let act = Act::Undo {
-        decision: undone.id.clone(),
-        what: undone.act.noun().into(),
-    };
-    let runs = undone
-        .runs
-        .iter()
-        .map(|run| RunVersion {
+    fn draft_decision(&self, session: &DecisionSession) -> Decision {
+        let original = &self.original;
+        let act = Act::Undo {
+            decision: original.id.clone(),
+            what: original.act.noun().into(),
+        };
+        let runs = original.runs.iter().map(|run| RunVersion {
             dropped: vec![],
             ..run.clone()
-        })
-        .collect();
-    let mut decision = Decision {
-        branch: undone.branch.clone(),
-        commit: undone.commit.clone(),
-        ..session.decision(act, runs, None)
-    };
-    match &undone.moves {
-        Some(movement) => move_back(session, undone, movement, &mut decision)?,
-        None => session.record(&decision, || Ok(()))?,
+        });
+        Decision {
+            branch: original.branch.clone(),
+            commit: original.commit.clone(),
+            ..session.decision(act, runs.collect(), None)
+        }
     }
-    Ok(format!("Undid the {} of {}.", undone.act.noun(), subject(undone)).into())
+
+    /// Reverses `movement`, and records that as `decision`.
+    fn move_back(
+        &self,
+        session: &DecisionSession,
+        movement: &RefMove,
+        mut decision: Decision,
+    ) -> Result<()> {
+        let repo = session.repo()?;
+        let lock = session.lock_file();
+        self.require_reversible(repo, movement)?;
+
+        let shift = Shift::new(repo, moved_branch(movement), &movement.new)?;
+        let target = self.state_to_restore(session, &shift, movement)?;
+        shift.check(&target)?;
+        let saved_ref = format!("refs/loopdeck/undo/{}", decision.id);
+        shift.save(&saved_ref, &movement.new, lock)?;
+
+        // A merged branch is often deleted, and without it the work would be on no branch at all.
+        if let Some(branch) = &self.original.branch
+            && let Some(tip) = &self.original.commit
+            && !repo.has_branch(branch)?
+        {
+            program::move_ref(repo.git_dir(), &refs::local_ref(branch), None, tip, lock)?;
+        }
+
+        decision.moves = Some(shift.movement(&target));
+        session.record_effect(&decision, || shift.apply(&target, lock))
+    }
+
+    /// Returns the branch as it was before the decision, with any edits that have been made since.
+    fn state_to_restore(
+        &self,
+        session: &DecisionSession,
+        shift: &Shift,
+        movement: &RefMove,
+    ) -> Result<Snapshot> {
+        let repo = session.repo()?;
+        let Act::Rollback { saved, .. } = &self.original.act else {
+            let after_merge = shift::clean(repo, &movement.new)?;
+            let before_merge = shift::clean(repo, &movement.old)?;
+            return shift.carrying_edits(&after_merge, &before_merge);
+        };
+
+        if !shift.is_checked_out() && *saved != shift::clean(repo, &saved.head)? {
+            let cause = format!(
+                "the rollback saved uncommitted edits, and {} is not checked out to take them",
+                moved_branch(movement)
+            );
+            return Err(Error::new(cause).hint("check it out, then undo again"));
+        }
+        let state_dirs = session.project.settings()?.state_dirs;
+        let after_rollback = shift.reset_to(&movement.new, saved, &state_dirs)?;
+        shift.carrying_edits(&after_rollback, saved)
+    }
 }
 
-fn move_back(
-    session: &Session,
-    undone: &Decision,
-    movement: &RefMove,
-    decision: &mut Decision,
-) -> Result<()> {
-    let (repo, lock) = (session.repo()?, session.writer.lock.file().file());
-    check(repo, undone, movement)?;
-    let branch = movement.name.trim_start_matches("refs/heads/");
-    let shift = Shift::new(repo, branch, &movement.new)?;
-    let to = match &undone.act {
-        Act::Rollback { saved, .. }
-            if !shift.is_checked_out() && *saved != shift::clean(repo, &saved.head)? =>
-        {
-            return Err(Error::new(format!(
-                "the rollback saved uncommitted edits, and {branch} is not checked out to take them"
-            ))
-            .hint("check it out, then undo again"));
-        }
-        Act::Rollback { saved, .. } => {
-            let left = shift.reset_to(
-                &movement.new,
-                saved,
-                &session.project.settings()?.state_dirs,
-            )?;
-            shift.carrying_edits(&left, saved)?
-        }
-        _ => shift.carrying_edits(
-            &shift::clean(repo, &movement.new)?,
-            &shift::clean(repo, &movement.old)?,
-        )?,
-    };
-    shift.check(&to)?;
-    shift.save(
-        &format!("refs/loopdeck/undo/{}", decision.id),
-        &movement.new,
-        lock,
-    )?;
-    // A merged branch is often deleted, and without it the work would be on no branch at all.
-    if let (Some(name), Some(tip)) = (undone.branch.as_deref(), &undone.commit)
-        && !refs::branches(repo)?.contains_key(name)
-    {
-        program::move_ref(repo.path(), &refs::local_ref(name), None, tip, lock)?;
+impl PlannedAction for UndoDecision {
+    fn question(&self) -> String {
+        let noun = self.original.act.noun();
+        format!("Undo the {noun} of {}?", self.subject())
     }
-    decision.moves = Some(shift.movement(&to));
-    session.record(decision, || shift.apply(&to, lock))
+
+    fn fill_page(&self, page: &mut Page) {
+        pages::run::decision(page, &self.original);
+        page.gap();
+        let Some(movement) = &self.original.moves else {
+            page.line([span("The gate opens again.", Role::Text)]);
+            return;
+        };
+
+        let old_tip = movement.old.short();
+        let effect = if let Act::Approve { base } = &self.original.act {
+            format!("{base} goes back to {old_tip}, and the gate opens again.")
+        } else {
+            let branch = self.subject();
+            format!("{branch} goes back to {old_tip}, with the uncommitted edits that it had.")
+        };
+        page.line([span(effect, Role::Text)]);
+        let reassurance = "How it stands now is saved first, under refs/loopdeck/undo.";
+        page.line([span(reassurance, Role::Dim)]);
+    }
+
+    fn warnings(&self, project: &Project, board: &Board) -> Vec<String> {
+        if self.original.moves.is_none() {
+            return vec![];
+        }
+        let affected = AffectedRuns {
+            branch: self.original.branch.as_deref(),
+            ..AffectedRuns::default()
+        };
+        affected.live_warnings(project, board)
+    }
+
+    fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
+        let session = DecisionSession::open(self, confirmation)?;
+        let last = last_undoable(session.project, &session.board, self.run.as_ref());
+        if last.is_none_or(|last| last.id != self.original.id) {
+            let cause = "another decision was made since this was shown";
+            return Err(Error::new(cause).hint("nothing was changed"));
+        }
+        self.require_unresumed(&session.board)?;
+
+        let decision = self.draft_decision(&session);
+        match &self.original.moves {
+            Some(movement) => self.move_back(&session, movement, decision)?,
+            None => session.record(&decision)?,
+        }
+        let noun = self.original.act.noun();
+        Ok(format!("Undid the {noun} of {}.", self.subject()).into())
+    }
+}
+
+fn last_undoable<'b>(
+    project: &Project,
+    board: &'b Board,
+    run: Option<&RunId>,
+) -> Option<&'b Arc<Decision>> {
+    let root = &project.location.root;
+    let repo = board.repos.iter().find(|repo| repo.root == *root)?;
+    repo.last_undoable(run)
+}
+
+fn moved_branch(movement: &RefMove) -> &str {
+    movement.name.trim_start_matches("refs/heads/")
+}
+
+fn merge_refusal(movement: &RefMove, reason: &str) -> Error {
+    let merge = movement.new.short();
+    let hint = format!("use git revert -m 1 {merge}; to undo an earlier decision, name its run");
+    Error::new(format!("the merge {merge} cannot be undone: {reason}")).hint(hint)
+}
+
+fn rescue_hint(saved_ref: &str) -> String {
+    format!("what was dropped is kept: git branch rescued {saved_ref}")
 }

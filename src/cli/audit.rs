@@ -1,73 +1,84 @@
-//! `loopdeck audit`
+//! `loopdeck audit` looks for weakened tests in a range of commits.
 
-use std::io::Write;
 use std::process::ExitCode;
 
-use super::json;
+use clap::Args;
+
+use super::output::{self, FormatFlag};
+use super::{EXIT_CANNOT_TELL, json};
 use crate::board::Project;
-use crate::git::{self, audit::audit};
+use crate::git::Repo;
 use crate::kernel::launch::starting_point;
-use crate::model::count;
+use crate::model::{Audit, ObjectId, count};
 use crate::pages::{self, Page, Role, span};
 use crate::{Error, Result};
 
-/// As in a pull request, the change is what the second has done since it parted from the first.
-pub fn run(project: &Project, range: Option<&str>, as_json: bool) -> Result<ExitCode> {
-    let (repo, range) = (project.location.open()?, range.unwrap_or_default());
-    let (base, head) = range
+#[derive(Args)]
+pub struct AuditArgs {
+    /// [default: from the base branch to HEAD]
+    #[arg(value_name = "BASE..HEAD")]
+    range: Option<String>,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+pub fn run(project: &Project, args: &AuditArgs) -> Result<ExitCode> {
+    let audit = audit_range(project, args.range.as_deref().unwrap_or_default())?;
+    if args.format.json {
+        json::print(&audit)?;
+    } else {
+        output::print_page(&page(&audit))?;
+    }
+
+    Ok(if !audit.weakened.is_empty() {
+        ExitCode::FAILURE
+    } else if !audit.unread.is_empty() {
+        EXIT_CANNOT_TELL.into()
+    } else {
+        ExitCode::SUCCESS
+    })
+}
+
+/// As in a pull request, the change is what the head has done since it parted from the base. Either
+/// end of the range may be left out.
+fn audit_range(project: &Project, range: &str) -> Result<Audit> {
+    let repo = project.location.open()?;
+    let (base_name, head_name) = range
         .split_once("...")
         .or(range.split_once(".."))
         .unwrap_or((range, ""));
-    let commit = |name: &str| {
-        let found = repo
-            .revparse_single(name)
-            .and_then(|object| object.peel_to_commit());
-        found.map_err(|_| {
-            Error::new(format!("there is no commit {name:?}"))
-                .hint("give a range such as main..HEAD")
-        })
+    let head = match head_name {
+        "" => resolve(&repo, "HEAD")?,
+        name => resolve(&repo, name)?,
     };
-    let head = commit(if head.is_empty() { "HEAD" } else { head })?;
-    let base = if base.is_empty() {
-        git::commit(&repo, &starting_point(&project.context()?, None)?.1)?
-    } else {
-        commit(base)?
+    let base = match base_name {
+        "" => starting_point(&project.context()?, None).map(|(_name, commit)| commit)?,
+        name => resolve(&repo, name)?,
     };
-    let fork = repo
-        .merge_base(base.id(), head.id())
-        .and_then(|fork| repo.find_commit(fork))
-        .unwrap_or(base);
-    let found = audit(
-        &repo,
-        &project.settings()?.state_dirs,
-        &fork.tree()?,
-        &head.tree()?,
-    )?;
-    if as_json {
-        json::print(&found)?;
-    } else {
-        let mut page = Page::new(super::width());
-        pages::audit::audit(&mut page, &found);
-        page.gap();
-        let sum = if found.weakened.is_empty() {
-            "No weakened test".into()
-        } else {
-            count(found.weakened.len(), "weakening")
-        };
-        let unread = if found.files == 0 {
-            " Only commits are read, and not the edits since."
-        } else {
-            ""
-        };
-        page.line([span(
-            format!("{sum} in {}.{unread}", count(found.files, "changed file")),
-            Role::Text,
-        )]);
-        super::print(|out| write!(out, "{page}"))?;
-    }
-    Ok(match (found.weakened.is_empty(), found.unread.is_empty()) {
-        (false, _) => 1.into(),
-        (true, false) => 2.into(),
-        (true, true) => ExitCode::SUCCESS,
+
+    let fork = repo.fork_point(&base, &head).unwrap_or(base);
+    repo.audit(&project.settings()?.state_dirs, &fork, &head)
+}
+
+fn resolve(repo: &Repo, name: &str) -> Result<ObjectId> {
+    repo.resolve_commit(name).ok_or_else(|| {
+        Error::new(format!("there is no commit {name:?}")).hint("give a range such as main..HEAD")
     })
+}
+
+fn page(audit: &Audit) -> Page {
+    let weakenings = match audit.weakened.len() {
+        0 => "No weakened test".into(),
+        number => count(number, "weakening"),
+    };
+    let mut summary = format!("{weakenings} in {}.", count(audit.files, "changed file"));
+    if audit.files == 0 {
+        summary += " Only commits are read, and not the edits since.";
+    }
+
+    let mut page = output::new_page();
+    pages::audit::audit(&mut page, audit);
+    page.gap();
+    page.line([span(summary, Role::Text)]);
+    page
 }

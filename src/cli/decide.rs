@@ -1,197 +1,169 @@
-//! The commands that act on a gate or a run: show the plan, ask, carry it out.
+//! What the commands that act on a gate or a run share: show the plan, ask, and carry it out.
 
-use std::io::{BufRead, IsTerminal, Write};
+use std::io::{self, BufRead, IsTerminal, Write};
+use std::os::unix::process::CommandExt;
 use std::process::ExitCode;
+use std::sync::Arc;
 
+use clap::Args;
 use crossterm::clipboard::CopyToClipboard;
 use rustix::termios::{QueueSelector, tcflush};
 
-use super::lookup;
-use super::run::{self, Manner};
-use crate::actions::rollback::{self, Target};
+use super::drive::{self, DriveMode};
+use super::{lookup, output};
 use crate::actions::{self, Consent, Done, Handover, Note, Plan, Request};
 use crate::board::{self, Project};
-use crate::model::{Board, RepoIndex, RunState};
+use crate::model::{Board, Gate, Run};
 use crate::pages::text::clean;
 use crate::{Error, Result, process};
 
-/// A request as typed, with names not yet looked up.
-pub enum Ask {
-    Approve(String),
-    AllowForRun(String),
-    /// As `Approve`, where the note is the new cap.
-    Raise(String),
-    Reject(String),
-    Dismiss(String),
-    Propose(String),
-    Defer(String, String),
-    Rollback(String, Target),
-    Undo(Option<String>),
-    Resume(String),
-    Stop(String),
-    Note(String),
+#[derive(Args)]
+pub struct ReasonFlag {
+    /// The reason, for the journal
+    #[arg(short, long, value_name = "WHY")]
+    pub message: Option<String>,
 }
 
-impl Ask {
-    fn resolve(self, board: &Board) -> Result<(RepoIndex, Request)> {
-        let on_gate = |name: &str, request: fn(_) -> Request| {
-            lookup::gate(board, name).map(|gate| (gate.repo, request(gate.clone())))
-        };
-        let on_run = |name: &str, request: fn(_) -> Request| {
-            lookup::run(board, name).map(|run| (run.repo, request(run.clone())))
-        };
-        match self {
-            Self::Approve(name) => on_gate(&name, Request::Approve),
-            Self::AllowForRun(name) => on_gate(&name, Request::AllowForRun),
-            Self::Raise(name) if lookup::gate(board, &name)?.reached().is_some() => {
-                on_gate(&name, Request::Approve)
-            }
-            Self::Raise(name) => {
-                Err(Error::new(format!("{name} is not at a budget gate"))
-                    .hint("leave out --max-usd"))
-            }
-            Self::Reject(name) => on_gate(&name, Request::Reject),
-            Self::Dismiss(name) => on_gate(&name, Request::Dismiss),
-            Self::Propose(name) => on_gate(&name, Request::Propose),
-            Self::Defer(name, finding) => lookup::gate(board, &name)
-                .map(|gate| (gate.repo, Request::Defer(gate.clone(), finding))),
-            Self::Rollback(name, to) => {
-                let run = lookup::run(board, &name)?.clone();
-                let work = run.work.clone().ok_or_else(|| rollback::refusal(&run))?;
-                Ok((run.repo, Request::Rollback { run, work, to }))
-            }
-            Self::Resume(name) => on_run(&name, Request::Resume),
-            Self::Stop(name) => on_run(&name, Request::Stop),
-            Self::Note(name) => on_run(&name, Request::Note),
-            Self::Undo(Some(name)) => lookup::run(board, &name)
-                .map(|run| (run.repo, Request::Undo(Some(run.id().clone())))),
-            Self::Undo(None) => Ok((board.last_decided(), Request::Undo(None))),
-        }
-    }
+/// Reads the board for a command that only a person may give. Anyone else is refused before that.
+pub fn read_board_as_person(projects: &[Project]) -> Result<Board> {
+    actions::require_person()?;
+    Ok(board::read(projects))
 }
 
-pub fn run(projects: &[Project], ask: Ask, note: String, manner: Manner) -> Result<ExitCode> {
-    if !matches!(ask, Ask::Resume(_) | Ask::Stop(_) | Ask::Note(_)) {
-        actions::require_person()?;
-    }
+/// Looks a gate up by its name, and carries out a request about it.
+pub fn on_gate(
+    projects: &[Project],
+    name: &str,
+    request: impl FnOnce(Arc<Gate>) -> Request,
+    note: Option<String>,
+) -> Result<ExitCode> {
+    let board = read_board_as_person(projects)?;
+    let gate = lookup::gate(&board, name)?;
+    let project = &projects[gate.repo.0];
+    let request = request(gate.clone());
+    carry_out(project, &board, request, note, DriveMode::DETACHED)
+}
+
+/// Looks a run up by its name, and carries out a request about it. Whether a script may do so depends
+/// on the run, and is left to the plan.
+pub fn on_run(
+    projects: &[Project],
+    name: &str,
+    request: impl FnOnce(Arc<Run>) -> Request,
+    note: Option<String>,
+    mode: DriveMode,
+) -> Result<ExitCode> {
     let board = board::read(projects);
-    let (repo, request) = ask.resolve(&board)?;
-    let project = &projects[repo.0];
-    let plan = actions::prepare(project, &board, request)?;
+    let run = lookup::run(&board, name)?;
+    let project = &projects[run.repo.0];
+    carry_out(project, &board, request(run.clone()), note, mode)
+}
+
+/// Prepares a request, asks where its plan wants that, and acts. If a driven run goes on as a result,
+/// `mode` says how it is driven.
+pub fn carry_out(
+    project: &Project,
+    board: &Board,
+    request: Request,
+    note: Option<String>,
+    mode: DriveMode,
+) -> Result<ExitCode> {
+    let plan = actions::prepare(project, board, request)?;
     plan.require_authority()?;
-    let consent = if needs_asking(&plan) {
-        confirm(&plan, note)?
-    } else {
-        Consent {
-            note,
-            name: String::new(),
-        }
+    let mut consent = Consent {
+        note: note.unwrap_or_default(),
+        name: String::new(),
     };
+    if plan.needs_confirmation() {
+        confirm(&plan, &mut consent)?;
+    }
+
     match actions::carry_out(project, &plan, &consent) {
-        Ok(done) => finish(project, done, manner),
+        Ok(done) => finish(project, done, mode),
         Err(error) if error.stale => {
-            if let Some(afresh) = plan.afresh(project) {
-                eprint!("\n{}\n", afresh.page(super::width()));
+            if let Some(fresh_plan) = plan.afresh(project) {
+                eprint!("\n{}\n", fresh_plan.page(output::width()));
             }
-            Err(error
-                .hint("nothing was changed; look at it as it is now, then run the command again"))
+            let hint = "nothing was changed; look at it as it is now, then run the command again";
+            Err(error.hint(hint))
         }
         Err(error) => Err(error),
     }
 }
 
-/// Closing a gate is typed out in full and can be undone, so it asks only after a warning.
-fn needs_asking(plan: &Plan) -> bool {
-    let is_grave = match &plan.request {
-        // Reopening another harness's run rewrites its ending.
-        Request::Resume(run) if run.claims.harness.is_some() && run.verdict.is_some() => true,
-        Request::Resume(run) => run.state == RunState::Waiting && plan.needs_person(),
-        Request::Approve(_)
-        | Request::AllowForRun(_)
-        | Request::Rollback { .. }
-        | Request::Undo(_)
-        | Request::Propose(_)
-        | Request::Defer(..) => true,
-        _ => false,
-    };
-    is_grave || !plan.warnings.is_empty()
-}
-
-/// The note is asked for here if it is needed and was not given.
-fn confirm(plan: &Plan, mut note: String) -> Result<Consent> {
-    if !std::io::stderr().is_terminal() {
-        return Err(Error::new(
-            "the brief cannot be shown, since standard error is not the terminal",
-        )
-        .hint("run it without redirection"));
+/// Shows the plan, and asks for a yes and for whatever the consent still lacks.
+fn confirm(plan: &Plan, consent: &mut Consent) -> Result<()> {
+    if !io::stderr().is_terminal() {
+        let cause = "the brief cannot be shown, since standard error is not the terminal";
+        return Err(Error::new(cause).hint("run it without redirection"));
     }
-    eprintln!("{}", plan.page(super::width()));
+    eprintln!("{}", plan.page(output::width()));
     // What was typed before the brief appeared is no answer to it.
-    tcflush(std::io::stdin(), QueueSelector::IFlush).map_err(std::io::Error::from)?;
-    let declined = || Error::new("nothing was changed");
-    if let (Note::Required(prompt), "") = (plan.note, note.trim()) {
-        let ending = if plan.wants_amount() {
-            ":"
-        } else {
-            " Type your reason:"
-        };
-        note = Some(answer(&format!("{prompt}{ending}"))?)
-            .filter(|note| !matches!(&*note.to_lowercase(), "" | "y" | "yes" | "n" | "no"))
-            .ok_or_else(|| {
-                declined().hint(if plan.wants_amount() {
-                    "an amount is needed"
-                } else {
-                    "a reason is needed"
-                })
-            })?;
+    tcflush(io::stdin(), QueueSelector::IFlush).map_err(io::Error::from)?;
+
+    if let Note::Required(prompt) = plan.note
+        && consent.note.trim().is_empty()
+    {
+        consent.note = ask_for_note(plan, prompt)?;
     }
     if plan.wants_amount() {
-        eprintln!(
-            "The new cap is ${}.",
-            clean(note.trim().trim_start_matches('$'))
-        );
+        let amount = consent.note.trim().trim_start_matches('$');
+        eprintln!("The new cap is ${}.", clean(amount));
     }
-    let reply = answer(&format!("{} [y/N]", clean(&plan.question)))?;
+
+    let reply = ask(&format!("{} [y/N]", clean(&plan.question)))?;
     if !matches!(&*reply.to_lowercase(), "y" | "yes") {
         return Err(declined());
     }
-    let name = plan.challenge.as_ref().map(|id| {
-        answer(&format!(
-            "This is production. Type the run's name, {}:",
-            clean(id)
-        ))
-    });
-    Ok(Consent {
-        note,
-        name: name.transpose()?.unwrap_or_default(),
-    })
+    if let Some(name) = &plan.challenge {
+        let name = clean(name);
+        consent.name = ask(&format!("This is production. Type the run's name, {name}:"))?;
+    }
+    Ok(())
 }
 
-fn answer(question: &str) -> Result<String> {
+fn ask_for_note(plan: &Plan, prompt: &str) -> Result<String> {
+    let (question, hint) = if plan.wants_amount() {
+        (format!("{prompt}:"), "an amount is needed")
+    } else {
+        (format!("{prompt} Type your reason:"), "a reason is needed")
+    };
+    let note = ask(&question)?;
+    // Someone who expected the usual question has not given a reason.
+    if matches!(&*note.to_lowercase(), "" | "y" | "yes" | "n" | "no") {
+        return Err(declined().hint(hint));
+    }
+    Ok(note)
+}
+
+fn ask(question: &str) -> Result<String> {
     eprint!("{question} ");
     let mut line = String::new();
-    std::io::stdin().lock().read_line(&mut line)?;
+    io::stdin().lock().read_line(&mut line)?;
     Ok(line.trim().to_owned())
 }
 
-fn finish(project: &Project, done: Done, manner: Manner) -> Result<ExitCode> {
-    let mut out = std::io::stdout();
+fn declined() -> Error {
+    Error::new("nothing was changed")
+}
+
+/// Says what was done, and does what the action has left to the command.
+fn finish(project: &Project, done: Done, mode: DriveMode) -> Result<ExitCode> {
     if let Some(Handover::Prompt(prompt)) = &done.then {
-        writeln!(out, "\n{prompt}")?;
-        if std::io::stderr().is_terminal() {
-            crossterm::execute!(
-                std::io::stderr(),
-                CopyToClipboard::to_clipboard_from(prompt)
-            )?;
+        writeln!(io::stdout(), "\n{prompt}")?;
+        if io::stderr().is_terminal() {
+            crossterm::execute!(io::stderr(), CopyToClipboard::to_clipboard_from(prompt))?;
         }
     }
-    manner.say(&done.message);
+    mode.say(&done.message);
+
     match done.then {
         Some(Handover::Start(launch)) => {
-            use std::os::unix::process::CommandExt;
-            Err(process::cannot_start("the agent", &launch.command().exec()))
+            // The agent replaces this process, so `exec` returns only if it fails.
+            let error = launch.command().exec();
+            Err(process::cannot_start("the agent", &error))
         }
-        Some(Handover::Drive(lock)) => run::drive(project, lock, manner),
+        Some(Handover::Drive(lock)) => drive::drive(project, lock, mode),
         _ => Ok(ExitCode::SUCCESS),
     }
 }

@@ -1,28 +1,32 @@
-//! `loopdeck digest`
+//! `loopdeck digest` asks the operator to explain a sample of the merged changes. Outside a terminal
+//! it only lists them.
 
-use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
+use std::process::ExitCode;
 
-use chrono::Local;
 use clap::Args;
 use serde::Serialize;
 
-use super::{Format, dates, json};
+use super::output::{self, FormatFlag};
+use super::startup::RepoSelection;
+use super::{dates, json};
 use crate::actions::explain;
 use crate::board::{Project, digest};
 use crate::model::{Area, Digest, DigestScope, ObjectId, QuizQuestion, QuizStep, Time};
 use crate::pages::{self, Page, Role, span};
-use crate::{Result, ui};
+use crate::{Result, clock, ui};
+
+const MAX_LISTED_FOLDERS: usize = 10;
 
 #[derive(Args)]
-pub struct Options {
+pub struct DigestArgs {
     /// The repository
-    pub dir: Option<PathBuf>,
+    dir: Option<PathBuf>,
     /// How many changes to sample
     #[arg(short = 'n', value_name = "N", default_value_t = DigestScope::default().size)]
     size: usize,
     /// Take the changes since a date, or since "2 weeks ago"
-    #[arg(long, value_name = "DATE", value_parser = dates::moment)]
+    #[arg(long, value_name = "DATE", value_parser = dates::parse_time)]
     since: Option<Time>,
     /// Sample those that you have reviewed too
     #[arg(long)]
@@ -34,7 +38,70 @@ pub struct Options {
     #[arg(long, conflicts_with = "json")]
     reset: bool,
     #[command(flatten)]
-    format: Format,
+    format: FormatFlag,
+}
+
+pub fn run(mut repos: RepoSelection, args: &DigestArgs) -> Result<ExitCode> {
+    if let Some(dir) = &args.dir {
+        repos.change_dir(dir);
+    }
+    let project = repos.project()?;
+
+    if let Some(name) = &args.mark {
+        mark(&project, name)?;
+    } else if args.reset {
+        reset(&project)?;
+    } else {
+        show(&project, args)?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn mark(project: &Project, name: &str) -> Result<()> {
+    let commit = digest::find(project, name)?;
+    let message = format!("Marked {} as reviewed.", commit.short());
+    explain::record(project, QuizStep::Mark { commit })?;
+    output::print_line(&message)
+}
+
+fn reset(project: &Project) -> Result<()> {
+    // This refuses a folder outside git, which has no digest.
+    project.location.open()?;
+    explain::record(project, QuizStep::Reset)?;
+    output::print_line("The digest starts afresh. Your answers stay in the journal.")
+}
+
+fn show(project: &Project, args: &DigestArgs) -> Result<()> {
+    let scope = DigestScope {
+        size: args.size,
+        since: args.since,
+        all: args.all,
+    };
+    let digest = digest::read(project, scope)?;
+    if args.format.json {
+        json::print(&DigestJson::of(&digest, project))
+    } else if output::is_interactive() && !digest.sample.is_empty() {
+        ui::run(vec![project.clone()], &project.config, Some(scope))
+    } else {
+        output::print_page(&page(&digest))
+    }
+}
+
+fn page(digest: &Digest) -> Page {
+    let now = clock::now();
+    let mut page = output::new_page();
+    pages::digest::standing(&mut page, digest, now);
+    if !digest.sample.is_empty() {
+        page.heading("To explain");
+        for question in &digest.sample {
+            let row = pages::digest::asked_row(question, page.width, now);
+            page.rows.push(row);
+        }
+        let advice = "Run this in a terminal to answer. Nothing was marked.";
+        page.line([span(advice, Role::Dim)]);
+    }
+    pages::digest::map(&mut page, digest, MAX_LISTED_FOLDERS);
+    page
 }
 
 #[derive(Serialize)]
@@ -50,6 +117,22 @@ struct DigestJson<'a> {
     remarks: &'a [String],
 }
 
+impl<'a> DigestJson<'a> {
+    fn of(digest: &'a Digest, project: &Project) -> Self {
+        Self {
+            repo: project.name(),
+            source: "git",
+            considered: digest.considered,
+            unreviewed: digest.unreviewed,
+            due: digest.due,
+            sampled: digest.sample.len(),
+            sample: digest.sample.iter().map(SampleJson::of).collect(),
+            folders: &digest.areas,
+            remarks: &digest.remarks,
+        }
+    }
+}
+
 #[derive(Serialize)]
 struct SampleJson<'a> {
     r#ref: &'a ObjectId,
@@ -59,89 +142,15 @@ struct SampleJson<'a> {
     agent: bool,
 }
 
-pub fn run(project: &Project, options: Options) -> Result<()> {
-    let say = |text: String| super::print(|out| writeln!(out, "{text}"));
-    if let Some(name) = &options.mark {
-        let commit = digest::find(project, name)?;
-        return explain::record(
-            project,
-            QuizStep::Mark {
-                commit: commit.clone(),
-            },
-        )
-        .and_then(|()| say(format!("Marked {} as reviewed.", commit.short())));
+impl<'a> SampleJson<'a> {
+    fn of(question: &'a QuizQuestion) -> Self {
+        let change = &question.change;
+        Self {
+            r#ref: &change.commit.id,
+            title: &change.commit.subject,
+            author: &change.commit.author,
+            date: dates::local_day(change.merged_at).to_string(),
+            agent: change.is_by_agent,
+        }
     }
-    if options.reset {
-        project.location.open()?;
-        return explain::record(project, QuizStep::Reset).and_then(|()| {
-            say("The digest starts afresh. Your answers stay in the journal.".into())
-        });
-    }
-    let scope = DigestScope {
-        size: options.size,
-        since: options.since,
-        all: options.all,
-    };
-    let found = digest::read(project, scope)?;
-    if options.format.json {
-        let sample = found
-            .sample
-            .iter()
-            .map(|QuizQuestion { change, .. }| SampleJson {
-                r#ref: &change.commit.id,
-                title: &change.commit.subject,
-                author: &change.commit.author,
-                date: change
-                    .merged_at
-                    .with_timezone(&Local)
-                    .date_naive()
-                    .to_string(),
-                agent: change.is_by_agent,
-            });
-        let Digest {
-            considered,
-            unreviewed,
-            due,
-            ..
-        } = found;
-        let (repo, sampled, folders, remarks) = (
-            project.name(),
-            found.sample.len(),
-            &found.areas,
-            &found.remarks,
-        );
-        return json::print(&DigestJson {
-            repo,
-            source: "git",
-            considered,
-            unreviewed,
-            due,
-            sampled,
-            sample: sample.collect(),
-            folders,
-            remarks,
-        });
-    }
-    if std::io::stdin().is_terminal() && std::io::stdout().is_terminal() && !found.sample.is_empty()
-    {
-        return ui::run(vec![project.clone()], &project.config, Some(scope));
-    }
-    let mut page = Page::new(super::width());
-    pages::digest::standing(&mut page, &found, crate::clock::now());
-    if !found.sample.is_empty() {
-        page.heading("To explain");
-        found.sample.iter().for_each(|asked| {
-            page.rows.push(pages::digest::asked_row(
-                asked,
-                page.width,
-                crate::clock::now(),
-            ))
-        });
-        page.line([span(
-            "Run this in a terminal to answer. Nothing was marked.",
-            Role::Dim,
-        )]);
-    }
-    pages::digest::map(&mut page, &found, 10);
-    super::print(|out| write!(out, "{page}"))
 }

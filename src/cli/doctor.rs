@@ -1,186 +1,200 @@
-//! `loopdeck doctor`: what was found, and what is missing.
+//! `loopdeck doctor` says which agents, sandboxes and settings are found, and what is missing.
 
-use std::io::Write;
+use std::path::Path;
 use std::process::{Command, ExitCode, Stdio};
 use std::time::Duration;
 
 use serde::Serialize;
-
+use serde_json::json;
 use strum::VariantArray;
 
+use super::json;
+use super::output::{self, FormatFlag};
 use crate::agent::{self, Agent};
 use crate::board::Project;
-use crate::config::RepoSettings;
+use crate::config::{Config, RepoSettings};
 use crate::hook::install;
-use crate::model::{Tier, count};
+use crate::model::{Tier, count, one_line};
 use crate::pages::{Page, Role, span, text};
 use crate::spend::caps::Caps;
 use crate::spend::library;
 use crate::{Error, Result, process};
 
+const GIT_TIME_LIMIT: Duration = Duration::from_secs(10);
+
+const NAME_COLUMN_WIDTH: usize = 20;
+
+/// One line of the report.
 #[derive(Serialize)]
-struct Check {
+struct Diagnosis {
     name: String,
     ok: bool,
-    /// No run can start without it.
+    /// No run can start unless this is in order.
     required: bool,
+    /// What was found, or else what is wrong.
     detail: String,
 }
 
-fn check(name: &str, required: bool, found: Result<String>) -> Check {
-    Check {
-        name: name.into(),
-        ok: found.is_ok(),
-        required,
-        detail: found.unwrap_or_else(|error| error.to_string()),
+impl Diagnosis {
+    fn optional(name: &str, result: Result<String>) -> Self {
+        Self {
+            name: name.into(),
+            ok: result.is_ok(),
+            required: false,
+            detail: result.unwrap_or_else(|error| error.to_string()),
+        }
+    }
+
+    fn required(name: &str, result: Result<String>) -> Self {
+        Self {
+            required: true,
+            ..Self::optional(name, result)
+        }
+    }
+
+    fn blocks_runs(&self) -> bool {
+        self.required && !self.ok
     }
 }
 
-fn of_agent(project: &Project, name: &str) -> Vec<Check> {
-    let agent = match Agent::find(&project.config, name, &project.location.root) {
-        Ok(agent) if agent.abilities().is_gated => agent,
-        other => {
-            return vec![check(
-                name,
-                false,
-                other.map(|own| {
-                    format!(
-                        "{}: not gated, and metered only by its own word",
-                        own.command_line()
-                    )
-                }),
-            )];
+pub fn run(project: &Project, format: FormatFlag) -> Result<ExitCode> {
+    let diagnoses = diagnose(project);
+    if format.json {
+        json::print(&json!({ "checks": diagnoses }))?;
+    } else {
+        output::print_page(&page(&diagnoses))?;
+    }
+    let can_run = !diagnoses.iter().any(Diagnosis::blocks_runs);
+    Ok(output::success_if(can_run))
+}
+
+fn diagnose(project: &Project) -> Vec<Diagnosis> {
+    let config = &project.config;
+    let root = &project.location.root;
+    let mut diagnoses = vec![
+        Diagnosis::required("git", git_version()),
+        Diagnosis::optional("repository", describe_repository(project)),
+    ];
+    for name in agent_names(config) {
+        diagnoses.extend(diagnose_agent(project, &name));
+    }
+
+    let transcripts = count(library::list(config).len(), "file");
+    let settings_file = config.config_dir.join("config.toml");
+    let settings = format!("read from {}, if that exists", settings_file.display());
+    diagnoses.extend([
+        Diagnosis::optional("default agent", describe_default_agents(config)),
+        Diagnosis::required("caps", describe_caps(config, root)),
+        Diagnosis::optional("hook", describe_hook(root)),
+        Diagnosis::optional("transcripts", Ok(transcripts)),
+        Diagnosis::optional("settings", Ok(settings)),
+    ]);
+    diagnoses
+}
+
+fn git_version() -> Result<String> {
+    let mut git = Command::new("git");
+    git.arg("--version").stdin(Stdio::null());
+    Ok(process::run(&mut git, GIT_TIME_LIMIT)?.last_lines())
+}
+
+fn describe_repository(project: &Project) -> Result<String> {
+    let root = &project.location.root;
+    project.location.open()?;
+    RepoSettings::require_known_keys(root)?;
+    Ok(root.display().to_string())
+}
+
+/// The agents that can be used, and then the built-in ones that are missing.
+fn agent_names(config: &Config) -> Vec<String> {
+    let mut names = agent::names(config);
+    for built_in in agent::built_ins() {
+        let program = built_in.footprint().program;
+        if !names.iter().any(|name| name == program) {
+            names.push(program.into());
         }
+    }
+    names
+}
+
+fn diagnose_agent(project: &Project, name: &str) -> Vec<Diagnosis> {
+    let agent = match Agent::find(&project.config, name, &project.location.root) {
+        Ok(agent) => agent,
+        Err(error) => return vec![Diagnosis::optional(name, Err(error))],
     };
-    let models = Tier::VARIANTS.iter().map(|tier| {
-        format!(
-            "{} {}",
-            tier.into_str(),
-            agent
-                .model(&project.config, *tier)
-                .unwrap_or("(its own setting)".into())
-        )
-    });
-    let unsandboxed = |error: Error| Error {
-        cause: format!(
-            "none, so most commands will wait at a gate: {}",
-            error.cause
-        ),
-        ..error
-    };
+    let command = agent.command_line();
+    if !agent.abilities().is_gated {
+        let detail = format!("{command}: not gated, and metered only by its own word");
+        return vec![Diagnosis::optional(name, Ok(detail))];
+    }
+
+    let version = agent.version();
+    let models = describe_models(&agent, &project.config);
     vec![
-        check(
-            name,
-            false,
-            agent
-                .version()
-                .map(|version| format!("{version}, at {}", agent.command_line())),
-        ),
-        check(
-            &format!("{name} models"),
-            false,
-            Ok(models.collect::<Vec<_>>().join(", ")),
-        ),
-        check(
-            &format!("{name} sandbox"),
-            false,
-            agent
-                .check_sandbox()
-                .map(|()| "works".into())
-                .map_err(unsandboxed),
-        ),
+        Diagnosis::optional(name, version.map(|text| format!("{text}, at {command}"))),
+        Diagnosis::optional(&format!("{name} models"), Ok(models)),
+        Diagnosis::optional(&format!("{name} sandbox"), describe_sandbox(&agent)),
     ]
 }
 
-pub fn run(project: &Project, as_json: bool) -> Result<ExitCode> {
-    let (config, root) = (&project.config, &project.location.root);
-    let git = process::run(
-        Command::new("git").arg("--version").stdin(Stdio::null()),
-        Duration::from_secs(10),
-    );
-    let mut checks = vec![
-        check("git", true, git.map(|output| output.last_lines())),
-        check(
-            "repository",
-            false,
-            project
-                .location
-                .open()
-                .and_then(|_| RepoSettings::require_known_keys(root))
-                .map(|()| root.display().to_string()),
-        ),
-    ];
-    let mut names = agent::names(config);
-    names.extend(
-        agent::built_ins()
-            .map(|agent| agent.footprint().program.to_owned())
-            .filter(|name| !agent::names(config).contains(name)),
-    );
-    checks.extend(names.iter().flat_map(|name| of_agent(project, name)));
-    let roles = agent::choose_maker(config, None).and_then(|maker| {
-        Ok(format!(
-            "{maker}, reviewed by {}",
-            agent::choose_reviewer(config, None, None)?
-        ))
-    });
-    let caps = Caps::read(config, root).map(|caps| {
-        format!(
-            "{} a run, {} a day, {} a hooked session",
-            caps.run,
-            caps.day,
-            caps.session
-                .map_or("none for".into(), |cap| cap.to_string())
-        )
-    });
-    let hook = agent::hook_settings_files()
-        .into_iter()
-        .try_for_each(|file| match install::is_installed(root, file)? {
-            true => Ok(()),
-            false => Err(
-                Error::new("your own agent's loops get no gates or caps here")
-                    .hint("`loopdeck hook install` adds them"),
-            ),
-        });
-    checks.extend([
-        check("default agent", false, roles),
-        check("caps", true, caps),
-        check(
-            "hook",
-            false,
-            hook.map(|()| format!("in {}", agent::hook_settings_files().join(" and "))),
-        ),
-        check(
-            "transcripts",
-            false,
-            Ok(count(library::list(config).len(), "file")),
-        ),
-        check(
-            "settings",
-            false,
-            Ok(format!(
-                "read from {}, if that exists",
-                config.config_dir.join("config.toml").display()
-            )),
-        ),
-    ]);
-    if as_json {
-        super::json::print(&serde_json::json!({ "checks": checks }))?;
-    } else {
-        let mut page = Page::new(super::width());
-        for own in &checks {
-            let mark = if own.ok {
-                "✓"
-            } else if own.required {
-                "✗"
-            } else {
-                "!"
-            };
-            page.hang(
-                text::fit([span(format!("{mark} {}", own.name), Role::Text)], 20),
-                [span(crate::model::one_line(&own.detail), Role::Text)],
-            );
-        }
-        super::print(|out| write!(out, "{page}"))?;
+fn describe_models(agent: &Agent, config: &Config) -> String {
+    let mut models = Vec::new();
+    for &tier in Tier::VARIANTS {
+        let model = agent.model(config, tier);
+        let model = model.as_deref().unwrap_or("(its own setting)");
+        models.push(format!("{} {model}", tier.into_str()));
     }
-    Ok(u8::from(checks.iter().any(|own| own.required && !own.ok)).into())
+    models.join(", ")
+}
+
+fn describe_sandbox(agent: &Agent) -> Result<String> {
+    let Err(error) = agent.check_sandbox() else {
+        return Ok("works".into());
+    };
+    let reason = &error.cause;
+    let cause = format!("none, so most commands will wait at a gate: {reason}");
+    Err(Error { cause, ..error })
+}
+
+fn describe_default_agents(config: &Config) -> Result<String> {
+    let maker = agent::choose_maker(config, None)?;
+    let reviewer = agent::choose_reviewer(config, None, None)?;
+    Ok(format!("{maker}, reviewed by {reviewer}"))
+}
+
+fn describe_caps(config: &Config, root: &Path) -> Result<String> {
+    let caps = Caps::read(config, root)?;
+    let session = match caps.session {
+        Some(cap) => format!("{cap} a hooked session"),
+        None => "none for a hooked session".into(),
+    };
+    Ok(format!("{} a run, {} a day, {session}", caps.run, caps.day))
+}
+
+fn describe_hook(root: &Path) -> Result<String> {
+    let files = agent::hook_settings_files();
+    for file in &files {
+        if !install::is_installed(root, file)? {
+            let cause = "your own agent's loops get no gates or caps here";
+            return Err(Error::new(cause).hint("`loopdeck hook install` adds them"));
+        }
+    }
+    Ok(format!("in {}", files.join(" and ")))
+}
+
+fn page(diagnoses: &[Diagnosis]) -> Page {
+    let mut page = output::new_page();
+    for diagnosis in diagnoses {
+        let mark = if diagnosis.ok {
+            "✓"
+        } else if diagnosis.required {
+            "✗"
+        } else {
+            "!"
+        };
+        let name = span(format!("{mark} {}", diagnosis.name), Role::Text);
+        let detail = span(one_line(&diagnosis.detail), Role::Text);
+        page.hang(text::fit([name], NAME_COLUMN_WIDTH), [detail]);
+    }
+    page
 }

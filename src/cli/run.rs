@@ -1,36 +1,27 @@
-//! `loopdeck run`, and driving any run at a prompt.
+//! `loopdeck run` starts a loop, and drives it.
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Args;
 
-use super::{json, lookup};
+use super::drive::{self, DriveFlags};
+use super::output;
 use crate::Result;
-use crate::actions::steer;
-use crate::board::{self, Project};
+use crate::board::Project;
 use crate::kernel::launch::{self, LaunchPlan};
-use crate::kernel::{self};
-use crate::model::Origin;
-use crate::model::{Closing, Ending, Event, RunId, RunLog, RunRequest};
-use crate::pages::driven;
-use crate::pages::text::clean;
-use crate::process::Cancel;
-use crate::record::run_dir::RunLock;
-use crate::rules::findings;
-
-const AT_GATE: u8 = 3;
+use crate::model::{Origin, RunRequest};
 
 #[derive(Args)]
-pub struct Options {
+pub struct RunArgs {
     #[command(flatten)]
-    wanted: Wanted,
+    request: RunRequestArgs,
     #[command(flatten)]
-    manner: Manner,
+    flags: DriveFlags,
 }
 
+// `schedule add` takes these too.
 #[derive(Args)]
-pub struct Wanted {
+pub struct RunRequestArgs {
     /// A loop's id, a part of its name, or a file
     #[arg(value_name = "LOOP")]
     name: String,
@@ -59,193 +50,31 @@ pub struct Wanted {
     max_usd: Option<String>,
 }
 
-impl From<Wanted> for RunRequest {
-    fn from(
-        Wanted {
-            name,
-            task,
-            agent,
-            reviewer,
-            check,
-            setup,
-            goal,
-            from,
-            max_usd,
-        }: Wanted,
-    ) -> Self {
+impl From<RunRequestArgs> for RunRequest {
+    fn from(args: RunRequestArgs) -> Self {
         Self {
-            name,
-            task: task.unwrap_or_default(),
-            goal,
-            agent,
-            reviewer,
-            setup,
-            check,
-            from,
-            max_usd,
+            name: args.name,
+            task: args.task.unwrap_or_default(),
+            goal: args.goal,
+            agent: args.agent,
+            reviewer: args.reviewer,
+            setup: args.setup,
+            check: args.check,
+            from: args.from,
+            max_usd: args.max_usd,
         }
     }
 }
 
-#[derive(Args, Clone, Copy, Default)]
-pub struct Manner {
-    /// Leave it running, and return at once
-    #[arg(long)]
-    pub detach: bool,
-    /// Print nothing but the run at the end, as `show --json` does
-    #[arg(long)]
-    json: bool,
-    #[arg(skip)]
-    is_silent: bool,
-}
-
-impl Manner {
-    pub const DETACHED: Self = Self {
-        detach: true,
-        json: false,
-        is_silent: false,
-    };
-    pub const SILENT: Self = Self {
-        detach: false,
-        json: false,
-        is_silent: true,
-    };
-
-    /// A reader that has gone away does not stop the run.
-    pub fn say(self, text: &str) {
-        for line in text.lines().filter(|_| !self.json && !self.is_silent) {
-            let _ = writeln!(std::io::stdout(), "{}", clean(line));
-        }
-    }
-}
-
-pub fn start(project: &Project, options: Options) -> Result<ExitCode> {
+pub fn run(project: &Project, args: RunArgs) -> Result<ExitCode> {
     let context = project.context()?;
-    let plan = LaunchPlan::new(&context, &options.wanted.into())?;
+    let plan = LaunchPlan::new(&context, &args.request.into())?;
     let run = launch::launch(&context, &plan, Origin::CommandLine)?;
-    let mut preview = crate::pages::Page::new(super::width());
+
+    let mode = args.flags.mode();
+    let mut preview = output::new_page();
     plan.preview(&mut preview);
-    options
-        .manner
-        .say(&format!("{}\n\n{preview} ", run.announcement()));
-    drive(project, run.lock, options.manner)
-}
-
-/// What `detach` starts.
-pub fn drive_inherited(project: &Project, id: String) -> Result<ExitCode> {
-    let id = RunId::from(id);
-    drive(
-        project,
-        project
-            .context()?
-            .open_store()?
-            .run_dir(&id)
-            .inherit_lock()?,
-        Manner::default(),
-    )
-}
-
-pub fn drive(project: &Project, lock: RunLock, manner: Manner) -> Result<ExitCode> {
-    let id = lock.id.clone();
-    let mut context = project.context()?;
-    let code = if manner.detach {
-        steer::detach(project, lock)?;
-        manner.say(&format!(
-            "It goes on by itself. `loopdeck` shows it live, and `loopdeck stop {id}` stops it."
-        ));
-        ExitCode::SUCCESS
-    } else {
-        let cancel = Cancel::on_signals()?;
-        lock.write_pid()?;
-        let mut report = |drive: &RunLog, event: &Event| {
-            driven::event(drive, event)
-                .iter()
-                .for_each(|line| manner.say(line.trim_end()))
-        };
-        let drive = kernel::drive(&mut context, &lock, &cancel, &mut report)
-            .map_err(|error| error.hint(format!("mend the cause, then `loopdeck resume {id}`")))?;
-        conclude(&drive, manner)
-    };
-    if manner.json {
-        // The repository may have been renamed meanwhile.
-        let board = board::read(&[Project {
-            location: context.location,
-            ..project.clone()
-        }]);
-        json::print(&json::RunDetail::of(
-            lookup::run(&board, id.as_str())?,
-            &board,
-        ))?;
-    }
-    Ok(code)
-}
-
-fn conclude(drive: &RunLog, manner: Manner) -> ExitCode {
-    let Some(Closing {
-        ending,
-        has_work,
-        remarks,
-        ..
-    }) = &drive.closing
-    else {
-        return ExitCode::FAILURE;
-    };
-    let (id, branch) = (&drive.id, &drive.spec.branch);
-    let next = match ending {
-        Ending::Passed(_) if *has_work => {
-            format!(
-                "{branch} waits at a merge gate: `loopdeck approve {id}` shows its brief and asks."
-            )
-        }
-        Ending::Passed(_) => {
-            format!(
-                "It changed nothing, so there is nothing to merge. `loopdeck show {id}` has its findings."
-            )
-        }
-        Ending::Failed(_) => {
-            format!("`loopdeck show {id}` says more, and `loopdeck resume {id}` goes round again.")
-        }
-        Ending::Halted { limit, .. } => {
-            let can_defer = findings::track(drive)
-                .iter()
-                .any(|own| own.is_open() && !own.is_waived());
-            let other = match limit {
-                Some(_) => format!(
-                    "\n`loopdeck approve {id}` shows the limit, and asks whether you accept it."
-                ),
-                None if can_defer => {
-                    format!("\n`loopdeck defer {id} -m WHY` goes on without a finding.")
-                }
-                None => String::new(),
-            };
-            format!(
-                "It waits at a halt gate, with its work kept: `loopdeck resume {id} -m NOTE` goes on.{other}"
-            )
-        }
-        Ending::Asks(_) => {
-            format!("It waits at a step gate: `loopdeck approve {id}` shows its brief and asks.")
-        }
-        Ending::Capped(_) => {
-            format!(
-                "It waits at a budget gate, with its work kept: `loopdeck approve {id}` raises the cap."
-            )
-        }
-        Ending::Stopped | Ending::RolledBack => {
-            format!("Its work is kept, and `loopdeck resume {id}` goes on.")
-        }
-    };
-    let remarks: String = remarks
-        .iter()
-        .map(|remark| format!("! {remark}\n"))
-        .collect();
-    manner.say(&format!(
-        "\n{}: {}\n{remarks}{next}",
-        ending.verdict(),
-        ending.reason()
-    ));
-    match ending {
-        Ending::Passed(_) => ExitCode::SUCCESS,
-        _ if ending.is_at_gate() => AT_GATE.into(),
-        _ => ExitCode::FAILURE,
-    }
+    // The space at the end makes one more line, which sets the preview off from what follows.
+    mode.say(&format!("{}\n\n{preview} ", run.announcement()));
+    drive::drive(project, run.lock, mode)
 }

@@ -1,34 +1,46 @@
-//! `loopdeck schedule`
+//! `loopdeck schedule` adds, lists and removes the loops that cron starts. Its hidden subcommand `run`
+//! is what cron calls.
 
-use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::ExitCode;
+use std::process::{Command, ExitCode};
 
 use clap::{Args, Subcommand};
 use serde::Serialize;
+use serde_json::{Map, Value, json};
 
-use super::run::{Manner, Wanted, drive};
-use super::{Format, json, lookup};
+use super::drive::{DriveMode, drive};
+use super::json;
+use super::lookup::ScheduleQuery;
+use super::output::{self, FormatFlag};
+use super::run::RunRequestArgs;
+use super::startup::RepoSelection;
 use crate::actions::schedule;
 use crate::board::{self, Project};
-use crate::model::{CronTime, Problem, RunId, Schedule, ScheduleStatus, Time, list_some};
-use crate::pages::{self, Page, Role, span};
+use crate::config::Config;
+use crate::kernel::launch::loop_named;
+use crate::model::{
+    CronTime, Problem, RunId, RunRequest, Schedule, ScheduleStatus, Time, list_some,
+};
+use crate::pages::{self, Role, span};
 use crate::process::crontab::Crontab;
 use crate::record::schedules::Stored;
-use crate::{Error, Result};
+use crate::{Error, Result, clock, log};
+
+const EVERY_NIGHT: &str = "0 3 * * *";
+const EVERY_MONDAY: &str = "0 3 * * 1";
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum ScheduleCommand {
     /// Put a loop in your crontab. Adding the same loop and task again changes its time, and any option that you give
     Add {
         #[command(flatten)]
-        request: Box<Wanted>,
+        request: Box<RunRequestArgs>,
         #[command(flatten)]
-        times: Times,
+        when: CronFlags,
     },
     /// List the schedules of all repositories
-    List(Format),
+    List(FormatFlag),
     /// Take one out of your crontab
     Remove {
         /// Its id, a part of that, or its loop
@@ -38,14 +50,15 @@ pub enum Command {
     #[command(hide = true)]
     Run {
         file: PathBuf,
-        #[arg(long)]
-        dressed: bool,
+        // The process already has the variables that the schedule has kept.
+        #[arg(long = "dressed")]
+        has_variables: bool,
     },
 }
 
 #[derive(Args)]
 #[group(required = true, multiple = false)]
-pub struct Times {
+pub struct CronFlags {
     /// Every night at 03:00
     #[arg(long)]
     daily: bool,
@@ -53,8 +66,157 @@ pub struct Times {
     #[arg(long)]
     weekly: bool,
     /// Minute, hour, day, month and weekday, as in "30 2 * * 1-5"
-    #[arg(long, value_name = "EXPR", value_parser = |text: &str| CronTime::try_from(text.to_owned()))]
+    #[arg(long, value_name = "EXPR", value_parser = parse_cron)]
     cron: Option<CronTime>,
+}
+
+impl CronFlags {
+    fn into_time(self) -> Result<CronTime> {
+        match self.cron {
+            Some(time) => Ok(time),
+            None if self.weekly => parse_cron(EVERY_MONDAY),
+            None => parse_cron(EVERY_NIGHT),
+        }
+    }
+}
+
+fn parse_cron(text: &str) -> Result<CronTime> {
+    CronTime::try_from(text.to_owned()).map_err(Error::new)
+}
+
+pub fn run(repos: &RepoSelection, command: ScheduleCommand) -> Result<ExitCode> {
+    match command {
+        ScheduleCommand::Add { request, when } => {
+            add(&repos.project()?, (*request).into(), when.into_time()?)?;
+        }
+        ScheduleCommand::List(format) => list(&repos.project()?, format)?,
+        ScheduleCommand::Remove { name } => remove(&repos.project()?, &name)?,
+        ScheduleCommand::Run {
+            file,
+            has_variables,
+        } => {
+            let stored = Stored(std::path::absolute(file)?);
+            let schedule = stored
+                .read()
+                .map_err(|error| error.hint("take its line out with `crontab -e`"))?;
+            if !has_variables {
+                return restart_with_variables(&stored, &schedule);
+            }
+            run_for_cron(&stored, &schedule)?;
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn add(project: &Project, request: RunRequest, when: CronTime) -> Result<()> {
+    let now = clock::now();
+    let (schedule, plan) = schedule::add(project, request, when)?;
+    let status = ScheduleStatus {
+        repo: project.index,
+        next: schedule.when.after(now),
+        schedule,
+        last: None,
+        missed: None,
+    };
+
+    let mut page = output::new_page();
+    plan.preview(&mut page);
+    page.heading("Scheduled");
+    pages::schedules::entry(&mut page, &status, now);
+
+    let unkept = schedule::unkept_agent_variables();
+    if !unkept.is_empty() {
+        let warning = format!(
+            "Cron will not have {}. Log your agent in, or put them in its own settings.",
+            list_some(&unkept)
+        );
+        page.gap();
+        page.line([span(warning, Role::Warn)]);
+    }
+    output::print_page(&page)
+}
+
+fn list(project: &Project, format: FormatFlag) -> Result<()> {
+    let (mut statuses, mut problems) = read_all(project);
+    if !statuses.is_empty() {
+        let crontab = Crontab::read()?;
+        for status in &mut statuses {
+            if !is_in_crontab(&status.schedule, &crontab) {
+                status.next = None;
+                let cause = "its line in your crontab is gone or has been edited; add it again, \
+                             or remove it";
+                problems.push(Problem::new(status.schedule.id.as_ref(), cause));
+            }
+        }
+    }
+
+    if format.json {
+        let schedules: Vec<_> = statuses.iter().map(ScheduleJson::of).collect();
+        return json::print(&json!({ "schedules": schedules, "problems": problems }));
+    }
+    let mut page = output::new_page();
+    pages::schedules::schedules(&mut page, &statuses, clock::now());
+    page.gap();
+    pages::lists::problems(&mut page, &problems);
+    output::print_page(&page)
+}
+
+/// Reads the schedules of every repository.
+fn read_all(project: &Project) -> (Vec<ScheduleStatus>, Vec<Problem>) {
+    board::schedules::read(&project.config.state_dir, project.index, |_| true)
+}
+
+/// Whether the schedule has its line, and at the time that was stored.
+fn is_in_crontab(schedule: &Schedule, crontab: &Crontab) -> bool {
+    let start = format!("{} ", schedule.when.as_str());
+    let line = crontab.line(&schedule.id);
+    line.is_some_and(|line| line.starts_with(&start))
+}
+
+fn remove(project: &Project, name: &str) -> Result<()> {
+    let (statuses, _problems) = read_all(project);
+    let root = project.location.root.as_path();
+    let named_loop = loop_named(&project.config, root, name).ok();
+    let query = ScheduleQuery {
+        name,
+        loop_id: named_loop.as_ref().map(|definition| &*definition.id),
+        repository: project.location.common_dir.is_some().then_some(root),
+    };
+    let found = query.find(statuses.iter().map(|status| &status.schedule))?;
+    schedule::remove(&project.config, &found.id)?;
+
+    let message = format!(
+        "Removed {}, {}, from {}.",
+        found.id,
+        found.title,
+        found.root.display()
+    );
+    let mut page = output::new_page();
+    page.line([span(message, Role::Text)]);
+    output::print_page(&page)
+}
+
+/// Replaces this process, which has cron's bare environment, with one that has the schedule's
+/// variables. It returns only if that fails.
+fn restart_with_variables(stored: &Stored, schedule: &Schedule) -> Result<ExitCode> {
+    let error = Command::new(std::env::current_exe()?)
+        .args(["schedule", "run", "--dressed"])
+        .arg(&stored.0)
+        .envs(&schedule.variables)
+        .exec();
+    Err(error.into())
+}
+
+/// Starts the schedule's run if it may, and drives it. This prints nothing, since cron would mail that.
+fn run_for_cron(stored: &Stored, schedule: &Schedule) -> Result<()> {
+    // The settings are not read yet, so that a fault in them is recorded as the reason for a skip.
+    if let Ok(config) = Config::unread() {
+        log::start(&config.state_dir);
+    }
+    if let Some(run) = schedule::tick(stored, schedule)? {
+        drive(&run.project, run.lock, DriveMode::SILENT)?;
+    }
+    Ok(())
 }
 
 #[derive(Serialize)]
@@ -62,7 +224,7 @@ struct ScheduleJson<'a> {
     id: &'a str,
     r#loop: &'a str,
     task: &'a str,
-    options: serde_json::Map<String, serde_json::Value>,
+    options: Map<String, Value>,
     root: &'a Path,
     cron: &'a CronTime,
     next: Option<Time>,
@@ -72,151 +234,23 @@ struct ScheduleJson<'a> {
 }
 
 impl<'a> ScheduleJson<'a> {
-    fn of(own: &'a ScheduleStatus) -> Self {
-        let (
-            Schedule {
-                id,
-                root,
-                when,
-                request,
-                ..
-            },
-            (skipped_at, skipped),
-        ) = (&own.schedule, pages::schedules::trouble(own).unzip());
-        let last_run = own.last.as_ref().and_then(|last| last.run.as_ref());
+    fn of(status: &'a ScheduleStatus) -> Self {
+        let schedule = &status.schedule;
+        let options = schedule.request.options().into_iter();
+        let (skipped_at, skipped) = pages::schedules::trouble(status).unzip();
         Self {
-            id,
-            r#loop: &request.name,
-            task: &request.task,
-            options: request
-                .options()
-                .into_iter()
+            id: &schedule.id,
+            r#loop: &schedule.request.name,
+            task: &schedule.request.task,
+            options: options
                 .map(|(name, value)| (name.into(), value.into()))
                 .collect(),
-            root,
-            cron: when,
-            next: own.next,
-            last_run,
+            root: &schedule.root,
+            cron: &schedule.when,
+            next: status.next,
+            last_run: status.last.as_ref().and_then(|tick| tick.run.as_ref()),
             skipped_at,
             skipped,
         }
     }
-}
-
-pub fn run(project: &Project, command: Command) -> Result<()> {
-    let (mut all, mut problems) =
-        board::schedules::read(&project.config.state_dir, project.index, |_| true);
-    let (mut page, now) = (Page::new(super::width()), crate::clock::now());
-    match command {
-        Command::Add { request, times } => {
-            let usual = || {
-                CronTime::try_from(
-                    if times.weekly {
-                        "0 3 * * 1"
-                    } else {
-                        "0 3 * * *"
-                    }
-                    .to_owned(),
-                )
-            };
-            let (schedule, plan) = schedule::add(
-                project,
-                (*request).into(),
-                times
-                    .cron
-                    .clone()
-                    .map_or_else(usual, Ok)
-                    .map_err(Error::new)?,
-            )?;
-            plan.preview(&mut page);
-            page.heading("Scheduled");
-            let own = ScheduleStatus {
-                repo: project.index,
-                next: schedule.when.after(now),
-                schedule,
-                last: None,
-                missed: None,
-            };
-            pages::schedules::entry(&mut page, &own, now);
-            let lacking = schedule::lacking();
-            if !lacking.is_empty() {
-                let advice = "Log your agent in, or put them in its own settings.";
-                page.gap();
-                page.line([span(
-                    format!("Cron will not have {}. {advice}", list_some(&lacking)),
-                    Role::Warn,
-                )]);
-            }
-        }
-        Command::List(format) => {
-            let table = (!all.is_empty()).then(Crontab::read).transpose()?;
-            for ScheduleStatus {
-                schedule: Schedule { id, when, .. },
-                next,
-                ..
-            } in &mut all
-            {
-                let line = table.as_ref().and_then(|own| own.line(id));
-                if !line.is_some_and(|line| line.starts_with(&format!("{} ", when.as_str()))) {
-                    *next = None;
-                    let cause = "its line in your crontab is gone or has been edited; add it again, or remove it";
-                    problems.push(Problem::new(id.as_ref(), cause));
-                }
-            }
-            if format.json {
-                let schedules: Vec<_> = all.iter().map(ScheduleJson::of).collect();
-                return json::print(
-                    &serde_json::json!({ "schedules": schedules, "problems": problems }),
-                );
-            }
-            pages::schedules::schedules(&mut page, &all, now);
-            page.gap();
-            pages::lists::problems(&mut page, &problems);
-        }
-        Command::Remove { name } => {
-            let as_loop =
-                crate::kernel::launch::loop_named(&project.config, &project.location.root, &name)
-                    .ok()
-                    .map(|own| own.id.clone());
-            let here = project
-                .location
-                .common_dir
-                .as_ref()
-                .map(|_| &*project.location.root);
-            let found = lookup::schedule(&all, &name, as_loop.as_deref(), here)?;
-            schedule::remove(&project.config, &found.id)?;
-            page.line([span(
-                format!(
-                    "Removed {}, {}, from {}.",
-                    found.id,
-                    found.title,
-                    found.root.display()
-                ),
-                Role::Text,
-            )]);
-        }
-        Command::Run { .. } => {}
-    }
-    super::print(|out| write!(out, "{page}"))
-}
-
-/// What cron starts. It prints nothing, since cron would mail that.
-pub fn tick(file: &Path, is_dressed: bool) -> Result<ExitCode> {
-    let stored = Stored(std::path::absolute(file)?);
-    let own = stored
-        .read()
-        .map_err(|error| error.hint("take its line out with `crontab -e`"))?;
-    if !is_dressed {
-        let mut again = std::process::Command::new(std::env::current_exe()?);
-        return Err(again
-            .args(["schedule", "run", "--dressed"])
-            .arg(&stored.0)
-            .envs(&own.variables)
-            .exec()
-            .into());
-    }
-    let Some(started) = schedule::tick(&stored, &own)? else {
-        return Ok(ExitCode::SUCCESS);
-    };
-    drive(&started.project, started.lock, Manner::SILENT).map(|_| ExitCode::SUCCESS)
 }

@@ -1,67 +1,85 @@
-//! `loopdeck show`
+//! `loopdeck show` prints all that is known of one run, or a gate's brief.
 
-use std::io::Write;
+use std::process::ExitCode;
 
-use super::{json, lookup};
-use crate::Result;
+use clap::Args;
+use serde::Serialize;
+
+use super::json::{self, GateJson, RunDetailJson};
+use super::lookup;
+use super::output::{self, FormatFlag};
 use crate::board::{self, Project};
 use crate::model::{Board, Gate, Run};
 use crate::pages::{self, Page, Role, brief, lists, span};
+use crate::{Result, clock};
 
-pub fn run(projects: &[Project], name: &str, as_json: bool) -> Result<()> {
+type WriteSection = fn(&mut Page, &Run);
+
+const RUN_SECTIONS: [(&str, WriteSection); 4] = [
+    ("Nodes", pages::run::nodes),
+    ("Findings", pages::run::findings),
+    ("Trace", pages::run::trace),
+    ("Files", pages::run::files),
+];
+
+#[derive(Args)]
+pub struct ShowArgs {
+    #[arg(value_name = "RUN|GATE")]
+    name: String,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
+#[derive(Serialize)]
+struct GateDetailJson<'a> {
+    #[serde(flatten)]
+    gate: GateJson<'a>,
+    brief: String,
+}
+
+pub fn run(projects: &[Project], args: &ShowArgs) -> Result<ExitCode> {
     let board = board::read_with_spend(projects);
-    // A part of a branch's name may match several runs and yet one gate.
-    let gate = || lookup::gate_by_id(&board, name);
-    let page = match lookup::run(&board, name) {
-        Ok(run) if as_json => return json::print(&json::RunDetail::of(run, &board)),
-        Ok(run) => run_page(run, &board),
-        Err(error) => {
-            let gate = gate().map_err(|_| error)?;
-            let page = gate_page(&projects[gate.repo.0], gate);
-            if as_json {
-                return json::print(&json::GateDetail::of(gate, page.to_string()));
-            }
-            page
+    match lookup::run(&board, &args.name) {
+        Ok(run) => show_run(run, &board, args.format)?,
+        Err(run_error) => {
+            // A part of a branch's name may match several runs, and yet only one gate.
+            let gate = lookup::gate_by_id(&board, &args.name).map_err(|_| run_error)?;
+            show_gate(&projects[gate.repo.0], gate, args.format)?;
         }
-    };
-    super::print(|out| write!(out, "{page}"))
+    }
+    Ok(ExitCode::SUCCESS)
 }
 
-fn gate_page(project: &Project, gate: &Gate) -> Page {
-    let mut page = Page::new(super::width());
+fn show_gate(project: &Project, gate: &Gate, format: FormatFlag) -> Result<()> {
+    let changes = gate.work().map(|work| project.changes(work));
+    let mut page = output::new_page();
     page.line([span(&gate.id, Role::Title)]);
-    brief::brief(
-        &mut page,
-        gate,
-        gate.work().map(|work| project.changes(work)).as_ref(),
-        crate::clock::now(),
-    );
-    page
+    brief::brief(&mut page, gate, changes.as_ref(), clock::now());
+
+    if format.json {
+        return json::print(&GateDetailJson {
+            gate: GateJson::of(gate),
+            brief: page.to_string(),
+        });
+    }
+    output::print_page(&page)
 }
 
-fn run_page(run: &Run, board: &Board) -> Page {
-    let mut page = Page::new(super::width());
-    page.line([
-        span(
-            format!("{} · {} · spend ", run.id(), run.state.into_str()),
-            Role::Title,
-        ),
-        lists::dollars(run.cost_usd),
-    ]);
+fn show_run(run: &Run, board: &Board, format: FormatFlag) -> Result<()> {
+    if format.json {
+        return json::print(&RunDetailJson::of(run, board));
+    }
+
+    let mut page = output::new_page();
+    let title = format!("{} · {} · spend ", run.id(), run.state);
+    page.line([span(title, Role::Title), lists::dollars(run.cost_usd)]);
     if let Some(gate) = board.gate_of(run) {
         page.line([span(format!("Waits at {}", gate.id), Role::Warn)]);
     }
-    pages::run::overview(&mut page, run, crate::clock::now());
-    type Fill = fn(&mut Page, &Run);
-    let sections: [(&str, Fill); 4] = [
-        ("Nodes", pages::run::nodes),
-        ("Findings", pages::run::findings),
-        ("Trace", pages::run::trace),
-        ("Files", pages::run::files),
-    ];
-    for (title, fill) in sections {
+    pages::run::overview(&mut page, run, clock::now());
+    for (title, write_section) in RUN_SECTIONS {
         page.heading(&format!("── {title} ──"));
-        fill(&mut page, run);
+        write_section(&mut page, run);
     }
-    page
+    output::print_page(&page)
 }

@@ -1,24 +1,31 @@
-//! `loopdeck spend`. Its flags, its keys and its exit codes are compass's.
+//! `loopdeck spend` totals what the agents have spent. Its flags, its JSON keys and its exit codes are
+//! those of compass, so that scripts written for that tool work unchanged.
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::Write;
 use std::process::ExitCode;
 
-use chrono::{Datelike, Days, Local, NaiveDate};
+use chrono::{Datelike, Days, NaiveDate};
 use clap::Args;
 use serde::Serialize;
 
-use crate::Result;
+use super::{dates, json, output};
 use crate::config::Config;
 use crate::model::{Cap, Problem, Spent, count};
 use crate::pages::{Page, Role, budget, lists, span};
 use crate::spend::book::SpendIndex;
 use crate::spend::caps;
+use crate::{Result, clock};
 
-pub const OVER_BUDGET: u8 = 2;
+const EXIT_OVER_BUDGET: u8 = 2;
+
+/// The keys of `by_model`, which are compass's. A model goes under the first that its name contains.
+const MODEL_FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", OTHER_FAMILY];
+const OTHER_FAMILY: &str = "other";
+
+const MAX_ROWS_PER_TABLE: usize = 20;
 
 #[derive(Args)]
-pub struct Options {
+pub struct SpendArgs {
     /// Since midnight, UTC
     #[arg(long, overrides_with_all = ["week", "month", "all"])]
     today: bool,
@@ -39,167 +46,234 @@ pub struct Options {
     json: bool,
 }
 
-type Sums = BTreeMap<String, f64>;
+#[derive(Serialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum SpendPeriod {
+    Today,
+    Week,
+    Month,
+    All,
+}
 
+impl SpendPeriod {
+    fn of(args: &SpendArgs) -> Self {
+        if args.today {
+            Self::Today
+        } else if args.week {
+            Self::Week
+        } else if args.all {
+            Self::All
+        } else {
+            Self::Month
+        }
+    }
+
+    fn first_day(self) -> NaiveDate {
+        let now = clock::now();
+        let local_today = dates::local_day(now);
+        match self {
+            Self::Today => now.date_naive(),
+            Self::Week => local_today - Days::new(7),
+            Self::Month => local_today - Days::new(local_today.day0().into()),
+            Self::All => NaiveDate::default(),
+        }
+    }
+}
+
+/// The spend of a period in three ways, each with the dearest first.
+struct SpendTables {
+    by_model: Vec<(String, Spent)>,
+    by_repo: Vec<(String, Spent)>,
+    by_run: Vec<(String, Spent)>,
+}
+
+type DollarsByName = BTreeMap<String, f64>;
+
+/// The figures that `--json` prints, and from which the text's first lines are made.
 #[derive(Serialize)]
-struct Report<'a> {
-    window: &'a str,
+struct SpendReport<'a> {
+    window: SpendPeriod,
     total: f64,
+    /// The number of agent sessions, which compass calls runs.
     runs: usize,
-    by_model: Sums,
-    by_repo: Sums,
+    /// The dollars for each family of models. `models` has them for each model.
+    by_model: DollarsByName,
+    by_repo: DollarsByName,
+    /// This budget is only shown, and never enforced.
     budget: Option<Cap>,
     #[serde(flatten)]
-    against: Option<Against>,
+    against_cap: Option<CapComparison>,
     #[serde(skip_serializing_if = "Option::is_none")]
     note: Option<&'a str>,
-    models: Sums,
-    by_run: Sums,
-    by_day: Sums,
-    /// What each model without a price counts for toward a cap.
-    unpriced: Sums,
+    models: DollarsByName,
+    by_run: DollarsByName,
+    by_day: DollarsByName,
+    /// The dollars that each model without a price counts for toward a cap.
+    unpriced: DollarsByName,
     is_subscription: bool,
     problems: &'a [Problem],
 }
 
 #[derive(Serialize, Clone, Copy)]
-struct Against {
+struct CapComparison {
     max_usd: Cap,
+    /// This is negative above the cap.
     remaining: f64,
     over_budget: bool,
 }
 
-fn rounded(usd: f64) -> f64 {
-    (usd * 1e6).round() / 1e6 + 0.0
+pub fn run(config: &Config, args: &SpendArgs) -> Result<ExitCode> {
+    let period = SpendPeriod::of(args);
+    let since = period.first_day();
+    let cap = match args.max_usd {
+        Some(cap) => Some(cap),
+        None => caps::from_variable(config, "COMPASS_MAX_USD")?,
+    };
+    let index = SpendIndex::read(config, since)?;
+    let tables = SpendTables {
+        by_model: index.by_model(),
+        by_repo: index.by_repo(),
+        by_run: index.by_run(),
+    };
+    let report = SpendReport::new(config, &index, &tables, period, cap)?;
+
+    if args.json {
+        json::print(&report)?;
+    } else {
+        output::print_page(&page(&report, &tables, since))?;
+    }
+    let exit_code = match report.against_cap {
+        Some(comparison) if comparison.over_budget => EXIT_OVER_BUDGET.into(),
+        _ => ExitCode::SUCCESS,
+    };
+    // The process ends here, which frees the index faster than dropping it would.
+    std::mem::forget(index);
+    Ok(exit_code)
 }
 
-fn sums(sums: &[(String, Spent)]) -> Sums {
-    sums.iter()
+impl<'a> SpendReport<'a> {
+    fn new(
+        config: &Config,
+        index: &'a SpendIndex,
+        tables: &SpendTables,
+        period: SpendPeriod,
+        cap: Option<Cap>,
+    ) -> Result<Self> {
+        let total = index.total();
+        let counted = rounded(total.counted());
+        let sessions: HashSet<_> = index.entries.iter().map(|entry| entry.session).collect();
+        let unpriced = tables
+            .by_model
+            .iter()
+            .filter(|(_, spent)| spent.unpriced > 0.0)
+            .map(|(model, spent)| (model.clone(), rounded(spent.unpriced)));
+        Ok(Self {
+            window: period,
+            total: rounded(total.usd),
+            runs: sessions.len(),
+            by_model: dollars_by_family(&tables.by_model),
+            by_repo: dollars_by_name(&tables.by_repo),
+            budget: caps::display_budget(config)?,
+            against_cap: cap.map(|cap| CapComparison {
+                max_usd: cap,
+                remaining: rounded(cap.usd() - counted),
+                over_budget: counted > cap.usd(),
+            }),
+            note: sessions
+                .is_empty()
+                .then_some("no spend is recorded in this window"),
+            models: dollars_by_name(&tables.by_model),
+            by_run: dollars_by_name(&tables.by_run),
+            by_day: dollars_by_name(&index.by(|entry| Some(entry.day))),
+            unpriced: unpriced.collect(),
+            is_subscription: config.settings.is_subscription(),
+            problems: &index.problems,
+        })
+    }
+}
+
+/// Rounds to a millionth of a dollar, which hides the error of summing floats.
+fn rounded(usd: f64) -> f64 {
+    const STEPS_PER_DOLLAR: f64 = 1e6;
+    // Adding zero turns -0.0, the sum of nothing, into 0.0.
+    (usd * STEPS_PER_DOLLAR).round() / STEPS_PER_DOLLAR + 0.0
+}
+
+fn dollars_by_name(table: &[(String, Spent)]) -> DollarsByName {
+    table
+        .iter()
         .map(|(name, spent)| (name.clone(), rounded(spent.usd)))
         .collect()
 }
 
-pub fn run(config: &Config, options: &Options) -> Result<ExitCode> {
-    const FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", "other"];
-    let local = crate::clock::now().with_timezone(&Local).date_naive();
-    let (window, since) = match options {
-        Options { today: true, .. } => ("today", crate::clock::now().date_naive()),
-        Options { week: true, .. } => ("week", local - Days::new(7)),
-        Options { all: true, .. } => ("all", NaiveDate::default()),
-        _ => ("month", local - Days::new(local.day0().into())),
-    };
-    let cap = options.max_usd.map_or_else(
-        || caps::from_variable(config, "COMPASS_MAX_USD"),
-        |own| Ok(Some(own)),
-    )?;
-    let book = SpendIndex::read(config, since)?;
-    let (total, models, repos, runs) =
-        (book.total(), book.by_model(), book.by_repo(), book.by_run());
-    let family = |model: &str| {
-        FAMILIES
-            .into_iter()
-            .find(|name| model.to_ascii_lowercase().contains(name))
-            .unwrap_or("other")
-    };
-    let of_family = |name| {
-        models
+fn dollars_by_family(by_model: &[(String, Spent)]) -> DollarsByName {
+    let mut dollars = DollarsByName::new();
+    for family in MODEL_FAMILIES {
+        let total = by_model
             .iter()
-            .filter(|(model, _)| family(model) == name)
+            .filter(|(model, _)| family_of(model) == family)
             .map(|(_, spent)| spent.usd)
-            .sum()
-    };
-    let counted = rounded(total.counted());
-    let report = Report {
-        window,
-        total: rounded(total.usd),
-        runs: book
-            .entries
-            .iter()
-            .map(|entry| entry.session)
-            .collect::<HashSet<_>>()
-            .len(),
-        by_model: FAMILIES
-            .into_iter()
-            .map(|name| (name.into(), rounded(of_family(name))))
-            .collect(),
-        by_repo: sums(&repos),
-        budget: caps::display_budget(config)?,
-        against: cap.map(|cap| Against {
-            max_usd: cap,
-            remaining: rounded(cap.usd() - counted),
-            over_budget: counted > cap.usd(),
-        }),
-        note: book
-            .entries
-            .is_empty()
-            .then_some("no spend is recorded in this window"),
-        models: sums(&models),
-        by_run: sums(&runs),
-        by_day: sums(&book.by(|entry| Some(entry.day))),
-        unpriced: models
-            .iter()
-            .filter(|(_, own)| own.unpriced > 0.0)
-            .map(|(name, own)| (name.clone(), rounded(own.unpriced)))
-            .collect(),
-        is_subscription: config.settings.is_subscription(),
-        problems: &book.problems,
-    };
-    if options.json {
-        super::json::print(&report)?;
-    } else {
-        let mut page = Page::new(super::width());
-        headline(&mut page, &report, since);
-        for (title, sums) in [
-            ("By model", &models),
-            ("By repository", &repos),
-            ("By run", &runs),
-        ] {
-            budget::totals(&mut page, title, sums, 20);
-        }
-        page.gap();
-        lists::problems(&mut page, report.problems);
-        budget::footnote(&mut page, report.is_subscription);
-        super::print(|out| write!(out, "{page}"))?;
+            .sum();
+        dollars.insert(family.into(), rounded(total));
     }
-    let code = if report.against.is_some_and(|own| own.over_budget) {
-        OVER_BUDGET
-    } else {
-        0
-    };
-    // The process ends here, which frees it all faster.
-    std::mem::forget(book);
-    Ok(code.into())
+    dollars
 }
 
-fn headline(page: &mut Page, report: &Report, since: NaiveDate) {
-    let mut say = |text: String| page.line([span(text, Role::Text)]);
-    let when = if report.window == "all" {
-        "in all".into()
-    } else {
-        format!("since {since}")
-    };
-    say(format!(
-        "${:.2} {when}, over {}.",
-        report.total,
-        count(report.runs, "session")
-    ));
-    if let Some(budget) = report.budget.filter(|own| own.usd() > 0.0) {
-        say(format!(
-            "That is {:.0}% of your budget of {budget}.",
-            report.total / budget.usd() * 100.0
-        ));
+fn family_of(model: &str) -> &'static str {
+    let model = model.to_ascii_lowercase();
+    MODEL_FAMILIES
+        .into_iter()
+        .find(|family| model.contains(family))
+        .unwrap_or(OTHER_FAMILY)
+}
+
+fn page(report: &SpendReport, tables: &SpendTables, since: NaiveDate) -> Page {
+    let mut page = output::new_page();
+    for sentence in summary(report, since) {
+        page.line([span(sentence, Role::Text)]);
+    }
+    for (title, table) in [
+        ("By model", &tables.by_model),
+        ("By repository", &tables.by_repo),
+        ("By run", &tables.by_run),
+    ] {
+        budget::totals(&mut page, title, table, MAX_ROWS_PER_TABLE);
+    }
+    page.gap();
+    lists::problems(&mut page, report.problems);
+    budget::footnote(&mut page, report.is_subscription);
+    page
+}
+
+/// Returns the lines above the tables.
+fn summary(report: &SpendReport, since: NaiveDate) -> Vec<String> {
+    let total = report.total;
+    let sessions = count(report.runs, "session");
+    let mut lines = vec![match report.window {
+        SpendPeriod::All => format!("${total:.2} in all, over {sessions}."),
+        _ => format!("${total:.2} since {since}, over {sessions}."),
+    }];
+
+    if let Some(budget) = report.budget
+        && budget.usd() > 0.0
+    {
+        let percent = total / budget.usd() * 100.0;
+        lines.push(format!("That is {percent:.0}% of your budget of {budget}."));
     }
     for (model, usd) in &report.unpriced {
-        say(format!(
-            "{model} has no price, and counts as ${usd:.2} toward caps. Give it one under [prices] in config.toml."
+        lines.push(format!(
+            "{model} has no price, and counts as ${usd:.2} toward caps. Give it one under \
+             [prices] in config.toml."
         ));
     }
-    match report.against {
-        Some(own) if own.over_budget => say(format!(
-            "OVER_BUDGET: that is ${:.2} more than {}.",
-            -own.remaining, own.max_usd
-        )),
-        Some(own) => say(format!("${:.2} of {} is left.", own.remaining, own.max_usd)),
-        None => {}
+    if let Some(comparison) = report.against_cap {
+        let cap = comparison.max_usd;
+        let remaining = comparison.remaining;
+        lines.push(if comparison.over_budget {
+            format!("OVER_BUDGET: that is ${:.2} more than {cap}.", -remaining)
+        } else {
+            format!("${remaining:.2} of {cap} is left.")
+        });
     }
+    lines
 }

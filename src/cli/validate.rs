@@ -1,13 +1,15 @@
-//! `loopdeck validate`
+//! `loopdeck validate` checks loop files, and says what is wrong at which line.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use clap::Args;
 use serde::Serialize;
 
 use super::json;
+use super::output::{self, FormatFlag};
 use crate::board::Project;
 use crate::model::count;
 use crate::pages::text::clean;
@@ -15,171 +17,190 @@ use crate::sources::loop_file::lint::{Level, Lint};
 use crate::sources::loop_file::{self, Parsed};
 use crate::{Error, Result};
 
+#[derive(Args)]
+pub struct ValidateArgs {
+    #[arg(value_name = "PATH", required = true)]
+    paths: Vec<PathBuf>,
+    #[command(flatten)]
+    format: FormatFlag,
+}
+
 #[derive(Serialize)]
-struct Validated {
+struct ValidationReport {
+    valid: bool,
+    files: Vec<ValidatedFile>,
+}
+
+#[derive(Serialize)]
+struct ValidatedFile {
     path: String,
     id: Option<String>,
+    /// The file has no errors, though it may have warnings.
     valid: bool,
     problems: Vec<Lint>,
 }
 
-#[derive(Serialize)]
-struct Report {
-    valid: bool,
-    files: Vec<Validated>,
-}
-
-fn parse(path: &Path) -> Result<Parsed> {
-    loop_file::text_at(path).map(|text| loop_file::parse(&text, path))
-}
-
-/// The files in a folder, and in the folders in it, that are loops or are named like one.
-fn loops_in(folder: &Path) -> Vec<PathBuf> {
-    let list = |folder: &Path| {
-        std::fs::read_dir(folder)
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
+pub fn run(project: &Project, current_dir: &Path, args: &ValidateArgs) -> Result<ExitCode> {
+    let paths = expand_folders(current_dir, &args.paths)?;
+    let mut validator = LoopValidator {
+        existing_ids: existing_loop_ids(project, &paths),
+        first_file_by_id: BTreeMap::new(),
     };
-    let files = list(folder).flat_map(|path| {
-        if path.is_dir() {
-            list(&path).collect()
-        } else {
-            vec![path]
-        }
-    });
-    let is_loop = |path: &PathBuf| {
-        let name = path
-            .file_name()
-            .unwrap_or_default()
-            .to_string_lossy()
-            .to_lowercase();
-        name.ends_with(".md")
-            && (name.starts_with("loop-") || parse(path).is_ok_and(|own| own.definition.is_some()))
-    };
-    files
-        .filter(is_loop)
-        .collect::<BTreeSet<_>>()
-        .into_iter()
-        .collect()
-}
-
-/// `here` is where relative paths start.
-pub fn run(project: &Project, here: &Path, paths: &[PathBuf], as_json: bool) -> Result<ExitCode> {
-    let mut files = Vec::new();
-    for path in paths.iter().map(|path| {
-        if here == Path::new(".") {
-            path.clone()
-        } else {
-            here.join(path)
-        }
-    }) {
-        match path.is_dir().then(|| loops_in(&path)) {
-            Some(found) if found.is_empty() => {
-                return Err(
-                    Error::new(format!("there is no loop file in {}", path.display()))
-                        .hint("name the file, to learn why it is none"),
-                );
-            }
-            found => files.extend(found.unwrap_or(vec![path])),
-        }
-    }
-    let id_of = |path: &PathBuf| Some(parse(path).ok()?.definition?.id.to_ascii_uppercase());
-    let folders: BTreeSet<_> = files
-        .iter()
-        .filter_map(|file| std::path::absolute(file).ok()?.parent().map(Path::to_owned))
-        .collect();
-    let beside: Vec<_> = folders.iter().flat_map(|folder| loops_in(folder)).collect();
-    let installed = loop_file::catalogue(&project.location.root, &project.config);
-    let known = installed
-        .iter()
-        .map(|own| own.id.to_ascii_uppercase())
-        .chain(files.iter().chain(&beside).filter_map(id_of))
-        .collect();
-    let mut first_with = BTreeMap::new();
-    let files: Vec<_> = files
-        .iter()
-        .map(|path| validate(path, &known, &mut first_with))
-        .collect();
-    let report = Report {
+    let files: Vec<_> = paths.iter().map(|path| validator.validate(path)).collect();
+    let report = ValidationReport {
         valid: files.iter().all(|file| file.valid),
         files,
     };
-    if as_json {
-        json::print(&report)
+
+    if args.format.json {
+        json::print(&report)?;
     } else {
-        super::print(|out| write(out, &report))
-    }?;
-    Ok(u8::from(!report.valid).into())
+        output::print(|out| write_report(out, &report))?;
+    }
+    Ok(output::success_if(report.valid))
 }
 
-fn validate(
-    path: &Path,
-    known: &BTreeSet<String>,
-    first_with: &mut BTreeMap<String, PathBuf>,
-) -> Validated {
-    let parsed = parse(path);
-    let mut problems = match &parsed {
-        Ok(parsed) => parsed.validate(&std::path::absolute(path).unwrap_or(path.into()), known),
-        Err(error) => vec![Lint::new(
-            Level::Error,
-            1,
-            &error.cause,
-            "name a loop file, or a folder of them",
-        )],
+/// Returns the named files, with each named folder replaced by the loop files in it.
+fn expand_folders(current_dir: &Path, paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for path in paths {
+        // The report shows a path as it was typed, with no `./` before it.
+        let path = if current_dir == Path::new(".") {
+            path.clone()
+        } else {
+            current_dir.join(path)
+        };
+        if !path.is_dir() {
+            files.push(path);
+            continue;
+        }
+
+        let loop_files = loop_files_in(&path);
+        if loop_files.is_empty() {
+            let cause = format!("there is no loop file in {}", path.display());
+            return Err(Error::new(cause).hint("name the file, to learn why it is none"));
+        }
+        files.extend(loop_files);
+    }
+    Ok(files)
+}
+
+/// Finds the files that are loops or are named like one, in a folder and one level below it.
+fn loop_files_in(folder: &Path) -> BTreeSet<PathBuf> {
+    let mut files = BTreeSet::new();
+    for path in entries_of(folder) {
+        if path.is_dir() {
+            files.extend(entries_of(&path));
+        } else {
+            files.insert(path);
+        }
+    }
+    files.retain(|path| is_meant_as_loop(path));
+    files
+}
+
+/// A folder that cannot be read counts as empty.
+fn entries_of(folder: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = std::fs::read_dir(folder) else {
+        return vec![];
     };
-    let id = parsed
-        .ok()
-        .and_then(|parsed| parsed.definition)
-        .map(|definition| definition.id);
-    let first = id.as_ref().map(|id| {
-        first_with
-            .entry(id.to_ascii_uppercase())
-            .or_insert(path.into())
-    });
-    if let Some(first) = first.filter(|first| first.canonicalize().ok() != path.canonicalize().ok())
-    {
-        problems.insert(
-            0,
-            Lint::new(
-                Level::Error,
-                1,
-                format!("{} has the same loop-id", first.display()),
-                "give each loop its own",
-            ),
-        );
+    entries.flatten().map(|entry| entry.path()).collect()
+}
+
+fn is_meant_as_loop(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default();
+    let name = name.to_string_lossy().to_lowercase();
+    name.ends_with(".md") && (name.starts_with("loop-") || loop_id_in(path).is_some())
+}
+
+fn parse(path: &Path) -> Result<Parsed> {
+    Ok(loop_file::parse(&loop_file::text_at(path)?, path))
+}
+
+/// Returns the id of the loop in a file, in capitals.
+fn loop_id_in(path: &Path) -> Option<String> {
+    Some(parse(path).ok()?.definition?.id.to_ascii_uppercase())
+}
+
+/// Returns, in capitals, the ids to which a loop may refer: those of the installed loops, of the named
+/// files, and of the loops beside those files.
+fn existing_loop_ids(project: &Project, files: &[PathBuf]) -> BTreeSet<String> {
+    let folders: BTreeSet<_> = files
+        .iter()
+        .filter_map(|file| Some(std::path::absolute(file).ok()?.parent()?.to_owned()))
+        .collect();
+    let neighbours: Vec<_> = folders.iter().flat_map(|dir| loop_files_in(dir)).collect();
+    let mut ids: BTreeSet<_> = files
+        .iter()
+        .chain(&neighbours)
+        .filter_map(|file| loop_id_in(file))
+        .collect();
+
+    for definition in loop_file::catalogue(&project.location.root, &project.config) {
+        ids.insert(definition.id.to_ascii_uppercase());
     }
-    Validated {
-        path: path.display().to_string(),
-        id,
-        valid: problems.iter().all(|lint| lint.level != Level::Error),
-        problems,
+    ids
+}
+
+/// Validates one file after another, and notices when two of them have the same id.
+struct LoopValidator {
+    existing_ids: BTreeSet<String>,
+    first_file_by_id: BTreeMap<String, PathBuf>,
+}
+
+impl LoopValidator {
+    fn validate(&mut self, path: &Path) -> ValidatedFile {
+        let mut id = None;
+        let mut problems = Vec::new();
+        match parse(path) {
+            Ok(parsed) => {
+                if let Some(definition) = &parsed.definition {
+                    id = Some(definition.id.clone());
+                    if let Some(duplicate) = self.claim_id(&definition.id, path) {
+                        problems.push(duplicate);
+                    }
+                }
+                let absolute = std::path::absolute(path).unwrap_or(path.into());
+                problems.extend(parsed.validate(&absolute, &self.existing_ids));
+            }
+            Err(error) => {
+                let hint = "name a loop file, or a folder of them";
+                problems.push(Lint::new(Level::Error, 1, &error.cause, hint));
+            }
+        }
+        ValidatedFile {
+            path: path.display().to_string(),
+            id,
+            valid: problems.iter().all(|lint| lint.level != Level::Error),
+            problems,
+        }
+    }
+
+    /// Notes that a file has this id, and returns an error if another file had it first.
+    fn claim_id(&mut self, id: &str, path: &Path) -> Option<Lint> {
+        let entry = self.first_file_by_id.entry(id.to_ascii_uppercase());
+        let first = entry.or_insert(path.into());
+        if first.canonicalize().ok() == path.canonicalize().ok() {
+            return None;
+        }
+        let cause = format!("{} has the same loop-id", first.display());
+        Some(Lint::new(Level::Error, 1, cause, "give each loop its own"))
     }
 }
 
-fn write(out: &mut impl Write, report: &Report) -> std::io::Result<()> {
-    for (file, lint) in report
-        .files
-        .iter()
-        .flat_map(|file| file.problems.iter().map(move |lint| (file, lint)))
-    {
-        writeln!(
-            out,
-            "{}:{}: {}: {}\n  hint: {}",
-            clean(&file.path),
-            lint.line,
-            lint.level.into_str(),
-            clean(&lint.cause),
-            clean(&lint.hint)
-        )?;
+fn write_report(out: &mut impl Write, report: &ValidationReport) -> io::Result<()> {
+    for file in &report.files {
+        let path = clean(&file.path);
+        for lint in &file.problems {
+            let level = lint.level.into_str();
+            writeln!(out, "{path}:{}: {level}: {}", lint.line, clean(&lint.cause))?;
+            writeln!(out, "  hint: {}", clean(&lint.hint))?;
+        }
     }
-    let (all, invalid) = (
-        count(report.files.len(), "loop"),
-        report.files.iter().filter(|file| !file.valid).count(),
-    );
-    match invalid {
-        0 => writeln!(out, "{all} checked: valid."),
-        _ => writeln!(out, "{all} checked: {invalid} with errors."),
+
+    let loops = count(report.files.len(), "loop");
+    match report.files.iter().filter(|file| !file.valid).count() {
+        0 => writeln!(out, "{loops} checked: valid."),
+        invalid => writeln!(out, "{loops} checked: {invalid} with errors."),
     }
 }

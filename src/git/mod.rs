@@ -8,6 +8,7 @@ pub mod history;
 pub mod mainline;
 pub mod merge;
 pub mod program;
+mod queries;
 pub mod refs;
 mod repo;
 mod room;

@@ -12,7 +12,7 @@ use crate::Result;
 use crate::config::StateDirs;
 use crate::model::{Audit, Commit, FileDiff, ObjectId};
 
-pub struct Repo(Repository);
+pub struct Repo(pub(super) Repository);
 
 impl std::ops::Deref for Repo {
     type Target = Repository;

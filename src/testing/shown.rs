@@ -80,6 +80,21 @@ impl RunBuilder {
         self
     }
 
+    /// Makes it a run that loopdeck has started, and that has no driver at present.
+    pub fn driven_by_loopdeck(mut self) -> Self {
+        let mut log = super::DrivenRun::new(vec![]).log;
+        log.id = self.0.id().clone();
+        self.0.driven = Some(Arc::new(crate::model::DrivenState {
+            drive: log.into(),
+            is_live: false,
+            activity: vec![],
+            log: None,
+            worktree: None,
+            pending: None,
+        }));
+        self
+    }
+
     pub fn build(self) -> Arc<Run> {
         self.0.into()
     }

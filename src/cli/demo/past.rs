@@ -1,29 +1,41 @@
-//! What the demo's shop has been through, so that the digest and the history have something to show.
+//! Gives the demo's shop a past of merged runs, so that the digest and the history have something to show.
 
 use std::path::Path;
 
-use chrono::TimeDelta;
+use chrono::{NaiveDate, TimeDelta};
 
-use super::script::{SHOP, write};
-use crate::Result;
+use super::shop::{self, BUILD_FEATURE, FIX_BUG, write_file};
 use crate::git::merge::LEDGER;
 use crate::git::program::Git;
+use crate::model::Time;
+use crate::{Result, clock};
 
-struct Merged {
+const TIME_BETWEEN_RUNS: TimeDelta = TimeDelta::days(3);
+
+const LEDGER_HEADER: &str = "\
+| date | loop | run | verdict | confidence | retry_count | tokens_spent |
+|-|-|-|-|-|-|-|
+";
+
+/// A run that has passed, and whose one commit is on the main branch.
+struct PastRun {
     loop_id: &'static str,
-    /// One of the shop's files, which it adds.
+    /// The path of the shop's file that its commit adds.
     file: &'static str,
     subject: &'static str,
+    /// The body of its commit's message.
     why: &'static str,
+    /// What its report says was not verified.
     unknown: &'static str,
     confidence: f64,
     retries: u32,
     tokens: u32,
 }
 
-const PAST: [Merged; 5] = [
-    Merged {
-        loop_id: "LOOP-52",
+/// The oldest comes first.
+const PAST_RUNS: [PastRun; 5] = [
+    PastRun {
+        loop_id: BUILD_FEATURE,
         file: "price.sh",
         subject: "Work out an order's total",
         why: "It counts in whole cents, since the shell has no fractions.",
@@ -32,8 +44,8 @@ const PAST: [Merged; 5] = [
         retries: 0,
         tokens: 41_000,
     },
-    Merged {
-        loop_id: "LOOP-52",
+    PastRun {
+        loop_id: BUILD_FEATURE,
         file: "report.py",
         subject: "Report the average order",
         why: "It rounds, because cutting off the fraction would understate every day's sales.",
@@ -42,8 +54,8 @@ const PAST: [Merged; 5] = [
         retries: 1,
         tokens: 48_000,
     },
-    Merged {
-        loop_id: "LOOP-51",
+    PastRun {
+        loop_id: FIX_BUG,
         file: "tests/total.sh",
         subject: "Test a total of several items",
         why: "The count was once ignored, and one item would not have shown that.",
@@ -52,8 +64,8 @@ const PAST: [Merged; 5] = [
         retries: 1,
         tokens: 23_000,
     },
-    Merged {
-        loop_id: "LOOP-52",
+    PastRun {
+        loop_id: BUILD_FEATURE,
         file: "nightly.sh",
         subject: "Run the tests every night",
         why: "It names the database, so that a run never reaches the live one by default.",
@@ -62,8 +74,8 @@ const PAST: [Merged; 5] = [
         retries: 3,
         tokens: 97_000,
     },
-    Merged {
-        loop_id: "LOOP-51",
+    PastRun {
+        loop_id: FIX_BUG,
         file: "tests/test_report.py",
         subject: "Test how the average is rounded",
         why: "The three amounts average to just under a whole cent, which tells rounding from cutting off.",
@@ -74,60 +86,64 @@ const PAST: [Merged; 5] = [
     },
 ];
 
-/// Commits the shop's files: some as a person's start, and each of the rest as a run's work.
-pub fn commit(repo: &Path) -> Result<()> {
-    let commit = |days: usize, message: &str| {
-        let at = (crate::clock::now() - TimeDelta::days(days as i64)).to_rfc2822();
-        Git::at(repo).args(["add", "--all"]).run()?;
-        let dated = Git::at(repo)
-            .env("GIT_AUTHOR_DATE", &at)
-            .env("GIT_COMMITTER_DATE", &at);
-        dated
-            .args(["commit", "--quiet", "--message", message])
-            .run()
-            .map(drop)
-    };
-    let add = |is_due: &dyn Fn(&str) -> bool| {
-        SHOP.iter()
-            .filter(|(path, _)| is_due(path))
-            .try_for_each(|(path, text)| write(&repo.join(path), text))
-    };
-    add(&|path| PAST.iter().all(|own| own.file != path))?;
-    commit(3 * PAST.len() + 1, "Open the shop")?;
-    let mut ledger =
-        "| date | loop | run | verdict | confidence | retry_count | tokens_spent |\n|-|-|-|-|-|-|-|\n".to_owned();
-    for (
-        at,
-        Merged {
-            loop_id,
-            file,
-            subject,
-            why,
-            unknown,
-            confidence,
-            retries,
-            tokens,
-        },
-    ) in PAST.iter().enumerate()
-    {
-        let days = 3 * (PAST.len() - at);
-        let day = (crate::clock::now() - TimeDelta::days(days as i64)).date_naive();
-        let report = format!(
-            "# Run\n\n## Verdict: PASS\n\n## Confidence\n\n- score: {confidence}\n- unknown: {unknown}\n"
-        );
-        ledger += &format!(
-            "| {day} | {loop_id} | {day} | PASS | {confidence} | {retries} | {tokens} |\n"
-        );
-        add(&|path| path == *file)?;
-        write(
-            &repo.join(format!("_loopstate/{loop_id}/{day}/AUDIT-ARTIFACT.md")),
-            &report,
-        )?;
-        write(&repo.join("_loopstate").join(LEDGER), &ledger)?;
-        commit(
-            days,
-            &format!("{subject}\n\n{why}\n\nLoop-Run: {loop_id}/{day}"),
-        )?;
+impl PastRun {
+    fn report(&self) -> String {
+        format!(
+            "# Run\n\n## Verdict: PASS\n\n## Confidence\n\n- score: {}\n- unknown: {}\n",
+            self.confidence, self.unknown
+        )
     }
+
+    /// The run is named after its day.
+    fn ledger_row(&self, day: NaiveDate) -> String {
+        format!(
+            "| {day} | {} | {day} | PASS | {} | {} | {} |\n",
+            self.loop_id, self.confidence, self.retries, self.tokens
+        )
+    }
+}
+
+/// Commits the shop's files: some as a person's first commit, and each of the rest as a run's work.
+pub fn commit_history(repo: &Path) -> Result<()> {
+    let mut time = clock::now() - TIME_BETWEEN_RUNS * PAST_RUNS.len() as i32;
+    write_shop_files(repo, |path| PAST_RUNS.iter().all(|run| run.file != path))?;
+    commit_all(repo, time - TimeDelta::days(1), "Open the shop")?;
+
+    let state_dir = repo.join("_loopstate");
+    let mut ledger = LEDGER_HEADER.to_owned();
+    for run in &PAST_RUNS {
+        let day = time.date_naive();
+        let run_id = format!("{}/{day}", run.loop_id);
+        ledger += &run.ledger_row(day);
+
+        write_shop_files(repo, |path| path == run.file)?;
+        let report_file = state_dir.join(&run_id).join("AUDIT-ARTIFACT.md");
+        write_file(&report_file, &run.report())?;
+        write_file(&state_dir.join(LEDGER), &ledger)?;
+
+        let message = format!("{}\n\n{}\n\nLoop-Run: {run_id}", run.subject, run.why);
+        commit_all(repo, time, &message)?;
+        time += TIME_BETWEEN_RUNS;
+    }
+    Ok(())
+}
+
+fn write_shop_files(repo: &Path, is_wanted: impl Fn(&str) -> bool) -> Result<()> {
+    for file in shop::FILES {
+        if is_wanted(file.path) {
+            file.write_in(repo)?;
+        }
+    }
+    Ok(())
+}
+
+fn commit_all(repo: &Path, time: Time, message: &str) -> Result<()> {
+    let date = time.to_rfc2822();
+    Git::at(repo).args(["add", "--all"]).run()?;
+    Git::at(repo)
+        .env("GIT_AUTHOR_DATE", &date)
+        .env("GIT_COMMITTER_DATE", &date)
+        .args(["commit", "--quiet", "--message", message])
+        .run()?;
     Ok(())
 }

@@ -1,0 +1,61 @@
+//! Approves a driven run's step gate: lets a node start, or lets its work be committed.
+
+use std::sync::Arc;
+
+use super::shared::action::{Confirmation, Done, PlannedAction};
+use super::shared::session::DecisionSession;
+use super::shared::{gate, steer};
+use crate::board::Project;
+use crate::model::{Act, Changes, Gate, StepApproval};
+use crate::pages::{Page, brief};
+use crate::{Result, clock};
+
+#[derive(Debug)]
+pub(super) struct AllowStep {
+    gate: Arc<Gate>,
+    step: StepApproval,
+    /// There are none if the run has no work yet. If they cannot be read, the brief says why.
+    changes: Option<Result<Changes>>,
+}
+
+impl AllowStep {
+    pub(super) fn prepare(
+        project: &Project,
+        gate: &Arc<Gate>,
+        step: &StepApproval,
+    ) -> Result<Self> {
+        steer::require_ready(project, &gate.runs[0])?;
+        Ok(Self {
+            gate: gate.clone(),
+            step: step.clone(),
+            changes: gate.work().map(|work| project.changes(work)),
+        })
+    }
+}
+
+impl PlannedAction for AllowStep {
+    fn question(&self) -> String {
+        let node = self.step.node;
+        let run = self.gate.name();
+        if self.step.is_before {
+            format!("Let node {node} of {run} start?")
+        } else {
+            format!("Commit the work of node {node} of {run}, and go on?")
+        }
+    }
+
+    fn challenge(&self) -> Option<&str> {
+        gate::production_challenge(&self.gate)
+    }
+
+    fn fill_page(&self, page: &mut Page) {
+        brief::brief(page, &self.gate, self.changes.as_ref(), clock::now());
+    }
+
+    fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
+        let session = DecisionSession::open(self, confirmation)?;
+        let node = self.step.node;
+        let summary = format!("Approved node {node}");
+        gate::let_run_go_on(&session, &self.gate, Act::Allow { node }, &summary)
+    }
+}

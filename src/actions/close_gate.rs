@@ -1,0 +1,112 @@
+//! Rejects or dismisses a gate. Either one closes it and leaves its branch alone.
+
+use std::sync::Arc;
+
+use super::shared::action::{AffectedRuns, Confirmation, Done, Note, PlannedAction};
+use super::shared::gate;
+use super::shared::session::DecisionSession;
+use crate::board::Project;
+use crate::model::{Act, Board, Gate, ObjectId};
+use crate::pages::{Page, Role, brief, span};
+use crate::{Result, clock};
+
+#[derive(Debug)]
+pub(super) struct CloseGate {
+    gate: Arc<Gate>,
+    kind: CloseKind,
+}
+
+#[derive(Debug, Clone, Copy)]
+enum CloseKind {
+    /// The reason is recorded, and any later gate that brings the same commits is flagged.
+    Reject,
+    /// The operator gives no verdict on the work.
+    Dismiss,
+}
+
+impl CloseGate {
+    pub(super) fn reject(gate: &Arc<Gate>) -> Self {
+        Self {
+            gate: gate.clone(),
+            kind: CloseKind::Reject,
+        }
+    }
+
+    pub(super) fn dismiss(gate: &Arc<Gate>) -> Self {
+        Self {
+            gate: gate.clone(),
+            kind: CloseKind::Dismiss,
+        }
+    }
+
+    fn incoming_commits(&self) -> Vec<ObjectId> {
+        let Some(merge) = self.gate.merge() else {
+            return vec![];
+        };
+        let commits = merge.commits.iter();
+        commits.map(|commit| commit.id.clone()).collect()
+    }
+}
+
+impl PlannedAction for CloseGate {
+    fn question(&self) -> String {
+        match self.kind {
+            CloseKind::Reject => format!("Reject {}?", self.gate.name()),
+            CloseKind::Dismiss => format!("Dismiss {}?", self.gate.name()),
+        }
+    }
+
+    fn note(&self) -> Note {
+        match self.kind {
+            CloseKind::Reject => Note::Required("Why reject it?"),
+            CloseKind::Dismiss => Note::NotAsked,
+        }
+    }
+
+    fn fill_page(&self, page: &mut Page) {
+        let what_closes = match self.kind {
+            CloseKind::Reject => "The gate closes, with your reason.",
+            CloseKind::Dismiss => "The gate closes without a verdict.",
+        };
+        let what_stays = if self.gate.merge().is_some() {
+            "The branch is kept, and new commits on it raise a new gate."
+        } else if self.gate.runs[0].driven.is_some() {
+            "The run goes no further. Its branch and its work are kept."
+        } else {
+            "The run's files are kept."
+        };
+        page.line([span(format!("{what_closes} {what_stays}"), Role::Text)]);
+        page.gap();
+        brief::outline(page, &self.gate, clock::now());
+    }
+
+    fn warnings(&self, project: &Project, board: &Board) -> Vec<String> {
+        let affected = AffectedRuns {
+            run: Some(self.gate.runs[0].id()),
+            branch: self.gate.work().map(|work| &*work.branch),
+            merged_into: None,
+        };
+        affected.live_warnings(project, board)
+    }
+
+    /// The command is typed out in full, and can be undone.
+    fn needs_confirmation(&self) -> bool {
+        false
+    }
+
+    fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
+        let session = DecisionSession::open(self, confirmation)?;
+        gate::require_unchanged(&session, &self.gate)?;
+
+        let (act, verb) = match self.kind {
+            CloseKind::Reject => {
+                let commits = self.incoming_commits();
+                (Act::Reject { commits }, "Rejected")
+            }
+            CloseKind::Dismiss => (Act::Dismiss, "Dismissed"),
+        };
+        session.record(&gate::decision(&session, &self.gate, act))?;
+        gate::remove_worktrees(&session, &self.gate);
+        Ok(format!("{verb} {}. Undo reopens the gate.", self.gate.name()).into())
+    }
+}

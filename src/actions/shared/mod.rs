@@ -1,0 +1,10 @@
+//! What the actions have in common. Nothing here imports an action.
+
+pub mod action;
+pub mod agent_launch;
+pub mod authority;
+pub mod checks;
+pub mod gate;
+pub mod humanize;
+pub mod session;
+pub mod steer;

@@ -1,0 +1,201 @@
+//! Drives a run for any command that starts or resumes one, and says how it goes. The hidden
+//! `loopdeck drive` is the process to which a detached run is handed.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::Args;
+
+use super::json::{self, RunDetailJson};
+use super::lookup;
+use crate::Result;
+use crate::actions::steer;
+use crate::board::{self, Project};
+use crate::kernel::{self, RepoContext};
+use crate::model::{Closing, Ending, Event, RunId, RunLog};
+use crate::pages::driven;
+use crate::pages::text::clean;
+use crate::process::Cancel;
+use crate::record::run_dir::RunLock;
+use crate::rules::findings;
+
+/// The exit code for a run that has stopped at a halt, step or budget gate.
+const EXIT_AT_GATE: u8 = 3;
+
+#[derive(Args, Clone, Copy)]
+pub struct DriveFlags {
+    /// Leave it running, and return at once
+    #[arg(long)]
+    detach: bool,
+    /// Print nothing but the run at the end, as `show --json` does
+    #[arg(long)]
+    json: bool,
+}
+
+impl DriveFlags {
+    pub fn mode(self) -> DriveMode {
+        let output = if self.json {
+            DriveOutput::Json
+        } else {
+            DriveOutput::Text
+        };
+        DriveMode {
+            detaches: self.detach,
+            output,
+        }
+    }
+}
+
+/// How a command drives a run.
+#[derive(Clone, Copy)]
+pub struct DriveMode {
+    /// The run is handed to a process of its own, and the command returns at once.
+    detaches: bool,
+    output: DriveOutput,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum DriveOutput {
+    /// Each event is printed as it happens.
+    Text,
+    /// Only the run is printed, at the end.
+    Json,
+    Nothing,
+}
+
+impl DriveMode {
+    pub const DETACHED: Self = Self {
+        detaches: true,
+        output: DriveOutput::Text,
+    };
+    pub const SILENT: Self = Self {
+        detaches: false,
+        output: DriveOutput::Nothing,
+    };
+    const FOREGROUND: Self = Self {
+        detaches: false,
+        output: DriveOutput::Text,
+    };
+
+    /// Prints text, if this mode prints any.
+    pub fn say(self, text: &str) {
+        if self.output != DriveOutput::Text {
+            return;
+        }
+        for line in text.lines() {
+            // A reader that has gone away does not stop the run.
+            writeln!(io::stdout(), "{}", clean(line)).ok();
+        }
+    }
+}
+
+/// Drives the run whose lock the parent process has passed on.
+pub fn run(project: &Project, id: String) -> Result<ExitCode> {
+    let store = project.context()?.open_store()?;
+    let lock = store.run_dir(&RunId::from(id)).inherit_lock()?;
+    drive(project, lock, DriveMode::FOREGROUND)
+}
+
+/// Drives the run whose lock this is until it ends, or hands it to a process that does.
+pub fn drive(project: &Project, lock: RunLock, mode: DriveMode) -> Result<ExitCode> {
+    let id = lock.id.clone();
+    let mut context = project.context()?;
+    let exit_code = if mode.detaches {
+        steer::detach(project, lock)?;
+        mode.say(&format!(
+            "It goes on by itself. `loopdeck` shows it live, and `loopdeck stop {id}` stops it."
+        ));
+        ExitCode::SUCCESS
+    } else {
+        drive_here(&mut context, &lock, mode)?
+    };
+
+    if mode.output == DriveOutput::Json {
+        // The repository may have been renamed meanwhile, and the context has followed it.
+        let board = board::read(&[Project {
+            location: context.location,
+            ..project.clone()
+        }]);
+        let run = lookup::run(&board, id.as_str())?;
+        json::print(&RunDetailJson::of(run, &board))?;
+    }
+    Ok(exit_code)
+}
+
+fn drive_here(context: &mut RepoContext, lock: &RunLock, mode: DriveMode) -> Result<ExitCode> {
+    let cancel = Cancel::on_signals()?;
+    lock.write_pid()?;
+    let mut report = |log: &RunLog, event: &Event| {
+        if let Some(line) = driven::event(log, event) {
+            mode.say(line.trim_end());
+        }
+    };
+    let log = kernel::drive(context, lock, &cancel, &mut report).map_err(|error| {
+        let id = &lock.id;
+        error.hint(format!("mend the cause, then `loopdeck resume {id}`"))
+    })?;
+
+    let Some(closing) = &log.closing else {
+        return Ok(ExitCode::FAILURE);
+    };
+    mode.say(&closing_summary(&log, closing));
+    Ok(match &closing.ending {
+        Ending::Passed(_) => ExitCode::SUCCESS,
+        ending if ending.is_at_gate() => EXIT_AT_GATE.into(),
+        _ => ExitCode::FAILURE,
+    })
+}
+
+fn closing_summary(log: &RunLog, closing: &Closing) -> String {
+    let ending = &closing.ending;
+    let mut summary = format!("\n{}: {}\n", ending.verdict(), ending.reason());
+    for remark in &closing.remarks {
+        summary += &format!("! {remark}\n");
+    }
+    summary + &next_steps(log, closing)
+}
+
+/// Tells the operator what they can do with a run that has ended so.
+fn next_steps(log: &RunLog, closing: &Closing) -> String {
+    let id = &log.id;
+    let branch = &log.spec.branch;
+    match &closing.ending {
+        Ending::Passed(_) if closing.has_work => format!(
+            "{branch} waits at a merge gate: `loopdeck approve {id}` shows its brief and asks."
+        ),
+        Ending::Passed(_) => format!(
+            "It changed nothing, so there is nothing to merge. `loopdeck show {id}` has its findings."
+        ),
+        Ending::Failed(_) => {
+            format!("`loopdeck show {id}` says more, and `loopdeck resume {id}` goes round again.")
+        }
+        Ending::Halted { limit, .. } => {
+            let mut steps = format!(
+                "It waits at a halt gate, with its work kept: `loopdeck resume {id} -m NOTE` goes on."
+            );
+            if limit.is_some() {
+                steps += &format!(
+                    "\n`loopdeck approve {id}` shows the limit, and asks whether you accept it."
+                );
+            } else if has_deferrable_finding(log) {
+                steps += &format!("\n`loopdeck defer {id} -m WHY` goes on without a finding.");
+            }
+            steps
+        }
+        Ending::Asks(_) => {
+            format!("It waits at a step gate: `loopdeck approve {id}` shows its brief and asks.")
+        }
+        Ending::Capped(_) => format!(
+            "It waits at a budget gate, with its work kept: `loopdeck approve {id}` raises the cap."
+        ),
+        Ending::Stopped | Ending::RolledBack => {
+            format!("Its work is kept, and `loopdeck resume {id}` goes on.")
+        }
+    }
+}
+
+fn has_deferrable_finding(log: &RunLog) -> bool {
+    findings::track(log)
+        .iter()
+        .any(|finding| finding.is_open() && !finding.is_waived())
+}

@@ -1,0 +1,84 @@
+//! `loopdeck gate` lets an agent or a script ask a person, and waits for the answer.
+
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::Args;
+use strum::VariantArray;
+
+use super::output;
+use crate::board::Project;
+use crate::model::{Act, ApprovalClass, ApprovalNeed, LiveGate, Question, RunId, truncate};
+use crate::pages::text::clean;
+use crate::record::{RepoStore, live_gates};
+use crate::{Error, Result};
+
+const MAX_REASON_CHARS: usize = 10_000;
+
+/// A sandbox keeps the command from writing its question. The hook lets it out only if it stands alone.
+const SANDBOX_HINT: &str =
+    "in a sandbox, give `loopdeck gate …` as a command by itself, with no && or script around it";
+
+#[derive(Args)]
+pub struct GateArgs {
+    /// operator, migration or production
+    #[arg(long, default_value = "operator", value_parser = parse_class)]
+    class: ApprovalClass,
+    /// What you want to do, and why
+    why: String,
+}
+
+fn parse_class(word: &str) -> Result<ApprovalClass, &'static str> {
+    ApprovalClass::VARIANTS
+        .iter()
+        .copied()
+        .find(|class| class.into_str().eq_ignore_ascii_case(word))
+        .ok_or("use operator, migration or production")
+}
+
+pub fn run(project: &Project, current_dir: &Path, args: &GateArgs) -> Result<ExitCode> {
+    if args.why.trim().is_empty() {
+        return Err(Error::new("a gate needs a reason").hint("say what you want to do"));
+    }
+    let gate = new_gate(project, current_dir, args)?;
+
+    let checkout = match project.context() {
+        Ok(context) => context.checkout,
+        Err(_) => project.location.root.clone(),
+    };
+    eprintln!(
+        "Waiting for a person in {}: loopdeck approve {}",
+        clean(&checkout.to_string_lossy()),
+        clean(&gate.gate_id())
+    );
+    let never_give_up = || false;
+    let answer = RepoStore::open(&project.config.state_dir, &project.location)
+        .and_then(|store| live_gates::ask(&store, gate, never_give_up))
+        .map_err(|error| error.hint(SANDBOX_HINT))?;
+
+    let answer = answer.as_ref();
+    let is_approved = answer.is_some_and(|answer| matches!(answer.act, Act::Permit { .. }));
+    let verdict = if is_approved { "Approved" } else { "Rejected" };
+    let message = match answer.and_then(|answer| answer.why.as_ref()) {
+        Some(reason) => format!("{verdict}: {}", clean(reason)),
+        None => format!("{verdict}."),
+    };
+    output::print_line(&message)?;
+    Ok(output::success_if(is_approved))
+}
+
+/// The gate is shown under its run if the caller works for one, else under the checked-out branch.
+fn new_gate(project: &Project, current_dir: &Path, args: &GateArgs) -> Result<LiveGate> {
+    let question = Question::Step(ApprovalNeed {
+        class: args.class,
+        why: truncate(&args.why, MAX_REASON_CHARS).into(),
+    });
+    let asker = format!("process {}", std::process::id());
+    let run_id = std::env::var("LOOPDECK_RUN").ok();
+    let repo = project.location.open().ok();
+    Ok(LiveGate {
+        run: run_id.filter(|id| id.contains('/')).map(RunId::from),
+        branch: repo.and_then(|repo| repo.checked_out_branch()),
+        ..LiveGate::new(asker, &current_dir.canonicalize()?, question)
+    })
+}
