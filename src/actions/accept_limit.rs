@@ -1,5 +1,5 @@
-//! Approves a halt whose cause is a limit of the environment, such as a missing GPU. The run goes on
-//! with another way to verify its work.
+//! Approves a halt whose cause is a limit of the environment, such as a missing GPU. The run goes
+//! on with another way to verify its work.
 
 use std::sync::Arc;
 

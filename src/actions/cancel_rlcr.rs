@@ -1,5 +1,5 @@
-//! Stops a watched run. Only an RLCR run can be stopped, by cancelling it as humanize would. This is
-//! no decision, so it does not wait for one to end.
+//! Stops a watched run. Only an RLCR run can be stopped, by cancelling it as humanize would. This
+//! is no decision, so it does not wait for one to end.
 
 use std::sync::Arc;
 

@@ -1,5 +1,5 @@
-//! Has the project's check run on a gate's exact commit. This is no decision, so it does not wait for
-//! one to end.
+//! Has the project's check run on a gate's exact commit. This is no decision, so it does not wait
+//! for one to end.
 
 use std::sync::Arc;
 

@@ -1,5 +1,5 @@
-//! Keeps what the operator does in the digest: their explanations of changes, their grades and marks,
-//! and the drafts that they have not finished.
+//! Keeps what the operator does in the digest: their explanations of changes, their grades and
+//! marks, and the drafts that they have not finished.
 
 use super::shared::authority::require_operator;
 use crate::board::Project;

@@ -143,7 +143,8 @@ fn prepare_approval(project: &Project, gate: &Arc<Gate>) -> Result<Arc<dyn Plann
 }
 
 impl Request {
-    /// Returns the same request about its gate or run as that is on a newer board, if it still applies.
+    /// Returns the same request about its gate or run as that is on a newer board, if it still
+    /// applies.
     fn renewed(&self, board: &Board) -> Option<Self> {
         let current_gate = |shown: &Gate| board.gate_now(shown).cloned();
         let current_run = |shown: &Run| board.run_now(shown).cloned();

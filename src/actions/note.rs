@@ -1,4 +1,5 @@
-//! Leaves a note for a driven run that is under way. Its later agent calls get the note in their prompts.
+//! Leaves a note for a driven run that is under way. Its later agent calls get the note in their
+//! prompts.
 
 use std::sync::Arc;
 

@@ -82,8 +82,8 @@ impl Plan {
         self.action.wants_amount()
     }
 
-    /// Whether the plan opens a gate or moves a branch, as opposed to starting, stopping or steering
-    /// a run.
+    /// Whether the plan opens a gate or moves a branch, as opposed to starting, stopping or
+    /// steering a run.
     pub fn needs_person(&self) -> bool {
         self.action.authority() == Authority::Person
     }

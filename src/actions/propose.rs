@@ -1,4 +1,5 @@
-//! Pushes a merge gate's exact commit, and opens a pull request through `gh` with the brief as its text.
+//! Pushes a merge gate's exact commit, and opens a pull request through `gh` with the brief as its
+//! text.
 
 use std::io::{Seek, Write};
 use std::path::Path;

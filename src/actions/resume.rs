@@ -1,4 +1,5 @@
-//! Resumes a watched run, by opening the operator's own agent with a prompt that says where to go on.
+//! Resumes a watched run, by opening the operator's own agent with a prompt that says where to go
+//! on.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;

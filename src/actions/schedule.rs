@@ -18,8 +18,8 @@ use crate::record::schedules::{self, Stored};
 use crate::spend::caps::{Caps, Today};
 use crate::{Error, Result, agent, clock};
 
-/// Cron starts a command with almost no environment, so a schedule keeps the variables that find the
-/// user's programs, settings and caps.
+/// Cron starts a command with almost no environment, so a schedule keeps the variables that find
+/// the user's programs, settings and caps.
 const KEPT_VARIABLES: [&str; 23] = [
     "HOME",
     "PATH",
@@ -51,8 +51,8 @@ const ID_HASH_CHARS: usize = 6;
 
 const MAX_SKIP_REASON_CHARS: usize = 1_000;
 
-/// Returns the agents' variables that are set here. They may hold secrets, so a schedule does not keep
-/// them, and its runs will lack them.
+/// Returns the agents' variables that are set here. They may hold secrets, so a schedule does not
+/// keep them, and its runs will lack them.
 pub fn unkept_agent_variables() -> Vec<String> {
     std::env::vars_os()
         .filter_map(|(name, _)| name.into_string().ok())
@@ -96,7 +96,8 @@ pub fn add(
     let definition = launch::find_loop(&project.config, root, &request.name)?.definition;
     let id = schedule_id(root, &definition.id, &request.task);
 
-    // The earlier version is read under the lock, or two commands could each drop the other's options.
+    // The earlier version is read under the lock, or two commands could each drop the other's
+    // options.
     let _crontab_lock = schedules::take_turn(state_dir)?;
     let stored = Stored::of(state_dir, &id);
     let earlier = stored.read().ok();
@@ -123,7 +124,8 @@ pub fn add(
     Ok((schedule, plan))
 }
 
-/// Returns a name that still finds the loop from cron's folder, and after other loops have been added.
+/// Returns a name that still finds the loop from cron's folder, and after other loops have been
+/// added.
 fn lasting_loop_name(root: &Path, typed_name: &str, loop_id: &str) -> String {
     if typed_name.contains(['/', '.'])
         && let Ok(path) = Path::new(typed_name).canonicalize()

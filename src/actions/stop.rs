@@ -47,7 +47,8 @@ impl PlannedAction for StopDrivenRun {
     }
 }
 
-/// Asks the run's driver to close it. If the driver has died or does not, the run is closed from here.
+/// Asks the run's driver to close it. If the driver has died or does not, the run is closed from
+/// here.
 pub fn stop_run(project: &Project, id: &RunId) -> Result<Done> {
     let log = kernel::stop(&mut project.context()?, id)?;
     let message = match log.ending() {

@@ -42,8 +42,8 @@ impl UndoDecision {
         branch.or(first_run).unwrap_or_default()
     }
 
-    /// A driven run that has gone on from a rollback cannot be put back to before it, even if it has
-    /// made no commit since.
+    /// A driven run that has gone on from a rollback cannot be put back to before it, even if it
+    /// has made no commit since.
     fn require_unresumed(&self, board: &Board) -> Result<()> {
         let Act::Rollback { saved_ref, .. } = &self.original.act else {
             return Ok(());

@@ -36,7 +36,8 @@ pub fn run(projects: &[Project], args: ApproveArgs) -> Result<ExitCode> {
     decide::on_gate(projects, &args.gate, request, args.reason.message)
 }
 
-/// The new cap is the note of a budget gate's approval. At any other gate it would pass for a reason.
+/// The new cap is the note of a budget gate's approval. At any other gate it would pass for a
+/// reason.
 fn raise_cap(projects: &[Project], name: &str, cap: String) -> Result<ExitCode> {
     let board = decide::read_board_as_person(projects)?;
     let gate = lookup::gate(&board, name)?;

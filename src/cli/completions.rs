@@ -1,4 +1,5 @@
-//! `loopdeck completions` makes a shell's completion script from the definition of the command line.
+//! `loopdeck completions` makes a shell's completion script from the definition of the command
+//! line.
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -18,7 +19,8 @@ pub fn run(shell: Shell) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// Leaves out the commands that only loopdeck itself runs. clap would offer them although they are hidden.
+/// Leaves out the commands that only loopdeck itself runs. clap would offer them although they are
+/// hidden.
 fn without_hidden(command: &Command) -> Command {
     let visible = command
         .get_subcommands()

@@ -44,8 +44,8 @@ pub fn on_gate(
     carry_out(project, &board, request, note, DriveMode::DETACHED)
 }
 
-/// Looks a run up by its name, and carries out a request about it. Whether a script may do so depends
-/// on the run, and is left to the plan.
+/// Looks a run up by its name, and carries out a request about it. Whether a script may do so
+/// depends on the run, and is left to the plan.
 pub fn on_run(
     projects: &[Project],
     name: &str,
@@ -59,8 +59,8 @@ pub fn on_run(
     carry_out(project, &board, request(run.clone()), note, mode)
 }
 
-/// Prepares a request, asks where its plan wants that, and acts. If a driven run goes on as a result,
-/// `mode` says how it is driven.
+/// Prepares a request, asks where its plan wants that, and acts. If a driven run goes on as a
+/// result, `mode` says how it is driven.
 pub fn carry_out(
     project: &Project,
     board: &Board,

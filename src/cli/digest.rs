@@ -1,5 +1,5 @@
-//! `loopdeck digest` asks the operator to explain a sample of the merged changes. Outside a terminal
-//! it only lists them.
+//! `loopdeck digest` asks the operator to explain a sample of the merged changes. Outside a
+//! terminal it only lists them.
 
 use std::path::PathBuf;
 use std::process::ExitCode;

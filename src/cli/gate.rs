@@ -15,7 +15,8 @@ use crate::{Error, Result};
 
 const MAX_REASON_CHARS: usize = 10_000;
 
-/// A sandbox keeps the command from writing its question. The hook lets it out only if it stands alone.
+/// A sandbox keeps the command from writing its question. The hook lets it out only if it stands
+/// alone.
 const SANDBOX_HINT: &str =
     "in a sandbox, give `loopdeck gate …` as a command by itself, with no && or script around it";
 

@@ -1,5 +1,5 @@
-//! `loopdeck hook` answers an agent before each of its tool calls. Its subcommands add the hook to the
-//! agents' settings, and take it out again.
+//! `loopdeck hook` answers an agent before each of its tool calls. Its subcommands add the hook to
+//! the agents' settings, and take it out again.
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::process::ExitCode;
@@ -43,7 +43,8 @@ pub fn run(repos: &RepoSelection, args: &HookArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The agent waits for this before every tool call, so nothing is loaded here that the call may not need.
+/// The agent waits for this before every tool call, so nothing is loaded here that the call may not
+/// need.
 fn answer_agent(driver_port: Option<u16>) -> Result<()> {
     if io::stdin().is_terminal() {
         return Err(Error::new("Claude Code and Codex run this command")

@@ -102,7 +102,8 @@ fn best_matches<'b, T: BoardItem>(
         return exact;
     }
 
-    // If the handle's run has no gate, nothing matches. Another run's gate must not be decided instead.
+    // If the handle's run has no gate, nothing matches. Another run's gate must not be decided
+    // instead.
     let runs = board.runs.iter();
     let named_runs: Vec<_> = runs.filter(|run| has_handle(run, typed)).collect();
     if !named_runs.is_empty() {
@@ -115,8 +116,8 @@ fn best_matches<'b, T: BoardItem>(
     items.iter().filter(has_part).collect()
 }
 
-/// A handle starts with a letter. A run that an older version drove has none: its id ends in a day or
-/// a count, and `03` should go on matching `LOOP-03`.
+/// A handle starts with a letter. A run that an older version drove has none: its id ends in a day
+/// or a count, and `03` should go on matching `LOOP-03`.
 fn has_handle(run: &Run, typed: &str) -> bool {
     run.driven.is_some()
         && typed.starts_with(|c: char| c.is_ascii_alphabetic())

@@ -178,8 +178,8 @@ pub fn main() -> ExitCode {
     })
 }
 
-/// Building clap's parser costs time and memory, so two common cases do without it: an agent waits for
-/// the hook before every tool call, and the console stays in memory all day.
+/// Building clap's parser costs time and memory, so two common cases do without it: an agent waits
+/// for the hook before every tool call, and the console stays in memory all day.
 fn parse() -> Cli {
     let args: Vec<_> = std::env::args_os().skip(1).collect();
     match &args[..] {

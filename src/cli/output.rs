@@ -38,7 +38,8 @@ pub fn new_page() -> Page {
     Page::new(width())
 }
 
-/// Writes to standard output through a buffer. A reader that stops early, as `head` does, is no error.
+/// Writes to standard output through a buffer. A reader that stops early, as `head` does, is no
+/// error.
 pub fn print(write: impl FnOnce(&mut BufWriter<StdoutLock>) -> io::Result<()>) -> Result<()> {
     let mut out = BufWriter::with_capacity(STDOUT_BUFFER_BYTES, io::stdout().lock());
     match write(&mut out).and_then(|()| out.flush()) {

@@ -1,5 +1,5 @@
-//! `loopdeck schedule` adds, lists and removes the loops that cron starts. Its hidden subcommand `run`
-//! is what cron calls.
+//! `loopdeck schedule` adds, lists and removes the loops that cron starts. Its hidden subcommand
+//! `run` is what cron calls.
 
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
@@ -207,7 +207,8 @@ fn restart_with_variables(stored: &Stored, schedule: &Schedule) -> Result<ExitCo
     Err(error.into())
 }
 
-/// Starts the schedule's run if it may, and drives it. This prints nothing, since cron would mail that.
+/// Starts the schedule's run if it may, and drives it. This prints nothing, since cron would mail
+/// that.
 fn run_for_cron(stored: &Stored, schedule: &Schedule) -> Result<()> {
     // The settings are not read yet, so that a fault in them is recorded as the reason for a skip.
     if let Ok(config) = Config::unread() {

@@ -1,5 +1,5 @@
-//! `loopdeck spend` totals what the agents have spent. Its flags, its JSON keys and its exit codes are
-//! those of compass, so that scripts written for that tool work unchanged.
+//! `loopdeck spend` totals what the agents have spent. Its flags, its JSON keys and its exit codes
+//! are those of compass, so that scripts written for that tool work unchanged.
 
 use std::collections::{BTreeMap, HashSet};
 use std::process::ExitCode;
@@ -18,7 +18,8 @@ use crate::{Result, clock};
 
 const EXIT_OVER_BUDGET: u8 = 2;
 
-/// The keys of `by_model`, which are compass's. A model goes under the first that its name contains.
+/// The keys of `by_model`, which are compass's. A model goes under the first that its name
+/// contains.
 const MODEL_FAMILIES: [&str; 4] = ["opus", "sonnet", "haiku", OTHER_FAMILY];
 const OTHER_FAMILY: &str = "other";
 

@@ -1,4 +1,5 @@
-//! Sets up what a command needs before it runs: the threads, the settings, the log and the repositories.
+//! Sets up what a command needs before it runs: the threads, the settings, the log and the
+//! repositories.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -139,8 +140,8 @@ fn similar_command(dir: &Path) -> Option<String> {
         .map(str::to_owned)
 }
 
-/// Keeps one project for each repository, since any of its worktrees shows all of its runs, and gives
-/// each its index.
+/// Keeps one project for each repository, since any of its worktrees shows all of its runs, and
+/// gives each its index.
 fn number_distinct(projects: Vec<Project>) -> Vec<Project> {
     let mut distinct: Vec<Project> = Vec::new();
     for mut project in projects {

@@ -122,8 +122,8 @@ fn loop_id_in(path: &Path) -> Option<String> {
     Some(parse(path).ok()?.definition?.id.to_ascii_uppercase())
 }
 
-/// Returns, in capitals, the ids to which a loop may refer: those of the installed loops, of the named
-/// files, and of the loops beside those files.
+/// Returns, in capitals, the ids to which a loop may refer: those of the installed loops, of the
+/// named files, and of the loops beside those files.
 fn existing_loop_ids(project: &Project, files: &[PathBuf]) -> BTreeSet<String> {
     let folders: BTreeSet<_> = files
         .iter()

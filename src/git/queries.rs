@@ -92,8 +92,8 @@ impl Repo {
         Ok(tip.map(ObjectId::from))
     }
 
-    /// Returns the full name of a ref other than `branch` that holds the commit, or else the path of
-    /// a detached worktree that does.
+    /// Returns the full name of a ref other than `branch` that holds the commit, or else the path
+    /// of a detached worktree that does.
     pub fn other_holder(&self, commit: &ObjectId, branch: &str) -> Result<Option<String>> {
         refs::other_holder(&self.0, oid(&self.0, commit)?, branch)
     }

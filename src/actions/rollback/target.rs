@@ -56,7 +56,8 @@ impl Target {
         }
     }
 
-    /// Returns the target's index in `line`. If it names no single commit, the error lists them all.
+    /// Returns the target's index in `line`. If it names no single commit, the error lists them
+    /// all.
     pub(super) fn locate(&self, line: &Line, run: &Run, branch: &str) -> Result<usize> {
         let index = match self {
             Self::Node(number) => line.after_node(run, *number),
@@ -92,8 +93,8 @@ fn only_commit_with_prefix(line: &Line, prefix: &str) -> Option<usize> {
     (first == last).then_some(first)
 }
 
-/// Returns the commits that the operator can pick among: the branch's own, newest first, and then the
-/// one from which it starts.
+/// Returns the commits that the operator can pick among: the branch's own, newest first, and then
+/// the one from which it starts.
 pub fn line(project: &Project, board: &Board, work: &Merge) -> Result<Line> {
     BranchReader::open(project, board, work)?.line()
 }
@@ -227,8 +228,8 @@ pub(super) fn works_on(run: &Run, branch: &str) -> bool {
         .is_some_and(|work| *work.branch == *branch)
 }
 
-/// Splits a subject in the protocol's form, `loop(<LOOP-ID>): <node> — <change>`, into the loop's id
-/// and all that follows the colon.
+/// Splits a subject in the protocol's form, `loop(<LOOP-ID>): <node> — <change>`, into the loop's
+/// id and all that follows the colon.
 fn split_loop_subject(subject: &str) -> Option<(&str, &str)> {
     subject.strip_prefix("loop(")?.split_once("):")
 }

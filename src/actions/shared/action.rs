@@ -115,7 +115,8 @@ pub struct AffectedRuns<'a> {
     pub run: Option<&'a RunId>,
     /// Every run that works on this branch is affected.
     pub branch: Option<&'a str>,
-    /// The base of a merge. Merging changes the files under a harness that works on the base itself.
+    /// The base of a merge. Merging changes the files under a harness that works on the base
+    /// itself.
     pub merged_into: Option<&'a str>,
 }
 

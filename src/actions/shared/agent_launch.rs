@@ -1,4 +1,5 @@
-//! Finds the operator's own agent, and opens it on a prompt: in this terminal, or in a new tmux window.
+//! Finds the operator's own agent, and opens it on a prompt: in this terminal, or in a new tmux
+//! window.
 
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
@@ -69,8 +70,9 @@ impl Launch {
     }
 }
 
-/// Finds the agent that `resume_command` names, or else the first built-in one on `PATH`. Its program
-/// is given by its full path, so that a file of that name on the run's branch is never what runs.
+/// Finds the agent that `resume_command` names, or else the first built-in one on `PATH`. Its
+/// program is given by its full path, so that a file of that name on the run's branch is never what
+/// runs.
 pub fn find_agent(config: &Config) -> Result<Option<UserCommand>> {
     let Some(command) = &config.settings.resume_command else {
         return Ok(built_in_programs().find_map(built_in_command));

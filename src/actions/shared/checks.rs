@@ -29,8 +29,8 @@ impl CheckCommands {
     /// Takes the commands from `loopdeck.toml`, else from the last driven run, else proposes some
     /// from the lockfile.
     ///
-    /// `judged_branch` is the branch that is to be checked. It may not name its own check, so if the
-    /// operator has it checked out, the base's `loopdeck.toml` is read.
+    /// `judged_branch` is the branch that is to be checked. It may not name its own check, so if
+    /// the operator has it checked out, the base's `loopdeck.toml` is read.
     pub fn of_project(
         project: &Project,
         board: &Board,
@@ -131,7 +131,8 @@ impl Trial {
         command.process_group(0);
         command.args(["check", "--json", &format!("--at={}", self.at)]);
 
-        // An empty `--setup=` or `--check=` keeps the settings from filling in for a missing command.
+        // An empty `--setup=` or `--check=` keeps the settings from filling in for a missing
+        // command.
         let setup = self.commands.setup.as_deref().unwrap_or_default();
         command.arg(format!("--setup={setup}")).arg("--check=");
         for check in &self.commands.checks {

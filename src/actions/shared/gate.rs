@@ -60,8 +60,8 @@ pub fn decision(session: &DecisionSession, gate: &Gate, act: Act) -> Decision {
     }
 }
 
-/// Records a decision that lets the driven run at a gate go on, and hands that run over to be driven.
-/// `summary` opens the message, as in "Deferred F-1".
+/// Records a decision that lets the driven run at a gate go on, and hands that run over to be
+/// driven. `summary` opens the message, as in "Deferred F-1".
 pub fn let_run_go_on(
     session: &DecisionSession,
     gate: &Gate,

@@ -39,7 +39,8 @@ pub struct DecisionSession<'a> {
 }
 
 impl<'a> DecisionSession<'a> {
-    /// Takes the lock and reads the board again. Refuses if that brings a warning that was not shown.
+    /// Takes the lock and reads the board again. Refuses if that brings a warning that was not
+    /// shown.
     pub fn open(action: &'a dyn PlannedAction, confirmation: Confirmation<'a>) -> Result<Self> {
         let Confirmation {
             project,
@@ -123,7 +124,8 @@ impl<'a> DecisionSession<'a> {
         }
     }
 
-    /// Drafts the decision to resume a run at `node`. It also answers any gate at which the run waits.
+    /// Drafts the decision to resume a run at `node`. It also answers any gate at which the run
+    /// waits.
     pub fn resume_decision(&self, run: &Run, node: Option<u32>) -> Decision {
         let runs = vec![run_version(run)];
         Decision {

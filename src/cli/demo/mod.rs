@@ -1,4 +1,5 @@
-//! `loopdeck demo` shows real runs in a scratch repository, with a scripted agent in place of a model.
+//! `loopdeck demo` shows real runs in a scratch repository, with a scripted agent in place of a
+//! model.
 
 mod past;
 pub mod scripted_agent;

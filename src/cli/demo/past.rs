@@ -1,4 +1,5 @@
-//! Gives the demo's shop a past of merged runs, so that the digest and the history have something to show.
+//! Gives the demo's shop a past of merged runs, so that the digest and the history have something
+//! to show.
 
 use std::path::Path;
 

@@ -1,5 +1,5 @@
-//! The hidden `loopdeck demo-agent`. It is a command agent like any other, except that its edits and
-//! answers for each loop and node are written here.
+//! The hidden `loopdeck demo-agent`. It is a command agent like any other, except that its edits
+//! and answers for each loop and node are written here.
 
 use std::path::Path;
 use std::process::ExitCode;

@@ -61,7 +61,7 @@ fn readings_table(history: &History) -> String {
             rows.push([series.name.clone(), health, reading.why.clone()]);
         }
     }
-    markdown::table(["loop", "reading", "why"], rows.into_iter())
+    markdown::table(["loop", "reading", "why"], rows)
 }
 
 fn calibration_table(history: &History) -> String {
