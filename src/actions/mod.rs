@@ -57,8 +57,6 @@ use start::StartRun;
 use stop::StopDrivenRun;
 use undo::UndoDecision;
 
-// The console reaches `defer` by this name.
-pub use defer as waive;
 pub use plan::{Consent, Plan, carry_out};
 pub use shared::action::{Done, Handover, Note};
 pub use shared::authority::{require_operator, require_person};

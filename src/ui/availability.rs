@@ -7,7 +7,8 @@ use super::body::Body;
 use super::keys::Action;
 use super::shared::Shared;
 use crate::Error;
-use crate::actions::{rollback, steer, waive};
+use crate::actions::steer::RunControl;
+use crate::actions::{defer, rollback};
 use crate::model::{Act, Gate, GateKind, GateSubject, RepoIndex, Run, RunId, RunState};
 
 /// The sentence that tells the operator why an action does not apply.
@@ -77,7 +78,7 @@ impl<'a> Availability<'a> {
             ),
             Action::Stop => {
                 let run = self.run()?;
-                require_control(run.controls.stop, "stop", || steer::refusal(run, "stop"))
+                require_control(run.controls.stop, "stop", || RunControl::Stop.refusal(run))
             }
             Action::Output => {
                 let driven = self.run()?.driven.as_ref();
@@ -109,7 +110,7 @@ impl<'a> Availability<'a> {
                 "Only a merge gate that is not yet in review can become a pull request.",
             ),
             Action::Defer => self.require_gate_where(
-                |gate| !waive::deferrable(gate).is_empty(),
+                |gate| !defer::deferrable(gate).is_empty(),
                 "Only an open finding of a halted, driven run can be deferred.",
             ),
             Action::Check => {
@@ -125,7 +126,7 @@ impl<'a> Availability<'a> {
             }
             Action::Note => {
                 let run = self.run()?;
-                require_control(run.controls.note, "steer", || steer::refusal(run, "steer"))
+                require_control(run.controls.note, "steer", || RunControl::Note.refusal(run))
             }
             Action::Undo => require(
                 self.can_undo(self.shared.board().last_decided(), None),
@@ -154,7 +155,7 @@ impl<'a> Availability<'a> {
     fn check_resume(&self) -> Result<(), Obstacle> {
         let run = self.run()?;
         require_control(run.controls.resume, "resume", || {
-            steer::refusal(run, "resume")
+            RunControl::Resume.refusal(run)
         })?;
 
         let subject = self.shared.focus.gate.as_ref().map(|gate| &gate.subject);

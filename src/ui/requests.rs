@@ -8,7 +8,7 @@ use super::dialogs::{Choice, ChoiceDialog, Dialog};
 use super::keys::Action;
 use super::message::DialogQuery;
 use super::shared::{Focus, Shared};
-use crate::actions::{Request, waive};
+use crate::actions::{Request, defer};
 use crate::model::{Finding, Gate, RepoIndex};
 use crate::pages::{Role, span};
 
@@ -57,7 +57,7 @@ fn choose_rollback_target(focus: &Focus) -> Option<AppCommand> {
 
 /// Asks which finding to defer, unless there is only one.
 fn choose_finding_to_defer(repo: RepoIndex, gate: &Arc<Gate>) -> Option<AppCommand> {
-    let mut choices: Vec<_> = waive::deferrable(gate)
+    let mut choices: Vec<_> = defer::deferrable(gate)
         .into_iter()
         .map(|finding| deferral_choice(repo, gate, finding))
         .collect();

@@ -1,7 +1,7 @@
 //! What the actions on a driven run share: why a control does not apply, whether the run can go on,
 //! and handing it to a driver.
 
-use strum::{Display, EnumString};
+use strum::Display;
 
 use crate::board::Project;
 use crate::model::Run;
@@ -10,7 +10,7 @@ use crate::record::run_dir::RunLock;
 use crate::{Error, Result, clock, kernel};
 
 /// Something that the operator may want to do to a run. It displays as the verb in a refusal.
-#[derive(Debug, Clone, Copy, PartialEq, Display, EnumString)]
+#[derive(Debug, Clone, Copy, PartialEq, Display)]
 #[strum(serialize_all = "lowercase")]
 pub enum RunControl {
     Drive,
@@ -44,10 +44,6 @@ impl RunControl {
     }
 }
 
-/// Calls `RunControl::refusal` for the control that displays as `verb`.
-pub fn refusal(run: &Run, verb: &str) -> Error {
-    verb.parse().unwrap_or(RunControl::Drive).refusal(run)
-}
 
 /// Refuses unless loopdeck drives the run, and has here all that it needs to go on with it.
 pub(in crate::actions) fn require_ready(project: &Project, run: &Run) -> Result<()> {
