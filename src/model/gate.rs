@@ -8,11 +8,11 @@ use chrono::TimeDelta;
 use super::{
     ApprovalClass, ApprovalNeed, AssessedCriterion, Audit, Budget, CapReached, CheckRecord, Commit,
     Decision, Ending, EnvironmentLimit, Flag, FlagKind, LiveGate, ObjectId, Problem, Question,
-    RepoIndex, Run, RunId, RunState, ScheduleStatus, StepApproval, Time,
+    RepoIndex, Run, RunId, RunLog, RunState, ScheduleStatus, StepApproval, Time,
 };
 
-/// Gates untouched for this long fold away.
-pub const OLDER_AFTER: TimeDelta = TimeDelta::days(14);
+/// The lists fold a gate away under "Older" once it has been untouched for this long.
+const OLDER_AFTER: TimeDelta = TimeDelta::days(14);
 
 /// The kinds of gate, by the words that gate ids, JSON and `notify` use.
 #[derive(
@@ -34,13 +34,18 @@ pub enum GateKind {
     Tool,
 }
 
+/// What a gate asks the operator to decide.
 #[derive(Debug, Clone, PartialEq)]
 pub enum GateSubject {
+    /// A branch's runs have ended, and it holds work that the base lacks.
     Merge(Merge),
+    /// A run has halted before its end.
     Halt,
+    /// A driven run has stopped because a node needs approval.
     Step(StepApproval),
+    /// A driven run has stopped because it reached a cap.
     Budget(CapReached),
-    /// A process waits for the answer.
+    /// A process is still alive, and waits for the answer.
     Ask(Arc<LiveGate>),
 }
 
@@ -55,18 +60,27 @@ pub struct Merge {
     pub commits: Arc<[Commit]>,
 }
 
+impl Merge {
+    /// Whether a merge would bring in this commit.
+    pub fn brings_in(&self, id: &ObjectId) -> bool {
+        self.commits.iter().any(|commit| commit.id == *id)
+    }
+}
+
+/// A decision that waits for a person.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Gate {
     pub repo: RepoIndex,
-    /// `<kind>/<name>@<version>`. New commits, or a new halt, make a new id.
+    /// The id has the form `<kind>/<name>@<version>`. New commits, or a new halt, make a new one.
     pub id: String,
     pub subject: GateSubject,
-    /// Worst first. Only a live question may have none.
+    /// The runs that wait at it, worst first. Only a live gate may have none.
     pub runs: Vec<Arc<Run>>,
+    /// One line that tells people why it waits, such as `says PASS · 3 commits → main`.
     pub reason: String,
     pub flags: Vec<Flag>,
     pub evidence: Evidence,
-    /// The last pull request of its branch, perhaps of an older commit.
+    /// The last decision to open a pull request for its branch, perhaps at an older commit.
     pub proposal: Option<Arc<Decision>>,
     /// The incoming commits that the operator has rejected before.
     pub rejected: Vec<ObjectId>,
@@ -76,24 +90,26 @@ pub struct Gate {
 /// What loopdeck has seen for itself of a gate's work.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Evidence {
-    /// On this very work, and only on an older commit of its branch.
+    /// The checks that ran on exactly the commit that the gate shows.
     pub checks: Vec<CheckRecord>,
+    /// The checks that ran only on an older commit of its branch.
     pub stale_checks: Vec<CheckRecord>,
+    /// What the reviews came to, if they cover the work.
     pub reviews: Option<String>,
     pub contract: Vec<AssessedCriterion>,
     pub audit: Arc<Audit>,
 }
 
 impl Gate {
-    /// A pull request holds this very commit.
+    /// Whether a pull request holds exactly the commit that this gate would merge.
     pub fn is_in_review(&self) -> bool {
-        self.proposal
-            .as_ref()
-            .zip(self.merge())
-            .is_some_and(|(made, merge)| made.commit.as_ref() == Some(&merge.tip))
+        match (&self.proposal, self.merge()) {
+            (Some(proposal), Some(merge)) => proposal.commit.as_ref() == Some(&merge.tip),
+            _ => false,
+        }
     }
 
-    /// What the operator may accept at a halt.
+    /// Returns the limit of this machine that the operator may accept, if the run halted at one.
     pub fn limit(&self) -> Option<&EnvironmentLimit> {
         match (&self.subject, self.runs.first()?.ending()?) {
             (GateSubject::Halt, Ending::Halted { limit, .. }) => limit.as_deref(),
@@ -107,10 +123,11 @@ impl Gate {
             GateSubject::Halt => GateKind::Halt,
             GateSubject::Step(_) => GateKind::Step,
             GateSubject::Budget(_) => GateKind::Budget,
-            GateSubject::Ask(ask) => ask.kind(),
+            GateSubject::Ask(live_gate) => live_gate.kind(),
         }
     }
 
+    /// Returns what approving would merge, if this is a merge gate.
     pub fn merge(&self) -> Option<&Merge> {
         match &self.subject {
             GateSubject::Merge(merge) => Some(merge),
@@ -118,55 +135,64 @@ impl Gate {
         }
     }
 
+    /// Returns the live gate, if a process waits for the answer.
     pub fn ask(&self) -> Option<&LiveGate> {
-        if let GateSubject::Ask(ask) = &self.subject {
-            Some(ask)
-        } else {
-            None
-        }
-    }
-
-    pub fn reached(&self) -> Option<CapReached> {
-        match (&self.subject, self.ask().map(|ask| &ask.question)) {
-            (GateSubject::Budget(reached), _) | (_, Some(Question::Budget(reached))) => {
-                Some(*reached)
-            }
+        match &self.subject {
+            GateSubject::Ask(live_gate) => Some(live_gate),
             _ => None,
         }
     }
 
-    /// The commits behind the gate, which a halt may have too.
+    /// Returns the cap that was reached, if this is a budget gate, live or not.
+    pub fn reached(&self) -> Option<CapReached> {
+        if let GateSubject::Budget(reached) = self.subject {
+            return Some(reached);
+        }
+        match self.ask()?.question {
+            Question::Budget(reached) => Some(reached),
+            Question::Tool { .. } | Question::Step(_) => None,
+        }
+    }
+
+    /// Returns the commits behind the gate. A run that stopped before its end may have some too.
     pub fn work(&self) -> Option<&Merge> {
         self.merge().or_else(|| self.runs.first()?.shown_work())
     }
 
-    /// The branch or the run that waits.
+    /// The name of the branch or the run that waits.
     pub fn name(&self) -> &str {
         match &self.subject {
             GateSubject::Merge(merge) => &merge.branch,
-            GateSubject::Ask(ask) => ask.name(),
-            _ => self.runs[0].id().as_str(),
+            GateSubject::Ask(live_gate) => live_gate.name(),
+            GateSubject::Halt | GateSubject::Step(_) | GateSubject::Budget(_) => {
+                self.runs[0].id().as_str()
+            }
         }
     }
 
     /// Whether both are the same branch's or run's gate, perhaps at different commits.
     pub fn is_version_of(&self, other: &Self) -> bool {
-        (self.repo, self.kind(), self.name(), self.ask())
-            == (other.repo, other.kind(), other.name(), other.ask())
+        self.repo == other.repo
+            && self.kind() == other.kind()
+            && self.name() == other.name()
+            && self.ask() == other.ask()
     }
 
+    /// Whether the run is one of those that wait at this gate.
     pub fn holds(&self, run: &Run) -> bool {
-        self.repo == run.repo && self.runs.iter().any(|own| own.id() == run.id())
+        self.repo == run.repo && self.runs.iter().any(|waiting| waiting.id() == run.id())
     }
 
+    /// Returns the approval that a step gate or a tool gate asks for.
     pub fn need(&self) -> Option<&ApprovalNeed> {
-        if let GateSubject::Step(asked) = &self.subject {
-            Some(&asked.need)
-        } else {
-            self.ask().and_then(LiveGate::need)
+        match &self.subject {
+            GateSubject::Step(step) => Some(&step.need),
+            GateSubject::Ask(live_gate) => live_gate.need(),
+            GateSubject::Merge(_) | GateSubject::Halt | GateSubject::Budget(_) => None,
         }
     }
 
+    /// Whether it asks for the gravest class of approval, `production`.
     pub fn is_production(&self) -> bool {
         self.need()
             .is_some_and(|need| need.class == ApprovalClass::Production)
@@ -176,76 +202,86 @@ impl Gate {
         self.flags.iter().any(|flag| flag.kind == kind)
     }
 
+    /// Whether it has waited so long that the lists fold it away.
     pub fn is_older(&self, now: Time) -> bool {
         now - self.raised_at > OLDER_AFTER
     }
+
+    /// The logs of those of its runs that loopdeck drives.
+    pub fn run_logs(&self) -> impl Iterator<Item = &RunLog> {
+        self.runs.iter().filter_map(|run| run.drive())
+    }
 }
 
+/// A repository on the board.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Repo {
     pub name: String,
     pub root: PathBuf,
-    /// Grows whenever its refs, its ledgers or its decisions change.
+    /// This number grows whenever its refs, its ledgers or its decisions change.
     pub revision: u64,
+    /// This is false for a plain folder that holds runs.
     pub in_git: bool,
+    /// The branch that work is merged into, if one was found.
     pub base: Option<Arc<str>>,
-    /// Oldest first.
+    /// The operator's decisions, oldest first.
     pub decisions: Arc<[Arc<Decision>]>,
 }
 
 impl Repo {
-    /// The decision that an undo would reverse, of all or on one run.
+    /// Returns the decision that an undo would reverse. With a run, only decisions on it count.
     pub fn last_undoable(&self, run: Option<&RunId>) -> Option<&Arc<Decision>> {
-        let is_about =
-            |decision: &Decision| run.is_none_or(|run| decision.version_of(run).is_some());
         self.decisions.iter().rfind(|decision| {
-            decision.act.can_be_undone() && !decision.undone && is_about(decision)
+            decision.act.can_be_undone()
+                && !decision.undone
+                && run.is_none_or(|run| decision.version_of(run).is_some())
         })
     }
 }
 
+/// All that the console and the commands show, as it stood at one time.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Board {
     pub repos: Vec<Repo>,
-    /// Live and waiting runs first, then newest first.
+    /// Live and waiting runs come first, and then the newest.
     pub runs: Vec<Arc<Run>>,
-    /// Newest first.
+    /// The open gates, newest first.
     pub gates: Vec<Arc<Gate>>,
-    /// Soonest first.
+    /// The schedule that starts soonest comes first.
     pub schedules: Vec<ScheduleStatus>,
     pub problems: Vec<Problem>,
-    /// `None` until the transcripts have been read.
+    /// This is `None` until the transcripts have been read.
     pub budget: Option<Arc<Budget>>,
-    /// The first reading has finished.
+    /// Everything has been read at least once.
     pub complete: bool,
 }
 
 impl Board {
-    /// A run from an earlier board, as it is on this one.
+    /// Finds this board's version of a run from an earlier board.
     pub fn run_now(&self, shown: &Run) -> Option<&Arc<Run>> {
         self.runs.iter().find(|run| run.is_version_of(shown))
     }
 
+    /// Finds this board's version of a gate from an earlier board.
     pub fn gate_now(&self, shown: &Gate) -> Option<&Arc<Gate>> {
         self.gates.iter().find(|gate| gate.is_version_of(shown))
     }
 
-    /// The repository that holds the latest decision that still stands.
+    /// The repository that holds the latest decision that can still be undone.
     pub fn last_decided(&self) -> RepoIndex {
-        let latest = |repo: &Repo| repo.last_undoable(None).map(|decision| decision.at);
-        RepoIndex(
-            (0..self.repos.len())
-                .max_by_key(|at| latest(&self.repos[*at]))
-                .unwrap_or(0),
-        )
+        let decided_at = |repo: &Repo| repo.last_undoable(None).map(|decision| decision.at);
+        let latest = (0..self.repos.len()).max_by_key(|&index| decided_at(&self.repos[index]));
+        RepoIndex(latest.unwrap_or(0))
     }
 
-    /// The gate at which a run waits, preferring that of its own branch.
+    /// Finds the gate at which a run waits. Of several, it prefers that of the run's own branch.
     pub fn gate_of(&self, run: &Run) -> Option<&Arc<Gate>> {
         if run.state != RunState::Waiting {
             return None;
         }
-        let holding = self.gates.iter().filter(|gate| gate.holds(run));
-        holding.min_by_key(|gate| run.owners.first().is_none_or(|own| **own != *gate.name()))
+        let branch = run.owners.first().map(|branch| &**branch);
+        let mut gates = self.gates.iter().filter(|gate| gate.holds(run));
+        let branch_gate = gates.clone().find(|gate| Some(gate.name()) == branch);
+        branch_gate.or_else(|| gates.next())
     }
 }

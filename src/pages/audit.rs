@@ -1,36 +1,35 @@
-//! Weakened tests, each with its place and its rating.
+//! Shows the tests that a change weakens, each with its place and its rating.
 
 use super::{Page, Role, span};
 use crate::model::Audit;
 
+/// A weakening that is rated this high is shown as an alarm, and a lesser one as a warning.
+const MIN_ALARMING_RATING: u8 = 7;
+
+/// Lists each weakening with its line of code, and then the files that could not be read.
 pub fn audit(page: &mut Page, audit: &Audit) {
-    for own in &audit.weakened {
-        let role = if own.rating >= 7 {
+    for weakening in &audit.weakened {
+        let rating_role = if weakening.rating >= MIN_ALARMING_RATING {
             Role::Bad
         } else {
             Role::Warn
         };
         page.hang(
-            [span(format!("{:>2}/10 ", own.rating), role)],
+            [span(format!("{:>2}/10 ", weakening.rating), rating_role)],
             [
-                span(own.place(), Role::Strong),
-                span(format!(" {}", own.text), Role::Text),
+                span(weakening.place(), Role::Strong),
+                span(format!(" {}", weakening.text), Role::Text),
             ],
         );
-        let (sign, role) = if own.removed {
-            ("      − ", Role::Removed)
+        let sign = if weakening.removed {
+            span("      − ", Role::Removed)
         } else {
-            ("      + ", Role::Added)
+            span("      + ", Role::Added)
         };
-        page.row([span(sign, role), span(&own.code, Role::Code)]);
+        page.row([sign, span(&weakening.code, Role::Code)]);
     }
     for problem in &audit.unread {
-        page.hang(
-            [span("    ? ", Role::Warn)],
-            [span(
-                format!("{} was not read: {}", problem.path, problem.cause),
-                Role::Warn,
-            )],
-        );
+        let text = format!("{} was not read: {}", problem.path, problem.cause);
+        page.hang([span("    ? ", Role::Warn)], [span(text, Role::Warn)]);
     }
 }

@@ -1,182 +1,189 @@
-//! Spend: today against the cap, a chart by day, and totals.
+//! Shows spend: today's against the cap, a chart by day, and totals by run, model and repository.
 
 use chrono::{Days, Timelike};
 
-use super::text::{bar, fit, spaces};
-use super::{Page, Role, Row, lists, span};
-use crate::model::{Budget, Spent, Time, duration};
+use super::text::{align_right, bar, fit, spaces};
+use super::{Page, Role, Row, Span, lists, span};
+use crate::model::{Budget, Cap, Spent, Time, duration};
 use crate::spend::prices::DATED;
 
+/// The gauge turns to a warning once this share of the cap is spent.
+const WARNING_SHARE: f64 = 0.8;
+
+const GAUGE_WIDTH: usize = 24;
+
 const CHART_ROWS: usize = 4;
-const LISTED: usize = 8;
+const CHART_AXIS_WIDTH: usize = 9;
+const MAX_DAY_WIDTH: usize = 3;
 
-pub const LIST_PRICES: &str = "list-price equivalents, and not what your subscription bills";
+/// A cell of the chart is filled to one of these heights, in eighths.
+const BLOCKS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
+const STEPS_PER_ROW: usize = BLOCKS.len() - 1;
 
-fn pressure(part: f64) -> Role {
-    match part {
-        1.0.. => Role::Bad,
-        0.8.. => Role::Warn,
-        _ => Role::Good,
-    }
-}
+const MAX_LISTED_TOTALS: usize = 8;
+const MAX_TOTAL_NAME_WIDTH: usize = 44;
+const TOTAL_WIDTH: usize = 11;
+const TOTAL_BAR_WIDTH: usize = 12;
 
-/// `today $7.40/$40`, with a bar of this many cells.
-pub fn gauge(budget: &Budget, cells: usize) -> Row {
-    let Ok(cap) = &budget.cap else {
-        return vec![span("the cap cannot be read", Role::Bad)];
-    };
-    let part = if cap.usd() > 0.0 {
-        budget.today / cap.usd()
-    } else {
-        1.0
-    };
-    let list = if budget.is_subscription { " list" } else { "" };
-    let mut row = vec![
-        span("today ", Role::Dim),
-        span(
-            format!("${:.2}/{cap}{list} ", budget.today),
-            if part < 0.8 {
-                Role::Text
-            } else {
-                pressure(part)
-            },
-        ),
-    ];
-    row.extend(bar(part.min(1.0), cells, pressure(part)));
-    row
-}
-
+/// Adds the whole Budget screen.
 pub fn budget(page: &mut Page, budget: &Budget, now: Time) {
-    page.row(gauge(budget, 24));
+    page.row(gauge(budget, GAUGE_WIDTH));
     match &budget.cap {
-        Err(error) => page.line([span(error.to_string(), Role::Bad)]),
         Ok(cap) => {
-            let (hours, left) = (
-                (cap.usd() - budget.today) / budget.last_hour,
-                24.0 - f64::from(now.num_seconds_from_midnight()) / 3_600.0,
+            let forecast = forecast(budget, *cap, now);
+            let text = format!(
+                "${:.2} in the last hour: at that rate {forecast}.",
+                budget.last_hour
             );
-            let outlook = match () {
-                () if cap.is_reached_by(budget.today) => "the cap is reached".into(),
-                () if hours > left => "the cap will not be reached today".into(),
-                () => format!(
-                    "the cap is {} away",
-                    duration((hours * 60.0).ceil() as u64 * 60_000)
-                ),
-            };
-            page.line([span(
-                format!(
-                    "${:.2} in the last hour: at that rate {outlook}.",
-                    budget.last_hour
-                ),
-                Role::Text,
-            )]);
+            page.paragraph(text, Role::Text);
         }
+        Err(error) => page.paragraph(error.to_string(), Role::Bad),
     }
-    page.line([span(
-        "The cap counts driven runs, hooked loops and compass, by the UTC day. Below is all that your agents spent.",
+    page.paragraph(
+        "The cap counts driven runs, hooked loops and compass, by the UTC day. Below is all that \
+         your agents spent.",
         Role::Dim,
-    )]);
-    page.heading(&format!(
-        "Last {} days · ${:.2}",
-        budget.days.len(),
-        budget.days.iter().sum::<f64>()
-    ));
+    );
+
+    let total: f64 = budget.days.iter().sum();
+    page.heading(&format!("Last {} days · ${total:.2}", budget.days.len()));
     chart(page, &budget.days, now);
-    for (title, sums) in [
-        ("By run", &budget.by_run),
-        ("By model", &budget.by_model),
-        ("By repository", &budget.by_repo),
-    ] {
-        totals(page, title, sums, LISTED);
-    }
+
+    totals(page, "By run", &budget.by_run, MAX_LISTED_TOTALS);
+    totals(page, "By model", &budget.by_model, MAX_LISTED_TOTALS);
+    totals(page, "By repository", &budget.by_repo, MAX_LISTED_TOTALS);
     page.gap();
     footnote(page, budget.is_subscription);
 }
 
+/// Shows today's spend against the cap, as in `today $7.40/$40`, with a bar of `bar_width` cells.
+pub fn gauge(budget: &Budget, bar_width: usize) -> Row {
+    let Ok(cap) = &budget.cap else {
+        return vec![span("the cap cannot be read", Role::Bad)];
+    };
+    let share = if cap.usd() > 0.0 {
+        budget.today / cap.usd()
+    } else {
+        1.0
+    };
+    let alarm = match share {
+        1.0.. => Some(Role::Bad),
+        WARNING_SHARE.. => Some(Role::Warn),
+        _ => None,
+    };
+
+    let list = if budget.is_subscription { " list" } else { "" };
+    let figures = format!("${:.2}/{cap}{list} ", budget.today);
+    let mut row = vec![
+        span("today ", Role::Dim),
+        span(figures, alarm.unwrap_or(Role::Text)),
+    ];
+    row.extend(bar(share.min(1.0), bar_width, alarm.unwrap_or(Role::Good)));
+    row
+}
+
+/// Says when the day's cap will be reached, if spending goes on as in the last hour.
+fn forecast(budget: &Budget, cap: Cap, now: Time) -> String {
+    if cap.is_reached_by(budget.today) {
+        return "the cap is reached".into();
+    }
+    let hours_to_cap = (cap.usd() - budget.today) / budget.last_hour;
+    let hours_to_midnight = 24.0 - f64::from(now.num_seconds_from_midnight()) / 3_600.0;
+    if hours_to_cap > hours_to_midnight {
+        return "the cap will not be reached today".into();
+    }
+    let minutes = (hours_to_cap * 60.0).ceil() as u64;
+    format!("the cap is {} away", duration(minutes * 60_000))
+}
+
+/// Says what the dollar figures mean, and how old their prices are.
 pub fn footnote(page: &mut Page, is_subscription: bool) {
-    let what = if is_subscription {
-        LIST_PRICES
+    let meaning = if is_subscription {
+        "list-price equivalents, and not what your subscription bills"
     } else {
         "at list prices"
     };
-    page.line([span(
-        format!("Dollars are {what}. The prices are of {DATED}."),
+    page.paragraph(
+        format!("Dollars are {meaning}. The prices are of {DATED}."),
         Role::Dim,
-    )]);
+    );
 }
 
+/// Draws a column for each day's dollars. The last day is today.
 fn chart(page: &mut Page, days: &[f64], now: Time) {
-    const EIGHTHS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"];
-    const AXIS: usize = 9;
-    let most = days.iter().copied().fold(0.0, f64::max);
-    if most == 0.0 {
-        return page.line([span("Nothing was spent.", Role::Dim)]);
+    let max_usd = days.iter().copied().fold(0.0, f64::max);
+    if max_usd == 0.0 {
+        page.paragraph("Nothing was spent.", Role::Dim);
+        return;
     }
-    let cells = (page.width.saturating_sub(AXIS) / days.len()).clamp(1, 3);
+    let day_width =
+        (page.width.saturating_sub(CHART_AXIS_WIDTH) / days.len()).clamp(1, MAX_DAY_WIDTH);
+
     for level in (0..CHART_ROWS).rev() {
-        let column = |day: &f64| {
-            let height = ((day / most * (CHART_ROWS * 8) as f64).ceil() as usize)
-                .saturating_sub(level * 8)
-                .min(8);
-            let is_floor = height == 0 && level == 0;
-            let glyph = if is_floor { "·" } else { EIGHTHS[height] };
-            span(
-                format!(
-                    "{:cells$}",
-                    glyph.repeat(if is_floor { 1 } else { (cells - 1).max(1) })
-                ),
-                if is_floor { Role::Border } else { Role::Live },
-            )
-        };
-        let label = if level + 1 == CHART_ROWS {
-            format!("${most:.2} ")
+        let is_top = level == CHART_ROWS - 1;
+        let label = if is_top {
+            format!("${max_usd:.2} ")
         } else {
             String::new()
         };
-        page.row(
-            [
-                lists::right(span(label, Role::Dim), AXIS),
-                days.iter().map(column).collect(),
-            ]
-            .concat(),
-        );
-    }
-    let first = (now.date_naive() - Days::new(days.len() as u64 - 1))
-        .format("%b %-d")
-        .to_string();
-    page.row([
-        spaces(AXIS),
-        span(
-            format!("{first:0$}today", (cells * days.len()).saturating_sub(6)),
-            Role::Dim,
-        ),
-    ]);
-}
-
-/// `sums` are dearest first.
-pub fn totals(page: &mut Page, title: &str, sums: &[(String, Spent)], most: usize) {
-    let Some((_, dearest)) = sums.first() else {
-        return;
-    };
-    page.heading(title);
-    for (name, spent) in sums.iter().take(most) {
-        let mut row = fit([span(name, Role::Text)], (page.width / 2).min(44));
-        row.extend(lists::right(
-            spent.priced().map_or(span("unpriced", Role::Warn), |usd| {
-                span(format!("${usd:.2}"), Role::Text)
-            }),
-            11,
-        ));
-        row.push(spaces(1));
+        let mut row = align_right(span(label, Role::Dim), CHART_AXIS_WIDTH);
         row.extend(
-            bar(spent.usd / dearest.usd.max(1e-9), 12, Role::Live)
-                .into_iter()
-                .take(1),
-        );
-        row.extend(
-            (spent.usd > 0.0 && spent.unpriced > 0.0).then(|| span(" + unpriced", Role::Warn)),
+            days.iter()
+                .map(|usd| chart_cell(usd / max_usd, level, day_width)),
         );
         page.row(row);
     }
-    super::run::more(page, sums.len(), most);
+
+    let first_day = now.date_naive() - Days::new(days.len() as u64 - 1);
+    let first_day = first_day.format("%b %-d").to_string();
+    let room = (day_width * days.len()).saturating_sub("today ".len());
+    page.row([
+        spaces(CHART_AXIS_WIDTH),
+        span(format!("{first_day:room$}today"), Role::Dim),
+    ]);
+}
+
+/// Draws the part of a day's column that lies in one row of the chart. Level 0 is the bottom row.
+fn chart_cell(share_of_max: f64, level: usize, day_width: usize) -> Span {
+    let column_steps = (share_of_max * (CHART_ROWS * STEPS_PER_ROW) as f64).ceil() as usize;
+    if column_steps == 0 && level == 0 {
+        return span(format!("{:day_width$}", "·"), Role::Border);
+    }
+    let steps = column_steps
+        .saturating_sub(level * STEPS_PER_ROW)
+        .min(STEPS_PER_ROW);
+    // One cell is left as a gap between days, if there is more than one.
+    let block = BLOCKS[steps].repeat((day_width - 1).max(1));
+    span(format!("{block:day_width$}"), Role::Live)
+}
+
+/// Lists named sums under a title, each with a bar. `sums` must be sorted with the dearest first.
+pub fn totals(page: &mut Page, title: &str, sums: &[(String, Spent)], max_rows: usize) {
+    // This keeps the bars from dividing by zero when nothing has a price.
+    const MIN_SCALE_USD: f64 = 1e-9;
+
+    let Some((_, dearest)) = sums.first() else {
+        return;
+    };
+    let scale_usd = dearest.usd.max(MIN_SCALE_USD);
+    let name_width = (page.width / 2).min(MAX_TOTAL_NAME_WIDTH);
+
+    page.heading(title);
+    for (name, spent) in sums.iter().take(max_rows) {
+        let name = lists::shorten_to_handle(name, name_width);
+        let cost = match spent.priced() {
+            Some(usd) => lists::dollars(Some(usd)),
+            None => span("unpriced", Role::Warn),
+        };
+        let [filled_bar, _] = bar(spent.usd / scale_usd, TOTAL_BAR_WIDTH, Role::Live);
+
+        let mut row = fit([span(name, Role::Text)], name_width);
+        row.extend(align_right(cost, TOTAL_WIDTH));
+        row.extend([spaces(1), filled_bar]);
+        if spent.usd > 0.0 && spent.unpriced > 0.0 {
+            row.push(span(" + unpriced", Role::Warn));
+        }
+        page.row(row);
+    }
+    lists::more(page, sums.len(), max_rows);
 }

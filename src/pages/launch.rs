@@ -1,100 +1,36 @@
-//! What a run will do, before it starts.
+//! Shows what a run will do and what it may cost, before it starts. It also shows how a command ended.
 
-use super::text::fit;
-use super::{Page, Role, span};
-use crate::model::{Cap, CommandExit, LoopDef, MAX_ROUNDS, RunSpec, count, truncate};
+use std::collections::BTreeMap;
+
+use super::text::{self, fit};
+use super::{MAX_ROW_BYTES, Page, Role, Row, span, tail};
+use crate::Error;
+use crate::model::{Cap, CommandExit, LoopDef, MAX_ROUNDS, NodeDef, RunSpec, count, truncate};
 use crate::sources::loop_file::lint::ONE_PASS;
 
+/// The labels of fields stand in a column of this width.
 pub const LABEL_WIDTH: usize = 10;
 
-pub fn field(page: &mut Page, label: &str, value: &str, role: Role) {
-    for (at, line) in value.lines().enumerate() {
-        page.hang(
-            fit(
-                [span(if at == 0 { label } else { "" }, Role::Dim)],
-                LABEL_WIDTH,
-            ),
-            [span(line, role)],
-        );
-    }
-}
+const MAX_TASK_BYTES: usize = 1_000;
 
-fn warn(page: &mut Page, text: &str) {
-    page.hang([span("! ", Role::Warn)], [span(text, Role::Warn)]);
-}
+/// An agent node takes at least one call of its maker and one of a reviewer.
+const MIN_CALLS_PER_NODE: usize = 2;
 
 /// What a run may cost, and whether it can be left alone.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Outlook {
+    /// What the loop cost the last time that it ran to its end.
     pub last_cost: Option<f64>,
-    /// What has been spent today, and the day's cap.
+    /// The dollars that have been spent today, and the day's cap.
     pub today: (f64, Cap),
     pub is_subscription: bool,
-    /// The agents without a sandbox, each with the reason, or with none if it is not gated at all.
-    pub unsandboxed: std::collections::BTreeMap<String, Option<crate::Error>>,
+    /// The agents that have no sandbox, by name. Each comes with the reason why its sandbox cannot
+    /// start, or with `None` if it is the user's own program and never has one.
+    pub unsandboxed: BTreeMap<String, Option<Error>>,
 }
 
-pub fn least_cost(definition: &LoopDef, has_goal: bool, last_cost: Option<f64>) -> String {
-    let last = last_cost
-        .map(|usd| format!("; it cost ${usd:.2} last time"))
-        .unwrap_or_default();
-    format!(
-        "at least {}{last}",
-        count(
-            2 * definition.agent_nodes() + usize::from(has_goal),
-            "agent call"
-        )
-    )
-}
-
-fn costs(page: &mut Page, definition: &LoopDef, spec: &RunSpec, outlook: &Outlook) {
-    let ((today, day), list) = (
-        outlook.today,
-        if outlook.is_subscription {
-            ", at list prices"
-        } else {
-            ""
-        },
-    );
-    field(
-        page,
-        "Cap",
-        &format!(
-            "{} for this run; today stands at ${today:.2} of {day}{list}",
-            spec.max_usd
-        ),
-        Role::Text,
-    );
-    field(
-        page,
-        "Calls",
-        &least_cost(definition, spec.goal.is_some(), outlook.last_cost),
-        Role::Text,
-    );
-    if outlook.unsandboxed.is_empty() {
-        field(
-            page,
-            "Sandbox",
-            "on, so it can go unattended: a push, migration or deploy waits for you",
-            Role::Good,
-        );
-    }
-    for (name, why) in &outlook.unsandboxed {
-        warn(
-            page,
-            &match why {
-                Some(why) => format!(
-                    "it cannot go unattended, since {name} has no sandbox and most of its commands will wait for you: {why}"
-                ),
-                None => format!(
-                    "{name} is your own program: its commands are not gated, and it is unmetered unless it reports a cost"
-                ),
-            },
-        );
-    }
-}
-
-/// `agents`: the maker's name and command, and then the reviewer's.
+/// Shows all that the operator agrees to by starting a run. `agents` has the name and the command of
+/// the maker, if the run has one, and then those of the reviewer.
 pub fn preview(
     page: &mut Page,
     definition: &LoopDef,
@@ -102,132 +38,187 @@ pub fn preview(
     agents: &[(&str, String)],
     outlook: &Outlook,
 ) {
-    field(page, "Task", &truncate(&spec.task, 1_000), Role::Text);
-    spec.goal.iter().for_each(|goal| {
+    field(
+        page,
+        "Task",
+        &truncate(&spec.task, MAX_TASK_BYTES),
+        Role::Text,
+    );
+    if let Some(goal) = &spec.goal {
         field(
             page,
             "Goal",
             &format!("{goal} (up to {MAX_ROUNDS} rounds)"),
             Role::Text,
-        )
-    });
-    let labels = spec
-        .agent
-        .as_ref()
-        .map(|_| "Agent")
-        .into_iter()
-        .chain(["Reviewer"]);
-    for (at, (label, (name, command))) in labels.zip(agents).enumerate() {
-        let command = if at > 0 && agents[0].0 == *name {
+        );
+    }
+    agent_fields(page, spec, agents);
+    if let Some(setup) = &spec.setup {
+        field(page, "Setup", setup, Role::Code);
+    }
+    for check in &spec.checks {
+        field(page, "Check", check, Role::Code);
+    }
+    let start = &spec.start;
+    let origin = format!(
+        "{} at {}, in a worktree of its own",
+        start.from,
+        start.commit.short()
+    );
+    field(page, "From", &origin, Role::Text);
+
+    if !agents.is_empty() {
+        costs(page, definition, spec, outlook);
+        sandbox(page, outlook);
+    }
+    warnings(page, spec);
+    page.gap();
+    outline(page, definition);
+}
+
+/// Adds a value beside its label, line by line. An empty value adds nothing.
+pub fn field(page: &mut Page, label: &str, value: &str, role: Role) {
+    for (index, line) in value.lines().enumerate() {
+        let label = if index == 0 { label } else { "" };
+        page.hang(label_column(label), [span(line, role)]);
+    }
+}
+
+fn label_column(label: &str) -> Row {
+    fit([span(label, Role::Dim)], LABEL_WIDTH)
+}
+
+fn agent_fields(page: &mut Page, spec: &RunSpec, agents: &[(&str, String)]) {
+    let labels: &[&str] = if spec.agent.is_some() {
+        &["Agent", "Reviewer"]
+    } else {
+        &["Reviewer"]
+    };
+    let mut previous_name = None;
+    for (label, (name, command)) in labels.iter().zip(agents) {
+        let description = if previous_name == Some(name) {
             "a fresh one for each review"
         } else {
             command
         };
         page.hang(
-            fit([span(label, Role::Dim)], LABEL_WIDTH),
+            label_column(label),
             [
                 span(name, Role::Strong),
-                span(format!(" · {command}"), Role::Dim),
+                span(format!(" · {description}"), Role::Dim),
             ],
         );
+        previous_name = Some(name);
     }
-    spec.setup
-        .iter()
-        .for_each(|setup| field(page, "Setup", setup, Role::Code));
-    spec.checks
-        .iter()
-        .for_each(|check| field(page, "Check", check, Role::Code));
-    let start = &spec.start;
-    field(
-        page,
-        "From",
-        &format!(
-            "{} at {}, in a worktree of its own",
-            start.from,
-            start.commit.short()
-        ),
-        Role::Text,
+}
+
+fn costs(page: &mut Page, definition: &LoopDef, spec: &RunSpec, outlook: &Outlook) {
+    let (spent_today, day_cap) = outlook.today;
+    let mut caps = format!(
+        "{} for this run; today stands at ${spent_today:.2} of {day_cap}",
+        spec.max_usd
     );
-    if !agents.is_empty() {
-        costs(page, definition, spec, outlook);
+    if outlook.is_subscription {
+        caps += ", at list prices";
     }
-    if let Some(other) = start
-        .checkout
-        .as_ref()
-        .filter(|other| **other != start.from && start.from != "HEAD")
+    field(page, "Cap", &caps, Role::Text);
+
+    let calls = least_cost(definition, spec.goal.is_some(), outlook.last_cost);
+    field(page, "Calls", &calls, Role::Text);
+}
+
+/// Says how many agent calls a loop takes at least, and what it cost last time. A goal adds one
+/// call, for the judge.
+pub fn least_cost(definition: &LoopDef, has_goal: bool, last_cost: Option<f64>) -> String {
+    let calls = MIN_CALLS_PER_NODE * definition.agent_nodes() + usize::from(has_goal);
+    let mut text = format!("at least {}", count(calls, "agent call"));
+    if let Some(usd) = last_cost {
+        text += &format!("; it cost ${usd:.2} last time");
+    }
+    text
+}
+
+fn sandbox(page: &mut Page, outlook: &Outlook) {
+    if outlook.unsandboxed.is_empty() {
+        let text = "on, so it can go unattended: a push, migration or deploy waits for you";
+        field(page, "Sandbox", text, Role::Good);
+    }
+    for (name, why) in &outlook.unsandboxed {
+        let warning = match why {
+            Some(why) => format!(
+                "it cannot go unattended, since {name} has no sandbox and most of its commands \
+                 will wait for you: {why}"
+            ),
+            None => format!(
+                "{name} is your own program: its commands are not gated, and it is unmetered \
+                 unless it reports a cost"
+            ),
+        };
+        page.alert(warning, Role::Warn);
+    }
+}
+
+/// Warns of what the operator might wrongly take for granted.
+fn warnings(page: &mut Page, spec: &RunSpec) {
+    let start = &spec.start;
+    if let Some(checked_out) = &start.checkout
+        && *checked_out != start.from
+        && start.from != "HEAD"
     {
-        warn(
-            page,
-            &format!("you are on {other}, and the run does not start from that"),
-        );
+        let text = format!("you are on {checked_out}, and the run does not start from that");
+        page.alert(text, Role::Warn);
     }
     if start.edited_files > 0 {
-        warn(
-            page,
-            &format!(
-                "the run will not see your uncommitted edits to {}",
-                count(start.edited_files, "file")
-            ),
+        let files = count(start.edited_files, "file");
+        page.alert(
+            format!("the run will not see your uncommitted edits to {files}"),
+            Role::Warn,
         );
     }
     if spec.checks.is_empty() {
-        warn(
-            page,
+        page.alert(
             "no check is set, so a pass can only be a qualified one",
+            Role::Warn,
         );
     }
-    page.gap();
-    outline(page, definition);
 }
 
-/// The nodes, with every command that they run and every approval that they ask for.
+/// Lists a loop's nodes, with every command that they run and every approval that they ask for.
 pub fn outline(page: &mut Page, definition: &LoopDef) {
     if definition.repeats {
-        warn(page, ONE_PASS);
+        page.alert(ONE_PASS, Role::Warn);
     }
     for node in &definition.nodes {
-        let mut row = vec![span(&node.title, Role::Text)];
-        row.extend(node.parallel.then(|| span(" [P]", Role::Dim)));
-        row.extend(node.approval.map(|class| {
-            span(
-                format!(" · waits for {} approval", class.into_str()),
-                Role::Warn,
-            )
-        }));
-        row.extend(
-            node.writes_contract
-                .then(|| span(" · you approve its contract", Role::Warn)),
+        page.hang(
+            [span(format!("{:>2} ", node.number), Role::Dim)],
+            node_title(node),
         );
-        page.hang([span(format!("{:>2} ", node.number), Role::Dim)], row);
-        for (label, command) in node
-            .command()
-            .into_iter()
-            .map(|run| ("run", run))
-            .chain(node.checks.iter().map(|check| ("check", check)))
-        {
-            page.hang(
-                [span(format!("   {label:6}"), Role::Dim)],
-                [span(command, Role::Code)],
-            );
+        if let Some(command) = node.command() {
+            page.labelled("   run   ", command, Role::Code);
+        }
+        for check in &node.checks {
+            page.labelled("   check ", check, Role::Code);
         }
     }
 }
 
-/// The last lines of a command's output, set off.
-pub fn output(page: &mut Page, text: &str, most: usize) {
-    let lines: Vec<_> = text
-        .lines()
-        .filter(|line| !line.trim().is_empty())
-        .collect();
-    for line in &lines[lines.len().saturating_sub(most)..] {
-        for row in super::text::wrap(vec![span(truncate(line, 400), Role::Text)], page.width - 4) {
-            page.rows
-                .push([vec![span("  │ ", Role::Border)], row].concat());
-        }
+fn node_title(node: &NodeDef) -> Row {
+    let mut row = vec![span(&node.title, Role::Text)];
+    if node.parallel {
+        row.push(span(" [P]", Role::Dim));
     }
+    if let Some(class) = node.approval {
+        row.push(span(format!(" · waits for {class} approval"), Role::Warn));
+    }
+    if node.writes_contract {
+        row.push(span(" · you approve its contract", Role::Warn));
+    }
+    row
 }
 
-pub fn exit(page: &mut Page, what: &str, exit: &CommandExit, most_lines: usize) {
+/// Shows how a command ended, as in `✓ check passed: cargo test`, where `job` is `check`. If it
+/// failed, the end of its output follows.
+pub fn exit(page: &mut Page, job: &str, exit: &CommandExit, max_output_lines: usize) {
     let (mark, role) = if exit.has_passed() {
         ("✓ ", Role::Good)
     } else {
@@ -236,13 +227,22 @@ pub fn exit(page: &mut Page, what: &str, exit: &CommandExit, most_lines: usize) 
     page.hang(
         [span(mark, role)],
         [
-            span(format!("{what} {}: ", exit.status), role),
+            span(format!("{job} {}: ", exit.status), role),
             span(&exit.command, Role::Code),
         ],
     );
-    output(
-        page,
-        &exit.output,
-        if exit.has_passed() { 0 } else { most_lines },
-    );
+    if !exit.has_passed() {
+        output(page, &exit.output, max_output_lines);
+    }
+}
+
+/// Shows the last lines of a command's output that are not blank.
+pub(super) fn output(page: &mut Page, output: &str, max_lines: usize) {
+    let lines: Vec<_> = output
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .collect();
+    for line in tail(&lines, max_lines) {
+        page.quoted(span(truncate(line, MAX_ROW_BYTES), Role::Text), text::wrap);
+    }
 }

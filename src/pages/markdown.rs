@@ -1,107 +1,129 @@
-//! A run's file as a page: Markdown rendered, anything else as it is.
+//! Shows one of a run's files as a page. Markdown is rendered, and other text is shown as it is.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag, TagEnd};
 
-use super::text::{self, fit, spaces};
+use super::text::{self, fit, row_width, spaces};
 use super::{Page, Role, Row, span};
-use crate::model::Source;
+use crate::model::{Source, first_line};
 
-/// Each block is an item of the page, so that a line of the file can be found on it.
+/// Code, and each level of a list, is indented by this many cells.
+const INDENT: usize = 2;
+
+/// Lists and quotes that are nested deeper than this are not indented any further.
+const MAX_DEPTH: usize = 8;
+
+/// A line whose first colon comes sooner than this is taken for a field, such as `branch: main`.
+const FIELD_LABEL_LIMIT_BYTES: usize = 24;
+
+const COLUMN_GAP: usize = 2;
+const MIN_COLUMN_WIDTH: usize = 2;
+
+/// A table's cells are never wrapped to fewer cells than this, since they could not be read.
+const MIN_WRAPPED_WIDTH: usize = 14;
+
+/// Adds a file to the page. Each block becomes an item, so that a line of the file can be found.
 pub fn file(page: &mut Page, path: &Arc<Path>, content: &str) {
-    if content.contains('\0') {
-        page.line([span("This file is not text.", Role::Dim)]);
-    } else if content.trim().is_empty() {
-        page.line([span("This file is empty.", Role::Dim)]);
-    } else if path
+    let is_markdown = path
         .extension()
-        .is_some_and(|ending| ending.eq_ignore_ascii_case("md"))
-    {
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
+    if content.contains('\0') {
+        page.paragraph("This file is not text.", Role::Dim);
+    } else if content.trim().is_empty() {
+        page.paragraph("This file is empty.", Role::Dim);
+    } else if is_markdown {
         render(page, path, content);
     } else {
         for (line, number) in content.lines().zip(1..) {
-            page.item(&Source::new(path, number), |page| {
-                page.rows
-                    .extend(text::fold(vec![span(line, Role::Text)], page.width))
-            });
+            let rows = text::fold(vec![span(line, Role::Text)], page.width);
+            page.item(&Source::new(path, number), |page| page.rows.extend(rows));
         }
     }
 }
 
-struct Renderer<'a> {
-    page: &'a mut Page,
-    /// Where the text being gathered starts.
-    source: Source,
-    text: Row,
-    roles: Vec<Role>,
-    /// The open lists, each with its next number if it is numbered.
-    lists: Vec<Option<u64>>,
-    bullet: Option<String>,
-    quotes: usize,
-    in_code: bool,
-    table: Vec<(Source, Vec<Row>)>,
-}
-
 fn render(page: &mut Page, path: &Arc<Path>, content: &str) {
-    let source = Source::new(path, 1);
     let mut renderer = Renderer {
         page,
-        source,
+        source: Source::new(path, 1),
         text: vec![],
         roles: vec![],
         lists: vec![],
         bullet: None,
-        quotes: 0,
-        in_code: false,
+        quote_depth: 0,
+        is_in_code: false,
         table: vec![],
     };
     let options = Options::ENABLE_TABLES
         | Options::ENABLE_TASKLISTS
         | Options::ENABLE_YAML_STYLE_METADATA_BLOCKS;
     let line_ends: Vec<_> = memchr::memchr_iter(b'\n', content.as_bytes()).collect();
+
     for (event, range) in Parser::new_ext(content, options).into_offset_iter() {
         if renderer.text.is_empty() && !matches!(event, Event::End(_)) {
             renderer.source.line = line_ends.partition_point(|end| *end < range.start) as u32 + 1;
         }
-        // Agents put one field on each line and expect it to stay there, while they wrap prose.
-        let next_line = || content[range.end..].lines().next().unwrap_or_default();
-        let is_field = event == Event::SoftBreak
-            && next_line()
-                .split_once(':')
-                .is_some_and(|(label, _)| label.len() < 24);
-        renderer.take(if is_field { Event::HardBreak } else { event });
+        // Agents wrap their prose, but they put one field on each line and expect it to stay there.
+        if event == Event::SoftBreak && is_field(first_line(&content[range.end..])) {
+            renderer.handle(Event::HardBreak);
+        } else {
+            renderer.handle(event);
+        }
     }
     renderer.flush();
 }
 
+fn is_field(line: &str) -> bool {
+    line.find(':')
+        .is_some_and(|colon| colon < FIELD_LABEL_LIMIT_BYTES)
+}
+
+/// Turns the parser's events into rows of a page.
+struct Renderer<'a> {
+    page: &'a mut Page,
+    /// Where `text` starts in the file.
+    source: Source,
+    /// The text of the paragraph or table cell that is being read.
+    text: Row,
+    /// The roles of the open tags, innermost last.
+    roles: Vec<Role>,
+    /// The open lists, each with its next number if it is numbered.
+    lists: Vec<Option<u64>>,
+    /// The bullet of the list item that has begun, until its first line is written.
+    bullet: Option<String>,
+    quote_depth: usize,
+    is_in_code: bool,
+    /// The rows so far of the table that is being read.
+    table: Vec<MarkdownTableRow>,
+}
+
+struct MarkdownTableRow {
+    source: Source,
+    cells: Vec<Row>,
+}
+
 impl Renderer<'_> {
-    fn take(&mut self, event: Event) {
+    fn handle(&mut self, event: Event) {
         let role = self.roles.last().copied().unwrap_or(Role::Text);
         match event {
             Event::Start(tag) => self.start(tag),
             Event::End(tag) => self.end(tag),
-            Event::Text(code) | Event::Html(code) if self.in_code => {
-                for line in code.lines() {
-                    let rows = text::fold(vec![span(line, role)], self.page.width - 2);
-                    let indented = rows.into_iter().map(|row| [vec![spaces(2)], row].concat());
-                    self.page
-                        .item(&self.source, |page| page.rows.extend(indented));
-                    self.source.line += 1;
-                }
+            Event::Text(code) | Event::Html(code) if self.is_in_code => {
+                self.write_code(&code, role)
             }
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                self.text.push(span(text, role))
+                self.text.push(span(text, role));
             }
             Event::Code(code) => self.text.push(span(code, Role::Code)),
             Event::SoftBreak => self.text.push(spaces(1)),
             Event::HardBreak => self.flush(),
-            Event::TaskListMarker(done) => self
-                .text
-                .push(span(if done { "[x] " } else { "[ ] " }, Role::Dim)),
+            Event::TaskListMarker(is_done) => {
+                let checkbox = if is_done { "[x] " } else { "[ ] " };
+                self.text.push(span(checkbox, Role::Dim));
+            }
             Event::Rule => {
-                self.block();
+                self.begin_block();
                 self.page
                     .row([span("─".repeat(self.page.width), Role::Border)]);
             }
@@ -112,39 +134,30 @@ impl Renderer<'_> {
     fn start(&mut self, tag: Tag) {
         match tag {
             Tag::Heading { level, .. } => {
-                self.block();
-                self.roles.push(if level <= HeadingLevel::H2 {
+                self.begin_block();
+                let role = if level <= HeadingLevel::H2 {
                     Role::Title
                 } else {
                     Role::Strong
-                });
+                };
+                self.roles.push(role);
             }
-            Tag::CodeBlock(_) | Tag::HtmlBlock | Tag::MetadataBlock(_) => {
-                self.block();
-                self.roles.push(if matches!(tag, Tag::CodeBlock(_)) {
-                    Role::Code
-                } else {
-                    Role::Dim
-                });
-                self.in_code = true;
-            }
-            Tag::Paragraph | Tag::Table(_) => self.block(),
+            Tag::CodeBlock(_) => self.begin_code(Role::Code),
+            Tag::HtmlBlock | Tag::MetadataBlock(_) => self.begin_code(Role::Dim),
+            Tag::Paragraph | Tag::Table(_) => self.begin_block(),
             Tag::BlockQuote(_) => {
-                self.block();
-                self.quotes += 1;
+                self.begin_block();
+                self.quote_depth += 1;
             }
-            Tag::List(first) => {
-                self.block();
-                self.lists.push(first);
+            Tag::List(first_number) => {
+                self.begin_block();
+                self.lists.push(first_number);
             }
-            Tag::Item => {
-                let number = self
-                    .lists
-                    .last_mut()
-                    .and_then(|next| next.replace(next.as_ref()? + 1));
-                self.bullet = Some(number.map_or("• ".into(), |number| format!("{number}. ")));
-            }
-            Tag::TableHead | Tag::TableRow => self.table.push((self.source.clone(), vec![])),
+            Tag::Item => self.bullet = Some(self.next_bullet()),
+            Tag::TableHead | Tag::TableRow => self.table.push(MarkdownTableRow {
+                source: self.source.clone(),
+                cells: vec![],
+            }),
             Tag::Strong => self.roles.push(Role::Strong),
             Tag::Emphasis | Tag::Link { .. } | Tag::Image { .. } => self.roles.push(Role::Emphasis),
             _ => {}
@@ -159,41 +172,72 @@ impl Renderer<'_> {
             | TagEnd::MetadataBlock(_) => {
                 self.flush();
                 self.roles.pop();
-                self.in_code = false;
+                self.is_in_code = false;
             }
             TagEnd::Paragraph | TagEnd::Item => self.flush(),
-            TagEnd::BlockQuote(_) => self.quotes -= 1,
-            TagEnd::List(_) => drop(self.lists.pop()),
-            TagEnd::TableCell => self
-                .table
-                .last_mut()
-                .into_iter()
-                .for_each(|(_, cells)| cells.push(std::mem::take(&mut self.text))),
+            TagEnd::BlockQuote(_) => self.quote_depth -= 1,
+            TagEnd::List(_) => {
+                self.lists.pop();
+            }
+            TagEnd::TableCell => {
+                if let Some(row) = self.table.last_mut() {
+                    row.cells.push(std::mem::take(&mut self.text));
+                }
+            }
             TagEnd::Table => table(self.page, std::mem::take(&mut self.table)),
             TagEnd::Strong | TagEnd::Emphasis | TagEnd::Link | TagEnd::Image => {
-                drop(self.roles.pop())
+                self.roles.pop();
             }
             _ => {}
         }
     }
 
-    fn block(&mut self) {
+    fn next_bullet(&mut self) -> String {
+        let Some(Some(number)) = self.lists.last_mut() else {
+            return "• ".into();
+        };
+        let bullet = format!("{number}. ");
+        *number += 1;
+        bullet
+    }
+
+    /// Ends the text so far, and leaves a blank row unless this is inside a list.
+    fn begin_block(&mut self) {
         self.flush();
         if self.lists.is_empty() {
             self.page.gap();
         }
     }
 
+    fn begin_code(&mut self, role: Role) {
+        self.begin_block();
+        self.roles.push(role);
+        self.is_in_code = true;
+    }
+
+    fn write_code(&mut self, code: &str, role: Role) {
+        for line in code.lines() {
+            let rows = text::fold(vec![span(line, role)], self.page.width - INDENT);
+            self.page
+                .item(&self.source, |page| page.prefixed(&spaces(INDENT), rows));
+            self.source.line += 1;
+        }
+    }
+
+    /// Writes the text so far to the page, behind its quote marks, its indent and its bullet.
     fn flush(&mut self) {
-        const DEEPEST: usize = 8;
         if self.text.is_empty() {
             return;
         }
-        let depth = self.lists.len().min(DEEPEST);
-        let bullet = self.bullet.take().unwrap_or(" ".repeat(depth.min(1) * 2));
+        let depth = self.lists.len().min(MAX_DEPTH);
+        let bullet = match self.bullet.take() {
+            Some(bullet) => bullet,
+            None if depth > 0 => " ".repeat(INDENT),
+            None => String::new(),
+        };
         let lead = [
-            span("│ ".repeat(self.quotes.min(DEEPEST)), Role::Border),
-            spaces(depth.saturating_sub(1) * 2),
+            span("│ ".repeat(self.quote_depth.min(MAX_DEPTH)), Role::Border),
+            spaces(depth.saturating_sub(1) * INDENT),
             span(bullet, Role::Dim),
         ];
         let text = std::mem::take(&mut self.text);
@@ -201,86 +245,98 @@ impl Renderer<'_> {
     }
 }
 
-/// Columns share the width, and their cells wrap. Where even that is too tight, each row becomes
-/// a list of its fields.
-fn table(page: &mut Page, rows: Vec<(Source, Vec<Row>)>) {
-    const NARROWEST: usize = 14;
-    let Some((_, header)) = rows.first().cloned() else {
+/// Adds a table, whose first row is its header. The widest columns wrap until it fits. If even that
+/// is too tight, each row becomes a list of its fields.
+fn table(page: &mut Page, rows: Vec<MarkdownTableRow>) {
+    let Some(header) = rows.first() else {
         return;
     };
-    let natural = |column: usize| {
-        rows.iter()
-            .filter_map(|(_, cells)| cells.get(column))
-            .map(|cell| text::row_width(cell))
-            .max()
-    };
-    let natural: Vec<_> = (0..header.len())
-        .map(|column| natural(column).unwrap_or(0).max(2))
+    let full_widths: Vec<_> = (0..header.cells.len())
+        .map(|column| full_column_width(&rows, column))
         .collect();
-    let total = |cap: usize| {
-        natural
-            .iter()
-            .map(|width| width.min(&cap) + 2)
-            .sum::<usize>()
-    };
-    let Some(cap) = (NARROWEST..=page.width)
+    let capped_widths = |cap: usize| full_widths.iter().map(move |width| cap.min(*width));
+
+    let widest_cap = (MIN_WRAPPED_WIDTH..=page.width)
         .rev()
-        .find(|cap| total(*cap) <= page.width + 2)
-    else {
-        let label_width = header
-            .iter()
-            .map(|cell| text::row_width(cell))
-            .max()
-            .unwrap_or(0)
-            .min(page.width / 3)
-            + 1;
-        for (source, cells) in rows.into_iter().skip(1) {
-            let labels = header.iter().map(|label| {
-                fit(
-                    [span(
-                        label.iter().map(|part| part.text()).collect::<String>(),
-                        Role::Dim,
-                    )],
-                    label_width,
-                )
-            });
-            page.item(&source, |page| {
-                labels
-                    .zip(cells)
-                    .for_each(|(label, cell)| page.hang(label, cell))
-            });
-            page.gap();
+        .find(|cap| table_width(capped_widths(*cap)) <= page.width);
+    match widest_cap {
+        Some(cap) => table_as_columns(page, rows, &capped_widths(cap).collect::<Vec<_>>()),
+        None => table_as_fields(page, rows),
+    }
+}
+
+fn full_column_width(rows: &[MarkdownTableRow], column: usize) -> usize {
+    rows.iter()
+        .filter_map(|row| row.cells.get(column))
+        .map(|cell| row_width(cell))
+        .fold(MIN_COLUMN_WIDTH, usize::max)
+}
+
+fn table_width(column_widths: impl Iterator<Item = usize>) -> usize {
+    let with_gaps: usize = column_widths.map(|width| width + COLUMN_GAP).sum();
+    with_gaps.saturating_sub(COLUMN_GAP)
+}
+
+fn table_as_columns(page: &mut Page, rows: Vec<MarkdownTableRow>, widths: &[usize]) {
+    let mut rows = rows.into_iter();
+    if let Some(mut header) = rows.next() {
+        for span in header.cells.iter_mut().flatten() {
+            span.role = Role::Strong;
         }
+        page.item(&header.source, |page| {
+            wrapped_cells(page, header.cells, widths)
+        });
+        let rule = "─".repeat(table_width(widths.iter().copied()));
+        page.row([span(rule, Role::Border)]);
+    }
+    for row in rows {
+        page.item(&row.source, |page| wrapped_cells(page, row.cells, widths));
+    }
+}
+
+/// Adds one row of a table. It takes as many lines as its tallest cell.
+fn wrapped_cells(page: &mut Page, cells: Vec<Row>, widths: &[usize]) {
+    let cells: Vec<_> = cells
+        .into_iter()
+        .zip(widths)
+        .map(|(cell, width)| text::wrap(cell, *width))
+        .collect();
+    let height = cells.iter().map(Vec::len).max().unwrap_or(0);
+    for line in 0..height {
+        let parts: Vec<_> = cells
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| fit(cell.get(line).cloned().unwrap_or_default(), *width))
+            .collect();
+        page.rows.push(parts.join(&spaces(COLUMN_GAP)));
+    }
+}
+
+fn table_as_fields(page: &mut Page, rows: Vec<MarkdownTableRow>) {
+    let mut rows = rows.into_iter();
+    let Some(header) = rows.next() else {
         return;
     };
-    for (at, (source, mut cells)) in rows.into_iter().enumerate() {
-        cells
-            .iter_mut()
-            .flatten()
-            .filter(|_| at == 0)
-            .for_each(|part| part.role = Role::Strong);
-        let widths = natural.iter().map(|width| *width.min(&cap));
-        let wrapped: Vec<_> = cells
-            .into_iter()
-            .zip(widths)
-            .map(|(cell, width)| (text::wrap(cell, width), width))
-            .collect();
-        page.item(&source, |page| {
-            for line in 0..wrapped
-                .iter()
-                .map(|(lines, _)| lines.len())
-                .max()
-                .unwrap_or(0)
-            {
-                let parts = wrapped.iter().map(|(lines, width)| {
-                    fit(lines.get(line).cloned().unwrap_or_default(), *width)
-                });
-                page.rows.push(parts.collect::<Vec<_>>().join(&spaces(2)));
+    let widest_label = header
+        .cells
+        .iter()
+        .map(|cell| row_width(cell))
+        .max()
+        .unwrap_or(0);
+    let label_width = widest_label.min(page.width / 3) + 1;
+    let labels: Vec<_> = header
+        .cells
+        .iter()
+        .map(|cell| fit([span(text::plain(cell), Role::Dim)], label_width))
+        .collect();
+
+    for row in rows {
+        page.item(&row.source, |page| {
+            for (label, cell) in labels.iter().zip(row.cells) {
+                page.hang(label.clone(), cell);
             }
         });
-        if at == 0 {
-            page.row([span("─".repeat(total(cap).saturating_sub(2)), Role::Border)]);
-        }
+        page.gap();
     }
 }
 

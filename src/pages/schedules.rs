@@ -1,145 +1,146 @@
-//! What cron will start, and what it has skipped.
+//! Shows the runs that cron will start, and those that were skipped.
 
 use super::text::{cut, spaces};
-use super::{Page, Role, Row, span};
-use crate::model::{Repo, Schedule, ScheduleStatus, Time, one_line, truncate};
+use super::{Page, Role, Row, span, weekday_and_time};
+use crate::model::{Repo, ScheduleStatus, Time, one_line, truncate};
 use crate::rules;
 
-fn local(at: Time) -> impl std::fmt::Display {
-    at.with_timezone(&chrono::Local).format("%a %F %H:%M")
-}
+/// The console's notice names at most this many of the next schedules.
+const MAX_IN_NOTICE: usize = 4;
 
-/// Why it did not start when it last should have.
-pub fn trouble(own: &ScheduleStatus) -> Option<(Time, String)> {
-    let missed = own.missed.map(|due| {
-        (
+const MAX_NOTICE_TITLE_BYTES: usize = 30;
+const MAX_TASK_BYTES: usize = 300;
+
+/// Returns when and why the schedule did not start, if it did not when it last should have.
+pub fn trouble(status: &ScheduleStatus) -> Option<(Time, String)> {
+    if let Some(due) = status.missed {
+        return Some((
             due,
             "cron did not start it; the machine may have been off".into(),
-        )
-    });
-    missed.or_else(|| {
-        own.last
-            .as_ref()
-            .and_then(|last| Some((last.at, last.skipped.clone()?)))
-    })
+        ));
+    }
+    let last_tick = status.last.as_ref()?;
+    Some((last_tick.at, last_tick.skipped.clone()?))
 }
 
-/// `all` are soonest first. Each names its repository if there are several `repos`.
+/// Makes the console's one-row notice of the next schedules, and of the latest one to be skipped.
+/// `statuses` must be sorted with the soonest first.
 pub fn line<'a>(
-    all: impl Iterator<Item = &'a ScheduleStatus> + Clone,
+    statuses: impl Iterator<Item = &'a ScheduleStatus> + Clone,
     repos: &[Repo],
     width: usize,
     now: Time,
 ) -> Row {
-    let name = |own: &ScheduleStatus| {
-        let repo = repos
-            .get(own.repo.0)
-            .filter(|_| repos.len() > 1)
-            .map(|repo| format!("{}: ", repo.name));
-        repo.unwrap_or_default() + &truncate(&own.schedule.title, 30)
-    };
-    let mut row = vec![span("◷ ", Role::Live)];
-    for own in all
+    let latest_skip = statuses
         .clone()
-        .take(if all.clone().any(|own| trouble(own).is_some()) {
-            1
-        } else {
-            4
-        })
-    {
-        let wait = own
+        .filter_map(|status| Some((status, trouble(status)?)))
+        .max_by_key(|(_, (skipped_at, _))| *skipped_at);
+    // The reason for a skip needs most of the row.
+    let max_named = if latest_skip.is_some() {
+        1
+    } else {
+        MAX_IN_NOTICE
+    };
+
+    let mut row = vec![span("◷ ", Role::Live)];
+    for status in statuses.take(max_named) {
+        let wait = status
             .next
             .map(|next| format!(" in {}", rules::span(next - now)))
             .unwrap_or_default();
-        row.extend([
-            span(name(own), Role::Text),
-            span(format!("{wait} · "), Role::Dim),
-        ]);
+        row.push(span(short_name(status, repos), Role::Text));
+        row.push(span(format!("{wait} · "), Role::Dim));
     }
-    match all
-        .filter_map(|own| Some((trouble(own)?, own)))
-        .max_by_key(|((at, _), _)| *at)
-    {
-        Some(((at, why), own)) => row.push(span(
-            format!("{} skipped {} ago: {why}", name(own), rules::span(now - at)),
-            Role::Warn,
-        )),
-        None => row.push(span("scheduled", Role::Dim)),
+    if let Some((status, (skipped_at, why))) = latest_skip {
+        let name = short_name(status, repos);
+        let ago = rules::span(now - skipped_at);
+        row.push(span(format!("{name} skipped {ago} ago: {why}"), Role::Warn));
+    } else {
+        row.push(span("scheduled", Role::Dim));
     }
     cut(row, width)
 }
 
-pub fn entry(page: &mut Page, own: &ScheduleStatus, now: Time) {
-    let (
-        Schedule {
-            id,
-            title,
-            root,
-            when,
-            request,
-            ..
-        },
-        last,
-    ) = (&own.schedule, own.last.as_ref());
-    let field = |page: &mut Page, label: &str, text: String, role| {
-        page.hang(
-            [spaces(2), span(format!("{label:8}"), Role::Dim)],
-            [span(text, role)],
-        )
-    };
-    page.gap();
-    page.line([
-        span(title, Role::Strong),
-        span(
-            format!(" · {id} · {} · {}", when.as_str(), root.display()),
-            Role::Dim,
-        ),
-    ]);
-    if !request.task.is_empty() {
-        field(
-            page,
-            "task",
-            truncate(&one_line(&request.task), 300).into(),
-            Role::Text,
-        );
+/// Returns the schedule's title, behind its repository's name if there are several.
+fn short_name(status: &ScheduleStatus, repos: &[Repo]) -> String {
+    let title = truncate(&status.schedule.title, MAX_NOTICE_TITLE_BYTES);
+    match repos.get(status.repo.0) {
+        Some(repo) if repos.len() > 1 => format!("{}: {title}", repo.name),
+        _ => title.into_owned(),
     }
-    let options: Vec<_> = request
-        .options()
-        .into_iter()
-        .map(|(name, value)| format!("{name} {value:?}"))
-        .collect();
-    if !options.is_empty() {
-        field(page, "with", options.join(" · "), Role::Text);
-    }
-    match own.next {
-        Some(next) => field(
-            page,
-            "next",
-            format!("{}, in {}", local(next), rules::span(next - now)),
-            Role::Text,
-        ),
-        None => field(page, "next", "never".into(), Role::Warn),
-    }
-    trouble(own).iter().for_each(|(at, why)| {
-        field(
-            page,
-            "skipped",
-            format!("{}: {why}", local(*at)),
-            Role::Warn,
-        )
-    });
-    last.and_then(|own| own.run.as_ref())
-        .iter()
-        .for_each(|run| field(page, "last", run.to_string(), Role::Text));
 }
 
-pub fn schedules(page: &mut Page, all: &[ScheduleStatus], now: Time) {
-    if all.is_empty() {
+/// Lists every schedule, or says how to add one.
+pub fn schedules(page: &mut Page, statuses: &[ScheduleStatus], now: Time) {
+    if statuses.is_empty() {
         page.line([
             span("Nothing is scheduled. ", Role::Text),
             span("loopdeck schedule add triage --daily", Role::Code),
             span(" would run a loop every night.", Role::Text),
         ]);
     }
-    all.iter().for_each(|own| entry(page, own, now));
+    for status in statuses {
+        entry(page, status, now);
+    }
+}
+
+/// Shows one schedule: what it runs, when it next will, and how it last went.
+pub fn entry(page: &mut Page, status: &ScheduleStatus, now: Time) {
+    let schedule = &status.schedule;
+    let details = format!(
+        " · {} · {} · {}",
+        schedule.id,
+        schedule.when.as_str(),
+        schedule.root.display()
+    );
+    page.gap();
+    page.line([
+        span(&schedule.title, Role::Strong),
+        span(details, Role::Dim),
+    ]);
+
+    let request = &schedule.request;
+    if !request.task.is_empty() {
+        field(
+            page,
+            "task",
+            &truncate(&one_line(&request.task), MAX_TASK_BYTES),
+            Role::Text,
+        );
+    }
+    let options: Vec<_> = request
+        .options()
+        .iter()
+        .map(|(name, value)| format!("{name} {value:?}"))
+        .collect();
+    if !options.is_empty() {
+        field(page, "with", &options.join(" · "), Role::Text);
+    }
+
+    if let Some(next) = status.next {
+        let text = format!("{}, in {}", weekday_and_time(next), rules::span(next - now));
+        field(page, "next", &text, Role::Text);
+    } else {
+        field(page, "next", "never", Role::Warn);
+    }
+    if let Some((skipped_at, why)) = trouble(status) {
+        field(
+            page,
+            "skipped",
+            &format!("{}: {why}", weekday_and_time(skipped_at)),
+            Role::Warn,
+        );
+    }
+    if let Some(last_tick) = &status.last
+        && let Some(run) = &last_tick.run
+    {
+        field(page, "last", run.as_str(), Role::Text);
+    }
+}
+
+fn field(page: &mut Page, label: &str, text: &str, role: Role) {
+    page.hang(
+        [spaces(2), span(format!("{label:8}"), Role::Dim)],
+        [span(text, role)],
+    );
 }

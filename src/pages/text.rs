@@ -1,4 +1,4 @@
-//! Text that is safe for a terminal, measured in cells.
+//! Text that is safe to send to a terminal, and ways to cut, pad and wrap it. Widths are in cells.
 
 use std::borrow::Cow;
 
@@ -37,13 +37,15 @@ pub enum Role {
     Type,
 }
 
-/// Made only by `span`, so it holds no control or direction character.
+/// A piece of text with one role. Its text is always cleaned first, so it holds no control or
+/// direction character.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Span {
     text: String,
     pub role: Role,
 }
 
+/// One line on the screen.
 pub type Row = Vec<Span>;
 
 impl Span {
@@ -52,6 +54,7 @@ impl Span {
     }
 }
 
+/// Makes a span of any text, with its unsafe characters made visible.
 pub fn span(text: impl AsRef<str>, role: Role) -> Span {
     Span {
         text: clean(text.as_ref()).into_owned(),
@@ -66,17 +69,22 @@ pub fn spaces(count: usize) -> Span {
     }
 }
 
-/// Shows unsafe characters instead of dropping them: in a diff, their presence is the news.
+/// Replaces unsafe characters with visible ones. They are not just dropped, since a reader of a
+/// diff needs to know that they are there.
 pub fn clean(text: &str) -> Cow<'_, str> {
+    // Unicode has a picture of each ASCII control character, in order from here: ␀, ␁ and so on.
+    const CONTROL_PICTURES: u32 = 0x2400;
+    const SPARE_BYTES: usize = 8;
+
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let mut safe = String::with_capacity(text.len() + 8);
+    let mut safe = String::with_capacity(text.len() + SPARE_BYTES);
     for c in text.chars() {
         match c {
             '\t' => safe.push_str("    "),
             '\n' => safe.push(' '),
-            ..' ' => safe.extend(char::from_u32(0x2400 + c as u32)),
+            ..' ' => safe.push(char::from_u32(CONTROL_PICTURES + c as u32).unwrap_or('?')),
             _ if is_unsafe(c) => safe.push_str(&format!("<U+{:04X}>", c as u32)),
             _ => safe.push(c),
         }
@@ -84,6 +92,7 @@ pub fn clean(text: &str) -> Cow<'_, str> {
     safe.into()
 }
 
+/// The number of cells that the text takes on a terminal.
 pub fn width(text: &str) -> usize {
     if text.is_ascii() {
         text.len()
@@ -96,47 +105,55 @@ pub fn row_width(row: &[Span]) -> usize {
     row.iter().map(|span| width(&span.text)).sum()
 }
 
-/// The longest start of `text` that fits in `room` cells.
-fn start_within(text: &str, room: usize) -> &str {
+/// Joins the texts of a row's spans, without their roles.
+pub(super) fn plain(row: &[Span]) -> String {
+    row.iter().map(Span::text).collect()
+}
+
+/// Returns the longest start of `text` that fits in `room` cells.
+pub(super) fn start_within(text: &str, room: usize) -> &str {
+    // One byte more is tested, since it could begin an accent on the last letter that fits.
     if text.as_bytes().iter().take(room + 1).all(u8::is_ascii) {
         return &text[..room.min(text.len())];
     }
     let mut used = 0;
-    let end = text.grapheme_indices(true).find(|(_, grapheme)| {
+    for (start, grapheme) in text.grapheme_indices(true) {
         used += grapheme.width();
-        used > room
-    });
-    &text[..end.map_or(text.len(), |(at, _)| at)]
+        if used > room {
+            return &text[..start];
+        }
+    }
+    text
 }
 
-/// Ends the row with `…` where it is wider than `room`.
+/// Cuts the row short and ends it with `…`, if it is wider than `room`.
 pub fn cut(mut row: Row, room: usize) -> Row {
     if row_width(&row) <= room {
         return row;
     }
-    let Some(mut left) = room.checked_sub(1) else {
+    let Some(mut room_left) = room.checked_sub(1) else {
         return vec![];
     };
-    for (at, span) in row.iter_mut().enumerate() {
-        let own = width(&span.text);
-        if own > left {
-            span.text = format!("{}…", start_within(&span.text, left));
-            row.truncate(at + 1);
+    for (index, span) in row.iter_mut().enumerate() {
+        let span_width = width(&span.text);
+        if span_width > room_left {
+            span.text = format!("{}…", start_within(&span.text, room_left));
+            row.truncate(index + 1);
             break;
         }
-        left -= own;
+        room_left -= span_width;
     }
     row
 }
 
-/// Exactly `room` cells wide.
+/// Cuts or pads the row to exactly `room` cells.
 pub fn fit(row: impl Into<Row>, room: usize) -> Row {
     let mut row = cut(row.into(), room);
     row.push(spaces(room.saturating_sub(row_width(&row))));
     row
 }
 
-/// `left`, cut short if need be, with `right` against the far edge.
+/// Makes a row of `room` cells with `right` against its far edge. `left` is cut short if need be.
 pub fn spread(left: impl Into<Row>, right: impl Into<Row>, room: usize) -> Row {
     let right = cut(right.into(), room);
     let mut row = fit(left, room - row_width(&right));
@@ -144,85 +161,97 @@ pub fn spread(left: impl Into<Row>, right: impl Into<Row>, room: usize) -> Row {
     row
 }
 
+/// Makes a column of `room` cells with the span against its right edge.
+pub(super) fn align_right(cell: Span, room: usize) -> Row {
+    spread([], [cell], room)
+}
+
+/// Where a row that is too wide may be broken.
 #[derive(Clone, Copy, PartialEq)]
 enum Break {
     BetweenWords,
     Anywhere,
 }
 
-/// At least one row, none wider than `room`.
+/// Wraps prose between words. It returns at least one row, and none that is wider than `room`.
 pub fn wrap(row: Row, room: usize) -> Vec<Row> {
     break_up(row, room, Break::BetweenWords)
 }
 
-/// As `wrap`, for code: every space is kept.
+/// Wraps code. Unlike `wrap`, it fills each row and keeps every space.
 pub fn fold(row: Row, room: usize) -> Vec<Row> {
     break_up(row, room, Break::Anywhere)
 }
 
 fn break_up(row: Row, room: usize, mode: Break) -> Vec<Row> {
-    let room = room.max(2);
+    const WIDEST_CHAR_CELLS: usize = 2;
+    let room = room.max(WIDEST_CHAR_CELLS);
     if row_width(&row) <= room {
         return vec![row];
     }
-    let (mut rows, mut current, mut used) = (vec![], Row::new(), 0);
+
+    let mut rows = Vec::new();
+    let mut current_row = Row::new();
+    let mut used = 0;
     for span in &row {
         let mut rest = span.text.as_str();
         while !rest.is_empty() {
-            let fitting = start_within(rest, room.saturating_sub(used));
-            let at_space = || {
-                if rest[fitting.len()..].starts_with(' ') {
-                    Some(fitting.len())
-                } else {
-                    fitting.rfind(' ')
-                }
-            };
-            // A word longer than a whole row is broken where it stands.
-            let word_fits = || {
-                start_within(rest, room + 1).contains(' ')
-                    || start_within(rest, room).len() == rest.len()
-            };
-            let end = match mode {
-                _ if fitting.len() == rest.len() => rest.len(),
-                Break::BetweenWords => at_space().unwrap_or(if used > 0 && word_fits() {
-                    0
-                } else {
-                    fitting.len()
-                }),
-                Break::Anywhere => fitting.len(),
-            };
-            // Something is always taken from an empty row, however wide it is.
-            let end = if end == 0 && used == 0 {
-                rest.ceil_char_boundary(1)
-            } else {
-                end
-            };
-            current.push(Span {
+            let mut end = break_point(rest, room, used, mode);
+            // An empty row always takes something, however wide, or this would never end.
+            if end == 0 && used == 0 {
+                end = rest.ceil_char_boundary(1);
+            }
+            current_row.push(Span {
                 text: rest[..end].to_owned(),
                 role: span.role,
             });
             used += width(&rest[..end]);
             rest = &rest[end..];
+
             if !rest.is_empty() {
-                rows.push(std::mem::take(&mut current));
+                rows.push(std::mem::take(&mut current_row));
                 used = 0;
-                rest = if mode == Break::BetweenWords {
-                    rest.trim_start_matches(' ')
-                } else {
-                    rest
-                };
+                if mode == Break::BetweenWords {
+                    rest = rest.trim_start_matches(' ');
+                }
             }
         }
     }
-    rows.extend((!current.is_empty()).then_some(current));
+    if !current_row.is_empty() {
+        rows.push(current_row);
+    }
     rows
 }
 
-/// A bar of `cells` cells, filled to `part` of the way.
-pub fn bar(part: f64, cells: usize, role: Role) -> [Span; 2] {
-    let filled = ((part.clamp(0.0, 1.0) * cells as f64) as usize)
-        .max(usize::from(part > 0.0))
-        .min(cells);
+/// Returns how many bytes of `text` go on a row of `room` cells, of which `used` are taken.
+fn break_point(text: &str, room: usize, used: usize, mode: Break) -> usize {
+    let fitting = start_within(text, room.saturating_sub(used));
+    let overflow = &text[fitting.len()..];
+    if mode == Break::Anywhere || overflow.is_empty() || overflow.starts_with(' ') {
+        return fitting.len();
+    }
+    if let Some(last_space) = fitting.rfind(' ') {
+        return last_space;
+    }
+
+    // The first word moves to the next row, unless it is too long for that one too.
+    if used > 0 && first_word_fits(text, room) {
+        0
+    } else {
+        fitting.len()
+    }
+}
+
+fn first_word_fits(text: &str, room: usize) -> bool {
+    start_within(text, room + 1).contains(' ') || start_within(text, room).len() == text.len()
+}
+
+/// Draws a bar of `cells` cells as its filled part and its empty part. Any `share` above 0 fills at
+/// least one cell.
+pub fn bar(share: f64, cells: usize, role: Role) -> [Span; 2] {
+    let min_filled = usize::from(share > 0.0);
+    let filled = (share.clamp(0.0, 1.0) * cells as f64) as usize;
+    let filled = filled.max(min_filled).min(cells);
     [
         span("━".repeat(filled), role),
         span("┄".repeat(cells - filled), Role::Border),
@@ -231,13 +260,11 @@ pub fn bar(part: f64, cells: usize, role: Role) -> [Span; 2] {
 
 #[cfg(test)]
 mod tests {
-    use proptest::prelude::*;
+    use proptest::collection::vec;
+    use proptest::{prop_assert, prop_assert_eq, proptest};
 
     use super::*;
-
-    fn text_of(row: &[Span]) -> String {
-        row.iter().map(Span::text).collect()
-    }
+    use crate::testing::seeded_cases;
 
     #[test]
     fn unsafe_characters_are_shown() {
@@ -249,30 +276,35 @@ mod tests {
 
     #[test]
     fn wide_characters_take_two_cells() {
-        assert_eq!(text_of(&fit([span("漢字漢字", Role::Text)], 6)), "漢字… ");
+        assert_eq!(plain(&fit([span("漢字漢字", Role::Text)], 6)), "漢字… ");
         let rows = wrap(
             vec![span("one two ", Role::Text), span("漢字漢字漢", Role::Bad)],
             8,
         );
         assert_eq!(
-            rows.iter().map(|row| text_of(row)).collect::<Vec<_>>(),
+            rows.iter().map(|row| plain(row)).collect::<Vec<_>>(),
             ["one two ", "漢字漢字", "漢"]
         );
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: prop::test_runner::RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+        #![proptest_config(seeded_cases(256))]
 
         #[test]
-        fn wrapping_fits_and_loses_nothing(parts in prop::collection::vec("[ab 漢é\u{301}😀\x1b\t\u{202e}]{0,30}", 0..5), room in 2..30_usize) {
+        fn wrapping_fits_and_loses_nothing(
+            parts in vec("[ab 漢é\u{301}😀\x1b\t\u{202e}]{0,30}", 0..5),
+            room in 2..30_usize,
+        ) {
             let row: Row = parts.iter().map(|part| span(part, Role::Text)).collect();
-            let whole = text_of(&row);
+            let whole = plain(&row);
             prop_assert!(!whole.contains(is_unsafe));
             prop_assert_eq!(row_width(&fit(row.clone(), room)), room);
-            let (wrapped, folded) = (wrap(row.clone(), room), fold(row, room));
+
+            let wrapped = wrap(row.clone(), room);
+            let folded = fold(row, room);
             prop_assert!(wrapped.iter().chain(&folded).all(|row| row_width(row) <= room));
-            prop_assert_eq!(text_of(&wrapped.concat()).replace(' ', ""), whole.replace(' ', ""));
-            prop_assert_eq!(text_of(&folded.concat()), whole);
+            prop_assert_eq!(plain(&wrapped.concat()).replace(' ', ""), whole.replace(' ', ""));
+            prop_assert_eq!(plain(&folded.concat()), whole);
         }
     }
 }

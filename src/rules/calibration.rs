@@ -1,6 +1,4 @@
-//! Stated confidence against what followed.
-
-use strum::VariantArray;
+//! Compares the confidence that runs stated with what became of their work.
 
 use crate::model::{Act, Calibration, CalibrationGroup, Decision, Time, WorkOutcome};
 
@@ -8,10 +6,13 @@ use crate::model::{Act, Calibration, CalibrationGroup, Decision, Time, WorkOutco
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Sample {
     pub at: Time,
+    /// The confidence that the run stated.
     pub stated: f64,
+    /// What became of its work.
     pub sequel: WorkOutcome,
 }
 
+/// The bands of confidence, each with its lowest score and its label.
 const BANDS: [(f64, &str); 5] = [
     (0.0, "under 0.70"),
     (0.70, "0.70 to 0.84"),
@@ -20,61 +21,74 @@ const BANDS: [(f64, &str); 5] = [
     (0.95, "0.95 and over"),
 ];
 
-/// What a decision says of the runs that it names. Taking back a merge is the one undo that says anything.
+/// Returns what a decision made of the work of the runs that it names. A decision that was undone
+/// says nothing about the work, unless it was a merge.
 pub fn sequel(decision: &Decision) -> Option<WorkOutcome> {
-    match (&decision.act, decision.undone) {
-        (Act::Approve { .. }, false) => Some(WorkOutcome::Approved),
-        (Act::Approve { .. }, true) => Some(WorkOutcome::Reverted),
-        (Act::Reject { .. }, false) => Some(WorkOutcome::Rejected),
-        (Act::Rollback { .. }, false) => Some(WorkOutcome::RolledBack),
+    match decision.act {
+        Act::Approve { .. } if decision.undone => Some(WorkOutcome::Reverted),
+        _ if decision.undone => None,
+        Act::Approve { .. } => Some(WorkOutcome::Approved),
+        Act::Reject { .. } => Some(WorkOutcome::Rejected),
+        Act::Rollback { .. } => Some(WorkOutcome::RolledBack),
         _ => None,
     }
 }
 
-fn tally(label: String, samples: &[Sample]) -> CalibrationGroup {
-    let [approved, rejected, rolled_back, reverted] = [0, 1, 2, 3].map(|at| {
-        samples
-            .iter()
-            .filter(|own| own.sequel == WorkOutcome::VARIANTS[at])
-            .count()
-    });
-    let (runs, stated) = (
-        samples.len(),
-        samples.iter().map(|own| own.stated).sum::<f64>(),
-    );
-    CalibrationGroup {
-        label,
-        runs,
-        stated: stated / runs as f64,
-        held: approved as f64 / runs as f64,
-        approved,
-        rejected,
-        rolled_back,
-        reverted,
+/// Sums up the samples as a whole, by band of confidence, and by month.
+pub fn calibrate(mut samples: Vec<Sample>) -> Calibration {
+    if samples.is_empty() {
+        return Calibration::default();
+    }
+
+    samples.sort_by(|a, b| a.stated.total_cmp(&b.stated));
+    let bands = groups_by(&samples, band_label);
+
+    samples.sort_by_key(|sample| sample.at);
+    let months = groups_by(&samples, |sample| sample.at.format("%Y-%m").to_string());
+
+    Calibration {
+        overall: Some(group("all".into(), &samples)),
+        bands,
+        months,
     }
 }
 
-pub fn calibrate(mut samples: Vec<Sample>) -> Calibration {
-    let band = |own: &Sample| {
-        BANDS
+fn band_label(sample: &Sample) -> &'static str {
+    BANDS
+        .iter()
+        .rfind(|(lowest, _)| sample.stated >= *lowest)
+        .map_or("", |(_, label)| label)
+}
+
+/// Makes one group of each stretch of samples that have the same label.
+fn groups_by<L>(samples: &[Sample], label: impl Fn(&Sample) -> L) -> Vec<CalibrationGroup>
+where
+    L: PartialEq + Into<String>,
+{
+    samples
+        .chunk_by(|a, b| label(a) == label(b))
+        .map(|members| group(label(&members[0]).into(), members))
+        .collect()
+}
+
+fn group(label: String, samples: &[Sample]) -> CalibrationGroup {
+    let count = |outcome| {
+        samples
             .iter()
-            .rfind(|(from, _)| own.stated >= *from)
-            .map_or("", |(_, label)| label)
+            .filter(|sample| sample.sequel == outcome)
+            .count()
     };
-    let month = |own: &Sample| own.at.format("%Y-%m").to_string();
-    samples.sort_by(|a, b| a.stated.total_cmp(&b.stated));
-    let bands = samples
-        .chunk_by(|a, b| band(a) == band(b))
-        .map(|own| tally(band(&own[0]).into(), own))
-        .collect();
-    samples.sort_by_key(|own| own.at);
-    let months = samples
-        .chunk_by(|a, b| month(a) == month(b))
-        .map(|own| tally(month(&own[0]), own))
-        .collect();
-    Calibration {
-        overall: (!samples.is_empty()).then(|| tally("all".into(), &samples)),
-        bands,
-        months,
+    let runs = samples.len();
+    let approved = count(WorkOutcome::Approved);
+    let total_stated: f64 = samples.iter().map(|sample| sample.stated).sum();
+    CalibrationGroup {
+        label,
+        runs,
+        stated: total_stated / runs as f64,
+        held: approved as f64 / runs as f64,
+        approved,
+        rejected: count(WorkOutcome::Rejected),
+        rolled_back: count(WorkOutcome::RolledBack),
+        reverted: count(WorkOutcome::Reverted),
     }
 }

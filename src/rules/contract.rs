@@ -6,107 +6,63 @@ use crate::model::{
     Deviation, Job, RunLog, list_some,
 };
 
-/// The attempts whose contract or deviations the operator has approved, oldest first.
-fn approved(drive: &RunLog) -> impl Iterator<Item = (&Attempt, &Answer)> {
-    drive
-        .standing_attempts()
-        .filter(|own| own.is_approved && own.landing().is_some())
-        .filter_map(|own| Some((own, own.answer()?)))
+/// Whether the attempt's answer is to be the contract. Once one is locked, no later answer
+/// replaces it: only a deviation can change it.
+pub fn is_to_write(log: &RunLog, attempt: &Attempt) -> bool {
+    is_at_contract_node(log, attempt) && locked_answer(log).is_none()
 }
 
-fn writes_it(drive: &RunLog, own: &Attempt) -> bool {
-    own.stage
-        .node()
-        .and_then(|node| drive.definition().node(node))
-        .is_some_and(|node| node.writes_contract)
-}
-
-/// An answer without criteria stands for one, which is its summary and which a person must see to.
-fn criteria_of(answer: &Answer) -> Vec<Criterion> {
-    match answer.criteria.is_empty() {
-        true => vec![Criterion {
-            id: "AC-1".into(),
-            text: answer.summary.clone(),
-            command: None,
-        }],
-        false => answer.criteria.clone(),
+/// Returns the criteria that approving this attempt would lock, if it proposes the contract.
+pub fn proposed(log: &RunLog, attempt: &Attempt) -> Option<Vec<Criterion>> {
+    if !is_to_write(log, attempt) {
+        return None;
     }
+    attempt.answer().map(criteria_of)
 }
 
-/// What this attempt would lock. Nothing once a contract is locked: only a deviation changes that.
-pub fn proposed(drive: &RunLog, own: &Attempt) -> Option<Vec<Criterion>> {
-    is_to_write(drive, own).then(|| own.answer().map(criteria_of))?
+/// The deviations that the operator has approved, oldest first.
+pub fn approved_deviations(log: &RunLog) -> impl Iterator<Item = &Deviation> {
+    approved_attempts(log).flat_map(proposed_deviations)
 }
 
-pub fn is_to_write(drive: &RunLog, own: &Attempt) -> bool {
-    writes_it(drive, own) && !approved(drive).any(|(other, _)| writes_it(drive, other))
+/// The deviations that the attempt's maker gave in its answer.
+pub fn proposed_deviations(attempt: &Attempt) -> &[Deviation] {
+    attempt.answer().map_or(&[], |answer| &answer.deviations)
 }
 
-pub fn deviations(drive: &RunLog) -> impl Iterator<Item = &Deviation> {
-    approved(drive).flat_map(|(_, answer)| &answer.deviations)
-}
-
-/// `tested`: the attempt at the exit criteria whose results are about the work that is meant.
-pub fn assess(drive: &RunLog, tested: Option<&Attempt>) -> Vec<AssessedCriterion> {
-    let locked = approved(drive)
-        .find(|(own, _)| writes_it(drive, own))
-        .map(|(_, answer)| criteria_of(answer));
-    let assess = |original: Criterion| {
-        let deviation = deviations(drive)
-            .filter(|own| own.is_about(&original))
-            .last()
-            .cloned();
-        let replacement = deviation.as_ref().and_then(|own| own.replacement.clone());
-        let is_dropped = deviation.is_some() && replacement.is_none();
-        let replaced = replacement.is_some().then(|| original.clone());
-        let criterion = replacement.map_or(original.clone(), |own| Criterion {
-            id: original.id,
-            ..own
-        });
-        let exit = |command: &String| {
-            tested?
-                .exits(Job::Criterion)
-                .find(|exit| exit.command == *command)
-        };
-        let state = match criterion.command.as_ref().map(exit) {
-            _ if is_dropped => CriterionState::Deferred,
-            None => CriterionState::Manual,
-            Some(None) => CriterionState::Unchecked,
-            Some(Some(exit)) if exit.has_passed() => CriterionState::Met,
-            Some(Some(_)) => CriterionState::Unmet,
-        };
-        AssessedCriterion {
-            criterion,
-            state,
-            deviation,
-            replaced,
-        }
+/// Returns each criterion of the locked contract with its state. `exit_attempt` is the attempt that
+/// ran the criteria's commands on the work in question. Without one, they are all unchecked.
+pub fn assess(log: &RunLog, exit_attempt: Option<&Attempt>) -> Vec<AssessedCriterion> {
+    let Some(answer) = locked_answer(log) else {
+        return vec![];
     };
-    locked.into_iter().flatten().map(assess).collect()
-}
-
-/// The next command that the exit criteria must run.
-pub fn next_command(drive: &RunLog, exit: &Attempt) -> Option<String> {
-    assess(drive, Some(exit))
+    criteria_of(answer)
         .into_iter()
-        .find(|own| own.state == CriterionState::Unchecked)?
-        .criterion
-        .command
+        .map(|locked| assess_criterion(log, locked, exit_attempt))
+        .collect()
 }
 
-/// Why the attempt needs the operator, apart from what its agents have asked.
-pub fn need(drive: &RunLog, own: &Attempt) -> Option<ApprovalNeed> {
-    let deviations = own.answer().map_or(&[][..], |answer| &answer.deviations);
-    let why = match (proposed(drive, own), deviations) {
-        (Some(_), _) => "its acceptance contract is locked once you approve it".into(),
-        (None, []) => return None,
-        (None, all) => {
-            let names: Vec<_> = all
-                .iter()
-                .map(|own| own.criterion.as_deref().unwrap_or("the plan"))
-                .collect();
-            format!("it deviates from {}", list_some(&names))
-        }
+/// Returns the next command of the contract that this attempt at the exit criteria must run.
+pub fn next_command(log: &RunLog, exit_attempt: &Attempt) -> Option<String> {
+    let unchecked = assess(log, Some(exit_attempt))
+        .into_iter()
+        .find(|assessed| assessed.state == CriterionState::Unchecked)?;
+    unchecked.criterion.command
+}
+
+/// Returns the approval that the attempt needs because it proposes the contract or a deviation.
+pub fn need(log: &RunLog, attempt: &Attempt) -> Option<ApprovalNeed> {
+    let deviations = proposed_deviations(attempt);
+    let why = if proposed(log, attempt).is_some() {
+        "its acceptance contract is locked once you approve it".into()
+    } else if deviations.is_empty() {
+        return None;
+    } else {
+        let names: Vec<_> = deviations
+            .iter()
+            .map(|deviation| deviation.criterion.as_deref().unwrap_or("the plan"))
+            .collect();
+        format!("it deviates from {}", list_some(&names))
     };
     Some(ApprovalNeed {
         class: ApprovalClass::Operator,
@@ -114,7 +70,89 @@ pub fn need(drive: &RunLog, own: &Attempt) -> Option<ApprovalNeed> {
     })
 }
 
+/// The attempts that the operator approved and that have landed, oldest first.
+fn approved_attempts(log: &RunLog) -> impl Iterator<Item = &Attempt> {
+    log.standing_attempts()
+        .filter(|attempt| attempt.is_approved && attempt.landing().is_some())
+}
+
+fn is_at_contract_node(log: &RunLog, attempt: &Attempt) -> bool {
+    log.node_at(attempt.stage)
+        .is_some_and(|node| node.writes_contract)
+}
+
+/// Finds the answer that the operator approved as the contract.
+fn locked_answer(log: &RunLog) -> Option<&Answer> {
+    approved_attempts(log)
+        .filter(|attempt| is_at_contract_node(log, attempt))
+        .find_map(Attempt::answer)
+}
+
+/// Returns the answer's criteria. If it lists none, its summary is the one criterion, a manual one.
+fn criteria_of(answer: &Answer) -> Vec<Criterion> {
+    if !answer.criteria.is_empty() {
+        return answer.criteria.clone();
+    }
+    vec![Criterion {
+        id: "AC-1".into(),
+        text: answer.summary.clone(),
+        command: None,
+    }]
+}
+
+fn assess_criterion(
+    log: &RunLog,
+    locked: Criterion,
+    exit_attempt: Option<&Attempt>,
+) -> AssessedCriterion {
+    let deviation = approved_deviations(log)
+        .filter(|deviation| deviation.is_about(&locked))
+        .last();
+    let Some(deviation) = deviation else {
+        return AssessedCriterion {
+            state: state_of(&locked, exit_attempt),
+            criterion: locked,
+            deviation: None,
+            replaced: None,
+        };
+    };
+    let Some(replacement) = &deviation.replacement else {
+        return AssessedCriterion {
+            state: CriterionState::Deferred,
+            criterion: locked,
+            deviation: Some(deviation.clone()),
+            replaced: None,
+        };
+    };
+    AssessedCriterion {
+        state: state_of(replacement, exit_attempt),
+        criterion: Criterion {
+            id: locked.id.clone(),
+            ..replacement.clone()
+        },
+        deviation: Some(deviation.clone()),
+        replaced: Some(locked),
+    }
+}
+
+fn state_of(criterion: &Criterion, exit_attempt: Option<&Attempt>) -> CriterionState {
+    let Some(command) = &criterion.command else {
+        return CriterionState::Manual;
+    };
+    let exit = exit_attempt.and_then(|attempt| {
+        attempt
+            .exits(Job::Criterion)
+            .find(|exit| exit.command == *command)
+    });
+    match exit {
+        None => CriterionState::Unchecked,
+        Some(exit) if exit.has_passed() => CriterionState::Met,
+        Some(_) => CriterionState::Unmet,
+    }
+}
+
 impl Deviation {
+    /// Whether it drops or changes this criterion.
     pub fn is_about(&self, criterion: &Criterion) -> bool {
         self.criterion
             .as_ref()

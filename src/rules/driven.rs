@@ -1,308 +1,352 @@
-//! A driven run as the board shows it. Its account is taken from the journal and not from its files,
-//! which an agent could have written.
+//! Turns a driven run's log into the `Run` that the board shows.
+//!
+//! Even the run's claims are taken from its log and not from its files, which an agent could have
+//! written.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use super::findings;
-use crate::model::Stage;
+use super::{findings, runs};
 use crate::model::{
-    Act, Activity, Attempt, AttemptClaims, AttemptFacts, AttemptState, Call, Confidence,
+    Act, Activity, Attempt, AttemptClaims, AttemptFacts, AttemptState, Call, CallId, Confidence,
     ConfidenceBlock, Controls, Decision, DrivenState, Ending, Finding, Fingerprint, Flag, FlagKind,
     Merge, Node, NodeAttempt, NodeDef, NodeResult, NodeState, Place, RepoIndex, Run, RunClaims,
-    RunLog, RunState, Source, TextList, TraceRow, Verdict, total_cost_usd,
+    RunLog, RunState, Source, Stage, TextList, TraceRow, TrackedFinding, Verdict, total_cost_usd,
 };
-use crate::model::{CallId, TrackedFinding};
-use crate::record::{files, trace};
+use crate::record::files;
+use crate::record::trace::{self, TraceResult, TracedCall};
 
-/// What is known of the run apart from its journal.
+/// What the board knows of a driven run apart from its log.
 pub struct Setting<'a> {
     pub repo: RepoIndex,
     pub place: Place,
-    /// A reading of its folder, for the list of its files.
+    /// A reading of the run's folder. It gives only the list of files and the verdict's line.
     pub read: Option<Arc<RunClaims>>,
-    /// Its driver holds the lock.
+    /// Its driver is alive, and holds the run's lock.
     pub is_live: bool,
+    /// Returns the file that holds a call's output.
     pub log: &'a dyn Fn(CallId) -> Source,
+    /// Returns the last lines that a call has printed.
     pub output: &'a dyn Fn(CallId) -> Vec<String>,
     pub worktree: Option<Arc<Path>>,
-    /// What merging its branch would mean, where that exists.
+    /// What merging its branch would bring in, if the branch exists.
     pub merge: Option<Merge>,
+    /// The branches that hold its work.
     pub owners: Vec<Arc<str>>,
     pub has_reached_base: bool,
+    /// The operator's decisions on it, oldest first.
     pub decisions: Vec<Arc<Decision>>,
 }
 
-pub fn assess(drive: &Arc<RunLog>, setting: Setting) -> Run {
-    let claims = claims(drive, &setting);
-    let ending = drive.ending();
-    let state = match ending {
-        Some(_) => RunState::Ended,
-        None if setting.is_live => RunState::Running,
-        None => RunState::Interrupted,
+/// Builds the board's `Run` for a driven run.
+pub fn assess(log: &Arc<RunLog>, facts: Setting) -> Run {
+    let claims = claims(log, &facts);
+    let has_ended = log.ending().is_some();
+    let state = if has_ended {
+        RunState::Ended
+    } else if facts.is_live {
+        RunState::Running
+    } else {
+        RunState::Interrupted
     };
-    let fingerprint = claims.verdict.as_ref().map(|verdict| verdict.fingerprint);
-    let was_approved = setting
-        .decisions
+    let is_running = state == RunState::Running;
+    let is_history =
+        has_ended && (facts.has_reached_base || was_approved(&claims, &facts.decisions));
+
+    let work = match &facts.merge {
+        Some(merge) if !is_history && !merge.commits.is_empty() => Some(merge.clone()),
+        _ => None,
+    };
+    let controls = Controls {
+        roll_back: work.is_some() && !is_running,
+        resume: !is_running && !is_history,
+        stop: !has_ended,
+        note: !has_ended,
+    };
+    let nodes = log
+        .definition()
+        .nodes
         .iter()
-        .filter(|made| !made.undone)
-        .any(|made| {
-            matches!(made.act, Act::Approve { .. })
-                && made
-                    .version_of(&drive.id)
-                    .is_some_and(|then| then.verdict == fingerprint)
-        });
-    let is_history = ending.is_some() && (setting.has_reached_base || was_approved);
-    let is_live = state == RunState::Running;
-    let work = setting
-        .merge
-        .clone()
-        .filter(|merge| !is_history && !merge.commits.is_empty());
-    let pending = drive
-        .closing
-        .as_ref()
-        .and_then(|closing| closing.pending.clone());
-    let driven = DrivenState {
-        drive: drive.clone(),
-        is_live,
-        activity: drive
-            .standing_attempts()
-            .filter(|own| is_live && own.call_under_way().is_some())
-            .filter_map(|own| activity(own, &setting))
-            .collect(),
-        log: drive
-            .all_calls()
-            .filter(|call| call.end.is_none() && is_live)
-            .chain(last_telling(drive))
-            .next()
-            .map(|call| (setting.log)(call.id)),
-        worktree: setting.worktree,
-        pending: setting
-            .merge
-            .as_ref()
-            .zip(pending)
-            .map(|(merge, tip)| Merge {
-                tip,
-                ..merge.clone()
-            }),
-    };
-    let rolled_back = Flag {
-        kind: FlagKind::RolledBack,
-        text: "it was rolled back, and has not gone on since".into(),
-    };
+        .map(|definition| node(log, definition, &claims, state))
+        .collect();
+    let driven = driven_state(log, &facts, state);
+
     Run {
-        repo: setting.repo,
-        place: setting.place,
-        definition: Some(drive.locked_loop.definition.clone()),
+        repo: facts.repo,
+        place: facts.place,
+        definition: Some(log.locked_loop.definition.clone()),
         state,
         verdict: claims.verdict.clone(),
         confidence: claims.confidence.clone(),
         cost_usd: claims.cost_usd,
         is_cost_estimated: false,
         estimate: None,
-        nodes: drive
-            .definition()
-            .nodes
-            .iter()
-            .map(|own| node(drive, own, &claims, is_live))
-            .collect(),
-        flags: Vec::from_iter((ending == Some(&Ending::RolledBack)).then_some(rolled_back)),
-        owners: if setting.has_reached_base {
+        nodes,
+        flags: flags(log),
+        owners: if facts.has_reached_base {
             vec![]
         } else {
-            setting.owners
+            facts.owners
         },
-        work_branch: setting.merge.map(|merge| merge.branch),
+        work_branch: facts.merge.map(|merge| merge.branch),
         is_history,
-        changed_at: drive
+        changed_at: log
             .closing
             .as_ref()
-            .map_or(drive.changed_at, |closing| closing.at),
+            .map_or(log.changed_at, |closing| closing.at),
         resumed_at: None,
-        decisions: setting.decisions,
-        controls: Controls {
-            roll_back: work.is_some() && !is_live,
-            resume: !is_live && !is_history,
-            stop: ending.is_none(),
-            note: ending.is_none(),
-        },
+        decisions: facts.decisions,
+        controls,
         work,
         claims: claims.into(),
         driven: Some(driven.into()),
     }
 }
 
-/// The last call at the stage where it halted, or else the last of all.
-fn last_telling(drive: &RunLog) -> Option<&Call> {
-    match drive.ending() {
-        Some(Ending::Halted { stage, .. }) => drive.latest_attempt(*stage)?.calls.last(),
-        _ => drive.all_calls().max_by_key(|call| call.id),
-    }
-}
-
-fn activity(own: &Attempt, setting: &Setting) -> Option<Activity> {
-    let call = own.calls.last()?;
-    let output = (setting.output)(call.id);
-    Some(Activity {
-        stage: own.stage,
-        job: call.job,
-        attempt: own.number,
-        tier: call.tier,
-        since: call.began,
-        output,
+/// Whether the operator has merged the run on its present verdict.
+fn was_approved(claims: &RunClaims, decisions: &[Arc<Decision>]) -> bool {
+    let verdict = claims.verdict.as_ref().map(|verdict| verdict.fingerprint);
+    decisions.iter().any(|decision| {
+        matches!(decision.act, Act::Approve { .. })
+            && !decision.undone
+            && runs::was_made_on(decision, &claims.id, verdict)
     })
 }
 
-fn state_of(own: &Attempt, is_live: bool) -> NodeState {
-    match &own.state {
-        AttemptState::Landed(_)
-            if own
-                .answer()
-                .is_some_and(|answer| answer.result == NodeResult::Skipped) =>
-        {
-            NodeState::Skipped
-        }
-        AttemptState::Landed(_) => NodeState::Done,
-        AttemptState::Failed(_) => NodeState::Failed,
-        AttemptState::Open(_) if is_live => NodeState::Running,
-        AttemptState::Open(_) | AttemptState::Dropped(_) => NodeState::Pending,
+fn flags(log: &RunLog) -> Vec<Flag> {
+    if log.ending() != Some(&Ending::RolledBack) {
+        return vec![];
+    }
+    vec![Flag {
+        kind: FlagKind::RolledBack,
+        text: "it was rolled back, and has not gone on since".into(),
+    }]
+}
+
+fn driven_state(log: &Arc<RunLog>, facts: &Setting, state: RunState) -> DrivenState {
+    let is_live = state == RunState::Running;
+    let mut activity = Vec::new();
+    if is_live {
+        activity.extend(
+            log.standing_attempts()
+                .filter_map(|attempt| activity_of(attempt, facts)),
+        );
+    }
+    DrivenState {
+        drive: log.clone(),
+        is_live,
+        activity,
+        log: call_to_show(log, state).map(|call| (facts.log)(call.id)),
+        worktree: facts.worktree.clone(),
+        pending: with_uncommitted_work(log, facts),
     }
 }
 
-fn node(drive: &RunLog, own: &NodeDef, claims: &RunClaims, is_live: bool) -> Node {
+fn activity_of(attempt: &Attempt, facts: &Setting) -> Option<Activity> {
+    let call = attempt.call_under_way()?;
+    Some(Activity {
+        stage: attempt.stage,
+        job: call.job,
+        attempt: attempt.number,
+        tier: call.tier,
+        since: call.began,
+        output: (facts.output)(call.id),
+    })
+}
+
+/// Picks the call whose output the operator most likely wants: one that is under way, else the last
+/// at the stage where the run halted, else the last of all.
+fn call_to_show(log: &RunLog, state: RunState) -> Option<&Call> {
+    if state == RunState::Running
+        && let Some(call) = log.all_calls().find(|call| call.end.is_none())
+    {
+        return Some(call);
+    }
+    match log.ending() {
+        Some(Ending::Halted { stage, .. }) => log.latest_attempt(*stage)?.calls.last(),
+        _ => log.all_calls().max_by_key(|call| call.id),
+    }
+}
+
+/// Returns the run's commits together with its uncommitted work, if it stopped with some.
+fn with_uncommitted_work(log: &RunLog, facts: &Setting) -> Option<Merge> {
+    let tip = log.closing.as_ref()?.pending.clone()?;
+    Some(Merge {
+        tip,
+        ..facts.merge.clone()?
+    })
+}
+
+fn node(log: &RunLog, definition: &NodeDef, claims: &RunClaims, run_state: RunState) -> Node {
+    let state = match log.latest_attempt(Stage::Node(definition.number)) {
+        Some(attempt) if attempt.is_open() && run_state == RunState::Running => NodeState::Running,
+        Some(attempt) => settled_state(attempt),
+        None => NodeState::Pending,
+    };
     Node {
-        number: own.number,
-        title: Some(own.title.clone()),
-        parallel: own.parallel,
-        state: drive
-            .latest_attempt(Stage::Node(own.number))
-            .map_or(NodeState::Pending, |latest| state_of(latest, is_live)),
+        number: definition.number,
+        title: Some(definition.title.clone()),
+        parallel: definition.parallel,
+        state,
         attempts: claims
             .attempts
             .iter()
-            .filter(|attempt| attempt.node == own.number)
+            .filter(|attempt| attempt.node == definition.number)
             .cloned()
             .collect(),
     }
 }
 
-fn confidence(block: &ConfidenceBlock, source: &Source) -> Option<Arc<Confidence>> {
-    let mut own = Confidence {
-        risk: block.risk.clone(),
-        ..Confidence::new(Some(block.confidence?), source.clone())
-    };
-    own.unknown.extend(&block.unknown);
-    own.missing_evidence.extend(&block.missing_evidence);
-    own.evidence.extend(&block.evidence);
-    Some(own.into())
-}
-
-fn attempt(drive: &RunLog, own: &Arc<Attempt>) -> Option<NodeAttempt> {
-    let node = own.stage.node()?;
-    let source = Source::new(&files::checkpoint(&drive.id, node).into(), 1);
-    let is_free = drive.definition().node(node)?.command().is_some();
-    let claims = AttemptClaims {
-        result: Some(own.result().into()),
-        summary: own.summary(),
-        confidence: own
-            .answer()
-            .and_then(|answer| confidence(&answer.block, &source)),
-        cost_usd: total_cost_usd(own.calls.iter()).or(is_free.then_some(0.0)),
-        ..AttemptClaims::new(state_of(own, false), source, own.id.fingerprint())
-    };
-    Some(NodeAttempt {
-        round: own.round,
-        node,
-        commit: own.landing().map(|landing| landing.commit.as_str().into()),
-        claims: claims.into(),
-        facts: AttemptFacts {
-            rolled_back: own.is_rolled_back,
-            seen: Some(own.clone()),
+/// The state in which the attempt has left its node. One that has not ended leaves it pending.
+fn settled_state(attempt: &Attempt) -> NodeState {
+    match attempt.state {
+        AttemptState::Landed(_) => match attempt.answer().map(|answer| answer.result) {
+            Some(NodeResult::Skipped) => NodeState::Skipped,
+            _ => NodeState::Done,
         },
-    })
+        AttemptState::Failed(_) => NodeState::Failed,
+        AttemptState::Open(_) | AttemptState::Dropped(_) => NodeState::Pending,
+    }
 }
 
-fn claims(drive: &RunLog, setting: &Setting) -> RunClaims {
-    let (folder, read) = (files::folder(&drive.id), setting.read.as_deref());
+/// Puts the log in the form that a reader gives for a watched run's folder.
+fn claims(log: &RunLog, facts: &Setting) -> RunClaims {
+    let folder = files::folder(&log.id);
     let artifact = Source::new(&folder.join(files::ARTIFACT).into(), 1);
-    let written = read
-        .and_then(|read| read.verdict.as_ref())
-        .map(|verdict| &verdict.source)
-        .filter(|own| own.file == artifact.file);
-    let verdict = drive.closing.as_ref().map(|closing| Verdict {
-        words: closing.ending.verdict(),
-        outcome: closing.ending.outcome(),
-        source: written.unwrap_or(&artifact).clone(),
-        fingerprint: Fingerprint::of(format!("{} {}", drive.id, closing.at)),
-    });
-    let mut attempts: Vec<_> = drive
+    let on_disk = facts.read.as_deref();
+    let verdict = verdict(log, on_disk, &artifact);
+
+    let mut attempts: Vec<_> = log
         .attempts
         .iter()
-        .filter_map(|own| attempt(drive, own))
+        .filter_map(|attempt| node_attempt(log, attempt))
         .collect();
     attempts.sort_by_key(|attempt| attempt.node);
-    let finding = |own: TrackedFinding| {
-        let (open, status) = (own.is_open(), Some(own.status_text().into()));
-        let (text, location, source) = (own.text, own.location, artifact.clone());
-        Arc::new(Finding {
-            id: Some(own.id),
-            severity: own.severity,
-            open,
-            text,
-            location,
-            status,
-            tag: Some(own.tag),
-            source,
-        })
-    };
-    let mut findings: Vec<_> = findings::track(drive).into_iter().map(finding).collect();
+
+    let mut findings: Vec<_> = findings::track(log)
+        .into_iter()
+        .map(|tracked| finding(tracked, &artifact))
+        .collect();
     findings.sort_by_key(|finding| finding.order());
-    let row = |traced: trace::Traced| {
-        let mut cells = TextList::default();
-        let role = traced
-            .call
-            .tier
-            .map_or(String::new(), |tier| format!(" ({})", tier.into_str()));
-        let result = if traced.result == "running" && !setting.is_live {
-            "interrupted"
-        } else {
-            traced.result
-        };
-        let role = format!("{}{role}", traced.call.job.into_str());
-        cells.extend([
-            &traced.step(),
-            &role,
-            &traced.summary,
-            traced.tool(drive),
-            &traced.duration(),
-            result,
-        ]);
-        let (nodes, source) = (
-            traced.own.stage.node().into_iter().collect(),
-            (setting.log)(traced.call.id),
-        );
-        Arc::new(TraceRow {
-            cells,
-            nodes,
-            confidence: traced.confidence,
-            source,
-        })
-    };
+
     RunClaims {
         harness: None,
-        id: drive.id.clone(),
+        id: log.id.clone(),
         has_artifact: verdict.is_some(),
         summary: None,
-        confidence: confidence(&drive.confidence_block(), &artifact),
-        branch: Some(drive.spec.branch.clone()),
-        started: Some(drive.started),
-        cost_usd: drive.cost_usd(),
-        trace: trace::calls(drive).into_iter().map(row).collect(),
-        files: read.map(|read| read.files.clone()).unwrap_or_default(),
+        confidence: confidence(&log.confidence_block(), &artifact),
+        branch: Some(log.spec.branch.clone()),
+        started: Some(log.started),
+        cost_usd: log.cost_usd(),
+        trace: trace::calls(log)
+            .iter()
+            .map(|traced| trace_row(log, traced, facts))
+            .collect(),
+        files: on_disk
+            .map(|claims| claims.files.clone())
+            .unwrap_or_default(),
         problems: vec![],
         folder: folder.into(),
         verdict,
         attempts,
         findings,
     }
+}
+
+/// Returns the verdict of a run that has ended. It points at its line in the artifact, if that was read.
+fn verdict(log: &RunLog, on_disk: Option<&RunClaims>, artifact: &Source) -> Option<Verdict> {
+    let closing = log.closing.as_ref()?;
+    let source = match on_disk.and_then(|claims| claims.verdict.as_ref()) {
+        Some(written) if written.source.file == artifact.file => &written.source,
+        _ => artifact,
+    };
+    Some(Verdict {
+        words: closing.ending.verdict(),
+        outcome: closing.ending.outcome(),
+        source: source.clone(),
+        fingerprint: Fingerprint::of(format!("{} {}", log.id, closing.at)),
+    })
+}
+
+/// Returns `None` for an attempt at the exit criteria, which belongs to no node.
+fn node_attempt(log: &RunLog, attempt: &Arc<Attempt>) -> Option<NodeAttempt> {
+    let node = log.node_at(attempt.stage)?;
+    let checkpoint = Source::new(&files::checkpoint(&log.id, node.number).into(), 1);
+    let cost_usd = match total_cost_usd(attempt.calls.iter()) {
+        // A command calls no agent, so its cost is known to be nothing.
+        None if node.command().is_some() => Some(0.0),
+        cost_usd => cost_usd,
+    };
+    let claims = AttemptClaims {
+        result: Some(attempt.result().into()),
+        summary: attempt.summary(),
+        confidence: attempt
+            .answer()
+            .and_then(|answer| confidence(&answer.block, &checkpoint)),
+        cost_usd,
+        ..AttemptClaims::new(settled_state(attempt), checkpoint, attempt.id.fingerprint())
+    };
+    Some(NodeAttempt {
+        round: attempt.round,
+        node: node.number,
+        commit: attempt
+            .landing()
+            .map(|landing| landing.commit.as_str().into()),
+        claims: claims.into(),
+        facts: AttemptFacts {
+            rolled_back: attempt.is_rolled_back,
+            seen: Some(attempt.clone()),
+        },
+    })
+}
+
+/// Returns `None` for a block that states no score.
+fn confidence(block: &ConfidenceBlock, source: &Source) -> Option<Arc<Confidence>> {
+    let score = block.confidence?;
+    let mut confidence = Confidence::new(Some(score), source.clone());
+    confidence.risk = block.risk.clone();
+    confidence.unknown.extend(&block.unknown);
+    confidence.missing_evidence.extend(&block.missing_evidence);
+    confidence.evidence.extend(&block.evidence);
+    Some(confidence.into())
+}
+
+fn finding(tracked: TrackedFinding, artifact: &Source) -> Arc<Finding> {
+    Arc::new(Finding {
+        open: tracked.is_open(),
+        status: Some(tracked.status_text().into()),
+        id: Some(tracked.id),
+        severity: tracked.severity,
+        text: tracked.text,
+        location: tracked.location,
+        tag: Some(tracked.tag),
+        source: artifact.clone(),
+    })
+}
+
+fn trace_row(log: &RunLog, traced: &TracedCall, facts: &Setting) -> Arc<TraceRow> {
+    // The log cannot show that its driver has died.
+    let result = match traced.result {
+        TraceResult::Running if !facts.is_live => TraceResult::Interrupted,
+        result => result,
+    };
+
+    let mut cells = TextList::default();
+    cells.extend([
+        &traced.stage_label(),
+        &traced.job_and_tier(),
+        &traced.summary,
+        traced.tool(log),
+        &traced.duration(),
+        result.into_str(),
+    ]);
+    Arc::new(TraceRow {
+        cells,
+        nodes: match traced.attempt.stage {
+            Stage::Node(number) => Box::new([number]),
+            Stage::ExitCriteria => Box::new([]),
+        },
+        confidence: traced.confidence,
+        source: (facts.log)(traced.call.id),
+    })
 }

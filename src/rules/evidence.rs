@@ -1,335 +1,299 @@
-//! What loopdeck itself saw of the very work that a gate shows, and what it saw only of older work.
+//! Gathers what loopdeck itself saw of the work at a gate, and flags what failed or is missing.
+//!
+//! A check or a review counts only if it was of exactly the commit that the gate shows. One of an
+//! older commit is shown as stale.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::contract;
-use crate::model::Stage;
+use super::gates::{self, MergeProgress};
+use super::reviews::{self, ReviewCoverage};
 use crate::model::{
-    Act, Attempt, Audit, CheckRecord, CheckResult, CriterionState, Decision, Ending, Evidence,
-    Flag, FlagKind, Gate, Merge, ObjectId, Review, ReviewVerdict, RunLog, StepApproval, Weakening,
-    count, list_some, truncate,
+    Act, AssessedCriterion, Attempt, Audit, CheckRecord, CriterionState, Decision, Ending,
+    Evidence, Flag, FlagKind, Gate, GateSubject, Merge, ObjectId, RunLog, Stage, Weakening,
+    list_some,
 };
 
-/// Fills in the gate's evidence, and flags what failed or is missing.
-pub fn add(gate: &mut Gate, asked_for: &[CheckRecord], decisions: &[Arc<Decision>]) {
-    let Some(work) = gate.work().cloned() else {
+/// The commit at which a driven run has stopped, with the attempt whose checks ran on it.
+#[derive(Clone, Copy)]
+pub(super) struct TestedCommit<'a> {
+    pub log: &'a RunLog,
+    pub commit: &'a ObjectId,
+    pub attempt: &'a Attempt,
+}
+
+impl<'a> TestedCommit<'a> {
+    /// Returns `None` unless the run stopped right after its checks: at its verdict, or to ask
+    /// whether a node's work may be committed.
+    pub fn of_run(log: &'a RunLog) -> Option<Self> {
+        let closing = log.closing.as_ref()?;
+        let stage = match &closing.ending {
+            Ending::Passed(_) | Ending::Failed(_) => Stage::ExitCriteria,
+            Ending::Asks(step) if !step.is_before => Stage::Node(step.node),
+            _ => return None,
+        };
+        Some(Self {
+            log,
+            commit: closing.pending.as_ref().unwrap_or(&closing.tip),
+            attempt: log.latest_attempt(stage)?,
+        })
+    }
+
+    /// The results of the attempt's checks that say something about the commit. A pass does not if
+    /// it may owe something to ignored files, which the commit lacks.
+    fn check_records(self) -> impl Iterator<Item = CheckRecord> {
+        let attempt = self.attempt;
+        let checked_at = attempt
+            .calls
+            .last()
+            .map(|call| call.began)
+            .unwrap_or_default();
+        attempt
+            .checks()
+            .into_iter()
+            .filter(|check| attempt.ignored_files.is_empty() || !check.exit.has_passed())
+            .map(move |check| CheckRecord {
+                at: checked_at,
+                commit: self.commit.clone(),
+                exit: check.exit.clone(),
+            })
+    }
+}
+
+/// Fills in the gate's evidence, and flags what failed or is missing. `operator_checks` are the
+/// results of the checks that the operator has asked for, on any commit.
+pub fn add(gate: &mut Gate, operator_checks: &[CheckRecord], decisions: &[Arc<Decision>]) {
+    let Some(work) = gate.work() else {
         return;
     };
-    let drives = || gate.runs.iter().filter_map(|run| run.drive());
-    let vouching = drives()
-        .find_map(|drive| Some((drive, vouching(drive).filter(|(at, _)| **at == work.tip)?.1)));
-    let (checks, stale_checks) = checks(gate, &work, asked_for);
-    let older = || drives().find_map(|drive| Some((drive, self::vouching(drive)?)));
-    let reviews = match vouching {
-        Some((drive, own)) => reviews(drive, own, gate.merge())
-            .map(|said| format!("{said}, up to {}", work.tip.short())),
-        None if drives().next().is_some() => {
-            let stale = older().and_then(|(drive, (at, own))| {
-                Some(format!(
-                    "; stale: {}, up to {}",
-                    reviews(drive, own, None).ok()?,
-                    at.short()
-                ))
-            });
-            Err(format!(
-                "no review covers {}{}",
-                work.tip.short(),
-                stale.unwrap_or_default()
-            ))
-        }
-        None => Err("no review ran, other than any that the runs report".into()),
-    };
-    let tested = |drive: &RunLog| {
-        vouching
-            .filter(|(own, _)| own.id == drive.id)
-            .map(|(_, own)| own)
-    };
-    let contract: Vec<_> = drives()
-        .flat_map(|drive| contract::assess(drive, tested(drive)))
-        .collect();
-    let audit = with_kept(gate);
-    let mut flags: Vec<_> = (checks.iter().filter(|checked| !checked.exit.has_passed()))
-        .map(|own| {
-            (
-                FlagKind::CheckFailed,
-                format!("the check {} at {}", own.exit.headline(), work.tip.short()),
-            )
-        })
-        .collect();
-    let unmet: Vec<_> = contract
-        .iter()
-        .filter(|own| own.state == CriterionState::Unmet)
-        .map(|own| &*own.criterion.id)
-        .collect();
-    flags.extend((!unmet.is_empty()).then(|| {
-        (
-            FlagKind::UnmetCriterion,
-            format!("the contract is unmet in {}", list_some(&unmet)),
-        )
-    }));
-    let grave: Vec<_> = audit
-        .weakened
-        .iter()
-        .filter(|own| own.is_grave())
-        .map(Weakening::place)
-        .collect();
-    flags.extend((!grave.is_empty()).then(|| {
-        (
-            FlagKind::WeakenedTest,
-            format!("it weakens the tests at {}", list_some(&grave)),
-        )
-    }));
-    if let Some(merge) = gate.merge() {
-        flags.extend(
-            drives()
-                .filter_map(|drive| unapproved(drive, merge))
-                .map(|text| (FlagKind::Unapproved, text)),
-        );
-        flags.extend(reviews.clone().err().map(|text| (FlagKind::NoReview, text)));
-        let beside = vouching
-            .filter(|(_, own)| !own.ignored_files.is_empty())
-            .map(|(_, own)| {
-                format!(
-                    " alone: the run's had ignored files that the commit lacks, such as {}",
-                    list_some(&own.ignored_files)
-                )
-            });
-        let unchecked = format!(
-            "no check ran at {}{}",
-            work.tip.short(),
-            beside.unwrap_or_default()
-        );
-        flags.extend(checks.is_empty().then_some((FlagKind::NoCheck, unchecked)));
-        let is_its = |made: &&Arc<Decision>| {
-            matches!(made.act, Act::Propose { .. }) && made.branch.as_deref() == Some(&merge.branch)
-        };
-        gate.proposal = decisions.iter().rfind(is_its).cloned();
-        let has_passed =
-            !checks.is_empty() && checks.iter().all(|checked| checked.exit.has_passed());
-        if let Some((says, rest)) = gate.reason.rsplit_once(" · ").filter(|_| has_passed) {
-            gate.reason = format!("{says} · check passed · {rest}");
-        }
-        gate.reason.insert_str(
-            0,
-            if gate.is_in_review() {
-                "in review · "
-            } else {
-                ""
-            },
-        );
-    }
-    gate.flags
-        .extend(flags.into_iter().map(|(kind, text)| Flag { kind, text }));
-    gate.flags.sort_by_key(|flag| flag.kind);
-    gate.evidence = Evidence {
+    let tested_tip = gate
+        .run_logs()
+        .filter_map(TestedCommit::of_run)
+        .find(|tested| *tested.commit == work.tip);
+
+    let (checks, stale_checks) = latest_checks(gate, work, operator_checks)
+        .into_iter()
+        .partition(|check| check.commit == work.tip);
+    let mut evidence = Evidence {
         checks,
         stale_checks,
-        reviews: reviews.ok(),
-        contract,
-        audit,
+        reviews: None,
+        contract: assess_contracts(gate, tested_tip),
+        audit: audit_with_run_weakenings(gate),
     };
-}
 
-/// The latest result of each command: those at the tip, and those only at an older commit of the branch.
-fn checks(
-    gate: &Gate,
-    work: &Merge,
-    asked_for: &[CheckRecord],
-) -> (Vec<CheckRecord>, Vec<CheckRecord>) {
-    let of_run = |(commit, own): (&ObjectId, &Attempt)| {
-        let at = own.calls.last().map(|call| call.began).unwrap_or_default();
-        let checked = |tested: CheckResult| CheckRecord {
-            at,
-            commit: commit.clone(),
-            exit: tested.exit.clone(),
-        };
-        // A pass that may owe something to files outside the commit says nothing of the commit.
-        let tells =
-            |tested: &CheckResult| own.ignored_files.is_empty() || !tested.exit.has_passed();
-        own.checks()
-            .into_iter()
-            .filter(tells)
-            .map(checked)
-            .collect::<Vec<_>>()
-    };
-    let by_runs = gate
-        .runs
-        .iter()
-        .filter_map(|run| vouching(run.drive()?))
-        .flat_map(of_run);
-    let is_on_branch = |own: &CheckRecord| {
-        own.commit == work.tip || work.commits.iter().any(|commit| commit.id == own.commit)
-    };
-    let mut all: Vec<_> = by_runs
-        .filter(is_on_branch)
-        .chain(asked_for.iter().filter(|own| is_on_branch(own)).cloned())
-        .collect();
-    all.sort_by_key(|own| (own.commit == work.tip, own.at));
-    let is_last = |(at, own): &(usize, &CheckRecord)| {
-        all[at + 1..]
-            .iter()
-            .all(|later| later.exit.command != own.exit.command)
-    };
-    all.iter()
-        .enumerate()
-        .filter(is_last)
-        .map(|(_, own)| own.clone())
-        .partition(|own| own.commit == work.tip)
-}
-
-/// A test that one node adds and a later one weakens is new to the base, so the branch's diff cannot show that.
-fn with_kept(gate: &Gate) -> Arc<Audit> {
-    let (known, drives) = (
-        &gate.evidence.audit,
-        gate.runs.iter().filter_map(|run| run.drive()),
-    );
-    let waiting = |drive: &'_ RunLog| match drive.ending() {
-        Some(Ending::Halted { stage, .. }) => drive
-            .latest_attempt(*stage)
-            .map(|own| own.weakened().to_vec()),
-        Some(Ending::Asks(asked)) => drive
-            .latest_attempt(Stage::Node(asked.node))
-            .map(|own| own.weakened().to_vec()),
-        _ => None,
-    };
-    let kept = drives.flat_map(|drive| {
-        drive
-            .weakened()
-            .cloned()
-            .chain(waiting(drive).unwrap_or_default())
-            .collect::<Vec<_>>()
-    });
-    let others: Vec<_> = kept
-        .filter(|own| {
-            !known
-                .weakened
-                .iter()
-                .any(|other| (&other.file, other.kind) == (&own.file, own.kind))
-        })
-        .collect();
-    if others.is_empty() {
-        return known.clone();
+    let mut flags = failure_flags(&evidence, work);
+    match reviews::at_gate(gate, work, tested_tip) {
+        ReviewCoverage::Covered(result) => evidence.reviews = Some(result),
+        ReviewCoverage::Missing(text) if gate.merge().is_some() => {
+            flags.push(Flag {
+                kind: FlagKind::NoReview,
+                text,
+            });
+        }
+        ReviewCoverage::Missing(_) => {}
     }
-    let mut audit = Audit::clone(known);
-    audit.weakened.extend(others);
+    if let Some(merge) = gate.merge() {
+        flags.extend(
+            gate.run_logs()
+                .filter_map(|log| unapproved_flag(log, merge)),
+        );
+        if evidence.checks.is_empty() {
+            flags.push(no_check_flag(merge, tested_tip));
+        }
+    }
+
+    gate.flags.extend(flags);
+    gate.flags.sort_by_key(|flag| flag.kind);
+    gate.evidence = evidence;
+    add_merge_progress(gate, decisions);
+}
+
+/// Notes a merge gate's pull request, and says in its reason if it has one or has passed its checks.
+fn add_merge_progress(gate: &mut Gate, decisions: &[Arc<Decision>]) {
+    let GateSubject::Merge(merge) = &gate.subject else {
+        return;
+    };
+    let proposal = decisions.iter().rfind(|decision| {
+        matches!(decision.act, Act::Propose { .. })
+            && decision.branch.as_deref() == Some(&merge.branch)
+    });
+    gate.proposal = proposal.cloned();
+
+    let checks = &gate.evidence.checks;
+    let progress = MergeProgress {
+        has_passed_checks: !checks.is_empty() && checks.iter().all(|check| check.exit.has_passed()),
+        is_in_review: gate.is_in_review(),
+    };
+    if progress != MergeProgress::default() {
+        gate.reason = gates::merge_reason(merge, &gate.runs, progress);
+    }
+}
+
+/// Returns one result for each command that has run on the branch: its latest at the tip, or else
+/// its latest at an older commit.
+fn latest_checks(gate: &Gate, work: &Merge, operator_checks: &[CheckRecord]) -> Vec<CheckRecord> {
+    let is_on_branch =
+        |check: &CheckRecord| check.commit == work.tip || work.brings_in(&check.commit);
+    let mut checks: Vec<_> = gate
+        .run_logs()
+        .filter_map(TestedCommit::of_run)
+        .flat_map(TestedCommit::check_records)
+        .filter(is_on_branch)
+        .collect();
+    checks.extend(
+        operator_checks
+            .iter()
+            .filter(|check| is_on_branch(check))
+            .cloned(),
+    );
+    checks.sort_by_key(|check| (check.commit == work.tip, check.at));
+
+    let mut latest: Vec<CheckRecord> = Vec::new();
+    for check in checks {
+        latest.retain(|earlier| earlier.exit.command != check.exit.command);
+        latest.push(check);
+    }
+    latest
+}
+
+/// Assesses the contracts of all the gate's runs. Only a run that stopped at the tip has results
+/// that count.
+fn assess_contracts(gate: &Gate, tested_tip: Option<TestedCommit>) -> Vec<AssessedCriterion> {
+    let mut criteria = Vec::new();
+    for log in gate.run_logs() {
+        let tested = tested_tip.filter(|tested| tested.log.id == log.id);
+        criteria.extend(contract::assess(log, tested.map(|tested| tested.attempt)));
+    }
+    criteria
+}
+
+/// Adds to the audit of the branch's diff what the runs saw node by node. A test that one node adds
+/// and a later one weakens is new to the base, so the diff cannot show that it was weakened.
+fn audit_with_run_weakenings(gate: &Gate) -> Arc<Audit> {
+    let diff_audit = &gate.evidence.audit;
+    let is_in_diff = |weakening: &Weakening| {
+        let mut in_diff = diff_audit.weakened.iter();
+        in_diff.any(|seen| seen.file == weakening.file && seen.kind == weakening.kind)
+    };
+    let unseen: Vec<_> = gate
+        .run_logs()
+        .flat_map(|log| log.weakened().chain(uncommitted_weakenings(log)))
+        .filter(|weakening| !is_in_diff(weakening))
+        .cloned()
+        .collect();
+    if unseen.is_empty() {
+        return diff_audit.clone();
+    }
+
+    let mut audit = Audit::clone(diff_audit);
+    audit.weakened.extend(unseen);
     audit
         .weakened
-        .sort_by_key(|own| std::cmp::Reverse(own.rating));
+        .sort_by_key(|weakening| Reverse(weakening.rating));
     audit.into()
 }
 
-/// An agent may commit by itself and then ask for a person. A stop or a rollback must not bury that.
-fn unapproved(drive: &RunLog, merge: &Merge) -> Option<String> {
-    let is_built_on = |head: &ObjectId| {
-        *head != merge.tip
-            && (*head == drive.spec.start.commit
-                || merge.commits.iter().any(|commit| commit.id == *head))
+/// The tests that were weakened by the attempt at which the run waits.
+fn uncommitted_weakenings(log: &RunLog) -> &[Weakening] {
+    let stage = match log.ending() {
+        Some(Ending::Halted { stage, .. }) => *stage,
+        Some(Ending::Asks(step)) => Stage::Node(step.node),
+        _ => return &[],
     };
-    let unfinished = drive.attempts.iter().filter(|own| {
-        own.stage
-            .node()
-            .is_some_and(|node| !drive.finished_nodes.contains(&node))
-    });
-    let mut waiting = unfinished.filter(|own| {
-        !own.is_approved && !own.is_discarded && own.start_commit.as_ref().is_some_and(is_built_on)
-    });
-    let (stage, need) = waiting.find_map(|own| Some((own.stage, own.approval_need()?)))?;
-    Some(format!(
-        "{} asked for {} approval and never got it: {}",
-        (stage).to_string(),
-        need.class.into_str(),
-        need.why
-    ))
+    log.latest_attempt(stage).map_or(&[], Attempt::weakened)
 }
 
-/// The commit at which the run has stopped, and the attempt whose checks were of that.
-fn vouching(drive: &RunLog) -> Option<(&ObjectId, &Attempt)> {
-    let closing = drive.closing.as_ref()?;
-    let stage = match &closing.ending {
-        Ending::Passed(_) | Ending::Failed(_) => Stage::ExitCriteria,
-        Ending::Asks(StepApproval {
-            node,
-            is_before: false,
-            ..
-        }) => Stage::Node(*node),
-        _ => return None,
-    };
-    Some((
-        closing.pending.as_ref().unwrap_or(&closing.tip),
-        drive.latest_attempt(stage)?,
-    ))
-}
+/// Flags failed checks, unmet criteria and gravely weakened tests.
+fn failure_flags(evidence: &Evidence, work: &Merge) -> Vec<Flag> {
+    let mut flags = Vec::new();
+    for check in &evidence.checks {
+        if !check.exit.has_passed() {
+            flags.push(Flag {
+                kind: FlagKind::CheckFailed,
+                text: format!(
+                    "the check {} at {}",
+                    check.exit.headline(),
+                    work.tip.short()
+                ),
+            });
+        }
+    }
 
-/// What the reviews came to, or why they do not cover the work.
-fn reviews(drive: &RunLog, own: &Attempt, merge: Option<&Merge>) -> Result<String, String> {
-    let reviewer = drive.spec.reviewer.as_deref().unwrap_or_default();
-    let is_last = |other: &&Attempt| own.stage.node().is_none() || std::ptr::eq(*other, own);
-    let objected = drive
-        .landed_attempts()
-        .chain([own])
-        .filter(is_last)
-        .find_map(|other| {
-            Some((
-                other.stage,
-                other
-                    .reviews()
-                    .next_back()
-                    .filter(|review| review.verdict != ReviewVerdict::Pass)?,
-            ))
+    let unmet_ids: Vec<_> = evidence
+        .contract
+        .iter()
+        .filter(|assessed| assessed.state == CriterionState::Unmet)
+        .map(|assessed| assessed.criterion.id.as_str())
+        .collect();
+    if !unmet_ids.is_empty() {
+        flags.push(Flag {
+            kind: FlagKind::UnmetCriterion,
+            text: format!("the contract is unmet in {}", list_some(&unmet_ids)),
         });
-    if let Some((stage, review)) = objected {
-        return Err(format!(
-            "the last review of {} said {}, and was passed over since its findings were deferred or set aside: {}",
-            (stage).to_string(),
-            review.verdict.into_str(),
-            truncate(&review.evidence.join("; "), 400)
-        ));
     }
-    if own.stage.node().is_some() {
-        let evidence = own
-            .reviews()
-            .next_back()
-            .map(|review| review.evidence.join("; "))
-            .filter(|said| !said.is_empty());
-        return Ok(format!(
-            "a fresh reviewer ({reviewer}) passed it: {}",
-            evidence.unwrap_or("no evidence was given".into())
-        ));
+
+    let weakened_places: Vec<_> = evidence
+        .audit
+        .weakened
+        .iter()
+        .filter(|weakening| weakening.is_grave())
+        .map(Weakening::place)
+        .collect();
+    if !weakened_places.is_empty() {
+        flags.push(Flag {
+            kind: FlagKind::WeakenedTest,
+            text: format!("it weakens the tests at {}", list_some(&weakened_places)),
+        });
     }
-    let silent = drive
-        .landed_attempts()
-        .find(|own| own.reviews().next_back().is_some_and(Review::is_silent));
-    let is_built_on_more = merge.is_some_and(|merge| {
-        merge
-            .commits
-            .iter()
-            .any(|commit| commit.id == drive.spec.start.commit)
-    });
-    let objections = drive
-        .standing_attempts()
-        .filter_map(Attempt::failure)
-        .filter(|failure| failure.is_objection())
-        .count();
-    let after = if objections > 0 {
-        format!(", after {}", count(objections, "objection"))
-    } else {
-        String::new()
+    flags
+}
+
+fn no_check_flag(merge: &Merge, tested_tip: Option<TestedCommit>) -> Flag {
+    let mut text = format!("no check ran at {}", merge.tip.short());
+    if let Some(tested) = tested_tip
+        && !tested.attempt.ignored_files.is_empty()
+    {
+        text += &format!(
+            " alone: the run's had ignored files that the commit lacks, such as {}",
+            list_some(&tested.attempt.ignored_files)
+        );
+    }
+    Flag {
+        kind: FlagKind::NoCheck,
+        text,
+    }
+}
+
+/// Flags work that asked for approval and never got it. An agent may commit by itself and then ask
+/// for a person, and stopping the run or rolling it back must not bury that question.
+fn unapproved_flag(log: &RunLog, merge: &Merge) -> Option<Flag> {
+    let attempt = log.attempts.iter().find(|attempt| {
+        let is_at_unfinished_node = match attempt.stage {
+            Stage::Node(number) => !log.finished_nodes.contains(&number),
+            Stage::ExitCriteria => false,
+        };
+        is_at_unfinished_node
+            && !attempt.is_approved
+            && !attempt.is_discarded
+            && has_commits_since_start(log, attempt, merge)
+            && attempt.approval_need().is_some()
+    })?;
+    let need = attempt.approval_need()?;
+    Some(Flag {
+        kind: FlagKind::Unapproved,
+        text: format!(
+            "{} asked for {} approval and never got it: {}",
+            attempt.stage, need.class, need.why
+        ),
+    })
+}
+
+/// Whether the branch has commits on top of the one at which the attempt began.
+fn has_commits_since_start(log: &RunLog, attempt: &Attempt, merge: &Merge) -> bool {
+    let Some(start) = &attempt.start_commit else {
+        return false;
     };
-    match (drive.definition().agent_nodes(), silent) {
-        (0, _) => Err("no review ran, since the loop is made only of commands".into()),
-        (_, Some(own)) => Err(format!(
-            "{} passed two reviews, and neither gave any evidence",
-            (own.stage).to_string()
-        )),
-        _ if is_built_on_more => Err(format!(
-            "no review covers the commits of {}, from which the run started",
-            drive.spec.start.from
-        )),
-        (1, _) => Ok(format!(
-            "a fresh reviewer ({reviewer}) passed its one agent node{after}"
-        )),
-        (nodes, _) => Ok(format!(
-            "fresh reviewers ({reviewer}) passed all {nodes} agent nodes{after}"
-        )),
-    }
+    *start != merge.tip && (*start == log.spec.start.commit || merge.brings_in(start))
 }

@@ -1,4 +1,4 @@
-//! When a gate is raised, and when a decision has closed it.
+//! Decides when a gate is raised, and when a decision has closed it.
 
 use std::sync::Arc;
 
@@ -15,62 +15,41 @@ use crate::model::{
 /// A run without a verdict that has been quiet this long no longer holds back its branch's gate.
 const ABANDONED_AFTER: TimeDelta = TimeDelta::hours(24);
 
-/// A branch that holds work, with the runs that vouch for it.
+/// A merge gate's id ends with this much of the branch's tip.
+const TIP_CHARS_IN_ID: usize = 10;
+
+/// The id of a stopped run's gate ends with this much of its verdict's fingerprint.
+const FINGERPRINT_CHARS_IN_ID: usize = 7;
+
+/// A tool gate's one-line reason quotes this much of the command. Its brief shows all of it.
+const MAX_COMMAND_BYTES: usize = 400;
+
+/// A branch that holds unmerged work, and so may get a merge gate.
 pub struct Candidate<'a> {
     pub merge: Merge,
+    /// When its tip was committed.
     pub committed_at: Time,
     pub standing: &'a Standing,
+    /// The runs that made its work.
     pub runs: Vec<Arc<Run>>,
 }
 
-/// Of a run as its branch holds it and as edited since, the one for the branch's gate. An edit can
-/// bring the first verdict or a worse one, but cannot improve on what would be merged.
+/// Chooses which copy of a run its branch's gate shows: the committed one, or the one that has been
+/// edited since. An edit can bring the first verdict or a worse one, but it cannot improve on what
+/// would be merged.
 pub fn copy_to_show(committed: Option<Arc<Run>>, edited: Option<Arc<Run>>) -> Option<Arc<Run>> {
-    match (committed, edited) {
-        (Some(committed), Some(edited)) => {
-            let improves = committed.verdict.is_some() && edited.outcome() > committed.outcome();
-            Some(if improves && edited.state != RunState::Running {
-                committed
-            } else {
-                edited
-            })
-        }
-        (committed, edited) => committed.or(edited),
-    }
-}
-
-fn have_ended(runs: &[Arc<Run>], merge: &Merge, now: Time) -> bool {
-    // A driven run says for itself whether its branch is done with, whatever folders its agents have made there.
-    for drive in runs
-        .iter()
-        .filter_map(|run| run.drive())
-        .filter(|drive| *drive.spec.branch == *merge.branch)
+    if let Some(committed_run) = &committed
+        && let Some(edited_run) = &edited
+        && committed_run.verdict.is_some()
+        && edited_run.outcome() > committed_run.outcome()
+        && edited_run.state != RunState::Running
     {
-        match drive
-            .closing
-            .as_ref()
-            .filter(|closing| !closing.ending.is_at_gate())
-        {
-            Some(closing) if closing.tip == merge.tip => return true,
-            Some(_) => {}
-            None => return false,
-        }
+        return committed;
     }
-    let Some(last_end) = runs
-        .iter()
-        .filter(|run| run.outcome().is_some())
-        .map(|run| run.changed_at)
-        .max()
-    else {
-        return false;
-    };
-    runs.iter().all(|run| match run.outcome() {
-        _ if run.state == RunState::Running => false,
-        Some(_) => true,
-        None => run.changed_at <= last_end || now - run.changed_at > ABANDONED_AFTER,
-    })
+    edited.or(committed)
 }
 
+/// Returns the branch's merge gate, once its runs have ended. `evidence::add` completes it.
 pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Option<Gate> {
     let Candidate {
         merge,
@@ -81,36 +60,26 @@ pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Op
     if !have_ended(&runs, &merge, now) {
         return None;
     }
-    let is_critical = |run: &Run| run.open_findings().any(Finding::is_open_critical);
-    runs.sort_by_cached_key(|run| {
-        (
-            !is_critical(run),
-            run.outcome().unwrap_or(Outcome::Unclear),
-            run.flags.is_empty(),
-            run.id().clone(),
-        )
-    });
-    let was_rejected = |commit: &ObjectId| {
-        let mut standing = decisions.iter().filter(|decision| !decision.undone);
-        standing.any(
-            |decision| matches!(&decision.act, Act::Reject { commits } if commits.contains(commit)),
-        )
-    };
+    sort_worst_first(&mut runs);
+
     let rejected: Vec<_> = merge
         .commits
         .iter()
+        .filter(|commit| was_rejected(&commit.id, decisions))
         .map(|commit| commit.id.clone())
-        .filter(was_rejected)
         .collect();
+    let raised_at = runs
+        .iter()
+        .map(|run| run.changed_at)
+        .fold(committed_at, Time::max);
     Some(Gate {
         repo: runs.first()?.repo,
-        id: format!("merge/{}@{}", merge.branch, &merge.tip.as_str()[..10]),
-        reason: format!(
-            "{} · {} → {}",
-            outcomes(&runs),
-            count(merge.commits.len(), "commit"),
-            merge.base
+        id: format!(
+            "merge/{}@{}",
+            merge.branch,
+            &merge.tip.as_str()[..TIP_CHARS_IN_ID]
         ),
+        reason: merge_reason(&merge, &runs, MergeProgress::default()),
         flags: merge_flags(&merge, standing, &runs, rejected.len()),
         evidence: Evidence {
             audit: standing.audit.clone(),
@@ -118,70 +87,138 @@ pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Op
         },
         proposal: None,
         rejected,
-        raised_at: runs
-            .iter()
-            .map(|run| run.changed_at)
-            .fold(committed_at, Time::max),
+        raised_at,
         subject: GateSubject::Merge(merge),
         runs,
     })
 }
 
-/// `says PASS` for one run, and `1 fail, 2 pass` for several.
-fn outcomes(runs: &[Arc<Run>]) -> String {
-    if let [run] = runs {
-        let says = if run.driven.is_some() { "" } else { "says " };
-        return run
-            .verdict
-            .as_ref()
-            .map_or("gives no verdict".into(), |verdict| {
-                format!(
-                    "{says}{}",
-                    verdict
-                        .words
-                        .split(['(', '—', ';'])
-                        .next()
-                        .unwrap_or_default()
-                        .trim()
-                )
-            });
+/// Whether no run is still at work on the branch.
+fn have_ended(runs: &[Arc<Run>], merge: &Merge, now: Time) -> bool {
+    // A driven run's log settles this for its own branch, whatever run folders its agents made there.
+    for log in runs.iter().filter_map(|run| run.drive()) {
+        if *log.spec.branch != *merge.branch {
+            continue;
+        }
+        let Some(closing) = &log.closing else {
+            return false;
+        };
+        if closing.ending.is_at_gate() {
+            return false;
+        }
+        if closing.tip == merge.tip {
+            return true;
+        }
     }
-    let mut outcomes: Vec<_> = runs.iter().map(|run| run.outcome()).collect();
-    outcomes.sort();
-    let tally = outcomes.chunk_by(|a, b| a == b).map(|same| {
-        format!(
-            "{} {}",
-            same.len(),
-            same[0].map_or("unfinished", |value| value.into_str())
-        )
-    });
-    tally.collect::<Vec<_>>().join(", ")
+
+    let ended_runs = runs.iter().filter(|run| run.outcome().is_some());
+    let Some(last_end) = ended_runs.map(|run| run.changed_at).max() else {
+        return false;
+    };
+    runs.iter().all(|run| {
+        let is_abandoned = run.changed_at <= last_end || now - run.changed_at > ABANDONED_AFTER;
+        run.state != RunState::Running && (run.outcome().is_some() || is_abandoned)
+    })
 }
 
+/// Puts runs with an open critical finding first, then those with a worse outcome, then flagged ones.
+fn sort_worst_first(runs: &mut [Arc<Run>]) {
+    runs.sort_by_cached_key(|run| {
+        let has_critical = run.open_findings().any(Finding::is_open_critical);
+        let outcome = run.outcome().unwrap_or(Outcome::Unclear);
+        (
+            !has_critical,
+            outcome,
+            run.flags.is_empty(),
+            run.id().clone(),
+        )
+    });
+}
+
+fn was_rejected(commit: &ObjectId, decisions: &[Arc<Decision>]) -> bool {
+    decisions.iter().any(|decision| match &decision.act {
+        Act::Reject { commits } => !decision.undone && commits.contains(commit),
+        _ => false,
+    })
+}
+
+/// How far a branch's tip has come toward being merged.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub(super) struct MergeProgress {
+    /// At least one check ran on it, and all that ran have passed.
+    pub has_passed_checks: bool,
+    /// A pull request holds it.
+    pub is_in_review: bool,
+}
+
+/// Writes a merge gate's reason, such as `in review · says PASS · check passed · 3 commits → main`.
+pub(super) fn merge_reason(merge: &Merge, runs: &[Arc<Run>], progress: MergeProgress) -> String {
+    let review = if progress.is_in_review {
+        "in review · "
+    } else {
+        ""
+    };
+    let outcomes = match runs {
+        [run] => short_verdict(run),
+        _ => tally_outcomes(runs),
+    };
+    let check = if progress.has_passed_checks {
+        " · check passed"
+    } else {
+        ""
+    };
+    let commits = count(merge.commits.len(), "commit");
+    format!("{review}{outcomes}{check} · {commits} → {}", merge.base)
+}
+
+/// Gives a run's verdict without its remarks. A watched run only "says" it, since it is a claim.
+fn short_verdict(run: &Run) -> String {
+    let Some(verdict) = &run.verdict else {
+        return "gives no verdict".into();
+    };
+    let label = verdict
+        .words
+        .split(['(', '—', ';'])
+        .next()
+        .unwrap_or_default();
+    let says = if run.driven.is_some() { "" } else { "says " };
+    format!("{says}{}", label.trim())
+}
+
+/// Counts the runs by outcome, as in `1 fail, 2 pass`.
+fn tally_outcomes(runs: &[Arc<Run>]) -> String {
+    let mut outcomes: Vec<_> = runs.iter().map(|run| run.outcome()).collect();
+    outcomes.sort();
+
+    let mut counts = Vec::new();
+    for group in outcomes.chunk_by(PartialEq::eq) {
+        let word = group[0].map_or("unfinished", |outcome| outcome.into_str());
+        counts.push(format!("{} {word}", group.len()));
+    }
+    counts.join(", ")
+}
+
+/// Collects the flags of a gate's runs. Where there are several runs, each flag names its own.
 fn run_flags(runs: &[Arc<Run>]) -> Vec<Flag> {
     let mut flags = Vec::new();
     for run in runs {
-        // On a gate an open critical finding counts whatever the verdict.
-        let critical = runs::open_critical(run).map(|text| Flag {
-            kind: FlagKind::OpenCritical,
-            text,
-        });
-        let own = run
-            .flags
-            .iter()
-            .filter(|flag| flag.kind != FlagKind::OpenCritical)
-            .cloned();
-        let name = |flag: Flag| {
-            if runs.len() > 1 {
-                Flag {
-                    text: format!("{}: {}", run.id(), flag.text),
-                    ..flag
-                }
+        let mut add = |kind, text: &str| {
+            let text = if runs.len() > 1 {
+                format!("{}: {text}", run.id())
             } else {
-                flag
-            }
+                text.into()
+            };
+            flags.push(Flag { kind, text });
         };
-        flags.extend(critical.into_iter().chain(own).map(name));
+        // A run flags an open critical finding only if it claims a pass, but a gate always does.
+        if let Some(text) = runs::describe_open_critical(run) {
+            add(FlagKind::OpenCritical, &text);
+        }
+        for flag in &run.flags {
+            if flag.kind != FlagKind::OpenCritical {
+                add(flag.kind, &flag.text);
+            }
+        }
     }
     flags
 }
@@ -190,67 +227,58 @@ fn merge_flags(
     merge: &Merge,
     standing: &Standing,
     runs: &[Arc<Run>],
-    rejected: usize,
+    rejected_commits: usize,
 ) -> Vec<Flag> {
     let mut flags = run_flags(runs);
-    let mut add = |kind, text| flags.push(Flag { kind, text });
-    if rejected > 0 {
-        add(
-            FlagKind::RejectedCommits,
-            format!("brings in {} that you rejected", count(rejected, "commit")),
-        );
+    if rejected_commits > 0 {
+        flags.push(Flag {
+            kind: FlagKind::RejectedCommits,
+            text: format!(
+                "brings in {} that you rejected",
+                count(rejected_commits, "commit")
+            ),
+        });
     }
     if standing.changes_hooks {
-        add(
-            FlagKind::ChangesHooks,
-            format!("changes git hooks; the merge runs those of {}", merge.base),
-        );
+        flags.push(Flag {
+            kind: FlagKind::ChangesHooks,
+            text: format!("changes git hooks; the merge runs those of {}", merge.base),
+        });
     }
-    let is_read_only = |run: &Arc<Run>| {
-        run.drive()
-            .is_some_and(|drive| drive.definition().is_read_only)
-    };
+    let is_read_only =
+        |run: &Arc<Run>| run.drive().is_some_and(|log| log.definition().is_read_only);
     if runs.iter().all(is_read_only) {
-        add(
-            FlagKind::ReadOnlyChanged,
-            "its loop is read-only, and yet it changes files".into(),
-        );
+        flags.push(Flag {
+            kind: FlagKind::ReadOnlyChanged,
+            text: "its loop is read-only, and yet it changes files".into(),
+        });
     }
     flags
 }
 
-/// The gate at which a run has stopped before its end. `is_covered`: a merge gate holds the run.
-pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
-    let verdict = run
-        .verdict
-        .as_ref()
-        .filter(|verdict| verdict.outcome == Outcome::Halted && !run.is_history)?;
-    let (subject, reason) = match run.ending() {
-        Some(ending @ Ending::Asks(asked)) => (GateSubject::Step(asked.clone()), ending.reason()),
-        Some(ending @ Ending::Capped(reached)) => (GateSubject::Budget(*reached), ending.reason()),
-        Some(ending @ Ending::Halted { .. }) => (GateSubject::Halt, ending.reason()),
-        None if !is_covered
-            && !run.was_cancelled()
-            && run.state != RunState::Running
-            && run.resumed_at.is_none() =>
-        {
-            (GateSubject::Halt, verdict.words.clone())
+/// Returns the halt, step or budget gate of a run that has stopped before its end. A watched run
+/// gets none if it already waits at a merge gate.
+pub fn stop(run: &Arc<Run>, has_merge_gate: bool) -> Option<Gate> {
+    let verdict = run.verdict.as_ref()?;
+    if verdict.outcome != Outcome::Halted || run.is_history {
+        return None;
+    }
+
+    let (subject, reason) = if let Some(ending) = run.ending() {
+        (subject_of_ending(ending)?, ending.reason())
+    } else {
+        let has_gone_on = run.state == RunState::Running || run.resumed_at.is_some();
+        if has_merge_gate || has_gone_on || run.was_cancelled() {
+            return None;
         }
-        _ => return None,
+        (GateSubject::Halt, verdict.words.clone())
     };
-    // A command's last words are most often its cause.
-    let last_line = reason
-        .lines()
-        .skip(1)
-        .filter(|line| !line.trim().is_empty())
-        .last();
+
     let runs = vec![run.clone()];
     let mut gate = Gate {
         repo: run.repo,
         id: String::new(),
-        reason: last_line.map_or(reason.clone(), |last| {
-            format!("{}: {}", first_line(&reason), last.trim())
-        }),
+        reason: first_and_last_line(reason),
         subject,
         flags: run_flags(&runs),
         evidence: Evidence::default(),
@@ -259,98 +287,120 @@ pub fn stop(run: &Arc<Run>, is_covered: bool) -> Option<Gate> {
         raised_at: run.changed_at,
         runs,
     };
-    gate.id = format!(
-        "{}/{}@{}",
-        gate.kind(),
-        run.id(),
-        &verdict.fingerprint.to_string()[..7]
-    );
+    let version = &verdict.fingerprint.to_string()[..FINGERPRINT_CHARS_IN_ID];
+    gate.id = format!("{}/{}@{version}", gate.kind(), run.id());
     Some(gate)
 }
 
-/// The gate at which a process waits. `runs` are all of the repository's.
+fn subject_of_ending(ending: &Ending) -> Option<GateSubject> {
+    match ending {
+        Ending::Asks(step) => Some(GateSubject::Step(step.clone())),
+        Ending::Capped(reached) => Some(GateSubject::Budget(*reached)),
+        Ending::Halted { .. } => Some(GateSubject::Halt),
+        Ending::Passed(_) | Ending::Failed(_) | Ending::Stopped | Ending::RolledBack => None,
+    }
+}
+
+/// Shortens a reason that is followed by a command's output. The output's last line most often
+/// gives the cause.
+fn first_and_last_line(reason: String) -> String {
+    let output = reason.lines().skip(1).map(str::trim);
+    match output.filter(|line| !line.is_empty()).last() {
+        Some(last_line) => format!("{}: {last_line}", first_line(&reason)),
+        None => reason,
+    }
+}
+
+/// Returns the gate at which a live process waits. `runs` are all of the repository's runs.
 pub fn live<'a>(
     repo: RepoIndex,
-    ask: &Arc<LiveGate>,
+    live_gate: &Arc<LiveGate>,
     runs: impl Iterator<Item = &'a Arc<Run>>,
 ) -> Gate {
-    let is_its = |run: &&Arc<Run>| match &ask.run {
-        Some(id) => run.id() == id,
-        None => {
-            run.driven.is_none()
-                && run.verdict.is_none()
-                && ask.branch.is_some()
-                && run.branch() == ask.branch.as_deref()
-        }
-    };
-    let reason = match &ask.question {
+    let asking_run = runs
+        .filter(|run| may_be_asking(run, live_gate))
+        .max_by_key(|run| run.changed_at);
+    let reason = match &live_gate.question {
         Question::Tool { need, command, .. } => {
-            format!("{} · {}", truncate(&one_line(command), 400), need.why)
+            format!(
+                "{} · {}",
+                truncate(&one_line(command), MAX_COMMAND_BYTES),
+                need.why
+            )
         }
-        Question::Step(need) => format!(
-            "needs {} approval: {}",
-            need.class.into_str(),
-            one_line(&need.why)
-        ),
+        Question::Step(need) => format!("needs {} approval: {}", need.class, one_line(&need.why)),
         Question::Budget(reached) => reached.to_string(),
     };
     Gate {
         repo,
-        id: ask.gate_id(),
-        subject: GateSubject::Ask(ask.clone()),
-        runs: Vec::from_iter(
-            runs.filter(is_its)
-                .max_by_key(|run| run.changed_at)
-                .cloned(),
-        ),
+        id: live_gate.gate_id(),
+        subject: GateSubject::Ask(live_gate.clone()),
+        runs: asking_run.map(|run| vec![run.clone()]).unwrap_or_default(),
         reason,
         flags: vec![],
         evidence: Evidence::default(),
         proposal: None,
         rejected: vec![],
-        raised_at: ask.at,
+        raised_at: live_gate.at,
     }
 }
 
-/// Whether the decision closes a gate, and so those of its runs' halts that it was made on.
-fn closes(decision: &Decision) -> bool {
-    !decision.undone && matches!(decision.act, Act::Reject { .. } | Act::Dismiss)
+/// Whether the question may come from this run. A driven run names itself, but a watched session
+/// knows only its branch.
+fn may_be_asking(run: &Run, live_gate: &LiveGate) -> bool {
+    match (&live_gate.run, &live_gate.branch) {
+        (Some(id), _) => run.id() == id,
+        (None, Some(branch)) => {
+            run.driven.is_none() && run.verdict.is_none() && run.branch() == Some(branch)
+        }
+        (None, None) => false,
+    }
 }
 
+/// Whether the operator has rejected or dismissed the gate as it stands. New commits, or a new
+/// halt, open it again.
 pub fn is_decided(gate: &Gate, decisions: &[Arc<Decision>]) -> bool {
     match &gate.subject {
         GateSubject::Merge(merge) => decisions.iter().any(|decision| {
-            closes(decision)
+            closes_gate(decision)
                 && decision.gate.as_ref() == Some(&gate.id)
                 && decision.commit.as_ref() == Some(&merge.tip)
         }),
-        GateSubject::Ask(_) => false,
         GateSubject::Halt | GateSubject::Step(_) | GateSubject::Budget(_) => {
-            gate.runs.iter().any(|run| {
-                let verdict = run.verdict.as_ref().map(|verdict| verdict.fingerprint);
-                let same_halt = |decision: &Decision| {
-                    decision
-                        .version_of(run.id())
-                        .is_some_and(|then| then.verdict == verdict)
-                };
-                run.decisions
-                    .iter()
-                    .any(|decision| closes(decision) && same_halt(decision))
-            })
+            gate.runs.iter().any(|run| is_halt_decided(run))
         }
+        GateSubject::Ask(_) => false,
     }
 }
 
+/// Whether any gate of the run was closed on its present verdict. So closing a merge gate also
+/// closes the halts of its runs.
+fn is_halt_decided(run: &Run) -> bool {
+    let verdict = run.verdict.as_ref().map(|verdict| verdict.fingerprint);
+    run.decisions
+        .iter()
+        .any(|decision| closes_gate(decision) && runs::was_made_on(decision, run.id(), verdict))
+}
+
+fn closes_gate(decision: &Decision) -> bool {
+    !decision.undone && matches!(decision.act, Act::Reject { .. } | Act::Dismiss)
+}
+
 /// Whether two readings of a gate show the operator the same commits and the same claims.
-pub fn is_unchanged(shown: &Gate, now: &Gate) -> bool {
-    let same_claims = |(a, b): (&Arc<Run>, &Arc<Run>)| {
-        a.id() == b.id() && a.verdict == b.verdict && a.score() == b.score()
-    };
-    shown.id == now.id
-        && shown.subject == now.subject
-        && shown.work().map(|work| &work.tip) == now.work().map(|work| &work.tip)
-        && shown.flags == now.flags
-        && shown.proposal == now.proposal
-        && shown.runs.len() == now.runs.len()
-        && shown.runs.iter().zip(&now.runs).all(same_claims)
+pub fn is_unchanged(shown: &Gate, current: &Gate) -> bool {
+    shown.id == current.id
+        && shown.subject == current.subject
+        && shown.work().map(|work| &work.tip) == current.work().map(|work| &work.tip)
+        && shown.flags == current.flags
+        && shown.proposal == current.proposal
+        && shown.runs.len() == current.runs.len()
+        && shown
+            .runs
+            .iter()
+            .zip(&current.runs)
+            .all(|(a, b)| claim_the_same(a, b))
+}
+
+fn claim_the_same(a: &Run, b: &Run) -> bool {
+    a.id() == b.id() && a.verdict == b.verdict && a.score() == b.score()
 }

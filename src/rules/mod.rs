@@ -1,4 +1,6 @@
-//! The product's judgements, as functions without I/O.
+//! The product's judgements: which gates are open, what is flagged, when a run should stop.
+//!
+//! Nothing here does I/O or reads the clock, so every rule can be tested on values alone.
 
 pub mod authorship;
 pub mod calibration;
@@ -11,20 +13,29 @@ pub mod gates;
 pub mod ownership;
 pub mod quiz;
 pub mod resume;
+mod reviews;
 pub mod rollback;
 pub mod runs;
-pub mod sameness;
+mod sameness;
 pub mod sensitive;
 pub mod signals;
+#[cfg(test)]
+mod tests;
 pub mod trends;
 pub mod weakening;
 
-/// `<1m`, `12m`, `3h`, `20d`.
-pub fn span(span: chrono::TimeDelta) -> String {
-    match span.num_seconds().max(0) {
-        ..60 => "<1m".into(),
-        seconds @ ..3_600 => format!("{}m", seconds / 60),
-        seconds @ ..172_800 => format!("{}h", seconds / 3_600),
-        seconds => format!("{}d", seconds / 86_400),
+use chrono::TimeDelta;
+
+/// Writes a length of time roughly, as `<1m`, `12m`, `47h` or `20d`. Hours are used for up to two
+/// days, since `1d` would hide too much.
+pub fn span(length: TimeDelta) -> String {
+    if length < TimeDelta::minutes(1) {
+        "<1m".into()
+    } else if length < TimeDelta::hours(1) {
+        format!("{}m", length.num_minutes())
+    } else if length < TimeDelta::days(2) {
+        format!("{}h", length.num_hours())
+    } else {
+        format!("{}d", length.num_days())
     }
 }

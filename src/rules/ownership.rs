@@ -1,41 +1,45 @@
-//! Which branch's work a run vouches for.
+//! Helps to decide which branch's work a watched run is about.
 
 use std::sync::Arc;
 
 use crate::model::{Audit, Commit, ObjectId, Time};
 
-/// How a branch stands to the base.
+/// How a branch stands to the base: what of it has been merged, and what has not.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Standing {
     /// The branch's latest commit that the base has, whether by a merge or by a squash.
     pub shared: ObjectId,
     pub shared_at: Time,
-    /// That commit was the branch's own before it was merged, not just its starting point.
+    /// The shared commit was the branch's own work, and not just its starting point.
     pub was_merged: bool,
-    /// When the oldest commit after it was written.
+    /// When the oldest commit after the shared one was written.
     pub resumed_at: Option<Time>,
-    /// There are changes outside the state folders that have not reached the base.
+    /// It has changes outside the state folders that have not reached the base.
     pub holds_work: bool,
+    /// Its unmerged work changes git hooks.
     pub changes_hooks: bool,
+    /// The tests that its unmerged work weakens.
     pub audit: Arc<Audit>,
     /// Every commit that a merge would bring in, newest first.
     pub incoming: Arc<[Commit]>,
 }
 
 impl Standing {
-    /// Whether a run that is not committed on this branch, and was written between these times,
-    /// is about work that has since been merged. It then says nothing of any later commits.
+    /// Whether the work of a run that wrote its files between these times has since been merged.
+    /// Such a run says nothing of the branch's later commits. This is for runs that are not
+    /// committed on the branch, where times are all that there is to go by.
     pub fn has_outlived(&self, first_written: Time, last_written: Time) -> bool {
-        (self.was_merged || self.shared_at > first_written)
-            && self.resumed_at.is_none_or(|resumed| resumed > last_written)
+        let has_reached_base = self.was_merged || self.shared_at > first_written;
+        let is_all_later_work_newer = self.resumed_at.is_none_or(|resumed| resumed > last_written);
+        has_reached_base && is_all_later_work_newer
     }
 }
 
-/// Whether an uncommitted run that names no branch belongs to the one in the operator's own
-/// checkout, which changes branch all day while such runs stay put. `is_since`: the run has
-/// written since the branch was checked out.
-pub fn belongs_to_checkout(loop_id: &str, branch: &str, is_since: bool) -> bool {
-    (is_since && branch.starts_with("loop/"))
+/// Whether an uncommitted run that names no branch belongs to the branch of the operator's own
+/// checkout. That checkout changes branch all day while such runs stay put, so it is not enough
+/// that the run lies there.
+pub fn belongs_to_checkout(loop_id: &str, branch: &str, has_written_since_checkout: bool) -> bool {
+    (has_written_since_checkout && branch.starts_with("loop/"))
         || branch
             .to_ascii_lowercase()
             .contains(&loop_id.to_ascii_lowercase())

@@ -1,92 +1,104 @@
-//! Which changes the operator is asked about, and when one that was missed comes back.
+//! Decides which merged changes the digest asks the operator about, and when a missed one comes back.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use chrono::TimeDelta;
-
 use strum::VariantArray;
 
-use super::sensitive;
+use super::sensitive::{self, SensitiveKind};
 use crate::model::{
     Area, Digest, DigestScope, Grade, MergedChange, ObjectId, QuizQuestion, QuizStep, Time,
 };
 
+/// A missed change comes back after each of these waits in turn.
 const RETURNS_AFTER_DAYS: [i64; 3] = [1, 3, 7];
 
-/// How things stand with one change.
+/// This is the `folder` of the area that holds the files at the top of the repository.
+pub const TOP_LEVEL_FOLDER: &str = ".";
+
+/// An area of the code is a folder, down to this depth.
+const AREA_DEPTH: usize = 2;
+
+/// Only so many of a change's files are tested for being sensitive, since it may have thousands.
+const MAX_FILES_TESTED: usize = 50;
+
+/// A change's size counts as the logarithm of its number of files, up to this: about 54 files.
+const MAX_LOG_FILES: f64 = 4.0;
+
+/// The size of a change to prose alone counts for this share of that of a change to code.
+const PROSE_WEIGHT: f64 = 0.25;
+
+/// How far the operator has come with one change that they have reviewed.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Progress {
+    /// An answer that they have submitted, and not yet graded.
     pub ungraded: Option<String>,
-    pub grade: Option<Grade>,
+    grade: Option<Grade>,
+    /// When the change is to be asked about again.
     pub returns_at: Option<Time>,
     /// How many returns have been set since it was first missed.
     returns: usize,
 }
 
-/// Of each change that has been reviewed.
-pub fn progress(log: &[(Time, QuizStep)]) -> HashMap<ObjectId, Progress> {
-    let mut all: HashMap<ObjectId, Progress> = HashMap::new();
-    for (at, step) in log {
+impl Progress {
+    fn record_grade(&mut self, grade: Grade, graded_at: Time) {
+        self.ungraded = None;
+        self.grade = Some(grade);
+
+        // One right answer may be luck, so a miss brings all three returns. After those, only
+        // another miss brings one more.
+        let has_returns_left = (1..RETURNS_AFTER_DAYS.len()).contains(&self.returns);
+        if grade == Grade::Missed || has_returns_left {
+            let days = RETURNS_AFTER_DAYS[self.returns.min(RETURNS_AFTER_DAYS.len() - 1)];
+            self.returns_at = Some(graded_at + TimeDelta::days(days));
+            self.returns += 1;
+        } else {
+            self.returns_at = None;
+            self.returns = 0;
+        }
+    }
+
+    fn is_due(&self, now: Time) -> bool {
+        self.returns_at.is_some_and(|returns_at| returns_at <= now)
+    }
+}
+
+/// Adds up the journal's quiz steps into the progress with each change that has been reviewed.
+pub fn progress(steps: &[(Time, QuizStep)]) -> HashMap<ObjectId, Progress> {
+    let mut by_commit: HashMap<ObjectId, Progress> = HashMap::new();
+    for (time, step) in steps {
         match step {
-            QuizStep::Reset => all.clear(),
-            QuizStep::Mark { commit } => drop(all.insert(commit.clone(), Progress::default())),
+            QuizStep::Reset => by_commit.clear(),
+            QuizStep::Mark { commit } => {
+                by_commit.insert(commit.clone(), Progress::default());
+            }
             QuizStep::Answer { commit, text, .. } => {
-                all.entry(commit.clone()).or_default().ungraded = Some(text.clone())
+                by_commit.entry(commit.clone()).or_default().ungraded = Some(text.clone());
             }
             QuizStep::Grade { commit, grade } => {
-                let own = all.entry(commit.clone()).or_default();
-                // One right answer may be luck, so the three returns all come. After them, only a miss brings another.
-                let goes_on =
-                    *grade == Grade::Missed || (1..RETURNS_AFTER_DAYS.len()).contains(&own.returns);
-                let days = RETURNS_AFTER_DAYS[own.returns.min(RETURNS_AFTER_DAYS.len() - 1)];
-                let (returns_at, returns) = (
-                    goes_on.then(|| *at + TimeDelta::days(days)),
-                    if goes_on { own.returns + 1 } else { 0 },
-                );
-                *own = Progress {
-                    ungraded: None,
-                    grade: Some(*grade),
-                    returns_at,
-                    returns,
-                };
+                let progress = by_commit.entry(commit.clone()).or_default();
+                progress.record_grade(*grade, *time);
             }
         }
     }
-    all
+    by_commit
 }
 
-/// A file's folder, to a depth of two.
+/// Returns the area that a file lies in: `src/ui/draw/mod.rs` gives `src/ui`.
 pub fn area(path: &Path) -> &Path {
     let folder = path.parent().unwrap_or(path);
-    folder
-        .ancestors()
-        .nth(folder.iter().count().saturating_sub(2))
-        .unwrap_or(folder)
+    let excess_depth = folder.iter().count().saturating_sub(AREA_DEPTH);
+    folder.ancestors().nth(excess_depth).unwrap_or(folder)
 }
 
-fn areas(change: &MergedChange) -> BTreeSet<&Path> {
+fn areas_of(change: &MergedChange) -> BTreeSet<&Path> {
     change.files.iter().map(|path| area(path)).collect()
 }
 
-/// From 0 to about 2: for what it touches, and for its size.
-fn risk(change: &MergedChange) -> f64 {
-    const LOOKED_AT: usize = 50;
-    let is_sensitive = change
-        .files
-        .iter()
-        .take(LOOKED_AT)
-        .any(|path| sensitive::kind(path).is_some_and(|kind| kind != "dependencies"));
-    let is_prose = change.files.iter().all(|path| {
-        path.extension()
-            .is_some_and(|own| own == "md" || own == "txt")
-    });
-    f64::from(u8::from(is_sensitive))
-        + (change.files.len() as f64).ln_1p().min(4.0) / if is_prose { 16.0 } else { 4.0 }
-}
-
-/// `changes` are those since the horizon, newest first. `older` are any from before it that have come back, or
-/// whose answer was begun.
+/// Builds the digest. `changes` are those since the horizon, newest first. `older` are any from
+/// before it that have come back, or whose answer was begun.
 pub fn digest(
     changes: &[MergedChange],
     older: &[MergedChange],
@@ -95,159 +107,246 @@ pub fn digest(
     scope: DigestScope,
     now: Time,
 ) -> Digest {
-    let of = |change: &MergedChange| progress.get(&change.commit.id);
-    let is_due = |own: &Progress| own.returns_at.is_some_and(|at| at <= now);
-    let mut by_area: BTreeMap<&Path, Area> = BTreeMap::new();
-    for change in changes.iter().filter(|change| !change.is_routine) {
-        let is_explained = of(change).is_some_and(|own| own.grade != Some(Grade::Missed));
-        for folder in areas(change) {
-            let own = by_area.entry(folder).or_default();
-            own.changes += 1;
-            own.by_agents += usize::from(change.is_by_agent);
-            own.explained += usize::from(is_explained);
-        }
-    }
-    let strangeness = |change: &MergedChange| {
-        let known = areas(change)
-            .into_iter()
-            .filter_map(|folder| by_area.get(folder))
-            .map(|own| own.explained);
-        1.0 / (1.0 + known.min().unwrap_or(0) as f64)
+    let answers = QuizAnswers {
+        progress,
+        drafts,
+        now,
     };
-    let is_open = |change: &&MergedChange| {
-        scope.all
-            || drafts.contains_key(&change.commit.id)
-            || of(change).is_none_or(|own| own.ungraded.is_some() || is_due(own))
-    };
-    let rank = |change: &MergedChange| {
-        let turn = match of(change) {
-            Some(own) if own.ungraded.is_some() => 0,
-            _ if drafts.contains_key(&change.commit.id) => 0,
-            Some(own) if is_due(own) => 1,
-            Some(_) => 5,
-            _ if change.is_routine => 4,
-            _ => 3 - u8::from(change.is_by_agent),
-        };
-        (turn, -((risk(change) + strangeness(change)) * 1e3) as i32)
-    };
-    let mut open: Vec<_> = changes.iter().chain(older).filter(is_open).collect();
-    open.sort_by_cached_key(|change| rank(change));
-    let ask = |change: &MergedChange| QuizQuestion {
-        change: change.clone(),
-        is_return: of(change).is_some_and(is_due),
-        is_reviewed: of(change).is_some(),
-        draft: drafts.get(&change.commit.id).cloned().unwrap_or_default(),
-        answer: of(change).and_then(|own| own.ungraded.clone()),
-    };
-    let sample = open.into_iter().take(scope.size).map(ask).collect();
-    let name = |folder: &Path| {
-        if folder.as_os_str().is_empty() {
-            ".".into()
-        } else {
-            folder.to_string_lossy().into_owned()
-        }
-    };
-    let mut areas: Vec<_> = by_area
-        .into_iter()
-        .map(|(folder, own)| Area {
-            folder: name(folder),
-            ..own
-        })
+    let areas = answers.count_by_area(changes);
+    let all_changes = changes.iter().chain(older);
+
+    let mut candidates: Vec<_> = all_changes
+        .clone()
+        .filter(|change| scope.all || answers.turn(change) != QuizTurn::Reviewed)
         .collect();
-    areas.sort_by_cached_key(|own| {
-        (
-            own.explained as isize - own.by_agents as isize,
-            own.explained as isize - own.changes as isize,
-        )
-    });
-    let unreviewed = || changes.iter().filter(|change| of(change).is_none());
+    candidates
+        .sort_by_cached_key(|change| (answers.turn(change), Reverse(urgency(change, &areas))));
+    candidates.truncate(scope.size);
+
+    let unreviewed = changes
+        .iter()
+        .filter(|change| answers.progress_with(change).is_none());
+    let return_times = progress.values().filter_map(|progress| progress.returns_at);
     Digest {
         considered: changes.len(),
-        unreviewed: unreviewed().count(),
-        oldest_unreviewed: unreviewed().map(|change| change.merged_at).min(),
-        due: changes
+        unreviewed: unreviewed.clone().count(),
+        oldest_unreviewed: unreviewed.map(|change| change.merged_at).min(),
+        due: all_changes.filter(|change| answers.is_due(change)).count(),
+        next_due: return_times.filter(|time| *time > now).min(),
+        grades: std::array::from_fn(|index| answers.count_graded(Grade::VARIANTS[index])),
+        sample: candidates
             .iter()
-            .chain(older)
-            .filter(|change| of(change).is_some_and(is_due))
-            .count(),
-        next_due: progress
-            .values()
-            .filter_map(|own| own.returns_at)
-            .filter(|at| *at > now)
-            .min(),
-        grades: [0, 1, 2].map(|at| {
-            progress
-                .values()
-                .filter(|own| own.grade == Some(Grade::VARIANTS[at]))
-                .count()
-        }),
-        sample,
-        areas,
+            .map(|change| answers.question(change))
+            .collect(),
+        areas: least_explained_first(areas),
         ..Digest::default()
     }
+}
+
+/// The groups in which changes are asked about, earliest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum QuizTurn {
+    /// The operator has a draft of the answer, or has yet to grade it.
+    Begun,
+    /// It was missed, and has come back.
+    Due,
+    ByAgent,
+    ByPerson,
+    Routine,
+    /// It is asked about again only if the operator asks for all changes.
+    Reviewed,
+}
+
+/// What the operator has answered so far, as it stands at `now`.
+struct QuizAnswers<'a> {
+    progress: &'a HashMap<ObjectId, Progress>,
+    drafts: &'a BTreeMap<ObjectId, String>,
+    now: Time,
+}
+
+impl QuizAnswers<'_> {
+    fn progress_with(&self, change: &MergedChange) -> Option<&Progress> {
+        self.progress.get(&change.commit.id)
+    }
+
+    fn is_due(&self, change: &MergedChange) -> bool {
+        self.progress_with(change)
+            .is_some_and(|progress| progress.is_due(self.now))
+    }
+
+    fn turn(&self, change: &MergedChange) -> QuizTurn {
+        if self.drafts.contains_key(&change.commit.id) {
+            return QuizTurn::Begun;
+        }
+        match self.progress_with(change) {
+            Some(progress) if progress.ungraded.is_some() => QuizTurn::Begun,
+            Some(progress) if progress.is_due(self.now) => QuizTurn::Due,
+            Some(_) => QuizTurn::Reviewed,
+            None if change.is_routine => QuizTurn::Routine,
+            None if change.is_by_agent => QuizTurn::ByAgent,
+            None => QuizTurn::ByPerson,
+        }
+    }
+
+    fn question(&self, change: &MergedChange) -> QuizQuestion {
+        let progress = self.progress_with(change);
+        QuizQuestion {
+            change: change.clone(),
+            is_return: self.is_due(change),
+            is_reviewed: progress.is_some(),
+            draft: self
+                .drafts
+                .get(&change.commit.id)
+                .cloned()
+                .unwrap_or_default(),
+            answer: progress.and_then(|progress| progress.ungraded.clone()),
+        }
+    }
+
+    fn count_graded(&self, grade: Grade) -> usize {
+        self.progress
+            .values()
+            .filter(|progress| progress.grade == Some(grade))
+            .count()
+    }
+
+    /// Counts the changes to each area, apart from routine ones.
+    fn count_by_area<'c>(&self, changes: &'c [MergedChange]) -> BTreeMap<&'c Path, Area> {
+        let mut areas: BTreeMap<&Path, Area> = BTreeMap::new();
+        for change in changes.iter().filter(|change| !change.is_routine) {
+            let is_explained = self
+                .progress_with(change)
+                .is_some_and(|progress| progress.grade != Some(Grade::Missed));
+            for folder in areas_of(change) {
+                let area = areas.entry(folder).or_default();
+                area.changes += 1;
+                area.by_agents += usize::from(change.is_by_agent);
+                area.explained += usize::from(is_explained);
+            }
+        }
+        areas
+    }
+}
+
+/// Ranks a change within its turn. The result is in thousandths, so that it can be a sort key.
+fn urgency(change: &MergedChange, areas: &BTreeMap<&Path, Area>) -> i32 {
+    ((risk(change) + unfamiliarity(change, areas)) * 1e3) as i32
+}
+
+/// Rates a change from 0 to 2: one point if it touches a sensitive file, and up to one for its size.
+fn risk(change: &MergedChange) -> f64 {
+    let is_sensitive = change
+        .files
+        .iter()
+        .take(MAX_FILES_TESTED)
+        .filter_map(|path| sensitive::kind(path))
+        .any(|kind| kind != SensitiveKind::Dependencies);
+    let is_prose = change.files.iter().all(|path| {
+        path.extension()
+            .is_some_and(|extension| extension == "md" || extension == "txt")
+    });
+
+    let mut size = (change.files.len() as f64).ln_1p().min(MAX_LOG_FILES) / MAX_LOG_FILES;
+    if is_prose {
+        size *= PROSE_WEIGHT;
+    }
+    if is_sensitive { 1.0 + size } else { size }
+}
+
+/// Rates a change from 0 to 1 by the area of it that the operator knows least. It is 1 if they have
+/// explained no change there.
+fn unfamiliarity(change: &MergedChange, areas: &BTreeMap<&Path, Area>) -> f64 {
+    let fewest_explained = areas_of(change)
+        .into_iter()
+        .filter_map(|folder| areas.get(folder))
+        .map(|area| area.explained)
+        .min();
+    1.0 / (1.0 + fewest_explained.unwrap_or(0) as f64)
+}
+
+/// Names the areas, and puts first those that agents changed most and the operator explained least.
+fn least_explained_first(by_folder: BTreeMap<&Path, Area>) -> Vec<Area> {
+    let mut areas = Vec::new();
+    for (folder, mut area) in by_folder {
+        area.folder = if folder.as_os_str().is_empty() {
+            TOP_LEVEL_FOLDER.into()
+        } else {
+            folder.to_string_lossy().into_owned()
+        };
+        areas.push(area);
+    }
+    areas.sort_by_key(|area| {
+        let explained = area.explained as isize;
+        (
+            explained - area.by_agents as isize,
+            explained - area.changes as isize,
+        )
+    });
+    areas
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::model::Commit;
+    use crate::testing::{START, commit};
 
-    /// The days on which a change is asked about, given the grades that it gets.
-    fn days(grades: &[Grade]) -> Vec<i64> {
-        let id: ObjectId = "a".repeat(40).try_into().expect("an id");
-        let commit = Commit {
-            id: id.clone(),
-            subject: String::new(),
-            author: String::new(),
-            authored_at: Time::UNIX_EPOCH,
-        };
-        let changes = [MergedChange {
-            commit,
-            merged_at: Time::UNIX_EPOCH,
+    fn agents_change() -> MergedChange {
+        MergedChange {
+            commit: Commit {
+                id: commit('a'),
+                subject: String::new(),
+                author: String::new(),
+                authored_at: START,
+            },
+            merged_at: START,
             is_by_agent: true,
             is_routine: false,
             files: vec![],
-        }];
-        let (mut log, mut grades, mut asked) = (vec![], grades.iter(), vec![]);
+        }
+    }
+
+    /// Opens the digest every hour for 40 days, and returns the days on which it asks about one
+    /// change. The answers get these grades, and `GotIt` after them.
+    fn days_asked(grades: &[Grade]) -> Vec<i64> {
+        let changes = [agents_change()];
+        let mut grades = grades.iter().copied();
+        let mut steps = Vec::new();
+        let mut days = Vec::new();
         for hour in 0..24 * 40 {
-            let now = Time::UNIX_EPOCH + TimeDelta::hours(hour);
-            let found = digest(
+            let now = START + TimeDelta::hours(hour);
+            let scope = DigestScope::default();
+            let digest = digest(
                 &changes,
                 &[],
-                &progress(&log),
+                &progress(&steps),
                 &BTreeMap::new(),
-                DigestScope::default(),
+                scope,
                 now,
             );
-            assert_eq!(
-                (found.unreviewed, found.due),
-                (
-                    usize::from(hour == 0),
-                    usize::from(hour > 0 && !found.sample.is_empty())
-                )
-            );
-            if !found.sample.is_empty() {
+            let is_asked = !digest.sample.is_empty();
+            assert_eq!(digest.unreviewed, usize::from(hour == 0));
+            assert_eq!(digest.due, usize::from(hour > 0 && is_asked));
+
+            if is_asked {
                 assert_eq!(hour % 24, 0);
-                asked.push(hour / 24);
-                log.push((
-                    now,
-                    QuizStep::Grade {
-                        commit: id.clone(),
-                        grade: *grades.next().unwrap_or(&Grade::GotIt),
-                    },
-                ));
+                days.push(hour / 24);
+                let step = QuizStep::Grade {
+                    commit: commit('a'),
+                    grade: grades.next().unwrap_or(Grade::GotIt),
+                };
+                steps.push((now, step));
             }
         }
-        asked
+        days
     }
 
     #[test]
     fn a_missed_change_comes_back_after_one_three_and_seven_days() {
-        assert_eq!([days(&[Grade::GotIt]), days(&[Grade::Partly])], [[0], [0]]);
-        assert_eq!(
-            [days(&[Grade::Missed]), days(&[Grade::Missed; 3])],
-            [[0, 1, 4, 11], [0, 1, 4, 11]]
-        );
-        assert_eq!(days(&[Grade::Missed; 4]), [0, 1, 4, 11, 18]);
+        assert_eq!(days_asked(&[Grade::GotIt]), [0]);
+        assert_eq!(days_asked(&[Grade::Partly]), [0]);
+        assert_eq!(days_asked(&[Grade::Missed]), [0, 1, 4, 11]);
+        assert_eq!(days_asked(&[Grade::Missed; 3]), [0, 1, 4, 11]);
+        assert_eq!(days_asked(&[Grade::Missed; 4]), [0, 1, 4, 11, 18]);
     }
 }

@@ -1,31 +1,44 @@
-//! Which commit belongs to which node, and so what a rollback drops.
+//! Works out which commit belongs to which node, and so what a rollback drops.
 //!
-//! A checkpoint's own `git_sha` is often the run's starting commit, repeated on every node, so it
-//! counts only where it is on the branch and sets that node apart from the later ones.
+//! Commits are named by their index in a list that is newest first. So a smaller index is a later
+//! commit, and a rollback to `target` drops those at `..target`.
 
-use crate::model::Stage;
-use crate::model::{Attempt, Commit, DroppedAttempt, Landing, Node, Run, RunId, RunLog};
+use crate::model::{
+    Attempt, Commit, DroppedAttempt, Landing, Node, NodeAttempt, Run, RunId, RunLog, Stage,
+};
 
-/// One commit of a branch, with what git shows of its origin.
+/// One commit of a branch, with what git shows of the runs and nodes that made it.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Step {
     pub commit: Commit,
     /// The runs whose files it changes, or whose loop its subject names.
     pub runs: Vec<RunId>,
-    /// The node that its subject names.
+    /// The run and the node that its subject names.
     pub named: Option<(RunId, u32)>,
-    /// The nodes whose checkpoints it writes.
+    /// The runs and nodes whose checkpoints it writes.
     pub recorded: Vec<(RunId, u32)>,
 }
 
 impl Step {
-    /// The nodes of one run that it is known to be about.
+    /// The numbers of the run's nodes that this commit is known to be about.
     pub fn nodes_of<'a>(&'a self, run: &'a RunId) -> impl Iterator<Item = u32> + Clone {
         self.named
             .iter()
             .chain(&self.recorded)
             .filter(move |(id, _)| id == run)
             .map(|(_, node)| *node)
+    }
+
+    fn names_node(&self, run: &Run, node: &Node) -> bool {
+        self.named
+            .as_ref()
+            .is_some_and(|(id, number)| id == run.id() && *number == node.number)
+    }
+
+    fn writes_checkpoint(&self, run: &Run, node: &Node) -> bool {
+        self.recorded
+            .iter()
+            .any(|(id, number)| id == run.id() && *number == node.number)
     }
 }
 
@@ -34,139 +47,157 @@ impl Step {
 pub struct Line(pub Vec<Step>);
 
 impl Line {
-    fn recording(&self, run: &Run, node: &Node) -> Option<usize> {
-        self.0.iter().position(|step| {
-            step.recorded
-                .iter()
-                .any(|(id, number)| id == run.id() && *number == node.number)
-        })
-    }
-
-    /// The position of the latest commit known to be the node's own.
-    fn position(&self, run: &Run, node: &Node) -> Option<usize> {
-        let named = self
-            .0
-            .iter()
-            .position(|step| step.named == Some((run.id().clone(), node.number)));
-        // Checkpoints that were committed together say nothing of when each node ran.
-        let recorded = || {
-            self.recording(run, node).filter(|at| {
-                self.0[*at]
-                    .nodes_of(run.id())
-                    .all(|other| other <= node.number)
-            })
-        };
-        let claimed = |node: &Node| {
-            let prefix = node
-                .attempts
-                .iter()
-                .rev()
-                .find_map(|attempt| attempt.commit.as_ref())?
-                .to_ascii_lowercase();
-            self.0
-                .iter()
-                .position(|step| step.commit.id.as_str().starts_with(&prefix))
-        };
-        let is_apart = |at: &usize| {
-            !run.nodes
-                .iter()
-                .any(|later| later.number > node.number && claimed(later) == Some(*at))
-        };
-        named.or_else(recorded).or_else(|| {
-            claimed(node)
-                .filter(|at| at + 1 < self.0.len())
-                .filter(is_apart)
-        })
-    }
-
-    /// The commit that holds the work up to this node and none of a later node's.
+    /// Finds the commit that holds the run's work up to this node, and none of a later node's.
     pub fn after_node(&self, run: &Run, number: u32) -> Option<usize> {
-        if let Some(drive) = run.drive() {
-            return self.place_of(landing_of(drive, number)?);
+        if let Some(log) = run.drive() {
+            return self.index_of_landing(last_landing(log, number)?);
         }
-        let at = self.position(run, run.nodes.iter().find(|node| node.number == number)?)?;
-        let mut later = run.nodes.iter().filter(|node| node.number > number);
-        later
-            .all(|node| self.position(run, node).is_none_or(|other| other < at))
-            .then_some(at)
+
+        let node = run.nodes.iter().find(|node| node.number == number)?;
+        let index = self.last_commit_of(run, node)?;
+        let holds_later_work = later_nodes(run, node)
+            .filter_map(|later| self.last_commit_of(run, later))
+            .any(|later_index| later_index >= index);
+        if holds_later_work { None } else { Some(index) }
     }
 
-    fn place_of(&self, landing: &Landing) -> Option<usize> {
+    /// Returns the attempts that no longer count once the branch is back at `target`. `last_node`
+    /// is given if the operator chose the target as the end of that node.
+    pub fn dropped(&self, run: &Run, target: usize, last_node: Option<u32>) -> Vec<DroppedAttempt> {
+        let attempts = run.claims.attempts.iter();
+        if let Some(log) = run.drive() {
+            let kept = self.kept_stages(log, target, last_node);
+            return attempts
+                .filter(|attempt| !attempt.facts.rolled_back)
+                .filter(|attempt| !kept.contains(&(attempt.round, Stage::Node(attempt.node))))
+                .map(as_dropped)
+                .collect();
+        }
+
+        let last_kept = last_node.or_else(|| self.last_kept_node(run, target));
+        attempts
+            .filter(|attempt| last_kept.is_none_or(|last_kept| attempt.node > last_kept))
+            .map(as_dropped)
+            .collect()
+    }
+
+    /// Whether a rollback to `target` drops any of the work of another run on the branch. If no
+    /// commit is known to be that run's, it goes by when the run last wrote.
+    pub fn affects(&self, run: &Run, target: usize) -> bool {
+        match self.0.iter().position(|step| step.runs.contains(run.id())) {
+            Some(latest_commit) => latest_commit < target,
+            None => run.changed_at > self.0[target].commit.authored_at,
+        }
+    }
+
+    /// Returns the round and the stage of each landing of a driven run that survives a rollback.
+    /// Nodes need not land in the order of their numbers, and several may share a commit, so this
+    /// goes by the order of the landings.
+    fn kept_stages(
+        &self,
+        log: &RunLog,
+        target: usize,
+        last_node: Option<u32>,
+    ) -> Vec<(u32, Stage)> {
+        let last_kept = last_node.and_then(|number| last_landing(log, number));
+        let survives = |landing: &Landing| {
+            last_kept.is_none_or(|last_kept| landing.order <= last_kept.order)
+                && self
+                    .index_of_landing(landing)
+                    .is_some_and(|index| index >= target)
+        };
+        log.standing_attempts()
+            .filter(|attempt| attempt.landing().is_some_and(survives))
+            .map(|attempt| (attempt.round, attempt.stage))
+            .collect()
+    }
+
+    /// Returns the last node of a watched run whose work is known to survive a rollback.
+    fn last_kept_node(&self, run: &Run, target: usize) -> Option<u32> {
+        let mut last_kept = None;
+        for node in &run.nodes {
+            let is_kept = match self.last_commit_of(run, node) {
+                Some(index) if index < target => break,
+                Some(_) => true,
+                None => self
+                    .checkpoint_commit(run, node)
+                    .is_some_and(|index| index >= target),
+            };
+            if is_kept {
+                last_kept = Some(node.number);
+            }
+        }
+        last_kept
+    }
+
+    /// Finds the latest commit that is known to be the own work of a watched run's node.
+    fn last_commit_of(&self, run: &Run, node: &Node) -> Option<usize> {
+        if let Some(index) = self.0.iter().position(|step| step.names_node(run, node)) {
+            return Some(index);
+        }
+
+        // Checkpoints that were committed together say nothing of when the earlier nodes ran.
+        if let Some(index) = self.checkpoint_commit(run, node)
+            && self.0[index]
+                .nodes_of(run.id())
+                .all(|number| number <= node.number)
+        {
+            return Some(index);
+        }
+
+        // A checkpoint's `git_sha` is often the run's starting commit, repeated for every node. So
+        // it counts only if it is one of the branch's own commits, and no later node names it too.
+        let index = self.claimed_commit(node)?;
+        let is_starting_commit = index + 1 == self.0.len();
+        if is_starting_commit
+            || later_nodes(run, node).any(|later| self.claimed_commit(later) == Some(index))
+        {
+            return None;
+        }
+        Some(index)
+    }
+
+    /// Finds the latest commit that writes the node's checkpoint.
+    fn checkpoint_commit(&self, run: &Run, node: &Node) -> Option<usize> {
+        self.0
+            .iter()
+            .position(|step| step.writes_checkpoint(run, node))
+    }
+
+    /// Finds the commit that the node's latest checkpoint gives as its `git_sha`.
+    fn claimed_commit(&self, node: &Node) -> Option<usize> {
+        let claimed = node
+            .attempts
+            .iter()
+            .rev()
+            .find_map(|attempt| attempt.commit.as_ref())?;
+        let prefix = claimed.to_ascii_lowercase();
+        self.0
+            .iter()
+            .position(|step| step.commit.id.as_str().starts_with(&prefix))
+    }
+
+    fn index_of_landing(&self, landing: &Landing) -> Option<usize> {
         self.0
             .iter()
             .position(|step| step.commit.id == landing.commit)
     }
-
-    /// The attempts that no longer count once the branch is back at `target`, which was named as the
-    /// end of `node` if that is given.
-    pub fn dropped(&self, run: &Run, target: usize, node: Option<u32>) -> Vec<DroppedAttempt> {
-        let standing = run
-            .claims
-            .attempts
-            .iter()
-            .filter(|attempt| !attempt.facts.rolled_back);
-        let dropped: Vec<_> = match run.drive() {
-            // Nodes need not land in the order of their numbers, and several may share a commit.
-            Some(drive) => {
-                let last = node
-                    .and_then(|node| landing_of(drive, node))
-                    .map_or(u32::MAX, |landing| landing.order);
-                let survives = |landing: &Landing| {
-                    landing.order <= last && self.place_of(landing).is_some_and(|at| at >= target)
-                };
-                let kept: Vec<_> = drive
-                    .standing_attempts()
-                    .filter(|own| own.landing().is_some_and(survives))
-                    .map(|own| (own.round, own.stage))
-                    .collect();
-                standing
-                    .filter(|attempt| !kept.contains(&(attempt.round, Stage::Node(attempt.node))))
-                    .collect()
-            }
-            None => {
-                let kept = node.or_else(|| self.last_kept(run, target));
-                run.claims
-                    .attempts
-                    .iter()
-                    .filter(|attempt| Some(attempt.node) > kept)
-                    .collect()
-            }
-        };
-        dropped
-            .iter()
-            .map(|attempt| DroppedAttempt {
-                node: attempt.node,
-                fingerprint: attempt.claims.fingerprint,
-            })
-            .collect()
-    }
-
-    /// The last node whose work is known to survive a rollback to `target`.
-    fn last_kept(&self, run: &Run, target: usize) -> Option<u32> {
-        let positions = run
-            .nodes
-            .iter()
-            .map(|node| (node, self.position(run, node)));
-        let undropped = positions.take_while(|(_, at)| at.is_none_or(|at| at >= target));
-        let kept = undropped.filter(|(node, at)| {
-            at.or_else(|| self.recording(run, node))
-                .is_some_and(|at| at >= target)
-        });
-        kept.last().map(|(node, _)| node.number)
-    }
-
-    /// Whether a rollback to `target` drops any of the work of another run on the branch.
-    pub fn affects(&self, run: &Run, target: usize) -> bool {
-        let has = |steps: &[Step]| steps.iter().any(|step| step.runs.contains(run.id()));
-        has(&self.0[..target])
-            || (!has(&self.0) && run.changed_at > self.0[target].commit.authored_at)
-    }
 }
 
-fn landing_of(drive: &RunLog, node: u32) -> Option<&Landing> {
-    drive
-        .standing_attempts()
+fn later_nodes<'a>(run: &'a Run, node: &'a Node) -> impl Iterator<Item = &'a Node> {
+    run.nodes.iter().filter(|later| later.number > node.number)
+}
+
+fn last_landing(log: &RunLog, node: u32) -> Option<&Landing> {
+    log.standing_attempts()
         .rev()
-        .filter(|own| own.stage == Stage::Node(node))
+        .filter(|attempt| attempt.stage == Stage::Node(node))
         .find_map(Attempt::landing)
+}
+
+fn as_dropped(attempt: &NodeAttempt) -> DroppedAttempt {
+    DroppedAttempt {
+        node: attempt.node,
+        fingerprint: attempt.claims.fingerprint,
+    }
 }

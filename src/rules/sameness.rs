@@ -1,80 +1,126 @@
-//! Whether two failures are the same one.
+//! Decides whether two failures are the same one.
+//!
+//! Times, paths and addresses differ from one attempt to the next, and so does the order in which
+//! tests finish. Counts, names and messages do not, so only those are compared.
 
 use std::collections::BTreeSet;
 
 use crate::model::Failure;
 
-/// Times, paths and addresses differ from one try to the next, and so does the order in which tests
-/// finish. Counts, names and messages do not.
+const TIME_UNITS: [&str; 12] = [
+    "ns", "us", "µs", "ms", "s", "sec", "secs", "second", "seconds", "m", "min", "minutes",
+];
+
+/// The number after one of these labels is different in every attempt.
+const VARYING_LABELS: [&str; 4] = ["pid", "process", "port", "duration_ms"];
+
+/// A hex word at least this long is taken for a commit, a UUID or a Unix time, and not for a count.
+const MIN_ID_CHARS: usize = 10;
+
+/// Whether both failures have the same class and say the same, in any order of lines.
 pub fn is_same(a: &Failure, b: &Failure) -> bool {
-    let lines = |failure: &Failure| {
-        failure
-            .text
-            .lines()
-            .map(gist)
-            .filter(|line| !line.is_empty())
-            .collect::<BTreeSet<_>>()
-    };
-    a.class == b.class && lines(a) == lines(b)
+    a.class == b.class && gists_of_lines(&a.text) == gists_of_lines(&b.text)
 }
 
+fn gists_of_lines(text: &str) -> BTreeSet<String> {
+    text.lines()
+        .map(gist)
+        .filter(|line| !line.is_empty())
+        .collect()
+}
+
+/// Reduces a line to the words that stay the same between attempts.
+/// `1 failed in 0.31s` gives `1 failed in`.
 pub fn gist(line: &str) -> String {
-    const UNITS: [&str; 12] = [
-        "ns", "us", "µs", "ms", "s", "sec", "secs", "second", "seconds", "m", "min", "minutes",
-    ];
     let words: Vec<_> = line
         .split(|c: char| c.is_whitespace() || "\"'`()[]<>,;=".contains(c))
         .filter(|word| !word.is_empty())
         .collect();
-    let kept = words.iter().enumerate().filter_map(|(at, word)| {
+
+    let mut stable_words = Vec::new();
+    for (index, word) in words.iter().enumerate() {
         let word = word.trim_end_matches(['.', ':']);
-        let is_number = word.parse::<f64>().is_ok();
-        let follows = |names: &[&str]| {
-            at > 0
-                && names.iter().any(|name| {
-                    words[at - 1]
-                        .trim_end_matches(':')
-                        .eq_ignore_ascii_case(name)
-                })
-        };
-        let next = words
-            .get(at + 1)
-            .map_or("", |next| next.trim_end_matches('.'));
-        let is_timed = is_number && UNITS.contains(&next);
-        let is_numbered_afresh = is_number
-            && (follows(&["pid", "process", "port", "duration_ms"]) || next == "panicked");
-        let unit = word.trim_start_matches(|c: char| c.is_ascii_digit() || ".hm".contains(c));
-        let is_duration = word.starts_with(|c: char| c.is_ascii_digit()) && UNITS.contains(&unit);
-        let is_share = word.split('/').all(|part| part.parse::<u32>().is_ok());
-        match word.split_once("::") {
-            _ if is_timed || is_numbered_afresh || is_duration || is_time_or_address(word) => None,
-            // `tests/cart.py::test_total` still names its test.
-            Some((path, name)) if path.contains('/') => Some(name),
-            _ if word.contains(['/', '\\']) && !is_share => None,
-            _ => Some(word),
+        let previous = words[..index].last().copied().unwrap_or_default();
+        let next = words.get(index + 1).copied().unwrap_or_default();
+        if is_varying_number(previous, word, next) || is_duration(word) || is_time_or_address(word)
+        {
+            continue;
         }
-    });
-    kept.collect::<Vec<_>>().join(" ")
+        match word.split_once("::") {
+            // `tests/cart.py::test_total` still names its test.
+            Some((path, test_name)) if path.contains('/') => stable_words.push(test_name),
+            _ if is_path(word) => {}
+            _ => stable_words.push(word),
+        }
+    }
+    stable_words.join(" ")
 }
 
-/// `12:04:11`, `2027-01-02T12:04:11Z`, `1767355451`, `127.0.0.1:5432`, `localhost:80`, `0x7ffd`, a commit or a UUID.
+/// Whether the word is a number that its neighbours show to vary: `12 ms`, `pid 41`, or the thread's
+/// id in `thread 'a' (411) panicked`.
+fn is_varying_number(previous: &str, word: &str, next: &str) -> bool {
+    if word.parse::<f64>().is_err() {
+        return false;
+    }
+    let label = previous.trim_end_matches(':');
+    let next = next.trim_end_matches('.');
+    TIME_UNITS.contains(&next)
+        || next == "panicked"
+        || VARYING_LABELS
+            .iter()
+            .any(|varying| label.eq_ignore_ascii_case(varying))
+}
+
+/// Whether the word is like `0.31s` or `1m2s`.
+fn is_duration(word: &str) -> bool {
+    let unit = word.trim_start_matches(|c: char| c.is_ascii_digit() || ".hm".contains(c));
+    starts_with_digit(word) && TIME_UNITS.contains(&unit)
+}
+
+/// Whether the word has a slash, and is not a fraction such as `3/7`.
+fn is_path(word: &str) -> bool {
+    word.contains(['/', '\\']) && !word.split('/').all(|part| part.parse::<u32>().is_ok())
+}
+
 fn is_time_or_address(word: &str) -> bool {
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    let is_hex = |text: &str| {
-        text.bytes()
-            .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
-    };
-    let is_stamp = word.starts_with(|c: char| c.is_ascii_digit())
+    let is_pointer = word.strip_prefix("0x").is_some_and(is_hex);
+    let is_id =
+        word.len() >= MIN_ID_CHARS && is_hex(word) && word.contains(|c: char| c.is_ascii_digit());
+    is_pointer || is_id || is_timestamp_or_ip(word) || is_host_and_port(word)
+}
+
+/// Whether the word is like `12:04:11`, `2027-01-02T12:04:11Z` or `127.0.0.1`.
+fn is_timestamp_or_ip(word: &str) -> bool {
+    let is_numeric = starts_with_digit(word)
         && word
             .bytes()
             .all(|byte| byte.is_ascii_digit() || b"-:.TZ+".contains(&byte));
-    (is_stamp
-        && (word.contains(':') || word.matches('-').count() == 2 || word.matches('.').count() == 3))
-        || word.rsplit_once(':').is_some_and(|(host, port)| {
-            is_digits(port) && (host.contains(['.', ':']) || matches!(host, "" | "localhost"))
-        })
-        || word.strip_prefix("0x").is_some_and(is_hex)
-        || (word.len() >= 10 && is_hex(word) && word.contains(|c: char| c.is_ascii_digit()))
+    if !is_numeric {
+        return false;
+    }
+    let is_time = word.contains(':');
+    let is_date = word.matches('-').count() == 2;
+    let is_ip = word.matches('.').count() == 3;
+    is_time || is_date || is_ip
+}
+
+/// Whether the word is like `db.local:5432`, `localhost:80` or `:8080`.
+fn is_host_and_port(word: &str) -> bool {
+    let Some((host, port)) = word.rsplit_once(':') else {
+        return false;
+    };
+    let is_port = !port.is_empty() && port.bytes().all(|byte| byte.is_ascii_digit());
+    is_port && (host.contains(['.', ':']) || matches!(host, "" | "localhost"))
+}
+
+/// Whether the text has only hex digits and the dashes of a UUID.
+fn is_hex(text: &str) -> bool {
+    text.bytes()
+        .all(|byte| byte.is_ascii_hexdigit() || byte == b'-')
+}
+
+fn starts_with_digit(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_digit())
 }
 
 #[cfg(test)]
@@ -82,7 +128,7 @@ mod tests {
     use super::*;
     use crate::model::FailureClass;
 
-    fn same(a: &str, b: &str) -> bool {
+    fn fail_alike(a: &str, b: &str) -> bool {
         is_same(
             &Failure::new(FailureClass::Logic, a),
             &Failure::new(FailureClass::Logic, b),
@@ -114,12 +160,12 @@ mod tests {
             ),
             ("test a ok\ntest b FAILED", "test b FAILED\ntest a ok\n"),
         ] {
-            assert!(same(a, b), "{a}");
+            assert!(fail_alike(a, b), "{a}");
         }
     }
 
     #[test]
-    fn counts_names_and_values_do() {
+    fn counts_names_and_values_make_a_difference() {
         for (a, b) in [
             ("3 failed", "2 failed"),
             ("passed 3/7", "passed 4/7"),
@@ -127,7 +173,7 @@ mod tests {
             ("expected 1.5, got 2", "expected 1.5, got 1.25"),
             ("error E0308", "error E0599"),
         ] {
-            assert!(!same(a, b), "{a}");
+            assert!(!fail_alike(a, b), "{a}");
         }
     }
 }

@@ -1,17 +1,44 @@
-//! Files whose change deserves a second look, known by their paths.
+//! Recognizes, by their paths, the files whose change deserves a second look.
 
 use std::path::Path;
 
-/// Each kind, the folders and words that show it, and the starts of names that do.
-const KINDS: [(&str, &[&str], &[&str]); 6] = [
-    (
-        "secrets",
-        &["secret", "secrets", "credentials", "pem"],
-        &[".env", ".npmrc", ".netrc", "id_rsa"],
-    ),
-    (
-        "access control",
-        &[
+use strum::IntoStaticStr;
+
+/// What makes a file sensitive. Its words follow "touches" in a brief.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr)]
+#[strum(serialize_all = "lowercase", const_into_str)]
+pub enum SensitiveKind {
+    Secrets,
+    #[strum(serialize = "access control")]
+    AccessControl,
+    #[strum(serialize = "stored data")]
+    StoredData,
+    #[strum(serialize = "build and deployment")]
+    BuildAndDeployment,
+    #[strum(serialize = "agents' rules")]
+    AgentRules,
+    Dependencies,
+}
+
+/// The signs in a lower-case path that show one kind of file.
+struct PathSigns {
+    kind: SensitiveKind,
+    /// Any of these may be a whole word anywhere in the path, such as a folder or the extension.
+    words: &'static [&'static str],
+    /// The file's name may start with any of these.
+    name_prefixes: &'static [&'static str],
+}
+
+/// The gravest kind comes first.
+const SIGNS: [PathSigns; 6] = [
+    PathSigns {
+        kind: SensitiveKind::Secrets,
+        words: &["secret", "secrets", "credentials", "pem"],
+        name_prefixes: &[".env", ".npmrc", ".netrc", "id_rsa"],
+    },
+    PathSigns {
+        kind: SensitiveKind::AccessControl,
+        words: &[
             "auth",
             "authn",
             "authz",
@@ -22,16 +49,16 @@ const KINDS: [(&str, &[&str], &[&str]); 6] = [
             "crypto",
             "acl",
         ],
-        &["codeowners"],
-    ),
-    (
-        "stored data",
-        &["migration", "migrations", "migrate", "alembic", "sql"],
-        &["schema."],
-    ),
-    (
-        "build and deployment",
-        &[
+        name_prefixes: &["codeowners"],
+    },
+    PathSigns {
+        kind: SensitiveKind::StoredData,
+        words: &["migration", "migrations", "migrate", "alembic", "sql"],
+        name_prefixes: &["schema."],
+    },
+    PathSigns {
+        kind: SensitiveKind::BuildAndDeployment,
+        words: &[
             "workflows",
             "ci",
             "circleci",
@@ -44,7 +71,7 @@ const KINDS: [(&str, &[&str], &[&str]); 6] = [
             "githooks",
             "husky",
         ],
-        &[
+        name_prefixes: &[
             "dockerfile",
             "docker-compose",
             "compose.y",
@@ -53,16 +80,16 @@ const KINDS: [(&str, &[&str], &[&str]); 6] = [
             ".pre-commit",
             ".gitattributes",
         ],
-    ),
-    (
-        "agents' rules",
-        &["claude", "codex"],
-        &["agents.md", "loopdeck.toml", ".mcp.json", "loop-"],
-    ),
-    (
-        "dependencies",
-        &[],
-        &[
+    },
+    PathSigns {
+        kind: SensitiveKind::AgentRules,
+        words: &["claude", "codex"],
+        name_prefixes: &["agents.md", "loopdeck.toml", ".mcp.json", "loop-"],
+    },
+    PathSigns {
+        kind: SensitiveKind::Dependencies,
+        words: &[],
+        name_prefixes: &[
             "cargo.toml",
             "package.json",
             "pyproject.toml",
@@ -72,28 +99,28 @@ const KINDS: [(&str, &[&str], &[&str]); 6] = [
             "build.gradle",
             "gemfile",
         ],
-    ),
+    },
 ];
 
-/// Gravest first, where several fit.
-pub fn kind(path: &Path) -> Option<&'static str> {
+/// Returns what makes the file sensitive, if anything does. Of several kinds it gives the gravest.
+pub fn kind(path: &Path) -> Option<SensitiveKind> {
     let path = path.to_string_lossy().to_lowercase();
     let name = path.rsplit('/').next().unwrap_or_default();
-    let has_word = |words: &[&str]| {
-        path.split(|c: char| !c.is_alphanumeric())
-            .any(|word| words.contains(&word))
-    };
-    let fits = |(_, words, starts): &&(_, &[&str], &[&str])| {
-        has_word(words) || starts.iter().any(|start| name.starts_with(start))
-    };
-    KINDS
-        .iter()
-        .find(fits)
-        .map(|(kind, ..)| *kind)
-        .or(is_lockfile(name).then_some("dependencies"))
+    for signs in &SIGNS {
+        let mut words = path.split(|c: char| !c.is_alphanumeric());
+        if words.any(|word| signs.words.contains(&word))
+            || signs
+                .name_prefixes
+                .iter()
+                .any(|prefix| name.starts_with(prefix))
+        {
+            return Some(signs.kind);
+        }
+    }
+    is_lockfile(name).then_some(SensitiveKind::Dependencies)
 }
 
-pub fn is_lockfile(name: &str) -> bool {
+pub(super) fn is_lockfile(name: &str) -> bool {
     name.ends_with(".lock")
         || name.ends_with(".lockb")
         || name.contains("-lock.")

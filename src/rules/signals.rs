@@ -1,38 +1,47 @@
-//! Stop signals, over any run's history of attempts. They halt a driven run and flag a watched one.
+//! Stop signals: signs in two failed attempts at a node that a third would do no better.
+//!
+//! A signal halts a driven run, and flags a watched one as stalled. The attempts of both kinds of
+//! run are first described as a `FailedAttempt`, so that the same rules apply to them.
 
 use std::collections::BTreeSet;
 
+use super::findings;
 use super::sameness::{gist, is_same};
-use crate::model::Attempt;
-use crate::model::Stage;
 use crate::model::{
-    AttemptClaims, EnvironmentLimit, Failure, FailureClass, Finding, FindingTag, Node, NodeResult,
-    NodeState, RoundProgress, RunLog, first_line, truncate,
+    Attempt, AttemptClaims, EnvironmentLimit, Failure, FailureClass, Finding, FindingTag, Node,
+    NodeAttempt, NodeResult, NodeState, RoundProgress, RunLog, Stage, TrackedFinding, first_line,
+    truncate,
 };
-use crate::model::{Hold, TrackedFinding};
-use crate::rules::findings;
 
-/// A failed attempt, as far as the signals need to know it.
+const MAX_QUOTED_EVIDENCE_BYTES: usize = 200;
+const MAX_QUOTED_FAILURE_BYTES: usize = 300;
+
+/// What the signals need to know of a failed attempt.
 #[derive(Debug)]
-pub struct Setback {
-    pub failure: Failure,
-    pub missing_evidence: Vec<String>,
-    /// `None` where that is not known.
-    pub has_changed: Option<bool>,
-    pub has_closed_a_finding: bool,
-    pub limits: Vec<EnvironmentLimit>,
+pub struct FailedAttempt {
+    failure: Failure,
+    missing_evidence: Vec<String>,
+    /// Whether it changed the work, if that is known.
+    has_changed: Option<bool>,
+    has_closed_a_finding: bool,
+    /// The limits of this machine that it ran into.
+    limits: Vec<EnvironmentLimit>,
 }
 
+/// A reason to stop trying at a node.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Signal {
+    /// Both attempts ran into this limit of the machine.
     Limit(EnvironmentLimit),
     SameFailure,
+    /// Both attempts lacked this evidence.
     SameMissingEvidence(String),
+    /// Neither attempt changed anything.
     NoChange,
 }
 
 impl Signal {
-    /// What the node has done, with the evidence where that is not its failure.
+    /// Says what the node has done, in words that follow its name: "node 3 failed the same way twice".
     pub fn why(&self) -> String {
         match self {
             Self::Limit(limit) => format!(
@@ -40,123 +49,265 @@ impl Signal {
                 limit.finding
             ),
             Self::SameFailure => "failed the same way twice".into(),
-            Self::SameMissingEvidence(what) => {
-                format!("lacked the same evidence twice ({})", truncate(what, 200))
-            }
+            Self::SameMissingEvidence(evidence) => format!(
+                "lacked the same evidence twice ({})",
+                truncate(evidence, MAX_QUOTED_EVIDENCE_BYTES)
+            ),
             Self::NoChange => "failed twice and changed nothing".into(),
         }
     }
 }
 
-/// For two attempts at one node, the second straight after the first.
-pub fn signal(before: &Setback, last: &Setback) -> Option<Signal> {
-    let gists = |own: &Setback| {
-        own.missing_evidence
+/// Returns the signal that two attempts in a row at one node give, if any.
+pub fn signal(previous: &FailedAttempt, last: &FailedAttempt) -> Option<Signal> {
+    if last.has_closed_a_finding {
+        return None;
+    }
+    if let Some(limit) = last.limits.iter().find(|limit| previous.ran_into(limit)) {
+        return Some(Signal::Limit(limit.clone()));
+    }
+    if is_same(&previous.failure, &last.failure) {
+        return Some(Signal::SameFailure);
+    }
+    // Finding even one of the missing pieces is progress.
+    if !previous.missing_evidence.is_empty()
+        && previous.missing_gists().is_subset(&last.missing_gists())
+    {
+        return Some(Signal::SameMissingEvidence(
+            previous.missing_evidence.join("; "),
+        ));
+    }
+    if previous.has_changed == Some(false) && last.has_changed == Some(false) {
+        return Some(Signal::NoChange);
+    }
+    None
+}
+
+impl FailedAttempt {
+    fn ran_into(&self, limit: &EnvironmentLimit) -> bool {
+        self.limits.iter().any(|met| met.finding == limit.finding)
+    }
+
+    fn missing_gists(&self) -> BTreeSet<String> {
+        self.missing_evidence
             .iter()
-            .map(|item| gist(&item.to_lowercase()))
-            .collect::<BTreeSet<_>>()
-    };
-    let is_repeated = |limit: &&EnvironmentLimit| {
-        before
-            .limits
-            .iter()
-            .any(|earlier| earlier.finding == limit.finding)
-    };
-    match last.limits.iter().find(is_repeated) {
-        _ if last.has_closed_a_finding => None,
-        Some(limit) => Some(Signal::Limit(limit.clone())),
-        None if is_same(&before.failure, &last.failure) => Some(Signal::SameFailure),
-        // Finding even one of the missing pieces is progress.
-        None if !before.missing_evidence.is_empty() && gists(before).is_subset(&gists(last)) => {
-            Some(Signal::SameMissingEvidence(
-                before.missing_evidence.join("; "),
-            ))
-        }
-        None => (before.has_changed == Some(false) && last.has_changed == Some(false))
-            .then_some(Signal::NoChange),
+            .map(|evidence| gist(&evidence.to_lowercase()))
+            .collect()
     }
 }
 
-/// Describes a driven attempt, if it has failed.
-pub fn of_driven(drive: &RunLog, findings: &[TrackedFinding], own: &Attempt) -> Option<Setback> {
-    let failed_check = own
-        .checks()
-        .into_iter()
-        .find(|tested| !tested.exit.has_passed());
-    let is_untested = own.checks().is_empty() && own.reviews().next().is_none();
-    let is_closed = |known: &TrackedFinding| {
-        // A first claim that nothing has yet had the chance to refute earns one more attempt.
-        let is_pending = is_untested
-            && matches!(known.hold, Some(Hold::Claimed(_)))
-            && known.first_claimed_in == Some(own.id);
-        is_pending || known.was_closed_by(own.id)
-    };
-    let limit = |known: &TrackedFinding| EnvironmentLimit {
-        finding: known.id.clone(),
-        stage: own.stage,
-        text: known.text.clone(),
-        instead: known.advice.instead.clone(),
-        command: known.advice.command.clone(),
-        replaces: failed_check
-            .as_ref()
-            .map(|tested| tested.exit.command.clone()),
-        is_seen: failed_check
-            .as_ref()
-            .and_then(findings::of_check)
-            .is_some_and(|own| own.tag == Some(FindingTag::EnvLimit)),
-    };
-    let earlier = drive.attempts[..drive.attempt_index(own.id)?]
+/// Describes an attempt of a driven run, if it has failed.
+pub fn of_driven(
+    log: &RunLog,
+    findings: &[TrackedFinding],
+    attempt: &Attempt,
+) -> Option<FailedAttempt> {
+    let failure = attempt.failure()?.clone();
+    let previous = log.attempts[..log.attempt_index(attempt.id)?]
         .iter()
-        .rfind(|other| other.stage == own.stage)
-        .and_then(|other| other.answer());
+        .rfind(|earlier| earlier.stage == attempt.stage);
     // The work of a node that only reads is its answer.
-    let has_new_words = own.answer().is_some_and(|answer| {
-        let is_work = drive.definition().is_read_only && answer.result == NodeResult::Pass;
-        is_work
-            && earlier.is_none_or(|earlier| {
-                (&earlier.summary, &earlier.findings) != (&answer.summary, &answer.findings)
-            })
-    });
-    Some(Setback {
-        failure: own.failure()?.clone(),
-        missing_evidence: own
+    let has_new_work_in_answer = log.definition().is_read_only
+        && passes_with_new_answer(attempt, previous.map(AsRef::as_ref));
+
+    Some(FailedAttempt {
+        failure,
+        missing_evidence: attempt
             .answer()
             .map(|answer| answer.block.missing_evidence.clone())
             .unwrap_or_default(),
-        has_changed: own
+        has_changed: attempt
             .inspection()
-            .map(|seen| seen.has_changed || has_new_words),
-        has_closed_a_finding: findings.iter().any(is_closed),
-        limits: findings
+            .map(|inspection| inspection.has_changed || has_new_work_in_answer),
+        has_closed_a_finding: findings
             .iter()
-            .filter(|known| known.is_active() && known.limit_seen_in.contains(&own.id))
-            .map(limit)
-            .collect(),
+            .any(|finding| counts_as_closed_by(finding, attempt)),
+        limits: driven_limits(findings, attempt),
     })
 }
 
-/// Of a watched node's attempt at this position, from what it says of itself.
-fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setback> {
-    let own = node
+fn passes_with_new_answer(attempt: &Attempt, previous: Option<&Attempt>) -> bool {
+    let Some(answer) = attempt.answer() else {
+        return false;
+    };
+    let is_repeated = previous.and_then(Attempt::answer).is_some_and(|earlier| {
+        earlier.summary == answer.summary && earlier.findings == answer.findings
+    });
+    answer.result == NodeResult::Pass && !is_repeated
+}
+
+fn counts_as_closed_by(finding: &TrackedFinding, attempt: &Attempt) -> bool {
+    // If the attempt failed before a check or a reviewer could test the maker's first claim of a
+    // fix, the claim may well be true. That earns one more attempt.
+    let is_untested_first_claim = finding.claimed_status().is_some()
+        && finding.first_claimed_in == Some(attempt.id)
+        && !attempt.was_tested();
+    is_untested_first_claim || finding.was_closed_by(attempt.id)
+}
+
+/// The open findings that the attempt found to be limits of this machine.
+fn driven_limits(findings: &[TrackedFinding], attempt: &Attempt) -> Vec<EnvironmentLimit> {
+    let failed_check = attempt.failed_check();
+    let mut limits = Vec::new();
+    for finding in findings {
+        if !finding.is_active() || !finding.limit_seen_in.contains(&attempt.id) {
+            continue;
+        }
+        let check_finding = failed_check.as_ref().and_then(findings::of_check);
+        limits.push(EnvironmentLimit {
+            finding: finding.id.clone(),
+            stage: attempt.stage,
+            text: finding.text.clone(),
+            instead: finding.advice.instead.clone(),
+            command: finding.advice.command.clone(),
+            replaces: failed_check
+                .as_ref()
+                .map(|check| check.exit.command.clone()),
+            is_seen: check_finding.is_some_and(|finding| finding.tag == Some(FindingTag::EnvLimit)),
+        });
+    }
+    limits
+}
+
+/// Says why a watched run would have been halted by now, had it been driven.
+pub fn stall(nodes: &[Node]) -> Option<String> {
+    nodes.iter().find_map(|node| stall_at(node, nodes))
+}
+
+fn stall_at(node: &Node, all_nodes: &[Node]) -> Option<String> {
+    let last_index = node
         .attempts
-        .get(position)
-        .filter(|own| own.claims.state == NodeState::Failed && !own.facts.rolled_back)?;
-    let (claims, earlier) = (&own.claims, node.attempts[..position].last());
-    let name = |finding: &Finding| finding.id.clone().unwrap_or_else(|| gist(&finding.text));
-    let open = |claims: &AttemptClaims| {
-        claims
-            .findings
-            .iter()
-            .filter(|own| own.open)
-            .map(|own| name(own))
-            .collect::<BTreeSet<_>>()
+        .iter()
+        .rposition(|attempt| attempt.claims.state != NodeState::Running)?;
+    let previous = of_watched(node, last_index.checked_sub(1)?, all_nodes)?;
+    let last = of_watched(node, last_index, all_nodes)?;
+    let why = signal(&previous, &last)?.why();
+
+    let claims = &node.attempts[last_index].claims;
+    let cause = match (claims.progress, claims.findings.first()) {
+        (Some(_), Some(finding)) => &finding.text,
+        (Some(progress), None) => progress.into_str(),
+        (None, _) => first_line(&last.failure.text),
     };
-    let is_limit = |text: &str| {
-        text.to_ascii_uppercase()
-            .replace(['-', ' '], "_")
-            .contains("ENV_LIMIT")
+    let cause = truncate(cause, MAX_QUOTED_FAILURE_BYTES);
+    Some(format!("node {} {why}: {cause}", node.number))
+}
+
+/// Describes an attempt of a watched run by what it says of itself, if it has failed.
+fn of_watched(node: &Node, index: usize, all_nodes: &[Node]) -> Option<FailedAttempt> {
+    let attempt = node.attempts.get(index)?;
+    let claims = &attempt.claims;
+    if claims.state != NodeState::Failed || attempt.facts.rolled_back {
+        return None;
+    }
+    let previous = node.attempts[..index].last();
+    let open_findings = open_finding_names(claims);
+
+    let result = stated_result(claims);
+    let mut failure_lines = Vec::new();
+    if !result.is_empty() {
+        failure_lines.push(result.clone());
+    }
+    failure_lines.extend(open_findings.iter().cloned());
+    // A bare FAIL says too little to be the same as another, so it is made unlike any other.
+    let gives_reason = result.contains(':');
+    if !gives_reason && open_findings.is_empty() {
+        failure_lines.push(format!("attempt {index}"));
+    }
+
+    // Where a reviewer has judged the attempt's progress, its word stands.
+    let has_advanced = match claims.progress {
+        Some(RoundProgress::Advanced) => Some(true),
+        Some(RoundProgress::Stalled | RoundProgress::Regressed) => Some(false),
+        Some(RoundProgress::Unstated) | None => None,
     };
-    let limit = |finding, text: &str| EnvironmentLimit {
+    let has_dropped_a_finding = |previous: &NodeAttempt| {
+        !claims.findings.is_empty()
+            && !open_finding_names(&previous.claims).is_subset(&open_findings)
+    };
+
+    let mut missing_evidence = Vec::new();
+    if let Some(confidence) = &claims.confidence {
+        missing_evidence.extend(confidence.missing_evidence.iter().map(str::to_owned));
+    }
+    Some(FailedAttempt {
+        failure: Failure::new(FailureClass::Logic, failure_lines.join("\n")),
+        missing_evidence,
+        has_changed: has_advanced.or_else(|| has_new_commit(attempt, previous?, all_nodes)),
+        has_closed_a_finding: has_advanced
+            .unwrap_or_else(|| previous.is_some_and(has_dropped_a_finding)),
+        limits: watched_limits(node, claims, &result),
+    })
+}
+
+/// The attempt's own account of its failure, as `result: summary`. It is empty where a reviewer has
+/// judged the attempt, since the reviewer's findings are then all that failed.
+fn stated_result(claims: &AttemptClaims) -> String {
+    if claims.progress.is_some() {
+        return String::new();
+    }
+    match (&claims.result, &claims.summary) {
+        (Some(result), Some(summary)) => format!("{result}: {summary}"),
+        (Some(text), None) | (None, Some(text)) => text.clone(),
+        (None, None) => String::new(),
+    }
+}
+
+/// Whether the attempt names another commit than the one before it, if its commits tell anything.
+fn has_new_commit(
+    attempt: &NodeAttempt,
+    previous: &NodeAttempt,
+    all_nodes: &[Node],
+) -> Option<bool> {
+    // Many runs write their starting commit in every checkpoint.
+    let mut commits = all_nodes
+        .iter()
+        .flat_map(|node| &node.attempts)
+        .filter_map(|attempt| attempt.commit.as_ref());
+    let first_commit = commits.next()?;
+    if commits.all(|commit| commit == first_commit) {
+        return None;
+    }
+    Some(previous.commit.as_ref()? != attempt.commit.as_ref()?)
+}
+
+fn open_finding_names(claims: &AttemptClaims) -> BTreeSet<String> {
+    claims
+        .findings
+        .iter()
+        .filter(|finding| finding.open)
+        .map(|finding| finding_name(finding))
+        .collect()
+}
+
+/// The name by which a finding is known again in the next attempt.
+fn finding_name(finding: &Finding) -> String {
+    finding.id.clone().unwrap_or_else(|| gist(&finding.text))
+}
+
+/// The limits of the machine that a watched attempt reports, in its findings or in its result.
+fn watched_limits(node: &Node, claims: &AttemptClaims, result: &str) -> Vec<EnvironmentLimit> {
+    let mut limits = Vec::new();
+    for finding in claims.findings.iter().filter(|finding| finding.open) {
+        if finding.tag == Some(FindingTag::EnvLimit) || mentions_limit(&finding.text) {
+            limits.push(claimed_limit(node, finding_name(finding), &finding.text));
+        }
+    }
+    if mentions_limit(result) {
+        limits.push(claimed_limit(node, "its result".into(), result));
+    }
+    limits
+}
+
+/// Whether the text has the tag `ENV_LIMIT`, however it is spelled: `env-limit`, `Env limit`.
+fn mentions_limit(text: &str) -> bool {
+    text.to_ascii_uppercase()
+        .replace(['-', ' '], "_")
+        .contains(FindingTag::EnvLimit.into_str())
+}
+
+fn claimed_limit(node: &Node, finding: String, text: &str) -> EnvironmentLimit {
+    EnvironmentLimit {
         finding,
         stage: Stage::Node(node.number),
         text: text.into(),
@@ -164,86 +315,5 @@ fn of_watched(node: &Node, position: usize, commits_tell: bool) -> Option<Setbac
         command: None,
         replaces: None,
         is_seen: false,
-    };
-    let tagged = claims
-        .findings
-        .iter()
-        .filter(|own| own.open && (own.tag == Some(FindingTag::EnvLimit) || is_limit(&own.text)));
-    let words: Vec<_> = claims
-        .result
-        .iter()
-        .chain(&claims.summary)
-        .filter(|_| claims.progress.is_none())
-        .map(String::as_str)
-        .collect();
-    let (result, open_now) = (words.join(": "), open(claims));
-    // A bare FAIL says too little to be the same as another.
-    let unique = (words.len() < 2 && open_now.is_empty() && !result.contains(':'))
-        .then(|| format!("attempt {position}"));
-    let lines: Vec<_> = [result.clone()]
-        .into_iter()
-        .filter(|own| !own.is_empty())
-        .chain(open_now.iter().cloned())
-        .chain(unique)
-        .collect();
-    let has_advanced = claims
-        .progress
-        .filter(|own| *own != RoundProgress::Unstated)
-        .map(|own| own == RoundProgress::Advanced);
-    Some(Setback {
-        failure: Failure::new(FailureClass::Logic, lines.join("\n")),
-        missing_evidence: claims
-            .confidence
-            .iter()
-            .flat_map(|block| block.missing_evidence.iter())
-            .map(str::to_owned)
-            .collect(),
-        has_changed: has_advanced.or(earlier
-            .filter(|_| commits_tell)
-            .and_then(|earlier| Some(earlier.commit.as_ref()? != own.commit.as_ref()?))),
-        has_closed_a_finding: has_advanced.unwrap_or_else(|| {
-            earlier.is_some_and(|earlier| {
-                !claims.findings.is_empty() && !open(&earlier.claims).is_subset(&open_now)
-            })
-        }),
-        limits: (tagged.map(|own| limit(name(own), &own.text)))
-            .chain(is_limit(&result).then(|| limit("its result".into(), &result)))
-            .collect(),
-    })
-}
-
-/// Why a watched run would have been halted by now, had it been driven.
-pub fn stall(nodes: &[Node]) -> Option<String> {
-    let stalled = |node: &Node| {
-        let last = node
-            .attempts
-            .iter()
-            .rposition(|own| own.claims.state != NodeState::Running)
-            .filter(|last| *last > 0)?;
-        // Many runs write their starting commit in every checkpoint.
-        let mut commits = nodes
-            .iter()
-            .flat_map(|node| &node.attempts)
-            .filter_map(|own| own.commit.as_ref());
-        let commits_tell = commits
-            .next()
-            .is_some_and(|first| commits.any(|other| other != first));
-        let (before, own) = (
-            of_watched(node, last - 1, commits_tell)?,
-            of_watched(node, last, commits_tell)?,
-        );
-        let (why, claims) = (signal(&before, &own)?.why(), &node.attempts[last].claims);
-        let judged = claims.progress.map(|progress| {
-            claims
-                .findings
-                .first()
-                .map_or(progress.into_str(), |own| &own.text)
-        });
-        Some(format!(
-            "node {} {why}: {}",
-            node.number,
-            truncate(judged.unwrap_or(first_line(&own.failure.text)), 300)
-        ))
-    };
-    nodes.iter().find_map(stalled)
+    }
 }

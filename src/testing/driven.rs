@@ -1,5 +1,8 @@
 //! Builds a driven run's log, event by event.
 
+use std::path::Path;
+use std::sync::Arc;
+
 use chrono::TimeDelta;
 
 use super::{START, commit};
@@ -7,10 +10,11 @@ use crate::agent::answer;
 use crate::model::{
     Act, AttemptId, CallEnd, CallId, CallReply, Cap, Closing, CommandExit, CommandStatus,
     DEFAULT_THRESHOLD, Ending, Event, Failure, FailureClass, Job, LockedLoop, LoopDef, NewAttempt,
-    NodeDef, NodeKind, RunDecision, RunId, RunLog, RunSpec, RunStart, Stage, StartingState, Tier,
-    Time,
+    NodeDef, NodeKind, Place, RepoIndex, Run, RunDecision, RunId, RunLog, RunSpec, RunStart,
+    Source, Stage, StartingState, Tier, Time,
 };
 use crate::record::fold;
+use crate::rules::driven;
 
 pub fn agent_node(number: u32) -> NodeDef {
     NodeDef {
@@ -170,11 +174,15 @@ impl DrivenRun {
 
     /// Begins an attempt at a node, and prepares it. The methods below add to that attempt.
     pub fn attempt(&mut self, node: u32) -> &mut Self {
+        self.attempt_at(Stage::Node(node))
+    }
+
+    pub fn attempt_at(&mut self, stage: Stage) -> &mut Self {
         let attempt = self.log.last_attempt_id.next();
         let new = NewAttempt {
             attempt,
             round: self.log.round,
-            stage: Stage::Node(node),
+            stage,
             tier: Tier::Mid,
             has_own_worktree: false,
             rewinds: false,
@@ -197,6 +205,12 @@ impl DrivenRun {
         self.command_ends(call, passes, output)
     }
 
+    /// Runs the command `test` for a criterion of the contract.
+    pub fn criterion(&mut self, passes: bool) -> &mut Self {
+        let call = self.begin_call(Job::Criterion);
+        self.command_ends(call, passes, "")
+    }
+
     pub fn fail(&mut self, class: FailureClass) -> &mut Self {
         self.record(Event::Failed {
             attempt: self.log.last_attempt_id,
@@ -211,7 +225,26 @@ impl DrivenRun {
         })
     }
 
-    fn begin_call(&mut self, job: Job) -> CallId {
+    /// Returns the run as the board would show it once its driver has exited.
+    pub fn shown(&self) -> Arc<Run> {
+        let facts = driven::Setting {
+            repo: RepoIndex::default(),
+            place: Place::Checkout(Path::new("/project").into()),
+            read: None,
+            is_live: false,
+            log: &|call| Source::new(&Path::new(&format!("{call}.log")).into(), 1),
+            output: &|_| vec![],
+            worktree: None,
+            merge: None,
+            owners: vec![],
+            has_reached_base: false,
+            decisions: vec![],
+        };
+        driven::assess(&self.log.clone().into(), facts).into()
+    }
+
+    /// Begins a call, and leaves it under way.
+    pub fn begin_call(&mut self, job: Job) -> CallId {
         let call = self.log.last_call_id.next();
         let tier = job.is_for_agent().then_some(Tier::Mid);
         self.record(Event::Calling {

@@ -1,0 +1,122 @@
+//! Finds where a branch's work is most likely to be wrong, for the top of a merge brief.
+
+use crate::model::{Gate, Node, Run, score, truncate};
+
+const MAX_TITLE_BYTES: usize = 60;
+
+/// A margin no further below zero than this is only an error of rounding.
+const ROUNDING_ERROR: f64 = 1e-9;
+
+/// A smaller margin would be shown as `0.00`.
+const MIN_SHOWN_MARGIN: f64 = 0.005;
+
+/// Returns one sentence on where to look first: at a weakened test, or else at the lowest confidence.
+pub fn where_to_look(gate: &Gate) -> String {
+    if let Some(weakening) = gate.evidence.audit.weakened.first()
+        && weakening.is_grave()
+    {
+        return format!(
+            "Look first at {}: the tests may pass only because {}.",
+            weakening.place(),
+            weakening.text
+        );
+    }
+    let Some(weakest) = weakest_score(gate) else {
+        return "Read the diff with care: nothing states a confidence, so nothing points to a weak spot."
+            .into();
+    };
+
+    let margin = weakest.describe_margin();
+    let name = match weakest.node {
+        Some(node) if gate.runs.len() > 1 => {
+            format!("node {} of {}", node.number, weakest.run.id())
+        }
+        None if gate.runs.len() > 1 => weakest.run.id().to_string(),
+        Some(node) if !weakest.is_shared_by_all_nodes() => node_with_title(node),
+        _ => {
+            return format!(
+                "Look first at what it left unverified: no node is weaker than the whole, at {margin}."
+            );
+        }
+    };
+    format!("Look first at {name}: it is the weakest, at {margin}.")
+}
+
+/// The confidence that a run stated for one node, or for the whole.
+struct StatedScore<'a> {
+    run: &'a Run,
+    node: Option<&'a Node>,
+    score: f64,
+}
+
+impl StatedScore<'_> {
+    fn margin(&self) -> f64 {
+        self.score - self.run.threshold()
+    }
+
+    fn is_shared_by_all_nodes(&self) -> bool {
+        let nodes = &self.run.nodes;
+        nodes.len() > 1 && nodes.iter().all(|node| node.score() == Some(self.score))
+    }
+
+    /// Returns words such as `0.80, 0.05 under the 0.85 needed, after 2 attempts`.
+    fn describe_margin(&self) -> String {
+        let margin = self.margin();
+        let distance = if margin < -ROUNDING_ERROR {
+            format!("{:.2} under", -margin)
+        } else if margin < MIN_SHOWN_MARGIN {
+            "only just".into()
+        } else {
+            format!("{margin:.2} over")
+        };
+
+        let needed = score(self.run.threshold());
+        let mut text = format!("{}, {distance} the {needed} needed", score(self.score));
+        if let Some(node) = self.node
+            && node.attempts.len() > 1
+        {
+            text += &format!(", after {} attempts", node.attempts.len());
+        }
+        text
+    }
+}
+
+/// Finds the score with the least margin over its run's threshold. On a tie it prefers a node to a
+/// whole run, since that says more of where to look.
+fn weakest_score(gate: &Gate) -> Option<StatedScore<'_>> {
+    let mut scores = Vec::new();
+    for run in &gate.runs {
+        for node in &run.nodes {
+            if let Some(score) = node.score() {
+                scores.push(StatedScore {
+                    run,
+                    node: Some(node),
+                    score,
+                });
+            }
+        }
+    }
+    for run in &gate.runs {
+        if let Some(score) = run.score() {
+            scores.push(StatedScore {
+                run,
+                node: None,
+                score,
+            });
+        }
+    }
+    scores
+        .into_iter()
+        .min_by(|a, b| a.margin().total_cmp(&b.margin()))
+}
+
+fn node_with_title(node: &Node) -> String {
+    match &node.title {
+        Some(title) => format!(
+            "node {} ({})",
+            node.number,
+            truncate(title, MAX_TITLE_BYTES)
+        ),
+        None => format!("node {}", node.number),
+    }
+}

@@ -1,0 +1,158 @@
+//! The opening of a brief, which says why the gate waits and what approving it would do.
+
+use super::weakest;
+use crate::model::{
+    ApprovalNeed, Gate, GateSubject, LiveGate, Merge, Question, Stage, StepApproval,
+};
+use crate::pages::{Page, Role, contract, evidence, run, span, text};
+
+/// Says why the gate waits, and lists its alarming flags.
+pub fn why_it_waits(page: &mut Page, gate: &Gate) {
+    match &gate.subject {
+        GateSubject::Merge(merge) => merge_gate(page, gate, merge),
+        GateSubject::Halt => halt_gate(page, gate),
+        GateSubject::Step(step) => step_gate(page, gate, step),
+        GateSubject::Budget(reached) => {
+            opening(page, gate, &format!("was stopped, since {reached}."));
+            page.paragraph(
+                "Its work is kept. Approve to raise the cap and go on, or reject to leave it stopped.",
+                Role::Dim,
+            );
+        }
+        GateSubject::Ask(live) => live_gate(page, gate, live),
+    }
+    run::flags(page, &gate.flags);
+}
+
+/// Adds a sentence whose subject is the branch or the run that waits.
+fn opening(page: &mut Page, gate: &Gate, predicate: &str) {
+    page.line([
+        span(gate.name(), Role::Strong),
+        span(format!(" {predicate}"), Role::Text),
+    ]);
+}
+
+fn merge_gate(page: &mut Page, gate: &Gate, merge: &Merge) {
+    let ended = if gate.runs.len() == 1 {
+        "Its run has ended"
+    } else {
+        "Its runs have ended"
+    };
+    opening(
+        page,
+        gate,
+        &format!("holds work that {} lacks. {ended}.", merge.base),
+    );
+    page.paragraph(weakest::where_to_look(gate), Role::Text);
+
+    if let Some(proposal) = &gate.proposal {
+        let link = proposal.link.as_deref().unwrap_or("a pull request");
+        let text = match &proposal.commit {
+            Some(commit) if !gate.is_in_review() => {
+                format!(
+                    "Stale: {link} has only the commits up to {}.",
+                    commit.short()
+                )
+            }
+            _ => format!("In review: {link}. The gate closes once a fetch shows it merged."),
+        };
+        page.paragraph(text, Role::Live);
+    }
+}
+
+fn halt_gate(page: &mut Page, gate: &Gate) {
+    let Some(limit) = gate.limit() else {
+        opening(page, gate, "halted before its end.");
+        return;
+    };
+    opening(
+        page,
+        gate,
+        "halted before its end. Approve to accept this limit and go on, or resume once it is lifted.",
+    );
+    evidence::limit(page, limit);
+}
+
+fn step_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {
+    let event = if step.is_before {
+        "may start"
+    } else {
+        "is committed"
+    };
+    let predicate = format!(
+        "needs {} approval before node {} {event}:",
+        step.need.class, step.node
+    );
+    opening(page, gate, &predicate);
+    page.indented(2, &step.need.why, Role::Warn);
+
+    let Some(log) = gate.runs[0].drive() else {
+        return;
+    };
+    let stage = Stage::Node(step.node);
+    if step.is_before {
+        if let Some(command) = log.node_at(stage).and_then(|node| node.command()) {
+            page.labelled("  runs ", command, Role::Code);
+        }
+    } else if let Some(attempt) = log.latest_attempt(stage) {
+        contract::proposal(page, log, attempt);
+    }
+}
+
+fn live_gate(page: &mut Page, gate: &Gate, live: &LiveGate) {
+    match &live.question {
+        Question::Tool {
+            need,
+            command,
+            leaves_sandbox,
+        } => {
+            tool_question(page, gate, need, command);
+            if *leaves_sandbox {
+                page.paragraph(
+                    "If you allow it, all of it runs outside the sandbox, as you.",
+                    Role::Warn,
+                );
+            }
+        }
+        Question::Step(need) => {
+            opening(page, gate, &format!("needs {} approval:", need.class));
+            for line in need.why.lines() {
+                page.indented(2, line, Role::Warn);
+            }
+        }
+        Question::Budget(reached) => {
+            let predicate = format!(
+                "is held, since {reached}. Approve to raise it, or reject to stop the agent."
+            );
+            opening(page, gate, &predicate);
+        }
+    }
+    page.paragraph(who_waits_where(live), Role::Dim);
+}
+
+fn tool_question(page: &mut Page, gate: &Gate, need: &ApprovalNeed, command: &str) {
+    let predicate = format!("needs {} approval for a command: {}.", need.class, need.why);
+    opening(page, gate, &predicate);
+    page.gap();
+    // The command is folded, and never wrapped or cut, so that every character of it is shown.
+    for line in command.split('\n') {
+        page.quoted(span(line, Role::Code), text::fold);
+    }
+    page.gap();
+}
+
+fn who_waits_where(live: &LiveGate) -> String {
+    // A driven run gives its folder relative to its worktree.
+    let folder = match live.folder.strip_prefix("./") {
+        Some("") => "its worktree".into(),
+        Some(subfolder) => format!("{subfolder} of its worktree"),
+        None => live.folder.clone(),
+    };
+    let is_already_named = live.run.is_some() || live.asker == live.name();
+    let asker = if is_already_named {
+        "It".into()
+    } else {
+        format!("The {}", live.asker)
+    };
+    format!("{asker} waits in {folder}, and spends nothing meanwhile.")
+}

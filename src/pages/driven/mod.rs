@@ -1,0 +1,293 @@
+//! The parts of a run's pages that only a driven run can fill: what it is doing, why it stopped, and
+//! what loopdeck saw of each attempt.
+
+mod event;
+
+use chrono::TimeDelta;
+
+use super::launch::{self, field};
+use super::lists::outcome_mark;
+use super::{MAX_ROW_BYTES, Page, Role, span, tail};
+use crate::model::{
+    Activity, Attempt, AttemptState, Call, Closing, DrivenState, Ending, Job, MAX_ATTEMPTS,
+    ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count, duration, truncate,
+};
+pub use event::event;
+
+/// This many of the last lines of a call's output are shown.
+const MAX_OUTPUT_LINES: usize = 8;
+
+/// A page that is no wider than this is on a small terminal, and shows half as much live output.
+const MAX_SMALL_PAGE_WIDTH: usize = 78;
+
+const MAX_FAILURE_BYTES: usize = 1_000;
+
+/// Says whether a driven run is running, waiting, interrupted or ended, and why.
+pub fn standing(page: &mut Page, run: &Run, now: Time) {
+    let Some(driven) = &run.driven else {
+        return;
+    };
+    let log = &driven.drive;
+    let round = if log.round > 1 {
+        format!(" · round {}", log.round)
+    } else {
+        String::new()
+    };
+
+    if let Some(closing) = &log.closing {
+        ending(page, run, closing, &round);
+    } else if driven.is_live {
+        let state = if run.state == RunState::Running {
+            span("◐ Running", Role::Live)
+        } else {
+            span("◇ Waits for you", Role::Warn)
+        };
+        let time = elapsed(log.started, now);
+        page.line([state, span(format!(" · {time}{round}"), Role::Dim)]);
+    } else {
+        let advice = "its driver died. Resume it, or stop it to end what it left running";
+        page.line([
+            span("⊘ Interrupted", Role::Warn),
+            span(format!("{round} · {advice}"), Role::Text),
+        ]);
+    }
+}
+
+fn ending(page: &mut Page, run: &Run, closing: &Closing, round: &str) {
+    let (mark, role) = outcome_mark(run.outcome());
+    let reason = closing.ending.reason();
+    let (why, output) = reason.split_once('\n').unwrap_or((&reason, ""));
+    page.hang(
+        [span(format!("{mark} "), role)],
+        [
+            span(closing.ending.verdict(), role),
+            span(format!("{round} · {why}"), Role::Text),
+        ],
+    );
+    launch::output(page, output, MAX_OUTPUT_LINES);
+    for remark in &closing.remarks {
+        page.alert(remark, Role::Warn);
+    }
+}
+
+/// Writes the time between two moments, in whole seconds.
+fn elapsed(from: Time, to: Time) -> String {
+    match (to - from).num_seconds() {
+        ..1 => "0s".into(),
+        seconds => duration(seconds as u64 * 1_000),
+    }
+}
+
+fn activity_at(run: &Run, stage: Stage) -> Option<&Activity> {
+    let driven = run.driven.as_ref()?;
+    driven
+        .activity
+        .iter()
+        .find(|activity| activity.stage == stage)
+}
+
+/// What a stage's row says of the work there.
+pub(super) struct StageProgress {
+    /// What is under way, the attempt and the tier, as in `reviewer · try 2/4 · mid`. It may be empty.
+    pub status: String,
+    /// How long its calls have taken. During a rate limit it counts down, as in `-41s`.
+    pub time: String,
+}
+
+/// Returns the progress at a stage of a driven run, once an attempt has begun there.
+pub(super) fn progress(run: &Run, stage: Stage, now: Time) -> Option<StageProgress> {
+    let log = run.drive()?;
+    let latest = log.latest_attempt(stage)?;
+    let mut calls = log.attempts_at(stage).flat_map(|attempt| &attempt.calls);
+    let ended_calls = calls.clone().filter_map(|call| call.end.as_ref());
+    let spent_millis: u64 = ended_calls.map(|end| end.millis).sum();
+
+    let mut parts: Vec<String> = Vec::new();
+    let mut tier = None;
+    let time = match activity_at(run, stage) {
+        Some(activity) if activity.since > now => {
+            parts.push("rate limited".into());
+            format!("-{}", elapsed(now, activity.since))
+        }
+        Some(activity) => {
+            parts.push(activity.job.to_string());
+            tier = activity.tier;
+            elapsed(
+                activity.since - TimeDelta::milliseconds(spent_millis as i64),
+                now,
+            )
+        }
+        None => {
+            if let Some(Ending::Asks(step)) = log.ending()
+                && stage == Stage::Node(step.node)
+            {
+                parts.push("waits for you".into());
+            }
+            if calls.any(|call| call.job == Job::Maker) {
+                tier = Some(latest.tier);
+            }
+            duration(spent_millis)
+        }
+    };
+
+    if latest.number > 1 {
+        parts.push(format!("try {}/{MAX_ATTEMPTS}", latest.number));
+    }
+    if let Some(tier) = tier {
+        parts.push(tier.to_string());
+    }
+    Some(StageProgress {
+        status: parts.join(" · "),
+        time,
+    })
+}
+
+/// Shows what the stage's call has just printed. Nodes that run side by side share the room.
+pub(super) fn live_output(page: &mut Page, run: &Run, stage: Stage) {
+    let (Some(driven), Some(activity)) = (&run.driven, activity_at(run, stage)) else {
+        return;
+    };
+    let total_lines = if page.width > MAX_SMALL_PAGE_WIDTH {
+        MAX_OUTPUT_LINES
+    } else {
+        MAX_OUTPUT_LINES / 2
+    };
+    let max_lines = (total_lines / driven.activity.len()).max(1);
+    for line in tail(&activity.output, max_lines) {
+        page.row([
+            span("     │ ", Role::Border),
+            span(truncate(line, MAX_ROW_BYTES), Role::Dim),
+        ]);
+    }
+}
+
+/// Adds a row for the exit criteria, while they are being checked.
+pub(super) fn exit_row(page: &mut Page, run: &Run, now: Time) {
+    if activity_at(run, Stage::ExitCriteria).is_some()
+        && let Some(StageProgress { status, time }) = progress(run, Stage::ExitCriteria, now)
+    {
+        page.row([
+            span("◐    ", Role::Live),
+            span("Exit criteria ", Role::Text),
+            span(format!("{status} · {time}"), Role::Live),
+        ]);
+        live_output(page, run, Stage::ExitCriteria);
+    }
+}
+
+/// Shows what was locked when the run started, and where its work lies.
+pub(super) fn spec(page: &mut Page, driven: &DrivenState) {
+    let log = &driven.drive;
+    let spec = &log.spec;
+    let mut add = |label, value: &str| field(page, label, value, Role::Dim);
+
+    if let Some(goal) = &spec.goal {
+        add("Goal", goal);
+    }
+    if let (Some(agent), Some(reviewer)) = (&spec.agent, &spec.reviewer) {
+        add("Agent", &format!("{agent}, reviewed by {reviewer}"));
+    }
+    if let Some(setup) = &spec.setup {
+        add("Setup", setup);
+    }
+    add("Check", &spec.checks.join("\n"));
+    let calls_agents = spec.reviewer.is_some();
+    if calls_agents {
+        add("Spend", &spend(log));
+    }
+    add("Run", log.id.as_str());
+    let start = &spec.start;
+    add(
+        "Branch",
+        &format!(
+            "{}, from {} at {}",
+            spec.branch,
+            start.from,
+            start.commit.short()
+        ),
+    );
+    if let Some(worktree) = &driven.worktree {
+        add("Worktree", &worktree.to_string_lossy());
+    }
+    add("Saved", &log.saved_refs.join("\n"));
+}
+
+/// Sets the run's cost against its cap, and says what that cost leaves out.
+fn spend(log: &RunLog) -> String {
+    let mut text = match log.cost_usd() {
+        Some(usd) => format!("${usd:.2} of {}", log.cap),
+        None => format!("a cap of {}", log.cap),
+    };
+    let metered: Spent = log.all_calls().filter_map(|call| call.spent).sum();
+    if metered.unpriced > 0.0 {
+        text += &format!(
+            "; unpriced models count as ${:.2} toward it",
+            metered.unpriced
+        );
+    }
+    let unmetered_calls = log.all_calls().filter(|call| is_unmetered(call)).count();
+    if unmetered_calls > 0 {
+        text += &format!("; {} unmetered", count(unmetered_calls, "call"));
+    }
+    text
+}
+
+/// Whether an agent's call has ended without any cost being metered or reported.
+fn is_unmetered(call: &Call) -> bool {
+    call.job.is_for_agent()
+        && call.spent.is_none()
+        && call.end.as_ref().is_some_and(|end| end.cost_usd.is_none())
+}
+
+/// Lists what loopdeck saw of one attempt: its checks, its reviews and how it ended.
+pub(super) fn attempt(page: &mut Page, attempt: &Attempt) {
+    let mut add = |text: String, role| page.labelled("    · ", text, role);
+
+    if let Some(answer) = attempt.answer()
+        && let Some(probe) = &answer.probe
+    {
+        add(format!("its probe: {probe}"), Role::Text);
+    }
+    for check in attempt.checks() {
+        let rerun = if check.is_flaky {
+            ", on its second run"
+        } else {
+            ""
+        };
+        let role = if check.exit.has_passed() {
+            Role::Good
+        } else {
+            Role::Bad
+        };
+        add(format!("check {}{rerun}", check.exit.headline()), role);
+    }
+    if attempt.failure().is_none() {
+        for weakening in attempt.weakened() {
+            add(format!("weakened: {weakening}"), Role::Warn);
+        }
+    }
+    // A review that objects is shown as the attempt's failure.
+    for review in attempt.reviews() {
+        if review.is_silent() {
+            add("review PASS: with no evidence".into(), Role::Warn);
+        } else if review.verdict == ReviewVerdict::Pass {
+            add(
+                format!("review PASS: {}", review.evidence.join("; ")),
+                Role::Good,
+            );
+        }
+    }
+
+    match &attempt.state {
+        AttemptState::Failed(failure) => {
+            let text = truncate(&failure.text, MAX_FAILURE_BYTES);
+            add(format!("{}: {text}", failure.class), Role::Bad);
+        }
+        AttemptState::Dropped(cause) => add(format!("given up: {cause}"), Role::Warn),
+        AttemptState::Landed(landing) => add(
+            format!("committed as {}", landing.commit.short()),
+            Role::Dim,
+        ),
+        AttemptState::Open(_) => {}
+    }
+}

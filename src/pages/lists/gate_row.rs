@@ -1,0 +1,60 @@
+//! Shows a gate as one row of a list: its kind, its name, why it waits, and its age.
+
+use super::{AGE_WIDTH, repo_name, shorten_to_handle};
+use crate::model::{FlagKind, Gate, GateKind, Repo, Time, truncate};
+use crate::pages::text::{align_right, fit, spaces, spread};
+use crate::pages::{MAX_ROW_BYTES, Role, Row, Span, span};
+use crate::rules;
+
+/// Draws a gate's row. `name_width` is that of the longest name in the list, and the name's column
+/// gets up to two fifths of the row.
+pub fn gate_row(gate: &Gate, repos: &[Repo], name_width: usize, width: usize, now: Time) -> Row {
+    let name_width = name_width.min(width * 2 / 5);
+    let name = span(shorten_to_handle(gate.name(), name_width), Role::Strong);
+
+    let mut row = vec![kind_cell(gate.kind()), repo_name(repos, gate.repo)];
+    row.extend(fit([name], name_width));
+    row.push(spaces(2));
+    row.extend(gate_summary(gate));
+
+    let age = span(rules::span(now - gate.raised_at), Role::Dim);
+    spread(row, align_right(age, AGE_WIDTH), width)
+}
+
+fn kind_cell(kind: GateKind) -> Span {
+    let (mark, role) = match kind {
+        GateKind::Merge => ("◆", Role::Warn),
+        GateKind::Halt => ("■", Role::Bad),
+        GateKind::Budget => ("$", Role::Bad),
+        GateKind::Step | GateKind::Tool => ("◇", Role::Warn),
+    };
+    span(format!("{mark} {kind:7}"), role)
+}
+
+/// Gives the gate's worst flag, and then its reason.
+pub(super) fn gate_summary(gate: &Gate) -> Row {
+    let mut row = Row::new();
+    if let Some(label) = gate.flags.iter().find_map(|flag| alarm_label(flag.kind)) {
+        row.push(span(format!("! {label} · "), Role::Bad));
+    }
+    row.push(span(truncate(&gate.reason, MAX_ROW_BYTES), Role::Text));
+    row
+}
+
+/// Names a flag in two or three words, unless it only says that evidence is missing.
+fn alarm_label(kind: FlagKind) -> Option<&'static str> {
+    match kind {
+        FlagKind::CheckFailed => Some("check failed"),
+        FlagKind::ReadOnlyChanged => Some("not read-only"),
+        FlagKind::OpenCritical => Some("open critical"),
+        FlagKind::UnmetCriterion => Some("criterion unmet"),
+        FlagKind::WeakenedTest => Some("test weakened"),
+        FlagKind::Stalled => Some("stalled"),
+        FlagKind::PassBelowThreshold => Some("below threshold"),
+        FlagKind::Unapproved => Some("unapproved work"),
+        FlagKind::RolledBack => Some("rolled back"),
+        FlagKind::RejectedCommits => Some("rejected commits"),
+        FlagKind::ChangesHooks => Some("changes hooks"),
+        FlagKind::NoReview | FlagKind::NoCheck => None,
+    }
+}

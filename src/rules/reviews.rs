@@ -1,0 +1,139 @@
+//! Says whether loopdeck's own reviews cover the work at a gate.
+
+use super::evidence::TestedCommit;
+use crate::model::{Attempt, Gate, Merge, Review, ReviewVerdict, RunLog, Stage, count, truncate};
+
+const MAX_QUOTED_EVIDENCE_BYTES: usize = 400;
+
+/// Whether reviews cover some work, with the words that a brief uses to say so.
+pub enum ReviewCoverage {
+    /// The text says what the reviews came to.
+    Covered(String),
+    /// The text says why no review counts.
+    Missing(String),
+}
+
+/// Assesses the reviews of a gate's work. `tested_tip` is given if one of its runs stopped at
+/// exactly the commit that the gate shows.
+pub fn at_gate(gate: &Gate, work: &Merge, tested_tip: Option<TestedCommit>) -> ReviewCoverage {
+    let tip = work.tip.short();
+    if let Some(tested) = tested_tip {
+        return match of_commit(tested, gate.merge()) {
+            ReviewCoverage::Covered(result) => {
+                ReviewCoverage::Covered(format!("{result}, up to {tip}"))
+            }
+            missing => missing,
+        };
+    }
+    if gate.run_logs().next().is_none() {
+        return ReviewCoverage::Missing(
+            "no review ran, other than any that the runs report".into(),
+        );
+    }
+
+    let mut why = format!("no review covers {tip}");
+    if let Some(older) = gate.run_logs().find_map(TestedCommit::of_run)
+        && let ReviewCoverage::Covered(result) = of_commit(older, None)
+    {
+        why += &format!("; stale: {result}, up to {}", older.commit.short());
+    }
+    ReviewCoverage::Missing(why)
+}
+
+fn of_commit(tested: TestedCommit, merge: Option<&Merge>) -> ReviewCoverage {
+    match tested.attempt.stage {
+        Stage::Node(_) => of_node(tested.log, tested.attempt),
+        Stage::ExitCriteria => of_whole_run(tested.log, tested.attempt, merge),
+    }
+}
+
+/// Assesses the review of one node, whose work waits at a step gate.
+fn of_node(log: &RunLog, attempt: &Attempt) -> ReviewCoverage {
+    if let Some(why) = overruled_objection(attempt) {
+        return ReviewCoverage::Missing(why);
+    }
+
+    let mut evidence = last_review(attempt)
+        .map(|review| review.evidence.join("; "))
+        .unwrap_or_default();
+    if evidence.is_empty() {
+        evidence = "no evidence was given".into();
+    }
+    ReviewCoverage::Covered(format!(
+        "a fresh reviewer ({}) passed it: {evidence}",
+        reviewer_name(log)
+    ))
+}
+
+/// Assesses the reviews of all the nodes of a run that has reached its verdict.
+fn of_whole_run(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -> ReviewCoverage {
+    if let Some(why) = gap_in_reviews(log, exit_attempt, merge) {
+        return ReviewCoverage::Missing(why);
+    }
+
+    let reviewer = reviewer_name(log);
+    let mut result = match log.definition().agent_nodes() {
+        1 => format!("a fresh reviewer ({reviewer}) passed its one agent node"),
+        nodes => format!("fresh reviewers ({reviewer}) passed all {nodes} agent nodes"),
+    };
+    let objections = log
+        .standing_attempts()
+        .filter_map(Attempt::failure)
+        .filter(|failure| failure.is_objection())
+        .count();
+    if objections > 0 {
+        result += &format!(", after {}", count(objections, "objection"));
+    }
+    ReviewCoverage::Covered(result)
+}
+
+/// Says why a run's reviews do not cover all that its branch would bring in, if they do not.
+fn gap_in_reviews(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -> Option<String> {
+    let mut final_attempts = log.landed_attempts().chain([exit_attempt]);
+    if let Some(why) = final_attempts.find_map(overruled_objection) {
+        return Some(why);
+    }
+    if log.definition().agent_nodes() == 0 {
+        return Some("no review ran, since the loop is made only of commands".into());
+    }
+    for attempt in log.landed_attempts() {
+        if last_review(attempt).is_some_and(Review::is_silent) {
+            return Some(format!(
+                "{} passed two reviews, and neither gave any evidence",
+                attempt.stage
+            ));
+        }
+    }
+
+    let start = &log.spec.start;
+    if merge.is_some_and(|merge| merge.brings_in(&start.commit)) {
+        return Some(format!(
+            "no review covers the commits of {}, from which the run started",
+            start.from
+        ));
+    }
+    None
+}
+
+/// Describes the attempt's last review, if the work went on although that review did not pass it.
+fn overruled_objection(attempt: &Attempt) -> Option<String> {
+    let review = last_review(attempt)?;
+    if review.verdict == ReviewVerdict::Pass {
+        return None;
+    }
+    Some(format!(
+        "the last review of {} said {}, and was passed over since its findings were deferred or \
+         set aside: {}",
+        attempt.stage,
+        review.verdict,
+        truncate(&review.evidence.join("; "), MAX_QUOTED_EVIDENCE_BYTES)
+    ))
+}
+
+fn last_review(attempt: &Attempt) -> Option<&Review> {
+    attempt.reviews().next_back()
+}
+
+fn reviewer_name(log: &RunLog) -> &str {
+    log.spec.reviewer.as_deref().unwrap_or_default()
+}
