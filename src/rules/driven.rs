@@ -253,7 +253,8 @@ fn claims(log: &RunLog, facts: &Setting) -> RunClaims {
     }
 }
 
-/// Returns the verdict of a run that has ended. It points at its line in the artifact, if that was read.
+/// Returns the verdict of a run that has ended. It points at its line in the artifact, if that
+/// was read.
 fn verdict(log: &RunLog, on_disk: Option<&RunClaims>, artifact: &Source) -> Option<Verdict> {
     let closing = log.closing.as_ref()?;
     let source = match on_disk.and_then(|claims| claims.verdict.as_ref()) {

@@ -151,7 +151,8 @@ pub(super) struct MergeProgress {
     pub is_in_review: bool,
 }
 
-/// Writes a merge gate's reason, such as `in review · says PASS · check passed · 3 commits → main`.
+/// Writes a merge gate's reason, such as
+/// `in review · says PASS · check passed · 3 commits → main`.
 pub(super) fn merge_reason(merge: &Merge, runs: &[Arc<Run>], progress: MergeProgress) -> String {
     let review = if progress.is_in_review {
         "in review · "

@@ -240,7 +240,7 @@ fn signal_after(missing_evidence: [&[&str]; 2], classes: [FailureClass; 2]) -> O
     let mut run = DrivenRun::new(vec![agent_node(1)]);
     for (missing, class) in missing_evidence.into_iter().zip(classes) {
         let block = json!({ "confidence": 0.5, "missing_evidence": missing });
-        let answer = json!({ "result": "PASS", "confidence_block": block });
+        let answer = json!({ "result": "PASS", "summary": "Done", "confidence_block": block });
         run.attempt(1).maker(&answer.to_string()).fail(class);
     }
 
@@ -269,6 +269,7 @@ fn a_signal_fires_only_when_the_second_attempt_gets_no_further() {
 /// Adds an attempt with this answer, has the operator approve it at its step gate, and lands it.
 fn land_approved(run: &mut DrivenRun, node: u32, mut answer: serde_json::Value) {
     answer["result"] = json!("PASS");
+    answer["summary"] = json!("Done");
     answer["confidence_block"] = json!({ "confidence": 0.9 });
     run.attempt(node).maker(&answer.to_string());
 

@@ -148,7 +148,8 @@ impl TrendWindow<'_> {
             .collect()
     }
 
-    /// Whether any of the protocol's metrics has enough values. Confidence and cost are not among them.
+    /// Whether any of the protocol's metrics has enough values. Confidence and cost are not among
+    /// them.
     fn has_enough_values(&self) -> bool {
         Metric::VARIANTS
             .iter()

@@ -22,7 +22,8 @@ pub fn where_to_look(gate: &Gate) -> String {
         );
     }
     let Some(weakest) = weakest_score(gate) else {
-        return "Read the diff with care: nothing states a confidence, so nothing points to a weak spot."
+        return "Read the diff with care: nothing states a confidence, so nothing points to a \
+                weak spot."
             .into();
     };
 

@@ -88,7 +88,8 @@ fn activity_at(run: &Run, stage: Stage) -> Option<&Activity> {
 
 /// What a stage's row says of the work there.
 pub(super) struct StageProgress {
-    /// What is under way, the attempt and the tier, as in `reviewer · try 2/4 · mid`. It may be empty.
+    /// What is under way, the attempt and the tier, as in `reviewer · try 2/4 · mid`.
+    /// It may be empty.
     pub status: String,
     /// How long its calls have taken. During a rate limit it counts down, as in `-41s`.
     pub time: String,

@@ -79,7 +79,8 @@ fn closed_grave_findings(page: &mut Page, findings: &[TrackedFinding]) {
     }
 }
 
-/// Shows a limit of this machine, how the work would be verified instead, and which check would not run.
+/// Shows a limit of this machine, how the work would be verified instead, and which check would
+/// not run.
 pub fn limit(page: &mut Page, limit: &EnvironmentLimit) {
     page.subfield("limit", &limit.text, Role::Text);
     if !limit.is_seen {
