@@ -2,6 +2,7 @@
 
 mod actions;
 mod agent;
+mod audit;
 mod board;
 mod cli;
 mod clock;

@@ -1,7 +1,9 @@
-//! What lies around the runs of one checkout or commit: their folders, ledgers and loop files.
+//! Reads what a checkout or a commit has around its runs: the folders that hold them, and the
+//! ledgers.
 
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::OsString;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -10,80 +12,132 @@ use crate::model::Problem;
 use crate::sources::files::{Disk, Entry, Kind, SPECIAL, Store};
 use crate::sources::ledger::{self, Ledger};
 
-/// The names of the folders in a state folder or a loop's. A link among them, such as `latest`,
-/// names a run that is shown anyway.
-pub fn folders_in(root: &Path, path: &Path) -> std::io::Result<Vec<OsString>> {
-    if Disk(root).is_linked(path) {
-        return Err(std::io::Error::other(SPECIAL));
+/// What has been read of one checkout, apart from its runs.
+#[derive(Default)]
+pub struct CheckoutState {
+    pub ledgers: CombinedLedger,
+    /// The names of the folders known to be in each state folder, and in each loop's folder.
+    subfolders: HashMap<PathBuf, BTreeSet<OsString>>,
+    /// The reason for each of those folders that could not be listed.
+    listing_problems: HashMap<PathBuf, Problem>,
+}
+
+/// The result of listing a folder again.
+pub struct FolderRescan {
+    /// The folders that are in it, and those that were. The latter need a look too, so that the
+    /// reader learns that they are gone.
+    pub subfolders: Vec<PathBuf>,
+    pub has_problem_changed: bool,
+}
+
+impl CheckoutState {
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        let listing_problems = self.listing_problems.values();
+        listing_problems.chain(&self.ledgers.ledger.problems)
     }
-    let folders = Disk(root)
-        .list(path)?
+
+    /// Remembers a folder that a file event has named. If it is removed before any listing has
+    /// seen it, the next listing still finds out that it is gone.
+    pub fn remember_folder(&mut self, folder: &Path) {
+        if let Some(parent) = folder.parent()
+            && let Some(name) = folder.file_name()
+        {
+            let names = self.subfolders.entry(parent.to_owned()).or_default();
+            names.insert(name.to_owned());
+        }
+    }
+
+    /// Lists a state folder, or a loop's folder, of the checkout at `root`.
+    pub fn rescan_folder(&mut self, root: &Path, folder: &Path) -> FolderRescan {
+        let old_problem = self.listing_problems.remove(folder);
+        let names = subfolder_names(root, folder).unwrap_or_else(|error| {
+            let problem = Problem::new(folder, error);
+            self.listing_problems.insert(folder.to_owned(), problem);
+            BTreeSet::new()
+        });
+
+        let known_names = self.subfolders.entry(folder.to_owned()).or_default();
+        let subfolders = names
+            .union(known_names)
+            .map(|name| folder.join(name))
+            .collect();
+        *known_names = names;
+        FolderRescan {
+            subfolders,
+            has_problem_changed: self.listing_problems.get(folder) != old_problem.as_ref(),
+        }
+    }
+}
+
+/// Returns the names of the folders in `folder`. It leaves out links such as `latest`, since the
+/// run that one points at is shown anyway.
+fn subfolder_names(root: &Path, folder: &Path) -> io::Result<BTreeSet<OsString>> {
+    if Disk(root).is_linked(folder) {
+        return Err(io::Error::other(SPECIAL));
+    }
+    Ok(Disk(root)
+        .list(folder)?
         .into_iter()
-        .filter(|entry| entry.kind == Kind::Folder);
-    Ok(folders
+        .filter(|entry| entry.kind == Kind::Folder)
         .filter_map(|entry| entry.path.file_name().map(OsString::from))
         .collect())
 }
 
-/// The ledgers of one checkout or commit, as one.
+/// Returns whether a state folder is reached through a link. It may then lie outside the checkout,
+/// so no ledger of that checkout is read.
+pub fn has_linked_state_folder(root: &Path, dirs: &StateDirs) -> bool {
+    dirs.iter().any(|dir| Disk(root).is_linked(dir))
+}
+
+/// Lists the ledgers in the state folders of a checkout or a commit.
+pub fn ledger_files(store: &impl Store, dirs: &StateDirs) -> Vec<Entry> {
+    dirs.iter()
+        .flat_map(|dir| store.list(dir).unwrap_or_default())
+        .filter(|entry| ledger::is_ledger(&entry.path))
+        .collect()
+}
+
+/// All the ledgers of one checkout or commit, read as one.
 #[derive(Default)]
-pub struct Ledgers {
+pub struct CombinedLedger {
+    /// The files as they were when they were read.
     files: Vec<Entry>,
     pub ledger: Ledger,
 }
 
-impl Ledgers {
-    /// Returns the earlier reading if a file has changed.
+impl CombinedLedger {
+    pub fn read(store: &impl Store, dirs: &StateDirs) -> Self {
+        let mut combined = Self::default();
+        combined.refresh(store, dirs);
+        combined
+    }
+
+    /// Reads the ledgers again if any has changed, and then returns the earlier reading.
     pub fn refresh(&mut self, store: &impl Store, dirs: &StateDirs) -> Option<Ledger> {
-        let listed = dirs
-            .iter()
-            .flat_map(|dir| store.list(dir).unwrap_or_default());
-        let files: Vec<_> = listed
-            .filter(|entry| ledger::is_ledger(&entry.path))
-            .collect();
+        let files = ledger_files(store, dirs);
         if files == self.files {
             return None;
         }
-        let mut all = Ledger {
-            rows: HashMap::new(),
-            problems: vec![],
-        };
-        for entry in &files {
-            let text = if entry.kind == Kind::Special {
-                Err(std::io::Error::other(SPECIAL))
-            } else {
-                store.text(&entry.path)
-            };
-            match text.map(|text| Ledger::read(&text, &Arc::from(entry.path.as_path()))) {
+
+        let mut combined = Ledger::default();
+        for file in &files {
+            match read_ledger(store, file) {
                 Ok(Ledger { rows, problems }) => {
-                    all.rows.extend(rows);
-                    all.problems.extend(problems);
+                    combined.rows.extend(rows);
+                    combined.problems.extend(problems);
                 }
-                Err(error) => all.problems.push(Problem::new(&entry.path, error)),
+                Err(error) => combined.problems.push(Problem::new(&file.path, error)),
             }
         }
         self.files = files;
-        Some(std::mem::replace(&mut self.ledger, all))
+        Some(std::mem::replace(&mut self.ledger, combined))
     }
 }
 
-#[derive(Default)]
-pub struct Checkout {
-    pub ledgers: Ledgers,
-    /// The folders known to be in each state folder and each loop's.
-    pub listed: HashMap<PathBuf, BTreeSet<OsString>>,
-    /// Why one of those could not be listed.
-    pub problems: HashMap<PathBuf, Problem>,
-}
-
-impl Checkout {
-    /// Remembers a folder that an event told of, so that the next listing misses it if it goes.
-    pub fn note(&mut self, folder: &Path) {
-        if let Some((parent, name)) = folder.parent().zip(folder.file_name()) {
-            self.listed
-                .entry(parent.to_owned())
-                .or_default()
-                .insert(name.to_owned());
-        }
+fn read_ledger(store: &impl Store, file: &Entry) -> io::Result<Ledger> {
+    if file.kind == Kind::Special {
+        return Err(io::Error::other(SPECIAL));
     }
+    let text = store.text(&file.path)?;
+    Ok(Ledger::read(&text, &Arc::from(file.path.as_path())))
 }

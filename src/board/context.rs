@@ -1,107 +1,153 @@
-//! What all the runs of a repository are judged against.
+//! What the threads that read a repository's runs share: its settings, its branches, its ledgers,
+//! its loops and its decisions.
 
-use std::cell::LazyCell;
-use std::collections::HashMap;
+use std::cell::OnceCell;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use super::Project;
-use super::checkout::{Checkout, Ledgers};
+use super::checkout::{CheckoutState, CombinedLedger};
 use super::driven::DrivenRuns;
 use super::survey::Survey;
 use crate::config::StateDirs;
-use crate::model::{Decision, LedgerRow, LoopDef, ObjectId, Place, RunId, Time};
+use crate::git::{Location, Repo};
+use crate::model::{Decision, LedgerRow, LoopDef, ObjectId, Place, Problem, RunId, Time};
 use crate::sources::files::{Committed, Disk};
 use crate::sources::loop_file::{self, LoopReader, Loops};
 use crate::sources::loopstate::Purpose;
 
-/// Opened by a thread only if it needs to read from git.
-pub type LazyRepo<'a> =
-    LazyCell<Option<crate::git::Repo>, Box<dyn FnOnce() -> Option<crate::git::Repo> + 'a>>;
+/// The ids of all bundled loops start with this. For any other id, they need not be parsed.
+const BUNDLED_LOOP_PREFIX: &str = "LOOP-5";
 
-pub struct Context<'a> {
+/// One thread's own handle on the repository, since git2's cannot be shared. It is opened only if
+/// that thread needs to read from git.
+pub struct LazyRepo<'a> {
+    location: &'a Location,
+    repo: OnceCell<Option<Repo>>,
+}
+
+impl<'a> LazyRepo<'a> {
+    pub fn new(location: &'a Location) -> Self {
+        Self {
+            location,
+            repo: OnceCell::new(),
+        }
+    }
+
+    /// Returns the repository, unless there is none or it cannot be opened.
+    pub fn get(&self) -> Option<&Repo> {
+        self.repo.get_or_init(|| self.location.open().ok()).as_ref()
+    }
+
+    fn files_of(&self, commit: &ObjectId) -> Option<Committed<'_>> {
+        Committed::new(self.get()?, commit).ok()
+    }
+}
+
+/// The ledgers and loop files of branches and other worktrees. Each is read when a run that lies
+/// there first needs it.
+#[derive(Default)]
+pub struct PlaceCache {
+    ledgers: HashMap<ObjectId, CombinedLedger>,
+    loops: HashMap<Place, Loops>,
+    pub loop_reader: LoopReader,
+}
+
+impl PlaceCache {
+    pub fn problems(&self) -> impl Iterator<Item = &Problem> {
+        self.ledgers
+            .values()
+            .flat_map(|combined| &combined.ledger.problems)
+    }
+
+    pub fn keep_only_ledgers_of(&mut self, commits: &HashSet<&ObjectId>) {
+        self.ledgers.retain(|commit, _| commits.contains(commit));
+    }
+
+    pub fn forget_loops(&mut self) {
+        self.loops.clear();
+    }
+
+    fn loops_at(&mut self, place: &Place, repo: &LazyRepo) -> &Loops {
+        self.loops
+            .entry(place.clone())
+            .or_insert_with(|| read_loops(&mut self.loop_reader, place, repo))
+    }
+}
+
+fn read_loops(reader: &mut LoopReader, place: &Place, repo: &LazyRepo) -> Loops {
+    let mut loops = Loops::new();
+    match place {
+        Place::Checkout(root) => reader.find(&Disk(root), root, &loop_file::FOLDERS, &mut loops),
+        Place::Branch { commit, .. } => {
+            if let Some(files) = repo.files_of(commit) {
+                reader.find(&files, Path::new(""), &loop_file::FOLDERS, &mut loops);
+            }
+        }
+    }
+    loops
+}
+
+/// Everything that a run is read and assessed against.
+pub struct ReadContext<'a> {
     pub project: &'a Project,
     pub dirs: &'a StateDirs,
     pub survey: &'a Survey,
-    pub checkouts: &'a HashMap<Arc<Path>, Checkout>,
+    pub checkouts: &'a HashMap<Arc<Path>, CheckoutState>,
+    /// The loops in the operator's own checkout and settings.
     pub loops: &'a Loops,
-    pub around: &'a Mutex<Around>,
+    pub place_cache: &'a Mutex<PlaceCache>,
     pub decisions: &'a HashMap<RunId, Vec<Arc<Decision>>>,
-    pub drives: &'a DrivenRuns,
+    pub driven_runs: &'a DrivenRuns,
     pub purpose: Purpose,
     pub now: Time,
 }
 
-/// The ledgers and loop files of branches and other worktrees, read when a run there needs them.
-#[derive(Default)]
-pub struct Around {
-    pub ledgers: HashMap<ObjectId, Ledgers>,
-    pub loops: HashMap<Place, Loops>,
-    pub reader: LoopReader,
-}
-
-impl Context<'_> {
-    /// From the ledger beside that copy of the run.
-    pub fn ledger_row(&self, id: &RunId, place: &Place, repo: &LazyRepo) -> Option<LedgerRow> {
-        let commit = match place {
-            Place::Checkout(root) => {
-                return self
-                    .checkouts
-                    .get(root)?
-                    .ledgers
-                    .ledger
-                    .rows
-                    .get(id)
-                    .cloned();
-            }
-            Place::Branch { commit, .. } => commit,
-        };
-        let mut around = self.around.lock().ok()?;
-        let ledgers = around.ledgers.entry(commit.clone()).or_insert_with(|| {
-            let mut ledgers = Ledgers::default();
-            let store = repo
-                .as_ref()
-                .and_then(|repo| Committed::new(repo, commit).ok());
-            store.and_then(|store| ledgers.refresh(&store, self.dirs));
-            ledgers
-        });
-        ledgers.ledger.rows.get(id).cloned()
+impl ReadContext<'_> {
+    pub fn decisions_on(&self, id: &RunId) -> Vec<Arc<Decision>> {
+        self.decisions.get(id).cloned().unwrap_or_default()
     }
 
-    /// The operator's own copy of a loop comes first, so a branch cannot lower its own threshold.
-    pub fn definition(&self, id: &RunId, place: &Place, repo: &LazyRepo) -> Option<Arc<LoopDef>> {
-        let key = id.loop_id().to_ascii_uppercase();
-        if let Some(definition) = self.loops.get(&key) {
+    /// Returns the run's row in the ledger at `place`, where that copy of the run lies.
+    pub fn ledger_row(&self, id: &RunId, place: &Place, repo: &LazyRepo) -> Option<LedgerRow> {
+        match place {
+            Place::Checkout(root) => {
+                let ledger = &self.checkouts.get(root)?.ledgers.ledger;
+                ledger.rows.get(id).cloned()
+            }
+            Place::Branch { commit, .. } => {
+                let mut cache = self.place_cache.lock().ok()?;
+                let combined = cache.ledgers.entry(commit.clone()).or_insert_with(|| {
+                    repo.files_of(commit)
+                        .map(|files| CombinedLedger::read(&files, self.dirs))
+                        .unwrap_or_default()
+                });
+                combined.ledger.rows.get(id).cloned()
+            }
+        }
+    }
+
+    /// Returns the run's loop: the operator's own, or else the one at `place`, or else a bundled
+    /// one. The operator's comes first so that a branch cannot lower its own threshold.
+    pub fn loop_of(&self, id: &RunId, place: &Place, repo: &LazyRepo) -> Option<Arc<LoopDef>> {
+        let loop_id = id.loop_id().to_ascii_uppercase();
+        if let Some(definition) = self.loops.get(&loop_id) {
             return Some(definition.clone());
         }
-        let Around { loops, reader, .. } = &mut *self.around.lock().ok()?;
-        let found = loops.entry(place.clone()).or_insert_with(|| {
-            let mut found = Loops::new();
-            match place {
-                Place::Checkout(root) => {
-                    reader.find(&Disk(root), root, &loop_file::FOLDERS, &mut found)
-                }
-                Place::Branch { commit, .. } => {
-                    if let Some(store) = repo
-                        .as_ref()
-                        .and_then(|repo| Committed::new(repo, commit).ok())
-                    {
-                        reader.find(&store, Path::new(""), &loop_file::FOLDERS, &mut found);
-                    }
-                }
-            }
-            found
-        });
-        // The bundled loops are read only if one of them may be meant.
-        let bundled = || {
-            loop_file::bundled()
-                .iter()
-                .map(|(own, _)| own)
-                .find(|own| own.id == key)
-        };
-        found
-            .get(&key)
-            .or_else(|| key.starts_with("LOOP-5").then(bundled).flatten())
+
+        let mut cache = self.place_cache.lock().ok()?;
+        if let Some(definition) = cache.loops_at(place, repo).get(&loop_id) {
+            return Some(definition.clone());
+        }
+
+        if !loop_id.starts_with(BUNDLED_LOOP_PREFIX) {
+            return None;
+        }
+        loop_file::bundled()
+            .iter()
+            .map(|(definition, _)| definition)
+            .find(|definition| definition.id == loop_id)
             .cloned()
     }
 }

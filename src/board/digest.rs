@@ -1,229 +1,251 @@
-//! Reads a repository's digest, and one change of it in full.
+//! Reads a repository's digest: the changes that have landed on the main line, and how far the
+//! operator has got in reviewing them.
+//!
+//! The digest goes back to its horizon, a commit that is fixed when the digest is first read.
 
-use std::collections::HashSet;
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
 
 use chrono::TimeDelta;
-use git2::Repository;
 
 use super::Project;
-use crate::git::{self, diff, mainline, refs};
+use super::mainline::{self, KnownLine, MainLine};
+use crate::git::{LoadedCommit, Repo};
 use crate::model::{
-    Changes, Digest, DigestScope, Horizon, ObjectId, QuizStep, Rationale, Time, count,
+    Changes, Digest, DigestScope, Horizon, MergedChange, ObjectId, QuizStep, Rationale, Time, count,
 };
 use crate::record::journal;
 use crate::record::visit::Visit;
-use crate::rules::quiz;
+use crate::rules::quiz::{self, Progress};
 use crate::spend::compass;
-use crate::{Error, Result};
+use crate::{Error, Result, clock};
 
-/// The operator starts this many changes behind.
-const AT_FIRST: usize = 60;
-/// Where the horizon's commit has been rewritten away, the line ends this long before its time.
-const SLACK: TimeDelta = TimeDelta::days(1);
+/// The first digest has this many changes, and the horizon is the commit before them.
+const FIRST_DIGEST_CHANGES: usize = 60;
 
-/// The base's name and its latest commit, which may be on its upstream. `None` where there are no commits.
-pub fn main_line(project: &Project, repo: &Repository) -> Result<Option<(String, git2::Oid)>> {
-    let setting = project.settings()?.base;
-    let head = || {
-        repo.head()
-            .ok()
-            .and_then(|head| Some((head.shorthand().ok()?.to_owned(), head.target()?)))
-    };
-    match refs::base(repo, &refs::branches(repo)?, setting.as_deref()) {
-        Ok(Some(base)) => {
-            let ahead = base
-                .tips
-                .iter()
-                .skip(1)
-                .find(|tip| git::contains(repo, **tip, base.tip));
-            Ok(Some((base.name.to_string(), *ahead.unwrap_or(&base.tip))))
+/// If the horizon's commit has been rewritten away, the digest ends this long before its time.
+const HORIZON_SLACK: TimeDelta = TimeDelta::days(1);
+
+const SHALLOW_CLONE_REMARK: &str =
+    "This is a shallow clone, so older changes are missing. `git fetch --unshallow` brings them.";
+
+/// What the operator has done in the digest so far.
+struct ReviewRecord {
+    /// The answers, grades and resets from the journal, oldest first.
+    steps: Vec<(Time, QuizStep)>,
+    visit: Visit,
+}
+
+impl ReviewRecord {
+    fn read(project: &Project) -> Self {
+        let steps = project.store().map(|store| journal::quiz_steps(&store));
+        Self {
+            steps: steps.unwrap_or_default(),
+            visit: Visit::read(&project.config.state_dir, &project.location),
         }
-        Err(error) if setting.is_some() => Err(error),
-        _ => Ok(head()),
+    }
+
+    /// Returns the horizon, if one has been fixed. The one in the journal comes first, because the
+    /// journal follows a repository that is moved, and the visit does not.
+    fn horizon(&self) -> Option<Horizon> {
+        let first_step = self.last_reset_index().map_or(0, |index| index + 1);
+        let in_journal = self.steps[first_step..]
+            .iter()
+            .find_map(|(_, step)| match step {
+                QuizStep::Answer { horizon, .. } => horizon.as_ref(),
+                _ => None,
+            });
+        in_journal.or(self.visit.horizon.as_ref()).cloned()
+    }
+
+    fn last_reset_index(&self) -> Option<usize> {
+        self.steps
+            .iter()
+            .rposition(|(_, step)| *step == QuizStep::Reset)
+    }
+
+    fn last_reset_time(&self) -> Option<Time> {
+        let (time, _) = self.steps[self.last_reset_index()?];
+        Some(time)
     }
 }
 
-fn log(project: &Project) -> Vec<(Time, QuizStep)> {
-    project
-        .store()
-        .map(|store| journal::quiz_steps(&store))
-        .unwrap_or_default()
-}
-
-/// The journal's follows a move of the repository.
-fn horizon(log: &[(Time, QuizStep)], visit: &Visit) -> Option<Horizon> {
-    let mut since_reset = log
-        .rsplit(|(_, step)| *step == QuizStep::Reset)
-        .next()
-        .into_iter()
-        .flatten();
-    let kept = since_reset.find_map(|(_, step)| {
-        if let QuizStep::Answer { horizon, .. } = step {
-            horizon.clone()
-        } else {
-            None
-        }
-    });
-    kept.or(visit.horizon.clone())
-}
-
+/// Returns whether the operator has opened this repository's digest before.
 pub fn has_begun(project: &Project) -> bool {
-    horizon(
-        &log(project),
-        &Visit::read(&project.config.state_dir, &project.location),
-    )
-    .is_some()
+    ReviewRecord::read(project).horizon().is_some()
 }
 
-/// The first reading without a date of its own fixes the horizon, in the user's state folder.
+/// The commits of the main line that a digest covers.
+struct DigestRange<'r> {
+    /// The commits, newest first.
+    commits: Vec<LoadedCommit<'r>>,
+    /// The next older commit, unless the history ends there.
+    boundary: Option<LoadedCommit<'r>>,
+}
+
+impl<'r> DigestRange<'r> {
+    fn read(
+        repo: &'r Repo,
+        main_line: &MainLine,
+        scope: DigestScope,
+        horizon: Option<&Horizon>,
+    ) -> Self {
+        let mut commits = Vec::new();
+        let mut boundary = None;
+        for commit in main_line.commits(repo) {
+            let is_boundary = match (scope.since, horizon) {
+                (Some(since), _) => commit.time().to_utc() < since,
+                (None, Some(horizon)) => has_reached(horizon, &commit),
+                (None, None) => commits.len() == FIRST_DIGEST_CHANGES,
+            };
+            if is_boundary {
+                boundary = Some(commit);
+                break;
+            }
+            commits.push(commit);
+        }
+        Self { commits, boundary }
+    }
+
+    fn as_horizon(&self) -> Horizon {
+        let boundary = self.boundary.as_ref();
+        let time = boundary.map(|commit| commit.time().to_utc());
+        Horizon {
+            commit: boundary.map(LoadedCommit::id),
+            at: time.unwrap_or_default(),
+        }
+    }
+}
+
+/// Returns whether a walk back along the main line has come to the horizon at this commit.
+fn has_reached(horizon: &Horizon, commit: &LoadedCommit) -> bool {
+    let Some(horizon_commit) = &horizon.commit else {
+        return false;
+    };
+    commit.id() == *horizon_commit || commit.time().to_utc() < horizon.at - HORIZON_SLACK
+}
+
+/// Reads the digest. The first reading whose scope has no date fixes the horizon, and stores it in
+/// the user's state folder.
 pub fn read(project: &Project, scope: DigestScope) -> Result<Digest> {
-    let (repo, dirs, now) = (
-        project.location.open()?,
-        project.settings()?.state_dirs,
-        crate::clock::now(),
-    );
-    let Some((base, tip)) = main_line(project, &repo)? else {
+    let repo = project.location.open()?;
+    let dirs = project.settings()?.state_dirs;
+    let now = clock::now();
+    let Some(main_line) = MainLine::find(project, &repo)? else {
         return Ok(Digest {
             remarks: vec!["This repository has no commits yet.".into()],
             ..Digest::default()
         });
     };
-    let (log, visit) = (
-        log(project),
-        Visit::read(&project.config.state_dir, &project.location),
-    );
-    let (known, mut line, mut beyond) = (horizon(&log, &visit), vec![], None);
-    for commit in mainline::walk(&repo, tip) {
-        let (id, at) = (ObjectId::from(commit.id()), git::time_of(commit.time()));
-        let is_beyond = match (scope.since, &known) {
-            (Some(since), _) => at < since,
-            (None, Some(known)) => known
-                .commit
-                .as_ref()
-                .is_some_and(|last| *last == id || at < known.at - SLACK),
-            (None, None) => line.len() == AT_FIRST,
-        };
-        if is_beyond {
-            beyond = Some(commit);
-            break;
+
+    let record = ReviewRecord::read(project);
+    let mut horizon = record.horizon();
+    let mut range = DigestRange::read(&repo, &main_line, scope, horizon.as_ref());
+    let mut remarks = Vec::new();
+    if range.boundary.is_none() && repo.is_shallow_clone() {
+        // The oldest commit's parent is missing, so that commit would seem to add every file.
+        range.commits.pop();
+        remarks.push(SHALLOW_CLONE_REMARK.into());
+    }
+    if horizon.is_none() && scope.since.is_none() {
+        horizon = Some(range.as_horizon());
+        let store_horizon = |visit: &mut Visit| visit.horizon = horizon.clone();
+        let state_dir = &project.config.state_dir;
+        if let Err(error) = Visit::change(state_dir, &project.location, store_horizon) {
+            remarks.push(format!("Where the digest began could not be kept: {error}"));
         }
-        line.push(commit);
     }
-    let mut remarks = vec![];
-    if beyond.is_none() && repo.is_shallow() {
-        // Its parent is missing, so it would seem to add every file.
-        line.pop();
-        remarks
-            .push("This is a shallow clone, so older changes are missing. `git fetch --unshallow` brings them.".into());
+
+    let line = KnownLine::new(range.commits.iter().chain(&range.boundary));
+    let describe = |commit: &LoadedCommit| line.describe_change(commit, &dirs).ok();
+    let changes: Vec<_> = range.commits.iter().filter_map(describe).collect();
+    if changes.len() < range.commits.len() {
+        let unreadable = count(range.commits.len() - changes.len(), "change");
+        remarks.push(format!("The files of {unreadable} are not in this clone."));
     }
-    let horizon = known.clone().or(scope.since.is_none().then(|| Horizon {
-        commit: beyond.as_ref().map(|own| own.id().into()),
-        at: beyond
-            .as_ref()
-            .map(|own| git::time_of(own.time()))
-            .unwrap_or_default(),
-    }));
-    if horizon != known {
-        let kept = Visit::change(&project.config.state_dir, &project.location, |own| {
-            own.horizon = horizon.clone()
-        });
-        remarks.extend(
-            kept.err()
-                .map(|error| format!("Where the digest began could not be kept: {error}")),
-        );
-    }
-    let ids: HashSet<_> = line.iter().chain(&beyond).map(git2::Commit::id).collect();
-    let oldest = beyond
-        .as_ref()
-        .or(line.last())
-        .map_or(git2::Time::new(0, 0), git2::Commit::time);
-    let describe = |commit: &git2::Commit| mainline::change(&repo, &dirs, commit, &ids, oldest);
-    let changes: Vec<_> = line
-        .iter()
-        .filter_map(|commit| describe(commit).ok())
-        .collect();
-    let unread = line.len() - changes.len();
-    remarks.extend((unread > 0).then(|| {
-        format!(
-            "The files of {} are not in this clone.",
-            count(unread, "change")
-        )
-    }));
-    let mut progress = quiz::progress(&log);
-    let is_wanted =
-        |own: &quiz::Progress| own.ungraded.is_some() || own.returns_at.is_some_and(|at| at <= now);
-    let wanted: HashSet<_> = progress
-        .iter()
-        .filter(|(_, own)| is_wanted(own))
-        .map(|(id, _)| id)
-        .chain(visit.drafts.keys())
-        .collect();
-    let older = wanted
+
+    let mut progress = quiz::progress(&record.steps);
+    let mut older_changes: Vec<_> = unfinished_outside(&changes, &progress, &record.visit, now)
         .into_iter()
-        .filter(|id| !changes.iter().any(|change| change.commit.id == **id));
-    let mut older: Vec<_> = older
-        .filter_map(|id| describe(&git::commit(&repo, id).ok()?).ok())
+        .filter_map(|id| describe(&LoadedCommit::load(&repo, id).ok()?))
         .collect();
-    older.sort_by_key(|change| std::cmp::Reverse((change.merged_at, change.commit.id.clone())));
-    let reset_at = log
-        .iter()
-        .rfind(|(_, step)| *step == QuizStep::Reset)
-        .map(|(at, _)| *at);
-    let marked = compass::marked(&project.config, &project.location.root, reset_at)?;
+    older_changes.sort_by_key(|change| Reverse((change.merged_at, change.commit.id.clone())));
+
+    // A change that the operator has marked in compass counts as reviewed here too.
+    let root = &project.location.root;
+    let marked = compass::marked(&project.config, root, record.last_reset_time())?;
     for change in changes.iter().filter(|change| marked.holds(&change.commit)) {
         progress.entry(change.commit.id.clone()).or_default();
     }
+
+    let drafts = &record.visit.drafts;
     Ok(Digest {
-        base,
+        base: main_line.branch,
         horizon,
         remarks,
-        ..quiz::digest(&changes, &older, &progress, &visit.drafts, scope, now)
+        ..quiz::digest(&changes, &older_changes, &progress, drafts, scope, now)
     })
 }
 
-/// Its diff without the runs' own files, which would give the answer away, and its rationale.
-pub fn change(project: &Project, id: &ObjectId) -> Result<(Changes, Rationale)> {
-    let (repo, dirs) = (project.location.open()?, project.settings()?.state_dirs);
-    let commit = git::commit(&repo, id)?;
-    let before = commit
-        .parent(0)
-        .ok()
-        .map(|parent| parent.tree())
-        .transpose()?;
-    let files = diff::between(&repo, &dirs, before.as_ref(), &commit.tree()?, |path| {
-        dirs.hold(path)
-    })?;
-    Ok((
-        Changes {
-            files,
-            ..Changes::default()
-        },
-        mainline::rationale(&repo, &dirs, &commit)?,
-    ))
+/// Returns the commits that are not among the `changes`, but that the operator has yet to finish:
+/// those with an ungraded answer or a draft, and those that are due to be asked again.
+fn unfinished_outside<'a>(
+    changes: &[MergedChange],
+    progress: &'a HashMap<ObjectId, Progress>,
+    visit: &'a Visit,
+    now: Time,
+) -> HashSet<&'a ObjectId> {
+    let mut unfinished: HashSet<_> = visit.drafts.keys().collect();
+    for (id, progress) in progress {
+        if progress.ungraded.is_some() || progress.returns_at.is_some_and(|due| due <= now) {
+            unfinished.insert(id);
+        }
+    }
+    for change in changes {
+        unfinished.remove(&change.commit.id);
+    }
+    unfinished
 }
 
-/// By a name that git knows for it or for a commit that it merged, or as `PR#12`.
+/// Returns one change's diff and its rationale. The diff leaves out the runs' own files, which
+/// would give the quiz's answer away.
+pub fn change(project: &Project, id: &ObjectId) -> Result<(Changes, Rationale)> {
+    let repo = project.location.open()?;
+    let dirs = project.settings()?.state_dirs;
+    let commit = LoadedCommit::load(&repo, id)?;
+    let changes = Changes {
+        files: commit.diff(&dirs, |path| dirs.hold(path))?,
+        ..Changes::default()
+    };
+    Ok((changes, mainline::rationale(&commit, &dirs)?))
+}
+
+/// Finds the change that `name` means. That is a pull request such as `PR#12`, or any name that
+/// git knows for the change's commit or for a commit that it merged.
 pub fn find(project: &Project, name: &str) -> Result<ObjectId> {
     let repo = project.location.open()?;
-    let found = match compass::pull_request(name) {
-        Some(number) => main_line(project, &repo)?.and_then(|(_, tip)| {
-            mainline::walk(&repo, tip).find(|own| {
-                compass::pull_request_of(&git::history::describe(own).subject) == Some(number)
-            })
-        }),
-        None => {
-            let named = repo
-                .revparse_single(name)
-                .and_then(|object| object.peel_to_commit())
-                .ok();
-            let tip = main_line(project, &repo)?.map(|(_, tip)| tip);
-            named.map(|own| {
-                tip.and_then(|tip| mainline::bringing(&repo, tip, &own))
-                    .unwrap_or(own)
-            })
-        }
+    let main_line = MainLine::find(project, &repo)?;
+    let commit = if let Some(number) = compass::pull_request(name) {
+        main_line.and_then(|main_line| find_pull_request(&repo, &main_line, number))
+    } else {
+        find_revision(&repo, main_line.as_ref(), name)
     };
-    found.map(|commit| commit.id().into()).ok_or_else(|| {
+    commit.ok_or_else(|| {
         Error::new(format!("there is no change {name}")).hint("give a commit, or PR#12")
     })
+}
+
+fn find_pull_request(repo: &Repo, main_line: &MainLine, number: u32) -> Option<ObjectId> {
+    main_line
+        .commits(repo)
+        .map(|commit| commit.describe())
+        .find(|commit| compass::pull_request_of(&commit.subject) == Some(number))
+        .map(|commit| commit.id)
+}
+
+/// Returns the change that landed the named commit, or that commit itself if none has.
+fn find_revision(repo: &Repo, main_line: Option<&MainLine>, name: &str) -> Option<ObjectId> {
+    let commit = LoadedCommit::load(repo, &repo.resolve_commit(name)?).ok()?;
+    let change = main_line.and_then(|main_line| commit.landed_by(&main_line.tip));
+    Some(change.unwrap_or(commit).id())
 }

@@ -1,41 +1,51 @@
-//! The schedules as they stand: when each comes next, and what came of its last time.
+//! Reads the schedules, with when each is due next and what came of its last start.
 
 use std::path::Path;
 
 use chrono::TimeDelta;
 
+use crate::clock;
 use crate::model::{Problem, RepoIndex, ScheduleStatus};
 use crate::record::schedules;
 
-/// Cron may be this late, and a start take this long.
-const GRACE: TimeDelta = TimeDelta::minutes(5);
+/// A start counts as missed only after this long, since cron may be late and starting takes time.
+const GRACE_PERIOD: TimeDelta = TimeDelta::minutes(5);
 
-/// `keeps` is given each one's repository.
+/// Returns the schedules whose repository `is_wanted`, and a problem for each unreadable schedule.
 pub fn read(
     state_dir: &Path,
     repo: RepoIndex,
-    keeps: impl Fn(&Path) -> bool,
+    is_wanted: impl Fn(&Path) -> bool,
 ) -> (Vec<ScheduleStatus>, Vec<Problem>) {
-    let (mut found, mut problems, now) = (vec![], vec![], crate::clock::now());
+    let now = clock::now();
+    let mut statuses = Vec::new();
+    let mut problems = Vec::new();
+
     for stored in schedules::all(state_dir) {
-        match stored.read() {
-            Ok(schedule) if keeps(&schedule.root) => {
-                let last = stored.last_tick();
-                let since = last
-                    .as_ref()
-                    .map_or(schedule.added, |own| own.at.max(schedule.added));
-                let missed = schedule.when.after(since).filter(|due| now - *due > GRACE);
-                found.push(ScheduleStatus {
-                    repo,
-                    next: schedule.when.after(now),
-                    schedule,
-                    last,
-                    missed,
-                });
+        let schedule = match stored.read() {
+            Ok(schedule) => schedule,
+            Err(error) => {
+                problems.push(Problem::new(Path::new("a schedule"), error));
+                continue;
             }
-            Ok(_) => {}
-            Err(error) => problems.push(Problem::new(Path::new("a schedule"), error)),
+        };
+        if !is_wanted(&schedule.root) {
+            continue;
         }
+
+        let last_tick = stored.last_tick();
+        let waiting_since = match &last_tick {
+            Some(tick) => tick.at.max(schedule.added),
+            None => schedule.added,
+        };
+        let due = schedule.when.after(waiting_since);
+        statuses.push(ScheduleStatus {
+            repo,
+            next: schedule.when.after(now),
+            missed: due.filter(|due| now - *due > GRACE_PERIOD),
+            last: last_tick,
+            schedule,
+        });
     }
-    (found, problems)
+    (statuses, problems)
 }

@@ -1,192 +1,304 @@
-//! What a merge would change. Contents are compared directly, so no `.gitattributes` can hide one.
+//! Makes the line diffs that a person reads.
+//!
+//! It compares the files' contents directly. Otherwise a branch could hide a change from its
+//! reader, with a line such as `* -diff` in `.gitattributes`.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use git2::{
-    Delta, DiffDelta, DiffFile, DiffOptions, FileMode, Patch, Repository, Status, StatusOptions,
-    Tree,
+    Delta, DiffDelta, DiffFile, DiffFindOptions, DiffOptions, FileMode, Patch, Repository, Status,
+    StatusOptions, Tree,
 };
 
-use super::work;
+use super::{Repo, blob_size, edits, is_sparse_checkout, merge, merge_preview, path_of, refs};
 use crate::config::StateDirs;
 use crate::model::{Changes, DiffLine, FileDiff, LineKind, Merge};
+use crate::process::environment;
 use crate::{Error, Result};
 
+/// A larger file is listed without its lines.
 const MAX_FILE_BYTES: usize = 16 << 20;
-const MAX_LINES: usize = 1_000_000;
 
-pub fn changes(repo: &Repository, dirs: &StateDirs, merge: &Merge) -> Result<Changes> {
-    let (base, tip) = (
-        super::commit(repo, &merge.base_tip)?,
-        super::commit(repo, &merge.tip)?,
-    );
-    let (fork, tip) = (
-        repo.find_commit(repo.merge_base(base.id(), tip.id())?)?
-            .tree()?,
-        tip.tree()?,
-    );
-    let files = between(repo, dirs, Some(&fork), &tip, |_| false)?;
-    let edits = work::edits(repo, &fork, &tip, &|path| {
-        super::merge::is_unioned(path, dirs)
-    })?;
-    let conflicts = work::conflicts(repo, &fork, edits, &base.tree()?);
-    // git2 cannot read every kind of index, and the diff is worth having without this.
-    let loose = uncommitted(repo, dirs, &merge.branch).unwrap_or_default();
-    let in_worktree =
-        Status::WT_NEW | Status::WT_MODIFIED | Status::WT_DELETED | Status::WT_TYPECHANGE;
-    let unstaged = loose
+/// Once a diff has this many lines, the remaining files are listed without theirs.
+const MAX_DIFF_LINES: usize = 1_000_000;
+
+/// A longer line is cut into pieces, so that each piece fits on a small screen.
+const MAX_LINE_BYTES: usize = 300;
+
+/// Returns what merging a branch would change, and what its checkout has that the merge would miss.
+pub fn changes(repo: &Repo, dirs: &StateDirs, merge: &Merge) -> Result<Changes> {
+    let base = super::commit(repo, &merge.base_tip)?;
+    let tip = super::commit(repo, &merge.tip)?;
+    let fork = repo.raw().merge_base(base.id(), tip.id())?;
+    let fork_tree = repo.raw().find_commit(fork)?.tree()?;
+    let tip_tree = tip.tree()?;
+
+    let files = between(repo, dirs, Some(&fork_tree), &tip_tree, |_| false)?;
+    let cannot_conflict = |path: &Path| merge::is_merged_by_union(path, dirs);
+    let edits = edits::between_trees(repo, Some(fork_tree.id()), tip_tree.id(), &cannot_conflict)?;
+    let conflicts = merge_preview::conflicts(repo, &fork_tree, edits, &base.tree()?);
+
+    // git2 cannot read every kind of index, and the diff is worth having without this list.
+    let uncommitted = uncommitted_files(repo, dirs, &merge.branch).unwrap_or_default();
+    let unstaged = uncommitted
         .iter()
-        .filter(|(path, status)| status.intersects(in_worktree) && !dirs.hold(path));
+        .filter(|file| file.is_unstaged && !dirs.hold(&file.path))
+        .map(|file| file.path.clone())
+        .collect();
+
     Ok(Changes {
         files,
         conflicts,
-        unstaged: unstaged.map(|(path, _)| path.clone()).collect(),
-        uncommitted: loose.into_iter().map(|(path, _)| path).collect(),
-        here: crate::process::environment::here(),
-        has_base_moved: super::differ(repo, dirs, &fork.id().into(), &merge.base_tip)?,
+        unstaged,
+        uncommitted: uncommitted.into_iter().map(|file| file.path).collect(),
+        here: environment::here(),
+        has_base_moved: repo.work_differs(dirs, &fork_tree.id().into(), &merge.base_tip)?,
     })
 }
 
-/// Work first, then the runs' own files.
-pub fn between(
-    repo: &Repository,
+/// A file in a checkout that differs from the commit.
+struct UncommittedFile {
+    path: PathBuf,
+    /// The file also differs from the index.
+    is_unstaged: bool,
+}
+
+/// Returns the uncommitted files in the worktree where `branch` is checked out, if there is one.
+fn uncommitted_files(repo: &Repo, dirs: &StateDirs, branch: &str) -> Result<Vec<UncommittedFile>> {
+    let worktree = refs::worktrees(repo)?
+        .into_iter()
+        .find(|worktree| worktree.branch.as_deref() == Some(branch));
+    let Some(worktree) = worktree else {
+        return Ok(Vec::new());
+    };
+
+    let checkout = Repository::open(worktree.path)?;
+    let is_sparse = is_sparse_checkout(&checkout)?;
+    let mut options = StatusOptions::new();
+    options
+        .update_index(false)
+        .include_untracked(true)
+        .exclude_submodules(true);
+    let unstaged =
+        Status::WT_NEW | Status::WT_MODIFIED | Status::WT_DELETED | Status::WT_TYPECHANGE;
+
+    let mut files = Vec::new();
+    for entry in checkout.statuses(Some(&mut options))?.iter() {
+        let path = path_of(entry.path_bytes());
+        // Runs are often left untracked on purpose.
+        let is_untracked_run = entry.status() == Status::WT_NEW && dirs.hold(path);
+        // git2 reports what a sparse checkout leaves out as deleted.
+        let is_left_out = entry.status() == Status::WT_DELETED && is_sparse;
+        if !is_untracked_run && !is_left_out {
+            files.push(UncommittedFile {
+                path: path.to_owned(),
+                is_unstaged: entry.status().intersects(unstaged),
+            });
+        }
+    }
+    Ok(files)
+}
+
+/// Returns the diff of each changed file, apart from those to `skip`. The work comes first, and
+/// then the runs' own files.
+pub(super) fn between(
+    repo: &Repo,
     dirs: &StateDirs,
     old: Option<&Tree>,
     new: &Tree,
     skip: impl Fn(&Path) -> bool,
 ) -> Result<Vec<FileDiff>> {
-    let diff = work::with_renames(repo, old, new)?;
-    let is_skipped = |delta: &DiffDelta| {
-        [delta.old_file(), delta.new_file()]
-            .iter()
-            .all(|file| file.path().is_some_and(&skip))
-    };
-    let mut deltas: Vec<_> = diff
+    let diff = with_renames(repo, old, new)?;
+    let is_skipped = |file: DiffFile| file.path().is_some_and(&skip);
+    let mut outlines: Vec<_> = diff
         .deltas()
-        .filter(|delta| !is_skipped(delta))
+        .filter(|delta| !(is_skipped(delta.old_file()) && is_skipped(delta.new_file())))
         .map(|delta| (outline(&delta, dirs), delta))
         .collect();
-    deltas.sort_by_key(|(file, _)| file.is_state);
-    let mut room = MAX_LINES;
-    let files = deltas.into_iter().map(|(mut file, delta)| {
-        let filled = match room {
-            0 => Err(Error::new(format!("the diff is over {MAX_LINES} lines"))),
-            _ => fill(repo, &delta, &mut file),
-        };
-        file.notes
-            .extend(filled.err().map(|error| format!("not shown: {error}")));
-        room = room.saturating_sub(file.lines.len());
-        file
-    });
-    Ok(files.collect())
+    outlines.sort_by_key(|(file, _)| file.is_state);
+
+    let mut files = Vec::with_capacity(outlines.len());
+    let mut line_count = 0;
+    for (mut file, delta) in outlines {
+        if line_count >= MAX_DIFF_LINES {
+            let note = format!("not shown: the diff is over {MAX_DIFF_LINES} lines");
+            file.notes.push(note);
+        } else if let Err(error) = add_lines(repo, &delta, &mut file) {
+            file.notes.push(format!("not shown: {error}"));
+        }
+        line_count += file.lines.len();
+        files.push(file);
+    }
+    Ok(files)
 }
 
-fn uncommitted(
-    repo: &Repository,
-    dirs: &StateDirs,
-    branch: &str,
-) -> Result<Vec<(PathBuf, Status)>> {
-    let holder = super::refs::worktrees(repo)?
-        .into_iter()
-        .find(|tree| tree.branch.as_deref() == Some(branch));
-    let Some(checkout) = holder.map(|tree| Repository::open(tree.path)).transpose()? else {
-        return Ok(vec![]);
-    };
-    let is_sparse = checkout
-        .config()?
-        .get_bool("core.sparseCheckout")
-        .unwrap_or(false);
-    let mut options = StatusOptions::new();
-    let statuses = checkout.statuses(Some(
-        options
-            .update_index(false)
-            .include_untracked(true)
-            .exclude_submodules(true),
-    ))?;
-    let changed = statuses.iter().map(|entry| {
-        (
-            super::path_of(entry.path_bytes()).to_owned(),
-            entry.status(),
-        )
-    });
-    // Runs are often left untracked, and git2 takes what a sparse checkout leaves out for deleted.
-    let is_usual = |path: &PathBuf, status| {
-        (status == Status::WT_NEW && dirs.hold(path)) || (status == Status::WT_DELETED && is_sparse)
-    };
-    Ok(changed
-        .filter(|(path, status)| !is_usual(path, *status))
-        .collect())
+/// Has git2 list the changed files, and pair up those that were renamed.
+pub(super) fn with_renames<'r>(
+    repo: &'r Repo,
+    old: Option<&Tree>,
+    new: &Tree,
+) -> Result<git2::Diff<'r>> {
+    let mut options = DiffOptions::new();
+    options
+        .force_text(true)
+        .include_typechange(true)
+        .update_index(false);
+    let mut diff = repo
+        .raw()
+        .diff_tree_to_tree(old, Some(new), Some(&mut options))?;
+
+    // This is expected to fail in a partial clone, which lacks the contents to compare. A rename
+    // then shows as a removal and an addition.
+    diff.find_similar(Some(DiffFindOptions::new().renames(true)))
+        .ok();
+    Ok(diff)
 }
 
+/// Returns a file's diff with its path and notes, but without any lines yet.
 fn outline(delta: &DiffDelta, dirs: &StateDirs) -> FileDiff {
-    let (old, new) = (delta.old_file(), delta.new_file());
-    let (old_path, path) = (
-        old.path().unwrap_or("".as_ref()),
-        new.path().unwrap_or("".as_ref()),
-    );
-    let status = match delta.status() {
-        Delta::Added => Some("new".into()),
-        Delta::Deleted => Some("deleted".into()),
-        Delta::Renamed => Some(format!("was {}", old_path.display())),
-        _ => None,
-    };
-    let mode = match new.mode() {
-        FileMode::Commit => Some("submodule: only its commit id, and none of its files"),
-        FileMode::Link => Some("symbolic link"),
-        mode if mode == old.mode() => None,
-        FileMode::BlobExecutable => Some("executable"),
-        FileMode::Blob if old.mode() == FileMode::BlobExecutable => Some("no longer executable"),
-        _ => None,
-    };
+    let old_path = delta.old_file().path().unwrap_or(Path::new(""));
+    let new_path = delta.new_file().path().unwrap_or(Path::new(""));
+
+    let mut notes = Vec::new();
+    match delta.status() {
+        Delta::Added => notes.push("new".into()),
+        Delta::Deleted => notes.push("deleted".into()),
+        Delta::Renamed => notes.push(format!("was {}", old_path.display())),
+        _ => {}
+    }
+    if let Some(note) = mode_note(delta.old_file().mode(), delta.new_file().mode()) {
+        notes.push(note.into());
+    }
+
     FileDiff {
-        path: path.to_owned(),
-        notes: status.into_iter().chain(mode.map(str::to_owned)).collect(),
-        is_state: dirs.hold(path) && dirs.hold(old_path),
+        path: new_path.to_owned(),
+        notes,
+        is_state: dirs.hold(new_path) && dirs.hold(old_path),
         added: 0,
         removed: 0,
-        lines: vec![],
+        lines: Vec::new(),
     }
 }
 
-fn content(repo: &Repository, file: &DiffFile) -> Result<Vec<u8>> {
+fn mode_note(old: FileMode, new: FileMode) -> Option<&'static str> {
+    match new {
+        FileMode::Commit => Some("submodule: only its commit id, and none of its files"),
+        FileMode::Link => Some("symbolic link"),
+        FileMode::BlobExecutable if old != FileMode::BlobExecutable => Some("executable"),
+        FileMode::Blob if old == FileMode::BlobExecutable => Some("no longer executable"),
+        _ => None,
+    }
+}
+
+/// Compares the two versions of a file, and adds the result to its diff. A change of line endings
+/// becomes one note, since it would otherwise bury a small fix among hundreds of changed lines.
+fn add_lines(repo: &Repo, delta: &DiffDelta, file: &mut FileDiff) -> Result<()> {
+    let old = read_content(repo, &delta.old_file())?;
+    let new = read_content(repo, &delta.new_file())?;
+    if is_binary(&old) || is_binary(&new) {
+        let cause = format!("binary, {} to {} bytes", old.len(), new.len());
+        return Err(Error::new(cause));
+    }
+
+    let old = LfText::new(&old);
+    let new = LfText::new(&new);
+    let mut options = DiffOptions::new();
+    options.force_text(true).indent_heuristic(true);
+    let patch = Patch::from_buffers(&old.bytes, None, &new.bytes, None, Some(&mut options))?;
+    for hunk_index in 0..patch.num_hunks() {
+        push_hunk(&mut file.lines, &patch, hunk_index)?;
+    }
+    let (_context, added, removed) = patch.line_stats()?;
+    file.added = added;
+    file.removed = removed;
+
+    // Endings have changed if the added or removed lines cannot explain the difference in CRLFs.
+    if new.crlf_count > old.crlf_count + added {
+        file.notes
+            .push("line endings changed to CRLF, folded".into());
+    } else if old.crlf_count > new.crlf_count + removed {
+        file.notes.push("line endings changed to LF, folded".into());
+    }
+    Ok(())
+}
+
+fn read_content(repo: &Repo, file: &DiffFile) -> Result<Vec<u8>> {
     if file.id().is_zero() {
-        Ok(vec![])
-    } else if file.mode() == FileMode::Commit {
-        Ok(format!("commit {}\n", file.id()).into_bytes())
-    } else if repo.odb()?.read_header(file.id())?.0 > MAX_FILE_BYTES {
-        Err(Error::new(format!(
-            "the file is over {} MiB",
-            MAX_FILE_BYTES >> 20
-        )))
-    } else {
-        Ok(repo.find_blob(file.id())?.content().to_vec())
+        return Ok(Vec::new());
+    }
+    if file.mode() == FileMode::Commit {
+        return Ok(format!("commit {}\n", file.id()).into_bytes());
+    }
+    if blob_size(repo.raw(), file.id())? > MAX_FILE_BYTES {
+        let cause = format!("the file is over {} MiB", MAX_FILE_BYTES >> 20);
+        return Err(Error::new(cause));
+    }
+    Ok(repo.raw().find_blob(file.id())?.content().to_vec())
+}
+
+/// Git takes any file with a NUL for binary, but one stray NUL must not hide a source file.
+fn is_binary(bytes: &[u8]) -> bool {
+    memchr::memchr(0, bytes).is_some() && std::str::from_utf8(bytes).is_err()
+}
+
+/// A file's text with every CRLF turned into LF.
+struct LfText<'a> {
+    bytes: Cow<'a, [u8]>,
+    /// How many lines ended in CRLF.
+    crlf_count: usize,
+}
+
+impl<'a> LfText<'a> {
+    fn new(original: &'a [u8]) -> Self {
+        let mut converted = Vec::new();
+        let mut crlf_count = 0;
+        let mut copied_up_to = 0;
+        for cr_index in memchr::memmem::find_iter(original, b"\r\n") {
+            converted.extend_from_slice(&original[copied_up_to..cr_index]);
+            copied_up_to = cr_index + 1;
+            crlf_count += 1;
+        }
+
+        let bytes = if crlf_count == 0 {
+            Cow::Borrowed(original)
+        } else {
+            converted.extend_from_slice(&original[copied_up_to..]);
+            Cow::Owned(converted)
+        };
+        Self { bytes, crlf_count }
     }
 }
 
-/// The text with LF line endings, and how many were CRLF.
-fn with_lf(bytes: &[u8]) -> (Cow<'_, [u8]>, usize) {
-    let returns: Vec<_> = memchr::memmem::find_iter(bytes, b"\r\n").collect();
-    if returns.is_empty() {
-        return (bytes.into(), 0);
+fn push_hunk(lines: &mut Vec<DiffLine>, patch: &Patch, hunk_index: usize) -> Result<()> {
+    let (hunk, line_count) = patch.hunk(hunk_index)?;
+    lines.push(DiffLine {
+        kind: LineKind::Hunk,
+        number: hunk.new_start(),
+        text: line_text(hunk.header()).into_owned(),
+    });
+
+    for line_index in 0..line_count {
+        let line = patch.line_in_hunk(hunk_index, line_index)?;
+        let kind = match line.origin() {
+            '+' => LineKind::Added,
+            '-' => LineKind::Removed,
+            ' ' => LineKind::Context,
+            _ => continue,
+        };
+        let number = line.new_lineno().or(line.old_lineno()).unwrap_or(0);
+        push_in_pieces(lines, kind, number, &line_text(line.content()));
     }
-    let starts = [0].into_iter().chain(returns.iter().map(|at| at + 1));
-    let ends = returns.iter().copied().chain([bytes.len()]);
-    (
-        starts
-            .zip(ends)
-            .flat_map(|(start, end)| &bytes[start..end])
-            .copied()
-            .collect(),
-        returns.len(),
-    )
+    Ok(())
 }
 
-/// A long line comes in pieces, each of which fits on a small screen.
-fn push_line(lines: &mut Vec<DiffLine>, kind: LineKind, mut number: u32, mut text: &str) {
-    const LONGEST: usize = 300;
+fn line_text(line: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(line.strip_suffix(b"\n").unwrap_or(line))
+}
+
+fn push_in_pieces(lines: &mut Vec<DiffLine>, kind: LineKind, mut number: u32, mut text: &str) {
     loop {
-        let (piece, rest) = text.split_at(text.floor_char_boundary(LONGEST));
+        let (piece, rest) = text.split_at(text.floor_char_boundary(MAX_LINE_BYTES));
         lines.push(DiffLine {
             kind,
             number,
@@ -195,60 +307,8 @@ fn push_line(lines: &mut Vec<DiffLine>, kind: LineKind, mut number: u32, mut tex
         if rest.is_empty() {
             return;
         }
-        (number, text) = (0, rest);
+        text = rest;
+        // The number 0 marks a piece that continues the line before.
+        number = 0;
     }
-}
-
-fn fill(repo: &Repository, delta: &DiffDelta, file: &mut FileDiff) -> Result<()> {
-    let (old, new) = (
-        content(repo, &delta.old_file())?,
-        content(repo, &delta.new_file())?,
-    );
-    // One stray NUL does not make a source file binary, as it would for git.
-    let is_binary =
-        |bytes: &[u8]| memchr::memchr(0, bytes).is_some() && std::str::from_utf8(bytes).is_err();
-    if is_binary(&old) || is_binary(&new) {
-        return Err(Error::new(format!(
-            "binary, {} to {} bytes",
-            old.len(),
-            new.len()
-        )));
-    }
-    let ((old, old_returns), (new, new_returns)) = (with_lf(&old), with_lf(&new));
-    let mut options = DiffOptions::new();
-    options.force_text(true).indent_heuristic(true);
-    let patch = Patch::from_buffers(&old, None, &new, None, Some(&mut options))?;
-    let text = |bytes: &[u8]| {
-        String::from_utf8_lossy(bytes.strip_suffix(b"\n").unwrap_or(bytes)).into_owned()
-    };
-    for index in 0..patch.num_hunks() {
-        let (hunk, count) = patch.hunk(index)?;
-        file.lines.push(DiffLine {
-            kind: LineKind::Hunk,
-            number: hunk.new_start(),
-            text: text(hunk.header()),
-        });
-        for line in 0..count {
-            let line = patch.line_in_hunk(index, line)?;
-            let kind = match line.origin() {
-                '+' => LineKind::Added,
-                '-' => LineKind::Removed,
-                ' ' => LineKind::Context,
-                _ => continue,
-            };
-            let number = line.new_lineno().or(line.old_lineno()).unwrap_or(0);
-            push_line(&mut file.lines, kind, number, &text(line.content()));
-        }
-    }
-    (_, file.added, file.removed) = patch.line_stats()?;
-    if new_returns > old_returns + file.added || old_returns > new_returns + file.removed {
-        let to = if new_returns > old_returns {
-            "CRLF"
-        } else {
-            "LF"
-        };
-        file.notes
-            .push(format!("line endings changed to {to}, folded"));
-    }
-    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Branches, the base among them, and worktrees.
+//! Reads a repository's branches and worktrees, and works out which branch is the base.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -6,257 +6,334 @@ use std::sync::Arc;
 
 use git2::{Oid, Repository, RepositoryState};
 
-use super::{contains, oid};
+use super::repo::AnyRepo;
+use super::{Repo, contains, oid};
 use crate::model::{ObjectId, RefMove, Time};
 use crate::{Error, Result};
 
-/// How the names of our worktrees for merges, checks and single nodes end. They hold no runs of their own.
+/// The folders of our worktrees for merges, checks and `[P]` nodes have this extension. They hold
+/// no runs of their own, so [`worktrees`] leaves them out.
 pub const SCRATCH_ENDING: &str = "loopdeck";
 
-/// A local branch and the remote-tracking ones of the same name.
+/// The tips of a local branch and of the remote-tracking branches with the same name.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Tips {
-    pub local: Option<Oid>,
-    /// `origin` first.
-    pub remote: Vec<Oid>,
+    local: Option<Oid>,
+    /// The tip on `origin` comes first.
+    remote: Vec<Oid>,
 }
 
 impl Tips {
-    /// The local tip, unless a remote one has gone on from it with work that was not rolled back.
-    pub fn current(&self, repo: &Repository, rolled_back: &[Oid]) -> Option<Oid> {
-        self.local
+    /// Returns the local tip, unless a remote is ahead of it. A remote that is ahead only by
+    /// commits which the operator has `rolled_back` does not count.
+    pub fn current(&self, repo: &Repo, rolled_back: &[Oid]) -> Option<Oid> {
+        let repo = repo.raw();
+        let was_rolled_back = |tip| rolled_back.iter().any(|old| contains(repo, *old, tip));
+
+        let mut tips = self.local.iter().chain(&self.remote).copied();
+        let mut current = tips.next()?;
+        for tip in tips {
+            let is_ahead = tip != current && contains(repo, tip, current);
+            if is_ahead && !was_rolled_back(tip) {
+                current = tip;
+            }
+        }
+        Some(current)
+    }
+
+    /// Does what [`Self::current`] does, with `ObjectId`s.
+    pub fn current_id(&self, repo: &Repo, rolled_back: &[ObjectId]) -> Option<ObjectId> {
+        let rolled_back: Vec<_> = rolled_back
             .iter()
-            .chain(&self.remote)
-            .copied()
-            .reduce(|tip, other| {
-                let ahead = tip != other && contains(repo, other, tip);
-                if ahead && !rolled_back.iter().any(|old| contains(repo, *old, other)) {
-                    other
-                } else {
-                    tip
-                }
-            })
+            .filter_map(|id| oid(repo, id).ok())
+            .collect();
+        self.current(repo, &rolled_back).map(ObjectId::from)
+    }
+
+    /// Returns the remote tips that have commits which `tip` lacks.
+    pub fn remotes_not_in(&self, repo: &Repo, tip: &ObjectId) -> Vec<ObjectId> {
+        self.remote
+            .iter()
+            .map(|remote| ObjectId::from(*remote))
+            .filter(|remote| !repo.descends(tip, remote))
+            .collect()
     }
 }
 
+/// Every branch by its short name, such as `main` for `refs/remotes/origin/main`.
 pub type Branches = BTreeMap<Arc<str>, Tips>;
 
-pub fn branches(repo: &Repository) -> Result<Branches> {
+pub fn branches(repo: &Repo) -> Result<Branches> {
     let mut branches = Branches::new();
-    for reference in repo.references()?.flatten() {
-        let (Ok(name), Some(tip)) = (reference.name(), reference.target()) else {
+    for reference in repo.raw().references()?.flatten() {
+        let (Ok(ref_name), Some(tip)) = (reference.name(), reference.target()) else {
             continue;
         };
-        if let Some(name) = name.strip_prefix("refs/heads/") {
-            branches.entry(name.into()).or_default().local = Some(tip);
-        } else if let Some((remote, name)) = name
-            .strip_prefix("refs/remotes/")
-            .and_then(|name| name.split_once('/'))
+        if let Some(branch) = ref_name.strip_prefix("refs/heads/") {
+            branches.entry(branch.into()).or_default().local = Some(tip);
+        } else if let Some(remote_branch) = ref_name.strip_prefix("refs/remotes/")
+            && let Some((remote, branch)) = remote_branch.split_once('/')
         {
-            let tips = &mut branches.entry(name.into()).or_default().remote;
-            tips.insert(if remote == "origin" { 0 } else { tips.len() }, tip);
+            let remote_tips = &mut branches.entry(branch.into()).or_default().remote;
+            if remote == "origin" {
+                remote_tips.insert(0, tip);
+            } else {
+                remote_tips.push(tip);
+            }
         }
     }
     Ok(branches)
 }
 
+/// Returns each ref whose name starts with one of the prefixes: the rest of its name, and its tip.
+pub fn with_prefixes(repo: &Repo, prefixes: &[&str]) -> Result<Vec<(String, ObjectId)>> {
+    let mut refs = Vec::new();
+    for reference in repo.raw().references()?.flatten() {
+        if let Ok(name) = reference.name()
+            && let Some(tip) = reference.target()
+            && let Some(rest) = prefixes.iter().find_map(|prefix| name.strip_prefix(prefix))
+        {
+            refs.push((rest.to_owned(), tip.into()));
+        }
+    }
+    Ok(refs)
+}
+
+/// Returns the full name of a local branch's ref.
 pub fn local_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
 
+/// Returns the commit of the ref with this full name.
+pub fn tip(repo: &impl AnyRepo, name: &str) -> Option<ObjectId> {
+    repo.raw().refname_to_id(name).ok().map(ObjectId::from)
+}
+
+/// The branch that work is merged into.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Base {
     pub name: Arc<str>,
-    /// What a merge is built on: the local branch where there is one.
-    pub tip: Oid,
-    /// That, and any upstream that has more. Work in any of them counts as merged.
-    pub tips: Vec<Oid>,
+    /// The commit that a merge is built on. It is the local branch's tip, if there is one.
+    pub tip: ObjectId,
+    /// `tip`, and then any upstream tip that has more. Work in any of them counts as merged.
+    pub tips: Vec<ObjectId>,
 }
 
-/// The branch that is the base where no setting names one.
-pub fn default_base(repo: &Repository, branches: &Branches) -> Option<Arc<str>> {
-    let head = repo.find_reference("refs/remotes/origin/HEAD").ok();
-    let named = head.as_ref().and_then(|head| {
-        head.symbolic_target()
-            .ok()??
-            .strip_prefix("refs/remotes/origin/")
-    });
-    named
+/// Returns the branch that is the base if no setting names one.
+pub fn default_base(repo: &Repo, branches: &Branches) -> Option<Arc<str>> {
+    if let Ok(origin_head) = repo.raw().find_reference("refs/remotes/origin/HEAD")
+        && let Ok(Some(target)) = origin_head.symbolic_target()
+        && let Some(name) = target.strip_prefix("refs/remotes/origin/")
+        && branches.contains_key(name)
+    {
+        return Some(name.into());
+    }
+    ["main", "master"]
         .into_iter()
-        .chain(["main", "master"])
         .find(|name| branches.contains_key(*name))
         .map(Arc::from)
 }
 
-/// `None` where there is no branch yet.
-pub fn base(repo: &Repository, branches: &Branches, setting: Option<&str>) -> Result<Option<Base>> {
-    let name = setting
+/// Finds the base, or returns `None` if there is no branch yet. `setting` is the base that the
+/// settings name, if they do.
+pub fn base(repo: &Repo, branches: &Branches, setting: Option<&str>) -> Result<Option<Base>> {
+    if branches.is_empty() {
+        return Ok(None);
+    }
+    let wanted = setting
         .map(Arc::from)
         .or_else(|| default_base(repo, branches));
-    let Some((name, found)) = name.as_ref().and_then(|name| branches.get_key_value(name)) else {
-        let cause = match name {
-            _ if branches.is_empty() => return Ok(None),
-            Some(name) => {
-                format!("the base branch {name} does not exist, so no merge gate can be raised")
-            }
-            None => "there is no main or master branch, so no merge gate can be raised".into(),
-        };
-        return Err(Error::new(cause).hint("set base = \"<branch>\" in loopdeck.toml"));
+    let Some(wanted) = wanted else {
+        return Err(no_base_error("there is no main or master branch"));
     };
-    let upstream = repo.branch_upstream_name(&local_ref(name)).ok();
-    let upstream =
-        upstream.and_then(|name| repo.refname_to_id(std::str::from_utf8(&name).ok()?).ok());
+    let Some((name, branch_tips)) = branches.get_key_value(&wanted) else {
+        let reason = format!("the base branch {wanted} does not exist");
+        return Err(no_base_error(&reason));
+    };
+
+    let repo = repo.raw();
+    let candidates = [
+        branch_tips.local,
+        upstream_tip(repo, name),
+        branch_tips.remote.first().copied(),
+    ];
     let mut tips: Vec<Oid> = Vec::new();
-    for tip in found
-        .local
-        .into_iter()
-        .chain(upstream)
-        .chain(found.remote.first().copied())
-    {
-        if !tips.iter().any(|known| contains(repo, *known, tip)) {
-            tips.push(tip);
+    for candidate in candidates.into_iter().flatten() {
+        if !tips.iter().any(|tip| contains(repo, *tip, candidate)) {
+            tips.push(candidate);
         }
     }
-    Ok(tips.first().copied().map(|tip| Base {
+
+    let Some(&tip) = tips.first() else {
+        return Ok(None);
+    };
+    Ok(Some(Base {
         name: name.clone(),
-        tip,
-        tips,
+        tip: tip.into(),
+        tips: tips.into_iter().map(ObjectId::from).collect(),
     }))
 }
 
+fn no_base_error(reason: &str) -> Error {
+    Error::new(format!("{reason}, so no merge gate can be raised"))
+        .hint("set base = \"<branch>\" in loopdeck.toml")
+}
+
+fn upstream_tip(repo: &Repository, branch: &str) -> Option<Oid> {
+    let upstream = repo.branch_upstream_name(&local_ref(branch)).ok()?;
+    repo.refname_to_id(std::str::from_utf8(&upstream).ok()?)
+        .ok()
+}
+
+/// One checkout of the repository.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Worktree {
     pub path: Arc<Path>,
-    /// The branch that is checked out there, or being rebased.
+    /// The branch that is checked out there, or that is being rebased.
     pub branch: Option<Arc<str>>,
-    pub head: Option<Oid>,
+    /// The commit that is checked out. A branch without commits has none.
+    pub head: Option<ObjectId>,
+    /// When the worktree last changed branch.
     pub switched_at: Option<Time>,
+    /// It was made by `git worktree add`, and is not the main checkout.
     pub is_linked: bool,
     /// A merge, rebase or the like is under way.
     pub is_busy: bool,
 }
 
-/// The main worktree and every linked one that still exists.
-pub fn worktrees(repo: &Repository) -> Result<Vec<Worktree>> {
-    let describe = |repo: &Repository| {
-        let path = repo
-            .workdir()?
-            .canonicalize()
-            .ok()
-            .filter(|path| path.extension() != Some(SCRATCH_ENDING.as_ref()))?;
-        let head = repo.find_reference("HEAD").ok()?;
-        let rebased = || {
-            let name = |dir| std::fs::read_to_string(repo.path().join(dir).join("head-name")).ok();
-            name("rebase-merge").or_else(|| name("rebase-apply"))
-        };
-        let branch = head
-            .symbolic_target()
-            .ok()?
-            .map(str::to_owned)
-            .or_else(rebased);
-        Some(Worktree {
-            path: path.into(),
-            branch: branch.and_then(|name| Some(name.trim().strip_prefix("refs/heads/")?.into())),
-            head: head.resolve().ok().and_then(|head| head.target()),
-            // A commit moves the branch, and leaves this file alone.
-            switched_at: repo
-                .path()
-                .join("HEAD")
-                .metadata()
-                .and_then(|meta| meta.modified())
-                .ok()
-                .map(Time::from),
-            is_linked: repo.is_worktree(),
-            is_busy: repo.state() != RepositoryState::Clean,
-        })
-    };
+/// Returns the main worktree and every linked one that still exists.
+pub fn worktrees(repo: &impl AnyRepo) -> Result<Vec<Worktree>> {
+    let repo = repo.raw();
     let main = if repo.is_worktree() {
-        describe(&Repository::open(repo.commondir())?)
+        describe_worktree(&Repository::open(repo.commondir())?)
     } else {
-        describe(repo)
+        describe_worktree(repo)
     };
-    let names = repo.worktrees()?;
-    let linked = names.iter_bytes().filter_map(|name| {
-        let worktree = repo.find_worktree(std::str::from_utf8(name).ok()?).ok()?;
-        let linked = Repository::open_from_worktree(&worktree).ok()?;
-        // A repository that was copied with `cp -r` still lists the worktrees of its original.
-        if linked.commondir().canonicalize().ok()? != repo.commondir().canonicalize().ok()? {
-            return None;
+
+    let mut worktrees = Vec::from_iter(main);
+    for name in repo.worktrees()?.iter_bytes() {
+        if let Some(linked) = open_linked_worktree(repo, name)
+            && let Some(worktree) = describe_worktree(&linked)
+        {
+            worktrees.push(worktree);
         }
-        describe(&linked)
-    });
-    Ok(main.into_iter().chain(linked).collect())
+    }
+    Ok(worktrees)
 }
 
-/// Where the branch is checked out, provided that it can be moved there.
-pub fn checkout_to_move(repo: &Repository, branch: &str) -> Result<Option<Arc<Path>>> {
-    let holders: Vec<_> = worktrees(repo)?
+fn open_linked_worktree(repo: &Repository, name: &[u8]) -> Option<Repository> {
+    let worktree = repo.find_worktree(std::str::from_utf8(name).ok()?).ok()?;
+    let linked = Repository::open_from_worktree(&worktree).ok()?;
+    // A repository that was copied with `cp -r` still lists the worktrees of its original.
+    if linked.commondir().canonicalize().ok()? != repo.commondir().canonicalize().ok()? {
+        return None;
+    }
+    Some(linked)
+}
+
+/// Returns `None` for a bare repository, a folder that has gone, and a scratch worktree of ours.
+fn describe_worktree(repo: &Repository) -> Option<Worktree> {
+    let path = repo.workdir()?.canonicalize().ok()?;
+    if path.extension() == Some(SCRATCH_ENDING.as_ref()) {
+        return None;
+    }
+
+    let head = repo.find_reference("HEAD").ok()?;
+    let ref_name = match head.symbolic_target().ok()? {
+        Some(ref_name) => Some(ref_name.to_owned()),
+        None => ref_being_rebased(repo),
+    };
+    let commit = head.resolve().ok().and_then(|head| head.target());
+    // A commit moves the branch, and leaves the file `HEAD` alone.
+    let head_file = repo.path().join("HEAD").metadata();
+    let switched_at = head_file.and_then(|metadata| metadata.modified()).ok();
+
+    Some(Worktree {
+        path: path.into(),
+        branch: ref_name.and_then(|name| Some(name.trim().strip_prefix("refs/heads/")?.into())),
+        head: commit.map(ObjectId::from),
+        switched_at: switched_at.map(Time::from),
+        is_linked: repo.is_worktree(),
+        is_busy: repo.state() != RepositoryState::Clean,
+    })
+}
+
+fn ref_being_rebased(repo: &Repository) -> Option<String> {
+    ["rebase-merge", "rebase-apply"]
+        .iter()
+        .find_map(|folder| std::fs::read_to_string(repo.path().join(folder).join("head-name")).ok())
+}
+
+/// Returns where the branch is checked out, if anywhere. It is an error if the branch cannot be
+/// moved there at the moment.
+pub fn checkout_to_move(repo: &Repo, branch: &str) -> Result<Option<Arc<Path>>> {
+    let mut checkouts = worktrees(repo)?
         .into_iter()
-        .filter(|tree| tree.branch.as_deref() == Some(branch))
-        .collect();
-    let Some(worktree) = holders.first() else {
+        .filter(|worktree| worktree.branch.as_deref() == Some(branch));
+    let Some(worktree) = checkouts.next() else {
         return Ok(None);
     };
-    let place = worktree.path.display();
-    if holders.len() > 1 {
+
+    let folder = worktree.path.display();
+    if checkouts.next().is_some() {
         return Err(Error::new(format!("{branch} is checked out twice"))
-            .hint(format!("switch {place} to another branch")));
+            .hint(format!("switch {folder} to another branch")));
     }
     if worktree.is_busy {
-        return Err(Error::new(format!(
-            "a merge, rebase or bisect of {branch} is under way in {place}"
-        ))
-        .hint("finish or abort it first"));
+        let cause = format!("a merge, rebase or bisect of {branch} is under way in {folder}");
+        return Err(Error::new(cause).hint("finish or abort it first"));
     }
-    let lock = Repository::open(&worktree.path)?.path().join("index.lock");
-    if lock.exists() {
-        return Err(
-            Error::new(format!("another git is at work in {place}")).hint(format!(
-                "try again when it ends; if none is running, remove {}",
-                lock.display()
-            )),
+    let index_lock = Repository::open(&worktree.path)?.path().join("index.lock");
+    if index_lock.exists() {
+        let hint = format!(
+            "try again when it ends; if none is running, remove {}",
+            index_lock.display()
         );
+        return Err(Error::new(format!("another git is at work in {folder}")).hint(hint));
     }
-    Ok(Some(worktree.path.clone()))
+    Ok(Some(worktree.path))
 }
 
-pub fn tip(repo: &Repository, name: &str) -> Option<ObjectId> {
-    repo.refname_to_id(name).ok().map(ObjectId::from)
-}
-
-/// Whether git shows that the move was made, whatever has been committed since.
-pub fn was_made(repo: &Repository, movement: &RefMove) -> bool {
+/// Returns whether git shows that a ref was moved, whatever has been committed on it since.
+pub fn was_made(repo: &Repo, ref_move: &RefMove) -> bool {
     let (Ok(tip), Ok(old), Ok(new)) = (
-        repo.refname_to_id(&movement.name),
-        oid(repo, &movement.old),
-        oid(repo, &movement.new),
+        repo.raw().refname_to_id(&ref_move.name),
+        oid(repo, &ref_move.old),
+        oid(repo, &ref_move.new),
     ) else {
         return false;
     };
+
+    // A ref that was to move back has `new` either way, so it must also have lost `old`.
+    let repo = repo.raw();
     contains(repo, tip, new) && (contains(repo, new, old) || !contains(repo, tip, old))
 }
 
-/// Any other ref or worktree that holds the commit.
-pub fn other_holder(repo: &Repository, commit: Oid, branch: &str) -> Result<Option<String>> {
-    let own = local_ref(branch);
-    for reference in repo.references()?.flatten() {
+/// Returns the name of a ref other than `branch`, or the path of a detached worktree, that has
+/// `commit` in its history.
+pub fn other_holder(repo: &impl AnyRepo, commit: Oid, branch: &str) -> Result<Option<String>> {
+    const USERS_REFS: [&str; 3] = ["refs/heads/", "refs/remotes/", "refs/tags/"];
+
+    let branch_ref = local_ref(branch);
+    for reference in repo.raw().references()?.flatten() {
         let name = String::from_utf8_lossy(reference.name_bytes());
-        let counts = ["refs/heads/", "refs/remotes/", "refs/tags/"]
-            .iter()
-            .any(|kind| name.starts_with(kind));
-        if counts
-            && name != own
-            && reference
-                .peel_to_commit()
-                .is_ok_and(|tip| contains(repo, tip.id(), commit))
+        if USERS_REFS.iter().any(|prefix| name.starts_with(prefix))
+            && name != branch_ref
+            && let Ok(tip) = reference.peel_to_commit()
+            && contains(repo.raw(), tip.id(), commit)
         {
             return Ok(Some(name.into_owned()));
         }
     }
-    let detached = worktrees(repo)?
-        .into_iter()
-        .filter(|tree| tree.branch.is_none());
-    let mut holders =
-        detached.filter(|tree| tree.head.is_some_and(|head| contains(repo, head, commit)));
-    Ok(holders.next().map(|tree| tree.path.display().to_string()))
+
+    for worktree in worktrees(repo)? {
+        if worktree.branch.is_none()
+            && let Some(head) = &worktree.head
+            && let Ok(head) = oid(repo, head)
+            && contains(repo.raw(), head, commit)
+        {
+            return Ok(Some(worktree.path.display().to_string()));
+        }
+    }
+    Ok(None)
 }

@@ -1,23 +1,27 @@
-//! Moves a branch, with its checkout if it has one, from one `Snapshot` to another.
+//! Moves a branch, with its checkout if it has one, from one `Snapshot` to another. Rollback and
+//! undo are built on this.
 //!
 //! `git reset --hard` is never used: it overwrites untracked and ignored files, and drops edits.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use git2::Repository;
+use fs_err as fs;
+use git2::Tree;
 
 use super::program::{self, Git};
-use super::{refs, work};
+use super::{Repo, disk_space, edits, refs};
 use crate::config::StateDirs;
-use crate::error::AtPath;
 use crate::model::{ObjectId, RefMove, Snapshot, list_some};
 use crate::{Error, Result};
 
-/// The ref goes first, since it is the step that can be compared and swapped. `read-tree` changes
+/// This script moves a checked-out branch. Its arguments are the old and the new commit, the old
+/// and the new tree of files, and the new tree of the index.
+///
+/// The ref moves first, since that step fails if someone else has moved it. `read-tree` changes
 /// nothing if a file was written after the snapshot, and then the ref goes back.
-const SHIFT: &str = r#"
+const MOVE_SCRIPT: &str = r#"
 g() { git -c core.hooksPath=/dev/null -c core.fsmonitor=false -c submodule.recurse=false "$@"; }
 g update-ref -m loopdeck HEAD "$2" "$1" || exit
 if ! GIT_INDEX_FILE=$SNAPSHOT_INDEX g -c core.splitIndex=false read-tree -m -u "$3" "$4"; then
@@ -27,288 +31,278 @@ fi
 g reset --quiet "$5" -- .
 "#;
 
-/// A branch as it stands, ready to be moved.
+/// A branch as it stands, ready to be moved. Its methods work out where to, and [`Self::apply`]
+/// makes the move.
 pub struct Shift<'r> {
-    repo: &'r Repository,
-    name: String,
+    repo: &'r Repo,
+    ref_name: String,
+    /// The branch exists locally, and not only on a remote.
     is_local: bool,
     checkout: Option<Arc<Path>>,
+    /// This folder holds our own index files, so that the real index is left alone.
     scratch: tempfile::TempDir,
+    /// The branch's commit, index and tracked files before the move.
     pub present: Snapshot,
 }
 
 impl<'r> Shift<'r> {
-    /// Takes the snapshot. `tip` is the local tip, or a remote one that has gone on from it.
-    pub fn new(repo: &'r Repository, branch: &str, tip: &ObjectId) -> Result<Self> {
-        let name = refs::local_ref(branch);
-        let local = refs::tip(repo, &name);
-        let mut shift = Self {
+    /// Takes a snapshot of the branch. `tip` is its local tip, or a remote tip that is ahead of it.
+    pub fn new(repo: &'r Repo, branch: &str, tip: &ObjectId) -> Result<Self> {
+        let ref_name = refs::local_ref(branch);
+        let local_tip = repo.tip(&ref_name);
+        let mut branch_move = Self {
             repo,
-            is_local: local.is_some(),
-            name,
+            ref_name,
+            is_local: local_tip.is_some(),
             checkout: refs::checkout_to_move(repo, branch)?,
             scratch: tempfile::tempdir()?,
-            present: clean(repo, local.as_ref().unwrap_or(tip))?,
+            present: clean(repo, local_tip.as_ref().unwrap_or(tip))?,
         };
-        if let Some(checkout) = &shift.checkout {
-            let (real, copy) = (
-                Repository::open(checkout)?.path().join("index"),
-                shift.snapshot_index(),
-            );
-            // Git trusts a file's recorded time only if the index is newer, so the copy keeps its time.
-            let modified = fs::metadata(&real)
-                .and_then(|meta| meta.modified())
-                .at(&real)?;
-            fs::copy(&real, &copy)
-                .and_then(|_| {
-                    File::options()
-                        .write(true)
-                        .open(&copy)?
-                        .set_modified(modified)
-                })
-                .at(&copy)?;
-            let git = || Git::at(checkout).index(&copy);
-            shift.present.index = git().args(["write-tree"]).id()?;
-            git().args(["add", "--update"]).run()?;
-            shift.present.files = git().args(["write-tree"]).id()?;
-        }
-        Ok(shift)
+        branch_move.snapshot_checkout()?;
+        Ok(branch_move)
     }
 
+    /// Records the checkout's index and tracked files in `present`.
+    fn snapshot_checkout(&mut self) -> Result<()> {
+        let Some(checkout) = &self.checkout else {
+            return Ok(());
+        };
+        let real_index = Repo::open(checkout)?.raw().path().join("index");
+        let snapshot_index = self.snapshot_index();
+        copy_index(&real_index, &snapshot_index)?;
+
+        let git = || Git::at(checkout).with_index(&snapshot_index);
+        self.present.index = git().arg("write-tree").run_for_id()?;
+        git().args(["add", "--update"]).run()?;
+        self.present.files = git().arg("write-tree").run_for_id()?;
+        Ok(())
+    }
+
+    /// Returns the path of the index that matches the checkout's files at the snapshot.
     fn snapshot_index(&self) -> PathBuf {
         self.scratch.path().join("snapshot")
     }
 
-    /// Git on an index that belongs to no files, for putting trees together.
-    fn on_trees(&self) -> Git {
-        let dir = self.repo.workdir().unwrap_or(self.repo.path());
-        let git = Git::at(dir).index(&self.scratch.path().join("trees"));
-        git.config("core.sparseCheckout=false")
+    /// Begins a git command on an index that belongs to no files, for putting trees together.
+    fn git_on_trees(&self) -> Git {
+        Git::at(self.repo.top_folder())
+            .with_index(&self.scratch.path().join("trees"))
+            .config("core.sparseCheckout=false")
             .config("index.sparse=false")
             .env("GIT_LITERAL_PATHSPECS", "1")
     }
 
-    /// `target`'s tree, with the state folders of the tree `state`.
-    fn with_state(
-        &self,
-        target: &ObjectId,
-        state: &ObjectId,
-        dirs: &StateDirs,
-    ) -> Result<ObjectId> {
-        self.on_trees().args(["read-tree", target.as_str()]).run()?;
-        self.on_trees()
-            .args(["reset", "--quiet", state.as_str(), "--"])
+    /// Returns a tree with the work of `work` and the state folders of `records`.
+    fn combine(&self, work: &ObjectId, records: &ObjectId, dirs: &StateDirs) -> Result<ObjectId> {
+        self.git_on_trees()
+            .args(["read-tree", work.as_str()])
+            .run()?;
+        self.git_on_trees()
+            .args(["reset", "--quiet", records.as_str(), "--"])
             .args(dirs.records())
             .run()?;
-        self.on_trees().args(["write-tree"]).id()
+        self.git_on_trees().arg("write-tree").run_for_id()
     }
 
-    /// What is left of `before` at commit `head`: no edits, except to the runs' own files.
+    /// Returns the snapshot that a reset to the commit `head` would leave of `before`. All edits
+    /// are gone from it, except those to the runs' own files.
     pub fn reset_to(
         &self,
         head: &ObjectId,
         before: &Snapshot,
         dirs: &StateDirs,
     ) -> Result<Snapshot> {
-        let (index, files) = (
-            self.with_state(head, &before.index, dirs)?,
-            self.with_state(head, &before.files, dirs)?,
-        );
         Ok(Snapshot {
             head: head.clone(),
-            index,
-            files,
+            index: self.combine(head, &before.index, dirs)?,
+            files: self.combine(head, &before.files, dirs)?,
         })
     }
 
-    /// `target`, or a commit on top of it that keeps `tip`'s record of the runs.
+    /// Returns the commit to roll back to, so that no run's record is lost. That is `target` if it
+    /// has the same records as `tip`, and otherwise a new commit on top of it that restores them.
     pub fn keeping_runs(
         &self,
         target: &ObjectId,
         tip: &ObjectId,
         dirs: &StateDirs,
     ) -> Result<ObjectId> {
-        let tree = self.with_state(target, tip, dirs)?;
-        if tree == clean(self.repo, target)?.index {
+        let tree = self.combine(target, tip, dirs)?;
+        if tree == self.repo.tree_id(target)? {
             return Ok(target.clone());
         }
-        // The runs did not change just now, and their commit's date says when they did.
-        let date = format!(
-            "@{} +0000",
-            super::commit(self.repo, tip)?.author().when().seconds()
-        );
+
+        // The board dates a run by its commit, and the runs did not change just now.
+        let tip_seconds = super::commit(self.repo, tip)?.author().when().seconds();
         let message = format!(
             "Keep the runs' records after rolling back from {}",
             tip.short()
         );
-        let commit = Git::at(self.repo.path())
-            .env("GIT_AUTHOR_DATE", date)
+        let mut git = self
+            .repo
+            .git()
+            .env("GIT_AUTHOR_DATE", format!("@{tip_seconds} +0000"))
             .args(["commit-tree", "-m", &message]);
-        commit
-            .args(program::signs(self.repo).then_some("-S"))
-            .args(["-p", target.as_str(), tree.as_str()])
-            .id()
+        if program::signs(self.repo) {
+            git = git.arg("-S");
+        }
+        git.args(["-p", target.as_str(), tree.as_str()])
+            .run_for_id()
     }
 
-    /// The present, with the change from `from` to `to` applied and any newer edits kept.
+    /// Returns `to`, together with the edits that the operator has made since `from`.
     pub fn carrying_edits(&self, from: &Snapshot, to: &Snapshot) -> Result<Snapshot> {
         if self.checkout.is_none() {
             return clean(self.repo, &to.head);
         }
-        let carry = |from: &ObjectId, present: &ObjectId, to: &ObjectId| {
-            self.on_trees().args(["read-tree", "--empty"]).run()?;
-            self.on_trees()
-                .args([
-                    "read-tree",
-                    "-i",
-                    "-m",
-                    "--aggressive",
-                    from.as_str(),
-                    present.as_str(),
-                    to.as_str(),
-                ])
-                .run()?;
-            let mut clashes: Vec<_> = self
-                .on_trees()
-                .args(["ls-files", "--unmerged", "-z"])
-                .entries()?;
-            clashes = clashes
-                .iter()
-                .filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()))
-                .collect();
-            clashes.dedup();
-            match clashes.is_empty() {
-                true => self.on_trees().args(["write-tree"]).id(),
-                false => Err(in_the_way(
-                    "your edits to",
-                    &clashes,
-                    "commit or stash them",
-                )),
-            }
-        };
         Ok(Snapshot {
             head: to.head.clone(),
-            index: carry(&from.index, &self.present.index, &to.index)?,
-            files: carry(&from.files, &self.present.files, &to.files)?,
+            index: self.merge_trees(&from.index, &self.present.index, &to.index)?,
+            files: self.merge_trees(&from.files, &self.present.files, &to.files)?,
         })
+    }
+
+    /// Merges two trees that both come from `ancestor`. It is an error if both changed one file.
+    fn merge_trees(
+        &self,
+        ancestor: &ObjectId,
+        present: &ObjectId,
+        target: &ObjectId,
+    ) -> Result<ObjectId> {
+        self.git_on_trees().args(["read-tree", "--empty"]).run()?;
+        self.git_on_trees()
+            .args(["read-tree", "-i", "-m", "--aggressive"])
+            .args([ancestor.as_str(), present.as_str(), target.as_str()])
+            .run()?;
+
+        // Git lists a file once for each of its versions, as `<mode> <id> <stage>\t<path>`.
+        let mut clashes: Vec<_> = self
+            .git_on_trees()
+            .args(["ls-files", "--unmerged", "-z"])
+            .run_for_entries()?
+            .iter()
+            .filter_map(|entry| entry.split_once('\t'))
+            .map(|(_version, path)| path.to_owned())
+            .collect();
+        clashes.dedup();
+        if !clashes.is_empty() {
+            let remedy = "commit or stash them";
+            return Err(overwrite_error("your edits to", &clashes, remedy));
+        }
+        self.git_on_trees().arg("write-tree").run_for_id()
     }
 
     pub fn is_checked_out(&self) -> bool {
         self.checkout.is_some()
     }
 
-    /// Keeps the present commits, index and files reachable from `name`, laid out as a stash is.
+    /// Saves the present commit, index and files, and also `tip`, under the new ref `name`. They
+    /// are laid out as in a stash.
     pub fn save(&self, name: &str, tip: &ObjectId, lock: &File) -> Result<()> {
-        let commit = |tree: &ObjectId, parents: &[&ObjectId], message| {
-            let git = Git::at(self.repo.path()).anonymous();
-            let parents = parents.iter().flat_map(|parent| ["-p", parent.as_str()]);
-            git.args(["commit-tree", "-m", message])
-                .args(parents)
-                .args([tree.as_str()])
-                .id()
-        };
         let Snapshot { head, index, files } = &self.present;
-        let index = commit(index, &[head], "loopdeck: saved index")?;
-        let parents: Vec<_> = [head, &index]
-            .into_iter()
-            .chain((tip != head).then_some(tip))
-            .collect();
-        program::move_ref(
-            self.repo.path(),
-            name,
-            None,
-            &commit(files, &parents, "loopdeck: saved files")?,
-            lock,
-        )
+        let git = || self.repo.git().anonymous();
+        let saved_index = git().commit_tree(index, [head], "loopdeck: saved index")?;
+
+        let mut parents = vec![head, &saved_index];
+        if tip != head {
+            parents.push(tip);
+        }
+        let saved_files = git().commit_tree(files, parents, "loopdeck: saved files")?;
+        program::move_ref(self.repo.raw().path(), name, None, &saved_files, lock)
     }
 
-    /// Refuses a move that would overwrite anything that the snapshot does not hold.
+    /// Fails if the move would overwrite an untracked or ignored file, which no snapshot holds.
     pub fn check(&self, to: &Snapshot) -> Result<()> {
         let Some(checkout) = &self.checkout else {
             return Ok(());
         };
-        let tree = |id| Ok::<_, Error>(self.repo.find_tree(super::oid(self.repo, id)?)?);
-        let present = tree(&self.present.files)?;
+        let tracked = super::tree(self.repo, &self.present.files)?;
+
         let mut clashes = Vec::new();
-        for edit in work::edits(self.repo, &present, &tree(&to.files)?, &|_| false)?
-            .iter()
-            .filter(|edit| edit.adds())
-        {
-            // A file in place of one of its folders, then anything at or below the path itself.
-            let is_file = |path: &Path| {
-                checkout
-                    .join(path)
-                    .symlink_metadata()
-                    .is_ok_and(|meta| !meta.is_dir())
-            };
-            let blocker = edit
-                .path
-                .ancestors()
-                .filter(|path| is_file(path))
-                .last()
-                .map(Path::to_owned);
-            let mut paths = vec![blocker.unwrap_or(edit.path.clone())];
-            while let Some(path) = paths.pop() {
-                if !is_file(&path) {
-                    paths.extend(
-                        fs::read_dir(checkout.join(&path))
-                            .into_iter()
-                            .flatten()
-                            .flatten()
-                            .map(|entry| path.join(entry.file_name())),
-                    );
-                } else if present.get_path(&path).is_err() {
-                    clashes.push(path.display().to_string());
-                }
+        for edit in edits::between(self.repo, &self.present.files, &to.files, &|_| false)? {
+            if edit.adds_file() {
+                clashes.extend(untracked_files_in_the_way(checkout, &tracked, &edit.path));
             }
         }
         clashes.dedup();
-        if clashes.is_empty() {
-            Ok(())
-        } else {
-            Err(in_the_way(
+        if !clashes.is_empty() {
+            let remedy = "move them away";
+            return Err(overwrite_error(
                 "the untracked or ignored",
                 &clashes,
-                "move them away",
-            ))
+                remedy,
+            ));
         }
+        Ok(())
     }
 
+    /// Describes the move for the journal.
     pub fn movement(&self, to: &Snapshot) -> RefMove {
         RefMove {
-            name: self.name.clone(),
+            name: self.ref_name.clone(),
             old: self.present.head.clone(),
             new: to.head.clone(),
         }
     }
 
+    /// Moves the branch, and its index and files if it is checked out.
     pub fn apply(&self, to: &Snapshot, lock: &File) -> Result<()> {
         let from = &self.present;
         let Some(checkout) = &self.checkout else {
-            return program::move_ref(
-                self.repo.path(),
-                &self.name,
-                self.is_local.then_some(&from.head),
-                &to.head,
-                lock,
-            );
+            let old_tip = self.is_local.then_some(&from.head);
+            let git_dir = self.repo.raw().path();
+            return program::move_ref(git_dir, &self.ref_name, old_tip, &to.head, lock);
         };
-        super::room::require_for(self.repo, checkout, &from.files, &to.files)?;
-        let script = Git::script(
-            checkout,
-            SHIFT,
-            &[&from.head, &to.head, &from.files, &to.files, &to.index],
-        );
-        script
+
+        disk_space::require_for_checkout(self.repo, checkout, &from.files, &to.files)?;
+        let ids = [&from.head, &to.head, &from.files, &to.files, &to.index];
+        Git::script(checkout, MOVE_SCRIPT, &ids)
             .env("SNAPSHOT_INDEX", self.snapshot_index())
-            .shielded(lock)?
-            .run()
-            .map(drop)
+            .uninterruptible(lock)?
+            .run()?;
+        Ok(())
     }
 }
 
-/// A commit with nothing edited.
-pub fn clean(repo: &Repository, head: &ObjectId) -> Result<Snapshot> {
+/// Copies an index with its modification time. Git takes a file for unchanged by its recorded
+/// time only if the index is newer, so a fresh time could make it overlook an edit.
+fn copy_index(from: &Path, to: &Path) -> Result<()> {
+    let modified = fs::metadata(from)?.modified()?;
+    fs::copy(from, to)?;
+    let copy = fs::OpenOptions::new().write(true).open(to)?;
+    Ok(copy.file().set_modified(modified)?)
+}
+
+/// Returns the untracked files that writing `new_file` would destroy. That is a file in place of
+/// one of its folders, or else whatever lies at or below its own path.
+fn untracked_files_in_the_way(checkout: &Path, tracked: &Tree, new_file: &Path) -> Vec<String> {
+    let is_file = |path: &Path| {
+        let metadata = checkout.join(path).symlink_metadata();
+        metadata.is_ok_and(|metadata| !metadata.is_dir())
+    };
+    let outermost_file = new_file.ancestors().filter(|path| is_file(path)).last();
+
+    let mut untracked = Vec::new();
+    let mut to_visit = vec![outermost_file.unwrap_or(new_file).to_owned()];
+    while let Some(path) = to_visit.pop() {
+        if is_file(&path) {
+            if tracked.get_path(&path).is_err() {
+                untracked.push(path.display().to_string());
+            }
+        } else if let Ok(entries) = fs::read_dir(checkout.join(&path)) {
+            to_visit.extend(entries.flatten().map(|entry| path.join(entry.file_name())));
+        }
+    }
+    untracked
+}
+
+fn overwrite_error(what: &str, paths: &[String], remedy: &str) -> Error {
+    Error::new(format!("that would overwrite {what} {}", list_some(paths)))
+        .hint(format!("nothing was changed; {remedy}, then try again"))
+}
+
+/// Returns the snapshot of a commit with nothing staged or edited.
+pub fn clean(repo: &Repo, head: &ObjectId) -> Result<Snapshot> {
     let tree = ObjectId::from(super::commit(repo, head)?.tree_id());
     Ok(Snapshot {
         head: head.clone(),
@@ -317,27 +311,20 @@ pub fn clean(repo: &Repository, head: &ObjectId) -> Result<Snapshot> {
     })
 }
 
-/// The tracked files that are edited or staged, outside the state folders.
+/// Returns the tracked files outside the state folders that are edited or staged.
 pub fn edited_files(checkout: &Path, dirs: &StateDirs) -> Result<Vec<String>> {
-    let status = [
-        "--no-optional-locks",
-        "status",
-        "--porcelain",
-        "-z",
-        "--no-renames",
-        "--untracked-files=no",
-        "--ignore-submodules",
-    ];
-    let entries = Git::at(checkout).args(status).entries()?;
+    let entries = Git::at(checkout)
+        .args(["--no-optional-locks", "status", "--porcelain", "-z"])
+        .args([
+            "--no-renames",
+            "--untracked-files=no",
+            "--ignore-submodules",
+        ])
+        .run_for_entries()?;
     Ok(entries
         .iter()
-        .filter_map(|entry| entry.get(3..))
-        .filter(|path| !dirs.hold(path.as_ref()))
-        .map(str::to_owned)
+        .filter_map(|entry| program::split_status_entry(entry))
+        .filter(|(_status, path)| !dirs.hold(Path::new(path)))
+        .map(|(_status, path)| path.to_owned())
         .collect())
-}
-
-fn in_the_way(what: &str, paths: &[String], remedy: &str) -> Error {
-    Error::new(format!("that would overwrite {what} {}", list_some(paths)))
-        .hint(format!("nothing was changed; {remedy}, then try again"))
 }

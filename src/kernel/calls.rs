@@ -24,7 +24,7 @@ use crate::process::Mark;
 use crate::record::journal::Journal;
 use crate::record::{RepoStore, events, files};
 use crate::rules::{contract, findings};
-use crate::{Error, Result, clock};
+use crate::{Error, Result, audit, clock};
 
 /// How many earlier runs the makers of a loop that remembers are told of.
 const REMEMBERED_RUNS: usize = 30;
@@ -422,7 +422,7 @@ impl<'a> Driver<'a> {
 
         let mut weakened = Vec::new();
         if has_changed || earlier_tree.is_some() {
-            weakened = repo.audit(&self.context.dirs, node_start, tree)?.weakened;
+            weakened = audit::between(repo, &self.context.dirs, node_start, tree)?.weakened;
             weakened.truncate(MAX_WEAKENINGS);
         }
         Ok(Inspection {

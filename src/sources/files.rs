@@ -1,7 +1,11 @@
 //! Lists and reads files, on disk or in a commit, without following links or blocking on pipes.
+//!
+//! This runs for every file of every run, so it uses `std::fs`: `fs_err` would allocate a path for
+//! each file, and the callers name the file in their errors anyway.
 
-use std::fs::{self, File};
-use std::io::{self, Read};
+use std::borrow::Cow;
+use std::fs::{self, DirEntry, File};
+use std::io::{self, ErrorKind, Read};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
@@ -9,22 +13,33 @@ use std::path::{Path, PathBuf};
 
 use rustix::fs::{CWD, Mode, OFlags};
 
-use crate::model::Time;
+use super::ledger::is_ledger;
+use crate::git::history::StoredFolder;
+use crate::git::{self, ContentId, LoadedTree, Repo, TreeEntryKind};
+use crate::model::{ObjectId, Time};
 
-/// Larger files are refused, not read.
+/// A larger file is refused, and not read.
 pub const MAX_FILE_BYTES: u64 = 8 << 20;
+
+/// A ledger may be larger than other files, since it grows by a row for every run.
+const MAX_LEDGER_BYTES: u64 = 8 * MAX_FILE_BYTES;
+
+/// This is the reason given for not reading a [`Kind::Special`] file.
+pub const SPECIAL: &str = "it is a link or a special file, which is not followed";
 
 /// Tells one version of a file from the next without reading it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Stamp {
     Disk {
         inode: u64,
+        /// The inode's time of change, in seconds and nanoseconds. No program can set it back.
         changed: (i64, i64),
         modified: Time,
     },
-    Blob(git2::Oid),
+    Blob(ContentId),
 }
 
+/// What an [`Entry`] is.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
     Folder,
@@ -32,37 +47,40 @@ pub enum Kind {
         size: u64,
         stamp: Stamp,
     },
-    /// A link, pipe, socket or device.
+    /// It is a link, a pipe, a socket or a device.
     Special,
 }
 
+/// One item in the listing of a folder.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Entry {
-    /// From the top of the store.
+    /// The path from the top of the checkout or commit.
     pub path: PathBuf,
     pub kind: Kind,
 }
 
-/// A checkout or a commit.
+/// A place to read files from: a checkout or a commit. Paths are relative to its top.
 pub trait Store {
-    /// A folder that is not there is empty.
+    /// Lists a folder. A folder that is not there is empty.
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>>;
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
 
-    /// As `read`, for a file whose size a listing has just given.
+    /// Reads a file whose size a listing has just given, which can save a system call.
     fn read_listed(&self, path: &Path, _size: u64) -> io::Result<Vec<u8>> {
         self.read(path)
     }
 
+    /// Reads a file as text, in the way of [`decode`].
     fn text(&self, path: &Path) -> io::Result<String> {
         self.read(path).map(|bytes| decode(&bytes).into_owned())
     }
 }
 
-/// A file whose lines end in CR alone gets LF.
-pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
-    let text = encoding_rs::UTF_8.decode(bytes).0;
+/// Decodes a file as UTF-8, or as its byte order mark says. If its lines end in CR alone, they get
+/// LF instead.
+pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
+    let (text, _encoding, _had_errors) = encoding_rs::UTF_8.decode(bytes);
     if text.contains('\n') {
         text
     } else {
@@ -70,31 +88,31 @@ pub fn decode(bytes: &[u8]) -> std::borrow::Cow<'_, str> {
     }
 }
 
-/// A ledger grows by a row for every run.
-fn limit(path: &Path) -> u64 {
-    if super::ledger::is_ledger(path) {
-        8 * MAX_FILE_BYTES
+fn max_bytes(path: &Path) -> u64 {
+    if is_ledger(path) {
+        MAX_LEDGER_BYTES
     } else {
         MAX_FILE_BYTES
     }
 }
 
-fn within_limit(path: &Path, size: u64) -> io::Result<()> {
-    match size <= MAX_FILE_BYTES || size <= limit(path) {
-        true => Ok(()),
-        false => Err(io::Error::other(format!(
-            "the file is over the limit of {} MiB",
-            limit(path) >> 20
-        ))),
+fn require_within_limit(path: &Path, size: u64) -> io::Result<()> {
+    // The first test spares nearly every file a look at its name.
+    if size <= MAX_FILE_BYTES || size <= max_bytes(path) {
+        return Ok(());
     }
+    let cause = format!(
+        "the file is over the limit of {} MiB",
+        max_bytes(path) >> 20
+    );
+    Err(io::Error::other(cause))
 }
 
-pub const SPECIAL: &str = "it is a link or a special file, which is not followed";
-
+/// The files on disk below this folder.
 pub struct Disk<'a>(pub &'a Path);
 
 impl Disk<'_> {
-    /// Whether the way to `path` leads through a link, and so perhaps out of the checkout.
+    /// Returns whether the way to `path` leads through a link, and so perhaps out of the checkout.
     pub fn is_linked(&self, path: &Path) -> bool {
         path.ancestors()
             .any(|part| !part.as_os_str().is_empty() && self.0.join(part).is_symlink())
@@ -103,64 +121,77 @@ impl Disk<'_> {
 
 impl Store for Disk<'_> {
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
-        let entries = match fs::read_dir(self.0.join(folder)) {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    io::ErrorKind::NotFound | io::ErrorKind::NotADirectory
-                ) =>
-            {
-                return Ok(vec![]);
-            }
-            entries => entries?,
+        let dir_entries = match fs::read_dir(self.0.join(folder)) {
+            Ok(dir_entries) => dir_entries,
+            Err(error) if is_no_folder(&error) => return Ok(Vec::new()),
+            Err(error) => return Err(error),
         };
-        let described = entries.flatten().filter_map(|entry| {
-            let kind = match entry.file_type().ok()? {
-                kind if kind.is_dir() => Kind::Folder,
-                kind if kind.is_file() => {
-                    let meta = entry.metadata().ok()?;
-                    let modified = Time::from_timestamp(meta.mtime(), meta.mtime_nsec() as u32)
-                        .unwrap_or_default();
-                    let changed = (meta.ctime(), meta.ctime_nsec());
-                    Kind::File {
-                        size: meta.len(),
-                        stamp: Stamp::Disk {
-                            inode: meta.ino(),
-                            changed,
-                            modified,
-                        },
-                    }
-                }
-                _ => Kind::Special,
-            };
-            Some(Entry {
-                path: folder.join(entry.file_name()),
-                kind,
-            })
-        });
-        Ok(described.collect())
+
+        let mut entries = Vec::new();
+        for dir_entry in dir_entries.flatten() {
+            // A file may be removed while its folder is being listed.
+            if let Ok(kind) = kind_on_disk(&dir_entry) {
+                let path = folder.join(dir_entry.file_name());
+                entries.push(Entry { path, kind });
+            }
+        }
+        Ok(entries)
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        read_at(CWD, &self.0.join(path), 0)
+        read_file(CWD, &self.0.join(path), 0)
     }
 }
 
-/// One folder of a checkout, held open so that the way to it is walked once and not for each file.
+fn is_no_folder(error: &io::Error) -> bool {
+    matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
+}
+
+fn kind_on_disk(entry: &DirEntry) -> io::Result<Kind> {
+    let file_type = entry.file_type()?;
+    if file_type.is_dir() {
+        return Ok(Kind::Folder);
+    }
+    if !file_type.is_file() {
+        return Ok(Kind::Special);
+    }
+
+    let metadata = entry.metadata()?;
+    let modified = Time::from_timestamp(metadata.mtime(), metadata.mtime_nsec() as u32);
+    Ok(Kind::File {
+        size: metadata.len(),
+        stamp: Stamp::Disk {
+            inode: metadata.ino(),
+            changed: (metadata.ctime(), metadata.ctime_nsec()),
+            modified: modified.unwrap_or_default(),
+        },
+    })
+}
+
+/// A checkout with one of its folders held open, so that the system resolves that folder's path
+/// once, and not for each file in it.
 pub struct OpenFolder<'a> {
     disk: Disk<'a>,
-    at: &'a Path,
+    folder: &'a Path,
     handle: OwnedFd,
 }
 
 impl<'a> OpenFolder<'a> {
-    pub fn new(root: &'a Path, at: &'a Path) -> io::Result<Self> {
+    pub fn new(root: &'a Path, folder: &'a Path) -> io::Result<Self> {
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         Ok(Self {
             disk: Disk(root),
-            at,
-            handle: rustix::fs::open(root.join(at), flags, Mode::empty())?,
+            folder,
+            handle: rustix::fs::open(root.join(folder), flags, Mode::empty())?,
         })
+    }
+
+    /// Returns `path` relative to the open folder. It compares bytes, which is faster than
+    /// `Path::strip_prefix`.
+    fn relative<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        let path = path.as_os_str().as_bytes();
+        let rest = path.strip_prefix(self.folder.as_os_str().as_bytes())?;
+        rest.strip_prefix(b"/").map(git::path_of)
     }
 }
 
@@ -174,113 +205,91 @@ impl Store for OpenFolder<'_> {
     }
 
     fn read_listed(&self, path: &Path, size: u64) -> io::Result<Vec<u8>> {
-        let inner = path
-            .as_os_str()
-            .as_bytes()
-            .strip_prefix(self.at.as_os_str().as_bytes())
-            .and_then(|rest| rest.strip_prefix(b"/"));
-        inner.map_or_else(
-            || self.read(path),
-            |inner| read_at(&self.handle, crate::git::path_of(inner), size),
-        )
+        match self.relative(path) {
+            Some(relative) => read_file(&self.handle, relative, size),
+            None => self.read(path),
+        }
     }
 }
 
-/// `size` is what a listing gave, or 0. A file of any other size is still read whole.
-fn read_at(folder: impl AsFd, path: &Path, size: u64) -> io::Result<Vec<u8>> {
-    within_limit(path, size)?;
+/// Reads the file at `path` from `folder`. `expected_size` is what a listing gave, or else 0. A
+/// file of any other size is still read whole.
+fn read_file(folder: impl AsFd, path: &Path, expected_size: u64) -> io::Result<Vec<u8>> {
+    require_within_limit(path, expected_size)?;
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::openat(folder, path, flags, Mode::empty())?);
-    let mut bytes = Vec::with_capacity(size as usize + 1);
-    // With room for one byte more, a read of just the expected size has found the end.
-    if rustix::io::read(&file, rustix::buffer::spare_capacity(&mut bytes))? as u64 != size {
-        file.take(limit(path)).read_to_end(&mut bytes)?;
+
+    // The buffer has space for one byte more. So a read of just the expected size has reached the
+    // end, and no second read is needed to learn that.
+    let mut bytes = Vec::with_capacity(expected_size as usize + 1);
+    let bytes_read = rustix::io::read(&file, rustix::buffer::spare_capacity(&mut bytes))?;
+    if bytes_read as u64 != expected_size {
+        file.take(max_bytes(path)).read_to_end(&mut bytes)?;
     }
-    within_limit(path, bytes.len() as u64).map(|()| bytes)
+
+    require_within_limit(path, bytes.len() as u64)?;
+    Ok(bytes)
 }
 
-/// A commit, or one folder of it.
+/// The files of a commit, or of one folder of it. Paths are from the top of the commit either way.
 pub struct Committed<'a> {
-    repo: &'a git2::Repository,
-    top: git2::Tree<'a>,
-    /// Where `top` lies in the commit.
-    at: &'a Path,
+    tree: LoadedTree<'a>,
+    /// Where `tree` lies in the commit.
+    tree_path: &'a Path,
 }
 
 impl<'a> Committed<'a> {
-    pub fn new(repo: &'a crate::git::Repo, commit: &crate::model::ObjectId) -> crate::Result<Self> {
+    pub fn new(repo: &'a Repo, commit: &ObjectId) -> crate::Result<Self> {
         Ok(Self {
-            repo,
-            top: crate::git::commit(repo, commit)?.tree()?,
-            at: Path::new(""),
+            tree: LoadedTree::of_commit(repo, commit)?,
+            tree_path: Path::new(""),
         })
     }
 
-    /// Starting at a run's own tree spares a search through its loop's, which may be large.
-    pub fn folder(
-        repo: &'a git2::Repository,
-        at: &'a Path,
-        tree: git2::Oid,
-    ) -> crate::Result<Self> {
+    /// Opens one run's folder. That spares a search through its loop's folder, which may be large.
+    pub fn folder(repo: &'a Repo, folder: &'a StoredFolder) -> crate::Result<Self> {
         Ok(Self {
-            repo,
-            top: repo.find_tree(tree)?,
-            at,
+            tree: LoadedTree::load(repo, folder.tree)?,
+            tree_path: &folder.path,
         })
     }
 
-    fn inner<'p>(&self, path: &'p Path) -> &'p Path {
-        path.strip_prefix(self.at).unwrap_or(path)
+    /// Returns whether the commit has exactly this content at `path`.
+    pub fn has_content(&self, path: &Path, content: &[u8]) -> bool {
+        self.tree.has_content(self.path_in_tree(path), content)
     }
 
-    /// Whether the commit holds this very content at `path`.
-    pub fn holds(&self, path: &Path, content: &[u8]) -> bool {
-        let id =
-            git2::Oid::hash_object_ext(git2::ObjectType::Blob, content, self.repo.object_format());
-        self.top
-            .get_path(self.inner(path))
-            .is_ok_and(|entry| id.is_ok_and(|id| id == entry.id()))
+    fn path_in_tree<'p>(&self, path: &'p Path) -> &'p Path {
+        path.strip_prefix(self.tree_path).unwrap_or(path)
     }
 
-    fn size(&self, blob: git2::Oid) -> Result<u64, git2::Error> {
-        Ok(self.repo.odb()?.read_header(blob)?.0 as u64)
+    fn kind_of(&self, tree_kind: TreeEntryKind) -> Kind {
+        match tree_kind {
+            TreeEntryKind::Folder => Kind::Folder,
+            TreeEntryKind::File(id) => Kind::File {
+                size: self.tree.file_size(id).unwrap_or(0),
+                stamp: Stamp::Blob(id),
+            },
+            TreeEntryKind::Special => Kind::Special,
+        }
     }
-}
-
-fn from_git(error: git2::Error) -> io::Error {
-    io::Error::other(error.message().to_owned())
 }
 
 impl Store for Committed<'_> {
     fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
-        let Some(tree) = crate::git::subtree(self.repo, &self.top, self.inner(folder)) else {
-            return Ok(vec![]);
+        let Some(subfolder) = self.tree.subfolder(self.path_in_tree(folder)) else {
+            return Ok(Vec::new());
         };
-        let described = tree.iter().map(|entry| {
-            let kind = match entry.filemode() {
-                0o040000 => Kind::Folder,
-                0o100644 | 0o100755 => Kind::File {
-                    size: self.size(entry.id()).unwrap_or(0),
-                    stamp: Stamp::Blob(entry.id()),
-                },
-                _ => Kind::Special,
-            };
-            Entry {
-                path: folder.join(crate::git::path_of(entry.name_bytes())),
-                kind,
-            }
+        let entries = subfolder.entries().map(|entry| Entry {
+            path: folder.join(entry.name()),
+            kind: self.kind_of(entry.kind()),
         });
-        Ok(described.collect())
+        Ok(entries.collect())
     }
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        let blob = self.top.get_path(self.inner(path)).map_err(from_git)?.id();
-        within_limit(path, self.size(blob).map_err(from_git)?)?;
-        Ok(self
-            .repo
-            .find_blob(blob)
-            .map_err(from_git)?
-            .content()
-            .to_vec())
+        let file = self.tree.id_at(self.path_in_tree(path))?;
+        require_within_limit(path, self.tree.file_size(file)?)?;
+        self.tree.read_file(file)
     }
 }

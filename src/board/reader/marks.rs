@@ -1,9 +1,12 @@
-//! An event only marks what to look at again.
+//! Marks what needs another look. A file event is never trusted for what happened, only for where.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use super::{RepoReader, Stale, queue};
+use super::{CheckoutFolder, RepoReader, StaleParts};
+use crate::board::RUN_DEPTH;
 use crate::board::driven::StaleEvents;
+use crate::clock;
 use crate::config::REPO_SETTINGS;
 use crate::git::Location;
 use crate::model::RunState;
@@ -11,15 +14,33 @@ use crate::record::{self, schedules};
 use crate::sources::ledger::is_ledger;
 use crate::sources::loop_file;
 
+/// A folder whose file events a reader needs.
+pub struct WantedWatch {
+    pub path: PathBuf,
+    /// It needs the events of all the folders below too.
+    pub is_recursive: bool,
+}
+
+impl WantedWatch {
+    fn shallow(path: PathBuf) -> Self {
+        Self {
+            path,
+            is_recursive: false,
+        }
+    }
+
+    fn recursive(path: PathBuf) -> Self {
+        Self {
+            path,
+            is_recursive: true,
+        }
+    }
+}
+
 impl RepoReader {
+    /// Marks everything to be looked at. A file is still read only if its stamp has changed.
     pub fn mark_all(&mut self) {
-        let roots = self.checkouts.keys().flat_map(|root| {
-            self.settings
-                .state_dirs
-                .iter()
-                .map(|dir| (root.clone(), dir.to_owned()))
-        });
-        self.stale = Stale {
+        self.stale = StaleParts {
             settings: true,
             refs: true,
             journal: true,
@@ -30,71 +51,72 @@ impl RepoReader {
             loops: true,
             ledgers: true,
             schedules: true,
-            folders: roots.collect(),
+            ..StaleParts::default()
         };
-        self.changed = true;
+        for root in self.checkouts.keys() {
+            self.stale
+                .add_state_folders(root, &self.settings.state_dirs);
+        }
+        self.has_changed = true;
     }
 
-    /// Notes that something happened at an absolute path.
-    pub fn mark(&mut self, path: &Path) {
-        self.stale.schedules |= path.starts_with(schedules::folder(&self.project.config.state_dir));
-        self.mark_in_store(path);
-        if let Some(inner) = self
-            .project
-            .location
-            .common_dir
-            .as_ref()
-            .and_then(|dir| path.strip_prefix(dir).ok())
-        {
-            let is_noise = inner.extension().is_some_and(|ending| ending == "lock")
-                || (inner.ends_with("index") && !inner.starts_with("refs"));
-            self.stale.refs |= !is_noise;
-            self.stale.journal |=
-                inner.as_os_str().is_empty() || record::is_id_file(inner.as_os_str());
-        }
-        let inside = self
-            .checkouts
-            .keys()
-            .filter_map(|root| Some((root.clone(), path.strip_prefix(root).ok()?)));
-        for (root, inner) in inside.collect::<Vec<_>>() {
-            self.stale.settings |= [REPO_SETTINGS, ".git"]
-                .iter()
-                .any(|name| Path::new(name).starts_with(inner));
-            self.stale.loops |= loop_file::FOLDERS
-                .iter()
-                .any(|folder| inner.starts_with(folder) || Path::new(folder).starts_with(inner));
-            for dir in self.settings.state_dirs.iter() {
-                let depth = inner
-                    .strip_prefix(dir)
-                    .map(|below| below.components().count());
-                match depth {
-                    Ok(1) if is_ledger(inner) => self.stale.ledgers = true,
-                    Ok(1) => {
-                        self.checkouts
-                            .get_mut(&root)
-                            .into_iter()
-                            .for_each(|checkout| checkout.note(inner));
-                        self.stale.folders.insert((root.clone(), inner.to_owned()));
-                    }
-                    Ok(depth @ 2..) => {
-                        let folder = inner.ancestors().nth(depth - 2).unwrap_or(inner);
-                        self.checkouts
-                            .get_mut(&root)
-                            .into_iter()
-                            .for_each(|checkout| checkout.note(folder));
-                        queue(&mut self.tasks, &root, folder.to_owned());
-                    }
-                    _ if dir.starts_with(inner) => {
-                        self.stale.folders.insert((root.clone(), dir.to_owned()));
-                        self.stale.ledgers = true;
-                    }
-                    _ => {}
+    /// Marks every run to be assessed again.
+    pub(super) fn mark_all_runs(&mut self) {
+        for (id, copies) in &self.runs {
+            let task = self.tasks.of(id.clone());
+            task.needs_assessing = true;
+            // A copy outside the checkouts or the state folders is dropped when it is next read.
+            for (root, path) in copies.folders() {
+                if !self.checkouts.contains_key(root) || !self.settings.state_dirs.hold(path) {
+                    task.folders_to_read.push(CheckoutFolder::new(root, path));
                 }
+            }
+        }
+        self.has_changed = true;
+    }
+
+    /// Marks what time alone may have changed: live processes, half-written files, and watched runs
+    /// that have gone quiet.
+    pub fn mark_expired(&mut self) {
+        self.stale.journal |= self.has_live_processes();
+
+        let half_written = self.half_written_runs.iter();
+        for copies in half_written.filter_map(|id| self.runs.get(id)) {
+            for (root, path) in copies.folders() {
+                self.tasks.read_folder(CheckoutFolder::new(root, path));
+            }
+        }
+
+        let quiet_cutoff = clock::now() - self.project.config.settings.quiet_after();
+        for (id, copies) in &self.runs {
+            if let Some(run) = &copies.run
+                && run.state == RunState::Running
+                && run.driven.is_none()
+                && run.changed_at <= quiet_cutoff
+            {
+                self.tasks.assess(id);
             }
         }
     }
 
-    /// Paths are compared by their ends, since the state folder may be reached through a link.
+    /// Marks what depends on an absolute path at which something has happened.
+    pub fn mark(&mut self, path: &Path) {
+        self.stale.schedules |= path.starts_with(schedules::folder(&self.project.config.state_dir));
+        self.mark_in_store(path);
+        self.mark_in_git_folder(path);
+
+        // A worktree may lie inside another checkout, so a path can be in several.
+        let in_checkouts: Vec<_> = self
+            .checkouts
+            .keys()
+            .filter_map(|root| Some((root.clone(), path.strip_prefix(root).ok()?)))
+            .collect();
+        for (root, relative_path) in in_checkouts {
+            self.mark_in_checkout(&root, relative_path);
+        }
+    }
+
+    /// Paths are compared by their ends here, since the state folder may be reached through a link.
     fn mark_in_store(&mut self, path: &Path) {
         let Some(store) = &self.store else { return };
         let Some(store_name) = store.folder().file_name() else {
@@ -102,6 +124,7 @@ impl RepoReader {
         };
         let events_folder =
             Path::new(store_name).join(store.events_folder().file_name().unwrap_or_default());
+
         let parent = path.parent().unwrap_or(path);
         if parent.ends_with(&events_folder) {
             self.stale.events.paths.insert(path.into());
@@ -113,55 +136,99 @@ impl RepoReader {
         self.stale.journal = true;
     }
 
-    /// Every folder whose events `mark` wants, and whether those below it are wanted too.
-    pub fn watch_list(&self) -> Vec<(PathBuf, bool)> {
-        let mut list = Vec::new();
-        for root in self.checkouts.keys() {
-            for dir in self.settings.state_dirs.iter() {
-                list.extend(
-                    dir.ancestors()
-                        .map(|folder| (root.join(folder), folder == dir)),
-                );
-            }
-        }
-        let Location { root, common_dir } = &self.project.location;
-        list.extend(loop_file::FOLDERS.map(|folder| (root.join(folder), false)));
-        if let Some(dir) = common_dir {
-            list.push((dir.clone(), false));
-            list.extend(["refs", "reftable", "worktrees"].map(|folder| (dir.join(folder), true)));
-        }
-        list.push((schedules::folder(&self.project.config.state_dir), false));
-        // Until the first decision makes the journal's folder, the nearest one above it stands in.
-        let nearest = self
-            .store
-            .iter()
-            .flat_map(|store| store.folder().ancestors())
-            .find_map(|folder| folder.canonicalize().ok());
-        list.extend(nearest.map(|folder| (folder, false)));
-        let events_folder = self
-            .store
-            .as_ref()
-            .and_then(|store| store.events_folder().canonicalize().ok());
-        list.extend(events_folder.map(|folder| (folder, false)));
-        list
+    fn mark_in_git_folder(&mut self, path: &Path) {
+        let Some(git_folder) = &self.project.location.common_dir else {
+            return;
+        };
+        let Ok(path) = path.strip_prefix(git_folder) else {
+            return;
+        };
+
+        // Git writes locks and indexes all the time. But a branch may be called `index` too.
+        let is_lock = path.extension() == Some("lock".as_ref());
+        let is_index = path.ends_with("index") && !path.starts_with("refs");
+        self.stale.refs |= !is_lock && !is_index;
+
+        // The id file says which store, and so which journal, is this repository's.
+        let is_git_folder_itself = path.as_os_str().is_empty();
+        self.stale.journal |= is_git_folder_itself || record::is_id_file(path.as_os_str());
     }
 
-    /// Marks what time alone has changed: half-written files, runs that have gone quiet, and live drivers.
-    pub fn expire(&mut self) {
-        self.stale.journal |= self.drives.any_live() || !self.asks.is_empty();
-        for slot in self.in_doubt.iter().filter_map(|id| self.slots.get(id)) {
-            slot.folders()
-                .for_each(|(root, path)| queue(&mut self.tasks, root, path.to_owned()));
-        }
-        let cutoff = crate::clock::now() - self.project.config.settings.quiet_after();
-        let runs = self
-            .slots
+    /// `path` is relative to `root`. An event on a folder may stand for all that is in it, as when
+    /// the folder is renamed.
+    fn mark_in_checkout(&mut self, root: &Arc<Path>, path: &Path) {
+        let leads_to = |target: &str| Path::new(target).starts_with(path);
+        self.stale.settings |= leads_to(REPO_SETTINGS) || leads_to(".git");
+        self.stale.loops |= loop_file::FOLDERS
             .iter()
-            .filter_map(|(id, slot)| Some((id, slot.run.as_ref()?)));
-        for (id, _) in runs.filter(|(_, run)| {
-            run.state == RunState::Running && run.driven.is_none() && run.changed_at <= cutoff
-        }) {
-            self.tasks.entry(id.clone()).or_default().assess = true;
+            .any(|folder| path.starts_with(folder) || leads_to(folder));
+
+        let Some(checkout) = self.checkouts.get_mut(root) else {
+            return;
+        };
+        for state_dir in self.settings.state_dirs.iter() {
+            if state_dir.starts_with(path) {
+                let state_folder = CheckoutFolder::new(root, state_dir);
+                self.stale.folders.insert(state_folder);
+                self.stale.ledgers = true;
+                continue;
+            }
+            let Ok(below_state_dir) = path.strip_prefix(state_dir) else {
+                continue;
+            };
+
+            let depth = below_state_dir.components().count();
+            if depth >= RUN_DEPTH {
+                let run_folder = path.ancestors().nth(depth - RUN_DEPTH).unwrap_or(path);
+                checkout.remember_folder(run_folder);
+                self.tasks
+                    .read_folder(CheckoutFolder::new(root, run_folder));
+            } else if is_ledger(path) {
+                self.stale.ledgers = true;
+            } else {
+                // The path may be a loop's folder.
+                checkout.remember_folder(path);
+                self.stale.folders.insert(CheckoutFolder::new(root, path));
+            }
         }
+    }
+
+    /// Returns every folder whose events [`Self::mark`] needs. Some of them may not exist.
+    pub fn wanted_watches(&self) -> Vec<WantedWatch> {
+        let mut watches = Vec::new();
+        for root in self.checkouts.keys() {
+            for state_dir in self.settings.state_dirs.iter() {
+                watches.push(WantedWatch::recursive(root.join(state_dir)));
+                // The folders above it tell when it is made or removed.
+                for parent in state_dir.ancestors().skip(1) {
+                    watches.push(WantedWatch::shallow(root.join(parent)));
+                }
+            }
+        }
+
+        let Location { root, common_dir } = &self.project.location;
+        for folder in loop_file::FOLDERS {
+            watches.push(WantedWatch::shallow(root.join(folder)));
+        }
+        if let Some(git_folder) = common_dir {
+            watches.push(WantedWatch::shallow(git_folder.clone()));
+            for folder in ["refs", "reftable", "worktrees"] {
+                watches.push(WantedWatch::recursive(git_folder.join(folder)));
+            }
+        }
+
+        let schedules_folder = schedules::folder(&self.project.config.state_dir);
+        watches.push(WantedWatch::shallow(schedules_folder));
+        if let Some(store) = &self.store {
+            // Until the first decision makes the store's folder, the nearest one above it stands in.
+            let mut upwards = store.folder().ancestors();
+            if let Some(nearest) = upwards.find_map(|folder| folder.canonicalize().ok()) {
+                watches.push(WantedWatch::shallow(nearest));
+            }
+            if let Ok(events_folder) = store.events_folder().canonicalize() {
+                watches.push(WantedWatch::shallow(events_folder));
+            }
+        }
+        watches
     }
 }

@@ -1,0 +1,166 @@
+//! Works out which branches a watched run vouches for, which is to say whose unmerged work its
+//! verdict is about. Only such a branch gets a merge gate.
+//!
+//! A run vouches for a branch that has changed the run's folder, and for the branch that it names.
+
+use std::sync::Arc;
+
+use super::RunCopies;
+use super::candidates::{CopyPlace, RunCopy};
+use crate::board::context::{LazyRepo, ReadContext};
+use crate::board::survey::{BranchCopy, Survey};
+use crate::model::{Merge, RunClaims};
+use crate::rules::ownership::{self, Standing};
+
+/// How a run relates to the branches. Each field becomes the `Run`'s field of the same name.
+#[derive(Clone)]
+pub struct RunBranches {
+    pub owners: Vec<Arc<str>>,
+    pub work_branch: Option<Arc<str>>,
+    pub is_history: bool,
+    pub work: Option<Merge>,
+}
+
+impl RunCopies {
+    /// Returns the existing branch that the run names. An untracked run that names none may belong
+    /// to the branch of the checkout in which it lies.
+    pub(super) fn find_named_branch(
+        &self,
+        claims: &RunClaims,
+        newest: &RunCopy,
+        context: &ReadContext,
+    ) -> Option<Arc<str>> {
+        let refs = &context.survey.refs;
+        if let Some(name) = claims.branch.as_deref() {
+            let names = &refs.branch_names;
+            let short_name = name
+                .strip_prefix("refs/heads/")
+                .or_else(|| name.strip_prefix("origin/"));
+            return names.get(name).or_else(|| names.get(short_name?)).cloned();
+        }
+
+        let CopyPlace::OnDisk {
+            index,
+            is_tracked: false,
+        } = newest.place
+        else {
+            return None;
+        };
+        let worktree = refs.worktree_at(&self.on_disk[index].root)?;
+        let branch = worktree.branch.as_ref()?;
+        let has_written_since_switch = worktree
+            .switched_at
+            .is_some_and(|switched_at| newest.changed_at >= switched_at);
+        let belongs_to_branch = worktree.is_linked
+            || ownership::belongs_to_checkout(
+                claims.id.loop_id(),
+                branch,
+                has_written_since_switch,
+            );
+        belongs_to_branch.then(|| branch.clone())
+    }
+
+    /// Works out how the run relates to the branches. `named_branch` must be up to date.
+    pub(super) fn find_branches(
+        &self,
+        claims: &RunClaims,
+        newest: &RunCopy,
+        branch_copies: &[BranchCopy],
+        context: &ReadContext,
+        repo: &LazyRepo,
+    ) -> RunBranches {
+        let survey = context.survey;
+        let names_base = self
+            .named_branch
+            .as_ref()
+            .is_some_and(|branch| survey.refs.is_base(branch));
+        let named_branch = if names_base {
+            None
+        } else {
+            self.named_branch.as_ref()
+        };
+
+        let mut vouched_for: Vec<_> = branch_copies
+            .iter()
+            .filter(|copy| copy.is_owned())
+            .map(|copy| copy.branch.clone())
+            .collect();
+        if let Some(branch) = named_branch
+            && (vouched_for.contains(branch)
+                || self.vouches_by_name(branch, claims, newest, survey, repo))
+        {
+            // The branch that the run names comes first.
+            vouched_for.retain(|name| name != branch);
+            vouched_for.insert(0, branch.clone());
+        }
+        let owners: Vec<_> = vouched_for
+            .iter()
+            .filter(|branch| survey.holds_work(branch))
+            .cloned()
+            .collect();
+
+        let ran_on_base = names_base && branch_copies.iter().any(BranchCopy::is_on_base);
+        let is_only_inherited = newest.tree.is_some()
+            && !branch_copies.is_empty()
+            && !branch_copies.iter().any(BranchCopy::is_owned)
+            && !ran_on_base;
+        let has_branch_moved_on = named_branch.is_some() && vouched_for.is_empty();
+
+        let work_branch = owners.first().or(vouched_for.first()).or(named_branch);
+        let work = work_branch
+            .filter(|branch| vouched_for.contains(branch))
+            .filter(|branch| survey.standing(branch).is_some_and(has_unmerged_commits))
+            .and_then(|branch| survey.merge(branch));
+        RunBranches {
+            is_history: owners.is_empty() && (is_only_inherited || has_branch_moved_on),
+            work_branch: work_branch.cloned(),
+            work,
+            owners,
+        }
+    }
+
+    /// Returns whether the run vouches for a branch that it names, but that has not changed the
+    /// run's folder. It does not if its work was merged and the branch has been used again since.
+    fn vouches_by_name(
+        &self,
+        branch: &str,
+        claims: &RunClaims,
+        newest: &RunCopy,
+        survey: &Survey,
+        repo: &LazyRepo,
+    ) -> bool {
+        let Some(standing) = survey.standing(branch) else {
+            // Until git has been asked about the branch, the run must raise no gate.
+            return survey.branches.contains_key(branch);
+        };
+
+        let first_written = match self.disk_copy(newest) {
+            Some(disk_copy) if newest.tree.is_none() => {
+                disk_copy.folder.written().map(|(oldest, _newest)| oldest)
+            }
+            _ => None,
+        };
+        let first_written = first_written.unwrap_or(newest.changed_at);
+        if standing.has_outlived(first_written, newest.changed_at) {
+            return false;
+        }
+
+        // A committed run that the base already has says nothing about the branch's later commits.
+        let predates_commits = has_unmerged_commits(standing)
+            && newest.tree.is_some()
+            && is_in_shared_commit(claims, standing, repo);
+        !predates_commits
+    }
+}
+
+fn has_unmerged_commits(standing: &Standing) -> bool {
+    standing.resumed_at.is_some()
+}
+
+/// Returns whether the last commit that a branch shares with the base has the run's folder.
+fn is_in_shared_commit(claims: &RunClaims, standing: &Standing, repo: &LazyRepo) -> bool {
+    repo.get().is_some_and(|repo| {
+        let entry = repo.entry_kind(&standing.shared, &claims.folder);
+        matches!(entry, Ok(Some(_)))
+    })
+}

@@ -1,0 +1,210 @@
+//! Commits, saves and restores the work in a worktree, and brings the work of a `[P]` node's
+//! worktree onto the run's branch.
+
+use std::path::PathBuf;
+
+use fs_err as fs;
+
+use super::{Workspace, WorktreeNote};
+use crate::git::program::Git;
+use crate::log::OrLog;
+use crate::model::ObjectId;
+use crate::process::Mark;
+use crate::{Error, Result, disk};
+
+/// The ref of saved work is named by this many hex digits of its commit.
+const SAVED_NAME_CHARS: usize = 10;
+
+/// Git keeps these files and folders while an operation is under way. `cherry-pick --quit` would
+/// remove the last two, but not past the lock on `packed-refs` that a killed git leaves.
+const OPERATION_MARKERS: [&str; 5] = [
+    "rebase-merge",
+    "rebase-apply",
+    "BISECT_LOG",
+    "CHERRY_PICK_HEAD",
+    "REVERT_HEAD",
+];
+
+/// A ref under which work has been saved, and its commit.
+pub struct SavedWork {
+    pub name: String,
+    pub commit: ObjectId,
+}
+
+/// How far [`Workspace::take_from`] got in rebasing a `[P]` node's commit onto the run's branch.
+pub enum Rebase {
+    Begun {
+        original: ObjectId,
+    },
+    Done {
+        original: ObjectId,
+        rebased: ObjectId,
+    },
+}
+
+impl Workspace {
+    /// Commits what is staged, or only the paths in `only` if there are any. The repository's
+    /// hooks run only if there is a `mark`, by which their processes can be found later.
+    pub fn commit(&mut self, message: &str, only: &[PathBuf], mark: Option<&Mark>) -> Result<()> {
+        self.forget_staged();
+        let git = match mark {
+            Some(mark) => self.git_with_hooks().env(Mark::VARIABLE, mark.as_str()),
+            None => self.git(),
+        };
+        let git = self.with_committer(git)?;
+
+        let had_no_hidden_files = self.index_without_hidden_files == self.index_stamp();
+        git.args(["commit", "--quiet", "--allow-empty"])
+            .args(["--cleanup=whitespace", "--file=-", "--"])
+            .args(only)
+            .with_input(message)?
+            .run()?;
+        // A commit writes a new index, with the marks that the old one had.
+        self.index_without_hidden_files = if had_no_hidden_files {
+            self.index_stamp()
+        } else {
+            None
+        };
+        Ok(())
+    }
+
+    /// Commits these paths alone, even if they are ignored.
+    pub fn commit_only(&mut self, message: &str, paths: &[PathBuf]) -> Result<()> {
+        if paths.is_empty() {
+            return Ok(());
+        }
+        self.git()
+            .args(["add", "--all", "--sparse", "--force", "--"])
+            .args(paths)
+            .run()?;
+        self.commit(message, paths, None)
+    }
+
+    /// Has `git` commit in loopdeck's name if the user has not told git theirs.
+    fn with_committer(&self, git: Git) -> Result<Git> {
+        let config = self.repo()?.raw().config()?.snapshot()?;
+        let has_identity = ["user.name", "user.email"]
+            .iter()
+            .all(|setting| config.get_bytes(setting).is_ok());
+        Ok(if has_identity { git } else { git.anonymous() })
+    }
+
+    /// Saves the worktree's files and commits under a new ref, whose name starts with `ref_folder`.
+    pub fn save(&mut self, ref_folder: &str) -> Result<SavedWork> {
+        let tree = self.staged()?;
+        // The two differ if the worktree has strayed from its branch.
+        let mut parents: Vec<_> = [self.repo()?.tip("HEAD"), self.tip()?]
+            .into_iter()
+            .flatten()
+            .collect();
+        parents.dedup();
+        let git = self.git().anonymous();
+        let commit = git.commit_tree(&tree, &parents, "loopdeck: saved work")?;
+
+        let name = format!("{ref_folder}/{}", &commit.as_str()[..SAVED_NAME_CHARS]);
+        self.git()
+            .args(["update-ref", &name, commit.as_str()])
+            .run()?;
+        Ok(SavedWork { name, commit })
+    }
+
+    /// Puts the worktree back on its branch at the commit `head`, with the files of the tree
+    /// `files`. Everything in it must be staged, since git removes only the files that it knows.
+    pub fn restore(&mut self, head: &ObjectId, files: &ObjectId) -> Result<()> {
+        self.forget_staged();
+        self.quit_unfinished_operation()?;
+
+        // `HEAD` goes back first, so that the next step can never move some other branch.
+        let return_head = match &self.branch_ref {
+            Some(branch_ref) => self.git().args(["symbolic-ref", "HEAD", branch_ref]),
+            None => self
+                .git()
+                .args(["update-ref", "--no-deref", "HEAD", head.as_str()]),
+        };
+        return_head.run()?;
+        self.git()
+            .args(["update-ref", "-m", "loopdeck", "HEAD", head.as_str()])
+            .run()?;
+        self.git()
+            .args(["read-tree", "--reset", "-u", files.as_str()])
+            .run()?;
+        Ok(())
+    }
+
+    /// Makes git forget a merge, rebase or the like. git2's `cleanup_state` will not do, because
+    /// it would end a cherry-pick in the main checkout instead.
+    fn quit_unfinished_operation(&self) -> Result<()> {
+        if !self.has_unfinished_operation()? {
+            return Ok(());
+        }
+        for name in OPERATION_MARKERS {
+            let path = self.git_dir.join(name);
+            let removed = if path.is_dir() {
+                fs::remove_dir_all(&path)
+            } else {
+                disk::remove_if_present(&path)
+            };
+            removed.or_log("end an unfinished git operation");
+        }
+        self.git().args(["cherry-pick", "--quit"]).run()?;
+        Ok(())
+    }
+
+    /// Brings the commits of a `[P]` node's worktree onto this worktree's branch. Returns whether
+    /// they went on without a conflict.
+    pub fn take_from(&mut self, node_workspace: &mut Self) -> Result<bool> {
+        let run_tip = self.required_tip()?;
+        let node_tip = node_workspace.required_tip()?;
+        if self.repo()?.descends(&run_tip, &node_tip) {
+            return Ok(true);
+        }
+
+        self.forget_staged();
+        node_workspace.forget_staged();
+        let needs_rebase = !self.repo()?.descends(&node_tip, &run_tip);
+        if needs_rebase && !node_workspace.rebase(&node_tip, &run_tip)? {
+            return Ok(false);
+        }
+        let fast_forward = self.git().fast_forward(&node_workspace.required_tip()?);
+        Ok(fast_forward.run().is_ok())
+    }
+
+    /// Rebases this worktree, which is at `original`, and returns whether that succeeded. It notes
+    /// how far it got, so that a driver which resumes after a kill can tell.
+    fn rebase(&self, original: &ObjectId, onto: &ObjectId) -> Result<bool> {
+        self.write_note(WorktreeNote::Rebase, original.as_str())?;
+        let result = self
+            .with_committer(self.git())?
+            .config("rerere.enabled=false")
+            .args(["rebase", "--quiet", "--no-autosquash", "--no-autostash"])
+            .args(["--no-update-refs", onto.as_str()])
+            .run();
+        if result.is_err() {
+            let abort = self.git().args(["rebase", "--abort"]);
+            abort.run().or_log("abort a rebase");
+            return Ok(false);
+        }
+
+        let rebased = self.required_tip()?;
+        self.write_note(WorktreeNote::Rebase, &format!("{original} {rebased}"))?;
+        Ok(true)
+    }
+
+    /// Returns the last rebase that [`Self::take_from`] began in this worktree.
+    pub fn last_rebase(&self) -> Option<Rebase> {
+        let note = self.read_note(WorktreeNote::Rebase)?;
+        let mut commits = note
+            .split(' ')
+            .filter_map(|id| ObjectId::try_from(id.to_owned()).ok());
+        let original = commits.next()?;
+        Some(match commits.next() {
+            Some(rebased) => Rebase::Done { original, rebased },
+            None => Rebase::Begun { original },
+        })
+    }
+
+    fn required_tip(&self) -> Result<ObjectId> {
+        self.tip()?
+            .ok_or_else(|| Error::new(format!("{} has no commit", self.path.display())))
+    }
+}

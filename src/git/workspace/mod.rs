@@ -1,0 +1,301 @@
+//! A worktree of ours, in which agents and commands work. This file makes, finds and removes one.
+//!
+//! Git is always told where the worktree's git folder is. An agent may delete the `.git` file, and
+//! git would then go looking for some other repository in the folders above.
+
+mod commits;
+mod staging;
+mod tidy;
+
+use std::cell::OnceCell;
+use std::path::{Path, PathBuf};
+
+use fs_err as fs;
+use git2::RepositoryState;
+
+use super::program::Git;
+use super::{Repo, refs};
+use crate::disk::{self, FolderHandle};
+use crate::log::OrLog;
+use crate::model::ObjectId;
+use crate::{Error, Result, clock};
+pub use commits::Rebase;
+use staging::{IndexStamp, StagedTree};
+
+/// A file that we keep about a worktree. It lies in the worktree's git folder, so it goes when the
+/// worktree does.
+#[derive(Clone, Copy, strum::IntoStaticStr)]
+enum WorktreeNote {
+    /// Git has finished making the worktree, and we have not begun to remove it.
+    #[strum(serialize = "loopdeck-made")]
+    Complete,
+    /// The run's setup command has succeeded here.
+    #[strum(serialize = "loopdeck-set-up")]
+    SetUp,
+    /// It holds the commits of the last [`Rebase`].
+    #[strum(serialize = "loopdeck-landing")]
+    Rebase,
+    /// It holds the ignore rules for our own git commands.
+    #[strum(serialize = "loopdeck-excludes")]
+    Excludes,
+    /// It holds the paths that the setup or a check has made, each followed by NUL.
+    #[strum(serialize = "loopdeck-by-products")]
+    ByProducts,
+}
+
+/// Where a worktree's `HEAD` stands.
+#[derive(Debug, PartialEq)]
+pub enum Head {
+    /// The worktree is on its branch, or detached if it has none, and at this commit.
+    InPlace(ObjectId),
+    /// Whoever worked there has taken it elsewhere. The text says how, as in "deleted its branch".
+    Strayed(String),
+}
+
+pub struct Workspace {
+    pub path: PathBuf,
+    git_dir: PathBuf,
+    /// This handle finds `git_dir` again if the repository is renamed.
+    git_dir_handle: FolderHandle,
+    /// The full name of its branch. A worktree without one stays detached.
+    branch_ref: Option<String>,
+    /// The result of the last staging, unless something may have changed since.
+    staged: Option<StagedTree>,
+    /// The index's stamp when it was last known to mark no file as one to overlook.
+    index_without_hidden_files: Option<IndexStamp>,
+    repo: OnceCell<Repo>,
+}
+
+impl Workspace {
+    /// Returns the worktree that the repository has at `path`, whatever state it is in.
+    pub fn at(repo: &Repo, path: &Path, branch: Option<&str>) -> Option<Self> {
+        let path = resolve_parent(path)?;
+        let git_dir = find_git_dir(repo, &path)?;
+        Some(Self {
+            path,
+            git_dir_handle: FolderHandle::open(&git_dir).ok()?,
+            git_dir,
+            branch_ref: branch.map(refs::local_ref),
+            staged: None,
+            index_without_hidden_files: None,
+            repo: OnceCell::new(),
+        })
+    }
+
+    /// Returns the worktree at `path` if it is fit for use, after clearing up what a kill may have
+    /// left. A worktree that is half made or half removed is removed.
+    ///
+    /// This removes git's lock files, so no other process of the run may be alive.
+    pub fn find(repo: &Repo, path: &Path, branch: Option<&str>) -> Option<Self> {
+        if let Some(branch) = branch {
+            let lock_name = refs::local_ref(branch) + ".lock";
+            remove_stale_lock(&repo.raw().commondir().join(lock_name));
+        }
+
+        let workspace = Self::at(repo, path, branch)?;
+        if !workspace.note_path(WorktreeNote::Complete).exists() || !workspace.path.exists() {
+            workspace.remove(repo).or_log("remove a broken worktree");
+            return None;
+        }
+        if Repo::open(&workspace.path).is_err() {
+            // The repository has moved, so the worktree's `.git` file points nowhere.
+            workspace.repair(repo.git()).or_log("repair a worktree");
+        }
+
+        if let Ok(entries) = fs::read_dir(&workspace.git_dir) {
+            for path in entries.flatten().map(|entry| entry.path()) {
+                if path.extension() == Some("lock".as_ref()) {
+                    remove_stale_lock(&path);
+                }
+            }
+        }
+        Some(workspace)
+    }
+
+    /// Makes a worktree at `path`. It starts at the branch's tip if the branch exists, and
+    /// otherwise at `start`.
+    pub fn add(repo: &Repo, path: &Path, branch: Option<&str>, start: &ObjectId) -> Result<Self> {
+        if let Some(half_made) = Self::at(repo, path, branch) {
+            half_made.remove(repo)?;
+        } else if path.exists() {
+            // Git no longer knows this folder, so nobody can say what in it is work.
+            let kept_path = path.with_extension(format!("kept-{}", clock::now().timestamp()));
+            fs::rename(path, kept_path)?;
+        }
+
+        // `--force` takes over the name of a worktree whose folder was deleted. Given twice, it
+        // does so even if that worktree is locked, as it is while git makes it.
+        let git = repo
+            .git()
+            .without_hooks()
+            .args(["worktree", "add", "--quiet", "--force", "--force"]);
+        let git = match branch {
+            Some(name) if repo.tip(&refs::local_ref(name)).is_some() => git.arg(path).arg(name),
+            Some(name) => git
+                .args(["--no-track", "-b", name])
+                .arg(path)
+                .arg(start.as_str()),
+            None => git.arg("--detach").arg(path).arg(start.as_str()),
+        };
+        git.run()
+            .map_err(|error| Error::new(format!("git could not make a worktree:\n{error}")))?;
+
+        let workspace = Self::at(repo, path, branch)
+            .ok_or_else(|| Error::new("git did not make the worktree"))?;
+        workspace.write_note(WorktreeNote::Complete, "")?;
+        Ok(workspace)
+    }
+
+    /// Removes the worktree with all that is in it. [`Self::tidy`] first checks that nothing is lost.
+    pub fn remove(&self, repo: &Repo) -> Result<()> {
+        disk::remove_if_present(&self.note_path(WorktreeNote::Complete))
+            .or_log("mark a worktree as being removed");
+
+        if self.remove_with_git(repo).is_ok() {
+            return Ok(());
+        }
+        // Git refuses a worktree that has lost its `.git` file, but not one that is gone altogether.
+        fs::remove_dir_all(&self.path)?;
+        self.remove_with_git(repo)
+    }
+
+    fn remove_with_git(&self, repo: &Repo) -> Result<()> {
+        repo.git()
+            .args(["worktree", "remove", "--force", "--force"])
+            .arg(&self.path)
+            .run()?;
+        Ok(())
+    }
+
+    /// Links the worktree to its repository again if that has been renamed.
+    pub fn follow_move(&mut self) -> Result<()> {
+        if !self.git_dir_handle.follow_move() {
+            return Ok(());
+        }
+        self.git_dir = self.git_dir_handle.path().into();
+        self.repo = OnceCell::new();
+        self.repair(Git::at(self.repo()?.raw().commondir()))
+    }
+
+    fn repair(&self, git_in_repo: Git) -> Result<()> {
+        let git = git_in_repo.args(["worktree", "repair"]);
+        git.arg(&self.path).run()?;
+        Ok(())
+    }
+
+    fn note_path(&self, note: WorktreeNote) -> PathBuf {
+        self.git_dir.join(<&str>::from(note))
+    }
+
+    fn write_note(&self, note: WorktreeNote, text: &str) -> Result<()> {
+        Ok(fs::write(self.note_path(note), text)?)
+    }
+
+    fn read_note(&self, note: WorktreeNote) -> Option<String> {
+        fs::read_to_string(self.note_path(note)).ok()
+    }
+
+    /// Returns whether the run's setup command has succeeded in this worktree.
+    pub fn is_set_up(&self) -> bool {
+        self.read_note(WorktreeNote::SetUp).is_some()
+    }
+
+    pub fn mark_set_up(&self) -> Result<()> {
+        self.write_note(WorktreeNote::SetUp, "")
+    }
+
+    /// Returns the repository as this worktree sees it, with the worktree's own `HEAD`.
+    pub fn repo(&self) -> Result<&Repo> {
+        if let Some(repo) = self.repo.get() {
+            return Ok(repo);
+        }
+        let repo = Repo::open(&self.git_dir)?;
+        Ok(self.repo.get_or_init(|| repo))
+    }
+
+    /// Begins a git command in the worktree that runs no hooks.
+    fn git(&self) -> Git {
+        self.git_with_hooks().without_hooks()
+    }
+
+    fn git_with_hooks(&self) -> Git {
+        let git = Git::at(&self.path)
+            .env("GIT_DIR", &self.git_dir)
+            .env("GIT_WORK_TREE", &self.path);
+        let excludes = self.note_path(WorktreeNote::Excludes);
+        if excludes.exists() {
+            git.config_path("core.excludesFile", &excludes)
+        } else {
+            git
+        }
+    }
+
+    /// Returns whether a merge, rebase or the like is under way.
+    fn has_unfinished_operation(&self) -> Result<bool> {
+        Ok(self.repo()?.raw().state() != RepositoryState::Clean)
+    }
+
+    /// Returns whether the worktree is still where we put it, and at which commit.
+    pub fn head(&self) -> Result<Head> {
+        if self.has_unfinished_operation()? {
+            let how = "left a merge, rebase or the like unfinished";
+            return Ok(Head::Strayed(how.into()));
+        }
+
+        let head = self.repo()?.raw().find_reference("HEAD")?;
+        let checked_out_ref = head.symbolic_target()?;
+        if checked_out_ref != self.branch_ref.as_deref() {
+            let place = match checked_out_ref {
+                Some(ref_name) => ref_name.trim_start_matches("refs/heads/"),
+                None => "a detached commit",
+            };
+            return Ok(Head::Strayed(format!("left its branch for {place}")));
+        }
+
+        Ok(match head.resolve().ok().and_then(|head| head.target()) {
+            Some(commit) => Head::InPlace(commit.into()),
+            None => Head::Strayed("deleted its branch".into()),
+        })
+    }
+
+    /// Returns the commit that is checked out. It is an error if the worktree has strayed.
+    pub fn head_commit(&self) -> Result<ObjectId> {
+        match self.head()? {
+            Head::InPlace(commit) => Ok(commit),
+            Head::Strayed(how) => Err(Error::new(how)),
+        }
+    }
+
+    /// Returns the tip of the worktree's branch, even if it has strayed from that. Without a
+    /// branch, it returns the commit that is checked out.
+    pub fn tip(&self) -> Result<Option<ObjectId>> {
+        let ref_name = self.branch_ref.as_deref().unwrap_or("HEAD");
+        Ok(self.repo()?.tip(ref_name))
+    }
+}
+
+/// Resolves the links in all but the last part of a path, since the folder itself may be gone.
+fn resolve_parent(path: &Path) -> Option<PathBuf> {
+    Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?))
+}
+
+/// Returns the git folder of the linked worktree at `resolved_path`.
+fn find_git_dir(repo: &Repo, resolved_path: &Path) -> Option<PathBuf> {
+    let repo = repo.raw();
+    for name in repo.worktrees().ok()?.iter_bytes() {
+        if let Ok(name) = std::str::from_utf8(name)
+            && let Ok(worktree) = repo.find_worktree(name)
+            && resolve_parent(worktree.path()).as_deref() == Some(resolved_path)
+        {
+            return Some(repo.commondir().join("worktrees").join(name));
+        }
+    }
+    None
+}
+
+/// Removes a lock file that a killed git has left, if there is one.
+fn remove_stale_lock(path: &Path) {
+    if path.symlink_metadata().is_ok() {
+        fs::remove_file(path).or_log("remove a lock that git left");
+    }
+}
