@@ -56,14 +56,3 @@ impl From<serde_json::Error> for Error {
         Self::new(error.to_string())
     }
 }
-
-/// Names the file in an I/O error.
-pub trait AtPath<T> {
-    fn at(self, path: &Path) -> Result<T>;
-}
-
-impl<T> AtPath<T> for std::io::Result<T> {
-    fn at(self, path: &Path) -> Result<T> {
-        self.map_err(|error| Error::in_file(path, error))
-    }
-}

@@ -57,7 +57,7 @@ fn audit_range(project: &Project, range: &str) -> Result<Audit> {
     };
 
     let fork = repo.fork_point(&base, &head).unwrap_or(base);
-    repo.audit(&project.settings()?.state_dirs, &fork, &head)
+    crate::audit::between(&repo, &project.settings()?.state_dirs, &fork, &head)
 }
 
 fn resolve(repo: &Repo, name: &str) -> Result<ObjectId> {

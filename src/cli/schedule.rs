@@ -211,7 +211,7 @@ fn restart_with_variables(stored: &Stored, schedule: &Schedule) -> Result<ExitCo
 /// that.
 fn run_for_cron(stored: &Stored, schedule: &Schedule) -> Result<()> {
     // The settings are not read yet, so that a fault in them is recorded as the reason for a skip.
-    if let Ok(config) = Config::unread() {
+    if let Ok(config) = Config::without_settings() {
         log::start(&config.state_dir);
     }
     if let Some(run) = schedule::tick(stored, schedule)? {

@@ -16,7 +16,7 @@ pub enum AgentKind {
     Codex,
 }
 
-/// An `[agents.NAME]` table, which adjusts a built-in agent or defines another. See docs/agents.md.
+/// An `[agents.NAME]` table, which adjusts a built-in agent or defines another. See docs/reference/agents.md.
 #[derive(Debug, Clone, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentSettings {
@@ -33,7 +33,7 @@ pub struct AgentSettings {
 }
 
 /// One of the user's `rules`, which says how a tool gate treats certain commands. See
-/// docs/tool-gates.md.
+/// docs/reference/tool-gates.md.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Rule {

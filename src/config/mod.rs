@@ -1,5 +1,5 @@
 //! Where loopdeck keeps its files, and the settings of the user and of a repository.
-//! docs/keys-and-settings.md describes each setting.
+//! docs/reference/keys-and-settings.md describes each setting.
 
 mod agents;
 mod folders;

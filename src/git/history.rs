@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use git2::{ObjectType, Oid, Repository, Tree};
 
-use super::repo::AnyRepo;
 use super::{ContentId, Repo, contains, oid, path_of, subtree, time_of};
 use crate::Result;
 use crate::config::StateDirs;
@@ -16,7 +15,7 @@ use crate::model::{Commit, ObjectId, Time};
 const MAX_DATED_COMMITS: usize = 2_000;
 
 /// Copies what the screens show of a commit.
-pub fn describe(commit: &git2::Commit) -> Commit {
+pub(super) fn describe(commit: &git2::Commit) -> Commit {
     let author = commit.author();
     let subject = commit.summary_bytes().unwrap_or(b"(no message)");
     Commit {
@@ -35,7 +34,7 @@ pub enum Parents {
 }
 
 /// Returns the commits that `tip` has and none of `hidden` has, newest first.
-pub fn between<'r>(
+pub(super) fn between<'r>(
     repo: &'r Repo,
     hidden: &[Oid],
     tip: Oid,
@@ -92,7 +91,7 @@ pub fn latest_fork(repo: &Repo, base_tips: &[ObjectId], tip: &ObjectId) -> Optio
 }
 
 /// Returns whether the commit adds or changes the file at `path`.
-pub fn touches(commit: &git2::Commit, path: &Path) -> bool {
+pub(super) fn touches(commit: &git2::Commit, path: &Path) -> bool {
     let version_in = |commit: &git2::Commit| Some(commit.tree().ok()?.get_path(path).ok()?.id());
     let version = version_in(commit);
     version.is_some()
@@ -110,8 +109,8 @@ pub struct StoredFolder {
 
 /// Returns the run folders that differ from those of every parent. So a merge that only brings in
 /// a branch's runs introduces none.
-pub fn introduced(
-    repo: &impl AnyRepo,
+pub(super) fn introduced(
+    repo: &Repo,
     dirs: &StateDirs,
     commit: &git2::Commit,
 ) -> Result<Vec<StoredFolder>> {

@@ -4,7 +4,6 @@
 //! Changing goes through the git program, because git2 ignores hooks, signing, filters and sparse
 //! checkouts.
 
-pub mod audit;
 mod commits;
 pub mod diff;
 mod disk_space;
@@ -32,12 +31,11 @@ use crate::{Error, Result};
 pub use commits::{CommitTime, LoadedCommit};
 pub use location::Location;
 pub use merge_preview::SquashSearch;
-use repo::AnyRepo;
 pub use repo::{EntryKind, Repo};
 pub use trees::{ContentId, LoadedTree, TreeEntryKind};
 
 /// Converts an id to git2's form.
-pub fn oid(repo: &impl AnyRepo, id: &ObjectId) -> Result<Oid> {
+fn oid(repo: &Repo, id: &ObjectId) -> Result<Oid> {
     Ok(Oid::from_str_ext(id.as_str(), repo.raw().object_format())?)
 }
 
@@ -46,7 +44,7 @@ fn oids(repo: &Repo, ids: &[ObjectId]) -> Result<Vec<Oid>> {
 }
 
 /// Loads a commit in git2's form.
-pub fn commit<'r>(repo: &'r Repo, id: &ObjectId) -> Result<git2::Commit<'r>> {
+fn commit<'r>(repo: &'r Repo, id: &ObjectId) -> Result<git2::Commit<'r>> {
     Ok(repo.raw().find_commit(oid(repo, id)?)?)
 }
 

@@ -11,7 +11,6 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::repo::AnyRepo;
 use super::{Repo, disk_space, refs};
 use crate::model::ObjectId;
 use crate::{Error, Result, process};
@@ -242,7 +241,7 @@ pub fn signs(repo: &Repo) -> bool {
 }
 
 /// Returns the operator as git knows them: `Name <email>`, or the name alone.
-pub fn identity(repo: Option<&impl AnyRepo>) -> Option<String> {
+pub fn identity(repo: Option<&Repo>) -> Option<String> {
     let config = match repo {
         Some(repo) => repo.raw().config().ok()?,
         None => git2::Config::open_default().ok()?,

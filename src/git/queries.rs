@@ -13,34 +13,34 @@ use crate::model::{Commit, ObjectId};
 impl Repo {
     /// The git folder of this checkout.
     pub fn git_dir(&self) -> &Path {
-        self.0.path()
+        self.raw().path()
     }
 
     /// The file of ignore rules that hold on this machine only.
     pub fn exclude_file(&self) -> PathBuf {
-        self.0.commondir().join("info/exclude")
+        self.raw().commondir().join("info/exclude")
     }
 
     /// Whether `git add` would take a path. It is false if the ignore rules cannot be read.
     pub fn would_track(&self, path: &Path) -> bool {
-        self.0.is_path_ignored(path).is_ok_and(|ignored| !ignored)
+        self.raw().is_path_ignored(path).is_ok_and(|ignored| !ignored)
     }
 
     /// Returns `Name <email>` as git knows the operator. Outside a repository, only the user's
     /// global settings count.
     pub fn operator_identity(repo: Option<&Self>) -> Option<String> {
-        program::identity(repo.map(|repo| &repo.0))
+        program::identity(repo)
     }
 
     pub fn has_remotes(&self) -> bool {
-        self.0.remotes().is_ok_and(|names| !names.is_empty())
+        self.raw().remotes().is_ok_and(|names| !names.is_empty())
     }
 
     /// Chooses the remote for a branch that is meant for `base`: the one that git itself would push
     /// to, else the one that the base comes from, else `origin`, else the only one.
     pub fn push_remote(&self, base: &str) -> Result<Option<String>> {
-        let config = self.0.config()?;
-        let names = self.0.remotes()?;
+        let config = self.raw().config()?;
+        let names = self.raw().remotes()?;
         let remotes: Vec<_> = names
             .iter_bytes()
             .map(|name| String::from_utf8_lossy(name).into_owned())
@@ -64,38 +64,34 @@ impl Repo {
 
     /// The branch that is checked out. A detached `HEAD` has none.
     pub fn checked_out_branch(&self) -> Option<String> {
-        let head = self.0.head().ok().filter(git2::Reference::is_branch)?;
+        let head = self.raw().head().ok().filter(git2::Reference::is_branch)?;
         Some(head.shorthand().ok()?.to_owned())
     }
 
     /// Whether a branch of this name exists, here or on a remote.
     pub fn has_branch(&self, branch: &str) -> Result<bool> {
-        Ok(refs::branches(&self.0)?.contains_key(branch))
+        Ok(refs::branches(self)?.contains_key(branch))
     }
 
     /// The branch that is the base where no setting names one.
     pub fn default_base(&self) -> Result<Option<Arc<str>>> {
-        Ok(refs::default_base(&self.0, &refs::branches(&self.0)?))
+        Ok(refs::default_base(self, &refs::branches(self)?))
     }
 
     /// Returns the branch's local tip, unless a remote has gone on from that with work that is in
     /// none of the `rolled_back` tips.
     pub fn newest_tip(&self, branch: &str, rolled_back: &[ObjectId]) -> Result<Option<ObjectId>> {
-        let rolled_back: Vec<_> = rolled_back
-            .iter()
-            .filter_map(|tip| oid(&self.0, tip).ok())
-            .collect();
-        let branches = refs::branches(&self.0)?;
+        let branches = refs::branches(self)?;
         let tip = branches
             .get(branch)
-            .and_then(|tips| tips.current(&self.0, &rolled_back));
-        Ok(tip.map(ObjectId::from))
+            .and_then(|tips| tips.current(self, rolled_back));
+        Ok(tip)
     }
 
     /// Returns the full name of a ref other than `branch` that holds the commit, or else the path
     /// of a detached worktree that does.
     pub fn other_holder(&self, commit: &ObjectId, branch: &str) -> Result<Option<String>> {
-        refs::other_holder(&self.0, oid(&self.0, commit)?, branch)
+        refs::other_holder(self, oid(self, commit)?, branch)
     }
 
     /// The commits that `tip` has and none of `hidden` has, newest first.
@@ -107,31 +103,31 @@ impl Repo {
     ) -> Result<Vec<Commit>> {
         let hidden = hidden
             .iter()
-            .map(|commit| oid(&self.0, commit))
+            .map(|commit| oid(self, commit))
             .collect::<Result<Vec<_>>>()?;
-        let commits = history::between(&self.0, &hidden, oid(&self.0, tip)?, parents)?;
+        let commits = history::between(self, &hidden, oid(self, tip)?, parents)?;
         Ok(commits.iter().map(history::describe).collect())
     }
 
     /// Describes a commit's first parent. A root commit has none, and a shallow clone may lack it.
     pub fn describe_parent(&self, commit: &ObjectId) -> Option<Commit> {
-        let parent = super::commit(&self.0, commit).ok()?.parent(0).ok()?;
+        let parent = super::commit(self, commit).ok()?.parent(0).ok()?;
         Some(history::describe(&parent))
     }
 
     pub fn commit_message(&self, commit: &ObjectId) -> Result<String> {
-        let commit = super::commit(&self.0, commit)?;
+        let commit = super::commit(self, commit)?;
         Ok(String::from_utf8_lossy(commit.message_bytes()).into_owned())
     }
 
     /// The run folders that a commit adds or changes. A merge that only brings them in writes none.
     pub fn run_folders_written(&self, dirs: &StateDirs, commit: &ObjectId) -> Result<Vec<PathBuf>> {
-        let folders = history::introduced(&self.0, dirs, &super::commit(&self.0, commit)?)?;
+        let folders = history::introduced(self, dirs, &super::commit(self, commit)?)?;
         Ok(folders.into_iter().map(|folder| folder.path).collect())
     }
 
     /// Whether a commit adds or changes a file.
     pub fn commit_writes(&self, commit: &ObjectId, file: &Path) -> bool {
-        super::commit(&self.0, commit).is_ok_and(|commit| history::touches(&commit, file))
+        super::commit(self, commit).is_ok_and(|commit| history::touches(&commit, file))
     }
 }

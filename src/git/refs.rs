@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use git2::{Oid, Repository, RepositoryState};
 
-use super::repo::AnyRepo;
 use super::{Repo, contains, oid};
 use crate::model::{ObjectId, RefMove, Time};
 use crate::{Error, Result};
@@ -26,7 +25,11 @@ pub struct Tips {
 impl Tips {
     /// Returns the local tip, unless a remote is ahead of it. A remote that is ahead only by
     /// commits which the operator has `rolled_back` does not count.
-    pub fn current(&self, repo: &Repo, rolled_back: &[Oid]) -> Option<Oid> {
+    pub fn current(&self, repo: &Repo, rolled_back: &[ObjectId]) -> Option<ObjectId> {
+        let rolled_back: Vec<_> = rolled_back
+            .iter()
+            .filter_map(|id| oid(repo, id).ok())
+            .collect();
         let repo = repo.raw();
         let was_rolled_back = |tip| rolled_back.iter().any(|old| contains(repo, *old, tip));
 
@@ -38,16 +41,7 @@ impl Tips {
                 current = tip;
             }
         }
-        Some(current)
-    }
-
-    /// Does what [`Self::current`] does, with `ObjectId`s.
-    pub fn current_id(&self, repo: &Repo, rolled_back: &[ObjectId]) -> Option<ObjectId> {
-        let rolled_back: Vec<_> = rolled_back
-            .iter()
-            .filter_map(|id| oid(repo, id).ok())
-            .collect();
-        self.current(repo, &rolled_back).map(ObjectId::from)
+        Some(current.into())
     }
 
     /// Returns the remote tips that have commits which `tip` lacks.
@@ -105,7 +99,7 @@ pub fn local_ref(branch: &str) -> String {
 }
 
 /// Returns the commit of the ref with this full name.
-pub fn tip(repo: &impl AnyRepo, name: &str) -> Option<ObjectId> {
+pub(super) fn tip(repo: &Repo, name: &str) -> Option<ObjectId> {
     repo.raw().refname_to_id(name).ok().map(ObjectId::from)
 }
 
@@ -202,7 +196,7 @@ pub struct Worktree {
 }
 
 /// Returns the main worktree and every linked one that still exists.
-pub fn worktrees(repo: &impl AnyRepo) -> Result<Vec<Worktree>> {
+pub fn worktrees(repo: &Repo) -> Result<Vec<Worktree>> {
     let repo = repo.raw();
     let main = if repo.is_worktree() {
         describe_worktree(&Repository::open(repo.commondir())?)
@@ -311,7 +305,7 @@ pub fn was_made(repo: &Repo, ref_move: &RefMove) -> bool {
 
 /// Returns the name of a ref other than `branch`, or the path of a detached worktree, that has
 /// `commit` in its history.
-pub fn other_holder(repo: &impl AnyRepo, commit: Oid, branch: &str) -> Result<Option<String>> {
+pub(super) fn other_holder(repo: &Repo, commit: Oid, branch: &str) -> Result<Option<String>> {
     const USERS_REFS: [&str; 3] = ["refs/heads/", "refs/remotes/", "refs/tags/"];
 
     let branch_ref = local_ref(branch);

@@ -12,32 +12,7 @@ use crate::Result;
 use crate::config::StateDirs;
 use crate::model::{Commit, FileDiff, ObjectId};
 
-pub struct Repo(pub(super) Repository);
-
-impl std::ops::Deref for Repo {
-    type Target = Repository;
-
-    fn deref(&self) -> &Repository {
-        &self.0
-    }
-}
-
-/// Lets a function take a [`Repo`] or git2's own repository, for callers that still hold the latter.
-pub trait AnyRepo {
-    fn raw(&self) -> &Repository;
-}
-
-impl AnyRepo for Repo {
-    fn raw(&self) -> &Repository {
-        &self.0
-    }
-}
-
-impl AnyRepo for Repository {
-    fn raw(&self) -> &Repository {
-        self
-    }
-}
+pub struct Repo(Repository);
 
 /// What a commit has at some path.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -1,4 +1,4 @@
-//! The digest, which quizzes the operator on merged changes. See docs/digest.md.
+//! The digest, which quizzes the operator on merged changes. See docs/reference/digest.md.
 
 use std::path::PathBuf;
 

@@ -1,5 +1,5 @@
 //! The governance history, which puts ledger rows, runs and decisions on one timeline and reads
-//! trends from them. See docs/history.md.
+//! trends from them. See docs/reference/history.md.
 
 use std::sync::Arc;
 

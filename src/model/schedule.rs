@@ -1,4 +1,4 @@
-//! Loops that cron starts. These types are stored: see docs/schedules.md.
+//! Loops that cron starts. These types are stored: see docs/reference/schedules.md.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;

@@ -1,4 +1,4 @@
-//! Changes that make the tests easier to pass. See docs/weakened-tests.md. `Weakening` is stored in
+//! Changes that make the tests easier to pass. See docs/reference/weakened-tests.md. `Weakening` is stored in
 //! a run's events.
 
 use std::fmt;

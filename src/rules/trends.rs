@@ -1,7 +1,7 @@
 //! Reads from a loop's ledger rows whether it is getting better or worse.
 //!
 //! The signs and their thresholds are those of the protocol's governance loop, LOOP-14.
-//! docs/history.md lists them.
+//! docs/reference/history.md lists them.
 
 use strum::VariantArray;
 

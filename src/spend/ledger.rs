@@ -1,5 +1,5 @@
 //! What driven runs and hooked loops have spent. There is one file for each day, which all of the
-//! user's processes and repositories share. docs/budgets.md gives its format.
+//! user's processes and repositories share. docs/reference/budgets.md gives its format.
 //!
 //! The hook reads and writes it before each tool call, so this uses `std::fs`, which allocates less
 //! than `fs_err`.

@@ -1,4 +1,4 @@
-//! What agents have cost, and the caps on it. docs/budgets.md describes this for users.
+//! What agents have cost, and the caps on it. docs/reference/budgets.md describes this for users.
 //!
 //! A `transcript` gives the tokens of each response, and `prices` turns them into dollars. The
 //! `meter` of a driven call and the hook both write those to the `ledger`, against which `caps` are

@@ -118,7 +118,7 @@ impl Surveyor {
     ) -> Option<SurveyedBranch> {
         let CachedRefSurvey { inputs, refs, .. } = cached;
         let tips = inputs.branches.get(name)?;
-        let tip = tips.current_id(repo, &inputs.rolled_back)?;
+        let tip = tips.current(repo, &inputs.rolled_back)?;
 
         let committed_at = LoadedCommit::load(repo, &tip).map(|commit| commit.time().to_utc());
         let dirs = &inputs.settings.state_dirs;
@@ -160,7 +160,7 @@ impl Surveyor {
             if survey.is_base(name) {
                 continue;
             }
-            let Some(tip) = tips.current_id(repo, &inputs.rolled_back) else {
+            let Some(tip) = tips.current(repo, &inputs.rolled_back) else {
                 continue;
             };
             match self.add_branch(repo, dirs, &mut survey, name, &tip) {

@@ -1,5 +1,5 @@
 //! Prints `--json`, and has the shapes that several commands share. Their keys are an interface,
-//! which docs/commands.md describes.
+//! which docs/reference/commands.md describes.
 
 mod gate;
 mod run;
