@@ -10,7 +10,7 @@ use fastrand::Rng;
 use crate::agent::{self, answer, stream::Stream};
 use crate::clock;
 use crate::config::Config;
-use crate::hook::sort::{Sorted, ToolPolicy};
+use crate::hook::sort::{CallClass, ToolPolicy};
 use crate::model::{CronTime, Job};
 use mangle::mangle;
 
@@ -87,13 +87,13 @@ fn commands() {
         checkout: None,
         base: &["main".into()],
         is_on_base: false,
-        own_commands: &[],
+        run_commands: &[],
     };
     for line in manglings(COMMAND) {
         policy.sort_line(&line, &worktree);
         let after_push = format!("git push\n{line}");
         assert!(
-            policy.sort_line(&after_push, &worktree) > Sorted::Ordinary,
+            policy.sort_line(&after_push, &worktree) > CallClass::Ordinary,
             "{after_push:?}"
         );
     }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Note, PlannedAction};
+use super::shared::action::{Confirmation, Done, NotePrompt, PlannedAction};
 use super::shared::session::DecisionSession;
 use super::shared::{gate, steer};
 use crate::board::Project;
@@ -36,11 +36,11 @@ impl PlannedAction for AcceptLimit {
         format!("Accept that limit, and let {} go on?", self.gate.name())
     }
 
-    fn note(&self) -> Note {
+    fn note(&self) -> NotePrompt {
         if self.limit.instead.is_none() && self.limit.command.is_none() {
-            Note::Required("How will it be verified instead?")
+            NotePrompt::Required("How will it be verified instead?")
         } else {
-            Note::NotAsked
+            NotePrompt::NotAsked
         }
     }
 

@@ -3,14 +3,14 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Handover, Note, PlannedAction};
+use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAction};
 use super::shared::authority::Authority;
 use crate::Result;
 use crate::board::Project;
 use crate::model::{Board, Gate, ObjectId};
 use crate::pages::{Page, Role, launch, span};
 
-pub use super::shared::checks::{CheckCommands, CheckReport, CheckedCommand, Trial};
+pub use super::shared::checks::{CheckCommands, CheckReport, CheckedCommand, CheckRequest};
 
 #[derive(Debug)]
 pub(super) struct CheckGate {
@@ -36,11 +36,11 @@ impl PlannedAction for CheckGate {
         format!("Check {} at {}?", self.gate.name(), self.commit.short())
     }
 
-    fn note(&self) -> Note {
+    fn note(&self) -> NotePrompt {
         if self.found.commands.checks.is_empty() {
-            Note::Required("Type the command. `check` in loopdeck.toml saves typing it.")
+            NotePrompt::Required("Type the command. `check` in loopdeck.toml saves typing it.")
         } else {
-            Note::NotAsked
+            NotePrompt::NotAsked
         }
     }
 
@@ -84,7 +84,7 @@ impl PlannedAction for CheckGate {
         if commands.checks.is_empty() {
             commands.checks.push(confirmation.note.to_owned());
         }
-        let trial = Trial {
+        let trial = CheckRequest {
             at: self.commit.to_string(),
             commands,
         };

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{AffectedRuns, Confirmation, Done, Note, PlannedAction};
+use super::shared::action::{AffectedRuns, Confirmation, Done, NotePrompt, PlannedAction};
 use super::shared::gate;
 use super::shared::session::DecisionSession;
 use crate::board::Project;
@@ -56,10 +56,10 @@ impl PlannedAction for CloseGate {
         }
     }
 
-    fn note(&self) -> Note {
+    fn note(&self) -> NotePrompt {
         match self.kind {
-            CloseKind::Reject => Note::Required("Why reject it?"),
-            CloseKind::Dismiss => Note::NotAsked,
+            CloseKind::Reject => NotePrompt::Required("Why reject it?"),
+            CloseKind::Dismiss => NotePrompt::NotAsked,
         }
     }
 

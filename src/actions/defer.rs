@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Note, PlannedAction};
+use super::shared::action::{Confirmation, Done, NotePrompt, PlannedAction};
 use super::shared::session::DecisionSession;
 use super::shared::{gate, steer};
 use crate::board::Project;
@@ -36,8 +36,8 @@ impl PlannedAction for DeferFinding {
         format!("Defer {}, and let {run} go on?", self.finding_id)
     }
 
-    fn note(&self) -> Note {
-        Note::Required("Why can it wait?")
+    fn note(&self) -> NotePrompt {
+        NotePrompt::Required("Why can it wait?")
     }
 
     fn fill_page(&self, page: &mut Page) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Note, PlannedAction};
+use super::shared::action::{Confirmation, Done, NotePrompt, PlannedAction};
 use super::shared::gate;
 use super::shared::session::DecisionSession;
 use crate::model::{Act, Gate};
@@ -12,21 +12,21 @@ use crate::{Result, clock};
 #[derive(Debug)]
 pub(super) struct DenyLiveGate {
     gate: Arc<Gate>,
-    note: Note,
+    note: NotePrompt,
 }
 
 impl DenyLiveGate {
     pub(super) fn with_reason(gate: &Arc<Gate>) -> Self {
         Self {
             gate: gate.clone(),
-            note: Note::Required("Why? The agent is told."),
+            note: NotePrompt::Required("Why? The agent is told."),
         }
     }
 
     pub(super) fn silently(gate: &Arc<Gate>) -> Self {
         Self {
             gate: gate.clone(),
-            note: Note::NotAsked,
+            note: NotePrompt::NotAsked,
         }
     }
 }
@@ -40,7 +40,7 @@ impl PlannedAction for DenyLiveGate {
         }
     }
 
-    fn note(&self) -> Note {
+    fn note(&self) -> NotePrompt {
         self.note
     }
 

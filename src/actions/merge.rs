@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{AffectedRuns, Confirmation, Done, Note, PlannedAction, signs_commits};
+use super::shared::action::{AffectedRuns, Confirmation, Done, NotePrompt, PlannedAction, signs_commits};
 use super::shared::gate;
 use super::shared::session::DecisionSession;
 use crate::board::Project;
@@ -49,13 +49,13 @@ impl PlannedAction for MergeBranch {
         format!("Merge {branch} at {} into {base}{doubt}?", tip.short())
     }
 
-    fn note(&self) -> Note {
+    fn note(&self) -> NotePrompt {
         if self.gate.has_flag(FlagKind::OpenCritical) {
-            Note::Required("Why merge with an open critical finding?")
+            NotePrompt::Required("Why merge with an open critical finding?")
         } else if self.gate.has_flag(FlagKind::Unapproved) {
-            Note::Required("Why merge work that never got its approval?")
+            NotePrompt::Required("Why merge work that never got its approval?")
         } else {
-            Note::NotAsked
+            NotePrompt::NotAsked
         }
     }
 

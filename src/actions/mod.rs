@@ -58,7 +58,7 @@ use stop::StopDrivenRun;
 use undo::UndoDecision;
 
 pub use plan::{Consent, Plan, carry_out};
-pub use shared::action::{Done, Handover, Note};
+pub use shared::action::{Done, Handover, NotePrompt};
 pub use shared::authority::{require_operator, require_person};
 pub use shared::steer;
 
@@ -73,7 +73,7 @@ pub enum Request {
     Rollback {
         run: Arc<Run>,
         work: Merge,
-        to: rollback::Target,
+        to: rollback::RollbackTarget,
     },
     Resume(Arc<Run>),
     /// Reverses the last decision of all, or the last one on the given run.
@@ -144,8 +144,8 @@ impl Request {
     /// Returns the same request about its gate or run as that is on a newer board, if it still
     /// applies.
     fn renewed(&self, board: &Board) -> Option<Self> {
-        let current_gate = |shown: &Gate| board.gate_now(shown).cloned();
-        let current_run = |shown: &Run| board.run_now(shown).cloned();
+        let current_gate = |shown: &Gate| board.current_gate(shown).cloned();
+        let current_run = |shown: &Run| board.current_run(shown).cloned();
         Some(match self {
             Self::Approve(gate) => Self::Approve(current_gate(gate)?),
             Self::AllowForRun(gate) => Self::AllowForRun(current_gate(gate)?),

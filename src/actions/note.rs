@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Note, PlannedAction};
+use super::shared::action::{Confirmation, Done, NotePrompt, PlannedAction};
 use super::shared::authority::Authority;
 use super::shared::session::{DecisionSession, run_version};
 use super::shared::steer::{self, RunControl};
@@ -34,8 +34,8 @@ impl PlannedAction for LeaveNote {
         format!("Leave a note for {}?", self.run.id())
     }
 
-    fn note(&self) -> Note {
-        Note::Required("What should it know?")
+    fn note(&self) -> NotePrompt {
+        NotePrompt::Required("What should it know?")
     }
 
     fn fill_page(&self, page: &mut Page) {

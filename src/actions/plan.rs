@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Note, PlannedAction, page_with_warnings};
+use super::shared::action::{Confirmation, Done, NotePrompt, PlannedAction, page_with_warnings};
 use super::shared::authority::Authority;
 use super::{Request, prepare};
 use crate::board::{self, Project};
@@ -16,7 +16,7 @@ use crate::{Error, Result};
 pub struct Plan {
     pub request: Request,
     pub question: String,
-    pub note: Note,
+    pub note: NotePrompt,
     /// These mostly name runs whose agents may still be at work.
     pub warnings: Vec<String>,
     /// Git may ask for a passphrase or a password.
@@ -112,7 +112,7 @@ pub fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Result<Do
         return Err(Error::new("that is not the run's name").hint("nothing was changed"));
     }
     let note = consent.note.trim();
-    if let Note::Required(prompt) = plan.note
+    if let NotePrompt::Required(prompt) = plan.note
         && note.is_empty()
     {
         return Err(Error::new(format!("a reason is needed. {prompt}")).hint("give it with -m"));

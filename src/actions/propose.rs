@@ -11,7 +11,7 @@ use super::shared::action::{AffectedRuns, Confirmation, Done, PlannedAction};
 use super::shared::gate;
 use super::shared::session::{DecisionSession, RECORDED_WIDTH};
 use crate::board::Project;
-use crate::git::program::{Git, REDIRECTS};
+use crate::git::program::{Git, REDIRECTING_VARIABLES};
 use crate::git::refs;
 use crate::model::{Act, Board, Changes, Gate, Merge, first_line, one_line, truncate};
 use crate::pages::{Page, Role, brief, span};
@@ -202,7 +202,7 @@ fn run_gh_pr(root: &Path, args: &[&str], body: &str) -> Result<ProgramOutput> {
     body_file.rewind()?;
 
     let mut gh = Command::new("gh");
-    for variable in REDIRECTS {
+    for variable in REDIRECTING_VARIABLES {
         gh.env_remove(variable);
     }
     gh.current_dir(root).stdin(body_file);

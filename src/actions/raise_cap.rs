@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Handover, Note, PlannedAction};
+use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAction};
 use super::shared::session::DecisionSession;
 use super::shared::{gate, steer};
 use crate::board::Project;
@@ -63,8 +63,8 @@ impl PlannedAction for RaiseCap {
         format!("Raise the {scope}'s cap, and go on?")
     }
 
-    fn note(&self) -> Note {
-        Note::Required("The new cap, in dollars")
+    fn note(&self) -> NotePrompt {
+        NotePrompt::Required("The new cap, in dollars")
     }
 
     fn wants_amount(&self) -> bool {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fs_err as fs;
 
-use super::shared::action::{AffectedRuns, Confirmation, Done, Handover, Note, PlannedAction};
+use super::shared::action::{AffectedRuns, Confirmation, Done, Handover, NotePrompt, PlannedAction};
 use super::shared::agent_launch::{self, is_in_tmux};
 use super::shared::humanize::HumanizeLoop;
 use super::shared::session::DecisionSession;
@@ -20,7 +20,7 @@ use crate::pages::{Page, Role, span};
 use crate::rules::resume::{prompt, restart};
 use crate::{Error, Result};
 
-pub use super::shared::agent_launch::Launch;
+pub use super::shared::agent_launch::AgentLaunch;
 
 #[derive(Debug)]
 pub(super) struct ResumeWatchedRun {
@@ -140,8 +140,8 @@ impl PlannedAction for ResumeWatchedRun {
         }
     }
 
-    fn note(&self) -> Note {
-        Note::Optional("A note for the agent, if you like")
+    fn note(&self) -> NotePrompt {
+        NotePrompt::Optional("A note for the agent, if you like")
     }
 
     fn fill_page(&self, page: &mut Page) {
@@ -190,7 +190,7 @@ impl PlannedAction for ResumeWatchedRun {
             session.record_effect(&decision, || reopen_harness(&session, run, &decision))?;
             return Ok(hand_over_prompt(prompt, &prompt_file));
         };
-        let launch = Launch {
+        let launch = AgentLaunch {
             agent: agent.clone(),
             dir,
             run: run.id().clone(),

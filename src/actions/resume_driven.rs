@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Handover, Note, PlannedAction};
+use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAction};
 use super::shared::authority::Authority;
 use super::shared::session::DecisionSession;
 use super::shared::steer::{self, RunControl};
@@ -46,8 +46,8 @@ impl PlannedAction for ResumeDrivenRun {
         }
     }
 
-    fn note(&self) -> Note {
-        Note::Optional("A note for the next attempt, if you like")
+    fn note(&self) -> NotePrompt {
+        NotePrompt::Optional("A note for the next attempt, if you like")
     }
 
     fn fill_page(&self, page: &mut Page) {

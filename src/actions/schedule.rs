@@ -14,8 +14,8 @@ use crate::model::{
 };
 use crate::process::crontab::{self, Crontab};
 use crate::record::run_dir::RunLock;
-use crate::record::schedules::{self, Stored};
-use crate::spend::caps::{Caps, Today};
+use crate::record::schedules::{self, ScheduleFiles};
+use crate::spend::caps::{Caps, TodaysSpend};
 use crate::{Error, Result, agent, clock};
 
 /// Cron starts a command with almost no environment, so a schedule keeps the variables that find
@@ -98,8 +98,8 @@ pub fn add(
 
     // The earlier version is read under the lock, or two commands could each drop the other's
     // options.
-    let _crontab_lock = schedules::take_turn(state_dir)?;
-    let stored = Stored::of(state_dir, &id);
+    let _crontab_lock = schedules::lock_crontab(state_dir)?;
+    let stored = ScheduleFiles::of(state_dir, &id);
     let earlier = stored.read().ok();
     let mut request = match &earlier {
         Some(earlier) => request.over(earlier.request.clone()),
@@ -141,7 +141,7 @@ fn lasting_loop_name(root: &Path, typed_name: &str, loop_id: &str) -> String {
 
 /// Writes the schedule's file and its line in the crontab. If the crontab is refused, the file goes
 /// back to the `earlier` version.
-fn install(stored: &Stored, schedule: &Schedule, earlier: Option<&Schedule>) -> Result<()> {
+fn install(stored: &ScheduleFiles, schedule: &Schedule, earlier: Option<&Schedule>) -> Result<()> {
     let command = crontab::command(&[
         std::env::current_exe()?.as_ref(),
         "schedule".as_ref(),
@@ -167,13 +167,13 @@ fn install(stored: &Stored, schedule: &Schedule, earlier: Option<&Schedule>) -> 
 /// Takes a schedule out of the crontab, and deletes its files.
 pub fn remove(config: &Config, id: &str) -> Result<()> {
     require_operator()?;
-    let _crontab_lock = schedules::take_turn(&config.state_dir)?;
+    let _crontab_lock = schedules::lock_crontab(&config.state_dir)?;
     let mut crontab = Crontab::read()?;
     if crontab.line(id).is_some() {
         crontab.set(id, None);
         crontab.install()?;
     }
-    Stored::of(&config.state_dir, id).remove()
+    ScheduleFiles::of(&config.state_dir, id).remove()
 }
 
 /// A run that a schedule has started, and that is yet to be driven.
@@ -186,7 +186,7 @@ pub struct ScheduledRun {
 
 /// Starts the schedule's run if it may, and records what came of it. Whatever keeps the run from
 /// starting is recorded as the reason for a skip, and is no error.
-pub fn tick(stored: &Stored, schedule: &Schedule) -> Result<Option<ScheduledRun>> {
+pub fn tick(stored: &ScheduleFiles, schedule: &Schedule) -> Result<Option<ScheduledRun>> {
     require_operator()?;
     let schedule_lock = stored.lock()?;
     let last_run = stored.last_tick().and_then(|tick| tick.run);
@@ -253,7 +253,7 @@ fn require_settled(project: &Project, last_run: &RunId) -> Result<()> {
 
 fn require_budget_left(config: &Config, root: &Path) -> Result<()> {
     let cap = Caps::read(config, root)?.today(config);
-    let spent = Today::read(config)?.total;
+    let spent = TodaysSpend::read(config)?.total;
     if cap.is_reached_by(spent) {
         let scope = CapScope::Day;
         return Err(Error::new(CapReached { scope, cap, spent }.to_string()));

@@ -58,7 +58,7 @@ impl PlannedAction for StartRun {
 
 /// The choices and defaults that the launcher shows.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Offer {
+pub struct LauncherChoices {
     pub loops: Vec<Arc<LoopDef>>,
     /// The agents' names, with the default one first.
     pub agents: Vec<String>,
@@ -74,10 +74,10 @@ pub struct Offer {
 }
 
 /// Gathers what the launcher shows for a repository.
-pub fn offer(project: &Project, board: &Board) -> Result<Offer> {
+pub fn offer(project: &Project, board: &Board) -> Result<LauncherChoices> {
     let (from, commit) = launch::starting_point(&project.context()?, None)?;
     let loops = loop_file::catalogue(&project.location.root, &project.config);
-    Ok(Offer {
+    Ok(LauncherChoices {
         agents: agent::names(&project.config),
         known: CheckCommands::of_project(project, board, None)?,
         cap: Caps::read(&project.config, &project.location.root)?.run,

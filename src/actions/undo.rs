@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::shared::action::{AffectedRuns, Confirmation, Done, PlannedAction};
 use super::shared::session::DecisionSession;
 use crate::board::Project;
-use crate::git::shift::{self, Shift};
+use crate::git::branch_move::{self, BranchMove};
 use crate::git::{Repo, program, refs};
 use crate::model::{Act, Board, Decision, RefMove, RunId, RunVersion, Snapshot};
 use crate::pages::{self, Page, Role, span};
@@ -121,7 +121,7 @@ impl UndoDecision {
         let lock = session.lock_file();
         self.require_reversible(repo, movement)?;
 
-        let shift = Shift::new(repo, moved_branch(movement), &movement.new)?;
+        let shift = BranchMove::new(repo, moved_branch(movement), &movement.new)?;
         let target = self.state_to_restore(session, &shift, movement)?;
         shift.check(&target)?;
         let saved_ref = format!("refs/loopdeck/undo/{}", decision.id);
@@ -143,17 +143,17 @@ impl UndoDecision {
     fn state_to_restore(
         &self,
         session: &DecisionSession,
-        shift: &Shift,
+        shift: &BranchMove,
         movement: &RefMove,
     ) -> Result<Snapshot> {
         let repo = session.repo()?;
         let Act::Rollback { saved, .. } = &self.original.act else {
-            let after_merge = shift::clean(repo, &movement.new)?;
-            let before_merge = shift::clean(repo, &movement.old)?;
+            let after_merge = branch_move::clean(repo, &movement.new)?;
+            let before_merge = branch_move::clean(repo, &movement.old)?;
             return shift.carrying_edits(&after_merge, &before_merge);
         };
 
-        if !shift.is_checked_out() && *saved != shift::clean(repo, &saved.head)? {
+        if !shift.is_checked_out() && *saved != branch_move::clean(repo, &saved.head)? {
             let cause = format!(
                 "the rollback saved uncommitted edits, and {} is not checked out to take them",
                 moved_branch(movement)

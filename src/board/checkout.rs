@@ -9,8 +9,8 @@ use std::sync::Arc;
 
 use crate::config::StateDirs;
 use crate::model::Problem;
-use crate::sources::files::{Disk, Entry, Kind, SPECIAL, Store};
-use crate::sources::ledger::{self, Ledger};
+use crate::sources::files::{Disk, ListedFile, FileKind, SPECIAL_FILE_REASON, FileSource};
+use crate::sources::ledger::{self, GovernanceLedger};
 
 /// What has been read of one checkout, apart from its runs.
 #[derive(Default)]
@@ -73,12 +73,12 @@ impl CheckoutState {
 /// run that one points at is shown anyway.
 fn subfolder_names(root: &Path, folder: &Path) -> io::Result<BTreeSet<OsString>> {
     if Disk(root).is_linked(folder) {
-        return Err(io::Error::other(SPECIAL));
+        return Err(io::Error::other(SPECIAL_FILE_REASON));
     }
     Ok(Disk(root)
         .list(folder)?
         .into_iter()
-        .filter(|entry| entry.kind == Kind::Folder)
+        .filter(|entry| entry.kind == FileKind::Folder)
         .filter_map(|entry| entry.path.file_name().map(OsString::from))
         .collect())
 }
@@ -90,7 +90,7 @@ pub fn has_linked_state_folder(root: &Path, dirs: &StateDirs) -> bool {
 }
 
 /// Lists the ledgers in the state folders of a checkout or a commit.
-pub fn ledger_files(store: &impl Store, dirs: &StateDirs) -> Vec<Entry> {
+pub fn ledger_files(store: &impl FileSource, dirs: &StateDirs) -> Vec<ListedFile> {
     dirs.iter()
         .flat_map(|dir| store.list(dir).unwrap_or_default())
         .filter(|entry| ledger::is_ledger(&entry.path))
@@ -101,28 +101,28 @@ pub fn ledger_files(store: &impl Store, dirs: &StateDirs) -> Vec<Entry> {
 #[derive(Default)]
 pub struct CombinedLedger {
     /// The files as they were when they were read.
-    files: Vec<Entry>,
-    pub ledger: Ledger,
+    files: Vec<ListedFile>,
+    pub ledger: GovernanceLedger,
 }
 
 impl CombinedLedger {
-    pub fn read(store: &impl Store, dirs: &StateDirs) -> Self {
+    pub fn read(store: &impl FileSource, dirs: &StateDirs) -> Self {
         let mut combined = Self::default();
         combined.refresh(store, dirs);
         combined
     }
 
     /// Reads the ledgers again if any has changed, and then returns the earlier reading.
-    pub fn refresh(&mut self, store: &impl Store, dirs: &StateDirs) -> Option<Ledger> {
+    pub fn refresh(&mut self, store: &impl FileSource, dirs: &StateDirs) -> Option<GovernanceLedger> {
         let files = ledger_files(store, dirs);
         if files == self.files {
             return None;
         }
 
-        let mut combined = Ledger::default();
+        let mut combined = GovernanceLedger::default();
         for file in &files {
             match read_ledger(store, file) {
-                Ok(Ledger { rows, problems }) => {
+                Ok(GovernanceLedger { rows, problems }) => {
                     combined.rows.extend(rows);
                     combined.problems.extend(problems);
                 }
@@ -134,10 +134,10 @@ impl CombinedLedger {
     }
 }
 
-fn read_ledger(store: &impl Store, file: &Entry) -> io::Result<Ledger> {
-    if file.kind == Kind::Special {
-        return Err(io::Error::other(SPECIAL));
+fn read_ledger(store: &impl FileSource, file: &ListedFile) -> io::Result<GovernanceLedger> {
+    if file.kind == FileKind::Special {
+        return Err(io::Error::other(SPECIAL_FILE_REASON));
     }
     let text = store.text(&file.path)?;
-    Ok(Ledger::read(&text, &Arc::from(file.path.as_path())))
+    Ok(GovernanceLedger::read(&text, &Arc::from(file.path.as_path())))
 }

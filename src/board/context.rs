@@ -14,8 +14,8 @@ use crate::config::StateDirs;
 use crate::git::{Location, Repo};
 use crate::model::{Decision, LedgerRow, LoopDef, ObjectId, Place, Problem, RunId, Time};
 use crate::sources::files::{Committed, Disk};
-use crate::sources::loop_file::{self, LoopReader, Loops};
-use crate::sources::loopstate::Purpose;
+use crate::sources::loop_file::{self, LoopReader, LoopsById};
+use crate::sources::loopstate::RefreshMode;
 
 /// The ids of all bundled loops start with this. For any other id, they need not be parsed.
 const BUNDLED_LOOP_PREFIX: &str = "LOOP-5";
@@ -50,7 +50,7 @@ impl<'a> LazyRepo<'a> {
 #[derive(Default)]
 pub struct PlaceCache {
     ledgers: HashMap<ObjectId, CombinedLedger>,
-    loops: HashMap<Place, Loops>,
+    loops: HashMap<Place, LoopsById>,
     pub loop_reader: LoopReader,
 }
 
@@ -69,15 +69,15 @@ impl PlaceCache {
         self.loops.clear();
     }
 
-    fn loops_at(&mut self, place: &Place, repo: &LazyRepo) -> &Loops {
+    fn loops_at(&mut self, place: &Place, repo: &LazyRepo) -> &LoopsById {
         self.loops
             .entry(place.clone())
             .or_insert_with(|| read_loops(&mut self.loop_reader, place, repo))
     }
 }
 
-fn read_loops(reader: &mut LoopReader, place: &Place, repo: &LazyRepo) -> Loops {
-    let mut loops = Loops::new();
+fn read_loops(reader: &mut LoopReader, place: &Place, repo: &LazyRepo) -> LoopsById {
+    let mut loops = LoopsById::new();
     match place {
         Place::Checkout(root) => reader.find(&Disk(root), root, &loop_file::FOLDERS, &mut loops),
         Place::Branch { commit, .. } => {
@@ -96,11 +96,11 @@ pub struct ReadContext<'a> {
     pub survey: &'a Survey,
     pub checkouts: &'a HashMap<Arc<Path>, CheckoutState>,
     /// The loops in the operator's own checkout and settings.
-    pub loops: &'a Loops,
+    pub loops: &'a LoopsById,
     pub place_cache: &'a Mutex<PlaceCache>,
     pub decisions: &'a HashMap<RunId, Vec<Arc<Decision>>>,
     pub driven_runs: &'a DrivenRuns,
-    pub purpose: Purpose,
+    pub purpose: RefreshMode,
     pub now: Time,
 }
 

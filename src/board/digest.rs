@@ -16,7 +16,7 @@ use crate::model::{
 };
 use crate::record::journal;
 use crate::record::visit::Visit;
-use crate::rules::quiz::{self, Progress};
+use crate::rules::quiz::{self, QuizProgress};
 use crate::spend::compass;
 use crate::{Error, Result, clock};
 
@@ -191,7 +191,7 @@ pub fn read(project: &Project, scope: DigestScope) -> Result<Digest> {
 /// those with an ungraded answer or a draft, and those that are due to be asked again.
 fn unfinished_outside<'a>(
     changes: &[MergedChange],
-    progress: &'a HashMap<ObjectId, Progress>,
+    progress: &'a HashMap<ObjectId, QuizProgress>,
     visit: &'a Visit,
     now: Time,
 ) -> HashSet<&'a ObjectId> {

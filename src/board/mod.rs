@@ -23,8 +23,8 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::{Act, Board, Decision, ObjectId, Repo, RunState};
-use crate::sources::loopstate::Purpose;
+use crate::model::{Act, Board, Decision, ObjectId, BoardRepo, RunState};
+use crate::sources::loopstate::RefreshMode;
 pub use project::Project;
 use reader::RepoReader;
 use spend::SpendSummary;
@@ -53,7 +53,7 @@ pub fn read_with_spend(projects: &[Project]) -> Board {
 }
 
 fn read_project(project: &Project) -> RepoReader {
-    let mut reader = RepoReader::new(project.clone(), Purpose::Once);
+    let mut reader = RepoReader::new(project.clone(), RefreshMode::Once);
     let mut surveyor = Surveyor::default();
     // Runs name the branches to survey, and a survey finds more runs, so this takes a few turns.
     loop {
@@ -94,7 +94,7 @@ fn assemble(readers: &[RepoReader]) -> Board {
 }
 
 /// Gives repositories with the same name their parent folder's too, as in `work/api` and `play/api`.
-fn tell_namesakes_apart(repos: &mut [Repo]) {
+fn tell_namesakes_apart(repos: &mut [BoardRepo]) {
     let names: Vec<_> = repos.iter().map(|repo| repo.name.clone()).collect();
     for repo in repos {
         if names.iter().filter(|name| **name == repo.name).count() > 1 {

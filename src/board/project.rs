@@ -8,7 +8,7 @@ use crate::git::{Location, diff};
 use crate::kernel::RepoContext;
 use crate::model::{Changes, Merge, Place, RepoIndex};
 use crate::record::{RepoStore, run_dir};
-use crate::sources::files::{Committed, Disk, SPECIAL, Store};
+use crate::sources::files::{Committed, Disk, SPECIAL_FILE_REASON, FileSource};
 use crate::{Error, Result};
 
 /// A call's log may be of any length, so only this much of its end is shown.
@@ -63,7 +63,7 @@ impl Project {
 
     /// Returns the project with its location brought up to date, since `git init` may come after
     /// the console has opened.
-    pub fn as_it_is_now(&self) -> Self {
+    pub fn relocated(&self) -> Self {
         let mut project = self.clone();
         let root = &self.location.root;
         if self.location.common_dir.is_none()
@@ -96,7 +96,7 @@ impl Project {
         let text = match place {
             _ if path.is_absolute() => run_dir::tail(path, MAX_LOG_BYTES),
             Place::Checkout(root) if Disk(root).is_linked(path) => {
-                return Err(Error::in_file(path, SPECIAL));
+                return Err(Error::in_file(path, SPECIAL_FILE_REASON));
             }
             Place::Checkout(root) => Disk(root).text(path),
             Place::Branch { commit, .. } => {

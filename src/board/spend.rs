@@ -9,7 +9,7 @@ use super::Project;
 use crate::clock;
 use crate::git::refs;
 use crate::model::{Board, Budget, Estimate, Problem, Run, RunId, RunState};
-use crate::spend::book::SpendIndex;
+use crate::spend::index::SpendIndex;
 use crate::spend::estimate::estimates;
 
 /// What one reading of the transcripts and the spend ledgers has shown.

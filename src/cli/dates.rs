@@ -47,7 +47,7 @@ fn parse_age(text: &str) -> Option<TimeDelta> {
 }
 
 fn parse_calendar_time(text: &str) -> Option<Time> {
-    let day = match sources::time(text) {
+    let day = match sources::parse_time(text) {
         // That parser takes a date without a time as midnight in UTC.
         Some(time) if time.time() == NaiveTime::MIN && !text.contains(':') => time.date_naive(),
         Some(time) => return Some(time),

@@ -11,7 +11,7 @@ use rustix::termios::{QueueSelector, tcflush};
 
 use super::drive::{self, DriveMode};
 use super::{lookup, output};
-use crate::actions::{self, Consent, Done, Handover, Note, Plan, Request};
+use crate::actions::{self, Consent, Done, Handover, NotePrompt, Plan, Request};
 use crate::board::{self, Project};
 use crate::model::{Board, Gate, Run};
 use crate::pages::text::clean;
@@ -101,7 +101,7 @@ fn confirm(plan: &Plan, consent: &mut Consent) -> Result<()> {
     // What was typed before the brief appeared is no answer to it.
     tcflush(io::stdin(), QueueSelector::IFlush).map_err(io::Error::from)?;
 
-    if let Note::Required(prompt) = plan.note
+    if let NotePrompt::Required(prompt) = plan.note
         && consent.note.trim().is_empty()
     {
         consent.note = ask_for_note(plan, prompt)?;

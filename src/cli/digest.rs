@@ -94,7 +94,7 @@ fn page(digest: &Digest) -> Page {
     if !digest.sample.is_empty() {
         page.heading("To explain");
         for question in &digest.sample {
-            let row = pages::digest::asked_row(question, page.width, now);
+            let row = pages::digest::question_row(question, page.width, now);
             page.rows.push(row);
         }
         let advice = "Run this in a terminal to answer. Nothing was marked.";

@@ -17,7 +17,7 @@ use crate::hook::install;
 use crate::model::{Tier, count, one_line};
 use crate::pages::{Page, Role, span, text};
 use crate::spend::caps::Caps;
-use crate::spend::library;
+use crate::spend::transcript_cache;
 use crate::{Error, Result, process};
 
 const GIT_TIME_LIMIT: Duration = Duration::from_secs(10);
@@ -79,7 +79,7 @@ fn diagnose(project: &Project) -> Vec<Diagnosis> {
         diagnoses.extend(diagnose_agent(project, &name));
     }
 
-    let transcripts = count(library::list(config).len(), "file");
+    let transcripts = count(transcript_cache::list(config).len(), "file");
     let settings_file = config.config_dir.join("config.toml");
     let settings = format!("read from {}, if that exists", settings_file.display());
     diagnoses.extend([

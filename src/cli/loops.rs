@@ -16,7 +16,7 @@ use crate::model::{LoopDef, count};
 use crate::pages::text::{clean, fit, spaces};
 use crate::pages::{Page, Role, span};
 use crate::sources::loop_file;
-use crate::sources::loop_file::lint::Level;
+use crate::sources::loop_file::lint::LintLevel;
 
 const ID_COLUMN_WIDTH: usize = 10;
 
@@ -134,6 +134,6 @@ fn first_error(definition: &LoopDef, path: &Path) -> Option<String> {
     };
     let parsed = loop_file::parse(&text, path);
     let faults = parsed.faults();
-    let error = faults.iter().find(|lint| lint.level == Level::Error)?;
+    let error = faults.iter().find(|lint| lint.level == LintLevel::Error)?;
     Some(format!("line {}: {}", error.line, error.cause))
 }

@@ -9,7 +9,7 @@ use super::drive::DriveMode;
 use super::lookup;
 use crate::Result;
 use crate::actions::Request;
-use crate::actions::rollback::{self, Target};
+use crate::actions::rollback::{self, RollbackTarget};
 use crate::board::Project;
 
 #[derive(Args)]
@@ -17,7 +17,7 @@ pub struct RollbackArgs {
     run: String,
     /// The last node or commit to keep
     #[arg(long, value_name = "NODE|COMMIT")]
-    to: Target,
+    to: RollbackTarget,
     #[command(flatten)]
     reason: ReasonFlag,
 }

@@ -24,7 +24,7 @@ use crate::model::{
 };
 use crate::pages::{self, Role, span};
 use crate::process::crontab::Crontab;
-use crate::record::schedules::Stored;
+use crate::record::schedules::ScheduleFiles;
 use crate::{Error, Result, clock, log};
 
 const EVERY_NIGHT: &str = "0 3 * * *";
@@ -95,7 +95,7 @@ pub fn run(repos: &RepoSelection, command: ScheduleCommand) -> Result<ExitCode> 
             file,
             has_variables,
         } => {
-            let stored = Stored(std::path::absolute(file)?);
+            let stored = ScheduleFiles(std::path::absolute(file)?);
             let schedule = stored
                 .read()
                 .map_err(|error| error.hint("take its line out with `crontab -e`"))?;
@@ -198,7 +198,7 @@ fn remove(project: &Project, name: &str) -> Result<()> {
 
 /// Replaces this process, which has cron's bare environment, with one that has the schedule's
 /// variables. It returns only if that fails.
-fn restart_with_variables(stored: &Stored, schedule: &Schedule) -> Result<ExitCode> {
+fn restart_with_variables(stored: &ScheduleFiles, schedule: &Schedule) -> Result<ExitCode> {
     let error = Command::new(std::env::current_exe()?)
         .args(["schedule", "run", "--dressed"])
         .arg(&stored.0)
@@ -209,7 +209,7 @@ fn restart_with_variables(stored: &Stored, schedule: &Schedule) -> Result<ExitCo
 
 /// Starts the schedule's run if it may, and drives it. This prints nothing, since cron would mail
 /// that.
-fn run_for_cron(stored: &Stored, schedule: &Schedule) -> Result<()> {
+fn run_for_cron(stored: &ScheduleFiles, schedule: &Schedule) -> Result<()> {
     // The settings are not read yet, so that a fault in them is recorded as the reason for a skip.
     if let Ok(config) = Config::without_settings() {
         log::start(&config.state_dir);

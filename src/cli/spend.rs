@@ -12,7 +12,7 @@ use super::{dates, json, output};
 use crate::config::Config;
 use crate::model::{Cap, Problem, Spent, count};
 use crate::pages::{Page, Role, budget, lists, span};
-use crate::spend::book::SpendIndex;
+use crate::spend::index::SpendIndex;
 use crate::spend::caps;
 use crate::{Result, clock};
 

@@ -13,8 +13,8 @@ use super::output::{self, FormatFlag};
 use crate::board::Project;
 use crate::model::count;
 use crate::pages::text::clean;
-use crate::sources::loop_file::lint::{Level, Lint};
-use crate::sources::loop_file::{self, Parsed};
+use crate::sources::loop_file::lint::{LintLevel, Lint};
+use crate::sources::loop_file::{self, ParsedLoop};
 use crate::{Error, Result};
 
 #[derive(Args)]
@@ -113,8 +113,8 @@ fn is_meant_as_loop(path: &Path) -> bool {
     name.ends_with(".md") && (name.starts_with("loop-") || loop_id_in(path).is_some())
 }
 
-fn parse(path: &Path) -> Result<Parsed> {
-    Ok(loop_file::parse(&loop_file::text_at(path)?, path))
+fn parse(path: &Path) -> Result<ParsedLoop> {
+    Ok(loop_file::parse(&loop_file::read_named_file(path)?, path))
 }
 
 /// Returns the id of the loop in a file, in capitals.
@@ -165,13 +165,13 @@ impl LoopValidator {
             }
             Err(error) => {
                 let hint = "name a loop file, or a folder of them";
-                problems.push(Lint::new(Level::Error, 1, &error.cause, hint));
+                problems.push(Lint::new(LintLevel::Error, 1, &error.cause, hint));
             }
         }
         ValidatedFile {
             path: path.display().to_string(),
             id,
-            valid: problems.iter().all(|lint| lint.level != Level::Error),
+            valid: problems.iter().all(|lint| lint.level != LintLevel::Error),
             problems,
         }
     }
@@ -184,7 +184,7 @@ impl LoopValidator {
             return None;
         }
         let cause = format!("{} has the same loop-id", first.display());
-        Some(Lint::new(Level::Error, 1, cause, "give each loop its own"))
+        Some(Lint::new(LintLevel::Error, 1, cause, "give each loop its own"))
     }
 }
 

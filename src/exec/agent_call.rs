@@ -101,7 +101,7 @@ impl AgentCall {
             self.budget.count(self.id, usd);
             self.budget
                 .meter(&context.mark)
-                .take_reported(&self.agent.name, spent)?;
+                .count_reported(&self.agent.name, spent)?;
         }
         let reply = believed_reply(context, answered.reply, status, &finished);
         Ok(Some(CallEnd {

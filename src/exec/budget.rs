@@ -8,7 +8,7 @@ use crate::Result;
 use crate::config::Config;
 use crate::model::{CallId, Cap, CapReached, CapScope};
 use crate::process::Mark;
-use crate::spend::caps::{Caps, Tally};
+use crate::spend::caps::{Caps, DayTally};
 use crate::spend::meter::Meter;
 
 /// The calls of one run, or of one probe, share this, since several may be under way at once.
@@ -28,7 +28,7 @@ pub struct CallBudget {
 #[derive(Default)]
 struct Counts {
     usd_by_call: HashMap<CallId, f64>,
-    today: Tally,
+    today: DayTally,
 }
 
 impl CallBudget {

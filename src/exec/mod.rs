@@ -19,7 +19,7 @@ use std::time::{Duration, Instant};
 use fs_err::File;
 
 use crate::config::Limits;
-use crate::git::program::REDIRECTS;
+use crate::git::program::REDIRECTING_VARIABLES;
 use crate::model::{CallEnd, CallReply, CommandExit, CommandStatus, Failure, FailureClass, Job};
 use crate::process::supervise::{ProgramEnd, Supervision, supervise};
 use crate::process::{Cancel, Mark, environment};
@@ -97,7 +97,7 @@ impl CallContext<'_> {
     fn prepare(&self, command: &mut Command, dir: &Path) {
         command.current_dir(dir).env("PWD", dir);
         command.envs(self.variables.iter().cloned());
-        for name in REDIRECTS {
+        for name in REDIRECTING_VARIABLES {
             command.env_remove(name);
         }
     }

@@ -171,7 +171,7 @@ impl<'a> AgentSession<'a> {
     fn count_final_totals(&self, state: &mut SessionState) -> Result<()> {
         self.read_transcripts(state)?;
         for (model, tokens) in &state.reported_totals {
-            state.meter.take_total(model, *tokens)?;
+            state.meter.count_total(model, *tokens)?;
         }
         self.report_spent(state.meter.spent())
     }

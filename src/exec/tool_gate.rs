@@ -12,7 +12,7 @@ use super::proxy::ProxiedCommand;
 use super::session::{AgentSession, AtCap};
 use crate::Result;
 use crate::agent::Metering;
-use crate::hook::sort::{Sorted, ToolPolicy, is_gate_command};
+use crate::hook::sort::{CallClass, ToolPolicy, is_gate_command};
 use crate::hook::watched::base_names;
 use crate::hook::{HookEvent, HookInput, HookReply, MAX_INPUT_BYTES, ToolCall};
 use crate::log::OrLog;
@@ -214,17 +214,17 @@ impl AgentSession<'_> {
             )));
         }
         Ok(match self.sort(input, tool_call)? {
-            Sorted::Forbidden(why) => Treatment::Reply(HookReply::Deny(why)),
-            Sorted::Asks(class, why) => Treatment::Ask(ApprovalNeed { class, why }),
+            CallClass::Forbidden(why) => Treatment::Reply(HookReply::Deny(why)),
+            CallClass::Asks(class, why) => Treatment::Ask(ApprovalNeed { class, why }),
             // `loopdeck gate` asks a person itself, and must reach the journal to do so.
             _ if is_gate_command(description) => Treatment::LetOut,
             _ if self.uses_sandbox && tool_call.asks_to_leave_sandbox => {
                 Treatment::ask_operator("it asks to leave the sandbox")
             }
-            Sorted::Ordinary if !self.uses_sandbox => {
+            CallClass::Ordinary if !self.uses_sandbox => {
                 Treatment::ask_operator("there is no sandbox, and it does more than read")
             }
-            Sorted::Ordinary | Sorted::Reads => Treatment::Reply(HookReply::Allow),
+            CallClass::Ordinary | CallClass::Reads => Treatment::Reply(HookReply::Allow),
         })
     }
 
@@ -262,7 +262,7 @@ impl AgentSession<'_> {
                 .is_some_and(is_in_transcript)
     }
 
-    fn sort(&self, input: &HookInput, tool_call: &ToolCall) -> Result<Sorted> {
+    fn sort(&self, input: &HookInput, tool_call: &ToolCall) -> Result<CallClass> {
         let call = self.call;
         let policy = ToolPolicy {
             config: &call.budget.config,
@@ -272,7 +272,7 @@ impl AgentSession<'_> {
             checkout: Some(&call.checkout),
             base: &base_names(&call.budget.config, &call.checkout, &call.git_dir)?,
             is_on_base: false,
-            own_commands: &call.trusted_commands,
+            run_commands: &call.trusted_commands,
         };
         Ok(policy.sort_tool(
             tool_call,

@@ -16,7 +16,7 @@ pub mod program;
 mod queries;
 pub mod refs;
 mod repo;
-pub mod shift;
+pub mod branch_move;
 mod trees;
 pub mod workspace;
 

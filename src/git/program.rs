@@ -23,7 +23,7 @@ const UNATTENDED_TIME_LIMIT: Duration = Duration::from_secs(5 * 60);
 
 /// These variables would aim git at another repository. They are set when loopdeck itself is
 /// started from a git hook.
-pub const REDIRECTS: [&str; 6] = [
+pub const REDIRECTING_VARIABLES: [&str; 6] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -64,7 +64,7 @@ impl Git {
     fn program(program: &str, dir: &Path) -> Self {
         let mut command = Command::new(program);
         command.current_dir(dir).stdin(Stdio::null());
-        for name in REDIRECTS {
+        for name in REDIRECTING_VARIABLES {
             command.env_remove(name);
         }
         Self(command)

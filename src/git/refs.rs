@@ -12,17 +12,17 @@ use crate::{Error, Result};
 
 /// The folders of our worktrees for merges, checks and `[P]` nodes have this extension. They hold
 /// no runs of their own, so [`worktrees`] leaves them out.
-pub const SCRATCH_ENDING: &str = "loopdeck";
+pub const SCRATCH_EXTENSION: &str = "loopdeck";
 
 /// The tips of a local branch and of the remote-tracking branches with the same name.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Tips {
+pub struct BranchTips {
     local: Option<Oid>,
     /// The tip on `origin` comes first.
     remote: Vec<Oid>,
 }
 
-impl Tips {
+impl BranchTips {
     /// Returns the local tip, unless a remote is ahead of it. A remote that is ahead only by
     /// commits which the operator has `rolled_back` does not count.
     pub fn current(&self, repo: &Repo, rolled_back: &[ObjectId]) -> Option<ObjectId> {
@@ -55,7 +55,7 @@ impl Tips {
 }
 
 /// Every branch by its short name, such as `main` for `refs/remotes/origin/main`.
-pub type Branches = BTreeMap<Arc<str>, Tips>;
+pub type Branches = BTreeMap<Arc<str>, BranchTips>;
 
 pub fn branches(repo: &Repo) -> Result<Branches> {
     let mut branches = Branches::new();
@@ -228,7 +228,7 @@ fn open_linked_worktree(repo: &Repository, name: &[u8]) -> Option<Repository> {
 /// Returns `None` for a bare repository, a folder that has gone, and a scratch worktree of ours.
 fn describe_worktree(repo: &Repository) -> Option<Worktree> {
     let path = repo.workdir()?.canonicalize().ok()?;
-    if path.extension() == Some(SCRATCH_ENDING.as_ref()) {
+    if path.extension() == Some(SCRATCH_EXTENSION.as_ref()) {
         return None;
     }
 

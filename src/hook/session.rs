@@ -13,7 +13,7 @@ use super::ToolCall;
 use super::sort::writes_loopstate;
 use crate::config::{Config, STATE_DIR};
 use crate::model::Cap;
-use crate::spend::caps::Tally;
+use crate::spend::caps::DayTally;
 use crate::spend::key;
 use crate::spend::ledger::{Ledger, SpendRow};
 use crate::spend::prices::Prices;
@@ -35,7 +35,7 @@ pub struct HookSession {
     pub spent_usd: f64,
     /// The cost of the session's costliest response.
     pub max_response_usd: f64,
-    pub day_tally: Tally,
+    pub day_tally: DayTally,
     /// The transcripts of the session and of its subagents, by path.
     transcripts: BTreeMap<String, FollowedTranscript>,
     /// Some text has been read since `record_spend` last ran.

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 use rustix::process::getppid;
 
 use super::session::{HookSession, SessionFile};
-use super::sort::{Sorted, ToolPolicy, branch_switches, writes_loopstate};
+use super::sort::{CallClass, ToolPolicy, branch_switches, writes_loopstate};
 use super::{HookEvent, HookInput, HookReply, ToolCall};
 use crate::Result;
 use crate::config::{Config, RepoSettings};
@@ -273,7 +273,7 @@ impl WatchedCall<'_> {
     /// Sorts the tool call, and asks the operator if it needs approval.
     fn gate(&self, tool_call: &ToolCall) -> Result<HookReply> {
         let sorted = self.sort(tool_call)?;
-        if let Sorted::Forbidden(why) = sorted {
+        if let CallClass::Forbidden(why) = sorted {
             return Ok(HookReply::Deny(why));
         }
         let Some(need) = sorted.need() else {
@@ -294,7 +294,7 @@ impl WatchedCall<'_> {
         })
     }
 
-    fn sort(&self, tool_call: &ToolCall) -> Result<Sorted> {
+    fn sort(&self, tool_call: &ToolCall) -> Result<CallClass> {
         let Location { root, common_dir } = &self.checkout.location;
         let git_dir = common_dir.clone().unwrap_or_else(|| root.join(".git"));
         let base = base_names(&self.config, root, &git_dir)?;
@@ -307,7 +307,7 @@ impl WatchedCall<'_> {
             checkout: None,
             base: &base,
             is_on_base: branch.is_some_and(|name| base.contains(name)),
-            own_commands: &[],
+            run_commands: &[],
         };
         Ok(policy.sort_tool(tool_call, &root.join(&self.input.cwd)))
     }

@@ -198,10 +198,10 @@ pub fn needs_hostile_review(log: &RunLog, attempt: &Attempt) -> bool {
 pub fn review_tier(log: &RunLog, attempt: &Attempt) -> Tier {
     let definition = log.definition();
     let confidence = attempt.answer().and_then(|answer| answer.block.confidence);
-    let is_in_doubt = confidence.is_none_or(|confidence| confidence < definition.threshold)
+    let has_half_written_file = confidence.is_none_or(|confidence| confidence < definition.threshold)
         || failures_at(log, attempt.stage).any(Failure::is_objection)
         || needs_hostile_review(log, attempt);
-    if is_in_doubt {
+    if has_half_written_file {
         definition.tiers.verdict
     } else {
         definition.tiers.scan

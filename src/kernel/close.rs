@@ -9,7 +9,7 @@ use super::records_ref;
 use super::worktrees::WorktreeId;
 use crate::git::refs;
 use crate::model::{Closing, Ending, ObjectId, Stage, first_line};
-use crate::record::files::{self, Work};
+use crate::record::files::{self, RunWork};
 use crate::rules::findings;
 use crate::{Result, clock};
 
@@ -127,7 +127,7 @@ impl Driver<'_> {
         let log = &self.log;
         let repo = &self.context.repo;
         let tip = self.branch_tip();
-        let work = Work {
+        let work = RunWork {
             commits: repo.commits_between(&log.spec.start.commit, &tip)?,
             files: repo.written_paths(&self.context.dirs, &log.spec.start.commit, &tip)?,
             tip,

@@ -10,7 +10,7 @@ use crate::model::{
     ApprovalNeed, Attempt, AttemptId, AttemptState, DropCause, Ending, Event, Failure, Job,
     MAX_ROUNDS, NewAttempt, NodeDef, NodeKind, Phase, RunLog, Stage, StepApproval, Tier, Time,
 };
-use crate::rules::signals::Signal;
+use crate::rules::signals::StopSignal;
 use crate::rules::{contract, findings};
 
 /// How many `[P]` nodes may have a call under way at once.
@@ -360,7 +360,7 @@ impl<'a> Planner<'a> {
             }
             Route::Halt(why) => (why.into(), None),
             Route::Signal(signal) => match &signal {
-                Signal::Limit(limit) => (signal.why(), Some(Box::new(limit.clone()))),
+                StopSignal::Limit(limit) => (signal.why(), Some(Box::new(limit.clone()))),
                 _ => (signal.why(), None),
             },
         };

@@ -4,7 +4,7 @@ use chrono::TimeDelta;
 
 use crate::model::{Attempt, Failure, FailureClass, MAX_ATTEMPTS, RunLog, Tier, Time};
 use crate::rules::findings;
-use crate::rules::signals::{self, Signal};
+use crate::rules::signals::{self, StopSignal};
 
 /// After a rate limit the call is made again this often, and each wait is twice the one before.
 pub const MAX_BACKOFFS: usize = 3;
@@ -35,7 +35,7 @@ pub enum Route {
     /// The run halts, because the stage has done this, as in "failed four times".
     Halt(&'static str),
     /// The run halts, because it is getting nowhere.
-    Signal(Signal),
+    Signal(StopSignal),
     Retry {
         tier: Tier,
         rewinds: bool,
@@ -88,7 +88,7 @@ fn is_logic_mistake(failure: &Failure) -> bool {
 }
 
 /// Compares the last two failures among the attempts.
-fn stop_signal(log: &RunLog, attempts: &[&Attempt]) -> Option<Signal> {
+fn stop_signal(log: &RunLog, attempts: &[&Attempt]) -> Option<StopSignal> {
     let findings = findings::track(log);
     let mut setbacks = attempts
         .iter()

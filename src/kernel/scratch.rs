@@ -7,7 +7,7 @@ use fs_err as fs;
 use super::RepoContext;
 use crate::Result;
 use crate::disk::FileLock;
-use crate::git::refs::SCRATCH_ENDING;
+use crate::git::refs::SCRATCH_EXTENSION;
 use crate::git::workspace::Workspace;
 use crate::log::OrLog;
 use crate::model::ObjectId;
@@ -73,7 +73,7 @@ fn remove(context: &RepoContext, folder: &Path) {
 }
 
 fn worktree_in(folder: &Path) -> PathBuf {
-    folder.join("check").with_extension(SCRATCH_ENDING)
+    folder.join("check").with_extension(SCRATCH_EXTENSION)
 }
 
 fn mark_of(folder: &Path) -> Mark {

@@ -11,7 +11,7 @@ use crate::exec::reclaim;
 use crate::git::refs;
 use crate::git::workspace::{Head, Workspace};
 use crate::model::{Attempt, Event, ObjectId, Stage};
-use crate::record::files::{self, Files};
+use crate::record::files::{self, RunFileWriter};
 
 /// One of a run's worktrees.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -34,8 +34,8 @@ impl WorktreeId {
 
 impl Driver<'_> {
     /// The writer of the run's records, for the run's worktree at this path.
-    pub(super) fn records_in<'s>(&'s self, worktree: &'s Path) -> Files<'s> {
-        Files::new(&self.log, worktree, &self.context.checkout)
+    pub(super) fn records_in<'s>(&'s self, worktree: &'s Path) -> RunFileWriter<'s> {
+        RunFileWriter::new(&self.log, worktree, &self.context.checkout)
     }
 
     /// Whether two commits or trees differ in anything but runs' records.

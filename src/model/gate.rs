@@ -215,7 +215,7 @@ impl Gate {
 
 /// A repository on the board.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Repo {
+pub struct BoardRepo {
     pub name: String,
     pub root: PathBuf,
     /// This number grows whenever its refs, its ledgers or its decisions change.
@@ -228,7 +228,7 @@ pub struct Repo {
     pub decisions: Arc<[Arc<Decision>]>,
 }
 
-impl Repo {
+impl BoardRepo {
     /// Returns the decision that an undo would reverse. With a run, only decisions on it count.
     pub fn last_undoable(&self, run: Option<&RunId>) -> Option<&Arc<Decision>> {
         self.decisions.iter().rfind(|decision| {
@@ -242,7 +242,7 @@ impl Repo {
 /// All that the console and the commands show, as it stood at one time.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Board {
-    pub repos: Vec<Repo>,
+    pub repos: Vec<BoardRepo>,
     /// Live and waiting runs come first, and then the newest.
     pub runs: Vec<Arc<Run>>,
     /// The open gates, newest first.
@@ -258,18 +258,18 @@ pub struct Board {
 
 impl Board {
     /// Finds this board's version of a run from an earlier board.
-    pub fn run_now(&self, shown: &Run) -> Option<&Arc<Run>> {
+    pub fn current_run(&self, shown: &Run) -> Option<&Arc<Run>> {
         self.runs.iter().find(|run| run.is_version_of(shown))
     }
 
     /// Finds this board's version of a gate from an earlier board.
-    pub fn gate_now(&self, shown: &Gate) -> Option<&Arc<Gate>> {
+    pub fn current_gate(&self, shown: &Gate) -> Option<&Arc<Gate>> {
         self.gates.iter().find(|gate| gate.is_version_of(shown))
     }
 
     /// The repository that holds the latest decision that can still be undone.
     pub fn last_decided(&self) -> RepoIndex {
-        let decided_at = |repo: &Repo| repo.last_undoable(None).map(|decision| decision.at);
+        let decided_at = |repo: &BoardRepo| repo.last_undoable(None).map(|decision| decision.at);
         let latest = (0..self.repos.len()).max_by_key(|&index| decided_at(&self.repos[index]));
         RepoIndex(latest.unwrap_or(0))
     }

@@ -5,7 +5,7 @@ use chrono::{Days, Timelike};
 use super::text::{align_right, bar, fit, spaces};
 use super::{Page, Role, Row, Span, lists, span};
 use crate::model::{Budget, Cap, Spent, Time, duration};
-use crate::spend::prices::DATED;
+use crate::spend::prices::PRICES_DATE;
 
 /// The gauge turns to a warning once this share of the cap is spent.
 const WARNING_SHARE: f64 = 0.8;
@@ -104,7 +104,7 @@ pub fn footnote(page: &mut Page, is_subscription: bool) {
         "at list prices"
     };
     page.paragraph(
-        format!("Dollars are {meaning}. The prices are of {DATED}."),
+        format!("Dollars are {meaning}. The prices are of {PRICES_DATE}."),
         Role::Dim,
     );
 }

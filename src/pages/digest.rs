@@ -96,7 +96,7 @@ fn progress_row(digest: &Digest) -> Row {
 }
 
 /// Shows a change to explain as one row. Its message is left out, since it would give the answer away.
-pub fn asked_row(question: &QuizQuestion, width: usize, now: Time) -> Row {
+pub fn question_row(question: &QuizQuestion, width: usize, now: Time) -> Row {
     let change = &question.change;
     let (author, author_role) = if change.is_routine {
         ("routine", Role::Dim)

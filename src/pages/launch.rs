@@ -6,7 +6,7 @@ use super::text::{self, fit};
 use super::{MAX_ROW_BYTES, Page, Role, Row, span, tail};
 use crate::Error;
 use crate::model::{Cap, CommandExit, LoopDef, MAX_ROUNDS, NodeDef, RunSpec, count, truncate};
-use crate::sources::loop_file::lint::ONE_PASS;
+use crate::sources::loop_file::lint::ONE_PASS_NOTE;
 
 /// The labels of fields stand in a column of this width.
 pub const LABEL_WIDTH: usize = 10;
@@ -18,7 +18,7 @@ const MIN_CALLS_PER_NODE: usize = 2;
 
 /// What a run may cost, and whether it can be left alone.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Outlook {
+pub struct LaunchOutlook {
     /// What the loop cost the last time that it ran to its end.
     pub last_cost: Option<f64>,
     /// The dollars that have been spent today, and the day's cap.
@@ -36,7 +36,7 @@ pub fn preview(
     definition: &LoopDef,
     spec: &RunSpec,
     agents: &[(&str, String)],
-    outlook: &Outlook,
+    outlook: &LaunchOutlook,
 ) {
     field(
         page,
@@ -112,7 +112,7 @@ fn agent_fields(page: &mut Page, spec: &RunSpec, agents: &[(&str, String)]) {
     }
 }
 
-fn costs(page: &mut Page, definition: &LoopDef, spec: &RunSpec, outlook: &Outlook) {
+fn costs(page: &mut Page, definition: &LoopDef, spec: &RunSpec, outlook: &LaunchOutlook) {
     let (spent_today, day_cap) = outlook.today;
     let mut caps = format!(
         "{} for this run; today stands at ${spent_today:.2} of {day_cap}",
@@ -138,7 +138,7 @@ pub fn least_cost(definition: &LoopDef, has_goal: bool, last_cost: Option<f64>) 
     text
 }
 
-fn sandbox(page: &mut Page, outlook: &Outlook) {
+fn sandbox(page: &mut Page, outlook: &LaunchOutlook) {
     if outlook.unsandboxed.is_empty() {
         let text = "on, so it can go unattended: a push, migration or deploy waits for you";
         field(page, "Sandbox", text, Role::Good);
@@ -186,7 +186,7 @@ fn warnings(page: &mut Page, spec: &RunSpec) {
 /// Lists a loop's nodes, with every command that they run and every approval that they ask for.
 pub fn outline(page: &mut Page, definition: &LoopDef) {
     if definition.repeats {
-        page.alert(ONE_PASS, Role::Warn);
+        page.alert(ONE_PASS_NOTE, Role::Warn);
     }
     for node in &definition.nodes {
         page.hang(

@@ -2,7 +2,7 @@
 
 use super::text::{cut, spaces};
 use super::{Page, Role, Row, span, weekday_and_time};
-use crate::model::{Repo, ScheduleStatus, Time, one_line, truncate};
+use crate::model::{BoardRepo, ScheduleStatus, Time, one_line, truncate};
 use crate::rules;
 
 /// The console's notice names at most this many of the next schedules.
@@ -27,7 +27,7 @@ pub fn trouble(status: &ScheduleStatus) -> Option<(Time, String)> {
 /// `statuses` must be sorted with the soonest first.
 pub fn line<'a>(
     statuses: impl Iterator<Item = &'a ScheduleStatus> + Clone,
-    repos: &[Repo],
+    repos: &[BoardRepo],
     width: usize,
     now: Time,
 ) -> Row {
@@ -62,7 +62,7 @@ pub fn line<'a>(
 }
 
 /// Returns the schedule's title, behind its repository's name if there are several.
-fn short_name(status: &ScheduleStatus, repos: &[Repo]) -> String {
+fn short_name(status: &ScheduleStatus, repos: &[BoardRepo]) -> String {
     let title = truncate(&status.schedule.title, MAX_NOTICE_TITLE_BYTES);
     match repos.get(status.repo.0) {
         Some(repo) if repos.len() > 1 => format!("{}: {title}", repo.name),

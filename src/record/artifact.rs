@@ -15,7 +15,7 @@ use crate::model::{
 };
 
 /// What git shows of a run's work.
-pub struct Work {
+pub struct RunWork {
     pub tip: ObjectId,
     /// The run's commits, newest first.
     pub commits: Vec<Commit>,
@@ -27,7 +27,7 @@ pub struct Work {
 pub fn document(
     log: &RunLog,
     ending: &Ending,
-    work: &Work,
+    work: &RunWork,
     findings: &[TrackedFinding],
     row: &GovernanceRow,
 ) -> String {
@@ -59,7 +59,7 @@ pub fn document(
 }
 
 /// Returns the title and the list of fields under it.
-fn heading(log: &RunLog, work: &Work) -> String {
+fn heading(log: &RunLog, work: &RunWork) -> String {
     let date = log.started.to_rfc3339_opts(SecondsFormat::Secs, true);
     let mut text = format!("# {} Run Artifact\n\n", log.id.loop_id());
     text += &format!("- run_id: {}\n", log.id.name());
@@ -153,7 +153,7 @@ fn finding_row(finding: &TrackedFinding) -> [String; 7] {
     ]
 }
 
-fn commits_table(work: &Work) -> String {
+fn commits_table(work: &RunWork) -> String {
     let rows = work.commits.iter().rev().map(|commit| {
         [
             commit.id.short().into(),
@@ -164,7 +164,7 @@ fn commits_table(work: &Work) -> String {
     table(["commit", "subject", "author"], rows)
 }
 
-fn tests_table(work: &Work) -> String {
+fn tests_table(work: &RunWork) -> String {
     let tests = work.files.iter().filter(|path| is_test_file(path));
     let rows = tests.map(|path| [path.display().to_string()]);
     table(["test files added or changed"], rows)

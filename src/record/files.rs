@@ -11,13 +11,13 @@ use fs_err as fs;
 use memchr::memmem;
 use serde_json::{Value, json};
 
-pub use super::artifact::Work;
+pub use super::artifact::RunWork;
 use super::metrics::GovernanceRow;
 use super::{artifact, trace};
 use crate::Result;
 use crate::config::STATE_DIR;
 use crate::disk::{self, Readers};
-use crate::git::merge::LEDGER;
+use crate::git::merge::LEDGER_FILE_NAME;
 use crate::log::OrLog;
 use crate::model::{
     Attempt, Ending, RunId, RunLog, Stage, TrackedFinding, first_line, total_cost_usd,
@@ -28,7 +28,7 @@ pub const ARTIFACT: &str = "AUDIT-ARTIFACT.md";
 const TRACE: &str = "trace.md";
 
 /// The name of the file that says what a run began with.
-pub const START: &str = "starting-state.json";
+pub const STARTING_STATE_FILE: &str = "starting-state.json";
 
 /// The name of the folder for whatever agents and commands want to keep.
 pub const OUTPUTS: &str = "outputs";
@@ -40,7 +40,7 @@ pub fn folder(id: &RunId) -> PathBuf {
 
 /// Returns the path of the governance ledger, which has a row for each run that has ended.
 pub fn ledger() -> PathBuf {
-    Path::new(STATE_DIR).join(LEDGER)
+    Path::new(STATE_DIR).join(LEDGER_FILE_NAME)
 }
 
 /// Returns the path of the file that says how one node of a run stands.
@@ -57,11 +57,11 @@ pub fn is_ours(id: &RunId, path: &Path) -> bool {
         return false;
     };
     let is_checkpoint = name.starts_with("node-") && name.ends_with(".json");
-    is_checkpoint || [ARTIFACT, TRACE, START].contains(&name)
+    is_checkpoint || [ARTIFACT, TRACE, STARTING_STATE_FILE].contains(&name)
 }
 
 /// Writes one run's files.
-pub struct Files<'a> {
+pub struct RunFileWriter<'a> {
     log: &'a RunLog,
     /// The checkout that holds the run's folder.
     records_root: &'a Path,
@@ -69,7 +69,7 @@ pub struct Files<'a> {
     ledger_root: &'a Path,
 }
 
-impl<'a> Files<'a> {
+impl<'a> RunFileWriter<'a> {
     /// The files go in the run's `worktree`, to be committed with its work. Those that git ignores
     /// would be lost with the worktree, so they go in the operator's `checkout`.
     pub fn new(log: &'a RunLog, worktree: &'a Path, checkout: &'a Path) -> Self {
@@ -96,7 +96,7 @@ impl<'a> Files<'a> {
     }
 
     /// Writes the files of a run that has ended, with its report and its row of the ledger.
-    pub fn close(&self, ending: &Ending, work: &Work, findings: &[TrackedFinding]) -> Result<()> {
+    pub fn close(&self, ending: &Ending, work: &RunWork, findings: &[TrackedFinding]) -> Result<()> {
         self.write_progress()?;
         let row = GovernanceRow::of(self.log, ending, findings);
         let report = artifact::document(self.log, ending, work, findings, &row);
@@ -105,7 +105,7 @@ impl<'a> Files<'a> {
     }
 
     fn write_progress(&self) -> Result<()> {
-        self.write(START, &format!("{:#}\n", starting_state_json(self.log)))?;
+        self.write(STARTING_STATE_FILE, &format!("{:#}\n", starting_state_json(self.log)))?;
         self.write(TRACE, &trace::document(self.log))?;
         for node in &self.log.definition().nodes {
             self.write_checkpoint(node.number)?;

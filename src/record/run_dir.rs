@@ -10,7 +10,7 @@ use fs_err::{self as fs, File};
 
 use super::RepoStore;
 use crate::disk::{self, FileLock};
-use crate::git::refs::SCRATCH_ENDING;
+use crate::git::refs::SCRATCH_EXTENSION;
 use crate::model::{CallId, Fingerprint, RunId};
 use crate::process::{self, Mark};
 use crate::{Error, Result};
@@ -48,7 +48,7 @@ impl RunDir {
 
     /// The worktree of a `[P]` node that runs beside others.
     pub fn node_worktree(&self, node: u32) -> PathBuf {
-        self.folder().join(format!("node-{node}.{SCRATCH_ENDING}"))
+        self.folder().join(format!("node-{node}.{SCRATCH_EXTENSION}"))
     }
 
     /// The file that holds what a call has printed.

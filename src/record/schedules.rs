@@ -28,7 +28,7 @@ pub fn folder(state_dir: &Path) -> PathBuf {
 }
 
 /// Returns the user's schedules in all repositories, ordered by id.
-pub fn all(state_dir: &Path) -> Vec<Stored> {
+pub fn all(state_dir: &Path) -> Vec<ScheduleFiles> {
     let Ok(entries) = std::fs::read_dir(folder(state_dir)) else {
         return Vec::new();
     };
@@ -38,11 +38,11 @@ pub fn all(state_dir: &Path) -> Vec<Stored> {
         .filter(|path| path.extension() == Some("json".as_ref()))
         .collect();
     paths.sort();
-    paths.into_iter().map(Stored).collect()
+    paths.into_iter().map(ScheduleFiles).collect()
 }
 
 /// Takes the lock that a process must hold while it changes the crontab.
-pub fn take_turn(state_dir: &Path) -> Result<FileLock> {
+pub fn lock_crontab(state_dir: &Path) -> Result<FileLock> {
     let folder = folder(state_dir);
     disk::create_private_dir(&folder)?;
     FileLock::acquire_within(&folder.join("lock"), CRONTAB_LOCK_PATIENCE)?
@@ -50,9 +50,9 @@ pub fn take_turn(state_dir: &Path) -> Result<FileLock> {
 }
 
 /// One schedule's files, which are found by the path of its `.json` file. They need not exist yet.
-pub struct Stored(pub PathBuf);
+pub struct ScheduleFiles(pub PathBuf);
 
-impl Stored {
+impl ScheduleFiles {
     /// Returns the files of the schedule that has this id.
     pub fn of(state_dir: &Path, id: &str) -> Self {
         Self(folder(state_dir).join(format!("{id}.json")))

@@ -4,12 +4,12 @@ use crate::model::{Act, Calibration, CalibrationGroup, Decision, Time, WorkOutco
 
 /// One run whose work was decided on.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Sample {
+pub struct CalibrationSample {
     pub at: Time,
     /// The confidence that the run stated.
     pub stated: f64,
     /// What became of its work.
-    pub sequel: WorkOutcome,
+    pub work_outcome: WorkOutcome,
 }
 
 /// The bands of confidence, each with its lowest score and its label.
@@ -23,7 +23,7 @@ const BANDS: [(f64, &str); 5] = [
 
 /// Returns what a decision made of the work of the runs that it names. A decision that was undone
 /// says nothing about the work, unless it was a merge.
-pub fn sequel(decision: &Decision) -> Option<WorkOutcome> {
+pub fn work_outcome(decision: &Decision) -> Option<WorkOutcome> {
     match decision.act {
         Act::Approve { .. } if decision.undone => Some(WorkOutcome::Reverted),
         _ if decision.undone => None,
@@ -35,7 +35,7 @@ pub fn sequel(decision: &Decision) -> Option<WorkOutcome> {
 }
 
 /// Sums up the samples as a whole, by band of confidence, and by month.
-pub fn calibrate(mut samples: Vec<Sample>) -> Calibration {
+pub fn calibrate(mut samples: Vec<CalibrationSample>) -> Calibration {
     if samples.is_empty() {
         return Calibration::default();
     }
@@ -53,7 +53,7 @@ pub fn calibrate(mut samples: Vec<Sample>) -> Calibration {
     }
 }
 
-fn band_label(sample: &Sample) -> &'static str {
+fn band_label(sample: &CalibrationSample) -> &'static str {
     BANDS
         .iter()
         .rfind(|(lowest, _)| sample.stated >= *lowest)
@@ -61,7 +61,7 @@ fn band_label(sample: &Sample) -> &'static str {
 }
 
 /// Makes one group of each stretch of samples that have the same label.
-fn groups_by<L>(samples: &[Sample], label: impl Fn(&Sample) -> L) -> Vec<CalibrationGroup>
+fn groups_by<L>(samples: &[CalibrationSample], label: impl Fn(&CalibrationSample) -> L) -> Vec<CalibrationGroup>
 where
     L: PartialEq + Into<String>,
 {
@@ -71,11 +71,11 @@ where
         .collect()
 }
 
-fn group(label: String, samples: &[Sample]) -> CalibrationGroup {
+fn group(label: String, samples: &[CalibrationSample]) -> CalibrationGroup {
     let count = |outcome| {
         samples
             .iter()
-            .filter(|sample| sample.sequel == outcome)
+            .filter(|sample| sample.work_outcome == outcome)
             .count()
     };
     let runs = samples.len();

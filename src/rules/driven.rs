@@ -17,7 +17,7 @@ use crate::record::files;
 use crate::record::trace::{self, TraceResult, TracedCall};
 
 /// What the board knows of a driven run apart from its log.
-pub struct Setting<'a> {
+pub struct DrivenRunFacts<'a> {
     pub repo: RepoIndex,
     pub place: Place,
     /// A reading of the run's folder. It gives only the list of files and the verdict's line.
@@ -39,7 +39,7 @@ pub struct Setting<'a> {
 }
 
 /// Builds the board's `Run` for a driven run.
-pub fn assess(log: &Arc<RunLog>, facts: Setting) -> Run {
+pub fn assess(log: &Arc<RunLog>, facts: DrivenRunFacts) -> Run {
     let claims = claims(log, &facts);
     let has_ended = log.ending().is_some();
     let state = if has_ended {
@@ -123,7 +123,7 @@ fn flags(log: &RunLog) -> Vec<Flag> {
     }]
 }
 
-fn driven_state(log: &Arc<RunLog>, facts: &Setting, state: RunState) -> DrivenState {
+fn driven_state(log: &Arc<RunLog>, facts: &DrivenRunFacts, state: RunState) -> DrivenState {
     let is_live = state == RunState::Running;
     let mut activity = Vec::new();
     if is_live {
@@ -142,7 +142,7 @@ fn driven_state(log: &Arc<RunLog>, facts: &Setting, state: RunState) -> DrivenSt
     }
 }
 
-fn activity_of(attempt: &Attempt, facts: &Setting) -> Option<Activity> {
+fn activity_of(attempt: &Attempt, facts: &DrivenRunFacts) -> Option<Activity> {
     let call = attempt.call_under_way()?;
     Some(Activity {
         stage: attempt.stage,
@@ -169,7 +169,7 @@ fn call_to_show(log: &RunLog, state: RunState) -> Option<&Call> {
 }
 
 /// Returns the run's commits together with its uncommitted work, if it stopped with some.
-fn with_uncommitted_work(log: &RunLog, facts: &Setting) -> Option<Merge> {
+fn with_uncommitted_work(log: &RunLog, facts: &DrivenRunFacts) -> Option<Merge> {
     let tip = log.closing.as_ref()?.pending.clone()?;
     Some(Merge {
         tip,
@@ -210,7 +210,7 @@ fn settled_state(attempt: &Attempt) -> NodeState {
 }
 
 /// Puts the log in the form that a reader gives for a watched run's folder.
-fn claims(log: &RunLog, facts: &Setting) -> RunClaims {
+fn claims(log: &RunLog, facts: &DrivenRunFacts) -> RunClaims {
     let folder = files::folder(&log.id);
     let artifact = Source::new(&folder.join(files::ARTIFACT).into(), 1);
     let on_disk = facts.read.as_deref();
@@ -325,7 +325,7 @@ fn finding(tracked: TrackedFinding, artifact: &Source) -> Arc<Finding> {
     })
 }
 
-fn trace_row(log: &RunLog, traced: &TracedCall, facts: &Setting) -> Arc<TraceRow> {
+fn trace_row(log: &RunLog, traced: &TracedCall, facts: &DrivenRunFacts) -> Arc<TraceRow> {
     // The log cannot show that its driver has died.
     let result = match traced.result {
         TraceResult::Running if !facts.is_live => TraceResult::Interrupted,

@@ -112,7 +112,7 @@ fn parse_outcome(typed: &str) -> Option<Outcome> {
 }
 
 fn parse_day(typed: &str) -> Option<NaiveDate> {
-    match sources::time(typed) {
+    match sources::parse_time(typed) {
         Some(time) => Some(time.date_naive()),
         None => typed.parse().ok(),
     }

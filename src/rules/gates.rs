@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::ownership::Standing;
+use super::ownership::BranchStanding;
 use super::runs;
 use crate::model::{
     Act, Decision, Ending, Evidence, Finding, Flag, FlagKind, Gate, GateSubject, LiveGate, Merge,
@@ -25,11 +25,11 @@ const FINGERPRINT_CHARS_IN_ID: usize = 7;
 const MAX_COMMAND_BYTES: usize = 400;
 
 /// A branch that holds unmerged work, and so may get a merge gate.
-pub struct Candidate<'a> {
+pub struct MergeCandidate<'a> {
     pub merge: Merge,
     /// When its tip was committed.
     pub committed_at: Time,
-    pub standing: &'a Standing,
+    pub standing: &'a BranchStanding,
     /// The runs that made its work.
     pub runs: Vec<Arc<Run>>,
 }
@@ -50,8 +50,8 @@ pub fn copy_to_show(committed: Option<Arc<Run>>, edited: Option<Arc<Run>>) -> Op
 }
 
 /// Returns the branch's merge gate, once its runs have ended. `evidence::add` completes it.
-pub fn merge(candidate: Candidate, decisions: &[Arc<Decision>], now: Time) -> Option<Gate> {
-    let Candidate {
+pub fn merge(candidate: MergeCandidate, decisions: &[Arc<Decision>], now: Time) -> Option<Gate> {
+    let MergeCandidate {
         merge,
         committed_at,
         standing,
@@ -226,7 +226,7 @@ fn run_flags(runs: &[Arc<Run>]) -> Vec<Flag> {
 
 fn merge_flags(
     merge: &Merge,
-    standing: &Standing,
+    standing: &BranchStanding,
     runs: &[Arc<Run>],
     rejected_commits: usize,
 ) -> Vec<Flag> {

@@ -6,7 +6,7 @@ use crate::model::{Audit, Commit, ObjectId, Time};
 
 /// How a branch stands to the base: what of it has been merged, and what has not.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Standing {
+pub struct BranchStanding {
     /// The branch's latest commit that the base has, whether by a merge or by a squash.
     pub shared: ObjectId,
     pub shared_at: Time,
@@ -24,7 +24,7 @@ pub struct Standing {
     pub incoming: Arc<[Commit]>,
 }
 
-impl Standing {
+impl BranchStanding {
     /// Whether the work of a run that wrote its files between these times has since been merged.
     /// Such a run says nothing of the branch's later commits. This is for runs that are not
     /// committed on the branch, where times are all that there is to go by.

@@ -32,7 +32,7 @@ const PROSE_WEIGHT: f64 = 0.25;
 
 /// How far the operator has come with one change that they have reviewed.
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Progress {
+pub struct QuizProgress {
     /// An answer that they have submitted, and not yet graded.
     pub ungraded: Option<String>,
     grade: Option<Grade>,
@@ -42,7 +42,7 @@ pub struct Progress {
     returns: usize,
 }
 
-impl Progress {
+impl QuizProgress {
     fn record_grade(&mut self, grade: Grade, graded_at: Time) {
         self.ungraded = None;
         self.grade = Some(grade);
@@ -66,13 +66,13 @@ impl Progress {
 }
 
 /// Adds up the journal's quiz steps into the progress with each change that has been reviewed.
-pub fn progress(steps: &[(Time, QuizStep)]) -> HashMap<ObjectId, Progress> {
-    let mut by_commit: HashMap<ObjectId, Progress> = HashMap::new();
+pub fn progress(steps: &[(Time, QuizStep)]) -> HashMap<ObjectId, QuizProgress> {
+    let mut by_commit: HashMap<ObjectId, QuizProgress> = HashMap::new();
     for (time, step) in steps {
         match step {
             QuizStep::Reset => by_commit.clear(),
             QuizStep::Mark { commit } => {
-                by_commit.insert(commit.clone(), Progress::default());
+                by_commit.insert(commit.clone(), QuizProgress::default());
             }
             QuizStep::Answer { commit, text, .. } => {
                 by_commit.entry(commit.clone()).or_default().ungraded = Some(text.clone());
@@ -102,7 +102,7 @@ fn areas_of(change: &MergedChange) -> BTreeSet<&Path> {
 pub fn digest(
     changes: &[MergedChange],
     older: &[MergedChange],
-    progress: &HashMap<ObjectId, Progress>,
+    progress: &HashMap<ObjectId, QuizProgress>,
     drafts: &BTreeMap<ObjectId, String>,
     scope: DigestScope,
     now: Time,
@@ -159,13 +159,13 @@ enum QuizTurn {
 
 /// What the operator has answered so far, as it stands at `now`.
 struct QuizAnswers<'a> {
-    progress: &'a HashMap<ObjectId, Progress>,
+    progress: &'a HashMap<ObjectId, QuizProgress>,
     drafts: &'a BTreeMap<ObjectId, String>,
     now: Time,
 }
 
 impl QuizAnswers<'_> {
-    fn progress_with(&self, change: &MergedChange) -> Option<&Progress> {
+    fn progress_with(&self, change: &MergedChange) -> Option<&QuizProgress> {
         self.progress.get(&change.commit.id)
     }
 

@@ -9,7 +9,7 @@ use crate::model::{
 
 /// One commit of a branch, with what git shows of the runs and nodes that made it.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Step {
+pub struct BranchCommit {
     pub commit: Commit,
     /// The runs whose files it changes, or whose loop its subject names.
     pub runs: Vec<RunId>,
@@ -19,7 +19,7 @@ pub struct Step {
     pub recorded: Vec<(RunId, u32)>,
 }
 
-impl Step {
+impl BranchCommit {
     /// The numbers of the run's nodes that this commit is known to be about.
     pub fn nodes_of<'a>(&'a self, run: &'a RunId) -> impl Iterator<Item = u32> + Clone {
         self.named
@@ -44,9 +44,9 @@ impl Step {
 
 /// A branch's own commits, newest first, and then the commit from which it starts.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Line(pub Vec<Step>);
+pub struct BranchCommits(pub Vec<BranchCommit>);
 
-impl Line {
+impl BranchCommits {
     /// Finds the commit that holds the run's work up to this node, and none of a later node's.
     pub fn after_node(&self, run: &Run, number: u32) -> Option<usize> {
         if let Some(log) = run.drive() {

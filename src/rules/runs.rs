@@ -19,7 +19,7 @@ const PERHAPS_LIVE_FOR: TimeDelta = TimeDelta::hours(1);
 const MAX_NAMED_FINDINGS: usize = 5;
 
 /// What the board knows of a watched run apart from its own folder.
-pub struct Setting<'a> {
+pub struct WatchedRunFacts<'a> {
     pub repo: RepoIndex,
     pub place: Place,
     pub ledger_row: Option<&'a LedgerRow>,
@@ -43,7 +43,7 @@ pub struct Setting<'a> {
 }
 
 /// Builds the board's `Run` for a watched run.
-pub fn assess(claims: Arc<RunClaims>, facts: Setting) -> Run {
+pub fn assess(claims: Arc<RunClaims>, facts: WatchedRunFacts) -> Run {
     let ledger_row = facts.ledger_row;
     let verdict = claims
         .verdict
@@ -128,7 +128,7 @@ struct DecisionsInForce {
 }
 
 impl DecisionsInForce {
-    fn find(run: &RunId, verdict: Option<Fingerprint>, facts: &Setting) -> Self {
+    fn find(run: &RunId, verdict: Option<Fingerprint>, facts: &WatchedRunFacts) -> Self {
         // The same words count as a new verdict once the run has worked on and written them again.
         let concluded_at = facts.concluded_at.map(|time| time.min(facts.changed_at));
 
@@ -166,7 +166,7 @@ fn state(
     claims: &RunClaims,
     has_verdict: bool,
     reopened_at: Option<Time>,
-    facts: &Setting,
+    facts: &WatchedRunFacts,
 ) -> RunState {
     let wrote_lately = facts.now - facts.changed_at < facts.quiet_after;
     match reopened_at {

@@ -30,7 +30,7 @@ pub struct FailedAttempt {
 
 /// A reason to stop trying at a node.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Signal {
+pub enum StopSignal {
     /// Both attempts ran into this limit of the machine.
     Limit(EnvironmentLimit),
     SameFailure,
@@ -40,7 +40,7 @@ pub enum Signal {
     NoChange,
 }
 
-impl Signal {
+impl StopSignal {
     /// Says what the node has done, in words that follow its name: "node 3 failed the same way twice".
     pub fn why(&self) -> String {
         match self {
@@ -59,26 +59,26 @@ impl Signal {
 }
 
 /// Returns the signal that two attempts in a row at one node give, if any.
-pub fn signal(previous: &FailedAttempt, last: &FailedAttempt) -> Option<Signal> {
+pub fn signal(previous: &FailedAttempt, last: &FailedAttempt) -> Option<StopSignal> {
     if last.has_closed_a_finding {
         return None;
     }
     if let Some(limit) = last.limits.iter().find(|limit| previous.ran_into(limit)) {
-        return Some(Signal::Limit(limit.clone()));
+        return Some(StopSignal::Limit(limit.clone()));
     }
     if is_same(&previous.failure, &last.failure) {
-        return Some(Signal::SameFailure);
+        return Some(StopSignal::SameFailure);
     }
     // Finding even one of the missing pieces is progress.
     if !previous.missing_evidence.is_empty()
         && previous.missing_gists().is_subset(&last.missing_gists())
     {
-        return Some(Signal::SameMissingEvidence(
+        return Some(StopSignal::SameMissingEvidence(
             previous.missing_evidence.join("; "),
         ));
     }
     if previous.has_changed == Some(false) && last.has_changed == Some(false) {
-        return Some(Signal::NoChange);
+        return Some(StopSignal::NoChange);
     }
     None
 }

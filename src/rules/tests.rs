@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::gates::{self, Candidate};
-use super::ownership::Standing;
-use super::signals::{self, Signal};
+use super::gates::{self, MergeCandidate};
+use super::ownership::BranchStanding;
+use super::signals::{self, StopSignal};
 use super::{contract, evidence, findings};
 use crate::model::{
     Act, Cap, CapReached, CapScope, CheckRecord, CommandExit, CommandStatus, CriterionState,
@@ -28,7 +28,7 @@ fn halted_run() -> RunBuilder {
 /// Returns the gate that `BRANCH` raises with these runs.
 fn merge_gate(runs: Vec<Arc<Run>>) -> Option<Gate> {
     let merge = GateBuilder::merge(BRANCH).build().merge().cloned().unwrap();
-    let standing = Standing {
+    let standing = BranchStanding {
         shared: merge.base_tip.clone(),
         shared_at: START,
         was_merged: false,
@@ -38,7 +38,7 @@ fn merge_gate(runs: Vec<Arc<Run>>) -> Option<Gate> {
         audit: Arc::default(),
         incoming: merge.commits.clone(),
     };
-    let candidate = Candidate {
+    let candidate = MergeCandidate {
         merge,
         committed_at: START,
         standing: &standing,
@@ -236,7 +236,7 @@ fn a_pull_request_at_the_tip_puts_a_gate_in_review() {
 }
 
 /// Returns the signal for two failed attempts whose makers lacked this evidence.
-fn signal_after(missing_evidence: [&[&str]; 2], classes: [FailureClass; 2]) -> Option<Signal> {
+fn signal_after(missing_evidence: [&[&str]; 2], classes: [FailureClass; 2]) -> Option<StopSignal> {
     let mut run = DrivenRun::new(vec![agent_node(1)]);
     for (missing, class) in missing_evidence.into_iter().zip(classes) {
         let block = json!({ "confidence": 0.5, "missing_evidence": missing });
@@ -254,11 +254,11 @@ fn a_signal_fires_only_when_the_second_attempt_gets_no_further() {
     let same = [FailureClass::Logic; 2];
     let different = [FailureClass::Logic, FailureClass::Tool];
 
-    assert_eq!(signal_after([&[], &[]], same), Some(Signal::SameFailure));
+    assert_eq!(signal_after([&[], &[]], same), Some(StopSignal::SameFailure));
     assert_eq!(signal_after([&[], &[]], different), None);
     assert_eq!(
         signal_after([&["a load test"], &["A load test", "logs"]], different),
-        Some(Signal::SameMissingEvidence("a load test".into()))
+        Some(StopSignal::SameMissingEvidence("a load test".into()))
     );
     assert_eq!(
         signal_after([&["a load test", "logs"], &["logs"]], different),

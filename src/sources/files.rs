@@ -25,11 +25,11 @@ pub const MAX_FILE_BYTES: u64 = 8 << 20;
 const MAX_LEDGER_BYTES: u64 = 8 * MAX_FILE_BYTES;
 
 /// This is the reason given for not reading a [`Kind::Special`] file.
-pub const SPECIAL: &str = "it is a link or a special file, which is not followed";
+pub const SPECIAL_FILE_REASON: &str = "it is a link or a special file, which is not followed";
 
 /// Tells one version of a file from the next without reading it.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Stamp {
+pub enum FileStamp {
     Disk {
         inode: u64,
         /// The inode's time of change, in seconds and nanoseconds. No program can set it back.
@@ -39,13 +39,13 @@ pub enum Stamp {
     Blob(ContentId),
 }
 
-/// What an [`Entry`] is.
+/// What an [`ListedFile`] is.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Kind {
+pub enum FileKind {
     Folder,
     File {
         size: u64,
-        stamp: Stamp,
+        stamp: FileStamp,
     },
     /// It is a link, a pipe, a socket or a device.
     Special,
@@ -53,16 +53,16 @@ pub enum Kind {
 
 /// One item in the listing of a folder.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Entry {
+pub struct ListedFile {
     /// The path from the top of the checkout or commit.
     pub path: PathBuf,
-    pub kind: Kind,
+    pub kind: FileKind,
 }
 
 /// A place to read files from: a checkout or a commit. Paths are relative to its top.
-pub trait Store {
+pub trait FileSource {
     /// Lists a folder. A folder that is not there is empty.
-    fn list(&self, folder: &Path) -> io::Result<Vec<Entry>>;
+    fn list(&self, folder: &Path) -> io::Result<Vec<ListedFile>>;
 
     fn read(&self, path: &Path) -> io::Result<Vec<u8>>;
 
@@ -119,8 +119,8 @@ impl Disk<'_> {
     }
 }
 
-impl Store for Disk<'_> {
-    fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
+impl FileSource for Disk<'_> {
+    fn list(&self, folder: &Path) -> io::Result<Vec<ListedFile>> {
         let dir_entries = match fs::read_dir(self.0.join(folder)) {
             Ok(dir_entries) => dir_entries,
             Err(error) if is_no_folder(&error) => return Ok(Vec::new()),
@@ -132,7 +132,7 @@ impl Store for Disk<'_> {
             // A file may be removed while its folder is being listed.
             if let Ok(kind) = kind_on_disk(&dir_entry) {
                 let path = folder.join(dir_entry.file_name());
-                entries.push(Entry { path, kind });
+                entries.push(ListedFile { path, kind });
             }
         }
         Ok(entries)
@@ -147,20 +147,20 @@ fn is_no_folder(error: &io::Error) -> bool {
     matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
 }
 
-fn kind_on_disk(entry: &DirEntry) -> io::Result<Kind> {
+fn kind_on_disk(entry: &DirEntry) -> io::Result<FileKind> {
     let file_type = entry.file_type()?;
     if file_type.is_dir() {
-        return Ok(Kind::Folder);
+        return Ok(FileKind::Folder);
     }
     if !file_type.is_file() {
-        return Ok(Kind::Special);
+        return Ok(FileKind::Special);
     }
 
     let metadata = entry.metadata()?;
     let modified = Time::from_timestamp(metadata.mtime(), metadata.mtime_nsec() as u32);
-    Ok(Kind::File {
+    Ok(FileKind::File {
         size: metadata.len(),
-        stamp: Stamp::Disk {
+        stamp: FileStamp::Disk {
             inode: metadata.ino(),
             changed: (metadata.ctime(), metadata.ctime_nsec()),
             modified: modified.unwrap_or_default(),
@@ -195,8 +195,8 @@ impl<'a> OpenFolder<'a> {
     }
 }
 
-impl Store for OpenFolder<'_> {
-    fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
+impl FileSource for OpenFolder<'_> {
+    fn list(&self, folder: &Path) -> io::Result<Vec<ListedFile>> {
         self.disk.list(folder)
     }
 
@@ -263,24 +263,24 @@ impl<'a> Committed<'a> {
         path.strip_prefix(self.tree_path).unwrap_or(path)
     }
 
-    fn kind_of(&self, tree_kind: TreeEntryKind) -> Kind {
+    fn kind_of(&self, tree_kind: TreeEntryKind) -> FileKind {
         match tree_kind {
-            TreeEntryKind::Folder => Kind::Folder,
-            TreeEntryKind::File(id) => Kind::File {
+            TreeEntryKind::Folder => FileKind::Folder,
+            TreeEntryKind::File(id) => FileKind::File {
                 size: self.tree.file_size(id).unwrap_or(0),
-                stamp: Stamp::Blob(id),
+                stamp: FileStamp::Blob(id),
             },
-            TreeEntryKind::Special => Kind::Special,
+            TreeEntryKind::Special => FileKind::Special,
         }
     }
 }
 
-impl Store for Committed<'_> {
-    fn list(&self, folder: &Path) -> io::Result<Vec<Entry>> {
+impl FileSource for Committed<'_> {
+    fn list(&self, folder: &Path) -> io::Result<Vec<ListedFile>> {
         let Some(subfolder) = self.tree.subfolder(self.path_in_tree(folder)) else {
             return Ok(Vec::new());
         };
-        let entries = subfolder.entries().map(|entry| Entry {
+        let entries = subfolder.entries().map(|entry| ListedFile {
             path: folder.join(entry.name()),
             kind: self.kind_of(entry.kind()),
         });

@@ -23,18 +23,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::model::RunFile;
-use files::Kind;
+use files::FileKind;
 
-pub use dates::parse_time as time;
-pub use numbers::{number_after, parse_dollars as dollars};
+pub use dates::parse_time;
+pub use numbers::{number_after, parse_dollars};
 pub use report::{is_closed, severity_of, tag_of};
-pub use text::LabelKey as Key;
+pub use text::LabelKey;
 
 /// Describes a file for the list of a run's files. A link or a special file has a size of 0.
-fn run_file(path: Arc<Path>, kind: Kind) -> RunFile {
+fn run_file(path: Arc<Path>, kind: FileKind) -> RunFile {
     let size = match kind {
-        Kind::File { size, .. } => size,
-        Kind::Folder | Kind::Special => 0,
+        FileKind::File { size, .. } => size,
+        FileKind::Folder | FileKind::Special => 0,
     };
     RunFile { path, size }
 }

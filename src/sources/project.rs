@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::files::Store;
+use super::files::FileSource;
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct ProposedCommands {
@@ -103,7 +103,7 @@ const PACKAGE_MANAGERS: &[PackageManager] = &[
 /// Proposes the commands for a project, if it uses a known package manager.
 ///
 /// `files` should be those of a commit, since a fresh worktree has no others.
-pub fn propose(files: &impl Store) -> Option<ProposedCommands> {
+pub fn propose(files: &impl FileSource) -> Option<ProposedCommands> {
     let entries = files.list(Path::new("")).ok()?;
     let has_file = |name: &str| entries.iter().any(|entry| entry.path == Path::new(name));
     let manager = PACKAGE_MANAGERS
@@ -134,7 +134,7 @@ pub fn propose(files: &impl Store) -> Option<ProposedCommands> {
 }
 
 /// Returns whether `package.json` has a real test script. `npm init` writes one that only fails.
-fn has_test_script(files: &impl Store) -> bool {
+fn has_test_script(files: &impl FileSource) -> bool {
     let text = files.text(Path::new("package.json")).unwrap_or_default();
     let package: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
     package["scripts"]["test"]

@@ -88,7 +88,7 @@ impl Caps {
     pub fn reached(
         &self,
         config: &Config,
-        tally: &mut Tally,
+        tally: &mut DayTally,
         scope: CapScope,
         cap: Option<Cap>,
         spent: f64,
@@ -105,13 +105,13 @@ impl Caps {
         Ok(day_reached)
     }
 
-    fn day_reached(&self, config: &Config, tally: &mut Tally) -> Result<Option<CapReached>> {
+    fn day_reached(&self, config: &Config, tally: &mut DayTally) -> Result<Option<CapReached>> {
         tally.catch_up(config)?;
         if !self.day.is_reached_by(tally.upper_bound) {
             return Ok(None);
         }
 
-        let spent = Today::read(config)?.total;
+        let spent = TodaysSpend::read(config)?.total;
         let cap = self.today(config);
         Ok(cap.is_reached_by(spent).then_some(CapReached {
             scope: CapScope::Day,
@@ -126,7 +126,7 @@ impl Caps {
 ///
 /// The hook's session files store this with postcard, so its fields keep their order and types.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Tally {
+pub struct DayTally {
     /// The day that is tallied, as a number of days from the start of the common era.
     day: i32,
     bytes_read: u64,
@@ -136,7 +136,7 @@ pub struct Tally {
     pub upper_bound: f64,
 }
 
-impl Tally {
+impl DayTally {
     fn catch_up(&mut self, config: &Config) -> Result<()> {
         let today = clock::now().date_naive();
         if self.day != today.num_days_from_ce() {
@@ -166,13 +166,13 @@ fn counted_usd(ledger_text: &str) -> f64 {
 
 /// The dollars that count toward today's cap: those of driven runs, hooked loops and compass.
 #[derive(Debug, Default)]
-pub struct Today {
+pub struct TodaysSpend {
     pub total: f64,
     /// The part of the total that was spent in the last hour.
     pub last_hour: f64,
 }
 
-impl Today {
+impl TodaysSpend {
     pub fn read(config: &Config) -> Result<Self> {
         let now = clock::now();
         let text = Ledger::new(&config.state_dir).read_day(now.date_naive())?;

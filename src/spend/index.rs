@@ -6,7 +6,7 @@ use std::path::Path;
 
 use chrono::{Days, NaiveDate};
 
-use super::caps::{Caps, Today};
+use super::caps::{Caps, TodaysSpend};
 use super::compass::{self, CompassRow, CountedSessions};
 use super::ledger::{self, Ledger, SpendRow};
 use super::prices::Prices;
@@ -126,7 +126,7 @@ impl SpendIndex {
 
     /// Returns the figures for the Budget screen. `root` is the repository whose caps apply.
     pub fn budget(&self, config: &Config, root: &Path) -> Budget {
-        let today = Today::read(config);
+        let today = TodaysSpend::read(config);
         let cap = match (Caps::read(config, root), &today) {
             (Ok(caps), Ok(_)) => Ok(caps.today(config)),
             (Err(error), _) => Err(error),

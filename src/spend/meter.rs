@@ -85,7 +85,7 @@ impl<'a> Meter<'a> {
     }
 
     /// Counts what an agent that cannot be metered says that its call cost.
-    pub fn take_reported(&mut self, agent: &str, spent: Spent) -> Result<()> {
+    pub fn count_reported(&mut self, agent: &str, spent: Spent) -> Result<()> {
         let response = MeteredResponse {
             model: agent.into(),
             tokens: Tokens::default(),
@@ -97,7 +97,7 @@ impl<'a> Meter<'a> {
 
     /// Counts whatever the agent's own total for a model has beyond the responses that were seen.
     /// That total also covers requests that no stream or transcript shows.
-    pub fn take_total(&mut self, model: &str, total: Tokens) -> Result<()> {
+    pub fn count_total(&mut self, model: &str, total: Tokens) -> Result<()> {
         let remainder_id = key(&["the rest", model]);
         let mut remainder = total;
         for (id, response) in &self.responses {

@@ -21,8 +21,6 @@ use chrono::{NaiveDate, NaiveTime};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 use crate::model::Time;
-pub use index as book;
-pub use transcript_cache as library;
 
 const SECONDS_PER_DAY: u32 = 86_400;
 

@@ -11,7 +11,7 @@ use crate::model::Spent;
 const PRICE_TABLE: &str = include_str!("prices.txt");
 
 /// The day on which the list prices were taken.
-pub const DATED: &str = "2027-01-02";
+pub const PRICES_DATE: &str = "2027-01-02";
 
 const USD_PER_SEARCH: f64 = 0.01;
 const MILLION: f64 = 1e6;

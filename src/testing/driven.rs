@@ -227,7 +227,7 @@ impl DrivenRun {
 
     /// Returns the run as the board would show it once its driver has exited.
     pub fn shown(&self) -> Arc<Run> {
-        let facts = driven::Setting {
+        let facts = driven::DrivenRunFacts {
             repo: RepoIndex::default(),
             place: Place::Checkout(Path::new("/project").into()),
             read: None,

@@ -7,9 +7,9 @@ use ratatui::layout::Size;
 
 use super::shared::IndexedBoard;
 use super::views::diff::DiffChunk;
-use crate::actions::check::{CheckReport, Trial};
-use crate::actions::resume::Launch;
-use crate::actions::start::Offer;
+use crate::actions::check::{CheckReport, CheckRequest};
+use crate::actions::resume::AgentLaunch;
+use crate::actions::start::LauncherChoices;
 use crate::actions::{Consent, Done, Plan, Request};
 use crate::model::{
     Board, Changes, Digest, DigestScope, Gate, History, Merge, ObjectId, Place, QuizStep,
@@ -17,7 +17,7 @@ use crate::model::{
 };
 use crate::pages::Row;
 use crate::rules::filter::HistoryFilter;
-use crate::rules::rollback::Line;
+use crate::rules::rollback::BranchCommits;
 use crate::{Error, Result};
 
 /// Something that has happened. A reply to an effect says what it answers, so that the app can
@@ -39,7 +39,7 @@ pub enum Msg {
     /// A confirmed plan has started or resumed a run, which goes on in a process of its own.
     RunDetached(RepoIndex, RunId, Done),
     PlanOutdated(ReplacementPlan),
-    TrialEnded(Trial, Result<CheckReport>),
+    TrialEnded(CheckRequest, Result<CheckReport>),
     /// The digest is `None` if the operator has not begun one in that repository.
     DigestLoaded(RepoIndex, Option<Result<Digest>>),
     MergedChangeLoaded(ObjectId, Result<(Changes, Rationale)>),
@@ -87,8 +87,8 @@ pub enum DialogQuery {
 #[derive(Debug)]
 pub enum DialogContent {
     Plan(RepoIndex, Result<Box<Plan>>),
-    RollbackTargets(Arc<Run>, Merge, Result<Line>),
-    LauncherOffer(RepoIndex, Result<Box<Offer>>),
+    RollbackTargets(Arc<Run>, Merge, Result<BranchCommits>),
+    LauncherOffer(RepoIndex, Result<Box<LauncherChoices>>),
 }
 
 /// Something that the app wants done outside itself.
@@ -127,9 +127,9 @@ pub enum BlockingTask {
     },
     LoadMergedChange(ObjectId),
     CarryOut(Arc<Plan>, Consent),
-    RunTrial(Trial),
+    RunTrial(CheckRequest),
     Fetch,
-    RunAgent(Launch),
+    RunAgent(AgentLaunch),
     RunEditor(Place, Source),
 }
 

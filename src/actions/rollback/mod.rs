@@ -10,15 +10,15 @@ use super::shared::session::{DecisionSession, new_decision_id, run_version};
 use super::shared::steer::RunControl;
 use crate::board::Project;
 use crate::git::refs;
-use crate::git::shift::{self, Shift};
+use crate::git::branch_move::{self, BranchMove};
 use crate::model::{Act, Board, Commit, Decision, Merge, Run, RunId, RunState, RunVersion, count};
 use crate::pages::run::{commit_row, more};
 use crate::pages::{Page, Role, span, text};
-use crate::rules::rollback::Step;
+use crate::rules::rollback::BranchCommit;
 use crate::{Error, Result, kernel};
 use target::{BranchReader, works_on};
 
-pub use target::{Target, line};
+pub use target::{RollbackTarget, line};
 
 const MAX_LISTED_FILES: usize = 20;
 
@@ -31,7 +31,7 @@ pub(super) struct RollBackBranch {
     work: Merge,
     /// The last commit that is kept.
     target: Commit,
-    dropped_commits: Vec<Step>,
+    dropped_commits: Vec<BranchCommit>,
     /// The files with uncommitted edits, which are dropped too.
     edited_files: Vec<String>,
     /// The runs that lose work, each with the attempts that it loses. The named run comes first.
@@ -44,7 +44,7 @@ impl RollBackBranch {
         board: &Board,
         run: &Arc<Run>,
         work: &Merge,
-        to: &Target,
+        to: &RollbackTarget,
     ) -> Result<Self> {
         let branch = &work.branch;
         let reader = BranchReader::open(project, board, work)?;
@@ -60,7 +60,7 @@ impl RollBackBranch {
         let target = line.0[index].commit.clone();
         let dropped_commits = reader.steps_after(&target)?;
         let edited_files = match refs::checkout_to_move(&reader.repo, branch)? {
-            Some(checkout) => shift::edited_files(&checkout, &reader.state_dirs)?,
+            Some(checkout) => branch_move::edited_files(&checkout, &reader.state_dirs)?,
             None => vec![],
         };
 
@@ -196,8 +196,8 @@ impl PlannedAction for RollBackBranch {
             kernel::settle_after_kill(&session.project.context()?, log)?;
         }
 
-        let shift = Shift::new(repo, branch, tip)?;
-        let new_tip = shift.keeping_runs(&self.target.id, tip, &state_dirs)?;
+        let shift = BranchMove::new(repo, branch, tip)?;
+        let new_tip = shift.commit_keeping_runs(&self.target.id, tip, &state_dirs)?;
         let new_state = shift.reset_to(&new_tip, &shift.present, &state_dirs)?;
         shift.check(&new_state)?;
 

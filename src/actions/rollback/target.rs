@@ -10,7 +10,7 @@ use crate::git::Repo;
 use crate::git::history::Parents;
 use crate::model::{Board, Commit, Merge, Run, RunId};
 use crate::pages::text::clean;
-use crate::rules::rollback::{Line, Step};
+use crate::rules::rollback::{BranchCommits, BranchCommit};
 use crate::sources::loopstate::run_id;
 use crate::sources::number_after;
 use crate::{Error, Result};
@@ -23,13 +23,13 @@ const NODE_WORDS: [&str; 2] = ["node", "n"];
 
 /// The last thing that a rollback keeps.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Target {
+pub enum RollbackTarget {
     Node(u32),
     /// This holds a commit's id, or the start of one.
     Commit(String),
 }
 
-impl FromStr for Target {
+impl FromStr for RollbackTarget {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
@@ -48,7 +48,7 @@ impl FromStr for Target {
     }
 }
 
-impl Target {
+impl RollbackTarget {
     pub(super) fn node(&self) -> Option<u32> {
         match self {
             Self::Node(number) => Some(*number),
@@ -58,7 +58,7 @@ impl Target {
 
     /// Returns the target's index in `line`. If it names no single commit, the error lists them
     /// all.
-    pub(super) fn locate(&self, line: &Line, run: &Run, branch: &str) -> Result<usize> {
+    pub(super) fn locate(&self, line: &BranchCommits, run: &Run, branch: &str) -> Result<usize> {
         let index = match self {
             Self::Node(number) => line.after_node(run, *number),
             Self::Commit(prefix) => only_commit_with_prefix(line, prefix),
@@ -79,15 +79,15 @@ impl Target {
             }
         };
         let mut hint = "give --to the last commit to keep:".to_owned();
-        for Step { commit, .. } in &line.0 {
+        for BranchCommit { commit, .. } in &line.0 {
             hint += &format!("\n  {} {}", commit.id.short(), clean(&commit.subject));
         }
         Err(Error::new(cause).hint(hint))
     }
 }
 
-fn only_commit_with_prefix(line: &Line, prefix: &str) -> Option<usize> {
-    let matches = |step: &Step| step.commit.id.as_str().starts_with(prefix);
+fn only_commit_with_prefix(line: &BranchCommits, prefix: &str) -> Option<usize> {
+    let matches = |step: &BranchCommit| step.commit.id.as_str().starts_with(prefix);
     let first = line.0.iter().position(matches)?;
     let last = line.0.iter().rposition(matches)?;
     (first == last).then_some(first)
@@ -95,7 +95,7 @@ fn only_commit_with_prefix(line: &Line, prefix: &str) -> Option<usize> {
 
 /// Returns the commits that the operator can pick among: the branch's own, newest first, and then
 /// the one from which it starts.
-pub fn line(project: &Project, board: &Board, work: &Merge) -> Result<Line> {
+pub fn line(project: &Project, board: &Board, work: &Merge) -> Result<BranchCommits> {
     BranchReader::open(project, board, work)?.line()
 }
 
@@ -124,7 +124,7 @@ impl<'a> BranchReader<'a> {
         })
     }
 
-    pub fn line(&self) -> Result<Line> {
+    pub fn line(&self) -> Result<BranchCommits> {
         let Merge { base_tip, tip, .. } = self.work;
         let commits = self.repo.commits_beyond(&[base_tip], tip, Parents::First)?;
         let mut steps = self.attribute_all(commits)?;
@@ -132,30 +132,30 @@ impl<'a> BranchReader<'a> {
         if let Some(oldest) = steps.last()
             && let Some(start) = self.repo.describe_parent(&oldest.commit.id)
         {
-            steps.push(Step {
+            steps.push(BranchCommit {
                 commit: start,
                 runs: vec![],
                 named: None,
                 recorded: vec![],
             });
         }
-        Ok(Line(steps))
+        Ok(BranchCommits(steps))
     }
 
     /// Returns the commits that a rollback to `target` drops, with those of any merged side branch.
-    pub fn steps_after(&self, target: &Commit) -> Result<Vec<Step>> {
+    pub fn steps_after(&self, target: &Commit) -> Result<Vec<BranchCommit>> {
         let kept = [&target.id, &self.work.base_tip];
         let tip = &self.work.tip;
         self.attribute_all(self.repo.commits_beyond(&kept, tip, Parents::All)?)
     }
 
-    fn attribute_all(&self, commits: Vec<Commit>) -> Result<Vec<Step>> {
+    fn attribute_all(&self, commits: Vec<Commit>) -> Result<Vec<BranchCommit>> {
         let commits = commits.into_iter();
         commits.map(|commit| self.attribute(commit)).collect()
     }
 
     /// Works out whose work a commit is, from the run folders that it writes and from its subject.
-    fn attribute(&self, commit: Commit) -> Result<Step> {
+    fn attribute(&self, commit: Commit) -> Result<BranchCommit> {
         let folders = self
             .repo
             .run_folders_written(&self.state_dirs, &commit.id)?;
@@ -171,7 +171,7 @@ impl<'a> BranchReader<'a> {
                 runs.push(id.clone());
             }
         }
-        Ok(Step {
+        Ok(BranchCommit {
             commit,
             runs,
             named,

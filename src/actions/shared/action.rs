@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
-use super::agent_launch::Launch;
+use super::agent_launch::AgentLaunch;
 use super::authority::Authority;
-use super::checks::Trial;
+use super::checks::CheckRequest;
 use crate::board::Project;
 use crate::git::program;
 use crate::model::{Board, Run, RunId};
@@ -20,8 +20,8 @@ pub trait PlannedAction: Debug + Send + Sync {
     fn question(&self) -> String;
 
     /// What else the operator is asked to type.
-    fn note(&self) -> Note {
-        Note::NotAsked
+    fn note(&self) -> NotePrompt {
+        NotePrompt::NotAsked
     }
 
     /// Whether the note is an amount in dollars rather than a reason.
@@ -64,7 +64,7 @@ pub trait PlannedAction: Debug + Send + Sync {
 
 /// Whether the operator is asked to type something, and with which prompt.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Note {
+pub enum NotePrompt {
     NotAsked,
     Optional(&'static str),
     Required(&'static str),
@@ -100,13 +100,13 @@ impl From<String> for Done {
 #[derive(Debug)]
 pub enum Handover {
     /// Give the terminal to the operator's own agent.
-    Start(Launch),
+    Start(AgentLaunch),
     /// Show this prompt and copy it, since there is no agent to start.
     Prompt(String),
     /// Drive the run whose lock this is.
     Drive(RunLock),
     /// Run the project's check.
-    Try(Trial),
+    Try(CheckRequest),
 }
 
 /// Names the runs that an action would disturb if their agents were still at work.

@@ -22,7 +22,7 @@ const WINDOW_SCRIPT: &str = r#""$@" "$(cat "$LOOPDECK_PROMPT_FILE")" || { printf
 
 /// All that is needed to open the operator's own agent on a watched run.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Launch {
+pub struct AgentLaunch {
     pub(in crate::actions) agent: UserCommand,
     pub(in crate::actions) dir: PathBuf,
     pub(in crate::actions) run: RunId,
@@ -30,7 +30,7 @@ pub struct Launch {
     pub(in crate::actions) prompt_file: PathBuf,
 }
 
-impl Launch {
+impl AgentLaunch {
     /// Makes the command that opens the agent in this terminal.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.agent.program);

@@ -11,7 +11,7 @@ use crate::config::{self, REPO_SETTINGS, RepoSettings};
 use crate::kernel::check::ProjectCommands;
 use crate::kernel::launch::starting_point;
 use crate::model::{Board, CommandExit, Gate, Job, ObjectId};
-use crate::sources::files::{Committed, Store};
+use crate::sources::files::{Committed, FileSource};
 use crate::sources::project::propose;
 use crate::{Error, Result, process};
 
@@ -117,16 +117,16 @@ impl CheckCommands {
 
 /// A request to run a setup and checks on one commit.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Trial {
+pub struct CheckRequest {
     /// The commit's id, or any other name for it.
     pub at: String,
     pub commands: ProjectCommands,
 }
 
-impl Trial {
+impl CheckRequest {
     /// Runs `loopdeck check` in a process of its own, which finishes and tidies up even if the
     /// console is closed.
-    pub fn run_apart(&self, project: &Project) -> Result<CheckReport> {
+    pub fn run_in_own_process(&self, project: &Project) -> Result<CheckReport> {
         let mut command = process::loopdeck_command(&project.config, &project.location.root)?;
         command.process_group(0);
         command.args(["check", "--json", &format!("--at={}", self.at)]);

@@ -14,7 +14,7 @@ use crate::{Error, Result, process};
 
 /// Refuses unless the gate is still open, on the same commits and the same claims.
 pub fn require_unchanged(session: &DecisionSession, shown: &Gate) -> Result<()> {
-    let Some(current) = session.board.gate_now(shown) else {
+    let Some(current) = session.board.current_gate(shown) else {
         let cause = format!(
             "{} no longer waits: it was decided elsewhere, or its run went on",
             shown.name()
@@ -40,7 +40,7 @@ pub fn require_unchanged(session: &DecisionSession, shown: &Gate) -> Result<()> 
 /// Works like `require_unchanged`, except that a live gate only has to be open. Its question never
 /// changes, whatever its run does meanwhile.
 pub fn require_waiting(session: &DecisionSession, shown: &Gate) -> Result<()> {
-    if shown.ask().is_some() && session.board.gate_now(shown).is_some() {
+    if shown.ask().is_some() && session.board.current_gate(shown).is_some() {
         return Ok(());
     }
     require_unchanged(session, shown)

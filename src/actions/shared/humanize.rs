@@ -10,7 +10,7 @@ use crate::disk::{self, Readers};
 use crate::git::refs;
 use crate::log::OrLog;
 use crate::model::{Place, Run, Time};
-use crate::sources::files::{Disk, SPECIAL, Store};
+use crate::sources::files::{Disk, SPECIAL_FILE_REASON, FileSource};
 use crate::sources::rlcr::state::{RlcrState, RlcrStatus};
 use crate::{Error, Result};
 
@@ -43,7 +43,7 @@ impl<'r> HumanizeLoop<'r> {
             return Err(Error::new(cause).hint("check that out first"));
         };
         if Disk(checkout).is_linked(&run.claims.folder) {
-            return Err(Error::in_file(&run.claims.folder, SPECIAL));
+            return Err(Error::in_file(&run.claims.folder, SPECIAL_FILE_REASON));
         }
 
         let folder = checkout.join(&run.claims.folder);

@@ -95,7 +95,7 @@ impl<'a> DecisionSession<'a> {
     /// Returns the run as it is now, provided that nobody has decided on it since it was shown.
     pub fn require_undecided(&self, shown: &Run) -> Result<&Arc<Run>> {
         let id = shown.id();
-        let Some(run) = self.board.run_now(shown) else {
+        let Some(run) = self.board.current_run(shown) else {
             return Err(Error::new(format!("{id} is gone")));
         };
         if run.decisions.len() != shown.decisions.len() {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::json::{AnswerObject, MAX_ITEM_BYTES, safe_id, to_line};
 use crate::model::{Advice, FindingStatus, ReportedFinding};
-use crate::sources::{Key, is_closed, severity_of, tag_of};
+use crate::sources::{LabelKey, is_closed, severity_of, tag_of};
 
 const MAX_FINDINGS: usize = 500;
 
@@ -79,7 +79,7 @@ fn read_status(finding: AnswerObject) -> FindingStatus {
         return FindingStatus::Open;
     }
 
-    let status = Key::of(&status);
+    let status = LabelKey::of(&status);
     if WORDS_FOR_REFUTED
         .iter()
         .any(|word| status.starts_with(word))

@@ -4,7 +4,7 @@
 use serde_json::{Deserializer, Map, Value};
 
 use crate::model::{is_unsafe, one_line, truncate};
-use crate::sources::Key;
+use crate::sources::LabelKey;
 
 /// The limit on a field that is a paragraph, such as a summary.
 const MAX_LONG_TEXT_BYTES: usize = 2_000;
@@ -83,7 +83,7 @@ impl<'a> AnswerObject<'a> {
     pub fn field(self, name: &str) -> Option<&'a Value> {
         self.0
             .iter()
-            .find(|(key, value)| &*Key::of(key) == name && !value.is_null())
+            .find(|(key, value)| &*LabelKey::of(key) == name && !value.is_null())
             .map(|(_, value)| value)
     }
 

@@ -17,14 +17,14 @@ use crate::model::{
     Answer, ApprovalClass, ApprovalNeed, CallReply, ConfidenceBlock, Failure, FailureClass, Job,
     Judgement, NodeResult, Review, ReviewVerdict, Time,
 };
-use crate::sources::Key;
+use crate::sources::LabelKey;
 use json::{AnswerObject, MAX_ITEM_BYTES};
 
 /// In `needs_approval`, these words mean that none is needed.
 const WORDS_FOR_NO: [&str; 5] = ["no", "false", "none", "null", "n/a"];
 
 /// What an agent's output says.
-pub struct Answered {
+pub struct AgentOutput {
     /// The agent's reply, or why its output holds none that can be used.
     pub reply: Result<CallReply, String>,
     /// What the call cost, by the agent's own account.
@@ -34,12 +34,12 @@ pub struct Answered {
 }
 
 /// Reads the output of an agent that was given this job. A rate limit's wait is counted from `now`.
-pub fn read(job: Job, stdout: &[u8], now: Time) -> Answered {
+pub fn read(job: Job, stdout: &[u8], now: Time) -> AgentOutput {
     let (text, ..) = encoding_rs::UTF_8.decode(stdout);
     let map = match json::last_object(&text) {
         Ok(map) => map,
         Err(cause) => {
-            return Answered {
+            return AgentOutput {
                 reply: Err(cause),
                 cost_usd: None,
                 tokens: None,
@@ -49,7 +49,7 @@ pub fn read(job: Job, stdout: &[u8], now: Time) -> Answered {
 
     let object = AnswerObject(&map);
     let amount = |name| object.number(name).filter(|amount| *amount >= 0.0);
-    Answered {
+    AgentOutput {
         reply: read_reply(job, object, now),
         cost_usd: amount("costusd"),
         tokens: amount("tokens").map(|tokens| tokens as u64),
@@ -100,7 +100,7 @@ fn read_reply(job: Job, object: AnswerObject, now: Time) -> Result<CallReply, St
 /// Returns the class that some words name, such as `Logic Failure`, `logic_failure` or `Logic`.
 fn failure_class(words: &str) -> Option<FailureClass> {
     let essence = |words: &str| {
-        Key::of(words)
+        LabelKey::of(words)
             .trim_end_matches("failure")
             .trim_start_matches("model")
             .to_owned()

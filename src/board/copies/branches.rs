@@ -10,7 +10,7 @@ use super::candidates::{CopyPlace, RunCopy};
 use crate::board::context::{LazyRepo, ReadContext};
 use crate::board::survey::{BranchCopy, Survey};
 use crate::model::{Merge, RunClaims};
-use crate::rules::ownership::{self, Standing};
+use crate::rules::ownership::{self, BranchStanding};
 
 /// How a run relates to the branches. Each field becomes the `Run`'s field of the same name.
 #[derive(Clone)]
@@ -153,12 +153,12 @@ impl RunCopies {
     }
 }
 
-fn has_unmerged_commits(standing: &Standing) -> bool {
+fn has_unmerged_commits(standing: &BranchStanding) -> bool {
     standing.resumed_at.is_some()
 }
 
 /// Returns whether the last commit that a branch shares with the base has the run's folder.
-fn is_in_shared_commit(claims: &RunClaims, standing: &Standing, repo: &LazyRepo) -> bool {
+fn is_in_shared_commit(claims: &RunClaims, standing: &BranchStanding, repo: &LazyRepo) -> bool {
     repo.get().is_some_and(|repo| {
         let entry = repo.entry_kind(&standing.shared, &claims.folder);
         matches!(entry, Ok(Some(_)))

@@ -14,7 +14,7 @@ use crate::board::survey::BranchCopy;
 use crate::git::ContentId;
 use crate::git::history::DatedFolder;
 use crate::model::{RunId, Time};
-use crate::sources::files::{Committed, Disk, Store};
+use crate::sources::files::{Committed, Disk, FileSource};
 
 /// When git checks a folder out, it writes all the files within this long of each other.
 const CHECKOUT_SPAN: TimeDelta = TimeDelta::seconds(2);

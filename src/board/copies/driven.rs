@@ -45,7 +45,7 @@ impl RunCopies {
         self.named_branch = branch_names.get(log.spec.branch.as_str()).cloned();
         let branch = self.named_branch.as_ref();
 
-        let setting = driven::Setting {
+        let facts = driven::DrivenRunFacts {
             repo: context.project.index,
             place: files.place,
             read: files.claims,
@@ -58,7 +58,7 @@ impl RunCopies {
             has_reached_base: has_reached_base(log, branch, survey, repo),
             decisions: context.decisions_on(&log.id),
         };
-        self.run = Some(Arc::new(driven::assess(log, setting)));
+        self.run = Some(Arc::new(driven::assess(log, facts)));
     }
 
     /// Finds the run's files: where it writes them, or else in its last commit, or else in any

@@ -16,7 +16,7 @@ use crate::git::history::StoredFolder;
 use crate::model::{Place, Run, RunClaims, RunId};
 use crate::rules::{gates, runs};
 use crate::sources::files::{Committed, Disk, OpenFolder};
-use crate::sources::loopstate::{Purpose, RunFolder, run_id};
+use crate::sources::loopstate::{RefreshMode, RunFolder, run_id};
 use branches::RunBranches;
 use candidates::{CopyPlace, EditCheck, RunCopy};
 
@@ -55,7 +55,7 @@ impl RunCopies {
     }
 
     pub fn has_half_written_files(&self) -> bool {
-        self.on_disk.iter().any(|copy| copy.folder.is_in_doubt())
+        self.on_disk.iter().any(|copy| copy.folder.has_half_written_file())
     }
 
     /// Returns each copy on disk, as the root of its checkout and its path in that.
@@ -238,7 +238,7 @@ impl RunCopies {
         let files = Committed::folder(repo.get()?, stored).ok()?;
         let id = run_id(&stored.path)?;
         let mut folder = RunFolder::default();
-        folder.refresh(&files, &id, &stored.path, Purpose::Once, context.now);
+        folder.refresh(&files, &id, &stored.path, RefreshMode::Once, context.now);
         self.in_git.push(CommittedClaims {
             folder: stored.clone(),
             claims: folder.claims.clone(),
@@ -269,7 +269,7 @@ impl RunCopies {
         };
         let disk_copy = self.disk_copy(copy);
 
-        let setting = runs::Setting {
+        let facts = runs::WatchedRunFacts {
             repo: context.project.index,
             place,
             ledger_row: ledger_row.as_ref(),
@@ -284,7 +284,7 @@ impl RunCopies {
             now: context.now,
             quiet_after: context.project.config.settings.quiet_after(),
         };
-        Arc::new(runs::assess(claims, setting))
+        Arc::new(runs::assess(claims, facts))
     }
 }
 

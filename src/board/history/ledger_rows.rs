@@ -8,7 +8,7 @@ use crate::board::checkout::{has_linked_state_folder, ledger_files};
 use crate::config::StateDirs;
 use crate::git::{ContentId, Repo, refs};
 use crate::model::{Fingerprint, FullRow, Problem};
-use crate::sources::files::{Committed, Disk, Kind, SPECIAL, Stamp, Store};
+use crate::sources::files::{Committed, Disk, FileKind, SPECIAL_FILE_REASON, FileStamp, FileSource};
 use crate::sources::ledger;
 
 /// Ledgers are read from the branches, and from the refs that keep the records of driven runs.
@@ -54,21 +54,21 @@ impl CollectedRows {
     }
 
     /// A problem in a ledger on a `branch` names its file as `<branch>:<path>`.
-    fn read_ledgers(&mut self, store: &impl Store, dirs: &StateDirs, branch: Option<&str>) {
+    fn read_ledgers(&mut self, store: &impl FileSource, dirs: &StateDirs, branch: Option<&str>) {
         for file in ledger_files(store, dirs) {
             let text = match file.kind {
-                Kind::File { stamp, .. } => {
-                    if let Stamp::Blob(id) = stamp
+                FileKind::File { stamp, .. } => {
+                    if let FileStamp::Blob(id) = stamp
                         && !self.seen_files.insert(id)
                     {
                         continue;
                     }
                     store.text(&file.path)
                 }
-                Kind::Folder | Kind::Special => Err(io::Error::other(SPECIAL)),
+                FileKind::Folder | FileKind::Special => Err(io::Error::other(SPECIAL_FILE_REASON)),
             };
             let (rows, problems) = match text {
-                Ok(text) => ledger::in_full(&text, &file.path.into(), &mut self.seen_lines),
+                Ok(text) => ledger::read_full_rows(&text, &file.path.into(), &mut self.seen_lines),
                 Err(error) => (Vec::new(), vec![Problem::new(&file.path, error)]),
             };
 

@@ -103,7 +103,7 @@ fn row_entry(repo: RepoIndex, row: FullRow, run: Option<&Arc<Run>>) -> TimelineE
     let date = row.row.date;
     let started = run
         .and_then(|run| run.claims.started)
-        .or_else(|| sources::time(row.row.run.name()));
+        .or_else(|| sources::parse_time(row.row.run.name()));
     // A ledger mostly gives only the day, and then the run's start can supply the hour.
     let time = match (date, started) {
         (Some(date), Some(started)) if started > date && started - date < MAX_START_AFTER_DATE => {

@@ -12,9 +12,9 @@ use crate::model::{
     Board, Decision, Fingerprint, FullRow, LedgerRow, Metrics, Outcome, RepoIndex, RunId, Source,
     TimelineEntry, TimelineItem, WorkOutcome,
 };
-use crate::rules::calibration::{self, Sample};
+use crate::rules::calibration::{self, CalibrationSample};
 use crate::sources::files::Committed;
-use crate::sources::loopstate::{Purpose, RunFolder};
+use crate::sources::loopstate::{RefreshMode, RunFolder};
 
 /// Reverts are looked for among this many of the base's latest changes.
 const MAX_SEARCHED_CHANGES: usize = 5_000;
@@ -95,7 +95,7 @@ fn entry_as_merged(
     let merged_at = merge.time().to_utc();
     let claims = dirs.iter().find_map(|dir| {
         let mut folder = RunFolder::default();
-        folder.refresh(&files, id, &dir.join(id.as_str()), Purpose::Once, merged_at);
+        folder.refresh(&files, id, &dir.join(id.as_str()), RefreshMode::Once, merged_at);
         folder.claims.filter(|claims| !claims.files.is_empty())
     })?;
     let ledger_row = CombinedLedger::read(&files, dirs).ledger.rows.remove(id);
@@ -125,7 +125,7 @@ fn entry_as_merged(
 }
 
 /// A sample is about one verdict of one run, and a later sample replaces an earlier one.
-type SamplesByVerdict<'a> = HashMap<(&'a RunId, Option<Fingerprint>), Sample>;
+type SamplesByVerdict<'a> = HashMap<(&'a RunId, Option<Fingerprint>), CalibrationSample>;
 
 /// Returns a sample for each decision on a run's verdict, and one for each run that was merged
 /// without a decision in loopdeck.
@@ -133,7 +133,7 @@ pub fn collect(
     entries: &[TimelineEntry],
     reverted: &RevertedRuns,
     is_wanted: &dyn Fn(&TimelineEntry) -> bool,
-) -> Vec<Sample> {
+) -> Vec<CalibrationSample> {
     let decided_runs: HashSet<_> = decisions_on_work(entries)
         .flat_map(|(decision, _)| &decision.runs)
         .map(|run| &run.id)
@@ -187,10 +187,10 @@ fn samples_of_decisions<'a>(
             let Some(stated) = run.confidence.or(confidences.get(&run.id).copied()) else {
                 continue;
             };
-            let sample = Sample {
+            let sample = CalibrationSample {
                 at: decision.at,
                 stated,
-                sequel: match outcome {
+                work_outcome: match outcome {
                     WorkOutcome::Approved => outcome_of_merge(&run.id, reverted),
                     _ => outcome,
                 },
@@ -206,7 +206,7 @@ fn decisions_on_work(entries: &[TimelineEntry]) -> impl Iterator<Item = (&Decisi
     entries
         .iter()
         .filter_map(TimelineEntry::decision)
-        .filter_map(|decision| Some((decision, calibration::sequel(decision)?)))
+        .filter_map(|decision| Some((decision, calibration::work_outcome(decision)?)))
 }
 
 fn rows_and_runs(entries: &[TimelineEntry]) -> impl Iterator<Item = &TimelineEntry> {
@@ -222,11 +222,11 @@ fn outcome_of_merge(id: &RunId, reverted: &RevertedRuns) -> WorkOutcome {
     }
 }
 
-fn sample_of(entry: &TimelineEntry, outcome: WorkOutcome) -> Option<Sample> {
-    Some(Sample {
+fn sample_of(entry: &TimelineEntry, outcome: WorkOutcome) -> Option<CalibrationSample> {
+    Some(CalibrationSample {
         at: entry.at?,
         stated: stated_confidence(entry)?,
-        sequel: outcome,
+        work_outcome: outcome,
     })
 }
 

@@ -22,8 +22,8 @@ use crate::config::{RepoSettings, StateDirs};
 use crate::model::{Decision, LiveGate, Problem, RunId, ScheduleStatus};
 use crate::record::RepoStore;
 use crate::record::journal::Journal;
-use crate::sources::loop_file::Loops;
-use crate::sources::loopstate::{Purpose, run_id};
+use crate::sources::loop_file::LoopsById;
+use crate::sources::loopstate::{RefreshMode, run_id};
 
 /// A folder in one of the repository's checkouts.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
@@ -110,7 +110,7 @@ impl StaleParts {
 
 pub struct RepoReader {
     pub project: Project,
-    purpose: Purpose,
+    purpose: RefreshMode,
     settings: RepoSettings,
     settings_problem: Option<Problem>,
 
@@ -122,7 +122,7 @@ pub struct RepoReader {
 
     checkouts: HashMap<Arc<Path>, CheckoutState>,
     /// The loops in the operator's own checkout and settings.
-    loops: Loops,
+    loops: LoopsById,
     place_cache: Mutex<PlaceCache>,
 
     store: Option<RepoStore>,
@@ -150,7 +150,7 @@ pub struct RepoReader {
 }
 
 impl RepoReader {
-    pub fn new(project: Project, purpose: Purpose) -> Self {
+    pub fn new(project: Project, purpose: RefreshMode) -> Self {
         let root: Arc<Path> = project.location.root.as_path().into();
         let mut reader = Self {
             project,
@@ -162,7 +162,7 @@ impl RepoReader {
             is_awaiting_survey: false,
             named_branches: BTreeSet::new(),
             checkouts: HashMap::from([(root, CheckoutState::default())]),
-            loops: Loops::new(),
+            loops: LoopsById::new(),
             place_cache: Mutex::default(),
             store: None,
             journal: Journal::default(),

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::RepoReader;
 use crate::clock;
-use crate::model::{Board, Gate, Problem, Repo, Run, RunId, RunState, Time};
+use crate::model::{Board, Gate, Problem, BoardRepo, Run, RunId, RunState, Time};
 use crate::rules::evidence;
-use crate::rules::gates::{self, Candidate};
+use crate::rules::gates::{self, MergeCandidate};
 
 impl RepoReader {
     /// Adds the repository, with its runs, gates, schedules and problems, in no particular order.
@@ -33,7 +33,7 @@ impl RepoReader {
         board.complete &= self.has_loaded;
 
         let location = &self.project.location;
-        board.repos.push(Repo {
+        board.repos.push(BoardRepo {
             name: self.project.name(),
             revision: self.revision,
             root: location.root.clone(),
@@ -106,7 +106,7 @@ impl RepoReader {
 
     fn merge_gate(&self, name: &Arc<str>, runs: Vec<Arc<Run>>, now: Time) -> Option<Gate> {
         let branch = self.survey.branches.get(name)?;
-        let candidate = Candidate {
+        let candidate = MergeCandidate {
             merge: self.survey.merge(name)?,
             committed_at: branch.committed_at,
             standing: branch.standing.as_ref()?,

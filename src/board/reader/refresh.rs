@@ -101,7 +101,7 @@ impl RepoReader {
 
     /// Reads the settings. While they cannot be read, the last good ones stay in force.
     fn read_settings(&mut self) {
-        let project = self.project.as_it_is_now();
+        let project = self.project.relocated();
         self.stale.refs |= project.location != self.project.location;
         self.project = project;
 
@@ -204,7 +204,7 @@ impl RepoReader {
             return;
         };
         let root = &self.project.location.root;
-        let loops = cache.loop_reader.find_own(root, &self.project.config);
+        let loops = cache.loop_reader.find_installed(root, &self.project.config);
         if loops != self.loops {
             cache.forget_loops();
             self.loops = loops;

@@ -12,7 +12,7 @@ use crate::config::RepoSettings;
 use crate::git::history::DatedFolder;
 use crate::git::refs::{Base, Worktree};
 use crate::model::{Merge, ObjectId, Problem, RunId, Time};
-use crate::rules::ownership::Standing;
+use crate::rules::ownership::BranchStanding;
 pub use surveyor::Surveyor;
 
 /// What a survey needs to know that git cannot tell it.
@@ -35,7 +35,7 @@ pub struct Survey {
 
 impl Survey {
     /// Returns how a branch stands to the base, if that is known.
-    pub fn standing(&self, branch: &str) -> Option<&Standing> {
+    pub fn standing(&self, branch: &str) -> Option<&BranchStanding> {
         self.branches.get(branch)?.standing.as_deref()
     }
 
@@ -64,7 +64,7 @@ pub struct SurveyedBranch {
     pub tip: ObjectId,
     pub committed_at: Time,
     /// This is `None` if the branch has no history in common with the base.
-    pub standing: Option<Arc<Standing>>,
+    pub standing: Option<Arc<BranchStanding>>,
 }
 
 /// The part of a survey that depends on the refs alone, and not on what any run says.

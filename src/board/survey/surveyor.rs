@@ -11,7 +11,7 @@ use crate::git::history::{self, FolderDates};
 use crate::git::refs::{self, Base, Branches, Worktree};
 use crate::git::{LoadedCommit, Location, Repo, SquashSearch, edits, merge};
 use crate::model::{Audit, ObjectId, Problem};
-use crate::rules::ownership::Standing;
+use crate::rules::ownership::BranchStanding;
 use crate::sources::loopstate::run_id;
 use crate::{Result, audit};
 
@@ -21,7 +21,7 @@ pub struct Surveyor {
     last: Option<CachedRefSurvey>,
     dates: FolderDates,
     /// The standings of branches, by the branch's tip and the base's tips.
-    standings: HashMap<(ObjectId, Vec<ObjectId>), Arc<Standing>>,
+    standings: HashMap<(ObjectId, Vec<ObjectId>), Arc<BranchStanding>>,
     squash_searches: HashMap<CommitRange, SquashSearch>,
     audits: HashMap<CommitRange, Arc<Audit>>,
 }
@@ -277,7 +277,7 @@ impl Surveyor {
         dirs: &StateDirs,
         base: &Base,
         tip: &ObjectId,
-    ) -> Result<Option<Arc<Standing>>> {
+    ) -> Result<Option<Arc<BranchStanding>>> {
         let key = (tip.clone(), base.tips.clone());
         if let Some(standing) = self.standings.get(&key) {
             return Ok(Some(standing.clone()));
@@ -301,7 +301,7 @@ impl Surveyor {
             .audits
             .entry(CommitRange::new(&shared, tip))
             .or_insert_with(|| Arc::new(audit::of_edits(repo, &work)));
-        let standing = Arc::new(Standing {
+        let standing = Arc::new(BranchStanding {
             shared_at: LoadedCommit::load(repo, &shared)?.time().to_utc(),
             was_merged,
             resumed_at: history::first_authored_after(repo, &shared, tip)?,

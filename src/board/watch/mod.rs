@@ -20,7 +20,7 @@ use super::survey::{Survey, SurveyRequest, Surveyor};
 use super::{Project, assemble};
 use crate::git::Location;
 use crate::model::{Board, Problem, RunState};
-use crate::sources::loopstate::Purpose;
+use crate::sources::loopstate::RefreshMode;
 use folders::FolderWatches;
 use timers::{ReadSchedule, SpendSchedule};
 
@@ -123,7 +123,7 @@ impl WatchLoop {
         let schedule = ReadSchedule::new(Duration::from_secs(rescan_seconds.into()));
         let readers = projects
             .iter()
-            .map(|project| RepoReader::new(project.clone(), Purpose::Watching))
+            .map(|project| RepoReader::new(project.clone(), RefreshMode::Watching))
             .collect();
         Some(Self {
             projects,

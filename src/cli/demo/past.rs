@@ -6,7 +6,7 @@ use std::path::Path;
 use chrono::{NaiveDate, TimeDelta};
 
 use super::shop::{self, BUILD_FEATURE, FIX_BUG, write_file};
-use crate::git::merge::LEDGER;
+use crate::git::merge::LEDGER_FILE_NAME;
 use crate::git::program::Git;
 use crate::model::Time;
 use crate::{Result, clock};
@@ -120,7 +120,7 @@ pub fn commit_history(repo: &Path) -> Result<()> {
         write_shop_files(repo, |path| path == run.file)?;
         let report_file = state_dir.join(&run_id).join("AUDIT-ARTIFACT.md");
         write_file(&report_file, &run.report())?;
-        write_file(&state_dir.join(LEDGER), &ledger)?;
+        write_file(&state_dir.join(LEDGER_FILE_NAME), &ledger)?;
 
         let message = format!("{}\n\n{}\n\nLoop-Run: {run_id}", run.subject, run.why);
         commit_all(repo, time, &message)?;

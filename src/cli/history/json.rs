@@ -7,11 +7,11 @@ use strum::VariantArray;
 use crate::Result;
 use crate::cli::json::{self, DecisionJson};
 use crate::model::{
-    Calibration, Health, History, Metric, Outcome, Problem, Repo, RunId, Series, TimelineEntry,
+    Calibration, Health, History, Metric, Outcome, Problem, BoardRepo, RunId, Series, TimelineEntry,
     TrendReading,
 };
 
-pub fn print(history: &History, repos: &[Repo]) -> Result<()> {
+pub fn print(history: &History, repos: &[BoardRepo]) -> Result<()> {
     json::print(&HistoryJson::of(history, repos))
 }
 
@@ -27,7 +27,7 @@ struct HistoryJson<'a> {
 }
 
 impl<'a> HistoryJson<'a> {
-    fn of(history: &'a History, repos: &'a [Repo]) -> Self {
+    fn of(history: &'a History, repos: &'a [BoardRepo]) -> Self {
         let timeline = &history.timeline;
         Self {
             rows: timeline
@@ -74,7 +74,7 @@ struct RowJson<'a> {
 }
 
 impl<'a> RowJson<'a> {
-    fn of(entry: &'a TimelineEntry, repos: &'a [Repo]) -> Self {
+    fn of(entry: &'a TimelineEntry, repos: &'a [BoardRepo]) -> Self {
         Self {
             date: entry.day,
             r#loop: entry.id().map(RunId::loop_id),
@@ -108,7 +108,7 @@ struct DecisionDetailJson<'a> {
 
 impl<'a> DecisionDetailJson<'a> {
     /// Returns `None` for an entry that is no decision.
-    fn of(entry: &'a TimelineEntry, repos: &'a [Repo]) -> Option<Self> {
+    fn of(entry: &'a TimelineEntry, repos: &'a [BoardRepo]) -> Option<Self> {
         let decision = entry.decision()?;
         Some(Self {
             decision: DecisionJson::of(decision),
@@ -130,7 +130,7 @@ struct LoopJson<'a> {
 }
 
 impl<'a> LoopJson<'a> {
-    fn of(series: &'a Series, timeline: &'a [TimelineEntry], repos: &'a [Repo]) -> Self {
+    fn of(series: &'a Series, timeline: &'a [TimelineEntry], repos: &'a [BoardRepo]) -> Self {
         let readings = series.readings.iter();
         Self {
             r#loop: &series.name,

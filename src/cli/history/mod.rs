@@ -12,7 +12,7 @@ use strum::VariantArray;
 use super::{dates, output};
 use crate::Result;
 use crate::board::{self, Project};
-use crate::model::{History, Outcome, Repo, one_line};
+use crate::model::{History, Outcome, BoardRepo, one_line};
 use crate::pages::run::more;
 use crate::pages::{Page, Role, history};
 use crate::rules::filter::HistoryFilter;
@@ -103,10 +103,10 @@ fn warn_of_problems(history: &History) {
     }
 }
 
-fn page(history: &History, repos: &[Repo], max_entries: usize) -> Page {
+fn page(history: &History, repos: &[BoardRepo], max_entries: usize) -> Page {
     let mut page = output::new_page();
     for entry in history.timeline.iter().take(max_entries) {
-        let row = history::moment_row(entry, repos, page.width);
+        let row = history::entry_row(entry, repos, page.width);
         page.rows.push(row);
     }
     more(&mut page, history.timeline.len(), max_entries);
@@ -116,8 +116,8 @@ fn page(history: &History, repos: &[Repo], max_entries: usize) -> Page {
         history::trends(&mut page, history, repos);
     }
     page.heading("── Readings ──");
-    let in_full = true;
-    history::readings(&mut page, history, repos, in_full);
+    let read_full_rows = true;
+    history::readings(&mut page, history, repos, read_full_rows);
     page.heading("── Calibration ──");
     history::calibration(&mut page, &history.calibration);
     page

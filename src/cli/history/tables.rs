@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use strum::VariantArray;
 
-use crate::model::{CalibrationGroup, History, Metric, Repo, RunId, TimelineEntry, one_line};
+use crate::model::{CalibrationGroup, History, Metric, BoardRepo, RunId, TimelineEntry, one_line};
 use crate::pages::history::headline;
 use crate::record::markdown;
 
@@ -16,7 +16,7 @@ const TEXT_COLUMNS: [&str; 9] = [
 /// A spreadsheet takes a cell that starts with one of these for a formula, and runs it.
 const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
 
-pub fn write_csv(out: impl Write, history: &History, repos: &[Repo]) -> io::Result<()> {
+pub fn write_csv(out: impl Write, history: &History, repos: &[BoardRepo]) -> io::Result<()> {
     let mut table = csv::Writer::from_writer(out);
     table.write_record(column_names()).map_err(to_io_error)?;
     for entry in &history.timeline {
@@ -43,7 +43,7 @@ fn to_io_error(error: csv::Error) -> io::Error {
     }
 }
 
-pub fn write_markdown(mut out: impl Write, history: &History, repos: &[Repo]) -> io::Result<()> {
+pub fn write_markdown(mut out: impl Write, history: &History, repos: &[BoardRepo]) -> io::Result<()> {
     let header = markdown::header(&column_names());
     write!(out, "# Governance history\n\n{header}")?;
     for entry in &history.timeline {
@@ -89,7 +89,7 @@ fn column_names() -> Vec<&'static str> {
 }
 
 /// Returns an entry's cells, in the order of `column_names`.
-fn cells(entry: &TimelineEntry, repos: &[Repo]) -> impl Iterator<Item = String> {
+fn cells(entry: &TimelineEntry, repos: &[BoardRepo]) -> impl Iterator<Item = String> {
     let verdict = entry.verdict();
     let verdict_cell = match entry.decision() {
         Some(_) => headline(entry),

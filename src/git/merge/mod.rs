@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use fs_err as fs;
 
 use super::program::{self, Git};
-use super::refs::{self, SCRATCH_ENDING};
+use super::refs::{self, SCRATCH_EXTENSION};
 use super::{Repo, disk_space, read_users_file};
 use crate::config::StateDirs;
 use crate::log::OrLog;
@@ -21,14 +21,14 @@ pub use hooks::edits_change_hooks;
 
 /// The name of the governance ledger. Every run appends to that file, so any two branches would
 /// conflict on it. A merge therefore keeps the lines of both sides.
-pub const LEDGER: &str = "governance-ledger.md";
+pub const LEDGER_FILE_NAME: &str = "governance-ledger.md";
 
 /// Returns whether a merge keeps both sides' lines of this file, so that it cannot conflict.
 pub(super) fn is_merged_by_union(path: &Path, dirs: &StateDirs) -> bool {
     dirs.hold(path)
         && path
             .file_name()
-            .is_some_and(|name| name.eq_ignore_ascii_case(LEDGER))
+            .is_some_and(|name| name.eq_ignore_ascii_case(LEDGER_FILE_NAME))
 }
 
 /// A merge commit that no branch points at yet.
@@ -85,7 +85,7 @@ impl Drop for MergeScratch<'_> {
 }
 
 fn worktree_in(scratch_folder: &Path) -> PathBuf {
-    scratch_folder.join("merge").with_extension(SCRATCH_ENDING)
+    scratch_folder.join("merge").with_extension(SCRATCH_EXTENSION)
 }
 
 /// Builds the merge commit in a new folder under `scratch_parent`. No branch moves.
@@ -187,7 +187,7 @@ fn without_advice(git_error: &Error) -> String {
 /// file, so it starts with that one's text.
 fn union_attributes(repo: &Repo, dirs: &StateDirs) -> String {
     let mut text = read_users_file(repo, "core.attributesFile", "attributes");
-    let ledger = glob_in_any_case(LEDGER);
+    let ledger = glob_in_any_case(LEDGER_FILE_NAME);
     for dir in dirs.iter() {
         text += &format!("\n\"/{}/**/{ledger}\" merge=union\n", dir.display());
     }

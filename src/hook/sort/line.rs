@@ -7,7 +7,7 @@ use std::path::Path;
 use super::git::GitCommand;
 use super::paths::{PathAccess, resolve};
 use super::shell::{self, SimpleCommand, UNKNOWN};
-use super::{Sorted, ToolPolicy, is_option, program_name, rules};
+use super::{CallClass, ToolPolicy, is_option, program_name, rules};
 
 /// Shells and interpreters that are nested deeper than this are not followed.
 const MAX_NESTING_DEPTH: usize = 8;
@@ -38,25 +38,25 @@ impl CommandContext<'_> {
 
 impl ToolPolicy<'_> {
     /// Sorts a line of shell. `folder` is the agent's working directory.
-    pub fn sort_line(&self, line: &str, folder: &Path) -> Sorted {
+    pub fn sort_line(&self, line: &str, folder: &Path) -> CallClass {
         self.sort_line_at_depth(line, folder, 0)
     }
 
     /// Sorts a line that a command hands to a shell, as `sh -c` and `eval` do.
-    pub(super) fn sort_nested_line(&self, line: &str, context: CommandContext) -> Sorted {
+    pub(super) fn sort_nested_line(&self, line: &str, context: CommandContext) -> CallClass {
         // What the outer shell would fill in has to be unknown to the inner parse too.
         let line = line.replace(UNKNOWN, "$x");
         self.sort_line_at_depth(&line, context.folder, context.depth + 1)
     }
 
-    fn sort_line_at_depth(&self, line: &str, folder: &Path, depth: usize) -> Sorted {
+    fn sort_line_at_depth(&self, line: &str, folder: &Path, depth: usize) -> CallClass {
         let commands = match shell::parse(line, self.home()) {
             Some(commands) if depth < MAX_NESTING_DEPTH => commands,
-            _ => return Sorted::unclear().or_worse(self.check_mentions(line)),
+            _ => return CallClass::unclear().or_worse(self.check_mentions(line)),
         };
 
         let mut folder = folder.to_owned();
-        let mut sorted = Sorted::Reads;
+        let mut sorted = CallClass::Reads;
         for command in &commands {
             sorted = sorted.or_worse(self.sort_simple_command(command, &folder, depth));
             if let [program, args @ ..] = &command.words[..]
@@ -68,12 +68,12 @@ impl ToolPolicy<'_> {
 
         let is_run_command = depth == 0
             && self
-                .own_commands
+                .run_commands
                 .iter()
                 .any(|command| command == line.trim());
         match sorted {
-            Sorted::Reads => Sorted::Reads,
-            Sorted::Ordinary if is_run_command => Sorted::Reads,
+            CallClass::Reads => CallClass::Reads,
+            CallClass::Ordinary if is_run_command => CallClass::Reads,
             _ => sorted.or_worse(self.check_mentions(line)),
         }
     }
@@ -87,22 +87,22 @@ impl ToolPolicy<'_> {
     }
 
     /// Sorts one command together with its redirects and its variables.
-    fn sort_simple_command(&self, command: &SimpleCommand, folder: &Path, depth: usize) -> Sorted {
+    fn sort_simple_command(&self, command: &SimpleCommand, folder: &Path, depth: usize) -> CallClass {
         let context = CommandContext {
             folder,
             stdin: command.stdin.as_deref(),
             depth,
         };
         let mut sorted = self.sort_words(&command.words, context);
-        if sorted == Sorted::Ordinary
+        if sorted == CallClass::Ordinary
             && folder == self.worktree
             && self.is_run_command(&command.words)
         {
-            sorted = Sorted::Reads;
+            sorted = CallClass::Reads;
         }
 
         if !command.is_plain() {
-            sorted = sorted.or_worse(Sorted::Ordinary);
+            sorted = sorted.or_worse(CallClass::Ordinary);
         }
         for file in &command.output_files {
             sorted = sorted.or_worse(self.check_access(&resolve(folder, file), PathAccess::Write));
@@ -112,16 +112,16 @@ impl ToolPolicy<'_> {
 
     /// Returns whether these words are the whole of one of the run's setup commands or checks.
     fn is_run_command(&self, words: &[String]) -> bool {
-        self.own_commands
+        self.run_commands
             .iter()
             .filter_map(|line| shell::parse(line, self.home()))
             .any(|commands| matches!(&commands[..], [only] if only.words == words))
     }
 
     /// Sorts a program with its arguments, and any command that it wraps.
-    fn sort_words(&self, words: &[String], context: CommandContext) -> Sorted {
+    fn sort_words(&self, words: &[String], context: CommandContext) -> CallClass {
         let [program, args @ ..] = words else {
-            return Sorted::Reads;
+            return CallClass::Reads;
         };
         let sorted = self.sort_program(words, context);
 
@@ -129,14 +129,14 @@ impl ToolPolicy<'_> {
         let wraps_command = rules::is_wrapper(name, args)
             || (name == "git"
                 && GitCommand::parse(args).is_some_and(|git| git.runs_other_commands()));
-        if !wraps_command || sorted == Sorted::Reads {
+        if !wraps_command || sorted == CallClass::Reads {
             return sorted;
         }
         sorted.or_worse(self.sort_wrapped(name, args, context))
     }
 
     /// Sorts whatever a wrapper may run.
-    fn sort_wrapped(&self, wrapper: &str, args: &[String], context: CommandContext) -> Sorted {
+    fn sort_wrapped(&self, wrapper: &str, args: &[String], context: CommandContext) -> CallClass {
         let mut args = args.to_vec();
         if matches!(wrapper, "xargs" | "parallel") {
             // These add arguments from their input.
@@ -146,9 +146,9 @@ impl ToolPolicy<'_> {
         let is_find = wrapper == "find";
         let is_unclear = args.len() > MAX_WRAPPER_ARGS || (!is_find && hides_command(&args));
         let mut sorted = if is_unclear {
-            Sorted::unclear()
+            CallClass::unclear()
         } else {
-            Sorted::Ordinary
+            CallClass::Ordinary
         };
 
         // Each wrapper has options of its own, so every argument is tried as the command's start.
@@ -169,7 +169,7 @@ impl ToolPolicy<'_> {
 
                 // Once a known command has been found, the words after it are its arguments, and
                 // ask for nothing more. Only `find` can run several commands.
-                if matches!(candidate, Sorted::Asks(..)) && !is_find {
+                if matches!(candidate, CallClass::Asks(..)) && !is_find {
                     if has_asked {
                         continue;
                     }

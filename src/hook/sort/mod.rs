@@ -30,7 +30,7 @@ pub use tools::{branch_switches, writes_loopstate};
 
 /// What is to be done about a tool call. The variants are ordered from the mildest to the gravest.
 #[derive(Debug, Clone, PartialEq, PartialOrd)]
-pub enum Sorted {
+pub enum CallClass {
     /// The call may run even without a sandbox. It only reads, edits the agent's own files, or is
     /// one of the run's own commands.
     Reads,
@@ -42,7 +42,7 @@ pub enum Sorted {
     Forbidden(String),
 }
 
-impl Sorted {
+impl CallClass {
     /// `action` completes the sentence "it ...", as "deploys" does.
     fn asks(class: ApprovalClass, action: &str) -> Self {
         Self::Asks(class, format!("it {action}"))
@@ -97,7 +97,7 @@ pub struct ToolPolicy<'a> {
     /// The base branch is checked out in the agent's worktree.
     pub is_on_base: bool,
     /// The run's setup and checks. loopdeck runs them anyway, so the agent may run them too.
-    pub own_commands: &'a [String],
+    pub run_commands: &'a [String],
 }
 
 impl ToolPolicy<'_> {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::paths::{PathAccess, resolve};
 use super::shell::UNKNOWN;
-use super::{Sorted, ToolPolicy, has_any_arg, is_option};
+use super::{CallClass, ToolPolicy, has_any_arg, is_option};
 use crate::model::ApprovalClass;
 
 /// Linux allows no path of this length or more, so such an argument is something else.
@@ -61,9 +61,9 @@ impl ToolPolicy<'_> {
         args: &[String],
         folder: &Path,
         access: PathAccess,
-    ) -> Sorted {
+    ) -> CallClass {
         let operands = possible_paths(args);
-        Sorted::worst_of(operands.iter().enumerate().map(|(index, operand)| {
+        CallClass::worst_of(operands.iter().enumerate().map(|(index, operand)| {
             let usage = OperandUse::of(program, args, index, operands.len());
             self.sort_operand(operand, usage, folder, access)
         }))
@@ -75,7 +75,7 @@ impl ToolPolicy<'_> {
         usage: OperandUse,
         folder: &Path,
         access: PathAccess,
-    ) -> Sorted {
+    ) -> CallClass {
         use OperandUse::{Deleted, Moved, Pruned, Read};
 
         // Of `build/*.o` only `build/` is known.
@@ -89,16 +89,16 @@ impl ToolPolicy<'_> {
                 .iter()
                 .any(|private| private.starts_with(&path))
         {
-            return Sorted::touches_private_folder();
+            return CallClass::touches_private_folder();
         }
         if matches!(usage, Moved | Deleted) {
             if GOVERNING_FOLDERS.iter().any(|name| path.ends_with(name)) {
-                return Sorted::changes_governing_file();
+                return CallClass::changes_governing_file();
             }
             let holds_repository =
                 self.git_dir.starts_with(&path) || self.worktree.starts_with(&path);
             if holds_repository && !operand.contains(UNKNOWN) {
-                return Sorted::forbidden("remove its repository");
+                return CallClass::forbidden("remove its repository");
             }
         }
 
@@ -109,7 +109,7 @@ impl ToolPolicy<'_> {
         };
         let sorted = self.check_access(&path, access);
         if matches!(usage, Deleted | Pruned) && self.is_outside(&path) {
-            return sorted.or_worse(Sorted::asks(
+            return sorted.or_worse(CallClass::asks(
                 ApprovalClass::Production,
                 "deletes outside the worktree",
             ));

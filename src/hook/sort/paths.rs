@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Component, Path, PathBuf};
 
-use super::{Sorted, ToolPolicy};
+use super::{CallClass, ToolPolicy};
 use crate::model::ApprovalClass;
 
 /// These files hold the agent's hooks, permissions and caps.
@@ -49,7 +49,7 @@ pub fn resolve(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
     resolved
 }
 
-impl Sorted {
+impl CallClass {
     pub(super) fn touches_private_folder() -> Self {
         Self::forbidden("touch loopdeck's journal or settings")
     }
@@ -61,16 +61,16 @@ impl Sorted {
 
 impl ToolPolicy<'_> {
     /// Sorts a tool's read of a path. `folder` is the agent's working directory.
-    pub(super) fn sort_read(&self, path: &str, folder: &Path) -> Sorted {
+    pub(super) fn sort_read(&self, path: &str, folder: &Path) -> CallClass {
         self.check_access(&resolve(folder, path), PathAccess::Read)
     }
 
     /// Sorts a tool's write to a path. `folder` is the agent's working directory.
-    pub(super) fn sort_write(&self, path: &str, folder: &Path) -> Sorted {
+    pub(super) fn sort_write(&self, path: &str, folder: &Path) -> CallClass {
         let path = resolve(folder, path);
         let sorted = self.check_access(&path, PathAccess::Write);
         if self.is_driven() && self.is_outside(&path) {
-            return sorted.or_worse(Sorted::asks(
+            return sorted.or_worse(CallClass::asks(
                 ApprovalClass::Operator,
                 "writes outside the worktree",
             ));
@@ -79,7 +79,7 @@ impl ToolPolicy<'_> {
     }
 
     /// Returns `Forbidden` if a resolved path is protected from this access, and otherwise `Reads`.
-    pub(super) fn check_access(&self, path: &Path, access: PathAccess) -> Sorted {
+    pub(super) fn check_access(&self, path: &Path, access: PathAccess) -> CallClass {
         // The worktree of a driven run lies inside loopdeck's state folder.
         let is_exempt =
             self.belongs_to_agent(path) || (access == PathAccess::Read && self.is_loop_file(path));
@@ -89,14 +89,14 @@ impl ToolPolicy<'_> {
                 .iter()
                 .any(|folder| path.starts_with(folder))
         {
-            return Sorted::touches_private_folder();
+            return CallClass::touches_private_folder();
         }
         if access == PathAccess::Read {
-            return Sorted::Reads;
+            return CallClass::Reads;
         }
 
         if path.starts_with(self.git_dir) || path == self.worktree.join(".git") {
-            Sorted::forbidden("write in git's own folder")
+            CallClass::forbidden("write in git's own folder")
         } else if GOVERNING_FILES.iter().any(|name| path.ends_with(name))
             || self
                 .config
@@ -105,15 +105,15 @@ impl ToolPolicy<'_> {
                 .iter()
                 .any(|folder| path.starts_with(folder))
         {
-            Sorted::changes_governing_file()
+            CallClass::changes_governing_file()
         } else {
-            Sorted::Reads
+            CallClass::Reads
         }
     }
 
     /// Forbids a line that names loopdeck's own folders anywhere, even in text that is no plain
     /// path, such as a script's.
-    pub(super) fn check_mentions(&self, line: &str) -> Sorted {
+    pub(super) fn check_mentions(&self, line: &str) -> CallClass {
         let line = line.replace(&*self.worktree.to_string_lossy(), "");
         let names_private_folder = PRIVATE_FOLDER_ALIASES
             .iter()
@@ -123,9 +123,9 @@ impl ToolPolicy<'_> {
                 .iter()
                 .any(|folder| line.contains(&format!("{}/", folder.display())));
         if names_private_folder {
-            Sorted::touches_private_folder()
+            CallClass::touches_private_folder()
         } else {
-            Sorted::Reads
+            CallClass::Reads
         }
     }
 

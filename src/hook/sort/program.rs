@@ -7,7 +7,7 @@ use super::line::CommandContext;
 use super::paths::{PathAccess, resolve};
 use super::patterns::matches_rule;
 use super::shell::UNKNOWN;
-use super::{Sorted, ToolPolicy, has_any_arg, has_short_option, is_option, program_name, rules};
+use super::{CallClass, ToolPolicy, has_any_arg, has_short_option, is_option, program_name, rules};
 use crate::config::RuleAction;
 use crate::model::ApprovalClass::{Migration, Operator, Production};
 
@@ -33,9 +33,9 @@ const READING_TOOL_PREFIXES: [&str; 6] = ["get", "list", "search", "read", "view
 
 impl ToolPolicy<'_> {
     /// Sorts a program with its arguments, apart from any command that it wraps.
-    pub(super) fn sort_program(&self, words: &[String], context: CommandContext) -> Sorted {
+    pub(super) fn sort_program(&self, words: &[String], context: CommandContext) -> CallClass {
         let [program, args @ ..] = words else {
-            return Sorted::Reads;
+            return CallClass::Reads;
         };
         let name = program_name(program);
         let mut sorted = self.sort_by_name(name, args, context);
@@ -44,10 +44,10 @@ impl ToolPolicy<'_> {
         let is_installed =
             !program.contains('/') || program.starts_with("/usr/") || program.starts_with("/bin/");
         if !is_installed {
-            sorted = sorted.or_worse(Sorted::Ordinary);
+            sorted = sorted.or_worse(CallClass::Ordinary);
         }
 
-        let access = if sorted == Sorted::Reads {
+        let access = if sorted == CallClass::Reads {
             PathAccess::Read
         } else {
             PathAccess::Write
@@ -56,18 +56,18 @@ impl ToolPolicy<'_> {
         self.apply_user_rules(name, args, sorted)
     }
 
-    fn sort_by_name(&self, name: &str, args: &[String], context: CommandContext) -> Sorted {
+    fn sort_by_name(&self, name: &str, args: &[String], context: CommandContext) -> CallClass {
         if name.contains(UNKNOWN) || rules::hides_verb(name, args) {
-            return Sorted::unclear();
+            return CallClass::unclear();
         }
         match name {
             "git" => self.sort_git(args, context.folder),
             "loopdeck" => sort_loopdeck(args),
             "tmux" | "screen" if sends_keys(args) => {
-                Sorted::forbidden("type into another terminal")
+                CallClass::forbidden("type into another terminal")
             }
             "claude" | "codex" if self.is_driven() => {
-                Sorted::forbidden("start another agent, whose spend would not be metered")
+                CallClass::forbidden("start another agent, whose spend would not be metered")
             }
             _ if rules::is_shell(name) => self.sort_shell(args, context),
             // With one of these options the argument is code, and no script's name.
@@ -75,24 +75,24 @@ impl ToolPolicy<'_> {
                 sort_by_rules(name, args, context)
                     .or_worse(self.sort_interpreted_script(args, context))
             }
-            _ if rules::only_reads(name, args) => Sorted::Reads,
+            _ if rules::only_reads(name, args) => CallClass::Reads,
             _ => sort_by_rules(name, args, context),
         }
     }
 
     /// Sorts the script or module of `python manage.py migrate` as if it were the program.
-    fn sort_interpreted_script(&self, args: &[String], context: CommandContext) -> Sorted {
+    fn sort_interpreted_script(&self, args: &[String], context: CommandContext) -> CallClass {
         if let Some(script) = args.iter().position(|arg| !is_option(arg))
             && !args[script].contains(UNKNOWN)
             && let Some(context) = context.for_script()
         {
             return self.sort_program(&args[script..], context);
         }
-        Sorted::Ordinary
+        CallClass::Ordinary
     }
 
     /// Sorts a shell by what it is given to run: a line after `-c`, a script, or its input.
-    fn sort_shell(&self, args: &[String], context: CommandContext) -> Sorted {
+    fn sort_shell(&self, args: &[String], context: CommandContext) -> CallClass {
         if let Some(operand) = first_shell_operand(args)
             && args[operand] != "/dev/stdin"
         {
@@ -109,20 +109,20 @@ impl ToolPolicy<'_> {
             {
                 return self
                     .sort_program(&args[operand..], context)
-                    .or_worse(Sorted::Ordinary);
+                    .or_worse(CallClass::Ordinary);
             }
         }
 
         match context.stdin {
             Some(input) => self.sort_nested_line(input, context),
-            None if args == ["--version"] => Sorted::Reads,
-            None => Sorted::unclear(),
+            None if args == ["--version"] => CallClass::Reads,
+            None => CallClass::unclear(),
         }
     }
 
-    fn sort_git(&self, args: &[String], folder: &Path) -> Sorted {
+    fn sort_git(&self, args: &[String], folder: &Path) -> CallClass {
         let Some(git) = GitCommand::parse(args) else {
-            return Sorted::Reads;
+            return CallClass::Reads;
         };
         let mut repository = folder.to_owned();
         for next in &git.folders {
@@ -141,25 +141,25 @@ impl ToolPolicy<'_> {
         };
 
         match git.effect(&base) {
-            GitEffect::Reads => Sorted::Reads,
-            GitEffect::Pushes => Sorted::asks(Operator, "pushes"),
-            _ if is_in_operators_checkout => Sorted::forbidden("change the operator's checkout"),
+            GitEffect::Reads => CallClass::Reads,
+            GitEffect::Pushes => CallClass::asks(Operator, "pushes"),
+            _ if is_in_operators_checkout => CallClass::forbidden("change the operator's checkout"),
             // In a watched session the hook is installed in an ignored file.
-            GitEffect::Writes if !self.is_driven() && git.removes_ignored_files() => Sorted::asks(
+            GitEffect::Writes if !self.is_driven() && git.removes_ignored_files() => CallClass::asks(
                 Operator,
                 "removes ignored files, and with them loopdeck's hook",
             ),
-            GitEffect::Writes => Sorted::Ordinary,
-            GitEffect::Merges => Sorted::asks(Operator, "merges"),
+            GitEffect::Writes => CallClass::Ordinary,
+            GitEffect::Merges => CallClass::asks(Operator, "merges"),
             GitEffect::TouchesBase => {
-                Sorted::forbidden("touch the base branch: the operator merges")
+                CallClass::forbidden("touch the base branch: the operator merges")
             }
-            GitEffect::Unclear => Sorted::unclear(),
+            GitEffect::Unclear => CallClass::unclear(),
         }
     }
 
     /// Sorts a tool of which only the name is known, such as an MCP server's `mcp__forge__merge`.
-    pub(super) fn sort_unknown_tool(&self, name: &str) -> Sorted {
+    pub(super) fn sort_unknown_tool(&self, name: &str) -> CallClass {
         let verb = name
             .rsplit("__")
             .next()
@@ -171,19 +171,19 @@ impl ToolPolicy<'_> {
             .iter()
             .any(|prefix| verb.starts_with(prefix))
         {
-            Sorted::Reads
+            CallClass::Reads
         } else if verb_has(&["deploy", "delete", "rotate"]) {
-            Sorted::asks(Production, "may deploy or delete")
+            CallClass::asks(Production, "may deploy or delete")
         } else if verb_has(&["migrat"]) {
-            Sorted::asks(Migration, "may change a database's schema")
+            CallClass::asks(Migration, "may change a database's schema")
         } else if verb_has(&["push", "merge", "pull_request", "publish"]) {
-            Sorted::asks(Operator, "may push, merge or publish")
+            CallClass::asks(Operator, "may push, merge or publish")
         } else if !self.is_driven() {
-            Sorted::Ordinary
+            CallClass::Ordinary
         } else if verb_has(&["spawn_agent", "cron", "wakeup", "worktree"]) {
-            Sorted::forbidden("start work outside its own call")
+            CallClass::forbidden("start work outside its own call")
         } else {
-            Sorted::asks(
+            CallClass::asks(
                 Operator,
                 "is a tool that loopdeck does not know, and no sandbox holds it",
             )
@@ -193,9 +193,9 @@ impl ToolPolicy<'_> {
 
     /// Applies the rules in the user's settings. One that allows a command lifts any built-in need
     /// for approval, but never a ban, and never what another of the user's rules demands.
-    fn apply_user_rules(&self, name: &str, args: &[String], built_in: Sorted) -> Sorted {
+    fn apply_user_rules(&self, name: &str, args: &[String], built_in: CallClass) -> CallClass {
         let mut is_allowed = false;
-        let mut demanded = Sorted::Reads;
+        let mut demanded = CallClass::Reads;
         for rule in &self.config.settings.rules {
             if !matches_rule(&rule.command, name, args) {
                 continue;
@@ -206,12 +206,12 @@ impl ToolPolicy<'_> {
             }
             let why = format!("it matches your rule {:?}", rule.command);
             demanded = demanded.or_worse(match rule.class.approval() {
-                Some(class) => Sorted::Asks(class, why),
-                None => Sorted::Forbidden(why),
+                Some(class) => CallClass::Asks(class, why),
+                None => CallClass::Forbidden(why),
             });
         }
 
-        if is_allowed && !matches!(built_in, Sorted::Forbidden(_)) {
+        if is_allowed && !matches!(built_in, CallClass::Forbidden(_)) {
             demanded
         } else {
             built_in.or_worse(demanded)
@@ -220,15 +220,15 @@ impl ToolPolicy<'_> {
 }
 
 /// Sorts a program by the built-in rules. One that none of them matches is ordinary.
-fn sort_by_rules(name: &str, args: &[String], context: CommandContext) -> Sorted {
+fn sort_by_rules(name: &str, args: &[String], context: CommandContext) -> CallClass {
     rules::risk_of_command(name, args)
         .or_else(|| rules::risk_of_database_client(name, args, context.stdin))
-        .map_or(Sorted::Ordinary, |risk| {
-            Sorted::asks(risk.class, risk.action)
+        .map_or(CallClass::Ordinary, |risk| {
+            CallClass::asks(risk.class, risk.action)
         })
 }
 
-fn sort_loopdeck(mut args: &[String]) -> Sorted {
+fn sort_loopdeck(mut args: &[String]) -> CallClass {
     // The verb is the first argument that is neither `-C` nor the folder after one.
     let mut follows_folder_option = false;
     while let [arg, rest @ ..] = args
@@ -239,8 +239,8 @@ fn sort_loopdeck(mut args: &[String]) -> Sorted {
     }
 
     match args.first() {
-        Some(verb) if HARMLESS_LOOPDECK_VERBS.contains(&verb.as_str()) => Sorted::Reads,
-        _ => Sorted::forbidden("use loopdeck's console or its deciding commands"),
+        Some(verb) if HARMLESS_LOOPDECK_VERBS.contains(&verb.as_str()) => CallClass::Reads,
+        _ => CallClass::forbidden("use loopdeck's console or its deciding commands"),
     }
 }
 

@@ -3,7 +3,7 @@
 use proptest::prelude::{ProptestConfig, prop, prop_assert_eq, prop_assert_ne, proptest};
 use serde_json::{Value, json};
 
-use super::{Sorted, ToolPolicy};
+use super::{CallClass, ToolPolicy};
 use crate::config::Config;
 
 const WORKTREE: &str = "/home/op/.local/state/loopdeck/repos/1/worktrees/w";
@@ -25,13 +25,13 @@ fn class_of_call(settings: &str, name: &str, input: &Value) -> &'static str {
         checkout: Some("/home/op/shop".as_ref()),
         base: &["main".into()],
         is_on_base: false,
-        own_commands: &["cargo test".into(), "npm ci && npm run build".into()],
+        run_commands: &["cargo test".into(), "npm ci && npm run build".into()],
     };
     match policy.sort_tool(&crate::hook::ToolCall::read(name, input), WORKTREE.as_ref()) {
-        Sorted::Reads => "reads",
-        Sorted::Ordinary => "ordinary",
-        Sorted::Asks(class, _) => class.into_str(),
-        Sorted::Forbidden(_) => "forbidden",
+        CallClass::Reads => "reads",
+        CallClass::Ordinary => "ordinary",
+        CallClass::Asks(class, _) => class.into_str(),
+        CallClass::Forbidden(_) => "forbidden",
     }
 }
 

@@ -3,24 +3,24 @@
 use std::path::Path;
 
 use super::queries::{branch_switches_in_line, is_loopstate_path, line_writes_loopstate};
-use super::{Sorted, ToolPolicy};
+use super::{CallClass, ToolPolicy};
 use crate::config::STATE_DIR;
 use crate::hook::{ToolAction, ToolCall};
 
 impl ToolPolicy<'_> {
     /// Sorts a call. `folder` is the agent's working directory.
-    pub fn sort_tool(&self, call: &ToolCall, folder: &Path) -> Sorted {
+    pub fn sort_tool(&self, call: &ToolCall, folder: &Path) -> CallClass {
         match (&call.action, &call.command) {
             (ToolAction::Write(paths), _) => {
-                Sorted::worst_of(paths.iter().map(|path| self.sort_write(path, folder)))
+                CallClass::worst_of(paths.iter().map(|path| self.sort_write(path, folder)))
             }
             (ToolAction::Shell, Some(line)) => self.sort_line(line, folder),
-            (ToolAction::Shell, None) => Sorted::unclear(),
+            (ToolAction::Shell, None) => CallClass::unclear(),
             _ if self.is_driven() && call.starts_agent_elsewhere => {
-                Sorted::forbidden("start an agent elsewhere")
+                CallClass::forbidden("start an agent elsewhere")
             }
             (ToolAction::Read(paths), _) => {
-                Sorted::worst_of(paths.iter().map(|path| self.sort_read(path, folder)))
+                CallClass::worst_of(paths.iter().map(|path| self.sort_read(path, folder)))
             }
             (ToolAction::Unknown, _) => self.sort_unknown_tool(call.name),
         }

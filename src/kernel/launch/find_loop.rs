@@ -5,14 +5,14 @@ use std::sync::Arc;
 
 use crate::config::Config;
 use crate::model::{LockedLoop, LoopDef};
-use crate::sources::Key;
-use crate::sources::loop_file::{self, lint::Level};
+use crate::sources::LabelKey;
+use crate::sources::loop_file::{self, lint::LintLevel};
 use crate::{Error, Result};
 
 /// Reads the loop that `name` stands for, be that a file or a listed loop, and refuses one that has errors.
 pub fn find_loop(config: &Config, root: &Path, name: &str) -> Result<LockedLoop> {
     let (text, path) = match as_file(root, name) {
-        Some(path) => (loop_file::text_at(&path)?, path),
+        Some(path) => (loop_file::read_named_file(&path)?, path),
         None => {
             let listed = loop_named(config, root, name)?;
             (loop_file::text_of(&listed)?, listed.path.clone())
@@ -22,7 +22,7 @@ pub fn find_loop(config: &Config, root: &Path, name: &str) -> Result<LockedLoop>
     let errors: Vec<_> = parsed
         .faults()
         .iter()
-        .filter(|lint| lint.level == Level::Error)
+        .filter(|lint| lint.level == LintLevel::Error)
         .map(|lint| {
             format!(
                 "{}:{}: {}; {}",
@@ -58,7 +58,7 @@ fn as_file(root: &Path, name: &str) -> Option<PathBuf> {
 /// Finds a listed loop by its id, its number, its title, its file's name, or a unique part of those.
 pub fn loop_named(config: &Config, root: &Path, name: &str) -> Result<Arc<LoopDef>> {
     let loops = loop_file::catalogue(root, config);
-    let key = Key::of(name);
+    let key = LabelKey::of(name);
     let wanted = key.strip_prefix("loop").unwrap_or(&key);
     let loops_where = |test: &dyn Fn(&str) -> bool| -> Vec<_> {
         loops
@@ -91,5 +91,5 @@ fn names_of(definition: &LoopDef) -> [String; 3] {
         .unwrap_or_default()
         .to_string_lossy();
     [&*definition.id, &definition.title, &file_stem]
-        .map(|name| Key::of(name).trim_start_matches("loop").to_owned())
+        .map(|name| LabelKey::of(name).trim_start_matches("loop").to_owned())
 }

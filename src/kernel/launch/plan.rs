@@ -5,17 +5,17 @@ use std::path::Path;
 use super::{find_loop, today};
 use crate::agent::{self, Agent};
 use crate::config::{RepoSettings, STATE_DIR};
-use crate::git::{EntryKind, Repo, refs, shift};
+use crate::git::{EntryKind, Repo, refs, branch_move};
 use crate::kernel::RepoContext;
 use crate::model::{
     Cap, Ending, LockedLoop, LoopDef, ObjectId, RunId, RunRequest, RunSpec, StartingState,
 };
-use crate::pages::launch::Outlook;
+use crate::pages::launch::LaunchOutlook;
 use crate::pages::{self, Page};
 use crate::record::journal::Journal;
 use crate::record::{RepoStore, events, files};
 use crate::sources::files::Disk;
-use crate::spend::caps::{Caps, Today};
+use crate::spend::caps::{Caps, TodaysSpend};
 use crate::{Error, Result};
 
 /// The task goes in an environment variable, whose length the system limits.
@@ -28,7 +28,7 @@ pub struct LaunchPlan {
     pub(super) spec: RunSpec,
     /// The name and the command line of the maker and of the reviewer.
     agents: Vec<(String, String)>,
-    outlook: Outlook,
+    outlook: LaunchOutlook,
 }
 
 impl LaunchPlan {
@@ -166,7 +166,7 @@ fn starting_state(context: &RepoContext, from: Option<&str>) -> Result<StartingS
         from,
         commit,
         checkout: Repo::open(&context.checkout)?.head_name(),
-        edited_files: shift::edited_files(&context.checkout, &context.dirs)
+        edited_files: branch_move::edited_files(&context.checkout, &context.dirs)
             .map_or(0, |files| files.len()),
         platform: format!("{}-{}", std::env::consts::OS, std::env::consts::ARCH),
     })
@@ -216,13 +216,13 @@ fn outlook(
     definition: &LoopDef,
     caps: &Caps,
     agents: &[Agent],
-) -> Result<Outlook> {
+) -> Result<LaunchOutlook> {
     let config = &context.config;
     let store = RepoStore::find(&config.state_dir, &context.location);
-    let mut outlook = Outlook {
+    let mut outlook = LaunchOutlook {
         last_cost: store
             .and_then(|store| last_cost(&store, &Journal::read(&store), &definition.id)),
-        today: (Today::read(config)?.total, caps.today(config)),
+        today: (TodaysSpend::read(config)?.total, caps.today(config)),
         is_subscription: config.settings.is_subscription(),
         unsandboxed: Default::default(),
     };

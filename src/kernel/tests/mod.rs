@@ -14,12 +14,12 @@ use crate::model::{
     FailureClass, Job, MAX_ATTEMPTS, MAX_ROUNDS, NodeDef, NodeState, Reservation, RunClaims,
     RunLog, Severity, Stage, Verdict,
 };
-use crate::record::files::{self, Files, Work};
+use crate::record::files::{self, RunFileWriter, RunWork};
 use crate::record::fold;
 use crate::rules::findings;
-use crate::sources::files::{Disk, Store};
-use crate::sources::ledger::Ledger;
-use crate::sources::loopstate::{Purpose, RunFolder};
+use crate::sources::files::{Disk, FileSource};
+use crate::sources::ledger::GovernanceLedger;
+use crate::sources::loopstate::{RefreshMode, RunFolder};
 use crate::testing::{DrivenRun, agent_node, commit, seeded_cases};
 use simulation::{Scenario, Simulation, Turn, any_scenario};
 
@@ -130,12 +130,12 @@ fn assert_pass_is_earned(log: &RunLog, reservations: &[Reservation]) {
 fn assert_records_read_back(log: &RunLog, ending: &Ending) {
     let root = tempfile::tempdir().unwrap();
     let root = root.path();
-    let work = Work {
+    let work = RunWork {
         tip: commit('a'),
         commits: vec![],
         files: vec![],
     };
-    Files::new(log, root, root)
+    RunFileWriter::new(log, root, root)
         .close(ending, &work, &findings::track(log))
         .unwrap();
     let words = |verdict: &Option<Verdict>| {
@@ -162,7 +162,7 @@ fn assert_records_read_back(log: &RunLog, ending: &Ending) {
     assert_same_nodes(&claims, log);
 
     let ledger_text = Disk(root).text(&files::ledger()).unwrap();
-    let ledger = Ledger::read(&ledger_text, &files::ledger().into());
+    let ledger = GovernanceLedger::read(&ledger_text, &files::ledger().into());
     let row = &ledger.rows[&log.id];
     assert_eq!(
         (words(&row.verdict), row.confidence, row.cost_usd),
@@ -176,7 +176,7 @@ fn read_folder(root: &Path, log: &RunLog) -> std::sync::Arc<RunClaims> {
         &Disk(root),
         &log.id,
         &files::folder(&log.id),
-        Purpose::Once,
+        RefreshMode::Once,
         clock::now(),
     );
     folder.claims.unwrap()

@@ -8,7 +8,7 @@ use super::lists::{self, outcome_mark};
 use super::text::{self, cut, fit};
 use super::{Page, Role, Row, run, span};
 use crate::model::{
-    FullRow, Metric, Repo, RunState, TimelineEntry, TimelineItem, one_line, score, truncate,
+    FullRow, Metric, BoardRepo, RunState, TimelineEntry, TimelineItem, one_line, score, truncate,
 };
 pub use calibration::calibration;
 pub use trends::{readings, trends};
@@ -44,7 +44,7 @@ pub fn headline(entry: &TimelineEntry) -> String {
 }
 
 /// Shows an entry as one row of the timeline. Its name gets up to two fifths of the row.
-pub fn moment_row(entry: &TimelineEntry, repos: &[Repo], width: usize) -> Row {
+pub fn entry_row(entry: &TimelineEntry, repos: &[BoardRepo], width: usize) -> Row {
     let (mark, role) = entry_mark(entry);
     let mut row = vec![
         span(format!("{:DAY_WIDTH$}", day(entry)), Role::Dim),
@@ -93,7 +93,7 @@ fn entry_mark(entry: &TimelineEntry) -> (&'static str, Role) {
 }
 
 /// Names the entry's repository, and its run or else the branch that was decided on.
-fn name_column(entry: &TimelineEntry, repos: &[Repo], width: usize) -> Row {
+fn name_column(entry: &TimelineEntry, repos: &[BoardRepo], width: usize) -> Row {
     let name = match (entry.id(), entry.decision()) {
         (Some(id), _) => id.as_str(),
         (None, Some(decision)) => decision.branch.as_deref().unwrap_or_default(),

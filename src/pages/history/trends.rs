@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use strum::VariantArray;
 
-use super::{METRIC_NAME_WIDTH, day, moment_row};
+use super::{METRIC_NAME_WIDTH, day, entry_row};
 use crate::model::{
-    Health, History, Metric, Repo, Series, TimelineEntry, TrendReading, count, list_some,
+    Health, History, Metric, BoardRepo, Series, TimelineEntry, TrendReading, count, list_some,
 };
 use crate::pages::text::{fit, spaces, width};
 use crate::pages::{Page, Role, Row, Span, head, lists, span, tail};
@@ -30,7 +30,7 @@ const HEALTH_WIDTH: usize = 19;
 const MAX_LISTED: usize = 10;
 
 /// Adds the trend lines of all loops together, and then those of each.
-pub fn trends(page: &mut Page, history: &History, repos: &[Repo]) {
+pub fn trends(page: &mut Page, history: &History, repos: &[BoardRepo]) {
     if history.overall.rows.is_empty() {
         no_rows(page);
         return;
@@ -74,7 +74,7 @@ fn no_rows(page: &mut Page) {
 }
 
 /// Adds a title, and a line for each metric that has a value in the series' latest rows.
-fn series_lines(page: &mut Page, history: &History, series: &Series, repos: &[Repo]) {
+fn series_lines(page: &mut Page, history: &History, series: &Series, repos: &[BoardRepo]) {
     let line_width = page.width.saturating_sub(METRIC_NAME_WIDTH);
     let max_rows = line_width.saturating_sub(SUMMARY_WIDTH).max(MIN_SHOWN_ROWS);
     let entries: Vec<_> = tail(&series.rows, max_rows)
@@ -99,7 +99,7 @@ fn series_lines(page: &mut Page, history: &History, series: &Series, repos: &[Re
 }
 
 /// Gives the series' name, its worst reading, and which rows are shown. It is `None` if none are.
-fn series_title(series: &Series, shown: &[&TimelineEntry], repos: &[Repo]) -> Option<Row> {
+fn series_title(series: &Series, shown: &[&TimelineEntry], repos: &[BoardRepo]) -> Option<Row> {
     let first_day = day(shown.first()?);
     let last_day = day(shown.last()?);
     let days = if first_day == last_day {
@@ -125,7 +125,7 @@ fn series_title(series: &Series, shown: &[&TimelineEntry], repos: &[Repo]) -> Op
     Some(title)
 }
 
-fn series_name(series: &Series, repos: &[Repo]) -> String {
+fn series_name(series: &Series, repos: &[BoardRepo]) -> String {
     match series.repo {
         Some(repo) => format!("{}{}", lists::repo_name(repos, repo).text(), series.name),
         None => series.name.clone(),
@@ -193,7 +193,7 @@ fn trend_bar(value: Option<f64>, scale: &Range<f64>) -> Span {
 
 /// Lists each loop's readings, and then what the history lacks. With `shows_rows`, each reading is
 /// followed by the ledger rows that it rests on.
-pub fn readings(page: &mut Page, history: &History, repos: &[Repo], shows_rows: bool) {
+pub fn readings(page: &mut Page, history: &History, repos: &[BoardRepo], shows_rows: bool) {
     if history.loops.is_empty() {
         no_rows(page);
     }
@@ -240,19 +240,19 @@ fn supporting_rows(page: &mut Page, history: &History, reading: &TrendReading) {
     let rows = reading
         .rows
         .iter()
-        .map(|row| moment_row(&history.timeline[*row], &[], page.width - INDENT))
+        .map(|row| entry_row(&history.timeline[*row], &[], page.width - INDENT))
         .collect();
     page.prefixed(&spaces(INDENT), rows);
 }
 
 /// Lists the first few entries under a title, or adds nothing if there are none.
-fn entry_list(page: &mut Page, title: &str, entries: &[&TimelineEntry], repos: &[Repo]) {
+fn entry_list(page: &mut Page, title: &str, entries: &[&TimelineEntry], repos: &[BoardRepo]) {
     if entries.is_empty() {
         return;
     }
     page.heading(title);
     for entry in head(entries, MAX_LISTED) {
-        page.rows.push(moment_row(entry, repos, page.width));
+        page.rows.push(entry_row(entry, repos, page.width));
     }
     lists::more(page, entries.len(), MAX_LISTED);
 }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::model::{Repo, RepoIndex, Run, truncate};
+use crate::model::{BoardRepo, RepoIndex, Run, truncate};
 use crate::pages::text::{self, fit, row_width, width};
 use crate::pages::{Role, Row, Span, span};
 
@@ -13,7 +13,7 @@ const MAX_TITLE_BYTES: usize = 200;
 const HANDLE_CHARS: usize = 4;
 
 /// Names a run by its repository, its loop's title and its own name, as in `Fix a bug 01-04-k3x9`.
-pub fn run_name(run: &Run, repos: &[Repo], room: usize) -> Row {
+pub fn run_name(run: &Run, repos: &[BoardRepo], room: usize) -> Row {
     let repo = repo_name(repos, run.repo);
     let room = room.saturating_sub(width(repo.text()));
     let title = match &run.definition {
@@ -75,7 +75,7 @@ fn handle_of(name: &str) -> Option<&str> {
 }
 
 /// Returns the repository's name as a padded column. It is empty unless there are several.
-pub fn repo_name(repos: &[Repo], repo: RepoIndex) -> Span {
+pub fn repo_name(repos: &[BoardRepo], repo: RepoIndex) -> Span {
     if repos.len() <= 1 {
         return span("", Role::Dim);
     }
@@ -106,8 +106,8 @@ mod tests {
 
     const LONG_ID: &str = "NIGHTLY-DEPENDENCY-AND-LICENCE-AUDIT/2027-01-04-k3x9";
 
-    fn two_repos() -> [Repo; 2] {
-        ["a-rather-long-name", "shop"].map(|name| Repo {
+    fn two_repos() -> [BoardRepo; 2] {
+        ["a-rather-long-name", "shop"].map(|name| BoardRepo {
             name: name.into(),
             root: name.into(),
             revision: 0,
@@ -157,7 +157,7 @@ mod tests {
                 what: TimelineItem::Run,
                 run: Some(run.clone()),
             };
-            assert_shows_handle(&history::moment_row(&entry, repos, WIDTH));
+            assert_shows_handle(&history::entry_row(&entry, repos, WIDTH));
         }
     }
 

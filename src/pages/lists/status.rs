@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::gate_row::gate_summary;
 use super::run_row::width_for_name;
 use super::{problems, repo_name, run_header, run_row};
-use crate::model::{Board, FlagKind, Gate, Repo, Run, RunState, Time, count};
+use crate::model::{Board, FlagKind, Gate, BoardRepo, Run, RunState, Time, count};
 use crate::pages::text::{row_width, spaces, spread};
 use crate::pages::{Page, Role, Row, schedules, span};
 use crate::rules;
@@ -35,7 +35,7 @@ pub fn status(board: &Board, width: usize, now: Time) -> Page {
     page
 }
 
-fn gate_section(page: &mut Page, title: &str, gates: &[&Arc<Gate>], repos: &[Repo], now: Time) {
+fn gate_section(page: &mut Page, title: &str, gates: &[&Arc<Gate>], repos: &[BoardRepo], now: Time) {
     if !gates.is_empty() {
         page.heading(title);
     }
@@ -77,7 +77,7 @@ fn run_table(page: &mut Page, board: &Board, now: Time) {
     }
 }
 
-fn full_name(run: &Run, repos: &[Repo]) -> Row {
+fn full_name(run: &Run, repos: &[BoardRepo]) -> Row {
     vec![
         repo_name(repos, run.repo),
         span(run.id().as_str(), Role::Text),
@@ -109,7 +109,7 @@ fn total_spend(board: &Board) -> String {
 }
 
 /// Says that there are no runs, where loopdeck has looked, and how to get some.
-pub fn empty(page: &mut Page, repos: &[Repo]) {
+pub fn empty(page: &mut Page, repos: &[BoardRepo]) {
     page.paragraph("No runs yet.", Role::Strong);
     page.gap();
     for repo in repos {

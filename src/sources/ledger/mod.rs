@@ -21,17 +21,16 @@ use std::sync::Arc;
 use super::names::is_loop_id;
 use super::table;
 use super::text::has_digit;
-use crate::git::merge::LEDGER;
+use crate::git::merge::LEDGER_FILE_NAME;
 use crate::model::{LedgerRow, Problem, RunId, Source};
 use columns::LedgerColumns;
 
-pub use GovernanceLedger as Ledger;
-pub use full_rows::read_full_rows as in_full;
+pub use full_rows::read_full_rows;
 
 /// Returns whether the path has a ledger's file name.
 pub fn is_ledger(path: &Path) -> bool {
     path.file_name()
-        .is_some_and(|name| name.eq_ignore_ascii_case(LEDGER))
+        .is_some_and(|name| name.eq_ignore_ascii_case(LEDGER_FILE_NAME))
 }
 
 /// What a ledger says of each run.
@@ -155,14 +154,14 @@ fn read_row<'a>(
 mod tests {
     use std::path::Path;
 
-    use super::{GovernanceLedger, LEDGER};
+    use super::{GovernanceLedger, LEDGER_FILE_NAME};
     use crate::model::{Outcome, RunId};
 
     const HEADER: &str = "| Date | Loop | Run ID | Verdict | Confidence |\n|---|---|---|---|---|\n";
 
     /// Returns the outcome and the confidence that a faultless ledger gives the run `LOOP-02/a`.
     fn outcome_and_confidence(text: &str) -> (Option<Outcome>, Option<f64>) {
-        let ledger = GovernanceLedger::read(text, &Path::new(LEDGER).into());
+        let ledger = GovernanceLedger::read(text, &Path::new(LEDGER_FILE_NAME).into());
         assert_eq!(ledger.problems, []);
 
         let row = &ledger.rows[&RunId::new("LOOP-02", "a")];
@@ -214,7 +213,7 @@ mod tests {
     #[test]
     fn a_malformed_row_spoils_only_itself() {
         let text = format!("{HEADER}| 3 | oops |\n| 2026-01-05 | LOOP-02 | a | PASS | 0.9 |\n");
-        let ledger = GovernanceLedger::read(&text, &Path::new(LEDGER).into());
+        let ledger = GovernanceLedger::read(&text, &Path::new(LEDGER_FILE_NAME).into());
         assert_eq!(ledger.rows.len(), 1);
         assert_eq!(ledger.problems[0].cause, "line 3 names no loop and run");
     }

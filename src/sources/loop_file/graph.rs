@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::body::DraftNode;
-use super::lint::{LintList, ONE_PASS};
+use super::lint::{LintList, ONE_PASS_NOTE};
 use crate::model::LoopDef;
 
 /// Reports what is wrong with the nodes. A lint that has no line of its own goes on `dag_line`, the
@@ -64,7 +64,7 @@ pub fn check(
     }
     if definition.repeats {
         let hint = "give the run a --goal to have it go round again";
-        lints.note(dag_line, ONE_PASS, hint);
+        lints.note(dag_line, ONE_PASS_NOTE, hint);
     }
 }
 

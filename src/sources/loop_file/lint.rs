@@ -5,14 +5,14 @@ use serde_with::SerializeDisplay;
 use strum::{Display, IntoStaticStr};
 
 /// The note on a loop whose text expects some nodes to run more than once.
-pub const ONE_PASS: &str = "this loop repeats nodes or dispatches other loops; a driven run takes one pass through its nodes per round";
+pub const ONE_PASS_NOTE: &str = "this loop repeats nodes or dispatches other loops; a driven run takes one pass through its nodes per round";
 
 /// How serious a lint is. The worst is first, and only an error keeps a loop from running.
 #[derive(
     Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Display, IntoStaticStr, SerializeDisplay,
 )]
 #[strum(serialize_all = "lowercase", const_into_str)]
-pub enum Level {
+pub enum LintLevel {
     Error,
     Warning,
     Note,
@@ -22,14 +22,14 @@ pub enum Level {
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Lint {
     pub line: u32,
-    pub level: Level,
+    pub level: LintLevel,
     pub cause: String,
     /// What the loop's author can do about it.
     pub hint: String,
 }
 
 impl Lint {
-    pub fn new(level: Level, line: u32, cause: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(level: LintLevel, line: u32, cause: impl Into<String>, hint: impl Into<String>) -> Self {
         Self {
             line,
             level,
@@ -45,14 +45,14 @@ pub(super) struct LintList(pub Vec<Lint>);
 
 impl LintList {
     pub fn error(&mut self, line: u32, cause: impl Into<String>, hint: impl Into<String>) {
-        self.0.push(Lint::new(Level::Error, line, cause, hint));
+        self.0.push(Lint::new(LintLevel::Error, line, cause, hint));
     }
 
     pub fn warning(&mut self, line: u32, cause: impl Into<String>, hint: impl Into<String>) {
-        self.0.push(Lint::new(Level::Warning, line, cause, hint));
+        self.0.push(Lint::new(LintLevel::Warning, line, cause, hint));
     }
 
     pub fn note(&mut self, line: u32, cause: impl Into<String>, hint: impl Into<String>) {
-        self.0.push(Lint::new(Level::Note, line, cause, hint));
+        self.0.push(Lint::new(LintLevel::Note, line, cause, hint));
     }
 }

@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use super::files::{Disk, Entry, Kind, Stamp, Store};
+use super::files::{Disk, ListedFile, FileKind, FileStamp, FileSource};
 use crate::config::Config;
 use crate::model::LoopDef;
 use crate::{Error, Result};
@@ -35,20 +35,20 @@ const BUNDLED_TEXTS: [&str; 6] = [
 ];
 
 /// Loops by their id in upper case.
-pub type Loops = HashMap<String, Arc<LoopDef>>;
+pub type LoopsById = HashMap<String, Arc<LoopDef>>;
 
 /// Finds loops, and reads each version of a file only once, however many branches hold it.
 #[derive(Default)]
 pub struct LoopReader {
     /// The loop in each file that has been read, or `None` if the file is not a loop.
-    cache: HashMap<Stamp, Option<Arc<LoopDef>>>,
+    cache: HashMap<FileStamp, Option<Arc<LoopDef>>>,
 }
 
 impl LoopReader {
     /// Returns the loops of the repository at `root` and those of the user. Where both have the
     /// same id, the repository's loop wins.
-    pub fn find_own(&mut self, root: &Path, config: &Config) -> Loops {
-        let mut loops = Loops::new();
+    pub fn find_installed(&mut self, root: &Path, config: &Config) -> LoopsById {
+        let mut loops = LoopsById::new();
         let mut find_on_disk =
             |root, folders: &[&str]| self.find(&Disk(root), root, folders, &mut loops);
 
@@ -64,14 +64,14 @@ impl LoopReader {
     /// starts with `store_root`.
     pub fn find(
         &mut self,
-        store: &impl Store,
+        store: &impl FileSource,
         store_root: &Path,
         folders: &[&str],
-        loops: &mut Loops,
+        loops: &mut LoopsById,
     ) {
         for folder in folders {
             for entry in markdown_files(store, Path::new(folder)) {
-                let Kind::File { stamp, .. } = entry.kind else {
+                let FileKind::File { stamp, .. } = entry.kind else {
                     continue;
                 };
                 let cached = self.cache.entry(stamp).or_insert_with(|| {
@@ -90,13 +90,13 @@ impl LoopReader {
 }
 
 /// Returns the Markdown files in the folder and in those directly below it, sorted by path.
-fn markdown_files(store: &impl Store, folder: &Path) -> Vec<Entry> {
+fn markdown_files(store: &impl FileSource, folder: &Path) -> Vec<ListedFile> {
     let mut files = Vec::new();
     for entry in store.list(folder).unwrap_or_default() {
         match entry.kind {
-            Kind::File { .. } => files.push(entry),
+            FileKind::File { .. } => files.push(entry),
             // Skills are often installed as links to their folders.
-            Kind::Folder | Kind::Special => {
+            FileKind::Folder | FileKind::Special => {
                 files.extend(store.list(&entry.path).unwrap_or_default())
             }
         }
@@ -124,7 +124,7 @@ pub fn bundled() -> &'static [(Arc<LoopDef>, &'static str)] {
 
 /// Returns every loop that can be run in the repository at `root`, sorted by id.
 pub fn catalogue(root: &Path, config: &Config) -> Vec<Arc<LoopDef>> {
-    let mut loops = LoopReader::default().find_own(root, config);
+    let mut loops = LoopReader::default().find_installed(root, config);
     for (definition, _) in bundled() {
         loops
             .entry(definition.id.clone())
@@ -138,7 +138,7 @@ pub fn catalogue(root: &Path, config: &Config) -> Vec<Arc<LoopDef>> {
 }
 
 /// Reads a file that the user has named. Unlike a run's files, it may be a link.
-pub fn text_at(path: &Path) -> Result<String> {
+pub fn read_named_file(path: &Path) -> Result<String> {
     let in_file = |error| Error::in_file(path, error);
     let target = path.canonicalize().map_err(in_file)?;
     if !target.is_file() {
@@ -154,7 +154,7 @@ pub fn text_of(definition: &LoopDef) -> Result<String> {
         .find(|(bundled, _)| **bundled == *definition)
     {
         Some((_, text)) => Ok((*text).into()),
-        None => text_at(&definition.path),
+        None => read_named_file(&definition.path),
     }
 }
 
@@ -167,7 +167,7 @@ struct LocatedText {
 
 /// A loop file as it was read, with all that is needed to validate it.
 #[derive(Default)]
-pub struct Parsed {
+pub struct ParsedLoop {
     /// The loop, or `None` if the file has no front matter with a `loop-id`.
     pub definition: Option<LoopDef>,
     lints: LintList,
@@ -179,7 +179,7 @@ pub struct Parsed {
     links: Vec<LocatedText>,
 }
 
-impl Parsed {
+impl ParsedLoop {
     /// Returns what is wrong in the text itself. An error among these keeps the loop from running.
     pub fn faults(&self) -> &[Lint] {
         &self.lints.0
@@ -187,20 +187,20 @@ impl Parsed {
 }
 
 /// Reads as much of a loop as the text allows, whatever is wrong with it.
-pub fn parse(text: &str, path: &Path) -> Parsed {
+pub fn parse(text: &str, path: &Path) -> ParsedLoop {
     let mut lines = text.lines().zip(1..);
     let mut lints = LintList::default();
     let Some(front_matter) = front_matter::read(&mut lines, &mut lints) else {
-        return Parsed {
+        return ParsedLoop {
             lints,
-            ..Parsed::default()
+            ..ParsedLoop::default()
         };
     };
 
     let mut definition = front_matter.definition;
     definition.path = path.to_owned();
     let links = body::read(lines, &mut definition, &mut lints);
-    Parsed {
+    ParsedLoop {
         definition: Some(definition),
         lints,
         slug: front_matter.slug,

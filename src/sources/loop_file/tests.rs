@@ -6,7 +6,7 @@ use proptest::prelude::ProptestConfig;
 use proptest::test_runner::RngSeed;
 use proptest::{collection, option, prop_assert_eq, proptest};
 
-use super::lint::Level;
+use super::lint::LintLevel;
 use super::{BUNDLED_TEXTS, bundled, parse};
 use crate::model::{ApprovalClass, LoopDef, NodeDef, Tier};
 
@@ -38,7 +38,7 @@ fn errors_after_edit(old: &str, new: &str) -> Vec<String> {
     assert!(lints.iter().all(|lint| !lint.hint.is_empty()));
     lints
         .iter()
-        .filter(|lint| lint.level == Level::Error)
+        .filter(|lint| lint.level == LintLevel::Error)
         .map(|lint| format!("{}: {}", lint.line, lint.cause))
         .collect()
 }

@@ -6,13 +6,13 @@ use std::path::Path;
 
 use super::front_matter::loop_number;
 use super::lint::{Lint, LintList};
-use super::{LocatedText, Parsed, text_at};
+use super::{LocatedText, ParsedLoop, read_named_file};
 
 /// The loops up to this number are those of the public catalogue. A user may well have only a few
 /// of them, so a reference to a missing one is only a warning.
 const LAST_PUBLIC_LOOP: u32 = 50;
 
-impl Parsed {
+impl ParsedLoop {
     /// Returns the faults in the text and those in the file's surroundings, sorted by line.
     /// `known_ids` has the id of every available loop, in upper case.
     pub fn validate(&self, path: &Path, known_ids: &BTreeSet<String>) -> Vec<Lint> {
@@ -89,7 +89,7 @@ fn check_reference(reference: &LocatedText, known_ids: &BTreeSet<String>, lints:
 fn check_readme(folder: &Path, id: &str, lints: &mut LintList) {
     let readme = folder.ancestors().take(2).find_map(|ancestor| {
         let path = ancestor.join("README.md");
-        let text = text_at(&path).ok()?;
+        let text = read_named_file(&path).ok()?;
         Some((path, text.to_ascii_uppercase()))
     });
     let Some((readme_path, readme_text)) = readme else {

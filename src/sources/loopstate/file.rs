@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use crate::model::{AttemptClaims, NodeState, Source, Time};
-use crate::sources::files::{self, Entry, Kind, Stamp, Store};
+use crate::sources::files::{self, ListedFile, FileKind, FileStamp, FileSource};
 use crate::sources::names::{FileRole, ReportFormat, ReportName};
 use crate::sources::numbers::leading_node_numbers;
 use crate::sources::report::{FileReport, ReportError};
@@ -18,7 +18,7 @@ use crate::sources::verdict;
 #[derive(Debug, Clone)]
 pub struct FolderFile {
     pub path: Arc<Path>,
-    pub kind: Kind,
+    pub kind: FileKind,
     /// What the file said when it was last whole.
     pub content: Option<Arc<FileContent>>,
     /// The reason why the file cannot be read.
@@ -38,7 +38,7 @@ pub struct FileContent {
 }
 
 impl FolderFile {
-    pub fn unread(entry: Entry) -> Self {
+    pub fn unread(entry: ListedFile) -> Self {
         Self {
             path: entry.path.into(),
             kind: entry.kind,
@@ -49,7 +49,7 @@ impl FolderFile {
     }
 
     /// Returns whether the entry shows this very version of the file, which needs no other look.
-    pub fn is_current(&self, entry: &Entry) -> bool {
+    pub fn is_current(&self, entry: &ListedFile) -> bool {
         self.path.as_os_str() == entry.path.as_os_str()
             && self.kind == entry.kind
             && !self.looks_half_written()
@@ -62,8 +62,8 @@ impl FolderFile {
     /// Returns when the file was last written, if it is on disk.
     pub fn modified(&self) -> Option<Time> {
         match self.kind {
-            Kind::File {
-                stamp: Stamp::Disk { modified, .. },
+            FileKind::File {
+                stamp: FileStamp::Disk { modified, .. },
                 ..
             } => Some(modified),
             _ => None,
@@ -76,7 +76,7 @@ impl FolderFile {
     /// so for the `grace_period`.
     pub fn read(
         &mut self,
-        store: &impl Store,
+        store: &impl FileSource,
         previous: Option<Self>,
         grace_period: TimeDelta,
         now: Time,
@@ -121,9 +121,9 @@ impl FolderFile {
         }
     }
 
-    fn read_bytes(&self, store: &impl Store) -> Result<Vec<u8>, ReportError> {
-        let Kind::File { size, .. } = self.kind else {
-            return Err(ReportError::broken(files::SPECIAL));
+    fn read_bytes(&self, store: &impl FileSource) -> Result<Vec<u8>, ReportError> {
+        let FileKind::File { size, .. } = self.kind else {
+            return Err(ReportError::broken(files::SPECIAL_FILE_REASON));
         };
         store
             .read_listed(&self.path, size)

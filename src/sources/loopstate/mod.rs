@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::files::{Entry, Kind, Store};
+use super::files::{ListedFile, FileKind, FileSource};
 use super::names::{self, FileRole, ReportName};
 use super::rlcr;
 use super::text::has_digit;
@@ -29,12 +29,12 @@ const MAX_FOLDER_DEPTH: usize = 4;
 
 /// Whether a folder is read once for a command, or kept current in a console.
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Purpose {
+pub enum RefreshMode {
     Once,
     Watching,
 }
 
-impl Purpose {
+impl RefreshMode {
     /// Returns how long a file may look half written before that is reported. A command cannot
     /// wait as long as a console can.
     fn grace_period(self) -> TimeDelta {
@@ -71,10 +71,10 @@ impl RunFolder {
     /// Brings the claims up to date with the folder, and returns whether they may have changed.
     pub fn refresh(
         &mut self,
-        store: &impl Store,
+        store: &impl FileSource,
         id: &RunId,
         folder: &Path,
-        purpose: Purpose,
+        purpose: RefreshMode,
         now: Time,
     ) -> bool {
         let FolderListing { entries, problem } = list_files(store, folder);
@@ -94,7 +94,7 @@ impl RunFolder {
             // A folder that could not be listed may be a run, so it is shown with its problem.
             let is_run = problem.is_some() || self.looks_like_run(id);
             let claims = is_run.then(|| claims::combine(id, folder, &self.files));
-            if purpose == Purpose::Once && !self.is_in_doubt() {
+            if purpose == RefreshMode::Once && !self.has_half_written_file() {
                 self.drop_contents();
             }
             claims
@@ -110,7 +110,7 @@ impl RunFolder {
 
     /// Returns whether a file looks half written. The folder then needs another refresh, even if
     /// nothing in it changes.
-    pub fn is_in_doubt(&self) -> bool {
+    pub fn has_half_written_file(&self) -> bool {
         self.files.iter().any(FolderFile::looks_half_written)
     }
 
@@ -138,7 +138,7 @@ impl RunFolder {
         (is_written_last && oldest < newest).then_some(newest)
     }
 
-    fn is_current(&self, entries: &[Entry]) -> bool {
+    fn is_current(&self, entries: &[ListedFile]) -> bool {
         let mut pairs = self.files.iter().zip(entries);
         entries.len() == self.files.len() && pairs.all(|(file, entry)| file.is_current(entry))
     }
@@ -147,10 +147,10 @@ impl RunFolder {
     /// new.
     fn read_changed_files(
         &mut self,
-        store: &impl Store,
+        store: &impl FileSource,
         folder: &Path,
-        entries: Vec<Entry>,
-        purpose: Purpose,
+        entries: Vec<ListedFile>,
+        purpose: RefreshMode,
         now: Time,
     ) -> bool {
         if self.contents_dropped {
@@ -223,7 +223,7 @@ fn is_named_like_run_file(path: &Path) -> bool {
 }
 
 /// Returns whether the folder has the file with which loopdeck starts each run that it drives.
-fn is_driven_run(entries: &[Entry]) -> bool {
+fn is_driven_run(entries: &[ListedFile]) -> bool {
     entries.iter().any(|entry| {
         let path = entry.path.as_os_str().as_encoded_bytes();
         path.ends_with(START.as_bytes())
@@ -232,12 +232,12 @@ fn is_driven_run(entries: &[Entry]) -> bool {
 
 struct FolderListing {
     /// The files in the folder and below it, sorted by path.
-    entries: Vec<Entry>,
+    entries: Vec<ListedFile>,
     /// The reason why some files are missing from `entries`.
     problem: Option<Problem>,
 }
 
-fn list_files(store: &impl Store, folder: &Path) -> FolderListing {
+fn list_files(store: &impl FileSource, folder: &Path) -> FolderListing {
     let mut entries = Vec::new();
     let mut problem = None;
 
@@ -251,7 +251,7 @@ fn list_files(store: &impl Store, folder: &Path) -> FolderListing {
             }
         };
         for child in children {
-            if child.kind != Kind::Folder {
+            if child.kind != FileKind::Folder {
                 entries.push(child);
             } else if depth < MAX_FOLDER_DEPTH {
                 unlisted.push_back((child.path, depth + 1));

@@ -5,17 +5,17 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::model::Problem;
-use crate::sources::files::{Entry, Kind, SPECIAL, Store};
+use crate::sources::files::{ListedFile, FileKind, SPECIAL_FILE_REASON, FileSource};
 
 pub struct RlcrFolder<'a, S> {
     store: &'a S,
     /// The files at the top of the folder, by their names in lower case.
-    files: BTreeMap<String, &'a Entry>,
+    files: BTreeMap<String, &'a ListedFile>,
     pub problems: Vec<Problem>,
 }
 
-impl<'a, S: Store> RlcrFolder<'a, S> {
-    pub fn new(store: &'a S, path: &Path, entries: &'a [Entry]) -> Self {
+impl<'a, S: FileSource> RlcrFolder<'a, S> {
+    pub fn new(store: &'a S, path: &Path, entries: &'a [ListedFile]) -> Self {
         let files = entries
             .iter()
             .filter(|entry| entry.path.parent() == Some(path))
@@ -38,9 +38,9 @@ impl<'a, S: Store> RlcrFolder<'a, S> {
 
     /// Returns the file's text. A file that is there but cannot be read is added to `problems`.
     pub fn read(&mut self, name: &str) -> Option<String> {
-        let Entry { path, kind } = self.files.get(name)?;
-        if *kind == Kind::Special {
-            self.problems.push(Problem::new(path, SPECIAL));
+        let ListedFile { path, kind } = self.files.get(name)?;
+        if *kind == FileKind::Special {
+            self.problems.push(Problem::new(path, SPECIAL_FILE_REASON));
             return None;
         }
         match self.store.text(path) {

@@ -19,7 +19,7 @@ use std::sync::{Arc, LazyLock};
 use strum::{IntoStaticStr, VariantArray};
 
 use super::dates::parse_time;
-use super::files::{Entry, Store};
+use super::files::{ListedFile, FileSource};
 use super::run_file;
 use super::text::{list_item, parse_heading, plain_text};
 use crate::model::{
@@ -72,10 +72,10 @@ static LOOP_DEFINITION: LazyLock<Arc<LoopDef>> = LazyLock::new(|| {
 /// Reads the run in the folder at `path`, whose files are `entries`. Returns `None` if the folder
 /// has no state file.
 pub(super) fn read_claims(
-    store: &impl Store,
+    store: &impl FileSource,
     id: &RunId,
     path: &Path,
-    entries: &[Entry],
+    entries: &[ListedFile],
 ) -> Option<RunClaims> {
     let mut folder = RlcrFolder::new(store, path, entries);
     let run = RlcrRun::read(&mut folder)?;
@@ -123,7 +123,7 @@ struct RlcrRun {
 }
 
 impl RlcrRun {
-    fn read(folder: &mut RlcrFolder<impl Store>) -> Option<Self> {
+    fn read(folder: &mut RlcrFolder<impl FileSource>) -> Option<Self> {
         let (status, state_file) = RlcrStatus::FILES
             .into_iter()
             .find_map(|(status, name)| Some((status, folder.path(name)?)))?;
@@ -282,7 +282,7 @@ impl RlcrRun {
 }
 
 /// Returns the reviews by round. An empty file is a review that is still being written.
-fn read_reviews(folder: &mut RlcrFolder<impl Store>) -> BTreeMap<u32, RoundReview> {
+fn read_reviews(folder: &mut RlcrFolder<impl FileSource>) -> BTreeMap<u32, RoundReview> {
     let mut reviews = BTreeMap::new();
     for round in folder.rounds_with("-review-result.md") {
         let name = format!("round-{round}-review-result.md");
@@ -299,7 +299,7 @@ fn read_reviews(folder: &mut RlcrFolder<impl Store>) -> BTreeMap<u32, RoundRevie
 /// Returns the round in which the build was finished. humanize notes it in a marker file, as
 /// `build_finish_round=3`. Without that file, it is the first round that was called complete.
 fn last_build_round(
-    folder: &mut RlcrFolder<impl Store>,
+    folder: &mut RlcrFolder<impl FileSource>,
     reviews: &BTreeMap<u32, RoundReview>,
 ) -> Option<u32> {
     if let Some(marker) = folder.read(".review-phase-started")

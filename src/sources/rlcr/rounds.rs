@@ -11,12 +11,12 @@ use crate::model::{
     AttemptClaims, AttemptFacts, Fingerprint, NodeAttempt, NodeState, RoundProgress, Severity,
     Source, TextList, TraceRow, count,
 };
-use crate::sources::files::Store;
+use crate::sources::files::FileSource;
 
 /// Returns the run's attempts and its trace, both oldest first.
 pub fn read_rounds(
     run: &RlcrRun,
-    folder: &mut RlcrFolder<impl Store>,
+    folder: &mut RlcrFolder<impl FileSource>,
 ) -> (Vec<NodeAttempt>, Vec<Arc<TraceRow>>) {
     let mut attempts = Vec::new();
     let mut trace = Vec::new();
@@ -120,7 +120,7 @@ fn reviewed_claims(phase: RlcrPhase, review: &RoundReview) -> AttemptClaims {
     }
 }
 
-fn finalize_claims(run: &RlcrRun, folder: &mut RlcrFolder<impl Store>) -> AttemptClaims {
+fn finalize_claims(run: &RlcrRun, folder: &mut RlcrFolder<impl FileSource>) -> AttemptClaims {
     let source = Source::new(&run.state_file, 1);
     let mut claims = if run.status == RlcrStatus::Complete {
         plain_claims(NodeState::Done, "done", source)

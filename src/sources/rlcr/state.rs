@@ -10,8 +10,6 @@
 
 use std::path::Path;
 
-pub use {RlcrState as State, RlcrStatus as Status};
-
 /// A run's status, as the name of its state file gives it.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum RlcrStatus {

@@ -7,7 +7,7 @@ use super::{CompassFile, split_fields};
 use crate::Result;
 use crate::config::Config;
 use crate::model::{Commit, Time};
-use crate::sources::time;
+use crate::sources::parse_time;
 
 /// git abbreviates a commit's id to no fewer digits than this.
 const MIN_COMMIT_ID_CHARS: usize = 7;
@@ -48,7 +48,7 @@ pub fn marked(config: &Config, root: &Path, after: Option<Time>) -> Result<Marke
         let [date, repo, change, ..] = split_fields(line, separator)[..] else {
             continue;
         };
-        if !repo.eq_ignore_ascii_case(&repo_name) || (after.is_some() && time(date) <= after) {
+        if !repo.eq_ignore_ascii_case(&repo_name) || (after.is_some() && parse_time(date) <= after) {
             continue;
         }
 

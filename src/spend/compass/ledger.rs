@@ -10,7 +10,7 @@ use super::{CompassFile, split_fields};
 use crate::Result;
 use crate::config::Config;
 use crate::model::{Cap, Problem};
-use crate::sources::{dollars, time};
+use crate::sources::{parse_dollars, parse_time};
 use crate::spend::day_of;
 
 /// compass appends a row when its step ends, which is this many seconds after the last response.
@@ -75,7 +75,7 @@ fn parse_row(line: &str) -> Result<Option<CompassRow>, String> {
     let [date, repo, _task, model, amount, ..] = split_fields(line, '\t')[..] else {
         // A title has no date. A line that has one stands for spend, which must not vanish unseen.
         let first_field = line.split(['\t', ',', ';']).next().unwrap_or_default();
-        if time(first_field.trim_matches('"')).is_some() {
+        if parse_time(first_field.trim_matches('"')).is_some() {
             return Err("it does not have five fields with tabs between them".into());
         }
         return Ok(None);
@@ -85,8 +85,8 @@ fn parse_row(line: &str) -> Result<Option<CompassRow>, String> {
         .parse()
         .map(Cap::usd)
         .ok()
-        .or_else(|| dollars(amount));
-    match (time(date), usd) {
+        .or_else(|| parse_dollars(amount));
+    match (parse_time(date), usd) {
         (Some(ended_at), Some(usd)) => Ok(Some(CompassRow {
             at: ended_at.timestamp(),
             repo: repo.into(),

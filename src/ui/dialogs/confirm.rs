@@ -8,7 +8,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::notices::WorkingNotice;
 use super::{Dialog, DialogReply, Modal, frame};
-use crate::actions::{Consent, Note, Plan, Request};
+use crate::actions::{Consent, NotePrompt, Plan, Request};
 use crate::model::RepoIndex;
 use crate::pages::{Page, Role, Row, span};
 use crate::ui::availability::Availability;
@@ -48,7 +48,7 @@ impl ConfirmDialog {
         Self {
             repo,
             warning: unread_commits_warning(repo, &plan.request, shared),
-            note: (plan.note != Note::NotAsked).then(|| TextInput::wrapping("")),
+            note: (plan.note != NotePrompt::NotAsked).then(|| TextInput::wrapping("")),
             plan: Arc::new(plan),
             brief: Pager::default(),
             run_name: None,
@@ -144,7 +144,7 @@ impl ConfirmDialog {
 
     fn submit_input(&mut self) -> DialogReply {
         let is_blank = text_of(self.input()).trim().is_empty();
-        if is_blank && matches!(self.plan.note, Note::Required(_)) {
+        if is_blank && matches!(self.plan.note, NotePrompt::Required(_)) {
             let wants_reason = self.is_decision() && !self.plan.wants_amount();
             let warning = if wants_reason {
                 "A reason is needed."
@@ -198,7 +198,7 @@ impl ConfirmDialog {
                 span("This is production. Type the run's name: ", Role::Bad),
                 span(name, Role::Strong),
             ]);
-        } else if let Note::Required(prompt) | Note::Optional(prompt) = self.plan.note {
+        } else if let NotePrompt::Required(prompt) | NotePrompt::Optional(prompt) = self.plan.note {
             page.line([span(prompt, Role::Warn)]);
         } else if self.note.is_some() {
             page.line([span("A note for the journal", Role::Warn)]);

@@ -23,8 +23,8 @@ use super::message::{
 };
 use super::shared::Shared;
 use super::widgets::{Canvas, layout};
-use crate::actions::check::{CheckReport, Trial};
-use crate::actions::start::Offer;
+use crate::actions::check::{CheckReport, CheckRequest};
+use crate::actions::start::LauncherChoices;
 use crate::model::RepoIndex;
 use crate::pages::Row;
 use crate::{Error, Result};
@@ -240,7 +240,7 @@ impl Dialogs {
         }
     }
 
-    fn open_launcher(&mut self, repo: RepoIndex, offer: Result<Box<Offer>>) {
+    fn open_launcher(&mut self, repo: RepoIndex, offer: Result<Box<LauncherChoices>>) {
         let previous = self.saved_launcher.take();
         match offer {
             Ok(offer) => {
@@ -264,7 +264,7 @@ impl Dialogs {
     }
 
     /// Gives the launcher the result of trying its setup and check, even while it is closed.
-    pub fn receive_trial_report(&mut self, trial: &Trial, report: Result<CheckReport>) {
+    pub fn receive_trial_report(&mut self, trial: &CheckRequest, report: Result<CheckReport>) {
         if let Some(Dialog::Launcher(launcher)) = &mut self.current {
             launcher.receive_trial_report(trial, report);
         } else if let Some(launcher) = &mut self.saved_launcher {

@@ -7,11 +7,11 @@ use crossterm::event::{KeyCode, KeyEvent};
 use super::choice::{PICKER_HINTS, step_cursor};
 use super::{DialogReply, Modal, frame};
 use crate::actions::Request;
-use crate::actions::rollback::Target;
+use crate::actions::rollback::RollbackTarget;
 use crate::model::{Merge, Run};
 use crate::pages::run::commit_row;
 use crate::pages::{Role, Row, span, text};
-use crate::rules::rollback::{Line, Step};
+use crate::rules::rollback::{BranchCommits, BranchCommit};
 use crate::ui::availability::Availability;
 use crate::ui::footer::fixed_hints;
 use crate::ui::requests;
@@ -25,13 +25,13 @@ pub struct RollbackPicker {
     run: Arc<Run>,
     work: Merge,
     /// The branch's own commits, and last the commit from which it starts.
-    steps: Vec<Step>,
+    steps: Vec<BranchCommit>,
     /// The selected commit is the last one to keep.
     cursor: ListCursor,
 }
 
 impl RollbackPicker {
-    pub(super) fn new(run: Arc<Run>, work: Merge, line: Line) -> Self {
+    pub(super) fn new(run: Arc<Run>, work: Merge, line: BranchCommits) -> Self {
         Self {
             run,
             work,
@@ -48,7 +48,7 @@ impl RollbackPicker {
         let request = Request::Rollback {
             run: self.run.clone(),
             work: self.work.clone(),
-            to: Target::Commit(step.commit.id.to_string()),
+            to: RollbackTarget::Commit(step.commit.id.to_string()),
         };
         DialogReply::CloseAnd(requests::confirm(self.run.repo, request))
     }

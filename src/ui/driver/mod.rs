@@ -231,7 +231,7 @@ impl ConsoleDriver {
                 self.spawn(repo, move |project| tasks::run(*task, repo, project));
             }
             Effect::LoadHistory(board, filter) => {
-                let projects: Vec<_> = self.projects.iter().map(Project::as_it_is_now).collect();
+                let projects: Vec<_> = self.projects.iter().map(Project::relocated).collect();
                 self.spawn(RepoIndex::default(), move |_| {
                     let history =
                         board::history::read(&projects, &board, &|entry| filter.keeps(entry));
@@ -268,7 +268,7 @@ impl ConsoleDriver {
     }
 
     fn project(&self, repo: RepoIndex) -> Project {
-        self.projects[repo.0].as_it_is_now()
+        self.projects[repo.0].relocated()
     }
 
     fn post(&self, msg: Msg) {
@@ -284,7 +284,7 @@ impl ConsoleDriver {
         let projects = self.projects.clone();
         let sender = self.sender.clone();
         tokio::task::spawn_blocking(move || {
-            let reply = work(&projects[repo.0].as_it_is_now());
+            let reply = work(&projects[repo.0].relocated());
             sender.send(reply).ok();
         })
     }

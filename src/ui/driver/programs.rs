@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use crate::actions::resume::Launch;
+use crate::actions::resume::AgentLaunch;
 use crate::board::Project;
 use crate::config::UserCommand;
 use crate::model::{Gate, Place, Source, truncate};
@@ -20,7 +20,7 @@ const MAX_REASON_CHARS: usize = 200;
 const READ_ONLY_MODE: u32 = 0o400;
 
 /// Runs the agent that resumes a watched run, until it exits.
-pub fn run_agent(launch: &Launch) -> Result<()> {
+pub fn run_agent(launch: &AgentLaunch) -> Result<()> {
     run_in_terminal("The agent", launch.command())
 }
 

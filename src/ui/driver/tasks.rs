@@ -40,7 +40,7 @@ pub fn run(task: BlockingTask, repo: RepoIndex, project: &Project) -> Msg {
         }
         BlockingTask::CarryOut(plan, consent) => carry_out(project, &plan, consent),
         BlockingTask::RunTrial(trial) => {
-            let report = trial.run_apart(project);
+            let report = trial.run_in_own_process(project);
             Msg::TrialEnded(trial, report)
         }
         BlockingTask::Fetch => Msg::Fetched(actions::fetch::fetch(project)),

@@ -4,7 +4,7 @@
 use std::collections::VecDeque;
 
 use crate::Result;
-use crate::actions::check::{CheckReport, Trial};
+use crate::actions::check::{CheckReport, CheckRequest};
 use crate::model::{RepoIndex, one_line};
 use crate::pages::Role;
 use crate::ui::component::AppCommand;
@@ -14,7 +14,7 @@ use crate::ui::message::{BlockingTask, Effect};
 #[derive(Default)]
 pub struct BackgroundJobs {
     fetch: Option<FetchProgress>,
-    gate_checks: Vec<Trial>,
+    gate_checks: Vec<CheckRequest>,
 }
 
 /// A fetch of several repositories, one after another.
@@ -57,19 +57,19 @@ impl BackgroundJobs {
         }
     }
 
-    pub fn start_gate_check(&mut self, repo: RepoIndex, trial: Trial) -> Effect {
+    pub fn start_gate_check(&mut self, repo: RepoIndex, trial: CheckRequest) -> Effect {
         self.gate_checks.push(trial.clone());
         BlockingTask::RunTrial(trial).in_repo(repo)
     }
 
     /// Returns whether a trial is the check of a gate. The launcher runs trials too.
-    pub fn is_gate_check(&self, trial: &Trial) -> bool {
+    pub fn is_gate_check(&self, trial: &CheckRequest) -> bool {
         self.gate_checks.contains(trial)
     }
 
     pub fn finish_gate_check(
         &mut self,
-        trial: &Trial,
+        trial: &CheckRequest,
         report: Result<CheckReport>,
     ) -> StatusMessage {
         if let Some(index) = self.gate_checks.iter().position(|check| check == trial) {

@@ -12,7 +12,7 @@ use ratatui::layout::Size;
 
 use super::keys::{Keymap, Keystroke};
 use crate::Error;
-use crate::model::{Board, Gate, Merge, Repo, RepoIndex, Run, Time};
+use crate::model::{Board, Gate, Merge, BoardRepo, RepoIndex, Run, Time};
 pub use absence::Absence;
 use diffs::DiffLoader;
 pub use indexed_board::{HistoryStamp, IndexedBoard};
@@ -124,7 +124,7 @@ impl Shared {
 
     /// Returns the repositories from which a list's rows take their names. It is empty while the
     /// operator has chosen one repository, so that the rows do not repeat its name.
-    pub fn repos_to_name(&self) -> &[Repo] {
+    pub fn repos_to_name(&self) -> &[BoardRepo] {
         if self.repo_filter.is_some() {
             &[]
         } else {

@@ -35,7 +35,7 @@ impl GateView {
 
     /// Takes the gate as it is on a new board. Returns `false` if it is no longer there.
     pub fn follow_board(&mut self, board: &Board) -> bool {
-        let Some(gate) = board.gate_now(&self.gate) else {
+        let Some(gate) = board.current_gate(&self.gate) else {
             return false;
         };
         if self.gate != *gate {

@@ -67,7 +67,7 @@ impl RunView {
 
     /// Takes the run as it is on a new board. Returns `false` if it is no longer there.
     pub fn follow_board(&mut self, board: &Board) -> bool {
-        let Some(run) = board.run_now(&self.run) else {
+        let Some(run) = board.current_run(&self.run) else {
             return false;
         };
         if !Arc::ptr_eq(&self.run, run) && self.run != *run {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::edited::EditedScope;
 use super::pairing::ScopePair;
 use crate::model::{Weakening, WeakeningKind};
-use crate::rules::weakening::contents::{Mark, MarkEffect};
+use crate::rules::weakening::contents::{TestMark, MarkEffect};
 use crate::rules::weakening::rating;
 use crate::rules::weakening::source::ScopeRole;
 use crate::rules::weakening::test_file::{ScopeId, ScopeRef};
@@ -13,13 +13,13 @@ use crate::rules::weakening::test_file::{ScopeId, ScopeRef};
 /// A mark that applies to a test, with the scope that it is on.
 struct AppliedMark<'c> {
     holder: ScopeRef<'c>,
-    mark: Mark,
+    mark: TestMark,
 }
 
 #[derive(Default)]
 pub struct MarkChecker {
     /// The marks of the scopes around tests, so that each is read once for all the tests in it.
-    marks_by_ancestor: HashMap<ScopeId, Vec<Mark>>,
+    marks_by_ancestor: HashMap<ScopeId, Vec<TestMark>>,
 }
 
 impl MarkChecker {
@@ -49,7 +49,7 @@ impl MarkChecker {
     fn with_inherited<'c>(
         &mut self,
         test: ScopeRef<'c>,
-        direct_marks: &[Mark],
+        direct_marks: &[TestMark],
     ) -> Vec<AppliedMark<'c>> {
         let mut applied: Vec<_> = direct_marks
             .iter()
@@ -106,7 +106,7 @@ fn count_with_effect(marks: &[AppliedMark], effect: MarkEffect) -> usize {
 }
 
 /// Returns whether a mark on an edited test takes nothing from what the old test checked.
-fn is_harmless(mark: &Mark, edit: &EditedScope) -> bool {
+fn is_harmless(mark: &TestMark, edit: &EditedScope) -> bool {
     match mark.effect {
         MarkEffect::SinglesOut => false,
         MarkEffect::Skips => is_on_new_row(mark, edit),
@@ -153,7 +153,7 @@ fn restyles_expected_error(edit: &EditedScope) -> bool {
 }
 
 /// Returns whether the mark is on a case that the test's table has gained.
-fn is_on_new_row(mark: &Mark, edit: &EditedScope) -> bool {
+fn is_on_new_row(mark: &TestMark, edit: &EditedScope) -> bool {
     let EditedScope { old, new, .. } = edit;
     let Some(row) = edit.after.rows.iter().find(|row| row.contains(&mark.token)) else {
         return false;
@@ -169,7 +169,7 @@ fn is_on_new_row(mark: &Mark, edit: &EditedScope) -> bool {
 
 /// Returns the flag for a new mark on this scope, unless the mark only chooses between two
 /// versions.
-pub fn flag_mark(holder: &ScopeRef, mark: &Mark) -> Option<Weakening> {
+pub fn flag_mark(holder: &ScopeRef, mark: &TestMark) -> Option<Weakening> {
     use WeakeningKind::{ExpectedFailure, Only, TestSkipped};
 
     let word = holder.code().text(mark.token);

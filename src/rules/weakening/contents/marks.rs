@@ -19,7 +19,7 @@ pub enum MarkEffect {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub struct Mark {
+pub struct TestMark {
     pub effect: MarkEffect,
     /// The index of the word that makes the mark.
     pub token: usize,
@@ -27,7 +27,7 @@ pub struct Mark {
     pub digest: u64,
 }
 
-impl Mark {
+impl TestMark {
     /// Returns the mark that this word makes, if any.
     pub(super) fn parse(
         code: &Code,

@@ -12,7 +12,7 @@ use super::starts_with_any;
 use control_flow::IfBranch;
 
 pub use catches::Catch;
-pub use marks::{Mark, MarkEffect};
+pub use marks::{TestMark, MarkEffect};
 
 /// An `if` that is nested deeper than this is not followed, which bounds the work for each token.
 const MAX_IF_DEPTH: usize = 32;
@@ -23,7 +23,7 @@ const TOLERANCE_PREFIXES: [&str; 4] = ["eps", "tol", "delta", "margin"];
 #[derive(Default)]
 pub struct Contents<'c> {
     pub assertions: Vec<Assertion<'c>>,
-    pub marks: Vec<Mark>,
+    pub marks: Vec<TestMark>,
     pub catches: Vec<Catch>,
     /// The rows of all the scope's tables of cases.
     pub rows: Vec<TokenRange>,
@@ -89,7 +89,7 @@ struct ScopeScanner<'c, 's> {
     /// The `if`s whose condition or body holds the current token, outermost first.
     open_ifs: Vec<IfBranch>,
     /// Each `return` or `continue` that skips the test if it turns out that assertions follow it.
-    early_exits: Vec<Mark>,
+    early_exits: Vec<TestMark>,
 }
 
 impl<'c> ScopeScanner<'c, '_> {
@@ -135,7 +135,7 @@ impl<'c> ScopeScanner<'c, '_> {
 
     fn record_mark(&mut self, index: usize) {
         let Some(mut mark) =
-            Mark::parse(self.code, index, self.scope, self.context.default_features)
+            TestMark::parse(self.code, index, self.scope, self.context.default_features)
         else {
             return;
         };
@@ -156,7 +156,7 @@ impl<'c> ScopeScanner<'c, '_> {
             (Some(branch), Some(assertion)) if assertion.start > branch.condition.start => return,
             (Some(_), _) => MarkEffect::MaySkip,
         };
-        self.early_exits.push(Mark {
+        self.early_exits.push(TestMark {
             effect,
             token: index,
             digest: 0,

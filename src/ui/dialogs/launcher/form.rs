@@ -4,8 +4,8 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Rect;
 use strum::{EnumCount, VariantArray};
 
-use crate::actions::check::Trial;
-use crate::actions::start::Offer;
+use crate::actions::check::CheckRequest;
+use crate::actions::start::LauncherChoices;
 use crate::kernel::check::ProjectCommands;
 use crate::model::{LoopDef, RunRequest};
 use crate::pages::launch::LABEL_WIDTH;
@@ -69,7 +69,7 @@ pub struct LaunchForm {
 
 impl LaunchForm {
     /// Fills in the offer's defaults, and the task and the goal of a `previous` form.
-    pub fn new(offer: &Offer, previous: Option<&Self>) -> Self {
+    pub fn new(offer: &LauncherChoices, previous: Option<&Self>) -> Self {
         let previous_text = |field| previous.map(|form| form.text(field)).unwrap_or_default();
         let commands = &offer.known.commands;
         let inputs = std::array::from_fn(|index| match FormField::VARIANTS[index] {
@@ -113,13 +113,13 @@ impl LaunchForm {
     }
 
     /// Returns what the run is to start from, if the operator has named something but the base.
-    fn custom_start(&self, offer: &Offer) -> Option<String> {
+    fn custom_start(&self, offer: &LauncherChoices) -> Option<String> {
         self.text_if_any(FormField::From)
             .filter(|from| *from != offer.from)
     }
 
     /// Returns the run that the form asks for.
-    pub fn request(&self, chosen_loop: &LoopDef, offer: &Offer) -> RunRequest {
+    pub fn request(&self, chosen_loop: &LoopDef, offer: &LauncherChoices) -> RunRequest {
         RunRequest {
             name: chosen_loop.id.clone(),
             task: self.text(FormField::Task),
@@ -134,8 +134,8 @@ impl LaunchForm {
     }
 
     /// Returns a trial of the setup and the check, on the commit that the run would start from.
-    pub fn trial(&self, offer: &Offer) -> Trial {
-        Trial {
+    pub fn trial(&self, offer: &LauncherChoices) -> CheckRequest {
+        CheckRequest {
             at: self
                 .custom_start(offer)
                 .unwrap_or_else(|| offer.commit.to_string()),
@@ -153,7 +153,7 @@ impl LaunchForm {
             && self.focused == FormField::Task
     }
 
-    pub fn press_key(&mut self, event: KeyEvent, offer: &Offer) {
+    pub fn press_key(&mut self, event: KeyEvent, offer: &LauncherChoices) {
         match event.code {
             KeyCode::Tab | KeyCode::Down => self.move_focus(Movement::Down),
             KeyCode::BackTab | KeyCode::Up => self.move_focus(Movement::Up),
@@ -168,7 +168,7 @@ impl LaunchForm {
         self.focused = FormField::VARIANTS[index];
     }
 
-    fn press_agent_key(&mut self, event: KeyEvent, offer: &Offer) {
+    fn press_agent_key(&mut self, event: KeyEvent, offer: &LauncherChoices) {
         let movement = match event.code {
             KeyCode::Left => Movement::Left,
             KeyCode::Right | KeyCode::Char(' ') => Movement::Right,
@@ -181,7 +181,7 @@ impl LaunchForm {
         self.focused_input().paste(text);
     }
 
-    pub fn draw(&self, canvas: &mut Canvas, mut area: Rect, chosen_loop: &LoopDef, offer: &Offer) {
+    pub fn draw(&self, canvas: &mut Canvas, mut area: Rect, chosen_loop: &LoopDef, offer: &LauncherChoices) {
         for &field in FormField::VARIANTS {
             let (field_area, rest) = layout::split_top(area, field.height());
             area = rest;
@@ -203,7 +203,7 @@ impl LaunchForm {
         }
     }
 
-    fn agent_row(&self, chosen_loop: &LoopDef, offer: &Offer) -> Row {
+    fn agent_row(&self, chosen_loop: &LoopDef, offer: &LauncherChoices) -> Row {
         // A goal needs an agent as its judge, even if no node does.
         if chosen_loop.agent_nodes() == 0 && !self.has_goal() {
             return vec![span("none: the loop is made only of commands", Role::Dim)];

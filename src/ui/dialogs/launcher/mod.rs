@@ -11,8 +11,8 @@ use ratatui::layout::Size;
 
 use super::{DialogReply, Modal, frame};
 use crate::actions::Request;
-use crate::actions::check::{CheckReport, Trial};
-use crate::actions::start::Offer;
+use crate::actions::check::{CheckReport, CheckRequest};
+use crate::actions::start::LauncherChoices;
 use crate::model::{LoopDef, RepoIndex};
 use crate::pages::{Page, Role, Row, launch, span};
 use crate::ui::availability::Availability;
@@ -34,7 +34,7 @@ const MAX_OUTPUT_LINES: usize = 12;
 
 pub struct Launcher {
     repo: RepoIndex,
-    offer: Offer,
+    offer: LauncherChoices,
     picker: LoopPicker,
     /// The loop that has been picked. The form is shown while there is one.
     chosen_loop: Option<Arc<LoopDef>>,
@@ -48,14 +48,14 @@ pub struct Launcher {
 
 /// The latest try of the form's setup and check.
 struct LauncherTrial {
-    trial: Trial,
+    trial: CheckRequest,
     /// This is `None` while the commands run.
     report: Option<Result<CheckReport>>,
 }
 
 impl Launcher {
     /// Makes a launcher. It keeps the task and the goal of a `previous` one that started no run.
-    pub(super) fn new(repo: RepoIndex, offer: Offer, previous: Option<&Self>) -> Self {
+    pub(super) fn new(repo: RepoIndex, offer: LauncherChoices, previous: Option<&Self>) -> Self {
         Self {
             repo,
             form: LaunchForm::new(&offer, previous.map(|launcher| &launcher.form)),
@@ -78,7 +78,7 @@ impl Launcher {
     }
 
     /// Shows a trial's result, unless another trial has been started since.
-    pub(super) fn receive_trial_report(&mut self, trial: &Trial, report: Result<CheckReport>) {
+    pub(super) fn receive_trial_report(&mut self, trial: &CheckRequest, report: Result<CheckReport>) {
         if let Some(latest) = &mut self.trial
             && latest.trial == *trial
         {

@@ -74,7 +74,7 @@ fn add_questions(
     let first = (selected + 1).saturating_sub(room);
     let selected_row = page.rows.len() + selected - first;
     for question in digest.sample.iter().skip(first).take(room) {
-        let row = pages::digest::asked_row(question, page.width, now);
+        let row = pages::digest::question_row(question, page.width, now);
         page.rows.push(row);
     }
     selected_row

@@ -31,7 +31,7 @@ pub fn screen(screen: &HistoryScreen, canvas: &mut Canvas, shared: &Shared) {
     } else if screen.tab == HistoryTab::Timeline {
         let timeline = screen.timeline();
         canvas.list(area, screen.cursor, timeline.len(), |index| {
-            pages::history::moment_row(&timeline[index], &shared.board().repos, area.width.into())
+            pages::history::entry_row(&timeline[index], &shared.board().repos, area.width.into())
         });
     } else {
         canvas.pager(area, &screen.pager);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::model::{History, Repo, TimelineEntry};
+use crate::model::{History, BoardRepo, TimelineEntry};
 use crate::pages::{self, Page};
 use crate::rules::filter::HistoryFilter;
 use crate::ui::availability::{NOTHING_TO_OPEN, Obstacle, require};
@@ -96,14 +96,14 @@ fn timeline_height(shared: &Shared) -> usize {
     layout::content_height(layout::body(shared.size))
 }
 
-fn build_page(page: &mut Page, tab: HistoryTab, history: &History, repos: &[Repo]) {
+fn build_page(page: &mut Page, tab: HistoryTab, history: &History, repos: &[BoardRepo]) {
     match tab {
         // The timeline may be very long, so only its visible rows are made, when they are drawn.
         HistoryTab::Timeline => {}
         HistoryTab::Trends => pages::history::trends(page, history, repos),
         HistoryTab::Readings => {
-            let in_full = true;
-            pages::history::readings(page, history, repos, in_full);
+            let read_full_rows = true;
+            pages::history::readings(page, history, repos, read_full_rows);
         }
         HistoryTab::Calibration => pages::history::calibration(page, &history.calibration),
     }
@@ -154,7 +154,7 @@ impl Component for HistoryScreen {
         let run = entry
             .run
             .as_ref()
-            .and_then(|run| shared.board().run_now(run));
+            .and_then(|run| shared.board().current_run(run));
         if let Some(run) = run
             && entry.decision().is_none()
         {

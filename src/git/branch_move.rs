@@ -33,7 +33,7 @@ g reset --quiet "$5" -- .
 
 /// A branch as it stands, ready to be moved. Its methods work out where to, and [`Self::apply`]
 /// makes the move.
-pub struct Shift<'r> {
+pub struct BranchMove<'r> {
     repo: &'r Repo,
     ref_name: String,
     /// The branch exists locally, and not only on a remote.
@@ -45,7 +45,7 @@ pub struct Shift<'r> {
     pub present: Snapshot,
 }
 
-impl<'r> Shift<'r> {
+impl<'r> BranchMove<'r> {
     /// Takes a snapshot of the branch. `tip` is its local tip, or a remote tip that is ahead of it.
     pub fn new(repo: &'r Repo, branch: &str, tip: &ObjectId) -> Result<Self> {
         let ref_name = refs::local_ref(branch);
@@ -121,7 +121,7 @@ impl<'r> Shift<'r> {
 
     /// Returns the commit to roll back to, so that no run's record is lost. That is `target` if it
     /// has the same records as `tip`, and otherwise a new commit on top of it that restores them.
-    pub fn keeping_runs(
+    pub fn commit_keeping_runs(
         &self,
         target: &ObjectId,
         tip: &ObjectId,
