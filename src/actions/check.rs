@@ -10,7 +10,7 @@ use crate::board::Project;
 use crate::model::{Board, Gate, ObjectId};
 use crate::pages::{Page, Role, launch, span};
 
-pub use super::shared::checks::{CheckCommands, CheckReport, CheckedCommand, CheckRequest};
+pub use super::shared::checks::{CheckCommands, CheckReport, CheckRequest, CheckedCommand};
 
 #[derive(Debug)]
 pub(super) struct CheckGate {

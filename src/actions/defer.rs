@@ -67,7 +67,7 @@ impl PlannedAction for DeferFinding {
 pub fn deferrable(gate: &Gate) -> Vec<&Finding> {
     if gate.subject == GateSubject::Halt
         && let Some(run) = gate.runs.first()
-        && let Some(log) = run.drive()
+        && let Some(log) = run.run_log()
         && let Some(Ending::Halted { stage, .. }) = log.ending()
     {
         let mut tracked = findings::track(log);

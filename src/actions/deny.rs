@@ -33,7 +33,7 @@ impl DenyLiveGate {
 
 impl PlannedAction for DenyLiveGate {
     fn question(&self) -> String {
-        if self.gate.reached().is_some() {
+        if self.gate.cap_reached().is_some() {
             "Leave the cap, and stop the agent?".into()
         } else {
             "Deny it?".into()

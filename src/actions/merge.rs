@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{AffectedRuns, Confirmation, Done, NotePrompt, PlannedAction, signs_commits};
+use super::shared::action::{
+    AffectedRuns, Confirmation, Done, NotePrompt, PlannedAction, signs_commits,
+};
 use super::shared::gate;
 use super::shared::session::DecisionSession;
 use crate::board::Project;

@@ -93,9 +93,13 @@ pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Pla
     let action: Arc<dyn PlannedAction> = match &request {
         Request::Approve(gate) => prepare_approval(project, gate)?,
         Request::AllowForRun(gate) => Arc::new(PermitLiveGate::for_run(gate)?),
-        Request::Reject(gate) if gate.ask().is_some() => Arc::new(DenyLiveGate::with_reason(gate)),
+        Request::Reject(gate) if gate.live_gate().is_some() => {
+            Arc::new(DenyLiveGate::with_reason(gate))
+        }
         Request::Reject(gate) => Arc::new(CloseGate::reject(gate)),
-        Request::Dismiss(gate) if gate.ask().is_some() => Arc::new(DenyLiveGate::silently(gate)),
+        Request::Dismiss(gate) if gate.live_gate().is_some() => {
+            Arc::new(DenyLiveGate::silently(gate))
+        }
         Request::Dismiss(gate) => Arc::new(CloseGate::dismiss(gate)),
         Request::Rollback { run, work, to } => {
             Arc::new(RollBackBranch::prepare(project, board, run, work, to)?)
@@ -121,10 +125,10 @@ fn prepare_approval(project: &Project, gate: &Arc<Gate>) -> Result<Arc<dyn Plann
     if let GateSubject::Step(step) = &gate.subject {
         return Ok(Arc::new(AllowStep::prepare(project, gate, step)?));
     }
-    if let Some(reached) = gate.reached() {
+    if let Some(reached) = gate.cap_reached() {
         return Ok(Arc::new(RaiseCap::prepare(project, gate, reached)?));
     }
-    if gate.ask().is_some() {
+    if gate.live_gate().is_some() {
         return Ok(Arc::new(PermitLiveGate::once(gate)));
     }
     if let Some(limit) = gate.limit() {

@@ -85,7 +85,7 @@ impl OpenPullRequest {
 
     /// The title is a driven run's task, or else the branch's name.
     fn title(&self) -> String {
-        let logs = self.gate.runs.iter().filter_map(|run| run.drive());
+        let logs = self.gate.runs.iter().filter_map(|run| run.run_log());
         let title = logs
             .map(|log| first_line(&log.spec.task))
             .find(|task| !task.is_empty())

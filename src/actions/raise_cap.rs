@@ -36,7 +36,7 @@ impl RaiseCap {
     /// The runs that need a new driver. At a live gate there are none, since the process that asked
     /// goes on by itself.
     fn stopped_runs(&self) -> &[Arc<Run>] {
-        if self.gate.ask().is_some() {
+        if self.gate.live_gate().is_some() {
             &[]
         } else {
             &self.gate.runs

@@ -6,7 +6,9 @@ use std::sync::Arc;
 
 use fs_err as fs;
 
-use super::shared::action::{AffectedRuns, Confirmation, Done, Handover, NotePrompt, PlannedAction};
+use super::shared::action::{
+    AffectedRuns, Confirmation, Done, Handover, NotePrompt, PlannedAction,
+};
 use super::shared::agent_launch::{self, is_in_tmux};
 use super::shared::humanize::HumanizeLoop;
 use super::shared::session::DecisionSession;

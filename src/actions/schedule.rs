@@ -102,7 +102,7 @@ pub fn add(
     let stored = ScheduleFiles::of(state_dir, &id);
     let earlier = stored.read().ok();
     let mut request = match &earlier {
-        Some(earlier) => request.over(earlier.request.clone()),
+        Some(earlier) => request.with_defaults(earlier.request.clone()),
         None => request,
     };
     let plan = LaunchPlan::new(&project.context()?, &request)?;

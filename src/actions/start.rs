@@ -63,7 +63,7 @@ pub struct LauncherChoices {
     /// The agents' names, with the default one first.
     pub agents: Vec<String>,
     /// The project's setup and check, as far as they are known.
-    pub known: CheckCommands,
+    pub check_commands: CheckCommands,
     pub cap: Cap,
     /// The dollars that each loop cost last time, by the loop's id.
     pub last_costs: HashMap<String, f64>,
@@ -79,7 +79,7 @@ pub fn offer(project: &Project, board: &Board) -> Result<LauncherChoices> {
     let loops = loop_file::catalogue(&project.location.root, &project.config);
     Ok(LauncherChoices {
         agents: agent::names(&project.config),
-        known: CheckCommands::of_project(project, board, None)?,
+        check_commands: CheckCommands::of_project(project, board, None)?,
         cap: Caps::read(&project.config, &project.location.root)?.run,
         last_costs: last_costs(project, &loops),
         loops,

@@ -53,7 +53,7 @@ impl UndoDecision {
             .runs
             .iter()
             .filter(|run| run.decisions.iter().any(|decision| decision.id == *id))
-            .filter_map(|run| run.drive());
+            .filter_map(|run| run.run_log());
         for log in rolled_back_logs {
             let undoable = log.undoable_rollback.as_ref();
             if undoable.is_none_or(|rollback| rollback.decision_id != *id) {
@@ -121,11 +121,11 @@ impl UndoDecision {
         let lock = session.lock_file();
         self.require_reversible(repo, movement)?;
 
-        let shift = BranchMove::new(repo, moved_branch(movement), &movement.new)?;
-        let target = self.state_to_restore(session, &shift, movement)?;
-        shift.check(&target)?;
+        let branch_move = BranchMove::new(repo, moved_branch(movement), &movement.new)?;
+        let target = self.state_to_restore(session, &branch_move, movement)?;
+        branch_move.require_no_overwrite(&target)?;
         let saved_ref = format!("refs/loopdeck/undo/{}", decision.id);
-        shift.save(&saved_ref, &movement.new, lock)?;
+        branch_move.save(&saved_ref, &movement.new, lock)?;
 
         // A merged branch is often deleted, and without it the work would be on no branch at all.
         if let Some(branch) = &self.original.branch
@@ -135,25 +135,27 @@ impl UndoDecision {
             program::move_ref(repo.git_dir(), &refs::local_ref(branch), None, tip, lock)?;
         }
 
-        decision.moves = Some(shift.movement(&target));
-        session.record_effect(&decision, || shift.apply(&target, lock))
+        decision.moves = Some(branch_move.ref_move(&target));
+        session.record_effect(&decision, || branch_move.apply(&target, lock))
     }
 
     /// Returns the branch as it was before the decision, with any edits that have been made since.
     fn state_to_restore(
         &self,
         session: &DecisionSession,
-        shift: &BranchMove,
+        branch_move: &BranchMove,
         movement: &RefMove,
     ) -> Result<Snapshot> {
         let repo = session.repo()?;
         let Act::Rollback { saved, .. } = &self.original.act else {
-            let after_merge = branch_move::clean(repo, &movement.new)?;
-            let before_merge = branch_move::clean(repo, &movement.old)?;
-            return shift.carrying_edits(&after_merge, &before_merge);
+            let after_merge = branch_move::clean_snapshot(repo, &movement.new)?;
+            let before_merge = branch_move::clean_snapshot(repo, &movement.old)?;
+            return branch_move.carrying_edits(&after_merge, &before_merge);
         };
 
-        if !shift.is_checked_out() && *saved != branch_move::clean(repo, &saved.head)? {
+        if !branch_move.is_checked_out()
+            && *saved != branch_move::clean_snapshot(repo, &saved.head)?
+        {
             let cause = format!(
                 "the rollback saved uncommitted edits, and {} is not checked out to take them",
                 moved_branch(movement)
@@ -161,8 +163,8 @@ impl UndoDecision {
             return Err(Error::new(cause).hint("check it out, then undo again"));
         }
         let state_dirs = session.project.settings()?.state_dirs;
-        let after_rollback = shift.reset_to(&movement.new, saved, &state_dirs)?;
-        shift.carrying_edits(&after_rollback, saved)
+        let after_rollback = branch_move.reset_to(&movement.new, saved, &state_dirs)?;
+        branch_move.carrying_edits(&after_rollback, saved)
     }
 }
 

@@ -110,7 +110,7 @@ impl Adapter for Codex {
 
 /// Another provider does not have OpenAI's models.
 fn has_other_provider(config: &Config) -> bool {
-    let Some(folder) = &config.others.codex else {
+    let Some(folder) = &config.other_tools.codex else {
         return false;
     };
     let Ok(Some(settings)) = read_toml::<toml::Table>(&folder.join("config.toml")) else {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use crate::config::StateDirs;
 use crate::model::Problem;
-use crate::sources::files::{Disk, ListedFile, FileKind, SPECIAL_FILE_REASON, FileSource};
+use crate::sources::files::{Disk, FileKind, FileSource, ListedFile, SPECIAL_FILE_REASON};
 use crate::sources::ledger::{self, GovernanceLedger};
 
 /// What has been read of one checkout, apart from its runs.
@@ -113,7 +113,11 @@ impl CombinedLedger {
     }
 
     /// Reads the ledgers again if any has changed, and then returns the earlier reading.
-    pub fn refresh(&mut self, store: &impl FileSource, dirs: &StateDirs) -> Option<GovernanceLedger> {
+    pub fn refresh(
+        &mut self,
+        store: &impl FileSource,
+        dirs: &StateDirs,
+    ) -> Option<GovernanceLedger> {
         let files = ledger_files(store, dirs);
         if files == self.files {
             return None;
@@ -139,5 +143,8 @@ fn read_ledger(store: &impl FileSource, file: &ListedFile) -> io::Result<Governa
         return Err(io::Error::other(SPECIAL_FILE_REASON));
     }
     let text = store.text(&file.path)?;
-    Ok(GovernanceLedger::read(&text, &Arc::from(file.path.as_path())))
+    Ok(GovernanceLedger::read(
+        &text,
+        &Arc::from(file.path.as_path()),
+    ))
 }

@@ -100,7 +100,7 @@ pub struct ReadContext<'a> {
     pub place_cache: &'a Mutex<PlaceCache>,
     pub decisions: &'a HashMap<RunId, Vec<Arc<Decision>>>,
     pub driven_runs: &'a DrivenRuns,
-    pub purpose: RefreshMode,
+    pub mode: RefreshMode,
     pub now: Time,
 }
 

@@ -173,8 +173,11 @@ pub fn read(project: &Project, scope: DigestScope) -> Result<Digest> {
 
     // A change that the operator has marked in compass counts as reviewed here too.
     let root = &project.location.root;
-    let marked = compass::marked(&project.config, root, record.last_reset_time())?;
-    for change in changes.iter().filter(|change| marked.holds(&change.commit)) {
+    let marked = compass::read_marked(&project.config, root, record.last_reset_time())?;
+    for change in changes
+        .iter()
+        .filter(|change| marked.contains(&change.commit))
+    {
         progress.entry(change.commit.id.clone()).or_default();
     }
 
@@ -214,7 +217,7 @@ pub fn change(project: &Project, id: &ObjectId) -> Result<(Changes, Rationale)> 
     let dirs = project.settings()?.state_dirs;
     let commit = LoadedCommit::load(&repo, id)?;
     let changes = Changes {
-        files: commit.diff(&dirs, |path| dirs.hold(path))?,
+        files: commit.diff(&dirs, |path| dirs.contains(path))?,
         ..Changes::default()
     };
     Ok((changes, mainline::rationale(&commit, &dirs)?))

@@ -143,7 +143,7 @@ fn touched_files(commit: &LoadedCommit, dirs: &StateDirs) -> Result<TouchedFiles
     let mut work = Vec::new();
     let mut runs = Vec::new();
     for path in commit.changed_paths()? {
-        if !dirs.hold(&path) {
+        if !dirs.contains(&path) {
             work.push(path);
         } else if let Some(id) = run_of_file(&path, dirs) {
             runs.push(id);

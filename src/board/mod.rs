@@ -23,7 +23,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::model::{Act, Board, Decision, ObjectId, BoardRepo, RunState};
+use crate::model::{Act, Board, BoardRepo, Decision, ObjectId, RunState};
 use crate::sources::loopstate::RefreshMode;
 pub use project::Project;
 use reader::RepoReader;

@@ -8,7 +8,7 @@ use crate::git::{Location, diff};
 use crate::kernel::RepoContext;
 use crate::model::{Changes, Merge, Place, RepoIndex};
 use crate::record::{RepoStore, run_dir};
-use crate::sources::files::{Committed, Disk, SPECIAL_FILE_REASON, FileSource};
+use crate::sources::files::{Committed, Disk, FileSource, SPECIAL_FILE_REASON};
 use crate::{Error, Result};
 
 /// A call's log may be of any length, so only this much of its end is shown.
@@ -34,7 +34,7 @@ impl Project {
 
     /// Opens a project from the user's list. One that cannot be opened is kept all the same: the
     /// board shows that as a problem, and the folder may yet appear.
-    pub fn listed(index: RepoIndex, dir: &Path, config: Arc<Config>) -> Self {
+    pub fn open_listed(index: RepoIndex, dir: &Path, config: Arc<Config>) -> Self {
         let location = Location::find(dir, has_state_folder).unwrap_or_else(|_| Location {
             root: dir.into(),
             common_dir: None,

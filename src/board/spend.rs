@@ -9,8 +9,8 @@ use super::Project;
 use crate::clock;
 use crate::git::refs;
 use crate::model::{Board, Budget, Estimate, Problem, Run, RunId, RunState};
-use crate::spend::index::SpendIndex;
 use crate::spend::estimate::estimates;
+use crate::spend::index::SpendIndex;
 
 /// What one reading of the transcripts and the spend ledgers has shown.
 #[derive(Debug, Default, PartialEq)]

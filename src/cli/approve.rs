@@ -41,7 +41,7 @@ pub fn run(projects: &[Project], args: ApproveArgs) -> Result<ExitCode> {
 fn raise_cap(projects: &[Project], name: &str, cap: String) -> Result<ExitCode> {
     let board = decide::read_board_as_person(projects)?;
     let gate = lookup::gate(&board, name)?;
-    if gate.reached().is_none() {
+    if gate.cap_reached().is_none() {
         let cause = format!("{name} is not at a budget gate");
         return Err(Error::new(cause).hint("leave out --max-usd"));
     }

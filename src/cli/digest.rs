@@ -90,7 +90,7 @@ fn show(project: &Project, args: &DigestArgs) -> Result<()> {
 fn page(digest: &Digest) -> Page {
     let now = clock::now();
     let mut page = output::new_page();
-    pages::digest::standing(&mut page, digest, now);
+    pages::digest::overview(&mut page, digest, now);
     if !digest.sample.is_empty() {
         page.heading("To explain");
         for question in &digest.sample {
@@ -100,7 +100,7 @@ fn page(digest: &Digest) -> Page {
         let advice = "Run this in a terminal to answer. Nothing was marked.";
         page.line([span(advice, Role::Dim)]);
     }
-    pages::digest::map(&mut page, digest, MAX_LISTED_FOLDERS);
+    pages::digest::area_table(&mut page, digest, MAX_LISTED_FOLDERS);
     page
 }
 

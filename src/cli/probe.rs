@@ -107,7 +107,7 @@ impl ProbedChange {
 
     /// The purpose is a driven run's task, or else the commits' subjects.
     fn of_gate(repo: &Repo, gate: &Gate, work: &Merge) -> Result<Self> {
-        let purpose = match gate.runs.iter().find_map(|run| run.drive()) {
+        let purpose = match gate.runs.iter().find_map(|run| run.run_log()) {
             Some(log) if !log.spec.task.is_empty() => log.spec.task.clone(),
             _ => {
                 let oldest_first = work.commits.iter().rev();

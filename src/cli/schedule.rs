@@ -238,7 +238,7 @@ impl<'a> ScheduleJson<'a> {
     fn of(status: &'a ScheduleStatus) -> Self {
         let schedule = &status.schedule;
         let options = schedule.request.options().into_iter();
-        let (skipped_at, skipped) = pages::schedules::trouble(status).unzip();
+        let (skipped_at, skipped) = pages::schedules::last_skip(status).unzip();
         Self {
             id: &schedule.id,
             r#loop: &schedule.request.name,

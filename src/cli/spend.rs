@@ -12,8 +12,8 @@ use super::{dates, json, output};
 use crate::config::Config;
 use crate::model::{Cap, Problem, Spent, count};
 use crate::pages::{Page, Role, budget, lists, span};
-use crate::spend::index::SpendIndex;
 use crate::spend::caps;
+use crate::spend::index::SpendIndex;
 use crate::{Result, clock};
 
 const EXIT_OVER_BUDGET: u8 = 2;
@@ -185,7 +185,7 @@ impl<'a> SpendReport<'a> {
                 .then_some("no spend is recorded in this window"),
             models: dollars_by_name(&tables.by_model),
             by_run: dollars_by_name(&tables.by_run),
-            by_day: dollars_by_name(&index.by(|entry| Some(entry.day))),
+            by_day: dollars_by_name(&index.sum_by(|entry| Some(entry.day))),
             unpriced: unpriced.collect(),
             is_subscription: config.settings.is_subscription(),
             problems: &index.problems,

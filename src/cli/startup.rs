@@ -96,7 +96,11 @@ impl RepoSelection {
         if !self.is_explicit && !config.settings.repositories.is_empty() {
             projects.retain(Project::is_of_interest);
             for dir in config.repositories() {
-                projects.push(Project::listed(RepoIndex::default(), &dir, config.clone()));
+                projects.push(Project::open_listed(
+                    RepoIndex::default(),
+                    &dir,
+                    config.clone(),
+                ));
             }
         }
         Ok(number_distinct(projects))

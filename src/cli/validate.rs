@@ -13,7 +13,7 @@ use super::output::{self, FormatFlag};
 use crate::board::Project;
 use crate::model::count;
 use crate::pages::text::clean;
-use crate::sources::loop_file::lint::{LintLevel, Lint};
+use crate::sources::loop_file::lint::{Lint, LintLevel};
 use crate::sources::loop_file::{self, ParsedLoop};
 use crate::{Error, Result};
 
@@ -184,7 +184,12 @@ impl LoopValidator {
             return None;
         }
         let cause = format!("{} has the same loop-id", first.display());
-        Some(Lint::new(LintLevel::Error, 1, cause, "give each loop its own"))
+        Some(Lint::new(
+            LintLevel::Error,
+            1,
+            cause,
+            "give each loop its own",
+        ))
     }
 }
 

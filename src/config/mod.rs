@@ -26,7 +26,7 @@ pub struct Config {
     /// The folder of what is safe to delete.
     pub cache_dir: PathBuf,
     pub home: Option<PathBuf>,
-    pub others: OtherToolDirs,
+    pub other_tools: OtherToolDirs,
     pub settings: Settings,
 }
 
@@ -44,7 +44,7 @@ impl Config {
             config_dir: dirs.config,
             state_dir: dirs.state,
             cache_dir: dirs.cache,
-            others: OtherToolDirs::from_env(home.as_deref()),
+            other_tools: OtherToolDirs::from_env(home.as_deref()),
             home,
             settings: Settings::default(),
         })
@@ -57,7 +57,7 @@ impl Config {
             cache_dir: state_dir.clone(),
             state_dir,
             home,
-            others: OtherToolDirs::default(),
+            other_tools: OtherToolDirs::default(),
             settings: Settings::default(),
         };
         config.with_settings()
@@ -67,7 +67,7 @@ impl Config {
     pub fn with_settings(mut self) -> Result<Self> {
         self.settings = read_toml(&self.config_dir.join("config.toml"))?.unwrap_or_default();
         if !self.settings.other_tools {
-            self.others = OtherToolDirs::default();
+            self.other_tools = OtherToolDirs::default();
         }
         Ok(self)
     }

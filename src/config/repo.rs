@@ -103,7 +103,7 @@ impl StateDirs {
     }
 
     /// Whether a path from the top of the repository is among the runs' records.
-    pub fn hold(&self, path: &Path) -> bool {
+    pub fn contains(&self, path: &Path) -> bool {
         self.records().any(|dir| path.starts_with(dir))
     }
 }

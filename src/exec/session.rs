@@ -152,7 +152,7 @@ impl<'a> AgentSession<'a> {
         let Some(reached) = self.call.budget.reached()? else {
             return Ok(());
         };
-        let responses = state.meter.responses();
+        let responses = state.meter.response_count();
         let responses_at_cap = *state.responses_at_cap.get_or_insert(responses);
         if at_cap == AtCap::StopNow || responses > responses_at_cap + 1 {
             self.call.budget.stop_at(reached);
@@ -191,7 +191,7 @@ impl<'a> AgentSession<'a> {
                 StreamEvent::Response { id, model, tokens } => {
                     state
                         .meter
-                        .take(id, &model, tokens, clock::now().timestamp())?;
+                        .count_response(id, &model, tokens, clock::now().timestamp())?;
                     let wants_another =
                         state.stream.open_response.is_none() && state.stream.will_respond_again;
                     self.enforce_caps(

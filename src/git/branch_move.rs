@@ -42,7 +42,7 @@ pub struct BranchMove<'r> {
     /// This folder holds our own index files, so that the real index is left alone.
     scratch: tempfile::TempDir,
     /// The branch's commit, index and tracked files before the move.
-    pub present: Snapshot,
+    pub before: Snapshot,
 }
 
 impl<'r> BranchMove<'r> {
@@ -56,7 +56,7 @@ impl<'r> BranchMove<'r> {
             is_local: local_tip.is_some(),
             checkout: refs::checkout_to_move(repo, branch)?,
             scratch: tempfile::tempdir()?,
-            present: clean(repo, local_tip.as_ref().unwrap_or(tip))?,
+            before: clean_snapshot(repo, local_tip.as_ref().unwrap_or(tip))?,
         };
         branch_move.snapshot_checkout()?;
         Ok(branch_move)
@@ -72,9 +72,9 @@ impl<'r> BranchMove<'r> {
         copy_index(&real_index, &snapshot_index)?;
 
         let git = || Git::at(checkout).with_index(&snapshot_index);
-        self.present.index = git().arg("write-tree").run_for_id()?;
+        self.before.index = git().arg("write-tree").run_for_id()?;
         git().args(["add", "--update"]).run()?;
-        self.present.files = git().arg("write-tree").run_for_id()?;
+        self.before.files = git().arg("write-tree").run_for_id()?;
         Ok(())
     }
 
@@ -153,12 +153,12 @@ impl<'r> BranchMove<'r> {
     /// Returns `to`, together with the edits that the operator has made since `from`.
     pub fn carrying_edits(&self, from: &Snapshot, to: &Snapshot) -> Result<Snapshot> {
         if self.checkout.is_none() {
-            return clean(self.repo, &to.head);
+            return clean_snapshot(self.repo, &to.head);
         }
         Ok(Snapshot {
             head: to.head.clone(),
-            index: self.merge_trees(&from.index, &self.present.index, &to.index)?,
-            files: self.merge_trees(&from.files, &self.present.files, &to.files)?,
+            index: self.merge_trees(&from.index, &self.before.index, &to.index)?,
+            files: self.merge_trees(&from.files, &self.before.files, &to.files)?,
         })
     }
 
@@ -199,7 +199,7 @@ impl<'r> BranchMove<'r> {
     /// Saves the present commit, index and files, and also `tip`, under the new ref `name`. They
     /// are laid out as in a stash.
     pub fn save(&self, name: &str, tip: &ObjectId, lock: &File) -> Result<()> {
-        let Snapshot { head, index, files } = &self.present;
+        let Snapshot { head, index, files } = &self.before;
         let git = || self.repo.git().anonymous();
         let saved_index = git().commit_tree(index, [head], "loopdeck: saved index")?;
 
@@ -212,14 +212,14 @@ impl<'r> BranchMove<'r> {
     }
 
     /// Fails if the move would overwrite an untracked or ignored file, which no snapshot holds.
-    pub fn check(&self, to: &Snapshot) -> Result<()> {
+    pub fn require_no_overwrite(&self, to: &Snapshot) -> Result<()> {
         let Some(checkout) = &self.checkout else {
             return Ok(());
         };
-        let tracked = super::tree(self.repo, &self.present.files)?;
+        let tracked = super::tree(self.repo, &self.before.files)?;
 
         let mut clashes = Vec::new();
-        for edit in edits::between(self.repo, &self.present.files, &to.files, &|_| false)? {
+        for edit in edits::between(self.repo, &self.before.files, &to.files, &|_| false)? {
             if edit.adds_file() {
                 clashes.extend(untracked_files_in_the_way(checkout, &tracked, &edit.path));
             }
@@ -237,17 +237,17 @@ impl<'r> BranchMove<'r> {
     }
 
     /// Describes the move for the journal.
-    pub fn movement(&self, to: &Snapshot) -> RefMove {
+    pub fn ref_move(&self, to: &Snapshot) -> RefMove {
         RefMove {
             name: self.ref_name.clone(),
-            old: self.present.head.clone(),
+            old: self.before.head.clone(),
             new: to.head.clone(),
         }
     }
 
     /// Moves the branch, and its index and files if it is checked out.
     pub fn apply(&self, to: &Snapshot, lock: &File) -> Result<()> {
-        let from = &self.present;
+        let from = &self.before;
         let Some(checkout) = &self.checkout else {
             let old_tip = self.is_local.then_some(&from.head);
             let git_dir = self.repo.raw().path();
@@ -302,7 +302,7 @@ fn overwrite_error(what: &str, paths: &[String], remedy: &str) -> Error {
 }
 
 /// Returns the snapshot of a commit with nothing staged or edited.
-pub fn clean(repo: &Repo, head: &ObjectId) -> Result<Snapshot> {
+pub fn clean_snapshot(repo: &Repo, head: &ObjectId) -> Result<Snapshot> {
     let tree = ObjectId::from(super::commit(repo, head)?.tree_id());
     Ok(Snapshot {
         head: head.clone(),
@@ -324,7 +324,7 @@ pub fn edited_files(checkout: &Path, dirs: &StateDirs) -> Result<Vec<String>> {
     Ok(entries
         .iter()
         .filter_map(|entry| program::split_status_entry(entry))
-        .filter(|(_status, path)| !dirs.hold(Path::new(path)))
+        .filter(|(_status, path)| !dirs.contains(Path::new(path)))
         .map(|(_status, path)| path.to_owned())
         .collect())
 }

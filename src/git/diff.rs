@@ -43,7 +43,7 @@ pub fn changes(repo: &Repo, dirs: &StateDirs, merge: &Merge) -> Result<Changes> 
     let uncommitted = uncommitted_files(repo, dirs, &merge.branch).unwrap_or_default();
     let unstaged = uncommitted
         .iter()
-        .filter(|file| file.is_unstaged && !dirs.hold(&file.path))
+        .filter(|file| file.is_unstaged && !dirs.contains(&file.path))
         .map(|file| file.path.clone())
         .collect();
 
@@ -87,7 +87,7 @@ fn uncommitted_files(repo: &Repo, dirs: &StateDirs, branch: &str) -> Result<Vec<
     for entry in checkout.statuses(Some(&mut options))?.iter() {
         let path = path_of(entry.path_bytes());
         // Runs are often left untracked on purpose.
-        let is_untracked_run = entry.status() == Status::WT_NEW && dirs.hold(path);
+        let is_untracked_run = entry.status() == Status::WT_NEW && dirs.contains(path);
         // git2 reports what a sparse checkout leaves out as deleted.
         let is_left_out = entry.status() == Status::WT_DELETED && is_sparse;
         if !is_untracked_run && !is_left_out {
@@ -174,7 +174,7 @@ fn outline(delta: &DiffDelta, dirs: &StateDirs) -> FileDiff {
     FileDiff {
         path: new_path.to_owned(),
         notes,
-        is_state: dirs.hold(new_path) && dirs.hold(old_path),
+        is_state: dirs.contains(new_path) && dirs.contains(old_path),
         added: 0,
         removed: 0,
         lines: Vec::new(),

@@ -87,7 +87,7 @@ pub fn work_between(
     old: &ObjectId,
     new: &ObjectId,
 ) -> Result<Vec<Edit>> {
-    between(repo, old, new, &|path| dirs.hold(path))
+    between(repo, old, new, &|path| dirs.contains(path))
 }
 
 /// Returns the edits between two commits or trees, except at or below the paths to `skip`.

@@ -161,7 +161,7 @@ fn changed_folders(
             }));
         }
     }
-    folders.retain(|folder| dirs.hold(&folder.path));
+    folders.retain(|folder| dirs.contains(&folder.path));
     folders
 }
 

@@ -280,7 +280,7 @@ impl SquashSearch {
         let mut hidden = Vec::from_iter(self.landed);
         hidden.push(fork);
         let commits = history::between(repo, &hidden, tip, Parents::First)?;
-        let is_record = |path: &Path| dirs.hold(path);
+        let is_record = |path: &Path| dirs.contains(path);
 
         let mut states: Vec<BranchState> = Vec::new();
         for commit in commits.iter().take(MAX_BRANCH_STATES) {

@@ -4,6 +4,7 @@
 //! Changing goes through the git program, because git2 ignores hooks, signing, filters and sparse
 //! checkouts.
 
+pub mod branch_move;
 mod commits;
 pub mod diff;
 mod disk_space;
@@ -16,7 +17,6 @@ pub mod program;
 mod queries;
 pub mod refs;
 mod repo;
-pub mod branch_move;
 mod trees;
 pub mod workspace;
 

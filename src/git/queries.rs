@@ -23,7 +23,9 @@ impl Repo {
 
     /// Whether `git add` would take a path. It is false if the ignore rules cannot be read.
     pub fn would_track(&self, path: &Path) -> bool {
-        self.raw().is_path_ignored(path).is_ok_and(|ignored| !ignored)
+        self.raw()
+            .is_path_ignored(path)
+            .is_ok_and(|ignored| !ignored)
     }
 
     /// Returns `Name <email>` as git knows the operator. Outside a repository, only the user's

@@ -198,7 +198,8 @@ pub fn needs_hostile_review(log: &RunLog, attempt: &Attempt) -> bool {
 pub fn review_tier(log: &RunLog, attempt: &Attempt) -> Tier {
     let definition = log.definition();
     let confidence = attempt.answer().and_then(|answer| answer.block.confidence);
-    let has_half_written_file = confidence.is_none_or(|confidence| confidence < definition.threshold)
+    let has_half_written_file = confidence
+        .is_none_or(|confidence| confidence < definition.threshold)
         || failures_at(log, attempt.stage).any(Failure::is_objection)
         || needs_hostile_review(log, attempt);
     if has_half_written_file {

@@ -19,7 +19,7 @@ pub fn settle_after_kill(context: &RepoContext, log: &RunLog) -> Result<()> {
     let run_dir = context.open_store()?.run_dir(&log.id);
     ProcessSet::marked(&run_dir.mark()).end();
     if let Some(mut workspace) =
-        Workspace::find(&context.repo, &run_dir.worktree(), Some(&log.spec.branch))
+        Workspace::recover(&context.repo, &run_dir.worktree(), Some(&log.spec.branch))
     {
         workspace.stage()?;
     }
@@ -50,7 +50,7 @@ fn remove_if_safe(
     if !is_idle {
         return Ok(());
     }
-    let Some(mut workspace) = Workspace::find(repo, path, branch) else {
+    let Some(mut workspace) = Workspace::recover(repo, path, branch) else {
         return Ok(());
     };
     let files = workspace.stage()?;
@@ -72,9 +72,9 @@ fn remove_if_safe(
         return Ok(());
     }
     let edited = workspace.loose_files()?.edited;
-    workspace.tidy(repo, |path| {
+    workspace.remove_if_nothing_lost(repo, |path| {
         let is_saved_edit = is_saved
-            && !context.dirs.hold(path)
+            && !context.dirs.contains(path)
             && edited.iter().any(|edit| Path::new(edit) == path);
         is_saved_edit || rescue_records(context, log, &workspace.path, path)
     })?;

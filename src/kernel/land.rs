@@ -63,7 +63,7 @@ impl Driver<'_> {
 
         let has_work = changed_paths
             .iter()
-            .any(|path| !self.context.dirs.hold(path));
+            .any(|path| !self.context.dirs.contains(path));
         let runs_hooks = has_work && self.context.config.settings.commit_hooks;
         let hooks_mark = runs_hooks.then(|| self.run_dir.mark().child("commit"));
         workspace

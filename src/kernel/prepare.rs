@@ -140,7 +140,7 @@ impl Driver<'_> {
             return Ok(vec![]);
         }
         let mut paths = workspace.foreign_files(&workspace.loose_files()?);
-        paths.retain(|path| !self.context.dirs.hold(path.as_ref()));
+        paths.retain(|path| !self.context.dirs.contains(path.as_ref()));
         paths.truncate(MAX_IGNORED_FILES);
         Ok(paths)
     }

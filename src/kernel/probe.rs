@@ -35,7 +35,7 @@ pub fn probe(
     let files = context
         .repo
         .diff(&context.dirs, &request.since, &request.commit, |path| {
-            context.dirs.hold(path)
+            context.dirs.contains(path)
         })?;
     let probe = Probe {
         context,

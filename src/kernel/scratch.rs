@@ -64,7 +64,7 @@ fn remove_abandoned(context: &RepoContext, parent: &Path) {
 
 fn remove(context: &RepoContext, folder: &Path) {
     ProcessSet::marked(&mark_of(folder)).end();
-    if let Some(workspace) = Workspace::at(&context.repo, &worktree_in(folder), None) {
+    if let Some(workspace) = Workspace::open(&context.repo, &worktree_in(folder), None) {
         workspace
             .remove(&context.repo)
             .or_log("remove a scratch worktree");

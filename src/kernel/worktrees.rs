@@ -84,10 +84,10 @@ impl Driver<'_> {
         let repo = &self.context.repo;
         match id {
             WorktreeId::Run => {
-                Workspace::find(repo, &self.run_dir.worktree(), Some(&self.log.spec.branch))
+                Workspace::recover(repo, &self.run_dir.worktree(), Some(&self.log.spec.branch))
             }
             WorktreeId::Node(node) => {
-                Workspace::find(repo, &self.run_dir.node_worktree(node), None)
+                Workspace::recover(repo, &self.run_dir.node_worktree(node), None)
             }
         }
     }
@@ -199,7 +199,7 @@ impl Driver<'_> {
             return Ok(None);
         };
         let _lock = self.run_dir.store().lock_worktrees()?;
-        workspace.tidy(&self.context.repo, |path| {
+        workspace.remove_if_nothing_lost(&self.context.repo, |path| {
             // A node's worktree that landed a second time after a kill may hold copies of the records.
             let is_copied_record = id != WorktreeId::Run && files::is_ours(&self.log.id, path);
             is_copied_record || rescue_records(self.context, &self.log, &workspace.path, path)

@@ -272,7 +272,7 @@ impl AttemptClaims {
 pub struct AttemptFacts {
     pub rolled_back: bool,
     /// The attempt as the run's log has it, if loopdeck made the attempt itself.
-    pub seen: Option<Arc<Attempt>>,
+    pub logged: Option<Arc<Attempt>>,
 }
 
 /// One attempt at a node, with what it claims beside what is known.

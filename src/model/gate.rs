@@ -136,7 +136,7 @@ impl Gate {
     }
 
     /// Returns the live gate, if a process waits for the answer.
-    pub fn ask(&self) -> Option<&LiveGate> {
+    pub fn live_gate(&self) -> Option<&LiveGate> {
         match &self.subject {
             GateSubject::Ask(live_gate) => Some(live_gate),
             _ => None,
@@ -144,11 +144,11 @@ impl Gate {
     }
 
     /// Returns the cap that was reached, if this is a budget gate, live or not.
-    pub fn reached(&self) -> Option<CapReached> {
+    pub fn cap_reached(&self) -> Option<CapReached> {
         if let GateSubject::Budget(reached) = self.subject {
             return Some(reached);
         }
-        match self.ask()?.question {
+        match self.live_gate()?.question {
             Question::Budget(reached) => Some(reached),
             Question::Tool { .. } | Question::Step(_) => None,
         }
@@ -175,7 +175,7 @@ impl Gate {
         self.repo == other.repo
             && self.kind() == other.kind()
             && self.name() == other.name()
-            && self.ask() == other.ask()
+            && self.live_gate() == other.live_gate()
     }
 
     /// Whether the run is one of those that wait at this gate.
@@ -209,7 +209,7 @@ impl Gate {
 
     /// The logs of those of its runs that loopdeck drives.
     pub fn run_logs(&self) -> impl Iterator<Item = &RunLog> {
-        self.runs.iter().filter_map(|run| run.drive())
+        self.runs.iter().filter_map(|run| run.run_log())
     }
 }
 

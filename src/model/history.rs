@@ -189,7 +189,7 @@ impl TimelineEntry {
             TimelineItem::Run => self
                 .run
                 .as_ref()
-                .and_then(|run| run.drive())
+                .and_then(|run| run.run_log())
                 .map_or("", |log| &log.spec.task),
             TimelineItem::Decision(decision) => decision.why.as_deref().unwrap_or_default(),
         }

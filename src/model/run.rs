@@ -194,13 +194,13 @@ pub struct Run {
 #[derive(Debug, Clone, PartialEq)]
 pub struct DrivenState {
     /// The run's log, as folded from its events.
-    pub drive: Arc<RunLog>,
+    pub run_log: Arc<RunLog>,
     /// The run has a driver, though that may be waiting at a gate.
     pub is_live: bool,
     /// The calls that are under way.
     pub activity: Vec<Activity>,
     /// The file that has the output of the run's latest call.
-    pub log: Option<Source>,
+    pub latest_output: Option<Source>,
     pub worktree: Option<Arc<Path>>,
     /// The run's commits together with its uncommitted work, if it stopped with any.
     pub pending: Option<Merge>,
@@ -217,13 +217,13 @@ impl Run {
     }
 
     /// Returns the log of a driven run.
-    pub fn drive(&self) -> Option<&RunLog> {
-        self.driven.as_ref().map(|driven| &*driven.drive)
+    pub fn run_log(&self) -> Option<&RunLog> {
+        self.driven.as_ref().map(|driven| &*driven.run_log)
     }
 
     /// Returns how a driven run ended, if it has.
     pub fn ending(&self) -> Option<&Ending> {
-        self.drive()?.ending()
+        self.run_log()?.ending()
     }
 
     /// Returns all the work that there is to look at: the unmerged commits, and anything that was

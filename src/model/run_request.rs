@@ -48,7 +48,7 @@ impl RunRequest {
     }
 
     /// Fills in the options that this request lacks from another.
-    pub fn over(mut self, mut defaults: Self) -> Self {
+    pub fn with_defaults(mut self, mut defaults: Self) -> Self {
         let pairs = self.options_mut().into_iter().zip(defaults.options_mut());
         for ((_, value), (_, default)) in pairs {
             if value.is_none() {

@@ -33,7 +33,7 @@ const MAX_PARAGRAPH_BYTES: usize = 2_000;
 const MAX_FINDINGS: usize = 20;
 
 /// Says how many changes the operator is behind, how they have fared, and what comes back.
-pub fn standing(page: &mut Page, digest: &Digest, now: Time) {
+pub fn overview(page: &mut Page, digest: &Digest, now: Time) {
     for remark in &digest.remarks {
         page.paragraph(remark, Role::Warn);
     }
@@ -54,7 +54,7 @@ pub fn standing(page: &mut Page, digest: &Digest, now: Time) {
         );
     } else if let Some(next_due) = digest.next_due {
         // The extra minute keeps a wait of just under 24 hours from reading as `23h`.
-        let wait = rules::span(next_due - now + TimeDelta::minutes(1));
+        let wait = rules::rough_duration(next_due - now + TimeDelta::minutes(1));
         page.paragraph(format!("A missed one comes back in {wait}."), Role::Dim);
     }
 }
@@ -69,7 +69,12 @@ fn backlog(page: &mut Page, digest: &Digest, now: Time) {
     }
     let oldest = digest
         .oldest_unreviewed
-        .map(|merged_at| format!(", the oldest {} old", rules::span(now - merged_at)))
+        .map(|merged_at| {
+            format!(
+                ", the oldest {} old",
+                rules::rough_duration(now - merged_at)
+            )
+        })
         .unwrap_or_default();
     page.line([
         span(
@@ -111,7 +116,7 @@ pub fn question_row(question: &QuizQuestion, width: usize, now: Time) -> Row {
         span(describe_files(&change.files), Role::Text),
     ];
 
-    let age = span(rules::span(now - change.merged_at), Role::Dim);
+    let age = span(rules::rough_duration(now - change.merged_at), Role::Dim);
     let mut columns = vec![span(question_state(question), Role::Live)];
     columns.extend(align_right(age, AGE_WIDTH));
     spread(description, columns, width.min(MAX_SPREAD_WIDTH))
@@ -162,7 +167,7 @@ fn describe_files(files: &[PathBuf]) -> String {
 }
 
 /// Adds the table "Where you lag", which has a bar for each area of the code.
-pub fn map(page: &mut Page, digest: &Digest, max_rows: usize) {
+pub fn area_table(page: &mut Page, digest: &Digest, max_rows: usize) {
     let areas = head(&digest.areas, max_rows);
     let Some(most_changes) = areas.iter().map(|area| area.changes).max() else {
         return;

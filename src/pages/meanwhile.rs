@@ -47,8 +47,8 @@ pub fn summary(board: &Board, since: Time) -> Option<String> {
 }
 
 /// Makes the console's one-row notice of a summary.
-pub fn line(summary: &str, time_away: TimeDelta, width: usize) -> Row {
-    let lead = format!("» In the last {}: ", rules::span(time_away));
+pub fn notice(summary: &str, time_away: TimeDelta, width: usize) -> Row {
+    let lead = format!("» In the last {}: ", rules::rough_duration(time_away));
     cut(
         vec![span(lead, Role::Strong), span(summary, Role::Text)],
         width,
@@ -114,6 +114,6 @@ fn new_gates(board: &Board, since: Time) -> impl Iterator<Item = &Arc<Gate>> {
 
 fn skipped_schedules(board: &Board, since: Time) -> impl Iterator<Item = &ScheduleStatus> {
     board.schedules.iter().filter(move |status| {
-        schedules::trouble(status).is_some_and(|(skipped_at, _)| skipped_at > since)
+        schedules::last_skip(status).is_some_and(|(skipped_at, _)| skipped_at > since)
     })
 }

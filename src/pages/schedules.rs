@@ -12,7 +12,7 @@ const MAX_NOTICE_TITLE_BYTES: usize = 30;
 const MAX_TASK_BYTES: usize = 300;
 
 /// Returns when and why the schedule did not start, if it did not when it last should have.
-pub fn trouble(status: &ScheduleStatus) -> Option<(Time, String)> {
+pub fn last_skip(status: &ScheduleStatus) -> Option<(Time, String)> {
     if let Some(due) = status.missed {
         return Some((
             due,
@@ -25,7 +25,7 @@ pub fn trouble(status: &ScheduleStatus) -> Option<(Time, String)> {
 
 /// Makes the console's one-row notice of the next schedules, and of the latest one to be skipped.
 /// `statuses` must be sorted with the soonest first.
-pub fn line<'a>(
+pub fn notice<'a>(
     statuses: impl Iterator<Item = &'a ScheduleStatus> + Clone,
     repos: &[BoardRepo],
     width: usize,
@@ -33,7 +33,7 @@ pub fn line<'a>(
 ) -> Row {
     let latest_skip = statuses
         .clone()
-        .filter_map(|status| Some((status, trouble(status)?)))
+        .filter_map(|status| Some((status, last_skip(status)?)))
         .max_by_key(|(_, (skipped_at, _))| *skipped_at);
     // The reason for a skip needs most of the row.
     let max_named = if latest_skip.is_some() {
@@ -46,14 +46,14 @@ pub fn line<'a>(
     for status in statuses.take(max_named) {
         let wait = status
             .next
-            .map(|next| format!(" in {}", rules::span(next - now)))
+            .map(|next| format!(" in {}", rules::rough_duration(next - now)))
             .unwrap_or_default();
         row.push(span(short_name(status, repos), Role::Text));
         row.push(span(format!("{wait} · "), Role::Dim));
     }
     if let Some((status, (skipped_at, why))) = latest_skip {
         let name = short_name(status, repos);
-        let ago = rules::span(now - skipped_at);
+        let ago = rules::rough_duration(now - skipped_at);
         row.push(span(format!("{name} skipped {ago} ago: {why}"), Role::Warn));
     } else {
         row.push(span("scheduled", Role::Dim));
@@ -118,12 +118,16 @@ pub fn entry(page: &mut Page, status: &ScheduleStatus, now: Time) {
     }
 
     if let Some(next) = status.next {
-        let text = format!("{}, in {}", weekday_and_time(next), rules::span(next - now));
+        let text = format!(
+            "{}, in {}",
+            weekday_and_time(next),
+            rules::rough_duration(next - now)
+        );
         field(page, "next", &text, Role::Text);
     } else {
         field(page, "next", "never", Role::Warn);
     }
-    if let Some((skipped_at, why)) = trouble(status) {
+    if let Some((skipped_at, why)) = last_skip(status) {
         field(
             page,
             "skipped",

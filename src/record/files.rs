@@ -96,7 +96,12 @@ impl<'a> RunFileWriter<'a> {
     }
 
     /// Writes the files of a run that has ended, with its report and its row of the ledger.
-    pub fn close(&self, ending: &Ending, work: &RunWork, findings: &[TrackedFinding]) -> Result<()> {
+    pub fn close(
+        &self,
+        ending: &Ending,
+        work: &RunWork,
+        findings: &[TrackedFinding],
+    ) -> Result<()> {
         self.write_progress()?;
         let row = GovernanceRow::of(self.log, ending, findings);
         let report = artifact::document(self.log, ending, work, findings, &row);
@@ -105,7 +110,10 @@ impl<'a> RunFileWriter<'a> {
     }
 
     fn write_progress(&self) -> Result<()> {
-        self.write(STARTING_STATE_FILE, &format!("{:#}\n", starting_state_json(self.log)))?;
+        self.write(
+            STARTING_STATE_FILE,
+            &format!("{:#}\n", starting_state_json(self.log)),
+        )?;
         self.write(TRACE, &trace::document(self.log))?;
         for node in &self.log.definition().nodes {
             self.write_checkpoint(node.number)?;

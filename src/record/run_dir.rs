@@ -48,7 +48,8 @@ impl RunDir {
 
     /// The worktree of a `[P]` node that runs beside others.
     pub fn node_worktree(&self, node: u32) -> PathBuf {
-        self.folder().join(format!("node-{node}.{SCRATCH_EXTENSION}"))
+        self.folder()
+            .join(format!("node-{node}.{SCRATCH_EXTENSION}"))
     }
 
     /// The file that holds what a call has printed.

@@ -61,7 +61,10 @@ fn band_label(sample: &CalibrationSample) -> &'static str {
 }
 
 /// Makes one group of each stretch of samples that have the same label.
-fn groups_by<L>(samples: &[CalibrationSample], label: impl Fn(&CalibrationSample) -> L) -> Vec<CalibrationGroup>
+fn groups_by<L>(
+    samples: &[CalibrationSample],
+    label: impl Fn(&CalibrationSample) -> L,
+) -> Vec<CalibrationGroup>
 where
     L: PartialEq + Into<String>,
 {

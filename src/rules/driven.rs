@@ -21,7 +21,7 @@ pub struct DrivenRunFacts<'a> {
     pub repo: RepoIndex,
     pub place: Place,
     /// A reading of the run's folder. It gives only the list of files and the verdict's line.
-    pub read: Option<Arc<RunClaims>>,
+    pub claims_on_disk: Option<Arc<RunClaims>>,
     /// Its driver is alive, and holds the run's lock.
     pub is_live: bool,
     /// Returns the file that holds a call's output.
@@ -133,10 +133,10 @@ fn driven_state(log: &Arc<RunLog>, facts: &DrivenRunFacts, state: RunState) -> D
         );
     }
     DrivenState {
-        drive: log.clone(),
+        run_log: log.clone(),
         is_live,
         activity,
-        log: call_to_show(log, state).map(|call| (facts.log)(call.id)),
+        latest_output: call_to_show(log, state).map(|call| (facts.log)(call.id)),
         worktree: facts.worktree.clone(),
         pending: with_uncommitted_work(log, facts),
     }
@@ -213,7 +213,7 @@ fn settled_state(attempt: &Attempt) -> NodeState {
 fn claims(log: &RunLog, facts: &DrivenRunFacts) -> RunClaims {
     let folder = files::folder(&log.id);
     let artifact = Source::new(&folder.join(files::ARTIFACT).into(), 1);
-    let on_disk = facts.read.as_deref();
+    let on_disk = facts.claims_on_disk.as_deref();
     let verdict = verdict(log, on_disk, &artifact);
 
     let mut attempts: Vec<_> = log
@@ -296,7 +296,7 @@ fn node_attempt(log: &RunLog, attempt: &Arc<Attempt>) -> Option<NodeAttempt> {
         claims: claims.into(),
         facts: AttemptFacts {
             rolled_back: attempt.is_rolled_back,
-            seen: Some(attempt.clone()),
+            logged: Some(attempt.clone()),
         },
     })
 }

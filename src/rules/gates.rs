@@ -96,7 +96,7 @@ pub fn merge(candidate: MergeCandidate, decisions: &[Arc<Decision>], now: Time) 
 /// Whether no run is still at work on the branch.
 fn have_ended(runs: &[Arc<Run>], merge: &Merge, now: Time) -> bool {
     // A driven run's log settles this for its own branch, whatever run folders its agents made there.
-    for log in runs.iter().filter_map(|run| run.drive()) {
+    for log in runs.iter().filter_map(|run| run.run_log()) {
         if *log.spec.branch != *merge.branch {
             continue;
         }
@@ -246,8 +246,10 @@ fn merge_flags(
             text: format!("changes git hooks; the merge runs those of {}", merge.base),
         });
     }
-    let is_read_only =
-        |run: &Arc<Run>| run.drive().is_some_and(|log| log.definition().is_read_only);
+    let is_read_only = |run: &Arc<Run>| {
+        run.run_log()
+            .is_some_and(|log| log.definition().is_read_only)
+    };
     if runs.iter().all(is_read_only) {
         flags.push(Flag {
             kind: FlagKind::ReadOnlyChanged,

@@ -28,7 +28,7 @@ use chrono::TimeDelta;
 
 /// Writes a length of time roughly, as `<1m`, `12m`, `47h` or `20d`. Hours are used for up to two
 /// days, since `1d` would hide too much.
-pub fn span(length: TimeDelta) -> String {
+pub fn rough_duration(length: TimeDelta) -> String {
     if length < TimeDelta::minutes(1) {
         "<1m".into()
     } else if length < TimeDelta::hours(1) {

@@ -14,29 +14,29 @@ pub struct BranchCommit {
     /// The runs whose files it changes, or whose loop its subject names.
     pub runs: Vec<RunId>,
     /// The run and the node that its subject names.
-    pub named: Option<(RunId, u32)>,
+    pub named_node: Option<(RunId, u32)>,
     /// The runs and nodes whose checkpoints it writes.
-    pub recorded: Vec<(RunId, u32)>,
+    pub checkpoints: Vec<(RunId, u32)>,
 }
 
 impl BranchCommit {
     /// The numbers of the run's nodes that this commit is known to be about.
     pub fn nodes_of<'a>(&'a self, run: &'a RunId) -> impl Iterator<Item = u32> + Clone {
-        self.named
+        self.named_node
             .iter()
-            .chain(&self.recorded)
+            .chain(&self.checkpoints)
             .filter(move |(id, _)| id == run)
             .map(|(_, node)| *node)
     }
 
     fn names_node(&self, run: &Run, node: &Node) -> bool {
-        self.named
+        self.named_node
             .as_ref()
             .is_some_and(|(id, number)| id == run.id() && *number == node.number)
     }
 
     fn writes_checkpoint(&self, run: &Run, node: &Node) -> bool {
-        self.recorded
+        self.checkpoints
             .iter()
             .any(|(id, number)| id == run.id() && *number == node.number)
     }
@@ -49,7 +49,7 @@ pub struct BranchCommits(pub Vec<BranchCommit>);
 impl BranchCommits {
     /// Finds the commit that holds the run's work up to this node, and none of a later node's.
     pub fn after_node(&self, run: &Run, number: u32) -> Option<usize> {
-        if let Some(log) = run.drive() {
+        if let Some(log) = run.run_log() {
             return self.index_of_landing(last_landing(log, number)?);
         }
 
@@ -65,7 +65,7 @@ impl BranchCommits {
     /// is given if the operator chose the target as the end of that node.
     pub fn dropped(&self, run: &Run, target: usize, last_node: Option<u32>) -> Vec<DroppedAttempt> {
         let attempts = run.claims.attempts.iter();
-        if let Some(log) = run.drive() {
+        if let Some(log) = run.run_log() {
             let kept = self.kept_stages(log, target, last_node);
             return attempts
                 .filter(|attempt| !attempt.facts.rolled_back)

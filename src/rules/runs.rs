@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::{signals, span};
+use super::{rough_duration, signals};
 use crate::model::{
     Act, AttemptFacts, Confidence, Controls, Decision, DroppedAttempt, Fingerprint, Flag, FlagKind,
     LedgerRow, LoopDef, Merge, Node, NodeAttempt, NodeState, Outcome, Place, RepoIndex, Run,
@@ -246,7 +246,7 @@ fn nodes(
         node.attempts.push(NodeAttempt {
             facts: AttemptFacts {
                 rolled_back,
-                seen: None,
+                logged: None,
             },
             ..attempt.clone()
         });
@@ -413,6 +413,6 @@ pub fn live_warning(run: &Run, now: Time) -> Option<String> {
     Some(format!(
         "{} may still be live: {sign_of_life} {} ago",
         run.id(),
-        span(quiet_for)
+        rough_duration(quiet_for)
     ))
 }

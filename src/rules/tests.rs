@@ -254,7 +254,10 @@ fn a_signal_fires_only_when_the_second_attempt_gets_no_further() {
     let same = [FailureClass::Logic; 2];
     let different = [FailureClass::Logic, FailureClass::Tool];
 
-    assert_eq!(signal_after([&[], &[]], same), Some(StopSignal::SameFailure));
+    assert_eq!(
+        signal_after([&[], &[]], same),
+        Some(StopSignal::SameFailure)
+    );
     assert_eq!(signal_after([&[], &[]], different), None);
     assert_eq!(
         signal_after([&["a load test"], &["A load test", "logs"]], different),

@@ -423,7 +423,7 @@ fn tokens_per_closed_finding(entry: &TimelineEntry) -> Option<f64> {
 /// each node has its own allowance.
 fn debate_rounds_per_node(entry: &TimelineEntry) -> Option<f64> {
     let rounds = entry.metric(Metric::DebateRounds)?;
-    let log = entry.run.as_ref().and_then(|run| run.drive());
+    let log = entry.run.as_ref().and_then(|run| run.run_log());
     let nodes = log.map_or(1, |log| log.definition().agent_nodes().max(1));
     Some(rounds / nodes as f64)
 }

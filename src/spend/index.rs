@@ -84,7 +84,7 @@ impl SpendIndex {
 
     /// Sums the entries by the group that `group_of` gives each, and returns the costliest group
     /// first. An entry without a group is left out.
-    pub fn by<'a, G: Ord + ToString>(
+    pub fn sum_by<'a, G: Ord + ToString>(
         &'a self,
         group_of: impl Fn(&'a SpendEntry) -> Option<G>,
     ) -> Vec<(String, Spent)> {
@@ -104,15 +104,15 @@ impl SpendIndex {
     }
 
     pub fn by_run(&self) -> Vec<(String, Spent)> {
-        self.by(|entry| Some(format!("{} {}", entry.repo, entry.run.as_ref()?)))
+        self.sum_by(|entry| Some(format!("{} {}", entry.repo, entry.run.as_ref()?)))
     }
 
     pub fn by_model(&self) -> Vec<(String, Spent)> {
-        self.by(|entry| Some(&entry.model))
+        self.sum_by(|entry| Some(&entry.model))
     }
 
     pub fn by_repo(&self) -> Vec<(String, Spent)> {
-        self.by(|entry| Some(&entry.repo))
+        self.sum_by(|entry| Some(&entry.repo))
     }
 
     pub fn has_transcripts(&self) -> bool {

@@ -54,7 +54,7 @@ impl<'a> Meter<'a> {
     }
 
     /// Returns how many responses have been counted.
-    pub fn responses(&self) -> usize {
+    pub fn response_count(&self) -> usize {
         self.responses.len()
     }
 
@@ -65,7 +65,7 @@ impl<'a> Meter<'a> {
 
     /// Counts a response that was seen at the Unix time `at`. If it has been seen before, it keeps
     /// its first model and time, so `model` may be empty.
-    pub fn take(&mut self, id: u64, model: &str, tokens: Tokens, at: i64) -> Result<()> {
+    pub fn count_response(&mut self, id: u64, model: &str, tokens: Tokens, at: i64) -> Result<()> {
         let (model, at, earlier_tokens) = match self.responses.get(&id) {
             Some(earlier) => (earlier.model.as_str(), earlier.at, earlier.tokens),
             None => (model, at, Tokens::default()),
@@ -105,7 +105,7 @@ impl<'a> Meter<'a> {
                 remainder = remainder.saturating_sub(response.tokens);
             }
         }
-        self.take(remainder_id, model, remainder, clock::now().timestamp())
+        self.count_response(remainder_id, model, remainder, clock::now().timestamp())
     }
 
     /// Counts whatever is new in a session's transcript and those of its subagents. The files need
@@ -119,7 +119,7 @@ impl<'a> Meter<'a> {
             }
             for response in &transcript.responses {
                 let model = transcript.name(response.model);
-                self.take(response.id, model, response.tokens, response.at.into())?;
+                self.count_response(response.id, model, response.tokens, response.at.into())?;
             }
             self.transcripts.insert(path, transcript);
         }

@@ -73,10 +73,10 @@ impl TranscriptFile {
 /// written, so that a resumed session comes after the one whose responses it has copied.
 pub fn list(config: &Config) -> Vec<TranscriptFile> {
     let mut files = Vec::new();
-    if let Some(claude) = &config.others.claude {
+    if let Some(claude) = &config.other_tools.claude {
         find_files(&claude.join("projects"), 0, &mut files);
     }
-    if let Some(codex) = &config.others.codex {
+    if let Some(codex) = &config.other_tools.codex {
         find_files(&codex.join("sessions"), 0, &mut files);
         find_files(&codex.join("archived_sessions"), 0, &mut files);
     }

@@ -230,7 +230,7 @@ impl DrivenRun {
         let facts = driven::DrivenRunFacts {
             repo: RepoIndex::default(),
             place: Place::Checkout(Path::new("/project").into()),
-            read: None,
+            claims_on_disk: None,
             is_live: false,
             log: &|call| Source::new(&Path::new(&format!("{call}.log")).into(), 1),
             output: &|_| vec![],

@@ -85,10 +85,10 @@ impl RunBuilder {
         let mut log = super::DrivenRun::new(vec![]).log;
         log.id = self.0.id().clone();
         self.0.driven = Some(Arc::new(crate::model::DrivenState {
-            drive: log.into(),
+            run_log: log.into(),
             is_live: false,
             activity: vec![],
-            log: None,
+            latest_output: None,
             worktree: None,
             pending: None,
         }));

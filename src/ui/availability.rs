@@ -83,7 +83,7 @@ impl<'a> Availability<'a> {
             Action::Output => {
                 let driven = self.run()?.driven.as_ref();
                 require(
-                    driven.is_some_and(|driven| driven.log.is_some()),
+                    driven.is_some_and(|driven| driven.latest_output.is_some()),
                     "There is no output: loopdeck has made no call for this run.",
                 )
             }

@@ -9,8 +9,8 @@ use super::shared::gate;
 use super::shared::session::{DecisionSession, new_decision_id, run_version};
 use super::shared::steer::RunControl;
 use crate::board::Project;
-use crate::git::refs;
 use crate::git::branch_move::{self, BranchMove};
+use crate::git::refs;
 use crate::model::{Act, Board, Commit, Decision, Merge, Run, RunId, RunState, RunVersion, count};
 use crate::pages::run::{commit_row, more};
 use crate::pages::{Page, Role, span, text};
@@ -18,7 +18,7 @@ use crate::rules::rollback::BranchCommit;
 use crate::{Error, Result, kernel};
 use target::{BranchReader, works_on};
 
-pub use target::{RollbackTarget, line};
+pub use target::{RollbackTarget, branch_commits};
 
 const MAX_LISTED_FILES: usize = 20;
 
@@ -55,7 +55,7 @@ impl RollBackBranch {
         }
         require_idle(board, branch)?;
 
-        let line = reader.line()?;
+        let line = reader.branch_commits()?;
         let index = to.locate(&line, run, branch)?;
         let target = line.0[index].commit.clone();
         let dropped_commits = reader.steps_after(&target)?;
@@ -192,30 +192,32 @@ impl PlannedAction for RollBackBranch {
 
         let repo = session.repo()?;
         let state_dirs = session.project.settings()?.state_dirs;
-        if let Some(log) = driven_run_on(&session.board, branch).and_then(Run::drive) {
+        if let Some(log) = driven_run_on(&session.board, branch).and_then(Run::run_log) {
             kernel::settle_after_kill(&session.project.context()?, log)?;
         }
 
-        let shift = BranchMove::new(repo, branch, tip)?;
-        let new_tip = shift.commit_keeping_runs(&self.target.id, tip, &state_dirs)?;
-        let new_state = shift.reset_to(&new_tip, &shift.present, &state_dirs)?;
-        shift.check(&new_state)?;
+        let branch_move = BranchMove::new(repo, branch, tip)?;
+        let new_tip = branch_move.commit_keeping_runs(&self.target.id, tip, &state_dirs)?;
+        let new_state = branch_move.reset_to(&new_tip, &branch_move.before, &state_dirs)?;
+        branch_move.require_no_overwrite(&new_state)?;
 
         let id = new_decision_id();
         let saved_ref = format!("refs/loopdeck/rollback/{id}");
-        shift.save(&saved_ref, tip, session.lock_file())?;
+        branch_move.save(&saved_ref, tip, session.lock_file())?;
 
         let act = Act::Rollback {
             target: self.target.id.clone(),
             saved_ref,
-            saved: shift.present.clone(),
+            saved: branch_move.before.clone(),
         };
         let decision = Decision {
             id,
-            moves: Some(shift.movement(&new_state)),
+            moves: Some(branch_move.ref_move(&new_state)),
             ..session.decision(act, self.affected_runs.clone(), Some(&self.work))
         };
-        session.record_effect(&decision, || shift.apply(&new_state, session.lock_file()))?;
+        session.record_effect(&decision, || {
+            branch_move.apply(&new_state, session.lock_file())
+        })?;
 
         let commit = self.target.id.short();
         Ok(format!("Rolled {branch} back to {commit}. Undo brings it back.").into())

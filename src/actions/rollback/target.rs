@@ -10,7 +10,7 @@ use crate::git::Repo;
 use crate::git::history::Parents;
 use crate::model::{Board, Commit, Merge, Run, RunId};
 use crate::pages::text::clean;
-use crate::rules::rollback::{BranchCommits, BranchCommit};
+use crate::rules::rollback::{BranchCommit, BranchCommits};
 use crate::sources::loopstate::run_id;
 use crate::sources::number_after;
 use crate::{Error, Result};
@@ -95,8 +95,8 @@ fn only_commit_with_prefix(line: &BranchCommits, prefix: &str) -> Option<usize> 
 
 /// Returns the commits that the operator can pick among: the branch's own, newest first, and then
 /// the one from which it starts.
-pub fn line(project: &Project, board: &Board, work: &Merge) -> Result<BranchCommits> {
-    BranchReader::open(project, board, work)?.line()
+pub fn branch_commits(project: &Project, board: &Board, work: &Merge) -> Result<BranchCommits> {
+    BranchReader::open(project, board, work)?.branch_commits()
 }
 
 /// Reads a branch's commits, and ties each to the runs and nodes whose work it is.
@@ -124,7 +124,7 @@ impl<'a> BranchReader<'a> {
         })
     }
 
-    pub fn line(&self) -> Result<BranchCommits> {
+    pub fn branch_commits(&self) -> Result<BranchCommits> {
         let Merge { base_tip, tip, .. } = self.work;
         let commits = self.repo.commits_beyond(&[base_tip], tip, Parents::First)?;
         let mut steps = self.attribute_all(commits)?;
@@ -135,8 +135,8 @@ impl<'a> BranchReader<'a> {
             steps.push(BranchCommit {
                 commit: start,
                 runs: vec![],
-                named: None,
-                recorded: vec![],
+                named_node: None,
+                checkpoints: vec![],
             });
         }
         Ok(BranchCommits(steps))
@@ -174,8 +174,8 @@ impl<'a> BranchReader<'a> {
         Ok(BranchCommit {
             commit,
             runs,
-            named,
-            recorded,
+            named_node: named,
+            checkpoints: recorded,
         })
     }
 
@@ -198,7 +198,7 @@ impl<'a> BranchReader<'a> {
         }
 
         // A driven run commits each checkpoint with the node after it, so its log is asked instead.
-        for log in self.runs.iter().filter_map(|run| run.drive()) {
+        for log in self.runs.iter().filter_map(|run| run.run_log()) {
             for attempt in log.standing_attempts() {
                 if let Some(landing) = attempt.landing()
                     && landing.commit == commit.id

@@ -62,7 +62,7 @@ impl CheckCommands {
             let cause = format!("{} has no commits to check", gate.name());
             return Err(Error::new(cause));
         };
-        let mut logs = gate.runs.iter().filter_map(|run| run.drive());
+        let mut logs = gate.runs.iter().filter_map(|run| run.run_log());
         let commands = match logs.find(|log| !log.spec.checks.is_empty()) {
             Some(log) => Self {
                 commands: ProjectCommands {
@@ -82,7 +82,7 @@ impl CheckCommands {
             .runs
             .iter()
             .filter(|run| run.repo == project.index)
-            .filter_map(|run| run.drive())
+            .filter_map(|run| run.run_log())
             .max_by_key(|log| log.started)?;
         // The checks that come with the loop are not the project's.
         let loop_checks = &log.definition().checks;

@@ -40,7 +40,7 @@ pub fn require_unchanged(session: &DecisionSession, shown: &Gate) -> Result<()> 
 /// Works like `require_unchanged`, except that a live gate only has to be open. Its question never
 /// changes, whatever its run does meanwhile.
 pub fn require_waiting(session: &DecisionSession, shown: &Gate) -> Result<()> {
-    if shown.ask().is_some() && session.board.current_gate(shown).is_some() {
+    if shown.live_gate().is_some() && session.board.current_gate(shown).is_some() {
         return Ok(());
     }
     require_unchanged(session, shown)
@@ -88,7 +88,7 @@ pub fn remove_worktrees(session: &DecisionSession, gate: &Gate) {
     let Ok(context) = session.project.context() else {
         return;
     };
-    for log in gate.runs.iter().filter_map(|run| run.drive()) {
+    for log in gate.runs.iter().filter_map(|run| run.run_log()) {
         kernel::remove_worktrees(&context, log).or_log("remove a run's worktrees");
     }
 
@@ -112,9 +112,9 @@ fn remove_resume_worktree(context: &RepoContext, store: &RepoStore, branch: &str
         return Ok(());
     }
 
-    if let Some(workspace) = Workspace::at(&context.repo, &checkout, None) {
+    if let Some(workspace) = Workspace::open(&context.repo, &checkout, None) {
         let _lock = store.lock_worktrees()?;
-        workspace.tidy(&context.repo, |_| false)?;
+        workspace.remove_if_nothing_lost(&context.repo, |_| false)?;
     }
     Ok(())
 }

@@ -10,7 +10,7 @@ use crate::disk::{self, Readers};
 use crate::git::refs;
 use crate::log::OrLog;
 use crate::model::{Place, Run, Time};
-use crate::sources::files::{Disk, SPECIAL_FILE_REASON, FileSource};
+use crate::sources::files::{Disk, FileSource, SPECIAL_FILE_REASON};
 use crate::sources::rlcr::state::{RlcrState, RlcrStatus};
 use crate::{Error, Result};
 

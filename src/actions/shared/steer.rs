@@ -44,10 +44,11 @@ impl RunControl {
     }
 }
 
-
 /// Refuses unless loopdeck drives the run, and has here all that it needs to go on with it.
 pub(in crate::actions) fn require_ready(project: &Project, run: &Run) -> Result<()> {
-    let log = run.drive().ok_or_else(|| RunControl::Drive.refusal(run))?;
+    let log = run
+        .run_log()
+        .ok_or_else(|| RunControl::Drive.refusal(run))?;
     project.context()?.require_ready(log)
 }
 

@@ -135,9 +135,10 @@ impl RunCopies {
         };
 
         let first_written = match self.disk_copy(newest) {
-            Some(disk_copy) if newest.tree.is_none() => {
-                disk_copy.folder.written().map(|(oldest, _newest)| oldest)
-            }
+            Some(disk_copy) if newest.tree.is_none() => disk_copy
+                .folder
+                .modified_range()
+                .map(|(oldest, _newest)| oldest),
             _ => None,
         };
         let first_written = first_written.unwrap_or(newest.changed_at);

@@ -139,7 +139,7 @@ impl RunCopies {
 impl DiskCopy {
     /// Returns when the newest file was written. A folder without files is dated by its own time.
     fn written_at(&self) -> Time {
-        if let Some((_oldest, newest)) = self.folder.written() {
+        if let Some((_oldest, newest)) = self.folder.modified_range() {
             return newest;
         }
         let metadata = self.root.join(&self.path).metadata();
@@ -157,7 +157,7 @@ impl DiskCopy {
         needs_certainty: bool,
         repo: &LazyRepo,
     ) -> Option<Time> {
-        let (oldest, newest) = self.folder.written()?;
+        let (oldest, newest) = self.folder.modified_range()?;
         if newest <= committed.committed_at {
             return None;
         }
@@ -177,7 +177,7 @@ impl DiskCopy {
         let committed_files = Committed::folder(repo.get()?, &committed.folder).ok()?;
         let edited_at = self
             .folder
-            .times()
+            .modified_times()
             .filter(|(_, written_at)| *written_at > committed.committed_at)
             .filter(|(path, _)| !self.is_same_in(&committed_files, path))
             .map(|(_, written_at)| written_at)

@@ -48,7 +48,7 @@ impl RunCopies {
         let facts = driven::DrivenRunFacts {
             repo: context.project.index,
             place: files.place,
-            read: files.claims,
+            claims_on_disk: files.claims,
             is_live: followed.is_live,
             log: &|call| Source::new(&run_dir.call_log(call).into(), 1),
             output: &|call| last_lines(&run_dir.call_log(call)),

@@ -55,7 +55,9 @@ impl RunCopies {
     }
 
     pub fn has_half_written_files(&self) -> bool {
-        self.on_disk.iter().any(|copy| copy.folder.has_half_written_file())
+        self.on_disk
+            .iter()
+            .any(|copy| copy.folder.has_half_written_file())
     }
 
     /// Returns each copy on disk, as the root of its checkout and its path in that.
@@ -87,7 +89,7 @@ impl RunCopies {
         let open_folder = OpenFolder::new(root, path);
         // A folder that cannot be opened is still a run, whose listing will say what is wrong.
         let exists = open_folder.is_ok() || is_folder(&root.join(path));
-        if !exists || !context.checkouts.contains_key(root) || !context.dirs.hold(path) {
+        if !exists || !context.checkouts.contains_key(root) || !context.dirs.contains(path) {
             if let Some(index) = known_index {
                 self.on_disk.remove(index);
             }
@@ -99,10 +101,10 @@ impl RunCopies {
         // Two copies may spell the loop's id in different letter case, and each keeps its own.
         let folder_id = run_id(path);
         let id = folder_id.as_ref().unwrap_or(id);
-        let ReadContext { purpose, now, .. } = *context;
+        let ReadContext { mode, now, .. } = *context;
         let has_changed = match &open_folder {
-            Ok(open_folder) => copy.folder.refresh(open_folder, id, path, purpose, now),
-            Err(_) => copy.folder.refresh(&Disk(root), id, path, purpose, now),
+            Ok(open_folder) => copy.folder.refresh(open_folder, id, path, mode, now),
+            Err(_) => copy.folder.refresh(&Disk(root), id, path, mode, now),
         };
         if has_changed {
             copy.edit_check = None;

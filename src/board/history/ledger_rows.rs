@@ -8,7 +8,9 @@ use crate::board::checkout::{has_linked_state_folder, ledger_files};
 use crate::config::StateDirs;
 use crate::git::{ContentId, Repo, refs};
 use crate::model::{Fingerprint, FullRow, Problem};
-use crate::sources::files::{Committed, Disk, FileKind, SPECIAL_FILE_REASON, FileStamp, FileSource};
+use crate::sources::files::{
+    Committed, Disk, FileKind, FileSource, FileStamp, SPECIAL_FILE_REASON,
+};
 use crate::sources::ledger;
 
 /// Ledgers are read from the branches, and from the refs that keep the records of driven runs.

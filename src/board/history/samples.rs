@@ -95,7 +95,13 @@ fn entry_as_merged(
     let merged_at = merge.time().to_utc();
     let claims = dirs.iter().find_map(|dir| {
         let mut folder = RunFolder::default();
-        folder.refresh(&files, id, &dir.join(id.as_str()), RefreshMode::Once, merged_at);
+        folder.refresh(
+            &files,
+            id,
+            &dir.join(id.as_str()),
+            RefreshMode::Once,
+            merged_at,
+        );
         folder.claims.filter(|claims| !claims.files.is_empty())
     })?;
     let ledger_row = CombinedLedger::read(&files, dirs).ledger.rows.remove(id);

@@ -67,7 +67,7 @@ impl RepoReader {
             task.needs_assessing = true;
             // A copy outside the checkouts or the state folders is dropped when it is next read.
             for (root, path) in copies.folders() {
-                if !self.checkouts.contains_key(root) || !self.settings.state_dirs.hold(path) {
+                if !self.checkouts.contains_key(root) || !self.settings.state_dirs.contains(path) {
                     task.folders_to_read.push(CheckoutFolder::new(root, path));
                 }
             }

@@ -110,7 +110,7 @@ impl StaleParts {
 
 pub struct RepoReader {
     pub project: Project,
-    purpose: RefreshMode,
+    mode: RefreshMode,
     settings: RepoSettings,
     settings_problem: Option<Problem>,
 
@@ -150,11 +150,11 @@ pub struct RepoReader {
 }
 
 impl RepoReader {
-    pub fn new(project: Project, purpose: RefreshMode) -> Self {
+    pub fn new(project: Project, mode: RefreshMode) -> Self {
         let root: Arc<Path> = project.location.root.as_path().into();
         let mut reader = Self {
             project,
-            purpose,
+            mode,
             settings: RepoSettings::default(),
             settings_problem: None,
             survey: Survey::default(),

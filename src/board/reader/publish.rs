@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::RepoReader;
 use crate::clock;
-use crate::model::{Board, Gate, Problem, BoardRepo, Run, RunId, RunState, Time};
+use crate::model::{Board, BoardRepo, Gate, Problem, Run, RunId, RunState, Time};
 use crate::rules::evidence;
 use crate::rules::gates::{self, MergeCandidate};
 

@@ -300,7 +300,7 @@ impl RepoReader {
             place_cache: &self.place_cache,
             decisions: &self.decisions_by_run,
             driven_runs: &self.driven_runs,
-            purpose: self.purpose,
+            mode: self.mode,
             now: clock::now(),
         }
     }

@@ -7,8 +7,8 @@ use strum::VariantArray;
 use crate::Result;
 use crate::cli::json::{self, DecisionJson};
 use crate::model::{
-    Calibration, Health, History, Metric, Outcome, Problem, BoardRepo, RunId, Series, TimelineEntry,
-    TrendReading,
+    BoardRepo, Calibration, Health, History, Metric, Outcome, Problem, RunId, Series,
+    TimelineEntry, TrendReading,
 };
 
 pub fn print(history: &History, repos: &[BoardRepo]) -> Result<()> {

@@ -12,7 +12,7 @@ use strum::VariantArray;
 use super::{dates, output};
 use crate::Result;
 use crate::board::{self, Project};
-use crate::model::{History, Outcome, BoardRepo, one_line};
+use crate::model::{BoardRepo, History, Outcome, one_line};
 use crate::pages::run::more;
 use crate::pages::{Page, Role, history};
 use crate::rules::filter::HistoryFilter;

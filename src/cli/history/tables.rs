@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use strum::VariantArray;
 
-use crate::model::{CalibrationGroup, History, Metric, BoardRepo, RunId, TimelineEntry, one_line};
+use crate::model::{BoardRepo, CalibrationGroup, History, Metric, RunId, TimelineEntry, one_line};
 use crate::pages::history::headline;
 use crate::record::markdown;
 
@@ -43,7 +43,11 @@ fn to_io_error(error: csv::Error) -> io::Error {
     }
 }
 
-pub fn write_markdown(mut out: impl Write, history: &History, repos: &[BoardRepo]) -> io::Result<()> {
+pub fn write_markdown(
+    mut out: impl Write,
+    history: &History,
+    repos: &[BoardRepo],
+) -> io::Result<()> {
     let header = markdown::header(&column_names());
     write!(out, "# Governance history\n\n{header}")?;
     for entry in &history.timeline {

@@ -51,14 +51,14 @@ impl<'a> GateJson<'a> {
             pull_request: proposal.and_then(|proposal| proposal.link.as_deref()),
             class: gate.need().map(|need| need.class),
             command: waiting_command(gate),
-            budget: gate.reached(),
+            budget: gate.cap_reached(),
         }
     }
 }
 
 /// The command that waits at a tool gate.
 fn waiting_command(gate: &Gate) -> Option<&str> {
-    match &gate.ask()?.question {
+    match &gate.live_gate()?.question {
         Question::Tool { command, .. } => Some(command),
         _ => None,
     }

@@ -51,7 +51,7 @@ impl<'a, NodeForm, FindingForm> RunJson<'a, NodeForm, FindingForm> {
             cost_usd: run.cost_usd,
             cost_is_estimate: run.is_cost_estimated,
             changed_at: run.changed_at,
-            round: harness_round.or(run.drive().map(|log| log.round)),
+            round: harness_round.or(run.run_log().map(|log| log.round)),
             phase: harness.map(|harness| &*harness.phase),
             criteria: run.criteria(),
             nodes_total,
@@ -186,7 +186,7 @@ struct DrivenJson<'a> {
 
 impl<'a> DrivenJson<'a> {
     fn of(driven: &'a DrivenState) -> Self {
-        let log = &driven.drive;
+        let log = &driven.run_log;
         let spec = &log.spec;
         let worktree = driven.worktree.as_ref();
         Self {

@@ -25,7 +25,7 @@ pub const LEDGER_FILE_NAME: &str = "governance-ledger.md";
 
 /// Returns whether a merge keeps both sides' lines of this file, so that it cannot conflict.
 pub(super) fn is_merged_by_union(path: &Path, dirs: &StateDirs) -> bool {
-    dirs.hold(path)
+    dirs.contains(path)
         && path
             .file_name()
             .is_some_and(|name| name.eq_ignore_ascii_case(LEDGER_FILE_NAME))
@@ -85,7 +85,9 @@ impl Drop for MergeScratch<'_> {
 }
 
 fn worktree_in(scratch_folder: &Path) -> PathBuf {
-    scratch_folder.join("merge").with_extension(SCRATCH_EXTENSION)
+    scratch_folder
+        .join("merge")
+        .with_extension(SCRATCH_EXTENSION)
 }
 
 /// Builds the merge commit in a new folder under `scratch_parent`. No branch moves.

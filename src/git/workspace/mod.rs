@@ -68,7 +68,7 @@ pub struct Workspace {
 
 impl Workspace {
     /// Returns the worktree that the repository has at `path`, whatever state it is in.
-    pub fn at(repo: &Repo, path: &Path, branch: Option<&str>) -> Option<Self> {
+    pub fn open(repo: &Repo, path: &Path, branch: Option<&str>) -> Option<Self> {
         let path = resolve_parent(path)?;
         let git_dir = find_git_dir(repo, &path)?;
         Some(Self {
@@ -86,13 +86,13 @@ impl Workspace {
     /// left. A worktree that is half made or half removed is removed.
     ///
     /// This removes git's lock files, so no other process of the run may be alive.
-    pub fn find(repo: &Repo, path: &Path, branch: Option<&str>) -> Option<Self> {
+    pub fn recover(repo: &Repo, path: &Path, branch: Option<&str>) -> Option<Self> {
         if let Some(branch) = branch {
             let lock_name = refs::local_ref(branch) + ".lock";
             remove_stale_lock(&repo.raw().commondir().join(lock_name));
         }
 
-        let workspace = Self::at(repo, path, branch)?;
+        let workspace = Self::open(repo, path, branch)?;
         if !workspace.note_path(WorktreeNote::Complete).exists() || !workspace.path.exists() {
             workspace.remove(repo).or_log("remove a broken worktree");
             return None;
@@ -115,7 +115,7 @@ impl Workspace {
     /// Makes a worktree at `path`. It starts at the branch's tip if the branch exists, and
     /// otherwise at `start`.
     pub fn add(repo: &Repo, path: &Path, branch: Option<&str>, start: &ObjectId) -> Result<Self> {
-        if let Some(half_made) = Self::at(repo, path, branch) {
+        if let Some(half_made) = Self::open(repo, path, branch) {
             half_made.remove(repo)?;
         } else if path.exists() {
             // Git no longer knows this folder, so nobody can say what in it is work.
@@ -140,7 +140,7 @@ impl Workspace {
         git.run()
             .map_err(|error| Error::new(format!("git could not make a worktree:\n{error}")))?;
 
-        let workspace = Self::at(repo, path, branch)
+        let workspace = Self::open(repo, path, branch)
             .ok_or_else(|| Error::new("git did not make the worktree"))?;
         workspace.write_note(WorktreeNote::Complete, "")?;
         Ok(workspace)

@@ -95,7 +95,7 @@ impl Workspace {
 
     /// Removes the worktree, or else returns a sentence that says why it stays. `is_kept_elsewhere`
     /// names the loose files that the caller knows to be safe.
-    pub fn tidy(
+    pub fn remove_if_nothing_lost(
         &self,
         repo: &Repo,
         is_kept_elsewhere: impl Fn(&Path) -> bool,

@@ -87,7 +87,12 @@ impl ToolPolicy<'_> {
     }
 
     /// Sorts one command together with its redirects and its variables.
-    fn sort_simple_command(&self, command: &SimpleCommand, folder: &Path, depth: usize) -> CallClass {
+    fn sort_simple_command(
+        &self,
+        command: &SimpleCommand,
+        folder: &Path,
+        depth: usize,
+    ) -> CallClass {
         let context = CommandContext {
             folder,
             stdin: command.stdin.as_deref(),

@@ -100,7 +100,7 @@ impl ToolPolicy<'_> {
         } else if GOVERNING_FILES.iter().any(|name| path.ends_with(name))
             || self
                 .config
-                .others
+                .other_tools
                 .compass
                 .iter()
                 .any(|folder| path.starts_with(folder))

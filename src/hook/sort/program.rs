@@ -145,10 +145,12 @@ impl ToolPolicy<'_> {
             GitEffect::Pushes => CallClass::asks(Operator, "pushes"),
             _ if is_in_operators_checkout => CallClass::forbidden("change the operator's checkout"),
             // In a watched session the hook is installed in an ignored file.
-            GitEffect::Writes if !self.is_driven() && git.removes_ignored_files() => CallClass::asks(
-                Operator,
-                "removes ignored files, and with them loopdeck's hook",
-            ),
+            GitEffect::Writes if !self.is_driven() && git.removes_ignored_files() => {
+                CallClass::asks(
+                    Operator,
+                    "removes ignored files, and with them loopdeck's hook",
+                )
+            }
             GitEffect::Writes => CallClass::Ordinary,
             GitEffect::Merges => CallClass::asks(Operator, "merges"),
             GitEffect::TouchesBase => {

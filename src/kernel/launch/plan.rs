@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{find_loop, today};
 use crate::agent::{self, Agent};
 use crate::config::{RepoSettings, STATE_DIR};
-use crate::git::{EntryKind, Repo, refs, branch_move};
+use crate::git::{EntryKind, Repo, branch_move, refs};
 use crate::kernel::RepoContext;
 use crate::model::{
     Cap, Ending, LockedLoop, LoopDef, ObjectId, RunId, RunRequest, RunSpec, StartingState,

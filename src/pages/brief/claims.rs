@@ -15,7 +15,7 @@ pub fn claims(page: &mut Page, gate: &Gate, now: Time) {
         of_several_runs(page, gate);
         return;
     };
-    match run.drive() {
+    match run.run_log() {
         Some(log) => of_driven_run(page, gate, run, log, now),
         None => of_watched_run(page, run, now),
     }

@@ -18,7 +18,7 @@ use crate::model::{
 /// Adds only the top of a brief: why the gate waits, and what its runs claim.
 pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
     why::why_it_waits(page, gate);
-    if gate.ask().is_none() {
+    if gate.live_gate().is_none() {
         claims::claims(page, gate, now);
         return;
     }
@@ -30,7 +30,7 @@ pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
 
 /// Adds the whole brief. `changes` is `None` while the diff is still being read.
 pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, now: Time) {
-    if gate.ask().is_some() {
+    if gate.live_gate().is_some() {
         outline(page, gate, now);
         return;
     }

@@ -86,7 +86,7 @@ fn step_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {
     opening(page, gate, &predicate);
     page.indented(2, &step.need.why, Role::Warn);
 
-    let Some(log) = gate.runs[0].drive() else {
+    let Some(log) = gate.runs[0].run_log() else {
         return;
     };
     let stage = Stage::Node(step.node);

@@ -27,7 +27,7 @@ pub fn standing(page: &mut Page, run: &Run, now: Time) {
     let Some(driven) = &run.driven else {
         return;
     };
-    let log = &driven.drive;
+    let log = &driven.run_log;
     let round = if log.round > 1 {
         format!(" · round {}", log.round)
     } else {
@@ -97,7 +97,7 @@ pub(super) struct StageProgress {
 
 /// Returns the progress at a stage of a driven run, once an attempt has begun there.
 pub(super) fn progress(run: &Run, stage: Stage, now: Time) -> Option<StageProgress> {
-    let log = run.drive()?;
+    let log = run.run_log()?;
     let latest = log.latest_attempt(stage)?;
     let mut calls = log.attempts_at(stage).flat_map(|attempt| &attempt.calls);
     let ended_calls = calls.clone().filter_map(|call| call.end.as_ref());
@@ -178,7 +178,7 @@ pub(super) fn exit_row(page: &mut Page, run: &Run, now: Time) {
 
 /// Shows what was locked when the run started, and where its work lies.
 pub(super) fn spec(page: &mut Page, driven: &DrivenState) {
-    let log = &driven.drive;
+    let log = &driven.run_log;
     let spec = &log.spec;
     let mut add = |label, value: &str| field(page, label, value, Role::Dim);
 

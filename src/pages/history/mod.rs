@@ -8,7 +8,7 @@ use super::lists::{self, outcome_mark};
 use super::text::{self, cut, fit};
 use super::{Page, Role, Row, run, span};
 use crate::model::{
-    FullRow, Metric, BoardRepo, RunState, TimelineEntry, TimelineItem, one_line, score, truncate,
+    BoardRepo, FullRow, Metric, RunState, TimelineEntry, TimelineItem, one_line, score, truncate,
 };
 pub use calibration::calibration;
 pub use trends::{readings, trends};
@@ -116,7 +116,7 @@ fn day(entry: &TimelineEntry) -> String {
 
 /// Shows an entry that has no run to open: a decision with its brief as it stood, or a ledger row
 /// with its metrics.
-pub fn moment(page: &mut Page, entry: &TimelineEntry) {
+pub fn entry_details(page: &mut Page, entry: &TimelineEntry) {
     match &entry.what {
         TimelineItem::Decision(decision) => {
             run::decision(page, decision);

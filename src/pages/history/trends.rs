@@ -6,7 +6,7 @@ use strum::VariantArray;
 
 use super::{METRIC_NAME_WIDTH, day, entry_row};
 use crate::model::{
-    Health, History, Metric, BoardRepo, Series, TimelineEntry, TrendReading, count, list_some,
+    BoardRepo, Health, History, Metric, Series, TimelineEntry, TrendReading, count, list_some,
 };
 use crate::pages::text::{fit, spaces, width};
 use crate::pages::{Page, Role, Row, Span, head, lists, span, tail};

@@ -1,14 +1,20 @@
 //! Shows a gate as one row of a list: its kind, its name, why it waits, and its age.
 
 use super::{AGE_WIDTH, repo_name, shorten_to_handle};
-use crate::model::{FlagKind, Gate, GateKind, BoardRepo, Time, truncate};
+use crate::model::{BoardRepo, FlagKind, Gate, GateKind, Time, truncate};
 use crate::pages::text::{align_right, fit, spaces, spread};
 use crate::pages::{MAX_ROW_BYTES, Role, Row, Span, span};
 use crate::rules;
 
 /// Draws a gate's row. `name_width` is that of the longest name in the list, and the name's column
 /// gets up to two fifths of the row.
-pub fn gate_row(gate: &Gate, repos: &[BoardRepo], name_width: usize, width: usize, now: Time) -> Row {
+pub fn gate_row(
+    gate: &Gate,
+    repos: &[BoardRepo],
+    name_width: usize,
+    width: usize,
+    now: Time,
+) -> Row {
     let name_width = name_width.min(width * 2 / 5);
     let name = span(shorten_to_handle(gate.name(), name_width), Role::Strong);
 
@@ -17,7 +23,7 @@ pub fn gate_row(gate: &Gate, repos: &[BoardRepo], name_width: usize, width: usiz
     row.push(spaces(2));
     row.extend(gate_summary(gate));
 
-    let age = span(rules::span(now - gate.raised_at), Role::Dim);
+    let age = span(rules::rough_duration(now - gate.raised_at), Role::Dim);
     spread(row, align_right(age, AGE_WIDTH), width)
 }
 

@@ -95,7 +95,7 @@ pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Ti
     row.extend(align_right(cost_cell(run), COST_WIDTH));
     row.extend(fit(standing_cell(run), STANDING_WIDTH));
 
-    let age = span(rules::span(now - run.changed_at), Role::Dim);
+    let age = span(rules::rough_duration(now - run.changed_at), Role::Dim);
     row.extend(align_right(age, columns.age));
     row
 }

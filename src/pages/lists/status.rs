@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::gate_row::gate_summary;
 use super::run_row::width_for_name;
 use super::{problems, repo_name, run_header, run_row};
-use crate::model::{Board, FlagKind, Gate, BoardRepo, Run, RunState, Time, count};
+use crate::model::{Board, BoardRepo, FlagKind, Gate, Run, RunState, Time, count};
 use crate::pages::text::{row_width, spaces, spread};
 use crate::pages::{Page, Role, Row, schedules, span};
 use crate::rules;
@@ -35,12 +35,18 @@ pub fn status(board: &Board, width: usize, now: Time) -> Page {
     page
 }
 
-fn gate_section(page: &mut Page, title: &str, gates: &[&Arc<Gate>], repos: &[BoardRepo], now: Time) {
+fn gate_section(
+    page: &mut Page,
+    title: &str,
+    gates: &[&Arc<Gate>],
+    repos: &[BoardRepo],
+    now: Time,
+) {
     if !gates.is_empty() {
         page.heading(title);
     }
     for gate in gates {
-        let age = rules::span(now - gate.raised_at);
+        let age = rules::rough_duration(now - gate.raised_at);
         page.rows.push(vec![
             repo_name(repos, gate.repo),
             span(&gate.id, Role::Strong),

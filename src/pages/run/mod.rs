@@ -90,7 +90,7 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
 
 /// Shows the task of a driven run, if it was given one.
 pub(super) fn task(page: &mut Page, run: &Run) {
-    if let Some(log) = run.drive()
+    if let Some(log) = run.run_log()
         && !log.spec.task.is_empty()
     {
         let task = one_line(&log.spec.task);
@@ -113,7 +113,7 @@ pub fn verdict(page: &mut Page, run: &Run, now: Time) {
     }
 
     let is_running = run.state == RunState::Running;
-    let quiet_for = rules::span(now - run.changed_at);
+    let quiet_for = rules::rough_duration(now - run.changed_at);
     if is_running {
         page.line([
             span("◐ Running", Role::Live),
@@ -123,7 +123,7 @@ pub fn verdict(page: &mut Page, run: &Run, now: Time) {
     if let Some(estimate) = &run.estimate
         && let Some(tool) = &estimate.last_tool
     {
-        let ago = rules::span(now - estimate.seen_at);
+        let ago = rules::rough_duration(now - estimate.seen_at);
         page.row([
             span(format!("  its agent answered {ago} ago · "), Role::Dim),
             span(tool, Role::Text),

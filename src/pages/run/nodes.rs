@@ -173,7 +173,7 @@ fn score_and_cost(run: &Run, node: &Node, progress: Option<&StageProgress>) -> R
 
 /// Shows what an attempt claims, and then what loopdeck saw of it or which checkpoint says so.
 fn attempt_details(page: &mut Page, attempt: &NodeAttempt) {
-    if let Some(driven_attempt) = &attempt.facts.seen {
+    if let Some(driven_attempt) = &attempt.facts.logged {
         page.indented(2, attempt_title(driven_attempt), Role::Strong);
     }
     if let Some(block) = &attempt.claims.confidence {
@@ -182,7 +182,7 @@ fn attempt_details(page: &mut Page, attempt: &NodeAttempt) {
     if let Some(summary) = &attempt.claims.summary {
         page.indented(4, summary, Role::Text);
     }
-    match &attempt.facts.seen {
+    match &attempt.facts.logged {
         Some(driven_attempt) => driven::attempt(page, driven_attempt),
         None => page.indented(4, describe_checkpoint(attempt), Role::Dim),
     }

@@ -29,7 +29,12 @@ pub struct Lint {
 }
 
 impl Lint {
-    pub fn new(level: LintLevel, line: u32, cause: impl Into<String>, hint: impl Into<String>) -> Self {
+    pub fn new(
+        level: LintLevel,
+        line: u32,
+        cause: impl Into<String>,
+        hint: impl Into<String>,
+    ) -> Self {
         Self {
             line,
             level,
@@ -49,7 +54,8 @@ impl LintList {
     }
 
     pub fn warning(&mut self, line: u32, cause: impl Into<String>, hint: impl Into<String>) {
-        self.0.push(Lint::new(LintLevel::Warning, line, cause, hint));
+        self.0
+            .push(Lint::new(LintLevel::Warning, line, cause, hint));
     }
 
     pub fn note(&mut self, line: u32, cause: impl Into<String>, hint: impl Into<String>) {

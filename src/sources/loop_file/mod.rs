@@ -16,7 +16,7 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use super::files::{Disk, ListedFile, FileKind, FileStamp, FileSource};
+use super::files::{Disk, FileKind, FileSource, FileStamp, ListedFile};
 use crate::config::Config;
 use crate::model::LoopDef;
 use crate::{Error, Result};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use crate::model::{AttemptClaims, NodeState, Source, Time};
-use crate::sources::files::{self, ListedFile, FileKind, FileStamp, FileSource};
+use crate::sources::files::{self, FileKind, FileSource, FileStamp, ListedFile};
 use crate::sources::names::{FileRole, ReportFormat, ReportName};
 use crate::sources::numbers::leading_node_numbers;
 use crate::sources::report::{FileReport, ReportError};

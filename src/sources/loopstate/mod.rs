@@ -12,13 +12,13 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::files::{ListedFile, FileKind, FileSource};
+use super::files::{FileKind, FileSource, ListedFile};
 use super::names::{self, FileRole, ReportName};
 use super::rlcr;
 use super::text::has_digit;
 use crate::config::RLCR_DIR;
 use crate::model::{Problem, RunClaims, RunId, Time};
-use crate::record::files::{OUTPUTS, START};
+use crate::record::files::{OUTPUTS, STARTING_STATE_FILE};
 use file::FolderFile;
 
 /// No more of a run's files than this are read, so that one huge folder cannot stall the board.
@@ -74,7 +74,7 @@ impl RunFolder {
         store: &impl FileSource,
         id: &RunId,
         folder: &Path,
-        purpose: RefreshMode,
+        mode: RefreshMode,
         now: Time,
     ) -> bool {
         let FolderListing { entries, problem } = list_files(store, folder);
@@ -87,14 +87,14 @@ impl RunFolder {
             self.files = entries.into_iter().map(FolderFile::unread).collect();
             claims
         } else {
-            let has_changed = self.read_changed_files(store, folder, entries, purpose, now);
+            let has_changed = self.read_changed_files(store, folder, entries, mode, now);
             if !has_changed && self.claims.is_some() {
                 return false;
             }
             // A folder that could not be listed may be a run, so it is shown with its problem.
             let is_run = problem.is_some() || self.looks_like_run(id);
             let claims = is_run.then(|| claims::combine(id, folder, &self.files));
-            if purpose == RefreshMode::Once && !self.has_half_written_file() {
+            if mode == RefreshMode::Once && !self.has_half_written_file() {
                 self.drop_contents();
             }
             claims
@@ -115,13 +115,13 @@ impl RunFolder {
     }
 
     /// Returns when the oldest and the newest file on disk were written.
-    pub fn written(&self) -> Option<(Time, Time)> {
-        let times = self.times().map(|(_, time)| time);
+    pub fn modified_range(&self) -> Option<(Time, Time)> {
+        let times = self.modified_times().map(|(_, time)| time);
         Some((times.clone().min()?, times.max()?))
     }
 
     /// Returns each file on disk with the time at which it was written. A commit's files have none.
-    pub fn times(&self) -> impl Iterator<Item = (&Path, Time)> + Clone {
+    pub fn modified_times(&self) -> impl Iterator<Item = (&Path, Time)> + Clone {
         self.files
             .iter()
             .filter_map(|file| Some((&*file.path, file.modified()?)))
@@ -131,9 +131,9 @@ impl RunFolder {
     /// ends its run. Files that all have the same time say nothing of when the run ended.
     pub fn concluded_at(&self) -> Option<Time> {
         let verdict = self.claims.as_ref()?.verdict.as_ref()?;
-        let (oldest, newest) = self.written()?;
+        let (oldest, newest) = self.modified_range()?;
         let is_written_last = self
-            .times()
+            .modified_times()
             .any(|(path, time)| path == &*verdict.source.file && time == newest);
         (is_written_last && oldest < newest).then_some(newest)
     }
@@ -150,7 +150,7 @@ impl RunFolder {
         store: &impl FileSource,
         folder: &Path,
         entries: Vec<ListedFile>,
-        purpose: RefreshMode,
+        mode: RefreshMode,
         now: Time,
     ) -> bool {
         if self.contents_dropped {
@@ -181,7 +181,7 @@ impl RunFolder {
                 .is_some_and(|outputs| entry.path.starts_with(outputs));
             let mut file = FolderFile::unread(entry);
             if !is_output {
-                file.read(store, previous, purpose.grace_period(), now);
+                file.read(store, previous, mode.grace_period(), now);
             }
             // Most writes start by emptying the file, and that alone says nothing new.
             has_changed |= !file.looks_half_written();
@@ -226,7 +226,7 @@ fn is_named_like_run_file(path: &Path) -> bool {
 fn is_driven_run(entries: &[ListedFile]) -> bool {
     entries.iter().any(|entry| {
         let path = entry.path.as_os_str().as_encoded_bytes();
-        path.ends_with(START.as_bytes())
+        path.ends_with(STARTING_STATE_FILE.as_bytes())
     })
 }
 

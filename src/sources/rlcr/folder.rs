@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::model::Problem;
-use crate::sources::files::{ListedFile, FileKind, SPECIAL_FILE_REASON, FileSource};
+use crate::sources::files::{FileKind, FileSource, ListedFile, SPECIAL_FILE_REASON};
 
 pub struct RlcrFolder<'a, S> {
     store: &'a S,

@@ -19,7 +19,7 @@ use std::sync::{Arc, LazyLock};
 use strum::{IntoStaticStr, VariantArray};
 
 use super::dates::parse_time;
-use super::files::{ListedFile, FileSource};
+use super::files::{FileSource, ListedFile};
 use super::run_file;
 use super::text::{list_item, parse_heading, plain_text};
 use crate::model::{

@@ -22,7 +22,7 @@ pub struct MarkedChanges {
 
 impl MarkedChanges {
     /// Whether a commit is among them, by its id or by the pull request that it merged.
-    pub fn holds(&self, commit: &Commit) -> bool {
+    pub fn contains(&self, commit: &Commit) -> bool {
         let id = commit.id.as_str();
         let mut abbreviations = (MIN_COMMIT_ID_CHARS..=id.len()).map(|length| &id[..length]);
         if !self.commits.is_empty() && abbreviations.any(|id| self.commits.contains(id)) {
@@ -34,7 +34,7 @@ impl MarkedChanges {
 
 /// Reads the changes that compass has marked as shown in a repository. With `after`, only those that
 /// were marked later count.
-pub fn marked(config: &Config, root: &Path, after: Option<Time>) -> Result<MarkedChanges> {
+pub fn read_marked(config: &Config, root: &Path, after: Option<Time>) -> Result<MarkedChanges> {
     // compass knows a repository by its folder's name.
     let repo_name = root.file_name().unwrap_or_default().to_string_lossy();
     let file = CompassFile::of_user(config, "digest.tsv")?;
@@ -48,7 +48,8 @@ pub fn marked(config: &Config, root: &Path, after: Option<Time>) -> Result<Marke
         let [date, repo, change, ..] = split_fields(line, separator)[..] else {
             continue;
         };
-        if !repo.eq_ignore_ascii_case(&repo_name) || (after.is_some() && parse_time(date) <= after) {
+        if !repo.eq_ignore_ascii_case(&repo_name) || (after.is_some() && parse_time(date) <= after)
+        {
             continue;
         }
 

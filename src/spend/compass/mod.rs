@@ -10,7 +10,7 @@ use crate::config::Config;
 use crate::model::Cap;
 use crate::sources::files::decode;
 use crate::{Error, Result};
-pub use digest::{marked, pull_request, pull_request_of};
+pub use digest::{pull_request, pull_request_of, read_marked};
 pub(super) use ledger::{CompassRow, CountedSessions, read_ledger};
 
 /// One of compass's files. If it does not exist, its text is empty.
@@ -32,7 +32,7 @@ impl CompassFile {
 
     /// Reads a file in the user's compass folder.
     fn of_user(config: &Config, name: &str) -> Result<Self> {
-        match &config.others.compass {
+        match &config.other_tools.compass {
             Some(folder) => Self::read(folder.join(name)),
             None => Ok(Self::default()),
         }

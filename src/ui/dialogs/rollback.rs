@@ -11,7 +11,7 @@ use crate::actions::rollback::RollbackTarget;
 use crate::model::{Merge, Run};
 use crate::pages::run::commit_row;
 use crate::pages::{Role, Row, span, text};
-use crate::rules::rollback::{BranchCommits, BranchCommit};
+use crate::rules::rollback::{BranchCommit, BranchCommits};
 use crate::ui::availability::Availability;
 use crate::ui::footer::fixed_hints;
 use crate::ui::requests;

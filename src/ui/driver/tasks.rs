@@ -81,7 +81,7 @@ fn load_dialog(
             DialogContent::Plan(repo, plan.map(Box::new))
         }
         DialogQuery::RollbackTargets(run, work) => {
-            let line = rollback::line(project, board, &work);
+            let line = rollback::branch_commits(project, board, &work);
             DialogContent::RollbackTargets(run, work, line)
         }
         DialogQuery::LauncherOffer => {

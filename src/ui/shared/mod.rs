@@ -12,7 +12,7 @@ use ratatui::layout::Size;
 
 use super::keys::{Keymap, Keystroke};
 use crate::Error;
-use crate::model::{Board, Gate, Merge, BoardRepo, RepoIndex, Run, Time};
+use crate::model::{Board, BoardRepo, Gate, Merge, RepoIndex, Run, Time};
 pub use absence::Absence;
 use diffs::DiffLoader;
 pub use indexed_board::{HistoryStamp, IndexedBoard};

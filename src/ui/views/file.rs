@@ -114,7 +114,7 @@ impl FileView {
 }
 
 fn latest_log(run: &Run) -> Option<&Source> {
-    run.driven.as_ref()?.log.as_ref()
+    run.driven.as_ref()?.latest_output.as_ref()
 }
 
 impl Component for FileView {

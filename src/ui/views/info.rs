@@ -47,7 +47,7 @@ impl InfoTopic {
             Self::Problems => pages::lists::problems(page, &board.problems),
             Self::Schedules => pages::schedules::schedules(page, &board.schedules, now),
             Self::Meanwhile { since } => pages::meanwhile::page(page, board, *since, now),
-            Self::TimelineEntry(entry) => pages::history::moment(page, entry),
+            Self::TimelineEntry(entry) => pages::history::entry_details(page, entry),
         }
     }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::edited::EditedScope;
 use super::pairing::ScopePair;
 use crate::model::{Weakening, WeakeningKind};
-use crate::rules::weakening::contents::{TestMark, MarkEffect};
+use crate::rules::weakening::contents::{MarkEffect, TestMark};
 use crate::rules::weakening::rating;
 use crate::rules::weakening::source::ScopeRole;
 use crate::rules::weakening::test_file::{ScopeId, ScopeRef};

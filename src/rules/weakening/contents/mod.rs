@@ -12,7 +12,7 @@ use super::starts_with_any;
 use control_flow::IfBranch;
 
 pub use catches::Catch;
-pub use marks::{TestMark, MarkEffect};
+pub use marks::{MarkEffect, TestMark};
 
 /// An `if` that is nested deeper than this is not followed, which bounds the work for each token.
 const MAX_IF_DEPTH: usize = 32;

@@ -71,7 +71,7 @@ impl LaunchForm {
     /// Fills in the offer's defaults, and the task and the goal of a `previous` form.
     pub fn new(offer: &LauncherChoices, previous: Option<&Self>) -> Self {
         let previous_text = |field| previous.map(|form| form.text(field)).unwrap_or_default();
-        let commands = &offer.known.commands;
+        let commands = &offer.check_commands.commands;
         let inputs = std::array::from_fn(|index| match FormField::VARIANTS[index] {
             FormField::Task => TextInput::wrapping(&previous_text(FormField::Task)),
             FormField::Goal => TextInput::new(&previous_text(FormField::Goal)),
@@ -181,7 +181,13 @@ impl LaunchForm {
         self.focused_input().paste(text);
     }
 
-    pub fn draw(&self, canvas: &mut Canvas, mut area: Rect, chosen_loop: &LoopDef, offer: &LauncherChoices) {
+    pub fn draw(
+        &self,
+        canvas: &mut Canvas,
+        mut area: Rect,
+        chosen_loop: &LoopDef,
+        offer: &LauncherChoices,
+    ) {
         for &field in FormField::VARIANTS {
             let (field_area, rest) = layout::split_top(area, field.height());
             area = rest;

@@ -78,7 +78,11 @@ impl Launcher {
     }
 
     /// Shows a trial's result, unless another trial has been started since.
-    pub(super) fn receive_trial_report(&mut self, trial: &CheckRequest, report: Result<CheckReport>) {
+    pub(super) fn receive_trial_report(
+        &mut self,
+        trial: &CheckRequest,
+        report: Result<CheckReport>,
+    ) {
         if let Some(latest) = &mut self.trial
             && latest.trial == *trial
         {
@@ -179,11 +183,11 @@ impl Launcher {
 
     /// Says where the setup and the check that the form began with came from.
     fn describe_command_source(&self, page: &mut Page) {
-        let source = &self.offer.known.source;
+        let source = &self.offer.check_commands.source;
         if source.is_empty() {
             return;
         }
-        if self.offer.known.is_proposal {
+        if self.offer.check_commands.is_proposal {
             let text = format!("Setup and check are proposed from {source}. Try them first.");
             page.line([span(text, Role::Warn)]);
         } else {

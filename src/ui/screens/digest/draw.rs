@@ -31,13 +31,13 @@ pub fn screen(screen: &DigestScreen, canvas: &mut Canvas, shared: &Shared) {
         None => page.line([span("Reading…", Role::Dim)]),
         Some(Err(error)) => page.text(&error.to_string(), Role::Bad),
         Some(Ok(digest)) => {
-            pages::digest::standing(&mut page, digest, now);
+            pages::digest::overview(&mut page, digest, now);
             if !digest.sample.is_empty() {
                 let row = add_questions(&mut page, digest, screen.selected, height, now);
                 selected_row = Some(row);
             }
             let folder_rows = height.saturating_sub(page.rows.len() + MAP_EXTRA_ROWS);
-            pages::digest::map(&mut page, digest, folder_rows);
+            pages::digest::area_table(&mut page, digest, folder_rows);
         }
     }
 

@@ -224,7 +224,7 @@ impl Quiz {
     }
 
     fn title(&self, now: Time) -> Row {
-        let age = rules::span(now - self.merged_at);
+        let age = rules::rough_duration(now - self.merged_at);
         vec![
             span(
                 format!("Change {}", self.diff.commit().short()),

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::model::{History, BoardRepo, TimelineEntry};
+use crate::model::{BoardRepo, History, TimelineEntry};
 use crate::pages::{self, Page};
 use crate::rules::filter::HistoryFilter;
 use crate::ui::availability::{NOTHING_TO_OPEN, Obstacle, require};

@@ -38,12 +38,12 @@ fn notices(canvas: &mut Canvas, shared: &Shared, area: Rect) {
     if let Some(news) = shared.absence.news() {
         let away_for = now - shared.absence.news_start(now);
         rows.push(notice(shared, area, Action::Meanwhile, |width| {
-            meanwhile::line(news, away_for, width)
+            meanwhile::notice(news, away_for, width)
         }));
     }
     if shown_schedules(shared).next().is_some() {
         rows.push(notice(shared, area, Action::Schedules, |width| {
-            schedules::line(shown_schedules(shared), shared.repos_to_name(), width, now)
+            schedules::notice(shown_schedules(shared), shared.repos_to_name(), width, now)
         }));
     }
     canvas.rows(area, &rows);
