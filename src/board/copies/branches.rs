@@ -1,7 +1,8 @@
-//! Works out which branches a watched run vouches for, which is to say whose unmerged work its
-//! verdict is about. Only such a branch gets a merge gate.
+//! Works out which branches a watched run vouches for. A run "vouches for" a branch when its
+//! verdict is about that branch's unmerged work. Only such a branch gets a merge gate.
 //!
-//! A run vouches for a branch that has changed the run's folder, and for the branch that it names.
+//! A run vouches for each branch whose own commits changed the run's folder under `_loopstate/`. It
+//! also vouches for the branch that its files name, unless the run's work there is already merged.
 
 use std::sync::Arc;
 
@@ -15,15 +16,19 @@ use crate::rules::ownership::{self, BranchStanding};
 /// How a run relates to the branches. Each field becomes the `Run`'s field of the same name.
 #[derive(Clone)]
 pub struct RunBranches {
+    /// The branches that hold the run's unmerged work.
     pub owners: Vec<Arc<str>>,
+    /// The branch on which the run would go on if it were resumed.
     pub work_branch: Option<Arc<str>>,
+    /// The run's work has reached the base, so nothing about it waits for a decision.
     pub is_history: bool,
+    /// The unmerged commits of `work_branch`, if the run vouches for them.
     pub work: Option<Merge>,
 }
 
 impl RunCopies {
-    /// Returns the existing branch that the run names. An untracked run that names none may belong
-    /// to the branch of the checkout in which it lies.
+    /// Returns the branch that the run's files name, if it exists. If they name none and git does
+    /// not track them, this may return the branch that is checked out where they lie.
     pub(super) fn find_named_branch(
         &self,
         claims: &RunClaims,
@@ -51,6 +56,7 @@ impl RunCopies {
         let has_written_since_switch = worktree
             .switched_at
             .is_some_and(|switched_at| newest.changed_at >= switched_at);
+        // The main checkout changes branch often, so a run's being there is not enough by itself.
         let belongs_to_branch = worktree.is_linked
             || ownership::belongs_to_checkout(
                 claims.id.loop_id(),
@@ -60,7 +66,8 @@ impl RunCopies {
         belongs_to_branch.then(|| branch.clone())
     }
 
-    /// Works out how the run relates to the branches. `named_branch` must be up to date.
+    /// Works out how the run relates to the branches. The caller must first set
+    /// `self.named_branch` from [`Self::find_named_branch`].
     pub(super) fn find_branches(
         &self,
         claims: &RunClaims,
@@ -100,10 +107,12 @@ impl RunCopies {
             .collect();
 
         let ran_on_base = names_base && branch_copies.iter().any(BranchCopy::is_on_base);
-        let is_only_inherited = newest.tree.is_some()
+        // The run is committed, but no branch has changed it since parting from the base.
+        let is_only_inherited = is_committed(newest)
             && !branch_copies.is_empty()
             && !branch_copies.iter().any(BranchCopy::is_owned)
             && !ran_on_base;
+        // The branch that the run names still exists, but the run no longer vouches for it.
         let has_branch_moved_on = named_branch.is_some() && vouched_for.is_empty();
 
         let work_branch = owners.first().or(vouched_for.first()).or(named_branch);
@@ -120,7 +129,8 @@ impl RunCopies {
     }
 
     /// Returns whether the run vouches for a branch that it names, but that has not changed the
-    /// run's folder. It does not if its work was merged and the branch has been used again since.
+    /// run's folder. The answer is no once the run's work has been merged, because any later
+    /// commits on the branch are not the run's.
     fn vouches_by_name(
         &self,
         branch: &str,
@@ -130,12 +140,14 @@ impl RunCopies {
         repo: &LazyRepo,
     ) -> bool {
         let Some(standing) = survey.standing(branch) else {
-            // Until git has been asked about the branch, the run must raise no gate.
+            // A branch that has not been surveyed yet must raise no gate. One that has been, but
+            // has no standing, is taken at the run's word.
             return survey.branches.contains_key(branch);
         };
 
+        // File times count only for an uncommitted copy, since a checkout resets them.
         let first_written = match self.disk_copy(newest) {
-            Some(disk_copy) if newest.tree.is_none() => disk_copy
+            Some(disk_copy) if !is_committed(newest) => disk_copy
                 .folder
                 .modified_range()
                 .map(|(oldest, _newest)| oldest),
@@ -147,13 +159,19 @@ impl RunCopies {
         }
 
         // A committed run that the base already has says nothing about the branch's later commits.
-        let predates_commits = has_unmerged_commits(standing)
-            && newest.tree.is_some()
+        let predates_unmerged_commits = has_unmerged_commits(standing)
+            && is_committed(newest)
             && is_in_shared_commit(claims, standing, repo);
-        !predates_commits
+        !predates_unmerged_commits
     }
 }
 
+/// Returns whether the copy is exactly a committed version, and so neither untracked nor edited.
+fn is_committed(copy: &RunCopy) -> bool {
+    copy.tree.is_some()
+}
+
+/// `resumed_at` is the time of the branch's oldest commit that the base lacks, if there is one.
 fn has_unmerged_commits(standing: &BranchStanding) -> bool {
     standing.resumed_at.is_some()
 }

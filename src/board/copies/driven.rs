@@ -1,5 +1,7 @@
-//! Makes the `Run` of a run that loopdeck drives. Its events say what happened, so no copy has to
-//! be picked by its age: one is needed only for the list of the run's files.
+//! Builds the board's `Run` for a run that loopdeck drives.
+//!
+//! A watched run is read from the newest copy of its folder. A driven run is read from its events
+//! instead, so any copy will do: it only supplies the list of files and the verdict's line.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -17,7 +19,7 @@ use crate::rules::driven;
 /// A call that is under way shows at most this many of its last lines.
 const MAX_OUTPUT_LINES: usize = 8;
 
-/// Those lines are looked for in this much of the end of its log.
+/// Only this many bytes at the end of a call's log are read to find those lines.
 const MAX_OUTPUT_BYTES: u64 = 2_000;
 
 /// Where a driven run's files lie, and what was read of them.
@@ -27,6 +29,7 @@ struct LocatedFiles {
 }
 
 impl RunCopies {
+    /// Sets `self.run` and `self.named_branch` from the run's events and from what git shows.
     pub(super) fn assess_driven(
         &mut self,
         followed: &FollowedRun,
@@ -36,7 +39,8 @@ impl RunCopies {
         let FollowedRun { log, run_dir, .. } = followed;
         let survey = context.survey;
 
-        // Of the committed versions that have been read, only the latest can be needed again.
+        // `in_git` caches the committed versions of the run's folder. Keep only the last one read,
+        // since no earlier one can be needed again.
         self.in_git.drain(..self.in_git.len().saturating_sub(1));
         let worktree: Option<Arc<Path>> = run_dir.worktree().canonicalize().ok().map(Arc::from);
         let files = self.locate_files(log, worktree.as_ref(), context, repo);
@@ -54,7 +58,7 @@ impl RunCopies {
             output: &|call| last_lines(&run_dir.call_log(call)),
             worktree,
             merge: branch.and_then(|branch| survey.merge(branch)),
-            owners: owners(log, branch, survey),
+            owners: branches_holding_work(log, branch, survey),
             has_reached_base: has_reached_base(log, branch, survey, repo),
             decisions: context.decisions_on(&log.id),
         };
@@ -71,17 +75,18 @@ impl RunCopies {
         repo: &LazyRepo,
     ) -> LocatedFiles {
         let project_root: Arc<Path> = context.project.location.root.as_path().into();
-        let written_in = if log.spec.ignores_records {
+        // If git ignores the run's folder, the run writes it in the operator's checkout instead.
+        let records_root = if log.spec.ignores_records {
             Some(&project_root)
         } else {
             worktree
         };
 
-        self.files_on_disk(|root| Some(root) == written_in)
+        self.files_on_disk(|root| Some(root) == records_root)
             .or_else(|| self.files_in_last_commit(log, context, repo))
             .or_else(|| self.files_on_disk(|_| true))
             .unwrap_or_else(|| LocatedFiles {
-                place: Place::Checkout(written_in.unwrap_or(&project_root).clone()),
+                place: Place::Checkout(records_root.unwrap_or(&project_root).clone()),
                 claims: None,
             })
     }
@@ -97,6 +102,7 @@ impl RunCopies {
         })
     }
 
+    /// Reads the run's folder from the commit with which the run ended. A live run has none.
     fn files_in_last_commit(
         &mut self,
         log: &RunLog,
@@ -105,8 +111,8 @@ impl RunCopies {
     ) -> Option<LocatedFiles> {
         let tip = &log.closing.as_ref()?.tip;
         let path = files::folder(&log.id);
-        let top_folder = LoadedTree::of_commit(repo.get()?, tip).ok()?;
-        let tree = top_folder.id_at(&path).ok()?;
+        let root_tree = LoadedTree::of_commit(repo.get()?, tip).ok()?;
+        let tree = root_tree.id_at(&path).ok()?;
         Some(LocatedFiles {
             place: Place::Branch {
                 name: log.spec.branch.as_str().into(),
@@ -117,8 +123,13 @@ impl RunCopies {
     }
 }
 
-/// Returns the branches that hold the run's unmerged work. `branch` is its own, if that still exists.
-fn owners(log: &RunLog, branch: Option<&Arc<str>>, survey: &Survey) -> Vec<Arc<str>> {
+/// Returns the branches that hold the run's unmerged work. `branch` is the run's own branch, unless
+/// that has been deleted.
+fn branches_holding_work(
+    log: &RunLog,
+    branch: Option<&Arc<str>>,
+    survey: &Survey,
+) -> Vec<Arc<str>> {
     let mut owners = Vec::from_iter(branch.cloned());
     // Once the run has ended, a branch that was built on it holds its work too.
     if log.ending().is_some_and(Ending::is_final) {
@@ -132,7 +143,7 @@ fn owners(log: &RunLog, branch: Option<&Arc<str>>, survey: &Survey) -> Vec<Arc<s
     owners
 }
 
-/// Returns whether the run closed with work, and the base has that work.
+/// Returns whether the run ended with changes besides its own reports, and the base has them.
 fn has_reached_base(
     log: &RunLog,
     branch: Option<&Arc<str>>,
@@ -150,6 +161,7 @@ fn has_reached_base(
     let (Some(standing), Some(repo)) = (survey.standing(branch), repo.get()) else {
         return false;
     };
+    // The work is merged if the last commit that the branch shares with the base includes it.
     repo.descends(&standing.shared, &closing.tip)
 }
 

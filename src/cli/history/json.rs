@@ -1,4 +1,5 @@
-//! Exports the history as JSON.
+//! Prints `loopdeck history --json`. The field names here are the output's keys, which
+//! `docs/reference/history.md` documents.
 
 use chrono::NaiveDate;
 use serde::{Serialize, Serializer};
@@ -17,8 +18,11 @@ pub fn print(history: &History, repos: &[BoardRepo]) -> Result<()> {
 
 #[derive(Serialize)]
 struct HistoryJson<'a> {
+    /// The rows of the ledger, `_loopstate/governance-ledger.md`.
     rows: Vec<RowJson<'a>>,
+    /// The runs that have no row in the ledger.
     runs_without_row: Vec<RowJson<'a>>,
+    /// The run ids of the ledger rows whose run was not found.
     rows_without_run: Vec<&'a str>,
     decisions: Vec<DecisionDetailJson<'a>>,
     loops: Vec<LoopJson<'a>>,
@@ -59,7 +63,7 @@ impl<'a> HistoryJson<'a> {
     }
 }
 
-/// A ledger's row, or a run that has none.
+/// A row of the ledger, or a run that has no row, in the same shape.
 #[derive(Serialize)]
 struct RowJson<'a> {
     date: Option<NaiveDate>,
@@ -69,6 +73,7 @@ struct RowJson<'a> {
     outcome: Option<Outcome>,
     repo: &'a str,
     note: &'a str,
+    /// Only the entry's metrics are written.
     #[serde(serialize_with = "serialize_metrics")]
     metrics: &'a TimelineEntry,
 }
@@ -97,6 +102,7 @@ fn serialize_metrics<S: Serializer>(
     serializer.collect_map(metrics.map(|&metric| (metric.into_str(), entry.metric(metric))))
 }
 
+/// One of the operator's decisions, with its repository, its runs and its brief.
 #[derive(Serialize)]
 struct DecisionDetailJson<'a> {
     #[serde(flatten)]
@@ -107,7 +113,7 @@ struct DecisionDetailJson<'a> {
 }
 
 impl<'a> DecisionDetailJson<'a> {
-    /// Returns `None` for an entry that is no decision.
+    /// Returns `None` for an entry that is not a decision.
     fn of(entry: &'a TimelineEntry, repos: &'a [BoardRepo]) -> Option<Self> {
         let decision = entry.decision()?;
         Some(Self {
@@ -119,12 +125,12 @@ impl<'a> DecisionDetailJson<'a> {
     }
 }
 
-/// What the trends say of one loop.
+/// How one loop is doing, judged by the trends over its runs.
 #[derive(Serialize)]
 struct LoopJson<'a> {
     r#loop: &'a str,
     repo: Option<&'a str>,
-    /// This repeats the reading of the first sign.
+    /// The worst reading among `signs`, which are sorted worst first.
     reading: Health,
     signs: Vec<SignJson<'a>>,
 }
@@ -143,7 +149,8 @@ impl<'a> LoopJson<'a> {
     }
 }
 
-/// One reading of a loop's trends, with the runs on which it rests.
+/// One sign of how a loop is doing: a reading such as "improving", the reason for it, and the runs
+/// that show it.
 #[derive(Serialize)]
 struct SignJson<'a> {
     reading: Health,
@@ -153,8 +160,8 @@ struct SignJson<'a> {
 
 impl<'a> SignJson<'a> {
     fn of(reading: &'a TrendReading, timeline: &'a [TimelineEntry]) -> Self {
-        let rows = reading.rows.iter();
-        let run_ids = rows.filter_map(|&index| timeline[index].id());
+        let timeline_indexes = reading.rows.iter();
+        let run_ids = timeline_indexes.filter_map(|&index| timeline[index].id());
         Self {
             reading: reading.health,
             why: &reading.why,

@@ -1,5 +1,6 @@
-//! A board, together with everything that the console derives from the whole of it. This is built
-//! on the watcher's thread, so that a key costs no more on ten thousand runs than on ten.
+//! The board (all the runs and gates), with the search indexes and totals that take a pass over all
+//! of it. They are built on the thread that watches for changes, so that a key press costs no more
+//! with ten thousand runs than with ten.
 
 use std::iter::zip;
 use std::sync::Arc;
@@ -9,11 +10,14 @@ use memchr::memmem::Finder;
 use crate::model::{Board, Gate, RepoIndex, Run, Time};
 use crate::pages::lists;
 
-/// A cheap summary of a board, which changes whenever the history may have changed.
+/// A cheap fingerprint of a board. The History screen compares it with the last one, to tell
+/// whether it must load the history again. The sums mean nothing by themselves.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
 pub struct HistoryStamp {
+    /// Grows when a repository's refs, ledgers or decisions change.
     revision_sum: u64,
     run_count: usize,
+    /// The sum of the runs' `RunState` discriminants, which shifts when a run changes state.
     run_state_sum: usize,
 }
 
@@ -21,15 +25,18 @@ pub struct HistoryStamp {
 pub struct IndexedBoard {
     pub board: Arc<Board>,
     pub history_stamp: HistoryStamp,
+    /// Has one row for each of `board.runs`, in the same order.
     pub run_index: Arc<SearchIndex>,
+    /// Has one row for each of `board.gates`, in the same order.
     pub gate_index: Arc<SearchIndex>,
-    /// The board's gates are newest first. This many are recent, and the rest are folded away.
+    /// How many of the board's gates, which are newest first, are recent. The lists fold the rest
+    /// away under "Older".
     pub recent_gate_count: usize,
 }
 
 impl IndexedBoard {
-    /// Indexes a board. Changes are nearly always among the first runs, so the unchanged runs at
-    /// the end take their words from `previous`.
+    /// Indexes a board. Changes are nearly always near the start of `board.runs`, so the rows for
+    /// the unchanged runs at its end are copied from the index in `previous`.
     pub fn new(board: Board, previous: &Self, now: Time) -> Self {
         let unchanged_count = zip(board.runs.iter().rev(), previous.board.runs.iter().rev())
             .take_while(|(run, previous_run)| Arc::ptr_eq(run, previous_run))
@@ -68,12 +75,13 @@ fn run_words<'a>(run: &'a Run, board: &'a Board) -> impl Iterator<Item = &'a str
     let verdict = run.verdict.as_ref().map_or("", |verdict| &verdict.words);
     // Only the verdict's first word counts, because the remarks after it may mention any outcome.
     let verdict_label = verdict.split(' ').next().unwrap_or_default();
+    let (standing_word, _role) = lists::standing(run);
     let words = [
         run.id().as_str(),
         loop_title,
         run.branch().unwrap_or(""),
         run.state.into_str(),
-        lists::standing(run).0,
+        standing_word,
         repo_word(board, run.repo),
         verdict_label,
     ];
@@ -91,7 +99,7 @@ fn gate_words<'a>(gate: &'a Gate, board: &'a Board) -> impl Iterator<Item = &'a 
         .chain(gate.runs.iter().map(|run| run.id().as_str()))
 }
 
-/// The name of a lone repository is left out, because it would match every row.
+/// Returns the repository's name, or nothing if it is the only one and so would match every row.
 fn repo_word(board: &Board, repo: RepoIndex) -> &str {
     if board.repos.len() > 1 {
         &board.repos[repo.0].name
@@ -123,6 +131,7 @@ impl SearchIndex {
         self.row_ends.push(self.text.len());
     }
 
+    /// Appends the last `count` rows of `source`.
     fn copy_last_rows(&mut self, source: &Self, count: usize) {
         let first_row = source.row_ends.len() - count;
         let old_start = source.row_start(first_row);
@@ -141,7 +150,7 @@ impl SearchIndex {
         &self.text[self.row_start(row)..self.row_ends[row]]
     }
 
-    /// Returns the rows that contain every word of the filter, in order.
+    /// Returns, in ascending order, the rows that contain every word of the filter.
     pub fn search(&self, filter: &str) -> Vec<usize> {
         let filter = filter.to_lowercase();
         let finders: Vec<_> = filter.split_whitespace().map(Finder::new).collect();

@@ -16,26 +16,27 @@ use super::{ChangeSide, Revision};
 use crate::model::Weakening;
 use line::SettingsLine;
 
-/// Of the lines that read the same, only this many are searched for the one in the same place.
+/// When [`difference`] looks for a line's match, it tries at most this many lines with the same
+/// text. That bounds the work on a file that repeats one line thousands of times.
 const MAX_EQUAL_LINES_SEARCHED: usize = 200;
 
 /// The lines that differ between the two sides of a change, over all its settings files.
 struct SettingsDiff<'a> {
     /// Every line on the new side, changed or not.
     new_lines: &'a [SettingsLine<'a>],
-    /// The old lines that no new file has.
+    /// The lines that the change removed. A line that moved, even to another file, is not here.
     lost: Vec<&'a SettingsLine<'a>>,
-    /// The new lines that no old file had.
+    /// The lines that the change added, again without those that only moved.
     gained: Vec<&'a SettingsLine<'a>>,
-    /// Those of `gained` that can weaken something, since they are not in a new file.
+    /// The lines of `gained` that can weaken existing tests: see [`governs_old_tests`].
     edited: Vec<&'a SettingsLine<'a>>,
-    /// Those of `lost` that hold a test command or its options.
+    /// The lines of `lost` that hold a test command or its options.
     lost_commands: Vec<&'a SettingsLine<'a>>,
-    /// Those of `edited` that hold a test command or its options.
+    /// The lines of `edited` that hold a test command or its options.
     edited_commands: Vec<&'a SettingsLine<'a>>,
 }
 
-/// Returns the flags for the settings files among these revisions, in no particular order.
+/// Returns the weakenings in the settings files among these changed files, in no particular order.
 pub fn find(revisions: &[Revision]) -> Vec<Weakening> {
     let revisions: Vec<_> = revisions
         .iter()
@@ -85,14 +86,14 @@ impl<'a> SettingsDiff<'a> {
         }
     }
 
-    /// Returns the new lines of the file that this line is in.
+    /// Returns every line, changed or not, on the new side of the file that `line` is in.
     fn new_lines_beside(&self, line: &SettingsLine) -> impl Iterator<Item = &SettingsLine<'a>> {
         self.new_lines
             .iter()
             .filter(|other| other.path == line.path)
     }
 
-    /// Returns the lost lines of the file that this line is in.
+    /// Returns the lines that the change removed from the file that `line` is in.
     fn lost_lines_beside(&self, line: &SettingsLine) -> impl Iterator<Item = &SettingsLine<'a>> {
         self.lost
             .iter()
@@ -101,8 +102,9 @@ impl<'a> SettingsDiff<'a> {
     }
 }
 
-/// A new file weakens nothing by what it allows itself. The exception is a `conftest.py`, which
-/// pytest applies to the tests that are already in its folder.
+/// Returns whether the file can affect how the existing tests run. A newly added file is taken not
+/// to, however lax it is, since it replaces no stricter settings. The exception is a `conftest.py`,
+/// which pytest applies to the tests that are already in its folder.
 fn governs_old_tests(revision: &Revision) -> bool {
     !revision.old.is_empty() || revision.path.ends_with("conftest.py")
 }
@@ -131,21 +133,21 @@ fn difference<'a>(
             .push(other);
     }
 
-    let rounds: [fn(&SettingsLine, &SettingsLine) -> bool; 3] = [
+    let match_rules: [fn(&SettingsLine, &SettingsLine) -> bool; 3] = [
         |a, b| a.path == b.path && a.heading == b.heading,
         |a, b| a.path == b.path,
         |_, _| true,
     ];
     let mut unmatched: Vec<_> = lines.iter().collect();
-    for is_near in rounds {
+    for may_match in match_rules {
         unmatched.retain(|line| {
-            if let Some(equal) = others_by_key.get_mut(line.comparison_key())
-                && let Some(index) = equal
+            if let Some(same_text) = others_by_key.get_mut(line.comparison_key())
+                && let Some(index) = same_text
                     .iter()
                     .take(MAX_EQUAL_LINES_SEARCHED)
-                    .position(|other| is_near(line, other))
+                    .position(|other| may_match(line, other))
             {
-                equal.swap_remove(index);
+                same_text.swap_remove(index);
                 return false;
             }
             true
