@@ -90,7 +90,7 @@ impl PlannedAction for CheckGate {
         };
         Ok(Done {
             message: format!("Checking {}…", self.commit.short()),
-            then: Some(Handover::Try(trial)),
+            then: Some(Handover::Check(trial)),
         })
     }
 }

@@ -145,6 +145,20 @@ fn prepare_approval(project: &Project, gate: &Arc<Gate>) -> Result<Arc<dyn Plann
 }
 
 impl Request {
+    /// Returns the runs that the request is about. It names none if any run may bear on it.
+    fn runs_concerned(&self) -> Vec<RunId> {
+        match self {
+            Self::Approve(gate)
+            | Self::AllowForRun(gate)
+            | Self::Reject(gate)
+            | Self::Dismiss(gate)
+            | Self::Defer(gate, _)
+            | Self::Propose(gate) => gate.runs.iter().map(|run| run.id().clone()).collect(),
+            Self::Resume(run) | Self::Stop(run) | Self::Note(run) => vec![run.id().clone()],
+            Self::Rollback { .. } | Self::Undo(_) | Self::Start(_) | Self::Check(_) => vec![],
+        }
+    }
+
     /// Returns the same request about its gate or run as that is on a newer board, if it still
     /// applies.
     fn renewed(&self, board: &Board) -> Option<Self> {

@@ -122,5 +122,6 @@ pub fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Result<Do
         project,
         note,
         warnings: &plan.warnings,
+        runs: &plan.request.runs_concerned(),
     })
 }

@@ -238,7 +238,7 @@ fn start_run(
 
 /// Refuses while the schedule's last run is going, or needs a person.
 fn require_settled(project: &Project, last_run: &RunId) -> Result<()> {
-    let board = board::read(std::slice::from_ref(project));
+    let board = board::read_for_runs(project, std::slice::from_ref(last_run));
     let Some(run) = board.runs.iter().find(|run| run.id() == last_run) else {
         return Ok(());
     };

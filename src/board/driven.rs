@@ -25,6 +25,8 @@ pub struct FollowedRun {
 pub struct DrivenRuns {
     event_files: EventFiles,
     runs: HashMap<RunId, FollowedRun>,
+    /// The file names of the runs that are not to be read.
+    left_out: HashSet<String>,
 }
 
 /// The events files that may have changed.
@@ -47,6 +49,21 @@ pub struct DrivenChanges {
 }
 
 impl DrivenRuns {
+    pub fn without(left_out: HashSet<String>) -> Self {
+        Self {
+            left_out,
+            ..Self::default()
+        }
+    }
+
+    pub fn left_out(&self) -> &HashSet<String> {
+        &self.left_out
+    }
+
+    pub fn is_left_out(&self, id: &RunId) -> bool {
+        !self.left_out.is_empty() && self.left_out.contains(&id.file_name())
+    }
+
     pub fn get(&self, id: &RunId) -> Option<&FollowedRun> {
         self.runs.get(id)
     }
@@ -65,7 +82,7 @@ impl DrivenRuns {
     pub fn refresh(&mut self, store: Option<&RepoStore>, stale: StaleEvents) -> DrivenChanges {
         let mut changes = DrivenChanges::default();
         if stale.all {
-            changes.has_file_changed = self.event_files.refresh_all(store);
+            changes.has_file_changed = self.event_files.refresh_all(store, &self.left_out);
         }
         let Some(store) = store else {
             changes.runs.extend(self.runs.drain().map(|(id, _)| id));

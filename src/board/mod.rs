@@ -1,14 +1,16 @@
 //! Sets what agents claim beside what git and the journal show, and makes of that the `Board`: the
 //! runs and gates on show.
 //!
-//! Looking changes nothing. No code under this module starts a program, and it writes only two
-//! things, both in the user's state folder: the cache of transcripts, and where the digest began.
+//! Looking changes nothing in a repository, and no code under this module starts a program. It
+//! writes only in the user's state folder: the cache of transcripts, where the digest began, where
+//! the repository now lies, and the migration of an older store.
 
 mod checkout;
 mod context;
 mod copies;
 pub mod digest;
 mod driven;
+mod focus;
 pub mod history;
 mod mainline;
 mod project;
@@ -19,12 +21,15 @@ mod survey;
 pub mod watch;
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::{Act, Board, BoardRepo, Decision, ObjectId, RunState};
 use crate::sources::loopstate::RefreshMode;
+use driven::DrivenRuns;
+pub use focus::{read_for_name, read_for_runs};
 pub use project::Project;
 use reader::RepoReader;
 use spend::SpendSummary;
@@ -38,22 +43,26 @@ const REREAD_DELAY: Duration = Duration::from_millis(50);
 
 /// Reads the projects once. The console uses [`watch::Watch`] instead, to keep its board current.
 pub fn read(projects: &[Project]) -> Board {
-    let readers: Vec<_> = projects.iter().map(read_project).collect();
+    let readers: Vec<_> = projects
+        .iter()
+        .map(|project| read_project(project, HashSet::new()))
+        .collect();
     let board = assemble(&readers);
     // Freeing what was read of ten thousand runs takes a while, and nobody needs to wait for it.
     std::thread::spawn(move || drop(readers));
     board
 }
 
-/// Reads the projects once, and adds the budget and the costs that the transcripts show.
-pub fn read_with_spend(projects: &[Project]) -> Board {
-    let mut board = read(projects);
+/// Adds the budget and the costs that the transcripts show.
+pub fn with_spend(mut board: Board, projects: &[Project]) -> Board {
     SpendSummary::read(projects, &board.runs).add_to(&mut board, projects);
     board
 }
 
-fn read_project(project: &Project) -> RepoReader {
-    let mut reader = RepoReader::new(project.clone(), RefreshMode::Once);
+/// Reads one project, apart from the driven runs that have the file names in `left_out`.
+fn read_project(project: &Project, left_out: HashSet<String>) -> RepoReader {
+    let driven_runs = DrivenRuns::without(left_out);
+    let mut reader = RepoReader::new(project.clone(), RefreshMode::Once, driven_runs);
     let mut surveyor = Surveyor::default();
     // Runs name the branches to survey, and a survey finds more runs, so this takes a few turns.
     loop {

@@ -39,7 +39,7 @@ pub fn run(projects: &[Project], args: ApproveArgs) -> Result<ExitCode> {
 /// The new cap is the note of a budget gate's approval. At any other gate it would pass for a
 /// reason.
 fn raise_cap(projects: &[Project], name: &str, cap: String) -> Result<ExitCode> {
-    let board = decide::read_board_as_person(projects)?;
+    let board = decide::read_gate_as_person(projects, name)?;
     let gate = lookup::gate(&board, name)?;
     if gate.cap_reached().is_none() {
         let cause = format!("{name} is not at a budget gate");

@@ -30,6 +30,12 @@ pub fn read_board_as_person(projects: &[Project]) -> Result<Board> {
     Ok(board::read(projects))
 }
 
+/// Does the same for a command that is about one named gate.
+pub fn read_gate_as_person(projects: &[Project], name: &str) -> Result<Board> {
+    actions::require_person()?;
+    Ok(board::read_for_name(projects, name))
+}
+
 /// Looks a gate up by its name, and carries out a request about it.
 pub fn on_gate(
     projects: &[Project],
@@ -37,7 +43,7 @@ pub fn on_gate(
     request: impl FnOnce(Arc<Gate>) -> Request,
     note: Option<String>,
 ) -> Result<ExitCode> {
-    let board = read_board_as_person(projects)?;
+    let board = read_gate_as_person(projects, name)?;
     let gate = lookup::gate(&board, name)?;
     let project = &projects[gate.repo.0];
     let request = request(gate.clone());
@@ -53,7 +59,7 @@ pub fn on_run(
     note: Option<String>,
     mode: DriveMode,
 ) -> Result<ExitCode> {
-    let board = board::read(projects);
+    let board = board::read_for_name(projects, name);
     let run = lookup::run(&board, name)?;
     let project = &projects[run.repo.0];
     carry_out(project, &board, request(run.clone()), note, mode)

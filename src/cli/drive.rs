@@ -112,10 +112,11 @@ pub fn drive(project: &Project, lock: RunLock, mode: DriveMode) -> Result<ExitCo
 
     if mode.output == DriveOutput::Json {
         // The repository may have been renamed meanwhile, and the context has followed it.
-        let board = board::read(&[Project {
+        let project = Project {
             location: context.location,
             ..project.clone()
-        }]);
+        };
+        let board = board::read_for_runs(&project, std::slice::from_ref(&id));
         let run = lookup::run(&board, id.as_str())?;
         json::print(&RunDetailJson::of(run, &board))?;
     }

@@ -38,7 +38,7 @@ struct GateDetailJson<'a> {
 }
 
 pub fn run(projects: &[Project], args: &ShowArgs) -> Result<ExitCode> {
-    let board = board::read_with_spend(projects);
+    let board = board::with_spend(board::read_for_name(projects, &args.name), projects);
     match lookup::run(&board, &args.name) {
         Ok(run) => show_run(run, &board, args.format)?,
         Err(run_error) => {

@@ -12,7 +12,7 @@ use crate::pages::lists;
 use crate::{Result, clock};
 
 pub fn run(projects: &[Project], format: FormatFlag) -> Result<ExitCode> {
-    let board = board::read_with_spend(projects);
+    let board = board::with_spend(board::read(projects), projects);
     if format.json {
         json::print(&StatusJson::of(&board))?;
     } else {

@@ -6,6 +6,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, mpsc};
 use std::thread::Scope;
+use std::time::Duration;
 
 use chrono::TimeDelta;
 
@@ -23,6 +24,10 @@ use crate::record::FileChange;
 use crate::record::events::{self, EventFile};
 use crate::record::run_dir::{RunDir, RunLock};
 use crate::{Error, Result};
+
+/// Git fails in a worktree from when its repository is renamed until the driver has noticed, so the
+/// driver looks this often while an agent is at work.
+const RENAME_CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Hears of each event that the driver records, together with the run as it then stands.
 type Observer<'a> = &'a mut dyn FnMut(&RunLog, &Event);
@@ -117,12 +122,6 @@ impl<'scope> CallThreads<'scope, '_> {
         self.scope.spawn(move || sender.send(call()).ok());
         self.under_way += 1;
     }
-
-    /// Waits for the next call to end, or returns `None` if none is under way.
-    fn wait_for_one(&mut self) -> Option<ReturnedCall> {
-        self.under_way = self.under_way.checked_sub(1)?;
-        self.receiver.recv().ok()
-    }
 }
 
 impl<'a> Driver<'a> {
@@ -182,7 +181,7 @@ impl<'a> Driver<'a> {
                 _ if self.cancel.is_raised() => break Ending::Stopped,
                 Next::Record(event) => self.record(event)?,
                 Next::Do(attempt, step) => self.take_step(attempt, step, &mut threads)?,
-                Next::Wait => match threads.wait_for_one() {
+                Next::Wait => match self.wait_for_call(&mut threads)? {
                     Some(returned) => self.finish_call(returned)?,
                     // The line that ended the call has been lost.
                     None => self.must_reopen = true,
@@ -222,8 +221,20 @@ impl<'a> Driver<'a> {
         self.fail_attempt(&attempt, &error)
     }
 
+    /// Waits for the next call to end, or returns `None` if none is under way.
+    fn wait_for_call(&mut self, threads: &mut CallThreads) -> Result<Option<ReturnedCall>> {
+        while threads.under_way > 0 {
+            if let Ok(returned) = threads.receiver.recv_timeout(RENAME_CHECK_INTERVAL) {
+                threads.under_way -= 1;
+                return Ok(Some(returned));
+            }
+            self.follow_move()?;
+        }
+        Ok(None)
+    }
+
     fn finish_all_calls(&mut self, threads: &mut CallThreads) -> Result<()> {
-        while let Some(returned) = threads.wait_for_one() {
+        while let Some(returned) = self.wait_for_call(threads)? {
             self.finish_call(returned)?;
         }
         Ok(())

@@ -24,6 +24,9 @@ pub struct RunId {
 }
 
 impl RunId {
+    /// A driven run's branch is this, followed by its [`Self::file_name`].
+    pub const BRANCH_PREFIX: &str = "loop/";
+
     pub fn new(loop_id: &str, name: &str) -> Self {
         let text: Arc<str> = format!("{loop_id}/{name}").into();
         let key = if loop_id.bytes().any(|byte| byte.is_ascii_lowercase()) {

@@ -137,6 +137,23 @@ pub fn runs_of_loop<'a>(
         .filter_map(|run| EventFile::read(store, run).log().cloned())
 }
 
+/// Lists the runs that have an events file, each by its [`RunId::file_name`]. No file is read.
+pub fn file_names(store: &RepoStore) -> HashSet<String> {
+    let entries = fs::read_dir(store.events_folder()).into_iter().flatten();
+    entries
+        .flatten()
+        .filter_map(|entry| {
+            Some(
+                entry
+                    .file_name()
+                    .to_str()?
+                    .strip_suffix(".jsonl")?
+                    .to_owned(),
+            )
+        })
+        .collect()
+}
+
 /// A reader of all of a repository's events files, for the board.
 #[derive(Debug, Default)]
 pub struct EventFiles {
@@ -144,16 +161,15 @@ pub struct EventFiles {
 }
 
 impl EventFiles {
-    /// Reads on in every file of the store, and forgets those that have gone. Returns whether
-    /// anything had changed.
-    pub fn refresh_all(&mut self, store: Option<&RepoStore>) -> bool {
-        let entries = store.and_then(|store| fs::read_dir(store.events_folder()).ok());
-        let paths: HashSet<_> = entries
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|entry| entry.path())
-            .collect();
+    /// Reads on in every file of the store but those that are `left_out`, and forgets those that
+    /// have gone. Returns whether anything had changed.
+    pub fn refresh_all(&mut self, store: Option<&RepoStore>, left_out: &HashSet<String>) -> bool {
+        let mut paths = HashSet::new();
+        if let Some(store) = store {
+            for name in file_names(store).difference(left_out) {
+                paths.insert(store.events_folder().join(format!("{name}.jsonl")));
+            }
+        }
         let known = self.files.len();
         self.files.retain(|path, _| paths.contains(path));
         let mut has_changed = self.files.len() < known;

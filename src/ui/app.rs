@@ -305,12 +305,12 @@ impl App {
     fn finish_plan(&mut self, repo: RepoIndex, done: Done) -> AppCommand {
         self.dialogs.close();
         // A check changes nothing. After any other plan, the diff on screen may be out of date.
-        if !matches!(done.then, Some(Handover::Try(_))) {
+        if !matches!(done.then, Some(Handover::Check(_))) {
             self.body.close_diff();
         }
 
         match done.then {
-            Some(Handover::Try(trial)) => AppCommand::Batch(vec![
+            Some(Handover::Check(trial)) => AppCommand::Batch(vec![
                 StatusMessage::new(done.message, Role::Live).into(),
                 self.shared.jobs.start_gate_check(repo, trial).into(),
             ]),

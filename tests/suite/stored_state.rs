@@ -75,7 +75,7 @@ fn a_run_goes_on_when_its_repository_is_renamed() {
         let mut driver = sandbox.drive_behind();
         sandbox.holding("go");
         if nodes[1].ends_with("[P]") {
-            // An agent's own git fails between the rename and the end of its call.
+            // Git fails in a worktree for a moment after the rename, and the reviewer tries only once.
             crate::support::eventually("the other node's review", || {
                 sandbox.run(LOOP)["trace"]
                     .to_string()
@@ -99,6 +99,76 @@ fn a_run_goes_on_when_its_repository_is_renamed() {
         sandbox.decide(&["approve", LOOP]).succeeded();
         assert_eq!(sandbox.read("node-1.txt"), "round 1\n");
     }
+}
+
+#[test]
+fn git_works_again_for_an_agent_whose_repository_is_renamed_during_its_call() {
+    let mut sandbox = Sandbox::driven(&["One"], HOLDS_ONCE);
+    let mut driver = sandbox.drive_behind();
+    sandbox.holding("go");
+    let worktree = sandbox.worktree();
+
+    let moved = sandbox.aside("moved");
+    fs::rename(&sandbox.repo, &moved).unwrap();
+    sandbox.repo = moved;
+    crate::support::eventually("git in the worktree", || {
+        let mut git = sandbox.command("git");
+        let status = git.current_dir(&worktree).arg("status").output().unwrap();
+        status.status.success()
+    });
+
+    sandbox.release("go");
+    assert_eq!(driver.code(), Some(0), "{}", sandbox.driven_run());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_command_about_one_run_opens_no_other_runs_events() {
+    use notify::{RecursiveMode, Watcher};
+
+    let sandbox = Sandbox::driven(&["One"], "");
+    let [other, wanted] = [(); 2].map(|()| sandbox.json(&["run", LOOP]));
+    let id = wanted["id"].as_str().unwrap();
+    let others_events = sandbox.events_path(other["id"].as_str().unwrap());
+    let last_file = others_events.with_file_name("last");
+
+    let (sender, file_events) = std::sync::mpsc::channel();
+    let mut watcher = notify::recommended_watcher(sender).unwrap();
+    let folder = others_events.parent().unwrap();
+    watcher.watch(folder, RecursiveMode::NonRecursive).unwrap();
+
+    let handle = id.rsplit('-').next().unwrap();
+    for name in [id, handle, wanted["branch"].as_str().unwrap()] {
+        sandbox.loopdeck(&["show", name]).succeeded();
+    }
+    sandbox.decide(&["approve", handle]).succeeded();
+    fs::write(&last_file, "").unwrap();
+
+    let opened: Vec<_> = file_events
+        .iter()
+        .flat_map(|event| event.unwrap().paths)
+        .take_while(|path| *path != last_file)
+        .collect();
+    assert!(opened.contains(&sandbox.events_path(id)));
+    assert!(!opened.contains(&others_events));
+}
+
+#[test]
+fn a_gate_that_is_named_by_one_run_has_all_the_runs_on_its_branch() {
+    let sandbox = Sandbox::driven(&["One"], "");
+    let [first, second] = [(); 2].map(|()| sandbox.json(&["run", LOOP]));
+    let [first_branch, second_branch] =
+        [&first, &second].map(|run| run["branch"].as_str().unwrap());
+    sandbox.git(&format!("checkout -q {second_branch}"));
+    sandbox.git(&format!("merge -q --no-edit -X ours {first_branch}"));
+    sandbox.git("checkout -q main");
+
+    let gate_id = format!("merge/{second_branch}");
+    let status = sandbox.status();
+    let mut gates = status["gates"].as_array().unwrap().iter();
+    let gate = gates.find(|gate| gate["id"] == gate_id).unwrap();
+    assert_eq!(gate["runs"].as_array().unwrap().len(), 2);
+    assert_eq!(sandbox.json(&["show", second_branch])["runs"], gate["runs"]);
 }
 
 #[test]

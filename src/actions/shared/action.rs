@@ -78,6 +78,8 @@ pub struct Confirmation<'a> {
     pub note: &'a str,
     /// The warnings that were on screen.
     pub warnings: &'a [String],
+    /// The runs that must be looked at again. If there are none, all are.
+    pub runs: &'a [RunId],
 }
 
 /// The result of an action that was carried out.
@@ -106,7 +108,7 @@ pub enum Handover {
     /// Drive the run whose lock this is.
     Drive(RunLock),
     /// Run the project's check.
-    Try(CheckRequest),
+    Check(CheckRequest),
 }
 
 /// Names the runs that an action would disturb if their agents were still at work.

@@ -34,7 +34,8 @@ pub struct DecisionSession<'a> {
     /// A folder outside git has none.
     repo: Option<Repo>,
     writer: JournalWriter,
-    /// The board as it was read after the lock was taken.
+    /// The board as it was read after the lock was taken. It may lack the driven runs that the
+    /// decision is not about.
     pub board: Board,
 }
 
@@ -46,6 +47,7 @@ impl<'a> DecisionSession<'a> {
             project,
             note,
             warnings,
+            runs,
         } = confirmation;
         let repo = match project.location.common_dir {
             Some(_) => Some(project.location.open()?),
@@ -54,7 +56,7 @@ impl<'a> DecisionSession<'a> {
         let store = RepoStore::open(&project.config.state_dir, &project.location)?;
         let writer = JournalWriter::open(store, |movement| was_made(repo.as_ref(), movement))?;
 
-        let board = board::read(std::slice::from_ref(project));
+        let board = board::read_for_runs(project, runs);
         if action.warnings(project, &board).len() > warnings.len() {
             let cause = "a run has started writing since this was shown";
             return Err(Error::stale(cause));

@@ -150,7 +150,7 @@ pub struct RepoReader {
 }
 
 impl RepoReader {
-    pub fn new(project: Project, mode: RefreshMode) -> Self {
+    pub fn new(project: Project, mode: RefreshMode, driven_runs: DrivenRuns) -> Self {
         let root: Arc<Path> = project.location.root.as_path().into();
         let mut reader = Self {
             project,
@@ -168,7 +168,7 @@ impl RepoReader {
             journal: Journal::default(),
             decisions: Arc::new([]),
             decisions_by_run: HashMap::new(),
-            driven_runs: DrivenRuns::default(),
+            driven_runs,
             live_gates: Vec::new(),
             schedules: Vec::new(),
             schedule_problems: Vec::new(),
@@ -189,6 +189,21 @@ impl RepoReader {
     /// Returns whether everything has been read at least once.
     pub fn has_loaded(&self) -> bool {
         self.has_loaded
+    }
+
+    /// Returns whether a run that this reader leaves out was driven on the branch, or was changed
+    /// there.
+    pub fn leaves_out_work_on(&self, branch: &str) -> bool {
+        let left_out = self.driven_runs.left_out();
+        let file_name = branch.strip_prefix(RunId::BRANCH_PREFIX);
+        if file_name.is_some_and(|file_name| left_out.contains(file_name)) {
+            return true;
+        }
+        self.survey.refs.copies.iter().any(|(id, copies)| {
+            let mut copies = copies.iter();
+            copies.any(|copy| copy.is_owned() && *copy.branch == *branch)
+                && self.driven_runs.is_left_out(id)
+        })
     }
 
     pub fn has_half_written_files(&self) -> bool {

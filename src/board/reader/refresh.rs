@@ -261,6 +261,9 @@ impl RepoReader {
         while batch.len() < batch_size
             && let Some((id, task)) = self.tasks.pop()
         {
+            if self.driven_runs.is_left_out(&id) {
+                continue;
+            }
             let copies = self.runs.remove(&id).unwrap_or_default();
             batch.push(RunInBatch { id, copies, task });
         }

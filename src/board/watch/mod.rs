@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 
 use notify::Event;
 
+use super::driven::DrivenRuns;
 use super::reader::RepoReader;
 use super::spend::SpendSummary;
 use super::survey::{Survey, SurveyRequest, Surveyor};
@@ -123,7 +124,13 @@ impl WatchLoop {
         let schedule = ReadSchedule::new(Duration::from_secs(rescan_seconds.into()));
         let readers = projects
             .iter()
-            .map(|project| RepoReader::new(project.clone(), RefreshMode::Watching))
+            .map(|project| {
+                RepoReader::new(
+                    project.clone(),
+                    RefreshMode::Watching,
+                    DrivenRuns::default(),
+                )
+            })
             .collect();
         Some(Self {
             projects,

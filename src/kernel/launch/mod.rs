@@ -92,7 +92,7 @@ fn unused_id(context: &RepoContext, loop_id: &str, started_runs: &[RunId]) -> Ru
 }
 
 fn branch_of(run: &RunId) -> String {
-    format!("loop/{}", run.file_name())
+    format!("{}{}", RunId::BRANCH_PREFIX, run.file_name())
 }
 
 fn today() -> String {

@@ -1,0 +1,71 @@
+//! Reads the board for one run's sake, without the events of the other driven runs.
+//!
+//! What a run's gate shows depends only on the runs that share a branch with it. Most runs have
+//! their branch to themselves. Where one has not, the whole board is read after all.
+
+use std::collections::HashSet;
+
+use super::reader::RepoReader;
+use super::{Project, assemble, read, read_project};
+use crate::model::{Board, Run, RunId};
+use crate::record::events;
+
+/// Reads a board that is right about these runs and their gates, and may lack other driven runs.
+pub fn read_for_runs(project: &Project, runs: &[RunId]) -> Board {
+    let file_names: HashSet<_> = runs.iter().map(RunId::file_name).collect();
+    let projects = std::slice::from_ref(project);
+    read_focused(projects, |file_name| file_names.contains(file_name))
+        .unwrap_or_else(|| read(projects))
+}
+
+/// Reads a board on which `name` can be looked up. If it is a driven run's id, branch or handle,
+/// the board may lack other driven runs. Any other name could be a part of any run's.
+pub fn read_for_name(projects: &[Project], name: &str) -> Board {
+    let is_handle = name.starts_with(|c: char| c.is_ascii_alphabetic()) && !name.contains('-');
+    let handle_ending = format!("-{}", name.to_ascii_lowercase());
+    let id_as_file_name = name.replace('/', "-");
+    let is_named = |file_name: &str| {
+        file_name == id_as_file_name
+            || name.strip_prefix(RunId::BRANCH_PREFIX) == Some(file_name)
+            || (is_handle && file_name.ends_with(&handle_ending))
+    };
+    read_focused(projects, is_named).unwrap_or_else(|| read(projects))
+}
+
+/// Leaves out the driven runs whose events files `is_wanted` turns down. Returns `None` if no
+/// driven run is wanted, or if one that is left out matters.
+fn read_focused(projects: &[Project], is_wanted: impl Fn(&str) -> bool) -> Option<Board> {
+    let mut file_names_by_project = Vec::new();
+    for project in projects {
+        let store = project.store();
+        file_names_by_project.push(store.as_ref().map(events::file_names).unwrap_or_default());
+    }
+    let mut all_file_names = file_names_by_project.iter().flatten();
+    if !all_file_names.any(|file_name| is_wanted(file_name)) {
+        return None;
+    }
+
+    let mut readers = Vec::new();
+    for (project, mut left_out) in projects.iter().zip(file_names_by_project) {
+        left_out.retain(|file_name| !is_wanted(file_name));
+        readers.push(read_project(project, left_out));
+    }
+    let board = assemble(&readers);
+
+    let runs = board.runs.iter();
+    let wanted: Vec<_> = runs
+        .filter(|run| is_wanted(&run.id().file_name()))
+        .collect();
+    let is_enough = !wanted.is_empty() && wanted.iter().all(|run| stands_alone(run, &readers));
+    is_enough.then_some(board)
+}
+
+/// Returns whether no run that was left out has work on one of this run's branches.
+fn stands_alone(run: &Run, readers: &[RepoReader]) -> bool {
+    let mut branches = run.owners.iter().chain(&run.work_branch);
+    branches.all(|branch| {
+        !readers
+            .iter()
+            .any(|reader| reader.leaves_out_work_on(branch))
+    })
+}
