@@ -8,7 +8,7 @@ use crate::config::StateDirs;
 use crate::git::Repo;
 use crate::git::edits::{self, Edit};
 use crate::model::{Audit, ObjectId, Problem};
-use crate::rules::weakening::{self, Revision};
+use crate::rules::weakening::{self, ChangedFile};
 
 /// A larger file is reported as unread.
 const MAX_FILE_BYTES: usize = 4 << 20;
@@ -25,7 +25,7 @@ pub fn between(repo: &Repo, dirs: &StateDirs, old: &ObjectId, new: &ObjectId) ->
 
 /// Looks for tests that these edits weaken.
 pub fn of_edits(repo: &Repo, edits: &[Edit]) -> Audit {
-    let mut revisions = Vec::new();
+    let mut changed_files = Vec::new();
     let mut unread = Vec::new();
     let mut other_edits = Vec::new();
     for edit in edits {
@@ -34,15 +34,15 @@ pub fn of_edits(repo: &Repo, edits: &[Edit]) -> Audit {
             continue;
         }
         match read_revision(repo, edit) {
-            Ok(revision) => revisions.push(revision),
+            Ok(changed_file) => changed_files.push(changed_file),
             Err(error) => unread.push(Problem::new(&edit.path, error)),
         }
     }
 
-    let weakened = if revisions.is_empty() {
+    let weakened = if changed_files.is_empty() {
         Vec::new()
     } else {
-        weakening::find(&revisions, || read_source_files(repo, &other_edits))
+        weakening::find(&changed_files, || read_source_files(repo, &other_edits))
     };
     Audit {
         weakened,
@@ -51,7 +51,7 @@ pub fn of_edits(repo: &Repo, edits: &[Edit]) -> Audit {
     }
 }
 
-fn read_source_files(repo: &Repo, edits: &[&Edit]) -> Vec<Revision> {
+fn read_source_files(repo: &Repo, edits: &[&Edit]) -> Vec<ChangedFile> {
     edits
         .iter()
         .filter(|edit| is_source_file(&edit.path))
@@ -65,8 +65,8 @@ fn is_source_file(path: &Path) -> bool {
         .is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension))
 }
 
-fn read_revision(repo: &Repo, edit: &Edit) -> Result<Revision> {
-    Ok(Revision {
+fn read_revision(repo: &Repo, edit: &Edit) -> Result<ChangedFile> {
+    Ok(ChangedFile {
         path: edit.path.clone(),
         old: edit.old_text(repo, MAX_FILE_BYTES)?,
         new: edit.new_text(repo, MAX_FILE_BYTES)?,

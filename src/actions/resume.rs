@@ -51,7 +51,7 @@ impl ResumePlace {
         let branch = match (&run.work_branch, &run.place) {
             (Some(branch), _) => branch,
             (None, Place::Checkout(checkout)) => return Ok(Self::in_checkout(checkout)),
-            (None, Place::Branch { .. }) if run.is_history => {
+            (None, Place::Branch { .. }) if run.has_reached_base => {
                 return Ok(Self::in_checkout(&project.location.root));
             }
             (None, Place::Branch { name, .. }) => name,

@@ -62,7 +62,7 @@ fn read_focused(projects: &[Project], is_wanted: impl Fn(&str) -> bool) -> Optio
 
 /// Returns whether no run that was left out has work on one of this run's branches.
 fn stands_alone(run: &Run, readers: &[RepoReader]) -> bool {
-    let mut branches = run.owners.iter().chain(&run.work_branch);
+    let mut branches = run.branches_holding_work.iter().chain(&run.work_branch);
     branches.all(|branch| {
         !readers
             .iter()

@@ -203,7 +203,7 @@ impl Gate {
     }
 
     /// Whether it has waited so long that the lists fold it away.
-    pub fn is_older(&self, now: Time) -> bool {
+    pub fn is_folded_away(&self, now: Time) -> bool {
         now - self.raised_at > OLDER_AFTER
     }
 
@@ -279,7 +279,7 @@ impl Board {
         if run.state != RunState::Waiting {
             return None;
         }
-        let branch = run.owners.first().map(|branch| &**branch);
+        let branch = run.branches_holding_work.first().map(|branch| &**branch);
         let mut gates = self.gates.iter().filter(|gate| gate.holds(run));
         let branch_gate = gates.clone().find(|gate| Some(gate.name()) == branch);
         branch_gate.or_else(|| gates.next())

@@ -220,7 +220,7 @@ pub struct TrendReading {
     /// The sign, in words for the operator.
     pub why: String,
     /// The rows that show the sign, as indexes into `History::timeline`.
-    pub rows: Vec<usize>,
+    pub timeline_indexes: Vec<usize>,
 }
 
 /// The runs over which trends are read: those of one loop in one repository, or all of them.
@@ -229,7 +229,7 @@ pub struct Series {
     pub repo: Option<RepoIndex>,
     pub name: String,
     /// Each run's last row, oldest first, as indexes into `History::timeline`.
-    pub rows: Vec<usize>,
+    pub timeline_indexes: Vec<usize>,
     /// The worst reading comes first.
     pub readings: Vec<TrendReading>,
 }

@@ -172,13 +172,13 @@ pub struct Run {
     pub nodes: Vec<Node>,
     pub flags: Vec<Flag>,
     /// The branches that hold this run's unmerged work.
-    pub owners: Vec<Arc<str>>,
+    pub branches_holding_work: Vec<Arc<str>>,
     /// The existing branch on which the run would go on if it were resumed.
     pub work_branch: Option<Arc<str>>,
     /// That branch's unmerged commits, if the run vouches for them.
     pub work: Option<Merge>,
     /// The run's work has reached the base, so nothing about it waits for a decision.
-    pub is_history: bool,
+    pub has_reached_base: bool,
     /// The time at which the run last wrote anything.
     pub changed_at: Time,
     /// The time at which the operator resumed the run, unless it has given a new verdict since.
@@ -280,7 +280,7 @@ impl Run {
         self.claims
             .branch
             .as_deref()
-            .or(self.owners.first().map(Arc::as_ref))
+            .or(self.branches_holding_work.first().map(Arc::as_ref))
     }
 
     /// Returns the number of finished nodes, and the number of all nodes if the loop's file is

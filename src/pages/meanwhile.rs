@@ -22,7 +22,7 @@ pub fn summary(board: &Board, since: Time) -> Option<String> {
     }
 
     let mut standings: Vec<_> = changed_runs(board, since)
-        .map(|run| lists::standing(run))
+        .map(|run| lists::status_word(run))
         .map(|(word, _)| word)
         .collect();
     if !standings.is_empty() {

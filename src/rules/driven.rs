@@ -21,18 +21,18 @@ pub struct DrivenRunFacts<'a> {
     pub repo: RepoIndex,
     pub place: Place,
     /// A reading of the run's folder. It gives only the list of files and the verdict's line.
-    pub claims_on_disk: Option<Arc<RunClaims>>,
+    pub folder_claims: Option<Arc<RunClaims>>,
     /// Its driver is alive, and holds the run's lock.
     pub is_live: bool,
     /// Returns the file that holds a call's output.
-    pub log: &'a dyn Fn(CallId) -> Source,
+    pub call_log: &'a dyn Fn(CallId) -> Source,
     /// Returns the last lines that a call has printed.
-    pub output: &'a dyn Fn(CallId) -> Vec<String>,
+    pub call_output: &'a dyn Fn(CallId) -> Vec<String>,
     pub worktree: Option<Arc<Path>>,
     /// What merging its branch would bring in, if the branch exists.
     pub merge: Option<Merge>,
     /// The branches that hold its work.
-    pub owners: Vec<Arc<str>>,
+    pub branches_holding_work: Vec<Arc<str>>,
     pub has_reached_base: bool,
     /// The operator's decisions on it, oldest first.
     pub decisions: Vec<Arc<Decision>>,
@@ -50,16 +50,16 @@ pub fn assess(log: &Arc<RunLog>, facts: DrivenRunFacts) -> Run {
         RunState::Interrupted
     };
     let is_running = state == RunState::Running;
-    let is_history =
+    let has_reached_base =
         has_ended && (facts.has_reached_base || was_approved(&claims, &facts.decisions));
 
     let work = match &facts.merge {
-        Some(merge) if !is_history && !merge.commits.is_empty() => Some(merge.clone()),
+        Some(merge) if !has_reached_base && !merge.commits.is_empty() => Some(merge.clone()),
         _ => None,
     };
     let controls = Controls {
         roll_back: work.is_some() && !is_running,
-        resume: !is_running && !is_history,
+        resume: !is_running && !has_reached_base,
         stop: !has_ended,
         note: !has_ended,
     };
@@ -83,13 +83,13 @@ pub fn assess(log: &Arc<RunLog>, facts: DrivenRunFacts) -> Run {
         estimate: None,
         nodes,
         flags: flags(log),
-        owners: if facts.has_reached_base {
+        branches_holding_work: if facts.has_reached_base {
             vec![]
         } else {
-            facts.owners
+            facts.branches_holding_work
         },
         work_branch: facts.merge.map(|merge| merge.branch),
-        is_history,
+        has_reached_base,
         changed_at: log
             .closing
             .as_ref()
@@ -136,7 +136,7 @@ fn driven_state(log: &Arc<RunLog>, facts: &DrivenRunFacts, state: RunState) -> D
         run_log: log.clone(),
         is_live,
         activity,
-        latest_output: call_to_show(log, state).map(|call| (facts.log)(call.id)),
+        latest_output: call_to_show(log, state).map(|call| (facts.call_log)(call.id)),
         worktree: facts.worktree.clone(),
         pending: with_uncommitted_work(log, facts),
     }
@@ -150,7 +150,7 @@ fn activity_of(attempt: &Attempt, facts: &DrivenRunFacts) -> Option<Activity> {
         attempt: attempt.number,
         tier: call.tier,
         since: call.began,
-        output: (facts.output)(call.id),
+        output: (facts.call_output)(call.id),
     })
 }
 
@@ -213,7 +213,7 @@ fn settled_state(attempt: &Attempt) -> NodeState {
 fn claims(log: &RunLog, facts: &DrivenRunFacts) -> RunClaims {
     let folder = files::folder(&log.id);
     let artifact = Source::new(&folder.join(files::ARTIFACT).into(), 1);
-    let on_disk = facts.claims_on_disk.as_deref();
+    let on_disk = facts.folder_claims.as_deref();
     let verdict = verdict(log, on_disk, &artifact);
 
     let mut attempts: Vec<_> = log
@@ -348,6 +348,6 @@ fn trace_row(log: &RunLog, traced: &TracedCall, facts: &DrivenRunFacts) -> Arc<T
             Stage::ExitCriteria => Box::new([]),
         },
         confidence: traced.confidence,
-        source: (facts.log)(traced.call.id),
+        source: (facts.call_log)(traced.call.id),
     })
 }

@@ -263,7 +263,7 @@ fn merge_flags(
 /// gets none if it already waits at a merge gate.
 pub fn stop(run: &Arc<Run>, has_merge_gate: bool) -> Option<Gate> {
     let verdict = run.verdict.as_ref()?;
-    if verdict.outcome != Outcome::Halted || run.is_history {
+    if verdict.outcome != Outcome::Halted || run.has_reached_base {
         return None;
     }
 

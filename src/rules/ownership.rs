@@ -8,12 +8,12 @@ use crate::model::{Audit, Commit, ObjectId, Time};
 #[derive(Debug, Clone, PartialEq)]
 pub struct BranchStanding {
     /// The branch's latest commit that the base has, whether by a merge or by a squash.
-    pub shared: ObjectId,
-    pub shared_at: Time,
+    pub last_shared_commit: ObjectId,
+    pub last_shared_at: Time,
     /// The shared commit was the branch's own work, and not just its starting point.
     pub was_merged: bool,
     /// When the oldest commit after the shared one was written.
-    pub resumed_at: Option<Time>,
+    pub first_unmerged_at: Option<Time>,
     /// It has changes outside the state folders that have not reached the base.
     pub holds_work: bool,
     /// Its unmerged work changes git hooks.
@@ -28,9 +28,11 @@ impl BranchStanding {
     /// Whether the work of a run that wrote its files between these times has since been merged.
     /// Such a run says nothing of the branch's later commits. This is for runs that are not
     /// committed on the branch, where times are all that there is to go by.
-    pub fn has_outlived(&self, first_written: Time, last_written: Time) -> bool {
-        let has_reached_base = self.was_merged || self.shared_at > first_written;
-        let is_all_later_work_newer = self.resumed_at.is_none_or(|resumed| resumed > last_written);
+    pub fn has_merged_work_written_between(&self, first_written: Time, last_written: Time) -> bool {
+        let has_reached_base = self.was_merged || self.last_shared_at > first_written;
+        let is_all_later_work_newer = self
+            .first_unmerged_at
+            .is_none_or(|resumed| resumed > last_written);
         has_reached_base && is_all_later_work_newer
     }
 }

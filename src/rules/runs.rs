@@ -29,11 +29,11 @@ pub struct WatchedRunFacts<'a> {
     /// When its verdict was last written, even if in the same words.
     pub concluded_at: Option<Time>,
     /// The branches that hold its unmerged work.
-    pub owners: Vec<Arc<str>>,
+    pub branches_holding_work: Vec<Arc<str>>,
     /// The existing branch on which it would go on.
     pub work_branch: Option<Arc<str>>,
     /// Git shows that its work has reached the base.
-    pub is_history: bool,
+    pub has_reached_base: bool,
     pub work: Option<Merge>,
     /// The operator's decisions on it, oldest first.
     pub decisions: Vec<Arc<Decision>>,
@@ -93,10 +93,10 @@ pub fn assess(claims: Arc<RunClaims>, facts: WatchedRunFacts) -> Run {
         estimate: None,
         nodes,
         flags: vec![],
-        owners: facts.owners,
+        branches_holding_work: facts.branches_holding_work,
         work_branch: facts.work_branch,
         work: facts.work,
-        is_history: facts.is_history || decisions.is_approved,
+        has_reached_base: facts.has_reached_base || decisions.is_approved,
         changed_at: facts.changed_at,
         resumed_at: decisions.resumed_at,
         decisions: facts.decisions,
@@ -346,7 +346,7 @@ fn flags(run: &Run, rollback: Option<&Decision>) -> Vec<Flag> {
             ),
         });
     }
-    let is_over = run.is_history || claims_pass || run.was_cancelled();
+    let is_over = run.has_reached_base || claims_pass || run.was_cancelled();
     if !is_over && let Some(text) = stall(run) {
         flags.push(Flag {
             kind: FlagKind::Stalled,

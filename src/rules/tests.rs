@@ -29,10 +29,10 @@ fn halted_run() -> RunBuilder {
 fn merge_gate(runs: Vec<Arc<Run>>) -> Option<Gate> {
     let merge = GateBuilder::merge(BRANCH).build().merge().cloned().unwrap();
     let standing = BranchStanding {
-        shared: merge.base_tip.clone(),
-        shared_at: START,
+        last_shared_commit: merge.base_tip.clone(),
+        last_shared_at: START,
         was_merged: false,
-        resumed_at: None,
+        first_unmerged_at: None,
         holds_work: true,
         changes_hooks: false,
         audit: Arc::default(),

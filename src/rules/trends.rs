@@ -161,7 +161,7 @@ impl TrendWindow<'_> {
         TrendReading {
             health,
             why,
-            rows: at_most_last(self.rows, MAX_LISTED_ROWS).to_vec(),
+            timeline_indexes: at_most_last(self.rows, MAX_LISTED_ROWS).to_vec(),
         }
     }
 
@@ -256,7 +256,7 @@ impl TrendWindow<'_> {
                 return Some(TrendReading {
                     health: Health::Looping,
                     why: format!("a run used all its attempts at {nodes} nodes"),
-                    rows: vec![row],
+                    timeline_indexes: vec![row],
                 });
             }
         }
@@ -278,7 +278,7 @@ impl TrendWindow<'_> {
         Some(TrendReading {
             health: Health::Looping,
             why: format!("node {node} failed with {result} in three runs"),
-            rows: vec![oldest_row, middle_row, newest_row],
+            timeline_indexes: vec![oldest_row, middle_row, newest_row],
         })
     }
 
@@ -317,7 +317,7 @@ impl TrendWindow<'_> {
                 Metric::Tokens.show(last.value),
                 Metric::Tokens.show(mean)
             ),
-            rows: vec![last.row],
+            timeline_indexes: vec![last.row],
         })
     }
 
@@ -349,7 +349,7 @@ fn reading(
     TrendReading {
         health,
         why: format!("{sign}: {}", values.join(" → ")),
-        rows: points.iter().map(|point| point.row).collect(),
+        timeline_indexes: points.iter().map(|point| point.row).collect(),
     }
 }
 

@@ -230,13 +230,13 @@ impl DrivenRun {
         let facts = driven::DrivenRunFacts {
             repo: RepoIndex::default(),
             place: Place::Checkout(Path::new("/project").into()),
-            claims_on_disk: None,
+            folder_claims: None,
             is_live: false,
-            log: &|call| Source::new(&Path::new(&format!("{call}.log")).into(), 1),
-            output: &|_| vec![],
+            call_log: &|call| Source::new(&Path::new(&format!("{call}.log")).into(), 1),
+            call_output: &|_| vec![],
             worktree: None,
             merge: None,
-            owners: vec![],
+            branches_holding_work: vec![],
             has_reached_base: false,
             decisions: vec![],
         };

@@ -213,7 +213,7 @@ impl<'a> Availability<'a> {
             "this run is still going".into()
         } else if run.state == RunState::Interrupted {
             "this run was cut off, and can be resumed".into()
-        } else if run.is_history {
+        } else if run.has_reached_base {
             "this run's work has reached the base".into()
         } else if let Some(decision) = closing_decision {
             let noun = decision.act.noun();
@@ -221,7 +221,7 @@ impl<'a> Availability<'a> {
             format!("it was closed by a {noun}, which {undo_key} undoes").into()
         } else if run.outcome().is_none() {
             "this run has given no verdict".into()
-        } else if run.owners.is_empty() {
+        } else if run.branches_holding_work.is_empty() {
             "this run has no unmerged work".into()
         } else {
             "another run on its branch has not ended".into()

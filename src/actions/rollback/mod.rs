@@ -229,7 +229,7 @@ pub fn refusal(run: &Run) -> Error {
     if run.driven.is_some() && run.state == RunState::Running {
         return RunControl::RollBack.refusal(run);
     }
-    if run.is_history {
+    if run.has_reached_base {
         let cause = "this run's work has reached the base, which never moves back";
         return Error::new(cause).hint("use git revert");
     }

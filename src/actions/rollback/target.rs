@@ -114,7 +114,9 @@ impl<'a> BranchReader<'a> {
             .runs
             .iter()
             .filter(|run| run.repo == project.index)
-            .filter(|run| run.owners.contains(&work.branch) || works_on(run, &work.branch))
+            .filter(|run| {
+                run.branches_holding_work.contains(&work.branch) || works_on(run, &work.branch)
+            })
             .collect();
         Ok(Self {
             repo: project.location.open()?,

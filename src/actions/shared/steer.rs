@@ -36,7 +36,7 @@ impl RunControl {
         };
         if driven.is_live {
             Error::new(format!("{id} is running")).hint(format!("stop it before you {self} it"))
-        } else if run.is_history {
+        } else if run.has_reached_base {
             Error::new(format!("the work of {id} has reached the base")).hint("start a new run")
         } else {
             Error::new(format!("{id} is not running"))

@@ -17,11 +17,11 @@ use crate::rules::ownership::{self, BranchStanding};
 #[derive(Clone)]
 pub struct RunBranches {
     /// The branches that hold the run's unmerged work.
-    pub owners: Vec<Arc<str>>,
+    pub branches_holding_work: Vec<Arc<str>>,
     /// The branch on which the run would go on if it were resumed.
     pub work_branch: Option<Arc<str>>,
     /// The run's work has reached the base, so nothing about it waits for a decision.
-    pub is_history: bool,
+    pub has_reached_base: bool,
     /// The unmerged commits of `work_branch`, if the run vouches for them.
     pub work: Option<Merge>,
 }
@@ -89,7 +89,7 @@ impl RunCopies {
 
         let mut vouched_for: Vec<_> = branch_copies
             .iter()
-            .filter(|copy| copy.is_owned())
+            .filter(|copy| copy.is_changed_on_branch())
             .map(|copy| copy.branch.clone())
             .collect();
         if let Some(branch) = named_branch
@@ -100,7 +100,7 @@ impl RunCopies {
             vouched_for.retain(|name| name != branch);
             vouched_for.insert(0, branch.clone());
         }
-        let owners: Vec<_> = vouched_for
+        let branches_holding_work: Vec<_> = vouched_for
             .iter()
             .filter(|branch| survey.holds_work(branch))
             .cloned()
@@ -110,21 +110,25 @@ impl RunCopies {
         // The run is committed, but no branch has changed it since parting from the base.
         let is_only_inherited = is_committed(newest)
             && !branch_copies.is_empty()
-            && !branch_copies.iter().any(BranchCopy::is_owned)
+            && !branch_copies.iter().any(BranchCopy::is_changed_on_branch)
             && !ran_on_base;
         // The branch that the run names still exists, but the run no longer vouches for it.
         let has_branch_moved_on = named_branch.is_some() && vouched_for.is_empty();
 
-        let work_branch = owners.first().or(vouched_for.first()).or(named_branch);
+        let work_branch = branches_holding_work
+            .first()
+            .or(vouched_for.first())
+            .or(named_branch);
         let work = work_branch
             .filter(|branch| vouched_for.contains(branch))
             .filter(|branch| survey.standing(branch).is_some_and(has_unmerged_commits))
-            .and_then(|branch| survey.merge(branch));
+            .and_then(|branch| survey.merge_preview(branch));
         RunBranches {
-            is_history: owners.is_empty() && (is_only_inherited || has_branch_moved_on),
+            has_reached_base: branches_holding_work.is_empty()
+                && (is_only_inherited || has_branch_moved_on),
             work_branch: work_branch.cloned(),
             work,
-            owners,
+            branches_holding_work,
         }
     }
 
@@ -154,7 +158,7 @@ impl RunCopies {
             _ => None,
         };
         let first_written = first_written.unwrap_or(newest.changed_at);
-        if standing.has_outlived(first_written, newest.changed_at) {
+        if standing.has_merged_work_written_between(first_written, newest.changed_at) {
             return false;
         }
 
@@ -173,13 +177,13 @@ fn is_committed(copy: &RunCopy) -> bool {
 
 /// `resumed_at` is the time of the branch's oldest commit that the base lacks, if there is one.
 fn has_unmerged_commits(standing: &BranchStanding) -> bool {
-    standing.resumed_at.is_some()
+    standing.first_unmerged_at.is_some()
 }
 
 /// Returns whether the last commit that a branch shares with the base has the run's folder.
 fn is_in_shared_commit(claims: &RunClaims, standing: &BranchStanding, repo: &LazyRepo) -> bool {
     repo.get().is_some_and(|repo| {
-        let entry = repo.entry_kind(&standing.shared, &claims.folder);
+        let entry = repo.entry_kind(&standing.last_shared_commit, &claims.folder);
         matches!(entry, Ok(Some(_)))
     })
 }

@@ -47,7 +47,7 @@ impl<'a> RunCopy<'a> {
             place: CopyPlace::InGit(copy),
             changed_at: copy.version.committed_at,
             tree: Some(copy.version.folder.tree),
-            is_new_work: copy.is_owned(),
+            is_new_work: copy.is_changed_on_branch(),
         }
     }
 
@@ -113,7 +113,7 @@ impl RunCopies {
             let is_this_version = |copy: &BranchCopy| copy.version.folder.tree == tree;
             let needs_certainty = is_in_several_checkouts
                 || !branch_copies.iter().all(is_this_version)
-                || branch_copies.iter().any(BranchCopy::is_owned)
+                || branch_copies.iter().any(BranchCopy::is_changed_on_branch)
                 || context.decisions.contains_key(id);
             copies.push(match disk_copy.edited_at(at_head, needs_certainty, repo) {
                 Some(edited_at) => RunCopy::uncommitted(place, edited_at),
@@ -123,7 +123,7 @@ impl RunCopies {
                     tree: Some(tree),
                     is_new_work: branch_copies
                         .iter()
-                        .any(|copy| copy.is_owned() && is_this_version(copy)),
+                        .any(|copy| copy.is_changed_on_branch() && is_this_version(copy)),
                 },
             });
         }

@@ -41,7 +41,8 @@ impl RunCopies {
 
         // `in_git` caches the committed versions of the run's folder. Keep only the last one read,
         // since no earlier one can be needed again.
-        self.in_git.drain(..self.in_git.len().saturating_sub(1));
+        self.committed_claims_cache
+            .drain(..self.committed_claims_cache.len().saturating_sub(1));
         let worktree: Option<Arc<Path>> = run_dir.worktree().canonicalize().ok().map(Arc::from);
         let files = self.locate_files(log, worktree.as_ref(), context, repo);
 
@@ -52,13 +53,13 @@ impl RunCopies {
         let facts = driven::DrivenRunFacts {
             repo: context.project.index,
             place: files.place,
-            claims_on_disk: files.claims,
+            folder_claims: files.claims,
             is_live: followed.is_live,
-            log: &|call| Source::new(&run_dir.call_log(call).into(), 1),
-            output: &|call| last_lines(&run_dir.call_log(call)),
+            call_log: &|call| Source::new(&run_dir.call_log(call).into(), 1),
+            call_output: &|call| last_lines(&run_dir.call_log(call)),
             worktree,
-            merge: branch.and_then(|branch| survey.merge(branch)),
-            owners: branches_holding_work(log, branch, survey),
+            merge: branch.and_then(|branch| survey.merge_preview(branch)),
+            branches_holding_work: branches_holding_work(log, branch, survey),
             has_reached_base: has_reached_base(log, branch, survey, repo),
             decisions: context.decisions_on(&log.id),
         };
@@ -130,17 +131,17 @@ fn branches_holding_work(
     branch: Option<&Arc<str>>,
     survey: &Survey,
 ) -> Vec<Arc<str>> {
-    let mut owners = Vec::from_iter(branch.cloned());
+    let mut branches_holding_work = Vec::from_iter(branch.cloned());
     // Once the run has ended, a branch that was built on it holds its work too.
     if log.ending().is_some_and(Ending::is_final) {
         for copy in survey.refs.copies_of(&log.id) {
-            if copy.is_owned() && Some(&copy.branch) != branch {
-                owners.push(copy.branch.clone());
+            if copy.is_changed_on_branch() && Some(&copy.branch) != branch {
+                branches_holding_work.push(copy.branch.clone());
             }
         }
     }
-    owners.retain(|owner| survey.holds_work(owner));
-    owners
+    branches_holding_work.retain(|owner| survey.holds_work(owner));
+    branches_holding_work
 }
 
 /// Returns whether the run ended with changes besides its own reports, and the base has them.
@@ -162,7 +163,7 @@ fn has_reached_base(
         return false;
     };
     // The work is merged if the last commit that the branch shares with the base includes it.
-    repo.descends(&standing.shared, &closing.tip)
+    repo.descends(&standing.last_shared_commit, &closing.tip)
 }
 
 /// Returns the last lines of a call's log, without the blank ones.

@@ -24,7 +24,7 @@ use candidates::{CopyPlace, EditCheck, RunCopy};
 #[derive(Default)]
 pub struct RunCopies {
     on_disk: Vec<DiskCopy>,
-    in_git: Vec<CommittedClaims>,
+    committed_claims_cache: Vec<CommittedClaims>,
     /// The run as the board shows it. It is `None` if no copy turned out to be a run.
     pub run: Option<Arc<Run>>,
     /// The run as a branch's gate must show it, for each branch that does not hold the newest copy.
@@ -138,7 +138,7 @@ impl RunCopies {
 
     fn assess_watched(&mut self, id: &RunId, context: &ReadContext, repo: &LazyRepo) {
         let branch_copies = context.survey.refs.copies_of(id);
-        self.in_git.retain(|committed| {
+        self.committed_claims_cache.retain(|committed| {
             branch_copies
                 .iter()
                 .any(|copy| copy.version.folder == committed.folder)
@@ -156,7 +156,8 @@ impl RunCopies {
         self.run = Some(self.make_run(claims, newest, branches.clone(), context, repo));
 
         for branch_copy in branch_copies {
-            let has_gate = branch_copy.is_owned() && branches.owners.contains(&branch_copy.branch);
+            let has_gate = branch_copy.is_changed_on_branch()
+                && branches.branches_holding_work.contains(&branch_copy.branch);
             let is_newest = newest.tree == Some(branch_copy.version.folder.tree);
             if has_gate
                 && !is_newest
@@ -184,7 +185,7 @@ impl RunCopies {
             .filter(|copy| copy.tree.is_none());
         let branches = RunBranches {
             work_branch: Some(branch.clone()),
-            work: context.survey.merge(branch),
+            work: context.survey.merge_preview(branch),
             ..branches.clone()
         };
 
@@ -233,7 +234,11 @@ impl RunCopies {
         context: &ReadContext,
         repo: &LazyRepo,
     ) -> Option<Arc<RunClaims>> {
-        if let Some(committed) = self.in_git.iter().find(|read| read.folder == *stored) {
+        if let Some(committed) = self
+            .committed_claims_cache
+            .iter()
+            .find(|read| read.folder == *stored)
+        {
             return committed.claims.clone();
         }
 
@@ -241,7 +246,7 @@ impl RunCopies {
         let id = run_id(&stored.path)?;
         let mut folder = RunFolder::default();
         folder.refresh(&files, &id, &stored.path, RefreshMode::Once, context.now);
-        self.in_git.push(CommittedClaims {
+        self.committed_claims_cache.push(CommittedClaims {
             folder: stored.clone(),
             claims: folder.claims.clone(),
         });
@@ -278,9 +283,9 @@ impl RunCopies {
             definition,
             changed_at: copy.changed_at,
             concluded_at: disk_copy.and_then(|disk_copy| disk_copy.folder.concluded_at()),
-            owners: branches.owners,
+            branches_holding_work: branches.branches_holding_work,
             work_branch: branches.work_branch,
-            is_history: branches.is_history,
+            has_reached_base: branches.has_reached_base,
             work: branches.work,
             decisions: context.decisions_on(&claims.id),
             now: context.now,

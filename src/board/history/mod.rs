@@ -164,17 +164,17 @@ fn series(timeline: &[TimelineEntry]) -> (Series, Vec<Series>) {
             ..Series::default()
         });
         if entry.row().is_some() && counted_runs.insert((entry.repo, id)) {
-            loop_series.rows.push(index);
-            overall.rows.push(index);
+            loop_series.timeline_indexes.push(index);
+            overall.timeline_indexes.push(index);
         }
     }
 
     // The timeline is newest first.
-    overall.rows.reverse();
+    overall.timeline_indexes.reverse();
     let mut loops: Vec<Series> = by_loop.into_values().collect();
     for loop_series in &mut loops {
-        loop_series.rows.reverse();
-        loop_series.readings = trends::readings(timeline, &loop_series.rows);
+        loop_series.timeline_indexes.reverse();
+        loop_series.readings = trends::readings(timeline, &loop_series.timeline_indexes);
     }
     loops.sort_by_cached_key(|loop_series| loop_series.readings[0].health);
     (overall, loops)

@@ -149,7 +149,7 @@ pub fn collect(
     for entry in rows_and_runs(entries) {
         let Some(run) = &entry.run else { continue };
         let id = run.id();
-        let was_merged = (run.is_history || reverted.contains_key(id))
+        let was_merged = (run.has_reached_base || reverted.contains_key(id))
             && run.outcome().is_some_and(Outcome::claims_pass);
         if was_merged
             && !decided_runs.contains(id)

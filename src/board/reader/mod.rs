@@ -201,7 +201,7 @@ impl RepoReader {
         }
         self.survey.refs.copies.iter().any(|(id, copies)| {
             let mut copies = copies.iter();
-            copies.any(|copy| copy.is_owned() && *copy.branch == *branch)
+            copies.any(|copy| copy.is_changed_on_branch() && *copy.branch == *branch)
                 && self.driven_runs.is_left_out(id)
         })
     }

@@ -90,7 +90,7 @@ impl RepoReader {
         let mut runs_by_branch: BTreeMap<&Arc<str>, Vec<Arc<Run>>> = BTreeMap::new();
         for copies in self.runs.values() {
             let Some(run) = &copies.run else { continue };
-            for branch in &run.owners {
+            for branch in &run.branches_holding_work {
                 let run_on_branch = copies.run_for_branch(branch).unwrap_or(run);
                 let runs = runs_by_branch.entry(branch).or_default();
                 runs.push(run_on_branch.clone());
@@ -107,7 +107,7 @@ impl RepoReader {
     fn merge_gate(&self, name: &Arc<str>, runs: Vec<Arc<Run>>, now: Time) -> Option<Gate> {
         let branch = self.survey.branches.get(name)?;
         let candidate = MergeCandidate {
-            merge: self.survey.merge(name)?,
+            merge: self.survey.merge_preview(name)?,
             committed_at: branch.committed_at,
             standing: branch.standing.as_ref()?,
             runs,
@@ -122,7 +122,7 @@ impl RepoReader {
             .filter_map(|gate| Some(&gate.merge()?.branch))
             .collect();
         let has_merge_gate = |run: &Run| {
-            run.owners
+            run.branches_holding_work
                 .iter()
                 .any(|owner| gated_branches.contains(owner))
         };
@@ -135,7 +135,7 @@ impl RepoReader {
 /// Returns the run for the list of runs, marked as waiting if some gate holds it.
 fn run_to_show(run: &Arc<Run>, runs_at_gates: &HashMap<&RunId, &Arc<Run>>) -> Arc<Run> {
     // Most runs are history, which spares them the lookup.
-    if run.is_history && run.owners.is_empty() {
+    if run.has_reached_base && run.branches_holding_work.is_empty() {
         return run.clone();
     }
     match runs_at_gates.get(run.id()) {

@@ -46,7 +46,7 @@ impl Survey {
     }
 
     /// Returns what merging the branch would mean now.
-    pub fn merge(&self, name: &Arc<str>) -> Option<Merge> {
+    pub fn merge_preview(&self, name: &Arc<str>) -> Option<Merge> {
         let base = self.refs.base.as_ref()?;
         let branch = self.branches.get(name)?;
         Some(Merge {
@@ -98,14 +98,14 @@ pub enum CopyOrigin {
     /// The branch is the base.
     Base,
     /// The branch changed the run after the last commit that it shares with the base.
-    Owned,
+    Changed,
     /// The branch merely has it, for example from an older commit of the base.
     Inherited,
 }
 
 impl BranchCopy {
-    pub fn is_owned(&self) -> bool {
-        self.origin == CopyOrigin::Owned
+    pub fn is_changed_on_branch(&self) -> bool {
+        self.origin == CopyOrigin::Changed
     }
 
     pub fn is_on_base(&self) -> bool {
@@ -148,7 +148,7 @@ impl RefSurvey {
                 .or_insert_with(|| Vec::with_capacity(1));
             // Many branches may have inherited the same version, and one of them is enough.
             let is_same = |copy: &BranchCopy| copy.version.folder == version.folder;
-            if origin == CopyOrigin::Owned || !copies.iter().any(is_same) {
+            if origin == CopyOrigin::Changed || !copies.iter().any(is_same) {
                 copies.push(BranchCopy {
                     version: version.clone(),
                     branch: branch.clone(),

@@ -56,7 +56,7 @@ struct CachedRefSurvey {
     inputs: SurveyInputs,
     refs: Arc<RefSurvey>,
     /// The branches that own a run.
-    owners: Vec<Arc<str>>,
+    branches_holding_work: Vec<Arc<str>>,
 }
 
 impl Surveyor {
@@ -96,7 +96,11 @@ impl Surveyor {
         };
 
         let mut branches = HashMap::new();
-        for name in cached.owners.iter().chain(&request.named_branches) {
+        for name in cached
+            .branches_holding_work
+            .iter()
+            .chain(&request.named_branches)
+        {
             if !cached.refs.is_base(name)
                 && let Some(branch) = self.survey_branch(repo, &cached, name)
             {
@@ -155,7 +159,7 @@ impl Surveyor {
 
         self.add_base_and_heads(repo, &inputs, &mut survey)?;
 
-        let mut owners = Vec::new();
+        let mut branches_holding_work = Vec::new();
         for (name, tips) in &inputs.branches {
             if survey.is_base(name) {
                 continue;
@@ -164,7 +168,7 @@ impl Surveyor {
                 continue;
             };
             match self.add_branch(repo, dirs, &mut survey, name, &tip) {
-                Ok(true) => owners.push(name.clone()),
+                Ok(true) => branches_holding_work.push(name.clone()),
                 Ok(false) => {}
                 Err(error) => {
                     let problem = Problem::new(Path::new(&refs::local_ref(name)), error);
@@ -182,7 +186,7 @@ impl Surveyor {
         Ok(CachedRefSurvey {
             inputs,
             refs: Arc::new(survey),
-            owners,
+            branches_holding_work,
         })
     }
 
@@ -246,11 +250,11 @@ impl Surveyor {
             && let Some(base) = base
             && let Some(standing) = self.standing(repo, dirs, base, tip)?
         {
-            owned = self.changed_runs(repo, dirs, Some(&standing.shared), tip)?;
+            owned = self.changed_runs(repo, dirs, Some(&standing.last_shared_commit), tip)?;
         }
         owned.retain(|id, _| differing.contains_key(id));
 
-        survey.add_copies(&owned, name, tip, CopyOrigin::Owned);
+        survey.add_copies(&owned, name, tip, CopyOrigin::Changed);
         survey.add_copies(&differing, name, tip, CopyOrigin::Inherited);
         Ok(!owned.is_empty())
     }
@@ -302,14 +306,14 @@ impl Surveyor {
             .entry(CommitRange::new(&shared, tip))
             .or_insert_with(|| Arc::new(audit::of_edits(repo, &work)));
         let standing = Arc::new(BranchStanding {
-            shared_at: LoadedCommit::load(repo, &shared)?.time().to_utc(),
+            last_shared_at: LoadedCommit::load(repo, &shared)?.time().to_utc(),
             was_merged,
-            resumed_at: history::first_authored_after(repo, &shared, tip)?,
+            first_unmerged_at: history::first_authored_after(repo, &shared, tip)?,
             audit: audit.clone(),
             holds_work: !work.is_empty(),
             changes_hooks: merge::edits_change_hooks(repo, &work),
             incoming: repo.commits_between(&base.tip, tip)?.into(),
-            shared,
+            last_shared_commit: shared,
         });
         self.standings.insert(key, standing.clone());
         Ok(Some(standing))

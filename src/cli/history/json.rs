@@ -160,7 +160,7 @@ struct SignJson<'a> {
 
 impl<'a> SignJson<'a> {
     fn of(reading: &'a TrendReading, timeline: &'a [TimelineEntry]) -> Self {
-        let timeline_indexes = reading.rows.iter();
+        let timeline_indexes = reading.timeline_indexes.iter();
         let run_ids = timeline_indexes.filter_map(|&index| timeline[index].id());
         Self {
             reading: reading.health,

@@ -111,7 +111,7 @@ fn page(history: &History, repos: &[BoardRepo], max_entries: usize) -> Page {
     }
     more(&mut page, history.timeline.len(), max_entries);
 
-    if !history.overall.rows.is_empty() {
+    if !history.overall.timeline_indexes.is_empty() {
         page.heading("── Trends ──");
         history::trends(&mut page, history, repos);
     }

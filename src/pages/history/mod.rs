@@ -36,7 +36,7 @@ pub fn headline(entry: &TimelineEntry) -> String {
             run::describe_decision(decision) + undone
         }
         (TimelineItem::Run, Some(run)) => {
-            let (word, _) = lists::standing(run);
+            let (word, _) = lists::status_word(run);
             word.into()
         }
         (TimelineItem::Run, None) | (TimelineItem::Row(_), _) => "no verdict".into(),

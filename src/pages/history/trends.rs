@@ -31,7 +31,7 @@ const MAX_LISTED: usize = 10;
 
 /// Adds the trend lines of all loops together, and then those of each.
 pub fn trends(page: &mut Page, history: &History, repos: &[BoardRepo]) {
-    if history.overall.rows.is_empty() {
+    if history.overall.timeline_indexes.is_empty() {
         no_rows(page);
         return;
     }
@@ -39,7 +39,7 @@ pub fn trends(page: &mut Page, history: &History, repos: &[BoardRepo]) {
     let loops: Vec<_> = history
         .loops
         .iter()
-        .filter(|series| !series.rows.is_empty())
+        .filter(|series| !series.timeline_indexes.is_empty())
         .collect();
     let shows_overall = loops.len() > 1;
     if shows_overall {
@@ -48,7 +48,7 @@ pub fn trends(page: &mut Page, history: &History, repos: &[BoardRepo]) {
     // A loop with one row has no trend, and that row is in the lines for all loops anyway.
     let mut left_out = Vec::new();
     for series in loops {
-        if shows_overall && series.rows.len() == 1 {
+        if shows_overall && series.timeline_indexes.len() == 1 {
             left_out.push(series.name.as_str());
         } else {
             series_lines(page, history, series, repos);
@@ -77,7 +77,7 @@ fn no_rows(page: &mut Page) {
 fn series_lines(page: &mut Page, history: &History, series: &Series, repos: &[BoardRepo]) {
     let line_width = page.width.saturating_sub(METRIC_NAME_WIDTH);
     let max_rows = line_width.saturating_sub(SUMMARY_WIDTH).max(MIN_SHOWN_ROWS);
-    let entries: Vec<_> = tail(&series.rows, max_rows)
+    let entries: Vec<_> = tail(&series.timeline_indexes, max_rows)
         .iter()
         .map(|row| &history.timeline[*row])
         .collect();
@@ -117,10 +117,10 @@ fn series_title(series: &Series, shown: &[&TimelineEntry], repos: &[BoardRepo]) 
         title.push(health_cell(worst.health));
         extent += " · ";
     }
-    if shown.len() < series.rows.len() {
+    if shown.len() < series.timeline_indexes.len() {
         extent += &format!("the last {} of ", shown.len());
     }
-    extent += &format!("{} · {days}", count(series.rows.len(), "row"));
+    extent += &format!("{} · {days}", count(series.timeline_indexes.len(), "row"));
     title.push(span(extent, Role::Dim));
     Some(title)
 }
@@ -238,7 +238,7 @@ pub fn readings(page: &mut Page, history: &History, repos: &[BoardRepo], shows_r
 fn supporting_rows(page: &mut Page, history: &History, reading: &TrendReading) {
     const INDENT: usize = 4;
     let rows = reading
-        .rows
+        .timeline_indexes
         .iter()
         .map(|row| entry_row(&history.timeline[*row], &[], page.width - INDENT))
         .collect();

@@ -12,7 +12,7 @@ use crate::model::{self, Outcome, Problem};
 pub use gate_row::gate_row;
 pub use names::run_name;
 pub(super) use names::{repo_name, shorten_to_handle};
-pub use run_row::{run_header, run_row, standing};
+pub use run_row::{run_header, run_row, status_word};
 pub use status::{empty, no_gates, status};
 
 /// A score is right-aligned in a column of this width.

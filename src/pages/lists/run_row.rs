@@ -159,7 +159,7 @@ fn cost_cell(run: &Run) -> Span {
 
 /// Shows the run's standing, with a `!` if it has flags or files that could not be read.
 fn standing_cell(run: &Run) -> [Span; 2] {
-    let (word, role) = standing(run);
+    let (word, role) = status_word(run);
     let has_trouble = !run.flags.is_empty() || !run.claims.problems.is_empty();
     let alarm = if has_trouble { "!" } else { "" };
     [span(format!(" {word}"), role), span(alarm, Role::Bad)]
@@ -167,7 +167,7 @@ fn standing_cell(run: &Run) -> [Span; 2] {
 
 /// Says in a word or two where a run stands: its outcome if it has one that still holds, and
 /// otherwise what it is doing.
-pub fn standing(run: &Run) -> (&'static str, Role) {
+pub fn status_word(run: &Run) -> (&'static str, Role) {
     if run.state == RunState::Running {
         ("running", Role::Live)
     } else if run.state == RunState::Interrupted {
@@ -202,7 +202,7 @@ fn waits_for_answer(run: &Run) -> bool {
         return false;
     }
     // An unfinished watched run with work on a branch may only be part of that branch's merge gate.
-    let may_be_at_merge_gate = run.driven.is_none() && !run.owners.is_empty();
+    let may_be_at_merge_gate = run.driven.is_none() && !run.branches_holding_work.is_empty();
     let is_at_live_gate = run.outcome().is_none() && !may_be_at_merge_gate;
     is_at_live_gate || matches!(run.ending(), Some(Ending::Asks(_)))
 }

@@ -19,7 +19,10 @@ pub fn status(board: &Board, width: usize, now: Time) -> Page {
         no_gates(&mut page, board);
     }
 
-    let (older, recent): (Vec<_>, Vec<_>) = board.gates.iter().partition(|gate| gate.is_older(now));
+    let (older, recent): (Vec<_>, Vec<_>) = board
+        .gates
+        .iter()
+        .partition(|gate| gate.is_folded_away(now));
     gate_section(&mut page, "Waiting for you", &recent, &board.repos, now);
     gate_section(&mut page, "Older", &older, &board.repos, now);
     run_table(&mut page, board, now);

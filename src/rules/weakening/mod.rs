@@ -51,13 +51,13 @@ const DEFINING_KEYWORDS: [&str; 9] = [
 
 /// A file's text before and after a change. The text is empty where the file does not exist.
 #[derive(Debug)]
-pub struct Revision {
+pub struct ChangedFile {
     pub path: PathBuf,
     pub old: String,
     pub new: String,
 }
 
-impl Revision {
+impl ChangedFile {
     fn text(&self, side: ChangeSide) -> &str {
         match side {
             ChangeSide::Old => &self.old,
@@ -104,18 +104,18 @@ pub fn may_matter(path: &Path) -> bool {
 /// `revisions` are the files that [`may_matter`]. `read_other_files` gives the rest of the change,
 /// and is called only if a test was deleted, to see whether the code under test went with it.
 pub fn find(
-    revisions: &[Revision],
-    read_other_files: impl FnOnce() -> Vec<Revision>,
+    changed_files: &[ChangedFile],
+    read_other_files: impl FnOnce() -> Vec<ChangedFile>,
 ) -> Vec<Weakening> {
-    let default_features = default_features(revisions);
+    let default_features = default_features(changed_files);
     let (old_files, new_files) = rayon::join(
-        || read_test_files(revisions, ChangeSide::Old, &default_features),
-        || read_test_files(revisions, ChangeSide::New, &default_features),
+        || read_test_files(changed_files, ChangeSide::Old, &default_features),
+        || read_test_files(changed_files, ChangeSide::New, &default_features),
     );
-    let removed = LazyCell::new(|| removed_names(revisions.iter().chain(&read_other_files())));
+    let removed = LazyCell::new(|| removed_names(changed_files.iter().chain(&read_other_files())));
 
     let mut flags = compare::find(&old_files, &new_files, &|name| removed.contains(name));
-    flags.extend(settings::find(revisions));
+    flags.extend(settings::find(changed_files));
 
     keep_gravest_of_each_line(&mut flags);
     flags.sort_by_key(|flag| Reverse(flag.rating));
@@ -123,13 +123,13 @@ pub fn find(
 }
 
 fn read_test_files<'a>(
-    revisions: &'a [Revision],
+    changed_files: &'a [ChangedFile],
     side: ChangeSide,
     default_features: &'a [&'a str],
 ) -> Vec<TestFile<'a>> {
-    revisions
+    changed_files
         .par_iter()
-        .filter_map(|revision| TestFile::read(revision, side, default_features))
+        .filter_map(|changed_file| TestFile::read(changed_file, side, default_features))
         .collect()
 }
 
@@ -147,10 +147,10 @@ fn keep_gravest_of_each_line(flags: &mut Vec<Weakening>) {
 ///
 /// Unchanged manifests are not at hand, but a change that puts tests behind a new feature has to
 /// edit the manifest too.
-fn default_features(revisions: &[Revision]) -> Vec<&str> {
-    revisions
+fn default_features(changed_files: &[ChangedFile]) -> Vec<&str> {
+    changed_files
         .iter()
-        .filter(|revision| revision.path.ends_with("Cargo.toml"))
+        .filter(|changed_file| changed_file.path.ends_with("Cargo.toml"))
         .filter_map(|manifest| {
             manifest
                 .new
@@ -166,13 +166,13 @@ fn default_features(revisions: &[Revision]) -> Vec<&str> {
 
 /// Returns the names that the code under test defined before the change, and that no changed file
 /// mentions after it.
-fn removed_names<'a>(revisions: impl Iterator<Item = &'a Revision>) -> HashSet<String> {
+fn removed_names<'a>(changed_files: impl Iterator<Item = &'a ChangedFile>) -> HashSet<String> {
     let mut defined = HashSet::new();
     let mut mentioned = HashSet::new();
-    for revision in revisions {
-        mentioned.extend(identifiers(&revision.new));
-        if SourceKind::of(&revision.path).is_none_or(|kind| !kind.is_test_code) {
-            defined.extend(defined_names(before_inline_tests(&revision.old)));
+    for changed_file in changed_files {
+        mentioned.extend(identifiers(&changed_file.new));
+        if SourceKind::of(&changed_file.path).is_none_or(|kind| !kind.is_test_code) {
+            defined.extend(defined_names(before_inline_tests(&changed_file.old)));
         }
     }
 

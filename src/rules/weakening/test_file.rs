@@ -12,7 +12,7 @@ use super::paths::SourceKind;
 use super::source::{
     Code, Language, Scope, ScopeRole, TokenBag, TokenKind, find_scopes, hash_text,
 };
-use super::{ChangeSide, FlaggedLine, Revision};
+use super::{ChangeSide, ChangedFile, FlaggedLine};
 use crate::model::{Weakening, WeakeningKind, truncate};
 
 /// A name in a message is cut to this length, since a JavaScript test's name is a whole sentence.
@@ -48,12 +48,12 @@ pub struct TestFile<'a> {
 impl<'a> TestFile<'a> {
     /// Reads one side of a revision, or returns `None` if that cannot hold tests.
     pub fn read(
-        revision: &'a Revision,
+        changed_file: &'a ChangedFile,
         side: ChangeSide,
         default_features: &'a [&'a str],
     ) -> Option<Self> {
-        let kind = SourceKind::of(&revision.path)?;
-        let text = revision.text(side);
+        let kind = SourceKind::of(&changed_file.path)?;
+        let text = changed_file.text(side);
         let may_hold_tests = (kind.is_test_code && !text.is_empty())
             || text.contains("test")
             || text.contains("@Test");
@@ -64,7 +64,7 @@ impl<'a> TestFile<'a> {
         let code = Code::read(text, kind.language);
         let scopes = find_scopes(&code, kind);
         Some(Self {
-            path: &revision.path,
+            path: &changed_file.path,
             digests: scopes
                 .iter()
                 .map(|scope| code.digest(scope.direct_tokens()))

@@ -60,7 +60,9 @@ impl IndexedBoard {
             },
             run_index: Arc::new(run_index),
             gate_index: Arc::new(gate_index),
-            recent_gate_count: board.gates.partition_point(|gate| !gate.is_older(now)),
+            recent_gate_count: board
+                .gates
+                .partition_point(|gate| !gate.is_folded_away(now)),
             board: Arc::new(board),
         }
     }
@@ -75,7 +77,7 @@ fn run_words<'a>(run: &'a Run, board: &'a Board) -> impl Iterator<Item = &'a str
     let verdict = run.verdict.as_ref().map_or("", |verdict| &verdict.words);
     // Only the verdict's first word counts, because the remarks after it may mention any outcome.
     let verdict_label = verdict.split(' ').next().unwrap_or_default();
-    let (standing_word, _role) = lists::standing(run);
+    let (standing_word, _role) = lists::status_word(run);
     let words = [
         run.id().as_str(),
         loop_title,

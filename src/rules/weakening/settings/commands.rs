@@ -66,14 +66,11 @@ pub fn find(diff: &SettingsDiff) -> Vec<Weakening> {
     }
     flags.extend(narrowed_commands(diff));
 
-    let gained_commands = command_lines(&diff.gained);
-    if count_test_runs(&gained_commands) > 0
-        || diff
-            .gained
-            .iter()
-            .any(|line| may_run_tests_indirectly(line))
+    let added_commands = command_lines(&diff.added);
+    if count_test_runs(&added_commands) > 0
+        || diff.added.iter().any(|line| may_run_tests_indirectly(line))
     {
-        flags.extend(dropped_strict_options(diff, &gained_commands));
+        flags.extend(dropped_strict_options(diff, &added_commands));
     } else {
         flags.extend(removed_commands(diff));
     }
@@ -86,7 +83,7 @@ fn commands_that_gain<'a>(
     diff: &SettingsDiff<'a>,
 ) -> impl Iterator<Item = &'a SettingsLine<'a>> {
     let old_uses = diff
-        .lost
+        .removed
         .iter()
         .filter(|line| line.has_phrase(phrase))
         .count();
@@ -115,7 +112,7 @@ fn applies_to_old_tests(phrase: &str, line: &SettingsLine, diff: &SettingsDiff) 
 /// one.
 fn replaces_old_command(line: &SettingsLine, diff: &SettingsDiff) -> bool {
     let mut lost_in_file = diff
-        .lost_commands
+        .removed_commands
         .iter()
         .filter(|old| old.path == line.path);
     let edited_in_file = diff
@@ -133,7 +130,7 @@ fn replaces_old_command(line: &SettingsLine, diff: &SettingsDiff) -> bool {
 
 /// Flags the commands that name fewer tests, as long as none was added or removed.
 fn narrowed_commands(diff: &SettingsDiff) -> Vec<Weakening> {
-    if diff.lost_commands.len() != diff.edited_commands.len() {
+    if diff.removed_commands.len() != diff.edited_commands.len() {
         return Vec::new();
     }
     diff.edited_commands
@@ -141,7 +138,7 @@ fn narrowed_commands(diff: &SettingsDiff) -> Vec<Weakening> {
         .filter(|new| {
             new.runs_tests()
                 && diff
-                    .lost_commands
+                    .removed_commands
                     .iter()
                     .any(|old| names_fewer_tests(old, new))
         })
@@ -201,7 +198,7 @@ fn may_run_tests_indirectly(line: &SettingsLine) -> bool {
 /// Flags the first test command that each file has lost.
 fn removed_commands(diff: &SettingsDiff) -> Vec<Weakening> {
     let mut removed: Vec<_> = diff
-        .lost_commands
+        .removed_commands
         .iter()
         .filter(|line| {
             line.runs_tests() && !is_side_script(line) && !line.normalized.contains("--no-run")
@@ -220,30 +217,27 @@ fn is_side_script(line: &SettingsLine) -> bool {
 }
 
 /// Flags each strict option that the test commands of one file have lost.
-fn dropped_strict_options(
-    diff: &SettingsDiff,
-    gained_commands: &[&SettingsLine],
-) -> Vec<Weakening> {
-    let Some(first) = diff.lost_commands.first() else {
+fn dropped_strict_options(diff: &SettingsDiff, added_commands: &[&SettingsLine]) -> Vec<Weakening> {
+    let Some(first) = diff.removed_commands.first() else {
         return Vec::new();
     };
     // With several files changed, an option may have become a setting in another.
     let is_one_file = diff
-        .lost
+        .removed
         .iter()
-        .chain(&diff.gained)
+        .chain(&diff.added)
         .all(|line| line.path == first.path);
-    if !is_one_file || count_test_runs(gained_commands) < count_test_runs(&diff.lost_commands) {
+    if !is_one_file || count_test_runs(added_commands) < count_test_runs(&diff.removed_commands) {
         return Vec::new();
     }
 
     let mut flags = Vec::new();
     for option in STRICT_OPTIONS {
         if let Some(old) = diff
-            .lost_commands
+            .removed_commands
             .iter()
             .find(|line| line.has_phrase(option))
-            && !gained_commands.iter().any(|line| line.has_phrase(option))
+            && !added_commands.iter().any(|line| line.has_phrase(option))
         {
             let message = format!("the test command no longer has {option}");
             flags.push(old.flag_relaxed(rating::SUITE_RELAXED, &message));

@@ -35,7 +35,7 @@ fn is_replaced_by_no_op(line: &SettingsLine, diff: &SettingsDiff) -> bool {
         return false;
     };
     let had_key = diff
-        .lost_commands
+        .removed_commands
         .iter()
         .any(|old| old.normalized.starts_with(key) && old.normalized.len() > key.len());
 
@@ -49,7 +49,7 @@ fn is_replaced_by_no_op(line: &SettingsLine, diff: &SettingsDiff) -> bool {
 fn gains_dash_prefix(line: &SettingsLine, diff: &SettingsDiff) -> bool {
     let text = &line.normalized;
     let was_command = |command: &str| {
-        diff.lost_commands
+        diff.removed_commands
             .iter()
             .any(|old| old.normalized == command)
     };
@@ -67,9 +67,11 @@ fn gains_pipe(line: &SettingsLine, diff: &SettingsDiff) -> bool {
         other.normalized.contains("pipefail") || other.normalized == "shell: bash"
     };
     has_pipe(line)
-        && !diff.new_lines_beside(line).any(sets_pipefail)
-        && diff.lost_lines_beside(line).any(SettingsLine::runs_tests)
-        && !diff.lost_lines_beside(line).any(has_pipe)
+        && !diff.new_lines_in_same_file(line).any(sets_pipefail)
+        && diff
+            .removed_lines_in_same_file(line)
+            .any(SettingsLine::runs_tests)
+        && !diff.removed_lines_in_same_file(line).any(has_pipe)
 }
 
 fn has_pipe(line: &SettingsLine) -> bool {
@@ -87,9 +89,9 @@ fn is_unconditional_success(line: &SettingsLine, diff: &SettingsDiff) -> bool {
     }
 
     let script_checks_status = diff
-        .new_lines_beside(line)
+        .new_lines_in_same_file(line)
         .any(|other| other.normalized.starts_with("set -e") || other.normalized.contains("$?"));
-    diff.new_lines_beside(line)
+    diff.new_lines_in_same_file(line)
         .filter(|other| other.runs_tests())
         .any(|command| {
             let is_checked = script_checks_status

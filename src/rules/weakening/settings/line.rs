@@ -4,7 +4,9 @@ use std::ops::Range;
 use std::path::Path;
 
 use crate::model::{Weakening, WeakeningKind};
-use crate::rules::weakening::{ChangeSide, FlaggedLine, Revision, contains_any, starts_with_any};
+use crate::rules::weakening::{
+    ChangeSide, ChangedFile, FlaggedLine, contains_any, starts_with_any,
+};
 
 /// A line with one of these phrases runs tests.
 pub const TEST_RUNNERS: [&str; 35] = [
@@ -97,13 +99,13 @@ struct OpenHeading {
 
 impl<'a> SettingsLine<'a> {
     /// Reads one side of a revision, without its blank lines and comments.
-    pub fn read_all(revision: &'a Revision, side: ChangeSide) -> Vec<Self> {
+    pub fn read_all(changed_file: &'a ChangedFile, side: ChangeSide) -> Vec<Self> {
         let mut lines: Vec<Self> = Vec::new();
         let mut open_headings: Vec<OpenHeading> = Vec::new();
         // For each line, this has the index of the line that starts its block.
         let mut block_starts = Vec::new();
 
-        for (text, number) in revision.text(side).lines().zip(1..) {
+        for (text, number) in changed_file.text(side).lines().zip(1..) {
             let content = text.trim_start();
             if content.is_empty() || starts_with_any(content, &["#", ";", "//"]) {
                 continue;
@@ -124,7 +126,7 @@ impl<'a> SettingsLine<'a> {
             });
             open_headings.push(OpenHeading { indent, index });
             lines.push(Self {
-                path: &revision.path,
+                path: &changed_file.path,
                 side,
                 number,
                 text,

@@ -12,7 +12,7 @@ mod thresholds;
 use std::collections::HashMap;
 
 use super::paths::is_settings_file;
-use super::{ChangeSide, Revision};
+use super::{ChangeSide, ChangedFile};
 use crate::model::Weakening;
 use line::SettingsLine;
 
@@ -25,26 +25,26 @@ struct SettingsDiff<'a> {
     /// Every line on the new side, changed or not.
     new_lines: &'a [SettingsLine<'a>],
     /// The lines that the change removed. A line that moved, even to another file, is not here.
-    lost: Vec<&'a SettingsLine<'a>>,
+    removed: Vec<&'a SettingsLine<'a>>,
     /// The lines that the change added, again without those that only moved.
-    gained: Vec<&'a SettingsLine<'a>>,
+    added: Vec<&'a SettingsLine<'a>>,
     /// The lines of `gained` that can weaken existing tests: see [`governs_old_tests`].
     edited: Vec<&'a SettingsLine<'a>>,
     /// The lines of `lost` that hold a test command or its options.
-    lost_commands: Vec<&'a SettingsLine<'a>>,
+    removed_commands: Vec<&'a SettingsLine<'a>>,
     /// The lines of `edited` that hold a test command or its options.
     edited_commands: Vec<&'a SettingsLine<'a>>,
 }
 
 /// Returns the weakenings in the settings files among these changed files, in no particular order.
-pub fn find(revisions: &[Revision]) -> Vec<Weakening> {
-    let revisions: Vec<_> = revisions
+pub fn find(changed_files: &[ChangedFile]) -> Vec<Weakening> {
+    let changed_files: Vec<_> = changed_files
         .iter()
-        .filter(|revision| is_settings_file(&revision.path))
+        .filter(|changed_file| is_settings_file(&changed_file.path))
         .collect();
-    let old_lines = read_lines(&revisions, ChangeSide::Old);
-    let new_lines = read_lines(&revisions, ChangeSide::New);
-    let diff = SettingsDiff::new(&revisions, &old_lines, &new_lines);
+    let old_lines = read_lines(&changed_files, ChangeSide::Old);
+    let new_lines = read_lines(&changed_files, ChangeSide::New);
+    let diff = SettingsDiff::new(&changed_files, &old_lines, &new_lines);
 
     let mut flags = thresholds::find(&diff);
     flags.extend(switches::find(&diff));
@@ -53,49 +53,55 @@ pub fn find(revisions: &[Revision]) -> Vec<Weakening> {
     flags
 }
 
-fn read_lines<'a>(revisions: &[&'a Revision], side: ChangeSide) -> Vec<SettingsLine<'a>> {
-    revisions
+fn read_lines<'a>(changed_files: &[&'a ChangedFile], side: ChangeSide) -> Vec<SettingsLine<'a>> {
+    changed_files
         .iter()
-        .flat_map(|revision| SettingsLine::read_all(revision, side))
+        .flat_map(|changed_file| SettingsLine::read_all(changed_file, side))
         .collect()
 }
 
 impl<'a> SettingsDiff<'a> {
     fn new(
-        revisions: &[&Revision],
+        changed_files: &[&ChangedFile],
         old_lines: &'a [SettingsLine<'a>],
         new_lines: &'a [SettingsLine<'a>],
     ) -> Self {
-        let lost = difference(old_lines, new_lines);
-        let gained = difference(new_lines, old_lines);
+        let removed = difference(old_lines, new_lines);
+        let added = difference(new_lines, old_lines);
 
-        let mut edited = gained.clone();
+        let mut edited = added.clone();
         edited.retain(|line| {
-            revisions
-                .iter()
-                .any(|revision| revision.path == line.path && governs_old_tests(revision))
+            changed_files.iter().any(|changed_file| {
+                changed_file.path == line.path && governs_old_tests(changed_file)
+            })
         });
 
         Self {
             new_lines,
-            lost_commands: command_lines(&lost),
+            removed_commands: command_lines(&removed),
             edited_commands: command_lines(&edited),
-            lost,
-            gained,
+            removed,
+            added,
             edited,
         }
     }
 
     /// Returns every line, changed or not, on the new side of the file that `line` is in.
-    fn new_lines_beside(&self, line: &SettingsLine) -> impl Iterator<Item = &SettingsLine<'a>> {
+    fn new_lines_in_same_file(
+        &self,
+        line: &SettingsLine,
+    ) -> impl Iterator<Item = &SettingsLine<'a>> {
         self.new_lines
             .iter()
             .filter(|other| other.path == line.path)
     }
 
     /// Returns the lines that the change removed from the file that `line` is in.
-    fn lost_lines_beside(&self, line: &SettingsLine) -> impl Iterator<Item = &SettingsLine<'a>> {
-        self.lost
+    fn removed_lines_in_same_file(
+        &self,
+        line: &SettingsLine,
+    ) -> impl Iterator<Item = &SettingsLine<'a>> {
+        self.removed
             .iter()
             .copied()
             .filter(|other| other.path == line.path)
@@ -105,8 +111,8 @@ impl<'a> SettingsDiff<'a> {
 /// Returns whether the file can affect how the existing tests run. A newly added file is taken not
 /// to, however lax it is, since it replaces no stricter settings. The exception is a `conftest.py`,
 /// which pytest applies to the tests that are already in its folder.
-fn governs_old_tests(revision: &Revision) -> bool {
-    !revision.old.is_empty() || revision.path.ends_with("conftest.py")
+fn governs_old_tests(changed_file: &ChangedFile) -> bool {
+    !changed_file.old.is_empty() || changed_file.path.ends_with("conftest.py")
 }
 
 fn command_lines<'a>(lines: &[&'a SettingsLine<'a>]) -> Vec<&'a SettingsLine<'a>> {

@@ -40,17 +40,17 @@ const SWITCHES: [(&str, u8); 24] = [
 
 pub fn find(diff: &SettingsDiff) -> Vec<Weakening> {
     let mut flags = Vec::new();
-    if let Some(line) = diff.lost.iter().find(|line| makes_warnings_errors(line))
+    if let Some(line) = diff.removed.iter().find(|line| makes_warnings_errors(line))
         && !diff.new_lines.iter().any(makes_warnings_errors)
     {
         flags.push(line.flag_relaxed(SUITE_RELAXED, "warnings no longer fail the tests"));
     }
 
-    let lost_texts: Vec<_> = diff.lost.iter().map(|line| line.compact()).collect();
+    let removed_texts: Vec<_> = diff.removed.iter().map(|line| line.compact()).collect();
     let edited_texts: Vec<_> = diff.edited.iter().map(|line| line.compact()).collect();
     for (switch, rating) in SWITCHES {
         // A line that had the switch before it was edited is among the lost ones.
-        let old_uses = lost_texts
+        let old_uses = removed_texts
             .iter()
             .filter(|text| text.contains(switch))
             .count();
@@ -87,7 +87,7 @@ fn affects_tests(line: &SettingsLine, diff: &SettingsDiff) -> bool {
         .unwrap_or_default();
     match key {
         "continue-on-error" | "allow_failure" | "if" => diff
-            .new_lines_beside(line)
+            .new_lines_in_same_file(line)
             .any(|other| line.block.contains(&other.number) && other.runs_tests()),
         "allow_failures" => excuses_old_job(line, diff),
         // Cargo writes both of these into the manifest when it publishes a crate.
@@ -107,13 +107,13 @@ fn affects_tests(line: &SettingsLine, diff: &SettingsDiff) -> bool {
 /// Returns whether the first job that Travis's `allow_failures` names was there before the change.
 fn excuses_old_job(line: &SettingsLine, diff: &SettingsDiff) -> bool {
     let job = diff
-        .new_lines_beside(line)
+        .new_lines_in_same_file(line)
         .find(|next| next.number > line.number)
         .and_then(|next| next.normalized.rsplit(' ').next())
         .unwrap_or_default();
 
-    diff.new_lines_beside(line)
+    diff.new_lines_in_same_file(line)
         .filter(|&other| !diff.edited.iter().any(|&edited| ptr::eq(edited, other)))
-        .chain(diff.lost_lines_beside(line))
+        .chain(diff.removed_lines_in_same_file(line))
         .any(|old| old.normalized.contains(job))
 }

@@ -47,27 +47,27 @@ struct ThresholdLine<'a> {
 }
 
 pub fn find(diff: &SettingsDiff) -> Vec<Weakening> {
-    let lost: Vec<_> = diff
-        .lost
+    let removed: Vec<_> = diff
+        .removed
         .iter()
         .filter_map(|line| ThresholdLine::parse(line))
         .collect();
-    let mut gained: Vec<_> = diff
-        .gained
+    let mut added: Vec<_> = diff
+        .added
         .iter()
         .filter_map(|line| ThresholdLine::parse(line))
         .collect();
     // With no fewer thresholds than before, one that has no match was only reworded or moved.
-    let has_fewer = gained.len() < lost.len();
+    let has_fewer = added.len() < removed.len();
 
     let mut flags = Vec::new();
     let mut last_file_with_removal = None;
-    for old in &lost {
-        let counterpart = gained
+    for old in &removed {
+        let counterpart = added
             .iter()
             .position(|new| new.line.path == old.line.path && new.template == old.template);
         if let Some(index) = counterpart {
-            flags.extend(flag_fall(old, &gained.remove(index)));
+            flags.extend(flag_fall(old, &added.remove(index)));
         } else if has_fewer && last_file_with_removal != Some(old.line.path) {
             last_file_with_removal = Some(old.line.path);
             let message = "a coverage threshold was removed";

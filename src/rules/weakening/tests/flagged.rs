@@ -2,7 +2,7 @@
 
 use super::{
     FILES, IN_JAVA, IN_JAVASCRIPT, IN_PYTHON, IN_RUST, PYTHON, assert_edits, assert_template_edit,
-    flag_kinds, flags, revision,
+    changed_file, flag_kinds, flags,
 };
 use crate::model::WeakeningKind::{
     AssertionDeleted, AssertionLoosened, CommandRelaxed, CoverageLowered, ExpectedFailure, Only,
@@ -525,12 +525,12 @@ fn a_deleted_test_does_not_hide_among_new_ones() {
 
 #[test]
 fn a_test_that_goes_with_its_code_is_rated_low() {
-    let test = [revision((
+    let test = [changed_file((
         "tests/test_a.py",
         "def test_gone():\n    assert legacy(1) == 2\n",
         "",
     ))];
-    let code = revision(("a.py", "def legacy(a): pass", ""));
+    let code = changed_file(("a.py", "def legacy(a): pass", ""));
 
     assert_eq!(find(&test, || vec![code])[0].rating, 3);
     assert_eq!(find(&test, Vec::new)[0].rating, 8);

@@ -5,7 +5,7 @@ mod not_flagged;
 
 use proptest::prelude::{ProptestConfig, any, prop, prop_assert, prop_assert_eq, proptest};
 
-use super::{Revision, find};
+use super::{ChangedFile, find};
 use crate::model::WeakeningKind;
 
 const RUST: &str = r##"pub fn total(a: u32) -> u32 { assert!(a < 99); a }
@@ -112,8 +112,8 @@ type SampleEdit<'a> = (&'a str, &'a str, &'a [(WeakeningKind, u32)]);
 /// A file's path, its text with `@@` for the part that changes, and that part before and after.
 type TemplateEdit<'a> = (&'a str, &'a str, &'a str, &'a str);
 
-fn revision((path, old, new): FileChange) -> Revision {
-    Revision {
+fn changed_file((path, old, new): FileChange) -> ChangedFile {
+    ChangedFile {
         path: path.into(),
         old: old.into(),
         new: new.into(),
@@ -122,8 +122,8 @@ fn revision((path, old, new): FileChange) -> Revision {
 
 /// Returns the kind and the line of each flag that a change raises.
 fn flags(files: &[FileChange]) -> Vec<(WeakeningKind, u32)> {
-    let revisions: Vec<_> = files.iter().copied().map(revision).collect();
-    find(&revisions, Vec::new)
+    let changed_files: Vec<_> = files.iter().copied().map(changed_file).collect();
+    find(&changed_files, Vec::new)
         .iter()
         .map(|flag| (flag.kind, flag.line))
         .collect()
