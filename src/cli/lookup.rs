@@ -89,7 +89,8 @@ fn find_unique<'b, T: BoardItem>(
     Err(Error::new(format!("{} {noun}s match {typed:?}", names.len())).hint(hint))
 }
 
-/// A whole name wins over a handle, and a handle over a mere part of a name.
+/// A whole name wins over a handle, and a handle over a mere part of a name. A handle may follow
+/// the start of an id, as in `merge/k3x9`, which names a run's gate and not the run.
 fn best_matches<'b, T: BoardItem>(
     board: &Board,
     items: &'b [Arc<T>],
@@ -104,10 +105,14 @@ fn best_matches<'b, T: BoardItem>(
 
     // If the handle's run has no gate, nothing matches. Another run's gate must not be decided
     // instead.
+    let (id_start, handle) = typed.split_once('/').unwrap_or(("", typed));
     let runs = board.runs.iter();
-    let named_runs: Vec<_> = runs.filter(|run| has_handle(run, typed)).collect();
+    let named_runs: Vec<_> = runs.filter(|run| has_handle(run, handle)).collect();
     if !named_runs.is_empty() {
-        let is_named = |item: &&Arc<T>| named_runs.iter().any(|run| item.belongs_to(run));
+        let is_named = |item: &&'b Arc<T>| {
+            named_runs.iter().any(|run| item.belongs_to(run))
+                && names_of(item).iter().any(|name| name.starts_with(id_start))
+        };
         return items.iter().filter(is_named).collect();
     }
 

@@ -18,6 +18,7 @@ use crate::disk::FolderHandle;
 use crate::exec::CallBudget;
 use crate::git::Location;
 use crate::git::workspace::Workspace;
+use crate::log::OrLog;
 use crate::model::{Attempt, AttemptId, CapReached, Ending, Event, Failure, FailureClass, RunLog};
 use crate::process::{Cancel, ProcessSet};
 use crate::record::FileChange;
@@ -286,6 +287,8 @@ impl<'a> Driver<'a> {
         *self.context = RepoContext::open(&self.context.config, &location)?;
         // Opening the store notes the new place, by which a later copy is told from a move.
         self.context.open_store()?;
+        // A call that is under way has its workspace with it, and its agent needs git meanwhile.
+        Workspace::relink_all(&self.context.repo).or_log("repair the worktrees");
         for workspace in self.workspaces.values_mut() {
             workspace.follow_move()?;
         }

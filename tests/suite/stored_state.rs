@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::support::{LOOP, Pty, Sandbox, binary, each, finish};
+use crate::support::{LOOP, Pty, Sandbox, assert_contains, binary, each, finish};
 
 /// Makes the maker of node 1 wait, the first time, until the test releases `go`.
 const HOLDS_ONCE: &str = "'maker 1 1') ! first || hold go ;;";
@@ -61,6 +61,12 @@ fn a_runs_handle_names_it_and_its_gate() {
     let handle = id.rsplit('-').next().unwrap();
 
     assert_eq!(sandbox.run(handle)["id"], id);
+    let gate = sandbox.json(&["show", &format!("merge/{handle}")]);
+    let gate_id = format!("merge/loop/{}@", id.replace('/', "-"));
+    assert_contains(gate["id"].as_str().unwrap(), &gate_id);
+    sandbox
+        .loopdeck(&["show", &format!("halt/{handle}")])
+        .refused("matches");
     sandbox.decide(&["approve", handle]).succeeded();
     assert!(sandbox.git("log -1 --format=%B").contains(&id));
 }
@@ -163,10 +169,12 @@ fn a_gate_that_is_named_by_one_run_has_all_the_runs_on_its_branch() {
     sandbox.git(&format!("merge -q --no-edit -X ours {first_branch}"));
     sandbox.git("checkout -q main");
 
-    let gate_id = format!("merge/{second_branch}");
+    let gate_id = format!("merge/{second_branch}@");
     let status = sandbox.status();
     let mut gates = status["gates"].as_array().unwrap().iter();
-    let gate = gates.find(|gate| gate["id"] == gate_id).unwrap();
+    let gate = gates
+        .find(|gate| gate["id"].as_str().unwrap().starts_with(&gate_id))
+        .unwrap();
     assert_eq!(gate["runs"].as_array().unwrap().len(), 2);
     assert_eq!(sandbox.json(&["show", second_branch])["runs"], gate["runs"]);
 }

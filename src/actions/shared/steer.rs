@@ -31,8 +31,8 @@ impl RunControl {
             return Error::new(format!("{id} has ended"));
         }
         let Some(driven) = &run.driven else {
-            let cause = format!("your own agent runs {id}, so loopdeck cannot {self} it");
-            return Error::new(cause).hint("do that where the agent runs");
+            let cause = format!("{id} is not driven from here, so loopdeck cannot {self} it");
+            return Error::new(cause).hint("do that where the run was started");
         };
         if driven.is_live {
             Error::new(format!("{id} is running")).hint(format!("stop it before you {self} it"))

@@ -177,6 +177,12 @@ impl Workspace {
         self.repair(Git::at(self.repo()?.raw().commondir()))
     }
 
+    /// Links all of a renamed repository's worktrees to it again, even those that are in use.
+    pub fn relink_all(repo: &Repo) -> Result<()> {
+        repo.git().args(["worktree", "repair"]).run()?;
+        Ok(())
+    }
+
     fn repair(&self, git_in_repo: Git) -> Result<()> {
         let git = git_in_repo.args(["worktree", "repair"]);
         git.arg(&self.path).run()?;
