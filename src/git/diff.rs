@@ -173,6 +173,7 @@ fn outline(delta: &DiffDelta, dirs: &StateDirs) -> FileDiff {
 
     FileDiff {
         path: new_path.to_owned(),
+        renamed_from: (delta.status() == Delta::Renamed).then(|| old_path.to_owned()),
         notes,
         is_state: dirs.contains(new_path) && dirs.contains(old_path),
         added: 0,

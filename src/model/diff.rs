@@ -35,6 +35,8 @@ pub struct DiffLine {
 #[derive(Debug, Clone, PartialEq)]
 pub struct FileDiff {
     pub path: PathBuf,
+    /// The path that a renamed file had before.
+    pub renamed_from: Option<PathBuf>,
     /// Remarks on what the lines do not show, such as that the file is new, renamed or binary.
     pub notes: Vec<String>,
     /// The file is one of a run's records, and no part of its work.

@@ -12,7 +12,7 @@ use super::{
 };
 
 /// The lists fold a gate away under "Older" once it has been untouched for this long.
-const OLDER_AFTER: TimeDelta = TimeDelta::days(14);
+pub const OLDER_AFTER: TimeDelta = TimeDelta::days(14);
 
 /// The kinds of gate, by the words that gate ids, JSON and `notify` use.
 #[derive(

@@ -51,7 +51,7 @@ pub use event::{
     RunDecision, RunSpec, RunStart, Stage, StartingState,
 };
 pub use failure::{Failure, FailureCause, FailureClass};
-pub use gate::{Board, BoardRepo, Evidence, Gate, GateKind, GateSubject, Merge};
+pub use gate::{Board, BoardRepo, Evidence, Gate, GateKind, GateSubject, Merge, OLDER_AFTER};
 pub use harness::{CriteriaCount, HarnessState, RoundProgress};
 pub use history::{
     Calibration, CalibrationGroup, FullRow, Health, History, Metric, Metrics, Series,

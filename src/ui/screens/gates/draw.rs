@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::{GateRow, GatesScreen};
-use crate::model::{Board, count};
+use crate::model::{Board, OLDER_AFTER, count};
 use crate::pages::{Page, Role, Row, lists, span, text};
 use crate::ui::screens::list;
 use crate::ui::shared::Shared;
@@ -59,9 +59,10 @@ fn gates(screen: &GatesScreen, canvas: &mut Canvas, shared: &Shared, pane: Rect)
 fn fold_row(screen: &GatesScreen, gate_count: usize) -> Row {
     let mark = if screen.shows_older { "−" } else { "+" };
     let gates = count(gate_count, "gate");
+    let days = OLDER_AFTER.num_days();
     vec![
         span(format!("{mark} Older"), Role::Strong),
-        span(format!(" · {gates} untouched for 14 days"), Role::Dim),
+        span(format!(" · {gates} untouched for {days} days"), Role::Dim),
     ]
 }
 

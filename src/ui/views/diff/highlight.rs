@@ -129,6 +129,7 @@ mod tests {
         let text = "let name = \"é\"; // why";
         let file = FileDiff {
             path: "a.rs".into(),
+            renamed_from: None,
             notes: vec![],
             is_state: false,
             added: 1,

@@ -5,6 +5,7 @@
 
 use std::collections::HashMap;
 use std::iter::zip;
+use std::path::Path;
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
@@ -213,11 +214,11 @@ impl DiffPane {
     /// Returns the row of a weakening's line. Failing that, it returns the nearest line that the
     /// diff shows, and failing that the title of the file.
     fn find_row(&self, weakening: &Weakening) -> Option<usize> {
-        // A renamed file has its old path only in a note.
-        let rename_note = format!("was {}", weakening.file);
-        let file_index = self.files().iter().position(|file| {
-            file.path.as_os_str() == &*weakening.file || file.notes.contains(&rename_note)
-        })?;
+        let path = Path::new(&*weakening.file);
+        let file_index = self
+            .files()
+            .iter()
+            .position(|file| file.path == path || file.renamed_from.as_deref() == Some(path))?;
 
         let lines = self.files()[file_index].lines.iter().enumerate();
         let nearest = lines
