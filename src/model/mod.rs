@@ -27,6 +27,7 @@ mod run_log;
 mod run_request;
 mod schedule;
 mod source;
+mod test_counts;
 mod text;
 mod tracked_finding;
 mod weakening;
@@ -73,6 +74,7 @@ pub use run_log::{MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, Undoable
 pub use run_request::RunRequest;
 pub use schedule::{CronTime, Schedule, ScheduleStatus, ScheduleTick};
 pub use source::{Problem, Source};
+pub use test_counts::TestCounts;
 pub use text::{count, duration, first_line, is_unsafe, list_some, one_line, score, truncate};
 pub use tracked_finding::{FindingClosure, Hold, TrackedFinding};
 pub use weakening::{Audit, Weakening, WeakeningKind, is_test_file};

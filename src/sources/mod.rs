@@ -16,6 +16,7 @@ mod report;
 pub mod rlcr;
 mod statement;
 mod table;
+pub mod test_counts;
 mod text;
 mod verdict;
 
