@@ -21,6 +21,7 @@ mod pages;
 mod process;
 mod record;
 mod rules;
+mod secrets;
 mod sources;
 mod spend;
 #[cfg(test)]

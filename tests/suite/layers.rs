@@ -22,7 +22,7 @@ const LAYERS: [&[&str]; 17] = [
     &["git"],
     &["process"],
     &[
-        "config", "model", "log", "disk", "clock", "error", "Error", "Result",
+        "config", "model", "log", "disk", "clock", "secrets", "error", "Error", "Result",
     ],
 ];
 
