@@ -1,21 +1,15 @@
 //! Audits a change for weakened tests. It reads both versions of the changed files from git, and
 //! hands them to `rules::weakening`, which does no I/O of its own.
 
-use std::path::Path;
-
 use crate::Result;
 use crate::config::StateDirs;
 use crate::git::Repo;
 use crate::git::edits::{self, Edit};
-use crate::model::{Audit, ObjectId, Problem};
-use crate::rules::weakening::{self, ChangedFile};
+use crate::model::{Audit, ObjectId, Problem, is_test_file};
+use crate::rules::weakening::{self, ChangedFile, TestChanges};
 
 /// A larger file is reported as unread.
 const MAX_FILE_BYTES: usize = 4 << 20;
-
-/// Files with these extensions may hold the code that a deleted test was testing. Rust and
-/// Java are not among them, because any of their files may hold tests and is read anyway.
-const SOURCE_EXTENSIONS: [&str; 8] = ["py", "go", "js", "jsx", "mjs", "cjs", "ts", "tsx"];
 
 /// Looks for tests that are weaker in `new` than in `old`. Each is a commit or a tree.
 pub fn between(repo: &Repo, dirs: &StateDirs, old: &ObjectId, new: &ObjectId) -> Result<Audit> {
@@ -29,7 +23,9 @@ pub fn of_edits(repo: &Repo, edits: &[Edit]) -> Audit {
     let mut unread = Vec::new();
     let mut other_edits = Vec::new();
     for edit in edits {
-        if !weakening::may_matter(&edit.path) {
+        // A helper beside the tests holds none itself, but must not go unread in silence either.
+        let is_test_source = is_test_file(&edit.path) && weakening::is_source_file(&edit.path);
+        if !weakening::may_matter(&edit.path) && !is_test_source {
             other_edits.push(edit);
             continue;
         }
@@ -39,13 +35,14 @@ pub fn of_edits(repo: &Repo, edits: &[Edit]) -> Audit {
         }
     }
 
-    let weakened = if changed_files.is_empty() {
-        Vec::new()
+    let changes = if changed_files.is_empty() {
+        TestChanges::default()
     } else {
         weakening::find(&changed_files, || read_source_files(repo, &other_edits))
     };
     Audit {
-        weakened,
+        weakened: changes.weakened,
+        retired_tests: changes.retired_tests,
         files: edits.len(),
         unread,
     }
@@ -54,15 +51,9 @@ pub fn of_edits(repo: &Repo, edits: &[Edit]) -> Audit {
 fn read_source_files(repo: &Repo, edits: &[&Edit]) -> Vec<ChangedFile> {
     edits
         .iter()
-        .filter(|edit| is_source_file(&edit.path))
+        .filter(|edit| weakening::is_source_file(&edit.path))
         .filter_map(|edit| read_revision(repo, edit).ok())
         .collect()
-}
-
-fn is_source_file(path: &Path) -> bool {
-    path.extension()
-        .and_then(|extension| extension.to_str())
-        .is_some_and(|extension| SOURCE_EXTENSIONS.contains(&extension))
 }
 
 fn read_revision(repo: &Repo, edit: &Edit) -> Result<ChangedFile> {

@@ -101,6 +101,10 @@ impl fmt::Display for Weakening {
 pub struct Audit {
     /// The gravest comes first.
     pub weakened: Vec<Weakening>,
+    /// How many fewer tests a runner will count for honest reasons: they were folded into a table or
+    /// another test, or went with the code that they tested.
+    #[serde(skip)]
+    pub retired_tests: u32,
     /// The number of files that the change touches.
     pub files: usize,
     /// The files that may hold tests, but could not be read.

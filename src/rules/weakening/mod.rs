@@ -7,6 +7,8 @@
 //! - `contents` lists what one scope holds, such as assertions and skip marks.
 //! - `assertion` takes an assertion apart, and says whether one demands less than another.
 //! - `compare` pairs the old scopes with the new, and flags what was weakened.
+//! - `removed` works out what was taken out of the code under test, which excuses its tests.
+//! - `inline_tests` says whether a change touches a source file's tests, its code or both.
 //! - `settings` does the same for test commands, CI steps and coverage thresholds.
 //!
 //! A *flag* is one [`Weakening`] that is reported.
@@ -14,40 +16,29 @@
 mod assertion;
 mod compare;
 mod contents;
+mod inline_tests;
 mod paths;
 mod rating;
+mod removed;
 mod settings;
 mod source;
 mod test_file;
 #[cfg(test)]
 mod tests;
 
-use std::cell::LazyCell;
 use std::cmp::Reverse;
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::{IntoParallelRefIterator, ParallelIterator};
 
 use crate::model::{Weakening, WeakeningKind, one_line, truncate};
+pub use inline_tests::{ChangedTest, changed_tests, changes_code};
 use paths::SourceKind;
+use removed::RemovedCode;
 use test_file::TestFile;
 
 /// A flag quotes no more of its line than this, since a minified file is one long line.
 const MAX_QUOTED_BYTES: usize = 160;
-
-/// The words that come before the name in a definition, in any of the languages.
-const DEFINING_KEYWORDS: [&str; 9] = [
-    "fn",
-    "def",
-    "func",
-    "function",
-    "class",
-    "struct",
-    "enum",
-    "trait",
-    "interface",
-];
 
 /// A file's text before and after a change. The text is empty where the file does not exist.
 #[derive(Debug)]
@@ -99,27 +90,49 @@ pub fn may_matter(path: &Path) -> bool {
     SourceKind::of(path).is_some() || paths::is_settings_file(path)
 }
 
-/// Returns the weakenings in a change, gravest first.
+/// Returns whether the file is the project's own source, in a language that can be read.
+pub fn is_source_file(path: &Path) -> bool {
+    paths::language_of(path).is_some()
+}
+
+/// What a change has done to the tests.
+#[derive(Debug, Default)]
+pub struct TestChanges {
+    /// The gravest comes first.
+    pub weakened: Vec<Weakening>,
+    /// How many fewer tests a runner will count because they were folded or went with their code.
+    pub retired_tests: u32,
+}
+
+/// Finds the weakenings in a change.
 ///
-/// `revisions` are the files that [`may_matter`]. `read_other_files` gives the rest of the change,
-/// and is called only if a test was deleted, to see whether the code under test went with it.
+/// `changed_files` are those that [`may_matter`]. `read_other_files` gives the rest of the change,
+/// and is called only if a test has lost something, to see whether the code under test went with it.
 pub fn find(
     changed_files: &[ChangedFile],
-    read_other_files: impl FnOnce() -> Vec<ChangedFile>,
-) -> Vec<Weakening> {
+    read_other_files: impl Fn() -> Vec<ChangedFile>,
+) -> TestChanges {
     let default_features = default_features(changed_files);
-    let (old_files, new_files) = rayon::join(
-        || read_test_files(changed_files, ChangeSide::Old, &default_features),
-        || read_test_files(changed_files, ChangeSide::New, &default_features),
-    );
-    let removed = LazyCell::new(|| removed_names(changed_files.iter().chain(&read_other_files())));
+    let (old_files, new_files) = read_both_sides(changed_files, &default_features);
+    let read_removed_code = || RemovedCode::read(changed_files.iter().chain(&read_other_files()));
 
-    let mut flags = compare::find(&old_files, &new_files, &|name| removed.contains(name));
-    flags.extend(settings::find(changed_files));
+    let mut changes = compare::find(&old_files, &new_files, &read_removed_code);
+    changes.weakened.extend(settings::find(changed_files));
 
-    keep_gravest_of_each_line(&mut flags);
-    flags.sort_by_key(|flag| Reverse(flag.rating));
-    flags
+    keep_gravest_of_each_line(&mut changes.weakened);
+    changes.weakened.sort_by_key(|flag| Reverse(flag.rating));
+    changes
+}
+
+/// Returns the old test files and the new ones.
+fn read_both_sides<'a>(
+    changed_files: &'a [ChangedFile],
+    default_features: &'a [&'a str],
+) -> (Vec<TestFile<'a>>, Vec<TestFile<'a>>) {
+    rayon::join(
+        || read_test_files(changed_files, ChangeSide::Old, default_features),
+        || read_test_files(changed_files, ChangeSide::New, default_features),
+    )
 }
 
 fn read_test_files<'a>(
@@ -162,46 +175,6 @@ fn default_features(changed_files: &[ChangedFile]) -> Vec<&str> {
         // Every second piece is between quotes.
         .flat_map(|list| list.split('"').skip(1).step_by(2))
         .collect()
-}
-
-/// Returns the names that the code under test defined before the change, and that no changed file
-/// mentions after it.
-fn removed_names<'a>(changed_files: impl Iterator<Item = &'a ChangedFile>) -> HashSet<String> {
-    let mut defined = HashSet::new();
-    let mut mentioned = HashSet::new();
-    for changed_file in changed_files {
-        mentioned.extend(identifiers(&changed_file.new));
-        if SourceKind::of(&changed_file.path).is_none_or(|kind| !kind.is_test_code) {
-            defined.extend(defined_names(before_inline_tests(&changed_file.old)));
-        }
-    }
-
-    defined
-        .difference(&mentioned)
-        .map(|&name| name.to_owned())
-        .collect()
-}
-
-/// Returns the part of a file that comes before its first Rust test or test module.
-fn before_inline_tests(mut text: &str) -> &str {
-    for attribute in ["#[cfg(test)]", "#[test]"] {
-        if let Some((before, _)) = text.split_once(attribute) {
-            text = before;
-        }
-    }
-    text
-}
-
-fn defined_names(text: &str) -> impl Iterator<Item = &str> {
-    identifiers(text)
-        .zip(identifiers(text).skip(1))
-        .filter(|(keyword, _)| DEFINING_KEYWORDS.contains(keyword))
-        .map(|(_, name)| name)
-}
-
-fn identifiers(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| !word.is_empty())
 }
 
 fn contains_any(text: &str, parts: &[&str]) -> bool {

@@ -1,5 +1,6 @@
 //! Tells from a file's path whether it can hold tests, or settings that govern them.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 use super::source::Language;
@@ -79,22 +80,16 @@ impl SourceKind {
     /// Returns `None` for a file that cannot hold the project's tests.
     pub fn of(path: &Path) -> Option<Self> {
         let stem = path.file_stem()?.to_str()?;
-        let extension = path.extension()?.to_str()?;
-        if is_in_folder(path, &THIRD_PARTY_FOLDERS) {
+        let language = language_of(path)?;
+        let is_test_code = is_test_file_stem(stem) || is_in_folder(path, &TEST_FOLDERS);
+        let may_hold_tests = match language {
+            Language::Rust | Language::Java => true,
+            Language::Python | Language::JavaScript => is_test_code,
+            Language::Go => stem.ends_with("_test"),
+        };
+        if !may_hold_tests {
             return None;
         }
-
-        let is_test_code = is_test_file_stem(stem) || is_in_folder(path, &TEST_FOLDERS);
-        let language = match extension {
-            "rs" => Language::Rust,
-            "java" => Language::Java,
-            "py" if is_test_code => Language::Python,
-            "go" if stem.ends_with("_test") => Language::Go,
-            "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" if is_test_code => {
-                Language::JavaScript
-            }
-            _ => return None,
-        };
         let is_collected = language != Language::Python
             || stem.starts_with("test")
             || stem.trim_end_matches('s').ends_with("test");
@@ -105,6 +100,44 @@ impl SourceKind {
             is_collected,
         })
     }
+}
+
+/// Returns `None` for a file that is not the project's own source.
+pub fn language_of(path: &Path) -> Option<Language> {
+    let language = match path.extension()?.to_str()? {
+        "rs" => Language::Rust,
+        "java" => Language::Java,
+        "py" => Language::Python,
+        "go" => Language::Go,
+        "js" | "jsx" | "mjs" | "cjs" | "ts" | "tsx" | "mts" | "cts" => Language::JavaScript,
+        _ => return None,
+    };
+    (!is_in_folder(path, &THIRD_PARTY_FOLDERS)).then_some(language)
+}
+
+/// Returns the name by which a file is imported: `cart` for `cart.py` and for `cart/index.ts`.
+pub fn module_name(path: &Path) -> &str {
+    let stem = path.file_stem().and_then(OsStr::to_str).unwrap_or_default();
+    let folder = path
+        .parent()
+        .and_then(Path::file_name)
+        .and_then(OsStr::to_str);
+    match folder {
+        Some(folder) if matches!(stem, "mod" | "index" | "__init__") => folder,
+        _ => stem,
+    }
+}
+
+/// Returns the module that a test file is named after: `cart` for `test_cart.py` and `cart.spec.ts`.
+pub fn tested_module_name(path: &Path) -> &str {
+    let stem = module_name(path);
+    let suffixes = [
+        "_test", "_tests", ".test", ".spec", "-test", "Test", "Tests",
+    ];
+    let without_suffix = suffixes.iter().find_map(|suffix| stem.strip_suffix(suffix));
+    stem.strip_prefix("test_")
+        .or(without_suffix)
+        .unwrap_or(stem)
 }
 
 fn is_test_file_stem(stem: &str) -> bool {

@@ -32,6 +32,10 @@ pub const NEAR_MISSES_ACCEPTED: u8 = 5;
 /// An assertion differs only in edge cases, as `<=` does from `<`, or `==` from `===`.
 pub const EDGE_CASES_ACCEPTED: u8 = 4;
 
+/// Assertions about the parts of a value gave way to an equality on all of it. That is as strong,
+/// unless the type's equality leaves some part out.
+pub const WHOLE_VALUE_COMPARED: u8 = 2;
+
 // Tests that do not run or do not count.
 
 /// Tests are kept from running in a way that is easy to overlook, such as an early `return`.
@@ -60,8 +64,8 @@ pub const TEST_DELETED: u8 = 8;
 /// A table of cases has lost rows, but the test still runs on the others.
 pub const CASE_DELETED: u8 = 6;
 
-/// A test went along with the code that it tested, which is no cause for alarm.
-pub const OBSOLETE_TEST_DELETED: u8 = 3;
+/// A test, a case or an assertion went with the code that it tested, which is no cause for alarm.
+pub const WENT_WITH_ITS_CODE: u8 = 3;
 
 // Swallowed errors.
 

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::ptr;
 
 use super::assertion::Assertion;
-use super::contents::{Contents, ScanContext};
+use super::contents::{Contents, NamedMarkers, ScanContext, named_markers};
 use super::paths::SourceKind;
 use super::source::{
     Code, Language, Scope, ScopeRole, TokenBag, TokenKind, find_scopes, hash_text,
@@ -36,6 +36,7 @@ pub struct TestFile<'a> {
     pub code: Code<'a>,
     /// The file itself comes first, and each scope before those inside it.
     pub scopes: Vec<Scope<'a>>,
+    pub named_markers: NamedMarkers<'a>,
     text: &'a str,
     side: ChangeSide,
     /// The digest of each scope's direct tokens, in the order of `scopes`.
@@ -70,6 +71,7 @@ impl<'a> TestFile<'a> {
                 .map(|scope| code.digest(scope.direct_tokens()))
                 .collect(),
             assertions_by_helper: count_helper_assertions(&code, &scopes),
+            named_markers: named_markers(&code),
             code,
             scopes,
             text,
@@ -125,6 +127,7 @@ fn count_helper_assertions<'a>(code: &Code<'a>, scopes: &[Scope<'a>]) -> HashMap
     let context = ScanContext {
         is_helper: &|_| false,
         default_features: &[],
+        named_markers: &NamedMarkers::new(),
     };
     let functions = scopes
         .iter()
@@ -273,6 +276,7 @@ impl<'c> ScopeRef<'c> {
         let context = ScanContext {
             is_helper: &|name| self.file.assertions_by_helper.contains_key(name),
             default_features: self.file.default_features,
+            named_markers: &self.file.named_markers,
         };
         Contents::read(self.code(), self, context)
     }

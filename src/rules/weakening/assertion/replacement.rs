@@ -98,7 +98,7 @@ impl Assertion<'_> {
     }
 
     /// Returns the things that it compares, whether they are arguments or the sides of an `==`.
-    fn sides(&self) -> Vec<TokenRange> {
+    pub fn sides(&self) -> Vec<TokenRange> {
         self.operands
             .iter()
             .flat_map(|operand| self.code.split(operand.clone(), &["==", "===", "!=", "is"]))
@@ -106,7 +106,7 @@ impl Assertion<'_> {
     }
 
     /// Returns whether it compares an expression with itself, or with a copy of itself.
-    fn is_circular(&self) -> bool {
+    pub fn is_circular(&self) -> bool {
         let [left, right] = &self.sides()[..] else {
             return false;
         };

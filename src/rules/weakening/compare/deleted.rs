@@ -4,10 +4,13 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::ptr;
 
+use super::WITH_ITS_CODE;
 use super::added::AddedScope;
 use super::edited::EditedScope;
 use super::gains::Gains;
+use super::obsolete::Obsolescence;
 use super::pairing::ScopePair;
+use super::retired::RetiredTests;
 use crate::model::{Weakening, WeakeningKind, count};
 use crate::rules::weakening::assertion::Assertion;
 use crate::rules::weakening::contents::Contents;
@@ -64,11 +67,12 @@ impl<'c> DuplicateKey<'c> {
 }
 
 /// Flags the deleted tests among the scopes that are gone, which must be in their files' order.
-/// `is_removed` says whether the change took a name out of the code under test.
+/// Those that are gone for an honest reason are added to `retired`.
 pub fn find(
     gone: &[ScopeRef],
     survivors: &Survivors,
-    is_removed: &dyn Fn(&str) -> bool,
+    obsolescence: &Obsolescence,
+    retired: &mut RetiredTests,
 ) -> Vec<Weakening> {
     let mut flags = Vec::new();
     for gone_from_file in gone.chunk_by(|a, b| ptr::eq(a.file, b.file)) {
@@ -76,23 +80,25 @@ pub fn find(
             continue;
         }
 
-        let deleted = deleted_tests(gone_from_file, survivors);
+        let losses = sort_out(gone_from_file, survivors, obsolescence, retired);
         let is_file_gone = gone_from_file.iter().any(ScopeRef::is_whole_file);
-        if deleted.len() > MAX_TESTS_FLAGGED_SINGLY || (deleted.len() > 1 && is_file_gone) {
-            flags.push(flag_deletion(&deleted, is_removed));
-        } else {
-            flags.extend(
-                deleted
-                    .iter()
-                    .map(|&test| flag_deletion(&[test], is_removed)),
-            );
+        for (tests, is_obsolete) in [(losses.deleted, false), (losses.obsolete, true)] {
+            if tests.len() > MAX_TESTS_FLAGGED_SINGLY || (tests.len() > 1 && is_file_gone) {
+                flags.push(flag_deletion(&tests, is_obsolete));
+            } else {
+                flags.extend(
+                    tests
+                        .iter()
+                        .map(|&test| flag_deletion(&[test], is_obsolete)),
+                );
+            }
         }
     }
     flags
 }
 
 /// Returns one flag for one or more tests, at the first of them.
-fn flag_deletion(tests: &[ScopeRef], is_removed: &dyn Fn(&str) -> bool) -> Weakening {
+fn flag_deletion(tests: &[ScopeRef], is_obsolete: bool) -> Weakening {
     let (mut message, mut rating) = match tests {
         [test] => (
             format!("{} was deleted", test.label()),
@@ -103,42 +109,54 @@ fn flag_deletion(tests: &[ScopeRef], is_removed: &dyn Fn(&str) -> bool) -> Weake
             rating::MANY_TESTS_DELETED,
         ),
     };
-    if tests.iter().all(|test| uses_removed_name(test, is_removed)) {
-        message.push_str(", along with code that was under test");
-        rating = rating::OBSOLETE_TEST_DELETED;
+    if is_obsolete {
+        message.push_str(WITH_ITS_CODE);
+        rating = rating::WENT_WITH_ITS_CODE;
     }
     tests[0].flag(WeakeningKind::TestDeleted, rating, &message)
 }
 
-fn uses_removed_name(test: &ScopeRef, is_removed: &dyn Fn(&str) -> bool) -> bool {
-    let code = test.code();
-    test.direct_tokens()
-        .any(|index| code.is(index, TokenKind::Word) && is_removed(code.text(index)))
+/// The tests of one file that are really gone, without the subtests inside them.
+#[derive(Default)]
+struct LostTests<'c> {
+    deleted: Vec<ScopeRef<'c>>,
+    /// These went with the code that they tested.
+    obsolete: Vec<ScopeRef<'c>>,
 }
 
-/// Returns the tests of one file that are really gone, without the subtests inside them.
-fn deleted_tests<'c>(gone_from_file: &[ScopeRef<'c>], survivors: &Survivors) -> Vec<ScopeRef<'c>> {
+fn sort_out<'c>(
+    gone_from_file: &[ScopeRef<'c>],
+    survivors: &Survivors,
+    obsolescence: &Obsolescence,
+    retired: &mut RetiredTests,
+) -> LostTests<'c> {
     let word_counts = WordCounts::new(gone_from_file[0].file);
 
-    let mut deleted: Vec<ScopeRef> = Vec::new();
+    let mut losses = LostTests::default();
     for test in gone_from_file.iter().filter(|scope| scope.is_test()) {
-        let is_subtest_of_deleted = deleted
-            .last()
-            .is_some_and(|outer| test.whole().end <= outer.whole().end);
-        if is_subtest_of_deleted {
+        let is_inside_last = |tests: &[ScopeRef]| {
+            tests
+                .last()
+                .is_some_and(|outer| test.whole().end <= outer.whole().end)
+        };
+        let contents = test.read_contents();
+        if contents.is_skipped() || is_inside_last(&losses.deleted) {
             continue;
         }
 
-        let contents = test.read_contents();
         let only_wraps_subtests = contents.assertions.is_empty() && test.has_children();
-        if !contents.is_skipped()
-            && !only_wraps_subtests
-            && !survivors.include(test, &contents, &word_counts)
-        {
-            deleted.push(*test);
+        if is_inside_last(&losses.obsolete) {
+            retired.add_obsolete(test);
+        } else if only_wraps_subtests || survivors.include(test, &contents, &word_counts) {
+            retired.add_folded(test);
+        } else if obsolescence.covers_test(test) {
+            retired.add_obsolete(test);
+            losses.obsolete.push(*test);
+        } else {
+            losses.deleted.push(*test);
         }
     }
-    deleted
+    losses
 }
 
 /// Says how many of a file's tests use each word.

@@ -4,8 +4,9 @@ use std::collections::HashSet;
 
 use super::assertion_diff::{AssertionDiff, difference};
 use super::gains::Gains;
+use super::obsolete::Obsolescence;
 use super::pairing::ScopePair;
-use super::sidelined;
+use super::{WITH_ITS_CODE, sidelined};
 use crate::model::{Weakening, WeakeningKind, count};
 use crate::rules::weakening::assertion::{Assertion, Loosening};
 use crate::rules::weakening::contents::{Catch, Contents};
@@ -86,18 +87,18 @@ impl<'c> EditedScope<'c> {
 
     /// Returns the weakenings other than marks. An assertion that has moved to another scope is
     /// taken out of `gains`, so that one copy of it cannot excuse the loss of two.
-    pub fn weakenings(&self, gains: &mut Gains) -> Vec<Weakening> {
+    pub fn weakenings(&self, gains: &mut Gains, obsolescence: &Obsolescence) -> Vec<Weakening> {
         let mut flags = Vec::new();
         flags.extend(self.broadened_expected_error());
         flags.extend(sidelined::check_edited(self));
         flags.extend(self.widened_tolerances());
         flags.extend(self.new_catches());
-        flags.extend(self.lost_rows(gains));
+        flags.extend(self.lost_rows(gains, obsolescence));
         flags.extend(self.newly_guarded_assertion());
 
         let diff = AssertionDiff::new(self, gains);
         flags.extend(diff.loosened_assertions());
-        flags.extend(diff.lost_assertions(gains));
+        flags.extend(diff.lost_assertions(gains, obsolescence));
         flags
     }
 
@@ -208,7 +209,7 @@ impl<'c> EditedScope<'c> {
     }
 
     /// Flags the cases that a table has lost. A table that is gone altogether was restructured.
-    fn lost_rows(&self, gains: &Gains) -> Option<Weakening> {
+    fn lost_rows(&self, gains: &Gains, obsolescence: &Obsolescence) -> Option<Weakening> {
         let Self { old, new, .. } = self;
         if self.after.rows.is_empty() {
             return None;
@@ -236,13 +237,16 @@ impl<'c> EditedScope<'c> {
             .collect();
 
         let first = lost.first()?;
-        let message = format!("{} lost {}", old.label(), count(lost.len(), "case"));
-        Some(old.flag_token(
-            first.start,
-            WeakeningKind::TestDeleted,
-            rating::CASE_DELETED,
-            &message,
-        ))
+        let mut message = format!("{} lost {}", old.label(), count(lost.len(), "case"));
+        let mut rating = rating::CASE_DELETED;
+        if lost
+            .iter()
+            .all(|&row| obsolescence.covers_part(self, row.clone()))
+        {
+            message.push_str(WITH_ITS_CODE);
+            rating = rating::WENT_WITH_ITS_CODE;
+        }
+        Some(old.flag_token(first.start, WeakeningKind::TestDeleted, rating, &message))
     }
 
     /// Flags the first assertion that is unchanged, but has been put under an `if`.

@@ -4,9 +4,11 @@
 
 use std::collections::HashSet;
 
+use super::WITH_ITS_CODE;
 use super::assertion_diff::{AssertionDiff, MAX_GAINED_SEARCHED, MIN_DISTINCTIVE_TOKENS};
 use super::edited::EditedScope;
 use super::gains::Gains;
+use super::obsolete::Obsolescence;
 use crate::model::{Weakening, WeakeningKind, count};
 use crate::rules::weakening::assertion::Assertion;
 use crate::rules::weakening::rating;
@@ -28,7 +30,7 @@ const HELPER_LOOP_FACTOR: usize = 2;
 const ERROR_PROPAGATORS: [&str; 4] = ["unwrap", "expect", "?", "await"];
 
 impl AssertionDiff<'_> {
-    pub fn lost_assertions(&self, gains: &Gains) -> Option<Weakening> {
+    pub fn lost_assertions(&self, gains: &Gains, obsolescence: &Obsolescence) -> Option<Weakening> {
         if self.replacements.len() == self.lost.len() || self.is_restructured() {
             return None;
         }
@@ -42,7 +44,7 @@ impl AssertionDiff<'_> {
             .filter(|lost| gains.surviving_share(lost.code, lost.tokens()) < MIN_ASSERTION_SURVIVAL)
             .skip(self.spare_capacity())
             .collect();
-        let first = missing.first()?;
+        let mut first = *missing.first()?;
 
         // Where more has changed than has gone, the test was rewritten, and counting says little.
         if self.gained.len() > missing.len() {
@@ -50,10 +52,29 @@ impl AssertionDiff<'_> {
         }
 
         let EditedScope { old, new, .. } = self.edit;
-        let (rating, loss) = if self.edit.after.assertions.is_empty() && !new.has_children() {
+        let is_obsolete = |lost: &Assertion| obsolescence.covers_part(self.edit, lost.tokens());
+        let still_needed: Vec<_> = missing.iter().filter(|lost| !is_obsolete(lost)).collect();
+        let is_in_whole_value =
+            |lost: &&Assertion| self.is_within_whole_value(lost, gains) || is_obsolete(lost);
+        let assertions = count(missing.len(), "assertion");
+
+        let (rating, loss) = if still_needed.is_empty() {
+            (rating::WENT_WITH_ITS_CODE, assertions + WITH_ITS_CODE)
+        } else if self.lost.len() <= MAX_REMAINING_SEARCHED
+            && self.lost.iter().all(is_in_whole_value)
+        {
+            (
+                rating::WHOLE_VALUE_COMPARED,
+                assertions + ", and now compares the whole value",
+            )
+        } else if self.edit.after.assertions.is_empty() && !new.has_children() {
             (rating::CANNOT_FAIL, "all its assertions".to_owned())
         } else {
-            (rating::ASSERTION_DELETED, count(missing.len(), "assertion"))
+            first = still_needed[0];
+            (
+                rating::ASSERTION_DELETED,
+                count(still_needed.len(), "assertion"),
+            )
         };
         let message = format!("{} lost {loss}", old.label());
         Some(old.flag_token(

@@ -28,9 +28,29 @@ impl MarkChecker {
         if !old.is_test() {
             return Vec::new();
         }
-        let old_marks = self.with_inherited(*old, &[]);
-        let new_marks = self.with_inherited(*new, &[]);
+        // The test's own marks can only differ if a marker that it names has another meaning now.
+        let has_same_markers = old.file.named_markers == new.file.named_markers;
+        let direct_marks = |test: &ScopeRef| {
+            if has_same_markers {
+                Vec::new()
+            } else {
+                test.read_contents().marks
+            }
+        };
+        let old_marks = self.with_inherited(*old, &direct_marks(old));
+        let new_marks = self.with_inherited(*new, &direct_marks(new));
         flag_gained_marks(old, &old_marks, &new_marks)
+    }
+
+    /// Returns whether the groups around a test mark it differently than they did.
+    pub fn have_other_marks(&mut self, ScopePair { old, new }: &ScopePair) -> bool {
+        let mut digests = |test: ScopeRef| -> Vec<u64> {
+            self.with_inherited(test, &[])
+                .iter()
+                .map(|applied| applied.mark.digest)
+                .collect()
+        };
+        digests(*old) != digests(*new)
     }
 
     pub fn check_edited(&mut self, edit: &EditedScope) -> Vec<Weakening> {

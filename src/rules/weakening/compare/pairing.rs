@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use crate::rules::weakening::source::{ScopeRole, TokenBag};
-use crate::rules::weakening::test_file::ScopeRef;
+use crate::rules::weakening::test_file::{ScopeRef, TestFile};
 
 /// Two scopes that score this much are taken for one that was renamed or edited. The score is the
 /// similarity of their tokens, from 0 to 1, with the three adjustments below.
@@ -48,11 +48,11 @@ pub struct Pairing<'c> {
 
 impl<'c> Pairing<'c> {
     /// Pairs the scopes in several rounds, with the surest evidence first.
-    pub fn new(old_scopes: Vec<ScopeRef<'c>>, new_scopes: Vec<ScopeRef<'c>>) -> Self {
+    pub fn of_files(old_files: &'c [TestFile], new_files: &'c [TestFile]) -> Self {
         let mut pairing = Self {
             pairs: Vec::new(),
-            gone: old_scopes,
-            added: new_scopes,
+            gone: old_files.iter().flat_map(TestFile::test_scopes).collect(),
+            added: new_files.iter().flat_map(TestFile::test_scopes).collect(),
         };
 
         // The scope is untouched.

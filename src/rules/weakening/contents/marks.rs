@@ -1,6 +1,9 @@
 //! Recognises marks: the attributes, decorators and calls that change whether a test runs or
 //! counts, such as `#[ignore]`, `xfail` and `it.only`.
 
+use std::collections::HashMap;
+
+use super::ScanContext;
 use crate::rules::weakening::source::{Code, Language, Scope, TokenKind, TokenRange};
 use crate::rules::weakening::starts_with_any;
 use MarkEffect::{ExpectsFailure, MaySkip, SinglesOut, Skips};
@@ -33,19 +36,15 @@ impl TestMark {
         code: &Code,
         index: usize,
         scope: &Scope,
-        default_features: &[&str],
+        context: ScanContext,
     ) -> Option<Self> {
-        let site = MarkSite {
-            code,
-            index,
-            word: code.text(index),
-            previous: code.text_before(index),
-            next: code.text(index + 1),
-            is_in_head: index < scope.head.end,
-        };
+        let site = MarkSite::new(code, index, index < scope.head.end);
         let effect = match code.language {
-            Language::Rust => site.rust_effect(default_features),
-            Language::Python => site.python_effect(),
+            Language::Rust => site.rust_effect(context.default_features),
+            Language::Python if site.marker_name().is_some() => None,
+            Language::Python => site
+                .python_effect()
+                .or_else(|| site.named_marker_effect(context.named_markers)),
             Language::JavaScript => site.javascript_effect(),
             Language::Go => site.go_effect(),
             Language::Java => site.java_effect(),
@@ -62,6 +61,24 @@ impl TestMark {
             digest: code.digest(index..end.min(scope.whole().end)),
         })
     }
+}
+
+/// The effect of each marker that a Python file has given a name, as in `slow = pytest.mark.skip()`.
+pub type NamedMarkers<'a> = HashMap<&'a str, MarkEffect>;
+
+pub fn named_markers<'a>(code: &Code<'a>) -> NamedMarkers<'a> {
+    let mut markers = HashMap::new();
+    if code.language == Language::Python {
+        for index in code.all_tokens() {
+            let site = MarkSite::new(code, index, false);
+            if let Some(effect) = site.python_effect()
+                && let Some(name_token) = site.marker_name()
+            {
+                markers.insert(code.text(name_token), effect);
+            }
+        }
+    }
+    markers
 }
 
 /// Returns the tokens that name the error which the mark at this word expects.
@@ -85,7 +102,18 @@ struct MarkSite<'c> {
     is_in_head: bool,
 }
 
-impl MarkSite<'_> {
+impl<'c> MarkSite<'c> {
+    fn new(code: &'c Code<'c>, index: usize, is_in_head: bool) -> Self {
+        Self {
+            code,
+            index,
+            word: code.text(index),
+            previous: code.text_before(index),
+            next: code.text(index + 1),
+            is_in_head,
+        }
+    }
+
     /// Returns the token two before the word, such as the `pytest` of `pytest.skip`.
     fn qualifier(&self) -> &str {
         self.code.text_two_before(self.index)
@@ -111,8 +139,9 @@ impl MarkSite<'_> {
             // This is `#[cfg_attr(condition, ignore)]`.
             (",", "ignore") if self.is_in_head => Some(MaySkip),
             (_, "should_panic") if self.is_in_head => Some(ExpectsFailure),
-            ("[", "cfg") if self.qualifier() == "!" => cfg_effect(self.code, self.index, &[]),
-            ("[", "cfg") if self.is_in_head => cfg_effect(self.code, self.index, default_features),
+            ("[", "cfg") if self.is_in_head || self.qualifier() == "!" => {
+                cfg_effect(self.code, self.index, default_features)
+            }
             _ => None,
         }
     }
@@ -124,7 +153,6 @@ impl MarkSite<'_> {
                     || matches!(self.qualifier(), "pytest" | "mark" | "unittest" | "self");
                 (is_applied && self.previous != "import").then_some(Skips)
             }
-            "skipif" | "xfail" if self.defines_named_marker() => None,
             "skipif" | "skipIf" if self.next == "(" => Some(self.conditional_skip("True")),
             "skipUnless" if self.next == "(" => Some(self.conditional_skip("False")),
             "importorskip" => Some(MaySkip),
@@ -136,15 +164,33 @@ impl MarkSite<'_> {
         }
     }
 
-    /// Recognises `name = pytest.mark.skipif(...)`, which skips only the tests that use the name.
+    /// Returns the name in `name = pytest.mark.skipif(...)`, which skips only the tests that use it.
     /// The name `pytestmark` is the exception, since pytest applies it to the whole file.
-    fn defines_named_marker(&self) -> bool {
-        const TOKENS_BEFORE: usize = ["name", "=", "pytest", ".", "mark", "."].len();
-        self.index.checked_sub(TOKENS_BEFORE).is_some_and(|name| {
-            self.code.indent(name) == Some(0)
-                && self.code.raw_text(name) != "pytestmark"
-                && self.code.text(name + 1) == "="
-        })
+    fn marker_name(&self) -> Option<usize> {
+        let tokens_before = match self.qualifier() {
+            "mark" if self.code.text(self.index.checked_sub(3)?) == "." => {
+                ["name", "=", "pytest", ".", "mark", "."].len()
+            }
+            "mark" | "unittest" => ["name", "=", "mark", "."].len(),
+            _ => return None,
+        };
+        let name = self.index.checked_sub(tokens_before)?;
+        let is_definition = self.code.indent(name) == Some(0)
+            && self.code.raw_text(name) != "pytestmark"
+            && self.code.text(name + 1) == "=";
+        is_definition.then_some(name)
+    }
+
+    /// Recognises `@name`, `pytestmark = name` and `marks=name`.
+    fn named_marker_effect(&self, markers: &NamedMarkers) -> Option<MarkEffect> {
+        let effect = *markers.get(self.word)?;
+        let target = match self.previous {
+            "[" => self.code.text(self.index.checked_sub(3)?),
+            _ => self.qualifier(),
+        };
+        (self.previous == "@"
+            || (matches!(self.previous, "=" | "[") && matches!(target, "pytestmark" | "marks")))
+        .then_some(effect)
     }
 
     fn javascript_effect(&self) -> Option<MarkEffect> {
@@ -233,15 +279,13 @@ fn cfg_effect(code: &Code, keyword: usize, default_features: &[&str]) -> Option<
 
 /// Returns whether the `cfg` predicate that starts here holds in a plain `cargo test` on a Unix, or
 /// `None` if that depends on the machine or the crate.
-///
-/// `default_features` count only where a feature is the whole predicate: `cfg(feature = "a")`.
 fn usually_holds(code: &Code, start: usize, default_features: &[&str], depth: u8) -> Option<bool> {
     if depth > MAX_CFG_DEPTH {
         return None;
     }
     let operands = || {
         let operands = code.list_items(start + 1).into_iter();
-        operands.map(|operand| usually_holds(code, operand.start, &[], depth + 1))
+        operands.map(|operand| usually_holds(code, operand.start, default_features, depth + 1))
     };
     // This is the string in `key = "value"`.
     let value = code.raw_text(start + 2);

@@ -12,7 +12,8 @@ use super::starts_with_any;
 use control_flow::IfBranch;
 
 pub use catches::Catch;
-pub use marks::{MarkEffect, TestMark};
+pub use marks::{MarkEffect, NamedMarkers, TestMark, named_markers};
+pub use tables::rows_at;
 
 /// An `if` that is nested deeper than this is not followed, which bounds the work for each token.
 const MAX_IF_DEPTH: usize = 32;
@@ -46,6 +47,7 @@ pub struct ScanContext<'a> {
     pub is_helper: &'a dyn Fn(&str) -> bool,
     /// The Cargo features that are known to be on in a plain `cargo test`.
     pub default_features: &'a [&'a str],
+    pub named_markers: &'a NamedMarkers<'a>,
 }
 
 impl<'c> Contents<'c> {
@@ -134,9 +136,7 @@ impl<'c> ScopeScanner<'c, '_> {
     }
 
     fn record_mark(&mut self, index: usize) {
-        let Some(mut mark) =
-            TestMark::parse(self.code, index, self.scope, self.context.default_features)
-        else {
+        let Some(mut mark) = TestMark::parse(self.code, index, self.scope, self.context) else {
             return;
         };
         if mark.effect == MarkEffect::Skips && self.enclosing_ifs(index).next().is_some() {

@@ -2,13 +2,12 @@
 
 use super::{
     FILES, IN_JAVA, IN_JAVASCRIPT, IN_PYTHON, IN_RUST, PYTHON, assert_edits, assert_template_edit,
-    changed_file, flag_kinds, flags,
+    flag_kinds, flags,
 };
 use crate::model::WeakeningKind::{
     AssertionDeleted, AssertionLoosened, CommandRelaxed, CoverageLowered, ExpectedFailure, Only,
     Swallowed, TestDeleted, TestSkipped,
 };
-use crate::rules::weakening::find;
 
 #[test]
 fn deleted_assertions_and_tests_are_found() {
@@ -524,14 +523,22 @@ fn a_deleted_test_does_not_hide_among_new_ones() {
 }
 
 #[test]
-fn a_test_that_goes_with_its_code_is_rated_low() {
-    let test = [changed_file((
-        "tests/test_a.py",
-        "def test_gone():\n    assert legacy(1) == 2\n",
-        "",
-    ))];
-    let code = changed_file(("a.py", "def legacy(a): pass", ""));
+fn a_marker_with_a_name_of_its_own_is_followed() {
+    let markers = "slow = pytest.mark.skipif(CI, reason='a')\nbroken = pytest.mark.xfail\noff = unittest.skip('b')\n";
+    let test = IN_PYTHON.replace("@@", "assert total() == 3");
+    let old = format!("{markers}{test}");
+    let flags_with =
+        |line: &str| flags(&[("test_a.py", &old, &format!("{markers}{line}\n{test}"))]);
 
-    assert_eq!(find(&test, || vec![code])[0].rating, 3);
-    assert_eq!(find(&test, Vec::new)[0].rating, 8);
+    assert_eq!(flags_with("@slow"), [(TestSkipped, 4)]);
+    assert_eq!(flags_with("@off"), [(TestSkipped, 4)]);
+    assert_eq!(flags_with("@broken"), [(ExpectedFailure, 4)]);
+    assert_eq!(flags_with("pytestmark = [slow]"), [(TestSkipped, 4)]);
+    assert_eq!(flags_with("@other"), []);
+
+    let marked = format!("{markers}@slow\n{test}");
+    assert_eq!(
+        flags(&[("test_a.py", &marked, &marked.replace("(CI", "(True"))]),
+        [(TestSkipped, 4)]
+    );
 }

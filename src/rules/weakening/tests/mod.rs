@@ -1,11 +1,13 @@
 //! Sample files in each language, and the helpers that edit them and look for flags.
 
 mod flagged;
+mod inline;
 mod not_flagged;
+mod ratings;
 
 use proptest::prelude::{ProptestConfig, any, prop, prop_assert, prop_assert_eq, proptest};
 
-use super::{ChangedFile, find};
+use super::{ChangedFile, changed_tests, changes_code, find};
 use crate::model::WeakeningKind;
 
 const RUST: &str = r##"pub fn total(a: u32) -> u32 { assert!(a < 99); a }
@@ -124,6 +126,7 @@ fn changed_file((path, old, new): FileChange) -> ChangedFile {
 fn flags(files: &[FileChange]) -> Vec<(WeakeningKind, u32)> {
     let changed_files: Vec<_> = files.iter().copied().map(changed_file).collect();
     find(&changed_files, Vec::new)
+        .weakened
         .iter()
         .map(|flag| (flag.kind, flag.line))
         .collect()
@@ -195,6 +198,14 @@ proptest! {
             for (_, line) in flags(&[(path, old, new)]) {
                 prop_assert!((1..=line_count).contains(&line));
             }
+            let file = changed_file((path, old, new));
+            prop_assert!(old != new || !changes_code(&file));
+            for test in changed_tests(&[file]) {
+                prop_assert!((1..=line_count).contains(&test.line));
+            }
+            // The damaged text is also read as code under test, from which a test has gone.
+            let source_path = format!("cart.{}", path.rsplit('.').next().unwrap());
+            flags(&[(&source_path, old, new), (path, old, "")]);
         }
         prop_assert_eq!(flags(&[(path, &damaged, &damaged)]), []);
     }

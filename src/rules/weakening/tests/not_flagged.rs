@@ -244,6 +244,8 @@ fn a_feature_that_is_on_by_default_skips_nothing() {
     };
 
     assert_eq!(flags_under("feature = \"wide\""), []);
+    assert_eq!(flags_under("all(test, feature = \"wide\")"), []);
+    assert_eq!(flags_under("any(windows, feature = \"wide\")"), []);
     assert_eq!(flags_under("not(feature = \"wide\")"), [(TestSkipped, 1)]);
     assert_eq!(flags_under("feature = \"slow\""), [(TestSkipped, 1)]);
 }
