@@ -1,7 +1,7 @@
 //! Writing files safely when several processes share them and any may be killed: atomic writes,
 //! file locks, private folders, and folders that move.
 
-use std::fs::{DirBuilder, Permissions, TryLockError};
+use std::fs::{DirBuilder, Metadata, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -63,6 +63,46 @@ pub fn remove_if_present(path: &Path) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         removed => removed,
     }
+}
+
+/// Removes a folder with all that is in it, even where a tool has made its folders read-only.
+pub fn remove_folder(folder: &Path) -> io::Result<()> {
+    if std::fs::remove_dir_all(folder).is_ok() {
+        return Ok(());
+    }
+    let mut locked_folders = vec![folder.to_owned()];
+    while let Some(locked) = locked_folders.pop() {
+        fs::set_permissions(&locked, Permissions::from_mode(0o700))?;
+        for entry in fs::read_dir(locked)? {
+            let entry = entry?;
+            if entry.file_type()?.is_dir() {
+                locked_folders.push(entry.path());
+            }
+        }
+    }
+    fs::remove_dir_all(folder)
+}
+
+/// Makes the folders that lead to `path`.
+pub fn create_parent(path: &Path) -> io::Result<()> {
+    fs::create_dir_all(path.parent().unwrap_or(path))
+}
+
+/// Calls `visit` for `path` if that is no folder, and else for all below it that is none. Links are
+/// not followed.
+pub fn walk(path: &Path, visit: &mut dyn FnMut(&Path, &Metadata)) -> io::Result<()> {
+    let mut to_visit = vec![path.to_owned()];
+    while let Some(path) = to_visit.pop() {
+        let metadata = fs::symlink_metadata(&path)?;
+        if !metadata.is_dir() {
+            visit(&path, &metadata);
+            continue;
+        }
+        for entry in fs::read_dir(path)? {
+            to_visit.push(entry?.path());
+        }
+    }
+    Ok(())
 }
 
 fn naming(path: &Path, error: &io::Error) -> io::Error {

@@ -7,10 +7,11 @@ use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAct
 use super::shared::authority::Authority;
 use crate::Result;
 use crate::board::Project;
-use crate::model::{Board, Gate, ObjectId};
+use crate::model::{Board, FlagKind, Gate, ObjectId};
 use crate::pages::{Page, Role, launch, span};
 
-pub use super::shared::checks::{CheckCommands, CheckReport, CheckRequest, CheckedCommand};
+pub use super::shared::checks::{CheckCommands, CheckRequest, CheckSubject};
+pub use crate::kernel::check::CheckReport;
 
 #[derive(Debug)]
 pub(super) struct CheckGate {
@@ -22,10 +23,10 @@ pub(super) struct CheckGate {
 
 impl CheckGate {
     pub(super) fn prepare(project: &Project, board: &Board, gate: &Arc<Gate>) -> Result<Self> {
-        let (commit, found) = CheckCommands::for_gate(project, board, gate)?;
+        let (work, found) = CheckCommands::for_gate(project, board, gate)?;
         Ok(Self {
             gate: gate.clone(),
-            commit,
+            commit: work.tip.clone(),
             found,
         })
     }
@@ -37,7 +38,7 @@ impl PlannedAction for CheckGate {
     }
 
     fn note(&self) -> NotePrompt {
-        if self.found.commands.checks.is_empty() {
+        if !self.found.commands.has_check() {
             NotePrompt::Required("Type the command. `check` in loopdeck.toml saves typing it.")
         } else {
             NotePrompt::NotAsked
@@ -45,8 +46,18 @@ impl PlannedAction for CheckGate {
     }
 
     fn fill_page(&self, page: &mut Page) {
-        let effect = "This runs the branch's code as you, in a fresh worktree of exactly that \
-                      commit. The result goes in the brief.";
+        let subject = match self
+            .gate
+            .merge()
+            .filter(|_| self.gate.has_flag(FlagKind::Behind))
+        {
+            Some(merge) => format!("the result of merging it into {}", merge.base),
+            None => "exactly that commit".into(),
+        };
+        let effect = format!(
+            "This runs the branch's code in a clean room, on {subject}. The result goes in the brief, \
+             with whether its tests fail without the change."
+        );
         page.line([span(effect, Role::Text)]);
         page.gap();
 
@@ -81,11 +92,11 @@ impl PlannedAction for CheckGate {
 
     fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
         let mut commands = self.found.commands.clone();
-        if commands.checks.is_empty() {
+        if !commands.has_check() {
             commands.checks.push(confirmation.note.to_owned());
         }
         let trial = CheckRequest {
-            at: self.commit.to_string(),
+            subject: CheckSubject::Gate(self.gate.id.clone()),
             commands,
         };
         Ok(Done {

@@ -8,6 +8,7 @@
 //! nothing to show beforehand, so they are plain functions.
 
 mod accept_limit;
+mod agree;
 mod allow_step;
 mod cancel_rlcr;
 pub mod check;
@@ -38,6 +39,7 @@ use crate::config::ApproveBy;
 use crate::model::{Board, Gate, GateSubject, Merge, Run, RunId, RunRequest};
 use crate::{Error, Result};
 use accept_limit::AcceptLimit;
+use agree::AgreeToSandbox;
 use allow_step::AllowStep;
 use cancel_rlcr::CancelRlcrRun;
 use check::CheckGate;
@@ -86,12 +88,14 @@ pub enum Request {
     Defer(Arc<Gate>, String),
     /// Opens a pull request.
     Propose(Arc<Gate>),
+    /// Lets into the sandbox what the repository asks for.
+    AgreeToSandbox,
 }
 
 /// Works out what a request would do, or says why it cannot be done.
 pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Plan> {
     let action: Arc<dyn PlannedAction> = match &request {
-        Request::Approve(gate) => prepare_approval(project, gate)?,
+        Request::Approve(gate) => prepare_approval(project, board, gate)?,
         Request::AllowForRun(gate) => Arc::new(PermitLiveGate::for_run(gate)?),
         Request::Reject(gate) if gate.live_gate().is_some() => {
             Arc::new(DenyLiveGate::with_reason(gate))
@@ -116,12 +120,17 @@ pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Pla
         Request::Check(gate) => Arc::new(CheckGate::prepare(project, board, gate)?),
         Request::Defer(gate, finding) => Arc::new(DeferFinding::prepare(project, gate, finding)?),
         Request::Propose(gate) => Arc::new(OpenPullRequest::prepare(project, gate)?),
+        Request::AgreeToSandbox => Arc::new(AgreeToSandbox::prepare(project)?),
     };
     Ok(Plan::new(project, board, request, action))
 }
 
 /// What it means to approve depends on what the gate asks.
-fn prepare_approval(project: &Project, gate: &Arc<Gate>) -> Result<Arc<dyn PlannedAction>> {
+fn prepare_approval(
+    project: &Project,
+    board: &Board,
+    gate: &Arc<Gate>,
+) -> Result<Arc<dyn PlannedAction>> {
     if let GateSubject::Step(step) = &gate.subject {
         return Ok(Arc::new(AllowStep::prepare(project, gate, step)?));
     }
@@ -141,7 +150,7 @@ fn prepare_approval(project: &Project, gate: &Arc<Gate>) -> Result<Arc<dyn Plann
     if project.settings()?.approve == Some(ApproveBy::Pr) {
         return Ok(Arc::new(OpenPullRequest::prepare(project, gate)?));
     }
-    Ok(Arc::new(MergeBranch::prepare(project, gate, merge)))
+    Ok(Arc::new(MergeBranch::prepare(project, board, gate, merge)?))
 }
 
 impl Request {
@@ -155,7 +164,11 @@ impl Request {
             | Self::Defer(gate, _)
             | Self::Propose(gate) => gate.runs.iter().map(|run| run.id().clone()).collect(),
             Self::Resume(run) | Self::Stop(run) | Self::Note(run) => vec![run.id().clone()],
-            Self::Rollback { .. } | Self::Undo(_) | Self::Start(_) | Self::Check(_) => vec![],
+            Self::Rollback { .. }
+            | Self::Undo(_)
+            | Self::Start(_)
+            | Self::Check(_)
+            | Self::AgreeToSandbox => vec![],
         }
     }
 
@@ -180,7 +193,11 @@ impl Request {
             }
             // The last decision would be another one, which the operator did not ask to undo.
             Self::Undo(_) => return None,
-            Self::Start(_) | Self::Stop(_) | Self::Note(_) | Self::Check(_) => return None,
+            Self::Start(_)
+            | Self::Stop(_)
+            | Self::Note(_)
+            | Self::Check(_)
+            | Self::AgreeToSandbox => return None,
         })
     }
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::shared::action::{Confirmation, Done, NotePrompt, PlannedAction, page_with_warnings};
 use super::shared::authority::Authority;
+use super::shared::checks::CheckRequest;
 use super::{Request, prepare};
 use crate::board::{self, Project};
 use crate::model::Board;
@@ -77,6 +78,11 @@ impl Plan {
                 .is_some_and(|(_, name)| typed.eq_ignore_ascii_case(name))
     }
 
+    /// The check that `carry_out` will run first. A command runs it before it asks.
+    pub fn check_first(&self) -> Option<&CheckRequest> {
+        self.action.check_first()
+    }
+
     /// Whether the note is an amount in dollars rather than a reason.
     pub fn wants_amount(&self) -> bool {
         self.action.wants_amount()
@@ -100,7 +106,7 @@ impl Plan {
 
     /// Prepares the same request again from what is on disk, after this plan has gone stale.
     pub fn afresh(&self, project: &Project) -> Option<Self> {
-        let board = board::read(std::slice::from_ref(project));
+        let board = board::read_for_runs(project, &self.request.runs_concerned());
         prepare(project, &board, self.request.renewed(&board)?).ok()
     }
 }

@@ -12,11 +12,14 @@ use super::shared::gate;
 use super::shared::session::{DecisionSession, RECORDED_WIDTH};
 use crate::board::Project;
 use crate::git::program::{Git, REDIRECTING_VARIABLES};
-use crate::git::refs;
-use crate::model::{Act, Board, Changes, Gate, Merge, first_line, one_line, truncate};
+use crate::git::{Repo, refs};
+use crate::model::{
+    Act, Board, Changes, Evidence, FlagKind, Gate, HIDDEN_CHECK, Merge, first_line, one_line,
+    truncate,
+};
 use crate::pages::{Page, Role, brief, span};
 use crate::process::{self, ProgramOutput};
-use crate::{Error, Result, clock};
+use crate::{Error, Result, clock, secrets};
 
 const GH_TIME_LIMIT: Duration = Duration::from_secs(120);
 
@@ -74,10 +77,23 @@ impl OpenPullRequest {
         let mut gate = Gate::clone(&self.gate);
         // What the brief says of an earlier pull request would be out of date on the new one.
         gate.proposal = None;
-        // A check's output may give away the operator's home folder.
-        if let Some(home) = std::env::home_dir().filter(|home| home.parent().is_some()) {
-            for check in &mut gate.evidence.checks {
-                check.exit.output = check.exit.output.replace(&*home.to_string_lossy(), "~");
+        // A check's output may give away the operator's home folder, or the hidden check.
+        let home = std::env::home_dir().filter(|home| home.parent().is_some());
+        let Evidence {
+            checks,
+            merged_checks,
+            proof,
+            ..
+        } = &mut gate.evidence;
+        let exits = checks
+            .iter_mut()
+            .chain(merged_checks)
+            .map(|check| &mut check.exit);
+        for exit in exits.chain(proof.iter_mut().flat_map(|proof| &mut proof.put_back)) {
+            if exit.command == HIDDEN_CHECK {
+                exit.output.clear();
+            } else if let Some(home) = &home {
+                exit.output = exit.output.replace(&*home.to_string_lossy(), "~");
             }
         }
         brief::brief(page, &gate, Some(&self.changes), clock::now());
@@ -102,7 +118,7 @@ impl OpenPullRequest {
 
         let fence = fence_for(&brief);
         let body = format!("{note}\n\n{fence}text\n{}\n{fence}\n", brief.trim_end());
-        body.trim_start().into()
+        secrets::mask(body.trim_start()).into_owned()
     }
 
     fn push(&self, root: &Path) -> Result<()> {
@@ -112,6 +128,28 @@ impl OpenPullRequest {
             Error::new(format!("the push failed\n{}", error.cause))
                 .hint("no pull request was opened")
         })?;
+        Ok(())
+    }
+
+    /// Pushes the records of the gate's runs, from which other clones show them.
+    fn push_records(&self, repo: &Repo, root: &Path) -> Result<()> {
+        let mut names: Vec<_> = self
+            .gate
+            .runs
+            .iter()
+            .map(|run| refs::records_ref(run.id()))
+            .collect();
+        names.retain(|name| repo.tip(name).is_some());
+        if !names.is_empty() {
+            let push = Git::at(root).args([
+                "push",
+                "--no-follow-tags",
+                "--no-verify",
+                "--",
+                &self.remote,
+            ]);
+            push.args(names).run()?;
+        }
         Ok(())
     }
 
@@ -140,8 +178,13 @@ impl OpenPullRequest {
 
 impl PlannedAction for OpenPullRequest {
     fn question(&self) -> String {
+        let doubt = if self.gate.has_flag(FlagKind::Secret) {
+            ", although it holds a secret"
+        } else {
+            ""
+        };
         format!(
-            "Push {} at {} to {}, and open a pull request into {}?",
+            "Push {} at {} to {}, and open a pull request into {}{doubt}?",
             self.merge.branch,
             self.merge.tip.short(),
             self.remote,
@@ -151,7 +194,9 @@ impl PlannedAction for OpenPullRequest {
 
     fn fill_page(&self, page: &mut Page) {
         let remote = &self.remote;
-        let caution = format!("The brief below becomes its text, for all who can read {remote}.");
+        let caution = format!(
+            "The brief below becomes its text, and a driven run's records are pushed too, for all who can read {remote}."
+        );
         page.line([span(caution, Role::Warn)]);
         page.gap();
         self.write_public_brief(page);
@@ -182,10 +227,17 @@ impl PlannedAction for OpenPullRequest {
         })?;
 
         let branch = &self.merge.branch;
-        Ok(Done::from(match link {
+        let mut message = match link {
             Some(link) => format!("{branch} is in review: {link}"),
             None => format!("{branch} is in review."),
-        }))
+        };
+        if let Err(error) = self.push_records(session.repo()?, root) {
+            message += &format!(
+                " Its records could not be pushed: {}",
+                one_line(&error.cause)
+            );
+        }
+        Ok(message.into())
     }
 }
 

@@ -79,7 +79,7 @@ pub fn offer(project: &Project, board: &Board) -> Result<LauncherChoices> {
     let loops = loop_file::catalogue(&project.location.root, &project.config);
     Ok(LauncherChoices {
         agents: agent::names(&project.config),
-        check_commands: CheckCommands::of_project(project, board, None)?,
+        check_commands: CheckCommands::of_project(project, board, None, None)?,
         cap: Caps::read(&project.config, &project.location.root)?.run,
         last_costs: last_costs(project, &loops),
         loops,

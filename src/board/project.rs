@@ -8,7 +8,9 @@ use crate::git::{Location, diff};
 use crate::kernel::RepoContext;
 use crate::model::{Changes, Merge, Place, RepoIndex};
 use crate::record::{RepoStore, run_dir};
+use crate::room::Sandbox;
 use crate::sources::files::{Committed, Disk, FileSource, SPECIAL_FILE_REASON};
+use crate::sources::settings;
 use crate::{Error, Result};
 
 /// A call's log may be of any length, so only this much of its end is shown.
@@ -77,7 +79,15 @@ impl Project {
 
     /// Reads the repository's settings, with the user's wherever it has none.
     pub fn settings(&self) -> Result<RepoSettings> {
-        RepoSettings::read_with_users(&self.config, &self.location.root)
+        settings::read(&self.config, &self.location.root)
+    }
+
+    /// Finds out how the repository's checks are confined.
+    pub fn sandbox(&self) -> Result<Sandbox> {
+        let checkout = self
+            .context()
+            .map_or(self.location.root.clone(), |context| context.checkout);
+        Sandbox::open(&self.config, &checkout, self.store().as_ref())
     }
 
     /// Opens the repository for the kernel to work in.

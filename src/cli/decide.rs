@@ -74,8 +74,14 @@ pub fn carry_out(
     note: Option<String>,
     mode: DriveMode,
 ) -> Result<ExitCode> {
-    let plan = actions::prepare(project, board, request)?;
+    let mut plan = actions::prepare(project, board, request)?;
     plan.require_authority()?;
+    if let Some(check) = plan.check_first() {
+        eprintln!("The base has moved on, so the merged result is checked first.");
+        check.run_at_terminal(project)?;
+        let gone = || Error::new("the gate no longer waits").hint("nothing was changed");
+        plan = plan.afresh(project).ok_or_else(gone)?;
+    }
     let mut consent = Consent {
         note: note.unwrap_or_default(),
         name: String::new(),
@@ -117,8 +123,7 @@ fn confirm(plan: &Plan, consent: &mut Consent) -> Result<()> {
         eprintln!("The new cap is ${}.", clean(amount));
     }
 
-    let reply = ask(&format!("{} [y/N]", clean(&plan.question)))?;
-    if !matches!(&*reply.to_lowercase(), "y" | "yes") {
+    if !is_confirmed(&plan.question)? {
         return Err(declined());
     }
     if let Some(name) = &plan.challenge {
@@ -126,6 +131,12 @@ fn confirm(plan: &Plan, consent: &mut Consent) -> Result<()> {
         consent.name = ask(&format!("This is production. Type the run's name, {name}:"))?;
     }
     Ok(())
+}
+
+/// Asks a question whose answer is no unless the operator says yes.
+pub fn is_confirmed(question: &str) -> Result<bool> {
+    let reply = ask(&format!("{} [y/N]", clean(question)))?;
+    Ok(matches!(&*reply.to_lowercase(), "y" | "yes"))
 }
 
 fn ask_for_note(plan: &Plan, prompt: &str) -> Result<String> {

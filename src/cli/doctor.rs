@@ -12,10 +12,11 @@ use super::json;
 use super::output::{self, FormatFlag};
 use crate::agent::{self, Agent};
 use crate::board::Project;
-use crate::config::{Config, RepoSettings};
+use crate::config::Config;
 use crate::hook::install;
 use crate::model::{Tier, count, one_line};
 use crate::pages::{Page, Role, span, text};
+use crate::sources::settings::SettingsFile;
 use crate::spend::caps::Caps;
 use crate::spend::transcript_cache;
 use crate::{Error, Result, process};
@@ -74,6 +75,7 @@ fn diagnose(project: &Project) -> Vec<Diagnosis> {
     let mut diagnoses = vec![
         Diagnosis::required("git", git_version()),
         Diagnosis::optional("repository", describe_repository(project)),
+        Diagnosis::optional("clean room", describe_clean_room(project)),
     ];
     for name in agent_names(config) {
         diagnoses.extend(diagnose_agent(project, &name));
@@ -101,8 +103,24 @@ fn git_version() -> Result<String> {
 fn describe_repository(project: &Project) -> Result<String> {
     let root = &project.location.root;
     project.location.open()?;
-    RepoSettings::require_known_keys(root)?;
+    SettingsFile::read(&project.config, root, Path::new(""))?.require_known_keys()?;
     Ok(root.display().to_string())
+}
+
+fn describe_clean_room(project: &Project) -> Result<String> {
+    let sandbox = project.sandbox()?;
+    let state = format!("checks are {sandbox}");
+    if !sandbox.unagreed.is_empty() {
+        let hint = format!(
+            "loopdeck.toml asks for {}, and `loopdeck sandbox` lets you agree",
+            sandbox.unagreed
+        );
+        return Err(Error::new(state).hint(hint));
+    }
+    if !sandbox.is_confined() {
+        return Err(Error::new(state).hint("so an agent's code can read and write your home"));
+    }
+    Ok(state)
 }
 
 /// The agents that can be used, and then the built-in ones that are missing.

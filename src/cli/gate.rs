@@ -7,10 +7,12 @@ use clap::Args;
 use strum::VariantArray;
 
 use super::output;
+use super::startup::RepoSelection;
 use crate::board::Project;
-use crate::model::{Act, ApprovalClass, ApprovalNeed, LiveGate, Question, RunId, truncate};
+use crate::model::{ApprovalClass, ApprovalNeed, LiveGate, Question, RunId, truncate};
 use crate::pages::text::clean;
 use crate::record::{RepoStore, live_gates};
+use crate::room::relay::{self, GateAnswer};
 use crate::{Error, Result};
 
 const MAX_REASON_CHARS: usize = 10_000;
@@ -37,12 +39,38 @@ fn parse_class(word: &str) -> Result<ApprovalClass, &'static str> {
         .ok_or("use operator, migration or production")
 }
 
-pub fn run(project: &Project, current_dir: &Path, args: &GateArgs) -> Result<ExitCode> {
+pub fn run(repos: &RepoSelection, args: &GateArgs) -> Result<ExitCode> {
     if args.why.trim().is_empty() {
         return Err(Error::new("a gate needs a reason").hint("say what you want to do"));
     }
-    let gate = new_gate(project, current_dir, args)?;
+    let need = ApprovalNeed {
+        class: args.class,
+        why: truncate(&args.why, MAX_REASON_CHARS).into(),
+    };
+    // A confined command cannot reach the journal, so its driver asks for it.
+    let answer = match std::env::var_os(relay::GATE_VARIABLE) {
+        Some(socket) => {
+            eprintln!("Waiting for a person.");
+            relay::ask_at(socket.as_ref(), &need)?
+        }
+        None => ask(&repos.project()?, repos.current_dir(), need)?,
+    };
 
+    let verdict = if answer.is_approved {
+        "Approved"
+    } else {
+        "Rejected"
+    };
+    let message = match &answer.why {
+        Some(reason) => format!("{verdict}: {}", clean(reason)),
+        None => format!("{verdict}."),
+    };
+    output::print_line(&message)?;
+    Ok(output::success_if(answer.is_approved))
+}
+
+fn ask(project: &Project, current_dir: &Path, need: ApprovalNeed) -> Result<GateAnswer> {
+    let gate = new_gate(project, current_dir, need)?;
     let checkout = match project.context() {
         Ok(context) => context.checkout,
         Err(_) => project.location.root.clone(),
@@ -56,30 +84,17 @@ pub fn run(project: &Project, current_dir: &Path, args: &GateArgs) -> Result<Exi
     let answer = RepoStore::open(&project.config.state_dir, &project.location)
         .and_then(|store| live_gates::ask(&store, gate, never_give_up))
         .map_err(|error| error.hint(SANDBOX_HINT))?;
-
-    let answer = answer.as_ref();
-    let is_approved = answer.is_some_and(|answer| matches!(answer.act, Act::Permit { .. }));
-    let verdict = if is_approved { "Approved" } else { "Rejected" };
-    let message = match answer.and_then(|answer| answer.why.as_ref()) {
-        Some(reason) => format!("{verdict}: {}", clean(reason)),
-        None => format!("{verdict}."),
-    };
-    output::print_line(&message)?;
-    Ok(output::success_if(is_approved))
+    Ok(GateAnswer::of(answer.as_deref()))
 }
 
 /// The gate is shown under its run if the caller works for one, else under the checked-out branch.
-fn new_gate(project: &Project, current_dir: &Path, args: &GateArgs) -> Result<LiveGate> {
-    let question = Question::Step(ApprovalNeed {
-        class: args.class,
-        why: truncate(&args.why, MAX_REASON_CHARS).into(),
-    });
+fn new_gate(project: &Project, current_dir: &Path, need: ApprovalNeed) -> Result<LiveGate> {
     let asker = format!("process {}", std::process::id());
     let run_id = std::env::var("LOOPDECK_RUN").ok();
     let repo = project.location.open().ok();
     Ok(LiveGate {
         run: run_id.filter(|id| id.contains('/')).map(RunId::from),
         branch: repo.and_then(|repo| repo.checked_out_branch()),
-        ..LiveGate::new(asker, &current_dir.canonicalize()?, question)
+        ..LiveGate::new(asker, &current_dir.canonicalize()?, Question::Step(need))
     })
 }

@@ -27,6 +27,7 @@ mod reject;
 mod resume;
 mod rollback;
 mod run;
+mod sandbox;
 mod schedule;
 mod show;
 mod spend;
@@ -48,6 +49,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
+use crate::room::relay;
 use crate::{Result, ui};
 use output::FormatFlag;
 use startup::{RepoSelection, ThreadPriority, load_config, start_thread_pool};
@@ -109,8 +111,10 @@ enum Command {
     Stop { run: String },
     /// Tell a driven run's next attempt something
     Note { run: String, text: String },
-    /// Run the project's check on a gate's exact commit, in a fresh worktree
+    /// Run the project's check on what a gate would merge, in a clean room
     Check(check::CheckArgs),
+    /// Say how checks are confined, and agree to what loopdeck.toml asks to have let in
+    Sandbox,
     /// Find weakened tests in a range of commits. Exits with 1 if there are any, and 2 if it cannot tell
     Audit(audit::AuditArgs),
     /// Ask the reviewer about one commit several times, and see how often it agrees with itself
@@ -138,6 +142,8 @@ enum Command {
     Drive { run: String },
     #[command(hide = true)]
     DemoAgent,
+    #[command(hide = true)]
+    Listen { ports: Vec<u16> },
 }
 
 impl Command {
@@ -207,7 +213,7 @@ fn dispatch(command: Command, repos: RepoSelection) -> Result<ExitCode> {
     match command {
         Command::Approve(args) => approve::run(&repos.projects()?, args),
         Command::Audit(args) => audit::run(&repos.project()?, &args),
-        Command::Check(args) => check::run(&repos.project()?, &args),
+        Command::Check(args) => check::run(&repos.project()?, repos.current_dir(), &args),
         Command::Completions { shell } => completions::run(shell),
         Command::Defer(args) => defer::run(&repos.projects()?, args),
         Command::Demo => demo::run(&*load_config()?),
@@ -216,9 +222,10 @@ fn dispatch(command: Command, repos: RepoSelection) -> Result<ExitCode> {
         Command::Dismiss(args) => dismiss::run(&repos.projects()?, args),
         Command::Doctor(format) => doctor::run(&repos.project()?, format),
         Command::Drive { run } => drive::run(&repos.project()?, run),
-        Command::Gate(args) => gate::run(&repos.project()?, repos.current_dir(), &args),
+        Command::Gate(args) => gate::run(&repos, &args),
         Command::History(args) => history::run(&repos.projects()?, &args),
         Command::Hook(args) => hook::run(&repos, &args),
+        Command::Listen { ports } => relay::listen(&ports).map(|()| ExitCode::SUCCESS),
         Command::Loops(args) => loops::run(&repos.project()?, &args),
         Command::Man { dir } => man::run(dir.as_deref()),
         Command::Note { run, text } => note::run(&repos.projects()?, &run, text),
@@ -227,7 +234,8 @@ fn dispatch(command: Command, repos: RepoSelection) -> Result<ExitCode> {
         Command::Reject(args) => reject::run(&repos.projects()?, args),
         Command::Resume(args) => resume::run(&repos.projects()?, args),
         Command::Rollback(args) => rollback::run(&repos.projects()?, args),
-        Command::Run(args) => run::run(&repos.project()?, args),
+        Command::Run(args) => run::run(&repos.project()?, repos.current_dir(), args),
+        Command::Sandbox => sandbox::run(&repos.project()?),
         Command::Schedule(command) => schedule::run(&repos, command),
         Command::Show(args) => show::run(&repos.projects()?, &args),
         Command::Spend(args) => spend::run(&*load_config()?, &args),

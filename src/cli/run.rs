@@ -1,15 +1,16 @@
 //! `loopdeck run` starts a loop, and drives it.
 
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Args;
 
 use super::drive::{self, DriveFlags};
-use super::output;
-use crate::Result;
+use super::{output, sandbox};
 use crate::board::Project;
 use crate::kernel::launch::{self, LaunchPlan};
 use crate::model::{Origin, RunRequest};
+use crate::{Result, actions};
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -36,7 +37,10 @@ pub struct RunRequestArgs {
     /// Must exit with 0 for the run to pass [default: `check` in loopdeck.toml]
     #[arg(long, value_name = "CMD")]
     check: Option<String>,
-    /// Prepares each fresh worktree [default: `setup` in loopdeck.toml]
+    /// Must exit with 0 too, and is never shown to an agent
+    #[arg(long, value_name = "CMD")]
+    hidden_check: Option<String>,
+    /// Prepares each fresh worktree and clean room [default: `setup` in loopdeck.toml]
     #[arg(long, value_name = "CMD")]
     setup: Option<String>,
     /// A judge must find this met, or the loop goes round again, up to three times in all
@@ -50,25 +54,42 @@ pub struct RunRequestArgs {
     max_usd: Option<String>,
 }
 
-impl From<RunRequestArgs> for RunRequest {
-    fn from(args: RunRequestArgs) -> Self {
-        Self {
-            name: args.name,
-            task: args.task.unwrap_or_default(),
-            goal: args.goal,
-            agent: args.agent,
-            reviewer: args.reviewer,
-            setup: args.setup,
-            check: args.check,
-            from: args.from,
-            max_usd: args.max_usd,
+impl RunRequestArgs {
+    pub fn into_request(self, project: &Project, current_dir: &Path) -> RunRequest {
+        RunRequest {
+            name: self.name,
+            task: self.task.unwrap_or_default(),
+            goal: self.goal,
+            agent: self.agent,
+            reviewer: self.reviewer,
+            setup: self.setup,
+            check: self.check,
+            hidden_check: self.hidden_check,
+            folder: subfolder(project, current_dir),
+            from: self.from,
+            max_usd: self.max_usd,
         }
     }
 }
 
-pub fn run(project: &Project, args: RunArgs) -> Result<ExitCode> {
+/// The path of `dir` from the top of the project, unless it is the top.
+pub fn subfolder(project: &Project, dir: &Path) -> Option<String> {
+    let dir = dir.canonicalize().ok()?;
+    let inside = dir.strip_prefix(&project.location.root).ok()?.to_str()?;
+    (!inside.is_empty() && !Path::new(inside).starts_with(".git")).then(|| inside.into())
+}
+
+pub fn run(project: &Project, current_dir: &Path, args: RunArgs) -> Result<ExitCode> {
     let context = project.context()?;
-    let plan = LaunchPlan::new(&context, &args.request.into())?;
+    let request = args.request.into_request(project, current_dir);
+    if actions::require_person().is_ok()
+        && !project.sandbox()?.unagreed.is_empty()
+        && let Err(refusal) = sandbox::ask_to_agree(project)
+    {
+        // The run can go without, and says so.
+        output::report_error(&refusal);
+    }
+    let plan = LaunchPlan::new(&context, &request)?;
     let run = launch::launch(&context, &plan, Origin::CommandLine)?;
 
     let mode = args.flags.mode();

@@ -87,7 +87,12 @@ fn parse_cron(text: &str) -> Result<CronTime> {
 pub fn run(repos: &RepoSelection, command: ScheduleCommand) -> Result<ExitCode> {
     match command {
         ScheduleCommand::Add { request, when } => {
-            add(&repos.project()?, (*request).into(), when.into_time()?)?;
+            let project = repos.project()?;
+            add(
+                &project,
+                request.into_request(&project, repos.current_dir()),
+                when.into_time()?,
+            )?;
         }
         ScheduleCommand::List(format) => list(&repos.project()?, format)?,
         ScheduleCommand::Remove { name } => remove(&repos.project()?, &name)?,

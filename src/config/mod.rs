@@ -4,15 +4,17 @@
 mod agents;
 mod folders;
 mod repo;
+mod sandbox;
 mod toml_file;
 mod user;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::Result;
 pub use agents::{AgentKind, AgentSettings, Billing, Price, Rule, RuleAction};
 use folders::{OtherToolDirs, UserDirs};
-pub use repo::{REPO_SETTINGS, RLCR_DIR, RepoSettings, STATE_DIR, StateDirs};
+pub use repo::{REPO_SETTINGS, RLCR_DIR, RecordsPlace, RepoSettings, STATE_DIR, StateDirs};
+use sandbox::SandboxSettings;
 pub use toml_file::{parse_toml, read_toml};
 pub use user::{ApproveBy, Limits, OneOrMany, Settings, UserCommand};
 
@@ -72,13 +74,15 @@ impl Config {
         Ok(self)
     }
 
-    /// Returns the repositories that the user has listed. A path that is relative, or that begins
-    /// with `~`, starts at the home folder.
+    /// Returns the repositories that the user has listed.
     pub fn repositories(&self) -> impl Iterator<Item = PathBuf> {
+        let listed = self.settings.repositories.iter();
+        listed.map(|path| self.resolve(path))
+    }
+
+    /// A path in the settings that is relative, or that begins with `~`, starts at the home folder.
+    pub fn resolve(&self, path: &Path) -> PathBuf {
         let home = self.home.as_ref().unwrap_or(&self.config_dir);
-        self.settings
-            .repositories
-            .iter()
-            .map(|path| home.join(path.strip_prefix("~").unwrap_or(path)))
+        home.join(path.strip_prefix("~").unwrap_or(path))
     }
 }

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use serde::Deserialize;
 
-use super::{ApproveBy, Config, read_toml};
+use super::{ApproveBy, Config, SandboxSettings, read_toml};
 use crate::model::Cap;
 use crate::{Error, Result};
 
@@ -19,9 +19,11 @@ pub const RLCR_DIR: &str = ".humanize/rlcr";
 const HUMANIZE_DIR: &str = ".humanize";
 
 /// The names of the fields of `RepoSettings`.
-const KNOWN_KEYS: [&str; 8] = [
+const KNOWN_KEYS: [&str; 10] = [
     "base",
     "approve",
+    "records",
+    "sandbox",
     "state_dirs",
     "setup",
     "check",
@@ -38,6 +40,9 @@ pub struct RepoSettings {
     /// The branch that work is merged into.
     pub base: Option<String>,
     pub approve: Option<ApproveBy>,
+    pub records: Option<RecordsPlace>,
+    /// What the repository asks to have in the sandbox. It counts once the operator has agreed.
+    pub sandbox: SandboxSettings,
     pub state_dirs: StateDirs,
     /// The shell command that prepares a fresh worktree, such as `npm ci`.
     pub setup: Option<String>,
@@ -48,32 +53,45 @@ pub struct RepoSettings {
     pub max_usd_session: Option<Cap>,
 }
 
+/// Where the records of a driven run end up.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RecordsPlace {
+    /// They stay under a ref of their own.
+    Refs,
+    /// They are also added to the merge of the run's work.
+    Merge,
+}
+
 impl RepoSettings {
     /// Reads the repository's settings alone. Unknown keys are ignored.
     pub fn read(root: &Path) -> Result<Self> {
         Ok(read_toml(&root.join(REPO_SETTINGS))?.unwrap_or_default())
     }
 
-    /// Reads the repository's settings, and fills in `base` and `approve` from the user's.
+    /// Reads the repository's settings, and fills them in from the user's.
     pub fn read_with_users(config: &Config, root: &Path) -> Result<Self> {
-        let mut settings = Self::read(root)?;
-        settings.base = settings.base.or_else(|| config.settings.base.clone());
+        Ok(Self::read(root)?.with_users(config))
+    }
+
+    /// Fills in `base`, `records` and `approve` from the user's settings.
+    pub fn with_users(mut self, config: &Config) -> Self {
+        self.base = self.base.or_else(|| config.settings.base.clone());
+        self.records = self.records.or(config.settings.records);
         // An agent can write the repository's file, so it may not undo the user's choice of pull
         // requests.
         if config.settings.approve == Some(ApproveBy::Pr) {
-            settings.approve = Some(ApproveBy::Pr);
+            self.approve = Some(ApproveBy::Pr);
         }
-        Ok(settings)
+        self
     }
 
     /// Fails if the file has an unknown key, since a mistyped one would leave a run without its check
     /// or its cap. Looking at runs needs neither, which is why `read` does not mind.
-    pub fn require_known_keys(root: &Path) -> Result<()> {
-        let path = root.join(REPO_SETTINGS);
-        let table: toml::Table = read_toml(&path)?.unwrap_or_default();
+    pub fn require_known_keys(table: &toml::Table, path: &Path) -> Result<()> {
         if let Some(key) = table.keys().find(|key| !KNOWN_KEYS.contains(&key.as_str())) {
             let hint = format!("remove it, or use one of {}", KNOWN_KEYS.join(", "));
-            return Err(Error::in_file(&path, format!("there is no setting `{key}`")).hint(hint));
+            return Err(Error::in_file(path, format!("there is no setting `{key}`")).hint(hint));
         }
         Ok(())
     }

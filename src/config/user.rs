@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use chrono::TimeDelta;
 use serde::Deserialize;
 
-use super::{AgentSettings, Billing, Price, Rule};
+use super::{AgentSettings, Billing, Price, RecordsPlace, Rule, SandboxSettings};
 use crate::model::Cap;
 
 /// A command may start with one of these words of the shell's, which no program on `PATH` answers to.
@@ -22,6 +22,8 @@ pub struct Settings {
     /// The branch that work is merged into, unless a repository names its own.
     pub base: Option<String>,
     pub approve: Option<ApproveBy>,
+    pub records: Option<RecordsPlace>,
+    pub sandbox: SandboxSettings,
     pub theme: String,
     /// The terminal's bell rings when a gate opens.
     pub bell: bool,
@@ -72,6 +74,8 @@ impl Default for Settings {
             repositories: Vec::new(),
             base: None,
             approve: None,
+            records: None,
+            sandbox: SandboxSettings::default(),
             theme: "terminal".into(),
             bell: true,
             notify: None,

@@ -15,7 +15,7 @@ use crate::model::{
 };
 use crate::process::supervise::{Finished, ProgramEnd, Supervision, supervise};
 use crate::record::RepoStore;
-use crate::{Result, clock};
+use crate::{Result, clock, secrets};
 
 /// Whoever has asked for an agent's call. They hear of what must outlast a kill as it happens.
 pub trait Caller: Send + Sync {
@@ -43,9 +43,7 @@ pub struct AgentCall {
     pub outputs: PathBuf,
     /// A folder in the store, in which the call makes its temporary ones.
     pub scratch_parent: PathBuf,
-    /// The operator's checkout, which the agent must leave alone.
-    pub checkout: PathBuf,
-    /// Git's common folder, which the agent must leave alone too.
+    /// Git's common folder, which the agent must leave alone.
     pub git_dir: PathBuf,
     /// Commands that the operator has chosen, such as the check. The agent may run them unasked.
     pub trusted_commands: Vec<String>,
@@ -83,7 +81,7 @@ impl AgentCall {
     ) -> Result<Option<CallEnd>> {
         let mut command = self.agent.command();
         context.prepare(&mut command, dir);
-        let finished = match supervise(command, prompt, context.create_log()?, supervision) {
+        let finished = match supervise(command, prompt, context.open_log()?, supervision) {
             Ok(finished) => finished,
             Err(error) => return Ok(Some(CallEnd::with_reply(not_started(&error)))),
         };
@@ -91,7 +89,7 @@ impl AgentCall {
             return Ok(None);
         };
 
-        let answered = answer::read(context.job, &finished.stdout, clock::now());
+        let answered = read_answer(context, &String::from_utf8_lossy(&finished.stdout));
         if let Some(usd) = answered.cost_usd {
             let spent = Spent {
                 usd,
@@ -121,7 +119,7 @@ impl AgentCall {
         let session = AgentSession::open(self, context, dir)?;
         let mut command = session.command()?;
         context.prepare(&mut command, dir);
-        let log = context.create_log()?;
+        let log = context.open_log()?;
         let supervision = Supervision {
             monitor: Some(&session),
             ..supervision
@@ -141,11 +139,7 @@ impl AgentCall {
                         CallReply::Fault(failure)
                     }
                     words => {
-                        let answered = answer::read(
-                            context.job,
-                            words.unwrap_or_default().as_bytes(),
-                            clock::now(),
-                        );
+                        let answered = read_answer(context, &words.unwrap_or_default());
                         believed_reply(context, answered.reply, status, &finished)
                     }
                 }
@@ -157,6 +151,11 @@ impl AgentCall {
             ..CallEnd::with_reply(reply)
         }))
     }
+}
+
+/// An answer goes into records and commit messages, so any token that it quotes is masked.
+fn read_answer(context: &CallContext, printed: &str) -> answer::AgentOutput {
+    answer::read(context.job, secrets::mask(printed).as_bytes(), clock::now())
 }
 
 /// Bad news is believed however the agent ended, and good news only if it exited with 0. `answer`

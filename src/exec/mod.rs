@@ -16,23 +16,27 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use fs_err::File;
-
 use crate::config::Limits;
 use crate::git::program::REDIRECTING_VARIABLES;
 use crate::model::{CallEnd, CallReply, CommandExit, CommandStatus, Failure, FailureClass, Job};
 use crate::process::supervise::{ProgramEnd, Supervision, supervise};
-use crate::process::{Cancel, Mark, environment};
-use crate::{Error, Result};
+use crate::process::{Cancel, Mark, variables};
+use crate::{Error, Result, disk};
 pub use agent_call::{AgentCall, Caller};
 pub use budget::CallBudget;
 pub use worktree::{GuardedCall, reclaim};
 
+/// These variables name the folder for a run's notes, and the one that holds every run's records.
+pub const OUTPUTS_VARIABLE: &str = "LOOPDECK_OUTPUTS";
+pub const RECORDS_VARIABLE: &str = "LOOPDECK_RECORDS";
+
 /// The circumstances of one call, whoever is called.
 pub struct CallContext<'a> {
     pub job: Job,
-    /// These are set in addition to our own environment.
+    /// These say what the call is for.
     pub variables: Vec<(&'static str, OsString)>,
+    /// The operator's checkout, which the call must leave alone.
+    pub checkout: PathBuf,
     /// The file that gets what the call prints.
     pub log_file: PathBuf,
     /// The mark that the call's processes carry. It is also the call's name in the spend ledger.
@@ -41,65 +45,40 @@ pub struct CallContext<'a> {
     pub cancel: &'a Cancel,
 }
 
-pub enum Callee {
-    /// A line for `sh -c`.
-    Command(String),
-    Agent(Box<AgentCall>),
-}
-
 impl CallContext<'_> {
-    /// Makes the call in `dir`, and waits for its end. Returns `None` if it was cancelled.
-    pub fn run(&self, callee: &Callee, dir: &Path) -> Result<Option<CallEnd>> {
+    /// Calls an agent in `dir`, and waits for its end. Returns `None` if it was cancelled.
+    pub fn call_agent(&self, call: &AgentCall, dir: &Path) -> Result<Option<CallEnd>> {
         let started = Instant::now();
-        let end = match callee {
-            Callee::Command(line) => self.run_command(line, dir, started)?,
-            Callee::Agent(call) => call.run(self, dir)?.map(|end| CallEnd {
-                millis: millis_since(started),
-                ..end
-            }),
-        };
-        Ok(end)
-    }
-
-    fn run_command(&self, line: &str, dir: &Path, started: Instant) -> Result<Option<CallEnd>> {
-        let mut shell = Command::new("sh");
-        shell.args(["-c", "--", line]);
-        self.prepare(&mut shell, dir);
-        let supervision = self.supervision(self.limits.command_seconds.get());
-        let finished = supervise(shell, Stdio::null(), self.create_log()?, &supervision);
-        let millis = millis_since(started);
-
-        let reply = match finished {
-            Err(error) => not_started(&error),
-            Ok(finished) => {
-                let Some(status) = status_of(finished.end, &supervision) else {
-                    return Ok(None);
-                };
-                let environment = self
-                    .job
-                    .is_check()
-                    .then(|| environment::of_check(line, dir));
-                CallReply::Exit(CommandExit {
-                    command: line.into(),
-                    status,
-                    output: finished.output,
-                    environment,
-                })
-            }
-        };
-        Ok(Some(CallEnd {
-            millis,
-            ..CallEnd::with_reply(reply)
+        Ok(call.run(self, dir)?.map(|end| CallEnd {
+            millis: millis_since(started),
+            ..end
         }))
     }
 
-    /// Gives a command the call's folder and variables.
+    /// Runs the program that stands for a shell `line`, and adds its output to the call's log.
+    /// Returns `None` if it was cancelled.
+    pub fn run_command(&self, command: Command, line: &str) -> Result<Option<CommandExit>> {
+        let supervision = self.supervision(self.limits.command_seconds.get());
+        let finished = supervise(command, Stdio::null(), self.open_log()?, &supervision)?;
+        Ok(
+            status_of(finished.end, &supervision).map(|status| CommandExit {
+                command: line.into(),
+                status,
+                output: finished.output,
+                environment: None,
+                tests: None,
+            }),
+        )
+    }
+
+    /// Gives an agent's process the call's folder and variables.
     fn prepare(&self, command: &mut Command, dir: &Path) {
         command.current_dir(dir).env("PWD", dir);
         command.envs(self.variables.iter().cloned());
         for name in REDIRECTING_VARIABLES {
             command.env_remove(name);
         }
+        variables::keep_out_of(command, &self.checkout);
     }
 
     fn supervision(&self, seconds: u32) -> Supervision<'_> {
@@ -113,12 +92,12 @@ impl CallContext<'_> {
         }
     }
 
-    fn create_log(&self) -> Result<std::fs::File> {
-        Ok(File::create(&self.log_file)?.into())
+    fn open_log(&self) -> Result<std::fs::File> {
+        Ok(disk::open_to_append(&self.log_file)?.into())
     }
 }
 
-fn millis_since(start: Instant) -> u64 {
+pub fn millis_since(start: Instant) -> u64 {
     start.elapsed().as_millis() as u64
 }
 

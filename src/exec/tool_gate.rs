@@ -269,8 +269,8 @@ impl AgentSession<'_> {
             worktree: &fs::canonicalize(self.worktree)?,
             outputs: Some(&call.outputs),
             git_dir: &call.git_dir,
-            checkout: Some(&call.checkout),
-            base: &base_names(&call.budget.config, &call.checkout, &call.git_dir)?,
+            checkout: Some(&self.context.checkout),
+            base: &base_names(&call.budget.config, &self.context.checkout, &call.git_dir)?,
             is_on_base: false,
             run_commands: &call.trusted_commands,
         };

@@ -3,7 +3,7 @@
 //! A maker or a command node may change the files, but must stay on its branch. Any other call must
 //! leave the work as it is, so that what is committed is what was checked and reviewed.
 
-use super::{CallContext, Callee};
+use super::CallContext;
 use crate::git::workspace::{Head, Workspace};
 use crate::model::{CallEnd, CallReply, Failure, FailureClass, Job, ObjectId};
 use crate::{Error, Result};
@@ -27,18 +27,21 @@ impl GuardedCall {
     }
 }
 
+/// Makes the call itself. It returns `None` if it was cancelled.
+type MakeCall<'a> = &'a dyn Fn(&mut Workspace) -> Result<Option<CallEnd>>;
+
 impl CallContext<'_> {
     /// Makes the call in the worktree. Whatever has to be taken out of that afterwards is first
     /// saved under the refs that start with `saved_refs`.
     pub fn run_guarded(
         &self,
-        callee: &Callee,
+        make_call: MakeCall,
         workspace: &mut Workspace,
         saved_refs: &str,
     ) -> GuardedCall {
         let mut guard = Guard {
             context: self,
-            callee,
+            make_call,
             workspace,
             saved_refs,
             outcome: GuardedCall::default(),
@@ -57,7 +60,7 @@ impl CallContext<'_> {
 
 struct Guard<'a> {
     context: &'a CallContext<'a>,
-    callee: &'a Callee,
+    make_call: MakeCall<'a>,
     workspace: &'a mut Workspace,
     saved_refs: &'a str,
     outcome: GuardedCall,
@@ -65,7 +68,7 @@ struct Guard<'a> {
 
 impl Guard<'_> {
     fn call(&mut self) -> Result<()> {
-        self.outcome.end = self.context.run(self.callee, &self.workspace.path)?;
+        self.outcome.end = (self.make_call)(self.workspace)?;
         self.workspace.follow_move()
     }
 
@@ -100,14 +103,18 @@ impl Guard<'_> {
         let job = self.context.job;
         let head = self.workspace.head_commit()?;
         let files = self.workspace.staged()?;
-        match self.callee {
-            Callee::Command(_) => self.call_noting_by_products()?,
-            Callee::Agent(_) => self.call()?,
+        if job == Job::Setup {
+            // What a setup leaves, such as `node_modules`, it can make again.
+            let began = self.workspace.now()?;
+            self.call()?;
+            self.workspace.disown_files_made(began)?;
+        } else {
+            self.call()?;
         }
 
         if self.workspace.stage()? != files || self.workspace.head()? != Head::InPlace(head.clone())
         {
-            if let Callee::Agent(_) = self.callee {
+            if job.is_for_agent() {
                 let saved_ref = self.workspace.save(self.saved_refs)?.name;
                 let text = format!(
                     "the {job} changed the files, so its verdict is void; the changes are kept as {saved_ref}"
@@ -123,22 +130,6 @@ impl Guard<'_> {
             self.workspace.mark_set_up()?;
         }
         Ok(())
-    }
-
-    /// What a setup or a check leaves, such as `node_modules`, it can make again. So that is kept
-    /// out of commits, and does not keep the worktree from being removed later.
-    fn call_noting_by_products(&mut self) -> Result<()> {
-        let before = self.workspace.loose_files()?;
-        self.call()?;
-        let after = self.workspace.loose_files()?;
-        let installed = if self.context.job == Job::Setup {
-            &after.untracked[..]
-        } else {
-            &[]
-        };
-        self.workspace.exclude(installed)?;
-        self.workspace
-            .add_by_products(after.ignored.difference(&before.ignored).chain(installed))
     }
 }
 

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use fs_err as fs;
 use git2::Tree;
 
+use super::checkout::copy_index;
 use super::program::{self, Git};
 use super::{Repo, disk_space, edits, refs};
 use crate::config::StateDirs;
@@ -87,8 +88,7 @@ impl<'r> BranchMove<'r> {
     fn git_on_trees(&self) -> Git {
         Git::at(self.repo.top_folder())
             .with_index(&self.scratch.path().join("trees"))
-            .config("core.sparseCheckout=false")
-            .config("index.sparse=false")
+            .without_sparse_checkout()
             .env("GIT_LITERAL_PATHSPECS", "1")
     }
 
@@ -262,15 +262,6 @@ impl<'r> BranchMove<'r> {
             .run()?;
         Ok(())
     }
-}
-
-/// Copies an index with its modification time. Git takes a file for unchanged by its recorded
-/// time only if the index is newer, so a fresh time could make it overlook an edit.
-fn copy_index(from: &Path, to: &Path) -> Result<()> {
-    let modified = fs::metadata(from)?.modified()?;
-    fs::copy(from, to)?;
-    let copy = fs::OpenOptions::new().write(true).open(to)?;
-    Ok(copy.file().set_modified(modified)?)
 }
 
 /// Returns the untracked files that writing `new_file` would destroy. That is a file in place of

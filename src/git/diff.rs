@@ -53,7 +53,6 @@ pub fn changes(repo: &Repo, dirs: &StateDirs, merge: &Merge) -> Result<Changes> 
         unstaged,
         uncommitted: uncommitted.into_iter().map(|file| file.path).collect(),
         here: environment::here(),
-        has_base_moved: repo.work_differs(dirs, &fork_tree.id().into(), &merge.base_tip)?,
     })
 }
 

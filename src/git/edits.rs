@@ -3,7 +3,7 @@
 //! It compares the trees' bytes as git stores them, which is several times faster than having
 //! git2 parse every entry of every tree.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use git2::{OdbObject, Oid};
@@ -45,12 +45,23 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub(super) fn adds_file(&self) -> bool {
+    pub fn adds_file(&self) -> bool {
         self.old.is_none()
     }
 
-    pub(super) fn removes_file(&self) -> bool {
+    pub fn removes_file(&self) -> bool {
         self.new.is_none()
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        let mut versions = self.old.iter().chain(&self.new);
+        versions.any(|version| version.mode == SUBMODULE_MODE)
+    }
+
+    /// The file's size in bytes after the edit, which is 0 if it was removed.
+    pub fn new_size(&self, repo: &Repo) -> usize {
+        let size = self.new_blob().map(|blob| blob_size(repo.raw(), blob));
+        size.and_then(Result::ok).unwrap_or(0)
     }
 
     pub(super) fn new_blob(&self) -> Option<Oid> {
@@ -91,7 +102,7 @@ pub fn work_between(
 }
 
 /// Returns the edits between two commits or trees, except at or below the paths to `skip`.
-pub(super) fn between(
+pub fn between(
     repo: &Repo,
     old: &ObjectId,
     new: &ObjectId,
@@ -100,6 +111,22 @@ pub(super) fn between(
     let old_tree = tree(repo, old)?.id();
     let new_tree = tree(repo, new)?.id();
     between_trees(repo, Some(old_tree), new_tree, skip)
+}
+
+/// Returns what a commit has itself written. For a merge, that is what differs from every parent.
+pub fn of_commit(repo: &Repo, id: &ObjectId) -> Result<Vec<Edit>> {
+    let commit = super::commit(repo, id)?;
+    let since = |parent: Option<Oid>| between_trees(repo, parent, commit.tree_id(), &|_| false);
+    let mut parents = commit.parents().map(|parent| parent.tree_id());
+    let mut edits = since(parents.next())?;
+    for parent in parents {
+        let differing: HashSet<_> = since(Some(parent))?
+            .into_iter()
+            .map(|edit| edit.path)
+            .collect();
+        edits.retain(|edit| differing.contains(&edit.path));
+    }
+    Ok(edits)
 }
 
 /// Returns the edits between two trees, sorted by path. A first commit has no old tree.

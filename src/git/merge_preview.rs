@@ -300,3 +300,13 @@ impl SquashSearch {
         Ok(states)
     }
 }
+
+impl Repo {
+    /// Whether all of the work up to `tip` has landed in the base, by a squash or a rebase.
+    pub fn has_squashed(&self, dirs: &StateDirs, base_tips: &[ObjectId], tip: &ObjectId) -> bool {
+        history::latest_fork(self, base_tips, tip).is_some_and(|fork| {
+            let landed = SquashSearch::default().latest_landed(self, dirs, base_tips, &fork, tip);
+            landed.is_ok_and(|landed| landed.as_ref() == Some(tip))
+        })
+    }
+}

@@ -5,11 +5,14 @@
 //! checkouts.
 
 pub mod branch_move;
+pub mod checkout;
 mod commits;
+pub mod compose;
 pub mod diff;
 mod disk_space;
 pub mod edits;
 pub mod history;
+pub mod hooks;
 mod location;
 pub mod merge;
 mod merge_preview;
@@ -17,6 +20,7 @@ pub mod program;
 mod queries;
 pub mod refs;
 mod repo;
+pub mod submodules;
 mod trees;
 pub mod workspace;
 

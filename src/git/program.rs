@@ -98,9 +98,9 @@ impl Git {
     }
 
     /// Gives the command `text` as its standard input.
-    pub(super) fn with_input(mut self, text: &str) -> Result<Self> {
+    pub(super) fn with_input(mut self, text: impl AsRef<[u8]>) -> Result<Self> {
         let file = process::nameless_file()?;
-        file.write_all_at(text.as_bytes(), 0)?;
+        file.write_all_at(text.as_ref(), 0)?;
         self.0.stdin(file);
         Ok(self)
     }
@@ -110,6 +110,12 @@ impl Git {
         self.config("core.splitIndex=false")
             .without_hooks()
             .env("GIT_INDEX_FILE", file)
+    }
+
+    /// Has the command see every file, even if the operator has checked out only some.
+    pub(super) fn without_sparse_checkout(self) -> Self {
+        self.config("core.sparseCheckout=false")
+            .config("index.sparse=false")
     }
 
     pub(super) fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -150,6 +156,11 @@ impl Git {
         }
         disk_space::require_not_full(&std::env::temp_dir())?;
         Err(Error::new(output.last_lines()))
+    }
+
+    /// Runs a command whose exit code is part of its answer.
+    pub(super) fn output(mut self) -> Result<process::ProgramOutput> {
+        process::run(&mut self.0, TIME_LIMIT)
     }
 
     /// Runs the command without a terminal, so that it cannot ask for a password.

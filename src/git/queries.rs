@@ -34,19 +34,21 @@ impl Repo {
         program::identity(repo)
     }
 
-    pub fn has_remotes(&self) -> bool {
-        self.raw().remotes().is_ok_and(|names| !names.is_empty())
+    pub fn remote_names(&self) -> Vec<String> {
+        let Ok(names) = self.raw().remotes() else {
+            return Vec::new();
+        };
+        names
+            .iter_bytes()
+            .map(|name| String::from_utf8_lossy(name).into_owned())
+            .collect()
     }
 
     /// Chooses the remote for a branch that is meant for `base`: the one that git itself would push
     /// to, else the one that the base comes from, else `origin`, else the only one.
     pub fn push_remote(&self, base: &str) -> Result<Option<String>> {
         let config = self.raw().config()?;
-        let names = self.raw().remotes()?;
-        let remotes: Vec<_> = names
-            .iter_bytes()
-            .map(|name| String::from_utf8_lossy(name).into_owned())
-            .collect();
+        let remotes = self.remote_names();
 
         let preferred = [
             config.get_string("remote.pushDefault").ok(),

@@ -7,12 +7,17 @@ use std::sync::Arc;
 use git2::{Oid, Repository, RepositoryState};
 
 use super::{Repo, contains, oid};
-use crate::model::{ObjectId, RefMove, Time};
+use crate::model::{ObjectId, RefMove, RunId, Time, UpstreamLead};
 use crate::{Error, Result};
 
-/// The folders of our worktrees for merges, checks and `[P]` nodes have this extension. They hold
+/// The folders of our worktrees for probes and `[P]` nodes have this extension. They hold
 /// no runs of their own, so [`worktrees`] leaves them out.
 pub const SCRATCH_EXTENSION: &str = "loopdeck";
+
+/// A driven run's records lie under this, followed by the run's id.
+pub const RECORDS_PREFIX: &str = "refs/loopdeck/runs/";
+
+const USUAL_BASES: [&str; 2] = ["main", "master"];
 
 /// The tips of a local branch and of the remote-tracking branches with the same name.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -59,7 +64,11 @@ pub type Branches = BTreeMap<Arc<str>, BranchTips>;
 
 pub fn branches(repo: &Repo) -> Result<Branches> {
     let mut branches = Branches::new();
-    for reference in repo.raw().references()?.flatten() {
+    let local = repo.raw().references_glob("refs/heads/*")?;
+    for reference in local
+        .chain(repo.raw().references_glob("refs/remotes/*")?)
+        .flatten()
+    {
         let (Ok(ref_name), Some(tip)) = (reference.name(), reference.target()) else {
             continue;
         };
@@ -77,6 +86,41 @@ pub fn branches(repo: &Repo) -> Result<Branches> {
         }
     }
     Ok(branches)
+}
+
+/// Returns those branches that may be the base. That spares a look at a thousand runs' branches.
+pub(super) fn base_candidates(repo: &Repo, setting: Option<&str>) -> Result<Branches> {
+    let origins = origin_head(repo);
+    let remotes = repo.remote_names();
+    let mut candidates = Branches::new();
+    for name in setting
+        .into_iter()
+        .chain(origins.as_deref())
+        .chain(USUAL_BASES)
+    {
+        let tip_of = |name: &str| repo.raw().refname_to_id(name).ok();
+        let mut tips = BranchTips {
+            local: tip_of(&local_ref(name)),
+            remote: vec![],
+        };
+        for remote in &remotes {
+            let place = if remote == "origin" {
+                0
+            } else {
+                tips.remote.len()
+            };
+            if let Some(tip) = tip_of(&format!("refs/remotes/{remote}/{name}")) {
+                tips.remote.insert(place, tip);
+            }
+        }
+        if tips != BranchTips::default() {
+            candidates.insert(name.into(), tips);
+        }
+    }
+    if candidates.is_empty() {
+        return branches(repo);
+    }
+    Ok(candidates)
 }
 
 /// Returns each ref whose name starts with one of the prefixes: the rest of its name, and its tip.
@@ -98,6 +142,42 @@ pub fn local_ref(branch: &str) -> String {
     format!("refs/heads/{branch}")
 }
 
+/// Returns the full name of the ref that holds a driven run's records.
+pub fn records_ref(run: &RunId) -> String {
+    format!("{RECORDS_PREFIX}{run}")
+}
+
+/// Returns the commit of each wanted run's records.
+pub fn records(repo: &Repo, is_wanted: impl Fn(&RunId) -> bool) -> Result<Vec<(RunId, ObjectId)>> {
+    let mut records = Vec::new();
+    for name in repo
+        .raw()
+        .references_glob(&format!("{RECORDS_PREFIX}*"))?
+        .names()
+        .flatten()
+    {
+        let run = RunId::from(name.trim_start_matches(RECORDS_PREFIX).to_owned());
+        if is_wanted(&run) {
+            records.extend(tip(repo, name).map(|commit| (run, commit)));
+        }
+    }
+    Ok(records)
+}
+
+/// Says how far a branch's upstream was ahead of it at the last fetch, if it was.
+pub fn upstream_lead(repo: &Repo, branch: &str) -> Option<UpstreamLead> {
+    let repo = repo.raw();
+    let local = repo.refname_to_id(&local_ref(branch)).ok()?;
+    let upstream = repo.branch_upstream_name(&local_ref(branch)).ok()?;
+    let upstream = std::str::from_utf8(&upstream).ok()?;
+    let upstream_tip = repo.refname_to_id(upstream).ok()?;
+    let (_ahead, behind) = repo.graph_ahead_behind(local, upstream_tip).ok()?;
+    (behind > 0).then(|| UpstreamLead {
+        upstream: upstream.trim_start_matches("refs/remotes/").into(),
+        commits: behind,
+    })
+}
+
 /// Returns the commit of the ref with this full name.
 pub(super) fn tip(repo: &Repo, name: &str) -> Option<ObjectId> {
     repo.raw().refname_to_id(name).ok().map(ObjectId::from)
@@ -115,17 +195,19 @@ pub struct Base {
 
 /// Returns the branch that is the base if no setting names one.
 pub fn default_base(repo: &Repo, branches: &Branches) -> Option<Arc<str>> {
-    if let Ok(origin_head) = repo.raw().find_reference("refs/remotes/origin/HEAD")
-        && let Ok(Some(target)) = origin_head.symbolic_target()
-        && let Some(name) = target.strip_prefix("refs/remotes/origin/")
-        && branches.contains_key(name)
-    {
-        return Some(name.into());
-    }
-    ["main", "master"]
+    origin_head(repo)
+        .as_deref()
         .into_iter()
+        .chain(USUAL_BASES)
         .find(|name| branches.contains_key(*name))
         .map(Arc::from)
+}
+
+/// The branch that `origin` has checked out.
+fn origin_head(repo: &Repo) -> Option<String> {
+    let head = repo.raw().find_reference("refs/remotes/origin/HEAD").ok()?;
+    let target = head.symbolic_target().ok()??;
+    Some(target.strip_prefix("refs/remotes/origin/")?.into())
 }
 
 /// Finds the base, or returns `None` if there is no branch yet. `setting` is the base that the

@@ -77,7 +77,7 @@ impl Repo {
     /// Returns the base's name and commit, or `None` if there is no branch yet. `setting` is the
     /// base that the settings name, if they do.
     pub fn base(&self, setting: Option<&str>) -> Result<Option<(String, ObjectId)>> {
-        let base = refs::base(self, &refs::branches(self)?, setting)?;
+        let base = refs::base(self, &refs::base_candidates(self, setting)?, setting)?;
         Ok(base.map(|base| (base.name.to_string(), base.tip)))
     }
 
@@ -123,17 +123,6 @@ impl Repo {
     /// Returns whether two trees differ outside the state folders.
     pub fn work_differs(&self, dirs: &StateDirs, old: &ObjectId, new: &ObjectId) -> Result<bool> {
         Ok(!edits::work_between(self, dirs, old, new)?.is_empty())
-    }
-
-    /// Returns the files that differ between two trees, apart from those to `skip`.
-    pub fn changed_paths(
-        &self,
-        old: &ObjectId,
-        new: &ObjectId,
-        skip: impl Fn(&Path) -> bool,
-    ) -> Result<Vec<PathBuf>> {
-        let edits = edits::between(self, old, new, &skip)?;
-        Ok(edits.into_iter().map(|edit| edit.path).collect())
     }
 
     /// Returns the files outside the state folders that `new` adds or changes.

@@ -14,7 +14,7 @@ use crate::model::ObjectId;
 /// The modes that git gives the entries of a tree.
 pub(super) const FOLDER_MODE: i32 = 0o040000;
 pub(super) const SUBMODULE_MODE: i32 = 0o160000;
-const FILE_MODE: i32 = 0o100644;
+pub(super) const FILE_MODE: i32 = 0o100644;
 const EXECUTABLE_MODE: i32 = 0o100755;
 
 /// The id of a file's or a folder's content. Unlike an `ObjectId` it needs no allocation, which

@@ -27,11 +27,9 @@ type JsonSettings = Map<String, Value>;
 
 /// Returns the path of this program, quoted for a shell.
 pub fn program() -> Result<String> {
-    let path = std::env::current_exe()?;
+    let path = crate::process::own_program()?;
     let path = path.to_string_lossy();
-    // Linux adds this to the path once an upgrade has replaced the file.
-    let path = path.trim_end_matches(" (deleted)");
-    let quoted = shlex::try_quote(path).map_err(io::Error::other)?;
+    let quoted = shlex::try_quote(&path).map_err(io::Error::other)?;
     Ok(quoted.into_owned())
 }
 

@@ -7,7 +7,7 @@ use crate::model::{
     FailureClass, FindingStatus, Job, NODE_THRESHOLD, NodeResult, Review, ReviewVerdict, RunLog,
     Stage, Tier, TrackedFinding, score,
 };
-use crate::rules::{contract, findings};
+use crate::rules::{contract, findings, proof};
 
 /// A review that gives no evidence, or no answer at all, is asked for once more.
 const MAX_REVIEWS: usize = 2;
@@ -17,7 +17,7 @@ pub fn failure(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
     let call = attempt
         .calls
         .last()
-        .filter(|call| call.rate_limit().is_none())?;
+        .filter(|call| call.rate_limit().is_none() && call.job != Job::BaseCheck)?;
     match call.reply()? {
         CallReply::Exit(exit) => match call.job {
             Job::Setup => command_failure(exit, "the setup", FailureClass::Dependency),
@@ -25,7 +25,8 @@ pub fn failure(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
             Job::Check if exit.deserves_rerun() => None,
             // There, a failed check decides the run's verdict and is not retried.
             _ if attempt.stage == Stage::ExitCriteria => None,
-            _ => check_failure(exit),
+            Job::FailingCheck => missing_failure(log, exit),
+            _ => check_failure(attempt, exit),
         },
         CallReply::Answer(answer) => {
             admitted_failure(answer).or_else(|| weakened_tests(log, attempt))
@@ -44,8 +45,35 @@ pub fn failure(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
 }
 
 /// The failure that a check amounts to, unless it passed.
-pub fn check_failure(exit: &CommandExit) -> Option<Failure> {
-    command_failure(exit, "the check", FailureClass::Logic)
+pub fn check_failure(attempt: &Attempt, exit: &CommandExit) -> Option<Failure> {
+    let mut failure = command_failure(exit, "the check", FailureClass::Logic)?;
+    let left_out = attempt.left_out_files(&[Job::Check, Job::Recheck]);
+    if !left_out.is_empty() {
+        let (headline, output) = failure.text.split_once('\n').unwrap_or((&failure.text, ""));
+        let text = format!(
+            "{headline}\nIt ran on what a commit would hold. That leaves out: {}\n{output}",
+            left_out.join(", ")
+        );
+        failure.text = text.trim_end().into();
+    }
+    Some(failure)
+}
+
+/// A test that has never failed shows nothing by passing. In a later round the bug is mended, so
+/// the failure that the first round saw must do.
+fn missing_failure(log: &RunLog, exit: &CommandExit) -> Option<Failure> {
+    if exit.status == CommandStatus::SetupFailed {
+        return command_failure(exit, "the check", FailureClass::Dependency);
+    }
+    if !exit.has_passed() || proof::failing_attempt(log).is_some() {
+        return None;
+    }
+    let text = format!(
+        "the check {}, and at this node it must fail\n{}",
+        exit.headline(),
+        exit.output
+    );
+    Some(Failure::new(FailureClass::Logic, text.trim_end()))
 }
 
 fn command_failure(exit: &CommandExit, name: &str, class: FailureClass) -> Option<Failure> {
@@ -198,11 +226,10 @@ pub fn needs_hostile_review(log: &RunLog, attempt: &Attempt) -> bool {
 pub fn review_tier(log: &RunLog, attempt: &Attempt) -> Tier {
     let definition = log.definition();
     let confidence = attempt.answer().and_then(|answer| answer.block.confidence);
-    let has_half_written_file = confidence
-        .is_none_or(|confidence| confidence < definition.threshold)
+    let is_in_doubt = confidence.is_none_or(|confidence| confidence < definition.threshold)
         || failures_at(log, attempt.stage).any(Failure::is_objection)
         || needs_hostile_review(log, attempt);
-    if has_half_written_file {
+    if is_in_doubt {
         definition.tiers.verdict
     } else {
         definition.tiers.scan

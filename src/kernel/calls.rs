@@ -1,21 +1,23 @@
 //! How a driver hands a call to `exec`, and what it records when the call comes back.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fs_err as fs;
 
+use super::commands::ShellCall;
 use super::driver::Driver;
 use super::next::PlannedCall;
 use super::prompt::{self, ShownDiff};
+use super::saved_refs;
 use super::worktrees::WorktreeId;
-use super::{attempt, saved_refs};
 use crate::agent::Agent;
-use crate::exec::{AgentCall, CallContext, Callee, Caller, GuardedCall};
+use crate::config::STATE_DIR;
+use crate::exec::{
+    AgentCall, CallContext, Caller, GuardedCall, OUTPUTS_VARIABLE, RECORDS_VARIABLE,
+};
 use crate::git::workspace::Workspace;
-use crate::log::OrLog;
 use crate::model::{
     Attempt, CallEnd, CallId, CallReply, Event, Failure, FailureClass, Inspection, Job, LiveGate,
     ObjectId, Question, RunId, Spent, Tier, Time, TrackedFinding,
@@ -23,8 +25,8 @@ use crate::model::{
 use crate::process::Mark;
 use crate::record::journal::Journal;
 use crate::record::{RepoStore, events, files};
-use crate::rules::{contract, findings};
-use crate::{Error, Result, audit, clock};
+use crate::rules::findings;
+use crate::{Result, audit, clock};
 
 /// How many earlier runs the makers of a loop that remembers are told of.
 const REMEMBERED_RUNS: usize = 30;
@@ -35,6 +37,15 @@ const MAX_WEAKENINGS: usize = 100;
 /// A wait for a rate limit looks at the time of day this often, since timers stop while the machine sleeps.
 const CLOCK_POLL: Duration = Duration::from_secs(30);
 
+enum Callee {
+    Agent {
+        call: Box<AgentCall>,
+        /// The files of the diff that its prompt had no room for.
+        cut_files: Vec<String>,
+    },
+    Shell(Box<ShellCall>),
+}
+
 /// A call that has been recorded as begun, with all that its thread needs.
 pub(super) struct BegunCall<'a> {
     id: CallId,
@@ -42,28 +53,43 @@ pub(super) struct BegunCall<'a> {
     context: CallContext<'a>,
     callee: Callee,
     not_before: Option<Time>,
-    workspace: Workspace,
+    /// The base is checked before the attempt has a worktree.
+    workspace: Option<Workspace>,
     saved_refs: String,
 }
 
 pub(super) struct ReturnedCall {
     id: CallId,
     attempt: Attempt,
-    workspace: Workspace,
+    job: Job,
+    workspace: Option<Workspace>,
     outcome: GuardedCall,
 }
 
 impl BegunCall<'_> {
     pub fn run(mut self) -> ReturnedCall {
-        let outcome = if self.wait_for_rate_limit() {
-            self.context
-                .run_guarded(&self.callee, &mut self.workspace, &self.saved_refs)
-        } else {
-            GuardedCall::default()
+        let may_call = self.wait_for_rate_limit();
+        let context = &self.context;
+        let outcome = match (&self.callee, self.workspace.as_mut()) {
+            (Callee::Shell(call), workspace) if may_call => {
+                call.run(context, workspace, &self.saved_refs)
+            }
+            (Callee::Agent { call, cut_files }, Some(workspace)) if may_call => {
+                let call_agent = |workspace: &mut Workspace| {
+                    let end = context.call_agent(call, &workspace.path)?;
+                    Ok(end.map(|end| CallEnd {
+                        left_out_files: cut_files.clone(),
+                        ..end
+                    }))
+                };
+                context.run_guarded(&call_agent, workspace, &self.saved_refs)
+            }
+            _ => GuardedCall::default(),
         };
         ReturnedCall {
             id: self.id,
             attempt: self.attempt,
+            job: self.context.job,
             workspace: self.workspace,
             outcome,
         }
@@ -84,7 +110,7 @@ impl BegunCall<'_> {
             }
         }
         // Other runs may have used up the day's cap meanwhile.
-        if let Callee::Agent(call) = &self.callee
+        if let Callee::Agent { call, .. } = &self.callee
             && let Ok(Some(reached)) = call.budget.cap_in_the_way()
         {
             call.budget.stop_at(reached);
@@ -95,7 +121,7 @@ impl BegunCall<'_> {
 }
 
 /// Ties an agent's call to its run, whose events and gates it then shares.
-struct RunCaller {
+pub(super) struct RunCaller {
     store: RepoStore,
     run: RunId,
     branch: String,
@@ -147,32 +173,35 @@ impl<'a> Driver<'a> {
             tier,
             not_before,
         } = planned;
-        let mut workspace = self.take_workspace(WorktreeId::of(attempt))?;
+        let mut workspace = None;
+        if job != Job::BaseCheck {
+            workspace = Some(self.take_workspace(WorktreeId::of(attempt))?);
+        }
         let id = self.log.last_call_id.next();
-        let outputs = self.outputs_folder(&workspace);
+        let outputs = self.outputs_folder();
         if job.does_the_work() {
             fs::create_dir_all(&outputs)?;
         }
 
         let model_tier = tier.unwrap_or(attempt.tier);
-        let callee = if job.is_for_agent() {
-            let prompt = self.prompt(job, attempt, &mut workspace, &outputs)?;
-            Callee::Agent(
-                self.agent_call(id, job, model_tier, prompt, &outputs)?
-                    .into(),
-            )
-        } else {
-            let missing = || Error::new(format!("there is no {job} to run"));
-            Callee::Command(self.command_line(job, attempt).ok_or_else(missing)?)
+        let callee = match &mut workspace {
+            Some(workspace) if job.is_for_agent() => {
+                let (prompt, cut_files) = self.prompt(job, attempt, workspace, &outputs)?;
+                let call = self
+                    .agent_call(id, job, model_tier, prompt, &outputs)?
+                    .into();
+                Callee::Agent { call, cut_files }
+            }
+            workspace => {
+                let caller = Box::new(self.caller(id));
+                Callee::Shell(
+                    self.shell_call(job, attempt, workspace.as_mut(), caller)?
+                        .into(),
+                )
+            }
         };
-        let context = CallContext {
-            job,
-            variables: self.variables(job, model_tier, attempt, outputs),
-            log_file: self.run_dir.call_log(id),
-            mark: self.call_mark(id),
-            limits: self.context.config.settings.limits,
-            cancel: self.cancel,
-        };
+        let context = self.call_context(job, id, model_tier, attempt);
+        self.may_have_left_locks |= !job.is_check();
 
         self.record(Event::Calling {
             attempt: attempt.id,
@@ -196,87 +225,79 @@ impl<'a> Driver<'a> {
         self.run_dir.mark().child(call)
     }
 
-    fn outputs_folder(&self, workspace: &Workspace) -> PathBuf {
-        let root = if self.log.spec.ignores_records {
-            &self.context.checkout
-        } else {
-            &workspace.path
-        };
+    fn outputs_folder(&self) -> PathBuf {
+        let root = self.run_dir.store().records_root();
         root.join(files::folder(&self.log.id)).join(files::OUTPUTS)
     }
 
-    fn variables(
+    pub(super) fn call_context(
         &self,
         job: Job,
+        id: CallId,
         tier: Tier,
         attempt: &Attempt,
-        outputs: PathBuf,
-    ) -> Vec<(&'static str, OsString)> {
-        // A check must not be able to tell that it is being run for the second time.
-        let role = if job == Job::Recheck { Job::Check } else { job };
-        vec![
-            ("LOOPDECK_RUN", self.log.id.as_str().into()),
-            ("LOOPDECK_ROLE", role.into_str().into()),
-            ("LOOPDECK_NODE", attempt.stage.number().to_string().into()),
-            ("LOOPDECK_ROUND", attempt.round.to_string().into()),
-            ("LOOPDECK_ATTEMPT", attempt.number.to_string().into()),
-            ("LOOPDECK_TIER", tier.into_str().into()),
-            ("LOOPDECK_TASK", self.log.spec.task.as_str().into()),
-            ("LOOPDECK_OUTPUTS", outputs.into()),
-        ]
-    }
-
-    fn command_line(&self, job: Job, attempt: &Attempt) -> Option<String> {
-        let log = &self.log;
-        match job {
-            Job::Setup => log.spec.setup.clone(),
-            Job::Command => log.node_at(attempt.stage)?.command().cloned(),
-            Job::Check => attempt::next_check(log, attempt).cloned(),
-            Job::Recheck => attempt.check_to_rerun().map(|exit| exit.command.clone()),
-            Job::Criterion => contract::next_command(log, attempt),
-            Job::Maker | Job::Reviewer | Job::Judge => None,
+    ) -> CallContext<'a> {
+        let records = self.run_dir.store().records_root().join(STATE_DIR);
+        CallContext {
+            job,
+            variables: vec![
+                ("LOOPDECK_RUN", self.log.id.as_str().into()),
+                ("LOOPDECK_ROLE", job.role().into()),
+                ("LOOPDECK_NODE", attempt.stage.number().to_string().into()),
+                ("LOOPDECK_ROUND", attempt.round.to_string().into()),
+                ("LOOPDECK_ATTEMPT", attempt.number.to_string().into()),
+                ("LOOPDECK_TIER", tier.into_str().into()),
+                ("LOOPDECK_TASK", self.log.spec.task_as_typed().into()),
+                (OUTPUTS_VARIABLE, self.outputs_folder().into()),
+                (RECORDS_VARIABLE, records.into()),
+            ],
+            checkout: self.context.checkout.clone(),
+            log_file: self.run_dir.call_log(id),
+            mark: self.call_mark(id),
+            limits: self.context.config.settings.limits,
+            cancel: self.cancel,
         }
     }
 
+    /// Returns the prompt, and the files of the diff that it had no room for.
     fn prompt(
         &self,
         job: Job,
         attempt: &Attempt,
         workspace: &mut Workspace,
         outputs: &Path,
-    ) -> Result<String> {
+    ) -> Result<(String, Vec<String>)> {
         let log = &self.log;
-        Ok(match job {
-            Job::Maker => prompt::maker(log, attempt, outputs, &self.remembered_findings()),
-            Job::Judge => prompt::judge(
-                log,
-                attempt,
-                &self.diff_since(&log.spec.start.commit, workspace)?,
-            ),
-            _ => prompt::reviewer(
-                log,
-                attempt,
-                &self.diff_since(self.node_start(attempt), workspace)?,
-            ),
-        })
-    }
-
-    fn diff_since<'d>(
-        &self,
-        since: &'d ObjectId,
-        workspace: &mut Workspace,
-    ) -> Result<ShownDiff<'d>> {
-        let is_record = |path: &Path| files::is_ours(&self.log.id, path);
+        if job == Job::Maker {
+            return Ok((
+                prompt::maker(log, attempt, outputs, &self.remembered_findings()),
+                vec![],
+            ));
+        }
+        let since = if job == Job::Judge {
+            &log.spec.start.commit
+        } else {
+            self.node_start(attempt)
+        };
         let files =
             self.context
                 .repo
-                .diff(&self.context.dirs, since, &workspace.staged()?, is_record)?;
-        Ok(ShownDiff { files, since })
+                .diff(&self.context.dirs, since, &workspace.staged()?, |_| false)?;
+        let diff = ShownDiff::new(files, since);
+        let text = if job == Job::Judge {
+            prompt::judge(log, attempt, &diff)
+        } else {
+            prompt::reviewer(log, attempt, &diff)
+        };
+        Ok((text, diff.cut_files))
     }
 
     /// The commit at which the node's first attempt in this worktree began. A review starts from
     /// there, so that no commit of an earlier attempt escapes it.
     fn node_start(&self, attempt: &Attempt) -> &ObjectId {
+        if let Some(held) = self.log.held_work() {
+            return held;
+        }
         self.log
             .attempts_at(attempt.stage)
             .filter(|earlier| earlier.has_own_worktree == attempt.has_own_worktree)
@@ -315,7 +336,6 @@ impl<'a> Driver<'a> {
             prompt_file: self.run_dir.prompt_file(id),
             outputs: outputs.into(),
             scratch_parent: self.run_dir.folder(),
-            checkout: self.context.checkout.clone(),
             git_dir: self.context.git_dir.clone(),
             trusted_commands: spec
                 .setup
@@ -331,7 +351,7 @@ impl<'a> Driver<'a> {
         })
     }
 
-    fn caller(&self, call: CallId) -> RunCaller {
+    pub(super) fn caller(&self, call: CallId) -> RunCaller {
         RunCaller {
             store: self.run_dir.store().clone(),
             run: self.log.id.clone(),
@@ -365,44 +385,64 @@ impl<'a> Driver<'a> {
         let ReturnedCall {
             id,
             attempt,
+            job,
             workspace,
             outcome,
         } = returned;
         let worktree = WorktreeId::of(&attempt);
-        self.workspaces.insert(worktree, workspace);
-        self.follow_move()?;
-
+        self.workspaces
+            .extend(workspace.map(|workspace| (worktree, workspace)));
         let GuardedCall {
             end,
             saved_ref,
             mut error,
         } = outcome;
+        if job.is_check()
+            && let Some(error) = &error
+        {
+            return self.halt_at_fault(&attempt, "could not be checked", error);
+        }
+        self.follow_move()?;
+
         let end = end.or_else(|| {
             let failure = Failure::new(FailureClass::Workflow, error.as_ref()?.to_string());
             Some(CallEnd::with_reply(CallReply::Fault(failure)))
         });
-        let was_restored = saved_ref.is_some();
         if let Some(name) = saved_ref {
             self.record(Event::Saved(name))?;
         }
         if let Some(mut end) = end {
-            if let Some(tree) = &end.tree {
-                end.inspection = self.inspect(&attempt, tree).or_log("inspect a node's work");
+            if end.tree.is_some() {
+                error = error.or(self.take_work(&attempt, &mut end).err());
+            }
+            if let (Job::BaseCheck, CallReply::Fault(failure)) = (job, &end.reply) {
+                self.halt(
+                    &attempt,
+                    "was not begun, and nothing was spent",
+                    failure.clone(),
+                );
             }
             self.record(Event::Called {
                 call: id,
                 end: end.into(),
             })?;
         }
-
-        if error.is_none() && was_restored && worktree == WorktreeId::Run {
-            // Restoring the worktree has taken the run's records out of it too.
-            error = self.records_in(&self.run_dir.worktree()).open().err();
-        }
         match error {
             Some(error) => self.fail_attempt(&attempt, &error),
             None => Ok(()),
         }
+    }
+
+    /// Parts the work of a maker or a command from its records, and looks at it.
+    fn take_work(&mut self, attempt: &Attempt, end: &mut CallEnd) -> Result<()> {
+        let worktree = WorktreeId::of(attempt);
+        let mut workspace = self.take_workspace(worktree)?;
+        self.collect_records(&mut workspace)?;
+        let tree = workspace.staged()?;
+        self.workspaces.insert(worktree, workspace);
+        end.inspection = Some(self.inspect(attempt, &tree)?);
+        end.tree = Some(tree);
+        Ok(())
     }
 
     /// Looks at the files that the attempt's maker or command has left.
@@ -415,10 +455,7 @@ impl<'a> Driver<'a> {
             .rev()
             .filter(|earlier| !earlier.is_discarded)
             .find_map(Attempt::tree);
-        let is_record = |path: &Path| files::is_ours(&self.log.id, path);
-        let has_changed = !repo
-            .changed_paths(earlier_tree.unwrap_or(node_start), tree, is_record)?
-            .is_empty();
+        let has_changed = repo.tree_id(earlier_tree.unwrap_or(node_start))? != *tree;
 
         let mut weakened = Vec::new();
         if has_changed || earlier_tree.is_some() {

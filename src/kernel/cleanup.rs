@@ -2,14 +2,10 @@
 
 use std::path::Path;
 
-use fs_err as fs;
-
 use super::RepoContext;
 use crate::Result;
-use crate::config::STATE_DIR;
 use crate::git::refs;
 use crate::git::workspace::{Head, Workspace};
-use crate::log::OrLog;
 use crate::model::{ObjectId, RunLog};
 use crate::process::{self, ProcessSet};
 
@@ -18,6 +14,9 @@ use crate::process::{self, ProcessSet};
 pub fn settle_after_kill(context: &RepoContext, log: &RunLog) -> Result<()> {
     let run_dir = context.open_store()?.run_dir(&log.id);
     ProcessSet::marked(&run_dir.mark()).end();
+    if log.has_driver {
+        Workspace::remove_stale_locks(&context.repo, &run_dir.worktree(), Some(&log.spec.branch));
+    }
     if let Some(mut workspace) =
         Workspace::recover(&context.repo, &run_dir.worktree(), Some(&log.spec.branch))
     {
@@ -72,52 +71,9 @@ fn remove_if_safe(
         return Ok(());
     }
     let edited = workspace.loose_files()?.edited;
-    workspace.remove_if_nothing_lost(repo, |path| {
-        let is_saved_edit = is_saved
-            && !context.dirs.contains(path)
-            && edited.iter().any(|edit| Path::new(edit) == path);
-        is_saved_edit || rescue_records(context, log, &workspace.path, path)
+    let keep_in = context.open_store()?.run_dir(&log.id).ignored_files();
+    workspace.remove_if_nothing_lost(repo, &keep_in, |path| {
+        is_saved && edited.iter().any(|edit| Path::new(edit) == path)
     })?;
     Ok(())
-}
-
-/// Where the repository ignores `_loopstate`, a run's records lie in the operator's checkout. This
-/// copies there what an agent has written under that folder in the worktree, and overwrites nothing.
-/// Returns whether all that is at `path` is then in the checkout too.
-pub(super) fn rescue_records(
-    context: &RepoContext,
-    log: &RunLog,
-    worktree: &Path,
-    path: &Path,
-) -> bool {
-    if !log.spec.ignores_records || !path.starts_with(STATE_DIR) {
-        return false;
-    }
-    copy_without_overwriting(&worktree.join(path), &context.checkout.join(path))
-        .or_log("copy an agent's records")
-        == Some(true)
-}
-
-/// Returns whether `to` then holds all that `from` does. Links and special files are never copied.
-fn copy_without_overwriting(from: &Path, to: &Path) -> std::io::Result<bool> {
-    let metadata = fs::symlink_metadata(from)?;
-    if metadata.is_dir() {
-        let mut is_all_copied = true;
-        for entry in fs::read_dir(from)? {
-            let name = entry?.file_name();
-            is_all_copied &= copy_without_overwriting(&from.join(&name), &to.join(&name))?;
-        }
-        return Ok(is_all_copied);
-    }
-    if !metadata.is_file() {
-        return Ok(false);
-    }
-    if to.symlink_metadata().is_ok() {
-        return Ok(to.is_file() && fs::read(from)? == fs::read(to)?);
-    }
-    if let Some(folder) = to.parent() {
-        fs::create_dir_all(folder)?;
-    }
-    fs::copy(from, to)?;
-    Ok(true)
 }

@@ -4,13 +4,10 @@
 use std::collections::BTreeSet;
 
 use super::driver::Driver;
-use super::land::commit_message;
-use super::records_ref;
 use super::worktrees::WorktreeId;
 use crate::git::refs;
-use crate::model::{Closing, Ending, ObjectId, Stage, first_line};
-use crate::record::files::{self, RunWork};
-use crate::rules::findings;
+use crate::git::workspace::Removal;
+use crate::model::{Closing, Ending, ObjectId, Stage};
 use crate::{Result, clock};
 
 impl Driver<'_> {
@@ -19,16 +16,16 @@ impl Driver<'_> {
         let mut remarks = Vec::new();
         let pending = self.close_worktrees(&ending, &mut remarks);
 
-        let written = self.write_records(&ending);
+        let written = self.commit_records(&ending);
         let tip = self.branch_tip();
         let has_work = self
             .work_differs(&self.log.spec.start.commit, &tip)
             .unwrap_or(true);
-        if let Err(error) = written {
+        if let Err(error) = &written {
             remarks.push(format!("its records could not be written: {error}"));
         } else if ending.is_final() {
             match self.remove_runs_worktree(&tip, has_work) {
-                Ok(why_it_stays) => remarks.extend(why_it_stays),
+                Ok(removal) => remarks.extend(removal.remark()),
                 Err(error) => remarks.push(format!("its worktree could not be removed: {error}")),
             }
         }
@@ -36,6 +33,7 @@ impl Driver<'_> {
             at: clock::now(),
             ending,
             tip,
+            records: written.ok(),
             has_work,
             pending,
             remarks,
@@ -67,7 +65,7 @@ impl Driver<'_> {
             let is_done = matches!(id, WorktreeId::Node(node) if ending.is_final() || self.log.finished_nodes.contains(&node));
             if is_done {
                 match self.remove_worktree(id) {
-                    Ok(why_it_stays) => remarks.extend(why_it_stays),
+                    Ok(removal) => remarks.extend(removal.remark()),
                     Err(error) => {
                         remarks.push(format!("a node's worktree could not be removed: {error}"))
                     }
@@ -87,10 +85,11 @@ impl Driver<'_> {
 
     /// Returns a commit of the worktree's work that is not on the branch, if it has any.
     fn save_unfinished(&mut self, id: WorktreeId, ending: &Ending) -> Result<Option<ObjectId>> {
-        if matches!(id, WorktreeId::Node(node) if !self.run_dir.node_worktree(node).exists()) {
+        if !self.place_of(id).0.exists() {
             return Ok(None);
         }
         let mut workspace = self.take_workspace(id)?;
+        self.collect_records(&mut workspace)?;
         let files = workspace.stage()?;
         let on_branch = match id {
             WorktreeId::Run => self.branch_tip(),
@@ -106,7 +105,7 @@ impl Driver<'_> {
             && (self.work_differs(&checked, &files)? || self.work_differs(&checked, &on_branch)?)
         {
             // The verdict is about the commit that was checked, so nothing may come after that.
-            self.rewind(&mut workspace, id, &checked)?;
+            self.rewind(&mut workspace, &checked)?;
         } else if self.work_differs(&on_branch, &files)? {
             saved = Some(self.save(&mut workspace)?);
         }
@@ -121,53 +120,13 @@ impl Driver<'_> {
             .clone()
     }
 
-    /// Writes the artifact and the ledger's row, and commits those that the repository does not ignore.
-    fn write_records(&mut self, ending: &Ending) -> Result<()> {
-        let mut workspace = self.take_workspace(WorktreeId::Run)?;
-        let log = &self.log;
-        let repo = &self.context.repo;
-        let tip = self.branch_tip();
-        let work = RunWork {
-            commits: repo.commits_between(&log.spec.start.commit, &tip)?,
-            files: repo.written_paths(&self.context.dirs, &log.spec.start.commit, &tip)?,
-            tip,
-        };
-        let ledger_lock = self.run_dir.store().lock_worktrees()?;
-        self.records_in(&workspace.path)
-            .close(ending, &work, &findings::track(log))?;
-        drop(ledger_lock);
-
-        let mut paths = Vec::new();
-        if !log.spec.ignores_records {
-            paths.push(files::folder(&log.id));
+    /// A run that did no work leaves no branch either.
+    fn remove_runs_worktree(&mut self, tip: &ObjectId, has_work: bool) -> Result<Removal> {
+        let removal = self.remove_worktree(WorktreeId::Run)?;
+        if !has_work && matches!(removal, Removal::Removed(_)) {
+            let branch = refs::local_ref(&self.log.spec.branch);
+            self.context.repo.delete_ref(&branch, tip)?;
         }
-        if !log.spec.ignores_ledger {
-            paths.push(files::ledger());
-        }
-        let subject = format!("record — {}", ending.verdict());
-        let message = commit_message(
-            &log.id,
-            &subject,
-            first_line(&ending.reason()),
-            log.confidence_block().confidence,
-        );
-        workspace.commit_only(&message, &paths)?;
-        self.workspaces.insert(WorktreeId::Run, workspace);
-        Ok(())
-    }
-
-    /// A run that did no work leaves no branch either, and a ref of ours keeps its records. Returns
-    /// why the worktree stays, if it does.
-    fn remove_runs_worktree(&mut self, tip: &ObjectId, has_work: bool) -> Result<Option<String>> {
-        if !has_work {
-            self.context.repo.set_ref(&records_ref(&self.log.id), tip)?;
-        }
-        let why_it_stays = self.remove_worktree(WorktreeId::Run)?;
-        if !has_work && why_it_stays.is_none() {
-            self.context
-                .repo
-                .delete_ref(&refs::local_ref(&self.log.spec.branch), tip)?;
-        }
-        Ok(why_it_stays)
+        Ok(removal)
     }
 }

@@ -4,11 +4,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::agent::Agent;
-use crate::config::{Config, RepoSettings, StateDirs};
+use crate::config::{Config, StateDirs};
+use crate::git::hooks::HooksFolder;
 use crate::git::{Location, Repo, refs};
-use crate::model::RunLog;
+use crate::model::{ObjectId, RunLog};
 use crate::record::RepoStore;
 use crate::record::run_dir::RunDir;
+use crate::room::{CleanRoom, Sandbox, hooks};
+use crate::sources::settings;
 use crate::spend::caps::Caps;
 use crate::{Error, Result};
 
@@ -23,6 +26,8 @@ pub struct RepoContext {
     pub repo: Repo,
     /// The folders that hold runs' records, and so never count as work.
     pub dirs: StateDirs,
+    /// The base that the settings name, if they do.
+    base_name: Option<String>,
 }
 
 impl RepoContext {
@@ -41,20 +46,51 @@ impl RepoContext {
             }
             _ => location.root.clone(),
         };
-        let dirs = RepoSettings::read(&checkout)?.state_dirs;
+        let settings = settings::read(config, &checkout)?;
         Ok(Self {
             config: config.clone(),
             location: location.clone(),
             checkout,
             git_dir,
             repo,
-            dirs,
+            dirs: settings.state_dirs,
+            base_name: settings.base,
         })
     }
 
     /// Opens the repository's store, and makes it if there is none.
     pub fn open_store(&self) -> Result<RepoStore> {
         RepoStore::open(&self.config.state_dir, &self.location)
+    }
+
+    /// Returns the latest commit that both the base and `commit` have.
+    pub fn shared_with_base(&self, commit: &ObjectId) -> Option<ObjectId> {
+        let (_, base_tip) = self.repo.base(self.base_name.as_deref()).ok()??;
+        self.repo.fork_point(&base_tip, commit).ok()
+    }
+
+    /// Returns the maker of clean rooms for work that builds on `base`.
+    pub fn clean_room(&self, base: &ObjectId, setup: Option<String>) -> Result<CleanRoom> {
+        let store = self.open_store()?;
+        Ok(CleanRoom {
+            sandbox: Sandbox::open(&self.config, &self.checkout, Some(&store))?,
+            config: self.config.clone(),
+            checkout: self.checkout.clone(),
+            git_dir: self.git_dir.clone(),
+            base: base.clone(),
+            store,
+            setup,
+        })
+    }
+
+    /// Whether any hook would look at a commit on top of `base`.
+    pub fn has_hooks(&self, base: &ObjectId, is_merge: bool) -> bool {
+        HooksFolder::of(&self.repo).has_any(
+            &self.repo,
+            base,
+            &self.checkout,
+            hooks::names(is_merge),
+        )
     }
 
     /// Refuses to let a run go on that could not, so that no decision is spent on it.

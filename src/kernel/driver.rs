@@ -45,7 +45,11 @@ pub(super) struct Driver<'a> {
     pub cancel: &'a Cancel,
     events: EventFile,
     /// The log may no longer match the worktrees, so the driver must go on as a new one would.
-    must_reopen: bool,
+    pub must_reopen: bool,
+    /// The run is to halt so, once the calls that are under way have ended.
+    halt: Option<Ending>,
+    /// A process of the run may have been killed while it held one of git's locks.
+    pub may_have_left_locks: bool,
     /// These find the repository again if its folder is renamed.
     git_dir_handle: FolderHandle,
     checkout_handle: FolderHandle,
@@ -72,6 +76,8 @@ pub fn drive(
         git_dir_handle: FolderHandle::open(&context.git_dir)?,
         checkout_handle: FolderHandle::open(&context.checkout)?,
         must_reopen: false,
+        halt: None,
+        may_have_left_locks: log.has_driver,
         context,
         log,
         cancel,
@@ -84,6 +90,7 @@ pub fn drive(
         driver.meter_orphaned_calls()?;
     }
     driver.record(Event::Opened)?;
+    driver.records().open().or_log("write a run's records");
 
     // The scope waits for its threads and they for their programs, so an error must cancel those.
     let ending =
@@ -168,6 +175,13 @@ impl<'a> Driver<'a> {
         };
         let ending = loop {
             self.follow_move()?;
+            if self.halt.is_some() {
+                // Calls that are under way are paid for, so they may finish first.
+                self.finish_all_calls(&mut threads)?;
+            }
+            if let Some(ending) = self.halt.take() {
+                break ending;
+            }
             if self.must_reopen {
                 self.finish_all_calls(&mut threads)?;
                 self.must_reopen = false;
@@ -256,6 +270,16 @@ impl<'a> Driver<'a> {
                 .ok()
                 .and_then(|budget| budget.stopped_at())),
         }
+    }
+
+    /// Has the run halt at an attempt that stays open.
+    pub fn halt(&mut self, attempt: &Attempt, why: &str, failure: Failure) {
+        self.halt.get_or_insert(Ending::Halted {
+            stage: attempt.stage,
+            why: why.into(),
+            failure,
+            limit: None,
+        });
     }
 
     /// Trouble with git or the disk fails the attempt like anything else, unless a stop has caused it.

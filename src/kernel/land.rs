@@ -1,122 +1,171 @@
 //! The step that commits a node's work to the run's branch.
 
-use std::path::Path;
-
+use super::commands::ask_operator;
 use super::driver::Driver;
+use super::message;
 use super::worktrees::WorktreeId;
 use crate::git::workspace::Workspace;
-use crate::model::{Attempt, DropCause, Event, RunId, one_line, score, truncate};
-use crate::record::files;
+use crate::model::{Attempt, CallId, CommandExit, DropCause, Event, Failure, FailureClass, Job};
+use crate::room::Subject;
+use crate::room::hooks::{HookVerdict, PlannedCommit};
 use crate::{Error, Result};
 
-/// A commit's subject gives this much of what the node did.
-const MAX_CHANGE_BYTES: usize = 60;
+/// What became of a node's commit.
+#[derive(PartialEq)]
+enum Commit {
+    /// It was made, or there was nothing to commit.
+    Made,
+    /// A hook has refused the node's failing test, which waits for the next node's commit.
+    Held,
+    /// The run stops here, and the work waits as it is.
+    Interrupted,
+}
 
 impl Driver<'_> {
     pub(super) fn land(&mut self, attempt: &Attempt) -> Result<()> {
         let id = WorktreeId::of(attempt);
         let mut workspace = self.take_workspace(id)?;
-        self.commit(&mut workspace, attempt)?;
+        self.collect_records(&mut workspace)?;
+        let commit = self.commit(&mut workspace, attempt)?;
+        if commit == Commit::Interrupted {
+            self.workspaces.insert(id, workspace);
+            return Ok(());
+        }
+        if commit == Commit::Held {
+            self.save(&mut workspace)?;
+        }
         if id == WorktreeId::Run {
-            return self.record_landing(attempt, workspace);
+            return self.record_landing(attempt, workspace, commit == Commit::Held);
         }
 
         let mut runs_workspace = self.take_workspace(WorktreeId::Run)?;
-        if !runs_workspace.take_from(&mut workspace)? {
-            self.workspaces.insert(WorktreeId::Run, runs_workspace);
-            self.save(&mut workspace)?;
-            return self.record(Event::Dropped {
-                attempt: attempt.id,
-                cause: DropCause::Conflict,
-            });
+        match runs_workspace.take_from(&mut workspace) {
+            Ok(true) => {}
+            Ok(false) => {
+                self.workspaces.insert(WorktreeId::Run, runs_workspace);
+                self.save(&mut workspace)?;
+                return self.record(Event::Dropped {
+                    attempt: attempt.id,
+                    cause: DropCause::Conflict,
+                });
+            }
+            Err(error) => return self.halt_at_fault(attempt, "could not be committed", &error),
         }
-        self.record_landing(attempt, runs_workspace)?;
+        self.record_landing(attempt, runs_workspace, false)?;
         // If the node's worktree must stay, the run says so when it closes.
         self.remove_worktree(id)?;
         Ok(())
     }
 
-    /// The node's checkpoint names its commit, so it is written afterwards and goes in the next one.
-    fn record_landing(&mut self, attempt: &Attempt, mut runs_workspace: Workspace) -> Result<()> {
+    fn record_landing(
+        &mut self,
+        attempt: &Attempt,
+        runs_workspace: Workspace,
+        is_held: bool,
+    ) -> Result<()> {
         self.record(Event::Landed {
             attempt: attempt.id,
             commit: runs_workspace.head_commit()?,
+            is_held,
         })?;
-        self.records_in(&runs_workspace.path)
-            .after_node(attempt.stage.number())?;
-        runs_workspace.forget_staged();
         self.workspaces.insert(WorktreeId::Run, runs_workspace);
-        Ok(())
+        self.records().after_node(attempt.stage.number())
     }
 
-    fn commit(&self, workspace: &mut Workspace, attempt: &Attempt) -> Result<()> {
-        let repo = &self.context.repo;
-        let head = workspace.head_commit()?;
-        let staged = workspace.staged()?;
-        let is_record = |path: &Path| files::is_ours(&self.log.id, path);
-        let changed_paths = repo.changed_paths(&head, &staged, is_record)?;
-        // The agent may have committed all of its work, or a driver did just before it was killed.
-        let is_committed = changed_paths.is_empty() && attempt.start_commit.as_ref() != Some(&head);
-        if is_committed || repo.tree_id(&head)? == staged {
-            return Ok(());
+    fn commit(&mut self, workspace: &mut Workspace, attempt: &Attempt) -> Result<Commit> {
+        let subject = Subject {
+            head: workspace.head_commit()?,
+            tree: workspace.staged()?,
+        };
+        // The node has changed nothing, or has committed its work, or a driver did before a kill.
+        if self.context.repo.tree_id(&subject.head)? == subject.tree {
+            return Ok(Commit::Made);
         }
 
-        let has_work = changed_paths
-            .iter()
-            .any(|path| !self.context.dirs.contains(path));
-        let runs_hooks = has_work && self.context.config.settings.commit_hooks;
-        let hooks_mark = runs_hooks.then(|| self.run_dir.mark().child("commit"));
-        workspace
-            .commit(&self.node_message(attempt), &[], hooks_mark.as_ref())
-            .map_err(|error| {
-                Error::new(format!(
-                    "git or one of its hooks refused the commit\n{error}"
-                ))
-            })
-    }
-
-    fn node_message(&self, attempt: &Attempt) -> String {
-        let title = self
-            .log
-            .node_at(attempt.stage)
-            .map_or("", |node| &node.title);
-        let summary = attempt.summary().unwrap_or_default();
-        let change = if attempt.answer().is_some() {
-            first_sentence(&summary)
-        } else {
-            title
+        let messages = message::for_node(&self.log, attempt);
+        let fault = match self.run_hooks(subject, &messages, attempt) {
+            Ok(HookVerdict::Accepted { message, mends }) => {
+                if !mends.is_empty() {
+                    workspace.apply(&mends)?;
+                }
+                match workspace.commit(&message) {
+                    Ok(()) => return Ok(Commit::Made),
+                    Err(error) => Error::new(format!("git refused the commit\n{error}")),
+                }
+            }
+            Ok(HookVerdict::RefusedFiles(_)) if self.may_hold(attempt) => return Ok(Commit::Held),
+            Ok(HookVerdict::RefusedFiles(output)) => {
+                return Err(Error::new(format!("a hook refused the commit\n{output}")));
+            }
+            Ok(HookVerdict::Stuck(why)) => Error::new(why),
+            Ok(HookVerdict::Cancelled) => return Ok(Commit::Interrupted),
+            Err(error) => error,
         };
-        let subject = format!(
-            "{} — {}",
-            attempt.stage,
-            truncate(&one_line(change), MAX_CHANGE_BYTES)
-        );
-        let confidence = attempt.answer().and_then(|answer| answer.block.confidence);
-        commit_message(
-            &self.log.id,
-            &subject,
-            &format!("{title}: {summary}"),
-            confidence,
-        )
+        self.halt_at_fault(attempt, "could not be committed", &fault)?;
+        Ok(Commit::Interrupted)
     }
-}
 
-fn first_sentence(text: &str) -> &str {
-    text.split(". ")
-        .next()
-        .unwrap_or_default()
-        .trim_end_matches('.')
-}
+    fn run_hooks(
+        &self,
+        subject: Subject,
+        messages: &[String],
+        attempt: &Attempt,
+    ) -> Result<HookVerdict> {
+        let context = &self.context;
+        let has_hooks = context.config.settings.commit_hooks
+            && context.has_hooks(&self.log.spec.start.commit, false);
+        if !has_hooks {
+            return Ok(HookVerdict::Accepted {
+                message: messages[0].clone(),
+                mends: vec![],
+            });
+        }
+        let room = self.clean_room()?;
+        let mut call = self.call_context(Job::Check, CallId::default(), attempt.tier, attempt);
+        call.log_file = self.run_dir.hooks_log();
+        call.mark = self.run_dir.mark().child("commit");
+        let caller = self.caller(CallId::default());
+        let commit = PlannedCommit {
+            subject,
+            merged: None,
+            messages,
+        };
+        room.run_hooks(&commit, &call, &|why| {
+            ask_operator(&room, &caller, why, self.cancel)
+        })
+    }
 
-/// Writes a commit's message in the protocol's form.
-pub(super) fn commit_message(
-    run: &RunId,
-    subject: &str,
-    body: &str,
-    confidence: Option<f64>,
-) -> String {
-    let loop_id = run.loop_id();
-    let body = one_line(body);
-    let confidence = confidence.map_or("n/a".into(), score);
-    format!("loop({loop_id}): {subject}\n\n{body}\n\nConfidence: {confidence}\nLoop-Run: {run}\n")
+    /// A hook that runs the tests must refuse one that fails. Its work can wait if the next node
+    /// will go on in the same worktree.
+    fn may_hold(&self, attempt: &Attempt) -> bool {
+        let nodes = &self.log.definition().nodes;
+        let next_node = nodes
+            .iter()
+            .find(|node| node.number > attempt.stage.number());
+        attempt
+            .exits(Job::FailingCheck)
+            .any(CommandExit::has_run_and_failed)
+            && !attempt.has_own_worktree
+            && next_node.is_some_and(|node| !node.parallel)
+    }
+
+    /// Halts the run for a fault that no maker could mend. The attempt stays open, so that a resume
+    /// goes on with the work that has been paid for.
+    pub(super) fn halt_at_fault(
+        &mut self,
+        attempt: &Attempt,
+        why: &str,
+        error: &Error,
+    ) -> Result<()> {
+        if self.follow_move()? {
+            self.must_reopen = true;
+        } else if !self.cancel.is_raised() {
+            self.halt(
+                attempt,
+                why,
+                Failure::new(FailureClass::Workflow, error.to_string()),
+            );
+        }
+        Ok(())
+    }
 }

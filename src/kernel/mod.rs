@@ -7,6 +7,7 @@
 // These decide, and do no I/O.
 mod approach;
 mod attempt;
+mod message;
 mod next;
 mod prompt;
 mod route;
@@ -17,6 +18,7 @@ mod calls;
 pub mod check;
 mod cleanup;
 mod close;
+mod commands;
 mod context;
 mod control;
 mod driver;
@@ -24,22 +26,17 @@ mod land;
 pub mod launch;
 mod prepare;
 pub mod probe;
+mod records;
 mod scratch;
 mod worktrees;
 
 #[cfg(test)]
 mod tests;
 
-use crate::model::RunId;
 pub use cleanup::{remove_worktrees, settle_after_kill};
 pub use context::RepoContext;
 pub use control::{detach, stop};
 pub use driver::drive;
-
-/// The ref that holds the records of a run that did no other work, in place of a branch.
-fn records_ref(run: &RunId) -> String {
-    format!("refs/loopdeck/runs/{run}")
-}
 
 /// The start of the refs that hold a run's discarded or unfinished work.
 fn saved_refs(run: impl std::fmt::Display) -> String {

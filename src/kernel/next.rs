@@ -73,6 +73,19 @@ fn ready_nodes(log: &RunLog) -> Vec<&NodeDef> {
         .collect()
 }
 
+/// The base is checked before the first call to an agent, so that a check which cannot pass here
+/// costs nothing.
+fn needs_base_check(log: &RunLog) -> bool {
+    log.main_check().is_some()
+        && log.base_check().is_none()
+        && !log.all_calls().any(|call| call.job.is_for_agent())
+}
+
+fn is_checking_base(log: &RunLog) -> bool {
+    let mut under_way = log.standing_attempts().filter_map(Attempt::call_under_way);
+    under_way.any(|call| call.job == Job::BaseCheck)
+}
+
 /// What one of the ready nodes would do if it were alone.
 struct NodePlan {
     next: Next,
@@ -207,21 +220,27 @@ impl<'a> Planner<'a> {
         }
         let stage = Stage::Node(node.number);
         let tier = node.tier.unwrap_or(log.definition().tiers.audit);
-        let ready = match self.ready_attempt(stage, tier, has_own_worktree) {
+        let needs_base_check = node.kind == NodeKind::Agent && needs_base_check(log);
+        let ready = match self.ready_attempt(stage, tier, has_own_worktree, needs_base_check) {
             Continue(ready) => ready,
             Break(first) => return first,
         };
 
         let attempt = ready.attempt;
         let is_by_agent = node.kind == NodeKind::Agent;
-        if is_by_agent && attempt.replies(Job::Maker).next().is_none() {
+        if is_by_agent && !attempt.has_called(Job::Maker) {
             ready.call_agent(Job::Maker, attempt.tier)
-        } else if !is_by_agent && attempt.replies(Job::Command).next().is_none() {
+        } else if !is_by_agent && !attempt.has_called(Job::Command) {
             ready.run_command(Job::Command)
         } else if attempt.check_to_rerun().is_some() {
             ready.run_command(Job::Recheck)
         } else if attempt::next_check(log, attempt).is_some() {
             ready.run_command(Job::Check)
+        } else if node.check_must_fail
+            && log.main_check().is_some()
+            && !attempt.has_called(Job::FailingCheck)
+        {
+            ready.run_command(Job::FailingCheck)
         } else if is_by_agent && !attempt::is_reviewed(attempt) {
             ready.call_agent(Job::Reviewer, attempt::review_tier(log, attempt))
         } else if !attempt.is_approved
@@ -243,7 +262,7 @@ impl<'a> Planner<'a> {
     fn at_exit_criteria(&self) -> Next {
         let log = self.log;
         let tier = log.definition().tiers.verdict;
-        let ready = match self.ready_attempt(Stage::ExitCriteria, tier, false) {
+        let ready = match self.ready_attempt(Stage::ExitCriteria, tier, false, false) {
             Continue(ready) => ready,
             Break(first) => return first,
         };
@@ -259,6 +278,10 @@ impl<'a> Planner<'a> {
             return ready.run_command(Job::Criterion);
         }
 
+        if let Some(job) = verdict::next_proof(log, attempt) {
+            return ready.run_command(job);
+        }
+
         let has_goal = log.spec.goal.is_some();
         let rounds_used = log.round.saturating_sub(log.first_counted_round) + 1;
         match verdict::unmet_criterion(log, attempt) {
@@ -267,7 +290,7 @@ impl<'a> Planner<'a> {
                 unmet,
             }),
             Some(unmet) => Next::Close(Ending::Failed(unmet)),
-            None if has_goal && attempt.replies(Job::Judge).next().is_none() => {
+            None if has_goal && !attempt.has_called(Job::Judge) => {
                 ready.call_agent(Job::Judge, tier)
             }
             None => Next::Close(Ending::Passed(verdict::reservations(log))),
@@ -281,6 +304,7 @@ impl<'a> Planner<'a> {
         stage: Stage,
         first_tier: Tier,
         has_own_worktree: bool,
+        needs_base_check: bool,
     ) -> ControlFlow<Next, ReadyAttempt<'a>> {
         let log = self.log;
         let new_attempt = NewAttempt {
@@ -326,6 +350,8 @@ impl<'a> Planner<'a> {
             not_before,
         };
         match phase {
+            _ if needs_base_check && is_checking_base(log) => Break(Next::Wait),
+            _ if needs_base_check => Break(ready.run_command(Job::BaseCheck)),
             Phase::Unprepared => Break(Next::Do(latest.id, Step::Prepare)),
             Phase::NeedsSetup => Break(ready.run_command(Job::Setup)),
             Phase::Ready | Phase::Calling => Continue(ready),

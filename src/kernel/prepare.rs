@@ -5,11 +5,9 @@ use super::driver::Driver;
 use super::worktrees::WorktreeId;
 use crate::Result;
 use crate::git::workspace::{Rebase, Workspace};
-use crate::model::{Attempt, DropCause, Event, ObjectId, Stage};
-use crate::rules::contract;
-
-/// The verdict names at most this many of the ignored files that lay beside the checked commit.
-const MAX_IGNORED_FILES: usize = 3;
+use crate::model::{Attempt, DropCause, Event, ObjectId, Stage, TestChanges};
+use crate::proof::Work;
+use crate::rules::proof;
 
 /// How far a killed driver had got with landing a `[P]` node's work.
 enum CutOffLanding {
@@ -40,7 +38,10 @@ impl Driver<'_> {
             None => self.rewind_target(attempt, &mut workspace, is_left_over)?,
         };
         if let Some(target) = target {
-            self.rewind(&mut workspace, id, &target)?;
+            self.rewind(&mut workspace, &target)?;
+        }
+        if id == WorktreeId::Run && attempt.start_commit.is_none() {
+            self.restore_held_work(attempt, &mut workspace)?;
         }
 
         let is_on_branch = matches!(landing, Some(CutOffLanding::OnBranch));
@@ -56,7 +57,7 @@ impl Driver<'_> {
                 needs_setup: self.log.spec.setup.is_some()
                     && self.makes_calls(attempt.stage)
                     && !workspace.is_set_up(),
-                ignored_files: self.ignored_files(attempt.stage, &workspace)?,
+                test_changes: self.test_changes(attempt.stage, &workspace)?.map(Box::new),
             }
         };
         self.workspaces.insert(id, workspace);
@@ -125,23 +126,52 @@ impl Driver<'_> {
         }
     }
 
-    /// Whether anything will run at this stage that the setup would be needed for.
-    fn makes_calls(&self, stage: Stage) -> bool {
-        let spec = &self.log.spec;
-        stage != Stage::ExitCriteria
-            || !spec.checks.is_empty()
-            || spec.goal.is_some()
-            || !contract::assess(&self.log, None).is_empty()
+    /// A rewind or a rollback takes the worktree back to a commit, which lacks a held test.
+    fn restore_held_work(&self, attempt: &Attempt, workspace: &mut Workspace) -> Result<()> {
+        if let Some(held) = self.log.held_work()
+            && attempt.stage != Stage::ExitCriteria
+        {
+            let head = workspace.head_commit()?;
+            if !self.work_differs(&head, &workspace.stage()?)? {
+                workspace.restore(&head, held)?;
+            }
+        }
+        Ok(())
     }
 
-    /// Some of the ignored files that agents have left, which the objective checks could rely on.
-    fn ignored_files(&self, stage: Stage, workspace: &Workspace) -> Result<Vec<String>> {
-        if stage != Stage::ExitCriteria || self.log.required_checks(stage).is_empty() {
-            return Ok(vec![]);
-        }
-        let mut paths = workspace.foreign_files(&workspace.loose_files()?);
-        paths.retain(|path| !self.context.dirs.contains(path.as_ref()));
-        paths.truncate(MAX_IGNORED_FILES);
-        Ok(paths)
+    /// Whether anything will run in the worktree at this stage. Checks have setups of their own.
+    fn makes_calls(&self, stage: Stage) -> bool {
+        stage != Stage::ExitCriteria || self.log.spec.goal.is_some()
+    }
+
+    fn test_changes(&self, stage: Stage, workspace: &Workspace) -> Result<Option<TestChanges>> {
+        let Some(check) = self
+            .log
+            .main_check()
+            .filter(|_| stage == Stage::ExitCriteria)
+        else {
+            return Ok(None);
+        };
+        let work = Work {
+            repo: &self.context.repo,
+            dirs: &self.context.dirs,
+            check,
+            base: &self.original_of(workspace)?,
+            commit: &workspace.head_commit()?,
+        };
+        let failing = proof::failing_attempt(&self.log).and_then(|failing| {
+            let landing = failing.landing()?;
+            // A hook may have mended the test before it was committed.
+            let tree = if landing.is_held {
+                failing.tree()?
+            } else {
+                &landing.commit
+            };
+            Some((failing.stage.number(), tree))
+        });
+        Ok(Some(match failing {
+            Some((node, tree)) => work.since_failing_node(node, tree)?,
+            None => work.since_base(false)?,
+        }))
     }
 }

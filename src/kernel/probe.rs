@@ -8,7 +8,7 @@ use super::prompt::{self, ShownDiff};
 use super::scratch::{self, ScratchWorktree};
 use super::{RepoContext, saved_refs};
 use crate::agent::Agent;
-use crate::exec::{AgentCall, CallBudget, CallContext, Callee, Caller, GuardedCall};
+use crate::exec::{AgentCall, CallBudget, CallContext, Caller, GuardedCall};
 use crate::model::{CallEnd, CallId, CapReached, Job, LiveGate, ObjectId, Question, Tier};
 use crate::process::Cancel;
 use crate::{Error, Result};
@@ -47,13 +47,7 @@ pub fn probe(
         )?
         .into(),
         agent: Agent::find(&context.config, request.reviewer, &context.checkout)?,
-        prompt: prompt::probe(
-            &request.task,
-            &ShownDiff {
-                files,
-                since: &request.since,
-            },
-        ),
+        prompt: prompt::probe(&request.task, &ShownDiff::new(files, &request.since)),
         tier: request.tier,
         name,
         cancel,
@@ -97,7 +91,6 @@ impl Probe<'_> {
             prompt_file: scratch.folder.join("prompt.md"),
             outputs: scratch.folder.join("outputs"),
             scratch_parent: scratch.folder.into(),
-            checkout: self.context.checkout.clone(),
             git_dir: self.context.git_dir.clone(),
             trusted_commands: vec![],
             store: scratch.store.clone(),
@@ -116,13 +109,14 @@ impl Probe<'_> {
                 ("LOOPDECK_ATTEMPT", id.to_string().into()),
                 ("LOOPDECK_TIER", self.tier.into_str().into()),
             ],
+            checkout: self.context.checkout.clone(),
             log_file: scratch.folder.join("log"),
             mark: scratch.mark.child(id),
             limits: self.context.config.settings.limits,
             cancel: self.cancel,
         };
         context.run_guarded(
-            &Callee::Agent(call.into()),
+            &|workspace| context.call_agent(&call, &workspace.path),
             &mut scratch.workspace,
             &saved_refs(&self.name),
         )

@@ -4,15 +4,16 @@ use strum::VariantArray;
 
 use super::attempt::check_failure;
 use crate::model::{
-    Attempt, CallReply, CriterionState, FindingTag, Hold, Job, Reservation, Review, RunLog,
-    Severity, Stage, TrackedFinding, Weakening, count, list_some, score,
+    Attempt, CallReply, CriterionState, FindingTag, Flag, FlagKind, Hold, Job, Reservation, Review,
+    RunLog, Severity, Stage, TrackedFinding, Weakening, count, list_some, score,
 };
-use crate::rules::{contract, findings};
+use crate::rules::{contract, findings, proof};
 
 /// Describes the first exit criterion that is known not to be met. `attempt` is the attempt at the
 /// exit criteria, which has run the checks.
 pub fn unmet_criterion(log: &RunLog, attempt: &Attempt) -> Option<String> {
     failed_check(attempt)
+        .or_else(|| failed_hidden_check(attempt))
         .or_else(|| unmet_contract(log, attempt))
         .or_else(|| low_confidence(log))
         .or_else(|| open_critical_findings(log))
@@ -20,7 +21,38 @@ pub fn unmet_criterion(log: &RunLog, attempt: &Attempt) -> Option<String> {
 }
 
 fn failed_check(attempt: &Attempt) -> Option<String> {
-    Some(check_failure(attempt.failed_check()?.exit)?.text)
+    Some(check_failure(attempt, attempt.failed_check()?.exit)?.text)
+}
+
+/// The next round's makers read this, so it has neither the command nor its output.
+fn failed_hidden_check(attempt: &Attempt) -> Option<String> {
+    let exit = attempt
+        .exits(Job::HiddenCheck)
+        .find(|exit| !exit.has_passed())?;
+    Some(format!("the hidden check {}", exit.status))
+}
+
+/// The next run that the work needs once its checks have passed, to show what that is worth.
+pub fn next_proof(log: &RunLog, attempt: &Attempt) -> Option<Job> {
+    if attempt.failed_check().is_some() || failed_hidden_check(attempt).is_some() {
+        return None;
+    }
+    let changes = attempt.test_changes.as_deref();
+    let needs = [
+        (Job::HiddenCheck, log.spec.hidden_check.is_some()),
+        (
+            Job::PutBackCheck,
+            changes.is_some_and(|changes| changes.put_back.is_some()),
+        ),
+        (
+            Job::WithoutChangeCheck,
+            changes.is_some_and(|changes| changes.without_change.is_some()),
+        ),
+    ];
+    let (job, _) = needs
+        .into_iter()
+        .find(|(job, is_needed)| *is_needed && !attempt.has_called(*job))?;
+    Some(job)
 }
 
 fn unmet_contract(log: &RunLog, attempt: &Attempt) -> Option<String> {
@@ -97,14 +129,24 @@ fn blocking_ids(findings: &[TrackedFinding], severity: Severity) -> Vec<&str> {
 /// Lists what makes the run's pass less than a plain one.
 pub fn reservations(log: &RunLog) -> Vec<Reservation> {
     let findings = findings::track(log);
+    let proof = log
+        .latest_attempt(Stage::ExitCriteria)
+        .and_then(|attempt| proof::of_run(log, attempt));
+    let proof_flags = proof.as_ref().map(proof::flags).unwrap_or_default();
     Reservation::VARIANTS
         .iter()
         .copied()
-        .filter(|reservation| applies(*reservation, log, &findings))
+        .filter(|reservation| applies(*reservation, log, &findings, &proof_flags))
         .collect()
 }
 
-fn applies(reservation: Reservation, log: &RunLog, findings: &[TrackedFinding]) -> bool {
+fn applies(
+    reservation: Reservation,
+    log: &RunLog,
+    findings: &[TrackedFinding],
+    proof_flags: &[Flag],
+) -> bool {
+    let has_flag = |kind| proof_flags.iter().any(|flag| flag.kind == kind);
     let has_open = |tag| {
         findings
             .iter()
@@ -112,7 +154,9 @@ fn applies(reservation: Reservation, log: &RunLog, findings: &[TrackedFinding]) 
     };
     let criteria = || contract::assess(log, None).into_iter();
     match reservation {
-        Reservation::NoCheck => log.required_checks(Stage::ExitCriteria).is_empty(),
+        Reservation::NoCheck => {
+            log.required_checks(Stage::ExitCriteria).is_empty() && log.spec.hidden_check.is_none()
+        }
         Reservation::OpenHighFinding => !blocking_ids(findings, Severity::High).is_empty(),
         Reservation::SilentReview => log
             .landed_attempts()
@@ -121,9 +165,10 @@ fn applies(reservation: Reservation, log: &RunLog, findings: &[TrackedFinding]) 
         Reservation::WeakenedTest => log.weakened().any(Weakening::is_grave),
         Reservation::FlakyCheck => has_open(FindingTag::Flaky),
         Reservation::EnvLimit => has_open(FindingTag::EnvLimit),
-        Reservation::IgnoredFiles => log
-            .latest_attempt(Stage::ExitCriteria)
-            .is_some_and(|attempt| !attempt.ignored_files.is_empty()),
+        Reservation::ChangedTest => has_flag(FlagKind::ChangedTest),
+        Reservation::FewerTests => has_flag(FlagKind::FewerTests),
+        Reservation::NoFix => has_flag(FlagKind::NoFix),
+        Reservation::IgnoredFiles => false,
         Reservation::ChangedCriterion => criteria().any(|criterion| criterion.replaced.is_some()),
         Reservation::WithDeferrals => {
             findings

@@ -1,17 +1,14 @@
 //! How a driver finds, makes, rewinds and removes its run's worktrees.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use super::cleanup::rescue_records;
 use super::driver::Driver;
-use super::{records_ref, saved_refs};
+use super::saved_refs;
 use crate::Result;
-use crate::config::STATE_DIR;
 use crate::exec::reclaim;
-use crate::git::refs;
-use crate::git::workspace::{Head, Workspace};
+use crate::git::workspace::{Head, Removal, Workspace};
+use crate::git::{checkout, refs};
 use crate::model::{Attempt, Event, ObjectId, Stage};
-use crate::record::files::{self, RunFileWriter};
 
 /// One of a run's worktrees.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,11 +30,6 @@ impl WorktreeId {
 }
 
 impl Driver<'_> {
-    /// The writer of the run's records, for the run's worktree at this path.
-    pub(super) fn records_in<'s>(&'s self, worktree: &'s Path) -> RunFileWriter<'s> {
-        RunFileWriter::new(&self.log, worktree, &self.context.checkout)
-    }
-
     /// Whether two commits or trees differ in anything but runs' records.
     pub(super) fn work_differs(&self, old: &ObjectId, new: &ObjectId) -> Result<bool> {
         self.context.repo.work_differs(&self.context.dirs, old, new)
@@ -54,11 +46,18 @@ impl Driver<'_> {
             .standing_attempts()
             .filter_map(Attempt::landing)
             .max_by_key(|landing| landing.order);
-        let landed = last_landing.map_or(&self.log.spec.start.commit, |landing| &landing.commit);
-        let kept_records = repo.tip(&records_ref(&self.log.id));
-        kept_records
-            .filter(|kept| repo.descends(kept, landed))
-            .unwrap_or(landed.clone())
+        last_landing
+            .map_or(&self.log.spec.start.commit, |landing| &landing.commit)
+            .clone()
+    }
+
+    /// The commit that a worktree's work builds on: the run's start, or a later commit of the base
+    /// that has been merged in.
+    pub(super) fn original_of(&self, workspace: &Workspace) -> Result<ObjectId> {
+        let start = &self.log.spec.start.commit;
+        let merged = self.context.shared_with_base(&workspace.head_commit()?);
+        let later = merged.filter(|merged| self.context.repo.descends(merged, start));
+        Ok(later.unwrap_or(start.clone()))
     }
 
     /// Takes a worktree out for use, and makes it if need be. The caller puts it back in `workspaces`.
@@ -66,30 +65,27 @@ impl Driver<'_> {
         if let Some(workspace) = self.workspaces.remove(&id) {
             return Ok(workspace);
         }
-        let mut workspace = match self.find_on_disk(id) {
-            Some(mut workspace) => {
-                self.take_over(&mut workspace)?;
-                workspace
-            }
-            None => self.add_worktree(id)?,
+        let Some(mut workspace) = self.find_on_disk(id) else {
+            return self.add_worktree(id);
         };
-        if id == WorktreeId::Run {
-            let _lock = self.run_dir.store().lock_worktrees()?;
-            self.reopen_records(&mut workspace)?;
-        }
+        self.take_over(&mut workspace)?;
         Ok(workspace)
     }
 
-    fn find_on_disk(&self, id: WorktreeId) -> Option<Workspace> {
-        let repo = &self.context.repo;
+    /// The folder of a worktree, and the branch that it has checked out.
+    pub(super) fn place_of(&self, id: WorktreeId) -> (PathBuf, Option<&str>) {
         match id {
-            WorktreeId::Run => {
-                Workspace::recover(repo, &self.run_dir.worktree(), Some(&self.log.spec.branch))
-            }
-            WorktreeId::Node(node) => {
-                Workspace::recover(repo, &self.run_dir.node_worktree(node), None)
-            }
+            WorktreeId::Run => (self.run_dir.worktree(), Some(&self.log.spec.branch)),
+            WorktreeId::Node(node) => (self.run_dir.node_worktree(node), None),
         }
+    }
+
+    fn find_on_disk(&self, id: WorktreeId) -> Option<Workspace> {
+        let (path, branch) = self.place_of(id);
+        if self.may_have_left_locks {
+            Workspace::remove_stale_locks(&self.context.repo, &path, branch);
+        }
+        Workspace::recover(&self.context.repo, &path, branch)
     }
 
     /// Makes sure that nothing is lost of what happened in a worktree while it had no driver.
@@ -120,18 +116,18 @@ impl Driver<'_> {
         let spec = &self.log.spec;
         let tip = self.branch_tip();
         let _lock = self.run_dir.store().lock_worktrees()?;
-        let mut workspace = match id {
-            WorktreeId::Run => {
-                self.context
-                    .require_branch_free(&spec.branch, &self.run_dir)?;
-                Workspace::add(repo, &self.run_dir.worktree(), Some(&spec.branch), &tip)?
-            }
-            WorktreeId::Node(node) => {
-                Workspace::add(repo, &self.run_dir.node_worktree(node), None, &tip)?
-            }
-        };
-        if spec.ignores_records && spec.ignores_ledger {
-            workspace.exclude(&[STATE_DIR.into()])?;
+        if id == WorktreeId::Run {
+            self.context
+                .require_branch_free(&spec.branch, &self.run_dir)?;
+        }
+        let (path, branch) = self.place_of(id);
+        let mut workspace = Workspace::add(repo, &path, branch, &tip)?;
+
+        let included = checkout::included_files(repo, &spec.start.commit, &self.context.checkout)?;
+        if !included.is_empty() {
+            let began = workspace.now()?;
+            checkout::copy_included(&included, &self.context.checkout, &workspace.path)?;
+            workspace.disown_files_made(began)?;
         }
         if id == WorktreeId::Run {
             self.restore_pending_work(&mut workspace, &tip)?;
@@ -156,13 +152,6 @@ impl Driver<'_> {
         Ok(())
     }
 
-    /// Writes the records of a run that is under way into its worktree.
-    fn reopen_records(&self, workspace: &mut Workspace) -> Result<()> {
-        self.records_in(&workspace.path).open()?;
-        workspace.forget_staged();
-        Ok(())
-    }
-
     /// Keeps a worktree's staged files and its commits under a new ref. Returns the ref's commit.
     pub(super) fn save(&mut self, workspace: &mut Workspace) -> Result<ObjectId> {
         let saved = workspace.save(&saved_refs(&self.log.id))?;
@@ -171,38 +160,27 @@ impl Driver<'_> {
     }
 
     /// Takes a worktree back to `target`, after saving whatever it holds beyond that.
-    pub(super) fn rewind(
-        &mut self,
-        workspace: &mut Workspace,
-        id: WorktreeId,
-        target: &ObjectId,
-    ) -> Result<()> {
+    pub(super) fn rewind(&mut self, workspace: &mut Workspace, target: &ObjectId) -> Result<()> {
         let files = workspace.stage()?;
         if workspace.tip()?.as_ref() != Some(target) || self.context.repo.tree_id(target)? != files
         {
             self.save(workspace)?;
             workspace.restore(target, target)?;
         }
-        if id == WorktreeId::Run {
-            self.reopen_records(workspace)?;
-        }
         Ok(())
     }
 
-    /// Removes a worktree if nothing in it would be lost. Otherwise it returns why the worktree stays.
-    pub(super) fn remove_worktree(&mut self, id: WorktreeId) -> Result<Option<String>> {
+    /// Removes a worktree if nothing in it would be lost.
+    pub(super) fn remove_worktree(&mut self, id: WorktreeId) -> Result<Removal> {
         let Some(workspace) = self
             .workspaces
             .remove(&id)
             .or_else(|| self.find_on_disk(id))
         else {
-            return Ok(None);
+            return Ok(Removal::Removed(None));
         };
         let _lock = self.run_dir.store().lock_worktrees()?;
-        workspace.remove_if_nothing_lost(&self.context.repo, |path| {
-            // A node's worktree that landed a second time after a kill may hold copies of the records.
-            let is_copied_record = id != WorktreeId::Run && files::is_ours(&self.log.id, path);
-            is_copied_record || rescue_records(self.context, &self.log, &workspace.path, path)
-        })
+        workspace
+            .remove_if_nothing_lost(&self.context.repo, &self.run_dir.ignored_files(), |_| false)
     }
 }

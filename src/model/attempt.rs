@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Answer, ApprovalNeed, CallEnd, CallReply, CommandExit, DropCause, Failure, FailureClass,
-    Fingerprint, Inspection, Job, NodeResult, ObjectId, Review, Spent, Stage, Tier, Time,
-    Weakening,
+    Fingerprint, Inspection, Job, NodeResult, ObjectId, Review, Spent, Stage, TestChanges, Tier,
+    Time, Weakening,
 };
 
 /// Names an attempt within its run. Ids count from 1, and a later attempt has a greater one.
@@ -112,6 +112,8 @@ pub struct Landing {
     /// This is 1 for the run's first landing, 2 for its second, and so on.
     pub order: u32,
     pub commit: ObjectId,
+    /// `commit` lacks the work, which waits in the worktree for the next node's commit.
+    pub is_held: bool,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -151,8 +153,8 @@ pub struct Attempt {
     pub rewinds: bool,
     /// The commit at which it began, once its worktree has been prepared.
     pub start_commit: Option<ObjectId>,
-    /// Ignored files that its checks could have used, although its commit lacks them.
-    pub ignored_files: Vec<String>,
+    /// At the exit criteria, this is how the work has touched what its check relies on.
+    pub test_changes: Option<Box<TestChanges>>,
     pub calls: Vec<Call>,
     pub state: AttemptState,
     /// It counts toward the limit of attempts. A resume by the operator starts the count afresh.
@@ -205,6 +207,11 @@ impl Attempt {
             .filter_map(Call::reply)
     }
 
+    /// Whether a call for this job has come back.
+    pub fn has_called(&self, job: Job) -> bool {
+        self.replies(job).next().is_some()
+    }
+
     /// The maker's answer.
     pub fn answer(&self) -> Option<&Answer> {
         self.replies(Job::Maker).find_map(|reply| match reply {
@@ -241,7 +248,7 @@ impl Attempt {
             } else if let Some(recheck) = rechecks.next() {
                 results.push(CheckResult {
                     exit: recheck,
-                    is_flaky: recheck.has_passed(),
+                    is_flaky: recheck.has_passed() && exit.has_run_and_failed(),
                 });
             } else if !self.is_open() {
                 results.push(CheckResult {
@@ -280,6 +287,13 @@ impl Attempt {
     /// The files as its maker or command left them.
     pub fn tree(&self) -> Option<&ObjectId> {
         self.ends_newest_first().find_map(|end| end.tree.as_ref())
+    }
+
+    /// The files that its last call for one of these jobs did not get.
+    pub fn left_out_files(&self, jobs: &[Job]) -> &[String] {
+        let call = self.calls.iter().rfind(|call| jobs.contains(&call.job));
+        call.and_then(|call| call.end.as_ref())
+            .map_or(&[], |end| &end.left_out_files)
     }
 
     pub fn inspection(&self) -> Option<&Inspection> {

@@ -60,8 +60,6 @@ pub struct Changes {
     /// The uncommitted files that are not staged. A driver stages all of its work, so someone else
     /// changed these afterwards.
     pub unstaged: Vec<PathBuf>,
-    /// The base has changes that the branch was not built on.
-    pub has_base_moved: bool,
     /// The environment of the process that read the changes, for comparison with that of the
     /// checks.
     pub here: Environment,

@@ -26,8 +26,12 @@ pub enum Reservation {
     OpenHighFinding,
     SilentReview,
     WeakenedTest,
+    ChangedTest,
+    FewerTests,
+    NoFix,
     FlakyCheck,
     EnvLimit,
+    /// Only runs that were stored in format 2 have this. Their checks ran in the agent's worktree.
     IgnoredFiles,
     ChangedCriterion,
     WithDeferrals,
@@ -40,6 +44,9 @@ impl Reservation {
             Self::OpenHighFinding => "a high finding is still open",
             Self::SilentReview => "a node passed review without any evidence",
             Self::WeakenedTest => "a test was weakened",
+            Self::ChangedTest => "the check needs a change to its tests or their runner",
+            Self::FewerTests => "fewer tests ran than before",
+            Self::NoFix => "no change to the code made the failing test pass",
             Self::FlakyCheck => "a check failed before it passed",
             Self::EnvLimit => "a part could not be verified here",
             Self::IgnoredFiles => "ignored files lay beside the commit when it was checked",
@@ -172,8 +179,11 @@ impl Ending {
 pub struct Closing {
     pub at: Time,
     pub ending: Ending,
-    /// The branch's last commit. It adds only the run's records to the last commit that was checked.
+    /// The branch's last commit. After a pass or a fail, that is the commit that was checked.
     pub tip: ObjectId,
+    /// The commit that holds the run's records. A run of format 2 has them in `tip`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub records: Option<ObjectId>,
     /// The branch changes something outside the state folders.
     pub has_work: bool,
     /// A commit that holds the uncommitted work of the stage at which the run stopped.

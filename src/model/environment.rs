@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Fingerprint, list_some};
+use super::{Confinement, Fingerprint, list_some};
 
 /// The things about a machine that may decide whether a check passes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -14,6 +14,9 @@ pub struct Environment {
     pub tools: Vec<ToolVersion>,
     /// The names of the environment variables that were set. Their values are never kept.
     pub variables: Vec<String>,
+    /// This is `None` for a check that ran in an agent's worktree, as those of format 2 did.
+    #[serde(default)]
+    pub confinement: Option<Confinement>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -25,6 +28,10 @@ pub struct ToolVersion {
 }
 
 impl Environment {
+    pub fn is_confined(&self) -> bool {
+        self.confinement == Some(Confinement::Confined)
+    }
+
     /// Says how the environment `here` differs from this one, in phrases such as `there is no node`.
     pub fn differences(&self, here: &Self) -> Vec<String> {
         let mut differences = Vec::new();
@@ -41,24 +48,14 @@ impl Environment {
             }
         }
 
-        for (names, state) in [
-            (self.variables_not_in(here), "not set"),
-            (here.variables_not_in(self), "set"),
-        ] {
-            if !names.is_empty() {
-                let verb = if names.len() == 1 { "is" } else { "are" };
-                differences.push(format!("{} {verb} {state}", list_some(&names)));
-            }
+        // A check gets few variables by design, so it is no news that more are set here.
+        let mut unset: Vec<_> = self.variables.iter().map(String::as_str).collect();
+        unset.retain(|name| !here.variables.iter().any(|set| set == name));
+        if !unset.is_empty() {
+            let verb = if unset.len() == 1 { "is" } else { "are" };
+            differences.push(format!("{} {verb} not set", list_some(&unset)));
         }
         differences
-    }
-
-    fn variables_not_in(&self, other: &Self) -> Vec<&str> {
-        self.variables
-            .iter()
-            .filter(|name| !other.variables.contains(name))
-            .map(String::as_str)
-            .collect()
     }
 }
 
@@ -70,6 +67,9 @@ impl fmt::Display for Environment {
         }
         if !self.variables.is_empty() {
             write!(f, ", with {} set", list_some(&self.variables))?;
+        }
+        if let Some(confinement) = &self.confinement {
+            write!(f, ", {confinement}")?;
         }
         Ok(())
     }

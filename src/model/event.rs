@@ -10,8 +10,11 @@ use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
     Act, AttemptId, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt, Failure, LoopDef,
-    ObjectId, RunId, Spent, Tier, Time, Weakening,
+    ObjectId, Proof, RunId, Spent, TestChanges, Tier, Time, Weakening,
 };
+
+/// This stands for the hidden check's command wherever a result is kept or shown.
+pub const HIDDEN_CHECK: &str = "(hidden)";
 
 /// The part of a loop that an attempt works on. It is stored as the node's number, or as `null`.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -89,13 +92,23 @@ pub struct LockedLoop {
 /// Everything about a run that is settled before its first node, apart from the loop itself.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
+    /// The task with any token in it masked. This is what titles and records show.
     pub task: String,
+    /// The task as it was typed, if that differs. Only agents and commands get it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmasked_task: Option<String>,
     /// What a judge must find to be met after the last node.
     pub goal: Option<String>,
-    /// The command that prepares each fresh worktree.
+    /// The command that prepares each fresh worktree and clean room.
     pub setup: Option<String>,
     /// The objective checks, which must pass after the last node.
     pub checks: Vec<String>,
+    /// One more objective check, which no agent is shown and no record names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub hidden_check: Option<String>,
+    /// The subfolder of the repository in which the run was started.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder: Option<String>,
     /// The maker's name in the user's settings. A loop made only of commands has no maker.
     pub agent: Option<String>,
     /// The name of the agent that reviews and judges.
@@ -103,10 +116,12 @@ pub struct RunSpec {
     pub max_usd: Cap,
     pub branch: String,
     pub start: StartingState,
-    /// The repository ignores the run's folder, so its records go in the operator's checkout.
-    pub ignores_records: bool,
-    /// The repository ignores the ledger, so the run's row goes in the operator's checkout.
-    pub ignores_ledger: bool,
+}
+
+impl RunSpec {
+    pub fn task_as_typed(&self) -> &str {
+        self.unmasked_task.as_ref().unwrap_or(&self.task)
+    }
 }
 
 /// How the repository stood when the run began.
@@ -120,9 +135,19 @@ pub struct StartingState {
     /// How many files had uncommitted edits in the operator's checkout.
     pub edited_files: usize,
     pub platform: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub upstream_lead: Option<UpstreamLead>,
 }
 
-/// What a call is for. `LOOPDECK_ROLE` holds its word.
+/// How far a branch's upstream was ahead of it at the last fetch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UpstreamLead {
+    /// The upstream's name, such as `origin/main`.
+    pub upstream: String,
+    pub commits: usize,
+}
+
+/// What a call is for.
 #[derive(
     Debug,
     Clone,
@@ -146,6 +171,20 @@ pub enum Job {
     Recheck,
     /// It runs the command of one criterion of the contract.
     Criterion,
+    /// It runs the check on the base, before any agent is called.
+    #[strum(serialize = "base check")]
+    BaseCheck,
+    /// It runs the check at a node where that must fail.
+    #[strum(serialize = "check to fail")]
+    FailingCheck,
+    #[strum(serialize = "hidden check")]
+    HiddenCheck,
+    /// It runs the check with the changed tests and runner put back.
+    #[strum(serialize = "check with old tests")]
+    PutBackCheck,
+    /// It runs the check on the base's code with the work's tests.
+    #[strum(serialize = "check without the change")]
+    WithoutChangeCheck,
     Reviewer,
     Judge,
 }
@@ -156,9 +195,18 @@ impl Job {
         matches!(self, Self::Maker | Self::Reviewer | Self::Judge)
     }
 
-    /// Whether it is a command whose exit code says if the work is right.
+    /// Whether it is a command that runs in a clean room, and whose exit code is the answer.
     pub fn is_check(self) -> bool {
-        matches!(self, Self::Check | Self::Recheck | Self::Criterion)
+        !self.is_for_agent() && !matches!(self, Self::Setup | Self::Command)
+    }
+
+    /// The word in `LOOPDECK_ROLE`. A check cannot tell why it is run, or it could behave to suit.
+    pub fn role(self) -> &'static str {
+        if self.is_check() && self != Self::Criterion {
+            Self::Check.into_str()
+        } else {
+            self.into_str()
+        }
     }
 
     /// Whether what it changes in the worktree is the node's work. Other jobs must change nothing.
@@ -179,6 +227,10 @@ pub struct CallEnd {
     /// What loopdeck found when it looked at `tree`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub inspection: Option<Inspection>,
+    /// The files that the call did not get. For a failed check, these are some that agents have
+    /// written and that no commit holds. For a review, they are those that its diff had no room for.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub left_out_files: Vec<String>,
 }
 
 impl CallEnd {
@@ -191,6 +243,7 @@ impl CallEnd {
             reply,
             tree: None,
             inspection: None,
+            left_out_files: vec![],
         }
     }
 }
@@ -278,9 +331,9 @@ pub enum Event {
         attempt: AttemptId,
         head: ObjectId,
         needs_setup: bool,
-        /// For the exit criteria, these are some of the ignored files that agents have left.
-        #[serde(default, skip_serializing_if = "Vec::is_empty")]
-        ignored_files: Vec<String>,
+        /// For the exit criteria, this is how the work has touched what its check relies on.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        test_changes: Option<Box<TestChanges>>,
     },
     /// A call begins, or waits until `not_before` for a rate limit to lift.
     Calling {
@@ -316,6 +369,9 @@ pub enum Event {
     Landed {
         attempt: AttemptId,
         commit: ObjectId,
+        /// A hook refused the failing test, so the work waits for the next node's commit.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_held: bool,
     },
     /// Work was put under this ref before it was discarded or left unfinished.
     Saved(String),
@@ -328,5 +384,11 @@ pub enum Event {
 pub struct CheckRecord {
     pub at: Time,
     pub commit: ObjectId,
+    /// The check ran on the result of merging `commit` into this commit of the base.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged_into: Option<ObjectId>,
     pub exit: CommandExit,
+    /// What the same command showed on the trees around the commit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<Box<Proof>>,
 }

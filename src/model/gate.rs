@@ -7,8 +7,8 @@ use chrono::TimeDelta;
 
 use super::{
     ApprovalClass, ApprovalNeed, AssessedCriterion, Audit, Budget, CapReached, CheckRecord, Commit,
-    Decision, Ending, EnvironmentLimit, Flag, FlagKind, LiveGate, ObjectId, Problem, Question,
-    RepoIndex, Run, RunId, RunLog, RunState, ScheduleStatus, StepApproval, Time,
+    Decision, Ending, EnvironmentLimit, Flag, FlagKind, LiveGate, ObjectId, Problem, Proof,
+    Question, RepoIndex, Run, RunId, RunLog, RunState, ScheduleStatus, StepApproval, Time,
 };
 
 /// The lists fold a gate away under "Older" once it has been untouched for this long.
@@ -92,6 +92,10 @@ pub struct Gate {
 pub struct Evidence {
     /// The checks that ran on exactly the commit that the gate shows.
     pub checks: Vec<CheckRecord>,
+    /// The checks that ran on the result of merging that commit into the base as it is now.
+    pub merged_checks: Vec<CheckRecord>,
+    /// What the check showed on the trees around that commit.
+    pub proof: Option<Proof>,
     /// The checks that ran only on an older commit of its branch.
     pub stale_checks: Vec<CheckRecord>,
     /// What the reviews came to, if they cover the work.
@@ -190,6 +194,14 @@ impl Gate {
             GateSubject::Ask(live_gate) => live_gate.need(),
             GateSubject::Merge(_) | GateSubject::Halt | GateSubject::Budget(_) => None,
         }
+    }
+
+    /// Whether a check has failed on the result of merging it into the base as that is now.
+    pub fn would_break_base(&self) -> bool {
+        self.evidence
+            .merged_checks
+            .iter()
+            .any(|check| !check.exit.has_passed())
     }
 
     /// Whether it asks for the gravest class of approval, `production`.

@@ -196,6 +196,9 @@ pub struct NodeDef {
     pub checks: Vec<String>,
     /// The checks for the whole run must also pass at this node.
     pub checks_project: bool,
+    /// The project's check must fail at this node, which so shows that a new test can fail.
+    #[serde(default)]
+    pub check_must_fail: bool,
     pub tier: Option<Tier>,
     /// The class of approval that a person must give before the node begins.
     pub approval: Option<ApprovalClass>,

@@ -20,11 +20,13 @@ mod ids;
 mod live_gate;
 mod loop_def;
 mod money;
+mod proof;
 mod reply;
 mod reported_finding;
 mod run;
 mod run_log;
 mod run_request;
+mod sandbox;
 mod schedule;
 mod source;
 mod test_counts;
@@ -48,8 +50,8 @@ pub use digest::{
 pub use ending::{Closing, Ending, Reservation, StepApproval};
 pub use environment::{Environment, ToolVersion};
 pub use event::{
-    CallEnd, CheckRecord, DropCause, Event, Inspection, Job, LockedLoop, NewAttempt, Origin,
-    RunDecision, RunSpec, RunStart, Stage, StartingState,
+    CallEnd, CheckRecord, DropCause, Event, HIDDEN_CHECK, Inspection, Job, LockedLoop, NewAttempt,
+    Origin, RunDecision, RunSpec, RunStart, Stage, StartingState, UpstreamLead,
 };
 pub use failure::{Failure, FailureCause, FailureClass};
 pub use gate::{Board, BoardRepo, Evidence, Gate, GateKind, GateSubject, Merge, OLDER_AFTER};
@@ -64,6 +66,7 @@ pub use loop_def::{
     ApprovalClass, DEFAULT_THRESHOLD, Debate, LoopDef, NODE_THRESHOLD, NodeDef, NodeKind, Tier,
 };
 pub use money::{Budget, Cap, CapReached, CapScope, Estimate, Spent};
+pub use proof::{ChangedTestFile, Proof, TestChanges, TestFileKind};
 pub use reply::{
     Answer, ApprovalNeed, CallReply, CommandExit, CommandStatus, ConfidenceBlock, Judgement,
     NodeResult, Review, ReviewVerdict,
@@ -72,6 +75,7 @@ pub use reported_finding::{Advice, FindingStatus, FindingTag, ReportedFinding};
 pub use run::{Activity, Controls, DrivenState, Flag, FlagKind, Node, Place, Run, RunState};
 pub use run_log::{MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, UndoableRollback};
 pub use run_request::RunRequest;
+pub use sandbox::{Allowance, Confinement};
 pub use schedule::{CronTime, Schedule, ScheduleStatus, ScheduleTick};
 pub use source::{Problem, Source};
 pub use test_counts::TestCounts;

@@ -9,6 +9,7 @@ use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::{
     ApprovalClass, Criterion, Deviation, Environment, Failure, FailureClass, ReportedFinding,
+    TestCounts,
 };
 
 /// How sure an agent says that it is of its work, and why.
@@ -122,6 +123,10 @@ pub enum CommandStatus {
     Signal(i32),
     /// It was stopped after this many seconds.
     TimedOut(u64),
+    /// A check exited with 0, although its output counts a failed test.
+    CountedFailure,
+    /// A check never began, since the setup failed on its tree.
+    SetupFailed,
 }
 
 impl fmt::Display for CommandStatus {
@@ -131,6 +136,8 @@ impl fmt::Display for CommandStatus {
             Self::Code(code) => write!(f, "exited with {code}"),
             Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
             Self::TimedOut(seconds) => write!(f, "was stopped at its limit of {seconds} s"),
+            Self::CountedFailure => f.write_str("exited with 0, but counted a failed test"),
+            Self::SetupFailed => f.write_str("did not run, since the setup failed"),
         }
     }
 }
@@ -145,11 +152,19 @@ pub struct CommandExit {
     /// Where the command ran. Only a check records this.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub environment: Option<Environment>,
+    /// The tests that a check's output counts. They are unknown for most runners but the common ones.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<TestCounts>,
 }
 
 impl CommandExit {
     pub fn has_passed(&self) -> bool {
         self.status == CommandStatus::Code(0)
+    }
+
+    /// Whether the command itself ran and failed, as opposed to passing or never beginning.
+    pub fn has_run_and_failed(&self) -> bool {
+        !self.has_passed() && self.status != CommandStatus::SetupFailed
     }
 
     /// Whether the command failed in a way that may be flaky. One that ran out of time is not run

@@ -90,10 +90,18 @@ pub enum FlagKind {
     CheckFailed,
     /// A critical finding is still open.
     OpenCritical,
+    /// An incoming commit holds a token or a key.
+    Secret,
     /// An acceptance criterion is not met.
     UnmetCriterion,
     /// The work makes the tests easier to pass.
     WeakenedTest,
+    /// The check passes only thanks to a change to its tests or their runner.
+    ChangedTest,
+    /// The check runs fewer tests than it did before the work.
+    FewerTests,
+    /// A test was seen to fail, and no change to the code made it pass.
+    NoFix,
     /// The run keeps trying without getting any further.
     Stalled,
     /// The work includes commits from a step that still needed a person's approval.
@@ -108,6 +116,10 @@ pub enum FlagKind {
     ChangesHooks,
     /// A read-only loop has changed the code.
     ReadOnlyChanged,
+    /// An incoming commit holds a very large file, or a flood of files.
+    LargeFile,
+    /// The base has moved on since the work left it.
+    Behind,
     /// No review vouches for the work.
     NoReview,
     /// No check has run on the work.
@@ -117,7 +129,7 @@ pub enum FlagKind {
 impl FlagKind {
     /// Whether the flag is evidence of trouble. The others only say that some evidence is missing.
     pub fn is_alarm(self) -> bool {
-        !matches!(self, Self::NoReview | Self::NoCheck)
+        !matches!(self, Self::Behind | Self::NoReview | Self::NoCheck)
     }
 }
 

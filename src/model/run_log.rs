@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{
-    Attempt, AttemptId, Call, CallId, Cap, Closing, ConfidenceBlock, Ending, EnvironmentLimit,
-    LockedLoop, LoopDef, NodeDef, ObjectId, RunId, RunSpec, Stage, Time, Weakening, total_cost_usd,
+    Attempt, AttemptId, Call, CallId, Cap, Closing, CommandExit, ConfidenceBlock, Ending,
+    EnvironmentLimit, Job, LockedLoop, LoopDef, NodeDef, ObjectId, RunId, RunSpec, Stage, Time,
+    Weakening, total_cost_usd,
 };
 
 /// No node gets more attempts than this before a person is asked.
@@ -54,6 +55,8 @@ pub struct RunLog {
     /// How often a person has overruled or redirected it.
     pub overrides: u32,
     pub rollbacks: u32,
+    /// A driver has taken it up and has not closed it, so that one is either at work or dead.
+    pub has_driver: bool,
     /// This is `None` while it runs, and also if its driver died.
     pub closing: Option<Closing>,
     /// The latest rollback, for as long as it can be undone.
@@ -175,6 +178,27 @@ impl RunLog {
             }
         }
         required
+    }
+
+    /// The check whose runs on other trees prove the work: the project's, or else the loop's last.
+    pub fn main_check(&self) -> Option<&String> {
+        let check = self.spec.checks.last()?;
+        let is_replaced = |limit: &EnvironmentLimit| limit.replaces.as_ref() == Some(check);
+        (!self.accepted_limits().any(is_replaced)).then_some(check)
+    }
+
+    /// How the main check ended on the commit from which the run started.
+    pub fn base_check(&self) -> Option<&CommandExit> {
+        let mut attempts = self.attempts.iter().rev();
+        attempts.find_map(|attempt| attempt.exits(Job::BaseCheck).next_back())
+    }
+
+    /// The files of a node whose work waits for the next node's commit.
+    pub fn held_work(&self) -> Option<&ObjectId> {
+        let last_landed = self.landed_attempts().next_back()?;
+        last_landed
+            .tree()
+            .filter(|_| last_landed.landing().is_some_and(|landing| landing.is_held))
     }
 
     /// The limits of this machine that the operator has accepted.

@@ -19,6 +19,9 @@ pub struct RunRequest {
     /// The command that must succeed for the run to pass. An empty one means that there is to be
     /// none.
     pub check: Option<String>,
+    pub hidden_check: Option<String>,
+    /// The subfolder of the repository in which the request was made. The typed commands run there.
+    pub folder: Option<String>,
     /// The revision from which the run starts.
     pub from: Option<String>,
     /// The run's cap as it was typed, which may not be a valid amount.
@@ -26,13 +29,14 @@ pub struct RunRequest {
 }
 
 impl RunRequest {
-    fn options_mut(&mut self) -> [(&'static str, &mut Option<String>); 7] {
+    fn options_mut(&mut self) -> [(&'static str, &mut Option<String>); 8] {
         [
             ("max-usd", &mut self.max_usd),
             ("agent", &mut self.agent),
             ("reviewer", &mut self.reviewer),
             ("setup", &mut self.setup),
             ("check", &mut self.check),
+            ("hidden-check", &mut self.hidden_check),
             ("goal", &mut self.goal),
             ("from", &mut self.from),
         ]

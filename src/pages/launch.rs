@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use super::text::{self, fit};
 use super::{MAX_ROW_BYTES, Page, Role, Row, span, tail};
 use crate::Error;
-use crate::model::{Cap, CommandExit, LoopDef, MAX_ROUNDS, NodeDef, RunSpec, count, truncate};
+use crate::model::{
+    Allowance, Cap, CommandExit, CommandStatus, Job, LoopDef, MAX_ROUNDS, NodeDef, RunSpec, count,
+    truncate,
+};
 use crate::sources::loop_file::lint::ONE_PASS_NOTE;
 
 /// The labels of fields stand in a column of this width.
@@ -24,6 +27,11 @@ pub struct LaunchOutlook {
     /// The dollars that have been spent today, and the day's cap.
     pub today: (f64, Cap),
     pub is_subscription: bool,
+    /// How checks will run, in words that follow "checks are".
+    pub clean_room: String,
+    pub is_confined: bool,
+    /// What the repository asks to have in the clean room, and the operator has not agreed to.
+    pub unagreed: Allowance,
     /// The agents that have no sandbox, by name. Each comes with the reason why its sandbox cannot
     /// start, or with `None` if it is the user's own program and never has one.
     pub unsandboxed: BTreeMap<String, Option<Error>>,
@@ -59,6 +67,20 @@ pub fn preview(
     for check in &spec.checks {
         field(page, "Check", check, Role::Code);
     }
+    if let Some(check) = &spec.hidden_check {
+        field(page, "Hidden", check, Role::Code);
+    }
+    let role = if outlook.is_confined {
+        Role::Text
+    } else {
+        Role::Warn
+    };
+    field(
+        page,
+        "Room",
+        &format!("checks and commands are {}", outlook.clean_room),
+        role,
+    );
     let start = &spec.start;
     let origin = format!(
         "{} at {}, in a worktree of its own",
@@ -70,6 +92,13 @@ pub fn preview(
     if !agents.is_empty() {
         costs(page, definition, spec, outlook);
         sandbox(page, outlook);
+    }
+    if !outlook.unagreed.is_empty() {
+        let text = format!(
+            "loopdeck.toml asks for {}, which checks get once you agree with `loopdeck sandbox`",
+            outlook.unagreed
+        );
+        page.alert(text, Role::Warn);
     }
     warnings(page, spec);
     page.gap();
@@ -168,6 +197,16 @@ fn warnings(page: &mut Page, spec: &RunSpec) {
         let text = format!("you are on {checked_out}, and the run does not start from that");
         page.alert(text, Role::Warn);
     }
+    if let Some(lead) = &start.upstream_lead {
+        let commits = count(lead.commits, "commit");
+        page.alert(
+            format!(
+                "{} is {commits} behind {}, which the run will not see",
+                start.from, lead.upstream
+            ),
+            Role::Warn,
+        );
+    }
     if start.edited_files > 0 {
         let files = count(start.edited_files, "file");
         page.alert(
@@ -175,7 +214,7 @@ fn warnings(page: &mut Page, spec: &RunSpec) {
             Role::Warn,
         );
     }
-    if spec.checks.is_empty() {
+    if spec.checks.is_empty() && spec.hidden_check.is_none() {
         page.alert(
             "no check is set, so a pass can only be a qualified one",
             Role::Warn,
@@ -210,10 +249,28 @@ fn node_title(node: &NodeDef) -> Row {
     if let Some(class) = node.approval {
         row.push(span(format!(" · waits for {class} approval"), Role::Warn));
     }
+    if node.check_must_fail {
+        row.push(span(" · the check must fail", Role::Dim));
+    }
     if node.writes_contract {
         row.push(span(" · you approve its contract", Role::Warn));
     }
     row
+}
+
+/// Shows how a setup and its checks ended, and what to let into the clean room if that would help.
+pub fn check_report<'e>(
+    page: &mut Page,
+    exits: impl Iterator<Item = (Job, &'e CommandExit)>,
+    advice: Option<&str>,
+    max_output_lines: usize,
+) {
+    for (job, ended) in exits.filter(|(_, exit)| exit.status != CommandStatus::SetupFailed) {
+        exit(page, job.into_str(), ended, max_output_lines);
+    }
+    if let Some(advice) = advice {
+        page.alert(advice, Role::Warn);
+    }
 }
 
 /// Shows how a command ended, as in `✓ check passed: cargo test`, where `job` is `check`. If it

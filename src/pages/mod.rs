@@ -139,7 +139,7 @@ impl Page {
     }
 
     /// Adds a paragraph behind a `!`.
-    fn alert(&mut self, text: impl AsRef<str>, role: Role) {
+    pub fn alert(&mut self, text: impl AsRef<str>, role: Role) {
         self.hang([span("! ", role)], [span(text, role)]);
     }
 

@@ -228,6 +228,10 @@ struct Process {
 }
 
 impl Process {
+    fn works_in(&self, folder: &Path) -> bool {
+        fs::read_link(format!("/proc/{}/cwd", self.pid)).is_ok_and(|dir| dir.starts_with(folder))
+    }
+
     /// Reads a process's line in `/proc`. One that has ended and not yet been reaped counts as gone.
     fn read(pid: i32) -> Option<Self> {
         let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
@@ -264,8 +268,16 @@ pub fn is_in_use(folder: &Path) -> bool {
     living_processes()
         .unwrap_or_default()
         .iter()
+        .any(|process| process.works_in(folder))
+}
+
+/// Whether a git process is at work in that folder.
+pub fn has_git_in(folder: &Path) -> bool {
+    living_processes()
+        .unwrap_or_default()
+        .iter()
         .any(|process| {
-            fs::read_link(format!("/proc/{}/cwd", process.pid))
-                .is_ok_and(|dir| dir.starts_with(folder))
+            let name = fs::read_to_string(format!("/proc/{}/comm", process.pid));
+            name.is_ok_and(|name| name.trim_end() == "git") && process.works_in(folder)
         })
 }

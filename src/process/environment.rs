@@ -1,22 +1,15 @@
 //! Describes where a check runs: the system, the tools, and the names of the variables that may
 //! matter. A brief uses this to say how the operator's surroundings differ from the check's.
 
-use std::collections::HashMap;
+use std::ffi::OsString;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::{LazyLock, Mutex, PoisonError};
-use std::time::Duration;
+use std::sync::LazyLock;
 
-use crate::log::OrLog;
 use crate::model::{Environment, Fingerprint, ToolVersion};
 
-/// A tool is given this long to print its version.
-const VERSION_TIME_LIMIT: Duration = Duration::from_secs(10);
-
 /// A tool whose version may decide whether a check passes.
-struct BuildTool {
-    program: &'static str,
+pub struct BuildTool {
+    pub program: &'static str,
     version_argument: &'static str,
     /// A check uses the tool if its command has one of these words.
     commands: &'static [&'static str],
@@ -24,7 +17,7 @@ struct BuildTool {
     files: &'static [&'static str],
 }
 
-const TOOLS: [BuildTool; 8] = [
+static TOOLS: [BuildTool; 8] = [
     BuildTool {
         program: "rustc",
         version_argument: "--version",
@@ -112,26 +105,27 @@ static OS: LazyLock<String> = LazyLock::new(|| {
         .join(" ")
 });
 
-/// The version of each program file that has been asked, so that none is run twice.
-static VERSIONS: LazyLock<Mutex<HashMap<Fingerprint, String>>> = LazyLock::new(Mutex::default);
-
-/// Describes the environment of a check that runs in `dir`, with the tools that it seems to use.
-pub fn of_check(command: &str, dir: &Path) -> Environment {
-    let tools = TOOLS
-        .iter()
-        .filter(|tool| tool.is_used(command, dir))
-        .filter_map(|tool| tool.find_with_version(dir));
-    with_tools(tools.collect())
+/// The tools that a check seems to use, by its command and by the files at the top of its tree.
+pub fn tools_used(command: &str, has_file: impl Fn(&str) -> bool) -> Vec<&'static BuildTool> {
+    let is_used = |tool: &&BuildTool| {
+        let mut words = command.split(|c: char| !c.is_alphanumeric());
+        words.any(|word| tool.commands.contains(&word))
+            || tool.files.iter().any(|file| has_file(file))
+    };
+    TOOLS.iter().filter(is_used).collect()
 }
 
 /// Describes this process's environment. It runs nothing, so the tools have no versions.
 pub fn here() -> Environment {
-    with_tools(TOOLS.iter().filter_map(BuildTool::find).collect())
+    let path = std::env::var_os("PATH");
+    let tools = TOOLS.iter().filter_map(|tool| tool.find(path.as_ref()));
+    describe(tools.collect(), std::env::vars_os().map(|(name, _)| name))
 }
 
-fn with_tools(tools: Vec<ToolVersion>) -> Environment {
-    let mut variables: Vec<_> = std::env::vars_os()
-        .filter_map(|(name, _)| name.into_string().ok())
+/// Describes an environment on this system that has these tools and variables.
+pub fn describe(tools: Vec<ToolVersion>, variables: impl Iterator<Item = OsString>) -> Environment {
+    let mut variables: Vec<_> = variables
+        .filter_map(|name| name.into_string().ok())
         .filter(|name| may_matter(name))
         .collect();
     variables.sort();
@@ -140,6 +134,7 @@ fn with_tools(tools: Vec<ToolVersion>) -> Environment {
         os: OS.clone(),
         tools,
         variables,
+        confinement: None,
     }
 }
 
@@ -153,15 +148,16 @@ fn may_matter(variable: &str) -> bool {
 }
 
 impl BuildTool {
-    fn is_used(&self, command: &str, dir: &Path) -> bool {
-        let mut words = command.split(|c: char| !c.is_alphanumeric());
-        words.any(|word| self.commands.contains(&word))
-            || self.files.iter().any(|file| dir.join(file).is_file())
+    /// The shell words that make the tool print its version.
+    pub fn version_command(&self) -> String {
+        format!("{} {}", self.program, self.version_argument)
     }
 
-    /// Finds the tool on `PATH`, and leaves its version empty.
-    fn find(&self) -> Option<ToolVersion> {
-        let path = which::which_global(self.program).ok()?;
+    /// Finds the tool on a `PATH`, and leaves its version empty.
+    fn find(&self, search_path: Option<&OsString>) -> Option<ToolVersion> {
+        let path = which::which_in_global(self.program, search_path)
+            .ok()?
+            .next()?;
         let path = path.canonicalize().ok()?;
         let metadata = path.metadata().ok()?;
         let identity = format!("{} {} {}", path.display(), metadata.len(), metadata.mtime());
@@ -172,29 +168,18 @@ impl BuildTool {
         })
     }
 
-    fn find_with_version(&self, dir: &Path) -> Option<ToolVersion> {
-        let mut tool = self.find()?;
-        let mut versions = VERSIONS.lock().unwrap_or_else(PoisonError::into_inner);
-        let version = versions.entry(tool.file).or_insert_with(|| {
-            self.ask_version(dir)
-                .unwrap_or_else(|| "of unknown version".into())
-        });
-        tool.version = version.clone();
-        Some(tool)
-    }
-
-    /// Runs the tool, and returns the first number like `1.2` or `1.2.3` that it prints.
-    fn ask_version(&self, dir: &Path) -> Option<String> {
-        let mut command = Command::new(self.program);
-        command
-            .arg(self.version_argument)
-            .current_dir(dir)
-            .stdin(Stdio::null());
-        let output = super::run(&mut command, VERSION_TIME_LIMIT).or_log("get a tool's version")?;
-
-        String::from_utf8_lossy(&output.stdout)
+    /// Finds the tool, and takes for its version the first number like `1.2` that it has `printed`.
+    pub fn with_version(
+        &self,
+        search_path: Option<&OsString>,
+        printed: &str,
+    ) -> Option<ToolVersion> {
+        let version = printed
             .split(|c: char| !c.is_ascii_digit() && c != '.')
-            .find(|number| number.contains('.') && number.len() >= "1.2".len())
-            .map(str::to_owned)
+            .find(|number| number.contains('.') && number.len() >= "1.2".len());
+        Some(ToolVersion {
+            version: version.unwrap_or("of unknown version").into(),
+            ..self.find(search_path)?
+        })
     }
 }

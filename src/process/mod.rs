@@ -7,10 +7,11 @@ pub mod crontab;
 mod ending;
 pub mod environment;
 pub mod supervise;
+pub mod variables;
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -22,7 +23,7 @@ use crate::config::Config;
 use crate::model::is_unsafe;
 use crate::{Error, Result};
 pub use cancel::{Cancel, has_input};
-pub use ending::{Mark, ProcessSet, is_in_use};
+pub use ending::{Mark, ProcessSet, has_git_in, is_in_use};
 
 /// A helper that prints more than this is ended. Git lists a million files in less.
 const MAX_OUTPUT_BYTES: u64 = 256 << 20;
@@ -184,6 +185,13 @@ pub fn readable(output: &[u8], is_start_cut: bool) -> String {
         _ => &text,
     };
     strip_ansi_escapes::strip_str(whole_lines).replace(|c| c != '\n' && is_unsafe(c), "")
+}
+
+/// The path of loopdeck's own program.
+pub fn own_program() -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?;
+    // Linux adds this to the path once an upgrade has replaced the file.
+    Ok(path.to_string_lossy().trim_end_matches(" (deleted)").into())
 }
 
 /// Makes the command that starts loopdeck itself in `dir`, with the same settings.

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use super::cancel::wait_for_input;
 use super::{Cancel, Mark, ProcessSet, pid_of, readable, spawn_in_own_session};
 use crate::log::OrLog;
-use crate::{Error, Result};
+use crate::{Error, Result, secrets};
 
 /// An agent's answer is looked for in this much of the end of its standard output.
 const KEPT_STDOUT_BYTES: usize = 1 << 20;
@@ -72,7 +72,7 @@ pub enum ProgramEnd {
 pub struct Finished {
     pub end: ProgramEnd,
     pub stdout: Vec<u8>,
-    /// The last lines of both streams, as text that is safe to show.
+    /// The last lines of both streams, as text that is safe to show and to store.
     pub output: String,
 }
 
@@ -264,9 +264,8 @@ impl<'a> OutputReader<'a> {
 
     fn finish(self, end: ProgramEnd) -> Finished {
         let start = self.output_end.len().saturating_sub(KEPT_OUTPUT_BYTES);
-        let output = readable(&self.output_end[start..], start > 0)
-            .trim_end()
-            .to_owned();
+        let output = readable(&self.output_end[start..], start > 0);
+        let output = secrets::mask(output.trim_end()).into_owned();
         Finished {
             end,
             stdout: self.stdout_end,

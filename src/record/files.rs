@@ -1,31 +1,30 @@
-//! Writes the files that a driven run leaves under `_loopstate`, as the protocol lays them out.
+//! Writes a driven run's records, as the protocol lays them out. They lie in the store, under a
+//! folder that stands for the top of a checkout, and every path here starts at that.
 //!
-//! Each is made afresh from the run's log, so nothing that an agent writes in its place lasts. Every
-//! path that this module returns starts at the top of a checkout.
+//! Each is made afresh from the run's log, so nothing that an agent writes in its place lasts.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use encoding_rs::{Encoding, UTF_8};
 use fs_err as fs;
-use memchr::memmem;
 use serde_json::{Value, json};
 
 pub use super::artifact::RunWork;
 use super::metrics::GovernanceRow;
 use super::{artifact, trace};
-use crate::Result;
 use crate::config::STATE_DIR;
-use crate::disk::{self, Readers};
+use crate::disk::{self, FileLock, Readers};
 use crate::git::merge::LEDGER_FILE_NAME;
 use crate::log::OrLog;
 use crate::model::{
     Attempt, Ending, RunId, RunLog, Stage, TrackedFinding, first_line, total_cost_usd,
 };
+use crate::{Result, secrets};
 
 /// The name of the report that closes a run.
 pub const ARTIFACT: &str = "AUDIT-ARTIFACT.md";
 const TRACE: &str = "trace.md";
+const LEDGER_TITLE: &str = "# Governance ledger\n";
 
 /// The name of the file that says what a run began with.
 pub const STARTING_STATE_FILE: &str = "starting-state.json";
@@ -49,10 +48,7 @@ pub fn checkpoint(id: &RunId, node: u32) -> PathBuf {
 }
 
 /// Whether it is loopdeck that writes this file for a run, as opposed to an agent.
-pub fn is_ours(id: &RunId, path: &Path) -> bool {
-    if path == ledger() {
-        return true;
-    }
+fn is_ours(id: &RunId, path: &Path) -> bool {
     let Some(name) = path.strip_prefix(folder(id)).ok().and_then(Path::to_str) else {
         return false;
     };
@@ -63,22 +59,30 @@ pub fn is_ours(id: &RunId, path: &Path) -> bool {
 /// Writes one run's files.
 pub struct RunFileWriter<'a> {
     log: &'a RunLog,
-    /// The checkout that holds the run's folder.
-    records_root: &'a Path,
-    /// The checkout that holds the governance ledger.
-    ledger_root: &'a Path,
+    root: PathBuf,
 }
 
 impl<'a> RunFileWriter<'a> {
-    /// The files go in the run's `worktree`, to be committed with its work. Those that git ignores
-    /// would be lost with the worktree, so they go in the operator's `checkout`.
-    pub fn new(log: &'a RunLog, worktree: &'a Path, checkout: &'a Path) -> Self {
-        let root_for = |is_ignored| if is_ignored { checkout } else { worktree };
-        Self {
-            log,
-            records_root: root_for(log.spec.ignores_records),
-            ledger_root: root_for(log.spec.ignores_ledger),
+    pub fn new(log: &'a RunLog, root: PathBuf) -> Self {
+        Self { log, root }
+    }
+
+    /// Takes a file that an agent has written at `path` in its worktree, and that is now at `content`.
+    /// One that is in the way of ours, or outside the run's folder, goes among the outputs.
+    pub fn adopt(&self, path: &Path, content: &Path) -> Result<()> {
+        let folder = folder(&self.log.id);
+        let kept = match path.strip_prefix(&folder) {
+            Ok(_) if !is_ours(&self.log.id, path) => path.to_owned(),
+            Ok(name) => folder.join(OUTPUTS).join(name),
+            Err(_) => folder
+                .join(OUTPUTS)
+                .join(path.strip_prefix(STATE_DIR).unwrap_or(path)),
+        };
+        // A link could lead to any of the operator's files.
+        if content.symlink_metadata()?.is_file() {
+            replace_file(&self.root, &kept, &fs::read(content)?)?;
         }
+        Ok(())
     }
 
     /// Writes the files of a run that is under way. If it has ended before, its report and its row of
@@ -95,18 +99,21 @@ impl<'a> RunFileWriter<'a> {
         self.write(TRACE, &trace::document(self.log))
     }
 
-    /// Writes the files of a run that has ended, with its report and its row of the ledger.
+    /// Writes the files of a run that has ended, with its report and its row of the ledger. Returns
+    /// the text of a ledger that has only that row.
     pub fn close(
         &self,
         ending: &Ending,
         work: &RunWork,
         findings: &[TrackedFinding],
-    ) -> Result<()> {
+    ) -> Result<String> {
         self.write_progress()?;
         let row = GovernanceRow::of(self.log, ending, findings);
         let report = artifact::document(self.log, ending, work, findings, &row);
         self.write(ARTIFACT, &report)?;
-        self.set_ledger_row(Some(&row))
+        let ledger = format!("{LEDGER_TITLE}\n{}{}", row.table_header(), row.table_row());
+        self.set_ledger_row(Some(&ledger))?;
+        Ok(ledger)
     }
 
     fn write_progress(&self) -> Result<()> {
@@ -127,42 +134,78 @@ impl<'a> RunFileWriter<'a> {
             self.remove(&path);
             return Ok(());
         };
-        replace_file(self.records_root, &path, &format!("{json:#}\n"))
+        replace_file(
+            &self.root,
+            &path,
+            secrets::mask(&format!("{json:#}\n")).as_bytes(),
+        )
     }
 
     /// Writes a file in the run's folder.
     fn write(&self, name: &str, text: &str) -> Result<()> {
-        replace_file(self.records_root, &folder(&self.log.id).join(name), text)
+        replace_file(
+            &self.root,
+            &folder(&self.log.id).join(name),
+            secrets::mask(text).as_bytes(),
+        )
     }
 
     fn remove(&self, path: &Path) {
-        disk::remove_if_present(&self.records_root.join(path)).or_log("remove a run's old record");
+        disk::remove_if_present(&self.root.join(path)).or_log("remove a run's old record");
     }
 
-    /// Takes the run's row out of the ledger, and adds `row` at the end if there is one. Every other
-    /// line stays as it is.
-    fn set_ledger_row(&self, row: Option<&GovernanceRow>) -> Result<()> {
-        let path = self.ledger_root.join(ledger());
-        let old = read_ledger(&path)?;
-
-        let id_cells = format!(" | {} | {} | ", self.log.id.loop_id(), self.log.id.name());
-        let kept_lines: Vec<_> = old
-            .split_inclusive(|byte| *byte == b'\n')
-            .filter(|line| !contains(line, &id_cells))
-            .collect();
-        let mut new = kept_lines.concat();
-        if let Some(row) = row {
-            new.extend(text_to_append(&kept_lines, row).bytes());
+    /// Puts the run's row in the ledger of all runs, or takes it out.
+    fn set_ledger_row(&self, runs_ledger: Option<&str>) -> Result<()> {
+        let path = self.root.join(ledger());
+        let _lock = FileLock::acquire(&self.root)?;
+        let old = fs::read_to_string(&path).unwrap_or_default();
+        let new = ledger_with_row(&old, &self.log.id, runs_ledger);
+        if new != old {
+            disk::write_atomically(&path, new.as_bytes(), Readers::Owner)?;
         }
-        if new == old {
-            return Ok(());
-        }
-
-        // The ledger has other runs' rows, which this run's log cannot bring back. So it is the one
-        // file that is replaced atomically.
-        create_parent_dirs(self.ledger_root, &ledger())?;
-        Ok(disk::write_atomically(&path, &new, Readers::Unchanged)?)
+        Ok(())
     }
+}
+
+/// Returns a ledger without a run's old row. It gets the row of `runs_ledger` instead, in a new table
+/// unless it ends in one with the same columns. Every other line stays as it is.
+pub fn ledger_with_row(ledger: &str, run: &RunId, runs_ledger: Option<&str>) -> String {
+    let id_cells = format!(" | {} | {} | ", run.loop_id(), run.name());
+    let kept_lines: Vec<_> = ledger
+        .split_inclusive('\n')
+        .filter(|line| !line.contains(&id_cells))
+        .collect();
+    let table: Vec<_> = runs_ledger
+        .unwrap_or_default()
+        .lines()
+        .filter(|line| line.starts_with('|'))
+        .collect();
+    let [names, rule, row] = table[..] else {
+        return kept_lines.concat();
+    };
+
+    let mut added = String::new();
+    match kept_lines.last() {
+        None => added += LEDGER_TITLE,
+        Some(last) if !last.ends_with('\n') => added += "\n",
+        Some(_) => {}
+    }
+    let mut last_table = kept_lines
+        .iter()
+        .rev()
+        .take_while(|line| line.starts_with('|'));
+    if !last_table.any(|line| line.contains(names)) {
+        added += &format!("\n{names}\n{rule}\n");
+    }
+    added += &format!("{row}\n");
+
+    if kept_lines
+        .first()
+        .is_some_and(|line| line.ends_with("\r\n"))
+    {
+        added = added.replace('\n', "\r\n");
+    }
+    kept_lines.concat() + &added
 }
 
 fn starting_state_json(log: &RunLog) -> Value {
@@ -219,59 +262,15 @@ fn attempt_json(attempt: &Attempt) -> Value {
     })
 }
 
-/// Returns the ledger's bytes, converted to UTF-8 if they are in UTF-16. Anything other than a
-/// regular file counts as an empty ledger.
-fn read_ledger(path: &Path) -> Result<Vec<u8>> {
-    if !path.symlink_metadata().is_ok_and(|meta| meta.is_file()) {
-        return Ok(Vec::new());
-    }
-    let bytes = fs::read(path)?;
-    if let Some((encoding, _)) = Encoding::for_bom(&bytes)
-        && encoding != UTF_8
-    {
-        let (text, ..) = encoding.decode(&bytes);
-        return Ok(text.into_owned().into_bytes());
-    }
-    Ok(bytes)
-}
-
-/// Returns the text that adds a row to a ledger which has these lines. It starts a new table, unless
-/// the ledger ends in one with the same columns.
-fn text_to_append(lines: &[&[u8]], row: &GovernanceRow) -> String {
-    let mut text = String::new();
-    match lines.last() {
-        None => text += "# Governance ledger\n",
-        Some(last) if !last.ends_with(b"\n") => text += "\n",
-        Some(_) => {}
-    }
-
-    let names = row.names_row();
-    let mut last_table = lines.iter().rev().take_while(|line| line.starts_with(b"|"));
-    if !last_table.any(|line| contains(line, names.trim_end())) {
-        text += "\n";
-        text += &row.table_header();
-    }
-    text += &row.table_row();
-
-    if lines.first().is_some_and(|line| line.ends_with(b"\r\n")) {
-        text = text.replace('\n', "\r\n");
-    }
-    text
-}
-
-fn contains(line: &[u8], part: &str) -> bool {
-    memmem::find(line, part.as_bytes()).is_some()
-}
-
 /// Writes a file under `root`, in place of whatever is there.
 ///
-/// A link in place of the file, or of a folder on the way to it, is removed and never followed. A run
-/// starts only where there is no such link, so an agent must have made it.
-fn replace_file(root: &Path, path: &Path, text: &str) -> Result<()> {
+/// A link in place of the file, or of a folder on the way to it, is removed and never followed,
+/// since an agent must have made it.
+fn replace_file(root: &Path, path: &Path, content: &[u8]) -> Result<()> {
     create_parent_dirs(root, path)?;
     let path = root.join(path);
     remove_file_or_folder(&path).or_log("clear the place of a run's record");
-    Ok(fs::File::create_new(&path)?.write_all(text.as_bytes())?)
+    Ok(fs::File::create_new(&path)?.write_all(content)?)
 }
 
 fn remove_file_or_folder(path: &Path) -> io::Result<()> {

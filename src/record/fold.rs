@@ -35,6 +35,7 @@ pub fn start(at: Time, start: RunStart) -> RunLog {
         decision_ids: vec![],
         overrides: 0,
         rollbacks: 0,
+        has_driver: false,
         closing: None,
         undoable_rollback: None,
     }
@@ -48,18 +49,21 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
     }
     match event {
         Event::Started(_) => {}
-        Event::Opened => forget_driver(log),
+        Event::Opened => {
+            forget_driver(log);
+            log.has_driver = true;
+        }
         Event::Round { round, unmet } => begin_round(log, round, Some(unmet)),
         Event::Attempt(new) => begin_attempt(log, new),
         Event::Prepared {
             attempt,
             head,
             needs_setup,
-            ignored_files,
+            test_changes,
         } => {
             if let Some(attempt) = open_attempt(log, attempt) {
                 attempt.start_commit.get_or_insert(head);
-                attempt.ignored_files = ignored_files;
+                attempt.test_changes = test_changes;
                 attempt.state = AttemptState::Open(if needs_setup {
                     Phase::NeedsSetup
                 } else {
@@ -106,7 +110,11 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
             }
         }
         Event::Dropped { attempt, cause } => drop_attempt(log, attempt, cause),
-        Event::Landed { attempt, commit } => land(log, attempt, commit),
+        Event::Landed {
+            attempt,
+            commit,
+            is_held,
+        } => land(log, attempt, commit, is_held),
         Event::Saved(name) => {
             if !log.saved_refs.contains(&name) {
                 log.saved_refs.push(name);
@@ -114,6 +122,7 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
         }
         Event::Closed(closing) => {
             forget_driver(log);
+            log.has_driver = false;
             log.pending = closing.pending.clone();
             log.closing = Some(*closing);
         }
@@ -201,7 +210,7 @@ fn begin_attempt(log: &mut RunLog, new: NewAttempt) {
         has_own_worktree: new.has_own_worktree,
         rewinds: new.rewinds,
         start_commit: None,
-        ignored_files: vec![],
+        test_changes: None,
         calls: vec![],
         state: AttemptState::Open(Phase::Unprepared),
         is_counted: true,
@@ -228,11 +237,11 @@ fn end_call(log: &mut RunLog, id: CallId, end: CallEnd) {
     };
     if let Some(call) = attempt.call_under_way().filter(|call| call.id == id) {
         let has_passed = matches!(&end.reply, CallReply::Exit(exit) if exit.has_passed());
-        let needs_setup = call.job == Job::Setup && !has_passed;
-        attempt.state = AttemptState::Open(if needs_setup {
-            Phase::NeedsSetup
-        } else {
-            Phase::Ready
+        attempt.state = AttemptState::Open(match call.job {
+            Job::Setup if !has_passed => Phase::NeedsSetup,
+            // The base is checked before the attempt has a worktree.
+            Job::BaseCheck => Phase::Unprepared,
+            _ => Phase::Ready,
         });
     }
     if let Some(call) = attempt.calls.iter_mut().find(|call| call.id == id) {
@@ -254,7 +263,7 @@ fn drop_attempt(log: &mut RunLog, id: AttemptId, cause: DropCause) {
     }
 }
 
-fn land(log: &mut RunLog, id: AttemptId, commit: ObjectId) {
+fn land(log: &mut RunLog, id: AttemptId, commit: ObjectId, is_held: bool) {
     let earlier_landings = log
         .attempts
         .iter()
@@ -266,6 +275,7 @@ fn land(log: &mut RunLog, id: AttemptId, commit: ObjectId) {
     attempt.state = AttemptState::Landed(Landing {
         order: earlier_landings as u32 + 1,
         commit,
+        is_held,
     });
     if let Stage::Node(node) = attempt.stage {
         log.finished_nodes.insert(node);
@@ -415,14 +425,15 @@ fn roll_back(log: &mut RunLog, at: Time, dropped: &[DroppedAttempt]) {
     log.pending = None;
     log.rollbacks += 1;
     log.overrides += 1;
-    let tip = match log.closing.take() {
-        Some(closing) => closing.tip,
-        None => log.spec.start.commit.clone(),
+    let (tip, records) = match log.closing.take() {
+        Some(closing) => (closing.tip, closing.records),
+        None => (log.spec.start.commit.clone(), None),
     };
     log.closing = Some(Closing {
         at,
         ending: Ending::RolledBack,
         tip,
+        records,
         has_work: false,
         pending: None,
         remarks: vec![],

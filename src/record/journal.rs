@@ -13,7 +13,9 @@ use serde::{Deserialize, Serialize};
 use super::lines::{self, Appender, FORMAT, FileChange, Fold, LineError, LineReader};
 use super::{RepoStore, migrate};
 use crate::Result;
-use crate::model::{Act, CheckRecord, Decision, LiveGate, Problem, QuizStep, RefMove, RunId, Time};
+use crate::model::{
+    Act, Allowance, CheckRecord, Decision, LiveGate, Problem, QuizStep, RefMove, RunId, Time,
+};
 
 /// Most lines of a journal of format 2 start so. They are passed over without being parsed.
 pub(super) const OLD_EVENT_START: &[u8] = br#"{"v":2,"type":"run","#;
@@ -46,6 +48,11 @@ pub enum JournalEntry {
     },
     Check(CheckRecord),
     Ask(Arc<LiveGate>),
+    /// The operator has agreed to let in what the repository's settings asked for.
+    Agreed {
+        at: Time,
+        allowance: Allowance,
+    },
     Quiz {
         at: Time,
         #[serde(flatten)]
@@ -112,6 +119,7 @@ struct Contents {
     started_runs: Vec<RunId>,
     checks: Vec<CheckRecord>,
     live_gates: Vec<AskedGate>,
+    agreed: Allowance,
     /// Some events of format 2 have not yet been copied to their runs' files.
     needs_migration: bool,
     migration_problems: Vec<String>,
@@ -134,6 +142,7 @@ impl Fold for Contents {
             JournalEntry::Started { run } => self.started_runs.push(run),
             JournalEntry::Check(check) => self.checks.push(check),
             JournalEntry::Ask(gate) => self.live_gates.push(AskedGate { gate, answer: None }),
+            JournalEntry::Agreed { allowance, .. } => self.agreed.add(allowance),
             JournalEntry::Run {} => self.needs_migration = true,
             JournalEntry::Migrated { problems } => {
                 self.needs_migration = false;
@@ -243,6 +252,11 @@ impl Journal {
     /// The checks that the operator has had run, oldest first.
     pub fn checks(&self) -> &[CheckRecord] {
         &self.reader.fold.checks
+    }
+
+    /// All that the operator has agreed to let into the sandbox, when the repository asked.
+    pub fn agreed(&self) -> &Allowance {
+        &self.reader.fold.agreed
     }
 
     /// Every live gate that was ever raised, oldest first.

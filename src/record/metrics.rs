@@ -6,8 +6,8 @@ use strum::VariantArray;
 
 use super::markdown;
 use crate::model::{
-    Call, CallReply, CommandStatus, Ending, FailureClass, FindingStatus, Job, NodeResult, RunLog,
-    Tier, TrackedFinding, duration,
+    Call, CallReply, CommandStatus, Ending, FailureClass, FindingStatus, NodeResult, RunLog, Tier,
+    TrackedFinding, duration,
 };
 
 /// This stands for a metric that has no data.
@@ -48,12 +48,7 @@ impl GovernanceRow {
         self.0.iter().map(|(name, _)| *name).collect()
     }
 
-    /// Returns the line of a Markdown table that names the columns.
-    pub fn names_row(&self) -> String {
-        markdown::row(self.column_names())
-    }
-
-    /// Returns that line together with the rule under it.
+    /// Returns the lines of a Markdown table that name the columns, with the rule under them.
     pub fn table_header(&self) -> String {
         markdown::header(&self.column_names())
     }
@@ -115,11 +110,13 @@ fn tool_success(log: &RunLog) -> String {
 
 /// Whether a call did its job. A check that ran and failed has done so.
 fn has_worked(call: &Call) -> bool {
-    let is_check = matches!(call.job, Job::Check | Job::Recheck | Job::Criterion);
     match call.reply() {
-        Some(CallReply::Exit(exit)) if is_check => match exit.status {
+        Some(CallReply::Exit(exit)) if call.job.is_check() => match exit.status {
             CommandStatus::Code(code) => code != SHELL_CANNOT_EXECUTE && code != SHELL_NOT_FOUND,
-            CommandStatus::Signal(_) | CommandStatus::TimedOut(_) => false,
+            CommandStatus::CountedFailure => true,
+            CommandStatus::Signal(_) | CommandStatus::TimedOut(_) | CommandStatus::SetupFailed => {
+                false
+            }
         },
         Some(CallReply::Exit(exit)) => exit.has_passed(),
         Some(CallReply::Answer(answer)) => answer.result != NodeResult::Failed(FailureClass::Tool),

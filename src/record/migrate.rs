@@ -296,7 +296,6 @@ fn with_ids(event: Value, log: &mut RunLog) -> Option<Value> {
         }
         "prepared" | "failed" | "dropped" | "landed" => {
             fields["attempt"] = json!(log.latest_attempt(stage)?.id);
-            rename(&mut fields, "beside", "ignored_files");
         }
         _ => {}
     }
@@ -369,7 +368,7 @@ mod tests {
             json!({ "from": "main", "commit": commit('a'), "edited_files": 0, "platform": "" });
         let spec = json!({
             "locked": "l", "task": "", "checks": [], "max_usd": 10, "branch": "loop/x",
-            "start": start, "ignores_records": false, "ignores_ledger": false,
+            "start": start,
         });
         let failure =
             json!({ "class": "Logic Failure", "text": "the change weakens the tests:\na.rs:1" });

@@ -61,6 +61,16 @@ impl RunDir {
         self.folder().join(format!("call-{call}.prompt.md"))
     }
 
+    /// The file that holds what the commit hooks have printed.
+    pub fn hooks_log(&self) -> PathBuf {
+        self.folder().join("hooks.log")
+    }
+
+    /// The folder that gets the ignored files which agents have written, when their worktree goes.
+    pub fn ignored_files(&self) -> PathBuf {
+        self.folder().join("ignored")
+    }
+
     /// The file that holds the errors of a driver that has no terminal.
     pub fn driver_log(&self) -> PathBuf {
         self.folder().join("driver.log")

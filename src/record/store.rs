@@ -53,13 +53,18 @@ impl RepoStore {
         RunDir::new(self.clone(), run.clone())
     }
 
+    /// The folder that stands for the top of a checkout, for the records of driven runs.
+    pub fn records_root(&self) -> PathBuf {
+        self.folder.join("records")
+    }
+
     /// The folder that holds the worktrees which loopdeck makes for branches.
     pub fn worktrees_folder(&self) -> PathBuf {
         self.folder.join("worktrees")
     }
 
     /// Waits for the sole right to add or remove a worktree, which git cannot safely do twice at
-    /// once. The same lock guards a ledger that several runs write to.
+    /// once.
     pub fn lock_worktrees(&self) -> Result<FileLock> {
         Ok(FileLock::acquire(&self.folder.join("worktrees.lock"))?)
     }

@@ -101,7 +101,7 @@ impl<'a> TracedCall<'a> {
         let agent = match self.call.job {
             Job::Maker => log.spec.agent.as_deref(),
             Job::Reviewer | Job::Judge => log.spec.reviewer.as_deref(),
-            Job::Setup | Job::Command | Job::Check | Job::Recheck | Job::Criterion => None,
+            _ => None,
         };
         agent.unwrap_or("sh")
     }
@@ -144,7 +144,10 @@ fn summarize(reply: &CallReply) -> String {
         CallReply::Review(review) if review.is_silent() => "no evidence was given".into(),
         CallReply::Review(review) => review.evidence.join("; "),
         CallReply::Judgement(judgement) => judgement.evidence.join("; "),
-        CallReply::Exit(exit) => exit.headline(),
+        CallReply::Exit(exit) => match exit.tests {
+            Some(tests) => format!("{} ({tests})", exit.headline()),
+            None => exit.headline(),
+        },
         CallReply::Fault(failure) => first_line(&failure.text).into(),
     }
 }

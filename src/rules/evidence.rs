@@ -6,13 +6,13 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::contract;
 use super::gates::{self, MergeProgress};
 use super::reviews::{self, ReviewCoverage};
+use super::{contract, proof};
 use crate::model::{
     Act, AssessedCriterion, Attempt, Audit, CheckRecord, CriterionState, Decision, Ending,
-    Evidence, Flag, FlagKind, Gate, GateSubject, Merge, ObjectId, RunLog, Stage, Weakening,
-    list_some,
+    Evidence, Flag, FlagKind, Gate, GateSubject, Job, Merge, ObjectId, Proof, Reservation, RunLog,
+    Stage, Weakening, list_some,
 };
 
 /// The commit at which a driven run has stopped, with the attempt whose checks ran on it.
@@ -49,14 +49,19 @@ impl<'a> TestedCommit<'a> {
             .last()
             .map(|call| call.began)
             .unwrap_or_default();
+        let had_ignored_files = matches!(self.log.ending(), Some(Ending::Passed(reservations)) if reservations.contains(&Reservation::IgnoredFiles));
         attempt
             .checks()
             .into_iter()
-            .filter(|check| attempt.ignored_files.is_empty() || !check.exit.has_passed())
-            .map(move |check| CheckRecord {
+            .map(|check| check.exit)
+            .chain(attempt.exits(Job::HiddenCheck))
+            .filter(move |exit| !had_ignored_files || !exit.has_passed())
+            .map(move |exit| CheckRecord {
                 at: checked_at,
                 commit: self.commit.clone(),
-                exit: check.exit.clone(),
+                merged_into: None,
+                exit: exit.clone(),
+                proof: None,
             })
     }
 }
@@ -78,6 +83,8 @@ pub fn add(gate: &mut Gate, operator_checks: &[CheckRecord], decisions: &[Arc<De
     let mut evidence = Evidence {
         checks,
         stale_checks,
+        merged_checks: merged_checks(work, operator_checks),
+        proof: latest_proof(work, tested_tip, operator_checks),
         reviews: None,
         contract: assess_contracts(gate, tested_tip),
         audit: audit_with_run_weakenings(gate),
@@ -99,8 +106,11 @@ pub fn add(gate: &mut Gate, operator_checks: &[CheckRecord], decisions: &[Arc<De
             gate.run_logs()
                 .filter_map(|log| unapproved_flag(log, merge)),
         );
-        if evidence.checks.is_empty() {
-            flags.push(no_check_flag(merge, tested_tip));
+        if evidence.checks.is_empty() && evidence.merged_checks.is_empty() {
+            flags.push(Flag {
+                kind: FlagKind::NoCheck,
+                text: format!("no check ran at {}", merge.tip.short()),
+            });
         }
     }
 
@@ -121,7 +131,12 @@ fn add_merge_progress(gate: &mut Gate, decisions: &[Arc<Decision>]) {
     });
     gate.proposal = proposal.cloned();
 
-    let checks = &gate.evidence.checks;
+    let checks: Vec<_> = gate
+        .evidence
+        .checks
+        .iter()
+        .chain(&gate.evidence.merged_checks)
+        .collect();
     let progress = MergeProgress {
         has_passed_checks: !checks.is_empty() && checks.iter().all(|check| check.exit.has_passed()),
         is_in_review: gate.is_in_review(),
@@ -145,11 +160,51 @@ fn latest_checks(gate: &Gate, work: &Merge, operator_checks: &[CheckRecord]) -> 
     checks.extend(
         operator_checks
             .iter()
-            .filter(|check| is_on_branch(check))
+            .filter(|check| is_on_branch(check) && check.merged_into.is_none())
             .cloned(),
     );
     checks.sort_by_key(|check| (check.commit == work.tip, check.at));
 
+    last_of_each_command(checks)
+}
+
+/// The results for exactly the merge that approving would make now.
+fn merged_checks(work: &Merge, operator_checks: &[CheckRecord]) -> Vec<CheckRecord> {
+    let is_of_merge = |check: &&CheckRecord| {
+        check.commit == work.tip && check.merged_into.as_ref() == Some(&work.base_tip)
+    };
+    last_of_each_command(
+        operator_checks
+            .iter()
+            .filter(is_of_merge)
+            .cloned()
+            .collect(),
+    )
+}
+
+/// A run that saw its check fail has the better proof. Otherwise the operator's has more in it.
+fn latest_proof(
+    work: &Merge,
+    tested_tip: Option<TestedCommit>,
+    operator_checks: &[CheckRecord],
+) -> Option<Proof> {
+    let of_run = tested_tip.and_then(|tested| proof::of_run(tested.log, tested.attempt));
+    if of_run
+        .as_ref()
+        .is_some_and(|proof| proof.changes.since_node.is_some())
+    {
+        return of_run;
+    }
+    let mut at_tip = operator_checks
+        .iter()
+        .rev()
+        .filter(|check| check.commit == work.tip);
+    at_tip
+        .find_map(|check| check.proof.as_deref().cloned())
+        .or(of_run)
+}
+
+fn last_of_each_command(checks: Vec<CheckRecord>) -> Vec<CheckRecord> {
     let mut latest: Vec<CheckRecord> = Vec::new();
     for check in checks {
         latest.retain(|earlier| earlier.exit.command != check.exit.command);
@@ -221,6 +276,22 @@ fn failure_flags(evidence: &Evidence, work: &Merge) -> Vec<Flag> {
         }
     }
 
+    for check in evidence
+        .merged_checks
+        .iter()
+        .filter(|check| !check.exit.has_passed())
+    {
+        flags.push(Flag {
+            kind: FlagKind::CheckFailed,
+            text: format!(
+                "once it is merged into {}, the check {}",
+                work.base,
+                check.exit.headline()
+            ),
+        });
+    }
+    flags.extend(evidence.proof.iter().flat_map(proof::flags));
+
     let unmet_ids: Vec<_> = evidence
         .contract
         .iter()
@@ -248,22 +319,6 @@ fn failure_flags(evidence: &Evidence, work: &Merge) -> Vec<Flag> {
         });
     }
     flags
-}
-
-fn no_check_flag(merge: &Merge, tested_tip: Option<TestedCommit>) -> Flag {
-    let mut text = format!("no check ran at {}", merge.tip.short());
-    if let Some(tested) = tested_tip
-        && !tested.attempt.ignored_files.is_empty()
-    {
-        text += &format!(
-            " alone: the run's had ignored files that the commit lacks, such as {}",
-            list_some(&tested.attempt.ignored_files)
-        );
-    }
-    Flag {
-        kind: FlagKind::NoCheck,
-        text,
-    }
 }
 
 /// Flags work that asked for approval and never got it. An agent may commit by itself and then ask

@@ -3,7 +3,7 @@
 //! A maker cannot close a finding. When it says that it has fixed one, the finding stays open until
 //! a check or the reviewer agrees.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::model::{
     Advice, Attempt, CallReply, CheckResult, CommandExit, CommandStatus, FindingClosure,
@@ -16,6 +16,9 @@ const MAX_FAILED_FIXES: u32 = 2;
 
 /// A finding that is made from a check's output is cut to this length.
 const MAX_TEXT_BYTES: usize = 600;
+
+/// Shorter words, such as "the" and "with", say nothing of what a finding is about.
+const MIN_TELLING_WORD_BYTES: usize = 5;
 
 /// A shell exits with this code when it cannot find the program.
 const COMMAND_NOT_FOUND: CommandStatus = CommandStatus::Code(127);
@@ -110,7 +113,7 @@ pub fn of_check(check: &CheckResult) -> Option<ReportedFinding> {
 fn line_showing_limit(exit: &CommandExit) -> Option<&str> {
     exit.output.lines().rfind(|line| {
         let line = line.to_lowercase();
-        SIGNS_OF_LIMITS.iter().any(|sign| line.contains(sign))
+        SIGNS_OF_LIMITS.iter().any(|sign| mentions(&line, sign))
             || (exit.status == COMMAND_NOT_FOUND && line.contains("not found"))
     })
 }
@@ -118,6 +121,60 @@ fn line_showing_limit(exit: &CommandExit) -> Option<&str> {
 /// The id for a finding whose own id another node has taken: node 2's `F-1` becomes `F-1-n2`.
 fn id_at_stage(id: &str, stage: Stage) -> String {
     format!("{id}-n{}", stage.number())
+}
+
+/// The ids that findings of one name get in turn: `F-1`, `F-1-n2`, `F-1-n2-2` and so on.
+fn ids_for(id: &str, stage: Stage) -> impl Iterator<Item = String> {
+    let at_stage = id_at_stage(id, stage);
+    let first = [id.to_owned(), at_stage.clone()];
+    first
+        .into_iter()
+        .chain((2..).map(move |number| format!("{at_stage}-{number}")))
+}
+
+/// Whether a report that uses a finding's name means that finding.
+fn is_about(reported: &ReportedFinding, finding: &TrackedFinding, attempt: &Attempt) -> bool {
+    if reported.text.is_empty() || reported.text == finding.text {
+        return true;
+    }
+    let raises_it = reported.status == FindingStatus::Open && finding.claimed_status().is_none();
+    if finding.stage != attempt.stage && (raises_it || attempt.has_own_worktree) {
+        return false;
+    }
+    if shares_a_word(&reported.text, &finding.text) {
+        return true;
+    }
+    // Other words may only say how it was fixed, so something else must differ too.
+    let file = reported
+        .location
+        .as_deref()
+        .and_then(|place| place.split(':').next());
+    match (file, finding.file()) {
+        (Some(reported_file), Some(file)) => reported_file == file,
+        _ => reported
+            .severity
+            .zip(finding.severity)
+            .is_none_or(|(reported, known)| reported == known),
+    }
+}
+
+fn shares_a_word(left: &str, right: &str) -> bool {
+    let words = |text: &str| -> HashSet<String> {
+        let all = text.split(|c: char| !c.is_alphanumeric());
+        all.filter(|word| word.len() >= MIN_TELLING_WORD_BYTES)
+            .map(str::to_lowercase)
+            .collect()
+    };
+    !words(left).is_disjoint(&words(right))
+}
+
+/// Whether a text has a name by itself, as `F-10` does not have `F-1`.
+fn mentions(text: &str, name: &str) -> bool {
+    let goes_on = |c: Option<char>| c.is_some_and(|c| c.is_alphanumeric() || c == '_');
+    text.match_indices(name).any(|(start, _)| {
+        !goes_on(text[..start].chars().next_back())
+            && !goes_on(text[start + name.len()..].chars().next())
+    })
 }
 
 /// Who said something about a finding, in which attempt, and when.
@@ -256,30 +313,24 @@ impl Tracker {
         update_details(finding, reported, mention);
     }
 
-    /// Finds the tracked finding that a report is about. Two nodes may each call a finding of their
+    /// Finds the tracked finding that a report is about. Two agents may each call a finding of their
     /// own `F-1`, and one must not close the other's.
     fn find(&self, reported: &ReportedFinding, attempt: &Attempt) -> Option<usize> {
         let Some(id) = &reported.id else {
             return self.index_by_text.get(&reported.text).copied();
         };
-        if let Some(index) = self.index_by_id.get(&id_at_stage(id, attempt.stage)) {
-            return Some(*index);
-        }
-        let index = *self.index_by_id.get(id)?;
-        let namesake = &self.findings[index];
-        let has_other_text = !reported.text.is_empty() && reported.text != namesake.text;
-        let raises_it =
-            reported.status == FindingStatus::Open && namesake.claimed_status().is_none();
-        let is_another_finding = namesake.stage != attempt.stage
-            && has_other_text
-            && (raises_it || attempt.has_own_worktree);
-        (!is_another_finding).then_some(index)
+        let namesakes = ids_for(id, attempt.stage)
+            .skip(1)
+            .map_while(|id| self.index_by_id.get(&id));
+        let mut candidates = namesakes.chain(self.index_by_id.get(id)).copied();
+        candidates.find(|index| is_about(reported, &self.findings[*index], attempt))
     }
 
     fn add(&mut self, reported: &ReportedFinding, mention: Mention) -> usize {
         let id = match &reported.id {
-            Some(id) if self.index_by_id.contains_key(id) => id_at_stage(id, mention.attempt.stage),
-            Some(id) => id.clone(),
+            Some(id) => ids_for(id, mention.attempt.stage)
+                .find(|id| !self.index_by_id.contains_key(id))
+                .unwrap_or_default(),
             None => self.id_for_unnamed(),
         };
         let index = self.findings.len();
@@ -334,7 +385,7 @@ fn confirms_claims(attempt: &Attempt) -> bool {
 }
 
 fn is_named_in(finding: &TrackedFinding, output: &str) -> bool {
-    finding.file().is_some_and(|file| output.contains(file)) || output.contains(&finding.id)
+    finding.file().is_some_and(|file| mentions(output, file)) || mentions(output, &finding.id)
 }
 
 fn update_status(finding: &mut TrackedFinding, status: FindingStatus, mention: Mention) {

@@ -240,6 +240,13 @@ fn merge_flags(
             ),
         });
     }
+    flags.extend(standing.hazards.iter().cloned());
+    if standing.is_behind {
+        flags.push(Flag {
+            kind: FlagKind::Behind,
+            text: format!("{} has moved on since this work left it", merge.base),
+        });
+    }
     if standing.changes_hooks {
         flags.push(Flag {
             kind: FlagKind::ChangesHooks,
@@ -394,7 +401,7 @@ pub fn is_unchanged(shown: &Gate, current: &Gate) -> bool {
     shown.id == current.id
         && shown.subject == current.subject
         && shown.work().map(|work| &work.tip) == current.work().map(|work| &work.tip)
-        && shown.flags == current.flags
+        && alarms(shown).eq(alarms(current))
         && shown.proposal == current.proposal
         && shown.runs.len() == current.runs.len()
         && shown
@@ -402,6 +409,11 @@ pub fn is_unchanged(shown: &Gate, current: &Gate) -> bool {
             .iter()
             .zip(&current.runs)
             .all(|(a, b)| claim_the_same(a, b))
+}
+
+/// The other flags only say that evidence is missing, and a check may have supplied that since.
+fn alarms(gate: &Gate) -> impl Iterator<Item = &Flag> {
+    gate.flags.iter().filter(|flag| flag.kind.is_alarm())
 }
 
 fn claim_the_same(a: &Run, b: &Run) -> bool {

@@ -11,6 +11,7 @@ pub mod filter;
 pub mod findings;
 pub mod gates;
 pub mod ownership;
+pub mod proof;
 pub mod quiz;
 pub mod resume;
 mod reviews;
@@ -19,6 +20,7 @@ pub mod runs;
 mod sameness;
 pub mod sensitive;
 pub mod signals;
+pub mod test_files;
 #[cfg(test)]
 mod tests;
 pub mod trends;

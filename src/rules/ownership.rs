@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::model::{Audit, Commit, ObjectId, Time};
+use crate::model::{Audit, Commit, Flag, ObjectId, RunId, Time};
 
 /// How a branch stands to the base: what of it has been merged, and what has not.
 #[derive(Debug, Clone, PartialEq)]
@@ -18,6 +18,10 @@ pub struct BranchStanding {
     pub holds_work: bool,
     /// Its unmerged work changes git hooks.
     pub changes_hooks: bool,
+    /// The base has work that the branch lacks, so a merge would give a tree that is new.
+    pub is_behind: bool,
+    /// The flags for secrets and large files in its commits.
+    pub hazards: Vec<Flag>,
     /// The tests that its unmerged work weakens.
     pub audit: Arc<Audit>,
     /// Every commit that a merge would bring in, newest first.
@@ -41,7 +45,7 @@ impl BranchStanding {
 /// checkout. That checkout changes branch all day while such runs stay put, so it is not enough
 /// that the run lies there.
 pub fn belongs_to_checkout(loop_id: &str, branch: &str, has_written_since_checkout: bool) -> bool {
-    (has_written_since_checkout && branch.starts_with("loop/"))
+    (has_written_since_checkout && branch.starts_with(RunId::BRANCH_PREFIX))
         || branch
             .to_ascii_lowercase()
             .contains(&loop_id.to_ascii_lowercase())

@@ -120,7 +120,7 @@ pub fn kind(path: &Path) -> Option<SensitiveKind> {
     is_lockfile(name).then_some(SensitiveKind::Dependencies)
 }
 
-pub(super) fn is_lockfile(name: &str) -> bool {
+pub fn is_lockfile(name: &str) -> bool {
     name.ends_with(".lock")
         || name.ends_with(".lockb")
         || name.contains("-lock.")

@@ -29,6 +29,8 @@ fn halted_run() -> RunBuilder {
 fn merge_gate(runs: Vec<Arc<Run>>) -> Option<Gate> {
     let merge = GateBuilder::merge(BRANCH).build().merge().cloned().unwrap();
     let standing = BranchStanding {
+        is_behind: false,
+        hazards: vec![],
         last_shared_commit: merge.base_tip.clone(),
         last_shared_at: START,
         was_merged: false,
@@ -78,8 +80,11 @@ fn check_at(commit: ObjectId, exit_code: i32) -> CheckRecord {
         status: CommandStatus::Code(exit_code),
         output: String::new(),
         environment: None,
+        tests: None,
     };
     CheckRecord {
+        merged_into: None,
+        proof: None,
         at: START,
         commit,
         exit,

@@ -14,6 +14,7 @@ mod numbers;
 pub mod project;
 mod report;
 pub mod rlcr;
+pub mod settings;
 mod statement;
 mod table;
 pub mod test_counts;

@@ -15,8 +15,8 @@ pub struct ProposedCommands {
 struct PackageManager {
     /// The file at the top of a project that shows this package manager to be in use.
     file: &'static str,
-    /// The command that installs exactly what the lockfile names.
-    install: Option<&'static str>,
+    /// The command that fetches the dependencies, since a check has no network.
+    install: &'static str,
     test: &'static str,
 }
 
@@ -24,78 +24,78 @@ struct PackageManager {
 const PACKAGE_MANAGERS: &[PackageManager] = &[
     PackageManager {
         file: "Cargo.lock",
-        install: Some("cargo fetch --locked"),
+        install: "cargo fetch --locked",
         test: "cargo test --locked",
     },
     PackageManager {
         file: "go.sum",
-        install: Some("go mod download"),
+        install: "go mod download",
         test: "go test ./...",
     },
     PackageManager {
         file: "uv.lock",
-        install: Some("uv sync --locked"),
+        install: "uv sync --locked",
         test: "uv run pytest",
     },
     PackageManager {
         file: "poetry.lock",
-        install: Some("poetry install"),
+        install: "poetry install",
         test: "poetry run pytest",
     },
     PackageManager {
         file: "Pipfile.lock",
-        install: Some("pipenv sync --dev"),
+        install: "pipenv sync --dev",
         test: "pipenv run pytest",
     },
     PackageManager {
         file: "Gemfile.lock",
-        install: Some("bundle install"),
+        install: "bundle install",
         test: "bundle exec rake",
     },
     PackageManager {
         file: "composer.lock",
-        install: Some("composer install"),
+        install: "composer install",
         test: "vendor/bin/phpunit",
     },
     PackageManager {
         file: "mix.lock",
-        install: Some("mix deps.get"),
+        install: "mix deps.get",
         test: "mix test",
     },
     PackageManager {
         file: "pnpm-lock.yaml",
-        install: Some("pnpm install --frozen-lockfile"),
+        install: "pnpm install --frozen-lockfile",
         test: "pnpm test",
     },
     PackageManager {
         file: "yarn.lock",
-        install: Some("yarn install --frozen-lockfile"),
+        install: "yarn install --frozen-lockfile",
         test: "yarn test",
     },
     PackageManager {
         file: "bun.lock",
-        install: Some("bun install --frozen-lockfile"),
+        install: "bun install --frozen-lockfile",
         test: "bun run test",
     },
     PackageManager {
         file: "bun.lockb",
-        install: Some("bun install --frozen-lockfile"),
+        install: "bun install --frozen-lockfile",
         test: "bun run test",
     },
     PackageManager {
         file: "package-lock.json",
-        install: Some("npm ci"),
+        install: "npm ci",
         test: "npm test",
     },
     // Libraries often keep no lockfile.
     PackageManager {
         file: "Cargo.toml",
-        install: None,
+        install: "cargo fetch",
         test: "cargo test",
     },
     PackageManager {
         file: "go.mod",
-        install: None,
+        install: "go mod download",
         test: "go test ./...",
     },
 ];
@@ -110,25 +110,22 @@ pub fn propose(files: &impl FileSource) -> Option<ProposedCommands> {
         .iter()
         .find(|manager| has_file(manager.file))?;
 
-    let mut setup_steps = Vec::new();
-    if has_file(".gitmodules") {
-        setup_steps.push("git submodule update --init --recursive");
-    }
-    if manager.file == "yarn.lock" && has_file(".yarnrc.yml") {
-        // This file marks Yarn 2 or later, which has another name for `--frozen-lockfile`.
-        setup_steps.push("yarn install --immutable");
-    } else if let Some(install) = manager.install {
-        setup_steps.push(install);
-    }
+    // This file marks Yarn 2 or later, which has another name for `--frozen-lockfile`.
+    let is_new_yarn = manager.file == "yarn.lock" && has_file(".yarnrc.yml");
+    let install = if is_new_yarn {
+        "yarn install --immutable"
+    } else {
+        manager.install
+    };
 
     let needs_test_script = ["pnpm", "yarn", "bun", "npm"]
         .iter()
-        .any(|program| manager.test.starts_with(program));
+        .any(|program| manager.test.split(' ').next() == Some(program));
     let can_test = !needs_test_script || has_test_script(files);
 
     Some(ProposedCommands {
         source: manager.file,
-        setup: (!setup_steps.is_empty()).then(|| setup_steps.join(" && ")),
+        setup: Some(install.into()),
         check: can_test.then(|| manager.test.into()),
     })
 }

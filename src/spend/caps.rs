@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 
 use super::compass::{self, CompassSettings, CountedSessions};
 use super::ledger::{self, Ledger};
-use crate::config::{Config, RepoSettings};
+use crate::config::Config;
 use crate::model::{Cap, CapReached, CapScope};
+use crate::sources::settings;
 use crate::{Error, Result, clock};
 
 const SECONDS_PER_HOUR: i64 = 3_600;
@@ -49,7 +50,7 @@ impl Caps {
     pub fn read(config: &Config, root: &Path) -> Result<Self> {
         let user = &config.settings;
         let compass_user = CompassSettings::of_user(config)?;
-        let repo = RepoSettings::read(root)?;
+        let repo = settings::read(config, root)?;
         let compass_repo = CompassSettings::of_repo(root)?;
 
         let users_day = from_variable(config, "COMPASS_MAX_USD_DAY")?

@@ -52,6 +52,7 @@ impl DrivenRun {
     pub fn with_spec(nodes: Vec<NodeDef>, change: impl FnOnce(&mut RunSpec)) -> Self {
         let mut spec = RunSpec {
             task: "Mend it".into(),
+            unmasked_task: None,
             goal: None,
             setup: None,
             checks: vec!["test".into()],
@@ -65,9 +66,10 @@ impl DrivenRun {
                 checkout: None,
                 edited_files: 0,
                 platform: String::new(),
+                upstream_lead: None,
             },
-            ignores_records: false,
-            ignores_ledger: false,
+            hidden_check: None,
+            folder: None,
         };
         change(&mut spec);
         let definition = LoopDef {
@@ -121,6 +123,7 @@ impl DrivenRun {
             at: self.now,
             ending,
             tip: commit('b'),
+            records: None,
             has_work: true,
             pending: None,
             remarks: vec![],
@@ -133,7 +136,7 @@ impl DrivenRun {
             attempt,
             head: commit('a'),
             needs_setup: false,
-            ignored_files: vec![],
+            test_changes: None,
         })
     }
 
@@ -161,6 +164,7 @@ impl DrivenRun {
             status,
             output: output.into(),
             environment: None,
+            tests: None,
         };
         let end = CallEnd {
             millis: 5,
@@ -222,6 +226,7 @@ impl DrivenRun {
         self.record(Event::Landed {
             attempt: self.log.last_attempt_id,
             commit: commit('b'),
+            is_held: false,
         })
     }
 

@@ -337,7 +337,7 @@ impl App {
     }
 
     fn next_age_update(&self) -> Instant {
-        if self.shared.focus.is_being_driven() {
+        if self.shared.focus.is_being_driven() || self.dialogs.counts_seconds() {
             self.ages_updated_at + LIVE_AGE_INTERVAL
         } else {
             self.ages_updated_at + AGE_INTERVAL

@@ -4,17 +4,18 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use those of its own layer and of the layers after it.
-const LAYERS: [&[&str]; 17] = [
+const LAYERS: [&[&str]; 18] = [
     &["cli"],
     &["ui"],
     &["actions"],
     &["board"],
     &["kernel"],
+    &["room"],
     &["exec"],
     &["agent"],
     &["hook"],
     &["pages"],
-    &["audit"],
+    &["audit", "proof"],
     &["rules"],
     &["spend"],
     &["sources"],

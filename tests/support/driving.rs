@@ -221,9 +221,17 @@ impl Sandbox {
         ))
     }
 
-    /// Returns the text of a file in the run's `_loopstate` folder on its branch.
+    /// Returns the text of a file under `_loopstate` in the ref of the run's records.
+    fn in_records(&self, path: &str) -> String {
+        let run = self.driven_field("id");
+        self.git(&format!(
+            "show 'refs/loopdeck/runs/{run}:_loopstate/{path}' 2>/dev/null; :"
+        ))
+    }
+
+    /// Returns the text of a file in the run's folder of records.
     pub fn record(&self, name: &str) -> String {
-        self.on_branch(&format!("_loopstate/{}/{name}", self.driven_field("id")))
+        self.in_records(&format!("{}/{name}", self.driven_field("id")))
     }
 
     /// Returns the subjects of the branch's commits, oldest first and without the loop's id.
@@ -237,9 +245,9 @@ impl Sandbox {
             .collect()
     }
 
-    /// Returns a cell of the last row of the branch's ledger.
+    /// Returns a cell of the last row of the run's ledger.
     pub fn metric(&self, name: &str) -> String {
-        let ledger = self.on_branch("_loopstate/governance-ledger.md");
+        let ledger = self.in_records("governance-ledger.md");
         let cells = |line: &str| {
             line.split('|')
                 .map(|cell| cell.trim().to_owned())

@@ -37,6 +37,11 @@ pub trait PlannedAction: Debug + Send + Sync {
     /// Writes the brief or preview.
     fn fill_page(&self, page: &mut Page);
 
+    /// The check that must pass before the action is carried out, and that has yet to run.
+    fn check_first(&self) -> Option<&CheckRequest> {
+        None
+    }
+
     /// What stands above the page. It usually comes from `AffectedRuns`.
     fn warnings(&self, _project: &Project, _board: &Board) -> Vec<String> {
         vec![]

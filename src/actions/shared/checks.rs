@@ -1,18 +1,17 @@
 //! Finds out what the project's check is, and runs it in a process of its own.
 
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::board::Project;
-use crate::config::{self, REPO_SETTINGS, RepoSettings};
-use crate::kernel::check::ProjectCommands;
-use crate::kernel::launch::starting_point;
-use crate::model::{Board, CommandExit, Gate, Job, ObjectId};
-use crate::sources::files::{Committed, FileSource};
+use crate::config::REPO_SETTINGS;
+use crate::kernel::check::{CheckReport, ProjectCommands};
+use crate::kernel::launch::{self, starting_point};
+use crate::model::{Board, Gate, Merge, RunRequest, Stage};
+use crate::sources::files::Committed;
 use crate::sources::project::propose;
+use crate::sources::settings::SettingsFile;
 use crate::{Error, Result, process};
 
 /// A project's setup and check commands, and where they come from.
@@ -26,55 +25,69 @@ pub struct CheckCommands {
 }
 
 impl CheckCommands {
-    /// Takes the commands from `loopdeck.toml`, else from the last driven run, else proposes some
-    /// from the lockfile.
+    /// Takes the commands from the `loopdeck.toml` that counts in `folder`, else from the last driven
+    /// run, else proposes some from the lockfile.
     ///
     /// `judged_branch` is the branch that is to be checked. It may not name its own check, so if
-    /// the operator has it checked out, the base's `loopdeck.toml` is read.
+    /// the operator has it checked out, even uncommitted edits are passed over.
     pub fn of_project(
         project: &Project,
         board: &Board,
         judged_branch: Option<&str>,
+        folder: Option<String>,
     ) -> Result<Self> {
         let repo = project.location.open()?;
-        let (_, base) = starting_point(&project.context()?, None)?;
-        let base_files = Committed::new(&repo, &base)?;
+        let context = project.context()?;
+        let (base_name, base) = starting_point(&context, None)?;
 
-        let is_judged_checked_out =
-            judged_branch.is_some() && repo.head_name().as_deref() == judged_branch;
-        let settings: RepoSettings = if is_judged_checked_out {
-            let path = Path::new(REPO_SETTINGS);
-            config::parse_toml(&base_files.text(path).unwrap_or_default(), path)?
+        let configured = if judged_branch.is_some() && repo.head_name().as_deref() == judged_branch
+        {
+            let settings = SettingsFile::of_commit(&repo, &base_name, &base)?.settings()?;
+            Self::from_source(REPO_SETTINGS, settings.setup, settings.check)
         } else {
-            project.settings()?
+            let request = RunRequest {
+                folder,
+                ..RunRequest::default()
+            };
+            let mut commands = launch::project_commands(&context, &request)?;
+            Self::from_source(REPO_SETTINGS, commands.setup, commands.checks.pop())
         };
-
-        let found = Self::from_source(REPO_SETTINGS, settings.setup, settings.check)
+        let base_files = Committed::new(&repo, &base)?;
+        let found = configured
             .or_else(|| Self::of_last_run(project, board))
             .or_else(|| Self::proposed_for(&base_files));
         Ok(found.unwrap_or_default())
     }
 
-    /// Returns the gate's commit, and the commands to check it with: those that its driven run was
+    /// Returns the gate's work, and the commands to check it with: those that its driven run was
     /// started with, or else the project's.
-    pub fn for_gate(project: &Project, board: &Board, gate: &Gate) -> Result<(ObjectId, Self)> {
+    pub fn for_gate<'g>(
+        project: &Project,
+        board: &Board,
+        gate: &'g Gate,
+    ) -> Result<(&'g Merge, Self)> {
         let Some(work) = gate.work() else {
             let cause = format!("{} has no commits to check", gate.name());
             return Err(Error::new(cause));
         };
-        let mut logs = gate.runs.iter().filter_map(|run| run.run_log());
-        let commands = match logs.find(|log| !log.spec.checks.is_empty()) {
-            Some(log) => Self {
-                commands: ProjectCommands {
-                    setup: log.spec.setup.clone(),
-                    checks: log.spec.checks.clone(),
-                },
+        let of_runs = gate.run_logs().map(|log| ProjectCommands {
+            setup: log.spec.setup.clone(),
+            checks: log
+                .required_checks(Stage::ExitCriteria)
+                .into_iter()
+                .cloned()
+                .collect(),
+            hidden_check: log.spec.hidden_check.clone(),
+        });
+        let commands = match of_runs.into_iter().find(ProjectCommands::has_check) {
+            Some(commands) => Self {
+                commands,
                 source: "the run's own terms".into(),
                 is_proposal: false,
             },
-            None => Self::of_project(project, board, Some(&work.branch))?,
+            None => Self::of_project(project, board, Some(&work.branch), None)?,
         };
-        Ok((work.tip.clone(), commands))
+        Ok((work, commands))
     }
 
     fn of_last_run(project: &Project, board: &Board) -> Option<Self> {
@@ -108,6 +121,7 @@ impl CheckCommands {
             commands: ProjectCommands {
                 setup,
                 checks: Vec::from_iter(check),
+                hidden_check: None,
             },
             source: source.into(),
             is_proposal: false,
@@ -115,22 +129,47 @@ impl CheckCommands {
     }
 }
 
-/// A request to run a setup and checks on one commit.
+/// A request to run a setup and checks.
 #[derive(Debug, Clone, PartialEq)]
 pub struct CheckRequest {
-    /// The commit's id, or any other name for it.
-    pub at: String,
+    pub subject: CheckSubject,
+    /// A gate's hidden check runs too, whatever these say.
     pub commands: ProjectCommands,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum CheckSubject {
+    /// It is a commit's id, or any other name for it.
+    Commit(String),
+    /// It is the work at the gate with this id, whose tests are then proved too.
+    Gate(String),
+    /// It is only the result of merging the gate with this id.
+    Merge(String),
 }
 
 impl CheckRequest {
     /// Runs `loopdeck check` in a process of its own, which finishes and tidies up even if the
     /// console is closed.
     pub fn run_in_own_process(&self, project: &Project) -> Result<CheckReport> {
-        let mut command = process::loopdeck_command(&project.config, &project.location.root)?;
-        command.process_group(0);
-        command.args(["check", "--json", &format!("--at={}", self.at)]);
+        let output = process::run(self.command(project)?.process_group(0), Duration::MAX)?;
+        serde_json::from_slice(&output.stdout)
+            .map_err(|_| Error::new(output.last_lines().trim_start_matches("error: ")))
+    }
 
+    /// Runs `loopdeck check` at our terminal, where it shows its progress and may ask.
+    pub fn run_at_terminal(&self, project: &Project) -> Result<CheckReport> {
+        let mut command = self.command(project)?;
+        let output = command
+            .stdin(Stdio::inherit())
+            .stderr(Stdio::inherit())
+            .output()?;
+        serde_json::from_slice(&output.stdout)
+            .map_err(|_| Error::new("the check did not end").hint("nothing was changed"))
+    }
+
+    fn command(&self, project: &Project) -> Result<Command> {
+        let mut command = process::loopdeck_command(&project.config, &project.location.root)?;
+        command.args(["check", "--json"]);
         // An empty `--setup=` or `--check=` keeps the settings from filling in for a missing
         // command.
         let setup = self.commands.setup.as_deref().unwrap_or_default();
@@ -138,25 +177,11 @@ impl CheckRequest {
         for check in &self.commands.checks {
             command.arg(format!("--check={check}"));
         }
-
-        let output = process::run(&mut command, Duration::MAX)?;
-        serde_json::from_slice(&output.stdout)
-            .map_err(|_| Error::new(output.last_lines().trim_start_matches("error: ")))
+        match &self.subject {
+            CheckSubject::Commit(revision) => command.arg(format!("--at={revision}")),
+            CheckSubject::Gate(id) => command.arg(id),
+            CheckSubject::Merge(id) => command.args(["--quick", id]),
+        };
+        Ok(command)
     }
-}
-
-/// The result of a check, as `check --json` prints it.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CheckReport {
-    pub commit: ObjectId,
-    pub passed: bool,
-    pub commands: Vec<CheckedCommand>,
-}
-
-/// How the setup or one check ended.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CheckedCommand {
-    pub role: Job,
-    #[serde(flatten)]
-    pub exit: CommandExit,
 }

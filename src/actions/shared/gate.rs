@@ -114,7 +114,11 @@ fn remove_resume_worktree(context: &RepoContext, store: &RepoStore, branch: &str
 
     if let Some(workspace) = Workspace::open(&context.repo, &checkout, None) {
         let _lock = store.lock_worktrees()?;
-        workspace.remove_if_nothing_lost(&context.repo, |_| false)?;
+        workspace.remove_if_nothing_lost(
+            &context.repo,
+            &checkout.with_extension("ignored"),
+            |_| false,
+        )?;
     }
     Ok(())
 }

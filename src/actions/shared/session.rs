@@ -11,7 +11,7 @@ use crate::git::{Repo, refs};
 use crate::model::{Act, Board, Decision, Merge, RefMove, Run, RunVersion};
 use crate::record::run_dir::RunLock;
 use crate::record::{JournalWriter, RepoStore};
-use crate::{Error, Result, clock};
+use crate::{Error, Result, clock, secrets};
 
 /// The width at which a brief is laid out for the journal.
 pub const RECORDED_WIDTH: usize = 100;
@@ -113,14 +113,17 @@ impl<'a> DecisionSession<'a> {
             id: new_decision_id(),
             at: clock::now(),
             who: Repo::operator_identity(self.repo.as_ref()).unwrap_or_else(account_name),
-            why: Some(self.note.to_owned()).filter(|note| !note.is_empty()),
+            why: Some(secrets::mask(self.note).into_owned()).filter(|note| !note.is_empty()),
             act,
             gate: None,
             runs,
             branch: work.map(|work| work.branch.to_string()),
             commit: work.map(|work| work.tip.clone()),
             moves: None,
-            brief: page_with_warnings(self.action, self.warnings, RECORDED_WIDTH).to_string(),
+            brief: secrets::mask(
+                &page_with_warnings(self.action, self.warnings, RECORDED_WIDTH).to_string(),
+            )
+            .into_owned(),
             undone: false,
             link: None,
         }

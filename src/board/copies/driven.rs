@@ -10,11 +10,13 @@ use super::RunCopies;
 use crate::board::context::{LazyRepo, ReadContext};
 use crate::board::driven::FollowedRun;
 use crate::board::survey::{BranchCopy, Survey};
-use crate::git::LoadedTree;
 use crate::git::history::StoredFolder;
+use crate::git::{LoadedTree, refs};
 use crate::model::{Ending, Place, RunClaims, RunLog, Source};
 use crate::record::{files, run_dir};
 use crate::rules::driven;
+use crate::sources::files::Disk;
+use crate::sources::loopstate::{RefreshMode, RunFolder};
 
 /// A call that is under way shows at most this many of its last lines.
 const MAX_OUTPUT_LINES: usize = 8;
@@ -44,7 +46,7 @@ impl RunCopies {
         self.committed_claims_cache
             .drain(..self.committed_claims_cache.len().saturating_sub(1));
         let worktree: Option<Arc<Path>> = run_dir.worktree().canonicalize().ok().map(Arc::from);
-        let files = self.locate_files(log, worktree.as_ref(), context, repo);
+        let files = self.locate_files(followed, context, repo);
 
         let branch_names = &survey.refs.branch_names;
         self.named_branch = branch_names.get(log.spec.branch.as_str()).cloned();
@@ -60,64 +62,71 @@ impl RunCopies {
             worktree,
             merge: branch.and_then(|branch| survey.merge_preview(branch)),
             branches_holding_work: branches_holding_work(log, branch, survey),
-            has_reached_base: has_reached_base(log, branch, survey, repo),
+            has_reached_base: has_reached_base(log, branch, context, repo),
             decisions: context.decisions_on(&log.id),
         };
         self.run = Some(Arc::new(driven::assess(log, facts)));
     }
 
-    /// Finds the run's files: where it writes them, or else in its last commit, or else in any
-    /// checkout that has its folder.
+    /// Finds the run's files: in the commit with which it closed, or else in the store, where it
+    /// writes them. One that was stored in format 2 may have left them in a checkout.
     fn locate_files(
         &mut self,
-        log: &RunLog,
-        worktree: Option<&Arc<Path>>,
+        followed: &FollowedRun,
         context: &ReadContext,
         repo: &LazyRepo,
     ) -> LocatedFiles {
-        let project_root: Arc<Path> = context.project.location.root.as_path().into();
-        // If git ignores the run's folder, the run writes it in the operator's checkout instead.
-        let records_root = if log.spec.ignores_records {
-            Some(&project_root)
-        } else {
-            worktree
-        };
-
-        self.files_on_disk(|root| Some(root) == records_root)
-            .or_else(|| self.files_in_last_commit(log, context, repo))
-            .or_else(|| self.files_on_disk(|_| true))
-            .unwrap_or_else(|| LocatedFiles {
-                place: Place::Checkout(records_root.unwrap_or(&project_root).clone()),
-                claims: None,
-            })
+        let log = &followed.log;
+        if let Some(files) = self.committed_files(log, context, repo) {
+            return files;
+        }
+        let root = followed.run_dir.store().records_root();
+        let folder = files::folder(&log.id);
+        if !root.join(&folder).exists()
+            && let Some(copy) = self
+                .on_disk
+                .iter()
+                .find(|copy| copy.folder.claims.is_some())
+        {
+            return LocatedFiles {
+                place: Place::Checkout(copy.root.clone()),
+                claims: copy.folder.claims.clone(),
+            };
+        }
+        let mut read = RunFolder::default();
+        read.refresh(
+            &Disk(&root),
+            &log.id,
+            &folder,
+            RefreshMode::Once,
+            context.now,
+        );
+        LocatedFiles {
+            place: Place::Checkout(root.into()),
+            claims: read.claims,
+        }
     }
 
-    fn files_on_disk(&self, is_wanted_root: impl Fn(&Arc<Path>) -> bool) -> Option<LocatedFiles> {
-        let copy = self
-            .on_disk
-            .iter()
-            .find(|copy| copy.folder.claims.is_some() && is_wanted_root(&copy.root))?;
-        Some(LocatedFiles {
-            place: Place::Checkout(copy.root.clone()),
-            claims: copy.folder.claims.clone(),
-        })
-    }
-
-    /// Reads the run's folder from the commit with which the run ended. A live run has none.
-    fn files_in_last_commit(
+    fn committed_files(
         &mut self,
         log: &RunLog,
         context: &ReadContext,
         repo: &LazyRepo,
     ) -> Option<LocatedFiles> {
-        let tip = &log.closing.as_ref()?.tip;
+        let closing = log.closing.as_ref()?;
+        let (name, commit) = match &closing.records {
+            Some(records) => (refs::records_ref(&log.id), records),
+            None => (log.spec.branch.clone(), &closing.tip),
+        };
         let path = files::folder(&log.id);
-        let root_tree = LoadedTree::of_commit(repo.get()?, tip).ok()?;
-        let tree = root_tree.id_at(&path).ok()?;
+        let tree = LoadedTree::of_commit(repo.get()?, commit)
+            .ok()?
+            .id_at(&path)
+            .ok()?;
         Some(LocatedFiles {
             place: Place::Branch {
-                name: log.spec.branch.as_str().into(),
-                commit: tip.clone(),
+                name: name.into(),
+                commit: commit.clone(),
             },
             claims: self.committed_claims(&StoredFolder { path, tree }, context, repo),
         })
@@ -148,16 +157,25 @@ fn branches_holding_work(
 fn has_reached_base(
     log: &RunLog,
     branch: Option<&Arc<str>>,
-    survey: &Survey,
+    context: &ReadContext,
     repo: &LazyRepo,
 ) -> bool {
+    let ReadContext { survey, dirs, .. } = context;
     let Some(closing) = log.closing.as_ref().filter(|closing| closing.has_work) else {
         return false;
     };
     let Some(branch) = branch else {
-        // The branch has been deleted, so the run's folder on the base is the only sign.
-        let copies = survey.refs.copies_of(&log.id);
-        return copies.iter().any(BranchCopy::is_on_base);
+        // The branch has been deleted, so there is no standing to go by.
+        let (Some(base), Some(repo)) = (&survey.refs.base, repo.get()) else {
+            return false;
+        };
+        return survey
+            .refs
+            .copies_of(&log.id)
+            .iter()
+            .any(BranchCopy::is_on_base)
+            || base.tips.iter().any(|tip| repo.descends(tip, &closing.tip))
+            || repo.has_squashed(dirs, &base.tips, &closing.tip);
     };
     let (Some(standing), Some(repo)) = (survey.standing(branch), repo.get()) else {
         return false;

@@ -14,7 +14,7 @@ use crate::sources::files::{
 use crate::sources::ledger;
 
 /// Ledgers are read from the branches, and from the refs that keep the records of driven runs.
-const REF_PREFIXES: [&str; 3] = ["refs/heads/", "refs/remotes/", "refs/loopdeck/runs/"];
+const REF_PREFIXES: [&str; 3] = ["refs/heads/", "refs/remotes/", refs::RECORDS_PREFIX];
 
 /// The rows that have been read, each of them once.
 #[derive(Default)]

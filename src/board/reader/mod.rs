@@ -240,6 +240,7 @@ impl RepoReader {
             settings: self.settings.clone(),
             named_branches: self.named_branches.clone(),
             rolled_back: super::rolled_back_tips(&self.decisions),
+            store: self.store.clone(),
         }
     }
 

@@ -86,7 +86,8 @@ impl RepoReader {
 
     /// Reads the settings, the schedules and the journal, if they are marked.
     pub(super) fn refresh_settings_and_records(&mut self) {
-        if self.stale.settings {
+        // The settings come from the base's commit, so a ref that has moved may have changed them.
+        if self.stale.settings || self.stale.refs {
             self.read_settings();
             // This comes last, because new settings mark everything, themselves included.
             self.stale.settings = false;

@@ -12,6 +12,7 @@ use crate::config::RepoSettings;
 use crate::git::history::DatedFolder;
 use crate::git::refs::{Base, Worktree};
 use crate::model::{Merge, ObjectId, Problem, RunId, Time};
+use crate::record::RepoStore;
 use crate::rules::ownership::BranchStanding;
 pub use surveyor::Surveyor;
 
@@ -23,6 +24,8 @@ pub struct SurveyRequest {
     pub named_branches: BTreeSet<Arc<str>>,
     /// The tips that the operator has rolled branches back from.
     pub rolled_back: Vec<ObjectId>,
+    /// The store that has the events of the runs which were driven here.
+    pub store: Option<RepoStore>,
 }
 
 #[derive(Debug, Default)]
@@ -99,7 +102,8 @@ pub enum CopyOrigin {
     Base,
     /// The branch changed the run after the last commit that it shares with the base.
     Changed,
-    /// The branch merely has it, for example from an older commit of the base.
+    /// The branch merely has it, for example from an older commit of the base. A ref of records
+    /// counts as such a branch.
     Inherited,
 }
 

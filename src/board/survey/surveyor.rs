@@ -9,11 +9,11 @@ use super::{CommittedRuns, CopyOrigin, RefSurvey, Survey, SurveyRequest, Surveye
 use crate::config::{REPO_SETTINGS, RepoSettings, StateDirs};
 use crate::git::history::{self, FolderDates};
 use crate::git::refs::{self, Base, Branches, Worktree};
-use crate::git::{LoadedCommit, Location, Repo, SquashSearch, edits, merge};
-use crate::model::{Audit, ObjectId, Problem};
+use crate::git::{LoadedCommit, Location, Repo, SquashSearch, edits, hooks};
+use crate::model::{Audit, Flag, ObjectId, Problem, RunId};
 use crate::rules::ownership::BranchStanding;
 use crate::sources::loopstate::run_id;
-use crate::{Result, audit};
+use crate::{Result, audit, proof};
 
 /// Surveys one repository, again and again.
 #[derive(Default)]
@@ -24,6 +24,7 @@ pub struct Surveyor {
     standings: HashMap<(ObjectId, Vec<ObjectId>), Arc<BranchStanding>>,
     squash_searches: HashMap<CommitRange, SquashSearch>,
     audits: HashMap<CommitRange, Arc<Audit>>,
+    hazards: HashMap<CommitRange, Vec<Flag>>,
 }
 
 /// The commits of a branch after `since`, up to `tip`.
@@ -46,6 +47,8 @@ impl CommitRange {
 #[derive(PartialEq)]
 struct SurveyInputs {
     branches: Branches,
+    /// The records of runs that were driven elsewhere, and the commits that hold them.
+    records: Vec<(RunId, ObjectId)>,
     worktrees: Vec<Worktree>,
     settings: RepoSettings,
     rolled_back: Vec<ObjectId>,
@@ -80,6 +83,12 @@ impl Surveyor {
     fn try_survey(&mut self, repo: &Repo, request: &SurveyRequest) -> Result<Survey> {
         let inputs = SurveyInputs {
             branches: refs::branches(repo)?,
+            records: refs::records(repo, |run| {
+                request
+                    .store
+                    .as_ref()
+                    .is_none_or(|store| !store.events_path(run).exists())
+            })?,
             worktrees: refs::worktrees(repo)?,
             settings: request.settings.clone(),
             rolled_back: request.rolled_back.clone(),
@@ -180,6 +189,19 @@ impl Surveyor {
                 if let Ok(runs) = self.changed_runs(repo, dirs, Some(&tip), &remote_tip) {
                     survey.add_copies(&runs, name, &remote_tip, CopyOrigin::Inherited);
                 }
+            }
+        }
+
+        for (id, commit) in &inputs.records {
+            // A ref that holds no readable records is passed over like a branch without runs.
+            if let Ok(mut runs) = self.changed_runs(repo, dirs, None, commit) {
+                runs.retain(|held, _| held == id);
+                survey.add_copies(
+                    &runs,
+                    &refs::records_ref(id).into(),
+                    commit,
+                    CopyOrigin::Inherited,
+                );
             }
         }
 
@@ -305,14 +327,29 @@ impl Surveyor {
             .audits
             .entry(CommitRange::new(&shared, tip))
             .or_insert_with(|| Arc::new(audit::of_edits(repo, &work)));
+        let incoming = repo.commits_between(&base.tip, tip)?;
+        let mut hazards = Vec::new();
+        let mut is_behind = false;
+        if !work.is_empty() {
+            let local_fork = repo.fork_point(&base.tip, tip)?;
+            is_behind = repo.work_differs(dirs, &local_fork, &base.tip)?;
+            hazards = match self.hazards.entry(CommitRange::new(&local_fork, tip)) {
+                Entry::Occupied(known) => known.get().clone(),
+                Entry::Vacant(entry) => {
+                    entry.insert(proof::hazards(repo, dirs, &incoming)?).clone()
+                }
+            };
+        }
         let standing = Arc::new(BranchStanding {
+            is_behind,
+            hazards,
             last_shared_at: LoadedCommit::load(repo, &shared)?.time().to_utc(),
             was_merged,
             first_unmerged_at: history::first_authored_after(repo, &shared, tip)?,
             audit: audit.clone(),
             holds_work: !work.is_empty(),
-            changes_hooks: merge::edits_change_hooks(repo, &work),
-            incoming: repo.commits_between(&base.tip, tip)?.into(),
+            changes_hooks: hooks::are_changed_by(repo, &work),
+            incoming: incoming.into(),
             last_shared_commit: shared,
         });
         self.standings.insert(key, standing.clone());

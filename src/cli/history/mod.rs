@@ -3,6 +3,7 @@
 mod json;
 mod tables;
 
+use std::io::{self, Write};
 use std::process::ExitCode;
 
 use chrono::NaiveDate;
@@ -10,12 +11,12 @@ use clap::Args;
 use strum::VariantArray;
 
 use super::{dates, output};
-use crate::Result;
 use crate::board::{self, Project};
 use crate::model::{BoardRepo, History, Outcome, one_line};
 use crate::pages::run::more;
 use crate::pages::{Page, Role, history};
 use crate::rules::filter::HistoryFilter;
+use crate::{Result, secrets};
 
 #[derive(Args)]
 pub struct HistoryArgs {
@@ -76,10 +77,10 @@ pub fn run(projects: &[Project], args: &HistoryArgs) -> Result<ExitCode> {
         json::print(&history, repos)?;
     } else if args.csv {
         warn_of_problems(&history);
-        output::print(|out| tables::write_csv(out, &history, repos))?;
+        print_masked(|out| tables::write_csv(out, &history, repos))?;
     } else if args.markdown {
         warn_of_problems(&history);
-        output::print(|out| tables::write_markdown(out, &history, repos))?;
+        print_masked(|out| tables::write_markdown(out, &history, repos))?;
     } else if history.timeline.is_empty() && filter != HistoryFilter::default() {
         let mut page = output::new_page();
         let advice = "Nothing matches. For another repository, use -C DIR.";
@@ -93,6 +94,13 @@ pub fn run(projects: &[Project], args: &HistoryArgs) -> Result<ExitCode> {
     std::mem::forget(history);
     std::mem::forget(board);
     Ok(ExitCode::SUCCESS)
+}
+
+/// An export gets passed on, and a watched run's ledger may quote a token.
+fn print_masked(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<()> {
+    let mut table = Vec::new();
+    write(&mut table)?;
+    output::print(|out| out.write_all(secrets::mask(&String::from_utf8_lossy(&table)).as_bytes()))
 }
 
 /// A table has no place for the files that could not be read, so they go to standard error.

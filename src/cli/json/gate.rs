@@ -3,8 +3,8 @@
 use serde::Serialize;
 
 use crate::model::{
-    ApprovalClass, AssessedCriterion, CapReached, CheckRecord, Environment, EnvironmentLimit, Flag,
-    Gate, GateKind, ObjectId, Question, Time, Weakening,
+    ApprovalClass, AssessedCriterion, CapReached, ChangedTestFile, CheckRecord, Environment,
+    EnvironmentLimit, Flag, Gate, GateKind, ObjectId, Question, TestCounts, Time, Weakening,
 };
 
 #[derive(Serialize)]
@@ -18,7 +18,9 @@ pub struct GateJson<'a> {
     commit: Option<&'a ObjectId>,
     raised_at: Time,
     checks: Vec<CheckJson<'a>>,
+    merged_checks: Vec<CheckJson<'a>>,
     stale_checks: Vec<CheckJson<'a>>,
+    changed_tests: &'a [ChangedTestFile],
     weakened: &'a [Weakening],
     criteria: &'a [AssessedCriterion],
     limit: Option<&'a EnvironmentLimit>,
@@ -44,6 +46,11 @@ impl<'a> GateJson<'a> {
             raised_at: gate.raised_at,
             checks: evidence.checks.iter().map(CheckJson::of).collect(),
             stale_checks: evidence.stale_checks.iter().map(CheckJson::of).collect(),
+            merged_checks: evidence.merged_checks.iter().map(CheckJson::of).collect(),
+            changed_tests: evidence
+                .proof
+                .as_ref()
+                .map_or(&[], |proof| &proof.changes.files),
             weakened: &evidence.audit.weakened,
             criteria: &evidence.contract,
             limit: gate.limit(),
@@ -69,6 +76,8 @@ struct CheckJson<'a> {
     command: &'a str,
     passed: bool,
     commit: &'a ObjectId,
+    confined: bool,
+    tests: Option<TestCounts>,
     environment: Option<&'a Environment>,
 }
 
@@ -78,6 +87,12 @@ impl<'a> CheckJson<'a> {
             command: &check.exit.command,
             passed: check.exit.has_passed(),
             commit: &check.commit,
+            confined: check
+                .exit
+                .environment
+                .as_ref()
+                .is_some_and(Environment::is_confined),
+            tests: check.exit.tests,
             environment: check.exit.environment.as_ref(),
         }
     }

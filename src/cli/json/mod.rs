@@ -11,8 +11,8 @@ use serde_json::Serializer;
 use serde_json::ser::Formatter;
 
 use super::output;
-use crate::Result;
 use crate::model::is_unsafe;
+use crate::{Result, secrets};
 
 pub use gate::GateJson;
 pub use run::{DecisionJson, RunDetailJson, RunSummaryJson};
@@ -29,7 +29,7 @@ pub fn print(value: &impl Serialize) -> Result<()> {
 }
 
 /// JSON is printed to terminals too. This escapes direction marks and the like, which so keep their
-/// value and lose their effect.
+/// value and lose their effect. It also masks tokens, since JSON gets passed on.
 struct TerminalSafeJson;
 
 impl Formatter for TerminalSafeJson {
@@ -38,6 +38,7 @@ impl Formatter for TerminalSafeJson {
         out: &mut W,
         text: &str,
     ) -> io::Result<()> {
+        let text = secrets::mask(text);
         if text.bytes().all(|byte| byte < DELETE) {
             return out.write_all(text.as_bytes());
         }

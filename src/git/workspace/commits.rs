@@ -1,15 +1,15 @@
 //! Commits, saves and restores the work in a worktree, and brings the work of a `[P]` node's
 //! worktree onto the run's branch.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use fs_err as fs;
 
 use super::{Workspace, WorktreeNote};
+use crate::git::edits;
 use crate::git::program::Git;
 use crate::log::OrLog;
 use crate::model::ObjectId;
-use crate::process::Mark;
 use crate::{Error, Result, disk};
 
 /// The ref of saved work is named by this many hex digits of its commit.
@@ -43,20 +43,14 @@ pub enum Rebase {
 }
 
 impl Workspace {
-    /// Commits what is staged, or only the paths in `only` if there are any. The repository's
-    /// hooks run only if there is a `mark`, by which their processes can be found later.
-    pub fn commit(&mut self, message: &str, only: &[PathBuf], mark: Option<&Mark>) -> Result<()> {
+    /// Commits what is staged. The caller has run the repository's hooks.
+    pub fn commit(&mut self, message: &str) -> Result<()> {
         self.forget_staged();
-        let git = match mark {
-            Some(mark) => self.git_with_hooks().env(Mark::VARIABLE, mark.as_str()),
-            None => self.git(),
-        };
-        let git = self.with_committer(git)?;
+        let git = self.with_committer(self.git())?;
 
         let had_no_hidden_files = self.index_without_hidden_files == self.index_stamp();
         git.args(["commit", "--quiet", "--allow-empty"])
-            .args(["--cleanup=whitespace", "--file=-", "--"])
-            .args(only)
+            .args(["--cleanup=whitespace", "--file=-"])
             .with_input(message)?
             .run()?;
         // A commit writes a new index, with the marks that the old one had.
@@ -68,16 +62,56 @@ impl Workspace {
         Ok(())
     }
 
-    /// Commits these paths alone, even if they are ignored.
-    pub fn commit_only(&mut self, message: &str, paths: &[PathBuf]) -> Result<()> {
-        if paths.is_empty() {
+    /// Applies a patch to the files and the index.
+    pub fn apply(&mut self, patch: &[u8]) -> Result<()> {
+        self.forget_staged();
+        let git = self.git().args(["apply", "--index", "--whitespace=nowarn"]);
+        git.with_input(patch)?.run()?;
+        Ok(())
+    }
+
+    /// Moves the worktree's `HEAD` to the commit that another git folder has checked out, and leaves
+    /// the files as they are.
+    pub fn fetch_head_of(&mut self, git_dir: &Path) -> Result<()> {
+        self.forget_staged();
+        let git = self.git().config("protocol.file.allow=always");
+        git.args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"])
+            .arg(git_dir)
+            .arg("HEAD")
+            .run()?;
+        self.git().args(["reset", "--quiet", "FETCH_HEAD"]).run()?;
+        Ok(())
+    }
+
+    /// Makes a folder what it is in `commit`. Before that, `keep` gets each file in it that is new or
+    /// differs, even an ignored one, with the path of the file's content.
+    pub fn reset_folder(
+        &mut self,
+        folder: &Path,
+        commit: &ObjectId,
+        keep: &mut dyn FnMut(&Path, &Path) -> Result<()>,
+    ) -> Result<()> {
+        if self.path.join(folder).symlink_metadata().is_ok() {
+            let add = self
+                .git()
+                .args(["add", "--all", "--force", "--sparse", "--"]);
+            add.arg(folder).run()?;
+        }
+        let tree = self.stage()?;
+        let is_outside = |path: &Path| !path.starts_with(folder);
+        let edits = edits::between(self.repo()?, commit, &tree, &is_outside)?;
+        if edits.is_empty() {
             return Ok(());
         }
-        self.git()
-            .args(["add", "--all", "--sparse", "--force", "--"])
-            .args(paths)
-            .run()?;
-        self.commit(message, paths, None)
+        for edit in edits.iter().filter(|edit| !edit.removes_file()) {
+            keep(&edit.path, &self.path.join(&edit.path))?;
+        }
+        self.forget_staged();
+        let restore = self
+            .git()
+            .args(["restore", "--staged", "--worktree", "--source"]);
+        restore.args([commit.as_str(), "--"]).arg(folder).run()?;
+        Ok(())
     }
 
     /// Has `git` commit in loopdeck's name if the user has not told git theirs.
@@ -151,7 +185,7 @@ impl Workspace {
     }
 
     /// Brings the commits of a `[P]` node's worktree onto this worktree's branch. Returns whether
-    /// they went on without a conflict.
+    /// they went on without a conflict. Any other failure of git is an error.
     pub fn take_from(&mut self, node_workspace: &mut Self) -> Result<bool> {
         let run_tip = self.required_tip()?;
         let node_tip = node_workspace.required_tip()?;
@@ -166,10 +200,11 @@ impl Workspace {
             return Ok(false);
         }
         let fast_forward = self.git().fast_forward(&node_workspace.required_tip()?);
-        Ok(fast_forward.run().is_ok())
+        fast_forward.run()?;
+        Ok(true)
     }
 
-    /// Rebases this worktree, which is at `original`, and returns whether that succeeded. It notes
+    /// Rebases this worktree, which is at `original`, and returns `false` at a conflict. It notes
     /// how far it got, so that a driver which resumes after a kill can tell.
     fn rebase(&self, original: &ObjectId, onto: &ObjectId) -> Result<bool> {
         self.write_note(WorktreeNote::Rebase, original.as_str())?;
@@ -179,10 +214,15 @@ impl Workspace {
             .args(["rebase", "--quiet", "--no-autosquash", "--no-autostash"])
             .args(["--no-update-refs", onto.as_str()])
             .run();
-        if result.is_err() {
+        if let Err(error) = result {
+            let conflicts = self.git().args(["ls-files", "--unmerged"]).run()?;
             let abort = self.git().args(["rebase", "--abort"]);
             abort.run().or_log("abort a rebase");
-            return Ok(false);
+            return if conflicts.is_empty() {
+                Err(error)
+            } else {
+                Ok(false)
+            };
         }
 
         let rebased = self.required_tip()?;

@@ -5,22 +5,50 @@
 
 mod commits;
 mod staging;
-mod tidy;
+mod uncommitted;
 
 use std::cell::OnceCell;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
 use git2::RepositoryState;
 
 use super::program::Git;
-use super::{Repo, refs};
+use super::{Repo, refs, submodules};
 use crate::disk::{self, FolderHandle};
 use crate::log::OrLog;
 use crate::model::ObjectId;
-use crate::{Error, Result, clock};
+use crate::{Error, Result, clock, process};
 pub use commits::Rebase;
 use staging::{IndexStamp, StagedTree};
+pub use uncommitted::Removal;
+
+/// A lower-case name in a git folder is git's own, or ours, if it starts with one of these.
+const KNOWN_NAME_PREFIXES: [&str; 22] = [
+    "branches",
+    "common",
+    "config",
+    "description",
+    "fsmonitor",
+    "gc.",
+    "gitdir",
+    "hooks",
+    "index",
+    "info",
+    "lfs",
+    "locked",
+    "logs",
+    "loopdeck",
+    "modules",
+    "objects",
+    "packed-refs",
+    "rebase-",
+    "ref",
+    "sequencer",
+    "sha",
+    "worktrees",
+];
 
 /// A file that we keep about a worktree. It lies in the worktree's git folder, so it goes when the
 /// worktree does.
@@ -38,9 +66,9 @@ enum WorktreeNote {
     /// It holds the ignore rules for our own git commands.
     #[strum(serialize = "loopdeck-excludes")]
     Excludes,
-    /// It holds the paths that the setup or a check has made, each followed by NUL.
-    #[strum(serialize = "loopdeck-by-products")]
-    ByProducts,
+    /// Each of its lines says when a setup began and ended.
+    #[strum(serialize = "loopdeck-setup-times")]
+    SetupTimes,
 }
 
 /// Where a worktree's `HEAD` stands.
@@ -82,16 +110,9 @@ impl Workspace {
         })
     }
 
-    /// Returns the worktree at `path` if it is fit for use, after clearing up what a kill may have
-    /// left. A worktree that is half made or half removed is removed.
-    ///
-    /// This removes git's lock files, so no other process of the run may be alive.
+    /// Returns the worktree at `path` if it is fit for use. One that is half made or half removed is
+    /// removed.
     pub fn recover(repo: &Repo, path: &Path, branch: Option<&str>) -> Option<Self> {
-        if let Some(branch) = branch {
-            let lock_name = refs::local_ref(branch) + ".lock";
-            remove_stale_lock(&repo.raw().commondir().join(lock_name));
-        }
-
         let workspace = Self::open(repo, path, branch)?;
         if !workspace.note_path(WorktreeNote::Complete).exists() || !workspace.path.exists() {
             workspace.remove(repo).or_log("remove a broken worktree");
@@ -101,15 +122,38 @@ impl Workspace {
             // The repository has moved, so the worktree's `.git` file points nowhere.
             workspace.repair(repo.git()).or_log("repair a worktree");
         }
+        Some(workspace)
+    }
 
-        if let Ok(entries) = fs::read_dir(&workspace.git_dir) {
-            for path in entries.flatten().map(|entry| entry.path()) {
-                if path.extension() == Some("lock".as_ref()) {
-                    remove_stale_lock(&path);
-                }
+    /// Removes the lock files that a git process of ours may have left when it was killed. If any
+    /// git is at work there, they may be a person's, and stay.
+    pub fn remove_stale_locks(repo: &Repo, path: &Path, branch: Option<&str>) {
+        let mut locks = Vec::new();
+        if let Some(branch) = branch {
+            locks.push(
+                repo.raw()
+                    .commondir()
+                    .join(refs::local_ref(branch) + ".lock"),
+            );
+        }
+        if let Some(workspace) = Self::open(repo, path, branch)
+            && let Ok(entries) = fs::read_dir(&workspace.git_dir)
+        {
+            locks.extend(entries.flatten().map(|entry| entry.path()));
+        }
+        locks.retain(|path| path.extension() == Some("lock".as_ref()) && path.exists());
+
+        let has_git = |folder: &Path| {
+            folder
+                .canonicalize()
+                .is_ok_and(|folder| process::has_git_in(&folder))
+        };
+        for lock in locks {
+            let is_shared = !lock.starts_with(repo.raw().commondir().join("worktrees"));
+            if !(has_git(path) || (is_shared && has_git(repo.top_folder()))) {
+                fs::remove_file(lock).or_log("remove a lock that git left");
             }
         }
-        Some(workspace)
     }
 
     /// Makes a worktree at `path`. It starts at the branch's tip if the branch exists, and
@@ -125,10 +169,14 @@ impl Workspace {
 
         // `--force` takes over the name of a worktree whose folder was deleted. Given twice, it
         // does so even if that worktree is locked, as it is while git makes it.
-        let git = repo
+        let mut git = repo
             .git()
             .without_hooks()
             .args(["worktree", "add", "--quiet", "--force", "--force"]);
+        let filters_files = filters_files(repo);
+        if !filters_files.is_empty() {
+            git = git.arg("--no-checkout");
+        }
         let git = match branch {
             Some(name) if repo.tip(&refs::local_ref(name)).is_some() => git.arg(path).arg(name),
             Some(name) => git
@@ -142,11 +190,35 @@ impl Workspace {
 
         let workspace = Self::open(repo, path, branch)
             .ok_or_else(|| Error::new("git did not make the worktree"))?;
+        if !filters_files.is_empty() {
+            workspace.check_out_with(&filters_files)?;
+        }
+        submodules::check_out(&workspace.path, Some(repo))?;
         workspace.write_note(WorktreeNote::Complete, "")?;
         Ok(workspace)
     }
 
-    /// Removes the worktree with all that is in it. [`Self::tidy`] first checks that nothing is lost.
+    /// A filter such as git-crypt looks for its keys in the worktree's own git folder.
+    fn check_out_with(&self, filters_files: &[OsString]) -> Result<()> {
+        for name in filters_files {
+            fs::os::unix::fs::symlink(Path::new("../..").join(name), self.git_dir.join(name))?;
+        }
+        let reset = self.git().args(["reset", "--hard", "--quiet"]).run();
+        reset.map_err(|error| Error::new(format!("git could not make a worktree:\n{error}")))?;
+        Ok(())
+    }
+
+    /// The full name of its branch, unless it is detached.
+    pub fn branch_ref(&self) -> Option<&str> {
+        self.branch_ref.as_deref()
+    }
+
+    /// The worktree's index file.
+    pub fn index(&self) -> PathBuf {
+        self.git_dir.join("index")
+    }
+
+    /// Removes the worktree with all that is in it. Most callers want `remove_if_nothing_lost`.
     pub fn remove(&self, repo: &Repo) -> Result<()> {
         disk::remove_if_present(&self.note_path(WorktreeNote::Complete))
             .or_log("mark a worktree as being removed");
@@ -219,13 +291,10 @@ impl Workspace {
         Ok(self.repo.get_or_init(|| repo))
     }
 
-    /// Begins a git command in the worktree that runs no hooks.
+    /// Begins a git command in the worktree. It runs no hooks, since those belong in a clean room.
     fn git(&self) -> Git {
-        self.git_with_hooks().without_hooks()
-    }
-
-    fn git_with_hooks(&self) -> Git {
         let git = Git::at(&self.path)
+            .without_hooks()
             .env("GIT_DIR", &self.git_dir)
             .env("GIT_WORK_TREE", &self.path);
         let excludes = self.note_path(WorktreeNote::Excludes);
@@ -299,9 +368,28 @@ fn find_git_dir(repo: &Repo, resolved_path: &Path) -> Option<PathBuf> {
     None
 }
 
-/// Removes a lock file that a killed git has left, if there is one.
-fn remove_stale_lock(path: &Path) {
-    if path.symlink_metadata().is_ok() {
-        fs::remove_file(path).or_log("remove a lock that git left");
+/// The names in the repository's git folder that a filter may have put there, if it has filters.
+fn filters_files(repo: &Repo) -> Vec<OsString> {
+    let has_filters = repo.raw().config().is_ok_and(|config| {
+        let filters = config.entries(Some(r"^filter\."));
+        filters.is_ok_and(|mut filters| filters.next().is_some())
+    });
+    if !has_filters {
+        return Vec::new();
     }
+    let is_unknown = |name: &OsString| {
+        let name = name.to_string_lossy();
+        !name.starts_with(|c: char| c.is_ascii_uppercase())
+            && !KNOWN_NAME_PREFIXES
+                .iter()
+                .any(|known| name.starts_with(known))
+    };
+    let entries = fs::read_dir(repo.raw().commondir())
+        .into_iter()
+        .flatten()
+        .flatten();
+    entries
+        .map(|entry| entry.file_name())
+        .filter(is_unknown)
+        .collect()
 }

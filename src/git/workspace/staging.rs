@@ -3,10 +3,14 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
+use fs_err as fs;
+use memchr::memmem;
+
 use super::{Workspace, WorktreeNote};
-use crate::Result;
+use crate::git::submodules::SUBMODULES_FILE;
 use crate::git::{is_sparse_checkout, path_of, read_users_file};
 use crate::model::ObjectId;
+use crate::{Result, disk};
 
 /// One git command gets at most this many paths, to stay within the system's limit on arguments.
 const MAX_PATHS_PER_COMMAND: usize = 500;
@@ -36,7 +40,7 @@ pub(super) struct StagedTree {
 
 impl Workspace {
     /// Keeps these paths out of our commits, as if they were ignored.
-    pub fn exclude(&self, paths: &[String]) -> Result<()> {
+    pub(super) fn exclude(&self, paths: &[String]) -> Result<()> {
         if paths.is_empty() {
             return Ok(());
         }
@@ -60,7 +64,7 @@ impl Workspace {
     /// Puts every file that is not ignored in the index, and returns the index as a tree.
     pub fn stage(&mut self) -> Result<ObjectId> {
         let index_before = self.index_stamp();
-        let last_staged = self
+        let mut last_staged = self
             .staged
             .take()
             .filter(|staged| staged.index.is_some() && staged.index == index_before);
@@ -68,11 +72,17 @@ impl Workspace {
             self.unhide_files()?;
         }
 
-        let added_files = self
-            .git()
-            .args(["add", "--all", "--sparse", "--verbose"])
-            .arg("--no-warn-embedded-repo")
-            .run()?;
+        let mut added_files = self.add_all();
+        // Git refuses a new repository that has no commit, and lists any other with a slash.
+        if !added_files
+            .as_ref()
+            .is_ok_and(|added| memmem::find(added, b"/'\n").is_none())
+        {
+            self.dissolve_new_repositories()?;
+            added_files = self.add_all();
+            last_staged = None;
+        }
+        let added_files = added_files?;
         // If neither the index nor a file has changed, the last tree saves one run of git.
         let tree = match last_staged {
             Some(staged) if added_files.is_empty() => staged.tree,
@@ -86,6 +96,42 @@ impl Workspace {
             index,
         });
         Ok(tree)
+    }
+
+    fn add_all(&self) -> Result<Vec<u8>> {
+        let add = self.git().args(["add", "--all", "--sparse", "--verbose"]);
+        add.arg("--no-warn-embedded-repo").run()
+    }
+
+    /// A scaffolder may leave a repository of its own, of which a commit would hold only a pointer
+    /// to nowhere. This moves its git folder beside the worktree, so that its files count as work.
+    fn dissolve_new_repositories(&self) -> Result<()> {
+        let untracked = self
+            .git()
+            .args(["ls-files", "--others", "--exclude-standard", "-z"]);
+        let mut folders = untracked.run_for_entries()?;
+        folders.retain(|path| path.ends_with('/'));
+        let added = self
+            .git()
+            .args(["diff", "--cached", "--name-only", "--diff-filter=A", "-z"]);
+        folders.extend(added.run_for_entries()?);
+
+        let declared = fs::read_to_string(self.path.join(SUBMODULES_FILE)).unwrap_or_default();
+        for folder in folders.iter().map(|folder| folder.trim_end_matches('/')) {
+            let git_dir = self.path.join(folder).join(".git");
+            let is_submodule = declared
+                .lines()
+                .any(|line| line.trim() == format!("path = {folder}"));
+            if is_submodule || self.path.join(folder).is_symlink() || !git_dir.exists() {
+                continue;
+            }
+            let kept = self.path.with_extension("repositories");
+            let kept = kept.join(uuid::Uuid::new_v4().simple().to_string());
+            disk::create_parent(&kept)?;
+            fs::rename(git_dir, kept)?;
+            self.update_index("--force-remove", &[Path::new(folder)])?;
+        }
+        Ok(())
     }
 
     /// Returns the tree of the last [`Self::stage`], and stages only if there is none. The caller
@@ -127,7 +173,7 @@ impl Workspace {
     }
 
     pub(super) fn index_stamp(&self) -> Option<IndexStamp> {
-        let metadata = self.git_dir.join("index").metadata().ok()?;
+        let metadata = self.index().metadata().ok()?;
         Some(IndexStamp {
             inode: metadata.ino(),
             changed_seconds: metadata.ctime(),

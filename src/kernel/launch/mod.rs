@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use chrono::Local;
 
-use super::{RepoContext, records_ref};
+use super::RepoContext;
 use crate::git::refs;
 use crate::model::{Event, Origin, RunId, RunSpec, RunStart};
 use crate::record::journal::{self, JournalEntry};
@@ -19,7 +19,7 @@ use crate::record::run_dir::RunLock;
 use crate::record::{JournalWriter, events};
 use crate::{Error, Result, agent, clock};
 pub use find_loop::{find_loop, loop_named};
-pub use plan::{LaunchPlan, last_cost, starting_point};
+pub use plan::{LaunchPlan, in_folder, last_cost, project_commands, starting_point};
 
 /// A handle starts with a letter that is no hex digit, so it is never taken for a commit or a number.
 const HANDLE_FIRST_CHARS: &[u8] = b"ghjkmnpqrstvwxyz";
@@ -80,7 +80,7 @@ fn unused_id(context: &RepoContext, loop_id: &str, started_runs: &[RunId]) -> Ru
     let used_handles: HashSet<_> = started_runs.iter().map(RunId::handle).collect();
     loop {
         let id = RunId::new(loop_id, &format!("{}-{}", today(), random_handle()));
-        let ref_names = [refs::local_ref(&branch_of(&id)), records_ref(&id)];
+        let ref_names = [refs::local_ref(&branch_of(&id)), refs::records_ref(&id)];
         if !used_handles.contains(id.handle())
             && ref_names
                 .iter()

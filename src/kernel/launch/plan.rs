@@ -2,21 +2,23 @@
 
 use std::path::Path;
 
-use super::{find_loop, today};
+use super::find_loop;
 use crate::agent::{self, Agent};
-use crate::config::{RepoSettings, STATE_DIR};
-use crate::git::{EntryKind, Repo, branch_move, refs};
+use crate::config::RepoSettings;
+use crate::git::{Repo, branch_move, refs};
 use crate::kernel::RepoContext;
+use crate::kernel::check::ProjectCommands;
 use crate::model::{
-    Cap, Ending, LockedLoop, LoopDef, ObjectId, RunId, RunRequest, RunSpec, StartingState,
+    Cap, Ending, LockedLoop, LoopDef, ObjectId, RunRequest, RunSpec, StartingState,
 };
 use crate::pages::launch::LaunchOutlook;
 use crate::pages::{self, Page};
 use crate::record::journal::Journal;
-use crate::record::{RepoStore, events, files};
-use crate::sources::files::Disk;
+use crate::record::{RepoStore, events};
+use crate::room::Sandbox;
+use crate::sources::settings::SettingsFile;
 use crate::spend::caps::{Caps, TodaysSpend};
-use crate::{Error, Result};
+use crate::{Error, Result, secrets};
 
 /// The task goes in an environment variable, whose length the system limits.
 const MAX_TASK_BYTES: usize = 100_000;
@@ -35,7 +37,6 @@ impl LaunchPlan {
     pub fn new(context: &RepoContext, request: &RunRequest) -> Result<Self> {
         let config = &context.config;
         let root = &context.location.root;
-        let settings = RepoSettings::read(root)?;
         let locked_loop = find_loop(config, root, &request.name)?;
         let definition = &locked_loop.definition;
         let start = starting_state(context, request.from.as_deref())?;
@@ -59,7 +60,7 @@ impl LaunchPlan {
                 request.agent.as_deref(),
             )?);
         }
-        RepoSettings::require_known_keys(root)?;
+        let commands = project_commands(context, request)?;
         let agents = maker
             .iter()
             .chain(&reviewer)
@@ -67,23 +68,23 @@ impl LaunchPlan {
         let agents = agents.collect::<Result<Vec<_>>>()?;
 
         let caps = Caps::read(config, root)?;
+        let task = request.task.trim();
+        let masked_task = secrets::mask(task);
         let spec = RunSpec {
-            task: request.task.trim().into(),
+            unmasked_task: (masked_task != task).then(|| task.into()),
+            task: masked_task.into(),
             goal,
-            setup: trimmed(request.setup.as_ref().or(settings.setup.as_ref())),
-            checks: objective_checks(
-                definition,
-                trimmed(request.check.as_ref().or(settings.check.as_ref())),
-            ),
+            setup: commands.setup,
+            checks: objective_checks(definition, commands.checks.into_iter().next()),
+            hidden_check: commands.hidden_check,
+            folder: request.folder.clone(),
             agent: maker,
             reviewer,
             max_usd: typed_cap(request)?.unwrap_or(caps.run),
             branch: String::new(),
-            ignores_records: ignores_records(context, definition)?,
-            ignores_ledger: ignores_ledger(context, &start.commit)?,
             start,
         };
-        require_free_names(context, definition, &spec)?;
+        require_free_names(context)?;
         Ok(Self {
             outlook: outlook(context, definition, &caps, &agents)?,
             agents: agents
@@ -110,6 +111,46 @@ impl LaunchPlan {
             &self.outlook,
         );
     }
+}
+
+/// The typed commands run in the folder where they were typed. The others come from the nearest
+/// `loopdeck.toml` that has any, and run beside it.
+pub fn project_commands(context: &RepoContext, request: &RunRequest) -> Result<ProjectCommands> {
+    let folder = Path::new(request.folder.as_deref().unwrap_or_default());
+    let mut configured = (RepoSettings::default(), folder);
+    for folder in folder.ancestors().collect::<Vec<_>>().into_iter().rev() {
+        let file = SettingsFile::read(&context.config, &context.checkout, folder)?;
+        file.require_known_keys()?;
+        let settings = file.settings()?;
+        if settings.setup.is_some() || settings.check.is_some() {
+            configured = (settings, folder);
+        }
+    }
+
+    let (settings, beside_settings) = configured;
+    let choose = |typed: &Option<String>, configured: &Option<String>| match typed {
+        Some(_) => Some(in_folder(folder, &trimmed(typed.as_ref())?)),
+        None => Some(in_folder(beside_settings, &trimmed(configured.as_ref())?)),
+    };
+    Ok(ProjectCommands {
+        setup: choose(&request.setup, &settings.setup),
+        checks: Vec::from_iter(choose(&request.check, &settings.check)),
+        hidden_check: choose(&request.hidden_check, &None),
+    })
+}
+
+/// Makes a command say where it runs, so that it means the same to whoever reads it.
+pub fn in_folder(folder: &Path, command: &str) -> String {
+    if folder.as_os_str().is_empty() {
+        return command.into();
+    }
+    let folder = Path::new(".").join(folder);
+    let folder = folder.to_string_lossy();
+    let folder = shlex::try_quote(&folder).unwrap_or_default();
+    // After `&&`, a part behind `;` or `||` would run even if the folder were gone.
+    let is_one_chain = !command.replace("&&", "").contains(['\n', ';', '&', '|']);
+    let separator = if is_one_chain { " && " } else { "\n" };
+    format!("cd {folder}{separator}{command}")
 }
 
 /// An option that is given as empty text stands for none, even where the settings have one.
@@ -163,6 +204,7 @@ pub fn starting_point(context: &RepoContext, from: Option<&str>) -> Result<(Stri
 fn starting_state(context: &RepoContext, from: Option<&str>) -> Result<StartingState> {
     let (from, commit) = starting_point(context, from)?;
     Ok(StartingState {
+        upstream_lead: refs::upstream_lead(&context.repo, &from),
         from,
         commit,
         checkout: Repo::open(&context.checkout)?.head_name(),
@@ -172,36 +214,8 @@ fn starting_state(context: &RepoContext, from: Option<&str>) -> Result<StartingS
     })
 }
 
-fn ignores_records(context: &RepoContext, definition: &LoopDef) -> Result<bool> {
-    let sample_record = files::folder(&RunId::new(&definition.id, &today())).join(files::ARTIFACT);
-    Ok(Repo::open(&context.checkout)?.ignores(&sample_record))
-}
-
-/// A ledger that is tracked does not count as ignored, since writing to it would dirty the checkout.
-fn ignores_ledger(context: &RepoContext, start: &ObjectId) -> Result<bool> {
-    let ledger = files::ledger();
-    Ok(Repo::open(&context.checkout)?.ignores(&ledger)
-        && context.repo.entry_kind(start, &ledger)?.is_none())
-}
-
-/// Nothing may be in the way of the run's folder or of its branch.
-fn require_free_names(context: &RepoContext, definition: &LoopDef, spec: &RunSpec) -> Result<()> {
-    let writes_to_checkout = spec.ignores_records || spec.ignores_ledger;
-    for folder in [
-        &Path::new(STATE_DIR).join(&definition.id),
-        Path::new(STATE_DIR),
-    ] {
-        let is_taken_in_commit =
-            context.repo.entry_kind(&spec.start.commit, folder)? == Some(EntryKind::Other);
-        let is_taken_on_disk =
-            Disk(&context.checkout).is_linked(folder) || context.checkout.join(folder).is_file();
-        if is_taken_in_commit || (is_taken_on_disk && writes_to_checkout) {
-            return Err(
-                Error::new(format!("{} is a link or a file", folder.display()))
-                    .hint("make it a folder; the run's records go there"),
-            );
-        }
-    }
+/// Nothing may be in the way of the run's branch.
+fn require_free_names(context: &RepoContext) -> Result<()> {
     if context.repo.tip(&refs::local_ref("loop")).is_some() {
         return Err(Error::new(
             "a branch named loop is in the way of the run's, which starts with loop/",
@@ -219,9 +233,13 @@ fn outlook(
 ) -> Result<LaunchOutlook> {
     let config = &context.config;
     let store = RepoStore::find(&config.state_dir, &context.location);
+    let sandbox = Sandbox::open(config, &context.checkout, store.as_ref())?;
     let mut outlook = LaunchOutlook {
         last_cost: store
             .and_then(|store| last_cost(&store, &Journal::read(&store), &definition.id)),
+        clean_room: sandbox.to_string(),
+        is_confined: sandbox.is_confined(),
+        unagreed: sandbox.unagreed,
         today: (TodaysSpend::read(config)?.total, caps.today(config)),
         is_subscription: config.settings.is_subscription(),
         unsandboxed: Default::default(),

@@ -6,11 +6,12 @@ use strum::VariantArray;
 
 use super::{FINDING_FORM, MAX_FINDINGS, Prompt, describe_finding, quoted, with_title};
 use crate::kernel::approach::{self, Approach, MAX_QUICK_TRIES};
+use crate::kernel::attempt::check_failure;
 use crate::model::{
     Attempt, AttemptState, DropCause, Failure, FailureCause, FailureClass, MAX_ATTEMPTS,
     NODE_THRESHOLD, RunLog, Stage, TrackedFinding, first_line, score,
 };
-use crate::rules::{contract, findings};
+use crate::rules::{contract, findings, proof};
 
 /// Writes the prompt for an attempt's maker. `remembered` is what earlier runs of the loop found.
 pub fn maker(
@@ -33,6 +34,14 @@ pub fn maker(
             quoted(unmet)
         );
         prompt.section("Why the loop goes round again", &why);
+    }
+    if let Some(red) = log.base_check().filter(|exit| !exit.has_passed()) {
+        let text = format!(
+            "Before any of this run's work, {}:\n{}",
+            red.headline(),
+            quoted(&red.output)
+        );
+        prompt.section("The base is red", &text);
     }
     prompt.section(
         "The attempts before this one",
@@ -70,6 +79,26 @@ fn instructions(log: &RunLog, attempt: &Attempt, outputs: &Path) -> String {
     );
     if log.definition().is_read_only {
         text += "- This loop is read-only: change no other file.\n";
+    }
+    if let Some(folder) = &log.spec.folder {
+        text += &format!(
+            "- The operator started the run in the folder {folder}, so the task is most likely about that.\n"
+        );
+    }
+    let must_fail = log
+        .node_at(attempt.stage)
+        .is_some_and(|node| node.check_must_fail);
+    match (proof::failing_attempt(log), log.main_check()) {
+        (None, Some(check)) if must_fail => {
+            text += &format!("- This must then fail, because of your new test: {check}\n")
+        }
+        (Some(failing), Some(_)) => {
+            text += &format!(
+                "- The check must also pass with the tests and their runner as they were after {}.\n",
+                failing.stage
+            );
+        }
+        _ => {}
     }
     let nodes_checks = log.required_checks(attempt.stage);
     for check in &nodes_checks {
@@ -140,12 +169,9 @@ fn how_it_ended(attempt: &Attempt) -> String {
         ),
         AttemptState::Dropped(DropCause::TriesAgain) => {
             let last_check = attempt.checks().pop();
-            let output =
-                last_check.map(|check| format!("{}\n{}", check.exit.headline(), check.exit.output));
-            format!(
-                "In the last try, the check failed:\n{}",
-                quoted(&output.unwrap_or_default())
-            )
+            let failure = last_check.and_then(|check| check_failure(attempt, check.exit));
+            let text = failure.map(|failure| failure.text).unwrap_or_default();
+            format!("The last try failed:\n{}", quoted(&text))
         }
         AttemptState::Dropped(DropCause::Conflict) => {
             "The last one conflicted with another node's work, which is now here.".into()

@@ -33,7 +33,7 @@ impl Prompt {
         let task = if spec.task.is_empty() {
             "Apply the loop to this repository."
         } else {
-            &spec.task
+            spec.task_as_typed()
         };
         prompt.section("The task", task);
         prompt.section("The goal", spec.goal.as_deref().unwrap_or_default());

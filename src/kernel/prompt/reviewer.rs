@@ -6,14 +6,30 @@ use crate::model::{
     Answer, Attempt, ConfidenceBlock, Debate, DiffLine, FileDiff, FindingStatus, Job, LineKind,
     ObjectId, RunLog, Stage, one_line,
 };
-use crate::rules::{contract, findings};
+use crate::rules::{contract, findings, sensitive};
 
 /// A diff is cut short here, and the agent is told how to see the rest.
 const MAX_DIFF_BYTES: usize = 200_000;
 
+/// A file with more changed lines comes after the others, which it could otherwise crowd out.
+const MAX_LINES_OF_USUAL_FILE: usize = 2_000;
+
+/// A file is taken for a tool's output if its path has one of these words, or its first lines say so.
+const GENERATED_WORDS: [&str; 9] = [
+    "min",
+    "map",
+    "snap",
+    "dist",
+    "vendor",
+    "generated",
+    "pb",
+    "pb2",
+    "svg",
+];
+const LINES_WITH_GENERATED_MARK: usize = 6;
+
 const LOOK_ONLY: &str = "Change no file and make no commit, or your verdict is void.";
-const READ_ONLY_LOOP: &str =
-    " The loop is read-only, so object to any change outside `_loopstate`.";
+const READ_ONLY_LOOP: &str = " The loop is read-only, so object to any change.";
 const HOSTILITY: &str = "Be hostile. Assume that the work is wrong and that its claims are invented, and try to prove it.";
 
 /// The sides from which a reviewer may be told to look at the work.
@@ -25,10 +41,10 @@ const ANGLES: [&str; 4] = [
 ];
 
 /// The change that an agent is to look at.
-pub struct ShownDiff<'a> {
-    pub files: Vec<FileDiff>,
-    /// The commit that the change starts from.
-    pub since: &'a ObjectId,
+pub struct ShownDiff {
+    text: String,
+    /// The files that the text has only in part, or not at all.
+    pub cut_files: Vec<String>,
 }
 
 pub fn reviewer(log: &RunLog, attempt: &Attempt, diff: &ShownDiff) -> String {
@@ -70,7 +86,7 @@ pub fn probe(task: &str, diff: &ShownDiff) -> String {
         include_str!("templates/probe.md"),
         look_only = LOOK_ONLY,
         task = quoted(task),
-        diff = diff.to_text(),
+        diff = diff.text,
         answer_form = review_form().trim_end(),
     )
 }
@@ -136,6 +152,7 @@ fn add_evidence(prompt: &mut Prompt, attempt: &Attempt, block: &ConfidenceBlock,
         .checks()
         .into_iter()
         .map(|check| check.exit)
+        .chain(attempt.exits(Job::FailingCheck))
         .chain(attempt.exits(Job::Criterion));
     let results: Vec<_> = exits
         .map(|exit| format!("{}\n{}", exit.headline(), quoted(&exit.output)))
@@ -146,7 +163,13 @@ fn add_evidence(prompt: &mut Prompt, attempt: &Attempt, block: &ConfidenceBlock,
         results.join("\n")
     };
     prompt.section("The checks, as loopdeck ran them", &results);
-    prompt.section("The diff", &diff.to_text());
+    if attempt
+        .exits(Job::FailingCheck)
+        .any(|exit| !exit.has_passed())
+    {
+        prompt.section("The failure", "The check must fail at this node. See that it fails for the reason that the task gives.");
+    }
+    prompt.section("The diff", &diff.text);
 }
 
 /// Says what the loop's kind of debate asks of one reviewer.
@@ -162,30 +185,53 @@ fn briefing(log: &RunLog, stage: Stage) -> String {
     }
 }
 
-impl ShownDiff<'_> {
-    fn to_text(&self) -> String {
-        if self.files.is_empty() {
-            return "No file was changed.".into();
-        }
+impl ShownDiff {
+    /// `since` is the commit that the change starts from. What people wrote comes first, so that a
+    /// lockfile never takes its place.
+    pub fn new(mut files: Vec<FileDiff>, since: &ObjectId) -> Self {
+        files.sort_by_key(|file| {
+            (
+                is_generated(file),
+                file.lines.len() > MAX_LINES_OF_USUAL_FILE,
+            )
+        });
         let mut text = String::new();
-        for file in &self.files {
+        let mut cut_files = Vec::new();
+        for file in &files {
             let path = one_line(&file.path.to_string_lossy());
             let notes: String = file.notes.iter().map(|note| format!(", {note}")).collect();
             text += &format!("\n=== {path} (+{} -{}{notes})", file.added, file.removed);
             for line in &file.lines {
                 if text.len() > MAX_DIFF_BYTES {
-                    text += &format!(
-                        "\n(cut short here: `git diff --cached {}` shows the rest)",
-                        self.since
-                    );
+                    text +=
+                        &format!("\n(cut short here: `git diff --cached {since}` shows the rest)");
+                    cut_files.push(path);
                     break;
                 }
                 text += line_start(line);
                 text += &line.text;
             }
         }
-        text.trim_start_matches('\n').into()
+        if files.is_empty() {
+            text += "No file was changed.";
+        }
+        Self {
+            text: text.trim_start_matches('\n').into(),
+            cut_files,
+        }
     }
+}
+
+fn is_generated(file: &FileDiff) -> bool {
+    let path = file.path.to_string_lossy().to_lowercase();
+    let name = path.rsplit('/').next().unwrap_or_default();
+    let mut first_lines = file.lines.iter().take(LINES_WITH_GENERATED_MARK);
+    sensitive::is_lockfile(name)
+        || path
+            .split(['/', '.', '_'])
+            .any(|word| GENERATED_WORDS.contains(&word))
+        || first_lines
+            .any(|line| line.text.contains("@generated") || line.text.contains("DO NOT EDIT"))
 }
 
 fn line_start(line: &DiffLine) -> &'static str {

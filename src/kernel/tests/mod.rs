@@ -135,7 +135,7 @@ fn assert_records_read_back(log: &RunLog, ending: &Ending) {
         commits: vec![],
         files: vec![],
     };
-    RunFileWriter::new(log, root, root)
+    RunFileWriter::new(log, root.into())
         .close(ending, &work, &findings::track(log))
         .unwrap();
     let words = |verdict: &Option<Verdict>| {

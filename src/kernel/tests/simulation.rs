@@ -12,7 +12,7 @@ use crate::model::{
     Act, ApprovalClass, Attempt, AttemptId, CallId, DropCause, Ending, Event, FailureClass, Job,
     NODE_THRESHOLD, NodeDef, NodeKind, Review, ReviewVerdict, RunLog,
 };
-use crate::rules::findings;
+use crate::rules::{findings, proof};
 use crate::testing::{DrivenRun, agent_node, command_node, commit};
 
 const BACKOFF: TimeDelta = TimeDelta::seconds(2);
@@ -145,6 +145,16 @@ impl Simulation {
         let calling = self.calling_attempts();
         assert!(calling.len() <= MAX_AT_ONCE);
         assert!(calling.len() == 1 || calling.iter().all(|attempt| attempt.has_own_worktree));
+        let log = &self.run.log;
+        assert!(!job.is_for_agent() || log.main_check().is_none() || log.base_check().is_some());
+        if job == Job::BaseCheck {
+            let is_green = self
+                .turns
+                .as_slice()
+                .first()
+                .is_none_or(|turn| turn.command_passes);
+            self.run.command_ends(call, is_green, "");
+        }
     }
 
     fn end_a_call(&mut self) {
@@ -160,6 +170,7 @@ impl Simulation {
             Job::Maker => self.run.agent_ends(call, job, &turn.maker),
             Job::Reviewer => self.run.agent_ends(call, job, &turn.reviewer),
             Job::Judge => self.run.agent_ends(call, job, &turn.judge),
+            Job::FailingCheck => self.run.command_ends(call, !turn.command_passes, ""),
             // Any text will do as a command's output.
             _ => self
                 .run
@@ -191,6 +202,7 @@ impl Simulation {
             Event::Landed {
                 attempt: id,
                 commit: commit('a'),
+                is_held: false,
             }
         });
     }
@@ -217,6 +229,12 @@ fn assert_may_land(log: &RunLog, attempt: &Attempt) {
         .filter(|check| check.exit.has_passed())
         .count();
     assert_eq!(passed_checks, log.required_checks(attempt.stage).len());
+    if node.check_must_fail && log.main_check().is_some() {
+        let has_failed = attempt
+            .exits(Job::FailingCheck)
+            .any(|exit| !exit.has_passed());
+        assert!(has_failed || proof::failing_attempt(log).is_some());
+    }
     assert!(node.approval.is_none() || log.allowed_nodes.contains(&node.number));
     assert!(attempt.approval_need().is_none() || attempt.is_approved);
 
@@ -259,14 +277,21 @@ pub fn any_scenario() -> impl Strategy<Value = Scenario> {
 }
 
 fn any_nodes() -> impl Strategy<Value = Vec<NodeDef>> {
-    let traits = (weighted(0.6), weighted(0.2), weighted(0.3), weighted(0.1));
+    let traits = (
+        weighted(0.6),
+        weighted(0.2),
+        weighted(0.3),
+        weighted(0.1),
+        weighted(0.15),
+    );
     prop::collection::vec(traits, 1..7).prop_map(|all_traits| {
         let mut nodes = Vec::new();
-        for ((parallel, is_command, has_check, needs_approval), number) in
+        for ((parallel, is_command, has_check, needs_approval, check_must_fail), number) in
             all_traits.into_iter().zip(1..)
         {
             nodes.push(NodeDef {
                 parallel,
+                check_must_fail,
                 checks: if has_check {
                     vec!["lint".into()]
                 } else {

@@ -1,6 +1,7 @@
 //! Finds where a branch's work is most likely to be wrong, for the top of a merge brief.
 
 use crate::model::{Gate, Node, Run, score, truncate};
+use crate::rules::proof;
 
 const MAX_TITLE_BYTES: usize = 60;
 
@@ -19,6 +20,13 @@ pub fn where_to_look(gate: &Gate) -> String {
             "Look first at {}: the tests may pass only because {}.",
             weakening.place(),
             weakening.text
+        );
+    }
+    let needed_changes = gate.evidence.proof.iter().flat_map(proof::needed_changes);
+    if let Some(file) = needed_changes.into_iter().next() {
+        return format!(
+            "Look first at {}: the check may pass only because that changed.",
+            file.path
         );
     }
     let Some(weakest) = weakest_score(gate) else {

@@ -3,8 +3,8 @@
 use chrono::Local;
 
 use crate::model::{
-    Attempt, Call, CallReply, Event, Failure, NewAttempt, NodeResult, RunLog, Stage, first_line,
-    one_line, score, truncate,
+    Attempt, Call, CallReply, Event, Failure, NewAttempt, NodeResult, ReviewVerdict, RunLog, Stage,
+    first_line, one_line, score, truncate,
 };
 use crate::record::trace::TracedCall;
 
@@ -36,8 +36,20 @@ pub fn event(log: &RunLog, event: &Event) -> Option<String> {
             log.attempt(*attempt)?,
             &format!("given up ({cause}), and done again"),
         ),
-        Event::Landed { attempt, commit } => {
-            detail(log.attempt(*attempt)?, &format!("✓ {}", commit.short()))
+        Event::Landed {
+            attempt,
+            commit,
+            is_held,
+        } => {
+            let attempt = log.attempt(*attempt)?;
+            let text = if *is_held {
+                "✓ a hook refuses the failing test, so it goes in the next node's commit".into()
+            } else if attempt.start_commit.as_ref() == Some(commit) {
+                "✓ nothing to commit".into()
+            } else {
+                format!("✓ {}", commit.short())
+            };
+            detail(attempt, &text)
         }
         Event::Saved(ref_name) => format!("     saved as {ref_name}"),
         _ => return None,
@@ -91,12 +103,14 @@ fn call_result(attempt: &Attempt, call: &Call) -> String {
 }
 
 fn failure_text(attempt: &Attempt, failure: &Failure) -> String {
-    // The line for the last call has given the reason, unless that was a maker who claimed success.
-    let has_claimed_success = match attempt.calls.last().and_then(Call::reply) {
+    // The line for the last call has given the reason, unless that call seemed to go well.
+    let has_gone_well = match attempt.calls.last().and_then(Call::reply) {
         Some(CallReply::Answer(answer)) => !matches!(answer.result, NodeResult::Failed(_)),
+        Some(CallReply::Exit(exit)) => exit.has_passed(),
+        Some(CallReply::Review(review)) => review.verdict == ReviewVerdict::Pass,
         _ => false,
     };
-    if has_claimed_success {
+    if has_gone_well {
         let why = one_line(&failure.text);
         format!("✗ {}: {}", failure.class, truncate(&why, MAX_FAILURE_BYTES))
     } else {

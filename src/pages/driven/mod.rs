@@ -192,6 +192,9 @@ pub(super) fn spec(page: &mut Page, driven: &DrivenState) {
         add("Setup", setup);
     }
     add("Check", &spec.checks.join("\n"));
+    if spec.hidden_check.is_some() {
+        add("", "and a hidden check");
+    }
     let calls_agents = spec.reviewer.is_some();
     if calls_agents {
         add("Spend", &spend(log));

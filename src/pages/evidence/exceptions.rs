@@ -3,7 +3,7 @@
 
 use super::fact;
 use crate::model::{
-    Attempt, Ending, EnvironmentLimit, FindingStatus, Hold, RulingKind, RunLog, Severity,
+    Attempt, Ending, EnvironmentLimit, FindingStatus, Hold, Job, RulingKind, RunLog, Severity,
     TrackedFinding, Weakening, list_some, truncate,
 };
 use crate::pages::contract::{affected_criterion, deviation};
@@ -27,6 +27,22 @@ pub(super) fn exceptions(page: &mut Page, log: &RunLog) {
     }
     deviations_from_plan(page, log);
     undone_weakenings(page, log);
+    cut_reviews(page, log);
+}
+
+fn cut_reviews(page: &mut Page, log: &RunLog) {
+    let at_gate = log.attempts.last().filter(|attempt| attempt.is_open());
+    for attempt in log.landed_attempts().chain(at_gate.map(AsRef::as_ref)) {
+        let unseen = attempt.left_out_files(&[Job::Reviewer, Job::Judge]);
+        if !unseen.is_empty() {
+            let text = format!(
+                "the review of {} was cut short, and did not get all of {}",
+                attempt.stage,
+                list_some(unseen)
+            );
+            fact(page, text, Role::Warn);
+        }
+    }
 }
 
 /// Lists the findings that were deferred or set aside. Accepted limits are listed by themselves.

@@ -1,6 +1,7 @@
 //! The "Known" part of a brief: what git shows, and what loopdeck saw for itself.
 
 mod exceptions;
+mod proof;
 
 use std::collections::BTreeMap;
 
@@ -11,6 +12,7 @@ use crate::model::{
 };
 use crate::rules::sensitive;
 pub use exceptions::limit;
+pub use proof::proof;
 
 const MAX_FINDING_BYTES: usize = 300;
 
@@ -52,7 +54,7 @@ pub(super) fn known(page: &mut Page, gate: &Gate, changes: Option<&Result<Change
     match changes {
         None => fact(page, "reading the diff…", Role::Dim),
         Some(Err(error)) => fact(page, format!("the diff cannot be read: {error}"), Role::Bad),
-        Some(Ok(changes)) => diff_size(page, gate, work, changes),
+        Some(Ok(changes)) => diff_size(page, changes),
     }
 }
 
@@ -96,7 +98,31 @@ fn checks(page: &mut Page, gate: &Gate, changes: Option<&Changes>) {
         launch::exit(page, "check", &check.exit, MAX_OUTPUT_LINES);
         check_environment(page, check, changes);
     }
+    if let (Some(work), Some(last)) = (gate.work(), gate.evidence.merged_checks.last()) {
+        let job = format!("merged into {}, the check", work.base);
+        for check in &gate.evidence.merged_checks {
+            launch::exit(page, &job, &check.exit, MAX_OUTPUT_LINES);
+        }
+        check_environment(page, last, changes);
+    } else if let Some(merge) = gate.merge().filter(|_| gate.has_flag(FlagKind::Behind)) {
+        fact(
+            page,
+            format!(
+                "{} has moved on, and no check has run on the merged result",
+                merge.base
+            ),
+            Role::Warn,
+        );
+    }
     missing_evidence(page, gate, FlagKind::NoCheck);
+    if let Some(found) = &gate.evidence.proof {
+        proof(page, found);
+    } else if gate
+        .run_logs()
+        .any(|log| log.base_check().is_some_and(|exit| !exit.has_passed()))
+    {
+        fact(page, "the base was red already", Role::Warn);
+    }
     for check in &gate.evidence.stale_checks {
         let text = format!(
             "stale: the check {} at {}, an older commit",
@@ -112,10 +138,18 @@ fn check_environment(page: &mut Page, check: &CheckRecord, changes: Option<&Chan
     let Some(environment) = &check.exit.environment else {
         return;
     };
+    let tests = match check.exit.tests {
+        Some(tests) => tests.to_string(),
+        None => "count of tests unknown".into(),
+    };
     page.indented(
         2,
-        format!("at {}, on {environment}", check.commit.short()),
-        Role::Dim,
+        format!("{tests}, at {}, on {environment}", check.commit.short()),
+        if environment.is_confined() {
+            Role::Dim
+        } else {
+            Role::Warn
+        },
     );
 
     let Some(changes) = changes else {
@@ -140,6 +174,12 @@ fn weakened_tests(page: &mut Page, gate: &Gate) {
             page,
             format!("{} of the tests", count(weakenings, "weakening")),
             role,
+        );
+    } else if !gate.evidence.audit.unread.is_empty() {
+        fact(
+            page,
+            "it is unknown whether tests were weakened, since some could not be read",
+            Role::Warn,
         );
     } else if gate.merge().is_some() {
         fact(page, "no test was seen to be weakened", Role::Text);
@@ -200,20 +240,15 @@ fn commit_range(page: &mut Page, gate: &Gate, work: &Merge) {
     fact(page, text, Role::Text);
 }
 
-fn diff_size(page: &mut Page, gate: &Gate, work: &Merge, changes: &Changes) {
+fn diff_size(page: &mut Page, changes: &Changes) {
     let files = count(work_files(changes).count(), "file");
     let added: usize = work_files(changes).map(|file| file.added).sum();
     let removed: usize = work_files(changes).map(|file| file.removed).sum();
-    let text = format!("{files} changed, +{added} −{removed}, apart from the runs' own");
-    fact(page, text, Role::Text);
-
-    if changes.has_base_moved && !gate.evidence.checks.is_empty() {
-        let text = format!(
-            "{} has moved on since, and the check ran without those changes",
-            work.base
-        );
-        fact(page, text, Role::Warn);
+    let mut text = format!("{files} changed, +{added} −{removed}");
+    if changes.files.iter().any(|file| file.is_state) {
+        text += ", apart from the runs' own";
     }
+    fact(page, text, Role::Text);
 }
 
 /// The changed files, apart from the runs' own records.

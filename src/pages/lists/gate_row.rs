@@ -43,6 +43,9 @@ pub(super) fn gate_summary(gate: &Gate) -> Row {
     if let Some(label) = gate.flags.iter().find_map(|flag| alarm_label(flag.kind)) {
         row.push(span(format!("! {label} · "), Role::Bad));
     }
+    if gate.has_flag(FlagKind::Behind) && gate.evidence.merged_checks.is_empty() {
+        row.push(span("behind · ", Role::Warn));
+    }
     row.push(span(truncate(&gate.reason, MAX_ROW_BYTES), Role::Text));
     row
 }
@@ -55,12 +58,17 @@ fn alarm_label(kind: FlagKind) -> Option<&'static str> {
         FlagKind::OpenCritical => Some("open critical"),
         FlagKind::UnmetCriterion => Some("criterion unmet"),
         FlagKind::WeakenedTest => Some("test weakened"),
+        FlagKind::Secret => Some("secret"),
+        FlagKind::ChangedTest => Some("test changed"),
+        FlagKind::FewerTests => Some("fewer tests"),
+        FlagKind::NoFix => Some("no fix"),
+        FlagKind::LargeFile => Some("large file"),
         FlagKind::Stalled => Some("stalled"),
         FlagKind::PassBelowThreshold => Some("below threshold"),
         FlagKind::Unapproved => Some("unapproved work"),
         FlagKind::RolledBack => Some("rolled back"),
         FlagKind::RejectedCommits => Some("rejected commits"),
         FlagKind::ChangesHooks => Some("changes hooks"),
-        FlagKind::NoReview | FlagKind::NoCheck => None,
+        FlagKind::Behind | FlagKind::NoReview | FlagKind::NoCheck => None,
     }
 }

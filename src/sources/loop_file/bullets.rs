@@ -6,6 +6,7 @@
 //! - Run: `make migrate`
 //! - Check: `make test`
 //! - Check: project
+//! - Check: fails
 //! - Tier: cheap
 //! - Approval: migration
 //! - Contract: acceptance
@@ -99,6 +100,9 @@ impl<'a> NodeBullet<'a> {
             BulletKind::Check if LabelKey::of(value) == "project" && !value.contains('`') => {
                 node.checks_project = true;
             }
+            BulletKind::Check if LabelKey::of(value) == "fails" && !value.contains('`') => {
+                node.check_must_fail = true;
+            }
             BulletKind::Check => node.checks.push(parse_command(value)?),
             BulletKind::Run if node.command().is_some() => {
                 return Err(BulletError::new(
@@ -113,6 +117,12 @@ impl<'a> NodeBullet<'a> {
                 needs.extend(parse_needs(value)?);
             }
             BulletKind::Tier => node.tier = Some(parse_tier_value(value)?),
+        }
+        if node.checks_project && node.check_must_fail && self.kind == BulletKind::Check {
+            return Err(BulletError::new(
+                "the project's check cannot both pass and fail at one node",
+                "keep `Check: project` or `Check: fails`",
+            ));
         }
         Ok(())
     }

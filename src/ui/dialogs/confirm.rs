@@ -97,7 +97,7 @@ impl ConfirmDialog {
         let is_plain = Keystroke::from(event).modifiers.is_empty();
         match event.code {
             KeyCode::Char('n' | 'q') => return DialogReply::Cancel,
-            KeyCode::Char('y') if is_deliberate && is_plain => return self.confirm(),
+            KeyCode::Char('y') if is_deliberate && is_plain => return self.confirm(shared),
             KeyCode::Char('m') if is_deliberate && self.is_decision() => {
                 self.note = Some(TextInput::wrapping(""));
             }
@@ -115,7 +115,7 @@ impl ConfirmDialog {
     fn press_input_key(&mut self, event: KeyEvent, shared: &Shared) -> DialogReply {
         let is_newline = event.code == KeyCode::Enter && event.modifiers == KeyModifiers::ALT;
         if event.code == KeyCode::Enter && !is_newline && self.is_deliberate(event, shared) {
-            return self.submit_input();
+            return self.submit_input(shared);
         }
         let may_scroll = matches!(
             event.code,
@@ -142,7 +142,7 @@ impl ConfirmDialog {
         DialogReply::Stay
     }
 
-    fn submit_input(&mut self) -> DialogReply {
+    fn submit_input(&mut self, shared: &Shared) -> DialogReply {
         let is_blank = text_of(self.input()).trim().is_empty();
         if is_blank && matches!(self.plan.note, NotePrompt::Required(_)) {
             let wants_reason = self.is_decision() && !self.plan.wants_amount();
@@ -154,11 +154,11 @@ impl ConfirmDialog {
             self.warning = Some(warning.into());
             return DialogReply::Stay;
         }
-        self.confirm()
+        self.confirm(shared)
     }
 
     /// Carries out the plan, unless it is for a production gate and still lacks the run's name.
-    fn confirm(&mut self) -> DialogReply {
+    fn confirm(&mut self, shared: &Shared) -> DialogReply {
         let consent = Consent {
             note: text_of(self.note.as_ref()),
             name: text_of(self.run_name.as_ref()),
@@ -166,6 +166,12 @@ impl ConfirmDialog {
         if self.plan.is_named_by(&consent.name) {
             let notice = WorkingNotice {
                 question: self.plan.question.clone(),
+                checks: self
+                    .plan
+                    .check_first()
+                    .map(|check| check.commands.checks.clone())
+                    .unwrap_or_default(),
+                began: shared.clock.instant,
             };
             let task = BlockingTask::CarryOut(self.plan.clone(), consent);
             return DialogReply::CloseAnd(AppCommand::Batch(vec![
@@ -316,5 +322,6 @@ fn title(request: &Request) -> &'static str {
         Request::Check(_) => "Check",
         Request::Defer(..) => "Defer",
         Request::Propose(_) => "Pull request",
+        Request::AgreeToSandbox => "Sandbox",
     }
 }

@@ -152,6 +152,11 @@ impl Dialogs {
         }
     }
 
+    /// Whether a dialog shows the time that a check has taken so far.
+    pub fn counts_seconds(&self) -> bool {
+        matches!(self.current(), Some(Dialog::Working(notice)) if !notice.checks.is_empty())
+    }
+
     pub fn press_key(&mut self, mut event: KeyEvent, shared: &Shared) -> Option<AppCommand> {
         let dialog = self.current.as_mut()?;
         if event.code == KeyCode::Char('c') && event.modifiers == KeyModifiers::CONTROL {

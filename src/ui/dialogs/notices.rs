@@ -1,9 +1,12 @@
 //! The dialogs that ask for nothing: two that wait for work to end, and one that shows a message.
 
+use std::time::Instant;
+
 use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{DialogReply, Modal, frame};
 use crate::Error;
+use crate::model::one_line;
 use crate::pages::{Role, Row, span, text};
 use crate::ui::availability::Availability;
 use crate::ui::footer::fixed_hints;
@@ -37,6 +40,9 @@ impl Modal for LoadingNotice {
 pub struct WorkingNotice {
     /// The question that the operator has said yes to.
     pub(super) question: String,
+    /// The commands that check the merged result first, if any do.
+    pub(super) checks: Vec<String>,
+    pub(super) began: Instant,
 }
 
 impl Modal for WorkingNotice {
@@ -45,9 +51,25 @@ impl Modal for WorkingNotice {
     }
 
     fn draw(&self, canvas: &mut Canvas, shared: &Shared, _availability: &Availability) {
-        let area = frame::draw(canvas, shared.size, "Working…", 1);
-        let row = vec![span(self.question.trim_end_matches('?'), Role::Live)];
-        canvas.row(area, &text::cut(row, area.width.into()));
+        let mut rows = vec![vec![span(self.question.trim_end_matches('?'), Role::Live)]];
+        if !self.checks.is_empty() {
+            let seconds = shared.clock.instant.duration_since(self.began).as_secs();
+            rows.push(vec![span(
+                format!("Checking the merged result, for {seconds} s so far:"),
+                Role::Text,
+            )]);
+            rows.extend(
+                self.checks
+                    .iter()
+                    .map(|check| vec![span(one_line(check), Role::Code)]),
+            );
+        }
+        let area = frame::draw(canvas, shared.size, "Working…", rows.len());
+        let rows: Vec<_> = rows
+            .into_iter()
+            .map(|row| text::cut(row, area.width.into()))
+            .collect();
+        canvas.rows(area, &rows);
     }
 
     fn hints(&self, _shared: &Shared) -> Row {

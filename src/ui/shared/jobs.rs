@@ -108,8 +108,13 @@ fn check_summary(report: &CheckReport) -> StatusMessage {
     let Some(command) = report.commands.last() else {
         return check_not_run("nothing ran");
     };
+    let merged = if report.merged_into.is_some() {
+        ", merged into the base"
+    } else {
+        ""
+    };
     let outcome = format!(
-        "The {} {} at {}",
+        "The {} {} at {}{merged}",
         command.role.into_str(),
         command.exit.headline(),
         report.commit.short()

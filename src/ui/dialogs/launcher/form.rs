@@ -4,7 +4,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Rect;
 use strum::{EnumCount, VariantArray};
 
-use crate::actions::check::CheckRequest;
+use crate::actions::check::{CheckRequest, CheckSubject};
 use crate::actions::start::LauncherChoices;
 use crate::kernel::check::ProjectCommands;
 use crate::model::{LoopDef, RunRequest};
@@ -130,18 +130,21 @@ impl LaunchForm {
             setup: Some(self.text(FormField::Setup)),
             check: Some(self.text(FormField::Check)),
             from: self.custom_start(offer),
+            ..RunRequest::default()
         }
     }
 
     /// Returns a trial of the setup and the check, on the commit that the run would start from.
     pub fn trial(&self, offer: &LauncherChoices) -> CheckRequest {
         CheckRequest {
-            at: self
-                .custom_start(offer)
-                .unwrap_or_else(|| offer.commit.to_string()),
+            subject: CheckSubject::Commit(
+                self.custom_start(offer)
+                    .unwrap_or_else(|| offer.commit.to_string()),
+            ),
             commands: ProjectCommands {
                 setup: self.text_if_any(FormField::Setup),
                 checks: Vec::from_iter(self.text_if_any(FormField::Check)),
+                hidden_check: None,
             },
         }
     }

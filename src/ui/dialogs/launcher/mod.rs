@@ -203,14 +203,12 @@ impl LauncherTrial {
             None => page.line([span("◐ Trying them in a fresh worktree…", Role::Live)]),
             Some(Err(error)) => describe_error(page, error),
             Some(Ok(report)) => {
-                for command in &report.commands {
-                    launch::exit(
-                        page,
-                        command.role.into_str(),
-                        &command.exit,
-                        MAX_OUTPUT_LINES,
-                    );
-                }
+                launch::check_report(
+                    page,
+                    report.exits(),
+                    report.advice.as_deref(),
+                    MAX_OUTPUT_LINES,
+                );
             }
         }
     }
