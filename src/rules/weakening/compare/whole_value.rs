@@ -1,4 +1,4 @@
-//! Recognises assertions about the parts of a value that have given way to one equality on all of it.
+//! Recognises assertions about the parts of a value that have given way to one on all of it.
 
 use super::assertion_diff::{AssertionDiff, MAX_GAINED_SEARCHED};
 use super::gains::Gains;
@@ -22,8 +22,51 @@ const IMPLIED_TEXTS: [&str; 11] = [
 ];
 
 impl AssertionDiff<'_> {
-    /// Returns whether a new equality on a whole value demands what `lost` demanded of a part of it.
+    /// Returns whether a new assertion on a whole value demands what `lost` demanded of a part of it.
     pub fn is_within_whole_value(&self, lost: &Assertion, gains: &Gains) -> bool {
+        self.is_within_equality(lost, gains) || self.is_within_snapshot(lost)
+    }
+
+    /// Only a snapshot that is written in the test counts, since no other can be seen here.
+    fn is_within_snapshot(&self, lost: &Assertion) -> bool {
+        let code = lost.code;
+        let mut snapshots = self
+            .gained
+            .iter()
+            .take(MAX_GAINED_SEARCHED)
+            .filter(|gained| gained.verb_has(&["snapshot"]) && gained.guards <= lost.guards);
+        snapshots.any(|snapshot| {
+            let Some(text) = snapshot
+                .string_tokens()
+                .last()
+                .map(|index| snapshot.code.raw_text(index))
+            else {
+                return false;
+            };
+            // A variable that only held the parsed text goes when the text itself is compared.
+            let subject = lost
+                .tokens()
+                .find(|&index| code.starts_chain(index))
+                .map(|index| code.text(index));
+            let has_same_subject = subject.is_some_and(|name| {
+                snapshot.mentions(&[name]) || self.edit.new.count(&[name]) == 0
+            });
+            let values: Vec<_> = lost
+                .tokens()
+                .filter(|&index| {
+                    code.is(index, TokenKind::String)
+                        || (code.is(index, TokenKind::Number) && code.text_before(index) != "[")
+                })
+                .collect();
+            let has_values = !values.is_empty()
+                && values
+                    .iter()
+                    .all(|&index| text.contains(code.raw_text(index)));
+            has_same_subject && (has_values || is_about_shape(lost))
+        })
+    }
+
+    fn is_within_equality(&self, lost: &Assertion, gains: &Gains) -> bool {
         let mut equalities = self
             .gained
             .iter()
@@ -35,9 +78,7 @@ impl AssertionDiff<'_> {
             let sides = whole.sides();
             sides.len() == 2
                 && sides.iter().any(|side| is_about_part_of(lost, whole, side))
-                && (lost.mentions(&SHAPE_WORDS)
-                    || lost.verb_has(&["len", "size", "instance"])
-                    || self.keeps_values(lost, gains))
+                && (is_about_shape(lost) || self.keeps_values(lost, gains))
         })
     }
 
@@ -70,6 +111,10 @@ impl AssertionDiff<'_> {
                 })
         })
     }
+}
+
+fn is_about_shape(lost: &Assertion) -> bool {
+    lost.mentions(&SHAPE_WORDS) || lost.verb_has(&["len", "size", "instance"])
 }
 
 /// Returns whether `lost` looks into the value that is this side of `whole`.

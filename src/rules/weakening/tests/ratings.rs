@@ -28,77 +28,79 @@ fn test_file(source_path: &str, body: &str) -> (&'static str, String) {
     (path, template.replace("@@", body))
 }
 
+/// Each has a source file, the part of it that is removed, and a test of that part.
+const REMOVALS: &[(&str, &str, &str, &str)] = &[
+    (
+        "cart.py",
+        "# No more legacy.\n@@",
+        "def legacy(a): pass",
+        "assert legacy(1) == 2",
+    ),
+    (
+        "cart.py",
+        "def total(a@@): pass",
+        ", rounding=None",
+        "assert total(1, rounding=2) == 2",
+    ),
+    (
+        "cart.py",
+        "A = 1\n@@",
+        "MAX_ITEMS = 9",
+        "assert cart.MAX_ITEMS == 9",
+    ),
+    (
+        "cart.py",
+        "A = 1\n@@",
+        "@app.get('/carts/{id}')\ndef show(id): pass",
+        "assert get('/carts/7').ok",
+    ),
+    (
+        "cart.rs",
+        "struct Url { host: u8 } impl Url { @@ }",
+        "fn host(&self) -> u8 { self.host }",
+        "assert_eq!(url().host(), 1);",
+    ),
+    (
+        "cart.rs",
+        "enum Bad { Sign, @@ }",
+        "Overflow { by: u8 },",
+        "assert!(shows(Bad::Overflow { by: 1 }));",
+    ),
+    (
+        "cart.rs",
+        "struct Args { all: u8, @@ }",
+        "#[arg(long)] dry_run: bool,",
+        "assert!(run(&[\"--dry-run\"]));",
+    ),
+    (
+        "cart.ts",
+        "export const a = 1\n@@",
+        "export const ship = (a) => a * 2",
+        "expect(ship(1)).toBe(2)",
+    ),
+    (
+        "cart.ts",
+        "class Cart { @@ }",
+        "clear(): void { this.a() }",
+        "expect(cart.clear()).toBe(2)",
+    ),
+    (
+        "cart.go",
+        "package cart\n@@",
+        "func (c *Cart) Clear() error { return nil }",
+        "require.NoError(t, c.Clear())",
+    ),
+    (
+        "Cart.java",
+        "class Cart { @@ }",
+        "int weight() { return 1; }",
+        "assertEquals(1, cart.weight());",
+    ),
+];
+
 #[test]
 fn a_test_that_goes_with_its_code_is_rated_low() {
-    // Each has a source file, the part of it that is removed, and a test of that part.
-    for (path, source, removed, body) in [
-        (
-            "cart.py",
-            "# No more legacy.\n@@",
-            "def legacy(a): pass",
-            "assert legacy(1) == 2",
-        ),
-        (
-            "cart.py",
-            "def total(a@@): pass",
-            ", rounding=None",
-            "assert total(1, rounding=2) == 2",
-        ),
-        (
-            "cart.py",
-            "A = 1\n@@",
-            "MAX_ITEMS = 9",
-            "assert cart.MAX_ITEMS == 9",
-        ),
-        (
-            "cart.py",
-            "A = 1\n@@",
-            "@app.get('/carts/{id}')\ndef show(id): pass",
-            "assert get('/carts/7').ok",
-        ),
-        (
-            "cart.rs",
-            "struct Url { host: u8 } impl Url { @@ }",
-            "fn host(&self) -> u8 { self.host }",
-            "assert_eq!(url().host(), 1);",
-        ),
-        (
-            "cart.rs",
-            "enum Bad { Sign, @@ }",
-            "Overflow { by: u8 },",
-            "assert!(shows(Bad::Overflow { by: 1 }));",
-        ),
-        (
-            "cart.rs",
-            "struct Args { all: u8, @@ }",
-            "#[arg(long)] dry_run: bool,",
-            "assert!(run(&[\"--dry-run\"]));",
-        ),
-        (
-            "cart.ts",
-            "export const a = 1\n@@",
-            "export const ship = (a) => a * 2",
-            "expect(ship(1)).toBe(2)",
-        ),
-        (
-            "cart.ts",
-            "class Cart { @@ }",
-            "clear(): void { this.a() }",
-            "expect(cart.clear()).toBe(2)",
-        ),
-        (
-            "cart.go",
-            "package cart\n@@",
-            "func (c *Cart) Clear() error { return nil }",
-            "require.NoError(t, c.Clear())",
-        ),
-        (
-            "Cart.java",
-            "class Cart { @@ }",
-            "int weight() { return 1; }",
-            "assertEquals(1, cart.weight());",
-        ),
-    ] {
+    for &(path, source, removed, body) in REMOVALS {
         let (test_path, test) = test_file(path, body);
         let old = source.replace("@@", removed);
         let deletion = (test_path, test.as_str(), "");
@@ -247,6 +249,21 @@ fn one_equality_on_the_whole_value_is_as_strong_as_one_for_each_part() {
             "assert cart == WANTED"
         ) > 3
     );
+}
+
+#[test]
+fn an_inline_snapshot_is_as_strong_as_the_parts_that_it_shows() {
+    let old = IN_RUST.replace("@@", r#"assert_eq!(rows.len(), 2); assert_eq!(rows[0], "3 files"); assert!(rows[1].contains("45"));"#);
+    let rating_with = |snapshot: &str| {
+        let new = IN_RUST.replace(
+            "@@",
+            &format!("assert_snapshot!(rows.join(SPACE){snapshot});"),
+        );
+        ratings(&[("tests/a.rs", &old, &new)])
+    };
+    assert_eq!(rating_with(r#", @"3 files +45""#), [2]);
+    assert_eq!(rating_with(r#", @"3 files""#), [7]);
+    assert_eq!(rating_with(""), [7]);
 }
 
 #[test]
