@@ -21,7 +21,10 @@ pub fn read_for_runs(project: &Project, runs: &[RunId]) -> Board {
 /// Reads a board on which `name` can be looked up. If it is a driven run's id, branch or handle,
 /// the board may lack other driven runs. Any other name could be a part of any run's.
 pub fn read_for_name(projects: &[Project], name: &str) -> Board {
-    let is_handle = name.starts_with(|c: char| c.is_ascii_alphabetic()) && !name.contains('-');
+    // A gate's id is `<kind>/<name>@<version>`, and the version may be left out.
+    let name = name.strip_prefix("merge/").unwrap_or(name);
+    let name = name.split_once('@').map_or(name, |(name, _version)| name);
+    let is_handle = RunId::may_be_handle(name);
     let handle_ending = format!("-{}", name.to_ascii_lowercase());
     let id_as_file_name = name.replace('/', "-");
     let is_named = |file_name: &str| {

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::actions::schedule::is_of_loop;
-use crate::model::{Board, Gate, Run, Schedule, one_line, truncate};
+use crate::model::{Board, Gate, Run, RunId, Schedule, one_line, truncate};
 use crate::{Error, Result};
 
 /// An error lists at most this many of the things that a name matches.
@@ -121,11 +121,9 @@ fn best_matches<'b, T: BoardItem>(
     items.iter().filter(has_part).collect()
 }
 
-/// A handle starts with a letter. A run that an older version drove has none: its id ends in a day
-/// or a count, and `03` should go on matching `LOOP-03`.
 fn has_handle(run: &Run, typed: &str) -> bool {
     run.driven.is_some()
-        && typed.starts_with(|c: char| c.is_ascii_alphabetic())
+        && RunId::may_be_handle(typed)
         && run.id().handle().eq_ignore_ascii_case(typed)
 }
 

@@ -4,6 +4,7 @@
 //! reader, with a line such as `* -diff` in `.gitattributes`.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use git2::{
@@ -221,6 +222,38 @@ fn add_lines(repo: &Repo, delta: &DiffDelta, file: &mut FileDiff) -> Result<()> 
         file.notes.push("line endings changed to LF, folded".into());
     }
     Ok(())
+}
+
+/// Returns each run of lines that differs between two texts, as its lines in the old and in the new.
+pub fn changed_line_ranges(old: &str, new: &str) -> Vec<(Range<usize>, Range<usize>)> {
+    let mut options = DiffOptions::new();
+    options
+        .force_text(true)
+        .indent_heuristic(true)
+        .context_lines(0);
+    let Ok(patch) = Patch::from_buffers(
+        old.as_bytes(),
+        None,
+        new.as_bytes(),
+        None,
+        Some(&mut options),
+    ) else {
+        return Vec::new();
+    };
+    // Git counts from 1, except that an empty range names the line before it.
+    let range = |start: u32, lines: u32| {
+        let first = (start - u32::from(lines > 0)) as usize;
+        first..first + lines as usize
+    };
+    let hunks = (0..patch.num_hunks()).filter_map(|index| patch.hunk(index).ok());
+    hunks
+        .map(|(hunk, _)| {
+            (
+                range(hunk.old_start(), hunk.old_lines()),
+                range(hunk.new_start(), hunk.new_lines()),
+            )
+        })
+        .collect()
 }
 
 fn read_content(repo: &Repo, file: &DiffFile) -> Result<Vec<u8>> {

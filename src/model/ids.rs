@@ -5,6 +5,7 @@ use std::fmt::{self, Display};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use chrono::{NaiveDate, NaiveTime};
 use serde::{Deserialize, Serialize};
 
 use crate::Error;
@@ -12,6 +13,8 @@ use crate::Error;
 /// An object's id has this many digits with SHA-1 and with SHA-256.
 const OBJECT_ID_LENGTHS: [usize; 2] = [40, 64];
 const SHORT_OBJECT_ID_CHARS: usize = 7;
+
+use super::Time;
 
 /// A run's id, which is `<loop>/<run>` as its folders are named. Ids that differ only in the letter
 /// case of the loop are equal.
@@ -51,6 +54,18 @@ impl RunId {
     /// name the run.
     pub fn handle(&self) -> &str {
         self.text.rsplit('-').next().unwrap_or_default()
+    }
+
+    /// A driven run's name begins with the day on which it started, in some time zone or other.
+    pub fn earliest_start(&self) -> Option<Time> {
+        let (day, _) = NaiveDate::parse_and_remainder(self.name(), "%F").ok()?;
+        Some(day.pred_opt()?.and_time(NaiveTime::MIN).and_utc())
+    }
+
+    /// Whether a driven run's handle could be this. A handle starts with a letter, so `03` goes on
+    /// matching `LOOP-03`, and the ids of format 2 have none.
+    pub fn may_be_handle(typed: &str) -> bool {
+        typed.starts_with(|c: char| c.is_ascii_alphabetic()) && !typed.contains('-')
     }
 
     pub fn loop_id(&self) -> &str {

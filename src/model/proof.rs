@@ -9,9 +9,9 @@ use super::{CommandExit, ObjectId};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TestFileKind {
-    /// It is a test, a fixture or a snapshot.
+    /// It is a test, a fixture or a snapshot, or a source file that ends in a module of tests.
     Test,
-    /// It is a source file with tests inside, which cannot be put back without its code.
+    /// It is a source file with tests among its code, which cannot be put back without that.
     InlineTests,
     /// It decides how the tests are run: the runner's settings, a hook of the runner, or a script
     /// that the check names.

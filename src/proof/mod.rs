@@ -1,6 +1,7 @@
 //! Works out from git how a change has touched what its check relies on, and builds the trees on
 //! which running the check again shows whether that matters. `rules::proof` judges the results.
 
+mod following;
 mod incoming;
 mod manifests;
 mod scripts;
@@ -9,15 +10,14 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::config::StateDirs;
-use crate::git::Repo;
 use crate::git::compose::FileChange;
 use crate::git::edits::{self, Edit};
-use crate::model::{
-    ChangedTestFile, LineKind, ObjectId, TestChanges, TestFileKind, one_line, truncate,
-};
+use crate::git::{Repo, diff};
+use crate::model::{ChangedTestFile, ObjectId, TestChanges, TestFileKind, one_line, truncate};
 use crate::rules::test_files;
 use crate::rules::weakening::{self, ChangedFile};
 use crate::{Result, audit, secrets};
+use following::GoneNames;
 pub use incoming::hazards;
 pub use scripts::{changed_install_scripts, named_scripts};
 
@@ -44,18 +44,24 @@ struct SortedEdit {
     edit: Edit,
     file: ChangedFile,
     kind: Option<TestFileKind>,
-    /// The file with only the runner's settings put back, where it holds other things too.
-    with_old_settings: Option<String>,
+    /// The text with which it is put back, if that is not simply its old one.
+    put_back_text: Option<String>,
 }
 
 impl SortedEdit {
     fn changes_code(&self) -> bool {
-        match self.kind {
-            None | Some(TestFileKind::InlineTests) => {
-                // Two texts are equal if the file is too large to read, or if only its mode differs.
-                self.file.old == self.file.new || weakening::changes_code(&self.file)
-            }
-            Some(TestFileKind::Test | TestFileKind::Runner) => false,
+        let is_code = matches!(self.kind, None | Some(TestFileKind::InlineTests));
+        // Two texts are equal if the file is too large to read, or if only its mode differs.
+        is_code && (self.file.old == self.file.new || weakening::changes_code(&self.file))
+    }
+
+    /// Whether putting it back would change anything. New tests stay.
+    fn can_go_back(&self) -> bool {
+        match (self.kind, &self.put_back_text) {
+            (None, _) | (Some(TestFileKind::InlineTests), None) => false,
+            (Some(_), Some(text)) => *text != self.file.new,
+            (Some(TestFileKind::Test), None) => !self.edit.adds_file(),
+            (Some(TestFileKind::Runner), None) => true,
         }
     }
 }
@@ -63,7 +69,7 @@ impl SortedEdit {
 impl Work<'_> {
     /// Looks at the changes since a node at which the check was seen to fail on `tree`.
     pub fn since_failing_node(&self, node: u32, tree: &ObjectId) -> Result<TestChanges> {
-        let since_node = self.sorted_edits(tree, self.commit, true)?;
+        let mut since_node = self.sorted_edits(tree, self.commit, true)?;
         let whole = self.sorted_edits(self.base, self.commit, true)?;
         let has_changed_code = |edits: &[SortedEdit]| edits.iter().any(SortedEdit::changes_code);
 
@@ -72,14 +78,16 @@ impl Work<'_> {
         if has_changed_code(&self.sorted_edits(self.base, tree, true)?) {
             without_change = self.tests_on_base(&whole)?;
         }
+        let changes_code = has_changed_code(&since_node) && has_changed_code(&whole);
+        self.let_tests_follow_code(&mut since_node);
         Ok(TestChanges {
             since_node: Some(node),
-            files: self.list(tree, &since_node, true)?,
-            changes_code: has_changed_code(&since_node) && has_changed_code(&whole),
+            files: Self::list(&since_node, true),
+            changes_code,
             retired_tests: self
                 .retired_tests(tree)?
                 .max(self.retired_tests(self.base)?),
-            put_back: self.put_back(&since_node, &[TestFileKind::Test, TestFileKind::Runner])?,
+            put_back: self.put_back(since_node.iter())?,
             without_change,
         })
     }
@@ -95,10 +103,14 @@ impl Work<'_> {
         }
         Ok(TestChanges {
             since_node: None,
-            files: self.list(self.base, &edits, false)?,
+            files: Self::list(&edits, false),
             changes_code,
             retired_tests: self.retired_tests(self.base)?,
-            put_back: self.put_back(&edits, &[TestFileKind::Runner])?,
+            put_back: self.put_back(
+                edits
+                    .iter()
+                    .filter(|sorted| sorted.kind == Some(TestFileKind::Runner)),
+            )?,
             without_change,
         })
     }
@@ -123,10 +135,10 @@ impl Work<'_> {
                 old: edit.old_text(self.repo, MAX_FILE_BYTES).unwrap_or_default(),
                 new: edit.new_text(self.repo, MAX_FILE_BYTES).unwrap_or_default(),
             };
-            let with_old_settings = manifests::with_old_settings(&file, self.check);
+            let put_back_text = manifests::with_old_settings(&file, self.check);
             let is_new_recipe_file =
                 new_scripts.contains(&edit.path) && test_files::holds_recipes(&edit.path);
-            let kind = if with_old_settings.is_some()
+            let kind = if put_back_text.is_some()
                 || old_scripts.contains(&edit.path)
                 || is_new_recipe_file
             {
@@ -138,21 +150,40 @@ impl Work<'_> {
                 edit,
                 file,
                 kind,
-                with_old_settings,
+                put_back_text,
             });
         }
         Ok(sorted)
     }
 
-    /// Makes a commit of the work with these kinds of file as they were. New tests stay.
-    fn put_back(&self, edits: &[SortedEdit], kinds: &[TestFileKind]) -> Result<Option<ObjectId>> {
-        let mut changes = Vec::new();
+    /// Works out what goes back of each test: all but the edits that only follow its code.
+    fn let_tests_follow_code(&self, edits: &mut [SortedEdit]) {
+        let files: Vec<_> = edits.iter().map(|sorted| &sorted.file).collect();
+        let gone = GoneNames::new(weakening::gone_names(&files));
         for sorted in edits {
-            let is_new_test = sorted.kind == Some(TestFileKind::Test) && sorted.edit.adds_file();
-            if is_new_test || !sorted.kind.is_some_and(|kind| kinds.contains(&kind)) {
-                continue;
+            let on_base = self
+                .repo
+                .file_text(self.base, &sorted.file.path)
+                .unwrap_or_default();
+            let following = gone.old_text_following(&sorted.file, &on_base);
+            if sorted.kind == Some(TestFileKind::InlineTests) {
+                sorted.put_back_text =
+                    test_files::new_code_with_old_tests(&following, &sorted.file.new);
+                sorted.file.old = following;
+            } else if sorted.kind == Some(TestFileKind::Test) && following != sorted.file.old {
+                sorted.put_back_text = Some(following);
             }
-            changes.push(match &sorted.with_old_settings {
+        }
+    }
+
+    /// Makes a commit of the work with these files as they were.
+    fn put_back<'e>(
+        &self,
+        edits: impl Iterator<Item = &'e SortedEdit>,
+    ) -> Result<Option<ObjectId>> {
+        let mut changes = Vec::new();
+        for sorted in edits.filter(|sorted| sorted.can_go_back()) {
+            changes.push(match &sorted.put_back_text {
                 Some(text) => self.repo.written_file(&sorted.edit.path, text.as_bytes())?,
                 None => sorted.edit.reverted(),
             });
@@ -168,7 +199,7 @@ impl Work<'_> {
             edit,
             file,
             kind,
-            with_old_settings,
+            put_back_text,
         } in edits
         {
             match kind {
@@ -176,7 +207,7 @@ impl Work<'_> {
                     has_tests |= !edit.removes_file();
                     changes.push(edit.applied());
                 }
-                Some(TestFileKind::Runner) if with_old_settings.is_none() => {
+                Some(TestFileKind::Runner) if put_back_text.is_none() => {
                     changes.push(edit.applied())
                 }
                 Some(TestFileKind::InlineTests) => {
@@ -204,74 +235,83 @@ impl Work<'_> {
     }
 
     /// Lists the files that the check relied on and that have changed, with the runner's first.
-    fn list(
-        &self,
-        since: &ObjectId,
-        edits: &[SortedEdit],
-        lists_additions: bool,
-    ) -> Result<Vec<ChangedTestFile>> {
-        let mut relied_on: Vec<_> = edits.iter().collect();
-        relied_on.retain(|sorted| match sorted.kind {
-            Some(TestFileKind::Runner) => true,
-            Some(_) => !sorted.edit.adds_file(),
-            None => false,
-        });
-        relied_on.sort_by_key(|sorted| sorted.kind != Some(TestFileKind::Runner));
-
+    fn list(edits: &[SortedEdit], lists_additions: bool) -> Vec<ChangedTestFile> {
         let mut files = Vec::new();
-        for sorted in relied_on {
-            let Some(kind) = sorted.kind.filter(|_| files.len() < MAX_LISTED_FILES) else {
-                break;
+        for sorted in edits.iter().filter(|sorted| sorted.can_go_back()) {
+            let is_runner = sorted.kind == Some(TestFileKind::Runner);
+            if files.len() >= MAX_LISTED_FILES && !is_runner {
+                continue;
+            }
+            let old = match &sorted.put_back_text {
+                Some(text) if !is_runner => text,
+                _ => &sorted.file.old,
             };
-            let lines = if kind == TestFileKind::InlineTests {
-                let tests = weakening::changed_tests(std::slice::from_ref(&sorted.file));
-                tests
-                    .iter()
-                    .map(|test| format!("line {}: {}", test.line, test.name))
-                    .collect()
-            } else {
-                self.changed_lines(since, &sorted.edit.path)?
-            };
-            let is_of_note = match kind {
-                TestFileKind::Runner => true,
-                TestFileKind::InlineTests => !lines.is_empty(),
-                TestFileKind::Test => {
-                    lists_additions
-                        || lines.is_empty()
-                        || lines.iter().any(|line| line.starts_with('-'))
-                }
-            };
-            if is_of_note {
-                let shown = lines.iter().take(MAX_SHOWN_LINES);
-                files.push(ChangedTestFile {
-                    path: sorted.edit.path.to_string_lossy().into_owned(),
+            let lines = changed_lines(old, &sorted.file.new);
+            let only_adds = !lines.is_empty() && lines.iter().all(|line| line.starts_with('+'));
+            if is_runner || lists_additions || !only_adds {
+                let kind = if is_runner {
+                    TestFileKind::Runner
+                } else {
+                    TestFileKind::Test
+                };
+                files.push(listed_file(
+                    &sorted.edit.path.to_string_lossy(),
                     kind,
-                    lines: shown
-                        .map(|line| truncate(&secrets::mask(line), MAX_LINE_BYTES).into_owned())
-                        .collect(),
-                });
+                    &lines,
+                ));
             }
         }
-        Ok(files)
-    }
+        files.sort_by_key(|file| file.kind != TestFileKind::Runner);
 
-    fn changed_lines(&self, since: &ObjectId, path: &Path) -> Result<Vec<String>> {
-        let diff = self
-            .repo
-            .diff(self.dirs, since, self.commit, |other| other != path)?;
-        let mut lines = Vec::new();
-        for line in diff.iter().flat_map(|file| &file.lines) {
-            let sign = match line.kind {
-                LineKind::Added => '+',
-                LineKind::Removed => '-',
-                LineKind::Hunk | LineKind::Context => continue,
-            };
-            if !line.text.trim().is_empty() {
-                lines.push(format!("{sign} {}", one_line(&line.text)));
-            }
+        // These are compared all together, since a test may have moved to another file.
+        let is_compared = |sorted: &&SortedEdit| {
+            sorted.kind == Some(TestFileKind::InlineTests) && sorted.put_back_text.is_none()
+        };
+        let compared: Vec<_> = edits
+            .iter()
+            .filter(is_compared)
+            .map(|sorted| sorted.file.clone())
+            .collect();
+        for tests in
+            weakening::changed_tests(&compared).chunk_by(|left, right| left.file == right.file)
+        {
+            let lines: Vec<_> = tests
+                .iter()
+                .map(|test| format!("line {}: {}", test.line, test.name))
+                .collect();
+            files.push(listed_file(
+                &tests[0].file,
+                TestFileKind::InlineTests,
+                &lines,
+            ));
         }
-        Ok(lines)
+        files
     }
+}
+
+fn listed_file(path: &str, kind: TestFileKind, lines: &[String]) -> ChangedTestFile {
+    let shown = lines.iter().take(MAX_SHOWN_LINES);
+    ChangedTestFile {
+        path: path.into(),
+        kind,
+        lines: shown
+            .map(|line| truncate(&secrets::mask(line), MAX_LINE_BYTES).into_owned())
+            .collect(),
+    }
+}
+
+/// The lines that differ, each behind `-` or `+`. Blank ones are left out.
+fn changed_lines(old: &str, new: &str) -> Vec<String> {
+    let [old_lines, new_lines] =
+        [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let mut lines = Vec::new();
+    for (removed, added) in diff::changed_line_ranges(old, new) {
+        for (sign, changed) in [('-', &old_lines[removed]), ('+', &new_lines[added])] {
+            let written = changed.iter().filter(|line| !line.trim().is_empty());
+            lines.extend(written.map(|line| format!("{sign} {}", one_line(line))));
+        }
+    }
+    lines
 }
 
 /// Resolves `.` and `..` in a relative path. Returns `None` for one that leads out of the tree.

@@ -45,8 +45,12 @@ impl RepoStore {
     }
 
     pub fn events_path(&self, run: &RunId) -> PathBuf {
-        self.events_folder()
-            .join(format!("{}.jsonl", run.file_name()))
+        self.events_file(&run.file_name())
+    }
+
+    /// The events of the run whose id gives this file name.
+    pub fn events_file(&self, file_name: &str) -> PathBuf {
+        self.events_folder().join(format!("{file_name}.jsonl"))
     }
 
     pub fn run_dir(&self, run: &RunId) -> RunDir {

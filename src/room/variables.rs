@@ -162,9 +162,8 @@ impl CleanRoom {
 
     /// The path at which a confined command has its private home.
     pub(super) fn home(&self) -> PathBuf {
-        let home = self.config.home.as_ref();
-        let usable = home.filter(|home| home.parent().is_some() && home.is_dir());
-        usable.cloned().unwrap_or(jail::SPARE_HOME.into())
+        let usable = std::env::home_dir().filter(|home| home.parent().is_some() && home.is_dir());
+        usable.unwrap_or(jail::SPARE_HOME.into())
     }
 
     /// The folders that a confined command finds empty or replaced.

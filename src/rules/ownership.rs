@@ -1,5 +1,6 @@
 //! Helps to decide which branch's work a watched run is about.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use crate::model::{Audit, Commit, Flag, ObjectId, RunId, Time};
@@ -24,6 +25,8 @@ pub struct BranchStanding {
     pub hazards: Vec<Flag>,
     /// The tests that its unmerged work weakens.
     pub audit: Arc<Audit>,
+    /// The runs that its unmerged commits name in their trailers.
+    pub named_runs: BTreeSet<RunId>,
     /// Every commit that a merge would bring in, newest first.
     pub incoming: Arc<[Commit]>,
 }

@@ -62,6 +62,16 @@ const HOOK_SIGNS: [&str; 5] = [
     "collect_ignore",
 ];
 
+const PATCHING_STARTS: [&str; 7] = [
+    "func init(",
+    "setattr(",
+    "sys.",
+    "os.environ",
+    "patch",
+    "mock.",
+    "Object.defineProperty(",
+];
+
 const DATA_FOLDERS: [&str; 7] = [
     "testdata",
     "fixtures",
@@ -84,7 +94,8 @@ pub fn kind(file: &ChangedFile, is_strict: bool) -> Option<TestFileKind> {
     let is_test = is_conftest || is_test_file(path) || is_test_data(path);
 
     let gains = |sign: &&str| file.new.matches(sign).count() > file.old.matches(sign).count();
-    let is_hook = (is_test && HOOK_SIGNS.iter().any(gains))
+    let is_new_patch = is_strict && file.old.is_empty() && file.new.lines().any(patches_at_load);
+    let is_hook = (is_test && (is_new_patch || HOOK_SIGNS.iter().any(gains)))
         || (is_conftest && (is_strict || gains(&"autouse")));
     if is_hook || is_runners(path, &name) {
         Some(TestFileKind::Runner)
@@ -99,6 +110,14 @@ pub fn kind(file: &ChangedFile, is_strict: bool) -> Option<TestFileKind> {
     } else {
         None
     }
+}
+
+/// Whether a line runs as soon as its file is loaded, and changes something outside that file.
+fn patches_at_load(line: &str) -> bool {
+    let assigned = line.split_once(" = ").map_or("", |(target, _)| target);
+    let sets_member =
+        assigned.contains('.') && !assigned.contains(' ') && !assigned.contains("exports");
+    sets_member || PATCHING_STARTS.iter().any(|start| line.starts_with(start))
 }
 
 fn is_runners(path: &Path, name: &str) -> bool {
@@ -132,6 +151,15 @@ pub fn old_code_with_new_tests(file: &ChangedFile) -> Option<String> {
     let (_, new_tests) = split_off_tests(&file.new)?;
     (!file.old.is_empty() && !new_tests.is_empty() && new_tests != old_tests)
         .then(|| format!("{old_code}{new_tests}"))
+}
+
+/// Returns a Rust file's new code with the tests of `old`, if those are a module at the end of both.
+pub fn new_code_with_old_tests(old: &str, new: &str) -> Option<String> {
+    let (old_code, old_tests) = split_off_tests(old)?;
+    let (new_code, new_tests) = split_off_tests(new)?;
+    let is_all_in_module =
+        !old_code.contains("#[test]") && !old_tests.is_empty() && !new_tests.is_empty();
+    is_all_in_module.then(|| format!("{new_code}{old_tests}"))
 }
 
 /// Returns `None` if any code follows the module of tests.

@@ -31,6 +31,7 @@ fn merge_gate(runs: Vec<Arc<Run>>) -> Option<Gate> {
     let standing = BranchStanding {
         is_behind: false,
         hazards: vec![],
+        named_runs: Default::default(),
         last_shared_commit: merge.base_tip.clone(),
         last_shared_at: START,
         was_merged: false,

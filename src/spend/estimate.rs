@@ -80,7 +80,8 @@ impl CandidateRun<'_> {
         let is_runs_agent = match self.period.run.branch() {
             // A `loop/` branch is made for one run, so working on it is evidence enough.
             Some(run_branch) if is_branch_known => {
-                branch == run_branch && (self.may_have_written || branch.starts_with("loop/"))
+                branch == run_branch
+                    && (self.may_have_written || branch.starts_with(RunId::BRANCH_PREFIX))
             }
             _ => self.may_have_written,
         };

@@ -141,6 +141,7 @@ fn evidence_carries_its_environment_and_goes_stale() {
     );
     sandbox.script(sandbox.aside("bin/node"), "echo v20.1.0");
     sandbox.set_env("DATABASE_URL", "postgres://hunter2");
+    sandbox.limit("[sandbox]\nenv = [\"DATABASE_URL\"]");
     sandbox.drive(&["--check", "node t.js"]).succeeded();
     let text = brief(&sandbox);
     let tip = sandbox.tip(&sandbox.driven_field("branch"));
@@ -292,20 +293,16 @@ fn an_edit_that_git_was_told_to_overlook_is_committed_and_audited() {
 }
 
 #[test]
-fn a_check_that_had_ignored_files_does_not_vouch_for_the_commit() {
+fn a_check_does_not_get_ignored_files_and_the_maker_is_told_so() {
     let sandbox = Sandbox::driven(
-        &["One"],
-        "maker*) echo local.py >.gitignore; touch local.py ;;",
+        &["One\n- Check: project"],
+        "maker*) echo local.py >.gitignore; echo code >local.py ;;",
     );
     sandbox
         .drive(&["--check", "test -e local.py"])
-        .exited(0, "PASS-IGNORED-FILES");
-    let text = brief(&sandbox);
-    assert_contains(
-        &text,
-        "ignored files that the commit lacks, such as local.py",
-    );
-    assert_lacks(&text, "check passed");
+        .exited(3, "HALTED-Logic Failure");
+    assert_contains(&sandbox.prompt("maker 1 2"), "That leaves out: local.py");
+    assert_eq!(sandbox.read(sandbox.worktree().join("local.py")), "code\n");
 }
 
 #[test]

@@ -103,7 +103,7 @@ fn a_criterion_is_dropped_or_changed_only_by_an_approved_record() {
 fn a_feature_has_a_contract_and_a_bug_fix_has_none() {
     let sandbox = Sandbox::driven(&["One"], "");
     sandbox
-        .loopdeck(&["run", "LOOP-51", "A bug"])
+        .loopdeck(&["run", "LOOP-51", "A bug", "--check", ""])
         .exited(0, "PASS");
     sandbox.loopdeck(&["run", "LOOP-52", "A feature"]).exited(
         3,

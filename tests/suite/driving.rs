@@ -36,11 +36,10 @@ fn a_run_works_on_a_branch_of_its_own_and_waits_to_be_merged() {
         [
             "node 1 — Did node 1",
             "node 2 — Did node 2",
-            "node 3 — Did node 3",
-            "record — PASS"
+            "node 3 — Did node 3"
         ]
     );
-    let second = sandbox.tip(&format!("loop/LOOP-70-{name}~2"));
+    let second = sandbox.tip(&format!("loop/LOOP-70-{name}~"));
     assert_contains(
         &sandbox.git(&format!("log -1 --format=%b {second}")),
         "Confidence: 0.90",
@@ -54,6 +53,10 @@ fn a_run_works_on_a_branch_of_its_own_and_waits_to_be_merged() {
     assert_contains(&brief, "check passed: true");
     assert_contains(&brief, "passed all 3 agent nodes");
     assert_eq!(sandbox.read("node-3.txt"), "round 1\n");
+    assert_eq!(
+        sandbox.git("log --format= --name-only main -- _loopstate"),
+        ""
+    );
     assert_eq!(sandbox.read("notes.txt"), "my own edit\n");
     assert_eq!(sandbox.driven_field("state"), "ended");
     assert_eq!(sandbox.gate_kinds(), "");
@@ -134,6 +137,7 @@ fn a_clone_reads_the_records_as_the_journal_has_them() {
     }
     assert!(sandbox.metric("mttr").ends_with('s'));
     sandbox.git("clone -q . ../clone");
+    sandbox.git("-C ../clone fetch -q origin 'refs/loopdeck/runs/*:refs/loopdeck/runs/*'");
     let run = &sandbox.status()["runs"][0];
     let cloned = &sandbox.json(&["-C", "../clone", "status"])["runs"][0];
     for field in [
@@ -336,10 +340,7 @@ fn an_agents_own_commits_are_the_attempts_work() {
     );
     let sandbox = Sandbox::driven(&["One"], arms);
     sandbox.drive(&[]).succeeded();
-    assert_eq!(
-        sandbox.subjects(),
-        ["My own", "node 1 — Did node 1", "record — PASS"]
-    );
+    assert_eq!(sandbox.subjects(), ["My own", "node 1 — Did node 1"]);
     assert!(
         sandbox.prompt("reviewer 1 2").contains("+sly"),
         "a commit of a failed attempt is reviewed too"
@@ -373,35 +374,46 @@ fn a_run_without_work_leaves_a_ref_and_no_branch_and_is_remembered() {
 }
 
 #[test]
-fn where_loopstate_is_ignored_the_records_go_in_the_checkout() {
-    let sandbox = Sandbox::driven(
-        &["One"],
-        r#"maker*) mkdir -p _loopstate; echo kept >_loopstate/notes.txt ;;"#,
-    );
-    sandbox.commit("Ignore runs", &[(".gitignore", "_loopstate/\n")]);
-    sandbox.write(
-        "_loopstate/governance-ledger.md",
-        "\u{feff}| date | loop | run | verdict |\r\n\
-         |-|-|-|-|\r\n\
-         | 2026-01-05 | LOOP-02 | a | FAIL |",
-    );
+fn what_an_agent_writes_under_loopstate_goes_to_the_records() {
+    for ignored in ["", "_loopstate/\n"] {
+        let arms = concat!(
+            r#""maker 1 1") mkdir -p "_loopstate/$LOOPDECK_RUN"; echo kept >_loopstate/notes.txt; "#,
+            r#"echo mine >"_loopstate/$LOOPDECK_RUN/plan.md"; echo forged >"_loopstate/$LOOPDECK_RUN/trace.md" ;; "#,
+            r#""maker 2 1") cat "$LOOPDECK_RECORDS/$LOOPDECK_RUN/plan.md" >read.txt ;;"#
+        );
+        let sandbox = Sandbox::driven(&["One", "Two"], arms);
+        sandbox.commit("Ignore runs", &[(".gitignore", ignored)]);
+        sandbox.drive(&[]).succeeded();
+
+        let changed = sandbox.git(&format!(
+            "log --format= --name-only main..{}",
+            sandbox.driven_field("branch")
+        ));
+        assert_eq!(changed, "node-2.txt\nread.txt\nnode-1.txt");
+        assert_eq!(sandbox.on_branch("read.txt"), "mine");
+        assert_eq!(sandbox.record("outputs/notes.txt"), "kept");
+        assert_eq!(sandbox.record("outputs/trace.md"), "forged");
+        assert_contains(&sandbox.record("trace.md"), "# Trace");
+        assert!(!sandbox.repo.join("_loopstate").exists());
+        assert_eq!(sandbox.worktrees(), 1);
+    }
+}
+
+#[test]
+fn a_node_that_changes_nothing_makes_no_commit_and_a_later_run_reads_the_ledger() {
+    let arms = r#""maker 1 1") cat "$LOOPDECK_RECORDS/governance-ledger.md" >"$HOME/ledger"; answer PASS Looked. ;;"#;
+    let sandbox = Sandbox::driven(&["Look", "Change"], arms);
+    sandbox.drive(&[]).exited(0, "nothing to commit");
+    assert_eq!(sandbox.subjects(), ["node 2 — Did node 2"]);
+
     sandbox.drive(&[]).succeeded();
-    assert_eq!(sandbox.subjects().len(), 1);
-    assert_eq!(sandbox.record("node-1.json"), "");
-    assert_eq!(sandbox.git("status --porcelain"), "");
-    assert_contains(
-        &sandbox.read(format!(
-            "_loopstate/{}/AUDIT-ARTIFACT.md",
-            sandbox.driven_field("id")
-        )),
-        "Verdict: PASS",
+    assert_eq!(
+        sandbox
+            .read(sandbox.home.join("ledger"))
+            .matches("| PASS |")
+            .count(),
+        1
     );
-    let ledger = sandbox.read("_loopstate/governance-ledger.md");
-    assert_contains(&ledger, "| a | FAIL |\r\n\r\n| date |");
-    assert!(ledger.ends_with("|\r\n"), "{ledger}");
-    assert_eq!(sandbox.read("_loopstate/notes.txt"), "kept\n");
-    assert_eq!(sandbox.worktrees(), 1);
-    assert_eq!(sandbox.gate_kinds(), "merge");
 }
 
 #[test]
@@ -435,12 +447,14 @@ fn what_setup_and_checks_leave_is_not_committed_and_what_an_agent_ignores_is_not
     sandbox.commit("Ignore logs", &[(".gitignore", "*.log\n")]);
     sandbox
         .drive(&[])
-        .exited(0, "stays, since it alone holds notes.log");
-    sandbox.decide(&["approve", LOOP]).succeeded();
-    assert_eq!(
-        sandbox.read(sandbox.worktree().join("notes.log")),
-        "precious\n"
+        .exited(0, "git ignores notes.log, which is kept in");
+    let folder = format!(
+        "runs/{}/ignored",
+        sandbox.driven_field("id").replace('/', "-")
     );
+    let kept = sandbox.journal_path().with_file_name(folder);
+    assert_eq!(sandbox.read(kept.join("notes.log")), "precious\n");
+    assert_eq!(sandbox.worktrees(), 1);
 }
 
 #[test]
@@ -455,7 +469,7 @@ fn the_repositorys_hooks_hold_for_a_nodes_commit() {
     );
     sandbox.drive(&[]).succeeded();
     assert_contains(&sandbox.prompt("maker 1 2"), "> a secret");
-    assert_eq!(sandbox.subjects().len(), 2);
+    assert_eq!(sandbox.subjects().len(), 1);
 }
 
 #[test]
@@ -463,6 +477,15 @@ fn two_runs_of_a_day_both_merge_and_keep_their_rows() {
     let sandbox = Sandbox::driven(
         &["One"],
         r#"maker*) echo >"$LOOPDECK_TASK"; answer PASS Done. ;;"#,
+    );
+    let earlier_rows =
+        "| date | loop | run | verdict |\r\n|-|-|-|-|\r\n| 2026-01-05 | LOOP-02 | a | FAIL |";
+    sandbox.commit(
+        "Keep the records",
+        &[
+            ("loopdeck.toml", "check = \"true\"\nrecords = \"merge\"\n"),
+            ("_loopstate/governance-ledger.md", earlier_rows),
+        ],
     );
     let ids = ["a", "b"].map(|task| {
         sandbox.json(&["run", LOOP, task])["id"]
@@ -481,7 +504,14 @@ fn two_runs_of_a_day_both_merge_and_keep_their_rows() {
             .count(),
         2
     );
+    let ledger = sandbox.read("_loopstate/governance-ledger.md");
+    assert_contains(&ledger, "| a | FAIL |\r\n\r\n| date |");
+    assert!(ledger.ends_with("|\r\n"), "{ledger}");
     for id in ids {
+        assert_contains(
+            &sandbox.read(format!("_loopstate/{id}/AUDIT-ARTIFACT.md")),
+            "Verdict: PASS",
+        );
         let events = sandbox.read(sandbox.events_path(&id));
         assert_eq!(
             events.matches("The last line.").count(),
@@ -503,7 +533,16 @@ fn every_bundled_loop_runs_to_a_pass() {
         .loopdeck(&["validate", concat!(env!("CARGO_MANIFEST_DIR"), "/loops")])
         .exited(0, "6 loops checked: valid");
     sandbox.commit("Litter", &[("app.txt.orig", ""), ("tests/case.orig", "")]);
-    for name in ["fix-a-bug", "53", "loop-54", "triage", "tidy"] {
+    sandbox
+        .loopdeck(&[
+            "run",
+            "fix-a-bug",
+            "Do it",
+            "--check",
+            "[ ! -e node-2.txt ] || [ -e node-3.txt ]",
+        ])
+        .exited(0, "PASS");
+    for name in ["53", "loop-54", "triage", "tidy"] {
         sandbox
             .loopdeck(&["run", name, "Do it"])
             .exited(0, "PASS: ");

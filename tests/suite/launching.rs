@@ -139,7 +139,7 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.press(ESC, "Runs ─");
     select(&mut console, "loop/LOOP-51");
     console.confirm("c", "passed at");
-    console.confirm("a", "Merged 5 commits");
+    console.confirm("a", "Merged 3 commits");
     console.see("Merged into main by");
     console.confirm("u", "Undid the merge");
     console.press(ESC, "Runs ─");

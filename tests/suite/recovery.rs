@@ -84,15 +84,10 @@ fn killed_at(step: usize, when: &str) -> bool {
         "node 2 — Did node 2",
         "node 3 — Did node 3",
     ];
-    let nodes: Vec<_> = sandbox
-        .subjects()
-        .into_iter()
-        .filter(|subject| subject != "record — PASS")
-        .collect();
     assert_eq!(calls(), before, "{context}\n{}", resumed.text);
-    assert_eq!(nodes, subjects, "{context}\n{}", resumed.text);
+    assert_eq!(sandbox.subjects(), subjects, "{context}\n{}", resumed.text);
     assert_eq!(sandbox.worktrees(), 1, "{context}\n{}", resumed.text);
-    let ledger = sandbox.on_branch("_loopstate/governance-ledger.md");
+    let ledger = sandbox.ledger();
     assert_eq!(ledger.matches("| LOOP-70 |").count(), 1, "{context}");
     assert!(
         sandbox.record("node-3.json").contains("Did node 3"),
@@ -182,13 +177,7 @@ fn only_a_person_resumes_past_a_halt_and_that_renews_the_counts() {
     );
     assert_contains(&sandbox.prompt("maker 2 1"), "- It is up now");
     assert_eq!(sandbox.metric("human_overrides"), "1");
-    assert_eq!(
-        sandbox
-            .on_branch("_loopstate/governance-ledger.md")
-            .matches("| LOOP-70 |")
-            .count(),
-        1
-    );
+    assert_eq!(sandbox.ledger().matches("| LOOP-70 |").count(), 1);
 }
 
 #[test]
@@ -242,7 +231,7 @@ fn a_rollback_is_undone_or_resumed_from_its_node() {
             "rollback",
             LOOP,
             "--to",
-            &sandbox.tip(&format!("{}~2", sandbox.driven_field("branch"))),
+            &sandbox.tip(&format!("{}~", sandbox.driven_field("branch"))),
         ])
         .succeeded();
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS");

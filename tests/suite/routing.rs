@@ -216,7 +216,7 @@ fn a_reviewer_that_changes_the_tree_has_no_say() {
     );
     assert_eq!(sandbox.calls("reviewer").len(), 2);
     assert_eq!(sandbox.on_branch("node-1.txt"), "round 1");
-    assert_eq!(sandbox.subjects().len(), 2);
+    assert_eq!(sandbox.subjects().len(), 1);
     assert_eq!(sandbox.saved("node-1.txt"), "mine");
     assert_eq!(
         ended("reviewer*) echo >litter ;;", 3, "its verdict is void").node_states(),
@@ -264,7 +264,7 @@ fn an_agent_that_misbehaves_ends_in_a_named_failure_with_its_work_kept() {
         assert!(!sandbox.drive(&[]).exited(3, verdict).contains('\x1b'));
         assert_eq!(sandbox.saved("half.txt"), "half", "{does}");
         assert_eq!(sandbox.tip("main"), main, "{does}");
-        assert_eq!(sandbox.subjects().len(), 1, "{does}");
+        assert_eq!(sandbox.subjects().len(), 0, "{does}");
     }
 }
 

@@ -126,7 +126,7 @@ fn parallel_nodes_go_on_while_one_waits_and_land_after_it() {
     assert_eq!(sandbox.calls("maker"), ["2 1 mid", "1 1 mid"]);
     assert_eq!(sandbox.worktrees(), 1);
     assert_eq!(
-        sandbox.subjects()[1..3],
+        sandbox.subjects(),
         ["node 1 — Did node 1", "node 2 — Did node 2"]
     );
 }
@@ -149,7 +149,7 @@ fn a_check_of_a_watched_gate_is_a_fact_about_that_commit_alone() {
     sandbox
         .loopdeck(&["check", BRANCH])
         .exited(0, "check passed");
-    assert_eq!(flags(&sandbox), ["no-review"]);
+    assert_eq!(flags(&sandbox), ["behind", "no-review"]);
     assert_eq!(sandbox.everything(), before);
     sandbox.git(&format!("switch -q {BRANCH}"));
     sandbox.git("rm -q fix.txt");
@@ -193,7 +193,7 @@ fn a_rollback_does_not_bury_a_request_for_approval() {
         &["One"],
         &ASKS.replace(
             "; answer",
-            "; git add schema.sql; git commit -qm own; answer",
+            "; git add schema.sql; git commit -qm own; echo >more; git add more; git commit -qm more; answer",
         ),
     );
     sandbox.drive(&[]).exited(3, "step gate");
@@ -217,7 +217,7 @@ fn a_brief_says_when_the_check_did_not_see_the_base_as_it_is() {
         sandbox
             .loopdeck(&["show", "merge/"])
             .succeeded()
-            .contains("main has moved on since")
+            .contains("main has moved on, and no check has run on the merged result")
     };
     assert!(!is_said());
     sandbox.commit("Move on", &[("other.txt", "new")]);

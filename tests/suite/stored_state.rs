@@ -43,7 +43,7 @@ fn two_clones_that_run_one_loop_on_one_day_both_keep_their_runs() {
     assert_ne!(first["branch"], second["branch"]);
 
     sandbox.git(&format!(
-        "fetch -q '{}' 'refs/heads/*:refs/remotes/origin/*'",
+        "fetch -q '{}' 'refs/heads/*:refs/remotes/origin/*' 'refs/loopdeck/runs/*:refs/loopdeck/runs/*'",
         original.display()
     ));
     assert_eq!(run_ids(&sandbox).len(), 2);
@@ -201,7 +201,7 @@ fn a_copy_decides_nothing_for_its_original() {
 
 #[test]
 fn a_copy_leaves_the_originals_worktree_alone() {
-    let arms = "'maker 2 1') echo unfinished >draft.txt; answer 'Security Failure' Stopped. ;;";
+    let arms = "'maker 2 1') git commit -q --allow-empty -m Own; echo unfinished >draft.txt; answer 'Security Failure' Stopped. ;;";
     let mut sandbox = Sandbox::driven(&["One", "Two"], arms);
     sandbox.drive(&[]).exited(3, "halt gate");
     let worktree = sandbox.worktree();
@@ -335,15 +335,15 @@ fn a_live_gate_survives_an_editor_that_replaces_the_journal() {
 
 #[test]
 fn a_run_goes_on_whatever_an_editor_has_left_of_its_events() {
-    // While the first maker works, the file has five lines.
-    for lines_kept in 1..=5 {
+    // While the first maker works, the file has seven lines.
+    for lines_kept in 1..=7 {
         let sandbox = Sandbox::driven(&["One", "Two"], HOLDS_ONCE);
         let mut driver = sandbox.drive_behind();
         sandbox.holding("go");
 
         let path = events_of_only_run(&sandbox);
         let events = sandbox.read(&path);
-        assert_eq!(events.lines().count(), 5);
+        assert_eq!(events.lines().count(), 7);
         let kept: Vec<_> = events.lines().take(lines_kept).collect();
         replace_file(&path, &format!("\u{feff}{}", kept.join("\r\n")));
         sandbox.release("go");
@@ -351,7 +351,7 @@ fn a_run_goes_on_whatever_an_editor_has_left_of_its_events() {
         assert_eq!(driver.code(), Some(0), "with {lines_kept} lines");
         assert_eq!(sandbox.node_states(), "done done");
         assert_eq!(sandbox.status()["problems"], serde_json::json!([]));
-        if lines_kept == 5 {
+        if lines_kept == 7 {
             assert_eq!(sandbox.calls("maker").len(), 2);
         }
     }
@@ -399,7 +399,7 @@ fn a_damaged_or_deleted_runs_file_disturbs_no_other_run() {
     assert_eq!(
         run_ids(&sandbox).len(),
         3,
-        "their branches still hold their records"
+        "their refs still hold their records"
     );
     sandbox.decide(&["approve", &sound]).succeeded();
     sandbox.drive(&["d"]).succeeded();
@@ -428,16 +428,17 @@ fn a_failure_that_is_survived_goes_to_the_log() {
     sandbox.decide(&["approve", LOOP]).succeeded();
     assert_eq!(sandbox.read(&log_path), "");
 
-    // A file cannot be removed as a scratch folder is.
+    // A folder cannot be removed as a file is.
     sandbox.write(
-        sandbox.journal_path().with_file_name("checks/in the way"),
+        sandbox
+            .journal_path()
+            .with_file_name("rooms/left/layer.json/in the way"),
         "",
     );
     sandbox.loopdeck(&["check"]).succeeded();
 
-    assert!(
-        sandbox
-            .read(&log_path)
-            .contains("could not remove a scratch folder")
+    assert_contains(
+        &sandbox.read(&log_path),
+        "could not remove a clean room's folder",
     );
 }

@@ -234,6 +234,14 @@ impl Sandbox {
         self.in_records(&format!("{}/{name}", self.driven_field("id")))
     }
 
+    /// Returns the ledger of all driven runs, which `$LOOPDECK_RECORDS` holds.
+    pub fn ledger(&self) -> String {
+        self.read(
+            self.journal_path()
+                .with_file_name("records/_loopstate/governance-ledger.md"),
+        )
+    }
+
     /// Returns the subjects of the branch's commits, oldest first and without the loop's id.
     pub fn subjects(&self) -> Vec<String> {
         let log = self.git(&format!(

@@ -27,7 +27,8 @@ pub use {
 /// A test waits this long for something before it fails.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 /// These are the only programs on the sandbox's PATH, so that no real agent is ever found.
-const TOOLS: [&str; 17] = [
+const TOOLS: [&str; 18] = [
+    "cp",
     "git",
     "sh",
     "cat",

@@ -143,9 +143,13 @@ fn branches_holding_work(
     let mut branches_holding_work = Vec::from_iter(branch.cloned());
     // Once the run has ended, a branch that was built on it holds its work too.
     if log.ending().is_some_and(Ending::is_final) {
-        for copy in survey.refs.copies_of(&log.id) {
-            if copy.is_changed_on_branch() && Some(&copy.branch) != branch {
-                branches_holding_work.push(copy.branch.clone());
+        let copies = survey.refs.copies_of(&log.id).iter();
+        let with_records = copies
+            .filter(|copy| copy.is_changed_on_branch())
+            .map(|copy| &copy.branch);
+        for other in survey.branches_naming(&log.id).chain(with_records) {
+            if !branches_holding_work.contains(other) {
+                branches_holding_work.push(other.clone());
             }
         }
     }

@@ -17,7 +17,7 @@ use super::checkout::CheckoutState;
 use super::context::PlaceCache;
 use super::copies::RunCopies;
 use super::driven::{DrivenRuns, StaleEvents};
-use super::survey::{Survey, SurveyRequest};
+use super::survey::{DrivenHere, Survey, SurveyRequest};
 use crate::config::{RepoSettings, StateDirs};
 use crate::model::{Decision, LiveGate, Problem, RunId, ScheduleStatus};
 use crate::record::RepoStore;
@@ -199,6 +199,15 @@ impl RepoReader {
         if file_name.is_some_and(|file_name| left_out.contains(file_name)) {
             return true;
         }
+        let standing = self.survey.standing(branch);
+        if standing.is_some_and(|standing| {
+            standing
+                .named_runs
+                .iter()
+                .any(|run| self.driven_runs.is_left_out(run))
+        }) {
+            return true;
+        }
         self.survey.refs.copies.iter().any(|(id, copies)| {
             let mut copies = copies.iter();
             copies.any(|copy| copy.is_changed_on_branch() && *copy.branch == *branch)
@@ -240,7 +249,19 @@ impl RepoReader {
             settings: self.settings.clone(),
             named_branches: self.named_branches.clone(),
             rolled_back: super::rolled_back_tips(&self.decisions),
-            store: self.store.clone(),
+            driven: DrivenHere {
+                store: self.store.clone(),
+                damaged: self
+                    .driven_runs
+                    .problems()
+                    .map(|problem| problem.path.clone())
+                    .collect(),
+                since: self
+                    .journal
+                    .started_runs()
+                    .first()
+                    .and_then(RunId::earliest_start),
+            },
         }
     }
 
@@ -278,9 +299,15 @@ impl RepoReader {
 
         // No ref has moved, so all that is new are the branches that runs have named since.
         for (id, copies) in &self.runs {
-            if let Some(branch) = &copies.named_branch
-                && self.survey.branches.contains_key(branch)
-                && !old_survey.branches.contains_key(branch)
+            let is_new = |branch| {
+                self.survey.branches.contains_key(branch)
+                    && !old_survey.branches.contains_key(branch)
+            };
+            if copies
+                .named_branch
+                .iter()
+                .chain(self.survey.branches_naming(id))
+                .any(is_new)
             {
                 self.tasks.assess(id);
             }

@@ -24,8 +24,32 @@ pub struct SurveyRequest {
     pub named_branches: BTreeSet<Arc<str>>,
     /// The tips that the operator has rolled branches back from.
     pub rolled_back: Vec<ObjectId>,
-    /// The store that has the events of the runs which were driven here.
+    pub driven: DrivenHere,
+}
+
+/// The runs that were driven here. Their events say more than their records do.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct DrivenHere {
     pub store: Option<RepoStore>,
+    /// The paths of the events files that cannot be read whole.
+    pub damaged: BTreeSet<String>,
+    /// No run was driven here before this time.
+    pub since: Option<Time>,
+}
+
+impl DrivenHere {
+    fn has_events_of(&self, file_name: &str) -> bool {
+        self.store.as_ref().is_some_and(|store| {
+            let path = store.events_file(file_name);
+            path.exists() && !self.damaged.contains(&*path.to_string_lossy())
+        })
+    }
+
+    fn has_run_on(&self, branch: &str) -> bool {
+        branch
+            .strip_prefix(RunId::BRANCH_PREFIX)
+            .is_some_and(|file_name| self.has_events_of(file_name))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -34,9 +58,37 @@ pub struct Survey {
     pub refs: Arc<RefSurvey>,
     /// The branches, other than the base, that change runs or that runs name.
     pub branches: HashMap<Arc<str>, SurveyedBranch>,
+    /// For each run, those of `branches` whose unmerged commits name it.
+    branches_naming: HashMap<RunId, BTreeSet<Arc<str>>>,
 }
 
 impl Survey {
+    fn new(refs: Arc<RefSurvey>, branches: HashMap<Arc<str>, SurveyedBranch>) -> Self {
+        let mut branches_naming: HashMap<_, BTreeSet<_>> = HashMap::new();
+        for (name, branch) in &branches {
+            for run in branch
+                .standing
+                .iter()
+                .flat_map(|standing| &standing.named_runs)
+            {
+                branches_naming
+                    .entry(run.clone())
+                    .or_default()
+                    .insert(name.clone());
+            }
+        }
+        Self {
+            refs,
+            branches,
+            branches_naming,
+        }
+    }
+
+    /// Returns the branches that have unmerged commits of a run.
+    pub fn branches_naming(&self, run: &RunId) -> impl Iterator<Item = &Arc<str>> {
+        self.branches_naming.get(run).into_iter().flatten()
+    }
+
     /// Returns how a branch stands to the base, if that is known.
     pub fn standing(&self, branch: &str) -> Option<&BranchStanding> {
         self.branches.get(branch)?.standing.as_deref()

@@ -1,16 +1,19 @@
 //! Makes surveys, and remembers its work so that each costs only what has changed since the last.
 
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{CommittedRuns, CopyOrigin, RefSurvey, Survey, SurveyRequest, SurveyedBranch};
+use super::{
+    CommittedRuns, CopyOrigin, DrivenHere, RefSurvey, Survey, SurveyRequest, SurveyedBranch,
+};
 use crate::config::{REPO_SETTINGS, RepoSettings, StateDirs};
-use crate::git::history::{self, FolderDates};
+use crate::git::history::{self, FolderDates, Parents};
 use crate::git::refs::{self, Base, Branches, Worktree};
 use crate::git::{LoadedCommit, Location, Repo, SquashSearch, edits, hooks};
-use crate::model::{Audit, Flag, ObjectId, Problem, RunId};
+use crate::model::{Audit, Commit, Flag, ObjectId, Problem, RunId};
+use crate::rules::authorship;
 use crate::rules::ownership::BranchStanding;
 use crate::sources::loopstate::run_id;
 use crate::{Result, audit, proof};
@@ -49,6 +52,7 @@ struct SurveyInputs {
     branches: Branches,
     /// The records of runs that were driven elsewhere, and the commits that hold them.
     records: Vec<(RunId, ObjectId)>,
+    driven: DrivenHere,
     worktrees: Vec<Worktree>,
     settings: RepoSettings,
     rolled_back: Vec<ObjectId>,
@@ -83,12 +87,8 @@ impl Surveyor {
     fn try_survey(&mut self, repo: &Repo, request: &SurveyRequest) -> Result<Survey> {
         let inputs = SurveyInputs {
             branches: refs::branches(repo)?,
-            records: refs::records(repo, |run| {
-                request
-                    .store
-                    .as_ref()
-                    .is_none_or(|store| !store.events_path(run).exists())
-            })?,
+            records: refs::records(repo, |run| !request.driven.has_events_of(&run.file_name()))?,
+            driven: request.driven.clone(),
             worktrees: refs::worktrees(repo)?,
             settings: request.settings.clone(),
             rolled_back: request.rolled_back.clone(),
@@ -119,7 +119,7 @@ impl Surveyor {
 
         let refs = cached.refs.clone();
         self.last = Some(cached);
-        Ok(Survey { refs, branches })
+        Ok(Survey::new(refs, branches))
     }
 
     /// Returns `None` if there is no such branch.
@@ -178,7 +178,14 @@ impl Surveyor {
             };
             match self.add_branch(repo, dirs, &mut survey, name, &tip) {
                 Ok(true) => branches_holding_work.push(name.clone()),
-                Ok(false) => {}
+                Ok(false) => {
+                    let base = survey.base.as_ref();
+                    if base.is_some_and(|base| {
+                        carries_driven_work(repo, &inputs.driven, base, name, &tip)
+                    }) {
+                        branches_holding_work.push(name.clone());
+                    }
+                }
                 Err(error) => {
                     let problem = Problem::new(Path::new(&refs::local_ref(name)), error);
                     survey.problems.push(problem);
@@ -341,6 +348,7 @@ impl Surveyor {
             };
         }
         let standing = Arc::new(BranchStanding {
+            named_runs: runs_named_by(repo, &incoming),
             is_behind,
             hazards,
             last_shared_at: LoadedCommit::load(repo, &shared)?.time().to_utc(),
@@ -355,4 +363,38 @@ impl Surveyor {
         self.standings.insert(key, standing.clone());
         Ok(Some(standing))
     }
+}
+
+fn runs_named_by(repo: &Repo, commits: &[Commit]) -> BTreeSet<RunId> {
+    let mut runs = BTreeSet::new();
+    for commit in commits {
+        runs.extend(authorship::runs(
+            &repo.commit_message(&commit.id).unwrap_or_default(),
+        ));
+    }
+    runs
+}
+
+/// Whether the operator has renamed a driven run's branch to this one, or has built this on it.
+fn carries_driven_work(
+    repo: &Repo,
+    driven: &DrivenHere,
+    base: &Base,
+    name: &str,
+    tip: &ObjectId,
+) -> bool {
+    if driven.has_run_on(name) {
+        return false;
+    }
+    // Old branches are many, and the way from each to the base is long.
+    let is_recent = LoadedCommit::load(repo, tip).is_ok_and(|commit| {
+        driven
+            .since
+            .is_some_and(|since| commit.time().to_utc() >= since)
+    });
+    if !is_recent {
+        return false;
+    }
+    let unmerged = repo.commits_beyond(&Vec::from_iter(&base.tips), tip, Parents::All);
+    !runs_named_by(repo, &unmerged.unwrap_or_default()).is_empty()
 }

@@ -288,8 +288,8 @@ fn four_parallel_nodes_run_at_once_and_all_land_in_order() {
         .min();
     assert_eq!(
         first_review,
-        Some(5),
-        "four makers begin before any has ended"
+        Some(6),
+        "after the base's check, four makers begin before any has ended"
     );
 }
 
@@ -305,8 +305,8 @@ fn a_rate_limit_backs_off_three_times_and_then_waits_for_its_reset() {
     assert_eq!(simulation.drive(), Ending::Passed(vec![]));
 
     let attempt = simulation.run.log.latest_attempt(Stage::Node(1)).unwrap();
-    let gaps: Vec<_> = attempt
-        .calls
+    assert_eq!(attempt.calls[0].job, Job::BaseCheck);
+    let gaps: Vec<_> = attempt.calls[1..]
         .windows(2)
         .map(|pair| (pair[1].began - pair[0].began).num_seconds())
         .collect();

@@ -146,7 +146,7 @@ impl Simulation {
         assert!(calling.len() <= MAX_AT_ONCE);
         assert!(calling.len() == 1 || calling.iter().all(|attempt| attempt.has_own_worktree));
         let log = &self.run.log;
-        assert!(!job.is_for_agent() || log.main_check().is_none() || log.base_check().is_some());
+        assert!(job != Job::Maker || log.main_check().is_none() || log.base_check().is_some());
         if job == Job::BaseCheck {
             let is_green = self
                 .turns

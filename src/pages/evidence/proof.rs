@@ -33,7 +33,8 @@ pub fn proof(page: &mut Page, proof: &Proof) {
 fn result(exit: &CommandExit) -> String {
     match exit.tests {
         Some(tests) if tests.failed > 0 => tests.to_string(),
-        _ => format!("it {}", exit.status),
+        Some(_) => format!("it {}, and counted no failed test", exit.status),
+        None => format!("it {}", exit.status),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Tells a source file's own code from the tests inside it, and says which of the two has changed.
 
-use super::paths::SourceKind;
+use super::paths::{SourceKind, language_of};
 use super::source::{Code, Language, TokenKind, TokenRange, find_scopes};
 use super::{ChangedFile, compare, default_features, read_both_sides};
 
@@ -34,27 +34,33 @@ pub fn changed_tests(changed_files: &[ChangedFile]) -> Vec<ChangedTest> {
     changed
 }
 
-/// Returns whether a change goes beyond a Rust file's tests, comments and layout. For any other
-/// file, it returns whether the text differs.
+/// Returns whether a change goes beyond a source file's inline tests, comments and layout. For any
+/// other file, it returns whether the text differs.
 pub fn changes_code(changed_file: &ChangedFile) -> bool {
-    if changed_file.old == changed_file.new {
-        return false;
-    }
-    !is_rust(changed_file) || code_texts(&changed_file.old) != code_texts(&changed_file.new)
+    let ChangedFile { path, old, new } = changed_file;
+    old != new
+        && language_of(path)
+            .is_none_or(|language| code_texts(old, language) != code_texts(new, language))
 }
 
 fn is_rust(changed_file: &ChangedFile) -> bool {
     SourceKind::of(&changed_file.path).is_some_and(|kind| kind.language == Language::Rust)
 }
 
-fn code_texts(text: &str) -> Vec<(TokenKind, &str)> {
-    let code = Code::read(text, Language::Rust);
+/// Each token comes with its line's indent where that has a meaning.
+fn code_texts(text: &str, language: Language) -> Vec<(TokenKind, &str, Option<u16>)> {
+    let code = Code::read(text, language);
+    let is_python = language == Language::Python;
     let mut texts = Vec::new();
     for index in tokens_outside_tests(&code) {
         // A formatter adds and removes the comma after a list's last item.
         let is_last_comma = code.text(index) == "," && code.is(index + 1, TokenKind::CloseBracket);
-        if !is_last_comma {
-            texts.push((code.tokens[index].kind, code.raw_text(index)));
+        let indent = code.indent(index).filter(|_| is_python);
+        let is_docstring = indent.is_some()
+            && code.is(index, TokenKind::String)
+            && (index == 0 || code.text_before(index) == ":");
+        if !is_last_comma && !is_docstring {
+            texts.push((code.tokens[index].kind, code.raw_text(index), indent));
         }
     }
     texts

@@ -35,13 +35,14 @@ use crate::model::{Weakening, WeakeningKind, one_line, truncate};
 pub use inline_tests::{ChangedTest, changed_tests, changes_code};
 use paths::SourceKind;
 use removed::RemovedCode;
+pub use removed::gone_names;
 use test_file::TestFile;
 
 /// A flag quotes no more of its line than this, since a minified file is one long line.
 const MAX_QUOTED_BYTES: usize = 160;
 
 /// A file's text before and after a change. The text is empty where the file does not exist.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct ChangedFile {
     pub path: PathBuf,
     pub old: String,

@@ -85,6 +85,39 @@ impl<'a> SourceVersion<'a> {
     }
 }
 
+/// Returns the names that the code defined before a change and no longer has at all, whether they
+/// were renamed or removed. The names of its deleted modules are among them.
+pub fn gone_names(changed_files: &[&ChangedFile]) -> HashSet<String> {
+    let mut defined = HashSet::new();
+    let mut remaining = HashSet::new();
+    for ChangedFile { path, old, new } in changed_files {
+        let Some(language) = paths::language_of(path) else {
+            continue;
+        };
+        let old_version = SourceVersion::read(path, old, language);
+        defined.extend(
+            old_version
+                .definitions
+                .iter()
+                .map(|definition| definition.name),
+        );
+        let new_version = SourceVersion::read(path, new, language);
+        remaining.extend(
+            new_version
+                .tokens
+                .iter()
+                .map(|index| new_version.code.text(*index)),
+        );
+        if new.is_empty() && !old_version.tokens.is_empty() {
+            defined.insert(paths::module_name(path));
+        }
+    }
+    let gone = defined
+        .difference(&remaining)
+        .filter(|name| !UBIQUITOUS_NAMES.contains(name));
+    gone.map(|name| (*name).to_owned()).collect()
+}
+
 impl RemovedCode {
     pub fn read<'a>(changed_files: impl Iterator<Item = &'a ChangedFile>) -> Self {
         let mut old_versions = Vec::new();

@@ -100,10 +100,21 @@ fn only_tokens_outside_the_tests_are_code() {
             "{to}"
         );
     }
-    assert!(changes_code(&changed_file((
-        "a.py",
-        "a = 1",
-        "a = 1 # One."
-    ))));
-    assert!(!changes_code(&changed_file(("a.py", "a = 1", "a = 1"))));
+    let python = "def f():\n    if a:\n        b()\n    c()\n";
+    for (path, new, expected) in [
+        ("a.py", python.replace("b()", "b() # One."), false),
+        (
+            "a.py",
+            python.replace("f():", "f():\n    \"\"\"Does it.\"\"\""),
+            false,
+        ),
+        ("a.py", python.replace("    c()", "        c()"), true),
+        ("a.txt", python.replace("b()", "b() # One."), true),
+    ] {
+        assert_eq!(
+            changes_code(&changed_file((path, python, &new))),
+            expected,
+            "{new}"
+        );
+    }
 }
