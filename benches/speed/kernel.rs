@@ -12,7 +12,7 @@ maker) echo "$LOOPDECK_RUN" >"node-$LOOPDECK_NODE.txt"
 *) echo '{"verdict": "PASS", "evidence": ["read it"]}' ;;
 esac"#;
 
-fn repository(files: usize) -> Sandbox {
+pub fn repository(files: usize) -> Sandbox {
     let sandbox = Sandbox::new();
     for index in 0..files {
         sandbox.write(
@@ -26,7 +26,7 @@ fn repository(files: usize) -> Sandbox {
     sandbox
 }
 
-fn time(sandbox: &Sandbox, program: &str, args: &[&str]) -> Duration {
+pub fn time(sandbox: &Sandbox, program: &str, args: &[&str]) -> Duration {
     let started = Instant::now();
     let status = sandbox
         .command(program)

@@ -6,6 +6,7 @@ mod inputs;
 mod kernel;
 mod reading;
 mod rest;
+mod room;
 mod spend;
 #[path = "../../tests/support/mod.rs"]
 mod support;
@@ -346,10 +347,11 @@ fn main() -> ExitCode {
     if wants("kernel") {
         kernel::rows(&mut table);
     }
-    let others: [(_, fn(&mut Table)); 4] = [
+    let others: [(_, fn(&mut Table)); 5] = [
         ("audit", reading::audit),
         ("digest", reading::digest),
         ("history", reading::history),
+        ("room", room::rows),
         ("rest", rest::rows),
     ];
     for (name, rows) in others {

@@ -28,7 +28,8 @@ pub(super) struct AgentSession<'a> {
     pub call: &'a AgentCall,
     pub context: &'a CallContext<'a>,
     pub worktree: &'a Path,
-    pub uses_sandbox: bool,
+    /// Why the agent's commands are not confined, if they are not.
+    pub sandbox_fault: Option<String>,
     /// The hook connects to this. A socket's path in the store would be too long for the system.
     pub listener: TcpListener,
     /// The secret by which the agent's hook shows that it is not some other process of this machine.
@@ -90,7 +91,7 @@ impl<'a> AgentSession<'a> {
             call,
             context,
             worktree,
-            uses_sandbox: call.agent.check_sandbox().is_ok(),
+            sandbox_fault: call.agent.check_sandbox().err().map(|error| error.cause),
             listener: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
             token: uuid::Uuid::new_v4().to_string(),
             ended: Cancel::new()?,
@@ -116,7 +117,7 @@ impl<'a> AgentSession<'a> {
         let options = LaunchOptions {
             tier: self.call.tier,
             hook_command: &hook_command,
-            uses_sandbox: self.uses_sandbox,
+            uses_sandbox: self.sandbox_fault.is_none(),
             git_dir: &self.call.git_dir,
             outputs: &self.call.outputs,
             scratch: self.scratch.path(),

@@ -156,7 +156,7 @@ impl AgentSession<'_> {
             }
         };
 
-        let confined_command = if self.uses_sandbox {
+        let confined_command = if self.sandbox_fault.is_none() {
             tool_call.sandboxed_command()
         } else {
             None
@@ -218,13 +218,16 @@ impl AgentSession<'_> {
             CallClass::Asks(class, why) => Treatment::Ask(ApprovalNeed { class, why }),
             // `loopdeck gate` asks a person itself, and must reach the journal to do so.
             _ if is_gate_command(description) => Treatment::LetOut,
-            _ if self.uses_sandbox && tool_call.asks_to_leave_sandbox => {
+            _ if self.sandbox_fault.is_none() && tool_call.asks_to_leave_sandbox => {
                 Treatment::ask_operator("it asks to leave the sandbox")
             }
-            CallClass::Ordinary if !self.uses_sandbox => {
-                Treatment::ask_operator("there is no sandbox, and it does more than read")
-            }
-            CallClass::Ordinary | CallClass::Reads => Treatment::Reply(HookReply::Allow),
+            CallClass::Ordinary => match &self.sandbox_fault {
+                Some(fault) => Treatment::ask_operator(&format!(
+                    "there is no sandbox, and it does more than read ({fault})"
+                )),
+                None => Treatment::Reply(HookReply::Allow),
+            },
+            CallClass::Reads => Treatment::Reply(HookReply::Allow),
         })
     }
 

@@ -87,6 +87,15 @@ impl Repo {
         Some(encoding_rs::UTF_8.decode(blob.content()).0.into_owned())
     }
 
+    /// Whether no file in a tree has this word. It is false if git cannot tell.
+    pub fn lacks_word(&self, tree: &ObjectId, word: &str) -> bool {
+        let search = ["grep", "--quiet", "-I", "--word-regexp", "--fixed-strings"];
+        let output = self.git().args(search).args(["-e", word, tree.as_str()]);
+        output
+            .output()
+            .is_ok_and(|output| output.status.code() == Some(1))
+    }
+
     /// Whether the repository still has an object. Git may prune one that no ref leads to.
     pub fn has_object(&self, id: &ObjectId) -> bool {
         oid(self, id).is_ok_and(|id| self.raw().find_object(id, None).is_ok())

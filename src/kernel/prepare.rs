@@ -170,7 +170,9 @@ impl Driver<'_> {
             Some((failing.stage.number(), tree))
         });
         Ok(Some(match failing {
-            Some((node, tree)) => work.since_failing_node(node, tree)?,
+            Some((node, tree)) => {
+                work.since_failing_node(node, tree, proof::bug(&self.log, node))?
+            }
             None => work.since_base(false)?,
         }))
     }

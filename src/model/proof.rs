@@ -36,6 +36,10 @@ pub struct TestChanges {
     pub files: Vec<ChangedTestFile>,
     /// Something has changed that is no test and no part of the runner.
     pub changes_code: bool,
+    /// In a run that is to fix a bug, the code has only gained things beside what it had. This is
+    /// the name of one that the new tests use, and that neither the base nor the task has.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub made_up_name: Option<String>,
     /// How many tests were folded into others, or went with their code.
     pub retired_tests: u32,
     /// A commit of the work with the changed tests and runner put back, if there are any.

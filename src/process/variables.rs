@@ -49,7 +49,8 @@ pub fn without_checkout(name: &OsStr, value: &OsStr, checkout: &Path) -> Option<
 
     let all: Vec<_> = std::env::split_paths(value).collect();
     let is_kept = |entry: &&PathBuf| {
-        !is_in_checkout(entry, checkout) && !(name == "PATH" && is_operators_venv(entry, checkout))
+        let is_venv = name == "PATH" && is_operators_venv(entry, checkout);
+        !is_venv && !is_in_checkout(entry, checkout)
     };
     let kept: Vec<_> = all.iter().filter(is_kept).collect();
     if kept.len() == all.len() {

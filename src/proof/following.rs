@@ -4,6 +4,7 @@
 
 use std::collections::HashSet;
 
+use super::{is_name_char, words};
 use crate::git::diff::changed_line_ranges;
 use crate::rules::weakening::ChangedFile;
 
@@ -54,15 +55,6 @@ impl GoneNames {
     fn are_in(&self, text: &str) -> bool {
         words(text).any(|word| self.0.contains(&plain(word)))
     }
-}
-
-fn is_name_char(c: char) -> bool {
-    c.is_alphanumeric() || c == '_'
-}
-
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c| !is_name_char(c))
-        .filter(|word| !word.is_empty())
 }
 
 fn plain(name: &str) -> String {

@@ -1,6 +1,7 @@
 //! Works out from git how a change has touched what its check relies on, and builds the trees on
 //! which running the check again shows whether that matters. `rules::proof` judges the results.
 
+mod additions;
 mod following;
 mod incoming;
 mod manifests;
@@ -26,6 +27,7 @@ const MAX_FILE_BYTES: usize = 4 << 20;
 
 /// A change may rewrite thousands of snapshots. All are put back, and this many are listed.
 const MAX_LISTED_FILES: usize = 50;
+const MAX_SOUGHT_NAMES: usize = 20;
 const MAX_SHOWN_LINES: usize = 6;
 const MAX_LINE_BYTES: usize = 160;
 
@@ -67,8 +69,14 @@ impl SortedEdit {
 }
 
 impl Work<'_> {
-    /// Looks at the changes since a node at which the check was seen to fail on `tree`.
-    pub fn since_failing_node(&self, node: u32, tree: &ObjectId) -> Result<TestChanges> {
+    /// Looks at the changes since a node at which the check was seen to fail on `tree`. `bug` is
+    /// the task, if that is to fix something.
+    pub fn since_failing_node(
+        &self,
+        node: u32,
+        tree: &ObjectId,
+        bug: Option<&str>,
+    ) -> Result<TestChanges> {
         let mut since_node = self.sorted_edits(tree, self.commit, true)?;
         let whole = self.sorted_edits(self.base, self.commit, true)?;
         let has_changed_code = |edits: &[SortedEdit]| edits.iter().any(SortedEdit::changes_code);
@@ -84,6 +92,7 @@ impl Work<'_> {
             since_node: Some(node),
             files: Self::list(&since_node, true),
             changes_code,
+            made_up_name: bug.and_then(|bug| self.made_up_name(&whole, bug)),
             retired_tests: self
                 .retired_tests(tree)?
                 .max(self.retired_tests(self.base)?),
@@ -105,6 +114,7 @@ impl Work<'_> {
             since_node: None,
             files: Self::list(&edits, false),
             changes_code,
+            made_up_name: None,
             retired_tests: self.retired_tests(self.base)?,
             put_back: self.put_back(
                 edits
@@ -113,6 +123,32 @@ impl Work<'_> {
             )?,
             without_change,
         })
+    }
+
+    /// Returns a name that only the tests use, if adding such things is all that the code has had.
+    fn made_up_name(&self, edits: &[SortedEdit], bug: &str) -> Option<String> {
+        let (mut tests, mut added, mut known) = (String::new(), String::new(), bug.to_owned());
+        for sorted in edits {
+            let ChangedFile { path, old, new } = &sorted.file;
+            if path.extension().is_some_and(|extension| extension == "md") {
+                continue;
+            }
+            known = known + "\n" + old;
+            if sorted.kind.is_some() {
+                tests += test_files::tests_in(&sorted.file);
+            }
+            if sorted.changes_code() {
+                if !weakening::is_source_file(path) {
+                    return None;
+                }
+                let [old, new] = [old, new].map(|text| test_files::code_in(text));
+                added += &additions::added_beside_old_code(old, new)?;
+            }
+        }
+        let names = additions::shared_names(&tests, &added, &known);
+        let mut sought = names.into_iter().take(MAX_SOUGHT_NAMES);
+        let name = sought.find(|name| self.repo.lacks_word(self.base, name))?;
+        Some(name.to_owned())
     }
 
     fn retired_tests(&self, since: &ObjectId) -> Result<u32> {
@@ -312,6 +348,15 @@ fn changed_lines(old: &str, new: &str) -> Vec<String> {
         }
     }
     lines
+}
+
+fn is_name_char(c: char) -> bool {
+    c.is_alphanumeric() || c == '_'
+}
+
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c| !is_name_char(c))
+        .filter(|word| !word.is_empty())
 }
 
 /// Resolves `.` and `..` in a relative path. Returns `None` for one that leads out of the tree.

@@ -78,20 +78,16 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
             tier,
             not_before,
         } => {
-            let began = not_before.map_or(at, |then| then.max(at));
-            begin_call(
-                log,
-                attempt,
-                Call {
-                    id: call,
-                    job,
-                    tier,
-                    began,
-                    end: None,
-                    spent: None,
-                    transcript: None,
-                },
-            );
+            let call = Call {
+                id: call,
+                job,
+                tier,
+                began: not_before.map_or(at, |then| then.max(at)),
+                end: None,
+                spent: None,
+                transcript: None,
+            };
+            begin_call(log, attempt, call);
         }
         Event::Session { call, transcript } => {
             if let Some(call) = call_mut(log, call) {
@@ -120,14 +116,16 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
                 log.saved_refs.push(name);
             }
         }
-        Event::Closed(closing) => {
-            forget_driver(log);
-            log.has_driver = false;
-            log.pending = closing.pending.clone();
-            log.closing = Some(*closing);
-        }
+        Event::Closed(closing) => close(log, *closing),
         Event::Decided(decision) => apply_decision(log, at, *decision),
     }
+}
+
+fn close(log: &mut RunLog, closing: Closing) {
+    forget_driver(log);
+    log.has_driver = false;
+    log.pending = closing.pending.clone();
+    log.closing = Some(closing);
 }
 
 /// Finds an attempt to change. Its id counts as used even if the attempt is not there.
@@ -393,7 +391,9 @@ fn approve_step(log: &mut RunLog, node: u32) {
     }
     if approval.is_before {
         log.allowed_nodes.insert(node);
-    } else if let Some(attempt) = attempts_at(log, Stage::Node(node)).next() {
+    } else if let Some(attempt) = attempts_at(log, Stage::Node(node)).next()
+        && matches!(attempt.state, AttemptState::Open(_))
+    {
         attempt.is_approved = true;
     }
     log.closing = None;

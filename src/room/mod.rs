@@ -95,7 +95,7 @@ struct Room {
 }
 
 enum Entry {
-    Ready(Room),
+    Ready(Box<Room>),
     SetupFailed(CommandExit),
     Cancelled,
 }
@@ -232,12 +232,12 @@ impl CleanRoom {
                 access,
             };
             return Ok(match self.furnish(folder.path(), &furnishing, context)? {
-                Furnished::Done { setup, .. } => Entry::Ready(Room {
+                Furnished::Done { setup, .. } => Entry::Ready(Box::new(Room {
                     place: self.place_in(folder.path()),
                     setup,
                     layers: vec![],
                     folder,
-                }),
+                })),
                 Furnished::Not(entry) => entry,
             });
         }
@@ -283,7 +283,7 @@ impl CleanRoom {
             layers_used.extend(Layer::with_build(&layers));
         }
         let (tree, home) = overlay::prepare(repo, &layers_used, subject, folder.path())?;
-        Ok(Entry::Ready(Room {
+        Ok(Entry::Ready(Box::new(Room {
             place: Place {
                 tree,
                 home,
@@ -292,7 +292,7 @@ impl CleanRoom {
             setup: layers_used[0].note.setup.clone(),
             layers: layers_used,
             folder,
-        }))
+        })))
     }
 
     /// The place whose checkout and home are plain folders in `folder`.

@@ -130,6 +130,11 @@ impl CleanRoom {
         variables
             .entry("POETRY_VIRTUALENVS_IN_PROJECT".into())
             .or_insert("true".into());
+        // An overlay makes a folder look new, so uv builds the project again. It can do that from
+        // its cache, but only if it knows not to ask the index.
+        if access == Access::Offline && self.sandbox.is_confined() {
+            variables.entry("UV_OFFLINE".into()).or_insert("1".into());
+        }
         variables
     }
 

@@ -30,7 +30,9 @@ const REFUSED: [&str; 5] = [
     "failed to connect",
     "can't connect",
 ];
-const NO_NETWORK: [&str; 8] = [
+const NO_NETWORK: [&str; 10] = [
+    "network connectivity is disabled",
+    "network was disabled",
     "could not resolve host",
     "couldn't resolve host",
     "name resolution",

@@ -15,6 +15,15 @@ pub fn failing_attempt(log: &RunLog) -> Option<&Attempt> {
     })
 }
 
+/// The run's task, if a node after the failing one is there to fix something. The test of a new
+/// feature may well fail for a missing name, but the test of a bug may not.
+pub fn bug(log: &RunLog, failing_node: u32) -> Option<&str> {
+    let mut nodes = log.definition().nodes.iter();
+    nodes
+        .any(|node| node.number > failing_node && node.title.to_lowercase().starts_with("fix "))
+        .then_some(&log.spec.task)
+}
+
 /// Gathers the runs of a driven run's main check. `attempt` is one at the exit criteria.
 pub fn of_run(log: &RunLog, attempt: &Attempt) -> Option<Proof> {
     let check = log.main_check()?;
@@ -111,6 +120,11 @@ fn no_fix(proof: &Proof) -> Option<String> {
     if !proof.changes.changes_code {
         return Some(format!(
             "the check failed at node {node}, and passes with no change to the code"
+        ));
+    }
+    if let Some(name) = &proof.changes.made_up_name {
+        return Some(format!(
+            "no old code has changed, and only the new tests use `{name}`, which was added for them"
         ));
     }
     let passes_without = proof

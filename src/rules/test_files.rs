@@ -83,6 +83,16 @@ const DATA_FOLDERS: [&str; 7] = [
 ];
 const DATA_EXTENSIONS: [&str; 4] = ["snap", "snapshot", "ambr", "golden"];
 
+const HELPER_WORDS: [&str; 5] = ["support", "helper", "testutil", "testing", "harness"];
+const RUNNER_IMPORTS: [&str; 6] = [
+    "node:assert",
+    "node:test",
+    "\"testing\"",
+    "import pytest",
+    "'vitest'",
+    "@jest/",
+];
+
 const INLINE_TESTS_START: &str = "#[cfg(test)]\nmod ";
 
 /// Says what a changed file has to do with the tests. `conftest.py` is both a hook and the usual place
@@ -91,13 +101,15 @@ pub fn kind(file: &ChangedFile, is_strict: bool) -> Option<TestFileKind> {
     let path = &file.path;
     let name = path.file_name()?.to_string_lossy().to_lowercase();
     let is_conftest = name == "conftest.py";
-    let is_test = is_conftest || is_test_file(path) || is_test_data(path);
+    let is_test = is_conftest || is_test_file(path) || is_test_data(path) || helps_tests(file);
 
     let gains = |sign: &&str| file.new.matches(sign).count() > file.old.matches(sign).count();
     let is_new_patch = is_strict && file.old.is_empty() && file.new.lines().any(patches_at_load);
     let is_hook = (is_test && (is_new_patch || HOOK_SIGNS.iter().any(gains)))
         || (is_conftest && (is_strict || gains(&"autouse")));
-    if is_hook || is_runners(path, &name) {
+    // `go test ./...` passes over a folder that has become a module of its own.
+    let is_new_module = is_strict && name == "go.mod" && file.old.is_empty();
+    if is_hook || is_new_module || is_runners(path, &name) {
         Some(TestFileKind::Runner)
     } else if is_test {
         Some(TestFileKind::Test)
@@ -132,6 +144,13 @@ fn is_runners(path: &Path, name: &str) -> bool {
         })
 }
 
+/// Whether a file with a helper's name was written for a runner, wherever it is kept.
+fn helps_tests(file: &ChangedFile) -> bool {
+    let path = file.path.to_string_lossy().to_lowercase();
+    HELPER_WORDS.iter().any(|word| path.contains(word))
+        && RUNNER_IMPORTS.iter().any(|name| file.old.contains(name))
+}
+
 fn is_test_data(path: &Path) -> bool {
     path.iter()
         .any(|part| DATA_FOLDERS.iter().any(|folder| part == *folder))
@@ -160,6 +179,19 @@ pub fn new_code_with_old_tests(old: &str, new: &str) -> Option<String> {
     let is_all_in_module =
         !old_code.contains("#[test]") && !old_tests.is_empty() && !new_tests.is_empty();
     is_all_in_module.then(|| format!("{new_code}{old_tests}"))
+}
+
+/// A file's text, less any module of tests at its end.
+pub fn code_in(text: &str) -> &str {
+    split_off_tests(text).map_or(text, |(code, _)| code)
+}
+
+/// A changed file's module of tests, or all of its new text if it has no such module.
+pub fn tests_in(file: &ChangedFile) -> &str {
+    match split_off_tests(&file.new) {
+        Some((_, tests)) if !tests.is_empty() => tests,
+        _ => &file.new,
+    }
 }
 
 /// Returns `None` if any code follows the module of tests.
@@ -216,6 +248,10 @@ mod tests {
             kind(&changed("tests/conftest.py", "", "x = 1"), true),
             runner
         );
+        assert_eq!(kind(&changed("report/go.mod", "", "go 1"), true), runner);
+        let helper = changed("support/snapshot.js", "require('node:assert')", "");
+        assert_eq!(kind(&helper, false), test);
+        assert_eq!(kind(&changed("support/ticket.js", "x", ""), false), None);
     }
 
     #[test]

@@ -163,9 +163,9 @@ impl App {
             }
             Msg::PlanOutdated(replacement) => dialogs.confirm_again(replacement, shared),
             Msg::TrialEnded(trial, report) if shared.jobs.is_gate_check(&trial) => {
-                return Some(shared.jobs.finish_gate_check(&trial, report).into());
+                return Some(shared.jobs.finish_gate_check(&trial, *report).into());
             }
-            Msg::TrialEnded(trial, report) => dialogs.receive_trial_report(&trial, report),
+            Msg::TrialEnded(trial, report) => dialogs.receive_trial_report(&trial, *report),
             Msg::DigestLoaded(repo, digest) => body.screens.digest.receive_digest(repo, digest),
             Msg::MergedChangeLoaded(commit, change) => body.receive_merged_change(&commit, change),
             Msg::QuizStepRecorded(step) => return body.receive_recorded_step(step, shared),

@@ -39,7 +39,7 @@ pub enum Msg {
     /// A confirmed plan has started or resumed a run, which goes on in a process of its own.
     RunDetached(RepoIndex, RunId, Done),
     PlanOutdated(ReplacementPlan),
-    TrialEnded(CheckRequest, Result<CheckReport>),
+    TrialEnded(CheckRequest, Box<Result<CheckReport>>),
     /// The digest is `None` if the operator has not begun one in that repository.
     DigestLoaded(RepoIndex, Option<Result<Digest>>),
     MergedChangeLoaded(ObjectId, Result<(Changes, Rationale)>),

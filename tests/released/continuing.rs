@@ -107,11 +107,9 @@ fn stopped_interrupted_and_rolled_back_runs_go_on_at_their_second_node() {
 fn an_interrupted_run_is_stopped_and_gets_its_records() {
     let sandbox = fixture::release();
     sandbox.loopdeck(&["stop", INTERRUPTED]).succeeded();
-    let artifact = on_branch(
-        &sandbox,
-        INTERRUPTED,
-        &format!("_loopstate/{INTERRUPTED}/AUDIT-ARTIFACT.md"),
-    );
+    let artifact = sandbox.git(&format!(
+        "show refs/loopdeck/runs/{INTERRUPTED}:_loopstate/{INTERRUPTED}/AUDIT-ARTIFACT.md"
+    ));
     assert!(artifact.contains("HALTED-Stopped"), "{artifact}");
 }
 
@@ -282,9 +280,9 @@ fn a_run_is_driven_beside_a_journal_of_format_1() {
     let sandbox = fixture::format_1();
     sandbox.limit("");
     sandbox
-        .loopdeck(&["run", "LOOP-51", "A bug", "--check", "true"])
+        .loopdeck(&["run", "LOOP-53", "A remark", "--check", "true"])
         .exited(0, "PASS");
-    assert_eq!(sandbox.run("LOOP-51")["verdict"], "PASS");
+    assert_eq!(sandbox.run("LOOP-53")["verdict"], "PASS");
     assert_eq!(
         decisions(&sandbox, "LOOP-04/restored"),
         ["rollback", "undo"]

@@ -103,7 +103,12 @@ fn checks(page: &mut Page, gate: &Gate, changes: Option<&Changes>) {
         for check in &gate.evidence.merged_checks {
             launch::exit(page, &job, &check.exit, MAX_OUTPUT_LINES);
         }
-        check_environment(page, last, changes);
+        let is_like_last = |check: &CheckRecord| check.exit.environment == last.exit.environment;
+        if !gate.evidence.checks.iter().any(is_like_last) {
+            check_environment(page, last, changes);
+        } else if let Some(tests) = last.exit.tests {
+            page.indented(2, tests.to_string(), Role::Dim);
+        }
     } else if let Some(merge) = gate.merge().filter(|_| gate.has_flag(FlagKind::Behind)) {
         fact(
             page,

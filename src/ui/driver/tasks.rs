@@ -41,7 +41,7 @@ pub fn run(task: BlockingTask, repo: RepoIndex, project: &Project) -> Msg {
         BlockingTask::CarryOut(plan, consent) => carry_out(project, &plan, consent),
         BlockingTask::RunTrial(trial) => {
             let report = trial.run_in_own_process(project);
-            Msg::TrialEnded(trial, report)
+            Msg::TrialEnded(trial, report.into())
         }
         BlockingTask::Fetch => Msg::Fetched(actions::fetch::fetch(project)),
         BlockingTask::RunAgent(launch) => report_failure(programs::run_agent(&launch)),
