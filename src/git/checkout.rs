@@ -14,10 +14,13 @@ use git2::{ObjectFormat, ObjectType, TreeWalkMode, TreeWalkResult};
 use super::program::Git;
 use super::{Repo, path_of, refs, tree};
 use crate::model::{ObjectId, RunId};
-use crate::{Result, disk};
+use crate::{Error, Result, disk};
 
 /// This file lists, as ignore rules do, the ignored files that every new checkout needs.
 const INCLUDE_FILE: &str = ".worktreeinclude";
+
+/// This file of a git folder says where it borrows objects from.
+const ALTERNATES_FILE: &str = "objects/info/alternates";
 
 /// An overlay gives files other inodes and change times, which git must not take for edits.
 const PRIVATE_SETTINGS: &str = "[core]\ntrustctime = false\ncheckStat = minimal\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
@@ -75,8 +78,7 @@ pub fn create_private_git(repo: &Repo, git_dir: &Path, objects: &Path) -> Result
     for folder in ["objects/info", "refs/heads", "refs/tags", "info", "hooks"] {
         fs::create_dir_all(git_dir.join(folder))?;
     }
-    let alternates = [objects.as_os_str().as_bytes(), b"\n"].concat();
-    fs::write(git_dir.join("objects/info/alternates"), alternates)?;
+    fs::write(git_dir.join(ALTERNATES_FILE), alternates_line(objects))?;
 
     let mut settings = PRIVATE_SETTINGS.to_owned() + &identity_settings(repo);
     if repo.raw().object_format() == ObjectFormat::Sha256 {
@@ -90,6 +92,24 @@ pub fn create_private_git(repo: &Repo, git_dir: &Path, objects: &Path) -> Result
         }
     }
     Ok(())
+}
+
+/// Makes a private git folder that a confined command has used readable outside the sandbox, where
+/// the repository's objects have another path. `git_dir` must be a path without links.
+pub fn borrow_real_objects(repo: &Repo, git_dir: &Path) -> Result<()> {
+    let file = git_dir.join(ALTERNATES_FILE);
+    // The command may have left a link on the way, which could lead to any of the operator's files.
+    if file.ancestors().any(Path::is_symlink) {
+        return Err(Error::new(
+            "the command has put a link in its git folder, so its commits cannot be read",
+        ));
+    }
+    disk::remove_if_present(&file)?;
+    Ok(fs::write(file, alternates_line(&objects_folder(repo)))?)
+}
+
+fn alternates_line(objects: &Path) -> Vec<u8> {
+    [objects.as_os_str().as_bytes(), b"\n"].concat()
 }
 
 /// Points a private git folder at `head`, and copies the tags and the user's branches into it.

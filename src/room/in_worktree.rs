@@ -90,6 +90,7 @@ impl CleanRoom {
         let exit = self.run(&place, &shell, context)?;
         workspace.follow_move()?;
         if context.job.does_the_work() && has_new_objects(&git_dir) {
+            checkout::borrow_real_objects(&repo, &git_dir)?;
             workspace.fetch_head_of(&git_dir)?;
         }
         Ok(exit)
