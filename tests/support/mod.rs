@@ -5,6 +5,7 @@
 mod driving;
 pub mod mock;
 pub mod pty;
+mod rooms;
 mod transcripts;
 
 use std::ffi::{OsStr, OsString};
