@@ -204,6 +204,8 @@ fn a_hidden_check_decides_the_verdict_and_no_agent_is_shown_it() {
         sandbox.drive_to(verdict, &["--hidden-check", hidden, "--goal", "It adds up"]);
         let shown = finish(sandbox.command("sh").args(["-c", "cat ~/prompt* ~/seen"])).succeeded();
         assert_lacks(&shown, "marmalade");
+        // The agents of later runs can read the records.
+        assert_lacks(&sandbox.git("log --all --patch"), "marmalade");
         assert_eq!(
             shown.contains("the hidden check exited with 1"),
             verdict == "FAIL",
