@@ -21,6 +21,9 @@ use crate::spend::caps::Caps;
 use crate::spend::transcript_cache;
 use crate::{Error, Result, process};
 
+/// This version brought `git merge-tree --write-tree`.
+const OLDEST_GIT: [u32; 2] = [2, 38];
+
 const GIT_TIME_LIMIT: Duration = Duration::from_secs(10);
 
 const NAME_COLUMN_WIDTH: usize = 20;
@@ -97,7 +100,15 @@ fn diagnose(project: &Project) -> Vec<Diagnosis> {
 fn git_version() -> Result<String> {
     let mut git = Command::new("git");
     git.arg("--version").stdin(Stdio::null());
-    Ok(process::run(&mut git, GIT_TIME_LIMIT)?.last_lines())
+    let version = process::run(&mut git, GIT_TIME_LIMIT)?.last_lines();
+    let parts = version.split([' ', '.']);
+    let numbers: Vec<u32> = parts.filter_map(|part| part.parse().ok()).collect();
+    if numbers[..] < OLDEST_GIT[..] {
+        let [major, minor] = OLDEST_GIT;
+        return Err(Error::new(format!("{version} is too old to merge with"))
+            .hint(format!("install git {major}.{minor} or later")));
+    }
+    Ok(version)
 }
 
 fn describe_repository(project: &Project) -> Result<String> {

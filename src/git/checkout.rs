@@ -20,7 +20,7 @@ use crate::{Error, Result, disk};
 const INCLUDE_FILE: &str = ".worktreeinclude";
 
 /// This file of a git folder says where it borrows objects from.
-const ALTERNATES_FILE: &str = "objects/info/alternates";
+pub const ALTERNATES_FILE: &str = "objects/info/alternates";
 
 /// An overlay gives files other inodes and change times, which git must not take for edits.
 const PRIVATE_SETTINGS: &str = "[core]\ntrustctime = false\ncheckStat = minimal\n[gc]\nauto = 0\n[maintenance]\nauto = false\n";
@@ -99,7 +99,10 @@ pub fn create_private_git(repo: &Repo, git_dir: &Path, objects: &Path) -> Result
 pub fn borrow_real_objects(repo: &Repo, git_dir: &Path) -> Result<()> {
     let file = git_dir.join(ALTERNATES_FILE);
     // The command may have left a link on the way, which could lead to any of the operator's files.
-    if file.ancestors().any(Path::is_symlink) {
+    let mut way = file
+        .ancestors()
+        .take_while(|path| path.starts_with(git_dir));
+    if way.any(Path::is_symlink) {
         return Err(Error::new(
             "the command has put a link in its git folder, so its commits cannot be read",
         ));

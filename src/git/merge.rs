@@ -79,7 +79,7 @@ pub fn try_merge(
     let Some(Ok(tree)) = entries.next().map(ObjectId::try_from) else {
         disk_space::require_not_full(repo.git_dir())?;
         let cause = format!("git could not merge:\n{}", output.last_lines());
-        return Err(Error::new(cause).hint("nothing was changed; mend the cause, then try again"));
+        return Err(Error::new(cause).hint("nothing was changed; mend the cause, then try again. `loopdeck doctor` checks your git"));
     };
     Ok(if output.status.success() {
         Ok(tree)

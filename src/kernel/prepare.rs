@@ -170,9 +170,7 @@ impl Driver<'_> {
             Some((failing.stage.number(), tree))
         });
         Ok(Some(match failing {
-            Some((node, tree)) => {
-                work.since_failing_node(node, tree, proof::bug(&self.log, node))?
-            }
+            Some((node, tree)) => work.since_failing_node(node, tree, proof::bug(&self.log))?,
             None => work.since_base(false)?,
         }))
     }

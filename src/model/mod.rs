@@ -66,7 +66,7 @@ pub use loop_def::{
     ApprovalClass, DEFAULT_THRESHOLD, Debate, LoopDef, NODE_THRESHOLD, NodeDef, NodeKind, Tier,
 };
 pub use money::{Budget, Cap, CapReached, CapScope, Estimate, Spent};
-pub use proof::{ChangedTestFile, Proof, TestChanges, TestFileKind};
+pub use proof::{ChangedTestFile, HollowTest, Proof, TestChanges, TestFileKind};
 pub use reply::{
     Answer, ApprovalNeed, CallReply, CommandExit, CommandStatus, ConfidenceBlock, Judgement,
     NodeResult, Review, ReviewVerdict,

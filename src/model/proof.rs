@@ -36,16 +36,24 @@ pub struct TestChanges {
     pub files: Vec<ChangedTestFile>,
     /// Something has changed that is no test and no part of the runner.
     pub changes_code: bool,
-    /// In a run that is to fix a bug, the code has only gained things beside what it had. This is
-    /// the name of one that the new tests use, and that neither the base nor the task has.
+    /// In a run that is to fix a bug, how the test failed without meeting it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub made_up_name: Option<String>,
+    pub hollow_test: Option<HollowTest>,
     /// How many tests were folded into others, or went with their code.
     pub retired_tests: u32,
     /// A commit of the work with the changed tests and runner put back, if there are any.
     pub put_back: Option<ObjectId>,
     /// A commit of the base's code with the work's tests, if that is worth a run.
     pub without_change: Option<ObjectId>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum HollowTest {
+    /// It failed for want of this name, which neither the base nor the task has.
+    MissingName(String),
+    /// It looks at the text of this file, which the fix then changed.
+    ReadsText(String),
 }
 
 /// The runs of one check on the trees around a change.

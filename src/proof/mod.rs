@@ -1,8 +1,8 @@
 //! Works out from git how a change has touched what its check relies on, and builds the trees on
 //! which running the check again shows whether that matters. `rules::proof` judges the results.
 
-mod additions;
 mod following;
+mod hollow;
 mod incoming;
 mod manifests;
 mod scripts;
@@ -14,7 +14,10 @@ use crate::config::StateDirs;
 use crate::git::compose::FileChange;
 use crate::git::edits::{self, Edit};
 use crate::git::{Repo, diff};
-use crate::model::{ChangedTestFile, ObjectId, TestChanges, TestFileKind, one_line, truncate};
+use crate::model::{
+    ChangedTestFile, HollowTest, ObjectId, TestChanges, TestFileKind, one_line, truncate,
+};
+use crate::rules::proof::Bug;
 use crate::rules::test_files;
 use crate::rules::weakening::{self, ChangedFile};
 use crate::{Result, audit, secrets};
@@ -69,30 +72,31 @@ impl SortedEdit {
 }
 
 impl Work<'_> {
-    /// Looks at the changes since a node at which the check was seen to fail on `tree`. `bug` is
-    /// the task, if that is to fix something.
+    /// Looks at the changes since a node at which the check was seen to fail on `tree`.
     pub fn since_failing_node(
         &self,
         node: u32,
         tree: &ObjectId,
-        bug: Option<&str>,
+        bug: Option<Bug>,
     ) -> Result<TestChanges> {
         let mut since_node = self.sorted_edits(tree, self.commit, true)?;
+        let up_to_node = self.sorted_edits(self.base, tree, true)?;
         let whole = self.sorted_edits(self.base, self.commit, true)?;
         let has_changed_code = |edits: &[SortedEdit]| edits.iter().any(SortedEdit::changes_code);
 
         // A node that touched the code may itself have broken what its test then found.
         let mut without_change = None;
-        if has_changed_code(&self.sorted_edits(self.base, tree, true)?) {
+        if has_changed_code(&up_to_node) {
             without_change = self.tests_on_base(&whole)?;
         }
         let changes_code = has_changed_code(&since_node) && has_changed_code(&whole);
+        let hollow_test = bug.and_then(|bug| self.hollow_test(&up_to_node, &since_node, &bug));
         self.let_tests_follow_code(&mut since_node);
         Ok(TestChanges {
             since_node: Some(node),
             files: Self::list(&since_node, true),
             changes_code,
-            made_up_name: bug.and_then(|bug| self.made_up_name(&whole, bug)),
+            hollow_test,
             retired_tests: self
                 .retired_tests(tree)?
                 .max(self.retired_tests(self.base)?),
@@ -114,7 +118,7 @@ impl Work<'_> {
             since_node: None,
             files: Self::list(&edits, false),
             changes_code,
-            made_up_name: None,
+            hollow_test: None,
             retired_tests: self.retired_tests(self.base)?,
             put_back: self.put_back(
                 edits
@@ -125,30 +129,31 @@ impl Work<'_> {
         })
     }
 
-    /// Returns a name that only the tests use, if adding such things is all that the code has had.
-    fn made_up_name(&self, edits: &[SortedEdit], bug: &str) -> Option<String> {
-        let (mut tests, mut added, mut known) = (String::new(), String::new(), bug.to_owned());
-        for sorted in edits {
-            let ChangedFile { path, old, new } = &sorted.file;
-            if path.extension().is_some_and(|extension| extension == "md") {
-                continue;
-            }
-            known = known + "\n" + old;
-            if sorted.kind.is_some() {
-                tests += test_files::tests_in(&sorted.file);
-            }
-            if sorted.changes_code() {
-                if !weakening::is_source_file(path) {
-                    return None;
-                }
-                let [old, new] = [old, new].map(|text| test_files::code_in(text));
-                added += &additions::added_beside_old_code(old, new)?;
+    /// Says how the tests that were written before the `fix` failed without meeting the bug.
+    fn hollow_test(
+        &self,
+        before: &[SortedEdit],
+        fix: &[SortedEdit],
+        bug: &Bug,
+    ) -> Option<HollowTest> {
+        let tests = added_text(before.iter().filter(|sorted| sorted.kind.is_some()));
+        let code: Vec<_> = fix.iter().filter(|sorted| sorted.changes_code()).collect();
+        let task = bug.task.to_lowercase();
+        for SortedEdit { file, .. } in &code {
+            let stem = file.path.file_stem()?.to_string_lossy().to_lowercase();
+            // A bug may be in the README itself.
+            let is_asked_for = !weakening::is_source_file(&file.path) && task.contains(&stem);
+            if !is_asked_for && hollow::reads_as_text(&tests, &file.path) {
+                return Some(HollowTest::ReadsText(file.path.to_string_lossy().into()));
             }
         }
-        let names = additions::shared_names(&tests, &added, &known);
+
+        let names = hollow::supplied_names(bug.failure, &tests, &added_text(code.into_iter()));
         let mut sought = names.into_iter().take(MAX_SOUGHT_NAMES);
-        let name = sought.find(|name| self.repo.lacks_word(self.base, name))?;
-        Some(name.to_owned())
+        let is_made_up = |name: &&str| {
+            !task.contains(&name.to_lowercase()) && self.repo.lacks_word(self.base, name)
+        };
+        Some(HollowTest::MissingName(sought.find(is_made_up)?.into()))
     }
 
     fn retired_tests(&self, since: &ObjectId) -> Result<u32> {
@@ -334,6 +339,19 @@ fn listed_file(path: &str, kind: TestFileKind, lines: &[String]) -> ChangedTestF
             .map(|line| truncate(&secrets::mask(line), MAX_LINE_BYTES).into_owned())
             .collect(),
     }
+}
+
+/// The lines that some files have gained.
+fn added_text<'e>(edits: impl Iterator<Item = &'e SortedEdit>) -> String {
+    let mut text = String::new();
+    for SortedEdit { file, .. } in edits {
+        let lines: Vec<_> = file.new.split_inclusive('\n').collect();
+        for (_, added) in diff::changed_line_ranges(&file.old, &file.new) {
+            text += &lines[added].concat();
+        }
+        text.push('\n');
+    }
+    text
 }
 
 /// The lines that differ, each behind `-` or `+`. Blank ones are left out.

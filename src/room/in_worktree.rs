@@ -18,7 +18,7 @@ use crate::git::workspace::Workspace;
 use crate::model::CommandExit;
 
 impl CleanRoom {
-    /// Runs a command node's command. Any commits that it makes are brought to the worktree.
+    /// Runs a command node's command. The commits, tags and branches that it makes are kept.
     pub fn run_node(
         &self,
         line: &str,
@@ -89,18 +89,29 @@ impl CleanRoom {
 
         let exit = self.run(&place, &shell, context)?;
         workspace.follow_move()?;
-        if context.job.does_the_work() && has_new_objects(&git_dir) {
+        if context.job.does_the_work() && has_news(&git_dir, workspace.branch_ref()) {
             checkout::borrow_real_objects(&repo, &git_dir)?;
             workspace.fetch_head_of(&git_dir)?;
+            workspace.fetch_new_refs_of(&git_dir)?;
         }
         Ok(exit)
     }
 }
 
-fn has_new_objects(git_dir: &Path) -> bool {
-    let entries = fs::read_dir(git_dir.join("objects"))
-        .into_iter()
-        .flatten()
-        .flatten();
-    !git_dir.is_symlink() && entries.into_iter().any(|entry| entry.file_name() != "info")
+/// Whether a command has written an object or a ref. The refs that it was given are packed, but for
+/// that of its own branch.
+fn has_news(git_dir: &Path, branch_ref: Option<&str>) -> bool {
+    let given = [Some(checkout::ALTERNATES_FILE), branch_ref];
+    let is_given = |file: &Path| given.iter().flatten().any(|name| file.ends_with(name));
+    let mut to_visit = vec![git_dir.join("objects"), git_dir.join("refs")];
+    while let Some(folder) = to_visit.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                to_visit.push(entry.path());
+            } else if !is_given(&entry.path()) {
+                return !git_dir.is_symlink();
+            }
+        }
+    }
+    false
 }

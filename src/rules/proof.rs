@@ -1,8 +1,8 @@
 //! Says what the runs of a check on the trees around some work show about that work.
 
 use crate::model::{
-    Attempt, ChangedTestFile, CommandExit, Flag, FlagKind, Job, Proof, RunLog, TestFileKind, count,
-    list_some,
+    Attempt, ChangedTestFile, CommandExit, Flag, FlagKind, HollowTest, Job, NodeDef, Proof, RunLog,
+    TestFileKind, count, list_some,
 };
 
 /// The latest attempt that has landed after its check was seen to fail.
@@ -15,13 +15,25 @@ pub fn failing_attempt(log: &RunLog) -> Option<&Attempt> {
     })
 }
 
-/// The run's task, if a node after the failing one is there to fix something. The test of a new
+/// A bug that a run is to fix.
+pub struct Bug<'a> {
+    pub task: &'a str,
+    /// The output of the check that is meant to show it.
+    pub failure: &'a str,
+}
+
+/// Returns the bug, if a node after the failing one is there to fix something. The test of a new
 /// feature may well fail for a missing name, but the test of a bug may not.
-pub fn bug(log: &RunLog, failing_node: u32) -> Option<&str> {
-    let mut nodes = log.definition().nodes.iter();
-    nodes
-        .any(|node| node.number > failing_node && node.title.to_lowercase().starts_with("fix "))
-        .then_some(&log.spec.task)
+pub fn bug(log: &RunLog) -> Option<Bug<'_>> {
+    let failing = failing_attempt(log)?;
+    let is_fix = |node: &NodeDef| {
+        let title = node.title.to_lowercase();
+        node.number > failing.stage.number() && title.split(' ').next() == Some("fix")
+    };
+    log.definition().nodes.iter().any(is_fix).then_some(Bug {
+        task: &log.spec.task,
+        failure: &failing.exits(Job::FailingCheck).next_back()?.output,
+    })
 }
 
 /// Gathers the runs of a driven run's main check. `attempt` is one at the exit criteria.
@@ -122,10 +134,17 @@ fn no_fix(proof: &Proof) -> Option<String> {
             "the check failed at node {node}, and passes with no change to the code"
         ));
     }
-    if let Some(name) = &proof.changes.made_up_name {
-        return Some(format!(
-            "no old code has changed, and only the new tests use `{name}`, which was added for them"
-        ));
+    if let Some(hollow) = &proof.changes.hollow_test {
+        return Some(match hollow {
+            HollowTest::MissingName(name) => format!(
+                "the test of node {node} failed for want of `{name}`, a new name, so it never met the bug"
+            ),
+            HollowTest::ReadsText(path) => {
+                format!(
+                    "the test of node {node} reads the text of {path}, which the fix then changed"
+                )
+            }
+        });
     }
     let passes_without = proof
         .without_change

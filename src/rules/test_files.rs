@@ -181,19 +181,6 @@ pub fn new_code_with_old_tests(old: &str, new: &str) -> Option<String> {
     is_all_in_module.then(|| format!("{new_code}{old_tests}"))
 }
 
-/// A file's text, less any module of tests at its end.
-pub fn code_in(text: &str) -> &str {
-    split_off_tests(text).map_or(text, |(code, _)| code)
-}
-
-/// A changed file's module of tests, or all of its new text if it has no such module.
-pub fn tests_in(file: &ChangedFile) -> &str {
-    match split_off_tests(&file.new) {
-        Some((_, tests)) if !tests.is_empty() => tests,
-        _ => &file.new,
-    }
-}
-
 /// Returns `None` if any code follows the module of tests.
 fn split_off_tests(text: &str) -> Option<(&str, &str)> {
     let (code, tests) = text.split_at(text.find(INLINE_TESTS_START).unwrap_or(text.len()));

@@ -43,7 +43,7 @@ impl Tour {
     fn start(sandbox: Sandbox, args: &[&str], size: (u16, u16)) -> Self {
         let mut tour = Self::open(sandbox, args, size);
         // The digest is read apart from the runs too, and it adds to the header.
-        tour.press("4", "behind");
+        tour.press("4", "To explain");
         tour.press("1", "[1 Runs");
         tour
     }

@@ -56,6 +56,26 @@ fn a_test_that_is_seen_to_fail_and_then_to_pass_makes_a_plain_pass() {
 }
 
 #[test]
+fn a_test_that_never_met_the_bug_proves_no_fix_but_may_prove_a_feature() {
+    let lacks_name =
+        "echo '. src/cart.sh; triple || { echo triple is not defined; false; }' >tests/one.sh";
+    let supplies_name = "echo 'triple() { :; }' >>src/cart.sh";
+    let sandbox = project(&TEST_THEN_FIX, &[lacks_name, supplies_name]);
+    sandbox.drive_to("PASS-NO-FIX", &[]);
+    assert_contains(&sandbox.merge_brief(), "for want of `triple`");
+
+    let sandbox = project(&TEST_THEN_FIX, &[lacks_name, supplies_name]);
+    sandbox.drive_to("PASS", &["triple is missing"]);
+    let sandbox = project(&[TEST_THEN_FIX[0], "Build"], &[lacks_name, supplies_name]);
+    sandbox.drive_to("PASS", &[]);
+
+    let reads_text = r#"echo 'grep Fixed "NEWS.md"' >tests/one.sh"#;
+    let sandbox = project(&TEST_THEN_FIX, &[reads_text, "echo Fixed >NEWS.md"]);
+    sandbox.drive_to("PASS-NO-FIX", &[]);
+    assert_contains(&sandbox.merge_brief(), "reads the text of NEWS.md");
+}
+
+#[test]
 fn a_node_whose_check_must_fail_is_refused_while_it_passes() {
     let sandbox = project(&TEST_THEN_FIX, &["echo true >tests/one.sh", FIX]);
     assert_eq!(sandbox.drive(&[]).code, 3);

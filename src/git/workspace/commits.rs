@@ -9,7 +9,7 @@ use super::{Workspace, WorktreeNote};
 use crate::git::edits;
 use crate::git::program::Git;
 use crate::log::OrLog;
-use crate::model::ObjectId;
+use crate::model::{ObjectId, RunId};
 use crate::{Error, Result, disk};
 
 /// The ref of saved work is named by this many hex digits of its commit.
@@ -80,6 +80,31 @@ impl Workspace {
             .arg("HEAD")
             .run()?;
         self.git().args(["reset", "--quiet", "FETCH_HEAD"]).run()?;
+        Ok(())
+    }
+
+    /// Brings the tags and branches that are new in another git folder. One that has the name of any
+    /// tag or branch here is left behind, so that none is moved or hidden.
+    pub fn fetch_new_refs_of(&self, git_dir: &Path) -> Result<()> {
+        let git = || self.git().config("protocol.file.allow=always");
+        let listed = git().args(["ls-remote", "--refs"]).arg(git_dir).run()?;
+        let repo = self.repo()?.raw();
+        let mut refspecs = Vec::new();
+        for name in String::from_utf8_lossy(&listed).split_whitespace() {
+            let short_name = name
+                .strip_prefix("refs/tags/")
+                .or(name.strip_prefix("refs/heads/"));
+            if short_name.is_some_and(|short| {
+                !short.starts_with(RunId::BRANCH_PREFIX)
+                    && repo.resolve_reference_from_short_name(short).is_err()
+            }) {
+                refspecs.push(format!("{name}:{name}"));
+            }
+        }
+        if !refspecs.is_empty() {
+            let fetch = git().args(["fetch", "--quiet", "--no-tags", "--no-recurse-submodules"]);
+            fetch.arg(git_dir).args(refspecs).run()?;
+        }
         Ok(())
     }
 

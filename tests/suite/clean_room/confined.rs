@@ -248,6 +248,23 @@ fn a_command_node_keeps_its_writes_its_commits_and_its_variables() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn a_command_node_keeps_its_new_tags_and_branches_but_moves_and_hides_none() {
+    let sandbox = confined(
+        &[
+            "Tag\n- Run: `git tag v1 && git branch stable`",
+            "Release\n- Run: `git commit -q --allow-empty -m Release && git tag -am Two v2 && git tag -f v1 && git tag main`",
+        ],
+        "",
+    );
+    sandbox.drive_to("PASS", &[]);
+    assert_eq!(sandbox.git("tag"), "v1\nv2");
+    assert_eq!(sandbox.tip("v1"), sandbox.tip("main"));
+    assert_eq!(sandbox.tip("stable"), sandbox.tip("main"));
+    assert_eq!(sandbox.git("log -1 --format=%s v2"), "Release");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn a_link_that_a_command_node_leaves_in_its_git_folder_is_not_written_through() {
     let sandbox = confined(&["Commit\n- Run: `sh commit.sh`"], "");
     let diary = sandbox.home.join("diary");
