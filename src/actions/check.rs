@@ -72,6 +72,9 @@ impl PlannedAction for CheckGate {
         for check in &commands.checks {
             launch::field(page, "Check", check, Role::Code);
         }
+        if let Some(hidden) = &commands.hidden_check {
+            launch::field(page, "Hidden", hidden, Role::Code);
+        }
         if !source.is_empty() {
             let from = if *is_proposal {
                 "proposed from"

@@ -27,8 +27,8 @@ use crate::{Error, Result, clock, secrets};
 
 /// The question mentions the first of these flags that the gate has.
 const DOUBTS: [(FlagKind, &str); 7] = [
-    (FlagKind::CheckFailed, ", although its check failed"),
     (FlagKind::Secret, ", although it holds a secret"),
+    (FlagKind::CheckFailed, ", although its check failed"),
     (FlagKind::UnmetCriterion, ", although its contract is unmet"),
     (FlagKind::WeakenedTest, ", although it weakens the tests"),
     (
@@ -184,6 +184,8 @@ impl PlannedAction for MergeBranch {
         } = &self.merge;
         let doubt = DOUBTS
             .into_iter()
+            // The prompt for a reason already says that the merged result fails.
+            .filter(|(flag, _)| *flag != FlagKind::CheckFailed || !self.gate.would_break_base())
             .find(|(flag, _)| self.gate.has_flag(*flag))
             .map_or("", |(_, words)| words);
         let condition = if self.check_first.is_some() {

@@ -109,7 +109,7 @@ pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Pla
             Arc::new(RollBackBranch::prepare(project, board, run, work, to)?)
         }
         Request::Resume(run) if run.driven.is_some() => {
-            Arc::new(ResumeDrivenRun::prepare(project, run)?)
+            Arc::new(ResumeDrivenRun::prepare(project, board, run)?)
         }
         Request::Resume(run) => Arc::new(ResumeWatchedRun::prepare(project, board, run)?),
         Request::Undo(run) => Arc::new(UndoDecision::prepare(project, board, run.as_ref())?),

@@ -4,20 +4,24 @@ use std::sync::Arc;
 
 use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAction};
 use super::shared::authority::Authority;
+use super::shared::gate;
 use super::shared::session::DecisionSession;
 use super::shared::steer::{self, RunControl};
 use crate::board::Project;
-use crate::model::{Ending, Run, RunState, Stage};
-use crate::pages::Page;
+use crate::model::{Board, Ending, Run, RunState, Stage};
+use crate::pages::{Page, Role, span};
 use crate::{Error, Result};
+
+const MAX_SHOWN_DOUBTS: usize = 4;
 
 #[derive(Debug)]
 pub(super) struct ResumeDrivenRun {
     run: Arc<Run>,
+    doubts: Option<String>,
 }
 
 impl ResumeDrivenRun {
-    pub(super) fn prepare(project: &Project, run: &Arc<Run>) -> Result<Self> {
+    pub(super) fn prepare(project: &Project, board: &Board, run: &Arc<Run>) -> Result<Self> {
         if !run.controls.resume {
             return Err(RunControl::Resume.refusal(run));
         }
@@ -29,7 +33,10 @@ impl ResumeDrivenRun {
             return Err(Error::new(cause).hint("approve or reject that"));
         }
         steer::require_ready(project, run)?;
-        Ok(Self { run: run.clone() })
+        Ok(Self {
+            run: run.clone(),
+            doubts: board.gate_of(run).and_then(|shown| gate::doubts(shown)),
+        })
     }
 }
 
@@ -64,6 +71,13 @@ impl PlannedAction for ResumeDrivenRun {
             _ => "Finished nodes stay as they are, and so does the count of attempts.",
         };
         steer::describe_effect(page, &self.run, effect);
+        if let Some(doubts) = &self.doubts {
+            page.gap();
+            page.line([span("The makers are told:", Role::Text)]);
+            for line in doubts.lines().take(MAX_SHOWN_DOUBTS) {
+                page.hang([span("  ", Role::Text)], [span(line, Role::Warn)]);
+            }
+        }
     }
 
     /// A script may resume a run that was merely stopped or cut off, since that answers no gate.

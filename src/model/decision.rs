@@ -68,8 +68,12 @@ pub enum Act {
         saved_ref: String,
         saved: Snapshot,
     },
-    /// The run is taken up again.
-    Resume { node: Option<u32> },
+    /// The run is taken up again. `doubts` is what its merge gate had against it, for the makers.
+    Resume {
+        node: Option<u32>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        doubts: Option<String>,
+    },
     /// An earlier decision is reversed. `decision` is its id, and `what` is its `noun`.
     Undo { decision: String, what: String },
     /// A step gate is approved, so a driven run may go on with this node.

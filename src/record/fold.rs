@@ -287,8 +287,12 @@ fn apply_decision(log: &mut RunLog, at: Time, decision: RunDecision) {
         return;
     }
     match decision.act {
-        Act::Resume { .. } => {
+        Act::Resume { doubts, .. } => {
+            let had_passed = matches!(log.ending(), Some(Ending::Passed(_)));
             resume(log, RulingKind::SentBack);
+            if had_passed {
+                log.unmet = doubts;
+            }
             log.notes.extend(decision.why);
         }
         Act::Defer { finding } => {

@@ -30,7 +30,13 @@ impl CleanRoom {
             gate: Some(gate),
             ..Shell::new(line, Access::Online)
         };
-        self.run_in_worktree(shell, workspace, context)
+        let mut exit = self.run_in_worktree(shell, workspace, context)?;
+        if let Some(failed) = exit.as_mut().filter(|exit| !exit.has_passed())
+            && let Some(advice) = self.advice_for_node(failed, &workspace.head_commit()?)
+        {
+            failed.output += &format!("\nloopdeck: it looks as if {advice}");
+        }
+        Ok(exit)
     }
 
     /// Runs the setup for the agents' sake, so that they can build and test.

@@ -8,7 +8,8 @@ use fs_err as fs;
 
 use super::CleanRoom;
 use super::shell::Access;
-use crate::model::{CommandExit, CommandStatus, ObjectId};
+use crate::git::Repo;
+use crate::model::{Allowance, CommandExit, CommandStatus, ObjectId};
 use crate::proof;
 use crate::sources::files::Committed;
 use crate::sources::project::propose;
@@ -78,7 +79,16 @@ struct Evidence<'a> {
     scripts: String,
 }
 
-impl Evidence<'_> {
+impl<'a> Evidence<'a> {
+    fn new(repo: &Repo, line: &str, commit: &ObjectId, output: &'a str) -> Self {
+        let mut scripts = line.to_owned();
+        for path in proof::named_scripts(repo, line, commit) {
+            scripts += "\n";
+            scripts += &repo.file_text(commit, &path).unwrap_or_default();
+        }
+        Self { output, scripts }
+    }
+
     fn lines_with<'s>(&'s self, signs: &'s [&str]) -> impl Iterator<Item = &'s str> {
         self.output.lines().filter(|line| {
             let line = line.to_lowercase();
@@ -104,26 +114,19 @@ impl CleanRoom {
             .filter(|_| has_setup_failed)
             .unwrap_or(&check.command);
         let repo = self.repo().ok()?;
-        let mut scripts = line.clone();
-        for path in proof::named_scripts(&repo, line, commit) {
-            scripts += "\n";
-            scripts += &repo.file_text(commit, &path).unwrap_or_default();
-        }
-        let evidence = Evidence {
-            output: &check.output,
-            scripts,
-        };
+        let evidence = Evidence::new(&repo, line, commit, &check.output);
 
         let is_offline = self.sandbox.is_confined() && !has_setup_failed;
-        let (lacked, setting) = if let Some(path) = self.withheld_path(&evidence) {
-            (path.display().to_string(), format!("read = [{path:?}]"))
-        } else if let Some(port) = self.withheld_port(&evidence).filter(|_| is_offline) {
-            (
-                format!("port {port} of this machine"),
-                format!("ports = [{port}]"),
-            )
-        } else if let Some(name) = self.withheld_variable(&evidence) {
-            (format!("the variable {name}"), format!("env = [{name:?}]"))
+        let lacked = Allowance {
+            ports: self
+                .withheld_port(&evidence)
+                .filter(|_| is_offline)
+                .into_iter()
+                .collect(),
+            ..self.withheld_from_all(&evidence)
+        };
+        if !lacked.is_empty() {
+            Some(self.how_to_let_in(&lacked))
         } else if is_offline && evidence.shows(&NO_NETWORK) {
             let proposal = Committed::new(&repo, commit)
                 .ok()
@@ -131,15 +134,21 @@ impl CleanRoom {
             let example = proposal
                 .map(|setup| format!(", such as `{setup}`"))
                 .unwrap_or_default();
-            return Some(format!(
+            Some(format!(
                 "it needs the network, which only the setup has. Fetch what it needs in a setup{example}"
-            ));
+            ))
         } else if self.sandbox.is_confined() && evidence.shows(&READ_ONLY) {
-            return Some("it writes outside the project, where all is read-only. Install into the project, as a virtual environment does, or turn the sandbox off with `enabled = false` under [sandbox] in config.toml".into());
+            Some("it writes outside the project, where all is read-only. Install into the project, as a virtual environment does, or turn the sandbox off with `enabled = false` under [sandbox] in config.toml".into())
         } else {
-            return None;
-        };
-        Some(self.how_to_let_in(&lacked, &setting))
+            None
+        }
+    }
+
+    /// A command node has the network, so only a file or a variable can be wanting.
+    pub(super) fn advice_for_node(&self, exit: &CommandExit, commit: &ObjectId) -> Option<String> {
+        let evidence = Evidence::new(&self.repo().ok()?, &exit.command, commit, &exit.output);
+        let lacked = self.withheld_from_all(&evidence);
+        (!lacked.is_empty()).then(|| self.how_to_let_in(&lacked))
     }
 
     /// A hook's output quotes the work, so only a missing file or program counts here.
@@ -148,14 +157,51 @@ impl CleanRoom {
             output,
             scripts: String::new(),
         })?;
-        Some(self.how_to_let_in(&path.display().to_string(), &format!("read = [{path:?}]")))
+        Some(self.how_to_let_in(&Allowance {
+            read: [path].into(),
+            ..Allowance::default()
+        }))
     }
 
-    fn how_to_let_in(&self, lacked: &str, setting: &str) -> String {
-        let file = self.config.config_dir.join("config.toml");
+    /// Finds what is wanting of the things that even a command with the network is denied.
+    fn withheld_from_all(&self, evidence: &Evidence) -> Allowance {
+        Allowance {
+            env: self.withheld_variable(evidence).into_iter().collect(),
+            read: self.withheld_path(evidence).into_iter().collect(),
+            ..Allowance::default()
+        }
+    }
+
+    fn how_to_let_in(&self, lacked: &Allowance) -> String {
+        let (mut things, mut settings) = (Vec::new(), Vec::new());
+        for path in &lacked.read {
+            things.push(path.display().to_string());
+            settings.push(format!("`read = [{path:?}]`"));
+        }
+        for port in &lacked.ports {
+            things.push(format!("port {port} of this machine"));
+            settings.push(format!("`ports = [{port}]`"));
+        }
+        for name in &lacked.env {
+            things.push(format!("the variable {name}"));
+            settings.push(format!("`env = [{name:?}]`"));
+        }
+
+        let need = format!(
+            "it needs {}, which the clean room withholds",
+            things.join(" and ")
+        );
+        if !self.sandbox.unagreed.is_empty() {
+            let asked = &self.sandbox.unagreed;
+            return format!(
+                "{need}. loopdeck.toml asks for {asked}: agree with `loopdeck sandbox`"
+            );
+        }
         format!(
-            "it needs {lacked}, which the clean room withholds. To let that in, put `{setting}` under [sandbox] in {}",
-            file.display()
+            "{need}. To let that in, put {} under [sandbox] in {}, or under [sandbox.repositories.{:?}] for this repository alone",
+            settings.join(" and "),
+            self.config.config_dir.join("config.toml").display(),
+            self.checkout
         )
     }
 

@@ -538,7 +538,10 @@ mod tests {
             failure,
             limit: None,
         });
-        run.decide(Act::Resume { node: Some(1) });
+        run.decide(Act::Resume {
+            node: Some(1),
+            doubts: None,
+        });
         assert_eq!(status(&run), "open");
     }
 }

@@ -98,9 +98,29 @@ fn questions() {
     allow_pull_requests(&sandbox);
     let status = sandbox.status();
     let gate = |run| gate_in(&status, run).unwrap()["id"].as_str().unwrap();
-    let questions: [(&str, &[&str]); 19] = [
-        ("approve_driven_merge", &["approve", gate(RETRIED)]),
-        ("approve_watched_merge", &["approve", gate(WATCHED)]),
+    let ask = |name: &str, args: &[&str]| {
+        let name = format!("questions/{name}");
+        assert_snapshot(&sandbox, &name, &question(&sandbox, args));
+    };
+
+    // These check the merged result before they ask, and the gates keep what that found.
+    ask("approve_driven_merge", &["approve", gate(RETRIED)]);
+    ask("approve_watched_merge", &["approve", gate(WATCHED)]);
+    let mut checked = sandbox.status();
+    let status_once_checked = checked.clone();
+    for (index, gate) in checked["gates"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .enumerate()
+    {
+        for field in ["merged_checks", "flags"] {
+            gate[field] = status["gates"][index][field].clone();
+        }
+    }
+    assert_eq!(checked, status);
+
+    let questions: [(&str, &[&str]); 17] = [
         ("approve_limit", &["approve", gate(LIMITED)]),
         ("approve_step_before", &["approve", gate(STEP_BEFORE)]),
         ("approve_step_after", &["approve", gate(STEP_AFTER)]),
@@ -123,13 +143,9 @@ fn questions() {
         ("undo_rejection", &["undo", REJECTED]),
     ];
     for (name, args) in questions {
-        assert_snapshot(
-            &sandbox,
-            &format!("questions/{name}"),
-            &question(&sandbox, args),
-        );
+        ask(name, args);
     }
-    assert_eq!(sandbox.status(), status);
+    assert_eq!(sandbox.status(), status_once_checked);
 }
 
 #[test]

@@ -263,3 +263,10 @@ fn the_brief_says_why_a_check_was_not_confined() {
     assert_contains(&output, why);
     assert_contains(&sandbox.merge_brief(), "not confined");
 }
+
+#[test]
+fn a_command_node_that_lacks_a_variable_says_what_to_let_in() {
+    let mut sandbox = Sandbox::driven(&["Ship\n- Run: `test -n \"$DEPLOY_TARGET\"`"], "");
+    sandbox.set_env("DEPLOY_TARGET", "staging");
+    sandbox.drive(&[]).exited(3, r#"env = ["DEPLOY_TARGET"]"#);
+}

@@ -110,6 +110,22 @@ fn approve_takes_a_red_merge_only_with_a_reason() {
 }
 
 #[test]
+fn a_maker_is_told_why_a_red_merge_was_sent_back_and_can_mend_it() {
+    let sandbox = passed_run();
+    sandbox.commit("Rename", &RENAME);
+    sandbox.loopdeck(&["check", LOOP]).refused("merged into");
+    sandbox.agent("maker*) git merge -q --no-edit main >&2; echo hello >uses/b ;;");
+    let output = sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
+    assert_contains(&output, "The makers are told");
+
+    let prompt = sandbox.prompt("maker 1 1");
+    assert_contains(&prompt, "git merge main");
+    assert_contains(&prompt, "greet: not found");
+    assert_eq!(sandbox.flag_kinds(), [""; 0]);
+    sandbox.decide(&["approve", LOOP]).exited(0, "Merged");
+}
+
+#[test]
 fn the_console_does_not_merge_a_red_result() {
     let sandbox = passed_run();
     let main = sandbox.commit("Rename", &RENAME);

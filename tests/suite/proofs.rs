@@ -69,7 +69,7 @@ fn a_test_that_never_met_the_bug_proves_no_fix_but_may_prove_a_feature() {
     let sandbox = project(&[TEST_THEN_FIX[0], "Build"], &[lacks_name, supplies_name]);
     sandbox.drive_to("PASS", &[]);
 
-    let reads_text = r#"echo 'grep Fixed "NEWS.md"' >tests/one.sh"#;
+    let reads_text = r#"echo 'test -s "NEWS.md"' >tests/one.sh"#;
     let sandbox = project(&TEST_THEN_FIX, &[reads_text, "echo Fixed >NEWS.md"]);
     sandbox.drive_to("PASS-NO-FIX", &[]);
     assert_contains(&sandbox.merge_brief(), "reads the text of NEWS.md");
@@ -130,7 +130,7 @@ fn a_change_to_a_test_that_the_pass_does_not_need_is_not_flagged() {
     sandbox.drive_to("PASS", &[]);
     assert_contains(
         &sandbox.merge_brief(),
-        "also passes without its changes to tests/one.sh",
+        "also passes with node 1's version of tests/one.sh",
     );
 }
 

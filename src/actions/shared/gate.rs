@@ -7,7 +7,7 @@ use crate::git::refs;
 use crate::git::workspace::Workspace;
 use crate::kernel::{self, RepoContext};
 use crate::log::OrLog;
-use crate::model::{Act, Decision, Gate};
+use crate::model::{Act, CheckRecord, Decision, FlagKind, Gate, HIDDEN_CHECK};
 use crate::record::RepoStore;
 use crate::rules::gates;
 use crate::{Error, Result, process};
@@ -121,4 +121,34 @@ fn remove_resume_worktree(context: &RepoContext, store: &RepoStore, branch: &str
         )?;
     }
     Ok(())
+}
+
+/// Says what a merge gate has against its work that a maker could mend.
+pub fn doubts(gate: &Gate) -> Option<String> {
+    const MENDABLE: [FlagKind; 6] = [
+        FlagKind::CheckFailed,
+        FlagKind::Secret,
+        FlagKind::ChangedTest,
+        FlagKind::FewerTests,
+        FlagKind::NoFix,
+        FlagKind::LargeFile,
+    ];
+
+    let base = &gate.merge()?.base;
+    let flags = gate
+        .flags
+        .iter()
+        .filter(|flag| MENDABLE.contains(&flag.kind));
+    let mut lines: Vec<_> = flags.map(|flag| flag.text.clone()).collect();
+    if gate.would_break_base() {
+        lines.push(format!(
+            "{base} has moved on. To see that failure, run `git merge {base}` in the worktree."
+        ));
+    }
+    for CheckRecord { exit, .. } in &gate.evidence.merged_checks {
+        if !exit.has_passed() && exit.command != HIDDEN_CHECK {
+            lines.push(exit.output.clone());
+        }
+    }
+    (!lines.is_empty()).then(|| lines.join("\n"))
 }

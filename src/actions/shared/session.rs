@@ -133,9 +133,11 @@ impl<'a> DecisionSession<'a> {
     /// waits.
     pub fn resume_decision(&self, run: &Run, node: Option<u32>) -> Decision {
         let runs = vec![run_version(run)];
+        let gate = self.board.gate_of(run);
+        let doubts = gate.and_then(|gate| super::gate::doubts(gate));
         Decision {
-            gate: self.board.gate_of(run).map(|gate| gate.id.clone()),
-            ..self.decision(Act::Resume { node }, runs, run.work.as_ref())
+            gate: gate.map(|gate| gate.id.clone()),
+            ..self.decision(Act::Resume { node, doubts }, runs, run.work.as_ref())
         }
     }
 

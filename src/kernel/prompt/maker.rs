@@ -154,7 +154,7 @@ fn critique(log: &RunLog, stage: Stage) -> String {
     text += if last.is_discarded {
         "\nIts changes are gone: start afresh."
     } else {
-        "\nIts changes are still in the worktree."
+        "\nIts changes are still in the worktree, and staged."
     };
     text
 }

@@ -46,7 +46,7 @@ proptest! {
         let mut simulation = Simulation::new(scenario);
         for _ in 0..=resumes {
             prop_assert!(!simulation.drive().outcome().claims_pass());
-            simulation.run.decide(Act::Resume { node: None });
+            simulation.run.decide(Act::Resume { node: None, doubts: None });
         }
     }
 
@@ -332,7 +332,10 @@ fn resuming_one_halt_does_not_wave_through_another() {
     let mut halts = Vec::new();
     while let Ending::Halted { stage, failure, .. } = simulation.drive() {
         halts.push((stage, failure.class));
-        simulation.run.decide(Act::Resume { node: stage.node() });
+        simulation.run.decide(Act::Resume {
+            node: stage.node(),
+            doubts: None,
+        });
     }
 
     assert_eq!(

@@ -161,7 +161,10 @@ impl Simulation {
         let turn = self.turns.next().unwrap_or_else(Turn::good);
         if turn.is_killed {
             self.run
-                .decide(Act::Resume { node: None })
+                .decide(Act::Resume {
+                    node: None,
+                    doubts: None,
+                })
                 .record(Event::Opened);
             return;
         }

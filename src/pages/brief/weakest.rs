@@ -1,7 +1,21 @@
 //! Finds where a branch's work is most likely to be wrong, for the top of a merge brief.
 
-use crate::model::{Gate, Node, Run, score, truncate};
+use crate::model::{FlagKind, Gate, Node, Run, score, truncate};
 use crate::rules::proof;
+
+/// Beside one of these, it does not matter how confident any node was.
+const GRAVE_FLAGS: [(FlagKind, &str); 4] = [
+    (
+        FlagKind::Secret,
+        "the secret. Once it is pushed it stays in the history, so roll back to before its commit, and revoke it",
+    ),
+    (FlagKind::CheckFailed, "the check that failed"),
+    (
+        FlagKind::NoFix,
+        "the new test: nothing shows that the bug is fixed",
+    ),
+    (FlagKind::FewerTests, "the tests that no longer run"),
+];
 
 const MAX_TITLE_BYTES: usize = 60;
 
@@ -11,7 +25,7 @@ const ROUNDING_ERROR: f64 = 1e-9;
 /// A smaller margin would be shown as `0.00`.
 const MIN_SHOWN_MARGIN: f64 = 0.005;
 
-/// Returns one sentence on where to look first: at a weakened test, or else at the lowest confidence.
+/// Returns one sentence on where to look first: at a doubt, or else at the lowest confidence.
 pub fn where_to_look(gate: &Gate) -> String {
     if let Some(weakening) = gate.evidence.audit.weakened.first()
         && weakening.is_grave()
@@ -29,6 +43,9 @@ pub fn where_to_look(gate: &Gate) -> String {
             file.path
         );
     }
+    if let Some((_, what)) = GRAVE_FLAGS.iter().find(|(flag, _)| gate.has_flag(*flag)) {
+        return format!("Look first at {what}.");
+    }
     let Some(weakest) = weakest_score(gate) else {
         return "Read the diff with care: nothing states a confidence, so nothing points to a \
                 weak spot."
@@ -43,9 +60,7 @@ pub fn where_to_look(gate: &Gate) -> String {
         None if gate.runs.len() > 1 => weakest.run.id().to_string(),
         Some(node) if !weakest.is_shared_by_all_nodes() => node_with_title(node),
         _ => {
-            return format!(
-                "Look first at what it left unverified: no node is weaker than the whole, at {margin}."
-            );
+            return format!("No node stands out: the confidence is {margin}.");
         }
     };
     format!("Look first at {name}: it is the weakest, at {margin}.")

@@ -288,6 +288,12 @@ pub(super) fn attempt(page: &mut Page, attempt: &Attempt) {
             add(format!("{}: {text}", failure.class), Role::Bad);
         }
         AttemptState::Dropped(cause) => add(format!("given up: {cause}"), Role::Warn),
+        AttemptState::Landed(landing) if landing.is_held => {
+            add("it goes in the next node's commit".into(), Role::Dim);
+        }
+        AttemptState::Landed(landing) if attempt.start_commit.as_ref() == Some(&landing.commit) => {
+            add("nothing to commit".into(), Role::Dim);
+        }
         AttemptState::Landed(landing) => add(
             format!("committed as {}", landing.commit.short()),
             Role::Dim,

@@ -3,8 +3,8 @@
 
 use super::fact;
 use crate::model::{
-    Attempt, Ending, EnvironmentLimit, FindingStatus, Hold, Job, RulingKind, RunLog, Severity,
-    TrackedFinding, Weakening, list_some, truncate,
+    Attempt, Ending, EnvironmentLimit, FindingStatus, Hold, Job, Reservation, RulingKind, RunLog,
+    Severity, TrackedFinding, Weakening, list_some, truncate,
 };
 use crate::pages::contract::{affected_criterion, deviation};
 use crate::pages::{Page, Role};
@@ -144,8 +144,18 @@ fn undone_weakenings(page: &mut Page, log: &RunLog) {
         .collect();
     places.dedup();
     if !places.is_empty() {
+        // The next attempt may have made a change there that only the put-back check has caught.
+        let has_changed_tests = matches!(
+            log.ending(),
+            Some(Ending::Passed(reservations)) if reservations.contains(&Reservation::ChangedTest)
+        );
+        let outcome = if has_changed_tests {
+            ""
+        } else {
+            ", and undone"
+        };
         let text = format!(
-            "an attempt weakened the tests at {}; that was sent back, and undone",
+            "an attempt weakened the tests at {}; that was sent back{outcome}",
             list_some(&places)
         );
         fact(page, text, Role::Warn);

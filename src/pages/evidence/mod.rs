@@ -93,31 +93,32 @@ fn missing_evidence(page: &mut Page, gate: &Gate, kind: FlagKind) {
     }
 }
 
-fn checks(page: &mut Page, gate: &Gate, changes: Option<&Changes>) {
-    for check in &gate.evidence.checks {
-        launch::exit(page, "check", &check.exit, MAX_OUTPUT_LINES);
-        check_environment(page, check, changes);
-    }
-    if let (Some(work), Some(last)) = (gate.work(), gate.evidence.merged_checks.last()) {
-        let job = format!("merged into {}, the check", work.base);
-        for check in &gate.evidence.merged_checks {
-            launch::exit(page, &job, &check.exit, MAX_OUTPUT_LINES);
-        }
-        let is_like_last = |check: &CheckRecord| check.exit.environment == last.exit.environment;
-        if !gate.evidence.checks.iter().any(is_like_last) {
-            check_environment(page, last, changes);
-        } else if let Some(tests) = last.exit.tests {
+fn checks<'a>(page: &mut Page, gate: &'a Gate, changes: Option<&Changes>) {
+    // A machine is described once, so that a failure's output stays on the screen.
+    let mut described = None;
+    let mut show = |job: &str, check: &'a CheckRecord| {
+        launch::exit(page, job, &check.exit, MAX_OUTPUT_LINES);
+        if described.replace(&check.exit.environment) != Some(&check.exit.environment) {
+            check_environment(page, check, changes);
+        } else if let Some(tests) = check.exit.tests {
             page.indented(2, tests.to_string(), Role::Dim);
         }
-    } else if let Some(merge) = gate.merge().filter(|_| gate.has_flag(FlagKind::Behind)) {
-        fact(
-            page,
-            format!(
-                "{} has moved on, and no check has run on the merged result",
-                merge.base
-            ),
-            Role::Warn,
+    };
+    for check in &gate.evidence.checks {
+        show("check", check);
+    }
+    if let Some(work) = gate.work() {
+        for check in &gate.evidence.merged_checks {
+            show(&format!("merged into {}, the check", work.base), check);
+        }
+    }
+    let is_unchecked = gate.has_flag(FlagKind::Behind) && gate.evidence.merged_checks.is_empty();
+    if let Some(merge) = gate.merge().filter(|_| is_unchecked) {
+        let text = format!(
+            "{} has moved on, and no check has run on the merged result",
+            merge.base
         );
+        fact(page, text, Role::Warn);
     }
     missing_evidence(page, gate, FlagKind::NoCheck);
     if let Some(found) = &gate.evidence.proof {
@@ -186,7 +187,7 @@ fn weakened_tests(page: &mut Page, gate: &Gate) {
             "it is unknown whether tests were weakened, since some could not be read",
             Role::Warn,
         );
-    } else if gate.merge().is_some() {
+    } else if gate.merge().is_some() && !gate.has_flag(FlagKind::ChangedTest) {
         fact(page, "no test was seen to be weakened", Role::Text);
     }
     audit::audit(page, &gate.evidence.audit);

@@ -108,12 +108,12 @@ fn changed_files(page: &mut Page, proof: &Proof) {
         let was_put_back = file.kind == TestFileKind::Runner || proof.changes.since_node.is_some();
         was_put_back && proof.put_back.as_ref().is_some_and(CommandExit::has_passed)
     });
+    let also_passes = match proof.changes.since_node {
+        Some(node) => format!("the check also passes with node {node}'s version of"),
+        None => "the check also passes with the base's version of".into(),
+    };
     for (files, start, role) in [
-        (
-            passing,
-            "the check also passes without its changes to",
-            Role::Text,
-        ),
+        (passing, &*also_passes, Role::Text),
         (untried, "it changes existing tests in", Role::Warn),
     ] {
         let paths: Vec<_> = files.iter().map(|file| file.path.as_str()).collect();

@@ -37,11 +37,23 @@ fn kind_cell(kind: GateKind) -> Span {
     span(format!("{mark} {kind:7}"), role)
 }
 
-/// Gives the gate's worst flag, and then its reason.
+/// Gives the gate's worst flag and any secret, and then its reason.
 pub(super) fn gate_summary(gate: &Gate) -> Row {
     let mut row = Row::new();
-    if let Some(label) = gate.flags.iter().find_map(|flag| alarm_label(flag.kind)) {
-        row.push(span(format!("! {label} · "), Role::Bad));
+    let worst = gate
+        .flags
+        .iter()
+        .find(|flag| alarm_label(flag.kind).is_some());
+    let secret = gate.flags.iter().find(|flag| flag.kind == FlagKind::Secret);
+    let mut labels = Vec::from_iter(
+        worst
+            .into_iter()
+            .chain(secret)
+            .filter_map(|flag| alarm_label(flag.kind)),
+    );
+    labels.dedup();
+    if !labels.is_empty() {
+        row.push(span(format!("! {} · ", labels.join(", ")), Role::Bad));
     }
     if gate.has_flag(FlagKind::Behind) && gate.evidence.merged_checks.is_empty() {
         row.push(span("behind · ", Role::Warn));

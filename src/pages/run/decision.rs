@@ -13,8 +13,10 @@ pub fn describe_decision(decision: &Decision) -> String {
         Act::Reject { .. } => "Rejected".into(),
         Act::Dismiss => "Dismissed".into(),
         Act::Rollback { target, .. } => format!("Rolled back to {}", target.short()),
-        Act::Resume { node: Some(node) } => format!("Resumed at node {node}"),
-        Act::Resume { node: None } => "Resumed".into(),
+        Act::Resume {
+            node: Some(node), ..
+        } => format!("Resumed at node {node}"),
+        Act::Resume { node: None, .. } => "Resumed".into(),
         Act::Allow { node } => format!("Approved node {node}"),
         Act::Permit { for_run: false } => "Allowed once".into(),
         Act::Permit { for_run: true } => "Allowed for the run".into(),
