@@ -7,7 +7,7 @@ use super::kernel::{repository, time};
 use super::support::{BRANCH, RUN, Sandbox, binary};
 use super::{Table, percentile};
 
-const SETUP: &str = "npm ci --offline --no-audit --no-fund";
+const SETUP: &str = "npm ci --offline --no-audit --no-update-notifier";
 
 fn row(table: &mut Table, what: &str, against: &str, samples: &[[Duration; 2]], target: f64) {
     let [measured, baseline] =
@@ -27,7 +27,7 @@ fn link_tools(sandbox: &Sandbox, tools: &[&str]) {
 /// A project with one dependency of 20,000 files, which npm installs from an archive.
 fn project_with_dependencies() -> Sandbox {
     let sandbox = repository(100);
-    link_tools(&sandbox, &["bwrap", "npm", "node", "tar", "gzip"]);
+    link_tools(&sandbox, &["bwrap", "npm", "node", "tar", "gzip", "sync"]);
     for index in 0..20_000 {
         sandbox.write(
             sandbox.aside(&format!("package/part-{}/{index}.js", index / 10)),
@@ -42,7 +42,13 @@ fn project_with_dependencies() -> Sandbox {
 
     let manifest = r#"{"dependencies": {"parts": "file:parts.tgz"}}"#;
     sandbox.write("package.json", manifest);
-    time(&sandbox, "npm", &["i", "--offline", "--package-lock-only"]);
+    let lock = [
+        "install",
+        "--offline",
+        "--package-lock-only",
+        "--no-update-notifier",
+    ];
+    time(&sandbox, "npm", &lock);
     let settings = format!("setup = \"{SETUP}\"\ncheck = \"test -d node_modules/parts\"\n");
     sandbox.commit("Add a dependency", &[("loopdeck.toml", &settings)]);
     sandbox
@@ -58,6 +64,8 @@ fn warm_room(table: &mut Table) {
         let clone = format!("../fresh-{index}");
         let fresh = format!("git clone -q -b {BRANCH} . {clone} && cd {clone} && {SETUP}");
         let from_nothing = time(&sandbox, "sh", &["-c", &fresh]);
+        // Taking down an overlay waits for all that is unwritten, and that is the baseline's.
+        time(&sandbox, "sync", &[]);
         [check(), from_nothing]
     };
     let samples: Vec<_> = (0..5).map(sample).collect();
