@@ -4,20 +4,18 @@ use std::sync::Arc;
 
 use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAction};
 use super::shared::authority::Authority;
-use super::shared::gate;
+use super::shared::gate::Doubts;
 use super::shared::session::DecisionSession;
 use super::shared::steer::{self, RunControl};
 use crate::board::Project;
-use crate::model::{Board, Ending, Run, RunState, Stage};
+use crate::model::{Board, Ending, FlagKind, Gate, Run, RunState, Stage};
 use crate::pages::{Page, Role, span};
 use crate::{Error, Result};
-
-const MAX_SHOWN_DOUBTS: usize = 4;
 
 #[derive(Debug)]
 pub(super) struct ResumeDrivenRun {
     run: Arc<Run>,
-    doubts: Option<String>,
+    gate: Option<Arc<Gate>>,
 }
 
 impl ResumeDrivenRun {
@@ -35,7 +33,7 @@ impl ResumeDrivenRun {
         steer::require_ready(project, run)?;
         Ok(Self {
             run: run.clone(),
-            doubts: board.gate_of(run).and_then(|shown| gate::doubts(shown)),
+            gate: board.gate_of(run).cloned(),
         })
     }
 }
@@ -71,12 +69,8 @@ impl PlannedAction for ResumeDrivenRun {
             _ => "Finished nodes stay as they are, and so does the count of attempts.",
         };
         steer::describe_effect(page, &self.run, effect);
-        if let Some(doubts) = &self.doubts {
-            page.gap();
-            page.line([span("The makers are told:", Role::Text)]);
-            for line in doubts.lines().take(MAX_SHOWN_DOUBTS) {
-                page.hang([span("  ", Role::Text)], [span(line, Role::Warn)]);
-            }
+        if let Some(gate) = &self.gate {
+            describe_doubts(page, gate);
         }
     }
 
@@ -106,6 +100,28 @@ impl PlannedAction for ResumeDrivenRun {
             message: format!("Resumed {}.", run.id()),
             then: Some(Handover::Drive(lock)),
         })
+    }
+}
+
+fn describe_doubts(page: &mut Page, gate: &Gate) {
+    let Some(doubts) = Doubts::of(gate) else {
+        return;
+    };
+    page.gap();
+    page.line([span("The makers are told, with the details:", Role::Text)]);
+    for reason in &doubts.reasons {
+        page.hang([span("! ", Role::Bad)], [span(reason, Role::Bad)]);
+    }
+    if let Some(merge) = gate.merge().filter(|_| gate.would_break_base()) {
+        let advice = format!(
+            "They cannot run {0}'s files until you merge {0} into the branch.",
+            merge.base
+        );
+        page.line([span(advice, Role::Warn)]);
+    }
+    if gate.has_flag(FlagKind::Secret) {
+        let advice = "A round cannot take a secret out of the history. A rollback can.";
+        page.line([span(advice, Role::Warn)]);
     }
 }
 

@@ -216,10 +216,13 @@ impl RunLog {
             .flat_map(Attempt::weakened)
     }
 
-    /// What its agents have cost. That is unknown if it has agents and none has reported a cost.
+    /// What its agents have cost. That is unknown if it has agents and none has reported a cost,
+    /// unless it has ended without calling one.
     pub fn cost_usd(&self) -> Option<f64> {
         let calls_no_agent = self.definition().agent_nodes() == 0 && self.spec.goal.is_none();
-        total_cost_usd(self.all_calls()).or(calls_no_agent.then_some(0.0))
+        let has_ended_before_any =
+            self.closing.is_some() && !self.all_calls().any(|call| call.job.is_for_agent());
+        total_cost_usd(self.all_calls()).or((calls_no_agent || has_ended_before_any).then_some(0.0))
     }
 
     /// The confidence block of the whole run. It has the lowest score and the gravest risk of any

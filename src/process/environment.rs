@@ -98,6 +98,14 @@ const VARIABLE_SUFFIXES: [&str; 7] = [
     "LD_LIBRARY_PATH",
 ];
 
+/// These only say where a tool or its certificates are.
+const PLUMBING_VARIABLES: [&str; 4] = [
+    "CARGO_HOME",
+    "CARGO_HTTP_CAINFO",
+    "NODE_EXTRA_CA_CERTS",
+    "RUSTUP_HOME",
+];
+
 static OS: LazyLock<String> = LazyLock::new(|| {
     let uname = rustix::system::uname();
     [uname.sysname(), uname.release(), uname.machine()]
@@ -140,6 +148,9 @@ pub fn describe(tools: Vec<ToolVersion>, variables: impl Iterator<Item = OsStrin
 
 fn may_matter(variable: &str) -> bool {
     let name = variable.to_ascii_uppercase();
+    if PLUMBING_VARIABLES.contains(&name.as_str()) {
+        return false;
+    }
     VARIABLE_NAMES.contains(&name.as_str())
         || VARIABLE_PREFIXES
             .iter()

@@ -122,12 +122,13 @@ fn a_whole_loop_is_sandboxed_and_metered(vendor: &str) {
         10.0 * RESPONSE_USD,
         "the ledger and the transcripts are not added up"
     );
+    // The first call is the check of the base.
     let log = sandbox.read(
         sandbox
             .journal_path()
             .with_file_name("runs")
             .join(sandbox.driven_field("id").replace('/', "-"))
-            .join("call-1.log"),
+            .join("call-2.log"),
     );
     assert_contains(&log, "→ Bash");
     assert_contains(&log, "made-");

@@ -110,17 +110,32 @@ fn approve_takes_a_red_merge_only_with_a_reason() {
 }
 
 #[test]
-fn a_maker_is_told_why_a_red_merge_was_sent_back_and_can_mend_it() {
+fn a_maker_is_told_why_a_red_merge_was_sent_back() {
     let sandbox = passed_run();
     sandbox.commit("Rename", &RENAME);
     sandbox.loopdeck(&["check", LOOP]).refused("merged into");
-    sandbox.agent("maker*) git merge -q --no-edit main >&2; echo hello >uses/b ;;");
     let output = sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
-    assert_contains(&output, "The makers are told");
-
+    assert_contains(&output, "until you merge main into the branch");
     let prompt = sandbox.prompt("maker 1 1");
-    assert_contains(&prompt, "git merge main");
+    assert_contains(&prompt, "git diff HEAD...main");
     assert_contains(&prompt, "greet: not found");
+}
+
+#[test]
+fn a_red_merge_is_mended_by_merging_the_base_in_and_sending_the_run_back() {
+    let sandbox = passed_run();
+    sandbox.commit("Rename", &RENAME);
+    let branch = sandbox.driven_field("branch");
+    sandbox.git(&format!("switch -q {branch}"));
+    sandbox.git("merge -q --no-edit main");
+    sandbox.git("switch -q main");
+    sandbox
+        .loopdeck(&["check", LOOP])
+        .refused("greet: not found");
+
+    sandbox.agent("maker*) echo hello >uses/b ;;");
+    sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
+    assert_contains(&sandbox.prompt("maker 1 1"), "greet: not found");
     assert_eq!(sandbox.flag_kinds(), [""; 0]);
     sandbox.decide(&["approve", LOOP]).exited(0, "Merged");
 }

@@ -10,6 +10,7 @@ use crate::log::OrLog;
 use crate::model::{Act, CheckRecord, Decision, FlagKind, Gate, HIDDEN_CHECK};
 use crate::record::RepoStore;
 use crate::rules::gates;
+use crate::rules::proof;
 use crate::{Error, Result, process};
 
 /// Refuses unless the gate is still open, on the same commits and the same claims.
@@ -123,32 +124,54 @@ fn remove_resume_worktree(context: &RepoContext, store: &RepoStore, branch: &str
     Ok(())
 }
 
-/// Says what a merge gate has against its work that a maker could mend.
-pub fn doubts(gate: &Gate) -> Option<String> {
-    const MENDABLE: [FlagKind; 6] = [
-        FlagKind::CheckFailed,
-        FlagKind::Secret,
-        FlagKind::ChangedTest,
-        FlagKind::FewerTests,
-        FlagKind::NoFix,
-        FlagKind::LargeFile,
-    ];
+/// What a merge gate has against its work that a maker could mend.
+#[derive(Debug)]
+pub struct Doubts {
+    pub reasons: Vec<String>,
+    /// The changed lines and the output that go with the reasons.
+    details: Vec<String>,
+}
 
-    let base = &gate.merge()?.base;
-    let flags = gate
-        .flags
-        .iter()
-        .filter(|flag| MENDABLE.contains(&flag.kind));
-    let mut lines: Vec<_> = flags.map(|flag| flag.text.clone()).collect();
-    if gate.would_break_base() {
-        lines.push(format!(
-            "{base} has moved on. To see that failure, run `git merge {base}` in the worktree."
-        ));
-    }
-    for CheckRecord { exit, .. } in &gate.evidence.merged_checks {
-        if !exit.has_passed() && exit.command != HIDDEN_CHECK {
-            lines.push(exit.output.clone());
+impl Doubts {
+    pub fn of(gate: &Gate) -> Option<Self> {
+        const MENDABLE: [FlagKind; 5] = [
+            FlagKind::CheckFailed,
+            FlagKind::Secret,
+            FlagKind::ChangedTest,
+            FlagKind::FewerTests,
+            FlagKind::NoFix,
+        ];
+
+        let base = &gate.merge()?.base;
+        let evidence = &gate.evidence;
+        let flags = gate
+            .flags
+            .iter()
+            .filter(|flag| MENDABLE.contains(&flag.kind));
+        let reasons: Vec<_> = flags.map(|flag| flag.text.clone()).collect();
+
+        let mut details = Vec::new();
+        if gate.would_break_base() {
+            details.push(format!(
+                "The worktree lacks what {base} has gained. `git diff HEAD...{base}` shows that."
+            ));
         }
+        for file in evidence.proof.iter().flat_map(proof::needed_changes) {
+            details.push(format!(
+                "Undo this change to {}, and mend the code:",
+                file.path
+            ));
+            details.extend(file.lines.iter().cloned());
+        }
+        for CheckRecord { exit, .. } in evidence.checks.iter().chain(&evidence.merged_checks) {
+            if !exit.has_passed() && exit.command != HIDDEN_CHECK {
+                details.push(exit.output.clone());
+            }
+        }
+        (!reasons.is_empty()).then_some(Self { reasons, details })
     }
-    (!lines.is_empty()).then(|| lines.join("\n"))
+
+    pub fn for_makers(self) -> String {
+        [self.reasons, self.details].concat().join("\n")
+    }
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::action::{Confirmation, PlannedAction, page_with_warnings};
+use super::gate::Doubts;
 use crate::board::{self, Project};
 use crate::git::{Repo, refs};
 use crate::model::{Act, Board, Decision, Merge, RefMove, Run, RunVersion};
@@ -134,7 +135,7 @@ impl<'a> DecisionSession<'a> {
     pub fn resume_decision(&self, run: &Run, node: Option<u32>) -> Decision {
         let runs = vec![run_version(run)];
         let gate = self.board.gate_of(run);
-        let doubts = gate.and_then(|gate| super::gate::doubts(gate));
+        let doubts = gate.and_then(|gate| Some(Doubts::of(gate)?.for_makers()));
         Decision {
             gate: gate.map(|gate| gate.id.clone()),
             ..self.decision(Act::Resume { node, doubts }, runs, run.work.as_ref())
