@@ -48,7 +48,7 @@ impl PlannedAction for AcceptLimit {
         let mut effect =
             "The limit stays in the merge brief, and a pass is a qualified one.".to_owned();
         if self.limit.command.is_some() {
-            effect += " The command runs as you, outside any sandbox.";
+            effect += " The command runs in a clean room.";
         }
         page.line([span(effect, Role::Text)]);
         page.gap();

@@ -57,7 +57,10 @@ pub fn check_out(folder: &Path, original: Option<&Repo>) -> Result<()> {
                 Error::new(format!(
                     "the submodule {path} cannot be checked out:\n{error}"
                 ))
-                .hint("run `git submodule update --init --recursive` in your checkout")
+                .hint(
+                    "run `git submodule update --init --recursive` in your checkout; \
+                     if a run made that commit, first push it from the run's worktree",
+                )
             })?;
         check_out(&folder.join(path), local_copy.as_ref())?;
     }

@@ -121,7 +121,12 @@ impl Driver<'_> {
                 .require_branch_free(&spec.branch, &self.run_dir)?;
         }
         let (path, branch) = self.place_of(id);
-        let mut workspace = Workspace::add(repo, &path, branch, &tip)?;
+        // An earlier node may have committed inside a submodule, and only the run's worktree has that.
+        let source = match self.workspaces.get(&WorktreeId::Run) {
+            Some(runs_workspace) => runs_workspace.repo()?,
+            None => repo,
+        };
+        let mut workspace = Workspace::add(source, &path, branch, &tip)?;
 
         let included = checkout::included_files(repo, &spec.start.commit, &self.context.checkout)?;
         if !included.is_empty() {

@@ -59,7 +59,7 @@ pub fn proposal(page: &mut Page, log: &RunLog, attempt: &Attempt) {
         .any(|criterion| criterion.command.is_some())
     {
         page.paragraph(
-            "These commands will run as you, outside any sandbox, after the last node.",
+            "These commands will run in a clean room, after the last node.",
             Role::Dim,
         );
     }

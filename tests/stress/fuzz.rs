@@ -106,6 +106,10 @@ fn merged_run() -> Sandbox {
         "'maker 1 2') claim F-1 ;;"
     );
     let sandbox = Sandbox::driven(&["One", "[P] Two", "[P] Three"], finding);
+    sandbox.commit(
+        "Keep the records",
+        &[("loopdeck.toml", "check = \"true\"\nrecords = \"merge\"\n")],
+    );
     sandbox.drive(&[]).succeeded();
     sandbox.decide(&["approve", LOOP]).succeeded();
     sandbox

@@ -270,10 +270,7 @@ fn run(fault: Fault, lasts: Duration, rng: &mut Rng) -> usize {
     assert_no_work_is_lost(&sandbox, &story);
 
     assert_eq!(
-        sandbox
-            .on_branch("_loopstate/governance-ledger.md")
-            .matches("| LOOP-70 |")
-            .count(),
+        sandbox.ledger().matches("| LOOP-70 |").count(),
         1,
         "{story}"
     );

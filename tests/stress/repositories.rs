@@ -209,7 +209,16 @@ fn a_submodule_that_alone_holds_a_commit_keeps_its_worktree() {
         "'maker 1 1') git submodule -q update --init; \
          git -C library commit -q --allow-empty -m Mine ;;",
     );
-    sandbox.drive(&[]).exited(0, "since it alone holds library");
+    // Nobody else could check that commit out, so it earns no pass.
+    sandbox
+        .drive(&[])
+        .exited(3, "the exit criteria could not be checked: the submodule");
+    let in_library = format!("-C '{}/library'", sandbox.worktree().display());
+    sandbox.decide(&["reject", "halt/", "-m", "No"]).succeeded();
+    assert_eq!(
+        sandbox.git(&format!("{in_library} log -1 --format=%s")),
+        "Mine"
+    );
 }
 
 #[test]
