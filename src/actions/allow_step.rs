@@ -35,12 +35,12 @@ impl AllowStep {
 
 impl PlannedAction for AllowStep {
     fn question(&self) -> String {
-        let node = self.step.node;
+        let stage = self.step.stage;
         let run = self.gate.name();
         if self.step.is_before {
-            format!("Let node {node} of {run} start?")
+            format!("Let {stage} of {run} start?")
         } else {
-            format!("Commit the work of node {node} of {run}, and go on?")
+            format!("Commit the work of {stage} of {run}, and go on?")
         }
     }
 
@@ -54,8 +54,8 @@ impl PlannedAction for AllowStep {
 
     fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
         let session = DecisionSession::open(self, confirmation)?;
-        let node = self.step.node;
-        let summary = format!("Approved node {node}");
-        gate::let_run_go_on(&session, &self.gate, Act::Allow { node }, &summary)
+        let stage = self.step.stage;
+        let summary = format!("Approved {stage}");
+        gate::let_run_go_on(&session, &self.gate, Act::Allow { stage }, &summary)
     }
 }

@@ -243,7 +243,14 @@ impl PlannedAction for MergeBranch {
         refs::checkout_to_move(repo, &merge.base)?;
 
         let base = merge.base.to_string();
-        let mut decision = gate::decision(&session, &self.gate, Act::Approve { base });
+        let mut decision = gate::decision(
+            &session,
+            &self.gate,
+            Act::Approve {
+                base,
+                squashes: false,
+            },
+        );
         let context = session.project.context()?;
         let mut tree = git::merge::merged_tree(repo, &context.dirs, merge)?;
         if session.project.settings()?.records == Some(RecordsPlace::Merge) {

@@ -35,7 +35,7 @@ mod undo;
 use std::sync::Arc;
 
 use crate::board::Project;
-use crate::config::ApproveBy;
+use crate::config::{ApproveBy, MergeStyle};
 use crate::model::{Board, Gate, GateSubject, Merge, Run, RunId, RunRequest};
 use crate::{Error, Result};
 use accept_limit::AcceptLimit;
@@ -60,7 +60,7 @@ use stop::StopDrivenRun;
 use undo::UndoDecision;
 
 pub use plan::{Consent, Plan, carry_out};
-pub use shared::action::{Done, Handover, NotePrompt};
+pub use shared::action::{Done, Draft, Handover, NotePrompt};
 pub use shared::authority::{require_operator, require_person};
 pub use shared::steer;
 
@@ -68,6 +68,12 @@ pub use shared::steer;
 #[derive(Debug, Clone, PartialEq)]
 pub enum Request {
     Approve(Arc<Gate>),
+    /// Approves a merge gate in this style, whatever the settings say.
+    Merge(Arc<Gate>, MergeStyle),
+    /// Merges the base into a merge gate's branch.
+    Update(Arc<Gate>),
+    /// Edits the criteria that wait for approval at a step gate.
+    EditContract(Arc<Gate>),
     /// Allows a tool gate's command for the rest of the run.
     AllowForRun(Arc<Gate>),
     Reject(Arc<Gate>),
@@ -77,7 +83,10 @@ pub enum Request {
         work: Merge,
         to: rollback::RollbackTarget,
     },
+    /// At a merge gate, this has one maker amend the work.
     Resume(Arc<Run>),
+    /// At a merge gate, this runs the whole loop again.
+    ResumeAllNodes(Arc<Run>),
     /// Reverses the last decision of all, or the last one on the given run.
     Undo(Option<RunId>),
     Start(Box<RunRequest>),
@@ -96,6 +105,12 @@ pub enum Request {
 pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Plan> {
     let action: Arc<dyn PlannedAction> = match &request {
         Request::Approve(gate) => prepare_approval(project, board, gate)?,
+        Request::Merge(..)
+        | Request::Update(_)
+        | Request::EditContract(_)
+        | Request::ResumeAllNodes(_) => {
+            return Err(Error::new("this cannot be done yet"));
+        }
         Request::AllowForRun(gate) => Arc::new(PermitLiveGate::for_run(gate)?),
         Request::Reject(gate) if gate.live_gate().is_some() => {
             Arc::new(DenyLiveGate::with_reason(gate))
@@ -158,12 +173,17 @@ impl Request {
     fn runs_concerned(&self) -> Vec<RunId> {
         match self {
             Self::Approve(gate)
+            | Self::Merge(gate, _)
+            | Self::Update(gate)
+            | Self::EditContract(gate)
             | Self::AllowForRun(gate)
             | Self::Reject(gate)
             | Self::Dismiss(gate)
             | Self::Defer(gate, _)
             | Self::Propose(gate) => gate.runs.iter().map(|run| run.id().clone()).collect(),
-            Self::Resume(run) | Self::Stop(run) | Self::Note(run) => vec![run.id().clone()],
+            Self::Resume(run) | Self::ResumeAllNodes(run) | Self::Stop(run) | Self::Note(run) => {
+                vec![run.id().clone()]
+            }
             Self::Rollback { .. }
             | Self::Undo(_)
             | Self::Start(_)
@@ -179,6 +199,10 @@ impl Request {
         let current_run = |shown: &Run| board.current_run(shown).cloned();
         Some(match self {
             Self::Approve(gate) => Self::Approve(current_gate(gate)?),
+            Self::Merge(gate, style) => Self::Merge(current_gate(gate)?, *style),
+            Self::Update(gate) => Self::Update(current_gate(gate)?),
+            Self::EditContract(gate) => Self::EditContract(current_gate(gate)?),
+            Self::ResumeAllNodes(run) => Self::ResumeAllNodes(current_run(run)?),
             Self::AllowForRun(gate) => Self::AllowForRun(current_gate(gate)?),
             Self::Reject(gate) => Self::Reject(current_gate(gate)?),
             Self::Dismiss(gate) => Self::Dismiss(current_gate(gate)?),

@@ -3,11 +3,14 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, NotePrompt, PlannedAction, page_with_warnings};
+use super::shared::action::{
+    Confirmation, Done, Draft, NotePrompt, PlannedAction, Variant, page_with_warnings,
+};
 use super::shared::authority::Authority;
 use super::shared::checks::CheckRequest;
 use super::{Request, prepare};
 use crate::board::{self, Project};
+use crate::config::MergeStyle;
 use crate::model::Board;
 use crate::pages::Page;
 use crate::{Error, Result};
@@ -24,6 +27,7 @@ pub struct Plan {
     pub needs_terminal: bool,
     /// The name that must be typed, as the second step of a production gate.
     pub challenge: Option<String>,
+    pub draft: Option<Draft>,
     action: Arc<dyn PlannedAction>,
 }
 
@@ -41,6 +45,8 @@ pub struct Consent {
     pub note: String,
     /// The answer to the plan's challenge.
     pub name: String,
+    /// The plan's draft, if the operator has edited it.
+    pub text: Option<String>,
 }
 
 impl Plan {
@@ -57,6 +63,7 @@ impl Plan {
             warnings: action.warnings(project, board),
             needs_terminal: action.needs_terminal(project),
             challenge: action.challenge().map(str::to_owned),
+            draft: action.draft(),
             action,
         }
     }
@@ -64,6 +71,25 @@ impl Plan {
     /// Lays out the warnings and the brief or preview. The journal keeps the same page.
     pub fn page(&self, width: usize) -> Page {
         page_with_warnings(&*self.action, &self.warnings, width)
+    }
+
+    /// The other way to do this, with its name and the request that plans it.
+    pub fn variant(&self) -> Option<(&'static str, Request)> {
+        let variant = self.action.variant()?;
+        let request = match (&self.request, variant) {
+            (Request::Approve(gate) | Request::Merge(gate, _), Variant::Squash) => {
+                Request::Merge(gate.clone(), MergeStyle::Squash)
+            }
+            (Request::Approve(gate) | Request::Merge(gate, _), Variant::MergeCommit) => {
+                Request::Merge(gate.clone(), MergeStyle::Commit)
+            }
+            (Request::Resume(run), Variant::AllNodes | Variant::OwnAgent) => {
+                Request::ResumeAllNodes(run.clone())
+            }
+            (Request::ResumeAllNodes(run), Variant::OneMaker) => Request::Resume(run.clone()),
+            _ => return None,
+        };
+        Some((variant.label(), request))
     }
 
     /// Whether `typed` answers the challenge, if there is one. For `LOOP-51/fix`, `fix` will do.
@@ -127,6 +153,7 @@ pub fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Result<Do
     plan.action.carry_out(Confirmation {
         project,
         note,
+        text: consent.text.as_deref(),
         warnings: &plan.warnings,
         runs: &plan.request.runs_concerned(),
     })

@@ -27,7 +27,7 @@ impl ResumeDrivenRun {
             && step.is_before
             && run.state == RunState::Waiting
         {
-            let cause = format!("node {} of {} waits for approval", step.node, run.id());
+            let cause = format!("{} of {} waits for approval", step.stage, run.id());
             return Err(Error::new(cause).hint("approve or reject that"));
         }
         steer::require_ready(project, run)?;
@@ -43,8 +43,8 @@ impl PlannedAction for ResumeDrivenRun {
         let id = self.run.id();
         match self.run.ending() {
             Some(Ending::Asks(step)) if !step.is_before => {
-                let node = step.node;
-                format!("Send node {node} of {id} back, without approving it?")
+                let stage = step.stage;
+                format!("Send {stage} of {id} back, without approving it?")
             }
             Some(ending) if ending.is_final() => format!("Send {id} back for another round?"),
             _ => format!("Resume {id} at {}?", next_stage(&self.run)),
@@ -129,7 +129,7 @@ fn describe_doubts(page: &mut Page, gate: &Gate) {
 fn next_stage(run: &Run) -> Stage {
     let next_node = match run.ending() {
         Some(Ending::Halted { stage, .. }) => return *stage,
-        Some(Ending::Asks(step)) => return Stage::Node(step.node),
+        Some(Ending::Asks(step)) => return step.stage,
         Some(ending) if ending.is_final() => run.nodes.first(),
         _ => run.nodes.iter().find(|node| !node.state.is_finished()),
     };

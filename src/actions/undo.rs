@@ -55,7 +55,7 @@ impl UndoDecision {
             .filter(|run| run.decisions.iter().any(|decision| decision.id == *id))
             .filter_map(|run| run.run_log());
         for log in rolled_back_logs {
-            let undoable = log.undoable_rollback.as_ref();
+            let undoable = log.undoable.as_ref();
             if undoable.is_none_or(|rollback| rollback.decision_id != *id) {
                 let cause = format!("{} has been resumed since the rollback", log.id);
                 return Err(Error::new(cause).hint(rescue_hint(saved_ref)));
@@ -69,10 +69,10 @@ impl UndoDecision {
     fn require_reversible(&self, repo: &Repo, movement: &RefMove) -> Result<()> {
         let has_moved = repo.tip(&movement.name).as_ref() != Some(&movement.new);
         match &self.original.act {
-            Act::Approve { base } if has_moved => {
+            Act::Approve { base, .. } if has_moved => {
                 Err(merge_refusal(movement, &format!("{base} has moved on")))
             }
-            Act::Approve { base } => {
+            Act::Approve { base, .. } => {
                 let Some(holder) = repo.other_holder(&movement.new, base)? else {
                     return Ok(());
                 };
@@ -183,7 +183,7 @@ impl PlannedAction for UndoDecision {
         };
 
         let old_tip = movement.old.short();
-        let effect = if let Act::Approve { base } = &self.original.act {
+        let effect = if let Act::Approve { base, .. } = &self.original.act {
             format!("{base} goes back to {old_tip}, and the gate opens again.")
         } else {
             let branch = self.subject();

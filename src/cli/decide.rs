@@ -84,7 +84,7 @@ pub fn carry_out(
     }
     let mut consent = Consent {
         note: note.unwrap_or_default(),
-        name: String::new(),
+        ..Consent::default()
     };
     if plan.needs_confirmation() {
         confirm(&plan, &mut consent)?;

@@ -28,6 +28,9 @@ pub struct RunRequestArgs {
     name: String,
     /// What it should do this time
     task: Option<String>,
+    /// What to call the run in lists, its branch and its merge [default: the task's first line]
+    #[arg(long, value_name = "TEXT")]
+    title: Option<String>,
     /// The agent that does the work: `claude`, `codex`, or one from config.toml
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
@@ -59,6 +62,7 @@ impl RunRequestArgs {
         RunRequest {
             name: self.name,
             task: self.task.unwrap_or_default(),
+            title: self.title,
             goal: self.goal,
             agent: self.agent,
             reviewer: self.reviewer,

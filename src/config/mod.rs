@@ -13,7 +13,9 @@ use std::path::{Path, PathBuf};
 use crate::Result;
 pub use agents::{AgentKind, AgentSettings, Billing, Price, Rule, RuleAction};
 use folders::{OtherToolDirs, UserDirs};
-pub use repo::{REPO_SETTINGS, RLCR_DIR, RecordsPlace, RepoSettings, STATE_DIR, StateDirs};
+pub use repo::{
+    MergeStyle, REPO_SETTINGS, RLCR_DIR, RecordsPlace, RepoSettings, STATE_DIR, StateDirs,
+};
 use sandbox::SandboxSettings;
 pub use toml_file::{parse_toml, read_toml};
 pub use user::{ApproveBy, Limits, OneOrMany, Settings, UserCommand};

@@ -19,9 +19,10 @@ pub const RLCR_DIR: &str = ".humanize/rlcr";
 const HUMANIZE_DIR: &str = ".humanize";
 
 /// The names of the fields of `RepoSettings`.
-const KNOWN_KEYS: [&str; 10] = [
+const KNOWN_KEYS: [&str; 11] = [
     "base",
     "approve",
+    "merge",
     "records",
     "sandbox",
     "state_dirs",
@@ -40,6 +41,7 @@ pub struct RepoSettings {
     /// The branch that work is merged into.
     pub base: Option<String>,
     pub approve: Option<ApproveBy>,
+    pub merge: Option<MergeStyle>,
     pub records: Option<RecordsPlace>,
     /// What the repository asks to have in the sandbox. It counts once the operator has agreed.
     pub sandbox: SandboxSettings,
@@ -51,6 +53,16 @@ pub struct RepoSettings {
     pub max_usd: Option<Cap>,
     pub max_usd_day: Option<Cap>,
     pub max_usd_session: Option<Cap>,
+}
+
+/// How approved work reaches the base.
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum MergeStyle {
+    /// A merge commit brings in the branch's commits.
+    Commit,
+    /// One commit holds all of the work.
+    Squash,
 }
 
 /// Where the records of a driven run end up.
@@ -74,9 +86,10 @@ impl RepoSettings {
         Ok(Self::read(root)?.with_users(config))
     }
 
-    /// Fills in `base`, `records` and `approve` from the user's settings.
+    /// Fills in `base`, `merge`, `records` and `approve` from the user's settings.
     pub fn with_users(mut self, config: &Config) -> Self {
         self.base = self.base.or_else(|| config.settings.base.clone());
+        self.merge = self.merge.or(config.settings.merge);
         self.records = self.records.or(config.settings.records);
         // An agent can write the repository's file, so it may not undo the user's choice of pull
         // requests.

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use chrono::TimeDelta;
 use serde::Deserialize;
 
-use super::{AgentSettings, Billing, Price, RecordsPlace, Rule, SandboxSettings};
+use super::{AgentSettings, Billing, MergeStyle, Price, RecordsPlace, Rule, SandboxSettings};
 use crate::model::Cap;
 
 /// A command may start with one of these words of the shell's, which no program on `PATH` answers to.
@@ -23,6 +23,8 @@ pub struct Settings {
     pub base: Option<String>,
     pub approve: Option<ApproveBy>,
     pub records: Option<RecordsPlace>,
+    /// How approved work reaches the base, unless the repository says.
+    pub merge: Option<MergeStyle>,
     pub sandbox: SandboxSettings,
     pub theme: String,
     /// The terminal's bell rings when a gate opens.
@@ -75,6 +77,7 @@ impl Default for Settings {
             base: None,
             approve: None,
             records: None,
+            merge: None,
             sandbox: SandboxSettings::default(),
             theme: "terminal".into(),
             bell: true,

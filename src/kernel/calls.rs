@@ -465,6 +465,7 @@ impl<'a> Driver<'a> {
         Ok(Inspection {
             has_changed,
             weakened,
+            unresolved: vec![],
         })
     }
 

@@ -45,7 +45,7 @@ impl Driver<'_> {
     fn close_worktrees(&mut self, ending: &Ending, remarks: &mut Vec<String>) -> Option<ObjectId> {
         let last_stage = match ending {
             Ending::Halted { stage, .. } => *stage,
-            Ending::Asks(approval) => Stage::Node(approval.node),
+            Ending::Asks(approval) => approval.stage,
             _ => Stage::ExitCriteria,
         };
         let last_worktree = self

@@ -213,7 +213,7 @@ impl<'a> Planner<'a> {
                 why: node.title.clone(),
             };
             return Next::Close(Ending::Asks(StepApproval {
-                node: node.number,
+                stage: Stage::Node(node.number),
                 need,
                 is_before: true,
             }));
@@ -250,7 +250,7 @@ impl<'a> Planner<'a> {
                 .approval
                 .map_or(need.class, |class| class.max(need.class));
             Next::Close(Ending::Asks(StepApproval {
-                node: node.number,
+                stage: Stage::Node(node.number),
                 need,
                 is_before: false,
             }))

@@ -58,6 +58,8 @@ impl Driver<'_> {
                     && self.makes_calls(attempt.stage)
                     && !workspace.is_set_up(),
                 test_changes: self.test_changes(attempt.stage, &workspace)?.map(Box::new),
+                merged: None,
+                is_empty: false,
             }
         };
         self.workspaces.insert(id, workspace);
@@ -117,8 +119,8 @@ impl Driver<'_> {
     /// Whether the files are no longer those that were checked, reviewed or approved before a pause.
     fn has_changed_meanwhile(&self, attempt: &Attempt, workspace: &mut Workspace) -> Result<bool> {
         let examined = match attempt.stage {
-            Stage::Node(_) => attempt.tree(),
             Stage::ExitCriteria => attempt.start_commit.as_ref(),
+            _ => attempt.tree(),
         };
         match examined {
             Some(examined) => self.work_differs(examined, &workspace.stage()?),

@@ -169,6 +169,7 @@ fn applies(
         Reservation::FewerTests => has_flag(FlagKind::FewerTests),
         Reservation::NoFix => has_flag(FlagKind::NoFix),
         Reservation::IgnoredFiles => false,
+        Reservation::Unfinished => log.was_cut_short(),
         Reservation::ChangedCriterion => criteria().any(|criterion| criterion.replaced.is_some()),
         Reservation::WithDeferrals => {
             findings

@@ -4,9 +4,9 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, ApprovalNeed, CallEnd, CallReply, CommandExit, DropCause, Failure, FailureClass,
-    Fingerprint, Inspection, Job, NodeResult, ObjectId, Review, Spent, Stage, TestChanges, Tier,
-    Time, Weakening,
+    Answer, ApprovalNeed, BaseMerge, CallEnd, CallReply, CommandExit, Criterion, DropCause,
+    Failure, FailureClass, Fingerprint, Inspection, Job, NodeResult, ObjectId, Review, Spent,
+    Stage, TestChanges, Tier, Time, Weakening,
 };
 
 /// Names an attempt within its run. Ids count from 1, and a later attempt has a greater one.
@@ -155,6 +155,12 @@ pub struct Attempt {
     pub start_commit: Option<ObjectId>,
     /// At the exit criteria, this is how the work has touched what its check relies on.
     pub test_changes: Option<Box<TestChanges>>,
+    /// At the exit criteria, this says that the branch changes no file.
+    pub is_empty: bool,
+    /// At an update, this is the merge that its worktree began with.
+    pub merged: Option<Box<BaseMerge>>,
+    /// The operator's version of the contract that it proposes.
+    pub edited_criteria: Option<Vec<Criterion>>,
     pub calls: Vec<Call>,
     pub state: AttemptState,
     /// It counts toward the limit of attempts. A resume by the operator starts the count afresh.
@@ -218,6 +224,21 @@ impl Attempt {
             CallReply::Answer(answer) => Some(answer),
             _ => None,
         })
+    }
+
+    /// The confidence that its maker stated.
+    pub fn confidence(&self) -> Option<f64> {
+        self.answer()?.block.confidence
+    }
+
+    pub fn was_skipped(&self) -> bool {
+        self.answer()
+            .is_some_and(|answer| answer.result == NodeResult::Skipped)
+    }
+
+    /// The files in which its update conflicts with the base.
+    pub fn conflicts(&self) -> &[String] {
+        self.merged.as_ref().map_or(&[], |merged| &merged.conflicts)
     }
 
     pub fn reviews(&self) -> impl DoubleEndedIterator<Item = &Review> {

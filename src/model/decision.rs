@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cap, CapScope, EnvironmentLimit, Fingerprint, ObjectId, RunId, Time};
+use super::{
+    Cap, CapScope, Comment, Criterion, EnvironmentLimit, Fingerprint, ObjectId, RunId, Stage, Time,
+};
 
 /// One thing that a person has decided, as the journal records it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -56,8 +58,12 @@ impl Decision {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "act", rename_all = "snake_case")]
 pub enum Act {
-    /// The branch is merged into `base`.
-    Approve { base: String },
+    /// The branch is merged into `base`, as one commit if it `squashes`.
+    Approve {
+        base: String,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        squashes: bool,
+    },
     /// The work is refused. Its `commits` are flagged if they turn up at another gate.
     Reject { commits: Vec<ObjectId> },
     /// The gate is closed, with no judgement of the work.
@@ -68,16 +74,21 @@ pub enum Act {
         saved_ref: String,
         saved: Snapshot,
     },
-    /// The run is taken up again. `doubts` is what its merge gate had against it, for the makers.
-    Resume {
-        node: Option<u32>,
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        doubts: Option<String>,
-    },
+    /// The run is taken up again.
+    Resume(Resumption),
+    /// This commit of `base` is merged into the branch, which is then checked again.
+    Update { base: String, base_tip: ObjectId },
+    /// A halted run's work goes to a merge gate as it stands.
+    Finish,
+    /// The contract that waits for approval is replaced by the operator's version.
+    Edit { criteria: Vec<Criterion> },
     /// An earlier decision is reversed. `decision` is its id, and `what` is its `noun`.
     Undo { decision: String, what: String },
-    /// A step gate is approved, so a driven run may go on with this node.
-    Allow { node: u32 },
+    /// A step gate is approved, so a driven run may go on with this stage.
+    Allow {
+        #[serde(rename = "node")]
+        stage: Stage,
+    },
     /// A driven run's next attempts are given some words, which are in the decision's `why`.
     Note,
     /// What a live gate asks is approved. With `for_run`, the same question is not asked again.
@@ -94,6 +105,20 @@ pub enum Act {
     Propose { remote: String },
 }
 
+/// How a run is taken up again, and what its makers are told.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Resumption {
+    pub node: Option<u32>,
+    /// One maker amends the work of a run that has ended. Otherwise every node runs again.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub amends: bool,
+    /// What its merge gate had against the work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub doubts: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub comments: Vec<Comment>,
+}
+
 impl Act {
     /// Returns the word for doing this, such as `approve`.
     pub fn verb(&self) -> &'static str {
@@ -108,7 +133,10 @@ impl Act {
             Self::Reject { .. } => "reject",
             Self::Dismiss => "dismiss",
             Self::Rollback { .. } => "rollback",
-            Self::Resume { .. } => "resume",
+            Self::Resume(_) => "resume",
+            Self::Update { .. } => "update",
+            Self::Finish => "finish",
+            Self::Edit { .. } => "edit",
             Self::Undo { .. } => "undo",
         }
     }
@@ -127,7 +155,11 @@ impl Act {
             Self::Reject { .. } => "rejection",
             Self::Dismiss => "dismissal",
             Self::Rollback { .. } => "rollback",
-            Self::Resume { .. } => "resume",
+            Self::Resume(resumption) if resumption.amends => "send-back",
+            Self::Resume(_) => "resume",
+            Self::Update { .. } => "update",
+            Self::Finish => "early finish",
+            Self::Edit { .. } => "edited contract",
             Self::Undo { .. } => "undo",
         }
     }
@@ -135,7 +167,11 @@ impl Act {
     pub fn can_be_undone(&self) -> bool {
         matches!(
             self,
-            Self::Approve { .. } | Self::Reject { .. } | Self::Dismiss | Self::Rollback { .. }
+            Self::Approve { .. }
+                | Self::Reject { .. }
+                | Self::Dismiss
+                | Self::Rollback { .. }
+                | Self::Update { .. }
         )
     }
 }

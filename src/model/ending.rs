@@ -35,6 +35,7 @@ pub enum Reservation {
     IgnoredFiles,
     ChangedCriterion,
     WithDeferrals,
+    Unfinished,
 }
 
 impl Reservation {
@@ -52,6 +53,7 @@ impl Reservation {
             Self::IgnoredFiles => "ignored files lay beside the commit when it was checked",
             Self::ChangedCriterion => "a criterion of the contract was changed",
             Self::WithDeferrals => "something was deferred or set aside",
+            Self::Unfinished => "a part of the loop was never done",
         }
     }
 }
@@ -59,7 +61,8 @@ impl Reservation {
 /// What a step gate asks the operator to approve.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct StepApproval {
-    pub node: u32,
+    #[serde(rename = "node")]
+    pub stage: Stage,
     pub need: ApprovalNeed,
     /// The gate asks whether the node may start. Otherwise it asks whether its work may be committed.
     pub is_before: bool,
@@ -157,13 +160,13 @@ impl Ending {
                 ..
             } => format!("{stage} {why}: {}", failure.text),
             Self::Asks(StepApproval {
-                node,
+                stage,
                 need,
                 is_before,
             }) => {
                 let purpose = if *is_before { "to start" } else { "to commit" };
                 format!(
-                    "node {node} needs {} approval {purpose}: {}",
+                    "{stage} needs {} approval {purpose}: {}",
                     need.class, need.why
                 )
             }

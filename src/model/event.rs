@@ -1,7 +1,6 @@
 //! What happens in a driven run. These types are stored in its events file: see
 //! docs/reference/stored-state.md.
 
-use std::fmt::{self, Display};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -9,57 +8,12 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
-    Act, AttemptId, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt, Failure, LoopDef,
-    ObjectId, Proof, RunId, Spent, TestChanges, Tier, Time, Weakening,
+    Act, AttemptId, BaseMerge, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt,
+    Failure, LoopDef, ObjectId, Proof, RunId, Spent, Stage, TestChanges, Tier, Time, Weakening,
 };
 
 /// This stands for the hidden check's command wherever a result is kept or shown.
 pub const HIDDEN_CHECK: &str = "(hidden)";
-
-/// The part of a loop that an attempt works on. It is stored as the node's number, or as `null`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(from = "Option<u32>", into = "Option<u32>")]
-pub enum Stage {
-    Node(u32),
-    /// The objective checks, the contract and the goal, which decide the verdict after the last node.
-    ExitCriteria,
-}
-
-impl Stage {
-    /// The node's number, unless this is the exit criteria.
-    pub fn node(self) -> Option<u32> {
-        match self {
-            Self::Node(number) => Some(number),
-            Self::ExitCriteria => None,
-        }
-    }
-
-    /// The number that `LOOPDECK_NODE` and findings' ids give the stage. The exit criteria are 0.
-    pub fn number(self) -> u32 {
-        self.node().unwrap_or(0)
-    }
-}
-
-impl From<Option<u32>> for Stage {
-    fn from(node: Option<u32>) -> Self {
-        node.map_or(Self::ExitCriteria, Self::Node)
-    }
-}
-
-impl From<Stage> for Option<u32> {
-    fn from(stage: Stage) -> Self {
-        stage.node()
-    }
-}
-
-impl Display for Stage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Node(number) => write!(f, "node {number}"),
-            Self::ExitCriteria => f.write_str("the exit criteria"),
-        }
-    }
-}
 
 /// The first event of a run. It holds all that the later ones need in order to be understood.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -92,6 +46,9 @@ pub struct LockedLoop {
 /// Everything about a run that is settled before its first node, apart from the loop itself.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RunSpec {
+    /// The title that the operator gave, with any token in it masked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub title: Option<String>,
     /// The task with any token in it masked. This is what titles and records show.
     pub task: String,
     /// The task as it was typed, if that differs. Only agents and commands get it.
@@ -115,6 +72,9 @@ pub struct RunSpec {
     pub reviewer: Option<String>,
     pub max_usd: Cap,
     pub branch: String,
+    /// The branch was there before the run, which only amends or updates it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub has_adopted_branch: bool,
     pub start: StartingState,
 }
 
@@ -255,6 +215,9 @@ pub struct Inspection {
     pub has_changed: bool,
     /// The tests that have been weakened since the node's first attempt began.
     pub weakened: Vec<Weakening>,
+    /// The conflicting files of an update that still have git's markers in them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unresolved: Vec<String>,
 }
 
 /// Why an attempt is given up without counting as a failure.
@@ -282,6 +245,8 @@ pub enum DropCause {
     /// Its check failed, and the maker may try again before any review.
     #[strum(serialize = "check failed")]
     TriesAgain,
+    /// Its maker's confidence is under the loop's threshold, so another is to settle the unknowns.
+    Unsure,
 }
 
 /// The beginning of an attempt.
@@ -325,6 +290,8 @@ pub enum Event {
         round: u32,
         unmet: String,
     },
+    /// The reviewer of the whole change has objected in these words, so a maker is to amend it.
+    Objected(String),
     Attempt(NewAttempt),
     /// The attempt's worktree is ready, at the commit `head`.
     Prepared {
@@ -334,6 +301,12 @@ pub enum Event {
         /// For the exit criteria, this is how the work has touched what its check relies on.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         test_changes: Option<Box<TestChanges>>,
+        /// For an update, this is the merge that the worktree now holds.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        merged: Option<Box<BaseMerge>>,
+        /// For the exit criteria, this says that the branch changes no file.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        is_empty: bool,
     },
     /// A call begins, or waits until `not_before` for a rate limit to lift.
     Calling {

@@ -6,9 +6,10 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::{
-    ApprovalClass, ApprovalNeed, AssessedCriterion, Audit, Budget, CapReached, CheckRecord, Commit,
-    Decision, Ending, EnvironmentLimit, Flag, FlagKind, LiveGate, ObjectId, Problem, Proof,
-    Question, RepoIndex, Run, RunId, RunLog, RunState, ScheduleStatus, StepApproval, Time,
+    ApprovalClass, ApprovalNeed, AssessedCriterion, Audit, BranchReview, Budget, CapReached,
+    CheckRecord, Commit, Decision, Ending, EnvironmentLimit, Flag, FlagKind, LiveGate, ObjectId,
+    Problem, Proof, Question, RepoIndex, Run, RunId, RunLog, RunState, ScheduleStatus,
+    StepApproval, Time,
 };
 
 /// The lists fold a gate away under "Older" once it has been untouched for this long.
@@ -80,6 +81,7 @@ pub struct Gate {
     pub reason: String,
     pub flags: Vec<Flag>,
     pub evidence: Evidence,
+    pub review: BranchReview,
     /// The last decision to open a pull request for its branch, perhaps at an older commit.
     pub proposal: Option<Arc<Decision>>,
     /// The incoming commits that the operator has rejected before.
@@ -174,6 +176,13 @@ impl Gate {
         }
     }
 
+    /// The title of the run that made its work, if loopdeck drove that.
+    pub fn title(&self) -> Option<&str> {
+        let mut makers = self.run_logs().filter(|log| !log.spec.has_adopted_branch);
+        let own_branch = makers.clone().find(|log| log.spec.branch == self.name());
+        Some(&own_branch.or_else(|| makers.next())?.title)
+    }
+
     /// Whether both are the same branch's or run's gate, perhaps at different commits.
     pub fn is_version_of(&self, other: &Self) -> bool {
         self.repo == other.repo
@@ -220,7 +229,7 @@ impl Gate {
     }
 
     /// The logs of those of its runs that loopdeck drives.
-    pub fn run_logs(&self) -> impl Iterator<Item = &RunLog> {
+    pub fn run_logs(&self) -> impl Iterator<Item = &RunLog> + Clone {
         self.runs.iter().filter_map(|run| run.run_log())
     }
 }

@@ -98,6 +98,17 @@ pub enum Debate {
     Rotating,
 }
 
+/// When a loop's work is reviewed.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ReviewPolicy {
+    /// Each agent node is reviewed before it is committed, as the protocol says.
+    #[default]
+    Each,
+    /// The whole change is reviewed once, after the last node.
+    Final,
+}
+
 /// The kind of approval that a step or a tool call needs. The gravest comes last.
 #[derive(
     Debug,
@@ -133,6 +144,8 @@ pub struct LoopDef {
     pub nodes: Vec<NodeDef>,
     /// The commands under the heading Exit Criteria.
     pub checks: Vec<String>,
+    #[serde(default)]
+    pub review: ReviewPolicy,
     pub debate: Debate,
     pub tiers: Tiers,
     /// The loop is meant to change no code, so any change is flagged.

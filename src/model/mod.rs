@@ -5,6 +5,7 @@
 
 mod attempt;
 mod claims;
+mod comment;
 mod contract;
 mod decision;
 mod diff;
@@ -29,6 +30,7 @@ mod run_request;
 mod sandbox;
 mod schedule;
 mod source;
+mod stage;
 mod test_counts;
 mod text;
 mod tracked_finding;
@@ -41,8 +43,9 @@ pub use claims::{
     AttemptClaims, AttemptFacts, Confidence, Finding, LedgerRow, NodeAttempt, NodeState, Outcome,
     RunClaims, RunFile, Severity, TextList, TraceCell, TraceRow, Verdict,
 };
+pub use comment::{BranchReview, Comment, CommentState, ReviewMark, ReviewMarkKind, ShownComment};
 pub use contract::{AssessedCriterion, Criterion, CriterionState, Deviation, EnvironmentLimit};
-pub use decision::{Act, Decision, DroppedAttempt, RefMove, RunVersion, Snapshot};
+pub use decision::{Act, Decision, DroppedAttempt, RefMove, Resumption, RunVersion, Snapshot};
 pub use diff::{Changes, Commit, DiffLine, FileDiff, LineKind};
 pub use digest::{
     Area, Digest, DigestScope, Grade, Horizon, MergedChange, QuizQuestion, QuizStep, Rationale,
@@ -51,7 +54,7 @@ pub use ending::{Closing, Ending, Reservation, StepApproval};
 pub use environment::{Environment, ToolVersion};
 pub use event::{
     CallEnd, CheckRecord, DropCause, Event, HIDDEN_CHECK, Inspection, Job, LockedLoop, NewAttempt,
-    Origin, RunDecision, RunSpec, RunStart, Stage, StartingState, UpstreamLead,
+    Origin, RunDecision, RunSpec, RunStart, StartingState, UpstreamLead,
 };
 pub use failure::{Failure, FailureCause, FailureClass};
 pub use gate::{Board, BoardRepo, Evidence, Gate, GateKind, GateSubject, Merge, OLDER_AFTER};
@@ -63,7 +66,8 @@ pub use history::{
 pub use ids::{Fingerprint, ObjectId, RepoIndex, RunId};
 pub use live_gate::{LiveGate, Question};
 pub use loop_def::{
-    ApprovalClass, DEFAULT_THRESHOLD, Debate, LoopDef, NODE_THRESHOLD, NodeDef, NodeKind, Tier,
+    ApprovalClass, DEFAULT_THRESHOLD, Debate, LoopDef, NODE_THRESHOLD, NodeDef, NodeKind,
+    ReviewPolicy, Tier,
 };
 pub use money::{Budget, Cap, CapReached, CapScope, Estimate, Spent};
 pub use proof::{ChangedTestFile, HollowTest, Proof, TestChanges, TestFileKind};
@@ -73,13 +77,16 @@ pub use reply::{
 };
 pub use reported_finding::{Advice, FindingStatus, FindingTag, ReportedFinding};
 pub use run::{Activity, Controls, DrivenState, Flag, FlagKind, Node, Place, Run, RunState};
-pub use run_log::{MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, UndoableRollback};
+pub use run_log::{MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, UndoableDecision};
 pub use run_request::RunRequest;
 pub use sandbox::{Allowance, Confinement};
 pub use schedule::{CronTime, Schedule, ScheduleStatus, ScheduleTick};
 pub use source::{Problem, Source};
+pub use stage::{BaseMerge, Rework, ReworkCause, Stage};
 pub use test_counts::TestCounts;
-pub use text::{count, duration, first_line, is_unsafe, list_some, one_line, score, truncate};
+pub use text::{
+    count, duration, first_line, is_unsafe, list_some, one_line, score, title_of, truncate,
+};
 pub use tracked_finding::{FindingClosure, Hold, TrackedFinding};
 pub use weakening::{Audit, Weakening, WeakeningKind, is_test_file};
 

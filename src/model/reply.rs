@@ -98,6 +98,9 @@ pub struct Review {
     pub class: Option<FailureClass>,
     pub findings: Vec<ReportedFinding>,
     pub needs_approval: Option<ApprovalNeed>,
+    /// The makers' unknowns that the reviewer has verified.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub settled: Vec<String>,
 }
 
 impl Review {

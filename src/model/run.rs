@@ -102,6 +102,10 @@ pub enum FlagKind {
     FewerTests,
     /// A test was seen to fail, and no change to the code made it pass.
     NoFix,
+    /// One of the operator's comments was sent to a maker, and has not been shown to be met.
+    OpenComment,
+    /// The work was taken as it stood at a halt.
+    Unfinished,
     /// The run keeps trying without getting any further.
     Stalled,
     /// The work includes commits from a step that still needed a person's approval.
@@ -221,6 +225,11 @@ pub struct DrivenState {
 impl Run {
     pub fn id(&self) -> &RunId {
         &self.claims.id
+    }
+
+    /// What the run is about, in the operator's words. Only a driven run has a title.
+    pub fn title(&self) -> Option<&str> {
+        Some(&self.run_log()?.title)
     }
 
     /// Whether both are the same run, perhaps as it was read at different times.

@@ -5,9 +5,9 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{
-    Attempt, AttemptId, Call, CallId, Cap, Closing, CommandExit, ConfidenceBlock, Ending,
-    EnvironmentLimit, Job, LockedLoop, LoopDef, NodeDef, ObjectId, RunId, RunSpec, Stage, Time,
-    Weakening, total_cost_usd,
+    Attempt, AttemptId, BaseMerge, Call, CallId, CallReply, Cap, Closing, CommandExit, Comment,
+    ConfidenceBlock, Ending, EnvironmentLimit, Job, Judgement, LockedLoop, LoopDef, NodeDef,
+    ObjectId, Rework, ReworkCause, RunId, RunSpec, Stage, Time, Weakening, total_cost_usd,
 };
 
 /// No node gets more attempts than this before a person is asked.
@@ -22,6 +22,8 @@ const RISKS: [&str; 4] = ["low", "medium", "high", "critical"];
 #[derive(Debug, Clone, PartialEq)]
 pub struct RunLog {
     pub id: RunId,
+    /// The title that the operator gave, else the task's first line, else the loop's title.
+    pub title: String,
     pub spec: Arc<RunSpec>,
     pub locked_loop: Arc<LockedLoop>,
     pub started: Time,
@@ -41,6 +43,8 @@ pub struct RunLog {
     pub finished_nodes: BTreeSet<u32>,
     /// The nodes that a person has allowed to start in this round.
     pub allowed_nodes: BTreeSet<u32>,
+    /// What has been done to the work after this round's nodes, oldest first.
+    pub reworks: Vec<Rework>,
     /// The spec's cap, or what a person has raised that to.
     pub cap: Cap,
     /// The operator's notes for the agents, oldest first.
@@ -59,14 +63,14 @@ pub struct RunLog {
     pub has_driver: bool,
     /// This is `None` while it runs, and also if its driver died.
     pub closing: Option<Closing>,
-    /// The latest rollback, for as long as it can be undone.
-    pub undoable_rollback: Option<UndoableRollback>,
+    /// The latest rollback or update, for as long as it can be undone.
+    pub undoable: Option<UndoableDecision>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct UndoableRollback {
+pub struct UndoableDecision {
     pub decision_id: String,
-    /// The run as it was before the rollback.
+    /// The run as it was before the decision.
     pub before: Arc<RunLog>,
 }
 
@@ -86,6 +90,8 @@ pub enum RulingKind {
     Deferred { finding: String, why: String },
     /// The run goes on although this machine cannot verify something.
     Accepted(EnvironmentLimit),
+    /// The comment is a finding from now on.
+    Commented { comment: Comment, at: Time },
 }
 
 impl RunLog {
@@ -132,10 +138,65 @@ impl RunLog {
         self.attempts_at(stage).next_back()
     }
 
-    /// The attempts that finished this round's nodes.
+    /// The attempts that finished this round's nodes and reworks.
     pub fn landed_attempts(&self) -> impl DoubleEndedIterator<Item = &Attempt> + Clone {
         self.standing_attempts()
             .filter(|attempt| attempt.round == self.round && attempt.landing().is_some())
+    }
+
+    /// The landed attempts that speak for the work, oldest first. One of an earlier round does so
+    /// until its node is done again, and a node that is skipped is not done again.
+    pub fn contributing_attempts(&self) -> Vec<&Attempt> {
+        let mut attempts: Vec<&Attempt> = Vec::new();
+        for attempt in self.standing_attempts() {
+            if attempt.landing().is_none() {
+                continue;
+            }
+            if !attempt.stage.is_rework() && !attempt.was_skipped() {
+                attempts.retain(|earlier| earlier.stage != attempt.stage);
+            }
+            attempts.push(attempt);
+        }
+        attempts
+    }
+
+    /// The rework that has been asked for and has not landed.
+    pub fn pending_rework(&self) -> Option<&Rework> {
+        let rework = self.reworks.last()?;
+        let landing = self.latest_attempt(rework.stage).and_then(Attempt::landing);
+        landing.is_none().then_some(rework)
+    }
+
+    pub fn rework_at(&self, stage: Stage) -> Option<&Rework> {
+        self.reworks.iter().find(|rework| rework.stage == stage)
+    }
+
+    /// Whether the operator has taken the work at a halt, so that the remaining nodes are left out.
+    pub fn was_cut_short(&self) -> bool {
+        let mut reworks = self.reworks.iter();
+        reworks.any(|rework| rework.cause == ReworkCause::Halt)
+    }
+
+    /// The latest merge of the base into the branch, even one that is still being resolved.
+    pub fn last_base_merge(&self) -> Option<&BaseMerge> {
+        let mut attempts = self.standing_attempts().rev();
+        attempts.find_map(|attempt| attempt.merged.as_deref())
+    }
+
+    /// The commit that the work builds on: the run's start, or the base as of the last update.
+    pub fn base_commit(&self) -> &ObjectId {
+        self.last_base_merge()
+            .map_or(&self.spec.start.commit, |merged| &merged.commit)
+    }
+
+    /// The judge's last word in this round, with the attempt in which it was given.
+    pub fn judgement(&self) -> Option<(&Attempt, &Judgement)> {
+        self.attempts_at(Stage::ExitCriteria)
+            .rev()
+            .find_map(|attempt| match attempt.replies(Job::Judge).next()? {
+                CallReply::Judgement(judgement) => Some((attempt, judgement)),
+                _ => None,
+            })
     }
 
     pub fn all_calls(&self) -> impl Iterator<Item = &Call> + Clone {
@@ -187,9 +248,16 @@ impl RunLog {
         (!self.accepted_limits().any(is_replaced)).then_some(check)
     }
 
-    /// How the main check ended on the commit from which the run started.
+    /// How the main check last ended on the base.
     pub fn base_check(&self) -> Option<&CommandExit> {
-        let mut attempts = self.attempts.iter().rev();
+        // A rollback of the nodes leaves the base as it was, and the undoing of an update does not.
+        let is_undone =
+            |attempt: &&Arc<Attempt>| attempt.is_rolled_back && attempt.stage.node().is_none();
+        let mut attempts = self
+            .attempts
+            .iter()
+            .rev()
+            .filter(|attempt| !is_undone(attempt));
         attempts.find_map(|attempt| attempt.exits(Job::BaseCheck).next_back())
     }
 
@@ -219,17 +287,20 @@ impl RunLog {
     /// What its agents have cost. That is unknown if it has agents and none has reported a cost,
     /// unless it has ended without calling one.
     pub fn cost_usd(&self) -> Option<f64> {
-        let calls_no_agent = self.definition().agent_nodes() == 0 && self.spec.goal.is_none();
+        let calls_no_agent = self.definition().agent_nodes() == 0
+            && self.spec.goal.is_none()
+            && !self.all_calls().any(|call| call.job.is_for_agent());
         let has_ended_before_any =
             self.closing.is_some() && !self.all_calls().any(|call| call.job.is_for_agent());
         total_cost_usd(self.all_calls()).or((calls_no_agent || has_ended_before_any).then_some(0.0))
     }
 
     /// The confidence block of the whole run. It has the lowest score and the gravest risk of any
-    /// node, and all that any node gave as evidence or left unverified.
+    /// node, and all that any node gave as evidence, or left unverified and no reviewer has settled.
     pub fn confidence_block(&self) -> ConfidenceBlock {
         let blocks: Vec<_> = self
-            .landed_attempts()
+            .contributing_attempts()
+            .into_iter()
             .filter_map(Attempt::answer)
             .map(|answer| &answer.block)
             .collect();
@@ -249,11 +320,21 @@ impl RunLog {
                 .max_by_key(gravity)
                 .cloned(),
             evidence: without_repeats(blocks.iter().flat_map(|block| &block.evidence)),
-            unknown: without_repeats(blocks.iter().flat_map(|block| &block.unknown)),
+            unknown: self.unsettled(blocks.iter().flat_map(|block| &block.unknown)),
             missing_evidence: without_repeats(
                 blocks.iter().flat_map(|block| &block.missing_evidence),
             ),
         }
+    }
+
+    /// Leaves out of some unknowns those that a reviewer has settled, and any repeats.
+    pub fn unsettled<'a>(&self, unknowns: impl Iterator<Item = &'a String>) -> Vec<String> {
+        let reviews = self
+            .standing_attempts()
+            .filter(|attempt| !attempt.is_discarded)
+            .flat_map(Attempt::reviews);
+        let settled: BTreeSet<_> = reviews.flat_map(|review| &review.settled).collect();
+        without_repeats(unknowns.filter(|unknown| !settled.contains(unknown)))
     }
 }
 

@@ -10,6 +10,8 @@ pub struct RunRequest {
     pub name: String,
     /// What the run is to do, in the operator's words.
     pub task: String,
+    /// Without one, the task's first line is the run's title.
+    pub title: Option<String>,
     /// With a goal, the loop goes round again until a judge says that the goal is met.
     pub goal: Option<String>,
     pub agent: Option<String>,
@@ -29,8 +31,9 @@ pub struct RunRequest {
 }
 
 impl RunRequest {
-    fn options_mut(&mut self) -> [(&'static str, &mut Option<String>); 8] {
+    fn options_mut(&mut self) -> [(&'static str, &mut Option<String>); 9] {
         [
+            ("title", &mut self.title),
             ("max-usd", &mut self.max_usd),
             ("agent", &mut self.agent),
             ("reviewer", &mut self.reviewer),

@@ -77,3 +77,13 @@ pub fn duration(millis: u64) -> String {
 pub fn first_line(text: &str) -> &str {
     text.lines().next().unwrap_or_default()
 }
+
+/// Makes a title of the first line that has any words, without the marks of a Markdown heading.
+pub fn title_of(text: &str) -> Option<String> {
+    const MAX_TITLE_BYTES: usize = 200;
+
+    let mut lines = text.lines().map(one_line);
+    let line = lines.find(|line| line.contains(char::is_alphanumeric))?;
+    let words = line.trim_start_matches('#').strip_prefix(' ');
+    Some(truncate(words.unwrap_or(&line), MAX_TITLE_BYTES).into_owned())
+}

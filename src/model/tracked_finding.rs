@@ -47,6 +47,10 @@ pub struct TrackedFinding {
     pub first_claimed_in: Option<AttemptId>,
     /// It is a reviewer's objection or a failed check, and so closes when its node's work lands.
     pub closes_with_its_node: bool,
+    /// It is one of the operator's comments, which only a review can close.
+    pub is_comment: bool,
+    /// What a maker last said of it.
+    pub answer: Option<String>,
 }
 
 /// When a finding was closed, and by which attempt.

@@ -5,16 +5,23 @@
 
 use std::sync::Arc;
 
+use super::fold_decisions;
 use crate::model::{
-    Act, Attempt, AttemptId, AttemptState, Call, CallEnd, CallId, CallReply, CapScope, Closing,
-    DropCause, DroppedAttempt, Ending, EnvironmentLimit, Event, Job, Landing, NewAttempt, ObjectId,
-    Phase, Ruling, RulingKind, RunDecision, RunLog, RunStart, Stage, Time, UndoableRollback,
+    Attempt, AttemptId, AttemptState, Call, CallEnd, CallId, CallReply, Closing, DropCause, Event,
+    Job, Landing, NewAttempt, ObjectId, Phase, Rework, ReworkCause, RunLog, RunStart, Stage, Time,
+    title_of,
 };
 
 /// Makes the log of a run that has only just started.
 pub fn start(at: Time, start: RunStart) -> RunLog {
+    let title = start
+        .spec
+        .title
+        .clone()
+        .or_else(|| title_of(&start.spec.task));
     RunLog {
         id: start.run,
+        title: title.unwrap_or_else(|| start.locked_loop.definition.title.clone()),
         cap: start.spec.max_usd,
         spec: start.spec.into(),
         locked_loop: start.locked_loop.into(),
@@ -28,6 +35,7 @@ pub fn start(at: Time, start: RunStart) -> RunLog {
         last_call_id: CallId::default(),
         finished_nodes: Default::default(),
         allowed_nodes: Default::default(),
+        reworks: vec![],
         notes: vec![],
         rulings: vec![],
         saved_refs: vec![],
@@ -37,7 +45,7 @@ pub fn start(at: Time, start: RunStart) -> RunLog {
         rollbacks: 0,
         has_driver: false,
         closing: None,
-        undoable_rollback: None,
+        undoable: None,
     }
 }
 
@@ -45,7 +53,6 @@ pub fn start(at: Time, start: RunStart) -> RunLog {
 pub fn apply(log: &mut RunLog, at: Time, event: Event) {
     if !matches!(event, Event::Decided(_)) {
         log.changed_at = at;
-        log.undoable_rollback = None;
     }
     match event {
         Event::Started(_) => {}
@@ -54,16 +61,21 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
             log.has_driver = true;
         }
         Event::Round { round, unmet } => begin_round(log, round, Some(unmet)),
+        Event::Objected(why) => begin_rework(log, ReworkCause::Objection(why)),
         Event::Attempt(new) => begin_attempt(log, new),
         Event::Prepared {
             attempt,
             head,
             needs_setup,
             test_changes,
+            merged,
+            is_empty,
         } => {
             if let Some(attempt) = open_attempt(log, attempt) {
                 attempt.start_commit.get_or_insert(head);
                 attempt.test_changes = test_changes;
+                attempt.merged = merged;
+                attempt.is_empty = is_empty;
                 attempt.state = AttemptState::Open(if needs_setup {
                     Phase::NeedsSetup
                 } else {
@@ -117,7 +129,7 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
             }
         }
         Event::Closed(closing) => close(log, *closing),
-        Event::Decided(decision) => apply_decision(log, at, *decision),
+        Event::Decided(decision) => fold_decisions::apply(log, at, *decision),
     }
 }
 
@@ -154,7 +166,7 @@ fn call_mut(log: &mut RunLog, id: CallId) -> Option<&mut Call> {
 }
 
 /// This round's standing attempts at a stage, newest first.
-fn attempts_at(log: &mut RunLog, stage: Stage) -> impl Iterator<Item = &mut Attempt> {
+pub(super) fn attempts_at(log: &mut RunLog, stage: Stage) -> impl Iterator<Item = &mut Attempt> {
     let round = log.round;
     log.attempts
         .iter_mut()
@@ -172,11 +184,28 @@ fn forget_driver(log: &mut RunLog) {
     }
 }
 
-fn begin_round(log: &mut RunLog, round: u32, unmet: Option<String>) {
+pub(super) fn begin_round(log: &mut RunLog, round: u32, unmet: Option<String>) {
     log.round = round;
     log.unmet = unmet;
     log.finished_nodes.clear();
     log.allowed_nodes.clear();
+    log.reworks.clear();
+}
+
+/// The exit criteria get a fresh count of attempts, since they will be about other work.
+pub(super) fn begin_rework(log: &mut RunLog, cause: ReworkCause) {
+    let numbered = match cause {
+        ReworkCause::Objection(_) | ReworkCause::SentBack { .. } => Stage::Amendment,
+        ReworkCause::Update { .. } => Stage::Update,
+        ReworkCause::Halt => Stage::Leftover,
+    };
+    let mut stages = (1..).map(numbered);
+    if let Some(stage) = stages.find(|stage| log.rework_at(*stage).is_none()) {
+        log.reworks.push(Rework { stage, cause });
+    }
+    for attempt in attempts_at(log, Stage::ExitCriteria) {
+        attempt.is_counted = false;
+    }
 }
 
 fn begin_attempt(log: &mut RunLog, new: NewAttempt) {
@@ -209,6 +238,9 @@ fn begin_attempt(log: &mut RunLog, new: NewAttempt) {
         rewinds: new.rewinds,
         start_commit: None,
         test_changes: None,
+        is_empty: false,
+        merged: None,
+        edited_criteria: None,
         calls: vec![],
         state: AttemptState::Open(Phase::Unprepared),
         is_counted: true,
@@ -279,182 +311,4 @@ fn land(log: &mut RunLog, id: AttemptId, commit: ObjectId, is_held: bool) {
         log.finished_nodes.insert(node);
     }
     log.pending = None;
-}
-
-fn apply_decision(log: &mut RunLog, at: Time, decision: RunDecision) {
-    // A decision that was cut off is written again when it is settled.
-    if log.decision_ids.contains(&decision.id) {
-        return;
-    }
-    match decision.act {
-        Act::Resume { doubts, .. } => {
-            let had_passed = matches!(log.ending(), Some(Ending::Passed(_)));
-            resume(log, RulingKind::SentBack);
-            if had_passed {
-                log.unmet = doubts;
-            }
-            log.notes.extend(decision.why);
-        }
-        Act::Defer { finding } => {
-            let why = decision.why.unwrap_or_default();
-            resume(log, RulingKind::Deferred { finding, why });
-        }
-        Act::Accept { limit } => {
-            let instead = decision.why.or(limit.instead.clone());
-            resume(
-                log,
-                RulingKind::Accepted(EnvironmentLimit { instead, ..*limit }),
-            );
-        }
-        Act::Allow { node } => {
-            approve_step(log, node);
-            log.notes.extend(decision.why);
-        }
-        Act::Note => {
-            log.overrides += 1;
-            log.notes.extend(decision.why);
-        }
-        Act::Raise { scope, cap } => {
-            if scope == CapScope::Run {
-                log.cap = cap;
-            }
-            if matches!(log.ending(), Some(Ending::Capped(_))) {
-                log.closing = None;
-            }
-        }
-        Act::Rollback { .. } => {
-            let before = Arc::new(log.clone());
-            roll_back(log, at, &decision.dropped);
-            log.undoable_rollback = Some(UndoableRollback {
-                decision_id: decision.id.clone(),
-                before,
-            });
-        }
-        Act::Undo {
-            decision: undone, ..
-        } => undo_rollback(log, &undone),
-        Act::Approve { .. }
-        | Act::Reject { .. }
-        | Act::Dismiss
-        | Act::Permit { .. }
-        | Act::Deny
-        | Act::Propose { .. } => {}
-    }
-    log.decision_ids.push(decision.id);
-}
-
-/// Reopens the run. Only the stage that the operator was shown gets a fresh count of attempts,
-/// since another may have halted beside it.
-fn resume(log: &mut RunLog, ruling: RulingKind) {
-    log.undoable_rollback = None;
-    let Some(closing) = log.closing.take() else {
-        return;
-    };
-    let stage = match closing.ending {
-        Ending::Stopped | Ending::Capped(_) => return,
-        Ending::Asks(approval) if approval.is_before => return,
-        Ending::RolledBack => {
-            log.first_counted_round = log.round;
-            return;
-        }
-        Ending::Halted { stage, .. } => stage,
-        Ending::Asks(approval) => {
-            let stage = Stage::Node(approval.node);
-            if let Some(unapproved) = attempts_at(log, stage).next() {
-                unapproved.state = AttemptState::Dropped(DropCause::SentBack);
-            }
-            stage
-        }
-        Ending::Passed(_) => {
-            begin_round(log, log.round.saturating_add(1), None);
-            Stage::ExitCriteria
-        }
-        Ending::Failed(unmet) => {
-            begin_round(log, log.round.saturating_add(1), Some(unmet));
-            Stage::ExitCriteria
-        }
-    };
-    for attempt in attempts_at(log, stage) {
-        attempt.is_counted = false;
-    }
-    log.rulings.push(Ruling {
-        from_attempt: log.last_attempt_id.next(),
-        kind: ruling,
-    });
-    log.first_counted_round = log.round;
-    log.overrides += 1;
-}
-
-/// An approval answers the one question that was open, and is used up by it.
-fn approve_step(log: &mut RunLog, node: u32) {
-    let Some(Ending::Asks(approval)) = log.ending() else {
-        return;
-    };
-    if approval.node != node {
-        return;
-    }
-    if approval.is_before {
-        log.allowed_nodes.insert(node);
-    } else if let Some(attempt) = attempts_at(log, Stage::Node(node)).next()
-        && matches!(attempt.state, AttemptState::Open(_))
-    {
-        attempt.is_approved = true;
-    }
-    log.closing = None;
-}
-
-fn roll_back(log: &mut RunLog, at: Time, dropped: &[DroppedAttempt]) {
-    for attempt in &mut log.attempts {
-        let fingerprint = attempt.id.fingerprint();
-        if dropped
-            .iter()
-            .any(|listed| listed.fingerprint == fingerprint)
-        {
-            log.round = log.round.min(attempt.round);
-            Arc::make_mut(attempt).is_rolled_back = true;
-        }
-    }
-    // What the exit criteria found was about work that is gone.
-    for attempt in &mut log.attempts {
-        if attempt.stage == Stage::ExitCriteria && attempt.round >= log.round {
-            Arc::make_mut(attempt).is_rolled_back = true;
-        }
-    }
-
-    log.finished_nodes = log
-        .landed_attempts()
-        .filter_map(|attempt| attempt.stage.node())
-        .collect();
-    log.allowed_nodes.clear();
-    log.pending = None;
-    log.rollbacks += 1;
-    log.overrides += 1;
-    let (tip, records) = match log.closing.take() {
-        Some(closing) => (closing.tip, closing.records),
-        None => (log.spec.start.commit.clone(), None),
-    };
-    log.closing = Some(Closing {
-        at,
-        ending: Ending::RolledBack,
-        tip,
-        records,
-        has_work: false,
-        pending: None,
-        remarks: vec![],
-    });
-}
-
-/// Puts the run back as it was before a rollback. Notes that were left since then stay.
-fn undo_rollback(log: &mut RunLog, decision_id: &str) {
-    let Some(rollback) = log
-        .undoable_rollback
-        .take_if(|rollback| rollback.decision_id == decision_id)
-    else {
-        return;
-    };
-    *log = RunLog {
-        notes: std::mem::take(&mut log.notes),
-        decision_ids: std::mem::take(&mut log.decision_ids),
-        ..Arc::unwrap_or_clone(rollback.before)
-    };
 }

@@ -14,7 +14,8 @@ use super::lines::{self, Appender, FORMAT, FileChange, Fold, LineError, LineRead
 use super::{RepoStore, migrate};
 use crate::Result;
 use crate::model::{
-    Act, Allowance, CheckRecord, Decision, LiveGate, Problem, QuizStep, RefMove, RunId, Time,
+    Act, Allowance, CheckRecord, Decision, LiveGate, Problem, QuizStep, RefMove, ReviewMark, RunId,
+    Time,
 };
 
 /// Most lines of a journal of format 2 start so. They are passed over without being parsed.
@@ -47,6 +48,7 @@ pub enum JournalEntry {
         run: RunId,
     },
     Check(CheckRecord),
+    Review(ReviewMark),
     Ask(Arc<LiveGate>),
     /// The operator has agreed to let in what the repository's settings asked for.
     Agreed {
@@ -118,6 +120,7 @@ struct Contents {
     intents: Vec<Intent>,
     started_runs: Vec<RunId>,
     checks: Vec<CheckRecord>,
+    review_marks: Vec<ReviewMark>,
     live_gates: Vec<AskedGate>,
     agreed: Allowance,
     /// Some events of format 2 have not yet been copied to their runs' files.
@@ -141,6 +144,7 @@ impl Fold for Contents {
             } => self.take_result(&id, applied, link),
             JournalEntry::Started { run } => self.started_runs.push(run),
             JournalEntry::Check(check) => self.checks.push(check),
+            JournalEntry::Review(mark) => self.review_marks.push(mark),
             JournalEntry::Ask(gate) => self.live_gates.push(AskedGate { gate, answer: None }),
             JournalEntry::Agreed { allowance, .. } => self.agreed.add(allowance),
             JournalEntry::Run {} => self.needs_migration = true,
@@ -252,6 +256,11 @@ impl Journal {
     /// The checks that the operator has had run, oldest first.
     pub fn checks(&self) -> &[CheckRecord] {
         &self.reader.fold.checks
+    }
+
+    /// What the operator has noted while reviewing any branch, oldest first.
+    pub fn review_marks(&self) -> &[ReviewMark] {
+        &self.reader.fold.review_marks
     }
 
     /// All that the operator has agreed to let into the sandbox, when the repository asked.

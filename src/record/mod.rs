@@ -8,6 +8,7 @@ mod artifact;
 pub mod events;
 pub mod files;
 pub mod fold;
+mod fold_decisions;
 mod identity;
 pub mod journal;
 mod lines;

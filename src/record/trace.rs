@@ -80,11 +80,11 @@ impl<'a> TracedCall<'a> {
         }
     }
 
-    /// The node's number, or `exit` for the exit criteria.
+    /// The node's number, or a word such as `exit` or `amendment`.
     pub fn stage_label(&self) -> String {
         match self.attempt.stage {
             Stage::Node(number) => number.to_string(),
-            Stage::ExitCriteria => "exit".into(),
+            stage => stage.kind().into(),
         }
     }
 

@@ -345,7 +345,7 @@ fn trace_row(log: &RunLog, traced: &TracedCall, facts: &DrivenRunFacts) -> Arc<T
         cells,
         nodes: match traced.attempt.stage {
             Stage::Node(number) => Box::new([number]),
-            Stage::ExitCriteria => Box::new([]),
+            _ => Box::new([]),
         },
         confidence: traced.confidence,
         source: (facts.call_log)(traced.call.id),

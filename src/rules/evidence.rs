@@ -30,7 +30,7 @@ impl<'a> TestedCommit<'a> {
         let closing = log.closing.as_ref()?;
         let stage = match &closing.ending {
             Ending::Passed(_) | Ending::Failed(_) => Stage::ExitCriteria,
-            Ending::Asks(step) if !step.is_before => Stage::Node(step.node),
+            Ending::Asks(step) if !step.is_before => step.stage,
             _ => return None,
         };
         Some(Self {
@@ -254,7 +254,7 @@ fn audit_with_run_weakenings(gate: &Gate) -> Arc<Audit> {
 fn uncommitted_weakenings(log: &RunLog) -> &[Weakening] {
     let stage = match log.ending() {
         Some(Ending::Halted { stage, .. }) => *stage,
-        Some(Ending::Asks(step)) => Stage::Node(step.node),
+        Some(Ending::Asks(step)) => step.stage,
         _ => return &[],
     };
     log.latest_attempt(stage).map_or(&[], Attempt::weakened)
@@ -328,6 +328,9 @@ fn unapproved_flag(log: &RunLog, merge: &Merge) -> Option<Flag> {
         let is_at_unfinished_node = match attempt.stage {
             Stage::Node(number) => !log.finished_nodes.contains(&number),
             Stage::ExitCriteria => false,
+            rework => log
+                .latest_attempt(rework)
+                .is_some_and(|latest| latest.landing().is_none()),
         };
         is_at_unfinished_node
             && !attempt.is_approved

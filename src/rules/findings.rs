@@ -6,9 +6,9 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::model::{
-    Advice, Attempt, CallReply, CheckResult, CommandExit, CommandStatus, FindingClosure,
-    FindingStatus, FindingTag, Fingerprint, Hold, ReportedFinding, Review, ReviewVerdict,
-    RulingKind, RunLog, Severity, Stage, Time, TrackedFinding, one_line, truncate,
+    Advice, Attempt, CallReply, CheckResult, CommandExit, CommandStatus, Comment, FindingClosure,
+    FindingStatus, FindingTag, Fingerprint, Hold, ReportedFinding, Review, ReviewPolicy,
+    ReviewVerdict, RulingKind, RunLog, Severity, Stage, Time, TrackedFinding, one_line, truncate,
 };
 
 /// After this many fixes that did not work, a finding is set aside.
@@ -41,7 +41,10 @@ const SIGNS_OF_LIMITS: [&str; 12] = [
 
 /// Returns all of the run's findings as they stand, in the order in which they were raised.
 pub fn track(log: &RunLog) -> Vec<TrackedFinding> {
-    let mut tracker = Tracker::default();
+    let mut tracker = Tracker {
+        review_policy: log.definition().review,
+        ..Tracker::default()
+    };
     let mut rulings = log.rulings.iter().peekable();
     for attempt in &log.attempts {
         while let Some(ruling) = rulings.next_if(|ruling| ruling.from_attempt <= attempt.id) {
@@ -134,11 +137,13 @@ fn ids_for(id: &str, stage: Stage) -> impl Iterator<Item = String> {
 
 /// Whether a report that uses a finding's name means that finding.
 fn is_about(reported: &ReportedFinding, finding: &TrackedFinding, attempt: &Attempt) -> bool {
-    if reported.text.is_empty() || reported.text == finding.text {
+    if finding.is_comment || reported.text.is_empty() || reported.text == finding.text {
         return true;
     }
     let raises_it = reported.status == FindingStatus::Open && finding.claimed_status().is_none();
-    if finding.stage != attempt.stage && (raises_it || attempt.has_own_worktree) {
+    // After the nodes, every agent has been shown all the findings under their own ids.
+    let is_at_other_node = attempt.stage.node().is_some() && finding.stage != attempt.stage;
+    if is_at_other_node && (raises_it || attempt.has_own_worktree) {
         return false;
     }
     if shares_a_word(&reported.text, &finding.text) {
@@ -196,6 +201,7 @@ enum Speaker {
 
 #[derive(Default)]
 struct Tracker {
+    review_policy: ReviewPolicy,
     findings: Vec<TrackedFinding>,
     index_by_id: HashMap<String, usize>,
     index_by_text: HashMap<String, usize>,
@@ -203,6 +209,9 @@ struct Tracker {
 
 impl Tracker {
     fn apply_ruling(&mut self, ruling: &RulingKind) {
+        if let RulingKind::Commented { comment, at } = ruling {
+            self.add_comment(comment, *at);
+        }
         for finding in &mut self.findings {
             match ruling {
                 RulingKind::SentBack if finding.is_set_aside() => {
@@ -220,6 +229,21 @@ impl Tracker {
                 _ => {}
             }
         }
+    }
+
+    fn add_comment(&mut self, comment: &Comment, at: Time) {
+        // The comment keeps its id, by which the operator knows it.
+        if let Some(index) = self.index_by_id.get(&comment.id).copied() {
+            let id = self.unused_id(&comment.id, self.findings[index].stage);
+            self.index_by_id.insert(id.clone(), index);
+            self.findings[index].id = id;
+        }
+        self.push(TrackedFinding {
+            severity: Some(Severity::Medium),
+            location: Some(comment.place()),
+            is_comment: true,
+            ..open_finding(comment.id.clone(), &comment.text, Stage::ExitCriteria, at)
+        });
     }
 
     fn follow_attempt(&mut self, attempt: &Attempt, run_started: Time) {
@@ -266,10 +290,11 @@ impl Tracker {
         self.settle_claims(attempt, at);
         if attempt.landing().is_some() {
             for finding in &mut self.findings {
-                if finding.closes_with_its_node
-                    && finding.stage == attempt.stage
-                    && finding.is_active()
-                {
+                // An objection of the final review is answered by the amendment that follows it.
+                let is_answered = finding.stage == attempt.stage
+                    || (finding.stage == Stage::ExitCriteria
+                        && matches!(attempt.stage, Stage::Amendment(_)));
+                if finding.closes_with_its_node && is_answered && finding.is_active() {
                     close(finding, FindingStatus::Fixed, attempt, at);
                 }
             }
@@ -279,7 +304,7 @@ impl Tracker {
     /// Decides, by the attempt's checks and reviews, what becomes of the findings that the maker
     /// says are closed.
     fn settle_claims(&mut self, attempt: &Attempt, at: Time) {
-        let is_confirmed = confirms_claims(attempt);
+        let is_confirmed = confirms_claims(attempt, self.review_policy);
         let failed_check = attempt.failure().and(attempt.failed_check());
         let claims = self
             .findings
@@ -294,7 +319,7 @@ impl Tracker {
             let is_disproved = failed_check
                 .as_ref()
                 .is_some_and(|check| claims == 1 || is_named_in(finding, &check.exit.output));
-            if is_confirmed {
+            if is_confirmed && (!finding.is_comment || attempt.reviews().next().is_some()) {
                 close(finding, claimed, attempt, at);
             } else if is_disproved {
                 count_failed_fix(finding, claimed, attempt);
@@ -327,36 +352,30 @@ impl Tracker {
     }
 
     fn add(&mut self, reported: &ReportedFinding, mention: Mention) -> usize {
+        let stage = mention.attempt.stage;
         let id = match &reported.id {
-            Some(id) => ids_for(id, mention.attempt.stage)
-                .find(|id| !self.index_by_id.contains_key(id))
-                .unwrap_or_default(),
+            Some(id) => self.unused_id(id, stage),
             None => self.id_for_unnamed(),
         };
-        let index = self.findings.len();
-        self.index_by_id.insert(id.clone(), index);
-        self.index_by_text.insert(reported.text.clone(), index);
-        self.findings.push(TrackedFinding {
-            id,
-            severity: None,
-            status: FindingStatus::Open,
-            hold: None,
-            tag: FindingTag::Defect,
-            text: reported.text.clone(),
-            location: None,
+        self.push(TrackedFinding {
             domain: reported.domain.clone(),
-            advice: Advice::default(),
-            stage: mention.attempt.stage,
-            raised_at: mention.at,
-            closed: None,
-            failed_fixes: 0,
-            last_failed_fix: None,
-            forgiven_fixes: 0,
-            limit_seen_in: vec![],
-            first_claimed_in: None,
             closes_with_its_node: mention.speaker == Speaker::Objector,
-        });
+            ..open_finding(id, &reported.text, stage, mention.at)
+        })
+    }
+
+    fn push(&mut self, finding: TrackedFinding) -> usize {
+        let index = self.findings.len();
+        self.index_by_id.insert(finding.id.clone(), index);
+        self.index_by_text.insert(finding.text.clone(), index);
+        self.findings.push(finding);
         index
+    }
+
+    fn unused_id(&self, name: &str, stage: Stage) -> String {
+        ids_for(name, stage)
+            .find(|id| !self.index_by_id.contains_key(id))
+            .unwrap_or_default()
     }
 
     fn id_for_unnamed(&self) -> String {
@@ -367,15 +386,41 @@ impl Tracker {
     }
 }
 
-/// Whether the attempt bears out what its maker says it has closed.
-fn confirms_claims(attempt: &Attempt) -> bool {
+fn open_finding(id: String, text: &str, stage: Stage, raised_at: Time) -> TrackedFinding {
+    TrackedFinding {
+        id,
+        severity: None,
+        status: FindingStatus::Open,
+        hold: None,
+        tag: FindingTag::Defect,
+        text: text.into(),
+        location: None,
+        domain: None,
+        advice: Advice::default(),
+        stage,
+        raised_at,
+        closed: None,
+        failed_fixes: 0,
+        last_failed_fix: None,
+        forgiven_fixes: 0,
+        limit_seen_in: vec![],
+        first_claimed_in: None,
+        closes_with_its_node: false,
+        is_comment: false,
+        answer: None,
+    }
+}
+
+/// Whether the attempt bears out what makers say they have closed.
+fn confirms_claims(attempt: &Attempt, policy: ReviewPolicy) -> bool {
+    if attempt.reviews().next().is_none() {
+        // Where a final review is to come, the claims wait for that.
+        let has_passed_checks =
+            !attempt.is_open() && !attempt.checks().is_empty() && attempt.failed_check().is_none();
+        return policy == ReviewPolicy::Each && has_passed_checks;
+    }
     if attempt.landing().is_some() {
         return true;
-    }
-    if attempt.reviews().next().is_none() {
-        return !attempt.is_open()
-            && !attempt.checks().is_empty()
-            && attempt.failed_check().is_none();
     }
     attempt.reviews().any(|review| match review.verdict {
         ReviewVerdict::Pass => !review.is_silent(),
@@ -426,8 +471,11 @@ fn update_details(finding: &mut TrackedFinding, reported: &ReportedFinding, ment
     let advice = &mut finding.advice;
     replace_if_given(&mut advice.instead, reported.advice.instead.as_ref());
     replace_if_given(&mut advice.command, reported.advice.command.as_ref());
-    if mention.speaker != Speaker::Maker {
-        let description = Some(&reported.text).filter(|text| !text.is_empty());
+    let description = Some(&reported.text).filter(|text| !text.is_empty());
+    if mention.speaker == Speaker::Maker {
+        let answer = description.filter(|text| **text != finding.text);
+        replace_if_given(&mut finding.answer, answer);
+    } else {
         replace_if_given(
             &mut advice.diagnosis,
             reported.advice.diagnosis.as_ref().or(description),
@@ -479,7 +527,7 @@ mod tests {
     use serde_json::json;
 
     use super::*;
-    use crate::model::{Act, Ending, Failure, FailureClass};
+    use crate::model::{Act, Ending, Failure, FailureClass, Resumption};
     use crate::testing::{DrivenRun, agent_node};
 
     fn objection() -> String {
@@ -538,10 +586,7 @@ mod tests {
             failure,
             limit: None,
         });
-        run.decide(Act::Resume {
-            node: Some(1),
-            doubts: None,
-        });
+        run.decide(Act::Resume(Resumption::default()));
         assert_eq!(status(&run), "open");
     }
 }

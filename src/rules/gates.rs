@@ -7,9 +7,9 @@ use chrono::TimeDelta;
 use super::ownership::BranchStanding;
 use super::runs;
 use crate::model::{
-    Act, Decision, Ending, Evidence, Finding, Flag, FlagKind, Gate, GateSubject, LiveGate, Merge,
-    ObjectId, Outcome, Question, RepoIndex, Run, RunState, Time, count, first_line, one_line,
-    truncate,
+    Act, BranchReview, Decision, Ending, Evidence, Finding, Flag, FlagKind, Gate, GateSubject,
+    LiveGate, Merge, ObjectId, Outcome, Question, RepoIndex, Run, RunState, Time, count,
+    first_line, one_line, truncate,
 };
 
 /// A run without a verdict that has been quiet this long no longer holds back its branch's gate.
@@ -85,6 +85,7 @@ pub fn merge(candidate: MergeCandidate, decisions: &[Arc<Decision>], now: Time) 
             audit: standing.audit.clone(),
             ..Evidence::default()
         },
+        review: BranchReview::default(),
         proposal: None,
         rejected,
         raised_at,
@@ -292,6 +293,7 @@ pub fn stop(run: &Arc<Run>, has_merge_gate: bool) -> Option<Gate> {
         subject,
         flags: run_flags(&runs),
         evidence: Evidence::default(),
+        review: BranchReview::default(),
         proposal: None,
         rejected: vec![],
         raised_at: run.changed_at,
@@ -349,6 +351,7 @@ pub fn live<'a>(
         reason,
         flags: vec![],
         evidence: Evidence::default(),
+        review: BranchReview::default(),
         proposal: None,
         rejected: vec![],
         raised_at: live_gate.at,

@@ -42,8 +42,8 @@ pub fn at_gate(gate: &Gate, work: &Merge, tested_tip: Option<TestedCommit>) -> R
 
 fn of_commit(tested: TestedCommit, merge: Option<&Merge>) -> ReviewCoverage {
     match tested.attempt.stage {
-        Stage::Node(_) => of_node(tested.log, tested.attempt),
         Stage::ExitCriteria => of_whole_run(tested.log, tested.attempt, merge),
+        _ => of_node(tested.log, tested.attempt),
     }
 }
 

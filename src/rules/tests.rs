@@ -285,7 +285,7 @@ fn land_approved(run: &mut DrivenRun, node: u32, mut answer: serde_json::Value) 
     let attempt = run.log.latest_attempt(Stage::Node(node)).unwrap();
     let need = contract::need(&run.log, attempt).unwrap();
     run.close(Ending::Asks(StepApproval {
-        node,
+        stage: Stage::Node(node),
         need,
         is_before: false,
     }));
@@ -293,7 +293,10 @@ fn land_approved(run: &mut DrivenRun, node: u32, mut answer: serde_json::Value) 
         gates::stop(&run.shown(), false).unwrap().kind(),
         GateKind::Step
     );
-    run.decide(Act::Allow { node }).land();
+    run.decide(Act::Allow {
+        stage: Stage::Node(node),
+    })
+    .land();
 }
 
 /// Makes a run whose contract has one criterion with a command, and one manual one.

@@ -51,6 +51,8 @@ impl DrivenRun {
 
     pub fn with_spec(nodes: Vec<NodeDef>, change: impl FnOnce(&mut RunSpec)) -> Self {
         let mut spec = RunSpec {
+            title: None,
+            has_adopted_branch: false,
             task: "Mend it".into(),
             unmasked_task: None,
             goal: None,
@@ -137,6 +139,8 @@ impl DrivenRun {
             head: commit('a'),
             needs_setup: false,
             test_changes: None,
+            merged: None,
+            is_empty: false,
         })
     }
 

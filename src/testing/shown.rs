@@ -131,6 +131,7 @@ impl GateBuilder {
             reason: String::new(),
             flags: vec![],
             evidence: Evidence::default(),
+            review: Default::default(),
             proposal: None,
             rejected: vec![],
             raised_at: START,

@@ -6,12 +6,15 @@
 mod support;
 
 mod agents;
+mod amending;
 mod approve;
 mod briefs;
 mod clean_room;
 mod console;
 mod contracts;
 mod deciding;
+mod deliberate;
+mod diff_review;
 mod digest;
 mod driving;
 mod gates;
@@ -35,4 +38,6 @@ mod spending;
 mod steps;
 mod stored_state;
 mod terminal;
+mod titles;
+mod updating;
 mod watching;

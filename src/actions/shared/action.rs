@@ -34,6 +34,16 @@ pub trait PlannedAction: Debug + Send + Sync {
         None
     }
 
+    /// A text that goes with the action, which the operator may edit.
+    fn draft(&self) -> Option<Draft> {
+        None
+    }
+
+    /// Another way to go about the same thing, to which the operator may switch.
+    fn variant(&self) -> Option<Variant> {
+        None
+    }
+
     /// Writes the brief or preview.
     fn fill_page(&self, page: &mut Page);
 
@@ -75,12 +85,48 @@ pub enum NotePrompt {
     Required(&'static str),
 }
 
+/// A text that the operator may edit before they confirm, such as a commit's message.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Draft {
+    /// What the text is, as in "the commit's message".
+    pub name: &'static str,
+    pub text: String,
+    /// Editing it is the whole point of the action, so it is open from the start.
+    pub is_the_point: bool,
+}
+
+/// The ways of approving and of resuming between which the operator can switch.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Variant {
+    Squash,
+    MergeCommit,
+    AllNodes,
+    /// For a watched run, this is what stands in for all the nodes.
+    OwnAgent,
+    OneMaker,
+}
+
+impl Variant {
+    /// What switching to it does, in a word or two for the footer.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Squash => "squash",
+            Self::MergeCommit => "merge commit",
+            Self::AllNodes => "all nodes",
+            Self::OwnAgent => "your agent",
+            Self::OneMaker => "one maker",
+        }
+    }
+}
+
 /// The operator's yes to an action.
 #[derive(Clone, Copy)]
 pub struct Confirmation<'a> {
     pub project: &'a Project,
     /// The note that was typed, trimmed. It is not empty if the action requires one.
     pub note: &'a str,
+    /// The draft as the operator has edited it, if they have.
+    pub text: Option<&'a str>,
     /// The warnings that were on screen.
     pub warnings: &'a [String],
     /// The runs that must be looked at again. If there are none, all are.

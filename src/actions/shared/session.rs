@@ -9,7 +9,7 @@ use super::action::{Confirmation, PlannedAction, page_with_warnings};
 use super::gate::Doubts;
 use crate::board::{self, Project};
 use crate::git::{Repo, refs};
-use crate::model::{Act, Board, Decision, Merge, RefMove, Run, RunVersion};
+use crate::model::{Act, Board, Decision, Merge, RefMove, Resumption, Run, RunVersion};
 use crate::record::run_dir::RunLock;
 use crate::record::{JournalWriter, RepoStore};
 use crate::{Error, Result, clock, secrets};
@@ -49,6 +49,7 @@ impl<'a> DecisionSession<'a> {
             note,
             warnings,
             runs,
+            ..
         } = confirmation;
         let repo = match project.location.common_dir {
             Some(_) => Some(project.location.open()?),
@@ -138,7 +139,15 @@ impl<'a> DecisionSession<'a> {
         let doubts = gate.and_then(|gate| Some(Doubts::of(gate)?.for_makers()));
         Decision {
             gate: gate.map(|gate| gate.id.clone()),
-            ..self.decision(Act::Resume { node, doubts }, runs, run.work.as_ref())
+            ..self.decision(
+                Act::Resume(Resumption {
+                    node,
+                    doubts,
+                    ..Resumption::default()
+                }),
+                runs,
+                run.work.as_ref(),
+            )
         }
     }
 

@@ -132,6 +132,7 @@ fn read_review(
         class,
         findings: findings::read(object)?,
         needs_approval: approval_need(object),
+        settled: object.list("settled"),
     })
 }
 

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use super::RepoReader;
 use crate::clock;
 use crate::model::{Board, BoardRepo, Gate, Problem, Run, RunId, RunState, Time};
-use crate::rules::evidence;
 use crate::rules::gates::{self, MergeCandidate};
+use crate::rules::{comments, evidence};
 
 impl RepoReader {
     /// Adds the repository, with its runs, gates, schedules and problems, in no particular order.
@@ -72,6 +72,7 @@ impl RepoReader {
 
         open_gates.retain(|gate| !gates::is_decided(gate, &self.decisions));
         for gate in &mut open_gates {
+            comments::add(gate, self.journal.review_marks(), &self.decisions);
             evidence::add(gate, self.journal.checks(), &self.decisions);
         }
         for live_gate in &self.live_gates {

@@ -9,7 +9,7 @@ use crate::git::{Repo, branch_move, refs};
 use crate::kernel::RepoContext;
 use crate::kernel::check::ProjectCommands;
 use crate::model::{
-    Cap, Ending, LockedLoop, LoopDef, ObjectId, RunRequest, RunSpec, StartingState,
+    Cap, Ending, LockedLoop, LoopDef, ObjectId, RunRequest, RunSpec, StartingState, title_of,
 };
 use crate::pages::launch::LaunchOutlook;
 use crate::pages::{self, Page};
@@ -71,6 +71,7 @@ impl LaunchPlan {
         let task = request.task.trim();
         let masked_task = secrets::mask(task);
         let spec = RunSpec {
+            title: title_of(&secrets::mask(request.title.as_deref().unwrap_or_default())),
             unmasked_task: (masked_task != task).then(|| task.into()),
             task: masked_task.into(),
             goal,
@@ -82,6 +83,7 @@ impl LaunchPlan {
             reviewer,
             max_usd: typed_cap(request)?.unwrap_or(caps.run),
             branch: String::new(),
+            has_adopted_branch: false,
             start,
         };
         require_free_names(context)?;

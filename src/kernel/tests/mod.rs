@@ -11,8 +11,8 @@ use super::route::{MAX_BACKOFFS, MAX_WAITS};
 use crate::clock;
 use crate::model::{
     Act, Attempt, AttemptState, CallReply, CommandExit, DEFAULT_THRESHOLD, Ending, Event,
-    FailureClass, Job, MAX_ATTEMPTS, MAX_ROUNDS, NodeDef, NodeState, Reservation, RunClaims,
-    RunLog, Severity, Stage, Verdict,
+    FailureClass, Job, MAX_ATTEMPTS, MAX_ROUNDS, NodeDef, NodeState, Reservation, Resumption,
+    RunClaims, RunLog, Severity, Stage, Verdict,
 };
 use crate::record::files::{self, RunFileWriter, RunWork};
 use crate::record::fold;
@@ -46,7 +46,7 @@ proptest! {
         let mut simulation = Simulation::new(scenario);
         for _ in 0..=resumes {
             prop_assert!(!simulation.drive().outcome().claims_pass());
-            simulation.run.decide(Act::Resume { node: None, doubts: None });
+            simulation.run.decide(Act::Resume(Resumption::default()));
         }
     }
 
@@ -332,10 +332,7 @@ fn resuming_one_halt_does_not_wave_through_another() {
     let mut halts = Vec::new();
     while let Ending::Halted { stage, failure, .. } = simulation.drive() {
         halts.push((stage, failure.class));
-        simulation.run.decide(Act::Resume {
-            node: stage.node(),
-            doubts: None,
-        });
+        simulation.run.decide(Act::Resume(Resumption::default()));
     }
 
     assert_eq!(

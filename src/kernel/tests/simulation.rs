@@ -10,7 +10,7 @@ use strum::VariantArray;
 use crate::kernel::next::{MAX_AT_ONCE, Next, PlannedCall, Step, next};
 use crate::model::{
     Act, ApprovalClass, Attempt, AttemptId, CallId, DropCause, Ending, Event, FailureClass, Job,
-    NODE_THRESHOLD, NodeDef, NodeKind, Review, ReviewVerdict, RunLog,
+    NODE_THRESHOLD, NodeDef, NodeKind, Resumption, Review, ReviewVerdict, RunLog,
 };
 use crate::rules::{findings, proof};
 use crate::testing::{DrivenRun, agent_node, command_node, commit};
@@ -111,7 +111,7 @@ impl Simulation {
                         return ending;
                     };
                     self.run.decide(Act::Allow {
-                        node: approval.node,
+                        stage: approval.stage,
                     });
                 }
             }
@@ -161,10 +161,7 @@ impl Simulation {
         let turn = self.turns.next().unwrap_or_else(Turn::good);
         if turn.is_killed {
             self.run
-                .decide(Act::Resume {
-                    node: None,
-                    doubts: None,
-                })
+                .decide(Act::Resume(Resumption::default()))
                 .record(Event::Opened);
             return;
         }

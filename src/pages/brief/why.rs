@@ -2,7 +2,7 @@
 
 use super::weakest;
 use crate::model::{
-    ApprovalNeed, Gate, GateSubject, LiveGate, Merge, Question, Stage, StepApproval,
+    ApprovalNeed, Gate, GateSubject, LiveGate, Merge, Question, StepApproval,
 };
 use crate::pages::{Page, Role, contract, evidence, run, span, text};
 
@@ -80,8 +80,8 @@ fn step_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {
         "is committed"
     };
     let predicate = format!(
-        "needs {} approval before node {} {event}:",
-        step.need.class, step.node
+        "needs {} approval before {} {event}:",
+        step.need.class, step.stage
     );
     opening(page, gate, &predicate);
     page.indented(2, &step.need.why, Role::Warn);
@@ -89,7 +89,7 @@ fn step_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {
     let Some(log) = gate.runs[0].run_log() else {
         return;
     };
-    let stage = Stage::Node(step.node);
+    let stage = step.stage;
     if step.is_before {
         if let Some(command) = log.node_at(stage).and_then(|node| node.command()) {
             page.labelled("  runs ", command, Role::Code);

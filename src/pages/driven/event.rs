@@ -61,7 +61,7 @@ pub fn event(log: &RunLog, event: &Event) -> Option<String> {
 fn margin(stage: Stage) -> String {
     match stage {
         Stage::Node(number) => format!("{number:>2}"),
-        Stage::ExitCriteria => "  ".into(),
+        _ => "  ".into(),
     }
 }
 

@@ -120,7 +120,7 @@ pub(super) fn progress(run: &Run, stage: Stage, now: Time) -> Option<StageProgre
         }
         None => {
             if let Some(Ending::Asks(step)) = log.ending()
-                && stage == Stage::Node(step.node)
+                && stage == step.stage
             {
                 parts.push("waits for you".into());
             }

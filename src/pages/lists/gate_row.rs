@@ -75,6 +75,8 @@ fn alarm_label(kind: FlagKind) -> Option<&'static str> {
         FlagKind::FewerTests => Some("fewer tests"),
         FlagKind::NoFix => Some("no fix"),
         FlagKind::LargeFile => Some("large file"),
+        FlagKind::OpenComment => Some("comment open"),
+        FlagKind::Unfinished => Some("unfinished"),
         FlagKind::Stalled => Some("stalled"),
         FlagKind::PassBelowThreshold => Some("below threshold"),
         FlagKind::Unapproved => Some("unapproved work"),

@@ -2,22 +2,26 @@
 
 use chrono::Local;
 
-use crate::model::{Act, Commit, Decision, truncate};
+use crate::model::{Act, Commit, Decision, Resumption, count, truncate};
 use crate::pages::text::{self, fit, spaces, spread};
 use crate::pages::{MAX_ROW_BYTES, MAX_SPREAD_WIDTH, Page, Role, Row, Span, span};
 
 /// Says in a few words what was decided, as in `Merged into main`.
 pub fn describe_decision(decision: &Decision) -> String {
     match &decision.act {
-        Act::Approve { base } => format!("Merged into {base}"),
+        Act::Approve {
+            base,
+            squashes: true,
+        } => format!("Squashed into {base}"),
+        Act::Approve { base, .. } => format!("Merged into {base}"),
+        Act::Update { base, .. } => format!("Updated from {base}"),
+        Act::Finish => "Taken as it stood".into(),
+        Act::Edit { .. } => "Edited the contract".into(),
         Act::Reject { .. } => "Rejected".into(),
         Act::Dismiss => "Dismissed".into(),
         Act::Rollback { target, .. } => format!("Rolled back to {}", target.short()),
-        Act::Resume {
-            node: Some(node), ..
-        } => format!("Resumed at node {node}"),
-        Act::Resume { node: None, .. } => "Resumed".into(),
-        Act::Allow { node } => format!("Approved node {node}"),
+        Act::Resume(resumption) => describe_resumption(resumption),
+        Act::Allow { stage } => format!("Approved {stage}"),
         Act::Permit { for_run: false } => "Allowed once".into(),
         Act::Permit { for_run: true } => "Allowed for the run".into(),
         Act::Deny => "Denied".into(),
@@ -30,6 +34,18 @@ pub fn describe_decision(decision: &Decision) -> String {
         Act::Note => "A note".into(),
         Act::Undo { what, .. } => format!("Undid the {what}"),
     }
+}
+
+fn describe_resumption(resumption: &Resumption) -> String {
+    let mut text = match resumption.node {
+        _ if resumption.amends => "Sent back".into(),
+        Some(node) => format!("Resumed at node {node}"),
+        None => "Resumed".to_owned(),
+    };
+    if !resumption.comments.is_empty() {
+        text += &format!(" with {}", count(resumption.comments.len(), "comment"));
+    }
+    text
 }
 
 /// Shows what was decided, by whom, when, at which commit and why.

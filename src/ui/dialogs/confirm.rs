@@ -162,6 +162,7 @@ impl ConfirmDialog {
         let consent = Consent {
             note: text_of(self.note.as_ref()),
             name: text_of(self.run_name.as_ref()),
+            text: None,
         };
         if self.plan.is_named_by(&consent.name) {
             let notice = WorkingNotice {
@@ -309,12 +310,14 @@ fn unread_commits_warning(repo: RepoIndex, request: &Request, shared: &Shared) -
 
 fn title(request: &Request) -> &'static str {
     match request {
-        Request::Approve(_) => "Approve",
+        Request::Approve(_) | Request::Merge(..) => "Approve",
+        Request::Update(_) => "Update",
+        Request::EditContract(_) => "Edit the contract",
         Request::AllowForRun(_) => "Allow for this run",
         Request::Reject(_) => "Reject",
         Request::Dismiss(_) => "Dismiss",
         Request::Rollback { .. } => "Roll back",
-        Request::Resume(_) => "Resume",
+        Request::Resume(_) | Request::ResumeAllNodes(_) => "Resume",
         Request::Undo(_) => "Undo",
         Request::Start(_) => "New run",
         Request::Stop(_) => "Stop",

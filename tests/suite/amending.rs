@@ -1,0 +1,1 @@
+//! Sending work back, the final review, and what each costs in calls.

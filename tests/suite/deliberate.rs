@@ -1,0 +1,1 @@
+//! Keys decide only what was meant.

@@ -1,0 +1,1 @@
+//! Reviewing in the diff: the cursor, seen files and comments.

@@ -1,0 +1,1 @@
+//! Titles, the launcher and the opening of the brief.

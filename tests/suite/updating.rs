@@ -1,0 +1,1 @@
+//! Bringing a branch up to date with the base, and landing it.
