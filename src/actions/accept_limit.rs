@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::shared::action::{Confirmation, Done, NotePrompt, PlannedAction};
+use super::shared::names;
 use super::shared::session::DecisionSession;
 use super::shared::{gate, steer};
 use crate::board::Project;
@@ -33,7 +34,10 @@ impl AcceptLimit {
 
 impl PlannedAction for AcceptLimit {
     fn question(&self) -> String {
-        format!("Accept that limit, and let {} go on?", self.gate.name())
+        format!(
+            "Accept that limit, and let {} go on?",
+            names::of_gate(&self.gate)
+        )
     }
 
     fn note(&self) -> NotePrompt {

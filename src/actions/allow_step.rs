@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::shared::action::{Confirmation, Done, PlannedAction};
 use super::shared::session::DecisionSession;
-use super::shared::{gate, steer};
+use super::shared::{gate, names, steer};
 use crate::board::Project;
 use crate::model::{Act, Changes, Gate, StepApproval};
 use crate::pages::{Page, brief};
@@ -36,7 +36,7 @@ impl AllowStep {
 impl PlannedAction for AllowStep {
     fn question(&self) -> String {
         let stage = self.step.stage;
-        let run = self.gate.name();
+        let run = names::of_gate(&self.gate);
         if self.step.is_before {
             format!("Let {stage} of {run} start?")
         } else {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAction};
 use super::shared::authority::Authority;
+use super::shared::names;
 use crate::Result;
 use crate::board::Project;
 use crate::model::{Board, FlagKind, Gate, ObjectId};
@@ -34,7 +35,11 @@ impl CheckGate {
 
 impl PlannedAction for CheckGate {
     fn question(&self) -> String {
-        format!("Check {} at {}?", self.gate.name(), self.commit.short())
+        format!(
+            "Check {} at {}?",
+            names::of_gate(&self.gate),
+            self.commit.short()
+        )
     }
 
     fn note(&self) -> NotePrompt {

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::shared::action::{AffectedRuns, Confirmation, Done, NotePrompt, PlannedAction};
-use super::shared::gate;
 use super::shared::session::DecisionSession;
+use super::shared::{gate, names};
 use crate::board::Project;
 use crate::model::{Act, Board, Gate, ObjectId};
 use crate::pages::{Page, Role, brief, span};
@@ -51,8 +51,8 @@ impl CloseGate {
 impl PlannedAction for CloseGate {
     fn question(&self) -> String {
         match self.kind {
-            CloseKind::Reject => format!("Reject {}?", self.gate.name()),
-            CloseKind::Dismiss => format!("Dismiss {}?", self.gate.name()),
+            CloseKind::Reject => format!("Reject {}?", names::of_gate(&self.gate)),
+            CloseKind::Dismiss => format!("Dismiss {}?", names::of_gate(&self.gate)),
         }
     }
 
@@ -107,6 +107,10 @@ impl PlannedAction for CloseGate {
         };
         session.record(&gate::decision(&session, &self.gate, act))?;
         gate::remove_worktrees(&session, &self.gate);
-        Ok(format!("{verb} {}. Undo reopens the gate.", self.gate.name()).into())
+        Ok(format!(
+            "{verb} {}. Undo reopens the gate.",
+            names::of_gate(&self.gate)
+        )
+        .into())
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::shared::action::{Confirmation, Done, NotePrompt, PlannedAction};
 use super::shared::session::DecisionSession;
-use super::shared::{gate, steer};
+use super::shared::{gate, names, steer};
 use crate::board::Project;
 use crate::model::{Act, Ending, Finding, Gate, GateSubject, Run, list_some};
 use crate::pages::run::Detail;
@@ -32,7 +32,7 @@ impl DeferFinding {
 
 impl PlannedAction for DeferFinding {
     fn question(&self) -> String {
-        let run = self.gate.name();
+        let run = names::of_gate(&self.gate);
         format!("Defer {}, and let {run} go on?", self.finding_id)
     }
 

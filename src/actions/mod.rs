@@ -15,8 +15,10 @@ pub mod check;
 mod close_gate;
 pub mod defer;
 mod deny;
+mod edit_contract;
 pub mod explain;
 pub mod fetch;
+mod finish;
 mod merge;
 mod note;
 mod permit;
@@ -27,16 +29,19 @@ pub mod resume;
 mod resume_driven;
 pub mod rollback;
 pub mod schedule;
+mod send_back;
 mod shared;
 pub mod start;
 pub mod stop;
 mod undo;
+mod undo_update;
+mod update;
 
 use std::sync::Arc;
 
 use crate::board::Project;
 use crate::config::{ApproveBy, MergeStyle};
-use crate::model::{Board, Gate, GateSubject, Merge, Run, RunId, RunRequest};
+use crate::model::{Act, Board, Ending, Gate, GateSubject, Merge, Run, RunId, RunRequest};
 use crate::{Error, Result};
 use accept_limit::AcceptLimit;
 use agree::AgreeToSandbox;
@@ -46,6 +51,8 @@ use check::CheckGate;
 use close_gate::CloseGate;
 use defer::DeferFinding;
 use deny::DenyLiveGate;
+use edit_contract::EditContract;
+use finish::FinishEarly;
 use merge::MergeBranch;
 use note::LeaveNote;
 use permit::PermitLiveGate;
@@ -54,10 +61,15 @@ use raise_cap::RaiseCap;
 use resume::ResumeWatchedRun;
 use resume_driven::ResumeDrivenRun;
 use rollback::RollBackBranch;
+use send_back::SendBack;
 use shared::action::PlannedAction;
+use shared::branch_run::own_run;
+use shared::undoing::Undoing;
 use start::StartRun;
 use stop::StopDrivenRun;
 use undo::UndoDecision;
+use undo_update::UndoUpdate;
+use update::UpdateBranch;
 
 pub use plan::{Consent, Plan, carry_out};
 pub use shared::action::{Done, Draft, Handover, NotePrompt};
@@ -105,12 +117,11 @@ pub enum Request {
 pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Plan> {
     let action: Arc<dyn PlannedAction> = match &request {
         Request::Approve(gate) => prepare_approval(project, board, gate)?,
-        Request::Merge(..)
-        | Request::Update(_)
-        | Request::EditContract(_)
-        | Request::ResumeAllNodes(_) => {
-            return Err(Error::new("this cannot be done yet"));
+        Request::Merge(gate, style) => {
+            Arc::new(MergeBranch::prepare(project, board, gate, Some(*style))?)
         }
+        Request::Update(gate) => Arc::new(UpdateBranch::prepare(project, board, gate)?),
+        Request::EditContract(gate) => Arc::new(EditContract::prepare(gate)?),
         Request::AllowForRun(gate) => Arc::new(PermitLiveGate::for_run(gate)?),
         Request::Reject(gate) if gate.live_gate().is_some() => {
             Arc::new(DenyLiveGate::with_reason(gate))
@@ -123,11 +134,9 @@ pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Pla
         Request::Rollback { run, work, to } => {
             Arc::new(RollBackBranch::prepare(project, board, run, work, to)?)
         }
-        Request::Resume(run) if run.driven.is_some() => {
-            Arc::new(ResumeDrivenRun::prepare(project, board, run)?)
-        }
-        Request::Resume(run) => Arc::new(ResumeWatchedRun::prepare(project, board, run)?),
-        Request::Undo(run) => Arc::new(UndoDecision::prepare(project, board, run.as_ref())?),
+        Request::Resume(run) => prepare_resume(project, board, run)?,
+        Request::ResumeAllNodes(run) => prepare_whole_round(project, board, run)?,
+        Request::Undo(run) => prepare_undo(project, board, run.as_ref())?,
         Request::Start(request) => Arc::new(StartRun::prepare(project, request)?),
         Request::Stop(run) if run.driven.is_some() => Arc::new(StopDrivenRun::prepare(run)?),
         Request::Stop(run) => Arc::new(CancelRlcrRun::prepare(run)?),
@@ -138,6 +147,96 @@ pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Pla
         Request::AgreeToSandbox => Arc::new(AgreeToSandbox::prepare(project)?),
     };
     Ok(Plan::new(project, board, request, action))
+}
+
+/// Works like `prepare`, except that work which conflicts with the base gets the plan of its update
+/// in place of a refusal to merge it.
+pub fn prepare_or_offer(project: &Project, board: &Board, request: Request) -> Result<Plan> {
+    let planned = prepare(project, board, request.clone());
+    if planned.is_err()
+        && let Request::Approve(gate) | Request::Merge(gate, _) = request
+        && let Some(merge) = gate.merge()
+        && shared::gate::conflicts(project, merge).is_ok_and(|files| !files.is_empty())
+    {
+        return prepare(project, board, Request::Update(gate));
+    }
+    planned
+}
+
+/// At a merge gate, the work is sent back. Anywhere else the run goes on where it was.
+fn prepare_resume(
+    project: &Project,
+    board: &Board,
+    run: &Arc<Run>,
+) -> Result<Arc<dyn PlannedAction>> {
+    let Some((gate, merge)) = board
+        .gate_of(run)
+        .and_then(|gate| Some((gate, gate.merge()?)))
+    else {
+        return prepare_going_on(project, board, run);
+    };
+    if !SendBack::applies_at(gate) {
+        return prepare_going_on(project, board, own_run(gate).unwrap_or(run));
+    }
+    match SendBack::prepare(project, board, gate, merge) {
+        Ok(action) => Ok(Arc::new(action)),
+        Err(obstacle) if run.driven.is_none() => {
+            let mut action = ResumeWatchedRun::prepare(project, board, run)?;
+            action.obstacle = Some(obstacle);
+            Ok(Arc::new(action))
+        }
+        Err(obstacle) => Err(obstacle),
+    }
+}
+
+/// A run that has only amended another's branch has no nodes, so the other one goes round again.
+fn prepare_whole_round(
+    project: &Project,
+    board: &Board,
+    run: &Arc<Run>,
+) -> Result<Arc<dyn PlannedAction>> {
+    let has_nodes = |run: &&Arc<Run>| run.run_log().is_none_or(|log| !log.spec.has_adopted_branch);
+    let at_gate = board.gate_of(run).into_iter().flat_map(|gate| &gate.runs);
+    let run = std::iter::once(run)
+        .chain(at_gate)
+        .find(has_nodes)
+        .unwrap_or(run);
+    if run
+        .run_log()
+        .is_some_and(|log| !log.ending().is_some_and(Ending::is_final))
+    {
+        let cause = format!(
+            "{} has not reached its end, so there is no whole round to do again",
+            run.id()
+        );
+        return Err(Error::new(cause).hint("resume it without --all-nodes"));
+    }
+    prepare_going_on(project, board, run)
+}
+
+fn prepare_going_on(
+    project: &Project,
+    board: &Board,
+    run: &Arc<Run>,
+) -> Result<Arc<dyn PlannedAction>> {
+    if run.driven.is_some() {
+        Ok(Arc::new(ResumeDrivenRun::prepare(project, board, run)?))
+    } else {
+        Ok(Arc::new(ResumeWatchedRun::prepare(project, board, run)?))
+    }
+}
+
+fn prepare_undo(
+    project: &Project,
+    board: &Board,
+    run: Option<&RunId>,
+) -> Result<Arc<dyn PlannedAction>> {
+    let undoing = Undoing::of_last(project, board, run)?;
+    if matches!(undoing.original.act, Act::Update { .. }) {
+        Ok(Arc::new(UndoUpdate::prepare(project, board, undoing)?))
+    } else {
+        Ok(Arc::new(UndoDecision::prepare(project, board, undoing)?))
+    }
 }
 
 /// What it means to approve depends on what the gate asks.
@@ -158,14 +257,13 @@ fn prepare_approval(
     if let Some(limit) = gate.limit() {
         return Ok(Arc::new(AcceptLimit::prepare(project, gate, limit)?));
     }
-    let Some(merge) = gate.merge() else {
-        return Err(Error::new("a halt has nothing to merge")
-            .hint("resume the run, or reject or dismiss the gate"));
-    };
+    if gate.merge().is_none() {
+        return Ok(Arc::new(FinishEarly::prepare(project, board, gate)?));
+    }
     if project.settings()?.approve == Some(ApproveBy::Pr) {
         return Ok(Arc::new(OpenPullRequest::prepare(project, gate)?));
     }
-    Ok(Arc::new(MergeBranch::prepare(project, board, gate, merge)?))
+    Ok(Arc::new(MergeBranch::prepare(project, board, gate, None)?))
 }
 
 impl Request {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::shared::action::{Confirmation, Done, NotePrompt, PlannedAction};
 use super::shared::authority::Authority;
+use super::shared::names;
 use super::shared::session::{DecisionSession, run_version};
 use super::shared::steer::{self, RunControl};
 use crate::Result;
@@ -31,7 +32,7 @@ impl LeaveNote {
 
 impl PlannedAction for LeaveNote {
     fn question(&self) -> String {
-        format!("Leave a note for {}?", self.run.id())
+        format!("Leave a note for {}?", names::of_run(&self.run))
     }
 
     fn note(&self) -> NotePrompt {
@@ -55,6 +56,10 @@ impl PlannedAction for LeaveNote {
         let session = DecisionSession::open(self, confirmation)?;
         let runs = vec![run_version(&self.run)];
         session.record(&session.decision(Act::Note, runs, None))?;
-        Ok(format!("The next attempt of {} gets your note.", self.run.id()).into())
+        Ok(format!(
+            "The next attempt of {} gets your note.",
+            names::of_run(&self.run)
+        )
+        .into())
     }
 }

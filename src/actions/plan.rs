@@ -83,6 +83,9 @@ impl Plan {
             (Request::Approve(gate) | Request::Merge(gate, _), Variant::MergeCommit) => {
                 Request::Merge(gate.clone(), MergeStyle::Commit)
             }
+            (Request::Approve(gate) | Request::Merge(gate, _), Variant::Update) => {
+                Request::Update(gate.clone())
+            }
             (Request::Resume(run), Variant::AllNodes | Variant::OwnAgent) => {
                 Request::ResumeAllNodes(run.clone())
             }
@@ -132,8 +135,18 @@ impl Plan {
 
     /// Prepares the same request again from what is on disk, after this plan has gone stale.
     pub fn afresh(&self, project: &Project) -> Option<Self> {
+        self.try_afresh(project).ok()
+    }
+
+    /// Does the same, and says why if the request can no longer be met.
+    pub fn try_afresh(&self, project: &Project) -> Result<Self> {
         let board = board::read_for_runs(project, &self.request.runs_concerned());
-        prepare(project, &board, self.request.renewed(&board)?).ok()
+        let gone = || Error::new("the gate no longer waits").hint("nothing was changed");
+        prepare(
+            project,
+            &board,
+            self.request.renewed(&board).ok_or_else(gone)?,
+        )
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAction};
+use super::shared::names;
 use super::shared::session::DecisionSession;
 use super::shared::{gate, steer};
 use crate::board::Project;
@@ -102,7 +103,7 @@ impl PlannedAction for RaiseCap {
         let message = format!(
             "The {}'s cap is now {cap}, and {} goes on.",
             scope.into_str(),
-            self.gate.name()
+            names::of_gate(&self.gate)
         );
         Ok(Done { message, then })
     }

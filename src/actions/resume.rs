@@ -7,16 +7,17 @@ use std::sync::Arc;
 use fs_err as fs;
 
 use super::shared::action::{
-    AffectedRuns, Confirmation, Done, Handover, NotePrompt, PlannedAction,
+    AffectedRuns, Confirmation, Done, Handover, NotePrompt, PlannedAction, Variant,
 };
 use super::shared::agent_launch::{self, is_in_tmux};
+use super::shared::gate;
 use super::shared::humanize::HumanizeLoop;
 use super::shared::session::DecisionSession;
 use crate::board::{self, Project};
 use crate::config::UserCommand;
 use crate::git::{program, refs};
 use crate::log::OrLog;
-use crate::model::{Board, Decision, Outcome, Place, Run, RunState, Weakening};
+use crate::model::{Board, Decision, Gate, Outcome, Place, Run, RunState};
 use crate::pages::text::clean;
 use crate::pages::{Page, Role, span};
 use crate::rules::resume::{prompt, restart};
@@ -30,8 +31,10 @@ pub(super) struct ResumeWatchedRun {
     /// If no agent is found, the prompt is shown and copied instead.
     agent: Option<UserCommand>,
     place: ResumePlace,
-    /// The weakened tests at the run's gate, of which the agent is told.
-    weakened: Vec<Weakening>,
+    /// The agent is told of the weakened tests and the comments at the run's gate.
+    gate: Option<Arc<Gate>>,
+    /// Why the work does not go to one of loopdeck's makers, as was asked.
+    pub(super) obstacle: Option<Error>,
 }
 
 /// Where the agent is to work.
@@ -78,15 +81,12 @@ impl ResumePlace {
 impl ResumeWatchedRun {
     pub(super) fn prepare(project: &Project, board: &Board, run: &Arc<Run>) -> Result<Self> {
         let place = ResumePlace::find(project, run)?;
-        let weakened = board
-            .gate_of(run)
-            .map(|gate| gate.evidence.audit.weakened.clone())
-            .unwrap_or_default();
         Ok(Self {
             run: run.clone(),
             agent: agent_launch::find_agent(&project.config)?,
             place,
-            weakened,
+            gate: board.gate_of(run).cloned(),
+            obstacle: None,
         })
     }
 
@@ -94,7 +94,7 @@ impl ResumeWatchedRun {
     fn prompt(&self, checkout: Option<&Path>, note: &str) -> String {
         let branch = self.place.branch.as_deref();
         let folder = self.run_folder_from(checkout);
-        prompt(&self.run, branch, &folder, note, &self.weakened)
+        prompt(&self.run, branch, &folder, note, self.gate.as_deref())
             .lines()
             .map(|line| format!("{}\n", clean(line)))
             .collect()
@@ -146,7 +146,19 @@ impl PlannedAction for ResumeWatchedRun {
         NotePrompt::Optional("A note for the agent, if you like")
     }
 
+    fn variant(&self) -> Option<Variant> {
+        let is_at_merge_gate = self
+            .gate
+            .as_ref()
+            .is_some_and(|gate| gate.merge().is_some());
+        (is_at_merge_gate && self.obstacle.is_none()).then_some(Variant::OneMaker)
+    }
+
     fn fill_page(&self, page: &mut Page) {
+        if let Some(obstacle) = &self.obstacle {
+            let why = format!("loopdeck cannot amend it itself: {}.", obstacle.cause);
+            page.line([span(why, Role::Warn)]);
+        }
         let checkout = self.place.checkout.as_deref();
         let effect = match &self.agent {
             Some(agent) => describe_launch(agent, checkout),
@@ -179,6 +191,10 @@ impl PlannedAction for ResumeWatchedRun {
         if node != restart(&self.run).redo {
             let cause = format!("{} has gone on since this was shown", run.id());
             return Err(Error::stale(cause));
+        }
+
+        if let Some(gate) = &self.gate {
+            gate::require_same_comments(&session, gate)?;
         }
 
         let decision = session.resume_decision(run, node);

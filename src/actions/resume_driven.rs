@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAction};
+use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAction, Variant};
 use super::shared::authority::Authority;
-use super::shared::gate::Doubts;
 use super::shared::session::DecisionSession;
 use super::shared::steer::{self, RunControl};
+use super::shared::{gate, names};
 use crate::board::Project;
-use crate::model::{Board, Ending, FlagKind, Gate, Run, RunState, Stage};
-use crate::pages::{Page, Role, span};
+use crate::model::{Board, Ending, Gate, Run, RunState, Stage};
+use crate::pages::Page;
 use crate::{Error, Result};
 
 #[derive(Debug)]
@@ -40,19 +40,28 @@ impl ResumeDrivenRun {
 
 impl PlannedAction for ResumeDrivenRun {
     fn question(&self) -> String {
-        let id = self.run.id();
+        let name = names::of_run(&self.run);
         match self.run.ending() {
             Some(Ending::Asks(step)) if !step.is_before => {
                 let stage = step.stage;
-                format!("Send {stage} of {id} back, without approving it?")
+                format!("Send {stage} of {name} back, without approving it?")
             }
-            Some(ending) if ending.is_final() => format!("Send {id} back for another round?"),
-            _ => format!("Resume {id} at {}?", next_stage(&self.run)),
+            Some(ending) if ending.is_final() => format!("Send {name} back for a whole round?"),
+            _ => format!("Resume {name} at {}?", next_stage(&self.run)),
         }
     }
 
     fn note(&self) -> NotePrompt {
         NotePrompt::Optional("A note for the next attempt, if you like")
+    }
+
+    fn variant(&self) -> Option<Variant> {
+        let is_at_merge_gate = self
+            .gate
+            .as_ref()
+            .is_some_and(|gate| gate.merge().is_some());
+        let has_ended = self.run.ending().is_some_and(Ending::is_final);
+        (is_at_merge_gate && has_ended).then_some(Variant::OneMaker)
     }
 
     fn fill_page(&self, page: &mut Page) {
@@ -70,7 +79,7 @@ impl PlannedAction for ResumeDrivenRun {
         };
         steer::describe_effect(page, &self.run, effect);
         if let Some(gate) = &self.gate {
-            describe_doubts(page, gate);
+            gate::describe_resumption(page, gate);
         }
     }
 
@@ -94,39 +103,25 @@ impl PlannedAction for ResumeDrivenRun {
             return Err(Error::stale(cause));
         }
 
+        if let Some(gate) = &self.gate {
+            gate::require_same_comments(&session, gate)?;
+        }
+
         let lock = session.lock_run(run)?;
         session.record(&session.resume_decision(run, next_stage(run).node()))?;
         Ok(Done {
-            message: format!("Resumed {}.", run.id()),
+            message: format!("Resumed {}.", names::of_run(run)),
             then: Some(Handover::Drive(lock)),
         })
     }
 }
 
-fn describe_doubts(page: &mut Page, gate: &Gate) {
-    let Some(doubts) = Doubts::of(gate) else {
-        return;
-    };
-    page.gap();
-    page.line([span("The makers are told, with the details:", Role::Text)]);
-    for reason in &doubts.reasons {
-        page.hang([span("! ", Role::Bad)], [span(reason, Role::Bad)]);
-    }
-    if let Some(merge) = gate.merge().filter(|_| gate.would_break_base()) {
-        let advice = format!(
-            "They cannot run {0}'s files until you merge {0} into the branch.",
-            merge.base
-        );
-        page.line([span(advice, Role::Warn)]);
-    }
-    if gate.has_flag(FlagKind::Secret) {
-        let advice = "A round cannot take a secret out of the history. A rollback can.";
-        page.line([span(advice, Role::Warn)]);
-    }
-}
-
 /// The stage at which the run would go on.
 fn next_stage(run: &Run) -> Stage {
+    let rework = run.run_log().and_then(|log| log.pending_rework());
+    if let Some(rework) = rework {
+        return rework.stage;
+    }
     let next_node = match run.ending() {
         Some(Ending::Halted { stage, .. }) => return *stage,
         Some(Ending::Asks(step)) => return step.stage,

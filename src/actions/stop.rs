@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::shared::action::{Confirmation, Done, PlannedAction};
 use super::shared::authority::Authority;
+use super::shared::names;
 use super::shared::steer::{self, RunControl};
 use crate::board::Project;
 use crate::model::{Ending, Run, RunId};
@@ -26,7 +27,7 @@ impl StopDrivenRun {
 
 impl PlannedAction for StopDrivenRun {
     fn question(&self) -> String {
-        format!("Stop {}?", self.run.id())
+        format!("Stop {}?", names::of_run(&self.run))
     }
 
     fn fill_page(&self, page: &mut Page) {
@@ -53,7 +54,10 @@ pub fn stop_run(project: &Project, id: &RunId) -> Result<Done> {
     let log = kernel::stop(&mut project.context()?, id)?;
     let message = match log.ending() {
         Some(Ending::Stopped) | None => {
-            format!("Stopped {id}. Its work is kept, and it can be resumed.")
+            format!(
+                "Stopped “{}”. Its work is kept, and it can be resumed.",
+                log.title
+            )
         }
         Some(ending) => format!("{id} had just ended: {}.", ending.verdict()),
     };

@@ -27,6 +27,8 @@ pub struct DrivenRuns {
     runs: HashMap<RunId, FollowedRun>,
     /// The file names of the runs that are not to be read.
     left_out: HashSet<String>,
+    /// The [`RunId::branch_key`] of each of those.
+    left_out_keys: Arc<HashSet<String>>,
 }
 
 /// The events files that may have changed.
@@ -50,14 +52,18 @@ pub struct DrivenChanges {
 
 impl DrivenRuns {
     pub fn without(left_out: HashSet<String>) -> Self {
+        let keys = left_out
+            .iter()
+            .map(|name| RunId::branch_key(name).to_owned());
         Self {
+            left_out_keys: Arc::new(keys.collect()),
             left_out,
             ..Self::default()
         }
     }
 
-    pub fn left_out(&self) -> &HashSet<String> {
-        &self.left_out
+    pub fn left_out_keys(&self) -> &Arc<HashSet<String>> {
+        &self.left_out_keys
     }
 
     pub fn is_left_out(&self, id: &RunId) -> bool {

@@ -24,12 +24,13 @@ pub fn read_for_name(projects: &[Project], name: &str) -> Board {
     // A gate's id is `<kind>/<name>@<version>`, and the version may be left out.
     let name = name.strip_prefix("merge/").unwrap_or(name);
     let name = name.split_once('@').map_or(name, |(name, _version)| name);
+    let is_branch = name.starts_with(RunId::BRANCH_PREFIX);
     let is_handle = RunId::may_be_handle(name);
     let handle_ending = format!("-{}", name.to_ascii_lowercase());
     let id_as_file_name = name.replace('/', "-");
     let is_named = |file_name: &str| {
         file_name == id_as_file_name
-            || name.strip_prefix(RunId::BRANCH_PREFIX) == Some(file_name)
+            || (is_branch && RunId::branch_key(name) == RunId::branch_key(file_name))
             || (is_handle && file_name.ends_with(&handle_ending))
     };
     read_focused(projects, is_named).unwrap_or_else(|| read(projects))

@@ -9,6 +9,8 @@ use super::drive::DriveMode;
 use super::lookup;
 use crate::actions::Request;
 use crate::board::Project;
+use crate::config::MergeStyle;
+use crate::rules::contract;
 use crate::{Error, Result};
 
 #[derive(Args)]
@@ -20,6 +22,15 @@ pub struct ApproveArgs {
     /// At a budget gate: the new cap
     #[arg(long, value_name = "USD", conflicts_with_all = ["for_run", "message"])]
     max_usd: Option<String>,
+    /// At a merge gate: land the work as one commit [default: `merge` in the settings]
+    #[arg(long, conflicts_with_all = ["for_run", "max_usd"])]
+    squash: bool,
+    /// At a merge gate: make a merge commit, whatever the settings say
+    #[arg(long, conflicts_with_all = ["for_run", "max_usd", "squash"])]
+    no_squash: bool,
+    /// First edit the squash's message, or the contract's criteria, in $EDITOR
+    #[arg(long, conflicts_with_all = ["for_run", "max_usd", "no_squash"])]
+    edit: bool,
     #[command(flatten)]
     reason: ReasonFlag,
 }
@@ -28,12 +39,39 @@ pub fn run(projects: &[Project], args: ApproveArgs) -> Result<ExitCode> {
     if let Some(cap) = args.max_usd {
         return raise_cap(projects, &args.gate, cap);
     }
-    let request = if args.for_run {
-        Request::AllowForRun
-    } else {
-        Request::Approve
+    let project_and_gate = || -> Result<_> {
+        let board = decide::read_gate_as_person(projects, &args.gate)?;
+        let gate = lookup::gate(&board, &args.gate)?.clone();
+        Ok((&projects[gate.repo.0], board, gate))
     };
-    decide::on_gate(projects, &args.gate, request, args.reason.message)
+    let (project, mut board, mut gate) = project_and_gate()?;
+    let mut wants_editor = args.edit;
+    if wants_editor && contract::waits_for_approval(&gate) {
+        decide::carry_out_edited(project, &board, Request::EditContract(gate), None)?;
+        (_, board, gate) = project_and_gate()?;
+        wants_editor = false;
+    }
+
+    let request = if args.for_run {
+        Request::AllowForRun(gate)
+    } else if args.squash {
+        Request::Merge(gate, MergeStyle::Squash)
+    } else if args.no_squash {
+        Request::Merge(gate, MergeStyle::Commit)
+    } else {
+        Request::Approve(gate)
+    };
+    if wants_editor {
+        decide::carry_out_edited(project, &board, request, args.reason.message)
+    } else {
+        decide::carry_out(
+            project,
+            &board,
+            request,
+            args.reason.message,
+            DriveMode::DETACHED,
+        )
+    }
 }
 
 /// The new cap is the note of a budget gate's approval. At any other gate it would pass for a

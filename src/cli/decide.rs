@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use clap::Args;
 use crossterm::clipboard::CopyToClipboard;
+use fs_err as fs;
 use rustix::termios::{QueueSelector, tcflush};
 
 use super::drive::{self, DriveMode};
 use super::{lookup, output};
+use crate::actions::check::CheckSubject;
 use crate::actions::{self, Consent, Done, Handover, NotePrompt, Plan, Request};
 use crate::board::{self, Project};
 use crate::model::{Board, Gate, Run};
@@ -74,23 +76,70 @@ pub fn carry_out(
     note: Option<String>,
     mode: DriveMode,
 ) -> Result<ExitCode> {
-    let mut plan = actions::prepare(project, board, request)?;
-    plan.require_authority()?;
-    if let Some(check) = plan.check_first() {
-        eprintln!("The base has moved on, so the merged result is checked first.");
-        check.run_at_terminal(project)?;
-        let gone = || Error::new("the gate no longer waits").hint("nothing was changed");
-        plan = plan.afresh(project).ok_or_else(gone)?;
-    }
-    let mut consent = Consent {
+    let plan = checked_plan(project, board, request)?;
+    let consent = Consent {
         note: note.unwrap_or_default(),
         ..Consent::default()
     };
+    ask_and_act(project, &plan, consent, mode)
+}
+
+/// Does the same, after the operator has edited the plan's draft.
+pub fn carry_out_edited(
+    project: &Project,
+    board: &Board,
+    request: Request,
+    note: Option<String>,
+) -> Result<ExitCode> {
+    let plan = checked_plan(project, board, request)?;
+    let Some(draft) = &plan.draft else {
+        return Err(Error::new("there is nothing to edit here")
+            .hint("--edit is for a squash's message, or a contract"));
+    };
+    let file = tempfile::Builder::new()
+        .prefix("loopdeck-")
+        .suffix(".txt")
+        .tempfile()?
+        .into_temp_path();
+    fs::write(&file, format!("{}\n", draft.text.trim_end()))?;
+    process::editor::edit(&file, 1)?;
+    let consent = Consent {
+        note: note.unwrap_or_default(),
+        text: Some(encoding_rs::UTF_8.decode(&fs::read(&file)?).0.into_owned()),
+        ..Consent::default()
+    };
+    ask_and_act(project, &plan, consent, DriveMode::DETACHED).inspect_err(|_| {
+        if let Ok(path) = file.keep() {
+            eprintln!("What you wrote is kept in {}.", path.display());
+        }
+    })
+}
+
+/// Prepares a request. Any check that must pass first runs now, so that the brief has its result.
+fn checked_plan(project: &Project, board: &Board, request: Request) -> Result<Plan> {
+    let plan = actions::prepare(project, board, request)?;
+    plan.require_authority()?;
+    let Some(check) = plan.check_first() else {
+        return Ok(plan);
+    };
+    if matches!(check.subject, CheckSubject::Merge(_)) {
+        eprintln!("The base has moved on, so the merged result is checked first.");
+    }
+    check.run_at_terminal(project)?;
+    plan.try_afresh(project)
+}
+
+fn ask_and_act(
+    project: &Project,
+    plan: &Plan,
+    mut consent: Consent,
+    mode: DriveMode,
+) -> Result<ExitCode> {
     if plan.needs_confirmation() {
-        confirm(&plan, &mut consent)?;
+        confirm(plan, &mut consent)?;
     }
 
-    match actions::carry_out(project, &plan, &consent) {
+    match actions::carry_out(project, plan, &consent) {
         Ok(done) => finish(project, done, mode),
         Err(error) if error.stale => {
             if let Some(fresh_plan) = plan.afresh(project) {
@@ -110,6 +159,13 @@ fn confirm(plan: &Plan, consent: &mut Consent) -> Result<()> {
         return Err(Error::new(cause).hint("run it without redirection"));
     }
     eprintln!("{}", plan.page(output::width()));
+    if let Some(draft) = &plan.draft {
+        eprintln!("This is {}:\n", draft.name);
+        for line in consent.text.as_ref().unwrap_or(&draft.text).lines() {
+            eprintln!("    {}", clean(line));
+        }
+        eprintln!();
+    }
     // What was typed before the brief appeared is no answer to it.
     tcflush(io::stdin(), QueueSelector::IFlush).map_err(io::Error::from)?;
 
@@ -142,6 +198,11 @@ pub fn is_confirmed(question: &str) -> Result<bool> {
 fn ask_for_note(plan: &Plan, prompt: &str) -> Result<String> {
     let (question, hint) = if plan.wants_amount() {
         (format!("{prompt}:"), "an amount is needed")
+    } else if matches!(plan.request, Request::Resume(_)) {
+        (
+            format!("{prompt} Type it:"),
+            "a note or a comment is needed",
+        )
     } else {
         (format!("{prompt} Type your reason:"), "a reason is needed")
     };

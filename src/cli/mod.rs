@@ -34,6 +34,7 @@ mod spend;
 mod status;
 mod stop;
 mod undo;
+mod update;
 mod validate;
 
 // What they share.
@@ -91,8 +92,10 @@ enum Command {
     Status(FormatFlag),
     /// Show a run, or a gate's brief
     Show(show::ShowArgs),
-    /// Merge a gate's branch into the base, let a step or a command through, raise a cap, or accept a limit
+    /// Merge a gate's branch into the base, let a step or a command through, raise a cap, accept a limit, or take a halted run's green work to a merge gate
     Approve(approve::ApproveArgs),
+    /// Merge the base into a gate's branch and check it. A maker resolves any conflict
+    Update(update::UpdateArgs),
     /// Push a merge gate's commit, and open a pull request through gh with the brief as its text
     Pr(pr::PrArgs),
     /// Let a halted run go on without one of its findings, which stays open
@@ -103,9 +106,9 @@ enum Command {
     Dismiss(dismiss::DismissArgs),
     /// Move a run's branch back, after saving what that drops
     Rollback(rollback::RollbackArgs),
-    /// Reverse the last rollback, dismissal, rejection or unpushed merge
+    /// Reverse the last rollback, update, dismissal, rejection or unpushed merge
     Undo(undo::UndoArgs),
-    /// Go on from the first unfinished node. For a watched run, that opens your agent
+    /// Go on from the first unfinished node. At a merge gate, send the work and your comments back to one maker
     Resume(resume::ResumeArgs),
     /// End a driven run's agents and commands and keep its work, or cancel an RLCR run
     Stop { run: String },
@@ -242,6 +245,7 @@ fn dispatch(command: Command, repos: RepoSelection) -> Result<ExitCode> {
         Command::Status(format) => status::run(&repos.projects()?, format),
         Command::Stop { run } => stop::run(&repos.projects()?, &run),
         Command::Undo(args) => undo::run(&repos.projects()?, args),
+        Command::Update(args) => update::run(&repos.projects()?, args),
         Command::Validate(args) => validate::run(&repos.project()?, repos.current_dir(), &args),
     }
 }

@@ -138,16 +138,10 @@ impl<'r> BranchMove<'r> {
             "Keep the runs' records after rolling back from {}",
             tip.short()
         );
-        let mut git = self
-            .repo
+        self.repo
             .git()
             .env("GIT_AUTHOR_DATE", format!("@{tip_seconds} +0000"))
-            .args(["commit-tree", "-m", &message]);
-        if program::signs(self.repo) {
-            git = git.arg("-S");
-        }
-        git.args(["-p", target.as_str(), tree.as_str()])
-            .run_for_id()
+            .signed_commit_tree(self.repo, &tree, &[target], &format!("{message}\n"))
     }
 
     /// Returns `to`, together with the edits that the operator has made since `from`.

@@ -29,34 +29,38 @@ pub(super) fn is_merged_by_union(path: &Path, dirs: &StateDirs) -> bool {
             .is_some_and(|name| name.eq_ignore_ascii_case(LEDGER_FILE_NAME))
 }
 
-/// The files in which two branches conflict.
-pub struct Conflicts(Vec<String>);
+/// What git makes of merging two commits.
+pub struct MergedFiles {
+    /// A file that conflicts has git's markers in it, unless it is binary or one side removed it.
+    pub tree: ObjectId,
+    pub conflicts: Vec<String>,
+}
 
 /// Returns the tree that the merge would have. A conflict is an error that says what to do.
 pub fn merged_tree(repo: &Repo, dirs: &StateDirs, merge: &Merge) -> Result<ObjectId> {
     let Merge { branch, base, .. } = merge;
-    try_merge(repo, dirs, merge)?.map_err(|Conflicts(files)| {
-        Error::new(format!(
-            "{branch} conflicts with {base} in {}",
-            list_some(&files)
-        ))
-        .hint(format!(
-            "nothing was changed; resume the run with a note to merge {base} into the branch"
-        ))
-    })
+    let merged = try_merge(repo, dirs, &merge.base_tip, &merge.tip)?;
+    if !merged.conflicts.is_empty() {
+        let files = list_some(&merged.conflicts);
+        let hint =
+            format!("nothing was changed; `loopdeck update {branch}` has a maker resolve that");
+        return Err(Error::new(format!("{branch} conflicts with {base} in {files}")).hint(hint));
+    }
+    Ok(merged.tree)
 }
 
-/// Returns the merge's tree or its conflicts. No ref moves, and no hook runs.
+/// Merges a branch's `tip` and the base's. No ref moves, and no hook runs.
 pub fn try_merge(
     repo: &Repo,
     dirs: &StateDirs,
-    merge: &Merge,
-) -> Result<Result<ObjectId, Conflicts>> {
+    base_tip: &ObjectId,
+    tip: &ObjectId,
+) -> Result<MergedFiles> {
     let scratch = tempfile::tempdir()?;
     let attributes_file = scratch.path().join("attributes");
     fs::write(&attributes_file, union_attributes(repo, dirs))?;
     let work_tree = scratch.path().join("tree");
-    write_attributes_of_base(repo, merge, &work_tree)?;
+    write_attributes_of_base(repo, base_tip, tip, &work_tree)?;
 
     let output = Git::at(&work_tree)
         .with_index(&scratch.path().join("no index"))
@@ -70,7 +74,7 @@ pub fn try_merge(
             "--no-messages",
             "-z",
         ])
-        .args([merge.base_tip.as_str(), merge.tip.as_str()])
+        .args([base_tip.as_str(), tip.as_str()])
         .output()?;
 
     // Git exits with 1 for a conflict and for other faults too, but only a conflict prints a tree.
@@ -81,19 +85,25 @@ pub fn try_merge(
         let cause = format!("git could not merge:\n{}", output.last_lines());
         return Err(Error::new(cause).hint("nothing was changed; mend the cause, then try again. `loopdeck doctor` checks your git"));
     };
-    Ok(if output.status.success() {
-        Ok(tree)
-    } else {
-        Err(Conflicts(entries.collect()))
-    })
+    let mut conflicts: Vec<_> = entries.collect();
+    if conflicts.is_empty() && !output.status.success() {
+        // A folder that one side has split in two conflicts without naming any file.
+        conflicts.push("a renamed folder".into());
+    }
+    Ok(MergedFiles { tree, conflicts })
 }
 
 /// Git takes a file's merge driver from the attributes in the work tree. This makes one that has
 /// only the base's, so that neither the branch nor an untracked file has a say.
-fn write_attributes_of_base(repo: &Repo, merge: &Merge, work_tree: &Path) -> Result<()> {
+fn write_attributes_of_base(
+    repo: &Repo,
+    base_tip: &ObjectId,
+    tip: &ObjectId,
+    work_tree: &Path,
+) -> Result<()> {
     fs::create_dir(work_tree)?;
-    let fork = repo.fork_point(&merge.base_tip, &merge.tip)?;
-    let edits = edits::between(repo, &fork, &merge.tip, &|_| false)?;
+    let fork = repo.fork_point(base_tip, tip)?;
+    let edits = edits::between(repo, &fork, tip, &|_| false)?;
     let folders: BTreeSet<_> = edits
         .iter()
         .flat_map(|edit| edit.path.ancestors().skip(1))
@@ -101,7 +111,7 @@ fn write_attributes_of_base(repo: &Repo, merge: &Merge, work_tree: &Path) -> Res
     for folder in folders {
         let path = folder.join(".gitattributes");
         let is_inside = path.components().all(|part| part.as_os_str() != "..");
-        if is_inside && let Some(text) = repo.file_text(&merge.base_tip, &path) {
+        if is_inside && let Some(text) = repo.file_text(base_tip, &path) {
             disk::create_parent(&work_tree.join(&path))?;
             fs::write(work_tree.join(path), text)?;
         }
@@ -109,15 +119,15 @@ fn write_attributes_of_base(repo: &Repo, merge: &Merge, work_tree: &Path) -> Res
     Ok(())
 }
 
-/// Makes the merge commit in the operator's name, and signs it if their commits are signed.
-pub fn commit(repo: &Repo, merge: &Merge, tree: &ObjectId, message: &str) -> Result<ObjectId> {
-    let mut git = repo.git().arg("commit-tree");
-    if program::signs(repo) {
-        git = git.arg("-S");
-    }
-    git.args(["-p", merge.base_tip.as_str(), "-p", merge.tip.as_str()])
-        .args(["-m", message, tree.as_str()])
-        .run_for_id()
+/// Makes the commit that lands the work, in the operator's name.
+pub fn commit(
+    repo: &Repo,
+    parents: &[&ObjectId],
+    tree: &ObjectId,
+    message: &str,
+) -> Result<ObjectId> {
+    repo.git()
+        .signed_commit_tree(repo, tree, parents, message)
         .map_err(|error| {
             Error::new(format!("git refused the merge:\n{}", error.cause))
                 .hint("nothing was changed; mend the cause, then approve again")

@@ -200,6 +200,24 @@ impl Git {
         }
         git.arg(tree.as_str()).run_for_id()
     }
+
+    /// Does the same, and signs the commit if the operator's commits are signed.
+    pub(super) fn signed_commit_tree(
+        self,
+        repo: &Repo,
+        tree: &ObjectId,
+        parents: &[&ObjectId],
+        message: &str,
+    ) -> Result<ObjectId> {
+        let mut git = self.arg("commit-tree");
+        if signs(repo) {
+            git = git.arg("-S");
+        }
+        for parent in parents {
+            git = git.args(["-p", parent.as_str()]);
+        }
+        git.arg(tree.as_str()).with_input(message)?.run_for_id()
+    }
 }
 
 /// Moves a ref that is not checked out, provided that it is at `old`. With `None`, the ref must

@@ -72,11 +72,6 @@ impl Repo {
         Some(head.shorthand().ok()?.to_owned())
     }
 
-    /// Whether a branch of this name exists, here or on a remote.
-    pub fn has_branch(&self, branch: &str) -> Result<bool> {
-        Ok(refs::branches(self)?.contains_key(branch))
-    }
-
     /// The branch that is the base where no setting names one.
     pub fn default_base(&self) -> Result<Option<Arc<str>>> {
         Ok(refs::default_base(self, &refs::branches(self)?))

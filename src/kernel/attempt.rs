@@ -1,16 +1,15 @@
 //! What an attempt's calls amount to: whether it has failed, and which checks, reviews and approvals
 //! it still needs. What a maker says of its own work can fail an attempt, but never pass one.
 
-use super::route::{discards_work, halts_at_once};
+use super::review::MAX_REVIEWS;
+use super::route::halts_at_once;
 use crate::model::{
-    Answer, ApprovalNeed, Attempt, CallReply, CommandExit, CommandStatus, Failure, FailureCause,
-    FailureClass, FindingStatus, Job, NODE_THRESHOLD, NodeResult, Review, ReviewVerdict, RunLog,
-    Stage, Tier, TrackedFinding, score,
+    Answer, ApprovalClass, ApprovalNeed, Attempt, AttemptState, CallReply, CommandExit,
+    CommandStatus, DropCause, Failure, FailureCause, FailureClass, FindingStatus, Job,
+    NODE_THRESHOLD, NodeResult, Review, ReviewVerdict, RunLog, Stage, TrackedFinding, list_some,
+    score,
 };
 use crate::rules::{contract, findings, proof};
-
-/// A review that gives no evidence, or no answer at all, is asked for once more.
-const MAX_REVIEWS: usize = 2;
 
 /// Returns why the attempt has failed, if its latest call shows that it has.
 pub fn failure(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
@@ -20,6 +19,8 @@ pub fn failure(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
         .filter(|call| call.rate_limit().is_none() && call.job != Job::BaseCheck)?;
     match call.reply()? {
         CallReply::Exit(exit) => match call.job {
+            // Conflicts in a manifest break the setup, and it takes a maker to mend those.
+            Job::Setup if !attempt.conflicts().is_empty() => None,
             Job::Setup => command_failure(exit, "the setup", FailureClass::Dependency),
             Job::Command => command_failure(exit, "the command", FailureClass::Tool),
             Job::Check if exit.deserves_rerun() => None,
@@ -28,9 +29,9 @@ pub fn failure(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
             Job::FailingCheck => missing_failure(log, exit),
             _ => check_failure(attempt, exit),
         },
-        CallReply::Answer(answer) => {
-            admitted_failure(answer).or_else(|| weakened_tests(log, attempt))
-        }
+        CallReply::Answer(answer) => admitted_failure(answer)
+            .or_else(|| unresolved_conflicts(attempt))
+            .or_else(|| weakened_tests(log, attempt)),
         CallReply::Review(review) => objection(log, attempt, review),
         CallReply::Judgement(_) => None,
         CallReply::Fault(fault) => {
@@ -98,13 +99,19 @@ fn admitted_failure(answer: &Answer) -> Option<Failure> {
     if confidence >= NODE_THRESHOLD {
         return None;
     }
+    // The next maker reads this, and would aim at any pass mark that it named.
     let text = format!(
-        "confidence {} is under {}: {}",
+        "confidence {} is too low: {}",
         score(confidence),
-        score(NODE_THRESHOLD),
         answer.summary
     );
     Some(Failure::new(FailureClass::Logic, text))
+}
+
+fn unresolved_conflicts(attempt: &Attempt) -> Option<Failure> {
+    let files = &attempt.inspection()?.unresolved;
+    let text = format!("git's conflict markers are still in {}", list_some(files));
+    (!files.is_empty()).then(|| Failure::new(FailureClass::Syntax, text))
 }
 
 /// A weakened test goes back to the maker once. If the maker keeps the change, the attempt goes on,
@@ -194,48 +201,44 @@ pub fn next_check<'a>(log: &'a RunLog, attempt: &Attempt) -> Option<&'a String> 
     log.required_checks(attempt.stage).get(checks_done).copied()
 }
 
+/// Whether its maker's confidence, though it does not fail the attempt, is too low for the run to pass.
+fn is_unsure(log: &RunLog, attempt: &Attempt) -> bool {
+    let confidence = attempt.confidence();
+    confidence.is_some_and(|confidence| confidence < log.definition().threshold)
+}
+
+/// Whether another attempt is to settle this one's unknowns. A stage gets one such, and none if the
+/// operator must approve it anyway.
+pub fn needs_settling(log: &RunLog, attempt: &Attempt) -> bool {
+    let was_tried = |earlier: &Attempt| {
+        earlier.is_counted && earlier.state == AttemptState::Dropped(DropCause::Unsure)
+    };
+    is_unsure(log, attempt)
+        && !attempt.was_tested()
+        && attempt.approval_need().is_none()
+        && contract::need(log, attempt).is_none()
+        && !log.attempts_at(attempt.stage).any(was_tried)
+}
+
 /// Why a person must approve the attempt before its work is committed, if they must.
 pub fn approval_need(log: &RunLog, attempt: &Attempt) -> Option<ApprovalNeed> {
-    match (
-        attempt.approval_need().cloned(),
-        contract::need(log, attempt),
-    ) {
-        (Some(by_agent), Some(by_contract)) => Some(ApprovalNeed {
-            why: format!("{}; and {}", by_agent.why, by_contract.why),
-            ..by_agent
-        }),
-        (by_agent, by_contract) => by_agent.or(by_contract),
+    let mut needs = Vec::from_iter(attempt.approval_need().cloned());
+    needs.extend(contract::need(log, attempt));
+    if is_unsure(log, attempt) {
+        needs.push(ApprovalNeed {
+            class: ApprovalClass::Operator,
+            why: format!(
+                "its maker's confidence is {}, and the loop asks for {}",
+                score(attempt.confidence()?),
+                score(log.definition().threshold)
+            ),
+        });
     }
-}
-
-/// Whether an attempt that has not failed has had all the reviews that it gets.
-pub fn is_reviewed(attempt: &Attempt) -> bool {
-    attempt.reviews().any(|review| !review.is_silent())
-        || attempt.replies(Job::Reviewer).count() >= MAX_REVIEWS
-}
-
-/// Whether the attempt's next reviewer is told to assume that the work is wrong. That is so after
-/// a review that came to nothing, and after a maker has been caught inventing things.
-pub fn needs_hostile_review(log: &RunLog, attempt: &Attempt) -> bool {
-    let has_hallucinated =
-        failures_at(log, attempt.stage).any(|failure| discards_work(failure.class));
-    has_hallucinated || attempt.replies(Job::Reviewer).next().is_some()
-}
-
-/// A cheap reviewer goes first, and a dear one wherever there is doubt.
-pub fn review_tier(log: &RunLog, attempt: &Attempt) -> Tier {
-    let definition = log.definition();
-    let confidence = attempt.answer().and_then(|answer| answer.block.confidence);
-    let is_in_doubt = confidence.is_none_or(|confidence| confidence < definition.threshold)
-        || failures_at(log, attempt.stage).any(Failure::is_objection)
-        || needs_hostile_review(log, attempt);
-    if is_in_doubt {
-        definition.tiers.verdict
-    } else {
-        definition.tiers.scan
-    }
-}
-
-fn failures_at(log: &RunLog, stage: Stage) -> impl Iterator<Item = &Failure> {
-    log.attempts_at(stage).filter_map(Attempt::failure)
+    let by_loop = log.node_at(attempt.stage).and_then(|node| node.approval);
+    let class = needs.iter().map(|need| need.class).max()?;
+    let reasons: Vec<_> = needs.into_iter().map(|need| need.why).collect();
+    Some(ApprovalNeed {
+        class: by_loop.map_or(class, |by_loop| by_loop.max(class)),
+        why: reasons.join("; and "),
+    })
 }

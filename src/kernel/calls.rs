@@ -10,6 +10,7 @@ use super::commands::ShellCall;
 use super::driver::Driver;
 use super::next::PlannedCall;
 use super::prompt::{self, ShownDiff};
+use super::review::{self, ReviewScope};
 use super::saved_refs;
 use super::worktrees::WorktreeId;
 use crate::agent::Agent;
@@ -20,7 +21,7 @@ use crate::exec::{
 use crate::git::workspace::Workspace;
 use crate::model::{
     Attempt, CallEnd, CallId, CallReply, Event, Failure, FailureClass, Inspection, Job, LiveGate,
-    ObjectId, Question, RunId, Spent, Tier, Time, TrackedFinding,
+    ObjectId, Question, RunId, Spent, Stage, Tier, Time, TrackedFinding,
 };
 use crate::process::Mark;
 use crate::record::journal::Journal;
@@ -244,6 +245,7 @@ impl<'a> Driver<'a> {
                 ("LOOPDECK_RUN", self.log.id.as_str().into()),
                 ("LOOPDECK_ROLE", job.role().into()),
                 ("LOOPDECK_NODE", attempt.stage.number().to_string().into()),
+                ("LOOPDECK_STAGE", attempt.stage.kind().into()),
                 ("LOOPDECK_ROUND", attempt.round.to_string().into()),
                 ("LOOPDECK_ATTEMPT", attempt.number.to_string().into()),
                 ("LOOPDECK_TIER", tier.into_str().into()),
@@ -274,27 +276,35 @@ impl<'a> Driver<'a> {
                 vec![],
             ));
         }
-        let since = if job == Job::Judge {
-            &log.spec.start.commit
-        } else {
-            self.node_start(attempt)
-        };
-        let files =
-            self.context
+        let tree = workspace.staged()?;
+        let diff_since = |since: &ObjectId| -> Result<ShownDiff> {
+            let files = self
+                .context
                 .repo
-                .diff(&self.context.dirs, since, &workspace.staged()?, |_| false)?;
-        let diff = ShownDiff::new(files, since);
+                .diff(&self.context.dirs, since, &tree, |_| false)?;
+            Ok(ShownDiff::new(files, since))
+        };
+        let diff = match ReviewScope::at(attempt.stage) {
+            ReviewScope::WholeChange => diff_since(&self.original_of(workspace)?)?,
+            ReviewScope::Node | ReviewScope::Resolution => diff_since(self.node_start(attempt))?,
+        };
         let text = if job == Job::Judge {
             prompt::judge(log, attempt, &diff)
+        } else if matches!(attempt.stage, Stage::Amendment(_)) {
+            let amendment = diff_since(self.node_start(attempt))?;
+            prompt::reviewer(log, attempt, &diff, Some(&amendment))
         } else {
-            prompt::reviewer(log, attempt, &diff)
+            prompt::reviewer(log, attempt, &diff, None)
         };
         Ok((text, diff.cut_files))
     }
 
     /// The commit at which the node's first attempt in this worktree began. A review starts from
     /// there, so that no commit of an earlier attempt escapes it.
-    fn node_start(&self, attempt: &Attempt) -> &ObjectId {
+    fn node_start<'s>(&'s self, attempt: &'s Attempt) -> &'s ObjectId {
+        if let Some(merged) = &attempt.merged {
+            return &merged.tree;
+        }
         if let Some(held) = self.log.held_work() {
             return held;
         }
@@ -314,11 +324,8 @@ impl<'a> Driver<'a> {
         outputs: &Path,
     ) -> Result<AgentCall> {
         let spec = &self.log.spec;
-        let name = if job == Job::Maker {
-            &spec.agent
-        } else {
-            &spec.reviewer
-        };
+        let (maker, reviewer) = self.context.agents_of(spec)?;
+        let name = if job == Job::Maker { maker } else { reviewer };
         let nodes_checks = self
             .log
             .definition()
@@ -326,11 +333,7 @@ impl<'a> Driver<'a> {
             .iter()
             .flat_map(|node| &node.checks);
         Ok(AgentCall {
-            agent: Agent::find(
-                &self.context.config,
-                name.as_deref().unwrap_or_default(),
-                &self.context.checkout,
-            )?,
+            agent: Agent::find(&self.context.config, &name, &self.context.checkout)?,
             tier,
             prompt,
             prompt_file: self.run_dir.prompt_file(id),
@@ -415,7 +418,12 @@ impl<'a> Driver<'a> {
             if end.tree.is_some() {
                 error = error.or(self.take_work(&attempt, &mut end).err());
             }
-            if let (Job::BaseCheck, CallReply::Fault(failure)) = (job, &end.reply) {
+            if let CallReply::Review(reply) = &mut end.reply {
+                review::spell_out_settled(reply, &review::unknowns(&self.log, &attempt));
+            }
+            if let (Job::BaseCheck, CallReply::Fault(failure)) = (job, &end.reply)
+                && attempt.stage != Stage::ExitCriteria
+            {
                 self.halt(
                     &attempt,
                     "was not begun, and nothing was spent",
@@ -457,16 +465,19 @@ impl<'a> Driver<'a> {
             .find_map(Attempt::tree);
         let has_changed = repo.tree_id(earlier_tree.unwrap_or(node_start))? != *tree;
 
-        let mut weakened = Vec::new();
-        if has_changed || earlier_tree.is_some() {
-            weakened = audit::between(repo, &self.context.dirs, node_start, tree)?.weakened;
-            weakened.truncate(MAX_WEAKENINGS);
-        }
-        Ok(Inspection {
+        let mut inspection = Inspection {
             has_changed,
-            weakened,
-            unresolved: vec![],
-        })
+            ..Inspection::default()
+        };
+        if let Some(merged) = &attempt.merged {
+            // Every resolution drops one side's lines, so its tests are audited at the merge gate.
+            inspection.unresolved = self.unresolved_files(merged, tree);
+        } else if has_changed || earlier_tree.is_some() {
+            inspection.weakened =
+                audit::between(repo, &self.context.dirs, node_start, tree)?.weakened;
+            inspection.weakened.truncate(MAX_WEAKENINGS);
+        }
+        Ok(inspection)
     }
 
     /// An agent may have bought another response after its driver was killed. Its transcript shows that.

@@ -136,11 +136,12 @@ fn merged_result(context: &RepoContext, work: &Merge, fork: &ObjectId) -> Result
     if !repo.work_differs(&context.dirs, fork, &work.base_tip)? {
         return Ok(None);
     }
-    let Ok(tree) = merge::try_merge(repo, &context.dirs, work)? else {
+    let merged = merge::try_merge(repo, &context.dirs, &work.base_tip, &work.tip)?;
+    if !merged.conflicts.is_empty() {
         return Ok(None);
-    };
+    }
     Ok(Some(repo.commit_aside(
-        &tree,
+        &merged.tree,
         &[&work.base_tip, &work.tip],
         "Merge",
     )?))

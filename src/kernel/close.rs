@@ -19,7 +19,7 @@ impl Driver<'_> {
         let written = self.commit_records(&ending);
         let tip = self.branch_tip();
         let has_work = self
-            .work_differs(&self.log.spec.start.commit, &tip)
+            .work_differs(self.log.base_commit(), &tip)
             .unwrap_or(true);
         if let Err(error) = &written {
             remarks.push(format!("its records could not be written: {error}"));
@@ -123,7 +123,8 @@ impl Driver<'_> {
     /// A run that did no work leaves no branch either.
     fn remove_runs_worktree(&mut self, tip: &ObjectId, has_work: bool) -> Result<Removal> {
         let removal = self.remove_worktree(WorktreeId::Run)?;
-        if !has_work && matches!(removal, Removal::Removed(_)) {
+        if !has_work && !self.log.spec.has_adopted_branch && matches!(removal, Removal::Removed(_))
+        {
             let branch = refs::local_ref(&self.log.spec.branch);
             self.context.repo.delete_ref(&branch, tip)?;
         }

@@ -65,11 +65,10 @@ impl Driver<'_> {
     /// base has is trusted.
     pub(super) fn clean_room(&self) -> Result<CleanRoom> {
         let spec = &self.log.spec;
-        let trusted = self.context.shared_with_base(&spec.start.commit);
-        self.context.clean_room(
-            trusted.as_ref().unwrap_or(&spec.start.commit),
-            spec.setup.clone(),
-        )
+        let base = self.log.base_commit();
+        let trusted = self.context.shared_with_base(base);
+        self.context
+            .clean_room(trusted.as_ref().unwrap_or(base), spec.setup.clone())
     }
 
     fn command_line(&self, job: Job, attempt: &Attempt) -> Option<String> {
@@ -97,7 +96,7 @@ impl Driver<'_> {
         let changes = attempt.test_changes.as_deref();
         let commit: Option<&ObjectId> = match (job, workspace) {
             (Job::Setup | Job::Command, _) => None,
-            (Job::BaseCheck, _) => Some(&self.log.spec.start.commit),
+            (Job::BaseCheck, _) => Some(self.log.base_commit()),
             (Job::PutBackCheck, _) => changes.and_then(|changes| changes.put_back.as_ref()),
             (Job::WithoutChangeCheck, _) => {
                 changes.and_then(|changes| changes.without_change.as_ref())

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::agent::Agent;
+use crate::agent::{self, Agent};
 use crate::config::{Config, StateDirs};
 use crate::git::hooks::HooksFolder;
 use crate::git::{Location, Repo, refs};
-use crate::model::{ObjectId, RunLog};
+use crate::model::{ObjectId, RunLog, RunSpec};
 use crate::record::RepoStore;
 use crate::record::run_dir::RunDir;
 use crate::room::{CleanRoom, Sandbox, hooks};
@@ -93,18 +93,38 @@ impl RepoContext {
         )
     }
 
+    /// The names of a run's maker and reviewer. One that was started without agents gets the user's
+    /// default ones when its work is sent back, or conflicts.
+    pub(super) fn agents_of(&self, spec: &RunSpec) -> Result<(String, String)> {
+        let maker = spec.agent.as_deref().or(spec.reviewer.as_deref());
+        Ok((
+            agent::choose_maker(&self.config, maker)?,
+            agent::choose_reviewer(&self.config, spec.reviewer.as_deref(), maker)?,
+        ))
+    }
+
+    /// Returns the same, and refuses unless both can be started.
+    pub fn require_agents(&self, spec: &RunSpec) -> Result<(String, String)> {
+        let (maker, reviewer) = self.agents_of(spec)?;
+        for name in [&maker, &reviewer] {
+            Agent::find(&self.config, name, &self.checkout)?;
+        }
+        Caps::read(&self.config, &self.checkout)?;
+        Ok((maker, reviewer))
+    }
+
     /// Refuses to let a run go on that could not, so that no decision is spent on it.
     pub fn require_ready(&self, log: &RunLog) -> Result<()> {
         for name in log.spec.agent.iter().chain(&log.spec.reviewer) {
             Agent::find(&self.config, name, &self.checkout)?;
         }
         Caps::read(&self.config, &self.checkout)?;
-        self.require_branch_free(&log.spec.branch, &self.open_store()?.run_dir(&log.id))
+        self.require_branch_free(&log.spec.branch, Some(&self.open_store()?.run_dir(&log.id)))
     }
 
     /// A branch that is checked out twice would be moved under the operator's feet.
-    pub(super) fn require_branch_free(&self, branch: &str, run_dir: &RunDir) -> Result<()> {
-        let runs_worktree = run_dir.worktree().canonicalize().ok();
+    pub fn require_branch_free(&self, branch: &str, run_dir: Option<&RunDir>) -> Result<()> {
+        let runs_worktree = run_dir.and_then(|run_dir| run_dir.worktree().canonicalize().ok());
         for worktree in refs::worktrees(&self.repo)? {
             if worktree.branch.as_deref() == Some(branch)
                 && runs_worktree.as_deref() != Some(&worktree.path)

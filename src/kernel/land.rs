@@ -73,22 +73,40 @@ impl Driver<'_> {
     }
 
     fn commit(&mut self, workspace: &mut Workspace, attempt: &Attempt) -> Result<Commit> {
-        let subject = Subject {
-            head: workspace.head_commit()?,
-            tree: workspace.staged()?,
+        let repo = &self.context.repo;
+        let head = workspace.head_commit()?;
+        let merged = attempt.merged.as_deref();
+        let clean_merge = merged.filter(|merged| merged.conflicts.is_empty());
+        let mut tree = match clean_merge {
+            Some(merged) => merged.tree.clone(),
+            None => workspace.staged()?,
         };
         // The node has changed nothing, or has committed its work, or a driver did before a kill.
-        if self.context.repo.tree_id(&subject.head)? == subject.tree {
+        let is_committed = repo.tree_id(&head)? == tree;
+        if is_committed && merged.is_none_or(|merged| repo.descends(&head, &merged.commit)) {
             return Ok(Commit::Made);
         }
 
-        let messages = message::for_node(&self.log, attempt);
-        let fault = match self.run_hooks(subject, &messages, attempt) {
+        let planned = PlannedCommit {
+            subject: Subject {
+                head,
+                tree: tree.clone(),
+            },
+            // As in git, a merge that needed a resolution meets the hooks of an ordinary commit.
+            merged: clean_merge.map(|merged| &merged.commit),
+            messages: &message::for_attempt(&self.log, attempt),
+        };
+        let fault = match self.run_hooks(&planned, attempt) {
             Ok(HookVerdict::Accepted { message, mends }) => {
                 if !mends.is_empty() {
                     workspace.apply(&mends)?;
+                    tree = workspace.stage()?;
                 }
-                match workspace.commit(&message) {
+                let result = match merged {
+                    Some(merged) => workspace.commit_merge(&tree, &merged.commit, &message),
+                    None => workspace.commit(&message),
+                };
+                match result {
                     Ok(()) => return Ok(Commit::Made),
                     Err(error) => Error::new(format!("git refused the commit\n{error}")),
                 }
@@ -105,18 +123,13 @@ impl Driver<'_> {
         Ok(Commit::Interrupted)
     }
 
-    fn run_hooks(
-        &self,
-        subject: Subject,
-        messages: &[String],
-        attempt: &Attempt,
-    ) -> Result<HookVerdict> {
+    fn run_hooks(&self, commit: &PlannedCommit, attempt: &Attempt) -> Result<HookVerdict> {
         let context = &self.context;
         let has_hooks = context.config.settings.commit_hooks
-            && context.has_hooks(&self.log.spec.start.commit, false);
+            && context.has_hooks(self.log.base_commit(), commit.merged.is_some());
         if !has_hooks {
             return Ok(HookVerdict::Accepted {
-                message: messages[0].clone(),
+                message: commit.messages[0].clone(),
                 mends: vec![],
             });
         }
@@ -125,12 +138,7 @@ impl Driver<'_> {
         call.log_file = self.run_dir.hooks_log();
         call.mark = self.run_dir.mark().child("commit");
         let caller = self.caller(CallId::default());
-        let commit = PlannedCommit {
-            subject,
-            merged: None,
-            messages,
-        };
-        room.run_hooks(&commit, &call, &|why| {
+        room.run_hooks(commit, &call, &|why| {
             ask_operator(&room, &caller, why, self.cancel)
         })
     }

@@ -1,6 +1,6 @@
 //! The messages of a run's commits.
 
-use crate::model::{Attempt, Job, RunLog, one_line, score, truncate};
+use crate::model::{Attempt, Job, ReworkCause, RunLog, one_line, score, truncate};
 use crate::secrets;
 
 /// A commit's subject gives this much of what the node did.
@@ -13,9 +13,14 @@ const MAX_LINE_CHARS: usize = 72;
 const TYPES: [(&str, &[&str]); 2] = [("fix", &["fix", "bug", "repair"]), ("feat", &["feature"])];
 
 /// Returns the message in the protocol's form, and then conventional ones for a hook that refuses it.
-pub fn for_node(log: &RunLog, attempt: &Attempt) -> Vec<String> {
-    let title = log.node_at(attempt.stage).map_or("", |node| &node.title);
-    let summary = one_line(&secrets::mask(&attempt.summary().unwrap_or_default()));
+pub(super) fn for_attempt(log: &RunLog, attempt: &Attempt) -> Vec<String> {
+    let summary = masked_summary(attempt);
+    let title = match log.rework_at(attempt.stage).map(|rework| &rework.cause) {
+        Some(ReworkCause::Update { base, .. }) => return for_update(log, base, &summary),
+        Some(ReworkCause::Halt) => "Commit the work as it stood at a halt",
+        Some(ReworkCause::Objection(_) | ReworkCause::SentBack { .. }) => "Amended after review",
+        None => log.node_at(attempt.stage).map_or("", |node| &node.title),
+    };
     let change = if attempt.answer().is_some() {
         first_sentence(&summary)
     } else {
@@ -29,8 +34,13 @@ pub fn for_node(log: &RunLog, attempt: &Attempt) -> Vec<String> {
         confidence.map_or("n/a".into(), score),
         log.id
     );
-    let body = one_line(&format!("{title}: {summary}"));
-    let kind = conventional_type(log, attempt);
+    let body = one_line(format!("{title}: {summary}").trim_end_matches([':', ' ']));
+    let is_failing_test = attempt.has_called(Job::FailingCheck) && log.held_work().is_none();
+    let kind = if is_failing_test {
+        "test"
+    } else {
+        conventional_type(log)
+    };
     vec![
         format!(
             "loop({}): {} — {change}\n\n{body}\n\n{trailers}",
@@ -49,10 +59,53 @@ pub fn for_node(log: &RunLog, attempt: &Attempt) -> Vec<String> {
     ]
 }
 
-fn conventional_type(log: &RunLog, attempt: &Attempt) -> &'static str {
-    if attempt.has_called(Job::FailingCheck) && log.held_work().is_none() {
-        return "test";
+fn for_update(log: &RunLog, base: &str, resolution: &str) -> Vec<String> {
+    let mut body = String::new();
+    if !resolution.is_empty() {
+        body = format!("{}\n\n", wrap(resolution));
     }
+    let subjects = [
+        format!("Merge branch '{base}' into {}", log.spec.branch),
+        format!("chore: merge {base}"),
+    ];
+    let messages = subjects.map(|subject| format!("{subject}\n\n{body}Loop-Run: {}\n", log.id));
+    messages.into()
+}
+
+/// Returns the subjects of the commit that lands a run's work: its title, and then a conventional
+/// one for a hook that refuses that.
+pub fn subjects_of_run(log: &RunLog) -> [String; 2] {
+    let conventional = truncate(log.title.trim_end_matches('.'), MAX_CHANGE_BYTES);
+    [
+        truncate(&log.title, MAX_LINE_CHARS).into_owned(),
+        format!(
+            "{}: {}",
+            conventional_type(log),
+            with_small_initial(&conventional)
+        ),
+    ]
+}
+
+/// Says in the makers' words what a run has changed, with a paragraph for each commit.
+pub fn summary_of_run(log: &RunLog) -> String {
+    let mut paragraphs = Vec::new();
+    for attempt in log.contributing_attempts() {
+        let has_changed = attempt
+            .inspection()
+            .is_some_and(|inspection| inspection.has_changed)
+            || attempt.landing().map(|landing| &landing.commit) != attempt.start_commit.as_ref();
+        if has_changed && attempt.answer().is_some() && attempt.merged.is_none() {
+            paragraphs.push(wrap(&masked_summary(attempt)));
+        }
+    }
+    paragraphs.join("\n\n")
+}
+
+fn masked_summary(attempt: &Attempt) -> String {
+    one_line(&secrets::mask(&attempt.summary().unwrap_or_default()))
+}
+
+fn conventional_type(log: &RunLog) -> &'static str {
     let title = log.definition().title.to_lowercase();
     let mut types = TYPES.iter();
     let found = types.find(|(_, words)| words.iter().any(|word| title.contains(word)));

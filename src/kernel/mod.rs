@@ -7,9 +7,10 @@
 // These decide, and do no I/O.
 mod approach;
 mod attempt;
-mod message;
+pub mod message;
 mod next;
 mod prompt;
+mod review;
 mod route;
 mod verdict;
 
@@ -28,6 +29,7 @@ mod prepare;
 pub mod probe;
 mod records;
 mod scratch;
+mod update;
 mod worktrees;
 
 #[cfg(test)]

@@ -5,10 +5,11 @@ use std::ops::ControlFlow::{self, Break, Continue};
 use chrono::TimeDelta;
 
 use super::route::{self, CallTiming, Route};
-use super::{approach, attempt, verdict};
+use super::{approach, attempt, review, verdict};
 use crate::model::{
     ApprovalNeed, Attempt, AttemptId, AttemptState, DropCause, Ending, Event, Failure, Job,
-    MAX_ROUNDS, NewAttempt, NodeDef, NodeKind, Phase, RunLog, Stage, StepApproval, Tier, Time,
+    MAX_ROUNDS, NewAttempt, NodeDef, NodeKind, Phase, Rework, ReworkCause, RunLog, Stage,
+    StepApproval, Tier, Time,
 };
 use crate::rules::signals::StopSignal;
 use crate::rules::{contract, findings};
@@ -53,7 +54,9 @@ pub fn next(log: &RunLog, backoff: TimeDelta) -> Next {
     }
     let planner = Planner { log, backoff };
     let ready_nodes = ready_nodes(log);
-    if ready_nodes.is_empty() {
+    if let Some(rework) = log.pending_rework() {
+        planner.at_rework(rework)
+    } else if ready_nodes.is_empty() || log.was_cut_short() {
         planner.at_exit_criteria()
     } else {
         planner.among_nodes(&ready_nodes)
@@ -84,6 +87,33 @@ fn needs_base_check(log: &RunLog) -> bool {
 fn is_checking_base(log: &RunLog) -> bool {
     let mut under_way = log.standing_attempts().filter_map(Attempt::call_under_way);
     under_way.any(|call| call.job == Job::BaseCheck)
+}
+
+fn ask_for_approval(log: &RunLog, attempt: &Attempt) -> Option<Next> {
+    let need = attempt::approval_need(log, attempt).filter(|_| !attempt.is_approved)?;
+    Some(Next::Close(Ending::Asks(StepApproval {
+        stage: attempt.stage,
+        need,
+        is_before: false,
+    })))
+}
+
+/// The final reviewer's objection, unless a maker has had it or a person must see it first.
+fn unanswered_objection(log: &RunLog) -> Option<&Failure> {
+    let attempt = log.latest_attempt(Stage::ExitCriteria)?;
+    let objection = attempt.failure().filter(|failure| failure.is_objection())?;
+    let is_answered = log.landed_attempts().any(|later| later.id > attempt.id);
+    let needs_person = attempt.is_counted && route::halts_at_once(objection.class);
+    (!is_answered && !needs_person).then_some(objection)
+}
+
+/// A goal sends a run round again by itself, but not once the operator has asked for something less.
+fn may_go_round_again(log: &RunLog) -> bool {
+    let rounds_used = log.round.saturating_sub(log.first_counted_round) + 1;
+    let mut causes = log.reworks.iter().map(|rework| &rework.cause);
+    log.spec.goal.is_some()
+        && rounds_used < MAX_ROUNDS
+        && causes.all(|cause| matches!(cause, ReworkCause::Objection(_)))
 }
 
 /// What one of the ready nodes would do if it were alone.
@@ -225,42 +255,66 @@ impl<'a> Planner<'a> {
             Continue(ready) => ready,
             Break(first) => return first,
         };
+        let job = match node.kind {
+            NodeKind::Agent => Job::Maker,
+            NodeKind::Command(_) => Job::Command,
+        };
+        self.toward_landing(&ready, job)
+    }
 
+    fn at_rework(&self, rework: &Rework) -> Next {
+        let log = self.log;
+        let mut tier = log.definition().tiers.audit;
+        if matches!(rework.cause, ReworkCause::Objection(_)) {
+            tier = tier.up();
+        }
+        let is_amendment = matches!(rework.stage, Stage::Amendment(_));
+        let needs_base_check = is_amendment && needs_base_check(log);
+        let ready = match self.ready_attempt(rework.stage, tier, false, needs_base_check) {
+            Continue(ready) => ready,
+            Break(first) => return first,
+        };
+        if is_amendment || !ready.attempt.conflicts().is_empty() {
+            self.toward_landing(&ready, Job::Maker)
+        } else {
+            // Nobody could mend it here, so it is left to the exit criteria to check.
+            Next::Do(ready.attempt.id, Step::Land)
+        }
+    }
+
+    /// Takes an attempt from the `job` that does its work to its commit.
+    fn toward_landing(&self, ready: &ReadyAttempt, job: Job) -> Next {
+        let log = self.log;
         let attempt = ready.attempt;
-        let is_by_agent = node.kind == NodeKind::Agent;
-        if is_by_agent && !attempt.has_called(Job::Maker) {
-            ready.call_agent(Job::Maker, attempt.tier)
-        } else if !is_by_agent && !attempt.has_called(Job::Command) {
-            ready.run_command(Job::Command)
+        let must_fail = log
+            .node_at(attempt.stage)
+            .is_some_and(|node| node.check_must_fail);
+        if !attempt.has_called(job) {
+            ready.call(job, job.is_for_agent().then_some(attempt.tier))
+        } else if attempt::needs_settling(log, attempt) {
+            Next::Record(Event::Dropped {
+                attempt: attempt.id,
+                cause: DropCause::Unsure,
+            })
         } else if attempt.check_to_rerun().is_some() {
             ready.run_command(Job::Recheck)
         } else if attempt::next_check(log, attempt).is_some() {
             ready.run_command(Job::Check)
-        } else if node.check_must_fail
-            && log.main_check().is_some()
-            && !attempt.has_called(Job::FailingCheck)
+        } else if must_fail && log.main_check().is_some() && !attempt.has_called(Job::FailingCheck)
         {
             ready.run_command(Job::FailingCheck)
-        } else if is_by_agent && !attempt::is_reviewed(attempt) {
-            ready.call_agent(Job::Reviewer, attempt::review_tier(log, attempt))
-        } else if !attempt.is_approved
-            && let Some(mut need) = attempt::approval_need(log, attempt)
-        {
-            need.class = node
-                .approval
-                .map_or(need.class, |class| class.max(need.class));
-            Next::Close(Ending::Asks(StepApproval {
-                stage: Stage::Node(node.number),
-                need,
-                is_before: false,
-            }))
+        } else if review::is_due(log, attempt) {
+            ready.call_agent(Job::Reviewer, review::tier(log, attempt))
         } else {
-            Next::Do(attempt.id, Step::Land)
+            ask_for_approval(log, attempt).unwrap_or(Next::Do(attempt.id, Step::Land))
         }
     }
 
     fn at_exit_criteria(&self) -> Next {
         let log = self.log;
+        if let Some(objection) = unanswered_objection(log) {
+            return Next::Record(Event::Objected(objection.text.clone()));
+        }
         let tier = log.definition().tiers.verdict;
         let ready = match self.ready_attempt(Stage::ExitCriteria, tier, false, false) {
             Continue(ready) => ready,
@@ -277,20 +331,26 @@ impl<'a> Planner<'a> {
         if contract::next_command(log, attempt).is_some() {
             return ready.run_command(Job::Criterion);
         }
-
         if let Some(job) = verdict::next_proof(log, attempt) {
             return ready.run_command(job);
         }
 
-        let has_goal = log.spec.goal.is_some();
-        let rounds_used = log.round.saturating_sub(log.first_counted_round) + 1;
+        let may_call_agents = verdict::may_call_agents(log);
+        if may_call_agents && verdict::failed_command(log, attempt).is_none() {
+            if review::is_due(log, attempt) {
+                return ready.call_agent(Job::Reviewer, review::tier(log, attempt));
+            }
+            if let Some(question) = ask_for_approval(log, attempt) {
+                return question;
+            }
+        }
         match verdict::unmet_criterion(log, attempt) {
-            Some(unmet) if has_goal && rounds_used < MAX_ROUNDS => Next::Record(Event::Round {
+            Some(unmet) if may_go_round_again(log) => Next::Record(Event::Round {
                 round: log.round + 1,
                 unmet,
             }),
             Some(unmet) => Next::Close(Ending::Failed(unmet)),
-            None if has_goal && !attempt.has_called(Job::Judge) => {
+            None if may_call_agents && verdict::lacks_judgement(log) => {
                 ready.call_agent(Job::Judge, tier)
             }
             None => Next::Close(Ending::Passed(verdict::reservations(log))),
@@ -353,8 +413,12 @@ impl<'a> Planner<'a> {
             _ if needs_base_check && is_checking_base(log) => Break(Next::Wait),
             _ if needs_base_check => Break(ready.run_command(Job::BaseCheck)),
             Phase::Unprepared => Break(Next::Do(latest.id, Step::Prepare)),
-            Phase::NeedsSetup => Break(ready.run_command(Job::Setup)),
-            Phase::Ready | Phase::Calling => Continue(ready),
+            Phase::NeedsSetup
+                if latest.conflicts().is_empty() || !latest.has_called(Job::Setup) =>
+            {
+                Break(ready.run_command(Job::Setup))
+            }
+            Phase::NeedsSetup | Phase::Ready | Phase::Calling => Continue(ready),
         }
     }
 

@@ -2,12 +2,15 @@
 //! finds out what a kill or the operator has done there.
 
 use super::driver::Driver;
+use super::verdict;
 use super::worktrees::WorktreeId;
-use crate::Result;
 use crate::git::workspace::{Rebase, Workspace};
-use crate::model::{Attempt, DropCause, Event, ObjectId, Stage, TestChanges};
+use crate::model::{
+    Attempt, BaseMerge, DropCause, Event, ObjectId, ReviewPolicy, Stage, TestChanges,
+};
 use crate::proof::Work;
 use crate::rules::proof;
+use crate::{Error, Result};
 
 /// How far a killed driver had got with landing a `[P]` node's work.
 enum CutOffLanding {
@@ -44,6 +47,8 @@ impl Driver<'_> {
             self.restore_held_work(attempt, &mut workspace)?;
         }
 
+        let merged = self.prepare_merge(attempt, &mut workspace)?;
+
         let is_on_branch = matches!(landing, Some(CutOffLanding::OnBranch));
         let event = if !is_on_branch && self.has_changed_meanwhile(attempt, &mut workspace)? {
             Event::Dropped {
@@ -51,15 +56,18 @@ impl Driver<'_> {
                 cause: DropCause::Changed,
             }
         } else {
+            let head = workspace.head_commit()?;
+            let is_empty = attempt.stage == Stage::ExitCriteria
+                && !self.work_differs(&self.original_of(&workspace)?, &head)?;
             Event::Prepared {
                 attempt: attempt.id,
-                head: workspace.head_commit()?,
+                head,
                 needs_setup: self.log.spec.setup.is_some()
-                    && self.makes_calls(attempt.stage)
+                    && self.makes_calls(attempt.stage, merged.as_ref())
                     && !workspace.is_set_up(),
                 test_changes: self.test_changes(attempt.stage, &workspace)?.map(Box::new),
-                merged: None,
-                is_empty: false,
+                merged: merged.map(Box::new),
+                is_empty,
             }
         };
         self.workspaces.insert(id, workspace);
@@ -142,8 +150,18 @@ impl Driver<'_> {
     }
 
     /// Whether anything will run in the worktree at this stage. Checks have setups of their own.
-    fn makes_calls(&self, stage: Stage) -> bool {
-        stage != Stage::ExitCriteria || self.log.spec.goal.is_some()
+    fn makes_calls(&self, stage: Stage, merged: Option<&BaseMerge>) -> bool {
+        let log = &self.log;
+        match stage {
+            Stage::Node(_) | Stage::Amendment(_) => true,
+            Stage::Update(_) => merged.is_some_and(|merged| !merged.conflicts.is_empty()),
+            Stage::Leftover(_) => false,
+            Stage::ExitCriteria => {
+                let has_agent =
+                    log.spec.goal.is_some() || log.definition().review == ReviewPolicy::Final;
+                has_agent && verdict::may_call_agents(log)
+            }
+        }
     }
 
     fn test_changes(&self, stage: Stage, workspace: &Workspace) -> Result<Option<TestChanges>> {
@@ -161,19 +179,29 @@ impl Driver<'_> {
             base: &self.original_of(workspace)?,
             commit: &workspace.head_commit()?,
         };
-        let failing = proof::failing_attempt(&self.log).and_then(|failing| {
-            let landing = failing.landing()?;
-            // A hook may have mended the test before it was committed.
-            let tree = if landing.is_held {
-                failing.tree()?
-            } else {
-                &landing.commit
-            };
-            Some((failing.stage.number(), tree))
-        });
-        Ok(Some(match failing {
-            Some((node, tree)) => work.since_failing_node(node, tree, proof::bug(&self.log))?,
-            None => work.since_base(false)?,
-        }))
+        let Some(failing) = proof::failing_attempt(&self.log) else {
+            return work.since_base(false).map(Some);
+        };
+        let tree = self.files_of_failing_node(failing, &work)?;
+        work.since_failing_node(failing.stage.number(), &tree, proof::bug(&self.log))
+            .map(Some)
+    }
+
+    fn files_of_failing_node(&self, failing: &Attempt, work: &Work) -> Result<ObjectId> {
+        let repo = &self.context.repo;
+        let landing = failing
+            .landing()
+            .ok_or_else(|| Error::new("the failing test never landed"))?;
+        // A hook may have mended the test before it was committed.
+        let commit = match failing.tree() {
+            Some(tree) if landing.is_held => {
+                repo.commit_aside(tree, &[&landing.commit], "Update")?
+            }
+            _ => landing.commit.clone(),
+        };
+        if repo.descends(&commit, work.base) {
+            return Ok(commit);
+        }
+        self.carried_onto(&commit, work.base, work.commit)
     }
 }

@@ -26,19 +26,34 @@ impl Driver<'_> {
     pub(super) fn collect_records(&self, workspace: &mut Workspace) -> Result<()> {
         let repo = &self.context.repo;
         let folder = Path::new(STATE_DIR);
-        let start = &self.log.spec.start.commit;
-        let at_start = repo.entry_kind(start, folder)?;
+        let at_start = repo.entry_kind(self.log.base_commit(), folder)?;
         if at_start == Some(EntryKind::Other)
             || (at_start.is_none() && workspace.path.join(folder).symlink_metadata().is_err())
         {
             return Ok(());
         }
 
-        let original = &self.original_of(workspace)?;
+        let original = &self.source_of_records(workspace)?;
         let records = self.records();
         workspace.reset_folder(folder, original, &mut |path, content| {
             records.adopt(path, content)
         })
+    }
+
+    /// The commit or tree whose `_loopstate` the worktree is meant to have.
+    fn source_of_records(&self, workspace: &Workspace) -> Result<ObjectId> {
+        let log = &self.log;
+        let attempt = log
+            .pending_rework()
+            .and_then(|rework| log.latest_attempt(rework.stage));
+        if let Some(merged) = attempt.and_then(|attempt| attempt.merged.as_ref()) {
+            Ok(merged.tree.clone())
+        } else if log.spec.has_adopted_branch {
+            // The records of the runs that made the branch are a part of it.
+            workspace.head_commit()
+        } else {
+            self.original_of(workspace)
+        }
     }
 
     /// Writes the artifact and the ledger's row, and returns a commit of all the run's records.
@@ -47,8 +62,8 @@ impl Driver<'_> {
         let repo = &self.context.repo;
         let tip = self.branch_tip();
         let work = RunWork {
-            commits: repo.commits_between(&log.spec.start.commit, &tip)?,
-            files: repo.written_paths(&self.context.dirs, &log.spec.start.commit, &tip)?,
+            commits: repo.commits_between(log.base_commit(), &tip)?,
+            files: repo.written_paths(&self.context.dirs, log.base_commit(), &tip)?,
             tip,
         };
         let ledger = self.records().close(ending, &work, &findings::track(log))?;

@@ -3,21 +3,41 @@
 use strum::VariantArray;
 
 use super::attempt::check_failure;
+use super::review;
 use crate::model::{
     Attempt, CallReply, CriterionState, FindingTag, Flag, FlagKind, Hold, Job, Reservation, Review,
     RunLog, Severity, Stage, TrackedFinding, Weakening, count, list_some, score,
 };
-use crate::rules::{contract, findings, proof};
+use crate::rules::{contract, findings, proof, reviews};
 
 /// Describes the first exit criterion that is known not to be met. `attempt` is the attempt at the
 /// exit criteria, which has run the checks.
 pub fn unmet_criterion(log: &RunLog, attempt: &Attempt) -> Option<String> {
+    failed_command(log, attempt)
+        .or_else(|| low_confidence(log))
+        .or_else(|| open_critical_findings(log))
+        .or_else(|| unmet_goal(log, attempt))
+}
+
+/// Describes the first check or criterion that has failed. No agent is paid to look at such work.
+pub fn failed_command(log: &RunLog, attempt: &Attempt) -> Option<String> {
     failed_check(attempt)
         .or_else(|| failed_hidden_check(attempt))
         .or_else(|| unmet_contract(log, attempt))
-        .or_else(|| low_confidence(log))
-        .or_else(|| open_critical_findings(log))
-        .or_else(|| unmet_goal(attempt))
+}
+
+/// An update, and work that is taken at a halt, are checked by commands alone.
+pub fn may_call_agents(log: &RunLog) -> bool {
+    let last = log.reworks.last();
+    last.is_none_or(|rework| matches!(rework.stage, Stage::Amendment(_)))
+}
+
+/// A goal that the judge has found met stays so for the round. An amendment's reviewer is told it.
+pub fn lacks_judgement(log: &RunLog) -> bool {
+    log.spec.goal.is_some()
+        && log
+            .judgement()
+            .is_none_or(|(_, judgement)| !judgement.is_met)
 }
 
 fn failed_check(attempt: &Attempt) -> Option<String> {
@@ -38,7 +58,13 @@ pub fn next_proof(log: &RunLog, attempt: &Attempt) -> Option<Job> {
         return None;
     }
     let changes = attempt.test_changes.as_deref();
+    // The base may have lost tests before it was merged in, which only a new count can show.
+    let needs_recount = log.last_base_merge().is_some()
+        && proof_flags(log, attempt)
+            .iter()
+            .any(|flag| flag.kind == FlagKind::FewerTests);
     let needs = [
+        (Job::BaseCheck, needs_recount),
         (Job::HiddenCheck, log.spec.hidden_check.is_some()),
         (
             Job::PutBackCheck,
@@ -73,17 +99,21 @@ fn unmet_contract(log: &RunLog, attempt: &Attempt) -> Option<String> {
     Some(text.trim_end().into())
 }
 
+/// The operator's approval settles a low confidence, and so does an amendment, which is reviewed
+/// as a whole.
 fn low_confidence(log: &RunLog) -> Option<String> {
-    let threshold = log.definition().threshold;
-    let (stage, lowest) = log
-        .landed_attempts()
-        .filter_map(|attempt| Some((attempt.stage, attempt.answer()?.block.confidence?)))
+    let attempts = log.contributing_attempts();
+    let (stage, lowest) = attempts
+        .iter()
+        .rev()
+        .take_while(|attempt| !matches!(attempt.stage, Stage::Amendment(_)))
+        .filter(|attempt| !attempt.is_approved)
+        .filter_map(|attempt| Some((attempt.stage, attempt.confidence()?)))
         .min_by(|(_, left), (_, right)| left.total_cmp(right))?;
-    (lowest < threshold).then(|| {
+    (lowest < log.definition().threshold).then(|| {
         format!(
-            "the confidence of {stage} is {}, and a pass needs {}",
-            score(lowest),
-            score(threshold)
+            "the confidence of {stage} is {}, which is too low to pass",
+            score(lowest)
         )
     })
 }
@@ -100,8 +130,13 @@ fn open_critical_findings(log: &RunLog) -> Option<String> {
     })
 }
 
-fn unmet_goal(attempt: &Attempt) -> Option<String> {
-    match attempt.replies(Job::Judge).next()? {
+fn unmet_goal(log: &RunLog, attempt: &Attempt) -> Option<String> {
+    let judged = if may_call_agents(log) {
+        attempt
+    } else {
+        log.judgement()?.0
+    };
+    match judged.replies(Job::Judge).next()? {
         CallReply::Judgement(judgement) if judgement.is_met => None,
         CallReply::Judgement(judgement) => {
             let text = format!(
@@ -129,15 +164,28 @@ fn blocking_ids(findings: &[TrackedFinding], severity: Severity) -> Vec<&str> {
 /// Lists what makes the run's pass less than a plain one.
 pub fn reservations(log: &RunLog) -> Vec<Reservation> {
     let findings = findings::track(log);
-    let proof = log
-        .latest_attempt(Stage::ExitCriteria)
-        .and_then(|attempt| proof::of_run(log, attempt));
-    let proof_flags = proof.as_ref().map(proof::flags).unwrap_or_default();
+    let exit_attempt = log.latest_attempt(Stage::ExitCriteria);
+    let proof_flags = exit_attempt
+        .map(|attempt| proof_flags(log, attempt))
+        .unwrap_or_default();
     Reservation::VARIANTS
         .iter()
         .copied()
         .filter(|reservation| applies(*reservation, log, &findings, &proof_flags))
         .collect()
+}
+
+fn proof_flags(log: &RunLog, exit_attempt: &Attempt) -> Vec<Flag> {
+    let proof = proof::of_run(log, exit_attempt);
+    proof.as_ref().map(proof::flags).unwrap_or_default()
+}
+
+/// A run that failed its check gets no review and no judge, and an update may then make it green.
+fn is_unfinished(log: &RunLog) -> bool {
+    let exit_attempt = log.latest_attempt(Stage::ExitCriteria);
+    let lacks_review = reviews::last_whole_review(log).is_none()
+        && exit_attempt.is_some_and(|attempt| review::wants_final_review(log, attempt));
+    log.was_cut_short() || lacks_review || lacks_judgement(log)
 }
 
 fn applies(
@@ -158,8 +206,8 @@ fn applies(
             log.required_checks(Stage::ExitCriteria).is_empty() && log.spec.hidden_check.is_none()
         }
         Reservation::OpenHighFinding => !blocking_ids(findings, Severity::High).is_empty(),
-        Reservation::SilentReview => log
-            .landed_attempts()
+        Reservation::SilentReview => reviews::counting_reviews(log)
+            .into_iter()
             .filter_map(|attempt| attempt.reviews().next_back())
             .any(Review::is_silent),
         Reservation::WeakenedTest => log.weakened().any(Weakening::is_grave),
@@ -169,7 +217,7 @@ fn applies(
         Reservation::FewerTests => has_flag(FlagKind::FewerTests),
         Reservation::NoFix => has_flag(FlagKind::NoFix),
         Reservation::IgnoredFiles => false,
-        Reservation::Unfinished => log.was_cut_short(),
+        Reservation::Unfinished => is_unfinished(log),
         Reservation::ChangedCriterion => criteria().any(|criterion| criterion.replaced.is_some()),
         Reservation::WithDeferrals => {
             findings

@@ -118,7 +118,7 @@ impl Driver<'_> {
         let _lock = self.run_dir.store().lock_worktrees()?;
         if id == WorktreeId::Run {
             self.context
-                .require_branch_free(&spec.branch, &self.run_dir)?;
+                .require_branch_free(&spec.branch, Some(&self.run_dir))?;
         }
         let (path, branch) = self.place_of(id);
         // An earlier node may have committed inside a submodule, and only the run's worktree has that.

@@ -196,6 +196,13 @@ pub struct DroppedAttempt {
     pub fingerprint: Fingerprint,
 }
 
+impl DroppedAttempt {
+    /// An amendment or an update has the number 0.
+    pub fn is_at_node(&self) -> bool {
+        self.node > 0
+    }
+}
+
 /// A change of a git ref from one commit to another.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct RefMove {

@@ -10,6 +10,7 @@ use strum::{Display, EnumString, IntoStaticStr};
 use super::{
     Act, AttemptId, BaseMerge, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt,
     Failure, LoopDef, ObjectId, Proof, RunId, Spent, Stage, TestChanges, Tier, Time, Weakening,
+    title_of,
 };
 
 /// This stands for the hidden check's command wherever a result is kept or shown.
@@ -34,6 +35,8 @@ pub enum Origin {
     CommandLine,
     /// Cron started it for the schedule with this id.
     Schedule(String),
+    /// A decision at a merge gate started it, to amend or update a branch that has no driven run.
+    Gate,
 }
 
 /// A loop file as it stood when the run began. Later edits of the file do not reach the run.
@@ -79,6 +82,12 @@ pub struct RunSpec {
 }
 
 impl RunSpec {
+    /// The title that the operator gave, else the task's first line, else the loop's title.
+    pub fn title_in(&self, definition: &LoopDef) -> String {
+        let title = self.title.clone().or_else(|| title_of(&self.task));
+        title.unwrap_or_else(|| definition.title.clone())
+    }
+
     pub fn task_as_typed(&self) -> &str {
         self.unmasked_task.as_ref().unwrap_or(&self.task)
     }

@@ -27,7 +27,7 @@ pub struct RunId {
 }
 
 impl RunId {
-    /// A driven run's branch is this, followed by its [`Self::file_name`].
+    /// A driven run's branch is this, followed by words of its title and by its handle.
     pub const BRANCH_PREFIX: &str = "loop/";
 
     pub fn new(loop_id: &str, name: &str) -> Self {
@@ -66,6 +66,18 @@ impl RunId {
     /// matching `LOOP-03`, and the ids of format 2 have none.
     pub fn may_be_handle(typed: &str) -> bool {
         typed.starts_with(|c: char| c.is_ascii_alphabetic()) && !typed.contains('-')
+    }
+
+    /// Returns what a run's [`Self::file_name`] has in common with the name of its branch: the
+    /// handle, or all of it for a run of format 2.
+    pub fn branch_key(name: &str) -> &str {
+        let name = name.strip_prefix(Self::BRANCH_PREFIX).unwrap_or(name);
+        let last_part = name.rsplit('-').next().unwrap_or_default();
+        if Self::may_be_handle(last_part) {
+            last_part
+        } else {
+            name
+        }
     }
 
     pub fn loop_id(&self) -> &str {

@@ -22,7 +22,6 @@ const RISKS: [&str; 4] = ["low", "medium", "high", "critical"];
 #[derive(Debug, Clone, PartialEq)]
 pub struct RunLog {
     pub id: RunId,
-    /// The title that the operator gave, else the task's first line, else the loop's title.
     pub title: String,
     pub spec: Arc<RunSpec>,
     pub locked_loop: Arc<LockedLoop>,

@@ -116,7 +116,7 @@ impl Page {
     }
 
     /// Adds the rows of another page under a heading, or nothing if it has none.
-    fn section(&mut self, title: &str, body: Self) {
+    pub fn section(&mut self, title: &str, body: Self) {
         if !body.rows.is_empty() {
             self.heading(title);
             self.rows.extend(body.rows);

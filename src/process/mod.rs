@@ -4,6 +4,7 @@
 
 mod cancel;
 pub mod crontab;
+pub mod editor;
 mod ending;
 pub mod environment;
 pub mod supervise;

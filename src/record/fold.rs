@@ -9,19 +9,13 @@ use super::fold_decisions;
 use crate::model::{
     Attempt, AttemptId, AttemptState, Call, CallEnd, CallId, CallReply, Closing, DropCause, Event,
     Job, Landing, NewAttempt, ObjectId, Phase, Rework, ReworkCause, RunLog, RunStart, Stage, Time,
-    title_of,
 };
 
 /// Makes the log of a run that has only just started.
 pub fn start(at: Time, start: RunStart) -> RunLog {
-    let title = start
-        .spec
-        .title
-        .clone()
-        .or_else(|| title_of(&start.spec.task));
     RunLog {
         id: start.run,
-        title: title.unwrap_or_else(|| start.locked_loop.definition.title.clone()),
+        title: start.spec.title_in(&start.locked_loop.definition),
         cap: start.spec.max_usd,
         spec: start.spec.into(),
         locked_loop: start.locked_loop.into(),
@@ -192,7 +186,7 @@ pub(super) fn begin_round(log: &mut RunLog, round: u32, unmet: Option<String>) {
     log.reworks.clear();
 }
 
-/// The exit criteria get a fresh count of attempts, since they will be about other work.
+/// The exit criteria start afresh, since they will be about other work.
 pub(super) fn begin_rework(log: &mut RunLog, cause: ReworkCause) {
     let numbered = match cause {
         ReworkCause::Objection(_) | ReworkCause::SentBack { .. } => Stage::Amendment,
@@ -200,11 +194,16 @@ pub(super) fn begin_rework(log: &mut RunLog, cause: ReworkCause) {
         ReworkCause::Halt => Stage::Leftover,
     };
     let mut stages = (1..).map(numbered);
-    if let Some(stage) = stages.find(|stage| log.rework_at(*stage).is_none()) {
+    let is_unused =
+        |stage: &Stage| log.rework_at(*stage).is_none() && log.latest_attempt(*stage).is_none();
+    if let Some(stage) = stages.find(is_unused) {
         log.reworks.push(Rework { stage, cause });
     }
     for attempt in attempts_at(log, Stage::ExitCriteria) {
         attempt.is_counted = false;
+        if attempt.is_open() {
+            attempt.state = AttemptState::Dropped(DropCause::Changed);
+        }
     }
 }
 

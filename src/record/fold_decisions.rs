@@ -26,6 +26,7 @@ pub(super) fn apply(log: &mut RunLog, at: Time, decision: RunDecision) {
             log.closing = None;
             let commit = base_tip;
             begin_rework(log, ReworkCause::Update { base, commit });
+            log.notes.extend(decision.why);
         }
         Act::Finish => {
             log.closing = None;
@@ -123,7 +124,22 @@ fn reopen(log: &mut RunLog, ruling: RulingKind) {
             log.first_counted_round = log.round;
             return;
         }
+        Ending::Halted {
+            stage: Stage::Leftover(_),
+            ..
+        } => {
+            // Only a maker can mend what could not be committed, so the run goes on where it was.
+            log.reworks.pop();
+            let mut attempts = log.standing_attempts().rev().map(|attempt| attempt.stage);
+            let before = attempts.find(|stage| !matches!(stage, Stage::Leftover(_)));
+            before.unwrap_or(Stage::ExitCriteria)
+        }
         Ending::Halted { stage, .. } => stage,
+        Ending::Asks(approval) if approval.stage == Stage::ExitCriteria => {
+            // The final reviewer has asked for a person, and only a maker can act on their answer.
+            begin_rework(log, ReworkCause::Objection(approval.need.why));
+            approval.stage
+        }
         Ending::Asks(approval) => approval.stage,
         Ending::Passed(_) => {
             begin_round(log, log.round.saturating_add(1), None);

@@ -2,14 +2,14 @@
 //! how the work stands against it.
 
 use crate::model::{
-    Answer, ApprovalClass, ApprovalNeed, AssessedCriterion, Attempt, Criterion, CriterionState,
-    Deviation, Job, RunLog, list_some,
+    Answer, ApprovalClass, ApprovalNeed, AssessedCriterion, Attempt, AttemptState, Criterion,
+    CriterionState, Deviation, DropCause, Gate, GateSubject, Job, RunLog, list_some,
 };
 
 /// Whether the attempt's answer is to be the contract. Once one is locked, no later answer
 /// replaces it: only a deviation can change it.
 pub fn is_to_write(log: &RunLog, attempt: &Attempt) -> bool {
-    is_at_contract_node(log, attempt) && locked_answer(log).is_none()
+    is_at_contract_node(log, attempt) && locked_criteria(log).is_none()
 }
 
 /// Returns the criteria that approving this attempt would lock, if it proposes the contract.
@@ -17,7 +17,42 @@ pub fn proposed(log: &RunLog, attempt: &Attempt) -> Option<Vec<Criterion>> {
     if !is_to_write(log, attempt) {
         return None;
     }
-    attempt.answer().map(criteria_of)
+    criteria_of(attempt)
+}
+
+/// Returns the contract that waits for approval at a step gate, if that is what the gate asks.
+pub fn at_gate(gate: &Gate) -> Option<Vec<Criterion>> {
+    let GateSubject::Step(step) = &gate.subject else {
+        return None;
+    };
+    let log = gate.run_logs().next().filter(|_| !step.is_before)?;
+    proposed(log, log.latest_attempt(step.stage)?)
+}
+
+pub fn waits_for_approval(gate: &Gate) -> bool {
+    at_gate(gate).is_some()
+}
+
+/// Returns the contract as the operator last saw it before this one: the maker's own if they have
+/// edited that, or else the one that they sent back.
+pub fn previous(log: &RunLog, attempt: &Attempt) -> Option<Vec<Criterion>> {
+    if attempt.edited_criteria.is_some() {
+        return attempt.answer().map(criteria_in);
+    }
+    let sent_back = AttemptState::Dropped(DropCause::SentBack);
+    let mut attempts = log.attempts_at(attempt.stage);
+    criteria_of(attempts.rfind(|earlier| earlier.id < attempt.id && earlier.state == sent_back)?)
+}
+
+/// Returns the criteria that a maker is to start from, since an earlier attempt has proposed some.
+pub fn draft(log: &RunLog, attempt: &Attempt) -> Option<Vec<Criterion>> {
+    let has_criteria = |earlier: &&Attempt| {
+        earlier.edited_criteria.is_some()
+            || earlier
+                .answer()
+                .is_some_and(|answer| !answer.criteria.is_empty())
+    };
+    proposed(log, log.attempts_at(attempt.stage).rfind(has_criteria)?)
 }
 
 /// The deviations that the operator has approved, oldest first.
@@ -33,11 +68,9 @@ pub fn proposed_deviations(attempt: &Attempt) -> &[Deviation] {
 /// Returns each criterion of the locked contract with its state. `exit_attempt` is the attempt that
 /// ran the criteria's commands on the work in question. Without one, they are all unchecked.
 pub fn assess(log: &RunLog, exit_attempt: Option<&Attempt>) -> Vec<AssessedCriterion> {
-    let Some(answer) = locked_answer(log) else {
-        return vec![];
-    };
-    criteria_of(answer)
+    locked_criteria(log)
         .into_iter()
+        .flatten()
         .map(|locked| assess_criterion(log, locked, exit_attempt))
         .collect()
 }
@@ -81,15 +114,21 @@ fn is_at_contract_node(log: &RunLog, attempt: &Attempt) -> bool {
         .is_some_and(|node| node.writes_contract)
 }
 
-/// Finds the answer that the operator approved as the contract.
-fn locked_answer(log: &RunLog) -> Option<&Answer> {
+/// Finds the criteria that the operator approved as the contract.
+fn locked_criteria(log: &RunLog) -> Option<Vec<Criterion>> {
     approved_attempts(log)
         .filter(|attempt| is_at_contract_node(log, attempt))
-        .find_map(Attempt::answer)
+        .find_map(criteria_of)
+}
+
+/// Returns the operator's version of an attempt's criteria, or else its maker's.
+fn criteria_of(attempt: &Attempt) -> Option<Vec<Criterion>> {
+    let edited = attempt.edited_criteria.clone();
+    edited.or_else(|| attempt.answer().map(criteria_in))
 }
 
 /// Returns the answer's criteria. If it lists none, its summary is the one criterion, a manual one.
-fn criteria_of(answer: &Answer) -> Vec<Criterion> {
+fn criteria_in(answer: &Answer) -> Vec<Criterion> {
     if !answer.criteria.is_empty() {
         return answer.criteria.clone();
     }

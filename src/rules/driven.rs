@@ -114,13 +114,24 @@ fn was_approved(claims: &RunClaims, decisions: &[Arc<Decision>]) -> bool {
 }
 
 fn flags(log: &RunLog) -> Vec<Flag> {
-    if log.ending() != Some(&Ending::RolledBack) {
-        return vec![];
+    let mut flags = Vec::new();
+    if log.was_cut_short() {
+        let nodes = log.definition().nodes.len();
+        let done = log.finished_nodes.len();
+        flags.push(Flag {
+            kind: FlagKind::Unfinished,
+            text: format!(
+                "it is unfinished: you took it at a halt, with {done} of {nodes} nodes done"
+            ),
+        });
     }
-    vec![Flag {
-        kind: FlagKind::RolledBack,
-        text: "it was rolled back, and has not gone on since".into(),
-    }]
+    if log.ending() == Some(&Ending::RolledBack) {
+        flags.push(Flag {
+            kind: FlagKind::RolledBack,
+            text: "it was rolled back, and has not gone on since".into(),
+        });
+    }
+    flags
 }
 
 fn driven_state(log: &Arc<RunLog>, facts: &DrivenRunFacts, state: RunState) -> DrivenState {

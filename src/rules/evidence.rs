@@ -17,7 +17,7 @@ use crate::model::{
 
 /// The commit at which a driven run has stopped, with the attempt whose checks ran on it.
 #[derive(Clone, Copy)]
-pub(super) struct TestedCommit<'a> {
+pub struct TestedCommit<'a> {
     pub log: &'a RunLog,
     pub commit: &'a ObjectId,
     pub attempt: &'a Attempt,

@@ -305,6 +305,7 @@ impl Tracker {
     /// says are closed.
     fn settle_claims(&mut self, attempt: &Attempt, at: Time) {
         let is_confirmed = confirms_claims(attempt, self.review_policy);
+        let was_reviewed = attempt.reviews().any(|review| !review.is_silent());
         let failed_check = attempt.failure().and(attempt.failed_check());
         let claims = self
             .findings
@@ -319,7 +320,7 @@ impl Tracker {
             let is_disproved = failed_check
                 .as_ref()
                 .is_some_and(|check| claims == 1 || is_named_in(finding, &check.exit.output));
-            if is_confirmed && (!finding.is_comment || attempt.reviews().next().is_some()) {
+            if is_confirmed && (was_reviewed || !finding.is_comment) {
                 close(finding, claimed, attempt, at);
             } else if is_disproved {
                 count_failed_fix(finding, claimed, attempt);
@@ -413,6 +414,9 @@ fn open_finding(id: String, text: &str, stage: Stage, raised_at: Time) -> Tracke
 
 /// Whether the attempt bears out what makers say they have closed.
 fn confirms_claims(attempt: &Attempt, policy: ReviewPolicy) -> bool {
+    if matches!(attempt.stage, Stage::Update(_)) {
+        return false;
+    }
     if attempt.reviews().next().is_none() {
         // Where a final review is to come, the claims wait for that.
         let has_passed_checks =

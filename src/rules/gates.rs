@@ -5,7 +5,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::ownership::BranchStanding;
-use super::runs;
+use super::{contract, runs};
 use crate::model::{
     Act, BranchReview, Decision, Ending, Evidence, Finding, Flag, FlagKind, Gate, GateSubject,
     LiveGate, Merge, ObjectId, Outcome, Question, RepoIndex, Run, RunState, Time, count,
@@ -406,6 +406,8 @@ pub fn is_unchanged(shown: &Gate, current: &Gate) -> bool {
         && shown.work().map(|work| &work.tip) == current.work().map(|work| &work.tip)
         && alarms(shown).eq(alarms(current))
         && shown.proposal == current.proposal
+        && shown.review.comments == current.review.comments
+        && contract::at_gate(shown) == contract::at_gate(current)
         && shown.runs.len() == current.runs.len()
         && shown
             .runs

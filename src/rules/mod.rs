@@ -15,7 +15,7 @@ pub mod ownership;
 pub mod proof;
 pub mod quiz;
 pub mod resume;
-mod reviews;
+pub mod reviews;
 pub mod rollback;
 pub mod runs;
 mod sameness;

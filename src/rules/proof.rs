@@ -44,10 +44,18 @@ pub fn of_run(log: &RunLog, attempt: &Attempt) -> Option<Proof> {
         .checks()
         .into_iter()
         .find(|result| result.exit.command == *check);
+    let mut at_failing_node =
+        failing_attempt(log).and_then(|failing| last(failing, Job::FailingCheck));
+    if let Some(exit) = &mut at_failing_node
+        && log.last_base_merge().is_some()
+    {
+        // The base has had tests added and removed since, so that count says nothing any more.
+        exit.tests = None;
+    }
     Some(Proof {
         changes: attempt.test_changes.as_deref()?.clone(),
         on_base: log.base_check().cloned(),
-        at_failing_node: failing_attempt(log).and_then(|failing| last(failing, Job::FailingCheck)),
+        at_failing_node,
         on_work: on_work.map(|result| result.exit.clone()),
         put_back: last(attempt, Job::PutBackCheck),
         without_change: last(attempt, Job::WithoutChangeCheck),

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use crate::model::{
-    LoopDef, NODE_THRESHOLD, Node, Outcome, Run, Weakening, one_line, score, truncate,
+    CommentState, Gate, LoopDef, NODE_THRESHOLD, Node, Outcome, Run, Weakening, one_line, score,
+    truncate,
 };
 
 const MAX_QUOTE_BYTES: usize = 600;
@@ -46,7 +47,7 @@ pub fn prompt(
     branch: Option<&str>,
     folder: &Path,
     note: &str,
-    weakened: &[Weakening],
+    gate: Option<&Gate>,
 ) -> String {
     let restart = restart(run);
     let mut paragraphs = vec![
@@ -56,8 +57,18 @@ pub fn prompt(
     if !note.is_empty() {
         paragraphs.push(format!("The operator's note:\n{note}"));
     }
-    if !weakened.is_empty() {
-        paragraphs.push(weakened_tests(weakened));
+    if let Some(gate) = gate {
+        for comment in gate.review.in_state(CommentState::Unsent) {
+            paragraphs.push(format!(
+                "The operator's comment on {}:\n{}",
+                quoted(&comment.place()),
+                comment.text
+            ));
+        }
+        let weakened = &gate.evidence.audit.weakened;
+        if !weakened.is_empty() {
+            paragraphs.push(weakened_tests(weakened));
+        }
     }
     paragraphs.push(run_record(run, restart.last_good));
     paragraphs.push(how_to_finish(run));

@@ -1,9 +1,14 @@
 //! Says whether loopdeck's own reviews cover the work at a gate.
 
 use super::evidence::TestedCommit;
-use crate::model::{Attempt, Gate, Merge, Review, ReviewVerdict, RunLog, Stage, count, truncate};
+use crate::model::{
+    Attempt, Gate, Merge, ObjectId, Review, ReviewPolicy, ReviewVerdict, RunLog, Stage, count,
+    truncate,
+};
 
 const MAX_QUOTED_EVIDENCE_BYTES: usize = 400;
+
+const ONLY_CLAIMED: &str = "no review ran, other than any that the runs report";
 
 /// Whether reviews cover some work, with the words that a brief uses to say so.
 pub enum ReviewCoverage {
@@ -26,9 +31,7 @@ pub fn at_gate(gate: &Gate, work: &Merge, tested_tip: Option<TestedCommit>) -> R
         };
     }
     if gate.run_logs().next().is_none() {
-        return ReviewCoverage::Missing(
-            "no review ran, other than any that the runs report".into(),
-        );
+        return ReviewCoverage::Missing(ONLY_CLAIMED.into());
     }
 
     let mut why = format!("no review covers {tip}");
@@ -52,10 +55,11 @@ fn of_node(log: &RunLog, attempt: &Attempt) -> ReviewCoverage {
     if let Some(why) = overruled_objection(attempt) {
         return ReviewCoverage::Missing(why);
     }
+    let Some(review) = last_review(attempt) else {
+        return ReviewCoverage::Missing("no review has run yet".into());
+    };
 
-    let mut evidence = last_review(attempt)
-        .map(|review| review.evidence.join("; "))
-        .unwrap_or_default();
+    let mut evidence = review.evidence.join("; ");
     if evidence.is_empty() {
         evidence = "no evidence was given".into();
     }
@@ -73,9 +77,16 @@ fn of_whole_run(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -> 
 
     let reviewer = reviewer_name(log);
     let mut result = match log.definition().agent_nodes() {
+        _ if last_whole_review(log).is_some() => {
+            format!("a fresh reviewer ({reviewer}) passed the whole change")
+        }
         1 => format!("a fresh reviewer ({reviewer}) passed its one agent node"),
         nodes => format!("fresh reviewers ({reviewer}) passed all {nodes} agent nodes"),
     };
+    let mut counting = counting_reviews(log).into_iter();
+    if counting.any(|attempt| matches!(attempt.stage, Stage::Update(_))) {
+        result += ", and another the resolution of its conflicts";
+    }
     let objections = log
         .standing_attempts()
         .filter_map(Attempt::failure)
@@ -87,22 +98,87 @@ fn of_whole_run(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -> 
     ReviewCoverage::Covered(result)
 }
 
+/// The attempt of this round in which the whole change last came through a review.
+pub fn last_whole_review(log: &RunLog) -> Option<&Attempt> {
+    log.standing_attempts().rfind(|attempt| {
+        let has_come_through = match attempt.stage {
+            Stage::Amendment(_) => attempt.landing().is_some(),
+            Stage::ExitCriteria => attempt.failure().is_none() && last_review(attempt).is_some(),
+            _ => false,
+        };
+        attempt.round == log.round && has_come_through
+    })
+}
+
+/// The attempts whose reviews speak for the work as it stands. A review of the whole change takes
+/// the place of all before it.
+pub fn counting_reviews(log: &RunLog) -> Vec<&Attempt> {
+    let whole = last_whole_review(log);
+    let later = log
+        .landed_attempts()
+        .filter(|attempt| whole.is_none_or(|whole| attempt.id > whole.id))
+        .filter(|attempt| last_review(attempt).is_some());
+    whole.into_iter().chain(later).collect()
+}
+
+/// The last commit up to which reviews cover the work. An update carries that on, since it brings
+/// only the base's commits and a resolution that is reviewed.
+pub fn reviewed_up_to(log: &RunLog) -> Option<&ObjectId> {
+    let mut covered = match last_whole_review(log) {
+        Some(whole) => match whole.landing() {
+            Some(landing) => &landing.commit,
+            None => whole.start_commit.as_ref()?,
+        },
+        None if log.definition().review == ReviewPolicy::Final => return None,
+        None => {
+            let nodes = log
+                .landed_attempts()
+                .filter(|attempt| !attempt.stage.is_rework());
+            let landings = nodes.filter_map(Attempt::landing);
+            &landings.max_by_key(|landing| landing.order)?.commit
+        }
+    };
+    for attempt in log.landed_attempts() {
+        let mut at_stage = log.attempts_at(attempt.stage);
+        let start = at_stage.find_map(|earlier| earlier.start_commit.as_ref());
+        if matches!(attempt.stage, Stage::Update(_)) && start == Some(covered) {
+            covered = &attempt.landing()?.commit;
+        }
+    }
+    Some(covered)
+}
+
 /// Says why a run's reviews do not cover all that its branch would bring in, if they do not.
 fn gap_in_reviews(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -> Option<String> {
-    let mut final_attempts = log.landed_attempts().chain([exit_attempt]);
-    if let Some(why) = final_attempts.find_map(overruled_objection) {
+    let counting = counting_reviews(log);
+    if let Some(why) = counting.iter().copied().find_map(overruled_objection) {
         return Some(why);
     }
-    if log.definition().agent_nodes() == 0 {
-        return Some("no review ran, since the loop is made only of commands".into());
+    if last_whole_review(log).is_none() {
+        if log.spec.has_adopted_branch {
+            return Some(ONLY_CLAIMED.into());
+        }
+        if log.definition().agent_nodes() == 0 {
+            return Some("no review ran, since the loop is made only of commands".into());
+        }
     }
-    for attempt in log.landed_attempts() {
+    for attempt in counting {
         if last_review(attempt).is_some_and(Review::is_silent) {
             return Some(format!(
                 "{} passed two reviews, and neither gave any evidence",
                 attempt.stage
             ));
         }
+    }
+    match reviewed_up_to(log) {
+        None => return Some("no reviewer has passed the work".into()),
+        Some(covered) if Some(covered) != exit_attempt.start_commit.as_ref() => {
+            return Some(format!(
+                "no review covers the commits after {}",
+                covered.short()
+            ));
+        }
+        Some(_) => {}
     }
 
     let start = &log.spec.start;
@@ -135,5 +211,5 @@ fn last_review(attempt: &Attempt) -> Option<&Review> {
 }
 
 fn reviewer_name(log: &RunLog) -> &str {
-    log.spec.reviewer.as_deref().unwrap_or_default()
+    log.spec.reviewer.as_deref().unwrap_or("your default one")
 }

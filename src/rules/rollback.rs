@@ -64,18 +64,25 @@ impl BranchCommits {
     /// Returns the attempts that no longer count once the branch is back at `target`. `last_node`
     /// is given if the operator chose the target as the end of that node.
     pub fn dropped(&self, run: &Run, target: usize, last_node: Option<u32>) -> Vec<DroppedAttempt> {
-        let attempts = run.claims.attempts.iter();
         if let Some(log) = run.run_log() {
             let kept = self.kept_stages(log, target, last_node);
-            return attempts
-                .filter(|attempt| !attempt.facts.rolled_back)
-                .filter(|attempt| !kept.contains(&(attempt.round, Stage::Node(attempt.node))))
-                .map(as_dropped)
+            let mut dropped: Vec<_> = log
+                .standing_attempts()
+                .filter(|attempt| attempt.stage != Stage::ExitCriteria)
+                .filter(|attempt| !kept.contains(&(attempt.round, attempt.stage)))
+                .map(|attempt| DroppedAttempt {
+                    node: attempt.stage.number(),
+                    fingerprint: attempt.id.fingerprint(),
+                })
                 .collect();
+            dropped.sort_by_key(|attempt| attempt.node);
+            return dropped;
         }
 
         let last_kept = last_node.or_else(|| self.last_kept_node(run, target));
-        attempts
+        run.claims
+            .attempts
+            .iter()
             .filter(|attempt| last_kept.is_none_or(|last_kept| attempt.node > last_kept))
             .map(as_dropped)
             .collect()

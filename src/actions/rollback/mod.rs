@@ -11,7 +11,9 @@ use super::shared::steer::RunControl;
 use crate::board::Project;
 use crate::git::branch_move::{self, BranchMove};
 use crate::git::refs;
-use crate::model::{Act, Board, Commit, Decision, Merge, Run, RunId, RunState, RunVersion, count};
+use crate::model::{
+    Act, Board, Commit, Decision, DroppedAttempt, Merge, Run, RunId, RunState, RunVersion, count,
+};
 use crate::pages::run::{commit_row, more};
 use crate::pages::{Page, Role, span, text};
 use crate::rules::rollback::BranchCommit;
@@ -121,14 +123,14 @@ impl RollBackBranch {
     }
 
     fn list_dropped_nodes(&self, page: &mut Page) {
-        let loses_nodes = |run: &&RunVersion| !run.dropped.is_empty();
+        let loses_nodes = |run: &&RunVersion| run.dropped.iter().any(DroppedAttempt::is_at_node);
         let runs: Vec<_> = self.affected_runs.iter().filter(loses_nodes).collect();
         if runs.is_empty() {
             return;
         }
         page.heading("No longer done");
         for run in runs {
-            let attempts = run.dropped.iter();
+            let attempts = run.dropped.iter().filter(|attempt| attempt.is_at_node());
             let mut nodes: Vec<_> = attempts.map(|attempt| attempt.node.to_string()).collect();
             nodes.dedup();
             let noun = if nodes.len() == 1 { "node" } else { "nodes" };

@@ -104,6 +104,8 @@ pub enum Variant {
     /// For a watched run, this is what stands in for all the nodes.
     OwnAgent,
     OneMaker,
+    /// The work is brought up to date with the base, instead of being merged.
+    Update,
 }
 
 impl Variant {
@@ -115,6 +117,7 @@ impl Variant {
             Self::AllNodes => "all nodes",
             Self::OwnAgent => "your agent",
             Self::OneMaker => "one maker",
+            Self::Update => "update it",
         }
     }
 }
@@ -173,7 +176,14 @@ pub struct AffectedRuns<'a> {
     pub merged_into: Option<&'a str>,
 }
 
-impl AffectedRuns<'_> {
+impl<'a> AffectedRuns<'a> {
+    pub fn on_branch(branch: &'a str) -> Self {
+        Self {
+            branch: Some(branch),
+            ..Self::default()
+        }
+    }
+
     /// Returns a warning for each of the runs that may still be live.
     pub fn live_warnings(&self, project: &Project, board: &Board) -> Vec<String> {
         let now = clock::now();

@@ -2,12 +2,19 @@
 //! the record, and tidying up after it has closed.
 
 use super::action::{Done, Handover};
+use super::names;
 use super::session::{DecisionSession, run_version};
+use crate::board::Project;
+use crate::git::merge::try_merge;
 use crate::git::refs;
 use crate::git::workspace::Workspace;
 use crate::kernel::{self, RepoContext};
 use crate::log::OrLog;
-use crate::model::{Act, CheckRecord, Decision, FlagKind, Gate, HIDDEN_CHECK};
+use crate::model::{
+    Act, CheckRecord, CommentState, Decision, Ending, FlagKind, Gate, HIDDEN_CHECK, Merge,
+    Resumption, one_line,
+};
+use crate::pages::{Page, Role, span};
 use crate::record::RepoStore;
 use crate::rules::gates;
 use crate::rules::proof;
@@ -47,6 +54,24 @@ pub fn require_waiting(session: &DecisionSession, shown: &Gate) -> Result<()> {
     require_unchanged(session, shown)
 }
 
+/// Refuses if resuming would send comments that were not shown.
+pub fn require_same_comments(session: &DecisionSession, shown: &Gate) -> Result<()> {
+    let current = session.board.current_gate(shown);
+    if current.is_some_and(|current| current.review.comments != shown.review.comments) {
+        return Err(Error::stale(
+            "the comments have changed since this was shown",
+        ));
+    }
+    Ok(())
+}
+
+/// Has git try a merge, and returns the files that conflict.
+pub fn conflicts(project: &Project, merge: &Merge) -> Result<Vec<String>> {
+    let repo = project.location.open()?;
+    let dirs = project.settings()?.state_dirs;
+    Ok(try_merge(&repo, &dirs, &merge.base_tip, &merge.tip)?.conflicts)
+}
+
 /// Makes the error for a branch that is no longer at the commit that was shown.
 pub fn has_moved(branch: &str) -> Error {
     Error::stale(format!("{branch} has moved since it was shown"))
@@ -73,7 +98,7 @@ pub fn let_run_go_on(
     let lock = session.lock_run(&gate.runs[0])?;
     session.record(&decision(session, gate, act))?;
     Ok(Done {
-        message: format!("{summary}, and {} goes on.", gate.name()),
+        message: format!("{summary}, and {} goes on.", names::of_gate(gate)),
         then: Some(Handover::Drive(lock)),
     })
 }
@@ -124,17 +149,66 @@ fn remove_resume_worktree(context: &RepoContext, store: &RepoStore, branch: &str
     Ok(())
 }
 
+/// Gathers what makers are told when the run at a gate is resumed.
+pub fn resumption(gate: &Gate) -> Resumption {
+    Resumption {
+        doubts: Doubts::of(gate).map(Doubts::for_makers),
+        comments: gate
+            .review
+            .in_state(CommentState::Unsent)
+            .cloned()
+            .collect(),
+        ..Resumption::default()
+    }
+}
+
+/// Lists the comments and the doubts that resuming the run at a gate passes on.
+pub fn describe_resumption(page: &mut Page, gate: &Gate) {
+    for (state, heading) in [
+        (CommentState::Unsent, "Your comments"),
+        (CommentState::Open, "Still open"),
+    ] {
+        let mut section = Page::new(page.width);
+        for comment in gate.review.in_state(state) {
+            let place = span(format!("{} ", comment.place()), Role::Code);
+            let id = span(format!("{} ", comment.id), Role::Dim);
+            section.hang([id], [place, span(one_line(&comment.text), Role::Text)]);
+        }
+        page.section(heading, section);
+    }
+    let Some(doubts) = Doubts::of(gate) else {
+        return;
+    };
+    page.heading("It is also told, with the details");
+    for reason in &doubts.reasons {
+        page.hang([span("! ", Role::Bad)], [span(reason, Role::Bad)]);
+    }
+    if let Some(merge) = gate.merge().filter(|_| gate.would_break_base()) {
+        let advice = format!(
+            "Update it first: until then no maker can run what {} has gained.",
+            merge.base
+        );
+        page.line([span(advice, Role::Warn)]);
+    }
+    if gate.has_flag(FlagKind::Secret) {
+        let advice = "No maker can take a secret out of the history. A rollback can.";
+        page.line([span(advice, Role::Warn)]);
+    }
+}
+
 /// What a merge gate has against its work that a maker could mend.
 #[derive(Debug)]
-pub struct Doubts {
-    pub reasons: Vec<String>,
+struct Doubts {
+    reasons: Vec<String>,
     /// The changed lines and the output that go with the reasons.
     details: Vec<String>,
 }
 
 impl Doubts {
-    pub fn of(gate: &Gate) -> Option<Self> {
-        const MENDABLE: [FlagKind; 5] = [
+    fn of(gate: &Gate) -> Option<Self> {
+        const MENDABLE: [FlagKind; 7] = [
+            FlagKind::UnmetCriterion,
+            FlagKind::WeakenedTest,
             FlagKind::CheckFailed,
             FlagKind::Secret,
             FlagKind::ChangedTest,
@@ -148,9 +222,19 @@ impl Doubts {
             .flags
             .iter()
             .filter(|flag| MENDABLE.contains(&flag.kind));
-        let reasons: Vec<_> = flags.map(|flag| flag.text.clone()).collect();
+        let mut reasons: Vec<_> = flags.map(|flag| flag.text.clone()).collect();
 
         let mut details = Vec::new();
+        for log in gate.run_logs() {
+            // A failed check is among the flags already.
+            if let Some(Ending::Failed(why)) = log.ending()
+                && !gate.has_flag(FlagKind::CheckFailed)
+            {
+                let (headline, output) = why.split_once('\n').unwrap_or((why, ""));
+                reasons.push(headline.into());
+                details.push(output.into());
+            }
+        }
         if gate.would_break_base() {
             details.push(format!(
                 "The worktree lacks what {base} has gained. `git diff HEAD...{base}` shows that."
@@ -158,7 +242,7 @@ impl Doubts {
         }
         for file in evidence.proof.iter().flat_map(proof::needed_changes) {
             details.push(format!(
-                "Undo this change to {}, and mend the code:",
+                "Unless the operator asked for it, undo this change to {}, and mend the code:",
                 file.path
             ));
             details.extend(file.lines.iter().cloned());
@@ -171,7 +255,7 @@ impl Doubts {
         (!reasons.is_empty()).then_some(Self { reasons, details })
     }
 
-    pub fn for_makers(self) -> String {
+    fn for_makers(self) -> String {
         [self.reasons, self.details].concat().join("\n")
     }
 }

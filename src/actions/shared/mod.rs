@@ -3,8 +3,11 @@
 pub mod action;
 pub mod agent_launch;
 pub mod authority;
+pub mod branch_run;
 pub mod checks;
 pub mod gate;
 pub mod humanize;
+pub mod names;
 pub mod session;
 pub mod steer;
+pub mod undoing;

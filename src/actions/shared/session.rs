@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::action::{Confirmation, PlannedAction, page_with_warnings};
-use super::gate::Doubts;
+use super::gate;
 use crate::board::{self, Project};
 use crate::git::{Repo, refs};
 use crate::model::{Act, Board, Decision, Merge, RefMove, Resumption, Run, RunVersion};
@@ -84,6 +84,10 @@ impl<'a> DecisionSession<'a> {
         &self.writer.store
     }
 
+    pub fn writer(&self) -> &JournalWriter {
+        &self.writer
+    }
+
     /// The session's lock. A git process that moves a ref inherits it, so that the lock is held
     /// until git is done even if this process is killed.
     pub fn lock_file(&self) -> &File {
@@ -132,22 +136,17 @@ impl<'a> DecisionSession<'a> {
     }
 
     /// Drafts the decision to resume a run at `node`. It also answers any gate at which the run
-    /// waits.
+    /// waits, and sends the comments that were left there.
     pub fn resume_decision(&self, run: &Run, node: Option<u32>) -> Decision {
-        let runs = vec![run_version(run)];
         let gate = self.board.gate_of(run);
-        let doubts = gate.and_then(|gate| Some(Doubts::of(gate)?.for_makers()));
+        let resumption = Resumption {
+            node,
+            ..gate.map(|gate| gate::resumption(gate)).unwrap_or_default()
+        };
+        let work = run.work.as_ref().or(gate.and_then(|gate| gate.work()));
         Decision {
             gate: gate.map(|gate| gate.id.clone()),
-            ..self.decision(
-                Act::Resume(Resumption {
-                    node,
-                    doubts,
-                    ..Resumption::default()
-                }),
-                runs,
-                run.work.as_ref(),
-            )
+            ..self.decision(Act::Resume(resumption), vec![run_version(run)], work)
         }
     }
 

@@ -12,7 +12,7 @@ use crate::board::driven::FollowedRun;
 use crate::board::survey::{BranchCopy, Survey};
 use crate::git::history::StoredFolder;
 use crate::git::{LoadedTree, refs};
-use crate::model::{Ending, Place, RunClaims, RunLog, Source};
+use crate::model::{Act, Decision, Ending, Place, RunClaims, RunLog, Source};
 use crate::record::{files, run_dir};
 use crate::rules::driven;
 use crate::sources::files::Disk;
@@ -140,6 +140,11 @@ fn branches_holding_work(
     branch: Option<&Arc<str>>,
     survey: &Survey,
 ) -> Vec<Arc<str>> {
+    let has_done_nothing = log.standing_attempts().next().is_none() && log.closing.is_some();
+    if log.spec.has_adopted_branch && has_done_nothing && log.reworks.is_empty() {
+        // The update for which it was started has been undone, so the branch is as it was without it.
+        return vec![];
+    }
     let mut branches_holding_work = Vec::from_iter(branch.cloned());
     // Once the run has ended, a branch that was built on it holds its work too.
     if log.ending().is_some_and(Ending::is_final) {
@@ -169,7 +174,16 @@ fn has_reached_base(
         return false;
     };
     let Some(branch) = branch else {
-        // The branch has been deleted, so there is no standing to go by.
+        // The branch has been deleted, so there is no standing to go by. Most often we did that
+        // after merging it, which spares the search of the base's history.
+        let is_its_merge = |decision: &Arc<Decision>| {
+            matches!(decision.act, Act::Approve { .. })
+                && !decision.undone
+                && decision.commit.as_ref() == Some(&closing.tip)
+        };
+        if context.decisions_on(&log.id).iter().any(is_its_merge) {
+            return true;
+        }
         let (Some(base), Some(repo)) = (&survey.refs.base, repo.get()) else {
             return false;
         };

@@ -194,9 +194,11 @@ impl RepoReader {
     /// Returns whether a run that this reader leaves out was driven on the branch, or was changed
     /// there.
     pub fn leaves_out_work_on(&self, branch: &str) -> bool {
-        let left_out = self.driven_runs.left_out();
-        let file_name = branch.strip_prefix(RunId::BRANCH_PREFIX);
-        if file_name.is_some_and(|file_name| left_out.contains(file_name)) {
+        if self
+            .driven_runs
+            .left_out_keys()
+            .contains(RunId::branch_key(branch))
+        {
             return true;
         }
         let standing = self.survey.standing(branch);
@@ -251,6 +253,7 @@ impl RepoReader {
             rolled_back: super::rolled_back_tips(&self.decisions),
             driven: DrivenHere {
                 store: self.store.clone(),
+                left_out_keys: self.driven_runs.left_out_keys().clone(),
                 damaged: self
                     .driven_runs
                     .problems()

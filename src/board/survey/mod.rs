@@ -31,6 +31,8 @@ pub struct SurveyRequest {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct DrivenHere {
     pub store: Option<RepoStore>,
+    /// The [`RunId::branch_key`] of each run that the board is read without.
+    pub left_out_keys: Arc<HashSet<String>>,
     /// The paths of the events files that cannot be read whole.
     pub damaged: BTreeSet<String>,
     /// No run was driven here before this time.
@@ -45,10 +47,9 @@ impl DrivenHere {
         })
     }
 
-    fn has_run_on(&self, branch: &str) -> bool {
-        branch
-            .strip_prefix(RunId::BRANCH_PREFIX)
-            .is_some_and(|file_name| self.has_events_of(file_name))
+    fn leaves_out_run_on(&self, branch: &str) -> bool {
+        branch.starts_with(RunId::BRANCH_PREFIX)
+            && self.left_out_keys.contains(RunId::branch_key(branch))
     }
 }
 

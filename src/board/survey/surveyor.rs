@@ -375,7 +375,7 @@ fn runs_named_by(repo: &Repo, commits: &[Commit]) -> BTreeSet<RunId> {
     runs
 }
 
-/// Whether the operator has renamed a driven run's branch to this one, or has built this on it.
+/// Whether this is a driven run's branch, under any name, or the operator has built it on one.
 fn carries_driven_work(
     repo: &Repo,
     driven: &DrivenHere,
@@ -383,7 +383,7 @@ fn carries_driven_work(
     name: &str,
     tip: &ObjectId,
 ) -> bool {
-    if driven.has_run_on(name) {
+    if driven.leaves_out_run_on(name) {
         return false;
     }
     // Old branches are many, and the way from each to the base is long.

@@ -19,14 +19,16 @@ use crate::git::program::Git;
 use crate::log::OrLog;
 use crate::model::{Board, RepoIndex, RunRequest};
 use crate::{Error, Result, ui};
+use scripted_agent::NEGATIVE_COUNT;
 use shop::{ADDRESS_REVIEW, BUILD_FEATURE, FIX_BUG, FIX_CI, TRIAGE, write_file};
 
 /// The loops that the demo starts, each with its task.
-const RUNS: [(&str, &str); 5] = [
+const RUNS: [(&str, &str); 6] = [
     (FIX_CI, "The nightly job has been red since Tuesday"),
     (BUILD_FEATURE, "Free shipping on orders of $50 or more"),
     (ADDRESS_REVIEW, "Review of the sales report: avoid floats"),
     (FIX_BUG, "A 10% coupon takes 10 cents off, not 10%"),
+    (FIX_BUG, NEGATIVE_COUNT),
     (TRIAGE, ""),
 ];
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use fs_err as fs;
 use serde_json::{Value, json};
 
 use super::shop::{self, ADDRESS_REVIEW, BUILD_FEATURE, FIX_BUG, FIX_CI, ShopFile, TRIAGE};
@@ -13,6 +14,9 @@ use crate::{Error, Result};
 /// A prompt has these words if the node has halted on a tool failure before. Like a real agent, the
 /// script can learn of that only from its prompt.
 const EARLIER_TOOL_FAILURE: &str = "Last, Tool Failure";
+
+/// The fix for this task changes the same line as the coupon's, so that the two conflict.
+pub const NEGATIVE_COUNT: &str = "A negative count gives a negative total";
 
 /// The nodes claim these in turn, so that the screens show some variety.
 const CONFIDENCES: [f64; 4] = [0.94, 0.91, 0.88, 0.96];
@@ -25,6 +29,18 @@ const HALF_FIXED_PRICE: ShopFile = ShopFile {
 const FIXED_PRICE: ShopFile = ShopFile {
     path: "price.sh",
     text: "# total CENTS COUNT [PERCENT_OFF]\ntotal() {\n    echo $(($1 * $2 * (100 - ${3:-0}) / 100))\n}\n",
+};
+const GUARDED_PRICE: ShopFile = ShopFile {
+    path: "price.sh",
+    text: "# total CENTS COUNT [PERCENT_OFF]\ntotal() {\n    echo $(($2 < 0 ? 0 : $1 * $2 - ${3:-0}))\n}\n",
+};
+const PRICE_WITH_BOTH_FIXES: ShopFile = ShopFile {
+    path: "price.sh",
+    text: "# total CENTS COUNT [PERCENT_OFF]\ntotal() {\n    echo $(($2 < 0 ? 0 : $1 * $2 * (100 - ${3:-0}) / 100))\n}\n",
+};
+const NEGATIVE_COUNT_TEST: ShopFile = ShopFile {
+    path: "tests/negative-count.sh",
+    text: "expect 0 \"$(total 1000 -1)\"\n",
 };
 const COUPON_TEST: ShopFile = ShopFile {
     path: "tests/coupon.sh",
@@ -77,6 +93,11 @@ struct ScriptedCall {
     attempt: u32,
     /// A person has resumed the run after it halted at this node.
     is_resumed: bool,
+    task: String,
+    /// It is `node`, `amendment` or `update`.
+    stage: String,
+    /// The id and the file of each of the operator's comments.
+    comments: Vec<(String, String)>,
 }
 
 impl ScriptedCall {
@@ -92,15 +113,25 @@ impl ScriptedCall {
             node: variable("LOOPDECK_NODE").parse().unwrap_or(0),
             attempt,
             is_resumed: attempt == 1 && prompt.contains(EARLIER_TOOL_FAILURE),
+            task: variable("LOOPDECK_TASK"),
+            stage: variable("LOOPDECK_STAGE"),
+            comments: prompt.lines().filter_map(read_comment).collect(),
         })
     }
+}
+
+/// Reads a line such as `- C-1 at price.sh:3: Say why`.
+fn read_comment(line: &str) -> Option<(String, String)> {
+    let (number, place) = line.strip_prefix("- C-")?.split_once(" at ")?;
+    let (path, _) = place.split_once(':')?;
+    Some((format!("C-{number}"), path.into()))
 }
 
 /// What the maker does at one node, and says of it.
 #[derive(Default)]
 struct ScriptedWork {
     summary: &'static str,
-    file: Option<ShopFile>,
+    files: Vec<ShopFile>,
     /// The things that it admits it has not verified.
     unknown: Vec<&'static str>,
     findings: Vec<Value>,
@@ -116,7 +147,7 @@ fn says(summary: &'static str) -> ScriptedWork {
 
 fn writes(file: ShopFile, summary: &'static str) -> ScriptedWork {
     ScriptedWork {
-        file: Some(file),
+        files: vec![file],
         ..says(summary)
     }
 }
@@ -162,11 +193,17 @@ fn pretend_to_read(call: &ScriptedCall) {
 /// Does the maker's work at a node, and returns its answer.
 fn make(call: &ScriptedCall) -> Result<Value> {
     let work = match &*call.loop_id {
+        _ if call.stage == "update" => writes(
+            PRICE_WITH_BOTH_FIXES,
+            "Keep both the percentage and the guard against a negative count.",
+        ),
+        _ if call.stage == "amendment" => amend(call)?,
+        FIX_BUG if call.task == NEGATIVE_COUNT => fix_negative_count(call),
         FIX_BUG => fix_coupon(call),
         BUILD_FEATURE => add_free_shipping(call),
         ADDRESS_REVIEW => avoid_floats(call),
         // This run halts, and goes on only when the operator resumes it.
-        FIX_CI if call.node == 2 && !call.is_resumed => {
+        FIX_CI if call.node == 1 && !call.is_resumed => {
             let summary = "connect ECONNREFUSED 127.0.0.1:5432";
             return Ok(json!({ "result": "Tool Failure", "summary": summary }));
         }
@@ -174,7 +211,7 @@ fn make(call: &ScriptedCall) -> Result<Value> {
         TRIAGE => triage(call),
         _ => nothing_to_change(),
     };
-    if let Some(file) = work.file {
+    for file in work.files {
         file.write_in(Path::new("."))?;
     }
 
@@ -194,24 +231,53 @@ fn make(call: &ScriptedCall) -> Result<Value> {
 
 fn fix_coupon(call: &ScriptedCall) -> ScriptedWork {
     match call.node {
-        1 => says(
-            "Reproduced it. total 1000 1 10 prints 990: price.sh:3 subtracts the percentage as cents.",
+        1 => writes(
+            COUPON_TEST,
+            "Add a failing test for a 10% coupon. price.sh:3 subtracts the percentage as cents.",
         ),
-        2 => writes(COUPON_TEST, "Add a failing test for a 10% coupon."),
-        3 => {
-            let mut fix = if call.attempt == 1 {
-                writes(HALF_FIXED_PRICE, "Take the coupon off as a percentage.")
-            } else {
-                writes(FIXED_PRICE, "Take the percentage off the whole order.")
-            };
-            fix.unknown.push("how half a cent should be rounded");
-            fix
-        }
-        _ => writes(
-            MANY_ITEMS_TEST,
-            "Test a coupon on several items. Nothing else uses a percentage.",
-        ),
+        _ => ScriptedWork {
+            unknown: vec!["how half a cent should be rounded"],
+            ..writes(HALF_FIXED_PRICE, "Take the coupon off as a percentage.")
+        },
     }
+}
+
+fn fix_negative_count(call: &ScriptedCall) -> ScriptedWork {
+    match call.node {
+        1 => writes(
+            NEGATIVE_COUNT_TEST,
+            "Add a failing test for a negative count.",
+        ),
+        _ => writes(GUARDED_PRICE, "Charge nothing for a negative count."),
+    }
+}
+
+/// The script cannot understand a comment, so it answers each with the same line.
+fn amend(call: &ScriptedCall) -> Result<ScriptedWork> {
+    const UNITS: &str = "# Every amount here is in whole cents.\n";
+
+    if HALF_FIXED_PRICE.is_in_current_dir() {
+        return Ok(ScriptedWork {
+            files: vec![FIXED_PRICE, MANY_ITEMS_TEST],
+            ..says("Take the percentage off the whole order.")
+        });
+    }
+    if call.comments.is_empty() {
+        return Ok(says(
+            "The script understands no notes, but it does answer comments.",
+        ));
+    }
+    let mut work = says("Say what unit the amounts are in.");
+    for (id, path) in &call.comments {
+        let text = fs::read_to_string(path).unwrap_or_default();
+        if !text.starts_with(UNITS) {
+            fs::write(path, format!("{UNITS}{text}"))?;
+        }
+        let answer = "The file now says that amounts are in cents.";
+        work.findings
+            .push(json!({ "id": id, "status": "fixed", "description": answer }));
+    }
+    Ok(work)
 }
 
 fn add_free_shipping(call: &ScriptedCall) -> ScriptedWork {
@@ -223,32 +289,35 @@ fn add_free_shipping(call: &ScriptedCall) -> ScriptedWork {
                 .collect(),
             ..says("Agree three criteria. Shipping abroad is out of scope.")
         },
-        2 => says("Design it as one function in a new shipping.sh."),
-        3 => writes(SHIPPING_TEST, "Add tests for AC-1 and AC-2."),
-        4 => writes(SHIPPING, "Ship orders of $50 or more for free."),
-        _ => says("The two that have commands hold. AC-3 needs a look at the page."),
+        2 => writes(
+            SHIPPING_TEST,
+            "Add tests for AC-1 and AC-2. The design is one function in shipping.sh.",
+        ),
+        _ => writes(
+            SHIPPING,
+            "Ship orders of $50 or more for free. AC-3 needs a look at the page.",
+        ),
     }
 }
 
 fn avoid_floats(call: &ScriptedCall) -> ScriptedWork {
     match call.node {
         1 => says("One comment: avoid floats in the average."),
-        2 => writes(TRUNCATING_REPORT, "Divide whole cents, as the review asks."),
-        3 if call.attempt == 1 => writes(WEAKENED_REPORT_TEST, "All tests pass."),
-        3 => says("All tests pass. The old assertion was too strict."),
-        _ => nothing_to_change(),
+        _ if call.attempt == 1 => ScriptedWork {
+            files: vec![TRUNCATING_REPORT, WEAKENED_REPORT_TEST],
+            ..says("Divide whole cents, as the review asks.")
+        },
+        _ => says("Divide whole cents, as the review asks. The old assertion was too strict."),
     }
 }
 
 fn fix_nightly_job(call: &ScriptedCall) -> ScriptedWork {
     match call.node {
-        1 => says("The job fails in nightly.sh, before any test runs."),
-        2 => says("The job names a database that the tests no longer use."),
-        3 => writes(
+        1 => says("The job names a database that the tests no longer use."),
+        _ => writes(
             NIGHTLY_WITHOUT_DATABASE,
             "Drop the unused database from the nightly job.",
         ),
-        _ => says("The job passed ten times out of ten."),
     }
 }
 
@@ -259,12 +328,12 @@ fn triage(call: &ScriptedCall) -> ScriptedWork {
                 "id": "N1-1",
                 "severity": "medium",
                 "location": "price.sh:3",
-                "description": "A negative count gives a negative total",
+                "description": "A coupon of over 100% pays the customer",
             })],
             ..nothing_to_change()
         },
-        4 => says(
-            "One item today: loopdeck run LOOP-51 \"A negative count gives a negative total\".",
+        3 => says(
+            "One item today: loopdeck run LOOP-51 \"A coupon of over 100% pays the customer\".",
         ),
         _ => nothing_to_change(),
     }

@@ -6,8 +6,8 @@ use std::path::Path;
 use fs_err as fs;
 
 use super::{Workspace, WorktreeNote};
-use crate::git::edits;
 use crate::git::program::Git;
+use crate::git::{Repo, edits, submodules};
 use crate::log::OrLog;
 use crate::model::{ObjectId, RunId};
 use crate::{Error, Result, disk};
@@ -59,6 +59,37 @@ impl Workspace {
         } else {
             None
         };
+        Ok(())
+    }
+
+    /// Gives the worktree the files of a merge. Git is not told of it, so that agents can work
+    /// there as ever. `original` is the operator's repository.
+    pub fn check_out_merge(&mut self, tree: &ObjectId, original: &Repo) -> Result<()> {
+        self.restore(&self.head_commit()?, tree)?;
+        // A submodule that stayed at its old commit would be staged so, and undo the base's change.
+        submodules::check_out(&self.path, Some(original))
+    }
+
+    /// Commits `tree` as the merge of `merged` into the worktree's branch.
+    pub fn commit_merge(
+        &mut self,
+        tree: &ObjectId,
+        merged: &ObjectId,
+        message: &str,
+    ) -> Result<()> {
+        let head = self.head_commit()?;
+        let git = self.with_committer(self.git())?;
+        let commit = git.signed_commit_tree(self.repo()?, tree, &[&head, merged], message)?;
+        self.git()
+            .args([
+                "update-ref",
+                "-m",
+                "loopdeck",
+                "HEAD",
+                commit.as_str(),
+                head.as_str(),
+            ])
+            .run()?;
         Ok(())
     }
 

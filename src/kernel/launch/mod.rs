@@ -3,6 +3,7 @@
 //! `LaunchPlan::new` checks a request and fills it in from the settings, and changes nothing. The
 //! operator can be shown that plan. `launch` then starts exactly it.
 
+mod adoption;
 mod find_loop;
 mod plan;
 
@@ -13,11 +14,12 @@ use chrono::Local;
 
 use super::RepoContext;
 use crate::git::refs;
-use crate::model::{Event, Origin, RunId, RunSpec, RunStart};
+use crate::model::{Event, LockedLoop, Origin, RunId, RunSpec, RunStart};
 use crate::record::journal::{self, JournalEntry};
 use crate::record::run_dir::RunLock;
 use crate::record::{JournalWriter, events};
 use crate::{Error, Result, agent, clock};
+pub use adoption::Adoption;
 pub use find_loop::{find_loop, loop_named};
 pub use plan::{LaunchPlan, in_folder, last_cost, project_commands, starting_point};
 
@@ -28,6 +30,9 @@ const HANDLE_FIRST_CHARS: &[u8] = b"ghjkmnpqrstvwxyz";
 const HANDLE_CHARS: &[u8] = b"0123456789bcdfghjkmnpqrstvwxyz";
 
 const HANDLE_LENGTH: usize = 4;
+
+/// A branch's name has as many whole words of the title as fit in this.
+const MAX_SLUG_CHARS: usize = 40;
 
 /// A run that has been recorded as started, and waits for `drive` or `detach`.
 pub struct LaunchedRun {
@@ -49,14 +54,26 @@ pub fn launch(context: &RepoContext, plan: &LaunchPlan, origin: Origin) -> Resul
     let writer = JournalWriter::open(context.open_store()?, |movement| {
         refs::was_made(&context.repo, movement)
     })?;
-    let store = &writer.store;
+    record_start(context, &writer, &plan.locked_loop, &plan.spec, origin)
+}
 
-    let id = unused_id(
-        context,
-        &plan.locked_loop.definition.id,
-        &writer.started_runs,
-    );
-    let branch = branch_of(&id);
+/// Does the same under a lock that the caller holds. A spec that names its branch keeps that.
+pub fn record_start(
+    context: &RepoContext,
+    writer: &JournalWriter,
+    locked_loop: &LockedLoop,
+    spec: &RunSpec,
+    origin: Origin,
+) -> Result<LaunchedRun> {
+    let store = &writer.store;
+    let definition = &locked_loop.definition;
+    let title = spec.title_in(definition);
+    let id = unused_id(context, &definition.id, &title, &writer.started_runs);
+    let branch = if spec.has_adopted_branch {
+        spec.branch.clone()
+    } else {
+        branch_of(&id, &title)
+    };
     let Some(lock) = store.run_dir(&id).lock(Duration::ZERO)? else {
         return Err(Error::new(format!("{id} is already being driven")));
     };
@@ -65,9 +82,9 @@ pub fn launch(context: &RepoContext, plan: &LaunchPlan, origin: Origin) -> Resul
         origin: Some(origin),
         spec: RunSpec {
             branch: branch.clone(),
-            ..plan.spec.clone()
+            ..spec.clone()
         },
-        locked_loop: plan.locked_loop.clone(),
+        locked_loop: locked_loop.clone(),
     };
     journal::append(store, JournalEntry::Started { run: id.clone() })?;
     events::append(store, &id, Event::Started(start.into()))?;
@@ -76,11 +93,14 @@ pub fn launch(context: &RepoContext, plan: &LaunchPlan, origin: Origin) -> Resul
 
 /// Makes an id such as `LOOP-51/2027-01-04-k3x9`. Its last part is random, so that runs in other
 /// clones get other ids, and no other run here has that part.
-fn unused_id(context: &RepoContext, loop_id: &str, started_runs: &[RunId]) -> RunId {
+fn unused_id(context: &RepoContext, loop_id: &str, title: &str, started_runs: &[RunId]) -> RunId {
     let used_handles: HashSet<_> = started_runs.iter().map(RunId::handle).collect();
     loop {
         let id = RunId::new(loop_id, &format!("{}-{}", today(), random_handle()));
-        let ref_names = [refs::local_ref(&branch_of(&id)), refs::records_ref(&id)];
+        let ref_names = [
+            refs::local_ref(&branch_of(&id, title)),
+            refs::records_ref(&id),
+        ];
         if !used_handles.contains(id.handle())
             && ref_names
                 .iter()
@@ -91,8 +111,22 @@ fn unused_id(context: &RepoContext, loop_id: &str, started_runs: &[RunId]) -> Ru
     }
 }
 
-fn branch_of(run: &RunId) -> String {
-    format!("{}{}", RunId::BRANCH_PREFIX, run.file_name())
+/// Makes a name such as `loop/coupons-are-off-by-100x-k3x9`.
+fn branch_of(run: &RunId, title: &str) -> String {
+    let mut name = String::from(RunId::BRANCH_PREFIX);
+    let title = title.to_lowercase().replace(['\'', '’'], "");
+    let words = title.split(|c: char| !c.is_alphanumeric());
+    let mut room = MAX_SLUG_CHARS;
+    for word in words.filter(|word| !word.is_empty()) {
+        let length = word.chars().count();
+        if length > room && room < MAX_SLUG_CHARS {
+            break;
+        }
+        name.extend(word.chars().take(room));
+        name.push('-');
+        room = room.saturating_sub(length + 1);
+    }
+    name + run.handle()
 }
 
 fn today() -> String {

@@ -203,7 +203,7 @@ pub fn starting_point(context: &RepoContext, from: Option<&str>) -> Result<(Stri
     }
 }
 
-fn starting_state(context: &RepoContext, from: Option<&str>) -> Result<StartingState> {
+pub(super) fn starting_state(context: &RepoContext, from: Option<&str>) -> Result<StartingState> {
     let (from, commit) = starting_point(context, from)?;
     Ok(StartingState {
         upstream_lead: refs::upstream_lead(&context.repo, &from),

@@ -2,16 +2,20 @@
 
 use std::path::Path;
 
-use strum::VariantArray;
-
-use super::{FINDING_FORM, MAX_FINDINGS, Prompt, describe_finding, quoted, with_title};
-use crate::kernel::approach::{self, Approach, MAX_QUICK_TRIES};
-use crate::kernel::attempt::check_failure;
-use crate::model::{
-    Attempt, AttemptState, DropCause, Failure, FailureCause, FailureClass, MAX_ATTEMPTS,
-    NODE_THRESHOLD, RunLog, Stage, TrackedFinding, first_line, score,
+use super::critique::critique;
+use super::loop_text::LoopText;
+use super::{
+    APPROVAL_FIELDS, FINDING_FIELDS, MAX_FINDINGS, MAX_OUTPUT_BYTES, Prompt, describe_criterion,
+    describe_finding, quoted, quoted_end, with_title,
 };
+use crate::kernel::approach::{self, Approach, MAX_QUICK_TRIES};
+use crate::model::{Attempt, MAX_ATTEMPTS, ReworkCause, RunLog, Stage, TrackedFinding};
 use crate::rules::{contract, findings, proof};
+use crate::sources::loop_file::LoopSection;
+
+const CRITERIA_FIELD: &str = r#", "criteria": [{"id": <AC-1 onward>, "text": <what a user could observe>, "command": <one shell line that exits with 0 once it holds, or "manual">}]"#;
+const PROBE_FIELD: &str = r#", "probe": <what you ran, and what it printed>"#;
+const DEVIATION_FIELDS: &str = r#", "criterion": <its id, or null>, "replacement": <{"text": <text>, "command": <text>}, or null to drop it>"#;
 
 /// Writes the prompt for an attempt's maker. `remembered` is what earlier runs of the loop found.
 pub fn maker(
@@ -21,13 +25,104 @@ pub fn maker(
     remembered: &[TrackedFinding],
 ) -> String {
     let findings = findings::track(log);
-    let mut prompt = Prompt::for_run(log, &findings);
+    let loop_text = LoopText::of(log);
+    let mut prompt = Prompt::with_task(log);
+    add_part(&mut prompt, log, attempt, &loop_text);
+    prompt.section(
+        "The attempts before this one",
+        &critique(log, attempt.stage),
+    );
+    prompt.list(
+        "The criteria as they were last proposed, of which you change only what you must",
+        contract::draft(log, attempt)
+            .iter()
+            .flatten()
+            .map(describe_criterion),
+    );
+    let changes = approach::changes(log, attempt, &findings);
+    let changes: Vec<_> = changes.iter().map(describe_approach).collect();
+    prompt.section("A change of approach", &changes.join("\n"));
+
+    if attempt.merged.is_some() {
+        prompt.list("Notes from the operator, oldest first", &log.notes);
+        prompt.add_reports(log);
+    } else {
+        prompt.add_standing(log, &findings);
+        add_background(&mut prompt, log, attempt, remembered);
+        let mut sections = vec![LoopSection::FailureRouting];
+        if attempt.stage.node().is_some() {
+            sections.extend([
+                LoopSection::Inputs,
+                LoopSection::Preconditions,
+                LoopSection::ExecutionDag,
+            ]);
+        }
+        prompt.section("The loop", &loop_text.sections_with(&sections));
+    }
+    prompt.section("The rules", &rules(log, attempt, outputs));
+    prompt.section("Your answer", &answer_form(log, attempt));
+    prompt.0
+}
+
+fn add_part(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, loop_text: &LoopText) {
+    let amendment = include_str!("templates/maker-amendment.md");
+    match log.rework_at(attempt.stage).map(|rework| &rework.cause) {
+        None | Some(ReworkCause::Halt) => {
+            let title = format!("Your part: {}", with_title(log, attempt.stage));
+            let spec = loop_text.spec(attempt.stage.number());
+            prompt.section(
+                &title,
+                format!("{spec}\n\nDo this node and no other.").trim_start(),
+            );
+        }
+        Some(ReworkCause::Objection(why)) => {
+            prompt.section("Your part: answer the review", amendment);
+            prompt.section("The objection", &quoted(why));
+        }
+        Some(ReworkCause::SentBack { note, doubts }) => {
+            prompt.section(
+                "Your part: amend the work, which the operator has sent back",
+                amendment,
+            );
+            prompt.section(
+                "What the operator asks",
+                note.as_deref().unwrap_or_default(),
+            );
+            prompt.section(
+                "What stands against the work",
+                &quoted(doubts.as_deref().unwrap_or_default()),
+            );
+        }
+        Some(ReworkCause::Update { base, commit }) => {
+            let conflicts: String = attempt
+                .conflicts()
+                .iter()
+                .map(|path| format!("- {path}\n"))
+                .collect();
+            let text = format!(
+                include_str!("templates/maker-update.md"),
+                base = base,
+                conflicts = conflicts,
+                commit = commit.short(),
+            );
+            prompt.section("Your part: resolve the conflicts", &text);
+        }
+    }
+}
+
+/// Adds what earlier runs, earlier rounds and the base have shown.
+fn add_background(
+    prompt: &mut Prompt,
+    log: &RunLog,
+    attempt: &Attempt,
+    remembered: &[TrackedFinding],
+) {
     let remembered = remembered
         .iter()
         .take(MAX_FINDINGS)
         .map(|finding| format!("{} [{}]", describe_finding(finding), finding.status));
     prompt.list("Seen by earlier runs of this loop", remembered);
-    if let Some(unmet) = &log.unmet {
+    if let Some(unmet) = log.unmet.as_ref().filter(|_| !attempt.stage.is_rework()) {
         let why = format!(
             "This is round {}. The last fell short:\n{}",
             log.round,
@@ -39,31 +134,19 @@ pub fn maker(
         let text = format!(
             "Before any of this run's work, {}:\n{}",
             red.headline(),
-            quoted(&red.output)
+            quoted_end(&red.output, MAX_OUTPUT_BYTES)
         );
         prompt.section("The base is red", &text);
     }
-    prompt.section(
-        "The attempts before this one",
-        &critique(log, attempt.stage),
-    );
-    if attempt.round > 1 {
+    if attempt.round > 1 || attempt.stage.is_rework() {
         prompt.list(
-            "Tests that this branch has weakened, which you restore if they are your node's",
+            "Tests that this branch has weakened, which you restore if they are your part's",
             log.weakened().filter(|weakening| weakening.is_grave()),
         );
     }
-    let changes: Vec<_> = approach::changes(log, attempt, &findings)
-        .iter()
-        .map(describe_approach)
-        .collect();
-    prompt.section("A change of approach", &changes.join("\n"));
-    prompt.section("Your part", &instructions(log, attempt, outputs));
-    prompt.section("Your answer", &answer_form(log, attempt));
-    prompt.0
 }
 
-fn instructions(log: &RunLog, attempt: &Attempt, outputs: &Path) -> String {
+fn rules(log: &RunLog, attempt: &Attempt, outputs: &Path) -> String {
     let worktree = if attempt.has_own_worktree {
         "a detached worktree, while other nodes work in theirs".to_owned()
     } else {
@@ -71,7 +154,6 @@ fn instructions(log: &RunLog, attempt: &Attempt, outputs: &Path) -> String {
     };
     let mut text = format!(
         include_str!("templates/maker-part.md"),
-        node = with_title(log, attempt.stage),
         attempt = attempt.number,
         max_attempts = MAX_ATTEMPTS,
         worktree = worktree,
@@ -91,6 +173,9 @@ fn instructions(log: &RunLog, attempt: &Attempt, outputs: &Path) -> String {
     match (proof::failing_attempt(log), log.main_check()) {
         (None, Some(check)) if must_fail => {
             text += &format!("- This must then fail, because of your new test: {check}\n")
+        }
+        (Some(_), Some(_)) if attempt.stage.is_rework() => {
+            text += "- Change what a test expects only where your part calls for that. The operator is shown it.\n";
         }
         (Some(failing), Some(_)) => {
             text += &format!(
@@ -113,119 +198,25 @@ fn instructions(log: &RunLog, attempt: &Attempt, outputs: &Path) -> String {
 }
 
 fn answer_form(log: &RunLog, attempt: &Attempt) -> String {
-    let failure_classes: Vec<_> = FailureClass::VARIANTS
-        .iter()
-        .map(FailureClass::into_str)
-        .collect();
-    let contract = if contract::is_to_write(log, attempt) {
-        include_str!("templates/maker-contract.md")
-    } else {
-        ""
-    };
+    let mut explained = "";
+    let mut fields = String::new();
+    if contract::is_to_write(log, attempt) {
+        explained = include_str!("templates/maker-contract.md");
+        fields += CRITERIA_FIELD;
+    }
+    if approach::needs_probe(log, attempt.stage) {
+        fields += PROBE_FIELD;
+    }
+    let has_contract = !contract::assess(log, None).is_empty();
     format!(
         include_str!("templates/maker-answer.md"),
-        failure_classes = failure_classes.join(", "),
-        node_threshold = score(NODE_THRESHOLD),
-        loop_threshold = score(log.definition().threshold),
         node = attempt.stage.number(),
-        contract = contract,
-        finding = FINDING_FORM,
+        explained = explained,
+        finding = FINDING_FIELDS,
+        deviation_fields = if has_contract { DEVIATION_FIELDS } else { "" },
+        fields = fields,
+        approval = APPROVAL_FIELDS,
     )
-}
-
-/// Gives the first line of each earlier failure, and the last attempt in full with what to do about it.
-fn critique(log: &RunLog, stage: Stage) -> String {
-    let mut ended: Vec<_> = log
-        .attempts_at(stage)
-        .filter(|attempt| !attempt.is_open())
-        .collect();
-    let Some(last) = ended.pop() else {
-        return String::new();
-    };
-    let mut text = String::new();
-    for failure in ended.into_iter().filter_map(Attempt::failure) {
-        text += &format!(
-            "Earlier, {}:\n{}\n",
-            failure.class,
-            quoted(first_line(&failure.text))
-        );
-    }
-    text += &how_it_ended(last);
-    text += if last.is_discarded {
-        "\nIts changes are gone: start afresh."
-    } else {
-        "\nIts changes are still in the worktree, and staged."
-    };
-    text
-}
-
-fn how_it_ended(attempt: &Attempt) -> String {
-    match &attempt.state {
-        AttemptState::Failed(failure) => format!(
-            "Last, {}:\n{}\n{}",
-            failure.class,
-            quoted(&failure.text),
-            advice(failure)
-        ),
-        AttemptState::Dropped(DropCause::TriesAgain) => {
-            let last_check = attempt.checks().pop();
-            let failure = last_check.and_then(|check| check_failure(attempt, check.exit));
-            let text = failure.map(|failure| failure.text).unwrap_or_default();
-            format!("The last try failed:\n{}", quoted(&text))
-        }
-        AttemptState::Dropped(DropCause::Conflict) => {
-            "The last one conflicted with another node's work, which is now here.".into()
-        }
-        AttemptState::Dropped(DropCause::SentBack) => {
-            "The operator did not approve the last one, and sent it back.".into()
-        }
-        _ => "The files have changed since the last one.".into(),
-    }
-}
-
-/// What the next attempt is told to do about a failure.
-fn advice(failure: &Failure) -> &'static str {
-    if failure.cause == Some(FailureCause::WeakenedTests) {
-        return "Restore those tests and fix the code. If one really must change, say why in your \
-                summary: the reviewer and the operator will both be shown it.";
-    }
-    match failure.class {
-        FailureClass::Syntax => {
-            "Correct just that mistake, and end with an answer in the form given below."
-        }
-        FailureClass::Logic => {
-            "Think it through afresh from this critique. Do not repeat the same change."
-        }
-        FailureClass::Architecture => {
-            "A person has looked at the conflict with the architecture. Follow their note."
-        }
-        FailureClass::Security => {
-            "A person has looked at the security matter. Follow their note, and go no further than it allows."
-        }
-        FailureClass::Dependency => {
-            "Pin or resolve the dependency. If that cannot be done, report a finding and answer SKIPPED."
-        }
-        FailureClass::ContextOverflow => {
-            "Read and print less, and take the node in smaller slices."
-        }
-        FailureClass::Tool => {
-            "Try the tool once more. If it fails again, use another, and say so in your summary."
-        }
-        FailureClass::RateLimit => "The limit may have lifted. Go on from where the work stands.",
-        FailureClass::Timeout => {
-            "Split the work into small steps, and keep what is already done. Start nothing that never ends."
-        }
-        FailureClass::Permission => {
-            "A person has looked at it. Follow their note, and never widen your own permissions."
-        }
-        FailureClass::Hallucination => {
-            "That work was discarded. Confirm each file, name and result by looking before you rely on it."
-        }
-        FailureClass::Workflow => "Go on from the last checkpoint and do this node only.",
-        FailureClass::Memory => {
-            "Rebuild what you know from the files and the summaries here, and not from recall."
-        }
-    }
 }
 
 fn describe_approach(approach: &Approach) -> String {

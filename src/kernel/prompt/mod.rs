@@ -1,72 +1,85 @@
 //! What agents are told.
 //!
 //! The fixed text is in `templates/`, which `format!` fills in, so a literal brace is doubled there.
-//! The loop's text comes first in a prompt, where a model's cache can keep it. No prompt holds
-//! another call's transcript.
+//! A prompt leads with the task and the agent's own part in it. No prompt holds another call's
+//! transcript.
 
+mod critique;
+mod diff;
+mod loop_text;
 mod maker;
 mod reviewer;
 
-use crate::model::{Criterion, CriterionState, FindingTag, RunLog, Stage, TrackedFinding};
+use crate::model::{
+    Comment, Criterion, CriterionState, FindingTag, RulingKind, RunLog, Stage, TrackedFinding,
+};
 use crate::rules::contract;
+pub use diff::ShownDiff;
 pub use maker::maker;
-pub use reviewer::{ShownDiff, judge, probe, reviewer};
+pub use reviewer::{judge, probe, reviewer};
 
 /// No list in a prompt has more findings than this.
 const MAX_FINDINGS: usize = 200;
 
+/// An agent can run a check again, so it gets only this much of the output of one that it did not
+/// make fail.
+const MAX_OUTPUT_BYTES: usize = 1_200;
+
 /// The forms of an answer have placeholders that are not JSON, so an agent that only echoes its
 /// prompt has not answered.
-const FINDING_FORM: &str = include_str!("templates/finding.md").trim_ascii_end();
+const FINDING_FIELDS: &str = include_str!("templates/finding.md").trim_ascii_end();
+const APPROVAL_FIELDS: &str = include_str!("templates/approval.md").trim_ascii_end();
 
 /// A prompt that is being put together. A section with nothing in it is left out.
 struct Prompt(String);
 
 impl Prompt {
-    /// Starts with what every agent of a run is told: the loop, the task, and how things stand.
-    fn for_run(log: &RunLog, findings: &[TrackedFinding]) -> Self {
+    fn with_task(log: &RunLog) -> Self {
         let spec = &log.spec;
-        let mut prompt = Self(format!(
-            include_str!("templates/loop.md"),
-            text = log.locked_loop.text.trim_end()
-        ));
         let task = if spec.task.is_empty() {
-            "Apply the loop to this repository."
+            spec.title
+                .as_deref()
+                .unwrap_or("Apply the loop to this repository.")
         } else {
             spec.task_as_typed()
         };
-        prompt.section("The task", task);
+        let mut prompt = Self(format!("# The task\n\n{}\n", task.trim_end()));
         prompt.section("The goal", spec.goal.as_deref().unwrap_or_default());
-        prompt.list("Notes from the operator, oldest first", &log.notes);
+        prompt
+    }
 
-        let reports = log.landed_attempts().map(|attempt| {
-            let summary = attempt.summary().unwrap_or_default();
-            format!(
-                "{}, {}: {summary}",
-                with_title(log, attempt.stage),
-                attempt.result()
-            )
-        });
-        prompt.list("What earlier nodes reported", reports);
+    /// Adds what the operator has said, and what the run has done and found so far.
+    fn add_standing(&mut self, log: &RunLog, findings: &[TrackedFinding]) {
+        self.list("Notes from the operator, oldest first", &log.notes);
 
         let (active, held): (Vec<_>, Vec<_>) = findings
             .iter()
             .filter(|finding| finding.is_open())
             .partition(|finding| finding.is_active());
-        prompt.list(
-            "Open findings",
-            active.into_iter().take(MAX_FINDINGS).map(describe_finding),
+        let (comments, others): (Vec<_>, Vec<_>) =
+            active.into_iter().partition(|finding| finding.is_comment);
+        self.list(
+            "The operator's comments, each an open finding",
+            comments
+                .into_iter()
+                .filter_map(|finding| comment_of(log, finding))
+                .map(describe_comment),
         );
-        prompt.list(
+        self.list(
+            "Open findings",
+            others.into_iter().take(MAX_FINDINGS).map(describe_finding),
+        );
+        self.list(
             "Left for the operator, which you neither work on nor object to",
             held.into_iter().take(MAX_FINDINGS).map(describe_finding),
         );
+        self.add_reports(log);
 
         let limits = log.accepted_limits().map(|limit| {
             let instead = limit.instead.as_deref().unwrap_or_default();
             format!("{} Instead: {instead}", limit.text)
         });
-        prompt.list(
+        self.list(
             "Limits of this environment, which the operator has accepted",
             limits,
         );
@@ -75,8 +88,22 @@ impl Prompt {
             .into_iter()
             .filter(|assessed| assessed.state != CriterionState::Deferred)
             .map(|assessed| describe_criterion(&assessed.criterion));
-        prompt.list("The acceptance contract, which is locked", criteria);
-        prompt
+        self.list("The acceptance contract, which is locked", criteria);
+    }
+
+    fn add_reports(&mut self, log: &RunLog) {
+        let mut reports = Vec::new();
+        for attempt in log.contributing_attempts() {
+            let Some(summary) = attempt.summary() else {
+                continue;
+            };
+            let mut stage = with_title(log, attempt.stage);
+            if attempt.round != log.round {
+                stage += &format!(" in round {}", attempt.round);
+            }
+            reports.push(format!("{stage}, {}: {summary}", attempt.result()));
+        }
+        self.list("What was done so far", reports);
     }
 
     fn section(&mut self, title: &str, body: &str) {
@@ -120,6 +147,29 @@ fn describe_finding(finding: &TrackedFinding) -> String {
     format!("{} ({severity}{tag}){place}: {}", finding.id, finding.text)
 }
 
+fn comment_of<'a>(log: &'a RunLog, finding: &TrackedFinding) -> Option<&'a Comment> {
+    log.rulings.iter().find_map(|ruling| match &ruling.kind {
+        RulingKind::Commented { comment, .. } if comment.id == finding.id => Some(comment),
+        _ => None,
+    })
+}
+
+fn describe_comment(comment: &Comment) -> String {
+    let lines = if comment.is_on_removed {
+        "lines that the branch removes"
+    } else {
+        "these lines"
+    };
+    let text = format!(
+        "{} at {}: {}\nIt is about {lines}:\n{}",
+        comment.id,
+        comment.place(),
+        comment.text,
+        quoted(&comment.quote)
+    );
+    text.trim_end().into()
+}
+
 fn describe_criterion(criterion: &Criterion) -> String {
     let Criterion { id, text, command } = criterion;
     match command {
@@ -131,4 +181,13 @@ fn describe_criterion(criterion: &Criterion) -> String {
 /// Quotes a program's or an agent's output, so that it cannot pass for a part of the prompt.
 fn quoted(text: &str) -> String {
     text.lines().map(|line| format!("> {line}\n")).collect()
+}
+
+/// Quotes the end of a command's output, where its cause and its counts are.
+fn quoted_end(output: &str, max_bytes: usize) -> String {
+    let start = output.ceil_char_boundary(output.len().saturating_sub(max_bytes));
+    match output[start..].split_once('\n') {
+        Some((_cut_line, rest)) if start > 0 => quoted(&format!("…\n{rest}")),
+        _ => quoted(&output[start..]),
+    }
 }

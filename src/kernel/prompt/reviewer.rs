@@ -1,32 +1,18 @@
-//! The prompts of the agents that only look: a node's reviewer, the judge, and a probe's reviewer.
+//! The prompts of the agents that only look: a reviewer, the judge, and a probe's reviewer.
 
-use super::{FINDING_FORM, Prompt, describe_criterion, quoted, with_title};
-use crate::kernel::{approach, attempt};
-use crate::model::{
-    Answer, Attempt, ConfidenceBlock, Debate, DiffLine, FileDiff, FindingStatus, Job, LineKind,
-    ObjectId, RunLog, Stage, one_line,
+use super::loop_text::LoopText;
+use super::{
+    APPROVAL_FIELDS, FINDING_FIELDS, MAX_OUTPUT_BYTES, Prompt, ShownDiff, describe_criterion,
+    quoted, quoted_end, with_title,
 };
-use crate::rules::{contract, findings, sensitive};
-
-/// A diff is cut short here, and the agent is told how to see the rest.
-const MAX_DIFF_BYTES: usize = 200_000;
-
-/// A file with more changed lines comes after the others, which it could otherwise crowd out.
-const MAX_LINES_OF_USUAL_FILE: usize = 2_000;
-
-/// A file is taken for a tool's output if its path has one of these words, or its first lines say so.
-const GENERATED_WORDS: [&str; 9] = [
-    "min",
-    "map",
-    "snap",
-    "dist",
-    "vendor",
-    "generated",
-    "pb",
-    "pb2",
-    "svg",
-];
-const LINES_WITH_GENERATED_MARK: usize = 6;
+use crate::kernel::approach;
+use crate::kernel::review::{self, ReviewScope};
+use crate::model::{
+    Answer, Attempt, CommandExit, Debate, Job, ReworkCause, RunLog, Stage, TrackedFinding,
+    list_some,
+};
+use crate::rules::{contract, findings, proof};
+use crate::sources::loop_file::LoopSection;
 
 const LOOK_ONLY: &str = "Change no file and make no commit, or your verdict is void.";
 const READ_ONLY_LOOP: &str = " The loop is read-only, so object to any change.";
@@ -40,44 +26,63 @@ const ANGLES: [&str; 4] = [
     "the design and its upkeep",
 ];
 
-/// The change that an agent is to look at.
-pub struct ShownDiff {
-    text: String,
-    /// The files that the text has only in part, or not at all.
-    pub cut_files: Vec<String>,
-}
+/// Writes a reviewer's prompt. For an amendment, `latest` is the part of the diff that is new.
+pub fn reviewer(
+    log: &RunLog,
+    attempt: &Attempt,
+    diff: &ShownDiff,
+    latest: Option<&ShownDiff>,
+) -> String {
+    let findings = findings::track(log);
+    let loop_text = LoopText::of(log);
+    let scope = ReviewScope::at(attempt.stage);
+    let mut prompt = Prompt::with_task(log);
+    add_part(&mut prompt, log, attempt, &loop_text);
 
-pub fn reviewer(log: &RunLog, attempt: &Attempt, diff: &ShownDiff) -> String {
-    let mut prompt = Prompt::for_run(log, &findings::track(log));
+    if scope != ReviewScope::Resolution {
+        prompt.add_standing(log, &findings);
+        add_claimed_findings(&mut prompt, &findings);
+    }
     if let Some(answer) = attempt.answer() {
         add_makers_claims(&mut prompt, log, attempt, answer);
-        add_evidence(&mut prompt, attempt, &answer.block, diff);
     }
-    let instructions = format!(
-        include_str!("templates/reviewer-part.md"),
-        node = with_title(log, attempt.stage),
-        briefing = briefing(log, attempt.stage),
-        look_only = LOOK_ONLY,
-        read_only = if log.definition().is_read_only {
-            READ_ONLY_LOOP
-        } else {
-            ""
-        },
-        hostility = if attempt::needs_hostile_review(log, attempt) {
-            HOSTILITY
-        } else {
-            ""
-        },
+    let mut weakened = Vec::from_iter(attempt.weakened());
+    if scope == ReviewScope::WholeChange {
+        weakened.extend(log.weakened());
+    }
+    prompt.list(
+        "Tests that it weakens, to which you object unless the task calls for that",
+        weakened,
     );
-    prompt.section("Your part", &instructions);
+    add_evidence(&mut prompt, log, attempt);
+    if let Some(latest) = latest {
+        prompt.section("What the amendment changed", &latest.text);
+    }
+    prompt.section("The diff", &diff.text);
+
+    if scope != ReviewScope::Resolution {
+        let mut text = loop_text.sections_with(&[LoopSection::AdversarialCheck]);
+        if attempt.stage == Stage::ExitCriteria {
+            text += &format!("\n\n{}", loop_text.all_specs());
+        }
+        prompt.section("The loop", &text);
+    }
     prompt.section("Your answer", &review_form());
     prompt.0
 }
 
 pub fn judge(log: &RunLog, attempt: &Attempt, diff: &ShownDiff) -> String {
-    let mut prompt = Prompt::for_run(log, &findings::track(log));
-    add_evidence(&mut prompt, attempt, &log.confidence_block(), diff);
-    prompt.0 + &format!(include_str!("templates/judge.md"), look_only = LOOK_ONLY)
+    let mut prompt = Prompt::with_task(log);
+    prompt.section(
+        "Your part",
+        &format!(include_str!("templates/judge.md"), look_only = LOOK_ONLY),
+    );
+    prompt.add_standing(log, &findings::track(log));
+    add_evidence(&mut prompt, log, attempt);
+    prompt.section("The diff", &diff.text);
+    prompt.section("The loop", &LoopText::of(log).sections_with(&[]));
+    prompt.section("Your answer", include_str!("templates/judge-answer.md"));
+    prompt.0
 }
 
 /// Writes the prompt for a review outside any run.
@@ -94,26 +99,91 @@ pub fn probe(task: &str, diff: &ShownDiff) -> String {
 fn review_form() -> String {
     format!(
         include_str!("templates/reviewer-answer.md"),
-        finding = FINDING_FORM
+        finding = FINDING_FIELDS,
+        approval = APPROVAL_FIELDS
     )
+}
+
+fn add_part(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, loop_text: &LoopText) {
+    let stage = attempt.stage;
+    let cause = log.rework_at(stage).map(|rework| &rework.cause);
+    let (subject, mut text) = match (stage, cause) {
+        (Stage::Node(_), _) => (
+            with_title(log, stage),
+            include_str!("templates/reviewer-part.md").into(),
+        ),
+        (_, Some(ReworkCause::Update { base, .. })) => {
+            let conflicts = list_some(attempt.conflicts());
+            let text = format!(
+                include_str!("templates/reviewer-update.md"),
+                base = base,
+                conflicts = conflicts
+            );
+            ("the resolution of a conflict".into(), text)
+        }
+        _ => (
+            "the whole change".into(),
+            include_str!("templates/reviewer-whole.md").to_owned(),
+        ),
+    };
+
+    text += &format!("\n{} {LOOK_ONLY}", briefing(log, stage));
+    if log.definition().is_read_only {
+        text += READ_ONLY_LOOP;
+    }
+    if review::must_be_hostile(log, attempt) {
+        text += &format!("\n\n{HOSTILITY}");
+    }
+    if let Some(check) = log.main_check() {
+        text += &format!("\n\nThe worktree is set up, and this runs the tests: {check}");
+    }
+    match cause {
+        Some(ReworkCause::SentBack {
+            note: Some(note), ..
+        }) => {
+            text += &format!(
+                "\n\nThe operator sent the work back, and asked for this. Object unless it is done:\n{}",
+                quoted(note)
+            );
+        }
+        Some(ReworkCause::Objection(why)) => {
+            text += &format!(
+                "\n\nThe work was amended for this objection:\n{}",
+                quoted(why)
+            );
+        }
+        _ => {}
+    }
+    if let Some(node) = stage.node() {
+        text += &format!("\n\n{}", loop_text.spec(node));
+    }
+    prompt.section(&format!("Your part: review {subject}"), &text);
+}
+
+fn add_claimed_findings(prompt: &mut Prompt, findings: &[TrackedFinding]) {
+    let mut claims = Vec::new();
+    for finding in findings.iter().filter(|finding| finding.is_active()) {
+        if let Some(status) = finding.claimed_status() {
+            let answer = finding.answer.as_ref().unwrap_or(&finding.text);
+            claims.push(format!("{} is {status}: {answer}", finding.id));
+        } else if finding.is_comment {
+            claims.push(format!(
+                "{} has no answer. Object unless it is met.",
+                finding.id
+            ));
+        }
+    }
+    prompt.list(
+        "What makers say of the findings, each of which you report as fixed, refuted or open",
+        claims,
+    );
 }
 
 fn add_makers_claims(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, answer: &Answer) {
     let claim = format!("{}: {}", answer.result.into_str(), answer.summary);
     prompt.section("What the maker claims", &quoted(&claim));
 
-    let closed = answer
-        .findings
-        .iter()
-        .filter(|finding| finding.status != FindingStatus::Open)
-        .map(|finding| {
-            let id = finding.id.as_deref().unwrap_or("One");
-            format!("{id} is {}: {}", finding.status, finding.text)
-        });
-    prompt.list(
-        "Findings that the maker says are closed, each of which you report as fixed or still open",
-        closed,
-    );
+    prompt.list("Its evidence", &answer.block.evidence);
 
     let probe = match &answer.probe {
         Some(report) => report,
@@ -134,42 +204,58 @@ fn add_makers_claims(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, answe
         )
     });
     prompt.list("Deviations that it asks for", deviations);
+}
+
+/// Adds what a reviewer or a judge has to go on, apart from the diff.
+fn add_evidence(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt) {
+    let mut unknowns = String::new();
+    for (unknown, number) in review::unknowns(log, attempt).iter().zip(1..) {
+        unknowns += &format!("{number}. {unknown}\n");
+    }
+    prompt.section("Not verified, which you attack first", &unknowns);
+
+    let checks = attempt.checks();
+    let exits = checks
+        .iter()
+        .map(|check| check.exit)
+        .chain(attempt.exits(Job::Criterion));
+    let mut results: Vec<_> = exits.map(describe_exit).collect();
+    let failing = match attempt.stage {
+        Stage::Node(_) => Some(attempt),
+        Stage::ExitCriteria => proof::failing_attempt(log),
+        _ => None,
+    };
+    if let Some(failing) = failing
+        && let Some(exit) = failing.exits(Job::FailingCheck).next_back()
+    {
+        results.push(format!(
+            "At {} the check must fail. See that it does so for the reason that the task gives: {}",
+            failing.stage,
+            describe_exit(exit)
+        ));
+    }
+    if results.is_empty() {
+        results.push("None ran.".into());
+    }
+    prompt.section("The checks, as loopdeck ran them", &results.join("\n"));
+
+    let flags = proof::of_run(log, attempt).as_ref().map(proof::flags);
     prompt.list(
-        "Tests that it weakens, to which you object unless the task calls for that",
-        attempt.weakened(),
+        "What takes away from those checks",
+        flags.into_iter().flatten().map(|flag| flag.text),
     );
 }
 
-/// Adds what a reviewer or a judge has to go on.
-fn add_evidence(prompt: &mut Prompt, attempt: &Attempt, block: &ConfidenceBlock, diff: &ShownDiff) {
-    prompt.list("Not verified, which you attack first", &block.unknown);
-    prompt.section(
-        "The confidence block",
-        &format!("{:#}", serde_json::json!(block)),
-    );
-
-    let exits = attempt
-        .checks()
-        .into_iter()
-        .map(|check| check.exit)
-        .chain(attempt.exits(Job::FailingCheck))
-        .chain(attempt.exits(Job::Criterion));
-    let results: Vec<_> = exits
-        .map(|exit| format!("{}\n{}", exit.headline(), quoted(&exit.output)))
-        .collect();
-    let results = if results.is_empty() {
-        "None ran.".into()
-    } else {
-        results.join("\n")
-    };
-    prompt.section("The checks, as loopdeck ran them", &results);
-    if attempt
-        .exits(Job::FailingCheck)
-        .any(|exit| !exit.has_passed())
-    {
-        prompt.section("The failure", "The check must fail at this node. See that it fails for the reason that the task gives.");
+/// Where the counts say all that a pass has to say, its output is left out.
+fn describe_exit(exit: &CommandExit) -> String {
+    match exit.tests {
+        Some(tests) if exit.has_passed() => format!("{} ({tests})\n", exit.headline()),
+        _ => format!(
+            "{}\n{}",
+            exit.headline(),
+            quoted_end(&exit.output, MAX_OUTPUT_BYTES)
+        ),
     }
-    prompt.section("The diff", &diff.text);
 }
 
 /// Says what the loop's kind of debate asks of one reviewer.
@@ -182,65 +268,5 @@ fn briefing(log: &RunLog, stage: Stage) -> String {
             let reviews_so_far = log.attempts_at(stage).flat_map(Attempt::reviews).count();
             format!("Each review takes another angle. Yours is {}.", ANGLES[reviews_so_far % ANGLES.len()])
         }
-    }
-}
-
-impl ShownDiff {
-    /// `since` is the commit that the change starts from. What people wrote comes first, so that a
-    /// lockfile never takes its place.
-    pub fn new(mut files: Vec<FileDiff>, since: &ObjectId) -> Self {
-        files.sort_by_key(|file| {
-            (
-                is_generated(file),
-                file.lines.len() > MAX_LINES_OF_USUAL_FILE,
-            )
-        });
-        let mut text = String::new();
-        let mut cut_files = Vec::new();
-        for file in &files {
-            let path = one_line(&file.path.to_string_lossy());
-            let notes: String = file.notes.iter().map(|note| format!(", {note}")).collect();
-            text += &format!("\n=== {path} (+{} -{}{notes})", file.added, file.removed);
-            for line in &file.lines {
-                if text.len() > MAX_DIFF_BYTES {
-                    text +=
-                        &format!("\n(cut short here: `git diff --cached {since}` shows the rest)");
-                    cut_files.push(path);
-                    break;
-                }
-                text += line_start(line);
-                text += &line.text;
-            }
-        }
-        if files.is_empty() {
-            text += "No file was changed.";
-        }
-        Self {
-            text: text.trim_start_matches('\n').into(),
-            cut_files,
-        }
-    }
-}
-
-fn is_generated(file: &FileDiff) -> bool {
-    let path = file.path.to_string_lossy().to_lowercase();
-    let name = path.rsplit('/').next().unwrap_or_default();
-    let mut first_lines = file.lines.iter().take(LINES_WITH_GENERATED_MARK);
-    sensitive::is_lockfile(name)
-        || path
-            .split(['/', '.', '_'])
-            .any(|word| GENERATED_WORDS.contains(&word))
-        || first_lines
-            .any(|line| line.text.contains("@generated") || line.text.contains("DO NOT EDIT"))
-}
-
-fn line_start(line: &DiffLine) -> &'static str {
-    match line.kind {
-        LineKind::Hunk => "\n",
-        // A very long line comes in pieces, and only the first has a number.
-        _ if line.number == 0 => "",
-        LineKind::Context => "\n ",
-        LineKind::Added => "\n+",
-        LineKind::Removed => "\n-",
     }
 }

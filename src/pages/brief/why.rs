@@ -1,9 +1,7 @@
 //! The opening of a brief, which says why the gate waits and what approving it would do.
 
 use super::weakest;
-use crate::model::{
-    ApprovalNeed, Gate, GateSubject, LiveGate, Merge, Question, StepApproval,
-};
+use crate::model::{ApprovalNeed, Gate, GateSubject, LiveGate, Merge, Question, StepApproval};
 use crate::pages::{Page, Role, contract, evidence, run, span, text};
 
 /// Says why the gate waits, and lists its alarming flags.

@@ -292,7 +292,7 @@ fn replace_no_break_spaces(line: &str) -> String {
 }
 
 /// Returns the backticks or tildes with which the line opens or closes a code block.
-fn fence_marks(line: &str) -> Option<&str> {
+pub(super) fn fence_marks(line: &str) -> Option<&str> {
     let (marks, rest) = split_leading(line.trim_start(), |c| c == '`' || c == '~');
     (marks.len() >= MIN_FENCE_BYTES && !rest.contains('`')).then_some(marks)
 }

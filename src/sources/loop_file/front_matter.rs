@@ -18,7 +18,7 @@ use strum::VariantArray;
 
 use super::LocatedText;
 use super::lint::LintList;
-use crate::model::{Debate, LoopDef, Tier};
+use crate::model::{Debate, LoopDef, ReviewPolicy, Tier};
 use crate::sources::text::{LabelKey, before_first, is_one_of, plain_value};
 
 pub struct LoopFrontMatter {
@@ -67,6 +67,7 @@ pub fn read<'a>(
         ..LoopDef::default()
     };
     read_risk_class(&fields, &mut definition, lints);
+    read_review(&fields, &mut definition, lints);
     read_debate(&fields, &mut definition, lints);
     read_model_tiers(&fields, &mut definition, lints);
 
@@ -221,6 +222,21 @@ fn read_risk_class(fields: &FrontMatterFields, definition: &mut LoopDef, lints: 
     if !CLASSES.iter().any(|class| LabelKey::of(class) == key) {
         let hint = format!("use one of {}", CLASSES.join(", "));
         lints.error(line, format!("{text} is not a risk class"), hint);
+    }
+}
+
+fn read_review(fields: &FrontMatterFields, definition: &mut LoopDef, lints: &mut LintList) {
+    let Some(LocatedText { line, text }) = fields.get("review") else {
+        return;
+    };
+    match LabelKey::of(before_first(&text, '#')).as_str() {
+        "final" => definition.review = ReviewPolicy::Final,
+        "each" => definition.review = ReviewPolicy::Each,
+        _ => lints.error(
+            line,
+            format!("{text} is not a kind of review"),
+            "write `review: final` for one review of the whole change, or `review: each`",
+        ),
     }
 }
 

@@ -7,6 +7,7 @@ mod front_matter;
 mod graph;
 pub mod lint;
 mod node_mention;
+pub mod passages;
 mod sections;
 #[cfg(test)]
 mod tests;
@@ -21,6 +22,7 @@ use crate::config::Config;
 use crate::model::LoopDef;
 use crate::{Error, Result};
 use lint::{Lint, LintList};
+pub use sections::LoopSection;
 
 /// The folders of a repository in which loop files are looked for, in order of precedence.
 pub const FOLDERS: [&str; 3] = ["loops", "skills", ".claude/skills"];

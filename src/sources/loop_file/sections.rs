@@ -6,7 +6,7 @@ use super::lint::LintList;
 use crate::sources::text::{LabelKey, before_first};
 
 /// The sections of the protocol's template, in order. Each starts with a heading of level 1.
-#[derive(Clone, Copy, PartialEq, Display, IntoStaticStr, VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, Display, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "title_case", const_into_str)]
 pub enum LoopSection {
     Mission,

@@ -1,6 +1,5 @@
 //! Runs the user's other programs: their editor, their agent and their notifier.
 
-use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -12,6 +11,7 @@ use crate::board::Project;
 use crate::config::UserCommand;
 use crate::model::{Gate, Place, Source, truncate};
 use crate::pages::text::clean;
+use crate::process::editor;
 use crate::{Error, Result, process};
 
 const NOTIFY_TIME_LIMIT: Duration = Duration::from_secs(30);
@@ -21,7 +21,7 @@ const READ_ONLY_MODE: u32 = 0o400;
 
 /// Runs the agent that resumes a watched run, until it exits.
 pub fn run_agent(launch: &AgentLaunch) -> Result<()> {
-    run_in_terminal("The agent", launch.command())
+    editor::run_in_terminal("The agent", launch.command())
 }
 
 /// Opens a line in the editor, and waits until that exits. A file that is only in git opens as a
@@ -35,13 +35,7 @@ pub fn run_editor(project: &Project, place: &Place, source: &Source) -> Result<(
         Place::Branch { .. } => write_read_only_copy(scratch.path(), &source.file, &text)?,
     };
 
-    // The variable holds a shell command, as it does for git. The path is only its parameter.
-    let editor = editor_command();
-    let mut command = Command::new("sh");
-    command
-        .args(["-c", &format!("{editor} \"$@\""), "sh"])
-        .args(editor_arguments(&editor, path, source.line));
-    run_in_terminal("The editor ($EDITOR)", command)
+    editor::edit(&path, source.line)
 }
 
 fn write_read_only_copy(folder: &Path, original: &Path, text: &str) -> Result<PathBuf> {
@@ -50,39 +44,6 @@ fn write_read_only_copy(folder: &Path, original: &Path, text: &str) -> Result<Pa
         .and_then(|()| fs::set_permissions(&copy, Permissions::from_mode(READ_ONLY_MODE)))
         .map_err(|error| Error::in_file(&copy, error))?;
     Ok(copy)
-}
-
-fn editor_command() -> String {
-    ["VISUAL", "EDITOR"]
-        .into_iter()
-        .filter_map(|variable| std::env::var(variable).ok())
-        .find(|editor| !editor.trim().is_empty())
-        .unwrap_or_else(|| "vi".into())
-}
-
-/// Returns the arguments that make this editor open a file at a line.
-fn editor_arguments(editor: &str, path: PathBuf, line: u32) -> Vec<OsString> {
-    let mut path_and_line = path.clone().into_os_string();
-    path_and_line.push(format!(":{line}"));
-
-    let program = editor.split_whitespace().next().unwrap_or_default();
-    match program.rsplit('/').next() {
-        Some("code" | "codium" | "cursor") => vec!["--goto".into(), path_and_line],
-        Some("subl" | "zed" | "hx") => vec![path_and_line],
-        _ => vec![format!("+{line}").into(), path.into()],
-    }
-}
-
-/// Runs a program that uses the terminal. `name` stands for it in an error.
-fn run_in_terminal(name: &str, mut command: Command) -> Result<()> {
-    match command.status() {
-        Ok(status) if status.success() => Ok(()),
-        Ok(status) => Err(Error::new(format!("{name} ended with {status}."))),
-        Err(error) => {
-            let program = command.get_program().to_string_lossy();
-            Err(process::cannot_start(&program, &error))
-        }
-    }
 }
 
 /// Runs the user's `notify` command for a new gate.

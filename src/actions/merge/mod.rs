@@ -1,32 +1,35 @@
 //! Approves a merge gate: merges the commit that was shown into the base.
 
+mod message;
+
 use std::path::Path;
 use std::sync::Arc;
 
 use super::shared::action::{
-    AffectedRuns, Confirmation, Done, NotePrompt, PlannedAction, signs_commits,
+    AffectedRuns, Confirmation, Done, Draft, NotePrompt, PlannedAction, Variant, signs_commits,
 };
+use super::shared::branch_run::own_run;
 use super::shared::checks::{CheckCommands, CheckRequest, CheckSubject};
-use super::shared::gate;
 use super::shared::session::DecisionSession;
+use super::shared::{gate, names};
 use crate::board::Project;
-use crate::config::RecordsPlace;
+use crate::config::{ApproveBy, MergeStyle, RecordsPlace};
 use crate::git::{self, Repo, edits, refs};
 use crate::kernel::RepoContext;
 use crate::kernel::check::{ProjectCommands, call_outside_run};
+use crate::log::OrLog;
 use crate::model::{
-    Act, Board, Changes, Decision, FlagKind, Gate, HIDDEN_CHECK, Merge, ObjectId, RefMove, count,
+    Act, Board, Changes, FlagKind, Gate, HIDDEN_CHECK, Merge, ObjectId, RefMove, count,
 };
-use crate::pages::text::clean;
 use crate::pages::{Page, brief};
 use crate::process::Cancel;
 use crate::record::files;
 use crate::room::Subject;
 use crate::room::hooks::{HookVerdict, PlannedCommit};
-use crate::{Error, Result, clock, secrets};
+use crate::{Error, Result, clock};
 
 /// The question mentions the first of these flags that the gate has.
-const DOUBTS: [(FlagKind, &str); 7] = [
+const DOUBTS: [(FlagKind, &str); 9] = [
     (FlagKind::Secret, ", although it holds a secret"),
     (FlagKind::CheckFailed, ", although its check failed"),
     (FlagKind::UnmetCriterion, ", although its contract is unmet"),
@@ -37,12 +40,15 @@ const DOUBTS: [(FlagKind, &str); 7] = [
     ),
     (FlagKind::NoFix, ", although it fixes nothing"),
     (FlagKind::FewerTests, ", although it runs fewer tests"),
+    (FlagKind::Unfinished, ", although it is unfinished"),
+    (FlagKind::OpenComment, ", although a comment is still open"),
 ];
 
 #[derive(Debug)]
 pub(super) struct MergeBranch {
     gate: Arc<Gate>,
     merge: Merge,
+    style: MergeStyle,
     /// If the changes cannot be read, the brief says why.
     changes: Result<Changes>,
     /// The hooks need it too.
@@ -55,8 +61,20 @@ impl MergeBranch {
         project: &Project,
         board: &Board,
         gate: &Arc<Gate>,
-        merge: &Merge,
+        style: Option<MergeStyle>,
     ) -> Result<Self> {
+        let Some(merge) = gate.merge() else {
+            return Err(
+                Error::new("only a merge gate's work can be squashed or merged")
+                    .hint("approve it without that option"),
+            );
+        };
+        let settings = project.settings()?;
+        if settings.approve == Some(ApproveBy::Pr) {
+            return Err(Error::new("approving opens a pull request here")
+                .hint("choose how to merge that on the forge"));
+        }
+        let style = style.or(settings.merge).unwrap_or(MergeStyle::Commit);
         let (_, found) = CheckCommands::for_gate(project, board, gate)?;
         // Nobody has chosen a proposal, so it is not run.
         let commands = if found.is_proposal {
@@ -65,29 +83,30 @@ impl MergeBranch {
             found.commands
         };
         let changes = project.changes(merge);
-        let has_conflicts = changes
+        // The preview only expects a conflict, and git has the last word.
+        if changes
             .as_ref()
-            .is_ok_and(|changes| !changes.conflicts.is_empty());
+            .is_ok_and(|changes| !changes.conflicts.is_empty())
+        {
+            git::merge::merged_tree(&project.location.open()?, &settings.state_dirs, merge)?;
+        }
         let setup = commands.setup.clone();
         let check_first = lacks_merged_check(gate, &commands).then(|| CheckRequest {
             subject: CheckSubject::Merge(gate.id.clone()),
             commands,
         });
-        // Git may merge what the preview expects to conflict, and that must be checked like the rest.
-        let cannot_merge = has_conflicts
-            && git::merge::try_merge(
-                &project.location.open()?,
-                &project.settings()?.state_dirs,
-                merge,
-            )?
-            .is_err();
         Ok(Self {
             gate: gate.clone(),
             merge: merge.clone(),
+            style,
             changes,
             setup,
-            check_first: check_first.filter(|_| !cannot_merge),
+            check_first,
         })
+    }
+
+    fn squashes(&self) -> bool {
+        self.style == MergeStyle::Squash
     }
 
     fn require_green_merge(&self, project: &Project) -> Result<()> {
@@ -108,7 +127,7 @@ impl MergeBranch {
         messages: &[String],
     ) -> Result<String> {
         let merge = &self.merge;
-        if !context.has_hooks(&merge.base_tip, true) {
+        if !context.has_hooks(&merge.base_tip, !self.squashes()) {
             return Ok(messages[0].clone());
         }
         let room = context.clean_room(&merge.base_tip, self.setup.clone())?;
@@ -117,19 +136,36 @@ impl MergeBranch {
                 head: merge.base_tip.clone(),
                 tree: tree.clone(),
             },
-            merged: Some(&merge.tip),
+            // As in git, a squash meets the hooks of an ordinary commit.
+            merged: (!self.squashes()).then_some(&merge.tip),
             messages,
         };
         let never = Cancel::new()?;
         let (call, _log) = call_outside_run(&room, &never)?;
         // The operator has just approved this code, install scripts and all.
         let output = match room.run_hooks(&commit, &call, &|_| Ok(true))? {
+            HookVerdict::Accepted { mends, .. } if self.squashes() && !mends.is_empty() => {
+                "it would change files that were checked as they are; a merge commit does not meet this hook".into()
+            }
             HookVerdict::Accepted { message, .. } => return Ok(message),
             HookVerdict::RefusedFiles(output) | HookVerdict::Stuck(output) => output,
             HookVerdict::Cancelled => "it was stopped".into(),
         };
         Err(Error::new(format!("a hook refused the merge:\n{output}"))
             .hint("nothing was changed; mend the cause, then approve again"))
+    }
+
+    /// Removes the merged branch if a run of ours made it, and nobody has it checked out. Returns
+    /// whether it did.
+    fn remove_branch(&self, repo: &Repo) -> Result<bool> {
+        let Merge { branch, tip, .. } = &self.merge;
+        let log = own_run(&self.gate).and_then(|run| run.run_log());
+        let is_ours = log.is_some_and(|log| !log.spec.has_adopted_branch);
+        if !is_ours || refs::checkout_to_move(repo, branch)?.is_some() {
+            return Ok(false);
+        }
+        repo.delete_ref(&refs::local_ref(branch), tip)?;
+        Ok(true)
     }
 
     /// Adds each run's folder and its row of the ledger to the merged tree.
@@ -179,9 +215,7 @@ fn lacks_merged_check(gate: &Gate, commands: &ProjectCommands) -> bool {
 
 impl PlannedAction for MergeBranch {
     fn question(&self) -> String {
-        let Merge {
-            branch, tip, base, ..
-        } = &self.merge;
+        let Merge { tip, base, .. } = &self.merge;
         let doubt = DOUBTS
             .into_iter()
             // The prompt for a reason already says that the merged result fails.
@@ -193,10 +227,30 @@ impl PlannedAction for MergeBranch {
         } else {
             ""
         };
+        let verb = if self.squashes() { "Squash" } else { "Merge" };
+        let name = names::of_gate(&self.gate);
         format!(
-            "Merge {branch} at {} into {base}{condition}{doubt}?",
+            "{verb} {name} at {} into {base}{condition}{doubt}?",
             tip.short()
         )
+    }
+
+    fn draft(&self) -> Option<Draft> {
+        self.squashes().then(|| Draft {
+            name: "the commit's message",
+            text: message::of_squash(&self.gate, &self.merge).swap_remove(0),
+            is_the_point: false,
+        })
+    }
+
+    fn variant(&self) -> Option<Variant> {
+        Some(if self.gate.would_break_base() {
+            Variant::Update
+        } else if self.squashes() {
+            Variant::MergeCommit
+        } else {
+            Variant::Squash
+        })
     }
 
     fn note(&self) -> NotePrompt {
@@ -233,6 +287,14 @@ impl PlannedAction for MergeBranch {
     }
 
     fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
+        let texts = match confirmation.text {
+            Some(edited) if edited.trim().is_empty() => {
+                return Err(Error::new("the commit's message is empty"));
+            }
+            Some(edited) => vec![edited.to_owned()],
+            None if self.squashes() => message::of_squash(&self.gate, &self.merge),
+            None => message::of_merge(&self.gate, &self.merge),
+        };
         // This may take minutes, in which other decisions must not wait for the lock.
         self.require_green_merge(confirmation.project)?;
         let session = DecisionSession::open(self, confirmation)?;
@@ -248,7 +310,7 @@ impl PlannedAction for MergeBranch {
             &self.gate,
             Act::Approve {
                 base,
-                squashes: false,
+                squashes: self.squashes(),
             },
         );
         let context = session.project.context()?;
@@ -256,8 +318,22 @@ impl PlannedAction for MergeBranch {
         if session.project.settings()?.records == Some(RecordsPlace::Merge) {
             tree = self.with_records(repo, &tree)?;
         }
-        let message = self.run_hooks(&context, &tree, &commit_messages(merge, &decision))?;
-        let commit = git::merge::commit(repo, merge, &tree, &message)?;
+        let messages: Vec<_> = texts
+            .iter()
+            .map(|text| message::signed_off(text, &decision))
+            .collect();
+        let message = self.run_hooks(&context, &tree, &messages)?;
+        let mut parents = vec![&merge.base_tip];
+        if self.squashes() {
+            // No branch will hold the commits that the squash stands for.
+            repo.set_ref(
+                &format!("refs/loopdeck/squashed/{}", decision.id),
+                &merge.tip,
+            )?;
+        } else {
+            parents.push(&merge.tip);
+        }
+        let commit = git::merge::commit(repo, &parents, &tree, &message)?;
 
         decision.moves = Some(RefMove {
             name: refs::local_ref(&merge.base),
@@ -268,31 +344,27 @@ impl PlannedAction for MergeBranch {
             git::merge::land(repo, merge, &commit, session.lock_file())
         })?;
         gate::remove_worktrees(&session, &self.gate);
+        let is_removed = self.remove_branch(repo).or_log("remove a merged branch");
 
+        let verb = if self.squashes() {
+            "Squashed"
+        } else {
+            "Merged"
+        };
+        let commits = count(merge.commits.len(), "commit");
+        let work = match self.gate.title() {
+            Some(_) => names::of_gate(&self.gate),
+            None => commits,
+        };
+        let removal = if is_removed == Some(true) {
+            ", and removed its branch"
+        } else {
+            ""
+        };
         Ok(Done::from(format!(
-            "Merged {} into {} as {}. Nothing was pushed.",
-            count(merge.commits.len(), "commit"),
+            "{verb} {work} into {} as {}{removal}. Nothing was pushed.",
             merge.base,
             commit.short()
         )))
     }
-}
-
-/// Most commit linters let git's usual subject through. The second message is for the others.
-fn commit_messages(merge: &Merge, decision: &Decision) -> [String; 2] {
-    let mut body = String::new();
-    if let Some(reason) = &decision.why {
-        body += &format!("{reason}\n\n");
-    }
-    for run in &decision.runs {
-        body += &format!("Loop-Run: {}\n", clean(run.id.as_str()));
-    }
-    body += &format!("Approved-by: {}\n", decision.who);
-    ["Merge", "chore: merge"].map(|start| {
-        secrets::mask(&format!(
-            "{start} branch '{}'\n\n{body}",
-            clean(&merge.branch)
-        ))
-        .into_owned()
-    })
 }

@@ -1,0 +1,114 @@
+//! Which attempts are reviewed, what their reviewers see, and on which tier.
+
+use super::route::discards_work;
+use crate::model::{
+    Attempt, Failure, Job, NodeKind, Review, ReviewPolicy, RunLog, Stage, Tier, TrackedFinding,
+};
+use crate::rules::{findings, reviews};
+
+/// A review that gives no evidence, or no answer at all, is asked for once more.
+pub const MAX_REVIEWS: usize = 2;
+
+/// What a reviewer is shown.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum ReviewScope {
+    Node,
+    /// It is all that the branch would bring to the base.
+    WholeChange,
+    /// It is only what a maker has made of an update's conflicts.
+    Resolution,
+}
+
+impl ReviewScope {
+    pub fn at(stage: Stage) -> Self {
+        match stage {
+            Stage::Node(_) => Self::Node,
+            Stage::Update(_) => Self::Resolution,
+            Stage::Amendment(_) | Stage::Leftover(_) | Stage::ExitCriteria => Self::WholeChange,
+        }
+    }
+}
+
+/// Whether an attempt that has not failed must still go to a reviewer.
+pub fn is_due(log: &RunLog, attempt: &Attempt) -> bool {
+    let is_wanted = match attempt.stage {
+        Stage::Node(_) => {
+            let node = log.node_at(attempt.stage);
+            log.definition().review == ReviewPolicy::Each
+                && node.is_some_and(|node| node.kind == NodeKind::Agent)
+        }
+        Stage::Amendment(_) => true,
+        Stage::Update(_) => !attempt.conflicts().is_empty(),
+        Stage::Leftover(_) => false,
+        Stage::ExitCriteria => {
+            // Once it has begun, a review that came to nothing is asked for again.
+            attempt.has_called(Job::Reviewer)
+                || (wants_final_review(log, attempt)
+                    && reviews::reviewed_up_to(log) != attempt.start_commit.as_ref())
+        }
+    };
+    let has_had_all = attempt.reviews().any(|review| !review.is_silent())
+        || attempt.replies(Job::Reviewer).count() >= MAX_REVIEWS;
+    is_wanted && !has_had_all
+}
+
+/// Whether the loop asks for a final review, and agents have left anything for one to look at.
+pub fn wants_final_review(log: &RunLog, exit_attempt: &Attempt) -> bool {
+    let definition = log.definition();
+    definition.review == ReviewPolicy::Final
+        && definition.agent_nodes() > 0
+        && (!exit_attempt.is_empty || findings::track(log).iter().any(TrackedFinding::is_active))
+}
+
+/// Whether the attempt's next reviewer is told to assume that the work is wrong. That is so after
+/// a review that came to nothing, and after a maker has been caught inventing things.
+pub fn must_be_hostile(log: &RunLog, attempt: &Attempt) -> bool {
+    let has_hallucinated =
+        failures_at(log, attempt.stage).any(|failure| discards_work(failure.class));
+    has_hallucinated || attempt.replies(Job::Reviewer).next().is_some()
+}
+
+/// A node gets a cheap reviewer first, and a dear one wherever there is doubt. No other review has
+/// another behind it, so those are all dear.
+pub fn tier(log: &RunLog, attempt: &Attempt) -> Tier {
+    let definition = log.definition();
+    let is_in_doubt = attempt
+        .confidence()
+        .is_none_or(|confidence| confidence < definition.threshold)
+        || failures_at(log, attempt.stage).any(Failure::is_objection)
+        || must_be_hostile(log, attempt);
+    if is_in_doubt || ReviewScope::at(attempt.stage) != ReviewScope::Node {
+        definition.tiers.verdict
+    } else {
+        definition.tiers.scan
+    }
+}
+
+fn failures_at(log: &RunLog, stage: Stage) -> impl Iterator<Item = &Failure> {
+    log.attempts_at(stage).filter_map(Attempt::failure)
+}
+
+/// What the makers have left unverified, in the order in which the attempt's reviewer is given it.
+pub fn unknowns(log: &RunLog, attempt: &Attempt) -> Vec<String> {
+    let mut attempts = Vec::new();
+    if ReviewScope::at(attempt.stage) == ReviewScope::WholeChange {
+        attempts = log.contributing_attempts();
+    }
+    attempts.push(attempt);
+    let answers = attempts.into_iter().filter_map(Attempt::answer);
+    log.unsettled(answers.flat_map(|answer| &answer.block.unknown))
+}
+
+/// A reviewer names the unknowns that it has settled by their numbers. This puts their texts in
+/// place of those, so that the stored review needs no prompt to be understood.
+pub fn spell_out_settled(review: &mut Review, unknowns: &[String]) {
+    let find = |name: &String| {
+        if let Some(unknown) = unknowns.iter().find(|unknown| *unknown == name) {
+            return Some(unknown.clone());
+        }
+        let mut digits = name.trim_start_matches('#').split(['.', ':', ')']);
+        let number: usize = digits.next()?.trim().parse().ok()?;
+        unknowns.get(number.checked_sub(1)?).cloned()
+    };
+    review.settled = review.settled.iter().filter_map(find).collect();
+}
