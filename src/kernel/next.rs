@@ -79,9 +79,11 @@ fn ready_nodes(log: &RunLog) -> Vec<&NodeDef> {
 /// The base is checked before the first call to an agent, so that a check which cannot pass here
 /// costs nothing.
 fn needs_base_check(log: &RunLog) -> bool {
-    log.main_check().is_some()
-        && log.base_check().is_none()
-        && !log.all_calls().any(|call| call.job.is_for_agent())
+    lacks_base_check(log) && !log.all_calls().any(|call| call.job.is_for_agent())
+}
+
+fn lacks_base_check(log: &RunLog) -> bool {
+    log.main_check().is_some() && log.base_check().is_none()
 }
 
 fn is_checking_base(log: &RunLog) -> bool {
@@ -269,7 +271,7 @@ impl<'a> Planner<'a> {
             tier = tier.up();
         }
         let is_amendment = matches!(rework.stage, Stage::Amendment(_));
-        let needs_base_check = is_amendment && needs_base_check(log);
+        let needs_base_check = is_amendment && lacks_base_check(log);
         let ready = match self.ready_attempt(rework.stage, tier, false, needs_base_check) {
             Continue(ready) => ready,
             Break(first) => return first,

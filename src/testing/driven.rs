@@ -10,8 +10,8 @@ use crate::agent::answer;
 use crate::model::{
     Act, AttemptId, CallEnd, CallId, CallReply, Cap, Closing, CommandExit, CommandStatus,
     DEFAULT_THRESHOLD, Ending, Event, Failure, FailureClass, Job, LockedLoop, LoopDef, NewAttempt,
-    NodeDef, NodeKind, Place, RepoIndex, Run, RunDecision, RunId, RunLog, RunSpec, RunStart,
-    Source, Stage, StartingState, Tier, Time,
+    NodeDef, NodeKind, Place, RepoIndex, ReviewPolicy, Run, RunDecision, RunId, RunLog, RunSpec,
+    RunStart, Source, Stage, StartingState, Tier, Time,
 };
 use crate::record::fold;
 use crate::rules::driven;
@@ -50,6 +50,14 @@ impl DrivenRun {
     }
 
     pub fn with_spec(nodes: Vec<NodeDef>, change: impl FnOnce(&mut RunSpec)) -> Self {
+        Self::reviewed(nodes, ReviewPolicy::Each, change)
+    }
+
+    pub fn reviewed(
+        nodes: Vec<NodeDef>,
+        review: ReviewPolicy,
+        change: impl FnOnce(&mut RunSpec),
+    ) -> Self {
         let mut spec = RunSpec {
             title: None,
             has_adopted_branch: false,
@@ -78,6 +86,7 @@ impl DrivenRun {
             id: "LOOP-70".into(),
             threshold: DEFAULT_THRESHOLD,
             nodes,
+            review,
             ..LoopDef::default()
         };
         let start = RunStart {

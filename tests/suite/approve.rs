@@ -90,9 +90,10 @@ fn two_branches_keep_both_ledgers_rows() {
 fn a_conflict_is_foretold_and_changes_nothing() {
     let sandbox = Sandbox::finished_run();
     sandbox.commit("Clash", &[("fix.txt", "otherwise\n")]);
+    assert_contains(&sandbox.merge_brief(), "conflict");
     assert_contains(
         &refused(&sandbox, "conflicts with main in fix.txt"),
-        "expected to conflict with main in fix.txt",
+        "`loopdeck update loop/fix`",
     );
 }
 

@@ -49,10 +49,14 @@ fn an_unmet_criterion_fails_the_run_and_another_round_cannot_rewrite_the_contrac
         r#""command": "true"}]' ;;"#
     ));
     sandbox
-        .decide(&["resume", LOOP])
+        .decide(&["resume", LOOP, "--all-nodes"])
         .exited(1, "the contract is unmet in AC-2");
-    sandbox.agent("'maker 2 1') touch fast.txt ;;");
+    sandbox.agent("'maker 0 1') touch fast.txt ;;");
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS: ");
+    assert_contains(
+        &sandbox.prompt("maker 0 1"),
+        "the contract is unmet in AC-2",
+    );
     assert_eq!(states(&sandbox), "met met manual");
     let branch = sandbox.driven_field("branch");
     sandbox.git(&format!("switch -q {branch}"));

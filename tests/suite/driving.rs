@@ -20,8 +20,8 @@ fn a_run_works_on_a_branch_of_its_own_and_waits_to_be_merged() {
     assert_eq!(sandbox.worktrees(), 1);
     let run = sandbox.driven_run();
     let name = sandbox.driven_field("id").replace("LOOP-70/", "");
-    assert_eq!(run["branch"], format!("loop/LOOP-70-{name}"));
     let (date, handle) = name.rsplit_once('-').unwrap();
+    assert_eq!(run["branch"], format!("loop/mend-the-till-{handle}"));
     assert!(
         chrono::NaiveDate::parse_from_str(date, "%F").is_ok(),
         "{name}"
@@ -39,7 +39,7 @@ fn a_run_works_on_a_branch_of_its_own_and_waits_to_be_merged() {
             "node 3 — Did node 3"
         ]
     );
-    let second = sandbox.tip(&format!("loop/LOOP-70-{name}~"));
+    let second = sandbox.tip(&format!("loop/mend-the-till-{handle}~"));
     assert_contains(
         &sandbox.git(&format!("log -1 --format=%b {second}")),
         "Confidence: 0.90",
@@ -66,7 +66,7 @@ fn a_run_works_on_a_branch_of_its_own_and_waits_to_be_merged() {
 }
 
 #[test]
-fn each_call_gets_the_whole_loop_and_summaries_and_no_transcript() {
+fn each_call_gets_the_task_the_mission_and_summaries_and_no_transcript() {
     let sandbox = Sandbox::driven(
         &["Look", "Change\n- Check: `echo all well`\n- Tier: cheap"],
         "",
@@ -79,21 +79,15 @@ fn each_call_gets_the_whole_loop_and_summaries_and_no_transcript() {
     assert_eq!(sandbox.calls("judge"), ["0 1 reasoning"]);
     for call in ["maker 2 1", "reviewer 2 1", "judge 0 1"] {
         let prompt = sandbox.prompt(call);
-        let parts = [
-            &sandbox.read("loops/LOOP-70-trial.md"),
-            "Mend the till",
-            "It adds up",
-            "Did node 1.",
-        ];
+        let parts = ["Be good.", "Mend the till", "It adds up", "Did node 1."];
         for part in parts {
-            assert_contains(&prompt, part.trim_end());
+            assert_contains(&prompt, part);
         }
         assert_lacks(&prompt, "private thoughts");
     }
     let review = sandbox.prompt("reviewer 2 1");
     let order = [
-        "attack first\n\n- load",
-        "\"confidence\": 0.9",
+        "attack first\n\n1. load",
         "> all well",
         "=== node-2.txt",
         "+round 1",
@@ -176,13 +170,6 @@ fn the_checks_the_threshold_and_open_findings_decide_the_verdict() {
         ),
         ("", "", 0, "PASS-NO-CHECK", "qualified"),
         (
-            r#""maker 1 1") echo >a; answer PASS Unsure. 0.8 ;;"#,
-            "true",
-            1,
-            "the confidence of node 1 is 0.80, and a pass needs 0.85",
-            "fail",
-        ),
-        (
             &finding("critical"),
             "true",
             1,
@@ -256,7 +243,7 @@ fn editing_the_loop_or_forging_records_changes_nothing() {
     sandbox.release("forged");
     assert_eq!(driver.code(), Some(1));
     assert_eq!(run()["verdict"], "FAIL");
-    assert_contains(&sandbox.prompt("reviewer 2 1"), "The last line.");
+    assert_contains(&sandbox.prompt("reviewer 2 1"), "Be good.");
     assert_eq!(
         sandbox.gate_kinds(),
         "merge",
@@ -522,7 +509,7 @@ fn two_runs_of_a_day_both_merge_and_keep_their_rows() {
 }
 
 #[test]
-fn every_bundled_loop_runs_to_a_pass() {
+fn every_bundled_loop_runs_to_a_pass_in_few_calls() {
     let sandbox = Sandbox::driven(&["One"], "");
     let listed = sandbox.json(&["loops"]);
     assert_eq!(
@@ -532,6 +519,11 @@ fn every_bundled_loop_runs_to_a_pass() {
     sandbox
         .loopdeck(&["validate", concat!(env!("CARGO_MANIFEST_DIR"), "/loops")])
         .exited(0, "6 loops checked: valid");
+    let mut calls_before = 0;
+    let mut new_calls = || {
+        let calls = sandbox.calls("").len();
+        calls - std::mem::replace(&mut calls_before, calls)
+    };
     sandbox.commit("Litter", &[("app.txt.orig", ""), ("tests/case.orig", "")]);
     sandbox
         .loopdeck(&[
@@ -539,16 +531,18 @@ fn every_bundled_loop_runs_to_a_pass() {
             "fix-a-bug",
             "Do it",
             "--check",
-            "[ ! -e node-2.txt ] || [ -e node-3.txt ]",
+            "[ ! -e node-1.txt ] || [ -e node-2.txt ]",
         ])
         .exited(0, "PASS");
-    for name in ["53", "loop-54", "triage", "tidy"] {
-        sandbox
-            .loopdeck(&["run", name, "Do it"])
-            .exited(0, "PASS: ");
+    assert_eq!(new_calls(), 3);
+    let prompts = ["maker 1 1", "maker 2 1", "reviewer 0 1"].map(|call| sandbox.prompt(call).len());
+    assert!(prompts.iter().sum::<usize>() < 14_000, "{prompts:?} bytes");
+    for (name, calls) in [("53", 3), ("loop-54", 3), ("triage", 4), ("tidy", 0)] {
+        sandbox.loopdeck(&["run", name, name]).exited(0, "PASS: ");
+        assert_eq!(new_calls(), calls, "{name}");
     }
     assert_eq!(
-        sandbox.git("diff --name-only main $(git branch --list 'loop/LOOP-56*') -- '*.orig'"),
+        sandbox.git("diff --name-only main $(git branch --list 'loop/tidy*') -- '*.orig'"),
         "app.txt.orig"
     );
     sandbox
@@ -558,6 +552,7 @@ fn every_bundled_loop_runs_to_a_pass() {
     eventually("the feature", || {
         sandbox.run("LOOP-52")["verdict"] == "PASS"
     });
+    assert_eq!(new_calls(), 4);
 }
 
 #[test]

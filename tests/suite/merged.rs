@@ -115,8 +115,8 @@ fn a_maker_is_told_why_a_red_merge_was_sent_back() {
     sandbox.commit("Rename", &RENAME);
     sandbox.loopdeck(&["check", LOOP]).refused("merged into");
     let output = sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
-    assert_contains(&output, "until you merge main into the branch");
-    let prompt = sandbox.prompt("maker 1 1");
+    assert_contains(&output, "Update it first");
+    let prompt = sandbox.prompt("maker 0 1");
     assert_contains(&prompt, "git diff HEAD...main");
     assert_contains(&prompt, "greet: not found");
 }
@@ -135,7 +135,7 @@ fn a_red_merge_is_mended_by_merging_the_base_in_and_sending_the_run_back() {
 
     sandbox.agent("maker*) echo hello >uses/b ;;");
     sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
-    assert_contains(&sandbox.prompt("maker 1 1"), "greet: not found");
+    assert_contains(&sandbox.prompt("maker 0 1"), "greet: not found");
     assert_eq!(sandbox.flag_kinds(), [""; 0]);
     sandbox.decide(&["approve", LOOP]).exited(0, "Merged");
 }

@@ -137,7 +137,7 @@ fn a_hook_that_refuses_our_subject_gets_a_conventional_one() {
     assert_eq!(sandbox.subjects(), ["chore: did node 1"]);
     assert_eq!(sandbox.calls("maker").len(), 1);
     sandbox.decide(&["approve", LOOP]).succeeded();
-    assert_contains(&sandbox.git("log -1 --format=%s"), "chore: merge branch");
+    assert_eq!(sandbox.git("log -1 --format=%s"), "chore: trial");
 }
 
 #[test]

@@ -160,8 +160,8 @@ fn only_a_person_resumes_past_a_halt_and_that_renews_the_counts() {
         .loopdeck(&["drive", &sandbox.driven_field("id")])
         .refused("only loopdeck itself");
     sandbox
-        .decide(&["approve", LOOP])
-        .refused("nothing to merge");
+        .loopdeck(&["approve", LOOP])
+        .refused("only a person decides");
     sandbox.agent("");
     sandbox.git("switch -q --detach");
     let moved = sandbox.aside("moved");
@@ -282,7 +282,9 @@ fn an_ended_run_is_resumed_for_another_round() {
         .decide(&["resume", LOOP])
         .refused("is checked out in");
     sandbox.git("switch -q main");
-    sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
+    sandbox
+        .decide(&["resume", LOOP, "--all-nodes"])
+        .exited(0, "PASS");
     assert_contains(&sandbox.prompt("maker 1 1"), "The last fell short");
     sandbox.git(&format!("switch -q {branch}"));
     sandbox.commit("By hand", &[("extra.txt", "")]);

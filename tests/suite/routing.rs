@@ -153,10 +153,7 @@ fn a_second_objection_rewinds_and_saves_what_it_discards() {
 #[test]
 fn low_confidence_fails_before_any_review() {
     let sandbox = ended("'maker 1 1') answer PASS Maybe. 0.69 ;;", 0, "PASS");
-    assert_contains(
-        &sandbox.prompt("maker 1 2"),
-        "confidence 0.69 is under 0.70",
-    );
+    assert_contains(&sandbox.prompt("maker 1 2"), "confidence 0.69 is too low");
     assert_eq!(sandbox.calls("reviewer"), ["1 2 cheap"]);
 }
 

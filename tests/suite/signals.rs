@@ -233,7 +233,7 @@ fn a_finding_refuted_twice_is_set_aside_and_comes_back_with_a_diagnosis() {
     let flags = each(&sandbox.status()["gates"][0]["flags"], "text").concat();
     assert_contains(&flags, "the last review of node 1 said REVISE");
     sandbox
-        .decide(&["resume", LOOP, "-m", "It matters"])
+        .decide(&["resume", LOOP, "--all-nodes", "-m", "It matters"])
         .exited(0, "PASS");
     assert_lacks(&sandbox.prompt("maker 1 1"), "own diagnosis");
     assert_contains(&sandbox.prompt("maker 1 2"), "refuted 3 times");

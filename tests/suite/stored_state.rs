@@ -62,7 +62,7 @@ fn a_runs_handle_names_it_and_its_gate() {
 
     assert_eq!(sandbox.run(handle)["id"], id);
     let gate = sandbox.json(&["show", &format!("merge/{handle}")]);
-    let gate_id = format!("merge/loop/{}@", id.replace('/', "-"));
+    let gate_id = format!("merge/loop/trial-{handle}@");
     assert_contains(gate["id"].as_str().unwrap(), &gate_id);
     sandbox
         .loopdeck(&["show", &format!("halt/{handle}")])

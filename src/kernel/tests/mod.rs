@@ -10,13 +10,13 @@ use proptest::prelude::*;
 use super::route::{MAX_BACKOFFS, MAX_WAITS};
 use crate::clock;
 use crate::model::{
-    Act, Attempt, AttemptState, CallReply, CommandExit, DEFAULT_THRESHOLD, Ending, Event,
-    FailureClass, Job, MAX_ATTEMPTS, MAX_ROUNDS, NodeDef, NodeState, Reservation, Resumption,
-    RunClaims, RunLog, Severity, Stage, Verdict,
+    Act, Attempt, AttemptState, CommandExit, DEFAULT_THRESHOLD, Ending, Event, FailureClass, Job,
+    MAX_ATTEMPTS, MAX_ROUNDS, NodeDef, NodeState, Reservation, Resumption, RunClaims, RunLog,
+    Severity, Stage, Verdict,
 };
 use crate::record::files::{self, RunFileWriter, RunWork};
 use crate::record::fold;
-use crate::rules::findings;
+use crate::rules::{findings, reviews};
 use crate::sources::files::{Disk, FileSource};
 use crate::sources::ledger::GovernanceLedger;
 use crate::sources::loopstate::{RefreshMode, RunFolder};
@@ -47,6 +47,28 @@ proptest! {
         for _ in 0..=resumes {
             prop_assert!(!simulation.drive().outcome().claims_pass());
             simulation.run.decide(Act::Resume(Resumption::default()));
+        }
+    }
+
+    #[test]
+    fn a_send_back_that_goes_well_is_two_calls_and_no_answers_make_it_unbounded(scenario in any_scenario()) {
+        let mut simulation = Simulation::new(scenario);
+        if !matches!(simulation.drive(), Ending::Passed(_)) {
+            return Ok(());
+        }
+        let send_back = Act::Resume(Resumption { amends: true, ..Resumption::default() });
+        simulation.run.decide(send_back.clone());
+        let ending = simulation.drive();
+        assert_within_limits(&simulation.run.log);
+
+        if let Ending::Passed(reservations) = &ending {
+            assert_pass_is_earned(&simulation.run.log, reservations);
+            let agent_calls = |log: &RunLog| log.all_calls().filter(|call| call.job.is_for_agent()).count();
+            let before = agent_calls(&simulation.run.log);
+            simulation.go_well();
+            simulation.run.decide(send_back);
+            prop_assert!(matches!(simulation.drive(), Ending::Passed(_)));
+            prop_assert_eq!(agent_calls(&simulation.run.log) - before, 2);
         }
     }
 
@@ -112,14 +134,16 @@ fn assert_pass_is_earned(log: &RunLog, reservations: &[Reservation]) {
     );
 
     assert_eq!(log.finished_nodes.len(), log.definition().nodes.len());
-    assert!(
-        log.confidence_block()
-            .confidence
-            .is_none_or(|score| score >= DEFAULT_THRESHOLD)
-    );
-    let is_goal_met = last
-        .replies(Job::Judge)
-        .any(|reply| matches!(reply, CallReply::Judgement(judgement) if judgement.is_met));
+    for attempt in log.contributing_attempts() {
+        let confidence = attempt.confidence();
+        assert!(attempt.is_approved || confidence.is_none_or(|score| score >= DEFAULT_THRESHOLD));
+    }
+    if log.definition().agent_nodes() > 0 {
+        assert_eq!(reviews::reviewed_up_to(log), last.start_commit.as_ref());
+    }
+    let is_goal_met = log
+        .judgement()
+        .is_some_and(|(_, judgement)| judgement.is_met);
     assert_eq!(is_goal_met, log.spec.goal.is_some());
     for finding in findings::track(log) {
         assert!(!finding.is_open() || finding.severity != Some(Severity::Critical));

@@ -7,7 +7,8 @@ use proptest::test_runner::RngSeed;
 use proptest::{collection, option, prop_assert_eq, proptest};
 
 use super::lint::LintLevel;
-use super::{BUNDLED_TEXTS, bundled, parse};
+use super::passages::{Topic, passages};
+use super::{BUNDLED_TEXTS, LoopSection, bundled, parse};
 use crate::model::{ApprovalClass, LoopDef, NodeDef, Tier};
 
 const FIX_A_BUG: &str = BUNDLED_TEXTS[0];
@@ -133,8 +134,9 @@ fn each_fault_in_the_front_matter_is_named_at_its_line() {
         "do not match the file's name",
     );
     assert_one_error("branch-mutating", "dangerous (very)", 6, "not a risk class");
-    assert_one_error("FREE-MAD", "vote", 7, "not a debate protocol");
-    assert_one_error("audit: mid", "audit: huge", 8, "gives audit no tier");
+    assert_one_error("review: final", "review: last", 7, "not a kind of review");
+    assert_one_error("FREE-MAD", "vote", 8, "not a debate protocol");
+    assert_one_error("audit: mid", "audit: huge", 9, "gives audit no tier");
     assert_one_error(
         "domain:",
         "composed-of: [LOOP-52, LOOP-99]\ndomain:",
@@ -158,10 +160,10 @@ fn each_fault_in_the_body_is_named_at_its_line() {
         "../gone.md leads nowhere",
     );
     assert_one_error(
-        "3. Fix the cause",
         "2. Fix the cause",
-        line_of("3. Fix"),
-        "node 2 is listed again",
+        "1. Fix the cause",
+        line_of("2. Fix"),
+        "node 1 is listed again",
     );
     assert_one_error(
         "# Node Specs\n",
@@ -173,11 +175,11 @@ fn each_fault_in_the_body_is_named_at_its_line() {
 
 #[test]
 fn each_faulty_bullet_is_named_at_its_line() {
-    const CHECK: &str = "- Check: project";
+    const CHECK: &str = "- Check: fails";
     for (bullet, cause) in [
-        ("- Needs: 4", "in a cycle: 3 → 4 → 3"),
-        ("- Needs: 3", "in a cycle: 3 → 3"),
-        ("- Needs: 1, 9", "needs node 9"),
+        ("- Needs: 2", "in a cycle: 1 → 2 → 1"),
+        ("- Needs: 1", "in a cycle: 1 → 1"),
+        ("- Needs: 9", "needs node 9"),
         ("- Needs: the database", "not a list of nodes"),
         ("- Check: cargo test", "does not start with a command"),
         ("- Run: `a` and then `b`", "several commands"),
@@ -324,4 +326,29 @@ proptest! {
             .any(|lint| lint.cause.contains("cycle") || lint.cause.contains("needs node"));
         prop_assert_eq!(is_refused, count_runnable_nodes(definition) < needs.len());
     }
+}
+
+#[test]
+fn a_loop_is_cut_into_its_sections_and_each_nodes_spec() {
+    let text = "\r\n---\r\nloop-id: LOOP-70\r\n---\r\n# Mission\r\nBe good.\r\n<!-- for\r\npeople -->\r\n\
+        # Node Specs\nFor all.\n### Node 1 — Map\n- Tier: cheap\nLook.\n#### How\n```\n# Trigger\n```\n\
+        ## Shared\nAlso for all.\n**N2 — Scan.** Read.\n# Notes\nOurs.\n";
+    let cut: Vec<_> = passages(text)
+        .into_iter()
+        .map(|passage| (passage.topic, passage.text))
+        .collect();
+    let for_all = Topic::Section(LoopSection::NodeSpecs);
+    let expected = [
+        (Topic::Other, ""),
+        (Topic::Section(LoopSection::Mission), "Be good.\n"),
+        (for_all.clone(), "For all.\n"),
+        (
+            Topic::Nodes(vec![1]),
+            "Look.\n#### How\n```\n# Trigger\n```\n",
+        ),
+        (for_all, "Also for all.\n"),
+        (Topic::Nodes(vec![2]), "**N2 — Scan.** Read.\n"),
+        (Topic::Other, "Ours.\n"),
+    ];
+    assert_eq!(cut, expected.map(|(topic, text)| (topic, text.to_owned())));
 }
