@@ -18,31 +18,33 @@ if [ "$LOOPDECK_ROLE" = reviewer ]; then
     exit
 fi
 
-case $LOOPDECK_RUN:$LOOPDECK_NODE:$LOOPDECK_TASK in
-LOOP-51*:1:*oupon*) answer "with_coupon divides by 10000, not by 100." ;;
-LOOP-51*:2:*oupon*)
+case $LOOPDECK_RUN:$LOOPDECK_STAGE$LOOPDECK_NODE:$LOOPDECK_TASK in
+*:amendment0:*)
+    edit 's|^def with_coupon.*|&\
+    """Takes a percentage off an amount in cents."""|'
+    echo '{"result": "PASS", "summary": "Say what a coupon takes off.", "cost_usd": 0.25, "confidence_block": {"confidence": 0.95},
+        "findings": [{"id": "C-1", "status": "fixed", "description": "A docstring now gives the units."}]}' ;;
+LOOP-51*:node1:*oupon*)
     add_test test_coupon 'shop.with_coupon(2000, 10), 1800'
-    answer "Test a 10% coupon." ;;
-LOOP-51*:3:*oupon*)
+    answer "Test a 10% coupon. with_coupon divides by 10000, not by 100." ;;
+LOOP-51*:node2:*oupon*)
     edit 's|// 10000|// 100|'
     answer "Take a coupon as a percentage." 0.88 "coupons of over 100%" ;;
-LOOP-51*:1:*Tax*) answer "with_tax drops the fraction of a cent." ;;
-LOOP-51*:2:*Tax*)
+LOOP-51*:node1:*Tax*)
     add_test test_tax_rounds 'shop.with_tax(50, 5), 53'
-    answer "Test tax that ends in half a cent." ;;
-LOOP-51*:3:*Tax*)
+    answer "Test tax that ends in half a cent. with_tax drops the fraction." ;;
+LOOP-51*:node2:*Tax*)
     # It gets this one wrong until a note says "half up".
     case $prompt in
     *"half up"*) edit 's|return amount + .*|return amount + (amount * percent + 50) // 100|' ;;
     *) edit 's|return amount + .*|return amount + round(amount * percent / 100)|' ;;
     esac
     answer "Round tax to the nearest cent." 0.9 ;;
-LOOP-51*:4:*) answer "No other function makes this mistake." ;;
-LOOP-55*:3:*)
+LOOP-55*:node1:*)
     echo '{"result": "PASS", "summary": "Found one loose end.", "cost_usd": 0.25, "confidence_block": {"confidence": 0.9},
         "findings": [{"id": "T-1", "severity": "medium", "status": "open", "location": "shop.py:9",
         "description": "A coupon of over 100% gives a negative price"}]}' ;;
-LOOP-55*:4:*) answer "One item for today: cap coupons at 100%." ;;
+LOOP-55*:node3:*) answer "One item for today: cap coupons at 100%." ;;
 LOOP-55*) answer "Nothing to report." ;;
 LOOP-60*)
     printf '# Changelog\n\n- Coupons take off the right amount.\n' >CHANGELOG.md

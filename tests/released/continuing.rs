@@ -168,9 +168,24 @@ fn a_cap_holds_until_it_is_raised_and_new_spend_adds_to_the_stored() {
 fn a_passed_run_is_sent_back_for_another_round() {
     let sandbox = fixture::release();
     sandbox
-        .decide(&["resume", RETRIED, "-m", "Once more"])
+        .decide(&["resume", RETRIED, "--all-nodes", "-m", "Once more"])
         .exited(0, "PASS");
     assert_eq!(sandbox.run(RETRIED)["round"], 3);
+}
+
+#[test]
+fn a_stored_run_is_amended_updated_and_squashed() {
+    let sandbox = fixture::release();
+    sandbox
+        .decide(&["resume", RETRIED, "-m", "Once more"])
+        .exited(0, "PASS");
+    assert_eq!(sandbox.run(RETRIED)["round"], 2);
+    sandbox.commit("Go on", &[("later.txt", "")]);
+    sandbox.decide(&["update", RETRIED]).exited(0, "PASS");
+    sandbox
+        .decide(&["approve", RETRIED, "--squash"])
+        .exited(0, "Squashed");
+    assert_eq!(sandbox.run(RETRIED)["state"], "ended");
 }
 
 #[test]

@@ -5,7 +5,10 @@ use crate::masks::{assert_filtered, mask};
 use crate::support::{LOOP, Sandbox, eventually, loop_text};
 
 /// A new run's id holds the day, and may end in a random part or a number. Its worktree may lie anywhere.
-const FRESH_RUN: [(&str, &str); 4] = [
+const FRESH_RUN: [(&str, &str); 7] = [
+    (r"(loop/[a-z-]+-)[a-z0-9]{4}\b", "$1[handle]"),
+    (r"(<{7}|>{7}) [0-9a-f]{40}", "$1 [commit]"),
+    (r"(HEAD\.\.|git show )[0-9a-f]{7}", "$1[commit]"),
     (r"/\S+/_loopstate/", "[worktree]/_loopstate/"),
     (
         r"(LOOP-70[/-])\d{4}-\d\d-\d\d(-[a-z0-9]{4})?(-\d)?",
@@ -193,7 +196,7 @@ fn the_advice_for_each_class_of_failure() {
         });
         // The rest of such a prompt is in other snapshots.
         let start = prompt.find("# The attempts before").unwrap();
-        sections += &prompt[start..prompt.find("# Your part").unwrap()];
+        sections += &prompt[start..prompt.find("# The loop").unwrap()];
     }
     assert_exact("maker_advice_by_class", &sections, &[]);
 }
@@ -218,7 +221,13 @@ fn findings_that_are_claimed_refuted_set_aside_and_taken_up_again() {
     );
     assert_prompt(&sandbox, "maker_with_a_finding_set_aside", "maker 1 4");
     sandbox
-        .decide(&["resume", LOOP, "-m", "It matters.\nLook again."])
+        .decide(&[
+            "resume",
+            LOOP,
+            "--all-nodes",
+            "-m",
+            "It matters.\nLook again.",
+        ])
         .succeeded();
     assert_prompt(&sandbox, "maker_sent_back_with_a_note", "maker 1 1+");
     assert_prompt(&sandbox, "maker_with_a_diagnosis", "maker 1 2+");
@@ -322,8 +331,35 @@ fn a_weakened_test() {
     sandbox.drive(&[]).exited(0, "WEAKENED");
     assert_prompt(&sandbox, "maker_after_weakening_a_test", "maker 1 2");
     assert_prompt(&sandbox, "reviewer_of_a_weakened_test", "reviewer 1 2");
-    sandbox.decide(&["resume", LOOP]).succeeded();
+    sandbox.decide(&["resume", LOOP, "--all-nodes"]).succeeded();
     assert_prompt(&sandbox, "maker_with_a_test_weakened_earlier", "maker 1 1+");
+}
+
+#[test]
+fn a_final_review_an_amendment_and_an_update() {
+    let arms = r#"'maker 1 1') ! first || { work; answer PASS Maybe. 0.8; } ;;
+        'reviewer 0 1') ! first || verdict REVISE 'It rounds down' ;;
+        'maker 0 1') echo "$LOOPDECK_STAGE" >work.txt ;;"#;
+    let sandbox = recorded(&["One\nMend it."], arms);
+    edit_loop(&sandbox, "default-debate", "review: final\ndefault-debate");
+    sandbox.drive(&["Mend the till"]).succeeded();
+    assert_prompt(&sandbox, "maker_settles_its_unknowns", "maker 1 1+");
+    assert_prompt(&sandbox, "reviewer_of_the_whole_change", "reviewer 0 1");
+    assert_prompt(&sandbox, "maker_answers_the_review", "maker 0 1");
+
+    sandbox
+        .decide(&["comment", LOOP, "work.txt:1", "Say more"])
+        .succeeded();
+    sandbox
+        .decide(&["resume", LOOP, "-m", "Reword it"])
+        .succeeded();
+    assert_prompt(&sandbox, "maker_amends", "maker 0 1+");
+    assert_prompt(&sandbox, "reviewer_of_an_amendment", "reviewer 0 1++");
+
+    sandbox.commit("Clash", &[("work.txt", "the base's\n")]);
+    sandbox.decide(&["update", LOOP]).succeeded();
+    assert_prompt(&sandbox, "maker_resolves_a_conflict", "maker 0 1++");
+    assert_prompt(&sandbox, "reviewer_of_a_resolution", "reviewer 0 1+++");
 }
 
 #[test]

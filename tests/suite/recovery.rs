@@ -4,7 +4,7 @@ use std::os::unix::process::ExitStatusExt;
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::support::{LOOP, Sandbox, assert_contains, binary, each, finish, is_alive};
+use crate::support::{LOOP, Pty, Sandbox, assert_contains, binary, each, finish, is_alive};
 
 const THREE: &[&str] = &["Look", "Change", "Finish"];
 
@@ -20,12 +20,7 @@ read -r at when <"$HOME/at"
 [ "$when" = before ] || "$@"
 kill -9 "$PPID""#;
 
-/// Returns whether the kill came before the run's end.
-fn killed_at(step: usize, when: &str) -> bool {
-    let sandbox = Sandbox::driven(
-        &["First", "[P] Left\n- Check: `exec step true`", "[P] Right"],
-        "'maker 1 1') answer 'Model Hallucination' No. ;;",
-    );
+fn arm_killer(sandbox: &Sandbox, step: usize, when: &str) {
     let git = sandbox.aside("bin/git");
     let killer = sandbox.aside("bin/killer");
     let real = std::fs::read_link(&git).unwrap();
@@ -39,6 +34,15 @@ fn killed_at(step: usize, when: &str) -> bool {
     sandbox.configure("[agents.a]\ncommand = [\"killer\", \"agent\", \"agent\"]");
     sandbox.write(sandbox.home.join("at"), format!("{step} {when}\n"));
     sandbox.write(sandbox.home.join("driver"), "");
+}
+
+/// Returns whether the kill came before the run's end.
+fn killed_at(step: usize, when: &str) -> bool {
+    let sandbox = Sandbox::driven(
+        &["First", "[P] Left\n- Check: `exec step true`", "[P] Right"],
+        "'maker 1 1') answer 'Model Hallucination' No. ;;",
+    );
+    arm_killer(&sandbox, step, when);
     let start = concat!(
         r#"echo $$ >"$HOME/driver"; "#,
         r#"exec "$0" run LOOP-70 --check 'exec step "test -e node-3.txt"'"#
@@ -120,6 +124,52 @@ fn a_kill_before_any_step_is_resumed() {
 #[test]
 fn a_kill_after_any_step_is_resumed() {
     assert!((1..).take_while(|step| killed_at(*step, "after")).count() > 30);
+}
+
+/// Does the same to an update that conflicts. No kill may lose either side's work.
+fn update_killed_at(step: usize, when: &str) -> bool {
+    let arms = r#"'maker 1 1') echo branch >app.txt ;; 'maker 0 '*) echo both >app.txt ;;"#;
+    let sandbox = Sandbox::driven(&["One"], arms);
+    arm_killer(&sandbox, step, when);
+    sandbox.drive(&[]).succeeded();
+    let main = sandbox.commit("Clash", &[("app.txt", "base\n"), ("other.txt", "new\n")]);
+    let start = r#"echo $$ >"$HOME/driver"; exec "$0" update LOOP-70"#;
+    let mut first = Pty::start(&sandbox, "sh", &["-c", start, binary()], 100, 30);
+    if first.asks("[y/N] ") {
+        first.send("y\r");
+    }
+    let context = format!("killed {when} step {step}: {}", first.end().text);
+    sandbox.write(sandbox.home.join("driver"), "");
+
+    let was_killed = first.was_killed();
+    if sandbox.driven_field("state") == "interrupted" {
+        sandbox.loopdeck(&["resume", LOOP]).exited(0, "PASS");
+    } else if was_killed {
+        sandbox.decide(&["update", LOOP]).exited(0, "PASS");
+    }
+    assert_eq!(sandbox.flag_kinds(), [""; 0], "{context}");
+    let files = ["app.txt", "other.txt", "node-1.txt"].map(|file| sandbox.on_branch(file));
+    assert_eq!(files, ["both", "new", "round 1"], "{context}");
+    assert_eq!(sandbox.subjects().len(), 2, "{context}");
+    assert_eq!(
+        sandbox.tip(&format!("{}^2", sandbox.driven_field("branch"))),
+        main
+    );
+    // Only the call that was cut off is paid for again.
+    assert!(sandbox.calls("").len() <= 5, "{context}");
+    was_killed
+}
+
+#[test]
+fn a_kill_before_or_after_any_step_of_an_update_is_resumed() {
+    for when in ["before", "after"] {
+        assert!(
+            (1..)
+                .take_while(|step| update_killed_at(*step, when))
+                .count()
+                > 20
+        );
+    }
 }
 
 #[test]
