@@ -13,6 +13,7 @@ mod allow_step;
 mod cancel_rlcr;
 pub mod check;
 mod close_gate;
+pub mod comment;
 pub mod defer;
 mod deny;
 mod edit_contract;

@@ -8,6 +8,7 @@
 mod approve;
 mod audit;
 mod check;
+mod comment;
 mod completions;
 mod defer;
 mod demo;
@@ -96,6 +97,8 @@ enum Command {
     Approve(approve::ApproveArgs),
     /// Merge the base into a gate's branch and check it. A maker resolves any conflict
     Update(update::UpdateArgs),
+    /// Comment on lines of a gate's work. The maker gets the comments when you send it back
+    Comment(comment::CommentArgs),
     /// Push a merge gate's commit, and open a pull request through gh with the brief as its text
     Pr(pr::PrArgs),
     /// Let a halted run go on without one of its findings, which stays open
@@ -217,6 +220,7 @@ fn dispatch(command: Command, repos: RepoSelection) -> Result<ExitCode> {
         Command::Approve(args) => approve::run(&repos.projects()?, args),
         Command::Audit(args) => audit::run(&repos.project()?, &args),
         Command::Check(args) => check::run(&repos.project()?, repos.current_dir(), &args),
+        Command::Comment(args) => comment::run(&repos.projects()?, repos.current_dir(), args),
         Command::Completions { shell } => completions::run(shell),
         Command::Defer(args) => defer::run(&repos.projects()?, args),
         Command::Demo => demo::run(&*load_config()?),

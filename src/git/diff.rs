@@ -14,12 +14,12 @@ use git2::{
 
 use super::{Repo, blob_size, edits, is_sparse_checkout, merge, merge_preview, path_of, refs};
 use crate::config::StateDirs;
-use crate::model::{Changes, DiffLine, FileDiff, LineKind, Merge};
+use crate::model::{Changes, DiffLine, FileDiff, Fingerprint, LineKind, Merge};
 use crate::process::environment;
 use crate::{Error, Result};
 
 /// A larger file is listed without its lines.
-const MAX_FILE_BYTES: usize = 16 << 20;
+pub(super) const MAX_FILE_BYTES: usize = 16 << 20;
 
 /// Once a diff has this many lines, the remaining files are listed without theirs.
 const MAX_DIFF_LINES: usize = 1_000_000;
@@ -127,6 +127,7 @@ pub(super) fn between(
         } else if let Err(error) = add_lines(repo, &delta, &mut file) {
             file.notes.push(format!("not shown: {error}"));
         }
+        file.change = fingerprint(&file, &delta);
         line_count += file.lines.len();
         files.push(file);
     }
@@ -179,7 +180,24 @@ fn outline(delta: &DiffDelta, dirs: &StateDirs) -> FileDiff {
         added: 0,
         removed: 0,
         lines: Vec::new(),
+        change: Fingerprint::default(),
     }
+}
+
+/// Hashes what the reader is shown of a file. Line numbers are left out, so that a change is still
+/// the same after the base has added lines above it.
+fn fingerprint(file: &FileDiff, delta: &DiffDelta) -> Fingerprint {
+    let mut shown = file.notes.join("\n").into_bytes();
+    if file.lines.is_empty() {
+        shown.extend(delta.new_file().id().as_bytes());
+    }
+    for line in &file.lines {
+        shown.extend([b'\n', line.kind as u8]);
+        if line.kind != LineKind::Hunk {
+            shown.extend(line.text.as_bytes());
+        }
+    }
+    Fingerprint::of(shown)
 }
 
 fn mode_note(old: FileMode, new: FileMode) -> Option<&'static str> {

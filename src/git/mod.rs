@@ -20,6 +20,7 @@ pub mod program;
 mod queries;
 pub mod refs;
 mod repo;
+pub mod since;
 pub mod submodules;
 mod trees;
 pub mod workspace;

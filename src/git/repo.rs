@@ -28,6 +28,10 @@ impl Repo {
         Ok(Self(Repository::open(path)?))
     }
 
+    pub(super) fn from_raw(repository: Repository) -> Self {
+        Self(repository)
+    }
+
     /// Returns git2's own repository, which must not leave `git/`.
     pub(super) fn raw(&self) -> &Repository {
         &self.0

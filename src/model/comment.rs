@@ -1,10 +1,13 @@
 //! The operator's comments on the lines of a branch's diff.
 
+use std::collections::HashMap;
+use std::path::PathBuf;
+
 use serde::{Deserialize, Serialize};
 use serde_with::SerializeDisplay;
 use strum::{Display, IntoStaticStr};
 
-use super::{ObjectId, Time};
+use super::{Fingerprint, ObjectId, Time};
 
 /// A comment as it is stored: see docs/reference/stored-state.md.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -17,7 +20,7 @@ pub struct Comment {
     pub line: u32,
     /// This equals `line`, unless the comment is on a range.
     pub last_line: u32,
-    /// The lines are ones that the branch removes, so their numbers are those of the base's file.
+    /// The lines are ones that the branch removes, so their numbers are those of the older file.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_on_removed: bool,
     /// The text of the lines, by which they can be found again after they have moved.
@@ -52,6 +55,43 @@ pub enum ReviewMarkKind {
     Comment(Comment),
     /// The unsent comment with this id is taken back.
     Withdrawn(String),
+    Seen(SeenFile),
+    /// The file with this path no longer counts as seen.
+    Unseen(String),
+    /// The operator has opened the diff at this commit.
+    Looked(ObjectId),
+}
+
+/// A file that the operator has marked as seen. The mark holds only for this change to it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SeenFile {
+    pub path: String,
+    pub change: Fingerprint,
+}
+
+/// An earlier commit of a branch, with which the operator is acquainted.
+#[derive(Debug, Clone, PartialEq)]
+pub enum EarlierLook {
+    Opened(ObjectId),
+    /// No look is on record, but they sent the work back at this commit.
+    SentBack(ObjectId),
+}
+
+impl EarlierLook {
+    pub fn commit(&self) -> &ObjectId {
+        let (Self::Opened(commit) | Self::SentBack(commit)) = self;
+        commit
+    }
+}
+
+/// Where the last line of a comment is in a later commit.
+#[derive(Debug, Clone, PartialEq)]
+pub struct TracedLine {
+    pub path: PathBuf,
+    /// For a line that is gone, this is the line before it, or 0 at the top of the file.
+    pub number: u32,
+    /// Some of the comment's lines have been changed or removed.
+    pub is_rewritten: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, IntoStaticStr, SerializeDisplay)]
@@ -83,6 +123,12 @@ pub struct ShownComment {
 pub struct BranchReview {
     /// The comments, oldest first.
     pub comments: Vec<ShownComment>,
+    /// The change that was marked as seen, by the file's path.
+    pub seen: HashMap<String, Fingerprint>,
+    /// The commit at which the diff was last opened.
+    pub last_look: Option<ObjectId>,
+    /// The last look at a commit other than the branch's tip.
+    pub earlier_look: Option<EarlierLook>,
 }
 
 impl BranchReview {

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{Environment, ObjectId, Time};
+use super::{Environment, Fingerprint, ObjectId, Time};
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Commit {
@@ -46,6 +46,8 @@ pub struct FileDiff {
     /// The number of lines that were removed.
     pub removed: usize,
     pub lines: Vec<DiffLine>,
+    /// This differs whenever the file is changed in another way.
+    pub change: Fingerprint,
 }
 
 /// What merging a branch would change.

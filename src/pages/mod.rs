@@ -5,6 +5,7 @@ pub mod audit;
 pub mod brief;
 pub mod budget;
 mod contract;
+pub mod comment;
 pub mod digest;
 pub mod driven;
 pub mod evidence;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::findings;
 use crate::model::{
-    Act, Comment, CommentState, Decision, FindingStatus, Flag, FlagKind, Gate, ReviewMark,
+    Act, BranchReview, Comment, CommentState, Decision, EarlierLook, ObjectId, FindingStatus, Flag, FlagKind, Gate, GateKind, ReviewMark,
     ReviewMarkKind, ShownComment, TrackedFinding, count, list_some,
 };
 
@@ -19,13 +19,20 @@ pub fn add(gate: &mut Gate, marks: &[ReviewMark], decisions: &[Arc<Decision>]) {
     // A branch's name may be used again after it was merged.
     let mut merged_at = None;
     let mut sent = Vec::new();
+    let mut sent_back_at = None;
     for decision in on_branch {
         match &decision.act {
             Act::Approve { .. } => {
                 merged_at = Some(decision.at);
                 sent.clear();
+                sent_back_at = None;
             }
-            Act::Resume(resumption) => sent.extend(&resumption.comments),
+            Act::Resume(resumption) => {
+                sent.extend(&resumption.comments);
+                if is_send_back(decision) && decision.commit.as_ref() != Some(&work.tip) {
+                    sent_back_at = decision.commit.clone();
+                }
+            }
             _ => {}
         }
     }
@@ -38,7 +45,7 @@ pub fn add(gate: &mut Gate, marks: &[ReviewMark], decisions: &[Arc<Decision>]) {
         let tracked: Vec<_> = gate.run_logs().flat_map(findings::track).collect();
         comments.extend(sent.iter().map(|comment| with_outcome(comment, &tracked)));
     }
-    for comment in written(marks) {
+    for comment in written(marks.clone()) {
         if !sent.iter().any(|sent| sent.id == comment.id) {
             comments.push(ShownComment {
                 comment: comment.clone(),
@@ -47,7 +54,13 @@ pub fn add(gate: &mut Gate, marks: &[ReviewMark], decisions: &[Arc<Decision>]) {
             });
         }
     }
-    gate.review.comments = comments;
+    let mut review = BranchReview {
+        comments,
+        earlier_look: sent_back_at.map(EarlierLook::SentBack),
+        ..BranchReview::default()
+    };
+    add_reading(&mut review, marks, &work.tip);
+    gate.review = review;
 
     let open = gate.review.in_state(CommentState::Open);
     let places: Vec<_> = open.map(Comment::place).collect();
@@ -63,8 +76,39 @@ pub fn add(gate: &mut Gate, marks: &[ReviewMark], decisions: &[Arc<Decision>]) {
     }
 }
 
+/// A run that is resumed from a halt has not been reviewed, so its whole diff is still news.
+fn is_send_back(decision: &Decision) -> bool {
+    let gate_kind = decision.gate.as_deref().and_then(|id| id.split('/').next());
+    gate_kind == Some(GateKind::Merge.into_str())
+}
+
+/// Adds the files that were seen, and the commits that were looked at.
+fn add_reading<'a>(
+    review: &mut BranchReview,
+    marks: impl Iterator<Item = &'a ReviewMark>,
+    tip: &ObjectId,
+) {
+    for mark in marks {
+        match &mark.kind {
+            ReviewMarkKind::Seen(file) => {
+                review.seen.insert(file.path.clone(), file.change);
+            }
+            ReviewMarkKind::Unseen(path) => {
+                review.seen.remove(path);
+            }
+            ReviewMarkKind::Looked(commit) => {
+                review.last_look = Some(commit.clone());
+                if commit != tip {
+                    review.earlier_look = Some(EarlierLook::Opened(commit.clone()));
+                }
+            }
+            ReviewMarkKind::Comment(_) | ReviewMarkKind::Withdrawn(_) => {}
+        }
+    }
+}
+
 /// The comments that were written and not taken back, each in its latest wording.
-fn written<'a>(marks: impl Iterator<Item = &'a ReviewMark>) -> Vec<&'a Comment> {
+pub fn written<'a>(marks: impl Iterator<Item = &'a ReviewMark>) -> Vec<&'a Comment> {
     let mut comments: Vec<&Comment> = Vec::new();
     for mark in marks {
         match &mark.kind {
@@ -75,6 +119,7 @@ fn written<'a>(marks: impl Iterator<Item = &'a ReviewMark>) -> Vec<&'a Comment> 
                 }
             }
             ReviewMarkKind::Withdrawn(id) => comments.retain(|comment| comment.id != *id),
+            ReviewMarkKind::Seen(_) | ReviewMarkKind::Unseen(_) | ReviewMarkKind::Looked(_) => {}
         }
     }
     comments

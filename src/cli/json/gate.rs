@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::model::{
     ApprovalClass, AssessedCriterion, CapReached, ChangedTestFile, CheckRecord, Environment,
-    EnvironmentLimit, Flag, Gate, GateKind, ObjectId, Question, TestCounts, Time, Weakening,
+    EnvironmentLimit, Flag, Gate, GateKind, ObjectId, Question, ShownComment, TestCounts, Time, Weakening,
 };
 
 #[derive(Serialize)]
@@ -23,6 +23,7 @@ pub struct GateJson<'a> {
     changed_tests: &'a [ChangedTestFile],
     weakened: &'a [Weakening],
     criteria: &'a [AssessedCriterion],
+    comments: &'a [ShownComment],
     limit: Option<&'a EnvironmentLimit>,
     in_review: bool,
     pull_request: Option<&'a str>,
@@ -53,6 +54,7 @@ impl<'a> GateJson<'a> {
                 .map_or(&[], |proof| &proof.changes.files),
             weakened: &evidence.audit.weakened,
             criteria: &evidence.contract,
+            comments: &gate.review.comments,
             limit: gate.limit(),
             in_review: gate.is_in_review(),
             pull_request: proposal.and_then(|proposal| proposal.link.as_deref()),

@@ -132,6 +132,7 @@ mod tests {
             renamed_from: None,
             notes: vec![],
             is_state: false,
+            change: Default::default(),
             added: 1,
             removed: 0,
             lines: vec![DiffLine {
