@@ -7,7 +7,9 @@ use super::require_operator;
 use crate::board::Project;
 use crate::disk::FileLock;
 use crate::git::since;
-use crate::model::{Act, Comment, Gate, Merge, ObjectId, ReviewMark, ReviewMarkKind, SeenFile, count, truncate};
+use crate::model::{
+    Act, Comment, Gate, Merge, ObjectId, ReviewMark, ReviewMarkKind, SeenFile, count, truncate,
+};
 use crate::record::RepoStore;
 use crate::record::journal::{self, Journal, JournalEntry};
 use crate::rules::comments;

@@ -29,6 +29,8 @@ pub struct Settings {
     pub theme: String,
     /// The terminal's bell rings when a gate opens.
     pub bell: bool,
+    /// The console takes clicks and the wheel.
+    pub mouse: bool,
     /// The command that is run for each new gate. It is given a one-line message.
     pub notify: Option<UserCommand>,
     /// The agent that is opened to resume a watched run. It is given the prompt.
@@ -81,6 +83,7 @@ impl Default for Settings {
             sandbox: SandboxSettings::default(),
             theme: "terminal".into(),
             bell: true,
+            mouse: false,
             notify: None,
             resume_command: None,
             quiet_after_minutes: 10,

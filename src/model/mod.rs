@@ -43,7 +43,10 @@ pub use claims::{
     AttemptClaims, AttemptFacts, Confidence, Finding, LedgerRow, NodeAttempt, NodeState, Outcome,
     RunClaims, RunFile, Severity, TextList, TraceCell, TraceRow, Verdict,
 };
-pub use comment::{BranchReview, Comment, CommentState, EarlierLook, ReviewMark, ReviewMarkKind, SeenFile, ShownComment, TracedLine};
+pub use comment::{
+    BranchReview, Comment, CommentState, EarlierLook, ReviewMark, ReviewMarkKind, SeenFile,
+    ShownComment, TracedLine,
+};
 pub use contract::{AssessedCriterion, Criterion, CriterionState, Deviation, EnvironmentLimit};
 pub use decision::{Act, Decision, DroppedAttempt, RefMove, Resumption, RunVersion, Snapshot};
 pub use diff::{Changes, Commit, DiffLine, FileDiff, LineKind};

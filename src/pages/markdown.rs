@@ -359,7 +359,7 @@ mod tests {
         assert_eq!(
             page.items
                 .iter()
-                .map(|item| item.source.line)
+                .filter_map(|item| Some(item.source.as_ref()?.line))
                 .collect::<Vec<_>>(),
             [1, 2, 3, 5, 6, 8, 10]
         );

@@ -4,8 +4,8 @@
 pub mod audit;
 pub mod brief;
 pub mod budget;
-mod contract;
 pub mod comment;
+mod contract;
 pub mod digest;
 pub mod driven;
 pub mod evidence;
@@ -44,11 +44,12 @@ pub struct Page {
     pub items: Vec<PageItem>,
 }
 
-/// A stretch of rows that came from one place in a file.
+/// A stretch of rows that is selected as one.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PageItem {
     pub rows: Range<usize>,
-    pub source: Source,
+    /// The place in a file from which it came, if it has one.
+    pub source: Option<Source>,
 }
 
 impl Page {
@@ -107,7 +108,15 @@ impl Page {
         fill(self);
         self.items.push(PageItem {
             rows: start..self.rows.len(),
-            source: source.clone(),
+            source: Some(source.clone()),
+        });
+    }
+
+    /// Makes one item of the rows from `start` on, which came from no file.
+    fn end_item(&mut self, start: usize) {
+        self.items.push(PageItem {
+            rows: start..self.rows.len(),
+            source: None,
         });
     }
 

@@ -29,6 +29,8 @@ pub enum Role {
     Removed,
     AddedLine,
     RemovedLine,
+    AddedWord,
+    RemovedWord,
     Keyword,
     String,
     Comment,

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use super::findings;
 use crate::model::{
-    Act, BranchReview, Comment, CommentState, Decision, EarlierLook, ObjectId, FindingStatus, Flag, FlagKind, Gate, GateKind, ReviewMark,
-    ReviewMarkKind, ShownComment, TrackedFinding, count, list_some,
+    Act, BranchReview, Comment, CommentState, Decision, EarlierLook, FindingStatus, Flag, FlagKind,
+    Gate, GateKind, ObjectId, ReviewMark, ReviewMarkKind, ShownComment, TrackedFinding, count,
+    list_some,
 };
 
 /// Fills in the gate's review, and flags the comments that were sent and are still open.

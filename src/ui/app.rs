@@ -14,14 +14,16 @@ use super::dialogs::{ChoiceDialog, Dialog, Dialogs, FilterPrompt, MessageDialog,
 use super::footer::{self, StatusLine, StatusMessage};
 use super::keys::{Action, Keystroke};
 use super::message::{BlockingTask, Effect, Msg};
+use super::mouse::MouseInput;
 use super::screens::Screen;
 use super::shared::{Clock, IndexedBoard, Shared};
 use super::theme::Theme;
 use super::views::InfoTopic;
 use super::widgets::{Canvas, layout};
 use super::{header, requests};
+use crate::Result;
 use crate::actions::{Done, Handover};
-use crate::model::{DigestScope, RepoIndex};
+use crate::model::{DigestScope, RepoIndex, ReviewMarkKind};
 use crate::pages::Role;
 
 /// Ages such as "3m ago" are brought up to date this often.
@@ -92,7 +94,7 @@ impl App {
         let window = buffer.area;
         let canvas = &mut Canvas::new(buffer, theme);
         canvas.clear(window);
-        if window.width < layout::MIN_SIZE.width || window.height < layout::MIN_SIZE.height {
+        if layout::is_too_small(window.as_size()) {
             let warning = "loopdeck needs a window of at least 40×10.";
             canvas.paragraph(window, warning, Role::Warn);
             return;
@@ -137,6 +139,8 @@ impl App {
         match msg {
             Msg::Board(board) => self.receive_board(board),
             Msg::Key(event) => return self.press_key(event),
+            Msg::Paste(_) | Msg::Mouse(_) if layout::is_too_small(shared.size) => {}
+            Msg::Mouse(input) => return self.use_mouse(input),
             Msg::Paste(text) if dialogs.is_open() => return dialogs.paste(&text),
             Msg::Paste(text) => return body.paste(&text),
             Msg::Resize(size) => shared.size = size,
@@ -146,13 +150,18 @@ impl App {
                 body.invalidate(StaleCause::ChangesLoaded);
             }
             Msg::TextLoaded(source, text) => body.receive_text(&source, text),
-            Msg::Highlighted(commit, chunk, rows) => {
+            Msg::Highlighted(changes, chunk, lines) => {
                 shared.diffs.finish_highlighting();
-                body.receive_highlights(&commit, chunk, rows);
+                body.receive_highlights(&changes, chunk, lines);
             }
+            Msg::PastLoaded(work, past) => body.diffs_mut().last()?.receive_past(&work, *past),
+            Msg::ReviewRecorded(recorded) => return self.finish_review_edit(recorded),
             Msg::DialogLoaded(ticket, content) => dialogs.receive_content(ticket, content, shared),
             Msg::CarriedOut(repo, Ok(done)) => return Some(self.finish_plan(repo, done)),
-            Msg::CarriedOut(_, Err(error)) => dialogs.show_refusal(error),
+            Msg::CarriedOut(_, Err(error)) => {
+                shared.expect_no_decision();
+                dialogs.show_refusal(error, shared);
+            }
             Msg::RunDetached(repo, run_id, done) => {
                 // A run that the operator has started from the launcher is brought into view.
                 if dialogs.take_submitted_launcher().is_some() {
@@ -161,7 +170,10 @@ impl App {
                 }
                 return Some(self.finish_plan(repo, done));
             }
-            Msg::PlanOutdated(replacement) => dialogs.confirm_again(replacement, shared),
+            Msg::PlanOutdated(replacement) => {
+                shared.expect_no_decision();
+                dialogs.confirm_again(replacement, shared);
+            }
             Msg::TrialEnded(trial, report) if shared.jobs.is_gate_check(&trial) => {
                 return Some(shared.jobs.finish_gate_check(&trial, *report).into());
             }
@@ -187,6 +199,12 @@ impl App {
         } = self;
         match command {
             AppCommand::Perform(effect) => effects.push(effect),
+            AppCommand::CarryOut(repo, plan, consent) => {
+                if requests::is_journalled(&plan.request) {
+                    shared.expect_decision(repo);
+                }
+                effects.push(BlockingTask::CarryOut(plan, consent).in_repo(repo));
+            }
             AppCommand::Act(action) => {
                 if let Some(command) = self.act(action) {
                     self.execute(command, effects);
@@ -216,6 +234,11 @@ impl App {
         // `ctrl-z` suspends from anywhere. A plain letter that is bound to suspend may be typing.
         let command = if action == Some(Action::Suspend) && !key.modifiers.is_empty() {
             Some(Effect::Suspend.into())
+        } else if layout::is_too_small(self.shared.size) {
+            // Nothing is on screen, so no key may act on it. A letter could be part of a note.
+            let is_typing = self.dialogs.is_open() || self.body.takes_all_keys();
+            let may_quit = !is_typing || !key.modifiers.is_empty();
+            (action == Some(Action::Quit) && may_quit).then(|| Effect::Quit.into())
         } else if self.dialogs.is_open() {
             self.dialogs.press_key(event, &self.shared)
         } else if self.body.takes_all_keys() {
@@ -228,6 +251,30 @@ impl App {
         command
     }
 
+    fn use_mouse(&mut self, input: MouseInput) -> Option<AppCommand> {
+        let Self {
+            shared,
+            body,
+            dialogs,
+            ..
+        } = self;
+        match input {
+            MouseInput::Wheel(wheel, _) if dialogs.is_open() => dialogs.turn_wheel(wheel, shared),
+            MouseInput::Wheel(_, _) if body.is_typing_comment() => {}
+            MouseInput::Wheel(wheel, point) => body.top_mut().turn_wheel(wheel, point, shared),
+            MouseInput::Click(_) if dialogs.is_open() || body.takes_all_keys() => {}
+            MouseInput::Click(point) if layout::header(shared.size).contains(point) => {
+                body.show_screen(header::screen_at(point.x, shared, &body.screens)?);
+            }
+            MouseInput::Click(point) => {
+                self.status.clear();
+                body.screens.runs.stop_selecting_automatically();
+                return body.top_mut().click(point, shared);
+            }
+        }
+        None
+    }
+
     /// Does what an action's key does, or says why the action does not apply.
     fn act(&mut self, action: Action) -> Option<AppCommand> {
         let Self {
@@ -236,10 +283,18 @@ impl App {
             dialogs,
             ..
         } = self;
-        if let Err(obstacle) = Availability::new(shared, body).check(action) {
+        let availability = Availability::new(shared, body);
+        if let Err(obstacle) = availability.check(action) {
             return Some(StatusMessage::new(obstacle, Role::Warn).into());
         }
         match action {
+            Action::Note if availability.comments() => {
+                return body.diff_mut()?.begin_comment(shared);
+            }
+            Action::Edit if availability.edits_contract() => {
+                return requests::begin(action, shared);
+            }
+            Action::Review(action) => return body.diff_mut()?.act(action),
             Action::Approve
             | Action::AllowForRun
             | Action::Propose
@@ -248,6 +303,7 @@ impl App {
             | Action::Dismiss
             | Action::Rollback
             | Action::Resume
+            | Action::Update
             | Action::Undo
             | Action::UndoHere
             | Action::New
@@ -260,8 +316,8 @@ impl App {
             Action::Show(screen) => body.show_screen(screen),
             Action::NextScreen => body.show_screen(body.screens.current().next()),
             Action::Output => body.show_output(&shared.focus),
-            Action::Diff => body.show_diff(shared),
-            Action::Weakened => body.show_next_weakening(shared),
+            Action::Diff => return body.show_diff(shared),
+            Action::Weakened => return body.show_next_weakening(shared),
             Action::Help => body.toggle_info(InfoTopic::Help),
             Action::Problems => body.toggle_info(InfoTopic::Problems),
             Action::Schedules => body.toggle_info(InfoTopic::Schedules),
@@ -300,9 +356,24 @@ impl App {
             .receive_board(self.shared.board(), self.shared.clock.instant);
     }
 
+    fn finish_review_edit(&mut self, recorded: Result<ReviewMarkKind>) -> Option<AppCommand> {
+        for diff in self.body.diffs_mut() {
+            diff.receive_recorded(&recorded);
+        }
+        let message = match recorded {
+            Ok(ReviewMarkKind::Withdrawn(id)) => {
+                StatusMessage::new(format!("Deleted {id}."), Role::Good)
+            }
+            Ok(_) => return None,
+            Err(error) => StatusMessage::new(format!("Not kept: {error}"), Role::Bad),
+        };
+        Some(message.into())
+    }
+
     /// Closes the dialog of a plan that has been carried out, and starts whatever the plan left for
     /// the console to do.
     fn finish_plan(&mut self, repo: RepoIndex, done: Done) -> AppCommand {
+        let waiting_undo = self.dialogs.waiting_undo();
         self.dialogs.close();
         // A check changes nothing. After any other plan, the diff on screen may be out of date.
         if !matches!(done.then, Some(Handover::Check(_))) {
@@ -322,7 +393,11 @@ impl App {
                 StatusMessage::new(done.message, Role::Good).into(),
                 BlockingTask::RunAgent(launch).anywhere().into(),
             ]),
-            Some(Handover::Drive(_)) | None => StatusMessage::new(done.message, Role::Good).into(),
+            Some(Handover::Drive(_)) | None => {
+                let mut commands = vec![StatusMessage::new(done.message, Role::Good).into()];
+                commands.extend(waiting_undo.map(AppCommand::Act));
+                AppCommand::Batch(commands)
+            }
         }
     }
 

@@ -49,6 +49,20 @@ impl<'a> Availability<'a> {
         self.check(action).is_ok()
     }
 
+    /// Returns whether the `note` key comments on a line, as it does in the diff of a gate.
+    pub fn comments(&self) -> bool {
+        let diff = self.body.diff();
+        diff.is_some_and(|diff| diff.check_reviewable(self.shared).is_ok())
+    }
+
+    /// Returns whether the `edit` key edits the criteria that wait at the gate in focus.
+    pub fn edits_contract(&self) -> bool {
+        let gate = self.shared.focus.gate.as_deref();
+        !self.body.is_diff_on_top()
+            && self.shared.decision_ban.is_none()
+            && gate.is_some_and(|_| false)
+    }
+
     /// Returns why the action does not apply, if it does not.
     pub fn check(&self, action: Action) -> Result<(), Obstacle> {
         if is_decision(action) {
@@ -59,7 +73,7 @@ impl<'a> Availability<'a> {
         match action {
             Action::Open => top.check_open(self.shared),
             Action::Edit => require(
-                top.edit_target().is_some(),
+                self.edits_contract() || top.edit_target().is_some(),
                 "There is no file to open here.",
             ),
             Action::Filter => require(
@@ -87,9 +101,15 @@ impl<'a> Availability<'a> {
                     "There is no output: loopdeck has made no call for this run.",
                 )
             }
+            Action::Review(action) => match self.body.diff() {
+                Some(diff) => diff.check(action, self.shared),
+                None => Err("This key is for the diff.".into()),
+            },
             Action::Diff => {
+                if let Some(diff) = self.body.diff() {
+                    return require(diff.has_two_views(), "This is the diff.");
+                }
                 self.run()?;
-                require(!self.body.is_diff_on_top(), "This is the diff.")?;
                 self.require_work("This run has no unmerged commits, so there is no diff.")
             }
             _ => Ok(()),
@@ -124,10 +144,17 @@ impl<'a> Availability<'a> {
                     rollback::refusal(run)
                 })
             }
+            Action::Update => self.require_gate_where(
+                |gate| gate.merge().is_some(),
+                "Only the branch of a merge gate can be updated from its base.",
+            ),
+            Action::Note if self.comments() => Ok(()),
             Action::Note => {
                 let run = self.run()?;
                 require_control(run.controls.note, "steer", || RunControl::Note.refusal(run))
             }
+            // The board does not show that decision yet, so the plan will read it from the disk.
+            Action::Undo | Action::UndoHere if self.shared.unseen_decision().is_some() => Ok(()),
             Action::Undo => require(
                 self.can_undo(self.shared.board().last_decided(), None),
                 "There is no decision to undo.",
@@ -146,8 +173,9 @@ impl<'a> Availability<'a> {
     fn check_approve(&self) -> Result<(), Obstacle> {
         let gate = self.gate()?;
         let is_halted_run = gate.subject == GateSubject::Halt && self.shared.focus.run.is_some();
+        let is_driven = gate.run_logs().next().is_some();
         require(
-            !is_halted_run || gate.limit().is_some(),
+            !is_halted_run || is_driven,
             "A halt has nothing to merge: resume, reject or dismiss it.",
         )
     }
@@ -241,6 +269,7 @@ fn is_decision(action: Action) -> bool {
             | Action::Dismiss
             | Action::Rollback
             | Action::Resume
+            | Action::Update
             | Action::Undo
             | Action::UndoHere
             | Action::Note

@@ -1,6 +1,7 @@
 //! What fills the window between the header and the footer: the open screen, and the stack of views
 //! that have been pushed over it. Only the one on top is drawn and gets keys.
 
+use std::sync::Arc;
 use std::time::Instant;
 
 use crossterm::event::KeyEvent;
@@ -10,11 +11,11 @@ use super::keys::Movement;
 use super::message::Effect;
 use super::screens::{Screen, Screens};
 use super::shared::{Focus, Shared};
-use super::views::diff::{DiffChunk, DiffView};
+use super::views::diff::DiffView;
+use super::views::diff::highlight::{DiffChunk, HighlightedLine};
 use super::views::{FileView, InfoTopic, InfoView, View};
 use crate::Result;
 use crate::model::{Board, Changes, ObjectId, QuizStep, Rationale, Source};
-use crate::pages::Row;
 
 /// The screens, and the views over the open one.
 #[derive(Default)]
@@ -40,7 +41,30 @@ impl Body {
     }
 
     pub fn is_diff_on_top(&self) -> bool {
-        matches!(self.views.last(), Some(View::Diff(_)))
+        self.diff().is_some()
+    }
+
+    /// Returns the diff, if that is on top.
+    pub fn diff(&self) -> Option<&DiffView> {
+        match self.views.last()? {
+            View::Diff(diff) => Some(diff),
+            _ => None,
+        }
+    }
+
+    pub fn diff_mut(&mut self) -> Option<&mut DiffView> {
+        match self.views.last_mut()? {
+            View::Diff(diff) => Some(diff),
+            _ => None,
+        }
+    }
+
+    /// Returns every open diff, even one that another view covers.
+    pub fn diffs_mut(&mut self) -> impl Iterator<Item = &mut DiffView> {
+        self.views.iter_mut().filter_map(|view| match view {
+            View::Diff(diff) => Some(diff.as_mut()),
+            _ => None,
+        })
     }
 
     fn is_list_on_top(&self) -> bool {
@@ -72,6 +96,9 @@ impl Body {
     /// Handles the `back` key. It clears the filter if there is one, and otherwise closes what is
     /// on top. A list cannot be closed, so there it dismisses the news of an absence.
     pub fn go_back(&mut self, shared: &mut Shared) {
+        if self.diff_mut().is_some_and(DiffView::leave_mode) {
+            return;
+        }
         let filter = self.top().filter(shared).unwrap_or_default();
         if !filter.is_empty() {
             self.screens.set_filter(String::new(), shared);
@@ -109,31 +136,40 @@ impl Body {
         }
     }
 
-    /// Opens the diff of the work in focus, unless it is already on top.
-    pub fn show_diff(&mut self, shared: &mut Shared) {
-        if !self.is_diff_on_top()
-            && let Some(diff) = DiffView::open_focused(shared)
-        {
-            self.push(View::Diff(diff));
+    /// Opens the diff of the work in focus. If that is on top already, it switches its view.
+    pub fn show_diff(&mut self, shared: &mut Shared) -> Option<AppCommand> {
+        if let Some(diff) = self.diff_mut() {
+            diff.switch_view();
+            return None;
         }
+        let (diff, command) = DiffView::open_focused(shared)?;
+        self.push(View::Diff(Box::new(diff)));
+        Some(command)
     }
 
-    pub fn show_next_weakening(&mut self, shared: &mut Shared) {
-        self.show_diff(shared);
-        if let Some(View::Diff(diff)) = self.views.last_mut() {
-            diff.pane.go_to_next_weakening();
+    pub fn show_next_weakening(&mut self, shared: &mut Shared) -> Option<AppCommand> {
+        let mut command = None;
+        if !self.is_diff_on_top() {
+            command = self.show_diff(shared);
         }
+        self.diff_mut()?.go_to_next_weakening();
+        command
     }
 
     /// Returns whether the view on top reads keys itself, so that they are not taken as actions.
     pub fn takes_all_keys(&self) -> bool {
-        matches!(self.views.last(), Some(View::Quiz(_)))
+        matches!(self.views.last(), Some(View::Quiz(_))) || self.is_typing_comment()
+    }
+
+    pub fn is_typing_comment(&self) -> bool {
+        self.diff().is_some_and(DiffView::is_typing)
     }
 
     /// Passes a key to a view that takes all keys.
     pub fn press_key(&mut self, event: KeyEvent, shared: &Shared) -> Option<AppCommand> {
         match self.views.last_mut()? {
             View::Quiz(quiz) => quiz.press_key(event, shared, &mut self.screens.digest),
+            View::Diff(diff) => diff.press_key(event),
             _ => None,
         }
     }
@@ -141,6 +177,10 @@ impl Body {
     pub fn paste(&mut self, text: &str) -> Option<AppCommand> {
         match self.views.last_mut()? {
             View::Quiz(quiz) => quiz.paste(text),
+            View::Diff(diff) => {
+                diff.paste(text);
+                None
+            }
             _ => None,
         }
     }
@@ -161,7 +201,10 @@ impl Body {
             .views
             .iter_mut()
             .position(|view| !view.follow_board(shared.board()));
-        if let Some(index) = first_gone {
+        // The rest of a comment that is being typed must not turn into keys for a list.
+        if let Some(index) = first_gone
+            && !self.is_typing_comment()
+        {
             self.views.truncate(index);
         }
     }
@@ -178,10 +221,15 @@ impl Body {
         }
     }
 
-    pub fn receive_highlights(&mut self, commit: &ObjectId, chunk: DiffChunk, rows: Vec<Row>) {
+    pub fn receive_highlights(
+        &mut self,
+        changes: &Arc<Result<Changes>>,
+        chunk: DiffChunk,
+        lines: Vec<HighlightedLine>,
+    ) {
         match self.views.last_mut() {
-            Some(View::Diff(diff)) => diff.pane.receive_highlights(commit, chunk, rows),
-            Some(View::Quiz(quiz)) => quiz.diff.receive_highlights(commit, chunk, rows),
+            Some(View::Diff(diff)) => diff.pane_mut().receive_highlights(changes, chunk, lines),
+            Some(View::Quiz(quiz)) => quiz.diff.receive_highlights(changes, chunk, lines),
             _ => {}
         }
     }

@@ -1,13 +1,19 @@
 //! What the app asks of every screen and view, and what they may ask of the app in return.
 
+use std::sync::Arc;
+
+use ratatui::layout::Position;
+
 use super::availability::{NOTHING_TO_OPEN, Obstacle};
 use super::dialogs::Dialog;
 use super::footer::{Hint, Hints, StatusMessage};
 use super::keys::{Action, Movement};
 use super::message::{DialogQuery, Effect};
+use super::mouse::{WHEEL_ROWS, Wheel};
 use super::shared::{Focus, Shared};
 use super::views::View;
 use super::widgets::Canvas;
+use crate::actions::{Consent, Plan};
 use crate::model::{Board, Place, RepoIndex, Run, Source};
 
 /// A screen or a view. It fills the space between the header and the footer while it is on top.
@@ -42,6 +48,18 @@ pub trait Component {
     /// Handles the `open` key.
     fn open(&mut self, _shared: &Shared) -> Option<AppCommand> {
         None
+    }
+
+    /// Selects whatever is at a point.
+    fn click(&mut self, _point: Position, _shared: &Shared) -> Option<AppCommand> {
+        None
+    }
+
+    /// Handles one notch of the mouse's wheel, with the pointer at a point.
+    fn turn_wheel(&mut self, wheel: Wheel, _point: Position, shared: &Shared) {
+        for _ in 0..WHEEL_ROWS {
+            self.navigate(wheel.movement(), shared);
+        }
     }
 
     /// Returns the line that the `edit` key opens in the editor.
@@ -94,6 +112,8 @@ impl EditTarget {
 /// A change that a screen, a view or a dialog cannot make by itself, and asks the app to make.
 pub enum AppCommand {
     Perform(Effect),
+    /// Carries out a plan that the operator has confirmed.
+    CarryOut(RepoIndex, Arc<Plan>, Consent),
     /// Does what the action's key does.
     Act(Action),
     ShowStatus(StatusMessage),

@@ -6,9 +6,9 @@ use ratatui::layout::{Rect, Size};
 
 use super::availability::Availability;
 use super::keys::{Action, Keymap, Movement};
-use super::shared::{Focus, Shared};
+use super::shared::Shared;
 use super::widgets::{Canvas, layout};
-use crate::model::{GateKind, truncate};
+use crate::model::{CommentState, FlagKind, GateKind, count, truncate};
 use crate::pages::text::{self, row_width};
 use crate::pages::{Role, Row, span};
 
@@ -76,6 +76,8 @@ pub fn draw_status(canvas: &mut Canvas, size: Size, message: &StatusMessage) {
 pub enum Hints {
     /// The footer shows as many of these as fit, from the first, and then `help` and `quit`.
     Offered(&'static [Hint]),
+    /// The same, for hints that depend on the view's state.
+    Chosen(Vec<Hint>),
     /// The footer shows exactly this row.
     Fixed(Row),
 }
@@ -88,6 +90,8 @@ pub enum Hint {
     Sideways(&'static str),
     /// Those keys that act on the run or gate in focus and that apply to it.
     Decisions,
+    /// One of those keys, if it applies.
+    Decision(Action),
 }
 
 impl Hint {
@@ -126,12 +130,14 @@ fn action_hint(keymap: &Keymap, action: Action, description: &str) -> Row {
 
 pub fn draw_hints(canvas: &mut Canvas, shared: &Shared, hints: Hints, availability: &Availability) {
     let area = layout::footer(shared.size);
+    let offer = |hints: &[Hint]| {
+        let candidates = applicable_hints(hints, shared, availability);
+        fit_hints(candidates, &shared.keymap, area.width.into())
+    };
     let row = match hints {
         Hints::Fixed(row) => row,
-        Hints::Offered(hints) => {
-            let candidates = applicable_hints(hints, shared, availability);
-            fit_hints(candidates, &shared.keymap, area.width.into())
-        }
+        Hints::Offered(hints) => offer(hints),
+        Hints::Chosen(hints) => offer(&hints),
     };
     canvas.row(area, &row);
 }
@@ -141,6 +147,8 @@ fn applicable_hints(hints: &[Hint], shared: &Shared, availability: &Availability
     let mut rows = Vec::new();
     for hint in hints {
         match *hint {
+            // The key is offered among the decisions then.
+            Hint::IfApplies(Action::Edit, _) if availability.edits_contract() => {}
             Hint::IfApplies(action, _) if !availability.applies(action) => {}
             Hint::Always(action, description) | Hint::IfApplies(action, description) => {
                 rows.push(action_hint(keymap, action, description));
@@ -151,42 +159,88 @@ fn applicable_hints(hints: &[Hint], shared: &Shared, availability: &Availability
                 rows.push(hint_row(&format!("{left} {right}"), description));
             }
             Hint::Decisions => {
-                for (action, description) in decisions(&shared.focus) {
-                    if availability.applies(action) {
-                        rows.push(action_hint(keymap, action, description));
-                    }
-                }
+                let actions = decisions(shared).iter();
+                rows.extend(
+                    actions.filter_map(|action| decision_hint(*action, shared, availability)),
+                );
             }
+            Hint::Decision(action) => rows.extend(decision_hint(action, shared, availability)),
         }
     }
     rows
 }
 
-/// Returns the actions on a run or a gate, most useful first, in the words that suit the gate.
-fn decisions(focus: &Focus) -> [(Action, &'static str); 12] {
-    let gate = focus.gate.as_deref();
-    let (approve, reject) = match gate.map(|gate| gate.kind()) {
-        Some(GateKind::Tool) => ("allow", "deny"),
-        Some(GateKind::Budget) => ("raise cap", "leave stopped"),
-        Some(GateKind::Halt) => ("accept limit", "reject"),
-        _ => ("approve", "reject"),
-    };
-    let is_merge = gate.is_some_and(|gate| gate.merge().is_some());
-    let resume = if is_merge { "send back" } else { "resume" };
-    [
-        (Action::Approve, approve),
-        (Action::AllowForRun, "allow for run"),
-        (Action::Reject, reject),
-        (Action::Weakened, "weakened"),
-        (Action::Defer, "defer"),
-        (Action::Rollback, "roll back"),
-        (Action::Resume, resume),
-        (Action::Stop, "stop"),
-        (Action::Note, "note"),
-        (Action::Diff, "diff"),
-        (Action::Undo, "undo"),
-        (Action::Propose, "pull request"),
+/// Returns the actions on the run or the gate in focus, most useful first.
+fn decisions(shared: &Shared) -> &'static [Action] {
+    if shared
+        .focus
+        .gate
+        .as_ref()
+        .is_some_and(|gate| gate.merge().is_some())
+    {
+        return &[
+            Action::Approve,
+            Action::Update,
+            Action::Weakened,
+            Action::Diff,
+            Action::Resume,
+            Action::Reject,
+            Action::Rollback,
+            Action::Stop,
+            Action::Undo,
+            Action::Propose,
+        ];
+    }
+    &[
+        Action::Approve,
+        Action::AllowForRun,
+        Action::Edit,
+        Action::Reject,
+        Action::Weakened,
+        Action::Defer,
+        Action::Rollback,
+        Action::Resume,
+        Action::Stop,
+        Action::Note,
+        Action::Diff,
+        Action::Undo,
     ]
+}
+
+/// Offers an action in the words that suit the gate, if it applies.
+fn decision_hint(action: Action, shared: &Shared, availability: &Availability) -> Option<Row> {
+    let gate = shared.focus.gate.as_deref();
+    let kind = gate.map(|gate| gate.kind());
+    let unsent_count = gate.map_or(0, |gate| gate.review.in_state(CommentState::Unsent).count());
+    let with_comments = format!("send back {}", count(unsent_count, "comment"));
+    let description = match (action, kind) {
+        (Action::Approve, Some(GateKind::Tool)) => "allow",
+        (Action::Approve, Some(GateKind::Budget)) => "raise cap",
+        (Action::Approve, Some(GateKind::Halt)) if gate?.limit().is_some() => "accept limit",
+        (Action::Approve, Some(GateKind::Halt)) => "take as is",
+        (Action::Approve, _) => "approve",
+        (Action::Reject, Some(GateKind::Tool)) => "deny",
+        (Action::Reject, Some(GateKind::Budget)) => "leave stopped",
+        (Action::Reject, _) => "reject",
+        (Action::Resume, Some(GateKind::Merge)) if unsent_count > 0 => &with_comments,
+        (Action::Resume, Some(GateKind::Merge)) => "send back",
+        (Action::Resume, _) => "resume",
+        (Action::Update, _) if gate?.has_flag(FlagKind::Behind) => "update",
+        (Action::Edit, _) if availability.edits_contract() => "edit criteria",
+        (Action::Note, _) if availability.comments() => "comment",
+        (Action::Note, _) => "note",
+        (Action::AllowForRun, _) => "allow for run",
+        (Action::Weakened, _) => "weakened",
+        (Action::Defer, _) => "defer",
+        (Action::Rollback, _) => "roll back",
+        (Action::Stop, _) => "stop",
+        (Action::Diff, _) => "diff",
+        (Action::Undo, _) => "undo",
+        (Action::Propose, _) => "pull request",
+        _ => return None,
+    };
+    let is_offered = availability.applies(action);
+    is_offered.then(|| action_hint(&shared.keymap, action, description))
 }
 
 /// Joins as many of the hints as fit, and ends with `help`, which is always shown.

@@ -41,34 +41,52 @@ pub fn window_title(shared: &Shared) -> String {
     }
 }
 
-/// Draws the header. As the window narrows, the tabs tighten first, then the name is cut short, and
-/// last the tabs lose their titles.
-pub fn draw(canvas: &mut Canvas, shared: &Shared, screens: &Screens) {
+/// Returns the name and the tabs. As the window narrows, the tabs tighten first, then the name is
+/// cut short, and last the tabs lose their titles.
+fn name_and_tabs(shared: &Shared, screens: &Screens) -> (Row, Vec<Row>) {
     let width = usize::from(shared.size.width);
     let max_name_width = width / 4;
     let name = repository_name(shared);
     let budget = shared.board().budget.as_ref();
-    let mut right = activity(shared);
 
     let gauge_width = budget.map_or(0, |budget| row_width(&budget::gauge(budget, 0)));
-    let reserved = row_width(&right).max(gauge_width + 1) + PADDING_WIDTH;
-    let room_beside = |tabs: &Row| width.saturating_sub(row_width(tabs) + reserved);
+    let reserved = row_width(&activity(shared)).max(gauge_width + 1) + PADDING_WIDTH;
+    let room_beside = |tabs: &[Row]| width.saturating_sub(row_width(&tabs.concat()) + reserved);
 
-    let mut tabs = tab_row(shared, screens, TabDensity::Roomy);
+    let mut tabs = tab_rows(shared, screens, TabDensity::Roomy);
     if room_beside(&tabs) < text::width(&name).min(max_name_width) + ROOMY_SLACK {
-        tabs = tab_row(shared, screens, TabDensity::Tight);
+        tabs = tab_rows(shared, screens, TabDensity::Tight);
     }
     if room_beside(&tabs) < MIN_NAME_WIDTH {
-        tabs = tab_row(shared, screens, TabDensity::KeysOnly);
+        tabs = tab_rows(shared, screens, TabDensity::KeysOnly);
     }
 
     let name_width = room_beside(&tabs).clamp(MIN_NAME_WIDTH, max_name_width);
     let mut left = text::cut(vec![span(format!(" {name}"), Role::Strong)], name_width);
     left.push(text::spaces(1));
-    left.extend(tabs);
+    (left, tabs)
+}
+
+/// Returns the screen whose tab is in this column of the header.
+pub fn screen_at(column: u16, shared: &Shared, screens: &Screens) -> Option<Screen> {
+    let (name, tabs) = name_and_tabs(shared, screens);
+    let column = usize::from(column).checked_sub(row_width(&name))?;
+    let mut end = 0;
+    let index = tabs.iter().position(|tab| {
+        end += row_width(tab);
+        column < end
+    })?;
+    Some(Screen::VARIANTS[index])
+}
+
+pub fn draw(canvas: &mut Canvas, shared: &Shared, screens: &Screens) {
+    let width = usize::from(shared.size.width);
+    let (mut left, tabs) = name_and_tabs(shared, screens);
+    left.extend(tabs.concat());
+    let mut right = activity(shared);
 
     let room = width.saturating_sub(row_width(&left));
-    if let Some(budget) = budget {
+    if let Some(budget) = &shared.board().budget {
         let gauge_room = room.saturating_sub(row_width(&right) + 1);
         right.extend(widest_gauge(budget, gauge_room));
     }
@@ -117,9 +135,10 @@ fn widest_gauge(budget: &Budget, room: usize) -> Row {
         .unwrap_or_default()
 }
 
-fn tab_row(shared: &Shared, screens: &Screens, density: TabDensity) -> Row {
-    let mut row = Row::new();
+fn tab_rows(shared: &Shared, screens: &Screens, density: TabDensity) -> Vec<Row> {
+    let mut tabs = Vec::new();
     for &screen in Screen::VARIANTS {
+        let mut row = Row::new();
         let key = shared.keymap.label(Action::Show(screen));
         let title = tab_title(screen, screens, density);
         if screen == screens.current() {
@@ -132,8 +151,9 @@ fn tab_row(shared: &Shared, screens: &Screens, density: TabDensity) -> Row {
         if density == TabDensity::Roomy {
             row.push(text::spaces(1));
         }
+        tabs.push(row);
     }
-    row
+    tabs
 }
 
 /// Returns what follows the key in a tab, such as ` Gates 3`.

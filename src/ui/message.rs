@@ -5,17 +5,19 @@ use std::sync::Arc;
 use crossterm::event::KeyEvent;
 use ratatui::layout::Size;
 
+use super::mouse::MouseInput;
 use super::shared::IndexedBoard;
-use super::views::diff::DiffChunk;
+use super::views::diff::highlight::{DiffChunk, HighlightedLine};
+use super::views::diff::{Past, PastQuery};
 use crate::actions::check::{CheckReport, CheckRequest};
+use crate::actions::comment::ReviewEdit;
 use crate::actions::resume::AgentLaunch;
 use crate::actions::start::LauncherChoices;
 use crate::actions::{Consent, Done, Plan, Request};
 use crate::model::{
     Board, Changes, Digest, DigestScope, Gate, History, Merge, ObjectId, Place, QuizStep,
-    Rationale, RepoIndex, Run, RunId, Source,
+    Rationale, RepoIndex, ReviewMarkKind, Run, RunId, Source,
 };
-use crate::pages::Row;
 use crate::rules::filter::HistoryFilter;
 use crate::rules::rollback::BranchCommits;
 use crate::{Error, Result};
@@ -27,12 +29,15 @@ pub enum Msg {
     Board(IndexedBoard),
     Key(KeyEvent),
     Paste(String),
+    Mouse(MouseInput),
     Resize(Size),
     /// Nothing has happened, except that time has passed.
     Tick,
     ChangesLoaded(Merge, Result<Changes>),
     TextLoaded(Source, Result<String>),
-    Highlighted(ObjectId, DiffChunk, Vec<Row>),
+    Highlighted(Arc<Result<Changes>>, DiffChunk, Vec<HighlightedLine>),
+    PastLoaded(Merge, Box<Past>),
+    ReviewRecorded(Result<ReviewMarkKind>),
     DialogLoaded(DialogTicket, DialogContent),
     /// A confirmed plan has been carried out, or has failed.
     CarriedOut(RepoIndex, Result<Done>),
@@ -57,8 +62,6 @@ pub struct ReplacementPlan {
     pub plan: Box<Plan>,
     /// The error with which the confirmed plan was refused.
     pub refusal: Error,
-    /// The note that the operator typed, which is carried over.
-    pub note: String,
 }
 
 /// The number of a request for a dialog's content. A reply opens its dialog only if the operator is
@@ -77,6 +80,8 @@ impl DialogTicket {
 pub enum DialogQuery {
     /// The plan that carries out a request, for the operator to confirm.
     Plan(Request),
+    /// The same, but from the disk, because the board does not yet show the last decision.
+    FreshPlan(Request),
     /// The commits that a run's branch can be rolled back to.
     RollbackTargets(Arc<Run>, Merge),
     /// The loops, agents and defaults that the launcher offers.
@@ -105,6 +110,8 @@ pub enum Effect {
         text: String,
     },
     RecordQuizStep(RepoIndex, QuizStep),
+    /// Records an edit of the review of the branch with this name.
+    RecordReview(RepoIndex, Arc<str>, ReviewEdit),
     CopyToClipboard(String),
     /// Rings the bell and runs the user's `notify` command for new gates.
     Announce(Vec<Arc<Gate>>),
@@ -118,7 +125,9 @@ pub enum Effect {
 pub enum BlockingTask {
     LoadChanges(Merge),
     LoadText(Arc<Run>, Source),
-    Highlight(ObjectId, Arc<Result<Changes>>, DiffChunk),
+    LoadPast(PastQuery),
+    RecordLook(Merge),
+    Highlight(Arc<Result<Changes>>, DiffChunk),
     LoadDialog(DialogTicket, Arc<Board>, DialogQuery),
     LoadDigest {
         scope: DigestScope,

@@ -25,6 +25,7 @@ mod footer;
 mod header;
 mod keys;
 mod message;
+mod mouse;
 mod requests;
 mod screens;
 mod shared;

@@ -9,7 +9,7 @@ use super::keys::Action;
 use super::message::DialogQuery;
 use super::shared::{Focus, Shared};
 use crate::actions::{Request, defer};
-use crate::model::{Finding, Gate, RepoIndex};
+use crate::model::{Finding, Gate, RepoIndex, RunId};
 use crate::pages::{Role, span};
 
 /// Returns the command that opens the action's first dialog, or `None` if the focus lacks the run
@@ -27,8 +27,15 @@ pub fn begin(action: Action, shared: &Shared) -> Option<AppCommand> {
         Action::Resume => Request::Resume(run?),
         Action::Stop => Request::Stop(run?),
         Action::Note => Request::Note(run?),
-        Action::UndoHere => Request::Undo(Some(run?.id().clone())),
-        Action::Undo => return Some(confirm(shared.board().last_decided(), Request::Undo(None))),
+        Action::Update => Request::Update(gate?),
+        Action::Edit => Request::EditContract(gate?),
+        Action::UndoHere => return Some(undo(repo, Some(run?.id().clone()), shared)),
+        Action::Undo => {
+            let repo = shared
+                .unseen_decision()
+                .unwrap_or_else(|| shared.board().last_decided());
+            return Some(undo(repo, None, shared));
+        }
         Action::Defer => return choose_finding_to_defer(repo, &gate?),
         Action::Rollback => return choose_rollback_target(&shared.focus),
         Action::New => return Some(load_dialog(repo, DialogQuery::LauncherOffer)),
@@ -40,6 +47,23 @@ pub fn begin(action: Action, shared: &Shared) -> Option<AppCommand> {
 /// Returns the command that plans a request and asks the operator to confirm it.
 pub fn confirm(repo: RepoIndex, request: Request) -> AppCommand {
     load_dialog(repo, DialogQuery::Plan(request))
+}
+
+/// Returns whether carrying out a request adds a decision to the journal.
+pub fn is_journalled(request: &Request) -> bool {
+    !matches!(
+        request,
+        Request::Start(_) | Request::Stop(_) | Request::Check(_) | Request::AgreeToSandbox
+    )
+}
+
+/// A board that lags would offer to undo the decision before the one that was just made.
+fn undo(repo: RepoIndex, run: Option<RunId>, shared: &Shared) -> AppCommand {
+    if shared.unseen_decision() == Some(repo) {
+        load_dialog(repo, DialogQuery::FreshPlan(Request::Undo(run)))
+    } else {
+        confirm(repo, Request::Undo(run))
+    }
 }
 
 fn load_dialog(repo: RepoIndex, query: DialogQuery) -> AppCommand {

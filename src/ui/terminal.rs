@@ -19,12 +19,17 @@ use crate::pages::text::clean;
 
 const SAVE_TITLE: &str = "\x1b[22;0t";
 const RESTORE_TITLE: &str = "\x1b[23;0t";
+/// These ask for buttons and the wheel alone. crossterm's command would also report every motion of
+/// the pointer, and wake the console for each.
+const CAPTURE_MOUSE: &str = "\x1b[?1000h\x1b[?1006h";
+const RELEASE_MOUSE: &str = "\x1b[?1006l\x1b[?1000l";
 /// The two marks around a synchronized update take this many bytes.
 const SYNC_MARK_BYTES: usize = 16;
 /// Rust exits with this code after a panic on the main thread.
 const PANIC_EXIT_CODE: i32 = 101;
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static HAS_MOUSE: AtomicBool = AtomicBool::new(false);
 
 /// The terminal, in raw mode and on its alternate screen. Dropping this restores the terminal, and
 /// so does a panic on any thread.
@@ -55,6 +60,12 @@ impl Terminal {
             cursor::Hide
         )?;
         Ok(terminal)
+    }
+
+    /// Has the terminal report clicks and the wheel, until it is restored.
+    pub fn capture_mouse(&self) -> io::Result<()> {
+        HAS_MOUSE.store(true, Ordering::SeqCst);
+        execute!(io::stdout(), Print(CAPTURE_MOUSE))
     }
 
     pub fn size() -> io::Result<Size> {
@@ -132,6 +143,9 @@ fn restore() {
         return;
     }
     // After a hang-up there is no terminal left to restore, so failures here are expected.
+    if HAS_MOUSE.swap(false, Ordering::SeqCst) {
+        execute!(io::stdout(), Print(RELEASE_MOUSE)).ok();
+    }
     execute!(
         io::stdout(),
         DisableBracketedPaste,

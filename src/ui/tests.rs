@@ -101,7 +101,11 @@ impl TestConsole {
     /// Makes plans and reads files for real, but only takes note of a plan that is confirmed.
     fn reply_to(&mut self, task: BlockingTask, repo: RepoIndex) -> Option<Msg> {
         match task {
-            BlockingTask::LoadDialog(ticket, board, DialogQuery::Plan(request)) => {
+            BlockingTask::LoadDialog(
+                ticket,
+                board,
+                DialogQuery::Plan(request) | DialogQuery::FreshPlan(request),
+            ) => {
                 let plan = actions::prepare(&self.project, &board, request).map(Box::new);
                 Some(Msg::DialogLoaded(ticket, DialogContent::Plan(repo, plan)))
             }

@@ -97,13 +97,16 @@ impl Theme {
         Ok(Self { styles })
     }
 
-    /// Drops every colour, as `NO_COLOR` asks. The selection is shown in reverse video instead.
+    /// Drops every colour, as `NO_COLOR` asks. The selection and the changed words of a diff are
+    /// shown in reverse video instead.
     pub fn without_colour(mut self) -> Self {
         for style in self.styles.values_mut() {
             style.fg = None;
             style.bg = None;
         }
-        self.styles.insert(Role::Selected, Style::new().reversed());
+        for role in [Role::Selected, Role::AddedWord, Role::RemovedWord] {
+            self.styles.insert(role, Style::new().reversed());
+        }
         self
     }
 

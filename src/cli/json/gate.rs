@@ -4,7 +4,8 @@ use serde::Serialize;
 
 use crate::model::{
     ApprovalClass, AssessedCriterion, CapReached, ChangedTestFile, CheckRecord, Environment,
-    EnvironmentLimit, Flag, Gate, GateKind, ObjectId, Question, ShownComment, TestCounts, Time, Weakening,
+    EnvironmentLimit, Flag, Gate, GateKind, ObjectId, Question, ShownComment, TestCounts, Time,
+    Weakening,
 };
 
 #[derive(Serialize)]

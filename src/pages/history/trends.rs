@@ -213,10 +213,12 @@ pub fn readings(page: &mut Page, history: &History, repos: &[BoardRepo], shows_r
             };
             let mut lead = fit([span(name, Role::Strong)], name_width);
             lead.extend(fit([health_cell(reading.health)], HEALTH_WIDTH));
+            let start = page.rows.len();
             page.hang(lead, [span(&reading.why, Role::Text)]);
             if shows_rows && reading.health != Health::TooLittleData {
                 supporting_rows(page, history, reading);
             }
+            page.end_item(start);
         }
     }
 

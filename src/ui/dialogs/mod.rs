@@ -18,11 +18,14 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::availability::Availability;
 use super::component::AppCommand;
+use super::keys::Action;
 use super::message::{
     BlockingTask, DialogContent, DialogQuery, DialogTicket, Effect, ReplacementPlan,
 };
+use super::mouse::Wheel;
 use super::shared::Shared;
 use super::widgets::{Canvas, layout};
+use crate::actions::Plan;
 use crate::actions::check::{CheckReport, CheckRequest};
 use crate::actions::start::LauncherChoices;
 use crate::model::RepoIndex;
@@ -38,12 +41,20 @@ use notices::{LoadingNotice, WorkingNotice};
 pub use palette::Palette;
 use rollback::RollbackPicker;
 
+/// A longer refusal would crowd out the brief, so it gets a dialog of its own.
+const MAX_INLINE_REFUSAL_BYTES: usize = 220;
+
 /// The update and the drawing of one dialog.
 trait Modal {
     fn press_key(&mut self, event: KeyEvent, shared: &Shared) -> DialogReply;
 
     fn paste(&mut self, _text: &str) -> Option<AppCommand> {
         None
+    }
+
+    /// By default the wheel does what the arrow keys do, which is never to answer a dialog.
+    fn turn_wheel(&mut self, wheel: Wheel, shared: &Shared) {
+        self.press_key(wheel.arrow_key(), shared);
     }
 
     /// Fits pages and scroll positions to the window. The app calls this after every message, so
@@ -62,6 +73,8 @@ enum DialogReply {
     StayAnd(AppCommand),
     Close,
     CloseAnd(AppCommand),
+    /// The dialog makes way for what the command opens, and is kept for what was typed into it.
+    SetAside(AppCommand),
     /// The dialog closes, and if the launcher led to it, the launcher's form comes back.
     Cancel,
 }
@@ -124,6 +137,8 @@ pub struct Dialogs {
     current: Option<Dialog>,
     /// The launcher, from when it closes until its run has started, so that nothing typed is lost.
     saved_launcher: Option<Box<Launcher>>,
+    /// A plan's dialog, while the plan is being carried out or its variant is being made.
+    set_aside: Option<Box<ConfirmDialog>>,
     last_ticket: DialogTicket,
 }
 
@@ -142,6 +157,15 @@ impl Dialogs {
 
     pub fn close(&mut self) {
         self.current = None;
+        self.set_aside = None;
+    }
+
+    /// Returns the undo key that was pressed while a plan was being carried out.
+    pub fn waiting_undo(&self) -> Option<Action> {
+        match self.current()? {
+            Dialog::Working(notice) => notice.waiting_undo,
+            _ => None,
+        }
     }
 
     /// Returns when the open dialog begins to take a confirmation, if it asks for one.
@@ -170,6 +194,16 @@ impl Dialogs {
         match dialog.modal_mut().press_key(event, shared) {
             DialogReply::Stay => None,
             DialogReply::StayAnd(command) => Some(command),
+            DialogReply::SetAside(command) => {
+                if let Some(Dialog::Confirm(confirm)) = self.current.take() {
+                    self.set_aside = Some(confirm);
+                }
+                Some(command)
+            }
+            DialogReply::Close | DialogReply::Cancel if self.set_aside.is_some() => {
+                self.bring_back(shared);
+                None
+            }
             DialogReply::Close => {
                 self.close_and_save_launcher();
                 None
@@ -189,6 +223,14 @@ impl Dialogs {
         self.current.as_mut()?.modal_mut().paste(text)
     }
 
+    pub fn turn_wheel(&mut self, wheel: Wheel, shared: &Shared) {
+        match &mut self.current {
+            // In a form the arrow keys change its values, and the wheel must only scroll.
+            None | Some(Dialog::Launcher(_) | Dialog::Filter(_) | Dialog::Working(_)) => {}
+            Some(dialog) => dialog.modal_mut().turn_wheel(wheel, shared),
+        }
+    }
+
     pub fn lay_out(&mut self, shared: &Shared) {
         if let Some(dialog) = &mut self.current {
             dialog.modal_mut().lay_out(shared);
@@ -199,7 +241,10 @@ impl Dialogs {
     pub fn load(&mut self, repo: RepoIndex, query: DialogQuery, shared: &Shared) -> Effect {
         let ticket = self.last_ticket.next();
         self.last_ticket = ticket;
-        self.open(Dialog::Loading(LoadingNotice { ticket }));
+        self.open(Dialog::Loading(LoadingNotice {
+            ticket,
+            has_stray_key: false,
+        }));
         BlockingTask::LoadDialog(ticket, shared.board().clone(), query).in_repo(repo)
     }
 
@@ -210,15 +255,19 @@ impl Dialogs {
         content: DialogContent,
         shared: &Shared,
     ) {
-        if !matches!(&self.current, Some(Dialog::Loading(loading)) if loading.ticket == ticket) {
-            return;
-        }
+        let has_stray_key = match &self.current {
+            Some(Dialog::Loading(loading)) if loading.ticket == ticket => loading.has_stray_key,
+            _ => return,
+        };
         match content {
             DialogContent::Plan(repo, Ok(plan)) => {
-                let confirm = ConfirmDialog::new(repo, *plan, shared);
-                self.open(Dialog::Confirm(Box::new(confirm)));
+                let mut confirm = self.new_confirm(repo, *plan, shared);
+                if has_stray_key {
+                    confirm.distrust();
+                }
+                self.open(Dialog::Confirm(confirm));
             }
-            DialogContent::Plan(_, Err(error)) => self.show_refusal(error),
+            DialogContent::Plan(_, Err(error)) => self.show_refusal(error, shared),
             DialogContent::RollbackTargets(run, work, Ok(line)) => {
                 self.open(Dialog::Rollback(RollbackPicker::new(run, work, line)));
             }
@@ -229,19 +278,43 @@ impl Dialogs {
 
     /// Asks the operator to confirm a plan that replaces the outdated one they had confirmed.
     pub fn confirm_again(&mut self, replacement: ReplacementPlan, shared: &Shared) {
-        let confirm = ConfirmDialog::for_replacement(replacement, shared);
-        self.open(Dialog::Confirm(Box::new(confirm)));
+        let mut confirm = self.new_confirm(replacement.repo, *replacement.plan, shared);
+        confirm.show_outdated(&replacement.refusal);
+        self.open(Dialog::Confirm(confirm));
     }
 
-    /// Says why a request was refused. A run that cannot start goes back to the launcher's form,
-    /// with everything that was typed there.
-    pub fn show_refusal(&mut self, error: Error) {
-        match self.take_submitted_launcher() {
-            Some(mut launcher) => {
-                launcher.show_refusal(error);
-                self.open(Dialog::Launcher(launcher));
+    /// Makes a plan's dialog, with whatever was typed into the one that it replaces.
+    fn new_confirm(&mut self, repo: RepoIndex, plan: Plan, shared: &Shared) -> Box<ConfirmDialog> {
+        let mut confirm = Box::new(ConfirmDialog::new(repo, plan, shared));
+        if let Some(earlier) = self.set_aside.take() {
+            confirm.carry_over(*earlier);
+        }
+        confirm
+    }
+
+    /// Says why a request was refused. Nothing that was typed is lost: a run that cannot start goes
+    /// back to the launcher's form, and a plan with a note or an edited text to its dialog.
+    pub fn show_refusal(&mut self, error: Error, shared: &Shared) {
+        if let Some(mut launcher) = self.take_submitted_launcher() {
+            self.set_aside = None;
+            launcher.show_refusal(error);
+            return self.open(Dialog::Launcher(launcher));
+        }
+        self.set_aside
+            .take_if(|confirm| error.stale || !confirm.has_typed_text());
+        match &mut self.set_aside {
+            Some(confirm) if error.to_string().len() <= MAX_INLINE_REFUSAL_BYTES => {
+                confirm.show_refusal(&error);
+                self.bring_back(shared);
             }
-            None => self.open(Dialog::error(error)),
+            _ => self.open(Dialog::error(error)),
+        }
+    }
+
+    fn bring_back(&mut self, shared: &Shared) {
+        if let Some(mut confirm) = self.set_aside.take() {
+            confirm.reopen(shared);
+            self.open(Dialog::Confirm(confirm));
         }
     }
 

@@ -6,10 +6,12 @@ use crossterm::event::{KeyCode, KeyEvent};
 
 use super::{DialogReply, Modal, frame};
 use crate::Error;
+use crate::actions::Plan;
 use crate::model::one_line;
 use crate::pages::{Role, Row, span, text};
 use crate::ui::availability::Availability;
 use crate::ui::footer::fixed_hints;
+use crate::ui::keys::{Action, Keystroke};
 use crate::ui::message::DialogTicket;
 use crate::ui::shared::Shared;
 use crate::ui::widgets::{Canvas, Pager};
@@ -17,10 +19,15 @@ use crate::ui::widgets::{Canvas, Pager};
 /// Stands in for a dialog whose content is being read. It shows only in the footer.
 pub struct LoadingNotice {
     pub(super) ticket: DialogTicket,
+    /// A letter has come that is no answer to the dialog, as if a word were being typed.
+    pub(super) has_stray_key: bool,
 }
 
 impl Modal for LoadingNotice {
-    fn press_key(&mut self, event: KeyEvent, _shared: &Shared) -> DialogReply {
+    fn press_key(&mut self, event: KeyEvent, shared: &Shared) -> DialogReply {
+        let key = Keystroke::from(event);
+        let is_held = shared.last_press.is_some_and(|press| press.key == key);
+        self.has_stray_key |= !is_held && key.character().is_some_and(|character| character != 'y');
         match event.code {
             KeyCode::Esc => DialogReply::Cancel,
             _ => DialogReply::Stay,
@@ -39,14 +46,33 @@ impl Modal for LoadingNotice {
 /// Shows that a confirmed plan is being carried out. It cannot be cancelled.
 pub struct WorkingNotice {
     /// The question that the operator has said yes to.
-    pub(super) question: String,
+    question: String,
     /// The commands that check the merged result first, if any do.
     pub(super) checks: Vec<String>,
-    pub(super) began: Instant,
+    began: Instant,
+    /// The operator's last key asked to undo this, which must wait until it is done.
+    pub(super) waiting_undo: Option<Action>,
+}
+
+impl WorkingNotice {
+    pub(super) fn new(plan: &Plan, shared: &Shared) -> Self {
+        let checks = plan
+            .check_first()
+            .map(|check| check.commands.checks.clone());
+        Self {
+            question: plan.question.clone(),
+            checks: checks.unwrap_or_default(),
+            began: shared.clock.instant,
+            waiting_undo: None,
+        }
+    }
 }
 
 impl Modal for WorkingNotice {
-    fn press_key(&mut self, _event: KeyEvent, _shared: &Shared) -> DialogReply {
+    fn press_key(&mut self, event: KeyEvent, shared: &Shared) -> DialogReply {
+        let action = shared.keymap.action(event);
+        self.waiting_undo =
+            action.filter(|action| matches!(action, Action::Undo | Action::UndoHere));
         DialogReply::Stay
     }
 
@@ -63,6 +89,9 @@ impl Modal for WorkingNotice {
                     .iter()
                     .map(|check| vec![span(one_line(check), Role::Code)]),
             );
+        }
+        if self.waiting_undo.is_some() {
+            rows.push(vec![span("Undo will ask when this is done.", Role::Dim)]);
         }
         let area = frame::draw(canvas, shared.size, "Working…", rows.len());
         let rows: Vec<_> = rows

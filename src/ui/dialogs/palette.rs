@@ -12,7 +12,7 @@ use crate::ui::keys::{Binding, Keymap, bindings};
 use crate::ui::shared::Shared;
 use crate::ui::widgets::{Canvas, ListCursor, TextInput, contains_all_words, layout};
 
-const NAME_COLUMN_WIDTH: usize = 13;
+const NAME_COLUMN_WIDTH: usize = 17;
 
 pub struct Palette {
     query: TextInput,

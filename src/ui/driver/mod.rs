@@ -23,7 +23,7 @@ use super::message::{Effect, Msg};
 use super::shared::{Absence, Clock, IndexedBoard, Shared};
 use super::terminal::Terminal;
 use super::theme::Theme;
-use crate::actions::{self, explain};
+use crate::actions::{self, comment, explain};
 use crate::board::watch::Watch;
 use crate::board::{self, Project};
 use crate::config::Config;
@@ -77,7 +77,8 @@ pub fn run(projects: Vec<Project>, config: &Config, digest: Option<DigestScope>)
             sender,
             inbox,
             signals: SignalListener::new()?,
-            tty: Some(Tty::open()?),
+            tty: Some(Tty::open(config.settings.mouse)?),
+            uses_mouse: config.settings.mouse,
             foreground_task: None,
         };
         let result = driver.run().await;
@@ -143,6 +144,7 @@ struct ConsoleDriver {
     signals: SignalListener,
     /// This is `None` while another program has the terminal.
     tty: Option<Tty>,
+    uses_mouse: bool,
     /// The task that has the terminal, such as an editor.
     foreground_task: Option<JoinHandle<()>>,
 }
@@ -238,8 +240,8 @@ impl ConsoleDriver {
                     Msg::HistoryLoaded(Arc::new(history))
                 });
             }
-            // A quiz's drafts and steps are written on this thread, so that they keep their order
-            // and are not lost to a quit.
+            // A quiz's steps and a review's marks are written on this thread, so that they keep
+            // their order and are not lost to a quit.
             Effect::SaveDraft { repo, commit, text } => {
                 if let Err(error) = explain::keep_draft(&self.project(repo), commit, text) {
                     self.post(Msg::Failed(error));
@@ -250,6 +252,10 @@ impl ConsoleDriver {
                     Ok(()) => self.post(Msg::QuizStepRecorded(step)),
                     Err(error) => self.post(Msg::Failed(error)),
                 }
+            }
+            Effect::RecordReview(repo, branch, edit) => {
+                let recorded = comment::record(&self.project(repo), &branch, edit);
+                self.post(Msg::ReviewRecorded(recorded));
             }
             Effect::CopyToClipboard(text) => {
                 execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?;
@@ -317,7 +323,7 @@ impl ConsoleDriver {
 
     /// Opens the terminal again. The window may have been resized in the meantime.
     fn take_terminal_back(&mut self) -> Result<Msg> {
-        self.tty = Some(Tty::open()?);
+        self.tty = Some(Tty::open(self.uses_mouse)?);
         self.foreground_task = None;
         Ok(Msg::Resize(Terminal::size()?))
     }

@@ -5,13 +5,12 @@ use std::io::{self, Write};
 
 use super::programs;
 use crate::Result;
-use crate::actions::{self, Consent, Done, Handover, Plan, rollback, start, steer};
-use crate::board::{Project, digest};
+use crate::actions::{self, Consent, Done, Handover, Plan, comment, rollback, start, steer};
+use crate::board::{self, Project, digest};
 use crate::log::OrLog;
 use crate::model::{Board, Changes, RepoIndex};
-use crate::pages::Row;
 use crate::ui::message::{BlockingTask, DialogContent, DialogQuery, Msg, ReplacementPlan};
-use crate::ui::views::diff::{DiffChunk, highlight};
+use crate::ui::views::diff::highlight::{self, DiffChunk, HighlightedLine};
 
 /// Runs a task, and returns its reply. `repo` is the console's index for `project`.
 pub fn run(task: BlockingTask, repo: RepoIndex, project: &Project) -> Msg {
@@ -24,8 +23,17 @@ pub fn run(task: BlockingTask, repo: RepoIndex, project: &Project) -> Msg {
             let text = project.text(&run.place, &source.file);
             Msg::TextLoaded(source, text)
         }
-        BlockingTask::Highlight(commit, changes, chunk) => {
-            Msg::Highlighted(commit, chunk, highlight(&changes, chunk))
+        BlockingTask::LoadPast(query) => {
+            let past = query.read(project);
+            Msg::PastLoaded(query.work, past.into())
+        }
+        BlockingTask::RecordLook(work) => {
+            comment::record_look(project, &work).or_log("record a look at a diff");
+            Msg::Tick
+        }
+        BlockingTask::Highlight(changes, chunk) => {
+            let lines = highlight(&changes, chunk);
+            Msg::Highlighted(changes, chunk, lines)
         }
         BlockingTask::LoadDialog(ticket, board, query) => {
             Msg::DialogLoaded(ticket, load_dialog(query, repo, project, &board))
@@ -38,7 +46,7 @@ pub fn run(task: BlockingTask, repo: RepoIndex, project: &Project) -> Msg {
             let change = digest::change(project, &commit);
             Msg::MergedChangeLoaded(commit, change)
         }
-        BlockingTask::CarryOut(plan, consent) => carry_out(project, &plan, consent),
+        BlockingTask::CarryOut(plan, consent) => carry_out(project, &plan, &consent),
         BlockingTask::RunTrial(trial) => {
             let report = trial.run_in_own_process(project);
             Msg::TrialEnded(trial, report.into())
@@ -59,11 +67,11 @@ pub fn report_failure(result: Result<()>) -> Msg {
     }
 }
 
-fn highlight(changes: &Result<Changes>, chunk: DiffChunk) -> Vec<Row> {
+fn highlight(changes: &Result<Changes>, chunk: DiffChunk) -> Vec<HighlightedLine> {
     if let Ok(changes) = changes
         && let Some(file) = changes.files.get(chunk.file_index)
     {
-        highlight::highlight_chunk(file, chunk.chunk_index)
+        highlight::highlight_chunk(file, chunk)
     } else {
         Vec::new()
     }
@@ -80,6 +88,10 @@ fn load_dialog(
             let plan = actions::prepare(project, board, request);
             DialogContent::Plan(repo, plan.map(Box::new))
         }
+        DialogQuery::FreshPlan(request) => {
+            let board = board::read_for_runs(project, &[]);
+            load_dialog(DialogQuery::Plan(request), repo, project, &board)
+        }
         DialogQuery::RollbackTargets(run, work) => {
             let line = rollback::branch_commits(project, board, &work);
             DialogContent::RollbackTargets(run, work, line)
@@ -91,7 +103,7 @@ fn load_dialog(
     }
 }
 
-fn carry_out(project: &Project, plan: &Plan, consent: Consent) -> Msg {
+fn carry_out(project: &Project, plan: &Plan, consent: &Consent) -> Msg {
     if plan.needs_terminal {
         writeln!(
             io::stdout(),
@@ -101,13 +113,12 @@ fn carry_out(project: &Project, plan: &Plan, consent: Consent) -> Msg {
     }
 
     let repo = project.index;
-    match actions::carry_out(project, plan, &consent) {
+    match actions::carry_out(project, plan, consent) {
         Err(error) if error.stale => match plan.afresh(project) {
             Some(new_plan) => Msg::PlanOutdated(ReplacementPlan {
                 repo,
                 plan: new_plan.into(),
                 refusal: error,
-                note: consent.note,
             }),
             None => Msg::CarriedOut(repo, Err(error)),
         },

@@ -9,6 +9,7 @@ use futures_core::Stream;
 use ratatui::layout::Size;
 
 use crate::ui::message::Msg;
+use crate::ui::mouse::MouseInput;
 use crate::ui::terminal::Terminal;
 use crate::{Error, Result};
 
@@ -19,8 +20,11 @@ pub struct Tty {
 }
 
 impl Tty {
-    pub fn open() -> Result<Self> {
+    pub fn open(uses_mouse: bool) -> Result<Self> {
         let terminal = Terminal::take()?;
+        if uses_mouse {
+            terminal.capture_mouse()?;
+        }
         Ok(Self {
             events: EventStream::new(),
             terminal,
@@ -58,6 +62,7 @@ fn to_message(event: Event) -> Msg {
     match event {
         Event::Key(key) if key.kind == KeyEventKind::Press => Msg::Key(key),
         Event::Paste(text) => Msg::Paste(text),
+        Event::Mouse(mouse) => MouseInput::from_event(mouse).map_or(Msg::Tick, Msg::Mouse),
         Event::Resize(width, height) => Msg::Resize(Size::new(width, height)),
         _ => Msg::Tick,
     }

@@ -9,7 +9,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::config::OneOrMany;
 use crate::{Error, Result};
-pub use table::{Action, Binding, GROUPS, Movement, bindings};
+pub use table::{Action, Binding, GROUPS, Movement, ReviewAction, bindings};
 
 /// A key with its modifiers, in a form that is the same on every terminal.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,6 +33,11 @@ impl From<KeyEvent> for Keystroke {
 }
 
 impl Keystroke {
+    /// Returns the character that the key types, if it types one.
+    pub fn character(self) -> Option<char> {
+        self.code.as_char().filter(|_| self.modifiers.is_empty())
+    }
+
     /// Reads a key as the settings write it, such as `G`, `ctrl-r` or `pagedown`.
     fn parse(text: &str) -> Option<Self> {
         // A single character is taken as it is, because crokey would read `G` as `g`.

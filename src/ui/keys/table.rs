@@ -14,6 +14,7 @@ pub enum Action {
     Dismiss,
     Rollback,
     Resume,
+    Update,
     Undo,
     UndoHere,
     New,
@@ -35,6 +36,7 @@ pub enum Action {
     Show(Screen),
     NextScreen,
     Move(Movement),
+    Review(ReviewAction),
     Palette,
     Help,
     Rescan,
@@ -57,6 +59,17 @@ pub enum Movement {
     DetailUp,
 }
 
+/// An action that applies only in a diff.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum ReviewAction {
+    Select,
+    DeleteComment,
+    NextComment,
+    PreviousComment,
+    Seen,
+    Files,
+}
+
 /// One row of the table.
 pub struct Binding {
     pub action: Action,
@@ -77,7 +90,7 @@ pub fn bindings() -> impl Iterator<Item = &'static Binding> {
     GROUPS.iter().flat_map(|group| group.bindings)
 }
 
-pub const GROUPS: [BindingGroup; 5] = [
+pub const GROUPS: [BindingGroup; 6] = [
     BindingGroup {
         title: "Decide",
         bindings: DECIDE,
@@ -89,6 +102,10 @@ pub const GROUPS: [BindingGroup; 5] = [
     BindingGroup {
         title: "Look",
         bindings: LOOK,
+    },
+    BindingGroup {
+        title: "Review, in the diff",
+        bindings: REVIEW,
     },
     BindingGroup {
         title: "Move",
@@ -150,6 +167,12 @@ const DECIDE: &[Binding] = &[
         help: "Go on from the last checkpoint, or send the work back",
     },
     Binding {
+        action: Action::Update,
+        name: "update",
+        default_keys: &["i"],
+        help: "Merge the base into the branch, and check the result",
+    },
+    Binding {
         action: Action::Undo,
         name: "undo",
         default_keys: &["u"],
@@ -180,7 +203,7 @@ const DRIVE: &[Binding] = &[
         action: Action::Note,
         name: "note",
         default_keys: &["m"],
-        help: "Leave a note for the next attempt",
+        help: "Leave a note for the next attempt; in a diff, comment",
     },
     Binding {
         action: Action::Check,
@@ -213,7 +236,7 @@ const LOOK: &[Binding] = &[
         action: Action::Diff,
         name: "diff",
         default_keys: &["d"],
-        help: "Show the branch's diff",
+        help: "Show the branch's diff; there, what is new or all of it",
     },
     Binding {
         action: Action::Weakened,
@@ -225,7 +248,7 @@ const LOOK: &[Binding] = &[
         action: Action::Edit,
         name: "edit",
         default_keys: &["e"],
-        help: "Open this place in $EDITOR",
+        help: "Open this place in $EDITOR, or edit a contract",
     },
     Binding {
         action: Action::Filter,
@@ -298,6 +321,45 @@ const LOOK: &[Binding] = &[
         name: "next_screen",
         default_keys: &["tab", "backtab"],
         help: "Change screen",
+    },
+];
+
+const REVIEW: &[Binding] = &[
+    Binding {
+        action: Action::Review(ReviewAction::Select),
+        name: "select",
+        default_keys: &["v"],
+        help: "Start or drop a range of lines to comment on",
+    },
+    Binding {
+        action: Action::Review(ReviewAction::DeleteComment),
+        name: "delete_comment",
+        default_keys: &["X"],
+        help: "Delete the unsent comment at the cursor",
+    },
+    Binding {
+        action: Action::Review(ReviewAction::NextComment),
+        name: "next_comment",
+        default_keys: &["]"],
+        help: "Jump to the next comment",
+    },
+    Binding {
+        action: Action::Review(ReviewAction::PreviousComment),
+        name: "previous_comment",
+        default_keys: &["["],
+        help: "Jump to the previous comment",
+    },
+    Binding {
+        action: Action::Review(ReviewAction::Seen),
+        name: "seen",
+        default_keys: &["V"],
+        help: "Mark the file as seen, and go to the next unseen one",
+    },
+    Binding {
+        action: Action::Review(ReviewAction::Files),
+        name: "files",
+        default_keys: &["t"],
+        help: "Pick from the list of files",
     },
 ];
 

@@ -1,11 +1,12 @@
 //! What the Runs and Gates screens have in common: a filtered list, with the details of the
 //! selected row beside it or below it.
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use crate::pages::{Page, Role, Row, span};
 use crate::ui::footer::{Hint, Hints};
-use crate::ui::keys::Movement;
+use crate::ui::keys::{Action, Movement};
+use crate::ui::mouse::Wheel;
 use crate::ui::shared::Shared;
 use crate::ui::widgets::{Canvas, ListCursor, Pager, layout};
 
@@ -51,6 +52,15 @@ impl ListPanes {
         Self { list, detail }
     }
 
+    /// Over the details the wheel scrolls those, and elsewhere it moves the selection.
+    pub fn wheel_movement(self, wheel: Wheel, point: Position) -> Movement {
+        match wheel {
+            _ if !self.detail.contains(point) => wheel.movement(),
+            Wheel::Up => Movement::DetailUp,
+            Wheel::Down => Movement::DetailDown,
+        }
+    }
+
     /// Returns how many rows of the list are on screen.
     pub fn list_height(self) -> usize {
         layout::content_height(self.list)
@@ -67,6 +77,16 @@ pub fn scroll_detail(pager: &mut Pager, movement: Movement) {
     for _ in 0..DETAIL_SCROLL_ROWS {
         pager.scroll(movement);
     }
+}
+
+/// Says, in place of the details, that the selected row has left the list.
+pub fn draw_lapse(canvas: &mut Canvas, shared: &Shared, pane: Rect, noun: &str) {
+    canvas.title(pane, [span("Nothing is selected", Role::Title)], []);
+    let key = shared.keymap.label(Action::Move(Movement::Down));
+    let text = format!(
+        "The {noun} that you had selected has left the list. Press {key} for the next one."
+    );
+    canvas.paragraph(layout::content(pane), &text, Role::Dim);
 }
 
 /// Returns a list's title. With a filter set, it adds the filter and the number of matches.

@@ -142,6 +142,7 @@ impl Screens {
             shared.repo_filter = None;
         }
         self.runs.rebuild_rows(shared, Some(index));
+        self.runs.reveal_selection();
         self.gates.rebuild_rows(shared, None);
     }
 

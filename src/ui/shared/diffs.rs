@@ -9,7 +9,7 @@ use std::sync::Arc;
 use crate::Result;
 use crate::model::{Changes, Merge, ObjectId, RepoIndex};
 use crate::ui::message::{BlockingTask, Effect};
-use crate::ui::views::diff::DiffChunk;
+use crate::ui::views::diff::highlight::DiffChunk;
 
 #[derive(Default)]
 pub struct DiffLoader {
@@ -19,6 +19,8 @@ pub struct DiffLoader {
     is_highlighting: bool,
     /// The commit at which the operator last opened each branch's diff.
     opened_tips: HashMap<(RepoIndex, Arc<str>), ObjectId>,
+    /// The commit at which they opened it before the branch had come that far.
+    earlier_tips: HashMap<(RepoIndex, Arc<str>), ObjectId>,
 }
 
 impl DiffLoader {
@@ -45,7 +47,6 @@ impl DiffLoader {
     /// Returns the effect that highlights a chunk, unless another is being highlighted.
     pub fn highlight(
         &mut self,
-        commit: &ObjectId,
         changes: &Arc<Result<Changes>>,
         chunk: DiffChunk,
     ) -> Option<Effect> {
@@ -53,7 +54,7 @@ impl DiffLoader {
             return None;
         }
         self.is_highlighting = true;
-        Some(BlockingTask::Highlight(commit.clone(), changes.clone(), chunk).anywhere())
+        Some(BlockingTask::Highlight(changes.clone(), chunk).anywhere())
     }
 
     pub fn finish_highlighting(&mut self) {
@@ -61,8 +62,18 @@ impl DiffLoader {
     }
 
     pub fn record_opened(&mut self, repo: RepoIndex, work: &Merge) {
-        self.opened_tips
-            .insert((repo, work.branch.clone()), work.tip.clone());
+        let key = (repo, work.branch.clone());
+        if let Some(earlier) = self.opened_tips.insert(key.clone(), work.tip.clone())
+            && earlier != work.tip
+        {
+            self.earlier_tips.insert(key, earlier);
+        }
+    }
+
+    /// Returns the last of the work's earlier commits at which this console showed its diff.
+    pub fn earlier_tip(&self, repo: RepoIndex, work: &Merge) -> Option<&ObjectId> {
+        let earlier = self.earlier_tips.get(&(repo, work.branch.clone()));
+        earlier.filter(|tip| work.brings_in(tip))
     }
 
     /// Returns the commit at which the operator read this branch's diff, if the branch has moved

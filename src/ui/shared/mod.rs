@@ -4,6 +4,7 @@ mod absence;
 mod diffs;
 mod indexed_board;
 mod jobs;
+mod typing;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -17,6 +18,7 @@ pub use absence::Absence;
 use diffs::DiffLoader;
 pub use indexed_board::{HistoryStamp, IndexedBoard};
 use jobs::BackgroundJobs;
+pub use typing::{TYPING_PAUSE, Typing};
 
 /// The time at which a message is handled.
 #[derive(Debug, Clone, Copy)]
@@ -79,6 +81,11 @@ pub struct Shared {
     pub focus: Focus,
     /// While a dialog handles a key, this is still the key before it.
     pub last_press: Option<KeyPress>,
+    /// Like `last_press`, this lacks the key that is being handled.
+    pub typing: Typing,
+    /// The repository of the last decision that was confirmed here, and how many decisions the
+    /// board showed for it at that moment.
+    last_confirmed: Option<(RepoIndex, usize)>,
     pub absence: Absence,
     pub diffs: DiffLoader,
     pub jobs: BackgroundJobs,
@@ -96,6 +103,8 @@ impl Shared {
             list_filter: String::new(),
             focus: Focus::default(),
             last_press: None,
+            typing: Typing::default(),
+            last_confirmed: None,
             absence: Absence::default(),
             diffs: DiffLoader::default(),
             jobs: BackgroundJobs::default(),
@@ -158,10 +167,37 @@ impl Shared {
     pub fn record_key_press(&mut self, key: Keystroke) {
         self.absence
             .record_presence(&self.indexed.board, self.clock.wall);
+        self.typing.record(key, self.clock.instant);
         self.last_press = Some(KeyPress {
             key,
             time: self.clock.instant,
         });
+    }
+
+    fn decision_count(&self, repo: RepoIndex) -> usize {
+        let repo = self.board().repos.get(repo.0);
+        repo.map_or(0, |repo| repo.decisions.len())
+    }
+
+    /// Notes that a decision is being made, which a later board will show.
+    pub fn expect_decision(&mut self, repo: RepoIndex) {
+        // An earlier decision that the board still lacks would otherwise pass for this one.
+        let expected_before = match self.last_confirmed {
+            Some((last_repo, count)) if last_repo == repo => count + 1,
+            _ => 0,
+        };
+        self.last_confirmed = Some((repo, self.decision_count(repo).max(expected_before)));
+    }
+
+    /// Notes that the expected decision was refused.
+    pub fn expect_no_decision(&mut self) {
+        self.last_confirmed = None;
+    }
+
+    /// Returns the repository in which a decision was made that the board does not show yet.
+    pub fn unseen_decision(&self) -> Option<RepoIndex> {
+        let (repo, count_before) = self.last_confirmed?;
+        (self.decision_count(repo) <= count_before).then_some(repo)
     }
 
     pub fn detect_absence(&mut self) {

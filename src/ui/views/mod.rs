@@ -8,6 +8,7 @@ mod file;
 mod gate;
 mod help;
 mod info;
+mod reading;
 mod run;
 
 use super::component::{AppCommand, Component};
@@ -19,13 +20,15 @@ use diff::DiffView;
 pub use file::FileView;
 pub use gate::GateView;
 pub use info::{InfoTopic, InfoView};
+pub use reading::{ReadingView, open_entry};
 pub use run::RunView;
 
 pub enum View {
     Run(RunView),
     Gate(GateView),
     File(FileView),
-    Diff(DiffView),
+    Diff(Box<DiffView>),
+    Reading(ReadingView),
     Quiz(Box<Quiz>),
     Info(InfoView),
 }
@@ -36,7 +39,8 @@ impl View {
             Self::Run(run) => run,
             Self::Gate(gate) => gate,
             Self::File(file) => file,
-            Self::Diff(diff) => diff,
+            Self::Diff(diff) => diff.as_ref(),
+            Self::Reading(reading) => reading,
             Self::Quiz(quiz) => quiz.as_ref(),
             Self::Info(info) => info,
         }
@@ -47,7 +51,8 @@ impl View {
             Self::Run(run) => run,
             Self::Gate(gate) => gate,
             Self::File(file) => file,
-            Self::Diff(diff) => diff,
+            Self::Diff(diff) => diff.as_mut(),
+            Self::Reading(reading) => reading,
             Self::Quiz(quiz) => quiz.as_mut(),
             Self::Info(info) => info,
         }
@@ -64,7 +69,7 @@ impl View {
                 true
             }
             // A diff stays on the commit at which it was opened.
-            Self::Diff(_) | Self::Quiz(_) => true,
+            Self::Diff(_) | Self::Quiz(_) | Self::Reading(_) => true,
         }
     }
 }

@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use strum::{Display, VariantArray};
 
 use super::FileView;
@@ -14,7 +14,7 @@ use crate::ui::component::{AppCommand, Component, EditTarget, StaleCause};
 use crate::ui::footer::{Hint, Hints};
 use crate::ui::keys::{Action, Movement};
 use crate::ui::shared::{Focus, Shared};
-use crate::ui::widgets::{Canvas, Pager, cycle, layout, tab_label};
+use crate::ui::widgets::{Canvas, Pager, cycle, layout, tab_at, tab_label};
 
 /// The title row keeps this many cells for its margins and for a stub of its rule.
 const TITLE_PADDING: usize = 6;
@@ -99,6 +99,13 @@ impl RunView {
         canvas.titled_pager(pane, title, &self.pager);
     }
 
+    fn tabs(&self) -> Row {
+        RunTab::VARIANTS
+            .iter()
+            .map(|tab| tab_label(&tab.title(&self.run), *tab == self.tab))
+            .collect()
+    }
+
     fn show_tab(&mut self, tab: RunTab) {
         self.tab = tab;
         self.pager = if tab == RunTab::Overview {
@@ -147,10 +154,7 @@ impl Component for RunView {
 
     fn draw(&self, canvas: &mut Canvas, shared: &Shared) {
         let pane = layout::body(shared.size);
-        let tabs: Row = RunTab::VARIANTS
-            .iter()
-            .map(|tab| tab_label(&tab.title(&self.run), *tab == self.tab))
-            .collect();
+        let tabs = self.tabs();
         let room = usize::from(pane.width).saturating_sub(text::row_width(&tabs) + TITLE_PADDING);
         let run_id = if room >= MIN_ID_WIDTH {
             text::cut(
@@ -196,6 +200,15 @@ impl Component for RunView {
 
     fn open(&mut self, _shared: &Shared) -> Option<AppCommand> {
         Some(FileView::open_at(&self.run, self.selected_source()?))
+    }
+
+    fn click(&mut self, point: Position, shared: &Shared) -> Option<AppCommand> {
+        let pane = layout::body(shared.size);
+        match tab_at(&self.tabs(), pane, point) {
+            Some(index) => self.show_tab(RunTab::VARIANTS[index]),
+            None => self.pager.click(point, layout::content(pane)),
+        }
+        None
     }
 
     fn edit_target(&self) -> Option<EditTarget> {

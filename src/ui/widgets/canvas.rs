@@ -1,7 +1,7 @@
 //! Draws rows of text into a frame, in the colours of the theme.
 
 use ratatui::buffer::{Buffer, Cell};
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 use ratatui::style::{Modifier, Style};
 use ratatui::widgets::Widget;
 
@@ -117,7 +117,9 @@ impl<'a> Canvas<'a> {
         for index in cursor.visible_rows(len, area.height.into()) {
             self.row(nth_row(area, index - cursor.top), &make_row(index));
         }
-        self.mark_selected(nth_row(area, cursor.selected - cursor.top));
+        if let Some(selected) = cursor.selection() {
+            self.mark_selected(nth_row(area, selected - cursor.top));
+        }
         self.scrollbar(area, cursor.top, len);
     }
 
@@ -138,8 +140,13 @@ impl<'a> Canvas<'a> {
 
     /// Marks a row that has been drawn, both with an arrow in the margin and by its style.
     pub fn mark_selected(&mut self, row: Rect) {
+        self.mark_with(row, "▸");
+    }
+
+    /// Gives a row the style of the selection, and a sign in the margin.
+    pub fn mark_with(&mut self, row: Rect, sign: &str) {
         let with_margins = Rect::new(row.x - 1, row.y, row.width + 2, row.height);
-        self.row(with_margins, &[span("▸", Role::Key)]);
+        self.row(with_margins, &[span(sign, Role::Key)]);
 
         let style = self.style(Role::Selected);
         // In reverse video, each colour of the text would become a patch of background.
@@ -173,4 +180,15 @@ pub fn tab_label(title: &str, is_open: bool) -> Span {
     } else {
         span(format!(" {title} "), Role::Text)
     }
+}
+
+/// Returns the index of the tab at a point, where `tabs` are the title of `pane`.
+pub fn tab_at(tabs: &[Span], pane: Rect, point: Position) -> Option<usize> {
+    // A title starts after one space.
+    let mut end = usize::from(pane.x) + 1;
+    let index = tabs.iter().position(|tab| {
+        end += text::width(tab.text());
+        usize::from(point.x) < end
+    });
+    index.filter(|_| point.y == pane.y)
 }

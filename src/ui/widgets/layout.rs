@@ -3,7 +3,7 @@
 //!
 //! A pane is an area whose first row is its title rule.
 
-use ratatui::layout::{Rect, Size};
+use ratatui::layout::{Position, Rect, Size};
 
 pub const MIN_SIZE: Size = Size::new(40, 10);
 /// From this width on, two panes stand side by side.
@@ -82,4 +82,14 @@ pub fn nth_row(area: Rect, index: usize) -> Rect {
     } else {
         Rect { height: 0, ..area }
     }
+}
+
+/// Returns which row of an area holds a point, if any does.
+pub fn row_at(area: Rect, point: Position) -> Option<usize> {
+    area.contains(point).then(|| usize::from(point.y - area.y))
+}
+
+/// Returns whether the window shows nothing but a request for more room.
+pub fn is_too_small(size: Size) -> bool {
+    size.width < MIN_SIZE.width || size.height < MIN_SIZE.height
 }

@@ -5,6 +5,6 @@ pub mod layout;
 mod scroll;
 mod text_input;
 
-pub use canvas::{Canvas, tab_label};
+pub use canvas::{Canvas, tab_at, tab_label};
 pub use scroll::{ListCursor, Pager, cycle, destination};
 pub use text_input::{TextInput, contains_all_words};

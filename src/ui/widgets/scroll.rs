@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use super::layout;
 use crate::model::Source;
@@ -43,33 +43,79 @@ pub struct ListCursor {
     pub selected: usize,
     /// The index of the first row on screen.
     pub top: usize,
+    /// The list had not been scrolled when its rows moved, so it stays at its top, where new rows
+    /// arrive, even if that leaves the selection below the screen.
+    stays_at_top: bool,
+    /// The selected row has left the list. The row in its place is not selected until the operator
+    /// moves, so that a key which was meant for the one cannot act on the other.
+    has_lapsed: bool,
 }
 
 impl ListCursor {
     pub fn on_row(selected: usize) -> Self {
-        Self { selected, top: 0 }
+        Self {
+            selected,
+            ..Self::default()
+        }
+    }
+
+    /// Returns the selected row, unless the selection has lapsed.
+    pub fn selection(self) -> Option<usize> {
+        (!self.has_lapsed).then_some(self.selected)
+    }
+
+    pub fn lapse(&mut self) {
+        self.has_lapsed = true;
+    }
+
+    /// Selects a row, and lets the list scroll to it.
+    pub fn select(&mut self, row: usize) {
+        *self = Self {
+            top: self.top,
+            ..Self::on_row(row)
+        };
+    }
+
+    /// Selects the row at a point, where the list of `len` rows fills `area`.
+    pub fn click(&mut self, point: Position, area: Rect, len: usize) {
+        if let Some(row) = layout::row_at(area, point).filter(|row| self.top + row < len) {
+            self.select(self.top + row);
+        }
     }
 
     /// Moves the selection in a list of `len` rows, of which `height` are on screen.
     pub fn step(&mut self, movement: Movement, len: usize, height: usize) {
+        // After a lapse, the next row down is the one that has moved up into the gap.
+        if self.has_lapsed && movement == Movement::Down {
+            return self.select(self.selected);
+        }
         if let Some(row) = destination(movement, self.selected, len.saturating_sub(1), height) {
-            self.selected = row;
+            self.select(row);
         }
     }
 
     /// Keeps the selection inside the list, and scrolls as little as it takes to show it.
     pub fn keep_in_view(&mut self, len: usize, height: usize) {
         self.selected = self.selected.min(len.saturating_sub(1));
+        if self.stays_at_top {
+            return;
+        }
         let min_top = (self.selected + 1).saturating_sub(height);
         let max_top = self.selected.min(len.saturating_sub(height));
         self.top = self.top.max(min_top).min(max_top);
     }
 
-    /// Follows the selected row to its new index, and keeps it at the same height on screen.
+    /// Follows the selected row to its new index. In a list that has been scrolled, it stays at the
+    /// same height on screen.
     pub fn follow(&mut self, new_index: usize) {
-        let screen_row = self.selected.saturating_sub(self.top);
+        if self.top > 0 {
+            let screen_row = self.selected.saturating_sub(self.top);
+            self.top = new_index.saturating_sub(screen_row);
+        } else if new_index != self.selected {
+            self.stays_at_top = true;
+        }
         self.selected = new_index;
-        self.top = new_index.saturating_sub(screen_row);
+        self.has_lapsed = false;
     }
 
     pub fn visible_rows(self, len: usize, height: usize) -> Range<usize> {
@@ -113,6 +159,23 @@ impl Pager {
         item.rows.start.checked_sub(self.top)
     }
 
+    /// Returns the index of the selected item.
+    pub fn selected_item(&self) -> Option<usize> {
+        self.selected_item
+            .filter(|index| *index < self.page.items.len())
+    }
+
+    /// Selects the item at a point, where the page fills `area`.
+    pub fn click(&mut self, point: Position, area: Rect) {
+        if self.selected_item.is_some()
+            && let Some(row) = layout::row_at(area, point)
+        {
+            let mut items = self.page.items.iter();
+            let clicked = items.position(|item| item.rows.contains(&(self.top + row)));
+            self.selected_item = clicked.or(self.selected_item);
+        }
+    }
+
     /// Makes the next `lay_out` build the page again.
     pub fn invalidate(&mut self) {
         self.is_stale = true;
@@ -141,9 +204,11 @@ impl Pager {
         }
         if let Some(old_index) = self.selected_item {
             // A new item above the selection must not move it to another file or finding.
-            let new_index = self
-                .source()
-                .and_then(|source| page.items.iter().position(|item| item.source == *source));
+            let new_index = self.source().and_then(|source| {
+                page.items
+                    .iter()
+                    .position(|item| item.source.as_ref() == Some(source))
+            });
             let last_index = page.items.len().saturating_sub(1);
             self.selected_item = Some(new_index.unwrap_or(old_index).min(last_index));
         }
@@ -214,16 +279,16 @@ impl Pager {
     /// Returns the line that the selected item came from, or else that of the top row.
     pub fn source(&self) -> Option<&Source> {
         let index = self.selected_item.unwrap_or_else(|| self.item_at_top());
-        self.page.items.get(index).map(|item| &item.source)
+        self.page.items.get(index)?.source.as_ref()
     }
 
     /// Scrolls to the item that holds this line of the page's file.
     pub fn scroll_to_line(&mut self, line: u32) {
-        let item = self
-            .page
-            .items
-            .iter()
-            .rfind(|item| item.source.line <= line);
+        let item = self.page.items.iter().rfind(|item| {
+            item.source
+                .as_ref()
+                .is_some_and(|source| source.line <= line)
+        });
         self.top = item.map_or(0, |item| item.rows.start).min(self.max_top());
     }
 }

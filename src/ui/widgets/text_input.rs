@@ -54,6 +54,10 @@ impl TextInput {
         self.0.insert_newline();
     }
 
+    pub fn move_to_start(&mut self) {
+        self.0.move_cursor(ratatui_textarea::CursorMove::Jump(0, 0));
+    }
+
     pub fn clear(&mut self) {
         self.0.clear();
     }

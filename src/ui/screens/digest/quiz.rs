@@ -49,7 +49,7 @@ impl Quiz {
         Self {
             repo,
             merged_at: question.change.merged_at,
-            diff: DiffPane::new(question.change.commit.id.clone(), Default::default()),
+            diff: DiffPane::new(question.change.commit.id.clone()),
             rationale: None,
             input: TextInput::wrapping(&question.draft),
             answer: question.answer.clone(),
@@ -186,7 +186,7 @@ impl Quiz {
 
     fn move_in_diff(&mut self, movement: Movement, shared: &Shared) {
         let (diff_pane, _) = panes_while_answering(shared.size);
-        self.diff.navigate(movement, diff_pane.height.into());
+        self.diff.scroll(movement, diff_pane.height.into());
     }
 
     fn save_draft(&self) -> AppCommand {

@@ -22,6 +22,8 @@ pub fn screen(screen: &GatesScreen, canvas: &mut Canvas, shared: &Shared) {
     canvas.divider(panes.detail);
     if let Some(detail) = &screen.detail {
         detail.draw_in(canvas, panes.detail);
+    } else if screen.cursor.selection().is_none() && !screen.rows.is_empty() {
+        list::draw_lapse(canvas, shared, panes.detail, "gate");
     }
 }
 

@@ -5,6 +5,8 @@ mod draw;
 
 use std::sync::Arc;
 
+use ratatui::layout::Position;
+
 use super::list::{self, ListPanes};
 use crate::model::{Board, Gate};
 use crate::ui::availability::{NOTHING_TO_OPEN, Obstacle, require};
@@ -12,6 +14,7 @@ use crate::ui::component::{AppCommand, Component, EditTarget, StaleCause};
 use crate::ui::footer::{Hint, Hints};
 use crate::ui::keys::Movement;
 use crate::ui::message::Effect;
+use crate::ui::mouse::Wheel;
 use crate::ui::shared::{Focus, Shared};
 use crate::ui::views::{GateView, View};
 use crate::ui::widgets::{Canvas, ListCursor, layout};
@@ -44,6 +47,8 @@ pub struct GatesScreen {
     cursor: ListCursor,
     /// The brief of the selected gate.
     detail: Option<GateView>,
+    /// The gate that was selected when it left the list.
+    departed: Option<Arc<Gate>>,
     shows_older: bool,
     /// The number of recent gates in the repositories on show, whatever the list filter holds.
     waiting_count: usize,
@@ -56,10 +61,11 @@ impl GatesScreen {
 
     pub(super) fn close_detail(&mut self) {
         self.detail = None;
+        self.cursor.select(self.cursor.selected);
     }
 
     fn selected_row(&self) -> Option<GateRow> {
-        self.rows.get(self.cursor.selected).copied()
+        self.rows.get(self.cursor.selection()?).copied()
     }
 
     fn selected_gate<'a>(&self, board: &'a Board) -> Option<&'a Arc<Gate>> {
@@ -71,16 +77,28 @@ impl GatesScreen {
     }
 
     /// Lists the gates of a new board. The selection stays on its gate or on the fold, wherever
-    /// that has moved.
+    /// that has moved. If its gate has gone it lapses, until one of the same runs waits again.
     pub(super) fn follow_board(&mut self, previous: &Board, shared: &Shared) {
         let board = shared.board();
         let was_fold_selected = self.is_fold_selected();
-        let new_index = self.selected_gate(previous).and_then(|selected| {
-            board
+        let departed = self
+            .departed
+            .take()
+            .filter(|_| self.cursor.selection().is_none());
+        let followed = self.selected_gate(previous).cloned().or(departed);
+        let new_index = followed.as_ref().and_then(|followed| {
+            let shares_run = |gate: &Arc<Gate>| followed.runs.iter().any(|run| gate.holds(run));
+            let same = board
                 .gates
                 .iter()
-                .position(|gate| gate.is_version_of(selected))
+                .position(|gate| gate.is_version_of(followed));
+            same.or_else(|| board.gates.iter().position(shares_run))
         });
+        // A gate that the operator cannot have seen yet is no loss.
+        if followed.is_some() && self.detail.is_some() {
+            self.cursor.lapse();
+        }
+        self.departed = followed;
         self.rebuild_rows(shared, new_index);
 
         if was_fold_selected && let Some(fold) = self.rows.iter().position(|row| row.is_fold()) {
@@ -95,7 +113,7 @@ impl GatesScreen {
         let selected = self.selected_row().and_then(GateRow::gate_index);
         self.cursor = ListCursor::default();
         self.rebuild_rows(shared, selected);
-        self.cursor.top = 0;
+        self.cursor.select(self.cursor.selected);
     }
 
     /// Lists the gates that pass the filters, and selects the one with this index on the board if
@@ -202,6 +220,16 @@ impl Component for GatesScreen {
         }
         let gate = self.selected_gate(shared.board())?;
         Some(View::Gate(GateView::new(gate.clone())).into())
+    }
+
+    fn click(&mut self, point: Position, shared: &Shared) -> Option<AppCommand> {
+        let area = layout::content(self.panes(shared).list);
+        self.cursor.click(point, area, self.rows.len());
+        None
+    }
+
+    fn turn_wheel(&mut self, wheel: Wheel, point: Position, shared: &Shared) {
+        self.navigate(self.panes(shared).wheel_movement(wheel, point), shared);
     }
 
     fn edit_target(&self) -> Option<EditTarget> {

@@ -15,15 +15,11 @@ const MAX_FILTER_CHARS: usize = 24;
 
 pub fn screen(screen: &HistoryScreen, canvas: &mut Canvas, shared: &Shared) {
     let pane = layout::body(shared.size);
-    let tabs: Row = HistoryTab::VARIANTS
-        .iter()
-        .map(|tab| tab_label(tab.into_str(), *tab == screen.tab))
-        .collect();
     let mut remark = Row::new();
     if screen.history.is_some() && pane.width >= MIN_WIDTH_FOR_COUNT {
         remark.push(entry_count(screen));
     }
-    canvas.title(pane, tabs, remark);
+    canvas.title(pane, tabs(screen), remark);
 
     let area = layout::content(pane);
     if let Some(reason) = why_empty(screen) {
@@ -36,6 +32,13 @@ pub fn screen(screen: &HistoryScreen, canvas: &mut Canvas, shared: &Shared) {
     } else {
         canvas.pager(area, &screen.pager);
     }
+}
+
+pub fn tabs(screen: &HistoryScreen) -> Row {
+    HistoryTab::VARIANTS
+        .iter()
+        .map(|tab| tab_label(tab.into_str(), *tab == screen.tab))
+        .collect()
 }
 
 fn entry_count(screen: &HistoryScreen) -> Span {

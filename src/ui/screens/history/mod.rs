@@ -4,9 +4,10 @@ mod draw;
 
 use std::sync::Arc;
 
+use ratatui::layout::Position;
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::model::{BoardRepo, History, TimelineEntry};
+use crate::model::{BoardRepo, History, Series, TimelineEntry, TrendReading};
 use crate::pages::{self, Page};
 use crate::rules::filter::HistoryFilter;
 use crate::ui::availability::{NOTHING_TO_OPEN, Obstacle, require};
@@ -15,8 +16,8 @@ use crate::ui::footer::{Hint, Hints};
 use crate::ui::keys::Movement;
 use crate::ui::message::Effect;
 use crate::ui::shared::{HistoryStamp, Shared};
-use crate::ui::views::{InfoTopic, InfoView, RunView, View};
-use crate::ui::widgets::{Canvas, ListCursor, Pager, cycle, layout};
+use crate::ui::views::{ReadingView, View, open_entry};
+use crate::ui::widgets::{Canvas, ListCursor, Pager, cycle, layout, tab_at};
 
 /// The prefixes that [`HistoryFilter`] understands.
 pub const FILTER_SYNTAX: &str = "loop: outcome: since: until:";
@@ -59,13 +60,25 @@ impl HistoryScreen {
         self.timeline().get(self.cursor.selected)
     }
 
+    /// The page of readings has an item for each reading of each loop, in order.
+    fn selected_reading(&self) -> Option<(&Series, &TrendReading)> {
+        let loops = self.history.as_ref()?.loops.iter();
+        let mut readings =
+            loops.flat_map(|series| series.readings.iter().map(move |reading| (series, reading)));
+        readings.nth(self.pager.selected_item()?)
+    }
+
     pub(super) fn set_filter(&mut self, filter: String) {
         self.filter = filter;
     }
 
     /// Has the tab's page built afresh and shown from its top.
     pub(super) fn reset_page(&mut self) {
-        self.pager = Pager::default();
+        self.pager = if self.tab == HistoryTab::Readings {
+            Pager::with_selection()
+        } else {
+            Pager::default()
+        };
     }
 
     /// Takes a history that has been read. The selection stays on its entry if that is still there.
@@ -145,23 +158,30 @@ impl Component for HistoryScreen {
     }
 
     fn check_open(&self, _shared: &Shared) -> Result<(), Obstacle> {
-        require(self.selected_entry().is_some(), NOTHING_TO_OPEN)
+        let has_selection = self.selected_entry().is_some() || self.selected_reading().is_some();
+        require(has_selection, NOTHING_TO_OPEN)
     }
 
-    /// Opens the entry's run if that is on the board. A decision always opens as itself.
     fn open(&mut self, shared: &Shared) -> Option<AppCommand> {
-        let entry = self.selected_entry()?;
-        let run = entry
-            .run
-            .as_ref()
-            .and_then(|run| shared.board().current_run(run));
-        if let Some(run) = run
-            && entry.decision().is_none()
-        {
-            return Some(View::Run(RunView::new(run.clone())).into());
+        if let Some((series, reading)) = self.selected_reading() {
+            let view = ReadingView::new(series, reading, self.timeline());
+            return Some(View::Reading(view).into());
         }
-        let topic = InfoTopic::TimelineEntry(Box::new(entry.clone()));
-        Some(View::Info(InfoView::new(topic)).into())
+        Some(open_entry(self.selected_entry()?, shared))
+    }
+
+    fn click(&mut self, point: Position, shared: &Shared) -> Option<AppCommand> {
+        let pane = layout::body(shared.size);
+        if let Some(index) = tab_at(&draw::tabs(self), pane, point) {
+            self.tab = HistoryTab::VARIANTS[index];
+            self.reset_page();
+        } else if self.tab == HistoryTab::Timeline {
+            self.cursor
+                .click(point, layout::content(pane), self.timeline().len());
+        } else {
+            self.pager.click(point, layout::content(pane));
+        }
+        None
     }
 
     fn filter<'a>(&'a self, _shared: &'a Shared) -> Option<&'a str> {

@@ -28,6 +28,8 @@ pub fn screen(screen: &RunsScreen, canvas: &mut Canvas, shared: &Shared) {
     canvas.divider(areas.panes.detail);
     if let Some(detail) = &screen.detail {
         detail.draw_as_detail(canvas, areas.panes.detail);
+    } else if screen.cursor.selection().is_none() && !screen.rows.is_empty() {
+        list::draw_lapse(canvas, shared, areas.panes.detail, "run");
     }
 }
 

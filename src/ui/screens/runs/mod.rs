@@ -4,7 +4,7 @@ mod draw;
 
 use std::sync::Arc;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Position, Rect};
 
 use super::list::{self, ListPanes};
 use crate::model::{Board, RepoIndex, Run, RunId, ScheduleStatus};
@@ -12,8 +12,9 @@ use crate::ui::availability::{NOTHING_TO_OPEN, Obstacle, require};
 use crate::ui::component::{AppCommand, Component, EditTarget, StaleCause};
 use crate::ui::footer::{Hint, Hints};
 use crate::ui::keys::{Action, Movement};
+use crate::ui::mouse::Wheel;
 use crate::ui::shared::{Focus, Shared};
-use crate::ui::views::{RunView, View};
+use crate::ui::views::{GateView, RunView, View};
 use crate::ui::widgets::{Canvas, ListCursor, layout};
 
 /// The waiting gates get at most one row in this many, so that the runs keep most of the screen.
@@ -26,6 +27,8 @@ pub struct RunsScreen {
     cursor: ListCursor,
     /// The overview of the selected run.
     detail: Option<RunView>,
+    /// The run that was selected when it left the list.
+    departed: Option<Arc<Run>>,
     /// The number of runs in the repositories on show, whatever the list filter holds.
     unfiltered_count: usize,
     /// The board's indexes of the gates that are listed above the runs.
@@ -66,22 +69,38 @@ impl RunsScreen {
 
     pub(super) fn close_detail(&mut self) {
         self.detail = None;
+        if self.cursor.selection().is_none() {
+            self.reveal_selection();
+        }
+    }
+
+    /// Lets the list scroll to its selection.
+    pub(super) fn reveal_selection(&mut self) {
+        self.cursor.select(self.cursor.selected);
     }
 
     fn selected_run<'a>(&self, board: &'a Board) -> Option<&'a Arc<Run>> {
-        board.runs.get(*self.rows.get(self.cursor.selected)?)
+        board.runs.get(*self.rows.get(self.cursor.selection()?)?)
     }
 
-    /// Lists the runs of a new board. The selection stays on its run, wherever that has moved.
+    /// Lists the runs of a new board. The selection stays on its run, wherever that has moved, and
+    /// lapses while the run is not listed.
     pub(super) fn follow_board(&mut self, previous: &Board, shared: &Shared) {
         let board = shared.board();
-        let new_index = match self.selected_run(previous) {
-            Some(selected) if self.selection_follows_run => board
-                .runs
-                .iter()
-                .position(|run| Arc::ptr_eq(run, selected) || run.is_version_of(selected)),
-            _ => None,
-        };
+        let departed = self
+            .departed
+            .take()
+            .filter(|_| self.cursor.selection().is_none());
+        let followed = self.selected_run(previous).cloned().or(departed);
+        let followed = followed.filter(|_| self.selection_follows_run);
+        let new_index = followed.as_ref().and_then(|followed| {
+            let mut runs = board.runs.iter();
+            runs.position(|run| Arc::ptr_eq(run, followed) || run.is_version_of(followed))
+        });
+        if followed.is_some() && self.detail.is_some() {
+            self.cursor.lapse();
+        }
+        self.departed = followed;
         self.selection_follows_run |= board.complete;
         self.rebuild_rows(shared, new_index);
         self.detail.take_if(|detail| !detail.follow_board(board));
@@ -93,7 +112,7 @@ impl RunsScreen {
         let selected = self.rows.get(self.cursor.selected).copied();
         self.cursor = ListCursor::default();
         self.rebuild_rows(shared, selected);
-        self.cursor.top = 0;
+        self.reveal_selection();
     }
 
     /// Lists the runs that pass the filters, and selects the one with this index on the board if it
@@ -210,6 +229,23 @@ impl Component for RunsScreen {
     fn open(&mut self, shared: &Shared) -> Option<AppCommand> {
         let run = self.selected_run(shared.board())?;
         Some(View::Run(RunView::new(run.clone())).into())
+    }
+
+    /// A click on one of the waiting gates opens its brief, since those rows cannot be selected.
+    fn click(&mut self, point: Position, shared: &Shared) -> Option<AppCommand> {
+        let areas = self.areas(shared);
+        if let Some(row) = layout::row_at(layout::content(areas.waiting), point) {
+            let gate = &shared.board().gates[*self.waiting_gates.get(row)?];
+            return Some(View::Gate(GateView::new(gate.clone())).into());
+        }
+        let area = layout::content(areas.panes.list);
+        self.cursor.click(point, area, self.rows.len());
+        None
+    }
+
+    fn turn_wheel(&mut self, wheel: Wheel, point: Position, shared: &Shared) {
+        let movement = self.areas(shared).panes.wheel_movement(wheel, point);
+        self.navigate(movement, shared);
     }
 
     fn edit_target(&self) -> Option<EditTarget> {

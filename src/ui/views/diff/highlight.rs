@@ -1,4 +1,4 @@
-//! Highlights the syntax of a diff's lines, by giving each piece one of the theme's roles. The
+//! Highlights a diff's lines on another thread: their syntax, and the words that have changed. The
 //! grammars are loaded when the first diff is shown.
 
 use std::sync::LazyLock;
@@ -6,9 +6,12 @@ use std::sync::LazyLock;
 use syntect::easy::ScopeRangeIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxReference, SyntaxSet};
 
-use super::pane::CHUNK_LINES;
-use crate::model::{FileDiff, LineKind};
+use super::words::{self, ChangedWords};
+use crate::model::{DiffLine, FileDiff, LineKind};
 use crate::pages::{Role, Row, span};
+
+/// Lines are highlighted in chunks of this many.
+const CHUNK_LINES: usize = 120;
 
 static SYNTAXES: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_no_newlines);
 
@@ -36,17 +39,53 @@ static SCOPE_ROLES: LazyLock<Vec<(Scope, Role)>> = LazyLock::new(|| {
         .collect()
 });
 
-/// Returns a row for each line of a chunk. An empty or missing row means that the line stays plain.
-pub fn highlight_chunk(file: &FileDiff, chunk_index: usize) -> Vec<Row> {
+/// A stretch of one file's lines that is highlighted in one go.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct DiffChunk {
+    pub file_index: usize,
+    /// The chunk starts at this multiple of [`CHUNK_LINES`].
+    chunk_index: usize,
+}
+
+impl DiffChunk {
+    pub(super) fn containing(file_index: usize, line_index: usize) -> Self {
+        Self {
+            file_index,
+            chunk_index: line_index / CHUNK_LINES,
+        }
+    }
+
+    pub(super) fn first_line(self) -> usize {
+        self.chunk_index * CHUNK_LINES
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct HighlightedLine {
+    /// This is empty if the line stays plain.
+    pub syntax: Row,
+    pub changed_words: ChangedWords,
+}
+
+/// Highlights each line of a chunk.
+pub fn highlight_chunk(file: &FileDiff, chunk: DiffChunk) -> Vec<HighlightedLine> {
+    let end = file.lines.len().min(chunk.first_line() + CHUNK_LINES);
+    let indexes = chunk.first_line().min(end)..end;
+    let mut syntax = syntax_rows(file, &file.lines[indexes.clone()]).into_iter();
+    let mut changed_words = words::changed_words(&file.lines, indexes.clone());
+    indexes
+        .map(|index| HighlightedLine {
+            syntax: syntax.next().unwrap_or_default(),
+            changed_words: changed_words.remove(&index).unwrap_or_default(),
+        })
+        .collect()
+}
+
+/// Returns a row for each of the lines, or none at all if the file's language is not known.
+fn syntax_rows(file: &FileDiff, lines: &[DiffLine]) -> Vec<Row> {
     let Some(syntax) = find_syntax(file) else {
         return Vec::new();
     };
-    let lines = file
-        .lines
-        .chunks(CHUNK_LINES)
-        .nth(chunk_index)
-        .unwrap_or_default();
-
     let mut highlighter = Highlighter::new(syntax);
     let mut rows = Vec::with_capacity(lines.len());
     for line in lines {
@@ -120,7 +159,7 @@ fn role_of(scope: Scope) -> Option<Role> {
 
 #[cfg(test)]
 mod tests {
-    use super::highlight_chunk;
+    use super::{DiffChunk, highlight_chunk};
     use crate::model::{DiffLine, FileDiff, LineKind};
     use crate::pages::{Role, Span};
 
@@ -142,7 +181,7 @@ mod tests {
             }],
         };
 
-        let row = &highlight_chunk(&file, 0)[0];
+        let row = &highlight_chunk(&file, DiffChunk::containing(0, 0))[0].syntax;
         let text_with_role = |role| -> String {
             let spans = row.iter().filter(|span| span.role == role);
             spans.map(Span::text).collect()

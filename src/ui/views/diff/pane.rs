@@ -1,91 +1,51 @@
-//! Keeps the operator's place in a diff of any length.
-//!
-//! The diff counts as one long run of rows: for each file its title, its lines and a gap. Only the
-//! rows on screen are ever drawn or highlighted.
+//! Keeps the operator's place in a diff. Only the rows on screen are ever drawn or highlighted.
 
 use std::collections::HashMap;
-use std::iter::zip;
-use std::path::Path;
+use std::iter::successors;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use ratatui::layout::Rect;
 
-use super::draw;
+use super::draw::{self, Overlay};
+use super::highlight::{DiffChunk, HighlightedLine};
+use super::rows::{DiffRows, FilePart, NoteRow, Position};
 use crate::Result;
-use crate::model::{Audit, Changes, FileDiff, LineKind, ObjectId, Source, Weakening};
+use crate::model::{Changes, LineKind, ObjectId, Source};
 use crate::pages::Row;
 use crate::ui::keys::Movement;
 use crate::ui::message::Effect;
 use crate::ui::shared::Shared;
 use crate::ui::widgets::{Canvas, destination};
 
-/// Lines are highlighted in chunks of this many.
-pub(super) const CHUNK_LINES: usize = 120;
-/// A jump to a weakened test shows this many rows above it.
-const WEAKENING_CONTEXT_ROWS: usize = 4;
-/// Besides its lines, each file takes a row for its title and a row for the gap after it.
-const EXTRA_ROWS_PER_FILE: usize = 2;
+/// A jump to a note shows this many rows above its line.
+const JUMP_CONTEXT_ROWS: usize = 4;
+/// This many rows stay in view below the cursor.
+const ROWS_BELOW_CURSOR: usize = 3;
 
-/// A stretch of one file's lines that is highlighted in one go.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub struct DiffChunk {
-    pub file_index: usize,
-    /// The chunk starts at this multiple of [`CHUNK_LINES`].
-    pub chunk_index: usize,
-}
-
-impl DiffChunk {
-    fn containing(file_index: usize, line_index: usize) -> Self {
-        Self {
-            file_index,
-            chunk_index: line_index / CHUNK_LINES,
-        }
-    }
-}
-
-/// What one row of the diff shows.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct DiffRow {
-    pub file_index: usize,
-    pub part: FilePart,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum FilePart {
-    Title,
-    /// The line with this index in the file's diff.
-    Line(usize),
-    Gap,
-}
-
-/// One commit's diff, with its scroll position, its highlighting and its weakened tests.
+/// One diff, with its scroll position, its cursor and its highlighting.
 pub struct DiffPane {
     commit: ObjectId,
-    changes: Option<Arc<Result<Changes>>>,
-    /// The row at which each file starts, followed by the total number of rows.
-    file_starts: Vec<usize>,
-    /// The first row on screen.
-    top: usize,
-    highlights: HashMap<DiffChunk, Vec<Row>>,
-    audit: Arc<Audit>,
-    /// The row of each weakening in the audit, or `None` if its file is not in the diff.
-    weakening_rows: Vec<Option<usize>>,
-    /// The index of the weakening that the operator last jumped to.
-    current_weakening: Option<usize>,
+    pub(super) rows: DiffRows,
+    /// The first position on screen.
+    top: Position,
+    /// A pane that is only read, as in the quiz, has none.
+    cursor: Option<Position>,
+    /// The row at which the operator began to select a range.
+    selection_start: Option<usize>,
+    highlights: HashMap<DiffChunk, Vec<HighlightedLine>>,
 }
 
 impl DiffPane {
     /// Makes a pane that is still waiting for its changes.
-    pub fn new(commit: ObjectId, audit: Arc<Audit>) -> Self {
+    pub fn new(commit: ObjectId) -> Self {
         Self {
             commit,
-            changes: None,
-            file_starts: vec![0],
-            top: 0,
+            rows: DiffRows::new(),
+            top: Position::default(),
+            cursor: None,
+            selection_start: None,
             highlights: HashMap::new(),
-            audit,
-            weakening_rows: Vec::new(),
-            current_weakening: None,
         }
     }
 
@@ -93,173 +53,294 @@ impl DiffPane {
         &self.commit
     }
 
+    pub fn set_changes(&mut self, changes: Arc<Result<Changes>>) {
+        self.rows.set_changes(changes);
+    }
+
     pub(super) fn is_loaded(&self) -> bool {
-        self.changes.is_some()
+        self.rows.changes().is_some()
     }
 
-    pub(super) fn changes(&self) -> Option<&Result<Changes>> {
-        self.changes.as_deref()
-    }
-
-    pub(super) fn files(&self) -> &[FileDiff] {
-        match self.changes() {
-            Some(Ok(changes)) => &changes.files,
-            _ => &[],
-        }
-    }
-
-    pub(super) fn top(&self) -> usize {
+    pub(super) fn top(&self) -> Position {
         self.top
     }
 
-    pub(super) fn row_count(&self) -> usize {
-        self.file_starts.last().copied().unwrap_or(0)
+    pub(super) fn cursor(&self) -> Option<Position> {
+        self.cursor
     }
 
-    /// Returns what a row shows, or `None` past the end of the diff.
-    pub(super) fn row(&self, row: usize) -> Option<DiffRow> {
-        let file_index = self.file_starts.partition_point(|start| *start <= row) - 1;
-        let line_count = self.files().get(file_index)?.lines.len();
-        let part = match row - self.file_starts[file_index] {
-            0 => FilePart::Title,
-            offset if offset > line_count => FilePart::Gap,
-            offset => FilePart::Line(offset - 1),
-        };
-        Some(DiffRow { file_index, part })
+    /// Returns the index of the file that holds the cursor, or else the top of the screen.
+    pub(super) fn current_file(&self) -> Option<usize> {
+        let position = self.cursor.unwrap_or(self.top);
+        Some(self.rows.get(position.row)?.file_index)
     }
 
-    /// Returns the index of the file at the top of the screen.
-    pub(super) fn current_file(&self) -> usize {
-        self.row(self.top).map_or(0, |row| row.file_index)
-    }
-
-    /// Returns the first line on screen that exists in the new version of the current file.
-    pub(super) fn top_source(&self) -> Option<Source> {
-        let row = self.row(self.top)?;
-        let file = &self.files()[row.file_index];
-        let first_index = match row.part {
+    /// Returns the cursor's line in the new version of its file, or the nearest one that is there.
+    pub(super) fn cursor_source(&self) -> Option<Source> {
+        let row = self.rows.get(self.cursor?.row)?;
+        let file = self.rows.file(row.file_index);
+        let index = match row.part {
             FilePart::Line(index) => index,
             FilePart::Title | FilePart::Gap => 0,
         };
-        let line_number = file.lines[first_index..]
+        let (before, after) = file.lines.split_at(index);
+        let is_in_mid_line = after.first().is_some_and(|line| line.number == 0);
+        let after = if is_in_mid_line { &[] } else { after };
+        let line_number = after
             .iter()
+            .chain(before.iter().rev())
             .find(|line| line.kind != LineKind::Removed && line.number > 0)
             .map_or(1, |line| line.number);
         Some(Source::new(&file.path.as_path().into(), line_number))
     }
 
-    pub fn set_changes(&mut self, changes: Arc<Result<Changes>>) {
-        self.changes = Some(changes);
-
-        let mut file_starts = vec![0];
-        let mut row_count = 0;
-        for file in self.files() {
-            row_count += file.lines.len() + EXTRA_ROWS_PER_FILE;
-            file_starts.push(row_count);
-        }
-        self.file_starts = file_starts;
-
-        let weakenings = self.audit.weakened.iter();
-        self.weakening_rows = weakenings
-            .map(|weakening| self.find_row(weakening))
-            .collect();
-        // The operator may have jumped to a weakening before the diff arrived.
-        self.scroll_to_current_weakening();
-    }
-
-    /// Scrolls, or goes left and right from file to file. `height` is the number of rows on screen.
-    pub fn navigate(&mut self, movement: Movement, height: usize) {
-        let file_index = self.current_file();
-        let file_start = self.file_starts[file_index];
-        let is_last_file = file_index + 1 >= self.files().len();
-        // The very last row is a gap, so scrolling stops at the row before it.
-        let max_top = self.row_count().saturating_sub(2);
-        self.top = match movement {
-            Movement::Right if is_last_file => self.top,
-            Movement::Right => self.file_starts[file_index + 1],
-            Movement::Left if self.top > file_start => file_start,
-            Movement::Left => self.file_starts[file_index.saturating_sub(1)],
-            Movement::Bottom => self.row_count().saturating_sub(height),
-            _ => destination(movement, self.top, max_top, height).unwrap_or(self.top),
+    /// Scrolls a pane that has no cursor. `height` is the number of rows on screen.
+    pub fn scroll(&mut self, movement: Movement, height: usize) {
+        let Some(file_index) = self.current_file() else {
+            return;
         };
+        let top = self.top.row;
+        let file_start = self.rows.title_row(file_index);
+        self.top = Position::of_row(match movement {
+            Movement::Right if file_index + 1 == self.rows.file_count() => top,
+            Movement::Right => self.rows.title_row(file_index + 1),
+            Movement::Left if top > file_start => file_start,
+            Movement::Left => self.rows.title_row(file_index.saturating_sub(1)),
+            Movement::Bottom => self.rows.len().saturating_sub(height),
+            _ => destination(movement, top, self.rows.last().row, height).unwrap_or(top),
+        });
     }
 
-    pub fn draw(&self, canvas: &mut Canvas, area: Rect, title: Row) {
-        draw::diff(self, canvas, area, title);
-    }
-
-    pub(super) fn weakenings_at(&self, row: usize) -> impl Iterator<Item = &Weakening> {
-        zip(&self.audit.weakened, &self.weakening_rows)
-            .filter(move |(_, weakening_row)| **weakening_row == Some(row))
-            .map(|(weakening, _)| weakening)
-    }
-
-    /// Jumps to the next weakened test, and after the last one back to the first.
-    pub fn go_to_next_weakening(&mut self) {
-        let next = self.current_weakening.map_or(0, |index| index + 1);
-        self.current_weakening = next.checked_rem(self.audit.weakened.len());
-        self.scroll_to_current_weakening();
-    }
-
-    fn scroll_to_current_weakening(&mut self) {
-        if let Some(index) = self.current_weakening
-            && let Some(&Some(row)) = self.weakening_rows.get(index)
-            && let Some(DiffRow { file_index, .. }) = self.row(row)
-        {
-            let file_start = self.file_starts[file_index];
-            self.top = row.saturating_sub(WEAKENING_CONTEXT_ROWS).max(file_start);
+    /// Moves the cursor, or goes left and right from file to file.
+    pub(super) fn move_cursor(&mut self, movement: Movement, height: usize) {
+        let (Some(cursor), Some(file_index)) = (self.cursor, self.current_file()) else {
+            return;
+        };
+        // The file's title takes a row, and one row stays on screen from each page to the next.
+        let page = height.saturating_sub(2);
+        match movement {
+            Movement::Down | Movement::DetailDown => {
+                self.put_cursor(self.rows.next(cursor).unwrap_or(cursor));
+            }
+            Movement::Up | Movement::DetailUp => {
+                self.put_cursor(self.rows.previous(cursor).unwrap_or(cursor));
+            }
+            Movement::PageDown => self.shift_down(page, height),
+            Movement::PageUp => self.shift_up(page),
+            Movement::Top => self.put_cursor(Position::default()),
+            Movement::Bottom => self.put_cursor(self.rows.last()),
+            Movement::Right => self.go_to_file(file_index + 1),
+            Movement::Left if cursor > self.first_stop(file_index) => self.go_to_file(file_index),
+            Movement::Left => self.go_to_file(file_index.saturating_sub(1)),
         }
     }
 
-    /// Returns the row of a weakening's line. Failing that, it returns the nearest line that the
-    /// diff shows, and failing that the title of the file.
-    fn find_row(&self, weakening: &Weakening) -> Option<usize> {
-        let path = Path::new(&*weakening.file);
-        let file_index = self
-            .files()
-            .iter()
-            .position(|file| file.path == path || file.renamed_from.as_deref() == Some(path))?;
+    /// Moves the text and the cursor together.
+    pub(super) fn shift_down(&mut self, screen_rows: usize, height: usize) {
+        let last_top = self
+            .top_that_ends_at(self.rows.last(), height)
+            .max(self.top);
+        self.top = self.rows.forward(self.top, screen_rows).min(last_top);
+        if let Some(cursor) = self.cursor {
+            self.put_cursor(self.rows.forward(cursor, screen_rows));
+        }
+    }
 
-        let lines = self.files()[file_index].lines.iter().enumerate();
-        let nearest = lines
-            .filter(|(_, line)| line.kind != LineKind::Hunk && line.number > 0)
-            .min_by_key(|(_, line)| {
-                let is_in_other_version = (line.kind == LineKind::Removed) != weakening.removed;
-                (is_in_other_version, line.number.abs_diff(weakening.line))
-            });
-        let offset = nearest.map_or(0, |(line_index, _)| line_index + 1);
-        Some(self.file_starts[file_index] + offset)
+    pub(super) fn shift_up(&mut self, screen_rows: usize) {
+        let up = |position| {
+            let previous = self.rows.previous(position).unwrap_or(position);
+            self.rows.backward(position, screen_rows).min(previous)
+        };
+        let cursor = self.cursor.map(up);
+        self.top = up(self.top);
+        if let Some(cursor) = cursor {
+            self.put_cursor(cursor);
+        }
+    }
+
+    /// The cursor passes over a gap, and stays within one file while it selects a range.
+    pub(super) fn put_cursor(&mut self, mut position: Position) {
+        if self.rows.is_gap(position) {
+            let beyond = if Some(position) > self.cursor {
+                self.rows.next(position)
+            } else {
+                self.rows.previous(position)
+            };
+            position = beyond.unwrap_or(self.rows.last());
+        }
+        if let Some(start) = self.selection_start.and_then(|row| self.rows.get(row)) {
+            let first = Position::of_row(self.rows.title_row(start.file_index));
+            let line_count = self.rows.file(start.file_index).lines.len();
+            position = position.clamp(first, self.rows.foot_of(first.row + line_count));
+        }
+        self.cursor = Some(position);
+    }
+
+    pub(super) fn go_to_file(&mut self, file_index: usize) {
+        if file_index < self.rows.file_count() {
+            self.selection_start = None;
+            self.top = Position::of_row(self.rows.title_row(file_index));
+            self.cursor = Some(self.first_stop(file_index));
+        }
+    }
+
+    /// Returns a file's first changed line, unless a note comes before that.
+    fn first_stop(&self, file_index: usize) -> Position {
+        let title_row = self.rows.title_row(file_index);
+        if self.rows.notes.contains_key(&title_row) {
+            return Position::of_row(title_row);
+        }
+        let mut lines = self.rows.file(file_index).lines.iter();
+        let index = lines.position(|line| matches!(line.kind, LineKind::Added | LineKind::Removed));
+        Position::of_row(index.map_or(title_row, |index| self.rows.line_row(file_index, index)))
+    }
+
+    /// Puts the cursor on a position, near the top of the screen and below the lines before it.
+    pub(super) fn jump_to(&mut self, position: Position) {
+        let Some(row) = self.rows.get(position.row) else {
+            return;
+        };
+        let title = Position::of_row(self.rows.title_row(row.file_index));
+        let line = Position::of_row(position.row);
+        self.top = self.rows.backward(line, JUMP_CONTEXT_ROWS).max(title);
+        self.selection_start = None;
+        self.cursor = Some(position);
+    }
+
+    /// Scrolls as little as it takes to show the cursor, and the comment that it is on.
+    pub(super) fn keep_in_view(&mut self, height: usize) {
+        if self.cursor.is_none() {
+            self.go_to_file(0);
+        }
+        let Some(cursor) = self.cursor.map(|cursor| self.rows.clamp(cursor)) else {
+            return;
+        };
+        self.cursor = Some(cursor);
+
+        let mut last_wanted = self.rows.forward(cursor, ROWS_BELOW_CURSOR);
+        if cursor.below > 0 {
+            last_wanted = last_wanted.max(self.rows.foot_of(cursor.row));
+        }
+        let min_top = self.top_that_ends_at(last_wanted, height);
+        self.top = self.rows.clamp(self.top).max(min_top).min(cursor);
+
+        let mut notes = self.rows.all_notes();
+        if let Some((editor_end, _)) = notes.rfind(|(_, note)| **note == NoteRow::Editor) {
+            self.top = self.top.max(self.top_that_ends_at(editor_end, height));
+        }
+    }
+
+    /// Returns the top of a screen whose last position is `last`.
+    fn top_that_ends_at(&self, last: Position, height: usize) -> Position {
+        // One row goes to the title of the file.
+        let room = height.saturating_sub(1 + self.rows.height(last));
+        let top = self.rows.backward(last, room);
+        let title = self
+            .rows
+            .previous(top)
+            .filter(|above| self.is_title(*above));
+        title.unwrap_or(top)
+    }
+
+    pub(super) fn is_title(&self, position: Position) -> bool {
+        let row = self.rows.get(position.row);
+        position.below == 0 && row.is_some_and(|row| row.part == FilePart::Title)
+    }
+
+    /// Returns the positions from the top of the screen on.
+    pub(super) fn positions_from_top(&self) -> impl Iterator<Item = Position> {
+        successors(Some(self.top), |position| self.rows.next(*position))
+    }
+
+    /// Returns what is drawn this many rows below the top of the pane's content.
+    pub(super) fn position_on_screen(&self, screen_row: usize) -> Option<Position> {
+        let mut end = usize::from(!self.is_title(self.top));
+        self.positions_from_top().find(|position| {
+            end += self.rows.height(*position);
+            end > screen_row
+        })
+    }
+
+    pub(super) fn is_selecting(&self) -> bool {
+        self.selection_start.is_some()
+    }
+
+    pub(super) fn start_selection(&mut self) {
+        self.selection_start = self.cursor.map(|cursor| cursor.row);
+    }
+
+    pub(super) fn end_selection(&mut self) {
+        self.selection_start = None;
+    }
+
+    /// Returns the rows of the range that is being selected, or else the cursor's row.
+    pub(super) fn selected_rows(&self) -> Option<RangeInclusive<usize>> {
+        let row = self.cursor?.row;
+        let start = self.selection_start.unwrap_or(row);
+        Some(start.min(row)..=start.max(row))
+    }
+
+    /// Returns the index in the review of the comment that the cursor is on.
+    pub(super) fn comment_at_cursor(&self) -> Option<usize> {
+        match self.rows.note(self.cursor?)? {
+            NoteRow::Comment { index, .. } => Some(*index),
+            NoteRow::Weakening(_) | NoteRow::Editor => None,
+        }
+    }
+
+    /// Returns where each comment starts, from the top down.
+    pub(super) fn comment_starts(&self) -> Vec<Position> {
+        let notes = self.rows.all_notes();
+        notes
+            .filter(|(_, note)| matches!(note, NoteRow::Comment { is_first: true, .. }))
+            .map(|(position, _)| position)
+            .collect()
+    }
+
+    /// Draws a pane that has no review.
+    pub fn draw(&self, canvas: &mut Canvas, area: Rect, title: Row) {
+        draw::diff(self, canvas, area, title, &Overlay::default());
     }
 
     /// Returns the effect that highlights the first chunk on screen that is still plain.
     pub fn highlight_visible(&self, shared: &mut Shared) -> Option<Effect> {
-        let changes = self.changes.as_ref()?;
-        let visible_rows = self.top..self.top + usize::from(shared.size.height);
+        let changes = self.rows.changes()?;
+        let visible_rows = self.top.row..self.top.row + usize::from(shared.size.height);
         let chunk = visible_rows
             .filter_map(|row| self.chunk_at(row))
             .find(|chunk| !self.highlights.contains_key(chunk))?;
-        shared.diffs.highlight(&self.commit, changes, chunk)
+        shared.diffs.highlight(changes, chunk)
     }
 
     fn chunk_at(&self, row: usize) -> Option<DiffChunk> {
-        let row = self.row(row)?;
+        let row = self.rows.get(row)?;
         match row.part {
             FilePart::Line(line_index) => Some(DiffChunk::containing(row.file_index, line_index)),
             FilePart::Title | FilePart::Gap => None,
         }
     }
 
-    /// Keeps a highlighted chunk, unless it belongs to the diff of another commit.
-    pub fn receive_highlights(&mut self, commit: &ObjectId, chunk: DiffChunk, rows: Vec<Row>) {
-        if self.commit == *commit {
-            self.highlights.insert(chunk, rows);
+    /// Keeps a highlighted chunk, unless it belongs to another diff.
+    pub fn receive_highlights(
+        &mut self,
+        changes: &Arc<Result<Changes>>,
+        chunk: DiffChunk,
+        lines: Vec<HighlightedLine>,
+    ) {
+        let shown = self.rows.changes();
+        if shown.is_some_and(|shown| Arc::ptr_eq(shown, changes)) {
+            self.highlights.insert(chunk, lines);
         }
     }
 
-    /// Returns a line with its syntax highlighted, or `None` if it is to be drawn plain.
-    pub(super) fn highlighted_line(&self, file_index: usize, line_index: usize) -> Option<&Row> {
+    /// Returns a line's highlighting, or `None` if that has not arrived.
+    pub(super) fn highlighted_line(
+        &self,
+        file_index: usize,
+        line_index: usize,
+    ) -> Option<&HighlightedLine> {
         let chunk = DiffChunk::containing(file_index, line_index);
-        let row = self.highlights.get(&chunk)?.get(line_index % CHUNK_LINES);
-        row.filter(|row| !row.is_empty())
+        let lines = self.highlights.get(&chunk)?;
+        lines.get(line_index - chunk.first_line())
     }
 }
