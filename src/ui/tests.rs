@@ -163,6 +163,66 @@ fn typing_meant_for_another_window_confirms_nothing() {
 }
 
 #[test]
+fn no_word_confirms_at_any_speed() {
+    // `z` opens a dialog here as `a` does at a merge gate.
+    let words = [
+        "zlwzys",
+        "zny",
+        "znywzy",
+        "zrmy",
+        "stzy",
+        "okzy",
+        "dzy",
+        "z yezr",
+        "flzky",
+        "zgy",
+        "zmy\r",
+        "zm I right\r",
+        "text me\r",
+        "it is rezdy\r",
+        "sorry\rwrong window\r",
+    ];
+    for millis in [30, 120, 400, 700] {
+        for word in words {
+            let mut console = TestConsole::new();
+            console.type_every(millis, word);
+            assert!(
+                console.confirmed_notes.is_empty(),
+                "{word:?} at {millis} ms"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_note_that_was_typed_blind_needs_a_second_enter() {
+    let mut console = TestConsole::new();
+    console.type_every(120, "ready\r");
+    assert!(console.confirmed_notes.is_empty());
+    console.type_every(1_000, "\r");
+    assert_eq!(console.confirmed_notes, ["eady"]);
+}
+
+#[test]
+fn a_stray_letter_outlasts_any_wait() {
+    let mut console = TestConsole::new();
+    console.type_every(5_000, "zwyny");
+    assert!(console.confirmed_notes.is_empty());
+    console.type_every(400, "\x1bjkzjky");
+    assert_eq!(console.confirmed_notes, [""]);
+}
+
+#[test]
+fn nothing_is_confirmed_in_a_window_without_room_for_the_brief() {
+    for size in [Size::new(30, 8), Size::new(40, 10)] {
+        let mut console = TestConsole::new();
+        console.send(Msg::Resize(size));
+        console.type_every(1_000, "zy");
+        assert!(console.confirmed_notes.is_empty(), "{size}");
+    }
+}
+
+#[test]
 fn holding_the_key_that_opens_a_note_does_not_fill_it() {
     let mut console = TestConsole::new();
     console.type_every(500, "rr");

@@ -84,3 +84,29 @@ fn without_a_terminal_the_console_points_to_json() {
         .loopdeck(&[])
         .refused("loopdeck status --json");
 }
+
+#[test]
+fn the_mouse_is_taken_only_on_request_and_always_given_back() {
+    let has_mouse = |pty: &Pty| {
+        pty.seen().parser.screen().mouse_protocol_mode() != vt100::MouseProtocolMode::None
+    };
+    let mut sandbox = Sandbox::finished_run();
+    assert!(!has_mouse(&sandbox.console(80, 24)));
+
+    sandbox.configure("mouse = true");
+    sandbox.script(sandbox.aside("bin/edit"), "echo editing; read -r line");
+    sandbox.set_env("EDITOR", "edit");
+    let mut shell = Pty::start(&sandbox, "/bin/sh", &["-i"], 80, 24);
+    shell.press(&format!("'{}'\r", binary()), "a approve");
+    for (leave, outside, come_back) in [("e", "editing", "\r"), ("\x1a", "Stopped", "fg\r")] {
+        assert!(has_mouse(&shell));
+        shell.press(leave, outside);
+        assert!(!has_mouse(&shell));
+        shell.press(come_back, "a approve");
+    }
+
+    let mut console = sandbox.console(80, 24);
+    console.signal(Signal::TERM);
+    console.end().succeeded();
+    assert!(!has_mouse(&console));
+}
