@@ -10,6 +10,7 @@ use crate::Error;
 use crate::actions::steer::RunControl;
 use crate::actions::{defer, rollback};
 use crate::model::{Act, Gate, GateKind, GateSubject, RepoIndex, Run, RunId, RunState};
+use crate::rules::contract;
 
 /// The sentence that tells the operator why an action does not apply.
 pub type Obstacle = Cow<'static, str>;
@@ -60,7 +61,7 @@ impl<'a> Availability<'a> {
         let gate = self.shared.focus.gate.as_deref();
         !self.body.is_diff_on_top()
             && self.shared.decision_ban.is_none()
-            && gate.is_some_and(|_| false)
+            && gate.is_some_and(contract::waits_for_approval)
     }
 
     /// Returns why the action does not apply, if it does not.

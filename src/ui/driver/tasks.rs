@@ -85,7 +85,7 @@ fn load_dialog(
 ) -> DialogContent {
     match query {
         DialogQuery::Plan(request) => {
-            let plan = actions::prepare(project, board, request);
+            let plan = actions::prepare_or_offer(project, board, request);
             DialogContent::Plan(repo, plan.map(Box::new))
         }
         DialogQuery::FreshPlan(request) => {
