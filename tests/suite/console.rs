@@ -64,17 +64,16 @@ fn reject_roll_back_undo_resume_and_approve_both() {
     assert_eq!(sandbox.tip("loop/api"), tip);
     console.see("Undid the rollback by");
 
-    console.press("r", "enter confirm");
-    console.press(
-        "Check the limits\r",
-        "Resumed LOOP-01/2026-03-02 with claude",
-    );
+    console.press("r", "tab your agent");
+    console.press("Check the limits\t", "tab one maker");
+    console.see("> Check the limits");
+    console.press("\r", "Resumed LOOP-01/2026-03-02 with claude");
     assert_eq!(sandbox.read(sandbox.home.join("resumed")), "loop/api\n");
 
     console.press("2", "Gates 2]");
     console.confirm("a", "Gates 1]");
     console.see("Merged 2 commits");
-    console.confirm("a", "Nothing waits for you");
+    console.confirm("ja", "Nothing waits for you");
     let ledger = sandbox.read("_loopstate/governance-ledger.md");
     assert_contains(&ledger, "LOOP-01");
     assert_contains(&ledger, "LOOP-02");
@@ -302,4 +301,82 @@ fn own_keys_and_themes_apply_and_no_color_wins() {
     );
     sandbox.configure("theme = \"sepia\"");
     sandbox.start(&[]).end().refused("there is no theme sepia");
+}
+
+#[test]
+fn a_merge_is_switched_to_a_squash_whose_message_is_edited() {
+    let sandbox = Sandbox::finished_run();
+    let mut console = sandbox.console(80, 24);
+    console.press("a", "s squash");
+    console.press("s", "s merge commit");
+    console.press("e", "Edit the commit's message");
+    console.press("Mend the till\r\r\x13", "You have edited");
+    console.confirm("", "as one commit");
+    assert_eq!(sandbox.git("log -1 --format=%s main"), "Mend the till");
+    assert_eq!(sandbox.git("rev-list --merges main"), "");
+}
+
+#[test]
+fn a_malformed_contract_keeps_its_dialog_and_its_text() {
+    let proposal = r#"'maker 1 '*) answer PASS Agreed. 0.9 ', "criteria": [{"text": "It is built", "command": "true"}]' ;;"#;
+    let sandbox = Sandbox::driven(&["Agree\n- Contract: acceptance", "Build"], proposal);
+    sandbox.drive(&[]).exited(3, "contract");
+    let mut console = sandbox.console(80, 24);
+    console.see("e edit criteria");
+    console.press("e", "ctrl-s confirm");
+    console.press("  $ false\r\x13", "Not done:");
+    console.see("$ false");
+    console.press("\x1b[AAC-9: It is fast\r", "AC-9: It is fast");
+    console.see("ctrl-s confirm");
+    console.press("\x13", "Saved the contract");
+    let criteria = each(&sandbox.status()["gates"][0]["criteria"], "text");
+    assert_eq!(criteria, ["It is fast", "It is built"]);
+}
+
+#[test]
+fn a_branch_is_updated_commented_on_and_sent_back_by_key() {
+    let arms =
+        r#"'maker '*) [ -e node-1.txt ] && grep -q C-1 "$HOME/prompt $call" && claim C-1 ;;"#;
+    let sandbox = Sandbox::driven(&["One"], arms);
+    sandbox.drive(&[]).exited(0, "PASS");
+    sandbox.commit("Move the base", &[("base.txt", "moved\n")]);
+    let mut console = sandbox.console(80, 24);
+    console.press("2", "i update");
+    console.press("i", "y confirm");
+    console.send("y");
+    eventually("the update", || {
+        sandbox.gate_kinds() == "merge" && sandbox.on_branch("base.txt").contains("moved")
+    });
+
+    let mut console = sandbox.console(80, 24);
+    console.press("d", "+ round 1");
+    console.press("mSay more\r", "r send back 1 comment");
+    console.press("r", "enter confirm");
+    console.send("\r");
+    eventually("the answer", || {
+        sandbox.status()["gates"][0]["comments"][0]["state"] == "met"
+    });
+    console.see("a approve");
+    console.press("d", "Since you looked");
+    console.see("C-1 ✓ met");
+    assert_lacks(&console.screen(), "base.txt");
+}
+
+#[test]
+fn enter_opens_a_reading_and_then_its_rows() {
+    let sandbox = Sandbox::new();
+    let rows: String = (1..=6)
+        .map(|day| format!("| LOOP-01 | 2026-03-0{day} | HALTED-Timeout |\n"))
+        .collect();
+    let ledger = format!("| loop | run | verdict |\n|-|-|-|\n{rows}");
+    sandbox.commit(
+        "Keep a ledger",
+        &[("_loopstate/governance-ledger.md", &ledger)],
+    );
+    let mut console = sandbox.console(80, 24);
+    console.press("5", "6 lines");
+    console.press("ll", "[Readings]");
+    console.press("\r", "Reading · LOOP-01");
+    console.see("It rests on");
+    console.press("\r", "Ledger row");
 }

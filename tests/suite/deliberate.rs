@@ -70,12 +70,26 @@ fn a_new_run_shows_above_a_list_that_was_not_scrolled() {
         );
     }
     console.wait("only new runs in the list", |screen| {
-        screen.matches("LOOP-77/new-").count() >= 9 && !screen.contains('▸')
+        screen.matches(" new-").count() >= 9 && !screen.contains('▸')
     });
     let name = selected
         .split_whitespace()
         .find(|word| word.contains("old-"));
     assert_contains(&console.screen(), name.unwrap());
+}
+
+#[test]
+fn a_cap_that_is_too_low_keeps_its_dialog() {
+    let spends = r#"maker*) work; answer PASS Did. 0.9 ', "cost_usd": 3' ;;"#;
+    let sandbox = Sandbox::driven(&["One", "Two"], spends);
+    sandbox.drive(&["--max-usd", "2"]).exited(3, "cap");
+    let mut console = sandbox.console(80, 24);
+    console.press("a", "enter confirm");
+    console.press("1\r", "is spent already");
+    console.see("> 1");
+    console.see("enter confirm");
+    console.press("0\r", "is now $10");
+    sandbox.wait_for_gate("merge");
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! Lays out and draws the dialog that asks to confirm a plan, and words its footer.
 
+use ratatui::layout::Rect;
+
 use super::ConfirmDialog;
 use super::guard::Trust;
 use crate::actions::{NotePrompt, Request};
@@ -64,6 +66,9 @@ impl ConfirmDialog {
             {
                 page.heading(&format!("You have edited {}", draft.name));
                 page.text(&text, Role::Text);
+                if draft.is_the_point {
+                    return;
+                }
                 page.heading("Before your edit");
             }
             page.rows.extend(self.plan.page(width).rows);
@@ -87,6 +92,9 @@ impl ConfirmDialog {
             let title = format!("Edit {}", draft.name);
             let area = frame::draw(canvas, shared.size, &title, usize::MAX);
             let (text_area, question_area) = layout::split_bottom(area, fixed_rows as u16);
+            let advice = self.draft_advice(text_area);
+            let (advice_area, text_area) = layout::split_top(text_area, advice.len() as u16);
+            canvas.rows(advice_area, &advice);
             draft.input.draw(canvas, text_area);
             return canvas.rows(question_area, &question);
         }
@@ -100,6 +108,17 @@ impl ConfirmDialog {
         if let Some(input) = self.input() {
             input.draw_as_answer(canvas, input_area);
         }
+    }
+
+    /// Where editing is the whole point, the plan's page says how the text is to be written.
+    fn draft_advice(&self, area: Rect) -> Vec<Row> {
+        if !self.open_draft().is_some_and(|draft| draft.is_the_point) {
+            return Vec::new();
+        }
+        let mut page = self.plan.page(area.width.into());
+        page.gap();
+        page.rows.truncate(usize::from(area.height) / 3);
+        page.rows
     }
 
     fn title(&self) -> &'static str {
@@ -134,6 +153,9 @@ impl ConfirmDialog {
             } else {
                 "done"
             };
+            if draft.is_the_point && !self.guard.is_armed(shared) {
+                return fixed_hints(&[("esc", "back")]);
+            }
             return fixed_hints(&[("ctrl-s", finish), ("esc", "back")]);
         }
         if !self.guard.is_armed(shared) {
