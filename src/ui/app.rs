@@ -357,14 +357,13 @@ impl App {
     }
 
     fn finish_review_edit(&mut self, recorded: Result<ReviewMarkKind>) -> Option<AppCommand> {
-        for diff in self.body.diffs_mut() {
-            diff.receive_recorded(&recorded);
-        }
+        let diff = self.body.diffs_mut().last();
+        let effect = diff.and_then(|diff| diff.receive_recorded(&recorded));
         let message = match recorded {
             Ok(ReviewMarkKind::Withdrawn(id)) => {
                 StatusMessage::new(format!("Deleted {id}."), Role::Good)
             }
-            Ok(_) => return None,
+            Ok(_) => return effect.map(AppCommand::Perform),
             Err(error) => StatusMessage::new(format!("Not kept: {error}"), Role::Bad),
         };
         Some(message.into())

@@ -76,7 +76,7 @@ pub fn draw_status(canvas: &mut Canvas, size: Size, message: &StatusMessage) {
 pub enum Hints {
     /// The footer shows as many of these as fit, from the first, and then `help` and `quit`.
     Offered(&'static [Hint]),
-    /// The same, for hints that depend on the view's state.
+    /// The same without `quit`, for a view that has many keys and chooses among them.
     Chosen(Vec<Hint>),
     /// The footer shows exactly this row.
     Fixed(Row),
@@ -130,14 +130,14 @@ fn action_hint(keymap: &Keymap, action: Action, description: &str) -> Row {
 
 pub fn draw_hints(canvas: &mut Canvas, shared: &Shared, hints: Hints, availability: &Availability) {
     let area = layout::footer(shared.size);
-    let offer = |hints: &[Hint]| {
+    let offer = |hints: &[Hint], offers_quit: bool| {
         let candidates = applicable_hints(hints, shared, availability);
-        fit_hints(candidates, &shared.keymap, area.width.into())
+        fit_hints(candidates, &shared.keymap, area.width.into(), offers_quit)
     };
     let row = match hints {
         Hints::Fixed(row) => row,
-        Hints::Offered(hints) => offer(hints),
-        Hints::Chosen(hints) => offer(&hints),
+        Hints::Offered(hints) => offer(hints, usize::from(area.width) >= MIN_WIDTH_FOR_QUIT),
+        Hints::Chosen(hints) => offer(&hints, false),
     };
     canvas.row(area, &row);
 }
@@ -212,7 +212,12 @@ fn decision_hint(action: Action, shared: &Shared, availability: &Availability) -
     let gate = shared.focus.gate.as_deref();
     let kind = gate.map(|gate| gate.kind());
     let unsent_count = gate.map_or(0, |gate| gate.review.in_state(CommentState::Unsent).count());
-    let with_comments = format!("send back {}", count(unsent_count, "comment"));
+    // The diff has many keys to offer, and shows the comments themselves.
+    let with_comments = if availability.comments() {
+        format!("send back ({unsent_count})")
+    } else {
+        format!("send back {}", count(unsent_count, "comment"))
+    };
     let description = match (action, kind) {
         (Action::Approve, Some(GateKind::Tool)) => "allow",
         (Action::Approve, Some(GateKind::Budget)) => "raise cap",
@@ -244,9 +249,9 @@ fn decision_hint(action: Action, shared: &Shared, availability: &Availability) -
 }
 
 /// Joins as many of the hints as fit, and ends with `help`, which is always shown.
-fn fit_hints(hints: Vec<Row>, keymap: &Keymap, width: usize) -> Row {
+fn fit_hints(hints: Vec<Row>, keymap: &Keymap, width: usize, offers_quit: bool) -> Row {
     let mut ending = action_hint(keymap, Action::Help, "help");
-    if width >= MIN_WIDTH_FOR_QUIT {
+    if offers_quit {
         ending.extend(action_hint(keymap, Action::Quit, "quit"));
     }
 

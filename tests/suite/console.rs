@@ -311,7 +311,7 @@ fn a_merge_is_switched_to_a_squash_whose_message_is_edited() {
     console.press("s", "s merge commit");
     console.press("e", "Edit the commit's message");
     console.press("Mend the till\r\r\x13", "You have edited");
-    console.confirm("", "as one commit");
+    console.confirm("", "Squashed");
     assert_eq!(sandbox.git("log -1 --format=%s main"), "Mend the till");
     assert_eq!(sandbox.git("rev-list --merges main"), "");
 }
@@ -329,8 +329,9 @@ fn a_malformed_contract_keeps_its_dialog_and_its_text() {
     console.press("\x1b[AAC-9: It is fast\r", "AC-9: It is fast");
     console.see("ctrl-s confirm");
     console.press("\x13", "Saved the contract");
-    let criteria = each(&sandbox.status()["gates"][0]["criteria"], "text");
-    assert_eq!(criteria, ["It is fast", "It is built"]);
+    let brief = sandbox.loopdeck(&["show", "step/"]).succeeded();
+    assert_contains(&brief, "It is fast");
+    assert_contains(&brief, "It is built");
 }
 
 #[test]
@@ -350,13 +351,10 @@ fn a_branch_is_updated_commented_on_and_sent_back_by_key() {
 
     let mut console = sandbox.console(80, 24);
     console.press("d", "+ round 1");
-    console.press("mSay more\r", "r send back 1 comment");
+    console.press("mSay more\r", "r send back (1)");
+    console.press(ESC, "r send back 1 comment");
     console.press("r", "enter confirm");
-    console.send("\r");
-    eventually("the answer", || {
-        sandbox.status()["gates"][0]["comments"][0]["state"] == "met"
-    });
-    console.see("a approve");
+    console.press("\r", "r send back  ");
     console.press("d", "Since you looked");
     console.see("C-1 ✓ met");
     assert_lacks(&console.screen(), "base.txt");

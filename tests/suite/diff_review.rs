@@ -55,12 +55,14 @@ fn open_diff(sandbox: &Sandbox, then: &str) -> Pty {
 
 fn look_and_leave(sandbox: &Sandbox) {
     let _console = open_diff(sandbox, "step_5 = cents");
-    eventually("the look in the journal", || {
-        sandbox
-            .journal()
-            .iter()
-            .any(|line| line["looked"].is_string())
-    });
+    eventually("the look in the journal", || has_looked(sandbox));
+}
+
+fn has_looked(sandbox: &Sandbox) -> bool {
+    sandbox
+        .journal()
+        .iter()
+        .any(|line| line["looked"].is_string())
 }
 
 #[track_caller]
@@ -98,7 +100,7 @@ fn a_comment_is_typed_below_its_range_and_can_be_reworded_and_deleted() {
     let typed = ["step_5 = cents", "step_6", "Round it", "first", "step_7"];
     assert_in_order(&console.screen(), &typed);
     console.press("\r", "C-1 not sent yet");
-    console.see("send back 1 comment");
+    console.see("r send back (1)");
     let kept = &comments(&sandbox)[0];
     assert_eq!(kept["text"], "Round it\nfirst");
     assert_eq!(kept["quote"], "step_5 = cents * 5\nstep_6 = price * 6");
@@ -174,6 +176,16 @@ fn a_seen_file_stays_seen_until_its_change_differs() {
     console.see("✓ cart.py");
     console.see("1 of 3 seen");
     assert_lacks(&console.screen(), "✓ tax.py");
+}
+
+#[test]
+fn a_look_before_there_was_a_store_counts_once_something_is_marked() {
+    let sandbox = waiting_branch();
+    let mut console = open_diff(&sandbox, "step_5 = cents");
+    console.press("V", "1 seen");
+    eventually("the look in the journal", || has_looked(&sandbox));
+    amend(&sandbox, &[("src/tax.py", "rate = 8\n")]);
+    open_diff(&sandbox, "Since you looked").see("− rate = 7");
 }
 
 #[test]

@@ -12,12 +12,11 @@ use crate::ui::availability::{Obstacle, require, require_person};
 use crate::ui::component::AppCommand;
 use crate::ui::footer::{Hint, Hints, StatusMessage};
 use crate::ui::keys::{Action, ReviewAction};
-use crate::ui::message::Effect;
+use crate::ui::message::{BlockingTask, Effect};
 use crate::ui::shared::Shared;
 
 const SEEN: Hint = Hint::IfApplies(Action::Review(ReviewAction::Seen), "seen");
-const NEXT_COMMENT: Hint =
-    Hint::IfApplies(Action::Review(ReviewAction::NextComment), "next comment");
+const NEXT_COMMENT: Hint = Hint::IfApplies(Action::Review(ReviewAction::NextComment), "comments");
 const APPROVE: Hint = Hint::Decision(Action::Approve);
 const SEND_BACK: Hint = Hint::Decision(Action::Resume);
 
@@ -179,13 +178,17 @@ impl DiffView {
     }
 
     /// Takes the outcome of an edit. A comment that could not be kept is back in its field.
-    pub fn receive_recorded(&mut self, recorded: &Result<ReviewMarkKind>) {
+    pub fn receive_recorded(&mut self, recorded: &Result<ReviewMarkKind>) -> Option<Effect> {
         let saving = self.saving.take();
         if recorded.is_err() {
             self.seen.forget_pending();
             let editor = self.editor.take().or(saving);
             self.set_editor(editor);
+            return None;
         }
+        // This edit may have made the store, without which the look could not be recorded.
+        let is_look_recorded = self.gate.as_ref()?.review.last_look.is_some();
+        (!is_look_recorded).then(|| BlockingTask::RecordLook(self.work.clone()).in_repo(self.repo))
     }
 
     pub(super) fn review_hints(&self) -> Hints {
@@ -208,9 +211,9 @@ impl DiffView {
             ]
         } else {
             let other_view = if self.shown_since().is_some() {
-                "whole diff"
+                "whole"
             } else {
-                "what is new"
+                "new only"
             };
             vec![
                 Hint::Decision(Action::Weakened),
