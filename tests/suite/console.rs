@@ -336,9 +336,7 @@ fn a_malformed_contract_keeps_its_dialog_and_its_text() {
 
 #[test]
 fn a_branch_is_updated_commented_on_and_sent_back_by_key() {
-    let arms =
-        r#"'maker '*) [ -e node-1.txt ] && grep -q C-1 "$HOME/prompt $call" && claim C-1 ;;"#;
-    let sandbox = Sandbox::driven(&["One"], arms);
+    let sandbox = Sandbox::driven(&["One"], "'maker 0 '*) claim C-1 ;;");
     sandbox.drive(&[]).exited(0, "PASS");
     sandbox.commit("Move the base", &[("base.txt", "moved\n")]);
     let mut console = sandbox.console(80, 24);
@@ -357,6 +355,7 @@ fn a_branch_is_updated_commented_on_and_sent_back_by_key() {
     console.press("\r", "r send back  ");
     console.press("d", "Since you looked");
     console.see("C-1 ✓ met");
+    console.see("Maker: ");
     assert_lacks(&console.screen(), "base.txt");
 }
 

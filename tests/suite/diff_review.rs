@@ -172,7 +172,8 @@ fn a_seen_file_stays_seen_until_its_change_differs() {
 
     amend(&sandbox, &[("src/tax.py", "rate = 8\n")]);
     let mut console = sandbox.console(160, 45);
-    console.press("d", "rate = ");
+    console.press("d", "rate = 8");
+    console.press("d", "The whole diff");
     console.see("✓ cart.py");
     console.see("1 of 3 seen");
     assert_lacks(&console.screen(), "✓ tax.py");

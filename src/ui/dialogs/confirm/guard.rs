@@ -35,11 +35,14 @@ pub struct KeyGuard {
     armed_at: Instant,
     /// The key that opened the dialog, for as long as no other key has been pressed.
     opening_key: Option<Keystroke>,
+    /// That key came in the middle of a word, so a repeat of it is just the next letter.
+    was_opened_in_word: bool,
 }
 
 impl KeyGuard {
     pub fn new(shared: &Shared) -> Self {
-        let delay = if shared.typing.was_last_key_in_word() {
+        let was_opened_in_word = shared.typing.was_last_key_in_word();
+        let delay = if was_opened_in_word {
             WARY_ARMING_DELAY
         } else {
             ARMING_DELAY
@@ -48,6 +51,7 @@ impl KeyGuard {
             trust: Trust::Full,
             armed_at: shared.clock.instant + delay,
             opening_key: shared.last_press.map(|press| press.key),
+            was_opened_in_word,
         }
     }
 
@@ -91,7 +95,7 @@ impl KeyGuard {
 
     /// Judges a character that is typed into a field.
     pub fn note_typing(&mut self, shared: &Shared) {
-        if self.is_armed(shared) || self.is_opening_key() {
+        if self.is_armed(shared) || (self.is_opening_key() && !self.was_opened_in_word) {
             return;
         }
         self.trust = match self.trust {
