@@ -92,12 +92,14 @@ fn with_a_console_open_the_hook_waits_for_a_key() {
     assert_eq!(printed(hook), "");
     assert_eq!(printed(sandbox.hook("s", "git push origin \u{1b}[2Jx")), "");
     let hook = sandbox.hook("other", "git push origin \u{1b}[2Jx");
-    console.see("other waits in");
+    console.see("◇ tool");
+    console.press("j", "other waits in");
     console.press("x", "enter confirm");
     console.press("Not tonight\r", "Denied");
     assert_contains(&printed(hook), "Not tonight");
     let hook = sandbox.hook("s", "terraform apply");
-    console.see("needs production approval");
+    console.see("terraform apply");
+    console.press("j", "needs production approval");
     console.press("A", "Only a tool gate");
     console.send("q");
     assert_eq!(decision(hook), "ask");

@@ -4,6 +4,7 @@
 mod draw;
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use ratatui::layout::Position;
 
@@ -19,6 +20,9 @@ use crate::ui::shared::{Focus, Shared};
 use crate::ui::views::{GateView, View};
 use crate::ui::widgets::{Canvas, ListCursor, layout};
 pub use draw::GateRowFormat;
+
+/// A key that comes this long after the last one is no longer part of the same decision.
+const SETTLING_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum GateRow {
@@ -99,6 +103,13 @@ impl GatesScreen {
             self.cursor.lapse();
         }
         self.departed = followed;
+        // What arrives in an empty list is selected, once no key can still be on its way.
+        let is_idle = shared
+            .last_press
+            .is_none_or(|press| shared.clock.instant - press.time > SETTLING_TIME);
+        if self.rows.is_empty() && is_idle {
+            self.cursor.select(0);
+        }
         self.rebuild_rows(shared, new_index);
 
         if was_fold_selected && let Some(fold) = self.rows.iter().position(|row| row.is_fold()) {

@@ -101,6 +101,9 @@ impl RunsScreen {
             self.cursor.lapse();
         }
         self.departed = followed;
+        if previous.runs.is_empty() {
+            self.cursor.select(0);
+        }
         self.selection_follows_run |= board.complete;
         self.rebuild_rows(shared, new_index);
         self.detail.take_if(|detail| !detail.follow_board(board));
