@@ -202,11 +202,11 @@ fn a_brief_and_its_diff() {
             tour.console.screen().contains("files of the runs' own")
         });
         tour.snapshot("brief", "g", "holds work that main lacks");
-        tour.snapshot("diff", "d", "h l files");
-        tour.leave("h l files");
+        tour.snapshot("diff", "d", "V seen");
+        tour.leave("V seen");
         tour.leave("esc back");
         tour.select("loop/fix");
-        tour.snapshot("diff_at_a_weakened_test", "w", "h l files");
+        tour.snapshot("diff_at_a_weakened_test", "w", "V seen");
     });
 }
 

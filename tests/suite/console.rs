@@ -318,7 +318,10 @@ fn a_merge_is_switched_to_a_squash_whose_message_is_edited() {
 
 #[test]
 fn a_malformed_contract_keeps_its_dialog_and_its_text() {
-    let proposal = r#"'maker 1 '*) answer PASS Agreed. 0.9 ', "criteria": [{"text": "It is built", "command": "true"}]' ;;"#;
+    let proposal = concat!(
+        r#"'maker 1 '*) answer PASS Agreed. 0.9 ', "criteria": "#,
+        r#"[{"text": "It is built", "command": "true"}]' ;;"#
+    );
     let sandbox = Sandbox::driven(&["Agree\n- Contract: acceptance", "Build"], proposal);
     sandbox.drive(&[]).exited(3, "contract");
     let mut console = sandbox.console(80, 24);
@@ -336,7 +339,11 @@ fn a_malformed_contract_keeps_its_dialog_and_its_text() {
 
 #[test]
 fn a_branch_is_updated_commented_on_and_sent_back_by_key() {
-    let sandbox = Sandbox::driven(&["One"], "'maker 0 '*) claim C-1 ;;");
+    let amendment = concat!(
+        r#"'maker 0 '*) work; answer PASS Done. 0.9 ', "findings": "#,
+        r#"[{"id": "C-1", "status": "fixed", "description": "It says more now"}]' ;;"#
+    );
+    let sandbox = Sandbox::driven(&["One"], amendment);
     sandbox.drive(&[]).exited(0, "PASS");
     sandbox.commit("Move the base", &[("base.txt", "moved\n")]);
     let mut console = sandbox.console(80, 24);
@@ -355,7 +362,7 @@ fn a_branch_is_updated_commented_on_and_sent_back_by_key() {
     console.press("\r", "r send back  ");
     console.press("d", "Since you looked");
     console.see("C-1 ✓ met");
-    console.see("Maker: ");
+    console.see("Maker: It says more now");
     assert_lacks(&console.screen(), "base.txt");
 }
 

@@ -98,7 +98,7 @@ impl GatesScreen {
                 .position(|gate| gate.is_version_of(followed));
             same.or_else(|| board.gates.iter().position(shares_run))
         });
-        // A gate that the operator cannot have seen yet is no loss.
+        // Without details the screen was not open, so no key was meant for the gate.
         if followed.is_some() && self.detail.is_some() {
             self.cursor.lapse();
         }

@@ -97,13 +97,11 @@ impl RunsScreen {
             let mut runs = board.runs.iter();
             runs.position(|run| Arc::ptr_eq(run, followed) || run.is_version_of(followed))
         });
-        if followed.is_some() && self.detail.is_some() {
+        // Where no gate waits, there is none that a key could land on.
+        if followed.is_some() && self.detail.is_some() && !board.gates.is_empty() {
             self.cursor.lapse();
         }
         self.departed = followed;
-        if previous.runs.is_empty() {
-            self.cursor.select(0);
-        }
         self.selection_follows_run |= board.complete;
         self.rebuild_rows(shared, new_index);
         self.detail.take_if(|detail| !detail.follow_board(board));
