@@ -4,8 +4,8 @@
 //! `carry_out` then acts on it, and refuses if what was shown is no longer so.
 //!
 //! Each action is a type that implements `PlannedAction`, in a file of its own. No action imports
-//! another, and what they have in common is in `shared`. `explain`, `fetch` and `schedule` have
-//! nothing to show beforehand, so they are plain functions.
+//! another, and what they have in common is in `shared`. `explain`, `fetch`, `save_commands` and
+//! `schedule` have nothing to show beforehand, so they are plain functions.
 
 mod accept_limit;
 mod agree;
@@ -29,6 +29,7 @@ mod raise_cap;
 pub mod resume;
 mod resume_driven;
 pub mod rollback;
+pub mod save_commands;
 pub mod schedule;
 mod send_back;
 mod shared;

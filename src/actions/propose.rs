@@ -14,8 +14,7 @@ use crate::board::Project;
 use crate::git::program::{Git, REDIRECTING_VARIABLES};
 use crate::git::{Repo, refs};
 use crate::model::{
-    Act, Board, Changes, Evidence, FlagKind, Gate, HIDDEN_CHECK, Merge, first_line, one_line,
-    truncate,
+    Act, Board, Changes, Evidence, FlagKind, Gate, HIDDEN_CHECK, Merge, one_line, truncate,
 };
 use crate::pages::{Page, Role, brief, span};
 use crate::process::{self, ProgramOutput};
@@ -99,13 +98,9 @@ impl OpenPullRequest {
         brief::brief(page, &gate, Some(&self.changes), clock::now());
     }
 
-    /// The title is a driven run's task, or else the branch's name.
+    /// The title is a driven run's, or else the branch's name.
     fn title(&self) -> String {
-        let logs = self.gate.runs.iter().filter_map(|run| run.run_log());
-        let title = logs
-            .map(|log| first_line(&log.spec.task))
-            .find(|task| !task.is_empty())
-            .unwrap_or(&self.merge.branch);
+        let title = self.gate.title().unwrap_or(&self.merge.branch);
         truncate(&one_line(title), MAX_TITLE_CHARS).into_owned()
     }
 

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use super::shared::action::{Confirmation, Done, Handover, PlannedAction};
 use super::shared::authority::Authority;
 use super::shared::checks::CheckCommands;
-use crate::board::Project;
+use crate::board::{self, Project};
 use crate::kernel::launch::{self, LaunchPlan};
 use crate::model::{Board, Cap, LoopDef, ObjectId, Origin, RunRequest};
 use crate::pages::Page;
+use crate::pages::lists::short_id;
 use crate::record::journal::Journal;
 use crate::sources::loop_file;
 use crate::spend::caps::Caps;
@@ -30,7 +31,14 @@ impl StartRun {
 impl PlannedAction for StartRun {
     fn question(&self) -> String {
         let definition = &self.plan.locked_loop.definition;
-        format!("Start {}, {}?", definition.id, definition.title)
+        let title = self.plan.title();
+        if title == definition.title {
+            return format!("Start {}, {title}?", definition.id);
+        }
+        format!(
+            "Start “{title}” with {}, {}?",
+            definition.id, definition.title
+        )
     }
 
     fn fill_page(&self, page: &mut Page) {
@@ -50,7 +58,11 @@ impl PlannedAction for StartRun {
         let context = confirmation.project.context()?;
         let run = launch::launch(&context, &self.plan, Origin::Console)?;
         Ok(Done {
-            message: run.announcement(),
+            message: format!(
+                "Started “{}” ({}).",
+                self.plan.title(),
+                short_id(&run.lock.id)
+            ),
             then: Some(Handover::Drive(run.lock)),
         })
     }
@@ -86,6 +98,27 @@ pub fn offer(project: &Project, board: &Board) -> Result<LauncherChoices> {
         from,
         commit,
     })
+}
+
+/// Returns the commands that the launcher would offer, if a request names no check and the settings
+/// have none. Nothing runs them.
+pub fn unused_proposal(project: &Project, request: &RunRequest) -> Result<Option<CheckCommands>> {
+    if request.check.is_some()
+        || launch::project_commands(&project.context()?, request)?.has_check()
+    {
+        return Ok(None);
+    }
+    // Only the last run matters, and reading them all would slow the start.
+    let journal = project.store().map(|store| Journal::read(&store));
+    let board = match journal
+        .as_ref()
+        .and_then(|journal| journal.started_runs().last())
+    {
+        Some(last_run) => board::read_for_runs(project, std::slice::from_ref(last_run)),
+        None => Board::default(),
+    };
+    let proposal = CheckCommands::of_project(project, &board, None, request.folder.clone())?;
+    Ok(proposal.commands.has_check().then_some(proposal))
 }
 
 fn last_costs(project: &Project, loops: &[Arc<LoopDef>]) -> HashMap<String, f64> {

@@ -7,7 +7,7 @@ use super::shared::authority::Authority;
 use super::shared::names;
 use super::shared::steer::{self, RunControl};
 use crate::board::Project;
-use crate::model::{Ending, Run, RunId};
+use crate::model::{Ending, EndingKind, Run, RunId};
 use crate::pages::Page;
 use crate::{Result, kernel};
 
@@ -59,7 +59,10 @@ pub fn stop_run(project: &Project, id: &RunId) -> Result<Done> {
                 log.title
             )
         }
-        Some(ending) => format!("{id} had just ended: {}.", ending.verdict()),
+        Some(ending) => format!(
+            "{id} had just ended: it {}.",
+            EndingKind::of(ending).words()
+        ),
     };
     Ok(message.into())
 }

@@ -12,8 +12,9 @@ use crate::Result;
 use crate::actions::steer;
 use crate::board::{self, Project};
 use crate::kernel::{self, RepoContext};
-use crate::model::{Closing, Ending, Event, RunId, RunLog};
+use crate::model::{Closing, Ending, EndingKind, Event, RunId, RunLog};
 use crate::pages::driven;
+use crate::pages::lists::{named_in_sentence, short_id};
 use crate::pages::text::clean;
 use crate::process::Cancel;
 use crate::record::run_dir::RunLock;
@@ -103,7 +104,8 @@ pub fn drive(project: &Project, lock: RunLock, mode: DriveMode) -> Result<ExitCo
     let exit_code = if mode.detaches {
         steer::detach(project, lock)?;
         mode.say(&format!(
-            "It goes on by itself. `loopdeck` shows it live, and `loopdeck stop {id}` stops it."
+            "It goes on by itself. `loopdeck` shows it live, and `loopdeck stop {}` stops it.",
+            short_id(&id)
         ));
         ExitCode::SUCCESS
     } else {
@@ -149,7 +151,10 @@ fn drive_here(context: &mut RepoContext, lock: &RunLock, mode: DriveMode) -> Res
 
 fn closing_summary(log: &RunLog, closing: &Closing) -> String {
     let ending = &closing.ending;
-    let mut summary = format!("\n{}: {}\n", ending.verdict(), ending.reason());
+    let words = EndingKind::of(ending).words();
+    let mut summary = format!("\n{} {words}.\n", named_in_sentence(log));
+    // Scripts match the code at the start of this line.
+    summary += &format!("{}: {}\n", ending.verdict(), ending.reason());
     for remark in &closing.remarks {
         summary += &format!("! {remark}\n");
     }
@@ -158,15 +163,19 @@ fn closing_summary(log: &RunLog, closing: &Closing) -> String {
 
 /// Tells the operator what they can do with a run that has ended so.
 fn next_steps(log: &RunLog, closing: &Closing) -> String {
-    let id = &log.id;
+    let id = short_id(&log.id);
     let branch = &log.spec.branch;
     match &closing.ending {
         Ending::Passed(_) if closing.has_work => format!(
-            "{branch} waits at a merge gate: `loopdeck approve {id}` shows its brief and asks."
+            "{branch} waits at a merge gate: `loopdeck approve {id}` shows its brief and asks.\n{}",
+            how_to_send_back(id)
         ),
         Ending::Passed(_) => format!(
             "It changed nothing, so there is nothing to merge. `loopdeck show {id}` has its findings."
         ),
+        Ending::Failed(_) if closing.has_work => {
+            format!("`loopdeck show {id}` says more.\n{}", how_to_send_back(id))
+        }
         Ending::Failed(_) => {
             format!("`loopdeck show {id}` says more, and `loopdeck resume {id}` goes round again.")
         }
@@ -178,8 +187,15 @@ fn next_steps(log: &RunLog, closing: &Closing) -> String {
                 steps += &format!(
                     "\n`loopdeck approve {id}` shows the limit, and asks whether you accept it."
                 );
-            } else if has_deferrable_finding(log) {
+                return steps;
+            }
+            if has_deferrable_finding(log) {
                 steps += &format!("\n`loopdeck defer {id} -m WHY` goes on without a finding.");
+            }
+            if closing.has_work || closing.pending.is_some() {
+                steps += &format!(
+                    "\n`loopdeck approve {id}` takes the work to a merge gate as unfinished, if its check passes."
+                );
             }
             steps
         }
@@ -193,6 +209,12 @@ fn next_steps(log: &RunLog, closing: &Closing) -> String {
             format!("Its work is kept, and `loopdeck resume {id}` goes on.")
         }
     }
+}
+
+fn how_to_send_back(id: &str) -> String {
+    format!(
+        "`loopdeck resume {id} -m NOTE` sends it back to one maker, and with `--all-nodes` through the whole loop."
+    )
 }
 
 fn has_deferrable_finding(log: &RunLog) -> bool {

@@ -4,21 +4,21 @@ use std::path::Path;
 use std::sync::Arc;
 
 use crate::actions::schedule::is_of_loop;
-use crate::model::{Board, Gate, Run, RunId, Schedule, one_line, truncate};
+use crate::model::{Board, Gate, Run, RunId, Schedule, truncate};
 use crate::{Error, Result};
 
 /// An error lists at most this many of the things that a name matches.
 const MAX_LISTED_MATCHES: usize = 20;
 
-const MAX_LISTED_TASK_CHARS: usize = 40;
+const MAX_LISTED_TITLE_BYTES: usize = 40;
 
-/// Finds a run by its id, by its handle, or by a unique part of its id.
+/// Finds a run by its id, by its handle, or by a unique part of its id or title.
 pub fn run<'b>(board: &'b Board, name: &str) -> Result<&'b Arc<Run>> {
     find_unique(board, &board.runs, name, |run| vec![run.id().as_str()])
 }
 
-/// Finds a gate by its id, by the branch or run that waits at it, or by a unique part of either. A
-/// driven run's handle finds that run's gate.
+/// Finds a gate by its id, by the branch or run that waits at it, or by a unique part of either or
+/// of its title. A driven run's handle finds that run's gate.
 pub fn gate_by_id<'b>(board: &'b Board, name: &str) -> Result<&'b Arc<Gate>> {
     find_unique(board, &board.gates, name, |gate| {
         vec![&gate.id, gate.name()]
@@ -42,6 +42,8 @@ trait BoardItem {
 
     /// Whether it is this run, or a gate of this run.
     fn belongs_to(&self, run: &Run) -> bool;
+
+    fn title(&self) -> Option<&str>;
 }
 
 impl BoardItem for Run {
@@ -50,6 +52,10 @@ impl BoardItem for Run {
     fn belongs_to(&self, run: &Run) -> bool {
         self.is_version_of(run)
     }
+
+    fn title(&self) -> Option<&str> {
+        Run::title(self)
+    }
 }
 
 impl BoardItem for Gate {
@@ -57,6 +63,10 @@ impl BoardItem for Gate {
 
     fn belongs_to(&self, run: &Run) -> bool {
         self.holds(run)
+    }
+
+    fn title(&self) -> Option<&str> {
+        Gate::title(self)
     }
 }
 
@@ -83,14 +93,18 @@ fn find_unique<'b, T: BoardItem>(
         return Err(Error::new(cause).hint("name one with -C DIR"));
     }
     let mut hint = "name one of them:".to_owned();
-    for name in names.iter().take(MAX_LISTED_MATCHES) {
+    for (item, name) in matches.iter().zip(&names).take(MAX_LISTED_MATCHES) {
         hint += &format!("\n  {name}");
+        if let Some(title) = item.title() {
+            hint += &format!("  {title}");
+        }
     }
     Err(Error::new(format!("{} {noun}s match {typed:?}", names.len())).hint(hint))
 }
 
-/// A whole name wins over a handle, and a handle over a mere part of a name. A handle may follow
-/// the start of an id, as in `merge/k3x9`, which names a run's gate and not the run.
+/// A whole name wins over a handle, a handle over a whole title, and that over a mere part of a name
+/// or title. A handle may follow the start of an id, as in `merge/k3x9`, which names a run's gate
+/// and not the run.
 fn best_matches<'b, T: BoardItem>(
     board: &Board,
     items: &'b [Arc<T>],
@@ -117,7 +131,19 @@ fn best_matches<'b, T: BoardItem>(
     }
 
     let part = typed.to_lowercase();
-    let has_part = |item: &&'b Arc<T>| names_of(item).iter().any(|name| contains(name, &part));
+    let is_whole_title = |item: &&'b Arc<T>| {
+        item.title()
+            .is_some_and(|title| title.to_lowercase() == part)
+    };
+    let titled: Vec<_> = items.iter().filter(is_whole_title).collect();
+    if !titled.is_empty() {
+        return titled;
+    }
+
+    let has_part = |item: &&'b Arc<T>| {
+        let mut names = names_of(item).into_iter().chain(item.title());
+        names.any(|name| contains(name, &part))
+    };
     items.iter().filter(has_part).collect()
 }
 
@@ -171,6 +197,7 @@ impl ScheduleQuery<'_> {
         let part = self.name.to_lowercase();
         contains(&schedule.id, &part)
             || contains(&schedule.title, &part)
+            || contains(&schedule.run_title(), &part)
             || self.loop_id.is_some_and(|id| is_of_loop(schedule, id))
     }
 
@@ -182,9 +209,9 @@ impl ScheduleQuery<'_> {
 fn choose_among(schedules: &[&Schedule]) -> String {
     let mut hint = "name one by its id:".to_owned();
     for schedule in schedules {
-        let task = one_line(&schedule.request.task);
-        let task = truncate(&task, MAX_LISTED_TASK_CHARS);
-        hint += &format!("\n  {}  {}  {task}", schedule.id, schedule.root.display());
+        let title = schedule.run_title();
+        let title = truncate(&title, MAX_LISTED_TITLE_BYTES);
+        hint += &format!("\n  {}  {}  {title}", schedule.id, schedule.root.display());
     }
     hint
 }

@@ -34,6 +34,7 @@ mod show;
 mod spend;
 mod status;
 mod stop;
+mod task_input;
 mod undo;
 mod update;
 mod validate;

@@ -6,10 +6,12 @@ use std::process::ExitCode;
 use clap::Args;
 
 use super::drive::{self, DriveFlags};
-use super::{output, sandbox};
+use super::{output, sandbox, task_input};
 use crate::board::Project;
 use crate::kernel::launch::{self, LaunchPlan};
+use crate::log::OrLog;
 use crate::model::{Origin, RunRequest};
+use crate::pages::{self, Page};
 use crate::{Result, actions};
 
 #[derive(Args)]
@@ -26,7 +28,7 @@ pub struct RunRequestArgs {
     /// A loop's id, a part of its name, or a file
     #[arg(value_name = "LOOP")]
     name: String,
-    /// What it should do this time
+    /// What it should do this time, or `-` to read that from standard input
     task: Option<String>,
     /// What to call the run in lists, its branch and its merge [default: the task's first line]
     #[arg(long, value_name = "TEXT")]
@@ -58,10 +60,14 @@ pub struct RunRequestArgs {
 }
 
 impl RunRequestArgs {
-    pub fn into_request(self, project: &Project, current_dir: &Path) -> RunRequest {
-        RunRequest {
+    pub fn into_request(self, project: &Project, current_dir: &Path) -> Result<RunRequest> {
+        let task = match self.task {
+            Some(task) if task == "-" => task_input::read()?,
+            task => task.unwrap_or_default(),
+        };
+        Ok(RunRequest {
             name: self.name,
-            task: self.task.unwrap_or_default(),
+            task,
             title: self.title,
             goal: self.goal,
             agent: self.agent,
@@ -72,7 +78,7 @@ impl RunRequestArgs {
             folder: subfolder(project, current_dir),
             from: self.from,
             max_usd: self.max_usd,
-        }
+        })
     }
 }
 
@@ -85,7 +91,7 @@ pub fn subfolder(project: &Project, dir: &Path) -> Option<String> {
 
 pub fn run(project: &Project, current_dir: &Path, args: RunArgs) -> Result<ExitCode> {
     let context = project.context()?;
-    let request = args.request.into_request(project, current_dir);
+    let request = args.request.into_request(project, current_dir)?;
     if actions::require_person().is_ok()
         && !project.sandbox()?.unagreed.is_empty()
         && let Err(refusal) = sandbox::ask_to_agree(project)
@@ -94,12 +100,27 @@ pub fn run(project: &Project, current_dir: &Path, args: RunArgs) -> Result<ExitC
         output::report_error(&refusal);
     }
     let plan = LaunchPlan::new(&context, &request)?;
+    let mut preview = output::new_page();
+    plan.preview(&mut preview);
+    propose_check(&mut preview, project, &request);
     let run = launch::launch(&context, &plan, Origin::CommandLine)?;
 
     let mode = args.flags.mode();
-    let mut preview = output::new_page();
-    plan.preview(&mut preview);
     // The space at the end makes one more line, which sets the preview off from what follows.
-    mode.say(&format!("{}\n\n{preview} ", run.announcement()));
+    mode.say(&format!(
+        "“{}”\n{}\n\n{preview} ",
+        plan.title(),
+        run.announcement()
+    ));
     drive::drive(project, run.lock, mode)
+}
+
+/// Shows the commands that the launcher would offer, if the request leaves the run without a check.
+pub fn propose_check(page: &mut Page, project: &Project, request: &RunRequest) {
+    let proposal = actions::start::unused_proposal(project, request).or_log("propose a check");
+    if let Some(proposal) = proposal.flatten() {
+        let commands = &proposal.commands;
+        let check = commands.checks.join(" && ");
+        pages::launch::proposal(page, &proposal.source, commands.setup.as_deref(), &check);
+    }
 }

@@ -13,7 +13,7 @@ use super::drive::{DriveMode, drive};
 use super::json;
 use super::lookup::ScheduleQuery;
 use super::output::{self, FormatFlag};
-use super::run::RunRequestArgs;
+use super::run::{RunRequestArgs, propose_check};
 use super::startup::RepoSelection;
 use crate::actions::schedule;
 use crate::board::{self, Project};
@@ -90,7 +90,7 @@ pub fn run(repos: &RepoSelection, command: ScheduleCommand) -> Result<ExitCode> 
             let project = repos.project()?;
             add(
                 &project,
-                request.into_request(&project, repos.current_dir()),
+                request.into_request(&project, repos.current_dir())?,
                 when.into_time()?,
             )?;
         }
@@ -126,6 +126,7 @@ fn add(project: &Project, request: RunRequest, when: CronTime) -> Result<()> {
 
     let mut page = output::new_page();
     plan.preview(&mut page);
+    propose_check(&mut page, project, &status.schedule.request);
     page.heading("Scheduled");
     pages::schedules::entry(&mut page, &status, now);
 
@@ -193,7 +194,7 @@ fn remove(project: &Project, name: &str) -> Result<()> {
     let message = format!(
         "Removed {}, {}, from {}.",
         found.id,
-        found.title,
+        found.run_title(),
         found.root.display()
     );
     let mut page = output::new_page();
@@ -228,6 +229,7 @@ fn run_for_cron(stored: &ScheduleFiles, schedule: &Schedule) -> Result<()> {
 #[derive(Serialize)]
 struct ScheduleJson<'a> {
     id: &'a str,
+    title: String,
     r#loop: &'a str,
     task: &'a str,
     options: Map<String, Value>,
@@ -246,6 +248,7 @@ impl<'a> ScheduleJson<'a> {
         let (skipped_at, skipped) = pages::schedules::last_skip(status).unzip();
         Self {
             id: &schedule.id,
+            title: schedule.run_title(),
             r#loop: &schedule.request.name,
             task: &schedule.request.task,
             options: options

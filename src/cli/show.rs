@@ -53,8 +53,9 @@ pub fn run(projects: &[Project], args: &ShowArgs) -> Result<ExitCode> {
 fn show_gate(project: &Project, gate: &Gate, format: FormatFlag) -> Result<()> {
     let changes = gate.work().map(|work| project.changes(work));
     let mut page = output::new_page();
-    page.line([span(&gate.id, Role::Title)]);
     brief::brief(&mut page, gate, changes.as_ref(), clock::now());
+    page.gap();
+    page.line([span("Gate ", Role::Dim), span(&gate.id, Role::Text)]);
 
     if format.json {
         return json::print(&GateDetailJson {
@@ -71,12 +72,13 @@ fn show_run(run: &Run, board: &Board, format: FormatFlag) -> Result<()> {
     }
 
     let mut page = output::new_page();
-    let title = format!("{} · {} · spend ", run.id(), run.state);
-    page.line([span(title, Role::Title), lists::dollars(run.cost_usd)]);
+    pages::run::title(&mut page, run);
+    let standing = format!("{} · {} · spend ", run.id(), run.state);
+    page.line([span(standing, Role::Title), lists::dollars(run.cost_usd)]);
     if let Some(gate) = board.gate_of(run) {
         page.line([span(format!("Waits at {}", gate.id), Role::Warn)]);
     }
-    pages::run::overview(&mut page, run, clock::now());
+    pages::run::overview_below_title(&mut page, run, clock::now());
     for (title, write_section) in RUN_SECTIONS {
         page.heading(&format!("── {title} ──"));
         write_section(&mut page, run);

@@ -10,10 +10,10 @@ use serde::Serialize;
 
 use super::{dates, json, output};
 use crate::config::Config;
-use crate::model::{Cap, Problem, Spent, count};
+use crate::model::{Cap, Problem, RunSpend, Spent, count};
 use crate::pages::{Page, Role, budget, lists, span};
-use crate::spend::caps;
 use crate::spend::index::SpendIndex;
+use crate::spend::{by_run, caps};
 use crate::{Result, clock};
 
 const EXIT_OVER_BUDGET: u8 = 2;
@@ -85,7 +85,7 @@ impl SpendPeriod {
 struct SpendTables {
     by_model: Vec<(String, Spent)>,
     by_repo: Vec<(String, Spent)>,
-    by_run: Vec<(String, Spent)>,
+    by_run: Vec<RunSpend>,
 }
 
 type DollarsByName = BTreeMap<String, f64>;
@@ -134,7 +134,7 @@ pub fn run(config: &Config, args: &SpendArgs) -> Result<ExitCode> {
     let tables = SpendTables {
         by_model: index.by_model(),
         by_repo: index.by_repo(),
-        by_run: index.by_run(),
+        by_run: by_run::totals(&index, &config.state_dir),
     };
     let report = SpendReport::new(config, &index, &tables, period, cap)?;
 
@@ -184,7 +184,7 @@ impl<'a> SpendReport<'a> {
                 .is_empty()
                 .then_some("no spend is recorded in this window"),
             models: dollars_by_name(&tables.by_model),
-            by_run: dollars_by_name(&tables.by_run),
+            by_run: dollars_by_run(&tables.by_run),
             by_day: dollars_by_name(&index.sum_by(|entry| Some(entry.day))),
             unpriced: unpriced.collect(),
             is_subscription: config.settings.is_subscription(),
@@ -204,6 +204,12 @@ fn dollars_by_name(table: &[(String, Spent)]) -> DollarsByName {
     table
         .iter()
         .map(|(name, spent)| (name.clone(), rounded(spent.usd)))
+        .collect()
+}
+
+fn dollars_by_run(runs: &[RunSpend]) -> DollarsByName {
+    runs.iter()
+        .map(|run| (format!("{} {}", run.repo, run.id), rounded(run.spent.usd)))
         .collect()
 }
 
@@ -236,10 +242,10 @@ fn page(report: &SpendReport, tables: &SpendTables, since: NaiveDate) -> Page {
     for (title, table) in [
         ("By model", &tables.by_model),
         ("By repository", &tables.by_repo),
-        ("By run", &tables.by_run),
     ] {
         budget::totals(&mut page, title, table, MAX_ROWS_PER_TABLE);
     }
+    budget::run_totals(&mut page, &tables.by_run, by_run::MAX_LISTED_RUNS);
     page.gap();
     lists::problems(&mut page, report.problems);
     budget::footnote(&mut page, report.is_subscription);

@@ -39,7 +39,7 @@ pub enum Reservation {
 }
 
 impl Reservation {
-    fn explanation(self) -> &'static str {
+    pub fn explanation(self) -> &'static str {
         match self {
             Self::NoCheck => "no objective check ran",
             Self::OpenHighFinding => "a high finding is still open",

@@ -178,9 +178,14 @@ impl Gate {
 
     /// The title of the run that made its work, if loopdeck drove that.
     pub fn title(&self) -> Option<&str> {
+        Some(&self.maker_log()?.title)
+    }
+
+    /// The log of the run that made its work, if loopdeck drove that.
+    pub fn maker_log(&self) -> Option<&RunLog> {
         let mut makers = self.run_logs().filter(|log| !log.spec.has_adopted_branch);
         let own_branch = makers.clone().find(|log| log.spec.branch == self.name());
-        Some(&own_branch.or_else(|| makers.next())?.title)
+        own_branch.or_else(|| makers.next())
     }
 
     /// Whether both are the same branch's or run's gate, perhaps at different commits.

@@ -8,7 +8,9 @@ use serde::Serialize;
 use serde_with::SerializeDisplay;
 use strum::{Display, IntoStaticStr, VariantArray};
 
-use super::{Decision, LedgerRow, Problem, RepoIndex, Run, RunId, Time, Verdict, duration};
+use super::{
+    Decision, EndingKind, LedgerRow, Problem, RepoIndex, Run, RunId, Time, Verdict, duration,
+};
 
 /// A number that a governance ledger may give for a run: one of the protocol's metrics, its
 /// confidence or its cost.
@@ -167,8 +169,24 @@ impl TimelineEntry {
         }
     }
 
+    /// Returns the title of the driven run that the entry is about.
+    pub fn title(&self) -> Option<&str> {
+        self.run.as_ref()?.title()
+    }
+
+    /// Whether the operator stopped the run, which says nothing of how well its loop works.
+    pub fn was_stopped(&self) -> bool {
+        self.verdict().is_some_and(|verdict| {
+            EndingKind::from_code(&verdict.words) == Some(EndingKind::Stopped)
+                || self.run.as_ref().is_some_and(|run| run.was_cancelled())
+        })
+    }
+
     /// Returns a metric's value from the entry's row, or else from its run.
     pub fn metric(&self, metric: Metric) -> Option<f64> {
+        if metric == Metric::SuccessRate && self.was_stopped() {
+            return None;
+        }
         let in_row = match &self.what {
             TimelineItem::Row(row) => row.metrics.get(metric),
             TimelineItem::Run => None,

@@ -11,6 +11,7 @@ mod decision;
 mod diff;
 mod digest;
 mod ending;
+mod ending_kind;
 mod environment;
 mod event;
 mod failure;
@@ -54,6 +55,7 @@ pub use digest::{
     Area, Digest, DigestScope, Grade, Horizon, MergedChange, QuizQuestion, QuizStep, Rationale,
 };
 pub use ending::{Closing, Ending, Reservation, StepApproval};
+pub use ending_kind::EndingKind;
 pub use environment::{Environment, ToolVersion};
 pub use event::{
     CallEnd, CheckRecord, DropCause, Event, HIDDEN_CHECK, Inspection, Job, LockedLoop, NewAttempt,
@@ -72,7 +74,7 @@ pub use loop_def::{
     ApprovalClass, DEFAULT_THRESHOLD, Debate, LoopDef, NODE_THRESHOLD, NodeDef, NodeKind,
     ReviewPolicy, Tier,
 };
-pub use money::{Budget, Cap, CapReached, CapScope, Estimate, Spent};
+pub use money::{Budget, Cap, CapReached, CapScope, Estimate, RunSpend, Spent};
 pub use proof::{ChangedTestFile, HollowTest, Proof, TestChanges, TestFileKind};
 pub use reply::{
     Answer, ApprovalNeed, CallReply, CommandExit, CommandStatus, ConfidenceBlock, Judgement,

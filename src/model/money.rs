@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr};
 
-use super::Time;
+use super::{RunId, Time};
 
 /// Sums and products of floats may be off by a hair, though never by this much.
 const FLOAT_SLACK: f64 = 1e-9;
@@ -176,6 +176,17 @@ pub struct Estimate {
     pub last_tool: Option<String>,
 }
 
+/// What one driven run has spent.
+#[derive(Debug, Clone, PartialEq)]
+pub struct RunSpend {
+    /// The name of the repository's folder.
+    pub repo: String,
+    pub id: RunId,
+    /// Only the runs that are listed have their titles looked up, and a run's events may be gone.
+    pub title: Option<String>,
+    pub spent: Spent,
+}
+
 /// The user's spend across all repositories, for the Budget screen.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Budget {
@@ -190,7 +201,7 @@ pub struct Budget {
     /// All known spend on each of the days shown. The oldest comes first, and the last is today.
     pub days: Vec<f64>,
     /// This and the next two lists cover the same days, and have the costliest item first.
-    pub by_run: Vec<(String, Spent)>,
+    pub by_run: Vec<RunSpend>,
     pub by_model: Vec<(String, Spent)>,
     pub by_repo: Vec<(String, Spent)>,
 }

@@ -7,7 +7,7 @@ use chrono::Local;
 use croner::parser::{CronParser, Seconds, Year};
 use serde::{Deserialize, Serialize};
 
-use super::{RepoIndex, RunId, RunRequest, Time};
+use super::{RepoIndex, RunId, RunRequest, Time, title_of};
 
 /// The fields of a cron time are the minute, the hour, the day, the month and the weekday.
 const FIELD_COUNT: usize = 5;
@@ -21,6 +21,7 @@ const MONTHS_AND_WEEKDAYS: &str =
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Schedule {
     pub id: String,
+    /// The loop's title.
     pub title: String,
     /// The top of the repository that the runs are in.
     pub root: PathBuf,
@@ -31,6 +32,16 @@ pub struct Schedule {
     pub request: RunRequest,
     /// The environment variables that a run needs and cron does not set. None of them is a secret.
     pub variables: BTreeMap<String, String>,
+}
+
+impl Schedule {
+    /// The title that each of its runs gets.
+    pub fn run_title(&self) -> String {
+        let given = self.request.title.as_deref().and_then(title_of);
+        given
+            .or_else(|| title_of(&self.request.task))
+            .unwrap_or_else(|| self.title.clone())
+    }
 }
 
 /// The five time fields of a crontab's line, such as `30 2 * * 1-5`. They are known to be valid.

@@ -2,9 +2,9 @@
 
 use chrono::{Days, Timelike};
 
-use super::text::{align_right, bar, fit, spaces};
+use super::text::{align_right, bar, fit, spaces, width};
 use super::{Page, Role, Row, Span, lists, span};
-use crate::model::{Budget, Cap, Spent, Time, duration};
+use crate::model::{Budget, Cap, RunSpend, Spent, Time, duration};
 use crate::spend::prices::PRICES_DATE;
 
 /// The gauge turns to a warning once this share of the cap is spent.
@@ -21,7 +21,7 @@ const BLOCKS: [&str; 9] = [" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇",
 const STEPS_PER_ROW: usize = BLOCKS.len() - 1;
 
 const MAX_LISTED_TOTALS: usize = 8;
-const MAX_TOTAL_NAME_WIDTH: usize = 44;
+const MAX_TOTAL_NAME_WIDTH: usize = 60;
 const TOTAL_WIDTH: usize = 11;
 const TOTAL_BAR_WIDTH: usize = 12;
 
@@ -49,7 +49,7 @@ pub fn budget(page: &mut Page, budget: &Budget, now: Time) {
     page.heading(&format!("Last {} days · ${total:.2}", budget.days.len()));
     chart(page, &budget.days, now);
 
-    totals(page, "By run", &budget.by_run, MAX_LISTED_TOTALS);
+    run_totals(page, &budget.by_run, MAX_LISTED_TOTALS);
     totals(page, "By model", &budget.by_model, MAX_LISTED_TOTALS);
     totals(page, "By repository", &budget.by_repo, MAX_LISTED_TOTALS);
     page.gap();
@@ -159,25 +159,65 @@ fn chart_cell(share_of_max: f64, level: usize, day_width: usize) -> Span {
 
 /// Lists named sums under a title, each with a bar. `sums` must be sorted with the dearest first.
 pub fn totals(page: &mut Page, title: &str, sums: &[(String, Spent)], max_rows: usize) {
+    let rows = sums
+        .iter()
+        .map(|(name, spent)| (vec![span(name, Role::Text)], *spent));
+    table(page, title, rows, max_rows);
+}
+
+/// Lists what each run has spent, as `totals` does.
+pub fn run_totals(page: &mut Page, runs: &[RunSpend], max_rows: usize) {
+    let room = total_name_width(page);
+    let has_several_repos = runs.iter().any(|run| run.repo != runs[0].repo);
+    let rows = runs
+        .iter()
+        .map(|run| (run_name(run, has_several_repos, room), run.spent));
+    table(page, "By run", rows, max_rows);
+}
+
+fn run_name(run: &RunSpend, names_repo: bool, room: usize) -> Row {
+    let Some(title) = &run.title else {
+        let name = format!("{} {}", run.repo, run.id);
+        return vec![span(lists::shorten_to_handle(&name, room), Role::Text)];
+    };
+    if !names_repo {
+        return lists::titled(title, &run.id, room);
+    }
+    let repo = span(format!(" · {}", run.repo), Role::Dim);
+    let mut row = lists::titled(title, &run.id, room - width(repo.text()).min(room / 3));
+    row.push(repo);
+    row
+}
+
+fn total_name_width(page: &Page) -> usize {
+    (page.width * 11 / 20).min(MAX_TOTAL_NAME_WIDTH)
+}
+
+fn table(
+    page: &mut Page,
+    title: &str,
+    sums: impl ExactSizeIterator<Item = (Row, Spent)>,
+    max_rows: usize,
+) {
     // This keeps the bars from dividing by zero when nothing has a price.
     const MIN_SCALE_USD: f64 = 1e-9;
 
-    let Some((_, dearest)) = sums.first() else {
+    let total_rows = sums.len();
+    let listed: Vec<_> = sums.take(max_rows).collect();
+    let Some((_, dearest)) = listed.first() else {
         return;
     };
     let scale_usd = dearest.usd.max(MIN_SCALE_USD);
-    let name_width = (page.width / 2).min(MAX_TOTAL_NAME_WIDTH);
 
     page.heading(title);
-    for (name, spent) in sums.iter().take(max_rows) {
-        let name = lists::shorten_to_handle(name, name_width);
+    for (name, spent) in listed {
         let cost = match spent.priced() {
             Some(usd) => lists::dollars(Some(usd)),
             None => span("unpriced", Role::Warn),
         };
         let [filled_bar, _] = bar(spent.usd / scale_usd, TOTAL_BAR_WIDTH, Role::Live);
 
-        let mut row = fit([span(name, Role::Text)], name_width);
+        let mut row = fit(name, total_name_width(page));
         row.extend(align_right(cost, TOTAL_WIDTH));
         row.extend([spaces(1), filled_bar]);
         if spent.usd > 0.0 && spent.unpriced > 0.0 {
@@ -185,5 +225,5 @@ pub fn totals(page: &mut Page, title: &str, sums: &[(String, Spent)], max_rows: 
         }
         page.row(row);
     }
-    lists::more(page, sums.len(), max_rows);
+    lists::more(page, total_rows, max_rows);
 }

@@ -304,7 +304,12 @@ fn is_trailer(line: &str) -> bool {
 
 /// Shows what a run said of its work: its summary, its findings and what it did not verify.
 fn run_claims(page: &mut Page, run: &Run) {
-    page.heading(run.id().as_str());
+    if run.title().is_some() {
+        page.gap();
+        run::title(page, run);
+    } else {
+        page.heading(run.id().as_str());
+    }
     run::task(page, run);
     if let Some(summary) = &run.claims.summary {
         page.paragraph(truncate(summary, MAX_PARAGRAPH_BYTES), Role::Text);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::text::{self, fit};
-use super::{MAX_ROW_BYTES, Page, Role, Row, span, tail};
+use super::{MAX_ROW_BYTES, Page, Role, Row, head, span, tail};
 use crate::Error;
 use crate::model::{
     Allowance, Cap, CommandExit, CommandStatus, Job, LoopDef, MAX_ROUNDS, NodeDef, RunSpec, count,
@@ -15,6 +15,7 @@ use crate::sources::loop_file::lint::ONE_PASS_NOTE;
 pub const LABEL_WIDTH: usize = 10;
 
 const MAX_TASK_BYTES: usize = 1_000;
+const MAX_TASK_LINES: usize = 5;
 
 /// An agent node takes at least one call of its maker and one of a reviewer.
 const MIN_CALLS_PER_NODE: usize = 2;
@@ -46,12 +47,7 @@ pub fn preview(
     agents: &[(&str, String)],
     outlook: &LaunchOutlook,
 ) {
-    field(
-        page,
-        "Task",
-        &truncate(&spec.task, MAX_TASK_BYTES),
-        Role::Text,
-    );
+    field(page, "Task", &task_excerpt(&spec.task), Role::Text);
     if let Some(goal) = &spec.goal {
         field(
             page,
@@ -105,12 +101,44 @@ pub fn preview(
     outline(page, definition);
 }
 
+/// Shows the setup and the check that a project could use, as the lines that would save them.
+pub fn proposal(page: &mut Page, source: &str, setup: Option<&str>, check: &str) {
+    page.gap();
+    page.paragraph(
+        format!("No check is configured. This is proposed from {source}, and has not been run:"),
+        Role::Warn,
+    );
+    for (key, command) in [("setup", setup), ("check", Some(check))] {
+        if let Some(command) = command {
+            // The line is never wrapped, so that it can be copied.
+            let line = format!("    {key} = {}", toml::Value::from(command));
+            page.rows.push(vec![span(line, Role::Code)]);
+        }
+    }
+    page.paragraph(
+        "To save it, put that at the top of loopdeck.toml, or press n in the console, pick a loop \
+         and press ctrl-s. For one run, give --setup and --check.",
+        Role::Text,
+    );
+}
+
 /// Adds a value beside its label, line by line. An empty value adds nothing.
 pub fn field(page: &mut Page, label: &str, value: &str, role: Role) {
     for (index, line) in value.lines().enumerate() {
         let label = if index == 0 { label } else { "" };
         page.hang(label_column(label), [span(line, role)]);
     }
+}
+
+/// Returns the start of a task, so that a long one leaves room for what the operator agrees to.
+fn task_excerpt(task: &str) -> String {
+    let lines: Vec<_> = task.lines().collect();
+    let start = head(&lines, MAX_TASK_LINES).join("\n");
+    let mut excerpt = truncate(&start, MAX_TASK_BYTES).into_owned();
+    if lines.len() > MAX_TASK_LINES {
+        excerpt += &format!("\n… {} in all", count(lines.len(), "line"));
+    }
+    excerpt
 }
 
 fn label_column(label: &str) -> Row {

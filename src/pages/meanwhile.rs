@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use chrono::TimeDelta;
 
-use super::text::{cut, width};
+use super::text::cut;
 use super::{Page, Role, Row, lists, schedules, span, weekday_and_time};
 use crate::model::{Board, Gate, Run, ScheduleStatus, Time, count};
 use crate::rules;
@@ -59,7 +59,10 @@ pub fn notice(summary: &str, time_away: TimeDelta, width: usize) -> Row {
 pub fn page(page: &mut Page, board: &Board, since: Time, now: Time) {
     page.paragraph(opening(board, since), Role::Text);
 
-    if let Some(name_width) = new_gates(board, since).map(|gate| width(gate.name())).max() {
+    if let Some(name_width) = new_gates(board, since)
+        .map(|gate| lists::gate_name_width(gate))
+        .max()
+    {
         page.heading("New gates");
         for gate in new_gates(board, since).take(MAX_LISTED) {
             page.rows.push(lists::gate_row(

@@ -125,6 +125,18 @@ impl Page {
         self.line([span(text, role)]);
     }
 
+    /// Adds at most `max_rows` of the rows that `fill` adds, and ends them with `…` if it adds more.
+    fn clipped(&mut self, max_rows: usize, fill: impl FnOnce(&mut Self)) {
+        let end = self.rows.len() + max_rows;
+        fill(self);
+        if self.rows.len() > end {
+            self.rows.truncate(end);
+            let mut last_row = self.rows.pop().unwrap_or_default();
+            last_row.push(span("…", Role::Dim));
+            self.row(last_row);
+        }
+    }
+
     /// Adds the rows of another page under a heading, or nothing if it has none.
     pub fn section(&mut self, title: &str, body: Self) {
         if !body.rows.is_empty() {

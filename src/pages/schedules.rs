@@ -2,7 +2,7 @@
 
 use super::text::{cut, spaces};
 use super::{Page, Role, Row, span, weekday_and_time};
-use crate::model::{BoardRepo, ScheduleStatus, Time, one_line, truncate};
+use crate::model::{BoardRepo, RunRequest, ScheduleStatus, Time, one_line, truncate};
 use crate::rules;
 
 /// The console's notice names at most this many of the next schedules.
@@ -63,7 +63,8 @@ pub fn notice<'a>(
 
 /// Returns the schedule's title, behind its repository's name if there are several.
 fn short_name(status: &ScheduleStatus, repos: &[BoardRepo]) -> String {
-    let title = truncate(&status.schedule.title, MAX_NOTICE_TITLE_BYTES);
+    let title = status.schedule.run_title();
+    let title = truncate(&title, MAX_NOTICE_TITLE_BYTES);
     match repos.get(status.repo.0) {
         Some(repo) if repos.len() > 1 => format!("{}: {title}", repo.name),
         _ => title.into_owned(),
@@ -94,13 +95,14 @@ pub fn entry(page: &mut Page, status: &ScheduleStatus, now: Time) {
         schedule.root.display()
     );
     page.gap();
-    page.line([
-        span(&schedule.title, Role::Strong),
-        span(details, Role::Dim),
-    ]);
+    let title = schedule.run_title();
+    page.line([span(&title, Role::Strong), span(details, Role::Dim)]);
+    if title != schedule.title {
+        field(page, "loop", &schedule.title, Role::Text);
+    }
 
     let request = &schedule.request;
-    if !request.task.is_empty() {
+    if !request.task.is_empty() && request.task != title {
         field(
             page,
             "task",
@@ -108,7 +110,11 @@ pub fn entry(page: &mut Page, status: &ScheduleStatus, now: Time) {
             Role::Text,
         );
     }
-    let options: Vec<_> = request
+    let untitled = RunRequest {
+        title: None,
+        ..request.clone()
+    };
+    let options: Vec<_> = untitled
         .options()
         .iter()
         .map(|(name, value)| format!("{name} {value:?}"))

@@ -96,7 +96,8 @@ fn line_rows(text: &str) -> Vec<[String; 1]> {
 }
 
 fn task_table(log: &RunLog) -> String {
-    let mut rows = line_rows(&log.spec.task);
+    let mut rows = vec![[format!("Title: {}", log.title)]];
+    rows.extend(line_rows(&log.spec.task));
     if let Some(goal) = &log.spec.goal {
         rows.push([format!("Goal: {goal}")]);
     }

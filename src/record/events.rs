@@ -2,6 +2,7 @@
 //! decisions about it, so it can be read, moved or deleted without regard to any other file.
 
 use std::collections::{HashMap, HashSet};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -64,6 +65,19 @@ impl Fold for Option<Arc<RunLog>> {
         }
         Ok(())
     }
+}
+
+/// Reads a run's title from its first event alone.
+pub fn title(store: &RepoStore, run: &RunId) -> Option<String> {
+    let path = store.events_path(run);
+    if !path.is_file() {
+        return None;
+    }
+    let lines = BufReader::new(fs::File::open(path).ok()?).split(b'\n');
+    let first_line = lines.map_while(Result::ok).find(|line| !line.is_empty())?;
+    let mut log: Option<Arc<RunLog>> = None;
+    log.take_line(&first_line).ok()?;
+    Some(log?.title.clone())
 }
 
 /// A reader of one run's events.

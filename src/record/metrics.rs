@@ -71,8 +71,8 @@ fn percentage(part: usize, whole: usize) -> String {
 }
 
 fn success_rate(ending: &Ending) -> &'static str {
-    if matches!(ending, Ending::Asks(_)) {
-        // A run that waits for a person has neither passed nor failed.
+    if matches!(ending, Ending::Asks(_) | Ending::Stopped) {
+        // A run that waits for a person, or that a person stopped, has neither passed nor failed.
         NO_DATA
     } else if ending.outcome().claims_pass() {
         "100%"

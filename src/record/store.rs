@@ -31,6 +31,15 @@ impl RepoStore {
         Ok(store)
     }
 
+    /// Lists the stores of all of the user's repositories.
+    pub fn all(state_dir: &Path) -> Vec<Self> {
+        let entries = std::fs::read_dir(state_dir.join("repos"))
+            .into_iter()
+            .flatten();
+        let folders = entries.flatten().map(|entry| entry.path());
+        folders.map(|folder| Self { folder }).collect()
+    }
+
     pub fn folder(&self) -> &Path {
         &self.folder
     }

@@ -3,7 +3,7 @@
 use chrono::NaiveDate;
 use strum::VariantArray;
 
-use crate::model::{Outcome, RepoIndex, RunId, TimelineEntry};
+use crate::model::{EndingKind, Outcome, RepoIndex, RunId, TimelineEntry};
 use crate::sources;
 
 /// This many letters identify an outcome, so that `failed` and `halts` are understood too.
@@ -146,8 +146,10 @@ fn searchable_text(entry: &TimelineEntry) -> String {
     if let Some(id) = entry.id() {
         words.push(id.as_str());
     }
+    words.extend(entry.title());
     if let Some(verdict) = entry.verdict() {
         words.extend([&verdict.words, verdict.outcome.into_str()]);
+        words.extend(EndingKind::from_code(&verdict.words).map(EndingKind::past_words));
     }
     if let Some(decision) = entry.decision() {
         words.extend([decision.act.verb(), decision.act.noun()]);

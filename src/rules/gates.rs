@@ -7,9 +7,9 @@ use chrono::TimeDelta;
 use super::ownership::BranchStanding;
 use super::{contract, runs};
 use crate::model::{
-    Act, BranchReview, Decision, Ending, Evidence, Finding, Flag, FlagKind, Gate, GateSubject,
-    LiveGate, Merge, ObjectId, Outcome, Question, RepoIndex, Run, RunState, Time, count,
-    first_line, one_line, truncate,
+    Act, BranchReview, Decision, Ending, EndingKind, Evidence, Finding, Flag, FlagKind, Gate,
+    GateSubject, LiveGate, Merge, ObjectId, Outcome, Question, RepoIndex, Run, RunState, Time,
+    count, first_line, one_line, truncate,
 };
 
 /// A run without a verdict that has been quiet this long no longer holds back its branch's gate.
@@ -155,26 +155,29 @@ pub(super) struct MergeProgress {
 /// Writes a merge gate's reason, such as
 /// `in review · says PASS · check passed · 3 commits → main`.
 pub(super) fn merge_reason(merge: &Merge, runs: &[Arc<Run>], progress: MergeProgress) -> String {
-    let review = if progress.is_in_review {
-        "in review · "
-    } else {
-        ""
-    };
-    let outcomes = match runs {
-        [run] => short_verdict(run),
-        _ => tally_outcomes(runs),
-    };
-    let check = if progress.has_passed_checks {
-        " · check passed"
-    } else {
-        ""
-    };
+    let mut parts = Vec::new();
+    if progress.is_in_review {
+        parts.push("in review".to_owned());
+    }
+    match runs {
+        // "passed · check passed" would say one thing twice, in a row that is short of room.
+        [run] if progress.has_passed_checks && run.ending() == Some(&Ending::Passed(vec![])) => {}
+        [run] => parts.push(short_verdict(run)),
+        _ => parts.push(tally_outcomes(runs)),
+    }
+    if progress.has_passed_checks {
+        parts.push("check passed".into());
+    }
     let commits = count(merge.commits.len(), "commit");
-    format!("{review}{outcomes}{check} · {commits} → {}", merge.base)
+    parts.push(format!("{commits} → {}", merge.base));
+    parts.join(" · ")
 }
 
 /// Gives a run's verdict without its remarks. A watched run only "says" it, since it is a claim.
 fn short_verdict(run: &Run) -> String {
+    if let Some(ending) = run.ending() {
+        return EndingKind::of(ending).words().into();
+    }
     let Some(verdict) = &run.verdict else {
         return "gives no verdict".into();
     };
@@ -183,8 +186,7 @@ fn short_verdict(run: &Run) -> String {
         .split(['(', '—', ';'])
         .next()
         .unwrap_or_default();
-    let says = if run.driven.is_some() { "" } else { "says " };
-    format!("{says}{}", label.trim())
+    format!("says {}", label.trim())
 }
 
 /// Counts the runs by outcome, as in `1 fail, 2 pass`.
@@ -380,19 +382,19 @@ pub fn is_decided(gate: &Gate, decisions: &[Arc<Decision>]) -> bool {
                 && decision.commit.as_ref() == Some(&merge.tip)
         }),
         GateSubject::Halt | GateSubject::Step(_) | GateSubject::Budget(_) => {
-            gate.runs.iter().any(|run| is_halt_decided(run))
+            gate.runs.iter().any(|run| closing_decision(run).is_some())
         }
         GateSubject::Ask(_) => false,
     }
 }
 
-/// Whether any gate of the run was closed on its present verdict. So closing a merge gate also
-/// closes the halts of its runs.
-fn is_halt_decided(run: &Run) -> bool {
+/// Finds the decision that closed any gate of the run on its present verdict. So closing a merge
+/// gate also closes the halts of its runs.
+pub fn closing_decision(run: &Run) -> Option<&Decision> {
     let verdict = run.verdict.as_ref().map(|verdict| verdict.fingerprint);
-    run.decisions
-        .iter()
-        .any(|decision| closes_gate(decision) && runs::was_made_on(decision, run.id(), verdict))
+    let mut decisions = run.decisions.iter().map(Arc::as_ref);
+    decisions
+        .rfind(|decision| closes_gate(decision) && runs::was_made_on(decision, run.id(), verdict))
 }
 
 fn closes_gate(decision: &Decision) -> bool {

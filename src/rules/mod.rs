@@ -18,6 +18,7 @@ pub mod resume;
 pub mod reviews;
 pub mod rollback;
 pub mod runs;
+pub mod safety;
 mod sameness;
 pub mod sensitive;
 pub mod signals;

@@ -22,6 +22,9 @@ const SUCCESS_RUNS: usize = 5;
 /// A reading that holds for all rows lists this many of the latest.
 const MAX_LISTED_ROWS: usize = 5;
 
+/// One bad run may have had a hard task, so a sign must show in this many.
+const MIN_RUNS_WITH_SIGN: usize = 2;
+
 /// A run is looping if it used all its attempts at this many nodes.
 const MIN_EXHAUSTED_NODES: usize = 2;
 
@@ -54,9 +57,12 @@ const EXPECTED_TRACE_CELLS: [TraceCell; 5] = [
 /// Returns every sign that a loop shows, worst first, even if they disagree. `rows` are the loop's
 /// indexes in the timeline, oldest first.
 pub fn readings(timeline: &[TimelineEntry], rows: &[usize]) -> Vec<TrendReading> {
+    // A run that was stopped halfway would pass for a cheap one with few retries.
+    let mut rows = rows.to_vec();
+    rows.retain(|&row| !timeline[row].was_stopped());
     let window = TrendWindow {
         timeline,
-        rows: at_most_last(rows, WINDOW_ROWS),
+        rows: at_most_last(&rows, WINDOW_ROWS),
     };
     if rows.len() < MIN_ROWS {
         let why = format!(
@@ -244,23 +250,21 @@ impl TrendWindow<'_> {
         }))
     }
 
-    /// Reports the latest run that used all its attempts at several nodes.
+    /// Reports the runs that used all their attempts at several nodes.
     fn exhausted_attempts(&self) -> Option<TrendReading> {
-        for (row, run) in self.runs().rev() {
-            let nodes = run
-                .nodes
-                .iter()
-                .filter(|node| has_used_all_attempts(node))
-                .count();
-            if nodes >= MIN_EXHAUSTED_NODES {
-                return Some(TrendReading {
-                    health: Health::Looping,
-                    why: format!("a run used all its attempts at {nodes} nodes"),
-                    timeline_indexes: vec![row],
-                });
-            }
-        }
-        None
+        let rows: Vec<_> = self
+            .runs()
+            .filter(|(_, run)| exhausted_nodes(run) >= MIN_EXHAUSTED_NODES)
+            .map(|(row, _)| row)
+            .collect();
+        (rows.len() >= MIN_RUNS_WITH_SIGN).then(|| TrendReading {
+            health: Health::Looping,
+            why: format!(
+                "{} runs used all their attempts at {MIN_EXHAUSTED_NODES} nodes or more",
+                rows.len()
+            ),
+            timeline_indexes: at_most_last(&rows, MAX_LISTED_ROWS).to_vec(),
+        })
     }
 
     /// Reports a node that failed with the same result in each of the last three runs.
@@ -291,16 +295,17 @@ impl TrendWindow<'_> {
         }))
     }
 
-    /// Reports a last run that spent far more tokens for each closed finding than those before it.
+    /// Reports two last runs that each spent far more tokens for each closed finding than those
+    /// before them.
     fn token_spike(&self) -> Option<TrendReading> {
         let points = self.points(tokens_per_closed_finding);
-        if points.len() < MIN_ROWS {
+        let (earlier, latest) = points.split_last_chunk::<MIN_RUNS_WITH_SIGN>()?;
+        if earlier.len() < MIN_RUNS_WITH_SIGN {
             return None;
         }
-        let (last, earlier) = points.split_last()?;
         let mean = earlier.iter().map(|point| point.value).sum::<f64>() / earlier.len() as f64;
-        let is_spike = mean > 0.0 && last.value >= WASTEFUL_TOKEN_FACTOR * mean;
-        if !is_spike {
+        let is_wasteful = |point: &TrendPoint| point.value >= WASTEFUL_TOKEN_FACTOR * mean;
+        if mean == 0.0 || !latest.iter().all(is_wasteful) {
             return None;
         }
 
@@ -313,11 +318,13 @@ impl TrendWindow<'_> {
         Some(TrendReading {
             health: Health::Wasting,
             why: format!(
-                "its last run spent {} {unit}, against a mean of {} before",
-                Metric::Tokens.show(last.value),
+                "its last two runs spent {} {unit}, against a mean of {} before",
+                latest
+                    .map(|point| Metric::Tokens.show(point.value))
+                    .join(" and "),
                 Metric::Tokens.show(mean)
             ),
-            timeline_indexes: vec![last.row],
+            timeline_indexes: latest.map(|point| point.row).into(),
         })
     }
 
@@ -368,6 +375,11 @@ fn failed_attempts(node: &Node) -> impl Iterator<Item = &NodeAttempt> {
     node.attempts
         .iter()
         .filter(|attempt| attempt.claims.state == NodeState::Failed)
+}
+
+fn exhausted_nodes(run: &Run) -> usize {
+    let nodes = run.nodes.iter();
+    nodes.filter(|node| has_used_all_attempts(node)).count()
 }
 
 /// Whether the node needed every attempt that is allowed. The last one may have passed.

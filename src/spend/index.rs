@@ -12,7 +12,7 @@ use super::ledger::{self, Ledger, SpendRow};
 use super::prices::Prices;
 use super::transcript::Response;
 use super::transcript_cache::{self, TranscriptFile};
-use super::{PrehashedMap, SECONDS_PER_DAY, day_of, key, start_of};
+use super::{PrehashedMap, SECONDS_PER_DAY, by_run, day_of, key, start_of};
 use crate::config::Config;
 use crate::model::{Budget, Problem, Spent};
 use crate::{Result, clock};
@@ -103,10 +103,6 @@ impl SpendIndex {
         sums
     }
 
-    pub fn by_run(&self) -> Vec<(String, Spent)> {
-        self.sum_by(|entry| Some(format!("{} {}", entry.repo, entry.run.as_ref()?)))
-    }
-
     pub fn by_model(&self) -> Vec<(String, Spent)> {
         self.sum_by(|entry| Some(&entry.model))
     }
@@ -140,7 +136,7 @@ impl SpendIndex {
             last_hour: today.last_hour,
             is_subscription: config.settings.is_subscription(),
             days: self.usd_by_day_shown(),
-            by_run: self.by_run(),
+            by_run: by_run::totals(self, &config.state_dir),
             by_model: self.by_model(),
             by_repo: self.by_repo(),
         }

@@ -4,6 +4,7 @@
 //! `meter` of a driven call and the hook both write those to the `ledger`, against which `caps` are
 //! checked. The `index` totals every source for `loopdeck spend` and the Budget screen.
 
+pub mod by_run;
 pub mod caps;
 pub mod compass;
 pub mod estimate;

@@ -178,6 +178,7 @@ impl App {
                 return Some(shared.jobs.finish_gate_check(&trial, *report).into());
             }
             Msg::TrialEnded(trial, report) => dialogs.receive_trial_report(&trial, *report),
+            Msg::CommandsSaved(commands, result) => dialogs.receive_saved(commands, result),
             Msg::DigestLoaded(repo, digest) => body.screens.digest.receive_digest(repo, digest),
             Msg::MergedChangeLoaded(commit, change) => body.receive_merged_change(&commit, change),
             Msg::QuizStepRecorded(step) => return body.receive_recorded_step(step, shared),

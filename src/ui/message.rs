@@ -14,6 +14,7 @@ use crate::actions::comment::ReviewEdit;
 use crate::actions::resume::AgentLaunch;
 use crate::actions::start::LauncherChoices;
 use crate::actions::{Consent, Done, Plan, Request};
+use crate::kernel::check::ProjectCommands;
 use crate::model::{
     Board, Changes, Digest, DigestScope, Gate, History, Merge, ObjectId, Place, QuizStep,
     Rationale, RepoIndex, ReviewMarkKind, Run, RunId, Source,
@@ -45,6 +46,7 @@ pub enum Msg {
     RunDetached(RepoIndex, RunId, Done),
     PlanOutdated(ReplacementPlan),
     TrialEnded(CheckRequest, Box<Result<CheckReport>>),
+    CommandsSaved(ProjectCommands, Result<()>),
     /// The digest is `None` if the operator has not begun one in that repository.
     DigestLoaded(RepoIndex, Option<Result<Digest>>),
     MergedChangeLoaded(ObjectId, Result<(Changes, Rationale)>),
@@ -137,6 +139,7 @@ pub enum BlockingTask {
     LoadMergedChange(ObjectId),
     CarryOut(Arc<Plan>, Consent),
     RunTrial(CheckRequest),
+    SaveCommands(ProjectCommands),
     Fetch,
     RunAgent(AgentLaunch),
     RunEditor(Place, Source),

@@ -90,6 +90,11 @@ impl CheckCommands {
         Ok((work, commands))
     }
 
+    /// Whether the commands are those of `loopdeck.toml`.
+    pub fn is_configured(&self) -> bool {
+        self.source == REPO_SETTINGS
+    }
+
     fn of_last_run(project: &Project, board: &Board) -> Option<Self> {
         let log = board
             .runs

@@ -5,7 +5,7 @@ use strum::Display;
 
 use crate::board::Project;
 use crate::model::Run;
-use crate::pages::{Page, Role, driven, span};
+use crate::pages::{self, Page, Role, driven, span};
 use crate::record::run_dir::RunLock;
 use crate::{Error, Result, clock, kernel};
 
@@ -54,6 +54,7 @@ pub(in crate::actions) fn require_ready(project: &Project, run: &Run) -> Result<
 
 /// Writes what an action will do to a driven run, and then how the run stands.
 pub(in crate::actions) fn describe_effect(page: &mut Page, run: &Run, effect: &str) {
+    pages::run::title(page, run);
     page.line([span(effect, Role::Text)]);
     page.gap();
     driven::standing(page, run, clock::now());

@@ -69,6 +69,7 @@ struct RowJson<'a> {
     date: Option<NaiveDate>,
     r#loop: Option<&'a str>,
     run: Option<&'a str>,
+    title: Option<&'a str>,
     verdict: Option<&'a str>,
     outcome: Option<Outcome>,
     repo: &'a str,
@@ -84,6 +85,7 @@ impl<'a> RowJson<'a> {
             date: entry.day,
             r#loop: entry.id().map(RunId::loop_id),
             run: entry.id().map(RunId::name),
+            title: entry.title(),
             verdict: entry.verdict().map(|verdict| verdict.words.as_str()),
             outcome: entry.verdict().map(|verdict| verdict.outcome),
             repo: &repos[entry.repo.0].name,
@@ -108,6 +110,7 @@ struct DecisionDetailJson<'a> {
     #[serde(flatten)]
     decision: DecisionJson<'a>,
     repo: &'a str,
+    title: Option<&'a str>,
     runs: Vec<&'a str>,
     brief: &'a str,
 }
@@ -119,6 +122,7 @@ impl<'a> DecisionDetailJson<'a> {
         Some(Self {
             decision: DecisionJson::of(decision),
             repo: &repos[entry.repo.0].name,
+            title: entry.title(),
             runs: decision.runs.iter().map(|run| run.id.as_str()).collect(),
             brief: &decision.brief,
         })

@@ -9,8 +9,8 @@ use crate::pages::history::headline;
 use crate::record::markdown;
 
 /// The timeline's first columns. One for each metric follows them.
-const TEXT_COLUMNS: [&str; 9] = [
-    "date", "loop", "run", "verdict", "outcome", "kind", "repo", "who", "note",
+const TEXT_COLUMNS: [&str; 10] = [
+    "date", "title", "loop", "run", "verdict", "outcome", "kind", "repo", "who", "note",
 ];
 
 /// A spreadsheet takes a cell that starts with one of these for a formula, and runs it.
@@ -101,6 +101,7 @@ fn cells(entry: &TimelineEntry, repos: &[BoardRepo]) -> impl Iterator<Item = Str
     };
     let text_cells = [
         cell(entry.day),
+        cell(entry.title()),
         cell(entry.id().map(RunId::loop_id)),
         cell(entry.id().map(RunId::name)),
         verdict_cell,

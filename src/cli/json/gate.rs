@@ -11,6 +11,7 @@ use crate::model::{
 #[derive(Serialize)]
 pub struct GateJson<'a> {
     id: &'a str,
+    title: Option<&'a str>,
     kind: GateKind,
     runs: Vec<&'a str>,
     reason: &'a str,
@@ -39,6 +40,7 @@ impl<'a> GateJson<'a> {
         let proposal = gate.proposal.as_ref();
         Self {
             id: &gate.id,
+            title: gate.title(),
             kind: gate.kind(),
             runs: gate.runs.iter().map(|run| run.id().as_str()).collect(),
             reason: &gate.reason,

@@ -12,6 +12,7 @@ use crate::model::{
 #[derive(Serialize)]
 struct RunJson<'a, NodeForm, FindingForm> {
     id: &'a str,
+    title: Option<&'a str>,
     state: RunState,
     verdict: Option<&'a str>,
     outcome: Option<Outcome>,
@@ -42,6 +43,7 @@ impl<'a, NodeForm, FindingForm> RunJson<'a, NodeForm, FindingForm> {
         let (_finished, nodes_total) = run.progress();
         Self {
             id: run.id().as_str(),
+            title: run.title(),
             state: run.state,
             verdict: run.verdict.as_ref().map(|verdict| verdict.words.as_str()),
             outcome: run.outcome(),

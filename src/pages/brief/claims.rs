@@ -1,11 +1,12 @@
 //! The part of a brief that gives what the gate's runs claim. Agents wrote all of it.
 
-use crate::model::{Gate, GateSubject, NodeState, Run, RunLog, Stage, Time, score, truncate};
+use super::rounds;
+use crate::model::{Gate, GateSubject, NodeState, Run, RunLog, Time, score, truncate};
 use crate::pages::lists::{
-    SCORE_WIDTH, outcome_mark, score_cell, score_in_line, shorten_to_handle,
+    SCORE_WIDTH, ending_words, outcome_mark, score_cell, score_in_line, shorten_to_handle, titled,
 };
-use crate::pages::text::{align_right, fit, spaces, width};
-use crate::pages::{MAX_ROW_BYTES, Page, Role, run, span};
+use crate::pages::text::{align_right, fit, row_width, spaces};
+use crate::pages::{MAX_ROW_BYTES, Page, Role, Row, run, span};
 
 const MAX_SUMMARY_BYTES: usize = 600;
 
@@ -46,25 +47,41 @@ fn of_watched_run(page: &mut Page, run: &Run, now: Time) {
 
 fn of_several_runs(page: &mut Page, gate: &Gate) {
     page.heading("Claimed");
-    let widest_id = gate.runs.iter().map(|run| width(run.id().as_str())).max();
-    let id_width = widest_id.unwrap_or(0).min(page.width / 2);
+    let name_widths = gate
+        .runs
+        .iter()
+        .map(|run| row_width(&name(run, usize::MAX)));
+    let name_width = name_widths.max().unwrap_or(0).min(page.width / 2);
 
     for run in &gate.runs {
         let (mark, role) = outcome_mark(run.outcome());
-        let id = shorten_to_handle(run.id().as_str(), id_width);
-        let verdict = match &run.verdict {
-            Some(verdict) => truncate(&verdict.words, MAX_ROW_BYTES),
-            None => "no verdict".into(),
+        let verdict = match (run.ending(), &run.verdict) {
+            (Some(ending), _) => ending_words(run, ending).into(),
+            (None, Some(verdict)) => truncate(&verdict.words, MAX_ROW_BYTES),
+            (None, None) => "no verdict".into(),
         };
 
         let mut row = vec![span(format!("{mark} "), role)];
-        row.extend(fit([span(id, Role::Text)], id_width));
+        row.extend(fit(name(run, name_width), name_width));
         row.extend(align_right(
             score_cell(run.score(), run.threshold()),
             SCORE_WIDTH,
         ));
         row.push(span(format!(" {verdict}"), role));
         page.row(row);
+    }
+    for log in gate.run_logs() {
+        page.gap();
+        page.rows.push(titled(&log.title, &log.id, page.width));
+        rounds::goal(page, log);
+        rounds::rounds(page, log);
+    }
+}
+
+fn name(run: &Run, room: usize) -> Row {
+    match run.title() {
+        Some(title) => titled(title, run.id(), room),
+        None => vec![span(shorten_to_handle(run.id().as_str(), room), Role::Text)],
     }
 }
 
@@ -73,29 +90,15 @@ fn of_several_runs(page: &mut Page, gate: &Gate) {
 fn of_driven_run(page: &mut Page, gate: &Gate, run: &Run, log: &RunLog, now: Time) {
     // The opening of a step or budget gate has already said all that the verdict would.
     if !matches!(gate.subject, GateSubject::Step(_) | GateSubject::Budget(_)) {
+        if gate.merge().is_some() {
+            page.gap();
+        }
         run::verdict(page, run, now);
     }
     run::task(page, run);
+    rounds::goal(page, log);
 
-    let unfinished_attempts = run
-        .nodes
-        .iter()
-        .filter(|node| !node.state.is_finished())
-        .filter_map(|node| log.latest_attempt(Stage::Node(node.number)));
     let mut section = Page::new(page.width);
-    for attempt in log.landed_attempts().chain(unfinished_attempts) {
-        if let Stage::Node(number) = attempt.stage
-            && let Some(summary) = attempt.summary()
-        {
-            let confidence = match attempt.answer() {
-                Some(answer) => score_in_line(answer.block.confidence, run.threshold()),
-                None => span("ran  ", Role::Dim),
-            };
-            section.hang(
-                [span(format!("{number:>2} "), Role::Dim), confidence],
-                [span(truncate(&summary, MAX_SUMMARY_BYTES), Role::Text)],
-            );
-        }
-    }
+    rounds::rounds(&mut section, log);
     page.section("Claimed", section);
 }

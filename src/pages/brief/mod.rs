@@ -1,23 +1,28 @@
-//! A gate's brief, which is what a person reads in order to decide: why it waits, what is known and
-//! what is only claimed, the open findings, the commits and the files.
+//! A gate's brief, which is what a person reads in order to decide. It opens with the title, whether
+//! the work is safe to merge and what changed. Then come what is known, what is only claimed, the
+//! open findings, the commits and the files.
 
+mod changed;
 mod claims;
+mod comments;
+mod rounds;
+mod safety;
 mod weakest;
 mod why;
 
 use std::path::PathBuf;
 
 use super::run::{self, Detail};
-use super::text::{cut, spread};
-use super::{MAX_SPREAD_WIDTH, Page, Role, Row, evidence, span};
+use super::text::cut;
+use super::{Page, Role, evidence, lists, span};
 use crate::Result;
-use crate::model::{
-    Changes, Confidence, FileDiff, Gate, GateSubject, Merge, Run, Time, count, list_some,
-};
+use crate::model::{Changes, Gate, GateSubject, Merge, Run, Time, count, list_some};
+pub use changed::file_row;
 
 /// Adds only the top of a brief: why the gate waits, and what its runs claim.
 pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
-    why::why_it_waits(page, gate);
+    why::opening(page, gate);
+    why::doubts(page, gate);
     if gate.live_gate().is_none() {
         claims::claims(page, gate, now);
         return;
@@ -35,7 +40,13 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
         return;
     }
 
-    why::why_it_waits(page, gate);
+    why::opening(page, gate);
+    if let Some(merge) = gate.merge() {
+        safety::safety(page, gate, merge, changes);
+        changed::what_changed(page, gate, changes);
+        page.gap();
+    }
+    why::doubts(page, gate);
     if let Some(work) = gate.work()
         && let Some(Ok(changes)) = changes
     {
@@ -43,20 +54,27 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
     }
     // A merge is decided on the facts. At any other gate, how the run stopped comes first.
     if gate.merge().is_some() {
+        comments::comments(page, &gate.review);
         evidence::known(page, gate, changes);
         claims::claims(page, gate, now);
     } else {
         claims::claims(page, gate, now);
+        if gate.work().is_some() {
+            changed::what_changed(page, gate, changes);
+        }
+        comments::comments(page, &gate.review);
         evidence::known(page, gate, changes);
     }
     section_by_run(page, gate, "Not verified", unverified);
-    section_by_run(page, gate, "Open findings", open_findings);
+    section_by_run(page, gate, "Open findings", |page, run| {
+        open_findings(page, gate, run)
+    });
     earlier_decisions(page, gate);
 
     if let Some(work) = gate.work() {
         commits(page, gate, work);
         if let Some(Ok(changes)) = changes {
-            files(page, changes);
+            changed::all_files(page, changes);
         }
     }
 }
@@ -94,13 +112,16 @@ fn alert_with_paths(page: &mut Page, text: &str, paths: &[PathBuf], role: Role) 
 }
 
 /// Adds a section to which `fill` adds each run's part. The section is left out if all are empty.
-fn section_by_run(page: &mut Page, gate: &Gate, title: &str, fill: fn(&mut Page, &Run)) {
+fn section_by_run(page: &mut Page, gate: &Gate, title: &str, fill: impl Fn(&mut Page, &Run)) {
     let mut section = Page::new(page.width);
     for run in &gate.runs {
         let start = section.rows.len();
         fill(&mut section, run);
         if gate.runs.len() > 1 && section.rows.len() > start {
-            let run_title = cut(vec![span(run.id().as_str(), Role::Dim)], page.width);
+            let run_title = match run.title() {
+                Some(title) => lists::titled(title, run.id(), page.width),
+                None => cut(vec![span(run.id().as_str(), Role::Dim)], page.width),
+            };
             section.rows.insert(start, run_title);
         }
     }
@@ -108,28 +129,32 @@ fn section_by_run(page: &mut Page, gate: &Gate, title: &str, fill: fn(&mut Page,
 }
 
 fn unverified(page: &mut Page, run: &Run) {
-    if let Some(confidence) = &run.confidence {
-        unknowns(page, confidence);
+    let mut unknowns = Vec::new();
+    if let Some(log) = run.run_log() {
+        // The run's confidence covers only what has landed, and work that waits has unknowns too.
+        let waiting = rounds::waiting_attempts(log);
+        let attempts = log.contributing_attempts().into_iter().chain(waiting);
+        let answers = attempts.filter_map(|attempt| attempt.answer());
+        unknowns = log.unsettled(answers.flat_map(|answer| &answer.block.unknown));
+    } else if let Some(confidence) = &run.confidence {
+        unknowns.extend(confidence.unknown.iter().map(String::from));
     }
-    // A driven run's confidence covers only the nodes that have landed.
-    if run.driven.is_some() {
-        for node in run.nodes.iter().filter(|node| !node.state.is_finished()) {
-            if let Some(confidence) = node.latest(|claims| claims.confidence.as_ref()) {
-                unknowns(page, confidence);
-            }
-        }
-    }
-}
-
-fn unknowns(page: &mut Page, confidence: &Confidence) {
-    for unknown in confidence.unknown.iter() {
+    for unknown in unknowns {
         page.hang([span("? ", Role::Warn)], [span(unknown, Role::Text)]);
     }
 }
 
-fn open_findings(page: &mut Page, run: &Run) {
+/// The operator's comments are a driven run's findings too, but they have a section of their own.
+fn open_findings(page: &mut Page, gate: &Gate, run: &Run) {
+    let comments = &gate.review.comments;
     for finding in run.open_findings() {
-        run::finding(page, finding, Detail::Brief);
+        let is_comment = run.driven.is_some()
+            && comments
+                .iter()
+                .any(|shown| finding.id.as_ref() == Some(&shown.comment.id));
+        if !is_comment {
+            run::finding(page, finding, Detail::Brief);
+        }
     }
 }
 
@@ -154,31 +179,4 @@ fn commits(page: &mut Page, gate: &Gate, work: &Merge) {
         let remark = was_rejected.then(|| span("(rejected) ", Role::Bad));
         page.rows.push(run::commit_row(commit, remark, page.width));
     }
-}
-
-fn files(page: &mut Page, changes: &Changes) {
-    let (run_files, work_files): (Vec<_>, Vec<_>) =
-        changes.files.iter().partition(|file| file.is_state);
-    page.heading(&count(work_files.len(), "file"));
-    for file in work_files {
-        page.rows
-            .push(file_row(file, page.width.min(MAX_SPREAD_WIDTH)));
-    }
-    if !run_files.is_empty() {
-        let text = format!("and {} of the runs' own", count(run_files.len(), "file"));
-        page.row([span(text, Role::Dim)]);
-    }
-}
-
-/// Shows a changed file's path and notes, with its added and removed lines at the right edge.
-pub fn file_row(file: &FileDiff, width: usize) -> Row {
-    let mut name = vec![span(file.path.to_string_lossy(), Role::Text)];
-    for note in &file.notes {
-        name.push(span(format!(" · {note}"), Role::Dim));
-    }
-    let line_counts = [
-        span(format!(" +{}", file.added), Role::Added),
-        span(format!(" −{}", file.removed), Role::Removed),
-    ];
-    spread(name, line_counts, width)
 }

@@ -1,17 +1,30 @@
 //! The opening of a brief, which says why the gate waits and what approving it would do.
 
 use super::weakest;
-use crate::model::{ApprovalNeed, Gate, GateSubject, LiveGate, Merge, Question, StepApproval};
+use crate::model::{
+    ApprovalClass, ApprovalNeed, Gate, GateSubject, LiveGate, Question, StepApproval,
+};
+use crate::pages::lists::titled;
 use crate::pages::{Page, Role, contract, evidence, run, span, text};
 
-/// Says why the gate waits, and lists its alarming flags.
-pub fn why_it_waits(page: &mut Page, gate: &Gate) {
+/// Gives the title, and says why the gate waits.
+pub fn opening(page: &mut Page, gate: &Gate) {
+    if let Some(log) = gate.maker_log() {
+        page.rows.push(titled(&log.title, &log.id, page.width));
+    }
     match &gate.subject {
-        GateSubject::Merge(merge) => merge_gate(page, gate, merge),
+        GateSubject::Merge(_) if gate.title().is_some() => {}
+        GateSubject::Merge(merge) => {
+            sentence(
+                page,
+                gate,
+                &format!("holds work that {} lacks.", merge.base),
+            );
+        }
         GateSubject::Halt => halt_gate(page, gate),
         GateSubject::Step(step) => step_gate(page, gate, step),
         GateSubject::Budget(reached) => {
-            opening(page, gate, &format!("was stopped, since {reached}."));
+            sentence(page, gate, &format!("was stopped, since {reached}."));
             page.paragraph(
                 "Its work is kept. Approve to raise the cap and go on, or reject to leave it stopped.",
                 Role::Dim,
@@ -19,30 +32,27 @@ pub fn why_it_waits(page: &mut Page, gate: &Gate) {
         }
         GateSubject::Ask(live) => live_gate(page, gate, live),
     }
+}
+
+/// Lists the gate's alarming flags, and says where to look first.
+pub fn doubts(page: &mut Page, gate: &Gate) {
     run::flags(page, &gate.flags);
+    if gate.merge().is_some() {
+        page.paragraph(weakest::where_to_look(gate), Role::Text);
+        pull_request(page, gate);
+    }
 }
 
 /// Adds a sentence whose subject is the branch or the run that waits.
-fn opening(page: &mut Page, gate: &Gate, predicate: &str) {
-    page.line([
-        span(gate.name(), Role::Strong),
-        span(format!(" {predicate}"), Role::Text),
-    ]);
+fn sentence(page: &mut Page, gate: &Gate, predicate: &str) {
+    let subject = match gate.title() {
+        Some(_) => span("It", Role::Text),
+        None => span(gate.name(), Role::Strong),
+    };
+    page.line([subject, span(format!(" {predicate}"), Role::Text)]);
 }
 
-fn merge_gate(page: &mut Page, gate: &Gate, merge: &Merge) {
-    let ended = if gate.runs.len() == 1 {
-        "Its run has ended"
-    } else {
-        "Its runs have ended"
-    };
-    opening(
-        page,
-        gate,
-        &format!("holds work that {} lacks. {ended}.", merge.base),
-    );
-    page.paragraph(weakest::where_to_look(gate), Role::Text);
-
+fn pull_request(page: &mut Page, gate: &Gate) {
     if let Some(proposal) = &gate.proposal {
         let link = proposal.link.as_deref().unwrap_or("a pull request");
         let text = match &proposal.commit {
@@ -60,15 +70,29 @@ fn merge_gate(page: &mut Page, gate: &Gate, merge: &Merge) {
 
 fn halt_gate(page: &mut Page, gate: &Gate) {
     let Some(limit) = gate.limit() else {
-        opening(page, gate, "halted before its end.");
+        sentence(page, gate, "halted before its end.");
+        if gate.runs[0].driven.is_some() && gate.work().is_some() {
+            page.paragraph(
+                "Resume to go on. Approve to take its work to a merge gate as unfinished, if its \
+                 check passes.",
+                Role::Dim,
+            );
+        }
         return;
     };
-    opening(
+    sentence(
         page,
         gate,
         "halted before its end. Approve to accept this limit and go on, or resume once it is lifted.",
     );
     evidence::limit(page, limit);
+}
+
+fn waits_for(need: &ApprovalNeed) -> String {
+    match need.class {
+        ApprovalClass::Operator => "waits for your approval".into(),
+        graver => format!("waits for your {graver} approval"),
+    }
 }
 
 fn step_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {
@@ -77,11 +101,8 @@ fn step_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {
     } else {
         "is committed"
     };
-    let predicate = format!(
-        "needs {} approval before {} {event}:",
-        step.need.class, step.stage
-    );
-    opening(page, gate, &predicate);
+    let predicate = format!("{} before {} {event}:", waits_for(&step.need), step.stage);
+    sentence(page, gate, &predicate);
     page.indented(2, &step.need.why, Role::Warn);
 
     let Some(log) = gate.runs[0].run_log() else {
@@ -113,7 +134,7 @@ fn live_gate(page: &mut Page, gate: &Gate, live: &LiveGate) {
             }
         }
         Question::Step(need) => {
-            opening(page, gate, &format!("needs {} approval:", need.class));
+            sentence(page, gate, &format!("{}:", waits_for(need)));
             for line in need.why.lines() {
                 page.indented(2, line, Role::Warn);
             }
@@ -122,15 +143,15 @@ fn live_gate(page: &mut Page, gate: &Gate, live: &LiveGate) {
             let predicate = format!(
                 "is held, since {reached}. Approve to raise it, or reject to stop the agent."
             );
-            opening(page, gate, &predicate);
+            sentence(page, gate, &predicate);
         }
     }
     page.paragraph(who_waits_where(live), Role::Dim);
 }
 
 fn tool_question(page: &mut Page, gate: &Gate, need: &ApprovalNeed, command: &str) {
-    let predicate = format!("needs {} approval for a command: {}.", need.class, need.why);
-    opening(page, gate, &predicate);
+    let predicate = format!("{} of a command: {}.", waits_for(need), need.why);
+    sentence(page, gate, &predicate);
     page.gap();
     // The command is folded, and never wrapped or cut, so that every character of it is shown.
     for line in command.split('\n') {

@@ -2,9 +2,10 @@
 
 use chrono::Local;
 
+use super::{amendment_cause, stage_title, update_conflicts};
 use crate::model::{
-    Attempt, Call, CallReply, Event, Failure, NewAttempt, NodeResult, ReviewVerdict, RunLog, Stage,
-    first_line, one_line, score, truncate,
+    Attempt, Call, CallReply, DropCause, Event, Failure, NewAttempt, NodeResult, ReviewVerdict,
+    RunLog, Stage, first_line, one_line, score, truncate,
 };
 use crate::record::trace::TracedCall;
 
@@ -31,6 +32,21 @@ pub fn event(log: &RunLog, event: &Event) -> Option<String> {
         Event::Failed { attempt, failure } => {
             let attempt = log.attempt(*attempt)?;
             detail(attempt, &failure_text(attempt, failure))
+        }
+        Event::Prepared { attempt, .. } => {
+            let attempt = log.attempt(*attempt)?;
+            detail(
+                attempt,
+                &format!("merged with {}", update_conflicts(attempt)?),
+            )
+        }
+        Event::Dropped {
+            attempt,
+            cause: DropCause::Unsure,
+        } => {
+            let needed = score(log.definition().threshold);
+            let text = format!("under the {needed} needed, so a maker is to settle its unknowns");
+            detail(log.attempt(*attempt)?, &text)
         }
         Event::Dropped { attempt, cause } => detail(
             log.attempt(*attempt)?,
@@ -71,9 +87,7 @@ fn detail(attempt: &Attempt, text: &str) -> String {
 }
 
 fn attempt_title(log: &RunLog, new_attempt: &NewAttempt) -> Option<String> {
-    let title = log
-        .node_at(new_attempt.stage)
-        .map_or("Exit criteria", |node| &node.title);
+    let title = stage_title(log, new_attempt.stage);
     let number = log.attempt(new_attempt.attempt)?.number;
 
     let mut line = format!("{} {title}", margin(new_attempt.stage));
@@ -82,6 +96,11 @@ fn attempt_title(log: &RunLog, new_attempt: &NewAttempt) -> Option<String> {
     }
     if new_attempt.rewinds {
         line += ", after a rewind";
+    }
+    if number == 1
+        && let Some(cause) = log.rework_at(new_attempt.stage).and_then(amendment_cause)
+    {
+        line += &format!(", since {}", truncate(&cause, MAX_FAILURE_BYTES));
     }
     Some(line)
 }

@@ -2,17 +2,22 @@
 //! what loopdeck saw of each attempt.
 
 mod event;
+mod rework;
 
 use chrono::TimeDelta;
 
 use super::launch::{self, field};
-use super::lists::outcome_mark;
+use super::lists::{ending_words, outcome_mark};
 use super::{MAX_ROW_BYTES, Page, Role, span, tail};
 use crate::model::{
-    Activity, Attempt, AttemptState, Call, Closing, DrivenState, Ending, Job, MAX_ATTEMPTS,
-    ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count, duration, truncate,
+    Activity, Attempt, AttemptState, Call, Closing, DrivenState, DropCause, Ending, Job,
+    MAX_ATTEMPTS, ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count, duration,
+    truncate,
 };
 pub use event::event;
+pub(super) use rework::{
+    amendment_cause, rework_details, rework_rows, stage_title, update_conflicts,
+};
 
 /// This many of the last lines of a call's output are shown.
 const MAX_OUTPUT_LINES: usize = 8;
@@ -57,17 +62,33 @@ fn ending(page: &mut Page, run: &Run, closing: &Closing, round: &str) {
     let (mark, role) = outcome_mark(run.outcome());
     let reason = closing.ending.reason();
     let (why, output) = reason.split_once('\n').unwrap_or((&reason, ""));
+    let words = ending_words(run, &closing.ending);
+    let words = capitalized(words.strip_prefix("was ").unwrap_or(words));
+    let details = match &closing.ending {
+        // The words have said all that the reason would.
+        Ending::Stopped | Ending::RolledBack => format!("{round} · its work is kept"),
+        Ending::Halted { failure, .. } => {
+            format!(
+                "{round} · {} · {why}",
+                failure.class.into_str().to_lowercase()
+            )
+        }
+        _ => format!("{round} · {why}"),
+    };
     page.hang(
         [span(format!("{mark} "), role)],
-        [
-            span(closing.ending.verdict(), role),
-            span(format!("{round} · {why}"), Role::Text),
-        ],
+        [span(words, role), span(details, Role::Text)],
     );
     launch::output(page, output, MAX_OUTPUT_LINES);
     for remark in &closing.remarks {
         page.alert(remark, Role::Warn);
     }
+}
+
+fn capitalized(words: &str) -> String {
+    let mut chars = words.chars();
+    let first = chars.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(chars).collect()
 }
 
 /// Writes the time between two moments, in whole seconds.
@@ -286,6 +307,12 @@ pub(super) fn attempt(page: &mut Page, attempt: &Attempt) {
         AttemptState::Failed(failure) => {
             let text = truncate(&failure.text, MAX_FAILURE_BYTES);
             add(format!("{}: {text}", failure.class), Role::Bad);
+        }
+        AttemptState::Dropped(DropCause::Unsure) => {
+            add(
+                "under the loop's threshold, so it was tried again".into(),
+                Role::Warn,
+            );
         }
         AttemptState::Dropped(cause) => add(format!("given up: {cause}"), Role::Warn),
         AttemptState::Landed(landing) if landing.is_held => {

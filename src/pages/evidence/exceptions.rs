@@ -32,7 +32,11 @@ pub(super) fn exceptions(page: &mut Page, log: &RunLog) {
 
 fn cut_reviews(page: &mut Page, log: &RunLog) {
     let at_gate = log.attempts.last().filter(|attempt| attempt.is_open());
-    for attempt in log.landed_attempts().chain(at_gate.map(AsRef::as_ref)) {
+    for attempt in log
+        .contributing_attempts()
+        .into_iter()
+        .chain(at_gate.map(AsRef::as_ref))
+    {
         let unseen = attempt.left_out_files(&[Job::Reviewer, Job::Judge]);
         if !unseen.is_empty() {
             let text = format!(

@@ -51,10 +51,8 @@ pub(super) fn known(page: &mut Page, gate: &Gate, changes: Option<&Result<Change
         cost(page, gate);
     }
     commit_range(page, gate, work);
-    match changes {
-        None => fact(page, "reading the diff…", Role::Dim),
-        Some(Err(error)) => fact(page, format!("the diff cannot be read: {error}"), Role::Bad),
-        Some(Ok(changes)) => diff_size(page, changes),
+    if let Some(Err(error)) = changes {
+        fact(page, format!("the diff cannot be read: {error}"), Role::Bad);
     }
 }
 
@@ -243,17 +241,6 @@ fn commit_range(page: &mut Page, gate: &Gate, work: &Merge) {
         work.base,
         work.base_tip.short()
     );
-    fact(page, text, Role::Text);
-}
-
-fn diff_size(page: &mut Page, changes: &Changes) {
-    let files = count(work_files(changes).count(), "file");
-    let added: usize = work_files(changes).map(|file| file.added).sum();
-    let removed: usize = work_files(changes).map(|file| file.removed).sum();
-    let mut text = format!("{files} changed, +{added} −{removed}");
-    if changes.files.iter().any(|file| file.is_state) {
-        text += ", apart from the runs' own";
-    }
     fact(page, text, Role::Text);
 }
 

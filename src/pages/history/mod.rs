@@ -8,13 +8,14 @@ use super::lists::{self, outcome_mark};
 use super::text::{self, cut, fit};
 use super::{Page, Role, Row, run, span};
 use crate::model::{
-    BoardRepo, FullRow, Metric, RunState, TimelineEntry, TimelineItem, one_line, score, truncate,
+    BoardRepo, EndingKind, FullRow, Metric, RunState, TimelineEntry, TimelineItem, Verdict,
+    one_line, score, truncate,
 };
 pub use calibration::calibration;
 pub use trends::{readings, trends};
 
 const DAY_WIDTH: usize = 11;
-const MAX_NAME_WIDTH: usize = 44;
+const MAX_NAME_WIDTH: usize = 56;
 const MAX_CELL_BYTES: usize = 200;
 const MAX_NOTE_BYTES: usize = 300;
 
@@ -24,7 +25,9 @@ const METRIC_NAME_WIDTH: usize = 23;
 /// Says in a few words what happened: a decision, a verdict, or what a run is doing.
 pub fn headline(entry: &TimelineEntry) -> String {
     if let Some(verdict) = entry.verdict() {
-        return verdict.words.clone();
+        return driven_words(entry, verdict)
+            .unwrap_or(&verdict.words)
+            .into();
     }
     match (&entry.what, &entry.run) {
         (TimelineItem::Decision(decision), _) => {
@@ -43,18 +46,24 @@ pub fn headline(entry: &TimelineEntry) -> String {
     }
 }
 
-/// Shows an entry as one row of the timeline. Its name gets up to two fifths of the row.
+/// Puts the code of a driven run's verdict into words. The run may have gone on since that verdict.
+fn driven_words<'a>(entry: &TimelineEntry, verdict: &Verdict) -> Option<&'a str> {
+    let run = entry.run.as_ref().filter(|run| run.driven.is_some())?;
+    let kind = EndingKind::from_code(&verdict.words)?;
+    match run.ending() {
+        Some(ending) if EndingKind::of(ending) == kind => Some(lists::ending_words(run, ending)),
+        _ => Some(kind.past_words()),
+    }
+}
+
+/// Shows an entry as one row of the timeline. Its name gets up to half of the row.
 pub fn entry_row(entry: &TimelineEntry, repos: &[BoardRepo], width: usize) -> Row {
     let (mark, role) = entry_mark(entry);
     let mut row = vec![
         span(format!("{:DAY_WIDTH$}", day(entry)), Role::Dim),
         span(format!("{mark} "), role),
     ];
-    row.extend(name_column(
-        entry,
-        repos,
-        (width * 2 / 5).min(MAX_NAME_WIDTH),
-    ));
+    row.extend(name_column(entry, repos, (width / 2).min(MAX_NAME_WIDTH)));
     row.push(span(
         format!(" {}", truncate(&headline(entry), MAX_CELL_BYTES)),
         role,
@@ -69,7 +78,7 @@ pub fn entry_row(entry: &TimelineEntry, repos: &[BoardRepo], width: usize) -> Ro
         _ => "",
     };
     row.push(span(missing_half, Role::Warn));
-    if !entry.note().is_empty() {
+    if !entry.note().is_empty() && Some(entry.note()) != entry.title() {
         let note = one_line(&truncate(entry.note(), MAX_NOTE_BYTES));
         row.push(span(format!(" · {note}"), Role::Dim));
     }
@@ -94,13 +103,18 @@ fn entry_mark(entry: &TimelineEntry) -> (&'static str, Role) {
 
 /// Names the entry's repository, and its run or else the branch that was decided on.
 fn name_column(entry: &TimelineEntry, repos: &[BoardRepo], width: usize) -> Row {
+    let repo = lists::repo_name(repos, entry.repo);
+    let room = width.saturating_sub(text::width(repo.text()));
+    if let (Some(title), Some(id)) = (entry.title(), entry.id()) {
+        return fit([vec![repo], lists::titled(title, id, room)].concat(), width);
+    }
+
     let name = match (entry.id(), entry.decision()) {
         (Some(id), _) => id.as_str(),
         (None, Some(decision)) => decision.branch.as_deref().unwrap_or_default(),
         (None, None) => "",
     };
-    let repo = lists::repo_name(repos, entry.repo);
-    let name = lists::shorten_to_handle(name, width.saturating_sub(text::width(repo.text())));
+    let name = lists::shorten_to_handle(name, room);
     fit(
         [repo, span(truncate(&name, MAX_CELL_BYTES), Role::Text)],
         width,
@@ -119,6 +133,9 @@ fn day(entry: &TimelineEntry) -> String {
 pub fn entry_details(page: &mut Page, entry: &TimelineEntry) {
     match &entry.what {
         TimelineItem::Decision(decision) => {
+            if let Some(run) = &entry.run {
+                run::title(page, run);
+            }
             run::decision(page, decision);
             page.heading("As it was shown");
             page.text(&decision.brief, Role::Text);

@@ -1,13 +1,26 @@
 //! Shows a gate as one row of a list: its kind, its name, why it waits, and its age.
 
-use super::{AGE_WIDTH, repo_name, shorten_to_handle};
+use super::{AGE_WIDTH, repo_name, shorten_to_handle, titled};
 use crate::model::{BoardRepo, FlagKind, Gate, GateKind, Time, truncate};
-use crate::pages::text::{align_right, fit, spaces, spread};
+use crate::pages::text::{self, align_right, fit, row_width, spaces, spread};
 use crate::pages::{MAX_ROW_BYTES, Role, Row, Span, span};
 use crate::rules;
 
+/// Returns the cells that a gate's name takes if it is not cut.
+pub fn gate_name_width(gate: &Gate) -> usize {
+    row_width(&gate_name(gate, usize::MAX))
+}
+
+/// Names a gate by the title of its work, or else by its branch or run.
+pub(super) fn gate_name(gate: &Gate, room: usize) -> Row {
+    match gate.maker_log() {
+        Some(log) => titled(&log.title, &log.id, room),
+        None => vec![span(shorten_to_handle(gate.name(), room), Role::Strong)],
+    }
+}
+
 /// Draws a gate's row. `name_width` is that of the longest name in the list, and the name's column
-/// gets up to two fifths of the row.
+/// gets up to half of the row.
 pub fn gate_row(
     gate: &Gate,
     repos: &[BoardRepo],
@@ -15,11 +28,11 @@ pub fn gate_row(
     width: usize,
     now: Time,
 ) -> Row {
-    let name_width = name_width.min(width * 2 / 5);
-    let name = span(shorten_to_handle(gate.name(), name_width), Role::Strong);
+    let repo = repo_name(repos, gate.repo);
+    let name_width = name_width.min(width.saturating_sub(text::width(repo.text())) / 2);
 
-    let mut row = vec![kind_cell(gate.kind()), repo_name(repos, gate.repo)];
-    row.extend(fit([name], name_width));
+    let mut row = vec![kind_cell(gate.kind()), repo];
+    row.extend(fit(gate_name(gate, name_width), name_width));
     row.push(spaces(2));
     row.extend(gate_summary(gate));
 
@@ -63,7 +76,7 @@ pub(super) fn gate_summary(gate: &Gate) -> Row {
 }
 
 /// Names a flag in two or three words, unless it only says that evidence is missing.
-fn alarm_label(kind: FlagKind) -> Option<&'static str> {
+pub(in crate::pages) fn alarm_label(kind: FlagKind) -> Option<&'static str> {
     match kind {
         FlagKind::CheckFailed => Some("check failed"),
         FlagKind::ReadOnlyChanged => Some("not read-only"),

@@ -5,14 +5,18 @@
 mod gate_row;
 mod names;
 mod run_row;
+mod standing;
 mod status;
 
 use super::{Page, Role, Span, span};
 use crate::model::{self, Outcome, Problem};
-pub use gate_row::gate_row;
-pub use names::run_name;
+pub(super) use gate_row::alarm_label;
+pub use gate_row::{gate_name_width, gate_row};
+pub use names::{named_in_sentence, run_name, short_id, titled};
 pub(super) use names::{repo_name, shorten_to_handle};
-pub use run_row::{run_header, run_row, status_word};
+pub use run_row::{run_header, run_row};
+pub(super) use standing::ending_words;
+pub use standing::status_word;
 pub use status::{empty, no_gates, status};
 
 /// A score is right-aligned in a column of this width.

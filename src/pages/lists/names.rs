@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::model::{BoardRepo, RepoIndex, Run, truncate};
+use crate::model::{BoardRepo, RepoIndex, Run, RunId, RunLog, truncate};
 use crate::pages::text::{self, fit, row_width, width};
 use crate::pages::{Role, Row, Span, span};
 
@@ -12,10 +12,37 @@ const MAX_TITLE_BYTES: usize = 200;
 /// A driven run's id ends in a date and a random handle of this many characters.
 const HANDLE_CHARS: usize = 4;
 
-/// Names a run by its repository, its loop's title and its own name, as in `Fix a bug 01-04-k3x9`.
+/// Returns the least that names a driven run in a command: its handle. The ids of older runs have
+/// none, so for those it is the whole id.
+pub fn short_id(id: &RunId) -> &str {
+    handle_of(id.as_str()).unwrap_or(id.as_str())
+}
+
+/// Shows a driven run's title and then its handle. Only the title is cut to fit.
+pub fn titled(title: &str, id: &RunId, room: usize) -> Row {
+    let handle = handle_of(id.as_str()).unwrap_or_else(|| without_year(id.name()));
+    let handle = span(format!(" {handle}"), Role::Dim);
+    let title_room = room.saturating_sub(width(handle.text()));
+    let mut row = text::cut(vec![span(title, Role::Strong)], title_room);
+    row.push(handle);
+    text::cut(row, room)
+}
+
+/// Names a driven run as the subject of a sentence, as in `“Fix the total” (k3x9)`.
+pub fn named_in_sentence(log: &RunLog) -> String {
+    format!("“{}” ({})", log.title, short_id(&log.id))
+}
+
+/// Names a run by its repository, its title and its handle. A watched run has neither, so it goes
+/// by its loop's title and its own name, as in `Fix a bug 01-04-1200`.
 pub fn run_name(run: &Run, repos: &[BoardRepo], room: usize) -> Row {
     let repo = repo_name(repos, run.repo);
     let room = room.saturating_sub(width(repo.text()));
+    if let Some(title) = run.title() {
+        let mut row = titled(title, run.id(), room);
+        row.insert(0, repo);
+        return row;
+    }
     let title = match &run.definition {
         Some(definition) => &definition.title,
         None => run.id().loop_id(),
@@ -96,7 +123,7 @@ mod tests {
     use std::sync::Arc;
 
     use super::*;
-    use crate::model::{Outcome, RunState, Spent, TimelineEntry, TimelineItem};
+    use crate::model::{Outcome, RunSpend, RunState, Spent, TimelineEntry, TimelineItem};
     use crate::pages::lists::{gate_row, run_row};
     use crate::pages::{Page, brief, budget, history};
     use crate::testing::{GateBuilder, RunBuilder, START};
@@ -179,12 +206,15 @@ mod tests {
     #[test]
     fn the_spend_of_a_run_keeps_its_handle() {
         let mut page = Page::new(WIDTH);
-        budget::totals(
-            &mut page,
-            "By run",
-            &[(format!("shop {LONG_ID}"), Spent::default())],
-            1,
-        );
-        assert_shows_handle(page.rows.last().unwrap());
+        for title in [None, Some("A very long title ".repeat(9))] {
+            let run = RunSpend {
+                repo: "shop".into(),
+                id: LONG_ID.to_owned().into(),
+                title,
+                spent: Spent::default(),
+            };
+            budget::run_totals(&mut page, &[run], 1);
+            assert_shows_handle(page.rows.last().unwrap());
+        }
     }
 }

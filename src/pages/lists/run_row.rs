@@ -1,7 +1,7 @@
 //! Shows a run as one row of a list: its name, progress, confidence, cost, standing and age.
 
-use super::{AGE_WIDTH, COST_WIDTH, SCORE_WIDTH, dollars, outcome_mark, score_cell};
-use crate::model::{Ending, FlagKind, NODE_THRESHOLD, Run, RunState, Time};
+use super::{AGE_WIDTH, COST_WIDTH, SCORE_WIDTH, dollars, outcome_mark, score_cell, status_word};
+use crate::model::{NODE_THRESHOLD, Run, RunState, Time};
 use crate::pages::text::{align_right, bar, fit, spaces};
 use crate::pages::{Role, Row, Span, span};
 use crate::rules;
@@ -15,7 +15,7 @@ const STANDING_WIDTH: usize = 11;
 const FIXED_WIDTH: usize = MARK_WIDTH + DONE_WIDTH + SCORE_WIDTH + COST_WIDTH + STANDING_WIDTH;
 
 /// A row that is narrower than this leaves out the progress bar and the age.
-const MIN_FULL_WIDTH: usize = 70;
+pub(super) const MIN_FULL_WIDTH: usize = 70;
 
 /// The widths of the columns that depend on the row's width. One of 0 is left out.
 struct RunColumns {
@@ -41,9 +41,9 @@ impl RunColumns {
     }
 }
 
-/// Returns how wide a row must be to have all its columns, and a name of this width uncut.
+/// Returns how wide a row must be for all its columns beside a name of this width.
 pub(super) fn width_for_name(name_width: usize) -> usize {
-    (name_width + FIXED_WIDTH + BAR_WIDTH + AGE_WIDTH).max(MIN_FULL_WIDTH)
+    name_width + FIXED_WIDTH + BAR_WIDTH + AGE_WIDTH
 }
 
 /// Returns the titles of the columns after the name, for rows of this width.
@@ -60,15 +60,17 @@ pub fn run_header(width: usize) -> String {
     )
 }
 
-/// Draws a run's row. `name` is told how much room it has, and returns the run's name: its id on the
-/// command line, and its loop's title in the console.
+/// Draws a run's row. `name` is told how much room it has, and returns the run's name.
 pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Time) -> Row {
     let columns = RunColumns::for_width(width);
     let progress = RunProgress::of(run);
     let (mark, mark_role) = run_mark(run);
     let mut row = vec![span(format!("{mark} "), mark_role)];
 
+    // A title needs the room more than the bar of a run that stands still.
+    let wants_bar = run.title().is_none() || run.state == RunState::Running;
     if columns.bar > 0
+        && wants_bar
         && let Some(share) = progress.share()
     {
         let role = if run.state == RunState::Running {
@@ -163,46 +165,4 @@ fn standing_cell(run: &Run) -> [Span; 2] {
     let has_trouble = !run.flags.is_empty() || !run.claims.problems.is_empty();
     let alarm = if has_trouble { "!" } else { "" };
     [span(format!(" {word}"), role), span(alarm, Role::Bad)]
-}
-
-/// Says in a word or two where a run stands: its outcome if it has one that still holds, and
-/// otherwise what it is doing.
-pub fn status_word(run: &Run) -> (&'static str, Role) {
-    if run.state == RunState::Running {
-        ("running", Role::Live)
-    } else if run.state == RunState::Interrupted {
-        ("cut off", Role::Warn)
-    } else if run.ending() == Some(&Ending::Stopped) || run.was_cancelled() {
-        ("stopped", Role::Warn)
-    } else if matches!(run.ending(), Some(Ending::Capped(_))) {
-        ("capped", Role::Warn)
-    } else if waits_for_answer(run) {
-        ("asks you", Role::Warn)
-    } else if run.resumed_at.is_some() {
-        ("resumed", Role::Live)
-    } else if run
-        .flags
-        .iter()
-        .any(|flag| flag.kind == FlagKind::RolledBack)
-    {
-        ("stale", Role::Warn)
-    } else if run.state != RunState::Quiet
-        && let Some(outcome) = run.outcome()
-    {
-        let (_, role) = outcome_mark(Some(outcome));
-        (outcome.into_str(), role)
-    } else {
-        ("quiet", Role::Dim)
-    }
-}
-
-/// Whether the run waits at a step gate or a live gate.
-fn waits_for_answer(run: &Run) -> bool {
-    if run.state != RunState::Waiting {
-        return false;
-    }
-    // An unfinished watched run with work on a branch may only be part of that branch's merge gate.
-    let may_be_at_merge_gate = run.driven.is_none() && !run.branches_holding_work.is_empty();
-    let is_at_live_gate = run.outcome().is_none() && !may_be_at_merge_gate;
-    is_at_live_gate || matches!(run.ending(), Some(Ending::Asks(_)))
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::gate_row::gate_summary;
-use super::run_row::width_for_name;
-use super::{problems, repo_name, run_header, run_row};
+use super::gate_row::{gate_name, gate_summary};
+use super::run_row::{MIN_FULL_WIDTH, width_for_name};
+use super::{problems, repo_name, run_header, run_name, run_row};
 use crate::model::{Board, BoardRepo, FlagKind, Gate, Run, RunState, Time, count};
-use crate::pages::text::{row_width, spaces, spread};
+use crate::pages::text::{row_width, spaces, spread, width};
 use crate::pages::{Page, Role, Row, schedules, span};
 use crate::rules;
 
@@ -50,26 +50,35 @@ fn gate_section(
     }
     for gate in gates {
         let age = rules::rough_duration(now - gate.raised_at);
-        page.rows.push(vec![
-            repo_name(repos, gate.repo),
-            span(&gate.id, Role::Strong),
-            span(format!("  {age}"), Role::Dim),
-        ]);
+        let age = span(format!("  {age}"), Role::Dim);
+        let repo = repo_name(repos, gate.repo);
+        if gate.title().is_some() {
+            let room = page
+                .width
+                .saturating_sub(width(repo.text()) + width(age.text()));
+            page.rows
+                .push([vec![repo], gate_name(gate, room), vec![age]].concat());
+            page.rows.push(vec![spaces(2), span(&gate.id, Role::Dim)]);
+        } else {
+            page.rows
+                .push(vec![repo, span(&gate.id, Role::Strong), age]);
+        }
         page.hang([spaces(2)], gate_summary(gate));
     }
 }
 
 /// Lists every run. Ids are what the other commands take, so the table grows past the page's width
-/// rather than cut one short.
+/// rather than cut one short. A title is cut instead, since its handle is enough.
 fn run_table(page: &mut Page, board: &Board, now: Time) {
+    let title_room = page.width.saturating_sub(width_for_name(0));
     let name_widths = board
         .runs
         .iter()
-        .map(|run| row_width(&full_name(run, &board.repos)));
+        .map(|run| row_width(&full_name(run, &board.repos, title_room)));
     let Some(widest_name) = name_widths.max() else {
         return;
     };
-    let width = width_for_name(widest_name);
+    let width = width_for_name(widest_name).max(MIN_FULL_WIDTH);
 
     let title = format!(
         "{} · {}",
@@ -81,12 +90,15 @@ fn run_table(page: &mut Page, board: &Board, now: Time) {
     page.rows
         .push(spread([span(title, Role::Title)], [header], width));
     for run in &board.runs {
-        page.rows
-            .push(run_row(run, |_| full_name(run, &board.repos), width, now));
+        let name = |room| full_name(run, &board.repos, room);
+        page.rows.push(run_row(run, name, width, now));
     }
 }
 
-fn full_name(run: &Run, repos: &[BoardRepo]) -> Row {
+fn full_name(run: &Run, repos: &[BoardRepo], title_room: usize) -> Row {
+    if run.title().is_some() {
+        return run_name(run, repos, title_room);
+    }
     vec![
         repo_name(repos, run.repo),
         span(run.id().as_str(), Role::Text),

@@ -8,17 +8,19 @@ use std::borrow::Cow;
 
 pub use super::lists::more;
 use super::lists::{self, outcome_mark, score_in_line};
-use super::text::{bar, spaces};
+use super::text::{bar, row_width, spaces};
 use super::{Page, Role, driven, head, span};
 use crate::model::{
-    Confidence, Flag, HarnessState, NODE_THRESHOLD, Place, Run, RunState, Stage, TextList, Time,
-    Verdict, count, one_line, score, truncate,
+    Confidence, Flag, HarnessState, NODE_THRESHOLD, Place, Run, RunLog, RunState, Stage, TextList,
+    Time, Verdict, count, one_line, score, truncate,
 };
 use crate::rules;
 pub(super) use decision::describe_decision;
 pub use decision::{commit_row, decision};
-pub(super) use nodes::node_row;
 pub use nodes::nodes;
+pub(super) use nodes::{
+    MAX_ROW_WIDTH, TIME_WIDTH, attempt_title, figures_width, node_row, state_mark,
+};
 pub use records::{files, finding, findings, trace};
 
 /// An overview is rebuilt at every key, so it quotes only this much of any text.
@@ -50,6 +52,12 @@ impl Detail {
 
 /// Adds a run's overview: where it stands, its nodes, its open findings, and where it lies.
 pub fn overview(page: &mut Page, run: &Run, now: Time) {
+    title(page, run);
+    overview_below_title(page, run, now);
+}
+
+/// Adds the overview to a page that already has the run's title.
+pub fn overview_below_title(page: &mut Page, run: &Run, now: Time) {
     verdict(page, run, now);
     task(page, run);
     flags(page, &run.flags);
@@ -66,6 +74,7 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
             node_row(page, run, index, now);
             driven::live_output(page, run, Stage::Node(node.number));
         }
+        driven::rework_rows(page, run, now);
         driven::exit_row(page, run, now);
     }
     // Before the verdict, the confidence is that of the nodes so far, so it stands below them.
@@ -88,14 +97,26 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
     }
 }
 
-/// Shows the task of a driven run, if it was given one.
+/// Shows the title and the handle of a driven run.
+pub fn title(page: &mut Page, run: &Run) {
+    if let Some(title) = run.title() {
+        page.rows.push(lists::titled(title, run.id(), page.width));
+    }
+}
+
+/// Shows the task of a driven run, unless its title has said all of it.
 pub(super) fn task(page: &mut Page, run: &Run) {
     if let Some(log) = run.run_log()
         && !log.spec.task.is_empty()
+        && (log.spec.task != log.title || !is_title_whole(page, log))
     {
         let task = one_line(&log.spec.task);
         page.labelled("Task ", truncate(&task, MAX_TASK_BYTES), Role::Text);
     }
+}
+
+fn is_title_whole(page: &Page, log: &RunLog) -> bool {
+    row_width(&lists::titled(&log.title, &log.id, usize::MAX)) <= page.width
 }
 
 /// Lists the flags that are evidence of trouble.

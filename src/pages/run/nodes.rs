@@ -10,8 +10,8 @@ use crate::pages::lists::{COST_WIDTH, SCORE_WIDTH, dollars, score_cell};
 use crate::pages::text::{align_right, spaces, spread};
 use crate::pages::{Page, Role, Row, span};
 
-const MAX_ROW_WIDTH: usize = 80;
-const TIME_WIDTH: usize = 7;
+pub(in crate::pages) const MAX_ROW_WIDTH: usize = 80;
+pub(in crate::pages) const TIME_WIDTH: usize = 7;
 const MAX_TITLE_BYTES: usize = 300;
 const MAX_REMARK_BYTES: usize = 20;
 const SHORT_COMMIT_CHARS: usize = 7;
@@ -46,6 +46,7 @@ pub fn nodes(page: &mut Page, run: &Run) {
         });
         page.gap();
     }
+    driven::rework_details(page, run, now);
 }
 
 /// Adds the row of the node at `index` in `run.nodes`.
@@ -88,7 +89,7 @@ pub fn node_row(page: &mut Page, run: &Run, index: usize, now: Time) {
         .push(spread(name, columns, page.width.min(MAX_ROW_WIDTH)));
 }
 
-fn state_mark(state: NodeState) -> (&'static str, Role) {
+pub(in crate::pages) fn state_mark(state: NodeState) -> (&'static str, Role) {
     match state {
         NodeState::Done => ("✓", Role::Good),
         NodeState::Running => ("◐", Role::Live),
@@ -161,7 +162,7 @@ fn score_and_cost(run: &Run, node: &Node, progress: Option<&StageProgress>) -> R
     } else {
         vec![spaces(SCORE_WIDTH)]
     };
-    if run.nodes.iter().any(|node| node.cost_usd().is_some()) {
+    if has_costs(run) {
         if has_figures {
             columns.extend(align_right(dollars(node.cost_usd()), COST_WIDTH));
         } else {
@@ -169,6 +170,15 @@ fn score_and_cost(run: &Run, node: &Node, progress: Option<&StageProgress>) -> R
         }
     }
     columns
+}
+
+fn has_costs(run: &Run) -> bool {
+    run.nodes.iter().any(|node| node.cost_usd().is_some())
+}
+
+/// The cells that the score and the cost take in each of the run's rows.
+pub(in crate::pages) fn figures_width(run: &Run) -> usize {
+    SCORE_WIDTH + if has_costs(run) { COST_WIDTH } else { 0 }
 }
 
 /// Shows what an attempt claims, and then what loopdeck saw of it or which checkpoint says so.
@@ -188,7 +198,7 @@ fn attempt_details(page: &mut Page, attempt: &NodeAttempt) {
     }
 }
 
-fn attempt_title(attempt: &Attempt) -> String {
+pub(in crate::pages) fn attempt_title(attempt: &Attempt) -> String {
     let mut title = format!(
         "Round {} · attempt {} · {}",
         attempt.round, attempt.number, attempt.tier

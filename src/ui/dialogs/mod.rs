@@ -28,6 +28,7 @@ use super::widgets::{Canvas, layout};
 use crate::actions::Plan;
 use crate::actions::check::{CheckReport, CheckRequest};
 use crate::actions::start::LauncherChoices;
+use crate::kernel::check::ProjectCommands;
 use crate::model::RepoIndex;
 use crate::pages::Row;
 use crate::{Error, Result};
@@ -339,6 +340,15 @@ impl Dialogs {
     pub fn take_submitted_launcher(&mut self) -> Option<Box<Launcher>> {
         self.saved_launcher
             .take_if(|launcher| launcher.is_on_form())
+    }
+
+    /// Tells the launcher whether its setup and check were saved, even while it is closed.
+    pub fn receive_saved(&mut self, commands: ProjectCommands, result: Result<()>) {
+        if let Some(Dialog::Launcher(launcher)) = &mut self.current {
+            launcher.receive_saved(commands, result);
+        } else if let Some(launcher) = &mut self.saved_launcher {
+            launcher.receive_saved(commands, result);
+        }
     }
 
     /// Gives the launcher the result of trying its setup and check, even while it is closed.

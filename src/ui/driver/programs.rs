@@ -10,6 +10,7 @@ use crate::actions::resume::AgentLaunch;
 use crate::board::Project;
 use crate::config::UserCommand;
 use crate::model::{Gate, Place, Source, truncate};
+use crate::pages::lists::named_in_sentence;
 use crate::pages::text::clean;
 use crate::process::editor;
 use crate::{Error, Result, process};
@@ -51,10 +52,11 @@ pub fn notify(command: &UserCommand, project: &Project, gate: &Gate) -> Result<(
     let root = &project.location.root;
     let repo_name = root.file_name().unwrap_or_default().to_string_lossy();
     // The message starts with our own words, so that it is never taken for an option.
+    let name = gate.maker_log().map(named_in_sentence);
     let message = format!(
         "loopdeck: {} gate in {repo_name}: {}, {}",
         gate.kind(),
-        gate.name(),
+        name.as_deref().unwrap_or(gate.name()),
         truncate(&gate.reason, MAX_REASON_CHARS)
     );
 
@@ -64,6 +66,10 @@ pub fn notify(command: &UserCommand, project: &Project, gate: &Gate) -> Result<(
         .arg(&*clean(&message))
         .env("LOOPDECK_GATE", &*clean(&gate.id))
         .env("LOOPDECK_GATE_KIND", gate.kind().into_str())
+        .env(
+            "LOOPDECK_TITLE",
+            &*clean(gate.title().unwrap_or(gate.name())),
+        )
         .env("LOOPDECK_REPO", root);
     process::run_quietly(&mut notifier, NOTIFY_TIME_LIMIT)
         .map_err(|error| Error::new(format!("The notify command failed: {error}")))

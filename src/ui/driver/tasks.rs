@@ -51,6 +51,10 @@ pub fn run(task: BlockingTask, repo: RepoIndex, project: &Project) -> Msg {
             let report = trial.run_in_own_process(project);
             Msg::TrialEnded(trial, report.into())
         }
+        BlockingTask::SaveCommands(commands) => {
+            let result = actions::save_commands::save(project, &commands);
+            Msg::CommandsSaved(commands, result)
+        }
         BlockingTask::Fetch => Msg::Fetched(actions::fetch::fetch(project)),
         BlockingTask::RunAgent(launch) => report_failure(programs::run_agent(&launch)),
         BlockingTask::RunEditor(place, source) => {

@@ -80,6 +80,7 @@ fn run_words<'a>(run: &'a Run, board: &'a Board) -> impl Iterator<Item = &'a str
     let (standing_word, _role) = lists::status_word(run);
     let words = [
         run.id().as_str(),
+        run.title().unwrap_or(""),
         loop_title,
         run.branch().unwrap_or(""),
         run.state.into_str(),
@@ -99,6 +100,7 @@ fn gate_words<'a>(gate: &'a Gate, board: &'a Board) -> impl Iterator<Item = &'a 
         .into_iter()
         .chain(alarms.map(|flag| flag.kind.into_str()))
         .chain(gate.runs.iter().map(|run| run.id().as_str()))
+        .chain(gate.runs.iter().filter_map(|run| run.title()))
 }
 
 /// Returns the repository's name, or nothing if it is the only one and so would match every row.

@@ -4,7 +4,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Rect;
 use ratatui::style::Style;
-use ratatui_textarea::{TextArea, WrapMode};
+use ratatui_textarea::{CursorMove, TextArea, WrapMode};
 
 use super::{Canvas, layout};
 use crate::model::is_unsafe;
@@ -68,14 +68,22 @@ impl TextInput {
             .insert_str(text.replace(['\r', '\n', '\t'], " ").replace(is_unsafe, ""));
     }
 
-    /// Inserts pasted text with its line breaks.
+    /// Inserts pasted text with its line breaks and tabs.
     pub fn paste_lines(&mut self, text: &str) {
-        for (index, line) in text.replace("\r\n", "\n").split(['\r', '\n']).enumerate() {
-            if index > 0 {
-                self.insert_newline();
-            }
-            self.paste(line);
-        }
+        let mut text = text.replace("\r\n", "\n").replace('\r', "\n");
+        text.retain(|character| matches!(character, '\n' | '\t') || !is_unsafe(character));
+        self.0.insert_str(text);
+    }
+
+    /// Moves the cursor up or down a row. Returns `false` if it was at that edge already.
+    pub fn move_vertically(&mut self, movement: CursorMove) -> bool {
+        let before = self.0.cursor();
+        self.0.move_cursor(movement);
+        self.0.cursor() != before
+    }
+
+    pub fn lines(&self) -> &[String] {
+        self.0.lines()
     }
 
     pub fn draw(&self, canvas: &mut Canvas, area: Rect) {

@@ -2,24 +2,32 @@
 
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use ratatui::layout::Rect;
+use ratatui_textarea::CursorMove;
 use strum::{EnumCount, VariantArray};
 
 use crate::actions::check::{CheckRequest, CheckSubject};
 use crate::actions::start::LauncherChoices;
 use crate::kernel::check::ProjectCommands;
-use crate::model::{LoopDef, RunRequest};
+use crate::model::{LoopDef, RunRequest, count, title_of};
 use crate::pages::launch::LABEL_WIDTH;
-use crate::pages::{Role, Row, span, text};
+use crate::pages::{Page, Role, Row, span, text};
 use crate::ui::keys::Movement;
 use crate::ui::widgets::{Canvas, TextInput, cycle, layout};
 
-/// The task is the one field that has several rows.
-const TASK_ROWS: u16 = 3;
+/// The task is the one field that has several rows. It gets as many as the window can spare.
+const MIN_TASK_ROWS: usize = 2;
+const MAX_TASK_ROWS: usize = 9;
+
+/// The page below the form keeps this many rows, so that a trial's result is seen.
+const ROWS_LEFT_BELOW: usize = 8;
+
+const ONE_ROW_FIELDS: usize = FormField::COUNT - 1;
 
 /// The fields, from top to bottom.
 #[derive(Debug, Clone, Copy, PartialEq, EnumCount, VariantArray)]
 enum FormField {
     Task,
+    Title,
     Goal,
     Agent,
     From,
@@ -32,6 +40,7 @@ impl FormField {
     fn label(self) -> &'static str {
         match self {
             Self::Task => "Task",
+            Self::Title => "Title",
             Self::Goal => "Goal",
             Self::Agent => "Agent",
             Self::From => "From",
@@ -44,7 +53,8 @@ impl FormField {
     /// Returns what the field shows while it is empty.
     fn placeholder(self) -> &'static str {
         match self {
-            Self::Task => "what it should do this time",
+            Self::Task => "what it should do this time; alt-enter starts a new line",
+            Self::Title => "optional: the task's first line",
             Self::Goal => "optional: a judge must find it met, or the loop goes round again",
             Self::Agent => "none is set up",
             Self::From => "the base",
@@ -52,10 +62,6 @@ impl FormField {
             Self::Check => "must exit with 0; without one, a pass is qualified",
             Self::Cap => "the most that it may spend",
         }
-    }
-
-    fn height(self) -> u16 {
-        if self == Self::Task { TASK_ROWS } else { 1 }
     }
 }
 
@@ -68,12 +74,13 @@ pub struct LaunchForm {
 }
 
 impl LaunchForm {
-    /// Fills in the offer's defaults, and the task and the goal of a `previous` form.
+    /// Fills in the offer's defaults, and the task, the title and the goal of a `previous` form.
     pub fn new(offer: &LauncherChoices, previous: Option<&Self>) -> Self {
         let previous_text = |field| previous.map(|form| form.text(field)).unwrap_or_default();
         let commands = &offer.check_commands.commands;
         let inputs = std::array::from_fn(|index| match FormField::VARIANTS[index] {
             FormField::Task => TextInput::wrapping(&previous_text(FormField::Task)),
+            FormField::Title => TextInput::new(&previous_text(FormField::Title)),
             FormField::Goal => TextInput::new(&previous_text(FormField::Goal)),
             FormField::Agent => TextInput::new(""),
             FormField::From => TextInput::new(&offer.from),
@@ -88,12 +95,10 @@ impl LaunchForm {
         }
     }
 
-    /// Returns the number of rows that the form takes.
-    pub fn height() -> usize {
-        FormField::VARIANTS
-            .iter()
-            .map(|field| usize::from(field.height()))
-            .sum()
+    /// Returns the number of rows that the form takes in a dialog that has `room`.
+    pub fn height(room: usize) -> usize {
+        let spare_rows = room.saturating_sub(ONE_ROW_FIELDS + ROWS_LEFT_BELOW);
+        ONE_ROW_FIELDS + spare_rows.clamp(MIN_TASK_ROWS, MAX_TASK_ROWS)
     }
 
     fn text(&self, field: FormField) -> String {
@@ -123,6 +128,7 @@ impl LaunchForm {
         RunRequest {
             name: chosen_loop.id.clone(),
             task: self.text(FormField::Task),
+            title: self.text_if_any(FormField::Title),
             goal: Some(self.text(FormField::Goal)),
             agent: offer.agents.get(self.agent_index).cloned(),
             reviewer: None,
@@ -141,22 +147,33 @@ impl LaunchForm {
                 self.custom_start(offer)
                     .unwrap_or_else(|| offer.commit.to_string()),
             ),
-            commands: ProjectCommands {
-                setup: self.text_if_any(FormField::Setup),
-                checks: Vec::from_iter(self.text_if_any(FormField::Check)),
-                hidden_check: None,
-            },
+            commands: self.commands(),
+        }
+    }
+
+    /// Returns the setup and the check as they are typed.
+    pub fn commands(&self) -> ProjectCommands {
+        ProjectCommands {
+            setup: self.text_if_any(FormField::Setup),
+            checks: Vec::from_iter(self.text_if_any(FormField::Check)),
+            hidden_check: None,
         }
     }
 
     /// Returns whether the key starts a new line in the task. Any other Enter submits the form.
     pub fn takes_as_newline(&self, event: KeyEvent) -> bool {
-        event.code == KeyCode::Enter
-            && event.modifiers == KeyModifiers::ALT
-            && self.focused == FormField::Task
+        // Not every terminal passes alt-enter on, and all of them pass ctrl-j.
+        let is_newline = matches!(
+            (event.code, event.modifiers),
+            (KeyCode::Enter, KeyModifiers::ALT) | (KeyCode::Char('j'), KeyModifiers::CONTROL)
+        );
+        is_newline && self.focused == FormField::Task
     }
 
     pub fn press_key(&mut self, event: KeyEvent, offer: &LauncherChoices) {
+        if self.move_within_task(event) {
+            return;
+        }
         match event.code {
             KeyCode::Tab | KeyCode::Down => self.move_focus(Movement::Down),
             KeyCode::BackTab | KeyCode::Up => self.move_focus(Movement::Up),
@@ -164,6 +181,16 @@ impl LaunchForm {
             _ if self.takes_as_newline(event) => self.focused_input().insert_newline(),
             _ => self.focused_input().press_key(event),
         }
+    }
+
+    /// The arrows go through the task's rows before they leave the field.
+    fn move_within_task(&mut self, event: KeyEvent) -> bool {
+        let movement = match event.code {
+            KeyCode::Up => CursorMove::Up,
+            KeyCode::Down => CursorMove::Down,
+            _ => return false,
+        };
+        self.focused == FormField::Task && self.focused_input().move_vertically(movement)
     }
 
     fn move_focus(&mut self, movement: Movement) {
@@ -181,7 +208,11 @@ impl LaunchForm {
     }
 
     pub fn paste(&mut self, text: &str) {
-        self.focused_input().paste(text);
+        if self.focused == FormField::Task {
+            self.focused_input().paste_lines(text);
+        } else {
+            self.focused_input().paste(text);
+        }
     }
 
     pub fn draw(
@@ -191,8 +222,14 @@ impl LaunchForm {
         chosen_loop: &LoopDef,
         offer: &LauncherChoices,
     ) {
+        let task_rows = area.height.saturating_sub(ONE_ROW_FIELDS as u16).max(1);
         for &field in FormField::VARIANTS {
-            let (field_area, rest) = layout::split_top(area, field.height());
+            let height = if field == FormField::Task {
+                task_rows
+            } else {
+                1
+            };
+            let (field_area, rest) = layout::split_top(area, height);
             area = rest;
 
             let label = if field == self.focused {
@@ -201,6 +238,12 @@ impl LaunchForm {
                 span(field.label(), Role::Dim)
             };
             canvas.row(field_area, &[label]);
+            let line_count = self.inputs[field as usize].lines().len();
+            if line_count > usize::from(height) && height > 1 {
+                let remark = span(count(line_count, "line"), Role::Dim);
+                let remark = text::cut(vec![remark], LABEL_WIDTH - 1);
+                canvas.row(layout::nth_row(field_area, 1), &remark);
+            }
 
             let value_area = layout::indent(field_area, LABEL_WIDTH as u16);
             if field == FormField::Agent {
@@ -227,26 +270,41 @@ impl LaunchForm {
         row
     }
 
+    /// Returns what a field shows while it is empty. The title shows what the run would be called.
+    fn placeholder(&self, field: FormField) -> String {
+        if field == FormField::Title {
+            let mut lines = self.inputs[FormField::Task as usize].lines().iter();
+            if let Some(title) = lines.find_map(|line| title_of(line)) {
+                return title;
+            }
+        }
+        field.placeholder().into()
+    }
+
     /// Draws a field's text. Only the focused field is drawn as an input, with a cursor.
     fn draw_text_field(&self, canvas: &mut Canvas, area: Rect, field: FormField) {
+        let input = &self.inputs[field as usize];
         let is_focused = field == self.focused;
-        let is_command = matches!(field, FormField::Setup | FormField::Check);
-        let row = match self.text_if_any(field) {
+        let mut page = Page::new(area.width.into());
+        if input.lines().iter().all(String::is_empty) {
             // The placeholder moves over to make room for the cursor.
-            None if is_focused => vec![span(format!("  {}", field.placeholder()), Role::Dim)],
-            None => vec![span(field.placeholder(), Role::Dim)],
-            Some(_) if is_focused => Row::new(),
-            Some(command) if is_command => vec![span(command, Role::Code)],
-            Some(text) => vec![span(text, Role::Text)],
-        };
-
-        if field.height() > 1 {
-            canvas.rows(area, &text::wrap(row, area.width.into()));
-        } else {
-            canvas.row(area, &text::cut(row, area.width.into()));
+            let indent = if is_focused { "  " } else { "" };
+            page.row([span(
+                format!("{indent}{}", self.placeholder(field)),
+                Role::Dim,
+            )]);
+        } else if !is_focused && field == FormField::Task {
+            for line in input.lines().iter().take(area.height.into()) {
+                page.paragraph(line, Role::Text);
+            }
+        } else if !is_focused {
+            let is_command = matches!(field, FormField::Setup | FormField::Check);
+            let role = if is_command { Role::Code } else { Role::Text };
+            page.row([span(self.text(field), role)]);
         }
+        canvas.rows(area, &page.rows);
         if is_focused {
-            self.inputs[field as usize].draw(canvas, area);
+            input.draw(canvas, area);
         }
     }
 }

@@ -13,6 +13,8 @@ use super::{DialogReply, Modal, frame};
 use crate::actions::Request;
 use crate::actions::check::{CheckReport, CheckRequest};
 use crate::actions::start::LauncherChoices;
+use crate::config::REPO_SETTINGS;
+use crate::kernel::check::ProjectCommands;
 use crate::model::{LoopDef, RepoIndex};
 use crate::pages::{Page, Role, Row, launch, span};
 use crate::ui::availability::Availability;
@@ -42,6 +44,8 @@ pub struct Launcher {
     trial: Option<LauncherTrial>,
     /// The reason why the run could not start when the form was last submitted.
     refusal: Option<Error>,
+    /// The setup and the check that the operator has just saved.
+    saved: Option<ProjectCommands>,
     /// The page below the picker or the form.
     description: Pager,
 }
@@ -54,7 +58,7 @@ struct LauncherTrial {
 }
 
 impl Launcher {
-    /// Makes a launcher. It keeps the task and the goal of a `previous` one that started no run.
+    /// Makes a launcher. It keeps the task, title and goal of a `previous` one that started no run.
     pub(super) fn new(repo: RepoIndex, offer: LauncherChoices, previous: Option<&Self>) -> Self {
         Self {
             repo,
@@ -64,6 +68,7 @@ impl Launcher {
             chosen_loop: None,
             trial: None,
             refusal: None,
+            saved: None,
             description: Pager::default(),
         }
     }
@@ -91,6 +96,26 @@ impl Launcher {
         }
     }
 
+    pub(super) fn receive_saved(&mut self, commands: ProjectCommands, result: Result<()>) {
+        self.refusal = result.err();
+        if self.refusal.is_none() {
+            self.saved = Some(commands);
+        }
+        self.description = Pager::default();
+    }
+
+    /// Whether the form's setup and check differ from what `loopdeck.toml` has.
+    fn has_unsaved_commands(&self) -> bool {
+        let offered = &self.offer.check_commands;
+        let none = ProjectCommands::default();
+        let in_file = match &self.saved {
+            Some(saved) => saved,
+            None if offered.is_configured() => &offered.commands,
+            None => &none,
+        };
+        self.form.commands() != *in_file
+    }
+
     fn press_picker_key(&mut self, event: KeyEvent) -> DialogReply {
         match event.code {
             KeyCode::Esc => return DialogReply::Close,
@@ -112,6 +137,12 @@ impl Launcher {
             }
             KeyCode::Char('t') if event.modifiers == KeyModifiers::CONTROL => {
                 return self.start_trial();
+            }
+            KeyCode::Char('s') if event.modifiers == KeyModifiers::CONTROL => {
+                if self.has_unsaved_commands() {
+                    let task = BlockingTask::SaveCommands(self.form.commands());
+                    return DialogReply::StayAnd(task.in_repo(self.repo).into());
+                }
             }
             KeyCode::PageDown => {
                 self.description.scroll(Movement::PageDown);
@@ -146,7 +177,7 @@ impl Launcher {
     fn split_rows(&self, size: Size) -> (usize, usize) {
         let room = frame::max_rows(size).min(DIALOG_ROWS);
         let upper_rows = if self.is_on_form() {
-            LaunchForm::height()
+            LaunchForm::height(room)
         } else {
             // The picker has a row for its query, and its list takes at most half of the dialog.
             1 + self.offer.loops.len().min(room / 2)
@@ -173,12 +204,30 @@ impl Launcher {
             let least_cost = launch::least_cost(chosen_loop, self.form.has_goal(), last_cost);
             page.line([span(format!("It takes {least_cost}."), Role::Dim)]);
         }
-        match &self.trial {
-            Some(trial) => trial.describe(page),
-            None => self.describe_command_source(page),
+        if self.trial.is_none() && self.saved.is_none() {
+            self.describe_command_source(page);
+        }
+        self.describe_saving(page);
+        if let Some(trial) = &self.trial {
+            trial.describe(page);
         }
         page.gap();
         launch::outline(page, chosen_loop);
+    }
+
+    fn describe_saving(&self, page: &mut Page) {
+        if self.has_unsaved_commands() {
+            page.line([
+                span("ctrl-s", Role::Key),
+                span(
+                    format!(" saves this setup and check in {REPO_SETTINGS}."),
+                    Role::Text,
+                ),
+            ]);
+        } else if self.saved.is_some() {
+            let text = format!("✓ Saved in {REPO_SETTINGS}. Commit it to share it.");
+            page.paragraph(text, Role::Good);
+        }
     }
 
     /// Says where the setup and the check that the form began with came from.

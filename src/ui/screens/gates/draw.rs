@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::{GateRow, GatesScreen};
 use crate::model::{Board, OLDER_AFTER, count};
-use crate::pages::{Page, Role, Row, lists, span, text};
+use crate::pages::{Page, Role, Row, lists, span};
 use crate::ui::screens::list;
 use crate::ui::shared::Shared;
 use crate::ui::widgets::{Canvas, layout};
@@ -78,7 +78,7 @@ pub struct GateRowFormat<'a> {
 impl<'a> GateRowFormat<'a> {
     /// Sizes the columns for the gates with these indexes on the board.
     pub fn new(shared: &'a Shared, indexes: impl Iterator<Item = usize>, area: Rect) -> Self {
-        let name_widths = indexes.map(|index| text::width(shared.board().gates[index].name()));
+        let name_widths = indexes.map(|index| lists::gate_name_width(&shared.board().gates[index]));
         Self {
             shared,
             name_width: name_widths.max().unwrap_or(0),

@@ -1,0 +1,134 @@
+//! The part of a brief that says what changed: the makers' summaries, and the files with their line
+//! counts.
+
+use std::cmp::Reverse;
+
+use crate::Result;
+use crate::model::{Attempt, Changes, FileDiff, Gate, RunLog, Stage, count, one_line, truncate};
+use crate::pages::text::spread;
+use crate::pages::{MAX_ROW_BYTES, MAX_SPREAD_WIDTH, Page, Role, Row, span, tail};
+
+/// With these limits the opening of a brief fits on a screen of 80x24, below a list of five gates.
+const MAX_SUMMARY_ROWS: usize = 4;
+const MAX_FILE_ROWS: usize = 4;
+
+/// Adds the section, in a bounded number of rows. `changes` is `None` while the diff is being read.
+pub fn what_changed(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>) {
+    let size = match changes {
+        None => span(" · reading the diff…", Role::Dim),
+        Some(Err(_)) => span(" · unknown, since the diff cannot be read", Role::Bad),
+        Some(Ok(changes)) => span(format!(" · {}", diff_size(changes)), Role::Dim),
+    };
+    page.gap();
+    page.row([span("What changed", Role::Title), size]);
+
+    // At any other gate, the claims stand right above this.
+    if gate.merge().is_some() {
+        summaries(page, gate);
+    }
+    if let Some(Ok(changes)) = changes {
+        largest_files(page, changes);
+    }
+}
+
+/// Lists every file, unless `what_changed` has had room for them all.
+pub fn all_files(page: &mut Page, changes: &Changes) {
+    let files = work_files(changes);
+    if files.len() > MAX_FILE_ROWS {
+        page.heading(&count(files.len(), "file"));
+        file_rows(page, &files);
+    }
+}
+
+/// The changed files, apart from the runs' own records.
+fn work_files(changes: &Changes) -> Vec<&FileDiff> {
+    changes.files.iter().filter(|file| !file.is_state).collect()
+}
+
+fn diff_size(changes: &Changes) -> String {
+    let files = work_files(changes);
+    let added: usize = files.iter().map(|file| file.added).sum();
+    let removed: usize = files.iter().map(|file| file.removed).sum();
+    let mut text = format!("{}, +{added} −{removed}", count(files.len(), "file"));
+    let run_files = changes.files.len() - files.len();
+    if run_files > 0 {
+        text += &format!(", and {} of the runs' own", count(run_files, "file"));
+    }
+    text
+}
+
+fn summaries(page: &mut Page, gate: &Gate) {
+    let mut summaries = Vec::new();
+    for run in &gate.runs {
+        match run.run_log() {
+            Some(log) => summaries.extend(makers_summaries(log)),
+            None => summaries.extend(run.claims.summary.as_deref().map(|text| ("says ", text))),
+        }
+    }
+    let shown = tail(&summaries, MAX_SUMMARY_ROWS);
+    for (label, summary) in shown {
+        let rows = MAX_SUMMARY_ROWS / shown.len();
+        let summary = one_line(&truncate(summary, rows * MAX_ROW_BYTES));
+        page.clipped(rows, |page| page.labelled(label, summary, Role::Text));
+    }
+}
+
+/// Returns what the makers said of the nodes that changed something, and of the last amendment. Each
+/// comes with its label.
+fn makers_summaries(log: &RunLog) -> Vec<(&'static str, &str)> {
+    let mut attempts = log.contributing_attempts();
+    attempts.retain(|attempt| attempt.answer().is_some());
+    let last_amendment = attempts
+        .iter()
+        .copied()
+        .rfind(|attempt| matches!(attempt.stage, Stage::Amendment(_)));
+
+    attempts.retain(|attempt| attempt.stage.node().is_some());
+    if attempts.iter().any(|attempt| has_changed_files(attempt)) {
+        attempts.retain(|attempt| has_changed_files(attempt));
+    }
+    let of_nodes = attempts.into_iter().map(|attempt| ("says ", attempt));
+    of_nodes
+        .chain(last_amendment.map(|attempt| ("then ", attempt)))
+        .filter_map(|(label, attempt)| Some((label, attempt.answer()?.summary.as_str())))
+        .collect()
+}
+
+fn has_changed_files(attempt: &Attempt) -> bool {
+    attempt.landing().is_some_and(|landing| {
+        landing.is_held || attempt.start_commit.as_ref() != Some(&landing.commit)
+    })
+}
+
+fn largest_files(page: &mut Page, changes: &Changes) {
+    let mut files = work_files(changes);
+    if files.len() <= MAX_FILE_ROWS {
+        file_rows(page, &files);
+        return;
+    }
+    files.sort_by_key(|file| Reverse(file.added + file.removed));
+    let (largest, rest) = files.split_at(MAX_FILE_ROWS - 1);
+    file_rows(page, largest);
+    let text = format!("and {} more, listed at the end", rest.len());
+    page.row([span(text, Role::Dim)]);
+}
+
+fn file_rows(page: &mut Page, files: &[&FileDiff]) {
+    for file in files {
+        page.rows
+            .push(file_row(file, page.width.min(MAX_SPREAD_WIDTH)));
+    }
+}
+
+/// Shows a changed file's path and notes, with its added and removed lines at the right edge.
+pub fn file_row(file: &FileDiff, width: usize) -> Row {
+    let mut name = vec![span(file.path.to_string_lossy(), Role::Text)];
+    for note in &file.notes {
+        name.push(span(format!(" · {note}"), Role::Dim));
+    }
+    let line_counts = [
+        span(format!(" +{}", file.added), Role::Added),
+        span(format!(" −{}", file.removed), Role::Removed),
+    ];
+    spread(name, line_counts, width)
+}
