@@ -7,9 +7,9 @@ use chrono::TimeDelta;
 use super::ownership::BranchStanding;
 use super::{contract, runs};
 use crate::model::{
-    Act, BranchReview, Decision, Ending, EndingKind, Evidence, Finding, Flag, FlagKind, Gate,
-    GateSubject, LiveGate, Merge, ObjectId, Outcome, Question, RepoIndex, Run, RunState, Time,
-    count, first_line, one_line, truncate,
+    Act, ApprovalClass, ApprovalNeed, BranchReview, Decision, Ending, EndingKind, Evidence,
+    Finding, Flag, FlagKind, Gate, GateSubject, LiveGate, Merge, ObjectId, Outcome, Question,
+    RepoIndex, Run, RunState, Time, count, first_line, one_line, truncate,
 };
 
 /// A run without a verdict that has been quiet this long no longer holds back its branch's gate.
@@ -278,7 +278,7 @@ pub fn stop(run: &Arc<Run>, has_merge_gate: bool) -> Option<Gate> {
     }
 
     let (subject, reason) = if let Some(ending) = run.ending() {
-        (subject_of_ending(ending)?, ending.reason())
+        (subject_of_ending(ending)?, stop_reason(ending))
     } else {
         let has_gone_on = run.state == RunState::Running || run.resumed_at.is_some();
         if has_merge_gate || has_gone_on || run.was_cancelled() {
@@ -304,6 +304,26 @@ pub fn stop(run: &Arc<Run>, has_merge_gate: bool) -> Option<Gate> {
     let version = &verdict.fingerprint.to_string()[..FINGERPRINT_CHARS_IN_ID];
     gate.id = format!("{}/{}@{version}", gate.kind(), run.id());
     Some(gate)
+}
+
+fn stop_reason(ending: &Ending) -> String {
+    match ending {
+        Ending::Asks(step) => format!(
+            "{} {}: {}",
+            step.stage,
+            waits_for(&step.need),
+            step.need.why
+        ),
+        _ => ending.reason(),
+    }
+}
+
+/// Says what a step waits for. Only a class that is graver than the usual one is named.
+pub fn waits_for(need: &ApprovalNeed) -> String {
+    match need.class {
+        ApprovalClass::Operator => "waits for your approval".into(),
+        graver => format!("waits for your {graver} approval"),
+    }
 }
 
 fn subject_of_ending(ending: &Ending) -> Option<GateSubject> {

@@ -316,3 +316,89 @@ fn a_grave_finding_that_closed_without_a_word_is_in_the_brief() {
         "critical F-2 was closed (no maker claimed a fix",
     );
 }
+
+/// Returns the brief of the only gate, on one line so that no wrapping matters.
+fn only_brief(sandbox: &Sandbox) -> String {
+    let gate = &each(&sandbox.status()["gates"], "id")[0];
+    let brief = sandbox.loopdeck(&["show", gate]).succeeded();
+    brief.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+#[test]
+fn the_opening_fits_a_small_screen_however_much_was_said_and_changed() {
+    let arms = r#"maker*)
+        for name in a b c; do seq "${LOOPDECK_NODE}0" >"$name$LOOPDECK_NODE.txt"; done
+        answer PASS "Node $LOOPDECK_NODE did $(seq -s ' ' 200)" ;;"#;
+    let sandbox = Sandbox::driven(&["One", "Two"], arms);
+    for number in 1..=5 {
+        sandbox
+            .drive(&[&format!("Task {number} {}", "goes on ".repeat(20))])
+            .succeeded();
+    }
+    sandbox.commit("Move on", &[("a1.txt", "other\n")]);
+
+    let opening = [
+        "Task 5 goes on",
+        "Not safe to merge: it conflicts with main",
+        "loopdeck update",
+        "What changed · 6 files, +90 −0",
+        "Node 1 did",
+        "Node 2 did",
+        "+20 −0",
+        "and 3 more",
+    ];
+    let shows_opening = |screen: &str| opening.iter().all(|part| screen.contains(part));
+    let mut console = sandbox.console(80, 24);
+    console.send("2");
+    console.wait("the whole opening", shows_opening);
+}
+
+#[test]
+fn work_is_called_safe_only_if_it_was_checked_and_reviewed_as_it_is() {
+    let sandbox = Sandbox::driven(&["One"], "");
+    sandbox.drive(&["Mend the till"]).succeeded();
+    let mut console = sandbox.console(80, 24);
+    console.see("Mend the till");
+    console.press("a", "y confirm");
+    for part in ["✓ Safe to merge", "says Did node 1.", "node-1.txt", "+1 −0"] {
+        assert_contains(&console.screen(), part);
+    }
+
+    sandbox.commit("Move on", &[("other.txt", "other\n")]);
+    let brief = only_brief(&sandbox);
+    assert_contains(&brief, "Not known to be safe: main has moved on");
+    assert_contains(&brief, "Key i or loopdeck update");
+
+    let branch = sandbox.driven_field("branch");
+    sandbox.git(&format!("switch -q --ignore-other-worktrees {branch}"));
+    sandbox.commit("By hand", &[("node-1.txt", "unseen\n")]);
+    sandbox.git("switch -q main");
+    assert_contains(
+        &only_brief(&sandbox),
+        "no check ran on this commit; no review covers it",
+    );
+
+    assert_contains(
+        &only_brief(&Sandbox::finished_run()),
+        "Not known to be safe",
+    );
+    assert_contains(&only_brief(&cheated()), "Not safe to merge: test weakened");
+}
+
+#[test]
+fn the_brief_covers_every_round_the_goal_and_the_judge() {
+    let arms = r#"
+        maker*) work; answer PASS "Work of round $LOOPDECK_ROUND." ;;
+        judge*) [ "$LOOPDECK_ROUND" = 1 ] && verdict UNMET "cents are lost" ;;"#;
+    let sandbox = Sandbox::driven(&["One"], arms);
+    sandbox.drive(&["--goal", "No cent is lost"]).succeeded();
+    let brief = only_brief(&sandbox);
+    for part in [
+        "Goal No cent is lost ✓ the judge found the goal met: it is so",
+        "Round 1 1 0.90 Work of round 1. ✗ the judge found the goal not met: cents are lost",
+        "Round 2 1 0.90 Work of round 2.",
+        "Not verified ? load",
+    ] {
+        assert_contains(&brief, part);
+    }
+}

@@ -125,8 +125,10 @@ fn each_reading_has_its_threshold_and_its_rows() {
         ("success_rate", "0 0 0 0", "degrading", "1 2 3"),
         ("success_rate", "0 0 1 1 1", "improving", "0 1 2 3 4"),
         ("false_positive_rate", "5% 10% 20%", "degrading", "0 1 2"),
-        ("tokens_spent", "10k 10k 15k", "wasting", "2"),
-        ("tokens_spent", "10k 10k 14k", "stable", "0 1 2"),
+        ("tokens_spent", "10k 10k 15k 15k", "wasting", "2 3"),
+        ("tokens_spent", "10k 10k 15k 14k", "stable", "0 1 2 3"),
+        ("tokens_spent", "10k 10k 10k 90k", "stable", "0 1 2 3"),
+        ("tokens_spent", "1k 15k 15k", "stable", "0 1 2"),
         ("debate_rounds", "2 2 2", "wasting", "0 1 2"),
         ("rollbacks", "0 1 2", "less reliable", "0 1 2"),
         ("human_overrides", "0 1 3", "less reliable", "0 1 2"),
@@ -305,4 +307,28 @@ fn a_ledger_may_grow_at_the_top_link_its_runs_and_spell_a_loop_two_ways() {
         sandbox.json(&["history", "outcome:nonsense"])["rows"],
         json!([])
     );
+}
+
+#[test]
+fn runs_that_the_operator_stopped_are_no_failures() {
+    // Earlier versions wrote 0% for a stopped run.
+    let mut ledger = "| date | loop | run | verdict | success_rate |\n".to_owned();
+    for day in 0..6 {
+        let ending = if day < 3 {
+            "PASS | 100%"
+        } else {
+            "HALTED-Stopped | 0%"
+        };
+        ledger += &format!("| 2026-07-1{day} | LOOP-07 | {day} | {ending} |\n");
+    }
+    let found = with_ledger(&ledger).json(&["history"]);
+    assert_eq!(found["loops"][0]["reading"], "stable");
+    assert!(found["rows"][0]["metrics"]["success_rate"].is_null());
+
+    let sandbox = Sandbox::driven(&["One"], "'maker 1 1') hold one ;;");
+    let _driver = sandbox.drive_behind();
+    sandbox.holding("one");
+    sandbox.loopdeck(&["stop", "LOOP-70"]).succeeded();
+    assert_eq!(sandbox.metric("success_rate"), "n/a");
+    assert_contains(&sandbox.loopdeck(&["history"]).succeeded(), "was stopped");
 }

@@ -1,6 +1,8 @@
 //! Driven runs by key: the launcher, the live view, and the demo.
 
-use crate::support::{ESC, Pty, Sandbox, assert_contains, binary, eventually, is_alive};
+use crate::support::{
+    ESC, Pty, Sandbox, assert_contains, assert_lacks, binary, eventually, is_alive,
+};
 
 fn select(console: &mut Pty, row: &str) {
     console.send(&format!("/{row}\r"));
@@ -82,11 +84,11 @@ fn a_live_run_takes_a_note_is_seen_to_die_and_is_stopped_and_resumed() {
     assert_contains(&sandbox.prompt("maker 2 1"), "- Mind the cents");
     drop(driver);
     console.see("Interrupted");
-    console.confirm("s", "HALTED-Stopped");
+    console.confirm("s", "■ Stopped");
     assert!(!is_alive(&agent));
     sandbox.release("two");
     console.press("r", "enter confirm");
-    console.press("\r", "PASS · check passed");
+    console.press("\r", "check passed · 2 commits");
 }
 
 #[test]
@@ -121,11 +123,11 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     let mut console = Pty::start(&sandbox, binary(), &["demo"], 160, 45);
     console.see("(scripted maker)");
     select(&mut console, "LOOP-55");
-    console.confirm("s", "HALTED-Stopped");
+    console.confirm("s", "■ Stopped");
     console.press(ESC, "Runs ─");
     console.wait("four gates", |screen| {
         [
-            "◆ merge  loop/LOOP-51",
+            "◆ merge  A 10% coupon",
             "! test weakened",
             "■ halt",
             "◇ step",
@@ -137,7 +139,7 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.press("w", "▲ weakened");
     console.press(ESC, "Runs /");
     console.press(ESC, "Runs ─");
-    select(&mut console, "loop/LOOP-51");
+    select(&mut console, "10% coupon");
     console.confirm("c", "passed at");
     console.confirm("a", "Merged 3 commits");
     console.see("Merged into main by");
@@ -145,9 +147,9 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.press(ESC, "Runs ─");
     select(&mut console, "LOOP-54");
     console.press("r", "enter confirm");
-    console.press("\r", "merge  loop/LOOP-54");
+    console.press("\r", "merge  The nightly job");
     console.press(ESC, "Runs ─");
-    select(&mut console, "loop/LOOP-52");
+    select(&mut console, "Free shipping");
     console.confirm("a", "Running");
     console.press("4", "changes behind");
     console.press("\r", "enter answer");
@@ -160,4 +162,83 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.end().succeeded();
     assert_eq!(std::fs::read_dir(scratch).unwrap().count(), 0);
     assert!(!sandbox.home.join(".local").exists());
+}
+
+/// Makes a project that has a lockfile, and no check in its settings.
+fn npm_project(settings: &str) -> Sandbox {
+    let sandbox = Sandbox::driven(&["Change"], "");
+    sandbox.commit(
+        "Use npm",
+        &[
+            ("loopdeck.toml", settings),
+            ("package-lock.json", "{}"),
+            ("package.json", r#"{"scripts": {"test": "x"}}"#),
+        ],
+    );
+    sandbox.script(sandbox.aside("bin/npm"), r#"echo "$1" >>"$HOME/npm""#);
+    sandbox
+}
+
+#[test]
+fn the_launcher_keeps_pasted_lines_and_takes_a_title() {
+    let sandbox = Sandbox::driven(&["Change"], "");
+    let mut console = sandbox.console(80, 24);
+    console.press("n", "Fix a bug");
+    console.press("trial\r", "Task ›");
+    console.press(
+        "\x1b[200~Mend the till\r\n\r\n\tIt drops\x07 cents\x1b[201~",
+        "It drops cents",
+    );
+    console.see("Title     Mend the till");
+    // The arrow stays in the task for as long as that has a row above.
+    console.press("\x1b[AFirst this\tCents", "Title ›   Cents");
+    console.confirm("\r", "Started “Cents”");
+    sandbox.wait_for_gate("merge");
+    assert_eq!(sandbox.driven_field("title"), "Cents");
+    assert_contains(
+        &sandbox.prompt("maker 1 1"),
+        "Mend the till\nFirst this\n\tIt drops cents",
+    );
+}
+
+#[test]
+fn the_launcher_saves_its_commands_only_when_asked() {
+    let settings = "# Ours\nmax_usd = 3 # enough\n";
+    let sandbox = npm_project(settings);
+    let mut console = sandbox.console(80, 24);
+    console.press("n", "Fix a bug");
+    console.press("trial\r", "ctrl-s saves");
+    assert_eq!(sandbox.read("loopdeck.toml"), settings);
+
+    sandbox.write("loopdeck.toml", "max_usd = [");
+    console.press("\x13", "loopdeck.toml:1");
+    assert_eq!(sandbox.read("loopdeck.toml"), "max_usd = [");
+
+    sandbox.write("loopdeck.toml", settings);
+    console.press("\x13", "Saved in loopdeck.toml");
+    assert_eq!(
+        sandbox.read("loopdeck.toml"),
+        format!("{settings}setup = \"npm ci\"\ncheck = \"npm test\"\n")
+    );
+    assert!(!sandbox.home.join("npm").exists());
+    sandbox.drive(&[]).exited(0, "\nPASS: ");
+}
+
+#[test]
+fn run_prints_the_proposal_and_does_not_run_it() {
+    let sandbox = npm_project("");
+    let output = sandbox.drive(&[]).exited(0, "PASS-NO-CHECK");
+    assert_contains(&output, "proposed from package-lock.json");
+    assert_contains(
+        &output,
+        "    setup = \"npm ci\"\n    check = \"npm test\"\n",
+    );
+    assert!(!sandbox.home.join("npm").exists());
+
+    assert_lacks(&sandbox.drive(&["--check", ""]).succeeded(), "proposed");
+    assert_lacks(&sandbox.drive(&["--check", "true"]).succeeded(), "proposed");
+    assert_contains(
+        &sandbox.drive(&[]).succeeded(),
+        "proposed from your last run",
+    );
 }

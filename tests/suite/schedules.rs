@@ -157,7 +157,7 @@ fn a_crontab_that_cannot_be_read_is_not_replaced_and_an_agent_schedules_nothing(
 fn a_run_never_overlaps_itself_or_piles_on_an_undecided_one() {
     let sandbox = scheduled("'maker 1 1') ! first || hold go; work ;;", &["--daily"]);
     let mut console = sandbox.console(120, 24);
-    console.see("◷ Trial in ");
+    console.see("◷ Look around in ");
     let mut first = Background(as_cron(&sandbox).spawn().unwrap());
     sandbox.holding("go");
     assert_eq!(tick(&sandbox)["skipped"], "its last run was still going");
@@ -228,4 +228,16 @@ fn the_real_cron_starts_a_run_that_ends_at_a_gate_in_the_console() {
     eventually_within(PATIENCE * 5, "the gate", || {
         console.screen().contains("◆ merge  loop/LOOP-70")
     });
+}
+
+#[test]
+fn a_schedule_gives_its_title_to_its_runs() {
+    let sandbox = scheduled("", &["--daily", "--title", "Nightly rounds"]);
+    let listed = sandbox.loopdeck(&["schedule", "list"]).succeeded();
+    assert!(listed.starts_with("Nightly rounds · "), "{listed}");
+    assert_eq!(tick(&sandbox)["title"], "Nightly rounds");
+    assert_eq!(sandbox.driven_field("title"), "Nightly rounds");
+    sandbox
+        .loopdeck(&["schedule", "remove", "nightly"])
+        .succeeded();
 }

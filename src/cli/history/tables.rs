@@ -1,6 +1,7 @@
-//! Exports the history as CSV or as Markdown. Both have the same table of the timeline.
+//! Exports the history as CSV or as Markdown. Both have the same columns for the timeline.
 
 use std::io::{self, Write};
+use std::iter::once;
 
 use strum::VariantArray;
 
@@ -9,8 +10,8 @@ use crate::pages::history::headline;
 use crate::record::markdown;
 
 /// The timeline's first columns. One for each metric follows them.
-const TEXT_COLUMNS: [&str; 10] = [
-    "date", "title", "loop", "run", "verdict", "outcome", "kind", "repo", "who", "note",
+const TEXT_COLUMNS: [&str; 9] = [
+    "date", "loop", "run", "verdict", "outcome", "kind", "repo", "who", "note",
 ];
 
 /// A spreadsheet takes a cell that starts with one of these for a formula, and runs it.
@@ -18,9 +19,12 @@ const FORMULA_STARTS: [char; 4] = ['=', '+', '-', '@'];
 
 pub fn write_csv(out: impl Write, history: &History, repos: &[BoardRepo]) -> io::Result<()> {
     let mut table = csv::Writer::from_writer(out);
-    table.write_record(column_names()).map_err(to_io_error)?;
+    // The title comes last, since scripts may pick the other columns by their position.
+    let names = column_names().chain(["title"]);
+    table.write_record(names).map_err(to_io_error)?;
     for entry in &history.timeline {
-        let row = cells(entry, repos).map(|cell| safe_for_spreadsheet(&cell));
+        let row = cells(entry, repos).chain([cell(entry.title())]);
+        let row = row.map(|cell| safe_for_spreadsheet(&cell));
         table.write_record(row).map_err(to_io_error)?;
     }
     table.flush()
@@ -48,10 +52,12 @@ pub fn write_markdown(
     history: &History,
     repos: &[BoardRepo],
 ) -> io::Result<()> {
-    let header = markdown::header(&column_names());
+    let names: Vec<_> = once("title").chain(column_names()).collect();
+    let header = markdown::header(&names);
     write!(out, "# Governance history\n\n{header}")?;
     for entry in &history.timeline {
-        out.write_all(markdown::row(cells(entry, repos)).as_bytes())?;
+        let row = once(cell(entry.title())).chain(cells(entry, repos));
+        out.write_all(markdown::row(row).as_bytes())?;
     }
     write!(out, "\n## Readings\n\n{}", readings_table(history))?;
     write!(out, "\n## Calibration\n\n{}", calibration_table(history))
@@ -87,9 +93,9 @@ fn group_cells(group: &CalibrationGroup) -> [String; 4] {
     ]
 }
 
-fn column_names() -> Vec<&'static str> {
+fn column_names() -> impl Iterator<Item = &'static str> {
     let metrics = Metric::VARIANTS.iter().map(|metric| metric.into_str());
-    TEXT_COLUMNS.into_iter().chain(metrics).collect()
+    TEXT_COLUMNS.into_iter().chain(metrics)
 }
 
 /// Returns an entry's cells, in the order of `column_names`.
@@ -101,7 +107,6 @@ fn cells(entry: &TimelineEntry, repos: &[BoardRepo]) -> impl Iterator<Item = Str
     };
     let text_cells = [
         cell(entry.day),
-        cell(entry.title()),
         cell(entry.id().map(RunId::loop_id)),
         cell(entry.id().map(RunId::name)),
         verdict_cell,

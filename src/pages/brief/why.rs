@@ -1,11 +1,10 @@
 //! The opening of a brief, which says why the gate waits and what approving it would do.
 
 use super::weakest;
-use crate::model::{
-    ApprovalClass, ApprovalNeed, Gate, GateSubject, LiveGate, Question, StepApproval,
-};
+use crate::model::{ApprovalNeed, Gate, GateSubject, LiveGate, Question, StepApproval};
 use crate::pages::lists::titled;
 use crate::pages::{Page, Role, contract, evidence, run, span, text};
+use crate::rules::gates::waits_for;
 
 /// Gives the title, and says why the gate waits.
 pub fn opening(page: &mut Page, gate: &Gate) {
@@ -88,13 +87,6 @@ fn halt_gate(page: &mut Page, gate: &Gate) {
     evidence::limit(page, limit);
 }
 
-fn waits_for(need: &ApprovalNeed) -> String {
-    match need.class {
-        ApprovalClass::Operator => "waits for your approval".into(),
-        graver => format!("waits for your {graver} approval"),
-    }
-}
-
 fn step_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {
     let event = if step.is_before {
         "may start"
@@ -150,7 +142,7 @@ fn live_gate(page: &mut Page, gate: &Gate, live: &LiveGate) {
 }
 
 fn tool_question(page: &mut Page, gate: &Gate, need: &ApprovalNeed, command: &str) {
-    let predicate = format!("{} of a command: {}.", waits_for(need), need.why);
+    let predicate = format!("needs {} approval for a command: {}.", need.class, need.why);
     sentence(page, gate, &predicate);
     page.gap();
     // The command is folded, and never wrapped or cut, so that every character of it is shown.
