@@ -327,9 +327,13 @@ fn only_brief(sandbox: &Sandbox) -> String {
 #[test]
 fn the_opening_fits_a_small_screen_however_much_was_said_and_changed() {
     let arms = r#"maker*)
-        for name in a b c; do seq "${LOOPDECK_NODE}0" >"$name$LOOPDECK_NODE.txt"; done
-        answer PASS "Node $LOOPDECK_NODE did $(seq -s ' ' 200)" ;;"#;
-    let sandbox = Sandbox::driven(&["One", "Two"], arms);
+        for name in a b c; do echo one >"$name$LOOPDECK_NODE.txt"; done
+        echo two >>"c$LOOPDECK_NODE.txt"
+        answer PASS "Node $LOOPDECK_NODE did WORDS" ;;"#;
+    let sandbox = Sandbox::driven(
+        &["One", "Two"],
+        &arms.replace("WORDS", &"more ".repeat(200)),
+    );
     for number in 1..=5 {
         sandbox
             .drive(&[&format!("Task {number} {}", "goes on ".repeat(20))])
@@ -341,10 +345,10 @@ fn the_opening_fits_a_small_screen_however_much_was_said_and_changed() {
         "Task 5 goes on",
         "Not safe to merge: it conflicts with main",
         "loopdeck update",
-        "What changed · 6 files, +90 −0",
+        "What changed · 6 files, +8 −0",
         "Node 1 did",
         "Node 2 did",
-        "+20 −0",
+        "c2.txt",
         "and 3 more",
     ];
     let shows_opening = |screen: &str| opening.iter().all(|part| screen.contains(part));

@@ -26,7 +26,10 @@ fn drive_with_input(sandbox: &Sandbox, input: &[u8]) -> Ended {
 
 #[test]
 fn five_waiting_runs_are_told_apart_and_found_by_their_titles() {
-    let sandbox = Sandbox::driven(&["Change"], "");
+    let sandbox = Sandbox::driven(
+        &["Change"],
+        "maker*) echo work >$$.txt; answer PASS Done. ;;",
+    );
     for title in TITLES {
         sandbox
             .drive(&[&format!("{title}\n\nMore words.")])

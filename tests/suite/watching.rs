@@ -161,7 +161,7 @@ fn nothing_is_printed_while_the_picture_stays() {
     let sandbox = Sandbox::finished_run();
     let mut console = by_events(&sandbox);
     console.press("2", "Do the work");
-    console.see("1 file changed");
+    console.see("What changed · 1 file");
     let before = console.output().len();
     sandbox.write("unrelated.txt", "x");
     console.press("kkk?", "Keys");

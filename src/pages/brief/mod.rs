@@ -22,7 +22,8 @@ pub use changed::file_row;
 /// Adds only the top of a brief: why the gate waits, and what its runs claim.
 pub fn outline(page: &mut Page, gate: &Gate, now: Time) {
     why::opening(page, gate);
-    why::doubts(page, gate);
+    run::flags(page, &gate.flags);
+    why::where_to_look(page, gate);
     if gate.live_gate().is_none() {
         claims::claims(page, gate, now);
         return;
@@ -46,12 +47,13 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
         changed::what_changed(page, gate, changes);
         page.gap();
     }
-    why::doubts(page, gate);
+    run::flags(page, &gate.flags);
     if let Some(work) = gate.work()
         && let Some(Ok(changes)) = changes
     {
         warn_of_files(page, gate, work, changes);
     }
+    why::where_to_look(page, gate);
     // A merge is decided on the facts. At any other gate, how the run stopped comes first.
     if gate.merge().is_some() {
         comments::comments(page, &gate.review);

@@ -14,7 +14,7 @@ const MAX_ROWS: usize = 2;
 pub fn safety(page: &mut Page, gate: &Gate, merge: &Merge, changes: Option<&Result<Changes>>) {
     let (mark, answer, role, reasons) = match safety::assess(gate, changes) {
         Safety::Safe => {
-            let reasons = vec!["checks passed on this commit, it is reviewed, no alarm".into()];
+            let reasons = vec!["this commit is checked and reviewed, with no alarm".into()];
             ("✓ ", "Safe to merge: ", Role::Good, reasons)
         }
         Safety::Unknown(gaps) => {

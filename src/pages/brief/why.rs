@@ -3,7 +3,7 @@
 use super::weakest;
 use crate::model::{ApprovalNeed, Gate, GateSubject, LiveGate, Question, StepApproval};
 use crate::pages::lists::titled;
-use crate::pages::{Page, Role, contract, evidence, run, span, text};
+use crate::pages::{Page, Role, contract, evidence, span, text};
 use crate::rules::gates::waits_for;
 
 /// Gives the title, and says why the gate waits.
@@ -33,9 +33,8 @@ pub fn opening(page: &mut Page, gate: &Gate) {
     }
 }
 
-/// Lists the gate's alarming flags, and says where to look first.
-pub fn doubts(page: &mut Page, gate: &Gate) {
-    run::flags(page, &gate.flags);
+/// Says where a merge gate's work is most likely to be wrong, and whether others review it too.
+pub fn where_to_look(page: &mut Page, gate: &Gate) {
     if gate.merge().is_some() {
         page.paragraph(weakest::where_to_look(gate), Role::Text);
         pull_request(page, gate);
