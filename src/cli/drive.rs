@@ -12,7 +12,7 @@ use crate::Result;
 use crate::actions::steer;
 use crate::board::{self, Project};
 use crate::kernel::{self, RepoContext};
-use crate::model::{Closing, Ending, EndingKind, Event, RunId, RunLog};
+use crate::model::{Closing, Ending, EndingKind, Event, RunId, RunLog, Stage};
 use crate::pages::driven;
 use crate::pages::lists::{named_in_sentence, short_id};
 use crate::pages::text::clean;
@@ -179,7 +179,7 @@ fn next_steps(log: &RunLog, closing: &Closing) -> String {
         Ending::Failed(_) => {
             format!("`loopdeck show {id}` says more, and `loopdeck resume {id}` goes round again.")
         }
-        Ending::Halted { limit, .. } => {
+        Ending::Halted { stage, limit, .. } => {
             let mut steps = format!(
                 "It waits at a halt gate, with its work kept: `loopdeck resume {id} -m NOTE` goes on."
             );
@@ -192,7 +192,9 @@ fn next_steps(log: &RunLog, closing: &Closing) -> String {
             if has_deferrable_finding(log) {
                 steps += &format!("\n`loopdeck defer {id} -m WHY` goes on without a finding.");
             }
-            if closing.has_work || closing.pending.is_some() {
+            if matches!(stage, Stage::Update(_)) {
+                steps += &format!("\n`loopdeck undo {id}` takes the update back.");
+            } else if closing.has_work || closing.pending.is_some() {
                 steps += &format!(
                     "\n`loopdeck approve {id}` takes the work to a merge gate as unfinished, if its check passes."
                 );

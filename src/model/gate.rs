@@ -183,7 +183,10 @@ impl Gate {
 
     /// The log of the run that made its work, if loopdeck drove that.
     pub fn maker_log(&self) -> Option<&RunLog> {
-        let mut makers = self.run_logs().filter(|log| !log.spec.has_adopted_branch);
+        // A run that amends another tool's branch has not made it, though a halt is its own.
+        let mut makers = self
+            .run_logs()
+            .filter(|log| !log.spec.has_adopted_branch || self.merge().is_none());
         let own_branch = makers.clone().find(|log| log.spec.branch == self.name());
         own_branch.or_else(|| makers.next())
     }

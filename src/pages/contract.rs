@@ -2,7 +2,9 @@
 
 use super::text::spaces;
 use super::{Page, Role, span};
-use crate::model::{AssessedCriterion, Attempt, Criterion, CriterionState, Deviation, RunLog};
+use crate::model::{
+    AssessedCriterion, Attempt, Criterion, CriterionState, Deviation, RunLog, list_some,
+};
 use crate::rules::contract;
 
 /// Lists each criterion with its state, and with the deviation that has changed or dropped it.
@@ -40,8 +42,13 @@ pub fn criteria(page: &mut Page, criteria: &[AssessedCriterion]) {
 /// Shows the contract or the deviations that approving this attempt would put in force.
 pub fn proposal(page: &mut Page, log: &RunLog, attempt: &Attempt) {
     let new_criteria = contract::proposed(log, attempt).unwrap_or_default();
-    for new_criterion in &new_criteria {
-        criterion(page, &new_criterion.id, new_criterion);
+    match contract::previous(log, attempt).filter(|_| !new_criteria.is_empty()) {
+        Some(old_criteria) => revision(page, attempt, &old_criteria, &new_criteria),
+        None => {
+            for new_criterion in &new_criteria {
+                criterion(page, &new_criterion.id, new_criterion);
+            }
+        }
     }
 
     let locked = contract::assess(log, None);
@@ -63,6 +70,47 @@ pub fn proposal(page: &mut Page, log: &RunLog, attempt: &Attempt) {
             Role::Dim,
         );
     }
+}
+
+/// Shows a proposed contract against the one that the operator saw before.
+fn revision(page: &mut Page, attempt: &Attempt, old: &[Criterion], new: &[Criterion]) {
+    let since = if attempt.edited_criteria.is_some() {
+        "Against what its maker proposed, your edit"
+    } else {
+        "Against what you sent back, this"
+    };
+    let mut changes = Vec::new();
+    let mut rows = Page::new(page.width);
+    for current in new {
+        match old.iter().find(|earlier| earlier.id == current.id) {
+            Some(earlier) if earlier == current => criterion(&mut rows, &current.id, current),
+            Some(earlier) => {
+                changes.push(format!("changes {}", current.id));
+                criterion(&mut rows, &format!("{} was", earlier.id), earlier);
+                criterion(&mut rows, &format!("{} now", current.id), current);
+            }
+            None => {
+                changes.push(format!("adds {}", current.id));
+                criterion(&mut rows, &format!("{} new", current.id), current);
+            }
+        }
+    }
+    for earlier in old {
+        if !new.iter().any(|current| current.id == earlier.id) {
+            changes.push(format!("drops {}", earlier.id));
+            rows.labelled(
+                format!("  {} dropped ", earlier.id),
+                &earlier.text,
+                Role::Dim,
+            );
+        }
+    }
+
+    if changes.is_empty() {
+        changes.push("changes nothing".into());
+    }
+    page.paragraph(format!("{since} {}.", list_some(&changes)), Role::Strong);
+    page.rows.extend(rows.rows);
 }
 
 /// Finds the criterion that a deviation is about. One that is about none departs from the plan.

@@ -3,6 +3,7 @@
 //! Work is safe only if its checks passed on that very commit, a review covers it, and nothing speaks
 //! against it. Whatever was not seen leaves the answer unknown.
 
+use super::reviews;
 use crate::Result;
 use crate::model::{
     Changes, CommentState, CriterionState, Ending, FlagKind, Gate, Job, Outcome, Reservation,
@@ -31,7 +32,7 @@ pub enum Danger {
 pub enum Gap {
     NoCheck,
     NoReview,
-    /// A reviewer or the judge did not get all of the diff.
+    /// A reviewer did not get all of the diff.
     PartialReview,
     /// The base has moved on, and no check has run on the merged result.
     Behind,
@@ -133,11 +134,6 @@ fn gaps(gate: &Gate, changes: Option<&Result<Changes>>) -> Vec<Gap> {
 }
 
 fn has_partial_review(log: &RunLog) -> bool {
-    let last_attempt = log.standing_attempts().next_back();
-    let mut attempts = log.contributing_attempts().into_iter().chain(last_attempt);
-    attempts.any(|attempt| {
-        !attempt
-            .left_out_files(&[Job::Reviewer, Job::Judge])
-            .is_empty()
-    })
+    let mut attempts = reviews::counting_reviews(log).into_iter();
+    attempts.any(|attempt| !attempt.left_out_files(&[Job::Reviewer]).is_empty())
 }

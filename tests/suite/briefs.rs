@@ -406,3 +406,103 @@ fn the_brief_covers_every_round_the_goal_and_the_judge() {
         assert_contains(&brief, part);
     }
 }
+
+#[test]
+fn amendments_and_updates_are_shown_as_they_run_and_in_the_brief() {
+    let arms = r#"maker*) case $LOOPDECK_STAGE in
+        amendment) hold amending; work; answer PASS "Reworded it." ;;
+        update) echo both >node-1.txt; answer PASS "Kept both." ;;
+        esac ;;"#;
+    let sandbox = Sandbox::driven(&["One"], arms);
+    sandbox.drive(&["Mend the till"]).exited(0, "--all-nodes");
+    let mut resumed = sandbox.start(&["resume", "the till", "-m", "Say it plainly"]);
+    resumed.see("[y/N]");
+    resumed.send("y\r");
+    sandbox.holding("amending");
+    resumed.see("Amendment 1, since you sent it back: “Say it plainly”");
+    let console = sandbox.console(80, 24);
+    console.see(" amending");
+    console.see("◐    Amendment 1 · you sent it back");
+    sandbox.release("amending");
+    resumed.end().succeeded();
+
+    sandbox.commit("Move on", &[("node-1.txt", "other\n")]);
+    let output = sandbox.decide(&["update", "the till"]).succeeded();
+    assert_contains(&output, "Update 1 from main");
+    assert_contains(&output, "merged with a conflict in node-1.txt");
+    console.see("✓    Update 1 from main · a conflict");
+    let brief = only_brief(&sandbox);
+    for part in [
+        "✓ Safe to merge",
+        "says Did node 1. then Reworded it.",
+        "Amendment 1 · you sent it back: “Say it plainly” 0.90 Reworded it.",
+        "Update 1 from main · a conflict in node-1.txt 0.90 Kept both.",
+    ] {
+        assert_contains(&brief, part);
+    }
+}
+
+#[test]
+fn work_that_is_taken_at_a_halt_is_not_called_safe() {
+    let arms = r#"'maker 2'*) answer "Architecture Failure" "It cannot be done." ;;"#;
+    let sandbox = Sandbox::driven(&["One", "Two"], arms);
+    sandbox
+        .drive(&["Mend the till"])
+        .exited(3, "to a merge gate as unfinished");
+    assert_contains(&only_brief(&sandbox), "to a merge gate as unfinished");
+    sandbox.decide(&["approve", "the till"]).succeeded();
+    sandbox.wait_for_gate("merge");
+    let brief = only_brief(&sandbox);
+    assert_contains(&brief, "Not safe to merge: unfinished");
+    assert_contains(&brief, "with 1 of 2 nodes done");
+}
+
+#[test]
+fn a_node_under_the_threshold_is_said_to_have_been_tried_again() {
+    let arms = r#"maker*) work; [ -e "$HOME/asked" ] && answer PASS Sure. 0.95
+        : >"$HOME/asked"; answer PASS Unsure. 0.8 ;;
+        reviewer*) verdict PASS "ran it" ', "settled": ["load"]' ;;"#;
+    let sandbox = Sandbox::driven(&["One"], arms);
+    sandbox.drive(&[]).exited(0, "under the 0.85 needed");
+    let brief = only_brief(&sandbox);
+    assert_contains(
+        &brief,
+        "0.95 Sure. tried again, since 0.80 was under the 0.85 needed",
+    );
+    assert_lacks(&brief, "Not verified");
+}
+
+#[test]
+fn a_contract_that_was_sent_back_shows_what_changed() {
+    let proposing = |criteria: serde_json::Value| {
+        format!(r#"'maker 1'*) answer PASS Wrote. 0.9 ', "criteria": {criteria}' ;;"#)
+    };
+    let criterion = |id, text| json!({"id": id, "text": text, "command": "true"});
+    let first = json!([
+        criterion("AC-1", "Stays"),
+        criterion("AC-2", "Cents"),
+        criterion("AC-3", "Goes")
+    ]);
+    let sandbox = Sandbox::driven(
+        &["Agree\n- Contract: acceptance", "Build"],
+        &proposing(first),
+    );
+    sandbox.drive(&["Refunds"]).exited(3, "step gate");
+    assert_lacks(&only_brief(&sandbox), "Against what");
+
+    let second = json!([
+        criterion("AC-1", "Stays"),
+        criterion("AC-2", "Euros"),
+        criterion("AC-4", "Comes")
+    ]);
+    sandbox.agent(&proposing(second));
+    sandbox
+        .decide(&["resume", "Refunds", "-m", "In euros"])
+        .exited(3, "step gate");
+    let brief = only_brief(&sandbox);
+    assert_contains(
+        &brief,
+        "Against what you sent back, this changes AC-2, adds AC-4, drops AC-3.",
+    );
+    assert_contains(&brief, "AC-1 Stays true AC-2 was Cents true AC-2 now Euros");
+}

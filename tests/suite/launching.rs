@@ -141,7 +141,7 @@ fn the_demo_shows_real_runs_and_leaves_nothing() {
     console.press(ESC, "Runs ─");
     select(&mut console, "10% coupon");
     console.confirm("c", "passed at");
-    console.confirm("a", "Merged 3 commits");
+    console.confirm("a", "Merged “A 10% coupon");
     console.see("Merged into main by");
     console.confirm("u", "Undid the merge");
     console.press(ESC, "Runs ─");

@@ -170,7 +170,7 @@ fn a_run_never_overlaps_itself_or_piles_on_an_undecided_one() {
             .ends_with("was waiting at a merge gate")
     );
     console.see("Look around skipped <1m ago: its last run, LOOP-70/");
-    console.press("S", "task    Look around");
+    console.press("S", "loop    Trial");
     let first_id = sandbox.driven_field("id");
     sandbox.decide(&["approve", "merge/"]).succeeded();
     let last = tick(&sandbox);

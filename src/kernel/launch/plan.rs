@@ -100,10 +100,7 @@ impl LaunchPlan {
 
     /// The title that the run will have.
     pub fn title(&self) -> String {
-        let given = self.spec.title.clone();
-        given
-            .or_else(|| title_of(&self.spec.task))
-            .unwrap_or_else(|| self.locked_loop.definition.title.clone())
+        self.spec.title_in(&self.locked_loop.definition)
     }
 
     /// Adds what the run will do, and what it may cost, to a page.

@@ -34,3 +34,36 @@ pub fn comments(page: &mut Page, review: &BranchReview) {
 fn excerpt(text: &str) -> String {
     one_line(&truncate(text, MAX_TEXT_BYTES))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Comment, ObjectId, ShownComment};
+
+    #[test]
+    fn a_comment_stands_beside_its_state_and_its_answer() {
+        let comment = Comment {
+            id: "C-1".into(),
+            commit: ObjectId::from_hex("a".repeat(40)),
+            path: "cart.py".into(),
+            line: 12,
+            last_line: 14,
+            is_on_removed: false,
+            quote: String::new(),
+            text: "Why\nfloats?".into(),
+        };
+        let review = BranchReview {
+            comments: vec![ShownComment {
+                comment,
+                state: CommentState::Met,
+                answer: Some("They are cents now.".into()),
+            }],
+        };
+        let mut page = Page::new(80);
+        comments(&mut page, &review);
+        assert_eq!(
+            page.to_string(),
+            "Your comments\n✓ C-1 met: cart.py:12-14 Why floats?\n  answer They are cents now.\n"
+        );
+    }
+}

@@ -1,7 +1,9 @@
 //! The opening of a brief, which says why the gate waits and what approving it would do.
 
 use super::weakest;
-use crate::model::{ApprovalNeed, Gate, GateSubject, LiveGate, Question, StepApproval};
+use crate::model::{
+    ApprovalNeed, Ending, FlagKind, Gate, GateSubject, LiveGate, Question, Stage, StepApproval,
+};
 use crate::pages::lists::titled;
 use crate::pages::{Page, Role, contract, evidence, span, text};
 use crate::rules::gates::waits_for;
@@ -69,12 +71,8 @@ fn pull_request(page: &mut Page, gate: &Gate) {
 fn halt_gate(page: &mut Page, gate: &Gate) {
     let Some(limit) = gate.limit() else {
         sentence(page, gate, "halted before its end.");
-        if gate.runs[0].driven.is_some() && gate.work().is_some() {
-            page.paragraph(
-                "Resume to go on. Approve to take its work to a merge gate as unfinished, if its \
-                 check passes.",
-                Role::Dim,
-            );
+        if let Some(advice) = halt_advice(gate) {
+            page.paragraph(advice, Role::Dim);
         }
         return;
     };
@@ -84,6 +82,20 @@ fn halt_gate(page: &mut Page, gate: &Gate) {
         "halted before its end. Approve to accept this limit and go on, or resume once it is lifted.",
     );
     evidence::limit(page, limit);
+}
+
+/// Says what can be done at a driven run's halt.
+fn halt_advice(gate: &Gate) -> Option<&'static str> {
+    let Ending::Halted { stage, .. } = gate.runs[0].ending()? else {
+        return None;
+    };
+    Some(if matches!(stage, Stage::Update(_)) {
+        "Resume to go on, or undo to take the update back."
+    } else if gate.work().is_none() || gate.has_flag(FlagKind::CheckFailed) {
+        "Resume to go on."
+    } else {
+        "Resume to go on. If its check passes, approve takes the work to a merge gate as unfinished."
+    })
 }
 
 fn step_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {

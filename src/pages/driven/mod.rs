@@ -10,9 +10,9 @@ use super::launch::{self, field};
 use super::lists::{ending_words, outcome_mark};
 use super::{MAX_ROW_BYTES, Page, Role, span, tail};
 use crate::model::{
-    Activity, Attempt, AttemptState, Call, Closing, DrivenState, DropCause, Ending, Job,
-    MAX_ATTEMPTS, ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count, duration,
-    truncate,
+    Activity, ApprovalClass, Attempt, AttemptState, Call, Closing, DrivenState, DropCause, Ending,
+    Job, MAX_ATTEMPTS, ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count, duration,
+    first_line, truncate,
 };
 pub use event::event;
 pub(super) use rework::{
@@ -67,6 +67,9 @@ fn ending(page: &mut Page, run: &Run, closing: &Closing, round: &str) {
     let details = match &closing.ending {
         // The words have said all that the reason would.
         Ending::Stopped | Ending::RolledBack => format!("{round} · its work is kept"),
+        Ending::Asks(step) if step.need.class == ApprovalClass::Operator => {
+            format!("{round} · {}: {}", step.stage, first_line(&step.need.why))
+        }
         Ending::Halted { failure, .. } => {
             format!(
                 "{round} · {} · {why}",

@@ -8,7 +8,7 @@ use crate::model::{
 };
 use crate::pages::contract::{affected_criterion, deviation};
 use crate::pages::{Page, Role};
-use crate::rules::{contract, findings};
+use crate::rules::{contract, findings, reviews};
 
 const MAX_CLOSED_FINDINGS: usize = 10;
 const MAX_CLOSED_FINDING_BYTES: usize = 200;
@@ -32,12 +32,14 @@ pub(super) fn exceptions(page: &mut Page, log: &RunLog) {
 
 fn cut_reviews(page: &mut Page, log: &RunLog) {
     let at_gate = log.attempts.last().filter(|attempt| attempt.is_open());
-    for attempt in log
-        .contributing_attempts()
+    let reviewed = reviews::counting_reviews(log)
         .into_iter()
-        .chain(at_gate.map(AsRef::as_ref))
-    {
-        let unseen = attempt.left_out_files(&[Job::Reviewer, Job::Judge]);
+        .chain(at_gate.map(AsRef::as_ref));
+    let judged = log.judgement().map(|(attempt, _)| (attempt, Job::Judge));
+    let mut calls: Vec<_> = reviewed.map(|attempt| (attempt, Job::Reviewer)).collect();
+    calls.dedup_by_key(|(attempt, _)| attempt.id);
+    for (attempt, job) in calls.into_iter().chain(judged) {
+        let unseen = attempt.left_out_files(&[job]);
         if !unseen.is_empty() {
             let text = format!(
                 "the review of {} was cut short, and did not get all of {}",

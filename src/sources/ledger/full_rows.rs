@@ -84,7 +84,10 @@ fn full_row(mut row: LedgerRow, cells: &[&str], columns: &LedgerColumns) -> Full
             has_metrics = true;
             add_value(metric, metrics::parse_value(metric, text));
         }
-        if !has_metrics && let Some(note) = plain_value(cell) {
+        if !has_metrics
+            && let Some(note) = plain_value(cell)
+            && note != "n/a"
+        {
             notes.push(note);
         }
     }
