@@ -98,7 +98,7 @@ fn main() {
     console.see("today $");
     save(&console, "runs");
     console.resize(100, 37);
-    console.press("2", "2 files changed");
+    console.press("2", "What changed · 2 files");
     save(&console, "gate");
     console.press("d", "saturating_sub");
     let row = console

@@ -136,7 +136,7 @@ fn deciding_commands(table: &mut Table, both: &[Sandbox; 2]) {
 
 fn first_openings(table: &mut Table, both: &[Sandbox; 2]) {
     let screens = [
-        ("Gates, with its brief", "2", "1 file changed"),
+        ("Gates, with its brief", "2", "What changed · 1 file"),
         ("Budget", "3", "Last 30 days"),
         ("Digest", "4", "behind"),
         ("History", "5", "Rejected"),

@@ -6,8 +6,8 @@ use super::text::{self, fit};
 use super::{MAX_ROW_BYTES, Page, Role, Row, head, span, tail};
 use crate::Error;
 use crate::model::{
-    Allowance, Cap, CommandExit, CommandStatus, Job, LoopDef, MAX_ROUNDS, NodeDef, RunSpec, count,
-    truncate,
+    Allowance, Cap, CommandExit, CommandStatus, Job, LoopDef, MAX_ROUNDS, NodeDef, ReviewPolicy,
+    RunSpec, count, truncate,
 };
 use crate::sources::loop_file::lint::ONE_PASS_NOTE;
 
@@ -16,9 +16,6 @@ pub const LABEL_WIDTH: usize = 10;
 
 const MAX_TASK_BYTES: usize = 1_000;
 const MAX_TASK_LINES: usize = 5;
-
-/// An agent node takes at least one call of its maker and one of a reviewer.
-const MIN_CALLS_PER_NODE: usize = 2;
 
 /// What a run may cost, and whether it can be left alone.
 #[derive(Debug, Clone, PartialEq)]
@@ -187,7 +184,13 @@ fn costs(page: &mut Page, definition: &LoopDef, spec: &RunSpec, outlook: &Launch
 /// Says how many agent calls a loop takes at least, and what it cost last time. A goal adds one
 /// call, for the judge.
 pub fn least_cost(definition: &LoopDef, has_goal: bool, last_cost: Option<f64>) -> String {
-    let calls = MIN_CALLS_PER_NODE * definition.agent_nodes() + usize::from(has_goal);
+    let makers = definition.agent_nodes();
+    let reviews = if definition.review == ReviewPolicy::Final {
+        makers.min(1)
+    } else {
+        makers
+    };
+    let calls = makers + reviews + usize::from(has_goal);
     let mut text = format!("at least {}", count(calls, "agent call"));
     if let Some(usd) = last_cost {
         text += &format!("; it cost ${usd:.2} last time");

@@ -3,7 +3,7 @@
 use crate::fixture::{self, INTERRUPTED};
 use crate::masks::{QUESTION_ID, assert_filtered, mask};
 use crate::pages::{allow_pull_requests, ask_to_push};
-use crate::support::{ESC, Pty, Sandbox, binary, eventually};
+use crate::support::{ESC, Pty, Sandbox, binary};
 
 const SIZES: [(u16, u16); 2] = [(80, 24), (160, 45)];
 
@@ -126,7 +126,7 @@ fn the_views_over_the_list() {
     in_each_size(|tour| {
         for (name, key, then) in [
             ("meanwhile", "W", "New gates"),
-            ("schedules", "S", "Look around"),
+            ("schedules", "S", "Schedules ─"),
             ("problems", "!", "Every file was read."),
             ("help", "?", "esc back"),
         ] {
@@ -195,13 +195,8 @@ fn a_brief_and_its_diff() {
     in_each_size(|tour| {
         tour.press("2", "[2 Gates");
         tour.select("LOOP-63");
-        // The list of files comes late and below the fold, where it still changes the scroll bar.
         tour.press("\r", "esc back");
-        eventually("the end of the brief", || {
-            tour.console.send("G");
-            tour.console.screen().contains("files of the runs' own")
-        });
-        tour.snapshot("brief", "g", "holds work that main lacks");
+        tour.snapshot("brief", "g", "files of the runs' own");
         tour.snapshot("diff", "d", "V seen");
         tour.leave("V seen");
         tour.leave("esc back");

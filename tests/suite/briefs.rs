@@ -334,7 +334,7 @@ fn the_opening_fits_a_small_screen_however_much_was_said_and_changed() {
         &["One", "Two"],
         &arms.replace("WORDS", &"more ".repeat(200)),
     );
-    for number in 1..=5 {
+    for number in 1..=11 {
         sandbox
             .drive(&[&format!("Task {number} {}", "goes on ".repeat(20))])
             .succeeded();
@@ -342,7 +342,7 @@ fn the_opening_fits_a_small_screen_however_much_was_said_and_changed() {
     sandbox.commit("Move on", &[("a1.txt", "other\n")]);
 
     let opening = [
-        "Task 5 goes on",
+        "Task 11 goes on",
         "Not safe to merge: it conflicts with main",
         "loopdeck update",
         "What changed · 6 files, +8 −0",

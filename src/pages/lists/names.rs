@@ -18,11 +18,11 @@ pub fn short_id(id: &RunId) -> &str {
     handle_of(id.as_str()).unwrap_or(id.as_str())
 }
 
-/// Shows a driven run's title and then its handle. Only the title is cut to fit.
+/// Shows a driven run's title and then its handle. The title is cut to fit, unless an older
+/// run's whole id would leave it no room.
 pub fn titled(title: &str, id: &RunId, room: usize) -> Row {
-    let handle = handle_of(id.as_str()).unwrap_or_else(|| without_year(id.name()));
-    let handle = span(format!(" {handle}"), Role::Dim);
-    let title_room = room.saturating_sub(width(handle.text()));
+    let handle = span(format!(" {}", short_id(id)), Role::Dim);
+    let title_room = room - width(handle.text()).min(room * 2 / 3);
     let mut row = text::cut(vec![span(title, Role::Strong)], title_room);
     row.push(handle);
     text::cut(row, room)

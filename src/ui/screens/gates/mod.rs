@@ -23,6 +23,9 @@ pub use draw::GateRowFormat;
 
 /// A key that comes this long after the last one is no longer part of the same decision.
 const SETTLING_TIME: Duration = Duration::from_secs(3);
+/// The rows that the longest opening of a brief takes, with the titles of both panes.
+const BRIEF_OPENING_ROWS: usize = 16;
+const MIN_LISTED_GATES: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum GateRow {
@@ -166,7 +169,10 @@ impl GatesScreen {
     }
 
     fn panes(&self, shared: &Shared) -> ListPanes {
-        ListPanes::new(layout::body(shared.size), self.rows.len())
+        let body = layout::body(shared.size);
+        // However many gates wait, the opening of the brief below them stays on screen.
+        let spare_rows = usize::from(body.height).saturating_sub(BRIEF_OPENING_ROWS);
+        ListPanes::new(body, self.rows.len().min(spare_rows.max(MIN_LISTED_GATES)))
     }
 }
 
