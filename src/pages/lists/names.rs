@@ -22,7 +22,7 @@ pub fn short_id(id: &RunId) -> &str {
 /// run's whole id would leave it no room.
 pub fn titled(title: &str, id: &RunId, room: usize) -> Row {
     let handle = span(format!(" {}", short_id(id)), Role::Dim);
-    let title_room = room - width(handle.text()).min(room * 2 / 3);
+    let title_room = room - width(handle.text()).min(room - room / 3);
     let mut row = text::cut(vec![span(title, Role::Strong)], title_room);
     row.push(handle);
     text::cut(row, room)
