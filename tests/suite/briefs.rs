@@ -422,7 +422,7 @@ fn amendments_and_updates_are_shown_as_they_run_and_in_the_brief() {
     resumed.see("Amendment 1, since you sent it back: “Say it plainly”");
     let console = sandbox.console(80, 24);
     console.see(" amending");
-    console.see("◐    Amendment 1 · you sent it back");
+    console.see("◐     Amendment 1 · you sent it back");
     sandbox.release("amending");
     resumed.end().succeeded();
 
@@ -430,7 +430,7 @@ fn amendments_and_updates_are_shown_as_they_run_and_in_the_brief() {
     let output = sandbox.decide(&["update", "the till"]).succeeded();
     assert_contains(&output, "Update 1 from main");
     assert_contains(&output, "merged with a conflict in node-1.txt");
-    console.see("✓    Update 1 from main · a conflict");
+    console.see("✓     Update 1 from main · a conflict");
     let brief = only_brief(&sandbox);
     for part in [
         "✓ Safe to merge",

@@ -192,7 +192,7 @@ pub(super) fn exit_row(page: &mut Page, run: &Run, now: Time) {
         && let Some(StageProgress { status, time }) = progress(run, Stage::ExitCriteria, now)
     {
         page.row([
-            span("◐    ", Role::Live),
+            span("◐     ", Role::Live),
             span("Exit criteria ", Role::Text),
             span(format!("{status} · {time}"), Role::Live),
         ]);

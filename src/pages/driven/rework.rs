@@ -90,7 +90,7 @@ fn rework_row(page: &mut Page, run: &Run, log: &RunLog, rework: &Rework, now: Ti
         _ => NodeState::Pending,
     });
     let mut name = vec![
-        span(format!("{mark}    "), role),
+        span(format!("{mark}     "), role),
         span(stage_title(log, rework.stage), Role::Text),
     ];
     if let Some(remark) = amendment_cause(rework).or_else(|| update_conflicts(latest?)) {

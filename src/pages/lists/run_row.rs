@@ -67,8 +67,9 @@ pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Ti
     let (mark, mark_role) = run_mark(run);
     let mut row = vec![span(format!("{mark} "), mark_role)];
 
-    // A title needs the room more than the bar of a run that stands still.
-    let wants_bar = run.title().is_none() || run.state == RunState::Running;
+    // A title needs the room more than a bar that no longer moves.
+    let is_moving = run.state == RunState::Running && progress.finished < progress.total;
+    let wants_bar = run.title().is_none() || is_moving;
     if columns.bar > 0
         && wants_bar
         && let Some(share) = progress.share()

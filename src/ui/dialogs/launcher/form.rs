@@ -240,9 +240,8 @@ impl LaunchForm {
             canvas.row(field_area, &[label]);
             let line_count = self.inputs[field as usize].lines().len();
             if line_count > usize::from(height) && height > 1 {
-                let remark = span(count(line_count, "line"), Role::Dim);
-                let remark = text::cut(vec![remark], LABEL_WIDTH - 1);
-                canvas.row(layout::nth_row(field_area, 1), &remark);
+                let remark = span(short_line_count(line_count), Role::Dim);
+                canvas.row(layout::nth_row(field_area, 1), &[remark]);
             }
 
             let value_area = layout::indent(field_area, LABEL_WIDTH as u16);
@@ -306,5 +305,13 @@ impl LaunchForm {
         if is_focused {
             input.draw(canvas, area);
         }
+    }
+}
+
+/// Counts lines in few enough cells to stand below a label.
+fn short_line_count(lines: usize) -> String {
+    match lines / 1_000 {
+        0 => count(lines, "line"),
+        thousands => format!("{thousands}k lines"),
     }
 }
