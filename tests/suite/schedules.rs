@@ -226,7 +226,7 @@ fn the_real_cron_starts_a_run_that_ends_at_a_gate_in_the_console() {
     let console = sandbox.console(100, 24);
     // Cron comes on the minute.
     eventually_within(PATIENCE * 5, "the gate", || {
-        console.screen().contains("◆ merge  loop/LOOP-70")
+        console.screen().contains("◆ merge  Trial ")
     });
 }
 

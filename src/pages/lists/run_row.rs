@@ -86,7 +86,12 @@ pub fn run_row(run: &Run, name: impl FnOnce(usize) -> Row, width: usize, now: Ti
         let name_width = columns.name + columns.bar;
         row.extend(fit(name(name_width), name_width));
     }
-    row.extend(align_right(progress.cell(), DONE_WIDTH));
+    // A run that only amends another's branch has no nodes to count.
+    if run.driven.is_some() && run.nodes.is_empty() {
+        row.push(spaces(DONE_WIDTH));
+    } else {
+        row.extend(align_right(progress.cell(), DONE_WIDTH));
+    }
 
     // Until the verdict, the score is that of the latest node.
     let threshold = if run.verdict.is_some() {

@@ -23,9 +23,6 @@ pub use draw::GateRowFormat;
 
 /// A key that comes this long after the last one is no longer part of the same decision.
 const SETTLING_TIME: Duration = Duration::from_secs(3);
-/// The rows that the longest opening of a brief takes, with the titles of both panes.
-const BRIEF_OPENING_ROWS: usize = 16;
-const MIN_LISTED_GATES: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum GateRow {
@@ -169,6 +166,10 @@ impl GatesScreen {
     }
 
     fn panes(&self, shared: &Shared) -> ListPanes {
+        /// The rows that the longest opening of a brief takes, with the titles of both panes.
+        const BRIEF_OPENING_ROWS: usize = 16;
+        const MIN_LISTED_GATES: usize = 5;
+
         let body = layout::body(shared.size);
         // However many gates wait, the opening of the brief below them stays on screen.
         let spare_rows = usize::from(body.height).saturating_sub(BRIEF_OPENING_ROWS);
