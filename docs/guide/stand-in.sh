@@ -24,6 +24,11 @@ case $LOOPDECK_RUN:$LOOPDECK_STAGE$LOOPDECK_NODE:$LOOPDECK_TASK in
     """Takes a percentage off an amount in cents."""|'
     echo '{"result": "PASS", "summary": "Say what a coupon takes off.", "cost_usd": 0.25, "confidence_block": {"confidence": 0.95},
         "findings": [{"id": "C-1", "status": "fixed", "description": "A docstring now gives the units."}]}' ;;
+*:update0:*)
+    for file in $(grep -rl '^<<<<<<< ' .); do
+        sed '/^[<=>|]\{7\}/d' "$file" >resolved && mv resolved "$file"
+    done
+    answer "Keep the lines of both sides." ;;
 LOOP-51*:node1:*oupon*)
     add_test test_coupon 'shop.with_coupon(2000, 10), 1800'
     answer "Test a 10% coupon. with_coupon divides by 10000, not by 100." ;;

@@ -164,7 +164,7 @@ impl PlannedAction for UndoDecision {
             format!("{base} goes back to {old_tip}, and the gate opens again.")
         } else {
             let branch = self.branch();
-            format!("{branch} goes back to {old_tip}, with the uncommitted edits that it had.")
+            format!("{branch} goes back to {old_tip}, with any uncommitted edits that it had.")
         };
         page.line([span(effect, Role::Text)]);
         let reassurance = "How it stands now is saved first, under refs/loopdeck/undo.";

@@ -58,6 +58,7 @@ mod tests {
                 state: CommentState::Met,
                 answer: Some("They are cents now.".into()),
             }],
+            ..BranchReview::default()
         };
         let mut page = Page::new(80);
         comments(&mut page, &review);

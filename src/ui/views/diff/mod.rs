@@ -47,6 +47,8 @@ struct SinceDiff {
 pub struct DiffView {
     repo: RepoIndex,
     work: Merge,
+    /// The title of the run whose work it is, or else its branch.
+    name: String,
     whole: DiffPane,
     since: Option<SinceDiff>,
     audit: Arc<Audit>,
@@ -86,8 +88,13 @@ impl DiffView {
             .filter(|_| gate.is_some());
         let look = recorded_look.or(own_look.cloned().map(EarlierLook::Opened));
 
+        let title = match &gate {
+            Some(gate) => gate.title(),
+            None => shared.focus.run.as_ref().and_then(|run| run.title()),
+        };
         let view = Self {
             repo,
+            name: title.unwrap_or(&work.branch).to_owned(),
             whole: DiffPane::new(work.tip.clone()),
             since: look.map(|look| SinceDiff {
                 look,
@@ -288,7 +295,8 @@ impl DiffView {
     }
 
     fn title(&self) -> Row {
-        let Merge { branch, base, .. } = &self.work;
+        let name = &self.name;
+        let base = &self.work.base;
         let tip = self.work.tip.short();
         match &self.since {
             Some(since) if since.is_shown => {
@@ -299,15 +307,15 @@ impl DiffView {
                 let earlier = since.look.commit().short();
                 vec![
                     span(heading, Role::Warn),
-                    span(format!(" · {earlier} → {tip} · {branch}"), Role::Dim),
+                    span(format!(" · {earlier} → {tip} · {name}"), Role::Dim),
                 ]
             }
             Some(_) => vec![
                 span("The whole diff", Role::Title),
-                span(format!(" · {branch} at {tip} → {base}"), Role::Dim),
+                span(format!(" · {name} at {tip} → {base}"), Role::Dim),
             ],
             None => vec![
-                span(branch, Role::Title),
+                span(name, Role::Title),
                 span(format!(" at {tip} → {base}"), Role::Dim),
             ],
         }
