@@ -7,7 +7,7 @@ mod shop;
 mod support;
 
 use resvg::{tiny_skia, usvg};
-use support::Pty;
+use support::{ESC, Pty};
 
 const FONT: &str = "DejaVu Sans Mono";
 const CELL: (u16, u16) = (9, 18);
@@ -91,6 +91,49 @@ fn save(console: &Pty, name: &str) {
         .unwrap();
 }
 
+/// Waits until the comment in `price.sh` has a colour of its own, since highlighting comes late.
+fn wait_for_highlighting(console: &Pty) {
+    let screen = console.screen();
+    let row_of = |text| screen.lines().position(|line| line.contains(text)).unwrap() as u16;
+    let rows = [row_of("# total CENTS"), row_of("total() {")];
+    console.wait_until("highlighting", |seen| {
+        let [comment, code] = rows.map(|row| seen.parser.screen().cell(row, 11).unwrap().fgcolor());
+        comment != code
+    });
+}
+
+/// Takes the demo's two fixes, which conflict, through a comment, an amendment and an update.
+fn review(console: &mut Pty) {
+    console.press("2", "Gates 5");
+    console.press("/10%\r", "Safe to merge");
+    console.press("d", "V seen");
+    console.see("# total CENTS");
+    wait_for_highlighting(console);
+    console.press("jm", "enter");
+    console.press("Are these cents or dollars?", "or dollars?");
+    save(console, "diff");
+
+    console.press("\r", "not sent yet");
+    console.press(ESC, "send back 1 comment");
+    console.press("r", "enter confirm");
+    console.press("\r", "C-1 met");
+    console.press("d", "Since you looked");
+    console.see("✓ met");
+    wait_for_highlighting(console);
+    save(console, "amended");
+
+    console.press(ESC, "Safe to merge");
+    console.confirm("a", "Merged “");
+    console.press(ESC, "A negative count");
+    console.press("/negative\r", "it conflicts with main");
+    console.resize(100, 18);
+    console.press("a", "y confirm");
+    save(console, "update");
+    console.press("y", "Safe to merge");
+    console.resize(100, 25);
+    console.press(ESC, "Waiting for you ─");
+}
+
 fn main() {
     let shop = shop::shop();
     shop.configure("theme = \"dark\"");
@@ -100,18 +143,6 @@ fn main() {
     console.resize(100, 37);
     console.press("2", "What changed · 2 files");
     save(&console, "gate");
-    console.press("d", "saturating_sub");
-    let row = console
-        .screen()
-        .lines()
-        .position(|line| line.contains("1 + # Fix a bug"))
-        .unwrap() as u16;
-    let colour = |screen: &vt100::Screen, row| screen.cell(row, 12).unwrap().fgcolor();
-    // The files on screen are highlighted in order, so this title is the last to get its colour.
-    console.wait_until("highlighting", |seen| {
-        colour(seen.parser.screen(), row) != colour(seen.parser.screen(), row + 1)
-    });
-    save(&console, "diff");
 
     shop.configure("theme = \"dark\"\n[agents.mine]\ncommand = [\"sh\"]");
     let mut console = shop.console(100, 32);
@@ -154,9 +185,9 @@ fn main() {
     save(&console, "budget");
 
     let mut console = Pty::start(&shop, support::binary(), &["demo"], 100, 25);
-    console.see("◆ merge");
+    review(&mut console);
     console.press("5", "Trends");
-    console.press("l", "9 rows");
+    console.press("l", "10 rows");
     save(&console, "history");
     console.send("q");
     console.end();

@@ -7,7 +7,7 @@ use super::support::{Sandbox, binary, loop_text};
 use super::{Table, percentile};
 
 const AGENT: &str = r#"case $LOOPDECK_ROLE in
-maker) echo "$LOOPDECK_RUN" >"node-$LOOPDECK_NODE.txt"
+maker) echo "$LOOPDECK_RUN" >>"node-$LOOPDECK_NODE.txt"
     echo '{"result": "PASS", "summary": "Wrote a file.", "confidence_block": {"confidence": 0.9}}' ;;
 *) echo '{"verdict": "PASS", "evidence": ["read it"]}' ;;
 esac"#;

@@ -6,6 +6,7 @@ mod inputs;
 mod kernel;
 mod reading;
 mod rest;
+mod review;
 mod room;
 mod spend;
 #[path = "../../tests/support/mod.rs"]
@@ -347,11 +348,12 @@ fn main() -> ExitCode {
     if wants("kernel") {
         kernel::rows(&mut table);
     }
-    let others: [(_, fn(&mut Table)); 5] = [
+    let others: [(_, fn(&mut Table)); 6] = [
         ("audit", reading::audit),
         ("digest", reading::digest),
         ("history", reading::history),
         ("room", room::rows),
+        ("review", review::rows),
         ("rest", rest::rows),
     ];
     for (name, rows) in others {

@@ -27,6 +27,7 @@ fn on_branch(sandbox: &Sandbox, run: &str, path: &str) -> String {
 
 #[test]
 fn merge_gates_are_approved() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     for (run, name) in [
         (PARALLEL, branch(PARALLEL)),
@@ -46,11 +47,12 @@ fn merge_gates_are_approved() {
 
 #[test]
 fn a_halted_run_is_resumed_with_its_uncommitted_work() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
-    sandbox
+    let progress = sandbox
         .decide(&["resume", HALTED, "-m", "The key is a dummy"])
         .exited(0, "PASS");
-    assert_eq!(sandbox.calls("maker"), ["2 1 mid"]);
+    assert_eq!(sandbox.calls("maker"), ["2 1 mid"], "{progress}");
     for part in [
         "The key is a dummy",
         "A key is in the log.",
@@ -69,6 +71,7 @@ fn a_halted_run_is_resumed_with_its_uncommitted_work() {
 
 #[test]
 fn a_finding_of_a_halted_run_is_deferred() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     sandbox
         .decide(&["defer", &gate_id(&sandbox, HALTED), "S-1", "-m", "Later"])
@@ -78,6 +81,7 @@ fn a_finding_of_a_halted_run_is_deferred() {
 
 #[test]
 fn a_limit_is_accepted() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     approve(&sandbox, LIMITED);
     assert_eq!(verdict_at_merge_gate(&sandbox, LIMITED), "PASS-ENV-LIMIT");
@@ -85,6 +89,7 @@ fn a_limit_is_accepted() {
 
 #[test]
 fn stopped_interrupted_and_rolled_back_runs_go_on_at_their_second_node() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     for run in [INTERRUPTED, ROLLED_BACK, STOPPED] {
         sandbox.loopdeck(&["resume", run]).exited(0, "PASS");
@@ -105,6 +110,7 @@ fn stopped_interrupted_and_rolled_back_runs_go_on_at_their_second_node() {
 
 #[test]
 fn an_interrupted_run_is_stopped_and_gets_its_records() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     sandbox.loopdeck(&["stop", INTERRUPTED]).succeeded();
     let artifact = sandbox.git(&format!(
@@ -115,6 +121,7 @@ fn an_interrupted_run_is_stopped_and_gets_its_records() {
 
 #[test]
 fn step_gates_are_approved_and_no_finished_work_is_done_again() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     for run in [STEP_BEFORE, STEP_AFTER] {
         approve(&sandbox, run);
@@ -130,6 +137,7 @@ fn step_gates_are_approved_and_no_finished_work_is_done_again() {
 
 #[test]
 fn a_contract_is_approved_and_then_checked() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     // The agent's usual file is on main already, so it alone would leave nothing to merge.
     sandbox.agent("maker*) work ;;");
@@ -146,6 +154,7 @@ fn a_contract_is_approved_and_then_checked() {
 
 #[test]
 fn a_cap_holds_until_it_is_raised_and_new_spend_adds_to_the_stored() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     let total = || {
         sandbox.json(&["spend", "--today"])["total"]
@@ -166,6 +175,7 @@ fn a_cap_holds_until_it_is_raised_and_new_spend_adds_to_the_stored() {
 
 #[test]
 fn a_passed_run_is_sent_back_for_another_round() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     sandbox
         .decide(&["resume", RETRIED, "--all-nodes", "-m", "Once more"])
@@ -175,6 +185,7 @@ fn a_passed_run_is_sent_back_for_another_round() {
 
 #[test]
 fn a_stored_run_is_amended_updated_and_squashed() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     sandbox
         .decide(&["resume", RETRIED, "-m", "Once more"])
@@ -190,6 +201,7 @@ fn a_stored_run_is_amended_updated_and_squashed() {
 
 #[test]
 fn a_stored_run_is_rolled_back_to_a_node() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     sandbox
         .decide(&["rollback", PARALLEL, "--to", "2"])
@@ -204,6 +216,7 @@ fn a_stored_run_is_rolled_back_to_a_node() {
 
 #[test]
 fn stored_decisions_are_undone_from_the_last_to_the_first() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     let before_merge = sandbox.tip("main^");
     for run in [LAST_MERGED, ROLLED_BACK, DISMISSED, REJECTED] {
@@ -221,6 +234,7 @@ fn stored_decisions_are_undone_from_the_last_to_the_first() {
 
 #[test]
 fn the_stored_line_of_the_crontab_starts_a_run_and_is_removed() {
+    let _turn = fixture::take_turn();
     let sandbox = fixture::release();
     let crontab = || sandbox.read(sandbox.home.join("crontab"));
     let line = crontab()
@@ -251,6 +265,7 @@ fn the_stored_line_of_the_crontab_starts_a_run_and_is_removed() {
 
 #[test]
 fn a_missed_answer_comes_back_on_the_next_day() {
+    let _turn = fixture::take_turn();
     let mut sandbox = fixture::release();
     assert_eq!(sandbox.json(&["digest"])["due"], 0);
     let (name, offset) = sandbox

@@ -78,6 +78,14 @@ pub fn release() -> Sandbox {
     open(RELEASE_FIXTURE)
 }
 
+/// Waits until no other test drives the fixture's runs. Every copy of a run has the same mark, so a
+/// driver would end the agents of another test.
+pub fn take_turn() -> fs::File {
+    let file = fs::File::open(folder(RELEASE_FIXTURE).join("now.txt")).unwrap();
+    file.lock().unwrap();
+    file
+}
+
 /// What the last build with journal format 1 stored.
 pub fn format_1() -> Sandbox {
     open(FORMAT_1_FIXTURE)

@@ -185,6 +185,37 @@ fn sending_back_is_one_maker_and_one_review_whatever_the_nodes_and_the_goal() {
 }
 
 #[test]
+fn a_comment_stays_open_until_it_is_shown_to_be_met() {
+    let arms = r#"'maker 0 1') work; answer PASS Amended. 0.9 ', "findings": [
+            {"id": "C-1", "status": "fixed", "description": "Now in cents"},
+            {"id": "C-2", "status": "refuted", "description": "It is used twice"}]' ;;"#;
+    let sandbox = reviewed_once(&["One"], arms);
+    sandbox.drive_to("PASS", &[]);
+    let comments = |field| each(&sandbox.status()["gates"][0]["comments"], field);
+    for text in ["Which unit?", "Inline this", "Add a test"] {
+        sandbox
+            .loopdeck(&["comment", LOOP, "node-1.txt:1", text])
+            .succeeded();
+    }
+    assert_eq!(comments("state"), ["unsent"; 3]);
+
+    sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
+    assert_eq!(comments("state"), ["met", "declined", "open"]);
+    assert_eq!(
+        comments("answer")[..2],
+        ["Now in cents", "It is used twice"]
+    );
+    assert_eq!(sandbox.flag_kinds(), ["open-comment"]);
+
+    sandbox.agent("'maker 0 1') claim C-3 ;;");
+    sandbox.decide(&["resume", LOOP]).exited(0, "PASS");
+    assert_contains(&sandbox.prompt("maker 0 1"), "Add a test");
+    assert_lacks(&sandbox.prompt("maker 0 1"), "Which unit?");
+    assert_eq!(comments("state"), ["met", "declined", "met"]);
+    assert_eq!(sandbox.flag_kinds(), [""; 0]);
+}
+
+#[test]
 fn nothing_is_sent_back_with_nothing_to_say() {
     let sandbox = Sandbox::driven(&["One"], "");
     sandbox.drive_to("PASS", &[]);
