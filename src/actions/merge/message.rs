@@ -54,7 +54,7 @@ pub fn signed_off(text: &str, decision: &Decision) -> String {
 }
 
 fn titled_run(gate: &Gate) -> Option<&RunLog> {
-    let own = own_run(gate).and_then(|run| run.run_log());
-    let mut logs = own.into_iter().chain(gate.run_logs());
+    let branchs_run = own_run(gate).and_then(|run| run.run_log());
+    let mut logs = branchs_run.into_iter().chain(gate.run_logs());
     logs.find(|log| !log.spec.has_adopted_branch)
 }

@@ -29,8 +29,8 @@ impl LoopText {
     /// The spec of one node, without its heading.
     pub fn spec(&self, node: u32) -> String {
         let is_own = |passage: &&Passage| matches!(&passage.topic, Topic::Nodes(nodes) if nodes.contains(&node));
-        let own = self.passages.iter().filter(is_own);
-        let texts: Vec<_> = own
+        let spec = self.passages.iter().filter(is_own);
+        let texts: Vec<_> = spec
             .map(|passage| self.without_marks(&passage.text))
             .collect();
         texts.join("\n\n")
