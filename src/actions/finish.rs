@@ -7,7 +7,7 @@ use super::shared::checks::{CheckCommands, CheckRequest, CheckSubject};
 use super::shared::session::DecisionSession;
 use super::shared::{gate, names, steer};
 use crate::board::Project;
-use crate::model::{Act, Board, Changes, Ending, Gate, Stage};
+use crate::model::{Act, Board, Changes, CommandExit, Ending, Gate, Stage};
 use crate::pages::{Page, Role, brief, span};
 use crate::{Error, Result, clock};
 
@@ -43,10 +43,7 @@ impl FinishEarly {
         }
         let checks = &gate.evidence.checks;
         if let Some(failed) = checks.iter().find(|check| !check.exit.has_passed()) {
-            return Err(refusal(&format!(
-                "the work is not green: {}",
-                failed.exit.headline()
-            )));
+            return Err(not_green(&failed.exit));
         }
         steer::require_ready(project, &gate.runs[0])?;
 
@@ -62,6 +59,14 @@ impl FinishEarly {
             }),
         })
     }
+}
+
+fn not_green(failed: &CommandExit) -> Error {
+    let mut cause = format!("the work is not green: {}", failed.headline());
+    if let Some(tests) = failed.tests {
+        cause += &format!(" ({tests})");
+    }
+    Error::new(cause).hint(OTHER_WAYS)
 }
 
 impl PlannedAction for FinishEarly {
@@ -90,10 +95,11 @@ impl PlannedAction for FinishEarly {
     }
 
     fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
-        if let Some(request) = &self.check_first
-            && !request.run_in_own_process(confirmation.project)?.passed
-        {
-            return Err(Error::new("the work is not green: its check fails").hint(OTHER_WAYS));
+        if let Some(request) = &self.check_first {
+            let report = request.run_in_own_process(confirmation.project)?;
+            if let Some((_, failed)) = report.exits().find(|(_, exit)| !exit.has_passed()) {
+                return Err(not_green(failed));
+            }
         }
         let session = DecisionSession::open(self, confirmation)?;
         gate::let_run_go_on(

@@ -105,7 +105,10 @@ fn admitted_failure(answer: &Answer) -> Option<Failure> {
         score(confidence),
         answer.summary
     );
-    Some(Failure::new(FailureClass::Logic, text))
+    Some(Failure {
+        cause: Some(FailureCause::LowConfidence),
+        ..Failure::new(FailureClass::Logic, text)
+    })
 }
 
 fn unresolved_conflicts(attempt: &Attempt) -> Option<Failure> {
@@ -160,8 +163,9 @@ fn objection(log: &RunLog, attempt: &Attempt, review: &Review) -> Option<Failure
         .findings
         .iter()
         .filter(|finding| finding.status == FindingStatus::Open);
-    let mut reasons: Vec<_> = review.evidence.iter().map(String::as_str).collect();
-    reasons.extend(open_findings.map(|finding| finding.text.as_str()));
+    // Lists show only the first line, and a finding says more there than the evidence does.
+    let mut reasons: Vec<_> = open_findings.map(|finding| finding.text.as_str()).collect();
+    reasons.extend(review.evidence.iter().map(String::as_str));
 
     let text = format!(
         "the reviewer said {}: {}",

@@ -1,6 +1,6 @@
 //! The messages of a run's commits.
 
-use crate::model::{Attempt, Job, ReworkCause, RunLog, one_line, score, truncate};
+use crate::model::{Attempt, Job, ReworkCause, RunLog, one_line, score};
 use crate::secrets;
 
 /// A commit's subject gives this much of what the node did.
@@ -14,19 +14,19 @@ const TYPES: [(&str, &[&str]); 2] = [("fix", &["fix", "bug", "repair"]), ("feat"
 
 /// Returns the message in the protocol's form, and then conventional ones for a hook that refuses it.
 pub(super) fn for_attempt(log: &RunLog, attempt: &Attempt) -> Vec<String> {
-    let summary = masked_summary(attempt);
+    let summary = masked_summary(log, attempt);
     let title = match log.rework_at(attempt.stage).map(|rework| &rework.cause) {
         Some(ReworkCause::Update { base, .. }) => return for_update(log, base, &summary),
         Some(ReworkCause::Halt) => "Commit the work as it stood at a halt",
         Some(ReworkCause::Objection(_) | ReworkCause::SentBack { .. }) => "Amended after review",
         None => log.node_at(attempt.stage).map_or("", |node| &node.title),
     };
-    let change = if attempt.answer().is_some() {
-        first_sentence(&summary)
-    } else {
+    let change = if log.summaries_behind(attempt).is_empty() {
         title
+    } else {
+        first_sentence(&summary)
     };
-    let change = truncate(change, MAX_CHANGE_BYTES);
+    let change = shorten(change, MAX_CHANGE_BYTES);
 
     let confidence = attempt.answer().and_then(|answer| answer.block.confidence);
     let trailers = format!(
@@ -75,9 +75,9 @@ fn for_update(log: &RunLog, base: &str, resolution: &str) -> Vec<String> {
 /// Returns the subjects of the commit that lands a run's work: its title, and then a conventional
 /// one for a hook that refuses that.
 pub fn subjects_of_run(log: &RunLog) -> [String; 2] {
-    let conventional = truncate(log.title.trim_end_matches('.'), MAX_CHANGE_BYTES);
+    let conventional = shorten(log.title.trim_end_matches('.'), MAX_CHANGE_BYTES);
     [
-        truncate(&log.title, MAX_LINE_CHARS).into_owned(),
+        shorten(&log.title, MAX_LINE_CHARS),
         format!(
             "{}: {}",
             conventional_type(log),
@@ -86,23 +86,45 @@ pub fn subjects_of_run(log: &RunLog) -> [String; 2] {
     ]
 }
 
+/// Returns the run's title as a paragraph, if a subject would cut it short.
+pub fn title_in_full(log: &RunLog) -> Option<String> {
+    (log.title.len() > MAX_CHANGE_BYTES).then(|| wrap(&log.title))
+}
+
 /// Says in the makers' words what a run has changed, with a paragraph for each commit.
 pub fn summary_of_run(log: &RunLog) -> String {
     let mut paragraphs = Vec::new();
     for attempt in log.contributing_attempts() {
-        let has_changed = attempt
-            .inspection()
-            .is_some_and(|inspection| inspection.has_changed)
-            || attempt.landing().map(|landing| &landing.commit) != attempt.start_commit.as_ref();
-        if has_changed && attempt.answer().is_some() && attempt.merged.is_none() {
-            paragraphs.push(wrap(&masked_summary(attempt)));
+        let has_maker = !log.summaries_behind(attempt).is_empty();
+        if attempt.has_landed_changes() && has_maker && attempt.merged.is_none() {
+            paragraphs.push(wrap(&masked_summary(log, attempt)));
         }
     }
     paragraphs.join("\n\n")
 }
 
-fn masked_summary(attempt: &Attempt) -> String {
-    one_line(&secrets::mask(&attempt.summary().unwrap_or_default()))
+fn masked_summary(log: &RunLog, attempt: &Attempt) -> String {
+    let mut summary = log.summaries_behind(attempt).join(" ");
+    if summary.is_empty() {
+        summary = attempt.summary().unwrap_or_default();
+    }
+    one_line(&secrets::mask(&summary))
+}
+
+/// Cuts a subject that is too long at the end of a clause, or else of a word.
+fn shorten(text: &str, max_bytes: usize) -> String {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let start = &text[..text.floor_char_boundary(max_bytes)];
+    let clause_ends = ["; ", ", ", ": ", ". "].map(|mark| start.rfind(mark));
+    if let Some(end) = clause_ends.into_iter().flatten().max()
+        && end >= max_bytes / 2
+    {
+        return start[..end].into();
+    }
+    let words = start.rsplit_once(' ').map_or(start, |(words, _cut)| words);
+    format!("{words}…")
 }
 
 fn conventional_type(log: &RunLog) -> &'static str {
@@ -141,4 +163,21 @@ fn wrap(text: &str) -> String {
         }
     }
     lines.join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::shorten;
+
+    #[test]
+    fn a_subject_is_never_cut_within_a_word() {
+        for (text, subject) in [
+            ("Round tax up", "Round tax up"),
+            ("Totals are wrong; they lack tax", "Totals are wrong"),
+            ("Tax: totals come out far too low", "Tax: totals come…"),
+            ("ééééééééééééééé", "éééééééééé…"),
+        ] {
+            assert_eq!(shorten(text, 20), subject);
+        }
+    }
 }

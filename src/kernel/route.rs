@@ -2,7 +2,9 @@
 
 use chrono::TimeDelta;
 
-use crate::model::{Attempt, Failure, FailureClass, MAX_ATTEMPTS, RunLog, Tier, Time};
+use crate::model::{
+    Attempt, Failure, FailureClass, MAX_ATTEMPTS, ReworkCause, RunLog, Tier, Time, TrackedFinding,
+};
 use crate::rules::findings;
 use crate::rules::signals::{self, StopSignal};
 
@@ -57,6 +59,9 @@ pub fn route(log: &RunLog, failed: &Attempt, failure: &Failure) -> Route {
     if let Some(signal) = stop_signal(log, &counted) {
         return Route::Signal(signal);
     }
+    if has_nothing_left_to_answer(log, failed) {
+        return Route::Halt("could not meet the reviewer's objection");
+    }
     let failures: Vec<_> = counted.into_iter().filter_map(Attempt::failure).collect();
     if failures.len() >= MAX_ATTEMPTS as usize {
         return Route::Halt("failed four times");
@@ -81,6 +86,22 @@ pub fn route(log: &RunLog, failed: &Attempt, failure: &Failure) -> Route {
         },
         rewinds: (failure.is_objection() && objections == 2) || discards_work(failure.class),
     }
+}
+
+/// An amendment that only answers a review has no other work to go on with, once all that the
+/// reviewer still objects to has been set aside.
+fn has_nothing_left_to_answer(log: &RunLog, failed: &Attempt) -> bool {
+    let cause = log.rework_at(failed.stage).map(|rework| &rework.cause);
+    let (Some(ReworkCause::Objection(_)), Some(review)) = (cause, failed.reviews().next_back())
+    else {
+        return false;
+    };
+    let tracked = findings::track(log);
+    let left_open = findings::left_open_by(review, &tracked, failed.stage);
+    !left_open.is_empty()
+        && left_open
+            .into_iter()
+            .all(|finding| finding.is_some_and(TrackedFinding::is_set_aside))
 }
 
 fn is_logic_mistake(failure: &Failure) -> bool {

@@ -347,6 +347,15 @@ impl Attempt {
         }
     }
 
+    /// Whether it has landed, and with a change to some file.
+    pub fn has_landed_changes(&self) -> bool {
+        self.landing().is_some_and(|landing| {
+            landing.is_held
+                || self.start_commit.as_ref() != Some(&landing.commit)
+                || self.inspection().is_some_and(|seen| seen.has_changed)
+        })
+    }
+
     /// Its result in the protocol's words: `PASS`, `SKIPPED`, a failure's class, or `pending`.
     pub fn result(&self) -> &'static str {
         match &self.state {

@@ -147,10 +147,12 @@ impl Ending {
                     .copied()
                     .map(Reservation::explanation)
                     .collect();
-                format!(
-                    "the exit criteria are met, but {}",
-                    explanations.join(", and ")
-                )
+                let achieved = if reservations.contains(&Reservation::Unfinished) {
+                    "nothing has failed"
+                } else {
+                    "the exit criteria are met"
+                };
+                format!("{achieved}, but {}", explanations.join(", and "))
             }
             Self::Failed(why) => why.clone(),
             Self::Halted {

@@ -72,6 +72,8 @@ pub enum FailureCause {
     Objection,
     /// The work made the tests easier to pass.
     WeakenedTests,
+    /// The maker said that it had passed, with too little confidence.
+    LowConfidence,
 }
 
 impl Failure {

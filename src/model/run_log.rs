@@ -176,6 +176,41 @@ impl RunLog {
         reworks.any(|rework| rework.cause == ReworkCause::Halt)
     }
 
+    /// The last attempt whose maker answered before the operator took the work at a halt. What it
+    /// left is in the commit that was then made.
+    pub fn halted_attempt(&self) -> Option<&Attempt> {
+        let taking = self
+            .standing_attempts()
+            .rfind(|attempt| matches!(attempt.stage, Stage::Leftover(_)))?;
+        let mut before = self.standing_attempts().rev();
+        let last = before.find(|attempt| attempt.id < taking.id && attempt.answer().is_some())?;
+        (last.landing().is_none() && !last.is_discarded).then_some(last)
+    }
+
+    /// What the makers have said of the work that an attempt commits, oldest first. An attempt that
+    /// failed leaves its changes to the next one.
+    pub fn summaries_behind<'a>(&'a self, attempt: &'a Attempt) -> Vec<&'a str> {
+        let last = match attempt.stage {
+            Stage::Leftover(_) => self.halted_attempt().unwrap_or(attempt),
+            _ => attempt,
+        };
+        let mut summaries = Vec::new();
+        for earlier in self.standing_attempts() {
+            let has_left_changes = matches!(last.stage, Stage::Amendment(_))
+                && (earlier.stage, earlier.round) == (last.stage, last.round)
+                && earlier.id < last.id
+                && !earlier.is_discarded
+                && earlier.inspection().is_some_and(|seen| seen.has_changed);
+            if let Some(answer) = earlier.answer()
+                && (earlier.id == last.id || has_left_changes)
+                && !summaries.contains(&answer.summary.as_str())
+            {
+                summaries.push(answer.summary.as_str());
+            }
+        }
+        summaries
+    }
+
     /// The latest merge of the base into the branch, even one that is still being resolved.
     pub fn last_base_merge(&self) -> Option<&BaseMerge> {
         let mut attempts = self.standing_attempts().rev();

@@ -110,6 +110,9 @@ impl CleanRoom {
                     (Some(advice), _) => {
                         HookVerdict::Stuck(format!("a hook failed: {advice}\n{output}"))
                     }
+                    (None, Some(_)) if commit.messages.len() == 1 => {
+                        HookVerdict::Stuck(format!("a hook refused your message:\n{output}"))
+                    }
                     (None, Some(_)) => HookVerdict::Stuck(format!(
                         "a hook refused the message, and a conventional one too\n{output}"
                     )),

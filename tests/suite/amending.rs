@@ -113,6 +113,55 @@ fn a_final_reviewer_that_keeps_objecting_halts_the_run() {
 }
 
 #[test]
+fn no_maker_is_called_for_an_objection_that_was_set_aside() {
+    let arms = r#"reviewer*) object '{"id": "R-1", "severity": "medium", "text": "Reword the message"}' ;;
+        'maker 0 '*) claim R-1 ;;"#;
+    let sandbox = reviewed_once(&["One"], arms);
+    sandbox.drive(&[]).exited(3, "Reword the message");
+    assert_eq!(sandbox.calls("maker").len(), 3);
+    assert_contains(&sandbox.saved("work.txt"), "maker 0 1\nmaker 0 2");
+}
+
+#[test]
+fn an_amendment_is_described_by_every_attempt_that_changed_it() {
+    let arms = r#"'maker 0 1') work; answer PASS 'Add the entry.' ;;
+        'maker 0 2') work; answer PASS 'Note the bound.' ;;
+        'reviewer 0 1') [ "$LOOPDECK_STAGE" != amendment ] || verdict REVISE 'No bound' ;;"#;
+    let sandbox = reviewed_once(&["One"], arms);
+    sandbox.drive_to("PASS", &[]);
+    sandbox.decide(&["resume", LOOP, "-m", "Both"]).succeeded();
+    assert_contains(&sandbox.prompt("maker 0 2"), "> Add the entry.");
+    assert_contains(
+        &sandbox.merge_brief(),
+        "then Add the entry. Note the bound.",
+    );
+
+    sandbox.agent("'maker 0 1') answer PASS 'Drop the stop.' ;;");
+    sandbox.decide(&["resume", LOOP, "-m", "More"]).succeeded();
+    assert_lacks(&sandbox.merge_brief(), "then Drop the stop.");
+    sandbox.decide(&["approve", LOOP, "--squash"]).succeeded();
+    let message = sandbox.git("log -1 --format=%b");
+    assert_contains(&message, "Add the entry. Note the bound.");
+    assert_lacks(&message, "Drop the stop");
+}
+
+#[test]
+fn unfinished_work_is_sent_back_with_the_nodes_that_were_left_out() {
+    let arms = "'maker 2 1') work; answer 'Architecture Failure' 'Did half of it.' ;;";
+    let sandbox = reviewed_once(&["One", "Two\nMind the cents."], arms);
+    sandbox.drive(&[]).exited(3, "HALTED");
+    sandbox.decide(&["approve", LOOP]).succeeded();
+    sandbox.wait_for_gate("merge");
+    assert_contains(&sandbox.merge_brief(), "says Did half of it.");
+
+    sandbox.decide(&["resume", LOOP, "-m", "Go on"]).succeeded();
+    for call in ["maker 0 1", "reviewer 0 1"] {
+        assert_contains(&sandbox.prompt(call), "## node 2 (Two)\n\nMind the cents.");
+        assert_contains(&sandbox.prompt(call), "as it stood. Did half of it.");
+    }
+}
+
+#[test]
 fn a_danger_that_the_final_reviewer_sees_goes_to_a_person_and_then_to_a_maker() {
     let arms = r#"reviewer*) ! first || verdict REJECT 'It logs the key' ', "class": "Security Failure"' ;;"#;
     let sandbox = reviewed_once(&["One"], arms);

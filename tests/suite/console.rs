@@ -317,6 +317,21 @@ fn a_merge_is_switched_to_a_squash_whose_message_is_edited() {
 }
 
 #[test]
+fn a_stray_key_does_not_cost_an_edited_message() {
+    let sandbox = Sandbox::finished_run();
+    let mut console = sandbox.console(80, 24);
+    console.press("a", "s squash");
+    console.press("s", "s merge commit");
+    console.press("e", "Edit the commit's message");
+    console.press("Mend the till\r\r\x13", "You have edited");
+    console.press("w", "A stray key was pressed");
+    console.press("\x1b", "ctrl-s");
+    console.press("\x13", "You have edited");
+    console.confirm("", "Squashed");
+    assert_eq!(sandbox.git("log -1 --format=%s main"), "Mend the till");
+}
+
+#[test]
 fn a_malformed_contract_keeps_its_dialog_and_its_text() {
     let proposal = concat!(
         r#"'maker 1 '*) answer PASS Agreed. 0.9 ', "criteria": "#,

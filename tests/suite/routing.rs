@@ -48,7 +48,7 @@ fn nine_classes_are_retried_with_their_advice() {
         ("Tool Failure", "use another"),
         ("Timeout", "small steps"),
         ("Model Hallucination", "was discarded"),
-        ("Workflow Failure", "last checkpoint"),
+        ("Workflow Failure", "from where the work stands"),
         ("Memory Failure", "not from recall"),
     ] {
         let sandbox = ended(
@@ -144,7 +144,7 @@ fn a_second_objection_rewinds_and_saves_what_it_discards() {
     );
     assert_eq!(sandbox.on_branch("work.txt"), "try 3");
     assert_eq!(sandbox.saved("work.txt"), "try 1\ntry 2");
-    assert_contains(&sandbox.prompt("maker 1 2"), "REVISE: no test");
+    assert_contains(&sandbox.prompt("maker 1 2"), "REVISE: untested\n> no test");
     assert!(!sandbox.subjects().contains(&"Mine".into()));
     assert_eq!(sandbox.metric("rollbacks"), "1");
     assert_eq!(sandbox.metric("debate_rounds"), "3");

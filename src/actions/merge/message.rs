@@ -2,7 +2,7 @@
 //! others are for a hook that refuses that.
 
 use crate::actions::shared::branch_run::own_run;
-use crate::kernel::message::{subjects_of_run, summary_of_run};
+use crate::kernel::message::{subjects_of_run, summary_of_run, title_in_full};
 use crate::model::{Decision, Gate, Merge, RunLog, one_line};
 use crate::secrets;
 
@@ -13,8 +13,9 @@ pub fn of_merge(gate: &Gate, merge: &Merge) -> Vec<String> {
     let branch = one_line(&merge.branch);
     let usual = format!("Merge branch '{branch}'");
     let mut texts = Vec::new();
-    for subject in titled_run(gate).into_iter().flat_map(subjects_of_run) {
-        texts.push(format!("{subject}\n\n{usual}"));
+    if let Some(log) = titled_run(gate) {
+        let body = after_title(log, &usual);
+        texts.extend(subjects_of_run(log).map(|subject| format!("{subject}\n\n{body}")));
     }
     // Most commit linters let git's usual subject through.
     texts.extend([usual, format!("chore: merge branch '{branch}'")]);
@@ -24,7 +25,10 @@ pub fn of_merge(gate: &Gate, merge: &Merge) -> Vec<String> {
 pub fn of_squash(gate: &Gate, merge: &Merge) -> Vec<String> {
     let branch = one_line(&merge.branch);
     let (mut subjects, body) = match titled_run(gate) {
-        Some(log) => (Vec::from(subjects_of_run(log)), summary_of_run(log)),
+        Some(log) => (
+            Vec::from(subjects_of_run(log)),
+            after_title(log, &summary_of_run(log)),
+        ),
         None => {
             let commits = merge.commits.iter().rev().take(MAX_LISTED_COMMITS);
             let lines: Vec<_> = commits
@@ -38,6 +42,13 @@ pub fn of_squash(gate: &Gate, merge: &Merge) -> Vec<String> {
         .iter()
         .map(|subject| format!("{subject}\n\n{body}"));
     texts.map(|text| text.trim_end().to_owned()).collect()
+}
+
+fn after_title(log: &RunLog, body: &str) -> String {
+    match title_in_full(log) {
+        Some(title) => format!("{title}\n\n{body}"),
+        None => body.into(),
+    }
 }
 
 /// Adds the operator's reason, and the trailers by which the commit is known for a run's work.

@@ -44,6 +44,8 @@ const DOUBTS: [(FlagKind, &str); 9] = [
     (FlagKind::OpenComment, ", although a comment is still open"),
 ];
 
+const AFTER_HOOK: &str = "nothing was merged; mend the cause, then approve again";
+
 #[derive(Debug)]
 pub(super) struct MergeBranch {
     gate: Arc<Gate>,
@@ -148,11 +150,11 @@ impl MergeBranch {
                 "it would change files that were checked as they are; a merge commit does not meet this hook".into()
             }
             HookVerdict::Accepted { message, .. } => return Ok(message),
-            HookVerdict::RefusedFiles(output) | HookVerdict::Stuck(output) => output,
+            HookVerdict::RefusedFiles(output) => output,
+            HookVerdict::Stuck(why) => return Err(Error::new(why).hint(AFTER_HOOK)),
             HookVerdict::Cancelled => "it was stopped".into(),
         };
-        Err(Error::new(format!("a hook refused the merge:\n{output}"))
-            .hint("nothing was changed; mend the cause, then approve again"))
+        Err(Error::new(format!("a hook refused the merge:\n{output}")).hint(AFTER_HOOK))
     }
 
     /// Removes the merged branch if a run of ours made it, and nobody has it checked out. Returns

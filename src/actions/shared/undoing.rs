@@ -16,6 +16,8 @@ pub struct Undoing {
     run: Option<RunId>,
     /// What the decision was about: a run's title, or else its branch or its id.
     subject: String,
+    /// The operator's very last decision, if that is a later one which cannot be undone.
+    later: Option<Arc<Decision>>,
 }
 
 impl Undoing {
@@ -34,7 +36,14 @@ impl Undoing {
             .map(|run| names::of_run(run))
             .or(original.branch.clone())
             .or(first_run);
+        let root = &project.location.root;
+        let repo = board.repos.iter().find(|repo| repo.root == *root);
+        let last = repo.and_then(|repo| repo.decisions.last());
+        let later = last.filter(|last| {
+            run.is_none() && !last.act.can_be_undone() && !matches!(last.act, Act::Undo { .. })
+        });
         Ok(Self {
+            later: later.cloned(),
             original: original.clone(),
             run: run.cloned(),
             subject: subject.unwrap_or_default(),
@@ -42,7 +51,14 @@ impl Undoing {
     }
 
     pub fn question(&self) -> String {
-        format!("Undo the {} of {}?", self.original.act.noun(), self.subject)
+        let question = format!("Undo the {} of {}?", self.original.act.noun(), self.subject);
+        match &self.later {
+            Some(later) => format!(
+                "The {} cannot be undone, so this is an earlier decision. {question}",
+                later.act.noun()
+            ),
+            None => question,
+        }
     }
 
     pub fn report(&self) -> String {

@@ -25,11 +25,15 @@ pub fn critique(log: &RunLog, stage: Stage) -> String {
         );
     }
     text += &how_it_ended(last);
-    text += if last.is_discarded {
-        "\nIts changes are gone: start afresh."
-    } else {
-        "\nIts changes are still in the worktree, and staged."
-    };
+    if last.is_discarded {
+        return text + "\nIts changes are gone: start afresh.";
+    }
+    text += "\nIts changes are still in the worktree, and staged.";
+    if stage.node().is_some() {
+        text += " Your summary must cover those too.";
+    } else if let Some(answer) = last.answer() {
+        text += &format!(" Its maker said:\n{}", quoted(&answer.summary));
+    }
     text
 }
 
@@ -85,6 +89,10 @@ fn advice(failure: &Failure) -> &'static str {
         return "Restore those tests and fix the code. If one really must change, say why in your \
                 summary: the reviewer and the operator will both be shown it.";
     }
+    if failure.cause == Some(FailureCause::LowConfidence) {
+        return "The work may be right. Settle its doubts by reading and running, mend what you find, \
+                and give the confidence that you then really have.";
+    }
     match failure.class {
         FailureClass::Syntax => {
             "Correct just that mistake, and end with an answer in the form given below."
@@ -117,7 +125,9 @@ fn advice(failure: &Failure) -> &'static str {
         FailureClass::Hallucination => {
             "That work was discarded. Confirm each file, name and result by looking before you rely on it."
         }
-        FailureClass::Workflow => "Go on from the last checkpoint and do this node only.",
+        FailureClass::Workflow => {
+            "Mend whatever that reports about the files. Then go on from where the work stands."
+        }
         FailureClass::Memory => {
             "Rebuild what you know from the files and the summaries here, and not from recall."
         }

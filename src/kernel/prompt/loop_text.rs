@@ -12,6 +12,9 @@ const FOR_ALL: [LoopSection; 4] = [
     LoopSection::ApprovalGates,
 ];
 
+/// As in "- Final confidence ≥ the pass mark".
+const MAX_WORDS_OF_BARE_MARK: usize = 7;
+
 pub struct LoopText {
     passages: Vec<Passage>,
     /// The confidences that fail an attempt or a run. An agent that knew them would aim at them.
@@ -73,7 +76,19 @@ impl LoopText {
         let mut paragraphs = Vec::new();
         for paragraph in text.trim().split("\n\n") {
             if paragraph.to_lowercase().contains("confiden") {
-                paragraphs.push(self.replace_marks(paragraph));
+                let replaced = self.replace_marks(paragraph);
+                // Without its number, such a criterion tells an agent nothing.
+                let is_bare_mark = |line: &&str| {
+                    let line = line.to_lowercase();
+                    line.trim_end_matches('.')
+                        .ends_with("confidence ≥ the pass mark")
+                        && line.split(' ').count() <= MAX_WORDS_OF_BARE_MARK
+                };
+                let lines: Vec<_> = replaced
+                    .lines()
+                    .filter(|line| !is_bare_mark(line))
+                    .collect();
+                paragraphs.push(lines.join("\n"));
             } else {
                 paragraphs.push(paragraph.into());
             }

@@ -44,7 +44,7 @@ pub fn maker(
     prompt.section("A change of approach", &changes.join("\n"));
 
     if attempt.merged.is_some() {
-        prompt.list("Notes from the operator, oldest first", &log.notes);
+        prompt.add_notes(log);
         prompt.add_reports(log);
     } else {
         prompt.add_standing(log, &findings);
@@ -92,6 +92,7 @@ fn add_part(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, loop_text: &Lo
                 "What stands against the work",
                 &quoted(doubts.as_deref().unwrap_or_default()),
             );
+            prompt.add_unfinished_nodes(log, loop_text);
         }
         Some(ReworkCause::Update { base, commit }) => {
             let conflicts: String = attempt

@@ -11,10 +11,12 @@ mod maker;
 mod reviewer;
 
 use crate::model::{
-    Comment, Criterion, CriterionState, FindingTag, RulingKind, RunLog, Stage, TrackedFinding,
+    Attempt, Comment, Criterion, CriterionState, FindingTag, ReworkCause, RulingKind, RunLog,
+    Stage, TrackedFinding,
 };
 use crate::rules::contract;
 pub use diff::ShownDiff;
+use loop_text::LoopText;
 pub use maker::maker;
 pub use reviewer::{judge, probe, reviewer};
 
@@ -50,7 +52,7 @@ impl Prompt {
 
     /// Adds what the operator has said, and what the run has done and found so far.
     fn add_standing(&mut self, log: &RunLog, findings: &[TrackedFinding]) {
-        self.list("Notes from the operator, oldest first", &log.notes);
+        self.add_notes(log);
 
         let (active, held): (Vec<_>, Vec<_>) = findings
             .iter()
@@ -91,19 +93,64 @@ impl Prompt {
         self.list("The acceptance contract, which is locked", criteria);
     }
 
+    /// The note of a send-back that is under way is left out, since it is the agent's very part.
+    fn add_notes(&mut self, log: &RunLog) {
+        let asked = match log.pending_rework().map(|rework| &rework.cause) {
+            Some(ReworkCause::SentBack { note, .. }) => note.as_ref(),
+            _ => None,
+        };
+        let notes = log.notes.iter().filter(|note| Some(*note) != asked);
+        self.list("Notes from the operator, oldest first", notes);
+    }
+
     fn add_reports(&mut self, log: &RunLog) {
         let mut reports = Vec::new();
         for attempt in log.contributing_attempts() {
-            let Some(summary) = attempt.summary() else {
-                continue;
-            };
             let mut stage = with_title(log, attempt.stage);
             if attempt.round != log.round {
                 stage += &format!(" in round {}", attempt.round);
             }
-            reports.push(format!("{stage}, {}: {summary}", attempt.result()));
+            let summary = log.summaries_behind(attempt).join(" ");
+            let cause = log.rework_at(attempt.stage).map(|rework| &rework.cause);
+            reports.push(match cause {
+                Some(ReworkCause::Update { base, commit }) => format!(
+                    "{stage}: {base} was merged in at {}, with its own code and tests. {summary}",
+                    commit.short()
+                ),
+                Some(ReworkCause::Halt) => {
+                    format!("The run halted, and its work was committed as it stood. {summary}")
+                }
+                Some(_) if !attempt.has_landed_changes() => {
+                    format!("{stage}, which changed no file: {summary}")
+                }
+                Some(_) => format!("{stage}, {}: {summary}", attempt.result()),
+                None => match attempt.summary() {
+                    Some(summary) => format!("{stage}, {}: {summary}", attempt.result()),
+                    None => continue,
+                },
+            });
         }
-        self.list("What was done so far", reports);
+        self.list(
+            "What was done so far",
+            reports.iter().map(|report| report.trim_end()),
+        );
+    }
+
+    /// Adds the nodes that a halt has cut off, each with its spec.
+    fn add_unfinished_nodes(&mut self, log: &RunLog, loop_text: &LoopText) {
+        let mut text = String::new();
+        for node in &log.definition().nodes {
+            if log.was_cut_short() && !log.finished_nodes.contains(&node.number) {
+                let title = with_title(log, Stage::Node(node.number));
+                text += &format!("## {title}\n\n{}\n\n", loop_text.spec(node.number));
+            }
+        }
+        if let Some(failure) = log.halted_attempt().and_then(Attempt::failure)
+            && !text.is_empty()
+        {
+            text += &format!("The run halted at this:\n{}", quoted(&failure.text));
+        }
+        self.section("The nodes that were never finished", &text);
     }
 
     fn section(&mut self, title: &str, body: &str) {

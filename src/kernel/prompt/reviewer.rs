@@ -9,7 +9,7 @@ use crate::kernel::approach;
 use crate::kernel::review::{self, ReviewScope};
 use crate::model::{
     Answer, Attempt, CommandExit, Debate, Job, ReworkCause, RunLog, Stage, TrackedFinding,
-    list_some,
+    list_some, truncate,
 };
 use crate::rules::{contract, findings, proof};
 use crate::sources::loop_file::LoopSection;
@@ -39,7 +39,10 @@ pub fn reviewer(
     let mut prompt = Prompt::with_task(log);
     add_part(&mut prompt, log, attempt, &loop_text);
 
-    if scope != ReviewScope::Resolution {
+    if scope == ReviewScope::Resolution {
+        prompt.add_notes(log);
+    } else {
+        prompt.add_unfinished_nodes(log, &loop_text);
         prompt.add_standing(log, &findings);
         add_claimed_findings(&mut prompt, &findings);
     }
@@ -112,12 +115,13 @@ fn add_part(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, loop_text: &Lo
             with_title(log, stage),
             include_str!("templates/reviewer-part.md").into(),
         ),
-        (_, Some(ReworkCause::Update { base, .. })) => {
+        (_, Some(ReworkCause::Update { base, commit })) => {
             let conflicts = list_some(attempt.conflicts());
             let text = format!(
                 include_str!("templates/reviewer-update.md"),
                 base = base,
-                conflicts = conflicts
+                conflicts = conflicts,
+                commit = commit.short(),
             );
             ("the resolution of a conflict".into(), text)
         }
@@ -138,13 +142,19 @@ fn add_part(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, loop_text: &Lo
         text += &format!("\n\nThe worktree is set up, and this runs the tests: {check}");
     }
     match cause {
-        Some(ReworkCause::SentBack {
-            note: Some(note), ..
-        }) => {
-            text += &format!(
-                "\n\nThe operator sent the work back, and asked for this. Object unless it is done:\n{}",
-                quoted(note)
-            );
+        Some(ReworkCause::SentBack { note, doubts }) => {
+            if let Some(note) = note {
+                text += &format!(
+                    "\n\nThe operator sent the work back, and asked for this. Object unless it is done:\n{}",
+                    quoted(note)
+                );
+            }
+            if let Some(doubts) = doubts {
+                text += &format!(
+                    "\n\nThis stood against the work when it was sent back:\n{}",
+                    quoted(&truncate(doubts, MAX_OUTPUT_BYTES))
+                );
+            }
         }
         Some(ReworkCause::Objection(why)) => {
             text += &format!(

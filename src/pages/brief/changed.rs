@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use crate::Result;
-use crate::model::{Attempt, Changes, FileDiff, Gate, RunLog, Stage, count, one_line, truncate};
+use crate::model::{Changes, FileDiff, Gate, RunLog, Stage, count, one_line, truncate};
 use crate::pages::text::spread;
 use crate::pages::{MAX_ROW_BYTES, MAX_SPREAD_WIDTH, Page, Role, Row, span, tail};
 
@@ -62,7 +62,12 @@ fn summaries(page: &mut Page, gate: &Gate) {
     for run in &gate.runs {
         match run.run_log() {
             Some(log) => summaries.extend(makers_summaries(log)),
-            None => summaries.extend(run.claims.summary.as_deref().map(|text| ("says ", text))),
+            None => summaries.extend(
+                run.claims
+                    .summary
+                    .as_deref()
+                    .map(|text| ("says ", text.to_owned())),
+            ),
         }
     }
     let shown = tail(&summaries, MAX_SUMMARY_ROWS);
@@ -73,31 +78,24 @@ fn summaries(page: &mut Page, gate: &Gate) {
     }
 }
 
-/// Returns what the makers said of the nodes that changed something, and of the last amendment. Each
-/// comes with its label.
-fn makers_summaries(log: &RunLog) -> Vec<(&'static str, &str)> {
+/// Returns what the makers said of the nodes that changed something, and of the last amendment that
+/// did. Each comes with its label.
+fn makers_summaries(log: &RunLog) -> Vec<(&'static str, String)> {
     let mut attempts = log.contributing_attempts();
-    attempts.retain(|attempt| attempt.answer().is_some());
-    let last_amendment = attempts
-        .iter()
-        .copied()
-        .rfind(|attempt| matches!(attempt.stage, Stage::Amendment(_)));
+    attempts.retain(|attempt| !log.summaries_behind(attempt).is_empty());
+    let last_amendment = attempts.iter().copied().rfind(|attempt| {
+        matches!(attempt.stage, Stage::Amendment(_)) && attempt.has_landed_changes()
+    });
 
-    attempts.retain(|attempt| attempt.stage.node().is_some());
-    if attempts.iter().any(|attempt| has_changed_files(attempt)) {
-        attempts.retain(|attempt| has_changed_files(attempt));
+    attempts.retain(|attempt| matches!(attempt.stage, Stage::Node(_) | Stage::Leftover(_)));
+    if attempts.iter().any(|attempt| attempt.has_landed_changes()) {
+        attempts.retain(|attempt| attempt.has_landed_changes());
     }
     let of_nodes = attempts.into_iter().map(|attempt| ("says ", attempt));
     of_nodes
         .chain(last_amendment.map(|attempt| ("then ", attempt)))
-        .filter_map(|(label, attempt)| Some((label, attempt.answer()?.summary.as_str())))
+        .map(|(label, attempt)| (label, log.summaries_behind(attempt).join(" ")))
         .collect()
-}
-
-fn has_changed_files(attempt: &Attempt) -> bool {
-    attempt.landing().is_some_and(|landing| {
-        landing.is_held || attempt.start_commit.as_ref() != Some(&landing.commit)
-    })
 }
 
 fn largest_files(page: &mut Page, changes: &Changes) {

@@ -2,7 +2,7 @@
 //! has moved on.
 
 use crate::Result;
-use crate::model::{Changes, Gate, Merge};
+use crate::model::{Changes, FlagKind, Gate, Merge};
 use crate::pages::lists::{alarm_label, short_id};
 use crate::pages::{Page, Role, span};
 use crate::rules::safety::{self, Danger, Gap, Safety};
@@ -48,6 +48,13 @@ pub fn safety(page: &mut Page, gate: &Gate, merge: &Merge, changes: Option<&Resu
             gate,
             &format!("merges {} in, so that it can be mended", merge.base),
         );
+    } else if gate.has_flag(FlagKind::Unfinished) {
+        resume_hint(
+            page,
+            "has one maker finish it. With tab, it runs the whole loop again",
+        );
+    } else if gate.has_flag(FlagKind::CheckFailed) {
+        resume_hint(page, "sends the failure to a maker");
     } else if safety::is_behind_and_unchecked(gate) {
         update_hint(
             page,
@@ -55,6 +62,17 @@ pub fn safety(page: &mut Page, gate: &Gate, merge: &Merge, changes: Option<&Resu
             &format!("merges {} in and checks it", merge.base),
         );
     }
+}
+
+fn resume_hint(page: &mut Page, effect: &str) {
+    page.hang(
+        [span("→ ", Role::Dim)],
+        [
+            span("Key ", Role::Text),
+            span("r", Role::Key),
+            span(format!(" {effect}."), Role::Text),
+        ],
+    );
 }
 
 fn update_hint(page: &mut Page, gate: &Gate, effect: &str) {

@@ -32,7 +32,7 @@ pub(in crate::pages) fn stage_title(log: &RunLog, stage: Stage) -> String {
 /// Says who asked for an amendment, and in which words.
 pub(in crate::pages) fn amendment_cause(rework: &Rework) -> Option<String> {
     let text = match &rework.cause {
-        ReworkCause::Objection(words) => format!("the reviewer objected: {}", first_line(words)),
+        ReworkCause::Objection(words) => first_line(words).into(),
         ReworkCause::SentBack {
             note: Some(note), ..
         } => format!("you sent it back: “{}”", one_line(note)),

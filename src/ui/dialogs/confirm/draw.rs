@@ -14,8 +14,7 @@ use crate::ui::widgets::{Canvas, layout};
 const INPUT_ROWS: usize = 3;
 /// With room for fewer rows of the brief than this, the operator cannot tell what they decide.
 const MIN_BRIEF_ROWS: usize = 5;
-const STRAY_KEY: &str =
-    "A stray key was pressed, so nothing can be confirmed here. Press esc, and start again.";
+const STRAY_KEY: &str = "A stray key was pressed, so nothing can be confirmed here. Press esc.";
 const TOO_SMALL: &str = "This window is too small to show what you would decide. Enlarge it.";
 
 impl ConfirmDialog {
@@ -69,7 +68,7 @@ impl ConfirmDialog {
                 if draft.is_the_point {
                     return;
                 }
-                page.heading("Before your edit");
+                page.heading("The brief");
             }
             page.rows.extend(self.plan.page(width).rows);
         });

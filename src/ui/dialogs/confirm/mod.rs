@@ -286,8 +286,15 @@ impl Modal for ConfirmDialog {
     fn press_key(&mut self, event: KeyEvent, shared: &Shared) -> DialogReply {
         self.guard.note_key(event);
         let is_deaf = self.guard.trust == Trust::Lost || self.is_too_small;
+        let draft = self.draft.as_ref();
+        let has_edits = draft.is_some_and(|draft| draft.edited_text().is_some());
         if self.open_draft().is_some() && !is_deaf {
             self.press_draft_key(event, shared)
+        } else if event.code == KeyCode::Esc && self.guard.trust == Trust::Lost && has_edits {
+            // A slip must not cost the edit. No word can confirm anything from the editor.
+            self.guard.trust = Trust::Full;
+            self.show_draft(true);
+            DialogReply::Stay
         } else if event.code == KeyCode::Esc {
             DialogReply::Cancel
         } else if is_deaf {

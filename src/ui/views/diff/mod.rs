@@ -152,7 +152,11 @@ impl DiffView {
         self.are_notes_stale = true;
 
         let mut comments = self.comments().iter();
-        let has_sent_comments = comments.any(|shown| shown.state != CommentState::Unsent);
+        let looked_at = self.since.as_ref().map(|since| since.look.commit());
+        // The answers to older comments were there at that look.
+        let has_sent_comments = comments.any(|shown| {
+            shown.state != CommentState::Unsent && Some(&shown.comment.commit) == looked_at
+        });
         match (&mut self.since, past.changes) {
             (Some(since), Some(Ok(changes))) if !since.pane.is_loaded() => {
                 let has_new_work = changes.files.iter().any(|file| !file.is_state);
