@@ -42,9 +42,14 @@ fn sample(sandbox: &Sandbox, index: usize) -> [[Duration; 2]; 3] {
     sandbox.commit("Move on", &[("moved.txt", &title)]);
     let update = [
         decide(sandbox, &["update", &title]),
-        in_worktree(sandbox, &branch, "git merge -q --no-edit main >/dev/null 2>&1"),
+        in_worktree(
+            sandbox,
+            &branch,
+            "git merge -q --no-edit main >/dev/null 2>&1",
+        ),
     ];
-    let by_hand = format!("git merge -q --squash {branch} >/dev/null 2>&1 && git commit -qm Squash");
+    let by_hand =
+        format!("git merge -q --squash {branch} >/dev/null 2>&1 && git commit -qm Squash");
     let squash = [
         decide(sandbox, &["approve", &title, "--squash"]),
         time(sandbox, "sh", &["-c", &by_hand]),

@@ -100,11 +100,14 @@ fn admitted_failure(answer: &Answer) -> Option<Failure> {
         return None;
     }
     // The next maker reads this, and would aim at any pass mark that it named.
-    let text = format!(
+    let mut text = format!(
         "confidence {} is too low: {}",
         score(confidence),
         answer.summary
     );
+    for unknown in &answer.block.unknown {
+        text += &format!("\nNot verified: {unknown}");
+    }
     Some(Failure {
         cause: Some(FailureCause::LowConfidence),
         ..Failure::new(FailureClass::Logic, text)

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use chrono::TimeDelta;
 
 use super::{
-    ApprovalClass, ApprovalNeed, AssessedCriterion, Audit, BranchReview, Budget, CapReached,
+    Act, ApprovalClass, ApprovalNeed, AssessedCriterion, Audit, BranchReview, Budget, CapReached,
     CheckRecord, Commit, Decision, Ending, EnvironmentLimit, Flag, FlagKind, LiveGate, ObjectId,
     Problem, Proof, Question, RepoIndex, Run, RunId, RunLog, RunState, ScheduleStatus,
     StepApproval, Time,
@@ -258,6 +258,12 @@ pub struct BoardRepo {
 }
 
 impl BoardRepo {
+    /// Returns the operator's very last decision, if it is one that cannot be undone.
+    pub fn last_irreversible(&self) -> Option<&Arc<Decision>> {
+        let last = self.decisions.last()?;
+        (!last.act.can_be_undone() && !matches!(last.act, Act::Undo { .. })).then_some(last)
+    }
+
     /// Returns the decision that an undo would reverse. With a run, only decisions on it count.
     pub fn last_undoable(&self, run: Option<&RunId>) -> Option<&Arc<Decision>> {
         self.decisions.iter().rfind(|decision| {

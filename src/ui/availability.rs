@@ -9,7 +9,7 @@ use super::shared::Shared;
 use crate::Error;
 use crate::actions::steer::RunControl;
 use crate::actions::{defer, rollback};
-use crate::model::{Act, Gate, GateKind, GateSubject, RepoIndex, Run, RunId, RunState};
+use crate::model::{Act, BoardRepo, Gate, GateKind, GateSubject, RepoIndex, Run, RunId, RunState};
 use crate::rules::contract;
 
 /// The sentence that tells the operator why an action does not apply.
@@ -156,10 +156,7 @@ impl<'a> Availability<'a> {
             }
             // The board does not show that decision yet, so the plan will read it from the disk.
             Action::Undo | Action::UndoHere if self.shared.unseen_decision().is_some() => Ok(()),
-            Action::Undo => require(
-                self.can_undo(self.shared.board().last_decided(), None),
-                "There is no decision to undo.",
-            ),
+            Action::Undo => self.check_undo(),
             Action::UndoHere => {
                 let run = self.run()?;
                 require(
@@ -169,6 +166,18 @@ impl<'a> Availability<'a> {
             }
             _ => Ok(()),
         }
+    }
+
+    fn check_undo(&self) -> Result<(), Obstacle> {
+        let board = self.shared.board();
+        if self.can_undo(board.last_decided(), None) {
+            return Ok(());
+        }
+        let irreversible = board.repos.iter().filter_map(BoardRepo::last_irreversible);
+        Err(match irreversible.max_by_key(|decision| decision.at) {
+            Some(decision) => format!("The {} cannot be undone.", decision.act.noun()).into(),
+            None => "There is no decision to undo.".into(),
+        })
     }
 
     fn check_approve(&self) -> Result<(), Obstacle> {

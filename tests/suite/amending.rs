@@ -139,6 +139,10 @@ fn an_amendment_is_described_by_every_attempt_that_changed_it() {
     sandbox.agent("'maker 0 1') answer PASS 'Drop the stop.' ;;");
     sandbox.decide(&["resume", LOOP, "-m", "More"]).succeeded();
     assert_lacks(&sandbox.merge_brief(), "then Drop the stop.");
+    assert_lacks(&sandbox.merge_brief(), "bound. Drop the stop.");
+    sandbox.agent("'maker 0 1') work; answer PASS 'Name it.' ;;");
+    sandbox.decide(&["resume", LOOP, "-m", "Again"]).succeeded();
+    assert_contains(&sandbox.merge_brief(), "entry. Note the bound. Name it.");
     sandbox.decide(&["approve", LOOP, "--squash"]).succeeded();
     let message = sandbox.git("log -1 --format=%b");
     assert_contains(&message, "Add the entry. Note the bound.");

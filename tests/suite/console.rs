@@ -324,7 +324,7 @@ fn a_stray_key_does_not_cost_an_edited_message() {
     console.press("s", "s merge commit");
     console.press("e", "Edit the commit's message");
     console.press("Mend the till\r\r\x13", "You have edited");
-    console.press("w", "A stray key was pressed");
+    console.press("q", "back to your edit");
     console.press("\x1b", "ctrl-s");
     console.press("\x13", "You have edited");
     console.confirm("", "Squashed");

@@ -22,8 +22,20 @@ pub struct Undoing {
 
 impl Undoing {
     pub fn of_last(project: &Project, board: &Board, run: Option<&RunId>) -> Result<Self> {
+        let root = &project.location.root;
+        let repo = board.repos.iter().find(|repo| repo.root == *root);
+        let later = match run {
+            None => repo.and_then(|repo| repo.last_irreversible()),
+            Some(_) => None,
+        };
         let Some(original) = last_undoable(project, board, run) else {
-            return Err(Error::new("there is no decision to undo"));
+            return Err(Error::new(match later {
+                Some(later) => format!(
+                    "the {} cannot be undone, and there is no decision to undo before it",
+                    later.act.noun()
+                ),
+                None => "there is no decision to undo".into(),
+            }));
         };
         let mut runs = board.runs.iter();
         let titled = runs.find(|run| {
@@ -36,12 +48,6 @@ impl Undoing {
             .map(|run| names::of_run(run))
             .or(original.branch.clone())
             .or(first_run);
-        let root = &project.location.root;
-        let repo = board.repos.iter().find(|repo| repo.root == *root);
-        let last = repo.and_then(|repo| repo.decisions.last());
-        let later = last.filter(|last| {
-            run.is_none() && !last.act.can_be_undone() && !matches!(last.act, Act::Undo { .. })
-        });
         Ok(Self {
             later: later.cloned(),
             original: original.clone(),

@@ -78,24 +78,31 @@ fn summaries(page: &mut Page, gate: &Gate) {
     }
 }
 
-/// Returns what the makers said of the nodes that changed something, and of the last amendment that
-/// did. Each comes with its label.
+/// Returns what the makers said of the nodes and the amendments that changed something, each with
+/// its label. All amendments share one entry, so that they never crowd out the work itself.
 fn makers_summaries(log: &RunLog) -> Vec<(&'static str, String)> {
     let mut attempts = log.contributing_attempts();
     attempts.retain(|attempt| !log.summaries_behind(attempt).is_empty());
-    let last_amendment = attempts.iter().copied().rfind(|attempt| {
-        matches!(attempt.stage, Stage::Amendment(_)) && attempt.has_landed_changes()
-    });
+    let mut amendments = Vec::new();
+    for attempt in &attempts {
+        if matches!(attempt.stage, Stage::Amendment(_)) && attempt.has_landed_changes() {
+            amendments.extend(log.summaries_behind(attempt));
+        }
+    }
+    amendments.dedup();
 
     attempts.retain(|attempt| matches!(attempt.stage, Stage::Node(_) | Stage::Leftover(_)));
     if attempts.iter().any(|attempt| attempt.has_landed_changes()) {
         attempts.retain(|attempt| attempt.has_landed_changes());
     }
-    let of_nodes = attempts.into_iter().map(|attempt| ("says ", attempt));
-    of_nodes
-        .chain(last_amendment.map(|attempt| ("then ", attempt)))
-        .map(|(label, attempt)| (label, log.summaries_behind(attempt).join(" ")))
-        .collect()
+    let mut summaries = Vec::new();
+    for attempt in attempts {
+        summaries.push(("says ", log.summaries_behind(attempt).join(" ")));
+    }
+    if !amendments.is_empty() {
+        summaries.push(("then ", amendments.join(" ")));
+    }
+    summaries
 }
 
 fn largest_files(page: &mut Page, changes: &Changes) {

@@ -81,7 +81,7 @@ impl Modal for WorkingNotice {
         if !self.checks.is_empty() {
             let seconds = shared.clock.instant.duration_since(self.began).as_secs();
             rows.push(vec![span(
-                format!("Checking the merged result, for {seconds} s so far:"),
+                format!("Checking the result, for {seconds} s so far:"),
                 Role::Text,
             )]);
             rows.extend(

@@ -143,6 +143,9 @@ impl ConfirmDialog {
     }
 
     pub(super) fn footer(&self, shared: &Shared) -> Row {
+        if self.guard.trust == Trust::Lost && self.has_edited_draft() {
+            return fixed_hints(&[("esc", "back to your edit")]);
+        }
         if self.guard.trust == Trust::Lost || self.is_too_small {
             return fixed_hints(&[("esc", "cancel")]);
         }
@@ -164,6 +167,8 @@ impl ConfirmDialog {
         let is_typing = self.input().is_some();
         let mut hints = if is_typing {
             vec![("enter", "confirm"), ("esc", "cancel")]
+        } else if self.has_edited_draft() {
+            vec![("y", "confirm"), ("esc", "cancel")]
         } else {
             vec![("y", "confirm"), ("n", "cancel")]
         };

@@ -149,6 +149,8 @@ impl ConfirmDialog {
             return DialogReply::Stay;
         };
         match character {
+            // Beside an edited text, a letter that would throw it away counts as a slip.
+            'n' | 'q' if self.has_edited_draft() => self.guard.trust = Trust::Lost,
             'n' | 'q' => return DialogReply::Cancel,
             'y' if is_deliberate => return self.confirm(shared),
             'y' => self.guard.wait(shared),
@@ -170,6 +172,11 @@ impl ConfirmDialog {
             _ => self.guard.trust = Trust::Lost,
         }
         DialogReply::Stay
+    }
+
+    fn has_edited_draft(&self) -> bool {
+        let draft = self.draft.as_ref();
+        draft.is_some_and(|draft| draft.edited_text().is_some())
     }
 
     /// Handles a key while the dialog has a field to type in.
@@ -286,8 +293,7 @@ impl Modal for ConfirmDialog {
     fn press_key(&mut self, event: KeyEvent, shared: &Shared) -> DialogReply {
         self.guard.note_key(event);
         let is_deaf = self.guard.trust == Trust::Lost || self.is_too_small;
-        let draft = self.draft.as_ref();
-        let has_edits = draft.is_some_and(|draft| draft.edited_text().is_some());
+        let has_edits = self.has_edited_draft();
         if self.open_draft().is_some() && !is_deaf {
             self.press_draft_key(event, shared)
         } else if event.code == KeyCode::Esc && self.guard.trust == Trust::Lost && has_edits {
