@@ -76,7 +76,7 @@ use update::UpdateBranch;
 pub use plan::{Consent, Plan, carry_out};
 pub use shared::action::{Done, Draft, Handover, NotePrompt};
 pub use shared::authority::{require_operator, require_person};
-pub use shared::steer;
+pub use shared::{cron, steer};
 
 /// What the operator has asked for, with the gate or the run as it was on screen.
 #[derive(Debug, Clone, PartialEq)]

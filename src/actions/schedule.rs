@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use super::shared::authority::require_operator;
+use super::shared::cron;
+use super::shared::names::lasting_loop_name;
 use crate::board::{self, Project};
 use crate::config::Config;
 use crate::disk::FileLock;
@@ -16,55 +18,12 @@ use crate::process::crontab::{self, Crontab};
 use crate::record::run_dir::RunLock;
 use crate::record::schedules::{self, ScheduleFiles};
 use crate::spend::caps::{Caps, TodaysSpend};
-use crate::{Error, Result, agent, clock};
-
-/// Cron starts a command with almost no environment, so a schedule keeps the variables that find
-/// the user's programs, settings and caps.
-const KEPT_VARIABLES: [&str; 23] = [
-    "HOME",
-    "PATH",
-    "LANG",
-    "LC_ALL",
-    "TZ",
-    "TMPDIR",
-    "LOOPDECK_HOME",
-    "XDG_CONFIG_HOME",
-    "XDG_STATE_HOME",
-    "XDG_CACHE_HOME",
-    "XDG_DATA_HOME",
-    "CLAUDE_CONFIG_DIR",
-    "CODEX_HOME",
-    "COMPASS_HOME",
-    "COMPASS_MAX_USD",
-    "COMPASS_MAX_USD_DAY",
-    "GIT_CONFIG_GLOBAL",
-    "GIT_CONFIG_NOSYSTEM",
-    "CARGO_HOME",
-    "RUSTUP_HOME",
-    "GOPATH",
-    "JAVA_HOME",
-    "VIRTUAL_ENV",
-];
+use crate::{Error, Result, clock};
 
 /// The hex digits at the end of a schedule's id, which tell one loop's schedules apart.
 const ID_HASH_CHARS: usize = 6;
 
 const MAX_SKIP_REASON_CHARS: usize = 1_000;
-
-/// Returns the agents' variables that are set here. They may hold secrets, so a schedule does not
-/// keep them, and its runs will lack them.
-pub fn unkept_agent_variables() -> Vec<String> {
-    std::env::vars_os()
-        .filter_map(|(name, _)| name.into_string().ok())
-        .filter(|name| is_agent_variable(name))
-        .collect()
-}
-
-fn is_agent_variable(name: &str) -> bool {
-    agent::built_ins()
-        .flat_map(|agent| agent.footprint().variable_prefixes)
-        .any(|prefix| name.starts_with(prefix))
-}
 
 /// Whether a schedule's id shows that it runs this loop.
 pub fn is_of_loop(schedule: &Schedule, loop_id: &str) -> bool {
@@ -113,30 +72,12 @@ pub fn add(
         title: definition.title.clone(),
         root: root.clone(),
         added: clock::now(),
-        variables: KEPT_VARIABLES
-            .into_iter()
-            .filter_map(|name| Some((name.into(), std::env::var(name).ok()?)))
-            .collect(),
+        variables: cron::kept_variables(&project.config),
         when,
         request,
     };
     install(&stored, &schedule, earlier.as_ref())?;
     Ok((schedule, plan))
-}
-
-/// Returns a name that still finds the loop from cron's folder, and after other loops have been
-/// added.
-fn lasting_loop_name(root: &Path, typed_name: &str, loop_id: &str) -> String {
-    if typed_name.contains(['/', '.'])
-        && let Ok(path) = Path::new(typed_name).canonicalize()
-        && path.is_file()
-    {
-        path.to_string_lossy().into_owned()
-    } else if root.join(typed_name).is_file() {
-        typed_name.into()
-    } else {
-        loop_id.into()
-    }
 }
 
 /// Writes the schedule's file and its line in the crontab. If the crontab is refused, the file goes

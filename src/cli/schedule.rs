@@ -15,13 +15,11 @@ use super::lookup::ScheduleQuery;
 use super::output::{self, FormatFlag};
 use super::run::{RunRequestArgs, propose_check};
 use super::startup::RepoSelection;
-use crate::actions::schedule;
+use crate::actions::{cron, schedule};
 use crate::board::{self, Project};
 use crate::config::Config;
 use crate::kernel::launch::loop_named;
-use crate::model::{
-    CronTime, Problem, RunId, RunRequest, Schedule, ScheduleStatus, Time, list_some,
-};
+use crate::model::{CronTime, Problem, RunId, RunRequest, Schedule, ScheduleStatus, Time};
 use crate::pages::{self, Role, span};
 use crate::process::crontab::Crontab;
 use crate::record::schedules::ScheduleFiles;
@@ -130,12 +128,7 @@ fn add(project: &Project, request: RunRequest, when: CronTime) -> Result<()> {
     page.heading("Scheduled");
     pages::schedules::entry(&mut page, &status, now);
 
-    let unkept = schedule::unkept_agent_variables();
-    if !unkept.is_empty() {
-        let warning = format!(
-            "Cron will not have {}. Log your agent in, or put them in its own settings.",
-            list_some(&unkept)
-        );
+    for warning in cron::warnings(&project.config) {
         page.gap();
         page.line([span(warning, Role::Warn)]);
     }

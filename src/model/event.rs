@@ -35,6 +35,8 @@ pub enum Origin {
     CommandLine,
     /// Cron started it for the schedule with this id.
     Schedule(String),
+    /// It is an item of the queue.
+    Queue,
     /// A decision at a merge gate started it, to amend or update a branch that has no driven run.
     Gate,
 }

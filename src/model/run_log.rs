@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{
     Attempt, AttemptId, BaseMerge, Call, CallId, CallReply, Cap, Closing, CommandExit, Comment,
     ConfidenceBlock, Ending, EnvironmentLimit, Job, Judgement, LockedLoop, LoopDef, NodeDef,
-    ObjectId, Rework, ReworkCause, RunId, RunSpec, Stage, Time, Weakening, total_cost_usd,
+    ObjectId, Origin, Rework, ReworkCause, RunId, RunSpec, Stage, Time, Weakening, total_cost_usd,
 };
 
 /// No node gets more attempts than this before a person is asked.
@@ -23,6 +23,7 @@ const RISKS: [&str; 4] = ["low", "medium", "high", "critical"];
 pub struct RunLog {
     pub id: RunId,
     pub title: String,
+    pub origin: Option<Origin>,
     pub spec: Arc<RunSpec>,
     pub locked_loop: Arc<LockedLoop>,
     pub started: Time,
@@ -96,6 +97,11 @@ pub enum RulingKind {
 impl RunLog {
     pub fn definition(&self) -> &LoopDef {
         &self.locked_loop.definition
+    }
+
+    /// Whether it was started for a time when nobody would be there.
+    pub fn is_unattended(&self) -> bool {
+        matches!(self.origin, Some(Origin::Queue | Origin::Schedule(_)))
     }
 
     /// The loop's node at a stage.

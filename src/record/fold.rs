@@ -15,6 +15,7 @@ use crate::model::{
 pub fn start(at: Time, start: RunStart) -> RunLog {
     RunLog {
         id: start.run,
+        origin: start.origin,
         title: start.spec.title_in(&start.locked_loop.definition),
         cap: start.spec.max_usd,
         spec: start.spec.into(),

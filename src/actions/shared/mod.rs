@@ -5,6 +5,7 @@ pub mod agent_launch;
 pub mod authority;
 pub mod branch_run;
 pub mod checks;
+pub mod cron;
 pub mod gate;
 pub mod humanize;
 pub mod names;
