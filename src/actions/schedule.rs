@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::shared::authority::require_operator;
 use super::shared::cron;
-use super::shared::names::lasting_loop_name;
 use crate::board::{self, Project};
 use crate::config::Config;
 use crate::disk::FileLock;
@@ -65,7 +64,7 @@ pub fn add(
         None => request,
     };
     let plan = LaunchPlan::new(&project.context()?, &request)?;
-    request.name = lasting_loop_name(root, &request.name, &definition.id);
+    request.name = launch::lasting_loop_name(root, &request.name, &definition.id);
 
     let schedule = Schedule {
         id,

@@ -50,6 +50,8 @@ pub struct Settings {
     /// The repository's commit hooks are run on a driven node's work.
     pub commit_hooks: bool,
     pub rules: Vec<Rule>,
+    /// At most this many of the queue's runs go at once.
+    pub max_runs: NonZeroU32,
     /// The cap of a driven run.
     pub max_usd: Option<Cap>,
     pub max_usd_day: Option<Cap>,
@@ -95,6 +97,7 @@ impl Default for Settings {
             limits: Limits::default(),
             commit_hooks: true,
             rules: Vec::new(),
+            max_runs: non_zero(2),
             max_usd: None,
             max_usd_day: None,
             max_usd_session: None,

@@ -29,9 +29,6 @@ use crate::record::{RepoStore, events, files};
 use crate::rules::findings;
 use crate::{Result, audit, clock};
 
-/// How many earlier runs the makers of a loop that remembers are told of.
-const REMEMBERED_RUNS: usize = 30;
-
 /// A call's event keeps this many of the gravest weakenings. The merge gate finds them all again.
 const MAX_WEAKENINGS: usize = 100;
 
@@ -272,7 +269,7 @@ impl<'a> Driver<'a> {
         let log = &self.log;
         if job == Job::Maker {
             return Ok((
-                prompt::maker(log, attempt, outputs, &self.remembered_findings()),
+                prompt::maker(log, attempt, outputs, &memory::recall(self.context, self.run_dir.store(), log)),
                 vec![],
             ));
         }
@@ -361,25 +358,6 @@ impl<'a> Driver<'a> {
             branch: self.log.spec.branch.clone(),
             call,
         }
-    }
-
-    /// What the loop's earlier runs found, newest first and each once, if the loop remembers.
-    fn remembered_findings(&self) -> Vec<TrackedFinding> {
-        if !self.log.definition().remembers {
-            return vec![];
-        }
-        let store = self.run_dir.store();
-        let journal = Journal::read(store);
-        let mut texts = HashSet::new();
-        events::runs_of_loop(
-            store,
-            journal.runs_started_before(&self.log.id),
-            self.log.id.loop_id(),
-        )
-        .take(REMEMBERED_RUNS)
-        .flat_map(|earlier| findings::track(&earlier))
-        .filter(|finding| texts.insert(finding.text.clone()))
-        .collect()
     }
 
     /// Records how a call ended. One that was cancelled stays open in the log, and is made again

@@ -7,7 +7,7 @@ use crate::agent::{self, Agent};
 use crate::config::{Config, StateDirs};
 use crate::git::hooks::HooksFolder;
 use crate::git::{Location, Repo, refs};
-use crate::model::{ObjectId, RunLog, RunSpec};
+use crate::model::{ObjectId, RunLog, RunSpec, Settled};
 use crate::record::RepoStore;
 use crate::record::run_dir::RunDir;
 use crate::room::{CleanRoom, Sandbox, hooks};
@@ -67,6 +67,14 @@ impl RepoContext {
     pub fn shared_with_base(&self, commit: &ObjectId) -> Option<ObjectId> {
         let (_, base_tip) = self.repo.base(self.base_name.as_deref()).ok()??;
         self.repo.fork_point(&base_tip, commit).ok()
+    }
+
+    /// Whether the operator has merged the run's work, here or by a merge that git shows.
+    pub fn has_merged(&self, log: &RunLog) -> bool {
+        let tip = log.closing.as_ref().map(|closing| &closing.tip);
+        log.settled() == Some(Settled::Merged)
+            || (log.has_left_work()
+                && tip.is_some_and(|tip| self.shared_with_base(tip).as_ref() == Some(tip)))
     }
 
     /// Returns the maker of clean rooms for work that builds on `base`.

@@ -169,6 +169,7 @@ pub struct Finding {
     /// The finding's status, in the run's own words.
     pub status: Option<String>,
     pub tag: Option<FindingTag>,
+    pub work: Option<Box<ProposedWork>>,
     pub source: Source,
 }
 

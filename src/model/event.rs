@@ -9,7 +9,7 @@ use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
     Act, AttemptId, BaseMerge, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt,
-    Failure, LoopDef, ObjectId, Proof, RunId, Spent, Stage, TestChanges, Tier, Time, Weakening,
+    Failure, Fingerprint, LoopDef, ObjectId, Proof, RunId, Spent, Stage, TestChanges, Tier, Time, Weakening,
     title_of,
 };
 
@@ -81,6 +81,18 @@ pub struct RunSpec {
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub has_adopted_branch: bool,
     pub start: StartingState,
+    /// The key of the suggestion that the run takes up.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Fingerprint>,
+    /// The run from whose unmerged branch this one starts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub after: Option<Predecessor>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Predecessor {
+    pub run: RunId,
+    pub title: String,
 }
 
 impl RunSpec {
@@ -296,6 +308,9 @@ pub enum Event {
     Started(Box<RunStart>),
     /// A driver has taken the run up. Calls that were under way died with the last driver.
     Opened,
+    /// The queue is to take the run up again when it has a place. Any budget gate at which the run
+    /// waited has lapsed, since its cap is no longer reached.
+    Queued,
     /// The goal is not met, for the reason in `unmet`, so every node runs again in this round.
     Round {
         round: u32,

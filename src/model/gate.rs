@@ -8,7 +8,7 @@ use chrono::TimeDelta;
 use super::{
     Act, ApprovalClass, ApprovalNeed, AssessedCriterion, Audit, BranchReview, Budget, CapReached,
     CheckRecord, Commit, Decision, Ending, EnvironmentLimit, Flag, FlagKind, LiveGate, ObjectId,
-    Problem, Proof, Question, RepoIndex, Run, RunId, RunLog, RunState, ScheduleStatus,
+    Problem, Proof, Question, QueueStatus, RepoIndex, Run, RunId, RunLog, RunState, ScheduleStatus,
     StepApproval, Time,
 };
 
@@ -284,6 +284,8 @@ pub struct Board {
     pub gates: Vec<Arc<Gate>>,
     /// The schedule that starts soonest comes first.
     pub schedules: Vec<ScheduleStatus>,
+    /// Each repository has one, in the order of `repos`.
+    pub queues: Vec<QueueStatus>,
     pub problems: Vec<Problem>,
     /// This is `None` until the transcripts have been read.
     pub budget: Option<Arc<Budget>>,

@@ -23,6 +23,7 @@ mod live_gate;
 mod loop_def;
 mod money;
 mod proof;
+mod queue;
 mod reply;
 mod reported_finding;
 mod run;
@@ -32,6 +33,7 @@ mod sandbox;
 mod schedule;
 mod source;
 mod stage;
+mod suggestion;
 mod test_counts;
 mod text;
 mod tracked_finding;
@@ -59,7 +61,7 @@ pub use ending_kind::EndingKind;
 pub use environment::{Environment, ToolVersion};
 pub use event::{
     CallEnd, CheckRecord, DropCause, Event, HIDDEN_CHECK, Inspection, Job, LockedLoop, NewAttempt,
-    Origin, RunDecision, RunSpec, RunStart, StartingState, UpstreamLead,
+    Origin, Predecessor, RunDecision, RunSpec, RunStart, StartingState, UpstreamLead,
 };
 pub use failure::{Failure, FailureCause, FailureClass};
 pub use gate::{Board, BoardRepo, Evidence, Gate, GateKind, GateSubject, Merge, OLDER_AFTER};
@@ -76,18 +78,23 @@ pub use loop_def::{
 };
 pub use money::{Budget, Cap, CapReached, CapScope, Estimate, RunSpend, Spent};
 pub use proof::{ChangedTestFile, HollowTest, Proof, TestChanges, TestFileKind};
+pub use queue::{
+    ItemLaunch, ItemStanding, ItemState, ItemStatus, Queue, QueueHold, QueueItem, QueueMode,
+    QueueStatus,
+};
 pub use reply::{
     Answer, ApprovalNeed, CallReply, CommandExit, CommandStatus, ConfidenceBlock, Judgement,
     NodeResult, Review, ReviewVerdict,
 };
 pub use reported_finding::{Advice, FindingStatus, FindingTag, ReportedFinding};
 pub use run::{Activity, Controls, DrivenState, Flag, FlagKind, Node, Place, Run, RunState};
-pub use run_log::{MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, UndoableDecision};
+pub use run_log::{MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, Settled, Settlement, UndoableDecision};
 pub use run_request::RunRequest;
 pub use sandbox::{Allowance, Confinement};
 pub use schedule::{CronTime, Schedule, ScheduleStatus, ScheduleTick};
 pub use source::{Problem, Source};
 pub use stage::{BaseMerge, Rework, ReworkCause, Stage};
+pub use suggestion::{ProposedWork, Suggestion};
 pub use test_counts::TestCounts;
 pub use text::{
     count, duration, first_line, is_unsafe, list_some, one_line, score, title_of, truncate,

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
-use super::Severity;
+use super::{ProposedWork, Severity};
 
 #[derive(
     Debug,
@@ -77,6 +77,8 @@ pub struct ReportedFinding {
     pub tag: Option<FindingTag>,
     #[serde(default)]
     pub advice: Advice,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub work: Option<ProposedWork>,
 }
 
 impl ReportedFinding {
@@ -91,6 +93,7 @@ impl ReportedFinding {
             domain: None,
             tag: None,
             advice: Advice::default(),
+            work: None,
         }
     }
 }

@@ -21,6 +21,8 @@ pub enum RunState {
     Running,
     /// The run waits for a person at a gate.
     Waiting,
+    /// The run waits for a place in the queue.
+    Queued,
     /// The run's driver has died.
     Interrupted,
     /// The run has given no verdict, but has written nothing for a while.
@@ -116,6 +118,8 @@ pub enum FlagKind {
     PassBelowThreshold,
     /// The work includes commits that the operator has rejected before.
     RejectedCommits,
+    /// The work builds on that of another run, which has not been merged.
+    Stacked,
     /// The work changes git hooks, which a merge may run.
     ChangesHooks,
     /// A read-only loop has changed the code.

@@ -61,10 +61,30 @@ pub struct RunLog {
     pub rollbacks: u32,
     /// A driver has taken it up and has not closed it, so that one is either at work or dead.
     pub has_driver: bool,
+    /// It waits for the queue to give it a driver.
+    pub is_queued: bool,
+    /// The decision that has closed its last gate, unless that was undone or the run has gone on.
+    pub settlement: Option<Settlement>,
     /// This is `None` while it runs, and also if its driver died.
     pub closing: Option<Closing>,
     /// The latest rollback or update, for as long as it can be undone.
     pub undoable: Option<UndoableDecision>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Settlement {
+    pub decision_id: String,
+    pub at: Time,
+    pub how: Settled,
+}
+
+/// How the operator has had the last word on a run.
+#[derive(Debug, Clone, Copy, PartialEq, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+pub enum Settled {
+    Merged,
+    Rejected,
+    Dismissed,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -111,6 +131,15 @@ impl RunLog {
 
     pub fn ending(&self) -> Option<&Ending> {
         self.closing.as_ref().map(|closing| &closing.ending)
+    }
+
+    pub fn settled(&self) -> Option<Settled> {
+        self.settlement.as_ref().map(|settlement| settlement.how)
+    }
+
+    /// Whether it has come to a close with work on its branch.
+    pub fn has_left_work(&self) -> bool {
+        self.closing.as_ref().is_some_and(|closing| closing.has_work)
     }
 
     /// Where the attempt is in `attempts`.

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Fingerprint;
+
 /// A request to start a driven run. An option that is `None` is taken from the settings.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -28,6 +30,9 @@ pub struct RunRequest {
     pub from: Option<String>,
     /// The run's cap as it was typed, which may not be a valid amount.
     pub max_usd: Option<String>,
+    /// The key of the suggestion that the run takes up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub finding: Option<Fingerprint>,
 }
 
 impl RunRequest {
@@ -52,6 +57,21 @@ impl RunRequest {
             .into_iter()
             .filter_map(|(name, value)| Some((name, value.take()?)))
             .collect()
+    }
+
+    /// Takes over what a form has changed, which was filled in as `before` and sent as `after`.
+    pub fn edited(mut self, mut before: Self, mut after: Self) -> Self {
+        let changes = before.options_mut().into_iter().zip(after.options_mut());
+        for ((_, value), ((_, old), (_, new))) in self.options_mut().into_iter().zip(changes) {
+            if old != new {
+                *value = new.take();
+            }
+        }
+        if before.name != after.name {
+            self.name = after.name;
+        }
+        self.task = after.task;
+        self
     }
 
     /// Fills in the options that this request lacks from another.

@@ -1,6 +1,6 @@
 //! A finding of a driven run, with its history. `rules::findings` works these out from the run's log.
 
-use super::{Advice, AttemptId, FindingStatus, FindingTag, Severity, Stage, Time};
+use super::{Advice, AttemptId, FindingStatus, FindingTag, ProposedWork, Severity, Stage, Time};
 
 /// Why a finding is still open although the maker is not simply to fix it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -31,6 +31,7 @@ pub struct TrackedFinding {
     pub location: Option<String>,
     pub domain: Option<String>,
     pub advice: Advice,
+    pub work: Option<ProposedWork>,
     /// The stage at which it was raised.
     pub stage: Stage,
     pub raised_at: Time,

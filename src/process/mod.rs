@@ -197,7 +197,7 @@ pub fn own_program() -> io::Result<PathBuf> {
 
 /// Makes the command that starts loopdeck itself in `dir`, with the same settings.
 pub fn loopdeck_command(config: &Config, dir: &Path) -> Result<Command> {
-    let mut command = Command::new(std::env::current_exe()?);
+    let mut command = Command::new(own_program()?);
     command.current_dir(dir).stdin(Stdio::null());
     // The demo has a home of its own, which its environment does not show.
     if config.config_dir == config.state_dir {

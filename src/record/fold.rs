@@ -39,6 +39,8 @@ pub fn start(at: Time, start: RunStart) -> RunLog {
         overrides: 0,
         rollbacks: 0,
         has_driver: false,
+        is_queued: false,
+        settlement: None,
         closing: None,
         undoable: None,
     }
@@ -54,6 +56,11 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
         Event::Opened => {
             forget_driver(log);
             log.has_driver = true;
+            log.is_queued = false;
+        }
+        Event::Queued => {
+            log.closing = None;
+            log.is_queued = true;
         }
         Event::Round { round, unmet } => begin_round(log, round, Some(unmet)),
         Event::Objected(why) => begin_rework(log, ReworkCause::Objection(why)),

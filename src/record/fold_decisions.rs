@@ -6,7 +6,7 @@ use super::fold::{attempts_at, begin_rework, begin_round};
 use crate::model::{
     Act, Attempt, AttemptState, CapScope, Closing, DropCause, DroppedAttempt, Ending,
     EnvironmentLimit, ObjectId, Resumption, ReworkCause, Ruling, RulingKind, RunDecision, RunLog,
-    Stage, Time, UndoableDecision,
+    Settled, Settlement, Stage, Time, UndoableDecision,
 };
 
 pub(super) fn apply(log: &mut RunLog, at: Time, decision: RunDecision) {
@@ -20,6 +20,7 @@ pub(super) fn apply(log: &mut RunLog, at: Time, decision: RunDecision) {
             before: Arc::new(log.clone()),
         });
     }
+    settle(log, at, &decision);
     match decision.act {
         Act::Resume(resumption) => resume(log, at, resumption, decision.why),
         Act::Update { base, base_tip } => {
@@ -76,6 +77,28 @@ pub(super) fn apply(log: &mut RunLog, at: Time, decision: RunDecision) {
         | Act::Propose { .. } => {}
     }
     log.decision_ids.push(decision.id);
+}
+
+fn settle(log: &mut RunLog, at: Time, decision: &RunDecision) {
+    let how = match &decision.act {
+        Act::Approve { .. } => Some(Settled::Merged),
+        Act::Reject { .. } => Some(Settled::Rejected),
+        Act::Dismiss => Some(Settled::Dismissed),
+        Act::Undo {
+            decision: undone, ..
+        } => {
+            log.settlement
+                .take_if(|settlement| settlement.decision_id == *undone);
+            return;
+        }
+        Act::Note | Act::Permit { .. } | Act::Deny | Act::Propose { .. } => return,
+        _ => None,
+    };
+    log.settlement = how.map(|how| Settlement {
+        decision_id: decision.id.clone(),
+        at,
+        how,
+    });
 }
 
 fn resume(log: &mut RunLog, at: Time, resumption: Resumption, note: Option<String>) {

@@ -16,6 +16,7 @@ pub mod live_gates;
 pub mod markdown;
 mod metrics;
 mod migrate;
+pub mod queue;
 pub mod run_dir;
 pub mod schedules;
 mod store;

@@ -48,6 +48,10 @@ impl RepoStore {
         self.folder.join("journal.jsonl")
     }
 
+    pub fn queue_path(&self) -> PathBuf {
+        self.folder.join("queue.json")
+    }
+
     /// The folder that holds each driven run's events file.
     pub fn events_folder(&self) -> PathBuf {
         self.folder.join("events")

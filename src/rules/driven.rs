@@ -46,6 +46,8 @@ pub fn assess(log: &Arc<RunLog>, facts: DrivenRunFacts) -> Run {
         RunState::Ended
     } else if facts.is_live {
         RunState::Running
+    } else if log.is_queued {
+        RunState::Queued
     } else {
         RunState::Interrupted
     };
@@ -332,6 +334,7 @@ fn finding(tracked: TrackedFinding, artifact: &Source) -> Arc<Finding> {
         text: tracked.text,
         location: tracked.location,
         tag: Some(tracked.tag),
+        work: tracked.work.map(Box::new),
         source: artifact.clone(),
     })
 }

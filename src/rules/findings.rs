@@ -398,6 +398,7 @@ fn open_finding(id: String, text: &str, stage: Stage, raised_at: Time) -> Tracke
         location: None,
         domain: None,
         advice: Advice::default(),
+        work: None,
         stage,
         raised_at,
         closed: None,
@@ -468,6 +469,9 @@ fn update_details(finding: &mut TrackedFinding, reported: &ReportedFinding, ment
         .min();
     replace_if_given(&mut finding.location, reported.location.as_ref());
     finding.tag = reported.tag.unwrap_or(finding.tag);
+    if reported.work.is_some() {
+        finding.work.clone_from(&reported.work);
+    }
     if reported.tag == Some(FindingTag::EnvLimit) && finding.is_open() {
         finding.limit_seen_in.push(mention.attempt.id);
     }

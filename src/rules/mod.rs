@@ -13,6 +13,7 @@ pub mod findings;
 pub mod gates;
 pub mod ownership;
 pub mod proof;
+pub mod queue;
 pub mod quiz;
 pub mod resume;
 pub mod reviews;
@@ -22,6 +23,7 @@ pub mod safety;
 mod sameness;
 pub mod sensitive;
 pub mod signals;
+pub mod suggestions;
 pub mod test_files;
 #[cfg(test)]
 mod tests;

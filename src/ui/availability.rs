@@ -249,6 +249,8 @@ impl<'a> Availability<'a> {
             "the repository is still being read".into()
         } else if run.state == RunState::Running {
             "this run is still going".into()
+        } else if run.state == RunState::Queued {
+            "this run waits for a place in the queue".into()
         } else if run.state == RunState::Interrupted {
             "this run was cut off, and can be resumed".into()
         } else if run.has_reached_base {

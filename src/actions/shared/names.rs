@@ -1,7 +1,5 @@
 //! How a question or a message names the run or the gate that it is about.
 
-use std::path::Path;
-
 use crate::model::{Gate, Run, truncate};
 
 /// A longer title would push the rest of a question off its row.
@@ -19,19 +17,4 @@ pub fn of_gate(gate: &Gate) -> String {
 
 fn quoted(title: &str) -> String {
     format!("“{}”", truncate(title, MAX_TITLE_BYTES))
-}
-
-/// Returns a name that still finds the loop from cron's folder, and after other loops have been
-/// added.
-pub fn lasting_loop_name(root: &Path, typed_name: &str, loop_id: &str) -> String {
-    if typed_name.contains(['/', '.'])
-        && let Ok(path) = Path::new(typed_name).canonicalize()
-        && path.is_file()
-    {
-        path.to_string_lossy().into_owned()
-    } else if root.join(typed_name).is_file() {
-        typed_name.into()
-    } else {
-        loop_id.into()
-    }
 }

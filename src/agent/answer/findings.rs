@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::json::{AnswerObject, MAX_ITEM_BYTES, safe_id, to_line};
-use crate::model::{Advice, FindingStatus, ReportedFinding};
+use crate::model::{Advice, FindingStatus, ProposedWork, ReportedFinding};
 use crate::sources::{LabelKey, is_closed, severity_of, tag_of};
 
 const MAX_FINDINGS: usize = 500;
@@ -64,6 +64,20 @@ fn from_object(object: AnswerObject) -> Option<ReportedFinding> {
             instead: object.text("verifyinstead"),
             command: object.command("verifycommand").unwrap_or_default(),
         },
+        work: read_work(object),
+    })
+}
+
+fn read_work(finding: AnswerObject) -> Option<ProposedWork> {
+    // A path would let an agent propose a loop that it has written itself.
+    let loop_name = finding
+        .text("loop")
+        .filter(|name| !name.contains(['/', '.']));
+    let task = finding.long_text("task");
+    (loop_name.is_some() || task.is_some()).then(|| ProposedWork {
+        loop_name,
+        task,
+        rank: finding.text("rank").and_then(|rank| rank.parse().ok()),
     })
 }
 

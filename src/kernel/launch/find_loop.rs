@@ -93,3 +93,18 @@ fn names_of(definition: &LoopDef) -> [String; 3] {
     [&*definition.id, &definition.title, &file_stem]
         .map(|name| LabelKey::of(name).trim_start_matches("loop").to_owned())
 }
+
+/// Returns a name that still finds the loop from cron's folder, and after other loops have been
+/// added.
+pub fn lasting_loop_name(root: &Path, typed_name: &str, loop_id: &str) -> String {
+    if typed_name.contains(['/', '.'])
+        && let Ok(path) = Path::new(typed_name).canonicalize()
+        && path.is_file()
+    {
+        path.to_string_lossy().into_owned()
+    } else if root.join(typed_name).is_file() {
+        typed_name.into()
+    } else {
+        loop_id.into()
+    }
+}

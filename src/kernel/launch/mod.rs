@@ -20,8 +20,8 @@ use crate::record::run_dir::RunLock;
 use crate::record::{JournalWriter, events};
 use crate::{Error, Result, agent, clock};
 pub use adoption::Adoption;
-pub use find_loop::{find_loop, loop_named};
-pub use plan::{LaunchPlan, in_folder, last_cost, project_commands, starting_point};
+pub use find_loop::{find_loop, lasting_loop_name, loop_named};
+pub use plan::{LaunchPlan, in_folder, last_cost, project_commands, require_fitting_task, starting_point};
 
 /// A handle starts with a letter that is no hex digit, so it is never taken for a commit or a number.
 const HANDLE_FIRST_CHARS: &[u8] = b"ghjkmnpqrstvwxyz";
@@ -49,15 +49,38 @@ impl LaunchedRun {
 
 /// Gives the planned run its id and its branch, and records its start.
 pub fn launch(context: &RepoContext, plan: &LaunchPlan, origin: Origin) -> Result<LaunchedRun> {
-    // The operator's own agent may start a run for them, but a run's agent may not.
-    agent::refuse_inside_run("a run may not start another")?;
-    let writer = JournalWriter::open(context.open_store()?, |movement| {
-        refs::was_made(&context.repo, movement)
-    })?;
+    let writer = open_journal(context)?;
     record_start(context, &writer, &plan.locked_loop, &plan.spec, origin)
 }
 
-/// Does the same under a lock that the caller holds. A spec that names its branch keeps that.
+/// Launches an item of the queue, with this handle unless that is taken. `note_id` hears of the
+/// run's id before anything is recorded.
+pub(super) fn launch_item(
+    context: &RepoContext,
+    plan: &LaunchPlan,
+    handle: &str,
+    note_id: impl FnOnce(&RunId) -> Result<()>,
+) -> Result<LaunchedRun> {
+    let writer = open_journal(context)?;
+    let loop_id = &plan.locked_loop.definition.id;
+    let id = unused_id(context, loop_id, &plan.title(), &writer, handle.into());
+    note_id(&id)?;
+    record_start_as(id, &writer, &plan.locked_loop, &plan.spec, Origin::Queue)
+}
+
+/// The operator's own agent may start a run for them, but a run's agent may not.
+pub(super) fn refuse_inside_run() -> Result<()> {
+    agent::refuse_inside_run("a run may not start another")
+}
+
+fn open_journal(context: &RepoContext) -> Result<JournalWriter> {
+    refuse_inside_run()?;
+    JournalWriter::open(context.open_store()?, |movement| {
+        refs::was_made(&context.repo, movement)
+    })
+}
+
+/// Does what `launch` does, under a lock that the caller holds.
 pub fn record_start(
     context: &RepoContext,
     writer: &JournalWriter,
@@ -65,10 +88,22 @@ pub fn record_start(
     spec: &RunSpec,
     origin: Origin,
 ) -> Result<LaunchedRun> {
-    let store = &writer.store;
     let definition = &locked_loop.definition;
     let title = spec.title_in(definition);
-    let id = unused_id(context, &definition.id, &title, &writer.started_runs);
+    let id = unused_id(context, &definition.id, &title, writer, random_handle());
+    record_start_as(id, writer, locked_loop, spec, origin)
+}
+
+/// A spec that names its branch keeps that.
+fn record_start_as(
+    id: RunId,
+    writer: &JournalWriter,
+    locked_loop: &LockedLoop,
+    spec: &RunSpec,
+    origin: Origin,
+) -> Result<LaunchedRun> {
+    let store = &writer.store;
+    let title = spec.title_in(&locked_loop.definition);
     let branch = if spec.has_adopted_branch {
         spec.branch.clone()
     } else {
@@ -93,10 +128,16 @@ pub fn record_start(
 
 /// Makes an id such as `LOOP-51/2027-01-04-k3x9`. Its last part is random, so that runs in other
 /// clones get other ids, and no other run here has that part.
-fn unused_id(context: &RepoContext, loop_id: &str, title: &str, started_runs: &[RunId]) -> RunId {
-    let used_handles: HashSet<_> = started_runs.iter().map(RunId::handle).collect();
+fn unused_id(
+    context: &RepoContext,
+    loop_id: &str,
+    title: &str,
+    writer: &JournalWriter,
+    mut handle: String,
+) -> RunId {
+    let used_handles: HashSet<_> = writer.started_runs.iter().map(RunId::handle).collect();
     loop {
-        let id = RunId::new(loop_id, &format!("{}-{}", today(), random_handle()));
+        let id = RunId::new(loop_id, &format!("{}-{handle}", today()));
         let ref_names = [
             refs::local_ref(&branch_of(&id, title)),
             refs::records_ref(&id),
@@ -108,6 +149,7 @@ fn unused_id(context: &RepoContext, loop_id: &str, title: &str, started_runs: &[
         {
             return id;
         }
+        handle = random_handle();
     }
 }
 
@@ -133,7 +175,7 @@ fn today() -> String {
     clock::now().with_timezone(&Local).format("%F").to_string()
 }
 
-fn random_handle() -> String {
+pub(super) fn random_handle() -> String {
     let random_bytes = uuid::Uuid::new_v4().into_bytes();
     let mut handle = String::new();
     for byte in &random_bytes[..HANDLE_LENGTH] {

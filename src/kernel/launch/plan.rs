@@ -27,7 +27,7 @@ const MAX_TASK_BYTES: usize = 100_000;
 #[derive(Debug, Clone, PartialEq)]
 pub struct LaunchPlan {
     pub locked_loop: LockedLoop,
-    pub(super) spec: RunSpec,
+    pub(in crate::kernel) spec: RunSpec,
     /// The name and the command line of the maker and of the reviewer.
     agents: Vec<(String, String)>,
     outlook: LaunchOutlook,
@@ -40,12 +40,7 @@ impl LaunchPlan {
         let locked_loop = find_loop(config, root, &request.name)?;
         let definition = &locked_loop.definition;
         let start = starting_state(context, request.from.as_deref())?;
-        if request.task.len() > MAX_TASK_BYTES {
-            return Err(
-                Error::new(format!("the task is over {MAX_TASK_BYTES} bytes"))
-                    .hint("commit it as a file, and name that"),
-            );
-        }
+        require_fitting_task(&request.task)?;
 
         let goal = trimmed(request.goal.as_ref());
         let mut maker = None;
@@ -85,6 +80,8 @@ impl LaunchPlan {
             branch: String::new(),
             has_adopted_branch: false,
             start,
+            finding: request.finding,
+            after: None,
         };
         require_free_names(context)?;
         Ok(Self {
@@ -118,6 +115,16 @@ impl LaunchPlan {
             &self.outlook,
         );
     }
+}
+
+pub fn require_fitting_task(task: &str) -> Result<()> {
+    if task.len() > MAX_TASK_BYTES {
+        return Err(
+            Error::new(format!("the task is over {MAX_TASK_BYTES} bytes"))
+                .hint("commit it as a file, and name that"),
+        );
+    }
+    Ok(())
 }
 
 /// The typed commands run in the folder where they were typed. The others come from the nearest

@@ -9,11 +9,13 @@ use super::{
     describe_finding, quoted, quoted_end, with_title,
 };
 use crate::kernel::approach::{self, Approach, MAX_QUICK_TRIES};
+use crate::kernel::memory::RememberedFinding;
 use crate::model::{Attempt, MAX_ATTEMPTS, ReworkCause, RunLog, Stage, TrackedFinding};
 use crate::rules::{contract, findings, proof};
 use crate::sources::loop_file::LoopSection;
 
 const CRITERIA_FIELD: &str = r#", "criteria": [{"id": <AC-1 onward>, "text": <what a user could observe>, "command": <one shell line that exits with 0 once it holds, or "manual">}]"#;
+const WORK_FIELDS: &str = r#", "loop": <a loop's name or null>, "task": <text or null>, "rank": <1 onward, or null>"#;
 const PROBE_FIELD: &str = r#", "probe": <what you ran, and what it printed>"#;
 const DEVIATION_FIELDS: &str = r#", "criterion": <its id, or null>, "replacement": <{"text": <text>, "command": <text>}, or null to drop it>"#;
 
@@ -22,7 +24,7 @@ pub fn maker(
     log: &RunLog,
     attempt: &Attempt,
     outputs: &Path,
-    remembered: &[TrackedFinding],
+    remembered: &[RememberedFinding],
 ) -> String {
     let findings = findings::track(log);
     let loop_text = LoopText::of(log);
@@ -116,12 +118,12 @@ fn add_background(
     prompt: &mut Prompt,
     log: &RunLog,
     attempt: &Attempt,
-    remembered: &[TrackedFinding],
+    remembered: &[RememberedFinding],
 ) {
     let remembered = remembered
         .iter()
         .take(MAX_FINDINGS)
-        .map(|finding| format!("{} [{}]", describe_finding(finding), finding.status));
+        .map(|seen| format!("{} [{}]", describe_finding(&seen.finding), seen.fate));
     prompt.list("Seen by earlier runs of this loop", remembered);
     if let Some(unmet) = log.unmet.as_ref().filter(|_| !attempt.stage.is_rework()) {
         let why = format!(
@@ -199,21 +201,26 @@ fn rules(log: &RunLog, attempt: &Attempt, outputs: &Path) -> String {
 }
 
 fn answer_form(log: &RunLog, attempt: &Attempt) -> String {
-    let mut explained = "";
+    let mut explained = String::new();
     let mut fields = String::new();
     if contract::is_to_write(log, attempt) {
-        explained = include_str!("templates/maker-contract.md");
+        explained += include_str!("templates/maker-contract.md");
         fields += CRITERIA_FIELD;
     }
     if approach::needs_probe(log, attempt.stage) {
         fields += PROBE_FIELD;
+    }
+    let mut finding_fields = FINDING_FIELDS.to_owned();
+    if log.definition().is_read_only {
+        explained += include_str!("templates/maker-work.md");
+        finding_fields += WORK_FIELDS;
     }
     let has_contract = !contract::assess(log, None).is_empty();
     format!(
         include_str!("templates/maker-answer.md"),
         node = attempt.stage.number(),
         explained = explained,
-        finding = FINDING_FIELDS,
+        finding = finding_fields,
         deviation_fields = if has_contract { DEVIATION_FIELDS } else { "" },
         fields = fields,
         approval = APPROVAL_FIELDS,

@@ -49,6 +49,11 @@ pub fn standing(page: &mut Page, run: &Run, now: Time) {
         };
         let time = elapsed(log.started, now);
         page.line([state, span(format!(" · {time}{round}"), Role::Dim)]);
+    } else if log.is_queued {
+        page.line([
+            span("◷ Queued", Role::Live),
+            span(format!("{round} · it goes on when the queue has a place"), Role::Text),
+        ]);
     } else {
         let advice = "its driver died. Resume it, or stop it to end what it left running";
         page.line([

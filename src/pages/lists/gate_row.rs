@@ -95,6 +95,7 @@ pub(in crate::pages) fn alarm_label(kind: FlagKind) -> Option<&'static str> {
         FlagKind::Unapproved => Some("unapproved work"),
         FlagKind::RolledBack => Some("rolled back"),
         FlagKind::RejectedCommits => Some("rejected commits"),
+        FlagKind::Stacked => Some("another goes first"),
         FlagKind::ChangesHooks => Some("changes hooks"),
         FlagKind::Behind | FlagKind::NoReview | FlagKind::NoCheck => None,
     }

@@ -147,6 +147,7 @@ fn run_mark(run: &Run) -> (&'static str, Role) {
     match run.state {
         RunState::Running => ("◐", Role::Live),
         RunState::Waiting => ("◆", Role::Warn),
+        RunState::Queued => ("◷", Role::Live),
         RunState::Interrupted => ("⊘", Role::Warn),
         RunState::Quiet => outcome_mark(None),
         RunState::Ended => outcome_mark(run.outcome()),

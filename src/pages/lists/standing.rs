@@ -46,6 +46,8 @@ fn running_word(run: &Run) -> &'static str {
 pub fn status_word(run: &Run) -> (&'static str, Role) {
     if run.state == RunState::Running {
         (running_word(run), Role::Live)
+    } else if run.state == RunState::Queued {
+        ("queued", Role::Live)
     } else if run.state == RunState::Interrupted {
         ("cut off", Role::Warn)
     } else if let Some(closed) = closed_gate(run) {
