@@ -17,6 +17,7 @@ mod hook;
 mod kernel;
 mod log;
 mod model;
+mod notice;
 mod pages;
 mod process;
 mod proof;

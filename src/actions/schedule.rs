@@ -14,6 +14,7 @@ use crate::model::{
     CapReached, CapScope, CronTime, Fingerprint, Origin, RepoIndex, RunId, RunRequest, RunState,
     Schedule, ScheduleTick, one_line, truncate,
 };
+use crate::notice::{Notice, NoticeSubject};
 use crate::process::crontab::{self, Crontab};
 use crate::record::run_dir::RunLock;
 use crate::record::schedules::{self, ScheduleFiles};
@@ -125,15 +126,32 @@ pub struct ScheduledRun {
     _schedule_lock: FileLock,
 }
 
+/// Why a tick started no run.
+enum Skip {
+    /// This is no news: the last run is going or waits at a gate, or the day's cap is reached.
+    Ordinary(Error),
+    /// No run will start until the operator mends something.
+    Fault(Error),
+}
+
+impl From<Error> for Skip {
+    fn from(error: Error) -> Self {
+        Self::Fault(error)
+    }
+}
+
 /// Starts the schedule's run if it may, and records what came of it. Whatever keeps the run from
 /// starting is recorded as the reason for a skip, and is no error.
 pub fn tick(stored: &ScheduleFiles, schedule: &Schedule) -> Result<Option<ScheduledRun>> {
     require_operator()?;
     let schedule_lock = stored.lock()?;
-    let last_run = stored.last_tick().and_then(|tick| tick.run);
+    let (last_run, last_skip) = match stored.last_tick() {
+        Some(tick) => (tick.run, tick.skipped),
+        None => (None, None),
+    };
     let started = match schedule_lock {
         Some(lock) => start_run(schedule, last_run.as_ref(), lock),
-        None => Err(Error::new("its last run was still going")),
+        None => Err(Skip::Ordinary(Error::new("its last run was still going"))),
     };
 
     let mut tick = ScheduleTick {
@@ -143,20 +161,34 @@ pub fn tick(stored: &ScheduleFiles, schedule: &Schedule) -> Result<Option<Schedu
     };
     match &started {
         Ok(run) => tick.run = Some(run.lock.id.clone()),
-        Err(error) => {
+        Err(Skip::Ordinary(error) | Skip::Fault(error)) => {
             let reason = one_line(&error.to_string());
             tick.skipped = Some(truncate(&reason, MAX_SKIP_REASON_CHARS).into_owned());
         }
     }
+    // A fault that lasts is told once, and not at every tick.
+    if let Err(Skip::Fault(error)) = &started
+        && tick.skipped != last_skip
+    {
+        tell_of_fault(schedule, error);
+    }
     stored.add_tick(&tick)?;
     Ok(started.ok())
+}
+
+fn tell_of_fault(schedule: &Schedule, error: &Error) {
+    if let Some(config) = Config::for_notices().or_log("read the notify command") {
+        let subject = NoticeSubject::Named(format!("the schedule “{}”", schedule.run_title()));
+        Notice::of_failure(subject, &format!("could not start: {}", error.cause))
+            .send(&config, &schedule.root);
+    }
 }
 
 fn start_run(
     schedule: &Schedule,
     last_run: Option<&RunId>,
     schedule_lock: FileLock,
-) -> Result<ScheduledRun> {
+) -> Result<ScheduledRun, Skip> {
     let config = Config::from_env()?.into();
     let project = Project::open(RepoIndex::default(), &schedule.root, config).map_err(|error| {
         let cause = error.cause;
@@ -178,7 +210,7 @@ fn start_run(
 }
 
 /// Refuses while the schedule's last run is going, or needs a person.
-fn require_settled(project: &Project, last_run: &RunId) -> Result<()> {
+fn require_settled(project: &Project, last_run: &RunId) -> Result<(), Skip> {
     let board = board::read_for_runs(project, std::slice::from_ref(last_run));
     let Some(run) = board.runs.iter().find(|run| run.id() == last_run) else {
         return Ok(());
@@ -189,15 +221,21 @@ fn require_settled(project: &Project, last_run: &RunId) -> Result<()> {
         (None, RunState::Interrupted) => "was cut off, and must be resumed or stopped".into(),
         (None, _) => return Ok(()),
     };
-    Err(Error::new(format!("its last run, {}, {state}", run.id())))
+    let error = Error::new(format!("its last run, {}, {state}", run.id()));
+    // A driver that was killed has told nobody.
+    if run.state == RunState::Interrupted {
+        return Err(Skip::Fault(error));
+    }
+    Err(Skip::Ordinary(error))
 }
 
-fn require_budget_left(config: &Config, root: &Path) -> Result<()> {
+fn require_budget_left(config: &Config, root: &Path) -> Result<(), Skip> {
     let cap = Caps::read(config, root)?.today(config);
     let spent = TodaysSpend::read(config)?.total;
     if cap.is_reached_by(spent) {
         let scope = CapScope::Day;
-        return Err(Error::new(CapReached { scope, cap, spent }.to_string()));
+        let reached = CapReached { scope, cap, spent };
+        return Err(Skip::Ordinary(Error::new(reached.to_string())));
     }
     Ok(())
 }

@@ -19,7 +19,7 @@ use crate::process::Cancel;
 use crate::record::live_gates;
 use crate::room::relay::GateAnswer;
 use crate::rules::proof;
-use crate::{Error, Result, actions, kernel};
+use crate::{Error, Result, actions, kernel, notice};
 
 #[derive(Args)]
 pub struct CheckArgs {
@@ -118,9 +118,14 @@ fn ask(project: &Project, why: &str, cancel: &Cancel) -> Result<bool> {
         "Waiting for a person: loopdeck approve {}",
         clean(&gate.gate_id())
     );
-    let answer = live_gates::ask(&project.context()?.open_store()?, gate, || {
-        cancel.is_raised()
-    })?;
+    let context = project.context()?;
+    let on_raise = notice::on_raise(&project.config, &context.checkout);
+    let answer = live_gates::ask(
+        &context.open_store()?,
+        gate,
+        || cancel.is_raised(),
+        on_raise,
+    )?;
     Ok(GateAnswer::of(answer.as_deref()).is_approved)
 }
 

@@ -19,7 +19,7 @@ use crate::pages::{Page, Role, span, text};
 use crate::sources::settings::SettingsFile;
 use crate::spend::caps::Caps;
 use crate::spend::transcript_cache;
-use crate::{Error, Result, process};
+use crate::{Error, Result, notice, process};
 
 /// This version brought `git merge-tree --write-tree`.
 const OLDEST_GIT: [u32; 2] = [2, 38];
@@ -91,6 +91,7 @@ fn diagnose(project: &Project) -> Vec<Diagnosis> {
         Diagnosis::optional("default agent", describe_default_agents(config)),
         Diagnosis::required("caps", describe_caps(config, root)),
         Diagnosis::optional("hook", describe_hook(root)),
+        Diagnosis::optional("notify", describe_notify(config)),
         Diagnosis::optional("transcripts", Ok(transcripts)),
         Diagnosis::optional("settings", Ok(settings)),
     ]);
@@ -209,6 +210,16 @@ fn describe_hook(root: &Path) -> Result<String> {
         }
     }
     Ok(format!("in {}", files.join(" and ")))
+}
+
+fn describe_notify(config: &Config) -> Result<String> {
+    let Some(command) = &config.settings.notify else {
+        return Ok("not set, so only an open console shows a gate or a failure".into());
+    };
+    match notice::last_failure(config) {
+        Some(failure) => Err(Error::new(failure).hint("`loopdeck notify` tries it again")),
+        None => Ok(format!("{}; `loopdeck notify` tries it", command.name)),
+    }
 }
 
 fn page(diagnoses: &[Diagnosis]) -> Page {

@@ -8,17 +8,18 @@ use clap::Args;
 
 use super::json::{self, RunDetailJson};
 use super::lookup;
-use crate::Result;
 use crate::actions::steer;
 use crate::board::{self, Project};
 use crate::kernel::{self, RepoContext};
-use crate::model::{Closing, Ending, EndingKind, Event, RunId, RunLog, Stage};
+use crate::model::{Board, Closing, Ending, EndingKind, Event, RunId, RunLog, Stage};
+use crate::notice::{Notice, NoticeSubject};
 use crate::pages::driven;
 use crate::pages::lists::{named_in_sentence, short_id};
 use crate::pages::text::clean;
 use crate::process::Cancel;
 use crate::record::run_dir::RunLock;
 use crate::rules::findings;
+use crate::{Error, Result};
 
 /// The exit code for a run that has stopped at a halt, step or budget gate.
 const EXIT_AT_GATE: u8 = 3;
@@ -100,35 +101,49 @@ pub fn run(project: &Project, id: String) -> Result<ExitCode> {
 /// Drives the run whose lock this is until it ends, or hands it to a process that does.
 pub fn drive(project: &Project, lock: RunLock, mode: DriveMode) -> Result<ExitCode> {
     let id = lock.id.clone();
-    let mut context = project.context()?;
+    let mut context = project
+        .context()
+        .inspect_err(|error| tell_of_error(project, &id, error))?;
     let exit_code = if mode.detaches {
-        steer::detach(project, lock)?;
+        steer::detach(project, lock).inspect_err(|error| tell_of_error(project, &id, error))?;
         mode.say(&format!(
             "It goes on by itself. `loopdeck` shows it live, and `loopdeck stop {}` stops it.",
             short_id(&id)
         ));
         ExitCode::SUCCESS
     } else {
-        drive_here(&mut context, &lock, mode)?
+        drive_here(project, &mut context, &lock, mode)
+            .inspect_err(|error| tell_of_error(project, &id, error))?
     };
 
     if mode.output == DriveOutput::Json {
-        // The repository may have been renamed meanwhile, and the context has followed it.
-        let project = Project {
-            location: context.location,
-            ..project.clone()
-        };
-        let board = board::read_for_runs(&project, std::slice::from_ref(&id));
+        let board = read_board(project, &context, &id);
         let run = lookup::run(&board, id.as_str())?;
         json::print(&RunDetailJson::of(run, &board))?;
     }
     Ok(exit_code)
 }
 
-fn drive_here(context: &mut RepoContext, lock: &RunLock, mode: DriveMode) -> Result<ExitCode> {
+fn read_board(project: &Project, context: &RepoContext, id: &RunId) -> Board {
+    // The repository may have been renamed meanwhile, and the context has followed it.
+    let project = Project {
+        location: context.location.clone(),
+        ..project.clone()
+    };
+    board::read_for_runs(&project, std::slice::from_ref(id))
+}
+
+fn drive_here(
+    project: &Project,
+    context: &mut RepoContext,
+    lock: &RunLock,
+    mode: DriveMode,
+) -> Result<ExitCode> {
     let cancel = Cancel::on_signals()?;
     lock.write_pid()?;
+    let mut has_closed_here = false;
     let mut report = |log: &RunLog, event: &Event| {
+        has_closed_here |= matches!(event, Event::Closed(_));
         if let Some(line) = driven::event(log, event) {
             mode.say(line.trim_end());
         }
@@ -141,12 +156,37 @@ fn drive_here(context: &mut RepoContext, lock: &RunLock, mode: DriveMode) -> Res
     let Some(closing) = &log.closing else {
         return Ok(ExitCode::FAILURE);
     };
+    if has_closed_here {
+        tell_of_ending(project, context, &log, &closing.ending);
+    }
     mode.say(&closing_summary(&log, closing));
     Ok(match &closing.ending {
         Ending::Passed(_) => ExitCode::SUCCESS,
         ending if ending.is_at_gate() => EXIT_AT_GATE.into(),
         _ => ExitCode::FAILURE,
     })
+}
+
+/// Tells the operator of the gate at which the run now waits, or else of its failure.
+fn tell_of_ending(project: &Project, context: &RepoContext, log: &RunLog, ending: &Ending) {
+    let is_operators_doing = matches!(ending, Ending::Stopped | Ending::RolledBack);
+    if is_operators_doing || project.config.settings.notify.is_none() {
+        return;
+    }
+    let board = read_board(project, context, &log.id);
+    let run = board.runs.iter().find(|run| *run.id() == log.id);
+    let notice = match (run.and_then(|run| board.gate_of(run)), ending) {
+        (Some(gate), _) => Notice::of_gate(gate),
+        (None, Ending::Failed(why)) => Notice::of_failure(NoticeSubject::of_log(log), why),
+        (None, _) => return,
+    };
+    notice.send(&project.config, &context.checkout);
+}
+
+fn tell_of_error(project: &Project, id: &RunId, error: &Error) {
+    let subject = NoticeSubject::of_run(project.store().as_ref(), id);
+    Notice::of_failure(subject, &format!("could not go on: {}", error.cause))
+        .send(&project.config, &project.location.root);
 }
 
 fn closing_summary(log: &RunLog, closing: &Closing) -> String {

@@ -13,7 +13,7 @@ use crate::model::{ApprovalClass, ApprovalNeed, LiveGate, Question, RunId, trunc
 use crate::pages::text::clean;
 use crate::record::{RepoStore, live_gates};
 use crate::room::relay::{self, GateAnswer};
-use crate::{Error, Result};
+use crate::{Error, Result, notice};
 
 const MAX_REASON_CHARS: usize = 10_000;
 
@@ -81,8 +81,9 @@ fn ask(project: &Project, current_dir: &Path, need: ApprovalNeed) -> Result<Gate
         clean(&gate.gate_id())
     );
     let never_give_up = || false;
+    let on_raise = notice::on_raise(&project.config, &checkout);
     let answer = RepoStore::open(&project.config.state_dir, &project.location)
-        .and_then(|store| live_gates::ask(&store, gate, never_give_up))
+        .and_then(|store| live_gates::ask(&store, gate, never_give_up, on_raise))
         .map_err(|error| error.hint(SANDBOX_HINT))?;
     Ok(GateAnswer::of(answer.as_deref()))
 }

@@ -22,6 +22,7 @@ mod hook;
 mod loops;
 mod man;
 mod note;
+mod notify;
 mod pr;
 mod probe;
 mod reject;
@@ -139,6 +140,8 @@ enum Command {
     /// Run a loop every night, or whenever else, through your crontab
     #[command(subcommand)]
     Schedule(schedule::ScheduleCommand),
+    /// Try your `notify` command with a test message
+    Notify,
     /// Print the completions for a shell
     Completions { shell: clap_complete::Shell },
     /// Print the manual page, or write one for each command into a folder
@@ -147,6 +150,8 @@ enum Command {
     Doctor(FormatFlag),
     #[command(hide = true)]
     Drive { run: String },
+    #[command(hide = true)]
+    Deliver { message: String },
     #[command(hide = true)]
     DemoAgent,
     #[command(hide = true)]
@@ -224,6 +229,7 @@ fn dispatch(command: Command, repos: RepoSelection) -> Result<ExitCode> {
         Command::Comment(args) => comment::run(&repos.projects()?, repos.current_dir(), args),
         Command::Completions { shell } => completions::run(shell),
         Command::Defer(args) => defer::run(&repos.projects()?, args),
+        Command::Deliver { message } => notify::deliver(&message),
         Command::Demo => demo::run(&*load_config()?),
         Command::DemoAgent => demo::scripted_agent::run(),
         Command::Digest(args) => digest::run(repos, &args),
@@ -237,6 +243,7 @@ fn dispatch(command: Command, repos: RepoSelection) -> Result<ExitCode> {
         Command::Loops(args) => loops::run(&repos.project()?, &args),
         Command::Man { dir } => man::run(dir.as_deref()),
         Command::Note { run, text } => note::run(&repos.projects()?, &run, text),
+        Command::Notify => notify::run(&repos.project()?),
         Command::Pr(args) => pr::run(&repos.projects()?, args),
         Command::Probe(args) => probe::run(&repos.project()?, &args),
         Command::Reject(args) => reject::run(&repos.projects()?, args),

@@ -76,6 +76,19 @@ impl Config {
         Ok(self)
     }
 
+    /// Reads only `notify` of the settings, so that the user can be told of a fault in the others.
+    pub fn for_notices() -> Result<Self> {
+        #[derive(serde::Deserialize)]
+        struct OnlyNotify {
+            notify: Option<UserCommand>,
+        }
+
+        let mut config = Self::without_settings()?;
+        let settings: Option<OnlyNotify> = read_toml(&config.config_dir.join("config.toml"))?;
+        config.settings.notify = settings.and_then(|settings| settings.notify);
+        Ok(config)
+    }
+
     /// Returns the repositories that the user has listed.
     pub fn repositories(&self) -> impl Iterator<Item = PathBuf> {
         let listed = self.settings.repositories.iter();

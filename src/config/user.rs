@@ -31,7 +31,7 @@ pub struct Settings {
     pub bell: bool,
     /// The console takes clicks and the wheel.
     pub mouse: bool,
-    /// The command that is run for each new gate. It is given a one-line message.
+    /// The command that is run for each new gate and each failure. It is given a one-line message.
     pub notify: Option<UserCommand>,
     /// The agent that is opened to resume a watched run. It is given the prompt.
     pub resume_command: Option<UserCommand>,

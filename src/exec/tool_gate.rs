@@ -301,7 +301,8 @@ impl AgentSession<'_> {
         // A hook sends nothing after its request, so anything to read means that it has gone.
         let gives_up = || self.ended.is_raised() || has_input(hook);
         self.state().open_gates += 1;
-        let answer = live_gates::ask(&self.call.store, gate, gives_up);
+        let on_raise = crate::notice::on_raise(&self.call.budget.config, &self.context.checkout);
+        let answer = live_gates::ask(&self.call.store, gate, gives_up, on_raise);
         self.state().open_gates -= 1;
         answer
     }

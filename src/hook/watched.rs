@@ -19,6 +19,7 @@ use crate::config::{Config, RepoSettings};
 use crate::git::{Location, Repo};
 use crate::log::{self, OrLog};
 use crate::model::{Act, Cap, CapReached, CapScope, Decision, LiveGate, Question};
+use crate::notice;
 use crate::record::{RepoStore, live_gates};
 use crate::spend::caps::Caps;
 use crate::spend::transcript::has_metered;
@@ -325,7 +326,8 @@ impl WatchedCall<'_> {
         let agent_pid = getppid();
         let should_give_up = || !live_gates::has_console(location) || getppid() != agent_pid;
         let store = RepoStore::open(&self.config.state_dir, location)?;
-        live_gates::ask(&store, gate, should_give_up)
+        let on_raise = notice::on_raise(&self.config, &location.root);
+        live_gates::ask(&store, gate, should_give_up, on_raise)
     }
 }
 

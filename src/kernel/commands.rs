@@ -16,7 +16,7 @@ use crate::record::live_gates;
 use crate::room::relay::GateAnswer;
 use crate::room::{CleanRoom, Subject};
 use crate::rules::contract;
-use crate::{Error, Result};
+use crate::{Error, Result, notice};
 
 /// A maker is told of at most this many files that its check did not get.
 const MAX_LEFT_OUT_FILES: usize = 10;
@@ -253,6 +253,7 @@ fn raise_gate(
     ended: &Cancel,
 ) -> Result<GateAnswer> {
     let gate = caller.gate(&room.checkout, Question::Step(need));
-    let answer = live_gates::ask(&room.store, gate, || ended.is_raised())?;
+    let on_raise = notice::on_raise(&room.config, &room.checkout);
+    let answer = live_gates::ask(&room.store, gate, || ended.is_raised(), on_raise)?;
     Ok(GateAnswer::of(answer.as_deref()))
 }

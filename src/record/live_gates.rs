@@ -37,10 +37,12 @@ pub fn open_gates(store: &RepoStore, journal: &Journal) -> Vec<Arc<LiveGate>> {
 }
 
 /// Raises a gate and waits for a person's decision. Returns `None` if `gives_up` holds first.
+/// `on_raise` is called once the gate is open, and not at all if an earlier answer covers it.
 pub fn ask(
     store: &RepoStore,
     gate: LiveGate,
     gives_up: impl Fn() -> bool,
+    on_raise: impl FnOnce(&RepoStore, &LiveGate),
 ) -> Result<Option<Arc<Decision>>> {
     let mut journal = Journal::read(store);
     if let Some(permit) = permit_for_run(&journal, &gate) {
@@ -54,6 +56,7 @@ pub fn ask(
     let lock_path = locks_folder(store).join(&gate.id);
     disk::create_private_dir(&locks_folder(store))?;
     let _lock = FileLock::acquire(&lock_path)?;
+    let mut on_raise = Some(on_raise);
     let answer = loop {
         match journal
             .live_gates()
@@ -64,6 +67,9 @@ pub fn ask(
             Some(_) => {}
             // It has yet to be raised, or an editor has saved an older journal over its line.
             None => journal::append(store, JournalEntry::Ask(gate.clone()))?,
+        }
+        if let Some(on_raise) = on_raise.take() {
+            on_raise(store, &gate);
         }
         if gives_up() {
             break None;

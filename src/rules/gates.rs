@@ -354,7 +354,24 @@ pub fn live<'a>(
     let asking_run = runs
         .filter(|run| may_be_asking(run, live_gate))
         .max_by_key(|run| run.changed_at);
-    let reason = match &live_gate.question {
+    Gate {
+        repo,
+        id: live_gate.gate_id(),
+        subject: GateSubject::Ask(live_gate.clone()),
+        runs: asking_run.map(|run| vec![run.clone()]).unwrap_or_default(),
+        reason: live_reason(live_gate),
+        flags: vec![],
+        evidence: Evidence::default(),
+        review: BranchReview::default(),
+        proposal: None,
+        rejected: vec![],
+        raised_at: live_gate.at,
+    }
+}
+
+/// Says in one line what a live gate asks.
+pub fn live_reason(live_gate: &LiveGate) -> String {
+    match &live_gate.question {
         Question::Tool { need, command, .. } => {
             format!(
                 "{} · {}",
@@ -364,19 +381,6 @@ pub fn live<'a>(
         }
         Question::Step(need) => format!("needs {} approval: {}", need.class, one_line(&need.why)),
         Question::Budget(reached) => reached.to_string(),
-    };
-    Gate {
-        repo,
-        id: live_gate.gate_id(),
-        subject: GateSubject::Ask(live_gate.clone()),
-        runs: asking_run.map(|run| vec![run.clone()]).unwrap_or_default(),
-        reason,
-        flags: vec![],
-        evidence: Evidence::default(),
-        review: BranchReview::default(),
-        proposal: None,
-        rejected: vec![],
-        raised_at: live_gate.at,
     }
 }
 

@@ -115,7 +115,7 @@ pub enum Effect {
     /// Records an edit of the review of the branch with this name.
     RecordReview(RepoIndex, Arc<str>, ReviewEdit),
     CopyToClipboard(String),
-    /// Rings the bell and runs the user's `notify` command for new gates.
+    /// Rings the bell for new gates, and runs the user's `notify` command for those of watched runs.
     Announce(Vec<Arc<Gate>>),
     Rescan,
     Suspend,

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may use those of its own layer and of the layers after it.
-const LAYERS: [&[&str]; 18] = [
+const LAYERS: [&[&str]; 19] = [
     &["cli"],
     &["ui"],
     &["actions"],
@@ -14,6 +14,7 @@ const LAYERS: [&[&str]; 18] = [
     &["exec"],
     &["agent"],
     &["hook"],
+    &["notice"],
     &["pages"],
     &["audit", "proof"],
     &["rules"],

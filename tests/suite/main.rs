@@ -23,6 +23,7 @@ mod hooks;
 mod launching;
 mod layers;
 mod merged;
+mod notices;
 mod proofs;
 mod reading;
 mod records;

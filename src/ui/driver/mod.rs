@@ -295,16 +295,16 @@ impl ConsoleDriver {
         })
     }
 
-    fn announce(&self, gates: Vec<Arc<Gate>>) -> io::Result<()> {
+    fn announce(&self, mut gates: Vec<Arc<Gate>>) -> io::Result<()> {
         let settings = &self.projects[0].config.settings;
         if settings.bell {
             execute!(io::stdout(), Print(BELL))?;
         }
-        if let Some(command) = &settings.notify {
+        if settings.notify.is_some() {
+            gates.retain(|gate| programs::is_left_to_consoles(gate));
             for gate in gates.into_iter().take(MAX_NOTIFICATIONS) {
-                let command = command.clone();
                 self.spawn(gate.repo, move |project| {
-                    tasks::report_failure(programs::notify(&command, project, &gate))
+                    tasks::report_failure(programs::notify(project, &gate))
                 });
             }
         }

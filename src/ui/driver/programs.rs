@@ -3,21 +3,14 @@
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::process::Command;
-use std::time::Duration;
 
 use crate::actions::resume::AgentLaunch;
 use crate::board::Project;
-use crate::config::UserCommand;
-use crate::model::{Gate, Place, Source, truncate};
-use crate::pages::lists::named_in_sentence;
-use crate::pages::text::clean;
+use crate::model::{Gate, Place, Source};
+use crate::notice::{self, Notice};
 use crate::process::editor;
-use crate::{Error, Result, process};
+use crate::{Error, Result};
 
-const NOTIFY_TIME_LIMIT: Duration = Duration::from_secs(30);
-/// A notification holds at most this much of the gate's reason.
-const MAX_REASON_CHARS: usize = 200;
 const READ_ONLY_MODE: u32 = 0o400;
 
 /// Runs the agent that resumes a watched run, until it exits.
@@ -47,30 +40,23 @@ fn write_read_only_copy(folder: &Path, original: &Path, text: &str) -> Result<Pa
     Ok(copy)
 }
 
-/// Runs the user's `notify` command for a new gate.
-pub fn notify(command: &UserCommand, project: &Project, gate: &Gate) -> Result<()> {
-    let root = &project.location.root;
-    let repo_name = root.file_name().unwrap_or_default().to_string_lossy();
-    // The message starts with our own words, so that it is never taken for an option.
-    let name = gate.maker_log().map(named_in_sentence);
-    let message = format!(
-        "loopdeck: {} gate in {repo_name}: {}, {}",
-        gate.kind(),
-        name.as_deref().unwrap_or(gate.name()),
-        truncate(&gate.reason, MAX_REASON_CHARS)
-    );
+/// Whether no process of loopdeck's has told of the gate. A live gate's asker has, and so has the
+/// driver of a run that was the last to work on the gate's branch.
+pub fn is_left_to_consoles(gate: &Gate) -> bool {
+    let last_run = gate
+        .runs
+        .iter()
+        .max_by_key(|run| (run.changed_at, run.driven.is_some()));
+    gate.live_gate().is_none() && last_run.is_some_and(|run| run.driven.is_none())
+}
 
-    let mut notifier = Command::new(&command.program);
-    notifier
-        .args(&command.args)
-        .arg(&*clean(&message))
-        .env("LOOPDECK_GATE", &*clean(&gate.id))
-        .env("LOOPDECK_GATE_KIND", gate.kind().into_str())
-        .env(
-            "LOOPDECK_TITLE",
-            &*clean(gate.title().unwrap_or(gate.name())),
-        )
-        .env("LOOPDECK_REPO", root);
-    process::run_quietly(&mut notifier, NOTIFY_TIME_LIMIT)
-        .map_err(|error| Error::new(format!("The notify command failed: {error}")))
+/// Runs the user's `notify` command for a new gate, unless another console has.
+pub fn notify(project: &Project, gate: &Gate) -> Result<()> {
+    let location = &project.location;
+    let repository = location.common_dir.as_ref().unwrap_or(&location.root);
+    let key = format!("{}\0{}", repository.display(), gate.id);
+    if !notice::claim(&project.config, &key) {
+        return Ok(());
+    }
+    Notice::of_gate(gate).send_and_wait(&project.config, &location.root)
 }
