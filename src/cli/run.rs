@@ -78,6 +78,7 @@ impl RunRequestArgs {
             folder: subfolder(project, current_dir),
             from: self.from,
             max_usd: self.max_usd,
+            finding: None,
         })
     }
 }

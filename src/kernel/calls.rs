@@ -1,6 +1,5 @@
 //! How a driver hands a call to `exec`, and what it records when the call comes back.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use fs_err as fs;
 
 use super::commands::ShellCall;
 use super::driver::Driver;
+use super::memory;
 use super::next::PlannedCall;
 use super::prompt::{self, ShownDiff};
 use super::review::{self, ReviewScope};
@@ -21,12 +21,10 @@ use crate::exec::{
 use crate::git::workspace::Workspace;
 use crate::model::{
     Attempt, CallEnd, CallId, CallReply, Event, Failure, FailureClass, Inspection, Job, LiveGate,
-    ObjectId, Question, RunId, Spent, Stage, Tier, Time, TrackedFinding,
+    ObjectId, Question, RunId, Spent, Stage, Tier, Time,
 };
 use crate::process::Mark;
-use crate::record::journal::Journal;
 use crate::record::{RepoStore, events, files};
-use crate::rules::findings;
 use crate::{Result, audit, clock};
 
 /// A call's event keeps this many of the gravest weakenings. The merge gate finds them all again.
@@ -268,10 +266,8 @@ impl<'a> Driver<'a> {
     ) -> Result<(String, Vec<String>)> {
         let log = &self.log;
         if job == Job::Maker {
-            return Ok((
-                prompt::maker(log, attempt, outputs, &memory::recall(self.context, self.run_dir.store(), log)),
-                vec![],
-            ));
+            let remembered = memory::recall(self.context, self.run_dir.store(), log);
+            return Ok((prompt::maker(log, attempt, outputs, &remembered), vec![]));
         }
         let tree = workspace.staged()?;
         let diff_since = |since: &ObjectId| -> Result<ShownDiff> {

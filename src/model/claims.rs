@@ -8,7 +8,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::{
-    Attempt, FindingTag, Fingerprint, HarnessState, Problem, RoundProgress, RunId, Source, Time,
+    Attempt, FindingTag, Fingerprint, HarnessState, Problem, ProposedWork, RoundProgress, RunId, Source, Time,
 };
 
 /// What the words of a verdict amount to. The variants are ordered worst first.
@@ -169,6 +169,8 @@ pub struct Finding {
     /// The finding's status, in the run's own words.
     pub status: Option<String>,
     pub tag: Option<FindingTag>,
+    /// The run that the finding calls for.
+    #[serde(flatten)]
     pub work: Option<Box<ProposedWork>>,
     pub source: Source,
 }

@@ -56,7 +56,8 @@ impl Remedies {
             Some(_) => return,
             None => Remedy::Pending(log.id.clone()),
         };
-        for key in log.spec.finding.into_iter().chain([key_of(&log.spec.task)]) {
+        let task = (!log.spec.task.trim().is_empty()).then(|| key_of(&log.spec.task));
+        for key in log.spec.finding.into_iter().chain(task) {
             self.0.entry(key).or_default().push(remedy.clone());
         }
     }
@@ -126,12 +127,15 @@ fn was_merged(run: &Run) -> bool {
 
 /// Whether the finding calls for work of its own, if it is open.
 fn is_suggested(finding: &Finding, run: &Run) -> bool {
+    if finding.text.is_empty() {
+        return false;
+    }
     if finding.work.is_some() {
         let was_rejected = run.run_log().and_then(RunLog::settled) == Some(Settled::Rejected);
         return run.verdict.is_some() && !was_rejected;
     }
     // No change of the code lifts a limit of this machine.
-    was_merged(run) && finding.tag != Some(FindingTag::EnvLimit) && !finding.text.is_empty()
+    was_merged(run) && finding.tag != Some(FindingTag::EnvLimit)
 }
 
 /// Whether another run could close one of this run's findings.

@@ -80,6 +80,8 @@ impl DrivenRun {
             },
             hidden_check: None,
             folder: None,
+            finding: None,
+            after: None,
         };
         change(&mut spec);
         let definition = LoopDef {

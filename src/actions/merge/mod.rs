@@ -29,7 +29,7 @@ use crate::room::hooks::{HookVerdict, PlannedCommit};
 use crate::{Error, Result, clock};
 
 /// The question mentions the first of these flags that the gate has.
-const DOUBTS: [(FlagKind, &str); 9] = [
+const DOUBTS: [(FlagKind, &str); 10] = [
     (FlagKind::Secret, ", although it holds a secret"),
     (FlagKind::CheckFailed, ", although its check failed"),
     (FlagKind::UnmetCriterion, ", although its contract is unmet"),
@@ -38,6 +38,7 @@ const DOUBTS: [(FlagKind, &str); 9] = [
         FlagKind::ChangedTest,
         ", although it changed its tests to pass",
     ),
+    (FlagKind::Stacked, ", and with it another run's unmerged work"),
     (FlagKind::NoFix, ", although it fixes nothing"),
     (FlagKind::FewerTests, ", although it runs fewer tests"),
     (FlagKind::Unfinished, ", although it is unfinished"),

@@ -3,10 +3,14 @@
 use serde_json::Value;
 
 use super::json::{AnswerObject, MAX_ITEM_BYTES, safe_id, to_line};
-use crate::model::{Advice, FindingStatus, ProposedWork, ReportedFinding};
+use crate::model::{Advice, FindingStatus, ProposedWork, ReportedFinding, truncate};
+use crate::process;
 use crate::sources::{LabelKey, is_closed, severity_of, tag_of};
 
 const MAX_FINDINGS: usize = 500;
+
+/// The operator reads a proposed task before they start it, so it fits a screen or two.
+const MAX_TASK_BYTES: usize = 4_000;
 
 /// A closed finding whose status starts with one of these was wrong, as opposed to fixed.
 const WORDS_FOR_REFUTED: [&str; 4] = ["refuted", "invalid", "withdrawn", "falsepositive"];
@@ -73,11 +77,15 @@ fn read_work(finding: AnswerObject) -> Option<ProposedWork> {
     let loop_name = finding
         .text("loop")
         .filter(|name| !name.contains(['/', '.']));
-    let task = finding.long_text("task");
+    let task = finding.field("task").and_then(Value::as_str).and_then(|task| {
+        let task = process::readable(task.as_bytes(), false);
+        let task = truncate(task.trim(), MAX_TASK_BYTES);
+        (!task.is_empty()).then(|| task.into_owned())
+    });
     (loop_name.is_some() || task.is_some()).then(|| ProposedWork {
         loop_name,
         task,
-        rank: finding.text("rank").and_then(|rank| rank.parse().ok()),
+        rank: finding.number("rank").map(|rank| rank as u32),
     })
 }
 

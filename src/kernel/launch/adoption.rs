@@ -52,6 +52,8 @@ impl Adoption {
             branch: merge.branch.to_string(),
             has_adopted_branch: true,
             start,
+            finding: None,
+            after: None,
         };
         // An update without a conflict needs no agent.
         if let Ok((maker, reviewer)) = context.require_agents(&spec) {

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::kernel::approach::{self, Approach, MAX_QUICK_TRIES};
 use crate::kernel::memory::RememberedFinding;
-use crate::model::{Attempt, MAX_ATTEMPTS, ReworkCause, RunLog, Stage, TrackedFinding};
+use crate::model::{Attempt, MAX_ATTEMPTS, ReworkCause, RunLog, Stage};
 use crate::rules::{contract, findings, proof};
 use crate::sources::loop_file::LoopSection;
 

@@ -267,6 +267,7 @@ fn new_finding(text: &str, severity: Option<Severity>, source: Source) -> Findin
         location,
         status: None,
         tag: None,
+        work: None,
         source,
     }
 }

@@ -128,6 +128,7 @@ impl FindingColumns {
             location,
             status,
             tag: tag_of(cell(cells, self.tag)),
+            work: None,
             source,
         })
     }

@@ -150,6 +150,7 @@ fn finding_from_text(text: &str, checkbox: Checkbox, source: Source) -> Finding 
         location: None,
         status: None,
         tag: None,
+        work: None,
         source,
     };
     match checkbox {
@@ -227,6 +228,7 @@ fn parse_headless_row(cells: &[&str], source: Source) -> Option<Finding> {
         location: None,
         status: status.map(plain_text),
         tag: one_word_cells().find_map(tag_of),
+        work: None,
         source,
     })
 }
