@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, PlannedAction};
+use super::shared::action::{Confirmation, Done, Handover, PlannedAction};
 use super::shared::session::DecisionSession;
 use super::shared::{gate, names, steer};
 use crate::board::Project;
-use crate::model::{Act, Changes, Gate, StepApproval};
+use crate::kernel::queue;
+use crate::model::{Act, Changes, Gate, Origin, StepApproval};
 use crate::pages::{Page, brief};
 use crate::{Result, clock};
 
@@ -56,6 +57,22 @@ impl PlannedAction for AllowStep {
         let session = DecisionSession::open(self, confirmation)?;
         let stage = self.step.stage;
         let summary = format!("Approved {stage}");
-        gate::let_run_go_on(&session, &self.gate, Act::Allow { stage }, &summary)
+        let mut done = gate::let_run_go_on(&session, &self.gate, Act::Allow { stage }, &summary)?;
+        // The queue's lock is always taken before the journal's.
+        drop(session);
+
+        let mut logs = self.gate.run_logs();
+        if logs.any(|log| log.origin == Some(Origin::Queue))
+            && let Some(Handover::Drive(lock)) = done.then.take()
+        {
+            let lock = queue::wait_for_place(&confirmation.project.context()?, lock)?;
+            if lock.is_none() {
+                let run = names::of_gate(&self.gate);
+                done.message =
+                    format!("{summary}. {run} goes on as soon as the queue has a place.");
+            }
+            done.then = lock.map(Handover::Drive);
+        }
+        Ok(done)
     }
 }

@@ -25,6 +25,7 @@ mod note;
 mod permit;
 mod plan;
 mod propose;
+pub mod queue;
 mod raise_cap;
 pub mod resume;
 mod resume_driven;
@@ -59,6 +60,7 @@ use merge::MergeBranch;
 use note::LeaveNote;
 use permit::PermitLiveGate;
 use propose::OpenPullRequest;
+use queue::{EditQueue, QueueEdit};
 use raise_cap::RaiseCap;
 use resume::ResumeWatchedRun;
 use resume_driven::ResumeDrivenRun;
@@ -104,6 +106,7 @@ pub enum Request {
     /// Reverses the last decision of all, or the last one on the given run.
     Undo(Option<RunId>),
     Start(Box<RunRequest>),
+    Queue(QueueEdit),
     Stop(Arc<Run>),
     Note(Arc<Run>),
     Check(Arc<Gate>),
@@ -140,6 +143,7 @@ pub fn prepare(project: &Project, board: &Board, request: Request) -> Result<Pla
         Request::ResumeAllNodes(run) => prepare_whole_round(project, board, run)?,
         Request::Undo(run) => prepare_undo(project, board, run.as_ref())?,
         Request::Start(request) => Arc::new(StartRun::prepare(project, request)?),
+        Request::Queue(edit) => Arc::new(EditQueue::prepare(project, board, edit)?),
         Request::Stop(run) if run.driven.is_some() => Arc::new(StopDrivenRun::prepare(run)?),
         Request::Stop(run) => Arc::new(CancelRlcrRun::prepare(run)?),
         Request::Note(run) => Arc::new(LeaveNote::prepare(run)?),
@@ -287,6 +291,7 @@ impl Request {
             Self::Rollback { .. }
             | Self::Undo(_)
             | Self::Start(_)
+            | Self::Queue(_)
             | Self::Check(_)
             | Self::AgreeToSandbox => vec![],
         }
@@ -318,6 +323,7 @@ impl Request {
             // The last decision would be another one, which the operator did not ask to undo.
             Self::Undo(_) => return None,
             Self::Start(_)
+            | Self::Queue(_)
             | Self::Stop(_)
             | Self::Note(_)
             | Self::Check(_)

@@ -3,6 +3,7 @@
 
 use std::sync::Arc;
 
+use super::queue::QueueEdit;
 use super::shared::action::{
     Confirmation, Done, Draft, NotePrompt, PlannedAction, Variant, page_with_warnings,
 };
@@ -90,6 +91,12 @@ impl Plan {
                 Request::ResumeAllNodes(run.clone())
             }
             (Request::ResumeAllNodes(run), Variant::OneMaker) => Request::Resume(run.clone()),
+            (Request::Start(request), Variant::Enqueue) => {
+                Request::Queue(QueueEdit::Add(request.clone()))
+            }
+            (Request::Queue(QueueEdit::Add(request)), Variant::StartNow) => {
+                Request::Start(request.clone())
+            }
             _ => return None,
         };
         Some((variant.label(), request))

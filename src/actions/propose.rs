@@ -3,15 +3,14 @@
 
 use std::io::{Seek, Write};
 use std::path::Path;
-use std::process::Command;
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::shared::action::{AffectedRuns, Confirmation, Done, PlannedAction};
+use super::shared::forge::{self, GH_TIME_LIMIT};
 use super::shared::gate;
 use super::shared::session::{DecisionSession, RECORDED_WIDTH};
 use crate::board::Project;
-use crate::git::program::{Git, REDIRECTING_VARIABLES};
+use crate::git::program::Git;
 use crate::git::{Repo, refs};
 use crate::model::{
     Act, Board, Changes, Evidence, FlagKind, Gate, HIDDEN_CHECK, Merge, one_line, truncate,
@@ -19,8 +18,6 @@ use crate::model::{
 use crate::pages::{Page, Role, brief, span};
 use crate::process::{self, ProgramOutput};
 use crate::{Error, Result, clock, secrets};
-
-const GH_TIME_LIMIT: Duration = Duration::from_secs(120);
 
 const MAX_TITLE_CHARS: usize = 120;
 
@@ -58,10 +55,7 @@ impl OpenPullRequest {
             return Err(Error::new("there is no remote to push to")
                 .hint("add one with `git remote add origin URL`, or set remote.pushDefault"));
         };
-        if which::which_global("gh").is_err() {
-            let hint = "install GitHub's CLI, and run `gh auth login`";
-            return Err(Error::new("gh is not on PATH").hint(hint));
-        }
+        forge::require_gh()?;
 
         Ok(Self {
             gate: gate.clone(),
@@ -248,11 +242,8 @@ fn run_gh_pr(root: &Path, args: &[&str], body: &str) -> Result<ProgramOutput> {
     body_file.write_all(body.as_bytes())?;
     body_file.rewind()?;
 
-    let mut gh = Command::new("gh");
-    for variable in REDIRECTING_VARIABLES {
-        gh.env_remove(variable);
-    }
-    gh.current_dir(root).stdin(body_file);
+    let mut gh = forge::gh(root);
+    gh.stdin(body_file);
     gh.arg("pr").args(args).arg("--body-file=-");
     process::run(&mut gh, GH_TIME_LIMIT)
 }

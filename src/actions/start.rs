@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Handover, PlannedAction};
+use super::shared::action::{Confirmation, Done, Handover, PlannedAction, Variant};
 use super::shared::authority::Authority;
 use super::shared::checks::CheckCommands;
 use crate::board::{self, Project};
@@ -39,6 +39,10 @@ impl PlannedAction for StartRun {
             "Start “{title}” with {}, {}?",
             definition.id, definition.title
         )
+    }
+
+    fn variant(&self) -> Option<Variant> {
+        Some(Variant::Enqueue)
     }
 
     fn fill_page(&self, page: &mut Page) {

@@ -7,8 +7,9 @@ use std::collections::HashSet;
 
 use super::reader::RepoReader;
 use super::{Project, assemble, read, read_project};
-use crate::model::{Board, Run, RunId};
+use crate::model::{Board, Run, RunId, RunState};
 use crate::record::events;
+use crate::rules::suggestions;
 
 /// Reads a board that is right about these runs and their gates, and may lack other driven runs.
 pub fn read_for_runs(project: &Project, runs: &[RunId]) -> Board {
@@ -64,8 +65,16 @@ fn read_focused(projects: &[Project], is_wanted: impl Fn(&str) -> bool) -> Optio
     is_enough.then_some(board)
 }
 
-/// Returns whether no run that was left out has work on one of this run's branches.
+/// Returns whether no run that was left out bears on this one, as by having work on its branch.
 fn stands_alone(run: &Run, readers: &[RepoReader]) -> bool {
+    if run.run_log().is_some_and(|log| log.spec.after.is_some()) {
+        return false;
+    }
+    // Any later run may have closed such a finding. A run at a gate has to be read quickly, and no
+    // decision there depends on that.
+    if run.state == RunState::Ended && suggestions::has_any(run) {
+        return false;
+    }
     let mut branches = run.branches_holding_work.iter().chain(&run.work_branch);
     branches.all(|branch| {
         !readers

@@ -10,7 +10,9 @@ use super::json::{self, RunDetailJson};
 use super::lookup;
 use crate::actions::steer;
 use crate::board::{self, Project};
+use crate::kernel::queue::Follower;
 use crate::kernel::{self, RepoContext};
+use crate::log::OrLog;
 use crate::model::{Board, Closing, Ending, EndingKind, Event, RunId, RunLog, Stage};
 use crate::notice::{Notice, NoticeSubject};
 use crate::pages::driven;
@@ -112,8 +114,13 @@ pub fn drive(project: &Project, lock: RunLock, mode: DriveMode) -> Result<ExitCo
         ));
         ExitCode::SUCCESS
     } else {
-        drive_here(project, &mut context, &lock, mode)
-            .inspect_err(|error| tell_of_error(project, &id, error))?
+        let follower = Follower::start(&context, &id).or_log("follow a run of the queue");
+        let exit_code = drive_here(project, &mut context, &lock, mode)
+            .inspect_err(|error| tell_of_error(project, &id, error));
+        // The follower gives the run's place to the next item, so it must find the run ended.
+        drop(lock);
+        drop(follower);
+        exit_code?
     };
 
     if mode.output == DriveOutput::Json {

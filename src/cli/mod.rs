@@ -25,6 +25,7 @@ mod note;
 mod notify;
 mod pr;
 mod probe;
+mod queue;
 mod reject;
 mod resume;
 mod rollback;
@@ -87,6 +88,9 @@ enum Command {
     /// Exits with 0 if it passed, 1 if it failed or could not start, and 3 if it stopped at a gate.
     /// A merge always waits for you.
     Run(run::RunArgs),
+    /// Leave a list of runs to be worked through, a few at a time, with nobody there
+    #[command(subcommand)]
+    Queue(queue::QueueCommand),
     /// List the loops that can be run, or print one
     Loops(loops::LoopsArgs),
     /// Check loop files, or folders of them
@@ -246,6 +250,7 @@ fn dispatch(command: Command, repos: RepoSelection) -> Result<ExitCode> {
         Command::Notify => notify::run(&repos.project()?),
         Command::Pr(args) => pr::run(&repos.projects()?, args),
         Command::Probe(args) => probe::run(&repos.project()?, &args),
+        Command::Queue(command) => queue::run(&repos, command),
         Command::Reject(args) => reject::run(&repos.projects()?, args),
         Command::Resume(args) => resume::run(&repos.projects()?, args),
         Command::Rollback(args) => rollback::run(&repos.projects()?, args),

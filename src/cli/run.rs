@@ -22,7 +22,7 @@ pub struct RunArgs {
     flags: DriveFlags,
 }
 
-// `schedule add` takes these too.
+// `queue add` and `schedule add` take these too.
 #[derive(Args)]
 pub struct RunRequestArgs {
     /// A loop's id, a part of its name, or a file
@@ -93,13 +93,7 @@ pub fn subfolder(project: &Project, dir: &Path) -> Option<String> {
 pub fn run(project: &Project, current_dir: &Path, args: RunArgs) -> Result<ExitCode> {
     let context = project.context()?;
     let request = args.request.into_request(project, current_dir)?;
-    if actions::require_person().is_ok()
-        && !project.sandbox()?.unagreed.is_empty()
-        && let Err(refusal) = sandbox::ask_to_agree(project)
-    {
-        // The run can go without, and says so.
-        output::report_error(&refusal);
-    }
+    ask_about_sandbox(project)?;
     let plan = LaunchPlan::new(&context, &request)?;
     let mut preview = output::new_page();
     plan.preview(&mut preview);
@@ -114,6 +108,18 @@ pub fn run(project: &Project, current_dir: &Path, args: RunArgs) -> Result<ExitC
         run.announcement()
     ));
     drive::drive(project, run.lock, mode)
+}
+
+/// Asks a person who is there to agree to what the repository wants let into the sandbox.
+pub fn ask_about_sandbox(project: &Project) -> Result<()> {
+    if actions::require_person().is_ok()
+        && !project.sandbox()?.unagreed.is_empty()
+        && let Err(refusal) = sandbox::ask_to_agree(project)
+    {
+        // The run can go without, and says so.
+        output::report_error(&refusal);
+    }
+    Ok(())
 }
 
 /// Shows the commands that the launcher would offer, if the request leaves the run without a check.

@@ -9,9 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::SerializeDisplay;
 use strum::Display;
 
-use super::{
-    Fingerprint, Gate, RepoIndex, Run, RunId, RunRequest, Settled, Suggestion, Time,
-};
+use super::{Fingerprint, Gate, RepoIndex, Run, RunId, RunRequest, Settled, Suggestion, Time};
 
 /// One repository's queue. What has become of a started item is not stored here, since its run's
 /// events say that.
@@ -150,6 +148,11 @@ pub enum ItemState {
 }
 
 impl ItemStanding {
+    /// Whether its run has a driver.
+    pub fn is_live(self) -> bool {
+        matches!(self, Self::Running | Self::Asking)
+    }
+
     pub fn state(self) -> ItemState {
         match self {
             Self::Ready | Self::WaitsForPredecessor | Self::WaitsForPlace => ItemState::Waiting,
@@ -192,9 +195,8 @@ pub struct QueueStatus {
 }
 
 impl QueueStatus {
-    pub fn count(&self, state: ItemState) -> usize {
-        let states = self.items.iter().map(|status| status.standing.state());
-        states.filter(|other| *other == state).count()
+    pub fn is_empty(&self) -> bool {
+        self.items.is_empty() && self.suggestions.is_empty()
     }
 
     /// Whether it is at work or will be, so that there is something to pause.
@@ -204,10 +206,7 @@ impl QueueStatus {
             QueueMode::At(_) => true,
             // A reboot leaves the mode as it was.
             QueueMode::Working => {
-                let is_live = |status: &ItemStatus| {
-                    matches!(status.standing, ItemStanding::Running | ItemStanding::Asking)
-                };
-                self.hold.is_some() || self.items.iter().any(is_live)
+                self.hold.is_some() || self.items.iter().any(|item| item.standing.is_live())
             }
         }
     }

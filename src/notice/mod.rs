@@ -39,6 +39,8 @@ pub enum NoticeEvent {
     Gate { id: String, kind: GateKind },
     /// A run has failed and left no gate, or could not be started or driven on.
     Failure,
+    /// The queue has nothing more that it can start.
+    QueueEnd,
     /// The operator is trying their command.
     Test,
 }
@@ -130,6 +132,7 @@ impl Notice {
         let what = match &self.event {
             NoticeEvent::Gate { kind, .. } => format!("{kind} gate"),
             NoticeEvent::Failure => "failure".into(),
+            NoticeEvent::QueueEnd => "end of the queue".into(),
             NoticeEvent::Test => "test".into(),
         };
         let repo_name = root.file_name().unwrap_or_default().to_string_lossy();

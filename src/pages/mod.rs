@@ -14,6 +14,7 @@ pub mod launch;
 pub mod lists;
 pub mod markdown;
 pub mod meanwhile;
+pub mod queue;
 pub mod run;
 pub mod schedules;
 pub mod text;

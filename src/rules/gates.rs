@@ -8,8 +8,8 @@ use super::ownership::BranchStanding;
 use super::{contract, runs};
 use crate::model::{
     Act, ApprovalClass, ApprovalNeed, BranchReview, Decision, Ending, EndingKind, Evidence,
-    Finding, Flag, FlagKind, Gate, GateSubject, LiveGate, Merge, ObjectId, Outcome, Question,
-    RepoIndex, Run, RunState, Time, count, first_line, one_line, truncate,
+    Finding, Flag, FlagKind, Gate, GateSubject, LiveGate, Merge, ObjectId, Outcome, Predecessor,
+    Question, RepoIndex, Run, RunState, Time, count, first_line, one_line, truncate,
 };
 
 /// A run without a verdict that has been quiet this long no longer holds back its branch's gate.
@@ -267,6 +267,18 @@ fn merge_flags(
         });
     }
     flags
+}
+
+/// Says what must be merged before work that builds on it.
+pub fn stacked_flag(predecessor: &Predecessor) -> Flag {
+    Flag {
+        kind: FlagKind::Stacked,
+        text: format!(
+            "builds on “{}” ({}), which must be merged first",
+            predecessor.title,
+            predecessor.run.handle()
+        ),
+    }
 }
 
 /// Returns the halt, step or budget gate of a run that has stopped before its end. A watched run

@@ -17,6 +17,7 @@ pub mod rlcr;
 pub mod settings;
 mod statement;
 mod table;
+pub mod task_list;
 pub mod test_counts;
 mod text;
 mod verdict;

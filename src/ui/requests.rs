@@ -53,7 +53,11 @@ pub fn confirm(repo: RepoIndex, request: Request) -> AppCommand {
 pub fn is_journalled(request: &Request) -> bool {
     !matches!(
         request,
-        Request::Start(_) | Request::Stop(_) | Request::Check(_) | Request::AgreeToSandbox
+        Request::Start(_)
+            | Request::Queue(_)
+            | Request::Stop(_)
+            | Request::Check(_)
+            | Request::AgreeToSandbox
     )
 }
 

@@ -95,7 +95,7 @@ pub struct Draft {
     pub is_the_point: bool,
 }
 
-/// The ways of approving and of resuming between which the operator can switch.
+/// The ways of approving, resuming and starting between which the operator can switch.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Variant {
     Squash,
@@ -106,6 +106,8 @@ pub enum Variant {
     OneMaker,
     /// The work is brought up to date with the base, instead of being merged.
     Update,
+    Enqueue,
+    StartNow,
 }
 
 impl Variant {
@@ -118,6 +120,8 @@ impl Variant {
             Self::OwnAgent => "your agent",
             Self::OneMaker => "one maker",
             Self::Update => "update it",
+            Self::Enqueue => "queue it",
+            Self::StartNow => "start it now",
         }
     }
 }

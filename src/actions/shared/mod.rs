@@ -6,6 +6,7 @@ pub mod authority;
 pub mod branch_run;
 pub mod checks;
 pub mod cron;
+pub mod forge;
 pub mod gate;
 pub mod humanize;
 pub mod names;

@@ -51,6 +51,7 @@ impl RepoReader {
             loops: true,
             ledgers: true,
             schedules: true,
+            queue: true,
             ..StaleParts::default()
         };
         for root in self.checkouts.keys() {
@@ -130,7 +131,10 @@ impl RepoReader {
             self.stale.events.paths.insert(path.into());
         } else if path.ends_with(&events_folder) || path.ends_with(store_name) {
             self.stale.events.all = true;
-        } else if !parent.ends_with(store_name) {
+            self.stale.queue = true;
+        } else if parent.ends_with(store_name) {
+            self.stale.queue |= path.file_name() == store.queue_path().file_name();
+        } else {
             return;
         }
         self.stale.journal = true;

@@ -6,6 +6,7 @@
 
 mod marks;
 mod publish;
+mod queue;
 mod refresh;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
@@ -19,7 +20,7 @@ use super::copies::RunCopies;
 use super::driven::{DrivenRuns, StaleEvents};
 use super::survey::{DrivenHere, Survey, SurveyRequest};
 use crate::config::{RepoSettings, StateDirs};
-use crate::model::{Decision, LiveGate, Problem, RunId, ScheduleStatus};
+use crate::model::{Decision, LiveGate, Problem, Queue, RunId, ScheduleStatus};
 use crate::record::RepoStore;
 use crate::record::journal::Journal;
 use crate::sources::loop_file::LoopsById;
@@ -97,6 +98,7 @@ struct StaleParts {
     loops: bool,
     ledgers: bool,
     schedules: bool,
+    queue: bool,
     /// The state folders and the loops' folders to list again.
     folders: BTreeSet<CheckoutFolder>,
 }
@@ -134,6 +136,8 @@ pub struct RepoReader {
     live_gates: Vec<Arc<LiveGate>>,
     schedules: Vec<ScheduleStatus>,
     schedule_problems: Vec<Problem>,
+    queue: Queue,
+    queue_problem: Option<Problem>,
 
     runs: BTreeMap<RunId, RunCopies>,
     /// The runs that have a file which looks half written.
@@ -172,6 +176,8 @@ impl RepoReader {
             live_gates: Vec::new(),
             schedules: Vec::new(),
             schedule_problems: Vec::new(),
+            queue: Queue::default(),
+            queue_problem: None,
             runs: BTreeMap::new(),
             half_written_runs: HashSet::new(),
             tasks: RunTasks::default(),

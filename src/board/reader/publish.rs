@@ -22,6 +22,7 @@ impl RepoReader {
             .flat_map(|gate| &gate.runs)
             .map(|run| (run.id(), run))
             .collect();
+        let first_run = board.runs.len();
         for run in self.assessed_runs() {
             board.problems.extend(run.claims.problems.iter().cloned());
             board.runs.push(run_to_show(run, &runs_at_gates));
@@ -29,7 +30,10 @@ impl RepoReader {
 
         self.add_problems(&mut board.problems);
         board.schedules.extend_from_slice(&self.schedules);
-        board.gates.extend(gates.into_iter().map(Arc::new));
+        let gates: Vec<_> = gates.into_iter().map(Arc::new).collect();
+        let queue = self.queue_status(&mut board.runs[first_run..], &gates);
+        board.queues.push(queue);
+        board.gates.extend(gates);
         board.complete &= self.has_loaded;
 
         let location = &self.project.location;
@@ -57,6 +61,7 @@ impl RepoReader {
             .chain(&self.survey.refs.problems)
             .chain(self.journal.problems())
             .chain(self.driven_runs.problems())
+            .chain(&self.queue_problem)
             .chain(&self.schedule_problems);
         problems.extend(all.cloned());
         if let Ok(cache) = self.place_cache.lock() {
@@ -113,7 +118,17 @@ impl RepoReader {
             standing: branch.standing.as_ref()?,
             runs,
         };
-        gates::merge(candidate, &self.decisions, now)
+        let mut gate = gates::merge(candidate, &self.decisions, now)?;
+        if let Some(after) = gate.maker_log().and_then(|log| log.spec.after.as_ref()) {
+            let predecessor = self
+                .runs
+                .get(&after.run)
+                .and_then(|copies| copies.run.as_ref());
+            if predecessor.is_some_and(|run| !run.has_reached_base) {
+                gate.flags.push(gates::stacked_flag(after));
+            }
+        }
+        Some(gate)
     }
 
     /// Returns the gates of the runs that have stopped before their end.

@@ -134,9 +134,13 @@ impl RepoReader {
         self.schedule_problems = problems;
     }
 
-    /// Reads what loopdeck itself has recorded: the journal, the driven runs and the live gates.
+    /// Reads what loopdeck itself has recorded: the journal, the queue, the driven runs and the
+    /// live gates.
     fn read_store(&mut self) {
         let has_journal_changed = self.read_journal();
+        if mem::take(&mut self.stale.queue) {
+            self.read_queue();
+        }
         // Reading the journal may have migrated runs to files of their own, so those come after it.
         self.read_driven_runs();
 
@@ -161,6 +165,7 @@ impl RepoReader {
             self.store = store;
             self.journal = Journal::default();
             self.stale.events.all = true;
+            self.stale.queue = true;
         }
         if let Some(store) = &self.store {
             has_changed |= self.journal.refresh(store) != FileChange::Unchanged;

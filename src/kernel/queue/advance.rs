@@ -9,8 +9,9 @@ use crate::kernel::launch::{self, LaunchPlan};
 use crate::kernel::{RepoContext, detach};
 use crate::model::{
     CapReached, CapScope, Event, ItemLaunch, ItemStanding, ItemState, Predecessor, QueueHold,
-    QueueMode, RunId, one_line,
+    QueueMode, RunId, count, one_line,
 };
+use crate::notice::{Notice, NoticeEvent, NoticeSubject};
 use crate::record::events;
 use crate::record::run_dir::RunLock;
 use crate::spend::caps::{Caps, TodaysSpend};
@@ -45,6 +46,8 @@ pub fn wait_for_place(context: &RepoContext, lock: RunLock) -> Result<Option<Run
 impl OpenQueue<'_> {
     /// Stores the changes, and starts whatever there is now room for.
     pub fn finish(mut self) -> Result<()> {
+        // Whoever starts a queue that has nothing to do sees so at once, and needs no notice.
+        let was_left_alone = matches!(self.stored.mode, QueueMode::At(_) | QueueMode::Working);
         if matches!(self.queue.mode, QueueMode::At(time) if time <= clock::now()) {
             self.release()?;
         }
@@ -55,17 +58,14 @@ impl OpenQueue<'_> {
             self.take_up_capped_runs()?;
             self.fill_places()?;
         }
-        let standings = self.standings();
-        let is_live = |standing| matches!(standing, ItemStanding::Running | ItemStanding::Asking);
-        let is_busy = self.queue.hold.is_some() || standings.iter().copied().any(is_live);
-        let has_ended = self.queue.mode == QueueMode::Working && !is_busy;
+        let has_ended = self.queue.mode == QueueMode::Working && !self.is_going();
         if has_ended {
             self.queue.mode = QueueMode::Idle;
         }
         self.keep_crontab_in_step();
         self.save()?;
-        if has_ended {
-            self.tell_of_end(&standings);
+        if has_ended && was_left_alone {
+            self.tell_of_end();
         }
         Ok(())
     }
@@ -220,5 +220,23 @@ impl OpenQueue<'_> {
         Ok(plan)
     }
 
-    fn tell_of_end(&self, _standings: &[ItemStanding]) {}
+    fn tell_of_end(&self) {
+        let mut parts = Vec::new();
+        let standings = self.standings();
+        for state in [ItemState::Done, ItemState::Blocked, ItemState::Waiting] {
+            let in_state = standings
+                .iter()
+                .filter(|standing| standing.state() == state);
+            match in_state.count() {
+                0 => {}
+                items => parts.push(format!("{items} {state}")),
+            }
+        }
+        let notice = Notice {
+            event: NoticeEvent::QueueEnd,
+            subject: NoticeSubject::Named(count(standings.len(), "item")),
+            reason: parts.join(", "),
+        };
+        notice.send(&self.context.config, &self.context.checkout);
+    }
 }

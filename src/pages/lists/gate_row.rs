@@ -51,7 +51,7 @@ fn kind_cell(kind: GateKind) -> Span {
 }
 
 /// Gives the gate's worst flag and any secret, and then its reason.
-pub(super) fn gate_summary(gate: &Gate) -> Row {
+pub(in crate::pages) fn gate_summary(gate: &Gate) -> Row {
     let mut row = Row::new();
     let worst = gate
         .flags

@@ -10,10 +10,10 @@ mod status;
 
 use super::{Page, Role, Span, span};
 use crate::model::{self, Outcome, Problem};
-pub(super) use gate_row::alarm_label;
+pub(super) use gate_row::{alarm_label, gate_summary};
 pub use gate_row::{gate_name_width, gate_row};
-pub use names::{named_in_sentence, run_name, short_id, titled};
-pub(super) use names::{repo_name, shorten_to_handle};
+pub(super) use names::shorten_to_handle;
+pub use names::{named_in_sentence, repo_name, run_name, short_id, titled};
 pub use run_row::{run_header, run_row};
 pub(super) use standing::ending_words;
 pub use standing::status_word;

@@ -7,7 +7,7 @@ use super::run_row::{MIN_FULL_WIDTH, width_for_name};
 use super::{problems, repo_name, run_header, run_name, run_row};
 use crate::model::{Board, BoardRepo, FlagKind, Gate, Run, RunState, Time, count};
 use crate::pages::text::{row_width, spaces, spread, width};
-use crate::pages::{Page, Role, Row, schedules, span};
+use crate::pages::{Page, Role, Row, queue, schedules, span};
 use crate::rules;
 
 /// Builds the page that `loopdeck status` prints.
@@ -27,6 +27,11 @@ pub fn status(board: &Board, width: usize, now: Time) -> Page {
     gate_section(&mut page, "Older", &older, &board.repos, now);
     run_table(&mut page, board, now);
 
+    for queue in board.queues.iter().filter(|queue| !queue.is_empty()) {
+        let repo = repo_name(&board.repos, queue.repo);
+        page.heading(&format!("{}Queue", repo.text()));
+        queue::overview(&mut page, queue, now);
+    }
     if !board.schedules.is_empty() {
         page.heading("Scheduled");
         schedules::schedules(&mut page, &board.schedules, now);

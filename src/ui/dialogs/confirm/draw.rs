@@ -133,6 +133,7 @@ impl ConfirmDialog {
             Request::Resume(_) | Request::ResumeAllNodes(_) => "Resume",
             Request::Undo(_) => "Undo",
             Request::Start(_) => "New run",
+            Request::Queue(_) => "Queue",
             Request::Stop(_) => "Stop",
             Request::Note(_) => "Note",
             Request::Check(_) => "Check",
