@@ -44,7 +44,7 @@ impl Group {
         let (words, role) = match self {
             Self::ReadyToMerge => ("◆ ready", Role::Good),
             Self::NeedsYou => ("■ needs you", Role::Bad),
-            Self::Running => ("● running", Role::Live),
+            Self::Running => ("◐ running", Role::Live),
             Self::Waiting => ("◷ waiting", Role::Text),
             Self::Suggested => ("+ suggested", Role::Warn),
             Self::Done => ("✓ done", Role::Dim),
@@ -106,6 +106,19 @@ pub fn summary<'a>(queues: impl Iterator<Item = &'a QueueStatus> + Clone) -> Row
         row.push(part);
     }
     row
+}
+
+/// Whether anything in it is still to be run, merged or seen to.
+pub fn has_open_rows(queue: &QueueStatus) -> bool {
+    let mut groups = queue.items.iter().map(Group::of);
+    !queue.suggestions.is_empty() || groups.any(|group| group != Group::Done)
+}
+
+/// Makes the one-row notice of the Runs screen.
+pub fn notice<'a>(queues: impl Iterator<Item = &'a QueueStatus> + Clone, width: usize) -> Row {
+    let mut row = vec![span("◷ ", Role::Live), span("Queue: ", Role::Text)];
+    row.extend(summary(queues));
+    text::cut(row, width)
 }
 
 /// Says what keeps the queue from going on, if anything does. `how_to_start` names the key or the

@@ -15,7 +15,7 @@ use super::footer::{self, StatusLine, StatusMessage};
 use super::keys::{Action, Keystroke};
 use super::message::{BlockingTask, Effect, Msg};
 use super::mouse::MouseInput;
-use super::screens::Screen;
+use super::screens::{Screen, queue};
 use super::shared::{Clock, IndexedBoard, Shared};
 use super::theme::Theme;
 use super::views::InfoTopic;
@@ -157,7 +157,16 @@ impl App {
             Msg::PastLoaded(work, past) => body.diffs_mut().last()?.receive_past(&work, *past),
             Msg::ReviewRecorded(recorded) => return self.finish_review_edit(recorded),
             Msg::DialogLoaded(ticket, content) => dialogs.receive_content(ticket, content, shared),
-            Msg::CarriedOut(repo, Ok(done)) => return Some(self.finish_plan(repo, done)),
+            Msg::CarriedOut(repo, Ok(done)) => {
+                // A launcher that has started no run has added to the queue, or changed it.
+                if dialogs.take_submitted_launcher().is_some() {
+                    body.show_screen(Screen::Queue);
+                }
+                return Some(self.finish_plan(repo, done));
+            }
+            Msg::QueueEdited(message) => {
+                return Some(StatusMessage::new(message?, Role::Good).into());
+            }
             Msg::CarriedOut(_, Err(error)) => {
                 shared.expect_no_decision();
                 dialogs.show_refusal(error, shared);
@@ -295,6 +304,11 @@ impl App {
             Action::Edit if availability.edits_contract() => {
                 return requests::begin(action, shared);
             }
+            Action::Edit if availability.item_edit().is_some() => return availability.item_edit(),
+            Action::New if body.queue().is_some() => {
+                return Some(queue::keys::add_item(body.queue()?, shared));
+            }
+            Action::Queue(action) => return availability.queue_command(action).ok(),
             Action::Review(action) => return body.diff_mut()?.act(action),
             Action::Approve
             | Action::AllowForRun

@@ -4,7 +4,9 @@
 use std::borrow::Cow;
 
 use super::body::Body;
-use super::keys::Action;
+use super::component::AppCommand;
+use super::keys::{Action, QueueAction};
+use super::screens::queue;
 use super::shared::Shared;
 use crate::Error;
 use crate::actions::steer::RunControl;
@@ -64,6 +66,20 @@ impl<'a> Availability<'a> {
             && gate.is_some_and(contract::waits_for_approval)
     }
 
+    /// Returns the command that edits the selected item of the queue, if the `edit` key does that.
+    pub fn item_edit(&self) -> Option<AppCommand> {
+        queue::keys::edit_item(self.body.queue()?, self.shared)
+    }
+
+    /// Returns what one of the Queue screen's keys would do.
+    pub fn queue_command(&self, action: QueueAction) -> Result<AppCommand, Obstacle> {
+        let screen = self
+            .body
+            .queue()
+            .ok_or("This key is for the Queue screen.")?;
+        queue::keys::command(screen, action, self.shared)
+    }
+
     /// Returns why the action does not apply, if it does not.
     pub fn check(&self, action: Action) -> Result<(), Obstacle> {
         if is_decision(action) {
@@ -74,7 +90,7 @@ impl<'a> Availability<'a> {
         match action {
             Action::Open => top.check_open(self.shared),
             Action::Edit => require(
-                self.edits_contract() || top.edit_target().is_some(),
+                self.edits_contract() || self.item_edit().is_some() || top.edit_target().is_some(),
                 "There is no file to open here.",
             ),
             Action::Filter => require(
@@ -106,6 +122,7 @@ impl<'a> Availability<'a> {
                 Some(diff) => diff.check(action, self.shared),
                 None => Err("This key is for the diff.".into()),
             },
+            Action::Queue(action) => self.queue_command(action).map(|_| ()),
             Action::Diff => {
                 if let Some(diff) = self.body.diff() {
                     return require(diff.has_two_views(), "This is the diff.");

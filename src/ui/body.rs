@@ -9,6 +9,7 @@ use crossterm::event::KeyEvent;
 use super::component::{AppCommand, Component, StaleCause};
 use super::keys::Movement;
 use super::message::Effect;
+use super::screens::queue::QueueScreen;
 use super::screens::{Screen, Screens};
 use super::shared::{Focus, Shared};
 use super::views::diff::DiffView;
@@ -65,6 +66,12 @@ impl Body {
             View::Diff(diff) => Some(diff.as_mut()),
             _ => None,
         })
+    }
+
+    /// Returns the Queue screen, if that is on top.
+    pub fn queue(&self) -> Option<&QueueScreen> {
+        let is_on_top = self.views.is_empty() && self.screens.current() == Screen::Queue;
+        is_on_top.then_some(&self.screens.queue)
     }
 
     fn is_list_on_top(&self) -> bool {

@@ -24,8 +24,10 @@ const ROOMY_SLACK: usize = 12;
 #[derive(Clone, Copy, PartialEq)]
 enum TabDensity {
     Roomy,
-    /// The gaps between the tabs and the number of runs are left out.
+    /// The gaps between the tabs, the number of runs and the tab of an empty queue are left out.
     Tight,
+    /// As well as that, Budget and History lose their titles.
+    Short,
     /// As well as that, only the open screen and Gates keep their titles.
     KeysOnly,
 }
@@ -57,8 +59,10 @@ fn name_and_tabs(shared: &Shared, screens: &Screens) -> (Row, Vec<Row>) {
     if room_beside(&tabs) < text::width(&name).min(max_name_width) + ROOMY_SLACK {
         tabs = tab_rows(shared, screens, TabDensity::Tight);
     }
-    if room_beside(&tabs) < MIN_NAME_WIDTH {
-        tabs = tab_rows(shared, screens, TabDensity::KeysOnly);
+    for density in [TabDensity::Short, TabDensity::KeysOnly] {
+        if room_beside(&tabs) < MIN_NAME_WIDTH {
+            tabs = tab_rows(shared, screens, density);
+        }
     }
 
     let name_width = room_beside(&tabs).clamp(MIN_NAME_WIDTH, max_name_width);
@@ -144,7 +148,10 @@ fn tab_rows(shared: &Shared, screens: &Screens, density: TabDensity) -> Vec<Row>
         if screen == screens.current() {
             row.push(span(format!("[{key}"), Role::Title));
             row.push(span(format!("{title}]"), Role::Title));
-        } else {
+        } else if screen != Screen::Queue
+            || density == TabDensity::Roomy
+            || screens.tab_count(screen) > 0
+        {
             row.push(span(format!(" {key}"), Role::Key));
             row.push(span(format!("{title} "), Role::Text));
         }
@@ -158,8 +165,12 @@ fn tab_rows(shared: &Shared, screens: &Screens, density: TabDensity) -> Vec<Row>
 
 /// Returns what follows the key in a tab, such as ` Gates 3`.
 fn tab_title(screen: Screen, screens: &Screens, density: TabDensity) -> String {
-    let keeps_title = screen == screens.current() || screen == Screen::Gates;
-    if density == TabDensity::KeysOnly && !keeps_title {
+    let keeps_title = match density {
+        TabDensity::Roomy | TabDensity::Tight => true,
+        TabDensity::Short => !matches!(screen, Screen::Budget | Screen::History),
+        TabDensity::KeysOnly => screen == Screen::Gates,
+    };
+    if !keeps_title && screen != screens.current() {
         return String::new();
     }
     let count = screens.tab_count(screen);

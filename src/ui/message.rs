@@ -5,12 +5,14 @@ use std::sync::Arc;
 use crossterm::event::KeyEvent;
 use ratatui::layout::Size;
 
+use super::dialogs::LaunchPurpose;
 use super::mouse::MouseInput;
 use super::shared::IndexedBoard;
 use super::views::diff::highlight::{DiffChunk, HighlightedLine};
 use super::views::diff::{Past, PastQuery};
 use crate::actions::check::{CheckReport, CheckRequest};
 use crate::actions::comment::ReviewEdit;
+use crate::actions::queue::QueueEdit;
 use crate::actions::resume::AgentLaunch;
 use crate::actions::start::LauncherChoices;
 use crate::actions::{Consent, Done, Plan, Request};
@@ -44,6 +46,8 @@ pub enum Msg {
     CarriedOut(RepoIndex, Result<Done>),
     /// A confirmed plan has started or resumed a run, which goes on in a process of its own.
     RunDetached(RepoIndex, RunId, Done),
+    /// The queue has been changed without a dialog. Not every change needs a word.
+    QueueEdited(Option<String>),
     PlanOutdated(ReplacementPlan),
     TrialEnded(CheckRequest, Box<Result<CheckReport>>),
     CommandsSaved(ProjectCommands, Result<()>),
@@ -87,7 +91,7 @@ pub enum DialogQuery {
     /// The commits that a run's branch can be rolled back to.
     RollbackTargets(Arc<Run>, Merge),
     /// The loops, agents and defaults that the launcher offers.
-    LauncherOffer,
+    LauncherOffer(LaunchPurpose),
 }
 
 /// The answer to a [`DialogQuery`].
@@ -95,7 +99,7 @@ pub enum DialogQuery {
 pub enum DialogContent {
     Plan(RepoIndex, Result<Box<Plan>>),
     RollbackTargets(Arc<Run>, Merge, Result<BranchCommits>),
-    LauncherOffer(RepoIndex, Result<Box<LauncherChoices>>),
+    LauncherOffer(RepoIndex, LaunchPurpose, Result<Box<LauncherChoices>>),
 }
 
 /// Something that the app wants done outside itself.
@@ -138,6 +142,7 @@ pub enum BlockingTask {
     },
     LoadMergedChange(ObjectId),
     CarryOut(Arc<Plan>, Consent),
+    EditQueue(QueueEdit),
     RunTrial(CheckRequest),
     SaveCommands(ProjectCommands),
     Fetch,

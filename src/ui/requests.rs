@@ -4,7 +4,7 @@
 use std::sync::Arc;
 
 use super::component::AppCommand;
-use super::dialogs::{Choice, ChoiceDialog, Dialog};
+use super::dialogs::{Choice, ChoiceDialog, Dialog, LaunchPurpose};
 use super::keys::Action;
 use super::message::DialogQuery;
 use super::shared::{Focus, Shared};
@@ -38,7 +38,7 @@ pub fn begin(action: Action, shared: &Shared) -> Option<AppCommand> {
         }
         Action::Defer => return choose_finding_to_defer(repo, &gate?),
         Action::Rollback => return choose_rollback_target(&shared.focus),
-        Action::New => return Some(load_dialog(repo, DialogQuery::LauncherOffer)),
+        Action::New => return Some(open_launcher(repo, LaunchPurpose::Start)),
         _ => return None,
     };
     Some(confirm(repo, request))
@@ -47,6 +47,10 @@ pub fn begin(action: Action, shared: &Shared) -> Option<AppCommand> {
 /// Returns the command that plans a request and asks the operator to confirm it.
 pub fn confirm(repo: RepoIndex, request: Request) -> AppCommand {
     load_dialog(repo, DialogQuery::Plan(request))
+}
+
+pub fn open_launcher(repo: RepoIndex, purpose: LaunchPurpose) -> AppCommand {
+    load_dialog(repo, DialogQuery::LauncherOffer(purpose))
 }
 
 /// Returns whether carrying out a request adds a decision to the journal.

@@ -25,6 +25,8 @@ mod layers;
 mod merged;
 mod notices;
 mod proofs;
+mod queue;
+mod queue_console;
 mod reading;
 mod records;
 mod recovery;

@@ -14,7 +14,8 @@ pub const LOOP: &str = "LOOP-70";
 /// waits until the test calls `release(NAME)`, and `first` succeeds once for each call.
 const AGENT: &str = r#"
 call="$LOOPDECK_ROLE $LOOPDECK_NODE $LOOPDECK_ATTEMPT"
-cat >"$HOME/prompt $call"
+prompt=$(cat)
+printf '%s\n' "$prompt" >"$HOME/prompt $call"
 echo "$call $LOOPDECK_TIER" >>"$HOME/calls"
 answer() {
     echo "{\"result\": \"$1\", \"summary\": \"$2\"," \

@@ -5,6 +5,7 @@
 mod driving;
 pub mod mock;
 pub mod pty;
+mod queue;
 mod rooms;
 mod transcripts;
 

@@ -36,6 +36,7 @@ pub use choice::{Choice, ChoiceDialog};
 pub use confirm::ARMING_DELAY;
 use confirm::ConfirmDialog;
 pub use filter::FilterPrompt;
+pub use launcher::LaunchPurpose;
 use launcher::Launcher;
 pub use notices::MessageDialog;
 use notices::{LoadingNotice, WorkingNotice};
@@ -273,7 +274,9 @@ impl Dialogs {
                 self.open(Dialog::Rollback(RollbackPicker::new(run, work, line)));
             }
             DialogContent::RollbackTargets(.., Err(error)) => self.open(Dialog::error(error)),
-            DialogContent::LauncherOffer(repo, offer) => self.open_launcher(repo, offer),
+            DialogContent::LauncherOffer(repo, purpose, offer) => {
+                self.open_launcher(repo, purpose, offer)
+            }
         }
     }
 
@@ -319,11 +322,16 @@ impl Dialogs {
         }
     }
 
-    fn open_launcher(&mut self, repo: RepoIndex, offer: Result<Box<LauncherChoices>>) {
+    fn open_launcher(
+        &mut self,
+        repo: RepoIndex,
+        purpose: LaunchPurpose,
+        offer: Result<Box<LauncherChoices>>,
+    ) {
         let previous = self.saved_launcher.take();
         match offer {
             Ok(offer) => {
-                let launcher = Launcher::new(repo, *offer, previous.as_deref());
+                let launcher = Launcher::new(repo, purpose, *offer, previous.as_deref());
                 self.open(Dialog::Launcher(Box::new(launcher)));
             }
             Err(error) => self.open(Dialog::error(error)),

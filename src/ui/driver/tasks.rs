@@ -47,6 +47,10 @@ pub fn run(task: BlockingTask, repo: RepoIndex, project: &Project) -> Msg {
             Msg::MergedChangeLoaded(commit, change)
         }
         BlockingTask::CarryOut(plan, consent) => carry_out(project, &plan, &consent),
+        BlockingTask::EditQueue(edit) => match actions::queue::apply(project, &edit) {
+            Ok(message) => Msg::QueueEdited(message),
+            Err(error) => Msg::Failed(error),
+        },
         BlockingTask::RunTrial(trial) => {
             let report = trial.run_in_own_process(project);
             Msg::TrialEnded(trial, report.into())
@@ -100,9 +104,9 @@ fn load_dialog(
             let line = rollback::branch_commits(project, board, &work);
             DialogContent::RollbackTargets(run, work, line)
         }
-        DialogQuery::LauncherOffer => {
+        DialogQuery::LauncherOffer(purpose) => {
             let offer = start::offer(project, board);
-            DialogContent::LauncherOffer(repo, offer.map(Box::new))
+            DialogContent::LauncherOffer(repo, purpose, offer.map(Box::new))
         }
     }
 }

@@ -9,7 +9,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use crate::config::OneOrMany;
 use crate::{Error, Result};
-pub use table::{Action, Binding, GROUPS, Movement, ReviewAction, bindings};
+pub use table::{Action, Binding, GROUPS, Movement, QueueAction, ReviewAction, bindings};
 
 /// A key with its modifiers, in a form that is the same on every terminal.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -37,6 +37,7 @@ pub enum Action {
     NextScreen,
     Move(Movement),
     Review(ReviewAction),
+    Queue(QueueAction),
     Palette,
     Help,
     Rescan,
@@ -70,6 +71,16 @@ pub enum ReviewAction {
     Files,
 }
 
+/// An action that applies only on the Queue screen.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum QueueAction {
+    StartOrPause,
+    Add,
+    Remove,
+    Earlier,
+    Later,
+}
+
 /// One row of the table.
 pub struct Binding {
     pub action: Action,
@@ -90,7 +101,7 @@ pub fn bindings() -> impl Iterator<Item = &'static Binding> {
     GROUPS.iter().flat_map(|group| group.bindings)
 }
 
-pub const GROUPS: [BindingGroup; 6] = [
+pub const GROUPS: [BindingGroup; 7] = [
     BindingGroup {
         title: "Decide",
         bindings: DECIDE,
@@ -106,6 +117,10 @@ pub const GROUPS: [BindingGroup; 6] = [
     BindingGroup {
         title: "Review, in the diff",
         bindings: REVIEW,
+    },
+    BindingGroup {
+        title: "On the Queue screen",
+        bindings: QUEUE,
     },
     BindingGroup {
         title: "Move",
@@ -191,7 +206,7 @@ const DRIVE: &[Binding] = &[
         action: Action::New,
         name: "new",
         default_keys: &["n"],
-        help: "Start a run",
+        help: "Start a run, or add one to the queue",
     },
     Binding {
         action: Action::Stop,
@@ -248,7 +263,7 @@ const LOOK: &[Binding] = &[
         action: Action::Edit,
         name: "edit",
         default_keys: &["e"],
-        help: "Open this place in $EDITOR, or edit a contract",
+        help: "Open in $EDITOR, or edit a contract or a queued item",
     },
     Binding {
         action: Action::Filter,
@@ -317,6 +332,12 @@ const LOOK: &[Binding] = &[
         help: "Show the history, its trends and readings",
     },
     Binding {
+        action: Action::Show(Screen::Queue),
+        name: "queue",
+        default_keys: &["6"],
+        help: "Show the queue, and the suggested work",
+    },
+    Binding {
         action: Action::NextScreen,
         name: "next_screen",
         default_keys: &["tab", "backtab"],
@@ -360,6 +381,39 @@ const REVIEW: &[Binding] = &[
         name: "files",
         default_keys: &["t"],
         help: "Pick from the list of files",
+    },
+];
+
+const QUEUE: &[Binding] = &[
+    Binding {
+        action: Action::Queue(QueueAction::StartOrPause),
+        name: "start_queue",
+        default_keys: &["Q"],
+        help: "Start the queue, or pause it",
+    },
+    Binding {
+        action: Action::Queue(QueueAction::Add),
+        name: "enqueue",
+        default_keys: &["+"],
+        help: "Queue the suggested work",
+    },
+    Binding {
+        action: Action::Queue(QueueAction::Remove),
+        name: "dequeue",
+        default_keys: &["-"],
+        help: "Remove the item, or decline the suggestion",
+    },
+    Binding {
+        action: Action::Queue(QueueAction::Earlier),
+        name: "earlier",
+        default_keys: &["<"],
+        help: "Move the item up the queue",
+    },
+    Binding {
+        action: Action::Queue(QueueAction::Later),
+        name: "later",
+        default_keys: &[">"],
+        help: "Move the item down the queue",
     },
 ];
 

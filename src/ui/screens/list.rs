@@ -1,4 +1,4 @@
-//! What the Runs and Gates screens have in common: a filtered list, with the details of the
+//! What the Runs, Gates and Queue screens have in common: a filtered list, with the details of the
 //! selected row beside it or below it.
 
 use ratatui::layout::{Position, Rect};

@@ -10,6 +10,7 @@ pub mod digest;
 mod gates;
 mod history;
 mod list;
+pub mod queue;
 mod runs;
 
 use strum::{Display, VariantArray};
@@ -23,6 +24,7 @@ use budget::BudgetScreen;
 use digest::DigestScreen;
 use gates::GatesScreen;
 use history::HistoryScreen;
+use queue::QueueScreen;
 use runs::RunsScreen;
 
 /// The screens, in the order of their tabs. A variant's name is the title of its tab.
@@ -34,6 +36,7 @@ pub enum Screen {
     Budget,
     Digest,
     History,
+    Queue,
 }
 
 impl Screen {
@@ -41,10 +44,10 @@ impl Screen {
         Self::VARIANTS[cycle(self as usize, Self::VARIANTS.len(), Movement::Right)]
     }
 
-    /// Returns whether this is one of the two lists, which share a filter and show details of their
+    /// Returns whether this is one of the lists, which share a filter and show details of their
     /// selection. `back` on any other screen returns to the list that was open last.
     pub fn is_list(self) -> bool {
-        matches!(self, Self::Runs | Self::Gates)
+        matches!(self, Self::Runs | Self::Gates | Self::Queue)
     }
 
     /// Returns the special words that the screen's filter understands, as a reminder.
@@ -63,6 +66,7 @@ pub struct Screens {
     budget: BudgetScreen,
     pub digest: DigestScreen,
     pub history: HistoryScreen,
+    pub queue: QueueScreen,
 }
 
 impl Screens {
@@ -77,6 +81,7 @@ impl Screens {
             Screen::Budget => &self.budget,
             Screen::Digest => &self.digest,
             Screen::History => &self.history,
+            Screen::Queue => &self.queue,
         }
     }
 
@@ -87,6 +92,7 @@ impl Screens {
             Screen::Budget => &mut self.budget,
             Screen::Digest => &mut self.digest,
             Screen::History => &mut self.history,
+            Screen::Queue => &mut self.queue,
         }
     }
 
@@ -96,19 +102,24 @@ impl Screens {
             Screen::Runs => self.runs.unfiltered_count(),
             Screen::Gates => self.gates.waiting_count(),
             Screen::Digest => self.digest.waiting_count(),
+            Screen::Queue => self.queue.open_count(),
             Screen::Budget | Screen::History => 0,
         }
     }
 
     pub fn show(&mut self, screen: Screen) {
         self.current = screen;
-        if screen.is_list() {
+        if screen.is_list() && screen != self.last_list {
+            // Only one list has details at a time, so a new board has only one to bring up to date.
+            match self.last_list {
+                Screen::Gates => self.gates.close_detail(),
+                Screen::Queue => self.queue.close_detail(),
+                _ => self.runs.close_detail(),
+            }
             self.last_list = screen;
         }
         match screen {
-            // Only one list has details at a time, so a new board has only one to bring up to date.
-            Screen::Runs => self.gates.close_detail(),
-            Screen::Gates => self.runs.close_detail(),
+            Screen::Runs | Screen::Gates | Screen::Queue => {}
             Screen::Budget => self.budget = BudgetScreen::default(),
             Screen::Digest => self.digest.reload(),
             Screen::History => self.history.reset_page(),
@@ -123,6 +134,7 @@ impl Screens {
     pub fn follow_board(&mut self, previous: &Board, shared: &mut Shared) {
         self.runs.follow_board(previous, shared);
         self.gates.follow_board(previous, shared);
+        self.queue.follow_board(previous, shared);
         self.budget.follow_board();
         if let Some((repo, run_id)) = self.runs.take_awaited_run() {
             self.select_run(repo, run_id, shared);
@@ -144,6 +156,7 @@ impl Screens {
         self.runs.rebuild_rows(shared, Some(index));
         self.runs.reveal_selection();
         self.gates.rebuild_rows(shared, None);
+        self.queue.rebuild_rows(shared);
     }
 
     /// Sets the filter of the open screen.
@@ -168,15 +181,16 @@ impl Screens {
     fn refilter_lists(&mut self, shared: &Shared) {
         self.runs.refilter(shared);
         self.gates.refilter(shared);
+        self.queue.refilter(shared);
     }
 
     /// Keeps the selections in view, and the details in step with them. This goes on while a screen
     /// is covered, because keys on a diff act on the selection of the list beneath it.
     pub fn track_selections(&mut self, shared: &Shared) {
-        if self.last_list == Screen::Gates {
-            self.gates.track_selection(shared);
-        } else {
-            self.runs.track_selection(shared);
+        match self.last_list {
+            Screen::Gates => self.gates.track_selection(shared),
+            Screen::Queue => self.queue.track_selection(shared),
+            _ => self.runs.track_selection(shared),
         }
         self.history.track_selection(shared);
     }

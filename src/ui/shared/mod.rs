@@ -13,7 +13,8 @@ use ratatui::layout::Size;
 
 use super::keys::{Keymap, Keystroke};
 use crate::Error;
-use crate::model::{Board, BoardRepo, Gate, Merge, RepoIndex, Run, Time};
+use crate::model::{Board, BoardRepo, Gate, Merge, QueueStatus, RepoIndex, Run, Time};
+use crate::pages::{Span, lists};
 pub use absence::Absence;
 use diffs::DiffLoader;
 pub use indexed_board::{HistoryStamp, IndexedBoard};
@@ -76,7 +77,7 @@ pub struct Shared {
     pub indexed: IndexedBoard,
     /// The one repository on show. With `None`, all of them are.
     pub repo_filter: Option<RepoIndex>,
-    /// The text that filters both the Runs and the Gates screen.
+    /// The text that filters the Runs, Gates and Queue screens.
     pub list_filter: String,
     pub focus: Focus,
     /// While a dialog handles a key, this is still the key before it.
@@ -139,6 +140,16 @@ impl Shared {
         } else {
             &self.board().repos
         }
+    }
+
+    /// Returns the column that names a row's repository. It is empty while only one is on show.
+    pub fn repo_name(&self, repo: RepoIndex) -> Span {
+        lists::repo_name(self.repos_to_name(), repo)
+    }
+
+    pub fn shown_queues(&self) -> impl Iterator<Item = &QueueStatus> + Clone {
+        let queues = self.board().queues.iter();
+        queues.filter(|queue| self.shows_repo(queue.repo))
     }
 
     /// Returns the repository that a key acts in.

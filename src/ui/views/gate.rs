@@ -29,6 +29,11 @@ impl GateView {
         }
     }
 
+    /// Returns another view of the same gate, from its top.
+    pub fn afresh(&self) -> Self {
+        Self::new(self.gate.clone())
+    }
+
     pub fn is_of(&self, gate: &Gate) -> bool {
         self.gate.is_version_of(gate)
     }

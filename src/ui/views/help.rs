@@ -38,7 +38,7 @@ const MARKS: [(&str, Role, &str); 16] = [
         "a flag: the evidence speaks against the claim",
     ),
     ("↓", Role::Bad, "confidence below what is needed"),
-    ("◷", Role::Live, "scheduled"),
+    ("◷", Role::Live, "scheduled, or queued"),
     ("┐┘", Role::Dim, "nodes that run side by side"),
 ];
 

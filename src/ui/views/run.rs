@@ -61,6 +61,11 @@ impl RunView {
         }
     }
 
+    /// Returns another view of the same run, from its top.
+    pub fn afresh(&self) -> Self {
+        Self::new(self.run.clone())
+    }
+
     pub fn is_of(&self, run: &Run) -> bool {
         self.run.is_version_of(run)
     }

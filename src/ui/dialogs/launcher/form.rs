@@ -95,6 +95,27 @@ impl LaunchForm {
         }
     }
 
+    /// Fills in what a request says, and the offer's defaults for the rest.
+    pub fn of_request(offer: &LauncherChoices, request: &RunRequest) -> Self {
+        let mut form = Self::new(offer, None);
+        form.inputs[FormField::Task as usize] = TextInput::wrapping(&request.task);
+        for (field, value) in [
+            (FormField::Title, &request.title),
+            (FormField::Goal, &request.goal),
+            (FormField::From, &request.from),
+            (FormField::Setup, &request.setup),
+            (FormField::Check, &request.check),
+            (FormField::Cap, &request.max_usd),
+        ] {
+            if let Some(value) = value {
+                form.inputs[field as usize] = TextInput::new(value);
+            }
+        }
+        let is_chosen = |agent| Some(agent) == request.agent.as_ref();
+        form.agent_index = offer.agents.iter().position(is_chosen).unwrap_or(0);
+        form
+    }
+
     /// Returns the number of rows that the form takes in a dialog that has `room`.
     pub fn height(room: usize) -> usize {
         let spare_rows = room.saturating_sub(ONE_ROW_FIELDS + ROWS_LEFT_BELOW);

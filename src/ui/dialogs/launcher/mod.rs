@@ -1,5 +1,5 @@
-//! The dialog that starts a run. The operator picks a loop, and then fills in a form. Below either
-//! of the two, a page describes the loop.
+//! The dialog that starts or queues a run. The operator picks a loop, and then fills in a form. Below
+//! either of the two, a page describes the loop.
 
 mod form;
 mod picker;
@@ -12,10 +12,11 @@ use ratatui::layout::Size;
 use super::{DialogReply, Modal, frame};
 use crate::actions::Request;
 use crate::actions::check::{CheckReport, CheckRequest};
+use crate::actions::queue::QueueEdit;
 use crate::actions::start::LauncherChoices;
 use crate::config::REPO_SETTINGS;
 use crate::kernel::check::ProjectCommands;
-use crate::model::{LoopDef, RepoIndex};
+use crate::model::{LoopDef, QueueItem, RepoIndex, RunRequest};
 use crate::pages::{Page, Role, Row, launch, span};
 use crate::ui::availability::Availability;
 use crate::ui::component::AppCommand;
@@ -34,8 +35,17 @@ const DIALOG_ROWS: usize = 26;
 /// A trial's result shows at most this many lines of each command's output.
 const MAX_OUTPUT_LINES: usize = 12;
 
+/// What becomes of the form.
+#[derive(Debug, Clone, PartialEq)]
+pub enum LaunchPurpose {
+    Start,
+    Enqueue,
+    Edit(Box<QueueItem>),
+}
+
 pub struct Launcher {
     repo: RepoIndex,
+    purpose: LaunchPurpose,
     offer: LauncherChoices,
     picker: LoopPicker,
     /// The loop that has been picked. The form is shown while there is one.
@@ -59,13 +69,32 @@ struct LauncherTrial {
 
 impl Launcher {
     /// Makes a launcher. It keeps the task, title and goal of a `previous` one that started no run.
-    pub(super) fn new(repo: RepoIndex, offer: LauncherChoices, previous: Option<&Self>) -> Self {
+    pub(super) fn new(
+        repo: RepoIndex,
+        purpose: LaunchPurpose,
+        offer: LauncherChoices,
+        previous: Option<&Self>,
+    ) -> Self {
+        let mut chosen_loop = None;
+        let form = if let LaunchPurpose::Edit(item) = &purpose {
+            chosen_loop = offer
+                .loops
+                .iter()
+                .find(|listed| listed.id == item.loop_id)
+                .cloned();
+            LaunchForm::of_request(&offer, &item.request)
+        } else {
+            let previous =
+                previous.filter(|launcher| !matches!(launcher.purpose, LaunchPurpose::Edit(_)));
+            LaunchForm::new(&offer, previous.map(|launcher| &launcher.form))
+        };
         Self {
             repo,
-            form: LaunchForm::new(&offer, previous.map(|launcher| &launcher.form)),
+            purpose,
+            form,
             offer,
             picker: LoopPicker::new(),
-            chosen_loop: None,
+            chosen_loop,
             trial: None,
             refusal: None,
             saved: None,
@@ -132,8 +161,10 @@ impl Launcher {
                 self.refusal = None;
             }
             KeyCode::Enter if !self.form.takes_as_newline(event) => {
-                let request = Request::Start(Box::new(self.form.request(chosen_loop, &self.offer)));
-                return DialogReply::CloseAnd(requests::confirm(self.repo, request));
+                return DialogReply::CloseAnd(requests::confirm(
+                    self.repo,
+                    self.request(chosen_loop),
+                ));
             }
             KeyCode::Char('t') if event.modifiers == KeyModifiers::CONTROL => {
                 return self.start_trial();
@@ -153,6 +184,24 @@ impl Launcher {
             _ => self.form.press_key(event, &self.offer),
         }
         DialogReply::Stay
+    }
+
+    fn request(&self, chosen_loop: &LoopDef) -> Request {
+        let typed = self.form.request(chosen_loop, &self.offer);
+        match &self.purpose {
+            LaunchPurpose::Start => Request::Start(typed.into()),
+            LaunchPurpose::Enqueue => Request::Queue(QueueEdit::Add(typed.into())),
+            LaunchPurpose::Edit(item) => {
+                // An item keeps the options that the form does not have, or that were not touched.
+                let untouched = LaunchForm::of_request(&self.offer, &item.request);
+                let before = RunRequest {
+                    name: item.loop_id.clone(),
+                    ..untouched.request(chosen_loop, &self.offer)
+                };
+                let request = item.request.clone().edited(before, typed);
+                Request::Queue(QueueEdit::Replace(item.id.clone(), request.into()))
+            }
+        }
     }
 
     /// Tries the form's setup and check, unless the very same trial is already running.
@@ -302,10 +351,14 @@ impl Modal for Launcher {
     }
 
     fn draw(&self, canvas: &mut Canvas, shared: &Shared, _availability: &Availability) {
-        let title = match &self.chosen_loop {
-            Some(chosen_loop) => format!("New run · {} · {}", chosen_loop.id, chosen_loop.title),
-            None => "New run".into(),
+        let mut title = match &self.purpose {
+            LaunchPurpose::Start => "New run".into(),
+            LaunchPurpose::Enqueue => "Add to the queue".into(),
+            LaunchPurpose::Edit(item) => format!("Edit {}", item.id),
         };
+        if let Some(chosen_loop) = &self.chosen_loop {
+            title += &format!(" · {} · {}", chosen_loop.id, chosen_loop.title);
+        }
         let area = frame::draw(canvas, shared.size, &title, DIALOG_ROWS);
         let (upper_rows, _) = self.split_rows(shared.size);
         let (upper, rest) = layout::split_top(area, upper_rows as u16);

@@ -2,9 +2,9 @@
 
 use ratatui::layout::{Margin, Rect};
 
-use super::{RunsScreen, shown_schedules};
+use super::{RunsScreen, has_queue, shown_schedules};
 use crate::pages::text::row_width;
-use crate::pages::{Role, Row, lists, meanwhile, schedules, span};
+use crate::pages::{Role, Row, lists, meanwhile, queue, schedules, span};
 use crate::ui::keys::Action;
 use crate::ui::screens::gates::GateRowFormat;
 use crate::ui::screens::{Screen, list};
@@ -41,6 +41,11 @@ fn notices(canvas: &mut Canvas, shared: &Shared, area: Rect) {
         let away_for = now - shared.absence.news_start(now);
         rows.push(notice(shared, area, Action::Meanwhile, |width| {
             meanwhile::notice(news, away_for, width)
+        }));
+    }
+    if has_queue(shared) {
+        rows.push(notice(shared, area, Action::Show(Screen::Queue), |width| {
+            queue::notice(shared.shown_queues(), width)
         }));
     }
     if shown_schedules(shared).next().is_some() {

@@ -8,6 +8,7 @@ use ratatui::layout::{Position, Rect};
 
 use super::list::{self, ListPanes};
 use crate::model::{Board, RepoIndex, Run, RunId, ScheduleStatus};
+use crate::pages::queue;
 use crate::ui::availability::{NOTHING_TO_OPEN, Obstacle, require};
 use crate::ui::component::{AppCommand, Component, EditTarget, StaleCause};
 use crate::ui::footer::{Hint, Hints};
@@ -42,7 +43,7 @@ pub struct RunsScreen {
 
 /// The parts of the Runs screen, from top to bottom.
 struct RunsLayout {
-    /// The news of an absence and the next schedule each take a row here. There is no title.
+    /// The news of an absence, the queue and the next schedule each take a row here.
     notices: Rect,
     waiting: Rect,
     panes: ListPanes,
@@ -149,7 +150,8 @@ impl RunsScreen {
     fn areas(&self, shared: &Shared) -> RunsLayout {
         let has_news = shared.absence.news().is_some();
         let has_schedules = shown_schedules(shared).next().is_some();
-        let notice_count = u16::from(has_news) + u16::from(has_schedules);
+        let notice_count =
+            u16::from(has_news) + u16::from(has_queue(shared)) + u16::from(has_schedules);
         let (notices, rest) = layout::split_top(layout::body(shared.size), notice_count);
 
         let max_gate_rows = usize::from(rest.height / ROWS_PER_WAITING_GATE).max(1);
@@ -167,6 +169,10 @@ impl RunsScreen {
             panes,
         }
     }
+}
+
+fn has_queue(shared: &Shared) -> bool {
+    shared.shown_queues().any(queue::has_open_rows)
 }
 
 fn shown_schedules(shared: &Shared) -> impl Iterator<Item = &ScheduleStatus> + Clone {
