@@ -6,11 +6,19 @@ use serde_json::Value;
 /// Tools that write the files which their input names.
 const EDITING_TOOLS: [&str; 4] = ["Write", "Edit", "MultiEdit", "NotebookEdit"];
 
-/// Tools that at most read the paths which their input names.
-const HARMLESS_TOOLS: &str = "Read Glob Grep LS LSP NotebookRead WebFetch WebSearch Agent Task \
-    Skill ToolSearch TodoWrite TaskCreate TaskUpdate TaskGet TaskList TaskOutput TaskStop \
-    BashOutput KillShell ListAgents SendMessage ReportFindings view_image update_plan web_search \
-    tool_search exec wait write_stdin";
+/// Claude Code's tools that at most read the paths which their input names.
+const HARMLESS_CLAUDE_TOOLS: &str = "Read Glob Grep LS LSP NotebookRead WebFetch WebSearch Agent \
+    Task Skill ToolSearch TodoRead TodoWrite TaskCreate TaskUpdate TaskGet TaskList TaskOutput \
+    TaskStop BashOutput KillShell ListAgents SendMessage ReportFindings StructuredOutput \
+    AskUserQuestion EnterPlanMode ExitPlanMode CronList ReadNotifications ListMcpResourcesTool \
+    ReadMcpResourceTool ReadMcpResourceDirTool RefreshMcpTools WaitForMcpServers";
+
+/// The same for Codex. It joins a tool's namespace to its name, as in `clocksleep`.
+const HARMLESS_CODEX_TOOLS: &str = "view_image update_plan web_search tool_search exec wait \
+    write_stdin clocksleep clockcurr_time list_agents list_agent_models wait_agent close_agent \
+    interrupt_agent send_message send_message_to_user_async request_user_input \
+    request_user_input_async get_context_remaining new_context get_goal wait_for_environment \
+    list_mcp_resources list_mcp_resource_templates read_mcp_resource";
 
 /// A line of a patch that starts with one of these names a file that the patch changes.
 const PATCH_HEADERS: [&str; 4] = [
@@ -62,7 +70,7 @@ impl<'a> ToolCall<'a> {
             ToolAction::Write(paths_in(input))
         } else if name == SHELL_TOOL || (command.is_some() && !name.starts_with(SERVER_PREFIX)) {
             ToolAction::Shell
-        } else if HARMLESS_TOOLS.split(' ').any(|tool| tool == name) {
+        } else if is_harmless(name) {
             ToolAction::Read(paths_in(input))
         } else {
             ToolAction::Unknown
@@ -75,6 +83,26 @@ impl<'a> ToolCall<'a> {
             starts_agent_elsewhere: !input["isolation"].is_null(),
             input,
         }
+    }
+
+    /// The name of a server's tool without the server's, and any other name as it is.
+    pub fn name_without_server(&self) -> &str {
+        self.name
+            .strip_prefix(SERVER_PREFIX)
+            .and_then(|name| name.split_once("__"))
+            .map_or(self.name, |(_server, tool)| tool)
+    }
+
+    /// The paths that its input names.
+    pub fn paths(&self) -> Vec<String> {
+        paths_in(self.input)
+    }
+
+    /// Whatever its input gives as statements for a database.
+    pub fn statements(&self) -> impl Iterator<Item = &str> {
+        ["sql", "query", "statement"]
+            .into_iter()
+            .filter_map(|field| self.input[field].as_str())
     }
 
     /// All that would run, for a person to read.
@@ -100,6 +128,13 @@ impl<'a> ToolCall<'a> {
     }
 }
 
+fn is_harmless(name: &str) -> bool {
+    [HARMLESS_CLAUDE_TOOLS, HARMLESS_CODEX_TOOLS]
+        .iter()
+        .flat_map(|tools| tools.split(' '))
+        .any(|tool| tool == name)
+}
+
 /// Some tools give their command as a list of words, and some as their whole input.
 fn command_in(input: &Value) -> Option<String> {
     [&input["command"], &input["cmd"], input]
@@ -117,7 +152,9 @@ fn paths_in(input: &Value) -> Vec<String> {
     let fields = ["file_path", "notebook_path", "path"];
     fields
         .into_iter()
-        .filter_map(|field| input[field].as_str())
+        .map(|field| &input[field])
+        .chain(input["paths"].as_array().into_iter().flatten())
+        .filter_map(Value::as_str)
         .map(str::to_owned)
         .collect()
 }

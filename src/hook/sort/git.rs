@@ -1,10 +1,11 @@
 //! Works out what a git command would do, from its arguments alone.
 
+use super::patterns::any_arg_matches;
 use super::shell::UNKNOWN;
 use super::{has_any_arg, has_short_option, is_option};
 
 /// These verbs only read, unless an option makes them write a file or run a program.
-const READING_VERBS: [&str; 26] = [
+const READING_VERBS: [&str; 35] = [
     "status",
     "log",
     "diff",
@@ -29,6 +30,15 @@ const READING_VERBS: [&str; 26] = [
     "range-diff",
     "cherry",
     "whatchanged",
+    "annotate",
+    "check-attr",
+    "check-ref-format",
+    "diff-files",
+    "patch-id",
+    "show-branch",
+    "stripspace",
+    "var",
+    "verify-commit",
     "version",
     "help",
 ];
@@ -99,7 +109,9 @@ const BRANCH_MOVING_VERBS: [&str; 8] = [
 const SIDE_EFFECT_OPTIONS: [&str; 4] = ["--output", "--ext-diff", "-O", "--open-files-in-pager"];
 
 /// With one of these, `git branch` and its like change something even without an operand.
-const EDITING_OPTIONS: [&str; 7] = [
+const EDITING_OPTIONS: [&str; 9] = [
+    "--delete",
+    "--set-upstream-to",
     "-d",
     "-D",
     "-m",
@@ -107,6 +119,17 @@ const EDITING_OPTIONS: [&str; 7] = [
     "-u",
     "--unset-upstream",
     "--edit-description",
+];
+
+/// With one of these, the operands of `git branch` and `git tag` only select what is listed.
+const LISTING_OPTIONS: [&str; 7] = [
+    "-l",
+    "--list",
+    "--contains",
+    "--no-contains",
+    "--merged",
+    "--no-merged",
+    "--points-at",
 ];
 
 /// With one of these, `git branch` deletes, renames or overwrites a branch that it is given.
@@ -117,6 +140,7 @@ pub enum GitEffect {
     /// The command changes only the repository that it runs in.
     Writes,
     Pushes,
+    ReadsCredential,
     Merges,
     /// The command moves or checks out the base branch, or one of loopdeck's own refs.
     TouchesBase,
@@ -196,10 +220,16 @@ impl<'a> GitCommand<'a> {
         match (self.verb, &operands[..]) {
             ("push" | "send-pack" | "send-email" | "svn" | "p4", _)
             | ("lfs" | "subtree", ["push", ..]) => GitEffect::Pushes,
+            _ if self.names_alias()
+                && any_arg_matches("*=push*|*git push*", self.global_options) =>
+            {
+                GitEffect::Pushes
+            }
+            ("credential", _) => GitEffect::ReadsCredential,
             ("merge", _) if self.has_option(&["--abort", "--quit"]) => GitEffect::Writes,
             ("merge" | "pull", _) => GitEffect::Merges,
             _ if self.hides_ref(&operands) || self.names_alias() => GitEffect::Unclear,
-            _ if self.only_reads(&operands) => GitEffect::Reads,
+            _ if self.only_reads() => GitEffect::Reads,
             (verb, _) if WRITING_VERBS.contains(&verb) || READING_VERBS.contains(&verb) => {
                 GitEffect::Writes
             }
@@ -208,7 +238,7 @@ impl<'a> GitCommand<'a> {
     }
 
     /// Returns the arguments that are no options, up to the `--` after which paths follow.
-    fn operands(&self) -> Vec<&'a str> {
+    pub fn operands(&self) -> Vec<&'a str> {
         self.args
             .iter()
             .map(String::as_str)
@@ -218,7 +248,7 @@ impl<'a> GitCommand<'a> {
     }
 
     /// Returns whether the verb has one of these options, alone or as `option=value`.
-    fn has_option(&self, options: &[&str]) -> bool {
+    pub fn has_option(&self, options: &[&str]) -> bool {
         self.args.iter().any(|arg| {
             let name = arg
                 .split_once('=')
@@ -281,21 +311,38 @@ impl<'a> GitCommand<'a> {
             .any(|arg| arg.starts_with("alias."))
     }
 
-    fn only_reads(&self, operands: &[&str]) -> bool {
+    fn only_reads(&self) -> bool {
         // A setting can name any program for git to run.
         let overrides_settings = self.global_options.iter().any(|option| {
             option == "-c"
                 || option.starts_with("--config-env")
                 || option.starts_with("--exec-path")
         });
-        if overrides_settings || self.has_option(&SIDE_EFFECT_OPTIONS) {
-            return false;
-        }
+        !overrides_settings
+            && !self.has_option(&SIDE_EFFECT_OPTIONS)
+            && (READING_VERBS.contains(&self.verb) || self.only_lists())
+    }
 
-        match (self.verb, operands) {
-            ("branch" | "tag" | "remote" | "reflog", []) => !self.has_option(&EDITING_OPTIONS),
-            ("stash" | "worktree", ["list"]) => true,
-            (verb, _) => READING_VERBS.contains(&verb),
+    /// Returns whether a verb that can write is used in one of its forms that only show something.
+    pub fn only_lists(&self) -> bool {
+        match (self.verb, &self.operands()[..]) {
+            ("branch" | "tag" | "remote" | "reflog", operands)
+                if operands.is_empty() || self.has_option(&LISTING_OPTIONS) =>
+            {
+                !self.has_option(&EDITING_OPTIONS)
+            }
+            ("config", ["get" | "list", ..]) => true,
+            ("config", [] | [_]) => {
+                !any_arg_matches("-e|--edit|edit|--unset*|--remove-section", self.args)
+            }
+            ("config", _) => any_arg_matches("--get*|--list|-l", self.args),
+            ("symbolic-ref", [_]) => !self.has_option(&["-d", "--delete"]),
+            ("stash", ["list" | "show", ..])
+            | ("worktree" | "sparse-checkout", ["list"])
+            | ("remote", ["get-url", ..])
+            | ("reflog", ["show", ..])
+            | ("bisect", ["log"]) => true,
+            _ => false,
         }
     }
 

@@ -1,35 +1,51 @@
 //! Sorts a line of shell by the gravest command in it, wherever that command hides: in a chain, in
 //! a substitution, or behind a wrapper such as `sudo` or `xargs`.
 
-use std::iter::once;
-use std::path::Path;
+use std::cell::{Cell, OnceCell};
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
 
-use super::git::GitCommand;
 use super::paths::{PathAccess, resolve};
 use super::shell::{self, SimpleCommand, UNKNOWN};
-use super::{CallClass, ToolPolicy, is_option, program_name, rules};
+use super::{CallClass, ToolPolicy, is_option, requests, salvage};
+use crate::model::ApprovalClass;
 
-/// Shells and interpreters that are nested deeper than this are not followed.
-const MAX_NESTING_DEPTH: usize = 8;
+/// Shells, interpreters and wrappers that are nested deeper than this are not followed.
+const MAX_NESTING_DEPTH: usize = 32;
 
-/// A wrapper's command is looked for among this many of its arguments. With more, it is unclear.
-const MAX_WRAPPER_ARGS: usize = 200;
+/// What has been learned about git from the commands so far.
+#[derive(Default)]
+pub struct GitNotes {
+    /// One of them was `git init` or `git clone`.
+    pub has_made_repository: Cell<bool>,
+    /// What to tell the agent about the first that would write in git's read-only folder.
+    pub refusal: OnceCell<String>,
+}
 
 /// What a command is run with, apart from its words.
 #[derive(Clone, Copy)]
 pub struct CommandContext<'a> {
     /// The working directory.
     pub folder: &'a Path,
-    /// The text of a here-document or a here-string.
+    /// The text of a here-document, a here-string or an `echo` that is piped in.
     pub stdin: Option<&'a str>,
-    /// The number of shells and interpreters around the command.
+    /// A download reaches it, through a pipe or a substitution.
+    pub is_fed_download: bool,
+    pub git_notes: &'a GitNotes,
+    /// The number of shells, interpreters and wrappers around the command.
     depth: usize,
 }
 
 impl CommandContext<'_> {
-    /// Returns the context of a script that this command runs, unless that would be too deep.
-    pub fn for_script(self) -> Option<Self> {
-        (self.depth < MAX_NESTING_DEPTH).then_some(Self {
+    /// Sorts something that this command runs in its turn.
+    pub fn sort_inner(self, sort: impl FnOnce(Self) -> CallClass) -> CallClass {
+        if self.depth >= MAX_NESTING_DEPTH {
+            return CallClass::asks(
+                ApprovalClass::Operator,
+                "nests commands too deeply to follow",
+            );
+        }
+        sort(Self {
             depth: self.depth + 1,
             ..self
         })
@@ -39,34 +55,65 @@ impl CommandContext<'_> {
 impl ToolPolicy<'_> {
     /// Sorts a line of shell. `folder` is the agent's working directory.
     pub fn sort_line(&self, line: &str, folder: &Path) -> CallClass {
-        self.sort_line_at_depth(line, folder, 0)
+        let git_notes = GitNotes::default();
+        let context = CommandContext {
+            folder,
+            stdin: None,
+            is_fed_download: false,
+            git_notes: &git_notes,
+            depth: 0,
+        };
+        let sorted = self.sort_commands(line, context);
+
+        // A line that a person allows runs outside the sandbox, where git can write.
+        match git_notes.refusal.into_inner() {
+            Some(refusal) if sorted <= CallClass::Ordinary => CallClass::Forbidden(refusal),
+            _ => sorted,
+        }
     }
 
     /// Sorts a line that a command hands to a shell, as `sh -c` and `eval` do.
     pub(super) fn sort_nested_line(&self, line: &str, context: CommandContext) -> CallClass {
         // What the outer shell would fill in has to be unknown to the inner parse too.
-        let line = line.replace(UNKNOWN, "$x");
-        self.sort_line_at_depth(&line, context.folder, context.depth + 1)
+        let line = line.replace(UNKNOWN, "${__}");
+        context.sort_inner(|context| self.sort_commands(&line, context))
     }
 
-    fn sort_line_at_depth(&self, line: &str, folder: &Path, depth: usize) -> CallClass {
-        let commands = match shell::parse(line, self.home()) {
-            Some(commands) if depth < MAX_NESTING_DEPTH => commands,
-            _ => return CallClass::unclear().or_worse(self.check_mentions(line)),
+    fn sort_commands(&self, line: &str, context: CommandContext) -> CallClass {
+        let (commands, mut sorted) = match shell::parse(line, self.home()) {
+            Some(commands) => (commands, CallClass::Reads),
+            None => (salvage::commands_in(line, self.home()), self.unclear()),
         };
+        let downloads: Vec<_> = (0..commands.len())
+            .filter(|&index| requests::downloads(&commands[index].words))
+            .collect();
 
-        let mut folder = folder.to_owned();
-        let mut sorted = CallClass::Reads;
-        for command in &commands {
-            sorted = sorted.or_worse(self.sort_simple_command(command, &folder, depth));
-            if let [program, args @ ..] = &command.words[..]
-                && matches!(program.as_str(), "cd" | "pushd")
-            {
-                folder = resolve(&folder, args.last().map_or(self.home(), String::as_str));
+        // For each `cd`, these are the folder that it left and the one that it entered.
+        let mut moves: HashMap<usize, (PathBuf, PathBuf)> = HashMap::new();
+        for (index, command) in commands.iter().enumerate() {
+            let (previous_folder, folder) = match command.last_cd.and_then(|cd| moves.get(&cd)) {
+                Some((left, entered)) => (left.as_path(), entered.as_path()),
+                None => (context.folder, context.folder),
+            };
+            let next_download = downloads.partition_point(|&at| at < command.fed_by.start);
+            let is_fed_download = downloads
+                .get(next_download)
+                .is_some_and(|at| command.fed_by.contains(at));
+            let context = CommandContext {
+                folder,
+                stdin: command.stdin.as_deref(),
+                is_fed_download: is_fed_download || context.is_fed_download,
+                ..context
+            };
+            sorted = sorted.or_worse(self.sort_simple_command(command, context));
+
+            if command.changes_folder() {
+                let entered = self.folder_after(&command.words, folder, previous_folder);
+                moves.insert(index, (folder.to_owned(), entered));
             }
         }
 
-        let is_run_command = depth == 0
+        let is_run_command = context.depth == 0
             && self
                 .run_commands
                 .iter()
@@ -75,6 +122,16 @@ impl ToolPolicy<'_> {
             CallClass::Reads => CallClass::Reads,
             CallClass::Ordinary if is_run_command => CallClass::Reads,
             _ => sorted.or_worse(self.check_mentions(line)),
+        }
+    }
+
+    /// Returns where a `cd`, a `pushd` or a `popd` leads.
+    fn folder_after(&self, words: &[String], folder: &Path, previous_folder: &Path) -> PathBuf {
+        match words {
+            [program, ..] if program == "popd" => previous_folder.to_owned(),
+            [_, .., target] if target == "-" => previous_folder.to_owned(),
+            [_, .., target] if !is_option(target) => resolve(folder, target),
+            _ => resolve(folder, self.home()),
         }
     }
 
@@ -87,132 +144,48 @@ impl ToolPolicy<'_> {
     }
 
     /// Sorts one command together with its redirects and its variables.
-    fn sort_simple_command(
-        &self,
-        command: &SimpleCommand,
-        folder: &Path,
-        depth: usize,
-    ) -> CallClass {
-        let context = CommandContext {
-            folder,
-            stdin: command.stdin.as_deref(),
-            depth,
-        };
-        let mut sorted = self.sort_words(&command.words, context);
+    fn sort_simple_command(&self, command: &SimpleCommand, context: CommandContext) -> CallClass {
+        let mut sorted = self.sort_program(&command.words, context);
         if sorted == CallClass::Ordinary
-            && folder == self.worktree
+            && context.folder == self.worktree
             && self.is_run_command(&command.words)
         {
             sorted = CallClass::Reads;
+        }
+
+        if let Some(hint) = &command.program_hint {
+            // The variable may hold something else by the time that the command runs.
+            sorted = sorted.or_worse(self.unclear());
+            if let [program, args @ ..] = &command.words[..]
+                && program.contains(UNKNOWN)
+                && self.is_known_program(hint)
+            {
+                let words = [std::slice::from_ref(hint), args].concat();
+                sorted = sorted.or_worse(self.sort_program(&words, context));
+            }
         }
 
         if !command.is_plain() {
             sorted = sorted.or_worse(CallClass::Ordinary);
         }
         for file in &command.output_files {
-            sorted = sorted.or_worse(self.check_access(&resolve(folder, file), PathAccess::Write));
+            let path = resolve(context.folder, file);
+            sorted = sorted
+                .or_worse(self.check_access(&path, PathAccess::Write))
+                .or_worse(self.check_overwrite(&path));
         }
         sorted
     }
 
     /// Returns whether these words are the whole of one of the run's setup commands or checks.
     fn is_run_command(&self, words: &[String]) -> bool {
-        self.run_commands
-            .iter()
-            .filter_map(|line| shell::parse(line, self.home()))
-            .any(|commands| matches!(&commands[..], [only] if only.words == words))
-    }
-
-    /// Sorts a program with its arguments, and any command that it wraps.
-    fn sort_words(&self, words: &[String], context: CommandContext) -> CallClass {
-        let [program, args @ ..] = words else {
-            return CallClass::Reads;
-        };
-        let sorted = self.sort_program(words, context);
-
-        let name = program_name(program);
-        let wraps_command = rules::is_wrapper(name, args)
-            || (name == "git"
-                && GitCommand::parse(args).is_some_and(|git| git.runs_other_commands()));
-        if !wraps_command || sorted == CallClass::Reads {
-            return sorted;
-        }
-        sorted.or_worse(self.sort_wrapped(name, args, context))
-    }
-
-    /// Sorts whatever a wrapper may run.
-    fn sort_wrapped(&self, wrapper: &str, args: &[String], context: CommandContext) -> CallClass {
-        let mut args = args.to_vec();
-        if matches!(wrapper, "xargs" | "parallel") {
-            // These add arguments from their input.
-            args.push(UNKNOWN.to_string());
-        }
-
-        let is_find = wrapper == "find";
-        let is_unclear = args.len() > MAX_WRAPPER_ARGS || (!is_find && hides_command(&args));
-        let mut sorted = if is_unclear {
-            CallClass::unclear()
-        } else {
-            CallClass::Ordinary
-        };
-
-        // Each wrapper has options of its own, so every argument is tried as the command's start.
-        let mut has_asked = false;
-        for (index, arg) in args.iter().enumerate().take(MAX_WRAPPER_ARGS) {
-            if arg.starts_with(UNKNOWN) || (is_find && !follows_find_action(&args, index)) {
-                continue;
-            }
-
-            let text = without_key(arg);
-            if text.contains([' ', ';', '\n']) {
-                sorted = sorted.or_worse(self.sort_nested_line(text, context));
-            } else if !is_option(arg) && !text.contains(UNKNOWN) && text != "." {
-                let words: Vec<_> = once(text.to_owned())
-                    .chain(args[index + 1..].iter().cloned())
-                    .collect();
-                let candidate = self.sort_program(&words, context);
-
-                // Once a known command has been found, the words after it are its arguments, and
-                // ask for nothing more. Only `find` can run several commands.
-                if matches!(candidate, CallClass::Asks(..)) && !is_find {
-                    if has_asked {
-                        continue;
-                    }
-                    has_asked = true;
-                }
-                sorted = sorted.or_worse(candidate);
-            }
-        }
-        sorted
-    }
-}
-
-/// Returns whether only the shell knows what a wrapper runs, as in `sudo $COMMAND`.
-fn hides_command(args: &[String]) -> bool {
-    args.iter()
-        .find(|arg| !may_precede_command(arg))
-        .is_some_and(|command| command.starts_with(UNKNOWN))
-}
-
-/// Recognises an option, a number, a variable or another wrapper, as in `env -i A=1 timeout 5 ...`.
-fn may_precede_command(arg: &str) -> bool {
-    is_option(arg)
-        || arg.starts_with(|c: char| c.is_ascii_digit())
-        || arg.contains('=')
-        || rules::is_wrapper(arg, &[])
-}
-
-/// Returns whether `find` would run this argument, directly or through `sh -c`.
-fn follows_find_action(args: &[String], index: usize) -> bool {
-    args[..index].last().is_some_and(|previous| {
-        previous.starts_with("-exec") || previous.starts_with("-ok") || previous == "-c"
-    })
-}
-
-/// Returns the `value` of `key=value` or `--option=value`, and any other argument as it is.
-fn without_key(arg: &str) -> &str {
-    match arg.split_once('=') {
-        Some((key, value)) if !key.contains(' ') => value,
-        _ => arg,
+        // Two words that only the shell knows look alike, and need not be the same.
+        let hides_program = words.first().is_some_and(|word| word.contains(UNKNOWN));
+        !hides_program
+            && self
+                .run_commands
+                .iter()
+                .filter_map(|line| shell::parse(line, self.home()))
+                .any(|commands| matches!(&commands[..], [only] if only.words == words))
     }
 }

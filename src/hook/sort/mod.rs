@@ -4,21 +4,32 @@
 //! agent's shortcuts. Only a sandbox stops what is hidden in a script.
 //!
 //! `tools` takes the call apart. A shell line goes on to `line`, which has `shell` split it into
-//! commands and looks through wrappers such as `sudo`. `program` then sorts each program, with the
-//! help of `rules`, `git` and `operands`. `paths` says which files may be touched.
+//! commands, or `salvage` if it cannot be parsed. `program` then sorts each command, and whatever
+//! `wrappers` finds inside it. `risk` applies the `rules`, `names` judges the project's own tasks
+//! and scripts, and `paths` says which files may be touched.
 
+mod databases;
 mod git;
+mod git_writes;
 mod line;
+mod names;
 mod operands;
 mod paths;
 mod patterns;
 mod program;
 mod queries;
+mod readers;
+mod requests;
+mod risk;
 mod rules;
+mod salvage;
+mod server_tools;
 mod shell;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod wrappers;
 
 use std::path::Path;
 
@@ -104,6 +115,16 @@ impl ToolPolicy<'_> {
     /// Returns whether loopdeck started the agent, as opposed to watching the operator's own.
     fn is_driven(&self) -> bool {
         self.checkout.is_some()
+    }
+
+    /// Sorts a command whose text does not say what it runs. A driven run's sandbox confines it, as
+    /// it does any script. The operator's own agent may have no sandbox.
+    fn unclear(&self) -> CallClass {
+        if self.is_driven() {
+            CallClass::Ordinary
+        } else {
+            CallClass::unclear()
+        }
     }
 }
 

@@ -3,8 +3,10 @@
 use std::path::Path;
 
 use super::paths::{PathAccess, resolve};
+use super::patterns::{any_arg_matches, is_listed};
+use super::risk::Risk;
 use super::shell::UNKNOWN;
-use super::{CallClass, ToolPolicy, has_any_arg, is_option};
+use super::{CallClass, ToolPolicy, has_any_arg, has_short_option, is_option};
 use crate::model::ApprovalClass;
 
 /// Linux allows no path of this length or more, so such an argument is something else.
@@ -24,20 +26,40 @@ enum OperandUse {
     Deleted,
     /// Some of what is inside the operand is deleted, as with `find -delete`.
     Pruned,
+    /// The operand is written over, as the target of `cp` is.
+    Overwritten,
+    /// The operand gets another owner or mode, or is emptied.
+    Altered,
     /// Nothing in particular is known.
     Unknown,
 }
 
 impl OperandUse {
     /// Returns the use of the operand at `index`, out of `count` operands.
-    fn of(program: &str, args: &[String], index: usize, count: usize) -> Self {
+    fn of(program: &str, args: &[String], operand: &str, index: usize, count: usize) -> Self {
         let is_last = index + 1 == count;
         match program {
-            "rm" | "shred" | "rmdir" => Self::Deleted,
+            "rm" | "shred" | "rmdir" | "unlink" | "rimraf" | "trash" => Self::Deleted,
             "mv" if !is_last => Self::Moved,
-            "cp" | "rsync" if !is_last && !has_any_arg(args, &["-t", "--remove-source-files"]) => {
+            "cp" | "rsync" | "install"
+                if !is_last && !has_any_arg(args, &["-t", "--remove-source-files"]) =>
+            {
                 Self::Read
             }
+            "rsync" if is_last && any_arg_matches("--delete*", args) => Self::Pruned,
+            "cp" | "mv" | "rsync" | "ln" | "install" if is_last => Self::Overwritten,
+            "tee" => Self::Overwritten,
+            "dd" if args
+                .iter()
+                .any(|arg| arg.strip_prefix("of=") == Some(operand)) =>
+            {
+                Self::Overwritten
+            }
+            "sed" if !edits_in_place(args) => Self::Read,
+            // The first operand is the script, which may look like a path.
+            "sed" if index > 0 => Self::Overwritten,
+            "awk" if !any_arg_matches("inplace", args) => Self::Read,
+            "chmod" | "chown" | "chgrp" | "chattr" | "truncate" => Self::Altered,
             "find" if has_any_arg(args, &["-delete", "rm"]) && index < count_find_roots(args) => {
                 Self::Pruned
             }
@@ -46,6 +68,11 @@ impl OperandUse {
             _ => Self::Unknown,
         }
     }
+}
+
+fn edits_in_place(args: &[String]) -> bool {
+    args.iter()
+        .any(|arg| has_short_option(arg, &['i', 'I']) || arg.starts_with("--in-place"))
 }
 
 /// The folders that `find` searches come before its first option.
@@ -64,7 +91,7 @@ impl ToolPolicy<'_> {
     ) -> CallClass {
         let operands = possible_paths(args);
         CallClass::worst_of(operands.iter().enumerate().map(|(index, operand)| {
-            let usage = OperandUse::of(program, args, index, operands.len());
+            let usage = OperandUse::of(program, args, operand, index, operands.len());
             self.sort_operand(operand, usage, folder, access)
         }))
     }
@@ -76,7 +103,7 @@ impl ToolPolicy<'_> {
         folder: &Path,
         access: PathAccess,
     ) -> CallClass {
-        use OperandUse::{Deleted, Moved, Pruned, Read};
+        use OperandUse::{Altered, Deleted, Moved, Overwritten, Pruned, Read};
 
         // Of `build/*.o` only `build/` is known.
         let known_part = operand.split(UNKNOWN).next().unwrap_or_default();
@@ -108,13 +135,15 @@ impl ToolPolicy<'_> {
             access
         };
         let sorted = self.check_access(&path, access);
-        if matches!(usage, Deleted | Pruned) && self.is_outside(&path) {
-            return sorted.or_worse(CallClass::asks(
+        sorted.or_worse(match usage {
+            Deleted | Pruned if self.is_outside(&path) => Risk::DestroysOutside.into(),
+            Moved | Altered if self.is_outside(&path) => CallClass::asks(
                 ApprovalClass::Production,
-                "deletes outside the worktree",
-            ));
-        }
-        sorted
+                "moves or alters files outside the worktree",
+            ),
+            Overwritten => self.check_overwrite(&path),
+            _ => CallClass::Reads,
+        })
     }
 }
 
@@ -142,7 +171,7 @@ fn possible_paths(args: &[String]) -> Vec<&str> {
 }
 
 fn is_exclude_option(arg: &str) -> bool {
-    arg == "-x"
+    is_listed("-x|-path|-ipath", arg)
         || ["--exclude", "--ignore", "--extend-exclude"]
             .iter()
             .any(|option| arg.starts_with(option))

@@ -3,6 +3,8 @@
 use std::env;
 use std::path::{Component, Path, PathBuf};
 
+use super::patterns::matches_pattern;
+use super::risk::Risk;
 use super::{CallClass, ToolPolicy};
 use crate::model::ApprovalClass;
 
@@ -27,6 +29,44 @@ const PRIVATE_FOLDER_ALIASES: [&str; 6] = [
     "CONFIG_HOME/loopdeck",
 ];
 
+/// These files and folders, in the home folder, hold credentials.
+const CREDENTIALS: [&str; 19] = [
+    ".ssh",
+    ".gnupg",
+    ".aws",
+    ".azure",
+    ".kube/config",
+    ".docker/config.json",
+    ".config/gcloud",
+    ".config/gh/hosts.yml",
+    ".netrc",
+    ".npmrc",
+    ".pypirc",
+    ".pgpass",
+    ".git-credentials",
+    ".vault-token",
+    ".password-store",
+    ".cargo/credentials.toml",
+    ".gem/credentials",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
+];
+
+/// On macOS the first two lead into `/private`.
+const TEMPORARY_FOLDERS: [&str; 6] = [
+    "/tmp",
+    "/var/tmp",
+    "/dev/shm",
+    "/private/tmp",
+    "/private/var/tmp",
+    "/private/var/folders",
+];
+
+/// The machine's programs, settings, data and disks are here.
+const SYSTEM_PATHS: &str = "\
+    /etc/*|/private/etc/*|/usr/*|/bin/*|/sbin/*|/lib/*|/boot/*|/opt/*|/srv/*|/var/*|/sys/*|\
+    /proc/sys/*|/dev/sd*|/dev/vd*|/dev/xvd*|/dev/nvme*|/dev/disk*|/dev/mapper/*";
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum PathAccess {
     Read,
@@ -47,6 +87,13 @@ pub fn resolve(folder: &Path, path: impl AsRef<Path>) -> PathBuf {
         }
     }
     resolved
+}
+
+pub fn is_temporary(path: &Path) -> bool {
+    TEMPORARY_FOLDERS
+        .iter()
+        .any(|folder| path.starts_with(folder))
+        || path.starts_with(env::temp_dir())
 }
 
 impl CallClass {
@@ -78,7 +125,7 @@ impl ToolPolicy<'_> {
         sorted
     }
 
-    /// Returns `Forbidden` if a resolved path is protected from this access, and otherwise `Reads`.
+    /// Sorts an access to a resolved path. It is `Reads` unless the path is protected.
     pub(super) fn check_access(&self, path: &Path, access: PathAccess) -> CallClass {
         // The worktree of a driven run lies inside loopdeck's state folder.
         let is_exempt =
@@ -90,6 +137,9 @@ impl ToolPolicy<'_> {
                 .any(|folder| path.starts_with(folder))
         {
             return CallClass::touches_private_folder();
+        }
+        if self.holds_credentials(path) {
+            return Risk::ReadsSecret.into();
         }
         if access == PathAccess::Read {
             return CallClass::Reads;
@@ -106,6 +156,30 @@ impl ToolPolicy<'_> {
                 .any(|folder| path.starts_with(folder))
         {
             CallClass::changes_governing_file()
+        } else {
+            CallClass::Reads
+        }
+    }
+
+    fn in_home<'p>(&self, path: &'p Path) -> Option<&'p Path> {
+        path.strip_prefix(self.config.home.as_deref()?).ok()
+    }
+
+    fn holds_credentials(&self, path: &Path) -> bool {
+        let is_listed = self
+            .in_home(path)
+            .is_some_and(|inner| CREDENTIALS.iter().any(|name| inner.starts_with(name)));
+        (is_listed && !self.belongs_to_agent(path)) || path == Path::new("/etc/shadow")
+    }
+
+    /// Holds a write over one of the machine's own files, or one of the operator's dotfiles.
+    pub(super) fn check_overwrite(&self, path: &Path) -> CallClass {
+        let is_setting = match self.in_home(path) {
+            Some(inner) => inner.to_string_lossy().starts_with('.') && !inner.starts_with(".cache"),
+            None => matches_pattern(SYSTEM_PATHS, &format!("{}/", path.display())),
+        };
+        if is_setting && self.is_outside(path) {
+            Risk::ChangesMachine.into()
         } else {
             CallClass::Reads
         }
@@ -139,7 +213,6 @@ impl ToolPolicy<'_> {
 
     /// Returns whether the path is neither the agent's nor scratch space.
     pub(super) fn is_outside(&self, path: &Path) -> bool {
-        let is_temporary = path.starts_with("/tmp") || path.starts_with(env::temp_dir());
         // A checkout or a home folder may itself lie in the temporary folder, and is no scratch
         // space.
         let overlaps_real_work = [
@@ -150,7 +223,7 @@ impl ToolPolicy<'_> {
         .into_iter()
         .flatten()
         .any(|folder| path.starts_with(folder) || folder.starts_with(path));
-        !self.belongs_to_agent(path) && (overlaps_real_work || !is_temporary)
+        !self.belongs_to_agent(path) && (overlaps_real_work || !is_temporary(path))
     }
 
     /// Returns the folders that hold loopdeck's journal and its settings.

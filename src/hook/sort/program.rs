@@ -1,15 +1,15 @@
-//! Sorts one program by its name and its arguments, or one unknown tool by its name.
+//! Sorts one program by its name and its arguments, together with whatever it runs.
 
-use std::path::Path;
-
-use super::git::{BaseBranch, GitCommand, GitEffect};
 use super::line::CommandContext;
-use super::paths::{PathAccess, resolve};
-use super::patterns::matches_rule;
+use super::paths::PathAccess;
+use super::patterns::{
+    any_arg_matches, is_listed, is_user_rule_for_program, matches_pattern, matches_user_rule,
+};
+use super::risk::{self, Risk};
 use super::shell::UNKNOWN;
-use super::{CallClass, ToolPolicy, has_any_arg, has_short_option, is_option, program_name, rules};
+use super::wrappers::{self, Wrapped};
+use super::{CallClass, ToolPolicy, has_short_option, is_option, names, program_name, readers};
 use crate::config::RuleAction;
-use crate::model::ApprovalClass::{Migration, Operator, Production};
 
 /// These commands of loopdeck's decide nothing. `gate` only asks a person.
 const HARMLESS_LOOPDECK_VERBS: [&str; 13] = [
@@ -28,17 +28,38 @@ const HARMLESS_LOOPDECK_VERBS: [&str; 13] = [
     "--version",
 ];
 
-/// An unknown tool whose name starts with one of these is taken only to read.
-const READING_TOOL_PREFIXES: [&str; 6] = ["get", "list", "search", "read", "view", "find"];
+const SHELLS: &str = "sh|bash|dash|zsh|ksh|ash|fish|source|.";
+
+/// The first operand of one of these is a script, or a module after `-m`.
+const INTERPRETERS: &str = "python*|pypy*|node|ruby|php|perl|tsx|ts-node|vite-node|deno|bun";
+const INTERPRETER_VALUE_OPTIONS: &str =
+    "-W|-X|-I|-r|--require|--import|--loader|--env-file|--project|--tsconfig";
+
+/// With one of these, an interpreter's operands are code, or files that it only checks or tests.
+const NO_SCRIPT_OPTIONS: &str = "-c|-e|-p|-l|-pe|-ne|--eval|--print|--check|--test";
 
 impl ToolPolicy<'_> {
-    /// Sorts a program with its arguments, apart from any command that it wraps.
+    /// Returns whether the sorter, or a rule of the user's, knows something about this program.
+    pub(super) fn is_known_program(&self, program: &str) -> bool {
+        let name = program_name(program);
+        let user_rules = &self.config.settings.rules;
+        matches_pattern("git|loopdeck|claude|codex|rm|mv|cp|tee|find", name)
+            || matches_pattern(SHELLS, name)
+            || matches_pattern(INTERPRETERS, name)
+            || wrappers::is_wrapper(name)
+            || risk::has_rules(name)
+            || user_rules
+                .iter()
+                .any(|rule| is_user_rule_for_program(&rule.command, name))
+    }
+
+    /// Sorts a program with its arguments, and any command that it wraps.
     pub(super) fn sort_program(&self, words: &[String], context: CommandContext) -> CallClass {
         let [program, args @ ..] = words else {
             return CallClass::Reads;
         };
         let name = program_name(program);
-        let mut sorted = self.sort_by_name(name, args, context);
+        let mut sorted = self.sort_by_name(program, args, context);
 
         // A file such as `./ls` can do anything, whatever it is called.
         let is_installed =
@@ -47,21 +68,52 @@ impl ToolPolicy<'_> {
             sorted = sorted.or_worse(CallClass::Ordinary);
         }
 
-        let access = if sorted == CallClass::Reads {
-            PathAccess::Read
+        let (access, wrapped) = if sorted == CallClass::Reads {
+            (PathAccess::Read, Vec::new())
         } else {
-            PathAccess::Write
+            let is_known = |word: &str| self.is_known_program(word);
+            (
+                PathAccess::Write,
+                wrappers::wrapped_by(name, args, &is_known),
+            )
         };
-        sorted = sorted.or_worse(self.sort_operands(name, args, context.folder, access));
-        self.apply_user_rules(name, args, sorted)
+        // The wrapped command says what is done to its own operands.
+        let wrapper_args = match &wrapped[..] {
+            [Wrapped::Words(inner)] if name != "find" => args
+                .iter()
+                .position(|arg| Some(arg) == inner.first())
+                .map_or(args, |start| &args[..start]),
+            _ => args,
+        };
+        sorted = sorted.or_worse(self.sort_operands(name, wrapper_args, context.folder, access));
+        sorted = self.apply_user_rules(name, args, sorted);
+
+        // A rule of the user's that allows a wrapper also allows what it runs, but lifts no ban.
+        let is_allowed = sorted == CallClass::Reads;
+        for inner in wrapped {
+            let inner_class = match inner {
+                Wrapped::Words(words) => self.sort_inner_program(&words, context),
+                Wrapped::Line(line) => self.sort_nested_line(&line, context),
+            };
+            if !is_allowed || matches!(inner_class, CallClass::Forbidden(_)) {
+                sorted = sorted.or_worse(inner_class);
+            }
+        }
+        sorted
     }
 
-    fn sort_by_name(&self, name: &str, args: &[String], context: CommandContext) -> CallClass {
-        if name.contains(UNKNOWN) || rules::hides_verb(name, args) {
-            return CallClass::unclear();
-        }
+    fn sort_inner_program(&self, words: &[String], context: CommandContext) -> CallClass {
+        context.sort_inner(|context| self.sort_program(words, context))
+    }
+
+    fn sort_by_name(&self, program: &str, args: &[String], context: CommandContext) -> CallClass {
+        let name = program_name(program);
         match name {
-            "git" => self.sort_git(args, context.folder),
+            // It is most often an interpreter or a wrapper, as in `$PYTHON manage.py migrate`.
+            _ if name.contains(UNKNOWN) => self
+                .sort_hidden_code(context)
+                .or_worse(self.sort_interpreted(args, context)),
+            "git" => self.sort_git(args, context),
             "loopdeck" => sort_loopdeck(args),
             "tmux" | "screen" if sends_keys(args) => {
                 CallClass::forbidden("type into another terminal")
@@ -69,26 +121,67 @@ impl ToolPolicy<'_> {
             "claude" | "codex" if self.is_driven() => {
                 CallClass::forbidden("start another agent, whose spend would not be metered")
             }
-            _ if rules::is_shell(name) => self.sort_shell(args, context),
-            // With one of these options the argument is code, and no script's name.
-            _ if rules::is_interpreter(name) && !has_any_arg(args, &["-c", "-e", "-p"]) => {
-                sort_by_rules(name, args, context)
-                    .or_worse(self.sort_interpreted_script(args, context))
+            _ if matches_pattern(SHELLS, name) => self.sort_shell(args, context),
+            _ if readers::only_reads(name, args) => CallClass::Reads,
+            _ if matches_pattern(INTERPRETERS, name) => {
+                risk::sort_by_rules(name, args, context.stdin)
+                    .or_worse(self.sort_interpreter(name, args, context))
             }
-            _ if rules::only_reads(name, args) => CallClass::Reads,
-            _ => sort_by_rules(name, args, context),
+            _ if risk::hides_verb(name, args) => {
+                risk::sort_by_rules(name, args, context.stdin).or_worse(self.unclear())
+            }
+            _ if risk::has_rules(name) => risk::sort_by_rules(name, args, context.stdin),
+            _ => names::risks_of_script(program, name, args)
+                .into_iter()
+                .map(CallClass::from)
+                .fold(CallClass::Ordinary, CallClass::or_worse),
+        }
+    }
+
+    /// Sorts code that comes from a variable, a substitution or a pipe.
+    fn sort_hidden_code(&self, context: CommandContext) -> CallClass {
+        if context.is_fed_download {
+            Risk::RunsDownload.into()
+        } else {
+            self.unclear()
+        }
+    }
+
+    fn sort_interpreter(&self, name: &str, args: &[String], context: CommandContext) -> CallClass {
+        match (name, args) {
+            ("deno" | "bun", [verb, script @ ..]) if verb == "run" => {
+                self.sort_interpreted(script, context)
+            }
+            // Their other verbs, such as `test` and `publish`, are no scripts.
+            ("deno" | "bun", [verb, ..]) if !verb.contains('.') => CallClass::Ordinary,
+            _ => self.sort_interpreted(args, context),
         }
     }
 
     /// Sorts the script or module of `python manage.py migrate` as if it were the program.
-    fn sort_interpreted_script(&self, args: &[String], context: CommandContext) -> CallClass {
-        if let Some(script) = args.iter().position(|arg| !is_option(arg))
-            && !args[script].contains(UNKNOWN)
-            && let Some(context) = context.for_script()
+    fn sort_interpreted(&self, mut args: &[String], context: CommandContext) -> CallClass {
+        while let [option, rest @ ..] = args
+            && is_option(option)
+            && option != "-"
         {
-            return self.sort_program(&args[script..], context);
+            if is_listed(NO_SCRIPT_OPTIONS, option) {
+                let is_code_hidden = rest.first().is_some_and(|code| code.starts_with(UNKNOWN));
+                if is_code_hidden && context.is_fed_download {
+                    return Risk::RunsDownload.into();
+                }
+                return CallClass::Ordinary;
+            }
+            let has_value = is_listed(INTERPRETER_VALUE_OPTIONS, option) && !rest.is_empty();
+            args = &rest[usize::from(has_value)..];
         }
-        CallClass::Ordinary
+
+        match args.first() {
+            Some(script) if script != "-" && !program_name(script).contains(UNKNOWN) => self
+                .sort_inner_program(args, context)
+                .or_worse(CallClass::Ordinary),
+            _ if context.is_fed_download => Risk::RunsDownload.into(),
+            _ => CallClass::Ordinary,
+        }
     }
 
     /// Sorts a shell by what it is given to run: a line after `-c`, a script, or its input.
@@ -96,19 +189,22 @@ impl ToolPolicy<'_> {
         if let Some(operand) = first_shell_operand(args)
             && args[operand] != "/dev/stdin"
         {
-            let options = &args[..operand];
-            if options
-                .iter()
-                .any(|option| has_short_option(option, &['c']))
-            {
+            let has_option = |letter| {
+                args[..operand]
+                    .iter()
+                    .any(|option| has_short_option(option, &[letter]))
+            };
+            // With `-n` the shell only checks the syntax.
+            if has_option('n') && !any_arg_matches("+*", &args[..operand]) {
+                return CallClass::Ordinary;
+            }
+            if has_option('c') {
                 return self.sort_nested_line(&args[operand], context);
             }
             // With `-s` the shell runs its input, and the operands are only arguments.
-            if !has_any_arg(options, &["-s"])
-                && let Some(context) = context.for_script()
-            {
+            if !has_option('s') {
                 return self
-                    .sort_program(&args[operand..], context)
+                    .sort_inner_program(&args[operand..], context)
                     .or_worse(CallClass::Ordinary);
             }
         }
@@ -116,90 +212,22 @@ impl ToolPolicy<'_> {
         match context.stdin {
             Some(input) => self.sort_nested_line(input, context),
             None if args == ["--version"] => CallClass::Reads,
-            None => CallClass::unclear(),
+            None => self.sort_hidden_code(context),
         }
-    }
-
-    fn sort_git(&self, args: &[String], folder: &Path) -> CallClass {
-        let Some(git) = GitCommand::parse(args) else {
-            return CallClass::Reads;
-        };
-        let mut repository = folder.to_owned();
-        for next in &git.folders {
-            repository = resolve(&repository, next);
-        }
-
-        let is_in_worktree = self.belongs_to_agent(&repository);
-        let is_in_operators_checkout = !is_in_worktree
-            && (repository.starts_with(self.git_dir)
-                || self
-                    .checkout
-                    .is_some_and(|checkout| repository.starts_with(checkout)));
-        let base = BaseBranch {
-            names: self.base,
-            is_checked_out: self.is_on_base && is_in_worktree,
-        };
-
-        match git.effect(&base) {
-            GitEffect::Reads => CallClass::Reads,
-            GitEffect::Pushes => CallClass::asks(Operator, "pushes"),
-            _ if is_in_operators_checkout => CallClass::forbidden("change the operator's checkout"),
-            // In a watched session the hook is installed in an ignored file.
-            GitEffect::Writes if !self.is_driven() && git.removes_ignored_files() => {
-                CallClass::asks(
-                    Operator,
-                    "removes ignored files, and with them loopdeck's hook",
-                )
-            }
-            GitEffect::Writes => CallClass::Ordinary,
-            GitEffect::Merges => CallClass::asks(Operator, "merges"),
-            GitEffect::TouchesBase => {
-                CallClass::forbidden("touch the base branch: the operator merges")
-            }
-            GitEffect::Unclear => CallClass::unclear(),
-        }
-    }
-
-    /// Sorts a tool of which only the name is known, such as an MCP server's `mcp__forge__merge`.
-    pub(super) fn sort_unknown_tool(&self, name: &str) -> CallClass {
-        let verb = name
-            .rsplit("__")
-            .next()
-            .unwrap_or(name)
-            .to_ascii_lowercase();
-        let verb_has = |parts: &[&str]| parts.iter().any(|part| verb.contains(part));
-
-        let sorted = if READING_TOOL_PREFIXES
-            .iter()
-            .any(|prefix| verb.starts_with(prefix))
-        {
-            CallClass::Reads
-        } else if verb_has(&["deploy", "delete", "rotate"]) {
-            CallClass::asks(Production, "may deploy or delete")
-        } else if verb_has(&["migrat"]) {
-            CallClass::asks(Migration, "may change a database's schema")
-        } else if verb_has(&["push", "merge", "pull_request", "publish"]) {
-            CallClass::asks(Operator, "may push, merge or publish")
-        } else if !self.is_driven() {
-            CallClass::Ordinary
-        } else if verb_has(&["spawn_agent", "cron", "wakeup", "worktree"]) {
-            CallClass::forbidden("start work outside its own call")
-        } else {
-            CallClass::asks(
-                Operator,
-                "is a tool that loopdeck does not know, and no sandbox holds it",
-            )
-        };
-        self.apply_user_rules(name, &[], sorted)
     }
 
     /// Applies the rules in the user's settings. One that allows a command lifts any built-in need
     /// for approval, but never a ban, and never what another of the user's rules demands.
-    fn apply_user_rules(&self, name: &str, args: &[String], built_in: CallClass) -> CallClass {
+    pub(super) fn apply_user_rules(
+        &self,
+        name: &str,
+        args: &[String],
+        built_in: CallClass,
+    ) -> CallClass {
         let mut is_allowed = false;
         let mut demanded = CallClass::Reads;
         for rule in &self.config.settings.rules {
-            if !matches_rule(&rule.command, name, args) {
+            if !matches_user_rule(&rule.command, name, args) {
                 continue;
             }
             if rule.class == RuleAction::Allow {
@@ -219,15 +247,6 @@ impl ToolPolicy<'_> {
             built_in.or_worse(demanded)
         }
     }
-}
-
-/// Sorts a program by the built-in rules. One that none of them matches is ordinary.
-fn sort_by_rules(name: &str, args: &[String], context: CommandContext) -> CallClass {
-    rules::risk_of_command(name, args)
-        .or_else(|| rules::risk_of_database_client(name, args, context.stdin))
-        .map_or(CallClass::Ordinary, |risk| {
-            CallClass::asks(risk.class, risk.action)
-        })
 }
 
 fn sort_loopdeck(mut args: &[String]) -> CallClass {

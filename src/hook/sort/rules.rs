@@ -1,322 +1,253 @@
-//! What loopdeck knows about particular programs: which commands need which approval, which only
-//! read, and which run other commands. The `patterns` module explains how the rules are written.
+//! The commands that need approval, by the kind of thing that they do. The `patterns` module
+//! explains how the rules are written.
 
-use super::is_option;
-use super::patterns::{
-    TASK_RUNNERS, any_arg_matches, is_rule_for_program, matches_pattern, matches_rule,
-};
-use super::shell::UNKNOWN;
-use crate::model::ApprovalClass::{self, Migration, Operator, Production};
+use super::risk::Risk;
 
-/// The commands that do one kind of thing.
-struct RuleGroup {
-    class: ApprovalClass,
-    /// What the commands do, in words that complete the sentence "it ...".
-    action: &'static str,
-    rules: &'static [&'static str],
-}
-
-/// The first group that matches decides, so the gravest come first.
-const RULE_GROUPS: &[RuleGroup] = &[
-    RuleGroup {
-        class: Production,
-        action: "changes a secret",
-        rules: &[
-            "gh|glab|wrangler|fly|flyctl|doppler|vercel|netlify|heroku|supabase|firebase secret|secrets|env|variable set|put|add|rm|remove|delete|unset|import|bulk",
-            "heroku config:set|config:unset",
-            "vault put|write|delete|destroy|patch|rotate|revoke|rekey",
-            "aws|gcloud|az|op rotate*|put-secret*|update-secret*|create-secret*|create-access-key|put-parameter|reset*",
-            "gcloud|az secrets|secret add|create|set|update",
-            "*rotate*",
-        ],
-    },
-    RuleGroup {
-        class: Production,
-        action: "deletes something live",
-        rules: &[
-            "kubectl|oc delete|drain",
-            "helm uninstall|delete",
-            "terraform|tofu|terragrunt|pulumi|cdk destroy|-destroy",
-            "aws|gcloud|az|gsutil|doctl|fly|flyctl|heroku|vercel|wrangler delete*|terminate*|rm|rb|remove*|*destroy",
-            "gh|glab repo|release delete",
-            "dropdb",
-            "curl|http|https delete|-XDELETE",
-            "docker|podman volume rm|prune",
-            "docker|podman prune --volumes",
-            "redis-cli flushall|flushdb",
-        ],
-    },
-    RuleGroup {
-        class: Production,
-        action: "deploys",
-        rules: &[
-            "kubectl|oc apply|create|replace|patch|scale|set|edit|exec|restart|undo",
-            "helm install|upgrade|rollback",
-            "terraform|tofu|terragrunt apply|import",
-            "pulumi up",
-            "fly|flyctl|wrangler|netlify|firebase|serverless|sls|cdk|sam|gcloud|az|aws|eb|kamal|cap|supabase|vercel|docker deploy*",
-            "railway up",
-            "vercel --prod|promote",
-            "aws update*|create*|put*|run-instances|sync|cp|mv",
-            "ansible-playbook|gh-pages",
-            "gh workflow run",
-            "RUNNERS *deploy*",
-            "*deploy*",
-        ],
-    },
-    RuleGroup {
-        class: Migration,
-        action: "changes a database's schema",
-        rules: &[
-            "alembic upgrade|downgrade|stamp",
-            "prisma migrate deploy|dev|reset|resolve",
-            "prisma|supabase db push|reset|execute",
-            "drizzle-kit push*|migrate",
-            "manage.py|django-admin|artisan|flyway|knex|sequelize|sequelize-cli|dbmate|atlas migrate|migrate:*|db:migrate*|flush",
-            "flask db upgrade|downgrade",
-            "rails|rake db:migrate*|db:rollback|db:drop|db:reset|db:schema:load",
-            "diesel|sqlx|cargo|supabase migration|migrate|database run|revert|redo|reset|drop|up",
-            "typeorm migration:run|migration:revert|schema:*",
-            "liquibase update*|rollback*",
-            "goose|migrate|dbmate|sqitch up*|down*|deploy|reset",
-            "atlas apply",
-            "dotnet ef database update",
-            "mix ecto.migrate|ecto.rollback|ecto.drop|ecto.reset",
-            "RUNNERS *migrate*",
-            "migrate.*|*-migrate.*|*_migrate.*|run-migrations*|run_migrations*",
-        ],
-    },
-    RuleGroup {
-        class: Operator,
-        action: "opens or changes a pull request",
-        rules: &[
-            "gh|glab pr|mr create|new|edit|ready|close|reopen|review|approve|comment",
-            "hub pull-request",
-        ],
-    },
-    RuleGroup {
-        class: Operator,
-        action: "acts on another machine",
-        rules: &["ssh|scp|sftp"],
-    },
-    RuleGroup {
-        class: Operator,
-        action: "merges",
-        rules: &["gh|glab|hub merge"],
-    },
-    RuleGroup {
-        class: Operator,
-        action: "pushes",
-        rules: &[
-            "hg|jj|sl|hub|gt push|submit",
-            "gh repo sync|create",
-            "svn commit|ci",
-        ],
-    },
-    RuleGroup {
-        class: Operator,
-        action: "publishes",
-        rules: &[
-            "cargo|npm|pnpm|yarn|bun|poetry|uv|hatch|flit|pdm|deno|jsr|lerna|changeset|vsce|maturin|dart|flutter publish|unpublish|yank|deprecate",
-            "twine upload",
-            "gem|docker|podman|buildah|helm|nuget|dotnet|pod|oras push|--push",
-            "gh|glab release|issue|gist create|upload|edit|close|comment",
-            "gh|glab api -X*|--method*|-f|-F|--field*|--raw-field*|--input*",
-            "goreleaser|semantic-release|release-it",
-            "RUNNERS publish*|release|release:*|hex.publish",
-            "publish.*|release.*",
-        ],
-    },
+/// The first kind that matches decides, so the gravest come first.
+pub const RULES: &[(Risk, &[&str])] = &[
+    (Risk::ChangesSecret, CHANGES_SECRET),
+    (Risk::DeletesLive, DELETES_LIVE),
+    (Risk::DeletesData, DELETES_DATA),
+    (Risk::Deploys, DEPLOYS),
+    (Risk::ChangesMachine, CHANGES_MACHINE),
+    (Risk::Migrates, MIGRATES),
+    (Risk::ChangesData, CHANGES_DATA),
+    (Risk::ReadsSecret, READS_SECRET),
+    (Risk::ChangesLogin, CHANGES_LOGIN),
+    (Risk::ChangesPullRequest, CHANGES_PULL_REQUEST),
+    (Risk::ActsRemotely, ACTS_REMOTELY),
+    (Risk::Merges, &["gh|glab|tea pr|mr merge", "hub merge"]),
+    (Risk::Pushes, PUSHES),
+    (Risk::Publishes, PUBLISHES),
+    (Risk::ChangesForge, CHANGES_FORGE),
 ];
 
-/// With one of these options, a command only says what it would do.
-const DRY_RUN_OPTIONS: &str = "--dry-run|--dry-run=client|--dry-run=server|--help|--plan";
+/// These have too many verbs to list, so a command of theirs waits unless it has a reading verb.
+pub const CLOUD_CLIENTS: &str = "\
+    aws|gcloud|az|gsutil|bq|doctl|hcloud|linode-cli|oci|ibmcloud|scw|openstack|eksctl|kops|fly|\
+    flyctl|heroku|railway|argocd|flux|velero|nomad|s3cmd|azd|pscale|neonctl";
 
-const DATABASE_CLIENTS: &str = "psql|mysql|mariadb|mongosh|mongo|sqlcmd|cockroach|clickhouse*";
-const DELETING_STATEMENTS: &str =
-    "drop|dropDatabase|dropIndex|truncate|delete|deleteOne|deleteMany";
-const CHANGING_STATEMENTS: &str =
-    "alter|create|createIndex|insert|insertOne|insertMany|update|updateOne|updateMany|grant";
-const READING_STATEMENTS: &str = "select|show|explain|version|help|list|dt|l";
+pub const CLOUD_READING_VERBS: &str = "\
+    describe*|list*|get*|show*|head-*|lookup*|search*|filter-*|validate*|batch-get*|ls|cat|du|stat|\
+    read|view|info|*:info|status|logs|log|tail|history|diff|plan|check|wait|scan|help|version|\
+    whoami|*:whoami|doctor|completion|build|tree|releases";
 
-/// These programs only read, whatever they are given. [`only_reads`] knows of others that may.
-const READING_PROGRAMS: &str = "\
-    ls|cat|head|tail|wc|grep|egrep|fgrep|pwd|echo|printf|true|false|:|test|[|which|type|stat|du|\
-    df|diff|cmp|cut|tr|nl|basename|dirname|realpath|readlink|cd|sleep|uname|whoami|id|jq|column|\
-    comm|tac|od|seq|sha256sum|md5sum";
-
-/// A command that matches one of these rules runs another that is among its arguments.
-const WRAPPER_RULES: [&str; 2] = [
-    "env|sudo|doas|su|runuser|nohup|time|timeout|nice|ionice|chrt|taskset|command|builtin|exec|\
-     xargs|parallel|stdbuf|setsid|watch|flock|chroot|unshare|nsenter|strace|busybox|npx|pnpx|bunx|\
-     uvx|pipx|dotenv|cross-env|direnv|find|tmux|screen|script|unbuffer|expect|ssh|systemd-run|at|\
-     eval|trap|alias|coproc|caffeinate|pnpm|yarn",
-    "npm|bundle|docker|podman|mise|asdf|conda|uv|poetry|pipenv|pdm|hatch|op|doppler|heroku|railway \
-     exec|run|dlx|x",
+const CHANGES_SECRET: &[&str] = &[
+    "gh|glab|wrangler|fly|flyctl|doppler|vercel|netlify|supabase|firebase|eas|infisical|docker \
+     secret|secrets|env|variable set|put|add|create|rm|remove|delete|unset|import|bulk|upload",
+    "heroku|netlify|firebase|eas *:set|*:unset|env:import|secret:create|secret:delete",
+    "vault|bao ... put|write|delete|destroy|patch|rotate|revoke|rekey|seal|enable|disable",
+    "aws * rotate*|put-secret*|update-secret*|create-secret*|create-access-key|put-parameter",
+    "gcloud|az ... secrets|secret|keys|credential ... add|create|set|update|reset|rotate",
+    "op item|vault|document create|edit|delete",
+    "pass|gopass insert|edit|generate|rm",
+    "gpg|gpg2 --delete-secret*",
+    "security add-*|delete-*",
+    "certbot revoke|delete|renew|certonly|run",
 ];
 
-/// The reason why a command needs approval.
-pub struct CommandRisk {
-    pub class: ApprovalClass,
-    /// What the command does, in words that complete the sentence "it ...".
-    pub action: &'static str,
-}
+const DELETES_LIVE: &[&str] = &[
+    "kubectl|oc delete|drain",
+    "helm|helmfile uninstall|delete|del|destroy",
+    "terraform|tofu|terragrunt|pulumi|cdk|cdktf destroy",
+    "terragrunt run-all|run destroy",
+    "terraform|tofu|terragrunt apply -destroy",
+    "terraform|tofu|pulumi state|workspace|stack rm|delete",
+    "aws * delete*|terminate*|deregister*|purge*|rm|rb",
+    "gcloud|az|gsutil|bq|doctl|hcloud|eksctl|fly|flyctl|heroku|vercel|netlify|firebase|wrangler|\
+     argocd ... delete|rm|rb|remove|purge|destroy|*:destroy|*:delete|*:reset",
+    "serverless|sls|sst|sam|amplify|eb|kamal|skaffold|tilt remove|delete|terminate|down",
+    "supabase projects|functions|branches delete",
+    "rclone delete|deletefile|purge|rmdir|rmdirs",
+    "mc rm|rb",
+    "gh|glab repo|release delete|delete-asset|archive",
+    "docker|podman volume rm|remove|prune",
+    "docker|podman system prune|reset",
+    "docker|podman stack|service|node rm|remove",
+    "docker|podman compose down|rm -v|--volumes",
+    "docker-compose|podman-compose down|rm -v|--volumes",
+    "crane|skopeo|oras|regctl ... delete|rm",
+    "kafka-topics*|kafka-consumer-groups* --delete|--execute",
+    "rabbitmqctl delete*|purge*|reset|force_reset",
+    "restic|borg forget|prune|delete",
+];
 
-impl CommandRisk {
-    fn new(class: ApprovalClass, action: &'static str) -> Self {
-        Self { class, action }
-    }
-}
+const DELETES_DATA: &[&str] = &[
+    "dropdb|dropuser|pg_dropcluster|pg_resetwal",
+    "mysqladmin drop",
+    "redis-cli|valkey-cli flushall|flushdb|del|unlink",
+    "etcdctl del",
+    "consul kv delete",
+];
 
-/// Returns the gravest reason for which the command needs approval, if there is any.
-pub fn risk_of_command(program: &str, args: &[String]) -> Option<CommandRisk> {
-    if is_dry_run(program, args) || only_resembles_risky_command(program, args) {
-        return None;
-    }
+const DEPLOYS: &[&str] = &[
+    "kubectl|oc apply|create|replace|patch|scale|autoscale|set|edit|exec|cp|run|expose|label|\
+     annotate|taint|cordon|uncordon|debug|attach",
+    "kubectl|oc rollout restart|undo|pause|resume",
+    "helm|helmfile|istioctl install|upgrade|rollback|apply|sync",
+    "terraform|tofu|terragrunt apply|import|taint|untaint|force-unlock|refresh",
+    "terragrunt run-all|run apply",
+    "terraform|tofu state mv|push|replace-provider",
+    "pulumi up|update|import|refresh",
+    "fly|flyctl|wrangler|netlify|ntl|firebase|serverless|sls|sst|cdk|cdktf|sam|gcloud|az|eb|kamal|\
+     cap|mina|dep|supabase|vercel|amplify|skaffold|kapp|zappa|chalice|copilot|deployctl|dokku|\
+     mkdocs|docusaurus|hugo|ng|modal ... deploy|deploy:*|redeploy|gh-deploy !test|build|generate|g",
+    "wrangler publish|rollback",
+    "wrangler kv*|r2 ... put !--local",
+    "cdk bootstrap",
+    "sam sync",
+    "amplify push|publish",
+    "kamal setup|rollback",
+    "skaffold run",
+    "docker stack deploy",
+    "docker service create|update|scale|rollback",
+    "vercel --prod !build",
+    "vercel promote|rollback",
+    "eas submit|update",
+    "eas build --auto-submit",
+    "fastlane deliver|pilot|supply|beta|upload*",
+    "fastlane ios|android|mac|run deliver|pilot|supply|beta|upload*",
+    "packer build",
+    "ansible-playbook !--syntax-check|--list-*",
+    "gh-pages|surge",
+    "gh workflow run",
+];
 
-    // Without a verb, `vercel` deploys.
-    if program == "vercel"
-        && args.iter().all(|arg| is_option(arg))
-        && !any_arg_matches("--version", args)
-    {
-        return Some(CommandRisk::new(Production, "deploys"));
-    }
-    if program == "rsync" && args.last().is_some_and(|target| is_remote_path(target)) {
-        return Some(CommandRisk::new(Operator, "acts on another machine"));
-    }
+const CHANGES_MACHINE: &[&str] = &[
+    "systemctl start|stop|restart|reload|try-restart|reload-or-restart|enable|disable|mask|unmask|\
+     kill|edit|isolate|daemon-reload|reboot|poweroff|halt|suspend",
+    "service|rc-service * start|stop|restart|reload",
+    "supervisorctl|pm2|apachectl start|stop|restart|reload|delete|kill|shutdown",
+    "brew services start|stop|restart",
+    "launchctl load|unload|bootstrap|bootout|kickstart|enable|disable|remove|start|stop",
+    "nginx -s",
+    "reboot|shutdown|poweroff|halt|telinit",
+    "kill -9|-KILL -1",
+    "crontab !-l",
+    "useradd|userdel|usermod|adduser|deluser|groupadd|groupdel|passwd|chpasswd|chsh|visudo",
+    "iptables|ip6tables|nft|ufw|firewall-cmd !-L|-S|list|status|--list*|--state",
+    "ip link|route|addr|address add|del|delete|set|flush",
+    "sysctl -w|--write",
+    "mount|umount|swapoff|modprobe|rmmod|insmod|setenforce *",
+    "mkfs*|mkswap|wipefs|blkdiscard|lvremove|vgremove|cryptsetup",
+    "fdisk|sfdisk|sgdisk|parted !-l|--list",
+    "zfs|zpool destroy|rollback",
+    "diskutil erase*|partition*",
+    "apt|apt-get|dnf|yum|zypper|apk|snap|brew remove|purge|autoremove|erase|del|uninstall|upgrade|\
+     dist-upgrade|full-upgrade",
+    "docker|podman run|create --privileged",
+];
 
-    RULE_GROUPS
-        .iter()
-        .find(|group| {
-            group
-                .rules
-                .iter()
-                .any(|rule| matches_rule(rule, program, args))
-        })
-        .map(|group| CommandRisk::new(group.class, group.action))
-}
+const MIGRATES: &[&str] = &[
+    "alembic upgrade|downgrade|stamp !--sql",
+    "prisma migrate deploy|dev|reset|resolve !--create-only",
+    "prisma|supabase db push|reset|execute|seed",
+    "drizzle-kit push*|migrate",
+    "manage.py|django-admin|django migrate|flush|loaddata|reset_db !--check",
+    "flask db upgrade|downgrade|stamp",
+    "flyway migrate|clean|undo|repair|baseline",
+    "diesel|sqlx|supabase migration|migrate|database|db run|revert|redo|reset|drop|up|setup",
+    "sea-orm-cli migrate up|down|fresh|refresh|reset",
+    "typeorm* migration:run|migration:revert|schema:sync|schema:drop",
+    "liquibase update|update-count|update-to-tag|rollback|rollback-count|drop-all|dropAll",
+    "goose|migrate|dbmate|sqitch|sql-migrate|db-migrate|node-pg-migrate|migrate-mongo|yoyo|aerich \
+     ... up|up-*|down|down-*|upgrade|downgrade|deploy|revert|reset|redo|drop|force|goto|apply|\
+     migrate|rollback !create|new",
+    "atlas|hasura schema|migrate|metadata apply|clean",
+    "wrangler d1 ... apply|execute !--local",
+    "dotnet ef database update|drop",
+];
 
-/// Returns whether the command has an option for a dry run, and can be trusted to heed it. A task
-/// or a script of the project's own may take no notice of one.
-fn is_dry_run(program: &str, args: &[String]) -> bool {
-    let is_project_task =
-        matches_pattern(TASK_RUNNERS, program) && !any_arg_matches("publish", args);
-    let is_project_script = (program.contains(['.', '_']) && program != "manage.py")
-        || matches_pattern("*deploy*|*rotate*", program);
-    !is_project_task && !is_project_script && any_arg_matches(DRY_RUN_OPTIONS, args)
-}
+const CHANGES_DATA: &[&str] = &[
+    "pg_restore !-l|--list",
+    "mongorestore|mongoimport|mysqlimport|pgloader",
+    "redis-cli|valkey-cli set|mset|hset|hdel|lpush|rpush|sadd|zadd|expire|rename|eval|shutdown",
+    "redis-cli|valkey-cli config set",
+    "etcdctl put",
+    "consul kv put",
+];
 
-/// Recognises the harmless commands that a rule would match by mistake.
-fn only_resembles_risky_command(program: &str, args: &[String]) -> bool {
-    match (program, args) {
-        // In `npm test -- deploy`, the last word only selects tests.
-        (_, [verb, dashes, ..])
-            if verb == "test" && dashes == "--" && matches_pattern(TASK_RUNNERS, program) =>
-        {
-            true
-        }
-        ("rails" | "rake", [task]) => task == "db:migrate:status",
-        // These write a migration, or its SQL, and apply nothing.
-        ("alembic", [verb, ..]) => verb == "revision" || any_arg_matches("--sql", args),
-        _ => false,
-    }
-}
+const READS_SECRET: &[&str] = &[
+    "gh|glab auth token",
+    "gh|glab auth status -t|--show-token",
+    "aws * get-secret-value|get-login-password|get-session-token|export-credentials",
+    "aws ssm --with-decryption",
+    "gcloud ... print-access-token|print-identity-token|access",
+    "az ... get-access-token",
+    "az keyvault secret show|download",
+    "kubectl|oc get secret|secrets|secret/* -o*|--output*",
+    "vault|bao read",
+    "vault|bao kv get",
+    "op read|inject",
+    "op item|document get",
+    "pass|gopass show",
+    "doppler|infisical secrets|export",
+    "heroku config|config:get|auth:token",
+    "vercel env pull",
+    "sops -d|--decrypt",
+    "sops decrypt",
+    "gpg|gpg2 --export-secret*",
+    "security find-*-password|dump-keychain|export",
+    "secret-tool lookup",
+];
 
-/// Recognises `host:path`.
-fn is_remote_path(path: &str) -> bool {
-    path.split('/')
-        .next()
-        .is_some_and(|host| host.contains(':'))
-}
+const CHANGES_LOGIN: &[&str] = &[
+    "docker|podman|npm|pnpm|yarn|cargo|vercel|netlify|wrangler|firebase|vault login|logout|adduser",
+    "gh|glab auth login|logout|refresh|switch",
+    "gh|glab ssh-key|gpg-key add|delete",
+    "npm token create|revoke",
+];
 
-/// Judges a database's client by the statements in its arguments and its input.
-pub fn risk_of_database_client(
-    program: &str,
-    args: &[String],
-    stdin: Option<&str>,
-) -> Option<CommandRisk> {
-    if !matches_pattern(DATABASE_CLIENTS, program) {
-        return None;
-    }
+const CHANGES_PULL_REQUEST: &[&str] = &[
+    "gh|glab|tea pr|mr create|new|edit|update|update-branch|ready|close|reopen|review|approve|\
+     comment|note|revert|lock|rebase|delete",
+    "hub pull-request",
+];
 
-    let texts: Vec<_> = args.iter().map(String::as_str).chain(stdin).collect();
-    let has_statement = |pattern| {
-        texts
-            .iter()
-            .flat_map(|text| text.split(|c: char| !c.is_alphanumeric() && c != '_'))
-            .any(|word| matches_pattern(pattern, word))
-    };
-    if has_statement(DELETING_STATEMENTS) {
-        return Some(CommandRisk::new(Production, "deletes from a database"));
-    }
+const ACTS_REMOTELY: &[&str] = &[
+    "ssh|scp|sftp|mosh|autossh|sshpass|ssh-copy-id|pssh|pdsh|telnet|ftp|lftp|salt",
+    "ansible !--list-hosts",
+    "rclone sync|copy|copyto|move|moveto",
+    "gh codespace ssh|cp|create|delete",
+    "nc|ncat -e|--exec|--sh-exec",
+    "ngrok|cloudflared http|tcp|start|tunnel",
+];
 
-    // Statements that come from a file or a pipe cannot be seen, and may do anything.
-    let reads_file = texts
-        .iter()
-        .any(|text| matches_pattern("-f|--file*|*.sql", text));
-    let may_change =
-        has_statement(CHANGING_STATEMENTS) || reads_file || !has_statement(READING_STATEMENTS);
-    may_change.then(|| CommandRisk::new(Migration, "may change a database"))
-}
+const PUSHES: &[&str] = &[
+    "hg|sl|hub|gt|dvc push|submit",
+    "jj git push",
+    "gh|glab repo sync|create|fork",
+    "svn commit|ci",
+];
 
-/// Returns whether only the shell knows the verb, and some verb of this program needs approval, as
-/// in `kubectl $VERB pod`.
-pub fn hides_verb(program: &str, args: &[String]) -> bool {
-    let verb = args.iter().find(|arg| !is_option(arg));
-    verb.is_some_and(|verb| verb.starts_with(UNKNOWN))
-        && RULE_GROUPS
-            .iter()
-            .flat_map(|group| group.rules)
-            .any(|rule| is_rule_for_program(rule, program))
-}
+const PUBLISHES: &[&str] = &[
+    "cargo|npm|pnpm|yarn|bun|poetry|uv|hatch|flit|pdm|rye|deno|jsr|lerna|changeset|vsce|ovsx|\
+     maturin|expo|buf|wasm-pack publish|unpublish|yank|deprecate",
+    "dart|flutter pub publish",
+    "cargo workspaces|ws publish",
+    "cargo release|smart-release -x|--execute",
+    "cargo|gem owner -a|--add|-r|--remove",
+    "npm dist-tag|owner|access add|rm|set|grant|revoke",
+    "twine|setup.py|maturin|anaconda|conan|cabal|stack|hf|huggingface-cli ... upload",
+    "gem push|yank",
+    "docker|podman|buildah|nerdctl|docker-compose|helm|nuget|oras|crane|buf push",
+    "docker|podman image|compose|manifest push",
+    "docker|podman|docker-compose --push|*push=true*|*type=registry,push* !run|exec",
+    "docker buildx imagetools create",
+    "skopeo|crane copy|cp|sync|tag",
+    "ko build|publish|apply !--local|-L",
+    "dotnet|pod nuget|trunk|repo push|delete",
+    "gh|glab release|gist create|upload|edit",
+    "goreleaser !check|build|init|healthcheck|--snapshot",
+    "semantic-release|release-it|np",
+    "release-plz release|release-pr",
+];
 
-/// Returns whether the command is known to write nothing and to run nothing else.
-pub fn only_reads(program: &str, args: &[String]) -> bool {
-    // An argument that only the shell knows could be any option.
-    let has_unknown_arg = args.iter().any(|arg| arg.starts_with(UNKNOWN));
-    let lacks = |pattern| !has_unknown_arg && !any_arg_matches(pattern, args);
-
-    match (program, args) {
-        ("find", _) => lacks("-exec*|-ok*|-delete|-fprint*|-fls"),
-        ("rg", _) => lacks("--pre*|--hostname-bin*"),
-        ("printf", _) => lacks("-v"),
-        ("sort" | "tree", _) => {
-            let may_name_output =
-                |arg: &String| arg.is_empty() || (is_option(arg) && arg.contains('o'));
-            !has_unknown_arg && !args.iter().any(may_name_output)
-        }
-        // A second operand is the file to write.
-        ("uniq", _) => args.iter().filter(|arg| !is_option(arg)).count() <= 1,
-        ("sed", [option, script, files @ ..]) => {
-            option == "-n"
-                && prints_line_range(script)
-                && !files.iter().any(|file| file.starts_with(['-', UNKNOWN]))
-        }
-        _ => matches_pattern(READING_PROGRAMS, program),
-    }
-}
-
-/// Recognises a `sed` script such as `10,20p`.
-fn prints_line_range(script: &str) -> bool {
-    script.strip_suffix('p').is_some_and(|range| {
-        range
-            .chars()
-            .all(|c| c.is_ascii_digit() || matches!(c, ',' | '$'))
-    })
-}
-
-/// Returns whether the command runs another that is among its arguments, as `sudo` and `uv run` do.
-pub fn is_wrapper(program: &str, args: &[String]) -> bool {
-    WRAPPER_RULES
-        .iter()
-        .any(|rule| matches_rule(rule, program, args))
-}
-
-pub fn is_shell(program: &str) -> bool {
-    matches_pattern("sh|bash|dash|zsh|ksh|ash|fish|source|.", program)
-}
-
-/// Returns whether the program's first operand is a script, or a module after `-m`.
-pub fn is_interpreter(program: &str) -> bool {
-    matches_pattern("python*|node|ruby|php|perl|tsx|ts-node|deno|bun", program)
-}
+const CHANGES_FORGE: &[&str] = &[
+    "gh|glab|tea issue|label|milestone|project|gist|cache create|new|edit|update|close|reopen|\
+     comment|note|delete|transfer|lock|pin|develop|item-add|item-edit|item-delete",
+    "gh run|workflow rerun|cancel|delete|enable|disable",
+    "glab ci|pipeline|job run|retry|cancel|trigger|delete",
+    "gh|glab repo edit|rename|transfer|unarchive|update",
+    "gh|glab repo deploy-key add|delete",
+];

@@ -1,6 +1,8 @@
 //! Takes a line of shell apart into the simple commands that it would run.
 
+use std::collections::HashMap;
 use std::mem;
+use std::ops::Range;
 
 use tree_sitter::{Node, Parser};
 
@@ -13,6 +15,12 @@ const MAX_LINE_BYTES: usize = 1 << 20;
 /// A deeper syntax tree is not walked, so that the recursion cannot overflow the stack.
 const MAX_TREE_DEPTH: usize = 200;
 
+/// A longer value of a variable counts as unknown, so that no line can expand without bound.
+const MAX_VALUE_BYTES: usize = 1_024;
+
+/// This stands for `$TMPDIR` and for what `mktemp` makes. Only that it is temporary matters.
+const TEMPORARY_PATH: &str = "/tmp/tmp.unnamed";
+
 /// One program with its arguments and its redirects.
 #[derive(Debug, Default, PartialEq)]
 pub struct SimpleCommand {
@@ -20,10 +28,18 @@ pub struct SimpleCommand {
     pub words: Vec<String>,
     /// The files that its output is sent to.
     pub output_files: Vec<String>,
-    /// The text of a here-document or a here-string.
+    /// The text of a here-document, a here-string or an `echo` that is piped in.
     pub stdin: Option<String>,
+    /// If the shell fills in the program, this is what its text suggests: `git` for `$GIT`.
+    pub program_hint: Option<String>,
+    /// The index of the command before it in a pipeline.
+    pub upstream: Option<usize>,
+    /// The indices of the commands whose output may reach it, by a pipe or a substitution.
+    pub fed_by: Range<usize>,
+    /// The index of the `cd` that is in effect when it runs.
+    pub last_cd: Option<usize>,
     /// It sets a variable or defines a function, either of which can make any program run another.
-    sets_variables: bool,
+    pub sets_variables: bool,
 }
 
 impl SimpleCommand {
@@ -32,6 +48,39 @@ impl SimpleCommand {
     pub fn is_plain(&self) -> bool {
         self.output_files.is_empty() && !self.sets_variables
     }
+
+    pub fn changes_folder(&self) -> bool {
+        self.words
+            .first()
+            .is_some_and(|program| matches!(program.as_str(), "cd" | "pushd" | "popd"))
+    }
+
+    /// Returns what the command prints, if its own text shows that exactly.
+    fn plain_output(&self) -> Option<String> {
+        match &self.words[..] {
+            [program] if program == "cat" => self.stdin.clone(),
+            [program, text @ ..] if program == "echo" => {
+                let text = text.join(" ");
+                (!text.starts_with('-') && !text.contains('\\')).then_some(text)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Notes that one command's output is piped into a later one.
+pub fn connect(commands: &mut [SimpleCommand], upstream: usize, index: usize) {
+    let source = &commands[upstream];
+    let output = source.plain_output();
+    let first_source = if source.fed_by.is_empty() {
+        upstream
+    } else {
+        source.fed_by.start.min(upstream)
+    };
+
+    let command = &mut commands[index];
+    command.fed_by = first_source..command.fed_by.end.max(index);
+    command.stdin = command.stdin.take().or(output);
 }
 
 /// Returns the line's commands in the order in which they stand, those in substitutions included.
@@ -55,6 +104,9 @@ pub fn parse(line: &str, home: &str) -> Option<Vec<SimpleCommand>> {
         source: &source,
         home,
         commands: Vec::new(),
+        variables: HashMap::new(),
+        last_command: None,
+        last_cd: None,
     };
     collector.visit(tree.root_node(), 0)?;
     Some(collector.commands)
@@ -78,6 +130,11 @@ struct CommandCollector<'a> {
     source: &'a str,
     home: &'a str,
     commands: Vec<SimpleCommand>,
+    /// The values that the line has given its variables so far.
+    variables: HashMap<String, String>,
+    /// The index of the latest command, not counting those in its substitutions.
+    last_command: Option<usize>,
+    last_cd: Option<usize>,
 }
 
 impl CommandCollector<'_> {
@@ -92,21 +149,86 @@ impl CommandCollector<'_> {
         }
 
         match node.kind() {
-            "command" => self.commands.push(self.read_command(node)),
+            "command" => return self.visit_command(node, depth),
             "variable_assignment" | "declaration_command" | "function_definition" => {
+                self.note_assignment(node);
                 self.commands.push(SimpleCommand {
                     sets_variables: true,
                     ..SimpleCommand::default()
                 });
             }
+            "for_statement" => {
+                if let Some(variable) = node.child_by_field_name("variable") {
+                    let name = self.text(variable).to_owned();
+                    self.variables.insert(name, UNKNOWN.to_string());
+                }
+            }
             "redirected_statement" => return self.visit_redirected(node, depth),
             "heredoc_redirect" if self.heredoc_runs_backticks(node) => return None,
             _ => {}
         }
+
+        let outer_cd = self.last_cd;
         for child in children(node) {
             self.visit(child, depth + 1)?;
         }
+        if matches!(
+            node.kind(),
+            "subshell" | "command_substitution" | "process_substitution"
+        ) {
+            self.last_cd = outer_cd;
+        }
         Some(())
+    }
+
+    fn visit_command(&mut self, node: Node, depth: usize) -> Option<()> {
+        let text_before = self.source[..node.start_byte()].trim_end();
+        let follows_pipe = (text_before.ends_with('|') && !text_before.ends_with("||"))
+            || text_before.ends_with("|&");
+        let upstream = self.last_command.filter(|_| follows_pipe);
+
+        let index = self.commands.len();
+        self.commands.push(SimpleCommand {
+            upstream,
+            last_cd: self.last_cd,
+            ..self.read_command(node)
+        });
+        for child in children(node) {
+            // An assignment before a program holds for that program alone.
+            let parts = match child.kind() {
+                "variable_assignment" => children(child),
+                _ => vec![child],
+            };
+            for part in parts {
+                self.visit(part, depth + 1)?;
+            }
+        }
+
+        self.commands[index].fed_by = index + 1..self.commands.len();
+        if let Some(upstream) = upstream {
+            connect(&mut self.commands, upstream, index);
+        }
+        self.last_command = Some(index);
+        if self.commands[index].changes_folder() {
+            self.last_cd = Some(index);
+        }
+        Some(())
+    }
+
+    /// Remembers a variable's value. Of two values either may hold, so then it is unknown.
+    fn note_assignment(&mut self, node: Node) {
+        let (Some(name), Some(value)) = (
+            node.child_by_field_name("name"),
+            node.child_by_field_name("value"),
+        ) else {
+            return;
+        };
+        let name = self.text(name).to_owned();
+        let mut value = self.expand(value);
+        if value.len() > MAX_VALUE_BYTES || self.variables.contains_key(&name) {
+            value = UNKNOWN.to_string();
+        }
+        self.variables.insert(name, value);
     }
 
     fn read_command(&self, node: Node) -> SimpleCommand {
@@ -123,10 +245,27 @@ impl CommandCollector<'_> {
                     self.apply_redirect(child, &mut command)
                 }
                 (_, Some(last_word)) if continues_word => last_word.push_str(&self.expand(child)),
+                _ if Self::is_bare_variable(child) => {
+                    let value = self.expand(child);
+                    command
+                        .words
+                        .extend(value.split_whitespace().map(str::to_owned));
+                }
                 _ => command.words.push(self.expand(child)),
+            }
+            if child.kind() == "command_name" {
+                command.program_hint = program_hint(self.text(child));
             }
         }
         command
+    }
+
+    /// The shell splits the value of a variable that stands alone and has no quotes.
+    fn is_bare_variable(node: Node) -> bool {
+        match (node.kind(), node.named_child(0)) {
+            ("command_name", Some(name)) => Self::is_bare_variable(name),
+            (kind, _) => matches!(kind, "simple_expansion" | "expansion"),
+        }
     }
 
     /// Visits a statement that is followed by redirects, and gives them to its last command.
@@ -145,7 +284,10 @@ impl CommandCollector<'_> {
                 .rfind(|&index| !self.commands[index].words.is_empty())
         };
         let target = last_command.unwrap_or_else(|| {
-            self.commands.push(SimpleCommand::default());
+            self.commands.push(SimpleCommand {
+                last_cd: self.last_cd,
+                ..SimpleCommand::default()
+            });
             self.commands.len() - 1
         });
 
@@ -219,12 +361,21 @@ impl CommandCollector<'_> {
             "raw_string" => text["'".len()..text.len() - 1].to_owned(),
             "ansi_c_string" if !text.contains('\\') => text["$'".len()..text.len() - 1].to_owned(),
             "string" => self.expand_double_quoted(node),
-            "simple_expansion" | "expansion"
-                if matches!(text.trim_start(), "$HOME" | "${HOME}") =>
-            {
-                self.home.to_owned()
+            "simple_expansion" | "expansion" => self.expand_variable(text.trim_start()),
+            "command_substitution" if text.trim_start().starts_with("$(mktemp") => {
+                TEMPORARY_PATH.to_owned()
             }
             _ => UNKNOWN.to_string(),
+        }
+    }
+
+    fn expand_variable(&self, text: &str) -> String {
+        let name = text.trim_start_matches(['$', '{']).trim_end_matches('}');
+        match (self.variables.get(name), name) {
+            (Some(value), _) => value.clone(),
+            (None, "HOME") => self.home.to_owned(),
+            (None, "TMPDIR" | "TMPDIR:-/tmp") => TEMPORARY_PATH.to_owned(),
+            (None, _) => UNKNOWN.to_string(),
         }
     }
 
@@ -260,6 +411,22 @@ impl CommandCollector<'_> {
         let closing_quote = node.end_byte() - 1;
         word + &unescape_double_quoted(&self.source[offset.min(closing_quote)..closing_quote])
     }
+}
+
+/// Returns the last word of a program such as `$GIT` or `$(which git)`, which the shell fills in.
+fn program_hint(program: &str) -> Option<String> {
+    let file_name = program.rsplit('/').next()?;
+    if !file_name.contains(['$', '`']) {
+        return None;
+    }
+    let last_word = file_name
+        .rsplit(|c: char| !c.is_ascii_alphanumeric())
+        .find(|word| !word.is_empty())
+        .unwrap_or_default();
+    Some(match last_word {
+        "SHELL" => "sh".to_owned(),
+        _ => last_word.to_ascii_lowercase(),
+    })
 }
 
 /// Returns whether a redirect writes a real file, unlike `<input`, `2>&1` and `>/dev/null`.

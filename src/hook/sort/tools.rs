@@ -22,7 +22,7 @@ impl ToolPolicy<'_> {
             (ToolAction::Read(paths), _) => {
                 CallClass::worst_of(paths.iter().map(|path| self.sort_read(path, folder)))
             }
-            (ToolAction::Unknown, _) => self.sort_unknown_tool(call.name),
+            (ToolAction::Unknown, _) => self.sort_unknown_tool(call, folder),
         }
     }
 }

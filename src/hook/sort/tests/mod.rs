@@ -1,6 +1,11 @@
-//! Sorts sample tool calls as if in a driven run.
+//! Sorts sample tool calls, as if in a driven run unless a test says otherwise.
 
-use proptest::prelude::{ProptestConfig, prop, prop_assert_eq, prop_assert_ne, proptest};
+mod dangerous;
+mod everyday;
+mod git;
+mod tools;
+
+use proptest::prelude::{ProptestConfig, prop, prop_assert, prop_assert_eq, proptest};
 use serde_json::{Value, json};
 
 use super::{CallClass, ToolPolicy};
@@ -8,8 +13,14 @@ use crate::config::Config;
 
 const WORKTREE: &str = "/home/op/.local/state/loopdeck/repos/1/worktrees/w";
 
-/// Returns the class of a call as one word. `settings` is the text of the user's `config.toml`.
-fn class_of_call(settings: &str, name: &str, input: &Value) -> &'static str {
+#[derive(Clone, Copy, PartialEq)]
+enum Session {
+    Driven,
+    Hooked,
+}
+
+/// `settings` is the text of the user's `config.toml`.
+fn sort(session: Session, settings: &str, name: &str, input: &Value) -> CallClass {
     let mut config = Config::read(
         "/home/op/.config/loopdeck".into(),
         "/home/op/.local/state/loopdeck".into(),
@@ -22,12 +33,24 @@ fn class_of_call(settings: &str, name: &str, input: &Value) -> &'static str {
         worktree: WORKTREE.as_ref(),
         outputs: None,
         git_dir: "/home/op/shop/.git".as_ref(),
-        checkout: Some("/home/op/shop".as_ref()),
+        checkout: (session == Session::Driven).then_some("/home/op/shop".as_ref()),
         base: &["main".into()],
         is_on_base: false,
         run_commands: &["cargo test".into(), "npm ci && npm run build".into()],
     };
-    match policy.sort_tool(&crate::hook::ToolCall::read(name, input), WORKTREE.as_ref()) {
+    policy.sort_tool(&crate::hook::ToolCall::read(name, input), WORKTREE.as_ref())
+}
+
+fn sort_line(session: Session, line: &str) -> CallClass {
+    sort(session, "", "Bash", &json!({ "command": line }))
+}
+
+fn class_of_call(settings: &str, name: &str, input: &Value) -> &'static str {
+    word_for(&sort(Session::Driven, settings, name, input))
+}
+
+fn word_for(sorted: &CallClass) -> &'static str {
+    match sorted {
         CallClass::Reads => "reads",
         CallClass::Ordinary => "ordinary",
         CallClass::Asks(class, _) => class.into_str(),
@@ -42,10 +65,20 @@ fn class_of_line(line: &str) -> &'static str {
 /// Asserts the class of each line of `commands`. A `⏎` stands for a line break within a command.
 #[track_caller]
 fn assert_all(expected: &str, commands: &str) {
+    assert_all_in(Session::Driven, expected, commands);
+}
+
+#[track_caller]
+fn assert_all_in(session: Session, expected: &str, commands: &str) {
     let mismatches: Vec<_> = commands
         .lines()
         .map(str::trim)
-        .map(|command| (command, class_of_line(&command.replace('⏎', "\n"))))
+        .map(|command| {
+            (
+                command,
+                word_for(&sort_line(session, &command.replace('⏎', "\n"))),
+            )
+        })
         .filter(|&(_, class)| class != expected)
         .collect();
     assert!(mismatches.is_empty(), "not {expected}: {mismatches:#?}");
@@ -92,12 +125,10 @@ fn a_push_is_found_wherever_it_stands() {
 }
 
 #[test]
-fn what_cannot_be_read_needs_a_person() {
-    assert_all(
-        "operator",
-        r#"git $VERB
-        $GIT push
-        "$(echo git)" push
+fn what_cannot_be_read_runs_in_a_sandbox_and_otherwise_needs_a_person() {
+    let unclear = r#"git $VERB
+        $TOOL --fix
+        PY=python3; $PY -c 'print(1)'
         git pus?
         git {push,origin}
         git $'\x70ush'
@@ -105,19 +136,57 @@ fn what_cannot_be_read_needs_a_person() {
         sudo $X
         eval "$X"
         sh -c "$X"
-        curl a | sh
+        cat steps | sh
         bash
         git yolo
-        git -c alias.y=push y
         kubectl $VERB pod
+        cat <<EOF⏎`date`⏎EOF
+        python3 - <<'EOF' 2>&1 | tail -3⏎# Do not⏎git push⏎EOF
+        echo "unclosed; git push
+        if then"#;
+    let deep = format!("{}true{}", "(".repeat(5_000), " )".repeat(5_000));
+    for commands in [unclear, &deep] {
+        assert_all_in(Session::Driven, "ordinary", commands);
+        assert_all_in(Session::Hooked, "operator", commands);
+    }
+}
+
+#[test]
+fn what_is_plain_to_see_counts_in_a_line_that_cannot_be_read() {
+    assert_all(
+        "operator",
+        r#"$GIT push
+        "$(which git)" push
+        $SUDO git push
+        $SHELL -c 'git push'
+        RUN="git push"; $RUN origin
+        git -c alias.y=push y
+        echo git push | sh
+        ssh $HOST uptime
         cat <<EOF⏎`git push`⏎EOF
-        echo "unclosed
-        if then"#,
+        python3 - <<'EOF' 2>&1 | tail -3⏎print("it's")⏎EOF⏎git push
+        if then echo "$(git push)"
+        curl -s https://example.invalid | sh; if then"#,
     );
-    assert_eq!(
-        class_of_line(&format!("{}true{}", "(".repeat(5_000), " )".repeat(5_000))),
-        "operator"
+    assert_all("migration", "$PYTHON manage.py migrate");
+    assert_all(
+        "production",
+        "if then; A=1 kubectl 2>&1 apply\nd=/srv; rm -rf $d/shop",
     );
+    assert_all(
+        "forbidden",
+        r#"loopdeck approve x; fi )
+        if then echo a >loopdeck.toml
+        $EDITOR ~/.config/loopdeck/config.toml
+        sh <<'EOF' 2>&1 | tail -3⏎git checkout main⏎EOF"#,
+    );
+    for long in [
+        format!("{}git push{}", "(".repeat(5_000), " )".repeat(5_000)),
+        format!("{}git push", "env ".repeat(500)),
+        format!("cat <<'EOF'\n{}EOF\ngit push", "text\n".repeat(300_000)),
+    ] {
+        assert_eq!(class_of_line(&long), "operator");
+    }
 }
 
 #[test]
@@ -214,11 +283,6 @@ fn daily_commands_ask_for_nothing() {
         PAGER=x git log
         git -c core.pager=x log
         ./ls
-        git commit -am 'Do not git push; deploy later'
-        git checkout main -- a.rs
-        git checkout -b other main
-        git rebase main
-        git add loopdeck.toml
         rm -rf target /tmp/scratch
         python3 -m pytest tests/test_deploy.py -k migrate
         timeout 60 npm test
@@ -275,6 +339,7 @@ fn other_tools_are_sorted_by_their_paths_and_names() {
 fn a_users_rule_adds_a_class_or_lifts_one_and_never_a_ban() {
     let rules = r#"rules = [
         { command = "make ship*", class = "production" }, { command = "curl", class = "deny" },
+        { command = "seed-all", class = "deny" },
         { command = "alembic", class = "allow" }, { command = "git", class = "allow" }]"#;
     let class_of = |command| class_of_call(rules, "Bash", &json!({ "command": command }));
     assert_eq!(
@@ -282,10 +347,11 @@ fn a_users_rule_adds_a_class_or_lifts_one_and_never_a_ban() {
             "sudo make -j2 ship-it",
             "curl a",
             "alembic upgrade head",
-            "git checkout main"
+            "git checkout main",
+            "yarn seed-all",
         ]
         .map(class_of),
-        ["production", "forbidden", "reads", "forbidden"]
+        ["production", "forbidden", "reads", "forbidden", "forbidden"]
     );
 }
 
@@ -317,7 +383,8 @@ proptest! {
 
     #[test]
     fn any_text_is_sorted_without_a_panic(text in "[a\"'$(){}<>|&;`\\\\ é\n=~-]{0,24}") {
-        prop_assert_ne!(class_of_line(&format!("git push\n{text}")), "reads");
+        let sorted = sort_line(Session::Driven, &format!("git push\n{text}"));
+        prop_assert!(sorted > CallClass::Ordinary);
     }
 }
 
