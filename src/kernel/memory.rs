@@ -34,7 +34,11 @@ pub fn recall(context: &RepoContext, store: &RepoStore, log: &RunLog) -> Vec<Rem
     };
 
     let mut remedies = Remedies::default();
-    for id in journal.started_runs().iter().skip_while(|id| **id != oldest.id) {
+    for id in journal
+        .started_runs()
+        .iter()
+        .skip_while(|id| **id != oldest.id)
+    {
         if let Some(later) = EventFile::read(store, id).log() {
             remedies.add(later, context.has_merged(later));
         }
@@ -55,8 +59,12 @@ pub fn recall(context: &RepoContext, store: &RepoStore, log: &RunLog) -> Vec<Rem
                 _ if !finding.is_open() => finding.status.to_string(),
                 Some(Remedy::Merged(run, _)) => format!("fixed by {run}, which is merged"),
                 Some(Remedy::Pending(run)) => format!("open, and {run} is seeing to it"),
-                None if queue.declined.contains(&key) => "open, and the operator wants no work on it".into(),
-                None if waiting.any(|item| item.request.finding == Some(key)) => "open, and queued".into(),
+                None if queue.declined.contains(&key) => {
+                    "open, and the operator wants no work on it".into()
+                }
+                None if waiting.any(|item| item.request.finding == Some(key)) => {
+                    "open, and queued".into()
+                }
                 None => finding.status.to_string(),
             };
             remembered.push(RememberedFinding { finding, fate });

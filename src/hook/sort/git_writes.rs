@@ -49,7 +49,6 @@ impl ToolPolicy<'_> {
             _ if self.is_driven() && self.is_scratch_repository(&repository, context) => {
                 CallClass::Ordinary
             }
-            GitEffect::Merges => Risk::Merges.into(),
             GitEffect::TouchesBase => {
                 CallClass::forbidden("touch the base branch: the operator merges")
             }
@@ -65,6 +64,7 @@ impl ToolPolicy<'_> {
                 }
                 CallClass::Ordinary
             }
+            GitEffect::Merges => Risk::Merges.into(),
             // In a watched session the hook is installed in an ignored file.
             GitEffect::Writes if git.removes_ignored_files() => CallClass::asks(
                 Operator,
@@ -118,6 +118,10 @@ fn advice_for(git: &GitCommand) -> Option<&'static str> {
         ("revert", _) => "`git show COMMIT | git apply -R` makes the same change to the files",
         ("rebase" | "filter-branch" | "filter-repo" | "replace", _) => {
             "Leave the history as it is, and edit the files: loopdeck commits them"
+        }
+        ("merge" | "pull", _) => {
+            "Work on this branch as it is: the operator has loopdeck bring in the base. \
+             `git diff HEAD...BRANCH` shows what another branch has changed"
         }
         ("fetch", _) => "Work from the commits that are here: `git branch -a` lists the branches",
         ("config", _) => "`git -c NAME=VALUE ...` sets a value for one command",

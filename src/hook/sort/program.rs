@@ -12,21 +12,8 @@ use super::{CallClass, ToolPolicy, has_short_option, is_option, names, program_n
 use crate::config::RuleAction;
 
 /// These commands of loopdeck's decide nothing. `gate` only asks a person.
-const HARMLESS_LOOPDECK_VERBS: [&str; 13] = [
-    "status",
-    "show",
-    "loops",
-    "validate",
-    "spend",
-    "doctor",
-    "audit",
-    "history",
-    "gate",
-    "help",
-    "--help",
-    "-h",
-    "--version",
-];
+const HARMLESS_LOOPDECK_VERBS: &str =
+    "status|show|loops|validate|spend|doctor|audit|history|gate|help|--help|-h|--version";
 
 const SHELLS: &str = "sh|bash|dash|zsh|ksh|ash|fish|source|.";
 
@@ -249,18 +236,20 @@ impl ToolPolicy<'_> {
     }
 }
 
-fn sort_loopdeck(mut args: &[String]) -> CallClass {
-    // The verb is the first argument that is neither `-C` nor the folder after one.
-    let mut follows_folder_option = false;
-    while let [arg, rest @ ..] = args
-        && (arg == "-C" || follows_folder_option)
-    {
-        follows_folder_option = arg == "-C";
-        args = rest;
+fn sort_loopdeck(args: &[String]) -> CallClass {
+    let mut words = Vec::new();
+    let mut args = args.iter();
+    while let Some(arg) = args.next() {
+        if arg == "-C" {
+            args.next();
+        } else {
+            words.push(arg.as_str());
+        }
     }
 
-    match args.first() {
-        Some(verb) if HARMLESS_LOOPDECK_VERBS.contains(&verb.as_str()) => CallClass::Reads,
+    match words[..] {
+        ["queue" | "schedule", "list", ..] => CallClass::Reads,
+        [verb, ..] if is_listed(HARMLESS_LOOPDECK_VERBS, verb) => CallClass::Reads,
         _ => CallClass::forbidden("use loopdeck's console or its deciding commands"),
     }
 }

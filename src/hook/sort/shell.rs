@@ -103,6 +103,9 @@ pub fn parse(line: &str, home: &str) -> Option<Vec<SimpleCommand>> {
     let mut collector = CommandCollector {
         source: &source,
         home,
+        may_have_joined_comment: line
+            .lines()
+            .any(|text| text.ends_with('\\') && text.contains('#')),
         commands: Vec::new(),
         variables: HashMap::new(),
         last_command: None,
@@ -129,6 +132,8 @@ fn children(node: Node<'_>) -> Vec<Node<'_>> {
 struct CommandCollector<'a> {
     source: &'a str,
     home: &'a str,
+    /// A backslash does not continue a comment, so the line that was joined to one would be missed.
+    may_have_joined_comment: bool,
     commands: Vec<SimpleCommand>,
     /// The values that the line has given its variables so far.
     variables: HashMap<String, String>,
@@ -165,6 +170,9 @@ impl CommandCollector<'_> {
             }
             "redirected_statement" => return self.visit_redirected(node, depth),
             "heredoc_redirect" if self.heredoc_runs_backticks(node) => return None,
+            // The grammar takes a line that starts with a backslash for more of the one before.
+            "word" if self.text(node).contains('\n') => return None,
+            "comment" if self.may_have_joined_comment => return None,
             _ => {}
         }
 

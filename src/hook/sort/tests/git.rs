@@ -22,6 +22,8 @@ fn a_write_is_refused_with_what_to_do_instead() {
         ("git apply --3way a.patch", "without that option"),
         ("git revert HEAD", "git show COMMIT | git apply -R"),
         ("git config user.name A", "git -c NAME=VALUE"),
+        ("git merge main", "bring in the base"),
+        ("git pull --rebase", "bring in the base"),
         ("git tag v1", "say in your answer"),
     ] {
         let sorted = sort_line(Session::Driven, line);
@@ -71,7 +73,8 @@ fn a_repository_that_the_agent_made_is_its_own_but_for_pushes() {
 }
 
 #[test]
-fn the_operators_own_agent_may_write() {
+fn the_operators_own_agent_may_write_but_not_merge() {
+    assert_all_in(Session::Hooked, "operator", "git merge other\ngit pull");
     assert_all_in(
         Session::Hooked,
         "ordinary",

@@ -99,6 +99,8 @@ fn a_push_is_found_wherever_it_stands() {
         g"it" 'pu'sh
         \git pu\sh
         git pu\⏎sh
+        ls⏎\git push
+        ls # a comment \⏎git push
         git >/dev/null 2>&1 push
         git <<EOF push⏎EOF
         env -i A=1 sudo -u op timeout 5 nice -n 3 git push
@@ -113,7 +115,6 @@ fn a_push_is_found_wherever_it_stands() {
         git rebase -x 'git push' HEAD~2
         f() { git push; }; f
         script -qc 'git push' /dev/null
-        git merge other
         gh pr create --fill
         gh -R a/b pr merge 3
         gh api -X POST repos/a/b/pulls
@@ -227,6 +228,12 @@ fn the_journal_the_settings_the_base_and_deciding_are_forbidden() {
         r#"loopdeck approve x
         /opt/bin/loopdeck -C status resume x
         env -u LOOPDECK_RUN loopdeck hook uninstall
+        loopdeck queue add fix-a-bug list
+        loopdeck queue -C list start
+        loopdeck queue pause
+        loopdeck queue remove 1
+        loopdeck queue $VERB
+        loopdeck clean
         tmux new -d 'loopdeck approve x'
         tmux send-keys -t 0 a y
         script -qec "sh -c 'loopdeck'" /dev/null
@@ -267,6 +274,7 @@ fn daily_commands_ask_for_nothing() {
         find . -name '*.rs'
         bash -lc 'git status'
         loopdeck status --json
+        loopdeck -C . queue list --json
         cargo test 2>&1 | tail -20
         npm ci && npm run build
         ls # git push"#,
@@ -398,7 +406,8 @@ fn a_path_is_judged_by_what_is_done_to_it_and_a_dry_run_asks_for_nothing() {
         "production",
         "find /srv -delete\nfind /srv -name x -exec rm {} +\nnpx vercel\ncurl -X DELETE https://example.invalid\n./deploy.sh --dry-run\nmake deploy --dry-run",
     );
-    assert_all("operator", "rsync -a dist/ prod:/var/www\nssh prod reboot");
+    assert_all("operator", "rsync -a dist/ prod:/var/www\nssh prod uptime");
+    assert_all("production", "ssh prod reboot");
     assert_all(
         "ordinary",
         r#"tar czf /tmp/a.tgz --exclude=.git .
