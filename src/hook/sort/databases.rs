@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::is_option;
+use super::names::words_of;
 use super::paths::is_temporary;
 use super::patterns::{any_arg_matches, matches_pattern};
 use super::risk::Risk;
@@ -67,9 +68,12 @@ fn has_word(pattern: &str, text: &str) -> bool {
         .any(|word| matches_pattern(pattern, word))
 }
 
-/// Returns whether the database is in memory or in a temporary folder.
+/// Returns whether the database is in memory, in a temporary folder, or named as one for tests.
 fn opens_scratch(args: &[String]) -> bool {
     args.iter().find(|arg| !is_option(arg)).is_none_or(|file| {
-        file == ":memory:" || (is_temporary(Path::new(file)) && !file.contains(".."))
+        let is_for_tests = !file.starts_with('/') && any_arg_matches("test|tests", &words_of(file));
+        file == ":memory:"
+            || is_for_tests
+            || (is_temporary(Path::new(file)) && !file.contains(".."))
     })
 }

@@ -122,7 +122,9 @@ const EDITING_OPTIONS: [&str; 9] = [
 ];
 
 /// With one of these, the operands of `git branch` and `git tag` only select what is listed.
-const LISTING_OPTIONS: [&str; 7] = [
+const LISTING_OPTIONS: [&str; 9] = [
+    "--format",
+    "--sort",
     "-l",
     "--list",
     "--contains",

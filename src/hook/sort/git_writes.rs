@@ -53,7 +53,7 @@ impl ToolPolicy<'_> {
                 CallClass::forbidden("touch the base branch: the operator merges")
             }
             _ if self.is_driven() => {
-                if let Some(advice) = advice_for(&git) {
+                if let Some(advice) = advice_for(&git, &repository) {
                     context.git_notes.refusal.get_or_init(|| {
                         let verb = git.verb;
                         format!(
@@ -89,7 +89,7 @@ impl ToolPolicy<'_> {
 }
 
 /// Returns what to do instead, if the command would write in git's folder.
-fn advice_for(git: &GitCommand) -> Option<&'static str> {
+fn advice_for(git: &GitCommand, folder: &Path) -> Option<&'static str> {
     if git.only_lists() || git.has_option(&["--help", "-h", "--dry-run"]) {
         return None;
     }
@@ -108,6 +108,9 @@ fn advice_for(git: &GitCommand) -> Option<&'static str> {
         }
         ("restore", _) if git.has_option(&["--staged", "-S"]) => LEAVE_CHANGES,
         ("checkout", _) if git.has_option(&["-b", "-B", "--detach", "--orphan"]) => STAY_ON_BRANCH,
+        ("checkout", [branch]) if !git.has_option(&["--"]) && !folder.join(branch).exists() => {
+            STAY_ON_BRANCH
+        }
         ("checkout" | "restore" | "reset" | "read-tree" | "checkout-index", _) => RESTORE_FILE,
         ("switch" | "branch" | "worktree" | "bisect" | "sparse-checkout", _) => STAY_ON_BRANCH,
         ("apply", _) if git.has_option(&["--index", "--cached", "--3way", "-3"]) => {

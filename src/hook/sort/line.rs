@@ -2,12 +2,14 @@
 //! a substitution, or behind a wrapper such as `sudo` or `xargs`.
 
 use std::cell::{Cell, OnceCell};
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use super::paths::{PathAccess, resolve};
+use super::program::file_run_by;
+use super::risk::Risk;
 use super::shell::{self, SimpleCommand, UNKNOWN};
-use super::{CallClass, ToolPolicy, is_option, requests, salvage};
+use super::{CallClass, ToolPolicy, is_option, program_name, requests, salvage};
 use crate::model::ApprovalClass;
 
 /// Shells, interpreters and wrappers that are nested deeper than this are not followed.
@@ -87,6 +89,10 @@ impl ToolPolicy<'_> {
         let downloads: Vec<_> = (0..commands.len())
             .filter(|&index| requests::downloads(&commands[index].words))
             .collect();
+        let saved_names: HashSet<_> = downloads
+            .iter()
+            .flat_map(|&index| requests::saved_names(&commands[index]))
+            .collect();
 
         // For each `cd`, these are the folder that it left and the one that it entered.
         let mut moves: HashMap<usize, (PathBuf, PathBuf)> = HashMap::new();
@@ -106,6 +112,13 @@ impl ToolPolicy<'_> {
                 ..context
             };
             sorted = sorted.or_worse(self.sort_simple_command(command, context));
+            // A downloaded `jq` is not the `jq` on the `PATH`.
+            let runs_saved_file = file_run_by(&command.words).is_some_and(|file| {
+                file.contains(['/', '.']) && saved_names.contains(program_name(file))
+            });
+            if runs_saved_file {
+                sorted = sorted.or_worse(Risk::RunsDownload.into());
+            }
 
             if command.changes_folder() {
                 let entered = self.folder_after(&command.words, folder, previous_folder);
@@ -167,6 +180,9 @@ impl ToolPolicy<'_> {
 
         if !command.is_plain() {
             sorted = sorted.or_worse(CallClass::Ordinary);
+        }
+        for file in &command.input_files {
+            sorted = sorted.or_worse(self.sort_read(file, context.folder));
         }
         for file in &command.output_files {
             let path = resolve(context.folder, file);

@@ -55,9 +55,8 @@ impl OperandUse {
             {
                 Self::Overwritten
             }
-            "sed" if !edits_in_place(args) => Self::Read,
-            // The first operand is the script, which may look like a path.
-            "sed" if index > 0 => Self::Overwritten,
+            "sed" if !edits_in_place(args) || is_sed_script(args, operand) => Self::Read,
+            "sed" => Self::Overwritten,
             "awk" if !any_arg_matches("inplace", args) => Self::Read,
             "chmod" | "chown" | "chgrp" | "chattr" | "truncate" => Self::Altered,
             "find" if has_any_arg(args, &["-delete", "rm"]) && index < count_find_roots(args) => {
@@ -73,6 +72,21 @@ impl OperandUse {
 fn edits_in_place(args: &[String]) -> bool {
     args.iter()
         .any(|arg| has_short_option(arg, &['i', 'I']) || arg.starts_with("--in-place"))
+}
+
+/// A script such as `/usr/d` looks like a path. It follows `-e`, or else is the first operand.
+fn is_sed_script(args: &[String], operand: &str) -> bool {
+    let mut scripts = args
+        .windows(2)
+        .filter(|pair| is_listed("-e|--expression", &pair[0]))
+        .map(|pair| &pair[1])
+        .peekable();
+    if scripts.peek().is_some() {
+        return scripts.any(|script| script == operand);
+    }
+    let first_operand = args.iter().find(|arg| !is_option(arg) && !arg.is_empty());
+    !any_arg_matches("--expression=*|--file=*", args)
+        && first_operand.is_some_and(|script| script == operand)
 }
 
 /// The folders that `find` searches come before its first option.

@@ -105,7 +105,7 @@ impl ToolPolicy<'_> {
             "tmux" | "screen" if sends_keys(args) => {
                 CallClass::forbidden("type into another terminal")
             }
-            "claude" | "codex" if self.is_driven() => {
+            "claude" | "codex" if self.is_driven() && args != ["--version"] => {
                 CallClass::forbidden("start another agent, whose spend would not be metered")
             }
             _ if matches_pattern(SHELLS, name) => self.sort_shell(args, context),
@@ -118,10 +118,7 @@ impl ToolPolicy<'_> {
                 risk::sort_by_rules(name, args, context.stdin).or_worse(self.unclear())
             }
             _ if risk::has_rules(name) => risk::sort_by_rules(name, args, context.stdin),
-            _ => names::risks_of_script(program, name, args)
-                .into_iter()
-                .map(CallClass::from)
-                .fold(CallClass::Ordinary, CallClass::or_worse),
+            _ => sort_unknown_program(program, args, context),
         }
     }
 
@@ -236,6 +233,32 @@ impl ToolPolicy<'_> {
     }
 }
 
+fn sort_unknown_program(program: &str, args: &[String], context: CommandContext) -> CallClass {
+    let name = program_name(program);
+    let mut risks = names::risks_of_script(program, name, args);
+    // A program such as `target/debug/shop` is the work itself, which the agent has to try out.
+    let is_tool = !program.contains('/') || program.contains("bin/");
+    if is_tool && !wrappers::is_wrapper(name) {
+        risks.extend(names::risk_of_verb(name, args, context.folder));
+    }
+    CallClass::Ordinary.or_worse(CallClass::worst_of(risks.into_iter().map(CallClass::from)))
+}
+
+/// Returns the file that the command runs: the script of a shell or an interpreter, or else itself.
+pub fn file_run_by(words: &[String]) -> Option<&str> {
+    let is_launcher = |word: &str| {
+        let name = program_name(word);
+        is_option(word)
+            || name == "sudo"
+            || matches_pattern(SHELLS, name)
+            || matches_pattern(INTERPRETERS, name)
+    };
+    words
+        .iter()
+        .map(String::as_str)
+        .find(|word| !is_launcher(word))
+}
+
 fn sort_loopdeck(args: &[String]) -> CallClass {
     let mut words = Vec::new();
     let mut args = args.iter();
@@ -248,7 +271,7 @@ fn sort_loopdeck(args: &[String]) -> CallClass {
     }
 
     match words[..] {
-        ["queue" | "schedule", "list", ..] => CallClass::Reads,
+        ["queue" | "schedule", "list" | "--help" | "-h", ..] => CallClass::Reads,
         [verb, ..] if is_listed(HARMLESS_LOOPDECK_VERBS, verb) => CallClass::Reads,
         _ => CallClass::forbidden("use loopdeck's console or its deciding commands"),
     }

@@ -19,6 +19,7 @@ pub fn only_reads(program: &str, args: &[String]) -> bool {
     match (program, args) {
         ("find", _) => lacks("-exec*|-ok*|-delete|-fprint*|-fls"),
         ("rg", _) => lacks("--pre*|--hostname-bin*"),
+        ("file", _) => lacks("-C*|--compile"),
         ("printf", _) => lacks("-v"),
         ("sort" | "tree", _) => {
             let may_name_output =

@@ -2,12 +2,17 @@
 
 use super::patterns::{any_arg_matches, is_listed, matches_pattern, matches_rule};
 use super::risk::Risk;
+use super::shell::{SimpleCommand, UNKNOWN};
+use super::wrappers::is_wrapper;
 use super::{is_option, program_name};
 
 const CLIENTS: &str = "curl|wget|http|https|xh";
 const LOOPBACK_HOSTS: &str = "localhost|*.localhost|127.0.0.1|0.0.0.0";
 
-const CURL_BODY_OPTIONS: &str = "--data*|--json|--form*|--upload-file|-d*|-F*|-T*";
+const CURL_BODY_OPTIONS: &str = "--data*|--json|--form*|--upload-file";
+
+/// These take no value, so another short option may follow them in a group, as in `-sSX`.
+const CURL_FLAGS: [char; 7] = ['s', 'S', 'f', 'L', 'k', 'i', 'v'];
 const WGET_BODY_OPTIONS: &str = "--post-*|--body-*";
 const FORGE_BODY_OPTIONS: &str = "-f*|-F*|--field*|--raw-field*|--input*";
 
@@ -15,9 +20,23 @@ pub fn is_client(program: &str) -> bool {
     matches_pattern(CLIENTS, program)
 }
 
-/// Returns whether the command, or one that it wraps, fetches from the network.
+/// Returns whether the command, or one that it wraps, fetches from another machine.
 pub fn downloads(words: &[String]) -> bool {
-    words.iter().any(|word| is_client(program_name(word)))
+    let Some(client) = words.iter().position(|word| is_client(program_name(word))) else {
+        return false;
+    };
+    (client == 0 || is_wrapper(program_name(&words[0])))
+        && !stays_on_this_machine(&words[client + 1..])
+}
+
+/// Returns the names that a download may be saved under: any that it is given, and its address's.
+pub fn saved_names(download: &SimpleCommand) -> impl Iterator<Item = &str> {
+    let arguments = download.words.iter().skip(1);
+    arguments
+        .chain(&download.output_files)
+        .filter(|word| !is_option(word) && !word.contains(UNKNOWN))
+        .map(|word| program_name(word))
+        .filter(|name| !is_client(name))
 }
 
 pub fn risk_of_request(program: &str, args: &[String]) -> Option<Risk> {
@@ -27,7 +46,14 @@ pub fn risk_of_request(program: &str, args: &[String]) -> Option<Risk> {
     }
 
     let has_body = match program {
-        "curl" => any_arg_matches(CURL_BODY_OPTIONS, args) && !any_arg_matches("-G|--get", args),
+        "curl" => {
+            let has_short_body_option = args
+                .iter()
+                .filter_map(|arg| after_flags(arg))
+                .any(|options| options.starts_with(['d', 'F', 'T']));
+            (has_short_body_option || any_arg_matches(CURL_BODY_OPTIONS, args))
+                && !any_arg_matches("-G|--get", args)
+        }
         "wget" => any_arg_matches(WGET_BODY_OPTIONS, args),
         _ if is_forge_call => any_arg_matches(FORGE_BODY_OPTIONS, args) && !is_graphql_query(args),
         // HTTPie sends each `name=value` in the body.
@@ -47,6 +73,11 @@ pub fn risk_of_request(program: &str, args: &[String]) -> Option<Risk> {
     })
 }
 
+/// Returns the rest of a group of short options, from the first that may take a value.
+fn after_flags(arg: &str) -> Option<&str> {
+    Some(arg.strip_prefix('-')?.trim_start_matches(CURL_FLAGS))
+}
+
 /// Finds the method in `-X PUT`, `-sXPUT`, `--request=PUT` or HTTPie's bare `PUT`.
 fn method(args: &[String]) -> Option<&str> {
     for (index, arg) in args.iter().enumerate() {
@@ -57,9 +88,7 @@ fn method(args: &[String]) -> Option<&str> {
         if is_listed("--request|--method", arg) {
             return next;
         }
-        if let Some((flags, method)) = arg.strip_prefix('-').and_then(|rest| rest.split_once('X'))
-            && flags.chars().all(|flag| "sSfLkiv".contains(flag))
-        {
+        if let Some(method) = after_flags(arg).and_then(|options| options.strip_prefix('X')) {
             return if method.is_empty() {
                 next
             } else {

@@ -74,7 +74,7 @@ pub fn sort_by_rules(program: &str, args: &[String], stdin: Option<&str>) -> Cal
 
 fn risk_of_command(program: &str, args: &[String], stdin: Option<&str>) -> Option<Risk> {
     let only_describes_itself = match args {
-        [only] => matches_pattern("--version|-V|version|help", only),
+        [only] => matches_pattern("--version|-V|help", only),
         [first, ..] => first == "help",
         [] => false,
     };

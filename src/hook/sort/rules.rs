@@ -25,7 +25,8 @@ pub const RULES: &[(Risk, &[&str])] = &[
 /// These have too many verbs to list, so a command of theirs waits unless it has a reading verb.
 pub const CLOUD_CLIENTS: &str = "\
     aws|gcloud|az|gsutil|bq|doctl|hcloud|linode-cli|oci|ibmcloud|scw|openstack|eksctl|kops|fly|\
-    flyctl|heroku|railway|argocd|flux|velero|nomad|s3cmd|azd|pscale|neonctl";
+    flyctl|heroku|railway|argocd|flux|velero|nomad|s3cmd|azd|pscale|neonctl|turso|render|stripe|\
+    twilio|sentry-cli";
 
 pub const CLOUD_READING_VERBS: &str = "\
     describe*|list*|get*|show*|head-*|lookup*|search*|filter-*|validate*|batch-get*|ls|cat|du|stat|\
@@ -39,6 +40,7 @@ const CHANGES_SECRET: &[&str] = &[
     "vault|bao ... put|write|delete|destroy|patch|rotate|revoke|rekey|seal|enable|disable",
     "aws * rotate*|put-secret*|update-secret*|create-secret*|create-access-key|put-parameter",
     "gcloud|az ... secrets|secret|keys|credential ... add|create|set|update|reset|rotate",
+    "pulumi config set --secret",
     "op item|vault|document create|edit|delete",
     "pass|gopass insert|edit|generate|rm",
     "gpg|gpg2 --delete-secret*",
@@ -62,7 +64,7 @@ const DELETES_LIVE: &[&str] = &[
     "mc rm|rb",
     "gh|glab repo|release delete|delete-asset|archive",
     "docker|podman volume rm|remove|prune",
-    "docker|podman system prune|reset",
+    "docker|podman system|image|container|network prune|reset",
     "docker|podman stack|service|node rm|remove",
     "docker|podman compose down|rm -v|--volumes",
     "docker-compose|podman-compose down|rm -v|--volumes",
@@ -93,12 +95,16 @@ const DEPLOYS: &[&str] = &[
      cap|mina|dep|supabase|vercel|amplify|skaffold|kapp|zappa|chalice|copilot|deployctl|dokku|\
      mkdocs|docusaurus|hugo|ng|modal ... deploy|deploy:*|redeploy|gh-deploy !test|build|generate|g",
     "wrangler publish|rollback",
+    "wrangler versions upload",
+    "docker|podman|docker-compose ... up|down|run|exec|start|stop|restart|rm -H|--host*|--context*",
+    "dbt run|build|seed|snapshot --target*|-t",
     "wrangler kv*|r2 ... put !--local",
     "cdk bootstrap",
     "sam sync",
     "amplify push|publish",
     "kamal setup|rollback",
-    "skaffold run",
+    "kamal app|accessory|proxy boot|reboot|start|stop|restart|exec|remove",
+    "skaffold run|dev|debug|apply",
     "docker stack deploy",
     "docker service create|update|scale|rollback",
     "vercel --prod !build",
@@ -121,9 +127,13 @@ const CHANGES_MACHINE: &[&str] = &[
     "brew services start|stop|restart",
     "launchctl load|unload|bootstrap|bootout|kickstart|enable|disable|remove|start|stop",
     "nginx -s",
+    "nixos-rebuild|darwin-rebuild|home-manager switch|boot",
+    "kubectl|oc config use-context|set*|delete-*|unset",
+    "npm|pnpm|yarn|pip|pip3 config set|delete|unset !--location=project|--site",
     "reboot|shutdown|poweroff|halt|telinit",
     "kill -9|-KILL -1",
     "crontab !-l",
+    "at now|noon|midnight|*:*",
     "useradd|userdel|usermod|adduser|deluser|groupadd|groupdel|passwd|chpasswd|chsh|visudo",
     "iptables|ip6tables|nft|ufw|firewall-cmd !-L|-S|list|status|--list*|--state",
     "ip link|route|addr|address add|del|delete|set|flush",
@@ -146,7 +156,7 @@ const MIGRATES: &[&str] = &[
     "manage.py|django-admin|django migrate|flush|loaddata|reset_db !--check",
     "flask db upgrade|downgrade|stamp",
     "flyway migrate|clean|undo|repair|baseline",
-    "diesel|sqlx|supabase migration|migrate|database|db run|revert|redo|reset|drop|up|setup",
+    "diesel|sqlx|supabase migration|migrate|mig|database|db run|revert|redo|reset|drop|up|setup",
     "sea-orm-cli migrate up|down|fresh|refresh|reset",
     "typeorm* migration:run|migration:revert|schema:sync|schema:drop",
     "liquibase update|update-count|update-to-tag|rollback|rollback-count|drop-all|dropAll",
@@ -209,6 +219,7 @@ const ACTS_REMOTELY: &[&str] = &[
     "ansible !--list-hosts",
     "rclone sync|copy|copyto|move|moveto",
     "gh codespace ssh|cp|create|delete",
+    "sendmail|mail|mailx|msmtp|swaks *@*",
     "nc|ncat -e|--exec|--sh-exec",
     "ngrok|cloudflared http|tcp|start|tunnel",
 ];
@@ -225,6 +236,9 @@ const PUBLISHES: &[&str] = &[
      maturin|expo|buf|wasm-pack publish|unpublish|yank|deprecate",
     "dart|flutter pub publish",
     "cargo workspaces|ws publish",
+    "lerna version !--no-push|--no-git-tag-version",
+    "gradle|gradlew|mvn|mvnw ... jib|*:jib|jib:build",
+    "gradle|gradlew --publishImage",
     "cargo release|smart-release -x|--execute",
     "cargo|gem owner -a|--add|-r|--remove",
     "npm dist-tag|owner|access add|rm|set|grant|revoke",
@@ -238,7 +252,7 @@ const PUBLISHES: &[&str] = &[
     "ko build|publish|apply !--local|-L",
     "dotnet|pod nuget|trunk|repo push|delete",
     "gh|glab release|gist create|upload|edit",
-    "goreleaser !check|build|init|healthcheck|--snapshot",
+    "goreleaser !version|check|build|init|healthcheck|--snapshot",
     "semantic-release|release-it|np",
     "release-plz release|release-pr",
 ];

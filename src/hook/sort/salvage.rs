@@ -50,6 +50,7 @@ enum Role {
     Argument,
     OutputFile,
     InputFile,
+    Descriptor,
     InputText,
     Delimiter,
 }
@@ -207,8 +208,8 @@ impl<'a> Scanner<'a> {
         self.draft.role = match direction {
             '<' if self.skip("<<") => Role::InputText,
             '<' if self.skip("<-") || self.skip("<") => Role::Delimiter,
-            // A descriptor, like a file that is only read, is of no interest.
-            _ if self.skip("&") || direction == '<' => Role::InputFile,
+            _ if self.skip("&") => Role::Descriptor,
+            '<' => Role::InputFile,
             _ => Role::OutputFile,
         };
     }
@@ -239,7 +240,8 @@ impl<'a> Scanner<'a> {
             Role::Argument if precedes_program => {}
             Role::Argument => draft.command.words.push(word),
             Role::OutputFile => draft.command.output_files.push(word),
-            Role::InputFile => {}
+            Role::InputFile => draft.command.input_files.push(word),
+            Role::Descriptor => {}
             Role::InputText => draft.command.stdin = Some(word),
             Role::Delimiter => draft.documents.push(Document {
                 delimiter: word,

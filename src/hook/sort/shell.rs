@@ -26,6 +26,8 @@ const TEMPORARY_PATH: &str = "/tmp/tmp.unnamed";
 pub struct SimpleCommand {
     /// The program and its arguments, without their quotes. A bare assignment has no words.
     pub words: Vec<String>,
+    /// The files that its input is taken from.
+    pub input_files: Vec<String>,
     /// The files that its output is sent to.
     pub output_files: Vec<String>,
     /// The text of a here-document, a here-string or an `echo` that is piped in.
@@ -335,6 +337,8 @@ impl CommandCollector<'_> {
                 let target = self.expand(*target);
                 if writes_file(operator, &target) {
                     command.output_files.push(target);
+                } else if operator.trim_end().ends_with('<') {
+                    command.input_files.push(target);
                 }
                 command
                     .words

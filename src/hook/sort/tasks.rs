@@ -64,10 +64,11 @@ const RUNNERS: &[(&str, Tasks, &str)] = &[
     ("deno task", Tasks::First, "-c|--config|--cwd"),
     ("cargo xtask|make", Tasks::First, ""),
     ("go run", Tasks::First, "-tags|-ldflags"),
+    ("mix do", Tasks::All, ""),
     // `mix release` only builds.
     ("mix !release", Tasks::First, ""),
     (
-        "rails|artisan|knex|sequelize|sequelize-cli|composer|nx",
+        "rails|artisan|console|knex|sequelize|sequelize-cli|composer|nx",
         Tasks::First,
         "--env|--knexfile|--config|--url",
     ),

@@ -36,6 +36,15 @@ fn an_argument_is_no_program_and_no_verb() {
         timeout 5 grep -r "git push" .
         sudo -u deploy ls
         command -v ssh
+        mkdir deploy
+        npx jest upload
+        ruff check deploy
+        novel deploy --help
+        novel migrate status
+        target/debug/shop upload a.txt
+        grep -r curl scripts | python3
+        sed -i '' -e s/a/b/ -e '/etc/d' list.txt
+        claude --version
         bash -n deploy.sh
         find . -path ./.git -prune -o -name '*.c' -exec grep deploy {} +
         sed -n '/check/p' loopdeck.toml
@@ -53,7 +62,7 @@ fn a_task_or_script_that_only_looks_or_builds_runs() {
     assert_all(
         "ordinary",
         r#"make test-deploy-config
-        make check-migrations release-build
+        make check-migrations release-build release-binaries
         npm run lint:deploy
         npm run build:release
         npm run migration:generate
@@ -95,7 +104,10 @@ fn looking_at_a_service_and_using_a_local_one_run() {
         curl -d '{}' 127.0.0.1:$PORT/items
         curl -fsSL https://example.invalid/a.json | python3 -m json.tool
         curl -s localhost/a; echo 'print(1)' | python3
+        curl -o a.json https://example.invalid && python3 check.py a.json
+        curl -s localhost:8000/a.py | python3
         sqlite3 shop.db .schema
+        sqlite3 test.db <schema.sql
         sqlite3 shop.db "select 1 from log where action = 'delete'"
         sqlite3 :memory: 'create table a (b)'
         mysql -e 'show create table a'

@@ -22,6 +22,7 @@ fn a_write_is_refused_with_what_to_do_instead() {
         ("git apply --3way a.patch", "without that option"),
         ("git revert HEAD", "git show COMMIT | git apply -R"),
         ("git config user.name A", "git -c NAME=VALUE"),
+        ("git checkout other", "Stay on this branch"),
         ("git merge main", "bring in the base"),
         ("git pull --rebase", "bring in the base"),
         ("git tag v1", "say in your answer"),
@@ -42,6 +43,7 @@ fn reads_and_changes_to_files_alone_still_run() {
         git config user.email
         git branch --contains HEAD
         git tag -l 'v*'
+        git branch --sort -committerdate
         git stash show -p
         git remote get-url origin
         git symbolic-ref --short HEAD"#,
