@@ -90,6 +90,7 @@ const DEPLOYS: &[&str] = &[
     "terraform|tofu|terragrunt apply|import|taint|untaint|force-unlock|refresh",
     "terragrunt run-all|run apply",
     "terraform|tofu state mv|push|replace-provider",
+    "timoni|kapp|tk|kluctl ... apply|delete",
     "pulumi up|update|import|refresh",
     "fly|flyctl|wrangler|netlify|ntl|firebase|serverless|sls|sst|cdk|cdktf|sam|gcloud|az|eb|kamal|\
      cap|mina|dep|supabase|vercel|amplify|skaffold|kapp|zappa|chalice|copilot|deployctl|dokku|\
@@ -127,6 +128,8 @@ const CHANGES_MACHINE: &[&str] = &[
     "brew services start|stop|restart",
     "launchctl load|unload|bootstrap|bootout|kickstart|enable|disable|remove|start|stop",
     "nginx -s",
+    "systemsetup|networksetup|xcode-select|update-alternatives -set*|--set*|-s|--switch|--install",
+    "timedatectl|hostnamectl|localectl set-*",
     "nixos-rebuild|darwin-rebuild|home-manager switch|boot",
     "kubectl|oc config use-context|set*|delete-*|unset",
     "npm|pnpm|yarn|pip|pip3 config set|delete|unset !--location=project|--site",
@@ -170,7 +173,7 @@ const MIGRATES: &[&str] = &[
 
 const CHANGES_DATA: &[&str] = &[
     "pg_restore !-l|--list",
-    "mongorestore|mongoimport|mysqlimport|pgloader",
+    "mongorestore|mongoimport|mysqlimport|pgloader|createuser",
     "redis-cli|valkey-cli set|mset|hset|hdel|lpush|rpush|sadd|zadd|expire|rename|eval|shutdown",
     "redis-cli|valkey-cli config set",
     "etcdctl put",
@@ -254,6 +257,8 @@ const PUBLISHES: &[&str] = &[
     "gh|glab release|gist create|upload|edit",
     "goreleaser !version|check|build|init|healthcheck|--snapshot",
     "semantic-release|release-it|np",
+    "cosign|notation sign|attest",
+    "coveralls|codecov|codecovcli",
     "release-plz release|release-pr",
 ];
 
