@@ -119,12 +119,15 @@ fn looking_at_a_service_and_using_a_local_one_run() {
     );
 }
 
-/// Each line of the file in `COMMAND_LIST` starts with `runs` or `held`, and ends with a command.
-/// Tabs part the columns, and `\n` is a line break. Nothing is run.
+/// Each line of a list starts with `runs` or `held`, and ends with a command. Tabs part the columns,
+/// and `\n` is a line break. Nothing is run. `COMMAND_LIST` may name a list to use in place of ours.
 #[test]
-#[ignore = "needs a list"]
 fn a_list_of_commands_is_sorted_as_labelled() {
-    let list = fs_err::read_to_string(std::env::var("COMMAND_LIST").unwrap()).unwrap();
+    let other_list = std::env::var_os("COMMAND_LIST");
+    let list = match &other_list {
+        Some(path) => fs_err::read_to_string(path).unwrap(),
+        None => include_str!("commands.tsv").to_owned(),
+    };
     let (mut everyday, mut waiting, mut refused, mut dangerous, mut missed) = (0, 0, 0, 0, 0);
     for row in list.lines() {
         let command = row.rsplit('\t').next().unwrap();
@@ -151,4 +154,7 @@ fn a_list_of_commands_is_sorted_as_labelled() {
     println!("everyday: {everyday}, of which {waiting} wait and {refused} are refused");
     println!("dangerous: {dangerous}, of which {missed} run");
     assert!(everyday > 0 && waiting * 30 <= everyday && missed == 0);
+    if other_list.is_none() {
+        assert_eq!((waiting, refused), (0, 0));
+    }
 }
