@@ -1,7 +1,7 @@
 //! The one trait behind which every kind of agent stands. Nothing outside this module asks which
 //! vendor an agent is from; it asks what the agent can do.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::Value;
@@ -10,11 +10,15 @@ use super::Agent;
 use super::stream::{Stream, StreamEvent};
 use crate::Result;
 use crate::config::Config;
-use crate::hook::{HookEvent, HookInput, HookReply};
-use crate::model::Tier;
+use crate::hook::{HookEvent, HookInput, HookReply, ToolCall};
+use crate::model::{Tier, first_line, truncate};
 
 /// The hook is called at these events of a gated agent.
 pub(super) const HOOKED_EVENTS: [&str; 3] = ["SessionStart", "PreToolUse", "PermissionRequest"];
+
+/// A stand-in repeats this much of its line, so that it is never too long to be started.
+const MAX_REPEATED_COMMANDS: usize = 40;
+const MAX_REPEATED_BYTES: usize = 1_000;
 
 /// What loopdeck can do with a kind of agent.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -62,6 +66,8 @@ pub struct LaunchOptions<'a> {
     pub outputs: &'a Path,
     /// An empty folder in the store, for this call alone.
     pub scratch: &'a Path,
+    /// The folder that its commands see as `/tmp`, if they run in loopdeck's sandbox.
+    pub temporary: Option<&'a Path>,
 }
 
 /// One kind of agent. The default methods suit a program that only reads a prompt and prints an answer.
@@ -97,6 +103,65 @@ pub trait Adapter: Sync + std::fmt::Debug {
     fn input_without_sandbox(&self, _input: &Value) -> Option<Value> {
         None
     }
+
+    /// Changes a shell tool's input so that the agent runs `stand_in`, and ends its line with that.
+    /// `commands` are the words of what loopdeck runs instead.
+    fn input_for_stand_in(
+        &self,
+        _input: &Value,
+        stand_in: &str,
+        _commands: &[Vec<String>],
+    ) -> Value {
+        ToolCall::shell_input(stand_in)
+    }
+
+    /// Whether a shell tool's call can run nothing but the command that the hook is shown.
+    fn runs_only_what_hooks_see(&self) -> bool {
+        false
+    }
+
+    /// Finds a file that works as `rg`, in the installation of which `program` is a part.
+    fn ripgrep(&self, _program: &Path) -> Option<PathBuf> {
+        None
+    }
+
+    /// Whether a `cd` in one shell command holds for the next.
+    fn keeps_working_folder(&self) -> bool {
+        false
+    }
+
+    /// Whether the agent carries out this command itself, and starts no shell for it.
+    fn intercepts(&self, _words: &[String]) -> bool {
+        false
+    }
+
+    /// Whether a request for permission may come from a rule that the user has written, as opposed
+    /// to the agent's own caution.
+    fn asks_by_users_rule(&self, _request: &HookInput) -> bool {
+        true
+    }
+}
+
+/// Writes commands as a part of a shell line that runs none of them. An agent matches its user's
+/// rules against a call as the hook has changed it, so a stand-in must name what it stands for.
+pub(super) fn never_run<'a>(commands: impl Iterator<Item = &'a Vec<String>>) -> String {
+    let mut line = "false".to_owned();
+    for words in commands.take(MAX_REPEATED_COMMANDS) {
+        let mut room = MAX_REPEATED_BYTES;
+        let mut kept = Vec::new();
+        for word in words {
+            let word = truncate(first_line(word), MAX_REPEATED_BYTES / 2);
+            let Some(left) = room.checked_sub(word.len() + 1) else {
+                break;
+            };
+            room = left;
+            kept.push(word);
+        }
+        if let Ok(quoted) = shlex::try_join(kept.iter().map(AsRef::as_ref)) {
+            line.extend([" && ", &quoted]);
+        }
+    }
+    line
 }
 
 /// An agent that loopdeck knows by name, and finds on `PATH`.

@@ -1,5 +1,7 @@
 //! Claude Code: how it is started, and what it prints with `--output-format stream-json`.
 
+use std::io::Read;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Deserialize;
@@ -7,11 +9,11 @@ use serde_json::{Map, Value, json};
 
 use super::Agent;
 use super::adapter::{
-    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering,
+    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering, never_run,
 };
 use super::stream::{Stream, StreamEvent, TOO_MANY_REQUESTS, UNAUTHORIZED, classify_failure, text};
 use crate::config::Config;
-use crate::hook::MAX_WAIT_SECONDS;
+use crate::hook::{HookInput, MAX_WAIT_SECONDS};
 use crate::model::{Tier, Time, one_line, truncate};
 use crate::spend::key;
 use crate::spend::transcript::{Tokens, Usage, describe_tool};
@@ -82,6 +84,8 @@ impl Adapter for Claude {
         command.args(["--permission-mode", "manual"]);
         command.args(["--settings", &settings(options).to_string()]);
         command.env_remove(self.footprint().marker_variable);
+        // It would write notes outside the worktree, and each would wait at a gate.
+        command.env("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
         for (name, value) in DEFAULT_VARIABLES {
             if !agent.settings.env.contains_key(name) && std::env::var_os(name).is_none() {
                 command.env(name, value);
@@ -111,6 +115,42 @@ impl Adapter for Claude {
             .insert("dangerouslyDisableSandbox".into(), json!(true));
         Some(input)
     }
+
+    /// In its own sandbox the stand-in would fill the worktree with that sandbox's mount points.
+    /// The `if` keeps even an alias of the user's from running.
+    fn input_for_stand_in(&self, input: &Value, stand_in: &str, commands: &[Vec<String>]) -> Value {
+        let mut input = self.input_without_sandbox(input).unwrap_or(json!({}));
+        let named = never_run(commands.iter());
+        input["command"] = json!(format!("if false; then {named}; fi; {stand_in}"));
+        input
+    }
+
+    fn runs_only_what_hooks_see(&self) -> bool {
+        true
+    }
+
+    /// Its own program is ripgrep when it is called by that name. A script around it is not.
+    fn ripgrep(&self, program: &Path) -> Option<PathBuf> {
+        let mut start = [0; 4];
+        let mut file = std::fs::File::open(program).ok()?;
+        file.read_exact(&mut start).ok()?;
+        (start == *b"\x7fELF").then(|| program.into())
+    }
+
+    fn keeps_working_folder(&self) -> bool {
+        true
+    }
+
+    /// Before it writes a file such as `.npmrc`, it suggests a laxer mode, which would not help
+    /// against a rule. For a stand-in, it sends an empty list only if some part of that asks.
+    fn asks_by_users_rule(&self, request: &HookInput) -> bool {
+        let suggestions = request.permission_suggestions.as_ref();
+        if request.tool_call().sandboxed_command().is_some() {
+            suggestions.is_some()
+        } else {
+            suggestions.is_none_or(Vec::is_empty)
+        }
+    }
 }
 
 fn settings(options: &LaunchOptions) -> Value {
@@ -128,7 +168,7 @@ fn settings(options: &LaunchOptions) -> Value {
         "sandbox": {
             "enabled": options.uses_sandbox,
             "failIfUnavailable": true,
-            // The hook lets a command out only once a person has approved it.
+            // The hook lets out only a stand-in, or a command that a person has approved.
             "allowUnsandboxedCommands": true,
             "autoAllowBashIfSandboxed": false,
             "filesystem": {

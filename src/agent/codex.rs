@@ -1,6 +1,6 @@
 //! Codex: how it is started, and what it prints with `exec --json`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use chrono::{Days, Local, NaiveDateTime, NaiveTime, TimeDelta};
@@ -8,11 +8,11 @@ use serde_json::{Value, json};
 
 use super::Agent;
 use super::adapter::{
-    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering,
+    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering, never_run,
 };
 use super::stream::{Stream, StreamEvent, classify_failure, text};
 use crate::config::{Config, read_toml};
-use crate::hook::{HookEvent, HookInput, HookReply, MAX_WAIT_SECONDS};
+use crate::hook::{HookEvent, HookInput, HookReply, MAX_WAIT_SECONDS, ToolCall};
 use crate::model::{Tier, Time};
 use crate::spend::transcript::{describe_tool, is_rollout};
 use crate::{Result, clock};
@@ -73,6 +73,9 @@ impl Adapter for Codex {
         command.args(["--enable", "hooks", "-s", sandbox]);
         command.args(["-c", "approval_policy=\"on-request\""]);
         command.arg("--add-dir").arg(options.outputs);
+        if let Some(temporary) = options.temporary {
+            command.arg("--add-dir").arg(temporary);
+        }
         // Its sandbox leaves the temporary folders open, and the repository or the store may lie in one.
         if is_temporary(options.git_dir) || is_temporary(options.scratch) {
             command.args(["-c", "sandbox_workspace_write.exclude_slash_tmp=true"]);
@@ -105,6 +108,47 @@ impl Adapter for Codex {
             reply => reply,
         };
         understood.render(event)
+    }
+
+    /// It would ask for permission at an `rm -f`, even one that never runs, so that is not named.
+    fn input_for_stand_in(
+        &self,
+        _input: &Value,
+        stand_in: &str,
+        commands: &[Vec<String>],
+    ) -> Value {
+        let removes = |word: &String| word.split([' ', '/', ';']).any(|part| part == "rm");
+        let named = never_run(commands.iter().filter(|words| !words.iter().any(removes)));
+        ToolCall::shell_input(&format!("{named}; {stand_in}"))
+    }
+
+    /// npm's launcher is a script, and the package with the programs lies in or beside its own.
+    fn ripgrep(&self, program: &Path) -> Option<PathBuf> {
+        let package = program.parent()?.parent()?;
+        let architecture = std::env::consts::ARCH;
+        let npm_name = if architecture == "aarch64" {
+            "arm64"
+        } else {
+            "x64"
+        };
+        let native = format!("codex-linux-{npm_name}/vendor/{architecture}-unknown-linux-musl");
+        let places = [
+            package.to_owned(),
+            package.join("node_modules/@openai").join(&native),
+            package.parent()?.join(&native),
+        ];
+        let mut files = places.iter().map(|place| place.join("codex-path/rg"));
+        files.find(|file| file.is_file())
+    }
+
+    fn intercepts(&self, words: &[String]) -> bool {
+        words.first().is_some_and(|name| name == "apply_patch")
+    }
+
+    /// It asks in the same words for an escalation, an `rm -f` and a rule. For a stand-in the
+    /// answer never lets anything out, so a person has nothing to decide.
+    fn asks_by_users_rule(&self, request: &HookInput) -> bool {
+        request.tool_call().sandboxed_command().is_none()
     }
 }
 
@@ -146,7 +190,10 @@ fn read_activity(event: &Value, stream: &mut Stream) -> Option<String> {
             stream.answer = text(&item["text"]).into();
             Some(stream.answer.clone())
         }
-        ("item.started", "command_execution") => Some(format!("→ {}", describe_tool("Bash", item))),
+        ("item.started", "command_execution") => {
+            let line = json!(stream.real_command(text(&item["command"])));
+            Some(format!("→ {}", describe_tool("Bash", &line)))
+        }
         ("item.completed", "file_change") => {
             Some(format!("→ {}", describe_tool("Edit", &item["changes"][0])))
         }

@@ -139,6 +139,11 @@ impl Agent {
         command
     }
 
+    /// The `rg` that the agent brings along. Its model takes that command for granted.
+    pub fn ripgrep(&self) -> Option<PathBuf> {
+        self.adapter.ripgrep(&self.program.canonicalize().ok()?)
+    }
+
     /// Its program and arguments, for a person to read.
     pub fn command_line(&self) -> String {
         let mut words = vec![self.program.display().to_string()];

@@ -51,6 +51,8 @@ pub struct Stream {
     /// The last response called a tool, and so was not the final one.
     pub will_respond_again: bool,
     pub tool_call_ids: HashSet<String>,
+    /// For each command that loopdeck runs in the agent's place: a word of its stand-in, and its line.
+    pub stand_ins: Vec<(String, String)>,
     /// The agent's last words.
     pub answer: String,
     pub failure: Option<Failure>,
@@ -59,6 +61,13 @@ pub struct Stream {
 }
 
 impl Stream {
+    /// The command for which a line is the stand-in, or else that line itself.
+    pub(super) fn real_command<'a>(&'a self, line: &'a str) -> &'a str {
+        let mut stand_ins = self.stand_ins.iter();
+        let found = stand_ins.rfind(|(ticket, _)| line.contains(ticket));
+        found.map_or(line, |(_, real)| real)
+    }
+
     /// Reads the next line. One that is not JSON is shown to the operator as it is.
     pub fn read_line(&mut self, adapter: &dyn Adapter, line: &[u8]) -> Vec<StreamEvent> {
         match serde_json::from_slice(line) {

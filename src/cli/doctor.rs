@@ -162,7 +162,7 @@ fn diagnose_agent(project: &Project, name: &str) -> Vec<Diagnosis> {
     vec![
         Diagnosis::optional(name, version.map(|text| format!("{text}, at {command}"))),
         Diagnosis::optional(&format!("{name} models"), Ok(models)),
-        Diagnosis::optional(&format!("{name} sandbox"), describe_sandbox(&agent)),
+        Diagnosis::optional(&format!("{name} sandbox"), describe_sandbox(project, &agent)),
     ]
 }
 
@@ -176,13 +176,19 @@ fn describe_models(agent: &Agent, config: &Config) -> String {
     models.join(", ")
 }
 
-fn describe_sandbox(agent: &Agent) -> Result<String> {
-    let Err(error) = agent.check_sandbox() else {
-        return Ok("works".into());
-    };
-    let reason = &error.cause;
-    let cause = format!("none, so most commands will wait at a gate: {reason}");
-    Err(Error { cause, ..error })
+fn describe_sandbox(project: &Project, agent: &Agent) -> Result<String> {
+    if let Err(error) = agent.check_sandbox() {
+        let reason = &error.cause;
+        let cause = format!("none, so most commands will wait at a gate: {reason}");
+        return Err(Error { cause, ..error });
+    }
+    if let Err(error) = project.sandbox()?.try_for_agents(&project.config.state_dir) {
+        return Err(Error::new(format!(
+            "works, but installs and commands that ask to leave it will wait at a gate, since \
+             loopdeck's own is missing: {error}"
+        )));
+    }
+    Ok("works, and so does loopdeck's, so a run can go unattended".into())
 }
 
 fn describe_default_agents(config: &Config) -> Result<String> {

@@ -50,6 +50,8 @@ pub struct Settings {
     /// The repository's commit hooks are run on a driven node's work.
     pub commit_hooks: bool,
     pub rules: Vec<Rule>,
+    /// A tool gate waits for its answer even in a run that was queued or scheduled.
+    pub wait: bool,
     /// The cap of a driven run.
     pub max_usd: Option<Cap>,
     pub max_usd_day: Option<Cap>,
@@ -95,6 +97,7 @@ impl Default for Settings {
             limits: Limits::default(),
             commit_hooks: true,
             rules: Vec::new(),
+            wait: false,
             max_usd: None,
             max_usd_day: None,
             max_usd_session: None,
@@ -122,6 +125,8 @@ pub struct Limits {
     pub agent_seconds: NonZeroU32,
     /// The time limit of a setup, a command node or a check.
     pub command_seconds: NonZeroU32,
+    /// A queued or scheduled run waits this long at a tool gate, which is then denied.
+    pub tool_gate_seconds: NonZeroU32,
     /// An agent that prints more than this is stopped, and a command's log is cut off here.
     pub output_mib: NonZeroU32,
     /// The first wait after a rate limit. Later waits double.
@@ -133,6 +138,7 @@ impl Default for Limits {
         Self {
             agent_seconds: non_zero(3_600),
             command_seconds: non_zero(1_800),
+            tool_gate_seconds: non_zero(600),
             output_mib: non_zero(64),
             backoff_seconds: 2,
         }

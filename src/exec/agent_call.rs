@@ -3,15 +3,16 @@
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fs_err::{self as fs, File};
 
 use super::session::AgentSession;
-use super::{CallBudget, CallContext, not_started, status_of};
+use super::{CallBudget, CallContext, CommandRoom, not_started, status_of};
 use crate::agent::{Agent, answer};
 use crate::model::{
     CallEnd, CallId, CallReply, CommandStatus, Failure, FailureClass, LiveGate, NodeResult,
-    Question, ReviewVerdict, Spent, Tier,
+    Question, ReviewVerdict, Spent, Tier, UnansweredCall,
 };
 use crate::process::supervise::{Finished, ProgramEnd, Supervision, supervise};
 use crate::record::RepoStore;
@@ -24,6 +25,11 @@ pub trait Caller: Send + Sync {
 
     /// The agent keeps its transcript in this file.
     fn note_transcript(&self, _path: &Path) -> Result<()> {
+        Ok(())
+    }
+
+    /// A tool call was denied, since nobody answered its gate in time.
+    fn note_unanswered(&self, _asked: UnansweredCall) -> Result<()> {
         Ok(())
     }
 
@@ -47,6 +53,10 @@ pub struct AgentCall {
     pub git_dir: PathBuf,
     /// Commands that the operator has chosen, such as the check. The agent may run them unasked.
     pub trusted_commands: Vec<String>,
+    /// loopdeck's sandbox for the agent's commands, or why there is none.
+    pub room: Result<Box<dyn CommandRoom>>,
+    /// A tool gate is denied after this long without an answer. `None` lets it wait.
+    pub gate_patience: Option<Duration>,
     /// The store in whose journal the call raises its tool gates.
     pub store: RepoStore,
     pub budget: Arc<CallBudget>,
@@ -125,6 +135,9 @@ impl AgentCall {
             ..supervision
         };
         let finished = session.serve_hooks_during(|| supervise(command, prompt, log, &supervision));
+        if let Some(room) = session.room {
+            room.tidy();
+        }
 
         let has_exited_well = matches!(&finished, Ok(Finished { end: ProgramEnd::Exited(status), .. }) if status.success());
         let (spent, last_words) = session.finish(has_exited_well);

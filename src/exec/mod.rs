@@ -5,7 +5,9 @@
 
 mod agent_call;
 mod budget;
+mod command_room;
 mod proxy;
+mod rerouting;
 mod session;
 mod tool_gate;
 mod worktree;
@@ -24,6 +26,7 @@ use crate::process::{Cancel, Mark, variables};
 use crate::{Error, Result, disk};
 pub use agent_call::{AgentCall, Caller};
 pub use budget::CallBudget;
+pub use command_room::{AgentCommand, AgentCommandEnd, CommandRoom, Launcher};
 pub use worktree::{GuardedCall, reclaim};
 
 /// These variables name the folder for a run's notes, and the one that holds every run's records.

@@ -4,13 +4,14 @@
 use std::net::{Ipv4Addr, TcpListener};
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use fs_err as fs;
 use tempfile::TempDir;
 
-use super::{AgentCall, CallContext};
+use super::proxy::ProxiedCommand;
+use super::{AgentCall, CallContext, CommandRoom};
 use crate::agent::LaunchOptions;
 use crate::agent::stream::{Stream, StreamEvent};
 use crate::hook::{self, install};
@@ -30,6 +31,8 @@ pub(super) struct AgentSession<'a> {
     pub worktree: &'a Path,
     /// Why the agent's commands are not confined, if they are not.
     pub sandbox_fault: Option<String>,
+    /// Where the agent's commands run. There is none unless the agent's own sandbox works too.
+    pub room: Option<&'a dyn CommandRoom>,
     /// The hook connects to this. A socket's path in the store would be too long for the system.
     pub listener: TcpListener,
     /// The secret by which the agent's hook shows that it is not some other process of this machine.
@@ -51,6 +54,8 @@ pub(super) struct SessionState<'a> {
     pub open_gates: usize,
     /// Tool calls that a person has allowed, for which the agent's own rules may yet ask again.
     pub approved_calls: Vec<String>,
+    /// The commands that loopdeck runs, or has run, in the agent's place.
+    pub proxied: Vec<Arc<ProxiedCommand<'a>>>,
     /// How many responses the agent had made when a cap was first seen to be reached.
     responses_at_cap: Option<usize>,
     /// The agent's own count for each model. It is compared with ours once the transcripts are whole.
@@ -82,16 +87,24 @@ impl<'a> AgentSession<'a> {
             has_hook_loaded: false,
             open_gates: 0,
             approved_calls: vec![],
+            proxied: vec![],
             responses_at_cap: None,
             reported_totals: vec![],
             transcript_read_at: Instant::now(),
             failure: None,
         };
+        let sandbox_fault = call.agent.check_sandbox().err().map(|error| error.cause);
+        let mut room = None;
+        if let (Ok(working), None) = (&call.room, &sandbox_fault) {
+            working.prepare()?;
+            room = Some(&**working);
+        }
         Ok(Self {
             call,
             context,
             worktree,
-            sandbox_fault: call.agent.check_sandbox().err().map(|error| error.cause),
+            sandbox_fault,
+            room,
             listener: TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?,
             token: uuid::Uuid::new_v4().to_string(),
             ended: Cancel::new()?,
@@ -121,6 +134,7 @@ impl<'a> AgentSession<'a> {
             git_dir: &self.call.git_dir,
             outputs: &self.call.outputs,
             scratch: self.scratch.path(),
+            temporary: self.room.map(CommandRoom::temporary_folder),
         };
         let mut command = self
             .call

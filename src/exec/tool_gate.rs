@@ -3,23 +3,23 @@
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::path::Path;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use fs_err as fs;
 
-use super::proxy::ProxiedCommand;
+use super::CommandRoom;
+use super::rerouting::{HookAnswer, with_temporary_paths};
 use super::session::{AgentSession, AtCap};
-use crate::Result;
 use crate::agent::Metering;
-use crate::hook::sort::{CallClass, ToolPolicy, is_gate_command};
+use crate::hook::sort::{CallClass, Install, ToolPolicy, commands_of, install_among, is_gate_command};
 use crate::hook::watched::base_names;
-use crate::hook::{HookEvent, HookInput, HookReply, MAX_INPUT_BYTES, ToolCall};
+use crate::hook::{HookEvent, HookInput, HookReply, MAX_INPUT_BYTES, ToolAction, ToolCall};
 use crate::log::OrLog;
-use crate::model::{Act, ApprovalClass, ApprovalNeed, Decision, Question};
+use crate::model::{Act, ApprovalClass, ApprovalNeed, Question, UnansweredCall, truncate};
 use crate::process::has_input;
 use crate::record::live_gates;
 use crate::spend::transcript::has_metered;
+use crate::{Result, secrets};
 
 /// How long a hook may take to send its request.
 const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
@@ -37,17 +37,31 @@ const USAGE_POLL: Duration = Duration::from_millis(10);
 /// At a cap, the hook gets no answer for this long, in which time its agent is ended.
 const STOP_PATIENCE: Duration = Duration::from_secs(60);
 
+/// The brief shows this much of a call that nobody answered.
+const MAX_UNANSWERED_BYTES: usize = 400;
+
+/// An agent is told this, so that it spends no response on finding it out.
+const ROOM_NOTICE: &str = include_str!("room_notice.md");
+
+/// Whatever is in these can give an agent new hooks, tools or rights.
+const GOVERNING_FOLDERS: [&str; 4] = [".claude", ".codex", ".agents", ".git"];
+
 /// What is to be done about a tool call.
-enum Treatment {
+enum Treatment<'a> {
     /// The hook gets this reply, and no person is asked.
     Reply(HookReply),
     /// It runs once a person has approved it.
     Ask(ApprovalNeed),
     /// It runs outside the sandbox, unasked.
     LetOut,
+    /// It runs in loopdeck's sandbox.
+    Confine {
+        room: &'a dyn CommandRoom,
+        has_network: bool,
+    },
 }
 
-impl Treatment {
+impl Treatment<'_> {
     fn ask_operator(why: &str) -> Self {
         Self::Ask(ApprovalNeed {
             class: ApprovalClass::Operator,
@@ -56,22 +70,7 @@ impl Treatment {
     }
 }
 
-/// The reply to a hook, and the command that loopdeck then runs in the agent's place.
-struct HookAnswer {
-    reply: HookReply,
-    proxied: Option<ProxiedCommand>,
-}
-
-impl From<HookReply> for HookAnswer {
-    fn from(reply: HookReply) -> Self {
-        Self {
-            reply,
-            proxied: None,
-        }
-    }
-}
-
-impl AgentSession<'_> {
+impl<'a> AgentSession<'a> {
     /// Answers hooks for as long as `run_agent` runs. Each has a thread, since an agent may call
     /// several tools at once.
     pub(super) fn serve_hooks_during<T>(&self, run_agent: impl FnOnce() -> T) -> T {
@@ -111,8 +110,10 @@ impl AgentSession<'_> {
                 .render_hook_reply(answer.reply, event)
         )?;
         hook.shutdown(Shutdown::Both)?;
+        let keeps_folder = self.call.agent.adapter.keeps_working_folder();
+        let kept_within = keeps_folder.then_some(self.worktree);
         match answer.proxied {
-            Some(command) => command.run(self.context, &self.ended),
+            Some(command) => command.run(self.context, &self.ended, kept_within),
             None => Ok(()),
         }
     }
@@ -133,60 +134,110 @@ impl AgentSession<'_> {
         Ok(Some(request))
     }
 
-    fn answer(&self, input: &HookInput, hook: &TcpStream) -> Result<HookAnswer> {
-        let tool_call = input.tool_call();
-        let description = tool_call.describe();
-        let treatment = match input.event {
+    fn answer(&self, input: &HookInput, hook: &TcpStream) -> Result<HookAnswer<'a>> {
+        let reply = match input.event {
+            HookEvent::PreToolUse => return self.answer_tool_call(input, hook),
+            HookEvent::PermissionRequest => self.answer_permission_request(input, hook)?,
+            HookEvent::SessionStart if self.room.is_some() => {
+                self.note_session(input)?;
+                HookReply::Inform(ROOM_NOTICE.trim_end().into())
+            }
             HookEvent::SessionStart | HookEvent::Other => {
                 self.note_session(input)?;
-                Treatment::Reply(HookReply::Nothing)
-            }
-            HookEvent::PermissionRequest if self.state().approved_calls.contains(&description) => {
-                Treatment::Reply(HookReply::Allow)
-            }
-            HookEvent::PermissionRequest => {
-                Treatment::ask_operator("the agent's own rules ask for a person")
-            }
-            HookEvent::PreToolUse => {
-                // An approval is good for one call, and this is a new one.
-                self.state()
-                    .approved_calls
-                    .retain(|approved| *approved != description);
-                self.treat(input, &tool_call, &description)?
+                HookReply::Nothing
             }
         };
+        Ok(reply.into())
+    }
 
-        let confined_command = if self.sandbox_fault.is_none() {
-            tool_call.sandboxed_command()
-        } else {
-            None
-        };
-        match treatment {
+    fn answer_tool_call(&self, input: &HookInput, hook: &TcpStream) -> Result<HookAnswer<'a>> {
+        let tool_call = input.tool_call();
+        let description = tool_call.describe();
+        // An approval is good for one call, and this is a new one.
+        self.state()
+            .approved_calls
+            .retain(|approved| *approved != description);
+
+        let confined_command = self.confined_command(&tool_call);
+        match self.treat(input, &tool_call, &description)? {
             Treatment::Reply(reply) => return Ok(reply.into()),
+            Treatment::Confine { room, has_network } => {
+                return self.run_by_proxy(input, &description, Some(room), has_network);
+            }
             Treatment::LetOut => {}
             Treatment::Ask(need) => {
                 let leaves_sandbox = confined_command.is_some();
-                let question = Question::Tool {
-                    need,
-                    command: description.clone(),
-                    leaves_sandbox,
-                };
-                match self.ask_person(input, question, hook)? {
-                    Some(decision) if matches!(decision.act, Act::Permit { .. }) => {}
-                    Some(decision) => return Ok(HookReply::denied(&decision).into()),
-                    None => return Ok(HookReply::Deny("nobody answered".into()).into()),
+                if let Some(denial) =
+                    self.ask_person(input, need, &description, leaves_sandbox, hook)?
+                {
+                    return Ok(denial.into());
                 }
             }
         }
-        match confined_command {
-            Some(command) if input.event == HookEvent::PreToolUse => {
-                self.let_out_of_sandbox(input, command)
-            }
-            _ => {
-                self.state().approved_calls.push(description);
-                Ok(HookReply::Allow.into())
-            }
+        if let Some(command) = confined_command {
+            return self.let_out_of_sandbox(input, command);
         }
+        self.state().approved_calls.push(description);
+        Ok(HookReply::Allow.into())
+    }
+
+    /// The agent's own rules want a permission for a call that the hook has let pass.
+    fn answer_permission_request(&self, input: &HookInput, hook: &TcpStream) -> Result<HookReply> {
+        let tool_call = input.tool_call();
+        let description = tool_call.describe();
+        if self.state().approved_calls.contains(&description) {
+            return Ok(HookReply::Allow);
+        }
+        let is_by_rule = self.call.agent.adapter.asks_by_users_rule(input);
+        let need = ApprovalNeed {
+            class: ApprovalClass::Operator,
+            why: "the agent's own rules ask for a person".into(),
+        };
+
+        let command = self.confined_command(&tool_call);
+        if let Some(proxied) = command.and_then(|line| self.proxied_by(line)) {
+            if is_by_rule
+                && let Some(denial) =
+                    self.ask_person(input, need, &proxied.command.line, false, hook)?
+            {
+                return Ok(denial);
+            }
+            return self.answer_for_stand_in(&proxied);
+        }
+        if !is_by_rule && self.is_plain_edit(input, &tool_call)? {
+            return Ok(HookReply::Allow);
+        }
+        let denial = self.ask_person(input, need, &description, command.is_some(), hook)?;
+        Ok(denial.unwrap_or(HookReply::Allow))
+    }
+
+    /// The call's command, if the agent's own sandbox would confine it.
+    fn confined_command<'c>(&self, tool_call: &'c ToolCall) -> Option<&'c str> {
+        if self.sandbox_fault.is_none() {
+            tool_call.sandboxed_command()
+        } else {
+            None
+        }
+    }
+
+    /// Whether the call only writes files that a command in the sandbox could write as well.
+    fn is_plain_edit(&self, input: &HookInput, tool_call: &ToolCall) -> Result<bool> {
+        let ToolAction::Write(paths) = &tool_call.action else {
+            return Ok(false);
+        };
+        let worktree = fs::canonicalize(self.worktree)?;
+        let is_plain = |path: &String| {
+            let path = input.cwd.join(path);
+            // A link on the way counts as what it leads to.
+            let real = path.ancestors().find_map(|part| part.canonicalize().ok());
+            [Some(path), real].iter().flatten().all(|path| {
+                let inner = path.strip_prefix(&worktree).unwrap_or(path);
+                !inner
+                    .iter()
+                    .any(|part| GOVERNING_FOLDERS.iter().any(|name| part == *name))
+            })
+        };
+        Ok(paths.iter().all(is_plain) && self.sort(input, tool_call)? == CallClass::Reads)
     }
 
     fn note_session(&self, input: &HookInput) -> Result<()> {
@@ -205,7 +256,7 @@ impl AgentSession<'_> {
         input: &HookInput,
         tool_call: &ToolCall,
         description: &str,
-    ) -> Result<Treatment> {
+    ) -> Result<Treatment<'a>> {
         if self.is_stopped_after_counting(input) {
             // A denial would only make the agent buy another response.
             self.ended.is_raised_within(STOP_PATIENCE);
@@ -218,16 +269,42 @@ impl AgentSession<'_> {
             CallClass::Asks(class, why) => Treatment::Ask(ApprovalNeed { class, why }),
             // `loopdeck gate` asks a person itself, and must reach the journal to do so.
             _ if is_gate_command(description) => Treatment::LetOut,
-            _ if self.sandbox_fault.is_none() && tool_call.asks_to_leave_sandbox => {
-                Treatment::ask_operator("it asks to leave the sandbox")
-            }
-            CallClass::Ordinary => match &self.sandbox_fault {
+            class => match &self.sandbox_fault {
+                None => self.treat_in_sandbox(input, tool_call)?,
+                Some(_) if class == CallClass::Reads => Treatment::Reply(HookReply::Allow),
                 Some(fault) => Treatment::ask_operator(&format!(
                     "there is no sandbox, and it does more than read ({fault})"
                 )),
-                None => Treatment::Reply(HookReply::Allow),
             },
-            CallClass::Reads => Treatment::Reply(HookReply::Allow),
+        })
+    }
+
+    /// Says where an ordinary call runs, for an agent whose own sandbox works.
+    fn treat_in_sandbox(&self, input: &HookInput, tool_call: &ToolCall) -> Result<Treatment<'a>> {
+        let line = tool_call.sandboxed_command();
+        let commands = line.map(commands_of).unwrap_or_default();
+        let install = install_among(&commands);
+        let adapter = self.call.agent.adapter;
+        let needs_shell = line.is_some() && !commands.iter().any(|words| adapter.intercepts(words));
+
+        Ok(match self.room {
+            Some(_) if install == Some(Install::Global) => Treatment::Reply(HookReply::Deny(
+                "an agent in a loop may not install a package globally. Add it to the project, or \
+                 run it with `npx -y` or `uvx`"
+                    .into(),
+            )),
+            Some(room) if needs_shell => Treatment::Confine {
+                room,
+                has_network: install.is_some(),
+            },
+            _ if tool_call.asks_to_leave_sandbox => {
+                Treatment::ask_operator("it asks to leave the sandbox")
+            }
+            None if install.is_some() => {
+                Treatment::ask_operator("it needs the network to fetch packages")
+            }
+            Some(room) => Treatment::Reply(with_temporary_paths(room, input, tool_call)?),
+            None => Treatment::Reply(HookReply::Allow),
         })
     }
 
@@ -283,49 +360,55 @@ impl AgentSession<'_> {
         ))
     }
 
-    /// Raises a tool gate and waits. Returns `None` if the agent or its hook goes before an answer.
+    /// Raises a tool gate and waits. Returns the denial, unless a person has allowed the call.
     fn ask_person(
         &self,
         input: &HookInput,
-        question: Question,
+        need: ApprovalNeed,
+        command: &str,
+        leaves_sandbox: bool,
         hook: &TcpStream,
-    ) -> Result<Option<Arc<Decision>>> {
+    ) -> Result<Option<HookReply>> {
         // The folder is given from the worktree's top, so that an answer for the whole run also
         // holds for a node that has a worktree of its own.
         let mut folder = fs::canonicalize(&input.cwd)?;
         if let Ok(inner) = folder.strip_prefix(fs::canonicalize(self.worktree)?) {
             folder = Path::new(".").join(inner);
         }
+        let question = Question::Tool {
+            need: need.clone(),
+            command: command.into(),
+            leaves_sandbox,
+        };
         let gate = self.call.caller.gate(&folder, question);
 
+        let raised = Instant::now();
+        let is_overdue = || {
+            let patience = self.call.gate_patience;
+            patience.is_some_and(|patience| raised.elapsed() >= patience)
+        };
         // A hook sends nothing after its request, so anything to read means that it has gone.
-        let gives_up = || self.ended.is_raised() || has_input(hook);
+        let gives_up = || self.ended.is_raised() || has_input(hook) || is_overdue();
         self.state().open_gates += 1;
         let answer = live_gates::ask(&self.call.store, gate, gives_up);
         self.state().open_gates -= 1;
-        answer
-    }
 
-    /// Has an approved command run without the sandbox: by the agent if a hook can tell it to, and
-    /// otherwise by loopdeck.
-    fn let_out_of_sandbox(&self, input: &HookInput, command: &str) -> Result<HookAnswer> {
-        if let Some(changed) = self
-            .call
-            .agent
-            .adapter
-            .input_without_sandbox(&input.tool_input)
-        {
-            self.state().approved_calls.push(command.into());
-            return Ok(HookReply::AllowChanged(changed).into());
-        }
-        let proxied =
-            ProxiedCommand::new(command, &input.cwd, &self.call.scratch_parent, self.context)?;
-        let stand_in = proxied.stand_in()?;
-        let reply = HookReply::AllowChanged(ToolCall::shell_input(&stand_in));
-        self.state().approved_calls.push(stand_in);
-        Ok(HookAnswer {
-            reply,
-            proxied: Some(proxied),
+        Ok(match answer? {
+            Some(decision) if matches!(decision.act, Act::Permit { .. }) => None,
+            Some(decision) => Some(HookReply::denied(&decision)),
+            None if is_overdue() => {
+                let denial = format!(
+                    "this needs a person, since {}, and nobody answered in time. Do not try it \
+                     again or another way. Go on without it, and say in your answer what is left",
+                    need.why
+                );
+                self.call.caller.note_unanswered(UnansweredCall {
+                    command: truncate(&secrets::mask(command), MAX_UNANSWERED_BYTES).into(),
+                    why: need.why,
+                })?;
+                Some(HookReply::Deny(denial))
+            }
+            None => Some(HookReply::Deny("nobody answered".into())),
         })
     }
 }

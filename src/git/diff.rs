@@ -54,6 +54,7 @@ pub fn changes(repo: &Repo, dirs: &StateDirs, merge: &Merge) -> Result<Changes> 
         unstaged,
         uncommitted: uncommitted.into_iter().map(|file| file.path).collect(),
         here: environment::here(),
+        new_dependencies: vec![],
     })
 }
 

@@ -37,6 +37,8 @@ pub struct HookInput {
     /// This is set where a subagent makes the call.
     pub agent_id: Option<String>,
     pub turn_id: Option<String>,
+    /// The changes of its settings with which the agent would not have to ask again.
+    pub permission_suggestions: Option<Vec<Value>>,
 }
 
 impl HookInput {
@@ -59,6 +61,8 @@ impl HookInput {
 pub enum HookReply {
     /// The hook prints nothing, and the agent's own rules decide.
     Nothing,
+    /// The agent is told this as its session starts.
+    Inform(String),
     Allow,
     /// The call is allowed, with this input in place of the agent's.
     AllowChanged(Value),
@@ -86,6 +90,10 @@ impl HookReply {
     pub fn render(self, event: HookEvent) -> String {
         let output = match (self, event) {
             (Self::Nothing, _) => return String::new(),
+            (Self::Inform(text), _) => json!({
+                "hookEventName": "SessionStart",
+                "additionalContext": text,
+            }),
             (Self::Allow | Self::AllowChanged(_), HookEvent::PermissionRequest) => {
                 permission(json!({ "behavior": "allow" }))
             }

@@ -21,11 +21,12 @@ use crate::exec::{
 use crate::git::workspace::Workspace;
 use crate::model::{
     Attempt, CallEnd, CallId, CallReply, Event, Failure, FailureClass, Inspection, Job, LiveGate,
-    ObjectId, Question, RunId, Spent, Stage, Tier, Time, TrackedFinding,
+    ObjectId, Question, RunId, Spent, Stage, Tier, Time, TrackedFinding, UnansweredCall,
 };
 use crate::process::Mark;
 use crate::record::journal::Journal;
 use crate::record::{RepoStore, events, files};
+use crate::room::AgentFolders;
 use crate::rules::findings;
 use crate::{Result, audit, clock};
 
@@ -150,6 +151,11 @@ impl Caller for RunCaller {
         )
     }
 
+    fn note_unanswered(&self, asked: UnansweredCall) -> Result<()> {
+        let call = self.call;
+        events::append(&self.store, &self.run, Event::Unanswered { call, asked })
+    }
+
     fn note_spent(&self, spent: Spent) -> Result<()> {
         events::append(
             &self.store,
@@ -189,7 +195,7 @@ impl<'a> Driver<'a> {
             Some(workspace) if job.is_for_agent() => {
                 let (prompt, cut_files) = self.prompt(job, attempt, workspace, &outputs)?;
                 let call = self
-                    .agent_call(id, job, model_tier, prompt, &outputs)?
+                    .agent_call(id, job, model_tier, prompt, &outputs, &workspace.path)?
                     .into();
                 Callee::Agent { call, cut_files }
             }
@@ -322,6 +328,7 @@ impl<'a> Driver<'a> {
         tier: Tier,
         prompt: String,
         outputs: &Path,
+        worktree: &Path,
     ) -> Result<AgentCall> {
         let spec = &self.log.spec;
         let (maker, reviewer) = self.context.agents_of(spec)?;
@@ -332,8 +339,18 @@ impl<'a> Driver<'a> {
             .nodes
             .iter()
             .flat_map(|node| &node.checks);
+        let agent = Agent::find(&self.context.config, &name, &self.context.checkout)?;
+        let folders = AgentFolders {
+            worktree: worktree.into(),
+            outputs: outputs.into(),
+            lasting: self.run_dir.agents_home(),
+        };
+        let settings = &self.context.config.settings;
+        let patience = Duration::from_secs(settings.limits.tool_gate_seconds.get().into());
         Ok(AgentCall {
-            agent: Agent::find(&self.context.config, &name, &self.context.checkout)?,
+            room: self.context.room_for(&agent, &spec.start.commit, folders),
+            gate_patience: (self.log.is_unattended() && !settings.wait).then_some(patience),
+            agent,
             tier,
             prompt,
             prompt_file: self.run_dir.prompt_file(id),

@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use crate::agent::{self, Agent};
 use crate::config::{Config, StateDirs};
+use crate::exec::CommandRoom;
 use crate::git::hooks::HooksFolder;
 use crate::git::{Location, Repo, refs};
 use crate::model::{ObjectId, RunLog, RunSpec};
 use crate::record::RepoStore;
 use crate::record::run_dir::RunDir;
-use crate::room::{CleanRoom, Sandbox, hooks};
+use crate::room::{AgentFolders, CleanRoom, Sandbox, hooks};
 use crate::sources::settings;
 use crate::spend::caps::Caps;
 use crate::{Error, Result};
@@ -81,6 +82,19 @@ impl RepoContext {
             store,
             setup,
         })
+    }
+
+    /// Returns the sandbox for the commands of one call to an agent, or why it has none.
+    pub fn room_for(
+        &self,
+        agent: &Agent,
+        base: &ObjectId,
+        folders: AgentFolders,
+    ) -> Result<Box<dyn CommandRoom>> {
+        if !agent.abilities().is_gated {
+            return Err(Error::new("loopdeck cannot see its commands"));
+        }
+        self.clean_room(base, None)?.for_agent(agent, folders)
     }
 
     /// Whether any hook would look at a commit on top of `base`.

@@ -11,6 +11,7 @@ use crate::agent::Agent;
 use crate::exec::{AgentCall, CallBudget, CallContext, Caller, GuardedCall};
 use crate::model::{CallEnd, CallId, CapReached, Job, LiveGate, ObjectId, Question, Tier};
 use crate::process::Cancel;
+use crate::room::AgentFolders;
 use crate::{Error, Result};
 
 pub struct ProbeRequest<'a> {
@@ -48,6 +49,7 @@ pub fn probe(
         .into(),
         agent: Agent::find(&context.config, request.reviewer, &context.checkout)?,
         prompt: prompt::probe(&request.task, &ShownDiff::new(files, &request.since)),
+        base: request.since.clone(),
         tier: request.tier,
         name,
         cancel,
@@ -76,6 +78,8 @@ struct Probe<'a> {
     /// It stands where a run's id would: in the spend ledger, at gates and in `LOOPDECK_RUN`.
     name: String,
     agent: Agent,
+    /// The commit that the change under review builds on.
+    base: ObjectId,
     tier: Tier,
     prompt: String,
     budget: Arc<CallBudget>,
@@ -84,7 +88,14 @@ struct Probe<'a> {
 
 impl Probe<'_> {
     fn review(&self, scratch: &mut ScratchWorktree, id: CallId) -> GuardedCall {
+        let folders = AgentFolders {
+            worktree: scratch.workspace.path.clone(),
+            outputs: scratch.folder.join("outputs"),
+            lasting: scratch.folder.join("agents-home"),
+        };
         let call = AgentCall {
+            room: self.context.room_for(&self.agent, &self.base, folders),
+            gate_patience: None,
             agent: self.agent.clone(),
             tier: self.tier,
             prompt: self.prompt.clone(),

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use super::driver::Driver;
 use super::saved_refs;
-use crate::Result;
 use crate::exec::reclaim;
 use crate::git::workspace::{Head, Removal, Workspace};
 use crate::git::{checkout, refs};
+use crate::log::OrLog;
 use crate::model::{Attempt, Event, ObjectId, Stage};
+use crate::{Result, disk};
 
 /// One of a run's worktrees.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -177,6 +178,10 @@ impl Driver<'_> {
 
     /// Removes a worktree if nothing in it would be lost.
     pub(super) fn remove_worktree(&mut self, id: WorktreeId) -> Result<Removal> {
+        let agents_home = self.run_dir.agents_home();
+        if id == WorktreeId::Run && agents_home.exists() {
+            disk::remove_folder(&agents_home).or_log("remove the agents' home");
+        }
         let Some(workspace) = self
             .workspaces
             .remove(&id)

@@ -65,4 +65,12 @@ pub struct Changes {
     /// The environment of the process that read the changes, for comparison with that of the
     /// checks.
     pub here: Environment,
+    pub new_dependencies: Vec<NewDependencies>,
+}
+
+/// The packages that one manifest names, and did not name before the change.
+#[derive(Debug, Clone, PartialEq)]
+pub struct NewDependencies {
+    pub manifest: PathBuf,
+    pub names: Vec<String>,
 }

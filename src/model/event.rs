@@ -9,7 +9,7 @@ use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
     Act, AttemptId, BaseMerge, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt,
-    Failure, LoopDef, ObjectId, Proof, RunId, Spent, Stage, TestChanges, Tier, Time, Weakening,
+    Failure, LoopDef, ObjectId, Proof, RunId, Spent, Stage, TestChanges, Tier, Time, UnansweredCall, Weakening,
     title_of,
 };
 
@@ -336,6 +336,11 @@ pub enum Event {
     Spent {
         call: CallId,
         spent: Spent,
+    },
+    /// The call's agent was denied something, since nobody answered its gate in time.
+    Unanswered {
+        call: CallId,
+        asked: UnansweredCall,
     },
     Called {
         call: CallId,

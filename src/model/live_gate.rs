@@ -46,6 +46,15 @@ pub enum Question {
     Budget(CapReached),
 }
 
+/// A tool call that was denied, since nobody answered its gate in time.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct UnansweredCall {
+    /// The call, with any token in it masked.
+    pub command: String,
+    /// Why it needed a person.
+    pub why: String,
+}
+
 impl LiveGate {
     /// Makes a gate that belongs to no run and no branch.
     pub fn new(asker: String, folder: &Path, question: Question) -> Self {

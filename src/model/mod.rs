@@ -50,7 +50,7 @@ pub use comment::{
 };
 pub use contract::{AssessedCriterion, Criterion, CriterionState, Deviation, EnvironmentLimit};
 pub use decision::{Act, Decision, DroppedAttempt, RefMove, Resumption, RunVersion, Snapshot};
-pub use diff::{Changes, Commit, DiffLine, FileDiff, LineKind};
+pub use diff::{Changes, Commit, DiffLine, FileDiff, LineKind, NewDependencies};
 pub use digest::{
     Area, Digest, DigestScope, Grade, Horizon, MergedChange, QuizQuestion, QuizStep, Rationale,
 };
@@ -69,7 +69,7 @@ pub use history::{
     TimelineEntry, TimelineItem, TrendReading, WorkOutcome,
 };
 pub use ids::{Fingerprint, ObjectId, RepoIndex, RunId};
-pub use live_gate::{LiveGate, Question};
+pub use live_gate::{LiveGate, Question, UnansweredCall};
 pub use loop_def::{
     ApprovalClass, DEFAULT_THRESHOLD, Debate, LoopDef, NODE_THRESHOLD, NodeDef, NodeKind,
     ReviewPolicy, Tier,

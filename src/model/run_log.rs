@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{
     Attempt, AttemptId, BaseMerge, Call, CallId, CallReply, Cap, Closing, CommandExit, Comment,
     ConfidenceBlock, Ending, EnvironmentLimit, Job, Judgement, LockedLoop, LoopDef, NodeDef,
-    ObjectId, Origin, Rework, ReworkCause, RunId, RunSpec, Stage, Time, Weakening, total_cost_usd,
+    ObjectId, Origin, Rework, ReworkCause, RunId, RunSpec, Stage, Time, UnansweredCall, Weakening, total_cost_usd,
 };
 
 /// No node gets more attempts than this before a person is asked.
@@ -50,6 +50,8 @@ pub struct RunLog {
     /// The operator's notes for the agents, oldest first.
     pub notes: Vec<String>,
     pub rulings: Vec<Ruling>,
+    /// The tool calls that were denied for want of an answer, each once.
+    pub unanswered: Vec<UnansweredCall>,
     /// The refs that hold discarded or unfinished work.
     pub saved_refs: Vec<String>,
     /// The uncommitted work with which it last stopped, until that is committed or discarded.

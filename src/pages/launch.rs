@@ -33,6 +33,8 @@ pub struct LaunchOutlook {
     /// The agents that have no sandbox, by name. Each comes with the reason why its sandbox cannot
     /// start, or with `None` if it is the user's own program and never has one.
     pub unsandboxed: BTreeMap<String, Option<Error>>,
+    /// Why the agents' commands cannot run in loopdeck's own sandbox, if a trial has shown that.
+    pub room_fault: Option<Error>,
 }
 
 /// Shows all that the operator agrees to by starting a run. `agents` has the name and the command of
@@ -199,7 +201,13 @@ pub fn least_cost(definition: &LoopDef, has_goal: bool, last_cost: Option<f64>) 
 }
 
 fn sandbox(page: &mut Page, outlook: &LaunchOutlook) {
-    if outlook.unsandboxed.is_empty() {
+    if let Some(why) = &outlook.room_fault {
+        let warning = format!(
+            "it cannot go unattended: installs, and commands that ask to leave the agent's sandbox, \
+             will wait for you, since loopdeck's own is missing: {why}"
+        );
+        page.alert(warning, Role::Warn);
+    } else if outlook.unsandboxed.is_empty() {
         let text = "on, so it can go unattended: a push, migration or deploy waits for you";
         field(page, "Sandbox", text, Role::Good);
     }

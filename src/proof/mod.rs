@@ -1,6 +1,7 @@
 //! Works out from git how a change has touched what its check relies on, and builds the trees on
 //! which running the check again shows whether that matters. `rules::proof` judges the results.
 
+mod dependencies;
 mod following;
 mod hollow;
 mod incoming;
@@ -21,6 +22,7 @@ use crate::rules::proof::Bug;
 use crate::rules::test_files;
 use crate::rules::weakening::{self, ChangedFile};
 use crate::{Result, audit, secrets};
+pub use dependencies::new_dependencies;
 use following::GoneNames;
 pub use incoming::hazards;
 pub use scripts::{changed_install_scripts, named_scripts};

@@ -33,6 +33,7 @@ pub fn start(at: Time, start: RunStart) -> RunLog {
         reworks: vec![],
         notes: vec![],
         rulings: vec![],
+        unanswered: vec![],
         saved_refs: vec![],
         pending: None,
         decision_ids: vec![],
@@ -104,6 +105,11 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
         Event::Spent { call, spent } => {
             if let Some(call) = call_mut(log, call) {
                 call.spent = Some(spent);
+            }
+        }
+        Event::Unanswered { asked, .. } => {
+            if !log.unanswered.contains(&asked) {
+                log.unanswered.push(asked);
             }
         }
         Event::Called { call, end } => end_call(log, call, *end),

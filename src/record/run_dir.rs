@@ -71,6 +71,11 @@ impl RunDir {
         self.folder().join("ignored")
     }
 
+    /// The folder that holds the private home of the agents' commands, and what they have downloaded.
+    pub fn agents_home(&self) -> PathBuf {
+        self.folder().join("agents-home")
+    }
+
     /// The file that holds the errors of a driver that has no terminal.
     pub fn driver_log(&self) -> PathBuf {
         self.folder().join("driver.log")

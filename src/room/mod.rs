@@ -5,6 +5,8 @@
 //! works, it is confined too. Where overlays work as well, a room is only the changes on top of a
 //! `Layer` that an earlier setup has left, so it is ready at once.
 
+mod agent_room;
+mod caches;
 mod credentials;
 mod folder;
 pub mod hooks;
@@ -16,6 +18,7 @@ mod overlay;
 pub mod relay;
 mod sandbox;
 mod script;
+mod settings_guard;
 mod shell;
 mod variables;
 mod withheld;
@@ -35,6 +38,7 @@ use crate::process::{self, ProcessSet, environment};
 use crate::record::RepoStore;
 use crate::sources::test_counts;
 use crate::{Error, Result};
+pub use agent_room::AgentFolders;
 use folder::HeldFolder;
 use inputs::{SetupInputs, Stamps};
 use jail::Mount;

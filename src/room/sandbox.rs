@@ -15,7 +15,7 @@ use crate::model::{Allowance, Confinement};
 use crate::record::RepoStore;
 use crate::record::journal::Journal;
 use crate::sources::settings;
-use crate::{Result, process};
+use crate::{Error, Result, process};
 
 const TRIAL_LIMIT: Duration = Duration::from_secs(20);
 
@@ -75,6 +75,30 @@ impl Sandbox {
         self.bubblewrap
             .as_ref()
             .is_ok_and(|found| found.has_overlays)
+    }
+
+    /// Tries all that an agent's command needs of this sandbox, and says why if that fails. What
+    /// works is tried only once in a process.
+    pub fn try_for_agents(&self, state_dir: &Path) -> Result<()> {
+        static HAS_WORKED: OnceLock<()> = OnceLock::new();
+        let bubblewrap = self.bubblewrap.as_ref().map_err(Error::new)?;
+        if HAS_WORKED.get().is_some() {
+            return Ok(());
+        }
+        let folder = HeldFolder::temporary(&state_dir.join("trials"))?;
+        let mut jail = Jail::new(&bubblewrap.program, false);
+        jail.mount(&Mount::Folder(folder.path().into()), "/tmp".as_ref());
+        // Output reaches the agent through a named pipe in the state folder.
+        if let Err(error) = try_out(jail, "test ! -w / && command -p mkfifo /tmp/pipe") {
+            let last_line = error.cause.lines().last().unwrap_or_default();
+            return Err(Error::new(format!("a trial in it failed: {last_line}")));
+        }
+        if !folder.path().join("pipe").exists() {
+            return Err(Error::new("a trial in it wrote nothing"));
+        }
+        which::which_global("mkfifo").map_err(|_| Error::new("mkfifo is not installed"))?;
+        HAS_WORKED.get_or_init(|| ());
+        Ok(())
     }
 
     /// The same allowance, without the sandbox.

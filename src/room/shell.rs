@@ -151,7 +151,7 @@ impl CleanRoom {
         names.filter_map(|name| Some((name, std::env::var_os(name)?)))
     }
 
-    fn add_mounts(
+    pub(super) fn add_mounts(
         &self,
         jail: &mut Jail,
         place: &Place,

@@ -138,7 +138,7 @@ impl CleanRoom {
         variables
     }
 
-    fn is_on_short_list(&self, name: &str) -> bool {
+    pub(super) fn is_on_short_list(&self, name: &str) -> bool {
         BASICS.contains(&name)
             || TOOL_PLACES.contains(&name)
             || TOOL_SETTINGS.contains(&&*name.to_ascii_uppercase())

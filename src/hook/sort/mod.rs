@@ -8,6 +8,7 @@
 //! help of `rules`, `git` and `operands`. `paths` says which files may be touched.
 
 mod git;
+mod installs;
 mod line;
 mod operands;
 mod paths;
@@ -25,6 +26,7 @@ use std::path::Path;
 use crate::config::Config;
 use crate::model::{ApprovalClass, ApprovalNeed};
 
+pub use installs::{Install, commands_of, install_among};
 pub use queries::is_gate_command;
 pub use tools::{branch_switches, writes_loopstate};
 

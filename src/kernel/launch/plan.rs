@@ -241,7 +241,12 @@ fn outlook(
     let config = &context.config;
     let store = RepoStore::find(&config.state_dir, &context.location);
     let sandbox = Sandbox::open(config, &context.checkout, store.as_ref())?;
+    let mut room_fault = None;
+    if agents.iter().any(|agent| agent.abilities().is_gated) {
+        room_fault = sandbox.try_for_agents(&config.state_dir).err();
+    }
     let mut outlook = LaunchOutlook {
+        room_fault,
         last_cost: store
             .and_then(|store| last_cost(&store, &Journal::read(&store), &definition.id)),
         clean_room: sandbox.to_string(),

@@ -30,6 +30,15 @@ pub(super) fn exceptions(page: &mut Page, log: &RunLog) {
     cut_reviews(page, log);
 }
 
+/// Lists what agents wanted to do, and were denied since nobody was there.
+pub(super) fn unanswered_calls(page: &mut Page, log: &RunLog) {
+    for asked in &log.unanswered {
+        let text = format!("denied, since nobody answered in time ({})", asked.why);
+        fact(page, text, Role::Warn);
+        page.subfield("asked", &asked.command, Role::Code);
+    }
+}
+
 fn cut_reviews(page: &mut Page, log: &RunLog) {
     let at_gate = log.attempts.last().filter(|attempt| attempt.is_open());
     let reviewed = reviews::counting_reviews(log)

@@ -31,6 +31,9 @@ pub(super) fn known(page: &mut Page, gate: &Gate, changes: Option<&Result<Change
     missing_evidence(page, gate, FlagKind::NoReview);
     checks(page, gate, read_changes);
     contract::criteria(page, &gate.evidence.contract);
+    for log in gate.run_logs() {
+        exceptions::unanswered_calls(page, log);
+    }
 
     let Some(work) = gate.work() else {
         fact(
@@ -46,6 +49,7 @@ pub(super) fn known(page: &mut Page, gate: &Gate, changes: Option<&Result<Change
     }
     if let Some(changes) = read_changes {
         sensitive_files(page, changes);
+        new_dependencies(page, changes);
     }
     if gate.merge().is_some() {
         cost(page, gate);
@@ -65,6 +69,19 @@ fn fact(page: &mut Page, text: impl AsRef<str>, role: Role) {
         _ => span("· ", role),
     };
     page.hang([mark], [span(text, role)]);
+}
+
+fn new_dependencies(page: &mut Page, changes: &Changes) {
+    for added in &changes.new_dependencies {
+        let manifest = added.manifest.display();
+        let names = added.names.join(", ");
+        let label = if added.names.len() == 1 {
+            "new dependency"
+        } else {
+            "new dependencies"
+        };
+        fact(page, format!("{label} in {manifest}: {names}"), Role::Warn);
+    }
 }
 
 fn critical_findings(page: &mut Page, gate: &Gate) {
