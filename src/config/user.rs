@@ -31,7 +31,7 @@ pub struct Settings {
     pub bell: bool,
     /// The console takes clicks and the wheel.
     pub mouse: bool,
-    /// The command that is run for each new gate. It is given a one-line message.
+    /// The command that is run for each new gate and each failure. It is given a one-line message.
     pub notify: Option<UserCommand>,
     /// The agent that is opened to resume a watched run. It is given the prompt.
     pub resume_command: Option<UserCommand>,
@@ -52,6 +52,8 @@ pub struct Settings {
     pub rules: Vec<Rule>,
     /// A tool gate waits for its answer even in a run that was queued or scheduled.
     pub wait: bool,
+    /// At most this many of the queue's runs go at once.
+    pub max_runs: NonZeroU32,
     /// The cap of a driven run.
     pub max_usd: Option<Cap>,
     pub max_usd_day: Option<Cap>,
@@ -98,6 +100,7 @@ impl Default for Settings {
             commit_hooks: true,
             rules: Vec::new(),
             wait: false,
+            max_runs: non_zero(2),
             max_usd: None,
             max_usd_day: None,
             max_usd_session: None,
