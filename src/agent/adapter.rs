@@ -125,6 +125,11 @@ pub trait Adapter: Sync + std::fmt::Debug {
         None
     }
 
+    /// The folder to which it sends its model for an output that was too long to show.
+    fn saved_outputs(&self, _transcript: &Path) -> Option<PathBuf> {
+        None
+    }
+
     /// Whether a `cd` in one shell command holds for the next.
     fn keeps_working_folder(&self) -> bool {
         false

@@ -137,6 +137,10 @@ impl Adapter for Claude {
         (start == *b"\x7fELF").then(|| program.into())
     }
 
+    fn saved_outputs(&self, transcript: &Path) -> Option<PathBuf> {
+        Some(transcript.with_extension("").join("tool-results"))
+    }
+
     fn keeps_working_folder(&self) -> bool {
         true
     }

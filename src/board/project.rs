@@ -11,7 +11,7 @@ use crate::record::{RepoStore, run_dir};
 use crate::room::Sandbox;
 use crate::sources::files::{Committed, Disk, FileSource, SPECIAL_FILE_REASON};
 use crate::sources::settings;
-use crate::{Error, Result};
+use crate::{Error, Result, proof};
 
 /// A call's log may be of any length, so only this much of its end is shown.
 const MAX_LOG_BYTES: u64 = 128 << 10;
@@ -118,7 +118,11 @@ impl Project {
 
     /// Returns what a merge would change.
     pub fn changes(&self, merge: &Merge) -> Result<Changes> {
-        diff::changes(&self.location.open()?, &self.settings()?.state_dirs, merge)
+        let repo = self.location.open()?;
+        let mut changes = diff::changes(&repo, &self.settings()?.state_dirs, merge)?;
+        let fork = repo.fork_point(&merge.base_tip, &merge.tip)?;
+        changes.new_dependencies = proof::new_dependencies(&repo, &fork, &merge.tip, &changes.files);
+        Ok(changes)
     }
 }
 

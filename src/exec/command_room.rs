@@ -11,6 +11,8 @@ pub struct AgentCommand {
     pub line: String,
     pub folder: PathBuf,
     pub has_network: bool,
+    /// The folder in which the agent keeps long outputs, for later commands to read.
+    pub saved_outputs: Option<PathBuf>,
 }
 
 /// How an agent's command ended.

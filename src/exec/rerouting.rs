@@ -53,13 +53,16 @@ impl<'a> AgentSession<'a> {
         room: Option<&'a dyn CommandRoom>,
         has_network: bool,
     ) -> Result<HookAnswer<'a>> {
+        let adapter = self.call.agent.adapter;
+        let transcript = input.transcript_path.as_deref();
         let command = AgentCommand {
             line: line.into(),
             folder: self.worktree.join(&input.cwd),
             has_network,
+            saved_outputs: transcript.and_then(|path| adapter.saved_outputs(path)),
         };
         let proxied = ProxiedCommand::new(command, room, &self.call.scratch_parent)?;
-        let changed = self.call.agent.adapter.input_for_stand_in(
+        let changed = adapter.input_for_stand_in(
             &input.tool_input,
             &proxied.stand_in()?,
             &commands_of(line),

@@ -51,6 +51,9 @@ const SKILL_FOLDERS: [&str; 4] = [
 /// A project may keep a registry's credential in these files.
 const PROJECT_REGISTRY_FILES: [&str; 3] = [".npmrc", ".yarnrc", ".yarnrc.yml"];
 
+/// Without the network, a package manager would go on trying for up to a minute.
+const RETRY_VARIABLES: [&str; 3] = ["npm_config_fetch_retries", "CARGO_NET_RETRY", "PIP_RETRIES"];
+
 /// The folders of one call to an agent.
 pub struct AgentFolders {
     pub worktree: PathBuf,
@@ -61,6 +64,8 @@ pub struct AgentFolders {
 
 struct AgentRoom {
     room: CleanRoom,
+    /// A line that has the network runs here instead.
+    online_room: CleanRoom,
     folders: AgentFolders,
     guard: SettingsGuard,
     ripgrep: Option<PathBuf>,
@@ -79,6 +84,7 @@ impl CleanRoom {
         Ok(Box::new(AgentRoom {
             guard: SettingsGuard::new(&folders.worktree),
             ripgrep: agent.ripgrep(),
+            online_room: self.without_credentials(),
             room: self,
             folders,
             temporary,
@@ -148,6 +154,14 @@ impl CommandRoom for AgentRoom {
 }
 
 impl AgentRoom {
+    fn room_for(&self, access: Access) -> &CleanRoom {
+        if access == Access::Offline {
+            &self.room
+        } else {
+            &self.online_room
+        }
+    }
+
     fn private_home(&self) -> PathBuf {
         self.folders.lasting.join("home")
     }
@@ -160,7 +174,7 @@ impl AgentRoom {
         context: &CallContext,
         launch: Launcher,
     ) -> Result<Option<AgentCommandEnd>> {
-        let room = &self.room;
+        let room = self.room_for(access_of(command));
         let Some(mut jail) = room.sandbox.jail(command.has_network) else {
             return Ok(None);
         };
@@ -211,11 +225,7 @@ impl AgentRoom {
         context: &CallContext,
     ) -> Result<Shell<'c>> {
         let room = &self.room;
-        let access = if command.has_network {
-            Access::Online
-        } else {
-            Access::Offline
-        };
+        let access = access_of(command);
         let mut shell = Shell::new(&command.line, access);
         let home = room.home();
 
@@ -223,6 +233,7 @@ impl AgentRoom {
         let mut read_only = vec![room.git_dir.clone(), self.folders.worktree.join(".git")];
         read_only.extend(self.guard.guarded());
         read_only.extend(SKILL_FOLDERS.map(|skills| home.join(skills)));
+        read_only.extend(command.saved_outputs.clone());
         let mut variables = context.variables.iter();
         let records = variables.find(|(name, _)| *name == RECORDS_VARIABLE);
         read_only.extend(records.map(|(_, path)| path.into()));
@@ -284,19 +295,14 @@ impl AgentRoom {
     }
 
     fn set_variables(&self, program: &mut Command, access: Access, context: &CallContext) {
-        let room = &self.room;
+        let room = self.room_for(access);
         program.env_clear().envs(room.variables(access));
-        if access == Access::Online {
-            // What the operator lets in for the tests is often a secret.
-            for name in &room.sandbox.allowance.env {
-                if !room.is_on_short_list(name) || credentials::is_in_variable(name) {
-                    program.env_remove(name);
-                }
-            }
+        if access == Access::Offline {
+            program.envs(RETRY_VARIABLES.map(|name| (name, "0")));
+        } else {
+            let is_wanted = |name: &str| room.is_on_short_list(name);
+            program.envs(credentials::censored_addresses(is_wanted));
         }
-        program.envs(credentials::censored_addresses(|name| {
-            room.is_on_short_list(name) && access == Access::Online
-        }));
         program.envs(context.variables.iter().cloned());
         program.env("TMPDIR", TMP);
         // The caches are on other mounts than the worktree, so uv would warn that it cannot link.
@@ -306,6 +312,14 @@ impl AgentRoom {
             program.env("npm_config_store_dir", &store);
             program.env("pnpm_config_store_dir", &store);
         }
+    }
+}
+
+fn access_of(command: &AgentCommand) -> Access {
+    if command.has_network {
+        Access::Online
+    } else {
+        Access::Offline
     }
 }
 

@@ -66,10 +66,6 @@ fn is_bundlers_login(line: &str) -> bool {
     key.starts_with("bundle_") && key.contains("__") && !is_other_setting
 }
 
-pub(super) fn is_in_variable(name: &str) -> bool {
-    std::env::var_os(name).is_some_and(|value| is_in(&value.to_string_lossy()))
-}
-
 /// The wanted variables that have a login in an address, each without that login.
 pub(super) fn censored_addresses(is_wanted: impl Fn(&str) -> bool) -> Vec<(OsString, String)> {
     let mut variables = Vec::new();
@@ -137,6 +133,22 @@ fn without_logins(text: &str) -> String {
 }
 
 impl CleanRoom {
+    /// The same room for a package's scripts. What the operator lets in for the tests is often a
+    /// secret, so this keeps only the folders that may be tools or other code.
+    pub(super) fn without_credentials(&self) -> Self {
+        let home = self.home();
+        let tools = self.path_entries();
+        let mut room = self.clone();
+        room.sandbox.allowance.env.clear();
+        room.sandbox.allowance.read.retain(|listed| {
+            let path = self.config.resolve(listed);
+            let mut parts = path.strip_prefix(&home).unwrap_or(&path).iter();
+            let is_hidden = parts.any(|part| part.as_encoded_bytes().starts_with(b".") && part != "..");
+            tools.iter().any(|entry| entry.starts_with(&path)) || (path.is_dir() && !is_hidden)
+        });
+        room
+    }
+
     /// The registries' settings that a command gets: where each really is, and where it is seen.
     pub(super) fn registry_files(&self, access: Access) -> Vec<(PathBuf, PathBuf)> {
         let home = self.home();

@@ -27,6 +27,9 @@ macro_rules! with_each {
     };
 }
 
+// This comes after the macro, which it uses.
+mod unattended;
+
 with_each!(
     a_whole_loop_is_sandboxed_and_metered,
     a_push_is_held_then_denied_and_allowed,

@@ -31,6 +31,10 @@ const TOOL_RESULT_MARKS: [&str; 2] = [
 pub enum Step {
     /// The model runs this shell command.
     Run(String),
+    /// The model asks to run this shell command outside its sandbox.
+    RunOutside(String),
+    /// The model calls the tool of this name with this input.
+    Call(&'static str, Value),
     /// The model hands the work to a subagent of Claude Code.
     Delegate,
     /// The API refuses the request with this HTTP status.
@@ -108,6 +112,15 @@ impl Mock {
             }
             Step::Run(command) if is_openai => Some(("exec_command", json!({ "cmd": command }))),
             Step::Run(command) => Some(("Bash", json!({ "command": command }))),
+            Step::RunOutside(command) if is_openai => Some((
+                "exec_command",
+                json!({"cmd": command, "sandbox_permissions": "require_escalated", "justification": "It failed"}),
+            )),
+            Step::RunOutside(command) => Some((
+                "Bash",
+                json!({"command": command, "dangerouslyDisableSandbox": true}),
+            )),
+            Step::Call(name, input) => Some((name, input)),
             Step::Delegate => Some((
                 "Agent",
                 json!({"description": "Help", "prompt": "Help out", "run_in_background": false}),
