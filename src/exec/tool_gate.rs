@@ -11,7 +11,7 @@ use super::CommandRoom;
 use super::rerouting::{HookAnswer, with_temporary_paths};
 use super::session::{AgentSession, AtCap};
 use crate::agent::Metering;
-use crate::hook::sort::{CallClass, Install, ToolPolicy, commands_of, install_among, is_gate_command};
+use crate::hook::sort::{CallClass, Install, ToolPolicy, commands_of, install_in, is_gate_command};
 use crate::hook::watched::base_names;
 use crate::hook::{HookEvent, HookInput, HookReply, MAX_INPUT_BYTES, ToolAction, ToolCall};
 use crate::log::OrLog;
@@ -283,7 +283,7 @@ impl<'a> AgentSession<'a> {
     fn treat_in_sandbox(&self, input: &HookInput, tool_call: &ToolCall) -> Result<Treatment<'a>> {
         let line = tool_call.sandboxed_command();
         let commands = line.map(commands_of).unwrap_or_default();
-        let install = install_among(&commands);
+        let install = line.and_then(install_in);
         let adapter = self.call.agent.adapter;
         let needs_shell = line.is_some() && !commands.iter().any(|words| adapter.intercepts(words));
 

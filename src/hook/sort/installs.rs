@@ -1,7 +1,8 @@
 //! Tells whether a line of shell has a package manager fetch something, and so needs the network.
 
 use super::shell::{self, UNKNOWN};
-use super::{is_option, program_name};
+use super::wrappers::{self, Wrapped};
+use super::{has_short_option, is_option, program_name, salvage};
 
 /// For each package manager, the subcommands that talk to its registry and change nothing there.
 const FETCHING_VERBS: [(&str, &str); 19] = [
@@ -39,10 +40,8 @@ const FETCHING_VERBS: [(&str, &str); 19] = [
     ("flutter", "pub"),
 ];
 
-/// These only run the command that follows their options and numbers.
-const WRAPPERS: [&str; 7] = [
-    "env", "time", "timeout", "nice", "command", "exec", "corepack",
-];
+/// Wrappers and shells that are nested deeper than this are not looked into.
+const MAX_DEPTH: usize = 4;
 
 /// Before a subcommand, each of these is followed by a word that is not that subcommand.
 const WORDS_WITH_VALUE: [&str; 13] = [
@@ -70,10 +69,11 @@ pub enum Install {
     Global,
 }
 
-/// The words of each command in a line. A line that cannot be parsed has none.
+/// The words of each command in a line.
 pub fn commands_of(line: &str) -> Vec<Vec<String>> {
+    let parsed = shell::parse(line, "~").unwrap_or_else(|| salvage::commands_in(line, "~"));
     let mut commands = Vec::new();
-    for command in shell::parse(line, "~").unwrap_or_default() {
+    for command in parsed {
         let words = command.words.iter().map(|word| word.replace(UNKNOWN, "_"));
         commands.push(words.collect::<Vec<_>>());
     }
@@ -81,28 +81,36 @@ pub fn commands_of(line: &str) -> Vec<Vec<String>> {
     commands
 }
 
-/// Returns the gravest install among these commands, if there is any.
-pub fn install_among(commands: &[Vec<String>]) -> Option<Install> {
-    commands.iter().filter_map(|words| install_by(words)).max()
+/// Returns the gravest install in a line, if there is any.
+pub fn install_in(line: &str) -> Option<Install> {
+    install_in_line(line, 0)
 }
 
-fn install_by(words: &[String]) -> Option<Install> {
-    let words: Vec<_> = words.iter().map(String::as_str).collect();
-    let start = words.iter().position(|word| !precedes_program(word))?;
-    let (program, args) = words[start..].split_first()?;
+fn install_in_line(line: &str, depth: usize) -> Option<Install> {
+    let commands = commands_of(line);
+    let installs = commands.iter().map(|words| install_by(words, depth));
+    installs.max()?
+}
+
+fn install_by(words: &[String], depth: usize) -> Option<Install> {
+    let (program, args) = words.split_first().filter(|_| depth <= MAX_DEPTH)?;
+    let name = program_name(program);
     // The version in `pip3.12` makes no difference.
-    let program = program_name(program).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    match (program, args) {
-        ("python", ["-m", module, rest @ ..]) => install_with(module, rest),
-        _ => install_with(program, args),
-    }
-}
+    let program = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
 
-fn precedes_program(word: &str) -> bool {
-    WRAPPERS.contains(&word)
-        || is_option(word)
-        || word.contains('=')
-        || word.starts_with(|c: char| c.is_ascii_digit())
+    let wrapped = match (program, args) {
+        ("python", [option, module @ ..]) if option == "-m" => vec![Wrapped::Words(module.into())],
+        ("sh" | "bash" | "zsh", [option, line, ..]) if has_short_option(option, &['c']) => {
+            vec![Wrapped::Line(line.clone())]
+        }
+        _ => wrappers::wrapped_by(name, args, &wrappers::is_wrapper),
+    };
+    let inner = wrapped.iter().map(|wrapped| match wrapped {
+        Wrapped::Words(words) => install_by(words, depth + 1),
+        Wrapped::Line(line) => install_in_line(line, depth + 1),
+    });
+    let args: Vec<_> = args.iter().map(String::as_str).collect();
+    inner.chain([install_with(program, &args)]).max()?
 }
 
 fn install_with(program: &str, args: &[&str]) -> Option<Install> {
@@ -160,7 +168,7 @@ mod tests {
 
     fn assert_all(expected: Option<Install>, lines: &[&str]) {
         for line in lines {
-            assert_eq!(install_among(&commands_of(line)), expected, "{line}");
+            assert_eq!(install_in(line), expected, "{line}");
         }
     }
 
@@ -179,6 +187,9 @@ mod tests {
             "uv run --with attrs pytest",
             "cargo +nightly add serde",
             "go mod tidy",
+            "bash -lc 'cd web && npm ci'",
+            "poetry run python -m pip install attrs",
+            "cat wanted.txt | xargs pip install",
             "bundle",
             "./mvnw -q dependency:resolve",
         ];

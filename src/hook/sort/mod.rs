@@ -37,7 +37,7 @@ use std::path::Path;
 use crate::config::Config;
 use crate::model::{ApprovalClass, ApprovalNeed};
 
-pub use installs::{Install, commands_of, install_among};
+pub use installs::{Install, commands_of, install_in};
 pub use queries::is_gate_command;
 pub use tools::{branch_switches, writes_loopstate};
 
