@@ -1,6 +1,7 @@
 //! The one trait behind which every kind of agent stands. Nothing outside this module asks which
 //! vendor an agent is from; it asks what the agent can do.
 
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -70,6 +71,12 @@ pub struct LaunchOptions<'a> {
     pub temporary: Option<&'a Path>,
 }
 
+/// A program that an agent brings along, and that its model takes for granted.
+pub struct OwnTool {
+    pub name: &'static str,
+    pub file: PathBuf,
+}
+
 /// One kind of agent. The default methods suit a program that only reads a prompt and prints an answer.
 pub trait Adapter: Sync + std::fmt::Debug {
     fn abilities(&self) -> Abilities;
@@ -120,9 +127,9 @@ pub trait Adapter: Sync + std::fmt::Debug {
         false
     }
 
-    /// Finds a file that works as `rg`, in the installation of which `program` is a part.
-    fn ripgrep(&self, _program: &Path) -> Option<PathBuf> {
-        None
+    /// Finds the tools that it gives its own shell, in the installation that `program` is part of.
+    fn own_tools(&self, _program: &Path) -> Vec<OwnTool> {
+        vec![]
     }
 
     /// The folder to which it sends its model for an output that was too long to show.
@@ -135,16 +142,23 @@ pub trait Adapter: Sync + std::fmt::Debug {
         false
     }
 
-    /// Whether the agent carries out this command itself, and starts no shell for it.
-    fn intercepts(&self, _words: &[String]) -> bool {
+    /// Whether the agent carries out a line of these commands itself, and starts no shell for it.
+    fn intercepts(&self, _commands: &[Vec<String>]) -> bool {
         false
     }
 
     /// Whether a request for permission may come from a rule that the user has written, as opposed
     /// to the agent's own caution.
-    fn asks_by_users_rule(&self, _request: &HookInput) -> bool {
+    fn asks_by_users_rule(&self, _request: &HookInput, _checkout: &Path) -> bool {
         true
     }
+}
+
+/// Whether a file is a Linux program, and not a script around one.
+pub(super) fn is_native(file: &Path) -> bool {
+    let mut start = [0; 4];
+    let read = std::fs::File::open(file).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == *b"\x7fELF"
 }
 
 /// Writes commands as a part of a shell line that runs none of them. An agent matches its user's

@@ -1,6 +1,5 @@
 //! Claude Code: how it is started, and what it prints with `--output-format stream-json`.
 
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -9,8 +8,10 @@ use serde_json::{Map, Value, json};
 
 use super::Agent;
 use super::adapter::{
-    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering, never_run,
+    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering, OwnTool,
+    is_native, never_run,
 };
+use super::claude_rules::has_ask_rule;
 use super::stream::{Stream, StreamEvent, TOO_MANY_REQUESTS, UNAUTHORIZED, classify_failure, text};
 use crate::config::Config;
 use crate::hook::{HookInput, MAX_WAIT_SECONDS};
@@ -130,11 +131,14 @@ impl Adapter for Claude {
     }
 
     /// Its own program is ripgrep when it is called by that name. A script around it is not.
-    fn ripgrep(&self, program: &Path) -> Option<PathBuf> {
-        let mut start = [0; 4];
-        let mut file = std::fs::File::open(program).ok()?;
-        file.read_exact(&mut start).ok()?;
-        (start == *b"\x7fELF").then(|| program.into())
+    fn own_tools(&self, program: &Path) -> Vec<OwnTool> {
+        if !is_native(program) {
+            return vec![];
+        }
+        vec![OwnTool {
+            name: "rg",
+            file: program.into(),
+        }]
     }
 
     fn saved_outputs(&self, transcript: &Path) -> Option<PathBuf> {
@@ -147,10 +151,10 @@ impl Adapter for Claude {
 
     /// Before it writes a file such as `.npmrc`, it suggests a laxer mode, which would not help
     /// against a rule. For a stand-in, it sends an empty list only if some part of that asks.
-    fn asks_by_users_rule(&self, request: &HookInput) -> bool {
+    fn asks_by_users_rule(&self, request: &HookInput, checkout: &Path) -> bool {
         let suggestions = request.permission_suggestions.as_ref();
         if request.tool_call().sandboxed_command().is_some() {
-            suggestions.is_some()
+            suggestions.is_some() && has_ask_rule(request, checkout)
         } else {
             suggestions.is_none_or(Vec::is_empty)
         }

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::Agent;
 use super::adapter::{
-    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering, never_run,
+    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering, OwnTool,
+    is_native, never_run,
 };
 use super::stream::{Stream, StreamEvent, classify_failure, text};
 use crate::config::{Config, read_toml};
@@ -122,34 +123,49 @@ impl Adapter for Codex {
         ToolCall::shell_input(&format!("{named}; {stand_in}"))
     }
 
-    /// npm's launcher is a script, and the package with the programs lies in or beside its own.
-    fn ripgrep(&self, program: &Path) -> Option<PathBuf> {
-        let package = program.parent()?.parent()?;
-        let architecture = std::env::consts::ARCH;
-        let npm_name = if architecture == "aarch64" {
-            "arm64"
-        } else {
-            "x64"
-        };
-        let native = format!("codex-linux-{npm_name}/vendor/{architecture}-unknown-linux-musl");
-        let places = [
-            package.to_owned(),
-            package.join("node_modules/@openai").join(&native),
-            package.parent()?.join(&native),
-        ];
-        let mut files = places.iter().map(|place| place.join("codex-path/rg"));
-        files.find(|file| file.is_file())
+    /// Its own program applies a patch when it is called by that name.
+    fn own_tools(&self, program: &Path) -> Vec<OwnTool> {
+        let mut tools = Vec::new();
+        for (name, path) in [("rg", "codex-path/rg"), ("apply_patch", "bin/codex")] {
+            let mut files = installations(program).into_iter().map(|top| top.join(path));
+            if let Some(file) = files.find(|file| is_native(file)) {
+                tools.push(OwnTool { name, file });
+            }
+        }
+        tools
     }
 
-    fn intercepts(&self, words: &[String]) -> bool {
-        words.first().is_some_and(|name| name == "apply_patch")
+    fn intercepts(&self, commands: &[Vec<String>]) -> bool {
+        let programs = commands.iter().filter_map(|words| words.first());
+        let programs: Vec<_> = programs.map(String::as_str).collect();
+        matches!(programs[..], ["apply_patch"] | ["cd", "apply_patch"])
     }
 
     /// It asks in the same words for an escalation, an `rm -f` and a rule. For a stand-in the
     /// answer never lets anything out, so a person has nothing to decide.
-    fn asks_by_users_rule(&self, request: &HookInput) -> bool {
+    fn asks_by_users_rule(&self, request: &HookInput, _checkout: &Path) -> bool {
         request.tool_call().sandboxed_command().is_none()
     }
+}
+
+/// The folders in which its programs may be. npm's launcher is a script, and the package with the
+/// programs lies in or beside its own.
+fn installations(program: &Path) -> Vec<PathBuf> {
+    let Some(package) = program.ancestors().nth(2) else {
+        return vec![];
+    };
+    let architecture = std::env::consts::ARCH;
+    let npm_name = if architecture == "aarch64" {
+        "arm64"
+    } else {
+        "x64"
+    };
+    let native = format!("codex-linux-{npm_name}/vendor/{architecture}-unknown-linux-musl");
+    vec![
+        package.to_owned(),
+        package.join("node_modules/@openai").join(&native),
+        package.join("..").join(&native),
+    ]
 }
 
 /// Another provider does not have OpenAI's models.

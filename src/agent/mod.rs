@@ -6,6 +6,7 @@ mod adapter;
 pub mod answer;
 mod choice;
 mod claude;
+mod claude_rules;
 mod codex;
 mod presence;
 pub mod stream;
@@ -22,7 +23,7 @@ use crate::hook::HookInput;
 use crate::model::{Tier, first_line};
 use crate::{Error, Result, process};
 use adapter::CommandAgent;
-pub use adapter::{Abilities, Adapter, BuiltIn, LaunchOptions, Metering};
+pub use adapter::{Abilities, Adapter, BuiltIn, LaunchOptions, Metering, OwnTool};
 pub use choice::{choose_maker, choose_reviewer, names};
 pub use presence::{refuse_any_agent, refuse_inside_run};
 
@@ -139,9 +140,11 @@ impl Agent {
         command
     }
 
-    /// The `rg` that the agent brings along. Its model takes that command for granted.
-    pub fn ripgrep(&self) -> Option<PathBuf> {
-        self.adapter.ripgrep(&self.program.canonicalize().ok()?)
+    pub fn own_tools(&self) -> Vec<OwnTool> {
+        match self.program.canonicalize() {
+            Ok(program) => self.adapter.own_tools(&program),
+            Err(_) => vec![],
+        }
     }
 
     /// Its program and arguments, for a person to read.

@@ -121,7 +121,8 @@ impl Project {
         let repo = self.location.open()?;
         let mut changes = diff::changes(&repo, &self.settings()?.state_dirs, merge)?;
         let fork = repo.fork_point(&merge.base_tip, &merge.tip)?;
-        changes.new_dependencies = proof::new_dependencies(&repo, &fork, &merge.tip, &changes.files);
+        changes.new_dependencies =
+            proof::new_dependencies(&repo, &fork, &merge.tip, &changes.files);
         Ok(changes)
     }
 }

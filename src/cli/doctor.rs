@@ -163,7 +163,10 @@ fn diagnose_agent(project: &Project, name: &str) -> Vec<Diagnosis> {
     vec![
         Diagnosis::optional(name, version.map(|text| format!("{text}, at {command}"))),
         Diagnosis::optional(&format!("{name} models"), Ok(models)),
-        Diagnosis::optional(&format!("{name} sandbox"), describe_sandbox(project, &agent)),
+        Diagnosis::optional(
+            &format!("{name} sandbox"),
+            describe_sandbox(project, &agent),
+        ),
     ]
 }
 

@@ -220,7 +220,9 @@ impl<'a> ProxiedCommand<'a> {
             let excess = output.len().saturating_sub(MAX_REPLIED_BYTES);
             output.drain(..excess);
             is_cut |= excess > 0;
-            if code.is_some() || started.elapsed() > limit || agent_ended.is_raised_within(PIPE_POLL)
+            if code.is_some()
+                || started.elapsed() > limit
+                || agent_ended.is_raised_within(PIPE_POLL)
             {
                 return Ok((code, process::readable(&output, is_cut)));
             }

@@ -62,11 +62,8 @@ impl<'a> AgentSession<'a> {
             saved_outputs: transcript.and_then(|path| adapter.saved_outputs(path)),
         };
         let proxied = ProxiedCommand::new(command, room, &self.call.scratch_parent)?;
-        let changed = adapter.input_for_stand_in(
-            &input.tool_input,
-            &proxied.stand_in()?,
-            &commands_of(line),
-        );
+        let changed =
+            adapter.input_for_stand_in(&input.tool_input, &proxied.stand_in()?, &commands_of(line));
 
         let proxied = Arc::new(proxied);
         let mut state = self.state();

@@ -19,7 +19,7 @@ use crate::model::{Act, ApprovalClass, ApprovalNeed, Question, UnansweredCall, t
 use crate::process::has_input;
 use crate::record::live_gates;
 use crate::spend::transcript::has_metered;
-use crate::{Result, secrets};
+use crate::{Error, Result, secrets};
 
 /// How long a hook may take to send its request.
 const REQUEST_PATIENCE: Duration = Duration::from_secs(10);
@@ -188,7 +188,8 @@ impl<'a> AgentSession<'a> {
         if self.state().approved_calls.contains(&description) {
             return Ok(HookReply::Allow);
         }
-        let is_by_rule = self.call.agent.adapter.asks_by_users_rule(input);
+        let adapter = self.call.agent.adapter;
+        let is_by_rule = adapter.asks_by_users_rule(input, &self.context.checkout);
         let need = ApprovalNeed {
             class: ApprovalClass::Operator,
             why: "the agent's own rules ask for a person".into(),
@@ -285,7 +286,7 @@ impl<'a> AgentSession<'a> {
         let commands = line.map(commands_of).unwrap_or_default();
         let install = line.and_then(install_in);
         let adapter = self.call.agent.adapter;
-        let needs_shell = line.is_some() && !commands.iter().any(|words| adapter.intercepts(words));
+        let needs_shell = line.is_some() && !adapter.intercepts(&commands);
 
         Ok(match self.room {
             Some(_) if install == Some(Install::Global) => Treatment::Reply(HookReply::Deny(
@@ -354,10 +355,9 @@ impl<'a> AgentSession<'a> {
             is_on_base: false,
             run_commands: &call.trusted_commands,
         };
-        Ok(policy.sort_tool(
-            tool_call,
-            &fs::canonicalize(self.worktree.join(&input.cwd))?,
-        ))
+        let folder = fs::canonicalize(self.worktree.join(&input.cwd))
+            .map_err(|error| Error::new(format!("{error}. If a command has made it, use `cd`")))?;
+        Ok(policy.sort_tool(tool_call, &folder))
     }
 
     /// Raises a tool gate and waits. Returns the denial, unless a person has allowed the call.

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use super::{
     Attempt, AttemptId, BaseMerge, Call, CallId, CallReply, Cap, Closing, CommandExit, Comment,
     ConfidenceBlock, Ending, EnvironmentLimit, Job, Judgement, LockedLoop, LoopDef, NodeDef,
-    ObjectId, Origin, Rework, ReworkCause, RunId, RunSpec, Stage, Time, UnansweredCall, Weakening, total_cost_usd,
+    ObjectId, Origin, Rework, ReworkCause, RunId, RunSpec, Stage, Time, UnansweredCall, Weakening,
+    total_cost_usd,
 };
 
 /// No node gets more attempts than this before a person is asked.

@@ -19,7 +19,7 @@ use super::relay::Relay;
 use super::settings_guard::SettingsGuard;
 use super::shell::{Access, Place, Shell};
 use super::{CleanRoom, create_home, credentials};
-use crate::agent::Agent;
+use crate::agent::{Agent, OwnTool};
 use crate::exec::{
     AgentCommand, AgentCommandEnd, CallContext, CommandRoom, Launcher, RECORDS_VARIABLE,
 };
@@ -68,7 +68,7 @@ struct AgentRoom {
     online_room: CleanRoom,
     folders: AgentFolders,
     guard: SettingsGuard,
-    ripgrep: Option<PathBuf>,
+    tools: Vec<OwnTool>,
     /// It lies outside the store, since an agent sees its real path and may use that.
     temporary: TempDir,
 }
@@ -83,7 +83,7 @@ impl CleanRoom {
             .tempdir()?;
         Ok(Box::new(AgentRoom {
             guard: SettingsGuard::new(&folders.worktree),
-            ripgrep: agent.ripgrep(),
+            tools: agent.own_tools(),
             online_room: self.without_credentials(),
             room: self,
             folders,
@@ -240,9 +240,9 @@ impl AgentRoom {
         for path in read_only {
             shell.shown.push((path.clone(), path));
         }
-        if let Some(program) = &self.ripgrep {
-            let seen = Path::new(jail::PROGRAMS).join("rg");
-            shell.shown.push((program.clone(), seen));
+        for tool in &self.tools {
+            let seen = Path::new(jail::PROGRAMS).join(tool.name);
+            shell.shown.push((tool.file.clone(), seen));
         }
         let outputs = &self.folders.outputs;
         let writable = (Mount::Folder(outputs.clone()), outputs.clone());
@@ -304,7 +304,8 @@ impl AgentRoom {
             program.envs(credentials::censored_addresses(is_wanted));
         }
         program.envs(context.variables.iter().cloned());
-        program.env("TMPDIR", TMP);
+        // By this path, what `mktemp` makes is also there for the agent's own process.
+        program.env("TMPDIR", self.temporary.path());
         // The caches are on other mounts than the worktree, so uv would warn that it cannot link.
         program.env("UV_LINK_MODE", "copy");
         if self.folders.worktree.join("pnpm-lock.yaml").exists() {

@@ -143,7 +143,8 @@ impl CleanRoom {
         room.sandbox.allowance.read.retain(|listed| {
             let path = self.config.resolve(listed);
             let mut parts = path.strip_prefix(&home).unwrap_or(&path).iter();
-            let is_hidden = parts.any(|part| part.as_encoded_bytes().starts_with(b".") && part != "..");
+            let is_hidden =
+                parts.any(|part| part.as_encoded_bytes().starts_with(b".") && part != "..");
             tools.iter().any(|entry| entry.starts_with(&path)) || (path.is_dir() && !is_hidden)
         });
         room

@@ -63,8 +63,9 @@ impl FileServer {
                 let head = lines.take_while(|line| !line.is_empty());
                 seen.lock().unwrap().extend(head);
                 let length = content.len();
-                let head =
-                    format!("HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n");
+                let head = format!(
+                    "HTTP/1.1 200 OK\r\nconnection: close\r\ncontent-length: {length}\r\n\r\n"
+                );
                 // A client may hang up without reading.
                 client.write_all(&[head.as_bytes(), &content].concat()).ok();
             }
@@ -91,6 +92,7 @@ fn caches_temporary_files_listeners_and_rm_work(vendor: &str) {
     let mut steps = vec![
         run("mkdir -p ~/.cache/tool && echo cached >~/.cache/tool/a && echo kept >/tmp/a"),
         run("cat ~/.cache/tool/a /tmp/a >seen.txt"),
+        run("mkdir .vscode && cp notes.txt .npmrc && rm -r .vscode .npmrc"),
         run("d=$(mktemp -d) && rm -rf \"$d\" && rm -f notes.txt"),
         run("socat TCP-LISTEN:8123,bind=127.0.0.1 'SYSTEM:echo port' & \
              socat -u TCP:127.0.0.1:8123,retry=200,interval=0.05 - >>seen.txt"),
@@ -195,7 +197,11 @@ fn an_install_has_the_network_and_no_credential(vendor: &str) {
     sandbox.drive(&[]).exited(0, "PASS");
     assert_eq!(held(&sandbox), [""; 0]);
     let seen = sandbox.on_branch("seen.txt");
-    for harmless in ["\nregistry=http://", "some rows", "https://git.invalid/shop"] {
+    for harmless in [
+        "\nregistry=http://",
+        "some rows",
+        "https://git.invalid/shop",
+    ] {
         assert_contains(&seen, harmless);
     }
     assert_lacks(&seen, "hush");
@@ -204,7 +210,10 @@ fn an_install_has_the_network_and_no_credential(vendor: &str) {
     assert_lacks(&server.requests(), "hush");
     assert_eq!(sandbox.on_branch("tests-see.txt"), "hush hush");
     assert!(mock.was_told("may not install a package globally"));
-    assert_contains(&sandbox.merge_brief(), "new dependency in package.json: nosy");
+    assert_contains(
+        &sandbox.merge_brief(),
+        "new dependency in package.json: nosy",
+    );
 }
 
 fn without_our_sandbox_an_install_and_a_request_to_leave_wait(vendor: &str) {
@@ -257,7 +266,11 @@ fn the_users_own_rules_still_refuse_a_command(vendor: &str) {
 }
 
 fn a_gate_that_nobody_answers_is_denied_and_listed(vendor: &str) {
-    let dangerous = ["git push origin HEAD", "./deploy.sh", "alembic upgrade head"];
+    let dangerous = [
+        "git push origin HEAD",
+        "./deploy.sh",
+        "alembic upgrade head",
+    ];
     let mut steps = Vec::from(dangerous.map(run));
     steps.push(run("touch went-on"));
     let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&steps));
@@ -317,7 +330,9 @@ fn the_launcher_tries_our_sandbox_before_it_promises_anything() {
     std::fs::remove_file(&bubblewrap).unwrap();
     sandbox.script(
         bubblewrap,
-        &format!("case \"$*\" in *' --bind '*) echo no mounts >&2; exit 1; esac\nexec {real:?} \"$@\""),
+        &format!(
+            "case \"$*\" in *' --bind '*) echo no mounts >&2; exit 1; esac\nexec {real:?} \"$@\""
+        ),
     );
     for args in [&["run", LOOP][..], &["doctor"]] {
         let said = sandbox.loopdeck(args).unwrapped().text;
@@ -344,4 +359,34 @@ fn claudes_file_tools_and_its_commands_see_the_same_files() {
     assert_eq!(held(&sandbox), [""; 0]);
     assert_eq!(sandbox.on_branch("seen.txt"), "written\n29999");
     assert_eq!(changed(&sandbox), ".vscode/settings.json\nseen.txt");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn a_rule_that_tells_claude_to_ask_makes_a_gate() {
+    let steps = [run("touch plain"), run("mkdir a && cp notes.txt a")];
+    let (sandbox, _) = Sandbox::with_agents(&["claude"], &["One"], in_turn(&steps));
+    let rules = r#"{"permissions": {"ask": ["Bash(cp:*)"]}}"#;
+    sandbox.write(sandbox.home.join(".claude/settings.json"), rules);
+    let mut driver = sandbox.drive_behind();
+    sandbox.wait_for_gate("tool");
+    sandbox.decide(&["approve", "tool/"]).succeeded();
+    assert_eq!(driver.code(), Some(0));
+    assert_eq!(held(&sandbox), ["mkdir a && cp notes.txt a"]);
+    assert_eq!(changed(&sandbox), "a/notes.txt\nplain");
+}
+
+#[test]
+#[ignore = "needs the agent CLIs"]
+fn codex_applies_a_patch_alone_or_among_other_commands() {
+    let patch = |file, rest| {
+        run(&format!(
+            "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: {file}\n+new\n*** End Patch\nEOF{rest}"
+        ))
+    };
+    let steps = [patch("a.txt", ""), patch("b.txt", "\nrm -f notes.txt")];
+    let (sandbox, _) = Sandbox::with_agents(&["codex"], &["One"], in_turn(&steps));
+    sandbox.drive(&[]).exited(0, "PASS");
+    assert_eq!(held(&sandbox), [""; 0]);
+    assert_eq!(changed(&sandbox), "a.txt\nb.txt\nnotes.txt");
 }
