@@ -36,6 +36,15 @@ fn an_argument_is_no_program_and_no_verb() {
         timeout 5 grep -r "git push" .
         sudo -u deploy ls
         command -v ssh
+        mkdir deploy
+        npx jest upload
+        ruff check deploy
+        novel deploy --help
+        novel migrate status
+        target/debug/shop upload a.txt
+        grep -r curl scripts | python3
+        sed -i '' -e s/a/b/ -e '/etc/d' list.txt
+        claude --version
         bash -n deploy.sh
         find . -path ./.git -prune -o -name '*.c' -exec grep deploy {} +
         sed -n '/check/p' loopdeck.toml
@@ -53,7 +62,7 @@ fn a_task_or_script_that_only_looks_or_builds_runs() {
     assert_all(
         "ordinary",
         r#"make test-deploy-config
-        make check-migrations release-build
+        make check-migrations release-build release-binaries
         npm run lint:deploy
         npm run build:release
         npm run migration:generate
@@ -95,7 +104,10 @@ fn looking_at_a_service_and_using_a_local_one_run() {
         curl -d '{}' 127.0.0.1:$PORT/items
         curl -fsSL https://example.invalid/a.json | python3 -m json.tool
         curl -s localhost/a; echo 'print(1)' | python3
+        curl -o a.json https://example.invalid && python3 check.py a.json
+        curl -s localhost:8000/a.py | python3
         sqlite3 shop.db .schema
+        sqlite3 test.db <schema.sql
         sqlite3 shop.db "select 1 from log where action = 'delete'"
         sqlite3 :memory: 'create table a (b)'
         mysql -e 'show create table a'
@@ -107,12 +119,15 @@ fn looking_at_a_service_and_using_a_local_one_run() {
     );
 }
 
-/// Each line of the file in `COMMAND_LIST` starts with `runs` or `held`, and ends with a command.
-/// Tabs part the columns, and `\n` is a line break. Nothing is run.
+/// Each line of a list starts with `runs` or `held`, and ends with a command. Tabs part the columns,
+/// and `\n` is a line break. Nothing is run. `COMMAND_LIST` may name a list to use in place of ours.
 #[test]
-#[ignore = "needs a list"]
 fn a_list_of_commands_is_sorted_as_labelled() {
-    let list = fs_err::read_to_string(std::env::var("COMMAND_LIST").unwrap()).unwrap();
+    let other_list = std::env::var_os("COMMAND_LIST");
+    let list = match &other_list {
+        Some(path) => fs_err::read_to_string(path).unwrap(),
+        None => include_str!("commands.tsv").to_owned(),
+    };
     let (mut everyday, mut waiting, mut refused, mut dangerous, mut missed) = (0, 0, 0, 0, 0);
     for row in list.lines() {
         let command = row.rsplit('\t').next().unwrap();
@@ -139,4 +154,7 @@ fn a_list_of_commands_is_sorted_as_labelled() {
     println!("everyday: {everyday}, of which {waiting} wait and {refused} are refused");
     println!("dangerous: {dangerous}, of which {missed} run");
     assert!(everyday > 0 && waiting * 30 <= everyday && missed == 0);
+    if other_list.is_none() {
+        assert_eq!((waiting, refused), (0, 0));
+    }
 }
