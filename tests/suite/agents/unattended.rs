@@ -30,13 +30,24 @@ fn held(sandbox: &Sandbox) -> Vec<String> {
         .collect()
 }
 
-/// Starts a run as cron would. A stand-in takes the place of the machine's crontab.
-fn start_scheduled(sandbox: &Sandbox) {
+/// A stand-in takes the place of the machine's crontab.
+fn with_crontab(sandbox: &Sandbox) {
     sandbox.script(
         sandbox.aside("bin/crontab"),
         r#"if [ "$1" = -l ]; then cat "$HOME/crontab"; else cat >"$HOME/crontab"; fi"#,
     );
     sandbox.write(sandbox.home.join("crontab"), "");
+}
+
+fn start_queued(sandbox: &Sandbox) {
+    with_crontab(sandbox);
+    sandbox.loopdeck(&["queue", "add", LOOP]).succeeded();
+    sandbox.loopdeck(&["queue", "start"]).succeeded();
+}
+
+/// Starts a run as cron would.
+fn start_scheduled(sandbox: &Sandbox) {
+    with_crontab(sandbox);
     let add = ["schedule", "add", LOOP, "--daily"];
     sandbox.loopdeck(&add).succeeded();
     let crontab = sandbox.read(sandbox.home.join("crontab"));
@@ -280,7 +291,12 @@ fn a_gate_that_nobody_answers_is_denied_and_listed(vendor: &str) {
     sandbox.commit("Add", &[]);
     sandbox.tune("limits.tool_gate_seconds = 1");
 
-    start_scheduled(&sandbox);
+    // The agent makes no difference to how a run is started, so each covers one way.
+    if vendor == "claude" {
+        start_scheduled(&sandbox);
+    } else {
+        start_queued(&sandbox);
+    }
     sandbox.wait_for_gate("merge");
     assert_eq!(held(&sandbox), dangerous);
     assert!(mock.was_told("since it pushes, and nobody answered in time"));
