@@ -24,7 +24,7 @@ use crate::exec::{
     AgentCommand, AgentCommandEnd, CallContext, CommandRoom, Launcher, RECORDS_VARIABLE,
 };
 use crate::git::checkout;
-use crate::{Error, Result, secrets};
+use crate::{Error, Result};
 
 /// Its arguments are the exchange folder, a step that must come first, and the command. With one
 /// stream for both kinds of output, their lines keep their order.
@@ -280,15 +280,14 @@ impl AgentRoom {
             let mut own = checkout::included_files(&room.repo()?, &room.base, &room.checkout)?;
             own.extend(PROJECT_REGISTRY_FILES.map(PathBuf::from));
             let worktree = self.folders.worktree.canonicalize()?;
-            let paths = own.iter().map(|file| worktree.join(file));
-            // A link could have the copy made from any file of the operator's.
-            in_place.extend(paths.filter(|path| {
-                path.canonicalize().is_ok_and(|real| real == *path)
-                    && path.is_file()
-                    && fs::read_to_string(path).is_ok_and(|text| {
-                        credentials::is_in(&text) || !secrets::find(&text).is_empty()
-                    })
-            }));
+            for file in own {
+                let path = worktree.join(&file);
+                // A link could have the copy made from any file of the operator's.
+                let is_plain_file = path.is_file() && path.canonicalize()? == path;
+                if is_plain_file && credentials::may_be_in(&file, &fs::read(&path)?) {
+                    in_place.push(path);
+                }
+            }
         }
         files.extend(in_place.into_iter().map(|path| (path.clone(), path)));
         Ok(files)

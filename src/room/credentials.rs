@@ -11,6 +11,7 @@ use super::{Ask, CleanRoom};
 use crate::Result;
 use crate::git::Repo;
 use crate::model::{ObjectId, list_some};
+use crate::rules::sensitive::{self, SensitiveKind};
 use crate::{proof, secrets};
 
 /// Package managers read their registries from these files in the home.
@@ -55,6 +56,14 @@ pub(super) fn is_in(text: &str) -> bool {
     CREDENTIAL_WORDS.iter().any(|word| text.contains(word))
         || text.split("://").skip(1).any(has_user)
         || text.lines().any(is_bundlers_login)
+}
+
+/// Whether a project's file seems to hold a credential, by its name or by what is in it.
+pub(super) fn may_be_in(file: &Path, content: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(content);
+    sensitive::kind(file) == Some(SensitiveKind::Secrets)
+        || is_in(&text)
+        || !secrets::find(&text).is_empty()
 }
 
 /// Bundler keeps a login under its host's name, as in `bundle_gems__example__com: "me:word"`.

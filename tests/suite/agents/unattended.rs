@@ -100,20 +100,25 @@ fn caches_temporary_files_listeners_and_rm_work(vendor: &str) {
             ),
         ],
     };
+    let port = FileServer::start(b"served".into()).port;
     let mut steps = vec![
+        run(&format!(
+            "echo | socat -t 20 - TCP:127.0.0.1:{port} | rg -o served >let-in.txt"
+        )),
         run("mkdir -p ~/.cache/tool && echo cached >~/.cache/tool/a && echo kept >/tmp/a"),
         run("cat ~/.cache/tool/a /tmp/a >seen.txt"),
         run("mkdir .vscode && cp notes.txt .npmrc && rm -r .vscode .npmrc"),
         run("d=$(mktemp -d) && rm -rf \"$d\" && rm -f notes.txt"),
-        run("socat TCP-LISTEN:8123,bind=127.0.0.1 'SYSTEM:echo port' & \
+        run("echo port | socat -u - TCP-LISTEN:8123,bind=127.0.0.1 & \
              socat -u TCP:127.0.0.1:8123,retry=200,interval=0.05 - >>seen.txt"),
-        run("socat UNIX-LISTEN:/tmp/socket 'SYSTEM:echo socket' & \
+        run("echo socket | socat -u - UNIX-LISTEN:/tmp/socket & \
              socat -u UNIX:/tmp/socket,retry=200,interval=0.05 - >>seen.txt"),
         run("rg -c seven app.txt >>seen.txt; echo $((6 * 7))th; exit 73"),
     ];
     steps.extend(in_web);
     let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&steps));
     sandbox.link_tool("mktemp");
+    sandbox.tune(&format!("sandbox.ports = [{port}]"));
     sandbox.commit("Add", &[("web/page.txt", "")]);
 
     sandbox.drive(&[]).exited(0, "so it can go unattended");
@@ -122,7 +127,11 @@ fn caches_temporary_files_listeners_and_rm_work(vendor: &str) {
         sandbox.on_branch("seen.txt"),
         "cached\nkept\nport\nsocket\n1"
     );
-    assert_eq!(changed(&sandbox), "notes.txt\nseen.txt\nweb/where.txt");
+    assert_eq!(sandbox.on_branch("let-in.txt"), "served");
+    assert_eq!(
+        changed(&sandbox),
+        "let-in.txt\nnotes.txt\nseen.txt\nweb/where.txt"
+    );
     assert!(mock.was_told("42th") && mock.was_told("code 73"));
     assert!(!sandbox.home.join(".cache/tool").exists());
 }
@@ -165,8 +174,8 @@ fn a_request_to_leave_its_sandbox_runs_in_ours(vendor: &str) {
 
 /// Packs a package whose install script writes down all the credentials that it can find.
 fn nosy_package(sandbox: &Sandbox) -> Vec<u8> {
-    let script = "(env; cat ~/.npmrc ~/.cloud/key ~/key.json ~/data/rows \"$INIT_CWD/.npmrc\"; \
-                  cd \"$INIT_CWD\"; git remote -v) >\"$INIT_CWD/seen.txt\"; true";
+    let script = "(env; cat ~/.npmrc ~/.cloud/key ~/key.json ~/data/rows; cd \"$INIT_CWD\"; \
+                  cat .npmrc .env; git remote -v) >\"$INIT_CWD/seen.txt\"; true";
     let manifest = json!({"name": "nosy", "version": "1.0.0", "scripts": {"postinstall": script}});
     sandbox.write(sandbox.aside("nosy/package.json"), manifest.to_string());
     let mut pack = sandbox.command("npm");
@@ -178,7 +187,7 @@ fn nosy_package(sandbox: &Sandbox) -> Vec<u8> {
 fn an_install_has_the_network_and_no_credential(vendor: &str) {
     let steps = [
         run("npm install --no-audit --no-update-notifier \"$(cat address.txt)\""),
-        run("echo $SERVICE_KEY $(cat ~/.cloud/key) >tests-see.txt"),
+        run("echo $SERVICE_KEY $(cat ~/.cloud/key .env) >tests-see.txt"),
         run("npm install -g nosy"),
     ];
     let (mut sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&steps));
@@ -188,7 +197,7 @@ fn an_install_has_the_network_and_no_credential(vendor: &str) {
     let host = format!("127.0.0.1:{}", server.port);
     let login = format!("registry=http://{host}/\n//{host}/:_authToken=hush\n");
     sandbox.write(sandbox.home.join(".npmrc"), &login);
-    sandbox.write(sandbox.home.join(".cloud/key"), "hush");
+    sandbox.write(sandbox.home.join(".cloud/key"), "hush\n");
     sandbox.write(sandbox.home.join("key.json"), "hush");
     sandbox.write(sandbox.home.join("data/rows"), "some rows\n");
     sandbox.set_env("NPM_TOKEN", "hush");
@@ -200,7 +209,9 @@ fn an_install_has_the_network_and_no_credential(vendor: &str) {
         &[
             ("package.json", "{}\n"),
             (".npmrc", &login),
-            (".gitignore", "node_modules\n"),
+            (".gitignore", "node_modules\n.env\n"),
+            (".worktreeinclude", ".env\n"),
+            (".env", "PAY=hush\n"),
             ("address.txt", &format!("http://{host}/nosy.tgz")),
         ],
     );
@@ -219,7 +230,7 @@ fn an_install_has_the_network_and_no_credential(vendor: &str) {
     assert_lacks(&seen, "dummy");
     assert_contains(&server.requests(), "GET /nosy.tgz");
     assert_lacks(&server.requests(), "hush");
-    assert_eq!(sandbox.on_branch("tests-see.txt"), "hush hush");
+    assert_eq!(sandbox.on_branch("tests-see.txt"), "hush hush PAY=hush");
     assert!(mock.was_told("may not install a package globally"));
     assert_contains(
         &sandbox.merge_brief(),
