@@ -1,5 +1,6 @@
 //! Claude Code: how it is started, and what it prints with `--output-format stream-json`.
 
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde::Deserialize;
@@ -7,11 +8,13 @@ use serde_json::{Map, Value, json};
 
 use super::Agent;
 use super::adapter::{
-    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering,
+    Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering, OwnTool,
+    is_native, never_run,
 };
+use super::claude_rules::has_ask_rule;
 use super::stream::{Stream, StreamEvent, TOO_MANY_REQUESTS, UNAUTHORIZED, classify_failure, text};
 use crate::config::Config;
-use crate::hook::MAX_WAIT_SECONDS;
+use crate::hook::{HookInput, MAX_WAIT_SECONDS};
 use crate::model::{Tier, Time, one_line, truncate};
 use crate::spend::key;
 use crate::spend::transcript::{Tokens, Usage, describe_tool};
@@ -82,6 +85,8 @@ impl Adapter for Claude {
         command.args(["--permission-mode", "manual"]);
         command.args(["--settings", &settings(options).to_string()]);
         command.env_remove(self.footprint().marker_variable);
+        // It would write notes outside the worktree, and each would wait at a gate.
+        command.env("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1");
         for (name, value) in DEFAULT_VARIABLES {
             if !agent.settings.env.contains_key(name) && std::env::var_os(name).is_none() {
                 command.env(name, value);
@@ -111,6 +116,49 @@ impl Adapter for Claude {
             .insert("dangerouslyDisableSandbox".into(), json!(true));
         Some(input)
     }
+
+    /// In its own sandbox the stand-in would fill the worktree with that sandbox's mount points.
+    /// The `if` keeps even an alias of the user's from running.
+    fn input_for_stand_in(&self, input: &Value, stand_in: &str, commands: &[Vec<String>]) -> Value {
+        let mut input = self.input_without_sandbox(input).unwrap_or(json!({}));
+        let named = never_run(commands.iter());
+        input["command"] = json!(format!("if false; then {named}; fi; {stand_in}"));
+        input
+    }
+
+    fn runs_only_what_hooks_see(&self) -> bool {
+        true
+    }
+
+    /// Its own program is ripgrep when it is called by that name. A script around it is not.
+    fn own_tools(&self, program: &Path) -> Vec<OwnTool> {
+        if !is_native(program) {
+            return vec![];
+        }
+        vec![OwnTool {
+            name: "rg",
+            file: program.into(),
+        }]
+    }
+
+    fn saved_outputs(&self, transcript: &Path) -> Option<PathBuf> {
+        Some(transcript.with_extension("").join("tool-results"))
+    }
+
+    fn keeps_working_folder(&self) -> bool {
+        true
+    }
+
+    /// Before it writes a file such as `.npmrc`, it suggests a laxer mode, which would not help
+    /// against a rule. For a stand-in, it sends an empty list only if some part of that asks.
+    fn asks_by_users_rule(&self, request: &HookInput, checkout: &Path) -> bool {
+        let suggestions = request.permission_suggestions.as_ref();
+        if request.tool_call().sandboxed_command().is_some() {
+            suggestions.is_some() && has_ask_rule(request, checkout)
+        } else {
+            suggestions.is_none_or(Vec::is_empty)
+        }
+    }
 }
 
 fn settings(options: &LaunchOptions) -> Value {
@@ -128,7 +176,7 @@ fn settings(options: &LaunchOptions) -> Value {
         "sandbox": {
             "enabled": options.uses_sandbox,
             "failIfUnavailable": true,
-            // The hook lets a command out only once a person has approved it.
+            // The hook lets out only a stand-in, or a command that a person has approved.
             "allowUnsandboxedCommands": true,
             "autoAllowBashIfSandboxed": false,
             "filesystem": {

@@ -10,7 +10,7 @@ use strum::{Display, EnumString, IntoStaticStr};
 use super::{
     Act, AttemptId, BaseMerge, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt,
     Failure, Fingerprint, LoopDef, ObjectId, Proof, RunId, Spent, Stage, TestChanges, Tier, Time,
-    Weakening, title_of,
+    UnansweredCall, Weakening, title_of,
 };
 
 /// This stands for the hidden check's command wherever a result is kept or shown.
@@ -351,6 +351,11 @@ pub enum Event {
     Spent {
         call: CallId,
         spent: Spent,
+    },
+    /// The call's agent was denied something, since nobody answered its gate in time.
+    Unanswered {
+        call: CallId,
+        asked: UnansweredCall,
     },
     Called {
         call: CallId,
