@@ -12,6 +12,7 @@ mod agree;
 mod allow_step;
 mod cancel_rlcr;
 pub mod check;
+pub mod clean;
 mod close_gate;
 pub mod comment;
 pub mod defer;

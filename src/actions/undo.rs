@@ -19,6 +19,7 @@ impl UndoDecision {
     pub(super) fn prepare(project: &Project, board: &Board, undoing: Undoing) -> Result<Self> {
         let original = undoing.original.clone();
         let action = Self { undoing };
+        action.require_saved_work(project)?;
         action.require_unresumed(board)?;
         if let Some(movement) = &original.moves {
             action.require_reversible(&project.location.open()?, movement)?;
@@ -28,6 +29,24 @@ impl UndoDecision {
 
     fn branch(&self) -> &str {
         self.undoing.original.branch.as_deref().unwrap_or_default()
+    }
+
+    /// `loopdeck clean` may have removed the ref that kept what an undo would bring back.
+    fn require_saved_work(&self, project: &Project) -> Result<()> {
+        let original = &self.undoing.original;
+        let is_gone = match (&original.act, &original.commit) {
+            (Act::Rollback { saved_ref, .. }, _) => {
+                project.location.open()?.tip(saved_ref).is_none()
+            }
+            (Act::Approve { .. }, Some(tip)) => !project.location.open()?.has_object(tip),
+            _ => false,
+        };
+        if !is_gone {
+            return Ok(());
+        }
+        let noun = original.act.noun();
+        let cause = format!("the {noun} cannot be undone: what it saved has been cleaned away");
+        Err(Error::new(cause).hint("to undo another decision, name its run"))
     }
 
     /// A driven run that has gone on from a rollback cannot be put back to before it, even if it
@@ -185,6 +204,7 @@ impl PlannedAction for UndoDecision {
     fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
         let session = DecisionSession::open(self, confirmation)?;
         let decision = self.undoing.decision(&session)?;
+        self.require_saved_work(session.project)?;
         self.require_unresumed(&session.board)?;
 
         match &self.undoing.original.moves {

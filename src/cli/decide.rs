@@ -166,8 +166,7 @@ fn confirm(plan: &Plan, consent: &mut Consent) -> Result<()> {
         }
         eprintln!();
     }
-    // What was typed before the brief appeared is no answer to it.
-    tcflush(io::stdin(), QueueSelector::IFlush).map_err(io::Error::from)?;
+    discard_typed_ahead()?;
 
     if let NotePrompt::Required(prompt) = plan.note
         && consent.note.trim().is_empty()
@@ -187,6 +186,11 @@ fn confirm(plan: &Plan, consent: &mut Consent) -> Result<()> {
         consent.name = ask(&format!("This is production. Type the run's name, {name}:"))?;
     }
     Ok(())
+}
+
+/// What was typed before a brief appeared is no answer to it.
+pub fn discard_typed_ahead() -> Result<()> {
+    Ok(tcflush(io::stdin(), QueueSelector::IFlush).map_err(io::Error::from)?)
 }
 
 /// Asks a question whose answer is no unless the operator says yes.

@@ -8,6 +8,7 @@
 mod approve;
 mod audit;
 mod check;
+mod clean;
 mod comment;
 mod completions;
 mod defer;
@@ -140,6 +141,8 @@ enum Command {
     /// Run a loop every night, or whenever else, through your crontab
     #[command(subcommand)]
     Schedule(schedule::ScheduleCommand),
+    /// Remove the logs, worktrees, layers and saved refs of runs that were decided long ago
+    Clean(clean::CleanArgs),
     /// Try your `notify` command with a test message
     Notify,
     /// Print the completions for a shell
@@ -226,6 +229,7 @@ fn dispatch(command: Command, repos: RepoSelection) -> Result<ExitCode> {
         Command::Approve(args) => approve::run(&repos.projects()?, args),
         Command::Audit(args) => audit::run(&repos.project()?, &args),
         Command::Check(args) => check::run(&repos.project()?, repos.current_dir(), &args),
+        Command::Clean(args) => clean::run(&repos.project()?, &args),
         Command::Comment(args) => comment::run(&repos.projects()?, repos.current_dir(), args),
         Command::Completions { shell } => completions::run(shell),
         Command::Defer(args) => defer::run(&repos.projects()?, args),

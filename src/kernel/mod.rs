@@ -41,6 +41,6 @@ pub use control::{detach, stop};
 pub use driver::drive;
 
 /// The start of the refs that hold a run's discarded or unfinished work.
-fn saved_refs(run: impl std::fmt::Display) -> String {
+pub fn saved_refs(run: impl std::fmt::Display) -> String {
     format!("refs/loopdeck/saved/{run}")
 }

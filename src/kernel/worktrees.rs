@@ -143,7 +143,9 @@ impl Driver<'_> {
     /// The run's last worktree may have been removed with uncommitted work in it. That work comes
     /// back if it was done on the branch as it still is.
     fn restore_pending_work(&self, workspace: &mut Workspace, tip: &ObjectId) -> Result<()> {
-        let Some(pending) = &self.log.pending else {
+        // `loopdeck clean` may have removed its ref, and git the commit.
+        let pending = self.log.pending.as_ref();
+        let Some(pending) = pending.filter(|commit| self.context.repo.has_object(commit)) else {
             return Ok(());
         };
         let may_be_from_node_worktree = self.log.standing_attempts().any(|attempt| {

@@ -28,6 +28,15 @@ pub struct RunLock {
     pub lock: FileLock,
 }
 
+/// What a run's folder may hold, besides its lock and its nodes' worktrees.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum RunFile {
+    /// A prompt, what a program has printed, or the temporary folder of a call that was killed.
+    Log,
+    IgnoredFiles,
+    Unknown,
+}
+
 impl RunDir {
     pub(super) fn new(store: RepoStore, run: RunId) -> Self {
         Self { store, run }
@@ -74,6 +83,37 @@ impl RunDir {
     /// The file that holds the errors of a driver that has no terminal.
     pub fn driver_log(&self) -> PathBuf {
         self.folder().join("driver.log")
+    }
+
+    /// Lists what the run has on the disk, apart from its lock and its worktrees.
+    pub fn files(&self) -> Result<Vec<(RunFile, PathBuf)>> {
+        let mut files = Vec::new();
+        for (name, path) in entries(&self.folder())? {
+            let is_node_worktree = path.extension() == Some(SCRATCH_EXTENSION.as_ref());
+            if is_node_worktree || path == self.lock_path() {
+                continue;
+            }
+            let is_log = name.starts_with("call-")
+                || name.starts_with(".tmp")
+                || [self.hooks_log(), self.driver_log()].contains(&path);
+            let file = if is_log {
+                RunFile::Log
+            } else if name.starts_with("ignored") {
+                RunFile::IgnoredFiles
+            } else {
+                RunFile::Unknown
+            };
+            files.push((file, path));
+        }
+
+        // A folder that was in the way of the run's worktree has been put aside under such a name.
+        let put_aside = format!("{}.kept-", self.run.file_name());
+        for (name, path) in entries(&self.store.worktrees_folder())? {
+            if name.starts_with(&put_aside) {
+                files.push((RunFile::Unknown, path));
+            }
+        }
+        Ok(files)
     }
 
     /// The mark by which all of the run's processes can be found.
@@ -144,6 +184,19 @@ impl RunLock {
         let line = format!("{}\n", std::process::id());
         Ok(self.lock.file().write_all(line.as_bytes())?)
     }
+}
+
+/// Lists the names and paths in a folder, in order. A missing folder counts as empty.
+fn entries(folder: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let mut entries = Vec::new();
+    if folder.exists() {
+        for entry in fs::read_dir(folder)? {
+            let entry = entry?;
+            entries.push((entry.file_name().to_string_lossy().into(), entry.path()));
+        }
+    }
+    entries.sort();
+    Ok(entries)
 }
 
 /// Reads the last whole lines of a log, up to about `max_bytes`. A missing log reads as empty,

@@ -76,6 +76,11 @@ impl RepoStore {
         self.folder.join("worktrees")
     }
 
+    /// The folder that holds what setups have left, for later checks.
+    pub fn layers_folder(&self) -> PathBuf {
+        self.folder.join("layers")
+    }
+
     /// Waits for the sole right to add or remove a worktree, which git cannot safely do twice at
     /// once.
     pub fn lock_worktrees(&self) -> Result<FileLock> {

@@ -8,6 +8,7 @@
 mod credentials;
 mod folder;
 pub mod hooks;
+pub mod idle_layers;
 mod in_worktree;
 mod inputs;
 mod jail;
@@ -242,7 +243,7 @@ impl CleanRoom {
             });
         }
 
-        let layers = self.store.folder().join("layers");
+        let layers = self.store.layers_folder();
         let key = Fingerprint::of(self.surroundings(&included, context));
         let find = || Layer::find(&layers, key, repo, &subject.tree);
         let mut found = find();

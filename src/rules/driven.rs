@@ -29,6 +29,8 @@ pub struct DrivenRunFacts<'a> {
     /// Returns the last lines that a call has printed.
     pub call_output: &'a dyn Fn(CallId) -> Vec<String>,
     pub worktree: Option<Arc<Path>>,
+    /// The commit of its uncommitted work has been cleaned away.
+    pub has_lost_pending_work: bool,
     /// What merging its branch would bring in, if the branch exists.
     pub merge: Option<Merge>,
     /// The branches that hold its work.
@@ -181,6 +183,9 @@ fn call_to_show(log: &RunLog, state: RunState) -> Option<&Call> {
 
 /// Returns the run's commits together with its uncommitted work, if it stopped with some.
 fn with_uncommitted_work(log: &RunLog, facts: &DrivenRunFacts) -> Option<Merge> {
+    if facts.has_lost_pending_work {
+        return None;
+    }
     let tip = log.closing.as_ref()?.pending.clone()?;
     Some(Merge {
         tip,

@@ -246,6 +246,7 @@ impl DrivenRun {
     /// Returns the run as the board would show it once its driver has exited.
     pub fn shown(&self) -> Arc<Run> {
         let facts = driven::DrivenRunFacts {
+            has_lost_pending_work: false,
             repo: RepoIndex::default(),
             place: Place::Checkout(Path::new("/project").into()),
             folder_claims: None,

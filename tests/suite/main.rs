@@ -10,6 +10,7 @@ mod amending;
 mod approve;
 mod briefs;
 mod clean_room;
+mod cleaning;
 mod console;
 mod contracts;
 mod deciding;

@@ -60,6 +60,10 @@ impl RunCopies {
             call_log: &|call| Source::new(&run_dir.call_log(call).into(), 1),
             call_output: &|call| last_lines(&run_dir.call_log(call)),
             worktree,
+            has_lost_pending_work: log
+                .pending
+                .as_ref()
+                .is_some_and(|commit| repo.get().is_some_and(|repo| !repo.has_object(commit))),
             merge: branch.and_then(|branch| survey.merge_preview(branch)),
             branches_holding_work: branches_holding_work(log, branch, survey),
             has_reached_base: has_reached_base(log, branch, context, repo),

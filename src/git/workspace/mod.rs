@@ -114,7 +114,7 @@ impl Workspace {
     /// removed.
     pub fn recover(repo: &Repo, path: &Path, branch: Option<&str>) -> Option<Self> {
         let workspace = Self::open(repo, path, branch)?;
-        if !workspace.note_path(WorktreeNote::Complete).exists() || !workspace.path.exists() {
+        if workspace.is_broken() {
             workspace.remove(repo).or_log("remove a broken worktree");
             return None;
         }
@@ -123,6 +123,11 @@ impl Workspace {
             workspace.repair(repo.git()).or_log("repair a worktree");
         }
         Some(workspace)
+    }
+
+    /// Whether it is half made or half removed.
+    pub fn is_broken(&self) -> bool {
+        !self.note_path(WorktreeNote::Complete).exists() || !self.path.exists()
     }
 
     /// Removes the lock files that a git process of ours may have left when it was killed. If any

@@ -63,6 +63,8 @@ impl Workspace {
     pub fn loose_files(&self) -> Result<LooseFiles> {
         let entries = self
             .git()
+            // A preview may look while a driver stages, and must not have the index locked then.
+            .env("GIT_OPTIONAL_LOCKS", "0")
             .args(["status", "--porcelain", "-z", "--no-renames"])
             .args(["--untracked-files=normal", "--ignored=matching"])
             .arg("--ignore-submodules=none")
@@ -115,7 +117,7 @@ impl Workspace {
     }
 
     /// The ignored files that no setup has made, or that have been changed since.
-    fn agents_ignored_files(&self, files: &LooseFiles) -> Result<Vec<PathBuf>> {
+    pub fn agents_ignored_files(&self, files: &LooseFiles) -> Result<Vec<PathBuf>> {
         let note = self.read_note(WorktreeNote::SetupTimes).unwrap_or_default();
         let setups: Vec<_> = note.lines().filter_map(parse_times).collect();
         let is_from_setup = |metadata: &Metadata| {
@@ -158,6 +160,23 @@ impl Workspace {
         Ok(left_out)
     }
 
+    /// Names the edited and untracked files that `is_saved` does not, and the nested repositories
+    /// that have work of their own.
+    pub fn uncommitted_paths(
+        &self,
+        files: &LooseFiles,
+        is_saved: impl Fn(&Path) -> bool,
+    ) -> Result<Vec<String>> {
+        let mut paths = [&files.edited[..], &files.untracked].concat();
+        paths.retain(|path| !is_saved(Path::new(path)));
+        for path in nested_repositories(self.git(), &self.path)? {
+            if !is_all_on_its_remote(&self.path.join(&path)) && !paths.contains(&path) {
+                paths.push(path);
+            }
+        }
+        Ok(paths)
+    }
+
     /// Removes the worktree, after moving the ignored files that agents have written to `keep_in`.
     /// It stays if it has other loose files than those that `is_saved` names. Returns a sentence for
     /// the operator if anything stays or was moved.
@@ -168,13 +187,7 @@ impl Workspace {
         is_saved: impl Fn(&Path) -> bool,
     ) -> Result<Removal> {
         let files = self.loose_files()?;
-        let mut would_be_lost = [&files.edited[..], &files.untracked].concat();
-        would_be_lost.retain(|path| !is_saved(Path::new(path)));
-        for path in nested_repositories(self.git(), &self.path)? {
-            if !is_all_on_its_remote(&self.path.join(&path)) && !would_be_lost.contains(&path) {
-                would_be_lost.push(path);
-            }
-        }
+        let would_be_lost = self.uncommitted_paths(&files, is_saved)?;
         if !would_be_lost.is_empty() {
             return Ok(Removal::Stays(format!(
                 "{} stays, since it alone holds {}",
