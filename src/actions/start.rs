@@ -109,7 +109,9 @@ pub fn unused_proposal(project: &Project, request: &RunRequest) -> Result<Option
         return Ok(None);
     }
     // Only the last run matters, and reading them all would slow the start.
-    let journal = project.store().map(|store| Journal::read(&store));
+    let journal = project
+        .store()
+        .map(|store| Journal::read_outline(&store, None));
     let board = match journal
         .as_ref()
         .and_then(|journal| journal.started_runs().last())
@@ -126,7 +128,7 @@ fn last_costs(project: &Project, loops: &[Arc<LoopDef>]) -> HashMap<String, f64>
     let Some(store) = project.store() else {
         return costs;
     };
-    let journal = Journal::read(&store);
+    let journal = Journal::read_outline(&store, None);
     for definition in loops {
         if let Some(cost) = launch::last_cost(&store, &journal, &definition.id) {
             costs.insert(definition.id.clone(), cost);

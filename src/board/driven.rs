@@ -26,7 +26,7 @@ pub struct DrivenRuns {
     event_files: EventFiles,
     runs: HashMap<RunId, FollowedRun>,
     /// The file names of the runs that are not to be read.
-    left_out: HashSet<String>,
+    left_out: Arc<HashSet<String>>,
     /// The [`RunId::branch_key`] of each of those.
     left_out_keys: Arc<HashSet<String>>,
 }
@@ -57,9 +57,13 @@ impl DrivenRuns {
             .map(|name| RunId::branch_key(name).to_owned());
         Self {
             left_out_keys: Arc::new(keys.collect()),
-            left_out,
+            left_out: Arc::new(left_out),
             ..Self::default()
         }
+    }
+
+    pub fn left_out(&self) -> &Arc<HashSet<String>> {
+        &self.left_out
     }
 
     pub fn left_out_keys(&self) -> &Arc<HashSet<String>> {

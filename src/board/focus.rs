@@ -7,7 +7,7 @@ use std::collections::HashSet;
 
 use super::reader::RepoReader;
 use super::{Project, assemble, read, read_project};
-use crate::model::{Board, Run, RunId};
+use crate::model::{Board, GateKind, Run, RunId};
 use crate::record::events;
 
 /// Reads a board that is right about these runs and their gates, and may lack other driven runs.
@@ -22,7 +22,10 @@ pub fn read_for_runs(project: &Project, runs: &[RunId]) -> Board {
 /// the board may lack other driven runs. Any other name could be a part of any run's.
 pub fn read_for_name(projects: &[Project], name: &str) -> Board {
     // A gate's id is `<kind>/<name>@<version>`, and the version may be left out.
-    let name = name.strip_prefix("merge/").unwrap_or(name);
+    let name = match name.split_once('/') {
+        Some((kind, rest)) if kind.parse::<GateKind>().is_ok() => rest,
+        _ => name,
+    };
     let name = name.split_once('@').map_or(name, |(name, _version)| name);
     let is_branch = name.starts_with(RunId::BRANCH_PREFIX);
     let is_handle = RunId::may_be_handle(name);

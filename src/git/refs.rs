@@ -1,6 +1,6 @@
 //! Reads a repository's branches and worktrees, and works out which branch is the base.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -150,18 +150,45 @@ pub fn records_ref(run: &RunId) -> String {
 /// Returns the commit of each wanted run's records.
 pub fn records(repo: &Repo, is_wanted: impl Fn(&RunId) -> bool) -> Result<Vec<(RunId, ObjectId)>> {
     let mut records = Vec::new();
-    for name in repo
-        .raw()
-        .references_glob(&format!("{RECORDS_PREFIX}*"))?
-        .names()
-        .flatten()
-    {
-        let run = RunId::from(name.trim_start_matches(RECORDS_PREFIX).to_owned());
+    for name in names_under(repo, RECORDS_PREFIX)? {
+        let run = RunId::from(name);
         if is_wanted(&run) {
-            records.extend(tip(repo, name).map(|commit| (run, commit)));
+            records.extend(tip(repo, &records_ref(&run)).map(|commit| (run, commit)));
         }
     }
     Ok(records)
+}
+
+/// Lists what may be refs under a prefix, each by the rest of its name. libgit2 opens every loose
+/// ref just to list it, which takes as long as the rest of a decision once there are a thousand.
+fn names_under(repo: &Repo, prefix: &str) -> Result<BTreeSet<String>> {
+    let git_dir = repo.raw().commondir();
+    if git_dir.join("reftable").exists() {
+        let mut refs = repo.raw().references_glob(&format!("{prefix}*"))?;
+        let names = refs.names().flatten();
+        return Ok(names.map(|name| name[prefix.len()..].to_owned()).collect());
+    }
+
+    let mut names = Vec::new();
+    let mut folders = vec![String::new()];
+    while let Some(folder) = folders.pop() {
+        let entries = std::fs::read_dir(git_dir.join(prefix).join(&folder));
+        for entry in entries.into_iter().flatten().flatten() {
+            let name = format!("{folder}{}", entry.file_name().display());
+            if entry.file_type()?.is_dir() {
+                folders.push(name + "/");
+            } else {
+                names.push(name);
+            }
+        }
+    }
+    // Git packs a ref before it removes its file, so in this order none is missed meanwhile.
+    let packed = std::fs::read(git_dir.join("packed-refs")).unwrap_or_default();
+    for line in String::from_utf8_lossy(&packed).lines() {
+        let name = line.split_once(' ').map_or("", |(_commit, name)| name);
+        names.extend(name.strip_prefix(prefix).map(str::to_owned));
+    }
+    Ok(names.into_iter().collect())
 }
 
 /// Says how far a branch's upstream was ahead of it at the last fetch, if it was.

@@ -24,7 +24,7 @@ pub fn recall(context: &RepoContext, store: &RepoStore, log: &RunLog) -> Vec<Rem
     if !log.definition().remembers {
         return vec![];
     }
-    let journal = Journal::read(store);
+    let journal = Journal::read_outline(store, None);
     let started_before = journal.runs_started_before(&log.id);
     let earlier_runs: Vec<_> = events::runs_of_loop(store, started_before, log.id.loop_id())
         .take(REMEMBERED_RUNS)
@@ -34,7 +34,11 @@ pub fn recall(context: &RepoContext, store: &RepoStore, log: &RunLog) -> Vec<Rem
     };
 
     let mut remedies = Remedies::default();
-    for id in journal.started_runs().iter().skip_while(|id| **id != oldest.id) {
+    for id in journal
+        .started_runs()
+        .iter()
+        .skip_while(|id| **id != oldest.id)
+    {
         if let Some(later) = EventFile::read(store, id).log() {
             remedies.add(later, context.has_merged(later));
         }
@@ -55,8 +59,12 @@ pub fn recall(context: &RepoContext, store: &RepoStore, log: &RunLog) -> Vec<Rem
                 _ if !finding.is_open() => finding.status.to_string(),
                 Some(Remedy::Merged(run, _)) => format!("fixed by {run}, which is merged"),
                 Some(Remedy::Pending(run)) => format!("open, and {run} is seeing to it"),
-                None if queue.declined.contains(&key) => "open, and the operator wants no work on it".into(),
-                None if waiting.any(|item| item.request.finding == Some(key)) => "open, and queued".into(),
+                None if queue.declined.contains(&key) => {
+                    "open, and the operator wants no work on it".into()
+                }
+                None if waiting.any(|item| item.request.finding == Some(key)) => {
+                    "open, and queued".into()
+                }
                 None => finding.status.to_string(),
             };
             remembered.push(RememberedFinding { finding, fate });

@@ -8,7 +8,8 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::{
-    Attempt, FindingTag, Fingerprint, HarnessState, Problem, ProposedWork, RoundProgress, RunId, Source, Time,
+    Attempt, FindingTag, Fingerprint, HarnessState, Problem, ProposedWork, RoundProgress, RunId,
+    Source, Time,
 };
 
 /// What the words of a verdict amount to. The variants are ordered worst first.

@@ -23,6 +23,7 @@ pub const OLDER_AFTER: TimeDelta = TimeDelta::days(14);
     PartialEq,
     Eq,
     strum::Display,
+    strum::EnumString,
     strum::IntoStaticStr,
     serde_with::SerializeDisplay,
 )]

@@ -178,7 +178,9 @@ impl Display for ObjectId {
 }
 
 /// A hash of some content. The journal stores these, so the hash function may never change.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize,
+)]
 #[serde(into = "String", try_from = "String")]
 pub struct Fingerprint(u64);
 

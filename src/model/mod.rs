@@ -88,7 +88,9 @@ pub use reply::{
 };
 pub use reported_finding::{Advice, FindingStatus, FindingTag, ReportedFinding};
 pub use run::{Activity, Controls, DrivenState, Flag, FlagKind, Node, Place, Run, RunState};
-pub use run_log::{MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, Settled, Settlement, UndoableDecision};
+pub use run_log::{
+    MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, Settled, Settlement, UndoableDecision,
+};
 pub use run_request::RunRequest;
 pub use sandbox::{Allowance, Confinement};
 pub use schedule::{CronTime, Schedule, ScheduleStatus, ScheduleTick};

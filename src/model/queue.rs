@@ -9,9 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_with::SerializeDisplay;
 use strum::Display;
 
-use super::{
-    Fingerprint, Gate, RepoIndex, Run, RunId, RunRequest, Settled, Suggestion, Time,
-};
+use super::{Fingerprint, Gate, RepoIndex, Run, RunId, RunRequest, Settled, Suggestion, Time};
 
 /// One repository's queue. What has become of a started item is not stored here, since its run's
 /// events say that.
@@ -205,7 +203,10 @@ impl QueueStatus {
             // A reboot leaves the mode as it was.
             QueueMode::Working => {
                 let is_live = |status: &ItemStatus| {
-                    matches!(status.standing, ItemStanding::Running | ItemStanding::Asking)
+                    matches!(
+                        status.standing,
+                        ItemStanding::Running | ItemStanding::Asking
+                    )
                 };
                 self.hold.is_some() || self.items.iter().any(is_live)
             }

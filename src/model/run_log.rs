@@ -139,7 +139,9 @@ impl RunLog {
 
     /// Whether it has come to a close with work on its branch.
     pub fn has_left_work(&self) -> bool {
-        self.closing.as_ref().is_some_and(|closing| closing.has_work)
+        self.closing
+            .as_ref()
+            .is_some_and(|closing| closing.has_work)
     }
 
     /// Where the attempt is in `attempts`.

@@ -4,6 +4,7 @@
 //! A decision takes two lines. Its intent is on the disk before anything is changed, and its result
 //! follows. `JournalWriter` writes those.
 
+use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
 use std::sync::Arc;
 
@@ -11,11 +12,12 @@ use fs_err::File;
 use serde::{Deserialize, Serialize};
 
 use super::lines::{self, Appender, FORMAT, FileChange, Fold, LineError, LineReader};
-use super::{RepoStore, migrate};
+use super::skim::{Skimmed, skim};
+use super::{RepoStore, events, migrate};
 use crate::Result;
 use crate::model::{
-    Act, Allowance, CheckRecord, Decision, LiveGate, Problem, QuizStep, RefMove, ReviewMark, RunId,
-    Time,
+    Act, Allowance, CheckRecord, Decision, LiveGate, Merge, ObjectId, Problem, QuizStep, RefMove,
+    ReviewMark, RunId, Time,
 };
 
 /// Most lines of a journal of format 2 start so. They are passed over without being parsed.
@@ -115,11 +117,25 @@ pub struct AskedGate {
     pub answer: Option<Arc<Decision>>,
 }
 
+#[derive(Debug)]
+enum StoredCheck {
+    Parsed(Box<CheckRecord>),
+    /// Which commits a reader will ask about is not known when it reads the journal.
+    Skimmed {
+        commit: ObjectId,
+        line: Vec<u8>,
+    },
+}
+
 #[derive(Debug, Default)]
 struct Contents {
+    /// The file names of the driven runs whose own decisions and live gates are passed over.
+    left_out: Arc<HashSet<String>>,
+    /// The id and the line of an intent that is passed over if its result comes next.
+    held_intent: Option<(String, Vec<u8>)>,
     intents: Vec<Intent>,
     started_runs: Vec<RunId>,
-    checks: Vec<CheckRecord>,
+    checks: Vec<StoredCheck>,
     review_marks: Vec<ReviewMark>,
     live_gates: Vec<AskedGate>,
     agreed: Allowance,
@@ -134,7 +150,65 @@ impl Fold for Contents {
             self.needs_migration = true;
             return Ok(());
         }
-        match lines::parse(line, |line: &JournalLine| line.v)?.entry {
+        if !self.left_out.is_empty() && self.passes_over(line) {
+            return Ok(());
+        }
+        self.take_entry(parse(line)?);
+        Ok(())
+    }
+
+    fn emptied(&self) -> Self {
+        Self {
+            left_out: self.left_out.clone(),
+            ..Self::default()
+        }
+    }
+}
+
+fn parse(line: &[u8]) -> Result<JournalEntry, LineError> {
+    Ok(lines::parse(line, |line: &JournalLine| line.v)?.entry)
+}
+
+impl Contents {
+    /// Deals with a line without parsing it, if that can be done.
+    fn passes_over(&mut self, line: &[u8]) -> bool {
+        let is_left_out = |run: &str| self.left_out.contains(&run.replace('/', "-"));
+        match skim(line) {
+            Some(Skimmed::Intent { id, run }) if is_left_out(run) => {
+                self.take_held_intent();
+                self.held_intent = Some((id.into(), line.into()));
+                true
+            }
+            Some(Skimmed::Applied { id }) => {
+                self.held_intent.take_if(|(held, _)| held == id).is_some()
+            }
+            Some(Skimmed::Ask { run }) => is_left_out(run),
+            Some(Skimmed::Check { commit }) => {
+                let Ok(commit) = ObjectId::try_from(commit.to_owned()) else {
+                    return false;
+                };
+                let line = line.into();
+                self.checks.push(StoredCheck::Skimmed { commit, line });
+                true
+            }
+            Some(Skimmed::Intent { .. }) | None => false,
+        }
+    }
+
+    /// An intent that may be unsettled is every reader's business.
+    fn take_held_intent(&mut self) {
+        if let Some((_, line)) = self.held_intent.take()
+            && let Ok(entry) = parse(&line)
+        {
+            self.take_entry(entry);
+        }
+    }
+
+    fn take_entry(&mut self, entry: JournalEntry) {
+        if matches!(entry, JournalEntry::Intent(_) | JournalEntry::Result { .. }) {
+            self.take_held_intent();
+        }
+        match entry {
             JournalEntry::Intent(decision) => self.intents.push(Intent {
                 decision: decision.into(),
                 was_applied: None,
@@ -143,7 +217,7 @@ impl Fold for Contents {
                 id, applied, link, ..
             } => self.take_result(&id, applied, link),
             JournalEntry::Started { run } => self.started_runs.push(run),
-            JournalEntry::Check(check) => self.checks.push(check),
+            JournalEntry::Check(check) => self.checks.push(StoredCheck::Parsed(check.into())),
             JournalEntry::Review(mark) => self.review_marks.push(mark),
             JournalEntry::Ask(gate) => self.live_gates.push(AskedGate { gate, answer: None }),
             JournalEntry::Agreed { allowance, .. } => self.agreed.add(allowance),
@@ -154,11 +228,8 @@ impl Fold for Contents {
             }
             JournalEntry::Quiz { .. } | JournalEntry::Loop {} => {}
         }
-        Ok(())
     }
-}
 
-impl Contents {
     fn take_result(&mut self, id: &str, applied: bool, link: Option<String>) {
         let Some(intent) = self
             .intents
@@ -203,6 +274,30 @@ impl Journal {
         journal
     }
 
+    /// Reads all but the history of the driven runs, which is most of a long journal. The live gates
+    /// and the decisions of `kept_run` are read all the same.
+    pub fn read_outline(store: &RepoStore, kept_run: Option<&RunId>) -> Self {
+        let mut left_out = events::file_names(store);
+        if let Some(kept) = kept_run.map(RunId::file_name) {
+            left_out.retain(|name| !name.eq_ignore_ascii_case(&kept));
+        }
+        let mut journal = Self::without(left_out.into());
+        journal.refresh(store);
+        journal
+    }
+
+    /// Makes a reader that may pass over the live gates of the driven runs with these file names,
+    /// and those decisions that matter only to one of them.
+    pub fn without(left_out: Arc<HashSet<String>>) -> Self {
+        Self {
+            reader: LineReader::new(Contents {
+                left_out,
+                ..Contents::default()
+            }),
+            migration_problems: Vec::new(),
+        }
+    }
+
     /// Reads what is new. Any runs of format 2 among that are copied to files of their own.
     pub fn refresh(&mut self, store: &RepoStore) -> FileChange {
         let path = store.journal_path();
@@ -215,6 +310,7 @@ impl Journal {
             }
             self.reader.refresh(&path);
         }
+        self.reader.fold.take_held_intent();
         let causes = &self.reader.fold.migration_problems;
         self.migration_problems
             .extend(causes.iter().map(|cause| Problem::new(&path, cause)));
@@ -253,9 +349,24 @@ impl Journal {
             .unwrap_or_default()
     }
 
-    /// The checks that the operator has had run, oldest first.
-    pub fn checks(&self) -> &[CheckRecord] {
-        &self.reader.fold.checks
+    /// The checks that the operator has had run on any commit of this work, oldest first.
+    pub fn checks_of(&self, work: &Merge) -> Vec<CheckRecord> {
+        let is_wanted = |commit: &ObjectId| *commit == work.tip || work.brings_in(commit);
+        let mut checks = Vec::new();
+        for stored in &self.reader.fold.checks {
+            match stored {
+                StoredCheck::Parsed(check) if is_wanted(&check.commit) => {
+                    checks.push(check.as_ref().clone());
+                }
+                StoredCheck::Skimmed { commit, line } if is_wanted(commit) => {
+                    if let Ok(JournalEntry::Check(check)) = parse(line) {
+                        checks.push(check);
+                    }
+                }
+                _ => {}
+            }
+        }
+        checks
     }
 
     /// What the operator has noted while reviewing any branch, oldest first.

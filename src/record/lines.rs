@@ -23,6 +23,9 @@ const BYTE_ORDER_MARK: &[u8] = b"\xEF\xBB\xBF";
 /// A reader keeps this much of the end of what it has read, to notice if the file is rewritten.
 const REMEMBERED_BYTES: usize = 128;
 
+/// A journal has several megabytes after a thousand runs.
+const BUFFER_BYTES: usize = 64 << 10;
+
 /// The sole right to append to a file.
 pub struct Appender(FileLock);
 
@@ -109,6 +112,11 @@ pub fn parse<'a, T: Deserialize<'a>>(
 /// What the lines of a file add up to.
 pub trait Fold: Default {
     fn take_line(&mut self, line: &[u8]) -> Result<(), LineError>;
+
+    /// Returns the fold as it was before its first line.
+    fn emptied(&self) -> Self {
+        Self::default()
+    }
 }
 
 /// What a reader found when it looked at its file again.
@@ -135,10 +143,17 @@ pub struct LineReader<F> {
 }
 
 impl<F: Fold> LineReader<F> {
+    pub fn new(fold: F) -> Self {
+        Self {
+            fold,
+            ..Self::default()
+        }
+    }
+
     /// Reads on. A missing file counts as an empty one.
     pub fn refresh(&mut self, path: &Path) -> FileChange {
         self.read_on(path).unwrap_or_else(|error| {
-            let before = std::mem::take(self);
+            let before = std::mem::replace(self, Self::new(self.fold.emptied()));
             if error.kind() != io::ErrorKind::NotFound {
                 self.problems.push(Problem::new(path, error));
             }
@@ -161,7 +176,7 @@ impl<F: Fold> LineReader<F> {
             }
             *self = Self {
                 inode: metadata.ino(),
-                ..Self::default()
+                ..Self::new(self.fold.emptied())
             };
         }
         if metadata.len() == self.bytes_read {
@@ -169,7 +184,7 @@ impl<F: Fold> LineReader<F> {
         }
 
         file.seek(SeekFrom::Start(self.bytes_read))?;
-        let mut reader = BufReader::new(file);
+        let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
         let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line)? > 0 && is_complete(&line) {
             self.take_line(path, &line);

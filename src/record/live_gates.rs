@@ -36,6 +36,17 @@ pub fn open_gates(store: &RepoStore, journal: &Journal) -> Vec<Arc<LiveGate>> {
         .collect()
 }
 
+/// Does the same for a caller who has no other use for the journal. Mostly nobody waits, and then
+/// it is not read.
+pub fn read_open_gates(store: &RepoStore) -> Vec<Arc<LiveGate>> {
+    let locks = fs::read_dir(locks_folder(store)).into_iter().flatten();
+    let mut paths = locks.flatten().map(|lock| lock.path());
+    if !paths.any(|path| FileLock::is_acquired(&path)) {
+        return Vec::new();
+    }
+    open_gates(store, &Journal::read(store))
+}
+
 /// Raises a gate and waits for a person's decision. Returns `None` if `gives_up` holds first.
 /// `on_raise` is called once the gate is open, and not at all if an earlier answer covers it.
 pub fn ask(
@@ -44,7 +55,7 @@ pub fn ask(
     gives_up: impl Fn() -> bool,
     on_raise: impl FnOnce(&RepoStore, &LiveGate),
 ) -> Result<Option<Arc<Decision>>> {
-    let mut journal = Journal::read(store);
+    let mut journal = Journal::read_outline(store, gate.run.as_ref());
     if let Some(permit) = permit_for_run(&journal, &gate) {
         return Ok(Some(permit));
     }

@@ -19,6 +19,7 @@ mod migrate;
 pub mod queue;
 pub mod run_dir;
 pub mod schedules;
+mod skim;
 mod store;
 pub mod trace;
 pub mod visit;

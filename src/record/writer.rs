@@ -29,7 +29,7 @@ impl JournalWriter {
             let cause = "another decision on this repository is still being carried out";
             return Err(Error::new(cause).hint("try again when it ends"));
         };
-        let journal = Journal::read(&store);
+        let journal = Journal::read_outline(&store, None);
         journal.require_understood(&store)?;
 
         let writer = Self {

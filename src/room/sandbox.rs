@@ -43,7 +43,7 @@ impl Sandbox {
             .allowance()
             .without(&allowance);
         if let Some(store) = store.filter(|_| !unagreed.is_empty()) {
-            allowance.add(unagreed.shared_with(Journal::read(store).agreed()));
+            allowance.add(unagreed.shared_with(Journal::read_outline(store, None).agreed()));
             unagreed = unagreed.without(&allowance);
         }
 

@@ -120,7 +120,8 @@ fn was_merged(run: &Run) -> bool {
         Some(log) => run.has_reached_base && log.has_left_work(),
         None => {
             let mut decisions = run.decisions.iter();
-            decisions.any(|decision| matches!(decision.act, Act::Approve { .. }) && !decision.undone)
+            decisions
+                .any(|decision| matches!(decision.act, Act::Approve { .. }) && !decision.undone)
         }
     }
 }
@@ -177,14 +178,16 @@ pub fn list<'a>(
             let task_key = key_of(&suggestion.task);
             let is_new = !passed_over.contains(&suggestion.key) && !passed_over.contains(&task_key);
             passed_over.extend([suggestion.key, task_key]);
-            if is_new && remedies.for_finding(finding, run).is_none()
-            {
+            if is_new && remedies.for_finding(finding, run).is_none() {
                 ranked.push((rank(finding, age), suggestion));
             }
         }
     }
     ranked.sort_by_key(|(rank, _)| *rank);
-    ranked.into_iter().map(|(_, suggestion)| suggestion).collect()
+    ranked
+        .into_iter()
+        .map(|(_, suggestion)| suggestion)
+        .collect()
 }
 
 /// The order of suggestions. A rank only compares the findings of one run.

@@ -148,6 +148,9 @@ fn a_clone_reads_the_records_as_the_journal_has_them() {
     ] {
         assert_eq!(run[field], cloned[field], "{field}");
     }
+    sandbox.git("-C ../clone pack-refs --all");
+    let packed = sandbox.json(&["-C", "../clone", "status"]);
+    assert_eq!(packed["runs"][0]["nodes"], run["nodes"]);
     assert_eq!(run["confidence"], 0.875);
     assert_eq!(run["cost_usd"], 0.3);
     assert_eq!(sandbox.node_states(), "done done skipped");

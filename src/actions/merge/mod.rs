@@ -38,7 +38,10 @@ const DOUBTS: [(FlagKind, &str); 10] = [
         FlagKind::ChangedTest,
         ", although it changed its tests to pass",
     ),
-    (FlagKind::Stacked, ", and with it another run's unmerged work"),
+    (
+        FlagKind::Stacked,
+        ", and with it another run's unmerged work",
+    ),
     (FlagKind::NoFix, ", although it fixes nothing"),
     (FlagKind::FewerTests, ", although it runs fewer tests"),
     (FlagKind::Unfinished, ", although it is unfinished"),

@@ -77,11 +77,14 @@ fn read_work(finding: AnswerObject) -> Option<ProposedWork> {
     let loop_name = finding
         .text("loop")
         .filter(|name| !name.contains(['/', '.']));
-    let task = finding.field("task").and_then(Value::as_str).and_then(|task| {
-        let task = process::readable(task.as_bytes(), false);
-        let task = truncate(task.trim(), MAX_TASK_BYTES);
-        (!task.is_empty()).then(|| task.into_owned())
-    });
+    let task = finding
+        .field("task")
+        .and_then(Value::as_str)
+        .and_then(|task| {
+            let task = process::readable(task.as_bytes(), false);
+            let task = truncate(task.trim(), MAX_TASK_BYTES);
+            (!task.is_empty()).then(|| task.into_owned())
+        });
     (loop_name.is_some() || task.is_some()).then(|| ProposedWork {
         loop_name,
         task,

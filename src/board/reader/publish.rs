@@ -73,7 +73,8 @@ impl RepoReader {
         open_gates.retain(|gate| !gates::is_decided(gate, &self.decisions));
         for gate in &mut open_gates {
             comments::add(gate, self.journal.review_marks(), &self.decisions);
-            evidence::add(gate, self.journal.checks(), &self.decisions);
+            let checks = gate.work().map(|work| self.journal.checks_of(work));
+            evidence::add(gate, &checks.unwrap_or_default(), &self.decisions);
         }
         for live_gate in &self.live_gates {
             let repo = self.project.index;

@@ -159,7 +159,7 @@ impl RepoReader {
         let mut has_changed = store != self.store;
         if has_changed {
             self.store = store;
-            self.journal = Journal::default();
+            self.journal = Journal::without(self.driven_runs.left_out().clone());
             self.stale.events.all = true;
         }
         if let Some(store) = &self.store {
@@ -175,6 +175,13 @@ impl RepoReader {
         self.has_changed |= changes.has_file_changed;
         for id in &changes.runs {
             self.tasks.assess(id);
+            // Naming the branch before the run is assessed spares a second survey.
+            if let Some(run) = self.driven_runs.get(id)
+                && run.log.settled().is_none()
+            {
+                let branch = run.log.spec.branch.as_str();
+                self.named_branches.insert(branch.into());
+            }
         }
     }
 

@@ -12,7 +12,7 @@ use crate::config::RepoSettings;
 use crate::git::history::DatedFolder;
 use crate::git::refs::{Base, Worktree};
 use crate::model::{Merge, ObjectId, Problem, RunId, Time};
-use crate::record::RepoStore;
+use crate::record::{RepoStore, events};
 use crate::rules::ownership::BranchStanding;
 pub use surveyor::Surveyor;
 
@@ -40,11 +40,19 @@ pub struct DrivenHere {
 }
 
 impl DrivenHere {
-    fn has_events_of(&self, file_name: &str) -> bool {
-        self.store.as_ref().is_some_and(|store| {
-            let path = store.events_file(file_name);
-            path.exists() && !self.damaged.contains(&*path.to_string_lossy())
-        })
+    /// Returns the file names of the runs whose events can be read whole.
+    fn runs_with_events(&self) -> HashSet<String> {
+        let Some(store) = &self.store else {
+            return HashSet::new();
+        };
+        let mut file_names = events::file_names(store);
+        if !self.damaged.is_empty() {
+            file_names.retain(|name| {
+                let path = store.events_file(name);
+                !self.damaged.contains(&*path.to_string_lossy())
+            });
+        }
+        file_names
     }
 
     fn leaves_out_run_on(&self, branch: &str) -> bool {

@@ -85,9 +85,10 @@ impl Surveyor {
     }
 
     fn try_survey(&mut self, repo: &Repo, request: &SurveyRequest) -> Result<Survey> {
+        let driven_here = request.driven.runs_with_events();
         let inputs = SurveyInputs {
             branches: refs::branches(repo)?,
-            records: refs::records(repo, |run| !request.driven.has_events_of(&run.file_name()))?,
+            records: refs::records(repo, |run| !driven_here.contains(&run.file_name()))?,
             driven: request.driven.clone(),
             worktrees: refs::worktrees(repo)?,
             settings: request.settings.clone(),
@@ -170,7 +171,7 @@ impl Surveyor {
 
         let mut branches_holding_work = Vec::new();
         for (name, tips) in &inputs.branches {
-            if survey.is_base(name) {
+            if survey.is_base(name) || inputs.driven.leaves_out_run_on(name) {
                 continue;
             }
             let Some(tip) = tips.current(repo, &inputs.rolled_back) else {
@@ -180,9 +181,9 @@ impl Surveyor {
                 Ok(true) => branches_holding_work.push(name.clone()),
                 Ok(false) => {
                     let base = survey.base.as_ref();
-                    if base.is_some_and(|base| {
-                        carries_driven_work(repo, &inputs.driven, base, name, &tip)
-                    }) {
+                    if base
+                        .is_some_and(|base| carries_driven_work(repo, &inputs.driven, base, &tip))
+                    {
                         branches_holding_work.push(name.clone());
                     }
                 }
@@ -376,16 +377,7 @@ fn runs_named_by(repo: &Repo, commits: &[Commit]) -> BTreeSet<RunId> {
 }
 
 /// Whether this is a driven run's branch, under any name, or the operator has built it on one.
-fn carries_driven_work(
-    repo: &Repo,
-    driven: &DrivenHere,
-    base: &Base,
-    name: &str,
-    tip: &ObjectId,
-) -> bool {
-    if driven.leaves_out_run_on(name) {
-        return false;
-    }
+fn carries_driven_work(repo: &Repo, driven: &DrivenHere, base: &Base, tip: &ObjectId) -> bool {
     // Old branches are many, and the way from each to the base is long.
     let is_recent = LoadedCommit::load(repo, tip).is_ok_and(|commit| {
         driven

@@ -21,7 +21,9 @@ use crate::record::{JournalWriter, events};
 use crate::{Error, Result, agent, clock};
 pub use adoption::Adoption;
 pub use find_loop::{find_loop, lasting_loop_name, loop_named};
-pub use plan::{LaunchPlan, in_folder, last_cost, project_commands, require_fitting_task, starting_point};
+pub use plan::{
+    LaunchPlan, in_folder, last_cost, project_commands, require_fitting_task, starting_point,
+};
 
 /// A handle starts with a letter that is no hex digit, so it is never taken for a commit or a number.
 const HANDLE_FIRST_CHARS: &[u8] = b"ghjkmnpqrstvwxyz";

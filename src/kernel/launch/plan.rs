@@ -249,8 +249,9 @@ fn outlook(
     let store = RepoStore::find(&config.state_dir, &context.location);
     let sandbox = Sandbox::open(config, &context.checkout, store.as_ref())?;
     let mut outlook = LaunchOutlook {
-        last_cost: store
-            .and_then(|store| last_cost(&store, &Journal::read(&store), &definition.id)),
+        last_cost: store.and_then(|store| {
+            last_cost(&store, &Journal::read_outline(&store, None), &definition.id)
+        }),
         clean_room: sandbox.to_string(),
         is_confined: sandbox.is_confined(),
         unagreed: sandbox.unagreed,

@@ -7,8 +7,8 @@ use chrono::TimeDelta;
 use super::OpenQueue;
 use crate::kernel::launch::{self, LaunchPlan};
 use crate::model::{
-    Event, Fingerprint, ItemLaunch, ItemStanding, LoopDef, QueueItem, QueueMode, RunId,
-    RunRequest, Time, list_some, title_of,
+    Event, Fingerprint, ItemLaunch, ItemStanding, LoopDef, QueueItem, QueueMode, RunId, RunRequest,
+    Time, list_some, title_of,
 };
 use crate::{Error, Result, clock, secrets};
 
@@ -61,7 +61,10 @@ impl OpenQueue<'_> {
             [] => Err(Error::new(format!("the queue has no item {name}"))
                 .hint("`loopdeck queue list` shows their ids")),
             _ => {
-                let ids: Vec<_> = matching.iter().map(|&index| items[index].id.clone()).collect();
+                let ids: Vec<_> = matching
+                    .iter()
+                    .map(|&index| items[index].id.clone())
+                    .collect();
                 Err(Error::new(format!("{} items match {name:?}", ids.len()))
                     .hint(format!("name one of {}", list_some(&ids))))
             }
@@ -88,8 +91,10 @@ impl OpenQueue<'_> {
 
         self.forget_finished(after.as_deref());
         if self.queue.items.len() + new_items.len() > MAX_ITEMS {
-            return Err(Error::new(format!("the queue holds at most {MAX_ITEMS} items"))
-                .hint("nothing was added; add the rest once these are done"));
+            return Err(
+                Error::new(format!("the queue holds at most {MAX_ITEMS} items"))
+                    .hint("nothing was added; add the rest once these are done"),
+            );
         }
         let is_working = self.queue.mode == QueueMode::Working && self.is_going();
         let mut used_ids = self.used_ids();
@@ -132,12 +137,17 @@ impl OpenQueue<'_> {
     fn checked(&self, request: &mut RunRequest) -> Result<LaunchPlan> {
         let plan = LaunchPlan::new(self.context, request)?;
         let loop_id = &plan.locked_loop.definition.id;
-        request.name = launch::lasting_loop_name(&self.context.location.root, &request.name, loop_id);
+        request.name =
+            launch::lasting_loop_name(&self.context.location.root, &request.name, loop_id);
         Ok(plan)
     }
 
     fn without_known(&self, mut list: Vec<NewItem>, loop_id: &str) -> Vec<NewItem> {
-        let same_loop = self.queue.items.iter().filter(|item| item.loop_id == loop_id);
+        let same_loop = self
+            .queue
+            .items
+            .iter()
+            .filter(|item| item.loop_id == loop_id);
         let mut tasks: HashSet<_> = same_loop.map(|item| item.request.task.clone()).collect();
         let mut issues = self.queue.issues.clone();
         list.retain(|new| match &new.issue {
@@ -161,7 +171,8 @@ impl OpenQueue<'_> {
         if item.asks_for_contract {
             let predecessor = item.after.as_deref().and_then(|id| self.queue.position(id));
             let earliest = predecessor.map_or(0, |position| position + 1);
-            let gives_way = |&index: &usize| items[index].run().is_none() && !items[index].asks_for_contract;
+            let gives_way =
+                |&index: &usize| items[index].run().is_none() && !items[index].asks_for_contract;
             index = (earliest..items.len()).find(gives_way).unwrap_or(index);
         }
         self.queue.items.insert(index, item);
@@ -174,7 +185,9 @@ impl OpenQueue<'_> {
             let is_finished = self.run_of(index).is_some_and(|run| {
                 let needs_nothing = match standing {
                     ItemStanding::Settled(_) => true,
-                    ItemStanding::Passed => !run.log.has_left_work() || self.context.has_merged(&run.log),
+                    ItemStanding::Passed => {
+                        !run.log.has_left_work() || self.context.has_merged(&run.log)
+                    }
                     _ => false,
                 };
                 needs_nothing && clock::now() - run.log.changed_at > KEPT_AFTER_END
@@ -219,13 +232,19 @@ impl OpenQueue<'_> {
         let is_unstarted = |&other: &usize| items[other].run().is_none();
         let pair = match shift {
             Shift::Earlier => (0..index).rfind(is_unstarted).map(|other| (other, index)),
-            Shift::Later => (index + 1..items.len()).find(is_unstarted).map(|other| (index, other)),
+            Shift::Later => (index + 1..items.len())
+                .find(is_unstarted)
+                .map(|other| (index, other)),
         };
         let Some((upper, lower)) = pair else {
             return Ok(());
         };
         if items[lower].after.as_ref() == Some(&items[upper].id) {
-            let cause = format!("{} comes after {}", named(&items[lower]), named(&items[upper]));
+            let cause = format!(
+                "{} comes after {}",
+                named(&items[lower]),
+                named(&items[upper])
+            );
             return Err(Error::new(cause));
         }
         // The upper one moves down, so the lower one stays below any started item that it follows.
@@ -235,12 +254,18 @@ impl OpenQueue<'_> {
 
     /// Takes items off the list, and returns them. A run that one has stays as it is.
     pub fn remove(&mut self, names: &[String]) -> Result<Vec<QueueItem>> {
-        let indexes: HashSet<_> = names.iter().map(|name| self.find(name)).collect::<Result<_>>()?;
+        let indexes: HashSet<_> = names
+            .iter()
+            .map(|name| self.find(name))
+            .collect::<Result<_>>()?;
         let standings = self.standings();
         for (index, item) in self.queue.items.iter().enumerate() {
             let predecessor = item.after.as_deref().and_then(|id| self.queue.position(id));
             if indexes.contains(&index) {
-                if matches!(standings[index], ItemStanding::Running | ItemStanding::Asking) {
+                if matches!(
+                    standings[index],
+                    ItemStanding::Running | ItemStanding::Asking
+                ) {
                     return Err(Error::new(format!("{} is running", named(item)))
                         .hint(format!("stop it first, with `loopdeck stop {}`", item.id)));
                 }
@@ -249,13 +274,18 @@ impl OpenQueue<'_> {
                 && item.run().is_none()
             {
                 let predecessor = named(&self.queue.items[predecessor]);
-                return Err(Error::new(format!("{} comes after {predecessor}", named(item)))
-                    .hint("remove that too"));
+                return Err(
+                    Error::new(format!("{} comes after {predecessor}", named(item)))
+                        .hint("remove that too"),
+                );
             }
         }
 
         let mut removed = Vec::new();
-        for index in (0..standings.len()).rev().filter(|index| indexes.contains(index)) {
+        for index in (0..standings.len())
+            .rev()
+            .filter(|index| indexes.contains(index))
+        {
             let item = self.queue.items.remove(index);
             match (item.run(), &item.issue) {
                 // No place will come, so it must show as a run that can be resumed.

@@ -35,7 +35,10 @@ impl Follower {
     pub fn start(context: &RepoContext, run: &RunId) -> Result<Option<Self>> {
         let store = context.open_store()?;
         let events = EventFile::read(&store, run);
-        if events.log().is_none_or(|log| log.origin != Some(Origin::Queue)) {
+        if events
+            .log()
+            .is_none_or(|log| log.origin != Some(Origin::Queue))
+        {
             return Ok(None);
         }
         let (reader, writer) = io::pipe()?;
@@ -67,12 +70,17 @@ pub fn follow(run: &RunId, reopen: impl Fn() -> Result<RepoContext>) -> Result<(
     let mut events = EventFile::read(&store, run);
     let mut journal = Journal::default();
     let mut last_waits = None;
-    while matches!(driver_has_gone.recv_timeout(POLL), Err(RecvTimeoutError::Timeout)) {
+    while matches!(
+        driver_has_gone.recv_timeout(POLL),
+        Err(RecvTimeoutError::Timeout)
+    ) {
         events.refresh();
         journal.refresh(&store);
         let waits = waits(&store, &events, &journal);
         if waits != last_waits {
-            reopen().and_then(|context| advance(&context)).or_log("advance the queue");
+            reopen()
+                .and_then(|context| advance(&context))
+                .or_log("advance the queue");
             last_waits = waits;
         }
     }
@@ -97,7 +105,9 @@ fn waits(store: &RepoStore, events: &EventFile, journal: &Journal) -> Option<Wai
     };
     let gates = live_gates::open_gates(store, journal);
     Some(Waits {
-        for_person: gates.iter().any(|gate| gate.run.as_ref() == Some(&run.log.id)),
+        for_person: gates
+            .iter()
+            .any(|gate| gate.run.as_ref() == Some(&run.log.id)),
         for_usage_limit: usage_limit(&run).is_some_and(|until| until > clock::now()),
     })
 }

@@ -45,7 +45,10 @@ impl OpenQueue<'_> {
 
     fn crontab_id(&self) -> String {
         let path = self.store.queue_path();
-        format!("queue-{}", Fingerprint::of(path.as_os_str().as_encoded_bytes()))
+        format!(
+            "queue-{}",
+            Fingerprint::of(path.as_os_str().as_encoded_bytes())
+        )
     }
 
     pub(super) fn has_crontab_line(&self) -> bool {

@@ -52,7 +52,10 @@ pub fn standing(page: &mut Page, run: &Run, now: Time) {
     } else if log.is_queued {
         page.line([
             span("◷ Queued", Role::Live),
-            span(format!("{round} · it goes on when the queue has a place"), Role::Text),
+            span(
+                format!("{round} · it goes on when the queue has a place"),
+                Role::Text,
+            ),
         ]);
     } else {
         let advice = "its driver died. Resume it, or stop it to end what it left running";
