@@ -4,6 +4,7 @@
 
 mod inputs;
 mod kernel;
+mod many;
 mod reading;
 mod rest;
 mod review;
@@ -348,12 +349,13 @@ fn main() -> ExitCode {
     if wants("kernel") {
         kernel::rows(&mut table);
     }
-    let others: [(_, fn(&mut Table)); 6] = [
+    let others: [(_, fn(&mut Table)); 7] = [
         ("audit", reading::audit),
         ("digest", reading::digest),
         ("history", reading::history),
         ("room", room::rows),
         ("review", review::rows),
+        ("many", many::rows),
         ("rest", rest::rows),
     ];
     for (name, rows) in others {
