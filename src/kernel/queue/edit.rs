@@ -28,12 +28,29 @@ pub struct Addition {
     pub after: Option<String>,
 }
 
+impl Addition {
+    pub fn of(request: RunRequest) -> Self {
+        Self {
+            request,
+            list: None,
+            after: None,
+        }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq)]
 pub struct NewItem {
     pub task: String,
     pub title: Option<String>,
     /// What tells the forge's issue from every other.
     pub issue: Option<String>,
+}
+
+/// What an addition has come to.
+pub struct Added {
+    pub ids: Vec<String>,
+    /// How the items would run if they started now.
+    pub plan: LaunchPlan,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -71,8 +88,8 @@ impl OpenQueue<'_> {
         }
     }
 
-    /// Adds items, and returns their ids. Whatever would keep them from starting is refused now.
-    pub fn add(&mut self, addition: Addition) -> Result<Vec<String>> {
+    /// Adds items. Whatever would keep them from starting is refused now.
+    pub fn add(&mut self, addition: Addition) -> Result<Added> {
         let mut request = addition.request;
         let after = match &addition.after {
             Some(name) => Some(self.queue.items[self.find(name)?].id.clone()),
@@ -124,13 +141,12 @@ impl OpenQueue<'_> {
                 issue,
             });
         }
-        Ok(ids)
+        Ok(Added { ids, plan })
     }
 
     /// Whether a run or cron will take the queue further. After a reboot neither may.
-    fn is_going(&self) -> bool {
-        let is_live = |standing| matches!(standing, ItemStanding::Running | ItemStanding::Asking);
-        self.queue.hold.is_some() || self.standings().into_iter().any(is_live)
+    pub(super) fn is_going(&self) -> bool {
+        self.queue.hold.is_some() || self.standings().into_iter().any(ItemStanding::is_live)
     }
 
     /// Plans the request, and gives it a name for its loop that will find the same one later.
@@ -262,10 +278,7 @@ impl OpenQueue<'_> {
         for (index, item) in self.queue.items.iter().enumerate() {
             let predecessor = item.after.as_deref().and_then(|id| self.queue.position(id));
             if indexes.contains(&index) {
-                if matches!(
-                    standings[index],
-                    ItemStanding::Running | ItemStanding::Asking
-                ) {
+                if standings[index].is_live() {
                     return Err(Error::new(format!("{} is running", named(item)))
                         .hint(format!("stop it first, with `loopdeck stop {}`", item.id)));
                 }
