@@ -40,8 +40,20 @@ pub(super) fn between<'r>(
     tip: Oid,
     parents: Parents,
 ) -> Result<Vec<git2::Commit<'r>>> {
-    let repo = repo.raw();
-    let mut walk = repo.revwalk()?;
+    let ids = ids_between(repo, hidden, tip, parents)?.into_iter();
+    ids.map(|id| Ok(repo.raw().find_commit(id)?)).collect()
+}
+
+/// Returns only their ids. Once libgit2 has parsed a commit, it drops the commit's text from its
+/// cache, and every later walk must unpack that again. So long stretches of the base, which are
+/// walked for each old branch, are never parsed.
+pub(super) fn ids_between(
+    repo: &Repo,
+    hidden: &[Oid],
+    tip: Oid,
+    parents: Parents,
+) -> Result<Vec<Oid>> {
+    let mut walk = repo.raw().revwalk()?;
     walk.set_sorting(git2::Sort::TOPOLOGICAL | git2::Sort::TIME)?;
     walk.push(tip)?;
     for commit in hidden {
@@ -50,7 +62,17 @@ pub(super) fn between<'r>(
     if parents == Parents::First {
         walk.simplify_first_parent()?;
     }
-    walk.map(|id| Ok(repo.find_commit(id?)?)).collect()
+    walk.map(|id| Ok(id?)).collect()
+}
+
+/// Returns a commit's tree without parsing the commit, whose text begins with the tree's id.
+pub(super) fn tree_of(repo: &Repo, commit: Oid) -> Result<git2::Tree<'_>> {
+    let objects = repo.raw().odb()?;
+    let text = objects.read(commit)?;
+    let first_line = text.data().split(|byte| *byte == b'\n').next();
+    let hex = first_line.and_then(|line| line.strip_prefix(b"tree "));
+    let id = ObjectId::try_from(String::from_utf8_lossy(hex.unwrap_or_default()).into_owned())?;
+    Ok(repo.raw().find_tree(oid(repo, &id)?)?)
 }
 
 /// Returns the earliest author time among the commits that `tip` has and `since` lacks.
@@ -66,9 +88,12 @@ pub fn is_on_first_parent_line(repo: &Repo, commit: &ObjectId, tip: &ObjectId) -
     let (Ok(commit), Ok(tip)) = (oid(repo, commit), oid(repo, tip)) else {
         return false;
     };
-    let later = between(repo, &[commit], tip, Parents::First).unwrap_or_default();
+    let later = ids_between(repo, &[commit], tip, Parents::First).unwrap_or_default();
     match later.last() {
-        Some(oldest) => oldest.parent_ids().next() == Some(commit),
+        Some(oldest) => repo
+            .raw()
+            .find_commit(*oldest)
+            .is_ok_and(|oldest| oldest.parent_ids().next() == Some(commit)),
         None => tip == commit,
     }
 }

@@ -222,18 +222,13 @@ impl SquashSearch {
     }
 
     /// Returns the base's first-parent commits that no search has looked at yet, oldest first.
-    fn unsearched_commits<'r>(
-        &self,
-        repo: &'r Repo,
-        base_tips: &[Oid],
-        fork: Oid,
-    ) -> Result<Vec<git2::Commit<'r>>> {
+    fn unsearched_commits(&self, repo: &Repo, base_tips: &[Oid], fork: Oid) -> Result<Vec<Oid>> {
         let mut hidden = self.searched_tips.clone();
         hidden.push(fork);
 
         let mut commits = Vec::new();
         for base_tip in base_tips {
-            let newest_first = history::between(repo, &hidden, *base_tip, Parents::First)?;
+            let newest_first = history::ids_between(repo, &hidden, *base_tip, Parents::First)?;
             commits.extend(newest_first.into_iter().rev());
         }
         Ok(commits)
@@ -243,7 +238,7 @@ impl SquashSearch {
         &mut self,
         repo: &Repo,
         dirs: &StateDirs,
-        base_commits: &[git2::Commit],
+        base_commits: &[Oid],
         fork: Oid,
         tip: Oid,
     ) -> Result<()> {
@@ -255,7 +250,7 @@ impl SquashSearch {
             if states.is_empty() {
                 break;
             }
-            let base_tree = base_commit.tree()?;
+            let base_tree = history::tree_of(repo, *base_commit)?;
             preview.forget_base_files();
             let has_landed =
                 |state: &BranchState| preview.changes_nothing(&state.edits, &base_tree);
