@@ -174,6 +174,10 @@ impl Contents {
     fn passes_over(&mut self, line: &[u8]) -> bool {
         let is_left_out = |run: &str| self.left_out.contains(&run.replace('/', "-"));
         match skim(line) {
+            Some(Skimmed::Started { run }) => {
+                self.started_runs.push(run.to_owned().into());
+                true
+            }
             Some(Skimmed::Intent { id, run }) if is_left_out(run) => {
                 self.take_held_intent();
                 self.held_intent = Some((id.into(), line.into()));

@@ -18,6 +18,9 @@ const PRIVATE_ACTS: [&str; 7] = [
 
 #[derive(Debug, PartialEq)]
 pub enum Skimmed<'a> {
+    Started {
+        run: &'a str,
+    },
     /// A decision that matters to nobody but this run.
     Intent {
         id: &'a str,
@@ -38,6 +41,10 @@ pub enum Skimmed<'a> {
 pub fn skim(line: &[u8]) -> Option<Skimmed<'_>> {
     let (kind, rest) = up_to_quote(line.strip_prefix(LINE_START)?)?;
     match kind {
+        "started" => {
+            let (run, end) = up_to_quote(rest.strip_prefix(br#","run":""#)?)?;
+            (end == b"}").then_some(Skimmed::Started { run })
+        }
         "intent" => skim_intent(rest),
         "result" if rest.ends_with(br#""applied":true,"error":null}"#) => {
             let (id, _) = text_after(rest, r#""id":""#)?;
@@ -183,6 +190,10 @@ mod tests {
         );
         assert_eq!(skim(&result(1, true)), Some(Skimmed::Applied { id: "1" }));
         assert_eq!(skim(&ask(OLD)), Some(Skimmed::Ask { run: OLD }));
+        let started = line(JournalEntry::Started {
+            run: OLD.to_owned().into(),
+        });
+        assert_eq!(skim(&started), Some(Skimmed::Started { run: OLD }));
         let checked = commit(1);
         let commit = checked.as_str();
         assert_eq!(
