@@ -3,6 +3,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io::{BufRead, BufReader};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -78,6 +79,22 @@ pub fn title(store: &RepoStore, run: &RunId) -> Option<String> {
     let mut log: Option<Arc<RunLog>> = None;
     log.take_line(&first_line).ok()?;
     Some(log?.title.clone())
+}
+
+/// Whether a run's last event is its passing or failing. Only the end of its file is read, so a run
+/// that closed with very long remarks gets a no.
+pub fn ends_with_verdict(store: &RepoStore, run: &RunId) -> bool {
+    const TAIL_BYTES: u64 = 2 << 10;
+    let last_event = || {
+        let file = fs::File::open(store.events_path(run)).ok()?.into_file();
+        let length = file.metadata().ok()?.len();
+        let start = length.saturating_sub(TAIL_BYTES);
+        let mut tail = vec![0; (length - start) as usize];
+        file.read_exact_at(&mut tail, start).ok()?;
+        let line = tail.trim_ascii_end().rsplit(|byte| *byte == b'\n').next()?;
+        lines::parse(line, |line: &EventLine| line.v).ok()
+    };
+    matches!(last_event(), Some(EventLine { event: Event::Closed(closing), .. }) if closing.ending.is_final())
 }
 
 /// A reader of one run's events.

@@ -22,7 +22,7 @@ const RUN_LOCK_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Starts whatever the queue has room for.
 pub fn advance(context: &RepoContext) -> Result<()> {
-    OpenQueue::open(context)?.finish()
+    OpenQueue::open_to_advance(context)?.finish()
 }
 
 /// Lets a run go on whose step the operator has approved. If it is one of the queue's, it waits for
@@ -220,7 +220,8 @@ impl OpenQueue<'_> {
         Ok(plan)
     }
 
-    fn tell_of_end(&self) {
+    fn tell_of_end(&mut self) {
+        self.read_runs(|_| true);
         let mut parts = Vec::new();
         let standings = self.standings();
         for state in [ItemState::Done, ItemState::Blocked, ItemState::Waiting] {

@@ -10,6 +10,7 @@ use crate::model::{
     Event, Fingerprint, ItemLaunch, ItemStanding, LoopDef, QueueItem, QueueMode, RunId, RunRequest,
     Time, list_some, title_of,
 };
+use crate::record::journal::Journal;
 use crate::{Error, Result, clock, secrets};
 
 /// Every start reads the runs of all items, so their number is bounded.
@@ -174,7 +175,9 @@ impl OpenQueue<'_> {
     }
 
     fn used_ids(&self) -> HashSet<String> {
-        let handles = self.journal.started_runs().iter().map(RunId::handle);
+        let read_journal = || Journal::read_outline(&self.store, None);
+        let journal = self.journal.get_or_init(read_journal);
+        let handles = journal.started_runs().iter().map(RunId::handle);
         let ids = self.queue.items.iter().map(|item| item.id.as_str());
         handles.chain(ids).map(str::to_owned).collect()
     }

@@ -9,13 +9,14 @@ mod edit;
 mod follow;
 mod wake_up;
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use super::RepoContext;
 use crate::Result;
 use crate::disk::FileLock;
-use crate::model::{ItemLaunch, ItemStanding, Queue, RunId};
-use crate::record::events::EventFile;
+use crate::model::{ItemLaunch, ItemStanding, Queue, QueueItem, RunId};
+use crate::record::events::{self, EventFile};
 use crate::record::journal::Journal;
 use crate::record::{self, RepoStore, live_gates};
 use crate::rules;
@@ -33,34 +34,55 @@ pub struct OpenQueue<'a> {
     /// The queue as its file has it.
     stored: Queue,
     runs: ItemRuns,
-    journal: Journal,
+    /// Only a new item needs it, for its id.
+    journal: OnceCell<Journal>,
     _lock: FileLock,
 }
 
 impl<'a> OpenQueue<'a> {
     pub fn open(context: &'a RepoContext) -> Result<Self> {
+        let mut open = Self::lock(context)?;
+        open.read_runs(|_| true);
+        Ok(open)
+    }
+
+    /// Opens the queue without the runs that bear on no other item, which are most of a long one's.
+    fn open_to_advance(context: &'a RepoContext) -> Result<Self> {
+        let mut open = Self::lock(context)?;
+        let items = open.queue.items.iter();
+        let predecessors: HashSet<_> = items.filter_map(|item| item.after.clone()).collect();
+        let store = open.store.clone();
+        open.read_runs(|item| match &item.launch {
+            ItemLaunch::Started(run) if !predecessors.contains(&item.id) => {
+                !events::ends_with_verdict(&store, run)
+            }
+            _ => true,
+        });
+        Ok(open)
+    }
+
+    fn lock(context: &'a RepoContext) -> Result<Self> {
         super::launch::refuse_inside_run()?;
         let store = context.open_store()?;
         let lock = record::queue::lock(&store)?;
         let stored = record::queue::read(&store.queue_path())?;
-        let mut open = Self {
+        Ok(Self {
             context,
-            journal: Journal::read(&store),
+            journal: OnceCell::new(),
             queue: stored.clone(),
             runs: ItemRuns::new(),
             store,
             stored,
             _lock: lock,
-        };
-        open.read_runs();
-        Ok(open)
+        })
     }
 
-    fn read_runs(&mut self) {
-        let gates = live_gates::open_gates(&self.store, &self.journal);
+    fn read_runs(&mut self, is_wanted: impl Fn(&QueueItem) -> bool) {
+        let gates = live_gates::read_open_gates(&self.store);
         let asking: HashSet<_> = gates.iter().filter_map(|gate| gate.run.as_ref()).collect();
         for index in 0..self.queue.items.len() {
-            let Some(id) = self.queue.items[index].run().cloned() else {
+            let item = &self.queue.items[index];
+            let Some(id) = item.run().filter(|_| is_wanted(item)).cloned() else {
                 continue;
             };
             self.read_run(&id, asking.contains(&id));
