@@ -7,7 +7,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::support::mock::Step;
-use crate::support::{LOOP, Sandbox, each, finish};
+use crate::support::{LOOP, Sandbox, finish};
 
 pub const DRIVEN_RUNS: usize = 10;
 
@@ -73,10 +73,6 @@ pub fn repository(
 
     let tips = copy_commits(&sandbox, &originals, runs);
     copy_store(&sandbox, &originals, &tips);
-    let status = sandbox.status();
-    assert_eq!(each(&status["runs"], "id").len(), runs);
-    assert_eq!(status["gates"], serde_json::json!([]));
-    assert_eq!(status["problems"], serde_json::json!([]));
     sandbox
 }
 

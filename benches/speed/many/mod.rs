@@ -3,6 +3,7 @@
 mod history;
 
 use std::fs::{self, File};
+use std::io::{BufReader, Seek, SeekFrom};
 use std::sync::mpsc;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -80,10 +81,11 @@ impl Pusher {
         self.is_waiting.recv_timeout(PATIENCE).unwrap();
     }
 
-    /// Returns the time from the model's response to the open gate, and that of its approval.
-    fn pass_tool_gate(&self, index: usize) -> [Duration; 2] {
-        let journal = File::open(self.sandbox.journal_path()).unwrap();
-        let length = || journal.metadata().unwrap().len();
+    /// Returns the time from the model's response to the agent's next request. Then come two parts
+    /// of that: until the gate is open, and its approval.
+    fn pass_tool_gate(&self, index: usize) -> [Duration; 3] {
+        let mut journal = &File::open(self.sandbox.journal_path()).unwrap();
+        let length = move || journal.metadata().unwrap().len();
         let length_before = length();
         let push = run(&format!("git push origin HEAD:refs/heads/try-{index}"));
         let started = Instant::now();
@@ -96,28 +98,47 @@ impl Pusher {
 
         let mut ask = Value::Null;
         eventually("the gate's line", || {
-            let text = self.sandbox.read(self.sandbox.journal_path());
-            ask = serde_json::from_str(&text[length_before as usize..]).unwrap_or_default();
+            journal.seek(SeekFrom::Start(length_before)).unwrap();
+            ask = serde_json::from_reader(BufReader::new(journal)).unwrap_or_default();
             ask["type"] == "ask"
         });
         let [run, id] = ["run", "id"].map(|field| ask[field].as_str().unwrap());
         let approving = approve(&self.sandbox, &format!("tool/{run}@{id}"));
         self.wait_for_agent();
-        [raising, approving]
+        [started.elapsed(), raising, approving]
     }
+}
+
+fn medians(samples: impl Iterator<Item = [Duration; 2]>) -> [f64; 2] {
+    let samples: Vec<_> = samples.collect();
+    [0, 1].map(|size| percentile(samples.iter().map(|both| both[size]), 0.5))
 }
 
 /// Adds a row for something that was timed after few runs and after many, in turns.
 fn compare(table: &mut Table, what: &str, samples: impl Iterator<Item = [Duration; 2]>) {
-    let samples: Vec<_> = samples.collect();
-    let [few, many] = [0, 1].map(|size| percentile(samples.iter().map(|both| both[size]), 0.5));
+    let [few, many] = medians(samples);
     let what = format!("{what}, after 1,000 driven runs");
     table.row(&what, many, "after 10", few, "ms", 1.5);
+}
+
+/// Checks that the copies read as decided runs, and returns the milliseconds that reading took.
+fn status(sandbox: &Sandbox, runs: usize) -> f64 {
+    let started = Instant::now();
+    let status = sandbox.status();
+    let took = started.elapsed();
+    let count = |field: &str| status[field].as_array().unwrap().len();
+    assert_eq!(["runs", "gates", "problems"].map(count), [runs, 0, 0]);
+    took.as_secs_f64() * 1e3
 }
 
 fn history_rows(table: &mut Table) {
     let pushers = SIZES.map(|(runs, _)| Pusher::after(runs));
     let sandboxes = pushers.each_ref().map(|pusher| &pusher.sandbox);
+    let [few, many] = [0, 1].map(|size| status(sandboxes[size], SIZES[size].0));
+    let ratio = many / few;
+    println!(
+        "| `status`, after 1,000 driven runs | {many:.0} ms | after 10 | {few:.1} ms | {ratio:.0} | |"
+    );
     let starts = (0..SAMPLES).map(|index| sandboxes.map(|sandbox| start(sandbox, index)));
     compare(table, "Starting a run", starts);
     let merges = (0..SAMPLES).map(|index| sandboxes.map(|sandbox| approve_merge(sandbox, index)));
@@ -135,12 +156,12 @@ fn history_rows(table: &mut Table) {
                 .map(|pusher| pusher.pass_tool_gate(index))
         })
         .collect();
-    for (step, what) in ["Raising a tool gate", "`approve` of a tool gate"]
-        .into_iter()
-        .enumerate()
-    {
-        let times = gates.iter().map(|both| both.map(|gate| gate[step]));
-        compare(table, what, times);
+    let times = |part: usize| gates.iter().map(move |both| both.map(|gate| gate[part]));
+    compare(table, "A tool gate", times(0));
+    for (part, what) in [(1, "raising it"), (2, "its `approve`")] {
+        let [few, many] = medians(times(part));
+        let ratio = many / few;
+        println!("| Of that, {what} | {many:.1} ms | after 10 | {few:.1} ms | {ratio:.3} | |");
     }
     for (pusher, driver) in pushers.iter().zip(&mut drivers) {
         pusher.next_step.send(Step::Answer).unwrap();
