@@ -24,7 +24,7 @@ pub fn recall(context: &RepoContext, store: &RepoStore, log: &RunLog) -> Vec<Rem
     if !log.definition().remembers {
         return vec![];
     }
-    let journal = Journal::read(store);
+    let journal = Journal::read_outline(store, None);
     let started_before = journal.runs_started_before(&log.id);
     let earlier_runs: Vec<_> = events::runs_of_loop(store, started_before, log.id.loop_id())
         .take(REMEMBERED_RUNS)

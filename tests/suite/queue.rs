@@ -81,7 +81,7 @@ fn two_go_at_once_and_each_that_ends_starts_the_next() {
 
 #[test]
 fn a_halt_a_gate_and_a_death_hold_no_place() {
-    let arms = r#"'halts 1') exit 1 ;; 'asks 1') loopdeck gate --why "May I?" ;;"#;
+    let arms = r#"'halts 1') exit 1 ;; 'asks 1') loopdeck gate "May I?" ;;"#;
     let sandbox = Sandbox::queueing(&ONE_NODE, arms);
     std::os::unix::fs::symlink(crate::support::binary(), sandbox.aside("bin/loopdeck")).unwrap();
     sandbox.add_settings("max_runs = 1\nnotify = 'echo \"$1\" >>\"$HOME/told\"'");

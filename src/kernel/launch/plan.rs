@@ -254,8 +254,9 @@ fn outlook(
     }
     let mut outlook = LaunchOutlook {
         room_fault,
-        last_cost: store
-            .and_then(|store| last_cost(&store, &Journal::read(&store), &definition.id)),
+        last_cost: store.and_then(|store| {
+            last_cost(&store, &Journal::read_outline(&store, None), &definition.id)
+        }),
         clean_room: sandbox.to_string(),
         is_confined: sandbox.is_confined(),
         unagreed: sandbox.unagreed,
