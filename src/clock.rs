@@ -1,6 +1,7 @@
-//! The one place that reads the time of day.
+//! The one place that reads the time of day, and the stopwatch for time limits.
 
 use std::sync::LazyLock;
+use std::time::{Duration, Instant};
 
 use chrono::{TimeDelta, Utc};
 
@@ -20,5 +21,39 @@ pub fn now() -> Time {
         Utc::now() + *OFFSET
     } else {
         Utc::now()
+    }
+}
+
+/// Measures the time for which this process has been awake, to hold it against a limit.
+///
+/// `Instant` stands still while Linux or macOS sleeps, but not while the process is stopped or its
+/// container is frozen. So the stopwatch must be read every `POLL`, and a longer gap is left out.
+pub struct Stopwatch {
+    read_at: Instant,
+    awake: Duration,
+}
+
+impl Stopwatch {
+    pub const POLL: Duration = Duration::from_millis(200);
+
+    /// One gap between readings counts for no more than this.
+    const MAX_GAP: Duration = Duration::from_millis(500);
+
+    pub fn start() -> Self {
+        Self {
+            read_at: Instant::now(),
+            awake: Duration::ZERO,
+        }
+    }
+
+    pub fn elapsed(&mut self) -> Duration {
+        self.awake += self.read_at.elapsed().min(Self::MAX_GAP);
+        self.skip();
+        self.awake
+    }
+
+    /// Leaves out the time since the last reading.
+    pub fn skip(&mut self) {
+        self.read_at = Instant::now();
     }
 }

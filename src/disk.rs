@@ -5,7 +5,7 @@ use std::fs::{DirBuilder, Metadata, Permissions, TryLockError};
 use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fs_err::{self as fs, File};
 
@@ -125,12 +125,12 @@ impl FileLock {
     /// Takes the lock, or returns `None` if someone else holds it for all of `patience`.
     pub fn acquire_within(path: &Path, patience: Duration) -> io::Result<Option<Self>> {
         let file = open_to_lock(path)?;
-        let started = Instant::now();
+        let mut waited = crate::clock::Stopwatch::start();
         loop {
             match file.try_lock() {
                 Ok(()) => return Ok(Some(Self(file))),
                 Err(TryLockError::Error(error)) => return Err(naming(path, &error)),
-                Err(TryLockError::WouldBlock) if started.elapsed() >= patience => return Ok(None),
+                Err(TryLockError::WouldBlock) if waited.elapsed() >= patience => return Ok(None),
                 Err(TryLockError::WouldBlock) => std::thread::sleep(LOCK_POLL),
             }
         }

@@ -9,7 +9,8 @@ use super::Agent;
 use super::adapter::{
     Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering,
 };
-use super::stream::{Stream, StreamEvent, TOO_MANY_REQUESTS, UNAUTHORIZED, classify_failure, text};
+use super::errors::{self, SERVER_ERROR, UNAUTHORIZED};
+use super::stream::{Stream, StreamEvent, text};
 use crate::config::Config;
 use crate::hook::MAX_WAIT_SECONDS;
 use crate::model::{Tier, Time, one_line, truncate};
@@ -93,7 +94,10 @@ impl Adapter for Claude {
         match text(&event["type"]) {
             "system" => Vec::from_iter(read_system(event, stream)),
             "stream_event" => Vec::from_iter(read_partial_message(&event["event"], stream)),
-            "assistant" => read_message(&event["message"], stream),
+            "assistant" => {
+                stream.blames_server = event["error"] == "server_error";
+                read_message(&event["message"], stream)
+            }
             "user" => Vec::from_iter(read_tool_error(&event["message"])),
             "rate_limit_event" => {
                 stream.resets_at = reset_time(&event["rate_limit_info"]);
@@ -150,11 +154,14 @@ fn read_system(event: &Value, stream: &mut Stream) -> Option<StreamEvent> {
             let status = &event["error_status"];
             let message = text(&event["error"]);
             // It would try a bad login again and again, so that ends the call at once.
-            stream.failure = (*status == UNAUTHORIZED)
-                .then(|| classify_failure(Some(UNAUTHORIZED), message, None));
-            Some(StreamEvent::Activity(format!(
-                "! the API said {status} {message}"
-            )))
+            stream.is_stuck = *status == UNAUTHORIZED;
+            stream.failure = stream
+                .is_stuck
+                .then(|| errors::classify(Some(UNAUTHORIZED), message, None));
+            Some(StreamEvent::Activity(match status.as_u64() {
+                Some(status) => format!("! the API said {status} {message}"),
+                None => "! the API did not answer".into(),
+            }))
         }
         _ => None,
     }
@@ -221,8 +228,8 @@ fn read_result(event: &Value, stream: &mut Stream) -> Vec<StreamEvent> {
             .unwrap_or("it failed");
         let status = event["api_error_status"]
             .as_u64()
-            .or(stream.resets_at.and(Some(TOO_MANY_REQUESTS)));
-        stream.failure = Some(classify_failure(status, message, stream.resets_at));
+            .or(stream.blames_server.then_some(SERVER_ERROR));
+        stream.failure = Some(errors::classify(status, message, stream.resets_at));
     }
     let totals = event["modelUsage"].as_object().into_iter().flatten();
     totals
@@ -284,6 +291,25 @@ mod tests {
     use super::*;
     use crate::agent::stream::tests::failure_after;
     use crate::model::FailureClass::{ContextOverflow, Permission, RateLimit, Tool};
+
+    #[test]
+    fn a_server_error_or_a_lost_connection_is_an_outage() {
+        let blame = r#"{"type":"assistant","error":"server_error"}"#;
+        for (before, status, message, is_outage) in [
+            (blame, "500", "API Error: 500 expected 401 items", true),
+            (blame, "null", "API Error: Connection to the API was lost", true),
+            ("", "408", "API Error: 408", true),
+            ("", "null", "API returned an empty or malformed response", true),
+            ("", "400", "API Error: 400 at line 503", false),
+            ("", "null", "The response exceeded 500 output tokens", false),
+        ] {
+            let result = format!(
+                r#"{{"type":"result","is_error":true,"api_error_status":{status},"result":"{message}"}}"#
+            );
+            let failure = failure_after(&Claude, &[before, &result]);
+            assert_eq!((failure.class, failure.is_outage()), (Tool, is_outage), "{message}");
+        }
+    }
 
     #[test]
     fn endings_map_to_the_protocols_classes() {

@@ -10,14 +10,20 @@ use super::Agent;
 use super::adapter::{
     Abilities, Adapter, BuiltIn, Footprint, HOOKED_EVENTS, LaunchOptions, Metering,
 };
-use super::stream::{Stream, StreamEvent, classify_failure, text};
+use super::errors::{self, BAD_REQUEST};
+use super::stream::{Stream, StreamEvent, text};
 use crate::config::{Config, read_toml};
 use crate::hook::{HookEvent, HookInput, HookReply, MAX_WAIT_SECONDS};
 use crate::model::{Tier, Time};
 use crate::spend::transcript::{describe_tool, is_rollout};
 use crate::{Result, clock};
 
-const HTTP_ERRORS: std::ops::Range<u64> = 400..600;
+/// Codex says this each time that it cannot connect, and never gives up.
+const WAITS_FOR_NETWORK: &str = "waiting for network";
+
+/// It is ended when it has said so this often in a row, which takes about half a minute. Until then
+/// it may still go on with all that it has read.
+const MAX_NETWORK_WAITS: u32 = 4;
 
 #[derive(Debug)]
 pub(super) struct Codex;
@@ -89,6 +95,7 @@ impl Adapter for Codex {
             .as_str()
             .is_some_and(|kind| kind != "error");
         stream.has_begun |= has_item || event["type"] == "turn.completed";
+        note_network_wait(event, stream);
         Vec::from_iter(read_activity(event, stream).map(StreamEvent::Activity))
     }
 
@@ -157,7 +164,7 @@ fn read_activity(event: &Value, stream: &mut Stream) -> Option<String> {
         ("error", _) => Some(format!("! {}", text(&event["message"]))),
         ("turn.failed", _) => {
             let message = text(&event["error"]["message"]);
-            stream.failure = Some(classify_failure(
+            stream.failure = Some(errors::classify(
                 status_in(message),
                 message,
                 reset_time(message, clock::now()),
@@ -168,12 +175,28 @@ fn read_activity(event: &Value, stream: &mut Stream) -> Option<String> {
     }
 }
 
-/// Codex gives the HTTP status only as a part of its message.
+/// Has Codex ended once it has waited long enough for the network, so that the wait is loopdeck's.
+/// One that has not begun to work has nothing to lose.
+fn note_network_wait(event: &Value, stream: &mut Stream) {
+    let message = text(&event["message"]);
+    if event["type"] != "error" || !message.contains(WAITS_FOR_NETWORK) {
+        stream.network_waits = 0;
+        return;
+    }
+    stream.network_waits += 1;
+    if !stream.has_begun || stream.network_waits >= MAX_NETWORK_WAITS {
+        stream.failure = Some(errors::outage(None, message));
+        stream.is_stuck = true;
+    }
+}
+
+/// Codex gives the HTTP status only as a part of its message. For a bad request it prints just the
+/// server's JSON, which may quote anything.
 fn status_in(message: &str) -> Option<u64> {
-    message
-        .split(|c: char| !c.is_alphanumeric())
-        .filter_map(|word| word.parse().ok())
-        .find(|number| HTTP_ERRORS.contains(number))
+    if message.starts_with('{') {
+        return Some(BAD_REQUEST);
+    }
+    errors::status_in(message)
 }
 
 /// Reads `try again at 3:38 PM.` or `try again at Jan 6th, 2027 12:58 AM.`, which are in local time.
@@ -207,6 +230,39 @@ mod tests {
     use super::*;
     use crate::agent::stream::tests::failure_after;
     use crate::model::FailureClass::{Permission, RateLimit, Tool};
+
+    #[test]
+    fn a_server_error_or_a_lost_connection_is_an_outage() {
+        for (message, is_outage) in [
+            ("We’re currently experiencing high demand, which may cause errors.", true),
+            ("Selected model is at capacity. Please try a different model.", true),
+            ("unexpected status 502 Bad Gateway: expected 401 items", true),
+            ("stream disconnected before completion: Request ID 401-429", true),
+            ("stream disconnected before completion: Incomplete response returned", false),
+            (r#"{"error": {"message": "line 429 has status 503"}}"#, false),
+            ("cannot parse line 429: expected 401 items", false),
+        ] {
+            let line = json!({"type": "turn.failed", "error": {"message": message}}).to_string();
+            let failure = failure_after(&Codex, &[&line]);
+            assert_eq!((failure.class, failure.is_outage()), (Tool, is_outage), "{message}");
+        }
+    }
+
+    #[test]
+    fn it_may_ride_out_a_short_loss_of_the_network_once_it_has_begun() {
+        let waits = r#"{"type":"error","message":"Reconnecting... waiting for network (no)"}"#;
+        let works = r#"{"type":"item.started","item":{"type":"command_execution"}}"#;
+        let is_stuck_after = |lines: &[&str]| {
+            let mut stream = Stream::default();
+            for line in lines {
+                stream.read_line(&Codex, line.as_bytes());
+            }
+            stream.is_stuck && stream.failure.is_some_and(|failure| failure.is_outage())
+        };
+        assert!(is_stuck_after(&[waits]));
+        assert!(!is_stuck_after(&[works, waits, waits, waits, works, waits]));
+        assert!(is_stuck_after(&[works, waits, waits, waits, waits]));
+    }
 
     #[test]
     fn endings_map_to_the_protocols_classes() {

@@ -7,6 +7,7 @@ pub mod answer;
 mod choice;
 mod claude;
 mod codex;
+mod errors;
 mod presence;
 pub mod stream;
 
@@ -24,6 +25,7 @@ use crate::{Error, Result, process};
 use adapter::CommandAgent;
 pub use adapter::{Abilities, Adapter, BuiltIn, LaunchOptions, Metering};
 pub use choice::{choose_maker, choose_reviewer, names};
+pub use errors::outage_of_command;
 pub use presence::{refuse_any_agent, refuse_inside_run};
 
 /// How long an agent may take to print its version or to try its sandbox.

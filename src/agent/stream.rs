@@ -5,28 +5,8 @@ use std::collections::HashSet;
 use serde_json::Value;
 
 use super::Adapter;
-use crate::model::{Failure, FailureClass, Time, one_line, truncate};
+use crate::model::{Failure, Time};
 use crate::spend::transcript::Tokens;
-
-pub(super) const UNAUTHORIZED: u64 = 401;
-const FORBIDDEN: u64 = 403;
-pub(super) const TOO_MANY_REQUESTS: u64 = 429;
-const OVERLOADED: u64 = 529;
-
-/// A failure quotes this much of the agent's message.
-const MAX_MESSAGE_BYTES: usize = 600;
-
-const FULL_CONTEXT_PHRASES: [&str; 3] = ["too long", "too_long", "context window"];
-
-const ACCOUNT_PHRASES: [&str; 7] = [
-    "/login",
-    "not logged in",
-    "api key",
-    "missing environment variable",
-    "sign in again",
-    "credit balance",
-    "quota exceeded",
-];
 
 #[derive(Debug, PartialEq)]
 pub enum StreamEvent {
@@ -54,6 +34,12 @@ pub struct Stream {
     /// The agent's last words.
     pub answer: String,
     pub failure: Option<Failure>,
+    /// The agent would go on trying in vain after `failure`, so it must be ended.
+    pub is_stuck: bool,
+    /// The agent has blamed its last error on the server or the connection.
+    pub(super) blames_server: bool,
+    /// How often in a row the agent has said that it waits for the network.
+    pub(super) network_waits: u32,
     /// When the agent's usage limit lifts, once that has refused a request.
     pub(super) resets_at: Option<Time>,
 }
@@ -73,35 +59,6 @@ impl Stream {
 /// A JSON string's text, or nothing for any other value.
 pub(super) fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
-}
-
-/// Works out the protocol's class for an error of the model's API, from its HTTP status and message.
-pub(super) fn classify_failure(
-    status: Option<u64>,
-    message: &str,
-    resets_at: Option<Time>,
-) -> Failure {
-    let lower_case = message.to_ascii_lowercase();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower_case.contains(phrase));
-    let (class, summary) = if says(&FULL_CONTEXT_PHRASES) {
-        (FailureClass::ContextOverflow, "its context is full")
-    } else if says(&["usage limit"]) || resets_at.is_some() {
-        (FailureClass::RateLimit, "its usage limit is reached")
-    } else if says(&ACCOUNT_PHRASES) || matches!(status, Some(UNAUTHORIZED..=FORBIDDEN)) {
-        (FailureClass::Permission, "its login or account was refused")
-    } else if matches!(status, Some(TOO_MANY_REQUESTS | OVERLOADED)) {
-        (FailureClass::RateLimit, "it is rate limited")
-    } else {
-        (FailureClass::Tool, "the agent failed")
-    };
-    let text = format!(
-        "{summary}: {}",
-        truncate(&one_line(message), MAX_MESSAGE_BYTES)
-    );
-    Failure {
-        resets_at,
-        ..Failure::new(class, text)
-    }
 }
 
 #[cfg(test)]

@@ -124,7 +124,7 @@ pub struct Limits {
     pub command_seconds: NonZeroU32,
     /// An agent that prints more than this is stopped, and a command's log is cut off here.
     pub output_mib: NonZeroU32,
-    /// The first wait after a rate limit. Later waits double.
+    /// The first wait after a rate limit or an outage. Later waits double.
     pub backoff_seconds: u16,
 }
 

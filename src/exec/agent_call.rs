@@ -8,7 +8,7 @@ use fs_err::{self as fs, File};
 
 use super::session::AgentSession;
 use super::{CallBudget, CallContext, not_started, status_of};
-use crate::agent::{Agent, answer};
+use crate::agent::{Agent, answer, outage_of_command};
 use crate::model::{
     CallEnd, CallId, CallReply, CommandStatus, Failure, FailureClass, LiveGate, NodeResult,
     Question, ReviewVerdict, Spent, Tier,
@@ -101,7 +101,10 @@ impl AgentCall {
                 .meter(&context.mark)
                 .count_reported(&self.agent.name, spent)?;
         }
-        let reply = believed_reply(context, answered.reply, status, &finished);
+        let reply = match outage_behind(&answered.reply, status, &finished) {
+            Some(outage) => CallReply::Fault(outage),
+            None => believed_reply(context, answered.reply, status, &finished),
+        };
         Ok(Some(CallEnd {
             cost_usd: answered.cost_usd,
             tokens: answered.tokens,
@@ -156,6 +159,23 @@ impl AgentCall {
 /// An answer goes into records and commit messages, so any token that it quotes is masked.
 fn read_answer(context: &CallContext, printed: &str) -> answer::AgentOutput {
     answer::read(context.job, secrets::mask(printed).as_bytes(), clock::now())
+}
+
+/// Returns the outage at which a command agent has given up without an answer, if it has.
+fn outage_behind(
+    answer: &Result<CallReply, String>,
+    status: CommandStatus,
+    finished: &Finished,
+) -> Option<Failure> {
+    let has_answered = match answer {
+        // From a judge, even the JSON of a server's error reads as "not met".
+        Ok(CallReply::Judgement(judgement)) => judgement.is_met || !judgement.evidence.is_empty(),
+        answer => answer.is_ok(),
+    };
+    match status {
+        CommandStatus::Code(code @ 1..) if !has_answered => outage_of_command(code, &finished.output),
+        _ => None,
+    }
 }
 
 /// Bad news is believed however the agent ended, and good news only if it exited with 0. `answer`

@@ -246,12 +246,7 @@ impl Monitor for AgentSession<'_> {
         {
             state.fail(&error);
         }
-        let is_login_refused = state
-            .stream
-            .failure
-            .as_ref()
-            .is_some_and(|failure| failure.class == FailureClass::Permission);
-        if state.failure.is_some() || is_login_refused {
+        if state.failure.is_some() || state.stream.is_stuck {
             MonitorStatus::Failed
         } else if self.call.budget.stopped_at().is_some() {
             MonitorStatus::Cancelled

@@ -9,14 +9,14 @@ use crate::model::{
     NODE_THRESHOLD, NodeResult, Review, ReviewVerdict, RunLog, Stage, TrackedFinding, list_some,
     score,
 };
-use crate::rules::{contract, findings, proof};
+use crate::rules::{contract, findings, proof, red_base};
 
 /// Returns why the attempt has failed, if its latest call shows that it has.
 pub fn failure(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
     let call = attempt
         .calls
         .last()
-        .filter(|call| call.rate_limit().is_none() && call.job != Job::BaseCheck)?;
+        .filter(|call| call.interruption().is_none() && call.job != Job::BaseCheck)?;
     match call.reply()? {
         CallReply::Exit(exit) => match call.job {
             // Conflicts in a manifest break the setup, and it takes a maker to mend those.
@@ -205,7 +205,13 @@ fn objects_only_to_held_findings(log: &RunLog, attempt: &Attempt, review: &Revie
 /// The next of its stage's checks that the attempt has not yet run.
 pub fn next_check<'a>(log: &'a RunLog, attempt: &Attempt) -> Option<&'a String> {
     let checks_done = attempt.replies(Job::Check).count();
-    log.required_checks(attempt.stage).get(checks_done).copied()
+    let mut checks = log.required_checks(attempt.stage);
+    if let Some(known) = red_base::standing_result(log, attempt)
+        && let Some(index) = checks.iter().rposition(|check| **check == known.command)
+    {
+        checks.remove(index);
+    }
+    checks.get(checks_done).copied()
 }
 
 /// Whether its maker's confidence, though it does not fail the attempt, is too low for the run to pass.

@@ -35,8 +35,8 @@ const REMEMBERED_RUNS: usize = 30;
 /// A call's event keeps this many of the gravest weakenings. The merge gate finds them all again.
 const MAX_WEAKENINGS: usize = 100;
 
-/// A wait for a rate limit looks at the time of day this often, since timers stop while the machine sleeps.
-const CLOCK_POLL: Duration = Duration::from_secs(30);
+/// A call that waits looks at the time of day this often, since timers stop while the machine sleeps.
+const CLOCK_POLL: Duration = Duration::from_secs(1);
 
 enum Callee {
     Agent {
@@ -69,7 +69,7 @@ pub(super) struct ReturnedCall {
 
 impl BegunCall<'_> {
     pub fn run(mut self) -> ReturnedCall {
-        let may_call = self.wait_for_rate_limit();
+        let may_call = self.wait_until_due();
         let context = &self.context;
         let outcome = match (&self.callee, self.workspace.as_mut()) {
             (Callee::Shell(call), workspace) if may_call => {
@@ -97,7 +97,7 @@ impl BegunCall<'_> {
     }
 
     /// Returns whether the call may still be made after the wait.
-    fn wait_for_rate_limit(&self) -> bool {
+    fn wait_until_due(&self) -> bool {
         let Some(not_before) = self.not_before else {
             return true;
         };
@@ -461,7 +461,8 @@ impl<'a> Driver<'a> {
             .log
             .attempts_at(attempt.stage)
             .rev()
-            .filter(|earlier| !earlier.is_discarded)
+            // What an interrupted call of this attempt has left is this attempt's change.
+            .filter(|earlier| !earlier.is_discarded && earlier.id != attempt.id)
             .find_map(Attempt::tree);
         let has_changed = repo.tree_id(earlier_tree.unwrap_or(node_start))? != *tree;
 

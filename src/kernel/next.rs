@@ -12,7 +12,7 @@ use crate::model::{
     StepApproval, Tier, Time,
 };
 use crate::rules::signals::StopSignal;
-use crate::rules::{contract, findings};
+use crate::rules::{contract, findings, red_base};
 
 /// How many `[P]` nodes may have a call under way at once.
 pub const MAX_AT_ONCE: usize = 4;
@@ -43,11 +43,11 @@ pub struct PlannedCall {
     pub job: Job,
     /// The tier of the agent's model. A command has none.
     pub tier: Option<Tier>,
-    /// The call waits until then for a rate limit to lift.
+    /// The call waits until then for a rate limit to lift, or for a server.
     pub not_before: Option<Time>,
 }
 
-/// Says what must happen next. `backoff` is the first wait after a rate limit.
+/// Says what must happen next. `backoff` is the first wait after a rate limit or an outage.
 pub fn next(log: &RunLog, backoff: TimeDelta) -> Next {
     if let Some(ending) = log.ending() {
         return Next::Close(ending.clone());
@@ -252,7 +252,8 @@ impl<'a> Planner<'a> {
         }
         let stage = Stage::Node(node.number);
         let tier = node.tier.unwrap_or(log.definition().tiers.audit);
-        let needs_base_check = node.kind == NodeKind::Agent && needs_base_check(log);
+        let wants_base = node.kind == NodeKind::Agent || red_base::observed_check(log).is_some();
+        let needs_base_check = wants_base && needs_base_check(log);
         let ready = match self.ready_attempt(stage, tier, has_own_worktree, needs_base_check) {
             Continue(ready) => ready,
             Break(first) => return first,
@@ -404,6 +405,14 @@ impl<'a> Planner<'a> {
                 return Break(Next::Record(Event::Failed {
                     attempt: latest.id,
                     failure: limit.clone(),
+                }));
+            }
+            CallTiming::Halt(outage) => {
+                return Break(Next::Close(Ending::Halted {
+                    stage,
+                    why: "gave up waiting for its agent".into(),
+                    failure: outage.clone(),
+                    limit: None,
                 }));
             }
         };

@@ -4,7 +4,7 @@ use super::route::discards_work;
 use crate::model::{
     Attempt, Failure, Job, NodeKind, Review, ReviewPolicy, RunLog, Stage, Tier, TrackedFinding,
 };
-use crate::rules::{findings, reviews};
+use crate::rules::{findings, red_base, reviews};
 
 /// A review that gives no evidence, or no answer at all, is asked for once more.
 pub const MAX_REVIEWS: usize = 2;
@@ -55,9 +55,11 @@ pub fn is_due(log: &RunLog, attempt: &Attempt) -> bool {
 /// Whether the loop asks for a final review, and agents have left anything for one to look at.
 pub fn wants_final_review(log: &RunLog, exit_attempt: &Attempt) -> bool {
     let definition = log.definition();
+    // A red base is a fact, which needs no second opinion.
+    let is_in_doubt = |finding: &TrackedFinding| finding.is_active() && finding.id != red_base::FINDING_ID;
     definition.review == ReviewPolicy::Final
         && definition.agent_nodes() > 0
-        && (!exit_attempt.is_empty || findings::track(log).iter().any(TrackedFinding::is_active))
+        && (!exit_attempt.is_empty || findings::track(log).iter().any(is_in_doubt))
 }
 
 /// Whether the attempt's next reviewer is told to assume that the work is wrong. That is so after

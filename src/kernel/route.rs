@@ -1,4 +1,4 @@
-//! Decides what follows a failed attempt or a rate limit: a retry, a wait or a halt.
+//! Decides what follows a failed attempt, a rate limit or an outage: a retry, a wait or a halt.
 
 use chrono::TimeDelta;
 
@@ -17,6 +17,16 @@ pub const MAX_WAITS: usize = 3;
 
 /// A weekly limit is waited out, and nothing longer.
 const MAX_WAIT: TimeDelta = TimeDelta::days(8);
+
+/// The waits for a server add up to this. They are added up and not read off the clock, so a night
+/// of sleep uses up only the wait that it falls in.
+const OUTAGE_PATIENCE: TimeDelta = TimeDelta::minutes(30);
+
+/// Those waits double up to this, so that a run goes on soon after its server is back.
+const MAX_OUTAGE_WAIT: TimeDelta = TimeDelta::minutes(2);
+
+/// Waits of no length would never add up. With any other `backoff`, the patience ends first.
+pub const MAX_OUTAGE_WAITS: usize = 24;
 
 /// Whether no retry of such a failure could be safe, so that a person must look at it.
 pub fn halts_at_once(class: FailureClass) -> bool {
@@ -126,16 +136,43 @@ pub enum CallTiming<'a> {
     NotBefore(Time),
     /// This rate limit has been waited for long enough, and the attempt fails with it.
     GiveUp(&'a Failure),
+    /// This outage has been waited for long enough. The run halts and the attempt stays open, so
+    /// that a resume repeats no call that was paid for.
+    Halt(&'a Failure),
 }
 
 pub fn timing_of_next_call(attempt: &Attempt, backoff: TimeDelta) -> CallTiming<'_> {
-    let ended_calls = attempt.calls.iter().rev().filter(|call| call.end.is_some());
-    let mut limits_in_a_row =
-        ended_calls.map_while(|call| Some((call.rate_limit()?, call.ended_at()?)));
-    let Some((limit, met_at)) = limits_in_a_row.next() else {
+    let calls = attempt.calls.iter().enumerate().rev();
+    let in_a_row: Vec<_> = calls
+        .filter(|(_, call)| call.end.is_some())
+        .map_while(|(index, call)| Some((index, call.interruption()?, call.ended_at()?)))
+        .collect();
+    let Some(&(_, last, met_at)) = in_a_row.first() else {
         return CallTiming::Now;
     };
-    let earlier_limits = limits_in_a_row.count();
+    if !last.is_outage() {
+        let limits = in_a_row.iter().filter(|(_, failure, _)| !failure.is_outage());
+        return after_rate_limit(last, met_at, limits.count() - 1, backoff);
+    }
+
+    let outages = in_a_row
+        .iter()
+        .take_while(|(index, failure, _)| failure.is_outage() && *index >= attempt.calls_before_resume);
+    let Some(earlier_outages) = outages.count().checked_sub(1) else {
+        return CallTiming::Now;
+    };
+    match outage_waits(backoff).get(earlier_outages) {
+        Some(wait) => CallTiming::NotBefore(met_at + *wait),
+        None => CallTiming::Halt(last),
+    }
+}
+
+fn after_rate_limit(
+    limit: &Failure,
+    met_at: Time,
+    earlier_limits: usize,
+    backoff: TimeDelta,
+) -> CallTiming<'_> {
     if earlier_limits < MAX_BACKOFFS {
         return CallTiming::NotBefore(met_at + backoff * (1 << earlier_limits));
     }
@@ -144,5 +181,36 @@ pub fn timing_of_next_call(attempt: &Attempt, backoff: TimeDelta) -> CallTiming<
             CallTiming::NotBefore(reset.max(met_at + backoff))
         }
         _ => CallTiming::GiveUp(limit),
+    }
+}
+
+/// All the waits that one outage gets, in order.
+fn outage_waits(backoff: TimeDelta) -> Vec<TimeDelta> {
+    let mut waits = Vec::new();
+    let mut time_left = OUTAGE_PATIENCE;
+    let mut wait = backoff;
+    while time_left > TimeDelta::zero() && waits.len() < MAX_OUTAGE_WAITS {
+        waits.push(wait.min(time_left));
+        time_left -= wait;
+        wait = (wait * 2).min(MAX_OUTAGE_WAIT.max(backoff));
+    }
+    waits
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_waits_for_a_server_double_and_add_up_to_half_an_hour() {
+        let seconds = |backoff| -> Vec<_> {
+            let waits = outage_waits(TimeDelta::seconds(backoff));
+            waits.iter().map(TimeDelta::num_seconds).collect()
+        };
+        assert_eq!(seconds(2)[..8], [2, 4, 8, 16, 32, 64, 120, 120]);
+        for backoff in [1, 2, 7, 600, 65_535] {
+            assert_eq!(seconds(backoff).iter().sum::<i64>(), 1_800, "{backoff}");
+        }
+        assert_eq!(seconds(0), [0; MAX_OUTAGE_WAITS]);
     }
 }

@@ -8,7 +8,7 @@ use crate::model::{
     Attempt, CallReply, CriterionState, FindingTag, Flag, FlagKind, Hold, Job, Reservation, Review,
     RunLog, Severity, Stage, TrackedFinding, Weakening, count, list_some, score,
 };
-use crate::rules::{contract, findings, proof, reviews};
+use crate::rules::{contract, findings, proof, red_base, reviews};
 
 /// Describes the first exit criterion that is known not to be met. `attempt` is the attempt at the
 /// exit criteria, which has run the checks.
@@ -119,7 +119,8 @@ fn low_confidence(log: &RunLog) -> Option<String> {
 }
 
 fn open_critical_findings(log: &RunLog) -> Option<String> {
-    let findings = findings::track(log);
+    let mut findings = findings::track(log);
+    findings.retain(|finding| !red_base::is_reported_by(log, finding));
     let ids = blocking_ids(&findings, Severity::Critical);
     (!ids.is_empty()).then(|| {
         format!(

@@ -87,10 +87,14 @@ impl Call {
         self.end.as_ref().map(|end| &end.reply)
     }
 
-    /// The rate limit that ended the call, if one did.
-    pub fn rate_limit(&self) -> Option<&Failure> {
+    /// The rate limit or the outage that ended the call, if one did. Such a call is made again.
+    pub fn interruption(&self) -> Option<&Failure> {
         match self.reply()? {
-            CallReply::Fault(failure) if failure.class == FailureClass::RateLimit => Some(failure),
+            CallReply::Fault(failure)
+                if failure.class == FailureClass::RateLimit || failure.is_outage() =>
+            {
+                Some(failure)
+            }
             _ => None,
         }
     }
@@ -162,6 +166,9 @@ pub struct Attempt {
     /// The operator's version of the contract that it proposes.
     pub edited_criteria: Option<Vec<Criterion>>,
     pub calls: Vec<Call>,
+    /// How many calls it had made when the operator last resumed the run. The wait for a server
+    /// starts afresh there.
+    pub calls_before_resume: usize,
     pub state: AttemptState,
     /// It counts toward the limit of attempts. A resume by the operator starts the count afresh.
     pub is_counted: bool,
@@ -191,6 +198,11 @@ impl Attempt {
         }
     }
 
+    /// The rate limit or the outage that ended the last of its calls to have ended, if one did.
+    pub fn interruption(&self) -> Option<&Failure> {
+        self.calls.iter().rfind(|call| call.end.is_some())?.interruption()
+    }
+
     pub fn failure(&self) -> Option<&Failure> {
         match &self.state {
             AttemptState::Failed(failure) => Some(failure),
@@ -205,11 +217,11 @@ impl Attempt {
         }
     }
 
-    /// The replies to its calls for one job, oldest first. A call that met a rate limit is left out.
+    /// The replies to its calls for one job, oldest first. An interrupted call is left out.
     pub fn replies(&self, job: Job) -> impl DoubleEndedIterator<Item = &CallReply> {
         self.calls
             .iter()
-            .filter(move |call| call.job == job && call.rate_limit().is_none())
+            .filter(move |call| call.job == job && call.interruption().is_none())
             .filter_map(Call::reply)
     }
 

@@ -319,7 +319,7 @@ pub enum Event {
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_empty: bool,
     },
-    /// A call begins, or waits until `not_before` for a rate limit to lift.
+    /// A call begins, or waits until `not_before` for a rate limit to lift or a server to return.
     Calling {
         attempt: AttemptId,
         call: CallId,

@@ -59,7 +59,7 @@ pub struct Failure {
     /// This is set where the cause changes what the kernel does next.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<FailureCause>,
-    /// The time at which a rate limit is said to lift.
+    /// The time at which a usage limit is said to lift. No other failure has one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub resets_at: Option<Time>,
 }
@@ -74,9 +74,15 @@ pub enum FailureCause {
     WeakenedTests,
     /// The maker said that it had passed, with too little confidence.
     LowConfidence,
+    /// The agent's server failed, was too busy, or could not be reached.
+    Outage,
 }
 
 impl Failure {
+    pub fn is_outage(&self) -> bool {
+        self.cause == Some(FailureCause::Outage)
+    }
+
     pub fn is_objection(&self) -> bool {
         self.cause == Some(FailureCause::Objection)
     }

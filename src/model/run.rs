@@ -161,7 +161,7 @@ pub struct Activity {
     pub attempt: u32,
     pub tier: Option<Tier>,
     /// The time at which the call began. It is in the future while the call waits for a rate limit
-    /// to lift.
+    /// to lift, or for a server.
     pub since: Time,
     /// The last lines that the call has printed.
     pub output: Vec<String>,

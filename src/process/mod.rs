@@ -15,11 +15,12 @@ use std::io::{self, Read, Seek};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::mpsc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use process_wrap::std::{ChildWrapper, CommandWrap, ProcessSession};
 use rustix::process::Pid;
 
+use crate::clock::Stopwatch;
 use crate::config::Config;
 use crate::model::is_unsafe;
 use crate::{Error, Result};
@@ -111,7 +112,7 @@ impl Capture {
         let (sender, exit) = mpsc::channel();
         std::thread::spawn(move || sender.send(child.wait()));
 
-        let started = Instant::now();
+        let mut waited = Stopwatch::start();
         let exceeded = loop {
             let status = exit.recv_timeout(OUTPUT_POLL);
             if self.stdout.metadata()?.len() + self.stderr.metadata()?.len() > MAX_OUTPUT_BYTES {
@@ -124,7 +125,7 @@ impl Capture {
                     stderr: read_all(self.stderr)?,
                 });
             }
-            if started.elapsed() >= limit {
+            if waited.elapsed() >= limit {
                 break format!("{} s", limit.as_secs());
             }
         };

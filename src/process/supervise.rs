@@ -6,10 +6,11 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::process::{Command, ExitStatus, Stdio};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::cancel::wait_for_input;
 use super::{Cancel, Mark, ProcessSet, pid_of, readable, spawn_in_own_session};
+use crate::clock::Stopwatch;
 use crate::log::OrLog;
 use crate::{Error, Result, secrets};
 
@@ -123,19 +124,18 @@ fn watch(
     exited: BorrowedFd,
     supervision: &Supervision,
 ) -> Option<ProgramEnd> {
-    let mut time_used = Duration::ZERO;
+    let mut time_used = Stopwatch::start();
     loop {
-        let turn_started = Instant::now();
         let wait = match supervision.monitor {
             Some(_) => MONITOR_POLL,
-            None => supervision.time_limit.saturating_sub(time_used),
+            None => Stopwatch::POLL,
         };
         output.read_within(wait, &[exited, supervision.cancel.as_fd()]);
         let status = supervision
             .monitor
             .map_or(MonitorStatus::Working, Monitor::status);
-        if status != MonitorStatus::Waiting {
-            time_used += turn_started.elapsed();
+        if status == MonitorStatus::Waiting {
+            time_used.skip();
         }
 
         if status == MonitorStatus::Cancelled || supervision.cancel.is_raised() {
@@ -146,7 +146,7 @@ fn watch(
             return Some(ProgramEnd::Flooded);
         } else if super::has_input(&exited) {
             return None;
-        } else if time_used >= supervision.time_limit {
+        } else if time_used.elapsed() >= supervision.time_limit {
             return Some(ProgramEnd::TimedOut);
         }
     }

@@ -242,6 +242,7 @@ fn begin_attempt(log: &mut RunLog, new: NewAttempt) {
         merged: None,
         edited_criteria: None,
         calls: vec![],
+        calls_before_resume: 0,
         state: AttemptState::Open(Phase::Unprepared),
         is_counted: true,
         is_approved: false,

@@ -111,6 +111,9 @@ fn reopen(log: &mut RunLog, ruling: RulingKind) {
     if !matches!(log.pending_rework(), Some(rework) if matches!(rework.stage, Stage::Update(_))) {
         log.undoable = None;
     }
+    for attempt in log.attempts.iter_mut().filter(|attempt| attempt.is_open()) {
+        Arc::make_mut(attempt).calls_before_resume = attempt.calls.len();
+    }
     if let Some(unapproved) = unapproved_attempt(log) {
         unapproved.state = AttemptState::Dropped(DropCause::SentBack);
     }

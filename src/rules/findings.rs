@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::red_base;
 use crate::model::{
     Advice, Attempt, CallReply, CheckResult, CommandExit, CommandStatus, Comment, FindingClosure,
     FindingStatus, FindingTag, Fingerprint, Hold, ReportedFinding, Review, ReviewPolicy,
@@ -51,6 +52,7 @@ pub fn track(log: &RunLog) -> Vec<TrackedFinding> {
             tracker.apply_ruling(&ruling.kind);
         }
         if !attempt.is_rolled_back {
+            tracker.note_red_base(log, attempt);
             tracker.follow_attempt(attempt, log.started);
         }
     }
@@ -244,6 +246,20 @@ impl Tracker {
             is_comment: true,
             ..open_finding(comment.id.clone(), &comment.text, Stage::ExitCriteria, at)
         });
+    }
+
+    /// A red base is raised after the last node, when the makers have had their say.
+    fn note_red_base(&mut self, log: &RunLog, attempt: &Attempt) {
+        if attempt.stage == Stage::ExitCriteria
+            && let Some(reported) = red_base::finding(log, &self.findings)
+        {
+            let mention = Mention {
+                attempt,
+                at: log.started,
+                speaker: Speaker::Observer,
+            };
+            self.take_report(&reported, mention);
+        }
     }
 
     fn follow_attempt(&mut self, attempt: &Attempt, run_started: Time) {

@@ -14,6 +14,7 @@ pub mod gates;
 pub mod ownership;
 pub mod proof;
 pub mod quiz;
+pub mod red_base;
 pub mod resume;
 pub mod reviews;
 pub mod rollback;

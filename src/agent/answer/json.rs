@@ -1,8 +1,9 @@
 //! Finds the last JSON object in an agent's output, and reads its fields however they are spelled.
 //! Every text that comes out is one line of bounded length.
 
-use serde_json::{Deserializer, Map, Value};
+use serde_json::{Map, Value};
 
+use super::lenient;
 use crate::model::{is_unsafe, one_line, truncate};
 use crate::sources::LabelKey;
 
@@ -23,33 +24,56 @@ const MAX_KEY_BYTES: usize = 64;
 /// The readers of reports take a cell that starts with one of these for "there are no findings".
 const WORDS_FOR_NONE: [&str; 5] = ["no", "none", "zero", "null", "na"];
 
+/// Every answer has one of these fields.
+const ANSWER_KEYS: [&str; 2] = ["result", "verdict"];
+
 /// Returns the last JSON object in a text. One that is begun and broken is still the last, so that
-/// an earlier object cannot stand in for an answer that was cut off.
+/// neither an earlier object nor one of its own parts can stand in for it.
 pub fn last_object(text: &str) -> Result<Map<String, Value>, String> {
-    let mut last = Err("it printed no JSON object".to_owned());
-    let mut rest = text;
-    while let Some(brace) = rest.find('{') {
-        rest = &rest[brace..];
-        let mut consumed = "{".len();
+    let mut last: Option<serde_json::Result<_>> = None;
+    let mut offset = 0;
+    while let Some(brace) = text[offset..].find('{') {
+        let (before, rest) = text.split_at(offset + brace);
+        offset = before.len() + "{".len();
 
         // Prose and code have braces too.
-        if starts_with_key(&rest[consumed..]) {
-            let mut objects = Deserializer::from_str(rest).into_iter();
-            match objects.next() {
-                Some(Ok(object)) => {
-                    last = Ok(object);
-                    consumed = objects.byte_offset();
-                }
-                Some(Err(error)) => {
-                    last = Err(format!("its last JSON object is broken: {error}"));
-                    consumed = consumed.max(error_offset(rest, &error));
-                }
-                None => {}
-            }
+        let has_answer = matches!(&last, Some(Ok(object)) if is_answer(object));
+        let is_begun = starts_with_key(&text[offset..])
+            || (!has_answer && starts_with_misquoted_answer_key(&text[offset..]));
+        if !is_begun {
+            continue;
         }
-        rest = &rest[consumed..];
+        let (object, length) = lenient::parse_object(rest);
+        offset = offset.max(before.len() + length);
+
+        let is_part_of_broken = matches!(last, Some(Err(_)))
+            && (is_nested(before, &text[offset..])
+                || object.as_ref().is_ok_and(|object| !is_answer(object)));
+        if !is_part_of_broken {
+            last = Some(object);
+        }
     }
-    last
+    last.ok_or("it printed no JSON object")?
+        .map_err(|error| format!("its last JSON object is broken: {error}"))
+}
+
+fn is_answer(object: &Map<String, Value>) -> bool {
+    let mut keys = ANSWER_KEYS.iter();
+    keys.any(|key| AnswerObject(object).field(key).is_some())
+}
+
+/// Whether what lies between these texts is the value of a field, or an item of a list.
+fn is_nested(before: &str, after: &str) -> bool {
+    let before = before.trim_end();
+    let is_closed_in = after.trim_start().starts_with([',', ']', '}']);
+    before.ends_with("\":") || (before.ends_with([':', '[', ',']) && is_closed_in)
+}
+
+/// Whether a text starts like `result:` or `'result':`, as an answer does in other languages.
+fn starts_with_misquoted_answer_key(text: &str) -> bool {
+    let text = text.trim_start().trim_start_matches('\'');
+    let mut rests = ANSWER_KEYS.iter().filter_map(|key| text.strip_prefix(key));
+    rests.any(|rest| rest.trim_start_matches('\'').starts_with(':'))
 }
 
 /// Whether a text starts like `"name":`.
@@ -59,15 +83,6 @@ fn starts_with_key(text: &str) -> bool {
     };
     let closing_quote = key.bytes().take(MAX_KEY_BYTES).position(|b| b == b'"');
     closing_quote.is_some_and(|index| key[index + 1..].trim_start().starts_with(':'))
-}
-
-/// Returns the offset in a text at which parsing it failed.
-fn error_offset(text: &str, error: &serde_json::Error) -> usize {
-    let earlier_lines = text
-        .split_inclusive('\n')
-        .take(error.line().saturating_sub(1));
-    let line_start: usize = earlier_lines.map(str::len).sum();
-    text.ceil_char_boundary(line_start + error.column())
 }
 
 /// An object in an answer. A field is asked for by its letters in lower case, so `costusd` finds

@@ -6,6 +6,7 @@
 mod contract;
 mod findings;
 mod json;
+mod lenient;
 #[cfg(test)]
 mod tests;
 
@@ -76,7 +77,7 @@ fn read_reply(job: Job, object: AnswerObject, now: Time) -> Result<CallReply, St
     {
         let summary = object.long_text("summary");
         return Ok(CallReply::Fault(Failure {
-            resets_at: rate_limit_end(object, now),
+            resets_at: rate_limit_end(object, now).filter(|_| class == FailureClass::RateLimit),
             ..Failure::new(class, summary.unwrap_or_else(|| class.to_string()))
         }));
     }

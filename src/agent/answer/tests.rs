@@ -67,6 +67,42 @@ fn whatever_is_in_doubt_fails() {
 }
 
 #[test]
+fn a_raw_control_character_in_a_string_is_accepted() {
+    for raw in ["\n", "\r\n", "\t", "\u{1b}", "\0", "\n\n\t"] {
+        let output = PASSING.replace("Done {a}.", &format!(r#"One \"é\\{raw}two"#));
+        let Ok(CallReply::Answer(answer)) = reply(Job::Maker, &output) else {
+            panic!("{output}")
+        };
+        assert_eq!(answer.summary, r#"One "é\ two"#);
+    }
+    let after_a_cut = format!("{{\"summary\": \"cut\n{PASSING}");
+    assert_eq!(makers_result(&after_a_cut), Ok(NodeResult::Pass));
+}
+
+#[test]
+fn broken_json_is_called_so_and_no_part_of_it_is_taken_for_the_answer() {
+    for output in [
+        PASSING.replace("Done", r#"Said "hi""#),
+        PASSING.replace("Done", "One\n\"two\""),
+        PASSING.replace("Done", r#"It returns {"a": 1}"#),
+        PASSING.replace("Done", r"Matches \d"),
+        PASSING.replace(r#""PASS","#, r#""PASS""#),
+        PASSING.replace(r#""result""#, "result"),
+        PASSING.replace('"', "'"),
+        PASSING.replace("}}", "},}"),
+        format!(r#"{{"result": oops, "examples": [{PASSING}, {PASSING}]}}"#),
+        "{\"a\":\"\n".repeat(50_000),
+    ] {
+        let error = makers_result(&output).unwrap_err();
+        assert!(
+            error.starts_with("its last JSON object is broken") && !error.contains("control"),
+            "{error}: {}",
+            truncate(&output, 200)
+        );
+    }
+}
+
+#[test]
 fn every_class_is_known_by_its_names() {
     for &class in FailureClass::VARIANTS {
         let full_name = class.into_str();

@@ -10,9 +10,10 @@ use super::{
 };
 use crate::kernel::approach::{self, Approach, MAX_QUICK_TRIES};
 use crate::model::{Attempt, MAX_ATTEMPTS, ReworkCause, RunLog, Stage, TrackedFinding};
-use crate::rules::{contract, findings, proof};
+use crate::rules::{contract, findings, proof, red_base};
 use crate::sources::loop_file::LoopSection;
 
+const INTERRUPTED: &str = include_str!("templates/maker-interrupted.md");
 const CRITERIA_FIELD: &str = r#", "criteria": [{"id": <AC-1 onward>, "text": <what a user could observe>, "command": <one shell line that exits with 0 once it holds, or "manual">}]"#;
 const PROBE_FIELD: &str = r#", "probe": <what you ran, and what it printed>"#;
 const DEVIATION_FIELDS: &str = r#", "criterion": <its id, or null>, "replacement": <{"text": <text>, "command": <text>}, or null to drop it>"#;
@@ -32,6 +33,9 @@ pub fn maker(
         "The attempts before this one",
         &critique(log, attempt.stage),
     );
+    if attempt.inspection().is_some_and(|seen| seen.has_changed) {
+        prompt.section("This attempt was interrupted", INTERRUPTED);
+    }
     prompt.list(
         "The criteria as they were last proposed, of which you change only what you must",
         contract::draft(log, attempt)
@@ -132,11 +136,17 @@ fn add_background(
         prompt.section("Why the loop goes round again", &why);
     }
     if let Some(red) = log.base_check().filter(|exit| !exit.has_passed()) {
-        let text = format!(
+        let mut text = format!(
             "Before any of this run's work, {}:\n{}",
             red.headline(),
             quoted_end(&red.output, MAX_OUTPUT_BYTES)
         );
+        if red_base::observed_check(log).is_some() {
+            text += &format!(
+                "That is a finding of this loop, and not its failure. If you report it, give it the id {}.",
+                red_base::FINDING_ID
+            );
+        }
         prompt.section("The base is red", &text);
     }
     if attempt.round > 1 || attempt.stage.is_rework() {
@@ -186,11 +196,16 @@ fn rules(log: &RunLog, attempt: &Attempt, outputs: &Path) -> String {
         }
         _ => {}
     }
-    let nodes_checks = log.required_checks(attempt.stage);
+    let checks_at = |stage| {
+        let mut checks = log.required_checks(stage);
+        checks.retain(|check| Some(*check) != red_base::observed_check(log));
+        checks
+    };
+    let nodes_checks = checks_at(attempt.stage);
     for check in &nodes_checks {
         text += &format!("- This must then exit with 0: {check}\n");
     }
-    for check in log.required_checks(Stage::ExitCriteria) {
+    for check in checks_at(Stage::ExitCriteria) {
         if !nodes_checks.contains(&check) {
             text += &format!("- After the last node, this must exit with 0: {check}\n");
         }

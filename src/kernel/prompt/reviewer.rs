@@ -11,7 +11,7 @@ use crate::model::{
     Answer, Attempt, CommandExit, Debate, Job, ReworkCause, RunLog, Stage, TrackedFinding,
     list_some, truncate,
 };
-use crate::rules::{contract, findings, proof};
+use crate::rules::{red_base, contract, findings, proof};
 use crate::sources::loop_file::LoopSection;
 
 const LOOK_ONLY: &str = "Change no file and make no commit, or your verdict is void.";
@@ -230,6 +230,12 @@ fn add_evidence(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt) {
         .map(|check| check.exit)
         .chain(attempt.exits(Job::Criterion));
     let mut results: Vec<_> = exits.map(describe_exit).collect();
+    if let Some(exit) = red_base::standing_result(log, attempt) {
+        results.push(format!(
+            "On the base, which this loop only reports on and need not mend: {}",
+            describe_exit(exit)
+        ));
+    }
     let failing = match attempt.stage {
         Stage::Node(_) => Some(attempt),
         Stage::ExitCriteria => proof::failing_attempt(log),

@@ -106,7 +106,7 @@ fn assert_within_limits(log: &RunLog) {
             .iter()
             .filter(|call| call.end.is_some())
             .collect();
-        for limited_in_a_row in ended.split(|call| call.rate_limit().is_none()) {
+        for limited_in_a_row in ended.split(|call| call.interruption().is_none()) {
             assert!(limited_in_a_row.len() <= 1 + MAX_BACKOFFS + MAX_WAITS);
         }
     }

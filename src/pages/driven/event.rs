@@ -23,7 +23,13 @@ pub fn event(log: &RunLog, event: &Event) -> Option<String> {
             ..
         } => {
             let time = time.with_timezone(&Local).format("%F %T");
-            detail(log.attempt(*attempt)?, &format!("waits until {time}"))
+            let attempt = log.attempt(*attempt)?;
+            let text = if attempt.interruption().is_some_and(Failure::is_outage) {
+                format!("waits for the server until {time}")
+            } else {
+                format!("waits until {time}")
+            };
+            detail(attempt, &text)
         }
         Event::Called { call, .. } => {
             let (attempt, call) = log.call(*call)?;

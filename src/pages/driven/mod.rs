@@ -4,14 +4,14 @@
 mod event;
 mod rework;
 
-use chrono::TimeDelta;
+use chrono::{Local, TimeDelta};
 
 use super::launch::{self, field};
 use super::lists::{ending_words, outcome_mark};
 use super::{MAX_ROW_BYTES, Page, Role, span, tail};
 use crate::model::{
     Activity, ApprovalClass, Attempt, AttemptState, Call, Closing, DrivenState, DropCause, Ending,
-    Job, MAX_ATTEMPTS, ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count, duration,
+    Failure, Job, MAX_ATTEMPTS, ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count, duration,
     first_line, truncate,
 };
 pub use event::event;
@@ -115,7 +115,7 @@ pub(super) struct StageProgress {
     /// What is under way, the attempt and the tier, as in `reviewer · try 2/4 · mid`.
     /// It may be empty.
     pub status: String,
-    /// How long its calls have taken. During a rate limit it counts down, as in `-41s`.
+    /// How long its calls have taken. While a call waits it counts down, as in `-41s`.
     pub time: String,
 }
 
@@ -131,7 +131,7 @@ pub(super) fn progress(run: &Run, stage: Stage, now: Time) -> Option<StageProgre
     let mut tier = None;
     let time = match activity_at(run, stage) {
         Some(activity) if activity.since > now => {
-            parts.push("rate limited".into());
+            parts.push(describe_wait(latest, activity.since, now));
             format!("-{}", elapsed(now, activity.since))
         }
         Some(activity) => {
@@ -165,6 +165,18 @@ pub(super) fn progress(run: &Run, stage: Stage, now: Time) -> Option<StageProgre
         status: parts.join(" · "),
         time,
     })
+}
+
+/// Says what an attempt's next call waits for, and until when.
+fn describe_wait(attempt: &Attempt, until: Time, now: Time) -> String {
+    let is_soon = until - now < TimeDelta::hours(12);
+    let format = if is_soon { "%R" } else { "%a %R" };
+    let until = until.with_timezone(&Local).format(format);
+    if attempt.interruption().is_some_and(Failure::is_outage) {
+        format!("waits for the server until {until}")
+    } else {
+        format!("rate limited until {until}")
+    }
 }
 
 /// Shows what the stage's call has just printed. Nodes that run side by side share the room.
