@@ -11,6 +11,9 @@ use crate::record::schedules;
 /// A start counts as missed only after this long, since cron may be late and starting takes time.
 const GRACE_PERIOD: TimeDelta = TimeDelta::minutes(5);
 
+/// A start is recorded once its condition has answered, and that may be a whole build.
+const GRACE_PERIOD_WITH_CONDITION: TimeDelta = TimeDelta::hours(1);
+
 /// Returns the schedules whose repository `is_wanted`, and a problem for each unreadable schedule.
 pub fn read(
     state_dir: &Path,
@@ -39,10 +42,14 @@ pub fn read(
             None => schedule.added,
         };
         let due = schedule.when.after(waiting_since);
+        let grace_period = match schedule.condition {
+            Some(_) => GRACE_PERIOD_WITH_CONDITION,
+            None => GRACE_PERIOD,
+        };
         statuses.push(ScheduleStatus {
             repo,
             next: schedule.when.after(now),
-            missed: due.filter(|due| now - *due > GRACE_PERIOD),
+            missed: due.filter(|due| now - *due > grace_period),
             last: last_tick,
             schedule,
         });

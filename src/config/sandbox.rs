@@ -31,6 +31,12 @@ impl SandboxSettings {
             ports: self.ports.iter().copied().collect(),
         }
     }
+
+    /// Whether this table lets the variable in, for all repositories or for any one.
+    pub fn lets_in(&self, variable: &str) -> bool {
+        self.env.iter().any(|name| name == variable)
+            || self.repositories.values().any(|one| one.lets_in(variable))
+    }
 }
 
 impl Config {

@@ -1,6 +1,5 @@
 //! How a driver hands a call to `exec`, and what it records when the call comes back.
 
-use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -8,6 +7,7 @@ use fs_err as fs;
 
 use super::commands::ShellCall;
 use super::driver::Driver;
+use super::memory;
 use super::next::PlannedCall;
 use super::prompt::{self, ShownDiff};
 use super::review::{self, ReviewScope};
@@ -21,16 +21,11 @@ use crate::exec::{
 use crate::git::workspace::Workspace;
 use crate::model::{
     Attempt, CallEnd, CallId, CallReply, Event, Failure, FailureClass, Inspection, Job, LiveGate,
-    ObjectId, Question, RunId, Spent, Stage, Tier, Time, TrackedFinding,
+    ObjectId, Question, RunId, Spent, Stage, Tier, Time,
 };
 use crate::process::Mark;
-use crate::record::journal::Journal;
 use crate::record::{RepoStore, events, files};
-use crate::rules::findings;
 use crate::{Result, audit, clock};
-
-/// How many earlier runs the makers of a loop that remembers are told of.
-const REMEMBERED_RUNS: usize = 30;
 
 /// A call's event keeps this many of the gravest weakenings. The merge gate finds them all again.
 const MAX_WEAKENINGS: usize = 100;
@@ -271,10 +266,8 @@ impl<'a> Driver<'a> {
     ) -> Result<(String, Vec<String>)> {
         let log = &self.log;
         if job == Job::Maker {
-            return Ok((
-                prompt::maker(log, attempt, outputs, &self.remembered_findings()),
-                vec![],
-            ));
+            let remembered = memory::recall(self.context, self.run_dir.store(), log);
+            return Ok((prompt::maker(log, attempt, outputs, &remembered), vec![]));
         }
         let tree = workspace.staged()?;
         let diff_since = |since: &ObjectId| -> Result<ShownDiff> {
@@ -361,25 +354,6 @@ impl<'a> Driver<'a> {
             branch: self.log.spec.branch.clone(),
             call,
         }
-    }
-
-    /// What the loop's earlier runs found, newest first and each once, if the loop remembers.
-    fn remembered_findings(&self) -> Vec<TrackedFinding> {
-        if !self.log.definition().remembers {
-            return vec![];
-        }
-        let store = self.run_dir.store();
-        let journal = Journal::read(store);
-        let mut texts = HashSet::new();
-        events::runs_of_loop(
-            store,
-            journal.runs_started_before(&self.log.id),
-            self.log.id.loop_id(),
-        )
-        .take(REMEMBERED_RUNS)
-        .flat_map(|earlier| findings::track(&earlier))
-        .filter(|finding| texts.insert(finding.text.clone()))
-        .collect()
     }
 
     /// Records how a call ended. One that was cancelled stays open in the log, and is made again

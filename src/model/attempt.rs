@@ -87,6 +87,11 @@ impl Call {
         self.end.as_ref().map(|end| &end.reply)
     }
 
+    /// The limit of the agent's account that ended the call, if one did. A busy server is not that.
+    pub fn rate_limit(&self) -> Option<&Failure> {
+        self.interruption().filter(|failure| !failure.is_outage())
+    }
+
     /// The rate limit or the outage that ended the call, if one did. Such a call is made again.
     pub fn interruption(&self) -> Option<&Failure> {
         match self.reply()? {

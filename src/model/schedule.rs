@@ -30,6 +30,9 @@ pub struct Schedule {
     pub added: Time,
     #[serde(rename = "wish")]
     pub request: RunRequest,
+    /// With this shell line, a run starts only when it exits with 0.
+    #[serde(rename = "if", default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<String>,
     /// The environment variables that a run needs and cron does not set. None of them is a secret.
     pub variables: BTreeMap<String, String>,
 }
@@ -118,6 +121,31 @@ pub struct ScheduleTick {
     pub run: Option<RunId>,
     /// The reason why no run was started, if none was.
     pub skipped: Option<String>,
+    /// What the schedule's condition said, if it came to that.
+    #[serde(rename = "if", default, skip_serializing_if = "Option::is_none")]
+    pub condition: Option<ConditionTry>,
+}
+
+/// One run of a schedule's condition that came to an exit.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ConditionTry {
+    pub exit_code: i32,
+    /// The last line that it printed, with any token masked. It may be empty.
+    pub last_line: String,
+}
+
+impl ConditionTry {
+    /// From this code on, a shell says that it could not run a program, or that one was killed.
+    const FIRST_FAULT_CODE: i32 = 126;
+
+    pub fn says_yes(&self) -> bool {
+        self.exit_code == 0
+    }
+
+    /// A condition that says neither yes nor no has failed.
+    pub fn says_no(&self) -> bool {
+        (1..Self::FIRST_FAULT_CODE).contains(&self.exit_code)
+    }
 }
 
 /// A schedule as the board shows it.

@@ -44,6 +44,20 @@ pub fn one_line(text: &str) -> String {
         .join(" ")
 }
 
+/// Quotes a program's or an agent's output, so that it cannot pass for a part of a prompt.
+pub fn quoted(text: &str) -> String {
+    text.lines().map(|line| format!("> {line}\n")).collect()
+}
+
+/// Quotes the end of a command's output, where its cause and its counts are.
+pub fn quoted_end(output: &str, max_bytes: usize) -> String {
+    let start = output.ceil_char_boundary(output.len().saturating_sub(max_bytes));
+    match output[start..].split_once('\n') {
+        Some((_cut_line, rest)) if start > 0 => quoted(&format!("…\n{rest}")),
+        _ => quoted(&output[start..]),
+    }
+}
+
 /// Writes a number with its noun, as in `1 commit` or `2 commits`.
 pub fn count(number: usize, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };

@@ -41,6 +41,7 @@ use jail::Mount;
 use layer::{Layer, LayerNote};
 pub use sandbox::Sandbox;
 use shell::{Access, Place, Shell};
+pub use variables::{is_tool_place, is_tool_setting};
 
 /// Makes the rooms of one repository.
 #[derive(Clone)]

@@ -140,8 +140,8 @@ impl CleanRoom {
 
     fn is_on_short_list(&self, name: &str) -> bool {
         BASICS.contains(&name)
-            || TOOL_PLACES.contains(&name)
-            || TOOL_SETTINGS.contains(&&*name.to_ascii_uppercase())
+            || is_tool_place(name)
+            || is_tool_setting(name)
             || (!self.sandbox.is_confined() && CACHE_PLACES.contains(&name))
     }
 
@@ -227,4 +227,14 @@ impl CleanRoom {
             self.home().join(".local").starts_with(prefix) || prefix.join(".git").exists();
         (has_libraries && !is_private).then_some(prefix)
     }
+}
+
+/// Whether a variable only names a file or a folder that tools read.
+pub fn is_tool_place(name: &str) -> bool {
+    TOOL_PLACES.contains(&name)
+}
+
+/// Whether a variable chooses a tool's version, or where it gets packages.
+pub fn is_tool_setting(name: &str) -> bool {
+    TOOL_SETTINGS.contains(&&*name.to_ascii_uppercase())
 }

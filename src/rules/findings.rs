@@ -52,8 +52,8 @@ pub fn track(log: &RunLog) -> Vec<TrackedFinding> {
             tracker.apply_ruling(&ruling.kind);
         }
         if !attempt.is_rolled_back {
-            tracker.note_red_base(log, attempt);
             tracker.follow_attempt(attempt, log.started);
+            tracker.note_red_base(log, attempt);
         }
     }
     for ruling in rulings {
@@ -248,18 +248,26 @@ impl Tracker {
         });
     }
 
-    /// A red base is raised after the last node, when the makers have had their say.
+    /// A red base is a fact. So it is raised once the agents have had their say, and none of them
+    /// can close it.
     fn note_red_base(&mut self, log: &RunLog, attempt: &Attempt) {
-        if attempt.stage == Stage::ExitCriteria
-            && let Some(reported) = red_base::finding(log, &self.findings)
-        {
-            let mention = Mention {
-                attempt,
-                at: log.started,
-                speaker: Speaker::Observer,
-            };
-            self.take_report(&reported, mention);
+        if attempt.stage != Stage::ExitCriteria {
+            return;
         }
+        let Some(reported) = red_base::finding(log) else {
+            return;
+        };
+        let mut open = self.findings.iter_mut().filter(|finding| finding.is_open());
+        if let Some(raised) = open.find(|finding| red_base::has_its_id(finding)) {
+            raised.work = raised.work.take().or(reported.work);
+            return;
+        }
+        let mention = Mention {
+            attempt,
+            at: log.started,
+            speaker: Speaker::Observer,
+        };
+        self.take_report(&reported, mention);
     }
 
     fn follow_attempt(&mut self, attempt: &Attempt, run_started: Time) {
@@ -414,6 +422,7 @@ fn open_finding(id: String, text: &str, stage: Stage, raised_at: Time) -> Tracke
         location: None,
         domain: None,
         advice: Advice::default(),
+        work: None,
         stage,
         raised_at,
         closed: None,
@@ -484,6 +493,9 @@ fn update_details(finding: &mut TrackedFinding, reported: &ReportedFinding, ment
         .min();
     replace_if_given(&mut finding.location, reported.location.as_ref());
     finding.tag = reported.tag.unwrap_or(finding.tag);
+    if reported.work.is_some() {
+        finding.work.clone_from(&reported.work);
+    }
     if reported.tag == Some(FindingTag::EnvLimit) && finding.is_open() {
         finding.limit_seen_in.push(mention.attempt.id);
     }

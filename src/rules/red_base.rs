@@ -2,18 +2,22 @@
 //! is one of its findings and not its failure.
 
 use crate::model::{
-    Attempt, CommandExit, ReportedFinding, RunLog, Severity, Stage, TrackedFinding, one_line,
+    Attempt, CommandExit, ProposedWork, quoted_end, ReportedFinding, RunLog, Severity, Stage, TrackedFinding, one_line,
     truncate,
 };
 
 /// The id of the finding for a red base.
 pub const FINDING_ID: &str = "RED-BASE";
 
+const REPAIR_LOOP: &str = "repair-ci";
+
 const MAX_COMMAND_BYTES: usize = 400;
+const MAX_OUTPUT_BYTES: usize = 1_200;
 
 /// A finding is about the red base if it says that one of these fails.
-const SUBJECTS: [&str; 10] = [
-    "test", "tests", "suite", "check", "checks", "build", "ci", "main", "master", "base",
+/// "Check" is not among them, since "the login check fails open" is no such finding.
+const SUBJECTS: [&str; 8] = [
+    "test", "tests", "suite", "build", "ci", "main", "master", "base",
 ];
 const WORDS_FOR_FAILS: [&str; 4] = ["fail", "fails", "red", "broken"];
 
@@ -45,35 +49,44 @@ fn failed_check(log: &RunLog) -> Option<&CommandExit> {
     log.base_check().filter(|exit| exit.has_run_and_failed())
 }
 
-/// Makes the finding for a read-only loop's red base, unless one of `findings` already says so.
-pub fn finding(log: &RunLog, findings: &[TrackedFinding]) -> Option<ReportedFinding> {
+/// Makes the finding for a read-only loop's red base, with the run that would mend it.
+pub fn finding(log: &RunLog) -> Option<ReportedFinding> {
     let exit = failed_check(log)?;
-    let mut open = findings.iter().filter(|finding| finding.is_open());
-    if open.any(|finding| is_reported_by(log, finding)) {
-        return None;
+    let base = &log.spec.start.from;
+    let command = one_line(&exit.command);
+    let command = truncate(&command, MAX_COMMAND_BYTES);
+    let mut task = format!("Make `{command}` pass on {base}");
+    if !exit.output.is_empty() {
+        let output = quoted_end(&exit.output, MAX_OUTPUT_BYTES);
+        task += &format!("\n\nIt last printed:\n\n{}", output.trim_end());
     }
-    let text = format!(
-        "{} is red: `{}` {}",
-        log.spec.start.from,
-        truncate(&one_line(&exit.command), MAX_COMMAND_BYTES),
-        exit.status
-    );
     Some(ReportedFinding {
         id: Some(FINDING_ID.into()),
         severity: Some(Severity::High),
-        ..ReportedFinding::open(text)
+        work: Some(ProposedWork {
+            loop_name: Some(REPAIR_LOOP.into()),
+            task: Some(task),
+            // Every other run's check fails until this is done.
+            rank: Some(1),
+        }),
+        ..ReportedFinding::open(format!("{base} is red: `{command}` {}", exit.status))
     })
+}
+
+/// Whether the finding has the red base's id. A second agent's gets a suffix.
+pub fn has_its_id(finding: &TrackedFinding) -> bool {
+    finding.id.starts_with(FINDING_ID)
 }
 
 /// Whether the base of a read-only loop is red, and this finding says so.
 pub fn is_reported_by(log: &RunLog, finding: &TrackedFinding) -> bool {
     failed_check(log).is_some_and(|exit| {
-        finding.id.starts_with(FINDING_ID) || says_that_it_fails(&finding.text, &exit.command)
+        has_its_id(finding) || says_that_it_fails(&finding.text, &exit.command)
     })
 }
 
 fn says_that_it_fails(text: &str, command: &str) -> bool {
-    let text = text.replace(command, " check ").to_lowercase();
+    let text = text.replace(command, " build ").to_lowercase();
     let text = text
         .replace("is failing", "fails")
         .replace("are failing", "fail");
@@ -100,6 +113,7 @@ mod tests {
             ("Main is red", true),
             ("A failing test in cart.py", true),
             ("No test covers failing payments", false),
+            ("The login check fails open", false),
             ("The upload fails for large files", false),
             ("`make verify` is missing from the README", false),
         ] {

@@ -1,7 +1,11 @@
 //! The real Claude Code and Codex, against a mock of their APIs.
 
+use std::net::{Ipv4Addr, SocketAddrV4};
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
+use rustix::net::{AddressFamily, SocketType, bind, getsockname, socket};
 use rustix::process::{Pid, Signal, kill_process};
 
 use serde_json::json;
@@ -36,6 +40,9 @@ with_each!(
     without_a_sandbox_only_reading_and_the_check_go_unasked,
     a_cap_stops_it_in_mid_node,
     a_rate_limit_is_waited_out_and_a_bad_login_is_not,
+    an_outage_is_waited_out_uncounted,
+    a_server_that_is_down_is_waited_for,
+    a_bad_request_is_no_outage_whatever_numbers_it_quotes,
     it_is_stopped_or_killed_and_resumed,
     an_installed_hook_guards_the_operators_own_agent,
 );
@@ -308,6 +315,64 @@ fn a_rate_limit_is_waited_out_and_a_bad_login_is_not(vendor: &str) {
             .count(),
         1
     );
+}
+
+fn an_outage_is_waited_out_uncounted(vendor: &str) {
+    // Claude Code tries several times in one call, so the outage lasts until a call has failed.
+    for (name, fault) in [
+        ("500", Step::Refuse(500)),
+        ("503", Step::Refuse(503)),
+        ("529", Step::Refuse(529)),
+        ("at capacity", Step::Overload),
+        ("hung up", Step::HangUp),
+        ("broken off", Step::BreakOff),
+    ] {
+        let is_over = Arc::new(AtomicBool::new(false));
+        let is_over_for_mock = is_over.clone();
+        let script = move |turn, before| match (turn, before) {
+            (0, 0) => run("echo kept >work.txt"),
+            _ if is_over_for_mock.load(Ordering::SeqCst) => Step::Answer,
+            _ => fault.clone(),
+        };
+        let (sandbox, mock) = Sandbox::with_agents(&[vendor], &["One"], script);
+        let mut driver = sandbox.drive_behind();
+        eventually(name, || has_met_outage(&sandbox));
+        is_over.store(true, Ordering::SeqCst);
+
+        assert_eq!(driver.code(), Some(0), "{name}");
+        assert_eq!(sandbox.metric("retry_count"), "0", "{name}");
+        assert_eq!(sandbox.on_branch("work.txt"), "kept", "{name}");
+        assert!(mock.was_told("This attempt was interrupted"), "{name}");
+    }
+}
+
+fn has_met_outage(sandbox: &Sandbox) -> bool {
+    let files = std::fs::read_dir(sandbox.journal_path().with_file_name("events"));
+    let mut files = files.into_iter().flatten().flatten();
+    files.any(|file| sandbox.read(file.path()).contains(r#""cause":"outage""#))
+}
+
+fn a_server_that_is_down_is_waited_for(vendor: &str) {
+    let (mut sandbox, _) = Sandbox::with_agents(&[vendor], &["One"], in_turn(&[]));
+    // A socket that is bound and does not listen refuses every connection.
+    let down = socket(AddressFamily::INET, SocketType::STREAM, None).unwrap();
+    bind(&down, &SocketAddrV4::new(Ipv4Addr::LOCALHOST, 0)).unwrap();
+    let address = SocketAddrV4::try_from(getsockname(&down).unwrap()).unwrap();
+    sandbox.set_env("ANTHROPIC_BASE_URL", format!("http://{address}"));
+    let codex = sandbox.home.join(".codex/config.toml");
+    let settings = sandbox.read(&codex).replace("base_url", "# base_url");
+    sandbox.write(&codex, format!("{settings}base_url = \"http://{address}/v1\"\n"));
+
+    let _driver = sandbox.drive_behind();
+    eventually("the outage", || has_met_outage(&sandbox));
+    assert_eq!(sandbox.gate_kinds(), "");
+    sandbox.loopdeck(&["stop", LOOP]).succeeded();
+}
+
+fn a_bad_request_is_no_outage_whatever_numbers_it_quotes(vendor: &str) {
+    let (sandbox, _) = Sandbox::with_agents(&[vendor], &["One"], |_, _| Step::Refuse(400));
+    sandbox.drive(&[]).exited(3, "HALTED-Tool Failure");
+    assert!(!has_met_outage(&sandbox));
 }
 
 fn it_is_stopped_or_killed_and_resumed(vendor: &str) {
