@@ -11,8 +11,8 @@ use crate::disk::FileLock;
 use crate::kernel::launch::{self, LaunchPlan};
 use crate::log::OrLog;
 use crate::model::{
-    CapReached, CapScope, ConditionTry, CronTime, Fingerprint, Origin, RepoIndex, RunId, RunRequest, RunState,
-    Schedule, ScheduleTick, one_line, truncate,
+    CapReached, CapScope, ConditionTry, CronTime, Fingerprint, Origin, RepoIndex, RunId,
+    RunRequest, RunState, Schedule, ScheduleTick, one_line, truncate,
 };
 use crate::notice::{Notice, NoticeSubject};
 use crate::process::crontab::{self, Crontab};
@@ -252,7 +252,10 @@ fn request_if_met(
         let cause = format!("its condition failed with exit code {}", answer.exit_code);
         return Err(Skip::Fault(Error::new(cause)));
     }
-    if !ScheduleFiles::of(&config.state_dir, &schedule.id).0.exists() {
+    if !ScheduleFiles::of(&config.state_dir, &schedule.id)
+        .0
+        .exists()
+    {
         return Err(Skip::Ordinary(Error::new("it was removed meanwhile")));
     }
     Ok(RunRequest {

@@ -297,9 +297,19 @@ mod tests {
         let blame = r#"{"type":"assistant","error":"server_error"}"#;
         for (before, status, message, is_outage) in [
             (blame, "500", "API Error: 500 expected 401 items", true),
-            (blame, "null", "API Error: Connection to the API was lost", true),
+            (
+                blame,
+                "null",
+                "API Error: Connection to the API was lost",
+                true,
+            ),
             ("", "408", "API Error: 408", true),
-            ("", "null", "API returned an empty or malformed response", true),
+            (
+                "",
+                "null",
+                "API returned an empty or malformed response",
+                true,
+            ),
             ("", "400", "API Error: 400 at line 503", false),
             ("", "null", "The response exceeded 500 output tokens", false),
         ] {
@@ -307,7 +317,11 @@ mod tests {
                 r#"{{"type":"result","is_error":true,"api_error_status":{status},"result":"{message}"}}"#
             );
             let failure = failure_after(&Claude, &[before, &result]);
-            assert_eq!((failure.class, failure.is_outage()), (Tool, is_outage), "{message}");
+            assert_eq!(
+                (failure.class, failure.is_outage()),
+                (Tool, is_outage),
+                "{message}"
+            );
         }
     }
 

@@ -234,17 +234,39 @@ mod tests {
     #[test]
     fn a_server_error_or_a_lost_connection_is_an_outage() {
         for (message, is_outage) in [
-            ("We’re currently experiencing high demand, which may cause errors.", true),
-            ("Selected model is at capacity. Please try a different model.", true),
-            ("unexpected status 502 Bad Gateway: expected 401 items", true),
-            ("stream disconnected before completion: Request ID 401-429", true),
-            ("stream disconnected before completion: Incomplete response returned", false),
-            (r#"{"error": {"message": "line 429 has status 503"}}"#, false),
+            (
+                "We’re currently experiencing high demand, which may cause errors.",
+                true,
+            ),
+            (
+                "Selected model is at capacity. Please try a different model.",
+                true,
+            ),
+            (
+                "unexpected status 502 Bad Gateway: expected 401 items",
+                true,
+            ),
+            (
+                "stream disconnected before completion: Request ID 401-429",
+                true,
+            ),
+            (
+                "stream disconnected before completion: Incomplete response returned",
+                false,
+            ),
+            (
+                r#"{"error": {"message": "line 429 has status 503"}}"#,
+                false,
+            ),
             ("cannot parse line 429: expected 401 items", false),
         ] {
             let line = json!({"type": "turn.failed", "error": {"message": message}}).to_string();
             let failure = failure_after(&Codex, &[&line]);
-            assert_eq!((failure.class, failure.is_outage()), (Tool, is_outage), "{message}");
+            assert_eq!(
+                (failure.class, failure.is_outage()),
+                (Tool, is_outage),
+                "{message}"
+            );
         }
     }
 

@@ -241,7 +241,11 @@ mod tests {
             (1, "SyntaxError at line 503", false),
             (1, "AssertionError: expected status 500, got 200", false),
             (1, "HTTP 401 Unauthorized", false),
-            (1, "connection refused\nstarted it\nran the tests\npanic", false),
+            (
+                1,
+                "connection refused\nstarted it\nran the tests\npanic",
+                false,
+            ),
         ] {
             let outage = outage_of_command(code, output);
             assert_eq!(outage.is_some(), is_outage, "{output}");

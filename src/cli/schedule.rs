@@ -19,7 +19,9 @@ use crate::actions::{cron, schedule};
 use crate::board::{self, Project};
 use crate::config::Config;
 use crate::kernel::launch::loop_named;
-use crate::model::{ConditionTry, CronTime, Problem, RunId, RunRequest, Schedule, ScheduleStatus, Time};
+use crate::model::{
+    ConditionTry, CronTime, Problem, RunId, RunRequest, Schedule, ScheduleStatus, Time,
+};
 use crate::pages::{self, Role, span};
 use crate::process::crontab::Crontab;
 use crate::record::schedules::ScheduleFiles;
@@ -87,7 +89,11 @@ fn parse_cron(text: &str) -> Result<CronTime> {
 
 pub fn run(repos: &RepoSelection, command: ScheduleCommand) -> Result<ExitCode> {
     match command {
-        ScheduleCommand::Add { request, when, condition } => {
+        ScheduleCommand::Add {
+            request,
+            when,
+            condition,
+        } => {
             let project = repos.project()?;
             add(
                 &project,
@@ -115,7 +121,12 @@ pub fn run(repos: &RepoSelection, command: ScheduleCommand) -> Result<ExitCode> 
     Ok(ExitCode::SUCCESS)
 }
 
-fn add(project: &Project, request: RunRequest, when: CronTime, condition: Option<String>) -> Result<()> {
+fn add(
+    project: &Project,
+    request: RunRequest,
+    when: CronTime,
+    condition: Option<String>,
+) -> Result<()> {
     let now = clock::now();
     let (schedule, plan) = schedule::add(project, request, when, condition)?;
     let status = ScheduleStatus {
@@ -263,7 +274,10 @@ impl<'a> ScheduleJson<'a> {
             r#if: schedule.condition.as_deref(),
             next: status.next,
             tried_at: status.last.as_ref().map(|tick| tick.at),
-            if_result: status.last.as_ref().and_then(|tick| tick.condition.as_ref()),
+            if_result: status
+                .last
+                .as_ref()
+                .and_then(|tick| tick.condition.as_ref()),
             last_run: status.last.as_ref().and_then(|tick| tick.run.as_ref()),
             skipped_at,
             skipped,

@@ -173,7 +173,9 @@ fn outage_behind(
         answer => answer.is_ok(),
     };
     match status {
-        CommandStatus::Code(code @ 1..) if !has_answered => outage_of_command(code, &finished.output),
+        CommandStatus::Code(code @ 1..) if !has_answered => {
+            outage_of_command(code, &finished.output)
+        }
         _ => None,
     }
 }

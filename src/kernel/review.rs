@@ -56,7 +56,8 @@ pub fn is_due(log: &RunLog, attempt: &Attempt) -> bool {
 pub fn wants_final_review(log: &RunLog, exit_attempt: &Attempt) -> bool {
     let definition = log.definition();
     // A red base is a fact, which needs no second opinion.
-    let is_in_doubt = |finding: &TrackedFinding| finding.is_active() && finding.id != red_base::FINDING_ID;
+    let is_in_doubt =
+        |finding: &TrackedFinding| finding.is_active() && finding.id != red_base::FINDING_ID;
     definition.review == ReviewPolicy::Final
         && definition.agent_nodes() > 0
         && (!exit_attempt.is_empty || findings::track(log).iter().any(is_in_doubt))

@@ -151,13 +151,15 @@ pub fn timing_of_next_call(attempt: &Attempt, backoff: TimeDelta) -> CallTiming<
         return CallTiming::Now;
     };
     if !last.is_outage() {
-        let limits = in_a_row.iter().filter(|(_, failure, _)| !failure.is_outage());
+        let limits = in_a_row
+            .iter()
+            .filter(|(_, failure, _)| !failure.is_outage());
         return after_rate_limit(last, met_at, limits.count() - 1, backoff);
     }
 
-    let outages = in_a_row
-        .iter()
-        .take_while(|(index, failure, _)| failure.is_outage() && *index >= attempt.calls_before_resume);
+    let outages = in_a_row.iter().take_while(|(index, failure, _)| {
+        failure.is_outage() && *index >= attempt.calls_before_resume
+    });
     let Some(earlier_outages) = outages.count().checked_sub(1) else {
         return CallTiming::Now;
     };

@@ -205,7 +205,10 @@ impl Attempt {
 
     /// The rate limit or the outage that ended the last of its calls to have ended, if one did.
     pub fn interruption(&self) -> Option<&Failure> {
-        self.calls.iter().rfind(|call| call.end.is_some())?.interruption()
+        self.calls
+            .iter()
+            .rfind(|call| call.end.is_some())?
+            .interruption()
     }
 
     pub fn failure(&self) -> Option<&Failure> {

@@ -9,8 +9,8 @@ use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
     Act, AttemptId, BaseMerge, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt,
-    Failure, Fingerprint, LoopDef, ObjectId, Proof, RunId, Spent, Stage, TestChanges, Tier, Time, Weakening,
-    title_of,
+    Failure, Fingerprint, LoopDef, ObjectId, Proof, RunId, Spent, Stage, TestChanges, Tier, Time,
+    Weakening, title_of,
 };
 
 /// This stands for the hidden check's command wherever a result is kept or shown.

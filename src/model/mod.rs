@@ -88,7 +88,9 @@ pub use reply::{
 };
 pub use reported_finding::{Advice, FindingStatus, FindingTag, ReportedFinding};
 pub use run::{Activity, Controls, DrivenState, Flag, FlagKind, Node, Place, Run, RunState};
-pub use run_log::{MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, Settled, Settlement, UndoableDecision};
+pub use run_log::{
+    MAX_ATTEMPTS, MAX_ROUNDS, Ruling, RulingKind, RunLog, Settled, Settlement, UndoableDecision,
+};
 pub use run_request::RunRequest;
 pub use sandbox::{Allowance, Confinement};
 pub use schedule::{ConditionTry, CronTime, Schedule, ScheduleStatus, ScheduleTick};
@@ -97,7 +99,8 @@ pub use stage::{BaseMerge, Rework, ReworkCause, Stage};
 pub use suggestion::{ProposedWork, Suggestion};
 pub use test_counts::TestCounts;
 pub use text::{
-    count, duration, first_line, is_unsafe, list_some, one_line, quoted, quoted_end, score, title_of, truncate,
+    count, duration, first_line, is_unsafe, list_some, one_line, quoted, quoted_end, score,
+    title_of, truncate,
 };
 pub use tracked_finding::{FindingClosure, Hold, TrackedFinding};
 pub use weakening::{Audit, Weakening, WeakeningKind, is_test_file};

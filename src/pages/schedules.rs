@@ -25,7 +25,10 @@ pub fn last_skip(status: &ScheduleStatus) -> Option<(Time, String)> {
 
 /// A condition that says no is what the operator hopes for, and no cause for a warning.
 fn skip_to_warn_of(status: &ScheduleStatus) -> Option<(Time, String)> {
-    let answer = status.last.as_ref().and_then(|tick| tick.condition.as_ref());
+    let answer = status
+        .last
+        .as_ref()
+        .and_then(|tick| tick.condition.as_ref());
     if status.missed.is_none() && answer.is_some_and(ConditionTry::says_no) {
         return None;
     }
@@ -163,7 +166,11 @@ pub fn entry(page: &mut Page, status: &ScheduleStatus, now: Time) {
     if let Some(last_tick) = &status.last
         && let Some(answer) = &last_tick.condition
     {
-        let text = format!("{}: {}", weekday_and_time(last_tick.at), describe_answer(answer));
+        let text = format!(
+            "{}: {}",
+            weekday_and_time(last_tick.at),
+            describe_answer(answer)
+        );
         field(page, "tried", &text, Role::Text);
     }
     if let Some((skipped_at, why)) = skip_to_warn_of(status) {

@@ -2,8 +2,8 @@
 //! is one of its findings and not its failure.
 
 use crate::model::{
-    Attempt, CommandExit, ProposedWork, quoted_end, ReportedFinding, RunLog, Severity, Stage, TrackedFinding, one_line,
-    truncate,
+    Attempt, CommandExit, ProposedWork, ReportedFinding, RunLog, Severity, Stage, TrackedFinding,
+    one_line, quoted_end, truncate,
 };
 
 /// The id of the finding for a red base.
@@ -80,9 +80,8 @@ pub fn has_its_id(finding: &TrackedFinding) -> bool {
 
 /// Whether the base of a read-only loop is red, and this finding says so.
 pub fn is_reported_by(log: &RunLog, finding: &TrackedFinding) -> bool {
-    failed_check(log).is_some_and(|exit| {
-        has_its_id(finding) || says_that_it_fails(&finding.text, &exit.command)
-    })
+    failed_check(log)
+        .is_some_and(|exit| has_its_id(finding) || says_that_it_fails(&finding.text, &exit.command))
 }
 
 fn says_that_it_fails(text: &str, command: &str) -> bool {
@@ -117,7 +116,11 @@ mod tests {
             ("The upload fails for large files", false),
             ("`make verify` is missing from the README", false),
         ] {
-            assert_eq!(says_that_it_fails(text, "make verify"), is_reported, "{text}");
+            assert_eq!(
+                says_that_it_fails(text, "make verify"),
+                is_reported,
+                "{text}"
+            );
         }
     }
 }

@@ -361,7 +361,10 @@ fn a_server_that_is_down_is_waited_for(vendor: &str) {
     sandbox.set_env("ANTHROPIC_BASE_URL", format!("http://{address}"));
     let codex = sandbox.home.join(".codex/config.toml");
     let settings = sandbox.read(&codex).replace("base_url", "# base_url");
-    sandbox.write(&codex, format!("{settings}base_url = \"http://{address}/v1\"\n"));
+    sandbox.write(
+        &codex,
+        format!("{settings}base_url = \"http://{address}/v1\"\n"),
+    );
 
     let _driver = sandbox.drive_behind();
     eventually("the outage", || has_met_outage(&sandbox));

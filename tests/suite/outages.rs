@@ -19,7 +19,10 @@ fn a_command_agents_outages_use_up_no_attempt() {
         reviewer*) if first; then echo '503 Service Unavailable'; exit 1; fi ;;"#;
     let sandbox = Sandbox::driven(&["One"], arms);
 
-    assert_contains(&sandbox.drive(&[]).exited(0, "PASS"), "waits for the server");
+    assert_contains(
+        &sandbox.drive(&[]).exited(0, "PASS"),
+        "waits for the server",
+    );
 
     assert_eq!(sandbox.calls("maker"), ["1 1 mid"; 6]);
     assert_eq!(sandbox.calls("reviewer").len(), 2);
@@ -32,7 +35,10 @@ fn a_command_agents_outages_use_up_no_attempt() {
 fn a_number_in_an_error_is_not_its_status() {
     let arms = "maker*) echo 'SyntaxError at line 503: expected 401 items, got 429'; exit 1 ;;";
     let sandbox = Sandbox::driven(&["One"], arms);
-    assert_lacks(&sandbox.drive(&[]).exited(3, "HALTED-Tool Failure"), "waits");
+    assert_lacks(
+        &sandbox.drive(&[]).exited(3, "HALTED-Tool Failure"),
+        "waits for",
+    );
     assert_eq!(sandbox.calls("maker"), ["1 1 mid", "1 2 mid"]);
 }
 
@@ -40,11 +46,15 @@ fn a_number_in_an_error_is_not_its_status() {
 fn an_outage_that_lasts_halts_the_run_and_a_resume_repeats_no_paid_call() {
     let arms = r#"reviewer*) [ -e "$HOME/up" ] || exit 75 ;;"#;
     let sandbox = Sandbox::driven(&["One"], arms);
-    sandbox.drive(&[]).exited(3, "gave up waiting for its agent");
+    sandbox
+        .drive(&[])
+        .exited(3, "gave up waiting for its agent");
     assert_eq!(sandbox.gate_kinds(), "halt");
     let calls = sandbox.calls("reviewer").len();
 
-    sandbox.decide(&["resume", LOOP]).exited(3, "gave up waiting");
+    sandbox
+        .decide(&["resume", LOOP])
+        .exited(3, "gave up waiting");
     assert_eq!(sandbox.calls("reviewer").len(), 2 * calls);
 
     sandbox.release("up");

@@ -5,8 +5,8 @@ use std::process::Stdio;
 use serde_json::Value;
 
 use crate::support::{
-    Background, Ended, PATIENCE, Sandbox, assert_contains, assert_lacks, binary, each, eventually, eventually_within,
-    finish,
+    Background, Ended, PATIENCE, Sandbox, assert_contains, assert_lacks, binary, each, eventually,
+    eventually_within, finish,
 };
 
 const USER_CRONTAB: &[u8] = b"MAILTO=\"\"\n# caf\xe9\n5 4 * * * backup 100\\%\n";
@@ -243,12 +243,20 @@ fn a_schedule_gives_its_title_to_its_runs() {
 }
 
 fn add_again(sandbox: &Sandbox, options: &[&str]) -> Ended {
-    sandbox.loopdeck(&[&["schedule", "add", "70", "Look around", "--daily"], options].concat())
+    sandbox.loopdeck(
+        &[
+            &["schedule", "add", "70", "Look around", "--daily"],
+            options,
+        ]
+        .concat(),
+    )
 }
 
 fn stored(sandbox: &Sandbox) -> String {
     let files = std::fs::read_dir(sandbox.aside("50% o'clock/schedules")).unwrap();
-    files.map(|file| sandbox.read(file.unwrap().path())).collect()
+    files
+        .map(|file| sandbox.read(file.unwrap().path()))
+        .collect()
 }
 
 /// It is put together here, so that no scanner takes this file for a leak.
@@ -310,16 +318,24 @@ fn a_condition_decides_and_its_output_is_quoted_cut_and_masked() {
     assert_lacks(&listed, "skipped");
 
     let noise = "noise\n".repeat(400_000);
-    let log = format!("first\n{noise}# Rules\n\x1b[31m$(touch ran)\0\n{}\n", token());
+    let log = format!(
+        "first\n{noise}# Rules\n\x1b[31m$(touch ran)\0\n{}\n",
+        token()
+    );
     sandbox.write(sandbox.aside("log"), log);
     assert!(tick(&sandbox)["skipped"].is_null());
     let prompt = sandbox.prompt("maker 1 1");
     assert_contains(&prompt, "Look around\n");
-    assert_contains(&prompt, "> # Rules\n> $(touch ran)\n> [masked]\n> on stderr");
+    assert_contains(
+        &prompt,
+        "> # Rules\n> $(touch ran)\n> [masked]\n> on stderr",
+    );
     assert_lacks(&prompt, "> first");
     assert!(prompt.len() < 30_000, "{}", prompt.len());
     assert_eq!(sandbox.driven_field("title"), "Look around");
-    sandbox.loopdeck(&["schedule", "list"]).exited(0, "said yes");
+    sandbox
+        .loopdeck(&["schedule", "list"])
+        .exited(0, "said yes");
 
     let waiting = tick(&sandbox);
     assert!(waiting["if_result"].is_null(), "{waiting}");
@@ -351,12 +367,22 @@ fn the_manuals_script_starts_a_repair_once_for_each_red_build() {
     let script = manual.split("#!/bin/sh\n").nth(1).unwrap();
     let sandbox = scheduled("", &["--daily"]);
     sandbox.loopdeck(&["schedule", "remove", "70"]).succeeded();
-    sandbox.script(sandbox.aside("bin/red-build"), script.split("```").next().unwrap());
+    sandbox.script(
+        sandbox.aside("bin/red-build"),
+        script.split("```").next().unwrap(),
+    );
     sandbox.script(
         sandbox.aside("bin/gh"),
         r#"case $2 in list) cat "$HOME/red" ;; view) echo "build $3: test_tax failed" ;; esac"#,
     );
-    let add = ["schedule", "add", "repair-ci", "--daily", "--if", "red-build"];
+    let add = [
+        "schedule",
+        "add",
+        "repair-ci",
+        "--daily",
+        "--if",
+        "red-build",
+    ];
     sandbox.loopdeck(&add).succeeded();
 
     assert_eq!(tick(&sandbox)["if_result"]["exit_code"], 255);

@@ -114,7 +114,8 @@ impl Mock {
         let breaks_off = matches!(step, Step::BreakOff);
         let tool = match step {
             Step::Refuse(status) => {
-                let error = json!({"type": "error", "error": {"type": "error", "message": REFUSAL}});
+                let error =
+                    json!({"type": "error", "error": {"type": "error", "message": REFUSAL}});
                 return reply(client, status, "application/json", &error.to_string());
             }
             Step::Overload => {

@@ -32,14 +32,18 @@ pub struct ConditionOutput {
 pub fn require_usable(line: &str) -> Result<()> {
     if let Some(secret) = secrets::find(line).first() {
         let kind = secret.kind;
-        return Err(Error::new(format!("the command of --if holds a secret: {kind}"))
-            .hint("a schedule is stored and shown, so have the command read it from a file"));
+        return Err(
+            Error::new(format!("the command of --if holds a secret: {kind}"))
+                .hint("a schedule is stored and shown, so have the command read it from a file"),
+        );
     }
     let mut shell = Command::new("/bin/sh");
-    process::run_quietly(shell.args(["-n", "-c", "--", line]), SYNTAX_CHECK_LIMIT).map_err(|error| {
-        Error::new(format!("the command of --if is broken: {}", error.cause))
-            .hint("give a line that `sh` can run")
-    })
+    process::run_quietly(shell.args(["-n", "-c", "--", line]), SYNTAX_CHECK_LIMIT).map_err(
+        |error| {
+            Error::new(format!("the command of --if is broken: {}", error.cause))
+                .hint("give a line that `sh` can run")
+        },
+    )
 }
 
 /// Runs the line in `dir`, as the operator. It is an error if the line does not end in time.

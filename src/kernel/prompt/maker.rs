@@ -16,7 +16,8 @@ use crate::sources::loop_file::LoopSection;
 
 const INTERRUPTED: &str = include_str!("templates/maker-interrupted.md");
 const CRITERIA_FIELD: &str = r#", "criteria": [{"id": <AC-1 onward>, "text": <what a user could observe>, "command": <one shell line that exits with 0 once it holds, or "manual">}]"#;
-const WORK_FIELDS: &str = r#", "loop": <a loop's name or null>, "task": <text or null>, "rank": <1 onward, or null>"#;
+const WORK_FIELDS: &str =
+    r#", "loop": <a loop's name or null>, "task": <text or null>, "rank": <1 onward, or null>"#;
 const PROBE_FIELD: &str = r#", "probe": <what you ran, and what it printed>"#;
 const DEVIATION_FIELDS: &str = r#", "criterion": <its id, or null>, "replacement": <{"text": <text>, "command": <text>}, or null to drop it>"#;
 

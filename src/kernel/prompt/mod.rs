@@ -224,4 +224,3 @@ fn describe_criterion(criterion: &Criterion) -> String {
         None => format!("{id}: {text} (manual)"),
     }
 }
-

@@ -11,7 +11,7 @@ use crate::model::{
     Answer, Attempt, CommandExit, Debate, Job, ReworkCause, RunLog, Stage, TrackedFinding,
     list_some, truncate,
 };
-use crate::rules::{red_base, contract, findings, proof};
+use crate::rules::{contract, findings, proof, red_base};
 use crate::sources::loop_file::LoopSection;
 
 const LOOK_ONLY: &str = "Change no file and make no commit, or your verdict is void.";

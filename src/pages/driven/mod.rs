@@ -11,8 +11,8 @@ use super::lists::{ending_words, outcome_mark};
 use super::{MAX_ROW_BYTES, Page, Role, span, tail};
 use crate::model::{
     Activity, ApprovalClass, Attempt, AttemptState, Call, Closing, DrivenState, DropCause, Ending,
-    Failure, Job, MAX_ATTEMPTS, ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count, duration,
-    first_line, truncate,
+    Failure, Job, MAX_ATTEMPTS, ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count,
+    duration, first_line, truncate,
 };
 pub use event::event;
 pub(super) use rework::{
@@ -52,7 +52,10 @@ pub fn standing(page: &mut Page, run: &Run, now: Time) {
     } else if log.is_queued {
         page.line([
             span("◷ Queued", Role::Live),
-            span(format!("{round} · it goes on when the queue has a place"), Role::Text),
+            span(
+                format!("{round} · it goes on when the queue has a place"),
+                Role::Text,
+            ),
         ]);
     } else {
         let advice = "its driver died. Resume it, or stop it to end what it left running";
