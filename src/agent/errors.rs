@@ -39,12 +39,14 @@ const NO_CREDIT_PHRASES: [&str; 4] = [
 ];
 
 /// What the agents, and the common HTTP libraries, say of a server that fails or cannot be reached.
-const OUTAGE_PHRASES: [&str; 35] = [
+const OUTAGE_PHRASES: [&str; 38] = [
     "at capacity",
     "capacity is unavailable",
     "experiencing high demand",
     "overloaded",
-    "internal server error",
+    "too many requests",
+    "500 internal",
+    "server error",
     "internalservererror",
     "bad gateway",
     "service unavailable",
@@ -67,6 +69,7 @@ const OUTAGE_PHRASES: [&str; 35] = [
     "connection timed out",
     "connection lost",
     "lost connection",
+    "network error",
     "network is unreachable",
     "could not resolve host",
     "failure in name resolution",
@@ -148,9 +151,9 @@ pub(super) fn status_in(message: &str) -> Option<u64> {
     words.iter().enumerate().find_map(|(index, word)| {
         let status = word.parse().ok().filter(|n| HTTP_ERRORS.contains(n))?;
         let mut leads = WORDS_BEFORE_STATUS.iter();
-        leads
-            .any(|lead| words[..index].ends_with(lead))
-            .then_some(status)
+        // In `error: 503 files differ`, the number counts something.
+        let is_whole_error = words[..index].ends_with(&["error"]) && index + 1 == words.len();
+        (is_whole_error || leads.any(|lead| words[..index].ends_with(lead))).then_some(status)
     })
 }
 
@@ -191,6 +194,8 @@ mod tests {
             ("exceeded retry limit, last status: 429 Too Many", Some(429)),
             ("request 401 failed with HTTP/1.1 503", Some(503)),
             ("Error code: 529 - {'type': 'error'}", Some(529)),
+            ("Error: 503", Some(503)),
+            ("error: 503 files differ", None),
             ("syntax error at line 429", None),
             ("expected 401 items", None),
             ("request id: req_500_403", None),
@@ -237,6 +242,8 @@ mod tests {
             (1, "openai.APIConnectionError: Connection error.", true),
             (22, "curl: (22) The requested URL returned error: 503", true),
             (1, "Selected model is at capacity.\nGiving up.", true),
+            (1, "Error: 500 Internal", true),
+            (1, "429 Too Many Requests", true),
             (75, "", true),
             (1, "SyntaxError at line 503", false),
             (1, "AssertionError: expected status 500, got 200", false),
