@@ -7,6 +7,7 @@ pub mod branch_run;
 pub mod checks;
 pub mod condition;
 pub mod cron;
+pub mod forge;
 pub mod gate;
 pub mod humanize;
 pub mod names;
