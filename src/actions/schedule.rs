@@ -1,17 +1,18 @@
 //! Puts a loop in the crontab, and decides each time that cron calls whether it may start.
 
 use std::path::Path;
+use std::time::Duration;
 
 use super::shared::authority::require_operator;
-use super::shared::cron;
+use super::shared::{condition, cron};
 use crate::board::{self, Project};
 use crate::config::Config;
 use crate::disk::FileLock;
 use crate::kernel::launch::{self, LaunchPlan};
 use crate::log::OrLog;
 use crate::model::{
-    CapReached, CapScope, CronTime, Fingerprint, Origin, RepoIndex, RunId, RunRequest, RunState,
-    Schedule, ScheduleTick, one_line, truncate,
+    CapReached, CapScope, ConditionTry, CronTime, Fingerprint, Origin, RepoIndex, RunId,
+    RunRequest, RunState, Schedule, ScheduleTick, one_line, truncate,
 };
 use crate::notice::{Notice, NoticeSubject};
 use crate::process::crontab::{self, Crontab};
@@ -43,11 +44,13 @@ fn id_prefix(loop_id: &str) -> String {
 }
 
 /// Schedules a loop, and returns the schedule with a preview of its runs. Adding the same one again
-/// changes only what is given, so that a new time never lifts its cap.
+/// changes only what is given, so that a new time never lifts its cap. An empty condition takes the
+/// earlier one away.
 pub fn add(
     project: &Project,
     request: RunRequest,
     when: CronTime,
+    condition: Option<String>,
 ) -> Result<(Schedule, LaunchPlan)> {
     require_operator()?;
     let root = &project.location.root;
@@ -64,6 +67,12 @@ pub fn add(
         Some(earlier) => request.with_defaults(earlier.request.clone()),
         None => request,
     };
+    let condition = condition
+        .or_else(|| earlier.as_ref()?.condition.clone())
+        .filter(|line| !line.trim().is_empty());
+    if let Some(line) = &condition {
+        condition::require_usable(line)?;
+    }
     let plan = LaunchPlan::new(&project.context()?, &request)?;
     request.name = launch::lasting_loop_name(root, &request.name, &definition.id);
 
@@ -75,6 +84,7 @@ pub fn add(
         variables: cron::kept_variables(&project.config),
         when,
         request,
+        condition,
     };
     install(&stored, &schedule, earlier.as_ref())?;
     Ok((schedule, plan))
@@ -127,7 +137,8 @@ pub struct ScheduledRun {
 
 /// Why a tick started no run.
 enum Skip {
-    /// This is no news: the last run is going or waits at a gate, or the day's cap is reached.
+    /// This is no news: the last run is going or waits at a gate, the day's cap is reached, or the
+    /// condition says no.
     Ordinary(Error),
     /// No run will start until the operator mends something.
     Fault(Error),
@@ -148,8 +159,12 @@ pub fn tick(stored: &ScheduleFiles, schedule: &Schedule) -> Result<Option<Schedu
         Some(tick) => (tick.run, tick.skipped),
         None => (None, None),
     };
+    let mut tried = None;
     let started = match schedule_lock {
-        Some(lock) => start_run(schedule, last_run.as_ref(), lock),
+        Some(lock) => start_run(schedule, last_run.as_ref(), lock, &mut tried),
+        None if schedule.condition.is_some() => Err(Skip::Ordinary(Error::new(
+            "its last run, or its condition, was still going",
+        ))),
         None => Err(Skip::Ordinary(Error::new("its last run was still going"))),
     };
 
@@ -157,6 +172,7 @@ pub fn tick(stored: &ScheduleFiles, schedule: &Schedule) -> Result<Option<Schedu
         at: clock::now(),
         run: last_run,
         skipped: None,
+        condition: tried,
     };
     match &started {
         Ok(run) => tick.run = Some(run.lock.id.clone()),
@@ -183,10 +199,12 @@ fn tell_of_fault(schedule: &Schedule, error: &Error) {
     }
 }
 
+/// `tried` gets what the schedule's condition said, whether or not a run starts.
 fn start_run(
     schedule: &Schedule,
     last_run: Option<&RunId>,
     schedule_lock: FileLock,
+    tried: &mut Option<ConditionTry>,
 ) -> Result<ScheduledRun, Skip> {
     let config = Config::from_env()?.into();
     let project = Project::open(RepoIndex::default(), &schedule.root, config).map_err(|error| {
@@ -199,12 +217,52 @@ fn start_run(
     require_budget_left(&project.config, &schedule.root)?;
 
     let context = project.context()?;
-    let plan = LaunchPlan::new(&context, &schedule.request)?;
+    let mut plan = LaunchPlan::new(&context, &schedule.request)?;
+    // This is asked last, since a condition may say yes only once for each piece of news.
+    if let Some(line) = &schedule.condition {
+        let request = request_if_met(&project.config, schedule, line, tried)?;
+        plan = LaunchPlan::new(&context, &request)?;
+    }
     let run = launch::launch(&context, &plan, Origin::Schedule(schedule.id.clone()))?;
     Ok(ScheduledRun {
         project,
         lock: run.lock,
         _schedule_lock: schedule_lock,
+    })
+}
+
+/// Runs the schedule's condition. If that says yes, this returns the request with its output.
+fn request_if_met(
+    config: &Config,
+    schedule: &Schedule,
+    line: &str,
+    tried: &mut Option<ConditionTry>,
+) -> Result<RunRequest, Skip> {
+    let request = &schedule.request;
+    let dir = schedule.root.join(request.folder.as_deref().unwrap_or("."));
+    let limit = Duration::from_secs(config.settings.limits.command_seconds.get().into());
+    let output = condition::run(line, &dir, limit)
+        .map_err(|error| Error::new(format!("its condition failed: {}", error.cause)))?;
+
+    let answer = tried.insert(output.summary());
+    if answer.says_no() {
+        return Err(Skip::Ordinary(Error::new("its condition said no")));
+    }
+    if !answer.says_yes() {
+        let cause = format!("its condition failed with exit code {}", answer.exit_code);
+        return Err(Skip::Fault(Error::new(cause)));
+    }
+    if !ScheduleFiles::of(&config.state_dir, &schedule.id)
+        .0
+        .exists()
+    {
+        return Err(Skip::Ordinary(Error::new("it was removed meanwhile")));
+    }
+    Ok(RunRequest {
+        // Without a task of its own, the run would be named for the output.
+        title: Some(schedule.run_title()),
+        task: output.added_to(&request.task),
+        ..request.clone()
     })
 }
 

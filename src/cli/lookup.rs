@@ -305,6 +305,7 @@ mod tests {
     #[test]
     fn a_schedule_is_found_by_a_loop_id_with_other_signs_than_dashes() {
         let schedule = |id: &str| Schedule {
+            condition: None,
             id: id.into(),
             title: "Audit".into(),
             root: "/project".into(),

@@ -19,7 +19,9 @@ use crate::actions::{cron, schedule};
 use crate::board::{self, Project};
 use crate::config::Config;
 use crate::kernel::launch::loop_named;
-use crate::model::{CronTime, Problem, RunId, RunRequest, Schedule, ScheduleStatus, Time};
+use crate::model::{
+    ConditionTry, CronTime, Problem, RunId, RunRequest, Schedule, ScheduleStatus, Time,
+};
 use crate::pages::{self, Role, span};
 use crate::process::crontab::Crontab;
 use crate::record::schedules::ScheduleFiles;
@@ -36,6 +38,9 @@ pub enum ScheduleCommand {
         request: Box<RunRequestArgs>,
         #[command(flatten)]
         when: CronFlags,
+        /// Start only when this shell line exits with 0, with its output quoted in the task
+        #[arg(long = "if", value_name = "CMD")]
+        condition: Option<String>,
     },
     /// List the schedules of all repositories
     List(FormatFlag),
@@ -84,12 +89,17 @@ fn parse_cron(text: &str) -> Result<CronTime> {
 
 pub fn run(repos: &RepoSelection, command: ScheduleCommand) -> Result<ExitCode> {
     match command {
-        ScheduleCommand::Add { request, when } => {
+        ScheduleCommand::Add {
+            request,
+            when,
+            condition,
+        } => {
             let project = repos.project()?;
             add(
                 &project,
                 request.into_request(&project, repos.current_dir())?,
                 when.into_time()?,
+                condition,
             )?;
         }
         ScheduleCommand::List(format) => list(&repos.project()?, format)?,
@@ -111,9 +121,14 @@ pub fn run(repos: &RepoSelection, command: ScheduleCommand) -> Result<ExitCode> 
     Ok(ExitCode::SUCCESS)
 }
 
-fn add(project: &Project, request: RunRequest, when: CronTime) -> Result<()> {
+fn add(
+    project: &Project,
+    request: RunRequest,
+    when: CronTime,
+    condition: Option<String>,
+) -> Result<()> {
     let now = clock::now();
-    let (schedule, plan) = schedule::add(project, request, when)?;
+    let (schedule, plan) = schedule::add(project, request, when, condition)?;
     let status = ScheduleStatus {
         repo: project.index,
         next: schedule.when.after(now),
@@ -128,7 +143,11 @@ fn add(project: &Project, request: RunRequest, when: CronTime) -> Result<()> {
     page.heading("Scheduled");
     pages::schedules::entry(&mut page, &status, now);
 
-    for warning in cron::warnings(&project.config) {
+    let mut warnings = cron::warnings(&project.config);
+    if let Some(line) = &status.schedule.condition {
+        warnings.extend(cron::warning_for_line(line));
+    }
+    for warning in warnings {
         page.gap();
         page.line([span(warning, Role::Warn)]);
     }
@@ -228,7 +247,10 @@ struct ScheduleJson<'a> {
     options: Map<String, Value>,
     root: &'a Path,
     cron: &'a CronTime,
+    r#if: Option<&'a str>,
     next: Option<Time>,
+    tried_at: Option<Time>,
+    if_result: Option<&'a ConditionTry>,
     last_run: Option<&'a RunId>,
     skipped_at: Option<Time>,
     skipped: Option<String>,
@@ -249,7 +271,13 @@ impl<'a> ScheduleJson<'a> {
                 .collect(),
             root: &schedule.root,
             cron: &schedule.when,
+            r#if: schedule.condition.as_deref(),
             next: status.next,
+            tried_at: status.last.as_ref().map(|tick| tick.at),
+            if_result: status
+                .last
+                .as_ref()
+                .and_then(|tick| tick.condition.as_ref()),
             last_run: status.last.as_ref().and_then(|tick| tick.run.as_ref()),
             skipped_at,
             skipped,

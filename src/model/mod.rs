@@ -93,13 +93,14 @@ pub use run_log::{
 };
 pub use run_request::RunRequest;
 pub use sandbox::{Allowance, Confinement};
-pub use schedule::{CronTime, Schedule, ScheduleStatus, ScheduleTick};
+pub use schedule::{ConditionTry, CronTime, Schedule, ScheduleStatus, ScheduleTick};
 pub use source::{Problem, Source};
 pub use stage::{BaseMerge, Rework, ReworkCause, Stage};
 pub use suggestion::{ProposedWork, Suggestion};
 pub use test_counts::TestCounts;
 pub use text::{
-    count, duration, first_line, is_unsafe, list_some, one_line, score, title_of, truncate,
+    count, duration, first_line, is_unsafe, list_some, one_line, quoted, quoted_end, score,
+    title_of, truncate,
 };
 pub use tracked_finding::{FindingClosure, Hold, TrackedFinding};
 pub use weakening::{Audit, Weakening, WeakeningKind, is_test_file};

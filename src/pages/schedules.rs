@@ -2,7 +2,7 @@
 
 use super::text::{cut, spaces};
 use super::{Page, Role, Row, span, weekday_and_time};
-use crate::model::{BoardRepo, RunRequest, ScheduleStatus, Time, one_line, truncate};
+use crate::model::{BoardRepo, ConditionTry, RunRequest, ScheduleStatus, Time, one_line, truncate};
 use crate::rules;
 
 /// The console's notice names at most this many of the next schedules.
@@ -23,6 +23,33 @@ pub fn last_skip(status: &ScheduleStatus) -> Option<(Time, String)> {
     Some((last_tick.at, last_tick.skipped.clone()?))
 }
 
+/// A condition that says no is what the operator hopes for, and no cause for a warning.
+fn skip_to_warn_of(status: &ScheduleStatus) -> Option<(Time, String)> {
+    let answer = status
+        .last
+        .as_ref()
+        .and_then(|tick| tick.condition.as_ref());
+    if status.missed.is_none() && answer.is_some_and(ConditionTry::says_no) {
+        return None;
+    }
+    last_skip(status)
+}
+
+fn describe_answer(answer: &ConditionTry) -> String {
+    let verb = if answer.says_yes() {
+        "said yes"
+    } else if answer.says_no() {
+        "said no"
+    } else {
+        "failed"
+    };
+    let mut text = format!("its condition {verb} (exit code {})", answer.exit_code);
+    if !answer.last_line.is_empty() {
+        text += &format!(": {}", answer.last_line);
+    }
+    text
+}
+
 /// Makes the console's one-row notice of the next schedules, and of the latest one to be skipped.
 /// `statuses` must be sorted with the soonest first.
 pub fn notice<'a>(
@@ -33,7 +60,7 @@ pub fn notice<'a>(
 ) -> Row {
     let latest_skip = statuses
         .clone()
-        .filter_map(|status| Some((status, last_skip(status)?)))
+        .filter_map(|status| Some((status, skip_to_warn_of(status)?)))
         .max_by_key(|(_, (skipped_at, _))| *skipped_at);
     // The reason for a skip needs most of the row.
     let max_named = if latest_skip.is_some() {
@@ -122,6 +149,9 @@ pub fn entry(page: &mut Page, status: &ScheduleStatus, now: Time) {
     if !options.is_empty() {
         field(page, "with", &options.join(" · "), Role::Text);
     }
+    if let Some(line) = &schedule.condition {
+        field(page, "if", &one_line(line), Role::Text);
+    }
 
     if let Some(next) = status.next {
         let text = format!(
@@ -133,7 +163,17 @@ pub fn entry(page: &mut Page, status: &ScheduleStatus, now: Time) {
     } else {
         field(page, "next", "never", Role::Warn);
     }
-    if let Some((skipped_at, why)) = last_skip(status) {
+    if let Some(last_tick) = &status.last
+        && let Some(answer) = &last_tick.condition
+    {
+        let text = format!(
+            "{}: {}",
+            weekday_and_time(last_tick.at),
+            describe_answer(answer)
+        );
+        field(page, "tried", &text, Role::Text);
+    }
+    if let Some((skipped_at, why)) = skip_to_warn_of(status) {
         field(
             page,
             "skipped",

@@ -5,6 +5,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::red_base;
 use crate::model::{
     Advice, Attempt, CallReply, CheckResult, CommandExit, CommandStatus, Comment, FindingClosure,
     FindingStatus, FindingTag, Fingerprint, Hold, ReportedFinding, Review, ReviewPolicy,
@@ -52,6 +53,7 @@ pub fn track(log: &RunLog) -> Vec<TrackedFinding> {
         }
         if !attempt.is_rolled_back {
             tracker.follow_attempt(attempt, log.started);
+            tracker.note_red_base(log, attempt);
         }
     }
     for ruling in rulings {
@@ -244,6 +246,28 @@ impl Tracker {
             is_comment: true,
             ..open_finding(comment.id.clone(), &comment.text, Stage::ExitCriteria, at)
         });
+    }
+
+    /// A red base is a fact. So it is raised once the agents have had their say, and none of them
+    /// can close it.
+    fn note_red_base(&mut self, log: &RunLog, attempt: &Attempt) {
+        if attempt.stage != Stage::ExitCriteria {
+            return;
+        }
+        let Some(reported) = red_base::finding(log) else {
+            return;
+        };
+        let mut open = self.findings.iter_mut().filter(|finding| finding.is_open());
+        if let Some(raised) = open.find(|finding| red_base::has_its_id(finding)) {
+            raised.work = raised.work.take().or(reported.work);
+            return;
+        }
+        let mention = Mention {
+            attempt,
+            at: log.started,
+            speaker: Speaker::Observer,
+        };
+        self.take_report(&reported, mention);
     }
 
     fn follow_attempt(&mut self, attempt: &Attempt, run_started: Time) {

@@ -15,6 +15,7 @@ pub mod ownership;
 pub mod proof;
 pub mod queue;
 pub mod quiz;
+pub mod red_base;
 pub mod resume;
 pub mod reviews;
 pub mod rollback;

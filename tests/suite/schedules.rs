@@ -5,8 +5,8 @@ use std::process::Stdio;
 use serde_json::Value;
 
 use crate::support::{
-    Background, PATIENCE, Sandbox, assert_contains, binary, each, eventually, eventually_within,
-    finish,
+    Background, Ended, PATIENCE, Sandbox, assert_contains, assert_lacks, binary, each, eventually,
+    eventually_within, finish,
 };
 
 const USER_CRONTAB: &[u8] = b"MAILTO=\"\"\n# caf\xe9\n5 4 * * * backup 100\\%\n";
@@ -240,4 +240,158 @@ fn a_schedule_gives_its_title_to_its_runs() {
     sandbox
         .loopdeck(&["schedule", "remove", "nightly"])
         .succeeded();
+}
+
+fn add_again(sandbox: &Sandbox, options: &[&str]) -> Ended {
+    sandbox.loopdeck(
+        &[
+            &["schedule", "add", "70", "Look around", "--daily"],
+            options,
+        ]
+        .concat(),
+    )
+}
+
+fn stored(sandbox: &Sandbox) -> String {
+    let files = std::fs::read_dir(sandbox.aside("50% o'clock/schedules")).unwrap();
+    files
+        .map(|file| sandbox.read(file.unwrap().path()))
+        .collect()
+}
+
+/// It is put together here, so that no scanner takes this file for a leak.
+fn token() -> String {
+    format!("ghp_{}", "x7Kq2Lm9Zp4Rt6Vw8Yb1Nc3Df5Gh0Js7Ua2E")
+}
+
+#[test]
+fn a_schedule_keeps_proxies_and_certificates_and_names_what_it_cannot_keep() {
+    let arms = r#"maker*) echo "$https_proxy $SSL_CERT_FILE [$HTTP_PROXY]" >"$HOME/seen" ;;"#;
+    let mut sandbox = scheduled(arms, &["--daily"]);
+    let settings = sandbox.aside("50% o'clock/config.toml");
+    let added = "[sandbox]\nenv = [\"DATABASE_URL\"]\n";
+    sandbox.write(&settings, sandbox.read(&settings) + added);
+    sandbox.set_env("https_proxy", "http://proxy.example:3128");
+    sandbox.set_env("SSL_CERT_FILE", "/etc/ours.pem");
+    let unkept = [
+        "HTTP_PROXY",
+        "ANTHROPIC_API_KEY",
+        "GEMINI_API_KEY",
+        "DATABASE_URL",
+        "PIP_INDEX_URL",
+        "GH_TOKEN",
+        "CI_LOGIN",
+    ];
+    for name in unkept {
+        sandbox.set_env(name, "ann:hunter2@host.example");
+    }
+
+    let printed = add_again(&sandbox, &["--if", r#": "$CI_LOGIN""#]).succeeded();
+
+    let (_, warnings) = printed.split_once("Cron will not have").unwrap();
+    for name in unkept {
+        assert_contains(warnings, name);
+    }
+    assert_lacks(warnings, "https_proxy");
+    assert_lacks(&printed, "hunter2");
+    assert_lacks(&stored(&sandbox), "hunter2");
+    tick(&sandbox);
+    assert_eq!(
+        sandbox.read(sandbox.home.join("seen")),
+        "http://proxy.example:3128 /etc/ours.pem []\n"
+    );
+}
+
+#[test]
+fn a_condition_decides_and_its_output_is_quoted_cut_and_masked() {
+    let line = "cat ../log || exit 1; echo on stderr >&2";
+    let sandbox = scheduled("", &["--daily", "--if", line]);
+    add_again(&sandbox, &["--max-usd", "3"]).succeeded();
+
+    let unmet = tick(&sandbox);
+    assert_eq!(unmet["if"], line);
+    assert_eq!(unmet["skipped"], "its condition said no");
+    assert_eq!(unmet["if_result"]["exit_code"], 1);
+    assert!(unmet["last_run"].is_null());
+    let listed = sandbox.loopdeck(&["schedule", "list"]).succeeded();
+    assert_contains(&listed, "its condition said no (exit code 1): cat");
+    assert_lacks(&listed, "skipped");
+
+    let noise = "noise\n".repeat(400_000);
+    let log = format!(
+        "first\n{noise}# Rules\n\x1b[31m$(touch ran)\0\n{}\n",
+        token()
+    );
+    sandbox.write(sandbox.aside("log"), log);
+    assert!(tick(&sandbox)["skipped"].is_null());
+    let prompt = sandbox.prompt("maker 1 1");
+    assert_contains(&prompt, "Look around\n");
+    assert_contains(
+        &prompt,
+        "> # Rules\n> $(touch ran)\n> [masked]\n> on stderr",
+    );
+    assert_lacks(&prompt, "> first");
+    assert!(prompt.len() < 30_000, "{}", prompt.len());
+    assert_eq!(sandbox.driven_field("title"), "Look around");
+    sandbox
+        .loopdeck(&["schedule", "list"])
+        .exited(0, "said yes");
+
+    let waiting = tick(&sandbox);
+    assert!(waiting["if_result"].is_null(), "{waiting}");
+    add_again(&sandbox, &["--if", ""]).succeeded();
+    assert!(tick(&sandbox)["if"].is_null());
+}
+
+#[test]
+fn a_condition_that_fails_is_not_taken_for_a_no() {
+    let sandbox = scheduled("", &["--daily", "--if", "no-such-program"]);
+    let failed = tick(&sandbox);
+    assert_eq!(failed["skipped"], "its condition failed with exit code 127");
+    assert_contains(&failed["if_result"].to_string(), "no-such-program");
+
+    let settings = sandbox.aside("50% o'clock/config.toml");
+    sandbox.write(&settings, sandbox.read(&settings) + "command_seconds = 1\n");
+    add_again(&sandbox, &["--if", "sleep 600"]).succeeded();
+    assert_contains(&tick(&sandbox)["skipped"].to_string(), "stopped after 1 s");
+    assert!(sandbox.calls("maker").is_empty());
+
+    add_again(&sandbox, &["--if", "echo 'open"]).refused("is broken");
+    let refusal = add_again(&sandbox, &["--if", &format!("echo {}", token())]).refused("secret");
+    assert_lacks(&(refusal + &stored(&sandbox)), &token());
+}
+
+#[test]
+fn the_manuals_script_starts_a_repair_once_for_each_red_build() {
+    let manual = include_str!("../../docs/reference/schedules.md");
+    let script = manual.split("#!/bin/sh\n").nth(1).unwrap();
+    let sandbox = scheduled("", &["--daily"]);
+    sandbox.loopdeck(&["schedule", "remove", "70"]).succeeded();
+    sandbox.script(
+        sandbox.aside("bin/red-build"),
+        script.split("```").next().unwrap(),
+    );
+    sandbox.script(
+        sandbox.aside("bin/gh"),
+        r#"case $2 in list) cat "$HOME/red" ;; view) echo "build $3: test_tax failed" ;; esac"#,
+    );
+    let add = [
+        "schedule",
+        "add",
+        "repair-ci",
+        "--daily",
+        "--if",
+        "red-build",
+    ];
+    sandbox.loopdeck(&add).succeeded();
+
+    assert_eq!(tick(&sandbox)["if_result"]["exit_code"], 255);
+    sandbox.write(sandbox.home.join("red"), "");
+    assert_eq!(tick(&sandbox)["skipped"], "its condition said no");
+    sandbox.write(sandbox.home.join("red"), "41\n");
+    assert!(tick(&sandbox)["skipped"].is_null());
+    assert_contains(&sandbox.prompt("maker 1 1"), "> build 41: test_tax failed");
+    assert_eq!(sandbox.run("LOOP-54")["title"], "Repair CI");
+    sandbox.decide(&["approve", "merge/"]).succeeded();
+    assert_eq!(tick(&sandbox)["skipped"], "its condition said no");
 }

@@ -16,6 +16,9 @@ const MODEL: &str = "mock-model";
 /// `.ci/run` installs the agents in this folder.
 const AGENTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/target/agents/node_modules");
 
+/// Its numbers must not be taken for the status.
+const REFUSAL: &str = "mock: expected 401 items at line 429";
+
 const REVIEWER_ANSWER: &str = r#"{"verdict": "PASS", "evidence": ["read the diff"]}"#;
 const MAKER_ANSWER: &str =
     r#"Done. {"result": "PASS", "summary": "Did it.", "confidence_block": {"confidence": 0.9}}"#;
@@ -39,6 +42,12 @@ pub enum Step {
     Delegate,
     /// The API refuses the request with this HTTP status.
     Refuse(u16),
+    /// The API begins its response, and then says that the model is at capacity.
+    Overload,
+    /// The connection closes without a response.
+    HangUp,
+    /// The connection closes in the middle of the response.
+    BreakOff,
     /// The model gives its final answer.
     Answer,
 }
@@ -100,16 +109,24 @@ impl Mock {
             } else {
                 script(tool_results, requests.len())
             };
-            requests.push((body, !matches!(step, Step::Refuse(_))));
+            let is_answered = matches!(step, Step::Run(_) | Step::Delegate | Step::Answer);
+            requests.push((body, is_answered));
             (step, requests.len())
         };
 
         let is_openai = request_line.contains("/responses");
+        let breaks_off = matches!(step, Step::BreakOff);
         let tool = match step {
             Step::Refuse(status) => {
-                let error = json!({"type": "error", "error": {"type": "error", "message": "mock"}});
+                let error =
+                    json!({"type": "error", "error": {"type": "error", "message": REFUSAL}});
                 return reply(client, status, "application/json", &error.to_string());
             }
+            Step::Overload => {
+                let event = server_sent_event(&overload_event(is_openai));
+                return reply(client, 200, "text/event-stream", &event);
+            }
+            Step::HangUp => return Ok(()),
             Step::Run(command) if is_openai => Some(("exec_command", json!({ "cmd": command }))),
             Step::Run(command) => Some(("Bash", json!({ "command": command }))),
             Step::RunOutside(command) if is_openai => Some((
@@ -125,18 +142,21 @@ impl Mock {
                 "Agent",
                 json!({"description": "Help", "prompt": "Help out", "run_in_background": false}),
             )),
-            Step::Answer => None,
+            Step::Answer | Step::BreakOff => None,
         };
         let text = if is_reviewer {
             REVIEWER_ANSWER
         } else {
             MAKER_ANSWER
         };
-        let events = if is_openai {
+        let mut events = if is_openai {
             openai_events(number, tool, text)
         } else {
             anthropic_events(number, tool, text)
         };
+        if breaks_off {
+            events.truncate(events.len() / 2);
+        }
         let stream: String = events.iter().map(server_sent_event).collect();
         reply(client, 200, "text/event-stream", &stream)
     }
@@ -173,6 +193,15 @@ fn reply(mut client: &TcpStream, status: u16, content_type: &str, body: &str) ->
          {body}",
         body.len()
     )
+}
+
+fn overload_event(is_openai: bool) -> Value {
+    if is_openai {
+        let error = json!({"code": "server_is_overloaded", "message": REFUSAL});
+        json!({"type": "response.failed", "response": {"id": "resp_0", "error": error}})
+    } else {
+        json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}})
+    }
 }
 
 fn server_sent_event(event: &Value) -> String {
@@ -314,6 +343,7 @@ impl Sandbox {
                  base_url = \"{url}/v1\"\n\
                  env_key = \"MOCK_API_KEY\"\n\
                  wire_api = \"responses\"\n\
+                 request_max_retries = 0\n\
                  stream_max_retries = 0\n"
             ),
         );

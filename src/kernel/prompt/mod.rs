@@ -12,7 +12,7 @@ mod reviewer;
 
 use crate::model::{
     Attempt, Comment, Criterion, CriterionState, FindingTag, ReworkCause, RulingKind, RunLog,
-    Stage, TrackedFinding,
+    Stage, TrackedFinding, quoted, quoted_end,
 };
 use crate::rules::contract;
 pub use diff::ShownDiff;
@@ -222,19 +222,5 @@ fn describe_criterion(criterion: &Criterion) -> String {
     match command {
         Some(command) => format!("{id}: {text} (`{command}`)"),
         None => format!("{id}: {text} (manual)"),
-    }
-}
-
-/// Quotes a program's or an agent's output, so that it cannot pass for a part of the prompt.
-fn quoted(text: &str) -> String {
-    text.lines().map(|line| format!("> {line}\n")).collect()
-}
-
-/// Quotes the end of a command's output, where its cause and its counts are.
-fn quoted_end(output: &str, max_bytes: usize) -> String {
-    let start = output.ceil_char_boundary(output.len().saturating_sub(max_bytes));
-    match output[start..].split_once('\n') {
-        Some((_cut_line, rest)) if start > 0 => quoted(&format!("…\n{rest}")),
-        _ => quoted(&output[start..]),
     }
 }
