@@ -1,5 +1,5 @@
 #!/bin/sh
-# Stands in for a model in the guide. It knows the two bugs in shop/ and nothing else, and the
+# Stands in for a model in the guide. It knows four bugs in shop/ and nothing else, and the
 # confidence and cost that it reports are made up.
 prompt=$(cat)
 
@@ -45,10 +45,23 @@ LOOP-51*:node2:*Tax*)
     *) edit 's|return amount + .*|return amount + round(amount * percent / 100)|' ;;
     esac
     answer "Round tax to the nearest cent." 0.9 ;;
+LOOP-51*:node1:*below*)
+    add_test test_never_negative 'shop.with_coupon(2000, 150), 0'
+    answer "Test a coupon of 150%." ;;
+LOOP-51*:node2:*below*)
+    edit 's|return \(amount - .*\)|return max(0, \1)|'
+    answer "Stop a price at zero." 0.9 ;;
+LOOP-51*:node1:*count*)
+    add_test test_negative_count 'shop.subtotal([(500, -1)]), 0'
+    answer "Test a count of -1." ;;
+LOOP-51*:node2:*count*)
+    edit 's|price \* count for|price * max(0, count) for|'
+    answer "Take a negative count as none." 0.9 ;;
 LOOP-55*:node1:*)
     echo '{"result": "PASS", "summary": "Found one loose end.", "cost_usd": 0.25, "confidence_block": {"confidence": 0.9},
         "findings": [{"id": "T-1", "severity": "medium", "status": "open", "location": "shop.py:9",
-        "description": "A coupon of over 100% gives a negative price"}]}' ;;
+        "description": "A coupon of over 100% gives a negative price",
+        "rank": 1, "loop": "fix-a-bug", "task": "Never let a price fall below zero"}]}' ;;
 LOOP-55*:node3:*) answer "One item for today: cap coupons at 100%." ;;
 LOOP-55*) answer "Nothing to report." ;;
 LOOP-60*)

@@ -53,9 +53,9 @@ fn the_morning_screen_says_what_is_ready_what_needs_you_and_what_it_cost() {
 
     let mut console = sandbox.console(80, 24);
     console.see("Queue: $2.00");
-    console.press("6", "2 ready to merge · 1 needs you");
+    console.press("6", "needs you task:halts");
+    console.see("2 ready to merge · 1 needs you");
     assert_contains(&console.selected(), "ready     task:a");
-    console.see("needs you task:halts");
 
     // The row that moves into its place is not selected, so a second `a` cannot land on it.
     console.confirm("a", "Merged");
