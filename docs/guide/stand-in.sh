@@ -67,5 +67,5 @@ LOOP-55*) answer "Nothing to report." ;;
 LOOP-60*)
     printf '# Changelog\n\n- Coupons take off the right amount.\n' >CHANGELOG.md
     answer "Add the coupon fix to the changelog." ;;
-*) echo '{"result": "Tool Failure", "summary": "The stand-in does not know this task.", "confidence_block": {"confidence": 0}}' ;;
+*) echo '{"result": "Tool Failure", "summary": "The stand-in does not know this task.", "cost_usd": 0.05, "confidence_block": {"confidence": 0}}' ;;
 esac

@@ -71,8 +71,15 @@ impl Group {
 pub fn summary<'a>(queues: impl Iterator<Item = &'a QueueStatus> + Clone) -> Row {
     let items = queues.clone().flat_map(|queue| &queue.items);
     let mut parts = Vec::new();
-    let runs = items.clone().filter_map(|status| status.run.as_ref());
-    let costs: Vec<_> = runs.map(|run| run.cost_usd).collect();
+    let mut costs = Vec::new();
+    for status in items.clone() {
+        // A run that has only just begun has no cost yet, which is not an unknown one.
+        if let Some(run) = &status.run
+            && (run.cost_usd.is_some() || status.standing != ItemStanding::Running)
+        {
+            costs.push(run.cost_usd);
+        }
+    }
     let unknown = costs.iter().filter(|cost| cost.is_none()).count();
     if !costs.is_empty() {
         let known = costs.iter().flatten().copied().reduce(|sum, usd| sum + usd);

@@ -1,6 +1,6 @@
 //! Sorts a command by what it does to the paths among its arguments.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::paths::{PathAccess, resolve};
 use super::patterns::{any_arg_matches, is_listed};
@@ -69,6 +69,25 @@ impl OperandUse {
     }
 }
 
+/// Returns the folder in which `ln -s` makes its link, since the link's target counts from there.
+fn symbolic_link_folder(
+    program: &str,
+    args: &[String],
+    operands: &[&str],
+    folder: &Path,
+) -> Option<PathBuf> {
+    let has_option = |letters| args.iter().any(|arg| has_short_option(arg, letters));
+    if program != "ln" || !has_option(&['s']) || has_option(&['r', 't']) {
+        return None;
+    }
+    let link = resolve(folder, operands.last()?);
+    if link.is_dir() {
+        Some(link)
+    } else {
+        link.parent().map(Path::to_owned)
+    }
+}
+
 fn edits_in_place(args: &[String]) -> bool {
     args.iter()
         .any(|arg| has_short_option(arg, &['i', 'I']) || arg.starts_with("--in-place"))
@@ -104,8 +123,13 @@ impl ToolPolicy<'_> {
         access: PathAccess,
     ) -> CallClass {
         let operands = possible_paths(args);
+        let link_folder = symbolic_link_folder(program, args, &operands, folder);
         CallClass::worst_of(operands.iter().enumerate().map(|(index, operand)| {
             let usage = OperandUse::of(program, args, operand, index, operands.len());
+            let folder = match &link_folder {
+                Some(link_folder) if index + 1 < operands.len() => link_folder,
+                _ => folder,
+            };
             self.sort_operand(operand, usage, folder, access)
         }))
     }
