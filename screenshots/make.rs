@@ -134,7 +134,39 @@ fn review(console: &mut Pty) {
     console.press(ESC, "Waiting for you ─");
 }
 
+/// Has the guide's stand-in work through a list, and shows the morning after.
+fn morning() {
+    let mut shop = support::Sandbox::bare("shop").initialised("");
+    for tool in ["python3", "sed", "grep", "mv"] {
+        shop.link_tool(tool);
+    }
+    let guide = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/guide");
+    for file in ["shop.py", "test_shop.py", "loopdeck.toml", ".gitignore"] {
+        shop.write(file, shop.read(format!("{guide}/shop/{file}")));
+    }
+    shop.commit("Start the shop", &[]);
+    shop.configure(&format!(
+        "theme = \"dark\"\n[agents.mine]\ncommand = [\"{guide}/stand-in.sh\"]"
+    ));
+    for task in [
+        "A 10% coupon takes off 0.1%",
+        "Tax is rounded down",
+        "A negative count lowers the subtotal",
+    ] {
+        shop.json(&["queue", "add", "fix-a-bug", task]);
+    }
+    shop.json(&["queue", "add", "triage"]);
+    shop.start_queue();
+    shop.wait_for_items("done blocked done done");
+
+    let mut console = shop.console(100, 25);
+    console.press("6", "+ suggested");
+    console.see("What changed");
+    save(&console, "queue");
+}
+
 fn main() {
+    morning();
     let shop = shop::shop();
     shop.configure("theme = \"dark\"");
     let mut console = shop.console(100, 25);

@@ -1,5 +1,6 @@
 //! Answers a gated agent's hook. A tool call runs only if the answer allows it.
 
+use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpStream};
 use std::path::Path;
@@ -11,6 +12,7 @@ use super::CommandRoom;
 use super::rerouting::{HookAnswer, with_temporary_paths};
 use super::session::{AgentSession, AtCap};
 use crate::agent::Metering;
+use crate::clock::Stopwatch;
 use crate::hook::sort::{CallClass, Install, ToolPolicy, commands_of, install_in, is_gate_command};
 use crate::hook::watched::base_names;
 use crate::hook::{HookEvent, HookInput, HookReply, MAX_INPUT_BYTES, ToolAction, ToolCall};
@@ -382,10 +384,10 @@ impl<'a> AgentSession<'a> {
         };
         let gate = self.call.caller.gate(&folder, question);
 
-        let raised = Instant::now();
+        let waited = RefCell::new(Stopwatch::start());
         let is_overdue = || {
             let patience = self.call.gate_patience;
-            patience.is_some_and(|patience| raised.elapsed() >= patience)
+            patience.is_some_and(|patience| waited.borrow_mut().elapsed() >= patience)
         };
         // A hook sends nothing after its request, so anything to read means that it has gone.
         let gives_up = || self.ended.is_raised() || has_input(hook) || is_overdue();

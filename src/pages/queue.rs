@@ -71,15 +71,7 @@ impl Group {
 pub fn summary<'a>(queues: impl Iterator<Item = &'a QueueStatus> + Clone) -> Row {
     let items = queues.clone().flat_map(|queue| &queue.items);
     let mut parts = Vec::new();
-    let mut costs = Vec::new();
-    for status in items.clone() {
-        // A run that has only just begun has no cost yet, which is not an unknown one.
-        if let Some(run) = &status.run
-            && (run.cost_usd.is_some() || status.standing != ItemStanding::Running)
-        {
-            costs.push(run.cost_usd);
-        }
-    }
+    let costs: Vec<_> = items.clone().filter_map(spent).collect();
     let unknown = costs.iter().filter(|cost| cost.is_none()).count();
     if !costs.is_empty() {
         let known = costs.iter().flatten().copied().reduce(|sum, usd| sum + usd);
@@ -218,41 +210,36 @@ fn why(status: &ItemStatus) -> Row {
     }
 }
 
-/// Lays out a row of the console's list. `repo` names its repository, where there are several.
-fn row(
-    group: Group,
-    repo: Span,
-    name: impl FnOnce(usize) -> Row,
-    why: Row,
-    cost: Span,
-    width: usize,
-) -> Row {
+/// Lays out a row of the console's list. `repo` names its repository, where there are several. The
+/// title has most of the room, except where the operator must read why the item needs them.
+pub fn item_row(status: &ItemStatus, repo: Span, width: usize) -> Row {
+    let group = Group::of(status);
     let mut row = group.cell();
     row.push(repo);
-    let name_width = width.saturating_sub(text::row_width(&row) + COST_WIDTH) / 2;
-    row.extend(fit(name(name_width), name_width));
-    row.push(spaces(2));
-    row.extend(why);
-    spread(row, align_right(cost, COST_WIDTH), width)
-}
-
-pub fn item_row(status: &ItemStatus, repo: Span, width: usize) -> Row {
-    let name = |room| item_name(status, room);
-    row(
-        Group::of(status),
-        repo,
-        name,
-        why(status),
-        cost(status),
-        width,
-    )
+    let room = width.saturating_sub(text::row_width(&row) + COST_WIDTH);
+    let name_width = match group {
+        _ if status.standing == ItemStanding::Ready => room,
+        Group::NeedsYou => room / 2,
+        _ => room * 2 / 3,
+    };
+    row.extend(fit(item_name(status, name_width), name_width));
+    // The line above the list says why all of those wait that are ready.
+    if status.standing != ItemStanding::Ready {
+        row.push(spaces(2));
+        row.extend(why(status));
+    }
+    spread(row, align_right(cost(status), COST_WIDTH), width)
 }
 
 fn cost(status: &ItemStatus) -> Span {
-    status
-        .run
-        .as_ref()
-        .map_or(spaces(0), |run| dollars(run.cost_usd))
+    spent(status).map_or(spaces(0), dollars)
+}
+
+/// Returns what the item's run has cost, which may be unknown. One that has only just begun has no
+/// cost yet.
+fn spent(status: &ItemStatus) -> Option<Option<f64>> {
+    let usd = status.run.as_ref()?.cost_usd;
+    (usd.is_some() || status.standing != ItemStanding::Running).then_some(usd)
 }
 
 pub fn suggestion_row(suggestion: &Suggestion, repo: Span, width: usize) -> Row {

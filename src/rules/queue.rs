@@ -158,3 +158,69 @@ fn why_it_waits(queue: &Queue, item: &QueueItem) -> String {
         (_, QueueMode::Idle | QueueMode::Working) => "the queue has not been started".into(),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::{Event, RunRequest};
+    use crate::testing::{DrivenRun, agent_node};
+
+    fn random_run(random: &mut fastrand::Rng) -> ItemRun {
+        let mut run = DrivenRun::new(vec![agent_node(1)]);
+        match random.u8(..4) {
+            0 => run.record(Event::Queued),
+            1 => run.close(Ending::Stopped),
+            _ => &mut run,
+        };
+        ItemRun {
+            log: run.log.into(),
+            is_live: random.u8(..4) == 0,
+            is_asking: random.bool(),
+            is_merged: random.u8(..4) == 0,
+        }
+    }
+
+    #[test]
+    fn only_a_released_item_without_a_driver_or_an_unmet_predecessor_gets_a_place() {
+        for seed in 0..500 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let mut queue = Queue::default();
+            let mut runs = ItemRuns::new();
+            for index in 0..random.usize(1..12) {
+                let mut launch = ItemLaunch::NotYet;
+                if random.bool() {
+                    let id = RunId::new("LOOP-70", &index.to_string());
+                    runs.insert(id.clone(), random_run(&mut random));
+                    launch = ItemLaunch::Started(id);
+                }
+                queue.items.push(QueueItem {
+                    id: index.to_string(),
+                    title: String::new(),
+                    loop_id: String::new(),
+                    request: RunRequest::default(),
+                    asks_for_contract: random.bool(),
+                    after: (index > 0 && random.bool()).then(|| random.usize(..index).to_string()),
+                    issue: None,
+                    is_released: random.u8(..4) > 0,
+                    launch,
+                });
+            }
+
+            let run_of = |item: &QueueItem| item.run().map(|id| &runs[id]);
+            let may_go = |item: &QueueItem| match (run_of(item), &item.after) {
+                (Some(run), _) => run.log.is_queued && !run.is_live && !run.is_merged,
+                (None, Some(after)) => run_of(&queue.items[queue.position(after).unwrap()])
+                    .is_some_and(|run| run.is_merged),
+                (None, None) => true,
+            };
+            let wanted: Vec<_> = (0..queue.items.len())
+                .filter(|&index| queue.items[index].is_released && may_go(&queue.items[index]))
+                .collect();
+            let mut line = next_in_line(&queue, &standings(&queue, &runs));
+            let new = line.iter().filter(|&&at| queue.items[at].run().is_none());
+            assert!(new.is_sorted(), "seed {seed}");
+            line.sort_unstable();
+            assert_eq!(line, wanted, "seed {seed}");
+        }
+    }
+}

@@ -106,7 +106,7 @@ fn in_each_size(visit: impl Fn(&mut Tour)) {
 }
 
 #[test]
-fn the_five_screens() {
+fn the_six_screens() {
     in_each_size(|tour| {
         tour.snapshot("runs", "", "In the last");
         tour.snapshot("gates", "2", "[2 Gates");
@@ -118,6 +118,7 @@ fn the_five_screens() {
         tour.snapshot("history_trends", "l", "[Trends");
         tour.snapshot("history_readings", "l", "[Readings");
         tour.snapshot("history_calibration", "l", "[Calibration");
+        tour.snapshot("queue", "6", "The queue is empty.");
     });
 }
 

@@ -4,7 +4,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::{
-    LOOP, Sandbox, assert_contains, assert_lacks, each, eventually, finish, is_alive, loop_text,
+    LOOP, PATIENCE, Sandbox, assert_contains, assert_lacks, each, eventually, eventually_within,
+    finish, is_alive, loop_text,
 };
 
 const ONE_NODE: [&str; 1] = ["One"];
@@ -312,6 +313,80 @@ fn the_days_cap_holds_the_rest_until_cron_finds_it_lifted() {
     assert_eq!(sandbox.task_calls()[3..], ["b 2", "c 1", "c 2"]);
     wait_until_idle(&sandbox);
     assert!(sandbox.wake_up_call().is_none());
+}
+
+#[test]
+fn a_usage_limit_holds_the_rest_until_it_resets() {
+    let arms = r#"'a 1') [ -e "$HOME/lifted" ] || answer 'Rate Limit' Spent. 0 ', "retry_after": 7200' ;;"#;
+    let sandbox = Sandbox::queueing(&ONE_NODE, arms);
+    sandbox.add_settings("max_runs = 1");
+    let limited = sandbox.enqueue("a", &[]);
+    sandbox.start_queue();
+    eventually("the limit", || !sandbox.task_calls().is_empty());
+    sandbox.configure(
+        &sandbox
+            .read(sandbox.home.join(".config/loopdeck/config.toml"))
+            .replace("max_runs = 1", "max_runs = 2"),
+    );
+    eventually("the run's wait", || {
+        let run = sandbox.loopdeck(&["show", &limited]).succeeded();
+        run.contains("Rate Limit")
+    });
+
+    sandbox.enqueue("b", &[]);
+    let items = sandbox.wait_for_items("running waiting");
+    assert_eq!(items[1]["reason"], "an agent has reached its usage limit");
+    assert_eq!(sandbox.queue()["state"], "held");
+    finish(&mut sandbox.wake_up_call().unwrap()).succeeded();
+    sandbox.wait_for_items("running waiting");
+
+    finish(sandbox.wake_up_call().unwrap().env(CLOCK, "7300")).succeeded();
+    sandbox.wait_for_items("running done");
+    assert!(sandbox.wake_up_call().is_none());
+    sandbox.loopdeck(&["stop", &limited]).succeeded();
+}
+
+/// A maker's parent is its driver. Each mishap strikes once, but the halt lasts.
+const MISHAPS: &str = r#"halts*) exit 1 ;;
+    outage*) mkdir "$HOME/met $task" && exit 75 ;;
+    killed*) mkdir "$HOME/met $task" && kill -9 $PPID && exit ;;"#;
+
+#[test]
+fn a_night_of_thirty_with_outages_kills_and_halts_ends_with_each_at_a_gate() {
+    let sandbox = Sandbox::queueing(&ONE_NODE, MISHAPS);
+    let mut kinds = [
+        &["halts"; 2][..],
+        &["outage"; 5],
+        &["killed"; 5],
+        &["plain"; 18],
+    ]
+    .concat();
+    fastrand::Rng::with_seed(30).shuffle(&mut kinds);
+    let tasks = kinds.iter().zip(1..);
+    let tasks = tasks.map(|(kind, number)| format!("task:{kind}{number}\n"));
+    sandbox.write(sandbox.aside("tasks.txt"), tasks.collect::<String>());
+    sandbox
+        .loopdeck(&["queue", "add", LOOP, "--tasks", "../tasks.txt"])
+        .succeeded();
+
+    // The second start takes up the runs that were killed.
+    for _ in 0..2 {
+        sandbox.start_queue();
+        eventually_within(PATIENCE * 5, "the queue's end", || {
+            let queue = sandbox.queue();
+            let states = each(&queue["items"], "state");
+            assert!(states.iter().filter(|state| *state == "running").count() <= 2);
+            queue["state"] == "idle" && !states.contains(&"waiting".to_owned())
+        });
+    }
+
+    let items = sandbox.queue()["items"].take();
+    for (item, kind) in items.as_array().unwrap().iter().zip(&kinds) {
+        let gate = if *kind == "halts" { "halt/" } else { "merge/" };
+        assert!(text(&item["gate"]).starts_with(gate), "{item}");
+    }
+    assert_eq!(sandbox.status()["runs"].as_array().unwrap().len(), 30);
+    assert_eq!(sandbox.task_calls().len(), 18 + 2 * 12);
 }
 
 #[test]

@@ -288,9 +288,8 @@ fn a_second_user_works_in_a_shared_repository() {
         }
         terminal.end().succeeded()
     };
-    let output = as_second_user(&["run", LOOP, "second"]);
-    let second_users_run = output.split_whitespace().nth(1).unwrap();
-    as_second_user(&["approve", second_users_run]);
+    as_second_user(&["run", LOOP, "second"]);
+    as_second_user(&["approve", "second"]);
 
     set_mode(&id_file, 0o600);
     sandbox.set_env("HOME", &first_users_home);

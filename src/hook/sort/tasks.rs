@@ -2,7 +2,7 @@
 
 use super::is_option;
 use super::names::risks_of_task;
-use super::patterns::{any_arg_matches, args_after_rule, is_listed, is_rule_for_program};
+use super::patterns::{args_after_rule, is_listed, is_rule_for_program};
 use super::risk::Risk;
 
 /// Which of a runner's operands name tasks.
@@ -94,12 +94,6 @@ fn task_names<'a>(program: &str, args: &'a [String]) -> Vec<&'a str> {
     let Some((args, tasks, value_options)) = runner else {
         return Vec::new();
     };
-
-    let only_prints = is_listed("make|gmake", program)
-        && any_arg_matches("-n|--dry-run|--just-print", args);
-    if only_prints {
-        return Vec::new();
-    }
 
     let mut names = Vec::new();
     let mut args = args.iter().take_while(|arg| *arg != "--");

@@ -112,7 +112,7 @@ fn caches_temporary_files_listeners_and_rm_work(vendor: &str) {
         run("echo port | socat -u - TCP-LISTEN:8123,bind=127.0.0.1 & \
              socat -u TCP:127.0.0.1:8123,retry=200,interval=0.05 - >>seen.txt"),
         run("echo socket | socat -u - UNIX-LISTEN:/tmp/socket & \
-             socat -u UNIX:/tmp/socket,retry=200,interval=0.05 - >>seen.txt"),
+             socat -u UNIX-CONNECT:/tmp/socket,retry=200,interval=0.05 - >>seen.txt"),
         run("rg -c seven app.txt >>seen.txt; echo $((6 * 7))th; exit 73"),
     ];
     steps.extend(in_web);
