@@ -4,6 +4,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Once;
 
 use fs_err as fs;
 
@@ -16,14 +17,18 @@ const FILE_NAME: &str = "loopdeck.log";
 const MAX_LOG_BYTES: u64 = 1 << 20;
 
 /// Sends this process's `tracing` events to the log. The file is only made once there is one.
+/// A process that reads its settings again keeps the log that it has.
 pub fn start(state_dir: &Path) {
-    let path = state_dir.join(FILE_NAME);
-    let subscriber = tracing_subscriber::fmt()
-        .with_target(false)
-        .log_internal_errors(false)
-        .with_writer(move || LogFile(path.clone()))
-        .finish();
-    tracing::subscriber::set_global_default(subscriber).or_log("start the log");
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        let path = state_dir.join(FILE_NAME);
+        let subscriber = tracing_subscriber::fmt()
+            .with_target(false)
+            .log_internal_errors(false)
+            .with_writer(move || LogFile(path.clone()))
+            .finish();
+        tracing::subscriber::set_global_default(subscriber).or_log("start the log");
+    });
 }
 
 /// Opens the file for each event, since many processes share it and any of them may rename it.

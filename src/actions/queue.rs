@@ -15,6 +15,8 @@ use crate::{Error, Result};
 #[derive(Debug, Clone, PartialEq)]
 pub enum QueueEdit {
     Add(Box<RunRequest>),
+    /// Adds an item and starts it at once, so that its run has a row among the queue's.
+    AddAndStart(Box<RunRequest>),
     /// Gives the item with this id another request.
     Replace(String, Box<RunRequest>),
     Shift(String, Shift),
@@ -47,6 +49,14 @@ pub fn apply(project: &Project, edit: &QueueEdit) -> Result<Option<String>> {
         QueueEdit::Add(request) => {
             let added = change(project, |queue| queue.add(Addition::of(*request.clone())))?;
             format!("Queued “{}” ({}).", added.plan.title(), added.ids.concat())
+        }
+        QueueEdit::AddAndStart(request) => {
+            let added = change(project, |queue| {
+                let added = queue.add(Addition::of(*request.clone()))?;
+                queue.start_now(&added.ids[0])?;
+                Ok(added)
+            })?;
+            format!("Started “{}” ({}).", added.plan.title(), added.ids[0])
         }
         QueueEdit::Replace(id, request) => {
             change(project, |queue| queue.replace(id, *request.clone()))?;
@@ -100,7 +110,9 @@ pub(super) struct EditQueue {
 impl EditQueue {
     pub(super) fn prepare(project: &Project, board: &Board, edit: &QueueEdit) -> Result<Self> {
         let plan = match edit {
-            QueueEdit::Add(request) | QueueEdit::Replace(_, request) => {
+            QueueEdit::Add(request)
+            | QueueEdit::AddAndStart(request)
+            | QueueEdit::Replace(_, request) => {
                 Some(LaunchPlan::new(&project.context()?, request)?)
             }
             _ => None,
@@ -113,7 +125,7 @@ impl EditQueue {
             edit: edit.clone(),
             plan,
             queue: queue.clone(),
-            max_runs: project.config.settings.max_runs.get(),
+            max_runs: project.config.reread()?.settings.max_runs.get(),
         })
     }
 }
@@ -127,6 +139,7 @@ impl PlannedAction for EditQueue {
             .unwrap_or_default();
         match &self.edit {
             QueueEdit::Add(_) => format!("Add “{title}” to the queue?"),
+            QueueEdit::AddAndStart(_) => format!("Start “{title}” now?"),
             QueueEdit::Replace(id, _) => format!("Change {id} to “{title}”?"),
             QueueEdit::Shift(id, _) => format!("Move {id}?"),
             QueueEdit::Remove(shown) if shown.run.is_some() => {

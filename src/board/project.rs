@@ -92,7 +92,7 @@ impl Project {
 
     /// Opens the repository for the kernel to work in.
     pub fn context(&self) -> Result<RepoContext> {
-        RepoContext::open(&self.config, &self.location)
+        RepoContext::open(&self.config.reread()?.into(), &self.location)
     }
 
     /// Returns what loopdeck has stored about the repository, if anything.

@@ -27,7 +27,9 @@ impl SpendSummary {
         let Some(first_project) = projects.first() else {
             return Self::default();
         };
-        let config = &first_project.config;
+        // A file that is half edited leaves the caps as they were.
+        let current = first_project.config.reread();
+        let config = current.as_ref().unwrap_or(&first_project.config);
         let index = match SpendIndex::read(config, SpendIndex::first_day_shown()) {
             Ok(index) => index,
             Err(error) => {

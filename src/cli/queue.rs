@@ -20,7 +20,7 @@ use crate::model::{
 };
 use crate::pages::{self, Page, Role};
 use crate::sources::task_list;
-use crate::{Error, Result, clock, log};
+use crate::{Error, Result, clock, log, process};
 
 #[derive(Subcommand)]
 pub enum QueueCommand {
@@ -146,7 +146,7 @@ fn add(project: &Project, current_dir: &Path, args: AddArgs) -> Result<()> {
 
 fn read_tasks(current_dir: &Path, file: &Path) -> Result<Vec<NewItem>> {
     let text = task_input::read_list(current_dir, file)?;
-    let list = task_list::read(&text);
+    let list = task_list::read(&process::readable(text.as_bytes(), false));
     if list.tasks.is_empty() && list.ticked == 0 {
         return Err(Error::in_file(file, "it lists no task")
             .hint("write one on each line, or as `- [ ] the task`"));
@@ -169,6 +169,9 @@ fn start(project: &Project, at: Option<Time>) -> Result<()> {
     }
 
     let headline = match status.mode {
+        QueueMode::At(_) if pages::queue::startable(&status).next().is_none() => {
+            "Cron will start the queue, but nothing in it is waiting yet."
+        }
         QueueMode::At(_) => "Cron will start the queue.",
         _ if status.is_going() => {
             "The queue goes on by itself. `loopdeck queue list` says how it stands."

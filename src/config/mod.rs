@@ -76,6 +76,11 @@ impl Config {
         Ok(self)
     }
 
+    /// Returns the settings as they are now, since a console may stay open while they are edited.
+    pub fn reread(&self) -> Result<Self> {
+        self.clone().with_settings()
+    }
+
     /// Reads only `notify` of the settings, so that the user can be told of a fault in the others.
     pub fn for_notices() -> Result<Self> {
         #[derive(serde::Deserialize)]

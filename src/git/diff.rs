@@ -12,7 +12,7 @@ use git2::{
     StatusOptions, Tree,
 };
 
-use super::{Repo, blob_size, edits, is_sparse_checkout, merge, merge_preview, path_of, refs};
+use super::{Repo, blob_size, is_sparse_checkout, path_of, refs};
 use crate::config::StateDirs;
 use crate::model::{Changes, DiffLine, FileDiff, Fingerprint, LineKind, Merge};
 use crate::process::environment;
@@ -36,9 +36,7 @@ pub fn changes(repo: &Repo, dirs: &StateDirs, merge: &Merge) -> Result<Changes> 
     let tip_tree = tip.tree()?;
 
     let files = between(repo, dirs, Some(&fork_tree), &tip_tree, |_| false)?;
-    let cannot_conflict = |path: &Path| merge::is_merged_by_union(path, dirs);
-    let edits = edits::between_trees(repo, Some(fork_tree.id()), tip_tree.id(), &cannot_conflict)?;
-    let conflicts = merge_preview::conflicts(repo, &fork_tree, edits, &base.tree()?);
+    let conflicts = repo.conflicts(dirs, &fork.into(), &merge.base_tip, &merge.tip)?;
 
     // git2 cannot read every kind of index, and the diff is worth having without this list.
     let uncommitted = uncommitted_files(repo, dirs, &merge.branch).unwrap_or_default();

@@ -165,16 +165,6 @@ fn merge_input<'b>(blob: &'b Blob) -> MergeFileInput<'b> {
     input
 }
 
-/// Returns the files on which merging `edits` into `base` is expected to conflict.
-pub(super) fn conflicts(repo: &Repo, fork: &Tree, edits: Vec<Edit>, base: &Tree) -> Vec<PathBuf> {
-    let mut preview = MergePreview::new(repo, fork);
-    edits
-        .into_iter()
-        .filter(|edit| preview.effect(edit, base) == MergeEffect::Conflict)
-        .map(|edit| edit.path)
-        .collect()
-}
-
 /// One commit of a branch, with all the work from the fork up to it.
 struct BranchState {
     commit: Oid,
@@ -297,6 +287,29 @@ impl SquashSearch {
 }
 
 impl Repo {
+    /// Returns the files on which merging `tip` into `base`, which it left at `fork`, is expected to
+    /// conflict.
+    pub fn conflicts(
+        &self,
+        dirs: &StateDirs,
+        fork: &ObjectId,
+        base: &ObjectId,
+        tip: &ObjectId,
+    ) -> Result<Vec<PathBuf>> {
+        let fork_tree = super::tree(self, fork)?;
+        let base_tree = super::tree(self, base)?;
+        let tip_tree = super::tree(self, tip)?.id();
+        let cannot_conflict = |path: &Path| super::merge::is_merged_by_union(path, dirs);
+        let edits = edits::between_trees(self, Some(fork_tree.id()), tip_tree, &cannot_conflict)?;
+
+        let mut preview = MergePreview::new(self, &fork_tree);
+        Ok(edits
+            .into_iter()
+            .filter(|edit| preview.effect(edit, &base_tree) == MergeEffect::Conflict)
+            .map(|edit| edit.path)
+            .collect())
+    }
+
     /// Whether all of the work up to `tip` has landed in the base, by a squash or a rebase.
     pub fn has_squashed(&self, dirs: &StateDirs, base_tips: &[ObjectId], tip: &ObjectId) -> bool {
         history::latest_fork(self, base_tips, tip).is_some_and(|fork| {

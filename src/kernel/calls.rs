@@ -409,6 +409,10 @@ impl<'a> Driver<'a> {
             if end.tree.is_some() {
                 error = error.or(self.take_work(&attempt, &mut end).err());
             }
+            if let CallReply::Answer(answer) = &mut end.reply {
+                let remembered = memory::recall(self.context, self.run_dir.store(), &self.log);
+                memory::spell_out(&mut answer.findings, &self.log, &remembered);
+            }
             if let CallReply::Review(reply) = &mut end.reply {
                 review::spell_out_settled(reply, &review::unknowns(&self.log, &attempt));
             }

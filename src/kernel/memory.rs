@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::RepoContext;
-use crate::model::{RunLog, TrackedFinding};
+use crate::model::{ReportedFinding, RunLog, TrackedFinding};
 use crate::record::events::{self, EventFile};
 use crate::record::journal::Journal;
 use crate::record::{RepoStore, queue};
@@ -17,6 +17,23 @@ pub struct RememberedFinding {
     pub finding: TrackedFinding,
     /// What has become of it, in words for the agent.
     pub fate: String,
+}
+
+/// An agent may name an earlier run's finding by its id alone. This gives such a report the
+/// finding's words, so that it can be understood without that run.
+pub fn spell_out(reports: &mut [ReportedFinding], log: &RunLog, remembered: &[RememberedFinding]) {
+    let own = findings::track(log);
+    for report in reports.iter_mut().filter(|report| report.text.is_empty()) {
+        let is_named = |finding: &TrackedFinding| report.id.as_ref() == Some(&finding.id);
+        let earlier = remembered.iter().find(|seen| is_named(&seen.finding));
+        if let Some(RememberedFinding { finding, .. }) = earlier
+            && !own.iter().any(is_named)
+        {
+            report.text = finding.text.clone();
+            report.severity = report.severity.or(finding.severity);
+            report.location = report.location.take().or(finding.location.clone());
+        }
+    }
 }
 
 /// Returns what the loop's earlier runs found, newest first and each once, if the loop remembers.

@@ -72,6 +72,8 @@ pub struct QueueItem {
     pub after: Option<String>,
     /// The forge's issue from which it was made.
     pub issue: Option<String>,
+    /// The task as a list had it, by which the item is known even after it was edited.
+    pub listed_as: Option<Fingerprint>,
     /// The operator has started the queue since the item was added, and has not paused it since.
     pub is_released: bool,
     pub launch: ItemLaunch,
@@ -119,6 +121,8 @@ pub enum ItemStanding {
     WaitsForPredecessor,
     /// Its run has begun, and goes on when there is a place.
     WaitsForPlace,
+    /// The day's cap has stopped its run, which goes on when that lifts.
+    WaitsForCap,
     Running,
     /// Its agent or command waits for a person's answer.
     Asking,
@@ -153,9 +157,16 @@ impl ItemStanding {
         matches!(self, Self::Running | Self::Asking)
     }
 
+    /// Whether its run waits at a halt, step or budget gate.
+    pub fn is_at_gate(self) -> bool {
+        matches!(self, Self::AtGate | Self::WaitsForCap)
+    }
+
     pub fn state(self) -> ItemState {
         match self {
-            Self::Ready | Self::WaitsForPredecessor | Self::WaitsForPlace => ItemState::Waiting,
+            Self::Ready | Self::WaitsForPredecessor | Self::WaitsForPlace | Self::WaitsForCap => {
+                ItemState::Waiting
+            }
             Self::Running => ItemState::Running,
             Self::Passed | Self::Settled(_) => ItemState::Done,
             Self::Asking
@@ -175,7 +186,7 @@ impl ItemStanding {
 pub struct ItemStatus {
     pub item: QueueItem,
     pub standing: ItemStanding,
-    /// Why it waits, is blocked or is done. A running item needs no reason.
+    /// Why it waits, is blocked or is done. A running item has one only while it waits for its agent.
     pub reason: Option<String>,
     pub run: Option<Arc<Run>>,
     pub gate: Option<Arc<Gate>>,

@@ -128,6 +128,8 @@ pub enum FlagKind {
     LargeFile,
     /// The base has moved on since the work left it.
     Behind,
+    /// Merging the work is expected to conflict with what the base has gained.
+    Conflict,
     /// No review vouches for the work.
     NoReview,
     /// No check has run on the work.
@@ -135,9 +137,13 @@ pub enum FlagKind {
 }
 
 impl FlagKind {
-    /// Whether the flag is evidence of trouble. The others only say that some evidence is missing.
+    /// Whether the flag is evidence of trouble. The others only say that some evidence is missing,
+    /// or that the work needs an update.
     pub fn is_alarm(self) -> bool {
-        !matches!(self, Self::Behind | Self::NoReview | Self::NoCheck)
+        !matches!(
+            self,
+            Self::Behind | Self::Conflict | Self::NoReview | Self::NoCheck
+        )
     }
 }
 

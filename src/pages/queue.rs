@@ -29,7 +29,8 @@ impl Group {
     pub fn of(status: &ItemStatus) -> Self {
         let is_sound = |gate: &Gate| {
             let mut flags = gate.flags.iter();
-            flags.all(|flag| !flag.kind.is_alarm() || flag.kind == FlagKind::Stacked)
+            !gate.has_flag(FlagKind::Conflict)
+                && flags.all(|flag| !flag.kind.is_alarm() || flag.kind == FlagKind::Stacked)
         };
         match (status.standing.state(), &status.gate) {
             (ItemState::Done, Some(gate)) if is_sound(gate) => Self::ReadyToMerge,
@@ -197,8 +198,8 @@ fn item_name(status: &ItemStatus, room: usize) -> Row {
 fn why(status: &ItemStatus) -> Row {
     let reason = status.reason.as_deref().unwrap_or_default();
     match (&status.gate, &status.run) {
-        (Some(gate), _) if status.standing != ItemStanding::AtGate => gate_summary(gate),
-        (_, Some(run)) if status.standing == ItemStanding::Running => {
+        (Some(gate), _) if !status.standing.is_at_gate() => gate_summary(gate),
+        (_, Some(run)) if status.standing == ItemStanding::Running && reason.is_empty() => {
             let (finished, total) = run.progress();
             let total = total.map_or("?".into(), |total| total.to_string());
             vec![span(format!("{finished} of {total} nodes done"), Role::Dim)]
@@ -217,16 +218,22 @@ pub fn item_row(status: &ItemStatus, repo: Span, width: usize) -> Row {
     let mut row = group.cell();
     row.push(repo);
     let room = width.saturating_sub(text::row_width(&row) + COST_WIDTH);
-    let name_width = match group {
-        _ if status.standing == ItemStanding::Ready => room,
-        Group::NeedsYou => room / 2,
-        _ => room * 2 / 3,
-    };
-    row.extend(fit(item_name(status, name_width), name_width));
     // The line above the list says why all of those wait that are ready.
-    if status.standing != ItemStanding::Ready {
-        row.push(spaces(2));
-        row.extend(why(status));
+    if status.standing == ItemStanding::Ready {
+        row.extend(item_name(status, room));
+    } else {
+        let share = if group == Group::NeedsYou {
+            room / 2
+        } else {
+            room * 2 / 3
+        };
+        let name = item_name(status, share);
+        let reason = [vec![spaces(2)], why(status)].concat();
+        // The reasons line up, unless one needs the room that a short title leaves.
+        let beside_reason = room.saturating_sub(text::row_width(&reason));
+        let name_width = beside_reason.clamp(text::row_width(&name).min(share), share);
+        row.extend(fit(name, name_width));
+        row.extend(reason);
     }
     spread(row, align_right(cost(status), COST_WIDTH), width)
 }

@@ -4,10 +4,11 @@
 //! also save such a file from an editor, so nobody keeps one open.
 
 use std::fs::Metadata;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::io::{self, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::Path;
 
+use bstr::io::BufReadExt;
 use fs_err::{self as fs, File};
 use serde::{Deserialize, Serialize};
 
@@ -185,14 +186,16 @@ impl<F: Fold> LineReader<F> {
 
         file.seek(SeekFrom::Start(self.bytes_read))?;
         let mut reader = BufReader::with_capacity(BUFFER_BYTES, file);
-        let mut line = Vec::new();
-        while reader.read_until(b'\n', &mut line)? > 0 && is_complete(&line) {
-            self.take_line(path, &line);
-            line.clear();
+        reader.for_byte_line_with_terminator(|line| {
+            if !is_complete(line) {
+                return Ok(false);
+            }
+            self.take_line(path, line);
             if change == FileChange::Unchanged {
                 change = FileChange::Grew;
             }
-        }
+            Ok(true)
+        })?;
         Ok(change)
     }
 

@@ -4,11 +4,34 @@
 //! A quote inside a JSON string has a backslash before it, so no text can pass for a key. Only the
 //! very form that loopdeck writes is known here. Any other line gets `None`, and is parsed.
 
-use memchr::memmem;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use crate::model::RunId;
 
 const LINE_START: &[u8] = br#"{"v":3,"type":""#;
+
+/// To prepare a search takes longer than to search a line, so each is prepared once.
+struct Keys {
+    id: Finder<'static>,
+    act: Finder<'static>,
+    run: Finder<'static>,
+    first_run: Finder<'static>,
+    further_run: Finder<'static>,
+    branch: Finder<'static>,
+    commit: Finder<'static>,
+}
+
+static KEYS: LazyLock<Keys> = LazyLock::new(|| Keys {
+    id: Finder::new(r#""id":""#),
+    act: Finder::new(r#""act":""#),
+    run: Finder::new(r#""run":""#),
+    first_run: Finder::new(r#""runs":[{"id":""#),
+    further_run: Finder::new(r#"{"id":"#),
+    branch: Finder::new(r#"],"branch":"#),
+    commit: Finder::new(r#""commit":""#),
+});
 
 /// These bear only on their own runs and branch. A rejection or a rollback names commits, which may
 /// turn up anywhere.
@@ -47,25 +70,23 @@ pub fn skim(line: &[u8]) -> Option<Skimmed<'_>> {
         }
         "intent" => skim_intent(rest),
         "result" if rest.ends_with(br#""applied":true,"error":null}"#) => {
-            let (id, _) = text_after(rest, r#""id":""#)?;
+            let (id, _) = text_after(rest, &KEYS.id)?;
             Some(Skimmed::Applied { id })
         }
-        "ask" => text_after(rest, r#""run":""#).map(|(run, _)| Skimmed::Ask { run }),
-        "check" => text_after(rest, r#""commit":""#).map(|(commit, _)| Skimmed::Check { commit }),
+        "ask" => text_after(rest, &KEYS.run).map(|(run, _)| Skimmed::Ask { run }),
+        "check" => text_after(rest, &KEYS.commit).map(|(commit, _)| Skimmed::Check { commit }),
         _ => None,
     }
 }
 
 fn skim_intent(line: &[u8]) -> Option<Skimmed<'_>> {
-    const BRANCH_KEY: &[u8] = br#"],"branch":"#;
+    let (id, rest) = text_after(line, &KEYS.id)?;
+    let (act, rest) = text_after(rest, &KEYS.act)?;
+    let (run, rest) = text_after(rest, &KEYS.first_run)?;
+    let (rest_of_runs, rest) = rest.split_at(KEYS.branch.find(rest)?);
+    let has_other_runs = KEYS.further_run.find(rest_of_runs).is_some();
 
-    let (id, rest) = text_after(line, r#""id":""#)?;
-    let (act, rest) = text_after(rest, r#""act":""#)?;
-    let (run, rest) = text_after(rest, r#""runs":[{"id":""#)?;
-    let (rest_of_runs, rest) = rest.split_at(memmem::find(rest, BRANCH_KEY)?);
-    let has_other_runs = memmem::find(rest_of_runs, br#"{"id":"#).is_some();
-
-    let branch = &rest[BRANCH_KEY.len()..];
+    let branch = &rest[KEYS.branch.needle().len()..];
     let is_on_own_branch = branch.starts_with(b"null") || {
         let (branch, _) = up_to_quote(branch.strip_prefix(b"\"")?)?;
         branch.starts_with(RunId::BRANCH_PREFIX)
@@ -76,8 +97,8 @@ fn skim_intent(line: &[u8]) -> Option<Skimmed<'_>> {
 }
 
 /// Returns the text between `key` and the next quote, and what follows that.
-fn text_after<'a>(line: &'a [u8], key: &str) -> Option<(&'a str, &'a [u8])> {
-    let start = memmem::find(line, key.as_bytes())? + key.len();
+fn text_after<'a>(line: &'a [u8], key: &Finder) -> Option<(&'a str, &'a [u8])> {
+    let start = key.find(line)? + key.needle().len();
     up_to_quote(&line[start..])
 }
 

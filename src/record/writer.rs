@@ -24,12 +24,26 @@ impl JournalWriter {
     /// Takes the lock, and then settles any decision that an earlier holder left without a result.
     /// Such a decision is never replayed: `was_made` asks git whether its ref has moved.
     pub fn open(store: RepoStore, was_made: impl Fn(&RefMove) -> bool) -> Result<Self> {
+        Ok(Self::open_and_read(store, was_made, || ())?.0)
+    }
+
+    /// Does what `open` does, and returns what `read` sees under the lock once all is settled. A long
+    /// journal is read meanwhile, since there is hardly ever anything to settle.
+    pub fn open_and_read<T>(
+        store: RepoStore,
+        was_made: impl Fn(&RefMove) -> bool,
+        read: impl Fn() -> T,
+    ) -> Result<(Self, T)> {
         let Some(lock) = FileLock::acquire_within(&store.folder().join("lock"), LOCK_PATIENCE)?
         else {
             let cause = "another decision on this repository is still being carried out";
             return Err(Error::new(cause).hint("try again when it ends"));
         };
-        let journal = Journal::read_outline(&store, None);
+        let mut journal = Journal::default();
+        let mut seen = std::thread::scope(|scope| {
+            scope.spawn(|| journal = Journal::read_outline(&store, None));
+            read()
+        });
         journal.require_understood(&store)?;
 
         let writer = Self {
@@ -40,8 +54,9 @@ impl JournalWriter {
         for decision in journal.unsettled() {
             let error = "interrupted; settled by looking at git".to_owned();
             writer.conclude(decision, decision.has_settled(&was_made), Some(error), None)?;
+            seen = read();
         }
-        Ok(writer)
+        Ok((writer, seen))
     }
 
     /// Records the intent, acts, and records the result. `act` may return a link to what it has

@@ -250,6 +250,12 @@ fn merge_flags(
             text: format!("{} has moved on since this work left it", merge.base),
         });
     }
+    if standing.has_conflicts {
+        flags.push(Flag {
+            kind: FlagKind::Conflict,
+            text: format!("it conflicts with {}", merge.base),
+        });
+    }
     if standing.changes_hooks {
         flags.push(Flag {
             kind: FlagKind::ChangesHooks,

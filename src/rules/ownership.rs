@@ -21,6 +21,7 @@ pub struct BranchStanding {
     pub changes_hooks: bool,
     /// The base has work that the branch lacks, so a merge would give a tree that is new.
     pub is_behind: bool,
+    pub has_conflicts: bool,
     /// The flags for secrets and large files in its commits.
     pub hazards: Vec<Flag>,
     /// The tests that its unmerged work weakens.

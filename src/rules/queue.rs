@@ -53,6 +53,9 @@ fn standing_of_run(run: &ItemRun) -> ItemStanding {
     match run.log.ending() {
         Some(Ending::Passed(_)) => ItemStanding::Passed,
         Some(Ending::Failed(_)) => ItemStanding::Failed,
+        Some(Ending::Capped(reached)) if reached.scope == CapScope::Day => {
+            ItemStanding::WaitsForCap
+        }
         Some(Ending::Halted { .. } | Ending::Asks(_) | Ending::Capped(_)) => ItemStanding::AtGate,
         Some(Ending::Stopped | Ending::RolledBack) => ItemStanding::Stopped,
         None if run.is_live && run.is_asking => ItemStanding::Asking,
@@ -91,8 +94,7 @@ pub fn next_in_line(queue: &Queue, standings: &[ItemStanding]) -> Vec<usize> {
 
 /// Whether the run waits at a budget gate only because the day's cap was reached.
 pub fn is_held_by_days_cap(run: &ItemRun) -> bool {
-    matches!(run.log.ending(), Some(Ending::Capped(reached)) if reached.scope == CapScope::Day)
-        && standing_of_run(run) == ItemStanding::AtGate
+    standing_of_run(run) == ItemStanding::WaitsForCap
 }
 
 /// Returns the time at which a usage limit lifts, if the run has met one and has got no further.
@@ -108,13 +110,27 @@ pub fn usage_limit(run: &ItemRun) -> Option<Time> {
     }
 }
 
+/// Whether the operator has rejected or dismissed the run of the item that this one comes after.
+pub fn is_orphaned(queue: &Queue, item: &QueueItem, runs: &ItemRuns) -> bool {
+    let predecessor = item.after.as_deref().and_then(|id| queue.position(id));
+    let run = predecessor.and_then(|index| runs.get(queue.items[index].run()?));
+    matches!(
+        run.map(standing_of_run),
+        Some(ItemStanding::Settled(
+            Settled::Rejected | Settled::Dismissed
+        ))
+    )
+}
+
 /// Says why an item waits, is blocked or is done.
 pub fn reason(
     queue: &Queue,
     item: &QueueItem,
     standing: ItemStanding,
-    run: Option<&ItemRun>,
+    runs: &ItemRuns,
 ) -> Option<String> {
+    let run = item.run().and_then(|id| runs.get(id));
+    let is_orphaned = is_orphaned(queue, item, runs);
     let ending = run.and_then(|run| run.log.ending());
     let why_it_ended = || ending.map(|ending| first_line(&ending.reason()).to_owned());
     let predecessor = || {
@@ -125,19 +141,32 @@ pub fn reason(
         }
     };
     Some(match standing {
-        ItemStanding::Running => return None,
+        ItemStanding::Running => {
+            let mut attempts = run?.log.standing_attempts();
+            let interruption = attempts
+                .find_map(|attempt| attempt.interruption().filter(|_| attempt.is_open()))?;
+            if interruption.is_outage() {
+                "it waits for its agent's server".into()
+            } else {
+                "it waits for a usage limit to lift".into()
+            }
+        }
         ItemStanding::Ready | ItemStanding::WaitsForPlace => why_it_waits(queue, item),
         ItemStanding::WaitsForPredecessor => format!("it comes after {}", predecessor()),
+        ItemStanding::Stranded if is_orphaned => format!(
+            "it comes after {}, which will not be merged; edit it to run it alone, or remove it",
+            predecessor()
+        ),
         ItemStanding::Stranded => {
             format!("it comes after {}, which has not passed", predecessor())
         }
         ItemStanding::Asking => "it waits for your answer".into(),
-        ItemStanding::AtGate if item.is_released && run.is_some_and(is_held_by_days_cap) => {
+        ItemStanding::WaitsForCap if item.is_released => {
             format!("{}; it goes on when that lifts", why_it_ended()?)
         }
-        ItemStanding::AtGate | ItemStanding::Stopped => why_it_ended()?,
+        ItemStanding::AtGate | ItemStanding::WaitsForCap | ItemStanding::Stopped => why_it_ended()?,
         ItemStanding::Failed => format!("it failed: {}", why_it_ended()?),
-        ItemStanding::CutOff => "it was cut off; starting the queue takes it up".into(),
+        ItemStanding::CutOff => "it was cut off; resume it, or start the queue again".into(),
         ItemStanding::Refused => match &item.launch {
             ItemLaunch::Refused(why) => format!("it could not start: {why}"),
             _ => return None,
@@ -201,6 +230,7 @@ mod tests {
                     asks_for_contract: random.bool(),
                     after: (index > 0 && random.bool()).then(|| random.usize(..index).to_string()),
                     issue: None,
+                    listed_as: None,
                     is_released: random.u8(..4) > 0,
                     launch,
                 });

@@ -30,6 +30,7 @@ fn merge_gate(runs: Vec<Arc<Run>>) -> Option<Gate> {
     let merge = GateBuilder::merge(BRANCH).build().merge().cloned().unwrap();
     let standing = BranchStanding {
         is_behind: false,
+        has_conflicts: false,
         hazards: vec![],
         named_runs: Default::default(),
         last_shared_commit: merge.base_tip.clone(),

@@ -62,7 +62,7 @@ fn read_checklist(lines: &[Line]) -> TaskList {
         {}
         match line.kind {
             Kind::Box { is_open: false } => list.ticked += 1,
-            Kind::Box { is_open: true } if !line.text.is_empty() => {
+            Kind::Box { is_open: true } if !line.text.is_empty() && !heads_boxes(lines, index) => {
                 let mut task = task_text(line, details_of(lines, index));
                 if let Some(parent) = parents.last() {
                     task += &format!("\n\nThis is a part of: {}", parent.text);
@@ -76,6 +76,15 @@ fn read_checklist(lines: &[Line]) -> TaskList {
         }
     }
     list
+}
+
+/// Whether the line ends in a colon, and so only introduces the boxes that are indented below it.
+fn heads_boxes(lines: &[Line], index: usize) -> bool {
+    let line = &lines[index];
+    let next = lines.get(index + 1 + details_of(lines, index).len());
+    line.text.ends_with(':')
+        && next
+            .is_some_and(|next| matches!(next.kind, Kind::Box { .. }) && next.indent > line.indent)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -276,6 +285,14 @@ mod tests {
                 "Totals\n- a note\n\nThis is a part of: Cart",
                 "Last"
             ]
+        );
+    }
+
+    #[test]
+    fn a_box_that_introduces_others_is_no_task() {
+        assert_eq!(
+            tasks("- [ ] Cart:\n  - [ ] Totals\n- [ ] Fix this:\n  x = 1\n"),
+            ["Totals\n\nThis is a part of: Cart:", "Fix this:\nx = 1"]
         );
     }
 

@@ -76,7 +76,11 @@ fn two_go_at_once_and_each_that_ends_starts_the_next() {
     eventually("the notices", || told().lines().count() == 5);
     assert_contains(
         &told(),
-        "queue-end loopdeck: end of the queue in the shop: 4 items, 4 done",
+        "queue-end loopdeck: end of the queue in the shop: 4 items, 4 to merge, $4.00",
+    );
+    assert_eq!(
+        sandbox.read(sandbox.home.join(".local/state/loopdeck/loopdeck.log")),
+        ""
     );
 }
 
@@ -295,11 +299,11 @@ fn the_days_cap_holds_the_rest_until_cron_finds_it_lifted() {
     }
     sandbox.start_queue();
 
-    let items = sandbox.wait_for_items("done blocked waiting");
-    assert_contains(text(&items[1]["reason"]), "it goes on when that lifts");
     eventually("the hold", || {
         sandbox.wake_up_call().is_some() && sandbox.queue()["state"] == "held"
     });
+    let items = sandbox.wait_for_items("done waiting waiting");
+    assert_contains(text(&items[1]["reason"]), "it goes on when that lifts");
     finish(&mut sandbox.wake_up_call().unwrap()).succeeded();
     assert_eq!(sandbox.task_calls(), ["a 1", "a 2", "b 1"]);
 
@@ -335,6 +339,7 @@ fn a_usage_limit_holds_the_rest_until_it_resets() {
 
     sandbox.enqueue("b", &[]);
     let items = sandbox.wait_for_items("running waiting");
+    assert_eq!(items[0]["reason"], "it waits for a usage limit to lift");
     assert_eq!(items[1]["reason"], "an agent has reached its usage limit");
     assert_eq!(sandbox.queue()["state"], "held");
     finish(&mut sandbox.wake_up_call().unwrap()).succeeded();
@@ -421,7 +426,7 @@ fn a_checklist_adds_each_open_box_once() {
 
     sandbox.write(
         "TODO.md",
-        "\u{feff}# Plan\r\n- [ ] One\r\n  more\r\n- [x] Done\r\n\r\n- [ ] $(touch it)\r\n",
+        "\u{feff}# Plan\r\n- [ ] \u{1b}[32mOne\u{1b}[0m\r\n  more\r\n- [x] Done\r\n\r\n- [ ] $(touch it)\r\n",
     );
     assert_eq!(
         each(&sandbox.json(&add)["items"], "title"),

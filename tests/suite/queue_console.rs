@@ -85,7 +85,8 @@ fn a_finding_suggests_work_that_closes_it_when_merged_and_the_next_triage_knows(
     console.press("+", "Queued “Mend task:typo”");
     console.see("1 waiting · 1 suggested");
     console.confirm("G\r", "Started “Mend task:totals”");
-    sandbox.wait_for_gate("merge");
+    sandbox.wait_for_items("waiting done");
+    console.see("1 ready to merge · 1 waiting");
     assert_eq!(titles(&sandbox, "suggestions"), [""; 0]);
     assert_eq!(findings()[0]["open"], true);
 
@@ -122,4 +123,69 @@ fn what_a_merged_run_left_open_is_suggested_until_it_is_declined() {
     console.press("6", "1 suggested");
     console.confirm("-", "will not be suggested again");
     console.see("The queue is empty.");
+}
+
+#[test]
+fn a_triage_ranks_an_earlier_finding_by_its_id_alone() {
+    let by_id = r#"'again '*) rm again.txt; answer PASS Looked. 0.9 ', "findings": [
+        {"id": "T-3", "status": "open", "loop": "LOOP-70", "task": "See to the remark", "rank": 1}]' ;;"#;
+    let sandbox = Sandbox::queueing(&ONE_NODE, &format!("{TRIAGE} {by_id}"));
+    for task in ["task:look", "task:again"] {
+        sandbox.loopdeck(&["run", "triage", task]).succeeded();
+    }
+    let first = &sandbox.queue()["suggestions"][0];
+    assert_eq!(first["task"], "See to the remark");
+    assert_eq!(first["finding"], "Only a remark");
+    assert_eq!(first["severity"], "low");
+}
+
+#[test]
+fn an_edited_item_is_not_added_again_and_runs_alone_once_its_predecessor_is_dismissed() {
+    let sandbox = Sandbox::queueing(&ONE_NODE, "'halts 1') exit 1 ;;");
+    let first = sandbox.enqueue("halts", &[]);
+    sandbox.write("TODO.md", "- [ ] task:b\n");
+    let add = ["queue", "add", LOOP, "--tasks=TODO.md", "--after", &first];
+    sandbox.loopdeck(&add).succeeded();
+    sandbox.start_queue();
+    sandbox.wait_for_items("blocked blocked");
+    sandbox.decide(&["dismiss", &first]).succeeded();
+
+    let mut console = sandbox.console(160, 45);
+    console.press("6", "edit it to run it alone");
+    console.press("e", "Edit ");
+    console.confirm("2\r", "Changed ");
+    sandbox.wait_for_items("done done");
+    assert_eq!(sandbox.task_calls().last().unwrap(), "b2 1");
+    sandbox.loopdeck(&add).exited(0, "1 had been added before");
+}
+
+#[test]
+fn a_branch_that_conflicts_is_not_ready() {
+    let sandbox = Sandbox::queueing(&ONE_NODE, "*) echo $task >app.txt ;;");
+    let first = sandbox.enqueue("a", &[]);
+    sandbox.enqueue("b", &[]);
+    sandbox.start_queue();
+    sandbox.wait_for_items("done done");
+    sandbox.decide(&["approve", &first]).succeeded();
+
+    let list = sandbox.loopdeck(&["queue", "list"]).succeeded();
+    assert_contains(&list, "1 needs you · 1 done");
+    assert_contains(&list, "conflicts · check passed");
+}
+
+#[test]
+fn an_open_console_follows_the_settings() {
+    let sandbox = Sandbox::queueing(&ONE_NODE, "");
+    sandbox.enqueue("a", &[]);
+    sandbox.enqueue("b", &[]);
+    let mut console = sandbox.console(160, 45);
+    console.press("6", "$0.00/$40");
+    sandbox.add_settings("max_runs = 1\nmax_usd_day = 9");
+    sandbox.hold_task("a");
+    console.press("\x0c", "$0.00/$9");
+    console.press("Q", "1 at a time?");
+    console.press("n", "2 waiting");
+    console.confirm("Q", "1 running · 1 waiting");
+    sandbox.release("a");
+    sandbox.wait_for_items("done done");
 }

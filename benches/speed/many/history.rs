@@ -101,9 +101,11 @@ fn drive(sandbox: &Sandbox, index: usize) -> Original {
 fn copy_commits(sandbox: &Sandbox, originals: &[Original], runs: usize) -> Vec<String> {
     let now = chrono::Utc::now().timestamp();
     let commit = |mark: usize, message: &str, parents: &str, number: usize| {
+        // Among commits of the same second, git must walk the whole history to order any two.
+        let time = now - 2 * (runs - number) as i64 + i64::from(mark > runs);
         format!(
             "commit refs/heads/main\nmark :{mark}\n\
-             committer Operator <operator@example.invalid> {now} +0000\n\
+             committer Operator <operator@example.invalid> {time} +0000\n\
              data <<END\n{message}\nEND\n{parents}\n\
              M 644 inline notes.txt\ndata <<END\n{number}\nEND\n"
         )

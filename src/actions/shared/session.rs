@@ -56,9 +56,11 @@ impl<'a> DecisionSession<'a> {
             None => None,
         };
         let store = RepoStore::open(&project.config.state_dir, &project.location)?;
-        let writer = JournalWriter::open(store, |movement| was_made(repo.as_ref(), movement))?;
-
-        let board = board::read_for_runs(project, runs);
+        let (writer, board) = JournalWriter::open_and_read(
+            store,
+            |movement| was_made(repo.as_ref(), movement),
+            || board::read_for_runs(project, runs),
+        )?;
         if action.warnings(project, &board).len() > warnings.len() {
             let cause = "a run has started writing since this was shown";
             return Err(Error::stale(cause));

@@ -93,7 +93,7 @@ fn item_statuses(queue: &Queue, runs: &[Arc<Run>], gates: &[Arc<Gate>]) -> Vec<I
         .map(|(item, standing)| {
             let id = item.run();
             ItemStatus {
-                reason: queue::reason(queue, item, standing, id.and_then(|id| item_runs.get(id))),
+                reason: queue::reason(queue, item, standing, &item_runs),
                 run: id.and_then(|id| runs.get(id).copied().cloned()),
                 gate: id.and_then(|id| gates_by_run.get(id).copied().cloned()),
                 item: item.clone(),

@@ -12,7 +12,7 @@ use crate::config::RepoSettings;
 use crate::git::history::DatedFolder;
 use crate::git::refs::{Base, Worktree};
 use crate::model::{Merge, ObjectId, Problem, RunId, Time};
-use crate::record::{RepoStore, events};
+use crate::record::RepoStore;
 use crate::rules::ownership::BranchStanding;
 pub use surveyor::Surveyor;
 
@@ -40,19 +40,16 @@ pub struct DrivenHere {
 }
 
 impl DrivenHere {
-    /// Returns the file names of the runs whose events can be read whole.
-    fn runs_with_events(&self) -> HashSet<String> {
-        let Some(store) = &self.store else {
-            return HashSet::new();
-        };
-        let mut file_names = events::file_names(store);
-        if !self.damaged.is_empty() {
-            file_names.retain(|name| {
-                let path = store.events_file(name);
-                !self.damaged.contains(&*path.to_string_lossy())
-            });
+    /// Whether the run has events that can be read whole.
+    fn has_events(&self, run: &RunId) -> bool {
+        let file_name = run.file_name();
+        if self.left_out_keys.contains(RunId::branch_key(&file_name)) {
+            return true;
         }
-        file_names
+        self.store.as_ref().is_some_and(|store| {
+            let path = store.events_file(&file_name);
+            path.is_file() && !self.damaged.contains(&*path.to_string_lossy())
+        })
     }
 
     fn leaves_out_run_on(&self, branch: &str) -> bool {

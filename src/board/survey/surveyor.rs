@@ -85,10 +85,9 @@ impl Surveyor {
     }
 
     fn try_survey(&mut self, repo: &Repo, request: &SurveyRequest) -> Result<Survey> {
-        let driven_here = request.driven.runs_with_events();
         let inputs = SurveyInputs {
             branches: refs::branches(repo)?,
-            records: refs::records(repo, |run| !driven_here.contains(&run.file_name()))?,
+            records: refs::records(repo, |run| !request.driven.has_events(run))?,
             driven: request.driven.clone(),
             worktrees: refs::worktrees(repo)?,
             settings: request.settings.clone(),
@@ -328,7 +327,7 @@ impl Surveyor {
         // If the fork is not on the base's own line, it came into the base by a merge.
         let starts_from = |base_tip| history::is_on_first_parent_line(repo, &fork, base_tip);
         let was_merged = landed.is_some() || !base.tips.iter().any(starts_from);
-        let shared = landed.unwrap_or(fork);
+        let shared = landed.unwrap_or(fork.clone());
 
         let work = edits::work_between(repo, dirs, &shared, tip)?;
         let audit = self
@@ -338,9 +337,18 @@ impl Surveyor {
         let incoming = repo.commits_between(&base.tip, tip)?;
         let mut hazards = Vec::new();
         let mut is_behind = false;
+        let mut has_conflicts = false;
         if !work.is_empty() {
-            let local_fork = repo.fork_point(&base.tip, tip)?;
+            // The way to an old branch's fork is long, so it is not walked again without need.
+            let local_fork = match base.tips[..] {
+                [_] => fork,
+                _ => repo.fork_point(&base.tip, tip)?,
+            };
             is_behind = repo.work_differs(dirs, &local_fork, &base.tip)?;
+            has_conflicts = is_behind
+                && !repo
+                    .conflicts(dirs, &local_fork, &base.tip, tip)?
+                    .is_empty();
             hazards = match self.hazards.entry(CommitRange::new(&local_fork, tip)) {
                 Entry::Occupied(known) => known.get().clone(),
                 Entry::Vacant(entry) => {
@@ -351,6 +359,7 @@ impl Surveyor {
         let standing = Arc::new(BranchStanding {
             named_runs: runs_named_by(repo, &incoming),
             is_behind,
+            has_conflicts,
             hazards,
             last_shared_at: LoadedCommit::load(repo, &shared)?.time().to_utc(),
             was_merged,

@@ -220,22 +220,54 @@ impl OpenQueue<'_> {
         Ok(plan)
     }
 
+    /// Starts an item at once, without a place, and leaves the rest of the queue as it is.
+    pub fn start_now(&mut self, name: &str) -> Result<()> {
+        let index = self.find(name)?;
+        if let Some(lock) = self.start_item(index)? {
+            self.read_run(&lock.id.clone(), false);
+            detach(self.context, lock)?;
+        }
+        Ok(())
+    }
+
+    /// The notice leaves out the items that are decided, such as those of an earlier night.
     fn tell_of_end(&mut self) {
         self.read_runs(|_| true);
-        let mut parts = Vec::new();
-        let standings = self.standings();
-        for state in [ItemState::Done, ItemState::Blocked, ItemState::Waiting] {
-            let in_state = standings
-                .iter()
-                .filter(|standing| standing.state() == state);
-            match in_state.count() {
-                0 => {}
-                items => parts.push(format!("{items} {state}")),
+        let (mut items, mut to_merge, mut blocked, mut waiting) = (0, 0, 0, 0);
+        let mut usd = 0.0;
+        for (index, standing) in self.standings().into_iter().enumerate() {
+            let log = self.run_of(index).map(|run| &run.log);
+            match standing.state() {
+                _ if matches!(standing, ItemStanding::Settled(_)) => continue,
+                ItemState::Done => {
+                    to_merge += usize::from(log.is_some_and(|log| log.has_left_work()))
+                }
+                ItemState::Blocked => blocked += 1,
+                ItemState::Waiting | ItemState::Running => waiting += 1,
             }
+            items += 1;
+            usd += log.and_then(|log| log.cost_usd()).unwrap_or(0.0);
+        }
+
+        let mut parts = Vec::new();
+        for (number, words) in [
+            (to_merge, "to merge"),
+            (blocked, "stuck"),
+            (waiting, "not started"),
+        ] {
+            if number > 0 {
+                parts.push(format!("{number} {words}"));
+            }
+        }
+        if usd > 0.0 {
+            parts.push(format!("${usd:.2}"));
+        }
+        if parts.is_empty() {
+            parts.push("nothing to merge".into());
         }
         let notice = Notice {
             event: NoticeEvent::QueueEnd,
-            subject: NoticeSubject::Named(count(standings.len(), "item")),
+            subject: NoticeSubject::Named(count(items, "item")),
             reason: parts.join(", "),
         };
         notice.send(&self.context.config, &self.context.checkout);

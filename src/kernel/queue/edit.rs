@@ -11,7 +11,7 @@ use crate::model::{
     Time, list_some, title_of,
 };
 use crate::record::journal::Journal;
-use crate::{Error, Result, clock, secrets};
+use crate::{Error, Result, clock, rules, secrets};
 
 /// Every start reads the runs of all items, so their number is bounded.
 const MAX_ITEMS: usize = 1_000;
@@ -98,6 +98,7 @@ impl OpenQueue<'_> {
         };
         let plan = self.checked(&mut request)?;
         let definition = &plan.locked_loop.definition;
+        let is_from_list = addition.list.is_some();
         let new_items = match addition.list {
             Some(list) => self.without_known(list, &definition.id),
             None => vec![NewItem {
@@ -138,6 +139,7 @@ impl OpenQueue<'_> {
                 after: after.clone(),
                 is_released: is_working,
                 launch: ItemLaunch::NotYet,
+                listed_as: is_from_list.then(|| Fingerprint::of(&request.task)),
                 request,
                 issue,
             });
@@ -165,11 +167,15 @@ impl OpenQueue<'_> {
             .items
             .iter()
             .filter(|item| item.loop_id == loop_id);
-        let mut tasks: HashSet<_> = same_loop.map(|item| item.request.task.clone()).collect();
+        let mut tasks = HashSet::new();
+        for item in same_loop {
+            tasks.insert(Fingerprint::of(&item.request.task));
+            tasks.extend(item.listed_as);
+        }
         let mut issues = self.queue.issues.clone();
         list.retain(|new| match &new.issue {
             Some(issue) => issues.insert(issue.clone()),
-            None => tasks.insert(new.task.clone()),
+            None => tasks.insert(Fingerprint::of(&new.task)),
         });
         list
     }
@@ -234,6 +240,9 @@ impl OpenQueue<'_> {
         let index = self.find(name)?;
         self.require_unstarted(index)?;
         let definition = self.checked(&mut request)?.locked_loop.definition;
+        if rules::queue::is_orphaned(&self.queue, &self.queue.items[index], &self.runs) {
+            self.queue.items[index].after = None;
+        }
         let item = &mut self.queue.items[index];
         item.title = title_for(&request, &definition);
         item.loop_id = definition.id.clone();

@@ -123,7 +123,7 @@ pub(super) struct StageProgress {
     /// What is under way, the attempt and the tier, as in `reviewer · try 2/4 · mid`.
     /// It may be empty.
     pub status: String,
-    /// How long its calls have taken. While a call waits it counts down, as in `-41s`.
+    /// How long its calls have taken. While a call waits it counts down, as in `in 41s`.
     pub time: String,
 }
 
@@ -140,7 +140,7 @@ pub(super) fn progress(run: &Run, stage: Stage, now: Time) -> Option<StageProgre
     let time = match activity_at(run, stage) {
         Some(activity) if activity.since > now => {
             parts.push(describe_wait(latest, activity.since, now));
-            format!("-{}", elapsed(now, activity.since))
+            format!("in {}", elapsed(now, activity.since))
         }
         Some(activity) => {
             parts.push(activity.job.to_string());

@@ -68,7 +68,9 @@ pub(in crate::pages) fn gate_summary(gate: &Gate) -> Row {
     if !labels.is_empty() {
         row.push(span(format!("! {} · ", labels.join(", ")), Role::Bad));
     }
-    if gate.has_flag(FlagKind::Behind) && gate.evidence.merged_checks.is_empty() {
+    if gate.has_flag(FlagKind::Conflict) {
+        row.push(span("conflicts · ", Role::Warn));
+    } else if gate.has_flag(FlagKind::Behind) && gate.evidence.merged_checks.is_empty() {
         row.push(span("behind · ", Role::Warn));
     }
     row.push(span(truncate(&gate.reason, MAX_ROW_BYTES), Role::Text));
@@ -97,6 +99,6 @@ pub(in crate::pages) fn alarm_label(kind: FlagKind) -> Option<&'static str> {
         FlagKind::RejectedCommits => Some("rejected commits"),
         FlagKind::Stacked => Some("another goes first"),
         FlagKind::ChangesHooks => Some("changes hooks"),
-        FlagKind::Behind | FlagKind::NoReview | FlagKind::NoCheck => None,
+        FlagKind::Behind | FlagKind::Conflict | FlagKind::NoReview | FlagKind::NoCheck => None,
     }
 }

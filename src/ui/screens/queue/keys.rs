@@ -62,7 +62,8 @@ fn is_to_be_paused(queue: &QueueStatus) -> bool {
 }
 
 pub fn start_now(repo: RepoIndex, suggestion: &Suggestion) -> AppCommand {
-    requests::confirm(repo, Request::Start(suggestion.request().into()))
+    let edit = QueueEdit::AddAndStart(suggestion.request().into());
+    requests::confirm(repo, Request::Queue(edit))
 }
 
 pub fn add_item(screen: &QueueScreen, shared: &Shared) -> AppCommand {
