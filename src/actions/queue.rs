@@ -7,7 +7,7 @@ pub use super::shared::forge::open_issues;
 use crate::board::Project;
 use crate::kernel::launch::LaunchPlan;
 use crate::kernel::queue::{Addition, OpenQueue, Shift};
-use crate::model::{Board, ItemStatus, QueueStatus, RunRequest, Suggestion, Time};
+use crate::model::{Board, ItemState, ItemStatus, QueueStatus, RunRequest, Suggestion, Time};
 use crate::pages::{self, Page, Role};
 use crate::{Error, Result};
 
@@ -128,6 +128,15 @@ impl EditQueue {
             max_runs: project.config.reread()?.settings.max_runs.get(),
         })
     }
+
+    /// Whether the queue has come to the item, and could not start it.
+    fn is_blocked(&self, id: &str) -> bool {
+        self.queue.items.iter().any(|status| {
+            status.item.id == id
+                && status.item.is_released
+                && status.standing.state() == ItemState::Blocked
+        })
+    }
 }
 
 impl PlannedAction for EditQueue {
@@ -140,6 +149,9 @@ impl PlannedAction for EditQueue {
         match &self.edit {
             QueueEdit::Add(_) => format!("Add “{title}” to the queue?"),
             QueueEdit::AddAndStart(_) => format!("Start “{title}” now?"),
+            QueueEdit::Replace(id, _) if self.is_blocked(id) => {
+                format!("Change {id} to “{title}”, and start it if it then can?")
+            }
             QueueEdit::Replace(id, _) => format!("Change {id} to “{title}”?"),
             QueueEdit::Shift(id, _) => format!("Move {id}?"),
             QueueEdit::Remove(shown) if shown.run.is_some() => {

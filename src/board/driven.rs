@@ -25,6 +25,8 @@ pub struct FollowedRun {
 pub struct DrivenRuns {
     event_files: EventFiles,
     runs: HashMap<RunId, FollowedRun>,
+    /// The file names of the only runs that are to be read, if some are left out.
+    wanted: Option<HashSet<String>>,
     /// The file names of the runs that are not to be read.
     left_out: Arc<HashSet<String>>,
     /// The [`RunId::branch_key`] of each of those.
@@ -51,13 +53,14 @@ pub struct DrivenChanges {
 }
 
 impl DrivenRuns {
-    pub fn without(left_out: HashSet<String>) -> Self {
+    pub fn only(wanted: HashSet<String>, left_out: HashSet<String>) -> Self {
         let keys = left_out
             .iter()
             .map(|name| RunId::branch_key(name).to_owned());
         Self {
             left_out_keys: Arc::new(keys.collect()),
             left_out: Arc::new(left_out),
+            wanted: Some(wanted),
             ..Self::default()
         }
     }
@@ -92,7 +95,7 @@ impl DrivenRuns {
     pub fn refresh(&mut self, store: Option<&RepoStore>, stale: StaleEvents) -> DrivenChanges {
         let mut changes = DrivenChanges::default();
         if stale.all {
-            changes.has_file_changed = self.event_files.refresh_all(store, &self.left_out);
+            changes.has_file_changed = self.event_files.refresh_all(store, self.wanted.as_ref());
         }
         let Some(store) = store else {
             changes.runs.extend(self.runs.drain().map(|(id, _)| id));

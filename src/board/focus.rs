@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 
+use super::driven::DrivenRuns;
 use super::reader::RepoReader;
 use super::{Project, assemble, read, read_project};
 use crate::model::{Board, GateKind, Run, RunId, RunState};
@@ -55,8 +56,8 @@ fn read_focused(projects: &[Project], is_wanted: impl Fn(&str) -> bool) -> Optio
 
     let mut readers = Vec::new();
     for (project, mut left_out) in projects.iter().zip(file_names_by_project) {
-        left_out.retain(|file_name| !is_wanted(file_name));
-        readers.push(read_project(project, left_out));
+        let wanted = left_out.extract_if(|name| is_wanted(name)).collect();
+        readers.push(read_project(project, DrivenRuns::only(wanted, left_out)));
     }
     let board = assemble(&readers);
 

@@ -21,7 +21,6 @@ mod survey;
 pub mod watch;
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -45,7 +44,7 @@ const REREAD_DELAY: Duration = Duration::from_millis(50);
 pub fn read(projects: &[Project]) -> Board {
     let readers: Vec<_> = projects
         .iter()
-        .map(|project| read_project(project, HashSet::new()))
+        .map(|project| read_project(project, DrivenRuns::default()))
         .collect();
     let board = assemble(&readers);
     // Freeing what was read of ten thousand runs takes a while, and nobody needs to wait for it.
@@ -59,9 +58,8 @@ pub fn with_spend(mut board: Board, projects: &[Project]) -> Board {
     board
 }
 
-/// Reads one project, apart from the driven runs that have the file names in `left_out`.
-fn read_project(project: &Project, left_out: HashSet<String>) -> RepoReader {
-    let driven_runs = DrivenRuns::without(left_out);
+/// Reads one project, apart from the runs that `driven_runs` leaves out.
+fn read_project(project: &Project, driven_runs: DrivenRuns) -> RepoReader {
     let mut reader = RepoReader::new(project.clone(), RefreshMode::Once, driven_runs);
     let mut surveyor = Surveyor::default();
     // Runs name the branches to survey, and a survey finds more runs, so this takes a few turns.

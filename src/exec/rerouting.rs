@@ -80,7 +80,11 @@ impl<'a> AgentSession<'a> {
         let state = self.state();
         let mut proxied = state.proxied.iter();
         proxied
-            .rfind(|command| command.stand_in().is_ok_and(|own| line.ends_with(&own)))
+            .rfind(|command| {
+                command
+                    .stand_in()
+                    .is_ok_and(|stand_in| line.ends_with(&stand_in))
+            })
             .cloned()
     }
 

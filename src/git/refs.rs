@@ -63,19 +63,24 @@ impl BranchTips {
 pub type Branches = BTreeMap<Arc<str>, BranchTips>;
 
 pub fn branches(repo: &Repo) -> Result<Branches> {
+    branches_where(repo, |_| true)
+}
+
+/// Returns only the branches whose names are wanted, and opens no other's ref.
+pub fn branches_where(repo: &Repo, is_wanted: impl Fn(&str) -> bool) -> Result<Branches> {
+    let tip_of = |name: String| repo.raw().find_reference(&name).ok()?.target();
     let mut branches = Branches::new();
-    let local = repo.raw().references_glob("refs/heads/*")?;
-    for reference in local
-        .chain(repo.raw().references_glob("refs/remotes/*")?)
-        .flatten()
-    {
-        let (Ok(ref_name), Some(tip)) = (reference.name(), reference.target()) else {
-            continue;
-        };
-        if let Some(branch) = ref_name.strip_prefix("refs/heads/") {
+    for branch in names_under(repo, "refs/heads/")? {
+        if is_wanted(&branch)
+            && let Some(tip) = tip_of(local_ref(&branch))
+        {
             branches.entry(branch.into()).or_default().local = Some(tip);
-        } else if let Some(remote_branch) = ref_name.strip_prefix("refs/remotes/")
-            && let Some((remote, branch)) = remote_branch.split_once('/')
+        }
+    }
+    for name in names_under(repo, "refs/remotes/")? {
+        if let Some((remote, branch)) = name.split_once('/')
+            && is_wanted(branch)
+            && let Some(tip) = tip_of(format!("refs/remotes/{name}"))
         {
             let remote_tips = &mut branches.entry(branch.into()).or_default().remote;
             if remote == "origin" {

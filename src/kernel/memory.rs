@@ -22,12 +22,12 @@ pub struct RememberedFinding {
 /// An agent may name an earlier run's finding by its id alone. This gives such a report the
 /// finding's words, so that it can be understood without that run.
 pub fn spell_out(reports: &mut [ReportedFinding], log: &RunLog, remembered: &[RememberedFinding]) {
-    let own = findings::track(log);
+    let of_this_run = findings::track(log);
     for report in reports.iter_mut().filter(|report| report.text.is_empty()) {
         let is_named = |finding: &TrackedFinding| report.id.as_ref() == Some(&finding.id);
         let earlier = remembered.iter().find(|seen| is_named(&seen.finding));
         if let Some(RememberedFinding { finding, .. }) = earlier
-            && !own.iter().any(is_named)
+            && !of_this_run.iter().any(is_named)
         {
             report.text = finding.text.clone();
             report.severity = report.severity.or(finding.severity);
@@ -67,7 +67,7 @@ pub fn recall(context: &RepoContext, store: &RepoStore, log: &RunLog) -> Vec<Rem
     for earlier in &earlier_runs {
         for finding in findings::track(earlier) {
             let key = key_of(&finding.text);
-            if !seen.insert(key) {
+            if finding.text.is_empty() || !seen.insert(key) {
                 continue;
             }
             let work = finding.work.as_ref();

@@ -6,7 +6,7 @@ use super::verdict;
 use super::worktrees::WorktreeId;
 use crate::git::workspace::{Rebase, Workspace};
 use crate::model::{
-    Attempt, BaseMerge, DropCause, Event, ObjectId, ReviewPolicy, Stage, TestChanges,
+    Attempt, BaseMerge, DropCause, Event, ObjectId, Preparation, ReviewPolicy, Stage, TestChanges,
 };
 use crate::proof::Work;
 use crate::rules::proof;
@@ -59,7 +59,7 @@ impl Driver<'_> {
             let head = workspace.head_commit()?;
             let is_empty = attempt.stage == Stage::ExitCriteria
                 && !self.work_differs(&self.original_of(&workspace)?, &head)?;
-            Event::Prepared {
+            Event::Prepared(Preparation {
                 attempt: attempt.id,
                 head,
                 needs_setup: self.log.spec.setup.is_some()
@@ -68,7 +68,7 @@ impl Driver<'_> {
                 test_changes: self.test_changes(attempt.stage, &workspace)?.map(Box::new),
                 merged: merged.map(Box::new),
                 is_empty,
-            }
+            })
         };
         self.workspaces.insert(id, workspace);
         self.record(event)

@@ -285,6 +285,23 @@ pub struct NewAttempt {
     pub rewinds: bool,
 }
 
+/// An attempt's worktree is ready, at the commit `head`.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Preparation {
+    pub attempt: AttemptId,
+    pub head: ObjectId,
+    pub needs_setup: bool,
+    /// For the exit criteria, this is how the work has touched what its check relies on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_changes: Option<Box<TestChanges>>,
+    /// For an update, this is the merge that the worktree now holds.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub merged: Option<Box<BaseMerge>>,
+    /// For the exit criteria, this says that the branch changes no file.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_empty: bool,
+}
+
 /// A person's decision about a run, as the run's own file keeps it. The journal has the rest,
 /// such as the brief that was shown.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -319,21 +336,7 @@ pub enum Event {
     /// The reviewer of the whole change has objected in these words, so a maker is to amend it.
     Objected(String),
     Attempt(NewAttempt),
-    /// The attempt's worktree is ready, at the commit `head`.
-    Prepared {
-        attempt: AttemptId,
-        head: ObjectId,
-        needs_setup: bool,
-        /// For the exit criteria, this is how the work has touched what its check relies on.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        test_changes: Option<Box<TestChanges>>,
-        /// For an update, this is the merge that the worktree now holds.
-        #[serde(default, skip_serializing_if = "Option::is_none")]
-        merged: Option<Box<BaseMerge>>,
-        /// For the exit criteria, this says that the branch changes no file.
-        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-        is_empty: bool,
-    },
+    Prepared(Preparation),
     /// A call begins, or waits until `not_before` for a rate limit to lift or a server to return.
     Calling {
         attempt: AttemptId,

@@ -61,7 +61,7 @@ pub use ending_kind::EndingKind;
 pub use environment::{Environment, ToolVersion};
 pub use event::{
     CallEnd, CheckRecord, DropCause, Event, HIDDEN_CHECK, Inspection, Job, LockedLoop, NewAttempt,
-    Origin, Predecessor, RunDecision, RunSpec, RunStart, StartingState, UpstreamLead,
+    Origin, Predecessor, Preparation, RunDecision, RunSpec, RunStart, StartingState, UpstreamLead,
 };
 pub use failure::{Failure, FailureCause, FailureClass};
 pub use gate::{Board, BoardRepo, Evidence, Gate, GateKind, GateSubject, Merge, OLDER_AFTER};

@@ -192,12 +192,16 @@ pub struct EventFiles {
 }
 
 impl EventFiles {
-    /// Reads on in every file of the store but those that are `left_out`, and forgets those that
-    /// have gone. Returns whether anything had changed.
-    pub fn refresh_all(&mut self, store: Option<&RepoStore>, left_out: &HashSet<String>) -> bool {
+    /// Reads on in every file of the store, or `only` in those of some names, and forgets those
+    /// that have gone. Returns whether anything had changed.
+    pub fn refresh_all(
+        &mut self,
+        store: Option<&RepoStore>,
+        only: Option<&HashSet<String>>,
+    ) -> bool {
         let mut paths = HashSet::new();
         if let Some(store) = store {
-            for name in file_names(store).difference(left_out) {
+            for name in only.cloned().unwrap_or_else(|| file_names(store)) {
                 paths.insert(store.events_folder().join(format!("{name}.jsonl")));
             }
         }

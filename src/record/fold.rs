@@ -8,7 +8,8 @@ use std::sync::Arc;
 use super::fold_decisions;
 use crate::model::{
     Attempt, AttemptId, AttemptState, Call, CallEnd, CallId, CallReply, Closing, DropCause, Event,
-    Job, Landing, NewAttempt, ObjectId, Phase, Rework, ReworkCause, RunLog, RunStart, Stage, Time,
+    Job, Landing, NewAttempt, ObjectId, Phase, Preparation, Rework, ReworkCause, RunLog, RunStart,
+    Stage, Time,
 };
 
 /// Makes the log of a run that has only just started.
@@ -66,26 +67,7 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
         Event::Round { round, unmet } => begin_round(log, round, Some(unmet)),
         Event::Objected(why) => begin_rework(log, ReworkCause::Objection(why)),
         Event::Attempt(new) => begin_attempt(log, new),
-        Event::Prepared {
-            attempt,
-            head,
-            needs_setup,
-            test_changes,
-            merged,
-            is_empty,
-        } => {
-            if let Some(attempt) = open_attempt(log, attempt) {
-                attempt.start_commit.get_or_insert(head);
-                attempt.test_changes = test_changes;
-                attempt.merged = merged;
-                attempt.is_empty = is_empty;
-                attempt.state = AttemptState::Open(if needs_setup {
-                    Phase::NeedsSetup
-                } else {
-                    Phase::Ready
-                });
-            }
-        }
+        Event::Prepared(preparation) => prepare(log, preparation),
         Event::Calling {
             attempt,
             call,
@@ -262,6 +244,21 @@ fn begin_attempt(log: &mut RunLog, new: NewAttempt) {
         is_discarded: false,
         is_rolled_back: false,
     }));
+}
+
+fn prepare(log: &mut RunLog, preparation: Preparation) {
+    let Some(attempt) = open_attempt(log, preparation.attempt) else {
+        return;
+    };
+    attempt.start_commit.get_or_insert(preparation.head);
+    attempt.test_changes = preparation.test_changes;
+    attempt.merged = preparation.merged;
+    attempt.is_empty = preparation.is_empty;
+    attempt.state = AttemptState::Open(if preparation.needs_setup {
+        Phase::NeedsSetup
+    } else {
+        Phase::Ready
+    });
 }
 
 fn begin_call(log: &mut RunLog, attempt: AttemptId, call: Call) {

@@ -277,10 +277,11 @@ impl AgentRoom {
 
         let mut in_place = git_settings_files(&room.git_dir);
         if access == Access::Online {
-            let mut own = checkout::included_files(&room.repo()?, &room.base, &room.checkout)?;
-            own.extend(PROJECT_REGISTRY_FILES.map(PathBuf::from));
+            let mut projects_files =
+                checkout::included_files(&room.repo()?, &room.base, &room.checkout)?;
+            projects_files.extend(PROJECT_REGISTRY_FILES.map(PathBuf::from));
             let worktree = self.folders.worktree.canonicalize()?;
-            for file in own {
+            for file in projects_files {
                 let path = worktree.join(&file);
                 // A link could have the copy made from any file of the operator's.
                 let is_plain_file = path.is_file() && path.canonicalize()? == path;

@@ -10,8 +10,8 @@ use crate::agent::answer;
 use crate::model::{
     Act, AttemptId, CallEnd, CallId, CallReply, Cap, Closing, CommandExit, CommandStatus,
     DEFAULT_THRESHOLD, Ending, Event, Failure, FailureClass, Job, LockedLoop, LoopDef, NewAttempt,
-    NodeDef, NodeKind, Place, RepoIndex, ReviewPolicy, Run, RunDecision, RunId, RunLog, RunSpec,
-    RunStart, Source, Stage, StartingState, Tier, Time,
+    NodeDef, NodeKind, Place, Preparation, RepoIndex, ReviewPolicy, Run, RunDecision, RunId,
+    RunLog, RunSpec, RunStart, Source, Stage, StartingState, Tier, Time,
 };
 use crate::record::fold;
 use crate::rules::driven;
@@ -145,14 +145,14 @@ impl DrivenRun {
     }
 
     pub fn prepared(&mut self, attempt: AttemptId) -> &mut Self {
-        self.record(Event::Prepared {
+        self.record(Event::Prepared(Preparation {
             attempt,
             head: commit('a'),
             needs_setup: false,
             test_changes: None,
             merged: None,
             is_empty: false,
-        })
+        }))
     }
 
     /// Ends a call as if its agent had printed `output`.

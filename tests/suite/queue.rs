@@ -76,7 +76,7 @@ fn two_go_at_once_and_each_that_ends_starts_the_next() {
     eventually("the notices", || told().lines().count() == 5);
     assert_contains(
         &told(),
-        "queue-end loopdeck: end of the queue in the shop: 4 items, 4 to merge, $4.00",
+        "queue-end loopdeck: end of the queue in the shop: 4 open items, 4 to review, $4.00",
     );
     assert_eq!(
         sandbox.read(sandbox.home.join(".local/state/loopdeck/loopdeck.log")),

@@ -86,7 +86,9 @@ impl Surveyor {
 
     fn try_survey(&mut self, repo: &Repo, request: &SurveyRequest) -> Result<Survey> {
         let inputs = SurveyInputs {
-            branches: refs::branches(repo)?,
+            branches: refs::branches_where(repo, |name| {
+                !request.driven.leaves_out_run_on(name) || request.named_branches.contains(name)
+            })?,
             records: refs::records(repo, |run| !request.driven.has_events(run))?,
             driven: request.driven.clone(),
             worktrees: refs::worktrees(repo)?,

@@ -230,44 +230,44 @@ impl OpenQueue<'_> {
         Ok(())
     }
 
-    /// The notice leaves out the items that are decided, such as those of an earlier night.
+    /// The notice leaves out the items that need nothing more, such as those of an earlier night.
     fn tell_of_end(&mut self) {
         self.read_runs(|_| true);
-        let (mut items, mut to_merge, mut blocked, mut waiting) = (0, 0, 0, 0);
+        let (mut at_merge_gate, mut blocked, mut waiting) = (0, 0, 0);
         let mut usd = 0.0;
         for (index, standing) in self.standings().into_iter().enumerate() {
             let log = self.run_of(index).map(|run| &run.log);
+            let has_work = log.is_some_and(|log| log.has_left_work());
             match standing.state() {
-                _ if matches!(standing, ItemStanding::Settled(_)) => continue,
-                ItemState::Done => {
-                    to_merge += usize::from(log.is_some_and(|log| log.has_left_work()))
+                ItemState::Done if standing == ItemStanding::Passed && has_work => {
+                    at_merge_gate += 1
                 }
+                ItemState::Done => continue,
                 ItemState::Blocked => blocked += 1,
                 ItemState::Waiting | ItemState::Running => waiting += 1,
             }
-            items += 1;
             usd += log.and_then(|log| log.cost_usd()).unwrap_or(0.0);
         }
 
         let mut parts = Vec::new();
-        for (number, words) in [
-            (to_merge, "to merge"),
+        for (items, words) in [
+            (at_merge_gate, "to review"),
             (blocked, "stuck"),
             (waiting, "not started"),
         ] {
-            if number > 0 {
-                parts.push(format!("{number} {words}"));
+            if items > 0 {
+                parts.push(format!("{items} {words}"));
             }
         }
         if usd > 0.0 {
             parts.push(format!("${usd:.2}"));
         }
         if parts.is_empty() {
-            parts.push("nothing to merge".into());
+            parts.push("nothing needs you".into());
         }
         let notice = Notice {
             event: NoticeEvent::QueueEnd,
-            subject: NoticeSubject::Named(count(items, "item")),
+            subject: NoticeSubject::Named(count(at_merge_gate + blocked + waiting, "open item")),
             reason: parts.join(", "),
         };
         notice.send(&self.context.config, &self.context.checkout);

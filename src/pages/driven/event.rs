@@ -39,8 +39,8 @@ pub fn event(log: &RunLog, event: &Event) -> Option<String> {
             let attempt = log.attempt(*attempt)?;
             detail(attempt, &failure_text(attempt, failure))
         }
-        Event::Prepared { attempt, .. } => {
-            let attempt = log.attempt(*attempt)?;
+        Event::Prepared(preparation) => {
+            let attempt = log.attempt(preparation.attempt)?;
             detail(
                 attempt,
                 &format!("merged with {}", update_conflicts(attempt)?),
