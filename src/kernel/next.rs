@@ -260,7 +260,7 @@ impl<'a> Planner<'a> {
         };
         let job = match node.kind {
             NodeKind::Agent => Job::Maker,
-            NodeKind::Command(_) => Job::Command,
+            _ => Job::Command,
         };
         self.toward_landing(&ready, job)
     }

@@ -1,6 +1,7 @@
 //! What happens in a driven run. These types are stored in its events file: see
 //! docs/reference/stored-state.md.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -87,6 +88,12 @@ pub struct RunSpec {
     /// The run from whose unmerged branch this one starts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub after: Option<Predecessor>,
+    /// The value of each of the loop's inputs, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, String>,
+    /// The first round leaves out the nodes after this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_node: Option<u32>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

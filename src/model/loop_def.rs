@@ -7,6 +7,14 @@ use serde::{Deserialize, Serialize};
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
+use super::{ItemSource, Measure, Repeat};
+
+/// A loop may give a node up to this many attempts.
+pub const MAX_OWN_ATTEMPTS: u32 = 10;
+
+/// A panel has at most this many reviewers.
+pub const MAX_PANEL: u32 = 7;
+
 /// The final confidence that a run needs in order to pass, unless its loop names another.
 pub const DEFAULT_THRESHOLD: f64 = 0.85;
 
@@ -150,17 +158,61 @@ pub struct LoopDef {
     pub tiers: Tiers,
     /// The loop is meant to change no code, so any change is flagged.
     pub is_read_only: bool,
-    /// The loop's text asks for nodes to be repeated or other loops to be started. A driven run
-    /// does neither.
+    /// The loop's text asks for nodes to be repeated or other loops to be started. Only its
+    /// bullets can have a driven run do that.
     pub repeats: bool,
     /// The loop's makers are told what its earlier runs found.
     pub remembers: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inputs: Vec<Input>,
+    /// How many attempts a stage gets, unless its node says.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_attempts: Option<u32>,
     /// The path of the loop's file. It is empty for a bundled loop, and in a run's stored copy.
     #[serde(skip)]
     pub path: PathBuf,
 }
 
+/// A value that the operator gives a run.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub name: String,
+    pub description: String,
+    /// Without one, no run starts until it is set.
+    pub default: Option<String>,
+}
+
+impl Input {
+    /// The variable in which commands and agents get the input of this name.
+    pub fn variable(name: &str) -> String {
+        format!(
+            "LOOPDECK_INPUT_{}",
+            name.to_ascii_uppercase().replace('-', "_")
+        )
+    }
+}
+
 impl LoopDef {
+    /// Returns the repeat whose range holds this node.
+    pub fn repeat_around(&self, node: u32) -> Option<&Repeat> {
+        let mut repeats = self.nodes.iter().filter_map(|node| node.repeat.as_ref());
+        repeats.find(|repeat| repeat.contains(node))
+    }
+
+    /// Whether its text asks for repeats or other loops, and no bullet makes any happen.
+    pub fn has_unenforced_repeats(&self) -> bool {
+        self.repeats
+            && !self.nodes.iter().any(|node| {
+                node.repeat.is_some() || node.for_each.is_some() || node.child_loop().is_some()
+            })
+    }
+
+    /// Whether a later node works through the items that this one lists.
+    pub fn lists_items(&self, node: u32) -> bool {
+        let mut later = self.nodes.iter();
+        later.any(|later| later.for_each == Some(ItemSource::Node(node)))
+    }
+
     /// Returns the node that has this number.
     pub fn node(&self, number: u32) -> Option<&NodeDef> {
         self.nodes
@@ -182,7 +234,11 @@ impl LoopDef {
             .rev()
             .skip_while(|earlier| node.parallel && earlier.parallel)
             .map(|earlier| earlier.number);
-        named.iter().copied().chain(implied)
+        let lister = match node.for_each {
+            Some(ItemSource::Node(lister)) => Some(lister),
+            _ => None,
+        };
+        named.iter().copied().chain(implied).chain(lister)
     }
 
     /// Counts the nodes whose work an agent does.
@@ -218,6 +274,23 @@ pub struct NodeDef {
     /// The node's answer gives the run's acceptance criteria.
     #[serde(default)]
     pub writes_contract: bool,
+    /// It is the last node of this range.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub repeat: Option<Repeat>,
+    /// Its work, checks and review are done once for each of these items.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub for_each: Option<ItemSource>,
+    /// Its change is kept only if this number gets better.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub measure: Option<Measure>,
+    /// The patterns of the only paths that it may change. An empty list allows no change.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub writes: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_attempts: Option<u32>,
+    /// How many reviewers it gets, whatever the loop's `review` says. It may be none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reviewers: Option<u32>,
 }
 
 /// Who does a node's work.
@@ -229,14 +302,34 @@ pub enum NodeKind {
     Agent,
     /// This shell command does it, and no agent is called.
     Command(String),
+    /// A run of another loop does it.
+    Loop(ChildLoop),
+    /// Nothing is called, for this reason. Most often the kernel itself does what the node asks.
+    Skipped(String),
+}
+
+/// What a `Loop` bullet says.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ChildLoop {
+    /// The name of a listed loop. An item may name another.
+    pub name: String,
+    /// Each child keeps its own branch and merge gate.
+    pub is_separate: bool,
 }
 
 impl NodeDef {
     /// Returns the shell command of a command node.
     pub fn command(&self) -> Option<&String> {
         match &self.kind {
-            NodeKind::Agent => None,
             NodeKind::Command(command) => Some(command),
+            _ => None,
+        }
+    }
+
+    pub fn child_loop(&self) -> Option<&ChildLoop> {
+        match &self.kind {
+            NodeKind::Loop(child) => Some(child),
+            _ => None,
         }
     }
 }

@@ -19,11 +19,14 @@ mod gate;
 mod harness;
 mod history;
 mod ids;
+mod item;
 mod live_gate;
 mod loop_def;
+mod measure;
 mod money;
 mod proof;
 mod queue;
+mod repeat;
 mod reply;
 mod reported_finding;
 mod run;
@@ -71,17 +74,20 @@ pub use history::{
     TimelineEntry, TimelineItem, TrendReading, WorkOutcome,
 };
 pub use ids::{Fingerprint, ObjectId, RepoIndex, RunId};
+pub use item::{Item, ItemProgress, ItemProgressState, ItemSource, MAX_LISTED_ITEMS};
 pub use live_gate::{LiveGate, Question, UnansweredCall};
 pub use loop_def::{
-    ApprovalClass, DEFAULT_THRESHOLD, Debate, LoopDef, NODE_THRESHOLD, NodeDef, NodeKind,
-    ReviewPolicy, Tier,
+    ApprovalClass, ChildLoop, DEFAULT_THRESHOLD, Debate, Input, LoopDef, MAX_OWN_ATTEMPTS,
+    MAX_PANEL, NODE_THRESHOLD, NodeDef, NodeKind, ReviewPolicy, Tier,
 };
+pub use measure::{Direction, Measure, Measurement, Samples, figure};
 pub use money::{Budget, Cap, CapReached, CapScope, Estimate, RunSpend, Spent};
 pub use proof::{ChangedTestFile, HollowTest, Proof, TestChanges, TestFileKind};
 pub use queue::{
     ItemLaunch, ItemStanding, ItemState, ItemStatus, Queue, QueueHold, QueueItem, QueueMode,
     QueueStatus,
 };
+pub use repeat::{MAX_PASSES, PassOutcome, PassSignal, Repeat, Until};
 pub use reply::{
     Answer, ApprovalNeed, CallReply, CommandExit, CommandStatus, ConfidenceBlock, Judgement,
     NodeResult, Review, ReviewVerdict,

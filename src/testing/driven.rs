@@ -82,6 +82,8 @@ impl DrivenRun {
             folder: None,
             finding: None,
             after: None,
+            inputs: Default::default(),
+            last_node: None,
         };
         change(&mut spec);
         let definition = LoopDef {

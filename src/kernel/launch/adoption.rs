@@ -54,6 +54,8 @@ impl Adoption {
             start,
             finding: None,
             after: None,
+            inputs: Default::default(),
+            last_node: None,
         };
         // An update without a conflict needs no agent.
         if let Ok((maker, reviewer)) = context.require_agents(&spec) {

@@ -82,6 +82,8 @@ impl LaunchPlan {
             start,
             finding: request.finding,
             after: None,
+            inputs: Default::default(),
+            last_node: None,
         };
         require_free_names(context)?;
         Ok(Self {
