@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::shared::action::{Confirmation, Done, Handover, PlannedAction};
+use super::shared::action::{Confirmation, Done, Handover, NotePrompt, PlannedAction};
 use super::shared::session::DecisionSession;
 use super::shared::{gate, names, steer};
 use crate::board::Project;
@@ -38,10 +38,20 @@ impl PlannedAction for AllowStep {
     fn question(&self) -> String {
         let stage = self.step.stage;
         let run = names::of_gate(&self.gate);
-        if self.step.is_before {
+        if self.step.is_question {
+            format!("Answer {stage} of {run}?")
+        } else if self.step.is_before {
             format!("Let {stage} of {run} start?")
         } else {
             format!("Commit the work of {stage} of {run}, and go on?")
+        }
+    }
+
+    fn note(&self) -> NotePrompt {
+        if self.step.is_question {
+            NotePrompt::Required("Your answer")
+        } else {
+            NotePrompt::NotAsked
         }
     }
 
@@ -56,7 +66,8 @@ impl PlannedAction for AllowStep {
     fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
         let session = DecisionSession::open(self, confirmation)?;
         let stage = self.step.stage;
-        let summary = format!("Approved {stage}");
+        let verb = if self.step.is_question { "Answered" } else { "Approved" };
+        let summary = format!("{verb} {stage}");
         let mut done = gate::let_run_go_on(&session, &self.gate, Act::Allow { stage }, &summary)?;
         // The queue's lock is always taken before the journal's.
         drop(session);

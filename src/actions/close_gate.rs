@@ -107,6 +107,9 @@ impl PlannedAction for CloseGate {
         };
         session.record(&gate::decision(&session, &self.gate, act))?;
         gate::remove_worktrees(&session, &self.gate);
+        for child in self.gate.run_logs().filter(|log| log.is_awaited()) {
+            kernel::family::pass_on(&session.project.context()?, &child.id)?;
+        }
         Ok(format!(
             "{verb} {}. Undo reopens the gate.",
             names::of_gate(&self.gate)

@@ -51,7 +51,9 @@ impl PlannedAction for StopDrivenRun {
 /// Asks the run's driver to close it. If the driver has died or does not, the run is closed from
 /// here.
 pub fn stop_run(project: &Project, id: &RunId) -> Result<Done> {
-    let log = kernel::stop(&mut project.context()?, id)?;
+    let mut context = project.context()?;
+    let log = kernel::stop(&mut context, id)?;
+    kernel::family::pass_on(&context, id)?;
     let message = match log.ending() {
         Some(Ending::Stopped) | None => {
             format!(

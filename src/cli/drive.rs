@@ -119,6 +119,7 @@ pub fn drive(project: &Project, lock: RunLock, mode: DriveMode) -> Result<ExitCo
             .inspect_err(|error| tell_of_error(project, &id, error));
         // The follower gives the run's place to the next item, so it must find the run ended.
         drop(lock);
+        kernel::family::pass_on(&context, &id).or_log("wake a parent run");
         drop(follower);
         exit_code?
     };
@@ -184,7 +185,8 @@ fn tell_of_ending(project: &Project, context: &RepoContext, log: &RunLog, ending
     let run = board.runs.iter().find(|run| *run.id() == log.id);
     let notice = match (run.and_then(|run| board.gate_of(run)), ending) {
         (Some(gate), _) => Notice::of_gate(gate),
-        (None, Ending::Failed(why)) => Notice::of_failure(NoticeSubject::of_log(log), why),
+        // A parent says in the end what has become of its children.
+        (None, Ending::Failed(why)) if log.spec.parent.is_none() => Notice::of_failure(NoticeSubject::of_log(log), why),
         (None, _) => return,
     };
     notice.send(&project.config, &context.checkout);
@@ -247,6 +249,10 @@ fn next_steps(log: &RunLog, closing: &Closing) -> String {
                 );
             }
             steps
+        }
+        Ending::Waits(_) => "It goes on by itself once that has ended. `loopdeck status` lists the gates.".into(),
+        Ending::Asks(step) if step.is_question => {
+            format!("It waits for your answer: `loopdeck approve {id} -m ANSWER` gives it.")
         }
         Ending::Asks(_) => {
             format!("It waits at a step gate: `loopdeck approve {id}` shows its brief and asks.")

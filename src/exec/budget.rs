@@ -29,6 +29,8 @@ pub struct CallBudget {
 struct Counts {
     usd_by_call: HashMap<CallId, f64>,
     today: DayTally,
+    /// This says what others have spent of the same cap.
+    spent_elsewhere: Option<Box<dyn FnMut() -> f64 + Send>>,
 }
 
 impl CallBudget {
@@ -49,6 +51,11 @@ impl CallBudget {
             counts: Mutex::default(),
             stopped_at: OnceLock::new(),
         })
+    }
+
+    /// Has the cap cover what `spent_elsewhere` returns too.
+    pub fn share_cap(&mut self, spent_elsewhere: impl FnMut() -> f64 + Send + 'static) {
+        self.counts().spent_elsewhere = Some(Box::new(spent_elsewhere));
     }
 
     fn counts(&self) -> MutexGuard<'_, Counts> {
@@ -72,7 +79,8 @@ impl CallBudget {
     /// The cap that is reached, be it these calls' own or the day's.
     pub(super) fn reached(&self) -> Result<Option<CapReached>> {
         let mut counts = self.counts();
-        let spent = counts.usd_by_call.values().sum();
+        let elsewhere = counts.spent_elsewhere.as_mut().map_or(0.0, |spent| spent());
+        let spent = elsewhere + counts.usd_by_call.values().sum::<f64>();
         self.caps.reached(
             &self.config,
             &mut counts.today,

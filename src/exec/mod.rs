@@ -37,7 +37,7 @@ pub const RECORDS_VARIABLE: &str = "LOOPDECK_RECORDS";
 pub struct CallContext<'a> {
     pub job: Job,
     /// These say what the call is for.
-    pub variables: Vec<(&'static str, OsString)>,
+    pub variables: Vec<(String, OsString)>,
     /// The operator's checkout, which the call must leave alone.
     pub checkout: PathBuf,
     /// The file that gets what the call prints.

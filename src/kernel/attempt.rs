@@ -1,10 +1,10 @@
 //! What an attempt's calls amount to: whether it has failed, and which checks, reviews and approvals
 //! it still needs. What a maker says of its own work can fail an attempt, but never pass one.
 
-use super::review::MAX_REVIEWS;
+use super::review;
 use super::route::halts_at_once;
 use crate::model::{
-    Answer, ApprovalClass, ApprovalNeed, Attempt, AttemptState, CallReply, CommandExit,
+    Answer, ApprovalClass, ApprovalNeed, Attempt, AttemptState, CallReply, ChildStanding, CommandExit,
     CommandStatus, DropCause, Failure, FailureCause, FailureClass, FindingStatus, Job,
     NODE_THRESHOLD, NodeResult, Review, ReviewVerdict, RunLog, Stage, TrackedFinding, list_some,
     score,
@@ -22,22 +22,40 @@ pub fn failure(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
             // Conflicts in a manifest break the setup, and it takes a maker to mend those.
             Job::Setup if !attempt.conflicts().is_empty() => None,
             Job::Setup => command_failure(exit, "the setup", FailureClass::Dependency),
-            Job::Command => command_failure(exit, "the command", FailureClass::Tool),
+            Job::Command => command_failure(exit, "the command", FailureClass::Tool)
+                .or_else(|| out_of_bounds(attempt)),
+            Job::List => command_failure(exit, "the command", FailureClass::Tool),
+            Job::Baseline => command_failure(exit, "the benchmark", FailureClass::Dependency),
+            Job::Until => None,
             Job::Check if exit.deserves_rerun() => None,
             // There, a failed check decides the run's verdict and is not retried.
             _ if attempt.stage == Stage::ExitCriteria => None,
+            Job::Measure => command_failure(exit, "the benchmark", FailureClass::Logic),
             Job::FailingCheck => missing_failure(log, exit),
             _ => check_failure(attempt, exit),
         },
+        // A failure that needs a person comes before any question.
+        CallReply::Answer(answer) if answer.question.is_some() => {
+            admitted_failure(answer).filter(|failure| failure.class == FailureClass::Security)
+        }
         CallReply::Answer(answer) => admitted_failure(answer)
+            .or_else(|| out_of_bounds(attempt))
+            .or_else(|| missing_items(log, attempt, answer))
             .or_else(|| unresolved_conflicts(attempt))
             .or_else(|| weakened_tests(log, attempt)),
-        CallReply::Review(review) => objection(log, attempt, review),
-        CallReply::Judgement(_) => None,
+        CallReply::Review(_) => objection_of_panel(log, attempt),
+        CallReply::Child(report) => match &report.standing {
+            ChildStanding::Failed(failure) => Some(Failure::new(
+                failure.class,
+                format!("the child run {} {}", report.run.handle(), failure.text),
+            )),
+            _ => out_of_bounds(attempt),
+        },
+        CallReply::Judgement(_) | CallReply::Measurement(_) => None,
         CallReply::Fault(fault) => {
             // A reviewer that gave no verdict is asked again, and a judge's silence only means "not met".
             let can_go_on = match call.job {
-                Job::Reviewer => attempt.replies(Job::Reviewer).count() < MAX_REVIEWS,
+                Job::Reviewer => review::may_ask_again(log, attempt),
                 job => job == Job::Judge,
             };
             (!can_go_on || halts_at_once(fault.class)).then(|| fault.clone())
@@ -114,6 +132,42 @@ fn admitted_failure(answer: &Answer) -> Option<Failure> {
     })
 }
 
+fn out_of_bounds(attempt: &Attempt) -> Option<Failure> {
+    let inspection = attempt.inspection()?;
+    let mut reasons = Vec::new();
+    if !inspection.of_benchmark.is_empty() {
+        reasons.push(format!("it changed its benchmark, in {}", list_some(&inspection.of_benchmark)));
+    }
+    if !inspection.out_of_bounds.is_empty() {
+        reasons.push(format!("it changed {}, which it may not write", list_some(&inspection.out_of_bounds)));
+    }
+    (!reasons.is_empty()).then(|| Failure {
+        cause: Some(FailureCause::OutOfBounds),
+        ..Failure::new(FailureClass::Logic, reasons.join(", and "))
+    })
+}
+
+/// A list that was forgotten must not pass for an empty one.
+fn missing_items(log: &RunLog, attempt: &Attempt, answer: &Answer) -> Option<Failure> {
+    let must_list = matches!(attempt.stage, Stage::Node(node) if log.definition().lists_items(node))
+        && answer.result == NodeResult::Pass
+        && !answer.is_done;
+    (must_list && answer.items.is_none())
+        .then(|| Failure::new(FailureClass::Syntax, "its answer has no `items`, which a later node needs"))
+}
+
+/// Whether the attempt has made a change that its node's benchmark has yet to judge.
+pub fn needs_measuring(log: &RunLog, attempt: &Attempt) -> bool {
+    log.node_at(attempt.stage).is_some_and(|node| node.measure.is_some())
+        && attempt.inspection().is_some_and(|seen| !seen.is_empty)
+        && !attempt.has_called(Job::Measure)
+}
+
+/// Whether its change was measured, and did not beat the baseline.
+pub fn has_missed(attempt: &Attempt) -> bool {
+    attempt.stage.node().is_some() && attempt.measurements(Job::Measure).any(|seen| !seen.is_gain)
+}
+
 fn unresolved_conflicts(attempt: &Attempt) -> Option<Failure> {
     let files = &attempt.inspection()?.unresolved;
     let text = format!("git's conflict markers are still in {}", list_some(files));
@@ -154,6 +208,22 @@ fn weakened_tests(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
     Some(Failure {
         cause,
         ..Failure::new(FailureClass::Logic, text)
+    })
+}
+
+/// The objection that stands once every reviewer has been heard. One that needs a person stands at once.
+fn objection_of_panel(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
+    let reviews = attempt.reviews();
+    let objections: Vec<_> = reviews.filter_map(|review| objection(log, attempt, review)).collect();
+    if let Some(urgent) = objections.iter().find(|failure| halts_at_once(failure.class)) {
+        return Some(urgent.clone());
+    }
+    if !review::do_objections_stand(log, attempt, objections.len()) {
+        return None;
+    }
+    objections.into_iter().reduce(|mut all, further| {
+        all.text += &format!("\n{}", further.text);
+        all
     })
 }
 

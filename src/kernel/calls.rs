@@ -1,10 +1,12 @@
 //! How a driver hands a call to `exec`, and what it records when the call comes back.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fs_err as fs;
 
+use super::children::AwaitedChild;
 use super::commands::ShellCall;
 use super::driver::Driver;
 use super::memory;
@@ -20,16 +22,22 @@ use crate::exec::{
 };
 use crate::git::workspace::Workspace;
 use crate::model::{
-    Attempt, CallEnd, CallId, CallReply, Event, Failure, FailureClass, Inspection, Job, LiveGate,
+    Attempt, CallEnd, CallId, CallReply, Event, Failure, FailureClass, Input, Inspection, Job, LiveGate,
     ObjectId, Question, RunId, Spent, Stage, Tier, Time, UnansweredCall,
 };
 use crate::process::Mark;
 use crate::record::{RepoStore, events, files};
 use crate::room::AgentFolders;
+use crate::disk::{self, Readers};
+use crate::git::edits::Edit;
+use crate::log::OrLog;
 use crate::{Result, audit, clock};
 
 /// A call's event keeps this many of the gravest weakenings. The merge gate finds them all again.
 const MAX_WEAKENINGS: usize = 100;
+
+/// It names this many of the files that the call should not have changed.
+const MAX_STRAY_FILES: usize = 100;
 
 /// A call that waits looks at the time of day this often, since timers stop while the machine sleeps.
 const CLOCK_POLL: Duration = Duration::from_secs(1);
@@ -41,6 +49,7 @@ enum Callee {
         cut_files: Vec<String>,
     },
     Shell(Box<ShellCall>),
+    Child(AwaitedChild),
 }
 
 /// A call that has been recorded as begun, with all that its thread needs.
@@ -81,6 +90,10 @@ impl BegunCall<'_> {
                 };
                 context.run_guarded(&call_agent, workspace, &self.saved_refs)
             }
+            (Callee::Child(child), _) => GuardedCall {
+                end: child.wait(context.cancel),
+                ..GuardedCall::default()
+            },
             _ => GuardedCall::default(),
         };
         ReturnedCall {
@@ -181,12 +194,13 @@ impl<'a> Driver<'a> {
         }
         let id = self.log.last_call_id.next();
         let outputs = self.outputs_folder();
-        if job.does_the_work() {
+        if job.does_the_work() || job == Job::List {
             fs::create_dir_all(&outputs)?;
         }
 
         let model_tier = tier.unwrap_or(attempt.tier);
         let callee = match &mut workspace {
+            _ if job == Job::Child => Callee::Child(self.set_child_going(attempt)?),
             Some(workspace) if job.is_for_agent() => {
                 let (prompt, cut_files) = self.prompt(job, attempt, workspace, &outputs)?;
                 let call = self
@@ -227,7 +241,7 @@ impl<'a> Driver<'a> {
         self.run_dir.mark().child(call)
     }
 
-    fn outputs_folder(&self) -> PathBuf {
+    pub(super) fn outputs_folder(&self) -> PathBuf {
         let root = self.run_dir.store().records_root();
         root.join(files::folder(&self.log.id)).join(files::OUTPUTS)
     }
@@ -240,20 +254,28 @@ impl<'a> Driver<'a> {
         attempt: &Attempt,
     ) -> CallContext<'a> {
         let records = self.run_dir.store().records_root().join(STATE_DIR);
+        let item = attempt.item.as_ref();
+        let for_every_call: [(&str, OsString); _] = [
+            ("LOOPDECK_RUN", self.log.id.as_str().into()),
+            ("LOOPDECK_ROLE", job.role().into()),
+            ("LOOPDECK_NODE", attempt.stage.number().to_string().into()),
+            ("LOOPDECK_STAGE", attempt.stage.kind().into()),
+            ("LOOPDECK_ROUND", attempt.round.to_string().into()),
+            ("LOOPDECK_PASS", attempt.pass.to_string().into()),
+            ("LOOPDECK_ITEM", item.map_or("", |item| &item.id).into()),
+            ("LOOPDECK_ATTEMPT", attempt.number.to_string().into()),
+            ("LOOPDECK_TIER", tier.into_str().into()),
+            ("LOOPDECK_TASK", self.log.spec.task_as_typed().into()),
+            (OUTPUTS_VARIABLE, self.outputs_folder().into()),
+            (RECORDS_VARIABLE, records.into()),
+        ];
+        let mut variables = Vec::from(for_every_call.map(|(name, value)| (name.to_owned(), value)));
+        for (name, value) in &self.log.spec.inputs {
+            variables.push((Input::variable(name), value.into()));
+        }
         CallContext {
             job,
-            variables: vec![
-                ("LOOPDECK_RUN", self.log.id.as_str().into()),
-                ("LOOPDECK_ROLE", job.role().into()),
-                ("LOOPDECK_NODE", attempt.stage.number().to_string().into()),
-                ("LOOPDECK_STAGE", attempt.stage.kind().into()),
-                ("LOOPDECK_ROUND", attempt.round.to_string().into()),
-                ("LOOPDECK_ATTEMPT", attempt.number.to_string().into()),
-                ("LOOPDECK_TIER", tier.into_str().into()),
-                ("LOOPDECK_TASK", self.log.spec.task_as_typed().into()),
-                (OUTPUTS_VARIABLE, self.outputs_folder().into()),
-                (RECORDS_VARIABLE, records.into()),
-            ],
+            variables,
             checkout: self.context.checkout.clone(),
             log_file: self.run_dir.call_log(id),
             mark: self.call_mark(id),
@@ -300,18 +322,22 @@ impl<'a> Driver<'a> {
 
     /// The commit at which the node's first attempt in this worktree began. A review starts from
     /// there, so that no commit of an earlier attempt escapes it.
-    fn node_start<'s>(&'s self, attempt: &'s Attempt) -> &'s ObjectId {
+    pub(super) fn node_start<'s>(&'s self, attempt: &'s Attempt) -> &'s ObjectId {
         if let Some(merged) = &attempt.merged {
             return &merged.tree;
         }
         if let Some(held) = self.log.held_work() {
             return held;
         }
+        self.first_start(attempt).unwrap_or(&self.log.spec.start.commit)
+    }
+
+    /// The commit at which the stage's first attempt in this worktree began, if one has.
+    pub(super) fn first_start(&self, attempt: &Attempt) -> Option<&ObjectId> {
         self.log
             .attempts_at(attempt.stage)
             .filter(|earlier| earlier.has_own_worktree == attempt.has_own_worktree)
             .find_map(|earlier| earlier.start_commit.as_ref())
-            .unwrap_or(&self.log.spec.start.commit)
     }
 
     fn agent_call(
@@ -406,6 +432,15 @@ impl<'a> Driver<'a> {
             self.record(Event::Saved(name))?;
         }
         if let Some(mut end) = end {
+            if let CallReply::Child(report) = &end.reply {
+                match self.bring_in_child(&attempt, report) {
+                    Ok(tree) => end.tree = tree,
+                    Err(error) => return self.halt_at_fault(&attempt, "could not take its child's work", &error),
+                }
+            }
+            if job == Job::Command {
+                self.keep_output(&attempt, id).or_log("keep a command's output");
+            }
             if end.tree.is_some() {
                 error = error.or(self.take_work(&attempt, &mut end).err());
             }
@@ -436,6 +471,16 @@ impl<'a> Driver<'a> {
         }
     }
 
+    /// Later nodes find all that a command node has printed among the outputs.
+    fn keep_output(&self, attempt: &Attempt, call: CallId) -> Result<()> {
+        let output = fs::read(self.run_dir.call_log(call))?;
+        let path = self.outputs_folder().join(prompt::output_file(attempt.stage));
+        if !output.is_empty() || path.exists() {
+            disk::write_atomically(&path, &output, Readers::Owner)?;
+        }
+        Ok(())
+    }
+
     /// Parts the work of a maker or a command from its records, and looks at it.
     fn take_work(&mut self, attempt: &Attempt, end: &mut CallEnd) -> Result<()> {
         let worktree = WorktreeId::of(attempt);
@@ -461,8 +506,16 @@ impl<'a> Driver<'a> {
             .find_map(Attempt::tree);
         let has_changed = repo.tree_id(earlier_tree.unwrap_or(node_start))? != *tree;
 
+        let stray = self.stray_changes(attempt, tree)?;
+        let names = |edits: &[Edit]| {
+            let first = edits.iter().take(MAX_STRAY_FILES);
+            first.map(|edit| edit.path.display().to_string()).collect()
+        };
         let mut inspection = Inspection {
             has_changed,
+            is_empty: repo.tree_id(node_start)? == *tree,
+            out_of_bounds: names(&stray.out_of_bounds),
+            of_benchmark: names(&stray.of_benchmark),
             ..Inspection::default()
         };
         if let Some(merged) = &attempt.merged {

@@ -30,8 +30,8 @@ pub fn settle_after_kill(context: &RepoContext, log: &RunLog) -> Result<()> {
 pub fn remove_worktrees(context: &RepoContext, log: &RunLog) -> Result<()> {
     let run_dir = context.open_store()?.run_dir(&log.id);
     let _lock = run_dir.store().lock_worktrees()?;
-    for node in &log.definition().nodes {
-        remove_if_safe(context, log, &run_dir.node_worktree(node.number), None)?;
+    for stage in log.stages_with_worktrees() {
+        remove_if_safe(context, log, &run_dir.node_worktree(stage), None)?;
     }
     remove_if_safe(context, log, &run_dir.worktree(), Some(&log.spec.branch))
 }

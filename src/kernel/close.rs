@@ -62,7 +62,7 @@ impl Driver<'_> {
 
         let mut pending = None;
         for id in worktrees {
-            let is_done = matches!(id, WorktreeId::Node(node) if ending.is_final() || self.log.finished_nodes.contains(&node));
+            let is_done = matches!(id, WorktreeId::Node(stage) if ending.is_final() || self.log.is_stage_over(stage));
             if is_done {
                 match self.remove_worktree(id) {
                     Ok(removal) => remarks.extend(removal.remark()),

@@ -2,14 +2,15 @@
 
 use std::time::Instant;
 
-use super::attempt;
+use super::benchmark::Benchmark;
+use super::{attempt, items};
 use super::driver::Driver;
 use crate::exec::{CallContext, Caller, GuardedCall, millis_since};
 use crate::git::workspace::Workspace;
 use crate::log::OrLog;
 use crate::model::{
     ApprovalClass, ApprovalNeed, Attempt, CallEnd, CallReply, CommandExit, CommandStatus, Failure,
-    FailureClass, HIDDEN_CHECK, Job, ObjectId, Question, Stage,
+    FailureClass, HIDDEN_CHECK, ItemSource, Until, Job, ObjectId, Question, Stage,
 };
 use crate::process::Cancel;
 use crate::record::live_gates;
@@ -27,6 +28,9 @@ pub(super) struct ShellCall {
     line: String,
     /// The tree that a check runs on. Any other command runs in the worktree.
     subject: Option<Subject>,
+    benchmark: Option<Benchmark>,
+    /// The node whose items the command prints.
+    lists_for: Option<u32>,
     /// What earlier base checks have told the operator to let in.
     advice_given: Vec<String>,
     caller: Box<dyn Caller>,
@@ -37,7 +41,7 @@ impl Driver<'_> {
         &self,
         job: Job,
         attempt: &Attempt,
-        workspace: Option<&mut Workspace>,
+        mut workspace: Option<&mut Workspace>,
         caller: Box<dyn Caller>,
     ) -> Result<ShellCall> {
         let missing = || Error::new(format!("there is no {job} to run"));
@@ -45,9 +49,16 @@ impl Driver<'_> {
             .log
             .all_calls()
             .filter(|call| call.job == Job::BaseCheck);
+        let benchmark = match (job, &mut workspace) {
+            (Job::Baseline | Job::Measure, Some(workspace)) => Some(self.benchmark(job, attempt, workspace)?),
+            _ => None,
+        };
+        let of_benchmark = benchmark.as_ref().map(|benchmark| benchmark.measure.command.clone());
         Ok(ShellCall {
             room: self.clean_room()?,
-            line: self.command_line(job, attempt).ok_or_else(missing)?,
+            line: of_benchmark.or(self.command_line(job, attempt)).ok_or_else(missing)?,
+            benchmark,
+            lists_for: attempt.stage.node().filter(|_| job == Job::List),
             subject: self.subject(job, attempt, workspace)?,
             advice_given: base_checks
                 .filter_map(|call| match call.reply()? {
@@ -83,7 +94,15 @@ impl Driver<'_> {
             Job::BaseCheck | Job::FailingCheck | Job::PutBackCheck | Job::WithoutChangeCheck => {
                 log.main_check().cloned()
             }
-            Job::Maker | Job::Reviewer | Job::Judge => None,
+            Job::List => match log.node_at(attempt.stage)?.for_each.as_ref()? {
+                ItemSource::Lines(command) => Some(command.clone()),
+                _ => None,
+            },
+            Job::Until => match log.definition().repeat_around(attempt.stage.number())?.until.as_ref()? {
+                Until::Passes(command) => Some(command.clone()),
+                _ => None,
+            },
+            Job::Baseline | Job::Measure | Job::Child | Job::Maker | Job::Reviewer | Job::Judge => None,
         }
     }
 
@@ -95,7 +114,7 @@ impl Driver<'_> {
     ) -> Result<Option<Subject>> {
         let changes = attempt.test_changes.as_deref();
         let commit: Option<&ObjectId> = match (job, workspace) {
-            (Job::Setup | Job::Command, _) => None,
+            (Job::Setup | Job::Command | Job::List, _) => None,
             (Job::BaseCheck, _) => Some(self.log.base_commit()),
             (Job::PutBackCheck, _) => changes.and_then(|changes| changes.put_back.as_ref()),
             (Job::WithoutChangeCheck, _) => {
@@ -151,7 +170,15 @@ impl ShellCall {
                 .set_up(workspace, context, &|why| self.ask(why, context.cancel))?
         } else {
             let gate = |need, ended: &Cancel| self.raise_gate(need, ended);
-            self.room.run_node(&self.line, workspace, context, &gate)?
+            let line = match self.lists_for {
+                Some(node) => items::into_list_file(&self.line, node),
+                None => self.line.clone(),
+            };
+            let exit = self.room.run_node(&line, workspace, context, &gate)?;
+            exit.map(|exit| CommandExit {
+                command: self.line.clone(),
+                ..exit
+            })
         };
         Ok(exit.map(|exit| CallEnd::with_reply(CallReply::Exit(exit))))
     }
@@ -163,6 +190,13 @@ impl ShellCall {
         workspace: Option<&mut Workspace>,
     ) -> Result<Option<CallEnd>> {
         let ask = |why: &str| self.ask(why, context.cancel);
+        if let Some(benchmark) = &self.benchmark {
+            let reply = benchmark.run(|subject| {
+                let checked = self.room.check(&self.line, subject, context, &ask)?;
+                Ok(checked.map(|checked| checked.check))
+            })?;
+            return Ok(reply.map(CallEnd::with_reply));
+        }
         if context.job == Job::BaseCheck {
             let exit = self
                 .room

@@ -8,7 +8,8 @@ use rustix::process::{Pid, Signal, kill_process};
 
 use super::{RepoContext, drive};
 use crate::log::OrLog;
-use crate::model::{RunId, RunLog};
+use crate::model::{Ending, Event, RunId, RunLog};
+use crate::record::events::{self, EventFile};
 use crate::process::{self, Cancel, ProcessSet};
 use crate::record::journal::Journal;
 use crate::record::run_dir::{RunDir, RunLock};
@@ -45,6 +46,10 @@ pub fn stop(context: &mut RepoContext, run: &RunId) -> Result<Arc<RunLog>> {
     // A driver of an older version has written its last events to the journal, and reading that
     // brings them to the run's file.
     Journal::read(&store);
+    let events = EventFile::read(&store, run);
+    if matches!(events.log().and_then(|log| log.ending()), Some(Ending::Waits(_))) {
+        events::append(&store, run, Event::Reopened)?;
+    }
 
     let cancel = Cancel::new()?;
     cancel.raise();

@@ -3,14 +3,14 @@
 //! Calls run on threads of their own. Everything else runs on the driver's, so no two steps change
 //! the repository at once.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, mpsc};
 use std::thread::Scope;
 use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use super::RepoContext;
+use super::{RepoContext, family};
 use super::calls::ReturnedCall;
 use super::next::{Next, PlannedCall, Step, next};
 use super::worktrees::WorktreeId;
@@ -19,7 +19,7 @@ use crate::exec::CallBudget;
 use crate::git::Location;
 use crate::git::workspace::Workspace;
 use crate::log::OrLog;
-use crate::model::{Attempt, AttemptId, CapReached, Ending, Event, Failure, FailureClass, RunLog};
+use crate::model::{Attempt, AttemptId, CapReached, Ending, Event, Failure, FailureClass, Job, RunId, RunLog};
 use crate::process::{Cancel, ProcessSet};
 use crate::record::FileChange;
 use crate::record::events::{self, EventFile};
@@ -50,6 +50,8 @@ pub(super) struct Driver<'a> {
     halt: Option<Ending>,
     /// A process of the run may have been killed while it held one of git's locks.
     pub may_have_left_locks: bool,
+    /// The children that are known to have been released.
+    pub released_children: HashSet<RunId>,
     /// These find the repository again if its folder is renamed.
     git_dir_handle: FolderHandle,
     checkout_handle: FolderHandle,
@@ -77,6 +79,7 @@ pub fn drive(
         checkout_handle: FolderHandle::open(&context.checkout)?,
         must_reopen: false,
         halt: None,
+        released_children: HashSet::new(),
         may_have_left_locks: log.has_driver,
         context,
         log,
@@ -97,18 +100,31 @@ pub fn drive(
         std::thread::scope(|scope| driver.take_steps(scope).inspect_err(|_| cancel.raise()));
     driver.end_processes();
     driver.follow_move()?;
-    let closing = driver.close(ending?);
+    let ending = ending?;
+    match ending {
+        Ending::Stopped => family::stop_children(driver.context, &driver.log, |_| true),
+        // A child that waits at a gate stays there.
+        Ending::Halted { .. } => family::stop_children(driver.context, &driver.log, |child| child.closing.is_none()),
+        _ => {}
+    }
+    let closing = driver.close(ending);
     driver.record(Event::Closed(closing.into()))?;
     Ok(driver.log)
 }
 
 fn open_budget(context: &RepoContext, log: &RunLog) -> Result<Arc<CallBudget>> {
-    let budget = CallBudget::open(
+    let mut relatives = family::Family::of(context.open_store()?, log);
+    let mut budget = CallBudget::open(
         context.config.clone(),
         &context.checkout,
         log.id.to_string(),
-        Some(log.cap),
+        Some(log.cap.at_least(relatives.highest_cap())),
     )?;
+    let mut nodes = log.definition().nodes.iter();
+    if log.spec.parent.is_some() || nodes.any(|node| node.child_loop().is_some()) {
+        let id = log.id.clone();
+        budget.share_cap(move || relatives.spent_by_others_than(&id));
+    }
     for call in log.all_calls() {
         budget.count(call.id, call.counted_usd());
     }
@@ -187,6 +203,7 @@ impl<'a> Driver<'a> {
                 self.must_reopen = false;
                 self.record(Event::Opened)?;
             }
+            self.release_children();
             let next = next(&self.log, backoff);
             if let Some(reached) = self.cap_in_the_way(&next)? {
                 break Ending::Capped(reached);
@@ -223,6 +240,8 @@ impl<'a> Driver<'a> {
         let result = match step {
             Step::Prepare => self.prepare(&attempt),
             Step::Land => self.land(&attempt),
+            Step::List => self.list_items(&attempt),
+            Step::Discard => self.discard(&attempt),
             Step::Call(planned) => self
                 .begin_call(&attempt, planned)
                 .map(|call| threads.spawn(|| call.run())),
@@ -261,7 +280,9 @@ impl<'a> Driver<'a> {
         match next {
             Next::Close(_) => Ok(None),
             _ if self.cancel.is_raised() => Ok(None),
-            Next::Do(_, Step::Call(PlannedCall { job, .. })) if job.is_for_agent() => {
+            Next::Do(attempt, Step::Call(PlannedCall { job, .. }))
+                if job.is_for_agent() || (*job == Job::Child && self.attempt(*attempt)?.child.is_none()) =>
+            {
                 self.budget.clone()?.cap_in_the_way()
             }
             _ => Ok(self

@@ -5,7 +5,7 @@ use super::driver::Driver;
 use super::message;
 use super::worktrees::WorktreeId;
 use crate::git::workspace::Workspace;
-use crate::model::{Attempt, CallId, CommandExit, DropCause, Event, Failure, FailureClass, Job};
+use crate::model::{Attempt, CallId, CommandExit, DropCause, Event, Failure, FailureClass, Job, NodeKind};
 use crate::room::Subject;
 use crate::room::hooks::{HookVerdict, PlannedCommit};
 use crate::{Error, Result};
@@ -55,6 +55,32 @@ impl Driver<'_> {
         // If the node's worktree must stay, the run says so when it closes.
         self.remove_worktree(id)?;
         Ok(())
+    }
+
+    /// Takes away the work of a miss, or of an item that is set aside. It is saved first.
+    pub(super) fn discard(&mut self, attempt: &Attempt) -> Result<()> {
+        let id = WorktreeId::of(attempt);
+        if let Some(start) = self.first_start(attempt).cloned() {
+            let rewound = self.take_workspace(id).and_then(|mut workspace| {
+                self.rewind(&mut workspace, &start)?;
+                self.workspaces.insert(id, workspace);
+                Ok(())
+            });
+            if let Err(error) = rewound {
+                return self.halt_at_fault(attempt, "could not be rewound", &error);
+            }
+        }
+        self.record(match attempt.failure() {
+            Some(_) => Event::SetAside(attempt.id),
+            None => Event::Dropped {
+                attempt: attempt.id,
+                cause: DropCause::Missed,
+            },
+        })?;
+        if id != WorktreeId::Run {
+            self.remove_worktree(id)?;
+        }
+        self.records().after_node(attempt.stage.number())
     }
 
     fn record_landing(
@@ -146,7 +172,8 @@ impl Driver<'_> {
     /// A hook that runs the tests must refuse one that fails. Its work can wait if the next node
     /// will go on in the same worktree.
     fn may_hold(&self, attempt: &Attempt) -> bool {
-        let nodes = &self.log.definition().nodes;
+        let log = &self.log;
+        let nodes = &log.definition().nodes;
         let next_node = nodes
             .iter()
             .find(|node| node.number > attempt.stage.number());
@@ -154,7 +181,12 @@ impl Driver<'_> {
             .exits(Job::FailingCheck)
             .any(CommandExit::has_run_and_failed)
             && !attempt.has_own_worktree
-            && next_node.is_some_and(|node| !node.parallel)
+            && log.node_at(attempt.stage).is_some_and(|node| node.for_each.is_none() && node.repeat.is_none())
+            && next_node.is_some_and(|node| {
+                let works_in_place = matches!(node.kind, NodeKind::Agent | NodeKind::Command(_));
+                works_in_place && !node.parallel && node.for_each.is_none() && node.measure.is_none()
+                    && !log.leaves_out(node.number)
+            })
     }
 
     /// Halts the run for a fault that no maker could mend. The attempt stays open, so that a resume

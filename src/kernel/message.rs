@@ -29,11 +29,14 @@ pub(super) fn for_attempt(log: &RunLog, attempt: &Attempt) -> Vec<String> {
     let change = shorten(change, MAX_CHANGE_BYTES);
 
     let confidence = attempt.answer().and_then(|answer| answer.block.confidence);
-    let trailers = format!(
+    let mut trailers = format!(
         "Confidence: {}\nLoop-Run: {}\n",
         confidence.map_or("n/a".into(), score),
         log.id
     );
+    if let Some(measurement) = attempt.measurements(Job::Measure).next_back() {
+        trailers.insert_str(0, &format!("Measured: {}\n", measurement.summary()));
+    }
     let body = one_line(format!("{title}: {summary}").trim_end_matches([':', ' ']));
     let is_failing_test = attempt.has_called(Job::FailingCheck) && log.held_work().is_none();
     let kind = if is_failing_test {
@@ -95,6 +98,11 @@ pub fn title_in_full(log: &RunLog) -> Option<String> {
 pub fn summary_of_run(log: &RunLog) -> String {
     let mut paragraphs = Vec::new();
     for attempt in log.contributing_attempts() {
+        if let Some(work) = attempt.child_report().and_then(|report| report.work())
+            && attempt.has_landed_changes()
+        {
+            paragraphs.push(wrap(&work.summary));
+        }
         let has_maker = !log.summaries_behind(attempt).is_empty();
         if attempt.has_landed_changes() && has_maker && attempt.merged.is_none() {
             paragraphs.push(wrap(&masked_summary(log, attempt)));

@@ -10,19 +10,25 @@ mod attempt;
 pub mod message;
 mod next;
 mod prompt;
+mod ready;
 mod review;
 mod route;
 mod verdict;
 
 // These act.
+mod benchmark;
+mod bounds;
 mod calls;
 pub mod check;
+mod children;
 mod cleanup;
 mod close;
 mod commands;
 mod context;
 mod control;
 mod driver;
+pub mod family;
+mod items;
 mod land;
 pub mod launch;
 mod memory;

@@ -4,18 +4,22 @@ use std::ops::ControlFlow::{self, Break, Continue};
 
 use chrono::TimeDelta;
 
+use super::ready::{ReadyStage, ready_stages};
 use super::route::{self, CallTiming, Route};
 use super::{approach, attempt, review, verdict};
 use crate::model::{
-    ApprovalNeed, Attempt, AttemptId, AttemptState, DropCause, Ending, Event, Failure, Job,
-    MAX_ROUNDS, NewAttempt, NodeDef, NodeKind, Phase, Rework, ReworkCause, RunLog, Stage,
+    ApprovalClass, ApprovalNeed, Attempt, AttemptId, AttemptState, ChildReport, ChildStanding, FailureClass, ItemSource, Repeat, Until, DropCause, Ending, Event, Failure, Job,
+    MAX_ROUNDS, NewAttempt, NodeKind, Phase, Rework, ReworkCause, RunLog, Stage,
     StepApproval, Tier, Time,
 };
 use crate::rules::signals::StopSignal;
-use crate::rules::{contract, findings, red_base};
+use crate::rules::{contract, findings, measure, passes, red_base};
 
-/// How many `[P]` nodes may have a call under way at once.
+/// How many `[P]` nodes and items may have a call under way at once.
 pub const MAX_AT_ONCE: usize = 4;
+
+/// Each keeps a worktree until it has landed, so only this many are begun behind a slow one.
+const MAX_BEGUN: usize = 4 * MAX_AT_ONCE;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Next {
@@ -36,6 +40,10 @@ pub enum Step {
     Call(PlannedCall),
     /// Commit the attempt's work to the run's branch.
     Land,
+    /// Record the items of the attempt's node.
+    List,
+    /// Rewind the work of a miss, or of an item that has failed for good, and record that.
+    Discard,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -53,27 +61,14 @@ pub fn next(log: &RunLog, backoff: TimeDelta) -> Next {
         return Next::Close(ending.clone());
     }
     let planner = Planner { log, backoff };
-    let ready_nodes = ready_nodes(log);
+    let ready = ready_stages(log);
     if let Some(rework) = log.pending_rework() {
         planner.at_rework(rework)
-    } else if ready_nodes.is_empty() || log.was_cut_short() {
+    } else if ready.is_empty() || log.was_cut_short() {
         planner.at_exit_criteria()
     } else {
-        planner.among_nodes(&ready_nodes)
+        planner.among_nodes(&ready)
     }
-}
-
-/// The unfinished nodes that wait for no other, in the loop's order.
-fn ready_nodes(log: &RunLog) -> Vec<&NodeDef> {
-    let definition = log.definition();
-    let is_finished = |node| log.finished_nodes.contains(&node);
-    let nodes = definition.nodes.iter().enumerate();
-    nodes
-        .filter(|(index, node)| {
-            !is_finished(node.number) && definition.waits_for(*index).all(is_finished)
-        })
-        .map(|(_, node)| node)
-        .collect()
 }
 
 /// The base is checked before the first call to an agent, so that a check which cannot pass here
@@ -97,7 +92,28 @@ fn ask_for_approval(log: &RunLog, attempt: &Attempt) -> Option<Next> {
         stage: attempt.stage,
         need,
         is_before: false,
+        is_question: false,
     })))
+}
+
+fn ask_question(stage: Stage, question: &str) -> Next {
+    Next::Close(Ending::Asks(StepApproval {
+        stage,
+        need: ApprovalNeed {
+            class: ApprovalClass::Operator,
+            why: question.into(),
+        },
+        is_before: false,
+        is_question: true,
+    }))
+}
+
+/// The ending of a run that can only wait for this child.
+fn wait_for_child(report: &ChildReport) -> Next {
+    Next::Close(match &report.standing {
+        ChildStanding::Capped(reached) => Ending::Capped(*reached),
+        _ => Ending::Waits(report.headline()),
+    })
 }
 
 /// The final reviewer's objection, unless a maker has had it or a person must see it first.
@@ -122,6 +138,9 @@ fn may_go_round_again(log: &RunLog) -> bool {
 struct NodePlan {
     next: Next,
     has_own_worktree: bool,
+    is_begun: bool,
+    /// Its child run waits for a person, so those behind it go on without it.
+    is_parked: bool,
 }
 
 impl NodePlan {
@@ -172,12 +191,16 @@ struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     /// The first ready node goes ahead. If it is a `[P]` node, the other ready ones go with it.
-    fn among_nodes(&self, ready_nodes: &[&NodeDef]) -> Next {
-        let parallel_nodes = ready_nodes.iter().filter(|node| node.parallel).count();
-        let plans: Vec<_> = ready_nodes
+    fn among_nodes(&self, ready: &[ReadyStage]) -> Next {
+        let parallel_nodes = ready.iter().filter(|ready| ready.is_parallel()).count();
+        let (parked, plans): (Vec<_>, Vec<_>) = ready
             .iter()
-            .map(|node| self.plan_node(node, parallel_nodes))
-            .collect();
+            .map(|ready| self.plan_node(*ready, parallel_nodes))
+            .partition(|plan| plan.is_parked && plan.has_own_worktree);
+        if plans.is_empty() {
+            let capped = parked.iter().find(|plan| matches!(plan.next, Next::Close(Ending::Capped(_))));
+            return capped.unwrap_or(&parked[0]).next.clone();
+        }
         let calls_under_way = plans.iter().filter(|plan| plan.next == Next::Wait).count();
 
         if let Some(failing) = plans.iter().find(|plan| plan.records_failure()) {
@@ -204,6 +227,7 @@ impl<'a> Planner<'a> {
             let is_first = index == 0;
             let may_go = match plan.next {
                 Next::Wait | Next::Close(_) => false,
+                _ if index >= MAX_BEGUN && !plan.is_begun => false,
                 // Commits land in the nodes' order.
                 Next::Do(_, Step::Land) if !is_first => false,
                 _ if is_side_by_side => plan.has_own_worktree && calls_under_way < MAX_AT_ONCE,
@@ -220,24 +244,32 @@ impl<'a> Planner<'a> {
         }
     }
 
-    fn plan_node(&self, node: &NodeDef, parallel_nodes: usize) -> NodePlan {
-        let has_own_worktree = match self.log.latest_attempt(Stage::Node(node.number)) {
+    fn plan_node(&self, ready: ReadyStage, parallel_nodes: usize) -> NodePlan {
+        let latest = self.log.latest_attempt(ready.stage);
+        let has_own_worktree = match latest {
             // After a conflict, the node is done again on the run's own branch.
             Some(latest) => {
                 latest.has_own_worktree
                     && latest.state != AttemptState::Dropped(DropCause::Conflict)
             }
-            None => node.parallel && parallel_nodes > 1,
+            None => ready.is_parallel() && parallel_nodes > 1,
         };
         NodePlan {
-            next: self.at_node(node, has_own_worktree),
+            next: match (ready.stage, &ready.node.repeat) {
+                (Stage::PassEnd(_), Some(repeat)) => self.at_pass_end(repeat),
+                _ => self.at_node(ready, has_own_worktree),
+            },
             has_own_worktree,
+            is_begun: latest.is_some(),
+            is_parked: latest.is_some_and(|latest| latest.state == AttemptState::Open(Phase::Parked)),
         }
     }
 
-    fn at_node(&self, node: &NodeDef, has_own_worktree: bool) -> Next {
+    fn at_node(&self, ReadyStage { stage, node }: ReadyStage, has_own_worktree: bool) -> Next {
         let log = self.log;
+        // One approval lets a node work through all its items.
         if let Some(class) = node.approval
+            && stage == Stage::Node(node.number)
             && !log.allowed_nodes.contains(&node.number)
         {
             let need = ApprovalNeed {
@@ -245,12 +277,12 @@ impl<'a> Planner<'a> {
                 why: node.title.clone(),
             };
             return Next::Close(Ending::Asks(StepApproval {
-                stage: Stage::Node(node.number),
+                stage,
                 need,
                 is_before: true,
+                is_question: false,
             }));
         }
-        let stage = Stage::Node(node.number);
         let tier = node.tier.unwrap_or(log.definition().tiers.audit);
         let wants_base = node.kind == NodeKind::Agent || red_base::observed_check(log).is_some();
         let needs_base_check = wants_base && needs_base_check(log);
@@ -258,11 +290,55 @@ impl<'a> Planner<'a> {
             Continue(ready) => ready,
             Break(first) => return first,
         };
+
+        let attempt = ready.attempt;
+        if let (Stage::Node(_), Some(source)) = (stage, &node.for_each) {
+            return if attempt.items.is_some() {
+                Next::Do(attempt.id, Step::Land)
+            } else if matches!(source, ItemSource::Lines(_)) && !attempt.has_called(Job::List) {
+                ready.run_command(Job::List)
+            } else {
+                Next::Do(attempt.id, Step::List)
+            };
+        }
+        if node.measure.is_some() && measure::baseline(log, node.number).is_none() {
+            return ready.run_command(Job::Baseline);
+        }
         let job = match node.kind {
-            NodeKind::Agent => Job::Maker,
-            _ => Job::Command,
+            NodeKind::Agent => Some(Job::Maker),
+            NodeKind::Command(_) => Some(Job::Command),
+            NodeKind::Loop(_) if attempt.child_report().is_none_or(ChildReport::is_pending) => {
+                return ready.run_command(Job::Child);
+            }
+            NodeKind::Loop(_) | NodeKind::Skipped(_) => None,
         };
         self.toward_landing(&ready, job)
+    }
+
+    fn at_pass_end(&self, repeat: &Repeat) -> Next {
+        let log = self.log;
+        let stage = Stage::PassEnd(repeat.last);
+        let ready = match self.ready_attempt(stage, log.definition().tiers.audit, false, false) {
+            Continue(ready) => ready,
+            Break(first) => return first,
+        };
+        let attempt = ready.attempt;
+        if matches!(repeat.until, Some(Until::Passes(_))) && !attempt.has_called(Job::Until) {
+            return ready.run_command(Job::Until);
+        }
+        // An attempt no longer counts once the operator has resumed the run at it.
+        match passes::signal(log, repeat).filter(|_| attempt.is_counted) {
+            Some(why) => Next::Close(Ending::Halted {
+                stage,
+                why: "is not converging".into(),
+                failure: Failure::new(FailureClass::Logic, why),
+                limit: None,
+            }),
+            None => Next::Record(Event::PassEnded {
+                attempt: attempt.id,
+                outcome: passes::outcome(log, attempt, repeat),
+            }),
+        }
     }
 
     fn at_rework(&self, rework: &Rework) -> Next {
@@ -278,22 +354,24 @@ impl<'a> Planner<'a> {
             Break(first) => return first,
         };
         if is_amendment || !ready.attempt.conflicts().is_empty() {
-            self.toward_landing(&ready, Job::Maker)
+            self.toward_landing(&ready, Some(Job::Maker))
         } else {
             // Nobody could mend it here, so it is left to the exit criteria to check.
             Next::Do(ready.attempt.id, Step::Land)
         }
     }
 
-    /// Takes an attempt from the `job` that does its work to its commit.
-    fn toward_landing(&self, ready: &ReadyAttempt, job: Job) -> Next {
+    /// Takes an attempt from the `job` that does its work, if one does, to its commit.
+    fn toward_landing(&self, ready: &ReadyAttempt, job: Option<Job>) -> Next {
         let log = self.log;
         let attempt = ready.attempt;
         let must_fail = log
             .node_at(attempt.stage)
             .is_some_and(|node| node.check_must_fail);
-        if !attempt.has_called(job) {
+        if let Some(job) = job.filter(|job| !attempt.has_called(*job)) {
             ready.call(job, job.is_for_agent().then_some(attempt.tier))
+        } else if let Some(question) = attempt.question() {
+            ask_question(attempt.stage, question)
         } else if attempt::needs_settling(log, attempt) {
             Next::Record(Event::Dropped {
                 attempt: attempt.id,
@@ -306,6 +384,8 @@ impl<'a> Planner<'a> {
         } else if must_fail && log.main_check().is_some() && !attempt.has_called(Job::FailingCheck)
         {
             ready.run_command(Job::FailingCheck)
+        } else if attempt::needs_measuring(log, attempt) {
+            ready.run_command(Job::Measure)
         } else if review::is_due(log, attempt) {
             ready.call_agent(Job::Reviewer, review::tier(log, attempt))
         } else {
@@ -373,6 +453,7 @@ impl<'a> Planner<'a> {
         let new_attempt = NewAttempt {
             attempt: log.last_attempt_id.next(),
             round: log.round,
+            pass: log.pass_at(stage),
             stage,
             tier: first_tier,
             has_own_worktree,
@@ -383,6 +464,13 @@ impl<'a> Planner<'a> {
         };
         let phase = match &latest.state {
             AttemptState::Open(Phase::Calling) => return Break(Next::Wait),
+            AttemptState::Open(Phase::Parked) => {
+                return Break(latest.child_report().map_or(Next::Wait, wait_for_child));
+            }
+            // This needs no worktree to be ready, so a kill in the middle of it repeats no call.
+            AttemptState::Open(_) if attempt::has_missed(latest) => {
+                return Break(Next::Do(latest.id, Step::Discard));
+            }
             AttemptState::Open(phase) => *phase,
             AttemptState::Failed(failure) if latest.is_counted => {
                 return Break(self.after_failure(latest, failure, new_attempt));
@@ -429,7 +517,7 @@ impl<'a> Planner<'a> {
             {
                 Break(ready.run_command(Job::Setup))
             }
-            Phase::NeedsSetup | Phase::Ready | Phase::Calling => Continue(ready),
+            Phase::NeedsSetup | Phase::Ready | Phase::Calling | Phase::Parked => Continue(ready),
         }
     }
 
@@ -459,7 +547,10 @@ impl<'a> Planner<'a> {
                     ..retry
                 }));
             }
-            Route::Halt(why) => (why.into(), None),
+            _ if matches!(failed.stage, Stage::Item(..)) && !route::halts_a_list(failure) => {
+                return Next::Do(failed.id, Step::Discard);
+            }
+            Route::Halt(why) => (why, None),
             Route::Signal(signal) => match &signal {
                 StopSignal::Limit(limit) => (signal.why(), Some(Box::new(limit.clone()))),
                 _ => (signal.why(), None),

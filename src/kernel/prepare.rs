@@ -6,7 +6,7 @@ use super::verdict;
 use super::worktrees::WorktreeId;
 use crate::git::workspace::{Rebase, Workspace};
 use crate::model::{
-    Attempt, BaseMerge, DropCause, Event, ObjectId, Preparation, ReviewPolicy, Stage, TestChanges,
+    Attempt, BaseMerge, DropCause, Event, ItemSource, NodeKind, ObjectId, Preparation, ReviewPolicy, Stage, TestChanges,
 };
 use crate::proof::Work;
 use crate::rules::proof;
@@ -24,12 +24,12 @@ impl Driver<'_> {
     pub(super) fn prepare(&mut self, attempt: &Attempt) -> Result<()> {
         let id = WorktreeId::of(attempt);
         let mut is_left_over = false;
-        if let WorktreeId::Node(node) = id {
+        if let WorktreeId::Node(stage) = id {
             // The run's branch must exist before a node's worktree can start from it.
             let runs_workspace = self.take_workspace(WorktreeId::Run)?;
             self.workspaces.insert(WorktreeId::Run, runs_workspace);
             // It is from before a rollback, or from another round.
-            is_left_over = self.run_dir.node_worktree(node).exists()
+            is_left_over = self.run_dir.node_worktree(stage).exists()
                 && self.log.attempts_at(attempt.stage).count() == 1;
         }
         let mut workspace = self.take_workspace(id)?;
@@ -42,6 +42,9 @@ impl Driver<'_> {
         };
         if let Some(target) = target {
             self.rewind(&mut workspace, &target)?;
+        }
+        if attempt.start_commit.is_none() {
+            self.undo_stray_changes(attempt, &mut workspace)?;
         }
         if id == WorktreeId::Run && attempt.start_commit.is_none() {
             self.restore_held_work(attempt, &mut workspace)?;
@@ -99,8 +102,9 @@ impl Driver<'_> {
         is_left_over: bool,
     ) -> Result<Option<ObjectId>> {
         let head = workspace.head_commit()?;
-        // The exit criteria are about the commit alone, so uncommitted edits must go.
-        if attempt.stage == Stage::ExitCriteria && self.work_differs(&head, &workspace.stage()?)? {
+        // The exit criteria and an `Until` are about the commit alone, so uncommitted edits must go.
+        let is_about_commit = matches!(attempt.stage, Stage::ExitCriteria | Stage::PassEnd(_));
+        if is_about_commit && self.work_differs(&head, &workspace.stage()?)? {
             return Ok(Some(head));
         }
         let was_prepared_before = attempt.start_commit.is_some();
@@ -127,7 +131,7 @@ impl Driver<'_> {
     /// Whether the files are no longer those that were checked, reviewed or approved before a pause.
     fn has_changed_meanwhile(&self, attempt: &Attempt, workspace: &mut Workspace) -> Result<bool> {
         let examined = match attempt.stage {
-            Stage::ExitCriteria => attempt.start_commit.as_ref(),
+            Stage::ExitCriteria | Stage::PassEnd(_) => attempt.start_commit.as_ref(),
             _ => attempt.tree(),
         };
         match examined {
@@ -153,9 +157,14 @@ impl Driver<'_> {
     fn makes_calls(&self, stage: Stage, merged: Option<&BaseMerge>) -> bool {
         let log = &self.log;
         match stage {
-            Stage::Node(_) | Stage::Amendment(_) => true,
+            Stage::Node(_) | Stage::Item(..) => log.node_at(stage).is_some_and(|node| {
+                let is_elsewhere = matches!(node.kind, NodeKind::Loop(_) | NodeKind::Skipped(_));
+                let runs_list = stage == Stage::Node(node.number) && matches!(node.for_each, Some(ItemSource::Lines(_)));
+                !is_elsewhere || runs_list || node.reviewers.is_some_and(|reviewers| reviewers > 0)
+            }),
+            Stage::Amendment(_) => true,
             Stage::Update(_) => merged.is_some_and(|merged| !merged.conflicts.is_empty()),
-            Stage::Leftover(_) => false,
+            Stage::Leftover(_) | Stage::PassEnd(_) => false,
             Stage::ExitCriteria => {
                 let has_agent =
                     log.spec.goal.is_some() || log.definition().review == ReviewPolicy::Final;

@@ -2,12 +2,9 @@
 
 use super::route::discards_work;
 use crate::model::{
-    Attempt, Failure, Job, NodeKind, Review, ReviewPolicy, RunLog, Stage, Tier, TrackedFinding,
+    Attempt, Debate, Failure, Job, NodeKind, Review, ReviewPolicy, RunLog, Stage, Tier, TrackedFinding,
 };
 use crate::rules::{findings, red_base, reviews};
-
-/// A review that gives no evidence, or no answer at all, is asked for once more.
-pub const MAX_REVIEWS: usize = 2;
 
 /// What a reviewer is shown.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -22,7 +19,7 @@ pub enum ReviewScope {
 impl ReviewScope {
     pub fn at(stage: Stage) -> Self {
         match stage {
-            Stage::Node(_) => Self::Node,
+            Stage::Node(_) | Stage::Item(..) | Stage::PassEnd(_) => Self::Node,
             Stage::Update(_) => Self::Resolution,
             Stage::Amendment(_) | Stage::Leftover(_) | Stage::ExitCriteria => Self::WholeChange,
         }
@@ -32,14 +29,15 @@ impl ReviewScope {
 /// Whether an attempt that has not failed must still go to a reviewer.
 pub fn is_due(log: &RunLog, attempt: &Attempt) -> bool {
     let is_wanted = match attempt.stage {
-        Stage::Node(_) => {
-            let node = log.node_at(attempt.stage);
-            log.definition().review == ReviewPolicy::Each
-                && node.is_some_and(|node| node.kind == NodeKind::Agent)
-        }
+        Stage::Node(_) | Stage::Item(..) => log.node_at(attempt.stage).is_some_and(|node| {
+            // Where nothing was tried, there is nothing to keep or to review.
+            let has_tried_nothing = node.measure.is_some() && !attempt.has_called(Job::Measure);
+            let by_default = log.definition().review == ReviewPolicy::Each && node.kind == NodeKind::Agent;
+            !has_tried_nothing && node.reviewers.map_or(by_default, |reviewers| reviewers > 0)
+        }),
         Stage::Amendment(_) => true,
         Stage::Update(_) => !attempt.conflicts().is_empty(),
-        Stage::Leftover(_) => false,
+        Stage::Leftover(_) | Stage::PassEnd(_) => false,
         Stage::ExitCriteria => {
             // Once it has begun, a review that came to nothing is asked for again.
             attempt.has_called(Job::Reviewer)
@@ -47,9 +45,33 @@ pub fn is_due(log: &RunLog, attempt: &Attempt) -> bool {
                     && reviews::reviewed_up_to(log) != attempt.start_commit.as_ref())
         }
     };
-    let has_had_all = attempt.reviews().any(|review| !review.is_silent())
-        || attempt.replies(Job::Reviewer).count() >= MAX_REVIEWS;
-    is_wanted && !has_had_all
+    let panel = panel_size(log, attempt.stage);
+    let has_heard_all = attempt.reviews().count() >= panel && attempt.reviews().any(|review| !review.is_silent());
+    is_wanted && !has_heard_all && attempt.replies(Job::Reviewer).count() <= panel
+}
+
+/// How many fresh reviewers a stage gets, if it gets any.
+pub fn panel_size(log: &RunLog, stage: Stage) -> usize {
+    let reviewers = log.node_at(stage).and_then(|node| node.reviewers);
+    reviewers.map_or(1, |reviewers| reviewers.max(1) as usize)
+}
+
+/// One more reviewer is called if one gives no answer, or if none gives any evidence. There is no
+/// second such.
+pub fn may_ask_again(log: &RunLog, attempt: &Attempt) -> bool {
+    let replies = attempt.replies(Job::Reviewer).count();
+    replies <= panel_size(log, attempt.stage) && replies - attempt.reviews().count() <= 1
+}
+
+/// Whether this many objections fail the attempt. Independent reviewers vote, and the work needs a
+/// majority. In any other debate one objection is enough, since the reviewers must agree, or have
+/// each looked at something else.
+pub fn do_objections_stand(log: &RunLog, attempt: &Attempt, objections: usize) -> bool {
+    if objections == 0 || attempt.reviews().count() < panel_size(log, attempt.stage) {
+        return false;
+    }
+    let with_evidence = attempt.reviews().filter(|review| !review.is_silent()).count();
+    log.definition().debate != Debate::Independent || 2 * objections >= with_evidence
 }
 
 /// Whether the loop asks for a final review, and agents have left anything for one to look at.
@@ -68,7 +90,7 @@ pub fn wants_final_review(log: &RunLog, exit_attempt: &Attempt) -> bool {
 pub fn must_be_hostile(log: &RunLog, attempt: &Attempt) -> bool {
     let has_hallucinated =
         failures_at(log, attempt.stage).any(|failure| discards_work(failure.class));
-    has_hallucinated || attempt.replies(Job::Reviewer).next().is_some()
+    has_hallucinated || attempt.replies(Job::Reviewer).count() >= panel_size(log, attempt.stage)
 }
 
 /// A node gets a cheap reviewer first, and a dear one wherever there is doubt. No other review has

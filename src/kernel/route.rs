@@ -3,7 +3,7 @@
 use chrono::TimeDelta;
 
 use crate::model::{
-    Attempt, Failure, FailureClass, MAX_ATTEMPTS, ReworkCause, RunLog, Tier, Time, TrackedFinding,
+    Attempt, Failure, FailureClass, ReworkCause, RunLog, Tier, Time, TrackedFinding,
 };
 use crate::rules::findings;
 use crate::rules::signals::{self, StopSignal};
@@ -36,6 +36,11 @@ pub fn halts_at_once(class: FailureClass) -> bool {
     )
 }
 
+/// Whether an item that fails so halts the whole run. Any other is set aside, and the rest go on.
+pub fn halts_a_list(failure: &Failure) -> bool {
+    matches!(failure.class, FailureClass::Security | FailureClass::RateLimit) || failure.is_outage()
+}
+
 /// Whether the work of such a failure cannot be built on. The next attempt starts afresh, and is
 /// reviewed with suspicion.
 pub fn discards_work(class: FailureClass) -> bool {
@@ -45,7 +50,7 @@ pub fn discards_work(class: FailureClass) -> bool {
 #[derive(Debug, PartialEq)]
 pub enum Route {
     /// The run halts, because the stage has done this, as in "failed four times".
-    Halt(&'static str),
+    Halt(String),
     /// The run halts, because it is getting nowhere.
     Signal(StopSignal),
     Retry {
@@ -57,10 +62,14 @@ pub enum Route {
 /// Decides what follows a stage's latest attempt, which ended in `failure`.
 pub fn route(log: &RunLog, failed: &Attempt, failure: &Failure) -> Route {
     if halts_at_once(failure.class) {
-        return Route::Halt("needs a person");
+        return Route::Halt("needs a person".into());
     }
     if failure.class == FailureClass::RateLimit {
-        return Route::Halt("is still rate limited");
+        return Route::Halt("is still rate limited".into());
+    }
+    // A child has had attempts of its own, and another would cost as much again.
+    if failed.child.is_some() {
+        return Route::Halt("failed".into());
     }
     let counted: Vec<_> = log
         .attempts_at(failed.stage)
@@ -70,11 +79,17 @@ pub fn route(log: &RunLog, failed: &Attempt, failure: &Failure) -> Route {
         return Route::Signal(signal);
     }
     if has_nothing_left_to_answer(log, failed) {
-        return Route::Halt("could not meet the reviewer's objection");
+        return Route::Halt("could not meet the reviewer's objection".into());
     }
     let failures: Vec<_> = counted.into_iter().filter_map(Attempt::failure).collect();
-    if failures.len() >= MAX_ATTEMPTS as usize {
-        return Route::Halt("failed four times");
+    if failures.len() >= log.max_attempts(failed.stage) as usize {
+        return Route::Halt(match failures.len() {
+            1 => "failed".into(),
+            2 => "failed twice".into(),
+            3 => "failed three times".into(),
+            4 => "failed four times".into(),
+            times => format!("failed {times} times"),
+        });
     }
 
     // An objection or a second mistake of logic calls for a stronger model. A second objection

@@ -5,10 +5,10 @@ use strum::VariantArray;
 use super::attempt::check_failure;
 use super::review;
 use crate::model::{
-    Attempt, CallReply, CriterionState, FindingTag, Flag, FlagKind, Hold, Job, Reservation, Review,
+    Attempt, CallReply, CriterionState, FindingTag, Flag, FlagKind, Hold, Job, PassOutcome, Repeat, Reservation, Review,
     RunLog, Severity, Stage, TrackedFinding, Weakening, count, list_some, score,
 };
-use crate::rules::{contract, findings, proof, red_base, reviews};
+use crate::rules::{contract, findings, measure, proof, red_base, reviews};
 
 /// Describes the first exit criterion that is known not to be met. `attempt` is the attempt at the
 /// exit criteria, which has run the checks.
@@ -24,12 +24,28 @@ pub fn failed_command(log: &RunLog, attempt: &Attempt) -> Option<String> {
     failed_check(attempt)
         .or_else(|| failed_hidden_check(attempt))
         .or_else(|| unmet_contract(log, attempt))
+        .or_else(|| failed_repeat(log))
 }
 
-/// An update, and work that is taken at a halt, are checked by commands alone.
+/// Describes a repeat that has used up its passes, if its loop counts that as a failure.
+fn failed_repeat(log: &RunLog) -> Option<String> {
+    let (repeat, why) = unmet_repeats(log).find(|(repeat, _)| repeat.fails_at_bound)?;
+    let passes = if repeat.at_most == 1 { "1 pass".into() } else { format!("{} passes", repeat.at_most) };
+    Some(format!("its repeat has had its {passes}, and {why}"))
+}
+
+fn unmet_repeats(log: &RunLog) -> impl Iterator<Item = (&Repeat, &String)> {
+    let repeats = log.definition().nodes.iter().filter_map(|node| node.repeat.as_ref());
+    repeats.filter_map(|repeat| match log.last_pass_outcome(repeat)? {
+        PassOutcome::Unmet(why) => Some((repeat, why)),
+        _ => None,
+    })
+}
+
+/// An update, and work that lacks some of its nodes, are checked by commands alone.
 pub fn may_call_agents(log: &RunLog) -> bool {
     let last = log.reworks.last();
-    last.is_none_or(|rework| matches!(rework.stage, Stage::Amendment(_)))
+    last.map_or(!log.lacks_nodes(), |rework| matches!(rework.stage, Stage::Amendment(_)))
 }
 
 /// A goal that the judge has found met stays so for the round. An amendment's reviewer is told it.
@@ -77,7 +93,8 @@ pub fn next_proof(log: &RunLog, attempt: &Attempt) -> Option<Job> {
     ];
     let (job, _) = needs
         .into_iter()
-        .find(|(job, is_needed)| *is_needed && !attempt.has_called(*job))?;
+        .find(|(job, is_needed)| *is_needed && !attempt.has_called(*job))
+        .or(measure::next_to_confirm(log, attempt).map(|_| (Job::Measure, true)))?;
     Some(job)
 }
 
@@ -186,7 +203,16 @@ fn is_unfinished(log: &RunLog) -> bool {
     let exit_attempt = log.latest_attempt(Stage::ExitCriteria);
     let lacks_review = reviews::last_whole_review(log).is_none()
         && exit_attempt.is_some_and(|attempt| review::wants_final_review(log, attempt));
-    log.was_cut_short() || lacks_review || lacks_judgement(log)
+    let lacks_node = log.finished_nodes.len() < log.definition().nodes.len();
+    log.was_cut_short() || lacks_node || lacks_review || lacks_judgement(log)
+}
+
+fn lacks_gain(log: &RunLog) -> bool {
+    let exit_attempt = log.latest_attempt(Stage::ExitCriteria);
+    measure::measured_nodes(log).any(|node| {
+        let overall = exit_attempt.and_then(|attempt| measure::overall(log, node.number, attempt));
+        overall.is_none_or(|measurement| !measurement.is_gain)
+    })
 }
 
 fn applies(
@@ -209,7 +235,7 @@ fn applies(
         Reservation::OpenHighFinding => !blocking_ids(findings, Severity::High).is_empty(),
         Reservation::SilentReview => reviews::counting_reviews(log)
             .into_iter()
-            .filter_map(|attempt| attempt.reviews().next_back())
+            .filter_map(reviews::last_review)
             .any(Review::is_silent),
         Reservation::WeakenedTest => log.weakened().any(Weakening::is_grave),
         Reservation::FlakyCheck => has_open(FindingTag::Flaky),
@@ -218,6 +244,14 @@ fn applies(
         Reservation::FewerTests => has_flag(FlagKind::FewerTests),
         Reservation::NoFix => has_flag(FlagKind::NoFix),
         Reservation::IgnoredFiles => false,
+        Reservation::UntilUnmet => unmet_repeats(log).next().is_some(),
+        Reservation::ItemsSetAside => !log.items_set_aside().is_empty(),
+        Reservation::NoGain => lacks_gain(log),
+        Reservation::QualifiedChild => log
+            .landed_attempts()
+            .filter_map(|attempt| attempt.child_report()?.work())
+            .any(|work| work.reservations.iter().any(|reservation| *reservation != Reservation::NoCheck)),
+        Reservation::NotRepeated => log.definition().has_unenforced_repeats(),
         Reservation::Unfinished => is_unfinished(log),
         Reservation::ChangedCriterion => criteria().any(|criterion| criterion.replaced.is_some()),
         Reservation::WithDeferrals => {

@@ -16,16 +16,17 @@ use crate::{Result, disk};
 pub(super) enum WorktreeId {
     /// The one in which the run's branch is checked out.
     Run,
-    /// The detached one of a `[P]` node that runs beside others.
-    Node(u32),
+    /// The detached one of a `[P]` node or item that runs beside others.
+    Node(Stage),
 }
 
 impl WorktreeId {
     /// The worktree in which an attempt works.
     pub fn of(attempt: &Attempt) -> Self {
-        match attempt.stage {
-            Stage::Node(node) if attempt.has_own_worktree => Self::Node(node),
-            _ => Self::Run,
+        if attempt.has_own_worktree {
+            Self::Node(attempt.stage)
+        } else {
+            Self::Run
         }
     }
 }
@@ -77,7 +78,7 @@ impl Driver<'_> {
     pub(super) fn place_of(&self, id: WorktreeId) -> (PathBuf, Option<&str>) {
         match id {
             WorktreeId::Run => (self.run_dir.worktree(), Some(&self.log.spec.branch)),
-            WorktreeId::Node(node) => (self.run_dir.node_worktree(node), None),
+            WorktreeId::Node(stage) => (self.run_dir.node_worktree(stage), None),
         }
     }
 
@@ -150,7 +151,7 @@ impl Driver<'_> {
             return Ok(());
         };
         let may_be_from_node_worktree = self.log.standing_attempts().any(|attempt| {
-            attempt.has_own_worktree && !self.log.finished_nodes.contains(&attempt.stage.number())
+            attempt.has_own_worktree && !self.log.is_stage_over(attempt.stage)
         });
         if !may_be_from_node_worktree
             && !self.work_differs(&self.context.repo.first_parent(pending)?, tip)?

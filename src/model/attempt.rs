@@ -1,10 +1,12 @@
 //! One attempt of a driven run, and its calls to agents and commands.
 
+use std::sync::Arc;
+
 use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, ApprovalNeed, BaseMerge, CallEnd, CallReply, CommandExit, Criterion, DropCause,
+    Answer, ApprovalNeed, BaseMerge, CallEnd, CallReply, ChildReport, Item, Measurement, PassOutcome, ReportedFinding, RunId, CommandExit, Criterion, DropCause,
     Failure, FailureClass, Fingerprint, Inspection, Job, NodeResult, ObjectId, Review, Spent,
     Stage, TestChanges, Tier, Time, Weakening,
 };
@@ -61,6 +63,18 @@ pub struct Call {
 }
 
 impl Call {
+    pub fn begun(id: CallId, job: Job, tier: Option<Tier>, began: Time) -> Self {
+        Self {
+            id,
+            job,
+            tier,
+            began,
+            end: None,
+            spent: None,
+            transcript: None,
+        }
+    }
+
     /// What the call cost, as metered or else as its agent reported.
     pub fn cost_usd(&self) -> Option<f64> {
         match self.spent {
@@ -144,6 +158,8 @@ pub enum Phase {
     Ready,
     /// Its last call is under way.
     Calling,
+    /// Its child run waits for a person. The next driver looks again.
+    Parked,
 }
 
 /// One maker call or command for a node, with its checks and review. The exit criteria are worked
@@ -152,6 +168,8 @@ pub enum Phase {
 pub struct Attempt {
     pub id: AttemptId,
     pub round: u32,
+    /// The pass of the repeat that it is in, or 1 outside any.
+    pub pass: u32,
     pub stage: Stage,
     /// The 2 in "attempt 2 of 4". It goes up with each failure, and a resume takes it back to 1.
     pub number: u32,
@@ -170,6 +188,14 @@ pub struct Attempt {
     pub merged: Option<Box<BaseMerge>>,
     /// The operator's version of the contract that it proposes.
     pub edited_criteria: Option<Vec<Criterion>>,
+    /// At a node that has items, these are what it has listed.
+    pub items: Option<Arc<[Item]>>,
+    /// At an item, this is the item.
+    pub item: Option<Item>,
+    /// At the end of a pass, this is what came of that.
+    pub pass_outcome: Option<PassOutcome>,
+    /// The run that does its work.
+    pub child: Option<RunId>,
     pub calls: Vec<Call>,
     /// How many calls it had made when the operator last resumed the run. The wait for a server
     /// starts afresh there.
@@ -181,6 +207,8 @@ pub struct Attempt {
     pub is_approved: bool,
     /// Its work is no longer in the worktree.
     pub is_discarded: bool,
+    /// It was the last at an item that has been given up.
+    pub is_set_aside: bool,
     pub is_rolled_back: bool,
 }
 
@@ -223,6 +251,46 @@ impl Attempt {
             AttemptState::Landed(landing) => Some(landing),
             _ => None,
         }
+    }
+
+    /// Whether its change was measured, found no better and rewound.
+    pub fn is_miss(&self) -> bool {
+        self.state == AttemptState::Dropped(DropCause::Missed)
+    }
+
+    /// Whether it has brought its stage to an end without a failure.
+    pub fn has_finished(&self) -> bool {
+        self.landing().is_some() || self.is_miss()
+    }
+
+    /// What its calls for one job have measured, oldest first.
+    pub fn measurements(&self, job: Job) -> impl DoubleEndedIterator<Item = &Measurement> {
+        self.replies(job).filter_map(|reply| match reply {
+            CallReply::Measurement(measurement) => Some(measurement),
+            _ => None,
+        })
+    }
+
+    /// How its child run last stood.
+    pub fn child_report(&self) -> Option<&ChildReport> {
+        self.replies(Job::Child).rev().find_map(|reply| match reply {
+            CallReply::Child(report) => Some(report.as_ref()),
+            _ => None,
+        })
+    }
+
+    /// The findings that its maker has reported, or that its child run has left open.
+    pub fn reported_findings(&self) -> &[ReportedFinding] {
+        match (self.answer(), self.child_report().and_then(ChildReport::work)) {
+            (Some(answer), _) => &answer.findings,
+            (None, Some(work)) => &work.open_findings,
+            (None, None) => &[],
+        }
+    }
+
+    /// What its maker has asked the operator.
+    pub fn question(&self) -> Option<&String> {
+        self.answer()?.question.as_ref()
     }
 
     /// The replies to its calls for one job, oldest first. An interrupted call is left out.
@@ -361,9 +429,14 @@ impl Attempt {
 
     /// What it did, in the maker's words or else by how its command ended.
     pub fn summary(&self) -> Option<String> {
-        match self.answer() {
-            Some(answer) => Some(answer.summary.clone()),
-            None => self.exits(Job::Command).next().map(CommandExit::headline),
+        if let Some(answer) = self.answer() {
+            Some(answer.summary.clone())
+        } else if let Some(report) = self.child_report() {
+            Some(report.headline())
+        } else if let Some(items) = &self.items {
+            Some(format!("listed {}", super::count(items.len(), "item")))
+        } else {
+            self.exits(Job::Command).next().map(CommandExit::headline)
         }
     }
 
@@ -384,6 +457,8 @@ impl Attempt {
                 .map_or(NodeResult::Pass, |answer| answer.result)
                 .into_str(),
             AttemptState::Failed(failure) => failure.class.into_str(),
+            // A miss is no failure, and has left nothing.
+            AttemptState::Dropped(DropCause::Missed) => NodeResult::Skipped.into_str(),
             AttemptState::Open(_) | AttemptState::Dropped(_) => "pending",
         }
     }

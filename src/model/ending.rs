@@ -36,6 +36,11 @@ pub enum Reservation {
     ChangedCriterion,
     WithDeferrals,
     Unfinished,
+    UntilUnmet,
+    ItemsSetAside,
+    NoGain,
+    QualifiedChild,
+    NotRepeated,
 }
 
 impl Reservation {
@@ -54,6 +59,13 @@ impl Reservation {
             Self::ChangedCriterion => "a criterion of the contract was changed",
             Self::WithDeferrals => "something was deferred or set aside",
             Self::Unfinished => "a part of the loop was never done",
+            Self::UntilUnmet => "a repeat used up its passes before its condition was met",
+            Self::ItemsSetAside => "an item failed, and was set aside",
+            Self::NoGain => "no gain was measured",
+            Self::QualifiedChild => "a child run passed with reservations",
+            Self::NotRepeated => {
+                "the loop's text repeats nodes or starts other loops, and it has no bullet for that"
+            }
         }
     }
 }
@@ -66,6 +78,9 @@ pub struct StepApproval {
     pub need: ApprovalNeed,
     /// The gate asks whether the node may start. Otherwise it asks whether its work may be committed.
     pub is_before: bool,
+    /// The gate holds a maker's question. The reply is a note, with which a maker goes on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_question: bool,
 }
 
 /// Why a driver stopped driving.
@@ -89,6 +104,8 @@ pub enum Ending {
     Asks(StepApproval),
     /// The run waits at a budget gate.
     Capped(CapReached),
+    /// Nothing can be done until a child run goes on. The text says which, and why.
+    Waits(String),
     Stopped,
     RolledBack,
 }
@@ -107,6 +124,7 @@ impl Ending {
             Self::Halted { failure, .. } => format!("HALTED-{}", failure.class),
             Self::Asks(_) => "HALTED-Approval".into(),
             Self::Capped(_) => "HALTED-Budget".into(),
+            Self::Waits(_) => "HALTED-Child".into(),
             Self::Stopped => "HALTED-Stopped".into(),
             Self::RolledBack => "HALTED-Rolled Back".into(),
         }
@@ -120,6 +138,7 @@ impl Ending {
             Self::Halted { .. }
             | Self::Asks(_)
             | Self::Capped(_)
+            | Self::Waits(_)
             | Self::Stopped
             | Self::RolledBack => Outcome::Halted,
         }
@@ -130,9 +149,10 @@ impl Ending {
         matches!(self, Self::Passed(_) | Self::Failed(_))
     }
 
-    /// Whether the run waits at a halt, step or budget gate, and so at no merge gate.
+    /// Whether the run waits at a halt, step or budget gate, be that its own or a child's, and so at
+    /// no merge gate.
     pub fn is_at_gate(&self) -> bool {
-        matches!(self, Self::Halted { .. } | Self::Asks(_) | Self::Capped(_))
+        matches!(self, Self::Halted { .. } | Self::Asks(_) | Self::Capped(_) | Self::Waits(_))
     }
 
     /// Says in one line why the run ended so. Any output that shows it follows on further lines.
@@ -154,17 +174,19 @@ impl Ending {
                 };
                 format!("{achieved}, but {}", explanations.join(", and "))
             }
-            Self::Failed(why) => why.clone(),
+            Self::Failed(why) | Self::Waits(why) => why.clone(),
             Self::Halted {
                 stage,
                 why,
                 failure,
                 ..
             } => format!("{stage} {why}: {}", failure.text),
+            Self::Asks(step) if step.is_question => format!("{} asks: {}", step.stage, step.need.why),
             Self::Asks(StepApproval {
                 stage,
                 need,
                 is_before,
+                ..
             }) => {
                 let purpose = if *is_before { "to start" } else { "to commit" };
                 format!(

@@ -12,6 +12,7 @@ pub enum EndingKind {
     Halted,
     Asks,
     Capped,
+    Waits,
     Stopped,
     RolledBack,
 }
@@ -25,6 +26,7 @@ impl EndingKind {
             Ending::Halted { .. } => Self::Halted,
             Ending::Asks(_) => Self::Asks,
             Ending::Capped(_) => Self::Capped,
+            Ending::Waits(_) => Self::Waits,
             Ending::Stopped => Self::Stopped,
             Ending::RolledBack => Self::RolledBack,
         }
@@ -38,6 +40,7 @@ impl EndingKind {
             Some(("PASS", _)) => Some(Self::Qualified),
             Some(("HALTED", "Approval")) => Some(Self::Asks),
             Some(("HALTED", "Budget")) => Some(Self::Capped),
+            Some(("HALTED", "Child")) => Some(Self::Waits),
             Some(("HALTED", "Stopped")) => Some(Self::Stopped),
             Some(("HALTED", "Rolled Back")) => Some(Self::RolledBack),
             Some(("HALTED", _)) => Some(Self::Halted),
@@ -54,6 +57,7 @@ impl EndingKind {
             Self::Halted => "halted",
             Self::Asks => "waits for your approval",
             Self::Capped => "reached its cap",
+            Self::Waits => "waits for a child run",
             Self::Stopped => "was stopped",
             Self::RolledBack => "was rolled back",
         }
@@ -63,6 +67,7 @@ impl EndingKind {
     pub fn past_words(self) -> &'static str {
         match self {
             Self::Asks => "asked for your approval",
+            Self::Waits => "waited for a child run",
             _ => self.words(),
         }
     }
@@ -96,12 +101,14 @@ mod tests {
                     why: "it says so".into(),
                 },
                 is_before: true,
+                is_question: false,
             }),
             Ending::Capped(CapReached {
                 scope: CapScope::Run,
                 cap: Cap::RUN,
                 spent: 10.0,
             }),
+            Ending::Waits("it asks".into()),
             Ending::Stopped,
             Ending::RolledBack,
         ];

@@ -10,7 +10,7 @@ use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
     Act, AttemptId, BaseMerge, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt,
-    Failure, Fingerprint, LoopDef, ObjectId, Proof, RunId, Spent, Stage, TestChanges, Tier, Time,
+    Failure, Fingerprint, Item, LoopDef, ObjectId, Parent, PassOutcome, Release, Proof, RunId, Spent, Stage, TestChanges, Tier, Time,
     UnansweredCall, Weakening, title_of,
 };
 
@@ -40,6 +40,8 @@ pub enum Origin {
     Queue,
     /// A decision at a merge gate started it, to amend or update a branch that has no driven run.
     Gate,
+    /// Another run started it.
+    Parent,
 }
 
 /// A loop file as it stood when the run began. Later edits of the file do not reach the run.
@@ -94,6 +96,8 @@ pub struct RunSpec {
     /// The first round leaves out the nodes after this one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_node: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub parent: Option<Parent>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -175,6 +179,16 @@ pub enum Job {
     /// It runs the check on the base's code with the work's tests.
     #[strum(serialize = "check without the change")]
     WithoutChangeCheck,
+    /// It runs the command that prints a node's items.
+    List,
+    /// It runs the command that would end a repeat.
+    Until,
+    /// It runs a benchmark several times, before a measured node's first change.
+    Baseline,
+    /// It runs a benchmark on the files before and after a change, in turn.
+    Measure,
+    /// It waits for a child run.
+    Child,
     Reviewer,
     Judge,
 }
@@ -187,13 +201,15 @@ impl Job {
 
     /// Whether it is a command that runs in a clean room, and whose exit code is the answer.
     pub fn is_check(self) -> bool {
-        !self.is_for_agent() && !matches!(self, Self::Setup | Self::Command)
+        !self.is_for_agent() && !matches!(self, Self::Setup | Self::Command | Self::List | Self::Child)
     }
 
     /// The word in `LOOPDECK_ROLE`. A check cannot tell why it is run, or it could behave to suit.
     pub fn role(self) -> &'static str {
         if self.is_check() && self != Self::Criterion {
             Self::Check.into_str()
+        } else if self == Self::List {
+            Self::Command.into_str()
         } else {
             self.into_str()
         }
@@ -248,6 +264,15 @@ pub struct Inspection {
     /// The conflicting files of an update that still have git's markers in them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub unresolved: Vec<String>,
+    /// The files are the same as when the stage began.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_empty: bool,
+    /// Some of the changed files that the stage may not write.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub out_of_bounds: Vec<String>,
+    /// Some of the changed files that are a part of a benchmark.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub of_benchmark: Vec<String>,
 }
 
 /// Why an attempt is given up without counting as a failure.
@@ -277,6 +302,10 @@ pub enum DropCause {
     TriesAgain,
     /// Its maker's confidence is under the loop's threshold, so another is to settle the unknowns.
     Unsure,
+    /// Its maker has asked a question, which the operator has answered.
+    Answered,
+    /// Its change did not beat the baseline, and was rewound. That ends its node.
+    Missed,
 }
 
 /// The beginning of an attempt.
@@ -284,12 +313,22 @@ pub enum DropCause {
 pub struct NewAttempt {
     pub attempt: AttemptId,
     pub round: u32,
+    #[serde(default = "first_pass", skip_serializing_if = "is_first_pass")]
+    pub pass: u32,
     pub stage: Stage,
     pub tier: Tier,
     /// It works in a worktree of its own, while other `[P]` nodes work in theirs.
     pub has_own_worktree: bool,
     /// It begins by discarding what the attempts before it did.
     pub rewinds: bool,
+}
+
+fn first_pass() -> u32 {
+    1
+}
+
+fn is_first_pass(pass: &u32) -> bool {
+    *pass == first_pass()
 }
 
 /// An attempt's worktree is ready, at the commit `head`.
@@ -335,6 +374,12 @@ pub enum Event {
     /// The queue is to take the run up again when it has a place. Any budget gate at which the run
     /// waited has lapsed, since its cap is no longer reached.
     Queued,
+    /// Its family takes the run up again: a child has ended, or their cap has lifted.
+    Reopened,
+    /// The operator has resumed its parent, and so this run and its own children too.
+    Resumed,
+    /// Its parent no longer waits for it.
+    Released(Release),
     /// The goal is not met, for the reason in `unmet`, so every node runs again in this round.
     Round {
         round: u32,
@@ -386,6 +431,22 @@ pub enum Event {
         /// A hook refused the failing test, so the work waits for the next node's commit.
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
         is_held: bool,
+    },
+    /// These are the items that the attempt's node works through.
+    Listed {
+        attempt: AttemptId,
+        items: Vec<Item>,
+    },
+    /// The item of this failed attempt is given up, and its work has been rewound.
+    SetAside(AttemptId),
+    PassEnded {
+        attempt: AttemptId,
+        outcome: PassOutcome,
+    },
+    /// The attempt's work is left to this run. That is recorded first, so a kill starts no second one.
+    Child {
+        attempt: AttemptId,
+        run: RunId,
     },
     /// Work was put under this ref before it was discarded or left unfinished.
     Saved(String),

@@ -72,6 +72,8 @@ pub enum FailureCause {
     Objection,
     /// The work made the tests easier to pass.
     WeakenedTests,
+    /// The work changed files that its stage may not write.
+    OutOfBounds,
     /// The maker said that it had passed, with too little confidence.
     LowConfidence,
     /// The agent's server failed, was too busy, or could not be reached.

@@ -19,7 +19,8 @@ pub enum ItemSource {
     Lines(String),
 }
 
-/// One piece of a node's work. Within its list, its id is its own and its `needs` make no cycle.
+/// One piece of a node's work. In a node's list, its id is its own, and it stands below all that it
+/// needs.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Item {
     pub id: String,
@@ -33,6 +34,9 @@ pub struct Item {
     /// The name of a listed loop, and never a path.
     #[serde(rename = "loop", default, skip_serializing_if = "Option::is_none")]
     pub loop_name: Option<String>,
+    /// It was made from the finding that has its id.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_finding: bool,
 }
 
 /// How far an item has come.

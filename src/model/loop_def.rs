@@ -280,6 +280,9 @@ pub struct NodeDef {
     /// Its work, checks and review are done once for each of these items.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub for_each: Option<ItemSource>,
+    /// Only this many items are taken, from the top of the list.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max_items: Option<u32>,
     /// Its change is kept only if this number gets better.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub measure: Option<Measure>,

@@ -4,6 +4,7 @@
 //! fact.
 
 mod attempt;
+mod child;
 mod claims;
 mod comment;
 mod contract;
@@ -24,6 +25,7 @@ mod live_gate;
 mod loop_def;
 mod measure;
 mod money;
+mod progress;
 mod proof;
 mod queue;
 mod repeat;
@@ -45,6 +47,7 @@ mod weakening;
 pub use attempt::{
     Attempt, AttemptId, AttemptState, Call, CallId, CheckResult, Landing, Phase, total_cost_usd,
 };
+pub use child::{ChildReport, ChildStanding, ChildWork, MAX_DEPTH, MAX_FAMILY, Parent, Release};
 pub use claims::{
     AttemptClaims, AttemptFacts, Confidence, Finding, LedgerRow, NodeAttempt, NodeState, Outcome,
     RunClaims, RunFile, Severity, TextList, TraceCell, TraceRow, Verdict,

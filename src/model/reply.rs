@@ -8,7 +8,7 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::{
-    ApprovalClass, Criterion, Deviation, Environment, Failure, FailureClass, ReportedFinding,
+    ApprovalClass, ChildReport, Item, Measurement, Criterion, Deviation, Environment, Failure, FailureClass, ReportedFinding,
     TestCounts,
 };
 
@@ -67,6 +67,15 @@ pub struct Answer {
     pub criteria: Vec<Criterion>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deviations: Vec<Deviation>,
+    /// The items for a later node. An empty list is an answer, and no list is none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub items: Option<Vec<Item>>,
+    /// What the maker must know from the operator before it can go on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub question: Option<String>,
+    /// The maker says that there is nothing more to do.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_done: bool,
 }
 
 #[derive(
@@ -190,6 +199,8 @@ pub enum CallReply {
     Review(Review),
     Judgement(Judgement),
     Exit(CommandExit),
+    Measurement(Measurement),
+    Child(Box<ChildReport>),
     /// The call gave nothing that can be used.
     Fault(Failure),
 }

@@ -79,6 +79,9 @@ pub struct ReportedFinding {
     pub advice: Advice,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub work: Option<ProposedWork>,
+    /// The id of an earlier finding of which this one is another case.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant_of: Option<String>,
 }
 
 impl ReportedFinding {
@@ -94,6 +97,7 @@ impl ReportedFinding {
             tag: None,
             advice: Advice::default(),
             work: None,
+            variant_of: None,
         }
     }
 }

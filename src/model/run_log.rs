@@ -1,17 +1,17 @@
 //! A driven run, as its events add up. The kernel and the board both read this, and only
 //! `record::fold` changes it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use super::{
     Attempt, AttemptId, BaseMerge, Call, CallId, CallReply, Cap, Closing, CommandExit, Comment,
     ConfidenceBlock, Ending, EnvironmentLimit, Job, Judgement, LockedLoop, LoopDef, NodeDef,
-    ObjectId, Origin, Rework, ReworkCause, RunId, RunSpec, Stage, Time, UnansweredCall, Weakening,
+    ObjectId, Origin, Release, Rework, ReworkCause, RunId, RunSpec, Stage, Time, UnansweredCall, Weakening,
     total_cost_usd,
 };
 
-/// No node gets more attempts than this before a person is asked.
+/// A stage gets this many attempts before a person is asked, unless its loop says otherwise.
 pub const MAX_ATTEMPTS: u32 = 4;
 
 /// A run whose goal stays unmet goes through its nodes at most this often.
@@ -40,7 +40,9 @@ pub struct RunLog {
     /// The greatest id that any event has named, so that none is given out twice.
     pub last_attempt_id: AttemptId,
     pub last_call_id: CallId,
-    /// The nodes whose work has landed in this round.
+    /// The pass that each range is in, by its last node, once that is not the first.
+    pub passes: BTreeMap<u32, u32>,
+    /// The nodes whose work is done in this round, for their present pass.
     pub finished_nodes: BTreeSet<u32>,
     /// The nodes that a person has allowed to start in this round.
     pub allowed_nodes: BTreeSet<u32>,
@@ -66,6 +68,8 @@ pub struct RunLog {
     pub has_driver: bool,
     /// It waits for the queue to give it a driver.
     pub is_queued: bool,
+    /// For a child, this says that its parent no longer waits for it.
+    pub release: Option<Release>,
     /// The decision that has closed its last gate, unless that was undone or the run has gone on.
     pub settlement: Option<Settlement>,
     /// This is `None` while it runs, and also if its driver died.
@@ -124,7 +128,10 @@ impl RunLog {
 
     /// Whether it was started for a time when nobody would be there.
     pub fn is_unattended(&self) -> bool {
-        matches!(self.origin, Some(Origin::Queue | Origin::Schedule(_)))
+        match &self.spec.parent {
+            Some(parent) => parent.is_unattended,
+            None => matches!(self.origin, Some(Origin::Queue | Origin::Schedule(_))),
+        }
     }
 
     /// The loop's node at a stage.
@@ -166,10 +173,11 @@ impl RunLog {
             .filter(|attempt| !attempt.is_rolled_back)
     }
 
-    /// The standing attempts at a stage in this round, oldest first.
+    /// The standing attempts at a stage in this round and pass, oldest first.
     pub fn attempts_at(&self, stage: Stage) -> impl DoubleEndedIterator<Item = &Attempt> + Clone {
+        let turn = (stage, self.round, self.pass_at(stage));
         self.standing_attempts()
-            .filter(move |attempt| attempt.stage == stage && attempt.round == self.round)
+            .filter(move |attempt| (attempt.stage, attempt.round, attempt.pass) == turn)
     }
 
     /// The newest standing attempt at a stage in this round.
@@ -192,7 +200,7 @@ impl RunLog {
                 continue;
             }
             if !attempt.stage.is_rework() && !attempt.was_skipped() {
-                attempts.retain(|earlier| earlier.stage != attempt.stage);
+                attempts.retain(|earlier| earlier.stage != attempt.stage || earlier.round == attempt.round);
             }
             attempts.push(attempt);
         }
@@ -208,6 +216,13 @@ impl RunLog {
 
     pub fn rework_at(&self, stage: Stage) -> Option<&Rework> {
         self.reworks.iter().find(|rework| rework.stage == stage)
+    }
+
+    /// Whether some nodes will not be done: the operator has taken the work at a halt, or asked for
+    /// only the first ones.
+    pub fn lacks_nodes(&self) -> bool {
+        let mut nodes = self.definition().nodes.iter();
+        self.was_cut_short() || nodes.any(|node| self.leaves_out(node.number))
     }
 
     /// Whether the operator has taken the work at a halt, so that the remaining nodes are left out.
@@ -289,6 +304,10 @@ impl RunLog {
     /// replaces the check that cannot pass here, or adds a check of its own.
     pub fn required_checks(&self, stage: Stage) -> Vec<&String> {
         let node = self.node_at(stage);
+        let only_lists = matches!(stage, Stage::Node(_)) && node.is_some_and(|node| node.for_each.is_some());
+        if only_lists || matches!(stage, Stage::PassEnd(_)) {
+            return vec![];
+        }
         let mut wanted = Vec::new();
         if let Some(node) = node {
             wanted.extend(&node.checks);

@@ -13,6 +13,10 @@ use super::ObjectId;
 #[serde(from = "StoredStage", into = "StoredStage")]
 pub enum Stage {
     Node(u32),
+    /// A node's item, which is counted from 1 in the node's list.
+    Item(u32, u32),
+    /// It is decided whether the range that ends at this node runs again.
+    PassEnd(u32),
     /// One maker corrects the finished work, for the operator or for the final reviewer.
     Amendment(u32),
     /// The base is merged into the branch.
@@ -24,22 +28,27 @@ pub enum Stage {
 }
 
 impl Stage {
+    /// The node whose work is done at this stage.
     pub fn node(self) -> Option<u32> {
         match self {
-            Self::Node(number) => Some(number),
+            Self::Node(number) | Self::Item(number, _) => Some(number),
             _ => None,
         }
     }
 
     /// The number that `LOOPDECK_NODE` and findings' ids give the stage. It is 0 after the nodes.
     pub fn number(self) -> u32 {
-        self.node().unwrap_or(0)
+        match self {
+            Self::PassEnd(number) => number,
+            _ => self.node().unwrap_or(0),
+        }
     }
 
     /// The word in `LOOPDECK_STAGE`.
     pub fn kind(self) -> &'static str {
         match self {
-            Self::Node(_) => "node",
+            Self::Node(_) | Self::Item(..) => "node",
+            Self::PassEnd(_) => "until",
             Self::Amendment(_) => "amendment",
             Self::Update(_) => "update",
             Self::Leftover(_) => "leftover",
@@ -49,7 +58,7 @@ impl Stage {
 
     /// Whether it changes the work after the last node.
     pub fn is_rework(self) -> bool {
-        !matches!(self, Self::Node(_) | Self::ExitCriteria)
+        matches!(self, Self::Amendment(_) | Self::Update(_) | Self::Leftover(_))
     }
 }
 
@@ -65,6 +74,8 @@ impl Display for Stage {
             Self::Node(number) | Self::Amendment(number) | Self::Update(number) => {
                 write!(f, "{} {number}", self.kind())
             }
+            Self::Item(node, item) => write!(f, "node {node}.{item}"),
+            Self::PassEnd(node) => write!(f, "the repeat at node {node}"),
             Self::Leftover(_) => f.write_str("the unfinished work"),
             Self::ExitCriteria => f.write_str("the exit criteria"),
         }
@@ -73,8 +84,10 @@ impl Display for Stage {
 
 /// A stage is stored as a node's number, as `null` for the exit criteria, or as `{"update": 1}`.
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 enum StoredStage {
+    Item(u32, u32),
+    PassEnd(u32),
     Amendment(u32),
     Update(u32),
     Leftover(u32),
@@ -85,6 +98,8 @@ enum StoredStage {
 impl From<StoredStage> for Stage {
     fn from(stored: StoredStage) -> Self {
         match stored {
+            StoredStage::Item(node, item) => Self::Item(node, item),
+            StoredStage::PassEnd(node) => Self::PassEnd(node),
             StoredStage::Amendment(number) => Self::Amendment(number),
             StoredStage::Update(number) => Self::Update(number),
             StoredStage::Leftover(number) => Self::Leftover(number),
@@ -96,6 +111,8 @@ impl From<StoredStage> for Stage {
 impl From<Stage> for StoredStage {
     fn from(stage: Stage) -> Self {
         match stage {
+            Stage::Item(node, item) => Self::Item(node, item),
+            Stage::PassEnd(node) => Self::PassEnd(node),
             Stage::Amendment(number) => Self::Amendment(number),
             Stage::Update(number) => Self::Update(number),
             Stage::Leftover(number) => Self::Leftover(number),

@@ -3,12 +3,13 @@
 //! This only keeps count. What to do next is for the kernel to say, so an old file means the same
 //! under new rules. An event about an attempt or a call whose own line was lost is passed over.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::fold_decisions;
 use crate::model::{
     Attempt, AttemptId, AttemptState, Call, CallEnd, CallId, CallReply, Closing, DropCause, Event,
-    Job, Landing, NewAttempt, ObjectId, Phase, Preparation, Rework, ReworkCause, RunLog, RunStart,
+    Item, Job, Landing, PassOutcome, NewAttempt, ObjectId, Phase, Preparation, Rework, ReworkCause, RunLog, RunStart,
     Stage, Time,
 };
 
@@ -29,6 +30,7 @@ pub fn start(at: Time, start: RunStart) -> RunLog {
         attempts: vec![],
         last_attempt_id: AttemptId::default(),
         last_call_id: CallId::default(),
+        passes: Default::default(),
         finished_nodes: Default::default(),
         allowed_nodes: Default::default(),
         reworks: vec![],
@@ -42,6 +44,7 @@ pub fn start(at: Time, start: RunStart) -> RunLog {
         rollbacks: 0,
         has_driver: false,
         is_queued: false,
+        release: None,
         settlement: None,
         closing: None,
         undoable: None,
@@ -64,6 +67,12 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
             log.closing = None;
             log.is_queued = true;
         }
+        Event::Reopened => log.closing = None,
+        Event::Resumed => {
+            note_resume(log);
+            log.closing = None;
+        }
+        Event::Released(release) => log.release = Some(release),
         Event::Round { round, unmet } => begin_round(log, round, Some(unmet)),
         Event::Objected(why) => begin_rework(log, ReworkCause::Objection(why)),
         Event::Attempt(new) => begin_attempt(log, new),
@@ -75,15 +84,7 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
             tier,
             not_before,
         } => {
-            let call = Call {
-                id: call,
-                job,
-                tier,
-                began: not_before.map_or(at, |then| then.max(at)),
-                end: None,
-                spent: None,
-                transcript: None,
-            };
+            let call = Call::begun(call, job, tier, not_before.map_or(at, |then| then.max(at)));
             begin_call(log, attempt, call);
         }
         Event::Session { call, transcript } => {
@@ -113,6 +114,18 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
             commit,
             is_held,
         } => land(log, attempt, commit, is_held),
+        Event::Listed { attempt, items } => {
+            if let Some(attempt) = open_attempt(log, attempt) {
+                attempt.items = Some(items.into());
+            }
+        }
+        Event::SetAside(attempt) => set_aside(log, attempt),
+        Event::PassEnded { attempt, outcome } => end_pass(log, attempt, outcome),
+        Event::Child { attempt, run } => {
+            if let Some(attempt) = open_attempt(log, attempt) {
+                attempt.child = Some(run);
+            }
+        }
         Event::Saved(name) => {
             if !log.saved_refs.contains(&name) {
                 log.saved_refs.push(name);
@@ -155,14 +168,14 @@ fn call_mut(log: &mut RunLog, id: CallId) -> Option<&mut Call> {
         .find(|call| call.id == id)
 }
 
-/// This round's standing attempts at a stage, newest first.
+/// The standing attempts at a stage in this round and pass, newest first.
 pub(super) fn attempts_at(log: &mut RunLog, stage: Stage) -> impl Iterator<Item = &mut Attempt> {
-    let round = log.round;
+    let turn = (stage, log.round, log.pass_at(stage));
     log.attempts
         .iter_mut()
         .rev()
         .filter(move |attempt| {
-            attempt.stage == stage && attempt.round == round && !attempt.is_rolled_back
+            (attempt.stage, attempt.round, attempt.pass) == turn && !attempt.is_rolled_back
         })
         .map(Arc::make_mut)
 }
@@ -174,9 +187,17 @@ fn forget_driver(log: &mut RunLog) {
     }
 }
 
+/// Each open attempt counts its calls from here.
+pub(super) fn note_resume(log: &mut RunLog) {
+    for attempt in log.attempts.iter_mut().filter(|attempt| attempt.is_open()) {
+        Arc::make_mut(attempt).calls_before_resume = attempt.calls.len();
+    }
+}
+
 pub(super) fn begin_round(log: &mut RunLog, round: u32, unmet: Option<String>) {
     log.round = round;
     log.unmet = unmet;
+    log.passes.clear();
     log.finished_nodes.clear();
     log.allowed_nodes.clear();
     log.reworks.clear();
@@ -212,6 +233,10 @@ fn begin_attempt(log: &mut RunLog, new: NewAttempt) {
         // The line that began this round was lost.
         begin_round(log, new.round, None);
     }
+    if new.pass != log.pass_at(new.stage) {
+        // So was the line that ended the pass before this one.
+        begin_pass(log, new.stage, new.pass);
+    }
     if new.rewinds {
         log.pending = None;
     }
@@ -223,9 +248,11 @@ fn begin_attempt(log: &mut RunLog, new: NewAttempt) {
         }
         earlier.is_discarded |= new.rewinds;
     }
+    let item = item_at(log, new.stage).cloned();
     log.attempts.push(Arc::new(Attempt {
         id: new.attempt,
         round: new.round,
+        pass: new.pass,
         stage: new.stage,
         number: earlier_failures + 1,
         tier: new.tier,
@@ -236,14 +263,94 @@ fn begin_attempt(log: &mut RunLog, new: NewAttempt) {
         is_empty: false,
         merged: None,
         edited_criteria: None,
+        items: None,
+        item,
+        pass_outcome: None,
+        child: None,
         calls: vec![],
         calls_before_resume: 0,
         state: AttemptState::Open(Phase::Unprepared),
         is_counted: true,
         is_approved: false,
         is_discarded: false,
+        is_set_aside: false,
         is_rolled_back: false,
     }));
+}
+
+fn item_at(log: &RunLog, stage: Stage) -> Option<&Item> {
+    let Stage::Item(node, number) = stage else {
+        return None;
+    };
+    let items = log.latest_attempt(Stage::Node(node))?.items.as_deref()?;
+    items.get((number as usize).checked_sub(1)?)
+}
+
+/// Has the range around a stage start again.
+fn begin_pass(log: &mut RunLog, stage: Stage, pass: u32) {
+    let Some(repeat) = log.definition().repeat_around(stage.number()).cloned() else {
+        return;
+    };
+    log.passes.insert(repeat.last, pass);
+    log.finished_nodes.retain(|node| !repeat.contains(*node));
+    log.allowed_nodes.retain(|node| !repeat.contains(*node));
+}
+
+/// The end of a pass counts as a landing that changes nothing, so that a rollback keeps or drops it
+/// with the commit at which it happened.
+fn end_pass(log: &mut RunLog, id: AttemptId, outcome: PassOutcome) {
+    let Some(attempt) = open_attempt(log, id) else {
+        return;
+    };
+    let Some(commit) = attempt.start_commit.clone() else {
+        return;
+    };
+    let (stage, pass) = (attempt.stage, attempt.pass);
+    let goes_again = matches!(outcome, PassOutcome::Again(_));
+    attempt.pass_outcome = Some(outcome);
+    land(log, id, commit, false);
+    if goes_again {
+        begin_pass(log, stage, pass.saturating_add(1));
+    }
+}
+
+fn set_aside(log: &mut RunLog, id: AttemptId) {
+    if let Some(attempt) = attempt_mut(log, id) {
+        attempt.is_set_aside = true;
+        let stage = attempt.stage;
+        discard_work(log, stage);
+        log.pending = None;
+        note_progress(log, stage);
+    }
+}
+
+fn discard_work(log: &mut RunLog, stage: Stage) {
+    for attempt in attempts_at(log, stage) {
+        attempt.is_discarded = true;
+    }
+}
+
+/// Notes whether the stage's node is now done.
+fn note_progress(log: &mut RunLog, stage: Stage) {
+    if let Some(node) = log.node_at(stage)
+        && log.is_node_done(node)
+    {
+        log.finished_nodes.insert(stage.number());
+    }
+}
+
+/// Works out the passes and the finished nodes afresh, from the attempts that stand.
+pub(super) fn recount(log: &mut RunLog) {
+    let mut passes = BTreeMap::new();
+    for attempt in log.landed_attempts() {
+        if let Some(PassOutcome::Again(_)) = attempt.pass_outcome {
+            passes.insert(attempt.stage.number(), attempt.pass.saturating_add(1));
+        }
+    }
+    log.passes = passes;
+    let nodes = log.definition().nodes.iter();
+    let done = nodes.filter(|node| log.is_node_done(node));
+    log.finished_nodes = done.map(|node| node.number).collect();
 }
 
 fn prepare(log: &mut RunLog, preparation: Preparation) {
@@ -278,7 +385,9 @@ fn end_call(log: &mut RunLog, id: CallId, end: CallEnd) {
     };
     if let Some(call) = attempt.call_under_way().filter(|call| call.id == id) {
         let has_passed = matches!(&end.reply, CallReply::Exit(exit) if exit.has_passed());
+        let is_pending = matches!(&end.reply, CallReply::Child(report) if report.is_pending());
         attempt.state = AttemptState::Open(match call.job {
+            Job::Child if is_pending => Phase::Parked,
             Job::Setup if !has_passed => Phase::NeedsSetup,
             // The base is checked before the attempt has a worktree.
             Job::BaseCheck => Phase::Unprepared,
@@ -295,12 +404,16 @@ fn drop_attempt(log: &mut RunLog, id: AttemptId, cause: DropCause) {
         return;
     };
     attempt.state = AttemptState::Dropped(cause);
-    if cause == DropCause::Conflict {
+    let stage = attempt.stage;
+    match cause {
         // The node starts again on the branch, without anything that it did in its own worktree.
-        let stage = attempt.stage;
-        for attempt in attempts_at(log, stage) {
-            attempt.is_discarded = true;
+        DropCause::Conflict => discard_work(log, stage),
+        DropCause::Missed => {
+            discard_work(log, stage);
+            log.pending = None;
+            note_progress(log, stage);
         }
+        _ => {}
     }
 }
 
@@ -318,8 +431,7 @@ fn land(log: &mut RunLog, id: AttemptId, commit: ObjectId, is_held: bool) {
         commit,
         is_held,
     });
-    if let Stage::Node(node) = attempt.stage {
-        log.finished_nodes.insert(node);
-    }
+    let stage = attempt.stage;
+    note_progress(log, stage);
     log.pending = None;
 }

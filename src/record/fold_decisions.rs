@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::fold::{attempts_at, begin_rework, begin_round};
+use super::fold::{attempts_at, begin_rework, begin_round, note_resume, recount};
 use crate::model::{
     Act, Attempt, AttemptState, CapScope, Closing, DropCause, DroppedAttempt, Ending,
     EnvironmentLimit, ObjectId, Resumption, ReworkCause, Ruling, RulingKind, RunDecision, RunLog,
@@ -50,8 +50,9 @@ pub(super) fn apply(log: &mut RunLog, at: Time, decision: RunDecision) {
             reopen(log, RulingKind::Accepted(limit));
         }
         Act::Allow { stage } => {
+            let note = as_reply(log, decision.why);
             approve_step(log, stage);
-            log.notes.extend(decision.why);
+            log.notes.extend(note);
         }
         Act::Note => {
             log.overrides += 1;
@@ -108,6 +109,7 @@ fn resume(log: &mut RunLog, at: Time, resumption: Resumption, note: Option<Strin
         comments,
         ..
     } = resumption;
+    let note = as_reply(log, note);
     if amends {
         log.closing = None;
         log.undoable = None;
@@ -127,6 +129,16 @@ fn resume(log: &mut RunLog, at: Time, resumption: Resumption, note: Option<Strin
     }
 }
 
+/// A note that answers a maker's question is kept with that, since later agents never saw it asked.
+fn as_reply(log: &RunLog, note: Option<String>) -> Option<String> {
+    match log.ending() {
+        Some(Ending::Asks(step)) if step.is_question => {
+            note.map(|note| format!("To the question “{}”: {note}", step.need.why))
+        }
+        _ => note,
+    }
+}
+
 /// Only the stage that the operator was shown gets a fresh count of attempts, since another may
 /// have halted beside it.
 fn reopen(log: &mut RunLog, ruling: RulingKind) {
@@ -134,9 +146,7 @@ fn reopen(log: &mut RunLog, ruling: RulingKind) {
     if !matches!(log.pending_rework(), Some(rework) if matches!(rework.stage, Stage::Update(_))) {
         log.undoable = None;
     }
-    for attempt in log.attempts.iter_mut().filter(|attempt| attempt.is_open()) {
-        Arc::make_mut(attempt).calls_before_resume = attempt.calls.len();
-    }
+    note_resume(log);
     if let Some(unapproved) = unapproved_attempt(log) {
         unapproved.state = AttemptState::Dropped(DropCause::SentBack);
     }
@@ -144,7 +154,7 @@ fn reopen(log: &mut RunLog, ruling: RulingKind) {
         return;
     };
     let stage = match closing.ending {
-        Ending::Stopped | Ending::Capped(_) => return,
+        Ending::Stopped | Ending::Capped(_) | Ending::Waits(_) => return,
         Ending::Asks(approval) if approval.is_before => return,
         Ending::RolledBack => {
             log.first_counted_round = log.round;
@@ -214,10 +224,15 @@ fn approve_step(log: &mut RunLog, stage: Stage) {
     if approval.stage != stage {
         return;
     }
+    let is_question = approval.is_question;
     if approval.is_before {
         log.allowed_nodes.extend(stage.node());
     } else if let Some(attempt) = unapproved_attempt(log) {
-        attempt.is_approved = true;
+        if is_question {
+            attempt.state = AttemptState::Dropped(DropCause::Answered);
+        } else {
+            attempt.is_approved = true;
+        }
     }
     log.closing = None;
 }
@@ -241,7 +256,7 @@ fn roll_back(log: &mut RunLog, at: Time, dropped: &[DroppedAttempt]) {
     }
 
     let landed: Vec<_> = log.landed_attempts().map(|attempt| attempt.stage).collect();
-    log.finished_nodes = landed.iter().filter_map(|stage| stage.node()).collect();
+    recount(log);
     log.reworks.retain(|rework| landed.contains(&rework.stage));
     log.allowed_nodes.clear();
     log.pending = None;

@@ -11,7 +11,7 @@ use fs_err::{self as fs, File};
 use super::RepoStore;
 use crate::disk::{self, FileLock};
 use crate::git::refs::SCRATCH_EXTENSION;
-use crate::model::{CallId, Fingerprint, RunId};
+use crate::model::{CallId, Fingerprint, RunId, Stage};
 use crate::process::{self, Mark};
 use crate::{Error, Result};
 
@@ -56,9 +56,12 @@ impl RunDir {
     }
 
     /// The worktree of a `[P]` node that runs beside others.
-    pub fn node_worktree(&self, node: u32) -> PathBuf {
-        self.folder()
-            .join(format!("node-{node}.{SCRATCH_EXTENSION}"))
+    pub fn node_worktree(&self, stage: Stage) -> PathBuf {
+        let name = match stage {
+            Stage::Item(node, item) => format!("{node}-{item}"),
+            _ => stage.number().to_string(),
+        };
+        self.folder().join(format!("node-{name}.{SCRATCH_EXTENSION}"))
     }
 
     /// The file that holds what a call has printed.

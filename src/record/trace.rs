@@ -84,6 +84,7 @@ impl<'a> TracedCall<'a> {
     pub fn stage_label(&self) -> String {
         match self.attempt.stage {
             Stage::Node(number) => number.to_string(),
+            Stage::Item(node, item) => format!("{node}.{item}"),
             stage => stage.kind().into(),
         }
     }
@@ -148,6 +149,8 @@ fn summarize(reply: &CallReply) -> String {
             Some(tests) => format!("{} ({tests})", exit.headline()),
             None => exit.headline(),
         },
+        CallReply::Measurement(measurement) => measurement.summary(),
+        CallReply::Child(report) => report.headline(),
         CallReply::Fault(failure) => first_line(&failure.text).into(),
     }
 }
@@ -160,6 +163,12 @@ fn result_word(reply: &CallReply) -> &'static str {
         CallReply::Judgement(_) => "UNMET",
         CallReply::Exit(exit) if exit.has_passed() => "PASS",
         CallReply::Exit(_) => "FAIL",
+        CallReply::Measurement(measurement) if measurement.after.0.is_empty() => "PASS",
+        CallReply::Measurement(measurement) if measurement.is_gain => "GAIN",
+        CallReply::Measurement(_) => "MISS",
+        CallReply::Child(report) if report.is_pending() => "WAITS",
+        CallReply::Child(report) if report.work().is_some() => "PASS",
+        CallReply::Child(_) => "FAIL",
         CallReply::Fault(failure) => failure.class.into_str(),
     }
 }

@@ -10,7 +10,7 @@ use super::{findings, runs};
 use crate::model::{
     Act, Activity, Attempt, AttemptClaims, AttemptFacts, AttemptState, Call, CallId, Confidence,
     ConfidenceBlock, Controls, Decision, DrivenState, Ending, Finding, Fingerprint, Flag, FlagKind,
-    Merge, Node, NodeAttempt, NodeDef, NodeResult, NodeState, Place, RepoIndex, Run, RunClaims,
+    Merge, Node, NodeAttempt, NodeDef, NodeKind, NodeResult, NodeState, Place, Release, RepoIndex, Run, RunClaims,
     RunLog, RunState, Source, Stage, TextList, TraceRow, TrackedFinding, Verdict, total_cost_usd,
 };
 use crate::record::files;
@@ -63,8 +63,8 @@ pub fn assess(log: &Arc<RunLog>, facts: DrivenRunFacts) -> Run {
     };
     let controls = Controls {
         roll_back: work.is_some() && !is_running,
-        resume: !is_running && !has_reached_base,
-        stop: !has_ended,
+        resume: !is_running && !has_reached_base && log.release != Some(Release::Landed),
+        stop: !has_ended || matches!(log.ending(), Some(Ending::Waits(_))),
         note: !has_ended,
     };
     let nodes = log
@@ -119,13 +119,14 @@ fn was_approved(claims: &RunClaims, decisions: &[Arc<Decision>]) -> bool {
 
 fn flags(log: &RunLog) -> Vec<Flag> {
     let mut flags = Vec::new();
-    if log.was_cut_short() {
+    if log.was_cut_short() || (log.lacks_nodes() && log.ending().is_some_and(Ending::is_final)) {
         let nodes = log.definition().nodes.len();
         let done = log.finished_nodes.len();
+        let why = if log.was_cut_short() { "you took it at a halt" } else { "you had it stop early" };
         flags.push(Flag {
             kind: FlagKind::Unfinished,
             text: format!(
-                "it is unfinished: you took it at a halt, with {done} of {nodes} nodes done"
+                "it is unfinished: {why}, with {done} of {nodes} nodes done"
             ),
         });
     }
@@ -196,8 +197,13 @@ fn with_uncommitted_work(log: &RunLog, facts: &DrivenRunFacts) -> Option<Merge> 
 }
 
 fn node(log: &RunLog, definition: &NodeDef, claims: &RunClaims, run_state: RunState) -> Node {
-    let state = match log.latest_attempt(Stage::Node(definition.number)) {
+    let items = log.items_of(definition.number);
+    let unsettled = items.iter().filter(|item| !item.state.is_settled());
+    let at_work = unsettled.clone().filter_map(|item| item.latest).max_by_key(|attempt| attempt.is_open());
+    let state = match at_work.or(log.latest_attempt(Stage::Node(definition.number))) {
         Some(attempt) if attempt.is_open() && run_state == RunState::Running => NodeState::Running,
+        Some(_) if at_work.is_none() && unsettled.count() > 0 => NodeState::Pending,
+        Some(_) if matches!(definition.kind, NodeKind::Skipped(_)) => NodeState::Skipped,
         Some(attempt) => settled_state(attempt),
         None => NodeState::Pending,
     };
@@ -223,6 +229,7 @@ fn settled_state(attempt: &Attempt) -> NodeState {
             _ => NodeState::Done,
         },
         AttemptState::Failed(_) => NodeState::Failed,
+        _ if attempt.is_miss() => NodeState::Done,
         AttemptState::Open(_) | AttemptState::Dropped(_) => NodeState::Pending,
     }
 }
@@ -293,7 +300,7 @@ fn node_attempt(log: &RunLog, attempt: &Arc<Attempt>) -> Option<NodeAttempt> {
     let checkpoint = Source::new(&files::checkpoint(&log.id, node.number).into(), 1);
     let cost_usd = match total_cost_usd(attempt.calls.iter()) {
         // A command calls no agent, so its cost is known to be nothing.
-        None if node.command().is_some() => Some(0.0),
+        None if node.kind != NodeKind::Agent || attempt.items.is_some() => Some(0.0),
         cost_usd => cost_usd,
     };
     let claims = AttemptClaims {
@@ -362,10 +369,7 @@ fn trace_row(log: &RunLog, traced: &TracedCall, facts: &DrivenRunFacts) -> Arc<T
     ]);
     Arc::new(TraceRow {
         cells,
-        nodes: match traced.attempt.stage {
-            Stage::Node(number) => Box::new([number]),
-            _ => Box::new([]),
-        },
+        nodes: traced.attempt.stage.node().into_iter().collect(),
         confidence: traced.confidence,
         source: (facts.call_log)(traced.call.id),
     })

@@ -139,7 +139,7 @@ fn ids_for(id: &str, stage: Stage) -> impl Iterator<Item = String> {
 
 /// Whether a report that uses a finding's name means that finding.
 fn is_about(reported: &ReportedFinding, finding: &TrackedFinding, attempt: &Attempt) -> bool {
-    if finding.is_comment || reported.text.is_empty() || reported.text == finding.text {
+    if finding.is_comment || is_item_of(attempt, finding) || reported.text.is_empty() || reported.text == finding.text {
         return true;
     }
     let raises_it = reported.status == FindingStatus::Open && finding.claimed_status().is_none();
@@ -163,6 +163,12 @@ fn is_about(reported: &ReportedFinding, finding: &TrackedFinding, attempt: &Atte
             .zip(finding.severity)
             .is_none_or(|(reported, known)| reported == known),
     }
+}
+
+/// Whether the attempt works on the item that was made from this finding.
+fn is_item_of(attempt: &Attempt, finding: &TrackedFinding) -> bool {
+    let item = attempt.item.as_ref();
+    item.is_some_and(|item| item.is_finding && item.id == finding.id)
 }
 
 fn shares_a_word(left: &str, right: &str) -> bool {
@@ -276,9 +282,16 @@ impl Tracker {
             at = call.ended_at().unwrap_or(at);
             let (reports, speaker) = match call.reply() {
                 Some(CallReply::Answer(answer)) => (&answer.findings, Speaker::Maker),
-                Some(CallReply::Review(review)) if review.verdict == ReviewVerdict::Pass => {
+                // What an outvoted reviewer has found stays open, since no maker has answered it.
+                Some(CallReply::Review(review))
+                    if review.verdict == ReviewVerdict::Pass || was_passed_by_panel(attempt) =>
+                {
                     (&review.findings, Speaker::Observer)
                 }
+                Some(CallReply::Child(report)) => match report.work() {
+                    Some(work) => (&work.open_findings, Speaker::Observer),
+                    None => continue,
+                },
                 Some(CallReply::Review(review)) => (&review.findings, Speaker::Objector),
                 _ => continue,
             };
@@ -318,7 +331,10 @@ impl Tracker {
                 let is_answered = finding.stage == attempt.stage
                     || (finding.stage == Stage::ExitCriteria
                         && matches!(attempt.stage, Stage::Amendment(_)));
-                if finding.closes_with_its_node && is_answered && finding.is_active() {
+                let is_mended_by_child = attempt.child.is_some()
+                    && attempt.has_landed_changes()
+                    && is_item_of(attempt, finding);
+                if (finding.closes_with_its_node && is_answered || is_mended_by_child) && finding.is_active() {
                     close(finding, FindingStatus::Fixed, attempt, at);
                 }
             }
@@ -439,7 +455,7 @@ fn open_finding(id: String, text: &str, stage: Stage, raised_at: Time) -> Tracke
 
 /// Whether the attempt bears out what makers say they have closed.
 fn confirms_claims(attempt: &Attempt, policy: ReviewPolicy) -> bool {
-    if matches!(attempt.stage, Stage::Update(_)) {
+    if matches!(attempt.stage, Stage::Update(_)) || attempt.is_miss() || attempt.is_set_aside {
         return false;
     }
     if attempt.reviews().next().is_none() {
@@ -456,6 +472,10 @@ fn confirms_claims(attempt: &Attempt, policy: ReviewPolicy) -> bool {
         // A reviewer that lists what it objects to has accepted the rest.
         ReviewVerdict::Revise | ReviewVerdict::Reject => !review.findings.is_empty(),
     })
+}
+
+fn was_passed_by_panel(attempt: &Attempt) -> bool {
+    attempt.landing().is_some() && attempt.reviews().filter(|review| !review.is_silent()).count() > 1
 }
 
 fn is_named_in(finding: &TrackedFinding, output: &str) -> bool {

@@ -104,7 +104,7 @@ fn have_ended(runs: &[Arc<Run>], merge: &Merge, now: Time) -> bool {
         let Some(closing) = &log.closing else {
             return false;
         };
-        if closing.ending.is_at_gate() {
+        if closing.ending.is_at_gate() || (log.is_awaited() && log.lands_on_parent()) {
             return false;
         }
         if closing.tip == merge.tip {
@@ -295,6 +295,11 @@ pub fn stop(run: &Arc<Run>, has_merge_gate: bool) -> Option<Gate> {
         return None;
     }
 
+    // One cap covers a family, so the run at its top has the one budget gate.
+    if matches!(run.ending(), Some(Ending::Capped(_))) && run.run_log().is_some_and(|log| log.is_awaited()) {
+        return None;
+    }
+
     let (subject, reason) = if let Some(ending) = run.ending() {
         (subject_of_ending(ending)?, stop_reason(ending))
     } else {
@@ -326,7 +331,7 @@ pub fn stop(run: &Arc<Run>, has_merge_gate: bool) -> Option<Gate> {
 
 fn stop_reason(ending: &Ending) -> String {
     match ending {
-        Ending::Asks(step) => format!(
+        Ending::Asks(step) if !step.is_question => format!(
             "{} {}: {}",
             step.stage,
             waits_for(&step.need),
@@ -349,7 +354,7 @@ fn subject_of_ending(ending: &Ending) -> Option<GateSubject> {
         Ending::Asks(step) => Some(GateSubject::Step(step.clone())),
         Ending::Capped(reached) => Some(GateSubject::Budget(*reached)),
         Ending::Halted { .. } => Some(GateSubject::Halt),
-        Ending::Passed(_) | Ending::Failed(_) | Ending::Stopped | Ending::RolledBack => None,
+        Ending::Passed(_) | Ending::Failed(_) | Ending::Waits(_) | Ending::Stopped | Ending::RolledBack => None,
     }
 }
 

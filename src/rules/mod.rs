@@ -2,6 +2,10 @@
 //!
 //! Nothing here does I/O or reads the clock, so every rule can be tested on values alone.
 
+pub mod items;
+pub mod measure;
+pub mod passes;
+pub mod writes;
 pub mod authorship;
 pub mod calibration;
 pub mod comments;

@@ -80,6 +80,7 @@ fn of_whole_run(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -> 
         _ if last_whole_review(log).is_some() => {
             format!("a fresh reviewer ({reviewer}) passed the whole change")
         }
+        0 => "its child runs' reviewers passed their work".into(),
         1 => format!("a fresh reviewer ({reviewer}) passed its one agent node"),
         nodes => format!("fresh reviewers ({reviewer}) passed all {nodes} agent nodes"),
     };
@@ -92,6 +93,11 @@ fn of_whole_run(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -> 
         .filter_map(Attempt::failure)
         .filter(|failure| failure.is_objection())
         .count();
+    let panels = counting_reviews(log).into_iter().flat_map(Attempt::reviews);
+    let outvoted = panels.filter(|review| review.verdict != ReviewVerdict::Pass).count();
+    if outvoted > 0 {
+        result += &format!(", with {} outvoted", count(outvoted, "reviewer"));
+    }
     if objections > 0 {
         result += &format!(", after {}", count(objections, "objection"));
     }
@@ -129,7 +135,7 @@ pub fn reviewed_up_to(log: &RunLog) -> Option<&ObjectId> {
             Some(landing) => &landing.commit,
             None => whole.start_commit.as_ref()?,
         },
-        None if log.definition().review == ReviewPolicy::Final => return None,
+        None if log.definition().review == ReviewPolicy::Final && log.definition().agent_nodes() > 0 => return None,
         None => {
             let nodes = log
                 .landed_attempts()
@@ -158,7 +164,7 @@ fn gap_in_reviews(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -
         if log.spec.has_adopted_branch {
             return Some(ONLY_CLAIMED.into());
         }
-        if log.definition().agent_nodes() == 0 {
+        if log.definition().agent_nodes() == 0 && log.children().next().is_none() {
             return Some("no review ran, since the loop is made only of commands".into());
         }
     }
@@ -180,6 +186,12 @@ fn gap_in_reviews(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -
         }
         Some(_) => {}
     }
+    if last_whole_review(log).is_none() {
+        let mut changes = log.landed_attempts().filter(|attempt| attempt.stage.node().is_some() && attempt.has_landed_changes());
+        if let Some(attempt) = changes.find(|attempt| has_escaped_review(attempt)) {
+            return Some(format!("no reviewer has passed the work of {}", attempt.stage));
+        }
+    }
 
     let start = &log.spec.start;
     if merge.is_some_and(|merge| merge.brings_in(&start.commit)) {
@@ -189,6 +201,20 @@ fn gap_in_reviews(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -
         ));
     }
     None
+}
+
+/// Whether a maker or a child run has done the attempt's work, and no reviewer has seen that.
+fn has_escaped_review(attempt: &Attempt) -> bool {
+    match attempt.child_report().and_then(|report| report.work()) {
+        Some(work) => !work.is_reviewed && last_review(attempt).is_none(),
+        None => attempt.answer().is_some() && last_review(attempt).is_none(),
+    }
+}
+
+/// Whether reviews cover all the work of a run that has reached its verdict.
+pub fn cover_run(log: &RunLog) -> bool {
+    let exit_attempt = log.latest_attempt(Stage::ExitCriteria);
+    exit_attempt.is_some_and(|attempt| gap_in_reviews(log, attempt, None).is_none())
 }
 
 /// Describes the attempt's last review, if the work went on although that review did not pass it.
@@ -206,8 +232,14 @@ fn overruled_objection(attempt: &Attempt) -> Option<String> {
     ))
 }
 
-fn last_review(attempt: &Attempt) -> Option<&Review> {
-    attempt.reviews().next_back()
+/// The review that speaks for an attempt. In a panel that has let the work pass, that is one of
+/// those that did.
+pub fn last_review(attempt: &Attempt) -> Option<&Review> {
+    let has_passed = |review: &&Review| review.verdict == ReviewVerdict::Pass && !review.is_silent();
+    let passing = attempt.reviews().rfind(has_passed);
+    passing
+        .filter(|_| attempt.failure().is_none())
+        .or(attempt.reviews().next_back())
 }
 
 fn reviewer_name(log: &RunLog) -> &str {

@@ -69,7 +69,7 @@ impl BranchCommits {
             let mut dropped: Vec<_> = log
                 .standing_attempts()
                 .filter(|attempt| attempt.stage != Stage::ExitCriteria)
-                .filter(|attempt| !kept.contains(&(attempt.round, attempt.stage)))
+                .filter(|attempt| !kept.contains(&(attempt.round, attempt.pass, attempt.stage)))
                 .map(|attempt| DroppedAttempt {
                     node: attempt.stage.number(),
                     fingerprint: attempt.id.fingerprint(),
@@ -97,7 +97,7 @@ impl BranchCommits {
         }
     }
 
-    /// Returns the round and the stage of each landing of a driven run that survives a rollback.
+    /// Returns the round, the pass and the stage of each landing of a driven run that survives a rollback.
     /// Nodes need not land in the order of their numbers, and several may share a commit, so this
     /// goes by the order of the landings.
     fn kept_stages(
@@ -105,7 +105,7 @@ impl BranchCommits {
         log: &RunLog,
         target: usize,
         last_node: Option<u32>,
-    ) -> Vec<(u32, Stage)> {
+    ) -> Vec<(u32, u32, Stage)> {
         let last_kept = last_node.and_then(|number| last_landing(log, number));
         let survives = |landing: &Landing| {
             last_kept.is_none_or(|last_kept| landing.order <= last_kept.order)
@@ -113,9 +113,16 @@ impl BranchCommits {
                     .index_of_landing(landing)
                     .is_some_and(|index| index >= target)
         };
+        let has_survived = |attempt: &Attempt| attempt.landing().is_some_and(survives);
+        let last_survivor = log.standing_attempts().rfind(|attempt| has_survived(attempt));
+        // A miss, or an item that was set aside, has no commit. It stays if later work does.
+        let is_history = |attempt: &Attempt| {
+            (attempt.is_miss() || attempt.is_set_aside)
+                && last_survivor.is_some_and(|survivor| attempt.id < survivor.id)
+        };
         log.standing_attempts()
-            .filter(|attempt| attempt.landing().is_some_and(survives))
-            .map(|attempt| (attempt.round, attempt.stage))
+            .filter(|attempt| has_survived(attempt) || is_history(attempt))
+            .map(|attempt| (attempt.round, attempt.pass, attempt.stage))
             .collect()
     }
 
@@ -197,9 +204,9 @@ fn later_nodes<'a>(run: &'a Run, node: &'a Node) -> impl Iterator<Item = &'a Nod
 
 fn last_landing(log: &RunLog, node: u32) -> Option<&Landing> {
     log.standing_attempts()
-        .rev()
-        .filter(|attempt| attempt.stage == Stage::Node(node))
-        .find_map(Attempt::landing)
+        .filter(|attempt| attempt.stage.node() == Some(node))
+        .filter_map(Attempt::landing)
+        .max_by_key(|landing| landing.order)
 }
 
 fn as_dropped(attempt: &NodeAttempt) -> DroppedAttempt {

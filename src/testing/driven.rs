@@ -84,6 +84,7 @@ impl DrivenRun {
             after: None,
             inputs: Default::default(),
             last_node: None,
+parent: None,
         };
         change(&mut spec);
         let definition = LoopDef {

@@ -237,8 +237,8 @@ impl<'a> Finder<'a> {
     fn worktrees(&self, run: &Run, log: &RunLog) -> Vec<Leftover> {
         let run_dir = self.store.run_dir(&log.id);
         let mut places = vec![(run_dir.worktree(), Some(log.spec.branch.as_str()))];
-        for node in &log.definition().nodes {
-            places.push((run_dir.node_worktree(node.number), None));
+        for stage in log.stages_with_worktrees() {
+            places.push((run_dir.node_worktree(stage), None));
         }
 
         let mut leftovers = Vec::new();

@@ -195,7 +195,9 @@ impl PlannedAction for RollBackBranch {
         let repo = session.repo()?;
         let state_dirs = session.project.settings()?.state_dirs;
         if let Some(log) = driven_run_on(&session.board, branch).and_then(Run::run_log) {
-            kernel::settle_after_kill(&session.project.context()?, log)?;
+            let context = session.project.context()?;
+            kernel::family::stop_children(&context, log, |_| true);
+            kernel::settle_after_kill(&context, log)?;
         }
 
         let branch_move = BranchMove::new(repo, branch, tip)?;

@@ -69,22 +69,25 @@ fn from_object(object: AnswerObject) -> Option<ReportedFinding> {
             command: object.command("verifycommand").unwrap_or_default(),
         },
         work: read_work(object),
+        variant_of: object.text("variantof").filter(|id| !super::is_word_for_no(id)),
     })
 }
 
+/// A path would let an agent name a loop that it has written itself.
+pub fn loop_name(object: AnswerObject) -> Option<String> {
+    object.text("loop").filter(|name| !name.contains(['/', '.']))
+}
+
+/// A task keeps its lines.
+pub fn task_text(value: &Value) -> Option<String> {
+    let task = process::readable(value.as_str()?.as_bytes(), false);
+    let task = truncate(task.trim(), MAX_TASK_BYTES);
+    (!task.is_empty()).then(|| task.into_owned())
+}
+
 fn read_work(finding: AnswerObject) -> Option<ProposedWork> {
-    // A path would let an agent propose a loop that it has written itself.
-    let loop_name = finding
-        .text("loop")
-        .filter(|name| !name.contains(['/', '.']));
-    let task = finding
-        .field("task")
-        .and_then(Value::as_str)
-        .and_then(|task| {
-            let task = process::readable(task.as_bytes(), false);
-            let task = truncate(task.trim(), MAX_TASK_BYTES);
-            (!task.is_empty()).then(|| task.into_owned())
-        });
+    let loop_name = loop_name(finding);
+    let task = finding.field("task").and_then(task_text);
     (loop_name.is_some() || task.is_some()).then(|| ProposedWork {
         loop_name,
         task,

@@ -5,6 +5,7 @@
 
 mod contract;
 mod findings;
+mod items;
 mod json;
 mod lenient;
 #[cfg(test)]
@@ -21,7 +22,7 @@ use crate::model::{
 use crate::sources::LabelKey;
 use json::{AnswerObject, MAX_ITEM_BYTES};
 
-/// In `needs_approval`, these words mean that none is needed.
+/// In a field such as `needs_approval` or `question`, these words mean that there is none.
 const WORDS_FOR_NO: [&str; 5] = ["no", "false", "none", "null", "n/a"];
 
 /// What an agent's output says.
@@ -93,6 +94,12 @@ fn read_reply(job: Job, object: AnswerObject, now: Time) -> Result<CallReply, St
         })),
         _ => match class {
             Some(class) => Ok(CallReply::Answer(read_failed_answer(object, class))),
+            // Whatever else the answer lacks, nothing is committed on the strength of it.
+            None if question(object).is_some() => Ok(CallReply::Answer(Answer {
+                result: NodeResult::Skipped,
+                summary: object.long_text("summary").unwrap_or_else(|| "It has a question.".into()),
+                ..read_failed_answer(object, FailureClass::Logic)
+            })),
             None => read_answer(object).map(CallReply::Answer),
         },
     }
@@ -150,14 +157,21 @@ fn read_failed_answer(object: AnswerObject, class: FailureClass) -> Answer {
         probe: object.long_text("probe"),
         criteria: Vec::new(),
         deviations: Vec::new(),
+        items: None,
+        question: question(object),
+        is_done: false,
     }
 }
 
 /// Reads the answer of a maker that names no failure. Every part of it must be sound.
 fn read_answer(object: AnswerObject) -> Result<Answer, String> {
     let result = object.text("result").unwrap_or_default();
+    let is_done = result.eq_ignore_ascii_case("done")
+        || object.field("done").is_some_and(|done| {
+            *done == true || done.as_str().is_some_and(|word| matches!(LabelKey::of(word).as_str(), "true" | "yes"))
+        });
     let result = match result.to_ascii_uppercase().as_str() {
-        "PASS" => NodeResult::Pass,
+        "PASS" | "DONE" => NodeResult::Pass,
         "SKIPPED" => NodeResult::Skipped,
         _ => return Err("its `result` is not PASS, SKIPPED or one of the failure classes".into()),
     };
@@ -176,6 +190,9 @@ fn read_answer(object: AnswerObject) -> Result<Answer, String> {
         findings: findings::read(object)?,
         needs_approval: approval_need(object),
         probe: object.long_text("probe"),
+        items: items::read(object)?,
+        question: None,
+        is_done,
     })
 }
 
@@ -219,13 +236,21 @@ fn parse_time(value: &Value) -> Option<Time> {
     Time::from_timestamp(json::to_number(value)? as i64, 0)
 }
 
+fn is_word_for_no(text: &str) -> bool {
+    WORDS_FOR_NO.iter().any(|no| text.eq_ignore_ascii_case(no))
+}
+
+fn question(object: AnswerObject) -> Option<String> {
+    object.long_text("question").filter(|text| !is_word_for_no(text))
+}
+
 /// Reads `needs_approval`, in which anything but a plain no asks for a person.
 fn approval_need(object: AnswerObject) -> Option<ApprovalNeed> {
     let why = match object.field("needsapproval")? {
         Value::Bool(true) => "the agent gave no reason".into(),
         reason => json::to_line(reason, MAX_ITEM_BYTES)?,
     };
-    if WORDS_FOR_NO.iter().any(|no| why.eq_ignore_ascii_case(no)) {
+    if is_word_for_no(&why) {
         return None;
     }
 

@@ -150,8 +150,9 @@ fn branches_holding_work(
         return vec![];
     }
     let mut branches_holding_work = Vec::from_iter(branch.cloned());
-    // Once the run has ended, a branch that was built on it holds its work too.
-    if log.ending().is_some_and(Ending::is_final) {
+    // Once the run has ended, a branch that was built on it holds its work too. A parent answers
+    // for the children that land on its branch.
+    if log.ending().is_some_and(Ending::is_final) && !log.lands_on_parent() {
         let copies = survey.refs.copies_of(&log.id).iter();
         let with_records = copies
             .filter(|copy| copy.is_changed_on_branch())

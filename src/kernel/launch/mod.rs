@@ -55,19 +55,20 @@ pub fn launch(context: &RepoContext, plan: &LaunchPlan, origin: Origin) -> Resul
     record_start(context, &writer, &plan.locked_loop, &plan.spec, origin)
 }
 
-/// Launches an item of the queue, with this handle unless that is taken. `note_id` hears of the
-/// run's id before anything is recorded.
-pub(super) fn launch_item(
+/// Launches a run with this handle, unless that is taken. `note_id` hears of the run's id before
+/// anything is recorded, so that whoever starts it can tell after a kill whether it was started.
+pub(super) fn launch_noting_id(
     context: &RepoContext,
     plan: &LaunchPlan,
-    handle: &str,
+    handle: String,
+    origin: Origin,
     note_id: impl FnOnce(&RunId) -> Result<()>,
 ) -> Result<LaunchedRun> {
     let writer = open_journal(context)?;
     let loop_id = &plan.locked_loop.definition.id;
-    let id = unused_id(context, loop_id, &plan.title(), &writer, handle.into());
+    let id = unused_id(context, loop_id, &plan.title(), &writer, handle);
     note_id(&id)?;
-    record_start_as(id, &writer, &plan.locked_loop, &plan.spec, Origin::Queue)
+    record_start_as(id, &writer, &plan.locked_loop, &plan.spec, origin)
 }
 
 /// The operator's own agent may start a run for them, but a run's agent may not.

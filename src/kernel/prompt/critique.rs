@@ -38,6 +38,9 @@ pub fn critique(log: &RunLog, stage: Stage) -> String {
 }
 
 fn how_it_ended(attempt: &Attempt) -> String {
+    if let Some(question) = attempt.question().filter(|_| attempt.failure().is_none()) {
+        return format!("The last one asked this. Any answer is among the operator's notes:\n{}", quoted(question));
+    }
     match &attempt.state {
         AttemptState::Failed(failure) => format!(
             "Last, {}:\n{}\n{}",
@@ -88,6 +91,9 @@ fn advice(failure: &Failure) -> &'static str {
     if failure.cause == Some(FailureCause::WeakenedTests) {
         return "Restore those tests and fix the code. If one really must change, say why in your \
                 summary: the reviewer and the operator will both be shown it.";
+    }
+    if failure.cause == Some(FailureCause::OutOfBounds) {
+        return "Those files have been put back. Do the work without changing them.";
     }
     if failure.cause == Some(FailureCause::LowConfidence) {
         return "The work may be right. Settle its doubts by reading and running, mend what you find, \

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use super::critique::critique;
 use super::loop_text::LoopText;
+use super::progress::rules_on_paths;
 use super::{
     APPROVAL_FIELDS, FINDING_FIELDS, MAX_FINDINGS, MAX_OUTPUT_BYTES, Prompt, describe_criterion,
     describe_finding, quoted, quoted_end, with_title,
 };
 use crate::kernel::approach::{self, Approach, MAX_QUICK_TRIES};
 use crate::kernel::memory::RememberedFinding;
-use crate::model::{Attempt, MAX_ATTEMPTS, ReworkCause, RunLog, Stage};
+use crate::model::{Attempt, ItemSource, PassSignal, ReworkCause, RunLog, Stage};
 use crate::rules::{contract, findings, proof, red_base};
 use crate::sources::loop_file::LoopSection;
 
@@ -18,6 +19,9 @@ const INTERRUPTED: &str = include_str!("templates/maker-interrupted.md");
 const CRITERIA_FIELD: &str = r#", "criteria": [{"id": <AC-1 onward>, "text": <what a user could observe>, "command": <one shell line that exits with 0 once it holds, or "manual">}]"#;
 const WORK_FIELDS: &str =
     r#", "loop": <a loop's name or null>, "task": <text or null>, "rank": <1 onward, or null>"#;
+const ITEMS_FIELD: &str = r#", "items": [{"id": <a short name>, "task": <text>, "needs": [<id>], "paths": [<a pattern such as "src/cart/**">], "loop": <a loop's name or null>}]"#;
+const DONE_FIELD: &str = r#", "done": <true or false>"#;
+const VARIANT_FIELD: &str = r#", "variant_of": <the id of an earlier finding of which this is another case, or null>"#;
 const PROBE_FIELD: &str = r#", "probe": <what you ran, and what it printed>"#;
 const DEVIATION_FIELDS: &str = r#", "criterion": <its id, or null>, "replacement": <{"text": <text>, "command": <text>}, or null to drop it>"#;
 
@@ -32,6 +36,9 @@ pub fn maker(
     let loop_text = LoopText::of(log);
     let mut prompt = Prompt::with_task(log);
     add_part(&mut prompt, log, attempt, &loop_text);
+    prompt.add_item(attempt);
+    prompt.add_pass(log, attempt);
+    prompt.add_benchmark(log, attempt.stage);
     prompt.section(
         "The attempts before this one",
         &critique(log, attempt.stage),
@@ -169,13 +176,14 @@ fn rules(log: &RunLog, attempt: &Attempt, outputs: &Path) -> String {
     let mut text = format!(
         include_str!("templates/maker-part.md"),
         attempt = attempt.number,
-        max_attempts = MAX_ATTEMPTS,
+        max_attempts = log.max_attempts(attempt.stage),
         worktree = worktree,
         outputs = outputs.display(),
     );
     if log.definition().is_read_only {
         text += "- This loop is read-only: change no other file.\n";
     }
+    text += &rules_on_paths(log, attempt);
     if let Some(folder) = &log.spec.folder {
         text += &format!(
             "- The operator started the run in the folder {folder}, so the task is most likely about that.\n"
@@ -227,20 +235,47 @@ fn answer_form(log: &RunLog, attempt: &Attempt) -> String {
         fields += PROBE_FIELD;
     }
     let mut finding_fields = FINDING_FIELDS.to_owned();
-    if log.definition().is_read_only {
+    if matches!(attempt.stage, Stage::Node(node) if log.definition().lists_items(node)) {
+        explained += include_str!("templates/maker-items.md");
+        fields += ITEMS_FIELD;
+    }
+    if let Some(repeat) = log.definition().repeat_around(attempt.stage.number()) {
+        if repeat.until.is_none() && attempt.item.is_none() {
+            explained += "- `done` is true if another pass would have nothing more to do.\n";
+            fields += DONE_FIELD;
+        }
+        if repeat.halts.iter().any(|signal| matches!(signal, PassSignal::Variants(_))) {
+            finding_fields += VARIANT_FIELD;
+        }
+    }
+    let mut nodes = log.definition().nodes.iter();
+    let starts_runs = nodes.any(|node| node.child_loop().is_some() && node.for_each == Some(ItemSource::OpenFindings));
+    if log.definition().is_read_only || starts_runs {
         explained += include_str!("templates/maker-work.md");
         finding_fields += WORK_FIELDS;
     }
     let has_contract = !contract::assess(log, None).is_empty();
     format!(
         include_str!("templates/maker-answer.md"),
-        node = attempt.stage.number(),
+        node = finding_prefix(attempt),
         explained = explained,
         finding = finding_fields,
         deviation_fields = if has_contract { DEVIATION_FIELDS } else { "" },
         fields = fields,
         approval = APPROVAL_FIELDS,
     )
+}
+
+/// Makers that never see each other's answers must still give their findings different ids.
+fn finding_prefix(attempt: &Attempt) -> String {
+    let mut prefix = attempt.stage.number().to_string();
+    if let Stage::Item(_, item) = attempt.stage {
+        prefix += &format!("i{item}");
+    }
+    if attempt.pass > 1 {
+        prefix += &format!("p{}", attempt.pass);
+    }
+    prefix
 }
 
 fn describe_approach(approach: &Approach) -> String {

@@ -8,16 +8,18 @@ mod critique;
 mod diff;
 mod loop_text;
 mod maker;
+mod progress;
 mod reviewer;
 
 use crate::model::{
-    Attempt, Comment, Criterion, CriterionState, FindingTag, ReworkCause, RulingKind, RunLog,
-    Stage, TrackedFinding, quoted, quoted_end,
+    Attempt, Comment, Criterion, CriterionState, FindingTag, Job, ReworkCause, RulingKind, RunLog,
+    Stage, TrackedFinding, first_line, quoted, quoted_end,
 };
 use crate::rules::contract;
 pub use diff::ShownDiff;
 use loop_text::LoopText;
 pub use maker::maker;
+pub use progress::{output_file, task_for_child};
 pub use reviewer::{judge, probe, reviewer};
 
 /// No list in a prompt has more findings than this.
@@ -26,6 +28,12 @@ const MAX_FINDINGS: usize = 200;
 /// An agent can run a check again, so it gets only this much of the output of one that it did not
 /// make fail.
 const MAX_OUTPUT_BYTES: usize = 1_200;
+
+/// Of a long run, an agent is told only this many of the last things that were done.
+const MAX_REPORTS: usize = 40;
+
+/// It gets this much of the end of what a command node has printed.
+const MAX_NODE_OUTPUT_BYTES: usize = 4_000;
 
 /// The forms of an answer have placeholders that are not JSON, so an agent that only echoes its
 /// prompt has not answered.
@@ -47,6 +55,7 @@ impl Prompt {
         };
         let mut prompt = Self(format!("# The task\n\n{}\n", task.trim_end()));
         prompt.section("The goal", spec.goal.as_deref().unwrap_or_default());
+        prompt.add_inputs(log);
         prompt
     }
 
@@ -110,6 +119,9 @@ impl Prompt {
             if attempt.round != log.round {
                 stage += &format!(" in round {}", attempt.round);
             }
+            if log.definition().repeat_around(attempt.stage.number()).is_some() {
+                stage += &format!(" in pass {}", attempt.pass);
+            }
             let summary = log.summaries_behind(attempt).join(" ");
             let cause = log.rework_at(attempt.stage).map(|rework| &rework.cause);
             reports.push(match cause {
@@ -125,10 +137,17 @@ impl Prompt {
                 }
                 Some(_) => format!("{stage}, {}: {summary}", attempt.result()),
                 None => match attempt.summary() {
-                    Some(summary) => format!("{stage}, {}: {summary}", attempt.result()),
+                    Some(summary) => format!("{stage}, {}: {summary}{}", attempt.result(), details(log, attempt)),
                     None => continue,
                 },
             });
+        }
+        if let Some(left_out) = reports.len().checked_sub(MAX_REPORTS).filter(|left_out| *left_out > 0) {
+            reports.splice(..left_out, [format!("{left_out} earlier steps, which `git log` shows")]);
+        }
+        for set_aside in log.items_set_aside() {
+            let task = first_line(&set_aside.item.task);
+            reports.push(format!("{} was set aside, and is left to the operator: {task}", set_aside.stage));
         }
         self.list(
             "What was done so far",
@@ -140,7 +159,7 @@ impl Prompt {
     fn add_unfinished_nodes(&mut self, log: &RunLog, loop_text: &LoopText) {
         let mut text = String::new();
         for node in &log.definition().nodes {
-            if log.was_cut_short() && !log.finished_nodes.contains(&node.number) {
+            if log.lacks_nodes() && !log.reworks.is_empty() && !log.finished_nodes.contains(&node.number) {
                 let title = with_title(log, Stage::Node(node.number));
                 text += &format!("## {title}\n\n{}\n\n", loop_text.spec(node.number));
             }
@@ -166,6 +185,36 @@ impl Prompt {
         }
         self.section(title, &body);
     }
+}
+
+/// Gives what a command node has printed, or the items that a maker has listed, in the latest pass.
+fn details(log: &RunLog, attempt: &Attempt) -> String {
+    if attempt.pass + 1 < log.pass_at(attempt.stage) {
+        return String::new();
+    }
+    if let Some(exit) = attempt.exits(Job::Command).next().filter(|exit| !exit.output.trim().is_empty()) {
+        let limit = if attempt.item.is_some() { MAX_OUTPUT_BYTES } else { MAX_NODE_OUTPUT_BYTES };
+        return format!(
+            "\nThis is the end of what it printed. All of that is in {} among the notes.\n{}",
+            output_file(attempt.stage),
+            quoted_end(&exit.output, limit)
+        );
+    }
+    describe_items(attempt)
+}
+
+/// Lists the items in an attempt's answer, each on a new line.
+fn describe_items(attempt: &Attempt) -> String {
+    let mut text = String::new();
+    for item in attempt.answer().and_then(|answer| answer.items.as_ref()).into_iter().flatten() {
+        text += &format!("\n- {}: {}", item.id, first_line(&item.task));
+        for (label, values) in [("loop", item.loop_name.as_slice()), ("needs", &item.needs), ("paths", &item.paths)] {
+            if !values.is_empty() {
+                text += &format!(" [{label}: {}]", values.join(", "));
+            }
+        }
+    }
+    text
 }
 
 /// Names a stage as in "node 2 (Write the test)".

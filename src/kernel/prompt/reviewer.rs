@@ -1,8 +1,10 @@
 //! The prompts of the agents that only look: a reviewer, the judge, and a probe's reviewer.
 
+use std::sync::Arc;
+
 use super::loop_text::LoopText;
 use super::{
-    APPROVAL_FIELDS, FINDING_FIELDS, MAX_OUTPUT_BYTES, Prompt, ShownDiff, describe_criterion,
+    APPROVAL_FIELDS, FINDING_FIELDS, MAX_OUTPUT_BYTES, Prompt, ShownDiff, describe_criterion, describe_items,
     quoted, quoted_end, with_title,
 };
 use crate::kernel::approach;
@@ -33,11 +35,13 @@ pub fn reviewer(
     diff: &ShownDiff,
     latest: Option<&ShownDiff>,
 ) -> String {
-    let findings = findings::track(log);
+    let findings = findings_before_panel(log, attempt);
     let loop_text = LoopText::of(log);
     let scope = ReviewScope::at(attempt.stage);
     let mut prompt = Prompt::with_task(log);
     add_part(&mut prompt, log, attempt, &loop_text);
+    prompt.add_item(attempt);
+    prompt.add_benchmark(log, Stage::ExitCriteria);
 
     if scope == ReviewScope::Resolution {
         prompt.add_notes(log);
@@ -72,6 +76,18 @@ pub fn reviewer(
     }
     prompt.section("Your answer", &review_form());
     prompt.0
+}
+
+/// No member of a panel sees what another has found.
+fn findings_before_panel(log: &RunLog, attempt: &Attempt) -> Vec<TrackedFinding> {
+    let index = log.attempt_index(attempt.id);
+    let Some(index) = index.filter(|_| review::panel_size(log, attempt.stage) > 1) else {
+        return findings::track(log);
+    };
+    let mut before = log.clone();
+    let calls = &mut Arc::make_mut(&mut before.attempts[index]).calls;
+    calls.retain(|call| call.job != Job::Reviewer);
+    findings::track(&before)
 }
 
 pub fn judge(log: &RunLog, attempt: &Attempt, diff: &ShownDiff) -> String {
@@ -111,7 +127,7 @@ fn add_part(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, loop_text: &Lo
     let stage = attempt.stage;
     let cause = log.rework_at(stage).map(|rework| &rework.cause);
     let (subject, mut text) = match (stage, cause) {
-        (Stage::Node(_), _) => (
+        (Stage::Node(_) | Stage::Item(..), _) => (
             with_title(log, stage),
             include_str!("templates/reviewer-part.md").into(),
         ),
@@ -131,7 +147,7 @@ fn add_part(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, loop_text: &Lo
         ),
     };
 
-    text += &format!("\n{} {LOOK_ONLY}", briefing(log, stage));
+    text += &format!("\n{} {LOOK_ONLY}", briefing(log, attempt));
     if log.definition().is_read_only {
         text += READ_ONLY_LOOP;
     }
@@ -190,7 +206,7 @@ fn add_claimed_findings(prompt: &mut Prompt, findings: &[TrackedFinding]) {
 }
 
 fn add_makers_claims(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, answer: &Answer) {
-    let claim = format!("{}: {}", answer.result.into_str(), answer.summary);
+    let claim = format!("{}: {}", answer.result.into_str(), answer.summary) + &describe_items(attempt);
     prompt.section("What the maker claims", &quoted(&claim));
 
     prompt.list("Its evidence", &answer.block.evidence);
@@ -275,10 +291,14 @@ fn describe_exit(exit: &CommandExit) -> String {
 }
 
 /// Says what the loop's kind of debate asks of one reviewer.
-fn briefing(log: &RunLog, stage: Stage) -> String {
+fn briefing(log: &RunLog, attempt: &Attempt) -> String {
+    let stage = attempt.stage;
     match log.definition().debate {
         Debate::Independent => "Attack the work on your own. Nobody needs you to agree.".into(),
         Debate::Consensus => "The stakes are low. Object only to what any careful reviewer would, and let taste pass.".into(),
+        Debate::Experts if review::panel_size(log, stage) > 1 => {
+            format!("Each reviewer of this panel has a field. Yours is {}.", ANGLES[attempt.reviews().count() % ANGLES.len()])
+        }
         Debate::Experts => format!("Go over it quickly once for each of {}, then give one verdict.", ANGLES.join(", ")),
         Debate::Rotating => {
             let reviews_so_far = log.attempts_at(stage).flat_map(Attempt::reviews).count();

@@ -8,7 +8,7 @@ use super::OpenQueue;
 use crate::kernel::launch::{self, LaunchPlan};
 use crate::kernel::{RepoContext, detach};
 use crate::model::{
-    CapReached, CapScope, Event, ItemLaunch, ItemStanding, ItemState, Predecessor, QueueHold,
+    CapReached, CapScope, Event, ItemLaunch, ItemStanding, ItemState, Origin, Predecessor, QueueHold,
     QueueMode, RunId, count, one_line,
 };
 use crate::notice::{Notice, NoticeEvent, NoticeSubject};
@@ -187,7 +187,7 @@ impl OpenQueue<'_> {
             }
         };
         let handle = self.queue.items[index].id.clone();
-        let run = launch::launch_item(self.context, &plan, &handle, |id| {
+        let run = launch::launch_noting_id(self.context, &plan, handle, Origin::Queue, |id| {
             self.queue.items[index].launch = ItemLaunch::Starting(id.clone());
             self.save()
         })?;

@@ -1,0 +1,122 @@
+//! Says which paths a stage may change.
+
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+use super::measure;
+use crate::model::{Attempt, Input, NodeKind, ReworkCause, RunLog, Stage};
+
+/// A file is a part of the benchmark if one of these is a word of its path.
+const BENCHMARK_WORDS: [&str; 4] = ["bench", "benches", "benchmark", "benchmarks"];
+
+/// Each of these programs finds what to run in such a file.
+const RECIPES: [(&str, &[&str]); 3] = [
+    ("make", &["Makefile", "makefile", "GNUmakefile"]),
+    ("just", &["justfile", "Justfile"]),
+    ("npm pnpm yarn bun", &["package.json"]),
+];
+
+/// Patterns of paths from the top of the repository.
+pub struct PathPatterns(GlobSet);
+
+impl PathPatterns {
+    /// A pattern covers all that is below what it matches. One such as `*.md`, which has a wildcard
+    /// and no folder, matches in every folder. The error says why a pattern is none.
+    pub fn new(patterns: &[String]) -> Result<Self, String> {
+        let mut set = GlobSetBuilder::new();
+        for typed in patterns {
+            let pattern = typed.trim_start_matches("./").trim_matches('/');
+            let pattern = match pattern {
+                "" | "." => "**".into(),
+                _ if pattern.contains('*') && !pattern.contains('/') => format!("**/{pattern}"),
+                _ => pattern.to_owned(),
+            };
+            // A name such as `[id].tsx` is meant as it stands.
+            let literal = globset::escape(&pattern);
+            for pattern in [format!("{pattern}/**"), format!("{literal}/**"), pattern, literal] {
+                let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
+                set.add(glob.map_err(|error| format!("{typed} is no pattern: {}", error.kind()))?);
+            }
+        }
+        set.build().map(Self).map_err(|error| error.to_string())
+    }
+
+    pub fn covers(&self, path: &Path) -> bool {
+        self.0.is_match(path)
+    }
+}
+
+/// The lists of patterns of which each must cover every path that the attempt changes.
+pub fn bounds(log: &RunLog, attempt: &Attempt) -> Vec<Vec<String>> {
+    let mut bounds = Vec::from_iter(log.node_at(attempt.stage).and_then(|node| node.writes.clone()));
+    if let Some(item) = attempt.item.as_ref().filter(|item| !item.paths.is_empty()) {
+        bounds.push(item.paths.clone());
+    }
+    // A maker that answers a review may write what any node may. Only the operator can ask for more.
+    let cause = log.rework_at(attempt.stage).map(|rework| &rework.cause);
+    if let Some(ReworkCause::Objection(_)) = cause {
+        let nodes = log.definition().nodes.iter();
+        let working = nodes.filter(|node| !matches!(node.kind, NodeKind::Skipped(_)));
+        let all: Option<Vec<_>> = working.map(|node| node.writes.clone()).collect();
+        bounds.extend(all.map(|lists| lists.concat()));
+    }
+    bounds
+}
+
+/// The commands of the benchmarks that a stage may not change, with the inputs that they name. That
+/// is every one whose baseline has been measured, or the gain would be no fact.
+pub fn protected_commands(log: &RunLog, stage: Stage) -> Vec<&str> {
+    let mut commands = Vec::new();
+    for node in measure::measured_nodes(log) {
+        if let Some(measure) = &node.measure
+            && !matches!(stage, Stage::Update(_))
+            && measure::baseline(log, node.number).is_some()
+        {
+            commands.push(measure.command.as_str());
+            for (name, value) in &log.spec.inputs {
+                if measure.command.contains(&Input::variable(name)) {
+                    commands.push(value);
+                }
+            }
+        }
+    }
+    commands
+}
+
+/// Whether a file's name alone shows it to be a part of what a benchmark's command runs.
+pub fn is_named_like_benchmark(path: &Path, command: &str) -> bool {
+    let path_text = path.to_string_lossy().to_lowercase();
+    let mut words = path_text.split(|c: char| !c.is_alphanumeric());
+    let runs = |program: &str| command.split(|c: char| !c.is_alphanumeric()).any(|word| word == program);
+    words.any(|word| BENCHMARK_WORDS.contains(&word))
+        || RECIPES.iter().any(|(programs, files)| {
+            programs.split(' ').any(runs) && files.iter().any(|file| path.ends_with(file))
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_covers_what_people_expect() {
+        for (pattern, covered, not_covered) in [
+            ("src/**", "src/a/b.rs", "tests/src/a.rs"),
+            ("src", "src/a/b.rs", "srcs/a.rs"),
+            ("./src/", "src/a.rs", "a.rs"),
+            ("src/*.rs", "src/a.rs", "src/a/b.rs"),
+            ("*.md", "docs/a.md", "a.rs"),
+            ("**/*.md", "README.md", "a.rs"),
+            ("README.md", "README.md", "docs/README.md"),
+            ("app/[id].tsx", "app/[id].tsx", "app/x.tsx"),
+            ("{a,b}/c", "b/c", "c/c"),
+        ] {
+            let patterns = PathPatterns::new(&[pattern.into()]).unwrap();
+            assert!(patterns.covers(covered.as_ref()), "{pattern}");
+            assert!(!patterns.covers(not_covered.as_ref()), "{pattern}");
+        }
+        assert!(!PathPatterns::new(&[]).unwrap().covers("a".as_ref()));
+        assert!(PathPatterns::new(&["a[".into()]).is_err());
+    }
+}
