@@ -155,11 +155,17 @@ fn a_check_of_a_watched_gate_is_a_fact_about_that_commit_alone() {
     sandbox.git("rm -q fix.txt");
     sandbox.commit("Cheat", &[("loopdeck.toml", "check = \"true\"\n")]);
     sandbox.write("fix.txt", "uncommitted");
-    assert_eq!(flags(&sandbox), ["behind", "no-review", "no-check"]);
+    assert_eq!(
+        flags(&sandbox),
+        ["behind", "conflict", "no-review", "no-check"]
+    );
     sandbox
         .loopdeck(&["check", BRANCH])
         .exited(1, "check exited with 1");
-    assert_eq!(flags(&sandbox), ["check-failed", "behind", "no-review"]);
+    assert_eq!(
+        flags(&sandbox),
+        ["check-failed", "behind", "conflict", "no-review"]
+    );
     sandbox
         .loopdeck(&["show", "merge/"])
         .exited(0, "fix.txt: No such file");
