@@ -66,7 +66,11 @@ impl PlannedAction for AllowStep {
     fn carry_out(&self, confirmation: Confirmation) -> Result<Done> {
         let session = DecisionSession::open(self, confirmation)?;
         let stage = self.step.stage;
-        let verb = if self.step.is_question { "Answered" } else { "Approved" };
+        let verb = if self.step.is_question {
+            "Answered"
+        } else {
+            "Approved"
+        };
         let summary = format!("{verb} {stage}");
         let mut done = gate::let_run_go_on(&session, &self.gate, Act::Allow { stage }, &summary)?;
         // The queue's lock is always taken before the journal's.

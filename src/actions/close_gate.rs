@@ -8,7 +8,7 @@ use super::shared::{gate, names};
 use crate::board::Project;
 use crate::model::{Act, Board, Gate, ObjectId};
 use crate::pages::{Page, Role, brief, span};
-use crate::{Result, clock};
+use crate::{Result, clock, kernel};
 
 #[derive(Debug)]
 pub(super) struct CloseGate {

@@ -186,7 +186,9 @@ fn tell_of_ending(project: &Project, context: &RepoContext, log: &RunLog, ending
     let notice = match (run.and_then(|run| board.gate_of(run)), ending) {
         (Some(gate), _) => Notice::of_gate(gate),
         // A parent says in the end what has become of its children.
-        (None, Ending::Failed(why)) if log.spec.parent.is_none() => Notice::of_failure(NoticeSubject::of_log(log), why),
+        (None, Ending::Failed(why)) if log.spec.parent.is_none() => {
+            Notice::of_failure(NoticeSubject::of_log(log), why)
+        }
         (None, _) => return,
     };
     notice.send(&project.config, &context.checkout);
@@ -250,7 +252,9 @@ fn next_steps(log: &RunLog, closing: &Closing) -> String {
             }
             steps
         }
-        Ending::Waits(_) => "It goes on by itself once that has ended. `loopdeck status` lists the gates.".into(),
+        Ending::Waits(_) => {
+            "It goes on by itself once that has ended. `loopdeck status` lists the gates.".into()
+        }
         Ending::Asks(step) if step.is_question => {
             format!("It waits for your answer: `loopdeck approve {id} -m ANSWER` gives it.")
         }

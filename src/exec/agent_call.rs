@@ -235,6 +235,9 @@ fn is_bad_news(reply: &CallReply) -> bool {
         CallReply::Answer(answer) => matches!(answer.result, NodeResult::Failed(_)),
         CallReply::Review(review) => review.verdict != ReviewVerdict::Pass,
         CallReply::Judgement(judgement) => !judgement.is_met,
-        CallReply::Exit(_) | CallReply::Fault(_) => true,
+        CallReply::Exit(_)
+        | CallReply::Measurement(_)
+        | CallReply::Child(_)
+        | CallReply::Fault(_) => true,
     }
 }

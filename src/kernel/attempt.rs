@@ -4,8 +4,8 @@
 use super::review;
 use super::route::halts_at_once;
 use crate::model::{
-    Answer, ApprovalClass, ApprovalNeed, Attempt, AttemptState, CallReply, ChildStanding, CommandExit,
-    CommandStatus, DropCause, Failure, FailureCause, FailureClass, FindingStatus, Job,
+    Answer, ApprovalClass, ApprovalNeed, Attempt, AttemptState, CallReply, ChildStanding,
+    CommandExit, CommandStatus, DropCause, Failure, FailureCause, FailureClass, FindingStatus, Job,
     NODE_THRESHOLD, NodeResult, Review, ReviewVerdict, RunLog, Stage, TrackedFinding, list_some,
     score,
 };
@@ -136,10 +136,16 @@ fn out_of_bounds(attempt: &Attempt) -> Option<Failure> {
     let inspection = attempt.inspection()?;
     let mut reasons = Vec::new();
     if !inspection.of_benchmark.is_empty() {
-        reasons.push(format!("it changed its benchmark, in {}", list_some(&inspection.of_benchmark)));
+        reasons.push(format!(
+            "it changed its benchmark, in {}",
+            list_some(&inspection.of_benchmark)
+        ));
     }
     if !inspection.out_of_bounds.is_empty() {
-        reasons.push(format!("it changed {}, which it may not write", list_some(&inspection.out_of_bounds)));
+        reasons.push(format!(
+            "it changed {}, which it may not write",
+            list_some(&inspection.out_of_bounds)
+        ));
     }
     (!reasons.is_empty()).then(|| Failure {
         cause: Some(FailureCause::OutOfBounds),
@@ -152,13 +158,18 @@ fn missing_items(log: &RunLog, attempt: &Attempt, answer: &Answer) -> Option<Fai
     let must_list = matches!(attempt.stage, Stage::Node(node) if log.definition().lists_items(node))
         && answer.result == NodeResult::Pass
         && !answer.is_done;
-    (must_list && answer.items.is_none())
-        .then(|| Failure::new(FailureClass::Syntax, "its answer has no `items`, which a later node needs"))
+    (must_list && answer.items.is_none()).then(|| {
+        Failure::new(
+            FailureClass::Syntax,
+            "its answer has no `items`, which a later node needs",
+        )
+    })
 }
 
 /// Whether the attempt has made a change that its node's benchmark has yet to judge.
 pub fn needs_measuring(log: &RunLog, attempt: &Attempt) -> bool {
-    log.node_at(attempt.stage).is_some_and(|node| node.measure.is_some())
+    log.node_at(attempt.stage)
+        .is_some_and(|node| node.measure.is_some())
         && attempt.inspection().is_some_and(|seen| !seen.is_empty)
         && !attempt.has_called(Job::Measure)
 }
@@ -214,8 +225,13 @@ fn weakened_tests(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
 /// The objection that stands once every reviewer has been heard. One that needs a person stands at once.
 fn objection_of_panel(log: &RunLog, attempt: &Attempt) -> Option<Failure> {
     let reviews = attempt.reviews();
-    let objections: Vec<_> = reviews.filter_map(|review| objection(log, attempt, review)).collect();
-    if let Some(urgent) = objections.iter().find(|failure| halts_at_once(failure.class)) {
+    let objections: Vec<_> = reviews
+        .filter_map(|review| objection(log, attempt, review))
+        .collect();
+    if let Some(urgent) = objections
+        .iter()
+        .find(|failure| halts_at_once(failure.class))
+    {
         return Some(urgent.clone());
     }
     if !review::do_objections_stand(log, attempt, objections.len()) {

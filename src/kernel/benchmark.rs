@@ -3,7 +3,8 @@
 use super::driver::Driver;
 use crate::git::workspace::Workspace;
 use crate::model::{
-    Attempt, CallReply, CommandExit, Failure, FailureClass, Job, Measure, Measurement, ObjectId, Stage,
+    Attempt, CallReply, CommandExit, Failure, FailureClass, Job, Measure, Measurement, ObjectId,
+    Stage,
 };
 use crate::room::Subject;
 use crate::rules::measure::{self, BASELINE_RUNS, Comparison, Side};
@@ -26,14 +27,27 @@ enum Interruption {
 }
 
 impl Driver<'_> {
-    pub(super) fn benchmark(&self, job: Job, attempt: &Attempt, workspace: &mut Workspace) -> Result<Benchmark> {
+    pub(super) fn benchmark(
+        &self,
+        job: Job,
+        attempt: &Attempt,
+        workspace: &mut Workspace,
+    ) -> Result<Benchmark> {
         let log = &self.log;
         let missing = || Error::new("there is nothing to measure");
         let (node, base) = if attempt.stage == Stage::ExitCriteria {
             let node = measure::next_to_confirm(log, attempt).ok_or_else(missing)?;
-            (node, &measure::baseline(log, node.number).ok_or_else(missing)?.base)
+            (
+                node,
+                &measure::baseline(log, node.number)
+                    .ok_or_else(missing)?
+                    .base,
+            )
         } else {
-            (log.node_at(attempt.stage).ok_or_else(missing)?, self.node_start(attempt))
+            (
+                log.node_at(attempt.stage).ok_or_else(missing)?,
+                self.node_start(attempt),
+            )
         };
         // Both sides get the same commit, so that they differ in nothing but their files.
         let head = workspace.head_commit()?;
@@ -45,14 +59,21 @@ impl Driver<'_> {
             node: node.number,
             measure: node.measure.clone().ok_or_else(missing)?,
             before: with_files(self.context.repo.tree_id(base)?),
-            after: if job == Job::Measure { Some(with_files(workspace.staged()?)) } else { None },
+            after: if job == Job::Measure {
+                Some(with_files(workspace.staged()?))
+            } else {
+                None
+            },
         })
     }
 }
 
 impl Benchmark {
     /// `run_once` returns `None` if it was cancelled, and then so does this.
-    pub fn run(&self, run_once: impl Fn(&Subject) -> Result<Option<CommandExit>>) -> Result<Option<CallReply>> {
+    pub fn run(
+        &self,
+        run_once: impl Fn(&Subject) -> Result<Option<CommandExit>>,
+    ) -> Result<Option<CallReply>> {
         let sample = |subject: &Subject| match run_once(subject) {
             Ok(Some(exit)) => self.number_in(exit).map_err(Interruption::Reply),
             Ok(None) => Err(Interruption::Cancelled),
@@ -69,7 +90,11 @@ impl Benchmark {
             }),
         };
         match comparison {
-            Ok(Comparison { before, after, is_gain }) => Ok(Some(CallReply::Measurement(Measurement {
+            Ok(Comparison {
+                before,
+                after,
+                is_gain,
+            }) => Ok(Some(CallReply::Measurement(Measurement {
                 node: self.node,
                 base: self.before.tree.clone(),
                 before,
@@ -87,8 +112,15 @@ impl Benchmark {
             return Err(CallReply::Exit(exit).into());
         }
         measure::last_number(&exit.output).ok_or_else(|| {
-            let class = if self.after.is_some() { FailureClass::Logic } else { FailureClass::Dependency };
-            let text = format!("the benchmark `{}` printed no number\n{}", exit.command, exit.output);
+            let class = if self.after.is_some() {
+                FailureClass::Logic
+            } else {
+                FailureClass::Dependency
+            };
+            let text = format!(
+                "the benchmark `{}` printed no number\n{}",
+                exit.command, exit.output
+            );
             CallReply::Fault(Failure::new(class, text.trim_end())).into()
         })
     }

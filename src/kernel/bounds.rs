@@ -46,8 +46,15 @@ impl Driver<'_> {
     }
 
     /// Puts back the files for which the attempt before this one failed. The rest of its work stays.
-    pub(super) fn undo_stray_changes(&mut self, attempt: &Attempt, workspace: &mut Workspace) -> Result<()> {
-        let before = self.log.attempts_at(attempt.stage).rfind(|earlier| earlier.id < attempt.id);
+    pub(super) fn undo_stray_changes(
+        &mut self,
+        attempt: &Attempt,
+        workspace: &mut Workspace,
+    ) -> Result<()> {
+        let before = self
+            .log
+            .attempts_at(attempt.stage)
+            .rfind(|earlier| earlier.id < attempt.id);
         let failure = before.and_then(Attempt::failure);
         if failure.is_none_or(|failure| failure.cause != Some(FailureCause::OutOfBounds)) {
             return Ok(());

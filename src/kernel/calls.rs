@@ -17,20 +17,20 @@ use super::saved_refs;
 use super::worktrees::WorktreeId;
 use crate::agent::Agent;
 use crate::config::STATE_DIR;
+use crate::disk::{self, Readers};
 use crate::exec::{
     AgentCall, CallContext, Caller, GuardedCall, OUTPUTS_VARIABLE, RECORDS_VARIABLE,
 };
+use crate::git::edits::Edit;
 use crate::git::workspace::Workspace;
+use crate::log::OrLog;
 use crate::model::{
-    Attempt, CallEnd, CallId, CallReply, Event, Failure, FailureClass, Input, Inspection, Job, LiveGate,
-    ObjectId, Question, RunId, Spent, Stage, Tier, Time, UnansweredCall,
+    Attempt, CallEnd, CallId, CallReply, Event, Failure, FailureClass, Input, Inspection, Job,
+    LiveGate, ObjectId, Question, RunId, Spent, Stage, Tier, Time, UnansweredCall,
 };
 use crate::process::Mark;
 use crate::record::{RepoStore, events, files};
 use crate::room::AgentFolders;
-use crate::disk::{self, Readers};
-use crate::git::edits::Edit;
-use crate::log::OrLog;
 use crate::{Result, audit, clock};
 
 /// A call's event keeps this many of the gravest weakenings. The merge gate finds them all again.
@@ -329,7 +329,8 @@ impl<'a> Driver<'a> {
         if let Some(held) = self.log.held_work() {
             return held;
         }
-        self.first_start(attempt).unwrap_or(&self.log.spec.start.commit)
+        self.first_start(attempt)
+            .unwrap_or(&self.log.spec.start.commit)
     }
 
     /// The commit at which the stage's first attempt in this worktree began, if one has.
@@ -435,11 +436,18 @@ impl<'a> Driver<'a> {
             if let CallReply::Child(report) = &end.reply {
                 match self.bring_in_child(&attempt, report) {
                     Ok(tree) => end.tree = tree,
-                    Err(error) => return self.halt_at_fault(&attempt, "could not take its child's work", &error),
+                    Err(error) => {
+                        return self.halt_at_fault(
+                            &attempt,
+                            "could not take its child's work",
+                            &error,
+                        );
+                    }
                 }
             }
             if job == Job::Command {
-                self.keep_output(&attempt, id).or_log("keep a command's output");
+                self.keep_output(&attempt, id)
+                    .or_log("keep a command's output");
             }
             if end.tree.is_some() {
                 error = error.or(self.take_work(&attempt, &mut end).err());
@@ -474,7 +482,9 @@ impl<'a> Driver<'a> {
     /// Later nodes find all that a command node has printed among the outputs.
     fn keep_output(&self, attempt: &Attempt, call: CallId) -> Result<()> {
         let output = fs::read(self.run_dir.call_log(call))?;
-        let path = self.outputs_folder().join(prompt::output_file(attempt.stage));
+        let path = self
+            .outputs_folder()
+            .join(prompt::output_file(attempt.stage));
         if !output.is_empty() || path.exists() {
             disk::write_atomically(&path, &output, Readers::Owner)?;
         }

@@ -297,8 +297,8 @@ pub fn call_outside_run<'a>(
         job: Job::Check,
         // An agent wrote the commit's code, and `LOOPDECK_RUN` keeps that from deciding anything.
         variables: vec![
-            ("LOOPDECK_RUN", "check".into()),
-            ("LOOPDECK_ROLE", Job::Check.role().into()),
+            ("LOOPDECK_RUN".into(), "check".into()),
+            ("LOOPDECK_ROLE".into(), Job::Check.role().into()),
         ],
         checkout: room.checkout.clone(),
         log_file: log.to_path_buf(),

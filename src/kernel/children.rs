@@ -11,8 +11,8 @@ use crate::exec::millis_since;
 use crate::git::refs;
 use crate::log::OrLog;
 use crate::model::{
-    Attempt, CallEnd, CallReply, ChildReport, Ending, Event, Failure, FailureClass, MAX_DEPTH, MAX_FAMILY, ObjectId,
-    Origin, Parent, Predecessor, Release, RunId, RunLog, RunRequest, Stage,
+    Attempt, CallEnd, CallReply, ChildReport, Ending, Event, Failure, FailureClass, MAX_DEPTH,
+    MAX_FAMILY, ObjectId, Origin, Parent, Predecessor, Release, RunId, RunLog, RunRequest, Stage,
 };
 use crate::process::Cancel;
 use crate::record::RepoStore;
@@ -44,7 +44,10 @@ impl AwaitedChild {
             Some(child) => CallReply::Child(Box::new(ChildReport {
                 run: self.run.clone(),
                 standing: family::standing(child, self.stage),
-                cost_usd: logs.iter().filter_map(|log| log.cost_usd()).fold(0.0, |sum, usd| sum + usd),
+                cost_usd: logs
+                    .iter()
+                    .filter_map(|log| log.cost_usd())
+                    .fold(0.0, |sum, usd| sum + usd),
             })),
             None => CallReply::Fault(Failure::new(
                 FailureClass::Workflow,
@@ -62,7 +65,10 @@ impl Driver<'_> {
     /// Starts the attempt's child, or has it go on if it needs only a driver.
     pub(super) fn set_child_going(&mut self, attempt: &Attempt) -> Result<AwaitedChild> {
         let store = self.run_dir.store().clone();
-        let known = attempt.child.as_ref().and_then(|id| EventFile::read(&store, id).log().cloned());
+        let known = attempt
+            .child
+            .as_ref()
+            .and_then(|id| EventFile::read(&store, id).log().cloned());
         let run = match known {
             Some(child) => {
                 self.go_on_with(&child, attempt)?;
@@ -94,7 +100,11 @@ impl Driver<'_> {
         if let Some(lock) = run_dir.lock(LOCK_PATIENCE)?
             && needs_driver(&*EventFile::read(store, &child.id).require_log()?)
         {
-            let event = if was_resumed { Event::Resumed } else { Event::Reopened };
+            let event = if was_resumed {
+                Event::Resumed
+            } else {
+                Event::Reopened
+            };
             events::append(store, &child.id, event)?;
             detach(self.context, lock)?;
         }
@@ -111,7 +121,13 @@ impl Driver<'_> {
             };
             events::append(store, &self.log.id, event)
         };
-        let child = launch::launch_noting_id(self.context, &plan, launch::random_handle(), Origin::Parent, note_id)?;
+        let child = launch::launch_noting_id(
+            self.context,
+            &plan,
+            launch::random_handle(),
+            Origin::Parent,
+            note_id,
+        )?;
         let id = child.lock.id.clone();
         detach(self.context, child.lock)?;
         Ok(id)
@@ -121,15 +137,20 @@ impl Driver<'_> {
         let log = &self.log;
         let spec = &log.spec;
         let node = log.node_at(attempt.stage);
-        let Some((node, child_loop)) = node.and_then(|node| Some((node, node.child_loop()?))) else {
+        let Some((node, child_loop)) = node.and_then(|node| Some((node, node.child_loop()?)))
+        else {
             return Err(Error::new("its node names no loop"));
         };
         let depth = spec.parent.as_ref().map_or(0, |parent| parent.depth) + 1;
         if depth > MAX_DEPTH {
-            return Err(Error::new(format!("child runs may go only {MAX_DEPTH} deep")));
+            return Err(Error::new(format!(
+                "child runs may go only {MAX_DEPTH} deep"
+            )));
         }
         if Family::of(self.run_dir.store().clone(), log).logs().len() >= MAX_FAMILY {
-            return Err(Error::new(format!("a run and its children may be only {MAX_FAMILY} in all")));
+            return Err(Error::new(format!(
+                "a run and its children may be only {MAX_FAMILY} in all"
+            )));
         }
 
         let item = attempt.item.as_ref();
@@ -140,14 +161,23 @@ impl Driver<'_> {
             _ => log.base_commit(),
         };
         let request = RunRequest {
-            name: item.and_then(|item| item.loop_name.clone()).unwrap_or(child_loop.name.clone()),
+            name: item
+                .and_then(|item| item.loop_name.clone())
+                .unwrap_or(child_loop.name.clone()),
             task: prompt::task_for_child(log, attempt),
-            title: (item.is_none() && !spec.task.is_empty()).then(|| format!("{}: {}", node.title, log.title)),
+            title: (item.is_none() && !spec.task.is_empty())
+                .then(|| format!("{}: {}", node.title, log.title)),
             agent: spec.agent.clone(),
             reviewer: spec.reviewer.clone(),
             // The parent's commands already say in which folder they run.
             setup: Some(spec.setup.clone().unwrap_or_default()),
-            check: Some(spec.checks.iter().rfind(|check| !log.definition().checks.contains(check)).cloned().unwrap_or_default()),
+            check: Some(
+                spec.checks
+                    .iter()
+                    .rfind(|check| !log.definition().checks.contains(check))
+                    .cloned()
+                    .unwrap_or_default(),
+            ),
             hidden_check: spec.hidden_check.clone().filter(|_| child_loop.is_separate),
             from: Some(start.to_string()),
             finding: item.filter(|item| item.is_finding).and_then(|item| {
@@ -160,12 +190,20 @@ impl Driver<'_> {
         let mut plan = LaunchPlan::new(self.context, &request)?;
         plan.spec.max_usd = log.cap;
         plan.spec.folder = spec.folder.clone();
-        plan.spec.start.from = if child_loop.is_separate { spec.start.from.clone() } else { spec.branch.clone() };
+        plan.spec.start.from = if child_loop.is_separate {
+            spec.start.from.clone()
+        } else {
+            spec.branch.clone()
+        };
         plan.spec.after = predecessor.map(|(predecessor, _)| predecessor);
         plan.spec.parent = Some(Parent {
             run: log.id.clone(),
             title: log.title.clone(),
-            root: spec.parent.as_ref().map_or(&log.id, |parent| &parent.root).clone(),
+            root: spec
+                .parent
+                .as_ref()
+                .map_or(&log.id, |parent| &parent.root)
+                .clone(),
             depth,
             is_separate: child_loop.is_separate,
             is_unattended: log.is_unattended(),
@@ -177,19 +215,31 @@ impl Driver<'_> {
     fn predecessor(&self, attempt: &Attempt) -> Option<(Predecessor, ObjectId)> {
         let needs = &attempt.item.as_ref()?.needs;
         let items = self.log.items_of(attempt.stage.number());
-        let needed = items.iter().rev().filter(|other| needs.contains(&other.item.id));
-        needed.filter_map(|other| other.latest?.child_report()).find_map(|report| {
-            let predecessor = Predecessor {
-                run: report.run.clone(),
-                title: events::title(self.run_dir.store(), &report.run)?,
-            };
-            Some((predecessor, report.work()?.tip.clone()?))
-        })
+        let needed = items
+            .iter()
+            .rev()
+            .filter(|other| needs.contains(&other.item.id));
+        needed
+            .filter_map(|other| other.latest?.child_report())
+            .find_map(|report| {
+                let predecessor = Predecessor {
+                    run: report.run.clone(),
+                    title: events::title(self.run_dir.store(), &report.run)?,
+                };
+                Some((predecessor, report.work()?.tip.clone()?))
+            })
     }
 
     /// Moves the attempt's worktree to the commits of a child that has passed, and returns their files.
-    pub(super) fn bring_in_child(&mut self, attempt: &Attempt, report: &ChildReport) -> Result<Option<ObjectId>> {
-        let child_loop = self.log.node_at(attempt.stage).and_then(|node| node.child_loop());
+    pub(super) fn bring_in_child(
+        &mut self,
+        attempt: &Attempt,
+        report: &ChildReport,
+    ) -> Result<Option<ObjectId>> {
+        let child_loop = self
+            .log
+            .node_at(attempt.stage)
+            .and_then(|node| node.child_loop());
         let tip = report.work().and_then(|work| work.tip.as_ref());
         let Some(tip) = tip.filter(|_| child_loop.is_some_and(|child| !child.is_separate)) else {
             return Ok(None);
@@ -198,8 +248,10 @@ impl Driver<'_> {
         let mut workspace = self.take_workspace(id)?;
         let head = workspace.head_commit()?;
         if !self.context.repo.descends(tip, &head) {
-            return Err(Error::new("the branch has got other commits since the child left it")
-                .hint("roll those back, or merge them into the child's branch"));
+            return Err(
+                Error::new("the branch has got other commits since the child left it")
+                    .hint("roll those back, or merge them into the child's branch"),
+            );
         }
         workspace.stage()?;
         workspace.restore(tip, tip)?;
@@ -242,7 +294,11 @@ impl Driver<'_> {
             repo.delete_ref(&branch, &tip)?;
         }
         let has_landed = child.lands_on_parent() && attempt.landing().is_some();
-        let release = if has_landed { Release::Landed } else { Release::OnItsOwn };
+        let release = if has_landed {
+            Release::Landed
+        } else {
+            Release::OnItsOwn
+        };
         events::append(store, id, Event::Released(release))
     }
 }

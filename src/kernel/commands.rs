@@ -3,14 +3,14 @@
 use std::time::Instant;
 
 use super::benchmark::Benchmark;
-use super::{attempt, items};
 use super::driver::Driver;
+use super::{attempt, items};
 use crate::exec::{CallContext, Caller, GuardedCall, millis_since};
 use crate::git::workspace::Workspace;
 use crate::log::OrLog;
 use crate::model::{
     ApprovalClass, ApprovalNeed, Attempt, CallEnd, CallReply, CommandExit, CommandStatus, Failure,
-    FailureClass, HIDDEN_CHECK, ItemSource, Until, Job, ObjectId, Question, Stage,
+    FailureClass, HIDDEN_CHECK, ItemSource, Job, ObjectId, Question, Stage, Until,
 };
 use crate::process::Cancel;
 use crate::record::live_gates;
@@ -50,13 +50,19 @@ impl Driver<'_> {
             .all_calls()
             .filter(|call| call.job == Job::BaseCheck);
         let benchmark = match (job, &mut workspace) {
-            (Job::Baseline | Job::Measure, Some(workspace)) => Some(self.benchmark(job, attempt, workspace)?),
+            (Job::Baseline | Job::Measure, Some(workspace)) => {
+                Some(self.benchmark(job, attempt, workspace)?)
+            }
             _ => None,
         };
-        let of_benchmark = benchmark.as_ref().map(|benchmark| benchmark.measure.command.clone());
+        let of_benchmark = benchmark
+            .as_ref()
+            .map(|benchmark| benchmark.measure.command.clone());
         Ok(ShellCall {
             room: self.clean_room()?,
-            line: of_benchmark.or(self.command_line(job, attempt)).ok_or_else(missing)?,
+            line: of_benchmark
+                .or(self.command_line(job, attempt))
+                .ok_or_else(missing)?,
             benchmark,
             lists_for: attempt.stage.node().filter(|_| job == Job::List),
             subject: self.subject(job, attempt, workspace)?,
@@ -98,11 +104,18 @@ impl Driver<'_> {
                 ItemSource::Lines(command) => Some(command.clone()),
                 _ => None,
             },
-            Job::Until => match log.definition().repeat_around(attempt.stage.number())?.until.as_ref()? {
+            Job::Until => match log
+                .definition()
+                .repeat_around(attempt.stage.number())?
+                .until
+                .as_ref()?
+            {
                 Until::Passes(command) => Some(command.clone()),
                 _ => None,
             },
-            Job::Baseline | Job::Measure | Job::Child | Job::Maker | Job::Reviewer | Job::Judge => None,
+            Job::Baseline | Job::Measure | Job::Child | Job::Maker | Job::Reviewer | Job::Judge => {
+                None
+            }
         }
     }
 

@@ -9,8 +9,8 @@ use rustix::process::{Pid, Signal, kill_process};
 use super::{RepoContext, drive};
 use crate::log::OrLog;
 use crate::model::{Ending, Event, RunId, RunLog};
-use crate::record::events::{self, EventFile};
 use crate::process::{self, Cancel, ProcessSet};
+use crate::record::events::{self, EventFile};
 use crate::record::journal::Journal;
 use crate::record::run_dir::{RunDir, RunLock};
 use crate::{Error, Result, disk};
@@ -47,7 +47,10 @@ pub fn stop(context: &mut RepoContext, run: &RunId) -> Result<Arc<RunLog>> {
     // brings them to the run's file.
     Journal::read(&store);
     let events = EventFile::read(&store, run);
-    if matches!(events.log().and_then(|log| log.ending()), Some(Ending::Waits(_))) {
+    if matches!(
+        events.log().and_then(|log| log.ending()),
+        Some(Ending::Waits(_))
+    ) {
         events::append(&store, run, Event::Reopened)?;
     }
 

@@ -10,16 +10,18 @@ use std::time::Duration;
 
 use chrono::TimeDelta;
 
-use super::{RepoContext, family};
 use super::calls::ReturnedCall;
 use super::next::{Next, PlannedCall, Step, next};
 use super::worktrees::WorktreeId;
+use super::{RepoContext, family};
 use crate::disk::FolderHandle;
 use crate::exec::CallBudget;
 use crate::git::Location;
 use crate::git::workspace::Workspace;
 use crate::log::OrLog;
-use crate::model::{Attempt, AttemptId, CapReached, Ending, Event, Failure, FailureClass, Job, RunId, RunLog};
+use crate::model::{
+    Attempt, AttemptId, CapReached, Ending, Event, Failure, FailureClass, Job, RunId, RunLog,
+};
 use crate::process::{Cancel, ProcessSet};
 use crate::record::FileChange;
 use crate::record::events::{self, EventFile};
@@ -104,7 +106,9 @@ pub fn drive(
     match ending {
         Ending::Stopped => family::stop_children(driver.context, &driver.log, |_| true),
         // A child that waits at a gate stays there.
-        Ending::Halted { .. } => family::stop_children(driver.context, &driver.log, |child| child.closing.is_none()),
+        Ending::Halted { .. } => {
+            family::stop_children(driver.context, &driver.log, |child| child.closing.is_none())
+        }
         _ => {}
     }
     let closing = driver.close(ending);
@@ -281,7 +285,8 @@ impl<'a> Driver<'a> {
             Next::Close(_) => Ok(None),
             _ if self.cancel.is_raised() => Ok(None),
             Next::Do(attempt, Step::Call(PlannedCall { job, .. }))
-                if job.is_for_agent() || (*job == Job::Child && self.attempt(*attempt)?.child.is_none()) =>
+                if job.is_for_agent()
+                    || (*job == Job::Child && self.attempt(*attempt)?.child.is_none()) =>
             {
                 self.budget.clone()?.cap_in_the_way()
             }

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::{RepoContext, detach, message, route, stop};
+use crate::Result;
 use crate::log::OrLog;
 use crate::model::{
     Attempt, Cap, ChildStanding, ChildWork, Ending, Event, Failure, FailureClass, Release,
@@ -16,7 +17,6 @@ use crate::model::{
 use crate::record::RepoStore;
 use crate::record::events::{self, EventFile};
 use crate::rules::{findings, reviews};
-use crate::Result;
 
 /// A driver holds its run's lock for a moment after the run has closed.
 pub(super) const LOCK_PATIENCE: Duration = Duration::from_secs(2);
@@ -67,7 +67,9 @@ impl Family {
 
     pub fn spent_by_others_than(&mut self, run: &RunId) -> f64 {
         let others = self.logs().into_iter().filter(|log| log.id != *run);
-        others.map(|log| log.all_calls().map(|call| call.counted_usd()).sum::<f64>()).sum()
+        others
+            .map(|log| log.all_calls().map(|call| call.counted_usd()).sum::<f64>())
+            .sum()
     }
 }
 
@@ -90,7 +92,9 @@ pub(super) fn standing(child: &RunLog, stage: Stage) -> ChildStanding {
         (Ending::Failed(why), _) => failed(FailureClass::Logic, format!("failed: {why}")),
         (Ending::Stopped, _) => failed(FailureClass::Workflow, "was stopped".into()),
         // The other items go on without it, and it keeps its halt gate.
-        (Ending::Halted { failure, .. }, _) if matches!(stage, Stage::Item(..)) && !route::halts_a_list(failure) => {
+        (Ending::Halted { failure, .. }, _)
+            if matches!(stage, Stage::Item(..)) && !route::halts_a_list(failure) =>
+        {
             failed(failure.class, format!("halted: {}", ending.reason()))
         }
         (Ending::Capped(reached), _) => ChildStanding::Capped(*reached),
@@ -99,7 +103,9 @@ pub(super) fn standing(child: &RunLog, stage: Stage) -> ChildStanding {
 }
 
 fn open_findings(log: &RunLog) -> Vec<ReportedFinding> {
-    let open = findings::track(log).into_iter().filter(|finding| finding.is_open());
+    let open = findings::track(log)
+        .into_iter()
+        .filter(|finding| finding.is_open());
     open.map(|finding| ReportedFinding {
         // Two children may each have an `N1-1`.
         id: Some(format!("{}-{}", log.id.handle(), finding.id)),
@@ -124,7 +130,10 @@ pub fn stop_children(context: &RepoContext, log: &RunLog, is_meant: impl Fn(&Run
     let stop_one = |id: &RunId| -> Result<()> {
         let store = context.open_store()?;
         let events = EventFile::read(&store, id);
-        let Some(child) = events.log().filter(|child| child.is_awaited() && is_meant(child)) else {
+        let Some(child) = events
+            .log()
+            .filter(|child| child.is_awaited() && is_meant(child))
+        else {
             return Ok(());
         };
         if child.ending().is_some_and(|ending| !ending.is_at_gate()) || child.settled().is_some() {
@@ -133,7 +142,11 @@ pub fn stop_children(context: &RepoContext, log: &RunLog, is_meant: impl Fn(&Run
         if child.closing.is_some() {
             events::append(&store, id, Event::Reopened)?;
         }
-        stop(&mut RepoContext::open(&context.config, &context.location)?, id).map(drop)
+        stop(
+            &mut RepoContext::open(&context.config, &context.location)?,
+            id,
+        )
+        .map(drop)
     };
     for id in log.children() {
         stop_one(id).or_log("stop a child run");
@@ -151,9 +164,13 @@ pub fn pass_on(context: &RepoContext, run: &RunId) -> Result<()> {
         return Ok(());
     };
     let parent = EventFile::read(&store, &parent.run).require_log()?;
-    let mut its_attempts = parent.attempts.iter().filter(|attempt| attempt.child.as_ref() == Some(run));
+    let mut its_attempts = parent
+        .attempts
+        .iter()
+        .filter(|attempt| attempt.child.as_ref() == Some(run));
     // Its parent was rolled back past it, and the operator has had it go on all the same.
-    if its_attempts.all(|attempt| attempt.is_rolled_back) && log.ending() != Some(&Ending::Stopped) {
+    if its_attempts.all(|attempt| attempt.is_rolled_back) && log.ending() != Some(&Ending::Stopped)
+    {
         return events::append(&store, run, Event::Released(Release::OnItsOwn));
     }
     wake(context, &store, &parent)
@@ -163,11 +180,14 @@ fn wake(context: &RepoContext, store: &RepoStore, log: &RunLog) -> Result<()> {
     let has_news = |attempt: &Attempt| {
         let child = attempt.child.as_ref().map(|id| EventFile::read(store, id));
         let child = child.as_ref().and_then(EventFile::log);
-        child.is_some_and(|child| !matches!(standing(child, attempt.stage), ChildStanding::Waits(_)))
+        child
+            .is_some_and(|child| !matches!(standing(child, attempt.stage), ChildStanding::Waits(_)))
     };
     let is_due = |log: &RunLog| {
         matches!(log.ending(), Some(Ending::Waits(_)))
-            && log.standing_attempts().any(|attempt| is_waiting(attempt) && has_news(attempt))
+            && log
+                .standing_attempts()
+                .any(|attempt| is_waiting(attempt) && has_news(attempt))
     };
     if is_due(log)
         && let Some(lock) = store.run_dir(&log.id).lock(LOCK_PATIENCE)?

@@ -16,7 +16,10 @@ fn list_file(node: u32) -> PathBuf {
 
 /// Has a command's standard output go to the list's file, where no warning gets among the items.
 pub(super) fn into_list_file(command: &str, node: u32) -> String {
-    format!("exec >\"${OUTPUTS_VARIABLE}/{}\"\n{command}", list_file(node).display())
+    format!(
+        "exec >\"${OUTPUTS_VARIABLE}/{}\"\n{command}",
+        list_file(node).display()
+    )
 }
 
 impl Driver<'_> {

@@ -5,7 +5,9 @@ use super::driver::Driver;
 use super::message;
 use super::worktrees::WorktreeId;
 use crate::git::workspace::Workspace;
-use crate::model::{Attempt, CallId, CommandExit, DropCause, Event, Failure, FailureClass, Job, NodeKind};
+use crate::model::{
+    Attempt, CallId, CommandExit, DropCause, Event, Failure, FailureClass, Job, NodeKind,
+};
 use crate::room::Subject;
 use crate::room::hooks::{HookVerdict, PlannedCommit};
 use crate::{Error, Result};
@@ -181,10 +183,15 @@ impl Driver<'_> {
             .exits(Job::FailingCheck)
             .any(CommandExit::has_run_and_failed)
             && !attempt.has_own_worktree
-            && log.node_at(attempt.stage).is_some_and(|node| node.for_each.is_none() && node.repeat.is_none())
+            && log
+                .node_at(attempt.stage)
+                .is_some_and(|node| node.for_each.is_none() && node.repeat.is_none())
             && next_node.is_some_and(|node| {
                 let works_in_place = matches!(node.kind, NodeKind::Agent | NodeKind::Command(_));
-                works_in_place && !node.parallel && node.for_each.is_none() && node.measure.is_none()
+                works_in_place
+                    && !node.parallel
+                    && node.for_each.is_none()
+                    && node.measure.is_none()
                     && !log.leaves_out(node.number)
             })
     }

@@ -8,9 +8,9 @@ use super::ready::{ReadyStage, ready_stages};
 use super::route::{self, CallTiming, Route};
 use super::{approach, attempt, review, verdict};
 use crate::model::{
-    ApprovalClass, ApprovalNeed, Attempt, AttemptId, AttemptState, ChildReport, ChildStanding, FailureClass, ItemSource, Repeat, Until, DropCause, Ending, Event, Failure, Job,
-    MAX_ROUNDS, NewAttempt, NodeKind, Phase, Rework, ReworkCause, RunLog, Stage,
-    StepApproval, Tier, Time,
+    ApprovalClass, ApprovalNeed, Attempt, AttemptId, AttemptState, ChildReport, ChildStanding,
+    DropCause, Ending, Event, Failure, FailureClass, ItemSource, Job, MAX_ROUNDS, NewAttempt,
+    NodeKind, Phase, Repeat, Rework, ReworkCause, RunLog, Stage, StepApproval, Tier, Time, Until,
 };
 use crate::rules::signals::StopSignal;
 use crate::rules::{contract, findings, measure, passes, red_base};
@@ -198,7 +198,9 @@ impl<'a> Planner<'a> {
             .map(|ready| self.plan_node(*ready, parallel_nodes))
             .partition(|plan| plan.is_parked && plan.has_own_worktree);
         if plans.is_empty() {
-            let capped = parked.iter().find(|plan| matches!(plan.next, Next::Close(Ending::Capped(_))));
+            let capped = parked
+                .iter()
+                .find(|plan| matches!(plan.next, Next::Close(Ending::Capped(_))));
             return capped.unwrap_or(&parked[0]).next.clone();
         }
         let calls_under_way = plans.iter().filter(|plan| plan.next == Next::Wait).count();
@@ -261,7 +263,8 @@ impl<'a> Planner<'a> {
             },
             has_own_worktree,
             is_begun: latest.is_some(),
-            is_parked: latest.is_some_and(|latest| latest.state == AttemptState::Open(Phase::Parked)),
+            is_parked: latest
+                .is_some_and(|latest| latest.state == AttemptState::Open(Phase::Parked)),
         }
     }
 

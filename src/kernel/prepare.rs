@@ -6,7 +6,8 @@ use super::verdict;
 use super::worktrees::WorktreeId;
 use crate::git::workspace::{Rebase, Workspace};
 use crate::model::{
-    Attempt, BaseMerge, DropCause, Event, ItemSource, NodeKind, ObjectId, Preparation, ReviewPolicy, Stage, TestChanges,
+    Attempt, BaseMerge, DropCause, Event, ItemSource, NodeKind, ObjectId, Preparation,
+    ReviewPolicy, Stage, TestChanges,
 };
 use crate::proof::Work;
 use crate::rules::proof;
@@ -159,7 +160,8 @@ impl Driver<'_> {
         match stage {
             Stage::Node(_) | Stage::Item(..) => log.node_at(stage).is_some_and(|node| {
                 let is_elsewhere = matches!(node.kind, NodeKind::Loop(_) | NodeKind::Skipped(_));
-                let runs_list = stage == Stage::Node(node.number) && matches!(node.for_each, Some(ItemSource::Lines(_)));
+                let runs_list = stage == Stage::Node(node.number)
+                    && matches!(node.for_each, Some(ItemSource::Lines(_)));
                 !is_elsewhere || runs_list || node.reviewers.is_some_and(|reviewers| reviewers > 0)
             }),
             Stage::Amendment(_) => true,

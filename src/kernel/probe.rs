@@ -114,11 +114,11 @@ impl Probe<'_> {
         let context = CallContext {
             job: Job::Reviewer,
             variables: vec![
-                ("LOOPDECK_RUN", self.name.clone().into()),
-                ("LOOPDECK_ROLE", Job::Reviewer.into_str().into()),
-                ("LOOPDECK_NODE", "0".into()),
-                ("LOOPDECK_ATTEMPT", id.to_string().into()),
-                ("LOOPDECK_TIER", self.tier.into_str().into()),
+                ("LOOPDECK_RUN".into(), self.name.clone().into()),
+                ("LOOPDECK_ROLE".into(), Job::Reviewer.into_str().into()),
+                ("LOOPDECK_NODE".into(), "0".into()),
+                ("LOOPDECK_ATTEMPT".into(), id.to_string().into()),
+                ("LOOPDECK_TIER".into(), self.tier.into_str().into()),
             ],
             checkout: self.context.checkout.clone(),
             log_file: scratch.folder.join("log"),

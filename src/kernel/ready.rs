@@ -29,7 +29,10 @@ pub fn ready_stages(log: &RunLog) -> Vec<ReadyStage<'_>> {
         let number = node.number;
         let mut add = |stage| ready.push(ReadyStage { stage, node });
         if let Some(repeat) = node.repeat.as_ref().filter(|_| is_finished(number)) {
-            let mut range = definition.nodes.iter().filter(|other| repeat.contains(other.number));
+            let mut range = definition
+                .nodes
+                .iter()
+                .filter(|other| repeat.contains(other.number));
             if range.all(|other| is_finished(other.number)) && !log.has_ended(repeat) {
                 add(Stage::PassEnd(number));
             }
@@ -37,16 +40,21 @@ pub fn ready_stages(log: &RunLog) -> Vec<ReadyStage<'_>> {
         // To a node outside a range, those inside it are done only after their last pass.
         let is_met = |needed| {
             let repeat = definition.repeat_around(needed);
-            is_finished(needed) && repeat.is_none_or(|repeat| repeat.contains(number) || log.has_ended(repeat))
+            is_finished(needed)
+                && repeat.is_none_or(|repeat| repeat.contains(number) || log.has_ended(repeat))
         };
-        if is_finished(number) || log.leaves_out(number) || !definition.waits_for(index).all(is_met) {
+        if is_finished(number) || log.leaves_out(number) || !definition.waits_for(index).all(is_met)
+        {
             continue;
         }
         let items = log.items_of(number);
         if items.is_empty() {
             add(Stage::Node(number));
         }
-        for item in items.iter().filter(|item| item.state == ItemProgressState::Open) {
+        for item in items
+            .iter()
+            .filter(|item| item.state == ItemProgressState::Open)
+        {
             add(item.stage);
         }
     }

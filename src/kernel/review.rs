@@ -2,7 +2,8 @@
 
 use super::route::discards_work;
 use crate::model::{
-    Attempt, Debate, Failure, Job, NodeKind, Review, ReviewPolicy, RunLog, Stage, Tier, TrackedFinding,
+    Attempt, Debate, Failure, Job, NodeKind, Review, ReviewPolicy, RunLog, Stage, Tier,
+    TrackedFinding,
 };
 use crate::rules::{findings, red_base, reviews};
 
@@ -32,7 +33,8 @@ pub fn is_due(log: &RunLog, attempt: &Attempt) -> bool {
         Stage::Node(_) | Stage::Item(..) => log.node_at(attempt.stage).is_some_and(|node| {
             // Where nothing was tried, there is nothing to keep or to review.
             let has_tried_nothing = node.measure.is_some() && !attempt.has_called(Job::Measure);
-            let by_default = log.definition().review == ReviewPolicy::Each && node.kind == NodeKind::Agent;
+            let by_default =
+                log.definition().review == ReviewPolicy::Each && node.kind == NodeKind::Agent;
             !has_tried_nothing && node.reviewers.map_or(by_default, |reviewers| reviewers > 0)
         }),
         Stage::Amendment(_) => true,
@@ -46,7 +48,8 @@ pub fn is_due(log: &RunLog, attempt: &Attempt) -> bool {
         }
     };
     let panel = panel_size(log, attempt.stage);
-    let has_heard_all = attempt.reviews().count() >= panel && attempt.reviews().any(|review| !review.is_silent());
+    let has_heard_all =
+        attempt.reviews().count() >= panel && attempt.reviews().any(|review| !review.is_silent());
     is_wanted && !has_heard_all && attempt.replies(Job::Reviewer).count() <= panel
 }
 
@@ -70,7 +73,10 @@ pub fn do_objections_stand(log: &RunLog, attempt: &Attempt, objections: usize) -
     if objections == 0 || attempt.reviews().count() < panel_size(log, attempt.stage) {
         return false;
     }
-    let with_evidence = attempt.reviews().filter(|review| !review.is_silent()).count();
+    let with_evidence = attempt
+        .reviews()
+        .filter(|review| !review.is_silent())
+        .count();
     log.definition().debate != Debate::Independent || 2 * objections >= with_evidence
 }
 

@@ -38,7 +38,10 @@ pub fn halts_at_once(class: FailureClass) -> bool {
 
 /// Whether an item that fails so halts the whole run. Any other is set aside, and the rest go on.
 pub fn halts_a_list(failure: &Failure) -> bool {
-    matches!(failure.class, FailureClass::Security | FailureClass::RateLimit) || failure.is_outage()
+    matches!(
+        failure.class,
+        FailureClass::Security | FailureClass::RateLimit
+    ) || failure.is_outage()
 }
 
 /// Whether the work of such a failure cannot be built on. The next attempt starts afresh, and is

@@ -5,8 +5,9 @@ use strum::VariantArray;
 use super::attempt::check_failure;
 use super::review;
 use crate::model::{
-    Attempt, CallReply, CriterionState, FindingTag, Flag, FlagKind, Hold, Job, PassOutcome, Repeat, Reservation, Review,
-    RunLog, Severity, Stage, TrackedFinding, Weakening, count, list_some, score,
+    Attempt, CallReply, CriterionState, FindingTag, Flag, FlagKind, Hold, Job, PassOutcome, Repeat,
+    Reservation, Review, RunLog, Severity, Stage, TrackedFinding, Weakening, count, list_some,
+    score,
 };
 use crate::rules::{contract, findings, measure, proof, red_base, reviews};
 
@@ -30,12 +31,20 @@ pub fn failed_command(log: &RunLog, attempt: &Attempt) -> Option<String> {
 /// Describes a repeat that has used up its passes, if its loop counts that as a failure.
 fn failed_repeat(log: &RunLog) -> Option<String> {
     let (repeat, why) = unmet_repeats(log).find(|(repeat, _)| repeat.fails_at_bound)?;
-    let passes = if repeat.at_most == 1 { "1 pass".into() } else { format!("{} passes", repeat.at_most) };
+    let passes = if repeat.at_most == 1 {
+        "1 pass".into()
+    } else {
+        format!("{} passes", repeat.at_most)
+    };
     Some(format!("its repeat has had its {passes}, and {why}"))
 }
 
 fn unmet_repeats(log: &RunLog) -> impl Iterator<Item = (&Repeat, &String)> {
-    let repeats = log.definition().nodes.iter().filter_map(|node| node.repeat.as_ref());
+    let repeats = log
+        .definition()
+        .nodes
+        .iter()
+        .filter_map(|node| node.repeat.as_ref());
     repeats.filter_map(|repeat| match log.last_pass_outcome(repeat)? {
         PassOutcome::Unmet(why) => Some((repeat, why)),
         _ => None,
@@ -45,7 +54,9 @@ fn unmet_repeats(log: &RunLog) -> impl Iterator<Item = (&Repeat, &String)> {
 /// An update, and work that lacks some of its nodes, are checked by commands alone.
 pub fn may_call_agents(log: &RunLog) -> bool {
     let last = log.reworks.last();
-    last.map_or(!log.lacks_nodes(), |rework| matches!(rework.stage, Stage::Amendment(_)))
+    last.map_or(!log.lacks_nodes(), |rework| {
+        matches!(rework.stage, Stage::Amendment(_))
+    })
 }
 
 /// A goal that the judge has found met stays so for the round. An amendment's reviewer is told it.
@@ -250,7 +261,11 @@ fn applies(
         Reservation::QualifiedChild => log
             .landed_attempts()
             .filter_map(|attempt| attempt.child_report()?.work())
-            .any(|work| work.reservations.iter().any(|reservation| *reservation != Reservation::NoCheck)),
+            .any(|work| {
+                work.reservations
+                    .iter()
+                    .any(|reservation| *reservation != Reservation::NoCheck)
+            }),
         Reservation::NotRepeated => log.definition().has_unenforced_repeats(),
         Reservation::Unfinished => is_unfinished(log),
         Reservation::ChangedCriterion => criteria().any(|criterion| criterion.replaced.is_some()),

@@ -150,9 +150,10 @@ impl Driver<'_> {
         let Some(pending) = pending.filter(|commit| self.context.repo.has_object(commit)) else {
             return Ok(());
         };
-        let may_be_from_node_worktree = self.log.standing_attempts().any(|attempt| {
-            attempt.has_own_worktree && !self.log.is_stage_over(attempt.stage)
-        });
+        let may_be_from_node_worktree = self
+            .log
+            .standing_attempts()
+            .any(|attempt| attempt.has_own_worktree && !self.log.is_stage_over(attempt.stage));
         if !may_be_from_node_worktree
             && !self.work_differs(&self.context.repo.first_parent(pending)?, tip)?
         {

@@ -6,9 +6,10 @@ use chrono::TimeDelta;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Answer, ApprovalNeed, BaseMerge, CallEnd, CallReply, ChildReport, Item, Measurement, PassOutcome, ReportedFinding, RunId, CommandExit, Criterion, DropCause,
-    Failure, FailureClass, Fingerprint, Inspection, Job, NodeResult, ObjectId, Review, Spent,
-    Stage, TestChanges, Tier, Time, Weakening,
+    Answer, ApprovalNeed, BaseMerge, CallEnd, CallReply, ChildReport, CommandExit, Criterion,
+    DropCause, Failure, FailureClass, Fingerprint, Inspection, Item, Job, Measurement, NodeResult,
+    ObjectId, PassOutcome, ReportedFinding, Review, RunId, Spent, Stage, TestChanges, Tier, Time,
+    Weakening,
 };
 
 /// Names an attempt within its run. Ids count from 1, and a later attempt has a greater one.
@@ -273,15 +274,20 @@ impl Attempt {
 
     /// How its child run last stood.
     pub fn child_report(&self) -> Option<&ChildReport> {
-        self.replies(Job::Child).rev().find_map(|reply| match reply {
-            CallReply::Child(report) => Some(report.as_ref()),
-            _ => None,
-        })
+        self.replies(Job::Child)
+            .rev()
+            .find_map(|reply| match reply {
+                CallReply::Child(report) => Some(report.as_ref()),
+                _ => None,
+            })
     }
 
     /// The findings that its maker has reported, or that its child run has left open.
     pub fn reported_findings(&self) -> &[ReportedFinding] {
-        match (self.answer(), self.child_report().and_then(ChildReport::work)) {
+        match (
+            self.answer(),
+            self.child_report().and_then(ChildReport::work),
+        ) {
             (Some(answer), _) => &answer.findings,
             (None, Some(work)) => &work.open_findings,
             (None, None) => &[],

@@ -58,7 +58,10 @@ pub struct ChildWork {
 impl ChildReport {
     /// Whether the parent has to come back to the child later.
     pub fn is_pending(&self) -> bool {
-        matches!(self.standing, ChildStanding::Waits(_) | ChildStanding::Capped(_))
+        matches!(
+            self.standing,
+            ChildStanding::Waits(_) | ChildStanding::Capped(_)
+        )
     }
 
     pub fn work(&self) -> Option<&ChildWork> {

@@ -152,7 +152,10 @@ impl Ending {
     /// Whether the run waits at a halt, step or budget gate, be that its own or a child's, and so at
     /// no merge gate.
     pub fn is_at_gate(&self) -> bool {
-        matches!(self, Self::Halted { .. } | Self::Asks(_) | Self::Capped(_) | Self::Waits(_))
+        matches!(
+            self,
+            Self::Halted { .. } | Self::Asks(_) | Self::Capped(_) | Self::Waits(_)
+        )
     }
 
     /// Says in one line why the run ended so. Any output that shows it follows on further lines.
@@ -181,7 +184,9 @@ impl Ending {
                 failure,
                 ..
             } => format!("{stage} {why}: {}", failure.text),
-            Self::Asks(step) if step.is_question => format!("{} asks: {}", step.stage, step.need.why),
+            Self::Asks(step) if step.is_question => {
+                format!("{} asks: {}", step.stage, step.need.why)
+            }
             Self::Asks(StepApproval {
                 stage,
                 need,

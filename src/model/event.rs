@@ -10,8 +10,8 @@ use strum::{Display, EnumString, IntoStaticStr};
 
 use super::{
     Act, AttemptId, BaseMerge, CallId, CallReply, Cap, Closing, CommandExit, DroppedAttempt,
-    Failure, Fingerprint, Item, LoopDef, ObjectId, Parent, PassOutcome, Release, Proof, RunId, Spent, Stage, TestChanges, Tier, Time,
-    UnansweredCall, Weakening, title_of,
+    Failure, Fingerprint, Item, LoopDef, ObjectId, Parent, PassOutcome, Proof, Release, RunId,
+    Spent, Stage, TestChanges, Tier, Time, UnansweredCall, Weakening, title_of,
 };
 
 /// This stands for the hidden check's command wherever a result is kept or shown.
@@ -201,7 +201,8 @@ impl Job {
 
     /// Whether it is a command that runs in a clean room, and whose exit code is the answer.
     pub fn is_check(self) -> bool {
-        !self.is_for_agent() && !matches!(self, Self::Setup | Self::Command | Self::List | Self::Child)
+        !self.is_for_agent()
+            && !matches!(self, Self::Setup | Self::Command | Self::List | Self::Child)
     }
 
     /// The word in `LOOPDECK_ROLE`. A check cannot tell why it is run, or it could behave to suit.

@@ -46,7 +46,11 @@ impl RunLog {
 
     /// The items that an attempt has listed, each as it stands.
     pub fn items_listed_in<'a>(&'a self, listing: &'a Attempt) -> Vec<ItemProgress<'a>> {
-        let Some(items) = listing.items.as_deref().filter(|_| listing.landing().is_some()) else {
+        let Some(items) = listing
+            .items
+            .as_deref()
+            .filter(|_| listing.landing().is_some())
+        else {
             return vec![];
         };
         let node = listing.stage.number();
@@ -87,7 +91,8 @@ impl RunLog {
         for listing in self.landed_attempts() {
             for progress in self.items_listed_in(listing) {
                 set_aside.retain(|earlier| {
-                    earlier.stage.number() != progress.stage.number() || earlier.item != progress.item
+                    earlier.stage.number() != progress.stage.number()
+                        || earlier.item != progress.item
                 });
                 if progress.state.is_set_aside() {
                     set_aside.push(progress);
@@ -114,7 +119,10 @@ impl RunLog {
 
     /// The stages that have had a worktree of their own.
     pub fn stages_with_worktrees(&self) -> BTreeSet<Stage> {
-        let attempts = self.attempts.iter().filter(|attempt| attempt.has_own_worktree);
+        let attempts = self
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.has_own_worktree);
         attempts.map(|attempt| attempt.stage).collect()
     }
 
@@ -133,7 +141,9 @@ impl RunLog {
 
     /// Every run that it has started, oldest first.
     pub fn children(&self) -> impl Iterator<Item = &RunId> {
-        self.attempts.iter().filter_map(|attempt| attempt.child.as_ref())
+        self.attempts
+            .iter()
+            .filter_map(|attempt| attempt.child.as_ref())
     }
 
     /// Whether it is a child for which its parent still waits.
@@ -149,7 +159,10 @@ impl RunLog {
 
     /// What its children had spent when it last looked.
     pub fn childrens_cost_usd(&self) -> f64 {
-        let reports = self.attempts.iter().filter_map(|attempt| attempt.child_report());
+        let reports = self
+            .attempts
+            .iter()
+            .filter_map(|attempt| attempt.child_report());
         reports.fold(0.0, |sum, report| sum + report.cost_usd)
     }
 }

@@ -8,8 +8,8 @@ use serde_with::{DeserializeFromStr, SerializeDisplay};
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
 
 use super::{
-    ApprovalClass, ChildReport, Item, Measurement, Criterion, Deviation, Environment, Failure, FailureClass, ReportedFinding,
-    TestCounts,
+    ApprovalClass, ChildReport, Criterion, Deviation, Environment, Failure, FailureClass, Item,
+    Measurement, ReportedFinding, TestCounts,
 };
 
 /// How sure an agent says that it is of its work, and why.

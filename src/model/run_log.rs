@@ -7,8 +7,8 @@ use std::sync::Arc;
 use super::{
     Attempt, AttemptId, BaseMerge, Call, CallId, CallReply, Cap, Closing, CommandExit, Comment,
     ConfidenceBlock, Ending, EnvironmentLimit, Job, Judgement, LockedLoop, LoopDef, NodeDef,
-    ObjectId, Origin, Release, Rework, ReworkCause, RunId, RunSpec, Stage, Time, UnansweredCall, Weakening,
-    total_cost_usd,
+    ObjectId, Origin, Release, Rework, ReworkCause, RunId, RunSpec, Stage, Time, UnansweredCall,
+    Weakening, total_cost_usd,
 };
 
 /// A stage gets this many attempts before a person is asked, unless its loop says otherwise.
@@ -200,7 +200,9 @@ impl RunLog {
                 continue;
             }
             if !attempt.stage.is_rework() && !attempt.was_skipped() {
-                attempts.retain(|earlier| earlier.stage != attempt.stage || earlier.round == attempt.round);
+                attempts.retain(|earlier| {
+                    earlier.stage != attempt.stage || earlier.round == attempt.round
+                });
             }
             attempts.push(attempt);
         }
@@ -304,7 +306,8 @@ impl RunLog {
     /// replaces the check that cannot pass here, or adds a check of its own.
     pub fn required_checks(&self, stage: Stage) -> Vec<&String> {
         let node = self.node_at(stage);
-        let only_lists = matches!(stage, Stage::Node(_)) && node.is_some_and(|node| node.for_each.is_some());
+        let only_lists =
+            matches!(stage, Stage::Node(_)) && node.is_some_and(|node| node.for_each.is_some());
         if only_lists || matches!(stage, Stage::PassEnd(_)) {
             return vec![];
         }

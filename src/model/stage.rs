@@ -58,7 +58,10 @@ impl Stage {
 
     /// Whether it changes the work after the last node.
     pub fn is_rework(self) -> bool {
-        matches!(self, Self::Amendment(_) | Self::Update(_) | Self::Leftover(_))
+        matches!(
+            self,
+            Self::Amendment(_) | Self::Update(_) | Self::Leftover(_)
+        )
     }
 }
 

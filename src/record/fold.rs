@@ -9,8 +9,8 @@ use std::sync::Arc;
 use super::fold_decisions;
 use crate::model::{
     Attempt, AttemptId, AttemptState, Call, CallEnd, CallId, CallReply, Closing, DropCause, Event,
-    Item, Job, Landing, PassOutcome, NewAttempt, ObjectId, Phase, Preparation, Rework, ReworkCause, RunLog, RunStart,
-    Stage, Time,
+    Item, Job, Landing, NewAttempt, ObjectId, PassOutcome, Phase, Preparation, Rework, ReworkCause,
+    RunLog, RunStart, Stage, Time,
 };
 
 /// Makes the log of a run that has only just started.

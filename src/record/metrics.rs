@@ -120,7 +120,12 @@ fn has_worked(call: &Call) -> bool {
         },
         Some(CallReply::Exit(exit)) => exit.has_passed(),
         Some(CallReply::Answer(answer)) => answer.result != NodeResult::Failed(FailureClass::Tool),
-        Some(CallReply::Review(_) | CallReply::Judgement(_)) => true,
+        Some(
+            CallReply::Review(_)
+            | CallReply::Judgement(_)
+            | CallReply::Measurement(_)
+            | CallReply::Child(_),
+        ) => true,
         Some(CallReply::Fault(_)) | None => false,
     }
 }

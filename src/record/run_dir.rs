@@ -61,7 +61,8 @@ impl RunDir {
             Stage::Item(node, item) => format!("{node}-{item}"),
             _ => stage.number().to_string(),
         };
-        self.folder().join(format!("node-{name}.{SCRATCH_EXTENSION}"))
+        self.folder()
+            .join(format!("node-{name}.{SCRATCH_EXTENSION}"))
     }
 
     /// The file that holds what a call has printed.

@@ -10,8 +10,9 @@ use super::{findings, runs};
 use crate::model::{
     Act, Activity, Attempt, AttemptClaims, AttemptFacts, AttemptState, Call, CallId, Confidence,
     ConfidenceBlock, Controls, Decision, DrivenState, Ending, Finding, Fingerprint, Flag, FlagKind,
-    Merge, Node, NodeAttempt, NodeDef, NodeKind, NodeResult, NodeState, Place, Release, RepoIndex, Run, RunClaims,
-    RunLog, RunState, Source, Stage, TextList, TraceRow, TrackedFinding, Verdict, total_cost_usd,
+    Merge, Node, NodeAttempt, NodeDef, NodeKind, NodeResult, NodeState, Place, Release, RepoIndex,
+    Run, RunClaims, RunLog, RunState, Source, Stage, TextList, TraceRow, TrackedFinding, Verdict,
+    total_cost_usd,
 };
 use crate::record::files;
 use crate::record::trace::{self, TraceResult, TracedCall};
@@ -122,12 +123,14 @@ fn flags(log: &RunLog) -> Vec<Flag> {
     if log.was_cut_short() || (log.lacks_nodes() && log.ending().is_some_and(Ending::is_final)) {
         let nodes = log.definition().nodes.len();
         let done = log.finished_nodes.len();
-        let why = if log.was_cut_short() { "you took it at a halt" } else { "you had it stop early" };
+        let why = if log.was_cut_short() {
+            "you took it at a halt"
+        } else {
+            "you had it stop early"
+        };
         flags.push(Flag {
             kind: FlagKind::Unfinished,
-            text: format!(
-                "it is unfinished: {why}, with {done} of {nodes} nodes done"
-            ),
+            text: format!("it is unfinished: {why}, with {done} of {nodes} nodes done"),
         });
     }
     if log.ending() == Some(&Ending::RolledBack) {
@@ -199,7 +202,10 @@ fn with_uncommitted_work(log: &RunLog, facts: &DrivenRunFacts) -> Option<Merge> 
 fn node(log: &RunLog, definition: &NodeDef, claims: &RunClaims, run_state: RunState) -> Node {
     let items = log.items_of(definition.number);
     let unsettled = items.iter().filter(|item| !item.state.is_settled());
-    let at_work = unsettled.clone().filter_map(|item| item.latest).max_by_key(|attempt| attempt.is_open());
+    let at_work = unsettled
+        .clone()
+        .filter_map(|item| item.latest)
+        .max_by_key(|attempt| attempt.is_open());
     let state = match at_work.or(log.latest_attempt(Stage::Node(definition.number))) {
         Some(attempt) if attempt.is_open() && run_state == RunState::Running => NodeState::Running,
         Some(_) if at_work.is_none() && unsettled.count() > 0 => NodeState::Pending,

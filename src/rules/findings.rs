@@ -139,7 +139,11 @@ fn ids_for(id: &str, stage: Stage) -> impl Iterator<Item = String> {
 
 /// Whether a report that uses a finding's name means that finding.
 fn is_about(reported: &ReportedFinding, finding: &TrackedFinding, attempt: &Attempt) -> bool {
-    if finding.is_comment || is_item_of(attempt, finding) || reported.text.is_empty() || reported.text == finding.text {
+    if finding.is_comment
+        || is_item_of(attempt, finding)
+        || reported.text.is_empty()
+        || reported.text == finding.text
+    {
         return true;
     }
     let raises_it = reported.status == FindingStatus::Open && finding.claimed_status().is_none();
@@ -334,7 +338,9 @@ impl Tracker {
                 let is_mended_by_child = attempt.child.is_some()
                     && attempt.has_landed_changes()
                     && is_item_of(attempt, finding);
-                if (finding.closes_with_its_node && is_answered || is_mended_by_child) && finding.is_active() {
+                if (finding.closes_with_its_node && is_answered || is_mended_by_child)
+                    && finding.is_active()
+                {
                     close(finding, FindingStatus::Fixed, attempt, at);
                 }
             }
@@ -475,7 +481,12 @@ fn confirms_claims(attempt: &Attempt, policy: ReviewPolicy) -> bool {
 }
 
 fn was_passed_by_panel(attempt: &Attempt) -> bool {
-    attempt.landing().is_some() && attempt.reviews().filter(|review| !review.is_silent()).count() > 1
+    attempt.landing().is_some()
+        && attempt
+            .reviews()
+            .filter(|review| !review.is_silent())
+            .count()
+            > 1
 }
 
 fn is_named_in(finding: &TrackedFinding, output: &str) -> bool {

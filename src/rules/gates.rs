@@ -296,7 +296,9 @@ pub fn stop(run: &Arc<Run>, has_merge_gate: bool) -> Option<Gate> {
     }
 
     // One cap covers a family, so the run at its top has the one budget gate.
-    if matches!(run.ending(), Some(Ending::Capped(_))) && run.run_log().is_some_and(|log| log.is_awaited()) {
+    if matches!(run.ending(), Some(Ending::Capped(_)))
+        && run.run_log().is_some_and(|log| log.is_awaited())
+    {
         return None;
     }
 
@@ -354,7 +356,11 @@ fn subject_of_ending(ending: &Ending) -> Option<GateSubject> {
         Ending::Asks(step) => Some(GateSubject::Step(step.clone())),
         Ending::Capped(reached) => Some(GateSubject::Budget(*reached)),
         Ending::Halted { .. } => Some(GateSubject::Halt),
-        Ending::Passed(_) | Ending::Failed(_) | Ending::Waits(_) | Ending::Stopped | Ending::RolledBack => None,
+        Ending::Passed(_)
+        | Ending::Failed(_)
+        | Ending::Waits(_)
+        | Ending::Stopped
+        | Ending::RolledBack => None,
     }
 }
 

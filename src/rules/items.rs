@@ -17,7 +17,10 @@ pub fn in_order(items: Vec<Item>) -> Result<Vec<Item>, String> {
     }
     for item in &items {
         if let Some(unknown) = item.needs.iter().find(|id| !ids.contains(id.as_str())) {
-            return Err(format!("the item {} needs {unknown}, which is no item's id", item.id));
+            return Err(format!(
+                "the item {} needs {unknown}, which is no item's id",
+                item.id
+            ));
         }
     }
 
@@ -27,7 +30,10 @@ pub fn in_order(items: Vec<Item>) -> Result<Vec<Item>, String> {
     while !waiting.is_empty() {
         let is_ready = |item: &Item| item.needs.iter().all(|id| placed.contains(id));
         let Some(index) = waiting.iter().position(is_ready) else {
-            return Err(format!("the items need each other in a cycle: {}", cycle(&waiting)));
+            return Err(format!(
+                "the items need each other in a cycle: {}",
+                cycle(&waiting)
+            ));
         };
         placed.insert(waiting[index].id.clone());
         ordered.push(waiting.remove(index));
@@ -53,8 +59,12 @@ fn cycle(waiting: &[Item]) -> String {
 
 /// The items in the answer that finished a node.
 pub fn answered_by(log: &RunLog, node: u32) -> Vec<Item> {
-    let answer = log.latest_attempt(Stage::Node(node)).and_then(|attempt| attempt.answer());
-    answer.and_then(|answer| answer.items.clone()).unwrap_or_default()
+    let answer = log
+        .latest_attempt(Stage::Node(node))
+        .and_then(|attempt| attempt.answer());
+    answer
+        .and_then(|answer| answer.items.clone())
+        .unwrap_or_default()
 }
 
 /// An item for each finding that agents are to work on. Ranked ones come first, and then the gravest.
@@ -63,13 +73,19 @@ pub fn of_open_findings(log: &RunLog) -> Vec<Item> {
     open.retain(|finding| finding.is_active() && finding.claimed_status().is_none());
     open.sort_by_key(|finding| {
         let rank = finding.work.as_ref().and_then(|work| work.rank);
-        (rank.unwrap_or(u32::MAX), finding.severity.is_none(), finding.severity)
+        (
+            rank.unwrap_or(u32::MAX),
+            finding.severity.is_none(),
+            finding.severity,
+        )
     });
     open.into_iter().map(of_finding).collect()
 }
 
 fn of_finding(finding: TrackedFinding) -> Item {
-    let (loop_name, task) = finding.work.map_or((None, None), |work| (work.loop_name, work.task));
+    let (loop_name, task) = finding
+        .work
+        .map_or((None, None), |work| (work.loop_name, work.task));
     Item {
         task: task.unwrap_or_else(|| match &finding.location {
             Some(location) => format!("{}\n\nIt is at {location}.", finding.text),
@@ -106,12 +122,18 @@ mod tests {
             needs: needs.split_whitespace().map(String::from).collect(),
             ..Item::default()
         });
-        Ok(in_order(items.collect())?.into_iter().map(|item| item.id).collect())
+        Ok(in_order(items.collect())?
+            .into_iter()
+            .map(|item| item.id)
+            .collect())
     }
 
     #[test]
     fn an_item_stands_below_what_it_needs() {
-        assert_eq!(order(&[("a", "c"), ("b", ""), ("c", "b"), ("d", "")]).unwrap(), "bcad");
+        assert_eq!(
+            order(&[("a", "c"), ("b", ""), ("c", "b"), ("d", "")]).unwrap(),
+            "bcad"
+        );
     }
 
     #[test]

@@ -47,7 +47,10 @@ pub fn compare<E>(
         if pair == EARLY_PAIRS && gain(&seen) <= 0.0 {
             return Ok(seen);
         }
-        let mut sides = [(Side::After, &mut seen.after), (Side::Before, &mut seen.before)];
+        let mut sides = [
+            (Side::After, &mut seen.after),
+            (Side::Before, &mut seen.before),
+        ];
         sides.rotate_left(pair % 2);
         for (side, samples) in sides {
             samples.0.push(run(side)?);
@@ -66,7 +69,11 @@ pub fn last_number(output: &str) -> Option<f64> {
         Regex::new(&format!(r"(?:^|[^0-9A-Za-z_.])({number})")).expect("the pattern is sound")
     });
     let text = NUMBER.captures_iter(output).last()?.get(1)?.as_str();
-    let number: f64 = text.replace([',', '_'], "").replace('−', "-").parse().ok()?;
+    let number: f64 = text
+        .replace([',', '_'], "")
+        .replace('−', "-")
+        .parse()
+        .ok()?;
     number.is_finite().then_some(number)
 }
 
@@ -104,11 +111,18 @@ pub fn trials(log: &RunLog, node: u32) -> Vec<Trial<'_>> {
 }
 
 pub fn measured_nodes(log: &RunLog) -> impl Iterator<Item = &NodeDef> {
-    log.definition().nodes.iter().filter(|node| node.measure.is_some())
+    log.definition()
+        .nodes
+        .iter()
+        .filter(|node| node.measure.is_some())
 }
 
 /// The comparison of a node's first baseline with the commit at which the exit criteria are tried.
-pub fn overall<'a>(log: &'a RunLog, node: u32, exit_attempt: &'a Attempt) -> Option<&'a Measurement> {
+pub fn overall<'a>(
+    log: &'a RunLog,
+    node: u32,
+    exit_attempt: &'a Attempt,
+) -> Option<&'a Measurement> {
     let mut at_exit = exit_attempt.measurements(Job::Measure);
     if let Some(measurement) = at_exit.find(|measurement| measurement.node == node) {
         return Some(measurement);

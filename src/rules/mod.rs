@@ -2,10 +2,6 @@
 //!
 //! Nothing here does I/O or reads the clock, so every rule can be tested on values alone.
 
-pub mod items;
-pub mod measure;
-pub mod passes;
-pub mod writes;
 pub mod authorship;
 pub mod calibration;
 pub mod comments;
@@ -15,7 +11,10 @@ pub mod evidence;
 pub mod filter;
 pub mod findings;
 pub mod gates;
+pub mod items;
+pub mod measure;
 pub mod ownership;
+pub mod passes;
 pub mod proof;
 pub mod queue;
 pub mod quiz;
@@ -34,6 +33,7 @@ pub mod test_files;
 mod tests;
 pub mod trends;
 pub mod weakening;
+pub mod writes;
 
 use chrono::TimeDelta;
 

@@ -18,7 +18,8 @@ pub struct PassFindings {
 
 /// Counts the findings of each pass so far, the first pass first.
 pub fn findings_by_pass(log: &RunLog, repeat: &Repeat) -> Vec<PassFindings> {
-    let mut passes = vec![PassFindings::default(); log.pass_at(Stage::PassEnd(repeat.last)) as usize];
+    let mut passes =
+        vec![PassFindings::default(); log.pass_at(Stage::PassEnd(repeat.last)) as usize];
     // A maker that reports a fix often gives only the id.
     let mut seen = HashMap::new();
     let mut fixed_ids = HashSet::new();
@@ -48,8 +49,12 @@ pub fn findings_by_pass(log: &RunLog, repeat: &Repeat) -> Vec<PassFindings> {
 /// Says what comes of the pass that this attempt ends. Any command of the `Until` has run.
 pub fn outcome(log: &RunLog, attempt: &Attempt, repeat: &Repeat) -> PassOutcome {
     let is_last = attempt.pass >= repeat.at_most;
-    let mut of_this_pass = log.attempts_in(repeat).filter(|other| other.pass == attempt.pass);
-    let says_done = |other: &Attempt| other.has_finished() && other.answer().is_some_and(|answer| answer.is_done);
+    let mut of_this_pass = log
+        .attempts_in(repeat)
+        .filter(|other| other.pass == attempt.pass);
+    let says_done = |other: &Attempt| {
+        other.has_finished() && other.answer().is_some_and(|answer| answer.is_done)
+    };
     let Some(until) = &repeat.until else {
         // One item's maker speaks only of that item.
         return if of_this_pass.any(|other| other.item.is_none() && says_done(other)) {
@@ -71,19 +76,27 @@ fn why_unmet(log: &RunLog, attempt: &Attempt, repeat: &Repeat, until: &Until) ->
     match until {
         Until::Passes(_) => match attempt.exits(Job::Until).next_back() {
             Some(exit) if exit.has_passed() => None,
-            Some(exit) => Some(format!("{}\n{}", exit.headline(), exit.output).trim_end().into()),
+            Some(exit) => Some(
+                format!("{}\n{}", exit.headline(), exit.output)
+                    .trim_end()
+                    .into(),
+            ),
             None => Some("its command did not run".into()),
         },
         Until::NoNewFinding(wanted) => {
             let passes = findings_by_pass(log, repeat);
             let quiet = passes.iter().rev().take_while(|pass| pass.new == 0).count();
             (quiet < *wanted as usize).then(|| match passes.last() {
-                Some(last) if quiet == 0 => format!("the pass raised {}", count(last.new as usize, "new finding")),
+                Some(last) if quiet == 0 => format!(
+                    "the pass raised {}",
+                    count(last.new as usize, "new finding")
+                ),
                 _ => format!("only {quiet} of the {wanted} passes in a row have found nothing new"),
             })
         }
         Until::Kept => {
-            let is_kept = |other: &Attempt| other.landing().is_some() && other.has_called(Job::Measure);
+            let is_kept =
+                |other: &Attempt| other.landing().is_some() && other.has_called(Job::Measure);
             (!log.attempts_in(repeat).any(is_kept)).then(|| "no change has been kept".into())
         }
     }
@@ -92,7 +105,10 @@ fn why_unmet(log: &RunLog, attempt: &Attempt, repeat: &Repeat, until: &Until) ->
 /// Says why the run must halt after the latest pass, if one of the range's signals fires.
 pub fn signal(log: &RunLog, repeat: &Repeat) -> Option<String> {
     let passes = findings_by_pass(log, repeat);
-    repeat.halts.iter().find_map(|signal| describe_if_fired(*signal, &passes))
+    repeat
+        .halts
+        .iter()
+        .find_map(|signal| describe_if_fired(*signal, &passes))
 }
 
 fn describe_if_fired(signal: PassSignal, passes: &[PassFindings]) -> Option<String> {
@@ -101,9 +117,13 @@ fn describe_if_fired(signal: PassSignal, passes: &[PassFindings]) -> Option<Stri
             let recent = &passes[passes.len().checked_sub(window as usize)?..];
             let hits: Vec<_> = (0..recent.len()).filter(|&at| recent[at].new > 0).collect();
             // The trend falls only if the passes that found something lie early, on average.
-            let is_falling = 2 * hits.iter().sum::<usize>() < hits.len() * recent.len().saturating_sub(1);
+            let is_falling =
+                2 * hits.iter().sum::<usize>() < hits.len() * recent.len().saturating_sub(1);
             (!hits.is_empty() && !is_falling).then(|| {
-                format!("{} of the last {window} passes found something, and the trend is not falling", hits.len())
+                format!(
+                    "{} of the last {window} passes found something, and the trend is not falling",
+                    hits.len()
+                )
             })
         }
         PassSignal::Variants(percent) => {

@@ -56,7 +56,9 @@ fn standing_of_run(run: &ItemRun) -> ItemStanding {
         Some(Ending::Capped(reached)) if reached.scope == CapScope::Day => {
             ItemStanding::WaitsForCap
         }
-        Some(Ending::Halted { .. } | Ending::Asks(_) | Ending::Capped(_) | Ending::Waits(_)) => ItemStanding::AtGate,
+        Some(Ending::Halted { .. } | Ending::Asks(_) | Ending::Capped(_) | Ending::Waits(_)) => {
+            ItemStanding::AtGate
+        }
         Some(Ending::Stopped | Ending::RolledBack) => ItemStanding::Stopped,
         None if run.is_live && run.is_asking => ItemStanding::Asking,
         None if run.is_live => ItemStanding::Running,

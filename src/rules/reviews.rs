@@ -94,7 +94,9 @@ fn of_whole_run(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -> 
         .filter(|failure| failure.is_objection())
         .count();
     let panels = counting_reviews(log).into_iter().flat_map(Attempt::reviews);
-    let outvoted = panels.filter(|review| review.verdict != ReviewVerdict::Pass).count();
+    let outvoted = panels
+        .filter(|review| review.verdict != ReviewVerdict::Pass)
+        .count();
     if outvoted > 0 {
         result += &format!(", with {} outvoted", count(outvoted, "reviewer"));
     }
@@ -135,7 +137,11 @@ pub fn reviewed_up_to(log: &RunLog) -> Option<&ObjectId> {
             Some(landing) => &landing.commit,
             None => whole.start_commit.as_ref()?,
         },
-        None if log.definition().review == ReviewPolicy::Final && log.definition().agent_nodes() > 0 => return None,
+        None if log.definition().review == ReviewPolicy::Final
+            && log.definition().agent_nodes() > 0 =>
+        {
+            return None;
+        }
         None => {
             let nodes = log
                 .landed_attempts()
@@ -187,9 +193,14 @@ fn gap_in_reviews(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -
         Some(_) => {}
     }
     if last_whole_review(log).is_none() {
-        let mut changes = log.landed_attempts().filter(|attempt| attempt.stage.node().is_some() && attempt.has_landed_changes());
+        let mut changes = log
+            .landed_attempts()
+            .filter(|attempt| attempt.stage.node().is_some() && attempt.has_landed_changes());
         if let Some(attempt) = changes.find(|attempt| has_escaped_review(attempt)) {
-            return Some(format!("no reviewer has passed the work of {}", attempt.stage));
+            return Some(format!(
+                "no reviewer has passed the work of {}",
+                attempt.stage
+            ));
         }
     }
 
@@ -235,7 +246,8 @@ fn overruled_objection(attempt: &Attempt) -> Option<String> {
 /// The review that speaks for an attempt. In a panel that has let the work pass, that is one of
 /// those that did.
 pub fn last_review(attempt: &Attempt) -> Option<&Review> {
-    let has_passed = |review: &&Review| review.verdict == ReviewVerdict::Pass && !review.is_silent();
+    let has_passed =
+        |review: &&Review| review.verdict == ReviewVerdict::Pass && !review.is_silent();
     let passing = attempt.reviews().rfind(has_passed);
     passing
         .filter(|_| attempt.failure().is_none())

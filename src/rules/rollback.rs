@@ -114,7 +114,9 @@ impl BranchCommits {
                     .is_some_and(|index| index >= target)
         };
         let has_survived = |attempt: &Attempt| attempt.landing().is_some_and(survives);
-        let last_survivor = log.standing_attempts().rfind(|attempt| has_survived(attempt));
+        let last_survivor = log
+            .standing_attempts()
+            .rfind(|attempt| has_survived(attempt));
         // A miss, or an item that was set aside, has no commit. It stays if later work does.
         let is_history = |attempt: &Attempt| {
             (attempt.is_miss() || attempt.is_set_aside)

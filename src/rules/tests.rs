@@ -289,6 +289,7 @@ fn land_approved(run: &mut DrivenRun, node: u32, mut answer: serde_json::Value) 
         stage: Stage::Node(node),
         need,
         is_before: false,
+        is_question: false,
     }));
     assert_eq!(
         gates::stop(&run.shown(), false).unwrap().kind(),

@@ -34,7 +34,12 @@ impl PathPatterns {
             };
             // A name such as `[id].tsx` is meant as it stands.
             let literal = globset::escape(&pattern);
-            for pattern in [format!("{pattern}/**"), format!("{literal}/**"), pattern, literal] {
+            for pattern in [
+                format!("{pattern}/**"),
+                format!("{literal}/**"),
+                pattern,
+                literal,
+            ] {
                 let glob = GlobBuilder::new(&pattern).literal_separator(true).build();
                 set.add(glob.map_err(|error| format!("{typed} is no pattern: {}", error.kind()))?);
             }
@@ -49,7 +54,10 @@ impl PathPatterns {
 
 /// The lists of patterns of which each must cover every path that the attempt changes.
 pub fn bounds(log: &RunLog, attempt: &Attempt) -> Vec<Vec<String>> {
-    let mut bounds = Vec::from_iter(log.node_at(attempt.stage).and_then(|node| node.writes.clone()));
+    let mut bounds = Vec::from_iter(
+        log.node_at(attempt.stage)
+            .and_then(|node| node.writes.clone()),
+    );
     if let Some(item) = attempt.item.as_ref().filter(|item| !item.paths.is_empty()) {
         bounds.push(item.paths.clone());
     }
@@ -88,7 +96,11 @@ pub fn protected_commands(log: &RunLog, stage: Stage) -> Vec<&str> {
 pub fn is_named_like_benchmark(path: &Path, command: &str) -> bool {
     let path_text = path.to_string_lossy().to_lowercase();
     let mut words = path_text.split(|c: char| !c.is_alphanumeric());
-    let runs = |program: &str| command.split(|c: char| !c.is_alphanumeric()).any(|word| word == program);
+    let runs = |program: &str| {
+        command
+            .split(|c: char| !c.is_alphanumeric())
+            .any(|word| word == program)
+    };
     words.any(|word| BENCHMARK_WORDS.contains(&word))
         || RECIPES.iter().any(|(programs, files)| {
             programs.split(' ').any(runs) && files.iter().any(|file| path.ends_with(file))

@@ -84,7 +84,7 @@ impl DrivenRun {
             after: None,
             inputs: Default::default(),
             last_node: None,
-parent: None,
+            parent: None,
         };
         change(&mut spec);
         let definition = LoopDef {
@@ -204,6 +204,7 @@ parent: None,
         let new = NewAttempt {
             attempt,
             round: self.log.round,
+            pass: self.log.pass_at(stage),
             stage,
             tier: Tier::Mid,
             has_own_worktree: false,

@@ -69,13 +69,17 @@ fn from_object(object: AnswerObject) -> Option<ReportedFinding> {
             command: object.command("verifycommand").unwrap_or_default(),
         },
         work: read_work(object),
-        variant_of: object.text("variantof").filter(|id| !super::is_word_for_no(id)),
+        variant_of: object
+            .text("variantof")
+            .filter(|id| !super::is_word_for_no(id)),
     })
 }
 
 /// A path would let an agent name a loop that it has written itself.
 pub fn loop_name(object: AnswerObject) -> Option<String> {
-    object.text("loop").filter(|name| !name.contains(['/', '.']))
+    object
+        .text("loop")
+        .filter(|name| !name.contains(['/', '.']))
 }
 
 /// A task keeps its lines.

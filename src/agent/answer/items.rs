@@ -38,7 +38,9 @@ fn read_item(value: &Value, number: usize) -> Option<Item> {
         values.filter_map(|value| to_line(value, MAX_ITEM_BYTES))
     };
     Some(Item {
-        id: object.text("id").map_or(number.to_string(), |id| safe_id(&id)),
+        id: object
+            .text("id")
+            .map_or(number.to_string(), |id| safe_id(&id)),
         task: ["task", "description", "title"]
             .into_iter()
             .find_map(|name| task_text(object.field(name)?))?,

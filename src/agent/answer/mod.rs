@@ -97,7 +97,9 @@ fn read_reply(job: Job, object: AnswerObject, now: Time) -> Result<CallReply, St
             // Whatever else the answer lacks, nothing is committed on the strength of it.
             None if question(object).is_some() => Ok(CallReply::Answer(Answer {
                 result: NodeResult::Skipped,
-                summary: object.long_text("summary").unwrap_or_else(|| "It has a question.".into()),
+                summary: object
+                    .long_text("summary")
+                    .unwrap_or_else(|| "It has a question.".into()),
                 ..read_failed_answer(object, FailureClass::Logic)
             })),
             None => read_answer(object).map(CallReply::Answer),
@@ -168,7 +170,10 @@ fn read_answer(object: AnswerObject) -> Result<Answer, String> {
     let result = object.text("result").unwrap_or_default();
     let is_done = result.eq_ignore_ascii_case("done")
         || object.field("done").is_some_and(|done| {
-            *done == true || done.as_str().is_some_and(|word| matches!(LabelKey::of(word).as_str(), "true" | "yes"))
+            *done == true
+                || done
+                    .as_str()
+                    .is_some_and(|word| matches!(LabelKey::of(word).as_str(), "true" | "yes"))
         });
     let result = match result.to_ascii_uppercase().as_str() {
         "PASS" | "DONE" => NodeResult::Pass,
@@ -241,7 +246,9 @@ fn is_word_for_no(text: &str) -> bool {
 }
 
 fn question(object: AnswerObject) -> Option<String> {
-    object.long_text("question").filter(|text| !is_word_for_no(text))
+    object
+        .long_text("question")
+        .filter(|text| !is_word_for_no(text))
 }
 
 /// Reads `needs_approval`, in which anything but a plain no asks for a person.

@@ -56,7 +56,7 @@ impl Adoption {
             after: None,
             inputs: Default::default(),
             last_node: None,
-parent: None,
+            parent: None,
         };
         // An update without a conflict needs no agent.
         if let Ok((maker, reviewer)) = context.require_agents(&spec) {

@@ -10,7 +10,8 @@ use crate::git::{Repo, branch_move, refs};
 use crate::kernel::RepoContext;
 use crate::kernel::check::ProjectCommands;
 use crate::model::{
-    Cap, Ending, LockedLoop, LoopDef, MAX_DEPTH, ObjectId, RunRequest, RunSpec, StartingState, title_of,
+    Cap, Ending, LockedLoop, LoopDef, MAX_DEPTH, ObjectId, RunRequest, RunSpec, StartingState,
+    title_of,
 };
 use crate::pages::launch::LaunchOutlook;
 use crate::pages::{self, Page};
@@ -48,7 +49,11 @@ impl LaunchPlan {
         let mut reviewer = None;
         if definition.agent_nodes() > 0 {
             maker = Some(agent::choose_maker(config, request.agent.as_deref())?);
-        } else if definition.nodes.iter().any(|node| node.child_loop().is_some()) {
+        } else if definition
+            .nodes
+            .iter()
+            .any(|node| node.child_loop().is_some())
+        {
             // Its children get the agent, and may need none.
             let chosen = agent::choose_maker(config, request.agent.as_deref());
             if chosen.is_ok() || request.agent.is_some() {
@@ -92,7 +97,7 @@ impl LaunchPlan {
             after: None,
             inputs: Default::default(),
             last_node: None,
-parent: None,
+            parent: None,
         };
         require_free_names(context)?;
         Ok(Self {
@@ -130,11 +135,18 @@ parent: None,
 
 /// Every loop that a `Loop` bullet names must be one that can run, and they may not nest too deep.
 fn require_child_loops(context: &RepoContext, definition: &LoopDef, depth: u32) -> Result<()> {
-    let names: BTreeSet<_> = definition.nodes.iter().filter_map(|node| Some(&node.child_loop()?.name)).collect();
+    let names: BTreeSet<_> = definition
+        .nodes
+        .iter()
+        .filter_map(|node| Some(&node.child_loop()?.name))
+        .collect();
     for name in names {
         if depth > MAX_DEPTH {
-            return Err(Error::new(format!("{} starts {name}, and child runs may go only {MAX_DEPTH} deep", definition.id))
-                .hint("see whether a loop starts itself"));
+            return Err(Error::new(format!(
+                "{} starts {name}, and child runs may go only {MAX_DEPTH} deep",
+                definition.id
+            ))
+            .hint("see whether a loop starts itself"));
         }
         let child = find_loop(&context.config, &context.location.root, name)?;
         require_child_loops(context, &child.definition, depth + 1)?;

@@ -21,7 +21,8 @@ const WORK_FIELDS: &str =
     r#", "loop": <a loop's name or null>, "task": <text or null>, "rank": <1 onward, or null>"#;
 const ITEMS_FIELD: &str = r#", "items": [{"id": <a short name>, "task": <text>, "needs": [<id>], "paths": [<a pattern such as "src/cart/**">], "loop": <a loop's name or null>}]"#;
 const DONE_FIELD: &str = r#", "done": <true or false>"#;
-const VARIANT_FIELD: &str = r#", "variant_of": <the id of an earlier finding of which this is another case, or null>"#;
+const VARIANT_FIELD: &str =
+    r#", "variant_of": <the id of an earlier finding of which this is another case, or null>"#;
 const PROBE_FIELD: &str = r#", "probe": <what you ran, and what it printed>"#;
 const DEVIATION_FIELDS: &str = r#", "criterion": <its id, or null>, "replacement": <{"text": <text>, "command": <text>}, or null to drop it>"#;
 
@@ -244,12 +245,17 @@ fn answer_form(log: &RunLog, attempt: &Attempt) -> String {
             explained += "- `done` is true if another pass would have nothing more to do.\n";
             fields += DONE_FIELD;
         }
-        if repeat.halts.iter().any(|signal| matches!(signal, PassSignal::Variants(_))) {
+        if repeat
+            .halts
+            .iter()
+            .any(|signal| matches!(signal, PassSignal::Variants(_)))
+        {
             finding_fields += VARIANT_FIELD;
         }
     }
     let mut nodes = log.definition().nodes.iter();
-    let starts_runs = nodes.any(|node| node.child_loop().is_some() && node.for_each == Some(ItemSource::OpenFindings));
+    let starts_runs = nodes
+        .any(|node| node.child_loop().is_some() && node.for_each == Some(ItemSource::OpenFindings));
     if log.definition().is_read_only || starts_runs {
         explained += include_str!("templates/maker-work.md");
         finding_fields += WORK_FIELDS;

@@ -119,7 +119,11 @@ impl Prompt {
             if attempt.round != log.round {
                 stage += &format!(" in round {}", attempt.round);
             }
-            if log.definition().repeat_around(attempt.stage.number()).is_some() {
+            if log
+                .definition()
+                .repeat_around(attempt.stage.number())
+                .is_some()
+            {
                 stage += &format!(" in pass {}", attempt.pass);
             }
             let summary = log.summaries_behind(attempt).join(" ");
@@ -137,17 +141,31 @@ impl Prompt {
                 }
                 Some(_) => format!("{stage}, {}: {summary}", attempt.result()),
                 None => match attempt.summary() {
-                    Some(summary) => format!("{stage}, {}: {summary}{}", attempt.result(), details(log, attempt)),
+                    Some(summary) => format!(
+                        "{stage}, {}: {summary}{}",
+                        attempt.result(),
+                        details(log, attempt)
+                    ),
                     None => continue,
                 },
             });
         }
-        if let Some(left_out) = reports.len().checked_sub(MAX_REPORTS).filter(|left_out| *left_out > 0) {
-            reports.splice(..left_out, [format!("{left_out} earlier steps, which `git log` shows")]);
+        if let Some(left_out) = reports
+            .len()
+            .checked_sub(MAX_REPORTS)
+            .filter(|left_out| *left_out > 0)
+        {
+            reports.splice(
+                ..left_out,
+                [format!("{left_out} earlier steps, which `git log` shows")],
+            );
         }
         for set_aside in log.items_set_aside() {
             let task = first_line(&set_aside.item.task);
-            reports.push(format!("{} was set aside, and is left to the operator: {task}", set_aside.stage));
+            reports.push(format!(
+                "{} was set aside, and is left to the operator: {task}",
+                set_aside.stage
+            ));
         }
         self.list(
             "What was done so far",
@@ -159,7 +177,10 @@ impl Prompt {
     fn add_unfinished_nodes(&mut self, log: &RunLog, loop_text: &LoopText) {
         let mut text = String::new();
         for node in &log.definition().nodes {
-            if log.lacks_nodes() && !log.reworks.is_empty() && !log.finished_nodes.contains(&node.number) {
+            if log.lacks_nodes()
+                && !log.reworks.is_empty()
+                && !log.finished_nodes.contains(&node.number)
+            {
                 let title = with_title(log, Stage::Node(node.number));
                 text += &format!("## {title}\n\n{}\n\n", loop_text.spec(node.number));
             }
@@ -192,8 +213,16 @@ fn details(log: &RunLog, attempt: &Attempt) -> String {
     if attempt.pass + 1 < log.pass_at(attempt.stage) {
         return String::new();
     }
-    if let Some(exit) = attempt.exits(Job::Command).next().filter(|exit| !exit.output.trim().is_empty()) {
-        let limit = if attempt.item.is_some() { MAX_OUTPUT_BYTES } else { MAX_NODE_OUTPUT_BYTES };
+    if let Some(exit) = attempt
+        .exits(Job::Command)
+        .next()
+        .filter(|exit| !exit.output.trim().is_empty())
+    {
+        let limit = if attempt.item.is_some() {
+            MAX_OUTPUT_BYTES
+        } else {
+            MAX_NODE_OUTPUT_BYTES
+        };
         return format!(
             "\nThis is the end of what it printed. All of that is in {} among the notes.\n{}",
             output_file(attempt.stage),
@@ -206,9 +235,18 @@ fn details(log: &RunLog, attempt: &Attempt) -> String {
 /// Lists the items in an attempt's answer, each on a new line.
 fn describe_items(attempt: &Attempt) -> String {
     let mut text = String::new();
-    for item in attempt.answer().and_then(|answer| answer.items.as_ref()).into_iter().flatten() {
+    for item in attempt
+        .answer()
+        .and_then(|answer| answer.items.as_ref())
+        .into_iter()
+        .flatten()
+    {
         text += &format!("\n- {}: {}", item.id, first_line(&item.task));
-        for (label, values) in [("loop", item.loop_name.as_slice()), ("needs", &item.needs), ("paths", &item.paths)] {
+        for (label, values) in [
+            ("loop", item.loop_name.as_slice()),
+            ("needs", &item.needs),
+            ("paths", &item.paths),
+        ] {
             if !values.is_empty() {
                 text += &format!(" [{label}: {}]", values.join(", "));
             }

@@ -25,10 +25,16 @@ pub fn task_for_child(log: &RunLog, attempt: &Attempt) -> String {
         Some(item) => {
             parts.push(item.task.clone());
             if !item.paths.is_empty() {
-                parts.push(format!("Change only these paths: {}", item.paths.join(", ")));
+                parts.push(format!(
+                    "Change only these paths: {}",
+                    item.paths.join(", ")
+                ));
             }
             if !whole.is_empty() {
-                parts.push(format!("Other runs do the rest of the work that this is a part of:\n{}", quoted(&truncate(whole, MAX_REASON_BYTES))));
+                parts.push(format!(
+                    "Other runs do the rest of the work that this is a part of:\n{}",
+                    quoted(&truncate(whole, MAX_REASON_BYTES))
+                ));
             }
         }
         None => {
@@ -36,7 +42,11 @@ pub fn task_for_child(log: &RunLog, attempt: &Attempt) -> String {
             parts.push(LoopText::of(log).spec(attempt.stage.number()));
         }
     }
-    parts.extend(log.notes.iter().map(|note| format!("The operator has noted: {note}")));
+    parts.extend(
+        log.notes
+            .iter()
+            .map(|note| format!("The operator has noted: {note}")),
+    );
     parts.retain(|part| !part.trim().is_empty());
     parts.join("\n\n")
 }
@@ -45,8 +55,18 @@ impl Prompt {
     pub(super) fn add_inputs(&mut self, log: &RunLog) {
         let mut lines = Vec::new();
         for input in &log.definition().inputs {
-            if let Some(value) = log.spec.inputs.get(&input.name).filter(|value| !value.is_empty()) {
-                lines.push(format!("{} (${}): {}", input.name, Input::variable(&input.name), secrets::mask(value)));
+            if let Some(value) = log
+                .spec
+                .inputs
+                .get(&input.name)
+                .filter(|value| !value.is_empty())
+            {
+                lines.push(format!(
+                    "{} (${}): {}",
+                    input.name,
+                    Input::variable(&input.name),
+                    secrets::mask(value)
+                ));
             }
         }
         self.list("The inputs", lines);
@@ -54,7 +74,10 @@ impl Prompt {
 
     pub(super) fn add_item(&mut self, attempt: &Attempt) {
         if let Some(item) = &attempt.item {
-            let text = format!("{}\nThis part is about that item alone. Other agents see to the others.", quoted(&item.task));
+            let text = format!(
+                "{}\nThis part is about that item alone. Other agents see to the others.",
+                quoted(&item.task)
+            );
             self.section(&format!("The item: {}", first_line(&item.id)), &text);
         }
     }
@@ -72,8 +95,14 @@ impl Prompt {
             "This is pass {} of at most {}. loopdeck repeats the nodes {end}, so do one pass only.",
             attempt.pass, repeat.at_most
         );
-        if let Some(PassOutcome::Again(why)) = log.last_pass_outcome(repeat).filter(|_| repeat.until.is_some()) {
-            text += &format!(" The last was not enough:\n{}", quoted(&truncate(why, MAX_REASON_BYTES)));
+        if let Some(PassOutcome::Again(why)) = log
+            .last_pass_outcome(repeat)
+            .filter(|_| repeat.until.is_some())
+        {
+            text += &format!(
+                " The last was not enough:\n{}",
+                quoted(&truncate(why, MAX_REASON_BYTES))
+            );
         }
         self.section("The passes", &text);
     }
@@ -81,7 +110,9 @@ impl Prompt {
     /// Gives the baseline, and every change that has been tried.
     pub(super) fn add_benchmark(&mut self, log: &RunLog, stage: Stage) {
         for node in measure::measured_nodes(log) {
-            let (Some(wanted), Some(baseline)) = (&node.measure, measure::baseline(log, node.number)) else {
+            let (Some(wanted), Some(baseline)) =
+                (&node.measure, measure::baseline(log, node.number))
+            else {
                 continue;
             };
             let mut text = format!(
@@ -100,7 +131,11 @@ impl Prompt {
                     (false, false) => "Rewound",
                 };
                 let summary = trial.attempt.summary().unwrap_or_default();
-                text += &format!("\n- {fate}, {}: {}", trial.measurement.summary(), summary.replace('\n', " "));
+                text += &format!(
+                    "\n- {fate}, {}: {}",
+                    trial.measurement.summary(),
+                    summary.replace('\n', " ")
+                );
             }
             self.section("The benchmark, as loopdeck ran it", &text);
         }
@@ -114,7 +149,10 @@ pub(super) fn rules_on_paths(log: &RunLog, attempt: &Attempt) -> String {
         if patterns.is_empty() {
             text += "- Change no file of the project.\n";
         } else {
-            text += &format!("- A change outside these paths fails the attempt: {}\n", patterns.join(", "));
+            text += &format!(
+                "- A change outside these paths fails the attempt: {}\n",
+                patterns.join(", ")
+            );
         }
     }
     if !writes::protected_commands(log, attempt.stage).is_empty() {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use super::loop_text::LoopText;
 use super::{
-    APPROVAL_FIELDS, FINDING_FIELDS, MAX_OUTPUT_BYTES, Prompt, ShownDiff, describe_criterion, describe_items,
-    quoted, quoted_end, with_title,
+    APPROVAL_FIELDS, FINDING_FIELDS, MAX_OUTPUT_BYTES, Prompt, ShownDiff, describe_criterion,
+    describe_items, quoted, quoted_end, with_title,
 };
 use crate::kernel::approach;
 use crate::kernel::review::{self, ReviewScope};
@@ -206,7 +206,8 @@ fn add_claimed_findings(prompt: &mut Prompt, findings: &[TrackedFinding]) {
 }
 
 fn add_makers_claims(prompt: &mut Prompt, log: &RunLog, attempt: &Attempt, answer: &Answer) {
-    let claim = format!("{}: {}", answer.result.into_str(), answer.summary) + &describe_items(attempt);
+    let claim =
+        format!("{}: {}", answer.result.into_str(), answer.summary) + &describe_items(attempt);
     prompt.section("What the maker claims", &quoted(&claim));
 
     prompt.list("Its evidence", &answer.block.evidence);

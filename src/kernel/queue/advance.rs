@@ -8,8 +8,8 @@ use super::OpenQueue;
 use crate::kernel::launch::{self, LaunchPlan};
 use crate::kernel::{RepoContext, detach};
 use crate::model::{
-    CapReached, CapScope, Event, ItemLaunch, ItemStanding, ItemState, Origin, Predecessor, QueueHold,
-    QueueMode, RunId, count, one_line,
+    CapReached, CapScope, Event, ItemLaunch, ItemStanding, ItemState, Origin, Predecessor,
+    QueueHold, QueueMode, RunId, count, one_line,
 };
 use crate::notice::{Notice, NoticeEvent, NoticeSubject};
 use crate::record::events;

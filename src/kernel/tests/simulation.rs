@@ -9,11 +9,11 @@ use strum::VariantArray;
 
 use crate::kernel::next::{MAX_AT_ONCE, Next, PlannedCall, Step, next};
 use crate::model::{
-    Act, ApprovalClass, Attempt, AttemptId, CallId, DropCause, Ending, Event, FailureClass, Job,
-    NODE_THRESHOLD, NodeDef, NodeKind, Resumption, Review, ReviewPolicy, ReviewVerdict, RunLog,
-    Stage,
+    Act, ApprovalClass, Attempt, AttemptId, CallId, DropCause, Ending, Event, FailureClass,
+    ItemSource, Job, NODE_THRESHOLD, NodeDef, NodeKind, Resumption, Review, ReviewPolicy,
+    ReviewVerdict, RunLog, Stage,
 };
-use crate::rules::{findings, proof};
+use crate::rules::{findings, items, proof};
 use crate::testing::{DrivenRun, agent_node, command_node, commit};
 
 const BACKOFF: TimeDelta = TimeDelta::seconds(2);
@@ -107,6 +107,8 @@ impl Simulation {
                 }
                 Next::Do(attempt, Step::Call(planned)) => self.begin_call(attempt, planned),
                 Next::Do(attempt, Step::Land) => self.land(attempt),
+                Next::Do(attempt, Step::List) => self.list(attempt),
+                Next::Do(attempt, Step::Discard) => self.discard(attempt),
                 Next::Wait => self.end_a_call(),
                 Next::Close(ending) => {
                     self.run.close(ending.clone());
@@ -190,6 +192,29 @@ impl Simulation {
         let calling = self.calling_attempts();
         let call = calling[pick % calling.len()].call_under_way().unwrap();
         (call.id, call.job)
+    }
+
+    fn list(&mut self, attempt: AttemptId) {
+        let log = &self.run.log;
+        let node = log.node_at(log.attempt(attempt).unwrap().stage).unwrap();
+        let items = match node.for_each {
+            Some(ItemSource::Node(lister)) => items::answered_by(log, lister),
+            Some(ItemSource::OpenFindings) => items::of_open_findings(log),
+            _ => items::of_lines("a\nb\nc"),
+        };
+        self.run.record(Event::Listed { attempt, items });
+    }
+
+    fn discard(&mut self, attempt: AttemptId) {
+        let has_failed = self.run.log.attempt(attempt).unwrap().failure().is_some();
+        self.run.record(if has_failed {
+            Event::SetAside(attempt)
+        } else {
+            Event::Dropped {
+                attempt,
+                cause: DropCause::Missed,
+            }
+        });
     }
 
     fn land(&mut self, id: AttemptId) {

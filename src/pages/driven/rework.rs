@@ -19,6 +19,15 @@ pub(in crate::pages) fn stage_title(log: &RunLog, stage: Stage) -> String {
             Some(node) => node.title.clone(),
             None => format!("Node {number}"),
         },
+        (Stage::Item(_, number), _) => {
+            let item = log
+                .latest_attempt(stage)
+                .and_then(|attempt| attempt.item.as_ref());
+            item.map_or(format!("Item {number}"), |item| {
+                crate::model::first_line(&item.task).into()
+            })
+        }
+        (Stage::PassEnd(_), _) => "End of the pass".into(),
         (Stage::Amendment(number), _) => format!("Amendment {number}"),
         (Stage::Update(number), Some(ReworkCause::Update { base, .. })) => {
             format!("Update {number} from {base}")

@@ -37,7 +37,7 @@ fn running_word(run: &Run) -> &'static str {
         Some(Stage::Amendment(_)) => "amending",
         Some(Stage::Update(_)) => "updating",
         Some(Stage::Leftover(_)) => "finishing",
-        Some(Stage::Node(_) | Stage::ExitCriteria) | None => "running",
+        _ => "running",
     }
 }
 

@@ -14,8 +14,9 @@
 
 use strum::{Display, IntoStaticStr, VariantArray};
 
+use super::flow_bullets::{self, repeat_of};
 use super::front_matter::parse_tier;
-use crate::model::{ApprovalClass, NodeDef, NodeKind, Tier};
+use crate::model::{ApprovalClass, MAX_OWN_ATTEMPTS, MAX_PANEL, NodeDef, NodeKind, Tier};
 use crate::sources::numbers::leading_node_numbers;
 use crate::sources::text::{
     LabelKey, before_first, is_one_of, list_item, plain_text, split_leading, words,
@@ -40,6 +41,17 @@ pub enum BulletKind {
     Run,
     Needs,
     Tier,
+    Repeat,
+    Until,
+    Halt,
+    #[strum(serialize = "For each")]
+    ForEach,
+    Measure,
+    Writes,
+    Loop,
+    Review,
+    Attempts,
+    Skip,
 }
 
 impl BulletKind {
@@ -63,7 +75,7 @@ pub struct BulletError {
 }
 
 impl BulletError {
-    fn new(cause: impl Into<String>, hint: &'static str) -> Self {
+    pub fn new(cause: impl Into<String>, hint: &'static str) -> Self {
         Self {
             cause: cause.into(),
             hint,
@@ -109,6 +121,31 @@ impl<'a> NodeBullet<'a> {
                     "a node has one Run",
                     "join the commands with &&",
                 ));
+            }
+            BulletKind::Run | BulletKind::Loop | BulletKind::Skip
+                if node.kind != NodeKind::Agent =>
+            {
+                return Err(BulletError::new(
+                    "a node has only one of Run, Loop and Skip",
+                    "give each a node of its own",
+                ));
+            }
+            BulletKind::Loop => node.kind = NodeKind::Loop(flow_bullets::parse_child_loop(value)?),
+            BulletKind::Skip => node.kind = NodeKind::Skipped(plain_text(value)),
+            BulletKind::Repeat => flow_bullets::apply_repeat(value, node)?,
+            BulletKind::Until => repeat_of(node).until = Some(flow_bullets::parse_until(value)?),
+            BulletKind::Halt => repeat_of(node).halts.push(flow_bullets::parse_halt(value)?),
+            BulletKind::ForEach => flow_bullets::apply_for_each(value, node)?,
+            BulletKind::Measure => node.measure = Some(flow_bullets::parse_measure(value)?),
+            BulletKind::Writes => {
+                let patterns = flow_bullets::parse_writes(value)?;
+                node.writes.get_or_insert_default().extend(patterns);
+            }
+            BulletKind::Review => {
+                node.reviewers = Some(flow_bullets::parse_count(value, 0..=MAX_PANEL)?)
+            }
+            BulletKind::Attempts => {
+                node.max_attempts = Some(flow_bullets::parse_count(value, 1..=MAX_OWN_ATTEMPTS)?);
             }
             BulletKind::Run => node.kind = NodeKind::Command(parse_command(value)?),
             BulletKind::Needs => {

@@ -3,6 +3,7 @@
 
 mod body;
 mod bullets;
+mod flow_bullets;
 mod front_matter;
 mod graph;
 pub mod lint;
