@@ -171,13 +171,7 @@ impl Driver<'_> {
             reviewer: spec.reviewer.clone(),
             // The parent's commands already say in which folder they run.
             setup: Some(spec.setup.clone().unwrap_or_default()),
-            check: Some(
-                spec.checks
-                    .iter()
-                    .rfind(|check| !log.definition().checks.contains(check))
-                    .cloned()
-                    .unwrap_or_default(),
-            ),
+            check: projects_check(log),
             hidden_check: spec.hidden_check.clone().filter(|_| child_loop.is_separate),
             from: Some(start.to_string()),
             finding: item.filter(|item| item.is_finding).and_then(|item| {
@@ -301,4 +295,14 @@ impl Driver<'_> {
         };
         events::append(store, id, Event::Released(release))
     }
+}
+
+/// The check that a child gets: the parent's, less those that only the parent's loop asks for. Where
+/// the two cannot be told apart, the child takes it from the settings.
+fn projects_check(log: &RunLog) -> Option<String> {
+    let checks = &log.spec.checks;
+    let found = checks
+        .iter()
+        .rfind(|check| !log.definition().checks.contains(check));
+    found.cloned().or(checks.is_empty().then(String::new))
 }

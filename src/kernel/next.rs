@@ -287,7 +287,9 @@ impl<'a> Planner<'a> {
             }));
         }
         let tier = node.tier.unwrap_or(log.definition().tiers.audit);
-        let wants_base = node.kind == NodeKind::Agent || red_base::observed_check(log).is_some();
+        let calls_agent =
+            node.kind == NodeKind::Agent || node.reviewers.is_some_and(|reviewers| reviewers > 0);
+        let wants_base = calls_agent || red_base::observed_check(log).is_some();
         let needs_base_check = wants_base && needs_base_check(log);
         let ready = match self.ready_attempt(stage, tier, has_own_worktree, needs_base_check) {
             Continue(ready) => ready,

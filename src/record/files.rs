@@ -229,7 +229,10 @@ fn starting_state_json(log: &RunLog) -> Value {
 /// Describes how a node stands. Returns `None` if the node was never begun.
 fn checkpoint_json(log: &RunLog, node: u32) -> Option<Value> {
     let stage = Stage::Node(node);
-    let attempts = log.attempts.iter().filter(|attempt| attempt.stage == stage);
+    let attempts = log
+        .attempts
+        .iter()
+        .filter(|attempt| attempt.stage.node() == Some(node));
     let attempts_json: Vec<_> = attempts
         .clone()
         .map(|attempt| attempt_json(attempt))
@@ -239,11 +242,13 @@ fn checkpoint_json(log: &RunLog, node: u32) -> Option<Value> {
     }
 
     let latest = log.latest_attempt(stage);
+    let has_open_items =
+        latest.is_some_and(Attempt::has_finished) && !log.finished_nodes.contains(&node);
     Some(json!({
         "node": node,
         "title": log.node_at(stage).map(|definition| &definition.title),
         "round": log.round,
-        "result": latest.map_or("pending", Attempt::result),
+        "result": latest.filter(|_| !has_open_items).map_or("pending", Attempt::result),
         "summary": latest.and_then(Attempt::summary),
         "confidence_block": latest.and_then(Attempt::answer).map(|answer| &answer.block),
         "git_sha": latest.and_then(Attempt::landing).map(|landing| &landing.commit),
@@ -253,13 +258,20 @@ fn checkpoint_json(log: &RunLog, node: u32) -> Option<Value> {
 }
 
 fn attempt_json(attempt: &Attempt) -> Value {
-    json!({
+    let mut json = json!({
         "round": attempt.round,
         "attempt": attempt.number,
         "tier": attempt.tier,
         "result": attempt.result(),
         "failure": attempt.failure().map(|failure| first_line(&failure.text)),
-    })
+    });
+    if attempt.pass > 1 {
+        json["pass"] = attempt.pass.into();
+    }
+    if let Some(item) = &attempt.item {
+        json["item"] = item.id.as_str().into();
+    }
+    json
 }
 
 /// Writes a file under `root`, in place of whatever is there.

@@ -126,6 +126,73 @@ fn a_kill_after_any_step_is_resumed() {
     assert!((1..).take_while(|step| killed_at(*step, "after")).count() > 30);
 }
 
+/// Does the same to a run whose items go side by side in two passes. One of them always fails.
+fn items_killed_at(step: usize, when: &str, bullets: &str) -> bool {
+    let node = format!("[P] Do\n- For each: item of 1\n- Attempts: 1\n{bullets}");
+    let sandbox = crate::children::family(&node, &["a", "bad"], "bad) answer Architecture No. ;;");
+    arm_killer(&sandbox, step, when);
+    let start = r#"echo $$ >"$HOME/driver"; exec "$0" run LOOP-70"#;
+    let first = sandbox
+        .command("sh")
+        .args(["-c", start, binary()])
+        .output()
+        .unwrap();
+    let was_killed = first.status.signal().is_some();
+    let context = format!("killed {when} step {step}");
+    sandbox.write(sandbox.home.join("driver"), "");
+    if sandbox.status()["runs"].get(0).is_none() {
+        return true;
+    }
+    if was_killed {
+        let resumed = sandbox.loopdeck(&["resume", LOOP]);
+        assert_eq!(resumed.code, 0, "{context}\n{}", resumed.text);
+    }
+
+    let passes = if bullets.contains("Repeat") { 2 } else { 1 };
+    let run = sandbox.driven_run();
+    assert_eq!(run["verdict"], "PASS-ITEMS-SET-ASIDE", "{context}");
+    assert_eq!(
+        sandbox.changed_on(run["branch"].as_str().unwrap()),
+        "a.txt",
+        "{context}"
+    );
+    assert_eq!(sandbox.subjects().len(), passes, "{context}");
+    assert_eq!(
+        sandbox.gate_kinds().matches("merge").count(),
+        1,
+        "{context}"
+    );
+    // Only the calls that were cut off are made again, and no child is started twice.
+    assert!(
+        sandbox.item_calls().split(' ').count() <= 2 * passes + 2,
+        "{context}"
+    );
+    let runs = if bullets.contains("Loop") { 3 } else { 1 };
+    assert_eq!(
+        sandbox.status()["runs"].as_array().unwrap().len(),
+        runs,
+        "{context}"
+    );
+    was_killed
+}
+
+fn count_kills(bullets: &str) -> usize {
+    let is_killed = |step: &usize| items_killed_at(*step, ["before", "after"][step % 2], bullets);
+    (1..).take_while(is_killed).count()
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_kill_at_any_step_of_repeated_items_is_resumed() {
+    assert!(count_kills("- Repeat: at most 2") > 30);
+}
+
+#[test]
+#[ignore = "slow"]
+fn a_kill_at_any_step_of_a_parent_is_resumed() {
+    assert!(count_kills("- Loop: LOOP-71") > 30);
+}
+
 /// Does the same to an update that conflicts. No kill may lose either side's work.
 fn update_killed_at(step: usize, when: &str) -> bool {
     let arms = r#"'maker 1 1') echo branch >app.txt ;; 'maker 0 '*) echo both >app.txt ;;"#;

@@ -3,6 +3,7 @@
 #![allow(dead_code, clippy::unwrap_used)]
 
 mod driving;
+mod items;
 pub mod mock;
 pub mod pty;
 mod queue;

@@ -1,5 +1,6 @@
 //! Tests `next` and the fold against any answers, kills and resumes.
 
+mod flows;
 mod simulation;
 
 use std::collections::BTreeMap;

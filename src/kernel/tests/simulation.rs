@@ -9,11 +9,12 @@ use strum::VariantArray;
 
 use crate::kernel::next::{MAX_AT_ONCE, Next, PlannedCall, Step, next};
 use crate::model::{
-    Act, ApprovalClass, Attempt, AttemptId, CallId, DropCause, Ending, Event, FailureClass,
-    ItemSource, Job, NODE_THRESHOLD, NodeDef, NodeKind, Resumption, Review, ReviewPolicy,
-    ReviewVerdict, RunLog, Stage,
+    Act, ApprovalClass, Attempt, AttemptId, CallEnd, CallId, CallReply, ChildReport, ChildStanding,
+    ChildWork, DropCause, Ending, Event, Failure, FailureClass, Inspection, ItemSource, Job,
+    Measurement, NODE_THRESHOLD, NodeDef, NodeKind, Resumption, Review, ReviewPolicy,
+    ReviewVerdict, RunId, RunLog, Samples, Stage,
 };
-use crate::rules::{findings, items, proof};
+use crate::rules::{findings, items, measure, proof};
 use crate::testing::{DrivenRun, agent_node, command_node, commit};
 
 const BACKOFF: TimeDelta = TimeDelta::seconds(2);
@@ -40,7 +41,7 @@ impl Turn {
     pub fn good() -> Self {
         Self {
             maker:
-                r#"{"result": "PASS", "summary": "Done.", "confidence_block": {"confidence": 0.9}}"#
+                r#"{"result": "PASS", "summary": "Done.", "confidence_block": {"confidence": 0.9}, "items": []}"#
                     .into(),
             reviewer: r#"{"verdict": "PASS", "evidence": ["read it"]}"#.into(),
             judge: r#"{"verdict": "MET"}"#.into(),
@@ -112,6 +113,10 @@ impl Simulation {
                 Next::Wait => self.end_a_call(),
                 Next::Close(ending) => {
                     self.run.close(ending.clone());
+                    if matches!(ending, Ending::Waits(_)) {
+                        self.run.record(Event::Reopened).record(Event::Opened);
+                        continue;
+                    }
                     let Ending::Asks(approval) = ending else {
                         return ending;
                     };
@@ -177,15 +182,89 @@ impl Simulation {
         }
         let (call, job) = self.pick_call(turn.pick);
         match job {
+            Job::Maker if self.is_measured(call) => self.end_measured_maker(call, &turn.maker),
             Job::Maker => self.run.agent_ends(call, job, &turn.maker),
             Job::Reviewer => self.run.agent_ends(call, job, &turn.reviewer),
             Job::Judge => self.run.agent_ends(call, job, &turn.judge),
+            Job::Baseline | Job::Measure if turn.command_passes => self.measure(call, job, &turn),
+            Job::Child => self.end_child(call, &turn),
             Job::FailingCheck => self.run.command_ends(call, !turn.command_passes, ""),
             // Any text will do as a command's output.
             _ => self
                 .run
                 .command_ends(call, turn.command_passes, &turn.judge),
         };
+    }
+
+    fn is_measured(&self, call: CallId) -> bool {
+        let log = &self.run.log;
+        let node = log.node_at(log.call(call).unwrap().0.stage);
+        node.is_some_and(|node| node.measure.is_some())
+    }
+
+    /// Only a maker that has changed a file is measured.
+    fn end_measured_maker(&mut self, call: CallId, output: &str) -> &mut DrivenRun {
+        self.run.agent_ends(call, Job::Maker, output);
+        let mut end = self.run.log.call(call).unwrap().1.end.clone().unwrap();
+        end.inspection = Some(Inspection::default());
+        self.run.record(Event::Called {
+            call,
+            end: end.into(),
+        })
+    }
+
+    fn measure(&mut self, call: CallId, job: Job, turn: &Turn) -> &mut DrivenRun {
+        let log = &self.run.log;
+        let (attempt, _) = log.call(call).unwrap();
+        let node = attempt
+            .stage
+            .node()
+            .or_else(|| Some(measure::next_to_confirm(log, attempt)?.number));
+        let measurement = Measurement {
+            node: node.unwrap(),
+            base: commit('c'),
+            before: Samples(vec![2.0]),
+            after: Samples(if job == Job::Measure {
+                vec![1.0]
+            } else {
+                vec![]
+            }),
+            is_gain: job == Job::Measure && turn.pick < 2,
+        };
+        self.end_with(call, CallReply::Measurement(measurement))
+    }
+
+    fn end_child(&mut self, call: CallId, turn: &Turn) -> &mut DrivenRun {
+        let standing = match (turn.command_passes, turn.conflicts) {
+            (false, _) => ChildStanding::Failed(Failure::new(FailureClass::Logic, "failed")),
+            (true, true) => ChildStanding::Waits("it asks".into()),
+            (true, false) => ChildStanding::Passed(ChildWork {
+                tip: None,
+                summary: String::new(),
+                reservations: vec![],
+                open_findings: vec![],
+                is_reviewed: true,
+            }),
+        };
+        let (attempt, _) = self.run.log.call(call).unwrap();
+        let run = RunId::new("LOOP-71", &attempt.id.0.to_string());
+        self.run.record(Event::Child {
+            attempt: attempt.id,
+            run: run.clone(),
+        });
+        self.end_with(
+            call,
+            CallReply::Child(Box::new(ChildReport {
+                run,
+                standing,
+                cost_usd: 0.0,
+            })),
+        )
+    }
+
+    fn end_with(&mut self, call: CallId, reply: CallReply) -> &mut DrivenRun {
+        let end = CallEnd::with_reply(reply).into();
+        self.run.record(Event::Called { call, end })
     }
 
     fn pick_call(&self, pick: usize) -> (CallId, Job) {
@@ -254,17 +333,33 @@ fn assert_may_land(log: &RunLog, attempt: &Attempt) {
         assert!(confidence >= NODE_THRESHOLD);
         assert!(confidence >= log.definition().threshold || attempt.is_approved);
     }
-    for review in attempt.reviews() {
-        assert!(
-            review.verdict == ReviewVerdict::Pass || names_only_held_findings(log, attempt, review)
-        );
+    let is_content = |review: &&Review| {
+        review.verdict == ReviewVerdict::Pass || names_only_held_findings(log, attempt, review)
+    };
+    let (content, objecting): (Vec<_>, Vec<_>) = attempt.reviews().partition(is_content);
+    let panel = log.node_at(attempt.stage).and_then(|node| node.reviewers);
+    assert!(objecting.is_empty() || (panel.is_some() && content.len() > objecting.len()));
+    assert!(
+        attempt
+            .measurements(Job::Measure)
+            .all(|measurement| measurement.is_gain)
+    );
+    if attempt.items.is_some() {
+        return;
     }
 
     let needs_review = match log.node_at(attempt.stage) {
         Some(node) => {
             assert_node_may_land(log, attempt, node);
             assert_eq!(attempt.confidence().is_some(), node.kind == NodeKind::Agent);
-            node.kind == NodeKind::Agent && log.definition().review == ReviewPolicy::Each
+            if node.measure.is_some() && !attempt.has_called(Job::Measure) {
+                assert!(attempt.inspection().is_none());
+                false
+            } else {
+                panel.is_some()
+                    || (node.kind == NodeKind::Agent
+                        && log.definition().review == ReviewPolicy::Each)
+            }
         }
         None => matches!(attempt.stage, Stage::Amendment(_)),
     };
@@ -423,6 +518,8 @@ prop_compose! {
             "needs_approval": needs_approval,
             "retry_after": has_evidence.then_some(60),
             "cost_usd": 0.1,
+            "items": [{"task": "a"}, {"task": "b", "needs": [1 + pick / 3]}, {"task": "c"}],
+            "done": !is_met,
         });
         let findings = if reviewer_has_findings { findings } else { vec![] };
         let reviewer = json!({ "verdict": verdict, "evidence": evidence, "findings": findings });

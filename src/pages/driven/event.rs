@@ -133,6 +133,7 @@ fn failure_text(attempt: &Attempt, failure: &Failure) -> String {
         Some(CallReply::Answer(answer)) => !matches!(answer.result, NodeResult::Failed(_)),
         Some(CallReply::Exit(exit)) => exit.has_passed(),
         Some(CallReply::Review(review)) => review.verdict == ReviewVerdict::Pass,
+        None => true,
         _ => false,
     };
     if has_gone_well {
