@@ -63,6 +63,13 @@ fn svg(screen: &vt100::Screen) -> String {
 }
 
 fn save(console: &Pty, name: &str) {
+    // After a resize, the new rows are blank until the next frame has been read to its end.
+    console.wait_until("a whole frame", |seen| {
+        let screen = seen.parser.screen();
+        let (rows, columns) = screen.size();
+        let last = screen.cell(rows.get() - 1, columns.get() - 1).unwrap();
+        last.bgcolor() != vt100::Color::Default
+    });
     let fonts = usvg::FontdbResolver::system();
     let resolvers = usvg::Resolvers {
         font: &fonts,
@@ -136,10 +143,12 @@ fn review(console: &mut Pty) {
 
 /// Has the guide's stand-in work through a list, and shows the morning after.
 fn morning() {
-    let mut shop = support::Sandbox::bare("shop").initialised("");
-    for tool in ["python3", "sed", "grep", "mv"] {
+    let shop = support::Sandbox::bare("shop").initialised("");
+    for tool in ["sed", "grep", "mv", "bwrap"] {
         shop.link_tool(tool);
     }
+    // The first Python on the PATH may be a version manager's shim, which needs its own home.
+    std::os::unix::fs::symlink("/usr/bin/python3", shop.aside("bin").join("python3")).unwrap();
     let guide = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/guide");
     for file in ["shop.py", "test_shop.py", "loopdeck.toml", ".gitignore"] {
         shop.write(file, shop.read(format!("{guide}/shop/{file}")));
@@ -161,7 +170,7 @@ fn morning() {
 
     let mut console = shop.console(100, 25);
     console.press("6", "+ suggested");
-    console.see("What changed");
+    console.see("What changed · 2 files");
     save(&console, "queue");
 }
 
