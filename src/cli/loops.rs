@@ -1,7 +1,6 @@
 //! `loopdeck loops` lists the loops that can be run, or prints one.
 
 use std::io::Write;
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Args;
@@ -9,14 +8,13 @@ use serde::Serialize;
 
 use super::json;
 use super::output::{self, FormatFlag};
-use crate::Result;
 use crate::board::Project;
-use crate::kernel::launch::loop_named;
-use crate::model::{LoopDef, count};
+use crate::kernel::launch::find_source;
+use crate::model::{Input, LoopDef, count};
 use crate::pages::text::{clean, fit, spaces};
 use crate::pages::{Page, Role, span};
-use crate::sources::loop_file;
-use crate::sources::loop_file::lint::LintLevel;
+use crate::sources::loop_file::{InputValues, Library, LoopSource};
+use crate::{Error, Result};
 
 const ID_COLUMN_WIDTH: usize = 10;
 
@@ -37,12 +35,18 @@ pub fn run(project: &Project, args: &LoopsArgs) -> Result<ExitCode> {
 }
 
 fn print_loop(project: &Project, name: &str, format: FormatFlag) -> Result<()> {
-    let definition = loop_named(&project.config, &project.location.root, name)?;
-    let text = loop_file::text_of(&definition)?;
+    let root = &project.location.root;
+    let source = find_source(&Library::open(root, &project.config), root, name)?;
+    let text = source.text();
     if format.json {
+        let Some(definition) = source.parse(&InputValues::new()).definition else {
+            return Err(
+                Error::new(format!("{name} is not a loop")).hint("`loopdeck validate` says why")
+            );
+        };
         return json::print(&LoopSummary {
             text: Some(text),
-            ..LoopSummary::of(&definition, project)
+            ..LoopSummary::of(&definition, Ok(source), project)
         });
     }
     output::print(|out| {
@@ -54,10 +58,11 @@ fn print_loop(project: &Project, name: &str, format: FormatFlag) -> Result<()> {
 }
 
 fn list_loops(project: &Project, format: FormatFlag) -> Result<()> {
-    let catalogue = loop_file::catalogue(&project.location.root, &project.config);
+    let library = Library::open(&project.location.root, &project.config);
+    let catalogue = library.catalogue();
     let loops: Vec<_> = catalogue
         .iter()
-        .map(|definition| LoopSummary::of(definition, project))
+        .map(|definition| LoopSummary::of(definition, library.source_of(definition), project))
         .collect();
     if format.json {
         return json::print(&LoopListJson { loops });
@@ -83,6 +88,8 @@ struct LoopSummary<'a> {
     description: &'a str,
     nodes: usize,
     needs_agent: bool,
+    #[serde(skip_serializing_if = "<[Input]>::is_empty")]
+    inputs: &'a [Input],
     /// A bundled loop has no path.
     path: Option<String>,
     /// The reason why the loop cannot be run, if there is one.
@@ -93,7 +100,7 @@ struct LoopSummary<'a> {
 }
 
 impl<'a> LoopSummary<'a> {
-    fn of(definition: &'a LoopDef, project: &Project) -> Self {
+    fn of(definition: &'a LoopDef, source: Result<LoopSource>, project: &Project) -> Self {
         let path = definition
             .path
             .strip_prefix(&project.location.root)
@@ -105,7 +112,8 @@ impl<'a> LoopSummary<'a> {
             nodes: definition.nodes.len(),
             needs_agent: definition.agent_nodes() > 0,
             path: Some(path.display().to_string()).filter(|path| !path.is_empty()),
-            problem: first_error(definition, path),
+            inputs: &definition.inputs,
+            problem: first_error(source),
             text: None,
         }
     }
@@ -113,13 +121,26 @@ impl<'a> LoopSummary<'a> {
     fn add_to(&self, page: &mut Page) {
         let origin = self.path.as_deref().unwrap_or("bundled");
         let facts = format!(" · {} · {origin}", count(self.nodes, "node"));
+        // An id that is made from a file's name may be long, and is what the operator types.
+        let id_width = ID_COLUMN_WIDTH.max(self.id.len() + 2);
         page.hang(
-            fit([span(self.id, Role::Strong)], ID_COLUMN_WIDTH),
+            fit([span(self.id, Role::Strong)], id_width),
             [span(self.title, Role::Text), span(facts, Role::Dim)],
         );
 
         let description = span(self.description, Role::Text);
-        page.hang([spaces(ID_COLUMN_WIDTH)], [description]);
+        if !self.description.is_empty() {
+            page.hang([spaces(ID_COLUMN_WIDTH)], [description]);
+        }
+        if !self.inputs.is_empty() {
+            let names: Vec<_> = self
+                .inputs
+                .iter()
+                .map(|input| input.name.as_str())
+                .collect();
+            let inputs = span(format!("inputs: {}", names.join(", ")), Role::Dim);
+            page.hang([spaces(ID_COLUMN_WIDTH)], [inputs]);
+        }
         if let Some(problem) = &self.problem {
             let warning = span(format!("! cannot be run: {problem}"), Role::Bad);
             page.hang([spaces(ID_COLUMN_WIDTH)], [warning]);
@@ -127,13 +148,11 @@ impl<'a> LoopSummary<'a> {
     }
 }
 
-fn first_error(definition: &LoopDef, path: &Path) -> Option<String> {
-    let text = match loop_file::text_of(definition) {
-        Ok(text) => text,
+fn first_error(source: Result<LoopSource>) -> Option<String> {
+    let parsed = match source {
+        Ok(source) => source.parse(&InputValues::new()),
         Err(error) => return Some(error.cause),
     };
-    let parsed = loop_file::parse(&text, path);
-    let faults = parsed.faults();
-    let error = faults.iter().find(|lint| lint.level == LintLevel::Error)?;
+    let error = parsed.errors().next()?;
     Some(format!("line {}: {}", error.line, error.cause))
 }

@@ -12,7 +12,8 @@ use crate::kernel::launch::{self, LaunchPlan};
 use crate::log::OrLog;
 use crate::model::{Origin, RunRequest};
 use crate::pages::{self, Page};
-use crate::{Result, actions};
+use crate::sources::loop_file::InputValues;
+use crate::{Error, Result, actions, secrets};
 
 #[derive(Args)]
 pub struct RunArgs {
@@ -57,6 +58,25 @@ pub struct RunRequestArgs {
     /// The most that it may spend [default: `max_usd` in the settings, or 10]
     #[arg(long, value_name = "USD", allow_negative_numbers = true, value_parser = clap::builder::NonEmptyStringValueParser::new())]
     max_usd: Option<String>,
+    /// A value for one of the loop's inputs; give it once for each
+    #[arg(long = "set", value_name = "NAME=VALUE")]
+    inputs: Vec<String>,
+    /// Stop after this node, and leave out the rest
+    #[arg(long = "to", value_name = "NODE")]
+    last_node: Option<u32>,
+}
+
+/// Reads the values of `--set`. This is not left to clap, whose error would repeat a token.
+pub fn parse_inputs(assignments: &[String]) -> Result<InputValues> {
+    let mut values = InputValues::new();
+    for assignment in assignments {
+        let Some((name, value)) = assignment.split_once('=') else {
+            let cause = format!("--set {} gives no value", secrets::mask(assignment));
+            return Err(Error::new(cause).hint("write --set NAME=VALUE"));
+        };
+        values.insert(name.trim().into(), value.into());
+    }
+    Ok(values)
 }
 
 impl RunRequestArgs {
@@ -79,6 +99,8 @@ impl RunRequestArgs {
             from: self.from,
             max_usd: self.max_usd,
             finding: None,
+            inputs: parse_inputs(&self.inputs)?,
+            last_node: self.last_node,
         })
     }
 }

@@ -14,7 +14,7 @@ use crate::board::Project;
 use crate::model::count;
 use crate::pages::text::clean;
 use crate::sources::loop_file::lint::{Lint, LintLevel};
-use crate::sources::loop_file::{self, ParsedLoop};
+use crate::sources::loop_file::{self, InputValues, Library, ParsedLoop, short_form};
 use crate::{Error, Result};
 
 #[derive(Args)]
@@ -42,8 +42,10 @@ struct ValidatedFile {
 
 pub fn run(project: &Project, current_dir: &Path, args: &ValidateArgs) -> Result<ExitCode> {
     let paths = expand_folders(current_dir, &args.paths)?;
+    let library = Library::open(&project.location.root, &project.config);
     let mut validator = LoopValidator {
-        existing_ids: existing_loop_ids(project, &paths),
+        existing_ids: existing_loop_ids(&library, &paths),
+        library,
         first_file_by_id: BTreeMap::new(),
     };
     let files: Vec<_> = paths.iter().map(|path| validator.validate(path)).collect();
@@ -95,7 +97,7 @@ fn loop_files_in(folder: &Path) -> BTreeSet<PathBuf> {
             files.insert(path);
         }
     }
-    files.retain(|path| is_meant_as_loop(path));
+    files.retain(|path| is_meant_as_loop(path, folder));
     files
 }
 
@@ -107,10 +109,15 @@ fn entries_of(folder: &Path) -> Vec<PathBuf> {
     entries.flatten().map(|entry| entry.path()).collect()
 }
 
-fn is_meant_as_loop(path: &Path) -> bool {
+/// A file without a `loop-id` counts only directly in the named folder, or where it would be listed.
+fn is_meant_as_loop(path: &Path, named_folder: &Path) -> bool {
     let name = path.file_name().unwrap_or_default();
     let name = name.to_string_lossy().to_lowercase();
-    name.ends_with(".md") && (name.starts_with("loop-") || loop_id_in(path).is_some())
+    let may_be_short = loop_file::may_be_short_loop(path)
+        || (path.parent() == Some(named_folder) && !short_form::is_document(path));
+    let is_loop =
+        |parsed: ParsedLoop| parsed.definition.is_some() && (parsed.has_loop_id || may_be_short);
+    name.ends_with(".md") && (name.starts_with("loop-") || parse(path).is_ok_and(is_loop))
 }
 
 fn parse(path: &Path) -> Result<ParsedLoop> {
@@ -124,7 +131,7 @@ fn loop_id_in(path: &Path) -> Option<String> {
 
 /// Returns, in capitals, the ids to which a loop may refer: those of the installed loops, of the
 /// named files, and of the loops beside those files.
-fn existing_loop_ids(project: &Project, files: &[PathBuf]) -> BTreeSet<String> {
+fn existing_loop_ids(library: &Library, files: &[PathBuf]) -> BTreeSet<String> {
     let folders: BTreeSet<_> = files
         .iter()
         .filter_map(|file| Some(std::path::absolute(file).ok()?.parent()?.to_owned()))
@@ -136,7 +143,7 @@ fn existing_loop_ids(project: &Project, files: &[PathBuf]) -> BTreeSet<String> {
         .filter_map(|file| loop_id_in(file))
         .collect();
 
-    for definition in loop_file::catalogue(&project.location.root, &project.config) {
+    for definition in library.listed() {
         ids.insert(definition.id.to_ascii_uppercase());
     }
     ids
@@ -144,6 +151,7 @@ fn existing_loop_ids(project: &Project, files: &[PathBuf]) -> BTreeSet<String> {
 
 /// Validates one file after another, and notices when two of them have the same id.
 struct LoopValidator {
+    library: Library,
     existing_ids: BTreeSet<String>,
     first_file_by_id: BTreeMap<String, PathBuf>,
 }
@@ -152,8 +160,9 @@ impl LoopValidator {
     fn validate(&mut self, path: &Path) -> ValidatedFile {
         let mut id = None;
         let mut problems = Vec::new();
-        match parse(path) {
-            Ok(parsed) => {
+        match self.library.source_at(path) {
+            Ok(source) => {
+                let parsed = source.parse(&InputValues::new());
                 if let Some(definition) = &parsed.definition {
                     id = Some(definition.id.clone());
                     if let Some(duplicate) = self.claim_id(&definition.id, path) {

@@ -187,7 +187,7 @@ impl Driver<'_> {
             }),
             ..RunRequest::default()
         };
-        let mut plan = LaunchPlan::new(self.context, &request)?;
+        let mut plan = LaunchPlan::inheriting(self.context, &request, &spec.inputs)?;
         plan.spec.max_usd = log.cap;
         plan.spec.folder = spec.folder.clone();
         plan.spec.start.from = if child_loop.is_separate {

@@ -183,6 +183,11 @@ pub struct Input {
 }
 
 impl Input {
+    /// Two names are the same if they would give the same variable.
+    pub fn is_named(&self, name: &str) -> bool {
+        Self::variable(&self.name) == Self::variable(name)
+    }
+
     /// The variable in which commands and agents get the input of this name.
     pub fn variable(name: &str) -> String {
         format!(

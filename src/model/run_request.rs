@@ -1,5 +1,8 @@
 //! A run as the operator asks for it, in the launcher, on the command line or in a schedule.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::Fingerprint;
@@ -33,6 +36,12 @@ pub struct RunRequest {
     /// The key of the suggestion that the run takes up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub finding: Option<Fingerprint>,
+    /// The values that were set for the loop's inputs, by their names.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub inputs: BTreeMap<String, String>,
+    /// The run leaves out the nodes after this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_node: Option<u32>,
 }
 
 impl RunRequest {
@@ -50,13 +59,23 @@ impl RunRequest {
         ]
     }
 
-    /// Returns the options that are given, each with its name on the command line.
-    pub fn options(&self) -> Vec<(&'static str, String)> {
-        self.clone()
+    /// Returns the options that are given, each with its name on the command line. An input's name
+    /// is one such as `set passes`, and any token in its value is masked.
+    pub fn options(&self) -> Vec<(Cow<'static, str>, String)> {
+        let mut options: Vec<_> = self
+            .clone()
             .options_mut()
             .into_iter()
-            .filter_map(|(name, value)| Some((name, value.take()?)))
-            .collect()
+            .filter_map(|(name, value)| Some((Cow::from(name), value.take()?)))
+            .collect();
+        options.extend(self.last_node.map(|node| ("to".into(), node.to_string())));
+        for (name, value) in &self.inputs {
+            options.push((
+                format!("set {name}").into(),
+                crate::secrets::mask(value).into(),
+            ));
+        }
+        options
     }
 
     /// Takes over what a form has changed, which was filled in as `before` and sent as `after`.
@@ -67,8 +86,12 @@ impl RunRequest {
                 *value = new.take();
             }
         }
+        if before.name != after.name || before.inputs != after.inputs {
+            self.inputs = after.inputs;
+        }
         if before.name != after.name {
             self.name = after.name;
+            self.last_node = None;
         }
         self.task = after.task;
         self
@@ -81,6 +104,10 @@ impl RunRequest {
             if value.is_none() {
                 *value = default.take();
             }
+        }
+        self.last_node = self.last_node.or(defaults.last_node);
+        for (name, value) in defaults.inputs {
+            self.inputs.entry(name).or_insert(value);
         }
         self
     }

@@ -263,7 +263,7 @@ fn warnings(page: &mut Page, spec: &RunSpec) {
 
 /// Lists a loop's nodes, with every command that they run and every approval that they ask for.
 pub fn outline(page: &mut Page, definition: &LoopDef) {
-    if definition.repeats {
+    if definition.has_unenforced_repeats() {
         page.alert(ONE_PASS_NOTE, Role::Warn);
     }
     for node in &definition.nodes {

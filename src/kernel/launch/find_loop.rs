@@ -5,42 +5,57 @@ use std::sync::Arc;
 
 use crate::config::Config;
 use crate::model::{LockedLoop, LoopDef};
-use crate::sources::LabelKey;
-use crate::sources::loop_file::{self, lint::LintLevel};
-use crate::{Error, Result};
+use crate::sources::loop_file::{InputValues, Library, LoopSource};
+use crate::{Error, Result, secrets};
 
-/// Reads the loop that `name` stands for, be that a file or a listed loop, and refuses one that has errors.
+/// Reads the loop that `name` stands for, with its inputs at their defaults, and refuses one that
+/// has errors.
 pub fn find_loop(config: &Config, root: &Path, name: &str) -> Result<LockedLoop> {
-    let (text, path) = match as_file(root, name) {
-        Some(path) => (loop_file::read_named_file(&path)?, path),
-        None => {
-            let listed = loop_named(config, root, name)?;
-            (loop_file::text_of(&listed)?, listed.path.clone())
-        }
-    };
-    let parsed = loop_file::parse(&text, &path);
+    let source = find_source(&Library::open(root, config), root, name)?;
+    lock(&source, &InputValues::new())
+}
+
+/// Finds the text of the loop that `name` stands for, be that a file or a listed loop.
+pub fn find_source(library: &Library, root: &Path, name: &str) -> Result<LoopSource> {
+    match as_file(root, name) {
+        Some(path) => library.source_at(&path),
+        None => library.source_of(listed_as(library, name)?),
+    }
+}
+
+/// Reads a loop with these values in its bullets, and refuses one that has errors.
+pub(super) fn lock(source: &LoopSource, values: &InputValues) -> Result<LockedLoop> {
+    let parsed = source.parse(values);
+    let path = source.path();
     let errors: Vec<_> = parsed
-        .faults()
-        .iter()
-        .filter(|lint| lint.level == LintLevel::Error)
+        .errors()
         .map(|lint| {
-            format!(
-                "{}:{}: {}; {}",
-                path.display(),
-                lint.line,
-                lint.cause,
-                lint.hint
-            )
+            if path.as_os_str().is_empty() {
+                format!("{}; {}", lint.cause, lint.hint)
+            } else {
+                format!(
+                    "{}:{}: {}; {}",
+                    path.display(),
+                    lint.line,
+                    lint.cause,
+                    lint.hint
+                )
+            }
         })
         .collect();
     match parsed.definition {
         Some(definition) if errors.is_empty() => Ok(LockedLoop {
-            text,
+            text: source.text(),
             definition: definition.into(),
         }),
         _ => {
-            Err(Error::new(errors.join("\n"))
-                .hint("mend the loop file; `loopdeck validate` checks it"))
+            let is_file_sound = source.parse(&InputValues::new()).errors().next().is_none();
+            let hint = if is_file_sound {
+                "give that input another value with --set NAME=VALUE"
+            } else {
+                "mend the loop file; `loopdeck validate` checks it"
+            };
+            Err(Error::new(secrets::mask(&errors.join("\n"))).hint(hint))
         }
     }
 }
@@ -57,23 +72,16 @@ fn as_file(root: &Path, name: &str) -> Option<PathBuf> {
 
 /// Finds a listed loop by its id, its number, its title, its file's name, or a unique part of those.
 pub fn loop_named(config: &Config, root: &Path, name: &str) -> Result<Arc<LoopDef>> {
-    let loops = loop_file::catalogue(root, config);
-    let key = LabelKey::of(name);
-    let wanted = key.strip_prefix("loop").unwrap_or(&key);
-    let loops_where = |test: &dyn Fn(&str) -> bool| -> Vec<_> {
-        loops
-            .iter()
-            .filter(|definition| names_of(definition).iter().any(|name| test(name)))
-            .collect()
-    };
+    listed_as(&Library::open(root, config), name).cloned()
+}
 
-    let mut matches = loops_where(&|name| !name.is_empty() && name == wanted);
-    // `LOOP-5` is an id that is not there, and not a part of `LOOP-51`.
-    if matches.is_empty() && wanted.contains(char::is_alphabetic) {
-        matches = loops_where(&|name| name.contains(wanted));
+fn listed_as<'a>(library: &'a Library, name: &str) -> Result<&'a Arc<LoopDef>> {
+    let mut matches = library.named(name);
+    if matches.is_empty() {
+        matches = library.partly_named(name);
     }
     match matches[..] {
-        [only] => Ok(only.clone()),
+        [only] => Ok(only),
         [] => Err(Error::new(format!("there is no loop {name}"))
             .hint("`loopdeck loops` lists them; for a file that is not listed, `loopdeck validate FILE` says why")),
         _ => {
@@ -81,17 +89,6 @@ pub fn loop_named(config: &Config, root: &Path, name: &str) -> Result<Arc<LoopDe
             Err(Error::new(format!("{} loops match {name:?}", matches.len())).hint(format!("name one of them:{list}")))
         }
     }
-}
-
-/// A loop's names as they are compared: without case, punctuation or a leading "loop".
-fn names_of(definition: &LoopDef) -> [String; 3] {
-    let file_stem = definition
-        .path
-        .file_stem()
-        .unwrap_or_default()
-        .to_string_lossy();
-    [&*definition.id, &definition.title, &file_stem]
-        .map(|name| LabelKey::of(name).trim_start_matches("loop").to_owned())
 }
 
 /// Returns a name that still finds the loop from cron's folder, and after other loops have been

@@ -5,6 +5,7 @@
 
 mod adoption;
 mod find_loop;
+mod inputs;
 mod plan;
 
 use std::collections::HashSet;
@@ -20,7 +21,8 @@ use crate::record::run_dir::RunLock;
 use crate::record::{JournalWriter, events};
 use crate::{Error, Result, agent, clock};
 pub use adoption::Adoption;
-pub use find_loop::{find_loop, lasting_loop_name, loop_named};
+pub use find_loop::{find_loop, find_source, lasting_loop_name, loop_named};
+pub use inputs::FilledLoop;
 pub use plan::{
     LaunchPlan, in_folder, last_cost, project_commands, require_fitting_task, starting_point,
 };

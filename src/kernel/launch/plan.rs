@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use super::find_loop;
+use super::{FilledLoop, find_source};
 use crate::agent::{self, Agent};
 use crate::config::RepoSettings;
 use crate::git::{Repo, branch_move, refs};
@@ -18,6 +18,7 @@ use crate::pages::{self, Page};
 use crate::record::journal::Journal;
 use crate::record::{RepoStore, events};
 use crate::room::Sandbox;
+use crate::sources::loop_file::{InputValues, Library};
 use crate::sources::settings::SettingsFile;
 use crate::spend::caps::{Caps, TodaysSpend};
 use crate::{Error, Result, secrets};
@@ -37,9 +38,21 @@ pub struct LaunchPlan {
 
 impl LaunchPlan {
     pub fn new(context: &RepoContext, request: &RunRequest) -> Result<Self> {
+        Self::inheriting(context, request, &InputValues::new())
+    }
+
+    /// Plans a run that takes, of its parent's inputs, those that its own loop has too.
+    pub(in crate::kernel) fn inheriting(
+        context: &RepoContext,
+        request: &RunRequest,
+        inherited: &InputValues,
+    ) -> Result<Self> {
         let config = &context.config;
         let root = &context.location.root;
-        let locked_loop = find_loop(config, root, &request.name)?;
+        let FilledLoop {
+            locked_loop,
+            values,
+        } = runnable_loop(context, request, inherited)?;
         let definition = &locked_loop.definition;
         let start = starting_state(context, request.from.as_deref())?;
         require_fitting_task(&request.task)?;
@@ -60,7 +73,6 @@ impl LaunchPlan {
                 maker = Some(chosen?);
             }
         }
-        require_child_loops(context, definition, 1)?;
         if maker.is_some() || goal.is_some() {
             reviewer = Some(agent::choose_reviewer(
                 config,
@@ -95,8 +107,8 @@ impl LaunchPlan {
             start,
             finding: request.finding,
             after: None,
-            inputs: Default::default(),
-            last_node: None,
+            inputs: values,
+            last_node: request.last_node,
             parent: None,
         };
         require_free_names(context)?;
@@ -133,8 +145,50 @@ impl LaunchPlan {
     }
 }
 
+/// Reads the loop that a request names, and refuses it unless it and its children can run.
+fn runnable_loop(
+    context: &RepoContext,
+    request: &RunRequest,
+    inherited: &InputValues,
+) -> Result<FilledLoop> {
+    let root = &context.location.root;
+    let library = Library::open(root, &context.config);
+    let source = find_source(&library, root, &request.name)?;
+    let filled = FilledLoop::new(&source, &request.inputs, inherited)?;
+    filled.require_complete()?;
+    require_child_loops(&library, root, &filled, 1)?;
+    if let Some(last) = request.last_node {
+        require_stopping_point(&filled.locked_loop.definition, last)?;
+    }
+    Ok(filled)
+}
+
+fn require_stopping_point(definition: &LoopDef, last: u32) -> Result<()> {
+    let id = &definition.id;
+    if definition.node(last).is_none() {
+        return Err(Error::new(format!("{id} has no node {last} to stop after"))
+            .hint("`loopdeck loops LOOP --plan` shows its nodes"));
+    }
+    for node in definition.nodes.iter().filter(|node| node.number <= last) {
+        if let Some(needed) = node.needs.iter().flatten().find(|needed| **needed > last) {
+            return Err(Error::new(format!(
+                "node {} needs node {needed}, which would be left out",
+                node.number
+            ))
+            .hint(format!("give --to {needed}")));
+        }
+    }
+    Ok(())
+}
+
 /// Every loop that a `Loop` bullet names must be one that can run, and they may not nest too deep.
-fn require_child_loops(context: &RepoContext, definition: &LoopDef, depth: u32) -> Result<()> {
+fn require_child_loops(
+    library: &Library,
+    root: &Path,
+    parent: &FilledLoop,
+    depth: u32,
+) -> Result<()> {
+    let definition = &parent.locked_loop.definition;
     let names: BTreeSet<_> = definition
         .nodes
         .iter()
@@ -148,8 +202,19 @@ fn require_child_loops(context: &RepoContext, definition: &LoopDef, depth: u32) 
             ))
             .hint("see whether a loop starts itself"));
         }
-        let child = find_loop(&context.config, &context.location.root, name)?;
-        require_child_loops(context, &child.definition, depth + 1)?;
+        let source = find_source(library, root, name)?;
+        let child = FilledLoop::new(&source, &InputValues::new(), &parent.values)?;
+        if let Some(input) = child.missing().next() {
+            let id = &definition.id;
+            return Err(Error::new(format!(
+                "{id} starts {name}, which needs the input {}",
+                input.name
+            ))
+            .hint(format!(
+                "declare an input of that name in {id}, and the child gets its value"
+            )));
+        }
+        require_child_loops(library, root, &child, depth + 1)?;
     }
     Ok(())
 }

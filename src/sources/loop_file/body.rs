@@ -17,25 +17,20 @@
 use std::collections::BTreeMap;
 
 use super::bullets::{self, BulletError, BulletKind, NodeBullet};
+use super::inputs::InputScope;
 use super::lint::LintList;
 use super::node_mention::NodeMention;
 use super::sections::{LoopSection, SectionLines};
-use super::{LocatedText, graph};
-use crate::model::{DEFAULT_THRESHOLD, LoopDef, NodeDef};
+use super::short_form::{self, ShortHeading};
+use super::{Form, LocatedText, graph, near_miss, threshold};
+use crate::model::{LoopDef, NodeDef};
 use crate::sources::numbers::parse_score;
 use crate::sources::text::{
-    MarkdownHeading, before_first, has_any_word, parse_heading, split_leading,
+    MarkdownHeading, before_first, list_item, parse_heading, plain_text, split_leading,
 };
 
 /// Fewer backticks or tildes than this do not open or close a code block.
 const MIN_FENCE_BYTES: usize = 3;
-
-/// The threshold stands within this many bytes after the word `confidence`.
-const MAX_THRESHOLD_CLAUSE_BYTES: usize = 80;
-
-/// The word `final` qualifies `confidence` from at most this many bytes before it, as in
-/// `final loop confidence`.
-const MAX_QUALIFIER_BYTES: usize = 16;
 
 /// The prose around the list of nodes has one of these where some nodes are to run more than once.
 const REPEAT_PHRASES: [&str; 8] = [
@@ -49,24 +44,62 @@ const REPEAT_PHRASES: [&str; 8] = [
     "regenerate",
 ];
 
-/// Adds the nodes, the checks and the threshold to the definition, and returns the relative links.
+/// A short loop's steps are all prose, in which only these phrases show that nodes are to repeat.
+const SHORT_REPEAT_PHRASES: [&str; 4] = [
+    "repeat step",
+    "repeat from step",
+    "go back to step",
+    "loop back to",
+];
+
+/// What a body has besides that which it adds to the definition.
+#[derive(Default)]
+pub struct LoopBody {
+    /// The targets of the relative links.
+    pub links: Vec<LocatedText>,
+    /// The first heading of a file in the short form, and the paragraph below it.
+    pub title: Option<String>,
+    pub summary: String,
+    /// The final confidence that its exit criteria ask for, and the line of their heading.
+    pub threshold: Option<(f64, u32)>,
+    /// A lint about the nodes as a whole goes on this line.
+    pub nodes_line: u32,
+    /// It has a heading that only the full form has a use for.
+    pub has_node_sections: bool,
+}
+
+/// Adds the nodes and the checks to the definition. An extension finds its base's nodes there.
 pub fn read<'a>(
     lines: impl Iterator<Item = (&'a str, u32)>,
+    form: Form,
+    inputs: &InputScope,
     definition: &mut LoopDef,
     lints: &mut LintList,
-) -> Vec<LocatedText> {
+) -> LoopBody {
+    let inherited = |node: &NodeDef| DraftNode {
+        node: node.clone(),
+        ..DraftNode::default()
+    };
     let mut reader = LoopBodyReader {
+        drafts: definition
+            .nodes
+            .iter()
+            .map(|node| (node.number, inherited(node)))
+            .collect(),
         definition,
+        form,
+        inputs,
         lints,
         line_number: 1,
         section: None,
         section_lines: SectionLines::default(),
         open_fence: None,
         in_comment: false,
-        drafts: BTreeMap::new(),
+        in_summary: false,
         current_nodes: Vec::new(),
         exit_criteria: String::new(),
-        links: Vec::new(),
+        stated_threshold: None,
+        body: LoopBody::default(),
     };
     for (line, number) in lines {
         reader.line_number = number;
@@ -83,12 +116,22 @@ pub struct DraftNode {
     pub list_line: Option<u32>,
     /// The line that starts its first spec.
     pub spec_line: Option<u32>,
-    /// The line of its first `Needs` bullet.
-    pub needs_line: Option<u32>,
+    /// Its bullets in this file, each with its line.
+    bullet_lines: Vec<(BulletKind, u32)>,
+}
+
+impl DraftNode {
+    /// Returns the line of its first bullet of this kind.
+    pub fn line_of(&self, wanted: BulletKind) -> Option<u32> {
+        let (_, line) = self.bullet_lines.iter().find(|(kind, _)| *kind == wanted)?;
+        Some(*line)
+    }
 }
 
 struct LoopBodyReader<'a> {
     definition: &'a mut LoopDef,
+    form: Form,
+    inputs: &'a InputScope<'a>,
     lints: &'a mut LintList,
     line_number: u32,
     /// The current section, unless it is one that the template does not have.
@@ -97,12 +140,16 @@ struct LoopBodyReader<'a> {
     /// The marks that opened the code block in which the current line is.
     open_fence: Option<LocatedText>,
     in_comment: bool,
+    /// The paragraph below the title has yet to end.
+    in_summary: bool,
     drafts: BTreeMap<u32, DraftNode>,
     /// The nodes to which a bullet on the current line would belong.
     current_nodes: Vec<u32>,
     /// The lines of `Exit Criteria`, joined into one, since a sentence may be wrapped.
     exit_criteria: String,
-    links: Vec<LocatedText>,
+    /// The threshold of a line that says nothing else.
+    stated_threshold: Option<f64>,
+    body: LoopBody,
 }
 
 impl LoopBodyReader<'_> {
@@ -128,7 +175,7 @@ impl LoopBodyReader<'_> {
 
     fn read_code_line(&mut self, line: &str) {
         match self.section {
-            Some(LoopSection::ExecutionDag) => {
+            Some(LoopSection::ExecutionDag) if self.form == Form::Full => {
                 if let Some(mention) = NodeMention::in_diagram(line) {
                     self.add_nodes(mention);
                 }
@@ -140,12 +187,97 @@ impl LoopBodyReader<'_> {
 
     fn read_text_line(&mut self, line: &str) {
         for target in relative_links(line) {
-            self.links.push(LocatedText {
+            self.body.links.push(LocatedText {
                 line: self.line_number,
                 text: target,
             });
         }
 
+        if self.form == Form::Full {
+            self.read_full_form_line(line);
+        } else {
+            self.read_short_form_line(line);
+        }
+    }
+
+    fn read_short_form_line(&mut self, line: &str) {
+        let Some(heading) = ShortHeading::parse(line) else {
+            return self.read_short_form_prose(line);
+        };
+        self.current_nodes.clear();
+        self.section = None;
+        self.in_summary = false;
+        match heading {
+            ShortHeading::Step(mention) => {
+                self.section = Some(LoopSection::NodeSpecs);
+                self.add_step(mention);
+            }
+            ShortHeading::Section(section) => {
+                self.body.has_node_sections |=
+                    matches!(section, LoopSection::ExecutionDag | LoopSection::NodeSpecs);
+                self.section = Some(section);
+                self.section_lines.add(section, self.line_number);
+            }
+            ShortHeading::Other { level: 1, title } if self.body.title.is_none() => {
+                self.body.title = Some(plain_text(title));
+                self.in_summary = true;
+            }
+            ShortHeading::Other { title, .. } if short_form::resembles_step(title) => {
+                let cause = "this looks like a step, but would not be run";
+                let hint = "write `## 2. Title`, or start the heading with a word";
+                self.lints.error(self.line_number, cause, hint);
+            }
+            ShortHeading::Other { .. } => {}
+        }
+    }
+
+    fn read_short_form_prose(&mut self, line: &str) {
+        let text = line.trim();
+        if self.in_summary && !text.is_empty() {
+            self.body.summary.extend([text, " "]);
+        } else if !self.body.summary.is_empty() {
+            self.in_summary = false;
+        }
+        if self.section == Some(LoopSection::ExitCriteria) {
+            self.exit_criteria.extend([text, " "]);
+        }
+        let lowercase = text.to_ascii_lowercase();
+        self.definition.repeats |= SHORT_REPEAT_PHRASES
+            .iter()
+            .any(|phrase| lowercase.contains(phrase));
+        self.read_bullet(line);
+    }
+
+    /// Starts a step, or comes back to a node of the base, which keeps its title.
+    fn add_step(&mut self, mention: NodeMention) {
+        let last_inherited = self.definition.nodes.last().map(|node| node.number);
+        for &number in &mention.numbers {
+            let is_inherited = self.definition.node(number).is_some();
+            let draft = self.drafts.entry(number).or_default();
+            if !is_inherited {
+                draft.node.number = number;
+                draft.node.title = mention.title();
+                let is_untitled = draft.node.title.is_empty();
+                if last_inherited.is_some_and(|last| number < last || is_untitled) {
+                    let cause = format!("the loop that this extends has no node {number}");
+                    let hint = "name one of its nodes, or add a step with a title after its last";
+                    self.lints.error(self.line_number, cause, hint);
+                } else if let Some(first_line) = draft.spec_line {
+                    let cause = format!("step {number} is there already, at line {first_line}");
+                    self.lints
+                        .error(self.line_number, cause, "give each step its own number");
+                }
+                if is_untitled {
+                    draft.node.title = format!("Step {number}");
+                }
+            }
+            draft.spec_line.get_or_insert(self.line_number);
+            draft.node.parallel |= mention.is_parallel();
+        }
+        self.current_nodes = mention.numbers;
+    }
+
+    fn read_full_form_line(&mut self, line: &str) {
         if let Some(MarkdownHeading { level: 1, title }) = parse_heading(line) {
             self.section = LoopSection::from_heading(title);
             if let Some(section) = self.section {
@@ -191,22 +323,47 @@ impl LoopBodyReader<'_> {
                     }
                 }
             }
-            _ => {
-                let Some(kind) = bullets::intended_kind(line) else {
-                    return;
-                };
-                let cause = format!("this looks like a {kind} bullet, but would have no effect");
-                let hint = format!(
-                    "write `- {kind}: …` under its node in Node Specs, or reword it if it is prose"
-                );
-                self.lints.error(self.line_number, cause, hint);
+            (None, Some(bullet)) if self.form != Form::Full && self.drafts.is_empty() => {
+                self.apply_to_current_nodes(bullet);
             }
+            _ => {
+                if let Some(number) = threshold::stated_in(line) {
+                    self.read_threshold(line, number);
+                } else if let Some(kind) = near_miss::intended_kind(line) {
+                    let cause =
+                        format!("this looks like a {kind} bullet, but would have no effect");
+                    let place = match self.form {
+                        Form::Full => "its node in Node Specs",
+                        Form::Short | Form::Extension => "its step",
+                    };
+                    let hint =
+                        format!("write `- {kind}: …` under {place}, or reword it if it is prose");
+                    self.lints.error(self.line_number, cause, hint);
+                }
+            }
+        }
+    }
+
+    fn read_threshold(&mut self, line: &str, number: &str) {
+        if self.section == Some(LoopSection::ExitCriteria) {
+            self.stated_threshold = parse_score(number);
+            if self.stated_threshold.is_none() {
+                let cause = format!("{number} is not a confidence");
+                self.lints.error(self.line_number, cause, threshold::HINT);
+            }
+        } else if list_item(line.trim_start()).is_some() {
+            let cause = "this looks like a threshold, but would have no effect here";
+            let hint = "move it under the heading Exit Criteria, or reword it if it is prose";
+            self.lints.error(self.line_number, cause, hint);
         }
     }
 
     fn apply_to_current_nodes(&mut self, bullet: NodeBullet) {
         if self.current_nodes.is_empty() {
-            let hint = "put it under `### Node 1 — Title`";
+            let hint = match self.form {
+                Form::Full => "put it under `### Node 1 — Title`",
+                Form::Short | Form::Extension => "put it under a step such as `## 1. Title`",
+            };
             self.lints
                 .error(self.line_number, "this bullet belongs to no node", hint);
             return;
@@ -216,10 +373,21 @@ impl LoopBodyReader<'_> {
             let Some(draft) = self.drafts.get_mut(number) else {
                 continue;
             };
-            if bullet.kind == BulletKind::Needs {
-                draft.needs_line.get_or_insert(self.line_number);
+            if let Some(first_line) = draft
+                .line_of(bullet.kind)
+                .filter(|_| bullet.kind.is_single())
+            {
+                let cause = format!(
+                    "node {number} has a {} already, at line {first_line}",
+                    bullet.kind
+                );
+                self.lints.error(self.line_number, cause, "keep one");
+                continue;
             }
-            if let Err(BulletError { cause, hint }) = bullet.apply_to(&mut draft.node) {
+            draft.bullet_lines.push((bullet.kind, self.line_number));
+            if let Err(BulletError { cause, hint }) =
+                bullet.fill_and_apply(self.inputs, &mut draft.node)
+            {
                 self.lints.error(self.line_number, cause, hint);
             }
         }
@@ -258,30 +426,36 @@ impl LoopBodyReader<'_> {
         self.current_nodes = mention.numbers;
     }
 
-    /// Completes and checks the definition, and returns the links.
-    fn finish(self) -> Vec<LocatedText> {
+    /// Completes and checks the definition, and returns the rest.
+    fn finish(mut self) -> LoopBody {
         if let Some(LocatedText { line, text: marks }) = self.open_fence {
             let hint = format!("end it with {marks}");
             self.lints
                 .error(line, "this code block is never closed", hint);
         }
         let last_line = self.line_number;
-        self.section_lines.check(last_line, self.lints);
+        if self.form == Form::Full {
+            self.section_lines.check(last_line, self.lints);
+        }
 
-        self.definition.threshold =
-            find_threshold(&self.exit_criteria).unwrap_or(DEFAULT_THRESHOLD);
+        let threshold = threshold::in_prose(&self.exit_criteria, self.stated_threshold);
+        self.body.threshold = threshold.zip(self.section_lines.line_of(LoopSection::ExitCriteria));
         self.definition.nodes = self
             .drafts
             .values()
             .map(|draft| draft.node.clone())
             .collect();
 
-        let dag_line = self
-            .section_lines
-            .line_of(LoopSection::ExecutionDag)
-            .unwrap_or(last_line);
-        graph::check(self.definition, &self.drafts, dag_line, self.lints);
-        self.links
+        let first_spec_line = self.drafts.values().find_map(|draft| draft.spec_line);
+        let dag_line = self.section_lines.line_of(LoopSection::ExecutionDag);
+        self.body.nodes_line = dag_line.or(first_spec_line).unwrap_or(last_line);
+        graph::check(
+            self.definition,
+            &self.drafts,
+            self.body.nodes_line,
+            self.lints,
+        );
+        self.body
     }
 }
 
@@ -307,37 +481,4 @@ fn relative_links(line: &str) -> impl Iterator<Item = String> {
         .filter_map(|after_text| before_first(after_text, ')').split([' ', '#', '?']).next())
         .filter(|path| !path.is_empty() && !path.contains([':', '<']) && !path.starts_with('/'))
         .map(|path| path.replace("%20", " "))
-}
-
-/// Returns the threshold in prose such as `final confidence ≥ 0.9`. If no clause is about the final
-/// confidence, the first one about any confidence gives it.
-fn find_threshold(exit_criteria: &str) -> Option<f64> {
-    let text = exit_criteria.to_ascii_lowercase();
-    let mut first_threshold = None;
-
-    for (offset, word) in text.match_indices("confidence") {
-        let Some(threshold) = lower_bound(&text[offset + word.len()..]) else {
-            continue;
-        };
-        let qualifier_start = text.ceil_char_boundary(offset.saturating_sub(MAX_QUALIFIER_BYTES));
-        if text[qualifier_start..offset].contains("final") {
-            return Some(threshold);
-        }
-        first_threshold.get_or_insert(threshold);
-    }
-    first_threshold
-}
-
-/// Returns the first number in the text's first clause, if a comparison such as `≥` or `at least`
-/// comes before it.
-fn lower_bound(text: &str) -> Option<f64> {
-    let text = &text[..text.floor_char_boundary(MAX_THRESHOLD_CLAUSE_BYTES)];
-    let clause = before_first(text, ';').split(". ").next()?;
-    let (comparison, number) = clause.split_at(clause.find(|c: char| c.is_ascii_digit())?);
-    if !comparison.contains(['≥', '>'])
-        && !has_any_word(comparison, &["least", "above", "threshold"])
-    {
-        return None;
-    }
-    parse_score(number)
 }

@@ -16,20 +16,18 @@ use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::flow_bullets::{self, repeat_of};
 use super::front_matter::parse_tier;
-use crate::model::{ApprovalClass, MAX_OWN_ATTEMPTS, MAX_PANEL, NodeDef, NodeKind, Tier};
+use super::inputs::InputScope;
+use crate::model::{
+    ApprovalClass, ChildLoop, MAX_OWN_ATTEMPTS, MAX_PANEL, NodeDef, NodeKind, Tier,
+};
 use crate::sources::numbers::leading_node_numbers;
 use crate::sources::text::{
     LabelKey, before_first, is_one_of, list_item, plain_text, split_leading, words,
 };
 
-/// A longer text before a colon is a sentence, and not a mistyped label.
-const MAX_LABEL_BYTES: usize = 31;
-
-/// A label of this length is unlikely to be part of other words by chance, as `run` is of `rerun`.
-const MIN_DISTINCTIVE_LABEL_BYTES: usize = 6;
-
-/// A label may have one typo, and one more for each time that it has this many letters.
-const LETTERS_PER_EXTRA_TYPO: usize = 8;
+/// Until a required input has a value, a bullet is read with the first of these that suits it. The
+/// numbers are the greatest that bullets take, so that a bound is never understated.
+const STAND_INS: [&str; 7] = ["100", "10", "7", "lower", "mid", "operator", "project"];
 
 /// The label of a bullet. A mistyped line is taken for the first of these that it resembles.
 #[derive(Clone, Copy, PartialEq, Display, IntoStaticStr, VariantArray)]
@@ -55,16 +53,30 @@ pub enum BulletKind {
 }
 
 impl BulletKind {
-    fn key(self) -> LabelKey {
+    pub fn key(self) -> LabelKey {
         LabelKey::of(self.into_str())
     }
 
-    /// Returns whether the label is this one, a misspelling of it, or a phrase that contains it.
-    fn resembles(self, label: &LabelKey) -> bool {
-        let key = self.key();
-        let is_in_phrase = key.len() >= MIN_DISTINCTIVE_LABEL_BYTES && label.contains(key.as_str());
-        let max_typos = 1 + key.len() / LETTERS_PER_EXTRA_TYPO;
-        is_in_phrase || strsim::osa_distance(label, &key) <= max_typos
+    /// Whether a second such bullet on a node could only undo the first.
+    pub fn is_single(self) -> bool {
+        matches!(
+            self,
+            Self::Tier
+                | Self::Repeat
+                | Self::Until
+                | Self::ForEach
+                | Self::Measure
+                | Self::Review
+                | Self::Attempts
+        )
+    }
+
+    /// Whether its value may go on in prose, in which a `$` need not start an input's name.
+    fn allows_prose(self) -> bool {
+        matches!(
+            self,
+            Self::Approval | Self::Check | Self::Run | Self::Needs | Self::Tier | Self::Skip
+        )
     }
 }
 
@@ -103,6 +115,56 @@ impl<'a> NodeBullet<'a> {
         (!is_prose).then_some(Self { kind, value })
     }
 
+    /// Fills in the inputs that the bullet names, and sets on the node what it then says.
+    pub fn fill_and_apply(
+        self,
+        inputs: &InputScope,
+        node: &mut NodeDef,
+    ) -> Result<(), BulletError> {
+        let filled = inputs.fill(self.value, None)?;
+        if let Some(name) = filled.undeclared.filter(|_| !self.kind.allows_prose()) {
+            return Err(BulletError::new(
+                format!("{name} is not an input of this loop"),
+                "declare it under `inputs:` in the front matter; backticks keep a `$` as it is",
+            ));
+        }
+        let kind = self.kind;
+        let apply = |value: &str, node: &mut NodeDef| {
+            NodeBullet {
+                kind,
+                value: value.trim(),
+            }
+            .apply_to(node)
+        };
+        if filled.is_incomplete && kind == BulletKind::Loop && node.kind == NodeKind::Agent {
+            let (name, rest) = filled.text.split_once(',').unwrap_or((&filled.text, ""));
+            node.kind = NodeKind::Loop(ChildLoop {
+                name: name.into(),
+                is_separate: LabelKey::of(rest) == "separate",
+            });
+            return Ok(());
+        }
+        let mut text = filled.text;
+        if filled.is_incomplete && apply(&text, &mut node.clone()).is_err() {
+            let mut guesses = STAND_INS
+                .iter()
+                .filter_map(|guess| Some(inputs.fill(self.value, Some(guess)).ok()?.text));
+            text = guesses
+                .find(|guess| apply(guess, &mut node.clone()).is_ok())
+                .unwrap_or(text);
+        }
+        apply(&text, node).map_err(|mut error| {
+            if !filled.names.is_empty() {
+                error.cause = format!(
+                    "with the input {} filled in, {}",
+                    filled.names.join(" and "),
+                    error.cause
+                );
+            }
+            error
+        })
+    }
+
     /// Sets on the node what the bullet says.
     pub fn apply_to(self, node: &mut NodeDef) -> Result<(), BulletError> {
         let value = self.value;
@@ -134,7 +196,7 @@ impl<'a> NodeBullet<'a> {
             BulletKind::Skip => node.kind = NodeKind::Skipped(plain_text(value)),
             BulletKind::Repeat => flow_bullets::apply_repeat(value, node)?,
             BulletKind::Until => repeat_of(node).until = Some(flow_bullets::parse_until(value)?),
-            BulletKind::Halt => repeat_of(node).halts.push(flow_bullets::parse_halt(value)?),
+            BulletKind::Halt => flow_bullets::apply_halt(value, node)?,
             BulletKind::ForEach => flow_bullets::apply_for_each(value, node)?,
             BulletKind::Measure => node.measure = Some(flow_bullets::parse_measure(value)?),
             BulletKind::Writes => {
@@ -163,35 +225,12 @@ impl<'a> NodeBullet<'a> {
         }
         Ok(())
     }
-
-    /// Returns whether the bullet is valid and would change a node that has no other bullets.
-    fn would_have_effect(self) -> bool {
-        let mut node = NodeDef::default();
-        self.apply_to(&mut node).is_ok() && node != NodeDef::default()
-    }
-}
-
-/// Returns the kind of bullet that a mistyped or misplaced line was probably meant to be, such as
-/// `- Aproval: production`. Its label must resemble the bullet's, and its value must be valid.
-pub fn intended_kind(line: &str) -> Option<BulletKind> {
-    let (label, value) = split_label(list_item(line.trim_start()).unwrap_or(line))?;
-    if label.len() > MAX_LABEL_BYTES {
-        return None;
-    }
-    let label = LabelKey::of(label);
-
-    // A value that goes on after its command or its one word is a sentence, unless it lists nodes.
-    let is_bare_value = value.trim_end_matches('.').ends_with('`') || words(value).count() == 1;
-    BulletKind::VARIANTS.iter().copied().find(|&kind| {
-        (is_bare_value || kind == BulletKind::Needs)
-            && kind.resembles(&label)
-            && NodeBullet { kind, value }.would_have_effect()
-    })
 }
 
 /// Splits `**Tier:** cheap` at its colon, and trims the value of the label's closing emphasis.
-fn split_label(text: &str) -> Option<(&str, &str)> {
+pub fn split_label(text: &str) -> Option<(&str, &str)> {
     let (label, value) = text.split_once(':')?;
+    // A star after a space is the value's own, as in `Writes: *.md`.
     Some((label, value.trim_start_matches(['*', '_']).trim()))
 }
 

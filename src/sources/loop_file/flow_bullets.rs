@@ -10,6 +10,7 @@
 //! - Loop: LOOP-51, separate
 //! ```
 
+use std::mem::discriminant;
 use std::ops::RangeInclusive;
 use std::sync::LazyLock;
 
@@ -134,7 +135,23 @@ pub fn parse_until(value: &str) -> Result<Until, BulletError> {
     ))
 }
 
-pub fn parse_halt(value: &str) -> Result<PassSignal, BulletError> {
+pub fn apply_halt(value: &str, node: &mut NodeDef) -> Result<(), BulletError> {
+    let signal = parse_halt(value)?;
+    let halts = &mut repeat_of(node).halts;
+    if halts
+        .iter()
+        .any(|other| discriminant(other) == discriminant(&signal))
+    {
+        return Err(BulletError::new(
+            "the node has such a Halt already",
+            "keep one",
+        ));
+    }
+    halts.push(signal);
+    Ok(())
+}
+
+fn parse_halt(value: &str) -> Result<PassSignal, BulletError> {
     if let Some(found) = read_as!(r"no\s+decline\s+(?:for|in)\s+([0-9]+)(?:\s+passes)?", value) {
         return number_within(&found[1], 2..=MAX_PASSES).map(PassSignal::NoDecline);
     }

@@ -16,135 +16,235 @@
 
 use strum::VariantArray;
 
-use super::LocatedText;
+use super::bullets::BulletKind;
 use super::lint::LintList;
-use crate::model::{Debate, LoopDef, ReviewPolicy, Tier};
+use super::{Form, LocatedText, flow_bullets, inputs, near_miss, threshold};
+use crate::model::{Debate, Input, LoopDef, MAX_OWN_ATTEMPTS, ReviewPolicy, Tier};
+use crate::sources::numbers::parse_score;
 use crate::sources::text::{LabelKey, before_first, is_one_of, plain_value};
 
+const KEYS: [&str; 16] = [
+    "name",
+    "loop-id",
+    "title",
+    "description",
+    "domain",
+    "risk-class",
+    "default-debate",
+    "model-tiers",
+    "review",
+    "remembers",
+    "composed-of",
+    "coordinates-with",
+    "inputs",
+    "attempts",
+    "threshold",
+    "extends",
+];
+
+/// Each of these keys is reported, with the one of ours that it must be changed to.
+const OTHER_NAMES: [(&str, &str); 12] = [
+    ("maxattempts", "attempts"),
+    ("retries", "attempts"),
+    ("maxretries", "attempts"),
+    ("confidence", "threshold"),
+    ("minconfidence", "threshold"),
+    ("finalconfidence", "threshold"),
+    ("confidencethreshold", "threshold"),
+    ("debate", "default-debate"),
+    ("tiers", "model-tiers"),
+    ("risk", "risk-class"),
+    ("params", "inputs"),
+    ("parameters", "inputs"),
+];
+
+/// What the front matter has besides that which it sets in the definition.
+#[derive(Default)]
 pub struct LoopFrontMatter {
-    /// The loop, without what the body of the file adds to it.
-    pub definition: LoopDef,
     /// The loop's `name` without `loop-`, if the name is well formed.
     pub slug: Option<LocatedText>,
     /// The ids under `composed-of` and `coordinates-with`.
     pub referenced_loops: Vec<LocatedText>,
+    pub threshold: Option<f64>,
 }
 
-/// Takes the front matter from the start of `lines`. Returns `None` if there is none, or if it has
-/// no `loop-id`.
-pub fn read<'a>(
-    lines: &mut impl Iterator<Item = (&'a str, u32)>,
+/// Sets in the definition what the fields say. What they leave out stays as it is.
+pub fn apply(
+    fields: &FrontMatterFields,
+    definition: &mut LoopDef,
     lints: &mut LintList,
-) -> Option<LoopFrontMatter> {
-    let fields = FrontMatterFields::read(lines, lints)?;
-
-    let LocatedText { line, text: id } = fields.require("loop-id", "LOOP-60", lints)?;
-    if loop_number(&id).is_none() {
-        let cause = format!("the loop-id {id} is not of the form LOOP-NN");
-        lints.error(line, cause, "write LOOP- and two to four digits");
+) -> LoopFrontMatter {
+    let mut slug = None;
+    if let Some(LocatedText { line, text: id }) = fields.get("loop-id") {
+        if loop_number(&id).is_none() {
+            let cause = format!("the loop-id {id} is not of the form LOOP-NN");
+            lints.error(line, cause, "write LOOP- and two to four digits");
+        }
+        definition.id = id;
     }
-    let name = fields.require("name", "loop-<slug>", lints);
-    let slug = name.as_ref().and_then(|name| read_slug(name, lints));
+    if let Some(name) = fields.require("name", "loop-<slug>", lints)
+        && fields.form() == Form::Full
+    {
+        slug = read_slug(&name, lints);
+        definition.title = title_from_name(&name.text);
+    }
+    if let Some(title) = fields.get("title") {
+        definition.title = title.text;
+    }
     fields.require("domain", "<what it is about>", lints);
-    let description = fields.require("description", "<one line>", lints);
-
-    let title = match (fields.get("title"), name) {
-        (Some(title), _) => title.text,
-        (None, Some(name)) => title_from_name(&name.text),
-        (None, None) => id.clone(),
-    };
+    if let Some(description) = fields.require("description", "<one line>", lints) {
+        definition.description = description.text;
+    }
+    if let Some(value) = fields.get("remembers") {
+        definition.remembers = is_one_of(&value.text, &["findings", "true", "yes"]);
+    }
     let sub_loops = fields.loop_ids("composed-of");
-    let mut definition = LoopDef {
-        id,
-        title,
-        description: description
-            .map(|description| description.text)
-            .unwrap_or_default(),
-        repeats: !sub_loops.is_empty(),
-        remembers: fields
-            .get("remembers")
-            .is_some_and(|value| is_one_of(&value.text, &["findings", "true", "yes"])),
-        ..LoopDef::default()
-    };
-    read_risk_class(&fields, &mut definition, lints);
-    read_review(&fields, &mut definition, lints);
-    read_debate(&fields, &mut definition, lints);
-    read_model_tiers(&fields, &mut definition, lints);
+    definition.repeats |= !sub_loops.is_empty();
 
-    Some(LoopFrontMatter {
-        definition,
+    read_risk_class(fields, definition, lints);
+    read_review(fields, definition, lints);
+    read_debate(fields, definition, lints);
+    read_model_tiers(fields, definition, lints);
+    read_attempts(fields, definition, lints);
+    fields.check_keys(lints);
+    LoopFrontMatter {
         slug,
         referenced_loops: [sub_loops, fields.loop_ids("coordinates-with")].concat(),
-    })
+        threshold: read_threshold(fields, lints),
+    }
+}
+
+struct Field {
+    /// The key as it is written.
+    name: String,
+    /// The text after the colon.
+    inline: LocatedText,
+    /// The indented lines and the list's items below it.
+    below: Vec<LocatedText>,
 }
 
 /// The keys of the front matter, each with its value as written.
-struct FrontMatterFields(Vec<(LabelKey, LocatedText)>);
+#[derive(Default)]
+pub struct FrontMatterFields(Vec<Field>);
 
 impl FrontMatterFields {
-    fn read<'a>(
-        lines: &mut impl Iterator<Item = (&'a str, u32)>,
-        lints: &mut LintList,
-    ) -> Option<Self> {
-        let (opening, opening_number) = lines
-            .find(|(line, _)| !line.trim().is_empty())
-            .unwrap_or(("", 1));
-        if opening.trim() != "---" {
-            lints.error(
-                opening_number,
-                "the file does not start with front matter",
-                "`loopdeck loops LOOP-51` prints a loop to start from",
-            );
-            return None;
-        }
+    /// Takes the front matter from the start of `lines`, if there is any. The error is the line of
+    /// one that is never closed.
+    pub fn read<'a>(
+        lines: &mut (impl Iterator<Item = (&'a str, u32)> + Clone),
+    ) -> Result<Self, u32> {
+        let mut fields = Self::default();
+        let mut ahead = lines.clone();
+        let opening = ahead.find(|(line, _)| !line.trim().is_empty());
+        let Some((_, opening_number)) = opening.filter(|(line, _)| line.trim() == "---") else {
+            return Ok(fields);
+        };
+        *lines = ahead;
 
-        let mut fields = Self(Vec::new());
         for (line, number) in lines {
             if line.trim() == "---" {
-                return Some(fields);
+                return Ok(fields);
             }
             let is_comment = line.trim_start().starts_with('#');
-            if !is_comment {
+            if !is_comment && !line.trim().is_empty() {
                 fields.add_line(line, number);
             }
         }
-
-        let hint = "end it with a line of `---`";
-        lints.error(opening_number, "the front matter is never closed", hint);
-        None
+        Err(opening_number)
     }
 
-    /// Starts a field, or adds an indented line or a list's item to the value of the last one.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn form(&self) -> Form {
+        if self.get("extends").is_some() {
+            Form::Extension
+        } else if self.get("loop-id").is_some() {
+            Form::Full
+        } else {
+            Form::Short
+        }
+    }
+
+    /// Starts a field, or adds an indented line or a list's item to the last one.
     fn add_line(&mut self, line: &str, number: u32) {
+        let located = |text: &str| LocatedText {
+            line: number,
+            text: text.into(),
+        };
         if line.starts_with([' ', '\t', '-'])
-            && let Some((_, value)) = self.0.last_mut()
+            && let Some(field) = self.0.last_mut()
         {
-            value.text.push(' ');
-            value.text.push_str(line.trim());
+            field.below.push(located(line));
         } else if let Some((key, value)) = line.split_once(':') {
-            let value = LocatedText {
-                line: number,
-                text: value.trim().into(),
-            };
-            self.0.push((LabelKey::of(key), value));
+            self.0.push(Field {
+                name: key.trim().into(),
+                inline: located(value.trim()),
+                below: Vec::new(),
+            });
+        }
+    }
+
+    fn field(&self, name: &str) -> Option<&Field> {
+        let wanted = LabelKey::of(name);
+        self.0
+            .iter()
+            .find(|field| LabelKey::of(&field.name) == wanted)
+    }
+
+    pub fn inputs(&self, lints: &mut LintList) -> Vec<Input> {
+        self.field("inputs")
+            .map(|field| inputs::read(&field.inline, &field.below, lints))
+            .unwrap_or_default()
+    }
+
+    /// Reports each key that is nearly ours, or is ours and is given again. Any other key is left to
+    /// the tool that it is for.
+    fn check_keys(&self, lints: &mut LintList) {
+        for field in &self.0 {
+            let name = &field.name;
+            let line = field.inline.line;
+            let key = LabelKey::of(name);
+            let no_effect = format!("the key {name} would have no effect");
+            if KEYS.iter().any(|known| LabelKey::of(known) == key) {
+                if self
+                    .field(name)
+                    .is_some_and(|first| first.inline.line != line)
+                {
+                    lints.error(line, format!("the key {name} is given twice"), "keep one");
+                }
+            } else if let Some(known) = intended_key(&key) {
+                lints.error(
+                    line,
+                    no_effect,
+                    format!("write `{known}`, or give it a name less like that"),
+                );
+            } else if let Some(kind) = BulletKind::VARIANTS.iter().find(|kind| kind.key() == key) {
+                lints.error(line, no_effect, format!("write `- {kind}: …` under a node"));
+            }
         }
     }
 
     /// Returns a field's value unless it is empty. The marks with which YAML starts a block of text
     /// or a list are left out.
-    fn get(&self, name: &str) -> Option<LocatedText> {
-        let wanted = LabelKey::of(name);
-        let (_, value) = self.0.iter().find(|(key, _)| *key == wanted)?;
+    pub fn get(&self, name: &str) -> Option<LocatedText> {
+        let field = self.field(name)?;
+        let mut text = field.inline.text.clone();
+        for line in &field.below {
+            text.extend([" ", line.text.trim()]);
+        }
         Some(LocatedText {
-            line: value.line,
-            text: plain_value(value.text.trim_start_matches([' ', '>', '|', '-']))?,
+            line: field.inline.line,
+            text: plain_value(text.trim_start_matches([' ', '>', '|', '-']))?,
         })
     }
 
-    /// Returns a field's value. If there is none, it reports an error that suggests `example`.
+    /// Returns a field's value. If the full form lacks it, this reports an error that suggests
+    /// `example`.
     fn require(&self, name: &str, example: &str, lints: &mut LintList) -> Option<LocatedText> {
         let value = self.get(name);
-        if value.is_none() {
+        if value.is_none() && self.form() == Form::Full {
             let cause = format!("the front matter has no {name}");
             lints.error(1, cause, format!("add `{name}: {example}`"));
         }
@@ -164,6 +264,38 @@ impl FrontMatterFields {
             })
             .collect()
     }
+}
+
+/// Returns the key of ours that this one was meant to be. A first letter is seldom mistyped, and
+/// `preview` is not `review`.
+fn intended_key(key: &LabelKey) -> Option<&'static str> {
+    let misspelt = KEYS.into_iter().find(|known| {
+        key.get(..1) == known.get(..1) && near_miss::is_misspelling(key, &LabelKey::of(known))
+    });
+    let renamed = OTHER_NAMES.iter().find(|(other, _)| key == other);
+    misspelt.or(renamed.map(|(_, known)| *known))
+}
+
+fn read_attempts(fields: &FrontMatterFields, definition: &mut LoopDef, lints: &mut LintList) {
+    let Some(LocatedText { line, text }) = fields.get("attempts") else {
+        return;
+    };
+    match flow_bullets::parse_count(before_first(&text, '#'), 1..=MAX_OWN_ATTEMPTS) {
+        Ok(attempts) => definition.max_attempts = Some(attempts),
+        Err(error) => {
+            let hint = format!("give attempts a number from 1 to {MAX_OWN_ATTEMPTS}");
+            lints.error(line, error.cause, hint);
+        }
+    }
+}
+
+fn read_threshold(fields: &FrontMatterFields, lints: &mut LintList) -> Option<f64> {
+    let LocatedText { line, text } = fields.get("threshold")?;
+    let score = parse_score(&text);
+    if score.is_none() {
+        lints.error(line, format!("{text} is not a confidence"), threshold::HINT);
+    }
+    score
 }
 
 /// Returns the number in a well-formed id, which is `LOOP-` and two to four digits.
@@ -195,7 +327,7 @@ fn read_slug(name: &LocatedText, lints: &mut LintList) -> Option<LocatedText> {
 }
 
 /// Returns `Backend api` for the name `loop-backend-api`.
-fn title_from_name(name: &str) -> String {
+pub fn title_from_name(name: &str) -> String {
     let mut title = name.strip_prefix("loop-").unwrap_or(name).replace('-', " ");
     if let Some(first_letter) = title.get_mut(..1) {
         first_letter.make_ascii_uppercase();

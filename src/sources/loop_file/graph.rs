@@ -3,7 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::body::DraftNode;
-use super::lint::{LintList, ONE_PASS_NOTE};
+use super::bullets::BulletKind;
+use super::flow_checks;
+use super::lint::LintList;
 use crate::model::LoopDef;
 
 /// Reports what is wrong with the nodes. A lint that has no line of its own goes on `dag_line`, the
@@ -40,7 +42,7 @@ pub fn check(
         for needed in draft.node.needs.as_deref().unwrap_or_default() {
             if !drafts.contains_key(needed) {
                 lints.error(
-                    draft.needs_line.unwrap_or(dag_line),
+                    draft.line_of(BulletKind::Needs).unwrap_or(dag_line),
                     format!("node {number} needs node {needed}, which the loop does not have"),
                     "name only the loop's own nodes",
                 );
@@ -48,24 +50,44 @@ pub fn check(
         }
     }
 
-    if let Some(cycle) = find_cycle(definition) {
+    // A faulty range or list would only show again as a cycle.
+    if flow_checks::check(definition, drafts, dag_line, lints)
+        && let Some(cycle) = find_cycle(definition)
+    {
         let needs_line = cycle
             .iter()
-            .find_map(|number| drafts.get(number)?.needs_line);
+            .find_map(|number| drafts.get(number)?.line_of(BulletKind::Needs));
         let numbers: Vec<_> = cycle.iter().map(u32::to_string).collect();
-        lints.error(
-            needs_line.unwrap_or(dag_line),
-            format!(
-                "the nodes wait for each other in a cycle: {}",
-                numbers.join(" → ")
-            ),
-            "change a Needs; a node without one waits for every earlier node",
+        let cause = format!(
+            "the nodes wait for each other in a cycle: {}",
+            numbers.join(" → ")
         );
+        let hint = if cycle
+            .iter()
+            .any(|number| definition.repeat_around(*number).is_some())
+        {
+            "change a Needs; a node outside a repeated range waits for all of that range"
+        } else {
+            "change a Needs; a node without one waits for every earlier node"
+        };
+        lints.error(needs_line.unwrap_or(dag_line), cause, hint);
     }
-    if definition.repeats {
-        let hint = "give the run a --goal to have it go round again";
-        lints.note(dag_line, ONE_PASS_NOTE, hint);
-    }
+}
+
+/// The nodes that the one at this index waits for. From outside a range, to wait for one of its
+/// nodes is to wait for its last pass, and so for them all.
+fn blockers(definition: &LoopDef, index: usize) -> impl Iterator<Item = u32> {
+    let number = definition.nodes[index].number;
+    definition.waits_for(index).flat_map(move |needed| {
+        let range = definition
+            .repeat_around(needed)
+            .filter(|repeat| !repeat.contains(number));
+        let nodes = range.into_iter().flat_map(move |repeat| {
+            let numbers = definition.nodes.iter().map(|node| node.number);
+            numbers.filter(move |other| repeat.contains(*other))
+        });
+        std::iter::once(needed).chain(nodes)
+    })
 }
 
 /// Returns the numbers of nodes that wait for each other, with the first one again at the end, as
@@ -79,9 +101,7 @@ fn find_cycle(definition: &LoopDef) -> Option<Vec<u32>> {
         .map(|(index, node)| (node.number, index))
         .collect();
     let blocker_of = |index, waiting: &BTreeMap<u32, usize>| {
-        definition
-            .waits_for(index)
-            .find(|needed| waiting.contains_key(needed))
+        blockers(definition, index).find(|needed| waiting.contains_key(needed))
     };
 
     // Every node that could run is taken away.

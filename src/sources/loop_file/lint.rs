@@ -4,8 +4,8 @@ use serde::Serialize;
 use serde_with::SerializeDisplay;
 use strum::{Display, IntoStaticStr};
 
-/// The note on a loop whose text expects some nodes to run more than once.
-pub const ONE_PASS_NOTE: &str = "this loop repeats nodes or dispatches other loops; a driven run takes one pass through its nodes per round";
+/// The note on a loop whose text asks for what none of its bullets makes happen.
+pub const ONE_PASS_NOTE: &str = "this loop's text repeats nodes or starts other loops, and no bullet does; a driven run takes one pass through its nodes per round, and its verdict is qualified";
 
 /// How serious a lint is. The worst is first, and only an error keeps a loop from running.
 #[derive(

@@ -1,17 +1,25 @@
-//! Finds loop files and reads them. A loop file is Markdown with front matter, and defines a loop's
+//! Finds loop files and reads them. A loop file is Markdown, and defines a loop's
 //! nodes. Reading is lenient: it makes what it can of a file, and lists what is wrong as lints.
 
 mod body;
 mod bullets;
 mod flow_bullets;
+mod flow_checks;
 mod front_matter;
 mod graph;
+mod inputs;
+mod layer;
+mod library;
 pub mod lint;
+mod near_miss;
 mod node_mention;
 pub mod passages;
+mod reading;
 mod sections;
+pub mod short_form;
 #[cfg(test)]
 mod tests;
+mod threshold;
 mod validate;
 
 use std::collections::HashMap;
@@ -22,7 +30,11 @@ use super::files::{Disk, FileKind, FileSource, FileStamp, ListedFile};
 use crate::config::Config;
 use crate::model::LoopDef;
 use crate::{Error, Result};
-use lint::{Lint, LintList};
+pub use inputs::InputValues;
+use layer::Layer;
+pub use library::{Library, LoopSource};
+use lint::{Lint, LintLevel, LintList};
+use reading::parse_layers;
 pub use sections::LoopSection;
 
 /// The folders of a repository in which loop files are looked for, in order of precedence.
@@ -36,6 +48,9 @@ const BUNDLED_TEXTS: [&str; 6] = [
     include_str!("../../../loops/LOOP-55-triage.md"),
     include_str!("../../../loops/LOOP-56-tidy-up.md"),
 ];
+
+/// Each of these is applied to the installed loop that its `extends` names, and is no loop by itself.
+const BUNDLED_EXTENSIONS: &[&str] = &[];
 
 /// Loops by their id in upper case.
 pub type LoopsById = HashMap<String, Arc<LoopDef>>;
@@ -79,9 +94,9 @@ impl LoopReader {
                 };
                 let cached = self.cache.entry(stamp).or_insert_with(|| {
                     let text = store.text(&entry.path).ok()?;
-                    parse(&text, &store_root.join(&entry.path))
-                        .definition
-                        .map(Arc::new)
+                    let parsed = parse(&text, &store_root.join(&entry.path));
+                    let is_listed = parsed.has_loop_id || may_be_short_loop(&entry.path);
+                    parsed.definition.filter(|_| is_listed).map(Arc::new)
                 });
                 if let Some(definition) = cached {
                     let id = definition.id.to_ascii_uppercase();
@@ -90,6 +105,14 @@ impl LoopReader {
             }
         }
     }
+}
+
+/// Whether a file that has no `loop-id` may be listed as a loop. Skills and documents have numbered
+/// headings too, so it must lie directly in a folder `loops`, and not be named like a document.
+pub fn may_be_short_loop(path: &Path) -> bool {
+    path.parent()
+        .is_some_and(|folder| folder.ends_with("loops") && !folder.ends_with("skills/loops"))
+        && !short_form::is_document(path)
 }
 
 /// Returns the Markdown files in the folder and in those directly below it, sorted by path.
@@ -127,17 +150,7 @@ pub fn bundled() -> &'static [(Arc<LoopDef>, &'static str)] {
 
 /// Returns every loop that can be run in the repository at `root`, sorted by id.
 pub fn catalogue(root: &Path, config: &Config) -> Vec<Arc<LoopDef>> {
-    let mut loops = LoopReader::default().find_installed(root, config);
-    for (definition, _) in bundled() {
-        loops
-            .entry(definition.id.clone())
-            .or_insert_with(|| definition.clone());
-    }
-
-    let mut catalogue: Vec<_> = loops.into_values().collect();
-    // Shorter ids come first, so that `LOOP-99` is before `LOOP-100`.
-    catalogue.sort_by_key(|definition| (definition.id.len(), definition.id.clone()));
-    catalogue
+    Library::open(root, config).catalogue()
 }
 
 /// Reads a file that the user has named. Unlike a run's files, it may be a link.
@@ -150,15 +163,15 @@ pub fn read_named_file(path: &Path) -> Result<String> {
     Disk(Path::new("")).text(&target).map_err(in_file)
 }
 
-/// Returns the text of a loop, which is either built in or read from the loop's file.
-pub fn text_of(definition: &LoopDef) -> Result<String> {
-    match bundled()
-        .iter()
-        .find(|(bundled, _)| **bundled == *definition)
-    {
-        Some((_, text)) => Ok((*text).into()),
-        None => read_named_file(&definition.path),
-    }
+/// How a file lays out its nodes.
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    /// It has a `loop-id`, and so must have all the keys and sections of the protocol's template.
+    Full,
+    /// It has headings such as `## 1. Step`, and may leave out all else.
+    Short,
+    /// It has `extends`, and its headings name nodes of that loop.
+    Extension,
 }
 
 /// A piece of a loop file, with the line that a lint about it would name.
@@ -171,8 +184,11 @@ struct LocatedText {
 /// A loop file as it was read, with all that is needed to validate it.
 #[derive(Default)]
 pub struct ParsedLoop {
-    /// The loop, or `None` if the file has no front matter with a `loop-id`.
+    /// The loop, or `None` if the file has no `loop-id`, no `extends` and no steps.
     pub definition: Option<LoopDef>,
+    pub has_loop_id: bool,
+    /// The name of the loop that it extends, if that loop's text was not given.
+    base: Option<LocatedText>,
     lints: LintList,
     /// The loop's `name` without `loop-`, which the file's name must match.
     slug: Option<LocatedText>,
@@ -187,27 +203,16 @@ impl ParsedLoop {
     pub fn faults(&self) -> &[Lint] {
         &self.lints.0
     }
+
+    pub fn errors(&self) -> impl Iterator<Item = &Lint> {
+        self.faults()
+            .iter()
+            .filter(|lint| lint.level == LintLevel::Error)
+    }
 }
 
-/// Reads as much of a loop as the text allows, whatever is wrong with it.
+/// Reads as much of a loop as this one text allows, whatever is wrong with it. A `Library` also finds
+/// the loop that it extends.
 pub fn parse(text: &str, path: &Path) -> ParsedLoop {
-    let mut lines = text.lines().zip(1..);
-    let mut lints = LintList::default();
-    let Some(front_matter) = front_matter::read(&mut lines, &mut lints) else {
-        return ParsedLoop {
-            lints,
-            ..ParsedLoop::default()
-        };
-    };
-
-    let mut definition = front_matter.definition;
-    definition.path = path.to_owned();
-    let links = body::read(lines, &mut definition, &mut lints);
-    ParsedLoop {
-        definition: Some(definition),
-        lints,
-        slug: front_matter.slug,
-        referenced_loops: front_matter.referenced_loops,
-        links,
-    }
+    parse_layers(&Layer::split(text, path), &InputValues::new())
 }

@@ -1,7 +1,7 @@
 //! Reads the lines that introduce nodes, in a loop's list of nodes and in its specs.
 
 use crate::sources::numbers::leading_node_numbers;
-use crate::sources::text::{list_item, parse_heading, plain_text};
+use crate::sources::text::{MarkdownHeading, list_item, parse_heading, plain_text};
 
 /// A line that introduces one or more nodes.
 pub struct NodeMention<'a> {
@@ -45,6 +45,30 @@ impl<'a> NodeMention<'a> {
             None => line.strip_prefix("**")?.split("**").next()?,
         };
         Self::with_node_prefix(title)
+    }
+
+    /// Reads a heading of the short form: `## 2. Title`, `## Step 2: Title` or `### Node 2`.
+    pub fn in_step_heading(heading: MarkdownHeading<'a>) -> Option<Self> {
+        if heading.level > 1
+            && let Some(mention) = Self::with_node_prefix(heading.title)
+        {
+            return Some(mention);
+        }
+        if heading.level != 2 {
+            return None;
+        }
+        if let Some((word, rest)) = heading.title.split_once(' ')
+            && word.eq_ignore_ascii_case("step")
+        {
+            return Self::with_leading_numbers(rest);
+        }
+        let mention = Self::with_leading_numbers(heading.title)?;
+        let title = mention
+            .text
+            .trim_start()
+            .strip_prefix(['.', ')', ':', '—', '–'])?;
+        // `1.2 Scope` is a section of a document.
+        (!title.starts_with(|c: char| c.is_ascii_digit())).then_some(mention)
     }
 
     /// Reads text that starts with `Node 2` or `N2`, and not with a bare number.

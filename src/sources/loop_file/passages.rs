@@ -1,9 +1,15 @@
 //! Cuts a loop's text into the passages that a prompt chooses from.
 
+use std::path::Path;
+
+use super::Form;
 use super::body::fence_marks;
 use super::bullets::NodeBullet;
+use super::front_matter::FrontMatterFields;
+use super::layer::Layer;
 use super::node_mention::NodeMention;
 use super::sections::LoopSection;
+use super::short_form::ShortHeading;
 use crate::sources::text::{MarkdownHeading, parse_heading};
 
 /// A spec that starts with bold words and no heading is ended by a heading of any level.
@@ -30,15 +36,21 @@ pub struct Passage {
 /// Returns the passages in order, without the front matter, comments, or the bullets that the
 /// kernel acts on.
 pub fn passages(loop_text: &str) -> Vec<Passage> {
-    let mut lines = loop_text.lines();
-    let mut rules = lines.by_ref().filter(|line| line.trim() == "---");
-    rules.nth(1);
+    let layers = Layer::split(loop_text, Path::new(""));
+    layers.iter().flat_map(passages_of_layer).collect()
+}
+
+fn passages_of_layer(layer: &Layer) -> Vec<Passage> {
+    let mut lines = layer.lines();
+    let form = FrontMatterFields::read(&mut lines)
+        .unwrap_or_default()
+        .form();
 
     let mut cutter = Cutter::default();
     cutter.begin(Topic::Other, "");
     let mut open_fence = None;
     let mut in_comment = false;
-    for line in lines {
+    for (line, _) in lines {
         if let Some(opening) = open_fence {
             if fence_marks(line).is_some_and(|marks| marks.starts_with(opening)) {
                 open_fence = None;
@@ -48,7 +60,11 @@ pub fn passages(loop_text: &str) -> Vec<Passage> {
             in_comment = !line.contains("-->");
         } else {
             open_fence = fence_marks(line);
-            cutter.read(line);
+            if form == Form::Full {
+                cutter.read(line);
+            } else {
+                cutter.read_short_form(line);
+            }
         }
     }
     cutter.passages
@@ -89,6 +105,19 @@ impl Cutter {
         } else if !self.is_in_specs || NodeBullet::parse(line).is_none() {
             self.add(line);
         }
+    }
+
+    fn read_short_form(&mut self, line: &str) {
+        let title = parse_heading(line).map_or("", |heading| heading.title);
+        let topic = match ShortHeading::parse(line) {
+            Some(ShortHeading::Step(mention)) => Topic::Nodes(mention.numbers),
+            Some(ShortHeading::Section(section)) => Topic::Section(section),
+            Some(ShortHeading::Other { .. }) => Topic::Other,
+            None if self.is_in_specs && NodeBullet::parse(line).is_some() => return,
+            None => return self.add(line),
+        };
+        self.is_in_specs = matches!(topic, Topic::Nodes(_));
+        self.begin(topic, title);
     }
 
     fn begin(&mut self, topic: Topic, heading: &str) {

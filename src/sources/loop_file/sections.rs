@@ -33,6 +33,12 @@ impl LoopSection {
         let mut sections = Self::VARIANTS.iter().copied();
         sections.find(|section| key.starts_with(LabelKey::of(section.into_str()).as_str()))
     }
+
+    /// Returns the section that has just this name, so that `Trigger a release` is none.
+    pub fn named(title: &str) -> Option<Self> {
+        let key = LabelKey::of(before_first(title, '('));
+        Self::from_heading(title).filter(|section| key == LabelKey::of(section.into_str()))
+    }
 }
 
 /// The sections that a file has, each with the line of its heading.
