@@ -10,7 +10,7 @@ use super::reader::RepoReader;
 use super::{Project, assemble, read, read_project};
 use crate::model::{Board, GateKind, Run, RunId, RunState};
 use crate::record::events;
-use crate::rules::suggestions;
+use crate::rules::{child_runs, suggestions};
 
 /// Reads a board that is right about these runs and their gates, and may lack other driven runs.
 pub fn read_for_runs(project: &Project, runs: &[RunId]) -> Board {
@@ -72,6 +72,12 @@ fn read_focused(projects: &[Project], is_wanted: impl Fn(&str) -> bool) -> Optio
 /// Returns whether no run that was left out bears on this one, as by having work on its branch.
 fn stands_alone(run: &Run, readers: &[RepoReader]) -> bool {
     if run.run_log().is_some_and(|log| log.spec.after.is_some()) {
+        return false;
+    }
+    if run
+        .run_log()
+        .is_some_and(|log| child_runs::awaited(log).next().is_some())
+    {
         return false;
     }
     // Any later run may have closed such a finding. A run at a gate has to be read quickly, and no

@@ -26,6 +26,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::model::{Act, Board, BoardRepo, Decision, ObjectId, RunState};
+use crate::rules::child_runs;
 use crate::sources::loopstate::RefreshMode;
 use driven::DrivenRuns;
 pub use focus::{read_for_name, read_for_runs};
@@ -89,6 +90,7 @@ fn assemble(readers: &[RepoReader]) -> Board {
     }
 
     sort_runs(&mut board);
+    child_runs::gather_families(&mut board.runs);
     board.gates.sort_by(|left, right| {
         let newest_first = right.raised_at.cmp(&left.raised_at);
         newest_first.then_with(|| left.id.cmp(&right.id))

@@ -26,6 +26,7 @@ mod loop_def;
 mod measure;
 mod money;
 mod progress;
+mod progress_text;
 mod proof;
 mod queue;
 mod repeat;

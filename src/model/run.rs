@@ -230,6 +230,8 @@ pub struct DrivenState {
     pub worktree: Option<Arc<Path>>,
     /// The run's commits together with its uncommitted work, if it stopped with any.
     pub pending: Option<Merge>,
+    /// The child runs for which it waits, as they are now.
+    pub awaited_children: Vec<Arc<Run>>,
 }
 
 impl Run {

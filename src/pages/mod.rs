@@ -4,6 +4,7 @@
 pub mod audit;
 pub mod brief;
 pub mod budget;
+mod chart;
 pub mod comment;
 mod contract;
 pub mod digest;

@@ -9,6 +9,7 @@ use crate::model::{
     FlagKind, Gate, ItemStanding, ItemState, ItemStatus, QueueMode, QueueStatus, RunRequest,
     Suggestion, Time, count, truncate,
 };
+use crate::rules::child_runs;
 use crate::{rules, secrets};
 
 /// The column of words such as `needs you` takes this many cells, with its mark and its gap.
@@ -242,10 +243,10 @@ fn cost(status: &ItemStatus) -> Span {
     spent(status).map_or(spaces(0), dollars)
 }
 
-/// Returns what the item's run has cost, which may be unknown. One that has only just begun has no
-/// cost yet.
+/// Returns what the item's run and its children have cost, which may be unknown. One that has only
+/// just begun has no cost yet.
 fn spent(status: &ItemStatus) -> Option<Option<f64>> {
-    let usd = status.run.as_ref()?.cost_usd;
+    let usd = child_runs::family_cost_usd(status.run.as_ref()?);
     (usd.is_some() || status.standing != ItemStanding::Running).then_some(usd)
 }
 

@@ -55,6 +55,58 @@ pub fn document(
     for (title, body) in sections {
         text += &format!("\n## {title}\n\n{body}");
     }
+    text + &loop_sections(log)
+}
+
+/// Returns the sections that only a run with passes, measures, items or children has.
+fn loop_sections(log: &RunLog) -> String {
+    let mut passes = Vec::new();
+    let mut measures = Vec::new();
+    let mut children = Vec::new();
+    for attempt in log
+        .standing_attempts()
+        .filter(|attempt| attempt.round == log.round)
+    {
+        let add = |rows: &mut Vec<_>, words: String| rows.push([log.place_of(attempt), words]);
+        if let Some(outcome) = &attempt.pass_outcome {
+            add(&mut passes, outcome.to_string());
+        }
+        for baseline in attempt.measurements(Job::Baseline) {
+            add(&mut measures, format!("baseline: {}", baseline.summary()));
+        }
+        for measurement in attempt.measurements(Job::Measure) {
+            let fate = match attempt.landing() {
+                _ if !measurement.is_gain => "no gain",
+                _ if attempt.stage == Stage::ExitCriteria => "overall gain",
+                Some(_) => "kept",
+                None => "a gain that was not kept",
+            };
+            add(&mut measures, format!("{fate}: {}", measurement.summary()));
+        }
+        if let Some(report) = attempt.child_report() {
+            add(&mut children, report.headline());
+        }
+    }
+    let set_aside = log.items_set_aside().into_iter().map(|progress| {
+        let what = format!(
+            "node {}, item {}",
+            progress.stage.number(),
+            progress.item.id
+        );
+        [what, progress.why_set_aside().unwrap_or_default()]
+    });
+
+    let mut text = String::new();
+    for (title, rows) in [
+        ("Passes", passes),
+        ("Measures", measures),
+        ("Items set aside", set_aside.collect()),
+        ("Child runs", children),
+    ] {
+        if !rows.is_empty() {
+            text += &format!("\n## {title}\n\n{}", table(["what", "words"], rows));
+        }
+    }
     text
 }
 
@@ -105,9 +157,12 @@ fn task_table(log: &RunLog) -> String {
 }
 
 fn nodes_table(log: &RunLog) -> String {
-    let rows = log.landed_attempts().map(|attempt| {
+    let attempts = log
+        .landed_attempts()
+        .filter(|attempt| attempt.pass_outcome.is_none());
+    let rows = attempts.map(|attempt| {
         [
-            attempt.stage.to_string(),
+            log.place_of(attempt),
             attempt.result().into(),
             attempt.summary().unwrap_or_default(),
         ]

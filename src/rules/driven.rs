@@ -158,6 +158,7 @@ fn driven_state(log: &Arc<RunLog>, facts: &DrivenRunFacts, state: RunState) -> D
         latest_output: call_to_show(log, state).map(|call| (facts.call_log)(call.id)),
         worktree: facts.worktree.clone(),
         pending: with_uncommitted_work(log, facts),
+        awaited_children: vec![],
     }
 }
 

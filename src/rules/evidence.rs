@@ -8,11 +8,11 @@ use std::sync::Arc;
 
 use super::gates::{self, MergeProgress};
 use super::reviews::{self, ReviewCoverage};
-use super::{contract, proof};
+use super::{contract, measure, proof};
 use crate::model::{
     Act, AssessedCriterion, Attempt, Audit, CheckRecord, CriterionState, Decision, Ending,
-    Evidence, Flag, FlagKind, Gate, GateSubject, Job, Merge, ObjectId, Proof, Reservation, RunLog,
-    Stage, Weakening, list_some,
+    Evidence, Flag, FlagKind, Gate, GateSubject, Job, Measurement, Merge, ObjectId, Proof,
+    Reservation, RunLog, Stage, Weakening, list_some,
 };
 
 /// The commit at which a driven run has stopped, with the attempt whose checks ran on it.
@@ -64,6 +64,16 @@ impl<'a> TestedCommit<'a> {
                 proof: None,
             })
     }
+}
+
+/// The comparison of a node's first baseline with the finished work, and the commit that it holds for.
+pub fn overall_measurement(log: &RunLog, node: u32) -> Option<(&ObjectId, &Measurement)> {
+    let tested = TestedCommit::of_run(log)?;
+    if tested.attempt.stage != Stage::ExitCriteria {
+        return None;
+    }
+    let overall = measure::overall(log, node, tested.attempt)?;
+    Some((tested.attempt.start_commit.as_ref()?, overall))
 }
 
 /// Fills in the gate's evidence, and flags what failed or is missing. `operator_checks` are the
@@ -328,6 +338,7 @@ fn unapproved_flag(log: &RunLog, merge: &Merge) -> Option<Flag> {
         let is_at_unfinished_node = match attempt.stage {
             Stage::Node(number) => !log.finished_nodes.contains(&number),
             Stage::ExitCriteria => false,
+            Stage::Item(..) => !log.is_stage_over(attempt.stage),
             rework => log
                 .latest_attempt(rework)
                 .is_some_and(|latest| latest.landing().is_none()),

@@ -4,6 +4,7 @@
 
 pub mod authorship;
 pub mod calibration;
+pub mod child_runs;
 pub mod comments;
 pub mod contract;
 pub mod driven;

@@ -85,6 +85,7 @@ impl RunBuilder {
         let mut log = super::DrivenRun::new(vec![]).log;
         log.id = self.0.id().clone();
         self.0.driven = Some(Arc::new(crate::model::DrivenState {
+            awaited_children: vec![],
             run_log: log.into(),
             is_live: false,
             activity: vec![],

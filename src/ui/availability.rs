@@ -11,7 +11,9 @@ use super::shared::Shared;
 use crate::Error;
 use crate::actions::steer::RunControl;
 use crate::actions::{defer, rollback};
-use crate::model::{Act, BoardRepo, Gate, GateKind, GateSubject, RepoIndex, Run, RunId, RunState};
+use crate::model::{
+    Act, BoardRepo, Ending, Gate, GateKind, GateSubject, Release, RepoIndex, Run, RunId, RunState,
+};
 use crate::rules::contract;
 
 /// The sentence that tells the operator why an action does not apply.
@@ -270,6 +272,13 @@ impl<'a> Availability<'a> {
             "this run waits for a place in the queue".into()
         } else if run.state == RunState::Interrupted {
             "this run was cut off, and can be resumed".into()
+        } else if matches!(run.ending(), Some(Ending::Waits(_))) {
+            "this run waits for a child run, which stands below it in the list".into()
+        } else if run
+            .run_log()
+            .is_some_and(|log| log.release == Some(Release::Landed))
+        {
+            "this run's work has landed on its parent's branch".into()
         } else if run.has_reached_base {
             "this run's work has reached the base".into()
         } else if let Some(decision) = closing_decision {

@@ -8,7 +8,7 @@ use super::availability::Availability;
 use super::keys::{Action, Keymap, Movement};
 use super::shared::Shared;
 use super::widgets::{Canvas, layout};
-use crate::model::{CommentState, FlagKind, GateKind, count, truncate};
+use crate::model::{CommentState, FlagKind, Gate, GateKind, GateSubject, count, truncate};
 use crate::pages::text::{self, row_width};
 use crate::pages::{Role, Row, span};
 
@@ -223,6 +223,7 @@ fn decision_hint(action: Action, shared: &Shared, availability: &Availability) -
         (Action::Approve, Some(GateKind::Budget)) => "raise cap",
         (Action::Approve, Some(GateKind::Halt)) if gate?.limit().is_some() => "accept limit",
         (Action::Approve, Some(GateKind::Halt)) => "take as is",
+        (Action::Approve, _) if gate.is_some_and(is_question) => "answer",
         (Action::Approve, _) => "approve",
         (Action::Reject, Some(GateKind::Tool)) => "deny",
         (Action::Reject, Some(GateKind::Budget)) => "leave stopped",
@@ -246,6 +247,10 @@ fn decision_hint(action: Action, shared: &Shared, availability: &Availability) -
     };
     let is_offered = availability.applies(action);
     is_offered.then(|| action_hint(&shared.keymap, action, description))
+}
+
+fn is_question(gate: &Gate) -> bool {
+    matches!(&gate.subject, GateSubject::Step(step) if step.is_question)
 }
 
 /// Joins as many of the hints as fit, and ends with `help`, which is always shown.

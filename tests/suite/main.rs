@@ -23,6 +23,7 @@ mod history;
 mod hooks;
 mod launching;
 mod layers;
+mod loop_views;
 mod merged;
 mod notices;
 mod outages;

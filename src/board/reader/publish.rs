@@ -7,7 +7,7 @@ use super::RepoReader;
 use crate::clock;
 use crate::model::{Board, BoardRepo, Gate, Problem, Run, RunId, RunState, Time};
 use crate::rules::gates::{self, MergeCandidate};
-use crate::rules::{comments, evidence};
+use crate::rules::{child_runs, comments, evidence};
 
 impl RepoReader {
     /// Adds the repository, with its runs, gates, schedules and problems, in no particular order.
@@ -27,6 +27,7 @@ impl RepoReader {
             board.problems.extend(run.claims.problems.iter().cloned());
             board.runs.push(run_to_show(run, &runs_at_gates));
         }
+        child_runs::attach_awaited(&mut board.runs[first_run..]);
 
         self.add_problems(&mut board.problems);
         board.schedules.extend_from_slice(&self.schedules);

@@ -2,6 +2,7 @@
 //! which docs/reference/commands.md describes.
 
 mod gate;
+mod loops;
 mod run;
 
 use std::io::{self, Write};

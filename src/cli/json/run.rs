@@ -2,17 +2,20 @@
 
 use serde::Serialize;
 
+use super::loops::{ChildJson, ItemJson, OverallJson, TrialJson};
 use crate::model::{
     Board, Cap, Confidence, CriteriaCount, Decision, DrivenState, Ending, Finding, Flag, Node,
-    NodeState, ObjectId, Outcome, Problem, Run, RunState, Severity, Source, Time, TraceCell,
-    TraceRow,
+    NodeState, ObjectId, Outcome, Problem, Run, RunLog, RunState, Severity, Source, Stage, Time,
+    TraceCell, TraceRow,
 };
+use crate::rules::child_runs;
 
 /// The keys that both forms have. They differ in how much they say of each node and finding.
 #[derive(Serialize)]
 struct RunJson<'a, NodeForm, FindingForm> {
     id: &'a str,
     title: Option<&'a str>,
+    parent: Option<&'a str>,
     state: RunState,
     verdict: Option<&'a str>,
     outcome: Option<Outcome>,
@@ -29,6 +32,7 @@ struct RunJson<'a, NodeForm, FindingForm> {
     nodes: Vec<NodeForm>,
     findings: Vec<FindingForm>,
     flags: &'a [Flag],
+    measures: Vec<TrialJson<'a>>,
 }
 
 impl<'a, NodeForm, FindingForm> RunJson<'a, NodeForm, FindingForm> {
@@ -44,6 +48,7 @@ impl<'a, NodeForm, FindingForm> RunJson<'a, NodeForm, FindingForm> {
         Self {
             id: run.id().as_str(),
             title: run.title(),
+            parent: child_runs::parent_of(run).map(|parent| parent.run.as_str()),
             state: run.state,
             verdict: run.verdict.as_ref().map(|verdict| verdict.words.as_str()),
             outcome: run.outcome(),
@@ -60,6 +65,7 @@ impl<'a, NodeForm, FindingForm> RunJson<'a, NodeForm, FindingForm> {
             nodes: run.nodes.iter().map(node_form).collect(),
             findings: findings.map(|finding| finding_form(finding)).collect(),
             flags: &run.flags,
+            measures: run.run_log().map(TrialJson::all_of).unwrap_or_default(),
         }
     }
 }
@@ -115,6 +121,9 @@ pub struct RunDetailJson<'a> {
     run: RunJson<'a, NodeDetailJson<'a>, &'a Finding>,
     gate: Option<&'a str>,
     driven: Option<DrivenJson<'a>>,
+    children: Vec<ChildJson<'a>>,
+    family_cost_usd: Option<f64>,
+    overall_measures: Vec<OverallJson<'a>>,
     agent_seen_at: Option<Time>,
     last_tool: Option<&'a str>,
     verdict_source: Option<&'a Source>,
@@ -132,9 +141,16 @@ impl<'a> RunDetailJson<'a> {
         let files = claims.files.iter();
         let decisions = run.decisions.iter();
         Self {
-            run: RunJson::of(run, NodeDetailJson::of, |finding| finding),
+            run: RunJson::of(
+                run,
+                |node| NodeDetailJson::of(node, run.run_log()),
+                |finding| finding,
+            ),
             gate: board.gate_of(run).map(|gate| gate.id.as_str()),
             driven: run.driven.as_deref().map(DrivenJson::of),
+            children: ChildJson::all_of(run),
+            family_cost_usd: child_runs::family_cost_usd(run),
+            overall_measures: run.run_log().map(OverallJson::all_of).unwrap_or_default(),
             agent_seen_at: estimate.map(|estimate| estimate.seen_at),
             last_tool: estimate.and_then(|estimate| estimate.last_tool.as_deref()),
             verdict_source: run.verdict.as_ref().map(|verdict| &verdict.source),
@@ -155,16 +171,24 @@ struct NodeDetailJson<'a> {
     node: NodeJson,
     title: Option<&'a str>,
     parallel: bool,
+    pass: Option<u32>,
+    items: Vec<ItemJson<'a>>,
     summary: Option<&'a str>,
     confidence_block: Option<&'a Confidence>,
 }
 
 impl<'a> NodeDetailJson<'a> {
-    fn of(node: &'a Node) -> Self {
+    fn of(node: &'a Node, log: Option<&'a RunLog>) -> Self {
+        let is_repeated = |log: &&RunLog| log.definition().repeat_around(node.number).is_some();
+        let items = log.map(|log| log.items_of(node.number)).unwrap_or_default();
         Self {
             node: NodeJson::of(node),
             title: node.title.as_deref(),
             parallel: node.parallel,
+            pass: log
+                .filter(is_repeated)
+                .map(|log| log.pass_at(Stage::Node(node.number))),
+            items: items.into_iter().map(ItemJson::of).collect(),
             summary: node.latest(|claims| claims.summary.as_deref()),
             confidence_block: node.latest(|claims| claims.confidence.as_deref()),
         }

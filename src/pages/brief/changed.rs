@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use crate::Result;
-use crate::model::{Changes, FileDiff, Gate, RunLog, Stage, count, one_line, truncate};
+use crate::model::{Attempt, Changes, FileDiff, Gate, RunLog, Stage, count, one_line, truncate};
 use crate::pages::text::spread;
 use crate::pages::{MAX_ROW_BYTES, MAX_SPREAD_WIDTH, Page, Role, Row, span, tail};
 
@@ -70,11 +70,32 @@ fn summaries(page: &mut Page, gate: &Gate) {
             ),
         }
     }
-    let shown = tail(&summaries, MAX_SUMMARY_ROWS);
+    // The last few of many items or passes must not be taken for all of the work.
+    let is_cut = summaries.len() > MAX_SUMMARY_ROWS && gate.run_logs().any(has_items_or_passes);
+    let max_rows = MAX_SUMMARY_ROWS - usize::from(is_cut);
+    let shown = tail(&summaries, max_rows);
+    if is_cut {
+        let earlier = count(summaries.len() - shown.len(), "earlier change");
+        let text = format!("{earlier}, listed under Claimed, and then:");
+        page.row([span(text, Role::Dim)]);
+    }
     for (label, summary) in shown {
-        let rows = MAX_SUMMARY_ROWS / shown.len();
+        let rows = max_rows / shown.len();
         let summary = one_line(&truncate(summary, rows * MAX_ROW_BYTES));
         page.clipped(rows, |page| page.labelled(label, summary, Role::Text));
+    }
+}
+
+fn has_items_or_passes(log: &RunLog) -> bool {
+    let mut attempts = log.standing_attempts();
+    attempts.any(|attempt| attempt.item.is_some() || attempt.pass > 1)
+}
+
+/// What was said of an attempt's work, by its makers or by those of its child run.
+fn said_of<'a>(log: &'a RunLog, attempt: &'a Attempt) -> Vec<&'a str> {
+    match attempt.child_report().and_then(|report| report.work()) {
+        Some(work) if !work.summary.is_empty() => vec![&work.summary],
+        _ => log.summaries_behind(attempt),
     }
 }
 
@@ -82,7 +103,7 @@ fn summaries(page: &mut Page, gate: &Gate) {
 /// its label. All amendments share one entry, so that they never crowd out the work itself.
 fn makers_summaries(log: &RunLog) -> Vec<(&'static str, String)> {
     let mut attempts = log.contributing_attempts();
-    attempts.retain(|attempt| !log.summaries_behind(attempt).is_empty());
+    attempts.retain(|attempt| !said_of(log, attempt).is_empty());
     let mut amendments = Vec::new();
     for attempt in &attempts {
         if matches!(attempt.stage, Stage::Amendment(_)) && attempt.has_landed_changes() {
@@ -91,13 +112,18 @@ fn makers_summaries(log: &RunLog) -> Vec<(&'static str, String)> {
     }
     amendments.dedup();
 
-    attempts.retain(|attempt| matches!(attempt.stage, Stage::Node(_) | Stage::Leftover(_)));
+    attempts.retain(|attempt| {
+        matches!(
+            attempt.stage,
+            Stage::Node(_) | Stage::Item(..) | Stage::Leftover(_)
+        )
+    });
     if attempts.iter().any(|attempt| attempt.has_landed_changes()) {
         attempts.retain(|attempt| attempt.has_landed_changes());
     }
     let mut summaries = Vec::new();
     for attempt in attempts {
-        summaries.push(("says ", log.summaries_behind(attempt).join(" ")));
+        summaries.push(("says ", said_of(log, attempt).join(" ")));
     }
     if !amendments.is_empty() {
         summaries.push(("then ", amendments.join(" ")));

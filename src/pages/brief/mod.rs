@@ -5,6 +5,7 @@
 mod changed;
 mod claims;
 mod comments;
+mod plan;
 mod rounds;
 mod safety;
 mod weakest;
@@ -44,6 +45,7 @@ pub fn brief(page: &mut Page, gate: &Gate, changes: Option<&Result<Changes>>, no
     why::opening(page, gate);
     if let Some(merge) = gate.merge() {
         safety::safety(page, gate, merge, changes);
+        evidence::gains(page, gate);
         changed::what_changed(page, gate, changes);
         page.gap();
     }
@@ -95,7 +97,7 @@ fn warn_of_files(page: &mut Page, gate: &Gate, work: &Merge, changes: &Changes) 
         &changes.uncommitted
     };
     let consequence = match &gate.subject {
-        GateSubject::Step(step) if !step.is_before => {
+        GateSubject::Step(step) if !step.is_before && !step.is_question => {
             "edited since the review, so the node will be done again:"
         }
         GateSubject::Step(_) | GateSubject::Halt | GateSubject::Budget(_) if driven.is_some() => {

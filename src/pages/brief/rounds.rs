@@ -22,7 +22,17 @@ pub fn rounds(page: &mut Page, log: &RunLog) {
     let attempts: Vec<_> = landed.chain(waiting_attempts(log)).collect();
     for round in 1..=log.round {
         let mut rows = Page::new(page.width);
+        let mut last_pass = None;
         for attempt in attempts.iter().filter(|attempt| attempt.round == round) {
+            let repeat = log.definition().repeat_around(attempt.stage.number());
+            let pass = repeat.map(|repeat| (repeat.last, attempt.pass));
+            if attempt.summary().is_some() && pass != last_pass {
+                last_pass = pass;
+                if let Some(repeat) = repeat {
+                    let text = format!(" ↻ {}, {}", repeat.range(), repeat.name_pass(attempt.pass));
+                    rows.row([span(text, Role::Dim)]);
+                }
+            }
             attempt_rows(&mut rows, log, attempt);
         }
         if round < log.round
@@ -37,18 +47,17 @@ pub fn rounds(page: &mut Page, log: &RunLog) {
     }
 }
 
-/// The last attempt at each stage of this round whose work has not landed.
+/// The last attempt at each stage of this round whose work has neither landed nor been given up.
 pub fn waiting_attempts(log: &RunLog) -> impl Iterator<Item = &Attempt> {
-    let nodes = log
-        .definition()
-        .nodes
-        .iter()
-        .map(|node| Stage::Node(node.number));
+    let nodes = log.definition().nodes.iter().flat_map(|node| {
+        let items = log.items_of(node.number).into_iter();
+        std::iter::once(Stage::Node(node.number)).chain(items.map(|item| item.stage))
+    });
     let reworks = log.reworks.iter().map(|rework| rework.stage);
     nodes
         .chain(reworks)
         .filter_map(|stage| log.latest_attempt(stage))
-        .filter(|attempt| attempt.landing().is_none())
+        .filter(|attempt| !attempt.has_finished() && !attempt.is_set_aside)
 }
 
 /// Shows the run's goal, and the judge's last word on it.
@@ -115,9 +124,10 @@ fn attempt_rows(page: &mut Page, log: &RunLog, attempt: &Attempt) {
     let Some(summary) = attempt.summary() else {
         return;
     };
-    let number = match attempt.stage.node() {
-        Some(number) => span(format!("{number:>2} "), Role::Dim),
-        None => spaces(3),
+    let number = match attempt.stage {
+        Stage::Node(number) => span(format!("{number:>2} "), Role::Dim),
+        Stage::Item(node, item) => span(format!("{node:>2}.{item:<2} "), Role::Dim),
+        _ => spaces(3),
     };
     let confidence = match attempt.answer() {
         Some(_) if attempt.was_skipped() => span("skip ", Role::Dim),
@@ -158,7 +168,7 @@ fn low_confidence_remarks(log: &RunLog, attempt: &Attempt) -> Vec<String> {
     let threshold = log.definition().threshold;
     let needed = score(threshold);
     let unsure = log.standing_attempts().rfind(|earlier| {
-        (earlier.round, earlier.stage) == (attempt.round, attempt.stage)
+        (earlier.round, earlier.pass, earlier.stage) == (attempt.round, attempt.pass, attempt.stage)
             && earlier.id < attempt.id
             && earlier.state == AttemptState::Dropped(DropCause::Unsure)
     });

@@ -1,6 +1,6 @@
 //! Finds where a branch's work is most likely to be wrong, for the top of a merge brief.
 
-use crate::model::{FlagKind, Gate, Node, Run, score, truncate};
+use crate::model::{Attempt, FlagKind, Gate, Node, Run, score, truncate};
 use crate::rules::proof;
 
 /// Beside one of these, it does not matter how confident any node was.
@@ -53,12 +53,16 @@ pub fn where_to_look(gate: &Gate) -> String {
     };
 
     let margin = weakest.describe_margin();
+    let place = weakest.run.run_log().zip(weakest.attempt);
+    let place = place.map(|(log, attempt)| log.place_of(attempt));
     let name = match weakest.node {
         Some(node) if gate.runs.len() > 1 => {
             format!("node {} of {}", node.number, weakest.run.id())
         }
         None if gate.runs.len() > 1 => weakest.run.id().to_string(),
-        Some(node) if !weakest.is_shared_by_all_nodes() => node_with_title(node),
+        Some(node) if !weakest.is_shared_by_all_nodes() => {
+            place.unwrap_or_else(|| node_with_title(node))
+        }
         _ => {
             return format!("No node stands out: the confidence is {margin}.");
         }
@@ -70,6 +74,8 @@ pub fn where_to_look(gate: &Gate) -> String {
 struct StatedScore<'a> {
     run: &'a Run,
     node: Option<&'a Node>,
+    /// Where the node has items or passes, this is the one that stated it.
+    attempt: Option<&'a Attempt>,
     score: f64,
 }
 
@@ -80,6 +86,13 @@ impl StatedScore<'_> {
 
     fn is_shared_by_all_nodes(&self) -> bool {
         let nodes = &self.run.nodes;
+        if self.attempt.is_some() {
+            let scores: Vec<_> = nodes
+                .iter()
+                .flat_map(|node| scores_of_node(self.run, node))
+                .collect();
+            return scores.len() > 1 && scores.iter().all(|other| other.score == self.score);
+        }
         nodes.len() > 1 && nodes.iter().all(|node| node.score() == Some(self.score))
     }
 
@@ -96,10 +109,12 @@ impl StatedScore<'_> {
 
         let needed = score(self.run.threshold());
         let mut text = format!("{}, {distance} the {needed} needed", score(self.score));
-        if let Some(node) = self.node
-            && node.attempts.len() > 1
-        {
-            text += &format!(", after {} attempts", node.attempts.len());
+        let attempts = match self.attempt {
+            Some(attempt) => attempt.number as usize,
+            None => self.node.map_or(0, |node| node.attempts.len()),
+        };
+        if attempts > 1 {
+            text += &format!(", after {attempts} attempts");
         }
         text
     }
@@ -111,13 +126,7 @@ fn weakest_score(gate: &Gate) -> Option<StatedScore<'_>> {
     let mut scores = Vec::new();
     for run in &gate.runs {
         for node in &run.nodes {
-            if let Some(score) = node.score() {
-                scores.push(StatedScore {
-                    run,
-                    node: Some(node),
-                    score,
-                });
-            }
+            scores.extend(scores_of_node(run, node));
         }
     }
     for run in &gate.runs {
@@ -125,6 +134,7 @@ fn weakest_score(gate: &Gate) -> Option<StatedScore<'_>> {
             scores.push(StatedScore {
                 run,
                 node: None,
+                attempt: None,
                 score,
             });
         }
@@ -132,6 +142,30 @@ fn weakest_score(gate: &Gate) -> Option<StatedScore<'_>> {
     scores
         .into_iter()
         .min_by(|a, b| a.margin().total_cmp(&b.margin()))
+}
+
+/// A node that has items or passes has a score for each that has left work on the branch.
+fn scores_of_node<'a>(run: &'a Run, node: &'a Node) -> Vec<StatedScore<'a>> {
+    let stated = |attempt, score| StatedScore {
+        run,
+        node: Some(node),
+        attempt,
+        score,
+    };
+    let logged = node
+        .attempts
+        .iter()
+        .filter_map(|attempt| attempt.facts.logged.as_deref());
+    if !logged
+        .clone()
+        .any(|attempt| attempt.item.is_some() || attempt.pass > 1)
+    {
+        return Vec::from_iter(node.score().map(|score| stated(None, score)));
+    }
+    logged
+        .filter(|attempt| !attempt.is_rolled_back && attempt.has_landed_changes())
+        .filter_map(|attempt| Some(stated(Some(attempt), attempt.confidence()?)))
+        .collect()
 }
 
 fn node_with_title(node: &Node) -> String {

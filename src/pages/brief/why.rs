@@ -1,17 +1,18 @@
 //! The opening of a brief, which says why the gate waits and what approving it would do.
 
-use super::weakest;
+use super::{plan, weakest};
 use crate::model::{
     ApprovalNeed, Ending, FlagKind, Gate, GateSubject, LiveGate, Question, Stage, StepApproval,
 };
 use crate::pages::lists::titled;
-use crate::pages::{Page, Role, contract, evidence, span, text};
+use crate::pages::{Page, Role, contract, driven, evidence, span, text};
 use crate::rules::gates::waits_for;
 
 /// Gives the title, and says why the gate waits.
 pub fn opening(page: &mut Page, gate: &Gate) {
     if let Some(log) = gate.maker_log() {
         page.rows.push(titled(&log.title, &log.id, page.width));
+        driven::parent(page, log);
     }
     match &gate.subject {
         GateSubject::Merge(_) if gate.title().is_some() => {}
@@ -23,6 +24,7 @@ pub fn opening(page: &mut Page, gate: &Gate) {
             );
         }
         GateSubject::Halt => halt_gate(page, gate),
+        GateSubject::Step(step) if step.is_question => question_gate(page, gate, step),
         GateSubject::Step(step) => step_gate(page, gate, step),
         GateSubject::Budget(reached) => {
             sentence(page, gate, &format!("was stopped, since {reached}."));
@@ -98,6 +100,24 @@ fn halt_advice(gate: &Gate) -> Option<&'static str> {
     })
 }
 
+fn question_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {
+    let log = gate.runs[0].run_log();
+    let place = log.and_then(|log| Some(log.place_of(log.latest_attempt(step.stage)?)));
+    let place = place.unwrap_or_else(|| step.stage.to_string());
+    sentence(
+        page,
+        gate,
+        &format!("waits for your answer. The maker of {place} asks:"),
+    );
+    for line in step.need.why.lines() {
+        page.indented(2, line, Role::Warn);
+    }
+    page.paragraph(
+        "Approve to answer. Your answer is a note, with which a maker goes on.",
+        Role::Dim,
+    );
+}
+
 fn step_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {
     let event = if step.is_before {
         "may start"
@@ -113,8 +133,8 @@ fn step_gate(page: &mut Page, gate: &Gate, step: &StepApproval) {
     };
     let stage = step.stage;
     if step.is_before {
-        if let Some(command) = log.node_at(stage).and_then(|node| node.command()) {
-            page.labelled("  runs ", command, Role::Code);
+        if let Some(node) = log.node_at(stage) {
+            plan::what_will_start(page, log, node);
         }
     } else if let Some(attempt) = log.latest_attempt(stage) {
         contract::proposal(page, log, attempt);

@@ -2,22 +2,29 @@
 //! what loopdeck saw of each attempt.
 
 mod event;
+mod family;
+mod passes;
 mod rework;
+mod tree;
 
 use chrono::{Local, TimeDelta};
 
 use super::launch::{self, field};
-use super::lists::{ending_words, outcome_mark};
+use super::lists::{WAITS_FOR_CHILD, ending_words, outcome_mark};
 use super::{MAX_ROW_BYTES, Page, Role, span, tail};
 use crate::model::{
     Activity, ApprovalClass, Attempt, AttemptState, Call, Closing, DrivenState, DropCause, Ending,
-    Failure, Job, MAX_ATTEMPTS, ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count,
-    duration, first_line, truncate,
+    Failure, Job, ReviewVerdict, Run, RunLog, RunState, Spent, Stage, Time, count, duration,
+    first_line, truncate,
 };
+use crate::rules::child_runs;
 pub use event::event;
+pub(super) use family::{child_standing, parent};
+pub(super) use passes::{describe_repeat, outcome_role, repeat_rows};
 pub(super) use rework::{
     amendment_cause, rework_details, rework_rows, stage_title, update_conflicts,
 };
+pub(super) use tree::{below_node, items_progress};
 
 /// This many of the last lines of a call's output are shown.
 const MAX_OUTPUT_LINES: usize = 8;
@@ -27,17 +34,23 @@ const MAX_SMALL_PAGE_WIDTH: usize = 78;
 
 const MAX_FAILURE_BYTES: usize = 1_000;
 
+const MISSED: &str = "no gain beyond the noise, so it is rewound";
+const ANSWERED: &str = "you have answered, and a maker goes on with that";
+
 /// Says whether a driven run is running, waiting, interrupted or ended, and why.
 pub fn standing(page: &mut Page, run: &Run, now: Time) {
     let Some(driven) = &run.driven else {
         return;
     };
     let log = &driven.run_log;
-    let round = if log.round > 1 {
+    let mut round = if log.round > 1 {
         format!(" · round {}", log.round)
     } else {
         String::new()
     };
+    if let Some(pass) = passes::pass_under_way(log) {
+        round += &format!(" · {pass}");
+    }
 
     if let Some(closing) = &log.closing {
         ending(page, run, closing, &round);
@@ -67,7 +80,10 @@ pub fn standing(page: &mut Page, run: &Run, now: Time) {
 }
 
 fn ending(page: &mut Page, run: &Run, closing: &Closing, round: &str) {
-    let (mark, role) = outcome_mark(run.outcome());
+    let (mark, role) = match closing.ending {
+        Ending::Waits(_) => WAITS_FOR_CHILD,
+        _ => outcome_mark(run.outcome()),
+    };
     let reason = closing.ending.reason();
     let (why, output) = reason.split_once('\n').unwrap_or((&reason, ""));
     let words = ending_words(run, &closing.ending);
@@ -164,7 +180,7 @@ pub(super) fn progress(run: &Run, stage: Stage, now: Time) -> Option<StageProgre
     };
 
     if latest.number > 1 {
-        parts.push(format!("try {}/{MAX_ATTEMPTS}", latest.number));
+        parts.push(format!("try {}/{}", latest.number, log.max_attempts(stage)));
     }
     if let Some(tier) = tier {
         parts.push(tier.to_string());
@@ -189,6 +205,10 @@ fn describe_wait(attempt: &Attempt, until: Time, now: Time) -> String {
 
 /// Shows what the stage's call has just printed. Nodes that run side by side share the room.
 pub(super) fn live_output(page: &mut Page, run: &Run, stage: Stage) {
+    output_rows(page, run, stage, "     │ ");
+}
+
+fn output_rows(page: &mut Page, run: &Run, stage: Stage, margin: &str) {
     let (Some(driven), Some(activity)) = (&run.driven, activity_at(run, stage)) else {
         return;
     };
@@ -200,28 +220,29 @@ pub(super) fn live_output(page: &mut Page, run: &Run, stage: Stage) {
     let max_lines = (total_lines / driven.activity.len()).max(1);
     for line in tail(&activity.output, max_lines) {
         page.row([
-            span("     │ ", Role::Border),
+            span(margin, Role::Border),
             span(truncate(line, MAX_ROW_BYTES), Role::Dim),
         ]);
     }
 }
 
-/// Adds a row for the exit criteria, while they are being checked.
-pub(super) fn exit_row(page: &mut Page, run: &Run, now: Time) {
-    if activity_at(run, Stage::ExitCriteria).is_some()
-        && let Some(StageProgress { status, time }) = progress(run, Stage::ExitCriteria, now)
+/// Adds a row for the exit criteria or the end of a pass, while a call is under way there.
+pub(super) fn row_while_live(page: &mut Page, run: &Run, stage: Stage, now: Time) {
+    if activity_at(run, stage).is_some()
+        && let Some(log) = run.run_log()
+        && let Some(StageProgress { status, time }) = progress(run, stage, now)
     {
         page.row([
             span("◐     ", Role::Live),
-            span("Exit criteria ", Role::Text),
+            span(stage_title(log, stage) + " ", Role::Text),
             span(format!("{status} · {time}"), Role::Live),
         ]);
-        live_output(page, run, Stage::ExitCriteria);
+        live_output(page, run, stage);
     }
 }
 
 /// Shows what was locked when the run started, and where its work lies.
-pub(super) fn spec(page: &mut Page, driven: &DrivenState) {
+pub(super) fn spec(page: &mut Page, run: &Run, driven: &DrivenState) {
     let log = &driven.run_log;
     let spec = &log.spec;
     let mut add = |label, value: &str| field(page, label, value, Role::Dim);
@@ -240,8 +261,9 @@ pub(super) fn spec(page: &mut Page, driven: &DrivenState) {
         add("", "and a hidden check");
     }
     let calls_agents = spec.reviewer.is_some();
-    if calls_agents {
-        add("Spend", &spend(log));
+    let by_children = child_runs::childrens_cost_usd(run);
+    if calls_agents || by_children.is_some() {
+        add("Spend", &spend(log, by_children));
     }
     add("Run", log.id.as_str());
     let start = &spec.start;
@@ -261,11 +283,22 @@ pub(super) fn spec(page: &mut Page, driven: &DrivenState) {
 }
 
 /// Sets the run's cost against its cap, and says what that cost leaves out.
-fn spend(log: &RunLog) -> String {
-    let mut text = match log.cost_usd() {
-        Some(usd) => format!("${usd:.2} of {}", log.cap),
-        None => format!("a cap of {}", log.cap),
+fn spend(log: &RunLog, by_children: Option<f64>) -> String {
+    let cap = log.cap;
+    let mut text = match (log.cost_usd(), by_children) {
+        (Some(usd), Some(theirs)) => {
+            format!(
+                "${:.2} of {cap}, with ${theirs:.2} by its child runs",
+                usd + theirs
+            )
+        }
+        (None, Some(theirs)) => format!("a cap of {cap}, with ${theirs:.2} by its child runs"),
+        (Some(usd), None) => format!("${usd:.2} of {cap}"),
+        (None, None) => format!("a cap of {cap}"),
     };
+    if log.spec.parent.is_some() {
+        text += "; its parent's family shares that cap";
+    }
     let metered: Spent = log.all_calls().filter_map(|call| call.spent).sum();
     if metered.unpriced > 0.0 {
         text += &format!(
@@ -309,6 +342,20 @@ pub(super) fn attempt(page: &mut Page, attempt: &Attempt) {
         };
         add(format!("check {}{rerun}", check.exit.headline()), role);
     }
+    for measurement in attempt.measurements(Job::Baseline) {
+        add(format!("baseline {}", measurement.summary()), Role::Text);
+    }
+    for measurement in attempt.measurements(Job::Measure) {
+        let role = if measurement.is_gain {
+            Role::Good
+        } else {
+            Role::Warn
+        };
+        add(format!("measured {}", measurement.summary()), role);
+    }
+    if let Some(question) = attempt.question() {
+        add(format!("it asked: {question}"), Role::Warn);
+    }
     if attempt.failure().is_none() {
         for weakening in attempt.weakened() {
             add(format!("weakened: {weakening}"), Role::Warn);
@@ -323,9 +370,19 @@ pub(super) fn attempt(page: &mut Page, attempt: &Attempt) {
                 format!("review PASS: {}", review.evidence.join("; ")),
                 Role::Good,
             );
+        } else if attempt.landing().is_some() && attempt.reviews().count() > 1 {
+            let evidence = review.evidence.join("; ");
+            add(
+                format!("review {}, which did not stand: {evidence}", review.verdict),
+                Role::Warn,
+            );
         }
     }
+    attempt_end(page, attempt);
+}
 
+fn attempt_end(page: &mut Page, attempt: &Attempt) {
+    let mut add = |text: String, role| page.labelled("    · ", text, role);
     match &attempt.state {
         AttemptState::Failed(failure) => {
             let text = truncate(&failure.text, MAX_FAILURE_BYTES);
@@ -337,6 +394,8 @@ pub(super) fn attempt(page: &mut Page, attempt: &Attempt) {
                 Role::Warn,
             );
         }
+        AttemptState::Dropped(DropCause::Missed) => add(MISSED.into(), Role::Warn),
+        AttemptState::Dropped(DropCause::Answered) => add(ANSWERED.into(), Role::Dim),
         AttemptState::Dropped(cause) => add(format!("given up: {cause}"), Role::Warn),
         AttemptState::Landed(landing) if landing.is_held => {
             add("it goes in the next node's commit".into(), Role::Dim);

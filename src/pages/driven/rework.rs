@@ -24,7 +24,7 @@ pub(in crate::pages) fn stage_title(log: &RunLog, stage: Stage) -> String {
                 .latest_attempt(stage)
                 .and_then(|attempt| attempt.item.as_ref());
             item.map_or(format!("Item {number}"), |item| {
-                crate::model::first_line(&item.task).into()
+                first_line(&item.task).into()
             })
         }
         (Stage::PassEnd(_), _) => "End of the pass".into(),

@@ -1,6 +1,7 @@
 //! The "Known" part of a brief: what git shows, and what loopdeck saw for itself.
 
 mod exceptions;
+mod loops;
 mod proof;
 
 use std::collections::BTreeMap;
@@ -10,8 +11,9 @@ use crate::Result;
 use crate::model::{
     Changes, CheckRecord, FileDiff, FlagKind, Gate, Merge, count, list_some, truncate,
 };
-use crate::rules::sensitive;
+use crate::rules::{child_runs, sensitive};
 pub use exceptions::limit;
+pub(super) use loops::gains;
 pub use proof::proof;
 
 const MAX_FINDING_BYTES: usize = 300;
@@ -32,6 +34,7 @@ pub(super) fn known(page: &mut Page, gate: &Gate, changes: Option<&Result<Change
     checks(page, gate, read_changes);
     contract::criteria(page, &gate.evidence.contract);
     for log in gate.run_logs() {
+        loops::loop_facts(page, gate, log);
         exceptions::unanswered_calls(page, log);
     }
 
@@ -226,7 +229,11 @@ fn sensitive_files(page: &mut Page, changes: &Changes) {
 }
 
 fn cost(page: &mut Page, gate: &Gate) {
-    let costs: Vec<_> = gate.runs.iter().filter_map(|run| run.cost_usd).collect();
+    let runs = gate.runs.iter();
+    let costs: Vec<_> = runs
+        .clone()
+        .filter_map(|run| child_runs::family_cost_usd(run))
+        .collect();
     if costs.is_empty() {
         fact(page, "its cost is unknown", Role::Text);
         return;
@@ -235,6 +242,10 @@ fn cost(page: &mut Page, gate: &Gate) {
     let is_estimate = gate.runs.iter().any(|run| run.is_cost_estimated);
     let about = if is_estimate { "about " } else { "" };
     let mut text = format!("it cost {about}${:.2}", costs.iter().sum::<f64>());
+    let by_children = runs.filter_map(|run| child_runs::childrens_cost_usd(run));
+    if let Some(usd) = by_children.reduce(|sum, usd| sum + usd) {
+        text += &format!(", with ${usd:.2} by its child runs");
+    }
     let unknown = gate.runs.len() - costs.len();
     if unknown > 0 {
         text += &format!(", and {} of unknown cost", count(unknown, "run"));

@@ -13,7 +13,7 @@ use crate::model::{self, Outcome, Problem};
 pub(super) use gate_row::{alarm_label, gate_summary};
 pub use gate_row::{gate_name_width, gate_row};
 pub(super) use names::shorten_to_handle;
-pub use names::{named_in_sentence, repo_name, run_name, short_id, titled};
+pub use names::{name_in_tree, named_in_sentence, repo_name, run_name, short_id, titled};
 pub use run_row::{run_header, run_row};
 pub(super) use standing::ending_words;
 pub use standing::status_word;
@@ -27,6 +27,9 @@ pub(super) const COST_WIDTH: usize = 7;
 
 /// An age such as `12m` is right-aligned in a column of this width.
 const AGE_WIDTH: usize = 5;
+
+/// The glyph and the role of a run that can only wait for a child. Nothing has gone wrong with it.
+pub(super) const WAITS_FOR_CHILD: (&str, Role) = ("◷", Role::Warn);
 
 /// Returns the glyph and the role that stand for an outcome, or for having none yet.
 pub(super) fn outcome_mark(outcome: Option<Outcome>) -> (&'static str, Role) {

@@ -1,10 +1,12 @@
 //! Fits the names of runs, branches and repositories into a column.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::model::{BoardRepo, RepoIndex, Run, RunId, RunLog, truncate};
 use crate::pages::text::{self, fit, row_width, width};
 use crate::pages::{Role, Row, Span, span};
+use crate::rules::child_runs;
 
 const MAX_REPO_NAME_WIDTH: usize = 14;
 const MAX_TITLE_BYTES: usize = 200;
@@ -64,6 +66,27 @@ pub fn run_name(run: &Run, repos: &[BoardRepo], room: usize) -> Row {
 
     row.insert(0, repo);
     row.push(span(format!(" {name}"), Role::Text));
+    row
+}
+
+/// Names one of the board's runs, with the lines that join a child to its parent above it.
+pub fn name_in_tree(runs: &[Arc<Run>], index: usize, repos: &[BoardRepo], room: usize) -> Row {
+    let mut lines = String::new();
+    for (level, has_sibling) in child_runs::later_siblings(runs, index)
+        .iter()
+        .enumerate()
+        .rev()
+    {
+        lines += match (level, has_sibling) {
+            (0, true) => "├ ",
+            (0, false) => "└ ",
+            (_, true) => "│ ",
+            (_, false) => "  ",
+        };
+    }
+    let mut row = run_name(&runs[index], repos, room.saturating_sub(width(&lines)));
+    // The repository's column comes first.
+    row.insert(1, span(lines, Role::Border));
     row
 }
 

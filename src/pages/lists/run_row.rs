@@ -1,7 +1,10 @@
 //! Shows a run as one row of a list: its name, progress, confidence, cost, standing and age.
 
-use super::{AGE_WIDTH, COST_WIDTH, SCORE_WIDTH, dollars, outcome_mark, score_cell, status_word};
-use crate::model::{NODE_THRESHOLD, Run, RunState, Time};
+use super::{
+    AGE_WIDTH, COST_WIDTH, SCORE_WIDTH, WAITS_FOR_CHILD, dollars, outcome_mark, score_cell,
+    status_word,
+};
+use crate::model::{Ending, NODE_THRESHOLD, Run, RunState, Time};
 use crate::pages::text::{align_right, bar, fit, spaces};
 use crate::pages::{Role, Row, Span, span};
 use crate::rules;
@@ -150,6 +153,7 @@ fn run_mark(run: &Run) -> (&'static str, Role) {
         RunState::Queued => ("◷", Role::Live),
         RunState::Interrupted => ("⊘", Role::Warn),
         RunState::Quiet => outcome_mark(None),
+        RunState::Ended if matches!(run.ending(), Some(Ending::Waits(_))) => WAITS_FOR_CHILD,
         RunState::Ended => outcome_mark(run.outcome()),
     }
 }

@@ -1,7 +1,7 @@
 //! Says in the operator's words where a run stands.
 
 use super::outcome_mark;
-use crate::model::{Act, Ending, EndingKind, FlagKind, Run, RunState, Stage};
+use crate::model::{Act, Ending, EndingKind, FlagKind, Release, Run, RunState, Stage};
 use crate::pages::Role;
 use crate::rules::gates;
 
@@ -10,6 +10,7 @@ pub fn ending_words(run: &Run, ending: &Ending) -> &'static str {
     match closed_gate(run) {
         Some(ClosedGate::Rejected) => "was rejected",
         Some(ClosedGate::Dismissed) => EndingKind::of(ending).past_words(),
+        None if matches!(ending, Ending::Asks(step) if step.is_question) => "waits for your answer",
         None => EndingKind::of(ending).words(),
     }
 }
@@ -59,6 +60,13 @@ pub fn status_word(run: &Run) -> (&'static str, Role) {
         ("stopped", Role::Warn)
     } else if matches!(run.ending(), Some(Ending::Capped(_))) {
         ("capped", Role::Warn)
+    } else if matches!(run.ending(), Some(Ending::Waits(_))) {
+        ("on a child", Role::Warn)
+    } else if run
+        .run_log()
+        .is_some_and(|log| log.release == Some(Release::Landed))
+    {
+        ("landed", outcome_mark(run.outcome()).1)
     } else if waits_for_answer(run) {
         ("asks you", Role::Warn)
     } else if run.resumed_at.is_some() {

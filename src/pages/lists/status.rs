@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::gate_row::{gate_name, gate_summary};
 use super::run_row::{MIN_FULL_WIDTH, width_for_name};
-use super::{problems, repo_name, run_header, run_name, run_row};
+use super::{name_in_tree, problems, repo_name, run_header, run_row};
 use crate::model::{Board, BoardRepo, FlagKind, Gate, Run, RunState, Time, count};
 use crate::pages::text::{row_width, spaces, spread, width};
 use crate::pages::{Page, Role, Row, queue, schedules, span};
@@ -76,10 +76,8 @@ fn gate_section(
 /// rather than cut one short. A title is cut instead, since its handle is enough.
 fn run_table(page: &mut Page, board: &Board, now: Time) {
     let title_room = page.width.saturating_sub(width_for_name(0));
-    let name_widths = board
-        .runs
-        .iter()
-        .map(|run| row_width(&full_name(run, &board.repos, title_room)));
+    let name_widths =
+        (0..board.runs.len()).map(|index| row_width(&full_name(board, index, title_room)));
     let Some(widest_name) = name_widths.max() else {
         return;
     };
@@ -94,18 +92,19 @@ fn run_table(page: &mut Page, board: &Board, now: Time) {
     page.gap();
     page.rows
         .push(spread([span(title, Role::Title)], [header], width));
-    for run in &board.runs {
-        let name = |room| full_name(run, &board.repos, room);
+    for (index, run) in board.runs.iter().enumerate() {
+        let name = |room| full_name(board, index, room);
         page.rows.push(run_row(run, name, width, now));
     }
 }
 
-fn full_name(run: &Run, repos: &[BoardRepo], title_room: usize) -> Row {
+fn full_name(board: &Board, index: usize, title_room: usize) -> Row {
+    let run = &board.runs[index];
     if run.title().is_some() {
-        return run_name(run, repos, title_room);
+        return name_in_tree(&board.runs, index, &board.repos, title_room);
     }
     vec![
-        repo_name(repos, run.repo),
+        repo_name(&board.repos, run.repo),
         span(run.id().as_str(), Role::Text),
     ]
 }

@@ -9,7 +9,7 @@ use std::borrow::Cow;
 pub use super::lists::more;
 use super::lists::{self, outcome_mark, score_in_line};
 use super::text::{bar, row_width, spaces};
-use super::{Page, Role, driven, head, span};
+use super::{Page, Role, chart, driven, head, span};
 use crate::model::{
     Confidence, Flag, HarnessState, NODE_THRESHOLD, Place, Run, RunLog, RunState, Stage, TextList,
     Time, Verdict, count, one_line, score, truncate,
@@ -59,6 +59,9 @@ pub fn overview(page: &mut Page, run: &Run, now: Time) {
 /// Adds the overview to a page that already has the run's title.
 pub fn overview_below_title(page: &mut Page, run: &Run, now: Time) {
     verdict(page, run, now);
+    if let Some(log) = run.run_log() {
+        driven::parent(page, log);
+    }
     task(page, run);
     flags(page, &run.flags);
     lists::problems(page, head(&run.claims.problems, MAX_LISTED));
@@ -66,6 +69,9 @@ pub fn overview_below_title(page: &mut Page, run: &Run, now: Time) {
         decision(page, recent);
     }
     more(page, run.decisions.len(), MAX_LISTED);
+    if let Some(log) = run.run_log() {
+        chart::charts(page, log);
+    }
     final_confidence(page, run);
 
     if !run.nodes.is_empty() {
@@ -73,9 +79,14 @@ pub fn overview_below_title(page: &mut Page, run: &Run, now: Time) {
         for (index, node) in run.nodes.iter().enumerate() {
             node_row(page, run, index, now);
             driven::live_output(page, run, Stage::Node(node.number));
+            driven::below_node(page, run, node.number, Detail::Brief, now);
+            if let Some(log) = run.run_log() {
+                driven::repeat_rows(page, log, node.number, Detail::Brief);
+            }
+            driven::row_while_live(page, run, Stage::PassEnd(node.number), now);
         }
         driven::rework_rows(page, run, now);
-        driven::exit_row(page, run, now);
+        driven::row_while_live(page, run, Stage::ExitCriteria, now);
     }
     // Before the verdict, the confidence is that of the nodes so far, so it stands below them.
     if run.verdict.is_none()
@@ -92,7 +103,7 @@ pub fn overview_below_title(page: &mut Page, run: &Run, now: Time) {
     }
     page.gap();
     match &run.driven {
-        Some(driven) => driven::spec(page, driven),
+        Some(driven) => driven::spec(page, run, driven),
         None => watched_details(page, run),
     }
 }

@@ -33,17 +33,22 @@ pub fn nodes(page: &mut Page, run: &Run) {
     }
 
     for (index, node) in run.nodes.iter().enumerate() {
-        let Some(last_attempt) = node.attempts.last() else {
+        let fill = |page: &mut Page| {
             node_row(page, run, index, now);
-            continue;
-        };
-        page.gap();
-        page.item(&last_attempt.claims.source, |page| {
-            node_row(page, run, index, now);
+            driven::below_node(page, run, node.number, Detail::Full, now);
             for attempt in &node.attempts {
                 attempt_details(page, attempt);
             }
-        });
+            if let Some(log) = run.run_log() {
+                driven::repeat_rows(page, log, node.number, Detail::Full);
+            }
+        };
+        let Some(last_attempt) = node.attempts.last() else {
+            fill(page);
+            continue;
+        };
+        page.gap();
+        page.item(&last_attempt.claims.source, fill);
         page.gap();
     }
     driven::rework_details(page, run, now);
@@ -64,13 +69,20 @@ pub fn node_row(page: &mut Page, run: &Run, index: usize, now: Time) {
         span(truncate(title(run, node), MAX_TITLE_BYTES), title_role),
     ];
 
-    let progress = driven::progress(run, Stage::Node(node.number), now);
+    let log = run.run_log();
+    let progress = log
+        .and_then(|log| driven::items_progress(log, node.number))
+        .or_else(|| driven::progress(run, Stage::Node(node.number), now));
     let mut columns = Row::new();
     if let Some(remark) = remark(node, progress.as_ref()) {
         columns.push(span(
             format!(" {}", truncate(remark, MAX_REMARK_BYTES)),
             role,
         ));
+    }
+    let latest = log.and_then(|log| log.latest_attempt(Stage::Node(node.number)));
+    if latest.is_some_and(Attempt::is_miss) {
+        columns.push(span(" no gain", Role::Warn));
     }
     if let Some(StageProgress { status, time }) = &progress {
         let role = if node.state == NodeState::Running {
@@ -184,6 +196,10 @@ pub(in crate::pages) fn figures_width(run: &Run) -> usize {
 /// Shows what an attempt claims, and then what loopdeck saw of it or which checkpoint says so.
 fn attempt_details(page: &mut Page, attempt: &NodeAttempt) {
     if let Some(driven_attempt) = &attempt.facts.logged {
+        // The tree above has shown what it listed.
+        if driven_attempt.items.is_some() && driven_attempt.landing().is_some() {
+            return;
+        }
         page.indented(2, attempt_title(driven_attempt), Role::Strong);
     }
     if let Some(block) = &attempt.claims.confidence {
@@ -199,12 +215,18 @@ fn attempt_details(page: &mut Page, attempt: &NodeAttempt) {
 }
 
 pub(in crate::pages) fn attempt_title(attempt: &Attempt) -> String {
-    let mut title = format!(
-        "Round {} · attempt {} · {}",
-        attempt.round, attempt.number, attempt.tier
-    );
+    let mut title = format!("Round {}", attempt.round);
+    if attempt.pass > 1 {
+        title += &format!(" · pass {}", attempt.pass);
+    }
+    if let Some(item) = &attempt.item {
+        title += &format!(" · item {}", truncate(&item.id, MAX_TITLE_BYTES));
+    }
+    title += &format!(" · attempt {} · {}", attempt.number, attempt.tier);
     if attempt.is_rolled_back {
         title += " · rolled back";
+    } else if attempt.is_set_aside {
+        title += " · set aside";
     } else if attempt.is_discarded {
         title += " · discarded";
     }

@@ -70,6 +70,9 @@ impl RollbackPicker {
         if index + 1 == self.steps.len() {
             return Some("(before the branch) ".into());
         }
+        if let Some(place) = self.item_or_pass(index) {
+            return Some(format!("({place}) "));
+        }
         let nodes = self.steps[index].nodes_of(self.run.id());
         let first = nodes.clone().min()?;
         let last = nodes.max()?;
@@ -78,6 +81,20 @@ impl RollbackPicker {
         } else {
             Some(format!("(node {first}) "))
         }
+    }
+
+    /// Names the item or the pass that made a commit, since its node has made several.
+    fn item_or_pass(&self, index: usize) -> Option<String> {
+        let log = self.run.run_log()?;
+        let commit = &self.steps[index].commit.id;
+        // The attempts that changed nothing after it have landed at the same commit.
+        let (_, attempt) = log
+            .standing_attempts()
+            .filter_map(|attempt| Some((attempt.landing()?, attempt)))
+            .filter(|(landing, _)| landing.commit == *commit)
+            .min_by_key(|(landing, _)| landing.order)?;
+        let repeat = log.definition().repeat_around(attempt.stage.node()?);
+        (attempt.item.is_some() || repeat.is_some()).then(|| log.place_of(attempt))
     }
 }
 

@@ -95,8 +95,17 @@ fn runs(screen: &RunsScreen, canvas: &mut Canvas, shared: &Shared, pane: Rect) {
     canvas.title(pane, list::title("Runs", len, shared), [column_names]);
 
     list::draw_rows(canvas, shared, area, screen.cursor, len, |row| {
-        let run = &shared.board().runs[screen.rows[row]];
-        let name = |name_width| lists::run_name(run, shared.repos_to_name(), name_width);
-        lists::run_row(run, name, width, shared.clock.wall)
+        let runs = &shared.board().runs;
+        let index = screen.rows[row];
+        let repos = shared.repos_to_name();
+        // A filter may leave a parent out, and its children would then hang from another run.
+        let name = |room| {
+            if shared.list_filter.is_empty() {
+                lists::name_in_tree(runs, index, repos, room)
+            } else {
+                lists::run_name(&runs[index], repos, room)
+            }
+        };
+        lists::run_row(&runs[index], name, width, shared.clock.wall)
     });
 }
