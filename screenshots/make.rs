@@ -165,8 +165,30 @@ fn morning() {
     save(&console, "queue");
 }
 
+/// Has a stand-in try nine changes to a benchmark that is noisy, and shows the chart.
+fn measure() {
+    let node = "Make the search faster\n- Measure: `sh timing.sh`, lower\n- Repeat: at most 9";
+    let arms = r#"maker*) set -- 402 338 351 337 262 270 261 205 216
+        shift $((LOOPDECK_PASS - 1))
+        echo "$1" >cost.txt
+        answer PASS "Try idea $LOOPDECK_PASS." 0.9 ', "cost_usd": 0.31' ;;"#;
+    let shop = support::Sandbox::driven(&[node], arms);
+    shop.link_tool("od");
+    let benchmark = "echo $(($(cat cost.txt) + $(od -An -N1 -tu1 /dev/urandom) % 19)) ms";
+    let files = [("timing.sh", benchmark), ("cost.txt", "400\n")];
+    shop.commit("Add a benchmark", &files);
+    shop.drive(&["Search the catalogue faster"]).succeeded();
+
+    shop.configure("theme = \"dark\"");
+    let mut console = shop.console(100, 25);
+    console.press("1\r", "Overview");
+    console.see("noise of the best so far");
+    save(&console, "measure");
+}
+
 fn main() {
     morning();
+    measure();
     let shop = shop::shop();
     shop.configure("theme = \"dark\"");
     let mut console = shop.console(100, 25);

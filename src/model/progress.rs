@@ -156,13 +156,4 @@ impl RunLog {
         let parent = self.spec.parent.as_ref();
         parent.is_some_and(|parent| !parent.is_separate)
     }
-
-    /// What its children had spent when it last looked.
-    pub fn childrens_cost_usd(&self) -> f64 {
-        let reports = self
-            .attempts
-            .iter()
-            .filter_map(|attempt| attempt.child_report());
-        reports.fold(0.0, |sum, report| sum + report.cost_usd)
-    }
 }

@@ -53,11 +53,12 @@ fn planned_item(page: &mut Page, number: usize, item: &Item, node: &NodeDef) {
     let label = format!("{number:>2} ");
     let indent = label.len();
     let mut lines = item.task.lines().filter(|line| !line.trim().is_empty());
+    let title = lines.next().filter(|title| *title != item.id);
     page.hang(
         [span(label, Role::Dim)],
         [
             span(format!("{} ", item.id), Role::Strong),
-            span(lines.next().unwrap_or_default(), Role::Text),
+            span(title.unwrap_or_default(), Role::Text),
         ],
     );
     for line in lines {

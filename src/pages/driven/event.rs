@@ -103,10 +103,11 @@ fn landing_text(
     commit: &ObjectId,
     is_held: bool,
 ) -> Option<String> {
-    let kind = log.node_at(attempt.stage).map(|node| &node.kind);
-    Some(if attempt.items.is_some() {
+    if attempt.items.is_some() {
         return None;
-    } else if let Some(NodeKind::Skipped(why)) = kind {
+    }
+    let kind = log.node_at(attempt.stage).map(|node| &node.kind);
+    Some(if let Some(NodeKind::Skipped(why)) = kind {
         format!("– skipped: {}", truncate(why, MAX_FAILURE_BYTES))
     } else if is_held {
         "✓ a hook refuses the failing test, so it goes in the next node's commit".into()
