@@ -82,7 +82,9 @@ pub fn figure(value: f64) -> String {
 
 fn rounded(value: f64, digits: i32) -> String {
     const MAX_DECIMALS: i32 = 15;
-    let whole_digits = value.abs().max(f64::MIN_POSITIVE).log10().floor() as i32 + 1;
+    // The noise of huge numbers overflows to infinity.
+    let magnitude = value.abs().clamp(f64::MIN_POSITIVE, f64::MAX);
+    let whole_digits = magnitude.log10().floor() as i32 + 1;
     let decimals = (digits - whole_digits).clamp(0, MAX_DECIMALS) as usize;
     let text = format!("{value:.decimals$}");
     if decimals == 0 {
