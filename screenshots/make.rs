@@ -182,7 +182,7 @@ fn measure() {
     shop.configure("theme = \"dark\"");
     let mut console = shop.console(100, 25);
     console.press("1\r", "Overview");
-    console.see("noise of the best so far");
+    console.see("noise band");
     save(&console, "measure");
 }
 

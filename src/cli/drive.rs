@@ -13,10 +13,10 @@ use crate::board::{self, Project};
 use crate::kernel::queue::Follower;
 use crate::kernel::{self, RepoContext};
 use crate::log::OrLog;
-use crate::model::{Board, Closing, Ending, EndingKind, Event, RunId, RunLog, Stage};
+use crate::model::{Board, Closing, Ending, Event, RunId, RunLog, Stage};
 use crate::notice::{Notice, NoticeSubject};
 use crate::pages::driven;
-use crate::pages::lists::{named_in_sentence, short_id};
+use crate::pages::lists::{named_in_sentence, short_id, words_of_ending};
 use crate::pages::text::clean;
 use crate::process::Cancel;
 use crate::record::run_dir::RunLock;
@@ -202,7 +202,7 @@ fn tell_of_error(project: &Project, id: &RunId, error: &Error) {
 
 fn closing_summary(log: &RunLog, closing: &Closing) -> String {
     let ending = &closing.ending;
-    let words = EndingKind::of(ending).words();
+    let words = words_of_ending(ending);
     let mut summary = format!("\n{} {words}.\n", named_in_sentence(log));
     // Scripts match the code at the start of this line.
     summary += &format!("{}: {}\n", ending.verdict(), ending.reason());

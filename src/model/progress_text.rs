@@ -14,10 +14,10 @@ impl fmt::Display for PassOutcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Again(why) => write!(f, "not over, since {}", first_line(why)),
-            Self::Met => f.write_str("its condition is met"),
-            Self::Done => f.write_str("a maker says that it is done"),
-            Self::Last => f.write_str("it has had all its passes"),
-            Self::Unmet(why) => write!(f, "its passes are used up, and {}", first_line(why)),
+            Self::Met => f.write_str("over, since its condition is met"),
+            Self::Done => f.write_str("over, since a maker has said that it is done"),
+            Self::Last => f.write_str("over, since its passes are used up"),
+            Self::Unmet(why) => write!(f, "out of passes, although {}", first_line(why)),
         }
     }
 }

@@ -15,6 +15,7 @@ const MAX_SMALL_PAGE_WIDTH: usize = 78;
 const TALL_HEIGHT: usize = 9;
 
 const MAX_COLUMN_WIDTH: usize = 6;
+const MAX_LABEL_WIDTH: usize = 12;
 const AXIS_WIDTH: usize = 2;
 
 /// The band reaches this many standard deviations each way, which is about what a change must beat.
@@ -211,14 +212,18 @@ impl Scale {
 
     /// The first, the middle and the last row have their values beside them.
     fn label(&self, row: usize) -> String {
-        if row == 0 {
-            figure(self.high)
+        let value = if row == 0 {
+            self.high
         } else if row + 1 == self.rows {
-            figure(self.low)
+            self.low
         } else if row == self.rows / 2 {
-            figure(self.low.midpoint(self.high))
+            self.low.midpoint(self.high)
         } else {
-            String::new()
+            return String::new();
+        };
+        match figure(value) {
+            plain if plain.len() <= MAX_LABEL_WIDTH => plain,
+            _ => format!("{value:.3e}"),
         }
     }
 }
@@ -294,7 +299,7 @@ fn legend(columns: &[Column], scale: &Scale) -> Row {
         row.push(span(arrow, Role::Warn));
         row.push(span(" far worse  ", Role::Dim));
     }
-    row.push(span("░ noise of the best so far", Role::Dim));
+    row.push(span("░ noise band", Role::Dim));
     row
 }
 
@@ -332,20 +337,29 @@ mod tests {
     │            ░░░░░░░░░░░░░░░░░░
  50 ┤                           ●
         0     1     2     3     4
-◆ baseline  ● kept  ○ no gain  ↑ far worse  ░ noise of the best so far
+◆ baseline  ● kept  ○ no gain  ↑ far worse  ░ noise band
 ";
         assert_eq!(drawn(&columns, 78).to_string(), expected);
     }
 
     #[test]
     fn any_number_of_trials_fits_any_width() {
-        for (trials, width, level) in [(300, 78, 1e-9), (40, 12, 1e300), (2, 160, 0.0)] {
+        for (trials, width, level) in [
+            (300, 78, 1e-9),
+            (40, 12, 1e30),
+            (9, 78, 1e300),
+            (2, 160, 0.0),
+        ] {
             let columns: Vec<_> = (0..trials)
                 .map(|number| column(number, level, level / 8.0, level, Mark::Miss))
                 .collect();
             let page = drawn(&columns, width);
             assert!(page.rows.iter().all(|row| row_width(row) <= width));
-            assert!(page.to_string().contains('○'));
+            let text = page.to_string();
+            assert!(
+                text.contains("┤") && text.matches('○').count() > 1,
+                "{text}"
+            );
         }
     }
 }

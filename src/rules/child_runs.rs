@@ -50,15 +50,16 @@ pub fn awaited_child<'a>(run: &'a Run, attempt: &Attempt) -> Option<&'a Run> {
     children.find(|child| child.id() == id).map(Arc::as_ref)
 }
 
-/// What the attempt's child and all below it have spent, if that is known.
+/// What the attempt's child and all below it have spent, if that is known. A report counts calls
+/// of unknown cost as nothing, so one that says 0 says nothing.
 pub fn child_cost_usd(run: &Run, attempt: &Attempt) -> Option<f64> {
     match awaited_child(run, attempt) {
         Some(child) => family_cost_usd(child),
-        None => Some(attempt.child_report()?.cost_usd),
+        None => Some(attempt.child_report()?.cost_usd).filter(|usd| *usd > 0.0),
     }
 }
 
-/// What a run's children have spent. A run that has started none has no such sum.
+/// What a run's children are known to have spent, if anything.
 pub fn childrens_cost_usd(run: &Run) -> Option<f64> {
     let attempts = run.run_log()?.attempts.iter();
     attempts

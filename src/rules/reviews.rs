@@ -84,6 +84,14 @@ fn of_whole_run(log: &RunLog, exit_attempt: &Attempt, merge: Option<&Merge>) -> 
         1 => format!("a fresh reviewer ({reviewer}) passed its one agent node"),
         nodes => format!("fresh reviewers ({reviewer}) passed all {nodes} agent nodes"),
     };
+    let has_childs_work =
+        |attempt: &Attempt| attempt.child.is_some() && attempt.has_landed_changes();
+    if log.definition().agent_nodes() > 0
+        && last_whole_review(log).is_none()
+        && log.landed_attempts().any(has_childs_work)
+    {
+        result += ", and others the work of its child runs";
+    }
     let mut counting = counting_reviews(log).into_iter();
     if counting.any(|attempt| matches!(attempt.stage, Stage::Update(_))) {
         result += ", and another the resolution of its conflicts";

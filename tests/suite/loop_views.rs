@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::children::family;
-use crate::support::{LOOP, Sandbox, assert_contains, assert_lacks, each, eventually};
+use crate::support::{LOOP, Sandbox, assert_contains, assert_lacks, each, eventually, loop_text};
 
 const EACH: &str = "Do\n- For each: item of 1";
 const EACH_BY_A_CHILD: &str = "Do\n- For each: item of 1\n- Loop: LOOP-71";
@@ -54,7 +54,7 @@ fn a_measured_run_gives_its_trials_in_its_lines_its_artifact_and_json() {
         "kept: 100 → 80 (−20%)",
         "↻ node 1: pass 2 of 4, since no maker has said that it is done",
         "○ no gain beyond the noise, so it is rewound",
-        "over after pass 4 of 4",
+        "after pass 4 of 4 it is over, since its passes are used up",
     ];
     assert_in_order(&output, &lines);
     assert_lacks(&output, "done again");
@@ -145,7 +145,7 @@ fn an_unmet_condition_is_not_safe_to_merge_and_the_brief_says_why() {
     sandbox.drive(&[]).exited(0, "PASS-UNTIL-UNMET");
     let parts = [
         "? Not known to be safe: a repeat used up its passes",
-        "node 1: pass 2 of 2, until `test -e never` passes; its passes are used up",
+        "node 1: pass 2 of 2, until `test -e never` passes. It is out of passes, although",
     ];
     assert_in_order(&brief(&sandbox), &parts);
 }
@@ -169,7 +169,7 @@ fn items_stand_under_their_node_with_their_output_and_their_reasons() {
         "it needs b, which was set aside",
         "└ ◐ d maker · try 2/2",
         "│ at it",
-        "Merge a person merges",
+        "Merge no call is made: a person merges",
     ];
     eventually("its output", || {
         printed(&sandbox, &["show", LOOP]).contains("at it")
@@ -198,7 +198,8 @@ fn items_stand_under_their_node_with_their_output_and_their_reasons() {
 fn fifty_items_leave_the_brief_and_the_overview_short() {
     let ids: Vec<_> = (1..=50).map(|number| format!("i{number}")).collect();
     let ids: Vec<_> = ids.iter().map(String::as_str).collect();
-    let sandbox = Sandbox::listing(&["List", &format!("{EACH}\n- Review: none")], &ids, "");
+    let nodes = ["List", &format!("{EACH}\n- Review: none")];
+    let sandbox = Sandbox::listing(&nodes, &ids, r#"*) answer PASS "Did $1." ;;"#);
     let output = sandbox.drive(&[]).exited(0, "\nPASS");
     assert_in_order(&output, &["50 items: i1, i2", "and 42 more", " 2.50 i50"]);
 
@@ -278,16 +279,50 @@ fn children_stand_under_their_parent_whose_total_has_their_cost() {
     let parts = [
         "says Did a.",
         "(LOOP-71, for node 2, item b) passed and has landed",
-        "$2.00 by its child runs",
+        "its own cost is unknown, and its child runs cost $2.00",
     ];
     assert_in_order(&brief(&sandbox), &parts);
+}
+
+#[test]
+fn a_childs_reservation_is_named_and_the_queue_gives_the_familys_cost() {
+    let sandbox = family(EACH_BY_A_CHILD, &["a"], "");
+    let child = "Work\n- Repeat: at most 1\n- Until: `false`";
+    let text = loop_text(&[child], "").replace(LOOP, "LOOP-71");
+    sandbox.commit("Ask too much", &[("loops/LOOP-71-trial.md", &text)]);
+    let agent = sandbox.read(sandbox.aside("bin/agent"));
+    let priced = agent.replace(r#"', "items""#, r#"', "cost_usd": 0.5, "items""#);
+    sandbox.write(sandbox.aside("bin/agent"), priced);
+    sandbox.json(&["queue", "add", LOOP, "Ship it"]);
+    sandbox.start_queue();
+    sandbox.wait_for_items("done");
+
+    let parts = [
+        "? Not known to be safe: a child run passed with reservations",
+        "Look first at the work of the child run",
+        "passed and has landed, but a repeat used up its passes",
+        "it cost $1.50, with $1.00 by its child runs",
+    ];
+    assert_in_order(&brief(&sandbox), &parts);
+    assert_in_order(
+        &printed(&sandbox, &["queue", "list"]),
+        &["Ship it", "$1.50"],
+    );
+    let run = sandbox.run(&each(&sandbox.status()["runs"], "id")[0]);
+    assert_eq!(
+        json!([run["cost_usd"], run["family_cost_usd"]]),
+        json!([0.5, 1.5])
+    );
 }
 
 #[test]
 fn a_parent_that_waits_for_a_child_is_not_shown_as_halted() {
     let arms = r#"a) answer PASS "Did a." 0.9 ', "needs_approval": "it is risky"' ;;"#;
     let sandbox = family(EACH_BY_A_CHILD, &["a"], arms);
-    sandbox.drive(&[]);
+    assert_contains(
+        &sandbox.drive(&[]).exited(3, "HALTED-Child"),
+        "waits for the child run",
+    );
     let status = printed(&sandbox, &["status"]);
     assert_in_order(&status, &["◷ Trial", "on a child", "└ a", "asks you"]);
     assert_contains(&brief(&sandbox), "Child of “Trial”");

@@ -1,6 +1,7 @@
 //! Finds where a branch's work is most likely to be wrong, for the top of a merge brief.
 
-use crate::model::{Attempt, FlagKind, Gate, Node, Run, score, truncate};
+use crate::model::{Attempt, FlagKind, Gate, Node, Reservation, Run, RunLog, score, truncate};
+use crate::pages::lists::short_id;
 use crate::rules::proof;
 
 /// Beside one of these, it does not matter how confident any node was.
@@ -46,6 +47,9 @@ pub fn where_to_look(gate: &Gate) -> String {
     if let Some((_, what)) = GRAVE_FLAGS.iter().find(|(flag, _)| gate.has_flag(*flag)) {
         return format!("Look first at {what}.");
     }
+    if let Some(sentence) = gate.run_logs().find_map(qualified_child) {
+        return sentence;
+    }
     let Some(weakest) = weakest_score(gate) else {
         return "Read the diff with care: nothing states a confidence, so nothing points to a \
                 weak spot."
@@ -68,6 +72,22 @@ pub fn where_to_look(gate: &Gate) -> String {
         }
     };
     format!("Look first at {name}: it is the weakest, at {margin}.")
+}
+
+fn qualified_child(log: &RunLog) -> Option<String> {
+    log.landed_attempts().find_map(|attempt| {
+        let report = attempt
+            .child_report()
+            .filter(|_| attempt.has_landed_changes())?;
+        let mut reservations = report.work()?.reservations.iter();
+        // The parent's own check has run on that work since.
+        let reservation = reservations.find(|kept| **kept != Reservation::NoCheck)?;
+        Some(format!(
+            "Look first at the work of the child run {}, where {}.",
+            short_id(&report.run),
+            reservation.explanation()
+        ))
+    })
 }
 
 /// The confidence that a run stated for one node, or for the whole.

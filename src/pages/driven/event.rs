@@ -70,18 +70,29 @@ pub fn event(log: &RunLog, event: &Event) -> Option<String> {
             detail(attempt, &set_aside_text(log, attempt))
         }
         Event::PassEnded { attempt, outcome } => pass_end(log, log.attempt(*attempt)?, outcome)?,
-        Event::Child { attempt, run } => {
-            let text = format!(
-                "starts the child run {} of {}",
-                short_id(run),
-                run.loop_id()
-            );
-            detail(log.attempt(*attempt)?, &text)
+        Event::Calling {
+            attempt,
+            job: Job::Child,
+            ..
+        } => {
+            let attempt = log.attempt(*attempt)?;
+            detail(attempt, &awaited_text(attempt))
         }
         Event::Saved(ref_name) => format!("     saved as {ref_name}"),
         _ => return None,
     };
     Some(line)
+}
+
+fn awaited_text(attempt: &Attempt) -> String {
+    match &attempt.child {
+        Some(run) => format!(
+            "waits for the child run {} of {}",
+            short_id(run),
+            run.loop_id()
+        ),
+        None => "waits for a child run".into(),
+    }
 }
 
 fn drop_text(log: &RunLog, cause: DropCause) -> String {
@@ -146,7 +157,7 @@ fn pass_end(log: &RunLog, attempt: &Attempt, outcome: &PassOutcome) -> Option<St
             let next = repeat.name_pass(attempt.pass.saturating_add(1));
             format!("{next}, since {}", first_line(why))
         }
-        _ => format!("over after {}: {outcome}", repeat.name_pass(attempt.pass)),
+        _ => format!("after {} it is {outcome}", repeat.name_pass(attempt.pass)),
     };
     let text = truncate(&text, MAX_FAILURE_BYTES);
     Some(format!(" ↻ {}: {text}", repeat.range()))

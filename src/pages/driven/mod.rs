@@ -34,6 +34,9 @@ const MAX_SMALL_PAGE_WIDTH: usize = 78;
 
 const MAX_FAILURE_BYTES: usize = 1_000;
 
+/// Each miss of a measured node saves one, so there may be a hundred.
+const MAX_SAVED_REFS: usize = 5;
+
 const MISSED: &str = "no gain beyond the noise, so it is rewound";
 const ANSWERED: &str = "you have answered, and a maker goes on with that";
 
@@ -279,7 +282,14 @@ pub(super) fn spec(page: &mut Page, run: &Run, driven: &DrivenState) {
     if let Some(worktree) = &driven.worktree {
         add("Worktree", &worktree.to_string_lossy());
     }
-    add("Saved", &log.saved_refs.join("\n"));
+    add("Saved", &tail(&log.saved_refs, MAX_SAVED_REFS).join("\n"));
+    if log.saved_refs.len() > MAX_SAVED_REFS {
+        let earlier = log.saved_refs.len() - MAX_SAVED_REFS;
+        add(
+            "",
+            &format!("and {earlier} earlier, which show --json lists"),
+        );
+    }
 }
 
 /// Sets the run's cost against its cap, and says what that cost leaves out.

@@ -23,7 +23,9 @@ const MAX_BRIEF_REASON_ROWS: usize = 2;
 const MAX_ID_BYTES: usize = 24;
 
 /// Sums up a node's items for its own row, as in `3/5 items · 1 set aside`.
-pub(in crate::pages) fn items_progress(log: &RunLog, node: u32) -> Option<StageProgress> {
+pub(in crate::pages) fn items_progress(run: &Run, node: u32, now: Time) -> Option<StageProgress> {
+    let driven = run.driven.as_ref()?;
+    let log = &driven.run_log;
     let listing = log.latest_attempt(Stage::Node(node))?;
     listing.items.as_ref()?;
     let items = log.items_listed_in(listing);
@@ -43,9 +45,14 @@ pub(in crate::pages) fn items_progress(log: &RunLog, node: u32) -> Option<StageP
         .filter(|attempt| attempt.id >= listing.id && attempt.stage.node() == Some(node))
         .flat_map(|attempt| &attempt.calls)
         .filter_map(|call| Some(call.end.as_ref()?.millis));
+    let under_way = driven
+        .activity
+        .iter()
+        .filter(|activity| activity.stage.node() == Some(node))
+        .filter_map(|activity| u64::try_from((now - activity.since).num_milliseconds()).ok());
     Some(StageProgress {
         status,
-        time: duration(millis.sum()),
+        time: duration(millis.chain(under_way).sum()),
     })
 }
 
@@ -68,7 +75,7 @@ pub(in crate::pages) fn below_node(
     };
     let stage = Stage::Node(node);
     if let Some(NodeKind::Skipped(why)) = log.node_at(stage).map(|node| &node.kind) {
-        tree.reason(page, TRUNK, why, Role::Dim);
+        tree.reason(page, TRUNK, &format!("no call is made: {why}"), Role::Dim);
     }
     if let Some(attempt) = log.latest_attempt(stage) {
         tree.child(page, TRUNK, attempt);

@@ -98,7 +98,7 @@ fn passes(page: &mut Page, log: &RunLog) {
         if let Some(outcome) = log.last_pass_outcome(repeat) {
             let state = describe_repeat(log, repeat);
             let text = format!(
-                "{}; {}",
+                "{}. It is {}",
                 truncate(&state, MAX_ROW_BYTES),
                 truncate(&outcome.to_string(), MAX_ROW_BYTES)
             );

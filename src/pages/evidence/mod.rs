@@ -229,21 +229,26 @@ fn sensitive_files(page: &mut Page, changes: &Changes) {
 }
 
 fn cost(page: &mut Page, gate: &Gate) {
-    let runs = gate.runs.iter();
-    let costs: Vec<_> = runs
-        .clone()
-        .filter_map(|run| child_runs::family_cost_usd(run))
-        .collect();
+    let costs: Vec<_> = gate.runs.iter().filter_map(|run| run.cost_usd).collect();
+    let by_children = gate
+        .runs
+        .iter()
+        .filter_map(|run| child_runs::childrens_cost_usd(run))
+        .reduce(|sum, usd| sum + usd);
     if costs.is_empty() {
-        fact(page, "its cost is unknown", Role::Text);
+        let text = match by_children {
+            Some(usd) => format!("its own cost is unknown, and its child runs cost ${usd:.2}"),
+            None => "its cost is unknown".into(),
+        };
+        fact(page, text, Role::Text);
         return;
     }
 
     let is_estimate = gate.runs.iter().any(|run| run.is_cost_estimated);
     let about = if is_estimate { "about " } else { "" };
-    let mut text = format!("it cost {about}${:.2}", costs.iter().sum::<f64>());
-    let by_children = runs.filter_map(|run| child_runs::childrens_cost_usd(run));
-    if let Some(usd) = by_children.reduce(|sum, usd| sum + usd) {
+    let total: f64 = costs.iter().chain(&by_children).sum();
+    let mut text = format!("it cost {about}${total:.2}");
+    if let Some(usd) = by_children {
         text += &format!(", with ${usd:.2} by its child runs");
     }
     let unknown = gate.runs.len() - costs.len();

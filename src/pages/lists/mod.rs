@@ -16,7 +16,7 @@ pub(super) use names::shorten_to_handle;
 pub use names::{name_in_tree, named_in_sentence, repo_name, run_name, short_id, titled};
 pub use run_row::{run_header, run_row};
 pub(super) use standing::ending_words;
-pub use standing::status_word;
+pub use standing::{status_word, words_of_ending};
 pub use status::{empty, no_gates, status};
 
 /// A score is right-aligned in a column of this width.

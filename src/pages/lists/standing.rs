@@ -10,8 +10,15 @@ pub fn ending_words(run: &Run, ending: &Ending) -> &'static str {
     match closed_gate(run) {
         Some(ClosedGate::Rejected) => "was rejected",
         Some(ClosedGate::Dismissed) => EndingKind::of(ending).past_words(),
-        None if matches!(ending, Ending::Asks(step) if step.is_question) => "waits for your answer",
-        None => EndingKind::of(ending).words(),
+        None => words_of_ending(ending),
+    }
+}
+
+/// The same, for a run whose gate is still open.
+pub fn words_of_ending(ending: &Ending) -> &'static str {
+    match ending {
+        Ending::Asks(step) if step.is_question => "waits for your answer",
+        _ => EndingKind::of(ending).words(),
     }
 }
 

@@ -9,6 +9,7 @@ use crate::pages::driven::{self, StageProgress};
 use crate::pages::lists::{COST_WIDTH, SCORE_WIDTH, dollars, score_cell};
 use crate::pages::text::{align_right, spaces, spread};
 use crate::pages::{Page, Role, Row, span};
+use crate::rules::measure;
 
 pub(in crate::pages) const MAX_ROW_WIDTH: usize = 80;
 pub(in crate::pages) const TIME_WIDTH: usize = 7;
@@ -69,9 +70,7 @@ pub fn node_row(page: &mut Page, run: &Run, index: usize, now: Time) {
         span(truncate(title(run, node), MAX_TITLE_BYTES), title_role),
     ];
 
-    let log = run.run_log();
-    let progress = log
-        .and_then(|log| driven::items_progress(log, node.number))
+    let progress = driven::items_progress(run, node.number, now)
         .or_else(|| driven::progress(run, Stage::Node(node.number), now));
     let mut columns = Row::new();
     if let Some(remark) = remark(node, progress.as_ref()) {
@@ -80,9 +79,10 @@ pub fn node_row(page: &mut Page, run: &Run, index: usize, now: Time) {
             role,
         ));
     }
-    let latest = log.and_then(|log| log.latest_attempt(Stage::Node(node.number)));
-    if latest.is_some_and(Attempt::is_miss) {
-        columns.push(span(" no gain", Role::Warn));
+    let trials = run.run_log().map(|log| measure::trials(log, node.number));
+    if let Some(trials) = trials.filter(|trials| !trials.is_empty()) {
+        let kept = trials.iter().filter(|trial| trial.is_kept).count();
+        columns.push(span(format!(" {kept}/{} kept", trials.len()), Role::Text));
     }
     if let Some(StageProgress { status, time }) = &progress {
         let role = if node.state == NodeState::Running {
