@@ -25,6 +25,7 @@ mod hooks;
 mod items;
 mod launching;
 mod layers;
+mod loop_views;
 mod measuring;
 mod merged;
 mod notices;

@@ -1,6 +1,7 @@
 //! The "Known" part of a brief: what git shows, and what loopdeck saw for itself.
 
 mod exceptions;
+mod loops;
 mod proof;
 
 use std::collections::BTreeMap;
@@ -10,8 +11,9 @@ use crate::Result;
 use crate::model::{
     Changes, CheckRecord, FileDiff, FlagKind, Gate, Merge, count, list_some, truncate,
 };
-use crate::rules::sensitive;
+use crate::rules::{child_runs, sensitive};
 pub use exceptions::limit;
+pub(super) use loops::gains;
 pub use proof::proof;
 
 const MAX_FINDING_BYTES: usize = 300;
@@ -32,6 +34,7 @@ pub(super) fn known(page: &mut Page, gate: &Gate, changes: Option<&Result<Change
     checks(page, gate, read_changes);
     contract::criteria(page, &gate.evidence.contract);
     for log in gate.run_logs() {
+        loops::loop_facts(page, gate, log);
         exceptions::unanswered_calls(page, log);
     }
 
@@ -227,14 +230,27 @@ fn sensitive_files(page: &mut Page, changes: &Changes) {
 
 fn cost(page: &mut Page, gate: &Gate) {
     let costs: Vec<_> = gate.runs.iter().filter_map(|run| run.cost_usd).collect();
+    let by_children = gate
+        .runs
+        .iter()
+        .filter_map(|run| child_runs::childrens_cost_usd(run))
+        .reduce(|sum, usd| sum + usd);
     if costs.is_empty() {
-        fact(page, "its cost is unknown", Role::Text);
+        let text = match by_children {
+            Some(usd) => format!("its own cost is unknown, and its child runs cost ${usd:.2}"),
+            None => "its cost is unknown".into(),
+        };
+        fact(page, text, Role::Text);
         return;
     }
 
     let is_estimate = gate.runs.iter().any(|run| run.is_cost_estimated);
     let about = if is_estimate { "about " } else { "" };
-    let mut text = format!("it cost {about}${:.2}", costs.iter().sum::<f64>());
+    let total: f64 = costs.iter().chain(&by_children).sum();
+    let mut text = format!("it cost {about}${total:.2}");
+    if let Some(usd) = by_children {
+        text += &format!(", with ${usd:.2} by its child runs");
+    }
     let unknown = gate.runs.len() - costs.len();
     if unknown > 0 {
         text += &format!(", and {} of unknown cost", count(unknown, "run"));
