@@ -512,16 +512,16 @@ fn two_runs_of_a_day_both_merge_and_keep_their_rows() {
 }
 
 #[test]
-fn every_bundled_loop_runs_to_a_pass_in_few_calls() {
+fn every_bundled_loop_of_one_pass_runs_to_a_pass_in_few_calls() {
     let sandbox = Sandbox::driven(&["One"], "");
     let listed = sandbox.json(&["loops"]);
     assert_eq!(
         each(&listed["loops"], "id").join(" "),
-        "LOOP-51 LOOP-52 LOOP-53 LOOP-54 LOOP-55 LOOP-56 LOOP-70"
+        "LOOP-51 LOOP-52 LOOP-53 LOOP-54 LOOP-55 LOOP-56 LOOP-57 LOOP-58 LOOP-59 LOOP-60 LOOP-70"
     );
     sandbox
         .loopdeck(&["validate", concat!(env!("CARGO_MANIFEST_DIR"), "/loops")])
-        .exited(0, "6 loops checked: valid");
+        .exited(0, "10 loops checked: valid");
     let mut calls_before = 0;
     let mut new_calls = || {
         let calls = sandbox.calls("").len();
