@@ -17,8 +17,8 @@ use crate::sources::files::{Committed, Disk};
 use crate::sources::loop_file::{self, LoopReader, LoopsById};
 use crate::sources::loopstate::RefreshMode;
 
-/// The ids of all bundled loops start with this. For any other id, they need not be parsed.
-const BUNDLED_LOOP_PREFIX: &str = "LOOP-5";
+/// The ids of all bundled loops lie in this range. For any other id, they need not be parsed.
+const BUNDLED_LOOP_IDS: std::ops::RangeInclusive<&str> = "LOOP-51"..="LOOP-60";
 
 /// One thread's own handle on the repository, since git2's cannot be shared. It is opened only if
 /// that thread needs to read from git.
@@ -141,7 +141,7 @@ impl ReadContext<'_> {
             return Some(definition.clone());
         }
 
-        if !loop_id.starts_with(BUNDLED_LOOP_PREFIX) {
+        if !BUNDLED_LOOP_IDS.contains(&loop_id.as_str()) {
             return None;
         }
         loop_file::bundled()

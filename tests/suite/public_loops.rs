@@ -244,7 +244,7 @@ fn the_pipeline_asks_and_has_its_plan_approved_before_it_dispatches() {
     trial.run(&[]).exited(3, "Which module?");
     trial.approve_step(&["-m", "Only the cart"]);
     eventually("the plan's gate", || {
-        trial.field("reason").contains("node 6")
+        trial.sandbox.status()["gates"].to_string().contains("node 6")
     });
     trial.sandbox.wait_for_gate("step");
     assert_eq!(trial.calls("reviewer 3"), 3);
