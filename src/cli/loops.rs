@@ -1,37 +1,136 @@
-//! `loopdeck loops` lists the loops that can be run, or prints one.
+//! `loopdeck loops` lists the loops that can be run, prints or draws one, or starts a new one.
 
-use std::io::Write;
+use std::io::{ErrorKind, Write};
+use std::path::Path;
 use std::process::ExitCode;
 
-use clap::Args;
+use clap::{Args, Subcommand};
 use serde::Serialize;
 
 use super::json;
 use super::output::{self, FormatFlag};
+use super::run::parse_inputs;
 use crate::board::Project;
-use crate::kernel::launch::find_source;
+use crate::kernel::launch::{find_source, plan_loop};
 use crate::model::{Input, LoopDef, count};
 use crate::pages::text::{clean, fit, spaces};
-use crate::pages::{Page, Role, span};
-use crate::sources::loop_file::{InputValues, Library, LoopSource};
-use crate::{Error, Result};
+use crate::pages::{Page, Role, loop_outline, span};
+use crate::sources::loop_file::{InputValues, Library, LoopSource, short_form};
+use crate::{Error, Result, disk};
 
 const ID_COLUMN_WIDTH: usize = 10;
 
 #[derive(Args)]
+#[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 pub struct LoopsArgs {
+    #[command(subcommand)]
+    command: Option<LoopsCommand>,
+    /// A loop's id, a part of its name, or a file
     #[arg(value_name = "LOOP")]
     name: Option<String>,
+    /// Draw its nodes, with the most agent calls that it could make
+    #[arg(long, requires = "name")]
+    plan: bool,
+    /// Draw it with this value for one of its inputs
+    #[arg(long = "set", value_name = "NAME=VALUE", requires = "plan")]
+    inputs: Vec<String>,
     #[command(flatten)]
     format: FormatFlag,
 }
 
+#[derive(Subcommand)]
+enum LoopsCommand {
+    /// Write a short loop to start from, as loops/NAME.md
+    New { name: String },
+}
+
 pub fn run(project: &Project, args: &LoopsArgs) -> Result<ExitCode> {
-    match &args.name {
-        Some(name) => print_loop(project, name, args.format)?,
-        None => list_loops(project, args.format)?,
+    match (&args.command, &args.name) {
+        (Some(LoopsCommand::New { name }), _) => write_starter(project, name)?,
+        (None, Some(name)) if args.plan => print_plan(project, name, args)?,
+        (None, Some(name)) => print_loop(project, name, args.format)?,
+        (None, None) => list_loops(project, args.format)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn write_starter(project: &Project, name: &str) -> Result<()> {
+    let root = &project.location.root;
+    let name = name.trim().trim_end_matches(".md");
+    let id = short_form::id_from_name(name);
+    let relative = Path::new("loops").join(&id).with_extension("md");
+    let is_name = name.contains(char::is_alphanumeric) && !name.contains('/');
+    // `loops new` could not print a loop of that name.
+    if !is_name || id == "new" || short_form::is_document(&relative) {
+        return Err(Error::new(format!("{name:?} cannot be a loop's name"))
+            .hint("say what it does, as in `loopdeck loops new bump-deps`"));
+    }
+    let is_there = || {
+        Error::new(format!("{} is there already", relative.display()))
+            .hint("edit it, or choose another name")
+    };
+    let path = root.join(&relative);
+    if let [other, ..] = Library::open(root, &project.config).named(&id)[..] {
+        if other.path == path {
+            return Err(is_there());
+        }
+        return Err(
+            Error::new(format!("{} has the name {id} already", other.id)).hint(format!(
+                "choose another; a file with `extends: {}` adds to that loop",
+                other.id
+            )),
+        );
+    }
+
+    disk::create_parent(&path)?;
+    match fs_err::File::create_new(&path) {
+        Ok(mut file) => file.write_all(short_form::starter(name).as_bytes())?,
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => return Err(is_there()),
+        Err(error) => return Err(error.into()),
+    }
+    output::print(|out| {
+        writeln!(out, "Wrote {}. Edit it, and then:", relative.display())?;
+        writeln!(out, "  loopdeck loops {id} --plan")?;
+        writeln!(out, "  loopdeck run {id} \"what to do this time\"")
+    })
+}
+
+#[derive(Serialize)]
+struct PlanJson<'a> {
+    id: &'a str,
+    /// It is unknown where a child's loop cannot be read.
+    max_calls: Option<u64>,
+    nodes: Vec<PlannedNodeJson<'a>>,
+}
+
+#[derive(Serialize)]
+struct PlannedNodeJson<'a> {
+    number: u32,
+    title: &'a str,
+    max_calls: u64,
+}
+
+fn print_plan(project: &Project, name: &str, args: &LoopsArgs) -> Result<()> {
+    let root = &project.location.root;
+    let library = Library::open(root, &project.config);
+    let plan = plan_loop(&library, root, name, &parse_inputs(&args.inputs)?)?;
+    if args.format.json {
+        let nodes = plan.definition.nodes.iter().zip(&plan.nodes);
+        return json::print(&PlanJson {
+            id: &plan.definition.id,
+            max_calls: (!plan.lacks_child()).then_some(plan.max_calls),
+            nodes: nodes
+                .map(|(node, planned)| PlannedNodeJson {
+                    number: node.number,
+                    title: &node.title,
+                    max_calls: planned.max_calls,
+                })
+                .collect(),
+        });
+    }
+    let mut page = output::new_page();
+    loop_outline::plan(&mut page, &plan);
+    output::print_page(&page)
 }
 
 fn print_loop(project: &Project, name: &str, format: FormatFlag) -> Result<()> {
@@ -110,7 +209,7 @@ impl<'a> LoopSummary<'a> {
             title: &definition.title,
             description: &definition.description,
             nodes: definition.nodes.len(),
-            needs_agent: definition.agent_nodes() > 0,
+            needs_agent: definition.may_call_agents(),
             path: Some(path.display().to_string()).filter(|path| !path.is_empty()),
             inputs: &definition.inputs,
             problem: first_error(source),

@@ -92,7 +92,7 @@ enum Command {
     /// Leave a list of runs to be worked through, a few at a time, with nobody there
     #[command(subcommand)]
     Queue(queue::QueueCommand),
-    /// List the loops that can be run, or print one
+    /// List the loops that can be run, print or draw one, or start a new one
     Loops(loops::LoopsArgs),
     /// Check loop files, or folders of them
     Validate(validate::ValidateArgs),

@@ -246,6 +246,19 @@ impl LoopDef {
         named.iter().copied().chain(implied).chain(lister)
     }
 
+    /// How many reviewers an attempt at this node gets, before any final review.
+    pub fn reviewers_of(&self, node: &NodeDef) -> u32 {
+        let by_default = self.review == ReviewPolicy::Each && node.kind == NodeKind::Agent;
+        node.reviewers.unwrap_or(by_default.into())
+    }
+
+    /// Whether an agent does or reviews any node, or may do so in a child run.
+    pub fn may_call_agents(&self) -> bool {
+        self.nodes.iter().any(|node| {
+            matches!(node.kind, NodeKind::Agent | NodeKind::Loop(_)) || self.reviewers_of(node) > 0
+        })
+    }
+
     /// Counts the nodes whose work an agent does.
     pub fn agent_nodes(&self) -> usize {
         self.nodes

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 
 use super::text::{self, fit};
-use super::{MAX_ROW_BYTES, Page, Role, Row, head, span, tail};
+use super::{MAX_ROW_BYTES, Page, Role, Row, head, loop_outline, span, tail};
 use crate::Error;
 use crate::model::{
-    Allowance, Cap, CommandExit, CommandStatus, Job, LoopDef, MAX_ROUNDS, NodeDef, ReviewPolicy,
+    Allowance, Cap, CommandExit, CommandStatus, Job, LoopDef, MAX_ROUNDS, NodeKind, ReviewPolicy,
     RunSpec, count, truncate,
 };
-use crate::sources::loop_file::lint::ONE_PASS_NOTE;
 
 /// The labels of fields stand in a column of this width.
 pub const LABEL_WIDTH: usize = 10;
@@ -55,6 +54,15 @@ pub fn preview(
             Role::Text,
         );
     }
+    loop_outline::inputs(page, definition, &spec.inputs);
+    if let Some(last) = spec.last_node {
+        field(
+            page,
+            "To",
+            &format!("node {last}; any after it are left out"),
+            Role::Warn,
+        );
+    }
     agent_fields(page, spec, agents);
     if let Some(setup) = &spec.setup {
         field(page, "Setup", setup, Role::Code);
@@ -97,7 +105,7 @@ pub fn preview(
     }
     warnings(page, spec);
     page.gap();
-    outline(page, definition);
+    loop_outline::outline(page, definition);
 }
 
 /// Shows the setup and the check that a project could use, as the lines that would save them.
@@ -179,21 +187,57 @@ fn costs(page: &mut Page, definition: &LoopDef, spec: &RunSpec, outlook: &Launch
     }
     field(page, "Cap", &caps, Role::Text);
 
-    let calls = least_cost(definition, spec.goal.is_some(), outlook.last_cost);
+    let calls = least_cost(
+        definition,
+        spec.last_node,
+        spec.goal.is_some(),
+        outlook.last_cost,
+    );
     field(page, "Calls", &calls, Role::Text);
 }
 
 /// Says how many agent calls a loop takes at least, and what it cost last time. A goal adds one
-/// call, for the judge.
-pub fn least_cost(definition: &LoopDef, has_goal: bool, last_cost: Option<f64>) -> String {
-    let makers = definition.agent_nodes();
-    let reviews = if definition.review == ReviewPolicy::Final {
-        makers.min(1)
-    } else {
-        makers
-    };
-    let calls = makers + reviews + usize::from(has_goal);
-    let mut text = format!("at least {}", count(calls, "agent call"));
+/// call, for the judge. A list may be empty, and a change that gains nothing is not reviewed.
+pub fn least_cost(
+    definition: &LoopDef,
+    last_node: Option<u32>,
+    has_goal: bool,
+    last_cost: Option<f64>,
+) -> String {
+    let nodes = definition
+        .nodes
+        .iter()
+        .filter(|node| last_node.is_none_or(|last| node.number <= last));
+    let mut calls = u32::from(has_goal);
+    let mut has_unreviewed_work = false;
+    for node in nodes.clone().filter(|node| node.for_each.is_none()) {
+        let is_agent = node.kind == NodeKind::Agent;
+        calls += u32::from(is_agent);
+        if node.measure.is_none() {
+            let reviewers = definition.reviewers_of(node);
+            calls += reviewers;
+            has_unreviewed_work |= is_agent && reviewers == 0;
+        }
+    }
+    calls += u32::from(definition.review == ReviewPolicy::Final && has_unreviewed_work);
+
+    let mut text = format!("at least {}", count(calls as usize, "agent call"));
+    let multipliers = [
+        ("pass", nodes.clone().any(|node| node.repeat.is_some())),
+        ("item", nodes.clone().any(|node| node.for_each.is_some())),
+        (
+            "child run",
+            nodes.clone().any(|node| node.child_loop().is_some()),
+        ),
+    ];
+    let names: Vec<_> = multipliers
+        .iter()
+        .filter(|(_, is_used)| *is_used)
+        .map(|(name, _)| *name)
+        .collect();
+    if !names.is_empty() && definition.may_call_agents() {
+        text += &format!(", and more for each {}", names.join(" and "));
+    }
     if let Some(usd) = last_cost {
         text += &format!("; it cost ${usd:.2} last time");
     }
@@ -259,42 +303,6 @@ fn warnings(page: &mut Page, spec: &RunSpec) {
             Role::Warn,
         );
     }
-}
-
-/// Lists a loop's nodes, with every command that they run and every approval that they ask for.
-pub fn outline(page: &mut Page, definition: &LoopDef) {
-    if definition.has_unenforced_repeats() {
-        page.alert(ONE_PASS_NOTE, Role::Warn);
-    }
-    for node in &definition.nodes {
-        page.hang(
-            [span(format!("{:>2} ", node.number), Role::Dim)],
-            node_title(node),
-        );
-        if let Some(command) = node.command() {
-            page.labelled("   run   ", command, Role::Code);
-        }
-        for check in &node.checks {
-            page.labelled("   check ", check, Role::Code);
-        }
-    }
-}
-
-fn node_title(node: &NodeDef) -> Row {
-    let mut row = vec![span(&node.title, Role::Text)];
-    if node.parallel {
-        row.push(span(" [P]", Role::Dim));
-    }
-    if let Some(class) = node.approval {
-        row.push(span(format!(" · waits for {class} approval"), Role::Warn));
-    }
-    if node.check_must_fail {
-        row.push(span(" · the check must fail", Role::Dim));
-    }
-    if node.writes_contract {
-        row.push(span(" · you approve its contract", Role::Warn));
-    }
-    row
 }
 
 /// Shows how a setup and its checks ended, and what to let into the clean room if that would help.

@@ -13,6 +13,7 @@ pub mod evidence;
 pub mod history;
 pub mod launch;
 pub mod lists;
+pub mod loop_outline;
 pub mod markdown;
 pub mod meanwhile;
 pub mod queue;

@@ -26,6 +26,7 @@ mod hooks;
 mod items;
 mod launching;
 mod layers;
+mod loop_files;
 mod loop_views;
 mod measuring;
 mod merged;

@@ -6,6 +6,7 @@
 mod adoption;
 mod find_loop;
 mod inputs;
+mod loop_plan;
 mod plan;
 
 use std::collections::HashSet;
@@ -23,6 +24,7 @@ use crate::{Error, Result, agent, clock};
 pub use adoption::Adoption;
 pub use find_loop::{find_loop, find_source, lasting_loop_name, loop_named};
 pub use inputs::FilledLoop;
+pub use loop_plan::plan_loop;
 pub use plan::{
     LaunchPlan, in_folder, last_cost, project_commands, require_fitting_task, starting_point,
 };

@@ -73,7 +73,11 @@ impl LaunchPlan {
                 maker = Some(chosen?);
             }
         }
-        if maker.is_some() || goal.is_some() {
+        let has_panel = definition
+            .nodes
+            .iter()
+            .any(|node| definition.reviewers_of(node) > 0);
+        if maker.is_some() || goal.is_some() || has_panel {
             reviewer = Some(agent::choose_reviewer(
                 config,
                 request.reviewer.as_deref(),

@@ -18,6 +18,8 @@ mod reading;
 mod sections;
 pub mod short_form;
 #[cfg(test)]
+mod short_tests;
+#[cfg(test)]
 mod tests;
 mod threshold;
 mod validate;

@@ -133,6 +133,13 @@ fn read_layer(
     // A bundled extension leaves the loop its name.
     if layer.has_file() || is_base {
         name_after(layer, &body, definition);
+        // Under its base's id, an extension would hide the loop that it needs.
+        if fields
+            .get("extends")
+            .is_some_and(|base| base.text.eq_ignore_ascii_case(&definition.id))
+        {
+            definition.id += "-extended";
+        }
     }
     let front_matter = front_matter::apply(&fields, definition, lints);
     fields.inputs(lints);

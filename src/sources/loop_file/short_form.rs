@@ -11,9 +11,10 @@
 
 use std::path::Path;
 
+use super::front_matter::title_from_name;
 use super::node_mention::NodeMention;
 use super::sections::LoopSection;
-use crate::model::Fingerprint;
+use crate::model::{Fingerprint, one_line};
 use crate::sources::text::{is_one_of, parse_heading, split_leading};
 
 /// An id is a part of every run's id, and so of refs, paths and table cells.
@@ -91,6 +92,11 @@ pub fn id_from_name(name: &str) -> String {
         id = format!("{start}-{}", &hash[..ID_HASH_CHARS]);
     }
     id
+}
+
+/// Returns the text of a new loop, which runs as it is.
+pub fn starter(name: &str) -> String {
+    include_str!("starter.md").replace("{title}", &title_from_name(&one_line(name)))
 }
 
 /// Makes the id of the loop in this file. A `SKILL.md` is named after its folder.

@@ -5,6 +5,7 @@ use ratatui::layout::Rect;
 use ratatui_textarea::CursorMove;
 use strum::{EnumCount, VariantArray};
 
+use super::input_fields::InputFields;
 use crate::actions::check::{CheckRequest, CheckSubject};
 use crate::actions::start::LauncherChoices;
 use crate::kernel::check::ProjectCommands;
@@ -21,12 +22,18 @@ const MAX_TASK_ROWS: usize = 9;
 /// The page below the form keeps this many rows, so that a trial's result is seen.
 const ROWS_LEFT_BELOW: usize = 8;
 
-const ONE_ROW_FIELDS: usize = FormField::COUNT - 1;
+/// That is all but the task and the loop's inputs.
+const ONE_ROW_FIELDS: usize = FormField::COUNT - 2;
+
+/// However many inputs a loop has, they leave this many rows below the form, for a refusal.
+const MIN_ROWS_LEFT_BELOW: usize = 4;
 
 /// The fields, from top to bottom.
 #[derive(Debug, Clone, Copy, PartialEq, EnumCount, VariantArray)]
 enum FormField {
     Task,
+    /// It has a row for each of the loop's inputs, and so may have none.
+    Inputs,
     Title,
     Goal,
     Agent,
@@ -40,6 +47,7 @@ impl FormField {
     fn label(self) -> &'static str {
         match self {
             Self::Task => "Task",
+            Self::Inputs => "Inputs",
             Self::Title => "Title",
             Self::Goal => "Goal",
             Self::Agent => "Agent",
@@ -54,6 +62,7 @@ impl FormField {
     fn placeholder(self) -> &'static str {
         match self {
             Self::Task => "what it should do this time; alt-enter starts a new line",
+            Self::Inputs => "",
             Self::Title => "optional: the task's first line",
             Self::Goal => "optional: a judge must find it met, or the loop goes round again",
             Self::Agent => "none is set up",
@@ -66,8 +75,9 @@ impl FormField {
 }
 
 pub struct LaunchForm {
-    /// The input of each field, in order. That of the agent is unused, since an agent is picked.
+    /// The input of each field, in order. Those of the agent and of the loop's inputs are unused.
     inputs: [TextInput; FormField::COUNT],
+    loop_inputs: InputFields,
     focused: FormField,
     /// The index of the chosen agent in the offer.
     agent_index: usize,
@@ -82,7 +92,7 @@ impl LaunchForm {
             FormField::Task => TextInput::wrapping(&previous_text(FormField::Task)),
             FormField::Title => TextInput::new(&previous_text(FormField::Title)),
             FormField::Goal => TextInput::new(&previous_text(FormField::Goal)),
-            FormField::Agent => TextInput::new(""),
+            FormField::Inputs | FormField::Agent => TextInput::new(""),
             FormField::From => TextInput::new(&offer.from),
             FormField::Setup => TextInput::new(commands.setup.as_deref().unwrap_or_default()),
             FormField::Check => TextInput::new(&commands.checks.join(" && ")),
@@ -90,14 +100,22 @@ impl LaunchForm {
         });
         Self {
             inputs,
+            loop_inputs: InputFields::default(),
             focused: FormField::Task,
             agent_index: 0,
         }
     }
 
     /// Fills in what a request says, and the offer's defaults for the rest.
-    pub fn of_request(offer: &LauncherChoices, request: &RunRequest) -> Self {
+    pub fn of_request(
+        offer: &LauncherChoices,
+        request: &RunRequest,
+        chosen_loop: Option<&LoopDef>,
+    ) -> Self {
         let mut form = Self::new(offer, None);
+        if let Some(chosen_loop) = chosen_loop {
+            form.loop_inputs = InputFields::new(&chosen_loop.inputs, &request.inputs);
+        }
         form.inputs[FormField::Task as usize] = TextInput::wrapping(&request.task);
         for (field, value) in [
             (FormField::Title, &request.title),
@@ -116,10 +134,21 @@ impl LaunchForm {
         form
     }
 
+    /// Gives the form a row for each of the loop's inputs. What was typed for one of that name stays.
+    pub fn ask_for_inputs_of(&mut self, chosen_loop: &LoopDef) {
+        self.loop_inputs = InputFields::new(&chosen_loop.inputs, &self.loop_inputs.values());
+        if self.focused == FormField::Inputs {
+            self.focused = FormField::Task;
+        }
+    }
+
     /// Returns the number of rows that the form takes in a dialog that has `room`.
-    pub fn height(room: usize) -> usize {
-        let spare_rows = room.saturating_sub(ONE_ROW_FIELDS + ROWS_LEFT_BELOW);
-        ONE_ROW_FIELDS + spare_rows.clamp(MIN_TASK_ROWS, MAX_TASK_ROWS)
+    pub fn height(&self, room: usize) -> usize {
+        let room_for_inputs =
+            room.saturating_sub(ONE_ROW_FIELDS + MIN_TASK_ROWS + MIN_ROWS_LEFT_BELOW);
+        let fixed_rows = ONE_ROW_FIELDS + self.loop_inputs.count().min(room_for_inputs.max(1));
+        let spare_rows = room.saturating_sub(fixed_rows + ROWS_LEFT_BELOW);
+        fixed_rows + spare_rows.clamp(MIN_TASK_ROWS, MAX_TASK_ROWS)
     }
 
     fn text(&self, field: FormField) -> String {
@@ -131,7 +160,10 @@ impl LaunchForm {
     }
 
     fn focused_input(&mut self) -> &mut TextInput {
-        &mut self.inputs[self.focused as usize]
+        match self.focused {
+            FormField::Inputs => self.loop_inputs.focused_input(),
+            field => &mut self.inputs[field as usize],
+        }
     }
 
     pub fn has_goal(&self) -> bool {
@@ -157,6 +189,7 @@ impl LaunchForm {
             setup: Some(self.text(FormField::Setup)),
             check: Some(self.text(FormField::Check)),
             from: self.custom_start(offer),
+            inputs: self.loop_inputs.values(),
             ..RunRequest::default()
         }
     }
@@ -215,8 +248,22 @@ impl LaunchForm {
     }
 
     fn move_focus(&mut self, movement: Movement) {
-        let index = cycle(self.focused as usize, FormField::COUNT, movement);
-        self.focused = FormField::VARIANTS[index];
+        // Each place is a field, and a row within it.
+        let mut places = Vec::new();
+        for &field in FormField::VARIANTS {
+            let rows = if field == FormField::Inputs {
+                self.loop_inputs.count()
+            } else {
+                1
+            };
+            places.extend((0..rows).map(|row| (field, row)));
+        }
+        let current = places.iter().position(|&(field, row)| {
+            field == self.focused && (field != FormField::Inputs || row == self.loop_inputs.focused)
+        });
+        let (field, row) = places[cycle(current.unwrap_or(0), places.len(), movement)];
+        self.focused = field;
+        self.loop_inputs.focused = row;
     }
 
     fn press_agent_key(&mut self, event: KeyEvent, offer: &LauncherChoices) {
@@ -243,12 +290,17 @@ impl LaunchForm {
         chosen_loop: &LoopDef,
         offer: &LauncherChoices,
     ) {
-        let task_rows = area.height.saturating_sub(ONE_ROW_FIELDS as u16).max(1);
+        let free_rows = usize::from(area.height).saturating_sub(ONE_ROW_FIELDS);
+        let input_rows = self
+            .loop_inputs
+            .count()
+            .min(free_rows.saturating_sub(MIN_TASK_ROWS).max(1));
         for &field in FormField::VARIANTS {
-            let height = if field == FormField::Task {
-                task_rows
-            } else {
-                1
+            let height = match field {
+                FormField::Task => free_rows.saturating_sub(input_rows).max(1) as u16,
+                FormField::Inputs if input_rows == 0 => continue,
+                FormField::Inputs => input_rows as u16,
+                _ => 1,
             };
             let (field_area, rest) = layout::split_top(area, height);
             area = rest;
@@ -269,6 +321,9 @@ impl LaunchForm {
             if field == FormField::Agent {
                 let agent = self.agent_row(chosen_loop, offer);
                 canvas.row(value_area, &text::cut(agent, value_area.width.into()));
+            } else if field == FormField::Inputs {
+                self.loop_inputs
+                    .draw(canvas, value_area, field == self.focused);
             } else {
                 self.draw_text_field(canvas, value_area, field);
             }
@@ -277,7 +332,7 @@ impl LaunchForm {
 
     fn agent_row(&self, chosen_loop: &LoopDef, offer: &LauncherChoices) -> Row {
         // A goal needs an agent as its judge, even if no node does.
-        if chosen_loop.agent_nodes() == 0 && !self.has_goal() {
+        if !chosen_loop.may_call_agents() && !self.has_goal() {
             return vec![span("none: the loop is made only of commands", Role::Dim)];
         }
         let Some(name) = offer.agents.get(self.agent_index) else {

@@ -2,6 +2,7 @@
 //! either of the two, a page describes the loop.
 
 mod form;
+mod input_fields;
 mod picker;
 
 use std::sync::Arc;
@@ -17,7 +18,7 @@ use crate::actions::start::LauncherChoices;
 use crate::config::REPO_SETTINGS;
 use crate::kernel::check::ProjectCommands;
 use crate::model::{LoopDef, QueueItem, RepoIndex, RunRequest};
-use crate::pages::{Page, Role, Row, launch, span};
+use crate::pages::{Page, Role, Row, launch, loop_outline, span};
 use crate::ui::availability::Availability;
 use crate::ui::component::AppCommand;
 use crate::ui::footer::fixed_hints;
@@ -82,7 +83,7 @@ impl Launcher {
                 .iter()
                 .find(|listed| listed.id == item.loop_id)
                 .cloned();
-            LaunchForm::of_request(&offer, &item.request)
+            LaunchForm::of_request(&offer, &item.request, chosen_loop.as_deref())
         } else {
             let previous =
                 previous.filter(|launcher| !matches!(launcher.purpose, LaunchPurpose::Edit(_)));
@@ -148,7 +149,12 @@ impl Launcher {
     fn press_picker_key(&mut self, event: KeyEvent) -> DialogReply {
         match event.code {
             KeyCode::Esc => return DialogReply::Close,
-            KeyCode::Enter => self.chosen_loop = self.picker.selected(&self.offer.loops).cloned(),
+            KeyCode::Enter => {
+                self.chosen_loop = self.picker.selected(&self.offer.loops).cloned();
+                if let Some(chosen_loop) = &self.chosen_loop {
+                    self.form.ask_for_inputs_of(chosen_loop);
+                }
+            }
             _ => self.picker.press_key(event, &self.offer.loops),
         }
         DialogReply::Stay
@@ -193,7 +199,8 @@ impl Launcher {
             LaunchPurpose::Enqueue => Request::Queue(QueueEdit::Add(typed.into())),
             LaunchPurpose::Edit(item) => {
                 // An item keeps the options that the form does not have, or that were not touched.
-                let untouched = LaunchForm::of_request(&self.offer, &item.request);
+                let untouched =
+                    LaunchForm::of_request(&self.offer, &item.request, Some(chosen_loop));
                 let before = RunRequest {
                     name: item.loop_id.clone(),
                     ..untouched.request(chosen_loop, &self.offer)
@@ -226,7 +233,7 @@ impl Launcher {
     fn split_rows(&self, size: Size) -> (usize, usize) {
         let room = frame::max_rows(size).min(DIALOG_ROWS);
         let upper_rows = if self.is_on_form() {
-            LaunchForm::height(room)
+            self.form.height(room)
         } else {
             // The picker has a row for its query, and its list takes at most half of the dialog.
             1 + self.offer.loops.len().min(room / 2)
@@ -240,7 +247,7 @@ impl Launcher {
         } else if let Some(selected) = self.picker.selected(&self.offer.loops) {
             page.line([span(&selected.description, Role::Text)]);
             page.gap();
-            launch::outline(page, selected);
+            loop_outline::outline(page, selected);
         }
     }
 
@@ -248,9 +255,9 @@ impl Launcher {
         if let Some(error) = &self.refusal {
             describe_error(page, error);
         }
-        if chosen_loop.agent_nodes() > 0 {
+        if chosen_loop.may_call_agents() {
             let last_cost = self.offer.last_costs.get(&chosen_loop.id).copied();
-            let least_cost = launch::least_cost(chosen_loop, self.form.has_goal(), last_cost);
+            let least_cost = launch::least_cost(chosen_loop, None, self.form.has_goal(), last_cost);
             page.line([span(format!("It takes {least_cost}."), Role::Dim)]);
         }
         if self.trial.is_none() && self.saved.is_none() {
@@ -261,7 +268,7 @@ impl Launcher {
             trial.describe(page);
         }
         page.gap();
-        launch::outline(page, chosen_loop);
+        loop_outline::outline(page, chosen_loop);
     }
 
     fn describe_saving(&self, page: &mut Page) {
