@@ -11,6 +11,7 @@ use super::output::{self, FormatFlag};
 use crate::board::{self, Project};
 use crate::model::{Board, Gate, Run};
 use crate::pages::{self, Page, Role, brief, lists, span};
+use crate::rules::child_runs::family_cost_usd;
 use crate::{Result, clock};
 
 type WriteSection = fn(&mut Page, &Run);
@@ -74,7 +75,10 @@ fn show_run(run: &Run, board: &Board, format: FormatFlag) -> Result<()> {
     let mut page = output::new_page();
     pages::run::title(&mut page, run);
     let standing = format!("{} · {} · spend ", run.id(), run.state);
-    page.line([span(standing, Role::Title), lists::dollars(run.cost_usd)]);
+    page.line([
+        span(standing, Role::Title),
+        lists::dollars(family_cost_usd(run)),
+    ]);
     if let Some(gate) = board.gate_of(run) {
         page.line([span(format!("Waits at {}", gate.id), Role::Warn)]);
     }

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::model::{
-    Attempt, ChildReport, ChildStanding, Ending, MAX_DEPTH, MAX_FAMILY, Parent, Run, RunId, RunLog,
+    Attempt, ChildReport, ChildStanding, DrivenState, Ending, Job, MAX_DEPTH, MAX_FAMILY, Parent,
+    Run, RunId, RunLog,
 };
 
 pub fn parent_of(run: &Run) -> Option<&Parent> {
@@ -38,8 +39,26 @@ pub fn attach_awaited(runs: &mut [Arc<Run>]) {
         let children = runs.iter().filter(|run| ids.contains(&run.id()));
         let children = children.cloned().collect();
         if let Some(driven) = &mut Arc::make_mut(&mut runs[index]).driven {
-            Arc::make_mut(driven).awaited_children = children;
+            let driven = Arc::make_mut(driven);
+            driven.awaited_children = children;
+            borrow_output(driven);
         }
+    }
+}
+
+/// A wait for a child prints nothing, so a run that only waits shows the output of a live child.
+fn borrow_output(driven: &mut DrivenState) {
+    if driven
+        .activity
+        .iter()
+        .any(|activity| activity.job != Job::Child)
+    {
+        return;
+    }
+    let children = driven.awaited_children.iter();
+    let mut states = children.filter_map(|child| child.driven.as_ref());
+    if let Some(child) = states.find(|child| child.is_live) {
+        driven.latest_output = child.latest_output.clone();
     }
 }
 

@@ -181,6 +181,7 @@ fn items_stand_under_their_node_with_their_output_and_their_reasons() {
     let parts = [
         "? Not known to be safe: an item failed",
         "says Did a. says Did d.",
+        "No node stands out",
         "2 items done, and 2 set aside",
         "No way to do b.",
         "– c: it needs b",
@@ -218,7 +219,7 @@ fn a_plan_is_approved_with_the_items_that_will_be_worked_through() {
     let items = ["a", r#"b, "needs": ["a"], "paths": ["b.txt"]"#, "c"];
     let sandbox = Sandbox::listing(&["List", node], &items, "");
     sandbox.drive(&[]);
-    let plan = "It will work through the first 2 of 3 items 1 a 2 b after a · writes only b.txt";
+    let plan = "It will work through the first 2 of 3 items 1 a 2 b └ after a · writes only b.txt";
     assert_contains(&brief(&sandbox), plan);
 }
 
@@ -270,6 +271,11 @@ fn children_stand_under_their_parent_whose_total_has_their_cost() {
     let parts = ["Child of “Trial”", "its work has landed"];
     assert_in_order(&printed(&sandbox, &["show", first]), &parts);
 
+    let mut console = sandbox.console(80, 24);
+    console.press("1", "└ b");
+    console.press("o", "at it");
+    console.see_no("└ b");
+
     sandbox.release("b");
     assert_eq!(driver.code(), Some(0));
     let children = sandbox.run(parent)["children"].clone();
@@ -278,6 +284,7 @@ fn children_stand_under_their_parent_whose_total_has_their_cost() {
     assert_contains(&printed(&sandbox, &["status"]), "3 runs · spend $2.00");
     let parts = [
         "says Did a.",
+        "Child runs did all the work",
         "(LOOP-71, for node 2, item b) passed and has landed",
         "its own cost is unknown, and its child runs cost $2.00",
     ];

@@ -78,6 +78,6 @@ fn planned_item(page: &mut Page, number: usize, item: &Item, node: &NodeDef) {
         terms.push(format!("by the loop {name}"));
     }
     if !terms.is_empty() {
-        page.indented(indent, terms.join(" · "), Role::Dim);
+        page.labelled(format!("{:indent$}└ ", ""), terms.join(" · "), Role::Dim);
     }
 }

@@ -50,6 +50,10 @@ pub fn where_to_look(gate: &Gate) -> String {
     if let Some(sentence) = gate.run_logs().find_map(qualified_child) {
         return sentence;
     }
+    if gate.maker_log().is_some_and(is_all_by_children) {
+        return "Child runs did all the work, and `loopdeck show` gives the confidence of each."
+            .into();
+    }
     let Some(weakest) = weakest_score(gate) else {
         return "Read the diff with care: nothing states a confidence, so nothing points to a \
                 weak spot."
@@ -72,6 +76,13 @@ pub fn where_to_look(gate: &Gate) -> String {
         }
     };
     format!("Look first at {name}: it is the weakest, at {margin}.")
+}
+
+fn is_all_by_children(log: &RunLog) -> bool {
+    let mut changes = log
+        .landed_attempts()
+        .filter(|attempt| attempt.has_landed_changes());
+    changes.clone().next().is_some() && changes.all(|attempt| attempt.child.is_some())
 }
 
 fn qualified_child(log: &RunLog) -> Option<String> {
@@ -106,7 +117,7 @@ impl StatedScore<'_> {
 
     fn is_shared_by_all_nodes(&self) -> bool {
         let nodes = &self.run.nodes;
-        if self.attempt.is_some() {
+        if nodes.iter().any(has_items_or_passes) {
             let scores: Vec<_> = nodes
                 .iter()
                 .flat_map(|node| scores_of_node(self.run, node))
@@ -172,20 +183,22 @@ fn scores_of_node<'a>(run: &'a Run, node: &'a Node) -> Vec<StatedScore<'a>> {
         attempt,
         score,
     };
-    let logged = node
-        .attempts
-        .iter()
-        .filter_map(|attempt| attempt.facts.logged.as_deref());
-    if !logged
-        .clone()
-        .any(|attempt| attempt.item.is_some() || attempt.pass > 1)
-    {
+    if !has_items_or_passes(node) {
         return Vec::from_iter(node.score().map(|score| stated(None, score)));
     }
-    logged
+    logged_attempts(node)
         .filter(|attempt| !attempt.is_rolled_back && attempt.has_landed_changes())
         .filter_map(|attempt| Some(stated(Some(attempt), attempt.confidence()?)))
         .collect()
+}
+
+fn logged_attempts(node: &Node) -> impl Iterator<Item = &Attempt> {
+    let attempts = node.attempts.iter();
+    attempts.filter_map(|attempt| attempt.facts.logged.as_deref())
+}
+
+fn has_items_or_passes(node: &Node) -> bool {
+    logged_attempts(node).any(|attempt| attempt.item.is_some() || attempt.pass > 1)
 }
 
 fn node_with_title(node: &Node) -> String {
