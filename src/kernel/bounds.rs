@@ -3,8 +3,8 @@
 use super::driver::Driver;
 use crate::git::edits::{self, Edit};
 use crate::git::workspace::Workspace;
-use crate::model::{Attempt, FailureCause, ObjectId};
-use crate::rules::writes::{self, PathPatterns};
+use crate::model::{Attempt, FailureCause, ObjectId, PathPatterns};
+use crate::rules::writes;
 use crate::{Error, Result, proof};
 
 #[derive(Default)]

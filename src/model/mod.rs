@@ -25,6 +25,7 @@ mod live_gate;
 mod loop_def;
 mod measure;
 mod money;
+mod path_patterns;
 mod progress;
 mod progress_text;
 mod proof;
@@ -86,6 +87,7 @@ pub use loop_def::{
 };
 pub use measure::{Direction, Measure, Measurement, Samples, figure};
 pub use money::{Budget, Cap, CapReached, CapScope, Estimate, RunSpend, Spent};
+pub use path_patterns::PathPatterns;
 pub use proof::{ChangedTestFile, HollowTest, Proof, TestChanges, TestFileKind};
 pub use queue::{
     ItemLaunch, ItemStanding, ItemState, ItemStatus, Queue, QueueHold, QueueItem, QueueMode,

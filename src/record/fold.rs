@@ -10,7 +10,7 @@ use super::fold_decisions;
 use crate::model::{
     Attempt, AttemptId, AttemptState, Call, CallEnd, CallId, CallReply, Closing, DropCause, Event,
     Item, Job, Landing, NewAttempt, ObjectId, PassOutcome, Phase, Preparation, Rework, ReworkCause,
-    RunLog, RunStart, Stage, Time,
+    RunId, RunLog, RunStart, Stage, Time,
 };
 
 /// Makes the log of a run that has only just started.
@@ -121,11 +121,7 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
         }
         Event::SetAside(attempt) => set_aside(log, attempt),
         Event::PassEnded { attempt, outcome } => end_pass(log, attempt, outcome),
-        Event::Child { attempt, run } => {
-            if let Some(attempt) = open_attempt(log, attempt) {
-                attempt.child = Some(run);
-            }
-        }
+        Event::Child { attempt, run } => note_child(log, attempt, run),
         Event::Saved(name) => {
             if !log.saved_refs.contains(&name) {
                 log.saved_refs.push(name);
@@ -133,6 +129,12 @@ pub fn apply(log: &mut RunLog, at: Time, event: Event) {
         }
         Event::Closed(closing) => close(log, *closing),
         Event::Decided(decision) => fold_decisions::apply(log, at, *decision),
+    }
+}
+
+fn note_child(log: &mut RunLog, attempt: AttemptId, child: RunId) {
+    if let Some(attempt) = open_attempt(log, attempt) {
+        attempt.child = Some(child);
     }
 }
 

@@ -4,9 +4,8 @@ use serde_json::Value;
 
 use super::findings::{loop_name, task_text};
 use super::json::{AnswerObject, MAX_ITEM_BYTES, safe_id, to_line};
-use crate::model::Item;
+use crate::model::{Item, PathPatterns};
 use crate::rules::items::in_order;
-use crate::rules::writes::PathPatterns;
 
 /// Returns `None` if the answer has no list. Otherwise its items are in an order that can be worked.
 pub fn read(answer: AnswerObject) -> Result<Option<Vec<Item>>, String> {

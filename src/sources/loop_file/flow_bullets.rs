@@ -19,9 +19,8 @@ use regex::{Captures, Regex};
 use super::bullets::{BulletError, parse_command};
 use crate::model::{
     ChildLoop, Direction, ItemSource, MAX_LISTED_ITEMS, MAX_PASSES, Measure, NodeDef, PassSignal,
-    Repeat, Until,
+    PathPatterns, Repeat, Until,
 };
-use crate::rules::writes::PathPatterns;
 use crate::sources::text::LabelKey;
 
 /// Matches the whole of a value, in any letter case and with or without a full stop.
