@@ -89,7 +89,10 @@ fn inputs_reach_bullets_and_commands_and_a_run_may_stop_early() {
 #[test]
 fn a_token_in_an_input_is_not_shown() {
     let token = format!("ghp_{}", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hL3nR6");
-    let sandbox = with_loops(&[("loops/echo.md", &ECHO.replace(">>words", "| wc -c >>words"))]);
+    let sandbox = with_loops(&[(
+        "loops/echo.md",
+        &ECHO.replace("$LOOPDECK_INPUT_WORD", "${#LOOPDECK_INPUT_WORD}"),
+    )]);
     let set = format!("word={token}");
     for args in [
         &["queue", "add", "echo", "Later", "--set", &set][..],
@@ -100,7 +103,7 @@ fn a_token_in_an_input_is_not_shown() {
     ] {
         assert_lacks(&sandbox.loopdeck(args).succeeded(), &token);
     }
-    assert_contains(&file_of(&sandbox, "echo/", "words"), "41");
+    assert_contains(&file_of(&sandbox, "echo/", "words"), "40");
 }
 
 #[test]

@@ -81,7 +81,7 @@ fn stages(definition: &LoopDef, node: &NodeDef) -> u64 {
 }
 
 /// The most calls of a node's own makers and reviewers in one round.
-fn max_calls_at(definition: &LoopDef, node: &NodeDef) -> u64 {
+pub fn max_calls_at(definition: &LoopDef, node: &NodeDef) -> u64 {
     let counted = node
         .max_attempts
         .or(definition.max_attempts)
@@ -107,7 +107,7 @@ fn max_makers(attempts: u64, has_check: bool) -> u64 {
 }
 
 /// The most calls of the final review, and of the amendment that answers its objection.
-fn max_final_calls(definition: &LoopDef) -> u64 {
+pub fn max_final_calls(definition: &LoopDef) -> u64 {
     if definition.review != ReviewPolicy::Final || definition.agent_nodes() == 0 {
         return 0;
     }

@@ -25,6 +25,8 @@ pub use adoption::Adoption;
 pub use find_loop::{find_loop, find_source, lasting_loop_name, loop_named};
 pub use inputs::FilledLoop;
 pub use loop_plan::plan_loop;
+#[cfg(test)]
+pub(super) use loop_plan::{max_calls_at, max_final_calls};
 pub use plan::{
     LaunchPlan, in_folder, last_cost, project_commands, require_fitting_task, starting_point,
 };

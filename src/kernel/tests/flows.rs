@@ -8,6 +8,7 @@ use proptest::sample::select;
 
 use super::simulation::{Scenario, Simulation, any_scenario};
 use super::{assert_records_read_back, fold_without};
+use crate::kernel::launch::{max_calls_at, max_final_calls};
 use crate::model::{
     AttemptState, ChildLoop, Direction, Ending, ItemSource, Job, Measure, NodeKind, PassOutcome,
     Repeat, Reservation, RunLog, Stage, Until,
@@ -89,6 +90,7 @@ proptest! {
         let ending = simulation.drive();
         let log = &simulation.run.log;
         assert_within_bounds(log);
+        assert_within_plan(log);
         if let Ending::Passed(reservations) = &ending {
             assert_shortfalls_are_said(log, reservations);
         }
@@ -138,6 +140,26 @@ fn assert_within_bounds(log: &RunLog) {
                     && earlier.has_finished()
             }));
         }
+    }
+}
+
+/// No part of the first round makes more calls than `loops --plan` says that it could.
+fn assert_within_plan(log: &RunLog) {
+    let mut calls = BTreeMap::<_, u64>::new();
+    for attempt in log.standing_attempts().filter(|attempt| attempt.round == 1) {
+        let replies = attempt
+            .replies(Job::Maker)
+            .chain(attempt.replies(Job::Reviewer));
+        let node = log.node_at(attempt.stage).map(|node| node.number);
+        *calls.entry(node).or_default() += replies.count() as u64;
+    }
+    let definition = log.definition();
+    for (number, made) in calls {
+        let planned = match number.and_then(|number| definition.node(number)) {
+            Some(node) => max_calls_at(definition, node),
+            None => max_final_calls(definition),
+        };
+        assert!(made <= planned, "{number:?}: {made} of {planned}");
     }
 }
 

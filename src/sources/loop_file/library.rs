@@ -129,7 +129,10 @@ impl Library {
                 }
             }
             (None, Some(definition)) if layers.len() == 1 => {
-                layers = with_bundled_extension(layers, definition);
+                let ours = bundled_extension_of(&definition.id);
+                if let Some(extended) = ours.and_then(|ours| fitted(&layers, definition, ours)) {
+                    layers = extended;
+                }
             }
             _ => {}
         }
@@ -177,36 +180,26 @@ fn layers_of(listed: &LoopDef) -> Result<Vec<Layer>> {
     })
 }
 
-/// Adds our extension of this loop, unless the loop has been changed so that ours does not fit.
-fn with_bundled_extension(layers: Vec<Layer>, base: &LoopDef) -> Vec<Layer> {
-    static EXTENSIONS: LazyLock<Vec<(ParsedLoop, &str)>> = LazyLock::new(|| {
-        let texts = BUNDLED_EXTENSIONS.iter();
-        texts
-            .map(|text| (parse(text, Path::new("")), *text))
-            .collect()
+fn bundled_extension_of(id: &str) -> Option<&'static str> {
+    static BY_BASE: LazyLock<Vec<(String, &str)>> = LazyLock::new(|| {
+        let with_base = |text: &&'static str| Some((parse(text, Path::new("")).base?.text, *text));
+        BUNDLED_EXTENSIONS.iter().filter_map(with_base).collect()
     });
-    let ours = EXTENSIONS.iter().find(|(extension, _)| {
-        let name = extension.base.as_ref();
-        name.is_some_and(|name| name.text.eq_ignore_ascii_case(&base.id))
-    });
-    let Some((extension, text)) = ours else {
-        return layers;
-    };
-    let mut named_nodes = extension.definition.iter().flat_map(|ours| &ours.nodes);
-    if named_nodes.any(|node| base.node(node.number).is_none())
-        || base.nodes.iter().any(has_flow_bullet)
-    {
-        return layers;
+    let (_, text) = BY_BASE
+        .iter()
+        .find(|(base, _)| base.eq_ignore_ascii_case(id))?;
+    Some(text)
+}
+
+/// Adds an extension of ours to a loop, unless the loop has been changed so that it does not fit.
+pub(super) fn fitted(layers: &[Layer], base: &LoopDef, extension: &str) -> Option<Vec<Layer>> {
+    if base.nodes.iter().any(has_flow_bullet) {
+        return None;
     }
-    let extended = [layers.clone(), Layer::split(text, Path::new(""))].concat();
-    if parse_layers(&extended, &InputValues::new())
-        .errors()
-        .next()
-        .is_some()
-    {
-        return layers;
-    }
-    extended
+    let extended = [layers, &Layer::split(extension, Path::new(""))].concat();
+    let parsed = parse_layers(&extended, &InputValues::new());
+    let adds_no_node = parsed.definition.as_ref()?.nodes.len() == base.nodes.len();
+    (adds_no_node && parsed.errors().next().is_none()).then_some(extended)
 }
 
 fn has_flow_bullet(node: &NodeDef) -> bool {

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use super::layer::Layer;
+use super::library::fitted;
 use super::passages::{Topic, passages};
 use super::short_form::{id_from_name, starter};
 use super::{InputValues, ParsedLoop, parse, parse_layers};
@@ -286,4 +287,24 @@ fn an_extension_adds_bullets_and_prose_to_its_base() {
     );
     let between = parse(&text.replace("## 4.", "## 2."), Path::new("f"));
     assert!(matches!(&errors(&between)[..], [error] if error.contains("has no node 2")));
+}
+
+#[test]
+fn a_bundled_extension_is_applied_only_where_it_fits() {
+    let fits = |base: &str| {
+        let layers = Layer::split(base, Path::new("loops/base.md"));
+        let extension = "---\nextends: base\n---\n# Ours\n## 2. Mend\n- Skip: we do it\n";
+        let extended = fitted(&layers, &sound(base, &[]), extension)?;
+        parse_layers(&extended, &InputValues::new()).definition
+    };
+    let extended = fits("# Theirs\n## 1. A\n## 2. B\n").expect("it fits");
+    assert_eq!((&*extended.id, &*extended.title), ("base", "Theirs"));
+    assert_eq!(extended.agent_nodes(), 1);
+    for changed in [
+        "## 1. A\n",
+        "## 1. A\n- Review: 3\n## 2. B\n",
+        "## 1. A\n## 2. B\n- Run: `b`\n",
+    ] {
+        assert_eq!(fits(changed), None, "{changed}");
+    }
 }
