@@ -132,14 +132,7 @@ fn read_layer(
 
     // A bundled extension leaves the loop its name.
     if layer.has_file() || is_base {
-        name_after(layer, &body, definition);
-        // Under its base's id, an extension would hide the loop that it needs.
-        if fields
-            .get("extends")
-            .is_some_and(|base| base.text.eq_ignore_ascii_case(&definition.id))
-        {
-            definition.id += "-extended";
-        }
+        name_after(layer, &fields, &body, definition);
     }
     let front_matter = front_matter::apply(&fields, definition, lints);
     fields.inputs(lints);
@@ -163,14 +156,27 @@ fn read_layer(
 }
 
 /// Gives the loop the id, the title and the description that it has unless its front matter says.
-fn name_after(layer: &Layer, body: &LoopBody, definition: &mut LoopDef) {
+fn name_after(
+    layer: &Layer,
+    fields: &FrontMatterFields,
+    body: &LoopBody,
+    definition: &mut LoopDef,
+) {
     definition.path = layer.path.clone();
     definition.id = match &body.title {
         Some(title) if !layer.has_file() => short_form::id_from_name(title),
         _ => short_form::id_from_path(&layer.path),
     };
+    let mut default_title = front_matter::title_from_name(&definition.id);
+    // Under its base's id, an extension would hide the loop that it needs.
+    if let Some(base) = fields.get("extends")
+        && base.text.eq_ignore_ascii_case(&definition.id)
+    {
+        definition.id += "-extended";
+        default_title = format!("{}, extended", base.text);
+    }
     let title = body.title.clone().filter(|title| !title.is_empty());
-    definition.title = title.unwrap_or_else(|| front_matter::title_from_name(&definition.id));
+    definition.title = title.unwrap_or(default_title);
     if !body.summary.is_empty() {
         definition.description = body.summary.trim_end().into();
     }
