@@ -20,7 +20,7 @@ use crate::pages::lists::{named_in_sentence, short_id, words_of_ending};
 use crate::pages::text::clean;
 use crate::process::Cancel;
 use crate::record::run_dir::RunLock;
-use crate::rules::findings;
+use crate::rules::{findings, measure};
 use crate::{Error, Result};
 
 /// The exit code for a run that has stopped at a halt, step or budget gate.
@@ -230,6 +230,10 @@ fn next_steps(log: &RunLog, closing: &Closing) -> String {
         Ending::Failed(_) => {
             format!("`loopdeck show {id}` says more, and `loopdeck resume {id}` goes round again.")
         }
+        Ending::Halted { stage, .. } if measure::has_failed_baseline(log, *stage) => format!(
+            "The benchmark gave no baseline. If its command is wrong, start a new run with another.\n\
+             If the cause lay outside the repository, `loopdeck resume {id}` tries it again."
+        ),
         Ending::Halted { stage, limit, .. } => {
             let mut steps = format!(
                 "It waits at a halt gate, with its work kept: `loopdeck resume {id} -m NOTE` goes on."

@@ -30,15 +30,20 @@ pub(super) fn charts(page: &mut Page, log: &RunLog) {
             continue;
         };
         let trials = measure::trials(log, node.number);
-        heading(page, node.number, benchmark);
+        let measured = trials
+            .iter()
+            .map(|trial| (trial.measurement, trial.is_kept));
+        let scaled = measure::without_drift(&baseline.before, &Vec::from_iter(measured));
+        heading(page, log, node.number, benchmark);
         let kept = tally(&trials);
         let (result, role) = match evidence::overall_measurement(log, node.number) {
             Some((_, overall)) if overall.is_gain => (overall.summary(), Role::Good),
             Some((_, overall)) => (format!("no gain: {}", overall.summary()), Role::Warn),
-            None => match trials.iter().rfind(|trial| trial.is_kept) {
+            None => match trials.iter().rposition(|trial| trial.is_kept) {
                 Some(last) => {
                     let start = figure(baseline.before.mean());
-                    let latest = figure(last.measurement.after.mean());
+                    let [_, latest] = &scaled[last];
+                    let latest = figure(latest.mean());
                     (format!("from {start} to {latest} so far"), Role::Text)
                 }
                 None => (format!("baseline {}", baseline.summary()), Role::Text),
@@ -53,8 +58,7 @@ pub(super) fn charts(page: &mut Page, log: &RunLog) {
                 &baseline.before,
                 Mark::Start,
             )];
-            for (index, trial) in trials.iter().enumerate() {
-                let (before, after) = (&trial.measurement.before, &trial.measurement.after);
+            for (index, (trial, [before, after])) in trials.iter().zip(&scaled).enumerate() {
                 columns.push(Column::new(index + 1, before, after, Mark::of(trial)));
             }
             plot(page, &columns);
@@ -63,12 +67,13 @@ pub(super) fn charts(page: &mut Page, log: &RunLog) {
     }
 }
 
-fn heading(page: &mut Page, node: u32, benchmark: &Measure) {
+fn heading(page: &mut Page, log: &RunLog, node: u32, benchmark: &Measure) {
+    let command = measure::shown_command(log, benchmark);
     page.gap();
     page.row([
         span(format!("Measure at node {node}"), Role::Title),
         span(format!(" · {} is better · ", benchmark.better), Role::Dim),
-        span(truncate(&benchmark.command, MAX_ROW_BYTES), Role::Code),
+        span(truncate(&command, MAX_ROW_BYTES), Role::Code),
     ]);
 }
 

@@ -4,7 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::model::{Attempt, Direction, Job, Measurement, NodeDef, RunLog, Samples};
+use crate::model::{
+    Attempt, Direction, Input, Job, Measure, Measurement, NodeDef, RunLog, Samples, Stage, one_line,
+};
+use crate::secrets;
 
 /// How often the benchmark runs for the first baseline.
 pub const BASELINE_RUNS: usize = 5;
@@ -88,6 +91,14 @@ pub fn baseline(log: &RunLog, node: u32) -> Option<&Measurement> {
     attempts_of(log, node).find_map(|attempt| attempt.measurements(Job::Baseline).next())
 }
 
+/// Whether the last thing done at this stage was to try for a baseline, in vain.
+pub fn has_failed_baseline(log: &RunLog, stage: Stage) -> bool {
+    log.attempts_at(stage).next_back().is_some_and(|attempt| {
+        attempt.calls.last().map(|call| call.job) == Some(Job::Baseline)
+            && attempt.measurements(Job::Baseline).next().is_none()
+    })
+}
+
 /// One change that was measured.
 pub struct Trial<'a> {
     pub attempt: &'a Attempt,
@@ -108,6 +119,41 @@ pub fn trials(log: &RunLog, node: u32) -> Vec<Trial<'_>> {
         }
     }
     trials
+}
+
+/// Each trial's samples before and after its change, as they would be on the machine of the baseline.
+/// A machine's speed drifts between trials, and that must not look like a gain or a loss.
+pub fn without_drift(baseline: &Samples, trials: &[(&Measurement, bool)]) -> Vec<[Samples; 2]> {
+    let mut level = baseline.mean();
+    let mut scaled = Vec::new();
+    for (measurement, is_kept) in trials {
+        let ratio = level / measurement.before.mean();
+        let ratio = if ratio.is_normal() && ratio > 0.0 {
+            ratio
+        } else {
+            1.0
+        };
+        let sides = [&measurement.before, &measurement.after]
+            .map(|samples| Samples(samples.0.iter().map(|value| value * ratio).collect()));
+        if *is_kept {
+            level = sides[1].mean();
+        }
+        scaled.push(sides);
+    }
+    scaled
+}
+
+/// A benchmark's command with its inputs' values in the place of their variables. It is only for show.
+pub fn shown_command(log: &RunLog, benchmark: &Measure) -> String {
+    let mut command = benchmark.command.clone();
+    // In this order, a name comes before any that is only its start.
+    for (name, value) in log.spec.inputs.iter().rev() {
+        let variable = Input::variable(name);
+        for usage in [format!("${{{variable}}}"), format!("${variable}")] {
+            command = command.replace(&usage, &one_line(&secrets::mask(value)));
+        }
+    }
+    command
 }
 
 pub fn measured_nodes(log: &RunLog) -> impl Iterator<Item = &NodeDef> {
@@ -198,6 +244,26 @@ mod tests {
                 assert_eq!(kept(noise, -4.0, drift), 0);
             }
         }
+    }
+
+    #[test]
+    fn a_machine_that_speeds_up_shows_as_no_gain() {
+        let measured = |before, after| Measurement {
+            node: 1,
+            base: crate::model::ObjectId::from_hex(0),
+            before: Samples(vec![before]),
+            after: Samples(vec![after]),
+            is_gain: after < before,
+        };
+        let trials = [
+            (&measured(50.0, 25.0), true),
+            (&measured(100.0, 200.0), false),
+            (&measured(12.5, 12.5), false),
+            (&measured(0.0, -1.0), false),
+        ];
+        let scaled = without_drift(&Samples(vec![100.0]), &trials);
+        let values: Vec<_> = scaled.iter().map(|[_, after]| after.mean()).collect();
+        assert_eq!(values, [50.0, 100.0, 50.0, -1.0]);
     }
 
     #[test]

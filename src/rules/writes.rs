@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::measure;
-use crate::model::{Attempt, Input, NodeKind, ReworkCause, RunLog, Stage};
+use crate::model::{Attempt, Input, NodeKind, ReworkCause, RunLog, Stage, list_some};
 
 /// A file is a part of the benchmark if one of these is a word of its path.
 const BENCHMARK_WORDS: [&str; 4] = ["bench", "benches", "benchmark", "benchmarks"];
@@ -53,6 +53,22 @@ pub fn protected_commands(log: &RunLog, stage: Stage) -> Vec<&str> {
         }
     }
     commands
+}
+
+/// Says which files of a benchmark makers have tried to change, if any have.
+pub fn tampering(log: &RunLog) -> Option<String> {
+    let inspections = log.standing_attempts().filter_map(Attempt::inspection);
+    let mut files: Vec<_> = inspections
+        .flat_map(|inspection| inspection.of_benchmark.clone())
+        .collect();
+    files.sort();
+    files.dedup();
+    (!files.is_empty()).then(|| {
+        format!(
+            "a maker changed the benchmark, in {}, and that was refused",
+            list_some(&files)
+        )
+    })
 }
 
 /// Whether a file's name alone shows it to be a part of what a benchmark's command runs.

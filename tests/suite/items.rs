@@ -186,3 +186,11 @@ fn nothing_may_be_written_where_a_node_or_an_item_says_so() {
     sandbox.drive(&[]).exited(0, "PASS-ITEMS-SET-ASIDE: ");
     assert_eq!(changed(&sandbox), "a.txt");
 }
+
+#[test]
+fn an_item_keeps_the_id_that_it_was_given() {
+    let items = ["12", r#"1.2, "needs": [12]"#, "none"];
+    let sandbox = Sandbox::listing(&["List", "Do\n- For each: item of 1"], &items, "");
+    sandbox.drive(&[]).exited(0, "\nPASS: ");
+    assert_eq!(sandbox.item_calls(), "12 1.2 none");
+}

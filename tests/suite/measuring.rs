@@ -72,6 +72,16 @@ fn a_measured_node_cannot_change_its_benchmark_even_where_it_may_write() {
 }
 
 #[test]
+fn the_brief_says_that_a_maker_tried_to_change_the_benchmark() {
+    let arms = "'1 1') echo echo 1 >timing.sh; echo 50 >cost.txt ;;";
+    let sandbox = measured("", arms);
+    sandbox.drive(&[]).exited(0, "100 → 50");
+    let gates = crate::support::each(&sandbox.status()["gates"], "id");
+    let brief = sandbox.loopdeck(&["show", &gates[0]]).succeeded();
+    assert_contains(&brief, "a maker changed the benchmark, in timing.sh");
+}
+
+#[test]
 fn a_change_must_pass_its_check_before_it_is_measured() {
     let arms = "'1 1') echo 1 >cost.txt; echo >broken ;; '1 2') rm broken; echo 50 >cost.txt ;;";
     let sandbox = measured("- Check: `test ! -e broken`", arms);
@@ -87,7 +97,8 @@ fn a_benchmark_that_gives_no_number_halts_before_any_agent_is_paid() {
     ] {
         let sandbox = measured("", "");
         sandbox.commit("Break it", &[("timing.sh", script)]);
-        sandbox.drive(&[]).exited(3, why);
+        let output = sandbox.drive(&[]).exited(3, why);
+        assert_contains(&output, "If its command is wrong, start a new run");
         assert_eq!(sandbox.calls(""), [""; 0]);
     }
 }

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::findings::{loop_name, task_text};
-use super::json::{AnswerObject, MAX_ITEM_BYTES, safe_id, to_line};
+use super::json::{AnswerObject, MAX_ITEM_BYTES, to_line};
 use crate::model::{Item, PathPatterns};
 use crate::rules::items::in_order;
 
@@ -38,12 +38,13 @@ fn read_item(value: &Value, number: usize) -> Option<Item> {
     };
     Some(Item {
         id: object
-            .text("id")
-            .map_or(number.to_string(), |id| safe_id(&id)),
+            .field("id")
+            .and_then(|id| to_line(id, MAX_ITEM_BYTES))
+            .unwrap_or_else(|| number.to_string()),
         task: ["task", "description", "title"]
             .into_iter()
             .find_map(|name| task_text(object.field(name)?))?,
-        needs: whole_list("needs").map(|id| safe_id(&id)).collect(),
+        needs: whole_list("needs").collect(),
         paths: whole_list("paths").collect(),
         loop_name: loop_name(object),
         is_finding: false,

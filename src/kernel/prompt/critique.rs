@@ -28,7 +28,12 @@ pub fn critique(log: &RunLog, stage: Stage) -> String {
     if last.is_discarded {
         return text + "\nIts changes are gone: start afresh.";
     }
-    text += "\nIts changes are still in the worktree, and staged.";
+    let cause = last.failure().and_then(|failure| failure.cause);
+    text += if cause == Some(FailureCause::OutOfBounds) {
+        "\nIts other changes are still in the worktree, and staged."
+    } else {
+        "\nIts changes are still in the worktree, and staged."
+    };
     if stage.node().is_some() {
         text += " Your summary must cover those too.";
     } else if let Some(answer) = last.answer() {

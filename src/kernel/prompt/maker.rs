@@ -235,6 +235,9 @@ fn answer_form(log: &RunLog, attempt: &Attempt) -> String {
     if approach::needs_probe(log, attempt.stage) {
         fields += PROBE_FIELD;
     }
+    if attempt.item.is_some() {
+        explained += "- Here an Architecture or Permission Failure only sets this item aside, and the others go on.\n";
+    }
     let mut finding_fields = FINDING_FIELDS.to_owned();
     if matches!(attempt.stage, Stage::Node(node) if log.definition().lists_items(node)) {
         explained += include_str!("templates/maker-items.md");

@@ -162,8 +162,9 @@ impl Prompt {
         }
         for set_aside in log.items_set_aside() {
             let task = first_line(&set_aside.item.task);
+            let why = set_aside.why_set_aside().unwrap_or_default();
             reports.push(format!(
-                "{} was set aside, and is left to the operator: {task}",
+                "{} was set aside, and is left to the operator: {task} ({why})",
                 set_aside.stage
             ));
         }

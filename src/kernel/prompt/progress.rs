@@ -116,9 +116,9 @@ impl Prompt {
                 continue;
             };
             let mut text = format!(
-                "The last number that this prints must get {}: {}\nIt began at {}.",
+                "The last number that this prints must get {}: {}\nIt began at {}. Each change is compared with the code before it, measured again at that time.",
                 wanted.better,
-                wanted.command,
+                measure::shown_command(log, wanted),
                 baseline.summary()
             );
             if stage.node() == Some(node.number) {
@@ -136,6 +136,9 @@ impl Prompt {
                     trial.measurement.summary(),
                     summary.replace('\n', " ")
                 );
+            }
+            if let Some(tampering) = writes::tampering(log) {
+                text += &format!("\nEarlier, {tampering}.");
             }
             self.section("The benchmark, as loopdeck ran it", &text);
         }

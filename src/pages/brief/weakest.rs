@@ -1,6 +1,7 @@
 //! Finds where a branch's work is most likely to be wrong, for the top of a merge brief.
 
 use crate::model::{Attempt, FlagKind, Gate, Node, Reservation, Run, RunLog, score, truncate};
+use crate::pages::MAX_ROW_BYTES;
 use crate::pages::lists::short_id;
 use crate::rules::proof;
 
@@ -47,6 +48,9 @@ pub fn where_to_look(gate: &Gate) -> String {
     if let Some((_, what)) = GRAVE_FLAGS.iter().find(|(flag, _)| gate.has_flag(*flag)) {
         return format!("Look first at {what}.");
     }
+    if let Some(sentence) = gate.run_logs().find_map(item_set_aside) {
+        return sentence;
+    }
     if let Some(sentence) = gate.run_logs().find_map(qualified_child) {
         return sentence;
     }
@@ -83,6 +87,16 @@ fn is_all_by_children(log: &RunLog) -> bool {
         .landed_attempts()
         .filter(|attempt| attempt.has_landed_changes());
     changes.clone().next().is_some() && changes.all(|attempt| attempt.child.is_some())
+}
+
+fn item_set_aside(log: &RunLog) -> Option<String> {
+    let set_aside = log.items_set_aside();
+    let first = set_aside.first()?;
+    Some(format!(
+        "Look first at item {}, which was set aside: {}.",
+        truncate(&first.item.id, MAX_ROW_BYTES),
+        truncate(first.why_set_aside()?.trim_end_matches('.'), MAX_ROW_BYTES)
+    ))
 }
 
 fn qualified_child(log: &RunLog) -> Option<String> {

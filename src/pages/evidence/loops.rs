@@ -9,7 +9,7 @@ use crate::model::{
 use crate::pages::driven::{child_standing, describe_repeat, outcome_role};
 use crate::pages::lists::{more, short_id};
 use crate::pages::{MAX_ROW_BYTES, Page, Role, chart, head};
-use crate::rules::{evidence, measure};
+use crate::rules::{evidence, measure, writes};
 
 const MAX_LISTED: usize = 10;
 const MAX_TASK_BYTES: usize = 80;
@@ -38,6 +38,9 @@ fn is_shown(gate: &Gate, commit: &ObjectId) -> bool {
 pub(super) fn loop_facts(page: &mut Page, gate: &Gate, log: &RunLog) {
     for node in measure::measured_nodes(log) {
         measured(page, gate, log, node);
+    }
+    if let Some(tampering) = writes::tampering(log) {
+        fact(page, tampering, Role::Warn);
     }
     passes(page, log);
     items(page, log);
@@ -72,7 +75,8 @@ fn measured(page: &mut Page, gate: &Gate, log: &RunLog, node: &NodeDef) {
         }
     };
     fact(page, text, role);
-    let command = truncate(&benchmark.command, MAX_ROW_BYTES);
+    let command = measure::shown_command(log, benchmark);
+    let command = truncate(&command, MAX_ROW_BYTES);
     let details = format!(
         "by `{command}`, where {} is better; {}",
         benchmark.better,

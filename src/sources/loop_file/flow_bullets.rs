@@ -194,7 +194,10 @@ pub fn parse_measure(value: &str) -> Result<Measure, BulletError> {
         "lower" => Direction::Lower,
         "higher" => Direction::Higher,
         _ => {
-            let cause = "this bullet does not say which way is better";
+            let cause = match after_command.trim_matches([',', ' ', '.']) {
+                "" => "this bullet does not say which way is better".into(),
+                way => format!("`{way}` is neither `lower` nor `higher`"),
+            };
             return Err(BulletError::new(
                 cause,
                 "end it with `, lower` or `, higher`",
