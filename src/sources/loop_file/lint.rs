@@ -5,7 +5,7 @@ use serde_with::SerializeDisplay;
 use strum::{Display, IntoStaticStr};
 
 /// The note on a loop whose text asks for what none of its bullets makes happen.
-pub const ONE_PASS_NOTE: &str = "this loop's text repeats nodes or starts other loops, and no bullet does; a driven run takes one pass through its nodes per round, and its verdict is qualified";
+pub const ONE_PASS_NOTE: &str = "a driven run takes one pass through its nodes per round, and its verdict is qualified: the loop's text repeats nodes or starts other loops, and no bullet does";
 
 /// How serious a lint is. The worst is first, and only an error keeps a loop from running.
 #[derive(
