@@ -64,7 +64,16 @@ LOOP-55*:node1:*)
         "rank": 1, "loop": "fix-a-bug", "task": "Never let a price fall below zero"}]}' ;;
 LOOP-55*:node3:*) answer "One item for today: cap coupons at 100%." ;;
 LOOP-55*) answer "Nothing to report." ;;
-LOOP-60*)
+update-changelog*:*1:*)
+    # Only the last version of that loop has an agent at its first node.
+    case $LOOPDECK_ITEM in
+    *oupon*)
+        [ -e CHANGELOG.md ] || printf '# Changelog\n\n' >CHANGELOG.md
+        echo '- Coupons take off the right amount.' >>CHANGELOG.md
+        answer "Add the coupon fix to the changelog." ;;
+    *) answer "No user would notice this." ;;
+    esac ;;
+update-changelog*)
     printf '# Changelog\n\n- Coupons take off the right amount.\n' >CHANGELOG.md
     answer "Add the coupon fix to the changelog." ;;
 *) echo '{"result": "Tool Failure", "summary": "The stand-in does not know this task.", "cost_usd": 0.05, "confidence_block": {"confidence": 0}}' ;;

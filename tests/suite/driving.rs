@@ -519,8 +519,16 @@ fn every_bundled_loop_of_one_pass_runs_to_a_pass_in_few_calls() {
         each(&listed["loops"], "id").join(" "),
         "LOOP-51 LOOP-52 LOOP-53 LOOP-54 LOOP-55 LOOP-56 LOOP-57 LOOP-58 LOOP-59 LOOP-60 LOOP-70"
     );
+    // The extensions in the folder below them need their bases, and have tests of their own.
+    let files: Vec<_> = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/loops"))
+        .unwrap()
+        .map(|entry| entry.unwrap().path().display().to_string())
+        .filter(|path| path.ends_with(".md"))
+        .collect();
+    let mut validate = vec!["validate"];
+    validate.extend(files.iter().map(String::as_str));
     sandbox
-        .loopdeck(&["validate", concat!(env!("CARGO_MANIFEST_DIR"), "/loops")])
+        .loopdeck(&validate)
         .exited(0, "10 loops checked: valid");
     let mut calls_before = 0;
     let mut new_calls = || {

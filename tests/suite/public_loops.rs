@@ -1,8 +1,7 @@
 //! The bundled extensions of the public loops. Each is tried on a stand-in for its loop, which has
 //! the same id, the same node numbers and the same `[P]` marks, and no text.
 
-use crate::support::driving::{LOOP, loop_text};
-use crate::support::{Ended, Sandbox, assert_contains, assert_lacks, eventually};
+use crate::support::{Ended, LOOP, Sandbox, assert_contains, assert_lacks, eventually, loop_text};
 
 struct PublicLoop {
     id: &'static str,

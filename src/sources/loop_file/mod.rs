@@ -42,17 +42,30 @@ pub use sections::LoopSection;
 /// The folders of a repository in which loop files are looked for, in order of precedence.
 pub const FOLDERS: [&str; 3] = ["loops", "skills", ".claude/skills"];
 
-const BUNDLED_TEXTS: [&str; 6] = [
+const BUNDLED_TEXTS: [&str; 10] = [
     include_str!("../../../loops/LOOP-51-fix-a-bug.md"),
     include_str!("../../../loops/LOOP-52-build-a-feature.md"),
     include_str!("../../../loops/LOOP-53-address-review.md"),
     include_str!("../../../loops/LOOP-54-repair-ci.md"),
     include_str!("../../../loops/LOOP-55-triage.md"),
     include_str!("../../../loops/LOOP-56-tidy-up.md"),
+    include_str!("../../../loops/LOOP-57-optimize.md"),
+    include_str!("../../../loops/LOOP-58-work-through.md"),
+    include_str!("../../../loops/LOOP-59-spar.md"),
+    include_str!("../../../loops/LOOP-60-night-shift.md"),
 ];
 
 /// Each of these is applied to the installed loop that its `extends` names, and is no loop by itself.
-const BUNDLED_EXTENSIONS: &[&str] = &[];
+const BUNDLED_EXTENSIONS: &[&str] = &[
+    include_str!("../../../loops/extensions/LOOP-11.md"),
+    include_str!("../../../loops/extensions/LOOP-15.md"),
+    include_str!("../../../loops/extensions/LOOP-16.md"),
+    include_str!("../../../loops/extensions/LOOP-17.md"),
+    include_str!("../../../loops/extensions/LOOP-18.md"),
+    include_str!("../../../loops/extensions/LOOP-19.md"),
+    include_str!("../../../loops/extensions/LOOP-20.md"),
+    include_str!("../../../loops/extensions/LOOP-21.md"),
+];
 
 /// Loops by their id in upper case.
 pub type LoopsById = HashMap<String, Arc<LoopDef>>;
