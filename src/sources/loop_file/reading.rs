@@ -187,7 +187,7 @@ fn report_no_loop(fields: &FrontMatterFields, body: &LoopBody, lints: &mut LintL
     const SHORT_FORM: &str = "give each step a heading such as `## 1. Title`; `loopdeck loops new NAME` starts such a file";
     let (cause, hint) = match (fields.is_empty(), body.has_node_sections) {
         (true, true) => ("the file does not start with front matter", FULL_FORM),
-        (false, true) => ("the front matter has no loop-id", "add `loop-id: LOOP-60`"),
+        (false, true) => ("the front matter has no loop-id", "add `loop-id: LOOP-70`"),
         (true, false) => (
             "the file does not start with front matter, and has no steps",
             SHORT_FORM,
