@@ -13,7 +13,7 @@ use crate::board::{self, Project};
 use crate::kernel::queue::Follower;
 use crate::kernel::{self, RepoContext};
 use crate::log::OrLog;
-use crate::model::{Board, Closing, Ending, Event, RunId, RunLog, Stage};
+use crate::model::{Board, Closing, Ending, Event, RunId, RunLog, Stage, list_some};
 use crate::notice::{Notice, NoticeSubject};
 use crate::pages::driven;
 use crate::pages::lists::{named_in_sentence, short_id, words_of_ending};
@@ -216,10 +216,19 @@ fn closing_summary(log: &RunLog, closing: &Closing) -> String {
 fn next_steps(log: &RunLog, closing: &Closing) -> String {
     let id = short_id(&log.id);
     let branch = &log.spec.branch;
+    let children_to_merge: Vec<_> = log
+        .landed_attempts()
+        .filter(|attempt| log.has_work_at_childs_gate(attempt))
+        .filter_map(|attempt| attempt.child.as_ref().map(short_id))
+        .collect();
     match &closing.ending {
         Ending::Passed(_) if closing.has_work => format!(
             "{branch} waits at a merge gate: `loopdeck approve {id}` shows its brief and asks.\n{}",
             how_to_send_back(id)
+        ),
+        Ending::Passed(_) if !children_to_merge.is_empty() => format!(
+            "Its child runs have merge gates of their own: {}. `loopdeck status` lists those that still wait.",
+            list_some(&children_to_merge)
         ),
         Ending::Passed(_) => format!(
             "It changed nothing, so there is nothing to merge. `loopdeck show {id}` has its findings."

@@ -14,6 +14,8 @@ use crate::{Error, Result};
 pub(super) struct Benchmark {
     node: u32,
     pub measure: Measure,
+    /// Messages name the command by this, which has the values of its inputs.
+    shown_command: String,
     before: Subject,
     /// The first baseline has nothing to be compared with.
     after: Option<Subject>,
@@ -55,9 +57,11 @@ impl Driver<'_> {
             head: head.clone(),
             tree,
         };
+        let wanted = node.measure.as_ref().ok_or_else(missing)?;
         Ok(Benchmark {
             node: node.number,
-            measure: node.measure.clone().ok_or_else(missing)?,
+            measure: wanted.clone(),
+            shown_command: measure::shown_command(log, wanted),
             before: with_files(self.context.repo.tree_id(base)?),
             after: if job == Job::Measure {
                 Some(with_files(workspace.staged()?))
@@ -107,7 +111,8 @@ impl Benchmark {
         }
     }
 
-    fn number_in(&self, exit: CommandExit) -> Result<f64, Box<CallReply>> {
+    fn number_in(&self, mut exit: CommandExit) -> Result<f64, Box<CallReply>> {
+        exit.command.clone_from(&self.shown_command);
         if !exit.has_passed() {
             return Err(CallReply::Exit(exit).into());
         }

@@ -146,8 +146,15 @@ fn low_confidence(log: &RunLog) -> Option<String> {
     })
 }
 
-fn open_critical_findings(log: &RunLog) -> Option<String> {
+/// A finding whose fix waits at a child's own gate stays open, but counts against no verdict here.
+fn findings_left(log: &RunLog) -> Vec<TrackedFinding> {
     let mut findings = findings::track(log);
+    findings.retain(|finding| !findings::is_seen_to_by_child(log, finding));
+    findings
+}
+
+fn open_critical_findings(log: &RunLog) -> Option<String> {
+    let mut findings = findings_left(log);
     findings.retain(|finding| !red_base::is_reported_by(log, finding));
     let ids = blocking_ids(&findings, Severity::Critical);
     (!ids.is_empty()).then(|| {
@@ -192,7 +199,7 @@ fn blocking_ids(findings: &[TrackedFinding], severity: Severity) -> Vec<&str> {
 
 /// Lists what makes the run's pass less than a plain one.
 pub fn reservations(log: &RunLog) -> Vec<Reservation> {
-    let findings = findings::track(log);
+    let findings = findings_left(log);
     let exit_attempt = log.latest_attempt(Stage::ExitCriteria);
     let proof_flags = exit_attempt
         .map(|attempt| proof_flags(log, attempt))

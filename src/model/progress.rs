@@ -9,6 +9,16 @@ use super::{
 };
 
 impl RunLog {
+    /// Whether the attempt's child has passed, with work that stays on a branch of its own.
+    pub fn has_work_at_childs_gate(&self, attempt: &Attempt) -> bool {
+        let child_loop = self
+            .node_at(attempt.stage)
+            .and_then(|node| node.child_loop());
+        let work = attempt.child_report().and_then(|report| report.work());
+        child_loop.is_some_and(|child| child.is_separate)
+            && work.is_some_and(|work| work.tip.is_some())
+    }
+
     /// The pass that a stage is in. It is 1 outside any repeat.
     pub fn pass_at(&self, stage: Stage) -> u32 {
         let repeat = self.definition().repeat_around(stage.number());

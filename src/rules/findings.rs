@@ -175,6 +175,12 @@ fn is_item_of(attempt: &Attempt, finding: &TrackedFinding) -> bool {
     item.is_some_and(|item| item.is_finding && item.id == finding.id)
 }
 
+/// Whether a child run was started for this finding, and has passed with work to merge.
+pub fn is_seen_to_by_child(log: &RunLog, finding: &TrackedFinding) -> bool {
+    log.landed_attempts()
+        .any(|attempt| is_item_of(attempt, finding) && log.has_work_at_childs_gate(attempt))
+}
+
 fn shares_a_word(left: &str, right: &str) -> bool {
     let words = |text: &str| -> HashSet<String> {
         let all = text.split(|c: char| !c.is_alphanumeric());

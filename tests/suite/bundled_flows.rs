@@ -142,9 +142,9 @@ fn night_shift_starts_the_best_findings_and_one_gate_holds_up_no_other() {
             answer PASS "Three things." 0.9 ', "findings": [
                 {"id": "A", "severity": "low", "status": "open", "description": "Old docs",
                  "rank": 3, "loop": "address-review", "task": "Mend the docs"},
-                {"id": "B", "severity": "medium", "status": "open", "description": "No export",
+                {"id": "B", "severity": "high", "status": "open", "description": "No export",
                  "rank": 1, "loop": "build-a-feature", "task": "Add an export"},
-                {"id": "C", "severity": "medium", "status": "open", "description": "A red build",
+                {"id": "C", "severity": "critical", "status": "open", "description": "A red build",
                  "rank": 2, "loop": "repair-ci", "task": "Mend the build"}]' ;;
         esac ;;"#,
     );
@@ -161,4 +161,31 @@ fn night_shift_starts_the_best_findings_and_one_gate_holds_up_no_other() {
     eventually("the night's end", || {
         sandbox.run("LOOP-60")["verdict"] == "PASS"
     });
+}
+
+#[test]
+fn a_night_has_its_tasks_reviewed_and_ends_by_naming_its_gates() {
+    let sandbox = Sandbox::driven(
+        &["One"],
+        r#""maker 1 "*) case $LOOPDECK_RUN in LOOP-60*)
+            answer PASS "One thing." 0.9 ', "findings": [
+                {"id": "C", "severity": "critical", "status": "open", "description": "A red build",
+                 "rank": 1, "loop": "repair-ci", "task": "Mend the build"}]' ;;
+        esac ;;"#,
+    );
+    let output = sandbox
+        .loopdeck(&["run", "night-shift"])
+        .exited(0, "\nPASS: ");
+    assert_contains(&output, "Its child runs have merge gates of their own");
+    let prompt = sandbox.prompt("reviewer 1 1");
+    assert_contains(&prompt, "Its loop: repair-ci");
+    assert_contains(&prompt, "> Mend the build");
+}
+
+#[test]
+fn a_wrong_benchmark_is_named_as_it_was_typed() {
+    let sandbox = optimizing("");
+    let inputs = ["--set", "benchmark=sh absent.sh", "--set", "paths=src/**"];
+    let ended = sandbox.loopdeck(&[&["run", "optimize"][..], &inputs].concat());
+    ended.exited(3, r#"the benchmark `sh -c "sh absent.sh"` exited"#);
 }

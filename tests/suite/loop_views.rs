@@ -181,7 +181,7 @@ fn items_stand_under_their_node_with_their_output_and_their_reasons() {
     let parts = [
         "? Not known to be safe: an item failed",
         "says Did a. says Did d.",
-        "No node stands out",
+        "Look first at item b, which was set aside",
         "2 items done, and 2 set aside",
         "No way to do b.",
         "– c: it needs b",

@@ -279,7 +279,19 @@ fn describe_finding(finding: &TrackedFinding) -> String {
         .as_ref()
         .map(|location| format!(" at {location}"))
         .unwrap_or_default();
-    format!("{} ({severity}{tag}){place}: {}", finding.id, finding.text)
+    let mut text = format!("{} ({severity}{tag}){place}: {}", finding.id, finding.text);
+    if let Some(work) = &finding.work {
+        if let Some(rank) = work.rank {
+            text += &format!("\nIts rank: {rank}");
+        }
+        if let Some(name) = &work.loop_name {
+            text += &format!("\nIts loop: {name}");
+        }
+        if let Some(task) = &work.task {
+            text += &format!("\nIts task:\n{}", quoted(task));
+        }
+    }
+    text
 }
 
 fn comment_of<'a>(log: &'a RunLog, finding: &TrackedFinding) -> Option<&'a Comment> {

@@ -122,6 +122,8 @@ fn landing_text(
         format!("– skipped: {}", truncate(why, MAX_FAILURE_BYTES))
     } else if is_held {
         "✓ a hook refuses the failing test, so it goes in the next node's commit".into()
+    } else if log.has_work_at_childs_gate(attempt) {
+        "✓ the work waits at the child's own merge gate".into()
     } else if attempt.start_commit.as_ref() == Some(commit) {
         "✓ nothing to commit".into()
     } else if let Some(gain) = attempt.measurements(Job::Measure).next_back() {
