@@ -160,7 +160,7 @@ fn the_first_decision_shows_although_its_journal_had_no_folder() {
 fn nothing_is_printed_while_the_picture_stays() {
     let sandbox = Sandbox::finished_run();
     let mut console = by_events(&sandbox);
-    console.press("2", "Do the work");
+    console.press("2", "Record the run");
     console.see("What changed · 1 file");
     let before = console.output().len();
     sandbox.write("unrelated.txt", "x");
