@@ -154,7 +154,11 @@ impl Driver<'_> {
         }
 
         let item = attempt.item.as_ref();
-        let predecessor = self.predecessor(attempt).filter(|_| child_loop.is_separate);
+        let (predecessor, hidden_check) = if child_loop.is_separate {
+            (self.predecessor(attempt), spec.hidden_check.clone())
+        } else {
+            (None, None)
+        };
         let start = match (&predecessor, &attempt.start_commit) {
             (Some((_, tip)), _) => tip,
             (None, Some(commit)) if !child_loop.is_separate => commit,
@@ -172,7 +176,7 @@ impl Driver<'_> {
             // The parent's commands already say in which folder they run.
             setup: Some(spec.setup.clone().unwrap_or_default()),
             check: projects_check(log),
-            hidden_check: spec.hidden_check.clone().filter(|_| child_loop.is_separate),
+            hidden_check,
             from: Some(start.to_string()),
             finding: item.filter(|item| item.is_finding).and_then(|item| {
                 let tracked = findings::track(log);
@@ -230,14 +234,12 @@ impl Driver<'_> {
         attempt: &Attempt,
         report: &ChildReport,
     ) -> Result<Option<ObjectId>> {
-        let child_loop = self
-            .log
-            .node_at(attempt.stage)
-            .and_then(|node| node.child_loop());
-        let tip = report.work().and_then(|work| work.tip.as_ref());
-        let Some(tip) = tip.filter(|_| child_loop.is_some_and(|child| !child.is_separate)) else {
+        let Some(tip) = report.work().and_then(|work| work.tip.as_ref()) else {
             return Ok(None);
         };
+        if self.log.has_separate_child(attempt) {
+            return Ok(None);
+        }
         let id = WorktreeId::of(attempt);
         let mut workspace = self.take_workspace(id)?;
         let head = workspace.head_commit()?;

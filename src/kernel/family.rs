@@ -51,7 +51,9 @@ impl Family {
                 file.refresh();
             });
             let file = file.or_insert_with(|| EventFile::read(&self.store, &id));
-            if let Some(log) = file.log().filter(|_| logs.iter().all(|log| log.id != id)) {
+            if let Some(log) = file.log()
+                && logs.iter().all(|known| known.id != id)
+            {
                 to_read.extend(log.children().cloned());
                 logs.push(log.clone());
             }
@@ -160,9 +162,12 @@ pub fn pass_on(context: &RepoContext, run: &RunId) -> Result<()> {
     let store = context.open_store()?;
     let log = EventFile::read(&store, run).require_log()?;
     wake(context, &store, &log)?;
-    let Some(parent) = log.spec.parent.as_ref().filter(|_| log.is_awaited()) else {
+    let Some(parent) = &log.spec.parent else {
         return Ok(());
     };
+    if !log.is_awaited() {
+        return Ok(());
+    }
     let parent = EventFile::read(&store, &parent.run).require_log()?;
     let mut its_attempts = parent
         .attempts

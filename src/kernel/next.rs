@@ -332,14 +332,14 @@ impl<'a> Planner<'a> {
             return ready.run_command(Job::Until);
         }
         // An attempt no longer counts once the operator has resumed the run at it.
-        match passes::signal(log, repeat).filter(|_| attempt.is_counted) {
-            Some(why) => Next::Close(Ending::Halted {
+        match passes::signal(log, repeat) {
+            Some(why) if attempt.is_counted => Next::Close(Ending::Halted {
                 stage,
                 why: "is not converging".into(),
                 failure: Failure::new(FailureClass::Logic, why),
                 limit: None,
             }),
-            None => Next::Record(Event::PassEnded {
+            _ => Next::Record(Event::PassEnded {
                 attempt: attempt.id,
                 outcome: passes::outcome(log, attempt, repeat),
             }),

@@ -28,7 +28,9 @@ pub fn ready_stages(log: &RunLog) -> Vec<ReadyStage<'_>> {
     for (index, node) in definition.nodes.iter().enumerate() {
         let number = node.number;
         let mut add = |stage| ready.push(ReadyStage { stage, node });
-        if let Some(repeat) = node.repeat.as_ref().filter(|_| is_finished(number)) {
+        if let Some(repeat) = &node.repeat
+            && is_finished(number)
+        {
             let mut range = definition
                 .nodes
                 .iter()

@@ -9,14 +9,18 @@ use super::{
 };
 
 impl RunLog {
-    /// Whether the attempt's child has passed, with work that stays on a branch of its own.
-    pub fn has_work_at_childs_gate(&self, attempt: &Attempt) -> bool {
+    /// Whether the attempt's node gives each child a branch and a merge gate of its own.
+    pub fn has_separate_child(&self, attempt: &Attempt) -> bool {
         let child_loop = self
             .node_at(attempt.stage)
             .and_then(|node| node.child_loop());
-        let work = attempt.child_report().and_then(|report| report.work());
         child_loop.is_some_and(|child| child.is_separate)
-            && work.is_some_and(|work| work.tip.is_some())
+    }
+
+    /// Whether the attempt's child has passed, with work that stays on a branch of its own.
+    pub fn has_work_at_childs_gate(&self, attempt: &Attempt) -> bool {
+        let work = attempt.child_report().and_then(|report| report.work());
+        self.has_separate_child(attempt) && work.is_some_and(|work| work.tip.is_some())
     }
 
     /// The pass that a stage is in. It is 1 outside any repeat.
@@ -56,11 +60,7 @@ impl RunLog {
 
     /// The items that an attempt has listed, each as it stands.
     pub fn items_listed_in<'a>(&'a self, listing: &'a Attempt) -> Vec<ItemProgress<'a>> {
-        let Some(items) = listing
-            .items
-            .as_deref()
-            .filter(|_| listing.landing().is_some())
-        else {
+        let (Some(items), Some(_)) = (listing.items.as_deref(), listing.landing()) else {
             return vec![];
         };
         let node = listing.stage.number();

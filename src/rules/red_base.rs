@@ -41,7 +41,7 @@ pub fn standing_result<'a>(log: &'a RunLog, attempt: &Attempt) -> Option<&'a Com
         let mut inspections = log.standing_attempts().filter_map(Attempt::inspection);
         !log.spec.has_adopted_branch && inspections.all(|seen| !seen.has_changed)
     };
-    log.base_check().filter(|_| is_unchanged)
+    if is_unchanged { log.base_check() } else { None }
 }
 
 fn failed_check(log: &RunLog) -> Option<&CommandExit> {

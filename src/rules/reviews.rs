@@ -256,10 +256,12 @@ fn overruled_objection(attempt: &Attempt) -> Option<String> {
 pub fn last_review(attempt: &Attempt) -> Option<&Review> {
     let has_passed =
         |review: &&Review| review.verdict == ReviewVerdict::Pass && !review.is_silent();
-    let passing = attempt.reviews().rfind(has_passed);
-    passing
-        .filter(|_| attempt.failure().is_none())
-        .or(attempt.reviews().next_back())
+    if attempt.failure().is_none()
+        && let Some(passing) = attempt.reviews().rfind(has_passed)
+    {
+        return Some(passing);
+    }
+    attempt.reviews().next_back()
 }
 
 fn reviewer_name(log: &RunLog) -> &str {

@@ -43,7 +43,9 @@ pub fn critique(log: &RunLog, stage: Stage) -> String {
 }
 
 fn how_it_ended(attempt: &Attempt) -> String {
-    if let Some(question) = attempt.question().filter(|_| attempt.failure().is_none()) {
+    if let Some(question) = attempt.question()
+        && attempt.failure().is_none()
+    {
         return format!(
             "The last one asked this. Any answer is among the operator's notes:\n{}",
             quoted(question)

@@ -95,9 +95,8 @@ impl Prompt {
             "This is pass {} of at most {}. loopdeck repeats the nodes {end}, so do one pass only.",
             attempt.pass, repeat.at_most
         );
-        if let Some(PassOutcome::Again(why)) = log
-            .last_pass_outcome(repeat)
-            .filter(|_| repeat.until.is_some())
+        if repeat.until.is_some()
+            && let Some(PassOutcome::Again(why)) = log.last_pass_outcome(repeat)
         {
             text += &format!(
                 " The last was not enough:\n{}",

@@ -80,14 +80,15 @@ pub fn reviewer(
 
 /// No member of a panel sees what another has found.
 fn findings_before_panel(log: &RunLog, attempt: &Attempt) -> Vec<TrackedFinding> {
-    let index = log.attempt_index(attempt.id);
-    let Some(index) = index.filter(|_| review::panel_size(log, attempt.stage) > 1) else {
-        return findings::track(log);
-    };
-    let mut before = log.clone();
-    let calls = &mut Arc::make_mut(&mut before.attempts[index]).calls;
-    calls.retain(|call| call.job != Job::Reviewer);
-    findings::track(&before)
+    if review::panel_size(log, attempt.stage) > 1
+        && let Some(index) = log.attempt_index(attempt.id)
+    {
+        let mut before = log.clone();
+        let calls = &mut Arc::make_mut(&mut before.attempts[index]).calls;
+        calls.retain(|call| call.job != Job::Reviewer);
+        return findings::track(&before);
+    }
+    findings::track(log)
 }
 
 pub fn judge(log: &RunLog, attempt: &Attempt, diff: &ShownDiff) -> String {

@@ -82,9 +82,12 @@ impl<'a> OpenQueue<'a> {
         let asking: HashSet<_> = gates.iter().filter_map(|gate| gate.run.as_ref()).collect();
         for index in 0..self.queue.items.len() {
             let item = &self.queue.items[index];
-            let Some(id) = item.run().filter(|_| is_wanted(item)).cloned() else {
+            let Some(id) = item.run().cloned() else {
                 continue;
             };
+            if !is_wanted(item) {
+                continue;
+            }
             self.read_run(&id, asking.contains(&id));
 
             // Whoever was starting it has been killed, or they would still hold the lock.

@@ -101,9 +101,10 @@ fn item_set_aside(log: &RunLog) -> Option<String> {
 
 fn qualified_child(log: &RunLog) -> Option<String> {
     log.landed_attempts().find_map(|attempt| {
-        let report = attempt
-            .child_report()
-            .filter(|_| attempt.has_landed_changes())?;
+        if !attempt.has_landed_changes() {
+            return None;
+        }
+        let report = attempt.child_report()?;
         let mut reservations = report.work()?.reservations.iter();
         // The parent's own check has run on that work since.
         let reservation = reservations.find(|kept| **kept != Reservation::NoCheck)?;

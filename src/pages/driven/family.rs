@@ -32,13 +32,9 @@ pub(in crate::pages) fn child_standing(log: &RunLog, attempt: &Attempt) -> (Stri
         ChildStanding::Passed(work) => work,
     };
 
-    let node = log.node_at(attempt.stage);
-    let is_separate = node
-        .and_then(|node| node.child_loop())
-        .is_some_and(|child| child.is_separate);
     let fate = if work.tip.is_none() {
         "changed nothing"
-    } else if is_separate {
+    } else if log.has_separate_child(attempt) {
         "has its own branch"
     } else if attempt.landing().is_some() {
         "has landed"

@@ -373,9 +373,8 @@ impl LoopBodyReader<'_> {
             let Some(draft) = self.drafts.get_mut(number) else {
                 continue;
             };
-            if let Some(first_line) = draft
-                .line_of(bullet.kind)
-                .filter(|_| bullet.kind.is_single())
+            if bullet.kind.is_single()
+                && let Some(first_line) = draft.line_of(bullet.kind)
             {
                 let cause = format!(
                     "node {number} has a {} already, at line {first_line}",

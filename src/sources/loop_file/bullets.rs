@@ -122,7 +122,9 @@ impl<'a> NodeBullet<'a> {
         node: &mut NodeDef,
     ) -> Result<(), BulletError> {
         let filled = inputs.fill(self.value, None)?;
-        if let Some(name) = filled.undeclared.filter(|_| !self.kind.allows_prose()) {
+        if let Some(name) = filled.undeclared
+            && !self.kind.allows_prose()
+        {
             return Err(BulletError::new(
                 format!("{name} is not an input of this loop"),
                 "declare it under `inputs:` in the front matter; backticks keep a `$` as it is",

@@ -110,8 +110,10 @@ impl LoopReader {
                 let cached = self.cache.entry(stamp).or_insert_with(|| {
                     let text = store.text(&entry.path).ok()?;
                     let parsed = parse(&text, &store_root.join(&entry.path));
-                    let is_listed = parsed.has_loop_id || may_be_short_loop(&entry.path);
-                    parsed.definition.filter(|_| is_listed).map(Arc::new)
+                    if !parsed.has_loop_id && !may_be_short_loop(&entry.path) {
+                        return None;
+                    }
+                    parsed.definition.map(Arc::new)
                 });
                 if let Some(definition) = cached {
                     let id = definition.id.to_ascii_uppercase();
